@@ -1,0 +1,53 @@
+BIN := node_modules/.bin
+INSTALLED := node_modules/.package-lock.json
+GENERATED := .cache/generated
+BUILT := .cache/built
+SOURCES := $(shell find $(wildcard cli images packages services) tools -type f \
+	! -name '*.test.ts' ! -name '*.fixtures.ts' ! -path '*/generated/*')
+
+.PHONY: build up down test lint typecheck unit e2e format schema clean
+
+build: $(BUILT)
+
+up: build
+	@bin/kubedrill up --sample
+
+down: build
+	@bin/kubedrill down
+
+test: lint typecheck unit e2e
+
+lint: $(GENERATED)
+	$(BIN)/prettier --check --cache --cache-location .cache/prettier --log-level warn .
+	$(BIN)/eslint --max-warnings 0 .
+
+typecheck: $(GENERATED)
+	$(BIN)/tsc
+
+unit: $(GENERATED)
+	$(BIN)/vitest run --project unit
+
+e2e: build
+	$(BIN)/vitest run --project e2e
+
+format: $(INSTALLED)
+	$(BIN)/prettier --write --cache --cache-location .cache/prettier --log-level warn .
+
+# Derives the schema table anew from a real API server: make schema KUBECONFIG=FILE APISERVER=BINARY
+schema: $(INSTALLED)
+	$(BIN)/tsx tools/schema/derive-table.ts "$(KUBECONFIG)" "$(APISERVER)"
+
+clean:
+	rm -rf .cache dist node_modules proto/generated packages/kube/generated
+
+$(INSTALLED): package-lock.json
+	npm ci --ignore-scripts --loglevel error
+	@touch $@
+
+$(GENERATED): $(INSTALLED) $(wildcard proto/*.proto tools/generate*.ts) packages/kube/schema/table.json
+	$(BIN)/tsx tools/generate.ts
+	@mkdir -p .cache && touch $@
+
+$(BUILT): $(GENERATED) $(SOURCES)
+	$(BIN)/tsx tools/bundle.ts
+	@touch $@

@@ -1,0 +1,33 @@
+// Bundles each process into one file of dist/: a bundle starts faster than a tree of modules.
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+
+/** Each `FOLDER/NAME/main.ts` becomes `dist/PREFIXNAME.cjs`. */
+function mains(folder: string, prefix: string): { in: string; out: string }[] {
+  if (!existsSync(join(root, folder))) return [];
+  return readdirSync(join(root, folder))
+    .map((name) => ({ in: join(root, folder, name, "main.ts"), out: prefix + name }))
+    .filter((entry) => existsSync(entry.in));
+}
+
+await build({
+  entryPoints: [...mains("services", ""), ...mains("images", "images/"), ...mains(".", "")],
+  outdir: join(root, "dist"),
+  outExtension: { ".js": ".cjs" },
+  bundle: true,
+  platform: "node",
+  target: "node20.19",
+  // CommonJS spares each process the start-up of Node's module loader.
+  format: "cjs",
+  // V8 keeps a script's text in memory, in every process.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  legalComments: "external",
+  external: ["lmdb"],
+  logLevel: "warning",
+});
