@@ -1,0 +1,87 @@
+// What the supervisor and a component say to each other over the channel between parent and child.
+import type { SpeedHistory } from "#kit/time";
+import type { ClusterConfig, NodeConfig } from "./config.ts";
+import type { Address } from "./network.ts";
+
+/** A gRPC or NATS server and the credential that it asks for. */
+export interface Endpoint extends Address {
+  readonly token: string;
+}
+
+/** What every component is told. It arrives by message, so that no secret shows in `ps`. */
+export interface Launch {
+  /** As `status` lists it: `api-server`, `controllers/2`, `node-agent/node-1`. */
+  readonly name: string;
+  readonly cluster: ClusterConfig;
+  readonly speedHistory: SpeedHistory;
+}
+
+export interface StoreLaunch extends Launch {
+  readonly store: Endpoint;
+  /** Kept by `down --keep`. */
+  readonly directory: string;
+}
+
+/** For a component that works through the API server. */
+export interface ClientLaunch extends Launch {
+  readonly api: Endpoint;
+  readonly bus: Endpoint;
+}
+
+export interface ApiServerLaunch extends ClientLaunch {
+  readonly store: Endpoint;
+  /** The Kubernetes API; its token is the one in the kubeconfig. */
+  readonly https: Endpoint;
+  readonly tls: { readonly certificatePem: string; readonly keyPem: string };
+  /** What node agents ask of their callers. */
+  readonly agentToken: string;
+}
+
+export interface AgentLaunch extends ClientLaunch {
+  readonly node: NodeConfig;
+  /** Its own address, which the Node reports as its InternalIP and kubelet port. */
+  readonly agent: Endpoint;
+  readonly runtime: Endpoint;
+}
+
+export interface RuntimeLaunch extends Launch {
+  readonly node: NodeConfig;
+  readonly runtime: Endpoint;
+  /** The node's disk. It outlasts the node's death, and is removed with the cluster. */
+  readonly directory: string;
+  /** The folder of the built-in images' bundles. */
+  readonly imagesDirectory: string;
+  /** A static busybox, where one could be provided. */
+  readonly busybox?: string;
+}
+
+export interface ProxyLaunch extends ClientLaunch {
+  /** Where the load generator asks for connections to Services. */
+  readonly gateway: Endpoint;
+}
+
+export interface LoadLaunch extends ProxyLaunch {
+  /** Where it serves the Load service. */
+  readonly load: Endpoint;
+}
+
+/** A Service port that the user can reach from the host. */
+export interface HostPort {
+  /** `namespace/name:port` */
+  readonly service: string;
+  /** Where the proxy listens for it, as seen from the proxy. */
+  readonly target: Address;
+}
+
+export type ToComponent =
+  | { readonly type: "launch"; readonly launch: Launch }
+  | { readonly type: "speed"; readonly history: SpeedHistory }
+  | { readonly type: "scrape"; readonly id: number }
+  | { readonly type: "host-ports"; readonly id: number; readonly ports: Readonly<Record<string, number>> };
+
+export type ToSupervisor =
+  | { readonly type: "ready" }
+  | { readonly type: "leading" }
+  | { readonly type: "failed"; readonly message: string }
+  | { readonly type: "metrics"; readonly id: number; readonly text: string }
+  | { readonly type: "host-ports"; readonly id: number; readonly wanted: readonly HostPort[] };

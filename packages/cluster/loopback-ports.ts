@@ -1,0 +1,21 @@
+import type { ObjectMeta } from "#kube/types";
+
+/**
+ * On a pod without namespaces: the loopback port behind each container port, set by its node agent.
+ * On a Service: the host's loopback port for each Service port that has one, set by the proxy.
+ */
+export const LOOPBACK_PORTS_ANNOTATION = "kubedrill.dev/loopback-ports";
+
+export type LoopbackPorts = ReadonlyMap<number, number>;
+
+/** Like `80:20113,443:20114`. */
+export const formatLoopbackPorts = (ports: LoopbackPorts): string =>
+  [...ports]
+    .sort(([a], [b]) => a - b)
+    .map((pair) => pair.join(":"))
+    .join(",");
+
+export function loopbackPortsOf({ annotations }: ObjectMeta): LoopbackPorts {
+  const pairs = (annotations?.[LOOPBACK_PORTS_ANNOTATION] ?? "").matchAll(/(\d{1,5}):(\d{1,5})/g);
+  return new Map([...pairs].map(([, from, to]) => [Number(from), Number(to)]));
+}

@@ -1,0 +1,23 @@
+// The cluster's address plan. Without namespaces these addresses still name things, but nothing listens on them.
+
+/** The control plane, on the bridge that joins the nodes. */
+export const CONTROL_PLANE_IP = "10.200.0.1";
+export const NODE_PREFIX_LENGTH = 16;
+export const SERVICE_CIDR = "10.96.0.0/16";
+export const KUBERNETES_SERVICE_IP = "10.96.0.1";
+export const CLUSTER_DNS_IP = "10.96.0.10";
+export const CLUSTER_DOMAIN = "cluster.local";
+export const MAX_NODES = 200;
+
+export const nodeIp = (index: number): string => `10.200.0.${10 + index}`;
+
+/** The first three parts of the node's /24 of pod addresses. `.1` is the node's own. */
+export const podSubnet = (index: number): string => `10.244.${index}`;
+export const podCidr = (index: number): string => `${podSubnet(index)}.0/24`;
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+export const formatAddress = ({ host, port }: Address): string => `${host}:${port}`;

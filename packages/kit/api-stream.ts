@@ -1,0 +1,92 @@
+import { ApiError } from "#kube/api-error";
+import { ApiService, type Reply, type ReplyBatch, type RequestBatchInit, type RequestInit } from "#proto/api";
+import type { Clock, Timer } from "./clock.ts";
+import { messageOf } from "./errors.ts";
+import type { Duplex, RpcClient } from "./rpc-client.ts";
+import { workloadSeconds } from "./time.ts";
+
+/** With requests open and no reply to any for this long, the connection counts as dead. */
+const SILENCE_LIMIT = workloadSeconds(8);
+const MAX_OPEN_REQUESTS = 20_000;
+const MAX_BATCH_REQUESTS = 256;
+
+/** The request may or may not have been carried out. */
+const unavailable = (reason: string): ApiError =>
+  new ApiError(503, "ServiceUnavailable", `cannot reach the API server: ${reason}`);
+
+export interface RequestSender {
+  send(request: RequestInit): Promise<Reply>;
+}
+
+/** Sends the requests of one turn of the event loop as one message: a tenth of the cost of a call each. */
+export class ApiStream implements RequestSender {
+  private call: Duplex<RequestBatchInit, ReplyBatch> | undefined;
+  private batch: RequestInit[] = [];
+  private readonly open = new Map<number, { resolve(reply: Reply): void; reject(error: ApiError): void }>();
+  private watchdog: Timer | undefined;
+  private lastId = 0;
+
+  constructor(
+    private readonly rpc: RpcClient,
+    private readonly manager: string,
+    private readonly clock: Clock,
+  ) {}
+
+  send(request: RequestInit): Promise<Reply> {
+    if (this.open.size >= MAX_OPEN_REQUESTS) {
+      return Promise.reject(
+        new ApiError(429, "TooManyRequests", `${MAX_OPEN_REQUESTS} API requests are already open`),
+      );
+    }
+    const id = (this.lastId = (this.lastId % 2 ** 31) + 1);
+    if (this.batch.push({ ...request, id }) === 1) setImmediate(() => this.flush());
+    return new Promise((resolve, reject) => this.open.set(id, { resolve, reject }));
+  }
+
+  private flush(): void {
+    if (this.batch.length === 0) return;
+    if (!this.call) {
+      this.call = this.rpc.duplex(ApiService.call, { waitForServer: true });
+      void this.read(this.call);
+    }
+    while (this.batch.length > 0) {
+      this.call.send({ manager: this.manager, requests: this.batch.splice(0, MAX_BATCH_REQUESTS) });
+    }
+    if (!this.watchdog) this.resetWatchdog();
+  }
+
+  private async read(call: Duplex<RequestBatchInit, ReplyBatch>): Promise<void> {
+    let reason = "it closed the connection";
+    try {
+      for await (const { replies } of call.responses) {
+        for (const reply of replies) {
+          this.open.get(reply.id)?.resolve(reply);
+          this.open.delete(reply.id);
+        }
+        this.resetWatchdog();
+      }
+    } catch (error) {
+      reason = messageOf(error);
+    }
+    if (this.call === call) this.abandon(reason);
+  }
+
+  private resetWatchdog(): void {
+    this.watchdog?.cancel();
+    this.watchdog = undefined;
+    if (this.open.size === 0) return;
+    this.watchdog = this.clock.after(SILENCE_LIMIT, () => {
+      this.abandon("it does not answer");
+      this.rpc.reconnect();
+    });
+  }
+
+  private abandon(reason: string): void {
+    this.call?.cancel();
+    this.call = undefined;
+    this.batch = [];
+    for (const request of this.open.values()) request.reject(unavailable(reason));
+    this.open.clear();
+    this.resetWatchdog();
+  }
+}

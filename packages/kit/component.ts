@@ -1,0 +1,95 @@
+import { destination, pino, type Logger } from "pino";
+import { Registry } from "prom-client";
+import type { HostPort, Launch, ToComponent, ToSupervisor } from "#cluster/launch";
+import type { Clock } from "./clock.ts";
+import { messageOf } from "./errors.ts";
+import { registerProcessMetrics } from "./metrics.ts";
+import { systemClock } from "./system-clock.ts";
+
+/** What an actor needs from its process. */
+export interface Surroundings {
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly metrics: Registry;
+}
+
+export interface Component<L extends Launch = Launch> extends Surroundings {
+  readonly launch: L;
+  /** Tells the supervisor that this replica holds its Lease. */
+  readonly announceLeading: () => void;
+  /** Replaces the set of Service ports open on the host. Gives each one's loopback port, by `service`. */
+  readonly setHostPorts: (wanted: readonly HostPort[]) => Promise<Readonly<Record<string, number>>>;
+}
+
+/** Written at once, so that a SIGKILL loses no line. */
+export const createLogger = (component: string, fd = 1): Logger =>
+  pino(
+    { base: { component }, level: process.env.KUBEDRILL_LOG_LEVEL ?? "info" },
+    destination({ fd, sync: true }),
+  );
+
+/**
+ * The `main` of every supervised process. `start` resolves once the component is usable.
+ * The process exits on SIGTERM and when the supervisor is gone; clean up in `process.on("exit")`.
+ */
+export function runComponent<L extends Launch>(start: (component: Component<L>) => Promise<void>): void {
+  if (!process.send) {
+    console.error("This is a part of a cluster; start one with `kubedrill up`.");
+    process.exit(2);
+  }
+  process.on("disconnect", () => process.exit(0));
+  process.on("SIGTERM", () => process.exit(0));
+  process.once("message", (first: ToComponent) => {
+    if (first.type === "launch") launchComponent(first.launch as L, start);
+  });
+}
+
+function launchComponent<L extends Launch>(
+  launch: L,
+  start: (component: Component<L>) => Promise<void>,
+): void {
+  const clock = systemClock(launch.speedHistory);
+  const log = createLogger(launch.name);
+  const metrics = new Registry();
+  registerProcessMetrics(metrics);
+
+  // With a callback, a closed channel is not an error event; "disconnect" ends the process anyway.
+  const tell = (message: ToSupervisor, then = (): void => {}): void => void process.send?.(message, then);
+  const fail = (error: unknown): void => {
+    log.fatal({ err: error }, messageOf(error));
+    tell({ type: "failed", message: messageOf(error) }, () => process.exit(1));
+  };
+  process.on("uncaughtException", fail);
+
+  let lastId = 0;
+  const askers = new Map<number, (ports: Readonly<Record<string, number>>) => void>();
+  process.on("message", (message: ToComponent) => {
+    if (message.type === "speed") clock.setSpeedHistory(message.history);
+    if (message.type === "scrape") {
+      metrics.metrics().then(
+        (text) => tell({ type: "metrics", id: message.id, text }),
+        (error: unknown) => log.error({ err: error }, "could not collect metrics"),
+      );
+    }
+    if (message.type === "host-ports") {
+      askers.get(message.id)?.(message.ports);
+      askers.delete(message.id);
+    }
+  });
+
+  start({
+    launch,
+    clock,
+    log,
+    metrics,
+    announceLeading: () => tell({ type: "leading" }),
+    setHostPorts: (wanted) =>
+      new Promise((resolve) => {
+        askers.set(++lastId, resolve);
+        tell({ type: "host-ports", id: lastId, wanted });
+      }),
+  }).then(() => {
+    log.info("ready");
+    tell({ type: "ready" });
+  }, fail);
+}

@@ -1,0 +1,120 @@
+import { randomUUID } from "node:crypto";
+import type { ClientLaunch } from "#cluster/launch";
+import { ignoreNotFound } from "#kube/api-error";
+import { leases } from "#kube/resources";
+import type { Lease } from "#kube/types";
+import type { FenceInit } from "#proto/api";
+import type { ApiClient } from "./api-client.ts";
+import { runComponent, type Component, type Surroundings } from "./component.ts";
+import { connect, type Connection } from "./connection.ts";
+import { messageOf } from "./errors.ts";
+import { claim, RENEW_DEADLINE, RETRY_PERIOD } from "./lease-claim.ts";
+import { counter, gauge } from "./metrics.ts";
+import type { Moment } from "./time.ts";
+
+/** One process's bid for a Lease in kube-system. */
+export class Candidate {
+  private seen: { readonly lease: Lease; readonly since: Moment } | undefined;
+  private holding = false;
+
+  constructor(
+    private readonly api: ApiClient,
+    private readonly lease: string,
+    private readonly identity: string,
+    private readonly surroundings: Surroundings,
+  ) {}
+
+  /** Resolves once this process holds the Lease. `onStandby` is called each time another does. */
+  async acquire(onStandby: () => void): Promise<FenceInit> {
+    for (;;) {
+      const outcome = await this.attempt();
+      if (outcome === "held") break;
+      if (outcome === "taken") onStandby();
+      await this.surroundings.clock.sleep(RETRY_PERIOD);
+    }
+    return { lease: this.lease, holder: this.identity, term: this.seen?.lease.spec.leaseTransitions ?? 0 };
+  }
+
+  /** Renews the Lease, and resolves once it is lost. */
+  async hold(): Promise<void> {
+    const { clock } = this.surroundings;
+    const renew = async (signal: AbortSignal): Promise<boolean> => {
+      for (;;) {
+        const outcome = await this.attempt();
+        if (outcome !== "failed") return outcome === "held";
+        await clock.sleep(RETRY_PERIOD, signal);
+      }
+    };
+    do await clock.sleep(RETRY_PERIOD);
+    while (await clock.within(RENEW_DEADLINE, renew).catch(() => false));
+  }
+
+  private async attempt(): Promise<"held" | "taken" | "failed"> {
+    const { clock, log } = this.surroundings;
+    const metadata = { namespace: "kube-system", name: this.lease };
+    try {
+      // The holder's own copy is current unless the update says otherwise.
+      if (!this.holding) this.see(await this.api.get(leases, metadata).catch(ignoreNotFound));
+      this.holding = false;
+      const { seen } = this;
+      const spec = claim(seen && { spec: seen.lease.spec, since: seen.since }, this.identity, clock.now());
+      if (!spec) return "taken";
+      this.see(
+        await (seen
+          ? this.api.update(leases, { ...seen.lease, spec })
+          : this.api.create(leases, { metadata, spec })),
+      );
+      this.holding = true;
+      return "held";
+    } catch (error) {
+      this.holding = false;
+      log.debug({ lease: this.lease, reason: messageOf(error) }, "could not take or renew the lease");
+      return "failed";
+    }
+  }
+
+  private see(lease: Lease | undefined): void {
+    if (lease?.metadata.resourceVersion === this.seen?.lease.metadata.resourceVersion) return;
+    this.seen = lease && { lease, since: this.surroundings.clock.now() };
+  }
+}
+
+/**
+ * The `main` of a component with a leader and standbys. `lead` runs once this replica is elected,
+ * with a client whose writes are fenced, and resolves when it is at work. A deposed leader exits,
+ * as in Kubernetes, and comes back as a standby with no stale state.
+ */
+export function runElected(
+  lease: string,
+  lead: (component: Component<ClientLaunch>, connection: Connection) => Promise<void>,
+): void {
+  runComponent<ClientLaunch>((component) => {
+    const { launch, log, metrics } = component;
+    const connection = connect(component, lease);
+    const identity = `${launch.name.replace("/", "-")}_${randomUUID()}`;
+    const candidate = new Candidate(connection.api.direct(), lease, identity, component);
+    const leading = gauge(metrics, "leader_election_master_status", "1 if this replica leads, else 0.", [
+      "name",
+    ]);
+    const elections = counter(
+      metrics,
+      "kubedrill_leader_elections_total",
+      "Times this replica was elected.",
+      ["name"],
+    );
+    leading.set({ name: lease }, 0);
+
+    const serveTerm = async (ready: () => void): Promise<never> => {
+      const fence = await candidate.acquire(ready);
+      log.info({ lease, term: fence.term }, "leading");
+      leading.set({ name: lease }, 1);
+      elections.inc({ name: lease });
+      component.announceLeading();
+      void lead(component, { ...connection, api: connection.api.fenced(fence) }).then(ready);
+      await candidate.hold();
+      log.warn({ lease }, "lost the lease; restarting as a standby");
+      process.exit(1);
+    };
+    return new Promise((ready) => void serveTerm(ready));
+  });
+}

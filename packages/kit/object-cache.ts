@@ -1,0 +1,107 @@
+import { keyFor, type ObjectName } from "#kube/meta";
+import type { KubeObject } from "#kube/types";
+
+export interface ObjectChange<T> {
+  readonly key: string;
+  /** Absent for a new object. */
+  readonly before?: T;
+  /** Absent for a deleted one. An object replaced by a namesake is a deletion and then a creation. */
+  readonly after?: T;
+  /** The state after, or for a deletion the last one. */
+  readonly object: T;
+  /** When the change was stored. Absent if it was learnt from a list. */
+  readonly storedAtMs?: number;
+}
+
+/** The objects filed under a value. */
+export type Index<T> = (value: string) => T[];
+
+/** Objects by key, with indexes. Everyone shares the objects, so nobody changes them. */
+export class ObjectCache<T extends KubeObject> {
+  private readonly objects = new Map<string, T>();
+  private readonly indexers: ((change: ObjectChange<T>) => void)[] = [];
+  private readonly listeners = new Set<(change: ObjectChange<T>) => void>();
+
+  /** A listener that throws is reported here, so that it costs the others nothing. */
+  constructor(private readonly onListenerError: (error: unknown, key: string) => void = rethrow) {}
+
+  get size(): number {
+    return this.objects.size;
+  }
+
+  get(key: string | ObjectName): T | undefined {
+    return this.objects.get(typeof key === "string" ? key : keyFor(key));
+  }
+
+  list(): T[] {
+    return [...this.objects.values()];
+  }
+
+  keys(): string[] {
+    return [...this.objects.keys()];
+  }
+
+  /** Make each index once, at set-up. It is up to date before any listener hears of a change. */
+  index(valuesOf: (object: T) => string | undefined | readonly string[]): Index<T> {
+    const buckets = new Map<string, Map<string, T>>();
+    const valuesFor = (object: T | undefined): readonly string[] => {
+      const values = object && valuesOf(object);
+      return typeof values === "string" ? [values] : (values ?? []);
+    };
+    const indexer = ({ key, before, after }: ObjectChange<T>): void => {
+      const current = valuesFor(after);
+      for (const value of valuesFor(before)) {
+        const bucket = current.includes(value) ? undefined : buckets.get(value);
+        if (bucket?.delete(key) && bucket.size === 0) buckets.delete(value);
+      }
+      if (!after) return;
+      for (const value of current)
+        buckets.set(value, (buckets.get(value) ?? new Map<string, T>()).set(key, after));
+    };
+    this.indexers.push(indexer);
+    this.replay(indexer);
+    return (value) => [...(buckets.get(value)?.values() ?? [])];
+  }
+
+  /** The listener first hears of every object already here. Returns the function that removes it. */
+  onChange(listener: (change: ObjectChange<T>) => void): () => void {
+    this.listeners.add(listener);
+    this.replay(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  put(key: string, object: T, storedAtMs?: number): void {
+    if (this.objects.get(key)?.metadata.uid !== object.metadata.uid) this.remove(key, undefined, storedAtMs);
+    const before = this.objects.get(key);
+    this.objects.set(key, object);
+    this.notify({ key, before, after: object, object, storedAtMs });
+  }
+
+  remove(key: string, lastState?: T, storedAtMs?: number): void {
+    const before = this.objects.get(key);
+    if (!before) return;
+    this.objects.delete(key);
+    this.notify({ key, before, object: lastState ?? before, storedAtMs });
+  }
+
+  private replay(listener: (change: ObjectChange<T>) => void): void {
+    for (const [key, object] of this.objects) this.tell(listener, { key, after: object, object });
+  }
+
+  private notify(change: ObjectChange<T>): void {
+    for (const indexer of this.indexers) this.tell(indexer, change);
+    for (const listener of this.listeners) this.tell(listener, change);
+  }
+
+  private tell(listener: (change: ObjectChange<T>) => void, change: ObjectChange<T>): void {
+    try {
+      listener(change);
+    } catch (error) {
+      this.onListenerError(error, change.key);
+    }
+  }
+}
+
+function rethrow(error: unknown): never {
+  throw error;
+}

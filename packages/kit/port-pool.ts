@@ -1,0 +1,62 @@
+import { createServer, type Server } from "node:net";
+import { UserError } from "./errors.ts";
+
+// Below the ranges that Linux and macOS use for outgoing connections, and below Kubernetes' node ports.
+const FIRST_PORT = 12_000;
+const BLOCK_SIZE = 16;
+const BLOCKS = 1100;
+
+function tryListen(port: number): Promise<Server | undefined> {
+  return new Promise((resolve) => {
+    const server = createServer((socket) => socket.destroy());
+    server.once("error", () => resolve(undefined));
+    server.listen(port, "127.0.0.1", () => resolve(server.unref()));
+  });
+}
+
+/**
+ * Loopback ports that stay ours while nothing listens on them, as between a crash and a restart.
+ * A pool claims a block by holding its first port, which every other kubedrill process respects.
+ */
+export class PortPool {
+  private readonly free: number[] = [];
+  private readonly claims: Server[] = [];
+
+  async take(): Promise<number> {
+    for (;;) {
+      const port = this.free.shift();
+      if (port === undefined) {
+        await this.claimBlock();
+        continue;
+      }
+      const trial = await tryListen(port);
+      if (!trial) continue;
+      await new Promise((resolve) => trial.ref().close(resolve));
+      return port;
+    }
+  }
+
+  /** It goes to the back of the queue, so that a stale route does not reach its next user soon. */
+  release(port: number): void {
+    this.free.push(port);
+  }
+
+  close(): void {
+    for (const claim of this.claims.splice(0)) claim.close();
+  }
+
+  private async claimBlock(): Promise<void> {
+    const start = Math.floor(Math.random() * BLOCKS);
+    for (let tried = 0; tried < BLOCKS; tried++) {
+      const first = FIRST_PORT + ((start + tried) % BLOCKS) * BLOCK_SIZE;
+      const claim = await tryListen(first);
+      if (!claim) continue;
+      this.claims.push(claim);
+      for (let port = first + 1; port < first + BLOCK_SIZE; port++) this.free.push(port);
+      return;
+    }
+    throw new UserError(
+      `no loopback port is free between ${FIRST_PORT} and ${FIRST_PORT + BLOCKS * BLOCK_SIZE}`,
+    );
+  }
+}

@@ -1,0 +1,155 @@
+import { Client, credentials, Metadata, type ChannelCredentials, type ServiceError } from "@grpc/grpc-js";
+import type { Readable } from "node:stream";
+import type { Endpoint } from "#cluster/launch";
+import { formatAddress } from "#cluster/network";
+import { decoderOf, encoderOf, MAX_MESSAGE_BYTES, RpcError, TOKEN_KEY } from "./rpc.ts";
+import type { Incoming, MethodDescription, Outgoing } from "./rpc.ts";
+
+export interface CallOptions {
+  /** Cancels the call. `Clock.within` gives one for a time limit. */
+  readonly signal?: AbortSignal;
+  /** Wait for a server that is not up, instead of failing at once with UNAVAILABLE. */
+  readonly waitForServer?: boolean;
+}
+
+export interface Duplex<Request, Response> {
+  readonly send: (message: Request) => void;
+  /** Leaving a loop over these cancels the call. */
+  readonly responses: AsyncIterable<Response>;
+  readonly cancel: () => void;
+}
+
+type Shaped<Shape> = MethodDescription & { readonly shape: Shape };
+
+const CHANNEL_OPTIONS = {
+  "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
+  "grpc.initial_reconnect_backoff_ms": 20,
+  "grpc.max_reconnect_backoff_ms": 250,
+  "grpc.use_local_subchannel_pool": 1,
+  "grpc.enable_http_proxy": 0,
+  "grpc.enable_channelz": 0,
+  "grpc.enable_retries": 0,
+};
+
+const toRpcError = ({ code, details }: ServiceError): RpcError => new RpcError(code, details);
+
+/** A connection to one gRPC server. Calls name a method of a generated service, and fail with RpcError. */
+export class RpcClient {
+  private client: Client;
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly transport: ChannelCredentials = credentials.createInsecure(),
+  ) {
+    this.client = this.open();
+  }
+
+  call<M extends Shaped<"unary">>(
+    method: M,
+    request: Outgoing<M["request"]>,
+    options: CallOptions = {},
+  ): Promise<Incoming<M["response"]>> {
+    return new Promise((resolve, reject) => {
+      const call = this.client.makeUnaryRequest(
+        ...codecs(method),
+        request,
+        this.metadata(options),
+        (error, response) => {
+          release();
+          if (error) reject(toRpcError(error));
+          else resolve(response as Incoming<M["response"]>);
+        },
+      );
+      const release = cancelOnAbort(call, options.signal);
+    });
+  }
+
+  /** Leaving a loop over the result cancels the call. */
+  stream<M extends Shaped<"stream">>(
+    method: M,
+    request: Outgoing<M["request"]>,
+    options: CallOptions = {},
+  ): AsyncIterable<Incoming<M["response"]>> {
+    return responsesOf(
+      this.client.makeServerStreamRequest(...codecs(method), request, this.metadata(options)),
+      options,
+    );
+  }
+
+  duplex<M extends Shaped<"duplex">>(
+    method: M,
+    options: CallOptions = {},
+  ): Duplex<Outgoing<M["request"]>, Incoming<M["response"]>> {
+    const call = this.client.makeBidiStreamRequest(...codecs(method), this.metadata(options));
+    return {
+      send: (message) => void call.write(message),
+      responses: responsesOf(call, options),
+      cancel: () => call.cancel(),
+    };
+  }
+
+  /** After a time-out: TCP can take minutes to notice that a link which dropped packets is back. */
+  reconnect(): void {
+    this.client.close();
+    this.client = this.open();
+  }
+
+  close(): void {
+    this.client.close();
+  }
+
+  private open(): Client {
+    const { host } = this.endpoint;
+    // The scheme spares an address its trip through the DNS resolver.
+    return new Client(
+      `${/^[\d.]+$/.test(host) ? "ipv4:" : ""}${formatAddress(this.endpoint)}`,
+      this.transport,
+      CHANNEL_OPTIONS,
+    );
+  }
+
+  private metadata({ waitForServer = false }: CallOptions): Metadata {
+    const metadata = new Metadata({ waitForReady: waitForServer });
+    if (this.endpoint.token) metadata.set(TOKEN_KEY, this.endpoint.token);
+    return metadata;
+  }
+}
+
+const codecs = ({
+  path,
+  request,
+  response,
+}: MethodDescription): [string, (message: unknown) => Buffer, (bytes: Buffer) => unknown] => [
+  path,
+  encoderOf(request),
+  decoderOf(response),
+];
+
+interface Cancellable {
+  cancel(): void;
+}
+
+function cancelOnAbort(call: Cancellable, signal: AbortSignal | undefined): () => void {
+  const cancel = (): void => call.cancel();
+  if (signal?.aborted) cancel();
+  signal?.addEventListener("abort", cancel, { once: true });
+  return () => signal?.removeEventListener("abort", cancel);
+}
+
+function responsesOf<T>(call: Readable & Cancellable, { signal }: CallOptions): AsyncIterable<T> {
+  const release = cancelOnAbort(call, signal);
+  // Listening from the start: the call may fail before anyone reads, or after the reader has left.
+  let failure: RpcError | undefined;
+  call.on("error", (error: ServiceError) => (failure = toRpcError(error)));
+  return (async function* read(): AsyncGenerator<T> {
+    try {
+      if (!failure) yield* call as AsyncIterable<T>;
+    } catch (error) {
+      throw failure ?? error;
+    } finally {
+      release();
+      call.cancel();
+    }
+    if (failure) throw failure;
+  })();
+}

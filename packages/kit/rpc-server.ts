@@ -1,0 +1,115 @@
+import { Server, ServerCredentials, type sendUnaryData, type ServerDuplexStream } from "@grpc/grpc-js";
+import { once } from "node:events";
+import type { Logger } from "pino";
+import type { Endpoint } from "#cluster/launch";
+import { formatAddress } from "#cluster/network";
+import { tokenMatches } from "./credentials.ts";
+import { messageOf } from "./errors.ts";
+import { decoderOf, encoderOf, MAX_MESSAGE_BYTES, RpcCode, RpcError, TOKEN_KEY } from "./rpc.ts";
+import type { Incoming, MethodDescription, Outgoing, ServiceDescription } from "./rpc.ts";
+
+export interface ServerCall {
+  /** Aborts when the call ends, from either side. */
+  readonly signal: AbortSignal;
+}
+
+export interface StreamCall<Response> extends ServerCall {
+  /** Queues the message at once and in order. Await it to keep pace with the reader. Never rejects. */
+  readonly send: (message: Response) => Promise<void>;
+  /** Messages queued that the transport has not taken. */
+  readonly backlog: () => number;
+}
+
+/** A stream ends when its handler resolves. Throw RpcError to choose the status. */
+export type Handler<M extends MethodDescription> = {
+  unary: (
+    request: Incoming<M["request"]>,
+    call: ServerCall,
+  ) => Outgoing<M["response"]> | Promise<Outgoing<M["response"]>>;
+  stream: (request: Incoming<M["request"]>, call: StreamCall<Outgoing<M["response"]>>) => Promise<void>;
+  duplex: (
+    requests: AsyncIterable<Incoming<M["request"]>>,
+    call: StreamCall<Outgoing<M["response"]>>,
+  ) => Promise<void>;
+}[M["shape"]];
+
+export type Handlers<S extends ServiceDescription> = { readonly [K in keyof S]: Handler<S[K]> };
+
+type AnyCall = ServerDuplexStream<unknown, unknown> & { readonly request?: unknown };
+type AnyHandler = (input: unknown, call: StreamCall<unknown>) => unknown;
+
+/** A gRPC server that answers only callers who hold its endpoint's token. */
+export class RpcServer {
+  private readonly server = new Server({
+    "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
+    "grpc.enable_channelz": 0,
+  });
+
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly log: Logger,
+  ) {}
+
+  add<S extends ServiceDescription>(service: S, handlers: Handlers<S>): this {
+    for (const [name, method] of Object.entries(service)) {
+      const handler = (handlers[name] as AnyHandler).bind(handlers);
+      const serve = (call: AnyCall, reply?: sendUnaryData<unknown>): void =>
+        void this.serve(method, handler, call, reply);
+      const type = { unary: "unary", stream: "serverStream", duplex: "bidi" }[method.shape];
+      this.server.register(method.path, serve, encoderOf(method.response), decoderOf(method.request), type);
+    }
+    return this;
+  }
+
+  /** Resolves with the port, which is a free one if the endpoint's is 0. */
+  listen(): Promise<number> {
+    const address = formatAddress(this.endpoint);
+    return new Promise((resolve, reject) => {
+      this.server.bindAsync(`ipv4:${address}`, ServerCredentials.createInsecure(), (error, port) => {
+        if (error) reject(new Error(`cannot listen on ${address}: ${error.message}`));
+        else resolve(port);
+      });
+    });
+  }
+
+  close(): void {
+    this.server.forceShutdown();
+  }
+
+  private async serve(
+    method: MethodDescription,
+    handler: AnyHandler,
+    call: AnyCall,
+    reply?: sendUnaryData<unknown>,
+  ): Promise<void> {
+    const ended = new AbortController();
+    const { signal } = ended;
+    call.once("cancelled", () => ended.abort());
+    let drained: Promise<void> | undefined;
+    const afterDrain = (): void => (drained = undefined);
+    const send = async (message: unknown): Promise<void> => {
+      if (signal.aborted || call.write(message)) return;
+      await (drained ??= once(call, "drain", { signal }).then(afterDrain, afterDrain));
+    };
+    try {
+      if (!tokenMatches(String(call.metadata.get(TOKEN_KEY)[0] ?? ""), this.endpoint.token)) {
+        throw new RpcError(RpcCode.UNAUTHENTICATED, "missing or wrong credential");
+      }
+      const input = method.shape === "duplex" ? call.iterator({ destroyOnReturn: false }) : call.request;
+      const response = await handler(input, { signal, send, backlog: () => call.writableLength });
+      if (reply) reply(null, response);
+      else call.end();
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!(error instanceof RpcError)) this.log.error({ err: error, method: method.path }, "call failed");
+      const failure = {
+        code: error instanceof RpcError ? error.code : RpcCode.INTERNAL,
+        details: messageOf(error),
+      };
+      if (reply) reply(failure);
+      else call.emit("error", failure);
+    } finally {
+      ended.abort();
+    }
+  }
+}

@@ -1,0 +1,21 @@
+import type { Socket } from "node:net";
+
+/** Joins two sockets made with `allowHalfOpen`. An end passes on as an end, and an error as a reset. */
+export function splice(a: Socket, b: Socket): void {
+  for (const [from, to] of [
+    [a, b],
+    [b, a],
+  ] as const) {
+    from.setNoDelay(true).pipe(to);
+    from.on("error", () => reset(to));
+    from.on("close", () => to.destroySoon());
+  }
+}
+
+/** Closes with a TCP reset where the socket's state allows one. */
+export function reset(socket: Socket): void {
+  if (socket.destroyed) return;
+  // libuv refuses a reset once a shutdown is under way.
+  if (socket.connecting || socket.writableEnded) socket.destroy();
+  else socket.resetAndDestroy();
+}

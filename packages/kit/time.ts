@@ -1,0 +1,94 @@
+/** Time that the cluster waits. It shrinks with the speed, but never below its floor of real time. */
+export interface ClusterDuration {
+  readonly kind: "cluster";
+  readonly ms: number;
+  readonly floorMs: number;
+}
+
+/** Real time: for what measures a workload, and for our own time-outs and retries. */
+export interface WorkloadDuration {
+  readonly kind: "workload";
+  readonly ms: number;
+}
+
+export type Duration = ClusterDuration | WorkloadDuration;
+
+export function clusterSeconds(seconds: number, { floorSeconds = 0 } = {}): ClusterDuration {
+  return { kind: "cluster", ms: seconds * 1000, floorMs: Math.min(floorSeconds, seconds) * 1000 };
+}
+
+export const workloadMs = (ms: number): WorkloadDuration => ({ kind: "workload", ms });
+export const workloadSeconds = (seconds: number): WorkloadDuration => workloadMs(seconds * 1000);
+
+/** Changes of speed, oldest first. Before the first, the speed was 1. */
+export type SpeedHistory = readonly { readonly atMs: number; readonly speed: number }[];
+
+/** A timestamp from an object, wall-clock milliseconds, or a Moment. */
+export type Instant = string | number | Moment;
+
+export function epochMsOf(instant: Instant): number {
+  if (typeof instant === "string") return Date.parse(instant);
+  return typeof instant === "number" ? instant : instant.epochMs;
+}
+
+/** As objects carry it, in whole seconds. */
+export const formatTimestamp = (epochMs: number): string =>
+  `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
+
+/** One reading of the clock. It is a plain value, so functions that take it stay pure. */
+export class Moment {
+  constructor(
+    readonly epochMs: number,
+    private readonly history: SpeedHistory = [],
+  ) {}
+
+  get speed(): number {
+    return this.history.at(-1)?.speed ?? 1;
+  }
+
+  /** Whole seconds: at speed 30 that is half a cluster minute, so time short waits from a Moment. */
+  get timestamp(): string {
+    return formatTimestamp(this.epochMs);
+  }
+
+  get microTimestamp(): string {
+    return `${new Date(this.epochMs).toISOString().slice(0, -1)}000Z`;
+  }
+
+  /** Cluster time since then, each stretch counted at the speed that it ran at. */
+  clusterMsSince(since: Instant): number {
+    const startMs = epochMsOf(since);
+    let total = 0;
+    let untilMs = this.epochMs;
+    for (const { atMs, speed } of this.history.toReversed()) {
+      if (atMs <= startMs) return total + (untilMs - startMs) * speed;
+      if (atMs >= untilMs) continue;
+      total += (untilMs - atMs) * speed;
+      untilMs = atMs;
+    }
+    return total + (untilMs - startMs);
+  }
+
+  /** What is left of a wait. Its `ms` is above zero exactly while the wait goes on. */
+  remaining(duration: Duration, { since }: { readonly since: Instant }): Duration {
+    const realMs = this.epochMs - epochMsOf(since);
+    if (duration.kind === "workload") return workloadMs(Math.max(0, duration.ms - realMs));
+    const floorMs = duration.floorMs > 0 ? Math.max(0, duration.floorMs - realMs) : 0;
+    const ms = duration.ms - this.clusterMsSince(since);
+    return ms > 0 ? { kind: "cluster", ms, floorMs } : workloadMs(floorMs);
+  }
+
+  hasElapsed(duration: Duration, start: { readonly since: Instant }): boolean {
+    return this.remaining(duration, start).ms === 0;
+  }
+
+  /** How long a wait that starts now takes, if the speed stays as it is. */
+  realMs(duration: Duration): number {
+    return duration.kind === "workload" ? duration.ms : Math.max(duration.ms / this.speed, duration.floorMs);
+  }
+
+  /** The wait that ends first. */
+  soonest(...durations: readonly (Duration | undefined)[]): Duration | undefined {
+    return durations.reduce((a, b) => (!a || (b && this.realMs(b) < this.realMs(a)) ? b : a), undefined);
+  }
+}

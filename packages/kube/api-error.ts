@@ -1,0 +1,48 @@
+import type { Status, StatusDetails } from "./types.ts";
+
+/** A failed API request: thrown inside the server, sent as a Status, and thrown again by clients. */
+export class ApiError extends Error {
+  constructor(
+    readonly code: number,
+    readonly reason: string,
+    message: string,
+    readonly details?: StatusDetails,
+  ) {
+    super(message);
+  }
+
+  static fromStatus({ code = 500, reason = "", message = "", details }: Status): ApiError {
+    return new ApiError(code, reason, message, details);
+  }
+
+  toStatus(): Status {
+    const { code, reason, message, details } = this;
+    return {
+      kind: "Status",
+      apiVersion: "v1",
+      metadata: {},
+      status: "Failure",
+      message,
+      reason,
+      details,
+      code,
+    };
+  }
+}
+
+const hasReason =
+  (reason: string) =>
+  (error: unknown): boolean =>
+    error instanceof ApiError && error.reason === reason;
+
+export const isNotFound = hasReason("NotFound");
+export const isConflict = hasReason("Conflict");
+export const isAlreadyExists = hasReason("AlreadyExists");
+/** The writer is no longer the leader. */
+export const isFenced = hasReason("Fenced");
+
+/** For `.catch`: an object that is gone is an answer, not a failure. */
+export function ignoreNotFound(error: unknown): undefined {
+  if (isNotFound(error)) return undefined;
+  throw error;
+}

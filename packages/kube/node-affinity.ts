@@ -1,0 +1,27 @@
+import { hasLabels, meetsRequirement } from "./selectors.ts";
+import type { Node, NodeSelector, NodeSelectorTerm, PodSpec } from "./types.ts";
+
+export const HOSTNAME_LABEL = "kubernetes.io/hostname";
+export const ZONE_LABEL = "topology.kubernetes.io/zone";
+export const REGION_LABEL = "topology.kubernetes.io/region";
+
+/** An empty term matches no node. */
+export function matchesNodeTerm(
+  { matchExpressions = [], matchFields = [] }: NodeSelectorTerm,
+  node: Node,
+): boolean {
+  const { labels, name } = node.metadata;
+  return (
+    matchExpressions.length + matchFields.length > 0 &&
+    matchExpressions.every((requirement) => meetsRequirement(requirement, labels)) &&
+    matchFields.every((requirement) => meetsRequirement(requirement, { "metadata.name": name }))
+  );
+}
+
+export const matchesNodeSelector = (selector: NodeSelector | undefined, node: Node): boolean =>
+  selector?.nodeSelectorTerms.some((term) => matchesNodeTerm(term, node)) ?? true;
+
+/** The pod's `nodeSelector` and required node affinity together. */
+export const wantsNode = ({ nodeSelector, affinity }: PodSpec, node: Node): boolean =>
+  hasLabels(nodeSelector, node.metadata.labels) &&
+  matchesNodeSelector(affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution, node);

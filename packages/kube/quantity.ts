@@ -1,0 +1,92 @@
+export type QuantityFormat = "decimal" | "binary" | "exponent";
+
+/** An exact amount. Kubernetes keeps nine decimal places and rounds the rest up. */
+export interface Quantity {
+  readonly nanos: bigint;
+  readonly format: QuantityFormat;
+}
+
+export class QuantityError extends Error {}
+
+const NANOS = 10n ** 9n;
+const DECIMAL_SUFFIXES = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+const BINARY_SUFFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const LARGEST_BINARY = (2n ** 63n - 1n) * NANOS;
+/** Bounds the work that one quantity can ask for. */
+const MAX_DIGITS = 1000;
+const SYNTAX = /^([+-]?)(\d*)(?:\.(\d*))?([eEinumkKMGTP]*[-+]?\d*)$/;
+const BAD_SYNTAX =
+  "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'";
+
+const divideUp = (amount: bigint, by: bigint): bigint =>
+  (amount < 0n ? amount - by + 1n : amount + by - 1n) / by;
+
+function parseSuffix(suffix: string): { format: QuantityFormat; base10: number; base1024: number } {
+  const decimal = DECIMAL_SUFFIXES.indexOf(suffix);
+  if (decimal >= 0) return { format: "decimal", base10: decimal * 3 - 9, base1024: 0 };
+  const binary = BINARY_SUFFIXES.indexOf(suffix);
+  if (binary >= 0) return { format: "binary", base10: 0, base1024: binary };
+  const base10 = /^[eE][-+]?\d+$/.test(suffix) ? Number(suffix.slice(1)) : Infinity;
+  if (Math.abs(base10) > MAX_DIGITS) throw new QuantityError("unable to parse quantity's suffix");
+  return { format: "exponent", base10, base1024: 0 };
+}
+
+export function parseQuantity(text: string): Quantity {
+  const match = text !== "" && text.length <= MAX_DIGITS ? SYNTAX.exec(text) : null;
+  if (!match) throw new QuantityError(BAD_SYNTAX);
+  const [, sign, whole = "", fraction = "", suffix = ""] = match;
+  const { format, base10, base1024 } = parseSuffix(suffix);
+
+  const digits = BigInt(whole + fraction || "0") * 1024n ** BigInt(base1024);
+  const shift = base10 + 9 - fraction.length;
+  let nanos = shift >= 0 ? digits * 10n ** BigInt(shift) : divideUp(digits, 10n ** BigInt(-shift));
+  if (format === "binary" && nanos > LARGEST_BINARY) nanos = LARGEST_BINARY;
+  return { nanos: sign === "-" ? -nanos : nanos, format };
+}
+
+/** The canonical form: no fraction, and the largest suffix that loses nothing. */
+export function formatQuantity({ nanos, format }: Quantity): string {
+  if (nanos === 0n) return "0";
+  const magnitude = nanos < 0n ? -nanos : nanos;
+  if (format === "binary" && magnitude % NANOS === 0n && magnitude >= 1024n * NANOS) {
+    let [amount, power] = [nanos / NANOS, 0];
+    for (; amount % 1024n === 0n && power < BINARY_SUFFIXES.length - 1; power++) amount /= 1024n;
+    return `${amount}${BINARY_SUFFIXES[power] ?? ""}`;
+  }
+  const lastPower = format === "exponent" ? Infinity : DECIMAL_SUFFIXES.length - 1;
+  let [amount, power] = [nanos, 0];
+  for (; amount % 1000n === 0n && power < lastPower; power++) amount /= 1000n;
+  if (format === "exponent") return power === 3 ? `${amount}` : `${amount}e${power * 3 - 9}`;
+  return `${amount}${DECIMAL_SUFFIXES[power] ?? ""}`;
+}
+
+export const canonicalQuantity = (text: string): string => formatQuantity(parseQuantity(text));
+
+export function compareQuantities(a: string, b: string): number {
+  return Math.sign(Number(parseQuantity(a).nanos - parseQuantity(b).nanos));
+}
+
+/** Pods repeat a few quantities, and the scheduler reads them often. */
+function remembering(convert: (text: string) => number): (text: string | undefined) => number {
+  const known = new Map<string, number>();
+  return (text = "0") => {
+    let value = known.get(text);
+    if (value === undefined) {
+      if (known.size >= 1024) known.clear();
+      known.set(text, (value = convert(text)));
+    }
+    return value;
+  };
+}
+
+/** In thousandths, rounded up; 0 if absent. */
+export const toMillis = remembering((text) => Number(divideUp(parseQuantity(text).nanos, 10n ** 6n)));
+
+/** In whole units (bytes, say), rounded up; 0 if absent. */
+export const toUnits = remembering((text) => Number(divideUp(parseQuantity(text).nanos, NANOS)));
+
+export const fromMillis = (millis: number, format: QuantityFormat = "decimal"): string =>
+  formatQuantity({ nanos: BigInt(Math.round(millis)) * 10n ** 6n, format });
+
+export const fromUnits = (units: number, format: QuantityFormat = "binary"): string =>
+  formatQuantity({ nanos: BigInt(Math.round(units)) * NANOS, format });

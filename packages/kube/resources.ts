@@ -1,0 +1,115 @@
+import type * as kube from "./types.ts";
+
+/** A collection of the API, typed by what it holds. */
+export interface Resource<T = kube.KubeObject> {
+  /** As kubectl qualifies it: `pods`, `deployments.apps`. */
+  readonly id: string;
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespaced: boolean;
+  /** Never set: it only carries the type. */
+  readonly holds?: T;
+}
+
+export const groupOf = (apiVersion: string): string =>
+  apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
+
+export function defineResource<T = kube.KubeObject>(
+  apiVersion: string,
+  kind: string,
+  plural: string,
+  scope: "Namespaced" | "Cluster" = "Namespaced",
+): Resource<T> {
+  const group = groupOf(apiVersion);
+  return { id: group ? `${plural}.${group}` : plural, apiVersion, kind, namespaced: scope === "Namespaced" };
+}
+
+export const configMaps = defineResource<kube.ConfigMap>("v1", "ConfigMap", "configmaps");
+export const endpoints = defineResource<kube.Endpoints>("v1", "Endpoints", "endpoints");
+export const events = defineResource<kube.Event>("v1", "Event", "events");
+export const limitRanges = defineResource<kube.LimitRange>("v1", "LimitRange", "limitranges");
+export const namespaces = defineResource<kube.Namespace>("v1", "Namespace", "namespaces", "Cluster");
+export const nodes = defineResource<kube.Node>("v1", "Node", "nodes", "Cluster");
+export const persistentVolumeClaims = defineResource<kube.PersistentVolumeClaim>(
+  "v1",
+  "PersistentVolumeClaim",
+  "persistentvolumeclaims",
+);
+export const persistentVolumes = defineResource<kube.PersistentVolume>(
+  "v1",
+  "PersistentVolume",
+  "persistentvolumes",
+  "Cluster",
+);
+export const pods = defineResource<kube.Pod>("v1", "Pod", "pods");
+export const replicationControllers = defineResource<kube.ReplicationController>(
+  "v1",
+  "ReplicationController",
+  "replicationcontrollers",
+);
+export const resourceQuotas = defineResource<kube.ResourceQuota>("v1", "ResourceQuota", "resourcequotas");
+export const secrets = defineResource<kube.Secret>("v1", "Secret", "secrets");
+export const serviceAccounts = defineResource<kube.ServiceAccount>("v1", "ServiceAccount", "serviceaccounts");
+export const services = defineResource<kube.Service>("v1", "Service", "services");
+export const controllerRevisions = defineResource<kube.ControllerRevision>(
+  "apps/v1",
+  "ControllerRevision",
+  "controllerrevisions",
+);
+export const daemonSets = defineResource<kube.DaemonSet>("apps/v1", "DaemonSet", "daemonsets");
+export const deployments = defineResource<kube.Deployment>("apps/v1", "Deployment", "deployments");
+export const replicaSets = defineResource<kube.ReplicaSet>("apps/v1", "ReplicaSet", "replicasets");
+export const statefulSets = defineResource<kube.StatefulSet>("apps/v1", "StatefulSet", "statefulsets");
+export const horizontalPodAutoscalers = defineResource<kube.HorizontalPodAutoscaler>(
+  "autoscaling/v2",
+  "HorizontalPodAutoscaler",
+  "horizontalpodautoscalers",
+);
+export const cronJobs = defineResource<kube.CronJob>("batch/v1", "CronJob", "cronjobs");
+export const jobs = defineResource<kube.Job>("batch/v1", "Job", "jobs");
+export const leases = defineResource<kube.Lease>("coordination.k8s.io/v1", "Lease", "leases");
+export const endpointSlices = defineResource<kube.EndpointSlice>(
+  "discovery.k8s.io/v1",
+  "EndpointSlice",
+  "endpointslices",
+);
+export const podDisruptionBudgets = defineResource<kube.PodDisruptionBudget>(
+  "policy/v1",
+  "PodDisruptionBudget",
+  "poddisruptionbudgets",
+);
+export const priorityClasses = defineResource<kube.PriorityClass>(
+  "scheduling.k8s.io/v1",
+  "PriorityClass",
+  "priorityclasses",
+  "Cluster",
+);
+export const storageClasses = defineResource<kube.StorageClass>(
+  "storage.k8s.io/v1",
+  "StorageClass",
+  "storageclasses",
+  "Cluster",
+);
+
+// Computed on request: these can be read and listed, but not watched.
+export const podMetrics = defineResource<kube.PodMetrics>("metrics.k8s.io/v1beta1", "PodMetrics", "pods");
+export const nodeMetrics = defineResource<kube.NodeMetrics>(
+  "metrics.k8s.io/v1beta1",
+  "NodeMetrics",
+  "nodes",
+  "Cluster",
+);
+
+/** One entry per resource that the API server serves, in its preferred version. */
+export interface ServedResource extends Resource {
+  readonly verbs: readonly string[];
+  readonly subresources: readonly string[];
+}
+
+/** Discovery for components: listing this gives what the server serves. Not part of the HTTP API. */
+export const servedResources = defineResource<ServedResource>(
+  "kubedrill.dev/v1",
+  "ServedResource",
+  "served",
+  "Cluster",
+);
