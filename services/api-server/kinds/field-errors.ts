@@ -26,3 +26,33 @@ export const forbidden = (field: string, detail: string): FieldError => ({
   field,
   message: withDetail("Forbidden", detail),
 });
+
+export const duplicate = (field: string, value: unknown): FieldError => ({
+  reason: "FieldValueDuplicate",
+  field,
+  message: `Duplicate value: ${JSON.stringify(value)}`,
+});
+
+export const notFound = (field: string, value: unknown): FieldError => ({
+  reason: "FieldValueNotFound",
+  field,
+  message: `Not found: ${JSON.stringify(value)}`,
+});
+
+export const unsupported = (field: string, value: unknown, supported: readonly string[]): FieldError => ({
+  reason: "FieldValueNotSupported",
+  field,
+  message: `Unsupported value: ${JSON.stringify(value ?? "")}: supported values: "${supported.join('", "')}"`,
+});
+
+export const tooLong = (field: string, maxBytes: number): FieldError => ({
+  reason: "FieldValueTooLong",
+  field,
+  message: `Too long: may not be more than ${maxBytes} bytes`,
+});
+
+export const tooMany = (field: string, count: number, max: number): FieldError => ({
+  reason: "FieldValueTooMany",
+  field,
+  message: `Too many: ${count}: must have at most ${max} items`,
+});
