@@ -1,0 +1,86 @@
+// The places that a program can be fetched from, all without root.
+import { createHash } from "node:crypto";
+import { mkdir, readdir, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { findProgram, isProgram, runProgram } from "./programs.ts";
+
+export interface Source {
+  readonly name: string;
+  /** Works in an empty folder, and resolves with the program's path. */
+  readonly fetch: (scratch: string) => Promise<string>;
+}
+
+export const debian = (packageName: string, program: string): Source => ({
+  name: `Debian's ${packageName} package`,
+  async fetch(scratch) {
+    const apt = (...args: string[]): Promise<string> => runProgram(["apt-get", ...args], { cwd: scratch });
+    await apt("download", packageName).catch(async () => {
+      // The system's package lists are missing or old, and only root may update those.
+      await mkdir(join(scratch, "lists", "partial"), { recursive: true });
+      const own = ["-o", `Dir::State::Lists=${join(scratch, "lists")}`, "-o", `Dir::Cache=${scratch}`];
+      // One unreachable repository fails the update, yet the package may be in another.
+      await apt(...own, "-o", "Acquire::Retries=0", "update").catch(() => "");
+      await apt(...own, "download", packageName);
+    });
+    const archive = (await readdir(scratch)).find((name) => name.endsWith(".deb")) ?? "";
+    await runProgram(["dpkg-deb", "--extract", join(scratch, archive), join(scratch, "files")]);
+    const places = ["usr/bin", "usr/sbin", "bin"].map((folder) => join(scratch, "files", folder, program));
+    const path = places.find(isProgram);
+    if (!path) throw new Error(`it holds no ${program}`);
+    return path;
+  },
+});
+
+export const homebrew = (formula: string, program: string): Source => ({
+  name: "Homebrew",
+  async fetch() {
+    await runProgram(["brew", "install", formula]);
+    return join((await runProgram(["brew", "--prefix", formula])).trim(), "bin", program);
+  },
+});
+
+export const condaForge = (specification: string, program: string): Source => ({
+  name: "conda-forge",
+  async fetch(scratch) {
+    const manager = ["micromamba", "mamba", "conda"].find(findProgram) ?? "micromamba";
+    const prefix = join(scratch, "prefix");
+    const options = ["--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel"];
+    await runProgram([manager, "create", ...options, "conda-forge", specification]);
+    return join(prefix, "bin", program);
+  },
+});
+
+export interface Release {
+  readonly url: string;
+  /** A file of SHA-256 sums, or of this one sum alone. */
+  readonly checksumsUrl: string;
+  /** The program's path in the archive, if the download is one. */
+  readonly member?: string;
+}
+
+export const release = ({ url, checksumsUrl, member }: Release): Source => ({
+  name: "its makers' release",
+  async fetch(scratch) {
+    const sums = (await download(checksumsUrl)).toString().trim().split("\n");
+    const published = sums
+      .map((line) => line.trim().split(/\s+\*?/))
+      .find(([, file]) => file === undefined || file === basename(url))?.[0];
+    const content = await download(url);
+    if (createHash("sha256").update(content).digest("hex") !== published) {
+      throw new Error(`${url} does not match its published checksum`);
+    }
+    const file = join(scratch, "download");
+    await writeFile(file, content, { mode: 0o755 });
+    if (!member) return file;
+    await runProgram(["tar", "-xzf", file, "-C", scratch, member]);
+    return join(scratch, member);
+  },
+});
+
+async function download(url: string): Promise<Buffer> {
+  const response = await fetch(url).catch(() => {
+    throw new Error(`cannot reach ${new URL(url).host}`);
+  });
+  if (!response.ok) throw new Error(`${url} answered ${response.status}`);
+  return Buffer.from(await response.arrayBuffer());
+}

@@ -1,0 +1,60 @@
+import { KUBERNETES_VERSION } from "#cluster/config";
+import { runProgram } from "./programs.ts";
+import { condaForge, debian, homebrew, release, type Source } from "./sources.ts";
+
+export interface Tool {
+  /** Tried in order. */
+  readonly sources: readonly Source[];
+  /** What the user can run when every source fails. */
+  readonly installCommand: string;
+  /** Whether a copy found on PATH will do. By default any does. */
+  readonly suits?: (path: string) => Promise<boolean>;
+}
+
+const OS = process.platform;
+const ARCH = process.arch === "x64" ? "amd64" : process.arch;
+const NATS_VERSION = "v2.10.22";
+const NATS_RELEASE = `https://github.com/nats-io/nats-server/releases/download/${NATS_VERSION}`;
+const NATS_ARCHIVE = `nats-server-${NATS_VERSION}-${OS}-${ARCH}`;
+const KUBECTL_RELEASE = `https://dl.k8s.io/release/${KUBERNETES_VERSION}/bin/${OS}/${ARCH}/kubectl`;
+
+const install = (debianPackage: string, formula: string): string =>
+  OS === "darwin" ? `brew install ${formula}` : `sudo apt-get install ${debianPackage}`;
+
+const minorOf = (version: string): number => Number(/v1\.(\d+)/.exec(version)?.[1]);
+
+export const TOOLS = {
+  "nats-server": {
+    sources: [
+      debian("nats-server", "nats-server"),
+      homebrew("nats-server", "nats-server"),
+      release({
+        url: `${NATS_RELEASE}/${NATS_ARCHIVE}.tar.gz`,
+        checksumsUrl: `${NATS_RELEASE}/SHA256SUMS`,
+        member: `${NATS_ARCHIVE}/nats-server`,
+      }),
+    ],
+    installCommand: install("nats-server", "nats-server"),
+  },
+  busybox: {
+    sources: [debian("busybox-static", "busybox")],
+    installCommand: "sudo apt-get install busybox-static",
+  },
+  kubectl: {
+    sources: [
+      condaForge(`kubernetes-client=${KUBERNETES_VERSION.slice(1)}`, "kubectl"),
+      release({ url: KUBECTL_RELEASE, checksumsUrl: `${KUBECTL_RELEASE}.sha256` }),
+      homebrew("kubernetes-cli", "kubectl"),
+    ],
+    installCommand: OS === "darwin" ? "brew install kubernetes-cli" : "sudo snap install kubectl --classic",
+    // kubectl supports a server within one minor version of its own.
+    suits: async (path) =>
+      Math.abs(minorOf(await runProgram([path, "version", "--client"])) - minorOf(KUBERNETES_VERSION)) <= 1,
+  },
+  etcd: {
+    sources: [debian("etcd-server", "etcd"), homebrew("etcd", "etcd"), condaForge("etcd", "etcd")],
+    installCommand: install("etcd-server", "etcd"),
+  },
+} satisfies Record<string, Tool>;
+
+export type ToolName = keyof typeof TOOLS;
