@@ -1,14 +1,65 @@
 // Services import only the types from here, which keeps zod out of their bundles.
 import { z } from "zod";
+import { problemWith, SETTING_NAMES, type ProfileText } from "./stand-in-profile.ts";
 
-export const imageRule = z.strictObject({
-  /** An image name, where `*` matches any run of characters. */
-  match: z.string().min(1),
-  command: z.array(z.string()).min(1).optional(),
-  /** Made absolute, from the cluster file's folder, before any service sees it. */
-  directory: z.string().optional(),
-  env: z.record(z.string(), z.string()).optional(),
-  missing: z.literal(true).optional(),
-});
+/** YAML reads `8080` and `true` as a number and a boolean, where people mean the text. */
+const text = z
+  .union([z.string(), z.number(), z.boolean()], { error: "must be text, a number, true or false" })
+  .transform(String)
+  .refine((value) => !value.includes("\0"), "must not contain a NUL character");
+
+const setting = (name: (typeof SETTING_NAMES)[number]): z.ZodType<string | undefined> =>
+  text
+    .superRefine((value, context) => {
+      const message = problemWith(name, value);
+      if (message) context.addIssue({ code: "custom", message });
+    })
+    .optional();
+
+const profile: z.ZodType<ProfileText> = z.strictObject(
+  Object.fromEntries(SETTING_NAMES.map((name) => [name, setting(name)])),
+);
+
+const TARGETS = ["command", "standIn", "missing"] as const;
+const NEED_A_COMMAND = ["directory", "env", "mounts", "useManifestCommand"] as const;
+
+export const imageRule = z
+  .strictObject({
+    /** An image name, where `*` matches any run of characters. Without a tag it matches every tag. */
+    match: z
+      .string({ error: "must be an image name or pattern, such as example.com/shop/*" })
+      .regex(/^\S{1,512}$/, "must be an image name or pattern with no spaces, such as example.com/shop/*"),
+    command: z
+      .array(text, { error: 'must be a list of words, such as ["node", "server.js"]' })
+      .refine(([program]) => Boolean(program), "must start with the program to run")
+      .optional(),
+    /** Made absolute, from the cluster file's folder, before any service sees it. */
+    directory: z.string().min(1, "must name a folder").optional(),
+    env: z
+      .record(z.string(), text)
+      .refine(
+        (env) => Object.keys(env).every((name) => /^[^=\0]+$/.test(name)),
+        'a name must not contain "="',
+      )
+      .optional(),
+    /** More host files and folders that the program needs to read, such as an interpreter under home. */
+    mounts: z.array(z.string().startsWith("/", "must be an absolute path")).optional(),
+    /** Treats `command` as the image's entrypoint: a manifest's `args` follow it, its `command` replaces it. */
+    useManifestCommand: z.boolean().optional(),
+    standIn: profile.optional(),
+    missing: z.literal(true, { error: "must be true, or be left out" }).optional(),
+  })
+  .superRefine((rule, context) => {
+    const targets = TARGETS.filter((key) => rule[key] !== undefined);
+    if (targets.length !== 1) {
+      const found = targets.length === 0 ? "none" : targets.join(" and ");
+      const message = `needs exactly one of command, standIn and missing, but has ${found}`;
+      context.addIssue({ code: "custom", message });
+    }
+    for (const key of NEED_A_COMMAND) {
+      if (rule.command || rule[key] === undefined) continue;
+      context.addIssue({ code: "custom", path: [key], message: "goes only with command" });
+    }
+  });
 
 export type ImageRule = z.output<typeof imageRule>;

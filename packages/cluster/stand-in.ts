@@ -1,0 +1,47 @@
+// What the container runtime and the stand-in say to each other.
+import type { Profile } from "./stand-in-profile.ts";
+
+export const STAND_IN_IMAGE = "kubedrill/app";
+
+/** Holds a StandInSetup as JSON. */
+export const SETUP_VARIABLE = "KUBEDRILL_SETUP";
+
+/** Names the descriptor of the control channel: a socket that only the runtime holds the other end of. */
+export const CONTROL_FD_VARIABLE = "KUBEDRILL_CONTROL_FD";
+
+export type ProbeKind = "startup" | "readiness" | "liveness";
+
+export interface StandInPort {
+  readonly number: number;
+  readonly protocol: "tcp" | "udp" | "https" | "grpc";
+}
+
+export interface StandInSetup {
+  /** `namespace/name` */
+  readonly pod: string;
+  readonly image: string;
+  readonly ports: readonly StandInPort[];
+  /** Empty where there is no such HTTP probe. */
+  readonly probePaths: Readonly<Record<ProbeKind, string>>;
+  readonly runsToCompletion: boolean;
+  readonly profile: Profile;
+}
+
+/** `slow`, `leak` and `burn` add to the profile; `clear` goes back to it and frees what was leaked. */
+export type StandInFault =
+  | { readonly type: "unready" | "burn" | "clear" }
+  | { readonly type: "slow"; readonly latencyMs: number }
+  | { readonly type: "leak"; readonly bytesPerSecond: number };
+
+export type ControlRequest = StandInFault | { readonly type: "probe"; readonly kind: ProbeKind };
+
+export interface ControlReply {
+  readonly ok: boolean;
+  readonly text: string;
+}
+
+/** The channel carries one of these a line, as JSON. A reply has its request's id. */
+export interface ControlLine<Body> {
+  readonly id: number;
+  readonly body: Body;
+}

@@ -1,0 +1,217 @@
+// Turns image names into programs. Nothing here starts one.
+import { createHash } from "node:crypto";
+import { basename, join } from "node:path";
+import type { RuntimeLaunch } from "#cluster/launch";
+import { SETUP_VARIABLE, type ProbeKind } from "#cluster/stand-in";
+import { UserError } from "#kit/errors";
+import { RpcCode, RpcError } from "#kit/rpc";
+import { ExecPurpose, type ContainerSpec, type ExecRequest } from "#proto/node";
+import type { BundledImage, ShellImage } from "./built-ins.ts";
+import { expand, forBundle, SYSTEM_PATH, withoutLoaders } from "./environment.ts";
+import { sleepMsOf } from "./hook-sleep.ts";
+import { hostTools, type HostTools } from "./host-tools.ts";
+import { parseImageName } from "./image-name.ts";
+import type { Environment, ExecPlan, Program } from "./program.ts";
+import { resolveImage, type Resolution } from "./resolve.ts";
+import { guessedPorts, standInSetup } from "./stand-in-setup.ts";
+
+export type { Environment, ExecPlan, Program };
+
+/** What the runtime knows of a container's surroundings. */
+export interface Placement {
+  /** `namespace/name` */
+  readonly pod: string;
+  /** `PORT`, `HOSTNAME`, `HOME` and, without namespaces, `KUBEDRILL_PORTS`. */
+  readonly env: Environment;
+}
+
+type CatalogLaunch = Pick<RuntimeLaunch, "cluster" | "directory" | "imagesDirectory" | "busybox">;
+
+/** A small young generation and no helper threads: less memory, and no CPU spent behind a limit's back. */
+const NODE_FLAGS = ["--max-semi-space-size=1", "--v8-pool-size=1", "--no-warnings"];
+
+const PROBE_KINDS: ReadonlyMap<ExecPurpose, ProbeKind> = new Map([
+  [ExecPurpose.STARTUP_PROBE, "startup"],
+  [ExecPurpose.READINESS_PROBE, "readiness"],
+  [ExecPurpose.LIVENESS_PROBE, "liveness"],
+]);
+
+const envOf = (spec: ContainerSpec): Environment =>
+  Object.fromEntries(spec.env.map(({ name, value }) => [name ?? "", value ?? ""]));
+
+/** The arguments for a bundled program; undefined if the manifest's command is some other program. */
+function argumentsFor({ entrypoints }: BundledImage, { command, args }: ContainerSpec): string[] | undefined {
+  const [program, ...rest] = command;
+  return program === undefined || entrypoints.includes(basename(program)) ? [...rest, ...args] : undefined;
+}
+
+export class ImageCatalog {
+  constructor(
+    private readonly launch: CatalogLaunch,
+    private readonly host: HostTools = hostTools(launch),
+  ) {}
+
+  /** Answers PullImage. Throws NOT_FOUND. */
+  pull(image: string): { id: string; standIn: boolean } {
+    const standIn = this.resolve(image).type === "stand-in";
+    const { repository, version } = parseImageName(image);
+    const digest = createHash("sha256").update(repository).update(version).digest("hex");
+    return { id: version.split("@")[1] ?? `sha256:${digest}`, standIn };
+  }
+
+  /** TCP ports that it listens on beyond the spec's. Ask first: `programFor` needs their loopback ports. */
+  extraPorts(spec: ContainerSpec): readonly number[] {
+    const image = this.resolve(spec.image);
+    if (image.type === "stand-in") return guessedPorts(spec);
+    if (image.type !== "bundled") return [];
+    const args = argumentsFor(image, spec);
+    return args ? image.ports(args).filter((port) => spec.ports.every(({ number }) => number !== port)) : [];
+  }
+
+  /** Throws FAILED_PRECONDITION for a bad profile, or a command that a built-in does not have. */
+  programFor(spec: ContainerSpec, placement: Placement): Program {
+    const image = this.resolve(spec.image);
+    try {
+      switch (image.type) {
+        case "mapped":
+          return this.mapped(image, spec, placement);
+        case "shell":
+          return this.shell(image, spec, placement);
+        case "bundled":
+          return this.bundled(image, spec, placement);
+        case "stand-in": {
+          const setup = standInSetup(spec, {
+            pod: placement.pod,
+            settings: image.settings,
+            env: envOf(spec),
+          });
+          const env = {
+            ...forBundle(envOf(spec)),
+            ...placement.env,
+            [SETUP_VARIABLE]: JSON.stringify(setup),
+          };
+          return { ...this.bundle("stand-in", []), env, controlled: true };
+        }
+      }
+    } catch (error) {
+      throw error instanceof UserError ? new RpcError(RpcCode.FAILED_PRECONDITION, error.message) : error;
+    }
+  }
+
+  execFor(spec: ContainerSpec, { command, purpose }: Pick<ExecRequest, "command" | "purpose">): ExecPlan {
+    const image = this.resolve(spec.image);
+    if (image.type === "stand-in") {
+      const probe = PROBE_KINDS.get(purpose);
+      if (probe) return { type: "ask", probe };
+      const afterMs = sleepMsOf(expand(command.join(" "), envOf(spec)));
+      return { type: "answer", afterMs, exitCode: 0, output: "" };
+    }
+    if (image.type === "bundled" && !image.hasShell) {
+      const output = `exec: ${JSON.stringify(command[0] ?? "")}: executable file not found in $PATH`;
+      return { type: "answer", afterMs: 0, exitCode: 127, output };
+    }
+    return { type: "run", argv: command };
+  }
+
+  private resolve(image: string): Exclude<Resolution, { type: "missing" }> {
+    const resolution = resolveImage(image, this.launch.cluster);
+    if (resolution.type !== "missing") return resolution;
+    const { repository, version } = parseImageName(image);
+    const name = repository + version;
+    throw new RpcError(
+      RpcCode.NOT_FOUND,
+      `rpc error: code = NotFound desc = failed to pull and unpack image "${name}": ` +
+        `failed to resolve reference "${name}": ${name}: not found`,
+    );
+  }
+
+  /** A manifest may set its own PORT, except where ours is the only one that it can be reached on. */
+  private merge(manifest: Environment, { env }: Placement): Environment {
+    if (this.launch.cluster.isolation === "namespaces") return { ...env, ...manifest };
+    const { HOME: _home, HOSTNAME: _hostname, ...ports } = env;
+    return { ...env, ...manifest, ...ports };
+  }
+
+  private mapped(
+    { rule, command }: Extract<Resolution, { type: "mapped" }>,
+    spec: ContainerSpec,
+    placement: Placement,
+  ): Program {
+    const { isolation, allowHostCommands } = this.launch.cluster;
+    const asked = envOf(spec);
+    const allowed = isolation === "namespaces" || allowHostCommands ? asked : withoutLoaders(asked);
+    const base = { PATH: `${this.host.path}:${SYSTEM_PATH}`, ...this.merge(allowed, placement) };
+    const ruleEnv = Object.entries(rule.env ?? {}).map(([name, text]) => [name, expand(text, base)] as const);
+    const env = { ...base, ...Object.fromEntries(ruleEnv) };
+
+    const own = command.map((word) => expand(word, env));
+    const hasWords = spec.command.length + spec.args.length > 0;
+    const fromManifest = hasWords && rule.useManifestCommand === true;
+    const ignored = [
+      ...(hasWords && !fromManifest ? ["command and args (see useManifestCommand)"] : []),
+      ...Object.keys(asked)
+        .filter((name) => !(name in allowed))
+        .map((name) => `${name} (see --allow-host-commands)`),
+    ];
+    return {
+      argv: fromManifest ? [...(spec.command.length > 0 ? spec.command : own), ...spec.args] : own,
+      env,
+      directory: rule.directory,
+      hostPaths: [
+        ...(rule.directory === undefined ? [] : [rule.directory]),
+        ...(rule.mounts ?? []),
+        ...this.host.installationOf(command[0] ?? "", rule.directory),
+      ],
+      fromManifest,
+      controlled: false,
+      notice: ignored.length > 0 ? `kubedrill: ignoring the manifest's ${ignored.join(", ")}` : undefined,
+    };
+  }
+
+  private shell({ shell, prefersBusybox }: ShellImage, spec: ContainerSpec, placement: Placement): Program {
+    const words = [...spec.command, ...spec.args];
+    // With no input a shell ends at once, with 0. That needs no sandbox, nor anything from the manifest.
+    if (words.length === 0) {
+      const env = { PATH: SYSTEM_PATH };
+      return { argv: ["/bin/sh", "-c", ":"], env, hostPaths: [], fromManifest: false, controlled: false };
+    }
+    // The bash image's entrypoint hands options to bash.
+    if (shell === "bash" && prefersBusybox && words[0]?.startsWith("-")) words.unshift(shell);
+    const { PATH, hostPaths } = this.tools(prefersBusybox);
+    const env = { PATH, ...this.merge(envOf(spec), placement) };
+    return { argv: words, env, hostPaths, fromManifest: true, controlled: false };
+  }
+
+  private bundled(image: BundledImage, spec: ContainerSpec, placement: Placement): Program {
+    const args = argumentsFor(image, spec);
+    if (args) {
+      const program = this.bundle(image.bundle, args);
+      const { PATH, hostPaths } = image.hasShell ? this.tools(true) : { PATH: SYSTEM_PATH, hostPaths: [] };
+      const env = { PATH, ...forBundle(envOf(spec)), ...placement.env };
+      return { ...program, env, hostPaths: [...program.hostPaths, ...hostPaths] };
+    }
+    if (image.hasShell)
+      return this.shell({ type: "shell", shell: "sh", prefersBusybox: true }, spec, placement);
+    throw new UserError(
+      `kubedrill's built-in ${image.bundle} image has no ${JSON.stringify(spec.command[0])}: ` +
+        `it can only run ${image.entrypoints.join(" or ")}`,
+    );
+  }
+
+  private bundle(name: string, args: readonly string[]): Omit<Program, "env"> {
+    const script = join(this.launch.imagesDirectory, `${name}.cjs`);
+    return {
+      argv: [this.host.node, ...NODE_FLAGS, script, ...args],
+      hostPaths: [this.host.node, this.launch.imagesDirectory],
+      fromManifest: false,
+      controlled: false,
+    };
+  }
+
+  private tools(prefersBusybox: boolean): { PATH: string; hostPaths: readonly string[] } {
+    const applets = this.host.applets();
+    if (!applets) return { PATH: SYSTEM_PATH, hostPaths: [] };
+    const PATH = prefersBusybox ? `${applets.folder}:${SYSTEM_PATH}` : `${SYSTEM_PATH}:${applets.folder}`;
+    return { PATH, hostPaths: [applets.folder, applets.busybox] };
+  }
+}

@@ -1,0 +1,28 @@
+import type { Environment } from "./program.ts";
+
+export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/** Variables through which a manifest could make an interpreter or the loader run code of its choice. */
+const LOADS_CODE =
+  /^(PATH|HOME|ENV|BASH_.*|SHELLOPTS|PS4|ZDOTDIR|LD_.*|DYLD_.*|GCONV_PATH|OPENSSL_(CONF|ENGINES|MODULES)|NODE_(OPTIONS|PATH)|npm_config_.*|PYTHON(PATH|HOME|STARTUP|USERBASE|WARNINGS|BREAKPOINT)|PERL5?(OPT|LIB|DB)|RUBY(OPT|LIB)|(_|JDK_)?JAVA_(TOOL_)?OPTIONS|CLASSPATH|DOTNET_STARTUP_HOOKS|GOFLAGS)$/i;
+
+/** All that our own programs read. The rest was meant for another program, and could change how Node runs. */
+const READ_BY_BUNDLES = /^(HOSTNAME|ECHO_TEXT|\w+_SERVICE_PORT|\w+_PORT_\d+_TCP_PORT)$/;
+
+const keep = (env: Environment, wanted: (name: string) => boolean): Environment =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => wanted(name)));
+
+export const forBundle = (env: Environment): Environment => keep(env, (name) => READ_BY_BUNDLES.test(name));
+
+export const withoutLoaders = (env: Environment): Environment => keep(env, (name) => !LOADS_CODE.test(name));
+
+/** Fills in `$NAME`, `${NAME}` and `$(NAME)`. An unknown name stays, for a shell to read; `$$` is one `$`. */
+export const expand = (text: string, env: Environment): string =>
+  text.replace(
+    /\$(?:\$|(\w+)|\{(\w+)\}|\((\w+)\))/g,
+    (whole, bare?: string, braced?: string, round?: string) => {
+      const name = bare ?? braced ?? round;
+      if (name === undefined) return "$";
+      return Object.hasOwn(env, name) ? (env[name] ?? whole) : whole;
+    },
+  );
