@@ -1,0 +1,110 @@
+import type { KeyValueInit, WatchEventInit } from "#proto/etcd";
+import { EventType } from "#proto/etcd";
+import type { Records } from "../disk/records.ts";
+import { etcdError } from "../errors.ts";
+import { isDeletion, KeyIndex, type Change } from "./key-index.ts";
+import { bytesOf, keyOf } from "./key-range.ts";
+
+const KEYS_PER_COMPACTION_STEP = 1000;
+const NO_VALUE = Buffer.alloc(0);
+
+/**
+ * Keys with their history. Changes are staged and then committed within one turn of the event loop,
+ * so no reader or watcher meets one that is not yet durable.
+ */
+export class Keyspace {
+  readonly index = new KeyIndex();
+  /** An empty etcd is at revision 1. */
+  revision = 1;
+  /** Revisions below this one are gone. */
+  compacted: number;
+  private durableRevision: number;
+  private lastId = 0;
+  private readonly staged = new Map<number, KeyValueInit>();
+
+  constructor(private readonly records: Records) {
+    this.compacted = records.compacted();
+    for (const [id, { key, createRevision, modRevision, version }] of records.all()) {
+      this.index.add({ id, key: keyOf(key), createRevision, modRevision, version });
+      this.lastId = id;
+      this.revision = modRevision;
+    }
+    this.durableRevision = this.revision;
+  }
+
+  /** With what the running transaction has staged. */
+  latest(key: string): Change | undefined {
+    return this.index.at(key, Infinity);
+  }
+
+  read({ id, key, createRevision, modRevision, version }: Change, keyOnly = false): KeyValueInit {
+    if (keyOnly) return { key: bytesOf(key), createRevision, modRevision, version };
+    return this.staged.get(id) ?? this.records.get(id);
+  }
+
+  eventOf(change: Change, withPrevious: boolean): WatchEventInit {
+    const before = change.modRevision - 1;
+    const previous = withPrevious && before >= this.compacted ? this.index.at(change.key, before) : undefined;
+    return {
+      type: isDeletion(change) ? EventType.DELETE : EventType.PUT,
+      kv: this.read(change, isDeletion(change)),
+      prevKv: previous && this.read(previous),
+    };
+  }
+
+  /** 0 or less stands for the newest revision. */
+  checkReadable(revision: number): void {
+    if (revision > this.revision) throw etcdError("futureRevision");
+    if (revision > 0 && revision < this.compacted) throw etcdError("compacted");
+  }
+
+  /** Stages a put, or with no value a deletion. */
+  stage(key: string, value: Uint8Array | undefined, modRevision: number): void {
+    const previous = this.latest(key);
+    const createRevision = value ? (previous?.createRevision ?? modRevision) : 0;
+    const version = value ? (previous?.version ?? 0) + 1 : 0;
+    const id = ++this.lastId;
+    this.index.add({ id, key, createRevision, modRevision, version });
+    this.staged.set(id, {
+      key: bytesOf(key),
+      createRevision,
+      modRevision,
+      version,
+      value: value ?? NO_VALUE,
+    });
+    this.revision = modRevision;
+  }
+
+  /** Makes all that `work` stages durable, or, if either fails, none of it. */
+  commit<T>(work: () => T): T {
+    try {
+      const result = work();
+      if (this.staged.size > 0) this.records.append(this.staged);
+      this.durableRevision = this.revision;
+      return result;
+    } catch (error) {
+      this.revision = this.durableRevision;
+      this.index.rollBackTo(this.revision);
+      throw error;
+    } finally {
+      this.staged.clear();
+    }
+  }
+
+  /** Frees space in steps, between which other requests are served. A later run finishes a broken one. */
+  async compact(revision: number): Promise<void> {
+    if (revision > this.revision) throw etcdError("futureRevision");
+    if (revision <= this.compacted) throw etcdError("compacted");
+    this.records.setCompacted(revision);
+    this.compacted = revision;
+    const keys = this.index.beginCompaction(revision);
+    while (keys.length > 0) {
+      const step = keys
+        .splice(0, KEYS_PER_COMPACTION_STEP)
+        .map((key) => ({ key, changes: this.index.obsolete(key, revision) }));
+      this.records.remove(step.flatMap(({ changes }) => changes.map(({ id }) => id)));
+      for (const { key, changes } of step) this.index.forgetOldest(key, changes.length);
+      await new Promise((resolve) => setImmediate(resolve));
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import type { KeyRange } from "./key-range.ts";
+
+/** The first position whose item is not `before`, in a list where all that are come first. */
+export function bisect<T>(items: readonly T[], before: (item: T) => boolean): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (before(items[middle] as T)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** A sorted set, kept in short runs so that an insertion moves few items. */
+export class SortedKeys {
+  private readonly runs: string[][] = [];
+
+  constructor(private readonly longestRun = 512) {}
+
+  /** The key must not be in the set. */
+  add(key: string): void {
+    const at = Math.min(this.runReaching(key), this.runs.length - 1);
+    const run = this.runs[at];
+    if (!run) return void this.runs.push([key]);
+    run.splice(positionIn(run, key), 0, key);
+    if (run.length > this.longestRun) this.runs.splice(at + 1, 0, run.splice(run.length >>> 1));
+  }
+
+  /** The key must be in the set. */
+  delete(key: string): void {
+    const at = this.runReaching(key);
+    const run = this.runs[at];
+    run?.splice(positionIn(run, key), 1);
+    if (run?.length === 0) this.runs.splice(at, 1);
+  }
+
+  within({ start, end }: KeyRange): string[] {
+    const found: string[] = [];
+    for (let at = this.runReaching(start), run; (run = this.runs[at]); at++) {
+      const stop = positionIn(run, end);
+      found.push(...run.slice(positionIn(run, start), stop));
+      if (stop < run.length) break;
+    }
+    return found;
+  }
+
+  private runReaching(key: string): number {
+    return bisect(this.runs, (run) => (run.at(-1) ?? "") < key);
+  }
+}
+
+const positionIn = (run: readonly string[], key: string): number => bisect(run, (other) => other < key);
