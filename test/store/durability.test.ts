@@ -1,0 +1,140 @@
+import { readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { RpcCode } from "#kit/rpc";
+import { RpcClient } from "#kit/rpc-client";
+import { BatchService, CompareTarget } from "#proto/etcd";
+import { clientOf, plain, under, wire } from "./client.ts";
+import { scratchFolder, startStore } from "./servers.ts";
+
+const KILLS = Number(process.env.KUBEDRILL_STORE_KILLS ?? 10);
+
+function newFolder() {
+  const { path, remove } = scratchFolder();
+  onTestFinished(remove);
+  return path;
+}
+
+async function open(directory, options = {}) {
+  const store = await startStore(directory, options);
+  onTestFinished(store.kill);
+  return { ...store, kv: clientOf(store.rpc) };
+}
+
+test("a batch gives each transaction its own revision or error, in order", async () => {
+  const { rpc } = await open(newFolder());
+  const create = (key) => ({
+    compare: [{ key, target: CompareTarget.MOD, modRevision: 0 }],
+    success: [{ requestPut: { key, value: "v" } }],
+  });
+  const stream = rpc.duplex(BatchService.commit);
+  stream.send(wire({ txns: [create("a"), create("a"), create(""), create("b")] }));
+  stream.send({ txns: [] });
+  stream.send(wire({ txns: [create("c")] }));
+  const answers = [];
+  for await (const { outcomes } of stream.responses) if (answers.push(plain(outcomes)) === 3) break;
+
+  const created = (revision) => ({
+    response: { revision, succeeded: true, responses: [{ responsePut: { revision } }] },
+  });
+  const noKey = { errorCode: RpcCode.INVALID_ARGUMENT, errorMessage: "etcdserver: key is not provided" };
+  expect(answers).toEqual([[created(2), { response: { revision: 2 } }, noKey, created(3)], [], [created(4)]]);
+});
+
+test("a caller without the token is refused", async () => {
+  const { endpoint } = await open(newFolder());
+  const stranger = new RpcClient({ ...endpoint, token: "" });
+  onTestFinished(() => stranger.close());
+  await expect(clientOf(stranger).range({ key: "a" })).rejects.toMatchObject({
+    code: RpcCode.UNAUTHENTICATED,
+  });
+});
+
+test(`${KILLS} kills during writes and compaction lose nothing acknowledged, and split no transaction`, async () => {
+  const directory = newFolder();
+  const acknowledged = new Map();
+  let written = 0;
+  for (let round = 0; ; round++) {
+    const { kv, kill } = await open(directory);
+    const { kvs = [], revision } = await kv.range(under("k"));
+    const found = new Map(kvs.map(({ key, modRevision }) => [key, modRevision]));
+    expect([...acknowledged].filter(([key, at]) => found.get(key) !== at)).toEqual([]);
+    expect(found.size).toBe(revision - 1);
+    expect((await kv.range({ key: "last" })).kvs?.[0].modRevision ?? 1).toBe(revision);
+    if (round === KILLS) break;
+
+    const killAt = acknowledged.size + 20 + ((round * 37) % 100);
+    const write = async () => {
+      for (;;) {
+        const key = `k/${written++}`;
+        const success = [key, "last"].map((key) => ({ requestPut: { key, value: "x".repeat(500) } }));
+        acknowledged.set(key, (await kv.txn({ success })).revision);
+        if (acknowledged.size === killAt) void kill();
+        if (acknowledged.size % 50 === 0) await kv.compact({ revision: acknowledged.get(key) });
+      }
+    };
+    await Promise.allSettled(Array.from({ length: 16 }, write));
+    expect(acknowledged.size).toBeGreaterThanOrEqual(killAt);
+  }
+});
+
+test("with compaction the file stops growing, and a restart remembers the compaction", async () => {
+  const directory = newFolder();
+  const { kv, kill } = await open(directory);
+  const success = Array.from({ length: 100 }, (_, n) => ({
+    requestPut: { key: `k/${n}`, value: Buffer.alloc(3000) },
+  }));
+  for (let round = 0; round < 100; round++) await kv.compact(await kv.txn({ success }));
+  // 30 MB were written, of which 0.3 MB are current.
+  expect(statSync(join(directory, "data.mdb")).size).toBeLessThan(5e6);
+
+  await kv.compact(await kv.deleteRange(under("k")));
+  await kill();
+  const again = await open(directory);
+  expect(await again.kv.range(under("k"))).toEqual({ revision: 102 });
+  await expect(again.kv.range({ key: "k/1", revision: 101 })).rejects.toThrow("has been compacted");
+});
+
+test("a write that finds no room is refused, and seen by no reader or watcher", async () => {
+  const directory = newFolder();
+  const { kv, kill } = await open(directory, { fileBlocks: 1024 });
+  const watch = kv.watch();
+  await watch.create(under("k"));
+  await kv.put("k/a", "small");
+  await expect(kv.put("k/a", Buffer.alloc(1.4e6))).rejects.toThrow(/space exceeded|disk full/);
+  await expect(kv.put("k/big", Buffer.alloc(1.4e6))).rejects.toThrow(/space exceeded|disk full/);
+  expect(await kv.put("k/b", "small")).toBe(3);
+
+  const want = [
+    { key: "k/a", value: "small", modRevision: 2 },
+    { key: "k/b", value: "small", modRevision: 3 },
+  ];
+  expect((await watch.events(2)).map((event) => event.kv)).toMatchObject(want);
+  expect((await kv.range(under("k"))).kvs).toMatchObject(want);
+  await kill();
+  expect((await (await open(directory)).kv.range(under("k"))).kvs).toMatchObject(want);
+});
+
+const rewrite = (change) => (file) => writeFileSync(file, change(readFileSync(file)));
+const flipValue = (bytes) => Buffer.from(bytes.toString("latin1").replaceAll("value-7", "value-X"), "latin1");
+
+test.each([
+  ["a newer format", "format", rewrite(() => "2\n"), /has format 2, and this kubedrill reads format 1/],
+  ["an unreadable format", "format", rewrite(() => "?"), /is damaged/],
+  ["an emptied file", "data.mdb", (file) => truncateSync(file, 0), /is damaged/],
+  ["a file cut short", "data.mdb", (file) => truncateSync(file, 3 * 4096), /is damaged/],
+  ["an overwritten header", "data.mdb", rewrite((bytes) => bytes.fill(0x55, 0, 8192)), /is damaged/],
+  ["overwritten pages", "data.mdb", rewrite((bytes) => bytes.fill(0x55, bytes.length / 2)), /is damaged/],
+  ["one changed byte", "data.mdb", rewrite(flipValue), /is damaged: record 8 does not match its checksum/],
+])("refuses %s and leaves the data as it was", async (_, name, damage, message) => {
+  const directory = newFolder();
+  const { kv, kill } = await open(directory);
+  for (let n = 0; n < 40; n++) await kv.put(`k/${n}`, `value-${n}`.padEnd(3000));
+  await kill();
+  damage(join(directory, name));
+  const contents = () => ["format", "data.mdb"].map((file) => readFileSync(join(directory, file), "base64"));
+  const before = contents();
+
+  await expect(open(directory)).rejects.toThrow(message);
+  expect(contents()).toEqual(before);
+});
