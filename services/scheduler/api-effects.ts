@@ -1,0 +1,95 @@
+import type { ApiClient } from "#kit/api-client";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { EventRecorder, normal, warning } from "#kit/event-recorder";
+import { Mailbox } from "#kit/mailbox";
+import type { ObjectCache } from "#kit/object-cache";
+import { ignoreNotFound } from "#kube/api-error";
+import { keyOf } from "#kube/meta";
+import { pods } from "#kube/resources";
+import type { Pod } from "#kube/types";
+import { PREEMPTION_REASON } from "./placement/preemption.ts";
+import { SCHEDULER_NAME } from "./plugins/profile.ts";
+import { waitingStatus } from "./pod-status.ts";
+import type { Effects, Failure } from "./scheduler.ts";
+import type { ClusterState } from "./state/cluster-state.ts";
+
+/** Carries the scheduler's decisions out through the API. */
+export class ApiEffects implements Effects {
+  private readonly recorder: EventRecorder;
+  private readonly statusWrites: Mailbox;
+  /** By pod key: the latest report, until it is written. */
+  private readonly reports = new Map<string, { readonly uid: string; readonly failure?: Failure }>();
+
+  constructor(
+    private readonly api: ApiClient,
+    private readonly podCache: ObjectCache<Pod>,
+    private readonly state: ClusterState,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.recorder = new EventRecorder(api, { component: SCHEDULER_NAME }, surroundings);
+    this.statusWrites = new Mailbox(
+      { name: "scheduler", handle: (key) => this.writeStatus(key) },
+      surroundings,
+    );
+  }
+
+  async bind(pod: Pod, nodeName: string): Promise<void> {
+    const { namespace, name, uid } = pod.metadata;
+    const target = { kind: "Node", name: nodeName };
+    const binding = { apiVersion: "v1", kind: "Binding", metadata: { namespace, name, uid }, target };
+    try {
+      await this.api.createSubresource(pods, pod.metadata, "binding", binding);
+    } catch (error) {
+      throw new Error(`running Bind plugin "DefaultBinder": ${messageOf(error)}`, { cause: error });
+    }
+    this.recorder.record(pod, normal("Scheduled", `Successfully assigned ${keyOf(pod)} to ${nodeName}`));
+  }
+
+  async evict(victim: Pod, preemptor: Pod, nodeName: string): Promise<void> {
+    const { uid, generation } = victim.metadata;
+    const condition = {
+      type: "DisruptionTarget",
+      status: "True",
+      reason: PREEMPTION_REASON,
+      message: `${SCHEDULER_NAME}: preempting to accommodate a higher priority pod`,
+      observedGeneration: generation,
+      lastTransitionTime: this.surroundings.clock.now().timestamp,
+    };
+    const patch = { metadata: { uid }, status: { conditions: [condition] } };
+    try {
+      await this.api.patch(pods, victim.metadata, patch, { type: "strategic", subresource: "status" });
+      await this.api.delete(pods, victim.metadata, { preconditions: { uid } });
+    } catch (error) {
+      return ignoreNotFound(error);
+    }
+    this.recorder.record(
+      victim,
+      normal("Preempted", `Preempted by pod ${preemptor.metadata.uid} on node ${nodeName}`),
+    );
+  }
+
+  report(pod: Pod, failure?: Failure): void {
+    const key = keyOf(pod);
+    const { uid } = pod.metadata;
+    const unwritten = this.reports.get(key);
+    if (failure) this.recorder.record(pod, warning("FailedScheduling", failure.message));
+    this.reports.set(key, {
+      uid,
+      failure: failure ?? (unwritten?.uid === uid ? unwritten.failure : undefined),
+    });
+    this.statusWrites.add(key);
+  }
+
+  private async writeStatus(key: string): Promise<undefined> {
+    const report = this.reports.get(key);
+    const pod = this.podCache.get(key);
+    if (report && pod?.metadata.uid === report.uid && !pod.spec.nodeName) {
+      const nominated = this.state.nominationOf(report.uid)?.nodeName;
+      const status = waitingStatus(pod, report.failure, nominated, this.surroundings.clock.now().timestamp);
+      // An update, not a patch: its resourceVersion keeps a late failure from landing on a bound pod.
+      if (status) await this.api.updateStatus(pods, { ...pod, status });
+    }
+    if (this.reports.get(key) === report) this.reports.delete(key);
+  }
+}

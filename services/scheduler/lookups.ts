@@ -1,0 +1,58 @@
+import type { Informers } from "#kit/informers";
+import { controllerOf } from "#kube/meta";
+import {
+  namespaces,
+  podDisruptionBudgets,
+  replicaSets,
+  replicationControllers,
+  services,
+  statefulSets,
+} from "#kube/resources";
+import { hasLabels } from "#kube/selectors";
+import type { LabelSelector, Pod } from "#kube/types";
+import type { Lookups } from "./state/cluster-state.ts";
+
+const labelKey = (namespace = "", [key, value]: [string, string]): string => `${namespace}/${key}=${value}`;
+
+export function lookupsFrom(informers: Pick<Informers, "of">): Lookups {
+  const namespaceCache = informers.of(namespaces);
+  const replicaSetCache = informers.of(replicaSets);
+  const statefulSetCache = informers.of(statefulSets);
+  const replicationControllerCache = informers.of(replicationControllers);
+  // A Service that selects a pod does so by its first label too, so that one is enough to file it under.
+  const servicesByLabel = informers.of(services).index(({ metadata, spec }) => {
+    const [first] = Object.entries(spec.selector ?? {});
+    return first && labelKey(metadata.namespace, first);
+  });
+
+  const ownerSelector = (pod: Pod): LabelSelector | undefined => {
+    const { apiVersion, kind, name = "" } = controllerOf(pod) ?? {};
+    const key = { namespace: pod.metadata.namespace, name };
+    switch (`${apiVersion} ${kind}`) {
+      case "apps/v1 ReplicaSet":
+        return replicaSetCache.get(key)?.spec.selector;
+      case "apps/v1 StatefulSet":
+        return statefulSetCache.get(key)?.spec.selector;
+      case "v1 ReplicationController":
+        return { matchLabels: replicationControllerCache.get(key)?.spec.selector };
+      default:
+        return undefined;
+    }
+  };
+
+  return {
+    namespaceLabels: (namespace) => namespaceCache.get(namespace)?.metadata.labels,
+    budgets: informers.of(podDisruptionBudgets).index(({ metadata }) => metadata.namespace),
+    siblingSelector(pod) {
+      const { namespace, labels = {} } = pod.metadata;
+      const owner = ownerSelector(pod);
+      const matchLabels = { ...owner?.matchLabels };
+      for (const { spec } of Object.entries(labels).flatMap((label) =>
+        servicesByLabel(labelKey(namespace, label)),
+      )) {
+        if (hasLabels(spec.selector, labels)) Object.assign(matchLabels, spec.selector);
+      }
+      return { matchLabels, matchExpressions: owner?.matchExpressions };
+    },
+  };
+}

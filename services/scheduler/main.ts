@@ -1,0 +1,28 @@
+import { randomInt } from "node:crypto";
+import { runElected } from "#kit/leader-election";
+import { sameJson } from "#kube/meta";
+import { namespaces, nodes, pods } from "#kube/resources";
+import { ApiEffects } from "./api-effects.ts";
+import { lookupsFrom } from "./lookups.ts";
+import { seededRandom } from "./placement/random.ts";
+import { Scheduler } from "./scheduler.ts";
+import { ClusterState } from "./state/cluster-state.ts";
+
+runElected("kube-scheduler", async (component, { api, informers }) => {
+  const podCache = informers.of(pods);
+  const nodeCache = informers.of(nodes);
+  const state = new ClusterState(lookupsFrom(informers));
+  await informers.synced();
+
+  const effects = new ApiEffects(api, podCache, state, component);
+  const random = seededRandom(component.launch.cluster.seed ?? randomInt(2 ** 32));
+  const { tracker } = new Scheduler(state, effects, random, component);
+  nodeCache.onChange(({ key, after }) => (after ? tracker.setNode(after) : tracker.removeNode(key)));
+  podCache.onChange(({ after, object }) =>
+    after ? tracker.setPod(after) : tracker.removePod(object.metadata.uid),
+  );
+  informers.of(namespaces).onChange(({ before, after }) => {
+    if (!sameJson(before?.metadata.labels, after?.metadata.labels))
+      tracker.announce({ type: "namespace-labels" });
+  });
+});

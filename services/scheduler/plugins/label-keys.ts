@@ -1,0 +1,28 @@
+import type { LabelSelector, LabelSelectorRequirement, Labels } from "#kube/types";
+
+interface KeyedSelector {
+  readonly labelSelector?: LabelSelector;
+  readonly matchLabelKeys?: readonly string[];
+  readonly mismatchLabelKeys?: readonly string[];
+}
+
+/** A rule's selector, narrowed by the labels that it takes from its own pod. */
+export function selectorOf(rule: KeyedSelector, own: Labels = {}): LabelSelector | undefined {
+  const { labelSelector, matchLabelKeys, mismatchLabelKeys } = rule;
+  if (!labelSelector || (!matchLabelKeys && !mismatchLabelKeys)) return labelSelector;
+  const taken = (keys: readonly string[] = [], operator: "In" | "NotIn"): LabelSelectorRequirement[] =>
+    Object.entries(own)
+      .filter(([key]) => keys.includes(key))
+      .map(([key, value]) => ({ key, operator, values: [value] }));
+  return {
+    ...labelSelector,
+    matchExpressions: [
+      ...(labelSelector.matchExpressions ?? []),
+      ...taken(matchLabelKeys, "In"),
+      ...taken(mismatchLabelKeys, "NotIn"),
+    ],
+  };
+}
+
+export const selectsAll = ({ matchLabels = {}, matchExpressions = [] }: LabelSelector): boolean =>
+  Object.keys(matchLabels).length + matchExpressions.length === 0;

@@ -1,0 +1,19 @@
+import { MAX_SCORE, type ScorePlugin } from "./plugin.ts";
+
+const freeShare = (requested: number, room: number): number =>
+  requested >= room ? 0 : Math.floor(((room - requested) * MAX_SCORE) / room);
+
+/** Prefers the node with the largest share of its CPU and memory left. */
+export const leastAllocated: ScorePlugin = {
+  name: "NodeResourcesFit",
+  weight: 1,
+  score({ nominalRequests: { cpu = 0, memory = 0 } }, nodes) {
+    return nodes.map(({ allocatable: { cpu: cpuRoom = 0, memory: memoryRoom = 0 }, load }) => {
+      const free =
+        freeShare(cpu + (load.nominalRequests.cpu ?? 0), cpuRoom) +
+        freeShare(memory + (load.nominalRequests.memory ?? 0), memoryRoom);
+      // A resource that the node lacks is left out of the average.
+      return cpuRoom > 0 && memoryRoom > 0 ? Math.floor(free / 2) : free;
+    });
+  },
+};

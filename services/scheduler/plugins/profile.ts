@@ -1,0 +1,38 @@
+import { balancedAllocation } from "./balanced-allocation.ts";
+import { imageLocality } from "./image-locality.ts";
+import { leastAllocated } from "./least-allocated.ts";
+import { nodeAffinity } from "./node-affinity.ts";
+import { nodeName } from "./node-name.ts";
+import { nodePorts } from "./node-ports.ts";
+import { nodeUnschedulable } from "./node-unschedulable.ts";
+import type { FilterPlugin, ScorePlugin } from "./plugin.ts";
+import { podAffinityFilter } from "./pod-affinity-filter.ts";
+import { podAffinityScore } from "./pod-affinity-score.ts";
+import { resourcesFit } from "./resources-fit.ts";
+import { spreadFilter } from "./spread-filter.ts";
+import { spreadScore } from "./spread-score.ts";
+import { taintToleration } from "./taint-toleration.ts";
+
+export const SCHEDULER_NAME = "default-scheduler";
+
+/** The order shows in events: a node is counted under the first filter that refuses it. */
+export const FILTERS: readonly FilterPlugin[] = [
+  nodeUnschedulable,
+  nodeName,
+  taintToleration,
+  nodeAffinity,
+  nodePorts,
+  resourcesFit,
+  spreadFilter,
+  podAffinityFilter,
+];
+
+export const SCORERS: readonly ScorePlugin[] = [
+  taintToleration,
+  nodeAffinity,
+  leastAllocated,
+  spreadScore,
+  podAffinityScore,
+  balancedAllocation,
+  imageLocality,
+];

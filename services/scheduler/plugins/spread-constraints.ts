@@ -1,0 +1,58 @@
+import { isTerminating } from "#kube/meta";
+import { HOSTNAME_LABEL, wantsNode, ZONE_LABEL } from "#kube/node-affinity";
+import { matchesSelector } from "#kube/selectors";
+import type { TopologySpreadConstraint } from "#kube/types";
+import type { ClusterState } from "../state/cluster-state.ts";
+import type { NodeInfo } from "../state/node-info.ts";
+import type { PodInfo } from "../state/pod-info.ts";
+import { addTo } from "../state/tally.ts";
+import { selectorOf, selectsAll } from "./label-keys.ts";
+import { toleratesNode } from "./taint-toleration.ts";
+
+export type Constraint = TopologySpreadConstraint;
+
+export function statedConstraints({ pod }: PodInfo, when: Constraint["whenUnsatisfiable"]): Constraint[] {
+  return (pod.spec.topologySpreadConstraints ?? [])
+    .filter(({ whenUnsatisfiable }) => whenUnsatisfiable === when)
+    .map((constraint) => ({ ...constraint, labelSelector: selectorOf(constraint, pod.metadata.labels) }));
+}
+
+/** For a pod that states none: keep it apart from its siblings, by node and less firmly by zone. */
+export function builtInConstraints({ pod }: PodInfo, state: ClusterState): Constraint[] {
+  const labelSelector = state.lookups.siblingSelector(pod);
+  if (selectsAll(labelSelector)) return [];
+  return [
+    { topologyKey: HOSTNAME_LABEL, maxSkew: 3, whenUnsatisfiable: "ScheduleAnyway", labelSelector },
+    { topologyKey: ZONE_LABEL, maxSkew: 5, whenUnsatisfiable: "ScheduleAnyway", labelSelector },
+  ];
+}
+
+export const hasEveryKey = (constraints: readonly Constraint[], { labels }: NodeInfo): boolean =>
+  constraints.every(({ topologyKey }) => labels.has(topologyKey));
+
+/** Whether the constraint's policies let this node, and the pods on it, count. */
+export const includesNode = (constraint: Constraint, pod: PodInfo, node: NodeInfo): boolean =>
+  (constraint.nodeAffinityPolicy === "Ignore" || wantsNode(pod.pod.spec, node.node)) &&
+  (constraint.nodeTaintsPolicy !== "Honor" || toleratesNode(pod, node));
+
+/** As in Kubernetes, an empty selector counts no pod here. */
+export const countsPod = ({ labelSelector }: Constraint, pod: PodInfo, other: PodInfo): boolean =>
+  other.namespace === pod.namespace &&
+  !isTerminating(other.pod) &&
+  matchesSelector(labelSelector, other.pod.metadata.labels) &&
+  !selectsAll(labelSelector ?? {});
+
+/** The pods that the constraint counts, by node name. */
+export function countByNode(
+  constraint: Constraint,
+  pod: PodInfo,
+  state: ClusterState,
+): ReadonlyMap<string, number> {
+  const cohorts = state.cohorts
+    .matching(constraint.labelSelector)
+    .filter(({ sample }) => countsPod(constraint, pod, sample));
+  if (cohorts.length === 1 && cohorts[0]) return cohorts[0].countByNode;
+  const counts = new Map<string, number>();
+  for (const cohort of cohorts) for (const [name, count] of cohort.countByNode) addTo(counts, name, count);
+  return counts;
+}

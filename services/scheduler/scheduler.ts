@@ -1,0 +1,149 @@
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { isTerminating, keyOf } from "#kube/meta";
+import type { Pod } from "#kube/types";
+import { schedulerMetrics, type SchedulerMetrics } from "./metrics.ts";
+import { accountOf } from "./placement/account.ts";
+import { Placer, type Placed, type Unschedulable } from "./placement/placer.ts";
+import type { Random } from "./placement/random.ts";
+import { FILTERS } from "./plugins/profile.ts";
+import { SchedulingQueue, type Entry } from "./queue/scheduling-queue.ts";
+import type { ClusterState } from "./state/cluster-state.ts";
+import type { PodInfo } from "./state/pod-info.ts";
+import { Tracker } from "./tracker.ts";
+
+/** After this many decisions the process sends its writes and hears the news. */
+const DECISIONS_PER_TURN = 64;
+const MAX_OPEN_BINDS = 512;
+
+export interface Failure {
+  readonly reason: "Unschedulable" | "SchedulerError";
+  readonly message: string;
+}
+
+/** The scheduler's effects. A promise settles only once the Tracker has heard of the outcome. */
+export interface Effects {
+  bind(pod: Pod, nodeName: string): Promise<void>;
+  evict(victim: Pod, preemptor: Pod, nodeName: string): Promise<void>;
+  /** Publishes the pod's nomination, and the failure if there is a new one. */
+  report(pod: Pod, failure?: Failure): void;
+}
+
+/** Takes pods from the queue one at a time. A pod counts on its node from the decision on, so none waits for a bind. */
+export class Scheduler {
+  readonly tracker: Tracker;
+  private readonly queue: SchedulingQueue;
+  private readonly placer: Placer;
+  private readonly metrics: SchedulerMetrics;
+  private openBinds = 0;
+  private turnQueued = false;
+
+  constructor(
+    private readonly state: ClusterState,
+    private readonly effects: Effects,
+    random: Random,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.queue = new SchedulingQueue(surroundings.clock, () => this.queueTurn());
+    this.tracker = new Tracker(state, this.queue);
+    this.placer = new Placer(state, random);
+    this.metrics = schedulerMetrics(surroundings.metrics, this.queue);
+  }
+
+  private queueTurn(): void {
+    if (this.turnQueued) return;
+    this.turnQueued = true;
+    setImmediate(() => {
+      this.turnQueued = false;
+      for (let decisions = 0; decisions < DECISIONS_PER_TURN; decisions++) {
+        const entry = this.openBinds < MAX_OPEN_BINDS ? this.queue.take() : undefined;
+        if (!entry) return;
+        void this.attempt(entry);
+      }
+      this.queueTurn();
+    });
+  }
+
+  private async attempt(entry: Entry): Promise<void> {
+    const startedMs = this.surroundings.clock.monotonicMs();
+    try {
+      const decision = this.placer.decide(entry.info);
+      this.metrics.decided(this.secondsSince(startedMs));
+      if (decision.type === "placed") await this.bind(entry, decision);
+      else await this.refuse(entry, decision);
+      const result = decision.type === "placed" ? "scheduled" : "unschedulable";
+      this.metrics.attempted(result, this.secondsSince(startedMs));
+    } catch (error) {
+      this.metrics.attempted("error", this.secondsSince(startedMs));
+      this.recover(entry, error);
+    }
+  }
+
+  private async bind(entry: Entry, decision: Placed): Promise<void> {
+    const { pod } = entry.info;
+    const { nodeName } = decision;
+    const account = accountOf(decision);
+    this.tracker.place(entry.info, nodeName);
+    this.openBinds += 1;
+    try {
+      await this.effects.bind(pod, nodeName);
+    } finally {
+      if (this.openBinds-- === MAX_OPEN_BINDS) this.queueTurn();
+    }
+    this.metrics.bound(entry.attempts, this.secondsSince(entry.firstAttemptMs));
+    this.surroundings.log.info({ pod: keyOf(pod), node: nodeName, ...account }, "scheduled");
+  }
+
+  private async refuse(entry: Entry, decision: Unschedulable): Promise<void> {
+    const { info } = entry;
+    const { message, preemption, verdicts } = decision;
+    if (preemption) this.metrics.triedPreemption(preemption.type === "found" ? preemption.victims.length : 0);
+    if (preemption?.type !== "ineligible") {
+      this.tracker.nominate(info, preemption?.type === "found" ? preemption.nodeName : undefined);
+    }
+    this.effects.report(info.pod, { reason: "Unschedulable", message });
+    this.surroundings.log.info({ pod: keyOf(info.pod), ...accountOf(decision) }, "unschedulable");
+
+    const plugins = [...new Set([...verdicts.values()].map(({ plugin }) => plugin))];
+    const refusedBy = plugins.length > 0 ? plugins : FILTERS.map(({ name }) => name);
+    if (preemption?.type !== "found") return this.queue.park(entry, refusedBy);
+
+    this.displaceNominees(info, preemption.nodeName);
+    const victims = preemption.victims.map(({ pod }) => pod).filter((pod) => !isTerminating(pod));
+    if (victims.length === 0) return this.queue.park(entry, refusedBy);
+    await this.preempt(entry, victims, preemption.nodeName);
+  }
+
+  private displaceNominees(by: PodInfo, nodeName: string): void {
+    for (const nominee of [...this.state.nomineesOn(nodeName)]) {
+      if (nominee.priority >= by.priority) continue;
+      this.tracker.nominate(nominee, undefined);
+      this.effects.report(nominee.pod);
+    }
+  }
+
+  /** The pod stays taken meanwhile, or it would pick victims twice. It misses news by that, so it goes again. */
+  private async preempt(entry: Entry, victims: readonly Pod[], nodeName: string): Promise<void> {
+    const { pod } = entry.info;
+    this.surroundings.log.info(
+      { pod: keyOf(pod), node: nodeName, victims: victims.map(keyOf) },
+      "preempting",
+    );
+    await Promise.all(victims.map((victim) => this.effects.evict(victim, pod, nodeName)));
+    this.queue.putBack(entry);
+  }
+
+  private recover(entry: Entry, error: unknown): void {
+    const { uid, pod } = entry.info;
+    // Deleted meanwhile, or bound after all.
+    if (this.queue.get(uid) !== entry) return;
+    this.surroundings.log.warn({ pod: keyOf(pod), err: error }, "could not schedule");
+    this.tracker.unplace(uid);
+    this.effects.report(pod, { reason: "SchedulerError", message: messageOf(error) });
+    this.queue.fail(entry);
+  }
+
+  private secondsSince(startedMs: number): number {
+    return (this.surroundings.clock.monotonicMs() - startedMs) / 1000;
+  }
+}

@@ -1,0 +1,64 @@
+import { amountsOf, type Amounts } from "#kube/pod-resources";
+import type { Labels, Node, Taint } from "#kube/types";
+import type { PodInfo } from "./pod-info.ts";
+
+/** The pods on one node, and their sums. */
+export class NodeLoad {
+  readonly pods = new Map<string, PodInfo>();
+  readonly podsWithHostPorts = new Set<PodInfo>();
+  readonly requests: Amounts = { cpu: 0, memory: 0 };
+  readonly nominalRequests: Amounts = { cpu: 0, memory: 0 };
+
+  add(pod: PodInfo): void {
+    this.pods.set(pod.uid, pod);
+    if (pod.hostPorts.length > 0) this.podsWithHostPorts.add(pod);
+    this.count(pod, 1);
+  }
+
+  remove(pod: PodInfo): void {
+    this.pods.delete(pod.uid);
+    this.podsWithHostPorts.delete(pod);
+    this.count(pod, -1);
+  }
+
+  copy(): NodeLoad {
+    const copy = new NodeLoad();
+    for (const pod of this.pods.values()) copy.add(pod);
+    return copy;
+  }
+
+  private count(pod: PodInfo, sign: 1 | -1): void {
+    for (const side of ["requests", "nominalRequests"] as const) {
+      for (const [name, amount] of Object.entries(pod[side])) {
+        this[side][name] = (this[side][name] ?? 0) + sign * amount;
+      }
+    }
+  }
+}
+
+export interface NodeInfo {
+  readonly name: string;
+  readonly node: Node;
+  readonly labels: ReadonlyMap<string, string>;
+  readonly taints: readonly Taint[];
+  readonly allocatable: Amounts;
+  /** Size in bytes, by each name of each image that the node holds. */
+  readonly images: ReadonlyMap<string, number>;
+  readonly load: NodeLoad;
+}
+
+export function nodeInfoOf(node: Node, load = new NodeLoad()): NodeInfo {
+  const labels: Labels = node.metadata.labels ?? {};
+  const images = node.status.images ?? [];
+  return {
+    name: node.metadata.name,
+    node,
+    labels: new Map(Object.entries(labels)),
+    taints: node.spec.taints ?? [],
+    allocatable: amountsOf(node.status.allocatable),
+    images: new Map(
+      images.flatMap(({ names = [], sizeBytes = 0 }) => names.map((name) => [name, sizeBytes])),
+    ),
+    load,
+  };
+}

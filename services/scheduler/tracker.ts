@@ -1,0 +1,84 @@
+import { isTerminating } from "#kube/meta";
+import { isPodFinished } from "#kube/pods";
+import type { Node, Pod } from "#kube/types";
+import type { ClusterChange } from "./plugins/plugin.ts";
+import { FILTERS, SCHEDULER_NAME } from "./plugins/profile.ts";
+import type { SchedulingQueue } from "./queue/scheduling-queue.ts";
+import type { ClusterState } from "./state/cluster-state.ts";
+import { podInfoOf, type PodInfo } from "./state/pod-info.ts";
+
+const isOursToPlace = (pod: Pod): boolean =>
+  (pod.spec.schedulerName ?? SCHEDULER_NAME) === SCHEDULER_NAME && !isTerminating(pod);
+
+/** Applies each change to the state and the queue, and wakes the waiting pods that it could help. */
+export class Tracker {
+  constructor(
+    private readonly state: ClusterState,
+    private readonly queue: SchedulingQueue,
+  ) {}
+
+  setNode(node: Node): void {
+    const before = this.state.node(node.metadata.name);
+    this.announce({ type: "node", before, after: this.state.setNode(node) });
+  }
+
+  removeNode(name: string): void {
+    const before = this.state.node(name);
+    this.state.removeNode(name);
+    this.announce({ type: "node", before });
+  }
+
+  setPod(pod: Pod): void {
+    const { nodeName } = pod.spec;
+    if (isPodFinished(pod) || (!nodeName && !isOursToPlace(pod))) return this.removePod(pod.metadata.uid);
+    const info = podInfoOf(pod);
+    if (nodeName) {
+      this.queue.remove(info.uid);
+      return this.place(info, nodeName);
+    }
+    // A new leader learns nominations from the status. After that, its own are newer.
+    const known = this.queue.get(info.uid) !== undefined;
+    this.nominate(info, known ? this.state.nominationOf(info.uid)?.nodeName : pod.status.nominatedNodeName);
+    this.queue.put(info);
+  }
+
+  removePod(uid: string): void {
+    this.queue.remove(uid);
+    const nomination = this.state.nominationOf(uid);
+    if (nomination) this.nominate(nomination.info, undefined);
+    this.unplace(uid);
+  }
+
+  place(info: PodInfo, nodeName: string): void {
+    if (this.state.nominationOf(info.uid)?.nodeName !== nodeName) this.nominate(info, undefined);
+    // Someone else may have bound a pod that we assumed on another node.
+    if (this.state.placementOf(info.uid)?.nodeName !== nodeName) this.unplace(info.uid);
+    const before = this.state.placementOf(info.uid)?.info;
+    this.state.place(info, nodeName);
+    this.announce({ type: "pod", before, after: info });
+  }
+
+  unplace(uid: string): void {
+    const before = this.state.placementOf(uid)?.info;
+    if (!before) return;
+    this.state.unplace(uid);
+    this.announce({ type: "pod", before });
+  }
+
+  /** A nomination holds room, so its end is like a pod leaving. */
+  nominate(info: PodInfo, nodeName: string | undefined): void {
+    const before = this.state.nominationOf(info.uid);
+    this.state.nominate(info, nodeName);
+    if (before && before.nodeName !== nodeName) this.announce({ type: "pod", before: before.info });
+  }
+
+  announce(change: ClusterChange): void {
+    // No filter's refusal says anything about a node that it has not seen.
+    const newNode = change.type === "node" && !change.before;
+    for (const { name, retries } of FILTERS) {
+      if (!this.queue.hasParked(name)) continue;
+      const which = newNode || retries(change, this.state);
+      if (which) this.queue.wake(name, which === true ? () => true : which);
+    }
+  }
+}
