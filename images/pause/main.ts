@@ -1,3 +1,4 @@
 // Does nothing until it is told to stop.
-for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => process.exit(0));
-setInterval(() => undefined, 2 ** 31 - 1);
+import { onStopSignal, run } from "../shared/process.ts";
+
+run("pause", () => onStopSignal(() => process.exit(0)));

@@ -15,7 +15,11 @@ export const formatLoopbackPorts = (ports: LoopbackPorts): string =>
     .map((pair) => pair.join(":"))
     .join(",");
 
-export function loopbackPortsOf({ annotations }: ObjectMeta): LoopbackPorts {
-  const pairs = (annotations?.[LOOPBACK_PORTS_ANNOTATION] ?? "").matchAll(/(\d{1,5}):(\d{1,5})/g);
-  return new Map([...pairs].map(([, from, to]) => [Number(from), Number(to)]));
+export function parseLoopbackPorts(text: string): LoopbackPorts {
+  return new Map(
+    [...text.matchAll(/(\d{1,5}):(\d{1,5})/g)].map(([, from, to]) => [Number(from), Number(to)]),
+  );
 }
+
+export const loopbackPortsOf = ({ annotations }: ObjectMeta): LoopbackPorts =>
+  parseLoopbackPorts(annotations?.[LOOPBACK_PORTS_ANNOTATION] ?? "");

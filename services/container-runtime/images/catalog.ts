@@ -37,7 +37,7 @@ const PROBE_KINDS: ReadonlyMap<ExecPurpose, ProbeKind> = new Map([
 ]);
 
 const envOf = (spec: ContainerSpec): Environment =>
-  Object.fromEntries(spec.env.map(({ name, value }) => [name ?? "", value ?? ""]));
+  Object.fromEntries(spec.env.map(({ name, value }) => [name, value]));
 
 /** The arguments for a bundled program; undefined if the manifest's command is some other program. */
 function argumentsFor({ entrypoints }: BundledImage, { command, args }: ContainerSpec): string[] | undefined {

@@ -24,8 +24,8 @@ export function standInSetup(
     image: spec.image,
     ports: [
       ...spec.ports.map(({ number, protocol }) => ({
-        number: number ?? 0,
-        protocol: PROTOCOLS[protocol ?? PortProtocol.TCP],
+        number,
+        protocol: PROTOCOLS[protocol],
       })),
       ...guessedPorts(spec).map((number) => ({ number, protocol: "tcp" as const })),
     ],

@@ -1,0 +1,65 @@
+import type { RemoteInfo, Socket as UdpSocket } from "node:dgram";
+import { once } from "node:events";
+import {
+  createServer,
+  type RequestListener,
+  type Server as HttpServer,
+  type ServerResponse,
+} from "node:http";
+import type { Server } from "node:net";
+import { parseLoopbackPorts } from "#cluster/loopback-ports";
+import { UserError } from "#kit/errors";
+
+/** Set only without namespaces, where the network is the host's. */
+const mapping = process.env.KUBEDRILL_PORTS;
+export const sharesHostNetwork = mapping !== undefined;
+
+function addressOf(containerPort: number): { host: string; port: number } {
+  if (mapping === undefined) return { host: "0.0.0.0", port: containerPort };
+  const port = parseLoopbackPorts(mapping).get(containerPort);
+  if (port === undefined)
+    throw new UserError(`port ${containerPort} has no loopback port: declare it in ports`);
+  return { host: "127.0.0.1", port };
+}
+
+export async function listen(server: Server, containerPort: number): Promise<void> {
+  await once(server.listen({ ...addressOf(containerPort), backlog: 4096 }), "listening");
+}
+
+/** Node's own time-outs would close idle connections under a client, and tick while nothing happens. */
+export const HTTP_OPTIONS = {
+  keepAliveTimeout: 0,
+  requestTimeout: 0,
+  headersTimeout: 0,
+  connectionsCheckingInterval: 2 ** 31 - 1,
+  requireHostHeader: false,
+};
+
+export const httpServer = (handle: RequestListener): HttpServer => createServer(HTTP_OPTIONS, handle);
+
+export const serveHttp = (port: number, handle: RequestListener): Promise<void> =>
+  listen(httpServer(handle), port);
+
+export function reply(response: ServerResponse, status: number, body: string, type = "text/plain"): void {
+  const headers = { "content-type": `${type}; charset=utf-8`, "content-length": Buffer.byteLength(body) };
+  response.writeHead(status, headers).end(body);
+}
+
+export function pathOf(url = "/"): string {
+  const query = url.indexOf("?");
+  return query < 0 ? url : url.slice(0, query);
+}
+
+export async function serveUdp(
+  containerPort: number,
+  answer: (message: Buffer, sender: RemoteInfo) => Buffer | string | undefined,
+): Promise<UdpSocket> {
+  const { host, port } = addressOf(containerPort);
+  const socket = process.getBuiltinModule("node:dgram").createSocket("udp4", (message, sender) => {
+    const answered = answer(message, sender);
+    // A datagram that cannot be sent is lost, as any may be.
+    if (answered !== undefined) socket.send(answered, sender.port, sender.address, () => undefined);
+  });
+  await once(socket.bind(port, host), "listening");
+  return socket;
+}

@@ -1,0 +1,26 @@
+/// <reference lib="es2024.arraybuffer" />
+
+const SEGMENT_BYTES = 2 ** 30;
+
+/** Memory that is really resident. What it gives up goes back to the system at once, not at a collection. */
+export class Ballast {
+  private readonly segments: ArrayBuffer[] = [];
+  private bytes = 0;
+
+  add(bytes: number): void {
+    this.resize(this.bytes + bytes);
+  }
+
+  resize(bytes: number): void {
+    this.bytes = bytes;
+    while (this.segments.length * SEGMENT_BYTES < bytes) {
+      this.segments.push(new ArrayBuffer(0, { maxByteLength: SEGMENT_BYTES }));
+    }
+    this.segments.forEach((segment, index) => {
+      const before = segment.byteLength;
+      const after = Math.min(Math.max(Math.floor(bytes) - index * SEGMENT_BYTES, 0), SEGMENT_BYTES);
+      segment.resize(after);
+      if (after > before) new Uint8Array(segment, before, after - before).fill(1);
+    });
+  }
+}

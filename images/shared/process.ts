@@ -1,0 +1,34 @@
+import { writeSync } from "node:fs";
+import { errnoOf, messageOf, UserError } from "#kit/errors";
+
+/** Written at once, so that a line is not lost to an exit or a hang. It also spares loading Node's streams. */
+export function log(line: string, fd: 1 | 2 = 1): void {
+  try {
+    writeSync(fd, `${line}\n`);
+  } catch (error) {
+    // EAGAIN: the log is full, and serving matters more. Otherwise its reader, the runtime, is gone.
+    if (errnoOf(error) !== "EAGAIN") process.exit(1);
+  }
+}
+
+function stayAlive(): void {
+  setInterval(() => undefined, 2 ** 31 - 1);
+}
+
+/** The first process of a PID namespace gets only the signals that it handles. */
+export function onStopSignal(handle: () => void): void {
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, handle);
+}
+
+/** Runs a program, and ends it with one line if it cannot go on. */
+export function run(name: string, main: (args: readonly string[]) => void | Promise<void>): void {
+  const fail = (error: unknown): never => {
+    const expected = error instanceof UserError || errnoOf(error) !== undefined;
+    const detail = !expected && error instanceof Error ? error.stack : undefined;
+    log(`${name}: ${detail ?? messageOf(error)}`, 2);
+    process.exit(1);
+  };
+  process.on("uncaughtException", fail);
+  stayAlive();
+  (async () => main(process.argv.slice(2)))().catch(fail);
+}

@@ -1,0 +1,125 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ProbeKind, StandInFault } from "#cluster/stand-in";
+import type { Dependency, Profile } from "#cluster/stand-in-profile";
+import { Ballast } from "../shared/memory.ts";
+import { Processor } from "../shared/processor.ts";
+import { failureOf } from "./dependencies.ts";
+import { Workers } from "./workers.ts";
+
+/** Requests and probes, at work or waiting. More are turned away. */
+const MOST_PENDING = 10_000;
+const LEAKS_PER_SECOND = 10;
+const DEPENDENCY_TIMEOUT_MS = 1000;
+
+/** Why a request or probe failed; undefined if it succeeded. */
+export type Failure = string | undefined;
+
+interface Faults {
+  readonly unready?: boolean;
+  readonly burn?: boolean;
+  readonly latencyMs?: number;
+  readonly leakBytesPerSecond?: number;
+}
+
+/** What a profile and injected faults make of requests and probes, whatever protocol brings them. */
+export class App {
+  started = false;
+  inFlight = 0;
+  readonly answered = { ok: 0, failed: 0 };
+
+  private faults: Faults = {};
+  private pending = 0;
+  private onIdle?: () => void;
+  private leakTimer?: NodeJS.Timeout;
+  private readonly workers: Workers;
+  private readonly processor = new Processor();
+  private readonly held = new Ballast();
+  private readonly leaked = new Ballast();
+
+  constructor(private readonly profile: Profile) {
+    this.workers = new Workers(profile.concurrency ?? Infinity);
+    this.held.add(profile.memory ?? 0);
+    this.setFaults({});
+  }
+
+  async request(hops: number): Promise<Failure> {
+    const { cpuPerRequest = 0, memoryPerRequest = 0, latency = 0, requestNeeds = [] } = this.profile;
+    this.inFlight++;
+    const failure = await this.inTurn(async () => {
+      this.held.add(memoryPerRequest);
+      await this.processor.use(cpuPerRequest);
+      const failed = await this.call(requestNeeds, hops);
+      const waitMs = latency + (this.faults.latencyMs ?? 0);
+      if (waitMs > 0 && failed === undefined) await sleep(waitMs);
+      this.held.add(-memoryPerRequest);
+      return failed;
+    });
+    this.inFlight--;
+    this.answered[failure === undefined ? "ok" : "failed"]++;
+    return failure;
+  }
+
+  /** A probe costs nothing, but waits for a worker and for the CPU like any request. */
+  async probe(kinds: readonly ProbeKind[], hops = 0): Promise<Failure> {
+    if (!this.started) return "still starting";
+    const { ready = true, readinessNeeds = [], livenessNeeds = [] } = this.profile;
+    return this.inTurn(async () => {
+      await this.processor.use(0);
+      const asksReadiness = kinds.includes("readiness");
+      if (asksReadiness && (!ready || this.faults.unready)) return "not ready";
+      const needs = [
+        ...(asksReadiness ? readinessNeeds : []),
+        ...(kinds.includes("liveness") ? livenessNeeds : []),
+      ];
+      return this.call(needs, hops);
+    });
+  }
+
+  inject(fault: StandInFault): void {
+    switch (fault.type) {
+      case "unready":
+      case "burn":
+        return this.setFaults({ ...this.faults, [fault.type]: true });
+      case "slow":
+        return this.setFaults({ ...this.faults, latencyMs: fault.latencyMs });
+      case "leak":
+        return this.setFaults({ ...this.faults, leakBytesPerSecond: fault.bytesPerSecond });
+      case "clear":
+        this.leaked.resize(0);
+        return this.setFaults({});
+    }
+  }
+
+  /** Resolves once nothing is at work or waiting. */
+  async idle(): Promise<void> {
+    if (this.pending > 0) await new Promise<void>((resolve) => (this.onIdle = resolve));
+  }
+
+  private setFaults(faults: Faults): void {
+    this.faults = faults;
+    this.processor.setBurning(faults.burn ?? this.profile.burn ?? false);
+
+    clearInterval(this.leakTimer);
+    const bytesPerSecond = (this.profile.leak ?? 0) + (faults.leakBytesPerSecond ?? 0);
+    if (bytesPerSecond === 0) return;
+    // By elapsed time, since a throttled process misses ticks.
+    let lastMs = performance.now();
+    this.leakTimer = setInterval(() => {
+      const nowMs = performance.now();
+      this.leaked.add((bytesPerSecond * Math.min(nowMs - lastMs, 1000)) / 1000);
+      lastMs = nowMs;
+    }, 1000 / LEAKS_PER_SECOND);
+  }
+
+  private call(needs: readonly Dependency[], hops: number): Promise<Failure> {
+    return failureOf(needs, { timeoutMs: this.profile.dependencyTimeout ?? DEPENDENCY_TIMEOUT_MS, hops });
+  }
+
+  private async inTurn(work: () => Promise<Failure>): Promise<Failure> {
+    if (this.pending >= MOST_PENDING) return `overloaded: ${MOST_PENDING} requests are waiting`;
+    this.pending++;
+    const failure = await this.workers.run(work);
+    if (--this.pending === 0) this.onIdle?.();
+    return failure;
+  }
+}

@@ -1,0 +1,58 @@
+import type { ProbeKind, StandInPort, StandInSetup } from "#cluster/stand-in";
+import { pathOf } from "../shared/listen.ts";
+
+export type Route = "request" | "metrics" | readonly ProbeKind[];
+
+const METRICS_PATH = "/metrics";
+const PROBE_KINDS = ["startup", "readiness", "liveness"] as const;
+
+/** Probes that share a path get one answer, since a real app could not tell them apart either. */
+export function router({ probePaths }: StandInSetup): (url?: string, userAgent?: string) => Route {
+  const probes = new Map<string, ProbeKind[]>();
+  for (const kind of PROBE_KINDS.filter((each) => probePaths[each] !== "")) {
+    const url = probePaths[kind].replace(/^\/?/, "/");
+    probes.set(url, [...(probes.get(url) ?? []), kind]);
+  }
+  return (url = "/", userAgent = "") => {
+    const path = pathOf(url);
+    const kinds = probes.get(url) ?? probes.get(path);
+    // Load and scrapes come to these two paths, whether or not a probe does too.
+    const hasOtherUse = url === "/" || path === METRICS_PATH || (path === "/" && !probes.has(url));
+    if (kinds && (!hasOtherUse || userAgent.startsWith("kube-probe/"))) return kinds;
+    return path === METRICS_PATH ? "metrics" : "request";
+  };
+}
+
+/** A gRPC probe tells its kind only by the service that it names. */
+export function kindsOfService(service: string): readonly ProbeKind[] {
+  if (/live/i.test(service)) return ["liveness"];
+  return /start/i.test(service) ? ["startup"] : ["readiness"];
+}
+
+/** A port may be listed as declared and again as probed: the probe's protocol wins. */
+export function listenersFor(ports: readonly StandInPort[]): StandInPort[] {
+  const chosen = new Map<string, StandInPort>();
+  for (const port of ports) {
+    const key = `${port.number}/${port.protocol === "udp"}`;
+    if (port.protocol !== "tcp" || !chosen.has(key)) chosen.set(key, port);
+  }
+  return [...chosen.values()];
+}
+
+export interface Ending {
+  /** From the end of start-up. */
+  readonly afterMs: number;
+  readonly verb: "finishing" | "crashing";
+  readonly exitCode: number;
+}
+
+/** How it ends by itself, if it does. */
+export function endingOf({ profile, runsToCompletion }: StandInSetup): Ending | undefined {
+  const { runTime, crashAfter, hangAfter, exitCode } = profile;
+  if (crashAfter !== undefined && crashAfter < (runTime ?? Infinity)) {
+    return { afterMs: crashAfter, verb: "crashing", exitCode: exitCode || 1 };
+  }
+  const endsAtOnce = hangAfter === undefined && (runsToCompletion || exitCode !== undefined);
+  if (runTime === undefined && !endsAtOnce) return undefined;
+  return { afterMs: runTime ?? 0, verb: "finishing", exitCode: exitCode ?? 0 };
+}

@@ -1,0 +1,84 @@
+// Runs in place of an image that we do not have, and behaves as its profile says.
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import {
+  CONTROL_FD_VARIABLE,
+  SETUP_VARIABLE,
+  type ControlReply,
+  type ControlRequest,
+  type StandInSetup,
+} from "#cluster/stand-in";
+import { UserError } from "#kit/errors";
+import { log, onStopSignal, run } from "../shared/process.ts";
+import { App } from "./app.ts";
+import { serveControl } from "./control.ts";
+import { endingOf, listenersFor } from "./decisions.ts";
+import { introduction, Servers } from "./servers.ts";
+
+const ENDED_BY_SIGTERM = 143;
+
+function exit(why: string, code: number): never {
+  log(`${why} with exit code ${code}`);
+  process.exit(code);
+}
+
+/** Blocks the only thread, as a deadlock does: the kernel still accepts connections, and SIGTERM goes unseen. */
+function hang(): never {
+  log("hanging");
+  const parent = process.ppid;
+  const lock = new Int32Array(new SharedArrayBuffer(4));
+  // It can no longer see its control channel close, and must still not outlive the cluster.
+  while (process.ppid === parent) Atomics.wait(lock, 0, 0, 1000);
+  process.exit(1);
+}
+
+async function stop({ profile, runsToCompletion }: StandInSetup, app: App, servers: Servers): Promise<void> {
+  const { onSigterm = "drain", shutdownDelay = 0 } = profile;
+  if (onSigterm === "ignore") return log("SIGTERM: ignoring it");
+  if (shutdownDelay > 0) {
+    log(`SIGTERM: serving for ${shutdownDelay}ms more`);
+    await sleep(shutdownDelay);
+  }
+  if (onSigterm === "exit") exit("SIGTERM: leaving at once", ENDED_BY_SIGTERM);
+  servers.close();
+  log(`SIGTERM: draining ${app.inFlight} requests`);
+  await app.idle();
+  // The last reply is written later in this turn.
+  await nextTurn();
+  // An interrupted Job has not succeeded.
+  exit("stopping", runsToCompletion ? ENDED_BY_SIGTERM : 0);
+}
+
+async function obey(request: ControlRequest, setup: StandInSetup, app: App): Promise<ControlReply> {
+  if (request.type === "probe") {
+    const failure = await app.probe([request.kind]);
+    return { ok: failure === undefined, text: `${introduction(setup)}: ${failure ?? "ok"}` };
+  }
+  log(`injected: ${request.type}`);
+  app.inject(request);
+  return { ok: true, text: request.type };
+}
+
+run("kubedrill stand-in", async () => {
+  const { [SETUP_VARIABLE]: setupText, [CONTROL_FD_VARIABLE]: controlFd } = process.env;
+  if (setupText === undefined)
+    throw new UserError(`${SETUP_VARIABLE} is not set: only the runtime starts this`);
+  const setup = JSON.parse(setupText) as StandInSetup;
+  const { startup = 0, hangAfter } = setup.profile;
+
+  let stopping: Promise<void> | undefined;
+  onStopSignal(() => void (stopping ??= stop(setup, app, servers)));
+  log(`${introduction(setup)}: the image's own program is not running`);
+  const app = new App(setup.profile);
+  const servers = new Servers(setup, app);
+  if (controlFd !== undefined) serveControl(Number(controlFd), (request) => obey(request, setup, app));
+
+  if (startup > 0) await sleep(startup);
+  await servers.listen();
+  app.started = true;
+  const ports = listenersFor(setup.ports).map(({ number, protocol }) => `${number}/${protocol}`);
+  if (ports.length > 0) log(`listening on ${ports.join(", ")}`);
+
+  if (hangAfter !== undefined) setTimeout(hang, hangAfter);
+  const ending = endingOf(setup);
+  if (ending) setTimeout(() => exit(ending.verb, ending.exitCode), ending.afterMs);
+});
