@@ -16,6 +16,9 @@ export interface ObjectChange<T> {
 /** The objects filed under a value. */
 export type Index<T> = (value: string) => T[];
 
+/** An index that can also say how many objects a value has, without copying them. */
+export type CountingIndex<T> = Index<T> & { readonly count: (value: string) => number };
+
 /** Objects by key, with indexes. Everyone shares the objects, so nobody changes them. */
 export class ObjectCache<T extends KubeObject> {
   private readonly objects = new Map<string, T>();
@@ -42,7 +45,7 @@ export class ObjectCache<T extends KubeObject> {
   }
 
   /** Make each index once, at set-up. It is up to date before any listener hears of a change. */
-  index(valuesOf: (object: T) => string | undefined | readonly string[]): Index<T> {
+  index(valuesOf: (object: T) => string | undefined | readonly string[]): CountingIndex<T> {
     const buckets = new Map<string, Map<string, T>>();
     const valuesFor = (object: T | undefined): readonly string[] => {
       const values = object && valuesOf(object);
@@ -60,7 +63,9 @@ export class ObjectCache<T extends KubeObject> {
     };
     this.indexers.push(indexer);
     this.replay(indexer);
-    return (value) => [...(buckets.get(value)?.values() ?? [])];
+    return Object.assign((value: string) => [...(buckets.get(value)?.values() ?? [])], {
+      count: (value: string) => buckets.get(value)?.size ?? 0,
+    });
   }
 
   /** The listener first hears of every object already here. Returns the function that removes it. */

@@ -1,0 +1,39 @@
+import { clusterSeconds, type Duration } from "#kit/time";
+import { isSidecar } from "#kube/pods";
+import type { Container, DeploymentSpec, Probe } from "#kube/types";
+
+/** Kubernetes' way to say "none". */
+const NO_DEADLINE = 2 ** 31 - 1;
+/** Real time for a busy host to start a process. */
+const START_SECONDS = 5;
+
+function probeSeconds(probe: Probe | undefined): number {
+  if (!probe) return 0;
+  const { initialDelaySeconds = 0, periodSeconds = 10, failureThreshold = 3, successThreshold = 1 } = probe;
+  return initialDelaySeconds + periodSeconds * Math.max(failureThreshold, successThreshold);
+}
+
+/** How long a pod may take to become available with none of its probes giving up on it. */
+function workloadSecondsAllowed({ template, minReadySeconds = 0, strategy }: DeploymentSpec): number {
+  const { containers = [], initContainers = [], terminationGracePeriodSeconds = 30 } = template.spec ?? {};
+  const sidecars = initContainers.filter(isSidecar);
+  const untilStarted = ({ startupProbe }: Container): number => probeSeconds(startupProbe);
+  const untilReady = ({ readinessProbe }: Container): number => probeSeconds(readinessProbe);
+  // Sidecars start one after another, and the other containers all at once.
+  const starting = sidecars.reduce((sum, sidecar) => sum + untilStarted(sidecar), 0);
+  const readying = Math.max(
+    0,
+    ...sidecars.map(untilReady),
+    ...containers.map((c) => untilStarted(c) + untilReady(c)),
+  );
+  const stopping = strategy?.type === "Recreate" ? terminationGracePeriodSeconds : 0;
+  return START_SECONDS + stopping + starting + readying + minReadySeconds;
+}
+
+/** Cluster time. Probes run in real time, so speed alone must not time out a healthy rollout. */
+export function progressDeadline(spec: DeploymentSpec): Duration | undefined {
+  const { progressDeadlineSeconds: seconds = NO_DEADLINE } = spec;
+  return seconds === NO_DEADLINE
+    ? undefined
+    : clusterSeconds(seconds, { floorSeconds: workloadSecondsAllowed(spec) });
+}

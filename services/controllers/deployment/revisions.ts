@@ -1,0 +1,91 @@
+// ReplicaSets as a Deployment's history: what `kubectl rollout history` and `undo` read.
+import { controlledBy, isTerminating } from "#kube/meta";
+import type { Draft, Labels, ReplicaSet } from "#kube/types";
+import { unlessZero } from "../shared/stored-form.ts";
+import { templateHash } from "../shared/template-hash.ts";
+import {
+  DESIRED_REPLICAS,
+  HASH_LABEL,
+  isObserved,
+  MAX_REPLICAS,
+  REVISION,
+  revisionOf,
+  sizeOf,
+  type Rollout,
+} from "./rollout.ts";
+
+const REVISION_HISTORY = "deployment.kubernetes.io/revision-history";
+const MAX_HISTORY_CHARACTERS = 2000;
+const MAX_NAME_LENGTH = 253;
+
+const NOT_INHERITED = new Set([
+  "kubectl.kubernetes.io/last-applied-configuration",
+  "deprecated.deployment.rollback.to",
+  REVISION,
+  REVISION_HISTORY,
+  DESIRED_REPLICAS,
+  MAX_REPLICAS,
+]);
+
+export const sizeAnnotations = ({ desired, maxPods }: Rollout): Labels => ({
+  [DESIRED_REPLICAS]: String(desired),
+  [MAX_REPLICAS]: String(maxPods),
+});
+
+/** The current ReplicaSet has the Deployment's annotations and the highest revision. */
+function currentAnnotations({ deployment, current, old }: Rollout): Labels {
+  const inherited = Object.entries(deployment.metadata.annotations ?? {}).filter(
+    ([key]) => !NOT_INHERITED.has(key),
+  );
+  const annotations = { ...current?.metadata.annotations, ...Object.fromEntries(inherited) };
+  const had = current ? revisionOf(current) : 0;
+  const revision = Math.max(had, 1, ...old.map((set) => revisionOf(set) + 1));
+  if (had > 0 && had < revision) {
+    const history = [...(annotations[REVISION_HISTORY]?.split(",") ?? []), String(had)];
+    while (history.join(",").length > MAX_HISTORY_CHARACTERS) history.shift();
+    annotations[REVISION_HISTORY] = history.join(",");
+  }
+  return { ...annotations, [REVISION]: String(revision) };
+}
+
+/** The current ReplicaSet as it should be, its size apart. After an undo this renumbers an old one. */
+export const refreshed = (rollout: Rollout, current: ReplicaSet): ReplicaSet => ({
+  ...current,
+  metadata: { ...current.metadata, annotations: currentAnnotations(rollout) },
+  spec: { ...current.spec, minReadySeconds: unlessZero(rollout.deployment.spec.minReadySeconds ?? 0) },
+});
+
+export type NamedDraft = Draft<ReplicaSet> & { readonly metadata: { readonly name: string } };
+
+export function draftReplicaSet(rollout: Rollout, replicas: number): NamedDraft {
+  const { deployment } = rollout;
+  const { namespace, name } = deployment.metadata;
+  const { selector, template, minReadySeconds } = deployment.spec;
+  const hash = templateHash(template, deployment.status.collisionCount);
+  const labels = { ...template.metadata?.labels, [HASH_LABEL]: hash };
+  return {
+    metadata: {
+      namespace,
+      name: `${name.slice(0, MAX_NAME_LENGTH - hash.length - 1)}-${hash}`,
+      labels,
+      annotations: { ...currentAnnotations(rollout), ...sizeAnnotations(rollout) },
+      ownerReferences: [controlledBy(deployment)],
+    },
+    spec: {
+      replicas,
+      minReadySeconds,
+      selector: { ...selector, matchLabels: { ...selector.matchLabels, [HASH_LABEL]: hash } },
+      template: { ...template, metadata: { ...template.metadata, labels } },
+    },
+  };
+}
+
+/** The empty ReplicaSets among those beyond the history limit. */
+export function expiredRevisions({ deployment, old }: Rollout): ReplicaSet[] {
+  const { revisionHistoryLimit = Infinity } = deployment.spec;
+  return old
+    .filter((set) => !isTerminating(set))
+    .sort((a, b) => revisionOf(b) - revisionOf(a))
+    .slice(revisionHistoryLimit)
+    .filter((set) => sizeOf(set) === 0 && set.status.replicas === 0 && isObserved(set));
+}

@@ -1,0 +1,82 @@
+// A Deployment with its ReplicaSets, and the numbers that follow from its strategy.
+import { resolveCount } from "#kube/int-or-percent";
+import { sameJson } from "#kube/meta";
+import type { Deployment, PodTemplateSpec, ReplicaSet } from "#kube/types";
+import { compareText, oldestFirst } from "../shared/ordering.ts";
+
+export const HASH_LABEL = "pod-template-hash";
+export const REVISION = "deployment.kubernetes.io/revision";
+export const DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas";
+export const MAX_REPLICAS = "deployment.kubernetes.io/max-replicas";
+
+export interface Rollout {
+  readonly deployment: Deployment;
+  /** The ReplicaSet of the present template, once there is one. */
+  readonly current?: ReplicaSet;
+  /** Oldest first. */
+  readonly old: readonly ReplicaSet[];
+  /** The old ones, then the current. */
+  readonly sets: readonly ReplicaSet[];
+  readonly desired: number;
+  readonly rolling: boolean;
+  readonly maxPods: number;
+  readonly minAvailable: number;
+}
+
+/** A ReplicaSet and the size that it should get. */
+export interface Resize {
+  readonly set: ReplicaSet;
+  readonly replicas: number;
+}
+
+export const sizeOf = ({ spec }: ReplicaSet): number => spec.replicas ?? 1;
+
+/** The status trails a scale-down, and pods that are about to go are not available. */
+export const availableIn = (set: ReplicaSet): number =>
+  Math.min(set.status.availableReplicas ?? 0, sizeOf(set));
+
+export const isObserved = ({ metadata, status }: ReplicaSet): boolean =>
+  (status.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+
+export const total = (sets: readonly ReplicaSet[], count: (set: ReplicaSet) => number | undefined): number =>
+  sets.reduce((sum, set) => sum + (count(set) ?? 0), 0);
+
+export function annotatedNumber({ metadata }: ReplicaSet, annotation: string): number | undefined {
+  const text = metadata.annotations?.[annotation] ?? "";
+  return /^\d+$/.test(text) ? Number(text) : undefined;
+}
+
+export const revisionOf = (set: ReplicaSet): number => annotatedNumber(set, REVISION) ?? 0;
+
+/** Timestamps are whole seconds, which can hold several revisions. */
+export const byAge = (a: ReplicaSet, b: ReplicaSet): number =>
+  oldestFirst(a, b) || revisionOf(a) - revisionOf(b) || compareText(a.metadata.name, b.metadata.name);
+
+function withoutHash({ metadata, spec }: PodTemplateSpec = {}): PodTemplateSpec {
+  const { [HASH_LABEL]: hash, ...labels } = metadata?.labels ?? {};
+  return { metadata: { ...metadata, labels }, spec };
+}
+
+export function rolloutOf(deployment: Deployment, owned: readonly ReplicaSet[]): Rollout {
+  const { replicas: desired = 1, strategy, template } = deployment.spec;
+  const wanted = withoutHash(template);
+  const sorted = owned.toSorted(byAge);
+  const current = sorted.find(({ spec }) => sameJson(withoutHash(spec.template), wanted));
+  const old = sorted.filter((set) => set !== current);
+
+  const rolling = strategy?.type !== "Recreate";
+  const { maxSurge = 0, maxUnavailable = 0 } = (rolling && strategy?.rollingUpdate) || {};
+  const surge = resolveCount(maxSurge, desired, "up");
+  // If both round to nothing, no step would be possible.
+  const unavailable = resolveCount(maxUnavailable, desired, "down") || Number(rolling && surge === 0);
+  return {
+    deployment,
+    current,
+    old,
+    sets: current ? [...old, current] : old,
+    desired,
+    rolling,
+    maxPods: desired + surge,
+    minAvailable: Math.max(0, desired - unavailable),
+  };
+}

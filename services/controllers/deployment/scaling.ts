@@ -1,0 +1,58 @@
+// A change of `replicas`, as opposed to a change of template.
+import {
+  annotatedNumber,
+  availableIn,
+  byAge,
+  DESIRED_REPLICAS,
+  MAX_REPLICAS,
+  sizeOf,
+  total,
+  type Resize,
+  type Rollout,
+} from "./rollout.ts";
+import { emptyOld } from "./strategies.ts";
+
+/** Each ReplicaSet records the Deployment's size at the time it was last scaled. */
+export const wasRescaled = ({ sets, desired }: Rollout): boolean =>
+  sets.some((set) => sizeOf(set) > 0 && (annotatedNumber(set, DESIRED_REPLICAS) ?? desired) !== desired);
+
+export function rescale(rollout: Rollout): Resize[] {
+  const { current, sets, desired, rolling } = rollout;
+  const active = sets.filter((set) => sizeOf(set) > 0);
+  if (active.length <= 1) {
+    const set = active[0] ?? sets.at(-1);
+    return set ? [{ set, replicas: desired }] : [];
+  }
+  const saturated =
+    current &&
+    [sizeOf(current), availableIn(current), annotatedNumber(current, DESIRED_REPLICAS)].every(
+      (n) => n === desired,
+    );
+  if (saturated) return emptyOld(rollout);
+  return rolling
+    ? inProportion({ ...rollout, sets: active })
+    : active.map((set) => ({ set, replicas: sizeOf(set) }));
+}
+
+/** Mid-rollout, every version keeps its share, so that scaling does not hurry a bad one along. */
+function inProportion({ deployment, sets, desired, maxPods }: Rollout): Resize[] {
+  const allowed = desired > 0 ? maxPods : 0;
+  const change = allowed - total(sets, sizeOf);
+  // Among sets of one size, the newer grows first and the older shrinks first.
+  const largestFirst = sets.toSorted(
+    (a, b) => sizeOf(b) - sizeOf(a) || (change > 0 ? byAge(b, a) : byAge(a, b)),
+  );
+  let left = change;
+  const resizes = largestFirst.map((set) => {
+    const allowedBefore = annotatedNumber(set, MAX_REPLICAS) || deployment.status.replicas;
+    const share = allowedBefore ? Math.round((sizeOf(set) * allowed) / allowedBefore) - sizeOf(set) : 0;
+    const step = left === 0 ? 0 : change > 0 ? Math.min(share, left) : Math.max(share, left);
+    left -= step;
+    return { set, replicas: sizeOf(set) + step };
+  });
+  // What rounding leaves over goes to the largest.
+  return resizes.map(({ set, replicas }, i) => ({
+    set,
+    replicas: i === 0 ? Math.max(0, replicas + left) : replicas,
+  }));
+}

@@ -1,0 +1,134 @@
+import { epochMsOf, type Duration, type Moment } from "#kit/time";
+import { findCondition } from "#kube/conditions";
+import type { Deployment, DeploymentCondition, DeploymentStatus } from "#kube/types";
+import { unlessZero } from "../shared/stored-form.ts";
+import { progressDeadline } from "./progress-deadline.ts";
+import { sizeOf, total, type Rollout } from "./rollout.ts";
+
+const COMPLETE = "NewReplicaSetAvailable";
+const TIMED_OUT = "ProgressDeadlineExceeded";
+const PAUSED = "DeploymentPaused";
+
+type Verdict = readonly [status: string, reason: string, message: string];
+
+const progressOf = (status: DeploymentStatus): DeploymentCondition | undefined =>
+  findCondition(status.conditions, "Progressing");
+
+const without = (status: DeploymentStatus, type: string): DeploymentStatus => ({
+  ...status,
+  conditions: status.conditions?.filter((condition) => condition.type !== type),
+});
+
+/** Changes nothing if the status and reason stay, unless told to `renew`. */
+function withVerdict(
+  before: DeploymentStatus,
+  type: string,
+  [status, reason, message]: Verdict,
+  now: Moment,
+  { renew = false } = {},
+): DeploymentStatus {
+  const known = findCondition(before.conditions, type);
+  if (!renew && known?.status === status && known.reason === reason) return before;
+  const lastTransitionTime = known?.status === status ? known.lastTransitionTime : now.timestamp;
+  const condition = { type, status, reason, message, lastUpdateTime: now.timestamp, lastTransitionTime };
+  return { ...before, conditions: [...(without(before, type).conditions ?? []), condition] };
+}
+
+/** Sets Progressing and restarts the deadline. A Deployment with no deadline has no such condition. */
+export const withProgress = (
+  { spec, status }: Deployment,
+  verdict: Verdict,
+  now: Moment,
+): DeploymentStatus =>
+  progressDeadline(spec)
+    ? withVerdict(status, "Progressing", verdict, now, { renew: verdict[0] !== "False" })
+    : status;
+
+/** The deadline does not run during a pause, and starts afresh after it. */
+export function withPauseNoted(deployment: Deployment, now: Moment): DeploymentStatus {
+  const reason = progressOf(deployment.status)?.reason;
+  const { paused = false } = deployment.spec;
+  if (reason === TIMED_OUT || paused === (reason === PAUSED)) return deployment.status;
+  const verdict: Verdict = paused
+    ? ["Unknown", PAUSED, "Deployment is paused"]
+    : ["Unknown", "DeploymentResumed", "Deployment is resumed"];
+  return withProgress(deployment, verdict, now);
+}
+
+/** The counts and the Available condition. */
+export function countedStatus(
+  { deployment, sets, current, minAvailable }: Rollout,
+  now: Moment,
+): DeploymentStatus {
+  const available = total(sets, ({ status }) => status.availableReplicas);
+  const status = {
+    ...deployment.status,
+    observedGeneration: deployment.metadata.generation,
+    replicas: unlessZero(total(sets, ({ status }) => status.replicas)),
+    updatedReplicas: unlessZero(current?.status.replicas ?? 0),
+    readyReplicas: unlessZero(total(sets, ({ status }) => status.readyReplicas)),
+    availableReplicas: unlessZero(available),
+    unavailableReplicas: unlessZero(Math.max(0, total(sets, sizeOf) - available)),
+  };
+  const verdict: Verdict =
+    available >= minAvailable
+      ? ["True", "MinimumReplicasAvailable", "Deployment has minimum availability."]
+      : ["False", "MinimumReplicasUnavailable", "Deployment does not have minimum availability."];
+  return withVerdict(status, "Available", verdict, now);
+}
+
+export const isComplete = ({ desired }: Rollout, status: DeploymentStatus): boolean =>
+  [status.replicas, status.updatedReplicas, status.availableReplicas].every((count = 0) => count === desired);
+
+const outdatedIn = ({ replicas = 0, updatedReplicas = 0 }: DeploymentStatus): number =>
+  replicas - updatedReplicas;
+
+const hasAdvanced = (before: DeploymentStatus, after: DeploymentStatus): boolean =>
+  outdatedIn(after) < outdatedIn(before) ||
+  (["updatedReplicas", "readyReplicas", "availableReplicas"] as const).some(
+    (count) => (after[count] ?? 0) > (before[count] ?? 0),
+  );
+
+/** What is left of the progress deadline, while it runs. */
+export function deadlineLeft({ spec, status }: Deployment, now: Moment): Duration | undefined {
+  const deadline = progressDeadline(spec);
+  const { reason, lastUpdateTime } = progressOf(status) ?? {};
+  if (!deadline || !lastUpdateTime || reason === COMPLETE || reason === TIMED_OUT) return undefined;
+  // The timestamp is rounded down, so count from the end of its second.
+  return now.remaining(deadline, { since: epochMsOf(lastUpdateTime) + 1000 });
+}
+
+/** The counts and every condition. */
+export function rolloutStatus(rollout: Rollout, now: Moment): DeploymentStatus {
+  const status = withProgressJudged(rollout, countedStatus(rollout, now), now);
+  const failure = rollout.sets
+    .map((set) => findCondition(set.status.conditions, "ReplicaFailure"))
+    .findLast((condition) => condition !== undefined);
+  if (!failure) return without(status, "ReplicaFailure");
+  return withVerdict(
+    status,
+    "ReplicaFailure",
+    [failure.status, failure.reason ?? "", failure.message ?? ""],
+    now,
+  );
+}
+
+function withProgressJudged(rollout: Rollout, status: DeploymentStatus, now: Moment): DeploymentStatus {
+  const { deployment, current } = rollout;
+  if (!progressDeadline(deployment.spec)) return without(status, "Progressing");
+  // A finished rollout stays finished, whatever happens to its pods later.
+  if (progressOf(status)?.reason === COMPLETE && outdatedIn(status) === 0) return status;
+
+  const subject = current
+    ? `ReplicaSet "${current.metadata.name}"`
+    : `Deployment "${deployment.metadata.name}"`;
+  const judged = (verdict: Verdict): DeploymentStatus =>
+    withProgress({ ...deployment, status }, verdict, now);
+  if (isComplete(rollout, status))
+    return judged(["True", COMPLETE, `${subject} has successfully progressed.`]);
+  if (hasAdvanced(deployment.status, status))
+    return judged(["True", "ReplicaSetUpdated", `${subject} is progressing.`]);
+  if (deadlineLeft(deployment, now)?.ms === 0)
+    return judged(["False", TIMED_OUT, `${subject} has timed out progressing.`]);
+  return status;
+}

@@ -1,0 +1,46 @@
+// The NoSchedule taints that mirror a node's conditions, which is how the scheduler learns of them.
+import type { Moment } from "#kit/time";
+import { nodes } from "#kube/resources";
+import { NOT_READY_TAINT, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT } from "#kube/taints";
+import type { Node, Taint } from "#kube/types";
+import { update, type Action } from "../shared/actions.ts";
+import type { Decision } from "../shared/context.ts";
+import { unlessEmpty } from "../shared/stored-form.ts";
+
+const TAINT_OF_CONDITION = new Map([
+  ["Ready=False", NOT_READY_TAINT],
+  ["Ready=Unknown", UNREACHABLE_TAINT],
+  ["MemoryPressure=True", "node.kubernetes.io/memory-pressure"],
+  ["DiskPressure=True", "node.kubernetes.io/disk-pressure"],
+  ["PIDPressure=True", "node.kubernetes.io/pid-pressure"],
+  ["NetworkUnavailable=True", "node.kubernetes.io/network-unavailable"],
+]);
+const MANAGED_KEYS = [...TAINT_OF_CONDITION.values(), UNSCHEDULABLE_TAINT];
+
+export interface TaintChoice {
+  readonly effect: Taint["effect"];
+  /** Taints with other keys, or another effect, are left alone. */
+  readonly among: readonly string[];
+  readonly wanted: readonly string[];
+}
+
+/** No action if the node has just those taints already. */
+export function setTaints(node: Node, { effect, among, wanted }: TaintChoice, now: Moment): Action[] {
+  const { taints = [] } = node.spec;
+  const kept = taints.filter(
+    (taint) => taint.effect !== effect || !among.includes(taint.key) || wanted.includes(taint.key),
+  );
+  const added = wanted
+    .filter((key) => !kept.some((taint) => taint.key === key && taint.effect === effect))
+    .map((key) => ({ key, effect, timeAdded: now.timestamp }));
+  if (kept.length === taints.length && added.length === 0) return [];
+  return [update(nodes, { ...node, spec: { ...node.spec, taints: unlessEmpty([...kept, ...added]) } })];
+}
+
+export function planConditionTaints(node: Node, now: Moment): Decision {
+  const wanted = (node.status.conditions ?? []).flatMap(
+    ({ type, status }) => TAINT_OF_CONDITION.get(`${type}=${status}`) ?? [],
+  );
+  if (node.spec.unschedulable) wanted.push(UNSCHEDULABLE_TAINT);
+  return { actions: setTaints(node, { effect: "NoSchedule", among: MANAGED_KEYS, wanted }, now) };
+}

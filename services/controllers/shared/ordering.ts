@@ -1,0 +1,16 @@
+import type { KubeObject } from "#kube/types";
+
+/** By code unit, so the same in every locale. Timestamps of objects sort by time this way. */
+export const compareText = (a: string, b: string): number => Number(a > b) - Number(a < b);
+
+export const oldestFirst = (a: KubeObject, b: KubeObject): number =>
+  compareText(a.metadata.creationTimestamp, b.metadata.creationTimestamp);
+
+export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}

@@ -1,0 +1,68 @@
+// Creating, deleting and counting pods, for every kind of workload.
+import { normal, warning } from "#kit/event-recorder";
+import { workloadSeconds, type Duration, type Moment } from "#kit/time";
+import { findCondition, withCondition } from "#kube/conditions";
+import { controlledBy } from "#kube/meta";
+import { pods } from "#kube/resources";
+import type { Draft, KubeObject, Pod, PodStatus, PodTemplateSpec } from "#kube/types";
+import { create, event, inOrder, remove, together, type Action } from "./actions.ts";
+
+export function podFromTemplate(owner: KubeObject, { metadata = {}, spec }: PodTemplateSpec): Draft<Pod> {
+  const { namespace, name } = owner.metadata;
+  const { labels, annotations, finalizers } = metadata;
+  const ownerReferences = [controlledBy(owner)];
+  return {
+    metadata: { namespace, generateName: `${name}-`, labels, annotations, finalizers, ownerReferences },
+    spec,
+  };
+}
+
+/** In batches of 1, 2, 4 and so on, so that pods which are all refused cost one request. */
+export function createPods(owner: KubeObject, drafts: readonly Draft<Pod>[]): Action {
+  const creations = drafts.map((draft): Action => ({
+    ...create(pods, draft),
+    onDone: ({ metadata }) => [event(owner, normal("SuccessfulCreate", `Created pod: ${metadata.name}`))],
+    onRefused: (message) => [event(owner, warning("FailedCreate", `Error creating: ${message}`))],
+  }));
+  const batches: Action[] = [];
+  for (let size = 1; creations.length > 0; size *= 2) batches.push(...together(creations.splice(0, size)));
+  return inOrder(batches);
+}
+
+export function deletePods(owner: KubeObject, doomed: readonly Pod[]): Action {
+  const deletions = doomed.map((pod): Action => ({
+    ...remove(pods, pod),
+    onDone: () => [event(owner, normal("SuccessfulDelete", `Deleted pod: ${pod.metadata.name}`))],
+    onRefused: (message) => [event(owner, warning("FailedDelete", `Error deleting: ${message}`))],
+  }));
+  return inOrder(together(deletions));
+}
+
+/** Undefined for a pod that is not ready. */
+export function readySince(pod: Pod): string | undefined {
+  const ready = findCondition(pod.status.conditions, "Ready");
+  return ready?.status === "True" ? (ready.lastTransitionTime ?? pod.metadata.creationTimestamp) : undefined;
+}
+
+export interface Availability {
+  readonly ready: number;
+  readonly available: number;
+  /** When the next ready pod will have been so for long enough. */
+  readonly changesIn?: Duration;
+}
+
+export function availabilityOf(active: readonly Pod[], minReadySeconds: number, now: Moment): Availability {
+  const readyTimes = active.flatMap((pod) => readySince(pod) ?? []);
+  const waits = (minReadySeconds > 0 ? readyTimes : [])
+    .map((since) => now.remaining(workloadSeconds(minReadySeconds), { since }))
+    .filter(({ ms }) => ms > 0)
+    .sort((a, b) => a.ms - b.ms);
+  return { ready: readyTimes.length, available: readyTimes.length - waits.length, changesIn: waits[0] };
+}
+
+/** The pod's status, saying that the cluster is about to end it and why. */
+export function disruptedStatus(pod: Pod, reason: string, message: string, now: Moment): PodStatus {
+  const observedGeneration = pod.metadata.generation;
+  const condition = { type: "DisruptionTarget", status: "True", reason, message, observedGeneration };
+  return { ...pod.status, conditions: withCondition(pod.status.conditions, condition, now.timestamp) };
+}
