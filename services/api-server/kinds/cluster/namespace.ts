@@ -1,0 +1,34 @@
+import type { Namespace } from "#kube/types";
+import { formatted, type Errors } from "../checks/fields.ts";
+import { dnsLabel, namedLike, qualifiedName } from "../checks/formats.ts";
+import { invalid } from "../field-errors.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { table, text } from "../printing.ts";
+
+const FINALIZER = "kubernetes";
+
+function* checkNamespace({ spec }: Namespace): Errors {
+  for (const finalizer of spec.finalizers ?? []) {
+    yield* formatted("spec.finalizers", finalizer, qualifiedName);
+    if (finalizer.includes("/") || [FINALIZER, "orphan", "foregroundDeletion"].includes(finalizer)) continue;
+    yield invalid(
+      "spec.finalizers",
+      finalizer,
+      "name is neither a standard finalizer name nor is it fully qualified",
+    );
+  }
+}
+
+export const namespaceRules: KindRules<Namespace> = {
+  validateName: namedLike(dnsLabel),
+  prepare(namespace, old, { subresource }) {
+    const { metadata, spec } = namespace;
+    (metadata.labels ??= {})["kubernetes.io/metadata.name"] = metadata.name;
+    namespace.status = { ...namespace.status, phase: metadata.deletionTimestamp ? "Terminating" : "Active" };
+    if (!old) spec.finalizers = [...new Set([...(spec.finalizers ?? []), FINALIZER])];
+    else if (subresource === "") namespace.spec = structuredClone(old.spec) as typeof spec;
+  },
+  validate: (namespace) => [...checkNamespace(namespace)],
+  selectableFields: { "status.phase": ({ status }) => status.phase ?? "" },
+  columns: table(text("Status", ({ status }) => status.phase ?? "")),
+};

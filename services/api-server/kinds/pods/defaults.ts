@@ -1,0 +1,135 @@
+import { podAmounts } from "#kube/pod-resources";
+import { allContainers } from "#kube/pods";
+import type {
+  Container,
+  DownwardAPIVolumeFile,
+  HTTPGetAction,
+  Mutable,
+  Pod,
+  PodSpec,
+  PodTemplateSpec,
+  Probe,
+  Volume,
+} from "#kube/types";
+import { firstStated, formatAmount, isEmpty, roundUpResources } from "../quantities.ts";
+import { setClaimSpecDefaults, setVolumeSourceDefaults } from "../storage/defaults.ts";
+
+export const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"] as const;
+export const DEFAULT_FILE_MODE = 0o644;
+const TAGGED_IMAGE =
+  /^(?:[\w.-]+(?::\d+)?\/)?[a-z0-9][a-z0-9._/-]*(?::(\w[\w.-]{0,127}))?(@\w+:[0-9a-f]{32,})?$/;
+
+/** `latest`, stated or implied, is pulled every time. A malformed name has no tag at all. */
+function pullPolicyFor(image = ""): "Always" | "IfNotPresent" {
+  const match = TAGGED_IMAGE.exec(image);
+  return match && (match[1] ?? match[2] ?? "latest") === "latest" ? "Always" : "IfNotPresent";
+}
+
+function setHttpDefaults(action: Mutable<HTTPGetAction> | undefined): void {
+  if (!action) return;
+  action.path ||= "/";
+  action.scheme ||= "HTTP";
+}
+
+function setProbeDefaults(probe: Mutable<Probe> | undefined): void {
+  if (!probe) return;
+  probe.timeoutSeconds ||= 1;
+  probe.periodSeconds ||= 10;
+  probe.successThreshold ||= 1;
+  probe.failureThreshold ||= 3;
+  setHttpDefaults(probe.httpGet);
+  if (probe.grpc) probe.grpc.service ??= "";
+}
+
+function setContainerDefaults(container: Mutable<Container>): void {
+  container.imagePullPolicy ||= pullPolicyFor(container.image);
+  container.terminationMessagePath ||= "/dev/termination-log";
+  container.terminationMessagePolicy ||= "File";
+  container.resources ??= {};
+  roundUpResources(container.resources.limits, container.resources.requests);
+  for (const port of container.ports ?? []) port.protocol ||= "TCP";
+  for (const { valueFrom } of container.env ?? []) {
+    if (valueFrom) setReferenceDefaults(valueFrom);
+    if (valueFrom?.fileKeyRef) valueFrom.fileKeyRef.optional ??= false;
+  }
+  for (const probe of PROBES) setProbeDefaults(container[probe]);
+  setHttpDefaults(container.lifecycle?.postStart?.httpGet);
+  setHttpDefaults(container.lifecycle?.preStop?.httpGet);
+}
+
+function setReferenceDefaults({ fieldRef, resourceFieldRef }: Mutable<Partial<DownwardAPIVolumeFile>>): void {
+  if (fieldRef) fieldRef.apiVersion ||= "v1";
+  if (resourceFieldRef) resourceFieldRef.divisor ??= "0";
+}
+
+function setVolumeDefaults(volume: Mutable<Volume>): void {
+  if (Object.keys(volume).every((field) => field === "name")) volume.emptyDir = {};
+  for (const files of [volume.configMap, volume.secret, volume.downwardAPI, volume.projected]) {
+    if (files) files.defaultMode ??= DEFAULT_FILE_MODE;
+  }
+  volume.downwardAPI?.items?.forEach(setReferenceDefaults);
+  for (const { downwardAPI, serviceAccountToken } of volume.projected?.sources ?? []) {
+    downwardAPI?.items?.forEach(setReferenceDefaults);
+    if (serviceAccountToken) serviceAccountToken.expirationSeconds ??= 3600;
+  }
+  if (volume.image) volume.image.pullPolicy ||= pullPolicyFor(volume.image.reference);
+  const claim = volume.ephemeral?.volumeClaimTemplate;
+  if (claim) setClaimSpecDefaults((claim.spec ??= {}));
+  setVolumeSourceDefaults(volume);
+}
+
+function setSpecDefaults(spec: Mutable<PodSpec>): void {
+  spec.containers ??= [];
+  spec.dnsPolicy ||= "ClusterFirst";
+  spec.restartPolicy ||= "Always";
+  spec.schedulerName ||= "default-scheduler";
+  spec.securityContext ??= {};
+  spec.terminationGracePeriodSeconds ??= 30;
+  const account = spec.serviceAccountName || spec.serviceAccount;
+  if (account) spec.serviceAccountName = spec.serviceAccount = account;
+  for (const list of [spec.initContainers, spec.containers, spec.ephemeralContainers]) {
+    list?.forEach(setContainerDefaults);
+  }
+  spec.volumes?.forEach(setVolumeDefaults);
+  roundUpResources(spec.overhead, spec.resources?.limits, spec.resources?.requests);
+}
+
+/** Returns the template, made if it was absent, so that validation can say what it lacks. */
+export function withTemplateDefaults(template: Mutable<PodTemplateSpec> = {}): Mutable<PodTemplateSpec> {
+  template.metadata ??= {};
+  setSpecDefaults((template.spec ??= { containers: [] }));
+  return template;
+}
+
+/** A pod-level limit implies a request: what the containers ask for, or else the limit. */
+function setPodLevelDefaults(spec: Mutable<PodSpec>): void {
+  const { resources } = spec;
+  if (!resources || (isEmpty(resources.limits) && isEmpty(resources.requests))) return;
+  const ofContainers = (side: "requests" | "limits", wanted: RegExp): Record<string, string> =>
+    Object.fromEntries(
+      Object.entries(podAmounts({ containers: spec.containers, initContainers: spec.initContainers }, side))
+        .filter(([name]) => wanted.test(name))
+        .map(([name, amount]) => [name, formatAmount(name, amount)]),
+    );
+  const hugePages = Object.entries(ofContainers("limits", /^hugepages-/));
+  const unrequested = hugePages.filter(([name]) => resources.requests?.[name] === undefined);
+  const limits = firstStated(resources.limits, Object.fromEntries(unrequested));
+  if (!limits) return;
+  resources.limits = limits;
+  resources.requests = firstStated(resources.requests, ofContainers("requests", /^(cpu|memory)$/), limits);
+}
+
+/** A pod gets more defaults than a template does. */
+export function setPodDefaults({ spec, status }: Mutable<Pod>): void {
+  setSpecDefaults(spec);
+  spec.enableServiceLinks ??= true;
+  if ((spec.terminationGracePeriodSeconds ?? 0) < 0) spec.terminationGracePeriodSeconds = 1;
+  for (const { resources, ports = [] } of allContainers(spec) as Mutable<Container>[]) {
+    if (resources?.limits) resources.requests = { ...resources.limits, ...resources.requests };
+    if (spec.hostNetwork) for (const port of ports) port.hostPort ||= port.containerPort;
+  }
+  setPodLevelDefaults(spec);
+
+  if (status.podIP && status.podIPs?.[0]?.ip !== status.podIP) status.podIPs = [{ ip: status.podIP }];
+  else if (status.podIPs?.[0]) status.podIP = status.podIPs[0].ip;
+}

@@ -1,0 +1,36 @@
+import { formatQuantity, parseQuantity } from "#kube/quantity";
+import type { Mutable, ResourceList } from "#kube/types";
+
+const MILLI = 10n ** 6n;
+
+export const nanosOf = (quantity = "0"): bigint => parseQuantity(quantity).nanos;
+export const isWholeQuantity = (quantity: string): boolean => nanosOf(quantity) % (1000n * MILLI) === 0n;
+
+/** Kubernetes keeps resources to three decimal places, rounded away from zero. */
+export function roundUpResources(...lists: readonly (Mutable<ResourceList> | undefined)[]): void {
+  for (const list of lists) {
+    for (const name in list) {
+      // Quantities arrive canonical, so only these endings can hide a finer amount.
+      if (!/[un]$|e-\d+$/.test(list[name] ?? "")) continue;
+      const { nanos, format } = parseQuantity(list[name] ?? "0");
+      const millis = (nanos + (nanos < 0n ? 1n - MILLI : MILLI - 1n)) / MILLI;
+      list[name] = formatQuantity({ nanos: millis * MILLI, format });
+    }
+  }
+}
+
+export const isEmpty = (map: object = {}): boolean => Object.keys(map).length === 0;
+
+/** Joins the lists, the first that names a resource winning. Undefined if none names any. */
+export function firstStated(
+  ...lists: readonly (ResourceList | undefined)[]
+): Mutable<ResourceList> | undefined {
+  const joined = Object.fromEntries(lists.toReversed().flatMap((list = {}) => Object.entries(list)));
+  return isEmpty(joined) ? undefined : joined;
+}
+
+/** Prints an amount of `#kube/pod-resources` in the format of `like`. */
+export function formatAmount(name: string, amount: number, like = name === "cpu" ? "1" : "1Ki"): string {
+  const nanos = BigInt(amount) * (name === "cpu" ? MILLI : 1000n * MILLI);
+  return formatQuantity({ nanos, format: parseQuantity(like).format });
+}
