@@ -1,4 +1,7 @@
 // Does nothing until it is told to stop.
-import { onStopSignal, run } from "../shared/process.ts";
+import { log, onStopSignal, run } from "../shared/process.ts";
 
-run("pause", () => onStopSignal(() => process.exit(0)));
+run("pause", () => {
+  onStopSignal(() => process.exit(0));
+  log("paused");
+});

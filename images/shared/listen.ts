@@ -63,3 +63,5 @@ export async function serveUdp(
   await once(socket.bind(port, host), "listening");
   return socket;
 }
+
+export const queryOf = (url = "/"): URLSearchParams => new URLSearchParams(url.slice(pathOf(url).length));

@@ -1,11 +1,18 @@
 /// <reference lib="es2024.arraybuffer" />
 
 const SEGMENT_BYTES = 2 ** 30;
+/** Nothing ever reads the memory, so the collector would take it back. */
+const kept: Ballast[] = [];
+Object.assign(globalThis, { kept });
 
 /** Memory that is really resident. What it gives up goes back to the system at once, not at a collection. */
 export class Ballast {
   private readonly segments: ArrayBuffer[] = [];
   private bytes = 0;
+
+  constructor() {
+    kept.push(this);
+  }
 
   add(bytes: number): void {
     this.resize(this.bytes + bytes);

@@ -1,6 +1,8 @@
 import { writeSync } from "node:fs";
 import { errnoOf, messageOf, UserError } from "#kit/errors";
 
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 /** Written at once, so that a line is not lost to an exit or a hang. It also spares loading Node's streams. */
 export function log(line: string, fd: 1 | 2 = 1): void {
   try {
@@ -12,7 +14,7 @@ export function log(line: string, fd: 1 | 2 = 1): void {
 }
 
 function stayAlive(): void {
-  setInterval(() => undefined, 2 ** 31 - 1);
+  setInterval(() => undefined, LONGEST_TIMER_MS);
 }
 
 /** The first process of a PID namespace gets only the signals that it handles. */
@@ -32,3 +34,11 @@ export function run(name: string, main: (args: readonly string[]) => void | Prom
   stayAlive();
   (async () => main(process.argv.slice(2)))().catch(fail);
 }
+
+/** A longer timer would fire at once, so a wait of more than 24 days is cut to that. */
+export function after(ms: number, callback: () => void): void {
+  setTimeout(callback, Math.min(ms, LONGEST_TIMER_MS));
+}
+
+/** What a Go program that handles no signals does as a container's first process. */
+export const exitAsGoDoes = (): never => process.exit(2);

@@ -28,12 +28,11 @@ const milliseconds: Reader<number> = {
   read: (text) => upTo(LONGEST_DURATION_MS, parseGoDuration(text)),
 };
 
-const bytes: Reader<number> = {
-  expected: "a quantity of at most 1Ti, such as 64Mi",
-  // "64m" is a valid quantity, but means thousandths of a byte.
-  read: (text) =>
-    /^\d{1,15}(\.\d{1,9})?([kMGT]|[KMGT]i)?$/.test(text) ? upTo(MOST_BYTES, toUnits(text)) : undefined,
-};
+/** Refuses "64m": a valid quantity, but one of thousandths of a byte. */
+export const parseBytes = (text: string): number | undefined =>
+  /^\d{1,15}(\.\d{1,9})?([kMGT]|[KMGT]i)?$/.test(text) ? upTo(MOST_BYTES, toUnits(text)) : undefined;
+
+const bytes: Reader<number> = { expected: "a quantity of at most 1Ti, such as 64Mi", read: parseBytes };
 
 const wholeNumber = (least: number, most: number): Reader<number> => ({
   expected: `a whole number from ${least} to ${most}`,

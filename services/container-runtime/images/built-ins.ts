@@ -15,7 +15,7 @@ export interface BundledImage {
   readonly entrypoints: readonly string[];
   /** Whether the real image has a shell and tools beside its program. */
   readonly hasShell: boolean;
-  /** The TCP ports that it listens on with these arguments. */
+  /** The ports that it listens on with these arguments. */
   readonly ports: (args: readonly string[]) => readonly number[];
 }
 
@@ -31,6 +31,31 @@ function bundled(bundle: string, details: Partial<BundledImage> = {}): BundledIm
   return { type: "bundled", bundle, entrypoints: [bundle], hasShell: false, ports: () => [], ...details };
 }
 
+/** The port that a flag names, as `--port 80`, `--port=80` or `-listen=:80`. The program reports a bad one. */
+function portFlag(args: readonly string[], name: string, fallback: number): number[] {
+  const values = args.flatMap((word, index) => {
+    const [flag, attached] = word.replace(/^--?/, "-").split("=");
+    return flag === `-${name}` ? [attached ?? args[index + 1] ?? ""] : [];
+  });
+  const port = Number(values.at(-1)?.split(":").at(-1) ?? fallback);
+  return Number.isInteger(port) && port >= 1 && port <= 65_535 ? [port] : [];
+}
+
+function agnhostPorts([command, ...args]: readonly string[]): number[] {
+  switch (command) {
+    case "liveness":
+      return [8080];
+    case "netexec":
+      return [...portFlag(args, "http-port", 8080), ...portFlag(args, "udp-port", 8081)];
+    case "serve-hostname":
+      return portFlag(args, "port", 9376);
+    case "grpc-health-checking":
+      return [...portFlag(args, "port", 5000), ...portFlag(args, "http-port", 8080)];
+    default:
+      return [];
+  }
+}
+
 /** By the last part of the repository's name. */
 export const BUILT_INS: ReadonlyMap<string, BuiltIn> = new Map<string, BuiltIn>([
   ["busybox", shell("sh", true)],
@@ -39,4 +64,11 @@ export const BUILT_INS: ReadonlyMap<string, BuiltIn> = new Map<string, BuiltIn>(
   ["ubuntu", shell("bash", false)],
   ["bash", shell("bash", true)],
   ["pause", bundled("pause")],
+  ["agnhost", bundled("agnhost", { hasShell: true, ports: agnhostPorts })],
+  [
+    "hpa-example",
+    bundled("hpa-example", { entrypoints: ["apache2-foreground"], hasShell: true, ports: () => [80] }),
+  ],
+  ["stress", bundled("stress", { hasShell: true })],
+  ["http-echo", bundled("http-echo", { ports: (args) => portFlag(args, "listen", 5678) })],
 ]);

@@ -59,7 +59,7 @@ export class ImageCatalog {
     return { id: version.split("@")[1] ?? `sha256:${digest}`, standIn };
   }
 
-  /** TCP ports that it listens on beyond the spec's. Ask first: `programFor` needs their loopback ports. */
+  /** Ports that it listens on beyond the spec's. Ask first: `programFor` needs their loopback ports. */
   extraPorts(spec: ContainerSpec): readonly number[] {
     const image = this.resolve(spec.image);
     if (image.type === "stand-in") return guessedPorts(spec);

@@ -1,0 +1,28 @@
+// The commands of Kubernetes' test image that its tutorials use.
+import { UserError } from "#kit/errors";
+import { refuseArguments } from "../shared/flags.ts";
+import { exitAsGoDoes, log, onStopSignal, run } from "../shared/process.ts";
+import { grpcHealthChecking, liveness } from "./health.ts";
+import { netexec } from "./netexec.ts";
+import { serveHostname } from "./serve-hostname.ts";
+
+function pause(args: readonly string[]): void {
+  refuseArguments(args);
+  onStopSignal(exitAsGoDoes);
+  log("Paused");
+}
+
+const COMMANDS = new Map<string, (args: readonly string[]) => void | Promise<void>>([
+  ["grpc-health-checking", grpcHealthChecking],
+  ["liveness", liveness],
+  ["netexec", netexec],
+  ["pause", pause],
+  ["serve-hostname", serveHostname],
+]);
+
+run("agnhost", ([name = "pause", ...args]) => {
+  const command = COMMANDS.get(name);
+  if (command) return command(args);
+  const known = [...COMMANDS.keys()].join(", ");
+  throw new UserError(`kubedrill's built-in does not implement ${JSON.stringify(name)}: it has ${known}`);
+});

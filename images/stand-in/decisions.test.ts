@@ -1,0 +1,39 @@
+import { expect, test } from "vitest";
+import { endingOf, listenersFor, router } from "./decisions.ts";
+
+const KUBELET = "kube-probe/1.34";
+
+test.each([
+  [{ readiness: "/ready", liveness: "/live" }, "/ready", "curl", ["readiness"]],
+  [{ readiness: "/health", liveness: "/health" }, "/health", KUBELET, ["readiness", "liveness"]],
+  [{ readiness: "/health?full", liveness: "/health" }, "/health?full", KUBELET, ["readiness"]],
+  [{ liveness: "healthz" }, "/healthz", KUBELET, ["liveness"]],
+  [{ readiness: "/" }, "/", KUBELET, ["readiness"]],
+  [{ readiness: "/" }, "/", "curl", "request"],
+  [{ readiness: "/" }, "/?page=2", "curl", "request"],
+  [{ liveness: "/metrics" }, "/metrics", KUBELET, ["liveness"]],
+  [{ liveness: "/metrics" }, "/metrics", "Prometheus", "metrics"],
+  [{}, "/anything", KUBELET, "request"],
+])("with probes %j, %s from %s is %j", (paths, url, userAgent, route) => {
+  const probePaths = { startup: "", readiness: "", liveness: "", ...paths };
+  expect(router({ probePaths })(url, userAgent)).toEqual(route);
+});
+
+test("listens once for each port and transport", () => {
+  const [tcp, grpc, udp] = ["tcp", "grpc", "udp"].map((protocol) => ({ number: 53, protocol }));
+  expect(listenersFor([tcp, grpc, udp, tcp])).toEqual([grpc, udp]);
+});
+
+test.each([
+  [{}, false, undefined],
+  [{}, true, [0, 0]],
+  [{ exitCode: 3 }, false, [0, 3]],
+  [{ runTime: 50, exitCode: 42 }, true, [50, 42]],
+  [{ crashAfter: 10 }, true, [10, 1]],
+  [{ crashAfter: 10, exitCode: 139 }, false, [10, 139]],
+  [{ crashAfter: 90, runTime: 50 }, true, [50, 0]],
+  [{ hangAfter: 10 }, true, undefined],
+])("profile %j, running to completion %s, ends %j", (profile, runsToCompletion, expected) => {
+  const ending = endingOf({ profile, runsToCompletion });
+  expect(ending && [ending.afterMs, ending.exitCode]).toEqual(expected);
+});

@@ -1,0 +1,31 @@
+// Uses as much CPU and memory as it is told to.
+import { setTimeout as sleep } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
+import { Ballast } from "../shared/memory.ts";
+import { after, log, run } from "../shared/process.ts";
+import { Processor } from "../shared/processor.ts";
+import { planStress } from "./plan.ts";
+
+run("stress", async (args) => {
+  const { busyThreads, memoryBytes, step, timeoutMs } = planStress(args);
+  log(`kubedrill's stress is running ${busyThreads} busy threads and taking ${memoryBytes} bytes`);
+  if (timeoutMs !== undefined) {
+    after(timeoutMs, () => {
+      log("stress: successful run completed");
+      process.exit(0);
+    });
+  }
+
+  // A thread costs a few MiB, so this one is the first of them.
+  new Processor().setBurning(busyThreads > 0);
+  for (let started = 1; started < busyThreads; started++) new Worker("for (;;);", { eval: true });
+
+  const ballast = new Ballast();
+  if (step) {
+    for (let bytes = step.bytes; bytes < memoryBytes; bytes += step.bytes) {
+      ballast.resize(bytes);
+      if (step.pauseMs > 0) await sleep(step.pauseMs);
+    }
+  }
+  ballast.resize(memoryBytes);
+});

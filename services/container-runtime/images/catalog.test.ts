@@ -1,0 +1,162 @@
+import { describe, expect, test } from "vitest";
+import { RpcCode } from "#kit/rpc";
+import { ContainerSpec, ExecPurpose } from "#proto/node";
+import { ImageCatalog } from "./catalog.ts";
+
+const host = {
+  node: "/n/node",
+  path: "/user/bin",
+  applets: () => ({ folder: "/applets", busybox: "/busybox" }),
+  installationOf: (program) => [`/installed/${program}`],
+};
+
+function catalogWith(cluster = {}) {
+  const defaults = { images: [], unknownImages: "stand-in", isolation: "none", allowHostCommands: false };
+  return new ImageCatalog({ cluster: { ...defaults, ...cluster }, imagesDirectory: "/images" }, host);
+}
+
+const specOf = ({ env = {}, ...fields }) =>
+  new ContainerSpec({ ...fields, env: Object.entries(env).map(([name, value]) => ({ name, value })) });
+
+const programOf = (fields, cluster) =>
+  catalogWith(cluster).programFor(specOf(fields), { pod: "shop/web-1", env: { PORT: "20001" } });
+
+const refusal = (code, text) => expect.objectContaining({ code, message: expect.stringContaining(text) });
+
+describe("pulling", () => {
+  test("says which images are stood in for, and keeps a pinned digest", () => {
+    const catalog = catalogWith();
+    expect(catalog.pull("busybox@sha256:abc")).toEqual({ id: "sha256:abc", standIn: false });
+    expect(catalog.pull("nginx")).toEqual({ id: catalog.pull("library/nginx:latest").id, standIn: true });
+    expect(catalog.pull("nginx:2").id).not.toBe(catalog.pull("nginx").id);
+  });
+
+  test("fails in containerd's words", () => {
+    const message =
+      'rpc error: code = NotFound desc = failed to pull and unpack image "localhost:5000/missing:1": failed to resolve reference "localhost:5000/missing:1": localhost:5000/missing:1: not found';
+    const catalog = catalogWith({ unknownImages: "fail" });
+    expect(() => catalog.pull("localhost:5000/missing:1")).toThrow(refusal(RpcCode.NOT_FOUND, message));
+  });
+});
+
+describe("the stand-in", () => {
+  test("gets neither the manifest's command nor variables that steer Node", () => {
+    const env = { NODE_OPTIONS: "--require=/x", LD_PRELOAD: "/x", DB_PORT_5432_TCP_PORT: "20009" };
+    const program = programOf({ image: "nginx", command: ["touch"], args: ["/tmp/x"], env });
+    expect(program.argv.at(-1)).toBe("/images/stand-in.cjs");
+    expect(Object.keys(program.env).sort()).toEqual(["DB_PORT_5432_TCP_PORT", "KUBEDRILL_SETUP", "PORT"]);
+    expect(program).toMatchObject({ fromManifest: false, controlled: true });
+  });
+
+  test("takes the container's settings over the rule's", () => {
+    const images = [{ match: "nginx", standIn: { latency: "1s", startup: "2s" } }];
+    const { env } = programOf({ image: "nginx", env: { KUBEDRILL_LATENCY: "5ms" } }, { images });
+    expect(JSON.parse(env.KUBEDRILL_SETUP).profile).toEqual({ latency: 5, startup: 2000 });
+  });
+
+  test("is refused a bad setting", () => {
+    expect(() => programOf({ image: "nginx", env: { KUBEDRILL_LEAK: "lots" } })).toThrow(
+      refusal(RpcCode.FAILED_PRECONDITION, "KUBEDRILL_LEAK must be a quantity"),
+    );
+  });
+
+  test("is asked in place of an exec probe", () => {
+    const request = { command: ["podcli", "check"], purpose: ExecPurpose.LIVENESS_PROBE };
+    expect(catalogWith().execFor(specOf({ image: "nginx" }), request)).toEqual({
+      type: "ask",
+      probe: "liveness",
+    });
+  });
+
+  test.each([
+    [["/bin/sleep", "5"], 5000],
+    [["sh", "-c", "nginx -s quit; sleep 0.5 && sleep 1m"], 60_500],
+    [["sh", "-c", 'sleep "$DRAIN"'], 7000],
+    [["sleep", "infinity"], 2 ** 31 - 1],
+    [["sh", "-c", "nosleep 5; echo sleep"], 0],
+  ])("a hook of %j takes %d ms", (command, afterMs) => {
+    const spec = specOf({ image: "nginx", env: { DRAIN: "7" } });
+    const plan = catalogWith().execFor(spec, { command, purpose: ExecPurpose.HOOK });
+    expect(plan).toMatchObject({ type: "answer", afterMs, exitCode: 0 });
+  });
+});
+
+describe("a mapped image", () => {
+  const rule = { match: "web", command: ["serve", "$PORT", "--at=${PORT}/$(MODE)", "$$PORT", "$OTHER"] };
+  const images = [{ ...rule, directory: "/src", mounts: ["/data"], env: { MODE: "local-$PORT" } }];
+
+  test("runs the rule's command, with references filled in", () => {
+    const program = programOf({ image: "web", args: ["-x"], env: { MODE: "real", PORT: "80" } }, { images });
+    expect(program).toMatchObject({
+      argv: ["serve", "20001", "--at=20001/local-20001", "$PORT", "$OTHER"],
+      directory: "/src",
+      hostPaths: ["/src", "/data", "/installed/serve"],
+      fromManifest: false,
+      notice: expect.stringContaining("command and args"),
+    });
+  });
+
+  test("keeps the manifest's PORT in a network of its own", () => {
+    const { env } = programOf({ image: "web", env: { PORT: "80" } }, { images, isolation: "namespaces" });
+    expect(env.PORT).toBe("80");
+  });
+
+  test.each([
+    [{ args: ["-x"] }, ["serve", "-x"]],
+    [{ command: ["work"], args: ["-x"] }, ["work", "-x"]],
+  ])("can take the manifest's %j, which makes it the manifest's command", (words, argv) => {
+    const entrypoint = [{ match: "web", command: ["serve"], useManifestCommand: true }];
+    expect(programOf({ image: "web", ...words }, { images: entrypoint })).toMatchObject({
+      argv,
+      fromManifest: true,
+    });
+  });
+
+  test("gets variables that load code only where the manifest may run commands", () => {
+    const fields = { image: "web", env: { NODE_OPTIONS: "--require=/x", COLOUR: "red" } };
+    const bare = programOf(fields, { images });
+    expect(bare.env).not.toHaveProperty("NODE_OPTIONS");
+    expect(bare).toMatchObject({ env: { COLOUR: "red" }, notice: expect.stringContaining("NODE_OPTIONS") });
+    expect(programOf(fields, { images, allowHostCommands: true }).env).toHaveProperty("NODE_OPTIONS");
+    expect(programOf(fields, { images, isolation: "namespaces" }).env).toHaveProperty("NODE_OPTIONS");
+  });
+});
+
+describe("built-ins", () => {
+  test.each([
+    [{ image: "busybox", args: ["sh", "-c", "id"] }, ["sh", "-c", "id"], true],
+    [{ image: "bash:5", args: ["-c", "id"] }, ["bash", "-c", "id"], true],
+    [{ image: "agnhost", command: ["sh", "-c", "id"] }, ["sh", "-c", "id"], true],
+    [{ image: "ubuntu" }, ["/bin/sh", "-c", ":"], false],
+    [{ image: "agnhost", command: ["/agnhost", "netexec"] }, ["/images/agnhost.cjs", "netexec"], false],
+    [{ image: "vish/stress", args: ["-cpus", "2"] }, ["/images/stress.cjs", "-cpus", "2"], false],
+  ])("%j runs %j", (fields, words, fromManifest) => {
+    const program = programOf(fields);
+    expect(program.argv.slice(-words.length)).toEqual(words);
+    expect(program.fromManifest).toBe(fromManifest);
+  });
+
+  test("busybox's tools come first only where the image has them", () => {
+    expect(programOf({ image: "alpine", args: ["ls"] }).env.PATH).toMatch(/^\/applets:/);
+    expect(programOf({ image: "debian", args: ["ls"] }).env.PATH).toMatch(/:\/applets$/);
+  });
+
+  test("one with no shell runs nothing else", () => {
+    expect(() => programOf({ image: "pause", command: ["sh"] })).toThrow(
+      refusal(RpcCode.FAILED_PRECONDITION, 'has no "sh"'),
+    );
+    const plan = catalogWith().execFor(specOf({ image: "pause" }), { command: ["true"] });
+    expect(plan).toMatchObject({ type: "answer", exitCode: 127 });
+  });
+});
+
+test.each([
+  [{ image: "nginx" }, [80, 8080]],
+  [{ image: "nginx", ports: [{ number: 81 }] }, []],
+  [{ image: "nginx", runsToCompletion: true }, []],
+  [{ image: "agnhost", args: ["netexec", "--http-port=90", "--udp-port", "-1"] }, [90]],
+  [{ image: "agnhost", args: ["grpc-health-checking"], ports: [{ number: 5000 }] }, [8080]],
+  [{ image: "http-echo", args: ["-listen", ":81"] }, [81]],
+])("%j also listens on %j", (fields, ports) => {
+  expect(catalogWith().extraPorts(specOf(fields))).toEqual(ports);
+});

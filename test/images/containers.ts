@@ -1,0 +1,119 @@
+// Starts what the catalog names as plain processes on loopback, as the runtime does without namespaces.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { get } from "node:http";
+import { get as getSecurely } from "node:https";
+import { createSocket } from "node:dgram";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { Client, credentials } from "@grpc/grpc-js";
+import { onTestFinished } from "vitest";
+import { formatLoopbackPorts } from "#cluster/loopback-ports";
+import { CONTROL_FD_VARIABLE } from "#cluster/stand-in";
+import { PortPool } from "#kit/port-pool";
+import { ContainerSpec } from "#proto/node";
+import { ImageCatalog } from "../../services/container-runtime/images/catalog.ts";
+import { StandInControl } from "../../services/container-runtime/images/stand-in-control.ts";
+import { waitFor } from "../support/wait.ts";
+
+const imagesDirectory = fileURLToPath(new URL("../../dist/images", import.meta.url));
+const pool = new PortPool();
+
+export const soon = (what, check) => waitFor(what, check, { timeoutMs: 30_000, intervalMs: 20 });
+
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "kubedrill-images-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
+export async function startContainer({ env = {}, ...fields }, { images = [], ...launch } = {}) {
+  const cluster = { images, isolation: "none", unknownImages: "stand-in" };
+  const catalog = new ImageCatalog({ cluster, imagesDirectory, directory: scratchFolder(), ...launch });
+  const spec = new ContainerSpec({
+    ...fields,
+    env: Object.entries(env).map(([name, value]) => ({ name, value })),
+  });
+  const ports = new Map();
+  for (const port of [...spec.ports.map(({ number }) => number), ...catalog.extraPorts(spec)]) {
+    ports.set(port, await pool.take());
+  }
+  const program = catalog.programFor(spec, {
+    pod: "shop/web-1",
+    env: {
+      HOSTNAME: "web-1",
+      PORT: `${[...ports.values()][0]}`,
+      KUBEDRILL_PORTS: formatLoopbackPorts(ports),
+    },
+  });
+  const child = spawn(program.argv[0], program.argv.slice(1), {
+    cwd: program.directory,
+    env: { ...program.env, [CONTROL_FD_VARIABLE]: "3" },
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
+  });
+  const control = new StandInControl(child.stdio[3]);
+  const exited = once(child, "close").then(([code, signal]) => code ?? signal);
+  onTestFinished(async () => {
+    child.kill("SIGKILL");
+    await exited;
+  });
+  let log = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (log += chunk));
+  const proc = (file) => readFileSync(`/proc/${child.pid}/${file}`, "utf8");
+
+  return {
+    child,
+    control,
+    exited,
+    ports,
+    log: () => log,
+    logged: (words) => soon(`"${words}" in the log`, () => log.includes(words)),
+    memoryMi: () => Number(/RssAnon:\s*(\d+)/.exec(proc("status"))[1]) / 1024,
+    cpuMs() {
+      const [user, system] = proc("stat").split(") ")[1].split(" ").slice(11);
+      return (Number(user) + Number(system)) * 10;
+    },
+
+    get(port, path = "/", { secure = false, ...options } = {}) {
+      const target = {
+        host: "127.0.0.1",
+        port: ports.get(port),
+        path,
+        agent: false,
+        rejectUnauthorized: false,
+      };
+      return new Promise((resolve, reject) => {
+        (secure ? getSecurely : get)({ ...target, ...options }, (response) => {
+          text(response).then((body) => resolve({ status: response.statusCode, body }), reject);
+        }).on("error", reject);
+      });
+    },
+
+    async sendUdp(port, message) {
+      const socket = createSocket("udp4");
+      socket.send(message, ports.get(port), "127.0.0.1");
+      const [answer] = await once(socket, "message");
+      socket.close();
+      return answer.toString();
+    },
+
+    /** Resolves to the health check's status: 1 for SERVING, 2 for NOT_SERVING. */
+    checkHealth(port, service = "", method = "/grpc.health.v1.Health/Check") {
+      const client = new Client(`127.0.0.1:${ports.get(port)}`, credentials.createInsecure());
+      const encode = (name) => Buffer.from(name === "" ? [] : [0x0a, name.length, ...Buffer.from(name)]);
+      return new Promise((resolve, reject) => {
+        const settle = (error, status) => (error ? reject(error) : resolve(status));
+        client.makeUnaryRequest(method, encode, (bytes) => bytes[1], service, settle);
+      }).finally(() => client.close());
+    },
+  };
+}
+
+export async function startServer(fields, launch) {
+  const container = await startContainer(fields, launch);
+  await container.logged("listening on");
+  return container;
+}

@@ -1,0 +1,188 @@
+import { Agent } from "node:http";
+import { describe, expect, test } from "vitest";
+import { PortProtocol } from "#proto/node";
+import { soon, startContainer, startServer } from "./containers.ts";
+
+const WEB = { image: "shop/web:2", ports: [{ number: 80 }], readinessPath: "/ready", livenessPath: "/live" };
+const EVERY_PROTOCOL = [
+  { number: 80 },
+  { number: 443, protocol: PortProtocol.HTTPS },
+  { number: 53, protocol: PortProtocol.UDP },
+  { number: 9000, protocol: PortProtocol.GRPC },
+];
+const INTRODUCTION = "kubedrill stand-in for image shop/web:2 in pod shop/web-1";
+
+const web = (env = {}, fields = {}) => startServer({ ...WEB, env, ...fields });
+const probe = async (app, kind, signal) => (await app.control.ask({ type: "probe", kind }, signal)).ok;
+const statusOf = async (app, path) => (await app.get(80, path)).status;
+const inFlight = (app, count) =>
+  soon(`${count} requests in flight`, async () =>
+    (await app.get(80, "/metrics")).body.includes(`\nhttp_requests_in_flight ${count}\n`),
+  );
+
+describe("serving", () => {
+  test("speaks every protocol, says what it is, and fits 32Mi", async () => {
+    const app = await web({}, { ports: EVERY_PROTOCOL });
+    const ok = { status: 200, body: `${INTRODUCTION}: ok\n` };
+    expect(app.log().split("\n")[0]).toContain(INTRODUCTION);
+    expect(await app.get(80)).toEqual(ok);
+    expect(await app.get(443, "/", { secure: true })).toEqual(ok);
+    expect(await app.get(9000)).toEqual(ok);
+    expect(await app.sendUdp(53, "ping")).toBe("ping");
+    expect(await app.checkHealth(9000)).toBe(1);
+    await expect(app.checkHealth(9000, "", "/shop.Cart/Add")).rejects.toThrow("UNIMPLEMENTED");
+
+    const agent = new Agent({ keepAlive: true, maxSockets: 20 });
+    await Promise.all(Array.from({ length: 2000 }, () => app.get(80, "/", { agent })));
+    expect(await statusOf(app, "/ready")).toBe(200);
+    expect((await app.get(80, "/metrics")).body).toContain('http_requests_total{code="200"} 2003\n');
+    expect(app.memoryMi()).toBeLessThan(32);
+  });
+
+  test("guesses its ports when none is declared", async () => {
+    const app = await web({}, { ports: [] });
+    expect([(await app.get(80)).status, (await app.get(8080)).status]).toEqual([200, 200]);
+  });
+
+  test("refuses connections and fails exec probes while starting", async () => {
+    const app = await startContainer({ ...WEB, env: { KUBEDRILL_STARTUP: "1h" } });
+    expect([await probe(app, "startup"), await probe(app, "liveness")]).toEqual([false, false]);
+    await expect(app.get(80)).rejects.toThrow("ECONNREFUSED");
+  });
+
+  test("unready, it fails readiness and nothing else", async () => {
+    const app = await web({ KUBEDRILL_READY: "false" }, { ports: EVERY_PROTOCOL });
+    expect(await Promise.all(["/ready", "/live", "/"].map((path) => statusOf(app, path)))).toEqual([
+      503, 200, 200,
+    ]);
+    expect([await probe(app, "readiness"), await probe(app, "liveness")]).toEqual([false, true]);
+    expect([await app.checkHealth(9000), await app.checkHealth(9000, "liveness")]).toEqual([2, 1]);
+  });
+
+  test("hung, it answers nothing and does not see SIGTERM", async () => {
+    const app = await web({ KUBEDRILL_HANG_AFTER: "0" });
+    await app.logged("hanging");
+    app.child.kill("SIGTERM");
+    await expect(app.get(80, "/live", { signal: AbortSignal.timeout(200) })).rejects.toThrow("aborted");
+    const asked = probe(app, "liveness");
+    await expect(probe(app, "liveness", AbortSignal.timeout(200))).rejects.toThrow("timeout");
+    app.child.kill("SIGKILL");
+    expect([await asked, await app.exited]).toEqual([false, "SIGKILL"]);
+  });
+
+  test.each([
+    ["a worker", { KUBEDRILL_CONCURRENCY: "1", KUBEDRILL_LATENCY: "1h" }],
+    ["the CPU", { KUBEDRILL_CPU_PER_REQUEST: "1m" }],
+  ])("probes wait behind a request for %s", async (_what, env) => {
+    const app = await web(env);
+    expect(await statusOf(app, "/live")).toBe(200);
+    app.get(80).catch(() => undefined);
+    await inFlight(app, 1);
+    await expect(app.get(80, "/live", { signal: AbortSignal.timeout(200) })).rejects.toThrow("aborted");
+    await expect(probe(app, "liveness", AbortSignal.timeout(200))).rejects.toThrow("timeout");
+  });
+
+  test("a dependency fails only what needs it", async () => {
+    const db = await web();
+    const app = await web({
+      DB_PORT_80_TCP_PORT: `${db.ports.get(80)}`,
+      KUBEDRILL_READINESS_NEEDS: "db/ready",
+      KUBEDRILL_REQUEST_NEEDS: "db",
+      KUBEDRILL_DEPENDENCY_TIMEOUT: "30s",
+    });
+    const statuses = () => Promise.all(["/", "/ready", "/live"].map((path) => statusOf(app, path)));
+    expect(await statuses()).toEqual([200, 200, 200]);
+    await db.control.ask({ type: "unready" });
+    expect(await statuses()).toEqual([200, 503, 200]);
+    db.child.kill("SIGKILL");
+    await db.exited;
+    expect(await statuses()).toEqual([503, 503, 200]);
+    expect((await app.get(80)).body).toContain("dependency db:80 failed: ECONNREFUSED");
+  });
+});
+
+describe("using resources", () => {
+  test("a request burns its CPU time", async () => {
+    const app = await web({ KUBEDRILL_CPU_PER_REQUEST: "50ms" });
+    const before = app.cpuMs();
+    await Promise.all([1, 2, 3, 4].map(() => app.get(80)));
+    expect(app.cpuMs() - before).toBeGreaterThanOrEqual(180);
+  });
+
+  test("memory is resident, and a request's is given back", async () => {
+    const app = await web({ KUBEDRILL_MEMORY: "40Mi", KUBEDRILL_MEMORY_PER_REQUEST: "60Mi" });
+    await app.get(80);
+    expect(app.memoryMi()).toBeGreaterThan(40);
+    expect(app.memoryMi()).toBeLessThan(70);
+    await app.control.ask({ type: "slow", latencyMs: 3_600_000 });
+    app.get(80).catch(() => undefined);
+    await inFlight(app, 1);
+    expect(app.memoryMi()).toBeGreaterThan(100);
+  });
+
+  test("its profile can leak and burn while it still answers", async () => {
+    const app = await web({ KUBEDRILL_LEAK: "50Mi", KUBEDRILL_BURN: "true" });
+    await soon("memory and CPU to be used", () => app.memoryMi() > 50 && app.cpuMs() > 500);
+    expect(await statusOf(app, "/live")).toBe(200);
+  });
+
+  test("injected faults hold until cleared", async () => {
+    const app = await web();
+    for (const fault of [{ type: "unready" }, { type: "burn" }, { type: "leak", bytesPerSecond: 1e8 }]) {
+      await app.control.ask(fault);
+    }
+    await soon("memory and CPU to be used", () => app.memoryMi() > 60 && app.cpuMs() > 500);
+    expect(await statusOf(app, "/ready")).toBe(503);
+    await app.control.ask({ type: "clear" });
+    expect(await statusOf(app, "/ready")).toBe(200);
+    expect(app.memoryMi()).toBeLessThan(32);
+  });
+});
+
+describe("ending", () => {
+  async function terminatedInRequest(env) {
+    const app = await web({ KUBEDRILL_LATENCY: "1s", ...env });
+    const outcome = statusOf(app, "/").catch(({ code }) => code);
+    await inFlight(app, 1);
+    app.child.kill("SIGTERM");
+    await app.logged("SIGTERM");
+    return { app, outcome };
+  }
+
+  test("by default it drains", async () => {
+    const { app, outcome } = await terminatedInRequest({});
+    await expect(app.get(80)).rejects.toThrow("ECONNREFUSED");
+    expect([await outcome, await app.exited]).toEqual([200, 0]);
+  });
+
+  test("told to exit, it drops the request", async () => {
+    const { app, outcome } = await terminatedInRequest({
+      KUBEDRILL_ON_SIGTERM: "exit",
+      KUBEDRILL_LATENCY: "1h",
+    });
+    expect([await outcome, await app.exited]).toEqual(["ECONNRESET", 143]);
+  });
+
+  test.each([{ KUBEDRILL_ON_SIGTERM: "ignore" }, { KUBEDRILL_SHUTDOWN_DELAY: "1h" }])(
+    "with %j it serves on",
+    async (env) => {
+      const { app } = await terminatedInRequest(env);
+      expect(await statusOf(app, "/ready")).toBe(200);
+    },
+  );
+
+  test.each([
+    [{}, true, 0],
+    [{ KUBEDRILL_RUN_TIME: "10ms", KUBEDRILL_EXIT_CODE: "42" }, true, 42],
+    [{ KUBEDRILL_CRASH_AFTER: "10ms" }, false, 1],
+  ])("with %j, running to completion %s, it exits with %d", async (env, runsToCompletion, code) => {
+    const app = await startContainer({ image: "shop/job", command: ["false"], env, runsToCompletion });
+    expect(await app.exited).toBe(code);
+  });
+
+  test("it does not outlive the runtime", async () => {
+    const app = await web();
+    app.child.stdio[3].destroy();
+    expect(await app.exited).toBe(1);
+  });
+});
