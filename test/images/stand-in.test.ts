@@ -1,5 +1,6 @@
-import { Agent } from "node:http";
-import { describe, expect, test } from "vitest";
+import { once } from "node:events";
+import { Agent, createServer } from "node:http";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { PortProtocol } from "#proto/node";
 import { soon, startContainer, startServer } from "./containers.ts";
 
@@ -140,26 +141,33 @@ describe("using resources", () => {
 });
 
 describe("ending", () => {
+  /** The request waits on a dependency of ours, so it is in flight until `release`. */
   async function terminatedInRequest(env) {
-    const app = await web({ KUBEDRILL_LATENCY: "1s", ...env });
+    const gate = createServer().listen(0, "127.0.0.1");
+    onTestFinished(() => void gate.close());
+    await once(gate, "listening");
+    const app = await web({
+      GATE_PORT_80_TCP_PORT: `${gate.address().port}`,
+      KUBEDRILL_REQUEST_NEEDS: "gate/",
+      KUBEDRILL_DEPENDENCY_TIMEOUT: "1h",
+      ...env,
+    });
     const outcome = statusOf(app, "/").catch(({ code }) => code);
-    await inFlight(app, 1);
+    const [, held] = await once(gate, "request");
     app.child.kill("SIGTERM");
     await app.logged("SIGTERM");
-    return { app, outcome };
+    return { app, outcome, release: () => held.end() };
   }
 
   test("by default it drains", async () => {
-    const { app, outcome } = await terminatedInRequest({});
+    const { app, outcome, release } = await terminatedInRequest({});
     await expect(app.get(80)).rejects.toThrow("ECONNREFUSED");
+    release();
     expect([await outcome, await app.exited]).toEqual([200, 0]);
   });
 
   test("told to exit, it drops the request", async () => {
-    const { app, outcome } = await terminatedInRequest({
-      KUBEDRILL_ON_SIGTERM: "exit",
-      KUBEDRILL_LATENCY: "1h",
-    });
+    const { app, outcome } = await terminatedInRequest({ KUBEDRILL_ON_SIGTERM: "exit" });
     expect([await outcome, await app.exited]).toEqual(["ECONNRESET", 143]);
   });
 

@@ -82,18 +82,33 @@ describe("the stand-in", () => {
 });
 
 describe("a mapped image", () => {
-  const rule = { match: "web", command: ["serve", "$PORT", "--at=${PORT}/$(MODE)", "$$PORT", "$OTHER"] };
+  const rule = { match: "web", command: ["serve", "$PORT", "--at=${PORT}/$(MODE)", "$OTHER"] };
   const images = [{ ...rule, directory: "/src", mounts: ["/data"], env: { MODE: "local-$PORT" } }];
 
   test("runs the rule's command, with references filled in", () => {
     const program = programOf({ image: "web", args: ["-x"], env: { MODE: "real", PORT: "80" } }, { images });
     expect(program).toMatchObject({
-      argv: ["serve", "20001", "--at=20001/local-20001", "$PORT", "$OTHER"],
+      argv: ["serve", "20001", "--at=20001/local-20001", "$OTHER"],
       directory: "/src",
       hostPaths: ["/src", "/data", "/installed/serve"],
       fromManifest: false,
       notice: expect.stringContaining("command and args"),
     });
+  });
+
+  test("has no text of the manifest's put into its command", () => {
+    const script = [{ match: "web", command: ["sh", "-c", "serve $NAME $COPY"], env: { COPY: "$NAME" } }];
+    const { argv, env } = programOf({ image: "web", env: { NAME: "a; b" } }, { images: script });
+    expect([argv[2], env.COPY]).toEqual(["serve $NAME $NAME", "a; b"]);
+  });
+
+  test.each([
+    [{ KUBEDRILL_PORTS: "80:20001,9090:20002" }, "20002"],
+    [{}, "9090"],
+  ])("placed with %j, listens for port 9090 on %s", (env, port) => {
+    const catalog = catalogWith({ images: [{ match: "web", command: ["serve", "$PORT_9090"] }] });
+    const spec = specOf({ image: "web", ports: [{ number: 80 }, { number: 9090 }] });
+    expect(catalog.programFor(spec, { pod: "shop/web-1", env }).argv).toEqual(["serve", port]);
   });
 
   test("keeps the manifest's PORT in a network of its own", () => {

@@ -7,7 +7,7 @@ import { UserError } from "#kit/errors";
 import { RpcCode, RpcError } from "#kit/rpc";
 import { ExecPurpose, type ContainerSpec, type ExecRequest } from "#proto/node";
 import type { BundledImage, ShellImage } from "./built-ins.ts";
-import { expand, forBundle, SYSTEM_PATH, withoutLoaders } from "./environment.ts";
+import { expand, expandAll, forBundle, portVariables, SYSTEM_PATH, withoutLoaders } from "./environment.ts";
 import { sleepMsOf } from "./hook-sleep.ts";
 import { hostTools, type HostTools } from "./host-tools.ts";
 import { parseImageName } from "./image-name.ts";
@@ -65,7 +65,8 @@ export class ImageCatalog {
     if (image.type === "stand-in") return guessedPorts(spec);
     if (image.type !== "bundled") return [];
     const args = argumentsFor(image, spec);
-    return args ? image.ports(args).filter((port) => spec.ports.every(({ number }) => number !== port)) : [];
+    const ports = new Set(args && image.ports(args));
+    return [...ports].filter((port) => spec.ports.every(({ number }) => number !== port));
   }
 
   /** Throws FAILED_PRECONDITION for a bad profile, or a command that a built-in does not have. */
@@ -141,10 +142,13 @@ export class ImageCatalog {
     const asked = envOf(spec);
     const allowed = isolation === "namespaces" || allowHostCommands ? asked : withoutLoaders(asked);
     const base = { PATH: `${this.host.path}:${SYSTEM_PATH}`, ...this.merge(allowed, placement) };
-    const ruleEnv = Object.entries(rule.env ?? {}).map(([name, text]) => [name, expand(text, base)] as const);
-    const env = { ...base, ...Object.fromEntries(ruleEnv) };
+    const containerPorts = spec.ports.map(({ number }) => number);
+    const ports = portVariables(containerPorts, placement.env);
+    const env = { ...ports, ...base, ...expandAll(rule.env ?? {}, { ...ports, ...base }) };
 
-    const own = command.map((word) => expand(word, env));
+    // The command may be a script, so no text of the manifest's is put into it.
+    const references = { ...ports, ...expandAll(rule.env ?? {}, ports) };
+    const own = command.map((word) => expand(word, references));
     const hasWords = spec.command.length + spec.args.length > 0;
     const fromManifest = hasWords && rule.useManifestCommand === true;
     const ignored = [

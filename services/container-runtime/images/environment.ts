@@ -1,3 +1,4 @@
+import { parseLoopbackPorts } from "#cluster/loopback-ports";
 import type { Environment } from "./program.ts";
 
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -16,13 +17,19 @@ export const forBundle = (env: Environment): Environment => keep(env, (name) => 
 
 export const withoutLoaders = (env: Environment): Environment => keep(env, (name) => !LOADS_CODE.test(name));
 
-/** Fills in `$NAME`, `${NAME}` and `$(NAME)`. An unknown name stays, for a shell to read; `$$` is one `$`. */
+/** Fills in `$NAME`, `${NAME}` and `$(NAME)`. An unknown name stays, for a shell to read. */
 export const expand = (text: string, env: Environment): string =>
-  text.replace(
-    /\$(?:\$|(\w+)|\{(\w+)\}|\((\w+)\))/g,
-    (whole, bare?: string, braced?: string, round?: string) => {
-      const name = bare ?? braced ?? round;
-      if (name === undefined) return "$";
-      return Object.hasOwn(env, name) ? (env[name] ?? whole) : whole;
-    },
-  );
+  text.replace(/\$(?:\w+|\{\w+\}|\(\w+\))/g, (reference) => {
+    const name = reference.replace(/\W/g, "");
+    return Object.hasOwn(env, name) ? (env[name] ?? reference) : reference;
+  });
+
+export const expandAll = (texts: Environment, env: Environment): Environment =>
+  Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, expand(text, env)]));
+
+/** `PORT`, and `PORT_80` for where to listen for container port 80. */
+export function portVariables(containerPorts: readonly number[], env: Environment): Environment {
+  const loopback = parseLoopbackPorts(env.KUBEDRILL_PORTS ?? "");
+  const each = containerPorts.map((port) => [`PORT_${port}`, `${loopback.get(port) ?? port}`] as const);
+  return { ...Object.fromEntries(each), ...(env.PORT === undefined ? {} : { PORT: env.PORT }) };
+}

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { accessSync, constants, mkdirSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 
 /** What the catalog needs to know of the machine. */
@@ -27,7 +28,7 @@ function isExecutable(file: string): boolean {
 function filesOf(file: string): string[] {
   const prefix = dirname(dirname(file));
   const isInstallation = basename(dirname(file)) === "bin" && /\d\.\d|venv/.test(basename(prefix));
-  return [isInstallation ? prefix : file];
+  return [isInstallation && prefix !== homedir() ? prefix : file];
 }
 
 const isSystemPath = (path: string): boolean => /^\/(usr|bin|sbin|lib\w*|etc)(\/|$)/.test(path);
