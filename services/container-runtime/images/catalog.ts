@@ -27,9 +27,6 @@ export interface Placement {
 
 type CatalogLaunch = Pick<RuntimeLaunch, "cluster" | "directory" | "imagesDirectory" | "busybox">;
 
-/** A small young generation and no helper threads: less memory, and no CPU spent behind a limit's back. */
-const NODE_FLAGS = ["--max-semi-space-size=1", "--v8-pool-size=1", "--no-warnings"];
-
 const PROBE_KINDS: ReadonlyMap<ExecPurpose, ProbeKind> = new Map([
   [ExecPurpose.STARTUP_PROBE, "startup"],
   [ExecPurpose.READINESS_PROBE, "readiness"],
@@ -205,7 +202,7 @@ export class ImageCatalog {
   private bundle(name: string, args: readonly string[]): Omit<Program, "env"> {
     const script = join(this.launch.imagesDirectory, `${name}.cjs`);
     return {
-      argv: [this.host.node, ...NODE_FLAGS, script, ...args],
+      argv: [this.host.node, script, ...args],
       hostPaths: [this.host.node, this.launch.imagesDirectory],
       fromManifest: false,
       controlled: false,
