@@ -76,6 +76,8 @@ export interface HostPort {
 export type ToComponent =
   | { readonly type: "launch"; readonly launch: Launch }
   | { readonly type: "speed"; readonly history: SpeedHistory }
+  /** To the proxy, without namespaces: all nodes now dead or partitioned. Sent before they are, and after its launch. */
+  | { readonly type: "cut-off-nodes"; readonly nodes: readonly string[] }
   | { readonly type: "scrape"; readonly id: number }
   | { readonly type: "host-ports"; readonly id: number; readonly ports: Readonly<Record<string, number>> };
 

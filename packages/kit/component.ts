@@ -19,6 +19,8 @@ export interface Component<L extends Launch = Launch> extends Surroundings {
   readonly announceLeading: () => void;
   /** Replaces the set of Service ports open on the host. Gives each one's loopback port, by `service`. */
   readonly setHostPorts: (wanted: readonly HostPort[]) => Promise<Readonly<Record<string, number>>>;
+  /** Hears each new set of nodes that no packet may reach. Listen before the first `await`. */
+  readonly onCutOffNodes: (listener: (nodes: readonly string[]) => void) => void;
 }
 
 /** Written at once, so that a SIGKILL loses no line. */
@@ -83,6 +85,10 @@ function launchComponent<L extends Launch>(
     log,
     metrics,
     announceLeading: () => tell({ type: "leading" }),
+    onCutOffNodes: (listener) =>
+      void process.on("message", (message: ToComponent) => {
+        if (message.type === "cut-off-nodes") listener(message.nodes);
+      }),
     setHostPorts: (wanted) =>
       new Promise((resolve) => {
         askers.set(++lastId, resolve);

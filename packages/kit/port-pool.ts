@@ -14,6 +14,12 @@ function tryListen(port: number): Promise<Server | undefined> {
   });
 }
 
+async function isUnused(port: number): Promise<boolean> {
+  const trial = await tryListen(port);
+  if (trial) await new Promise((resolve) => trial.ref().close(resolve));
+  return trial !== undefined;
+}
+
 /**
  * Loopback ports that stay ours while nothing listens on them, as between a crash and a restart.
  * A pool claims a block by holding its first port, which every other kubedrill process respects.
@@ -29,11 +35,19 @@ export class PortPool {
         await this.claimBlock();
         continue;
       }
-      const trial = await tryListen(port);
-      if (!trial) continue;
-      await new Promise((resolve) => trial.ref().close(resolve));
-      return port;
+      if (await isUnused(port)) return port;
     }
+  }
+
+  /** Takes a port that an earlier process had from its pool, unless another has claimed it since. */
+  async retake(port: number): Promise<boolean> {
+    const block = Math.floor((port - FIRST_PORT) / BLOCK_SIZE);
+    if (block < 0 || block >= BLOCKS) return false;
+    if (!this.free.includes(port)) await this.claim(block);
+    const at = this.free.indexOf(port);
+    if (at < 0) return false;
+    this.free.splice(at, 1);
+    return isUnused(port);
   }
 
   /** It goes to the back of the queue, so that a stale route does not reach its next user soon. */
@@ -45,15 +59,19 @@ export class PortPool {
     for (const claim of this.claims.splice(0)) claim.close();
   }
 
+  private async claim(block: number): Promise<boolean> {
+    const first = FIRST_PORT + block * BLOCK_SIZE;
+    const claim = await tryListen(first);
+    if (!claim) return false;
+    this.claims.push(claim);
+    for (let port = first + 1; port < first + BLOCK_SIZE; port++) this.free.push(port);
+    return true;
+  }
+
   private async claimBlock(): Promise<void> {
     const start = Math.floor(Math.random() * BLOCKS);
     for (let tried = 0; tried < BLOCKS; tried++) {
-      const first = FIRST_PORT + ((start + tried) % BLOCKS) * BLOCK_SIZE;
-      const claim = await tryListen(first);
-      if (!claim) continue;
-      this.claims.push(claim);
-      for (let port = first + 1; port < first + BLOCK_SIZE; port++) this.free.push(port);
-      return;
+      if (await this.claim((start + tried) % BLOCKS)) return;
     }
     throw new UserError(
       `no loopback port is free between ${FIRST_PORT} and ${FIRST_PORT + BLOCKS * BLOCK_SIZE}`,

@@ -1,15 +1,24 @@
 import type { Socket } from "node:net";
 
-/** Joins two sockets made with `allowHalfOpen`. An end passes on as an end, and an error as a reset. */
-export function splice(a: Socket, b: Socket): void {
+/**
+ * Joins two sockets made with `allowHalfOpen`. An end passes on as an end, and an error as a reset.
+ * Returns the function that parts them, after which neither hears of the other.
+ */
+export function splice(a: Socket, b: Socket): () => void {
+  let joined = true;
   for (const [from, to] of [
     [a, b],
     [b, a],
   ] as const) {
     from.setNoDelay(true).pipe(to);
-    from.on("error", () => reset(to));
-    from.on("close", () => to.destroySoon());
+    from.on("error", () => joined && reset(to));
+    from.on("close", () => joined && to.destroySoon());
   }
+  return () => {
+    joined = false;
+    a.unpipe(b);
+    b.unpipe(a);
+  };
 }
 
 /** Closes with a TCP reset where the socket's state allows one. */

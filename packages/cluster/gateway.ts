@@ -1,0 +1,67 @@
+// How the load generator reaches Services through the proxy: one request on a TCP connection, and
+// its replies, each a line of JSON. After `connected`, the connection belongs to the pod.
+import type { Socket } from "node:net";
+
+const MAX_LINE_BYTES = 4096;
+const NEWLINE = 0x0a;
+
+interface Asking {
+  readonly token: string;
+  /** `namespace/name` */
+  readonly service: string;
+}
+
+export type GatewayRequest =
+  /** `port` is a number or a name, or empty for the first. Answered by `found` or `rejected`. */
+  | (Asking & { readonly type: "find"; readonly port: string })
+  /** Answered by `routed` if there is an endpoint, and then by `connected` or `failed`. */
+  | (Asking & { readonly type: "connect"; readonly port: number });
+
+/** `overloaded` is the proxy's own limit, and says nothing of the Service. */
+export type ConnectFailure = "no-endpoint" | "refused" | "timeout" | "overloaded";
+
+export type GatewayReply =
+  | { readonly type: "found"; readonly port: number }
+  | {
+      readonly type: "rejected";
+      readonly reason: "credential" | "missing" | "unusable";
+      readonly message: string;
+    }
+  | { readonly type: "routed"; readonly pod: string }
+  | { readonly type: "connected" }
+  | { readonly type: "failed"; readonly cause: ConnectFailure };
+
+export function writeLine(socket: Socket, message: GatewayRequest | GatewayReply): void {
+  socket.write(`${JSON.stringify(message)}\n`);
+}
+
+/**
+ * Hands lines to `receive` until it says "done", and leaves the socket paused with what follows unread.
+ * A line that is too long or no JSON object ends the connection.
+ */
+export function readLines<T extends object>(socket: Socket, receive: (message: T) => "more" | "done"): void {
+  let unread: Buffer = Buffer.alloc(0);
+  const onData = (chunk: Buffer): void => {
+    unread = unread.length === 0 ? chunk : Buffer.concat([unread, chunk]);
+    for (let end; (end = unread.indexOf(NEWLINE)) >= 0;) {
+      const message = end <= MAX_LINE_BYTES ? parseObject(unread.toString("utf8", 0, end)) : undefined;
+      if (!message) return void socket.destroy();
+      unread = unread.subarray(end + 1);
+      if (receive(message as T) === "more") continue;
+      socket.off("data", onData).pause();
+      if (unread.length > 0) socket.unshift(unread);
+      return;
+    }
+    if (unread.length > MAX_LINE_BYTES) socket.destroy();
+  };
+  socket.on("data", onData);
+}
+
+function parseObject(text: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return typeof value === "object" && value !== null ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,53 @@
+import type { Socket } from "node:net";
+import type { Address } from "#cluster/network";
+import type { Surroundings } from "#kit/component";
+import { counter } from "#kit/metrics";
+import { workloadSeconds } from "#kit/time";
+import { listenTcp, listenUdp } from "../traffic/listen.ts";
+import { respond } from "./respond.ts";
+import type { Zone } from "./zone.ts";
+
+const LENGTH_BYTES = 2;
+const CONNECTION_LIMIT = workloadSeconds(10);
+const MAX_CONNECTIONS = 1024;
+/** A client that leaves this much unread is dropped. */
+const MAX_UNSENT_BYTES = 2 ** 20;
+
+export async function serveDns(
+  address: Address,
+  zone: Zone,
+  { clock, log, metrics }: Surroundings,
+): Promise<void> {
+  const queries = counter(metrics, "kubedrill_dns_queries_total", "DNS messages received.", ["transport"]);
+  const answer = (message: Buffer, transport: "udp" | "tcp"): Buffer | undefined => {
+    queries.inc({ transport });
+    try {
+      return respond(zone, message, transport);
+    } catch (error) {
+      log.warn({ err: error }, "cannot answer a DNS query");
+      return undefined;
+    }
+  };
+
+  const accept = (client: Socket): void => {
+    const timer = clock.after(CONNECTION_LIMIT, () => client.destroy());
+    client.once("close", () => timer.cancel()).once("end", () => client.end());
+    let unread = Buffer.alloc(0);
+    client.on("data", (chunk: Buffer) => {
+      unread = Buffer.concat([unread, chunk]);
+      while (unread.length >= LENGTH_BYTES && unread.length >= LENGTH_BYTES + unread.readUInt16BE()) {
+        const end = LENGTH_BYTES + unread.readUInt16BE();
+        const reply = answer(unread.subarray(LENGTH_BYTES, end), "tcp");
+        if (!reply || client.writableLength > MAX_UNSENT_BYTES) return void client.destroy();
+        client.write(Buffer.concat([Buffer.of(reply.length >> 8, reply.length & 0xff), reply]));
+        unread = unread.subarray(end);
+      }
+    });
+  };
+
+  (await listenTcp(address, accept, log)).maxConnections = MAX_CONNECTIONS;
+  await listenUdp(address, (datagram, _from, send) => {
+    const reply = answer(datagram, "udp");
+    if (reply) send(reply);
+  });
+}

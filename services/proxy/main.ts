@@ -1,0 +1,72 @@
+import type { ProxyLaunch } from "#cluster/launch";
+import { CLUSTER_DNS_IP, CONTROL_PLANE_IP, type Address } from "#cluster/network";
+import { runComponent } from "#kit/component";
+import { connect } from "#kit/connection";
+import { Mailbox } from "#kit/mailbox";
+import { PortPool } from "#kit/port-pool";
+import { workloadSeconds } from "#kit/time";
+import * as resources from "#kube/resources";
+import type { Service } from "#kube/types";
+import { serveDns } from "./dns/server.ts";
+import { Zone } from "./dns/zone.ts";
+import { Exposer } from "./exposure/exposer.ts";
+import { ServicePorts } from "./exposure/service-ports.ts";
+import type { Route } from "./routing/routes.ts";
+import { RoutingTable } from "./routing/table.ts";
+import { serveGateway } from "./traffic/gateway.ts";
+import { Listeners } from "./traffic/listeners.ts";
+import { atPodAddress, LOOPBACK, onLoopback } from "./traffic/pod-network.ts";
+import { Switchboard } from "./traffic/switchboard.ts";
+
+const DNS_PORT = 53;
+/** With the API server down, what the cache holds is the answer. */
+const REFRESH_LIMIT = workloadSeconds(2);
+
+runComponent<ProxyLaunch>(async (component) => {
+  const { launch, clock, setHostPorts } = component;
+  const namespaced = launch.cluster.isolation === "namespaces";
+  const { api, informers } = connect(component, "kube-proxy");
+  const services = informers.of(resources.services);
+  const caches = { services, slices: informers.of(resources.endpointSlices) };
+  const locate = namespaced ? atPodAddress : onLoopback(informers.of(resources.pods));
+  const switchboard = new Switchboard(locate, component);
+  component.onCutOffNodes((nodes) => switchboard.setCutOff(nodes));
+  await informers.synced();
+
+  const servicePorts = namespaced ? undefined : new ServicePorts(new PortPool());
+  const exposer = new Exposer({ services, api, setHostPorts, servicePorts });
+  const known = services.keys();
+  await exposer.restore();
+
+  const addressesOf = (key: string, { clusterIp, port, nodePort }: Route): Address[] => {
+    if (!servicePorts) {
+      return [{ host: clusterIp, port }, ...(nodePort ? [{ host: CONTROL_PLANE_IP, port: nodePort }] : [])];
+    }
+    const loopback = servicePorts.of(key).get(port);
+    return loopback ? [{ host: LOOPBACK, port: loopback }] : [];
+  };
+  const table = new RoutingTable(caches, launch.cluster.routingDelayMs, component);
+  const listeners = new Listeners(table, addressesOf, switchboard, component);
+  const listening = new Mailbox(
+    { name: "service-listeners", handle: (key) => listeners.reconcile(key) },
+    component,
+  );
+  table.onChange((key) => listening.add(key));
+
+  const expose = async (key: string): Promise<undefined> => {
+    await exposer.assign(key);
+    listening.add(key);
+    await exposer.publish(key);
+  };
+  const exposing = new Mailbox({ name: "service-exposure", handle: expose }, component);
+  services.onChange(({ key, storedAtMs }) => exposing.add(key, storedAtMs));
+  // One may have been deleted while its ports were being restored.
+  for (const key of known) exposing.add(key);
+
+  const findService = async (key: string): Promise<Service | undefined> => {
+    await clock.within(REFRESH_LIMIT, () => services.refresh()).catch(() => {});
+    return services.get(key);
+  };
+  await serveGateway(launch.gateway, { table, switchboard, findService }, component);
+  if (namespaced) await serveDns({ host: CLUSTER_DNS_IP, port: DNS_PORT }, new Zone(caches), component);
+});

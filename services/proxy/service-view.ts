@@ -1,0 +1,18 @@
+import type { Index, ObjectCache } from "#kit/object-cache";
+import { keyFor } from "#kube/meta";
+import type { EndpointSlice, Service } from "#kube/types";
+
+/** The key of the Service that a slice belongs to. */
+export function ownerOf({ metadata }: EndpointSlice): string | undefined {
+  const name = metadata.labels?.["kubernetes.io/service-name"];
+  return name && keyFor({ namespace: metadata.namespace, name });
+}
+
+/** The cluster has only IPv4 addresses. */
+export const indexByService = (slices: ObjectCache<EndpointSlice>): Index<EndpointSlice> =>
+  slices.index((slice) => (slice.addressType === "IPv4" ? ownerOf(slice) : undefined));
+
+/** Headless and ExternalName Services have none: they exist only in DNS. */
+export function clusterIpOf({ spec }: Service): string | undefined {
+  return spec.type === "ExternalName" || spec.clusterIP === "None" ? undefined : spec.clusterIP || undefined;
+}

@@ -1,0 +1,87 @@
+import type { Server, Socket } from "node:net";
+import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#cluster/gateway";
+import type { Endpoint } from "#cluster/launch";
+import type { Surroundings } from "#kit/component";
+import { tokenMatches } from "#kit/credentials";
+import { workloadSeconds } from "#kit/time";
+import { splitKey } from "#kube/meta";
+import type { Service } from "#kube/types";
+import type { RoutingTable } from "../routing/table.ts";
+import { clusterIpOf } from "../service-view.ts";
+import { listenTcp } from "./listen.ts";
+import type { Switchboard } from "./switchboard.ts";
+
+const REQUEST_LIMIT = workloadSeconds(10);
+
+export interface GatewayParts {
+  readonly table: RoutingTable;
+  readonly switchboard: Switchboard;
+  /** The Service as the API has it, which the table may not yet. Never rejects. */
+  readonly findService: (key: string) => Promise<Service | undefined>;
+}
+
+/** Gives the load generator connections that are routed as any client's, and tells it where each went. */
+export function serveGateway(
+  endpoint: Endpoint,
+  { table, switchboard, findService }: GatewayParts,
+  { clock, log }: Surroundings,
+): Promise<Server> {
+  const answer = (client: Socket, request: GatewayRequest): void => {
+    const finish = (reply: GatewayReply): void => {
+      if (!client.writable) return;
+      writeLine(client, reply);
+      client.destroySoon();
+    };
+    if (!isWellFormed(request) || !tokenMatches(request.token, endpoint.token)) {
+      return finish({ type: "rejected", reason: "credential", message: "missing or wrong credential" });
+    }
+    if (request.type === "find") {
+      return void findService(request.service).then((found) => finish(findPort(found, request)));
+    }
+    switchboard.connect(client, table.route(request.service, request.port, "TCP"), {
+      routed: ({ pod }) => writeLine(client, { type: "routed", pod }),
+      connected: () => writeLine(client, { type: "connected" }),
+      failed: (cause) => finish({ type: "failed", cause }),
+    });
+  };
+  const accept = (client: Socket): void => {
+    const timer = clock.after(REQUEST_LIMIT, () => client.destroy());
+    client.once("close", () => timer.cancel());
+    readLines<GatewayRequest>(client, (request) => {
+      timer.cancel();
+      answer(client, request);
+      return "done";
+    });
+  };
+  return listenTcp(endpoint, accept, log);
+}
+
+const isWellFormed = ({ type, token, service, port }: GatewayRequest): boolean =>
+  typeof token === "string" &&
+  typeof service === "string" &&
+  typeof port === (type === "find" ? "string" : "number");
+
+export function findPort(
+  service: Service | undefined,
+  wanted: { service: string; port: string },
+): GatewayReply {
+  const { namespace, name } = splitKey(wanted.service);
+  const reject = (reason: "missing" | "unusable", problem: string): GatewayReply => ({
+    type: "rejected",
+    reason,
+    message: `service "${name}" ${problem}`,
+  });
+  if (!service) return reject("missing", `not found in namespace "${namespace}"`);
+  if (!clusterIpOf(service)) {
+    const kind = service.spec.type === "ExternalName" ? "an ExternalName" : "headless";
+    return reject("unusable", `is ${kind}: it has no ClusterIP to send load to`);
+  }
+  const { ports = [] } = service.spec;
+  const matching = ports.filter(({ name, port }) => ["", name, String(port)].includes(wanted.port));
+  const tcp = matching.find(({ protocol = "TCP" }) => protocol === "TCP");
+  if (tcp) return { type: "found", port: tcp.port };
+  const [other] = matching;
+  if (other) return reject("unusable", `serves ${other.protocol} on port ${other.port}, and HTTP needs TCP`);
+  const known = ports.map(({ name, port }) => (name ? `${port} (${name})` : port)).join(", ");
+  return reject("missing", `has no port "${wanted.port}"; it has ${known}`);
+}

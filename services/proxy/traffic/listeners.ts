@@ -1,0 +1,67 @@
+import { formatAddress, type Address } from "#cluster/network";
+import type { Surroundings } from "#kit/component";
+import { reset } from "#kit/splice";
+import type { Route } from "../routing/routes.ts";
+import type { RoutingTable } from "../routing/table.ts";
+import { listenTcp } from "./listen.ts";
+import type { Switchboard } from "./switchboard.ts";
+import { relayUdp } from "./udp-relay.ts";
+
+interface Listener {
+  close(): void;
+}
+
+/**
+ * Listens for a route only while it has a backend. Otherwise the kernel resets the attempt, so a
+ * client sees "connection refused" as in Kubernetes, and a script that waits for a port keeps waiting.
+ */
+export class Listeners {
+  private readonly byService = new Map<string, Map<string, Listener>>();
+
+  constructor(
+    private readonly table: RoutingTable,
+    private readonly addressesOf: (serviceKey: string, route: Route) => readonly Address[],
+    private readonly switchboard: Switchboard,
+    private readonly surroundings: Surroundings,
+  ) {}
+
+  /** Never call it twice at once for one Service. An address that is taken fails it, once the rest are open. */
+  async reconcile(serviceKey: string): Promise<undefined> {
+    const wanted = new Map<string, { route: Route; address: Address }>(
+      this.table
+        .routes(serviceKey)
+        .filter(({ backends }) => backends.length > 0)
+        .flatMap((route) =>
+          this.addressesOf(serviceKey, route).map(
+            (address) => [`${route.id} ${formatAddress(address)}`, { route, address }] as const,
+          ),
+        ),
+    );
+    const open = this.byService.get(serviceKey) ?? new Map<string, Listener>();
+    for (const [id, listener] of open) {
+      if (wanted.has(id)) continue;
+      listener.close();
+      open.delete(id);
+    }
+    if (wanted.size > 0) this.byService.set(serviceKey, open);
+    else this.byService.delete(serviceKey);
+
+    const results = await Promise.allSettled(
+      [...wanted]
+        .filter(([id]) => !open.has(id))
+        .map(async ([id, { route, address }]) => open.set(id, await this.listen(serviceKey, route, address))),
+    );
+    for (const result of results) if (result.status === "rejected") throw result.reason;
+  }
+
+  private listen(serviceKey: string, { port, protocol }: Route, address: Address): Promise<Listener> {
+    const { switchboard, surroundings } = this;
+    const current = (): Route | undefined => this.table.route(serviceKey, port, protocol);
+    if (protocol === "UDP") return relayUdp(address, current, switchboard, surroundings.clock);
+    return listenTcp(
+      address,
+      (client) => switchboard.connect(client, current(), { failed: () => reset(client) }),
+      surroundings.log,
+    );
+  }
+}

@@ -1,0 +1,132 @@
+import { connect, type Socket } from "node:net";
+import type { Counter, Gauge } from "prom-client";
+import type { ConnectFailure } from "#cluster/gateway";
+import type { Address } from "#cluster/network";
+import type { Surroundings } from "#kit/component";
+import { errnoOf } from "#kit/errors";
+import { counter, gauge } from "#kit/metrics";
+import { reset, splice } from "#kit/splice";
+import { workloadSeconds } from "#kit/time";
+import { Balancer } from "../routing/balancer.ts";
+import type { Backend, Route } from "../routing/routes.ts";
+import type { Locate } from "./pod-network.ts";
+
+const MAX_CONNECTIONS = 20_000;
+/** How long Linux tries to reach a host that does not answer. */
+const SILENCE_LIMIT = workloadSeconds(127);
+
+const FAILURES: Readonly<Record<string, ConnectFailure>> = {
+  ETIMEDOUT: "timeout",
+  EMFILE: "overloaded",
+  ENFILE: "overloaded",
+  EADDRNOTAVAIL: "overloaded",
+};
+
+/** What whoever accepted a connection hears of it. After `failed`, closing it is theirs to do. */
+export interface Caller {
+  readonly routed?: (backend: Backend) => void;
+  readonly connected?: () => void;
+  readonly failed: (cause: ConnectFailure) => void;
+}
+
+interface Call {
+  readonly client: Socket;
+  readonly node: string | undefined;
+  /** Lets go of the pod's end without the client noticing. */
+  detach: () => void;
+  /** Ends a call whose pod has been silent for too long, or whose node is back. */
+  giveUp: () => void;
+}
+
+/** Joins each client to a pod, and leaves it there whatever the routes do next. */
+export class Switchboard {
+  private readonly balancer = new Balancer();
+  private readonly calls = new Set<Call>();
+  private readonly silenced = new Set<Call>();
+  private cutOff: ReadonlySet<string | undefined> = new Set();
+  private readonly total: Counter;
+  private readonly open: Gauge;
+
+  constructor(
+    private readonly locate: Locate,
+    private readonly surroundings: Surroundings,
+  ) {
+    const { metrics } = surroundings;
+    this.total = counter(metrics, "kubedrill_proxy_connections_total", "TCP connections routed.", [
+      "outcome",
+    ]);
+    this.open = gauge(metrics, "kubedrill_proxy_open_connections", "TCP connections open.");
+  }
+
+  pick(route: Route | undefined, clientIp: string): Backend | undefined {
+    return route && this.balancer.pick(route, clientIp, this.surroundings.clock.monotonicMs());
+  }
+
+  /** Where a datagram for the backend goes; nowhere if its node is cut off. */
+  reach(backend: Backend): Address | undefined {
+    return this.cutOff.has(backend.node) ? undefined : this.locate(backend);
+  }
+
+  /** Without namespaces no link can drop a node's packets, so they are dropped here. */
+  setCutOff(nodes: readonly string[]): void {
+    this.cutOff = new Set(nodes);
+    for (const call of this.calls) {
+      if (this.cutOff.has(call.node)) this.silence(call);
+      else if (this.silenced.has(call)) call.giveUp();
+    }
+  }
+
+  /** The client must allow half-open connections, and have a listener for errors. */
+  connect(client: Socket, route: Route | undefined, caller: Caller): void {
+    const fail = (cause: ConnectFailure): void => {
+      this.total.inc({ outcome: cause });
+      caller.failed(cause);
+    };
+    if (this.calls.size >= MAX_CONNECTIONS) return fail("overloaded");
+    const backend = this.pick(route, client.remoteAddress ?? "");
+    if (!backend) return fail("no-endpoint");
+    caller.routed?.(backend);
+
+    const call: Call = { client, node: backend.node, detach: () => {}, giveUp: () => fail("timeout") };
+    this.open.set(this.calls.add(call).size);
+    client.once("close", () => {
+      this.calls.delete(call);
+      this.silenced.delete(call);
+      this.open.set(this.calls.size);
+    });
+    if (this.cutOff.has(backend.node)) return this.silence(call);
+    const address = this.locate(backend);
+    if (address) this.dial(call, address, { ...caller, failed: fail });
+    else fail("refused");
+  }
+
+  private dial(call: Call, address: Address, caller: Caller): void {
+    const { client } = call;
+    const pod = connect({ ...address, allowHalfOpen: true });
+    const abandon = (): void => void pod.destroy();
+    const onError = (error: Error): void => caller.failed(FAILURES[errnoOf(error) ?? ""] ?? "refused");
+    call.detach = abandon;
+    client.once("close", abandon);
+    pod.once("error", onError).once("connect", () => {
+      client.off("close", abandon);
+      pod.off("error", onError);
+      this.total.inc({ outcome: "connected" });
+      caller.connected?.();
+      const part = splice(client, pod);
+      call.giveUp = () => reset(client);
+      call.detach = () => {
+        part();
+        pod.destroy();
+      };
+    });
+  }
+
+  private silence(call: Call): void {
+    if (this.silenced.has(call)) return;
+    this.silenced.add(call);
+    call.detach();
+    const timer = this.surroundings.clock.after(SILENCE_LIMIT, () => call.giveUp());
+    call.client.once("close", () => timer.cancel());
+    call.client.once("end", () => call.client.destroy()).resume();
+  }
+}
