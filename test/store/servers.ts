@@ -9,7 +9,6 @@ import { RpcClient } from "#kit/rpc-client";
 import { KVService } from "#proto/etcd";
 import { waitFor } from "../support/wait.ts";
 
-const BUNDLE = fileURLToPath(new URL("../../dist/etcd-store.cjs", import.meta.url));
 const host = "127.0.0.1";
 const ports = new PortPool();
 
@@ -25,32 +24,36 @@ function running(child, endpoint) {
     child.kill("SIGKILL");
     await exited;
     rpc.close();
-    ports.release(endpoint.port);
   };
-  return { rpc, endpoint, exited, kill };
+  return { rpc, endpoint, kill };
 }
 
-/** Rejects with the store's own message if it refuses to start. `fileBlocks` caps a file, as `ulimit -f`. */
-export async function startStore(directory, { token = "secret", fileBlocks = undefined } = {}) {
-  const endpoint = { host, port: await ports.take(), token };
+export const freeEndpoint = async (token = "secret") => ({ host, port: await ports.take(), token });
+
+/** Starts a service as the supervisor would. Rejects with its own message if it refuses to start. */
+export async function startService(name, endpoint, launch, forkOptions = {}) {
+  const bundle = fileURLToPath(new URL(`../../dist/${name}.cjs`, import.meta.url));
+  const child = fork(bundle, { execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"], ...forkOptions });
+  const service = running(child, endpoint);
+  child.send({ type: "launch", launch: { name, speedHistory: [], ...launch } });
+  const [message] = await Promise.race([once(child, "message"), once(child, "disconnect")]);
+  if (message?.type === "ready") return service;
+  await service.kill();
+  throw new Error(message?.message ?? `${name} died without a word`);
+}
+
+/** `fileBlocks` caps the size of a file, as `ulimit -f` does. */
+export async function startStore(directory, { fileBlocks = undefined } = {}) {
+  const store = await freeEndpoint();
   const limited = fileBlocks && {
     execPath: "/bin/sh",
     execArgv: ["-c", `ulimit -f ${fileBlocks}; exec "$0" "$@"`, process.execPath],
   };
-  const child = fork(BUNDLE, { execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"], ...limited });
-  const store = running(child, endpoint);
-  child.send({
-    type: "launch",
-    launch: { name: "etcd-store", speedHistory: [], store: endpoint, directory },
-  });
-  const [message] = await Promise.race([once(child, "message"), once(child, "disconnect")]);
-  if (message?.type === "ready") return store;
-  await store.kill();
-  throw new Error(message?.message ?? "the store died without a word");
+  return startService("etcd-store", store, { store, directory }, limited);
 }
 
 export async function startEtcd(program, directory) {
-  const endpoint = { host, port: await ports.take(), token: "" };
+  const endpoint = await freeEndpoint("");
   const [client, peer] = [endpoint.port, await ports.take()].map((port) => `http://${host}:${port}`);
   const flags = {
     "data-dir": directory,

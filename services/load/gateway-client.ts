@@ -1,0 +1,80 @@
+import { connect, type Socket } from "node:net";
+import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#cluster/gateway";
+import type { Endpoint } from "#cluster/launch";
+import { errnoOf } from "#kit/errors";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { Cause } from "./tally.ts";
+
+const OUT_OF_SOCKETS = new Set(["EMFILE", "ENFILE", "EADDRNOTAVAIL"]);
+
+const REJECTION_CODES = {
+  credential: RpcCode.UNAUTHENTICATED,
+  missing: RpcCode.NOT_FOUND,
+  unusable: RpcCode.INVALID_ARGUMENT,
+};
+
+export interface Dialling {
+  readonly routed: (pod: string) => void;
+  readonly connected: (socket: Socket) => void;
+  readonly failed: (cause: Cause) => void;
+}
+
+/** `lost` is called if the connection ends before `receive` is done. */
+function ask(
+  { host, port }: Endpoint,
+  request: GatewayRequest,
+  receive: (reply: GatewayReply) => "more" | "done",
+  lost: (errno: string | undefined) => void,
+): Socket {
+  let errno: string | undefined;
+  const onClose = (): void => lost(errno);
+  const socket = connect({ host, port, noDelay: true });
+  socket.on("error", (error) => (errno = errnoOf(error))).once("close", onClose);
+  writeLine(socket, request);
+  readLines<GatewayReply>(socket, (reply) => {
+    const next = receive(reply);
+    if (next === "done") socket.off("close", onClose);
+    return next;
+  });
+  return socket;
+}
+
+/** The number of the Service's port that `port` names. */
+export function findPort(gateway: Endpoint, service: string, port: string): Promise<number> {
+  return new Promise((resolve, reject) => {
+    const socket = ask(
+      gateway,
+      { type: "find", token: gateway.token, service, port },
+      (reply) => {
+        if (reply.type === "found") resolve(reply.port);
+        if (reply.type === "rejected") reject(new RpcError(REJECTION_CODES[reply.reason], reply.message));
+        socket.destroy();
+        return "done";
+      },
+      () => reject(proxyDown()),
+    );
+  });
+}
+
+export const proxyDown = (): RpcError =>
+  new RpcError(RpcCode.UNAVAILABLE, "the proxy does not answer, so no Service can be reached");
+
+/** Asks for a connection to the Service. Destroying the socket gives up. */
+export function dial(gateway: Endpoint, service: string, port: number, dialling: Dialling): Socket {
+  const socket = ask(
+    gateway,
+    { type: "connect", token: gateway.token, service, port },
+    (reply) => {
+      if (reply.type === "routed") {
+        dialling.routed(reply.pod);
+        return "more";
+      }
+      // Handed over only once the line reader has let go of it.
+      if (reply.type === "connected") queueMicrotask(() => dialling.connected(socket));
+      else dialling.failed(reply.type === "failed" ? reply.cause : "proxy-down");
+      return "done";
+    },
+    (errno) => dialling.failed(OUT_OF_SOCKETS.has(errno ?? "") ? "overloaded" : "proxy-down"),
+  );
+  return socket;
+}

@@ -1,0 +1,46 @@
+import type { Endpoint } from "#cluster/launch";
+import { CLUSTER_DOMAIN } from "#cluster/network";
+import { TimeoutError, type Clock } from "#kit/clock";
+import type { Handlers } from "#kit/rpc-server";
+import { workloadSeconds } from "#kit/time";
+import { splitKey } from "#kube/meta";
+import type { LoadService } from "#proto/load";
+import { dial, findPort, proxyDown } from "./gateway-client.ts";
+import { HttpSender } from "./http-sender.ts";
+import { checkPlan } from "./plan.ts";
+import { runLoad } from "./run.ts";
+
+const FIND_LIMIT = workloadSeconds(10);
+
+/** It asks only the proxy, so that load can start and go on while the API server is down. */
+export function loadHandlers(gateway: Endpoint, clock: Clock): Handlers<typeof LoadService> {
+  return {
+    async run(request, { send, backlog, signal }) {
+      const plan = checkPlan(request);
+      const port = await clock
+        .within(FIND_LIMIT, () => findPort(gateway, plan.service, plan.port))
+        .catch((error: Error) => Promise.reject(error instanceof TimeoutError ? proxyDown() : error));
+      const { namespace, name } = splitKey(plan.service);
+      const sender = new HttpSender(
+        {
+          ...plan,
+          dial: (dialling) => dial(gateway, plan.service, port, dialling),
+          authority: `${name}.${namespace}.svc.${CLUSTER_DOMAIN}:${port}`,
+        },
+        clock,
+      );
+      const totals = await runLoad(
+        {
+          schedule: plan.schedule,
+          send: (done) => sender.send(done),
+          // Each report holds the totals, so a reader that lags loses nothing by missing one.
+          onProgress: (progress) => void (backlog() === 0 && send(progress)),
+          signal,
+        },
+        clock,
+      );
+      sender.close();
+      await send(totals);
+    },
+  };
+}

@@ -1,0 +1,58 @@
+import { RpcCode, RpcError } from "#kit/rpc";
+import { keyFor } from "#kube/meta";
+import type { LoadPlan } from "#proto/load";
+import { constantRate, type Schedule } from "./schedule.ts";
+
+const MAX_RATE_PER_SECOND = 50_000;
+const MAX_DURATION_SECONDS = 86_400;
+const MAX_TIMEOUT_SECONDS = 120;
+const DEFAULT_TIMEOUT_MS = 5000;
+const MAX_PATH_LENGTH = 8192;
+const MAX_NAME_LENGTH = 63;
+
+export interface CheckedPlan {
+  /** `namespace/name` */
+  readonly service: string;
+  readonly port: string;
+  readonly path: string;
+  readonly schedule: Schedule;
+  readonly timeoutMs: number;
+  readonly keepAlive: boolean;
+}
+
+const invalid = (message: string): RpcError => new RpcError(RpcCode.INVALID_ARGUMENT, message);
+
+function checkRange(what: string, value: number, max: number, unit: string): void {
+  if (value > 0 && value <= max) return;
+  throw invalid(`the ${what} must be above 0 and at most ${max} ${unit}, not ${value}`);
+}
+
+export function checkPlan(plan: LoadPlan): CheckedPlan {
+  const { service: name, port, ratePerSecond, durationMs, keepAlive } = plan;
+  const namespace = plan.namespace || "default";
+  const timeoutMs = plan.timeoutMs === 0 ? DEFAULT_TIMEOUT_MS : plan.timeoutMs;
+  if (!name) throw invalid("name the Service to send load to");
+  if ([namespace, name, port].some(({ length }) => length > MAX_NAME_LENGTH)) {
+    throw invalid(`the name of a namespace, Service or port has at most ${MAX_NAME_LENGTH} characters`);
+  }
+  checkRange("rate", ratePerSecond, MAX_RATE_PER_SECOND, "requests a second");
+  checkRange("duration", durationMs / 1000, MAX_DURATION_SECONDS, "seconds");
+  checkRange("time-out", timeoutMs / 1000, MAX_TIMEOUT_SECONDS, "seconds");
+  return {
+    service: keyFor({ namespace, name }),
+    port,
+    path: checkPath(plan.path || "/"),
+    schedule: constantRate(ratePerSecond, durationMs),
+    timeoutMs,
+    keepAlive,
+  };
+}
+
+/** Escapes what a request line cannot hold, and leaves the user's own escapes as they are. */
+function checkPath(path: string): string {
+  if (!path.startsWith("/")) throw invalid(`the path must start with "/", not ${JSON.stringify(path[0])}`);
+  if (path.length > MAX_PATH_LENGTH) throw invalid(`the path has at most ${MAX_PATH_LENGTH} characters`);
+  return path.replace(/[^!-~]+/g, (text) =>
+    Buffer.from(text).toString("hex").toUpperCase().replace(/../g, "%$&"),
+  );
+}
