@@ -4,7 +4,7 @@ import { nodes } from "#kube/resources";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { Node, Taint } from "#kube/types";
 import { update, type Action } from "../shared/actions.ts";
-import type { Decision } from "../shared/context.ts";
+import { reconcile, synced, type Context, type Decision } from "../shared/context.ts";
 import { unlessEmpty } from "../shared/stored-form.ts";
 
 const TAINT_OF_CONDITION = new Map([
@@ -43,4 +43,14 @@ export function planConditionTaints(node: Node, now: Moment): Decision {
   );
   if (node.spec.unschedulable) wanted.push(UNSCHEDULABLE_TAINT);
   return { actions: setTaints(node, { effect: "NoSchedule", among: MANAGED_KEYS, wanted }, now) };
+}
+
+export async function startConditionTaints(context: Context): Promise<void> {
+  const [allNodes] = await synced(context.informers.of(nodes));
+  reconcile<Node>(context, {
+    name: "node-taint",
+    watch: (enqueue) => allNodes.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs)),
+    observe: (key) => allNodes.get(key),
+    plan: planConditionTaints,
+  });
 }

@@ -1,0 +1,34 @@
+import { startDeployments } from "./deployment/controller.ts";
+import { startEndpoints } from "./endpoints/controller.ts";
+import { startGarbageCollector } from "./garbage/controller.ts";
+import { startPodCollector } from "./garbage/pods.ts";
+import { startNamespaceDeletion } from "./namespaces/deletion.ts";
+import { startFurnishing } from "./namespaces/furnishing.ts";
+import { startConditionTaints } from "./nodes/condition-taints.ts";
+import { startNodeMonitor } from "./nodes/monitor.ts";
+import { startPodReadiness } from "./nodes/pod-readiness.ts";
+import { startTaintEviction } from "./nodes/taint-eviction.ts";
+import { startReplicaSets, startReplicationControllers } from "./replica-set/controller.ts";
+import type { Context } from "./shared/context.ts";
+import { Inventory } from "./shared/inventory.ts";
+
+const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise<void>)[] = [
+  startConditionTaints,
+  startNodeMonitor,
+  startPodReadiness,
+  startTaintEviction,
+  startFurnishing,
+  startDeployments,
+  startReplicaSets,
+  startReplicationControllers,
+  startEndpoints,
+  startPodCollector,
+  startGarbageCollector,
+  startNamespaceDeletion,
+];
+
+/** Each begins as soon as its own caches are full. Resolves once all have. */
+export async function startControllers(context: Context): Promise<void> {
+  const inventory = new Inventory(context);
+  await Promise.all(CONTROLLERS.map((start) => start(context, inventory)));
+}

@@ -1,0 +1,83 @@
+import { ignoreNotFound } from "#kube/api-error";
+import { isTerminating } from "#kube/meta";
+import type { Resource } from "#kube/resources";
+import type { KubeObject, OwnerReference } from "#kube/types";
+import { reconcile, type Context } from "../shared/context.ts";
+import type { Inventory } from "../shared/inventory.ts";
+import { awaitsDependents, orphansDependents, planCollection, type Observed, type Owner } from "./plan.ts";
+
+/** Owners whose absence is remembered, so that a thousand pods cost one question. */
+const MAX_KNOWN_ABSENT = 500;
+
+export async function startGarbageCollector(context: Context, inventory: Inventory): Promise<void> {
+  await inventory.synced;
+  const knownAbsent = new Set<string>();
+
+  /** A cache that lags must never cost an object its life, so only the server can say "absent". */
+  async function isAbsent(
+    resource: Resource,
+    namespace: string | undefined,
+    { name, uid }: OwnerReference,
+  ): Promise<boolean> {
+    const identity = `${resource.id}/${namespace}/${name}/${uid}`;
+    if (knownAbsent.has(identity)) return true;
+    const stored = await context.api.get(resource, { namespace, name }).catch(ignoreNotFound);
+    if (stored?.metadata.uid === uid) return false;
+    if (knownAbsent.size >= MAX_KNOWN_ABSENT) knownAbsent.clear();
+    knownAbsent.add(identity);
+    return true;
+  }
+
+  function cachedOwner(
+    { metadata }: KubeObject,
+    { uid, kind, name }: OwnerReference,
+  ): KubeObject | undefined {
+    const owner = inventory.get(uid)?.object;
+    const inReach = [undefined, metadata.namespace].includes(owner?.metadata.namespace);
+    return inReach && owner?.kind === kind && owner.metadata.name === name ? owner : undefined;
+  }
+
+  async function ownerOf(dependent: KubeObject, reference: OwnerReference): Promise<Owner> {
+    const cached = cachedOwner(dependent, reference);
+    if (cached) return { reference, state: awaitsDependents(cached) ? "waiting" : "present" };
+    const resource = inventory.resourceOf(reference);
+    if (!resource) return { reference, state: "unfollowed" };
+    const { namespace } = dependent.metadata;
+    if (resource.namespaced && !namespace) return { reference, state: "unresolvable", misplaced: true };
+    const absent = await isAbsent(resource, resource.namespaced ? namespace : undefined, reference);
+    const home = inventory.get(reference.uid)?.object.metadata.namespace ?? namespace;
+    return { reference, state: absent ? "absent" : "unfollowed", misplaced: home !== namespace };
+  }
+
+  function needsPass(object: KubeObject): boolean {
+    if (isTerminating(object)) return awaitsDependents(object) || orphansDependents(object);
+    return (object.metadata.ownerReferences ?? []).some((reference) => {
+      const owner = cachedOwner(object, reference);
+      return !owner || awaitsDependents(owner);
+    });
+  }
+
+  reconcile<Observed>(context, {
+    name: "garbage-collector",
+    workers: 128,
+    watch: (enqueue) =>
+      inventory.onChange(({ before, after, object, storedAtMs }) => {
+        const consider = (candidate: KubeObject | undefined): void => {
+          if (candidate && needsPass(candidate)) enqueue(candidate.metadata.uid, storedAtMs);
+        };
+        consider(after);
+        if (!after || awaitsDependents(after)) {
+          for (const dependent of inventory.dependentsOf(object.metadata.uid)) consider(dependent.object);
+        }
+        for (const { uid } of before?.metadata.ownerReferences ?? []) consider(inventory.get(uid)?.object);
+      }),
+    async observe(uid) {
+      const item = inventory.get(uid);
+      if (!item) return undefined;
+      const references = isTerminating(item.object) ? [] : (item.object.metadata.ownerReferences ?? []);
+      const owners = await Promise.all(references.map((reference) => ownerOf(item.object, reference)));
+      return { item, owners, dependents: inventory.dependentsOf(uid) };
+    },
+    plan: planCollection,
+  });
+}

@@ -1,0 +1,35 @@
+import { NODE_GRACE_PERIOD } from "#cluster/timings";
+import { clusterSeconds, type Instant, type Moment } from "#kit/time";
+import { findCondition, withCondition } from "#kube/conditions";
+import { nodes } from "#kube/resources";
+import type { Node, NodeCondition } from "#kube/types";
+import { setStatus, type Action } from "../shared/actions.ts";
+
+/** For a node that has never reported. */
+const STARTUP_GRACE_PERIOD = clusterSeconds(60, { floorSeconds: NODE_GRACE_PERIOD.floorMs / 1000 });
+const REPORTED_BY_AGENT = ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"];
+
+export const readyConditionOf = (node: Node | undefined): NodeCondition | undefined =>
+  findCondition(node?.status.conditions, "Ready");
+
+/** `True`, `False`, `Unknown`, or undefined before the first report. */
+export const readinessOf = (node: Node | undefined): string | undefined => readyConditionOf(node)?.status;
+
+/** Once a node has been silent for its grace period, what it last said is no longer known to hold. */
+export function planHealth(node: Node, silentSince: Instant, now: Moment): Action[] {
+  const grace = readyConditionOf(node) ? NODE_GRACE_PERIOD : STARTUP_GRACE_PERIOD;
+  if (!now.hasElapsed(grace, { since: silentSince })) return [];
+  const conditions = REPORTED_BY_AGENT.reduce((all, type) => {
+    const last = findCondition(all, type);
+    if (last?.status === "Unknown") return all;
+    const account = last
+      ? { ...last, reason: "NodeStatusUnknown", message: "Kubelet stopped posting node status." }
+      : {
+          reason: "NodeStatusNeverUpdated",
+          message: "Kubelet never posted node status.",
+          lastHeartbeatTime: node.metadata.creationTimestamp,
+        };
+    return withCondition(all, { ...account, type, status: "Unknown" }, now.timestamp);
+  }, node.status.conditions);
+  return setStatus(nodes, node, { ...node.status, conditions });
+}

@@ -1,0 +1,85 @@
+// Deletes pods from nodes with NoExecute taints, once they no longer tolerate them.
+import { normal } from "#kit/event-recorder";
+import { clusterSeconds, type Moment } from "#kit/time";
+import { isTerminating, keyOf, sameJson } from "#kube/meta";
+import { nodes, pods } from "#kube/resources";
+import { matchesTaint } from "#kube/taints";
+import type { Node, Pod, Taint } from "#kube/types";
+import { event, remove, setStatus } from "../shared/actions.ts";
+import { NOTHING, reconcile, synced, type Context, type Decision } from "../shared/context.ts";
+import { byNodeName } from "../shared/indexes.ts";
+import { disruptedStatus } from "../shared/pod-control.ts";
+
+const REASON = "TaintManagerEviction";
+
+const evictingTaints = (node: Node | undefined): Taint[] =>
+  node?.spec.taints?.filter(({ effect }) => effect === "NoExecute") ?? [];
+
+/** How long the pod may stay on the node: Infinity if for good. For each taint, the first toleration that fits counts. */
+export function toleratedSeconds(pod: Pod, node: Node | undefined): number {
+  const limits = evictingTaints(node).map((taint) => {
+    const toleration = pod.spec.tolerations?.find((candidate) => matchesTaint(candidate, taint));
+    return toleration ? Math.max(0, toleration.tolerationSeconds ?? Infinity) : 0;
+  });
+  return Math.min(...limits);
+}
+
+export interface Observed {
+  readonly pod: Pod;
+  readonly toleratedSeconds: number;
+  /** When this process first saw the pod's time limited. A new leader starts the count again. */
+  readonly since?: Moment;
+}
+
+export function planEviction({ pod, toleratedSeconds: seconds, since }: Observed, now: Moment): Decision {
+  if (!since || isTerminating(pod)) return NOTHING;
+  if (seconds === Infinity)
+    return { actions: [event(pod, normal(REASON, `Cancelling deletion of Pod ${keyOf(pod)}`))] };
+  const left = now.remaining(clusterSeconds(seconds), { since });
+  if (left.ms > 0) return { actions: [], wakeIn: left };
+  const status = disruptedStatus(
+    pod,
+    "DeletionByTaintManager",
+    "Taint manager: deleting due to NoExecute taint",
+    now,
+  );
+  return {
+    actions: [
+      ...setStatus(pods, pod, status),
+      event(pod, normal(REASON, `Marking for deletion Pod ${keyOf(pod)}`)),
+      remove(pods, pod),
+    ],
+  };
+}
+
+export async function startTaintEviction(context: Context): Promise<void> {
+  const { informers, clock } = context;
+  const [allPods, allNodes] = await synced(informers.of(pods), informers.of(nodes));
+  const podsOn = byNodeName(allPods);
+  const nodeOf = ({ spec }: Pod): Node | undefined => allNodes.get(spec.nodeName ?? "");
+  const limitedSince = new Map<string, Moment>();
+  reconcile<Observed>(context, {
+    name: "taint-eviction",
+    workers: 128,
+    watch(enqueue) {
+      allNodes.onChange(({ key, before, after, storedAtMs }) => {
+        if (sameJson(evictingTaints(before), evictingTaints(after))) return;
+        for (const pod of podsOn(key)) enqueue(keyOf(pod), storedAtMs);
+      });
+      allPods.onChange(({ key, after, storedAtMs }) => {
+        if (!after) limitedSince.delete(key);
+        else if (evictingTaints(nodeOf(after)).length > 0) enqueue(key, storedAtMs);
+      });
+    },
+    observe(key) {
+      const pod = allPods.get(key);
+      if (!pod) return undefined;
+      const seconds = toleratedSeconds(pod, nodeOf(pod));
+      if (seconds < Infinity && !limitedSince.has(key)) limitedSince.set(key, clock.now());
+      const since = limitedSince.get(key);
+      if (seconds === Infinity) limitedSince.delete(key);
+      return { pod, toleratedSeconds: seconds, since };
+    },
+    plan: planEviction,
+  });
+}

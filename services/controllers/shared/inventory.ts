@@ -1,0 +1,110 @@
+import type { ApiClient } from "#kit/api-client";
+import type { Informer } from "#kit/informer";
+import { Mailbox } from "#kit/mailbox";
+import type { ObjectChange } from "#kit/object-cache";
+import { workloadSeconds } from "#kit/time";
+import { events, groupOf, servedResources, type Resource } from "#kube/resources";
+import type { KubeObject, OwnerReference } from "#kube/types";
+import type { Context } from "./context.ts";
+
+/** A changed definition prompts discovery at once. This is for one that is served a little later. */
+const REDISCOVERY_PERIOD = workloadSeconds(30);
+
+export interface Item {
+  readonly resource: Resource;
+  readonly object: KubeObject;
+}
+
+type Listener = (change: ObjectChange<KubeObject>) => void;
+
+const groupKind = ({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): string =>
+  `${groupOf(apiVersion)}/${kind}`;
+
+const isEvents = ({ id }: Resource): boolean => id === events.id || id === "events.events.k8s.io";
+
+export async function deletableResources(api: ApiClient): Promise<Resource[]> {
+  const served = await api.list(servedResources);
+  return served.filter(({ verbs }) => ["list", "watch", "delete"].every((verb) => verbs.includes(verb)));
+}
+
+/** Every object of every served kind but Events, by uid and by owner. */
+export class Inventory {
+  /** Resolves once it first holds everything. */
+  readonly synced: Promise<void>;
+
+  private readonly items = new Map<string, Item>();
+  private readonly dependentUids = new Map<string, Set<string>>();
+  private readonly followed = new Map<string, { resource: Resource; informer: Informer<KubeObject> }>();
+  private readonly listeners: Listener[] = [];
+  private kinds = new Map<string, Resource>();
+  private readonly discovery: Mailbox;
+
+  constructor(private readonly context: Context) {
+    let markSynced: () => void;
+    this.synced = new Promise((resolve) => (markSynced = resolve));
+    const handle = async (): Promise<typeof REDISCOVERY_PERIOD> => {
+      await this.discover();
+      markSynced();
+      return REDISCOVERY_PERIOD;
+    };
+    this.discovery = new Mailbox({ name: "discovery", handle }, context);
+    this.discovery.add("");
+  }
+
+  get(uid: string): Item | undefined {
+    return this.items.get(uid);
+  }
+
+  dependentsOf(uid: string): Item[] {
+    return [...(this.dependentUids.get(uid) ?? [])].flatMap((dependent) => this.items.get(dependent) ?? []);
+  }
+
+  resourceOf(owner: OwnerReference): Resource | undefined {
+    return this.kinds.get(groupKind(owner));
+  }
+
+  /** The listener first hears of every object already here. */
+  onChange(listener: Listener): void {
+    this.listeners.push(listener);
+    for (const [key, { object }] of this.items) listener({ key, after: object, object });
+  }
+
+  private async discover(): Promise<void> {
+    const { api, informers } = this.context;
+    const served = await deletableResources(api);
+    this.kinds = new Map(served.map((resource) => [groupKind(resource), resource]));
+
+    for (const [id, { resource, informer }] of this.followed) {
+      if (served.some((other) => other.id === id)) continue;
+      for (const key of informer.keys()) informer.remove(key);
+      informers.drop(resource);
+      this.followed.delete(id);
+    }
+    const added = served.filter((resource) => !isEvents(resource) && !this.followed.has(resource.id));
+    await Promise.all(
+      added.map((resource) => {
+        const informer = informers.of(resource);
+        this.followed.set(resource.id, { resource, informer });
+        informer.onChange((change) => this.record(resource, change));
+        return informer.synced;
+      }),
+    );
+  }
+
+  private record(resource: Resource, change: ObjectChange<KubeObject>): void {
+    const { before, after, object } = change;
+    const { uid } = object.metadata;
+    for (const owner of before?.metadata.ownerReferences ?? []) {
+      const siblings = this.dependentUids.get(owner.uid);
+      if (siblings?.delete(uid) && siblings.size === 0) this.dependentUids.delete(owner.uid);
+    }
+    for (const owner of after?.metadata.ownerReferences ?? []) {
+      this.dependentUids.set(owner.uid, (this.dependentUids.get(owner.uid) ?? new Set<string>()).add(uid));
+    }
+    if (after) this.items.set(uid, { resource, object });
+    else this.items.delete(uid);
+
+    if (resource.kind === "CustomResourceDefinition") this.discovery.add("");
+    for (const listener of this.listeners) listener(change);
+  }
+}
