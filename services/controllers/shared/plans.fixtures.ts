@@ -1,0 +1,37 @@
+import { Moment } from "#kit/time";
+import { controlledBy } from "#kube/meta";
+import { aPod, CREATED_AT } from "#kube/objects.fixtures";
+
+export const START_MS = Date.parse(CREATED_AT);
+
+/** That many real seconds after the fixtures were created. */
+export const at = (seconds, speed = 1) => new Moment(START_MS + seconds * 1000, [{ atMs: 0, speed }]);
+
+/** The single steps of a plan, in order, as if each succeeded. */
+export const stepsOf = ({ actions }) =>
+  actions.flatMap((action) => {
+    if (action.actions) return stepsOf(action);
+    return [action, ...stepsOf({ actions: action.onDone?.(action.object ?? action.draft) ?? [] })];
+  });
+
+export const stepsOfType = (plan, type) => stepsOf(plan).filter((step) => step.type === type);
+export const written = (plan) => stepsOfType(plan, "update").map(({ object }) => object);
+export const created = (plan) => stepsOfType(plan, "create").map(({ draft }) => draft);
+export const deleted = (plan) => stepsOfType(plan, "delete").map(({ object }) => object.metadata.name);
+export const said = (plan) => stepsOfType(plan, "event").map(({ note }) => `${note.reason}: ${note.message}`);
+
+export function runningPod(
+  name,
+  { owner, ready = true, readyAt = CREATED_AT, metadata = {}, spec = {}, status = {} } = {},
+) {
+  return aPod(name, {
+    metadata: { labels: { app: "web" }, ownerReferences: owner && [controlledBy(owner)], ...metadata },
+    spec: { nodeName: "node-1", ...spec },
+    status: {
+      phase: "Running",
+      podIP: "10.0.0.1",
+      conditions: [{ type: "Ready", status: ready ? "True" : "False", lastTransitionTime: readyAt }],
+      ...status,
+    },
+  });
+}
