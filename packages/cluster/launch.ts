@@ -53,6 +53,8 @@ export interface RuntimeLaunch extends Launch {
   readonly imagesDirectory: string;
   /** A static busybox, where one could be provided. */
   readonly busybox?: string;
+  /** Folders that no container may see, even inside one that it is shown: the state of all clusters. */
+  readonly hidden?: readonly string[];
 }
 
 export interface ProxyLaunch extends ClientLaunch {

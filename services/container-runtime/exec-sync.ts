@@ -1,0 +1,107 @@
+import { closeSync } from "node:fs";
+import { RpcCode, RpcError } from "#kit/rpc";
+import { workloadMs } from "#kit/time";
+import type { ExecRequest, ExecResultInit } from "#proto/node";
+import type { Container, Live } from "./container.ts";
+import type { NodeContext } from "./node-context.ts";
+import { hostCommandRefusal } from "./pod.ts";
+import { signal as sendSignal } from "./processes/process-table.ts";
+import { exitCodeOf, pidOf } from "./processes/tools.ts";
+
+const MOST_OUTPUT_BYTES = 10 * 2 ** 10;
+const KILLED = 137;
+/** A hook may leave something running in the background that keeps its output open. */
+const LAST_OUTPUT_WAIT = workloadMs(50);
+
+const notRunning = ({ spec }: Container): RpcError =>
+  new RpcError(RpcCode.FAILED_PRECONDITION, `container "${spec.name}" is not running`);
+
+async function run(
+  { pipes, clock }: NodeContext,
+  container: Container,
+  argv: readonly string[],
+  signal: AbortSignal,
+): Promise<ExecResultInit> {
+  const { reader, writeFd } = await pipes.open();
+  const chunks: Buffer[] = [];
+  let room = MOST_OUTPUT_BYTES;
+  reader.on("data", (data: Buffer) => {
+    if (room > 0) chunks.push(data.subarray(0, room));
+    room -= data.length;
+  });
+  const drained = new Promise<void>((resolve) => reader.once("close", resolve));
+
+  let child;
+  const { live } = container;
+  try {
+    signal.throwIfAborted();
+    if (!live) throw notRunning(container);
+    child = live.program.exec(argv, writeFd);
+  } finally {
+    closeSync(writeFd);
+  }
+  const exited = exitCodeOf(child);
+  const pid = await pidOf(child);
+  live.processes.addLeader(pid);
+  const kill = (): void => sendSignal(-pid, "SIGKILL");
+  signal.addEventListener("abort", kill);
+  const exitCode = await exited;
+  signal.removeEventListener("abort", kill);
+
+  await new Promise<void>((resolve) => {
+    const timer = clock.after(LAST_OUTPUT_WAIT, resolve);
+    void drained.then(resolve).then(() => timer.cancel());
+  });
+  return { exitCode, output: Buffer.concat(chunks) };
+}
+
+async function carryOut(
+  node: NodeContext,
+  container: Container,
+  { control }: Live,
+  request: ExecRequest,
+  signal: AbortSignal,
+): Promise<ExecResultInit> {
+  const plan = node.catalog.execFor(container.spec, request);
+  switch (plan.type) {
+    case "run":
+      if (!node.isolator.runsManifestCommands) throw hostCommandRefusal();
+      if (plan.argv.length === 0) throw new RpcError(RpcCode.INVALID_ARGUMENT, "there is no command to run");
+      return run(node, container, plan.argv, signal);
+    case "ask": {
+      if (!control) throw notRunning(container);
+      const { ok, text } = await control.ask({ type: "probe", kind: plan.probe }, signal);
+      return { exitCode: ok ? 0 : 1, output: Buffer.from(text) };
+    }
+    case "answer":
+      return Promise.race([
+        node.clock
+          .sleep(workloadMs(plan.afterMs), signal)
+          .then(() => ({ exitCode: plan.exitCode, output: Buffer.from(plan.output) })),
+        container.ended().then(() => ({ exitCode: KILLED })),
+      ]);
+  }
+}
+
+/** Runs a probe's or hook's command to its end, its time-out, or the caller's leaving. */
+export async function execSync(
+  node: NodeContext,
+  container: Container,
+  request: ExecRequest,
+  cancelled: AbortSignal,
+): Promise<ExecResultInit> {
+  if (!container.live) throw notRunning(container);
+  const ending = new AbortController();
+  cancelled.addEventListener("abort", () => ending.abort());
+  const timer =
+    request.timeoutMs > 0 ? node.clock.after(workloadMs(request.timeoutMs), () => ending.abort()) : undefined;
+  try {
+    const result = await carryOut(node, container, container.live, request, ending.signal);
+    return { ...result, timedOut: ending.signal.aborted && result.exitCode === KILLED };
+  } catch (error) {
+    if (!ending.signal.aborted) throw error;
+    return { exitCode: KILLED, timedOut: true };
+  } finally {
+    timer?.cancel();
+  }
+}

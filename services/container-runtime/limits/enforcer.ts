@@ -1,0 +1,79 @@
+import type { Clock, Timer } from "#kit/clock";
+import { workloadMs } from "#kit/time";
+import type { ResourcesInit } from "#proto/node";
+import type { ProcessIndex, ProcessSet } from "../processes/process-set.ts";
+import { PERIOD_MS } from "./cpu-budget.ts";
+import { shareCpu } from "./cpu-shares.ts";
+import { Limited, type Breach } from "./limited.ts";
+
+const PERIODS_AT_REST = 5;
+/** Timers fire up to a millisecond early, and a look that is nearly due may as well share the wake-up. */
+const SLACK_MS = 1.5;
+
+/** Holds a node's containers to their limits and to its capacity, on one timer. */
+export class Enforcer {
+  private readonly containers = new Set<Limited>();
+  private periodStartMs = 0;
+  private endedCpuMs = 0;
+  private timer?: Timer;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly index: ProcessIndex,
+    private readonly capacityMillis: number,
+  ) {}
+
+  /** Of every container that has run here. */
+  get cpuMs(): number {
+    return [...this.containers].reduce((sum, { processes }) => sum + processes.cpuMs, this.endedCpuMs);
+  }
+
+  add(processes: ProcessSet, resources: ResourcesInit, onBreach: (breach: Breach) => void): Limited {
+    const nowMs = this.clock.monotonicMs();
+    const limited = new Limited(processes, resources, onBreach, {
+      capacityMillis: this.capacityMillis,
+      nowMs,
+    });
+    if (this.containers.size === 0) this.periodStartMs = nowMs;
+    this.containers.add(limited);
+    limited.enforce(nowMs);
+    this.arm();
+    return limited;
+  }
+
+  remove(limited: Limited): void {
+    if (this.containers.delete(limited)) this.endedCpuMs += limited.processes.cpuMs;
+    if (this.containers.size === 0) this.timer?.cancel();
+  }
+
+  /** Brings every container's figures up to now. */
+  sampleAll(): void {
+    if (this.containers.size > 0) this.tick(true);
+  }
+
+  private tick(everyone: boolean): void {
+    const nowMs = this.clock.monotonicMs();
+    const periods = Math.floor((nowMs + SLACK_MS - this.periodStartMs) / PERIOD_MS);
+    const due = [...this.containers].filter(
+      ({ dueAtMs }) => everyone || periods > 0 || dueAtMs <= nowMs + SLACK_MS,
+    );
+    this.index.discover();
+    for (const limited of due) limited.sample(nowMs);
+    if (periods > 0) {
+      this.periodStartMs += periods * PERIOD_MS;
+      const claims = due.map((limited) => limited.claim(periods));
+      shareCpu(this.capacityMillis, claims).forEach((millis, at) => due[at]?.allow(millis, periods));
+    }
+    for (const limited of due) limited.enforce(nowMs);
+    this.arm();
+  }
+
+  private arm(): void {
+    const all = [...this.containers];
+    const periods = all.every(({ isAtRest }) => isAtRest) ? PERIODS_AT_REST : 1;
+    const atMs = Math.min(this.periodStartMs + periods * PERIOD_MS, ...all.map(({ dueAtMs }) => dueAtMs));
+    const delayMs = Math.max(1, Math.round(atMs - this.clock.monotonicMs()));
+    this.timer?.cancel();
+    this.timer = this.clock.after(workloadMs(delayMs), () => this.tick(false));
+  }
+}

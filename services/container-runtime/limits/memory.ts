@@ -1,0 +1,25 @@
+/** About the fastest that one core fills fresh pages. */
+const FILL_BYTES_PER_MS = 2 * 2 ** 20;
+const SHORTEST_CHECK_MS = 5;
+/** A container that has not grown for this long is checked only once a period. */
+const GROWING_FOR_MS = 1000;
+const NOISE_BYTES = 256 * 2 ** 10;
+
+export interface MemoryTrend {
+  readonly bytes: number;
+  readonly grewAtMs: number;
+}
+
+export const followMemory = (trend: MemoryTrend, bytes: number, nowMs: number): MemoryTrend => ({
+  bytes,
+  grewAtMs: bytes > trend.bytes + NOISE_BYTES ? nowMs : trend.grewAtMs,
+});
+
+export const isOverLimit = (bytes: number, limitBytes: number): boolean =>
+  limitBytes > 0 && bytes > limitBytes;
+
+/** When it could first reach its limit. Infinity if the end of the period is soon enough. */
+export function nextMemoryCheckMs(trend: MemoryTrend, limitBytes: number, nowMs: number): number {
+  if (limitBytes === 0 || nowMs - trend.grewAtMs >= GROWING_FOR_MS) return Infinity;
+  return Math.max(SHORTEST_CHECK_MS, (limitBytes - trend.bytes) / FILL_BYTES_PER_MS);
+}

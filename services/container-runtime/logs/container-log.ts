@@ -1,0 +1,122 @@
+import { EventEmitter, once } from "node:events";
+import { closeSync, ftruncateSync, openSync, readSync, rmSync, writeSync } from "node:fs";
+import type { Readable } from "node:stream";
+import type { Surroundings } from "#kit/component";
+import { workloadMs } from "#kit/time";
+import { decodeRecords, encodeRecord, NEWLINE, type LogRecord } from "./records.ts";
+
+/** The kubelet's default. The file before the current one is kept too. */
+export const ROTATE_BYTES = 10 * 2 ** 20;
+/** A container that writes faster is made to wait, as by a slow disk. */
+const BYTES_PER_SECOND = 8 * 2 ** 20;
+const LONGEST_PAUSE_MS = 100;
+/** A longer line is stored in parts, without waiting for its end. */
+const LONGEST_LINE_BYTES = 16 * 2 ** 10;
+
+interface LogFile {
+  readonly path: string;
+  /** Positions count the bytes of every file that the log has had. */
+  readonly start: number;
+  size: number;
+}
+
+/** What a container wrote, on the node's disk. */
+export class ContainerLog {
+  private readonly changes = new EventEmitter().setMaxListeners(0);
+  private current: LogFile;
+  private previous?: LogFile;
+  private fd?: number;
+  private unfinished: Buffer = Buffer.alloc(0);
+  private paidUntilMs = 0;
+
+  constructor(
+    private readonly surroundings: Surroundings,
+    private readonly prefix: string,
+    private readonly rotateBytes = ROTATE_BYTES,
+  ) {
+    this.current = this.openFile(0);
+  }
+
+  get isClosed(): boolean {
+    return this.fd === undefined;
+  }
+
+  get end(): number {
+    return this.current.start + this.current.size;
+  }
+
+  collect(output: Readable): void {
+    const { clock } = this.surroundings;
+    output.on("data", (data: Buffer) => {
+      this.write(data);
+      const nowMs = clock.monotonicMs();
+      this.paidUntilMs = Math.max(this.paidUntilMs, nowMs) + (data.length / BYTES_PER_SECOND) * 1000;
+      if (this.paidUntilMs - nowMs < LONGEST_PAUSE_MS) return;
+      output.pause();
+      clock.after(workloadMs(LONGEST_PAUSE_MS), () => output.resume());
+    });
+  }
+
+  write(data: Buffer): void {
+    const text = this.unfinished.length > 0 ? Buffer.concat([this.unfinished, data]) : data;
+    const lineEnd = text.lastIndexOf(NEWLINE) + 1;
+    const cut = text.length - lineEnd >= LONGEST_LINE_BYTES ? text.length : lineEnd;
+    this.unfinished = Buffer.from(text.subarray(cut));
+    this.append(text.subarray(0, cut));
+  }
+
+  close(): void {
+    this.append(this.unfinished);
+    if (this.fd !== undefined) closeSync(this.fd);
+    this.fd = undefined;
+    this.changes.emit("change");
+  }
+
+  /** Everything from that position to `end`, less what rotation has dropped. */
+  readFrom(position: number): LogRecord[] {
+    return [this.previous, this.current].flatMap((file) => {
+      const skip = Math.max(0, position - (file?.start ?? 0));
+      if (!file || skip >= file.size) return [];
+      const bytes = Buffer.allocUnsafe(file.size - skip);
+      const fd = openSync(file.path, "r");
+      try {
+        return decodeRecords(bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, skip)));
+      } finally {
+        closeSync(fd);
+      }
+    });
+  }
+
+  /** Resolves when it grows or is closed. */
+  async changed(signal: AbortSignal): Promise<void> {
+    await once(this.changes, "change", { signal });
+  }
+
+  private append(text: Buffer): void {
+    if (text.length === 0 || this.fd === undefined) return;
+    const record = encodeRecord({ atMs: this.surroundings.clock.now().epochMs, text });
+    try {
+      if (this.current.size >= this.rotateBytes) this.rotate(this.fd);
+      const written = writeSync(this.fd, record, 0, record.length, this.current.size);
+      if (written === record.length) this.current.size += written;
+      else ftruncateSync(this.fd, this.current.size);
+    } catch (error) {
+      // A full disk costs these lines, not the node.
+      this.surroundings.log.debug({ err: error }, "could not write a container's log");
+    }
+    this.changes.emit("change");
+  }
+
+  private rotate(fd: number): void {
+    const next = this.openFile(this.end);
+    closeSync(fd);
+    if (this.previous) rmSync(this.previous.path, { force: true });
+    [this.previous, this.current] = [this.current, next];
+  }
+
+  private openFile(start: number): LogFile {
+    const path = `${this.prefix}.${start}`;
+    this.fd = openSync(path, "w");
+    return { path, start, size: 0 };
+  }
+}

@@ -1,0 +1,54 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { RuntimeLaunch } from "#cluster/launch";
+import { runComponent } from "#kit/component";
+import { RpcServer } from "#kit/rpc-server";
+import { RuntimeService } from "#proto/node";
+import { AddressPool } from "./addresses.ts";
+import { ImageCatalog } from "./images/catalog.ts";
+import { Enforcer } from "./limits/enforcer.ts";
+import type { NodeContext } from "./node-context.ts";
+import { removeFolder } from "./paths.ts";
+import { Pods } from "./pods.ts";
+import { Pipes } from "./processes/pipes.ts";
+import { ProcTable } from "./processes/proc-table.ts";
+import { ProcessIndex } from "./processes/process-set.ts";
+import { PsTable } from "./processes/ps-table.ts";
+import { namespaceIsolator } from "./sandbox/namespaces/isolator.ts";
+import { plainIsolator } from "./sandbox/plain/isolator.ts";
+import { runtimeHandlers } from "./service.ts";
+import { Watchers } from "./watchers.ts";
+
+/** It goes on from where the last runtime stopped, whose pods the cluster may still be routing to. */
+function addressPool({ directory, node }: RuntimeLaunch): AddressPool {
+  const file = join(directory, "address-turn");
+  const turn = existsSync(file) ? parseInt(readFileSync(file, "utf8")) || 0 : 0;
+  return new AddressPool(node.index, turn, (next) => writeFileSync(file, String(next)));
+}
+
+runComponent<RuntimeLaunch>(async (component) => {
+  const { launch, clock, log, metrics } = component;
+  const { cluster, directory } = launch;
+
+  // Containers never outlive their runtime, so all that an earlier one left here is dead.
+  const state = join(directory, "runtime");
+  if (!(await removeFolder(state))) throw new Error(`cannot remove ${state}`);
+  mkdirSync(state, { recursive: true, mode: 0o700 });
+
+  const index = new ProcessIndex(existsSync("/proc/self/stat") ? new ProcTable() : new PsTable(component));
+  const watchers = new Watchers();
+  const node: NodeContext = {
+    clock,
+    log,
+    metrics,
+    isolator: cluster.isolation === "namespaces" ? await namespaceIsolator(launch) : plainIsolator(cluster),
+    catalog: new ImageCatalog(launch),
+    index,
+    enforcer: new Enforcer(clock, index, launch.node.cpuMillis),
+    pipes: new Pipes(join(state, "pipes")),
+    announce: (change) => watchers.announce(change),
+  };
+  const pods = new Pods(node, join(state, "pods"), addressPool(launch), launch.node.index);
+  const handlers = runtimeHandlers(launch.node.name, node, pods, watchers);
+  await new RpcServer(launch.runtime, log).add(RuntimeService, handlers).listen();
+});

@@ -1,0 +1,18 @@
+import type { Surroundings } from "#kit/component";
+import type { RuntimeChangeInit } from "#proto/node";
+import type { ImageCatalog } from "./images/catalog.ts";
+import type { Enforcer } from "./limits/enforcer.ts";
+import type { Pipes } from "./processes/pipes.ts";
+import type { ProcessIndex } from "./processes/process-set.ts";
+import type { Isolator } from "./sandbox/sandbox.ts";
+
+/** What all the pods and containers of a node share. */
+export interface NodeContext extends Surroundings {
+  readonly isolator: Isolator;
+  readonly catalog: ImageCatalog;
+  readonly index: ProcessIndex;
+  readonly enforcer: Enforcer;
+  readonly pipes: Pipes;
+  /** Tells everyone who watches. */
+  readonly announce: (change: RuntimeChangeInit) => void;
+}

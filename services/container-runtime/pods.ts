@@ -1,0 +1,117 @@
+import { join } from "node:path";
+import { nodeIp } from "#cluster/network";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { ContainerSpec, ContainerUsageInit, RuntimeChangeInit, SandboxSpec, Volume } from "#proto/node";
+import type { AddressPool } from "./addresses.ts";
+import type { Container } from "./container.ts";
+import type { NodeContext } from "./node-context.ts";
+import { checkedName, removeFolder } from "./paths.ts";
+import { Pod } from "./pod.ts";
+
+/** A node's pods. Changes to one pod take turns; different pods do not wait for each other. */
+export class Pods {
+  private readonly pods = new Map<string, Pod>();
+  private readonly containers = new Map<string, Container>();
+  private readonly lastTurns = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly node: NodeContext,
+    private readonly folder: string,
+    private readonly addresses: AddressPool,
+    private readonly nodeIndex: number,
+  ) {}
+
+  snapshot(): RuntimeChangeInit {
+    return {
+      sandboxes: [...this.pods.values()].map(({ status }) => status),
+      containers: [...this.containers.values()].map(({ status }) => status),
+    };
+  }
+
+  usage(): ContainerUsageInit[] {
+    return [...this.containers.values()].flatMap(({ id, spec: { podUid, name }, startedAtMs, live }) => {
+      if (!live) return [];
+      const { namespace, name: pod } = this.pod(podUid).spec;
+      const { processes, throttledMs, memoryBytes } = live.limited;
+      const totals = { cpuSeconds: processes.cpuMs / 1000, throttledSeconds: throttledMs / 1000 };
+      return [{ id, podUid, namespace, pod, name, startedAtMs, memoryBytes, ...totals }];
+    });
+  }
+
+  container(id: string): Container {
+    const container = this.containers.get(id);
+    if (!container) throw new RpcError(RpcCode.NOT_FOUND, `there is no container ${id}`);
+    return container;
+  }
+
+  run(spec: SandboxSpec): Promise<Pod> {
+    return this.inTurn(spec.podUid, async () => {
+      const folder = join(this.folder, checkedName("pod UID", spec.podUid));
+      const pod = this.pods.get(spec.podUid) ?? new Pod(this.node, spec, folder);
+      if (pod.isRunning) return pod;
+      const ip = spec.hostNetwork ? nodeIp(this.nodeIndex) : this.addresses.take();
+      await pod.run(ip, () => this.addresses.release(ip));
+      this.pods.set(spec.podUid, pod);
+      return pod;
+    });
+  }
+
+  stop(podUid: string): Promise<void> {
+    return this.inTurn(podUid, async () => this.pods.get(podUid)?.stop());
+  }
+
+  remove(podUid: string): Promise<void> {
+    return this.inTurn(podUid, async () => {
+      const pod = this.pods.get(podUid);
+      if (!pod) return;
+      await pod.stop();
+      for (const { id } of pod.containers) this.containers.delete(id);
+      this.pods.delete(podUid);
+      await this.discard(pod.folder);
+    });
+  }
+
+  putVolume(volume: Volume): Promise<void> {
+    return this.inTurn(volume.podUid, () => this.pod(volume.podUid).volumes.put(volume));
+  }
+
+  startContainer(spec: ContainerSpec): Promise<Container> {
+    return this.inTurn(spec.podUid, async () => {
+      const container = await this.pod(spec.podUid).startContainer(spec);
+      if (!this.containers.has(container.id)) this.node.announce({ containers: [container.status] });
+      this.containers.set(container.id, container);
+      return container;
+    });
+  }
+
+  async removeContainer(id: string): Promise<void> {
+    const container = this.containers.get(id);
+    if (!container) return;
+    await this.inTurn(container.spec.podUid, async () => {
+      await container.stop(0);
+      this.containers.delete(id);
+      this.pods.get(container.spec.podUid)?.containers.delete(container);
+      await this.discard(container.folder);
+    });
+  }
+
+  private pod(podUid: string): Pod {
+    const pod = this.pods.get(podUid);
+    if (!pod) throw new RpcError(RpcCode.NOT_FOUND, `there is no sandbox for pod ${podUid}`);
+    return pod;
+  }
+
+  private async discard(folder: string): Promise<void> {
+    if (!(await removeFolder(folder))) this.node.log.warn({ folder }, "could not remove a folder");
+  }
+
+  private async inTurn<T>(podUid: string, work: () => T | Promise<T>): Promise<T> {
+    const turn = (this.lastTurns.get(podUid) ?? Promise.resolve()).then(work, work);
+    this.lastTurns.set(podUid, turn);
+    try {
+      return await turn;
+    } finally {
+      if (this.lastTurns.get(podUid) === turn) this.lastTurns.delete(podUid);
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import type { ProcessInfo } from "./process-table.ts";
+
+type Readings = ReadonlyMap<number, Pick<ProcessInfo, "parent" | "cpuMs">>;
+
+/**
+ * CPU time used between two readings of a container's processes. The time of one that ended moves
+ * to its parent's reading, where it must not count again. If the parent was read just before that
+ * move, `awaitedMs` carries the amount to the next call, and no further: some parents never wait.
+ */
+export function cpuUsed(
+  before: Readings,
+  after: Readings,
+  awaitedMs: number,
+): { usedMs: number; awaitedMs: number } {
+  let grownMs = 0;
+  for (const [pid, { cpuMs }] of after) grownMs += Math.max(0, cpuMs - (before.get(pid)?.cpuMs ?? 0));
+
+  const hasHeir = (parent: number): boolean => {
+    const ancestor = before.get(parent);
+    return after.has(parent) || (ancestor !== undefined && hasHeir(ancestor.parent));
+  };
+  let movedMs = 0;
+  for (const [pid, { parent, cpuMs }] of before) if (!after.has(pid) && hasHeir(parent)) movedMs += cpuMs;
+
+  const usedMs = Math.max(0, grownMs - awaitedMs) - movedMs;
+  return { usedMs: Math.max(0, usedMs), awaitedMs: Math.max(0, -usedMs) };
+}

@@ -1,0 +1,166 @@
+import { cpuUsed } from "./cpu-account.ts";
+import { signal, type Lineage, type ProcessInfo, type ProcessTable } from "./process-table.ts";
+
+/** Why a container is stopped: it has spent its own limit, or its share of a full node. */
+export type StopReason = "throttled" | "contended";
+
+/** Knows which container each process belongs to: that of its process group, or else of its parent. */
+export class ProcessIndex {
+  readonly byPid = new Map<number, ProcessSet>();
+  readonly byGroup = new Map<number, ProcessSet>();
+
+  constructor(readonly table: ProcessTable) {}
+
+  discover(): void {
+    let unplaced = this.table.newcomers();
+    // Ids wrap around, so a child can be listed before its parent.
+    for (let before = Infinity; unplaced.length > 0 && unplaced.length < before;) {
+      before = unplaced.length;
+      unplaced = unplaced.filter((lineage) => !this.place(lineage));
+    }
+  }
+
+  private place({ pid, parent, group }: Lineage): boolean {
+    const owner = this.byGroup.get(group) ?? this.byPid.get(parent);
+    owner?.add(pid);
+    return owner !== undefined;
+  }
+}
+
+/** One container's processes: what they use, and the only place that stops and continues them. */
+export class ProcessSet {
+  cpuMs = 0;
+  memoryBytes = 0;
+  /** Parents come before their children. */
+  private readonly pids = new Set<number>();
+  private readonly groups = new Set<number>();
+  private readonly reasons = new Set<StopReason>();
+  private readonly stoppedByUs = new Set<number>();
+  private readings = new Map<number, ProcessInfo>();
+  private awaitedMs = 0;
+
+  /** `onGroups` hears of the process groups in use, whenever they change. */
+  constructor(
+    private readonly index: ProcessIndex,
+    private readonly onGroups?: (groups: ReadonlySet<number>) => void,
+  ) {}
+
+  get size(): number {
+    return this.pids.size;
+  }
+
+  /** Takes in a process that leads its own group, and from now on all that it starts. */
+  addLeader(pid: number): void {
+    this.addGroup(pid);
+    this.add(pid);
+    this.onGroups?.(this.groups);
+  }
+
+  add(pid: number): void {
+    this.pids.add(pid);
+    this.index.byPid.set(pid, this);
+  }
+
+  sample(): void {
+    const readings = new Map<number, ProcessInfo>();
+    this.memoryBytes = 0;
+    for (const pid of this.pids) {
+      const info = this.index.table.read(pid);
+      if (info) readings.set(pid, info);
+      else this.remove(pid);
+      this.memoryBytes += info?.memoryBytes ?? 0;
+    }
+    const { usedMs, awaitedMs } = cpuUsed(this.readings, readings, this.awaitedMs);
+    this.cpuMs += usedMs;
+    this.awaitedMs = awaitedMs;
+    this.readings = readings;
+    this.followGroups();
+    if (this.reasons.size > 0) this.stopAll();
+  }
+
+  /** Slow. Unlike `memoryBytes`, it counts pages that a fork left shared only once. */
+  exactMemoryBytes(): number {
+    if (this.readings.size < 2) return this.memoryBytes;
+    let total = 0;
+    for (const { pid } of this.readings.values()) {
+      const { table } = this.index;
+      total += table.proportionalMemoryBytes(pid) ?? table.read(pid)?.memoryBytes ?? 0;
+    }
+    return total;
+  }
+
+  isHeldFor(reason: StopReason): boolean {
+    return this.reasons.has(reason);
+  }
+
+  hold(reason: StopReason): void {
+    this.reasons.add(reason);
+    this.stopAll();
+  }
+
+  /** The processes go on once no reason is left. */
+  release(reason: StopReason): void {
+    if (!this.reasons.delete(reason) || this.reasons.size > 0) return;
+    // Children first, so that no parent sees its child stopped and reacts as a shell would.
+    for (const pid of [...this.stoppedByUs].reverse()) {
+      if (!this.index.table.wasStoppedAgain(pid)) signal(pid, "SIGCONT");
+    }
+    this.stoppedByUs.clear();
+  }
+
+  kill(): void {
+    for (const group of this.groups) signal(-group, "SIGKILL");
+    this.index.discover();
+    for (const pid of this.pids) if (this.index.table.read(pid)) signal(pid, "SIGKILL");
+  }
+
+  close(): void {
+    for (const pid of this.pids) this.remove(pid);
+    for (const group of this.groups) this.removeGroup(group);
+    this.onGroups?.(this.groups);
+  }
+
+  private stopAll(): void {
+    for (const { pid, stopped } of this.readings.values()) {
+      // One that is stopped already, and not by us, is left to whoever stopped it.
+      if (stopped || this.stoppedByUs.has(pid)) continue;
+      signal(pid, "SIGSTOP");
+      this.stoppedByUs.add(pid);
+    }
+  }
+
+  private followGroups(): void {
+    const used = new Set([...this.readings.values()].map(({ group }) => group));
+    // A group's id is free for a stranger once it is empty, but only the kernel knows that it is.
+    const ended = [...this.groups].filter((group) => !used.has(group) && !groupExists(group));
+    const begun = [...used].filter((group) => !this.groups.has(group) && this.pids.has(group));
+    for (const group of ended) this.removeGroup(group);
+    for (const group of begun) this.addGroup(group);
+    if (ended.length + begun.length > 0) this.onGroups?.(this.groups);
+  }
+
+  private addGroup(group: number): void {
+    this.groups.add(group);
+    this.index.byGroup.set(group, this);
+  }
+
+  private removeGroup(group: number): void {
+    this.groups.delete(group);
+    this.index.byGroup.delete(group);
+  }
+
+  private remove(pid: number): void {
+    this.pids.delete(pid);
+    this.stoppedByUs.delete(pid);
+    this.index.byPid.delete(pid);
+    this.index.table.forget(pid);
+  }
+}
+
+function groupExists(group: number): boolean {
+  try {
+    return process.kill(-group, 0);
+  } catch {
+    return false;
+  }
+}

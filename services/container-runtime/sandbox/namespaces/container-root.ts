@@ -1,0 +1,82 @@
+import { realpathSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { messageOf } from "#kit/errors";
+import { RpcCode, RpcError } from "#kit/rpc";
+import { isWithin, partsOf } from "../../paths.ts";
+import { ensureBeneath, type Found } from "../../volumes/beneath.ts";
+import type { LaunchRequest, VolumeMount } from "../sandbox.ts";
+import { ACCOUNT_FILES, DEVICES, type BaseImage } from "./base-image.ts";
+import { LayerMaker } from "./layers.ts";
+import { RootBuilder } from "./root-builder.ts";
+
+const KERNEL_FOLDERS = ["/proc", "/sys", "/dev", "/run"];
+
+/** What the containers of a pod have in common. */
+export interface PodFiles {
+  readonly texts: Readonly<Record<string, string>>;
+  readonly sharedMemory: string;
+}
+
+function sourceOf({ name, volume, subPath }: VolumeMount): Found {
+  try {
+    return ensureBeneath(volume.folder, subPath, "folder");
+  } catch (error) {
+    const message = `failed to prepare subPath for volumeMount "${name}": ${messageOf(error)}`;
+    throw new RpcError(RpcCode.FAILED_PRECONDITION, message);
+  }
+}
+
+/** The host paths that the base image, or another of them, does not show already. */
+function missingFrom({ layers, view }: BaseImage, hostPaths: readonly string[]): string[] {
+  const shown = layers.map(({ path }) => path).filter((path) => path !== "/");
+  const missing: string[] = [];
+  for (const path of hostPaths.map((given) => resolve(given)).sort()) {
+    const real = realpathSync(path);
+    if (real === "/" || KERNEL_FOLDERS.includes(real))
+      throw new Error(`${path} cannot be shown to a container`);
+    const shows = (folder: string, inner: string): boolean =>
+      isWithin(inner, folder) &&
+      !view.hidden.some((hidden) => hidden !== folder && isWithin(hidden, folder) && isWithin(inner, hidden));
+    if ([...shown, ...missing].some((folder) => shows(folder, path))) continue;
+    missing.push(path);
+  }
+  return missing;
+}
+
+/** Prepares a container's root in `folder`. Nothing is mounted yet. */
+export async function layOutRoot(
+  folder: string,
+  base: BaseImage,
+  pod: PodFiles,
+  { program, mounts, readOnlyRoot, terminationMessage, workingDir }: LaunchRequest,
+): Promise<{ builder: RootBuilder; workingDir: string }> {
+  const builder = new RootBuilder(folder, base.view.mounts);
+  for (const layer of base.layers) builder.addLayer(layer, { readOnly: readOnlyRoot });
+  for (const [path, text] of Object.entries({ ...ACCOUNT_FILES, ...pod.texts }))
+    builder.writeFile(path, text);
+
+  builder.mount("proc", "/proc", "proc", ["ro", "nosuid", "nodev", "noexec"]);
+  for (const file of base.privateProcFiles) builder.bindDevice("/dev/null", file);
+  for (const device of DEVICES) builder.bindDevice(device, device);
+  builder.bindFile(pod.sharedMemory, "/dev/shm", { readOnly: false });
+  if (terminationMessage)
+    builder.bindFile(terminationMessage.file, terminationMessage.path, { readOnly: false });
+
+  const maker = new LayerMaker(join(folder, "masks"), base.view);
+  const hostPaths = missingFrom(base, program.hostPaths);
+  // Outer paths first, so that a volume on /tmp does not cover a program that is kept below /tmp.
+  const steps = [...hostPaths.map((path) => ({ path })), ...mounts].sort(
+    (a, b) => partsOf(a.path).length - partsOf(b.path).length,
+  );
+  for (const step of steps) {
+    if (partsOf(step.path).length === 0) throw new Error("cannot mount a volume on /");
+    if ("volume" in step) {
+      builder.bind(sourceOf(step), step.path, { readOnly: step.readOnly || step.volume.hasFiles });
+      continue;
+    }
+    for (const layer of await maker.show(realpathSync(step.path), step.path)) {
+      builder.addLayer(layer, { readOnly: true });
+    }
+  }
+  return { builder, workingDir: builder.ensure(program.directory ?? workingDir, "folder") };
+}

@@ -1,0 +1,77 @@
+// The command lines that put a program into a container. Each tool in them replaces itself with the
+// next. None that still has privileges is read from the container's root, or sees its variables.
+import type { Environment } from "../../images/catalog.ts";
+import { shell, TOOL_ENV } from "../../processes/tools.ts";
+import { CONTAINER_UID } from "./base-image.ts";
+
+export interface CommandLine {
+  readonly argv: readonly string[];
+  readonly env: Environment;
+}
+
+export interface Command {
+  readonly argv: readonly string[];
+  readonly env: Environment;
+  readonly workingDir: string;
+}
+
+/** The container's first process says this on stderr, with its id, and then waits for a line on stdin. */
+export const MOUNTED = /^mounted (\d+)$/m;
+/** It says this once it is confined. A command that joined it sooner would find the host's root. */
+export const ENTERED = /^entered$/m;
+
+// It is PID 1 of the new namespace, but /proc is still the node's.
+const FIRST_PROCESS = `fstab=$1 root=$2; shift 2
+mount -n -c -a -T "$fstab"
+read -r pid rest < /proc/self/stat
+echo "mounted $pid" >&2
+read -r go
+exec unshare -U --map-user=${CONTAINER_UID} --map-group=${CONTAINER_UID} --root="$root" "$@" <"$root/dev/null"`;
+
+const ANNOUNCE = 'echo entered >&2; exec "$@" 2>&1';
+
+// Waits outside the namespace. `unshare --fork` would report a SIGKILL as exit code 1.
+const WAITER = 'setpriv --pdeathsig KILL --no-new-privs setsid "$@"; exit $?';
+
+/** Carries the variables under harmless names, and off the command line, for `env` to unpack at the end. */
+function unpacking({ argv, env, workingDir }: Command): CommandLine {
+  const packed = Object.entries(env).map(
+    ([name, value], index) => [`V${index}`, `${name}=${value}`] as const,
+  );
+  const words = ["-i", "--", ...packed.map(([name]) => `\${${name}}`)];
+  // `env` would take a program with "=" in its name for one more variable.
+  const program = argv[0]?.includes("=") ? shell('exec "$@"', ...argv) : argv;
+  return {
+    argv: ["/usr/bin/env", "-C", workingDir, "-S", words.join(" "), ...program],
+    env: { ...TOOL_ENV, ...Object.fromEntries(packed) },
+  };
+}
+
+/** Each process in the chain dies with its parent, so the container dies with the runtime. */
+export function containerCommand(
+  command: Command,
+  {
+    podFlags,
+    fstab,
+    root,
+  }: { readonly podFlags: readonly string[]; readonly fstab: string; readonly root: string },
+): CommandLine {
+  const { argv, env } = unpacking(command);
+  return {
+    argv: [
+      ...["setpriv", "--pdeathsig", "KILL", "nsenter", ...podFlags, "unshare", "--mount", "--pid"],
+      ...shell(WAITER, ...shell(FIRST_PROCESS, fstab, root, ...shell(ANNOUNCE, ...argv))),
+    ],
+    env,
+  };
+}
+
+/** Runs a command in the container whose first process is `pid`. */
+export function execCommand(command: Command, pid: number): CommandLine {
+  const { argv, env } = unpacking(command);
+  const nsenter = ["nsenter", "--target", String(pid)];
+  const rest = ["--user", "--mount", "--net", "--uts", "--ipc", "--root", "--wd", "--preserve-credentials"];
+  // A shell does the forking: nsenter would stop itself when its child is throttled, and stay so.
+  const inside = shell('"$@"; exit $?', ...nsenter, ...rest, ...argv);
+  return { argv: ["setpriv", "--no-new-privs", ...nsenter, "--pid", "--no-fork", ...inside], env };
+}

@@ -1,0 +1,100 @@
+// With namespaces: each pod has its own network, and each container its own processes and root.
+import { mkdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { RuntimeLaunch } from "#cluster/launch";
+import { podSubnet } from "#cluster/network";
+import type { SandboxSpec } from "#proto/node";
+import type { Environment } from "../../images/catalog.ts";
+import { removeFolder } from "../../paths.ts";
+import { runTool, shell } from "../../processes/tools.ts";
+import type { Isolator, LaunchRequest, RunningProgram, Sandbox } from "../sandbox.ts";
+import { CONTAINER_HOME, makeBaseImage, type BaseImage } from "./base-image.ts";
+import { layOutRoot, type PodFiles } from "./container-root.ts";
+import { launchInRoot } from "./launch.ts";
+import { createBridge, PodNamespaces } from "./network.ts";
+
+const SCRATCH = "/run/kubedrill";
+/** What a node's containers write outside their volumes is in memory, and together may not pass this. */
+const ROOTS_SIZE = "1g";
+
+// Mounting anew drops all that an earlier runtime left, the namespaces of its pods included.
+const MOUNT_SCRATCH = `mkdir -p "$1"; umount -n -l "$1" 2>/dev/null || :
+  mount -n -t tmpfs -o "size=$2,mode=700" kubedrill "$1"`;
+
+function textsFor({ hostname, resolvConf, extraHosts }: SandboxSpec, ip: string): PodFiles["texts"] {
+  const hosts = [
+    "# Kubernetes-managed hosts file.",
+    "127.0.0.1\tlocalhost",
+    "::1\tlocalhost ip6-localhost ip6-loopback",
+    `${ip}\t${hostname}`,
+    extraHosts,
+  ];
+  return { "/etc/hosts": hosts.join("\n"), "/etc/hostname": `${hostname}\n`, "/etc/resolv.conf": resolvConf };
+}
+
+class NamespaceSandbox implements Sandbox {
+  readonly loopbackPorts = new Map<number, number>();
+  private readonly cleanUps = new Set<Promise<unknown>>();
+
+  constructor(
+    private readonly folder: string,
+    private readonly namespaces: PodNamespaces,
+    private readonly base: BaseImage,
+    private readonly files: PodFiles,
+  ) {}
+
+  place([first]: readonly number[]): Promise<Environment> {
+    return Promise.resolve({ HOME: CONTAINER_HOME, ...(first !== undefined && { PORT: String(first) }) });
+  }
+
+  async launch(request: LaunchRequest): Promise<RunningProgram> {
+    const folder = join(this.folder, request.id.slice(0, 12));
+    try {
+      const root = await layOutRoot(folder, this.base, this.files, request);
+      const running = await launchInRoot(root, this.namespaces.flags, request);
+      const cleanUp = running.exitCode
+        .then(() => removeFolder(folder))
+        .finally(() => this.cleanUps.delete(cleanUp));
+      this.cleanUps.add(cleanUp);
+      return running;
+    } catch (error) {
+      await removeFolder(folder);
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.namespaces.destroy(), ...this.cleanUps]);
+    await removeFolder(this.folder);
+  }
+}
+
+export async function namespaceIsolator(launch: RuntimeLaunch): Promise<Isolator> {
+  const gateway = `${podSubnet(launch.node.index)}.1`;
+  const secrets = [homedir(), launch.directory, ...(launch.hidden ?? [])];
+  const [base] = await Promise.all([
+    runTool(shell(MOUNT_SCRATCH, SCRATCH, ROOTS_SIZE)).then(() =>
+      makeBaseImage(join(SCRATCH, "base"), secrets),
+    ),
+    createBridge(gateway),
+  ]);
+  let made = 0;
+  return {
+    runsManifestCommands: true,
+    async createSandbox(spec, ip): Promise<Sandbox> {
+      const folder = join(SCRATCH, "pods", String(++made));
+      const files = { texts: textsFor(spec, ip), sharedMemory: join(folder, "shm") };
+      mkdirSync(files.sharedMemory, { recursive: true });
+      const namespaces = new PodNamespaces(folder, spec.hostNetwork ? undefined : { ip, gateway });
+      const sandbox = new NamespaceSandbox(folder, namespaces, base, files);
+      try {
+        await namespaces.create(spec.hostname, launch.busybox);
+      } catch (error) {
+        await sandbox.close();
+        throw error;
+      }
+      return sandbox;
+    },
+  };
+}

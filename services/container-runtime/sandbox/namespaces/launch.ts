@@ -1,0 +1,79 @@
+import { spawn, type ChildProcess, type StdioOptions } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Duplex } from "node:stream";
+import { exitCodeOf } from "../../processes/tools.ts";
+import { checkExecutable } from "../executable.ts";
+import { CONTROL_FD, type LaunchRequest, type RunningProgram } from "../sandbox.ts";
+import { containerCommand, ENTERED, execCommand, MOUNTED, type CommandLine } from "./enter.ts";
+import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
+import type { RootBuilder } from "./root-builder.ts";
+
+const MOST_COMPLAINT_LENGTH = 2000;
+
+function start({ argv: [tool = "", ...args], env }: CommandLine, stdio: StdioOptions): ChildProcess {
+  const child = spawn(tool, args, { env, stdio, cwd: "/", detached: true });
+  // It may have failed before reading; its exit says so.
+  child.stdin?.on("error", () => {});
+  return child;
+}
+
+/** Waits for the next stage of the set-up, and fails with its complaint if that ends first. */
+function heard(child: ChildProcess, line: RegExp): Promise<RegExpExecArray> {
+  return new Promise((resolve, reject) => {
+    let said = "";
+    child.stderr?.on("data", (data: Buffer) => {
+      said = (said + data.toString()).slice(-MOST_COMPLAINT_LENGTH);
+      const match = line.exec(said);
+      if (match) resolve(match);
+    });
+    child.once("error", reject);
+    child.stderr?.once("close", () => reject(new Error(said.trim() || "its sandbox could not be made")));
+  });
+}
+
+/** Mounts the root, checks it, and only then lets the program run. */
+export async function launchInRoot(
+  { builder, workingDir }: { readonly builder: RootBuilder; readonly workingDir: string },
+  podFlags: readonly string[],
+  { program, outputFd }: LaunchRequest,
+): Promise<RunningProgram> {
+  const fstab = join(dirname(builder.root), "fstab");
+  writeFileSync(fstab, builder.fstab);
+  const command = { argv: program.argv, env: program.env, workingDir };
+  const child = start(containerCommand(command, { podFlags, fstab, root: builder.root }), [
+    "pipe",
+    outputFd,
+    "pipe",
+    program.controlled ? "pipe" : "ignore",
+  ]);
+  const exitCode = exitCodeOf(child);
+  try {
+    const pid = Number((await heard(child, MOUNTED))[1]);
+    const root = `/proc/${pid}/root${builder.root}`;
+    builder.verify(root);
+    checkExecutable(program, workingDir, (path) =>
+      join(
+        root,
+        resolveInRoot(path, (step) => linkTargetOf(join(root, step))),
+      ),
+    );
+    child.stdin?.end("go\n");
+    await heard(child, ENTERED);
+    return {
+      pid,
+      exitCode,
+      control: (child.stdio[CONTROL_FD] as Duplex | null) ?? undefined,
+      exec(argv, fd): ChildProcess {
+        const beside = start(execCommand({ ...command, argv }, pid), ["pipe", fd, fd]);
+        beside.stdin?.end();
+        return beside;
+      },
+    };
+  } catch (error) {
+    // With no line to read, the first process ends.
+    child.stdin?.end();
+    await exitCode;
+    throw error;
+  }
+}

@@ -1,0 +1,61 @@
+// How a host folder is shown in a container: as the lower layer of an overlay, which keeps writes
+// from reaching it and, unlike a bind mount, leaves its sockets dead.
+import { lstatSync, mkdirSync, readdirSync, readlinkSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { isWithin } from "../../paths.ts";
+import { runTool, shell } from "../../processes/tools.ts";
+import { hasMountsBelow, type HostMount } from "./mount-table.ts";
+
+export type Layer =
+  /** `lowers` are listed from the top down. */
+  | { readonly type: "overlay"; readonly path: string; readonly lowers: readonly string[] }
+  | { readonly type: "file"; readonly path: string; readonly source: string }
+  | { readonly type: "link"; readonly path: string; readonly target: string };
+
+export interface HostView {
+  readonly mounts: readonly HostMount[];
+  /** Paths that no container may see. */
+  readonly hidden: readonly string[];
+}
+
+/** Plans layers for host paths, and keeps in `folder` the masks that blank out what is hidden in them. */
+export class LayerMaker {
+  private masks = 0;
+
+  constructor(
+    private readonly folder: string,
+    private readonly view: HostView,
+  ) {}
+
+  /** Shows `source`, a path free of links, at `path`. */
+  async show(source: string, path = source): Promise<Layer[]> {
+    const stats = lstatSync(source);
+    if (stats.isSymbolicLink()) return [{ type: "link", path, target: readlinkSync(source) }];
+    if (stats.isFile()) return [{ type: "file", path, source }];
+    if (!stats.isDirectory()) return [];
+    if (!hasMountsBelow(source, this.view.mounts)) {
+      return [{ type: "overlay", path, lowers: [...(await this.maskFor(source)), source] }];
+    }
+    // The kernel refuses such a folder as a layer, since that would uncover what the mounts hide.
+    const layers: Layer[] = [];
+    for (const name of readdirSync(source)) {
+      if (this.view.hidden.includes(join(source, name))) continue;
+      layers.push(...(await this.show(join(source, name), join(path, name))));
+    }
+    return layers;
+  }
+
+  private async maskFor(source: string): Promise<string[]> {
+    const inside = this.view.hidden.filter((path) => path !== source && isWithin(path, source));
+    const outermost = inside.filter(
+      (path) => !inside.some((other) => other !== path && isWithin(path, other)),
+    );
+    if (outermost.length === 0) return [];
+    const mask = join(this.folder, String(++this.masks));
+    const whiteouts = [...new Set(outermost)].map((path) => join(mask, relative(source, path)));
+    for (const whiteout of whiteouts) mkdirSync(dirname(whiteout), { recursive: true });
+    // To an overlay, this device means "no such file".
+    await runTool(shell('for path; do mknod "$path" c 0 0; done', ...whiteouts));
+    return [mask];
+  }
+}

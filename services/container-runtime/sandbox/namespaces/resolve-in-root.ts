@@ -1,0 +1,33 @@
+import { readlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { partsOf } from "../../paths.ts";
+
+const MOST_LINKS = 40;
+
+/** What the link points to, or undefined if there is no link at that path. */
+export function linkTargetOf(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Follows links as a process inside the container would: neither `/` nor `..` leads out of its root. */
+export function resolveInRoot(path: string, linkAt: (path: string) => string | undefined): string {
+  const pending = partsOf(path);
+  let resolved = "/";
+  let links = 0;
+  for (let part = pending.shift(); part !== undefined; part = pending.shift()) {
+    const next = part === ".." ? dirname(resolved) : join(resolved, part);
+    const target = linkAt(next);
+    if (target === undefined) {
+      resolved = next;
+      continue;
+    }
+    if (++links > MOST_LINKS) throw new Error(`${path}: too many levels of symbolic links`);
+    if (target.startsWith("/")) resolved = "/";
+    pending.unshift(...partsOf(target));
+  }
+  return resolved;
+}

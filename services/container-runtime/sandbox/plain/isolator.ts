@@ -1,0 +1,82 @@
+// Without namespaces: plain child processes, each in its own group, on loopback ports.
+import { spawn, type ChildProcess } from "node:child_process";
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Duplex } from "node:stream";
+import type { ClusterConfig } from "#cluster/config";
+import { formatLoopbackPorts } from "#cluster/loopback-ports";
+import { PortPool } from "#kit/port-pool";
+import type { Environment } from "../../images/catalog.ts";
+import { exitCodeOf, pidOf } from "../../processes/tools.ts";
+import { checkExecutable } from "../executable.ts";
+import { CONTROL_FD } from "../sandbox.ts";
+import type { Isolator, LaunchRequest, RunningProgram, Sandbox } from "../sandbox.ts";
+import { Watchdog } from "./watchdog.ts";
+
+const REGISTER_AND_RUN = 'echo "+ $$" >&4; exec "$@" 4>&-';
+
+const homeIn = (folder: string): string => join(folder, "home");
+
+/** A shell drops variables with names such as `log.level`, so `env` puts them back. */
+function withOddVariables(argv: readonly string[], env: Environment): readonly string[] {
+  const odd = Object.entries(env).filter(([name]) => !/^[A-Za-z_]\w*$/.test(name));
+  return odd.length > 0 ? ["/usr/bin/env", "--", ...odd.map((pair) => pair.join("=")), ...argv] : argv;
+}
+
+class PlainSandbox implements Sandbox {
+  readonly loopbackPorts = new Map<number, number>();
+
+  constructor(
+    private readonly pool: PortPool,
+    private readonly watchdog: Watchdog,
+  ) {}
+
+  async place(ports: readonly number[], folder: string): Promise<Environment> {
+    for (const port of ports) {
+      if (!this.loopbackPorts.has(port)) this.loopbackPorts.set(port, await this.pool.take());
+    }
+    const first = this.loopbackPorts.get(ports[0] ?? 0);
+    return {
+      HOME: homeIn(folder),
+      KUBEDRILL_PORTS: formatLoopbackPorts(this.loopbackPorts),
+      ...(first !== undefined && { PORT: String(first) }),
+    };
+  }
+
+  async launch({ program, folder, outputFd }: LaunchRequest): Promise<RunningProgram> {
+    mkdirSync(homeIn(folder));
+    const { env, directory: cwd = homeIn(folder) } = program;
+    const start = (argv: readonly string[], fd: number, control: "pipe" | "ignore"): ChildProcess =>
+      spawn("/bin/sh", ["-c", REGISTER_AND_RUN, "sh", ...withOddVariables(argv, env)], {
+        stdio: ["ignore", fd, fd, control, this.watchdog.input],
+        env,
+        cwd,
+        detached: true,
+      });
+
+    checkExecutable(program, cwd);
+    const child = start(program.argv, outputFd, program.controlled ? "pipe" : "ignore");
+    return {
+      exitCode: exitCodeOf(child),
+      pid: await pidOf(child),
+      control: (child.stdio[CONTROL_FD] as Duplex | null) ?? undefined,
+      exec: (argv, fd) => start(argv, fd, "ignore"),
+      onGroups: this.watchdog.guard(),
+    };
+  }
+
+  close(): Promise<void> {
+    for (const port of this.loopbackPorts.values()) this.pool.release(port);
+    this.loopbackPorts.clear();
+    return Promise.resolve();
+  }
+}
+
+export function plainIsolator({ allowHostCommands }: ClusterConfig): Isolator {
+  const pool = new PortPool();
+  const watchdog = new Watchdog();
+  return {
+    runsManifestCommands: allowHostCommands,
+    createSandbox: () => Promise.resolve(new PlainSandbox(pool, watchdog)),
+  };
+}

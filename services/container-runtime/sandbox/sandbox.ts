@@ -1,0 +1,61 @@
+// What the two isolation modes have in common.
+import type { ChildProcess } from "node:child_process";
+import type { Duplex } from "node:stream";
+import type { SandboxSpec } from "#proto/node";
+import type { Environment, Program } from "../images/catalog.ts";
+import type { StoredVolume } from "../volumes/volumes.ts";
+
+/** The descriptor on which a controlled program finds its channel. */
+export const CONTROL_FD = 3;
+
+export interface VolumeMount {
+  readonly name: string;
+  readonly volume: StoredVolume;
+  readonly subPath: readonly string[];
+  readonly path: string;
+  readonly readOnly: boolean;
+}
+
+export interface LaunchRequest {
+  readonly id: string;
+  readonly program: Program;
+  readonly workingDir: string;
+  readonly mounts: readonly VolumeMount[];
+  readonly readOnlyRoot: boolean;
+  /** The container's own folder on the node's disk. */
+  readonly folder: string;
+  /** A file on the node's disk, and where the container finds it. */
+  readonly terminationMessage?: { readonly file: string; readonly path: string };
+  /** Takes both stdout and stderr. */
+  readonly outputFd: number;
+}
+
+export interface RunningProgram {
+  /** It leads a process group. */
+  readonly pid: number;
+  readonly exitCode: Promise<number>;
+  readonly control?: Duplex;
+  /** Starts a command beside it, with its environment and files, as the leader of another group. */
+  readonly exec: (argv: readonly string[], outputFd: number) => ChildProcess;
+  /** To be told of the container's process groups as they come and go. */
+  readonly onGroups?: (groups: ReadonlySet<number>) => void;
+}
+
+/** One pod's surroundings. */
+export interface Sandbox {
+  /** From container port to the loopback port that stands for it. */
+  readonly loopbackPorts: ReadonlyMap<number, number>;
+  /** Readies the ports, and gives the variables that tell a container of them and of its home. */
+  place(ports: readonly number[], folder: string): Promise<Environment>;
+  /** Rejects if the program cannot be run: with an RpcError if trying again could help. */
+  launch(request: LaunchRequest): Promise<RunningProgram>;
+  /** Called once its containers have ended. */
+  close(): Promise<void>;
+}
+
+/** An isolation mode. */
+export interface Isolator {
+  /** Whether a manifest's own commands may run. */
+  readonly runsManifestCommands: boolean;
+  createSandbox(spec: SandboxSpec, ip: string): Promise<Sandbox>;
+}

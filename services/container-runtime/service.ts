@@ -1,0 +1,56 @@
+import type { Handlers } from "#kit/rpc-server";
+import type { RuntimeService } from "#proto/node";
+import { execSync } from "./exec-sync.ts";
+import { readLog } from "./logs/read-log.ts";
+import type { NodeContext } from "./node-context.ts";
+import type { Pods } from "./pods.ts";
+import type { Watchers } from "./watchers.ts";
+
+const empty = (): object => ({});
+
+export function runtimeHandlers(
+  nodeName: string,
+  node: NodeContext,
+  pods: Pods,
+  watchers: Watchers,
+): Handlers<typeof RuntimeService> {
+  return {
+    watch: (_request, call) => watchers.serve(pods.snapshot(), call),
+    pullImage: ({ name }) => node.catalog.pull(name),
+
+    runSandbox: async (spec) => (await pods.run(spec)).status,
+    stopSandbox: ({ podUid }) => pods.stop(podUid).then(empty),
+    removeSandbox: ({ podUid }) => pods.remove(podUid).then(empty),
+    putVolume: (volume) => pods.putVolume(volume).then(empty),
+
+    startContainer: async (spec) => (await pods.startContainer(spec)).status,
+    async stopContainer({ id, graceMs }) {
+      const container = pods.container(id);
+      await container.stop(graceMs);
+      return container.status;
+    },
+    removeContainer: ({ id }) => pods.removeContainer(id).then(empty),
+    updateResources({ id, resources }) {
+      pods.container(id).resize(resources ?? {});
+      return {};
+    },
+    execSync: (request, { signal }) => execSync(node, pods.container(request.id), request, signal),
+
+    async logs({ id, options }, { send, signal }) {
+      const { log } = pods.container(id);
+      void send({});
+      for await (const data of readLog(log, options ?? {}, signal)) await send({ data });
+    },
+    usage() {
+      node.enforcer.sampleAll();
+      const containers = pods.usage();
+      return {
+        node: nodeName,
+        sampledAtMs: node.clock.now().epochMs,
+        cpuSeconds: node.enforcer.cpuMs / 1000,
+        memoryBytes: containers.reduce((sum, { memoryBytes = 0 }) => sum + memoryBytes, 0),
+        containers,
+      };
+    },
+  };
+}

@@ -1,0 +1,50 @@
+import { closeSync, fstatSync, mkdirSync, openSync, readlinkSync, realpathSync } from "node:fs";
+import type { BigIntStats } from "node:fs";
+import { errnoOf } from "#kit/errors";
+import { isWithin } from "../paths.ts";
+
+/** Linux's flag for a descriptor that only names a file. Opening a device or a pipe so has no effect. */
+const O_PATH = 0o10000000;
+
+export interface Found {
+  /** Free of links when it was found. A pod can change that, so compare `stats` after using it. */
+  readonly path: string;
+  readonly stats: BigIntStats;
+}
+
+function createIfMissing(path: string, kind: "file" | "folder"): void {
+  try {
+    // Neither call follows a link in the last part.
+    if (kind === "folder") mkdirSync(path);
+    else closeSync(openSync(path, "wx"));
+  } catch (error) {
+    if (errnoOf(error) !== "EEXIST") throw error;
+  }
+}
+
+/**
+ * Finds a path in a volume that a running pod may be changing, and creates what is missing of it.
+ * Each step starts from a descriptor known to be inside the volume, so no link leads it out.
+ */
+export function ensureBeneath(volume: string, parts: readonly string[], kind: "file" | "folder"): Found {
+  const top = realpathSync(volume);
+  let fd = openSync(top, O_PATH);
+  let path = top;
+  try {
+    for (const [index, part] of parts.entries()) {
+      const step = `/proc/self/fd/${fd}/${part}`;
+      createIfMissing(step, index === parts.length - 1 ? kind : "folder");
+      const next = openSync(step, O_PATH);
+      closeSync(fd);
+      fd = next;
+      path = readlinkSync(`/proc/self/fd/${fd}`);
+      if (!isWithin(path, top)) throw new Error("it leads out of its volume");
+    }
+    return { path, stats: fstatSync(fd, { bigint: true }) };
+  } catch (error) {
+    // The same words whether or not a link's target exists on the host.
+    throw new Error(`"${parts.join("/")}" is not a path within its volume`, { cause: error });
+  } finally {
+    closeSync(fd);
+  }
+}

@@ -1,0 +1,83 @@
+import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { Volume, VolumeFile } from "#proto/node";
+import { checkedName, checkedParts } from "../paths.ts";
+
+/** The kubelet's name, which programs that reload their configuration watch for. */
+const DATA_LINK = "..data";
+
+export interface StoredVolume {
+  readonly folder: string;
+  /** Containers may never write to it, which is why we can without meeting a link of theirs. */
+  readonly hasFiles: boolean;
+}
+
+/** A pod's volumes, as folders on the node's disk. */
+export class Volumes {
+  private readonly stored = new Map<string, StoredVolume & { version: number; names: Set<string> }>();
+
+  constructor(private readonly folder: string) {}
+
+  get(name: string): StoredVolume {
+    const volume = this.stored.get(name);
+    if (!volume) throw new RpcError(RpcCode.FAILED_PRECONDITION, `the pod has no volume "${name}"`);
+    return volume;
+  }
+
+  put({ name, files }: Pick<Volume, "name" | "files">): void {
+    const folder = join(this.folder, checkedName("volume name", name));
+    const volume = this.stored.get(name) ?? { folder, hasFiles: !!files, version: 0, names: new Set() };
+    if (volume.hasFiles !== !!files) {
+      throw new RpcError(RpcCode.INVALID_ARGUMENT, `volume "${name}" cannot change its kind`);
+    }
+    mkdirSync(folder, { recursive: true });
+    chmodSync(folder, 0o777);
+    if (files) {
+      volume.names = replaceFiles(folder, files.files, volume);
+      volume.version++;
+    }
+    this.stored.set(name, volume);
+  }
+}
+
+function writeFiles(folder: string, files: readonly VolumeFile[]): Set<string> {
+  const names = new Set<string>();
+  mkdirSync(folder);
+  for (const { path, content, mode } of files) {
+    const parts = checkedParts("the file path", path);
+    if (parts[0] === undefined || parts[0].startsWith("..")) {
+      throw new RpcError(RpcCode.INVALID_ARGUMENT, `${JSON.stringify(path)} is not a valid file path`);
+    }
+    const file = join(folder, ...parts);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, content);
+    // A container's user owns the file, where a real one would often be root and need no permission.
+    chmodSync(file, (mode & 0o777 || 0o644) | 0o400);
+    names.add(parts[0]);
+  }
+  return names;
+}
+
+/** Each name links through DATA_LINK to a whole version, so one rename changes every file at once. */
+function replaceFiles(
+  folder: string,
+  files: readonly VolumeFile[],
+  before: { readonly version: number; readonly names: ReadonlySet<string> },
+): Set<string> {
+  const remove = (name: string): void => rmSync(join(folder, name), { recursive: true, force: true });
+  const next = `..${before.version + 1}`;
+  // What an update that was refused may have left.
+  remove(next);
+  const names = writeFiles(join(folder, next), files);
+  symlinkSync(next, join(folder, "..data_tmp"));
+  renameSync(join(folder, "..data_tmp"), join(folder, DATA_LINK));
+  for (const name of names) {
+    if (before.names.has(name)) continue;
+    remove(name);
+    symlinkSync(join(DATA_LINK, name), join(folder, name));
+  }
+  for (const name of before.names) if (!names.has(name)) remove(name);
+  remove(`..${before.version}`);
+  return names;
+}
