@@ -3,6 +3,8 @@ import type { ImageRule } from "./image-rules.ts";
 
 export const KUBERNETES_VERSION = "v1.34.3";
 
+export const MAX_SPEED = 1000;
+
 export type Isolation = "namespaces" | "none";
 
 export interface NodeConfig {
@@ -26,6 +28,8 @@ export interface ClusterConfig {
   readonly nodes: readonly NodeConfig[];
   readonly images: readonly ImageRule[];
   readonly unknownImages: "stand-in" | "fail";
+  /** The host's loopback ports that pods may reach, at `HOST_IP`. */
+  readonly hostPorts: readonly number[];
   /** Workload time. */
   readonly routingDelayMs: number;
   /** Cluster time. */

@@ -67,6 +67,27 @@ export interface LoadLaunch extends ProxyLaunch {
   readonly load: Endpoint;
 }
 
+/** What the command line tells the supervisor. */
+export interface SupervisorLaunch {
+  readonly cluster: ClusterConfig;
+  readonly speed: number;
+  /** The folder of the bundles. */
+  readonly distDirectory: string;
+  readonly natsServer: string;
+  readonly busybox?: string;
+  readonly tls: ApiServerLaunch["tls"];
+}
+
+/** `taken` means that another supervisor runs this cluster. */
+export type FromSupervisor =
+  { readonly type: "ready" | "taken" } | { readonly type: "failed"; readonly message: string };
+
+/** Sent with a socket, either way between the supervisor and the relay: connect it to this address. */
+export interface HandedConnection {
+  readonly type: "connection";
+  readonly target: Address;
+}
+
 /** A Service port that the user can reach from the host. */
 export interface HostPort {
   /** `namespace/name:port` */
@@ -76,6 +97,7 @@ export interface HostPort {
 }
 
 export type ToComponent =
+  | HandedConnection
   | { readonly type: "launch"; readonly launch: Launch }
   | { readonly type: "speed"; readonly history: SpeedHistory }
   /** To the proxy, without namespaces: all nodes now dead or partitioned. Sent before they are, and after its launch. */
@@ -84,6 +106,7 @@ export type ToComponent =
   | { readonly type: "host-ports"; readonly id: number; readonly ports: Readonly<Record<string, number>> };
 
 export type ToSupervisor =
+  | HandedConnection
   | { readonly type: "ready" }
   | { readonly type: "leading" }
   | { readonly type: "failed"; readonly message: string }

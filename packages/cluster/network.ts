@@ -2,6 +2,9 @@
 
 /** The control plane, on the bridge that joins the nodes. */
 export const CONTROL_PLANE_IP = "10.200.0.1";
+/** Where pods find the host's ports that the cluster file names. */
+export const HOST_IP = "10.200.0.2";
+export const LOOPBACK_IP = "127.0.0.1";
 export const NODE_PREFIX_LENGTH = 16;
 export const SERVICE_CIDR = "10.96.0.0/16";
 export const KUBERNETES_SERVICE_IP = "10.96.0.1";

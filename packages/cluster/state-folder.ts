@@ -1,0 +1,90 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, renameSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { errnoOf, messageOf, UserError } from "#kit/errors";
+
+/** The files of one cluster. */
+export class StateFolder {
+  constructor(readonly path: string) {}
+
+  get kubeconfig(): string {
+    return join(this.path, "kubeconfig");
+  }
+
+  /** How to reach its supervisor. Whoever creates this file runs the cluster. */
+  get contact(): string {
+    return join(this.path, "supervisor.json");
+  }
+
+  get natsConfig(): string {
+    return join(this.path, "nats.conf");
+  }
+
+  get kubectlCache(): string {
+    return join(this.path, "kubectl-cache");
+  }
+
+  get logs(): string {
+    return join(this.path, "logs");
+  }
+
+  get settings(): string {
+    return join(this.path, "cluster.json");
+  }
+
+  get speedHistory(): string {
+    return join(this.path, "speed.json");
+  }
+
+  get store(): string {
+    return join(this.path, "store");
+  }
+
+  get nodes(): string {
+    return join(this.path, "nodes");
+  }
+
+  /** No component's name holds an underscore. */
+  logOf(component: string): string {
+    return join(this.logs, `${component.replace("/", "_")}.log`);
+  }
+
+  loggedComponents(): string[] {
+    const files = existsSync(this.logs) ? readdirSync(this.logs) : [];
+    return files.filter((file) => file.endsWith(".log")).map((file) => file.slice(0, -4).replace("_", "/"));
+  }
+
+  /** Removes only what a cluster writes, in case the folder is also someone's own. */
+  clear({ keepData }: { readonly keepData: boolean }): void {
+    const data = [this.settings, this.speedHistory, this.store, this.nodes, this.logs];
+    const passing = [this.kubeconfig, this.kubectlCache, this.natsConfig, this.contact];
+    for (const path of keepData ? passing : [...data, ...passing]) removeTree(path);
+    if (existsSync(this.path) && readdirSync(this.path).length === 0) rmdirSync(this.path);
+  }
+}
+
+function removeTree(path: string): void {
+  try {
+    rmSync(path, { recursive: true, force: true });
+  } catch {
+    // Pods can leave folders that even their owner may not enter.
+    execFileSync("chmod", ["-R", "u+rwx", path]);
+    rmSync(path, { recursive: true, force: true });
+  }
+}
+
+/** Only its owner can read it, and a crash leaves the old content or the new. */
+export function writePrivateFile(path: string, text: string): void {
+  writeFileSync(`${path}.new`, text, { mode: 0o600, flush: true });
+  renameSync(`${path}.new`, path);
+}
+
+/** Undefined if there is no such file. */
+export function readJsonFile<T>(path: string): T | undefined {
+  try {
+    return JSON.parse(readFileSync(path, "utf8")) as T;
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT") return undefined;
+    throw new UserError(`cannot read ${path}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,149 @@
+import type { SupervisorLaunch } from "#cluster/launch";
+import { LOOPBACK_IP } from "#cluster/network";
+import { writePrivateFile, type StateFolder } from "#cluster/state-folder";
+import type { Surroundings } from "#kit/component";
+import { PortPool } from "#kit/port-pool";
+import type { ClusterStatusInit } from "#proto/supervisor";
+import { Components } from "./components.ts";
+import { Door, ServiceDoors, type CarryInward } from "./doors.ts";
+import { Faults } from "./faults.ts";
+import { kubeconfigFor } from "./kubeconfig.ts";
+import { LoadRuns } from "./load-runs.ts";
+import { MetricsServer } from "./metrics/metrics-server.ts";
+import type { SupervisedProcess } from "./processes/supervised-process.ts";
+import { connectRelay } from "./relay.ts";
+import { chooseEndpoints, natsConfigFor, Roster, type Endpoints } from "./roster.ts";
+import { hostSite } from "./site/host-site.ts";
+import { NamespaceSite } from "./site/namespace-site.ts";
+import type { Site } from "./site/site.ts";
+import { SpeedRecord } from "./speed.ts";
+
+/** What exists once the cluster has been laid out. */
+interface Wiring {
+  readonly loads: LoadRuns;
+  readonly serviceDoors: ServiceDoors;
+  readonly apiUrl: string;
+  readonly metricsUrl: string;
+}
+
+/** One cluster: puts its parts together, starts them and stops them. */
+export class Cluster {
+  readonly faults: Faults;
+  private readonly components: Components;
+  private readonly pool = new PortPool();
+  private readonly site: Site;
+  private readonly speed: SpeedRecord;
+  private wiring: Wiring | undefined;
+  private stopping = false;
+
+  constructor(
+    private readonly launch: SupervisorLaunch,
+    private readonly folder: StateFolder,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.site = launch.cluster.isolation === "namespaces" ? new NamespaceSite() : hostSite(this.pool);
+    this.speed = new SpeedRecord(folder.speedHistory);
+    this.components = new Components(surroundings);
+    this.faults = new Faults(this.components, launch.cluster.nodes, this.site, surroundings);
+  }
+
+  get loads(): LoadRuns {
+    if (!this.wiring) throw new Error("the cluster has not started");
+    return this.wiring.loads;
+  }
+
+  /** The components that `start` is waiting for. */
+  get unready(): string[] {
+    return this.components.all.filter(({ state }) => state === "starting").map(({ name }) => name);
+  }
+
+  /** Components wait for what they need, so all start at once. */
+  async start(): Promise<void> {
+    const { launch, folder, site, components, surroundings } = this;
+    this.setSpeed(launch.speed);
+    const endpoints = await chooseEndpoints(site);
+    writePrivateFile(folder.natsConfig, natsConfigFor(endpoints.bus));
+    const roster = new Roster(launch, folder, site, endpoints, () => this.speed.history);
+
+    const first = components.add([...roster.controlPlane(), ...roster.replicas(1)]);
+    const standbys = components.add(roster.replicas(2));
+    for (const node of launch.cluster.nodes) first.push(...components.add(await roster.node(node)));
+
+    const carry = connectRelay(components.get("relay"), launch.cluster);
+    this.wiring = {
+      loads: new LoadRuns(roster, this.pool, carry, surroundings),
+      serviceDoors: this.serveProxy(carry),
+      apiUrl: await this.exposeApi(endpoints, carry),
+      metricsUrl: await new MetricsServer(components, surroundings).listen(),
+    };
+    await this.startAll(first);
+    await this.startAll(standbys);
+  }
+
+  async stop(): Promise<void> {
+    this.stopping = true;
+    const { all } = this.components;
+    for (const component of all) component.giveUp();
+    await this.site.close();
+    await Promise.all([this.wiring?.loads.stop(), ...all.map((component) => component.terminate())]);
+  }
+
+  setSpeed(speed: number): void {
+    this.speed.set(speed, this.surroundings.clock.now().epochMs);
+    const message = { type: "speed", history: this.speed.history } as const;
+    this.surroundings.clock.setSpeedHistory(message.history);
+    for (const component of this.components.all) component.send(message);
+    this.wiring?.loads.tell(message);
+  }
+
+  status(): ClusterStatusInit {
+    const others = this.components.all.map(({ name, pid, state, restarts }) => ({
+      ...{ name, pid, state, restarts },
+      leader: this.components.leads(name),
+    }));
+    return {
+      isolation: this.launch.cluster.isolation,
+      speed: this.speed.speed,
+      components: [{ name: "supervisor", pid: process.pid, state: "running" }, ...others],
+      apiUrl: this.wiring?.apiUrl,
+      metricsUrl: this.wiring?.metricsUrl,
+      ports: Object.entries(this.wiring?.serviceDoors.ports ?? {}).map(([service, port]) => ({
+        service,
+        port,
+      })),
+    };
+  }
+
+  private async startAll(group: readonly SupervisedProcess[]): Promise<void> {
+    if (this.stopping) throw new Error("the cluster was stopped as it started");
+    for (const component of group) component.start();
+    await Promise.all(group.map((component) => component.ready()));
+  }
+
+  /** The port is open only while the API server runs, so that clients of a dead one are refused. */
+  private async exposeApi({ https }: Endpoints, carry: CarryInward): Promise<string> {
+    const door = new Door(await this.pool.take(), { host: https.host, port: https.port }, carry);
+    this.components.get("api-server")?.on("state", (state) => {
+      if (state !== "running") return door.close();
+      door.open().catch((err: unknown) => this.surroundings.log.error({ err }, "cannot open the API's port"));
+    });
+    const url = `https://${LOOPBACK_IP}:${door.port}`;
+    const { cluster, tls } = this.launch;
+    const access = { clusterName: cluster.name, url, certificatePem: tls.certificatePem, token: https.token };
+    writePrivateFile(this.folder.kubeconfig, kubeconfigFor(access));
+    return url;
+  }
+
+  private serveProxy(carry: CarryInward): ServiceDoors {
+    const doors = new ServiceDoors(this.pool, carry);
+    const proxy = this.components.get("proxy");
+    proxy?.on("message", (message) => {
+      if (message.type !== "host-ports") return;
+      void doors
+        .set(message.wanted)
+        .catch((err: unknown) => this.surroundings.log.error({ err }, "cannot open a Service's port"))
+        .then(() => proxy.send({ type: "host-ports", id: message.id, ports: doors.ports }));
+    });
+    return doors;
+  }
+}

@@ -1,0 +1,48 @@
+import type { Surroundings } from "#kit/component";
+import { SupervisedProcess, type ProcessSpec } from "./processes/supervised-process.ts";
+
+const groupOf = (name: string): string => name.split("/")[0] ?? name;
+
+/** The cluster's long-lived processes, and which of them lead. */
+export class Components {
+  private readonly byName = new Map<string, SupervisedProcess>();
+  /** By group: the last replica to say that it leads, for as long as that process lives. */
+  private readonly leaders = new Map<string, string>();
+
+  constructor(private readonly surroundings: Surroundings) {}
+
+  get all(): SupervisedProcess[] {
+    return [...this.byName.values()];
+  }
+
+  get(name: string): SupervisedProcess | undefined {
+    return this.byName.get(name);
+  }
+
+  /** They are not started yet. */
+  add(specs: readonly ProcessSpec[]): SupervisedProcess[] {
+    return specs.map((spec) => {
+      const component = new SupervisedProcess(spec, this.surroundings);
+      const group = groupOf(spec.name);
+      component.on("message", ({ type }) => type === "leading" && this.leaders.set(group, spec.name));
+      component.on("state", (state) => {
+        const dead = state === "killed" || state === "restarting";
+        if (dead && this.leads(spec.name)) this.leaders.delete(group);
+      });
+      this.byName.set(spec.name, component);
+      return component;
+    });
+  }
+
+  leaderOf(group: string): string | undefined {
+    return this.leaders.get(group);
+  }
+
+  leads(name: string): boolean {
+    return this.leaderOf(groupOf(name)) === name;
+  }
+
+  replicasOf(group: string): SupervisedProcess[] {
+    return this.all.filter(({ name }) => groupOf(name) === group);
+  }
+}

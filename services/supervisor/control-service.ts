@@ -1,0 +1,34 @@
+import { MAX_SPEED } from "#cluster/config";
+import { UserError } from "#kit/errors";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { RpcServer } from "#kit/rpc-server";
+import { LoadService } from "#proto/load";
+import { FaultVerb, SupervisorService } from "#proto/supervisor";
+import type { Cluster } from "./cluster.ts";
+
+/** Answers the command line, once the cluster has started. */
+export function serveControl(server: RpcServer, started: Promise<Cluster>): void {
+  const withCluster = async <T>(use: (cluster: Cluster) => T | Promise<T>): Promise<T> => {
+    try {
+      return await use(await started);
+    } catch (error) {
+      throw error instanceof UserError ? new RpcError(RpcCode.INVALID_ARGUMENT, error.message) : error;
+    }
+  };
+
+  server.add(SupervisorService, {
+    status: () => withCluster((cluster) => cluster.status()),
+    fault: ({ verb, target }) =>
+      withCluster(async ({ faults }) => ({
+        components: await (verb === FaultVerb.KILL ? faults.kill(target) : faults.start(target)),
+      })),
+    setSpeed: ({ speed }) =>
+      withCluster((cluster) => {
+        if (!(speed >= 1 && speed <= MAX_SPEED))
+          throw new UserError(`the speed must be from 1 to ${MAX_SPEED}`);
+        cluster.setSpeed(speed);
+        return {};
+      }),
+  });
+  server.add(LoadService, { run: (plan, call) => withCluster(({ loads }) => loads.run(plan, call)) });
+}

@@ -1,0 +1,56 @@
+import type { ToComponent } from "#cluster/launch";
+import { LOOPBACK_IP } from "#cluster/network";
+import type { Surroundings } from "#kit/component";
+import { newToken } from "#kit/credentials";
+import { UserError } from "#kit/errors";
+import type { PortPool } from "#kit/port-pool";
+import { RpcClient } from "#kit/rpc-client";
+import type { StreamCall } from "#kit/rpc-server";
+import { workloadSeconds } from "#kit/time";
+import { LoadService, type LoadPlan, type LoadProgressInit } from "#proto/load";
+import { Door, type CarryInward } from "./doors.ts";
+import { SupervisedProcess } from "./processes/supervised-process.ts";
+import type { Roster } from "./roster.ts";
+
+const MAX_RUNS = 8;
+const START_LIMIT = workloadSeconds(30);
+
+/** Gives each run of load a generator of its own, inside the cluster's network. */
+export class LoadRuns {
+  private readonly generators = new Set<SupervisedProcess>();
+
+  constructor(
+    private readonly roster: Roster,
+    private readonly pool: PortPool,
+    private readonly carry: CarryInward,
+    private readonly surroundings: Surroundings,
+  ) {}
+
+  async run(plan: LoadPlan, call: StreamCall<LoadProgressInit>): Promise<void> {
+    const inside = { host: LOOPBACK_IP, port: await this.pool.take(), token: newToken() };
+    const door = new Door(await this.pool.take(), { host: inside.host, port: inside.port }, this.carry);
+    const generator = new SupervisedProcess(this.roster.loadGenerator(inside), this.surroundings);
+    const client = new RpcClient({ ...inside, port: door.port });
+    this.generators.add(generator);
+    try {
+      if (this.generators.size > MAX_RUNS) throw new UserError(`at most ${MAX_RUNS} loads can run at once`);
+      generator.start();
+      await this.surroundings.clock.within(START_LIMIT, () => Promise.all([generator.ready(), door.open()]));
+      for await (const progress of client.stream(LoadService.run, plan, call)) await call.send(progress);
+    } finally {
+      client.close();
+      door.close();
+      await generator.kill();
+      this.generators.delete(generator);
+      for (const { port } of [inside, door]) this.pool.release(port);
+    }
+  }
+
+  tell(message: ToComponent): void {
+    for (const generator of this.generators) generator.send(message);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.generators].map((generator) => generator.kill()));
+  }
+}

@@ -1,0 +1,34 @@
+import { readFileSync } from "node:fs";
+import { copyFile, stat, truncate } from "node:fs/promises";
+import type { StateFolder } from "#cluster/state-folder";
+import type { Surroundings } from "#kit/component";
+import { workloadSeconds } from "#kit/time";
+
+const MAX_LOG_BYTES = 16 * 2 ** 20;
+const CHECK_PERIOD = workloadSeconds(30);
+
+/** Components append straight to their files, so a full one is copied aside and emptied in place. */
+export async function rotateIfFull(file: string, maxBytes = MAX_LOG_BYTES): Promise<void> {
+  if ((await stat(file)).size <= maxBytes) return;
+  await copyFile(file, `${file}.1`);
+  await truncate(file);
+}
+
+export function keepLogsBounded(folder: StateFolder, { clock, log }: Surroundings): void {
+  clock.every(CHECK_PERIOD, () => {
+    for (const component of folder.loggedComponents()) {
+      rotateIfFull(folder.logOf(component)).catch((err: unknown) => log.warn({ err }, "cannot rotate a log"));
+    }
+  });
+}
+
+/** The error that a process printed as it crashed, if any, ready to follow how it ended. */
+export function lastWords(file: string, fromByte: number): string {
+  try {
+    const lines = readFileSync(file).subarray(fromByte).subarray(-4096).toString().split("\n").slice(-30);
+    const complaint = lines.findLast((line) => /^\w*Error\b|\[FTL\]|^[\w-]+: /.test(line));
+    return complaint ? ` (${complaint.slice(0, 300)})` : "";
+  } catch {
+    return "";
+  }
+}

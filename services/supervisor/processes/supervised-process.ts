@@ -1,0 +1,137 @@
+import { EventEmitter } from "node:events";
+import type { Socket } from "node:net";
+import type { Launch, ToComponent, ToSupervisor } from "#cluster/launch";
+import type { Timer } from "#kit/clock";
+import type { Surroundings } from "#kit/component";
+import { messageOf, UserError } from "#kit/errors";
+import { counter } from "#kit/metrics";
+import { workloadMs, workloadSeconds, type Moment } from "#kit/time";
+import { ProcessRun, type RunSpec } from "./process-run.ts";
+
+const TERMINATION_GRACE = workloadSeconds(3);
+/** A process that lasted this long was not in a crash loop. */
+const STEADY_AFTER = workloadSeconds(10);
+
+export const restartDelayMs = (quickDeaths: number): number => Math.min(50 * 2 ** quickDeaths, 5000);
+
+export type ProcessState = "starting" | "running" | "restarting" | "killed";
+
+export interface ProcessSpec extends RunSpec {
+  readonly name: string;
+  /** Asked at each start, since the speed history grows. */
+  readonly launch?: () => Launch;
+}
+
+interface ProcessEvents {
+  message: [message: ToSupervisor, socket?: Socket];
+  state: [state: ProcessState];
+}
+
+/** A component. Between `start` and `kill` it is restarted whenever it dies. */
+export class SupervisedProcess extends EventEmitter<ProcessEvents> {
+  state: ProcessState = "killed";
+  restarts = 0;
+  /** How its last life ended. */
+  lastDeath = "";
+  private run: ProcessRun | undefined;
+  private restartTimer: Timer | undefined;
+  private quickDeaths = 0;
+  /** Counts `kill`s, so that a start under way can tell that it is no longer wanted. */
+  private epoch = 0;
+
+  constructor(
+    readonly spec: ProcessSpec,
+    private readonly surroundings: Surroundings,
+  ) {
+    super();
+  }
+
+  get name(): string {
+    return this.spec.name;
+  }
+
+  get pid(): number | undefined {
+    return this.run?.pid;
+  }
+
+  start(): void {
+    if (this.state === "killed") void this.live();
+  }
+
+  /** Resolves when it is usable, and rejects if it dies or is killed first. */
+  async ready(): Promise<void> {
+    while (this.state !== "running") {
+      if (this.state === "killed") throw new UserError(`${this.name} was killed as it started`);
+      const state = await new Promise((resolve) => this.once("state", resolve));
+      if (state === "restarting") throw new UserError(`${this.name} could not start: ${this.lastDeath}`);
+    }
+  }
+
+  /** Keeps it from being restarted, without ending it. */
+  giveUp(): void {
+    this.epoch++;
+    this.restartTimer?.cancel();
+    this.quickDeaths = 0;
+    if (this.state !== "killed") this.enter("killed");
+  }
+
+  async kill(): Promise<void> {
+    this.giveUp();
+    this.run?.signal("SIGKILL");
+    await this.run?.exited;
+  }
+
+  /** Gives it a moment to clean up first. */
+  async terminate(): Promise<void> {
+    this.giveUp();
+    const { run } = this;
+    if (!run) return;
+    run.signal("SIGTERM");
+    run.signal("SIGCONT");
+    await this.surroundings.clock.within(TERMINATION_GRACE, () => run.exited).catch(() => this.kill());
+  }
+
+  send(message: ToComponent, socket?: Socket): boolean {
+    return this.run?.send(message, socket) ?? false;
+  }
+
+  private async live(): Promise<void> {
+    const { epoch, spec } = this;
+    const since = this.surroundings.clock.now();
+    this.enter("starting");
+    let death: string;
+    try {
+      const prefix = await spec.place.commandPrefix();
+      if (epoch !== this.epoch) return;
+      const run = (this.run = new ProcessRun(spec, prefix, (message, socket) => {
+        if (epoch !== this.epoch) return void socket?.destroy();
+        if (message.type === "ready" && this.state === "starting") this.enter("running");
+        this.emit("message", message, socket);
+      }));
+      if (spec.launch) run.send({ type: "launch", launch: spec.launch() });
+      death = await run.exited;
+    } catch (error) {
+      death = messageOf(error);
+    }
+    if (epoch === this.epoch) this.restartAfter(death, since);
+  }
+
+  private restartAfter(death: string, since: Moment): void {
+    const { clock, log, metrics } = this.surroundings;
+    if (clock.now().hasElapsed(STEADY_AFTER, { since })) this.quickDeaths = 0;
+    const delayMs = restartDelayMs(this.quickDeaths++);
+    log.warn({ process: this.name, death, delayMs }, "a component died; restarting it");
+    counter(metrics, "kubedrill_component_restarts_total", "Deaths that nobody asked for.", ["name"]).inc({
+      name: this.name,
+    });
+    this.restarts++;
+    this.lastDeath = death;
+    this.restartTimer = clock.after(workloadMs(delayMs), () => void this.live());
+    this.enter("restarting");
+  }
+
+  private enter(state: ProcessState): void {
+    this.state = state;
+    this.emit("state", state);
+  }
+}

@@ -1,0 +1,119 @@
+// Which processes make a cluster, and what each is told.
+import { join } from "node:path";
+import type { NodeConfig } from "#cluster/config";
+import type * as launches from "#cluster/launch";
+import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#cluster/network";
+import type { StateFolder } from "#cluster/state-folder";
+import { newToken } from "#kit/credentials";
+import type { SpeedHistory } from "#kit/time";
+import type { ProcessSpec } from "./processes/supervised-process.ts";
+import type { Place, Site } from "./site/site.ts";
+
+type Endpoint = launches.Endpoint;
+type Details<L> = Omit<L, keyof launches.Launch>;
+
+/** The components that run as a leader and a standby. */
+export const ELECTED = ["controllers", "scheduler", "hpa"] as const;
+
+export type Endpoints = Readonly<Record<"store" | "bus" | "api" | "https" | "gateway", Endpoint>>;
+
+const endpointAt = async (site: Site, host: string, port: number, token = newToken()): Promise<Endpoint> => ({
+  ...(await site.addressFor({ host, port })),
+  token,
+});
+
+/** What only the control plane uses stays on its loopback, where nodes and pods cannot reach it. */
+export const chooseEndpoints = async (site: Site): Promise<Endpoints> => ({
+  store: await endpointAt(site, LOOPBACK_IP, 2379),
+  https: await endpointAt(site, LOOPBACK_IP, 6443),
+  gateway: await endpointAt(site, LOOPBACK_IP, 10249),
+  bus: await endpointAt(site, CONTROL_PLANE_IP, 4222),
+  api: await endpointAt(site, CONTROL_PLANE_IP, 6444),
+});
+
+export const natsConfigFor = (bus: Endpoint): string =>
+  `listen: "${formatAddress(bus)}"\nauthorization { token: "${bus.token}", timeout: 10 }\n`;
+
+export class Roster {
+  private readonly agentToken = newToken();
+
+  constructor(
+    private readonly launch: launches.SupervisorLaunch,
+    private readonly folder: StateFolder,
+    private readonly site: Site,
+    private readonly endpoints: Endpoints,
+    private readonly speedHistory: () => SpeedHistory,
+  ) {}
+
+  controlPlane(): ProcessSpec[] {
+    const { store, bus, api, https, gateway } = this.endpoints;
+    const { agentToken, folder, launch } = this;
+    return [
+      {
+        name: "nats",
+        place: this.site.controlPlane,
+        command: [launch.natsServer, "--config", folder.natsConfig],
+        logFile: folder.logOf("nats"),
+        readyText: "Server is ready",
+      },
+      this.ours<launches.StoreLaunch>("etcd-store", { store, directory: folder.store }),
+      this.ours<launches.ApiServerLaunch>("api-server", {
+        api,
+        bus,
+        store,
+        https,
+        tls: launch.tls,
+        agentToken,
+      }),
+      ...(launch.cluster.isolation === "namespaces" ? [this.ours("relay", {})] : []),
+      this.ours<launches.ProxyLaunch>("proxy", { api, bus, gateway }),
+    ];
+  }
+
+  /** One replica of each elected component. */
+  replicas(number: 1 | 2): ProcessSpec[] {
+    const { api, bus } = this.endpoints;
+    return ELECTED.map((name) => this.ours<launches.ClientLaunch>(`${name}/${number}`, { api, bus }));
+  }
+
+  async node(node: NodeConfig): Promise<ProcessSpec[]> {
+    const { api, bus } = this.endpoints;
+    const agent = await endpointAt(this.site, nodeIp(node.index), 10250, this.agentToken);
+    const runtime = await endpointAt(this.site, LOOPBACK_IP, 10010);
+    const machine = this.site.machineOf(node);
+    const files = {
+      directory: join(this.folder.nodes, node.name),
+      imagesDirectory: join(this.launch.distDirectory, "images"),
+      busybox: this.launch.busybox,
+    };
+    return [
+      this.ours<launches.AgentLaunch>(`node-agent/${node.name}`, { api, bus, node, agent, runtime }, machine),
+      this.ours<launches.RuntimeLaunch>(
+        `container-runtime/${node.name}`,
+        { node, runtime, ...files },
+        machine,
+      ),
+    ];
+  }
+
+  loadGenerator(load: Endpoint): ProcessSpec {
+    const { api, bus, gateway } = this.endpoints;
+    return this.ours<launches.LoadLaunch>("load", { api, bus, gateway, load });
+  }
+
+  private ours<L extends launches.Launch>(
+    name: string,
+    details: Details<L>,
+    place: Place = this.site.controlPlane,
+  ): ProcessSpec {
+    const [bundle = name] = name.split("/");
+    return {
+      name,
+      place,
+      // The name is there for people reading `ps`.
+      command: [process.execPath, join(this.launch.distDirectory, `${bundle}.cjs`), name],
+      logFile: this.folder.logOf(name),
+      launch: () => ({ name, cluster: this.launch.cluster, speedHistory: this.speedHistory(), ...details }),
+    };
+  }
+}

@@ -1,0 +1,22 @@
+import { LOOPBACK_IP } from "#cluster/network";
+import type { PortPool } from "#kit/port-pool";
+import type { Machine, Site } from "./site.ts";
+
+// Descriptor 4 is a pipe from the supervisor, which writes a line once the command has exited.
+// If it closes first, the supervisor is gone, and this ends the command even if that is stopped.
+const WITH_WATCHER = `(read _ <&4 || kill -KILL $$) 3>&- >/dev/null 2>&1 & exec "$@" 4<&-`;
+
+const host: Machine = {
+  commandPrefix: () => Promise.resolve(["sh", "-c", WITH_WATCHER, "kubedrill-watcher"]),
+  commandPid: (spawnedPid) => spawnedPid,
+  // A node is only its agent and its runtime, whose death ends its pods.
+  powerOff: () => Promise.resolve(),
+};
+
+/** `--isolation none`: plain processes, and loopback ports. */
+export const hostSite = (ports: PortPool): Site => ({
+  controlPlane: host,
+  machineOf: () => host,
+  addressFor: async () => ({ host: LOOPBACK_IP, port: await ports.take() }),
+  close: () => Promise.resolve(),
+});

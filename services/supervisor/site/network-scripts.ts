@@ -1,0 +1,57 @@
+// Shell that wires the cluster's network: a bridge, and on it the uplink of each node.
+import * as network from "#cluster/network";
+
+const BRIDGE = "br0";
+
+export const uplinkOf = (index: number): string => `node${index}`;
+const macOf = (index: number): string => `02:6b:64:00:00:${index.toString(16).padStart(2, "0")}`;
+
+const batch = (commands: readonly string[], ip = "ip"): string =>
+  `${ip} -batch - <<END\n${commands.join("\n")}\nEND`;
+
+const FORWARDING = "echo 1 >/proc/sys/net/ipv4/ip_forward";
+
+export const CLUSTER_SCRIPT = [
+  FORWARDING,
+  // Nodes reach each other through the control plane, and must not learn a shorter way.
+  "for link in all default; do echo 0 >/proc/sys/net/ipv4/conf/$link/send_redirects; done",
+  batch([
+    "link set lo up",
+    `link add ${BRIDGE} address ${macOf(0)} type bridge`,
+    `address add ${network.CONTROL_PLANE_IP}/${network.NODE_PREFIX_LENGTH} dev ${BRIDGE}`,
+    `address add ${network.HOST_IP}/32 dev lo`,
+    `link set ${BRIDGE} up`,
+    // Lets the proxy bind any ClusterIP.
+    `route add local ${network.SERVICE_CIDR} dev lo`,
+  ]),
+].join("\n");
+
+/** Runs in the node's new namespaces, with the cluster's network namespace as descriptor 5. */
+export function nodeScript(index: number): string {
+  const [uplink, ip] = [uplinkOf(index), network.nodeIp(index)];
+  const clusterIp = "nsenter --net=/proc/self/fd/5 ip";
+  return [
+    "mount -n -t tmpfs tmpfs /run",
+    FORWARDING,
+    // The kernel takes its time to remove the links of a node that died.
+    `${clusterIp} link delete ${uplink} 2>/dev/null || true`,
+    batch([
+      "link set lo up",
+      `link add eth0 address ${macOf(index)} type veth peer name ${uplink} netns /proc/self/fd/5`,
+      `address add ${ip}/32 dev eth0`,
+      "link set eth0 up",
+      `route add default via ${network.CONTROL_PLANE_IP} dev eth0 onlink`,
+      `neighbour add ${network.CONTROL_PLANE_IP} lladdr ${macOf(0)} dev eth0 nud permanent`,
+    ]),
+    batch(
+      [
+        `link set ${uplink} master ${BRIDGE} up`,
+        // With no address to resolve, packets for a dead node vanish instead of failing at once.
+        `neighbour replace ${ip} lladdr ${macOf(index)} dev ${BRIDGE} nud permanent`,
+        `route replace ${network.podCidr(index)} via ${ip} dev ${BRIDGE}`,
+      ],
+      clusterIp,
+    ),
+    "exec 5<&-",
+  ].join("\n");
+}

@@ -1,0 +1,45 @@
+import type { NodeConfig } from "#cluster/config";
+import { UserError } from "#kit/errors";
+import { ELECTED } from "./roster.ts";
+
+export interface TargetView {
+  readonly nodes: readonly NodeConfig[];
+  readonly components: readonly string[];
+  /** The replica that `GROUP/leader` means now. */
+  readonly leaderOf: (group: string) => readonly string[];
+}
+
+export interface Target {
+  /** Whole machines. Their components are in `components` too. */
+  readonly nodes: readonly NodeConfig[];
+  readonly components: readonly string[];
+}
+
+const FORMS =
+  "node/NAME, zone/NAME, node-agent/NAME, controllers, scheduler, hpa (each also as …/leader), " +
+  "api-server, etcd-store, nats or proxy";
+
+/** What a fault's TARGET names. */
+export function resolveTarget(text: string, { nodes, components, leaderOf }: TargetView): Target {
+  const [, kind = "", name] = /^([^/]*)(?:\/(.*))?$/s.exec(text) ?? [];
+  const unknown = (what: string, known: readonly string[]): UserError =>
+    new UserError(
+      `there is no ${what} ${JSON.stringify(name ?? "")}; there is ${[...new Set(known)].join(", ")}`,
+    );
+
+  if (kind === "node" || kind === "zone") {
+    const nameOf = (node: NodeConfig): string => (kind === "node" ? node.name : node.zone);
+    const chosen = nodes.filter((node) => nameOf(node) === name);
+    if (chosen.length === 0) throw unknown(kind, nodes.map(nameOf));
+    const theirs = chosen.flatMap((node) => [`node-agent/${node.name}`, `container-runtime/${node.name}`]);
+    return { nodes: chosen, components: theirs };
+  }
+  if (components.includes(text)) return { nodes: [], components: [text] };
+
+  const members = components.filter((component) => component.startsWith(`${kind}/`));
+  const elected = ELECTED.some((group) => group === kind);
+  if (elected && name === undefined) return { nodes: [], components: members };
+  if (elected && name === "leader") return { nodes: [], components: leaderOf(kind) };
+  if (members.length > 0) throw unknown(kind, [...(elected ? [`${kind}/leader`] : []), ...members]);
+  throw new UserError(`${JSON.stringify(text)} is not a target; name one of ${FORMS}`);
+}
