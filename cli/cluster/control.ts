@@ -1,0 +1,62 @@
+import { TimeoutError, type Clock } from "#kit/clock";
+import { UserError } from "#kit/errors";
+import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
+import { RpcClient, type CallOptions } from "#kit/rpc-client";
+import { workloadSeconds } from "#kit/time";
+import { LoadService, type LoadPlanInit, type LoadProgress } from "#proto/load";
+import { SupervisorService, type ClusterStatus, type FaultVerb } from "#proto/supervisor";
+import { requireRunning, type ClusterHandle } from "./handle.ts";
+
+/** Long enough for a cluster that is still starting. */
+const ANSWER_LIMIT = workloadSeconds(90);
+
+/** The supervisor of a running cluster. */
+export class Control {
+  private readonly client: RpcClient;
+
+  constructor(
+    private readonly cluster: ClusterHandle,
+    private readonly clock: Clock,
+  ) {
+    this.client = new RpcClient(requireRunning(cluster));
+  }
+
+  status(): Promise<ClusterStatus> {
+    return this.ask((options) => this.client.call(SupervisorService.status, {}, options));
+  }
+
+  /** Gives the components that it changed. */
+  async fault(verb: FaultVerb, target: string): Promise<string[]> {
+    return (await this.ask((options) => this.client.call(SupervisorService.fault, { verb, target }, options)))
+      .components;
+  }
+
+  async setSpeed(speed: number): Promise<void> {
+    await this.ask((options) => this.client.call(SupervisorService.setSpeed, { speed }, options));
+  }
+
+  /** Ends quietly when the signal aborts. */
+  async *load(plan: LoadPlanInit, signal: AbortSignal): AsyncGenerator<LoadProgress> {
+    try {
+      yield* this.client.stream(LoadService.run, plan, { signal });
+    } catch (error) {
+      if (!signal.aborted) throw this.explain(error);
+    }
+  }
+
+  private ask<T>(call: (options: CallOptions) => Promise<T>): Promise<T> {
+    return this.clock
+      .within(ANSWER_LIMIT, (signal) => call({ signal }))
+      .catch((error: unknown) => Promise.reject(this.explain(error)));
+  }
+
+  private explain(error: unknown): Error {
+    const supervisor = `the supervisor of cluster ${this.cluster.name}`;
+    if (error instanceof TimeoutError) return new UserError(`${supervisor} gave ${error.message}`);
+    if (!(error instanceof RpcError)) return error as Error;
+    const lost = hasRpcCode(error, RpcCode.UNAVAILABLE) || hasRpcCode(error, RpcCode.CANCELLED);
+    return new UserError(
+      lost ? `lost contact with cluster ${this.cluster.name}: ${error.message}` : error.message,
+    );
+  }
+}

@@ -1,0 +1,87 @@
+import { spawn } from "node:child_process";
+import { closeSync, mkdirSync, openSync } from "node:fs";
+import { join } from "node:path";
+import type { FromSupervisor, SupervisorLaunch } from "#cluster/launch";
+import type { StateFolder } from "#cluster/state-folder";
+import type { Clock } from "#kit/clock";
+import { messageOf, UserError } from "#kit/errors";
+import { provideTool } from "#toolbox/provide";
+import { DIST_DIRECTORY } from "../package-files.ts";
+import { makeCertificate } from "./certificate.ts";
+import { configOf, type ClusterSettings } from "./cluster-file.ts";
+import type { ClusterHandle } from "./handle.ts";
+import { chooseIsolation } from "./isolation.ts";
+
+export interface StartOptions {
+  readonly clock: Clock;
+  readonly remark: (text: string) => void;
+}
+
+/** Starts the cluster's supervisor in the background. False if another got there first. */
+export async function startCluster(
+  { name, folder }: ClusterHandle,
+  settings: ClusterSettings,
+  { clock, remark }: StartOptions,
+): Promise<boolean> {
+  const fetching = (tool: string): { onFetch: () => void } => ({
+    onFetch: () => remark(`Fetching ${tool}, this once.`),
+  });
+  const [isolation, natsServer, tls] = await Promise.all([
+    chooseIsolation(settings.isolation, folder, remark),
+    provideTool("nats-server", fetching("nats-server")),
+    makeCertificate(clock.now()),
+  ]);
+  const busybox =
+    isolation === "namespaces"
+      ? await provideTool("busybox", fetching("busybox")).catch(() => {
+          remark("No busybox could be found or fetched, so pods have only the tools that this machine has.");
+          return undefined;
+        })
+      : undefined;
+
+  const cluster = configOf(name, settings, isolation);
+  const launch = {
+    cluster,
+    speed: settings.speed ?? 1,
+    distDirectory: DIST_DIRECTORY,
+    natsServer,
+    busybox,
+    tls,
+  };
+  const answer = await runSupervisor(folder, launch);
+  if (answer.type === "failed") throw new UserError(answer.message);
+  return answer.type === "ready";
+}
+
+function openLog(folder: StateFolder): number {
+  try {
+    mkdirSync(folder.logs, { recursive: true, mode: 0o700 });
+    return openSync(folder.logOf("supervisor"), "a", 0o600);
+  } catch (error) {
+    throw new UserError(
+      `cannot write to ${folder.path} (${messageOf(error)}); set KUBEDRILL_HOME to another folder`,
+    );
+  }
+}
+
+function runSupervisor(folder: StateFolder, launch: SupervisorLaunch): Promise<FromSupervisor> {
+  const log = openLog(folder);
+  const supervisor = spawn(process.execPath, [join(DIST_DIRECTORY, "supervisor.cjs"), folder.path], {
+    cwd: "/",
+    detached: true,
+    stdio: ["ignore", log, log, "ipc"],
+  });
+  closeSync(log);
+  supervisor.send(launch);
+  return new Promise((resolve, reject) => {
+    supervisor.once("message", (answer: FromSupervisor) => {
+      resolve(answer);
+      supervisor.disconnect();
+      supervisor.unref();
+    });
+    supervisor.once("error", reject);
+    supervisor.once("close", () => {
+      resolve({ type: "failed", message: `the supervisor died; see ${folder.logOf("supervisor")}` });
+    });
+  });
+}

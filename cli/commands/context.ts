@@ -1,0 +1,26 @@
+import type { Command } from "commander";
+import type { Clock } from "#kit/clock";
+import { systemClock } from "#kit/system-clock";
+import type { Control } from "../cluster/control.ts";
+import { clusterNamed, type ClusterHandle } from "../cluster/handle.ts";
+
+/** What every command works with. */
+export interface Context {
+  readonly cluster: ClusterHandle;
+  /** Undefined unless `-n` was given. */
+  readonly namespace?: string;
+  readonly clock: Clock;
+}
+
+export function contextOf(command: Command): Context {
+  const { name, namespace } = command.optsWithGlobals<{ name: string; namespace?: string }>();
+  return { cluster: clusterNamed(name), namespace, clock: systemClock() };
+}
+
+/** Loaded on demand, so that `kubectl` and `--help` do not wait for gRPC to load. */
+export async function controlOf({ cluster, clock }: Context): Promise<Control> {
+  return new (await import("../cluster/control.ts")).Control(cluster, clock);
+}
+
+export const examples = (...lines: string[]): string =>
+  `\nExample${lines.length > 1 ? "s" : ""}:\n${lines.map((line) => `  kubedrill ${line}`).join("\n")}`;

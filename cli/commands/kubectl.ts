@@ -1,0 +1,52 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import type { Command } from "commander";
+import { provideTool } from "#toolbox/provide";
+import { requireRunning } from "../cluster/handle.ts";
+import { print, remark } from "../output/terminal.ts";
+import { contextOf, examples } from "./context.ts";
+
+/** Marks all that follows `kubectl` as kubectl's own, but for a `--name` that comes first. */
+export function fenceOffKubectl(args: readonly string[]): string[] {
+  const afterFlag = (at: number, flag: RegExp): number | undefined => {
+    const [whole, value] = flag.exec(args[at] ?? "") ?? [];
+    return whole === undefined ? undefined : at + (value ? 1 : 2);
+  };
+  let at = 0;
+  for (let next; (next = afterFlag(at, /^(?:--namespace|--name|-n)(=.*|(?<=^-n).+)?$/));) at = next;
+  if (args[at] !== "kubectl") return [...args];
+  const start = afterFlag(at + 1, /^--name(=.*)?$/) ?? at + 1;
+  return [...args.slice(0, start), "--", ...args.slice(args[start] === "--" ? start + 1 : start)];
+}
+
+export function addKubectl(program: Command): void {
+  program
+    .command("kubeconfig")
+    .description("print the path of the cluster's kubeconfig")
+    .addHelpText("after", examples("kubeconfig"))
+    .action((_flags, command: Command) => {
+      const { cluster } = contextOf(command);
+      requireRunning(cluster);
+      print(cluster.folder.kubeconfig);
+    });
+
+  program
+    .command("kubectl")
+    .description("run kubectl on this cluster, fetching it first if need be")
+    .argument("[args...]", "passed on to kubectl")
+    .addHelpText("after", examples("kubectl get pods -A", "--name staging kubectl apply -f app.yaml"))
+    .action(async (args: string[], _flags, command: Command) => {
+      const { cluster, namespace } = contextOf(command);
+      requireRunning(cluster);
+      const kubectl = await provideTool("kubectl", { onFetch: () => remark("Fetching kubectl, this once.") });
+      const { kubeconfig, kubectlCache } = cluster.folder;
+      const child = spawn(kubectl, [...(namespace ? [`--namespace=${namespace}`] : []), ...args], {
+        stdio: "inherit",
+        env: { ...process.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: kubectlCache },
+      });
+      for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => child.kill(name));
+      const [code, killer] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+      process.exitCode = code ?? 128 + constants.signals[killer];
+    });
+}

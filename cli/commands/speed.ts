@@ -1,0 +1,17 @@
+import type { Command } from "commander";
+import { MAX_SPEED } from "#cluster/config";
+import { numberFrom } from "../input/flags.ts";
+import { print } from "../output/terminal.ts";
+import { contextOf, controlOf, examples } from "./context.ts";
+
+export function addSpeed(program: Command): void {
+  program
+    .command("speed")
+    .description("shorten the cluster's own waits; probes and grace periods stay in real time")
+    .argument("<factor>", `from 1 to ${MAX_SPEED}`, numberFrom(1, MAX_SPEED))
+    .addHelpText("after", examples("speed 30"))
+    .action(async (speed: number, _flags, command: Command) => {
+      await (await controlOf(contextOf(command))).setSpeed(speed);
+      print(`The speed is ${speed}.`);
+    });
+}

@@ -1,0 +1,53 @@
+import type { Command } from "commander";
+import { LOOPBACK_IP } from "#cluster/network";
+import type { ClusterStatus } from "#proto/supervisor";
+import { outputOption, type OutputFlag } from "../input/flags.ts";
+import { formatTable, print, printJson } from "../output/terminal.ts";
+import { contextOf, controlOf, examples } from "./context.ts";
+
+export function addStatus(program: Command): void {
+  program
+    .command("status")
+    .description("list the cluster's processes and addresses")
+    .addOption(outputOption())
+    .addHelpText("after", examples("status -o json"))
+    .action(async ({ output }: OutputFlag, command: Command) => {
+      const context = contextOf(command);
+      const status = await (await controlOf(context)).status();
+      if (output === "json") printJson(asJson(context.cluster.name, status));
+      else print(asText(context.cluster.name, status));
+    });
+}
+
+function asJson(name: string, status: ClusterStatus): object {
+  return {
+    name,
+    isolation: status.isolation,
+    speed: status.speed,
+    components: status.components.map(({ name, pid, state, leader, restarts }) => ({
+      ...{ name, pid: pid ?? null },
+      ...{ state, leader, restarts },
+    })),
+    urls: { api: status.apiUrl, dashboard: null, metrics: status.metricsUrl },
+    ports: status.ports.map(({ service, port }) => ({ service, port })),
+  };
+}
+
+function asText(name: string, status: ClusterStatus): string {
+  const components = status.components.map(({ name, pid, state, leader, restarts }) => [
+    name,
+    String(pid ?? "-"),
+    leader ? `${state}, leader` : state,
+    String(restarts),
+  ]);
+  const addresses = [
+    ["API", status.apiUrl],
+    ["Metrics", status.metricsUrl],
+    ...status.ports.map(({ service, port }) => [service, `${LOOPBACK_IP}:${port}`]),
+  ];
+  return [
+    `Cluster ${name}: isolation ${status.isolation}, speed ${status.speed}`,
+    formatTable([["COMPONENT", "PID", "STATE", "RESTARTS"], ...components]),
+    formatTable(addresses),
+  ].join("\n\n");
+}

@@ -1,0 +1,28 @@
+import { Option, type Command } from "commander";
+import { MAX_SPEED } from "#cluster/config";
+import { MAX_NODES } from "#cluster/network";
+import { numberFrom } from "../input/flags.ts";
+import type { UpFlags } from "./bring-up.ts";
+import { contextOf, examples } from "./context.ts";
+
+export function addUp(program: Command): void {
+  program
+    .command("up")
+    .description("start a cluster in the background, and return when it is usable")
+    .option("-f, --file <cluster.yaml>", "read the settings from a cluster file; flags override it")
+    .option("--nodes <count>", "how many nodes (default: 3)", numberFrom(1, MAX_NODES, { whole: true }))
+    .option("--speed <factor>", "shorten the cluster's own waits (default: 1)", numberFrom(1, MAX_SPEED))
+    .addOption(
+      new Option("--isolation <mode>", "how pods are kept apart; namespaces where they work").choices([
+        "namespaces",
+        "none",
+      ]),
+    )
+    .option("--allow-host-commands", "without namespaces, run manifests' shell commands on this machine")
+    .option("--sample", "also deploy the sample app into namespace demo")
+    .addHelpText("after", examples("up --nodes 5 --speed 10", "up -f cluster.yaml --name staging"))
+    .action(async (flags: UpFlags, command: Command) => {
+      const { bringUp } = await import("./bring-up.ts");
+      await bringUp(contextOf(command), flags);
+    });
+}

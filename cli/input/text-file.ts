@@ -1,0 +1,50 @@
+import { closeSync, openSync, readSync } from "node:fs";
+import { errnoOf, messageOf, UserError } from "#kit/errors";
+
+const MAX_BYTES = 8 * 2 ** 20;
+
+const REASONS: Readonly<Record<string, string>> = {
+  ENOENT: "there is no such file",
+  EISDIR: "it is a folder",
+  EACCES: "permission denied",
+};
+
+/** Windows tools write UTF-16, mostly with a byte order mark; ASCII's zero bytes give away the rest. */
+function encodingOf([first, second]: Uint8Array): string {
+  if (first === 0xff || (first !== 0 && second === 0)) return "utf-16le";
+  return first === 0xfe || first === 0 ? "utf-16be" : "utf-8";
+}
+
+/** Text as editors save it, with no byte order mark and with plain line ends. */
+export function decodeText(bytes: Uint8Array): string {
+  let text: string;
+  try {
+    text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error("it is not UTF-8 or UTF-16 text; save it as UTF-8");
+  }
+  return text.replace(/\r\n?/g, "\n");
+}
+
+export function readTextFile(path: string): string {
+  try {
+    return decodeText(readBounded(path));
+  } catch (error) {
+    throw new UserError(`cannot read ${path}: ${REASONS[errnoOf(error) ?? ""] ?? messageOf(error)}`);
+  }
+}
+
+/** By reading, not by asking its size, so that pipes work and are bounded too. */
+function readBounded(path: string): Uint8Array {
+  const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
+  const file = openSync(path, "r");
+  try {
+    let length = 0;
+    for (let read = 1; read > 0; length += read)
+      read = readSync(file, buffer, length, buffer.length - length, null);
+    if (length > MAX_BYTES) throw new Error(`it is over ${MAX_BYTES / 2 ** 20} MiB`);
+    return buffer.subarray(0, length);
+  } finally {
+    closeSync(file);
+  }
+}

@@ -1,0 +1,74 @@
+import { distance } from "fastest-levenshtein";
+import { z } from "zod";
+import { UserError } from "#kit/errors";
+import type { YamlDocument } from "./yaml-file.ts";
+
+const MAX_PROBLEMS_SHOWN = 10;
+
+type Issue = z.core.$ZodIssue;
+
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  object: "a mapping of keys to values",
+  record: "a mapping of keys to values",
+  array: "a list",
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+};
+
+/** In place of zod's wording, where a schema has none of its own. */
+function wording(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case "invalid_type":
+      return issue.input === undefined
+        ? "is required"
+        : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
+    case "invalid_value":
+      return `must be one of ${issue.values.map(String).join(", ")}`;
+    case "unrecognized_keys": {
+      const valid = issue.inst instanceof z.ZodObject ? Object.keys(issue.inst.shape) : [];
+      return issue.keys.map((key) => `is not a known key${suggestion(key, valid)}`).join("\n");
+    }
+    default:
+      return undefined;
+  }
+}
+
+function suggestion(key: string, valid: readonly string[]): string {
+  const far = (candidate: string): number => distance(key.toLowerCase(), candidate.toLowerCase());
+  const [nearest] = valid.toSorted((a, b) => far(a) - far(b));
+  if (nearest === undefined) return "";
+  return far(nearest) <= Math.max(2, key.length / 3)
+    ? `; did you mean ${nearest}?`
+    : `; use ${valid.join(", ")}`;
+}
+
+function problemsOf(issue: Issue): { path: PropertyKey[]; message: string }[] {
+  if (issue.code === "unrecognized_keys") {
+    const messages = issue.message.split("\n");
+    return issue.keys.map((key, index) => ({ path: [...issue.path, key], message: messages[index] ?? "" }));
+  }
+  if (issue.code !== "invalid_union") return [issue];
+  // Of a union's branches, the one that accepts the value's type is the one that was meant.
+  const wrongType = ({ code, path }: Issue): boolean => code === "invalid_type" && path.length === 0;
+  const meant = issue.errors.find((branch) => !branch.some(wrongType));
+  return meant?.flatMap((inner) => problemsOf({ ...inner, path: [...issue.path, ...inner.path] })) ?? [issue];
+}
+
+const formatPath = (path: readonly PropertyKey[]): string =>
+  path
+    .map((part, index) => (typeof part === "number" ? `[${part}]` : `${index ? "." : ""}${String(part)}`))
+    .join("");
+
+/** Checks a document against a schema. Each problem is reported with its file, line and key. */
+export function validate<S extends z.ZodType>(schema: S, { value, locate }: YamlDocument): z.output<S> {
+  const result = schema.safeParse(value, { error: wording });
+  if (result.success) return result.data;
+  const problems = result.error.issues.flatMap(problemsOf).slice(0, MAX_PROBLEMS_SHOWN);
+  throw new UserError(
+    problems
+      .map(({ path, message }) => `${locate(path)}: ${formatPath(path) || "the file"} ${message}`)
+      .join("\n"),
+  );
+}

@@ -1,0 +1,40 @@
+import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document } from "yaml";
+import { messageOf, UserError } from "#kit/errors";
+import { readTextFile } from "./text-file.ts";
+
+export interface YamlDocument {
+  readonly value: unknown;
+  /** `file:line` of what is at a path in the value, or of the nearest thing above it. */
+  readonly locate: (path: readonly PropertyKey[]) => string;
+}
+
+/** The documents that hold anything. A syntax error names its line. */
+export function parseYaml(text: string, file: string): YamlDocument[] {
+  const lineCounter = new LineCounter();
+  const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
+  const documents = parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false });
+  return documents.flatMap((document) => {
+    const [problem] = [...document.errors, ...document.warnings];
+    if (problem) throw new UserError(`${at(problem.pos[0])}: ${problem.message}`);
+    let value: unknown;
+    try {
+      value = document.toJS();
+    } catch (error) {
+      throw new UserError(`${at(document.range[0])}: ${messageOf(error)}`);
+    }
+    return value === null ? [] : [{ value, locate: (path) => at(offsetOf(document, path)) }];
+  });
+}
+
+export const readYamlFile = (path: string): YamlDocument[] => parseYaml(readTextFile(path), path);
+
+function offsetOf(document: Document, path: readonly PropertyKey[]): number | undefined {
+  if (path.length === 0) return document.contents?.range?.[0];
+  const above = path.slice(0, -1);
+  const parent = document.getIn(above, true);
+  // A key is on the line where its entry starts; its value may be lower down.
+  const node = isMap(parent)
+    ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === String(path.at(-1)))?.key
+    : document.getIn(path, true);
+  return isNode(node) ? node.range?.[0] : offsetOf(document, above);
+}

@@ -1,0 +1,46 @@
+import { Command, CommanderError, Option } from "commander";
+import { errnoOf, UserError } from "#kit/errors";
+import { ApiError } from "#kube/api-error";
+import { readJsonFile } from "#cluster/state-folder";
+import { DEFAULT_NAME } from "./cluster/handle.ts";
+import { addDown } from "./commands/down.ts";
+import { addFaults } from "./commands/faults.ts";
+import { addKubectl, fenceOffKubectl } from "./commands/kubectl.ts";
+import { addLoad } from "./commands/load.ts";
+import { addLogs } from "./commands/logs.ts";
+import { addSpeed } from "./commands/speed.ts";
+import { addStatus } from "./commands/status.ts";
+import { addUp } from "./commands/up.ts";
+import { printable, remark } from "./output/terminal.ts";
+import { packageFile } from "./package-files.ts";
+
+const BAD_INPUT_OR_SET_UP = 2;
+
+const program = new Command("kubedrill")
+  .description("A Kubernetes cluster made of local processes, for rehearsing failure and load.")
+  .version(readJsonFile<{ version: string }>(packageFile("package.json"))?.version ?? "")
+  .addOption(
+    new Option("--name <cluster>", "which cluster").default(process.env.KUBEDRILL_NAME || DEFAULT_NAME),
+  )
+  .option("-n, --namespace <namespace>", "which namespace")
+  .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ outputError: (text, write) => write(printable(text.replace(/^error:/, "kubedrill:"))) })
+  .exitOverride();
+
+for (const add of [addUp, addDown, addStatus, addKubectl, addLogs, addFaults, addSpeed, addLoad])
+  add(program);
+
+function report(error: unknown): void {
+  process.exitCode = BAD_INPUT_OR_SET_UP;
+  if (error instanceof CommanderError) {
+    if (error.exitCode === 0) process.exitCode = 0;
+  } else if (error instanceof UserError || error instanceof ApiError || errnoOf(error)?.match(/^E[A-Z]+$/)) {
+    remark(`kubedrill: ${(error as Error).message}`);
+  } else {
+    remark(`kubedrill: this is a bug in kubedrill:\n${error instanceof Error ? error.stack : String(error)}`);
+  }
+}
+
+// A reader such as `head` may leave early.
+process.stdout.on("error", (error) => (errnoOf(error) === "EPIPE" ? process.exit() : report(error)));
+program.parseAsync(fenceOffKubectl(process.argv.slice(2)), { from: "user" }).catch(report);

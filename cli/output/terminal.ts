@@ -1,0 +1,28 @@
+/** Control characters, and the marks that reverse the direction of text. */
+const UNSAFE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Shows what a terminal would otherwise obey, so that users' text stays text. */
+export const printable = (text: string): string =>
+  text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** A command's result. */
+export const print = (text: string): void => void process.stdout.write(`${printable(text)}\n`);
+
+/** Progress and remarks, which stay out of a result that is piped on. */
+export const remark = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
+
+export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
+
+export function formatTable(rows: readonly (readonly string[])[]): string {
+  const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const widths = (rows[0] ?? []).map((_, column) => widthOf(column));
+  const format = (row: readonly string[]): string =>
+    row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("   ");
+  return rows.map((row) => format(row).trimEnd()).join("\n");
+}
+
+/** For a command that the user may paste into a shell. */
+export const shellWord = (word: string): string =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
