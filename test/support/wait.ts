@@ -1,4 +1,5 @@
 import { setTimeout as pause } from "node:timers/promises";
+import { isReady } from "./objects.ts";
 
 /** Polls until `check` gives something truthy, and returns that. A check that throws counts as "not yet". */
 export async function waitFor(what, check, { timeoutMs = 60_000, intervalMs = 100 } = {}) {
@@ -15,3 +16,10 @@ export async function waitFor(what, check, { timeoutMs = 60_000, intervalMs = 10
     await pause(intervalMs);
   }
 }
+
+/** Waits until a namespace's pods are exactly `count` ready ones, and returns them. */
+export const readyPods = (cluster, namespace, count, selector = "") =>
+  waitFor(`${count} ready pods in ${namespace}`, async () => {
+    const pods = await cluster.api.list("pods", namespace, selector);
+    return pods.length === count && pods.every(isReady) && pods;
+  });

@@ -1,0 +1,74 @@
+import { readFileSync } from "node:fs";
+import { Agent, request } from "node:https";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import * as resources from "#kube/resources";
+
+function pathOf(plural, namespace, name) {
+  const { id, apiVersion, namespaced } = resources[plural];
+  const scope = namespaced && namespace ? `/namespaces/${namespace}` : "";
+  const root = apiVersion === "v1" ? "api" : "apis";
+  return `/${root}/${apiVersion}${scope}/${id.split(".")[0]}${name ? `/${name}` : ""}`;
+}
+
+/**
+ * Reads the Kubernetes API directly: polling with kubectl would cost the CPU that tests measure.
+ * Resources are named as in `#kube/resources`, such as "pods" or "replicaSets".
+ */
+export function apiClient(kubeconfig) {
+  const { clusters, users } = JSON.parse(readFileSync(kubeconfig, "utf8"));
+  const { server, "certificate-authority-data": authority } = clusters[0].cluster;
+  const agent = new Agent({ ca: Buffer.from(authority, "base64"), keepAlive: true });
+  const authorization = `Bearer ${users[0].user.token}`;
+
+  const open = (path, { method = "GET", headers = {}, body } = {}) =>
+    new Promise((resolve, reject) => {
+      const all = { authorization, "content-type": "application/json", ...headers };
+      request(server + path, { method, agent, headers: all }, resolve)
+        .on("error", reject)
+        .end(body);
+    });
+
+  /** Gives `{ status, headers, body }`, with the body as text. */
+  async function send(path, options) {
+    const response = await open(path, options);
+    return { status: response.statusCode, headers: response.headers, body: await text(response) };
+  }
+
+  async function read(path) {
+    const { status, body } = await send(path);
+    if (status === 404) return undefined;
+    if (status !== 200) throw new Error(`GET ${path} answered ${status}: ${body}`);
+    return JSON.parse(body);
+  }
+
+  return {
+    send,
+    /** Undefined if there is no such object. */
+    get: (plural, name, namespace) => read(pathOf(plural, namespace, name)),
+    async list(plural, namespace, labelSelector = "") {
+      return (await read(`${pathOf(plural, namespace)}?labelSelector=${encodeURIComponent(labelSelector)}`))
+        .items;
+    },
+    /** Calls back with all the objects, at first and after each change. Gives the function that stops it. */
+    async follow(plural, namespace, onChange) {
+      const { items, metadata } = await read(pathOf(plural, namespace));
+      const objects = new Map(items.map((object) => [object.metadata.uid, object]));
+      onChange([...objects.values()]);
+      const response = await open(
+        `${pathOf(plural, namespace)}?watch=true&resourceVersion=${metadata.resourceVersion}`,
+      );
+      const lines = createInterface({ input: response }).on("error", () => {});
+      lines.on("line", (line) => {
+        const { type, object } = JSON.parse(line);
+        if (type === "DELETED") objects.delete(object.metadata.uid);
+        else objects.set(object.metadata.uid, object);
+        onChange([...objects.values()]);
+      });
+      return () => {
+        lines.close();
+        response.destroy();
+      };
+    },
+  };
+}

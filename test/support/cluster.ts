@@ -1,0 +1,94 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll } from "vitest";
+import { stringify } from "yaml";
+import { provideTool } from "#toolbox/provide";
+import { apiClient } from "./api.ts";
+import { attempt, KUBEDRILL, run } from "./programs.ts";
+
+export const ISOLATIONS = ["namespaces", "none"];
+
+/** A cluster in a folder of its own, driven as a user drives one: by the command line and kubectl. */
+export class TestCluster {
+  home = mkdtempSync(join(tmpdir(), "kubedrill-test-"));
+  kubeconfig = join(this.home, "default", "kubeconfig");
+  env = { KUBEDRILL_HOME: this.home, KUBEDRILL_NAME: "", KUBECACHEDIR: join(this.home, "kubectl") };
+  /** See `apiClient`. Set by `up`. */
+  api;
+
+  /** `settings` is the cluster file. */
+  async up(settings = {}, ...flags) {
+    const file = join(this.home, "cluster.yaml");
+    writeFileSync(file, stringify({ isolation: "namespaces", ...settings }));
+    await this.kubedrill("up", "-f", file, ...flags);
+    this.api = apiClient(this.kubeconfig);
+  }
+
+  async dispose() {
+    await this.kubedrill("down");
+    rmSync(this.home, { recursive: true, force: true });
+  }
+
+  kubedrill(...args) {
+    return run(KUBEDRILL, args, { env: this.env });
+  }
+
+  tryKubedrill(...args) {
+    return attempt(KUBEDRILL, args, { env: this.env });
+  }
+
+  /** A last argument that is an object holds options, such as `{ input }`. */
+  async kubectl(...args) {
+    return run(...(await this.kubectlCall(args)));
+  }
+
+  async tryKubectl(...args) {
+    return attempt(...(await this.kubectlCall(args)));
+  }
+
+  async kubectlCall(args) {
+    const options = typeof args.at(-1) === "object" ? args.pop() : {};
+    return [
+      await provideTool("kubectl"),
+      ["--kubeconfig", this.kubeconfig, ...args],
+      { env: this.env, ...options },
+    ];
+  }
+
+  /** Applies objects to a namespace, which it creates first. */
+  apply(namespace, ...objects) {
+    const all = [{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }, ...objects];
+    const input = all.map((object) => stringify(object, { version: "1.1" })).join("---\n");
+    return this.kubectl("apply", "-n", namespace, "-f", "-", { input });
+  }
+
+  async status() {
+    return JSON.parse(await this.kubedrill("status", "-o", "json"));
+  }
+
+  /** The samples of one metric, as `{ labels, value }`. */
+  async metric(name) {
+    this.metricsUrl ??= (await this.status()).urls.metrics;
+    const page = await (await fetch(this.metricsUrl)).text();
+    return [...page.matchAll(new RegExp(`^${name}\\{(.*)\\} (\\S+)$`, "gm"))].map(([, labels, value]) => ({
+      labels: Object.fromEntries(
+        [...labels.matchAll(/(\w+)="([^"]*)"/g)].map(([, key, text]) => [key, text]),
+      ),
+      value: Number(value),
+    }));
+  }
+
+  async load(namespace, target, { rate, duration }, ...flags) {
+    const args = ["load", target, "-n", namespace, "--rate", rate, "--duration", duration, ...flags];
+    return JSON.parse(await this.kubedrill(...args, "-o", "json"));
+  }
+}
+
+/** One cluster for all the tests of a file or a `describe`. */
+export function useCluster(settings, ...flags) {
+  const cluster = new TestCluster();
+  beforeAll(() => cluster.up(settings, ...flags));
+  afterAll(() => cluster.dispose());
+  return cluster;
+}

@@ -1,0 +1,59 @@
+// Builders for the manifests that tests apply, and readers for what comes back.
+
+export const STAND_IN = "kubedrill/app:1";
+
+export const envOf = (variables) =>
+  Object.entries(variables).map(([name, value]) => ({ name, value: String(value) }));
+
+export const httpProbe = (path, timing = {}) => ({
+  httpGet: { path, port: 8080 },
+  periodSeconds: 1,
+  ...timing,
+});
+
+/** The stand-in on port 8080, with a readiness probe. */
+export const webContainer = (overrides = {}) => ({
+  name: "app",
+  image: STAND_IN,
+  ports: [{ name: "http", containerPort: 8080 }],
+  readinessProbe: httpProbe("/ready"),
+  ...overrides,
+});
+
+export const shellContainer = (script, overrides = {}) => ({
+  name: "app",
+  image: "busybox:1.36",
+  command: ["sh", "-c", script],
+  ...overrides,
+});
+
+export const pod = (name, container, spec = {}) => ({
+  apiVersion: "v1",
+  kind: "Pod",
+  metadata: { name, labels: { app: name } },
+  spec: { containers: [container], terminationGracePeriodSeconds: 1, ...spec },
+});
+
+export const deployment = (name, { container = webContainer(), podSpec = {}, ...spec } = {}) => ({
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  metadata: { name },
+  spec: {
+    replicas: 3,
+    selector: { matchLabels: { app: name } },
+    template: { metadata: { labels: { app: name } }, spec: { containers: [container], ...podSpec } },
+    ...spec,
+  },
+});
+
+export const service = (name, spec = {}) => ({
+  apiVersion: "v1",
+  kind: "Service",
+  metadata: { name },
+  spec: { selector: { app: name }, ports: [{ port: 80, targetPort: "http" }], ...spec },
+});
+
+export const nameOf = (object) => object.metadata.name;
+export const conditionOf = (object, type) => object?.status.conditions?.find((entry) => entry.type === type);
+export const isLive = (object) => !object.metadata.deletionTimestamp;
+export const isReady = (object) => conditionOf(object, "Ready")?.status === "True" && isLive(object);
