@@ -9,5 +9,7 @@ export const NODE_MONITOR_PERIOD = clusterSeconds(5, { floorSeconds: 0.25 });
 export const NODE_GRACE_PERIOD = clusterSeconds(50, { floorSeconds: 6 });
 
 /** Below a second, a sample would hold too few throttling periods to mean anything. */
-export const metricsResolution = ({ metricsResolutionMs }: ClusterConfig): ClusterDuration =>
+export const metricsResolution = ({
+  metricsResolutionMs,
+}: Pick<ClusterConfig, "metricsResolutionMs">): ClusterDuration =>
   clusterSeconds(metricsResolutionMs / 1000, { floorSeconds: 1 });

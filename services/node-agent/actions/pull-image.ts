@@ -1,0 +1,62 @@
+import { messageOf } from "#kit/errors";
+import { normal, warning } from "#kit/event-recorder";
+import { hasRpcCode, RpcCode } from "#kit/rpc";
+import { formatGoDuration } from "#kube/go-duration";
+import type { Container } from "#kube/types";
+import type { Image } from "#proto/node";
+import { imageNameProblem } from "../config/image-name.ts";
+import { announce, type PodContext } from "../pods/pod-context.ts";
+
+/** A container could not be created. The reason and message are those of its waiting state. */
+export class StartFailure extends Error {
+  constructor(
+    readonly reason: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Pulls as the container's policy says. With `Never`, an image that the runtime knows counts as loaded. */
+export async function ensureImage(
+  context: PodContext,
+  container: Container,
+  signal: AbortSignal,
+): Promise<Image> {
+  const { clock, images, runtime } = context.node;
+  const { image: name = "", imagePullPolicy: policy } = container;
+  const fail = (reason: string, message: string, event: string, eventMessage = message): never => {
+    announce(context, warning(event, eventMessage), container);
+    announce(context, warning("Failed", `Error: ${reason}`), container);
+    throw new StartFailure(reason, message);
+  };
+  const problem = imageNameProblem(name);
+  if (problem) fail("InvalidImageName", problem, "InspectFailed");
+
+  const present = policy === "Always" ? undefined : images.get(name);
+  const pulls = !present && policy !== "Never";
+  if (pulls) announce(context, normal("Pulling", `Pulling image "${name}"`), container);
+  const startedMs = clock.monotonicMs();
+  const image =
+    present ??
+    (await runtime.pullImage(name, signal).catch((error: unknown) => {
+      if (!hasRpcCode(error, RpcCode.NOT_FOUND)) throw error;
+      if (pulls)
+        return fail(
+          "ErrImagePull",
+          messageOf(error),
+          "Failed",
+          `Failed to pull image "${name}": ${messageOf(error)}`,
+        );
+      const absent = `Container image "${name}" is not present with pull policy of Never`;
+      return fail("ErrImageNeverPull", absent, "ErrImageNeverPull");
+    }));
+  images.set(name, image);
+
+  const took = formatGoDuration(clock.monotonicMs() - startedMs);
+  const message = pulls
+    ? `Successfully pulled image "${name}" in ${took} (${took} including waiting)`
+    : `Container image "${name}" already present on machine`;
+  announce(context, normal("Pulled", message), container);
+  return image;
+}

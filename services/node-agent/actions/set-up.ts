@@ -1,0 +1,97 @@
+import { createHash } from "node:crypto";
+import { messageOf } from "#kit/errors";
+import { normal, warning, type EventNote } from "#kit/event-recorder";
+import type { Volume } from "#kube/types";
+import { ConfigError } from "../config/config-lookup.ts";
+import { sandboxSpecOf } from "../config/sandbox-spec.ts";
+import { filesOf, mountedVolumes, type VolumeFile } from "../config/volumes.ts";
+import { raised, SET_UP_BACK_OFF } from "../pods/back-off.ts";
+import { announce, factsOf, withFreshConfig, type PodContext } from "../pods/pod-context.ts";
+
+interface Content {
+  readonly volume: Volume;
+  /** Absent for an emptyDir. */
+  readonly files?: VolumeFile[];
+}
+
+const failedMount = ({ name }: Volume, error: unknown): EventNote =>
+  warning("FailedMount", `MountVolume.SetUp failed for volume "${name}" : ${messageOf(error)}`);
+
+function digestOf(files: readonly VolumeFile[] = []): string {
+  const hash = createHash("sha256");
+  for (const { path, mode, content } of files)
+    hash.update(`${path}\0${mode}\0${content.length}\0`).update(content);
+  return hash.digest("base64");
+}
+
+/** Starts a pod's sandbox and keeps its volumes' files current. */
+export class PodSetUp {
+  /** By volume, the digest of what the runtime was last given. */
+  private readonly written = new Map<string, string>();
+
+  constructor(private readonly context: PodContext) {}
+
+  /** Tells whether containers can start. A volume that was mounted once keeps its files if its source goes. */
+  async run(): Promise<boolean> {
+    const { node, state, view } = this.context;
+    const mounted = state.volumes !== "unmounted" && view.sandbox?.running === true;
+    // Set first, so that a change in the meantime makes them stale again.
+    state.volumes = "current";
+    const problems: EventNote[] = [];
+    const contents = await this.readVolumes(problems);
+    if (problems.length === 0 && !view.sandbox?.running) await this.startSandbox(problems);
+    if (view.sandbox?.running) await Promise.all(contents.map((content) => this.write(content, problems)));
+
+    for (const problem of problems) announce(this.context, problem);
+    const now = node.clock.now();
+    const failed = problems.length > 0;
+    state.setUpBackOff = failed ? raised(state.setUpBackOff, SET_UP_BACK_OFF, now.epochMs, now) : undefined;
+    if (failed) state.volumes = mounted ? "stale" : "unmounted";
+    return mounted || !failed;
+  }
+
+  private async readVolumes(problems: EventNote[]): Promise<Content[]> {
+    const { node, state, config } = this.context;
+    const contents: Content[] = [];
+    for (const volume of mountedVolumes(state.pod)) {
+      try {
+        const files = await withFreshConfig(node, () => filesOf(volume, factsOf(this.context), config));
+        contents.push({ volume, files });
+      } catch (error) {
+        problems.push(failedMount(volume, error));
+        if (!(error instanceof ConfigError))
+          node.log.error({ err: error }, "could not read a volume's source");
+      }
+    }
+    return contents;
+  }
+
+  private async startSandbox(problems: EventNote[]): Promise<void> {
+    const { node, state, view } = this.context;
+    if ([...view.runs.values()].some((runs) => runs.length > 0)) {
+      announce(
+        this.context,
+        normal("SandboxChanged", "Pod sandbox changed, it will be killed and re-created."),
+      );
+    }
+    this.written.clear();
+    try {
+      view.apply({ sandbox: await node.runtime.runSandbox(sandboxSpecOf(state.pod)), containers: [] });
+    } catch (error) {
+      problems.push(warning("FailedCreatePodSandBox", `Failed to create pod sandbox: ${messageOf(error)}`));
+    }
+  }
+
+  private async write({ volume, files }: Content, problems: EventNote[]): Promise<void> {
+    const { node, state } = this.context;
+    const digest = digestOf(files);
+    if (this.written.get(volume.name) === digest) return;
+    try {
+      const source = files ? { files: { files } } : { emptyDir: {} };
+      await node.runtime.putVolume({ podUid: state.pod.metadata.uid, name: volume.name, ...source });
+      this.written.set(volume.name, digest);
+    } catch (error) {
+      problems.push(failedMount(volume, error));
+    }
+  }
+}

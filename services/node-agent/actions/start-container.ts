@@ -1,0 +1,129 @@
+import { messageOf } from "#kit/errors";
+import { normal, warning } from "#kit/event-recorder";
+import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
+import { workloadMs, workloadSeconds } from "#kit/time";
+import type { Container, Service } from "#kube/types";
+import type { ContainerSpecInit } from "#proto/node";
+import { ConfigError } from "../config/config-lookup.ts";
+import { containerSpecOf } from "../config/container-spec.ts";
+import { environmentOf } from "../config/environment.ts";
+import { awaitsLoopbackPorts, serviceVariables } from "../config/service-variables.ts";
+import { CONTAINER_BACK_OFF, raised, type BackOff } from "../pods/back-off.ts";
+import { gracePeriodOf } from "../pods/plan-container.ts";
+import { announce, factsOf, withFreshConfig, type PodContext } from "../pods/pod-context.ts";
+import { noteOn } from "../pods/pod-state.ts";
+import type { Run } from "../runtime/runs.ts";
+import { runHook } from "./hooks.ts";
+import { ensureImage, StartFailure } from "./pull-image.ts";
+import { stopContainer } from "./stop-containers.ts";
+
+/** A kubelet goes over a pod again this long after a failure. */
+const RETRY_SECONDS = 10;
+/** How long after its creation a Service's loopback ports are worth waiting for. */
+const NEW_SERVICE_AGE = workloadSeconds(3);
+const NEW_SERVICE_POLL = workloadMs(10);
+
+interface Start {
+  readonly container: Container;
+  readonly attempt: number;
+  readonly restartBackOff?: BackOff;
+}
+
+/** Pulls, creates, starts and runs postStart. What goes wrong with the container ends up in its notes. */
+export async function startContainer(context: PodContext, start: Start, signal: AbortSignal): Promise<void> {
+  const { container, restartBackOff } = start;
+  const { node, state, view } = context;
+  const [, superseded] = view.runs.get(container.name) ?? [];
+  let run: Run;
+  try {
+    run = await create(context, start, signal);
+  } catch (error) {
+    if (!(error instanceof StartFailure)) throw error;
+    return noteFailure(context, container, error);
+  }
+  state.notes.set(container.name, { restartBackOff });
+  if (superseded && !superseded.lost) {
+    node.runtime
+      .removeContainer(superseded.id)
+      .catch((error: unknown) => node.log.warn({ err: error }, "could not remove an old container"));
+  }
+
+  if (run.exit?.reason === "StartError") {
+    announce(context, warning("Failed", `Error: ${run.exit.message}`), container);
+    return noteOn(state, container, { waiting: { reason: "RunContainerError", message: run.exit.message } });
+  }
+  announce(context, normal("Started", `Started container ${container.name}`), container);
+  const postStart = container.lifecycle?.postStart;
+  const failure = postStart && (await runHook(context, postStart, container, run, signal));
+  if (!failure) return;
+  announce(context, warning("FailedPostStartHook", "PostStartHook failed"), container);
+  const graceSeconds = gracePeriodOf(state.pod);
+  await stopContainer(context, { container, run, message: "FailedPostStartHook", graceSeconds }, signal);
+  noteOn(state, container, { waiting: { reason: "PostStartHookError", message: failure } });
+}
+
+async function create(context: PodContext, { container, attempt }: Start, signal: AbortSignal): Promise<Run> {
+  const image = await ensureImage(context, container, signal);
+  let id: string;
+  try {
+    const spec = await specOf(context, container, attempt, signal);
+    signal.throwIfAborted();
+    ({ id } = await context.node.runtime.startContainer(spec));
+  } catch (error) {
+    const refused = error instanceof RpcError && !hasRpcCode(error, RpcCode.UNAVAILABLE);
+    if (!refused && !(error instanceof ConfigError)) throw error;
+    announce(context, warning("Failed", `Error: ${messageOf(error)}`), container);
+    throw new StartFailure(refused ? "CreateContainerError" : "CreateContainerConfigError", messageOf(error));
+  }
+  if (image.standIn) {
+    const message = `Image "${container.image}" is not run: kubedrill's stand-in takes its place`;
+    announce(context, normal("StandIn", message), container);
+  }
+  announce(context, normal("Created", `Created container: ${container.name}`), container);
+  return context.view.reported(container.name, id, signal);
+}
+
+async function specOf(
+  context: PodContext,
+  container: Container,
+  attempt: number,
+  signal: AbortSignal,
+): Promise<ContainerSpecInit> {
+  const { node, state, config } = context;
+  const isPending = (service: Service): boolean =>
+    awaitsLoopbackPorts(service) &&
+    !node.clock.now().hasElapsed(NEW_SERVICE_AGE, { since: service.metadata.creationTimestamp });
+  // A real Service has its address from birth, so a pod applied along with it expects its variables.
+  while (node.isolation === "none" && linkedServices(context).some(isPending)) {
+    await node.clock.sleep(NEW_SERVICE_POLL, signal);
+  }
+  return withFreshConfig(node, () => {
+    const links = serviceVariables(linkedServices(context), node.isolation);
+    return containerSpecOf(
+      state.pod,
+      container,
+      attempt,
+      environmentOf(container, factsOf(context), config, links),
+    );
+  });
+}
+
+function linkedServices({ node: { objects }, state: { pod } }: PodContext): Service[] {
+  const api = objects.caches.services.get("default/kubernetes");
+  const neighbours =
+    pod.spec.enableServiceLinks === false ? [] : objects.servicesIn(pod.metadata.namespace ?? "");
+  return api ? [api, ...neighbours] : neighbours;
+}
+
+function noteFailure(
+  { node, state }: PodContext,
+  container: Container,
+  { reason, message }: StartFailure,
+): void {
+  const now = node.clock.now();
+  const before = state.notes.get(container.name)?.pullBackOff;
+  const pullBackOff =
+    reason === "ErrImagePull" ? raised(before, CONTAINER_BACK_OFF, now.epochMs, now) : undefined;
+  const retry = pullBackOff ?? { seconds: RETRY_SECONDS, atMs: now.epochMs };
+  noteOn(state, container, { waiting: { reason, message }, pullBackOff, retry });
+}

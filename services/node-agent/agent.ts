@@ -1,0 +1,98 @@
+import type { ClusterConfig } from "#cluster/config";
+import { usageSubject } from "#cluster/subjects";
+import { metricsResolution } from "#cluster/timings";
+import type { ApiClient } from "#kit/api-client";
+import type { Bus } from "#kit/bus";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { EventRecorder } from "#kit/event-recorder";
+import type { ObjectCache } from "#kit/object-cache";
+import { workloadMs, workloadSeconds } from "#kit/time";
+import type { ObjectName } from "#kube/meta";
+import type { Pod, PodStatus } from "#kube/types";
+import { NodeUsage } from "#proto/node";
+import type { ClusterObjects } from "./cluster-objects.ts";
+import type { NodeIdentity } from "./node/node-object.ts";
+import { NodeReporter, registerNode } from "./node/node-reporter.ts";
+import { PodManager } from "./pods/pod-manager.ts";
+import type { Prober } from "./probes/prober.ts";
+import type { Runtime } from "./runtime/runtime.ts";
+
+/** How long a runtime that starts along with its agent has, before the node reports it down. */
+const RUNTIME_START_ALLOWANCE = workloadSeconds(5);
+const REWATCH_DELAY = workloadMs(100);
+
+/** All that one agent uses. It keeps no state elsewhere, so a process can hold many. */
+export interface AgentParts extends Surroundings {
+  readonly identity: NodeIdentity;
+  readonly cluster: Pick<ClusterConfig, "isolation" | "metricsResolutionMs">;
+  /** Its writes must not wait for informers. */
+  readonly api: ApiClient;
+  readonly bus: Pick<Bus, "publish">;
+  /** The node's pods. Like `objects`, it must have synced. */
+  readonly pods: ObjectCache<Pod>;
+  readonly objects: ClusterObjects;
+  readonly runtime: Runtime;
+  readonly prober: Prober;
+}
+
+export interface Agent {
+  /** Resolves once its Node is Ready. */
+  readonly ready: Promise<void>;
+  readonly statusOf: (pod: ObjectName) => PodStatus | undefined;
+}
+
+/** Resolves once the node is registered. */
+export async function startAgent(parts: AgentParts): Promise<Agent> {
+  const { identity, cluster, api, pods, clock } = parts;
+  const events = new EventRecorder(api, { component: "kubelet", host: identity.config.name }, parts);
+  const context = { ...parts, events };
+  const reporter = new NodeReporter(identity, await registerNode(identity, context), context);
+  const manager = new PodManager(pods, api, {
+    ...context,
+    isolation: cluster.isolation,
+    hostIp: identity.address.host,
+    node: () => reporter.node,
+    images: new Map(),
+  });
+  void followRuntime(parts, manager, reporter);
+  clock.every(metricsResolution(cluster), () => void publishUsage(parts));
+  return { ready: reporter.ready, statusOf: (pod) => manager.statusOf(pod) };
+}
+
+async function followRuntime(parts: AgentParts, manager: PodManager, reporter: NodeReporter): Promise<never> {
+  const { runtime, clock, log } = parts;
+  const allowance = clock.after(RUNTIME_START_ALLOWANCE, () => reporter.setRuntimeUp(false));
+  for (;;) {
+    let up = false;
+    try {
+      for await (const change of runtime.watch()) {
+        if (up) {
+          manager.onRuntimeChange(change);
+          continue;
+        }
+        up = true;
+        allowance.cancel();
+        manager.onRuntimeUp(change);
+        reporter.setRuntimeUp(true);
+        void publishUsage(parts);
+      }
+    } catch (error) {
+      log[up ? "warn" : "debug"]({ reason: messageOf(error) }, "lost the container runtime");
+    }
+    if (up) {
+      manager.onRuntimeDown();
+      reporter.setRuntimeUp(false);
+    }
+    await clock.sleep(REWATCH_DELAY);
+  }
+}
+
+async function publishUsage({ identity, runtime, bus, log }: AgentParts): Promise<void> {
+  const { name } = identity.config;
+  try {
+    bus.publish(usageSubject(name), NodeUsage.encode({ ...(await runtime.usage()), node: name }).finish());
+  } catch (error) {
+    log.debug({ reason: messageOf(error) }, "no usage to publish");
+  }
+}

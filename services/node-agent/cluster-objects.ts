@@ -1,0 +1,61 @@
+import type { ObjectCache, Index } from "#kit/object-cache";
+import { keyFor } from "#kube/meta";
+import type { ConfigMap, Node, Secret, Service } from "#kube/types";
+import type { ConfigLookup } from "./config/config-lookup.ts";
+
+export interface Caches {
+  readonly configMaps: ObjectCache<ConfigMap>;
+  readonly secrets: ObjectCache<Secret>;
+  readonly services: ObjectCache<Service>;
+  readonly nodes: ObjectCache<Node>;
+  /** Resolves once the ConfigMaps and Secrets hold every write committed before the call. */
+  readonly refreshConfig: () => Promise<unknown>;
+}
+
+export interface WatchedConfig extends ConfigLookup {
+  readonly close: () => void;
+}
+
+/** What agents read besides their pods. Agents in one process share it; a change reaches only those it concerns. */
+export class ClusterObjects {
+  readonly servicesIn: Index<Service>;
+  private readonly listeners = new Map<string, Set<() => void>>();
+
+  constructor(readonly caches: Caches) {
+    this.servicesIn = caches.services.index(({ metadata }) => metadata.namespace);
+    for (const kind of ["configMaps", "secrets", "nodes"] as const) {
+      caches[kind].onChange(({ key }) => {
+        for (const listener of this.listeners.get(`${kind}/${key}`) ?? []) listener();
+      });
+    }
+  }
+
+  watchNode(name: string, listener: () => void): void {
+    this.listen(`nodes/${name}`, listener);
+  }
+
+  /** The listener hears of changes to whatever has been looked up, whether or not it was found. */
+  watchConfig(namespace: string | undefined, listener: () => void): WatchedConfig {
+    const topics = new Set<string>();
+    const follow = (kind: string, name = ""): string => {
+      const key = keyFor({ namespace, name });
+      topics.add(`${kind}/${key}`);
+      this.listen(`${kind}/${key}`, listener);
+      return key;
+    };
+    return {
+      configMap: (name) => this.caches.configMaps.get(follow("configMaps", name)),
+      secret: (name) => this.caches.secrets.get(follow("secrets", name)),
+      close: () => {
+        for (const topic of topics) {
+          const listeners = this.listeners.get(topic);
+          if (listeners?.delete(listener) && listeners.size === 0) this.listeners.delete(topic);
+        }
+      },
+    };
+  }
+
+  private listen(topic: string, listener: () => void): void {
+    this.listeners.set(topic, (this.listeners.get(topic) ?? new Set<() => void>()).add(listener));
+  }
+}

@@ -1,0 +1,63 @@
+import type { Container, EnvVarSource } from "#kube/types";
+import { ConfigError, readConfig, type ConfigLookup } from "./config-lookup.ts";
+import { fieldValue, resourceValue, type PodFacts } from "./downward-api.ts";
+
+export type Environment = ReadonlyMap<string, string>;
+
+/** Linux's bound on one argument or variable. It also stops variables that double each other. */
+const MAX_EXPANDED_CHARACTERS = 128 * 1024;
+
+/** Replaces `$(NAME)`. An unknown name stays as written, and `$$` is a dollar sign. */
+export function expand(text: string, valueOf: (name: string) => string | undefined): string {
+  let added = 0;
+  return text.replace(/\$\$|\$\(([^)]*)\)/g, (whole, name?: string) => {
+    const value = name === undefined ? "$" : (valueOf(name) ?? whole);
+    added += value.length;
+    if (added > MAX_EXPANDED_CHARACTERS) {
+      throw new ConfigError(`${whole} expands a value beyond ${MAX_EXPANDED_CHARACTERS} characters`);
+    }
+    return value;
+  });
+}
+
+/** Service variables, then `envFrom`, then `env`: later ones win, and can refer to earlier ones. */
+export function environmentOf(
+  container: Container,
+  facts: PodFacts,
+  config: ConfigLookup,
+  serviceVariables: Environment,
+): Environment {
+  const variables = new Map(serviceVariables);
+  for (const { configMapRef, secretRef, prefix = "" } of container.envFrom ?? []) {
+    const ref = configMapRef ?? secretRef;
+    if (!ref) continue;
+    const entries = readConfig(config, configMapRef ? "ConfigMap" : "Secret", ref, "environment");
+    for (const [key, value] of entries) variables.set(prefix + key, value.toString());
+  }
+  for (const { name, value = "", valueFrom } of container.env ?? []) {
+    const resolved =
+      valueFrom && !value
+        ? sourcedValue(valueFrom, container, facts, config)
+        : expand(value, (other) => variables.get(other));
+    if (resolved !== undefined) variables.set(name, resolved);
+  }
+  return variables;
+}
+
+function sourcedValue(
+  { fieldRef, resourceFieldRef, configMapKeyRef, secretKeyRef }: EnvVarSource,
+  container: Container,
+  facts: PodFacts,
+  config: ConfigLookup,
+): string | undefined {
+  if (fieldRef) return fieldValue(fieldRef.fieldPath, facts);
+  if (resourceFieldRef) return resourceValue(resourceFieldRef, facts, container.name);
+  const ref = configMapKeyRef ?? secretKeyRef;
+  if (!ref) return "";
+  const kind = configMapKeyRef ? "ConfigMap" : "Secret";
+  const value = readConfig(config, kind, ref, "environment").get(ref.key);
+  if (value || ref.optional) return value?.toString();
+  throw new ConfigError(
+    `couldn't find key ${ref.key} in ${kind} ${facts.pod.metadata.namespace}/${ref.name}`,
+  );
+}

@@ -1,0 +1,51 @@
+import { CLUSTER_DNS_IP, CLUSTER_DOMAIN } from "#cluster/network";
+import type { Pod } from "#kube/types";
+import type { SandboxSpecInit } from "#proto/node";
+
+const MAX_HOSTNAME_LENGTH = 63;
+const MAX_NAMESERVERS = 3;
+const MAX_SEARCH_DOMAINS = 32;
+
+export function sandboxSpecOf(pod: Pod): SandboxSpecInit {
+  const { uid, namespace, name } = pod.metadata;
+  const { hostNetwork, hostAliases = [] } = pod.spec;
+  return {
+    podUid: uid,
+    namespace,
+    name,
+    hostname: hostnameOf(pod),
+    hostNetwork,
+    resolvConf: resolvConfOf(pod),
+    extraHosts: hostAliases.map(({ ip, hostnames = [] }) => `${[ip, ...hostnames].join("\t")}\n`).join(""),
+  };
+}
+
+function hostnameOf({ metadata, spec }: Pod): string | undefined {
+  if (spec.hostNetwork) return spec.nodeName;
+  const short = (spec.hostname || metadata.name).slice(0, MAX_HOSTNAME_LENGTH).replace(/[-.]+$/, "");
+  if (!spec.setHostnameAsFQDN || !spec.subdomain) return short;
+  return `${short}.${spec.subdomain}.${metadata.namespace}.svc.${CLUSTER_DOMAIN}`;
+}
+
+/** A node has no resolver of its own, so the `Default` policy gives only what `dnsConfig` adds. */
+function resolvConfOf({ metadata, spec }: Pod): string {
+  const { dnsPolicy = "ClusterFirst", dnsConfig = {}, hostNetwork } = spec;
+  const inCluster = dnsPolicy === "ClusterFirstWithHostNet" || (dnsPolicy === "ClusterFirst" && !hostNetwork);
+  const merged = (cluster: string[], own: readonly string[] = []): string[] => [
+    ...new Set([...(inCluster ? cluster : []), ...own]),
+  ];
+  const domains = [`${metadata.namespace}.svc.${CLUSTER_DOMAIN}`, `svc.${CLUSTER_DOMAIN}`, CLUSTER_DOMAIN];
+  const searches = merged(domains, dnsConfig.searches).slice(0, MAX_SEARCH_DOMAINS);
+  const servers = merged([CLUSTER_DNS_IP], dnsConfig.nameservers).slice(0, MAX_NAMESERVERS);
+  const options = new Map(inCluster ? [["ndots", "ndots:5"]] : []);
+  for (const { name = "", value } of dnsConfig.options ?? [])
+    options.set(name, value ? `${name}:${value}` : name);
+
+  const line = (keyword: string, words: string[]): string =>
+    words.length > 0 ? `${keyword} ${words.join(" ")}\n` : "";
+  return [
+    line("search", searches),
+    ...servers.map((server) => line("nameserver", [server])),
+    line("options", [...options.values()]),
+  ].join("");
+}

@@ -1,0 +1,86 @@
+import { allContainers } from "#kube/pods";
+import type { KeyToPath, Pod, Volume, VolumeProjection } from "#kube/types";
+import { ConfigError, readConfig } from "./config-lookup.ts";
+import type { ConfigKind, ConfigLookup, ConfigRef } from "./config-lookup.ts";
+import { fieldValue, resourceValue, type PodFacts } from "./downward-api.ts";
+
+export interface VolumeFile {
+  readonly path: string;
+  readonly content: Buffer;
+  readonly mode: number;
+}
+
+const DEFAULT_MODE = 0o644;
+const PLACEHOLDER_TOKEN = Buffer.from("kubedrill-placeholder-token-that-opens-nothing");
+
+/** A volume that no container mounts is never set up, so it cannot fail. */
+export function mountedVolumes({ spec }: Pod): Volume[] {
+  const mounts = allContainers(spec).flatMap(({ volumeMounts = [] }) => volumeMounts);
+  return (spec.volumes ?? []).filter((volume) => mounts.some(({ name }) => name === volume.name));
+}
+
+/** The agent writes its files, so containers may only read it. */
+export const holdsFiles = ({ configMap, secret, downwardAPI, projected }: Volume): boolean =>
+  Boolean(configMap ?? secret ?? downwardAPI ?? projected);
+
+/** Undefined for an emptyDir. */
+export function filesOf(volume: Volume, facts: PodFacts, config: ConfigLookup): VolumeFile[] | undefined {
+  const { configMap, secret, downwardAPI, projected } = volume;
+  if (!holdsFiles(volume)) {
+    const type = Object.keys(volume).find((key) => key !== "name") ?? "emptyDir";
+    if (type === "emptyDir") return undefined;
+    throw new ConfigError(`kubedrill does not support ${type} volumes`);
+  }
+  const { defaultMode = DEFAULT_MODE } = configMap ?? secret ?? downwardAPI ?? projected ?? {};
+  const sources = projected
+    ? (projected.sources ?? [])
+    : [{ configMap, downwardAPI, secret: secret && { ...secret, name: secret.secretName } }];
+  const files = sources.flatMap((source) => project(source, defaultMode, facts, config));
+  return [...new Map(files.map((file) => [file.path, file])).values()];
+}
+
+function project(
+  source: VolumeProjection,
+  defaultMode: number,
+  facts: PodFacts,
+  config: ConfigLookup,
+): VolumeFile[] {
+  const { configMap, secret, downwardAPI, serviceAccountToken } = source;
+  if (configMap) return configFiles("ConfigMap", configMap, defaultMode, config);
+  if (secret) return configFiles("Secret", secret, defaultMode, config);
+  if (serviceAccountToken) {
+    return [{ path: serviceAccountToken.path, content: PLACEHOLDER_TOKEN, mode: defaultMode }];
+  }
+  if (downwardAPI) {
+    return (downwardAPI.items ?? []).map(({ path, mode = defaultMode, fieldRef, resourceFieldRef }) => {
+      const text = resourceFieldRef
+        ? resourceValue(resourceFieldRef, facts)
+        : fieldValue(fieldRef?.fieldPath ?? "", facts);
+      return { path, content: Buffer.from(text), mode };
+    });
+  }
+  const [type] = Object.keys(source);
+  if (type) throw new ConfigError(`kubedrill does not support ${type} projections`);
+  return [];
+}
+
+function configFiles(
+  kind: ConfigKind,
+  source: ConfigRef & { readonly items?: readonly KeyToPath[] },
+  defaultMode: number,
+  config: ConfigLookup,
+): VolumeFile[] {
+  const entries = readConfig(config, kind, source, "volume");
+  if (!source.items?.length)
+    return [...entries].map(([path, content]) => ({ path, content, mode: defaultMode }));
+  return source.items.flatMap(({ key, path, mode = defaultMode }) => {
+    const content = entries.get(key);
+    if (content) return [{ path, content, mode }];
+    if (source.optional) return [];
+    throw new ConfigError(
+      kind === "Secret"
+        ? `references non-existent secret key: ${key}`
+        : `configmap references non-existent config key: ${key}`,
+    );
+  });
+}

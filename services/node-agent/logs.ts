@@ -1,0 +1,50 @@
+import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
+import type { Handlers } from "#kit/rpc-server";
+import type { ObjectName } from "#kube/meta";
+import type { PodStatus } from "#kube/types";
+import type { AgentService, PodLogsRequest } from "#proto/node";
+import { runIdOf } from "./runtime/runs.ts";
+import type { Runtime } from "./runtime/runtime.ts";
+
+const WAITING_FOR = new Map([
+  ["ErrImagePull", "image can't be pulled"],
+  ["ImagePullBackOff", "trying and failing to pull image"],
+]);
+
+const refusal = (message: string): RpcError => new RpcError(RpcCode.FAILED_PRECONDITION, message);
+
+/** The ID of the container whose log is asked for. One that waits to restart shows its last run's. */
+export function loggedContainerId(
+  podStatus: PodStatus | undefined,
+  { pod, container, previous }: Pick<PodLogsRequest, "pod" | "container" | "previous">,
+): string {
+  if (!podStatus) throw new RpcError(RpcCode.NOT_FOUND, `pod "${pod}" does not exist`);
+  const { initContainerStatuses = [], containerStatuses = [] } = podStatus;
+  const status = [...initContainerStatuses, ...containerStatuses].find(({ name }) => name === container);
+  const subject = `container "${container}" in pod "${pod}"`;
+  if (!status) throw refusal(`${subject} is not available`);
+
+  const id = previous ? status.lastState?.terminated?.containerID : status.containerID;
+  if (id) return id;
+  if (previous) throw refusal(`previous terminated ${subject} not found`);
+  const reason = status.state?.waiting?.reason;
+  if (!reason) throw refusal(`${subject} is terminated`);
+  throw refusal(`${subject} is waiting to start: ${WAITING_FOR.get(reason) ?? reason}`);
+}
+
+export const agentHandlers = (
+  statusOf: (pod: ObjectName) => PodStatus | undefined,
+  runtime: Runtime,
+): Handlers<typeof AgentService> => ({
+  async logs(request, { send, signal }) {
+    const id = loggedContainerId(statusOf({ namespace: request.namespace, name: request.pod }), request);
+    try {
+      for await (const chunk of runtime.logs({ id: runIdOf(id), options: request.options }, signal))
+        await send(chunk);
+    } catch (error) {
+      throw hasRpcCode(error, RpcCode.NOT_FOUND)
+        ? refusal(`unable to retrieve container logs for ${id}`)
+        : error;
+    }
+  },
+});

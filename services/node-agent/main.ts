@@ -1,0 +1,49 @@
+import { release } from "node:os";
+import type { AgentLaunch } from "#cluster/launch";
+import { runComponent } from "#kit/component";
+import { connect } from "#kit/connection";
+import { RpcClient } from "#kit/rpc-client";
+import { RpcServer } from "#kit/rpc-server";
+import { configMaps, nodes, pods, secrets, services } from "#kube/resources";
+import { AgentService } from "#proto/node";
+import { startAgent } from "./agent.ts";
+import { ClusterObjects } from "./cluster-objects.ts";
+import { agentHandlers } from "./logs.ts";
+import { RealProber } from "./probes/real-prober.ts";
+import { grpcRuntime } from "./runtime/grpc-runtime.ts";
+
+runComponent<AgentLaunch>(async (component) => {
+  const { launch, clock, log, metrics } = component;
+  const { api, informers, bus } = connect(component, "kubelet");
+  const runtime = grpcRuntime(new RpcClient(launch.runtime));
+  const ownPods = informers.of(pods, { node: launch.node.name });
+  const objects = new ClusterObjects({
+    configMaps: informers.of(configMaps),
+    secrets: informers.of(secrets),
+    services: informers.of(services),
+    nodes: informers.of(nodes),
+    refreshConfig: () => Promise.all([informers.refresh(configMaps.id), informers.refresh(secrets.id)]),
+  });
+  await informers.synced();
+
+  const agent = await startAgent({
+    clock,
+    log,
+    metrics,
+    identity: {
+      config: launch.node,
+      address: launch.agent,
+      architecture: process.arch === "x64" ? "amd64" : process.arch,
+      kernelVersion: release(),
+    },
+    cluster: launch.cluster,
+    api: api.direct(),
+    bus,
+    pods: ownPods,
+    objects,
+    runtime,
+    prober: new RealProber(runtime, launch.cluster.isolation, clock),
+  });
+  await new RpcServer(launch.agent, log).add(AgentService, agentHandlers(agent.statusOf, runtime)).listen();
+  await agent.ready;
+});

@@ -1,0 +1,126 @@
+import { NODE_HEARTBEAT_PERIOD, NODE_LEASE_NAMESPACE } from "#cluster/timings";
+import type { ApiClient } from "#kit/api-client";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { normal, type EventRecorder } from "#kit/event-recorder";
+import { Mailbox } from "#kit/mailbox";
+import { workloadSeconds, type Duration } from "#kit/time";
+import { ApiError, ignoreNotFound, isAlreadyExists } from "#kube/api-error";
+import { isConditionTrue } from "#kube/conditions";
+import { hasLabels } from "#kube/selectors";
+import { leases, nodes } from "#kube/resources";
+import type { Node } from "#kube/types";
+import type { ClusterObjects } from "../cluster-objects.ts";
+import { retryAfterOutage } from "../outage.ts";
+import { labelsOf, lastReportOf, newNode, nodeStatusOf, sameButForHeartbeats } from "./node-object.ts";
+import type { NodeIdentity } from "./node-object.ts";
+
+/** The Lease shows that the node lives, so an unchanged status need not follow the cluster's speed. */
+const REPORT_PERIOD = workloadSeconds(300);
+const LEASE_SECONDS = 40;
+
+export interface ReporterContext extends Surroundings {
+  readonly api: ApiClient;
+  readonly objects: ClusterObjects;
+  readonly events: Pick<EventRecorder, "record">;
+}
+
+/** Creates the Node, or takes over the one that is there. Waits out an API server that is down. */
+export async function registerNode(identity: NodeIdentity, context: ReporterContext): Promise<Node> {
+  const { api, clock, log } = context;
+  const labels = labelsOf(identity);
+  for (;;) {
+    try {
+      // Ready from birth: a runtime that is merely still starting should not get the node tainted.
+      const draft = newNode(identity, true, clock.now());
+      return await api.create(nodes, draft).catch(async (error: unknown) => {
+        if (!isAlreadyExists(error)) throw error;
+        const node = await api.get(nodes, identity.config);
+        return hasLabels(labels, node.metadata.labels)
+          ? node
+          : api.patch(nodes, node.metadata, { metadata: { labels } });
+      });
+    } catch (error) {
+      log.info({ reason: messageOf(error) }, "cannot register yet");
+      await clock.sleep(
+        error instanceof ApiError && error.code >= 500 ? workloadSeconds(0.1) : retryAfterOutage(error),
+      );
+    }
+  }
+}
+
+/** Keeps a registered Node's status true and its Lease fresh. Like a kubelet, it does not bring back a deleted Node. */
+export class NodeReporter {
+  /** Resolves when the stored Node first says Ready. */
+  readonly ready: Promise<void>;
+  private onReady = (): void => {};
+  private readonly mailbox: Mailbox;
+  private runtimeUp: boolean | undefined;
+
+  constructor(
+    private readonly identity: NodeIdentity,
+    public node: Node,
+    private readonly context: ReporterContext,
+  ) {
+    const { name } = identity.config;
+    const { objects } = context;
+    this.ready = new Promise((resolve) => (this.onReady = resolve));
+    const handle = (job: string): Promise<Duration | undefined> =>
+      (job === "lease" ? this.renewLease() : this.reportStatus())
+        .catch(ignoreNotFound)
+        .catch(retryAfterOutage);
+    this.mailbox = new Mailbox({ name: "node-status", handle }, context);
+    objects.watchNode(name, () => {
+      this.learn(objects.caches.nodes.get(name));
+      this.mailbox.add("status");
+    });
+    this.learn(objects.caches.nodes.get(name));
+    this.mailbox.add("lease");
+    context.events.record(node, normal("Starting", "Starting kubelet."));
+  }
+
+  /** The status is left alone until this is first called. */
+  setRuntimeUp(up: boolean): void {
+    this.runtimeUp = up;
+    this.mailbox.add("status");
+  }
+
+  private learn(node: Node | undefined): void {
+    if (node && Number(node.metadata.resourceVersion) > Number(this.node.metadata.resourceVersion))
+      this.node = node;
+  }
+
+  private async reportStatus(): Promise<Duration | undefined> {
+    const { node, runtimeUp } = this;
+    const { api, clock, events } = this.context;
+    if (runtimeUp === undefined) return undefined;
+    const now = clock.now();
+    const status = nodeStatusOf(this.identity, node.status, runtimeUp, now);
+    let wakeIn = now.remaining(REPORT_PERIOD, { since: lastReportOf(node) ?? 0 });
+    if (wakeIn.ms === 0 || !sameButForHeartbeats(status, node.status)) {
+      this.learn(await api.updateStatus(nodes, { ...node, status }));
+      wakeIn = REPORT_PERIOD;
+      if (runtimeUp !== isConditionTrue(node.status.conditions, "Ready")) {
+        const reason = runtimeUp ? "NodeReady" : "NodeNotReady";
+        events.record(node, normal(reason, `Node ${node.metadata.name} status is now: ${reason}`));
+      }
+    }
+    if (runtimeUp) this.onReady();
+    return wakeIn;
+  }
+
+  private async renewLease(): Promise<Duration> {
+    const { api, clock } = this.context;
+    const { name } = this.identity.config;
+    const now = clock.now();
+    const lease = { namespace: NODE_LEASE_NAMESPACE, name };
+    const spec = { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime: now.microTimestamp };
+    if (!(await api.patch(leases, lease, { spec }).catch(ignoreNotFound))) {
+      const node = await api.get(nodes, { name }).catch(ignoreNotFound);
+      const ownerReferences = node && [{ apiVersion: "v1", kind: "Node", name, uid: node.metadata.uid }];
+      if (node)
+        await api.create(leases, { metadata: { ...lease, ownerReferences }, spec }).catch(ignoreNotFound);
+    }
+    return clock.now().remaining(NODE_HEARTBEAT_PERIOD, { since: now });
+  }
+}

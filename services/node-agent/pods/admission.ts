@@ -1,0 +1,94 @@
+import { wantsNode } from "#kube/node-affinity";
+import { amountsOf, podRequests, type Amounts } from "#kube/pod-resources";
+import { lastingContainers } from "#kube/pods";
+import { tolerates } from "#kube/taints";
+import type { ContainerPort, Node, Pod } from "#kube/types";
+import type { Cause } from "./pod-state.ts";
+
+const CHECKED_FIRST = ["pods", "cpu", "memory", "ephemeral-storage"];
+const ANY_ADDRESS = "0.0.0.0";
+
+const claimsOf = (pod: Pod): Amounts => ({ ...podRequests(pod.spec), pods: 1 });
+
+const hostPortsOf = ({ spec }: Pod): ContainerPort[] =>
+  lastingContainers(spec).flatMap(({ ports = [] }) => ports.filter(({ hostPort }) => hostPort));
+
+function clash(a: ContainerPort, b: ContainerPort): boolean {
+  const addresses = [a.hostIP || ANY_ADDRESS, b.hostIP || ANY_ADDRESS];
+  const sameAddress = addresses[0] === addresses[1] || addresses.includes(ANY_ADDRESS);
+  return a.hostPort === b.hostPort && (a.protocol ?? "TCP") === (b.protocol ?? "TCP") && sameAddress;
+}
+
+const predicateFailed = (reason: string, detail: string): Cause => ({
+  reason,
+  message: `Predicate ${reason} failed: ${detail}`,
+});
+
+/** What the node's admitted pods hold, and whether one more fits. */
+export class Admission {
+  private readonly claims = new Map<string, Amounts>();
+  private readonly hostPorts = new Map<string, ContainerPort[]>();
+  private readonly used: Amounts = {};
+
+  /** The scheduler checks the same, but a pod can name its node, or two schedulers can race. */
+  objectionTo(pod: Pod, node: Node): Cause | undefined {
+    if (pod.spec.os && pod.spec.os.name !== "linux") {
+      return {
+        reason: "PodOSNotSupported",
+        message: "Failed to admit pod as the OS field doesn't match node OS",
+      };
+    }
+    const shortage = this.shortageFor(pod, node);
+    if (shortage) return shortage;
+    if (!wantsNode(pod.spec, node)) {
+      return predicateFailed("NodeAffinity", "node(s) didn't match Pod's node affinity/selector");
+    }
+    const taken = [...this.hostPorts.values()].flat();
+    if (hostPortsOf(pod).some((wanted) => taken.some((port) => clash(wanted, port)))) {
+      return predicateFailed("NodePorts", "node(s) didn't have free ports for the requested pod ports");
+    }
+    if (
+      node.spec.taints?.some(
+        (taint) => taint.effect === "NoExecute" && !tolerates(pod.spec.tolerations, taint),
+      )
+    ) {
+      return predicateFailed("TaintToleration", "node(s) had taints that the pod didn't tolerate");
+    }
+    return undefined;
+  }
+
+  hold(pod: Pod): void {
+    const claims = claimsOf(pod);
+    const ports = hostPortsOf(pod);
+    this.claims.set(pod.metadata.uid, claims);
+    if (ports.length > 0) this.hostPorts.set(pod.metadata.uid, ports);
+    this.count(claims, 1);
+  }
+
+  release(uid: string): void {
+    this.count(this.claims.get(uid) ?? {}, -1);
+    this.claims.delete(uid);
+    this.hostPorts.delete(uid);
+  }
+
+  private count(claims: Amounts, sign: number): void {
+    for (const [name, amount] of Object.entries(claims))
+      this.used[name] = (this.used[name] ?? 0) + sign * amount;
+  }
+
+  private shortageFor(pod: Pod, node: Node): Cause | undefined {
+    const claims = claimsOf(pod);
+    const allocatable = amountsOf(node.status.allocatable);
+    for (const name of new Set([...CHECKED_FIRST, ...Object.keys(claims)])) {
+      // An extended resource that the node does not list may be the whole cluster's.
+      if (name.includes("/") && !(name in allocatable)) continue;
+      const [requested = 0, used = 0, capacity = 0] = [claims[name], this.used[name], allocatable[name]];
+      if (requested === 0 || requested <= capacity - used) continue;
+      return {
+        reason: `OutOf${name}`,
+        message: `Node didn't have enough resource: ${name}, requested: ${requested}, used: ${used}, capacity: ${capacity}`,
+      };
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,47 @@
+import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+
+/** A wait that doubles with each failure, in cluster seconds. */
+export interface BackOff {
+  readonly seconds: number;
+  /** When it was last raised. */
+  readonly atMs: number;
+}
+
+export interface BackOffRule {
+  readonly firstSeconds: number;
+  readonly longestSeconds: number;
+}
+
+/** For restarts and image pulls. */
+export const CONTAINER_BACK_OFF: BackOffRule = { firstSeconds: 10, longestSeconds: 300 };
+/** For volumes and sandboxes. */
+export const SET_UP_BACK_OFF: BackOffRule = { firstSeconds: 0.5, longestSeconds: 122 };
+
+/** Undefined if twice the longest wait went by between its last raise and this failure. */
+export function stillInForce(
+  backOff: BackOff | undefined,
+  rule: BackOffRule,
+  failedAtMs: number,
+  now: Moment,
+): BackOff | undefined {
+  if (!backOff) return undefined;
+  const calmMs = now.clusterMsSince(backOff.atMs) - now.clusterMsSince(failedAtMs);
+  return calmMs > 2 * rule.longestSeconds * 1000 ? undefined : backOff;
+}
+
+export function raised(
+  backOff: BackOff | undefined,
+  rule: BackOffRule,
+  failedAtMs: number,
+  now: Moment,
+): BackOff {
+  const before = stillInForce(backOff, rule, failedAtMs, now);
+  const seconds = before ? Math.min(before.seconds * 2, rule.longestSeconds) : rule.firstSeconds;
+  return { seconds, atMs: now.epochMs };
+}
+
+/** What is left of so many cluster seconds; undefined once they are over. */
+export function waitLeft(seconds: number, sinceMs: number, now: Moment): Duration | undefined {
+  const left = now.remaining(clusterSeconds(seconds), { since: sinceMs });
+  return left.ms > 0 ? left : undefined;
+}

@@ -1,0 +1,116 @@
+import type { Plan } from "#kit/controller";
+import { workloadSeconds, type Duration, type Moment } from "#kit/time";
+import { isTerminating } from "#kube/meta";
+import { allContainers, isPodFinished, isSidecar } from "#kube/pods";
+import type { Container } from "#kube/types";
+import type { Run } from "../runtime/runs.ts";
+import { waitLeft } from "./back-off.ts";
+import { gracePeriodOf, planContainer, type ContainerAction } from "./plan-container.ts";
+import {
+  hasSucceeded,
+  initProgress,
+  isOver,
+  liveRunOf,
+  runsOf,
+  type Cause,
+  type PodState,
+} from "./pod-state.ts";
+
+export type PodAction =
+  | ContainerAction
+  /** Starts the sandbox if it is not running, and writes the volumes. */
+  | { readonly type: "set-up" }
+  | { readonly type: "read-log-tail"; readonly container: Container; readonly run: Run }
+  | { readonly type: "fail"; readonly cause: Cause }
+  | { readonly type: "terminate"; readonly graceSeconds: number }
+  /** Stops the sandbox, once nothing runs in it. */
+  | { readonly type: "finish" }
+  | { readonly type: "remove" };
+
+const DEADLINE_EXCEEDED: Cause = {
+  reason: "DeadlineExceeded",
+  message: "Pod was active on the node longer than the specified deadline",
+};
+
+/** What to do next for one pod. Actions run in order, and one pod's never overlap. */
+export function planPod(state: PodState, now: Moment): Plan<PodAction> {
+  if (state.ended) return { actions: state.gone ? [{ type: "remove" }] : [] };
+  if (isEnding(state)) return { actions: planEnding(state) };
+
+  const { activeDeadlineSeconds } = state.pod.spec;
+  const deadline =
+    activeDeadlineSeconds === undefined
+      ? undefined
+      : now.remaining(workloadSeconds(activeDeadlineSeconds), { since: state.startedAtMs });
+  if (deadline?.ms === 0) return { actions: [{ type: "fail", cause: DEADLINE_EXCEEDED }] };
+
+  const { actions, wakeIn } = planRunning(state, now);
+  return { actions, wakeIn: now.soonest(wakeIn, deadline) };
+}
+
+function isEnding(state: PodState): boolean {
+  const { pod } = state;
+  if (state.gone || state.failure || isTerminating(pod) || isPodFinished(pod)) return true;
+  const failedForGood = (container: Container): boolean =>
+    isOver(state, container) && !hasSucceeded(state, container);
+  return (
+    pod.spec.containers.every((container) => isOver(state, container)) ||
+    (pod.spec.initContainers ?? []).some(failedForGood)
+  );
+}
+
+function planEnding(state: PodState): PodAction[] {
+  const { pod, gone } = state;
+  if (!allContainers(pod.spec).some((container) => liveRunOf(state, container))) {
+    return [...logTailsToRead(state), { type: "finish" }];
+  }
+  // Only a deletion with no grace period takes a running pod out of the API.
+  const asked = gone ? 0 : (pod.metadata.deletionGracePeriodSeconds ?? gracePeriodOf(pod));
+  return [{ type: "terminate", graceSeconds: Math.max(1, asked) }];
+}
+
+function planRunning(state: PodState, now: Moment): Plan<PodAction> {
+  const { setUpBackOff, sandbox, volumes } = state;
+  const actions: PodAction[] = logTailsToRead(state);
+  const usable = sandbox?.running && volumes !== "unmounted";
+  let wakeIn: Duration | undefined;
+  if (!usable || volumes === "stale") {
+    wakeIn = setUpBackOff && waitLeft(setUpBackOff.seconds, setUpBackOff.atMs, now);
+    if (!wakeIn) actions.push({ type: "set-up" });
+    else if (!usable) return { actions, wakeIn };
+  }
+  for (const container of containersDue(state)) {
+    const plan = planContainer(state, container, now);
+    actions.push(...plan.actions);
+    wakeIn = now.soonest(wakeIn, plan.wakeIn);
+  }
+  return { actions, wakeIn };
+}
+
+/** The sidecars that have had their turn, and then the next init container or else all the others. */
+function containersDue(state: PodState): Container[] {
+  const { initContainers = [], containers } = state.pod.spec;
+  const progress = initProgress(state);
+  const next = initContainers[progress];
+  return [...initContainers.slice(0, progress).filter(isSidecar), ...(next ? [next] : containers)];
+}
+
+function logTailsToRead(state: PodState): PodAction[] {
+  return allContainers(state.pod.spec)
+    .filter(({ terminationMessagePolicy }) => terminationMessagePolicy === "FallbackToLogsOnError")
+    .flatMap((container) =>
+      runsOf(state, container)
+        .filter(({ exit, lost }) => exit && !lost && exit.code !== 0 && !exit.message && !exit.logRead)
+        .map((run) => ({ type: "read-log-tail" as const, container, run })),
+    );
+}
+
+/** Whether work under way gives way to a new plan: to a pod's end, or to a shorter grace period. */
+export function supersedes(next: readonly PodAction[], current: readonly PodAction[]): boolean {
+  const urgencyOf = (actions: readonly PodAction[]): number => {
+    const last = actions.at(-1);
+    if (last?.type === "terminate") return last.graceSeconds;
+    return last?.type === "fail" || last?.type === "finish" || last?.type === "remove" ? 0 : Infinity;
+  };
+  return urgencyOf(next) < urgencyOf(current);
+}

@@ -1,0 +1,64 @@
+import type { Isolation } from "#cluster/config";
+import { TimeoutError } from "#kit/clock";
+import type { Surroundings } from "#kit/component";
+import type { EventNote, EventRecorder } from "#kit/event-recorder";
+import { workloadSeconds } from "#kit/time";
+import type { Container, Node } from "#kube/types";
+import type { Image } from "#proto/node";
+import type { ClusterObjects } from "../cluster-objects.ts";
+import { ConfigError, type ConfigLookup } from "../config/config-lookup.ts";
+import type { PodFacts } from "../config/downward-api.ts";
+import type { Prober } from "../probes/prober.ts";
+import type { PodView } from "../runtime/pod-view.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { PodMetrics } from "./pod-metrics.ts";
+import { isInit, type PodState } from "./pod-state.ts";
+
+/** What the pods of one node share. */
+export interface NodeContext extends Surroundings {
+  readonly isolation: Isolation;
+  readonly hostIp: string;
+  readonly node: () => Node;
+  readonly runtime: Runtime;
+  readonly prober: Prober;
+  readonly objects: ClusterObjects;
+  readonly events: Pick<EventRecorder, "record">;
+  /** The images that have been pulled, by name. */
+  readonly images: Map<string, Image>;
+}
+
+/** What the actions on one pod work with. */
+export interface PodContext {
+  readonly node: NodeContext;
+  readonly state: PodState;
+  readonly view: PodView;
+  readonly config: ConfigLookup;
+  readonly metrics: PodMetrics;
+}
+
+const REFRESH_LIMIT = workloadSeconds(1);
+
+export function announce({ node, state }: PodContext, note: EventNote, container?: Container): void {
+  const list = container && isInit(state, container) ? "initContainers" : "containers";
+  node.events.record(state.pod, container ? { ...note, fieldPath: `spec.${list}{${container.name}}` } : note);
+}
+
+export const factsOf = ({ node, state, view }: PodContext): PodFacts => ({
+  pod: state.pod,
+  podIp: view.sandbox?.ip,
+  hostIp: node.hostIp,
+  allocatable: node.node().status.allocatable ?? {},
+});
+
+/** A pod can arrive before the ConfigMap that was made for it, so only a fresh cache may call one missing. */
+export async function withFreshConfig<T>({ clock, objects }: NodeContext, read: () => T): Promise<T> {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+  }
+  await clock.within(REFRESH_LIMIT, objects.caches.refreshConfig).catch((error: unknown) => {
+    if (!(error instanceof TimeoutError)) throw error;
+  });
+  return read();
+}

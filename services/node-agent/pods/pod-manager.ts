@@ -1,0 +1,123 @@
+import type { ApiClient } from "#kit/api-client";
+import { warning } from "#kit/event-recorder";
+import { Mailbox } from "#kit/mailbox";
+import type { ObjectCache, ObjectChange } from "#kit/object-cache";
+import type { Duration } from "#kit/time";
+import { isTerminating, type ObjectName } from "#kube/meta";
+import { isPodFinished } from "#kube/pods";
+import type { Pod, PodStatus } from "#kube/types";
+import type { ContainerStatus, RuntimeChange, SandboxStatus } from "#proto/node";
+import { SHORTEST_GRACE_MS } from "../actions/stop-containers.ts";
+import type { PodReport } from "../runtime/pod-view.ts";
+import { StatusWriter } from "../status/status-writer.ts";
+import { Admission } from "./admission.ts";
+import type { NodeContext } from "./pod-context.ts";
+import { PodWorker, type WorkerOwner } from "./pod-worker.ts";
+
+const NOTHING: PodReport = { containers: [] };
+
+function reportsByPod({ sandboxes, containers }: RuntimeChange): Map<string, PodReport> {
+  const reports = new Map<string, { sandbox?: SandboxStatus; containers: ContainerStatus[] }>();
+  for (const sandbox of sandboxes as SandboxStatus[])
+    reports.set(sandbox.podUid, { sandbox, containers: [] });
+  for (const container of containers as ContainerStatus[]) {
+    const report = reports.get(container.podUid) ?? { containers: [] };
+    report.containers.push(container);
+    reports.set(container.podUid, report);
+  }
+  return reports;
+}
+
+/** Pods that already run come first, so that a newcomer cannot take their room; then the oldest. */
+const inAdmissionOrder = (a: Pod, b: Pod): number =>
+  Number(!a.status.startTime) - Number(!b.status.startTime) ||
+  a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp);
+
+/** Gives each pod of the node a worker, and each worker its news from the API and the runtime. */
+export class PodManager {
+  private readonly workers = new Map<string, PodWorker>();
+  /** What the runtime has of pods that were deleted while no agent ran. */
+  private readonly orphans = new Map<string, PodReport>();
+  private readonly admission = new Admission();
+  private readonly mailbox: Mailbox;
+  private readonly owner: WorkerOwner;
+  private runtimeUp = false;
+
+  /** `pods` must already hold all of the node's pods: whatever else the runtime has is killed. */
+  constructor(
+    private readonly pods: ObjectCache<Pod>,
+    api: ApiClient,
+    private readonly context: NodeContext,
+  ) {
+    this.mailbox = new Mailbox({ name: "pod-worker", handle: (uid) => this.pass(uid) }, context);
+    const writer = new StatusWriter(api, (uid) => this.workers.get(uid), context);
+    this.owner = {
+      wake: (uid) => this.mailbox.add(uid),
+      onStatus: (uid) => writer.add(uid),
+      onEnded: (uid) => this.admission.release(uid),
+      onRemoved: (uid) => this.workers.delete(uid),
+    };
+    for (const pod of pods.list().sort(inAdmissionOrder)) this.admit(pod);
+    pods.onChange((change) => this.onPodChange(change));
+  }
+
+  /** As of this moment, which the API may trail. Undefined for a pod that is not on this node. */
+  statusOf(name: ObjectName): PodStatus | undefined {
+    const pod = this.pods.get(name);
+    return pod && (this.workers.get(pod.metadata.uid)?.status ?? pod.status);
+  }
+
+  onRuntimeUp(everything: RuntimeChange): void {
+    const reports = reportsByPod(everything);
+    this.runtimeUp = true;
+    this.orphans.clear();
+    for (const [uid, worker] of this.workers) worker.reset(reports.get(uid) ?? NOTHING);
+    for (const [uid, report] of reports) if (!this.workers.has(uid)) this.orphans.set(uid, report);
+    for (const uid of [...this.workers.keys(), ...this.orphans.keys()]) this.mailbox.add(uid);
+  }
+
+  onRuntimeChange(change: RuntimeChange): void {
+    for (const [uid, report] of reportsByPod(change)) this.workers.get(uid)?.observe(report);
+  }
+
+  onRuntimeDown(): void {
+    this.runtimeUp = false;
+    for (const worker of this.workers.values()) worker.interrupt();
+  }
+
+  private onPodChange({ object: pod, after, storedAtMs }: ObjectChange<Pod>): void {
+    const { uid } = pod.metadata;
+    const worker = this.workers.get(uid) ?? (after && this.admit(after));
+    if (!worker) return;
+    worker.update(pod);
+    worker.state.gone = !after;
+    // The scheduler hands out its room from this moment on.
+    if (!after || isPodFinished(pod)) this.admission.release(uid);
+    this.mailbox.add(uid, storedAtMs);
+  }
+
+  private admit(pod: Pod): PodWorker {
+    const isNew = !pod.status.startTime && !isPodFinished(pod) && !isTerminating(pod);
+    const rejection = isNew ? this.admission.objectionTo(pod, this.context.node()) : undefined;
+    if (rejection) this.context.events.record(pod, warning(rejection.reason, rejection.message));
+    else if (!isPodFinished(pod)) this.admission.hold(pod);
+
+    const worker = new PodWorker(pod, rejection, this.context, this.owner);
+    if (this.runtimeUp) worker.reset(NOTHING);
+    this.workers.set(pod.metadata.uid, worker);
+    return worker;
+  }
+
+  private async pass(uid: string): Promise<Duration | undefined> {
+    if (!this.runtimeUp) return undefined;
+    const orphan = this.orphans.get(uid);
+    if (!orphan) return this.workers.get(uid)?.pass();
+
+    const { runtime } = this.context;
+    const running = orphan.containers.filter(({ exit }) => !exit);
+    await Promise.allSettled(running.map(({ id }) => runtime.stopContainer(id, SHORTEST_GRACE_MS)));
+    await runtime.removeSandbox(uid);
+    this.orphans.delete(uid);
+    return undefined;
+  }
+}

@@ -1,0 +1,101 @@
+import { warning, type EventNote } from "#kit/event-recorder";
+import { workloadMs } from "#kit/time";
+import type { Clock, Timer } from "#kit/clock";
+import type { Health } from "../pods/pod-state.ts";
+import { beginProbing, stepProbe, type ProbedRun, type ProbeState } from "./probe-state.ts";
+import type { Outcome, ProbeKind, Prober, Target } from "./prober.ts";
+
+export const PROBE_TITLES = { startup: "Startup", readiness: "Readiness", liveness: "Liveness" } as const;
+
+export interface ProbeListener {
+  readonly onOutcome: (kind: ProbeKind, outcome: Outcome) => void;
+  readonly onHealth: (health: Health) => void;
+}
+
+export function probeEvent(kind: ProbeKind, outcome: Outcome): EventNote | undefined {
+  const probe = `${PROBE_TITLES[kind]} probe`;
+  switch (outcome.result) {
+    case "success":
+      return outcome.warning ? warning("ProbeWarning", `${probe} warning: ${outcome.warning}`) : undefined;
+    case "failure":
+      return warning("Unhealthy", `${probe} failed: ${outcome.message}`);
+    case "error":
+      return warning("Unhealthy", `${probe} errored and resulted in unknown state: ${outcome.message}`);
+  }
+}
+
+/** Runs the probes of one run of a container. The startup probe holds the other two back. */
+export class ContainerProbes {
+  private readonly active = new Map<ProbeKind, { timer: Timer; readonly call: AbortController }>();
+  private terminating = false;
+
+  constructor(
+    private readonly target: Target,
+    private readonly startedAtMs: number,
+    private health: Health,
+    private readonly listener: ProbeListener,
+    private readonly tools: { readonly clock: Clock; readonly prober: Prober },
+  ) {
+    if (health.started) this.beginAfterStartup();
+    else this.begin("startup");
+  }
+
+  /** Nothing restarts in a pod that is shutting down, but its readiness still steers traffic. */
+  keepOnlyReadiness(): void {
+    this.terminating = true;
+    this.end("startup");
+    this.end("liveness");
+  }
+
+  stop(): void {
+    this.keepOnlyReadiness();
+    this.end("readiness");
+  }
+
+  private beginAfterStartup(): void {
+    this.begin("readiness");
+    if (!this.terminating) this.begin("liveness");
+  }
+
+  private begin(kind: ProbeKind): void {
+    const probe = this.target.container[`${kind}Probe`];
+    if (!probe) return;
+    const run = { kind, probe, startedAtMs: this.startedAtMs };
+    const state = beginProbing(run, this.tools.clock.now().epochMs);
+    const adoptedReady = kind === "readiness" && this.health.ready;
+    this.schedule(run, adoptedReady ? { ...state, verdict: "success" } : state, new AbortController());
+  }
+
+  private end(kind: ProbeKind): void {
+    this.active.get(kind)?.timer.cancel();
+    this.active.get(kind)?.call.abort();
+    this.active.delete(kind);
+  }
+
+  private schedule(run: ProbedRun, state: ProbeState, call: AbortController): void {
+    if (state.dueAtMs === undefined) return;
+    const { clock } = this.tools;
+    const delay = workloadMs(Math.max(0, state.dueAtMs - clock.now().epochMs));
+    this.active.set(run.kind, { call, timer: clock.after(delay, () => void this.probe(run, state, call)) });
+  }
+
+  private async probe(run: ProbedRun, before: ProbeState, call: AbortController): Promise<void> {
+    const { clock, prober } = this.tools;
+    const outcome = await prober.probe(run.kind, run.probe, this.target, call.signal);
+    if (call.signal.aborted) return;
+    const { state, counts } = stepProbe(run, before, outcome, clock.now().epochMs);
+    this.schedule(run, state, call);
+    if (counts) this.listener.onOutcome(run.kind, outcome);
+    if (state.verdict !== before.verdict) this.conclude(run.kind, state.verdict === "success");
+  }
+
+  private conclude(kind: ProbeKind, passed: boolean): void {
+    if (kind === "readiness") this.health = { ...this.health, ready: passed };
+    else if (!passed) this.health = { ...this.health, failed: kind };
+    else {
+      this.health = { started: true, ready: !this.target.container.readinessProbe };
+      this.beginAfterStartup();
+    }
+    this.listener.onHealth(this.health);
+  }
+}

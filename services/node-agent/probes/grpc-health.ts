@@ -1,0 +1,66 @@
+// One call of grpc.health.v1.Health/Check on plain HTTP/2. A gRPC channel would dial and retry by itself.
+import { connect, type IncomingHttpHeaders } from "node:http2";
+import type { Socket } from "node:net";
+import protobuf from "protobufjs/minimal.js";
+import { RpcCode } from "#kit/rpc";
+
+const STATUS_NAMES = ["UNKNOWN", "SERVING", "NOT_SERVING", "SERVICE_UNKNOWN"];
+/** A byte for compression and four for the length come before each message. */
+const PREFIX_BYTES = 5;
+const MAX_REPLY_BYTES = 1024;
+const SERVICE_FIELD = (1 << 3) | 2;
+const STATUS_FIELD = 1 << 3;
+
+export type HealthAnswer =
+  | { readonly type: "status"; readonly status: string }
+  | { readonly type: "rpc-error"; readonly code: RpcCode; readonly message: string }
+  /** The connection ended first. `connected` if the server had begun to speak HTTP/2. */
+  | { readonly type: "no-answer"; readonly connected: boolean };
+
+export function checkHealth(socket: Socket, authority: string, service: string): Promise<HealthAnswer> {
+  const session = connect(`http://${authority}`, { createConnection: () => socket });
+  const answer = new Promise<HealthAnswer>((resolve) => {
+    let connected = false;
+    let reply = Buffer.alloc(0);
+    const giveUp = (): void => resolve({ type: "no-answer", connected });
+    const finish = (headers: IncomingHttpHeaders): void => {
+      if (headers["grpc-status"] === undefined) return;
+      const code: RpcCode = Number(headers["grpc-status"]);
+      const message = String(headers["grpc-message"] ?? "").replaceAll("%20", " ");
+      resolve(
+        code === RpcCode.OK
+          ? { type: "status", status: statusOf(reply) }
+          : { type: "rpc-error", code, message },
+      );
+    };
+    socket.on("close", giveUp);
+    session.on("error", giveUp).on("remoteSettings", () => (connected = true));
+    session
+      .request({
+        ":method": "POST",
+        ":path": "/grpc.health.v1.Health/Check",
+        "content-type": "application/grpc",
+        te: "trailers",
+      })
+      .on("response", finish)
+      .on("data", (chunk: Buffer) => (reply = Buffer.concat([reply, chunk]).subarray(0, MAX_REPLY_BYTES)))
+      // The trailers can be announced before the data that preceded them has been read.
+      .on("trailers", (trailers: IncomingHttpHeaders) => setImmediate(finish, trailers))
+      .on("error", giveUp)
+      .on("close", () => setImmediate(giveUp))
+      .end(requestFor(service));
+  });
+  return answer.finally(() => session.destroy());
+}
+
+function requestFor(service: string): Buffer {
+  const message = protobuf.Writer.create().uint32(SERVICE_FIELD).string(service).finish();
+  const prefix = Buffer.alloc(PREFIX_BYTES);
+  prefix.writeUInt32BE(message.length, 1);
+  return Buffer.concat([prefix, message]);
+}
+
+function statusOf(reply: Buffer): string {
+  const [field, value = 0] = reply.subarray(PREFIX_BYTES);
+  return STATUS_NAMES[field === STATUS_FIELD ? value : 0] ?? String(value);
+}

@@ -1,0 +1,25 @@
+import type { Container, HTTPGetAction, Probe } from "#kube/types";
+import type { Sandbox } from "../runtime/pod-view.ts";
+
+export type ProbeKind = "startup" | "readiness" | "liveness";
+
+/** One run of one container, as probes and hooks reach it. */
+export interface Target {
+  readonly runId: string;
+  readonly container: Container;
+  readonly sandbox: Sandbox;
+}
+
+export type Outcome =
+  | { readonly result: "success"; readonly warning?: string }
+  | { readonly result: "failure"; readonly message: string; readonly refused?: boolean }
+  /** It could not be probed, which proves nothing. */
+  | { readonly result: "error"; readonly message: string };
+
+/** All that an agent sends to its containers' ports, and its exec probes. */
+export interface Prober {
+  /** Keeps to the probe's timeout, and never rejects. */
+  probe(kind: ProbeKind, probe: Probe, target: Target, signal: AbortSignal): Promise<Outcome>;
+  /** Rejects if there is no answer. As in Kubernetes, any status code will do. */
+  callHook(action: HTTPGetAction, target: Target, signal: AbortSignal): Promise<void>;
+}

@@ -1,0 +1,159 @@
+import { KUBERNETES_VERSION, type Isolation } from "#cluster/config";
+import type { Clock } from "#kit/clock";
+import { messageOf } from "#kit/errors";
+import { asBuffer, RpcCode } from "#kit/rpc";
+import { workloadMs } from "#kit/time";
+import { formatGoDuration } from "#kube/go-duration";
+import type { GRPCAction, HTTPGetAction, Probe } from "#kube/types";
+import { ExecPurpose } from "#proto/node";
+import { portNumberOf } from "../config/container-spec.ts";
+import { expand } from "../config/environment.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { dialerFor, DialError, type Dial } from "./dial.ts";
+import { checkHealth } from "./grpc-health.ts";
+import { httpCallOf, HttpError, httpGet, type HttpAnswer } from "./http-get.ts";
+import type { Outcome, ProbeKind, Prober, Target } from "./prober.ts";
+
+const RELEASE = KUBERNETES_VERSION.replace(/^v(\d+\.\d+).*/, "$1");
+const PURPOSES = {
+  startup: ExecPurpose.STARTUP_PROBE,
+  readiness: ExecPurpose.READINESS_PROBE,
+  liveness: ExecPurpose.LIVENESS_PROBE,
+};
+
+const SUCCESS: Outcome = { result: "success" };
+const failure = (message: string, refused = false): Outcome => ({ result: "failure", message, refused });
+
+/** Probes over real sockets, and through the runtime for commands. */
+export class RealProber implements Prober {
+  constructor(
+    private readonly runtime: Pick<Runtime, "exec">,
+    private readonly isolation: Isolation,
+    private readonly clock: Clock,
+  ) {}
+
+  async probe(kind: ProbeKind, probe: Probe, target: Target, signal: AbortSignal): Promise<Outcome> {
+    const timeoutMs = (probe.timeoutSeconds || 1) * 1000;
+    try {
+      if (probe.exec) return await this.exec(kind, probe.exec.command ?? [], timeoutMs, target, signal);
+      return await this.overNetwork(probe, timeoutMs, target, signal);
+    } catch (error) {
+      if (error instanceof DialError || error instanceof HttpError)
+        return failure(error.message, error.refused);
+      return { result: "error", message: messageOf(error) };
+    }
+  }
+
+  async callHook(action: HTTPGetAction, target: Target, signal: AbortSignal): Promise<void> {
+    await this.get(action, target, "kube-lifecycle", signal);
+  }
+
+  private async exec(
+    kind: ProbeKind,
+    words: readonly string[],
+    timeoutMs: number,
+    { runId, container }: Target,
+    signal: AbortSignal,
+  ): Promise<Outcome> {
+    // Kubernetes expands a probe's command from the variables written in the manifest alone.
+    const written = new Map(container.env?.map(({ name, value = "" }) => [name, value]));
+    const command = words.map((word) => expand(word, (name) => written.get(name)));
+    const result = await this.runtime.exec(
+      { id: runId, command, timeoutMs, purpose: PURPOSES[kind] },
+      signal,
+    );
+    if (result.timedOut) {
+      const quoted = JSON.stringify(command.join(" "));
+      return failure(`command timed out: ${quoted} timed out after ${formatGoDuration(timeoutMs)}`);
+    }
+    return result.exitCode === 0 ? SUCCESS : failure(asBuffer(result.output).toString());
+  }
+
+  private async overNetwork(
+    { httpGet: http, tcpSocket, grpc }: Probe,
+    timeoutMs: number,
+    target: Target,
+    cancelled: AbortSignal,
+  ): Promise<Outcome> {
+    const call = new AbortController();
+    const abort = (): void => call.abort();
+    // An answer that came in while this process was busy is read before the time counts as up.
+    const timer = this.clock.after(workloadMs(timeoutMs), () => setImmediate(abort));
+    cancelled.addEventListener("abort", abort);
+    try {
+      if (http) return httpOutcome(await this.get(http, target, "kube-probe", call.signal));
+      const dial = dialerFor(target.sandbox, this.isolation, call.signal);
+      if (grpc) return await grpcOutcome(grpc, target.sandbox.ip, dial, timeoutMs);
+      if (!tcpSocket) throw new Error(`missing probe handler for ${target.container.name}`);
+      (await dial(tcpSocket.host || target.sandbox.ip, portOf(target, tcpSocket.port))).destroy();
+      return SUCCESS;
+    } finally {
+      timer.cancel();
+      cancelled.removeEventListener("abort", abort);
+    }
+  }
+
+  private get(
+    action: HTTPGetAction,
+    target: Target,
+    client: string,
+    signal: AbortSignal,
+  ): Promise<HttpAnswer> {
+    const { sandbox } = target;
+    const call = httpCallOf(
+      action,
+      action.host || sandbox.ip,
+      portOf(target, action.port),
+      `${client}/${RELEASE}`,
+    );
+    return httpGet(call, dialerFor(sandbox, this.isolation, signal), signal);
+  }
+}
+
+function portOf({ container }: Target, port: number | string): number {
+  const number = portNumberOf(container, port);
+  if (number === undefined) throw new Error(`strconv.Atoi: parsing "${port}": invalid syntax`);
+  return number;
+}
+
+function httpOutcome({ status, body }: HttpAnswer): Outcome {
+  if (status < 200 || status >= 400) return failure(`HTTP probe failed with statuscode: ${status}`);
+  if (status < 300) return SUCCESS;
+  return { result: "success", warning: `Probe terminated redirects, Response body: ${body}` };
+}
+
+async function grpcOutcome(
+  { port, service = "" }: GRPCAction,
+  host: string,
+  dial: Dial,
+  timeoutMs: number,
+): Promise<Outcome> {
+  const limit = formatGoDuration(timeoutMs);
+  const noConnection = `timeout: failed to connect service "${host}:${port}" within ${limit}: context deadline exceeded`;
+  const socket = await dial(host, port).catch((error: DialError) => error);
+  if (socket instanceof Error) return failure(noConnection, socket.refused);
+
+  const answer = await checkHealth(socket, `${host}:${port}`, service);
+  switch (answer.type) {
+    case "status":
+      return answer.status === "SERVING"
+        ? SUCCESS
+        : failure(`service unhealthy (responded with "${answer.status}")`);
+    case "no-answer":
+      return failure(
+        answer.connected ? `timeout: health rpc did not complete within ${limit}` : noConnection,
+      );
+    case "rpc-error":
+      return failure(
+        answer.code === RpcCode.UNIMPLEMENTED
+          ? `error: this server does not implement the grpc health protocol (grpc.health.v1.Health): ${answer.message}`
+          : `error: health rpc probe failed: rpc error: code = ${codeName(answer.code)} desc = ${answer.message}`,
+      );
+  }
+}
+
+/** `NOT_FOUND` as `NotFound`. */
+const codeName = (code: RpcCode): string =>
+  (RpcCode[code] ?? "UNKNOWN")
+    .toLowerCase()
+    .replace(/(?:^|_)(.)/g, (_, letter: string) => letter.toUpperCase());

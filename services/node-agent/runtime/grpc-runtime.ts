@@ -1,0 +1,18 @@
+import type { RpcClient } from "#kit/rpc-client";
+import { RuntimeService as service } from "#proto/node";
+import type { Runtime } from "./runtime.ts";
+
+export const grpcRuntime = (rpc: RpcClient): Runtime => ({
+  watch: () => rpc.stream(service.watch, {}, { waitForServer: true }),
+  pullImage: (name, signal) => rpc.call(service.pullImage, { name }, { signal }),
+  runSandbox: (spec) => rpc.call(service.runSandbox, spec),
+  stopSandbox: (podUid) => rpc.call(service.stopSandbox, { podUid }),
+  removeSandbox: (podUid) => rpc.call(service.removeSandbox, { podUid }),
+  putVolume: (volume) => rpc.call(service.putVolume, volume),
+  startContainer: (spec) => rpc.call(service.startContainer, spec),
+  stopContainer: (id, graceMs, signal) => rpc.call(service.stopContainer, { id, graceMs }, { signal }),
+  removeContainer: (id) => rpc.call(service.removeContainer, { id }),
+  exec: (request, signal) => rpc.call(service.execSync, request, { signal }),
+  logs: (request, signal) => rpc.stream(service.logs, request, { signal }),
+  usage: () => rpc.call(service.usage, {}),
+});

@@ -1,0 +1,62 @@
+import { epochMsOf } from "#kit/time";
+import type { ContainerState, ContainerStatus } from "#kube/types";
+import type { ContainerStatus as RuntimeContainer } from "#proto/node";
+
+export interface Exit {
+  readonly code: number;
+  readonly reason: string;
+  readonly message: string;
+  readonly finishedAtMs: number;
+  /** Its log has been read, to stand for a termination message that it did not write. */
+  readonly logRead?: boolean;
+}
+
+/** One start of a container, until it exits. */
+export interface Run {
+  readonly id: string;
+  /** The restart count. */
+  readonly attempt: number;
+  readonly image: string;
+  readonly imageId: string;
+  readonly startedAtMs: number;
+  readonly exit?: Exit;
+  /** The runtime no longer has it: it ran before the node died. */
+  readonly lost?: boolean;
+}
+
+const ID_SCHEME = "kubedrill://";
+
+export const containerIdOf = (run: Run): string => `${ID_SCHEME}${run.id}`;
+export const runIdOf = (containerId: string): string => containerId.slice(ID_SCHEME.length);
+
+export function runFromRuntime({ id, attempt, image, imageId, startedAtMs, exit }: RuntimeContainer): Run {
+  const run = { id, attempt, image, imageId, startedAtMs };
+  if (!exit) return run;
+  const { code = 0, reason = "", message = "", finishedAtMs = 0 } = exit;
+  return { ...run, exit: { code, reason, message, finishedAtMs } };
+}
+
+/** What an earlier agent recorded in the pod's status, newest first. */
+export function runsFromStatus(status: ContainerStatus): Run[] {
+  const { image, imageID: imageId, restartCount } = status;
+  const states = [status.state, status.lastState].filter((state) => state?.running ?? state?.terminated);
+  return states.flatMap(({ running, terminated }: ContainerState = {}, age) => {
+    const containerId = terminated ? terminated.containerID : status.containerID;
+    if (!containerId) return [];
+    const exit = terminated && {
+      code: terminated.exitCode,
+      reason: terminated.reason ?? "",
+      message: terminated.message ?? "",
+      finishedAtMs: epochMsOf(terminated.finishedAt ?? 0),
+    };
+    const startedAtMs = epochMsOf((running ?? terminated)?.startedAt ?? 0);
+    return [{ id: runIdOf(containerId), attempt: restartCount - age, image, imageId, startedAtMs, exit }];
+  });
+}
+
+/** As containerd reports a container that was running when its machine went down. */
+export const asLost = (run: Run, nowMs: number): Run => ({
+  ...run,
+  lost: true,
+  exit: run.exit ?? { code: 255, reason: "Unknown", message: "", finishedAtMs: nowMs },
+});

@@ -1,0 +1,125 @@
+import { formatTimestamp, type Moment } from "#kit/time";
+import { findCondition } from "#kube/conditions";
+import { qosClass } from "#kube/pod-resources";
+import { isSidecar } from "#kube/pods";
+import type { Container, ContainerStatus, Pod, PodCondition, PodStatus } from "#kube/types";
+import { hasSucceeded, initProgress, runsOf, type PodState } from "../pods/pod-state.ts";
+import { containerStatusOf } from "./container-status.ts";
+
+type Phase = NonNullable<PodStatus["phase"]>;
+type Verdict = Pick<PodCondition, "status" | "reason" | "message">;
+
+const TRUE: Verdict = { status: "True" };
+
+/** The agent's part of a pod's status. `previous` is its last answer, which holds the transition times. */
+export function podStatusOf(
+  state: PodState,
+  previous: PodStatus | undefined,
+  hostIp: string,
+  now: Moment,
+): PodStatus {
+  const { pod, rejection, failure } = state;
+  const before = previous ?? pod.status;
+  const observedGeneration = pod.metadata.generation;
+  const basics = {
+    observedGeneration,
+    startTime: formatTimestamp(state.startedAtMs),
+    qosClass: qosClass(pod.spec),
+  };
+  if (rejection) {
+    return {
+      ...basics,
+      phase: "Failed",
+      reason: rejection.reason,
+      message: `Pod was rejected: ${rejection.message}`,
+    };
+  }
+
+  const phase = phaseOf(state);
+  const initContainerStatuses = pod.spec.initContainers?.map((container) =>
+    containerStatusOf(state, container),
+  );
+  const containerStatuses = pod.spec.containers.map((container) => containerStatusOf(state, container));
+  const sidecars = initContainerStatuses?.filter(
+    (_, i) => pod.spec.initContainers?.[i]?.restartPolicy === "Always",
+  );
+  const containersReady = containersReadyOf(phase, [...(sidecars ?? []), ...containerStatuses]);
+  const verdicts: Record<string, Verdict> = {
+    PodReadyToStartContainers: { status: state.sandbox?.running && !state.ended ? "True" : "False" },
+    Initialized: initializedOf(state, phase),
+    Ready: containersReady.status === "True" ? gatesOf(pod) : containersReady,
+    ContainersReady: containersReady,
+    PodScheduled: TRUE,
+  };
+  const conditions = Object.entries(verdicts).map(([type, verdict]) => {
+    const old = findCondition(before.conditions, type);
+    const since = old?.status === verdict.status ? old.lastTransitionTime : undefined;
+    return { type, observedGeneration, ...verdict, lastTransitionTime: since ?? now.timestamp };
+  });
+  const podIP = pod.spec.hostNetwork ? hostIp : state.sandbox?.ip || before.podIP;
+  return {
+    ...basics,
+    ...failure,
+    phase,
+    conditions,
+    hostIP: hostIp,
+    hostIPs: [{ ip: hostIp }],
+    podIP,
+    podIPs: podIP ? [{ ip: podIP }] : undefined,
+    initContainerStatuses,
+    containerStatuses,
+  };
+}
+
+/** The status to store: the agent's part over the stored one, keeping the conditions that others own. */
+export function mergeStatus(stored: PodStatus, own: PodStatus): PodStatus {
+  if (!own.conditions) return { ...stored, ...own };
+  const foreign = stored.conditions?.filter(({ type }) => !findCondition(own.conditions, type)) ?? [];
+  return { ...stored, ...own, conditions: [...foreign, ...own.conditions] };
+}
+
+/** A pod is finished only once nothing of it runs. Sidecars have no say in how it ended. */
+function phaseOf(state: PodState): Phase {
+  const { containers } = state.pod.spec;
+  if (!state.ended) return containers.every((c) => runsOf(state, c).length > 0) ? "Running" : "Pending";
+  return !state.failure && containers.every((c) => hasSucceeded(state, c)) ? "Succeeded" : "Failed";
+}
+
+const listed = (items: readonly { readonly name: string }[]): string =>
+  `[${items.map(({ name }) => name).join(" ")}]`;
+
+function initializedOf(state: PodState, phase: Phase): Verdict {
+  if (phase === "Succeeded") return { status: "True", reason: "PodCompleted" };
+  const { initContainers = [], containers } = state.pod.spec;
+  const isIncomplete = (container: Container): boolean =>
+    isSidecar(container) || !hasSucceeded(state, container);
+  const incomplete = initContainers.slice(initProgress(state)).filter(isIncomplete);
+  if (incomplete.length === 0 || containers.some((container) => runsOf(state, container).length > 0))
+    return TRUE;
+  const message = `containers with incomplete status: ${listed(incomplete)}`;
+  return { status: "False", reason: "ContainersNotInitialized", message };
+}
+
+function containersReadyOf(phase: Phase, statuses: readonly ContainerStatus[]): Verdict {
+  if (phase === "Succeeded") return { status: "False", reason: "PodCompleted" };
+  if (phase === "Failed") return { status: "False", reason: "PodFailed" };
+  const unready = statuses.filter(({ ready }) => !ready);
+  if (unready.length === 0) return TRUE;
+  return {
+    status: "False",
+    reason: "ContainersNotReady",
+    message: `containers with unready status: ${listed(unready)}`,
+  };
+}
+
+function gatesOf({ spec, status }: Pod): Verdict {
+  const problems = (spec.readinessGates ?? []).flatMap(({ conditionType }) => {
+    const condition = findCondition(status.conditions, conditionType);
+    if (!condition)
+      return [`corresponding condition of pod readiness gate "${conditionType}" does not exist.`];
+    if (condition.status === "True") return [];
+    return [`the status of pod readiness gate "${conditionType}" is not "True", but ${condition.status}`];
+  });
+  if (problems.length === 0) return TRUE;
+  return { status: "False", reason: "ReadinessGatesNotReady", message: problems.join(", ") };
+}

@@ -1,0 +1,80 @@
+import { formatLoopbackPorts, LOOPBACK_PORTS_ANNOTATION } from "#cluster/loopback-ports";
+import type { ApiClient } from "#kit/api-client";
+import type { Surroundings } from "#kit/component";
+import { Mailbox } from "#kit/mailbox";
+import { ignoreNotFound } from "#kube/api-error";
+import { isTerminating, sameJson } from "#kube/meta";
+import { isPodFinished } from "#kube/pods";
+import { pods } from "#kube/resources";
+import type { Pod, PodStatus } from "#kube/types";
+import { retryAfterOutage } from "../outage.ts";
+import type { PodState } from "../pods/pod-state.ts";
+import { mergeStatus } from "./pod-status.ts";
+
+export interface Reporting {
+  readonly state: PodState;
+  readonly status: PodStatus | undefined;
+  update(pod: Pod): void;
+}
+
+/** Brings the API up to date with the workers, who never wait for it. Only the latest status is sent. */
+export class StatusWriter {
+  private readonly mailbox: Mailbox;
+  /** The status that was sent to get each stored pod, whose own may be spelt differently. */
+  private readonly sent = new WeakMap<Pod, PodStatus>();
+  private readonly deleted = new WeakSet<Reporting>();
+
+  constructor(
+    private readonly api: ApiClient,
+    workerOf: (uid: string) => Reporting | undefined,
+    surroundings: Surroundings,
+  ) {
+    this.mailbox = new Mailbox(
+      {
+        name: "pod-status",
+        workers: 128,
+        handle: (uid) => this.write(workerOf(uid)).catch(ignoreNotFound).catch(retryAfterOutage),
+      },
+      surroundings,
+    );
+  }
+
+  add(uid: string): void {
+    this.mailbox.add(uid);
+  }
+
+  private async write(worker: Reporting | undefined): Promise<undefined> {
+    if (!worker?.status || worker.state.gone) return;
+    // Read together, before any wait: a status that says Ready must not get ahead of its ports.
+    const { state, status } = worker;
+    const ports = formatLoopbackPorts(state.sandbox?.loopbackPorts ?? new Map());
+    if (!isPodFinished(state.pod)) {
+      await this.publishPorts(worker, ports);
+      await this.publishStatus(worker, status);
+    }
+    const { metadata } = state.pod;
+    // With no grace period left, only finalizers hold the pod.
+    const due = isTerminating(state.pod) && metadata.deletionGracePeriodSeconds !== 0;
+    if (due && state.ended && isPodFinished(state.pod) && !this.deleted.has(worker)) {
+      await this.api.delete(pods, metadata, { gracePeriodSeconds: 0, preconditions: { uid: metadata.uid } });
+      this.deleted.add(worker);
+    }
+  }
+
+  private async publishPorts(worker: Reporting, ports: string): Promise<void> {
+    const { metadata } = worker.state.pod;
+    if (ports === (metadata.annotations?.[LOOPBACK_PORTS_ANNOTATION] ?? "")) return;
+    const annotations = { [LOOPBACK_PORTS_ANNOTATION]: ports || null };
+    worker.update(await this.api.patch(pods, metadata, { metadata: { uid: metadata.uid, annotations } }));
+  }
+
+  private async publishStatus(worker: Reporting, own: PodStatus): Promise<void> {
+    const { pod } = worker.state;
+    const status = mergeStatus(pod.status, own);
+    if (sameJson(status, pod.status) || sameJson(own, this.sent.get(pod))) return;
+    const stored = await this.api.updateStatus(pods, { ...pod, status });
+    worker.update(stored);
+    const latest = worker.state.pod;
+    if (latest.metadata.resourceVersion === stored.metadata.resourceVersion) this.sent.set(latest, own);
+  }
+}
