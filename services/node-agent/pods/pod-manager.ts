@@ -18,9 +18,8 @@ const NOTHING: PodReport = { containers: [] };
 
 function reportsByPod({ sandboxes, containers }: RuntimeChange): Map<string, PodReport> {
   const reports = new Map<string, { sandbox?: SandboxStatus; containers: ContainerStatus[] }>();
-  for (const sandbox of sandboxes as SandboxStatus[])
-    reports.set(sandbox.podUid, { sandbox, containers: [] });
-  for (const container of containers as ContainerStatus[]) {
+  for (const sandbox of sandboxes) reports.set(sandbox.podUid, { sandbox, containers: [] });
+  for (const container of containers) {
     const report = reports.get(container.podUid) ?? { containers: [] };
     report.containers.push(container);
     reports.set(container.podUid, report);
