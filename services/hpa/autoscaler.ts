@@ -1,0 +1,148 @@
+import type { ApiClient } from "#kit/api-client";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { EventRecorder } from "#kit/event-recorder";
+import { Mailbox } from "#kit/mailbox";
+import { counter } from "#kit/metrics";
+import type { ObjectCache } from "#kit/object-cache";
+import { clusterSeconds, type Duration } from "#kit/time";
+import { ApiError, ignoreNotFound } from "#kube/api-error";
+import { keyOf, sameJson } from "#kube/meta";
+import { horizontalPodAutoscalers, pods } from "#kube/resources";
+import type { HorizontalPodAutoscaler, HorizontalPodAutoscalerStatus, Pod, Scale } from "#kube/types";
+import { afterRescale, decide } from "./decision/decide.ts";
+import type { History } from "./decision/history.ts";
+import type { Observation, Selection } from "./decision/observation.ts";
+import type { MetricSource } from "./metric-source.ts";
+import { PodClaims } from "./pod-claims.ts";
+import { Targets } from "./targets.ts";
+
+/** The floor is that of the metrics' resolution: a quicker pass would act twice on one sample. */
+export const SYNC_PERIOD = clusterSeconds(15, { floorSeconds: 1 });
+
+/** Gives each autoscaler a pass every period: observe, decide, write. */
+export class Autoscaler {
+  private readonly histories = new Map<string, History | undefined>();
+  private readonly claims = new PodClaims();
+  private readonly targets: Targets;
+  private readonly recorder: EventRecorder;
+
+  constructor(
+    private readonly api: ApiClient,
+    private readonly hpas: ObjectCache<HorizontalPodAutoscaler>,
+    private readonly readMetric: MetricSource,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.targets = new Targets(api);
+    this.recorder = new EventRecorder(api, { component: "horizontal-pod-autoscaler" }, surroundings);
+    const mailbox = new Mailbox({ name: "hpa", handle: (key) => this.handle(key) }, surroundings);
+    // As in Kubernetes, the first pass waits a period too, and an edit brings none forward.
+    hpas.onChange(({ key, before, after, object }) => {
+      if (!before) mailbox.addAfter(key, SYNC_PERIOD);
+      if (!after) this.forget(object);
+    });
+  }
+
+  private async handle(key: string): Promise<Duration | undefined> {
+    const hpa = this.hpas.get(key);
+    if (!hpa) return undefined;
+    try {
+      await this.pass(hpa);
+    } catch (error) {
+      // Not the mailbox's quick retry: an extra pass would scale twice on the same metrics.
+      this.surroundings.log.warn({ hpa: key, err: error }, "pass failed");
+      this.count("none", "internal");
+    }
+    if (!this.exists(hpa)) this.forget(hpa);
+    return SYNC_PERIOD;
+  }
+
+  private async pass(hpa: HorizontalPodAutoscaler): Promise<void> {
+    const { clock, log } = this.surroundings;
+    const target = await this.observeTarget(hpa);
+    if (!this.exists(hpa)) return;
+    const now = clock.now();
+    const decision = decide({ hpa, target }, this.histories.get(hpa.metadata.uid), now);
+    const { rescale } = decision;
+    const error =
+      rescale && (await this.targets.setReplicas(hpa, rescale.to).then(() => undefined, messageOf));
+    const { account, status, events, history } = afterRescale(decision, error, now);
+
+    this.histories.set(hpa.metadata.uid, history);
+    log.info({ hpa: keyOf(hpa), ...account }, "decided");
+    for (const event of events) this.recorder.record(hpa, event);
+    await this.writeStatus(hpa, status);
+    const action = !rescale || error ? "none" : rescale.to > rescale.from ? "scale_up" : "scale_down";
+    this.count(action, events.some(({ type }) => type === "Warning") ? "internal" : "none");
+  }
+
+  private async observeTarget(hpa: HorizontalPodAutoscaler): Promise<Observation["target"]> {
+    let scale: Scale;
+    try {
+      scale = await this.targets.getScale(hpa);
+    } catch (error) {
+      this.claims.release(keyOf(hpa));
+      return { type: "unreachable", message: messageOf(error) };
+    }
+    return {
+      type: "found",
+      specReplicas: scale.spec?.replicas ?? 0,
+      statusReplicas: scale.status?.replicas ?? 0,
+      selection: await this.select(hpa, scale.status?.selector),
+    };
+  }
+
+  /** Lists the pods on each pass, which costs less than following every pod of the cluster. */
+  private async select(hpa: HorizontalPodAutoscaler, selector: string | undefined): Promise<Selection> {
+    if (!selector) return { type: "no-selector" };
+    const scope = { namespace: hpa.metadata.namespace, labelSelector: selector };
+    let selected: Pod[];
+    try {
+      selected = await this.api.list(pods, scope);
+    } catch (error) {
+      if (error instanceof ApiError && error.code === 400)
+        return { type: "bad-selector", message: error.message };
+      throw error;
+    }
+    const claimants = this.claims.claim(
+      keyOf(hpa),
+      selected.map(({ metadata }) => metadata.uid),
+    );
+    const readings = await Promise.all(
+      (hpa.spec.metrics ?? []).map((metric) => this.readMetric(metric, scope)),
+    );
+    return { type: "selected", selector, pods: selected, claimants, readings };
+  }
+
+  private async writeStatus(
+    hpa: HorizontalPodAutoscaler,
+    status: HorizontalPodAutoscalerStatus,
+  ): Promise<void> {
+    // A stored zero is left out.
+    if (sameJson({ currentReplicas: 0, ...status }, { currentReplicas: 0, ...hpa.status })) return;
+    const patch = {
+      metadata: { uid: hpa.metadata.uid },
+      status: { ...status, currentMetrics: status.currentMetrics ?? null },
+    };
+    await this.api
+      .patch(horizontalPodAutoscalers, hpa.metadata, patch, { subresource: "status" })
+      .catch(ignoreNotFound);
+  }
+
+  private exists({ metadata }: HorizontalPodAutoscaler): boolean {
+    return this.hpas.get(metadata)?.metadata.uid === metadata.uid;
+  }
+
+  private forget(hpa: HorizontalPodAutoscaler): void {
+    this.histories.delete(hpa.metadata.uid);
+    this.claims.release(keyOf(hpa));
+  }
+
+  private count(action: string, error: string): void {
+    const name = "horizontal_pod_autoscaler_controller_reconciliations_total";
+    counter(this.surroundings.metrics, name, "Passes over an autoscaler.", ["action", "error"]).inc({
+      action,
+      error,
+    });
+  }
+}

@@ -1,0 +1,83 @@
+import type { Moment } from "#kit/time";
+import type { HorizontalPodAutoscalerSpec, HPAScalingPolicy, HPAScalingRules } from "#kube/types";
+import { recent, type Dated, type History } from "./history.ts";
+
+const DEFAULT_DOWN_WINDOW_SECONDS = 300;
+
+export type Limit = "ScaleUpLimit" | "ScaleDownLimit" | "TooManyReplicas" | "TooFewReplicas";
+
+const windowsOf = ({ behavior }: HorizontalPodAutoscalerSpec): { up: number; down: number } => ({
+  up: behavior?.scaleUp?.stabilizationWindowSeconds ?? 0,
+  down: behavior?.scaleDown?.stabilizationWindowSeconds ?? DEFAULT_DOWN_WINDOW_SECONDS,
+});
+
+/** Drops what no window or policy can still reach, which bounds the history. */
+export function prune(
+  { recommendations, changes }: History,
+  spec: HorizontalPodAutoscalerSpec,
+  now: Moment,
+): History {
+  const { up, down } = windowsOf(spec);
+  const { scaleUp, scaleDown } = spec.behavior ?? {};
+  const periods = [...(scaleUp?.policies ?? []), ...(scaleDown?.policies ?? [])].map(
+    (each) => each.periodSeconds,
+  );
+  return {
+    recommendations: recent(recommendations, Math.max(up, down), now),
+    changes: recent(changes, Math.max(0, ...periods), now),
+  };
+}
+
+/** Moves only as far as every recommendation in the window agrees. */
+export function stabilize(
+  spec: HorizontalPodAutoscalerSpec,
+  { current, proposed }: { readonly current: number; readonly proposed: number },
+  earlier: readonly Dated[],
+  now: Moment,
+): number {
+  const within = (seconds: number): number[] => recent(earlier, seconds, now).map(({ replicas }) => replicas);
+  const { up, down } = windowsOf(spec);
+  const highest = Math.max(proposed, ...within(down));
+  // Without a behavior, an earlier peak also keeps the count climbing after the load has gone.
+  if (!spec.behavior) return highest;
+  return Math.min(Math.max(current, Math.min(proposed, ...within(up))), highest);
+}
+
+/** The furthest count that the policies allow, upward (1) or downward (-1). */
+function reach(
+  rules: HPAScalingRules | undefined,
+  direction: 1 | -1,
+  current: number,
+  changes: readonly Dated[],
+  now: Moment,
+): number {
+  if (rules?.selectPolicy === "Disabled") return current;
+  const stepOf = ({ type, value, periodSeconds }: HPAScalingPolicy): number => {
+    const start = recent(changes, periodSeconds, now).reduce(
+      (count, { replicas }) => count - replicas,
+      current,
+    );
+    const end = type === "Pods" ? start + direction * value : start * (1 + (direction * value) / 100);
+    return direction === 1 ? Math.ceil(end) - current : current - Math.trunc(end);
+  };
+  const steps = (rules?.policies ?? []).map(stepOf);
+  return (
+    current + direction * Math.max(0, rules?.selectPolicy === "Min" ? Math.min(...steps) : Math.max(...steps))
+  );
+}
+
+/** Holds the count to the allowed rate of change, and between the minimum and the maximum. */
+export function limit(
+  { behavior, minReplicas = 1, maxReplicas }: HorizontalPodAutoscalerSpec,
+  { current, wanted }: { readonly current: number; readonly wanted: number },
+  changes: readonly Dated[],
+  now: Moment,
+): { readonly replicas: number; readonly limitedBy?: Limit } {
+  const ceiling = behavior ? reach(behavior.scaleUp, 1, current, changes, now) : Math.max(2 * current, 4);
+  const floor = behavior ? reach(behavior.scaleDown, -1, current, changes, now) : 0;
+  if (wanted > ceiling && ceiling < maxReplicas) return { replicas: ceiling, limitedBy: "ScaleUpLimit" };
+  if (wanted > maxReplicas) return { replicas: maxReplicas, limitedBy: "TooManyReplicas" };
+  if (wanted < floor && floor > minReplicas) return { replicas: floor, limitedBy: "ScaleDownLimit" };
+  if (wanted < minReplicas) return { replicas: minReplicas, limitedBy: "TooFewReplicas" };
+  return { replicas: wanted };
+}

@@ -1,0 +1,48 @@
+import { epochMsOf, workloadSeconds, type Moment } from "#kit/time";
+import { findCondition } from "#kube/conditions";
+import { isTerminating } from "#kube/meta";
+import type { Pod } from "#kube/types";
+import type { PodSample } from "./observation.ts";
+
+// Both stand for how long a program takes to start, which no cluster speed shortens.
+const CPU_INITIALIZATION_PERIOD = workloadSeconds(300);
+const INITIAL_READINESS_DELAY = workloadSeconds(30);
+
+export interface PodGroups {
+  readonly counted: readonly Pod[];
+  /** Pending, or for CPU still starting. */
+  readonly unready: readonly Pod[];
+  readonly missing: readonly Pod[];
+  /** Failed or being deleted. */
+  readonly ignored: readonly Pod[];
+}
+
+/** The CPU that a program burns to start says nothing about its load. */
+function isStarting({ status }: Pod, { sinceMs = Infinity }: PodSample, now: Moment): boolean {
+  const ready = findCondition(status.conditions, "Ready");
+  if (!ready || !status.startTime) return true;
+  const changedMs = epochMsOf(ready.lastTransitionTime ?? status.startTime);
+  if (!now.hasElapsed(CPU_INITIALIZATION_PERIOD, { since: status.startTime })) {
+    return ready.status === "False" || sinceMs < changedMs;
+  }
+  // An older pod is excused only if it has never been ready.
+  return ready.status === "False" && changedMs < epochMsOf(status.startTime) + INITIAL_READINESS_DELAY.ms;
+}
+
+export function groupPods(
+  pods: readonly Pod[],
+  samples: ReadonlyMap<string, PodSample>,
+  resource: string | undefined,
+  now: Moment,
+): PodGroups {
+  const groupOf = (pod: Pod): keyof PodGroups => {
+    if (isTerminating(pod) || pod.status.phase === "Failed") return "ignored";
+    if (pod.status.phase === "Pending") return "unready";
+    const sample = samples.get(pod.metadata.name);
+    if (!sample) return "missing";
+    return resource === "cpu" && isStarting(pod, sample, now) ? "unready" : "counted";
+  };
+  const groups: Record<keyof PodGroups, Pod[]> = { counted: [], unready: [], missing: [], ignored: [] };
+  for (const pod of pods) groups[groupOf(pod)].push(pod);
+  return groups;
+}

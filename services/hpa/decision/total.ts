@@ -1,0 +1,41 @@
+import { isPodReady } from "#kube/pods";
+import { fromMillis, toMillis } from "#kube/quantity";
+import type { MetricTarget } from "#kube/types";
+import { isTolerated, NO_PODS, type Proposal, type Situation, type Unmeasurable } from "./proposal.ts";
+
+/** The total is shared among the replicas that exist. */
+function proposeShare(
+  shareMillis: number,
+  millis: number,
+  { statusReplicas, tolerance }: Situation,
+): Proposal {
+  const sharers = Math.max(1, statusReplicas);
+  const measured = {
+    usage: { averageValue: fromMillis(Math.ceil(millis / sharers)) },
+    ratio: millis / (shareMillis * sharers),
+  };
+  return statusReplicas > 0 && isTolerated(measured.ratio, tolerance)
+    ? { ...measured, heldBy: "tolerance", replicas: statusReplicas }
+    : { ...measured, replicas: Math.ceil(millis / shareMillis) };
+}
+
+/** For Object and External metrics, which give one number for the whole target. */
+export function proposeFromTotal(
+  target: MetricTarget,
+  millis: number,
+  situation: Situation,
+): Proposal | Unmeasurable {
+  if (target.type === "AverageValue") return proposeShare(toMillis(target.averageValue), millis, situation);
+  const { specReplicas, pods, tolerance } = situation;
+  const ratio = millis / toMillis(target.value);
+  const measured = { usage: { value: fromMillis(millis) }, ratio };
+  if (specReplicas === 0) return { ...measured, replicas: Math.ceil(ratio) };
+  if (isTolerated(ratio, tolerance)) return { ...measured, heldBy: "tolerance", replicas: specReplicas };
+  if (pods.length === 0) return { error: `unable to calculate ready pods: ${NO_PODS}` };
+  const counted = pods.filter((pod) => pod.status.phase === "Running" && isPodReady(pod)).length;
+  return {
+    ...measured,
+    pods: { counted, unready: pods.length - counted, missing: 0, ignored: 0 },
+    replicas: Math.ceil(ratio * counted),
+  };
+}
