@@ -16,3 +16,7 @@ export function countReasons(reasons: readonly string[]): string {
 /** The first clause is that of Kubernetes' device plugin, which has its turn before preemption. */
 export const withPreemptionFailure = (message: string, failure: string): string =>
   `${message} no new claims to deallocate, preemption: ${failure}`;
+
+/** Kubernetes 1.34 ends with "not found" here, from that same plugin, and tries no preemption. */
+export const vetoed = (nodeCount: number, reasons: readonly string[]): string =>
+  `${unavailable(nodeCount, reasons.join(", "))} not found`;

@@ -3,7 +3,7 @@ import { SCORERS } from "../plugins/profile.ts";
 import type { ClusterState } from "../state/cluster-state.ts";
 import type { NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
-import { countReasons, unavailable, withPreemptionFailure } from "./messages.ts";
+import { countReasons, unavailable, vetoed, withPreemptionFailure } from "./messages.ts";
 import { PodFilters, type Verdict } from "./pod-filters.ts";
 import { planPreemption, type Preemption } from "./preemption.ts";
 import type { Random } from "./random.ts";
@@ -29,7 +29,7 @@ export interface Placed extends Examined {
 export interface Unschedulable extends Examined {
   readonly type: "unschedulable";
   readonly message: string;
-  /** Absent when there are no nodes. */
+  /** Absent when there are no nodes, or the pod can run on none whatever they hold. */
   readonly preemption?: Preemption;
 }
 
@@ -101,13 +101,12 @@ export class Placer {
   private explain(filters: PodFilters, verdicts: Map<string, Verdict>): Unschedulable {
     const { state } = this;
     const { veto, shortlist } = filters;
+    if (veto) return { type: "unschedulable", message: vetoed(state.nodes.length, veto.reasons), verdicts };
     if (shortlist) {
-      for (const { name } of state.nodes)
-        if (!verdicts.has(name)) verdicts.set(name, veto ?? shortlist.others);
+      for (const { name } of state.nodes) if (!verdicts.has(name)) verdicts.set(name, shortlist.others);
     }
-    const why =
-      veto?.reasons.join(", ") ?? countReasons([...verdicts.values()].flatMap(({ reasons }) => reasons));
-    const refused = unavailable(state.nodes.length, why);
+    const reasons = [...verdicts.values()].flatMap((verdict) => verdict.reasons);
+    const refused = unavailable(state.nodes.length, countReasons(reasons));
     const preemption = planPreemption(filters, verdicts, state, this.random);
     const message = preemption.type === "found" ? refused : withPreemptionFailure(refused, preemption.why);
     return { type: "unschedulable", message, verdicts, preemption };
