@@ -1,0 +1,69 @@
+import type { Tags } from "yaml";
+import { messageOf } from "#kit/errors";
+import { ApiError } from "#kube/api-error";
+import { checkNesting } from "./json.ts";
+import { parseProtobuf } from "./protobuf.ts";
+
+export const MAX_BODY_BYTES = 3 * 2 ** 20;
+
+export const bodyTooLarge = (): ApiError =>
+  new ApiError(413, "RequestEntityTooLarge", `Request entity too large: limit is ${MAX_BODY_BYTES}`);
+
+export const unsupportedMediaType = (accepted: readonly string[]): ApiError =>
+  new ApiError(
+    415,
+    "UnsupportedMediaType",
+    `the body of the request was in an unknown format - accepted media types include: ${accepted.join(", ")}`,
+  );
+
+function parseWith(format: string, bytes: Buffer, parse: (bytes: Buffer) => unknown): unknown {
+  if (bytes.length > MAX_BODY_BYTES) throw bodyTooLarge();
+  if (bytes.length === 0) return undefined;
+  try {
+    const value = parse(bytes);
+    checkNesting(value);
+    return value;
+  } catch (error) {
+    throw new ApiError(400, "BadRequest", `the request body is not valid ${format}: ${messageOf(error)}`);
+  }
+}
+
+/** Undefined for an empty body. */
+export const parseJsonBody = (bytes: Buffer): unknown =>
+  parseWith("JSON", bytes, (text) => JSON.parse(text.toString()));
+
+/** Kubernetes reads YAML 1.1, where `yes` is true, but only into the types that JSON has. */
+const jsonTagsOnly = (tags: Tags): Tags =>
+  tags.filter(
+    (tag) =>
+      typeof tag === "string" ||
+      (tag.format !== "TIME" && !/:(timestamp|binary|set|omap|pairs)$/.test(tag.tag)),
+  );
+
+async function parseYamlBody(bytes: Buffer): Promise<unknown> {
+  // Loaded on first use: kubectl and helm send JSON.
+  const { parse } = await import("yaml");
+  return parseWith("YAML", bytes, (text) =>
+    parse(text.toString(), {
+      version: "1.1",
+      customTags: jsonTagsOnly,
+      logLevel: "error",
+      prettyErrors: false,
+      // The check takes quadratic time.
+      uniqueKeys: false,
+    }),
+  );
+}
+
+const PARSERS = new Map<string, (bytes: Buffer) => unknown>([
+  ["application/json", parseJsonBody],
+  ["application/yaml", parseYamlBody],
+  ["application/vnd.kubernetes.protobuf", (bytes) => parseWith("protobuf", bytes, parseProtobuf)],
+]);
+
+/** A patch's type ends in its format, as in `application/merge-patch+json`. No type means JSON. */
+export async function parseBody(bytes: Buffer, mediaType: string): Promise<unknown> {
+  const parse = PARSERS.get(mediaType.replace(/\/[\w-]+-patch\+/, "/") || "application/json");
+  if (!parse && bytes.length > 0) throw unsupportedMediaType([...PARSERS.keys()]);
+  return await parse?.(bytes);
+}

@@ -1,0 +1,39 @@
+export type JsonObject = Record<string, unknown>;
+
+/** Far beyond any real object, and far below what would overflow the stack. */
+export const MAX_DEPTH = 200;
+
+/** A body, or a part of one, is not what its type calls for. */
+export class DecodeError extends Error {}
+
+export const isJsonObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** Users choose keys, and `__proto__` or `constructor` is as good a key as any. */
+export const ownValue = (object: JsonObject, key: string): unknown =>
+  Object.hasOwn(object, key) ? object[key] : undefined;
+
+export function setOwn(object: JsonObject, key: string, value: unknown): void {
+  if (key !== "__proto__") object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** Several times faster than `structuredClone`. */
+export function cloneJson<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(cloneJson) as T;
+  if (!isJsonObject(value)) return value;
+  const copy: JsonObject = {};
+  for (const key in value) setOwn(copy, key, cloneJson(value[key]));
+  return copy as T;
+}
+
+export function checkDepth(depth: number): void {
+  if (depth > MAX_DEPTH) throw new DecodeError(`exceeded max depth of ${MAX_DEPTH}`);
+}
+
+export function checkNesting(value: unknown, depth = 0): void {
+  if (typeof value !== "object" || value === null) return;
+  checkDepth(depth);
+  if (Array.isArray(value)) for (const item of value) checkNesting(item, depth + 1);
+  else for (const key in value) checkNesting((value as JsonObject)[key], depth + 1);
+}

@@ -1,0 +1,121 @@
+// What every kind's writes go through, around the kind's own rules.
+import { randomInt, randomUUID } from "node:crypto";
+import { ApiError } from "#kube/api-error";
+import { namespaces, type Resource } from "#kube/resources";
+import type { KubeObject, Namespace, ObjectMeta } from "#kube/types";
+import type { WriteContext } from "../kinds/kind-rules.ts";
+import { validateObjectMeta } from "../kinds/object-meta.ts";
+import { hasSubresource, storedFormOf } from "../registry/registry.ts";
+import { conflict, forbidden, invalidObject, notFound } from "./errors.ts";
+import type { Editable } from "./input.ts";
+import type { WriteRequest } from "./request.ts";
+import { emptyStatus } from "./views.ts";
+
+/** No vowels and no look-alikes, so that a name spells nothing. */
+const NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
+const NAME_SUFFIX_LENGTH = 5;
+const MAX_GENERATED_NAME_LENGTH = 63;
+
+/** An agent registers its Node with its status. */
+const CREATED_WITH_STATUS = new Set(["nodes"]);
+
+export function generateName(prefix: string): string {
+  let name = prefix.slice(0, MAX_GENERATED_NAME_LENGTH - NAME_SUFFIX_LENGTH);
+  for (let i = 0; i < NAME_SUFFIX_LENGTH; i++) name += NAME_ALPHABET.charAt(randomInt(NAME_ALPHABET.length));
+  return name;
+}
+
+export function checkNamespaceAccepts(
+  request: WriteRequest,
+  name: string,
+  found: Namespace | undefined,
+): void {
+  const { resource, namespace } = request;
+  if (!found) throw notFound(namespaces, namespace);
+  if (!found.metadata.deletionTimestamp) return;
+  throw forbidden(
+    resource,
+    name,
+    `unable to create new content in namespace ${namespace} because it is being terminated`,
+    {
+      reason: "NamespaceTerminating",
+      message: `namespace ${namespace} is being terminated`,
+      field: "metadata.namespace",
+    },
+  );
+}
+
+/** A uid or resourceVersion in a write says which state it was meant for. */
+export function checkIntendedFor(resource: Resource, given: ObjectMeta, { metadata }: KubeObject): void {
+  if (given.uid && given.uid !== metadata.uid) {
+    const why = `Precondition failed: UID in precondition: ${given.uid}, UID in object meta: ${metadata.uid}`;
+    throw conflict(resource, metadata.name, why);
+  }
+  if (given.resourceVersion && given.resourceVersion !== metadata.resourceVersion) {
+    const why = "the object has been modified; please apply your changes to the latest version and try again";
+    throw conflict(resource, metadata.name, why);
+  }
+}
+
+function validate(
+  request: WriteRequest,
+  object: Editable,
+  old: KubeObject | undefined,
+  context: WriteContext,
+): void {
+  const { resource, subresource, warn } = request;
+  const { rules, namespaced } = resource;
+  const errors = [
+    ...validateObjectMeta(object, old, { namespaced, validateName: rules.validateName?.bind(rules) }),
+    ...(rules.validate?.(object, old, context) ?? []),
+  ];
+  if (errors.length > 0) throw invalidObject(storedFormOf(resource), object.metadata.name, errors);
+  if (warn && !subresource) for (const warning of rules.warnings?.(object, context) ?? []) warn(warning);
+}
+
+/** Completes `object` in place, or throws. */
+export function admitCreation(request: WriteRequest, object: Editable, context: WriteContext): void {
+  const { resource } = request;
+  if (object.metadata.resourceVersion) {
+    throw new ApiError(400, "BadRequest", "resourceVersion should not be set on objects to be created");
+  }
+  Object.assign(object.metadata, {
+    uid: randomUUID(),
+    generation: resource.rules.changesGeneration ? 1 : undefined,
+    creationTimestamp: context.now.timestamp,
+    deletionTimestamp: undefined,
+    deletionGracePeriodSeconds: undefined,
+    selfLink: undefined,
+  });
+  if (hasSubresource(resource, "status") && !CREATED_WITH_STATUS.has(resource.id)) {
+    object.status = emptyStatus(resource);
+  }
+  resource.rules.prepare?.(object, undefined, context);
+  validate(request, object, undefined, context);
+}
+
+/** Completes `object` in place, or throws. */
+export function admitUpdate(
+  request: WriteRequest,
+  object: Editable,
+  old: KubeObject,
+  context: WriteContext,
+): void {
+  const { rules } = request.resource;
+  const { uid, resourceVersion, generation, creationTimestamp, deletionTimestamp } = old.metadata;
+  Object.assign(object.metadata, {
+    uid,
+    resourceVersion,
+    generation,
+    creationTimestamp,
+    selfLink: undefined,
+  });
+  if (deletionTimestamp) object.metadata.deletionTimestamp = deletionTimestamp;
+  object.metadata.deletionGracePeriodSeconds ??= old.metadata.deletionGracePeriodSeconds;
+
+  rules.prepare?.(object, old, context);
+  if (request.subresource !== "status" && rules.changesGeneration?.(object, old)) {
+    object.metadata.generation = (generation ?? 0) + 1;
+  }
+  validate(request, object, old, context);
+}

@@ -1,0 +1,45 @@
+import type { Surroundings } from "#kit/component";
+import type { Registry } from "../registry/registry.ts";
+import type { Store } from "../storage/store-client.ts";
+import type { WatchCache } from "../storage/watch-cache.ts";
+import { Writer } from "../storage/writer.ts";
+import { methodNotAllowed, noSuchPath } from "./errors.ts";
+import { Reads, type Computed } from "./reads.ts";
+import type { Target } from "./request.ts";
+import { Writes } from "./writes.ts";
+
+/** The API, whichever transport a request came by. */
+export interface Core {
+  readonly registry: Registry;
+  readonly cache: WatchCache;
+  readonly reads: Reads;
+  readonly writes: Writes;
+}
+
+export function createCore(
+  parts: Pick<Core, "registry" | "cache"> & {
+    readonly store: Store;
+    readonly computed: ReadonlyMap<string, Computed>;
+  },
+  { clock }: Surroundings,
+): Core {
+  const { registry, cache, store, computed } = parts;
+  const writes = new Writes(new Writer(store, cache), cache, clock);
+  return { registry, cache, writes, reads: new Reads(cache, computed) };
+}
+
+export type ApiVerb =
+  "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "deletecollection";
+
+/** Refuses a verb that the target does not have, and a target that lacks what the verb needs. */
+export function checkVerb(verb: ApiVerb, { resource, namespace, name, subresource }: Target): void {
+  const served = subresource ? resource.subresources.find((each) => each.name === subresource) : resource;
+  if (!served || (namespace && !resource.namespaced)) throw noSuchPath();
+  const acrossNamespaces = resource.namespaced && !namespace;
+  if (acrossNamespaces && name) throw noSuchPath();
+
+  const isRead = verb === "list" || verb === "watch";
+  const takesName = verb === "create" ? Boolean(subresource) : !isRead && verb !== "deletecollection";
+  const fits = verb === "watch" || takesName === Boolean(name);
+  if (!served.verbs.includes(verb) || !fits || (acrossNamespaces && !isRead)) throw methodNotAllowed();
+}

@@ -1,0 +1,109 @@
+// When a deletion removes an object, and when it only marks it.
+import { formatTimestamp, type Moment } from "#kit/time";
+import { namespaces } from "#kube/resources";
+import type { DeleteOptions, KubeObject, Namespace, StoredMeta } from "#kube/types";
+import { invalid } from "../kinds/field-errors.ts";
+import type { ApiResource } from "../registry/registry.ts";
+import { conflict, forbidden, invalidOptions } from "./errors.ts";
+
+const [ORPHAN, FOREGROUND] = ["orphan", "foregroundDeletion"];
+const POLICY_FINALIZERS = new Map([
+  ["Orphan", [ORPHAN]],
+  ["Foreground", [FOREGROUND]],
+  ["Background", []],
+]);
+/** Kubernetes keeps these two's early default. */
+const ORPHANS_BY_DEFAULT = new Set(["replicationcontrollers", "jobs.batch"]);
+const LASTING_NAMESPACES = new Set(["default", "kube-system", "kube-public"]);
+/** A century: longer would leave the range of a timestamp. */
+const MAX_GRACE_SECONDS = 100 * 365 * 86_400;
+
+export function checkDeleteOptions({ propagationPolicy: policy, orphanDependents }: DeleteOptions): void {
+  if (policy === undefined) return;
+  const refuse = (why: string): never => {
+    throw invalidOptions("DeleteOptions", invalid("propagationPolicy", policy, why));
+  };
+  if (orphanDependents !== undefined) refuse("orphanDependents and deletionPropagation cannot be both set");
+  if (!POLICY_FINALIZERS.has(policy)) refuse('supported values: "Foreground", "Background", "Orphan", "nil"');
+}
+
+function checkAllowed(
+  resource: ApiResource,
+  { metadata }: KubeObject,
+  { preconditions }: DeleteOptions,
+): void {
+  const { name, uid, resourceVersion } = metadata;
+  if (resource.id === namespaces.id && LASTING_NAMESPACES.has(name)) {
+    throw forbidden(resource, name, "this namespace may not be deleted");
+  }
+  if ((preconditions?.uid ?? uid) !== uid) {
+    const why = `the UID in the precondition (${preconditions?.uid}) does not match the UID in record (${uid}). The object might have been deleted and then recreated`;
+    throw conflict(resource, name, why);
+  }
+  if ((preconditions?.resourceVersion ?? resourceVersion) !== resourceVersion) {
+    const why = `the ResourceVersion in the precondition (${preconditions?.resourceVersion}) does not match the ResourceVersion in record (${resourceVersion}). The object might have been modified`;
+    throw conflict(resource, name, why);
+  }
+}
+
+function finalizersAfter(
+  resource: ApiResource,
+  metadata: StoredMeta,
+  options: DeleteOptions,
+): StoredMeta["finalizers"] {
+  const { finalizers = [] } = metadata;
+  const { orphanDependents, propagationPolicy = "" } = options;
+  const present = finalizers.filter((finalizer) => finalizer === ORPHAN || finalizer === FOREGROUND);
+  const orphanFlag = orphanDependents === undefined ? undefined : orphanDependents ? [ORPHAN] : [];
+  const byDefault = present.length === 0 && ORPHANS_BY_DEFAULT.has(resource.id) ? [ORPHAN] : present;
+  const wanted = orphanFlag ?? POLICY_FINALIZERS.get(propagationPolicy) ?? byDefault;
+  const kept = finalizers.filter((finalizer) => !present.includes(finalizer) || wanted.includes(finalizer));
+  const result = [...kept, ...wanted.filter((finalizer) => !kept.includes(finalizer))];
+  return result.length > 0 ? result : undefined;
+}
+
+/** Whether an object that is marked for deletion has nothing left to wait for. */
+export function isReadyToGo(object: KubeObject): boolean {
+  const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata;
+  const ownFinalizers = object.kind === namespaces.kind ? (object as Namespace).spec.finalizers : undefined;
+  return (
+    Boolean(deletionTimestamp) && !deletionGracePeriodSeconds && !finalizers?.length && !ownFinalizers?.length
+  );
+}
+
+/** The object once this deletion has marked it. `isReadyToGo` says whether it is then removed. */
+export function markDeleted(
+  resource: ApiResource,
+  object: KubeObject,
+  options: DeleteOptions,
+  now: Moment,
+): KubeObject {
+  checkAllowed(resource, object, options);
+  const { deletionTimestamp, deletionGracePeriodSeconds: graceLeft = 0, generation } = object.metadata;
+  const asked = options.gracePeriodSeconds;
+  const requested = asked !== undefined && asked < 0 ? 1 : asked;
+  // A second deletion can only bring the end forward.
+  if (deletionTimestamp && graceLeft > 0 && (requested ?? graceLeft) >= graceLeft) return object;
+
+  const firstGrace = (): number => resource.rules.gracePeriod?.(object, requested) ?? 0;
+  const grace = Math.min(
+    deletionTimestamp ? Math.min(requested ?? 0, graceLeft) : firstGrace(),
+    MAX_GRACE_SECONDS,
+  );
+  const startMs = deletionTimestamp ? Date.parse(deletionTimestamp) - graceLeft * 1000 : now.epochMs;
+  const metadata = {
+    ...object.metadata,
+    generation: generation && !deletionTimestamp ? generation + 1 : generation,
+    deletionTimestamp: formatTimestamp(startMs + grace * 1000),
+    deletionGracePeriodSeconds: grace,
+    finalizers: finalizersAfter(resource, object.metadata, options),
+  };
+  if (resource.id !== namespaces.id) return { ...object, metadata };
+  const namespace = object as Namespace;
+  const terminating: Namespace = {
+    ...namespace,
+    metadata,
+    status: { ...namespace.status, phase: "Terminating" },
+  };
+  return terminating;
+}

@@ -1,0 +1,78 @@
+// From a request's body to an object of the right type.
+import type { ApiError } from "#kube/api-error";
+import type { KubeObject, Mutable } from "#kube/types";
+import { decode, type Decoded } from "../codec/decode.ts";
+import { DecodeError, isJsonObject } from "../codec/json.ts";
+import type { Struct } from "../codec/struct.ts";
+import { invalid } from "../kinds/field-errors.ts";
+import { badRequest, invalidObject } from "./errors.ts";
+import type { WriteRequest } from "./request.ts";
+
+/** An object that this request owns, and may change. */
+export type Editable = Mutable<KubeObject> & { spec?: unknown; status?: unknown };
+
+export interface BodyType {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly struct: Struct;
+}
+
+const MAX_QUOTED_PATCH_CHARACTERS = 200;
+
+function cannotHandle({ apiVersion, kind }: BodyType, request: WriteRequest, why: string): ApiError {
+  if (request.patchType) {
+    const patch = JSON.stringify(request.body);
+    const quoted = patch.length > MAX_QUOTED_PATCH_CHARACTERS ? "" : patch;
+    return invalidObject({ apiVersion: "", kind: "" }, "", [invalid("patch", quoted, why)]);
+  }
+  const version = apiVersion.split("/").at(-1) ?? "";
+  return badRequest(`${kind} in version "${version}" cannot be handled as a ${kind}: ${why}`);
+}
+
+function checkTypeNames({ apiVersion, kind }: BodyType, document: unknown): void {
+  if (!isJsonObject(document)) return;
+  if (typeof document.apiVersion === "string" && (document.apiVersion || apiVersion) !== apiVersion) {
+    throw badRequest(
+      `the API version in the data (${document.apiVersion}) does not match the expected API version (${apiVersion})`,
+    );
+  }
+  if (typeof document.kind === "string" && (document.kind || kind) !== kind) {
+    throw badRequest(`the kind in the data (${document.kind}) does not match the expected kind (${kind})`);
+  }
+}
+
+/** Decodes, and reports a failure as one of this request. */
+export function decodeFor(request: WriteRequest, type: BodyType, document: unknown): Decoded {
+  try {
+    return decode(type.struct, document);
+  } catch (error) {
+    throw error instanceof DecodeError ? cannotHandle(type, request, error.message) : error;
+  }
+}
+
+/** `document` is the body, or what a patch made of the stored object. */
+export function readInput(request: WriteRequest, type: BodyType, document: unknown): Editable {
+  checkTypeNames(type, document);
+  const { object, unknownFields } = decodeFor(request, type, document);
+  const complaints = unknownFields.map((path) => `unknown field ${JSON.stringify(path)}`);
+  if (complaints.length > 0 && request.fieldValidation === "Strict") {
+    throw cannotHandle(type, request, `strict decoding error: ${complaints.join(", ")}`);
+  }
+  if (request.fieldValidation !== "Ignore") for (const complaint of complaints) request.warn?.(complaint);
+
+  const input = Object.assign(object, { apiVersion: type.apiVersion, kind: type.kind }) as Editable;
+  placeAtTarget(input, request);
+  return input;
+}
+
+function placeAtTarget({ metadata }: Editable, { namespace, name }: WriteRequest): void {
+  if (name && metadata.name !== name) {
+    throw badRequest(
+      `the name of the object (${metadata.name ?? ""}) does not match the name on the URL (${name})`,
+    );
+  }
+  if (namespace && (metadata.namespace ?? namespace) !== namespace) {
+    throw badRequest("the namespace of the provided object does not match the namespace sent on the request");
+  }
+  metadata.namespace = namespace || undefined;
+}

@@ -1,0 +1,94 @@
+import type { ApiError } from "#kube/api-error";
+import type { Requirement } from "#kube/selectors";
+import { labelValue, qualifiedName } from "../kinds/checks/formats.ts";
+import { badRequest } from "./errors.ts";
+
+const TOKEN = /!=|==|[!=(),<>]|[^\s!=(),<>]+/g;
+const SINGLE_VALUE_OPERATORS = new Map([
+  ["=", "In"],
+  ["==", "In"],
+  ["!=", "NotIn"],
+  [">", "Gt"],
+  ["<", "Lt"],
+]);
+const SET_OPERATORS = new Map([
+  ["in", "In"],
+  ["notin", "NotIn"],
+]);
+
+const malformed = (why: string): ApiError => badRequest(`unable to parse requirement: ${why}`);
+
+class Tokens {
+  private readonly tokens: readonly string[];
+  private position = 0;
+
+  constructor(text: string) {
+    this.tokens = text.match(TOKEN) ?? [];
+  }
+
+  /** Empty at the end. */
+  get next(): string {
+    return this.tokens[this.position] ?? "";
+  }
+
+  take(token: string): boolean {
+    if (this.next !== token) return false;
+    this.position += 1;
+    return true;
+  }
+
+  /** Empty, and nothing is taken, if the next token is no word. */
+  word(): string {
+    const { next } = this;
+    return /^[^!=(),<>]/.test(next) && this.take(next) ? next : "";
+  }
+
+  unexpected(expected: string): ApiError {
+    return malformed(`found '${this.next}', expected: ${expected}`);
+  }
+}
+
+function readSet(tokens: Tokens): string[] {
+  if (!tokens.take("(")) throw tokens.unexpected("'('");
+  const values = [tokens.word()];
+  while (tokens.take(",")) values.push(tokens.word());
+  if (!tokens.take(")")) throw tokens.unexpected("',' or ')'");
+  return values;
+}
+
+function readRequirement(tokens: Tokens): Requirement {
+  const negated = tokens.take("!");
+  const key = tokens.word();
+  if (!key) throw tokens.unexpected("identifier");
+  if (negated) return { key, operator: "DoesNotExist" };
+  const { next } = tokens;
+  if (next === "" || next === ",") return { key, operator: "Exists" };
+
+  const operator = SINGLE_VALUE_OPERATORS.get(next) ?? SET_OPERATORS.get(next);
+  if (!operator) throw tokens.unexpected("in, notin, =, ==, !=, gt, lt");
+  tokens.take(next);
+  return { key, operator, values: SET_OPERATORS.has(next) ? readSet(tokens) : [tokens.word()] };
+}
+
+function check({ key, operator, values = [] }: Requirement): void {
+  const refuse = (field: string, value: string, [complaint]: readonly string[]): void => {
+    if (complaint) throw malformed(`${field}: Invalid value: ${JSON.stringify(value)}: ${complaint}`);
+  };
+  refuse("key", key, qualifiedName(key));
+  for (const [index, value] of values.entries()) {
+    const needsInteger = (operator === "Gt" || operator === "Lt") && !/^\d+$/.test(value);
+    const notInteger = "for 'Gt', 'Lt' operators, the value must be an integer";
+    refuse(`values[${index}][${key}]`, value, needsInteger ? [notInteger] : labelValue(value));
+  }
+}
+
+/** Reads `app=web,tier in (a,b),!canary`. An empty text requires nothing. */
+export function parseLabelSelector(text: string): Requirement[] {
+  const tokens = new Tokens(text);
+  if (tokens.next === "") return [];
+  const requirements = [readRequirement(tokens)];
+  while (tokens.take(",")) requirements.push(readRequirement(tokens));
+  if (tokens.next !== "") throw tokens.unexpected("',' or 'end of string'");
+  requirements.forEach(check);
+  return requirements;
+}

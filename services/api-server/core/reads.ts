@@ -1,0 +1,123 @@
+import { ApiError } from "#kube/api-error";
+import { keyFor } from "#kube/meta";
+import type { KubeObject } from "#kube/types";
+import { forbidden, invalid, type FieldError } from "../kinds/field-errors.ts";
+import { storedFormOf } from "../registry/registry.ts";
+import type { Collection } from "../storage/collection.ts";
+import type { WatchCache } from "../storage/watch-cache.ts";
+import { badRequest, expired, invalidOptions, notFound } from "./errors.ts";
+import { decodeCursor, pageOf } from "./pages.ts";
+import { toJson, type Item, type ListRequest, type Page, type ReadRequest, type Target } from "./request.ts";
+import { selectionOf, type Selection } from "./selection.ts";
+import { eventFor, Watch, type WatchEvent } from "./watch.ts";
+
+/** A resource that is worked out on request, not stored. It may leave out what does not match. */
+export type Computed = (selection: Selection) => KubeObject[];
+
+function parseRevision(resourceVersion = ""): number {
+  if (/^\d{0,15}$/.test(resourceVersion)) return Number(resourceVersion);
+  throw invalidOptions("ListOptions", invalid("resourceVersion", resourceVersion, "must be a whole number"));
+}
+
+function listOptionsError(request: ListRequest, watching: boolean): FieldError | undefined {
+  const { resourceVersion, resourceVersionMatch: match, continueToken, sendInitialEvents } = request;
+  const refuse = (why: string): FieldError => forbidden("resourceVersionMatch", why);
+  if (sendInitialEvents !== undefined) {
+    if (!watching) return forbidden("sendInitialEvents", "sendInitialEvents is forbidden for list");
+    const needed = "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan";
+    return match === "NotOlderThan" ? undefined : refuse(needed);
+  }
+  if (!match) return undefined;
+  if (watching)
+    return refuse("resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided");
+  if (!resourceVersion) return refuse("resourceVersionMatch is forbidden unless resourceVersion is provided");
+  if (continueToken) return refuse("resourceVersionMatch is forbidden when continue is provided");
+  if (match === "Exact" && resourceVersion === "0") {
+    return refuse('resourceVersionMatch "exact" is forbidden for resourceVersion "0"');
+  }
+  return match === "Exact" || match === "NotOlderThan"
+    ? undefined
+    : invalid("resourceVersionMatch", match, 'supported values: "Exact", "NotOlderThan", ""');
+}
+
+function checkListOptions(request: ListRequest, watching: boolean): void {
+  const error = listOptionsError(request, watching);
+  if (error) throw invalidOptions("ListOptions", error);
+  if (request.continueToken && parseRevision(request.resourceVersion) > 0) {
+    throw badRequest("specifying resource version is not allowed when using continue");
+  }
+}
+
+/** Get, list and watch. They give objects in their stored form. */
+export class Reads {
+  constructor(
+    private readonly cache: WatchCache,
+    private readonly computed: ReadonlyMap<string, Computed>,
+  ) {}
+
+  async get(request: ReadRequest): Promise<Item> {
+    const { resource, name } = request;
+    const item = this.computed.has(resource.id)
+      ? (await this.list(request)).items[0]
+      : (await this.collectionAsOf(request, request.resourceVersion)).get(keyFor(request));
+    if (!item) throw notFound(resource, name);
+    return item;
+  }
+
+  async list(request: ListRequest): Promise<Page> {
+    checkListOptions(request, false);
+    const { resource, resourceVersion, resourceVersionMatch, continueToken, limit = 0 } = request;
+    const selection = selectionOf(request);
+    const computed = this.computed.get(resource.id)?.(selection).filter(selection.matches);
+    if (computed)
+      return { items: computed.map((object) => ({ object, json: toJson(object) })), metadata: {} };
+
+    if (continueToken) {
+      const cursor = decodeCursor(continueToken);
+      return pageOf(await this.collectionAsOf(request, String(cursor.revision)), selection, cursor, limit);
+    }
+    const collection = await this.collectionAsOf(request, resourceVersion);
+    const revision = resourceVersionMatch === "Exact" ? parseRevision(resourceVersion) : this.cache.revision;
+    return pageOf(collection, selection, { revision, after: "" }, limit);
+  }
+
+  /** Throws 410 if the changes after its resourceVersion are forgotten. */
+  async watch(request: ListRequest): Promise<Watch> {
+    checkListOptions(request, true);
+    const selection = selectionOf(request);
+    const from = parseRevision(request.resourceVersion);
+    const { sendInitialEvents = from === 0 } = request;
+
+    if (!sendInitialEvents && from > 0) {
+      const collection = this.collectionOf(request);
+      const { historyStart } = collection;
+      if (from < historyStart) throw expired(`too old resource version: ${from} (${historyStart})`);
+      const missed = collection.changesAfter(from).flatMap((change) => eventFor(change, selection) ?? []);
+      return new Watch(collection, selection, from, missed);
+    }
+    const collection = await this.collectionAsOf(request, request.resourceVersion);
+    const { revision } = this.cache;
+    const present = sendInitialEvents ? collection.snapshot(selection.scope, revision) : [];
+    const first = present
+      .filter(({ object }) => selection.matches(object))
+      .map((entry): WatchEvent => ({ type: "ADDED", entry }));
+    if (request.sendInitialEvents) first.push({ type: "BOOKMARK", revision, endsInitialEvents: true });
+    return new Watch(collection, selection, revision, first);
+  }
+
+  private collectionOf({ resource }: Target): Collection {
+    return this.cache.collection(storedFormOf(resource).id);
+  }
+
+  /** No older than that version; with none, no older than the store. */
+  private async collectionAsOf(target: Target, resourceVersion: string | undefined): Promise<Collection> {
+    const wanted = parseRevision(resourceVersion);
+    if (!resourceVersion || wanted > this.cache.revision) await this.cache.refresh();
+    if (wanted > this.cache.revision) {
+      const message = `Timeout: Too large resource version: ${wanted}, current: ${this.cache.revision}`;
+      const causes = [{ reason: "ResourceVersionTooLarge", message: "Too large resource version" }];
+      throw new ApiError(504, "Timeout", message, { causes, retryAfterSeconds: 1 });
+    }
+    return this.collectionOf(target);
+  }
+}

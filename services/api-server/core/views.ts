@@ -1,0 +1,107 @@
+// What a URL shows of a stored object, and how writing that changes it.
+import type { KubeObject, Scale } from "#kube/types";
+import { decode } from "../codec/decode.ts";
+import { cloneJson, type JsonObject } from "../codec/json.ts";
+import { structOfKind } from "../codec/struct.ts";
+import { nonNegative } from "../kinds/checks/fields.ts";
+import { hasSubresource, storedFormOf, type ApiResource } from "../registry/registry.ts";
+import { invalidObject, methodNotAllowed, noSuchPath, notImplemented } from "./errors.ts";
+import { decodeFor, type BodyType, type Editable } from "./input.ts";
+import { toJson, type Item, type Target, type WriteRequest } from "./request.ts";
+
+export interface View extends BodyType {
+  /** Shares parts with `stored`, or is it. */
+  read(stored: KubeObject): unknown;
+  /** The object to store, defaults set. It shares nothing with `old`. */
+  write(input: Editable, old: KubeObject, request: WriteRequest): Editable;
+}
+
+export function bodyTypeOf({ apiVersion, kind, struct }: ApiResource): BodyType {
+  if (!struct) throw methodNotAllowed();
+  return { apiVersion, kind, struct };
+}
+
+function fromStored({ apiVersion, converted }: ApiResource, stored: KubeObject): unknown {
+  return converted ? converted.conversion.fromStored({ ...stored, apiVersion }) : stored;
+}
+
+/** The input in its stored form, with its defaults. */
+export function toStored(input: Editable, request: WriteRequest): Editable {
+  const { converted, rules } = request.resource;
+  let object = input;
+  if (converted) {
+    const document = converted.conversion.toStored({ ...input, apiVersion: converted.from.apiVersion });
+    object = decodeFor(request, bodyTypeOf(converted.from), document).object as Editable;
+  }
+  rules.setDefaults?.(object);
+  return object;
+}
+
+export function emptyStatus(resource: ApiResource): unknown {
+  const status = storedFormOf(resource).struct?.fields.get("status")?.struct;
+  return status && decode(status, {}).object;
+}
+
+/** `combine` picks from the new object and the old. */
+const objectView =
+  (combine: (next: Editable, old: Editable, resource: ApiResource) => Editable) =>
+  (resource: ApiResource): View => ({
+    ...bodyTypeOf(resource),
+    read: (stored) => fromStored(resource, stored),
+    write: (input, old, request) => combine(toStored(input, request), old as Editable, resource),
+  });
+
+const wholeObject = objectView((next, old, resource) =>
+  hasSubresource(resource, "status") ? Object.assign(next, { status: cloneJson(old.status) }) : next,
+);
+
+const statusOnly = objectView((next, old) => Object.assign(next, { spec: cloneJson(old.spec) }));
+
+function scaleView({ rules }: ApiResource): View {
+  const type = { apiVersion: "autoscaling/v1", kind: "Scale" };
+  return {
+    ...type,
+    struct: structOfKind(type.apiVersion, type.kind),
+    read(stored): Scale {
+      const scale = rules.scale?.(stored);
+      if (!scale) throw notImplemented(`scaling a ${stored.kind}`);
+      const { name, namespace, uid, resourceVersion, creationTimestamp } = stored.metadata;
+      return {
+        ...type,
+        metadata: { name, namespace, uid, resourceVersion, creationTimestamp },
+        spec: { replicas: scale.specReplicas || undefined },
+        status: { replicas: scale.statusReplicas, selector: scale.selector || undefined },
+      };
+    },
+    write(input, old) {
+      const replicas = (input as Scale).spec?.replicas ?? 0;
+      const errors = [...nonNegative("spec.replicas", replicas)];
+      if (errors.length > 0) throw invalidObject(type, old.metadata.name, errors);
+      const next = cloneJson(old) as Editable;
+      (next.spec as JsonObject).replicas = replicas;
+      return next;
+    },
+  };
+}
+
+/** By subresource. The kind's rules see which one a write came through. */
+const VIEWS = new Map<string, (resource: ApiResource) => View>([
+  ["", wholeObject],
+  ["status", statusOnly],
+  ["finalize", wholeObject],
+  ["scale", scaleView],
+]);
+
+export function viewOf({ resource, subresource }: Target): View {
+  if (subresource && !hasSubresource(resource, subresource)) throw noSuchPath();
+  const view = VIEWS.get(subresource)?.(resource);
+  if (!view) throw notImplemented(`${resource.plural}/${subresource}`);
+  return view;
+}
+
+/** A stored object's JSON as the target shows it. Most often that is the JSON it came with. */
+export function jsonAt(target: Target, { object, json }: Item): Buffer {
+  if (!target.subresource && !target.resource.converted) return json;
+  const shown = viewOf(target).read(object);
+  return shown === object ? json : toJson(shown);
+}

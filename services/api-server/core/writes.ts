@@ -1,0 +1,204 @@
+import type { Clock } from "#kit/clock";
+import { isAlreadyExists, ignoreNotFound } from "#kube/api-error";
+import { isTerminating, keyFor, keyOf, sameJson } from "#kube/meta";
+import { namespaces, pods, type Resource } from "#kube/resources";
+import type { Binding, DeleteOptions, KubeObject, Namespace, Pod, Status, StatusDetails } from "#kube/types";
+import { structOfKind } from "../codec/struct.ts";
+import type { WriteContext } from "../kinds/kind-rules.ts";
+import { patcherFor } from "../patch/patchers.ts";
+import { storedFormOf } from "../registry/registry.ts";
+import type { Entry } from "../storage/entry.ts";
+import type { WatchCache } from "../storage/watch-cache.ts";
+import type { Decision, Writer, Written } from "../storage/writer.ts";
+import {
+  admitCreation,
+  admitUpdate,
+  checkIntendedFor,
+  checkNamespaceAccepts,
+  generateName,
+} from "./admission.ts";
+import { bind, BINDING } from "./binding.ts";
+import { checkDeleteOptions, isReadyToGo, markDeleted } from "./deletion.ts";
+import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "./errors.ts";
+import { decodeFor, readInput, type Editable } from "./input.ts";
+import { toJson, type Answer, type Item, type WriteRequest } from "./request.ts";
+import { REVIEW_STATUSES } from "./reviews.ts";
+import { bodyTypeOf, jsonAt, toStored, viewOf, type View } from "./views.ts";
+
+const MAX_NAME_ATTEMPTS = 8;
+/** How many of a collection's objects are being deleted at a time. */
+const DELETION_WINDOW = 256;
+
+/** The others answer a removal with a Status. */
+const RETURNS_REMOVED_OBJECT = new Set([
+  "pods",
+  "services",
+  "serviceaccounts",
+  "persistentvolumes",
+  "persistentvolumeclaims",
+  "podtemplates",
+  "resourcequotas",
+  "storageclasses.storage.k8s.io",
+]);
+
+const BINDING_TYPE = { ...BINDING, struct: structOfKind("v1", "Binding") };
+const DELETE_OPTIONS = {
+  apiVersion: "v1",
+  kind: "DeleteOptions",
+  struct: structOfKind("v1", "DeleteOptions"),
+};
+
+function success(code: number, revision: number, details?: StatusDetails): Answer {
+  const status: Status = { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success", details, code };
+  return { code, revision, json: toJson(status) };
+}
+
+const showing = (request: WriteRequest, code: number, entry: Entry): Answer => ({
+  code,
+  revision: entry.revision,
+  json: jsonAt(request, entry),
+});
+
+/** An object that ends up as it was is not written, and one that has waited for everything goes. */
+function changeTo(object: KubeObject, current: Entry): Decision {
+  if (isReadyToGo(object)) return { type: "remove", object };
+  return sameJson(object, current.object) ? { type: "keep", entry: current } : { type: "put", object };
+}
+
+/** Create, update, patch and delete, for every kind. */
+export class Writes {
+  constructor(
+    private readonly writer: Writer,
+    private readonly cache: WatchCache,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Also the actions that are posted: reviews, and subresources such as binding. */
+  async create(request: WriteRequest): Promise<Answer> {
+    const { resource, subresource, body } = request;
+    if (subresource === "binding" || resource.kind === BINDING.kind) return this.bind(request);
+    if (subresource) throw notImplemented(`${resource.plural}/${subresource}`);
+    const status = REVIEW_STATUSES.get(resource.id);
+    const input = readInput(request, bodyTypeOf(resource), body);
+    if (status) return { code: 201, revision: 0, json: toJson({ ...input, status }) };
+
+    const { name = "", generateName: prefix } = input.metadata;
+    for (let attempt = 1; ; attempt++) {
+      const generated = !name && prefix ? generateName(prefix) : undefined;
+      try {
+        const unused = attempt === 1 ? [input] : [];
+        return showing(request, 201, (await this.insert(request, generated ?? name, unused)).entry);
+      } catch (error) {
+        if (!generated || !isAlreadyExists(error) || attempt === MAX_NAME_ATTEMPTS) throw error;
+      }
+    }
+  }
+
+  update(request: WriteRequest): Promise<Answer> {
+    return this.replace(request, viewOf(request), () => request.body);
+  }
+
+  patch(request: WriteRequest): Promise<Answer> {
+    const [view, patcher] = [viewOf(request), patcherFor(request.patchType ?? "")];
+    if (request.body === undefined) throw badRequest("the patch is empty");
+    return this.replace(request, view, (old) => patcher(view.read(old), request.body, view.struct));
+  }
+
+  async delete(request: WriteRequest): Promise<Answer> {
+    const { resource, name } = request;
+    const { entry, removed } = await this.remove(request, keyFor(request), this.deleteOptions(request));
+    if (!removed || RETURNS_REMOVED_OBJECT.has(resource.id)) return showing(request, 200, entry);
+    return success(200, entry.revision, { ...detailsOf(resource, name), uid: entry.object.metadata.uid });
+  }
+
+  async deleteAll(request: WriteRequest, items: readonly Item[]): Promise<void> {
+    const options = this.deleteOptions(request);
+    for (let start = 0; start < items.length; start += DELETION_WINDOW) {
+      const window = items.slice(start, start + DELETION_WINDOW);
+      await Promise.all(
+        window.map(({ object }) => this.remove(request, keyOf(object), options).catch(ignoreNotFound)),
+      );
+    }
+  }
+
+  private deleteOptions(request: WriteRequest): DeleteOptions {
+    const options: DeleteOptions = decodeFor(request, DELETE_OPTIONS, request.body ?? {}).object;
+    checkDeleteOptions(options);
+    return options;
+  }
+
+  private remove(request: WriteRequest, key: string, options: DeleteOptions): Promise<Written> {
+    const { resource, fence, name } = request;
+    const dryRun = request.dryRun || options.dryRun !== undefined;
+    return this.writer.write({ resourceId: storedFormOf(resource).id, key, fence, dryRun }, (current) => {
+      if (!current) throw notFound(resource, name);
+      return changeTo(markDeleted(resource, current.object, options, this.clock.now()), current);
+    });
+  }
+
+  /** Admission changes its object, so a second try decodes the body anew. */
+  private insert(request: WriteRequest, name: string, unused: Editable[]): Promise<Written> {
+    const { resource, namespace, fence, dryRun } = request;
+    const target = { resourceId: storedFormOf(resource).id, key: keyFor({ namespace, name }), fence, dryRun };
+    return this.writer.write(target, (current, claim) => {
+      const object = toStored(
+        unused.pop() ?? readInput(request, bodyTypeOf(resource), request.body),
+        request,
+      );
+      object.metadata.name = name;
+      const home = this.cache.collection(namespaces.id).get(namespace);
+      if (namespace) checkNamespaceAccepts(request, name, home?.object as Namespace | undefined);
+      admitCreation(request, object, this.context(request, claim));
+      if (current) throw alreadyExists(resource, name, isTerminating(current.object));
+      // Nothing may slip into a namespace after its deletion has begun.
+      const guard = home && { resourceId: namespaces.id, key: namespace, revision: home.revision };
+      return { type: "put", object, guard };
+    });
+  }
+
+  private async replace(
+    request: WriteRequest,
+    view: View,
+    documentFor: (old: KubeObject) => unknown,
+  ): Promise<Answer> {
+    const { resource, name, fence, dryRun } = request;
+    const target = { resourceId: storedFormOf(resource).id, key: keyFor(request), fence, dryRun };
+    const { entry } = await this.writer.write(target, (current, claim) => {
+      if (!current) throw notFound(resource, name);
+      const input = readInput(request, view, documentFor(current.object));
+      checkIntendedFor(resource, input.metadata, current.object);
+      const object = view.write(input, current.object, request);
+      admitUpdate(request, object, current.object, this.context(request, claim));
+      return changeTo(object, current);
+    });
+    return showing(request, 200, entry);
+  }
+
+  private async bind(request: WriteRequest): Promise<Answer> {
+    const { namespace, fence, dryRun } = request;
+    const binding = readInput(request, BINDING_TYPE, request.body);
+    const { name = "" } = binding.metadata;
+    const target = { resourceId: pods.id, key: keyFor({ namespace, name }), fence, dryRun };
+    const { entry } = await this.writer.write(target, (current) => {
+      if (!current) throw notFound(pods, name);
+      return {
+        type: "put",
+        object: bind(current.object as Pod, binding as unknown as Binding, this.clock.now()),
+      };
+    });
+    return success(201, entry.revision);
+  }
+
+  private context({ subresource }: WriteRequest, claim: WriteContext["claim"]): WriteContext {
+    const { cache } = this;
+    return {
+      now: this.clock.now(),
+      subresource,
+      claim,
+      get: <T extends KubeObject>({ id }: Resource<T>, namespace: string | undefined, name: string) =>
+        cache.collection(id).get(keyFor({ namespace, name }))?.object as T | undefined,
+      list: <T extends KubeObject>({ id }: Resource<T>, namespace?: string) =>
+        cache.collection(id).objectsIn({ namespace }) as T[],
+    };
+  }
+}

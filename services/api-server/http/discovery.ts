@@ -1,0 +1,113 @@
+import { groupOf } from "#kube/resources";
+import type { ApiResource } from "../registry/registry.ts";
+
+export const AGGREGATED_TYPE = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+
+export const acceptsAggregated = (accept: string): boolean =>
+  accept.split(",").some((range) => {
+    const parts = range.split(";").map((part) => part.trim());
+    return AGGREGATED_TYPE.split(";").every((part) => parts.includes(part));
+  });
+
+const distinct = (values: readonly string[]): string[] => [...new Set(values)];
+const unlessEmpty = <T>(items: readonly T[]): readonly T[] | undefined =>
+  items.length > 0 ? items : undefined;
+
+export const groupVersionsOf = (resources: readonly ApiResource[]): string[] =>
+  distinct(resources.map(({ apiVersion }) => apiVersion));
+
+export const pathOf = (apiVersion: string): string => `${groupOf(apiVersion) ? "apis" : "api"}/${apiVersion}`;
+
+const versionsIn = (resources: readonly ApiResource[], group: string): string[] =>
+  distinct(resources.filter((resource) => resource.group === group).map(({ version }) => version));
+
+function aggregatedResource(resource: ApiResource): unknown {
+  const { group, version, kind } = resource;
+  return {
+    resource: resource.plural,
+    responseKind: { group, version, kind },
+    scope: resource.namespaced ? "Namespaced" : "Cluster",
+    singularResource: resource.singular,
+    verbs: resource.verbs,
+    shortNames: unlessEmpty(resource.shortNames),
+    categories: unlessEmpty(resource.categories),
+    subresources: unlessEmpty(
+      resource.subresources.map(({ name, verbs, ...responseKind }) => ({
+        subresource: name,
+        responseKind,
+        verbs,
+      })),
+    ),
+  };
+}
+
+/** For `/api` or `/apis`. */
+export function aggregatedDiscovery(path: string, all: readonly ApiResource[]): unknown {
+  const resources = all.filter(({ group }) => (group === "") === (path === "/api"));
+  return {
+    kind: "APIGroupDiscoveryList",
+    apiVersion: "apidiscovery.k8s.io/v2",
+    metadata: {},
+    items: distinct(resources.map(({ group }) => group)).map((group) => ({
+      metadata: { name: group || undefined },
+      versions: versionsIn(resources, group).map((version) => ({
+        version,
+        resources: resources
+          .filter((each) => each.group === group && each.version === version)
+          .map(aggregatedResource),
+        freshness: "Current",
+      })),
+    })),
+  };
+}
+
+function legacyGroup(resources: readonly ApiResource[], name: string): object {
+  const versions = versionsIn(resources, name).map((version) => ({
+    groupVersion: `${name}/${version}`,
+    version,
+  }));
+  return { name, versions, preferredVersion: versions[0] };
+}
+
+function legacyResources(resource: ApiResource): unknown[] {
+  const { plural, singular, namespaced, kind, verbs } = resource;
+  const [shortNames, categories] = [unlessEmpty(resource.shortNames), unlessEmpty(resource.categories)];
+  return [
+    { name: plural, singularName: singular, namespaced, kind, verbs, shortNames, categories },
+    ...resource.subresources.map(({ name, group, version, ...rest }) => ({
+      name: `${plural}/${name}`,
+      singularName: "",
+      namespaced,
+      ...(group !== resource.group && { group, version }),
+      ...rest,
+    })),
+  ];
+}
+
+/** Undefined if the path is no part of discovery. */
+export function legacyDiscovery(path: string, resources: readonly ApiResource[]): unknown {
+  const groups = distinct(resources.map(({ group }) => group)).filter(Boolean);
+  if (path === "/api") {
+    return { kind: "APIVersions", versions: versionsIn(resources, ""), serverAddressByClientCIDRs: [] };
+  }
+  if (path === "/apis") {
+    return {
+      kind: "APIGroupList",
+      apiVersion: "v1",
+      groups: groups.map((name) => legacyGroup(resources, name)),
+    };
+  }
+  const group = groups.find((name) => path === `/apis/${name}`);
+  if (group) return { kind: "APIGroup", apiVersion: "v1", ...legacyGroup(resources, group) };
+
+  const members = resources.filter(({ apiVersion }) => path === `/${pathOf(apiVersion)}`);
+  const groupVersion = members[0]?.apiVersion;
+  return (
+    groupVersion && {
+      kind: "APIResourceList",
+      apiVersion: "v1",
+      groupVersion,
+      resources: members.flatMap(legacyResources),
+    }
+  );
+}

@@ -1,0 +1,105 @@
+// Objects as the client asked to see them: whole, as a Table, or only their metadata.
+import type { Moment } from "#kit/time";
+import { ApiError } from "#kube/api-error";
+import type { KubeObject } from "#kube/types";
+import { badRequest } from "../core/errors.ts";
+import { listJson, toJson, type Item, type ListMetadata, type Page, type Target } from "../core/request.ts";
+import { jsonAt } from "../core/views.ts";
+import type { Column } from "../kinds/kind-rules.ts";
+
+const META_VERSION = "meta.k8s.io/v1";
+const PARTIAL = { kind: "PartialObjectMetadata", apiVersion: META_VERSION };
+const JSON_RANGES = new Set(["application/json", "application/*", "*/*", ""]);
+const FORMS = new Map([
+  ["Table", "table"],
+  ["PartialObjectMetadata", "metadata"],
+  ["PartialObjectMetadataList", "metadata"],
+] as const);
+
+const DEFAULT_COLUMNS: readonly Column<KubeObject>[] = [
+  { name: "Name", format: "name", cell: ({ metadata }) => metadata.name },
+  { name: "Created At", type: "date", cell: ({ metadata }) => metadata.creationTimestamp },
+];
+
+export type Form = "object" | "table" | "metadata";
+
+/** The first form in an Accept header that can be served. Replies are always JSON. */
+export function negotiate(accept: string): Form {
+  for (const range of accept.split(",")) {
+    const [mediaType = "", ...parameters] = range.split(";").map((part) => part.trim());
+    if (!JSON_RANGES.has(mediaType)) continue;
+    if (!parameters.some((parameter) => parameter.startsWith("as="))) return "object";
+    if (!parameters.includes("v=v1") || !parameters.includes("g=meta.k8s.io")) continue;
+    for (const [kind, form] of FORMS) if (parameters.includes(`as=${kind}`)) return form;
+  }
+  // Kubernetes' Go clients read whatever type comes back.
+  if (accept.includes("application/vnd.kubernetes.protobuf")) return "object";
+  throw new ApiError(406, "NotAcceptable", "only the following media types are accepted: application/json");
+}
+
+const partial = ({ metadata }: KubeObject): unknown => ({ ...PARTIAL, metadata });
+
+export class Presenter {
+  private columnsSent = false;
+  private readonly form: Form;
+
+  constructor(
+    private readonly target: Target,
+    form: Form,
+    private readonly includeObject = "Metadata",
+  ) {
+    this.form = target.subresource === "scale" ? "object" : form;
+    if (!["Metadata", "Object", "None"].includes(includeObject)) {
+      throw badRequest(
+        `includeObject must be Metadata, Object or None, not ${JSON.stringify(includeObject)}`,
+      );
+    }
+  }
+
+  one(item: Item, now: Moment): Buffer {
+    const { resourceVersion } = item.object.metadata;
+    if (this.form === "table") return this.table([item], { resourceVersion }, now);
+    return this.form === "metadata" ? toJson(partial(item.object)) : jsonAt(this.target, item);
+  }
+
+  list({ items, metadata }: Page, now: Moment): Buffer {
+    if (this.form === "table") return this.table(items, metadata, now);
+    const type = this.form === "metadata" ? PARTIAL : this.target.resource;
+    return listJson(
+      type,
+      metadata,
+      items.map((item) => this.one(item, now)),
+    );
+  }
+
+  /** A watch's bookmark: an object with nothing but metadata. */
+  bookmark(metadata: ListMetadata, now: Moment): Buffer {
+    if (this.form === "table") return this.table([], metadata, now);
+    const { kind, apiVersion } = this.form === "metadata" ? PARTIAL : this.target.resource;
+    return toJson({ kind, apiVersion, metadata });
+  }
+
+  private table(items: readonly Item[], metadata: ListMetadata, now: Moment): Buffer {
+    const { columns = DEFAULT_COLUMNS } = this.target.resource.rules;
+    // In a watch, only the first event names the columns.
+    const definitions = this.columnsSent ? [] : columns;
+    this.columnsSent = true;
+    return toJson({
+      kind: "Table",
+      apiVersion: META_VERSION,
+      metadata,
+      columnDefinitions: definitions.map(({ name, type = "string", format = "", wide }) => {
+        return { name, type, format, description: "", priority: wide ? 1 : 0 };
+      }),
+      rows: items.map((item) => ({
+        cells: columns.map((column) => column.cell(item.object, now)),
+        object: this.rowObject(item),
+      })),
+    });
+  }
+
+  private rowObject(item: Item): unknown {
+    if (this.includeObject === "Object") return JSON.parse(jsonAt(this.target, item).toString());
+    return this.includeObject === "None" ? null : partial(item.object);
+  }
+}

@@ -1,0 +1,105 @@
+import type { Surroundings } from "#kit/component";
+import { isJsonObject } from "../codec/json.ts";
+import type { ApiVerb, Core } from "../core/core.ts";
+import { invalidOptions, notImplemented } from "../core/errors.ts";
+import type { FieldValidation, ListRequest, Target, WriteRequest } from "../core/request.ts";
+import { invalid } from "../kinds/field-errors.ts";
+import type { Exchange } from "./exchange.ts";
+import { streamLogs } from "./pod-logs.ts";
+import { negotiate, Presenter } from "./presentation.ts";
+import { streamWatch } from "./watch-stream.ts";
+
+export interface HttpContext extends Surroundings {
+  readonly agentToken: string;
+}
+
+type StreamHandler = (exchange: Exchange, target: Target, core: Core, context: HttpContext) => Promise<void>;
+
+/** Subresources that are a stream of bytes, not an object. */
+const STREAMS = new Map<string, StreamHandler>([["log", streamLogs]]);
+
+const FIELD_VALIDATIONS: readonly FieldValidation[] = ["Ignore", "Strict", "Warn"];
+
+const listRequest = (exchange: Exchange, target: Target): ListRequest => ({
+  ...target,
+  labelSelector: exchange.text("labelSelector"),
+  fieldSelector: exchange.text("fieldSelector"),
+  resourceVersion: exchange.text("resourceVersion"),
+  resourceVersionMatch: exchange.text("resourceVersionMatch"),
+  limit: exchange.integer("limit"),
+  continueToken: exchange.text("continue"),
+  sendInitialEvents: exchange.flag("sendInitialEvents"),
+});
+
+function choice<T extends string>(exchange: Exchange, name: string, choices: readonly T[]): T | undefined {
+  const text = exchange.text(name);
+  const chosen = choices.find((each) => each === text);
+  if (text === chosen) return chosen;
+  const supported = choices.map((each) => `"${each}"`).join(", ");
+  throw invalidOptions("WriteOptions", invalid(name, text, `supported values: ${supported}`));
+}
+
+async function writeRequest(exchange: Exchange, target: Target): Promise<WriteRequest> {
+  return {
+    ...target,
+    dryRun: choice(exchange, "dryRun", ["All"]) !== undefined,
+    fieldValidation: choice(exchange, "fieldValidation", FIELD_VALIDATIONS),
+    warn: exchange.warn,
+    body: await exchange.body(),
+  };
+}
+
+/** DeleteOptions may come in the query too. */
+async function deleteRequest(exchange: Exchange, target: Target): Promise<WriteRequest> {
+  const request = await writeRequest(exchange, target);
+  const inQuery = {
+    gracePeriodSeconds: exchange.integer("gracePeriodSeconds"),
+    orphanDependents: exchange.flag("orphanDependents"),
+    propagationPolicy: exchange.text("propagationPolicy"),
+  };
+  const { body = {} } = request;
+  return { ...request, body: isJsonObject(body) ? { ...inQuery, ...body } : body };
+}
+
+async function write(exchange: Exchange, verb: ApiVerb, target: Target, { writes }: Core): Promise<void> {
+  const { mediaType: patchType } = exchange;
+  if (patchType.startsWith("application/apply-patch")) throw notImplemented("server-side apply");
+  const request = await (verb === "delete" ? deleteRequest : writeRequest)(exchange, target);
+  const { code, json } = await (verb === "patch"
+    ? writes.patch({ ...request, patchType })
+    : writes[verb as "create" | "update" | "delete"](request));
+  exchange.send(code, json);
+}
+
+export async function serveResource(
+  exchange: Exchange,
+  verb: ApiVerb,
+  target: Target,
+  core: Core,
+  context: HttpContext,
+): Promise<void> {
+  const stream = STREAMS.get(target.subresource);
+  if (stream) return stream(exchange, target, core, context);
+
+  const { reads, writes } = core;
+  const { clock } = context;
+  const presenter = new Presenter(target, negotiate(exchange.accept), exchange.text("includeObject"));
+  switch (verb) {
+    case "get": {
+      const item = await reads.get({ ...target, resourceVersion: exchange.text("resourceVersion") });
+      return exchange.send(200, presenter.one(item, clock.now()));
+    }
+    case "list":
+      return exchange.send(200, presenter.list(await reads.list(listRequest(exchange, target)), clock.now()));
+    case "watch":
+      return streamWatch(exchange, listRequest(exchange, target), presenter, core, context);
+    case "deletecollection": {
+      const request = await deleteRequest(exchange, target);
+      const page = await reads.list(listRequest(exchange, target));
+      await writes.deleteAll(request, page.items);
+      return exchange.send(200, presenter.list(page, clock.now()));
+    }
+    default:
+      return write(exchange, verb, target, core);
+  }
+}

@@ -1,0 +1,57 @@
+import type { ApiVerb } from "../core/core.ts";
+import { badRequest, methodNotAllowed, noSuchPath } from "../core/errors.ts";
+import type { Target } from "../core/request.ts";
+import type { Registry } from "../registry/registry.ts";
+
+const RESOURCE_PATH = /^\/(?:api\/([^/]+)|apis\/([^/]+\/[^/]+))\/(.+)$/;
+const NAMESPACE_SUBRESOURCES = new Set(["status", "finalize"]);
+
+export interface Route {
+  readonly target: Target;
+  /** It came by the old `/watch/` paths. */
+  readonly watches: boolean;
+}
+
+function decodeSegment(segment: string): string {
+  let text;
+  try {
+    text = decodeURIComponent(segment);
+  } catch {
+    throw badRequest(`the path has a malformed escape in ${JSON.stringify(segment)}`);
+  }
+  if (text === "" || text.includes("/")) throw noSuchPath();
+  return text;
+}
+
+/** Undefined for a path that is not under a group version. */
+export function routeOf(path: string, registry: Registry): Route | undefined {
+  const [, coreVersion, groupVersion, rest] = RESOURCE_PATH.exec(path) ?? [];
+  if (rest === undefined) return undefined;
+  const segments = rest.split("/").map(decodeSegment);
+  const watches = segments[0] === "watch" && segments.shift() !== undefined;
+  const inNamespace = segments[0] === "namespaces" && !NAMESPACE_SUBRESOURCES.has(segments[2] ?? "status");
+  const [, namespace = ""] = inNamespace ? segments.splice(0, 2) : [];
+  const [plural = "", name = "", subresource = "", ...more] = segments;
+
+  const resource = registry.find(coreVersion ?? groupVersion ?? "", plural);
+  if (!resource || (more.length > 0 && subresource !== "proxy")) throw noSuchPath();
+  return { target: { resource, namespace, name, subresource }, watches };
+}
+
+export function verbOf(method: string | undefined, { target, watches }: Route, watchFlag: boolean): ApiVerb {
+  switch (method) {
+    case "GET":
+      if (watches || (watchFlag && !target.subresource)) return "watch";
+      return target.name ? "get" : "list";
+    case "POST":
+      return "create";
+    case "PUT":
+      return "update";
+    case "PATCH":
+      return "patch";
+    case "DELETE":
+      return target.name ? "delete" : "deletecollection";
+    default:
+      throw methodNotAllowed();
+  }
+}

@@ -1,0 +1,73 @@
+// The paths that describe the server itself.
+import { KUBERNETES_VERSION } from "#cluster/config";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import type { Core } from "../core/core.ts";
+import { noSuchPath } from "../core/errors.ts";
+import { toJson } from "../core/request.ts";
+import { acceptsAggregated, AGGREGATED_TYPE, aggregatedDiscovery, legacyDiscovery } from "./discovery.ts";
+import type { Exchange } from "./exchange.ts";
+import { openApiDocuments } from "./openapi.ts";
+
+const TEXT_TYPE = "text/plain; charset=utf-8";
+
+function versionInfo(): unknown {
+  const [major, minor] = KUBERNETES_VERSION.slice(1).split(".");
+  const platform = `${process.platform}/${process.arch === "x64" ? "amd64" : process.arch}`;
+  const unknown = { gitCommit: "", gitTreeState: "", buildDate: "", goVersion: "" };
+  return {
+    major,
+    minor,
+    gitVersion: `${KUBERNETES_VERSION}+kubedrill`,
+    ...unknown,
+    compiler: "node",
+    platform,
+  };
+}
+
+export class ServerPages {
+  private openApi: Map<string, Buffer> | undefined;
+
+  constructor(
+    private readonly core: Core,
+    private readonly surroundings: Surroundings,
+  ) {}
+
+  async serve(exchange: Exchange): Promise<void> {
+    const { path } = exchange;
+    const { metrics } = this.surroundings;
+    switch (path) {
+      case "/livez":
+        return exchange.send(200, "ok", TEXT_TYPE);
+      case "/healthz":
+      case "/readyz":
+        return this.core.cache.refresh().then(
+          () => exchange.send(200, "ok", TEXT_TYPE),
+          (error: unknown) => exchange.send(500, `[-]etcd failed: ${messageOf(error)}\n`, TEXT_TYPE),
+        );
+      case "/version":
+        return exchange.send(200, toJson(versionInfo()));
+      case "/metrics":
+        return exchange.send(200, await metrics.metrics(), metrics.contentType);
+      case "/openapi/v2":
+        // A valid, empty protobuf document. Without one, kubectl cannot apply a List.
+        return exchange.send(200, "", "application/octet-stream");
+      default:
+        return this.describeApi(exchange);
+    }
+  }
+
+  private describeApi(exchange: Exchange): void {
+    const { path, accept } = exchange;
+    const { resources } = this.core.registry;
+    if ((path === "/api" || path === "/apis") && acceptsAggregated(accept)) {
+      return exchange.send(200, toJson(aggregatedDiscovery(path, resources)), AGGREGATED_TYPE);
+    }
+    const legacy = legacyDiscovery(path, resources);
+    if (legacy) return exchange.send(200, toJson(legacy));
+
+    const document = path.startsWith("/openapi/") && (this.openApi ??= openApiDocuments(resources)).get(path);
+    if (!document) throw noSuchPath();
+    exchange.send(200, document);
+  }
+}

@@ -1,0 +1,83 @@
+import { once } from "node:events";
+import { createServer } from "node:https";
+import type { ApiServerLaunch } from "#cluster/launch";
+import { formatAddress } from "#cluster/network";
+import { tokenMatches } from "#kit/credentials";
+import { messageOf } from "#kit/errors";
+import { ApiError } from "#kube/api-error";
+import { checkVerb, type Core } from "../core/core.ts";
+import { methodNotAllowed, toApiError } from "../core/errors.ts";
+import { toJson } from "../core/request.ts";
+import type { Observed, RequestMetrics } from "../telemetry/request-metrics.ts";
+import { Exchange } from "./exchange.ts";
+import { serveResource, type HttpContext } from "./resource-requests.ts";
+import { routeOf, verbOf } from "./route.ts";
+import { ServerPages } from "./server-pages.ts";
+
+/** The Kubernetes API. Until `open`, it says that it is starting. */
+export class HttpApi {
+  private serving: { readonly core: Core; readonly pages: ServerPages } | undefined;
+
+  constructor(
+    private readonly launch: Pick<ApiServerLaunch, "https" | "tls">,
+    private readonly requestMetrics: RequestMetrics,
+    private readonly context: HttpContext,
+  ) {}
+
+  async listen(): Promise<void> {
+    const { https, tls } = this.launch;
+    const server = createServer({ cert: tls.certificatePem, key: tls.keyPem }, (request, response) => {
+      void this.handle(new Exchange(request, response));
+    });
+    // Closing an idle connection races with the client's next request, and it will not repeat a write.
+    server.keepAliveTimeout = 0;
+    try {
+      await once(server.listen(https.port, https.host), "listening");
+    } catch (error) {
+      throw new Error(`cannot listen on ${formatAddress(https)}: ${messageOf(error)}`, { cause: error });
+    }
+  }
+
+  open(core: Core): void {
+    this.serving = { core, pages: new ServerPages(core, this.context) };
+  }
+
+  private async handle(exchange: Exchange): Promise<void> {
+    const { response } = exchange;
+    const observed = this.requestMetrics.begin();
+    try {
+      await this.serve(exchange, observed);
+    } catch (failure) {
+      const error = toApiError(failure, this.context.log);
+      // Once a stream has begun, only a broken connection tells the client that it is incomplete.
+      if (response.headersSent) response.destroy();
+      else exchange.send(error.code, toJson(error.toStatus()));
+    }
+    this.requestMetrics.end(observed, response.statusCode);
+  }
+
+  private async serve(exchange: Exchange, observed: Observed): Promise<void> {
+    const { method, headers } = exchange.request;
+    const token = /^bearer (.+)$/i.exec(headers.authorization ?? "")?.[1];
+    if (!token || !tokenMatches(token, this.launch.https.token)) {
+      throw new ApiError(401, "Unauthorized", "Unauthorized");
+    }
+    if (!this.serving) {
+      throw new ApiError(
+        503,
+        "ServiceUnavailable",
+        "the API server is starting, and waits for the cluster's store",
+      );
+    }
+    const { core, pages } = this.serving;
+    const route = routeOf(exchange.path, core.registry);
+    if (!route) {
+      if (method !== "GET" && method !== "HEAD") throw methodNotAllowed();
+      return pages.serve(exchange);
+    }
+    observed.verb = verbOf(method, route, exchange.flag("watch") ?? false);
+    checkVerb(observed.verb, route.target);
+    observed.target = route.target;
+    return serveResource(exchange, observed.verb, route.target, core, this.context);
+  }
+}

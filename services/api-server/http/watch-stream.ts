@@ -1,0 +1,75 @@
+import type { Surroundings } from "#kit/component";
+import { counter } from "#kit/metrics";
+import { workloadSeconds } from "#kit/time";
+import { ApiError } from "#kube/api-error";
+import type { Core } from "../core/core.ts";
+import { toJson, type ListRequest } from "../core/request.ts";
+import type { Watch, WatchEvent } from "../core/watch.ts";
+import { JSON_TYPE, type Exchange } from "./exchange.ts";
+import type { Presenter } from "./presentation.ts";
+
+/** Often enough that an idle watcher's version stays ahead of compaction. */
+const BOOKMARK_PERIOD = workloadSeconds(20);
+const LINE_END = Buffer.from("}\n");
+
+const line = (type: string, json: Buffer): Buffer =>
+  Buffer.concat([Buffer.from(`{"type":"${type}","object":`), json, LINE_END]);
+
+export async function streamWatch(
+  exchange: Exchange,
+  request: ListRequest,
+  presenter: Presenter,
+  { reads, cache }: Core,
+  { clock, log, metrics }: Surroundings,
+): Promise<void> {
+  const timeoutSeconds = exchange.integer("timeoutSeconds") ?? 0;
+  let watch: Watch;
+  try {
+    watch = await reads.watch(request);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === 410)) throw error;
+    // Clients look for this in the stream, not in the status line.
+    return exchange.send(200, line("ERROR", toJson(error.toStatus())));
+  }
+
+  const render = (event: WatchEvent): Buffer => {
+    if (event.type !== "BOOKMARK") return presenter.one(event.entry, clock.now());
+    const annotations = event.endsInitialEvents ? { "k8s.io/initial-events-end": "true" } : undefined;
+    const metadata = { resourceVersion: String(event.revision), annotations };
+    return presenter.bookmark(metadata, clock.now());
+  };
+  const wantsBookmarks = exchange.flag("allowWatchBookmarks");
+  const bookmark = (): void => {
+    const isAhead = Number(request.resourceVersion) > cache.revision;
+    if (wantsBookmarks && !isAhead) watch.push({ type: "BOOKMARK", revision: cache.revision });
+  };
+  const bookmarks = wantsBookmarks ? clock.every(BOOKMARK_PERIOD, bookmark) : undefined;
+  const timeOut = (): void => {
+    bookmark();
+    watch.end();
+  };
+  const timeout = timeoutSeconds > 0 ? clock.after(workloadSeconds(timeoutSeconds), timeOut) : undefined;
+  const closed = exchange.closeSignal();
+  closed.addEventListener("abort", () => watch.end());
+  watch.onOverflow = () => {
+    const resource = request.resource.id;
+    log.warn({ resource }, "dropped a watcher that does not keep up");
+    const help = "Watchers dropped because they did not keep up.";
+    counter(metrics, "apiserver_terminated_watchers_total", help, ["resource"]).inc({ resource });
+    exchange.response.destroy();
+  };
+
+  try {
+    if (closed.aborted) return;
+    exchange.stream(JSON_TYPE);
+    for await (const event of watch) {
+      await exchange.write(line(event.type, render(event)), closed);
+      if (closed.aborted) return;
+    }
+    exchange.response.end();
+  } finally {
+    watch.end();
+    bookmarks?.cancel();
+    timeout?.cancel();
+  }
+}

@@ -1,0 +1,12 @@
+import { isJsonObject, ownValue, setOwn, type JsonObject } from "../codec/json.ts";
+
+/** RFC 7386. Changes neither argument; the result shares parts with both. */
+export function mergePatch(original: unknown, patch: unknown): unknown {
+  if (!isJsonObject(patch)) return patch;
+  const result: JsonObject = isJsonObject(original) ? { ...original } : {};
+  for (const key in patch) {
+    if (patch[key] === null) delete result[key];
+    else setOwn(result, key, mergePatch(ownValue(result, key), patch[key]));
+  }
+  return result;
+}

@@ -1,0 +1,8 @@
+import type { JsonObject } from "../codec/json.ts";
+
+/** How a second version or group presents a stored resource. Neither function changes its argument. */
+export interface Conversion {
+  readonly storedAs: { readonly apiVersion: string; readonly plural: string };
+  toStored(object: JsonObject): JsonObject;
+  fromStored(object: JsonObject): JsonObject;
+}

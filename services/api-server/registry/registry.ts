@@ -1,0 +1,107 @@
+import { defineResource, type Resource } from "#kube/resources";
+import { schemaTable } from "#kube/schema/table";
+import type { ResourceSchema } from "#kube/schema/table-format";
+import { findKind, type Struct } from "../codec/struct.ts";
+import { rulesFor } from "../kinds/index.ts";
+import type { KindRules } from "../kinds/kind-rules.ts";
+import { autoscalingV1 } from "./autoscaling-v1.ts";
+import type { Conversion } from "./conversion.ts";
+import { eventsV1 } from "./events-v1.ts";
+
+/** One resource in one version, as the server offers it. */
+export interface ApiResource extends Resource, ResourceSchema {
+  /** Absent for one that takes no body. */
+  readonly struct: Struct | undefined;
+  readonly rules: KindRules;
+  /** Set where this is another face of a stored resource. */
+  readonly converted?: { readonly from: ApiResource; readonly conversion: Conversion };
+}
+
+export const apiVersionOf = ({
+  group,
+  version,
+}: {
+  readonly group: string;
+  readonly version: string;
+}): string => (group ? `${group}/${version}` : version);
+
+/** The resource whose objects these are. */
+export const storedFormOf = (resource: ApiResource): ApiResource => resource.converted?.from ?? resource;
+
+export const hasSubresource = ({ subresources }: ResourceSchema, name: string): boolean =>
+  subresources.some((subresource) => subresource.name === name);
+
+/** What is served. Routing, discovery and OpenAPI all read it. */
+export class Registry {
+  /** In discovery order. */
+  private readonly byPath = new Map<string, ApiResource>();
+  private readonly preferred = new Map<string, ApiResource>();
+
+  get resources(): ApiResource[] {
+    return [...this.byPath.values()];
+  }
+
+  /** A group's preferred version goes first, and a stored resource before its conversions. */
+  add(schema: ResourceSchema, struct: Struct | undefined, conversion?: Conversion): void {
+    const { kind, plural, namespaced } = schema;
+    const named = defineResource(apiVersionOf(schema), kind, plural, namespaced ? "Namespaced" : "Cluster");
+    const from = conversion && this.find(conversion.storedAs.apiVersion, conversion.storedAs.plural);
+    const resource: ApiResource = {
+      ...schema,
+      ...named,
+      struct,
+      rules: from?.rules ?? rulesFor(named.id) ?? {},
+      converted: from && { from, conversion },
+    };
+    this.byPath.set(`${named.apiVersion}/${plural}`, resource);
+    if (!this.preferred.has(named.id)) this.preferred.set(named.id, resource);
+  }
+
+  find(apiVersion: string, plural: string): ApiResource | undefined {
+    return this.byPath.get(`${apiVersion}/${plural}`);
+  }
+
+  /** In its preferred version. */
+  byId(id: string): ApiResource | undefined {
+    return this.preferred.get(id);
+  }
+
+  /** For a resource that the server's own code names. */
+  require({ id }: Resource<unknown>): ApiResource {
+    const resource = this.byId(id);
+    if (!resource) throw new Error(`${id} are not served`);
+    return resource;
+  }
+}
+
+const CONVERSIONS: Readonly<Record<string, Conversion>> = {
+  "autoscaling/v1/horizontalpodautoscalers": autoscalingV1,
+  "events.k8s.io/v1/events": eventsV1,
+};
+
+/** Any answer would be made up: there are no such components to ask, and no tokens but the one. */
+const NOT_SERVED = new Set(["componentstatuses", "tokenreviews"]);
+
+const metricsResource = (plural: string, kind: string, namespaced: boolean): ResourceSchema => ({
+  group: "metrics.k8s.io",
+  version: "v1beta1",
+  plural,
+  singular: "",
+  kind,
+  namespaced,
+  verbs: ["get", "list"],
+  shortNames: [],
+  categories: [],
+  subresources: [],
+});
+
+export function builtInRegistry(): Registry {
+  const registry = new Registry();
+  for (const schema of schemaTable.resources.filter(({ plural }) => !NOT_SERVED.has(plural))) {
+    const apiVersion = apiVersionOf(schema);
+    registry.add(schema, findKind(apiVersion, schema.kind), CONVERSIONS[`${apiVersion}/${schema.plural}`]);
+  }
+  registry.add(metricsResource("nodes", "NodeMetrics", false), undefined);
+  registry.add(metricsResource("pods", "PodMetrics", true), undefined);
+  return registry;
+}

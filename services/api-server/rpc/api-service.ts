@@ -1,0 +1,110 @@
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { Handlers, StreamCall } from "#kit/rpc-server";
+import type { ApiService, ChangeChunkInit, ChangeInit, FeedScopeInit, ReplyInit, Request } from "#proto/api";
+import type { Core } from "../core/core.ts";
+import { toApiError } from "../core/errors.ts";
+import { toJson } from "../core/request.ts";
+import { nodeOf, type Collection } from "../storage/collection.ts";
+import type { RequestMetrics } from "../telemetry/request-metrics.ts";
+import { carryOut } from "./calls.ts";
+import { chunksOf, toChange } from "./changes.ts";
+
+const CHUNK_BYTES = 2 ** 20;
+/** Per connection. Past this we stop reading, and the client's requests wait on its side. */
+const MAX_UNANSWERED_REQUESTS = 2048;
+
+export interface Serving {
+  readonly core: Core;
+  readonly incarnation: string;
+}
+
+/** The components' API. Calls that come early wait for `serving`. */
+export function apiService(
+  serving: Promise<Serving>,
+  requestMetrics: RequestMetrics,
+  { log }: Surroundings,
+): Handlers<typeof ApiService> {
+  async function reply(core: Core, request: Request): Promise<ReplyInit> {
+    const observed = requestMetrics.begin();
+    const { code, json, revision } = await carryOut(core, request, observed).catch((failure: unknown) => {
+      const error = toApiError(failure, log);
+      return { code: error.code, json: toJson(error.toStatus()), revision: 0 };
+    });
+    requestMetrics.end(observed, code);
+    return { id: request.id, code, revision, body: json };
+  }
+
+  async function answerFeed(
+    scope: FeedScopeInit | null,
+    fresh: boolean,
+    { send, signal }: StreamCall<ChangeChunkInit>,
+    changesOf: (collection: Collection, node: string) => ChangeInit[],
+  ): Promise<void> {
+    const { core, incarnation } = await serving;
+    const resource = core.registry.byId(scope?.resource ?? "");
+    if (!resource?.verbs.includes("watch") || resource.converted) {
+      throw new RpcError(RpcCode.NOT_FOUND, `there is no feed of ${scope?.resource}`);
+    }
+    try {
+      if (fresh) await core.cache.refresh();
+    } catch (error) {
+      throw new RpcError(RpcCode.UNAVAILABLE, messageOf(error));
+    }
+    const { revision } = core.cache;
+    for (const changes of chunksOf(
+      changesOf(core.cache.collection(resource.id), scope?.node ?? ""),
+      CHUNK_BYTES,
+    )) {
+      if (!signal.aborted) await send({ incarnation, revision, changes });
+    }
+  }
+
+  return {
+    async call(batches, { send, signal }) {
+      const { core } = await serving;
+      let unanswered = 0;
+      let onAnswered: (() => void) | undefined;
+      const untilAtMost = async (count: number): Promise<void> => {
+        while (unanswered > count) await new Promise<void>((resolve) => (onAnswered = resolve));
+      };
+      const finished: ReplyInit[] = [];
+      const flush = async (): Promise<void> => {
+        const replies = finished.splice(0);
+        await send({ replies });
+        unanswered -= replies.length;
+        onAnswered?.();
+      };
+      const finish = (done: ReplyInit): void => {
+        if (finished.push(done) === 1) setImmediate(() => void flush());
+      };
+
+      for await (const { requests } of batches) {
+        // A client that has given up has been told that these failed.
+        if (signal.aborted) return;
+        unanswered += requests.length;
+        for (const request of requests) void reply(core, request).then(finish);
+        await untilAtMost(MAX_UNANSWERED_REQUESTS);
+      }
+      await untilAtMost(0);
+    },
+
+    snapshot: (scope, call) =>
+      answerFeed(scope, true, call, (collection, node) =>
+        collection.current({ node }).map(({ revision, key, json }) => ({ revision, key, object: json })),
+      ),
+
+    replay: ({ scope, afterRevision, fresh }, call) =>
+      answerFeed(scope ?? null, fresh, call, (collection, node) => {
+        if (afterRevision < collection.historyStart) {
+          throw new RpcError(
+            RpcCode.OUT_OF_RANGE,
+            `the changes after revision ${afterRevision} are forgotten`,
+          );
+        }
+        const changes = collection.changesAfter(afterRevision);
+        return changes.filter(({ entry }) => !node || nodeOf(entry.object) === node).map(toChange);
+      }),
+  };
+}

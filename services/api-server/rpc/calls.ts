@@ -1,0 +1,66 @@
+// One request of a component, carried out.
+import { servedResources, type ServedResource } from "#kube/resources";
+import { asBuffer } from "#kit/rpc";
+import { Verb, type Request } from "#proto/api";
+import { parseJsonBody } from "../codec/body.ts";
+import { checkVerb, type ApiVerb, type Core } from "../core/core.ts";
+import { methodNotAllowed, noSuchPath } from "../core/errors.ts";
+import { listJson, toJson, type Answer, type Target } from "../core/request.ts";
+import { jsonAt } from "../core/views.ts";
+import type { Registry } from "../registry/registry.ts";
+import type { Observed } from "../telemetry/request-metrics.ts";
+
+const VERBS = {
+  [Verb.GET]: "get",
+  [Verb.LIST]: "list",
+  [Verb.CREATE]: "create",
+  [Verb.UPDATE]: "update",
+  [Verb.PATCH]: "patch",
+  [Verb.DELETE]: "delete",
+} as const satisfies Record<Verb, ApiVerb>;
+
+const read = (json: Buffer): Answer => ({ code: 200, revision: 0, json });
+
+/** Without the second faces of a resource, so that nobody handles an object twice. */
+function servedList({ resources }: Registry): Buffer {
+  const items = resources
+    .filter(({ converted }) => !converted)
+    .map(({ id, apiVersion, kind, namespaced, verbs, subresources }): ServedResource => {
+      return { id, apiVersion, kind, namespaced, verbs, subresources: subresources.map(({ name }) => name) };
+    });
+  return listJson(servedResources, {}, items.map(toJson));
+}
+
+export async function carryOut(core: Core, request: Request, observed: Observed): Promise<Answer> {
+  const { registry, reads, writes } = core;
+  if (!Object.hasOwn(VERBS, request.verb)) throw methodNotAllowed();
+  const verb = VERBS[request.verb];
+  observed.verb = verb;
+  if (verb === "list" && request.resource === servedResources.id) return read(servedList(registry));
+
+  const resource = registry.byId(request.resource);
+  if (!resource) throw noSuchPath();
+  const { name, subresource, labelSelector, fieldSelector } = request;
+  const target: Target = {
+    resource,
+    name,
+    subresource,
+    namespace: resource.namespaced ? request.namespace : "",
+  };
+  checkVerb(verb, target);
+  observed.target = target;
+
+  if (verb === "get") return read(jsonAt(target, await reads.get(target)));
+  if (verb === "list") {
+    const { items, metadata } = await reads.list({ ...target, labelSelector, fieldSelector });
+    return read(
+      listJson(
+        resource,
+        metadata,
+        items.map((item) => jsonAt(target, item)),
+      ),
+    );
+  }
+  const body = parseJsonBody(asBuffer(request.body));
+  return writes[verb]({ ...target, body, patchType: request.patchType, fence: request.fence ?? undefined });
+}

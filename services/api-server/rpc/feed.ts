@@ -1,0 +1,71 @@
+import { randomUUID } from "node:crypto";
+import { BOOKMARK_SUBJECT, feedSubject } from "#cluster/subjects";
+import type { Bus } from "#kit/bus";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { workloadSeconds } from "#kit/time";
+import { FeedBookmark, FeedMessage, type ChangeInit } from "#proto/api";
+import { nodeOf } from "../storage/collection.ts";
+import type { ChangeBatch, WatchCache } from "../storage/watch-cache.ts";
+import { chunksOf, sizeOf, toChange } from "./changes.ts";
+
+const BOOKMARK_PERIOD = workloadSeconds(1);
+/** Room for what a message holds besides its changes. */
+const ENVELOPE_BYTES = 1024;
+/** A pod may name any node, and a subject with a space or a wildcard would cost us the connection. */
+const NODE_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
+
+/** Publishes the cache's changes on the bus. A message may be lost; the next one, or a bookmark, shows it. */
+export class Feed {
+  readonly incarnation = randomUUID();
+  private readonly firstRevision: number;
+  private readonly lastRevisions: Record<string, number> = {};
+
+  constructor(
+    private readonly cache: Pick<WatchCache, "revision" | "onBatch">,
+    private readonly bus: Pick<Bus, "publish" | "maxPayloadBytes">,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.firstRevision = cache.revision;
+    cache.onBatch((batch) => this.publishBatch(batch));
+    surroundings.clock.every(BOOKMARK_PERIOD, () => this.publishBookmark());
+  }
+
+  private publishBatch(batch: ChangeBatch): void {
+    const room = this.bus.maxPayloadBytes - ENVELOPE_BYTES;
+    const bySubject = new Map<string, ChangeInit[]>();
+    const add = (subject: string, change: ChangeInit): void => {
+      if (!bySubject.get(subject)?.push(change)) bySubject.set(subject, [change]);
+    };
+    for (const [resourceId, stored] of batch) {
+      const change = toChange(stored);
+      if (sizeOf(change) > room) change.object = undefined;
+      add(feedSubject(resourceId), change);
+      const node = nodeOf(stored.entry.object);
+      if (node && NODE_NAME.test(node)) add(feedSubject(resourceId, node), change);
+    }
+
+    const { incarnation } = this;
+    for (const [subject, all] of bySubject) {
+      for (const changes of chunksOf(all, room)) {
+        const previousRevision = this.lastRevisions[subject] ?? this.firstRevision;
+        this.lastRevisions[subject] = changes.at(-1)?.revision ?? previousRevision;
+        this.publish(subject, FeedMessage.encode({ incarnation, previousRevision, changes }).finish());
+      }
+    }
+  }
+
+  private publishBookmark(): void {
+    const { incarnation, firstRevision, lastRevisions } = this;
+    const bookmark = { incarnation, firstRevision, lastRevisions, revision: this.cache.revision };
+    this.publish(BOOKMARK_SUBJECT, FeedBookmark.encode(bookmark).finish());
+  }
+
+  private publish(subject: string, payload: Uint8Array): void {
+    try {
+      this.bus.publish(subject, payload);
+    } catch (error) {
+      this.surroundings.log.warn({ subject, reason: messageOf(error) }, "dropped a feed message");
+    }
+  }
+}

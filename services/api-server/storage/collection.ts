@@ -1,0 +1,139 @@
+import { ObjectCache } from "#kit/object-cache";
+import { keyOf } from "#kube/meta";
+import type { KubeObject, Pod } from "#kube/types";
+import { atRevision, type Entry } from "./entry.ts";
+
+export interface StoredChange {
+  /** The new state, or for a deletion the last one, under the change's revision. */
+  readonly entry: Entry;
+  readonly before: Entry | undefined;
+  readonly deleted: boolean;
+  readonly storedAtMs: number;
+}
+
+/** A part of a collection that has an index. Empty means all. */
+export interface Scope {
+  readonly namespace?: string;
+  readonly node?: string;
+}
+
+const MAX_HISTORY_BYTES = 32 * 2 ** 20;
+
+export const nodeOf = (object: KubeObject): string | undefined =>
+  object.kind === "Pod" ? (object as Pod).spec.nodeName : undefined;
+
+const isInScope = (object: KubeObject, { namespace, node }: Scope): boolean =>
+  (!namespace || object.metadata.namespace === namespace) && (!node || nodeOf(object) === node);
+
+/** The index of the first item that passes, where all after it pass too. */
+export function firstWhere<T>(items: readonly T[], passes: (item: T) => boolean): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (passes(items[middle] as T)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** The objects of one resource, and their recent changes. */
+export class Collection {
+  readonly objects: ObjectCache<KubeObject>;
+  private readonly entries = new Map<string, Entry>();
+  private readonly inNamespace;
+  private readonly onNode;
+  private readonly watchers = new Set<(change: StoredChange) => void>();
+  private readonly history: StoredChange[] = [];
+  private historyBytes = 0;
+  /** The pages of a list ask for one snapshot many times. */
+  private lastSnapshot: { readonly id: string; readonly entries: readonly Entry[] } | undefined;
+
+  /** `historyStart`: the history holds every change after this revision. */
+  constructor(
+    public historyStart: number,
+    onListenerError?: (error: unknown, key: string) => void,
+  ) {
+    this.objects = new ObjectCache(onListenerError);
+    this.inNamespace = this.objects.index(({ metadata }) => metadata.namespace);
+    this.onNode = this.objects.index(nodeOf);
+  }
+
+  get(key: string): Entry | undefined {
+    return this.entries.get(key);
+  }
+
+  objectsIn(scope: Scope): KubeObject[] {
+    if (scope.node) return this.onNode(scope.node).filter((object) => isInScope(object, scope));
+    return scope.namespace ? this.inNamespace(scope.namespace) : this.objects.list();
+  }
+
+  /** In no particular order. */
+  current(scope: Scope): Entry[] {
+    if (!scope.node && !scope.namespace) return [...this.entries.values()];
+    return this.objectsIn(scope).map((object) => this.entries.get(keyOf(object)) as Entry);
+  }
+
+  /** As things were at a revision from `historyStart` up to the present, ordered by key. */
+  snapshot(scope: Scope, revision: number): readonly Entry[] {
+    const id = `${revision}/${scope.namespace ?? ""}/${scope.node ?? ""}`;
+    if (this.lastSnapshot?.id === id) return this.lastSnapshot.entries;
+
+    const then = new Map<string, Entry | undefined>();
+    for (const { entry, before } of this.changesAfter(revision).reverse()) then.set(entry.key, before);
+    const entries = this.current(scope).filter(({ key }) => !then.has(key));
+    for (const entry of then.values()) if (entry && isInScope(entry.object, scope)) entries.push(entry);
+    entries.sort((a, b) => (a.key < b.key ? -1 : 1));
+    this.lastSnapshot = { id, entries };
+    return entries;
+  }
+
+  changesAfter(revision: number): StoredChange[] {
+    return this.history.slice(firstWhere(this.history, ({ entry }) => entry.revision > revision));
+  }
+
+  /** Returns the function that ends the watch. */
+  watch(watcher: (change: StoredChange) => void): () => void {
+    this.watchers.add(watcher);
+    return () => this.watchers.delete(watcher);
+  }
+
+  /** Adds an object with no trace in the history. */
+  load(entry: Entry): void {
+    this.entries.set(entry.key, entry);
+    this.objects.put(entry.key, entry.object);
+  }
+
+  put(entry: Entry, storedAtMs: number): StoredChange {
+    const before = this.entries.get(entry.key);
+    this.load(entry);
+    return this.record({ entry, before, deleted: false, storedAtMs });
+  }
+
+  remove(key: string, revision: number, storedAtMs: number): StoredChange | undefined {
+    const before = this.entries.get(key);
+    if (!before) return undefined;
+    this.entries.delete(key);
+    this.objects.remove(key);
+    return this.record({ entry: atRevision(before, revision), before, deleted: true, storedAtMs });
+  }
+
+  forgetUpTo(revision: number): void {
+    this.forget(firstWhere(this.history, ({ entry }) => entry.revision > revision));
+  }
+
+  private record(change: StoredChange): StoredChange {
+    this.history.push(change);
+    this.historyBytes += change.entry.json.length;
+    if (this.historyBytes > MAX_HISTORY_BYTES) this.forget(Math.ceil(this.history.length / 4));
+    for (const watcher of this.watchers) watcher(change);
+    return change;
+  }
+
+  private forget(count: number): void {
+    for (const { entry } of this.history.splice(0, count)) {
+      this.historyBytes -= entry.json.length;
+      this.historyStart = entry.revision;
+    }
+    this.lastSnapshot = undefined;
+  }
+}

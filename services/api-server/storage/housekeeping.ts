@@ -1,0 +1,67 @@
+// What keeps disk and memory flat on a long run.
+import type { Timer } from "#kit/clock";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import type { ObjectCache } from "#kit/object-cache";
+import { clusterSeconds, workloadSeconds, type Moment } from "#kit/time";
+import type { KubeObject } from "#kube/types";
+import type { Store } from "./store-client.ts";
+import type { WatchCache } from "./watch-cache.ts";
+
+/** The floor leaves a client time to finish a paged list or resume a watch at any speed. */
+const COMPACTION_PERIOD = clusterSeconds(300, { floorSeconds: 30 });
+const EVENT_LIFETIME = clusterSeconds(3600);
+const EXPIRY_RETRY_DELAY = workloadSeconds(5);
+
+/** Each period, drops the history from before the last one. */
+export function compactPeriodically(
+  store: Pick<Store, "compact">,
+  cache: Pick<WatchCache, "revision" | "forgetUpTo">,
+  { clock, log }: Surroundings,
+): void {
+  let [compacted, next] = [0, cache.revision];
+  clock.every(COMPACTION_PERIOD, () => {
+    const revision = next;
+    next = cache.revision;
+    if (revision === compacted) return;
+    cache.forgetUpTo(revision);
+    store.compact(revision).then(
+      () => (compacted = revision),
+      (error: unknown) => log.warn({ revision, reason: messageOf(error) }, "could not compact the store"),
+    );
+  });
+}
+
+/** Removes each event an hour after its last write, or after this server's start if that is later. */
+export function expireEvents(
+  events: ObjectCache<KubeObject>,
+  remove: (event: KubeObject) => Promise<unknown>,
+  { clock, log }: Surroundings,
+): void {
+  /** Oldest first. */
+  const written = new Map<string, { readonly event: KubeObject; readonly since: Moment }>();
+  let timer: Timer | undefined;
+
+  const sweep = async (): Promise<void> => {
+    const now = clock.now();
+    const removals: Promise<unknown>[] = [];
+    for (const { event, since } of written.values()) {
+      if (!now.hasElapsed(EVENT_LIFETIME, { since })) break;
+      removals.push(remove(event));
+    }
+    const failure = (await Promise.allSettled(removals)).find((result) => result.status === "rejected");
+    if (failure) log.warn({ reason: messageOf(failure.reason) }, "could not remove an expired event");
+    timer = failure && clock.after(EXPIRY_RETRY_DELAY, () => void sweep());
+    awaitOldest();
+  };
+  const awaitOldest = (): void => {
+    const [oldest] = written.values();
+    if (oldest) timer ??= clock.after(clock.now().remaining(EVENT_LIFETIME, oldest), () => void sweep());
+  };
+
+  events.onChange(({ key, after }) => {
+    written.delete(key);
+    if (after) written.set(key, { event: after, since: clock.now() });
+    awaitOldest();
+  });
+}

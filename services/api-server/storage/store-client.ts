@@ -1,0 +1,113 @@
+import type { Histogram } from "prom-client";
+import type { Endpoint } from "#cluster/launch";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { latencyHistogram } from "#kit/metrics";
+import { hasRpcCode, RpcCode } from "#kit/rpc";
+import { RpcClient } from "#kit/rpc-client";
+import { workloadSeconds } from "#kit/time";
+import { ApiError } from "#kube/api-error";
+import {
+  KVService,
+  WatchService,
+  type RangeRequestInit,
+  type RangeResponse,
+  type TxnRequestInit,
+  type TxnResponse,
+  type WatchResponse,
+} from "#proto/etcd";
+import { OBJECTS_START } from "./keys.ts";
+import { TxnBatcher } from "./txn-batcher.ts";
+
+/** Shorter than the time that components give the API server, so that they hear the real cause. */
+export const STORE_PATIENCE = workloadSeconds(5);
+
+/** To etcd, this as both ends of a range means every key. */
+const EVERY_KEY = Buffer.from([0]);
+
+export const storeUnavailable = (reason: string): ApiError =>
+  new ApiError(503, "ServiceUnavailable", `the cluster's store is unavailable: ${reason}`);
+
+/** What the API server asks of etcd. Calls fail in bounded time; a failed write may still have landed. */
+export interface Store {
+  /** `operation` labels its latency. */
+  txn(operation: string, txn: TxnRequestInit): Promise<TxnResponse>;
+  range(request: RangeRequestInit): Promise<RangeResponse>;
+  currentRevision(): Promise<number>;
+  compact(revision: number): Promise<void>;
+  /** Every key, so that a revision made by another user of the store does not pass unseen. */
+  watch(startRevision: number): AsyncIterable<WatchResponse>;
+}
+
+export class StoreClient implements Store {
+  private readonly rpc: RpcClient;
+  private readonly latency: Histogram;
+  /** Until the store turns out to be a real etcd. */
+  private batcher: TxnBatcher | undefined;
+
+  constructor(
+    endpoint: Endpoint,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.rpc = new RpcClient(endpoint);
+    this.batcher = new TxnBatcher(this.rpc, surroundings.clock, STORE_PATIENCE);
+    this.latency = latencyHistogram(
+      surroundings.metrics,
+      "etcd_request_duration_seconds",
+      "Time from a request to the store until its answer.",
+      ["operation"],
+    );
+  }
+
+  txn(operation: string, txn: TxnRequestInit): Promise<TxnResponse> {
+    return this.measure(operation, async () => {
+      try {
+        if (this.batcher) return await this.batcher.commit(txn);
+      } catch (error) {
+        if (!hasRpcCode(error, RpcCode.UNIMPLEMENTED)) throw error;
+        this.batcher = undefined;
+      }
+      return this.bounded((signal) => this.rpc.call(KVService.txn, txn, { signal }));
+    });
+  }
+
+  range(request: RangeRequestInit): Promise<RangeResponse> {
+    return this.measure("list", () =>
+      this.bounded((signal) => this.rpc.call(KVService.range, request, { signal, waitForServer: true })),
+    );
+  }
+
+  async currentRevision(): Promise<number> {
+    // etcd makes a transaction linearizable only if it reads something.
+    const read = { requestRange: { key: OBJECTS_START, countOnly: true } };
+    return (await this.txn("getCurrentResourceVersion", { success: [read] })).header?.revision ?? 0;
+  }
+
+  async compact(revision: number): Promise<void> {
+    await this.measure("compact", () =>
+      this.bounded((signal) => this.rpc.call(KVService.compact, { revision }, { signal })),
+    );
+  }
+
+  watch(startRevision: number): AsyncIterable<WatchResponse> {
+    const call = this.rpc.duplex(WatchService.watch, { waitForServer: true });
+    call.send({ createRequest: { key: EVERY_KEY, rangeEnd: EVERY_KEY, startRevision } });
+    return call.responses;
+  }
+
+  private bounded<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    return this.surroundings.clock.within(STORE_PATIENCE, call);
+  }
+
+  private async measure<T>(operation: string, call: () => Promise<T>): Promise<T> {
+    const { clock } = this.surroundings;
+    const startMs = clock.monotonicMs();
+    try {
+      return await call();
+    } catch (error) {
+      throw storeUnavailable(messageOf(error));
+    } finally {
+      this.latency.observe({ operation }, (clock.monotonicMs() - startMs) / 1000);
+    }
+  }
+}

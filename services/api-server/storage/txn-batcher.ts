@@ -1,0 +1,106 @@
+import { TimeoutError, type Clock, type Timer } from "#kit/clock";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { Duplex, RpcClient } from "#kit/rpc-client";
+import type { WorkloadDuration } from "#kit/time";
+import {
+  BatchService,
+  type TxnBatchInit,
+  type TxnBatchResult,
+  type TxnOutcomeInit,
+  type TxnRequestInit,
+  type TxnResponse,
+} from "#proto/etcd";
+
+const MAX_BATCH_TXNS = 256;
+const MAX_BATCH_BYTES = 8 * 2 ** 20;
+/** While these are out, later transactions gather into a larger batch. */
+const MAX_BATCHES_IN_FLIGHT = 4;
+
+interface Pending {
+  readonly txn: TxnRequestInit;
+  resolve(response: TxnResponse): void;
+  reject(error: unknown): void;
+}
+
+type Call = Duplex<TxnBatchInit, TxnBatchResult>;
+
+/**
+ * Sends transactions over etcd-store's batch stream. The stream outlives a time-out, so that a read
+ * made after a freeze is answered after the writes that were left in doubt by it.
+ */
+export class TxnBatcher {
+  private call: Call | undefined;
+  private readonly waiting: Pending[] = [];
+  private readonly inFlight: Pending[][] = [];
+  private watchdog: Timer | undefined;
+  /** Set from a time-out until the store shows life, so that callers fail at once meanwhile. */
+  private silence: TimeoutError | undefined;
+
+  constructor(
+    private readonly rpc: Pick<RpcClient, "duplex">,
+    private readonly clock: Clock,
+    private readonly patience: WorkloadDuration,
+  ) {}
+
+  commit(txn: TxnRequestInit): Promise<TxnResponse> {
+    if (this.silence) return Promise.reject(this.silence);
+    return new Promise((resolve, reject) => {
+      if (this.waiting.push({ txn, resolve, reject }) === 1) setImmediate(() => this.flush());
+    });
+  }
+
+  private flush(): void {
+    while (this.waiting.length > 0 && this.inFlight.length < MAX_BATCHES_IN_FLIGHT) {
+      if (!this.call) void this.read((this.call = this.rpc.duplex(BatchService.commit)));
+      const batch = this.waiting.splice(0, this.nextBatchSize());
+      this.inFlight.push(batch);
+      this.call.send({ txns: batch.map(({ txn }) => txn) });
+    }
+    if (this.inFlight.length === 0) return;
+    this.watchdog ??= this.clock.after(this.patience, () => {
+      this.silence = new TimeoutError(`no answer within ${this.patience.ms / 1000} s`);
+      this.rejectAll(this.silence);
+    });
+  }
+
+  private nextBatchSize(): number {
+    let [count, bytes] = [0, 0];
+    for (const { txn } of this.waiting) {
+      bytes += txn.success?.[0]?.requestPut?.value?.length ?? 0;
+      if (++count === MAX_BATCH_TXNS || bytes >= MAX_BATCH_BYTES) break;
+    }
+    return count;
+  }
+
+  private async read(call: Call): Promise<void> {
+    let failure: unknown = new RpcError(RpcCode.UNAVAILABLE, "it closed the connection");
+    try {
+      for await (const { outcomes } of call.responses) {
+        this.inFlight.shift()?.forEach((pending, index) => settle(pending, outcomes[index]));
+        this.endSilence();
+        this.flush();
+      }
+    } catch (error) {
+      failure = error;
+    }
+    this.call = undefined;
+    this.rejectAll(failure);
+    this.inFlight.length = 0;
+    this.endSilence();
+  }
+
+  private endSilence(): void {
+    this.watchdog?.cancel();
+    this.watchdog = undefined;
+    this.silence = undefined;
+  }
+
+  private rejectAll(error: unknown): void {
+    for (const pending of [...this.inFlight.flat(), ...this.waiting.splice(0)]) pending.reject(error);
+  }
+}
+
+function settle(pending: Pending, outcome: TxnOutcomeInit | undefined): void {
+  if (outcome?.response) return pending.resolve(outcome.response as TxnResponse);
+  pending.reject(new RpcError(outcome?.errorCode ?? RpcCode.INTERNAL, outcome?.errorMessage ?? "no outcome"));
+}

@@ -1,0 +1,179 @@
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { asBuffer } from "#kit/rpc";
+import { workloadMs } from "#kit/time";
+import { EventType, type KeyValue, type WatchEventInit } from "#proto/etcd";
+import { Collection, type StoredChange } from "./collection.ts";
+import { entryOf, type Entry } from "./entry.ts";
+import { addressOf, OBJECTS_END, OBJECTS_START } from "./keys.ts";
+import { STORE_PATIENCE, storeUnavailable, type Store } from "./store-client.ts";
+
+const LOAD_PAGE_KEYS = 500;
+const RETRY_DELAY = workloadMs(100);
+
+/** The changes that arrived together, in order, each with its resource. */
+export type ChangeBatch = readonly (readonly [resourceId: string, change: StoredChange])[];
+
+/** Everything in the store, kept current by one watch. All reads are served from here. */
+export class WatchCache {
+  /** It holds every change up to here. */
+  revision: number;
+  private readonly collections = new Map<string, Collection>();
+  private readonly batchListeners: ((batch: ChangeBatch) => void)[] = [];
+  private readonly waiters = new Set<{ readonly revision: number; readonly resolve: () => void }>();
+  private doubts = 0;
+  private doubtsSettled = 0;
+
+  /** `onDiverged` is told when the store's history no longer continues this cache's. */
+  private constructor(
+    private readonly store: Store,
+    private readonly surroundings: Surroundings,
+    private readonly onDiverged: (reason: string) => void,
+    readonly firstRevision: number,
+  ) {
+    this.revision = firstRevision;
+  }
+
+  /** Waits for the store for as long as it takes. */
+  static async open(
+    store: Store,
+    surroundings: Surroundings,
+    onDiverged: (reason: string) => void,
+  ): Promise<WatchCache> {
+    for (;;) {
+      try {
+        const cache = await WatchCache.load(store, surroundings, onDiverged);
+        void cache.follow();
+        return cache;
+      } catch (error) {
+        surroundings.log.warn({ reason: messageOf(error) }, "cannot read the store yet");
+        await surroundings.clock.sleep(RETRY_DELAY);
+      }
+    }
+  }
+
+  private static async load(...parts: Parameters<typeof WatchCache.open>): Promise<WatchCache> {
+    const [store] = parts;
+    const range = { rangeEnd: OBJECTS_END, limit: LOAD_PAGE_KEYS };
+    let page = await store.range({ ...range, key: OBJECTS_START });
+    const cache = new WatchCache(...parts, page.header?.revision ?? 0);
+    for (;;) {
+      const { kvs } = page;
+      for (const kv of kvs) {
+        const address = addressOf(asBuffer(kv.key).toString());
+        const entry = address && cache.read(address.key, kv);
+        if (entry) cache.collection(address.resourceId).load(entry);
+      }
+      const last = kvs.at(-1);
+      if (!page.more || !last) return cache;
+      const key = Buffer.concat([last.key, Buffer.from([0])]);
+      page = await store.range({ ...range, key, revision: cache.revision });
+    }
+  }
+
+  collection(resourceId: string): Collection {
+    let collection = this.collections.get(resourceId);
+    if (!collection) {
+      collection = new Collection(this.firstRevision, (err, key) =>
+        this.surroundings.log.error({ err, resource: resourceId, key }, "a listener failed"),
+      );
+      this.collections.set(resourceId, collection);
+    }
+    return collection;
+  }
+
+  onBatch(listener: (batch: ChangeBatch) => void): void {
+    this.batchListeners.push(listener);
+  }
+
+  /** Whether the store may hold a write that has not shown here and that nobody waits for. */
+  get inDoubt(): boolean {
+    return this.doubts > this.doubtsSettled;
+  }
+
+  doubt(): void {
+    this.doubts += 1;
+  }
+
+  /** Resolves once it holds every write committed before the call. Fails if the store is away. */
+  async refresh(): Promise<void> {
+    const { doubts, revision: held } = this;
+    const revision = await this.store.currentRevision();
+    if (revision < held) {
+      const reason = `the store went back from revision ${held} to ${revision}`;
+      this.onDiverged(reason);
+      throw storeUnavailable(reason);
+    }
+    await this.reach(revision);
+    this.doubtsSettled = Math.max(this.doubtsSettled, doubts);
+  }
+
+  reach(revision: number): Promise<void> {
+    if (revision <= this.revision) return Promise.resolve();
+    return new Promise((resolve, reject) => {
+      const timer = this.surroundings.clock.after(STORE_PATIENCE, () => {
+        this.waiters.delete(waiter);
+        reject(storeUnavailable(`its watch has not delivered revision ${revision}`));
+      });
+      const waiter = { revision, resolve: (): void => resolve(timer.cancel()) };
+      this.waiters.add(waiter);
+    });
+  }
+
+  forgetUpTo(revision: number): void {
+    for (const collection of this.collections.values()) collection.forgetUpTo(revision);
+  }
+
+  private async follow(): Promise<void> {
+    const { clock, log } = this.surroundings;
+    for (;;) {
+      let reason = "it ended the watch";
+      try {
+        for await (const response of this.store.watch(this.revision + 1)) {
+          if (response.compactRevision > 0) {
+            return this.onDiverged(`the store was compacted past revision ${this.revision}`);
+          }
+          if (response.canceled) throw new Error(response.cancelReason);
+          this.apply(response.events);
+        }
+      } catch (error) {
+        reason = messageOf(error);
+      }
+      this.doubt();
+      log.warn({ reason }, "lost the store");
+      await clock.sleep(RETRY_DELAY);
+    }
+  }
+
+  private apply(events: readonly WatchEventInit[]): void {
+    const storedAtMs = this.surroundings.clock.now().epochMs;
+    const batch: [string, StoredChange][] = [];
+    for (const event of events) {
+      const kv = event.kv as KeyValue;
+      this.revision = kv.modRevision;
+      const address = addressOf(asBuffer(kv.key).toString());
+      if (!address) continue;
+      const collection = this.collection(address.resourceId);
+      const entry = event.type === EventType.DELETE ? undefined : this.read(address.key, kv);
+      const change = entry
+        ? collection.put(entry, storedAtMs)
+        : collection.remove(address.key, kv.modRevision, storedAtMs);
+      if (change) batch.push([address.resourceId, change]);
+    }
+    for (const listener of this.batchListeners) listener(batch);
+    for (const waiter of this.waiters) {
+      if (waiter.revision <= this.revision && this.waiters.delete(waiter)) waiter.resolve();
+    }
+  }
+
+  /** A damaged value costs its own object, not the server. */
+  private read(key: string, kv: KeyValue): Entry | undefined {
+    try {
+      return entryOf(key, asBuffer(kv.value), kv.modRevision);
+    } catch (error) {
+      const storeKey = asBuffer(kv.key).toString();
+      this.surroundings.log.error({ storeKey, reason: messageOf(error) }, "ignoring an unreadable value");
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,152 @@
+import { ApiError } from "#kube/api-error";
+import type { KubeObject } from "#kube/types";
+import type { FenceInit } from "#proto/api";
+import { CompareTarget, type CompareInit, type TxnRequestInit, type TxnResponse } from "#proto/etcd";
+import { entryOf, storedValue, type Entry } from "./entry.ts";
+import { checkTerm, holdsTerm, readTerm, termWrites } from "./fencing.ts";
+import { objectKey, type ObjectAddress } from "./keys.ts";
+import type { Store } from "./store-client.ts";
+import type { WatchCache } from "./watch-cache.ts";
+
+/** etcd's own limit, less room for the keys. */
+const MAX_OBJECT_BYTES = 1.5 * 2 ** 20 - 4096;
+/** Writes to one object take turns, so only another user of the store can make one try again. */
+const MAX_ATTEMPTS = 16;
+
+/** Another object that must be unchanged when the write lands. */
+export interface Guard extends ObjectAddress {
+  readonly revision: number;
+}
+
+export type Decision =
+  | { readonly type: "keep"; readonly entry: Entry }
+  | { readonly type: "put"; readonly object: KubeObject; readonly guard?: Guard }
+  | { readonly type: "remove"; readonly object: KubeObject };
+
+type Commit = Exclude<Decision, { type: "keep" }>;
+
+export interface WriteTarget extends ObjectAddress {
+  readonly fence?: FenceInit;
+  readonly dryRun?: boolean;
+}
+
+export interface Written {
+  readonly entry: Entry;
+  readonly removed: boolean;
+}
+
+/** Chooses from the current state. It may run more than once. `claim` is `WriteContext.claim`. */
+export type Decide = (current: Entry | undefined, claim: (name: string) => boolean) => Decision;
+
+const unchanged = (address: ObjectAddress, modRevision: number): CompareInit => ({
+  key: objectKey(address),
+  target: CompareTarget.MOD,
+  modRevision,
+});
+
+function transaction(
+  target: WriteTarget,
+  current: Entry | undefined,
+  commit: Commit,
+  value: Buffer,
+): TxnRequestInit {
+  const { resourceId, fence } = target;
+  const key = objectKey(target);
+  const put = commit.type === "put" ? commit : undefined;
+  const compare = [unchanged(target, current?.revision ?? 0)];
+  if (put?.guard) compare.push(unchanged(put.guard, put.guard.revision));
+  if (fence) compare.push(holdsTerm(fence));
+  return {
+    compare,
+    success: [
+      put ? { requestPut: { key, value } } : { requestDeleteRange: { key } },
+      ...termWrites(resourceId, current?.object, put?.object),
+    ],
+    failure: fence && [readTerm(fence)],
+  };
+}
+
+/** Read, decide, compare and write. A write resolves once it is durable and shows in the cache. */
+export class Writer {
+  private readonly lastTurn = new Map<string, Promise<unknown>>();
+  private readonly claimed = new Set<string>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly cache: WatchCache,
+  ) {}
+
+  write(target: WriteTarget, decide: Decide): Promise<Written> {
+    const id = `${target.resourceId}/${target.key}`;
+    const run = (): Promise<Written> => this.writeInTurn(target, decide);
+    const turn = this.lastTurn.get(id)?.then(run, run) ?? run();
+    this.lastTurn.set(id, turn);
+    const release = (): void => void (this.lastTurn.get(id) === turn && this.lastTurn.delete(id));
+    turn.then(release, release);
+    return turn;
+  }
+
+  private async writeInTurn(target: WriteTarget, decide: Decide): Promise<Written> {
+    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+      // "Not found" or "nothing changed" must not rest on a cache that may be behind.
+      while (this.cache.inDoubt) await this.cache.refresh();
+      const claims = new Set<string>();
+      const claim = (name: string): boolean => {
+        if (this.claimed.has(name)) return claims.has(name);
+        this.claimed.add(name);
+        claims.add(name);
+        return true;
+      };
+      try {
+        const current = this.cache.collection(target.resourceId).get(target.key);
+        const decision = decide(current, claim);
+        if (decision.type === "keep") return { entry: decision.entry, removed: false };
+        const entry = await this.commit(target, current, decision);
+        if (entry) return { entry, removed: decision.type === "remove" };
+      } finally {
+        for (const name of claims) this.claimed.delete(name);
+      }
+    }
+    throw new ApiError(500, "InternalError", `the store refused ${MAX_ATTEMPTS} writes of ${target.key}`);
+  }
+
+  /** Undefined if what the decision rested on has changed. */
+  private async commit(
+    target: WriteTarget,
+    current: Entry | undefined,
+    commit: Commit,
+  ): Promise<Entry | undefined> {
+    const { key, fence } = target;
+    const { object } = commit;
+    const value = storedValue(object);
+    if (commit.type === "put" && value.length > MAX_OBJECT_BYTES) {
+      const message = `Request entity too large: the object has ${value.length} bytes, and the store's limit is ${MAX_OBJECT_BYTES}`;
+      throw new ApiError(413, "RequestEntityTooLarge", message);
+    }
+    if (target.dryRun) {
+      return { key, revision: current?.revision ?? 0, object, json: Buffer.from(JSON.stringify(object)) };
+    }
+
+    const operation = commit.type === "remove" ? "delete" : current ? "update" : "create";
+    const response = await this.send(operation, transaction(target, current, commit, value));
+    const revision = response.header?.revision ?? 0;
+    if (!response.succeeded) {
+      if (fence) checkTerm(fence, response);
+      await this.cache.reach(revision);
+      return undefined;
+    }
+    // It is durable, so it is a success even if the store dies before its watch says so.
+    await this.cache.reach(revision).catch(() => this.cache.doubt());
+    const cached = this.cache.collection(target.resourceId).get(key);
+    return cached?.revision === revision ? cached : entryOf(key, value, revision);
+  }
+
+  private async send(operation: string, txn: TxnRequestInit): Promise<TxnResponse> {
+    try {
+      return await this.store.txn(operation, txn);
+    } catch (error) {
+      this.cache.doubt();
+      throw error;
+    }
+  }
+}

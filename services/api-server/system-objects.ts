@@ -1,0 +1,81 @@
+import { KUBERNETES_SERVICE_IP } from "#cluster/network";
+import { NODE_LEASE_NAMESPACE } from "#cluster/timings";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { workloadMs } from "#kit/time";
+import { ApiError, isAlreadyExists } from "#kube/api-error";
+import { keyOf, type ObjectName } from "#kube/meta";
+import { namespaces, priorityClasses, services, type Resource } from "#kube/resources";
+import type { Draft, KubeObject } from "#kube/types";
+import type { Core } from "./core/core.ts";
+
+const RETRY_DELAY = workloadMs(250);
+
+interface SystemObject {
+  readonly resource: Resource<unknown>;
+  readonly body: { readonly metadata: ObjectName };
+}
+
+const systemObject = <T extends KubeObject>(
+  resource: Resource<T>,
+  body: NoInfer<Draft<T>> & SystemObject["body"],
+): SystemObject => ({ resource, body });
+
+const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", NODE_LEASE_NAMESPACE].map((name) =>
+  systemObject(namespaces, { metadata: { name } }),
+);
+
+const OTHER_OBJECTS = [
+  systemObject(services, {
+    metadata: {
+      namespace: "default",
+      name: "kubernetes",
+      labels: { component: "apiserver", provider: "kubernetes" },
+    },
+    spec: { clusterIP: KUBERNETES_SERVICE_IP, ports: [{ name: "https", port: 443, targetPort: 6443 }] },
+  }),
+  systemObject(priorityClasses, {
+    metadata: { name: "system-cluster-critical" },
+    value: 2_000_000_000,
+    description: "For system pods that must run somewhere in the cluster.",
+  }),
+  systemObject(priorityClasses, {
+    metadata: { name: "system-node-critical" },
+    value: 2_000_001_000,
+    description: "For system pods that must stay on their node.",
+  }),
+];
+
+async function ensure(core: Core, object: SystemObject, { clock, log }: Surroundings): Promise<void> {
+  const { body } = object;
+  const resource = core.registry.require(object.resource);
+  const { namespace = "" } = body.metadata;
+  while (!core.cache.collection(resource.id).get(keyOf(body))) {
+    try {
+      await core.writes.create({ resource, namespace, name: "", subresource: "", body });
+    } catch (error) {
+      if (isAlreadyExists(error)) return;
+      if (!(error instanceof ApiError && error.code === 503)) throw error;
+      log.warn({ resource: resource.id, key: keyOf(body), reason: messageOf(error) }, "cannot create it yet");
+      await clock.sleep(RETRY_DELAY);
+    }
+  }
+}
+
+/** Resolves once what every cluster has is stored. Any of it that is deleted later comes back. */
+export async function ensureSystemObjects(core: Core, surroundings: Surroundings): Promise<void> {
+  for (const objects of [SYSTEM_NAMESPACES, OTHER_OBJECTS]) {
+    await Promise.all(objects.map((object) => ensure(core, object, surroundings)));
+    for (const object of objects) {
+      core.cache.collection(object.resource.id).watch(({ entry: { key }, deleted }) => {
+        if (!deleted || key !== keyOf(object.body)) return;
+        // Not from inside the cache's own update.
+        setImmediate(() => {
+          ensure(core, object, surroundings).catch((err: unknown) =>
+            surroundings.log.error({ err, key }, "could not bring back a system object"),
+          );
+        });
+      });
+    }
+  }
+}

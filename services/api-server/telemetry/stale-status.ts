@@ -1,0 +1,141 @@
+// Measured here, not in the controllers, so that it rises while they are dead.
+import { Gauge } from "prom-client";
+import type { Surroundings } from "#kit/component";
+import type { ObjectCache } from "#kit/object-cache";
+import { controllerOf } from "#kube/meta";
+import { isPodActive, isPodReady } from "#kube/pods";
+import { deployments, pods, replicaSets, type Resource } from "#kube/resources";
+import type { KubeObject, Pod } from "#kube/types";
+
+/** The stalest get a series first. */
+export const MAX_SERIES = 500;
+
+interface PodCount {
+  readonly active: number;
+  readonly ready: number;
+}
+
+interface Workload extends KubeObject {
+  readonly status: {
+    readonly observedGeneration?: number;
+    readonly replicas?: number;
+    readonly readyReplicas?: number;
+  };
+}
+
+const replicaCount = ({ status }: Workload): PodCount => ({
+  active: status.replicas ?? 0,
+  ready: status.readyReplicas ?? 0,
+});
+
+/** Each kind, and what its status says about the pods beneath it. */
+const WORKLOADS: readonly (readonly [Resource<Workload>, (workload: Workload) => PodCount])[] = [
+  [deployments, replicaCount],
+  [replicaSets, replicaCount],
+];
+
+/** From a ReplicaSet up to its Deployment. Also what keeps a cycle of owners from looping. */
+const MAX_OWNER_DEPTH = 1;
+
+interface Tracked {
+  readonly object: Workload;
+  readonly reported: PodCount;
+  staleSinceMs: number | undefined;
+}
+
+/** Follows the cache, at a cost per change that does not grow with the cluster. */
+class StaleStatus {
+  /** All by uid. */
+  readonly workloads = new Map<string, Tracked>();
+  private readonly podsOwned = new Map<string, PodCount>();
+  private readonly children = new Map<string, Set<string>>();
+
+  constructor(private readonly nowMs: () => number) {}
+
+  podChanged(before: Pod | undefined, after: Pod | undefined): void {
+    const owners = new Set([this.tally(before, -1), this.tally(after, 1)]);
+    for (const owner of owners) this.judge(owner);
+  }
+
+  workloadChanged(
+    before: Workload | undefined,
+    after: Workload | undefined,
+    count: typeof replicaCount,
+  ): void {
+    const uid = (after ?? before)?.metadata.uid ?? "";
+    const [oldOwner, owner] = [before && controllerOf(before)?.uid, after && controllerOf(after)?.uid];
+    if (oldOwner) this.children.get(oldOwner)?.delete(uid);
+    if (oldOwner && this.children.get(oldOwner)?.size === 0) this.children.delete(oldOwner);
+    if (owner) this.children.set(owner, (this.children.get(owner) ?? new Set<string>()).add(uid));
+
+    const staleSinceMs = this.workloads.get(uid)?.staleSinceMs;
+    if (after) this.workloads.set(uid, { object: after, reported: count(after), staleSinceMs });
+    else this.workloads.delete(uid);
+    this.judge(uid);
+    if (oldOwner !== owner) this.judge(oldOwner);
+  }
+
+  /** Returns the owner whose count it changed. */
+  private tally(pod: Pod | undefined, sign: number): string | undefined {
+    const owner = pod && isPodActive(pod) ? controllerOf(pod)?.uid : undefined;
+    if (!pod || !owner) return undefined;
+    const { active = 0, ready = 0 } = this.podsOwned.get(owner) ?? {};
+    if (active + sign === 0) this.podsOwned.delete(owner);
+    else this.podsOwned.set(owner, { active: active + sign, ready: ready + (isPodReady(pod) ? sign : 0) });
+    return owner;
+  }
+
+  private podsBeneath(uid: string, depth = 0): PodCount {
+    let { active = 0, ready = 0 } = this.podsOwned.get(uid) ?? {};
+    for (const child of (depth < MAX_OWNER_DEPTH && this.children.get(uid)) || []) {
+      const count = this.podsBeneath(child, depth + 1);
+      active += count.active;
+      ready += count.ready;
+    }
+    return { active, ready };
+  }
+
+  private judge(uid: string | undefined, depth = 0): void {
+    const tracked = uid && this.workloads.get(uid);
+    if (!tracked) return;
+    const { object, reported } = tracked;
+    const { active, ready } = this.podsBeneath(uid);
+    const trailsSpec = (object.status.observedGeneration ?? 0) < (object.metadata.generation ?? 0);
+    const isStale = trailsSpec || reported.active !== active || reported.ready !== ready;
+    tracked.staleSinceMs = isStale ? (tracked.staleSinceMs ?? this.nowMs()) : undefined;
+    if (depth < MAX_OWNER_DEPTH) this.judge(controllerOf(object)?.uid, depth + 1);
+  }
+}
+
+export function measureStaleStatus(
+  objectsOf: (resourceId: string) => ObjectCache<KubeObject>,
+  { clock, metrics }: Surroundings,
+): void {
+  const tracker = new StaleStatus(() => clock.monotonicMs());
+  objectsOf(pods.id).onChange(({ before, after }) =>
+    tracker.podChanged(before as Pod | undefined, after as Pod | undefined),
+  );
+  for (const [{ id }, count] of WORKLOADS) {
+    objectsOf(id).onChange(({ before, after }) =>
+      tracker.workloadChanged(before as Workload | undefined, after as Workload | undefined, count),
+    );
+  }
+
+  new Gauge({
+    name: "kubedrill_stale_status_seconds",
+    help: "Real time for which a workload's status has trailed its spec or its pods; 0 while it is current.",
+    labelNames: ["kind", "namespace", "name"],
+    registers: [metrics],
+    collect(): void {
+      const nowMs = clock.monotonicMs();
+      const series = [...tracker.workloads.values()]
+        .map(({ object, staleSinceMs = nowMs }) => ({ object, seconds: (nowMs - staleSinceMs) / 1000 }))
+        .sort((a, b) => b.seconds - a.seconds);
+      this.reset();
+      for (const { object, seconds } of series.slice(0, MAX_SERIES)) {
+        const { namespace, name } = object.metadata;
+        this.set({ kind: object.kind, namespace, name }, seconds);
+      }
+    },
+  });
+}

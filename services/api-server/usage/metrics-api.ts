@@ -1,0 +1,116 @@
+import type { Clock } from "#kit/clock";
+import { formatTimestamp, type ClusterDuration } from "#kit/time";
+import { formatGoDuration } from "#kube/go-duration";
+import { formatQuantity, fromUnits } from "#kube/quantity";
+import { nodeMetrics, nodes, podMetrics, pods } from "#kube/resources";
+import type { KubeObject, NodeMetrics, PodMetrics, ResourceList } from "#kube/types";
+import type { NodeUsage } from "#proto/node";
+import type { Computed } from "../core/reads.ts";
+import type { Selection } from "../core/selection.ts";
+import { nodeOf, type Collection } from "../storage/collection.ts";
+import { nodeUsage, podUsages, type Usage } from "./rates.ts";
+
+/** The next sample is due after one period; a node that lets a second pass is silent. */
+const PERIODS_UNTIL_STALE = 2;
+/** Real time on top, so that a busy host silences nobody. */
+const STALE_FLOOR_MARGIN_MS = 2000;
+
+interface Samples {
+  readonly earlier: NodeUsage | undefined;
+  readonly later: NodeUsage;
+  /** Worked out when first asked for. */
+  byPod?: Map<string, Map<string, Usage>>;
+}
+
+type Measured<T> = KubeObject & Omit<T, "metadata">;
+
+const quantities = ({ cpuCores, memoryBytes }: Usage): ResourceList => ({
+  cpu: formatQuantity({ nanos: BigInt(Math.round(cpuCores * 1e9)), format: "decimal" }),
+  memory: fromUnits(Math.ceil(memoryBytes / 1024) * 1024),
+});
+
+/** `metrics.k8s.io`, from each node's two latest samples. */
+export class MetricsApi {
+  private readonly byNode = new Map<string, Samples>();
+  private readonly lifetime: ClusterDuration;
+
+  constructor(
+    private readonly collectionOf: (resourceId: string) => Collection,
+    resolution: ClusterDuration,
+    private readonly clock: Clock,
+  ) {
+    this.lifetime = {
+      kind: "cluster",
+      ms: resolution.ms * PERIODS_UNTIL_STALE,
+      floorMs: resolution.floorMs * PERIODS_UNTIL_STALE + STALE_FLOOR_MARGIN_MS,
+    };
+    collectionOf(nodes.id).watch(({ entry, deleted }) => deleted && this.byNode.delete(entry.key));
+  }
+
+  get resources(): ReadonlyMap<string, Computed> {
+    return new Map<string, Computed>([
+      [
+        nodeMetrics.id,
+        (selection) => this.select(nodes.id, selection).flatMap((node) => this.ofNode(node) ?? []),
+      ],
+      [podMetrics.id, (selection) => this.select(pods.id, selection).flatMap((pod) => this.ofPod(pod) ?? [])],
+    ]);
+  }
+
+  receive(sample: NodeUsage): void {
+    // A rate across an outage would be an average of nothing in particular, so a stale sample is no base.
+    this.byNode.set(sample.node, { earlier: this.samplesOf(sample.node)?.later, later: sample });
+  }
+
+  private samplesOf(node: string | undefined): Samples | undefined {
+    const samples = this.byNode.get(node ?? "");
+    const isStale =
+      samples && this.clock.now().hasElapsed(this.lifetime, { since: samples.later.sampledAtMs });
+    return isStale ? undefined : samples;
+  }
+
+  private select(resourceId: string, { scope, matches }: Selection): KubeObject[] {
+    const selected = this.collectionOf(resourceId)
+      .current(scope)
+      .filter(({ object }) => matches(object));
+    return selected.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ object }) => object);
+  }
+
+  private ofNode(node: KubeObject): Measured<NodeMetrics> | undefined {
+    const samples = this.samplesOf(node.metadata.name);
+    const usage = samples?.earlier && nodeUsage(samples.earlier, samples.later);
+    return (
+      usage && { ...this.header(nodeMetrics.kind, node, samples, usage.windowMs), usage: quantities(usage) }
+    );
+  }
+
+  private ofPod(pod: KubeObject): Measured<PodMetrics> | undefined {
+    const samples = this.samplesOf(nodeOf(pod));
+    if (!samples?.earlier) return undefined;
+    samples.byPod ??= podUsages(samples.earlier, samples.later);
+    const containers = [...(samples.byPod.get(pod.metadata.uid) ?? [])];
+    if (containers.length === 0) return undefined;
+    const windowMs = Math.max(...containers.map(([, usage]) => usage.windowMs));
+    return {
+      ...this.header(podMetrics.kind, pod, samples, windowMs),
+      containers: containers.map(([name, usage]) => ({ name, usage: quantities(usage) })),
+    };
+  }
+
+  private header(
+    kind: string,
+    { metadata: { name, namespace, labels } }: KubeObject,
+    { later }: Samples,
+    windowMs: number,
+  ): Measured<Pick<PodMetrics, "timestamp" | "window">> {
+    const creationTimestamp = this.clock.now().timestamp;
+    return {
+      kind,
+      apiVersion: podMetrics.apiVersion,
+      // Never stored, so it has no uid or version.
+      metadata: { name, namespace, creationTimestamp, labels } as KubeObject["metadata"],
+      timestamp: formatTimestamp(later.sampledAtMs),
+      window: formatGoDuration(windowMs),
+    };
+  }
+}
