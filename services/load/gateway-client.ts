@@ -15,7 +15,7 @@ const REJECTION_CODES = {
 
 export interface Dialling {
   readonly routed: (pod: string) => void;
-  readonly connected: (socket: Socket) => void;
+  readonly connected: () => void;
   readonly failed: (cause: Cause) => void;
 }
 
@@ -61,7 +61,7 @@ export const proxyDown = (): RpcError =>
 
 /** Asks for a connection to the Service. Destroying the socket gives up. */
 export function dial(gateway: Endpoint, service: string, port: number, dialling: Dialling): Socket {
-  const socket = ask(
+  return ask(
     gateway,
     { type: "connect", token: gateway.token, service, port },
     (reply) => {
@@ -70,11 +70,10 @@ export function dial(gateway: Endpoint, service: string, port: number, dialling:
         return "more";
       }
       // Handed over only once the line reader has let go of it.
-      if (reply.type === "connected") queueMicrotask(() => dialling.connected(socket));
+      if (reply.type === "connected") queueMicrotask(dialling.connected);
       else dialling.failed(reply.type === "failed" ? reply.cause : "proxy-down");
       return "done";
     },
     (errno) => dialling.failed(OUT_OF_SOCKETS.has(errno ?? "") ? "overloaded" : "proxy-down"),
   );
-  return socket;
 }

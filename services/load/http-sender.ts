@@ -1,14 +1,18 @@
-import { Agent, get, type ClientRequestArgs } from "node:http";
 import type { Socket } from "node:net";
-import type { Clock } from "#kit/clock";
-import { errnoOf } from "#kit/errors";
+import type { Clock, Timer } from "#kit/clock";
 import { reset } from "#kit/splice";
 import { workloadMs } from "#kit/time";
 import type { Dialling } from "./gateway-client.ts";
+import { ResponseReader } from "./response-reader.ts";
 import type { Cause, Outcome } from "./tally.ts";
 
-/** As Go's client keeps one. A server's `Keep-Alive: timeout` shortens it. */
-const MAX_IDLE_MS = 90_000;
+/**
+ * Connections that the proxy has yet to route. Without a bound, a moment's lag makes every request
+ * open one, and their cost keeps the lag going. A slow pod never holds a request back.
+ */
+const MAX_UNROUTED = 32;
+/** A connection is not reused this close to the server's idle limit. */
+const IDLE_MARGIN_MS = 1000;
 
 export interface HttpTarget {
   readonly dial: (dialling: Dialling) => Socket;
@@ -19,76 +23,150 @@ export interface HttpTarget {
   readonly keepAlive: boolean;
 }
 
-type Created = (error: Error | null, socket: Socket) => void;
-
-/** A pool in which each request opens its own connection if none is idle, so none waits for another. */
-class DiallingAgent extends Agent {
-  override createConnection(options: ClientRequestArgs, created?: Created): undefined {
-    if (created) (options as { open: (created: Created) => void }).open(created);
-  }
+interface Exchange {
+  readonly done: (outcome: Outcome) => void;
+  readonly sinceMs: number;
+  readonly response: ResponseReader;
+  heldMs?: number;
+  timer?: Timer;
+  connection?: Connection;
 }
 
-/** Sends GET requests, never retries one, and says how and on which pod each ended. */
+interface Connection {
+  readonly socket: Socket;
+  pod?: string;
+  exchange?: Exchange;
+  usableUntilMs: number;
+}
+
+/** Sends GET requests, each on an idle connection or a new one, and never retries one. */
 export class HttpSender {
-  private readonly agent: Agent;
-  private readonly pods = new WeakMap<Socket, string | undefined>();
+  private readonly request: Buffer;
+  private readonly waiting = new Set<Exchange>();
+  private readonly open = new Set<Connection>();
+  private readonly unrouted = new Set<Connection>();
+  /** Taken in turn, which keeps all of them, and so all their pods, in use. */
+  private readonly idle = new Set<Connection>();
 
   constructor(
     private readonly target: HttpTarget,
     private readonly clock: Clock,
   ) {
-    // Taking idle connections in turn keeps all of them, and so all their pods, in use.
-    this.agent = new DiallingAgent({ keepAlive: target.keepAlive, scheduling: "fifo", timeout: MAX_IDLE_MS });
+    const { path, authority, keepAlive } = target;
+    const headers = [
+      `Host: ${authority}`,
+      "User-Agent: kubedrill",
+      `Connection: ${keepAlive ? "keep-alive" : "close"}`,
+    ];
+    this.request = Buffer.from([`GET ${path} HTTP/1.1`, ...headers, "", ""].join("\r\n"));
   }
 
   send(done: (outcome: Outcome) => void): void {
-    const { dial, authority, path, timeoutMs, keepAlive } = this.target;
-    let socket: Socket | undefined;
-    let pod: string | undefined;
-    let ended = false;
-    const end = (outcome: Outcome): void => {
-      if (ended) return;
-      ended = true;
-      timer.cancel();
-      done(outcome);
-    };
-    const fail = (cause: Cause): void => {
-      if (!ended && socket) reset(socket);
-      end({ cause, pod });
-    };
-    const timer = this.clock.after(workloadMs(timeoutMs), () => fail("timeout"));
-
-    const open = (created: Created): void => {
-      socket = dial({
-        routed: (name) => (pod = name),
-        connected: (connection) => {
-          this.pods.set(connection, pod);
-          created(null, connection);
-        },
-        failed: fail,
-      });
-    };
-    const headers = [
-      "Host",
-      authority,
-      "User-Agent",
-      "kubedrill",
-      "Connection",
-      keepAlive ? "keep-alive" : "close",
-    ];
-    const options = { agent: this.agent, path, headers, open };
-    get(options, (response) => {
-      response.on("end", () => end({ status: response.statusCode ?? 0, pod }));
-      response.on("error", () => fail("reset")).resume();
-    })
-      .on("socket", (connection) => {
-        socket = connection.resume();
-        pod = this.pods.get(connection);
-      })
-      .on("error", (error) => fail(errnoOf(error)?.startsWith("HPE_") ? "not-http" : "reset"));
+    const exchange: Exchange = { done, sinceMs: this.clock.monotonicMs(), response: new ResponseReader() };
+    this.waiting.add(exchange);
+    this.dispatch();
+    // Until it is routed, a request has waited only for kubedrill.
+    if (!exchange.timer) this.limit(exchange, "overloaded");
   }
 
+  /** Drops the requests under way, without their outcomes. */
   close(): void {
-    this.agent.destroy();
+    for (const { timer } of this.waiting) timer?.cancel();
+    this.waiting.clear();
+    for (const connection of this.open) {
+      connection.exchange?.timer?.cancel();
+      connection.exchange = undefined;
+      reset(connection.socket);
+    }
+  }
+
+  private dispatch(): void {
+    for (const exchange of this.waiting) {
+      const idle = this.takeIdle();
+      if (!idle && this.unrouted.size >= MAX_UNROUTED) return;
+      this.waiting.delete(exchange);
+      exchange.connection = idle ?? this.dial();
+      exchange.connection.exchange = exchange;
+      if (!idle) continue;
+      this.underWay(exchange);
+      idle.socket.write(this.request);
+    }
+  }
+
+  private takeIdle(): Connection | undefined {
+    for (const connection of this.idle) {
+      this.idle.delete(connection);
+      if (this.clock.monotonicMs() < connection.usableUntilMs) return connection;
+      connection.socket.destroy();
+    }
+    return undefined;
+  }
+
+  private dial(): Connection {
+    const socket = this.target.dial({
+      routed: (pod) => {
+        connection.pod = pod;
+        if (connection.exchange) this.underWay(connection.exchange);
+        this.unrouted.delete(connection);
+        this.dispatch();
+      },
+      connected: () => {
+        socket.on("data", (bytes: Buffer) => this.receive(connection, bytes));
+        socket.once("end", () =>
+          this.drop(connection, connection.exchange?.response.endsAtClose ? undefined : "reset"),
+        );
+        socket.once("close", () => this.drop(connection, "reset"));
+        socket.resume().write(this.request);
+      },
+      failed: (cause) => this.drop(connection, cause),
+    });
+    const connection: Connection = { socket, usableUntilMs: Infinity };
+    this.open.add(connection);
+    this.unrouted.add(connection);
+    return connection;
+  }
+
+  private underWay(exchange: Exchange): void {
+    exchange.heldMs = this.clock.monotonicMs() - exchange.sinceMs;
+    this.limit(exchange, "timeout");
+  }
+
+  private limit(exchange: Exchange, cause: Cause): void {
+    exchange.timer?.cancel();
+    exchange.timer = this.clock.after(workloadMs(this.target.timeoutMs), () => {
+      if (exchange.connection) return this.drop(exchange.connection, cause);
+      this.waiting.delete(exchange);
+      exchange.done({ cause });
+    });
+  }
+
+  private receive(connection: Connection, bytes: Buffer): void {
+    const response = connection.exchange?.response;
+    const state = response?.read(bytes);
+    if (state === "more") return;
+    if (!response || state === "malformed") return this.drop(connection, "not-http");
+    if (!this.target.keepAlive || !response.reusable) return this.drop(connection, undefined);
+    connection.usableUntilMs = this.clock.monotonicMs() + response.idleLimitMs - IDLE_MARGIN_MS;
+    this.idle.add(connection);
+    this.settle(connection, undefined);
+  }
+
+  /** With no cause, its request has had its whole response. */
+  private drop(connection: Connection, cause: Cause | undefined): void {
+    for (const set of [this.open, this.unrouted, this.idle]) set.delete(connection);
+    // The proxy would pass a plain close on as a half-close, and keep the connection to a hung pod.
+    if (cause && connection.exchange) reset(connection.socket);
+    else connection.socket.destroy();
+    this.settle(connection, cause);
+  }
+
+  private settle(connection: Connection, cause: Cause | undefined): void {
+    const { exchange, pod } = connection;
+    if (!exchange) return;
+    connection.exchange = undefined;
+    exchange.timer?.cancel();
+    const { heldMs, response } = exchange;
+    exchange.done(cause ? { cause, pod, heldMs } : { status: response.status, pod, heldMs });
+    this.dispatch();
   }
 }

@@ -40,11 +40,12 @@ export function runLoad(
       resolve({ ...progress(), final: true });
     };
     const launch = (scheduledMs: number): void => {
+      const latenessMs = elapsedMs() - scheduledMs;
       const done = (outcome: Outcome): void => {
-        tally.ended(outcome, elapsedMs() - scheduledMs);
+        tally.ended(outcome, elapsedMs() - scheduledMs, latenessMs);
         if (timeIsUp && tally.inFlight === 0) finish();
       };
-      tally.left(elapsedMs() - scheduledMs);
+      tally.left();
       if (tally.inFlight > MAX_IN_FLIGHT) done({ cause: "overloaded" });
       else send(done);
     };

@@ -4,8 +4,13 @@ import type { LoadProgressInit } from "#proto/load";
 
 export type Cause = ConnectFailure | "reset" | "not-http" | "proxy-down";
 
-/** How one request ended. `pod` is absent if it was routed to none. */
-export type Outcome = { readonly pod?: string } & ({ readonly status: number } | { readonly cause: Cause });
+/** How one request ended. */
+export type Outcome = ({ readonly status: number } | { readonly cause: Cause }) & {
+  /** Absent if it was routed to none. */
+  readonly pod?: string;
+  /** How long it waited for the proxy to route it. */
+  readonly heldMs?: number;
+};
 
 const FIRST_ERROR_STATUS = 400;
 
@@ -31,12 +36,12 @@ export class Tally {
     return this.sent - this.ok - this.failed;
   }
 
-  left(latenessMs: number): void {
+  left(): void {
     this.sent++;
-    this.maxLatenessMs = Math.max(this.maxLatenessMs, latenessMs);
   }
 
-  ended(outcome: Outcome, latencyMs: number): void {
+  ended(outcome: Outcome, latencyMs: number, latenessMs: number): void {
+    this.maxLatenessMs = Math.max(this.maxLatenessMs, latenessMs + (outcome.heldMs ?? 0));
     const answered = "status" in outcome;
     if (answered) this.statuses.add(String(outcome.status));
     // Counting instant refusals, or leaving time-outs out, would make a broken Service look fast.

@@ -190,6 +190,22 @@ describe("load", () => {
     await expect(load(gateway)).rejects.toMatchObject({ code: RpcCode.UNAVAILABLE });
   });
 
+  test("does not blame the Service when the proxy stops answering", async () => {
+    const gateway = await freeEndpoint();
+    gateway.port = await tcp((socket) =>
+      socket.once("data", (line) => line.includes('"find"') && socket.end('{"type":"found","port":80}\n')),
+    );
+    const totals = await load(gateway, { timeoutMs: 300, ratePerSecond: 500 });
+    expect(totals.failuresByCause).toEqual({ overloaded: 100 });
+  });
+
+  test("takes a body that ends with its connection for a whole one", async () => {
+    const { gateway } = await startProxy([
+      await onRequest((socket) => socket.end("HTTP/1.0 200 OK\r\n\r\nbody"))(),
+    ]);
+    expect(await load(gateway, { keepAlive: true })).toMatchObject({ ok: 20, failed: 0 });
+  });
+
   test.each([
     [{ service: "wbe" }, RpcCode.NOT_FOUND, 'service "wbe" not found in namespace "default"'],
     [{ port: "81" }, RpcCode.NOT_FOUND, 'service "web" has no port "81"; it has 80 (http)'],

@@ -1,0 +1,119 @@
+// Finds where an HTTP/1.x response ends, and keeps nothing of its body. Node's client costs several
+// times as much for each request, which is CPU taken from the pods that are being measured.
+
+const MAX_LINE_BYTES = 64 * 1024;
+const NEWLINE = 0x0a;
+const STATUS_LINE = /^HTTP\/1\.([01]) ([1-9]\d\d)\b/;
+const FRAMING_HEADER = /^(content-length|transfer-encoding|connection|keep-alive):(.*)/i;
+const CHUNK_SIZE = /^[\da-f]{1,12}(?![^;\s])/i;
+
+type Phase =
+  | "status"
+  | "headers"
+  | "body"
+  | "chunk-size"
+  | "chunk-end"
+  | "trailers"
+  | "until-close"
+  | "done"
+  | "malformed";
+
+/** Reads the response to one GET. */
+export class ResponseReader {
+  status = 0;
+  /** Whether the connection can carry another request. */
+  reusable = false;
+  /** How long the server says that it keeps an idle connection. */
+  idleLimitMs = Infinity;
+
+  private phase: Phase = "status";
+  private line = "";
+  private chunked = false;
+  private length: number | undefined;
+  private bytesToSkip = 0;
+
+  /** Whether the server's closing of the connection now ends the response, rather than breaks it. */
+  get endsAtClose(): boolean {
+    return this.phase === "until-close";
+  }
+
+  read(bytes: Buffer): "more" | "done" | "malformed" {
+    for (let at = 0; at < bytes.length && this.phase !== "until-close" && this.phase !== "malformed";) {
+      if (this.phase === "done") {
+        this.reusable = false;
+        break;
+      }
+      at = this.bytesToSkip > 0 ? this.skip(bytes, at) : this.readLine(bytes, at);
+    }
+    return this.phase === "done" || this.phase === "malformed" ? this.phase : "more";
+  }
+
+  private skip(bytes: Buffer, at: number): number {
+    const count = Math.min(this.bytesToSkip, bytes.length - at);
+    this.bytesToSkip -= count;
+    if (this.bytesToSkip === 0 && this.phase === "body") this.phase = "done";
+    return at + count;
+  }
+
+  private readLine(bytes: Buffer, at: number): number {
+    const newline = bytes.indexOf(NEWLINE, at);
+    const end = newline < 0 ? bytes.length : newline + 1;
+    this.line += bytes.toString("latin1", at, end);
+    const foreign = this.phase === "status" && !"HTTP/".startsWith(this.line.slice(0, 5));
+    if (foreign || this.line.length > MAX_LINE_BYTES) this.phase = "malformed";
+    else if (newline >= 0) {
+      this.phase = this.after(this.line.trimEnd());
+      this.line = "";
+    }
+    return end;
+  }
+
+  private after(line: string): Phase {
+    switch (this.phase) {
+      case "status": {
+        const [, minor, status] = STATUS_LINE.exec(line) ?? [];
+        this.status = Number(status);
+        this.reusable = minor === "1";
+        return status ? "headers" : "malformed";
+      }
+      case "headers":
+        return line ? this.afterHeader(line) : this.afterHeaders();
+      case "chunk-size":
+        this.bytesToSkip = parseInt(CHUNK_SIZE.exec(line)?.[0] ?? "", 16);
+        if (Number.isNaN(this.bytesToSkip)) return "malformed";
+        return this.bytesToSkip > 0 ? "chunk-end" : "trailers";
+      case "chunk-end":
+        return line ? "malformed" : "chunk-size";
+      default:
+        return line ? "trailers" : "done";
+    }
+  }
+
+  private afterHeader(line: string): Phase {
+    const [, name, text = ""] = FRAMING_HEADER.exec(line) ?? [];
+    const value = text.trim().toLowerCase();
+    switch (name?.toLowerCase()) {
+      case "content-length":
+        this.length = Number(value);
+        return /^\d{1,15}$/.test(value) ? "headers" : "malformed";
+      case "transfer-encoding":
+        this.chunked = value.endsWith("chunked");
+        break;
+      case "connection":
+        this.reusable = !value.includes("close") && (this.reusable || value.includes("keep-alive"));
+        break;
+      case "keep-alive":
+        this.idleLimitMs = Number(/timeout=(\d+)/.exec(value)?.[1] ?? Infinity) * 1000;
+    }
+    return "headers";
+  }
+
+  private afterHeaders(): Phase {
+    if (this.status < 200) return "status";
+    if (this.status === 204 || this.status === 304) return "done";
+    if (this.chunked) return "chunk-size";
+    if (this.length === undefined) return "until-close";
+    this.bytesToSkip = this.length;
+    return this.length > 0 ? "body" : "done";
+  }
+}
