@@ -111,7 +111,8 @@ export class Scheduler {
     this.displaceNominees(info, preemption.nodeName);
     const victims = preemption.victims.map(({ pod }) => pod).filter((pod) => !isTerminating(pod));
     if (victims.length === 0) return this.queue.park(entry, refusedBy);
-    await this.preempt(entry, victims, preemption.nodeName);
+    // Tried again before its victims are marked, it would pick victims twice.
+    await this.queue.parkDuring(entry, refusedBy, () => this.preempt(info.pod, victims, preemption.nodeName));
   }
 
   private displaceNominees(by: PodInfo, nodeName: string): void {
@@ -122,15 +123,12 @@ export class Scheduler {
     }
   }
 
-  /** The pod stays taken meanwhile, or it would pick victims twice. It misses news by that, so it goes again. */
-  private async preempt(entry: Entry, victims: readonly Pod[], nodeName: string): Promise<void> {
-    const { pod } = entry.info;
+  private async preempt(pod: Pod, victims: readonly Pod[], nodeName: string): Promise<void> {
     this.surroundings.log.info(
       { pod: keyOf(pod), node: nodeName, victims: victims.map(keyOf) },
       "preempting",
     );
     await Promise.all(victims.map((victim) => this.effects.evict(victim, pod, nodeName)));
-    this.queue.putBack(entry);
   }
 
   private recover(entry: Entry, error: unknown): void {

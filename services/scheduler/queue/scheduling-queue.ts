@@ -18,7 +18,7 @@ const backOffAfter = (failures: number): ClusterDuration =>
  * - failed: after an error, it sits out its whole back-off.
  * - unschedulable: it waits for a change that could help.
  * - gated: it has scheduling gates.
- * - taken: it is being placed or bound, or its victims are being deleted.
+ * - taken: it is being placed or bound.
  */
 export type Stage = "active" | "backoff" | "failed" | "unschedulable" | "gated" | "taken";
 
@@ -34,6 +34,7 @@ export interface Entry {
   dueMs: number;
   refusedBy: readonly string[];
   timer?: Timer;
+  hold?: { woken: boolean };
 }
 
 export class SchedulingQueue {
@@ -117,9 +118,17 @@ export class SchedulingQueue {
     entry.timer = this.clock.after(LONGEST_PARKED, () => this.retry(entry));
   }
 
-  /** Gives a taken pod another turn, behind those that have not failed. */
-  putBack(entry: Entry): void {
-    if (this.startBackOff(entry)) this.retry(entry);
+  /** Parks a taken pod, and puts off any waking of it until the work is done. */
+  async parkDuring(entry: Entry, refusedBy: readonly string[], work: () => Promise<void>): Promise<void> {
+    this.park(entry, refusedBy);
+    const hold = { woken: false };
+    entry.hold = hold;
+    try {
+      await work();
+    } finally {
+      entry.hold = undefined;
+    }
+    if (hold.woken && entry.stage === "unschedulable") this.retry(entry);
   }
 
   /** Gives a taken pod another turn once its back-off is over. */
@@ -138,7 +147,8 @@ export class SchedulingQueue {
   }
 
   private retry(entry: Entry): void {
-    this.move(entry, "backoff");
+    if (entry.hold) entry.hold.woken = true;
+    else this.move(entry, "backoff");
   }
 
   /** False if the pod has left the queue meanwhile. */

@@ -1,0 +1,76 @@
+import { testSurroundings } from "#kit/surroundings.fixtures";
+import { stateOf } from "./cluster.fixtures.ts";
+import { seededRandom } from "./placement/random.ts";
+import { Scheduler } from "./scheduler.ts";
+
+/** A scheduler over pods held in a Map. `beforeWrite` may delay a write, or fail it by throwing. */
+export function startScheduler({ nodes = [], pods = [], beforeWrite = () => {}, seed = 1 } = {}) {
+  const surroundings = testSurroundings();
+  const store = new Map();
+  const [bound, evicted, reports] = [[], [], []];
+  const state = stateOf();
+  let tracker;
+  let term = 0;
+
+  const put = (pod) => {
+    store.set(pod.metadata.name, pod);
+    tracker.setPod(pod);
+  };
+  const change = (name, { metadata, spec, status }) => {
+    const pod = store.get(name);
+    put({
+      ...pod,
+      metadata: { ...pod.metadata, ...metadata },
+      spec: { ...pod.spec, ...spec },
+      status: { ...pod.status, ...status },
+    });
+  };
+  const remove = (name) => {
+    if (store.has(name)) tracker.removePod(store.get(name).metadata.uid);
+    store.delete(name);
+  };
+
+  /** A new leader, which knows only what is stored. The writes of the last one are fenced off. */
+  const elect = (ownState = stateOf()) => {
+    const ownTerm = ++term;
+    const write = async (name) => {
+      await beforeWrite(name);
+      if (ownTerm !== term) await new Promise(() => {});
+    };
+    const effects = {
+      async bind({ metadata: { name } }, nodeName) {
+        await write(name);
+        if (!store.has(name)) throw new Error("not found");
+        if (store.get(name).metadata.deletionTimestamp) throw new Error("being deleted");
+        bound.push(`${name}@${nodeName}`);
+        change(name, { spec: { nodeName } });
+      },
+      async evict({ metadata: { name } }) {
+        await write(name);
+        if (!store.has(name)) return;
+        evicted.push(name);
+        const conditions = [{ type: "DisruptionTarget", status: "True", reason: "PreemptionByScheduler" }];
+        change(name, { metadata: { deletionTimestamp: "2026-01-01T00:00:30Z" }, status: { conditions } });
+      },
+      report: ({ metadata }, failure) => reports.push({ name: metadata.name, ...failure }),
+    };
+    surroundings.metrics.clear();
+    ({ tracker } = new Scheduler(ownState, effects, seededRandom(seed), surroundings));
+    for (const node of nodes) tracker.setNode(node);
+    for (const pod of store.values()) tracker.setPod(pod);
+  };
+  elect(state);
+  pods.forEach(put);
+
+  return {
+    ...surroundings,
+    ...{ store, state, bound, evicted, reports, put, change, remove, elect },
+    setNode: (node) => tracker.setNode(node),
+    removeNode: (name) => tracker.removeNode(name),
+    /** Lets the scheduler work until it has nothing left that is due. */
+    async settle(ms = 0) {
+      await surroundings.clock.advance(ms);
+      for (let turn = 0; turn < 8; turn++) await surroundings.clock.advance(0);
+    },
+  };
+}
