@@ -1,38 +1,89 @@
-import * as kube from "#kube/resources";
 import type { KubeObject } from "#kube/types";
-import { setAutoscalerDefaults } from "./autoscaling/defaults.ts";
+import { autoscalerRules } from "./autoscaling/autoscaler.ts";
+import { cronJobRules } from "./batch/cron-job.ts";
+import { jobRules } from "./batch/job.ts";
+import { eventRules } from "./cluster/event.ts";
+import { leaseRules } from "./cluster/lease.ts";
 import { namespaceRules } from "./cluster/namespace.ts";
 import { nodeRules } from "./cluster/node.ts";
+import { bindingRules, roleRules, serviceAccountRules } from "./config/access.ts";
+import { configMapRules, secretRules } from "./config/data.ts";
+import { csiDriverRules, runtimeClassRules, webhookRules } from "./config/extensions.ts";
 import type { KindRules } from "./kind-rules.ts";
-import { allocate } from "./networking/service-allocation.ts";
-import { completeService, setServiceDefaults } from "./networking/service-defaults.ts";
-import { admitNewPod, admitPodUpdate } from "./pods/admission.ts";
-import { setPodDefaults } from "./pods/defaults.ts";
-import { setDeploymentDefaults, setReplicaSetDefaults } from "./workloads/defaults.ts";
+import { endpointSliceRules, endpointsRules } from "./networking/endpoints.ts";
+import { ingressClassRules, ingressRules } from "./networking/ingress.ts";
+import { networkPolicyRules } from "./networking/network-policy.ts";
+import { serviceRules } from "./networking/service.ts";
+import { INERT_KINDS, noEffect } from "./no-effect.ts";
+import { podRules, podTemplateRules } from "./pods/pod.ts";
+import { disruptionBudgetRules } from "./policy/disruption-budget.ts";
+import { limitRangeRules } from "./policy/limit-range.ts";
+import { priorityClassRules } from "./policy/priority-class.ts";
+import { resourceQuotaRules } from "./policy/resource-quota.ts";
+import { claimRules } from "./storage/claim.ts";
+import { storageClassRules } from "./storage/storage-class.ts";
+import { volumeRules } from "./storage/volume.ts";
+import { controllerRevisionRules } from "./workloads/controller-revision.ts";
+import { daemonSetRules } from "./workloads/daemon-set.ts";
+import { deploymentRules } from "./workloads/deployment.ts";
+import { replicaSetRules, replicationControllerRules } from "./workloads/replica-set.ts";
+import { statefulSetRules } from "./workloads/stateful-set.ts";
 
-const entry = <T extends KubeObject>({ id }: kube.Resource<T>, rules: KindRules<T>): [string, KindRules] => [
-  id,
-  rules as unknown as KindRules,
-];
+/** The resource id is what ties each entry to objects of its own type. */
+const BY_RESOURCE: Readonly<Record<string, object>> = {
+  configmaps: configMapRules,
+  endpoints: endpointsRules,
+  events: eventRules,
+  limitranges: limitRangeRules,
+  namespaces: namespaceRules,
+  nodes: nodeRules,
+  persistentvolumeclaims: claimRules,
+  persistentvolumes: volumeRules,
+  pods: podRules,
+  podtemplates: podTemplateRules,
+  replicationcontrollers: replicationControllerRules,
+  resourcequotas: resourceQuotaRules,
+  secrets: secretRules,
+  serviceaccounts: serviceAccountRules,
+  services: serviceRules,
+  "mutatingwebhookconfigurations.admissionregistration.k8s.io": webhookRules,
+  "validatingwebhookconfigurations.admissionregistration.k8s.io": webhookRules,
+  "controllerrevisions.apps": controllerRevisionRules,
+  "daemonsets.apps": daemonSetRules,
+  "deployments.apps": deploymentRules,
+  "replicasets.apps": replicaSetRules,
+  "statefulsets.apps": statefulSetRules,
+  "horizontalpodautoscalers.autoscaling": autoscalerRules,
+  "cronjobs.batch": cronJobRules,
+  "jobs.batch": jobRules,
+  "leases.coordination.k8s.io": leaseRules,
+  "endpointslices.discovery.k8s.io": endpointSliceRules,
+  "ingressclasses.networking.k8s.io": ingressClassRules,
+  "ingresses.networking.k8s.io": ingressRules,
+  "networkpolicies.networking.k8s.io": networkPolicyRules,
+  "runtimeclasses.node.k8s.io": runtimeClassRules,
+  "poddisruptionbudgets.policy": disruptionBudgetRules,
+  "clusterrolebindings.rbac.authorization.k8s.io": bindingRules,
+  "clusterroles.rbac.authorization.k8s.io": roleRules,
+  "rolebindings.rbac.authorization.k8s.io": bindingRules,
+  "roles.rbac.authorization.k8s.io": roleRules,
+  "priorityclasses.scheduling.k8s.io": priorityClassRules,
+  "csidrivers.storage.k8s.io": csiDriverRules,
+  "storageclasses.storage.k8s.io": storageClassRules,
+};
 
-const RULES = new Map([
-  entry(kube.pods, {
-    setDefaults: setPodDefaults,
-    prepare: (pod, old, context) => (old ? admitPodUpdate(pod, old) : admitNewPod(pod, context)),
-  }),
-  entry(kube.deployments, { setDefaults: setDeploymentDefaults }),
-  entry(kube.replicaSets, { setDefaults: setReplicaSetDefaults }),
-  entry(kube.horizontalPodAutoscalers, { setDefaults: setAutoscalerDefaults }),
-  entry(kube.namespaces, namespaceRules),
-  entry(kube.nodes, nodeRules),
-  entry(kube.services, {
-    setDefaults: setServiceDefaults,
-    prepare(service, old, context) {
-      completeService(service, old);
-      allocate(service, old, context);
-    },
-  }),
-]);
+const RULES = new Map<string, KindRules>(Object.entries(BY_RESOURCE));
+
+for (const [id, instead] of Object.entries(INERT_KINDS)) {
+  const rules = RULES.get(id);
+  RULES.set(id, {
+    ...rules,
+    warnings: (object: KubeObject, context) => [
+      ...(rules?.warnings?.(object, context) ?? []),
+      noEffect(`this ${object.kind}`, instead),
+    ],
+  });
+}
 
 /** The rules of a resource such as `pods` or `deployments.apps`. */
 export const rulesFor = (resourceId: string): KindRules | undefined => RULES.get(resourceId);

@@ -3,6 +3,7 @@ import { formatted, type Errors } from "../checks/fields.ts";
 import { dnsLabel, namedLike, qualifiedName } from "../checks/formats.ts";
 import { invalid } from "../field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
+import { podSecurityWarnings } from "../no-effect.ts";
 import { table, text } from "../printing.ts";
 
 const FINALIZER = "kubernetes";
@@ -29,6 +30,7 @@ export const namespaceRules: KindRules<Namespace> = {
     else if (subresource === "") namespace.spec = structuredClone(old.spec) as typeof spec;
   },
   validate: (namespace) => [...checkNamespace(namespace)],
+  warnings: ({ metadata }) => podSecurityWarnings(metadata.labels),
   selectableFields: { "status.phase": ({ status }) => status.phase ?? "" },
   columns: table(text("Status", ({ status }) => status.phase ?? "")),
 };

@@ -1,0 +1,42 @@
+import type { HorizontalPodAutoscaler, MetricSpec, MetricStatus } from "#kube/types";
+import type { KindRules } from "../kind-rules.ts";
+import { abridged, count, NONE, table, text, UNKNOWN } from "../printing.ts";
+import { setAutoscalerDefaults } from "./defaults.ts";
+import { checkAutoscalerSpec } from "./validation.ts";
+
+const SHOWN_METRICS = 2;
+
+function metricText(spec: MetricSpec, status: Partial<MetricStatus> = {}): string {
+  const resource = spec.resource ?? spec.containerResource;
+  if (resource) {
+    const { current } = status.resource ?? status.containerResource ?? {};
+    const { averageValue, averageUtilization } = resource.target;
+    if (averageValue) return `${resource.name}: ${current?.averageValue ?? UNKNOWN}/${averageValue}`;
+    const used = current?.averageUtilization === undefined ? UNKNOWN : `${current.averageUtilization}%`;
+    return `${resource.name}: ${used}/${averageUtilization}%`;
+  }
+  const { target } = spec.pods ?? spec.object ?? spec.external ?? {};
+  const { current } = status.pods ?? status.object ?? status.external ?? {};
+  if (!target?.averageValue) return `${current?.value ?? UNKNOWN}/${target?.value}`;
+  return `${current?.averageValue ?? UNKNOWN}/${target.averageValue}${spec.pods ? "" : " (avg)"}`;
+}
+
+function targetsText({ spec: { metrics = [] }, status }: HorizontalPodAutoscaler): string {
+  const texts = metrics.map((metric, i) => metricText(metric, status.currentMetrics?.[i]));
+  return abridged(texts, SHOWN_METRICS, ", ") || NONE;
+}
+
+export const autoscalerRules: KindRules<HorizontalPodAutoscaler> = {
+  setDefaults: setAutoscalerDefaults,
+  prepare(autoscaler, old) {
+    if (!old) autoscaler.status = { desiredReplicas: 0 };
+  },
+  validate: ({ spec }) => [...checkAutoscalerSpec(spec)],
+  columns: table(
+    text("Reference", ({ spec: { scaleTargetRef } }) => `${scaleTargetRef.kind}/${scaleTargetRef.name}`),
+    text("Targets", targetsText),
+    text("MinPods", ({ spec }) => String(spec.minReplicas)),
+    count("MaxPods", ({ spec }) => spec.maxReplicas),
+    count("Replicas", ({ status }) => status.currentReplicas),
+  ),
+};

@@ -1,0 +1,102 @@
+import type { JobSpec, PodFailurePolicyRule, PodSpec } from "#kube/types";
+import { allContainers } from "#kube/pods";
+import { each, nonNegativeFields, oneOf, present, type Errors } from "../checks/fields.ts";
+import { invalid, required } from "../field-errors.ts";
+import { checkPodTemplate } from "../pods/validate-spec.ts";
+
+const MAX_INDEXED_PARALLELISM = 100_000;
+const NEEDS_INDEXES = "requires indexed completion mode";
+const NEEDS_LIMIT_PER_INDEX = "requires the backoffLimitPerIndex to be set";
+const ACTIONS = ["Count", "FailIndex", "FailJob", "Ignore"];
+const OPERATORS = ["In", "NotIn"];
+
+const validValues = (values: readonly string[]): string => `valid values: ["${values.join('" "')}"]`;
+
+function* checkIndexing(path: string, spec: JobSpec): Errors {
+  const { completionMode, completions, parallelism = 0, backoffLimitPerIndex, maxFailedIndexes } = spec;
+  if (maxFailedIndexes !== undefined) {
+    yield* present(
+      `${path}.backoffLimitPerIndex`,
+      backoffLimitPerIndex,
+      "when maxFailedIndexes is specified",
+    );
+  }
+  yield* oneOf(`${path}.completionMode`, completionMode, ["NonIndexed", "Indexed"]);
+  if (completionMode !== "Indexed") {
+    const { successPolicy } = spec;
+    for (const [field, value] of Object.entries({ backoffLimitPerIndex, maxFailedIndexes, successPolicy })) {
+      if (value !== undefined) yield invalid(`${path}.${field}`, value, NEEDS_INDEXES);
+    }
+    return;
+  }
+  yield* present(`${path}.completions`, completions, "when completion mode is Indexed");
+  if (parallelism > MAX_INDEXED_PARALLELISM) {
+    const rule = `must be less than or equal to ${MAX_INDEXED_PARALLELISM} when completion mode is Indexed`;
+    yield invalid(`${path}.parallelism`, parallelism, rule);
+  }
+  if ((maxFailedIndexes ?? 0) > (completions ?? Infinity)) {
+    yield invalid(`${path}.maxFailedIndexes`, maxFailedIndexes, "must be less than or equal to completions");
+  }
+}
+
+function* checkExitCodes(
+  path: string,
+  rule: PodFailurePolicyRule["onExitCodes"],
+  pod: PodSpec | undefined,
+): Errors {
+  if (!rule) return;
+  const { operator, containerName, values = [] } = rule;
+  yield* present(`${path}.operator`, operator, validValues(OPERATORS));
+  yield* oneOf(`${path}.operator`, operator || undefined, OPERATORS);
+  if (containerName !== undefined && pod && !allContainers(pod).some(({ name }) => name === containerName)) {
+    const why = "must be one of the container or initContainer names in the pod template";
+    yield invalid(`${path}.containerName`, containerName, why);
+  }
+  if (values.length === 0) yield invalid(`${path}.values`, rule.values, "at least one value is required");
+  yield* each(`${path}.values`, values, (at, code) =>
+    operator === "In" && code === 0 ? [invalid(at, code, "must not be 0 for the In operator")] : [],
+  );
+  if (values.some((code, i) => code < (values[i - 1] ?? code)))
+    yield invalid(`${path}.values`, values, "must be ordered");
+}
+
+const checkFailurePolicy = (path: string, spec: JobSpec): Errors =>
+  each(`${path}.podFailurePolicy.rules`, spec.podFailurePolicy?.rules, function* (at, rule) {
+    yield* present(`${at}.action`, rule.action, validValues(ACTIONS));
+    yield* oneOf(`${at}.action`, rule.action || undefined, ACTIONS);
+    if (rule.action === "FailIndex" && spec.backoffLimitPerIndex === undefined) {
+      yield invalid(`${at}.action`, rule.action, NEEDS_LIMIT_PER_INDEX);
+    }
+    yield* checkExitCodes(`${at}.onExitCodes`, rule.onExitCodes, spec.template.spec);
+    const hasConditions = Boolean(rule.onPodConditions?.length);
+    if (rule.onExitCodes && hasConditions) {
+      yield invalid(at, rule, "specifying both OnExitCodes and OnPodConditions is not supported");
+    } else if (!rule.onExitCodes && !hasConditions) {
+      yield invalid(at, rule, "specifying one of OnExitCodes and OnPodConditions is required");
+    }
+  });
+
+/** For a Job's spec or a CronJob's template of one. */
+export function* checkJobSpec(path: string, spec: JobSpec): Errors {
+  yield* nonNegativeFields(path, spec, [
+    "parallelism",
+    "completions",
+    "activeDeadlineSeconds",
+    "backoffLimit",
+    "ttlSecondsAfterFinished",
+    "backoffLimitPerIndex",
+    "maxFailedIndexes",
+  ]);
+  yield* checkIndexing(path, spec);
+  yield* checkFailurePolicy(path, spec);
+  const replacements = spec.podFailurePolicy ? ["Failed"] : ["Failed", "TerminatingOrFailed"];
+  yield* oneOf(`${path}.podReplacementPolicy`, spec.podReplacementPolicy, replacements);
+  yield* checkPodTemplate(`${path}.template`, spec.template);
+
+  const restartPolicy = spec.template.spec?.restartPolicy;
+  const at = `${path}.template.spec.restartPolicy`;
+  if (restartPolicy === "Always") yield required(at, 'valid values: "OnFailure", "Never"');
+  else if (spec.podFailurePolicy && restartPolicy === "OnFailure") {
+    yield invalid(at, restartPolicy, 'only "Never" is supported when podFailurePolicy is specified');
+  }
+}

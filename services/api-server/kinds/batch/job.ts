@@ -1,0 +1,143 @@
+import type { Moment } from "#kit/time";
+import { isConditionTrue } from "#kube/conditions";
+import type { Job, Mutable, PodTemplateSpec } from "#kube/types";
+import { immutable, immutableFields, present, type Errors } from "../checks/fields.ts";
+import { checkSelector } from "../checks/labels.ts";
+import { invalid } from "../field-errors.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { withTemplateDefaults } from "../pods/defaults.ts";
+import { MAX_INT32 } from "../pods/validate-containers.ts";
+import { humanDuration, table, text } from "../printing.ts";
+import { isEmpty } from "../quantities.ts";
+import {
+  checkSelected,
+  containerColumns,
+  hostnameWarnings,
+  selectorColumn,
+  templateWarnings,
+  validating,
+} from "../workloads/shared.ts";
+import { checkJobSpec } from "./job-spec.ts";
+
+const UID_LABEL = "batch.kubernetes.io/controller-uid";
+
+function setDefaults({ metadata, spec }: Mutable<Job>): void {
+  if (spec.parallelism === undefined) spec.completions ??= 1;
+  spec.parallelism ??= 1;
+  spec.backoffLimit ??= spec.backoffLimitPerIndex === undefined ? 6 : MAX_INT32;
+  spec.completionMode ??= "NonIndexed";
+  spec.suspend ??= false;
+  spec.manualSelector ??= false;
+  spec.podReplacementPolicy ??= spec.podFailurePolicy ? "Failed" : "TerminatingOrFailed";
+  for (const rule of spec.podFailurePolicy?.rules ?? []) {
+    for (const pattern of rule.onPodConditions ?? []) pattern.status ||= "True";
+  }
+  spec.template = withTemplateDefaults(spec.template);
+  const labels = spec.template.metadata?.labels;
+  if (labels && isEmpty(metadata.labels)) metadata.labels = { ...labels };
+}
+
+const generatedLabels = ({ metadata: { name, uid } }: Job): Record<string, string> => ({
+  "job-name": name,
+  "batch.kubernetes.io/job-name": name,
+  "controller-uid": uid,
+  [UID_LABEL]: uid,
+});
+
+/** A selector made from the uid cannot match another Job's pods. */
+function generateSelector(job: Mutable<Job>): void {
+  const { metadata, spec } = job;
+  const template = (spec.template.metadata ??= {});
+  const inheritsLabels = JSON.stringify(metadata.labels) === JSON.stringify(template.labels);
+  template.labels = { ...generatedLabels(job), ...template.labels };
+  if (inheritsLabels) metadata.labels = { ...template.labels };
+  spec.selector = {
+    ...spec.selector,
+    matchLabels: { [UID_LABEL]: metadata.uid, ...spec.selector?.matchLabels },
+  };
+}
+
+function* checkGeneratedLabels(job: Job): Errors {
+  const { selector, template } = job.spec;
+  const [labels, generated] = [template.metadata?.labels, generatedLabels(job)];
+  for (const [key, value] of Object.entries(generated)) {
+    if (labels?.[key] !== value)
+      yield invalid(`spec.template.metadata.labels[${key}]`, labels, `must be '${value}'`);
+  }
+  if (Object.entries(selector?.matchLabels ?? {}).some(([key, value]) => generated[key] !== value)) {
+    yield invalid("spec.selector", selector, "`selector` not auto-generated");
+  }
+}
+
+/** Until a suspended Job first runs, a queueing system may still say where its pods go. */
+function withoutPlacement({ spec }: PodTemplateSpec): object {
+  const affinity = { ...spec?.affinity, nodeAffinity: undefined };
+  return { ...spec, affinity, nodeSelector: undefined, tolerations: undefined, schedulingGates: undefined };
+}
+
+function* checkUpdate({ spec }: Job, old: Job): Errors {
+  const isElastic = spec.completionMode === "Indexed";
+  if (!isElastic) yield* immutable("spec.completions", spec.completions, old.spec.completions);
+  else if (spec.completions !== old.spec.completions && spec.completions !== spec.parallelism) {
+    yield invalid(
+      "spec.completions",
+      spec.completions,
+      "can only be modified in tandem with spec.parallelism",
+    );
+  }
+  yield* immutable("spec.selector", spec.selector, old.spec.selector);
+  const fixedPart = old.spec.suspend && !old.status.startTime ? withoutPlacement : (whole: object) => whole;
+  yield* immutable("spec.template", fixedPart(spec.template), fixedPart(old.spec.template));
+  yield* immutableFields("spec", spec, old.spec, [
+    "completionMode",
+    "podFailurePolicy",
+    "backoffLimitPerIndex",
+    "managedBy",
+    "successPolicy",
+  ]);
+}
+
+function* checkJob(job: Job, old: Job | undefined): Errors {
+  const { spec } = job;
+  if (!old && !spec.manualSelector) yield* checkGeneratedLabels(job);
+  yield* checkJobSpec("spec", spec);
+  yield* present("spec.selector", spec.selector);
+  yield* checkSelector("spec.selector", spec.selector);
+  yield* checkSelected("spec", spec);
+  if (old) yield* checkUpdate(job, old);
+}
+
+function statusText({ metadata, status }: Job): string {
+  const first = (...types: string[]): string | undefined =>
+    types.find((type) => isConditionTrue(status.conditions, type));
+  const ongoing = first("Suspended", "FailureTarget", "SuccessCriteriaMet") ?? "Running";
+  return first("Complete", "Failed") ?? (metadata.deletionTimestamp ? "Terminating" : ongoing);
+}
+
+function completionsText({ spec: { completions, parallelism = 0 }, status: { succeeded = 0 } }: Job): string {
+  return `${succeeded}/${completions ?? (parallelism > 1 ? `1 of ${parallelism}` : 1)}`;
+}
+
+function durationText({ status: { startTime, completionTime } }: Job, now: Moment): string {
+  if (!startTime) return "";
+  return humanDuration((completionTime ? Date.parse(completionTime) : now.epochMs) - Date.parse(startTime));
+}
+
+export const jobRules: KindRules<Job> = {
+  setDefaults,
+  prepare(job, old) {
+    if (!old && !job.spec.manualSelector) generateSelector(job);
+  },
+  validate: validating(checkJob),
+  warnings: (job) => [...hostnameWarnings(job), ...templateWarnings(job)],
+  changesGeneration: specChanged,
+  selectableFields: { "status.successful": ({ status }) => String(status.succeeded ?? 0) },
+  columns: table<Job>(
+    text("Status", statusText),
+    text("Completions", completionsText),
+    text("Duration", durationText),
+    ...containerColumns,
+    selectorColumn,
+  ),
+};

@@ -1,0 +1,13 @@
+import type { Lease } from "#kube/types";
+import { nonNegative } from "../checks/fields.ts";
+import { invalid } from "../field-errors.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { table, text } from "../printing.ts";
+
+export const leaseRules: KindRules<Lease> = {
+  validate: ({ spec: { leaseDurationSeconds: seconds = 1, leaseTransitions } }) => [
+    ...(seconds > 0 ? [] : [invalid("spec.leaseDurationSeconds", seconds, "must be greater than 0")]),
+    ...nonNegative("spec.leaseTransitions", leaseTransitions),
+  ],
+  columns: table(text("Holder", ({ spec }) => spec.holderIdentity ?? "")),
+};

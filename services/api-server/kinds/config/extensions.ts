@@ -1,0 +1,50 @@
+// Kinds that would extend a cluster. None is acted on.
+import { sameJson } from "#kube/meta";
+import type { CSIDriver, MutatingWebhookConfiguration, RuntimeClass } from "#kube/types";
+import type { KindRules } from "../kind-rules.ts";
+import { count, table, text } from "../printing.ts";
+
+/** Serves the validating kind too, whose webhooks lack only `reinvocationPolicy`. */
+export const webhookRules: KindRules<MutatingWebhookConfiguration> = {
+  setDefaults({ kind, webhooks = [] }) {
+    for (const webhook of webhooks) {
+      webhook.failurePolicy ??= "Fail";
+      webhook.matchPolicy ??= "Equivalent";
+      webhook.namespaceSelector ??= {};
+      webhook.objectSelector ??= {};
+      webhook.timeoutSeconds ??= 10;
+      if (kind === "MutatingWebhookConfiguration") webhook.reinvocationPolicy ??= "Never";
+      if (webhook.clientConfig?.service) webhook.clientConfig.service.port ??= 443;
+      for (const rule of webhook.rules ?? []) rule.scope ??= "*";
+    }
+  },
+  changesGeneration: ({ webhooks }, old) => !sameJson(webhooks, old.webhooks),
+  columns: table(count("Webhooks", ({ webhooks }) => webhooks?.length)),
+};
+
+export const runtimeClassRules: KindRules<RuntimeClass> = {
+  columns: table(text("Handler", ({ handler }) => handler)),
+};
+
+export const csiDriverRules: KindRules<CSIDriver> = {
+  setDefaults({ spec }) {
+    spec.attachRequired ??= true;
+    spec.podInfoOnMount ??= false;
+    spec.storageCapacity ??= false;
+    spec.requiresRepublish ??= false;
+    spec.seLinuxMount ??= false;
+    spec.fsGroupPolicy ??= "ReadWriteOnceWithFSType";
+    spec.volumeLifecycleModes ??= ["Persistent"];
+  },
+  columns: table(
+    text("AttachRequired", ({ spec }) => spec.attachRequired ?? true),
+    text("PodInfoOnMount", ({ spec }) => spec.podInfoOnMount ?? false),
+    text("StorageCapacity", ({ spec }) => spec.storageCapacity ?? false),
+    text(
+      "TokenRequests",
+      ({ spec }) => spec.tokenRequests?.map(({ audience }) => audience).join(",") ?? "<unset>",
+    ),
+    text("RequiresRepublish", ({ spec }) => spec.requiresRepublish ?? false),
+    text("Modes", ({ spec }) => spec.volumeLifecycleModes?.join(",") ?? ""),
+  ),
+};

@@ -1,0 +1,19 @@
+import type { NetworkPolicy } from "#kube/types";
+import { checkSelector } from "../checks/labels.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { selectorText, table, text } from "../printing.ts";
+
+export const networkPolicyRules: KindRules<NetworkPolicy> = {
+  setDefaults({ spec }) {
+    spec.podSelector ??= {};
+    for (const { ports = [] } of [...(spec.ingress ?? []), ...(spec.egress ?? [])]) {
+      for (const port of ports) port.protocol ??= "TCP";
+    }
+    if (!spec.policyTypes?.length)
+      spec.policyTypes = spec.egress?.length ? ["Ingress", "Egress"] : ["Ingress"];
+  },
+  validate: ({ spec }) => [...checkSelector("spec.podSelector", spec.podSelector)],
+  changesGeneration: specChanged,
+  columns: table(text("Pod-Selector", ({ spec }) => selectorText(spec.podSelector))),
+};

@@ -1,0 +1,128 @@
+import { isPodFinished } from "#kube/pods";
+import type { Container, Mutable, Pod, PodSpec, PodTemplate } from "#kube/types";
+import { each, type Errors } from "../checks/fields.ts";
+import { forbidden, invalid } from "../field-errors.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules, WriteContext } from "../kind-rules.ts";
+import { enforcePodLimitRanges } from "../policy/limit-range-admission.ts";
+import { labelsText, nameColumn, templateColumns, text } from "../printing.ts";
+import { admitNewPod, admitPodUpdate } from "./admission.ts";
+import { podColumns } from "./columns.ts";
+import { setPodDefaults, withTemplateDefaults } from "./defaults.ts";
+import { checkPodAnnotations, checkPodSpec, checkPodTemplate } from "./validate-spec.ts";
+import { checkEphemeralUpdate, checkResize, checkSpecUpdate, checkStatusUpdate } from "./validate-update.ts";
+import { podSpecWarnings } from "./warnings.ts";
+
+/** A resize keeps only its changes to resources, unless it also adds or removes containers. */
+function resized({ spec }: Mutable<Pod>, old: Pod): Mutable<PodSpec> {
+  const result = structuredClone(old.spec) as Mutable<PodSpec>;
+  for (const list of ["containers", "initContainers"] as const) {
+    const [wanted = [], before = []] = [spec[list], result[list]];
+    if (wanted.length + before.length === 0) continue;
+    result[list] = wanted.map((container, i): Mutable<Container> => {
+      const { resources, resizePolicy } = container;
+      return before[i]?.name === container.name ? { ...before[i], resources, resizePolicy } : container;
+    });
+  }
+  return result;
+}
+
+function prepare(pod: Mutable<Pod>, old: Pod | undefined, context: WriteContext): void {
+  if (!old) return admitNewPod(pod, context);
+  switch (context.subresource) {
+    case "":
+      return admitPodUpdate(pod, old);
+    case "status":
+      pod.status.qosClass ??= old.status.qosClass;
+      return;
+    case "resize":
+      pod.spec = resized(pod, old);
+      return;
+    case "ephemeralcontainers":
+      pod.spec = { ...(old.spec as Mutable<PodSpec>), ephemeralContainers: pod.spec.ephemeralContainers };
+  }
+}
+
+function* checkContent({ metadata, spec }: Pod): Errors {
+  yield* checkPodAnnotations("metadata.annotations", metadata.annotations);
+  yield* checkPodSpec("spec", spec);
+  for (const list of ["containers", "initContainers"] as const) {
+    yield* each(`spec.${list}`, spec[list], (at, { image = "" }) =>
+      image === image.trim()
+        ? []
+        : [invalid(`${at}.image`, image, "must not have leading or trailing whitespace")],
+    );
+  }
+}
+
+function* checkCreation({ spec }: Pod): Errors {
+  if (spec.ephemeralContainers?.length) {
+    yield forbidden(
+      "spec.ephemeralContainers",
+      "cannot be set on create; use the ephemeralcontainers updates instead",
+    );
+  }
+  if (spec.nodeName && spec.schedulingGates?.length) {
+    yield forbidden("spec.nodeName", "cannot be set until all schedulingGates have been cleared");
+  }
+}
+
+function checkPod(pod: Pod, old: Pod | undefined, subresource: string): Errors {
+  if (!old) return [...checkContent(pod), ...checkCreation(pod)];
+  switch (subresource) {
+    case "":
+      return [...checkContent(pod), ...checkSpecUpdate(pod.spec, old.spec)];
+    case "resize":
+      return [...checkContent(pod), ...checkResize(pod, old)];
+    case "ephemeralcontainers":
+      return [...checkContent(pod), ...checkEphemeralUpdate(pod, old)];
+    case "status":
+      return checkStatusUpdate(pod, old);
+    default:
+      return [];
+  }
+}
+
+export const podRules: KindRules<Pod> = {
+  setDefaults: setPodDefaults,
+  prepare,
+  validate(pod, old, context) {
+    const errors = [...checkPod(pod, old, context.subresource)];
+    // As in Kubernetes, a pod is held to its namespace's limits only once it is otherwise valid.
+    if (errors.length === 0 && (!old || context.subresource === "resize"))
+      enforcePodLimitRanges(pod, context);
+    return errors;
+  },
+  warnings: ({ spec }) => podSpecWarnings("spec", spec),
+  changesGeneration: specChanged,
+  gracePeriod(pod, requested) {
+    if (!pod.spec.nodeName || isPodFinished(pod)) return 0;
+    const seconds = requested ?? pod.spec.terminationGracePeriodSeconds ?? 0;
+    return seconds < 0 ? 1 : seconds;
+  },
+  selectableFields: {
+    "spec.nodeName": ({ spec }) => spec.nodeName ?? "",
+    "spec.restartPolicy": ({ spec }) => spec.restartPolicy ?? "",
+    "spec.schedulerName": ({ spec }) => spec.schedulerName ?? "",
+    "spec.serviceAccountName": ({ spec }) => spec.serviceAccountName ?? "",
+    "spec.hostNetwork": ({ spec }) => String(spec.hostNetwork ?? false),
+    "status.phase": ({ status }) => status.phase ?? "",
+    "status.podIP": ({ status }) => status.podIP ?? "",
+    "status.nominatedNodeName": ({ status }) => status.nominatedNodeName ?? "",
+  },
+  columns: podColumns,
+};
+
+export const podTemplateRules: KindRules<PodTemplate> = {
+  setDefaults(object) {
+    object.template = withTemplateDefaults(object.template);
+  },
+  validate: ({ template }) => [...checkPodTemplate("template", template)],
+  warnings: ({ template }) => podSpecWarnings("template.spec", template?.spec),
+  changesGeneration: (object, old) => specChanged({ spec: object.template }, { spec: old.template }),
+  columns: [
+    nameColumn,
+    ...templateColumns<PodTemplate>(({ template }) => template).map((column) => ({ ...column, wide: false })),
+    text("Pod Labels", ({ template }) => labelsText(template?.metadata?.labels)),
+  ],
+};

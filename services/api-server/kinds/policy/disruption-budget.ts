@@ -1,0 +1,38 @@
+import type { PodDisruptionBudget } from "#kube/types";
+import { atMostAll, countOrPercent, fieldsSet, oneOf, type Errors } from "../checks/fields.ts";
+import { pathSegmentName } from "../checks/formats.ts";
+import { checkSelector } from "../checks/labels.ts";
+import { invalid } from "../field-errors.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { count, table, text } from "../printing.ts";
+import { validating } from "../workloads/shared.ts";
+
+function* checkBudget({ spec }: PodDisruptionBudget): Errors {
+  const bounds = fieldsSet(spec, ["minAvailable", "maxUnavailable"]);
+  if (bounds.length > 1) yield invalid("spec", spec, "minAvailable and maxUnavailable cannot be both set");
+  for (const bound of bounds) {
+    yield* countOrPercent(`spec.${bound}`, spec[bound]);
+    yield* atMostAll(`spec.${bound}`, spec[bound]);
+  }
+  yield* checkSelector("spec.selector", spec.selector);
+  yield* oneOf("spec.unhealthyPodEvictionPolicy", spec.unhealthyPodEvictionPolicy, [
+    "AlwaysAllow",
+    "IfHealthyBudget",
+  ]);
+}
+
+export const disruptionBudgetRules: KindRules<PodDisruptionBudget> = {
+  validateName: pathSegmentName,
+  prepare(budget, old) {
+    if (!old)
+      budget.status = { currentHealthy: 0, desiredHealthy: 0, disruptionsAllowed: 0, expectedPods: 0 };
+  },
+  validate: validating(checkBudget),
+  changesGeneration: specChanged,
+  columns: table(
+    text("Min Available", ({ spec }) => String(spec.minAvailable ?? "N/A")),
+    text("Max Unavailable", ({ spec }) => String(spec.maxUnavailable ?? "N/A")),
+    count("Allowed Disruptions", ({ status }) => status.disruptionsAllowed),
+  ),
+};

@@ -1,0 +1,135 @@
+import { compareQuantities } from "#kube/quantity";
+import { persistentVolumeClaims, storageClasses } from "#kube/resources";
+import type { PersistentVolumeClaim, PersistentVolumeClaimSpec, StorageClass } from "#kube/types";
+import { formatted, oneOf, sameExcept, type Errors } from "../checks/fields.ts";
+import { dnsSubdomain } from "../checks/formats.ts";
+import { checkSelector } from "../checks/labels.ts";
+import { forbidden, invalid, required } from "../field-errors.ts";
+import type { KindRules, WriteContext } from "../kind-rules.ts";
+import { enforceClaimLimitRanges } from "../policy/limit-range-admission.ts";
+import { table, text, UNSET, wide } from "../printing.ts";
+import { isWholeQuantity, nanosOf } from "../quantities.ts";
+import { refusal } from "../refusal.ts";
+import { setClaimDefaults } from "./defaults.ts";
+import { isDefaultClass } from "./storage-class.ts";
+
+const ACCESS_MODES = {
+  ReadWriteOnce: "RWO",
+  ReadOnlyMany: "ROX",
+  ReadWriteMany: "RWX",
+  ReadWriteOncePod: "RWOP",
+};
+const CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
+const PROTECTION = "kubernetes.io/pvc-protection";
+
+export const accessModesText = (modes: readonly string[] = []): string =>
+  Object.entries(ACCESS_MODES)
+    .flatMap(([mode, short]) => (modes.includes(mode) ? [short] : []))
+    .join(",");
+
+export function* checkAccessModes(path: string, modes: readonly string[]): Errors {
+  for (const mode of modes) yield* oneOf(path, mode, Object.keys(ACCESS_MODES).sort());
+  if (modes.includes("ReadWriteOncePod") && new Set(modes).size > 1) {
+    yield forbidden(path, "may not use ReadWriteOncePod with other access modes");
+  }
+}
+
+export const checkSize = (path: string, size: string): Errors =>
+  nanosOf(size) > 0n ? [] : [invalid(path, size, "must be greater than zero")];
+
+export function* checkClaimSpec(path: string, spec: PersistentVolumeClaimSpec): Errors {
+  const { accessModes = [], resources } = spec;
+  if (accessModes.length === 0) yield required(`${path}.accessModes`, "at least 1 access mode is required");
+  yield* checkSelector(`${path}.selector`, spec.selector);
+  yield* checkAccessModes(`${path}.accessModes`, accessModes);
+  const size = resources?.requests?.storage;
+  const sizePath = `${path}.resources[storage]`;
+  yield* size === undefined ? [required(sizePath)] : checkSize(sizePath, size);
+  yield* formatted(`${path}.storageClassName`, spec.storageClassName || undefined, dnsSubdomain);
+  yield* oneOf(`${path}.volumeMode`, spec.volumeMode, ["Block", "Filesystem"]);
+}
+
+const sizeOf = ({ spec }: PersistentVolumeClaim): string => spec.resources?.requests?.storage ?? "0";
+const classOf = ({ metadata, spec }: PersistentVolumeClaim): string | undefined =>
+  metadata.annotations?.[CLASS_ANNOTATION] ?? spec.storageClassName;
+
+function* checkUpdate(claim: PersistentVolumeClaim, old: PersistentVolumeClaim): Errors {
+  const mayChange: (keyof PersistentVolumeClaimSpec)[] = [];
+  if (!old.spec.volumeName) mayChange.push("volumeName");
+  if (old.spec.storageClassName === undefined) mayChange.push("storageClassName");
+  if (old.status.phase === "Bound") mayChange.push("resources", "volumeAttributesClassName");
+  if (!sameExcept(claim.spec, old.spec, mayChange)) {
+    const exceptions = "resources.requests and volumeAttributesClassName for bound claims";
+    yield forbidden("spec", `spec is immutable after creation except ${exceptions}`);
+  }
+  const isSmaller = compareQuantities(sizeOf(claim), sizeOf(old)) < 0;
+  if (isSmaller && compareQuantities(sizeOf(claim), old.status.capacity?.storage ?? "0") <= 0) {
+    yield forbidden("spec.resources.requests.storage", "field can not be less than status.capacity");
+  }
+}
+
+function refuseFixedSize(
+  claim: PersistentVolumeClaim,
+  old: PersistentVolumeClaim,
+  context: WriteContext,
+): void {
+  if (compareQuantities(sizeOf(claim), sizeOf(old)) <= 0) return;
+  if (context.get(storageClasses, undefined, classOf(old) ?? "")?.allowVolumeExpansion) return;
+  const rule =
+    "only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize";
+  throw refusal(persistentVolumeClaims, claim, rule);
+}
+
+/** Of several defaults, the newest. */
+const defaultClass = (context: WriteContext): StorageClass | undefined =>
+  context
+    .list(storageClasses)
+    .filter(isDefaultClass)
+    .sort(
+      ({ metadata: a }, { metadata: b }) =>
+        b.creationTimestamp.localeCompare(a.creationTimestamp) || a.name.localeCompare(b.name),
+    )[0];
+
+const whenBound = (cell: (claim: PersistentVolumeClaim) => string) => (claim: PersistentVolumeClaim) =>
+  claim.spec.volumeName ? cell(claim) : "";
+
+export const claimRules: KindRules<PersistentVolumeClaim> = {
+  setDefaults: setClaimDefaults,
+  prepare(claim, old, context) {
+    if (old) return;
+    claim.status = { phase: "Pending" };
+    claim.metadata.finalizers = [...new Set([...(claim.metadata.finalizers ?? []), PROTECTION])];
+    if (classOf(claim) === undefined) claim.spec.storageClassName = defaultClass(context)?.metadata.name;
+  },
+  validate(claim, old, context) {
+    if (context.subresource === "status") return [];
+    const errors = [...checkClaimSpec("spec", claim.spec), ...(old ? checkUpdate(claim, old) : [])];
+    if (errors.length > 0 || (old && sizeOf(claim) === sizeOf(old))) return errors;
+    enforceClaimLimitRanges(claim, context);
+    if (old) refuseFixedSize(claim, old, context);
+    return [];
+  },
+  warnings: (claim) =>
+    isWholeQuantity(sizeOf(claim))
+      ? []
+      : [
+          `spec.resources.requests[storage]: fractional byte value "${sizeOf(claim)}" is invalid, must be an integer`,
+        ],
+  columns: table(
+    text("Status", ({ metadata, status }) =>
+      metadata.deletionTimestamp ? "Terminating" : (status.phase ?? ""),
+    ),
+    text("Volume", ({ spec }) => spec.volumeName ?? ""),
+    text(
+      "Capacity",
+      whenBound(({ status }) => status.capacity?.storage ?? "0"),
+    ),
+    text(
+      "Access Modes",
+      whenBound(({ status }) => accessModesText(status.accessModes)),
+    ),
+    text("StorageClass", (claim) => classOf(claim) ?? ""),
+    text("VolumeAttributesClass", ({ spec }) => spec.volumeAttributesClassName ?? UNSET),
+    wide("VolumeMode", ({ spec }) => spec.volumeMode ?? UNSET),
+  ),
+};

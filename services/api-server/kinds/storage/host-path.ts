@@ -1,0 +1,20 @@
+import type { HostPathVolumeSource } from "#kube/types";
+import { oneOf, present, type Errors } from "../checks/fields.ts";
+import { invalid } from "../field-errors.ts";
+
+const TYPES = [
+  "",
+  "BlockDevice",
+  "CharDevice",
+  "Directory",
+  "DirectoryOrCreate",
+  "File",
+  "FileOrCreate",
+  "Socket",
+];
+
+export function* checkHostPath(at: string, { path, type }: Partial<HostPathVolumeSource>): Errors {
+  yield* present(`${at}.path`, path);
+  if (path?.split("/").includes("..")) yield invalid(`${at}.path`, path, "must not contain '..'");
+  yield* oneOf(`${at}.type`, type, TYPES);
+}

@@ -1,0 +1,39 @@
+import { sameJson } from "#kube/meta";
+import type { StorageClass } from "#kube/types";
+import { immutable, oneOf, requiredFormat, type Errors } from "../checks/fields.ts";
+import { qualifiedName } from "../checks/formats.ts";
+import { forbidden } from "../field-errors.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { ageColumn, nameColumn, text } from "../printing.ts";
+
+export const isDefaultClass = ({ metadata: { annotations = {} } }: StorageClass): boolean =>
+  ["storageclass.kubernetes.io", "storageclass.beta.kubernetes.io"].some(
+    (prefix) => annotations[`${prefix}/is-default-class`] === "true",
+  );
+
+function* checkClass(object: StorageClass, old: StorageClass | undefined): Errors {
+  yield* requiredFormat("provisioner", object.provisioner, (name) => qualifiedName(name.toLowerCase()));
+  yield* oneOf("reclaimPolicy", object.reclaimPolicy, ["Delete", "Retain"]);
+  yield* oneOf("volumeBindingMode", object.volumeBindingMode, ["Immediate", "WaitForFirstConsumer"]);
+  if (!old) return;
+  for (const field of ["parameters", "provisioner", "reclaimPolicy"] as const) {
+    if (!sameJson(object[field], old[field])) yield forbidden(field, `updates to ${field} are forbidden.`);
+  }
+  yield* immutable("volumeBindingMode", object.volumeBindingMode, old.volumeBindingMode);
+}
+
+export const storageClassRules: KindRules<StorageClass> = {
+  setDefaults(object) {
+    object.reclaimPolicy ??= "Delete";
+    object.volumeBindingMode ??= "Immediate";
+  },
+  validate: (object, old) => [...checkClass(object, old)],
+  columns: [
+    { ...nameColumn, cell: (object) => object.metadata.name + (isDefaultClass(object) ? " (default)" : "") },
+    text("Provisioner", (object) => object.provisioner),
+    text("ReclaimPolicy", (object) => object.reclaimPolicy ?? ""),
+    text("VolumeBindingMode", (object) => object.volumeBindingMode ?? ""),
+    text("AllowVolumeExpansion", (object) => object.allowVolumeExpansion ?? false),
+    ageColumn,
+  ],
+};

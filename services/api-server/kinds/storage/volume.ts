@@ -1,0 +1,93 @@
+import { sameJson } from "#kube/meta";
+import type { PersistentVolume, PersistentVolumeSpec } from "#kube/types";
+import { formatted, immutable, oneOf, type Errors } from "../checks/fields.ts";
+import { dnsSubdomain } from "../checks/formats.ts";
+import { forbidden, required, unsupported } from "../field-errors.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { checkNodeSelector } from "../pods/validate-placement.ts";
+import { table, text, UNSET, wide } from "../printing.ts";
+import { roundUpResources } from "../quantities.ts";
+import { accessModesText, checkAccessModes, checkSize } from "./claim.ts";
+import { setVolumeSourceDefaults } from "./defaults.ts";
+import { checkHostPath } from "./host-path.ts";
+
+const PROTECTION = "kubernetes.io/pv-protection";
+const SETTINGS: readonly string[] = [
+  "accessModes",
+  "capacity",
+  "claimRef",
+  "mountOptions",
+  "nodeAffinity",
+  "persistentVolumeReclaimPolicy",
+  "storageClassName",
+  "volumeAttributesClassName",
+  "volumeMode",
+] satisfies (keyof PersistentVolumeSpec)[];
+
+/** Every other field of the spec is a kind of storage. */
+const sourcesOf = (spec: PersistentVolumeSpec): object =>
+  Object.fromEntries(Object.entries(spec).filter(([field]) => !SETTINGS.includes(field)));
+
+function* checkSpec(spec: PersistentVolumeSpec): Errors {
+  const { accessModes = [], capacity = {}, nodeAffinity } = spec;
+  if (accessModes.length === 0) yield required("spec.accessModes");
+  yield* checkAccessModes("spec.accessModes", accessModes);
+  const measures = Object.keys(capacity);
+  if (measures.length === 0) yield required("spec.capacity");
+  if (!capacity.storage || measures.length > 1)
+    yield unsupported("spec.capacity", spec.capacity, ["storage"]);
+  else yield* checkSize("spec.capacity[storage]", capacity.storage);
+  const policies = ["Delete", "Recycle", "Retain"];
+  yield* oneOf("spec.persistentVolumeReclaimPolicy", spec.persistentVolumeReclaimPolicy, policies);
+
+  if (nodeAffinity?.required) yield* checkNodeSelector("spec.nodeAffinity.required", nodeAffinity.required);
+  else if (nodeAffinity)
+    yield required("spec.nodeAffinity.required", "must specify required node constraints");
+  if (spec.hostPath) yield* checkHostPath("spec.hostPath", spec.hostPath);
+  if (spec.local) yield* checkHostPath("spec.local", spec.local);
+  if (spec.local && !nodeAffinity) yield required("spec.nodeAffinity", "Local volume requires node affinity");
+  const [source, ...extra] = Object.keys(sourcesOf(spec));
+  if (!source) yield required("spec", "must specify a volume type");
+  for (const other of extra) yield forbidden(`spec.${other}`, "may not specify more than 1 volume type");
+  yield* formatted("spec.storageClassName", spec.storageClassName, dnsSubdomain);
+  yield* oneOf("spec.volumeMode", spec.volumeMode, ["Block", "Filesystem"]);
+}
+
+function* checkUpdate(spec: PersistentVolumeSpec, old: PersistentVolumeSpec): Errors {
+  if (!sameJson(sourcesOf(spec), sourcesOf(old))) {
+    yield forbidden("spec.persistentvolumesource", "spec.persistentvolumesource is immutable after creation");
+  }
+  yield* immutable("volumeMode", spec.volumeMode, old.volumeMode);
+  if (old.nodeAffinity) yield* immutable("nodeAffinity", spec.nodeAffinity, old.nodeAffinity);
+}
+
+export const volumeRules: KindRules<PersistentVolume> = {
+  setDefaults({ spec, status }) {
+    spec.persistentVolumeReclaimPolicy ||= "Retain";
+    spec.volumeMode ??= "Filesystem";
+    status.phase ||= "Pending";
+    roundUpResources(spec.capacity);
+    setVolumeSourceDefaults(spec);
+  },
+  prepare(volume, old, { now }) {
+    if (!old) {
+      volume.status = { phase: "Pending" };
+      volume.metadata.finalizers = [...new Set([...(volume.metadata.finalizers ?? []), PROTECTION])];
+    }
+    if (volume.status.phase !== old?.status.phase) volume.status.lastPhaseTransitionTime = now.timestamp;
+  },
+  validate: ({ spec }, old) => [...checkSpec(spec), ...(old ? checkUpdate(spec, old.spec) : [])],
+  columns: table(
+    text("Capacity", ({ spec }) => spec.capacity?.storage ?? "0"),
+    text("Access Modes", ({ spec }) => accessModesText(spec.accessModes)),
+    text("Reclaim Policy", ({ spec }) => spec.persistentVolumeReclaimPolicy ?? ""),
+    text("Status", ({ metadata, status }) =>
+      metadata.deletionTimestamp ? "Terminating" : (status.phase ?? ""),
+    ),
+    text("Claim", ({ spec: { claimRef } }) => (claimRef ? `${claimRef.namespace}/${claimRef.name}` : "")),
+    text("StorageClass", ({ spec }) => spec.storageClassName ?? ""),
+    text("VolumeAttributesClass", ({ spec }) => spec.volumeAttributesClassName ?? UNSET),
+    text("Reason", ({ status }) => status.reason ?? ""),
+    wide("VolumeMode", ({ spec }) => spec.volumeMode ?? UNSET),
+  ),
+};

@@ -1,0 +1,77 @@
+import type { ReplicaSet, ReplicationController } from "#kube/types";
+import { immutable, nonNegativeFields, type Errors } from "../checks/fields.ts";
+import { required } from "../field-errors.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { count, labelsText, table, wide } from "../printing.ts";
+import { isEmpty } from "../quantities.ts";
+import { setReplicaSetDefaults, setReplicationControllerDefaults } from "./defaults.ts";
+import {
+  checkLastingTemplate,
+  checkOwnSelector,
+  containerColumns,
+  hostnameWarnings,
+  scaleOf,
+  selectorColumn,
+  templateWarnings,
+  validating,
+} from "./shared.ts";
+
+type Replicated = ReplicaSet | ReplicationController;
+
+function* checkReplicaSet({ spec }: ReplicaSet, old: ReplicaSet | undefined): Errors {
+  yield* nonNegativeFields("spec", spec, ["replicas", "minReadySeconds"]);
+  yield* checkOwnSelector(spec, "deployment");
+  yield* checkLastingTemplate(spec, "ReplicaSet");
+  if (old) yield* immutable("spec.selector", spec.selector, old.spec.selector);
+}
+
+function* checkController({ spec }: ReplicationController): Errors {
+  if (isEmpty(spec.selector)) yield required("spec.selector");
+  yield* nonNegativeFields("spec", spec, ["minReadySeconds", "replicas"]);
+  if (!spec.template) yield required("spec.template");
+  else
+    yield* checkLastingTemplate(
+      { ...spec, selector: { matchLabels: spec.selector } },
+      "ReplicationController",
+    );
+}
+
+const common = {
+  warnings: (object: Replicated) => [...hostnameWarnings(object), ...templateWarnings(object)],
+  changesGeneration: specChanged,
+  selectableFields: { "status.replicas": ({ status }: Replicated) => String(status.replicas ?? 0) },
+};
+
+const replicaColumns = [
+  count<Replicated>("Desired", ({ spec }) => spec.replicas),
+  count<Replicated>("Current", ({ status }) => status.replicas),
+  count<Replicated>("Ready", ({ status }) => status.readyReplicas),
+  ...containerColumns,
+];
+
+export const replicaSetRules: KindRules<ReplicaSet> = {
+  ...common,
+  setDefaults: setReplicaSetDefaults,
+  prepare(replicaSet, old) {
+    if (!old) replicaSet.status = { replicas: 0 };
+  },
+  validate: validating(checkReplicaSet),
+  scale: scaleOf,
+  columns: table<ReplicaSet>(...replicaColumns, selectorColumn),
+};
+
+export const replicationControllerRules: KindRules<ReplicationController> = {
+  ...common,
+  setDefaults: setReplicationControllerDefaults,
+  prepare(controller, old) {
+    if (!old) controller.status = { replicas: 0 };
+  },
+  validate: validating(checkController),
+  scale: ({ spec, status }) =>
+    scaleOf({ spec: { ...spec, selector: { matchLabels: spec.selector } }, status }),
+  columns: table<ReplicationController>(
+    ...replicaColumns,
+    wide("Selector", ({ spec }) => labelsText(spec.selector)),
+  ),
+};
