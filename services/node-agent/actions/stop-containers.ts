@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Clock } from "#kit/clock";
 import { normal, warning } from "#kit/event-recorder";
 import { workloadMs } from "#kit/time";
@@ -60,6 +61,8 @@ export async function terminatePod(
   const stops: Promise<void>[] = [];
   const waitsItsTurn = (container: Container): boolean => isInit(state, container) && isSidecar(container);
   const all = allContainers(state.pod.spec);
+  // Each container listens to it, and Node warns of a leak at eleven.
+  setMaxListeners(0, signal);
   for (const container of [...all.filter((c) => !waitsItsTurn(c)), ...all.filter(waitsItsTurn).reverse()]) {
     const [run] = view.runs.get(container.name) ?? [];
     if (!run || run.exit) continue;

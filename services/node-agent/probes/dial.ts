@@ -21,7 +21,6 @@ const DIAL_PROBLEMS = new Map<string | undefined, string>([
   ["ENOTFOUND", "no such host"],
   ["EAI_AGAIN", "no such host"],
   ["ETIMEDOUT", "i/o timeout"],
-  ["ABORT_ERR", "i/o timeout"],
 ]);
 
 /** Opens a connection that lasts until the signal aborts, or its user ends it. */
@@ -39,7 +38,14 @@ export function dialerFor(sandbox: Sandbox, isolation: Isolation, signal: AbortS
         if (!mapped) return fail("ECONNREFUSED");
         address = { host: "127.0.0.1", port: mapped };
       }
-      const socket = connect({ ...address, signal, noDelay: true }, () => resolve(socket));
+      if (signal.aborted) return fail("ETIMEDOUT");
+      const socket = connect({ ...address, noDelay: true }, () => resolve(socket));
+      const abort = (): void => void socket.destroy();
+      signal.addEventListener("abort", abort);
       socket.on("error", (error) => fail(errnoOf(error)));
+      socket.on("close", () => {
+        signal.removeEventListener("abort", abort);
+        fail("ETIMEDOUT");
+      });
     });
 }

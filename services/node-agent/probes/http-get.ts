@@ -14,6 +14,8 @@ export interface HttpAnswer {
   readonly body: string;
 }
 
+const portOf = ({ port, protocol }: URL): number => Number(port) || (protocol === "https:" ? 443 : 80);
+
 /** No answer came. Worded as Go's HTTP client words it. */
 export class HttpError extends Error {
   constructor(
@@ -21,7 +23,7 @@ export class HttpError extends Error {
     problem: string,
     readonly refused = false,
   ) {
-    super(`Get "${url.href}": ${problem}`);
+    super(`Get "${url.protocol}//${url.hostname}:${portOf(url)}${url.pathname}${url.search}": ${problem}`);
   }
 }
 
@@ -73,12 +75,12 @@ async function exchange(
   let socket: Socket | undefined;
   let awaited = "awaiting headers";
   try {
-    socket = await dial(url.hostname, Number(url.port) || (isSecure ? 443 : 80));
+    socket = await dial(url.hostname, portOf(url));
     const connection = isSecure ? secure({ socket, rejectUnauthorized: false }) : socket;
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const path = url.pathname + url.search;
       const all = { host: url.host, ...headers, connection: "close" };
-      request({ path, headers: all, signal, createConnection: () => connection }, resolve)
+      request({ path, headers: all, createConnection: () => connection }, resolve)
         .on("error", reject)
         .end();
     });

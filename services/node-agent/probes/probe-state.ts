@@ -56,8 +56,8 @@ export function stepProbe(
   }
   // A probe that outlasts its period is followed at once, but missed ticks are not made up for.
   const dueAtMs =
-    firstFailure && ageMs < EXTRA_PROBE_AT_MS
-      ? startedAtMs + EXTRA_PROBE_AT_MS
+    firstFailure && ageMs < OPENING_MS
+      ? Math.max(nowMs, startedAtMs + EXTRA_PROBE_AT_MS)
       : Math.max(nowMs, (state.dueAtMs ?? nowMs) + periodMsOf(probe));
   if (result === "error") return { state: { ...state, dueAtMs }, counts: true };
 

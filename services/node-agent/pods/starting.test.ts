@@ -1,0 +1,246 @@
+import { describe, expect, test } from "vitest";
+import { LOOPBACK_PORTS_ANNOTATION } from "#cluster/loopback-ports";
+import { isPodReady } from "#kube/pods";
+import { configMaps, pods, services } from "#kube/resources";
+import { container, probe, TestNode } from "../agent.fixtures.ts";
+
+const running = (fields, spec = {}) => TestNode.running({ containers: [container("app", fields)], ...spec });
+const settings = (data) => ({ metadata: { namespace: "default", name: "settings" }, data });
+
+test("a pod goes from ContainerCreating to Ready, and then nothing is written", async () => {
+  const node = await running({ image: "stand-in" });
+  expect(node.seen[1].status.containerStatuses[0].state).toEqual({
+    waiting: { reason: "ContainerCreating" },
+  });
+  expect(node.pod.status).toMatchObject({ phase: "Running", hostIP: "10.200.0.11", qosClass: "BestEffort" });
+  expect(node.pod.status.podIP).toMatch(/^10\.244\.1\./);
+  expect(node.pod.status.conditions.map(({ type, status }) => `${type} ${status}`)).toEqual(
+    ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"].map(
+      (t) => `${t} True`,
+    ),
+  );
+  expect(node.events.map((event) => event.split(":")[0])).toEqual([
+    "Pulling",
+    "Pulled",
+    "StandIn",
+    "Created",
+    "Started",
+  ]);
+  await node.wait(60);
+  expect(node.api.writes).toBe(2);
+});
+
+describe("a container that cannot start says why", () => {
+  const fromConfigMap = [{ name: "A", valueFrom: { configMapKeyRef: { name: "settings", key: "a" } } }];
+
+  test.each([
+    [{ image: "missing" }, "ErrImagePull", 'Failed: Failed to pull image "missing": missing: not found'],
+    [{ image: "missing", imagePullPolicy: "Never" }, "ErrImageNeverPull", "Failed: Error: ErrImageNeverPull"],
+    [{ image: "a:b:c" }, "InvalidImageName", "Failed: Error: InvalidImageName"],
+    [{ image: "refused" }, "CreateContainerError", "Failed: Error: pass --allow-host-commands"],
+    [{ env: fromConfigMap }, "CreateContainerConfigError", 'Failed: Error: configmap "settings" not found'],
+  ])("%j", async (fields, reason, event) => {
+    const node = await running(fields);
+    expect(node.pod.status.phase).toBe("Pending");
+    expect(node.app.state.waiting.reason).toBe(reason);
+    expect(node.events).toContain(event);
+  });
+
+  test("and starts as soon as its ConfigMap is there", async () => {
+    const node = await running({ env: fromConfigMap });
+    node.api.put(configMaps, settings({ a: "1" }));
+    await node.wait(0);
+    expect(node.runtime.live("app").spec.env).toEqual([{ name: "A", value: "1" }]);
+  });
+
+  test("and backs its pulls off until its image is changed", async () => {
+    const node = await running({ image: "missing" });
+    await node.wait(100);
+    expect(node.runtime.timesOf("pull missing")).toEqual([0, 10, 30, 70]);
+    expect(node.app.state.waiting).toEqual({
+      reason: "ImagePullBackOff",
+      message: 'Back-off pulling image "missing": ErrImagePull: missing: not found',
+    });
+    await node.change({ spec: { containers: [container("app")] } });
+    expect(node.app.ready).toBe(true);
+  });
+});
+
+describe("volumes", () => {
+  const mounting = (source) =>
+    running({ volumeMounts: [{ name: "v", mountPath: "/v" }] }, { volumes: [{ name: "v", ...source }] });
+
+  test("hold the pod until their source exists, follow it, and outlast it", async () => {
+    const node = await mounting({ configMap: { name: "settings" } });
+    expect(node.events).toEqual([
+      'FailedMount: MountVolume.SetUp failed for volume "v" : configmap "settings" not found',
+    ]);
+    expect(node.pod.status.podIP).toBeUndefined();
+    for (const a of ["1", "2"]) {
+      node.api.put(configMaps, settings({ a }));
+      await node.wait(0);
+      expect(node.runtime.volumes.get("uid-web/v")).toEqual({ a });
+    }
+    node.api.cacheOf(configMaps).remove("default/settings");
+    node.runtime.exit("app", 1);
+    await node.wait(1);
+    expect(node.app).toMatchObject({ ready: true, restartCount: 1 });
+    expect(node.runtime.volumes.get("uid-web/v")).toEqual({ a: "2" });
+  });
+
+  test("of the downward API follow the pod's labels", async () => {
+    const node = await mounting({
+      downwardAPI: { items: [{ path: "l", fieldRef: { fieldPath: "metadata.labels" } }] },
+    });
+    await node.change({ metadata: { labels: { b: "2", a: "1" } } });
+    expect(node.runtime.volumes.get("uid-web/v")).toEqual({ l: 'a="1"\nb="2"' });
+  });
+});
+
+describe("init containers", () => {
+  test("run in order, and a sidecar holds the next until it has started", async () => {
+    const node = await TestNode.running({
+      initContainers: [
+        container("first", { command: ["sleep", "3"] }),
+        container("sidecar", { restartPolicy: "Always", startupProbe: probe({ periodSeconds: 2 }) }),
+        container("last", { command: ["sleep", "1"] }),
+      ],
+    });
+    await node.wait(4);
+    expect(node.condition("Initialized").message).toBe("containers with incomplete status: [sidecar last]");
+    expect(node.app.state.waiting.reason).toBe("PodInitializing");
+    await node.wait(4);
+    node.runtime.exit("sidecar", 0);
+    await node.wait(0);
+    expect(node.runtime.history.filter((line) => line.includes("start"))).toEqual([
+      ...["0 start first", "3 start sidecar", "5 start last", "6 start app"],
+      "8 start sidecar",
+    ]);
+    expect(node.condition("Initialized").status).toBe("True");
+    expect(node.condition("Ready").message).toBe("containers with unready status: [sidecar]");
+  });
+
+  test.each([
+    ["Always", "Pending", [0, 0, 10, 30]],
+    ["Never", "Failed", [0]],
+  ])("that fail under %s leave the pod %s", async (restartPolicy, phase, starts) => {
+    const node = await TestNode.running({
+      restartPolicy,
+      initContainers: [container("init", { command: ["exit", "1"] })],
+    });
+    await node.wait(31);
+    expect(node.pod.status.phase).toBe(phase);
+    expect(node.runtime.timesOf("start init")).toEqual(starts);
+    expect(node.app.state.waiting.reason).toBe("PodInitializing");
+  });
+});
+
+describe("postStart", () => {
+  test("holds back its container's status and the containers after it", async () => {
+    const lifecycle = { postStart: { sleep: { seconds: 5 } } };
+    const node = await TestNode.running({ containers: [container("app", { lifecycle }), container("next")] });
+    await node.wait(4);
+    expect(node.app.state.waiting.reason).toBe("ContainerCreating");
+    await node.wait(1);
+    expect(node.runtime.timesOf("start next")).toEqual([5]);
+  });
+
+  test("that fails gets its container killed", async () => {
+    const node = await running({ lifecycle: { postStart: { exec: { command: ["exit", "1"] } } } });
+    expect(node.events).toEqual(
+      expect.arrayContaining(["FailedPostStartHook: PostStartHook failed", "Killing: FailedPostStartHook"]),
+    );
+    expect(node.seen.map(({ status }) => status.containerStatuses?.[0].state.waiting?.reason)).toContain(
+      "PostStartHookError",
+    );
+    expect(node.seen.some(isPodReady)).toBe(false);
+  });
+});
+
+describe("readiness", () => {
+  test("waits for the pod's gates, whose conditions it keeps", async () => {
+    const node = await running({}, { readinessGates: [{ conditionType: "example.com/lb" }] });
+    expect(node.condition("Ready")).toMatchObject({ status: "False", reason: "ReadinessGatesNotReady" });
+    await node.change({
+      status: { conditions: [...node.pod.status.conditions, { type: "example.com/lb", status: "True" }] },
+    });
+    expect([node.condition("Ready").status, node.condition("example.com/lb").status]).toEqual([
+      "True",
+      "True",
+    ]);
+  });
+
+  test("is put back after someone else took it away", async () => {
+    const node = await running({});
+    await node.change({ status: { conditions: [{ type: "Ready", status: "False" }] } });
+    expect(isPodReady(node.pod)).toBe(true);
+  });
+});
+
+describe("without namespaces", () => {
+  test("the loopback ports are published before the pod is Ready", async () => {
+    const node = await new TestNode({ isolation: "none" }).start();
+    node.runtime.loopbackPorts = { 80: 20080 };
+    await node.add({});
+    expect(node.seen.find(isPodReady).metadata.annotations).toEqual({
+      [LOOPBACK_PORTS_ANNOTATION]: "80:20080",
+    });
+  });
+
+  test("a container waits a moment for a new Service's port", async () => {
+    const node = await new TestNode({ isolation: "none" }).start();
+    const metadata = { namespace: "default", name: "db", creationTimestamp: node.clock.now().timestamp };
+    node.api.put(services, {
+      metadata,
+      spec: { clusterIP: "10.96.0.5", selector: {}, ports: [{ port: 5432 }] },
+    });
+    await node.add({});
+    node.api.change(services, metadata, {
+      metadata: { annotations: { [LOOPBACK_PORTS_ANNOTATION]: "5432:20001" } },
+    });
+    await node.wait(0.01);
+    expect(node.runtime.live("app").spec.env).toContainEqual({
+      name: "DB_PORT",
+      value: "tcp://127.0.0.1:20001",
+    });
+  });
+});
+
+describe("admission", () => {
+  const asking = (requests) => ({ containers: [container("app", { resources: { requests } })] });
+  const onHostPort = { containers: [container("app", { ports: [{ containerPort: 80, hostPort: 80 }] })] };
+
+  test.each([
+    [
+      asking({ cpu: "1500m" }),
+      "OutOfcpu",
+      "Node didn't have enough resource: cpu, requested: 1500, used: 1500, capacity: 2000",
+    ],
+    [
+      asking({ memory: "3Gi" }),
+      "OutOfmemory",
+      "Node didn't have enough resource: memory, requested: 3221225472",
+    ],
+    [onHostPort, "NodePorts", "Predicate NodePorts failed"],
+    [{ nodeSelector: { disk: "tape" } }, "NodeAffinity", "Predicate NodeAffinity failed"],
+  ])("refuses a second pod with %j", async (spec, reason, message) => {
+    const node = await new TestNode().start();
+    await node.add(spec, "first");
+    await node.add(spec);
+    expect(node.pod.status).toMatchObject({ phase: "Failed", reason });
+    expect(node.pod.status.message).toContain(`Pod was rejected: ${message}`);
+    await node.delete();
+    expect(node.pod).toBeUndefined();
+  });
+
+  test("gives out the room of a pod that left the API, though it is still shutting down", async () => {
+    const node = await new TestNode().start();
+    await node.add(
+      { containers: [container("old", { image: "stubborn", resources: { requests: { cpu: "2" } } })] },
+      "first",
+    );
+    node.api.cacheOf(pods).remove("default/first");
+    await node.add(asking({ cpu: "2" }));
+    expect(node.pod.status.phase).toBe("Running");
+  });
+});
