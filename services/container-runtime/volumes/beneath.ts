@@ -1,15 +1,17 @@
 import { closeSync, fstatSync, mkdirSync, openSync, readlinkSync, realpathSync } from "node:fs";
-import type { BigIntStats } from "node:fs";
+import { relative } from "node:path";
 import { errnoOf } from "#kit/errors";
-import { isWithin } from "../paths.ts";
+import { isWithin, partsOf } from "../paths.ts";
 
 /** Linux's flag for a descriptor that only names a file. Opening a device or a pipe so has no effect. */
 const O_PATH = 0o10000000;
 
 export interface Found {
-  /** Free of links when it was found. A pod can change that, so compare `stats` after using it. */
-  readonly path: string;
-  readonly stats: BigIntStats;
+  /** A folder that no pod can replace, free of links. */
+  readonly volume: string;
+  /** The way from there. It had no links when it was found, but a pod can change that. */
+  readonly parts: readonly string[];
+  readonly isFolder: boolean;
 }
 
 function createIfMissing(path: string, kind: "file" | "folder"): void {
@@ -40,7 +42,7 @@ export function ensureBeneath(volume: string, parts: readonly string[], kind: "f
       path = readlinkSync(`/proc/self/fd/${fd}`);
       if (!isWithin(path, top)) throw new Error("it leads out of its volume");
     }
-    return { path, stats: fstatSync(fd, { bigint: true }) };
+    return { volume: top, parts: partsOf(relative(top, path)), isFolder: fstatSync(fd).isDirectory() };
   } catch (error) {
     // The same words whether or not a link's target exists on the host.
     throw new Error(`"${parts.join("/")}" is not a path within its volume`, { cause: error });

@@ -58,9 +58,9 @@ export async function layOutRoot(
   builder.mount("proc", "/proc", "proc", ["ro", "nosuid", "nodev", "noexec"]);
   for (const file of base.privateProcFiles) builder.bindDevice("/dev/null", file);
   for (const device of DEVICES) builder.bindDevice(device, device);
-  builder.bindFile(pod.sharedMemory, "/dev/shm", { readOnly: false });
+  builder.bindWhole(pod.sharedMemory, "/dev/shm", { readOnly: false });
   if (terminationMessage)
-    builder.bindFile(terminationMessage.file, terminationMessage.path, { readOnly: false });
+    builder.bindWhole(terminationMessage.file, terminationMessage.path, { readOnly: false });
 
   const maker = new LayerMaker(join(folder, "masks"), base.view);
   const hostPaths = missingFrom(base, program.hostPaths);

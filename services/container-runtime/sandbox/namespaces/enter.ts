@@ -22,13 +22,13 @@ export const ENTERED = /^entered$/m;
 
 // It is PID 1 of the new namespace, but /proc is still the node's.
 const FIRST_PROCESS = `fstab=$1 root=$2; shift 2
-mount -n -c -a -T "$fstab"
+mount -n -c -i -a -T "$fstab"
 read -r pid rest < /proc/self/stat
 echo "mounted $pid" >&2
 read -r go
-exec unshare -U --map-user=${CONTAINER_UID} --map-group=${CONTAINER_UID} --root="$root" "$@" <"$root/dev/null"`;
+exec unshare -U --map-user=${CONTAINER_UID} --map-group=${CONTAINER_UID} --root="$root" "$@"`;
 
-const ANNOUNCE = 'echo entered >&2; exec "$@" 2>&1';
+const ANNOUNCE = 'echo entered >&2; exec "$@" </dev/null 2>&1';
 
 // Waits outside the namespace. `unshare --fork` would report a SIGKILL as exit code 1.
 const WAITER = 'setpriv --pdeathsig KILL --no-new-privs setsid "$@"; exit $?';

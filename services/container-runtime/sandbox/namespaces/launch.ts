@@ -1,11 +1,12 @@
 import { spawn, type ChildProcess, type StdioOptions } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { exitCodeOf } from "../../processes/tools.ts";
 import { checkExecutable } from "../executable.ts";
 import { CONTROL_FD, type LaunchRequest, type RunningProgram } from "../sandbox.ts";
 import { containerCommand, ENTERED, execCommand, MOUNTED, type CommandLine } from "./enter.ts";
+import { parseMountinfo } from "./mount-table.ts";
 import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
 import type { RootBuilder } from "./root-builder.ts";
 
@@ -51,7 +52,7 @@ export async function launchInRoot(
   try {
     const pid = Number((await heard(child, MOUNTED))[1]);
     const root = `/proc/${pid}/root${builder.root}`;
-    builder.verify(root);
+    builder.verify(parseMountinfo(readFileSync(`/proc/${pid}/mountinfo`, "utf8")));
     checkExecutable(program, workingDir, (path) =>
       join(
         root,

@@ -1,9 +1,13 @@
 // The two texts in which mounts are written: the kernel's list of them, and fstab.
+import { join, relative } from "node:path";
 import { isWithin } from "../../paths.ts";
 
 export interface HostMount {
   readonly path: string;
-  readonly noexec: boolean;
+  readonly device: string;
+  /** The folder of that device's file system which is mounted. */
+  readonly root: string;
+  readonly options: readonly string[];
 }
 
 export interface FstabEntry {
@@ -11,13 +15,49 @@ export interface FstabEntry {
   readonly target: string;
   readonly type: string;
   readonly options: readonly string[];
+  /** A folder that the source must turn out to lie in. */
+  readonly confinedTo?: string;
 }
 
+const unescape = (path: string): string =>
+  path.replace(/\\([0-7]{3})/g, (_all, octal: string) => String.fromCharCode(parseInt(octal, 8)));
+
+/** The mounts, oldest first. */
 export function parseMountinfo(text: string): HostMount[] {
-  return [...text.matchAll(/^(?:\S+ ){4}([^ ]+) (\S+)/gm)].map(([, path = "", options = ""]) => ({
-    path: path.replace(/\\([0-7]{3})/g, (_all, octal: string) => String.fromCharCode(parseInt(octal, 8))),
-    noexec: options.split(",").includes("noexec"),
-  }));
+  return text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => {
+      const [, , device = "", root = "", path = "", options = ""] = line.split(" ", 6);
+      return { path: unescape(path), device, root: unescape(root), options: options.split(",") };
+    });
+}
+
+const holderOf = (file: string, mounts: readonly HostMount[]): HostMount | undefined =>
+  mounts
+    .filter(({ path }) => isWithin(file, path))
+    .sort((a, b) => a.path.length - b.path.length)
+    .at(-1);
+
+/**
+ * A running container of the pod can swap a link into a volume while another's mounts are made.
+ * This finds the entry that went wrong, by facts that no later swap or rename can change: each mount
+ * lies in the root, shows nothing outside its volume, and is read-only if it should be.
+ */
+export function findStrayMount(
+  planned: readonly FstabEntry[],
+  mounts: readonly HostMount[],
+  root: string,
+): FstabEntry | undefined {
+  const made = mounts.filter(({ path }) => isWithin(path, root));
+  return planned.find(({ options, confinedTo }, index) => {
+    const mount = made[index];
+    if (!mount || (options.includes("ro") && !mount.options.includes("ro"))) return true;
+    if (confinedTo === undefined) return false;
+    const holder = holderOf(confinedTo, mounts);
+    if (holder?.device !== mount.device) return true;
+    return !isWithin(mount.root, join(holder.root, relative(holder.path, confinedTo)));
+  });
 }
 
 export const hasMountsBelow = (folder: string, mounts: readonly HostMount[]): boolean =>
@@ -30,11 +70,8 @@ export function bindOptions(
   { readOnly, device = false }: { readonly readOnly: boolean; readonly device?: boolean },
 ): string[] {
   if (!readOnly) return ["bind"];
-  const holder = mounts
-    .filter(({ path }) => isWithin(source, path))
-    .sort((a, b) => a.path.length - b.path.length)
-    .at(-1);
-  return ["bind", "ro", "nosuid", ...(device ? [] : ["nodev"]), ...(holder?.noexec ? ["noexec"] : [])];
+  const noexec = holderOf(source, mounts)?.options.filter((option) => option === "noexec") ?? [];
+  return ["bind", "ro", "nosuid", ...(device ? [] : ["nodev"]), ...noexec];
 }
 
 const escape = (path: string): string =>

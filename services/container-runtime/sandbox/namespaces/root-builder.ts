@@ -1,16 +1,13 @@
-import { existsSync, lstatSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
-import type { BigIntStats } from "node:fs";
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isWithin, partsOf } from "../../paths.ts";
 import { ensureBeneath, type Found } from "../../volumes/beneath.ts";
 import type { Layer } from "./layers.ts";
-import { bindOptions, formatFstab, type FstabEntry, type HostMount } from "./mount-table.ts";
+import { bindOptions, findStrayMount, formatFstab, type FstabEntry, type HostMount } from "./mount-table.ts";
 import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
 
 /** What is mounted at a path: an overlay's folders from the upper one down, or else a volume. */
-type Backing = { readonly path: string } & (
-  { readonly stack: readonly string[] } | { readonly volume: string }
-);
+type Backing = { readonly path: string } & ({ readonly stack: readonly string[] } | Found);
 
 /**
  * Lays out one container's root as a list of mounts. Mount points go into the overlays' upper
@@ -20,7 +17,6 @@ export class RootBuilder {
   readonly root: string;
   private readonly entries: FstabEntry[] = [];
   private readonly backings: Backing[] = [];
-  private readonly expected = new Map<string, BigIntStats>();
 
   constructor(
     private readonly folder: string,
@@ -35,7 +31,7 @@ export class RootBuilder {
   }
 
   addLayer(layer: Layer, { readOnly }: { readonly readOnly: boolean }): void {
-    if (layer.type === "file") return this.bindFile(layer.source, layer.path, { readOnly: true });
+    if (layer.type === "file") return this.bindWhole(layer.source, layer.path, { readOnly: true });
     if (layer.type === "link") return symlinkSync(layer.target, this.upperFor(layer.path));
 
     const path = layer.path === "/" ? "/" : this.ensure(layer.path, "folder");
@@ -56,16 +52,18 @@ export class RootBuilder {
     writeFileSync(this.upperFor(path), text);
   }
 
-  bindFile(source: string, path: string, access: { readonly readOnly: boolean }): void {
-    this.bind({ path: source, stats: statSync(source, { bigint: true }) }, path, access);
+  /** Shows a file or folder whose path no pod can change. */
+  bindWhole(source: string, path: string, access: { readonly readOnly: boolean }): void {
+    this.bind(ensureBeneath(source, [], "folder"), path, access);
   }
 
-  bind(source: Found, at: string, access: { readonly readOnly: boolean }): void {
-    const path = this.ensure(at, source.stats.isDirectory() ? "folder" : "file");
-    this.mount(source.path, path, "none", bindOptions(source.path, this.hostMounts, access));
-    this.backings.push({ path, volume: source.path });
-    for (const covered of this.expected.keys()) if (isWithin(covered, path)) this.expected.delete(covered);
-    this.expected.set(path, source.stats);
+  bind(found: Found, at: string, access: { readonly readOnly: boolean }): void {
+    const path = this.ensure(at, found.isFolder ? "folder" : "file");
+    const source = join(found.volume, ...found.parts);
+    const options = bindOptions(source, this.hostMounts, access);
+    const confinedTo = found.parts.length > 0 ? found.volume : undefined;
+    this.entries.push({ source, target: join(this.root, path), type: "none", options, confinedTo });
+    this.backings.push({ path, ...found });
   }
 
   /** Read-only, so that it can be used but not given to another owner or mode. */
@@ -83,8 +81,11 @@ export class RootBuilder {
     if (path === "/" && kind === "file") throw new Error(`cannot mount a file on "${wanted}"`);
     const backing = this.backingOf(path);
     if ("volume" in backing) {
-      const found = ensureBeneath(backing.volume, partsOf(relative(backing.path, path)), kind);
-      return join(backing.path, relative(backing.volume, found.path));
+      const { volume, parts } = backing;
+      const found = ensureBeneath(volume, [...parts, ...partsOf(relative(backing.path, path))], kind);
+      if (parts.some((part, index) => found.parts[index] !== part))
+        throw new Error(`${path} leads out of its mount`);
+      return join(backing.path, ...found.parts.slice(parts.length));
     }
     const upper = this.upperFor(path);
     if (kind === "folder") mkdirSync(upper, { recursive: true });
@@ -92,17 +93,10 @@ export class RootBuilder {
     return path;
   }
 
-  /**
-   * A running container of the pod could have swapped a link into a volume while the mounts were
-   * made. So before anything runs, each must hold the very file that was chosen for it.
-   */
-  verify(mountedRoot: string): void {
-    for (const [path, { dev, ino }] of this.expected) {
-      const isDirect = resolveInRoot(path, (step) => linkTargetOf(join(mountedRoot, step))) === path;
-      const stats = isDirect ? lstatSync(join(mountedRoot, path), { bigint: true }) : undefined;
-      if (stats?.dev !== dev || stats.ino !== ino)
-        throw new Error(`${path} changed while it was being mounted`);
-    }
+  /** Throws unless the container's mounts are those of `fstab`. */
+  verify(mounts: readonly HostMount[]): void {
+    const stray = findStrayMount(this.entries, mounts, this.root);
+    if (stray) throw new Error(`/${relative(this.root, stray.target)} changed while it was being mounted`);
   }
 
   private backingOf(path: string): Backing {

@@ -1,0 +1,10 @@
+import { expect, test } from "vitest";
+import { AddressPool } from "./addresses.ts";
+
+test("a freed address is the last to be used again, and a full pool says so", () => {
+  const pool = new AddressPool(3, 0, () => {});
+  pool.release(pool.take());
+  const taken = Array.from({ length: 253 }, () => pool.take());
+  expect([taken[0], ...taken.slice(-2)]).toEqual(["10.244.3.3", "10.244.3.254", "10.244.3.2"]);
+  expect(() => pool.take()).toThrow("all 253 pod addresses");
+});

@@ -1,0 +1,113 @@
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { waitFor } from "../support/wait.ts";
+import { MODES, processesWith, TestNode, uniqueSeconds } from "./node.ts";
+
+const MIB = 2 ** 20;
+const CAPACITY_MILLIS = 300;
+const BUSY = "while :; do :; done";
+const GROW = "awk 'BEGIN { for (i = 0; ; i++) kept[i] = sprintf(\"%1000d\", i) }'";
+
+describe.each(MODES)("with isolation %s", (mode) => {
+  let node;
+  beforeAll(async () => {
+    node = await TestNode.start(mode, { cpuMillis: CAPACITY_MILLIS });
+  });
+  afterEach(() => node.removePods());
+  afterAll(() => node.stop());
+
+  const usageAfter = (since, ms, containers) =>
+    waitFor(
+      "time to pass",
+      async () => {
+        const usage = await node.usage(...containers);
+        return usage[0].sampledAtMs - since[0].sampledAtMs >= ms && usage;
+      },
+      { intervalMs: 500 },
+    );
+
+  /** Each one's millicores, and the share of the time that it was throttled, once they have settled. */
+  async function measure(...containers) {
+    const before = await usageAfter(await node.usage(...containers), 1000, containers);
+    const after = await usageAfter(before, 5000, containers);
+    const seconds = (after[0].sampledAtMs - before[0].sampledAtMs) / 1000;
+    return after.map(({ cpuSeconds, throttledSeconds }, at) => ({
+      millis: (1000 * (cpuSeconds - before[at].cpuSeconds)) / seconds,
+      throttled: (throttledSeconds - before[at].throttledSeconds) / seconds,
+    }));
+  }
+
+  const expectWithin = (share, actual, wanted) =>
+    expect(Math.abs(actual - wanted), `${actual} against ${wanted}`).toBeLessThanOrEqual(wanted * share);
+
+  test("a CPU limit holds the program, its children and its execs together", async () => {
+    const container = await node.run(`(${BUSY}) & ${BUSY}`, { resources: { cpuLimitMillis: 200 } });
+    const exec = node.exec(container, BUSY);
+    const [{ millis, throttled }] = await measure(container);
+    expectWithin(0.05, millis, 200);
+    expect(throttled).toBeGreaterThan(0.2);
+    await node.call("stopContainer", { id: container.id });
+    expect((await exec).exitCode).toBe(137);
+  });
+
+  test("a full node is shared by requests, and that is not counted as throttling", async () => {
+    const large = await node.run(BUSY, { resources: { cpuRequestMillis: 200 } });
+    const small = await node.run(BUSY, { resources: { cpuRequestMillis: 100 } });
+    const [first, second] = await measure(large, small);
+    expectWithin(0.05, first.millis + second.millis, CAPACITY_MILLIS);
+    expectWithin(0.1, first.millis, 200);
+    expect(first.throttled + second.throttled).toBe(0);
+  });
+
+  test("execs finish in a throttled container", async () => {
+    const container = await node.run(BUSY, { resources: { cpuLimitMillis: 100 } });
+    const count = "i=0; while [ $i -lt 10000 ]; do i=$((i + 1)); done; echo $i";
+    const results = await Promise.all([1, 2, 3].map(() => node.exec(container, count)));
+    expect(results.map(({ output }) => output)).toEqual(Array(3).fill("10000\n"));
+  });
+
+  test("a process that someone stops while it is throttled stays stopped", async () => {
+    const mark = uniqueSeconds();
+    const container = await node.run(`${BUSY} #${mark}`, { resources: { cpuLimitMillis: 50 } });
+    const { pid } = await waitFor("throttling", () => processesWith(mark).find(({ state }) => state === "T"));
+    process.kill(pid, "SIGSTOP");
+    const before = await node.usage(container);
+    const [after] = await usageAfter(before, 1500, [container]);
+    expect(after.cpuSeconds - before[0].cpuSeconds).toBeLessThan(0.025);
+
+    process.kill(pid, "SIGCONT");
+    await waitFor(
+      "it to run",
+      async () => (await node.usage(container))[0].cpuSeconds > after.cpuSeconds + 0.05,
+    );
+  });
+
+  test("passing the memory limit kills the whole container", async () => {
+    const container = await node.run(`${GROW}; sleep 100`, { resources: { memoryLimitBytes: 24 * MIB } });
+    expect(await node.exitOf(container)).toMatchObject({ code: 137, reason: "OOMKilled" });
+  });
+
+  test("an exec's memory counts, against a limit that was set later", async () => {
+    const container = await node.run("sleep 100");
+    await node.call("updateResources", { id: container.id, resources: { memoryLimitBytes: 24 * MIB } });
+    await node.exec(container, GROW);
+    expect((await node.exitOf(container)).reason).toBe("OOMKilled");
+  });
+
+  test("memory that forks share counts once", async () => {
+    const script =
+      "big=$(yes | head -c 6000000); for i in $(seq 20); do (sleep 100; :) & done; echo up; wait";
+    const container = await node.run(script, { resources: { memoryLimitBytes: 48 * MIB } });
+    await node.logged(container, "up");
+    const [{ memoryBytes }] = await node.usage(container);
+    expect(memoryBytes).toBeGreaterThan(5 * MIB);
+    expect(memoryBytes).toBeLessThan(48 * MIB);
+  });
+
+  test("too many processes kill the container, and the message says so", async () => {
+    const container = await node.run("for i in $(seq 400); do sleep 100 & done; wait");
+    expect(await node.exitOf(container)).toMatchObject({
+      code: 137,
+      message: "killed for running more than 256 processes",
+    });
+  });
+});

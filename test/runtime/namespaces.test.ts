@@ -1,0 +1,156 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { RpcCode } from "#kit/rpc";
+import { waitFor } from "../support/wait.ts";
+import { isRoot, MODES, TestNode } from "./node.ts";
+
+// Only in the node's own mount namespace. A mount in /etc is what Docker has, and one below /usr what WSL has.
+const NESTED = `mount -n --bind /etc/passwd /etc/hosts
+mount -n -t tmpfs scratch /usr/local; mkdir /usr/local/etc; echo shown >/usr/local/etc/shown
+(umask 077; echo secret >/usr/local/etc/private)`;
+
+const SETTINGS = [
+  { name: "as an ordinary user", unprivileged: true },
+  ...(isRoot ? [{ name: "as root, with mounts in system folders", setUp: NESTED }] : []),
+];
+
+const files = (texts) => ({
+  files: Object.entries(texts).map(([path, text]) => ({ path, content: Buffer.from(text), mode: 0o644 })),
+});
+
+describe.each(MODES.includes("namespaces") ? SETTINGS : [])("namespaces $name", (settings) => {
+  let node;
+  beforeAll(async () => {
+    const cluster = ({ home }) => ({
+      images: [{ match: "mine", command: ["/bin/sh", "app.sh"], directory: home }],
+    });
+    node = await TestNode.start("namespaces", { ...settings, cluster });
+    writeFileSync(join(node.home, "diary"), "private");
+  });
+  afterEach(() => node.removePods());
+  afterAll(() => node.stop());
+
+  async function podWith(volumes) {
+    const { podUid } = await node.pod();
+    for (const [name, source] of Object.entries(volumes))
+      await node.call("putVolume", { podUid, name, ...source });
+    return podUid;
+  }
+
+  test("pods serve one port side by side, and a pod's containers share a network and a name", async () => {
+    const serve = "hostname >/tmp/index.html; exec httpd -f -p $PORT -h /tmp";
+    const pods = await Promise.all([node.pod(), node.pod()]);
+    for (const { podUid } of pods) await node.run(serve, { podUid, ports: [{ number: 80 }] });
+    const client = await node.run("sleep 100", { podUid: pods[0].podUid, name: "client" });
+    const get = (host) =>
+      waitFor(host, async () => {
+        const { exitCode, output } = await node.exec(client, `wget -qO- http://${host}/`);
+        return exitCode === 0 && output.trim();
+      });
+    expect(await get("localhost")).toBe(pods[0].name);
+    expect(await get(pods[0].name)).toBe(pods[0].name);
+    expect(await get(pods[1].ip)).toBe(pods[1].name);
+  });
+
+  test("a pod has its own resolver settings and hosts, and may use the node's network", async () => {
+    const spec = { resolvConf: "nameserver 10.96.0.10\n", extraHosts: "10.1.2.3\tdb\n", hostNetwork: true };
+    const { podUid, ip } = await node.pod(spec);
+    const output = await node.output("cat /etc/resolv.conf; grep db /etc/hosts; ip -o address", { podUid });
+    expect(output).toContain(spec.resolvConf + spec.extraHosts);
+    expect(output).toContain(`${ip}/32`);
+  });
+
+  test("a container and its execs have no privileges, and see no other process or private file", async () => {
+    const script = `grep -E '^(CapEff|NoNewPrivs)' /proc/self/status; whoami
+      cat "$SECRET" /etc/shadow /proc/slabinfo 2>/dev/null; ls /run
+      ps | grep -c 'container-[r]untime'
+      unshare -U true 2>/dev/null || echo confined
+      chmod 666 /dev/null 2>/dev/null || echo unchanged`;
+    const wanted = `CapEff:\t${"0".repeat(16)}\nNoNewPrivs:\t1\napp\nlock\n0\nconfined\nunchanged\n`;
+    const env = [{ name: "SECRET", value: join(node.home, "diary") }];
+    expect(await node.output(script, { env })).toBe(wanted);
+    expect((await node.exec(await node.run("sleep 100", { env }), script)).output).toBe(wanted);
+  });
+
+  if (settings.setUp) {
+    test("of a folder mounted below /usr, only what anyone may read is shown", async () => {
+      expect(await node.output("cat /usr/local/etc/*")).toBe("shown\n");
+    });
+  }
+
+  test("what a container writes is gone with it, and never reaches the host", async () => {
+    const { podUid } = await node.pod();
+    const paths = "/etc/kubedrill-test /usr/kubedrill-test /tmp/kubedrill-test /kubedrill-test";
+    expect(await node.output(`touch ${paths} && echo written`, { podUid })).toBe("written\n");
+    expect(await node.output(`ls ${paths} 2>/dev/null`, { podUid, attempt: 1 })).toBe("");
+    expect(paths.split(" ").filter((path) => existsSync(path))).toEqual([]);
+  });
+
+  test("a mapped folder is read-only, and the cluster's state stays hidden inside it", async () => {
+    writeFileSync(join(node.home, "app.sh"), "ls; touch new 2>/dev/null || echo read-only");
+    expect(await node.output([], { image: "mine" })).toBe("app.sh\ndiary\ndist\nread-only\n");
+  });
+
+  test("only writable volumes can be written with a read-only root", async () => {
+    const podUid = await podWith({ scratch: { emptyDir: {} }, config: { files: files({ a: "1" }) } });
+    const mounts = [
+      { volume: "scratch", path: "/var/run/my app" },
+      { volume: "scratch", path: "/usr/share/deep/er", readOnly: true },
+      { volume: "config", path: "/var/run/my app/config" },
+    ];
+    const script = `for folder in / /tmp /etc /usr/share/deep/er "/run/my app/config" /dev/shm "/run/my app"; do
+      touch "$folder/new" 2>/dev/null && echo "$folder"; done; ls /usr/share/deep/er; pwd`;
+    expect(await node.output(script, { podUid, mounts, readOnlyRoot: true, workingDir: "/work/here" })).toBe(
+      "/dev/shm\n/run/my app\nconfig\nnew\n/work/here\n",
+    );
+  });
+
+  test("a volume's files change under a running container, except through a subPath", async () => {
+    const podUid = await podWith({ config: { files: files({ "dir/a": "old", gone: "" }) } });
+    const mounts = [
+      { volume: "config", path: "/config" },
+      { volume: "config", path: "/etc/single", subPath: "dir/a" },
+    ];
+    const container = await node.run("sleep 100", { podUid, mounts });
+    await node.call("putVolume", { podUid, name: "config", files: files({ "dir/a": "new" }) });
+    const { output } = await node.exec(container, "ls /config; cat /config/dir/a /etc/single");
+    expect(output).toBe("dir\nnewold");
+  });
+
+  test("a link in a volume leads neither a subPath nor a mount point out of it", async () => {
+    const outside = join(node.state, "outside");
+    mkdirSync(outside, { mode: 0o777 });
+    const podUid = await podWith({ scratch: { emptyDir: {} } });
+    const whole = { volume: "scratch", path: "/data" };
+    await node.output(["ln", "-s", outside, "/data/link"], { podUid, mounts: [whole] });
+
+    await expect(
+      node.run("true", { podUid, name: "sub", mounts: [{ ...whole, subPath: "link/made" }] }),
+    ).rejects.toMatchObject({
+      code: RpcCode.FAILED_PRECONDITION,
+      message: expect.stringContaining("subPath"),
+    });
+    const mounts = [whole, { volume: "scratch", path: "/data/link/made" }];
+    expect((await node.run("true", { podUid, name: "nested", mounts })).exit.reason).toBe("StartError");
+    expect(readdirSync(outside)).toEqual([]);
+  });
+
+  test("the termination message is the file's end, and the file cannot become a link", async () => {
+    const diary = join(node.home, "diary");
+    const script = `ln -sf "${diary}" /dev/termination-log; seq 5000 >/dev/termination-log`;
+    const container = await node.run(script, { terminationMessagePath: "/dev/termination-log" });
+    const { message } = await node.exitOf(container);
+    expect([message.length, message.slice(-5)]).toEqual([4096, "5000\n"]);
+    expect(readFileSync(diary, "utf8")).toBe("private");
+  });
+
+  test("removed pods leave no link, mount or file", async () => {
+    await node.run("sleep 100", { podUid: await podWith({ scratch: { emptyDir: {} } }) });
+    const list = `grep pod- /proc/net/dev; grep kubedrill/pods /proc/mounts; ls /run/kubedrill/pods; ls "$0"`;
+    const traces = () => node.onNode("sh", "-c", list, join(node.launch.directory, "runtime/pods"));
+    expect(await traces()).not.toBe("");
+    await node.removePods();
+    expect(await traces()).toBe("");
+  });
+});

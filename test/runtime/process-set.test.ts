@@ -1,0 +1,40 @@
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { testSurroundings } from "#kit/surroundings.fixtures";
+import { systemClock } from "#kit/system-clock";
+import { ProcTable } from "../../services/container-runtime/processes/proc-table.ts";
+import { ProcessIndex, ProcessSet } from "../../services/container-runtime/processes/process-set.ts";
+import { PsTable } from "../../services/container-runtime/processes/ps-table.ts";
+import { waitFor } from "../support/wait.ts";
+import { processesWith, uniqueSeconds } from "./node.ts";
+
+const TABLES = [
+  { name: "ps", open: () => new PsTable(testSurroundings(systemClock())) },
+  ...(existsSync("/proc/self/stat") ? [{ name: "/proc", open: () => new ProcTable() }] : []),
+];
+
+describe.each(TABLES)("sampled through $name", ({ open }) => {
+  test("a container's processes are found and measured, and go on only when no reason holds them", async () => {
+    const seconds = uniqueSeconds();
+    const index = new ProcessIndex(open());
+    const set = new ProcessSet(index);
+    const script = `sleep ${seconds} & while :; do :; done`;
+    set.addLeader(spawn("sh", ["-c", script], { detached: true, stdio: "ignore" }).pid);
+    onTestFinished(() => set.kill());
+    await waitFor("both to be measured", () => {
+      index.discover();
+      set.sample();
+      return set.size === 2 && set.cpuMs > 0 && set.memoryBytes > 0;
+    });
+
+    const stopped = () => processesWith(seconds).filter(({ state }) => state === "T").length;
+    set.hold("throttled");
+    set.hold("contended");
+    await waitFor("both to stop", () => stopped() === 2);
+    set.release("throttled");
+    expect(stopped()).toBe(2);
+    set.release("contended");
+    expect(stopped()).toBe(0);
+  });
+});
