@@ -1,5 +1,5 @@
 // Which processes make a cluster, and what each is told.
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { NodeConfig } from "#cluster/config";
 import type * as launches from "#cluster/launch";
 import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#cluster/network";
@@ -85,6 +85,7 @@ export class Roster {
       directory: join(this.folder.nodes, node.name),
       imagesDirectory: join(this.launch.distDirectory, "images"),
       busybox: this.launch.busybox,
+      hidden: [dirname(this.folder.path), this.folder.path],
     };
     return [
       this.ours<launches.AgentLaunch>(`node-agent/${node.name}`, { api, bus, node, agent, runtime }, machine),
