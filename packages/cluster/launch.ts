@@ -100,7 +100,7 @@ export type ToComponent =
   | HandedConnection
   | { readonly type: "launch"; readonly launch: Launch }
   | { readonly type: "speed"; readonly history: SpeedHistory }
-  /** To the proxy, without namespaces: all nodes now dead or partitioned. Sent before they are, and after its launch. */
+  /** To the proxy: all nodes that are dead or partitioned. Sent before they are, and to each new proxy. */
   | { readonly type: "cut-off-nodes"; readonly nodes: readonly string[] }
   | { readonly type: "scrape"; readonly id: number }
   | { readonly type: "host-ports"; readonly id: number; readonly ports: Readonly<Record<string, number>> };

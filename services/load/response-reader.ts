@@ -90,9 +90,9 @@ export class ResponseReader {
   }
 
   private afterHeader(line: string): Phase {
-    const [, name, text = ""] = FRAMING_HEADER.exec(line) ?? [];
+    const [, name = "", text = ""] = FRAMING_HEADER.exec(line) ?? [];
     const value = text.trim().toLowerCase();
-    switch (name?.toLowerCase()) {
+    switch (name.toLowerCase()) {
       case "content-length":
         this.length = Number(value);
         return /^\d{1,15}$/.test(value) ? "headers" : "malformed";

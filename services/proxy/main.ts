@@ -30,7 +30,7 @@ runComponent<ProxyLaunch>(async (component) => {
   const caches = { services, slices: informers.of(resources.endpointSlices) };
   const locate = namespaced ? atPodAddress : onLoopback(informers.of(resources.pods));
   const switchboard = new Switchboard(locate, component);
-  component.onCutOffNodes((nodes) => switchboard.setCutOff(nodes));
+  if (!namespaced) component.onCutOffNodes((nodes) => switchboard.setCutOff(nodes));
   await informers.synced();
 
   const servicePorts = namespaced ? undefined : new ServicePorts(new PortPool());

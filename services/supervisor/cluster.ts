@@ -137,6 +137,7 @@ export class Cluster {
   private serveProxy(carry: CarryInward): ServiceDoors {
     const doors = new ServiceDoors(this.pool, carry);
     const proxy = this.components.get("proxy");
+    proxy?.on("state", (state) => state === "running" && this.faults.tellProxy());
     proxy?.on("message", (message) => {
       if (message.type !== "host-ports") return;
       void doors

@@ -12,6 +12,7 @@ const START_PATIENCE = workloadSeconds(10);
 /** Breaks and mends parts of the cluster. Each verb gives the names of the components that it changed. */
 export class Faults {
   private lastChange: Promise<unknown> = Promise.resolve();
+  private readonly deadNodes = new Set<string>();
 
   constructor(
     private readonly components: Components,
@@ -29,6 +30,8 @@ export class Faults {
       });
       const victims = processes.filter(({ state }) => state !== "killed");
       for (const victim of victims) victim.giveUp();
+      for (const { name } of nodes) this.deadNodes.add(name);
+      this.tellProxy();
       await Promise.all(nodes.map((node) => this.site.machineOf(node).powerOff()));
       await Promise.all(victims.map((victim) => victim.kill()));
       return this.record("killed", text, victims);
@@ -38,11 +41,13 @@ export class Faults {
   async start(text: string): Promise<string[]> {
     const started = await this.inTurn(() => {
       // The leader that was killed leads no longer, so this means whichever replica is down.
-      const { processes } = this.resolve(text, (group) =>
+      const { nodes, processes } = this.resolve(text, (group) =>
         this.components.replicasOf(group).map(({ name }) => name),
       );
       const dead = processes.filter(({ state }) => state === "killed");
       for (const component of dead) component.start();
+      for (const { name } of nodes) this.deadNodes.delete(name);
+      this.tellProxy();
       return Promise.resolve(dead);
     });
     const names = this.record("started", text, started);
@@ -57,6 +62,11 @@ export class Faults {
       this.surroundings.clock.sleep(START_PATIENCE, patience.signal),
     ]).finally(() => patience.abort());
     return names;
+  }
+
+  /** Without namespaces a dead node's ports would refuse, so the proxy drops its traffic instead. */
+  tellProxy(): void {
+    this.components.get("proxy")?.send({ type: "cut-off-nodes", nodes: [...this.deadNodes] });
   }
 
   private resolve(

@@ -1,0 +1,94 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { loopbackPortsOf } from "#cluster/loopback-ports";
+import { CONTROL_PLANE_IP } from "#cluster/network";
+import { ISOLATIONS, useCluster } from "../support/cluster.ts";
+import { deployment, isReady, nameOf, pod, service, shellContainer } from "../support/objects.ts";
+import { waitFor } from "../support/wait.ts";
+
+const NS = "shop";
+const BURST = { rate: "200", duration: "500ms" };
+const web = (name, spec = {}) => service(name, { selector: { app: "web" }, ...spec });
+
+describe.each(ISOLATIONS)("Services with isolation %s", (isolation) => {
+  const cluster = useCluster({ isolation });
+  let pods;
+  const get = (name) => cluster.api.get("services", name, NS);
+  const loopbackPort = async (name) => loopbackPortsOf((await get(name)).metadata).get(80);
+  const answers = (port) =>
+    waitFor(`port ${port} to answer`, async () => (await fetch(`http://127.0.0.1:${port}`)).ok);
+  const load = (name, ...flags) => cluster.load(NS, `svc/${name}`, BURST, ...flags);
+
+  beforeAll(async () => {
+    await cluster.apply(
+      NS,
+      deployment("web"),
+      web("sticky", { sessionAffinity: "ClientIP" }),
+      web("public", { type: "LoadBalancer" }),
+      web("peers", { clusterIP: "None" }),
+      service("nobody"),
+      web("web"),
+    );
+    pods = await waitFor("three ready pods", async () => {
+      const ready = (await cluster.api.list("pods", NS, "app=web")).filter(isReady);
+      return ready.length === 3 && ready;
+    });
+    await waitFor(
+      "routes to all of them",
+      async () => Object.keys((await load("web")).requestsByPod).length === 3,
+    );
+  });
+
+  test("load reaches every ready pod, or one with affinity, or none without endpoints", async () => {
+    const spread = await load("web");
+    expect(spread).toMatchObject({ sent: 100, ok: 100 });
+    expect(Object.keys(spread.requestsByPod).sort()).toEqual(pods.map(nameOf).sort());
+    expect(Object.values((await load("sticky")).requestsByPod)).toEqual([100]);
+    expect((await load("nobody")).failuresByCause).toEqual({ "no-endpoint": 100 });
+  });
+
+  test("a LoadBalancer is open on the host, and every published port outlasts the proxy", async () => {
+    expect((await get("public")).status.loadBalancer.ingress).toMatchObject([{ ip: "127.0.0.1" }]);
+    const names = isolation === "none" ? ["public", "web"] : ["public"];
+    const ports = await Promise.all(names.map(loopbackPort));
+    for (const port of ports) await answers(port);
+    await cluster.kubedrill("kill", "proxy");
+    await cluster.kubedrill("start", "proxy");
+    for (const port of ports) await answers(port);
+    expect(await Promise.all(names.map(loopbackPort))).toEqual(ports);
+  });
+
+  if (isolation === "namespaces") {
+    test("a pod finds Services by name and node port, and is refused by one without endpoints", async () => {
+      const { nodePort } = (await get("public")).spec.ports[0];
+      const targets = [
+        "web",
+        `web.${NS}`,
+        "peers:8080",
+        `${CONTROL_PLANE_IP}:${nodePort}`,
+        "nobody",
+        "missing",
+      ];
+      const script = `for to in ${targets.join(" ")}; do busybox wget -qO/dev/null -T 5 $to 2>&1 && echo ok; done; true`;
+      await cluster.apply(NS, pod("client", shellContainer(script), { restartPolicy: "Never" }));
+      await waitFor(
+        "the client",
+        async () => (await cluster.api.get("pods", "client", NS)).status.phase === "Succeeded",
+      );
+      expect((await cluster.kubectl("logs", "-n", NS, "client")).trim().split("\n")).toEqual([
+        ...["ok", "ok", "ok", "ok"],
+        expect.stringContaining("Connection refused"),
+        expect.stringContaining("bad address 'missing'"),
+      ]);
+    });
+  }
+
+  test("requests to a killed node's pods time out, with the API server down too", async () => {
+    const { nodeName } = pods[0].spec;
+    const lost = pods.filter(({ spec }) => spec.nodeName === nodeName).map(nameOf);
+    await cluster.kubedrill("kill", `node/${nodeName}`);
+    await cluster.kubedrill("kill", "api-server");
+    const { failuresByCause, failuresByPod } = await load("web");
+    expect(Object.keys(failuresByCause)).toEqual(["timeout"]);
+    expect(Object.keys(failuresByPod).sort()).toEqual(lost.sort());
+  });
+});
