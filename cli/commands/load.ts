@@ -1,4 +1,5 @@
 import { InvalidArgumentError, type Command } from "commander";
+import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#cluster/load-limits";
 import { UserError } from "#kit/errors";
 import type { LoadPlanInit, LoadProgress } from "#proto/load";
 import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
@@ -6,7 +7,6 @@ import { loadResult, loadSummary, progressLine } from "../output/load-report.ts"
 import { print, printJson, remark } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 
-const HOUR_MS = 3_600_000;
 /** Where progress cannot be redrawn in place, a line comes this often. */
 const PLAIN_PROGRESS_MS = 10_000;
 
@@ -30,9 +30,17 @@ export function addLoad(program: Command): void {
     .command("load")
     .description("send HTTP requests to a Service at a constant rate, whatever its replies do")
     .argument("<target>", "svc/NAME[:PORT][/PATH]", parseLoadTarget)
-    .requiredOption("--rate <per-second>", "requests a second", numberFrom(0.01, 100_000))
-    .requiredOption("--duration <time>", "for how long, such as 90s", durationUpTo(24 * HOUR_MS))
-    .option("--timeout <time>", "when a request counts as failed (default: 5s)", durationUpTo(HOUR_MS / 12))
+    .requiredOption("--rate <per-second>", "requests a second", numberFrom(0.01, MAX_RATE_PER_SECOND))
+    .requiredOption(
+      "--duration <time>",
+      "for how long, such as 90s",
+      durationUpTo(MAX_DURATION_SECONDS * 1000),
+    )
+    .option(
+      "--timeout <time>",
+      "when a request counts as failed (default: 5s)",
+      durationUpTo(MAX_TIMEOUT_SECONDS * 1000),
+    )
     .option("--keep-alive", "reuse connections, each of which stays on its pod")
     .addOption(outputOption())
     .addHelpText("after", examples("load svc/web -n demo --rate 60 --duration 1m"))

@@ -11,6 +11,9 @@ export function loadResult(progress: LoadProgress): object {
     latencyMs: { p50: rounded(latencyMs?.p50), p99: rounded(latencyMs?.p99), max: rounded(latencyMs?.max) },
     failuresByCause,
     requestsByPod,
+    failuresByPod: progress.failuresByPod,
+    responsesByStatus: progress.responsesByStatus,
+    maxLatenessMs: rounded(progress.maxLatenessMs),
     elapsedMs: Math.round(progress.elapsedMs),
     complete: progress.final,
   };

@@ -1,11 +1,9 @@
+import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#cluster/load-limits";
 import { RpcCode, RpcError } from "#kit/rpc";
 import { keyFor } from "#kube/meta";
 import type { LoadPlan } from "#proto/load";
 import { constantRate, type Schedule } from "./schedule.ts";
 
-const MAX_RATE_PER_SECOND = 50_000;
-const MAX_DURATION_SECONDS = 86_400;
-const MAX_TIMEOUT_SECONDS = 120;
 const DEFAULT_TIMEOUT_MS = 5000;
 const MAX_PATH_LENGTH = 8192;
 const MAX_NAME_LENGTH = 63;

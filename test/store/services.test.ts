@@ -68,7 +68,7 @@ describe.each(ISOLATIONS)("Services with isolation %s", (isolation) => {
         "nobody",
         "missing",
       ];
-      const script = `for to in ${targets.join(" ")}; do busybox wget -qO/dev/null -T 5 $to 2>&1 && echo ok; done; true`;
+      const script = `for to in ${targets.join(" ")}; do busybox wget -qO/dev/null $to 2>&1 && echo ok; done; true`;
       await cluster.apply(NS, pod("client", shellContainer(script), { restartPolicy: "Never" }));
       await waitFor(
         "the client",

@@ -1,0 +1,4 @@
+export const MAX_RATE_PER_SECOND = 50_000;
+export const MAX_DURATION_SECONDS = 86_400;
+/** Below the time for which Linux, and the proxy, wait on a silent host. */
+export const MAX_TIMEOUT_SECONDS = 120;

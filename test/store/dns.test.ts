@@ -1,0 +1,26 @@
+import { Resolver } from "node:dns/promises";
+import { expect, test } from "vitest";
+import { formatAddress } from "#cluster/network";
+import { testSurroundings } from "#kit/surroundings.fixtures";
+import { serveDns } from "../../services/proxy/dns/server.ts";
+import { Zone } from "../../services/proxy/dns/zone.ts";
+import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
+import { freeEndpoint } from "./servers.ts";
+
+test("a real resolver reads our answers, over TCP when one is too long for UDP", async () => {
+  const endpoints = Array.from({ length: 200 }, (_, n) => anEndpoint(n));
+  const zone = new Zone(
+    cachesOf(aService("web"), aService("big", { clusterIP: "None" }), aSlice("big", endpoints)),
+  );
+  const address = await freeEndpoint();
+  await serveDns(address, zone, testSurroundings());
+  const resolver = new Resolver();
+  resolver.setServers([formatAddress(address)]);
+
+  const web = "web.default.svc.cluster.local";
+  expect(await resolver.resolve4(web)).toEqual(["10.96.0.5"]);
+  expect(await resolver.resolveSrv(`_http._tcp.${web}`)).toMatchObject([{ name: web, port: 80 }]);
+  expect(new Set(await resolver.resolve4("big.default.svc.cluster.local")).size).toBe(200);
+  await expect(resolver.resolve6(web)).rejects.toMatchObject({ code: "ENODATA" });
+  await expect(resolver.resolve4(`no.${web}`)).rejects.toMatchObject({ code: "ENOTFOUND" });
+});
