@@ -1,12 +1,12 @@
 // What every kind's writes go through, around the kind's own rules.
 import { randomInt, randomUUID } from "node:crypto";
-import { ApiError } from "#kube/api-error";
+
 import { namespaces, type Resource } from "#kube/resources";
 import type { KubeObject, Namespace, ObjectMeta } from "#kube/types";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { validateObjectMeta } from "../kinds/object-meta.ts";
 import { hasSubresource, storedFormOf } from "../registry/registry.ts";
-import { conflict, forbidden, invalidObject, notFound } from "./errors.ts";
+import { badRequest, conflict, forbidden, invalidObject, notFound } from "./errors.ts";
 import type { Editable } from "./input.ts";
 import type { WriteRequest } from "./request.ts";
 import { emptyStatus } from "./views.ts";
@@ -77,7 +77,7 @@ function validate(
 export function admitCreation(request: WriteRequest, object: Editable, context: WriteContext): void {
   const { resource } = request;
   if (object.metadata.resourceVersion) {
-    throw new ApiError(400, "BadRequest", "resourceVersion should not be set on objects to be created");
+    throw badRequest("resourceVersion should not be set on objects to be created");
   }
   Object.assign(object.metadata, {
     uid: randomUUID(),

@@ -2,7 +2,7 @@ import type { Moment } from "#kit/time";
 import { withCondition } from "#kube/conditions";
 import { pods } from "#kube/resources";
 import type { Binding, Pod } from "#kube/types";
-import { invalid, required } from "../kinds/field-errors.ts";
+import { required, unsupported } from "../kinds/field-errors.ts";
 import { checkIntendedFor } from "./admission.ts";
 import { conflict, invalidObject } from "./errors.ts";
 
@@ -15,9 +15,7 @@ export function bind(pod: Pod, { metadata = {}, target }: Binding, now: Moment):
   const { name, deletionTimestamp, annotations } = pod.metadata;
   if (!target.name) throw invalidObject(BINDING, name, [required("target.name")]);
   if ((target.kind ?? "Node") !== "Node") {
-    throw invalidObject(BINDING, name, [
-      invalid("target.kind", target.kind, 'supported values: "Node", "<empty>"'),
-    ]);
+    throw invalidObject(BINDING, name, [unsupported("target.kind", target.kind, ["Node", "<empty>"])]);
   }
   checkIntendedFor(pods, metadata, pod);
   const refuse = (why: string): never => {

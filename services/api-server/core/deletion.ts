@@ -2,15 +2,15 @@
 import { formatTimestamp, type Moment } from "#kit/time";
 import { namespaces } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Namespace, StoredMeta } from "#kube/types";
-import { invalid } from "../kinds/field-errors.ts";
+import { invalid, unsupported } from "../kinds/field-errors.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import { conflict, forbidden, invalidOptions } from "./errors.ts";
 
 const [ORPHAN, FOREGROUND] = ["orphan", "foregroundDeletion"];
 const POLICY_FINALIZERS = new Map([
-  ["Orphan", [ORPHAN]],
   ["Foreground", [FOREGROUND]],
   ["Background", []],
+  ["Orphan", [ORPHAN]],
 ]);
 /** Kubernetes keeps these two's early default. */
 const ORPHANS_BY_DEFAULT = new Set(["replicationcontrollers", "jobs.batch"]);
@@ -20,11 +20,16 @@ const MAX_GRACE_SECONDS = 100 * 365 * 86_400;
 
 export function checkDeleteOptions({ propagationPolicy: policy, orphanDependents }: DeleteOptions): void {
   if (policy === undefined) return;
-  const refuse = (why: string): never => {
+  if (orphanDependents !== undefined) {
+    const why = "orphanDependents and deletionPropagation cannot be both set";
     throw invalidOptions("DeleteOptions", invalid("propagationPolicy", policy, why));
-  };
-  if (orphanDependents !== undefined) refuse("orphanDependents and deletionPropagation cannot be both set");
-  if (!POLICY_FINALIZERS.has(policy)) refuse('supported values: "Foreground", "Background", "Orphan", "nil"');
+  }
+  if (!POLICY_FINALIZERS.has(policy)) {
+    throw invalidOptions(
+      "DeleteOptions",
+      unsupported("propagationPolicy", policy, [...POLICY_FINALIZERS.keys(), "nil"]),
+    );
+  }
 }
 
 function checkAllowed(

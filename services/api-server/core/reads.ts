@@ -1,7 +1,7 @@
 import { ApiError } from "#kube/api-error";
 import { keyFor } from "#kube/meta";
 import type { KubeObject } from "#kube/types";
-import { forbidden, invalid, type FieldError } from "../kinds/field-errors.ts";
+import { forbidden, unsupported, type FieldError } from "../kinds/field-errors.ts";
 import { storedFormOf } from "../registry/registry.ts";
 import type { Collection } from "../storage/collection.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
@@ -16,7 +16,7 @@ export type Computed = (selection: Selection) => KubeObject[];
 
 function parseRevision(resourceVersion = ""): number {
   if (/^\d{0,15}$/.test(resourceVersion)) return Number(resourceVersion);
-  throw invalidOptions("ListOptions", invalid("resourceVersion", resourceVersion, "must be a whole number"));
+  throw badRequest(`invalid resource version: ${JSON.stringify(resourceVersion)} is not a whole number`);
 }
 
 function listOptionsError(request: ListRequest, watching: boolean): FieldError | undefined {
@@ -37,7 +37,7 @@ function listOptionsError(request: ListRequest, watching: boolean): FieldError |
   }
   return match === "Exact" || match === "NotOlderThan"
     ? undefined
-    : invalid("resourceVersionMatch", match, 'supported values: "Exact", "NotOlderThan", ""');
+    : unsupported("resourceVersionMatch", match, ["Exact", "NotOlderThan", ""]);
 }
 
 function checkListOptions(request: ListRequest, watching: boolean): void {

@@ -46,7 +46,13 @@ export function selectionOf(request: ListRequest): Selection {
   const readers = new Map(Object.entries({ ...resource.rules.selectableFields, ...METADATA_FIELDS }));
   const tests = terms.map(({ field, value, equal }) => {
     const read = readers.get(field);
-    if (!read) throw badRequest(`field label not supported: ${field}`);
+    if (!read) {
+      throw badRequest(
+        resource.rules.selectableFields
+          ? `field label not supported: ${field}`
+          : `"${field}" is not a known field selector: only "metadata.name", "metadata.namespace"`,
+      );
+    }
     return (object: KubeObject): boolean => (read(object) === value) === equal;
   });
   const required = (field: string): string | undefined =>

@@ -49,7 +49,7 @@ const DELETE_OPTIONS = {
 };
 
 function success(code: number, revision: number, details?: StatusDetails): Answer {
-  const status: Status = { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success", details, code };
+  const status: Status = { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success", details };
   return { code, revision, json: toJson(status) };
 }
 

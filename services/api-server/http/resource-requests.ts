@@ -3,7 +3,7 @@ import { isJsonObject } from "../codec/json.ts";
 import type { ApiVerb, Core } from "../core/core.ts";
 import { invalidOptions, notImplemented } from "../core/errors.ts";
 import type { FieldValidation, ListRequest, Target, WriteRequest } from "../core/request.ts";
-import { invalid } from "../kinds/field-errors.ts";
+import { unsupported } from "../kinds/field-errors.ts";
 import type { Exchange } from "./exchange.ts";
 import { streamLogs } from "./pod-logs.ts";
 import { negotiate, Presenter } from "./presentation.ts";
@@ -17,6 +17,13 @@ type StreamHandler = (exchange: Exchange, target: Target, core: Core, context: H
 
 /** Subresources that are a stream of bytes, not an object. */
 const STREAMS = new Map<string, StreamHandler>([["log", streamLogs]]);
+
+const OPTIONS_KINDS: Readonly<Record<string, string>> = {
+  POST: "CreateOptions",
+  PUT: "UpdateOptions",
+  PATCH: "PatchOptions",
+  DELETE: "DeleteOptions",
+};
 
 const FIELD_VALIDATIONS: readonly FieldValidation[] = ["Ignore", "Strict", "Warn"];
 
@@ -35,8 +42,7 @@ function choice<T extends string>(exchange: Exchange, name: string, choices: rea
   const text = exchange.text(name);
   const chosen = choices.find((each) => each === text);
   if (text === chosen) return chosen;
-  const supported = choices.map((each) => `"${each}"`).join(", ");
-  throw invalidOptions("WriteOptions", invalid(name, text, `supported values: ${supported}`));
+  throw invalidOptions(OPTIONS_KINDS[exchange.request.method ?? ""] ?? "", unsupported(name, text, choices));
 }
 
 async function writeRequest(exchange: Exchange, target: Target): Promise<WriteRequest> {
@@ -61,13 +67,16 @@ async function deleteRequest(exchange: Exchange, target: Target): Promise<WriteR
   return { ...request, body: isJsonObject(body) ? { ...inQuery, ...body } : body };
 }
 
-async function write(exchange: Exchange, verb: ApiVerb, target: Target, { writes }: Core): Promise<void> {
+async function write(
+  exchange: Exchange,
+  verb: "create" | "update" | "patch" | "delete",
+  target: Target,
+  { writes }: Core,
+): Promise<void> {
   const { mediaType: patchType } = exchange;
   if (patchType.startsWith("application/apply-patch")) throw notImplemented("server-side apply");
   const request = await (verb === "delete" ? deleteRequest : writeRequest)(exchange, target);
-  const { code, json } = await (verb === "patch"
-    ? writes.patch({ ...request, patchType })
-    : writes[verb as "create" | "update" | "delete"](request));
+  const { code, json } = await writes[verb](verb === "patch" ? { ...request, patchType } : request);
   exchange.send(code, json);
 }
 

@@ -7,6 +7,15 @@ import { cloneJson, isJsonObject } from "../codec/json.ts";
 const MAX_OPERATIONS = 10_000;
 const OPERATIONS = new Set<unknown>(["add", "remove", "replace", "move", "copy", "test"]);
 
+/** Unlike the RFC, Kubernetes lets `replace` add a member that an object lacks. */
+function lenient(operation: Operation, document: unknown): Operation {
+  if (operation.op !== "replace" || !operation.path) return operation;
+  const parentPath = operation.path.slice(0, operation.path.lastIndexOf("/"));
+  return isJsonObject(jsonPatch.getValueByPointer(document, parentPath))
+    ? { ...operation, op: "add" }
+    : operation;
+}
+
 /** RFC 6902. Changes neither argument. */
 export function applyJsonPatch(original: unknown, patch: unknown): unknown {
   if (!Array.isArray(patch) || !patch.every((step) => isJsonObject(step) && OPERATIONS.has(step.op))) {
@@ -25,9 +34,9 @@ export function applyJsonPatch(original: unknown, patch: unknown): unknown {
         copiedBytes += JSON.stringify(document).length;
         if (copiedBytes > 4 * MAX_BODY_BYTES) throw new Error("the patch copies too much");
       }
-      document = jsonPatch.applyOperation(document, operation, true).newDocument;
+      document = jsonPatch.applyOperation(document, lenient(operation, document), true).newDocument;
     } catch (error) {
-      const [reason] = messageOf(error).split("\n");
+      const [reason] = error instanceof TypeError ? ["there is no such path"] : messageOf(error).split("\n");
       const message = `operation ${index} of the JSON patch (${operation.op} ${JSON.stringify(operation.path)}) failed: ${reason}`;
       throw new ApiError(422, "Invalid", message);
     }

@@ -1,0 +1,17 @@
+import { keyOf } from "#kube/meta";
+import { Collection } from "./collection.ts";
+import { entryOf, storedValue } from "./entry.ts";
+
+/** Collections that share one run of revisions, as the cache's do. */
+export function testCache() {
+  const collections = new Map();
+  const cache = {
+    revision: 0,
+    collection: (id) => collections.get(id) ?? collections.set(id, new Collection(0)).get(id),
+    refresh: async () => {},
+    put: ({ id }, object) =>
+      cache.collection(id).put(entryOf(keyOf(object), storedValue(object), ++cache.revision), 1),
+    remove: ({ id }, object) => cache.collection(id).remove(keyOf(object), ++cache.revision, 1),
+  };
+  return cache;
+}
