@@ -39,7 +39,7 @@ export class Clock {
   }
 
   after(duration: Duration, callback: () => void): Timer {
-    if (duration.kind === "workload" && duration.ms <= LONGEST_TIMER_MS) {
+    if (duration.kind === "workload" && !duration.rival && duration.ms <= LONGEST_TIMER_MS) {
       return this.source.setTimer(duration.ms, callback);
     }
     const since = this.now();

@@ -11,7 +11,10 @@ export interface WorkloadDuration {
   readonly ms: number;
 }
 
-export type Duration = ClusterDuration | WorkloadDuration;
+export type Duration = (ClusterDuration | WorkloadDuration) & {
+  /** A wait of the other kind, which a change of speed could make end first. Set by `Moment.soonest`. */
+  readonly rival?: Duration;
+};
 
 export function clusterSeconds(seconds: number, { floorSeconds = 0 } = {}): ClusterDuration {
   return { kind: "cluster", ms: seconds * 1000, floorMs: Math.min(floorSeconds, seconds) * 1000 };
@@ -71,6 +74,10 @@ export class Moment {
 
   /** What is left of a wait. Its `ms` is above zero exactly while the wait goes on. */
   remaining(duration: Duration, { since }: { readonly since: Instant }): Duration {
+    if (duration.rival) {
+      const [own, rival] = [withoutRival(duration), duration.rival];
+      return this.race(this.remaining(own, { since }), this.remaining(rival, { since }));
+    }
     const realMs = this.epochMs - epochMsOf(since);
     if (duration.kind === "workload") return workloadMs(Math.max(0, duration.ms - realMs));
     const floorMs = duration.floorMs > 0 ? Math.max(0, duration.floorMs - realMs) : 0;
@@ -84,11 +91,24 @@ export class Moment {
 
   /** How long a wait that starts now takes, if the speed stays as it is. */
   realMs(duration: Duration): number {
-    return duration.kind === "workload" ? duration.ms : Math.max(duration.ms / this.speed, duration.floorMs);
+    const ownMs =
+      duration.kind === "workload" ? duration.ms : Math.max(duration.ms / this.speed, duration.floorMs);
+    return duration.rival ? Math.min(ownMs, this.realMs(duration.rival)) : ownMs;
   }
 
-  /** The wait that ends first. */
+  /** The wait that ends first, even if the speed changes meanwhile. */
   soonest(...durations: readonly (Duration | undefined)[]): Duration | undefined {
-    return durations.reduce((a, b) => (!a || (b && this.realMs(b) < this.realMs(a)) ? b : a), undefined);
+    const [first, ...later] = durations
+      .flatMap((duration) => [duration && withoutRival(duration), duration?.rival])
+      .filter((duration) => duration !== undefined)
+      .sort((a, b) => this.realMs(a) - this.realMs(b));
+    const rival = later.find(({ kind }) => kind !== first?.kind);
+    return first && rival ? { ...first, rival } : first;
+  }
+
+  private race(a: Duration, b: Duration): Duration {
+    return this.realMs(a) <= this.realMs(b) ? { ...a, rival: b } : { ...b, rival: a };
   }
 }
+
+const withoutRival = ({ rival, ...own }: Duration): Duration => own;
