@@ -23,6 +23,8 @@ export interface MailboxOptions {
 export class Mailbox {
   /** From key to when its oldest unhandled change was stored; Infinity if no change caused it. */
   private readonly waiting = new Map<string, number>();
+  /** Kept, and never read past its end: a new iterator would step over every key deleted so far. */
+  private readonly line = this.waiting.entries();
   private readonly running = new Set<string>();
   /** Keys that came in while running, or that failed, with the same time. */
   private readonly held = new Map<string, number>();
@@ -70,7 +72,7 @@ export class Mailbox {
       this.addedWhileRunning.add(key);
       return;
     }
-    if (this.waiting.size >= MAX_WAITING_KEYS) throw new Error(`the ${this.options.name} mailbox is full`);
+    if (this.waiting.size >= MAX_WAITING_KEYS) return this.overflow();
     this.held.delete(key);
     this.waiting.set(key, oldestMs);
     this.queuePump();
@@ -89,7 +91,16 @@ export class Mailbox {
   stop(): void {
     this.stopped = true;
     this.waiting.clear();
+    this.depth.set(0);
     for (const timer of this.wakeUps.values()) timer.cancel();
+  }
+
+  /** Throws from a timer: the caller is often an informer, which would log the error and carry on. */
+  private overflow(): void {
+    this.stop();
+    this.surroundings.clock.after(workloadMs(0), () => {
+      throw new Error(`the ${this.options.name} mailbox is full`);
+    });
   }
 
   /** Waits for the caller's turn to end, so that one feed message's changes are all in the cache. */
@@ -98,8 +109,8 @@ export class Mailbox {
     this.pumpQueued = true;
     queueMicrotask(() => {
       this.pumpQueued = false;
-      for (const [key, storedAtMs] of this.waiting) {
-        if (this.running.size >= (this.options.workers ?? 32)) break;
+      while (this.waiting.size > 0 && this.running.size < (this.options.workers ?? 32)) {
+        const [key, storedAtMs] = this.line.next().value as [string, number];
         this.waiting.delete(key);
         void this.pass(key, storedAtMs);
       }
