@@ -32,21 +32,27 @@ export class Candidate {
       if (outcome === "taken") onStandby();
       await this.surroundings.clock.sleep(RETRY_PERIOD);
     }
-    return { lease: this.lease, holder: this.identity, term: this.seen?.lease.spec.leaseTransitions ?? 0 };
+    return { lease: this.lease, holder: this.identity, term: this.term };
   }
 
   /** Renews the Lease, and resolves once it is lost. */
   async hold(): Promise<void> {
     const { clock } = this.surroundings;
+    const { term } = this;
     const renew = async (signal: AbortSignal): Promise<boolean> => {
       for (;;) {
         const outcome = await this.attempt();
-        if (outcome !== "failed") return outcome === "held";
+        // A Lease that someone deleted or emptied comes back with another term, which fences our writes.
+        if (outcome !== "failed") return outcome === "held" && this.term === term;
         await clock.sleep(RETRY_PERIOD, signal);
       }
     };
     do await clock.sleep(RETRY_PERIOD);
     while (await clock.within(RENEW_DEADLINE, renew).catch(() => false));
+  }
+
+  private get term(): number {
+    return this.seen?.lease.spec.leaseTransitions ?? 0;
   }
 
   private async attempt(): Promise<"held" | "taken" | "failed"> {
