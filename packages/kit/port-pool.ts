@@ -25,16 +25,19 @@ async function isUnused(port: number): Promise<boolean> {
  * A pool claims a block by holding its first port, which every other kubedrill process respects.
  */
 export class PortPool {
-  private readonly free: number[] = [];
+  private readonly free = new Set<number>();
   private readonly claims: Server[] = [];
+  /** Shared, so that a burst of takers does not claim a block each. */
+  private claiming: Promise<void> | undefined;
 
   async take(): Promise<number> {
     for (;;) {
-      const port = this.free.shift();
+      const [port] = this.free;
       if (port === undefined) {
-        await this.claimBlock();
+        await (this.claiming ??= this.claimBlock().finally(() => (this.claiming = undefined)));
         continue;
       }
+      this.free.delete(port);
       if (await isUnused(port)) return port;
     }
   }
@@ -43,19 +46,17 @@ export class PortPool {
   async retake(port: number): Promise<boolean> {
     const block = Math.floor((port - FIRST_PORT) / BLOCK_SIZE);
     if (block < 0 || block >= BLOCKS) return false;
-    if (!this.free.includes(port)) await this.claim(block);
-    const at = this.free.indexOf(port);
-    if (at < 0) return false;
-    this.free.splice(at, 1);
-    return isUnused(port);
+    if (!this.free.has(port)) await this.claim(block);
+    return this.free.delete(port) && isUnused(port);
   }
 
   /** It goes to the back of the queue, so that a stale route does not reach its next user soon. */
   release(port: number): void {
-    this.free.push(port);
+    this.free.add(port);
   }
 
   close(): void {
+    this.free.clear();
     for (const claim of this.claims.splice(0)) claim.close();
   }
 
@@ -64,7 +65,7 @@ export class PortPool {
     const claim = await tryListen(first);
     if (!claim) return false;
     this.claims.push(claim);
-    for (let port = first + 1; port < first + BLOCK_SIZE; port++) this.free.push(port);
+    for (let port = first + 1; port < first + BLOCK_SIZE; port++) this.free.add(port);
     return true;
   }
 
