@@ -55,6 +55,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
 
   receive(message: FeedMessage): void {
     const { incarnation, previousRevision, changes } = message;
+    if (this.stopped) return;
     if (this.catchingUp) {
       if (this.held.length < MAX_HELD_MESSAGES) this.held.push(message);
       return;
@@ -141,6 +142,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
     const listed = this.incarnation !== undefined;
     const replay = listed ? await this.source.replay(this.revision, fresh) : undefined;
     const answer = replay ?? (await this.source.snapshot());
+    if (this.stopped) return;
     if (answer.revision < this.revision) throw new Error("the server is behind this cache");
     if (replay) this.applyChanges(replay.changes);
     else this.replaceAll(answer.changes);

@@ -38,7 +38,12 @@ export function podAmounts(spec: PodSpec, side: "requests" | "limits", unstated:
   }
   const running = lastingContainers(spec).map(({ resources }) => of(resources?.[side]));
   const containers = maxAmounts(running.reduce(addAmounts, {}), initPeak);
-  return addAmounts({ ...containers, ...amountsOf(spec.resources?.[side]) }, amountsOf(spec.overhead));
+  const total = { ...containers, ...amountsOf(spec.resources?.[side]) };
+  // Overhead raises a limit, but gives none to a pod that is unlimited.
+  const overhead = Object.entries(amountsOf(spec.overhead)).filter(
+    ([name]) => side === "requests" || total[name],
+  );
+  return addAmounts(total, Object.fromEntries(overhead));
 }
 
 export const podRequests = (spec: PodSpec): Amounts => podAmounts(spec, "requests");
