@@ -17,7 +17,7 @@ export function scratchFolder() {
   return { path, remove: () => rmSync(path, { recursive: true, force: true }) };
 }
 
-function running(child, endpoint) {
+export function running(child, endpoint) {
   const exited = once(child, "exit");
   const rpc = new RpcClient(endpoint);
   const kill = async () => {
@@ -25,7 +25,7 @@ function running(child, endpoint) {
     await exited;
     rpc.close();
   };
-  return { rpc, endpoint, kill };
+  return { rpc, endpoint, child, kill };
 }
 
 export const freeEndpoint = async (token = "secret") => ({ host, port: await ports.take(), token });
@@ -52,8 +52,8 @@ export async function startStore(directory, { fileBlocks = undefined } = {}) {
   return startService("etcd-store", store, { store, directory }, limited);
 }
 
-export async function startEtcd(program, directory) {
-  const endpoint = await freeEndpoint("");
+export async function startEtcd(program, directory, at = undefined) {
+  const endpoint = at ?? (await freeEndpoint(""));
   const [client, peer] = [endpoint.port, await ports.take()].map((port) => `http://${host}:${port}`);
   const flags = {
     "data-dir": directory,

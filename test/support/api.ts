@@ -43,6 +43,7 @@ export function apiClient(kubeconfig) {
   }
 
   return {
+    open,
     send,
     /** Undefined if there is no such object. */
     get: (plural, name, namespace) => read(pathOf(plural, namespace, name)),

@@ -2,12 +2,16 @@ import { keyOf } from "#kube/meta";
 import { Collection } from "./collection.ts";
 import { entryOf, storedValue } from "./entry.ts";
 
+function rethrow(error) {
+  throw error;
+}
+
 /** Collections that share one run of revisions, as the cache's do. */
 export function testCache() {
   const collections = new Map();
   const cache = {
     revision: 0,
-    collection: (id) => collections.get(id) ?? collections.set(id, new Collection(0)).get(id),
+    collection: (id) => collections.get(id) ?? collections.set(id, new Collection(0, rethrow)).get(id),
     refresh: async () => {},
     put: ({ id }, object) =>
       cache.collection(id).put(entryOf(keyOf(object), storedValue(object), ++cache.revision), 1),

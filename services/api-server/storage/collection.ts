@@ -51,7 +51,7 @@ export class Collection {
   /** `historyStart`: the history holds every change after this revision. */
   constructor(
     public historyStart: number,
-    onListenerError?: (error: unknown, key: string) => void,
+    private readonly onListenerError: (error: unknown, key: string) => void,
   ) {
     this.objects = new ObjectCache(onListenerError);
     this.inNamespace = this.objects.index(({ metadata }) => metadata.namespace);
@@ -125,7 +125,13 @@ export class Collection {
     this.history.push(change);
     this.historyBytes += change.entry.json.length;
     if (this.historyBytes > MAX_HISTORY_BYTES) this.forget(Math.ceil(this.history.length / 4));
-    for (const watcher of this.watchers) watcher(change);
+    for (const watcher of this.watchers) {
+      try {
+        watcher(change);
+      } catch (error) {
+        this.onListenerError(error, change.entry.key);
+      }
+    }
     return change;
   }
 

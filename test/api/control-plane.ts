@@ -1,0 +1,121 @@
+import { spawn } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { pino } from "pino";
+import { Registry } from "prom-client";
+import { afterAll, beforeAll } from "vitest";
+import { connect } from "#kit/connection";
+import { systemClock } from "#kit/system-clock";
+import { provideTool } from "#toolbox/provide";
+import { makeCertificate } from "../../cli/cluster/certificate.ts";
+import { kubeconfigFor } from "../../services/supervisor/kubeconfig.ts";
+import { natsConfigFor } from "../../services/supervisor/roster.ts";
+import { freeEndpoint, running, scratchFolder, startEtcd, startService } from "../store/servers.ts";
+import { apiClient } from "../support/api.ts";
+
+export const AGENT_TOKEN = "agents";
+
+/** The API server with its store and bus, and no controller to act on what a test stores. */
+class ControlPlane {
+  surroundings = { clock: systemClock(), log: pino({ level: "silent" }), metrics: new Registry() };
+  /** By name: `store`, `bus` and `server`. */
+  processes = {};
+  connections = [];
+
+  constructor(storeKind) {
+    this.storeKind = storeKind;
+  }
+
+  async up() {
+    this.folder = scratchFolder();
+    const [api, bus, https] = [await freeEndpoint(), await freeEndpoint(), await freeEndpoint("user")];
+    const store = await freeEndpoint(this.storeKind === "etcd" ? "" : "store");
+    const tls = await makeCertificate(this.surroundings.clock.now());
+    const cluster = { metricsResolutionMs: 15_000 };
+    this.launch = { api, bus, https, store, tls, cluster, agentToken: AGENT_TOKEN };
+
+    const kubeconfig = join(this.folder.path, "kubeconfig");
+    const url = `https://${https.host}:${https.port}`;
+    writeFileSync(kubeconfig, kubeconfigFor({ clusterName: "test", url, ...tls, token: https.token }));
+    this.http = apiClient(kubeconfig);
+    await Promise.all(["store", "bus", "server"].map((name) => this.start(name)));
+  }
+
+  async start(name) {
+    const { store, bus, api } = this.launch;
+    const directory = join(this.folder.path, "store");
+    const starters = {
+      server: () => startService("api-server", api, this.launch),
+      store: async () =>
+        this.storeKind === "etcd"
+          ? startEtcd(await provideTool("etcd"), directory, store)
+          : startService("etcd-store", store, { store, directory }),
+      bus: async () => {
+        const config = join(this.folder.path, "nats.conf");
+        writeFileSync(config, natsConfigFor(bus));
+        return running(
+          spawn(await provideTool("nats-server"), ["--config", config], { stdio: "ignore" }),
+          bus,
+        );
+      },
+    };
+    this.processes[name] = await starters[name]();
+  }
+
+  /** As a component does. */
+  connect() {
+    const connection = connect({ ...this.surroundings, launch: this.launch }, "test");
+    this.connections.push(connection);
+    return connection;
+  }
+
+  /** Gives `{ status, headers, body }`, with JSON both ways. */
+  async call(method, path, content, headers = {}) {
+    const body = content === undefined ? "" : typeof content === "string" ? content : JSON.stringify(content);
+    const length = { "content-length": Buffer.byteLength(body) };
+    const response = await this.http.send(path, { method, body, headers: { ...length, ...headers } });
+    const isJson = response.headers["content-type"].startsWith("application/json");
+    return { ...response, body: isJson ? JSON.parse(response.body) : response.body };
+  }
+
+  patch(path, patch, type = "merge") {
+    return this.call("PATCH", path, patch, { "content-type": `application/${type}-patch+json` });
+  }
+
+  /** The first `count` events of a watch. It is open by the time that `meanwhile` runs. */
+  async watch(path, count, meanwhile = async () => {}, headers = {}) {
+    const response = await this.http.open(path, { headers });
+    await meanwhile();
+    const events = [];
+    for await (const line of createInterface({ input: response })) {
+      if (events.push(JSON.parse(line)) === count) break;
+    }
+    response.on("error", () => {}).destroy();
+    return events;
+  }
+
+  /** Creates it, and gives the path that its core resources are under. */
+  async namespace(name) {
+    const { status, body } = await this.call("POST", "/api/v1/namespaces", { metadata: { name } });
+    if (status !== 201) throw new Error(body.message);
+    return `/api/v1/namespaces/${name}`;
+  }
+
+  async down() {
+    for (const { informers, bus } of this.connections) {
+      informers.stop();
+      await bus.close();
+    }
+    await Promise.all(Object.values(this.processes).map(({ kill }) => kill()));
+    this.folder.remove();
+  }
+}
+
+/** `storeKind` is `etcd-store` or `etcd`. */
+export function useControlPlane(storeKind = "etcd-store") {
+  const plane = new ControlPlane(storeKind);
+  beforeAll(() => plane.up());
+  afterAll(() => plane.down());
+  return plane;
+}

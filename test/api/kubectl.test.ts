@@ -1,0 +1,69 @@
+import { expect, test } from "vitest";
+import { useCluster } from "../support/cluster.ts";
+import { deployment, envOf, pod, shellContainer, webContainer } from "../support/objects.ts";
+import { waitFor } from "../support/wait.ts";
+
+const cluster = useCluster({}, "--nodes", 1, "--speed", 15);
+
+test("the imperative commands drive a Deployment from creation to deletion", async () => {
+  const kubectl = (line) => cluster.kubectl("-n", "shop", ...line.split(" "));
+  await kubectl("create namespace shop");
+  await kubectl("create deployment web --image=kubedrill/app:1 --port=8080");
+  await kubectl("expose deployment web --port=80 --target-port=8080");
+  await kubectl("scale deployment web --current-replicas=1 --replicas=2");
+  await kubectl("set image deployment/web app=kubedrill/app:2");
+  expect(await kubectl("rollout status deployment/web --timeout=60s")).toContain("successfully rolled out");
+  await kubectl("wait deployment/web --for=condition=Available --timeout=60s");
+
+  expect(await kubectl("get all -o wide")).toMatch(
+    /deployment.apps\/web +2\/2 +2 +2 .* kubedrill\/app:2 +app=web/,
+  );
+  expect(await kubectl("describe deployment web")).toContain("Scaled up replica set");
+  expect(await kubectl("describe node node-1")).toMatch(/shop +web-/);
+  await waitFor("pod metrics", async () => /web-\S+ +\d+m +\d+Mi/.test(await kubectl("top pods -l app=web")));
+  expect(await kubectl("top nodes")).toMatch(/node-1 +\d+m +\d+% +\d+Mi/);
+
+  await kubectl("delete deployment web --cascade=foreground --timeout=60s");
+  expect(await kubectl("get replicasets,pods -o name")).toBe("");
+});
+
+test("apply changes only what changed, and refuses a mistyped field", async () => {
+  const web = (variables) =>
+    deployment("web", { replicas: 0, container: webContainer({ env: envOf(variables) }) });
+  await cluster.apply("applied", web({ A: 1, B: 2 }));
+  const apply = (object) =>
+    cluster.tryKubectl("apply", "-n", "applied", "-f", "-", { input: JSON.stringify(object) });
+  expect(await apply(web({ A: 1, B: 2 }))).toEqual({
+    code: 0,
+    stdout: "deployment.apps/web unchanged\n",
+    stderr: "",
+  });
+
+  expect((await apply({ apiVersion: "v1", kind: "List", items: [web({ C: 3, A: 1 })] })).stderr).toBe("");
+  const { spec } = await cluster.api.get("deployments", "web", "applied");
+  expect(spec.template.spec.containers[0].env).toEqual(envOf({ C: 3, A: 1 }));
+
+  const { stderr } = await apply(pod("typo", webContainer({ readinessProbe: { httpget: { port: 80 } } })));
+  expect(stderr).toContain(
+    'strict decoding error: unknown field "spec.containers[0].readinessProbe.httpget"',
+  );
+});
+
+test("logs shows what a container wrote", async () => {
+  await cluster.apply("logs", pod("talker", shellContainer("echo one; echo two; sleep 600")));
+  await cluster.kubectl("wait", "-n", "logs", "pod/talker", "--for=condition=Ready", "--timeout=60s");
+  await waitFor(
+    "the last line",
+    async () => (await cluster.kubectl("logs", "-n", "logs", "talker", "--tail=1")) === "two\n",
+  );
+});
+
+test("explain and auth can-i answer, and what is not served yet says so", async () => {
+  expect(await cluster.kubectl("explain", "deployment.spec.strategy")).toContain(
+    "enum: Recreate, RollingUpdate",
+  );
+  expect(await cluster.kubectl("auth", "can-i", "delete", "pods")).toBe("yes\n");
+  const input = JSON.stringify(deployment("web"));
+  const { stderr } = await cluster.tryKubectl("apply", "--server-side", "-f", "-", { input });
+  expect(stderr).toContain("kubedrill does not support server-side apply");
+});
