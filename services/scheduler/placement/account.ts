@@ -11,6 +11,8 @@ export interface Account {
 }
 
 function scoresOf({ nodeName, ranking: { nodes, totals, byPlugin } }: Placed): Account["scores"] {
+  // The only node that fits is not scored.
+  if (nodes.length === 1) return undefined;
   const left = [...totals];
   const scores: Record<string, Record<string, number>> = {};
   let index = nodes.findIndex(({ name }) => name === nodeName);
