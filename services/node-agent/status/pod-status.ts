@@ -75,7 +75,9 @@ export function podStatusOf(
 export function mergeStatus(stored: PodStatus, own: PodStatus): PodStatus {
   if (!own.conditions) return { ...stored, ...own };
   const foreign = stored.conditions?.filter(({ type }) => !findCondition(own.conditions, type)) ?? [];
-  return { ...stored, ...own, conditions: [...foreign, ...own.conditions] };
+  // The scheduler leaves its nomination behind on a pod that it has bound.
+  const { nominatedNodeName, ...kept } = stored;
+  return { ...kept, ...own, conditions: [...foreign, ...own.conditions] };
 }
 
 /** A pod is finished only once nothing of it runs. Sidecars have no say in how it ended. */
