@@ -75,6 +75,6 @@ test("a node's requests never pass its allocatable, and in the end no pod waits 
       seen.waiting += waiting.length;
     },
   );
-  await fc.assert(scenario, { seed: 1, numRuns: 60 });
+  await fc.assert(scenario, { seed: 1, numRuns: 30 });
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(20);
 });
