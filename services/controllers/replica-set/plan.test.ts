@@ -41,6 +41,10 @@ describe("the count", () => {
     expect([created(decision).length, deleted(decision).length]).toEqual([creates, deletes]);
   });
 
+  test("only the first 25 pods of a pass get an event", () => {
+    expect(stepsOfType(plan(aSet({ replicas: 100 }), []), "event")).toHaveLength(25);
+  });
+
   test("a ReplicationController selects by its plain map", () => {
     const set = storedObject(replicationControllers, "web", {
       spec: { replicas: 1, selector: { app: "web" }, template },

@@ -1,11 +1,17 @@
 // Creating, deleting and counting pods, for every kind of workload.
-import { normal, warning } from "#kit/event-recorder";
+import { normal, warning, type EventNote } from "#kit/event-recorder";
 import { workloadSeconds, type Duration, type Moment } from "#kit/time";
 import { findCondition, withCondition } from "#kube/conditions";
 import { controlledBy } from "#kube/meta";
 import { pods } from "#kube/resources";
 import type { Draft, KubeObject, Pod, PodStatus, PodTemplateSpec } from "#kube/types";
 import { create, event, inOrder, remove, together, type Action } from "./actions.ts";
+
+/** Kubernetes' burst of events for one object. An event for each of a thousand pods would double the writes. */
+const MAX_ANNOUNCED = 25;
+
+const announce = (owner: KubeObject, position: number, note: EventNote): Action[] =>
+  position < MAX_ANNOUNCED ? [event(owner, note)] : [];
 
 export function podFromTemplate(owner: KubeObject, { metadata = {}, spec }: PodTemplateSpec): Draft<Pod> {
   const { namespace, name } = owner.metadata;
@@ -19,9 +25,9 @@ export function podFromTemplate(owner: KubeObject, { metadata = {}, spec }: PodT
 
 /** In batches of 1, 2, 4 and so on, so that pods which are all refused cost one request. */
 export function createPods(owner: KubeObject, drafts: readonly Draft<Pod>[]): Action {
-  const creations = drafts.map((draft): Action => ({
+  const creations = drafts.map((draft, i): Action => ({
     ...create(pods, draft),
-    onDone: ({ metadata }) => [event(owner, normal("SuccessfulCreate", `Created pod: ${metadata.name}`))],
+    onDone: ({ metadata }) => announce(owner, i, normal("SuccessfulCreate", `Created pod: ${metadata.name}`)),
     onRefused: (message) => [event(owner, warning("FailedCreate", `Error creating: ${message}`))],
   }));
   const batches: Action[] = [];
@@ -30,9 +36,9 @@ export function createPods(owner: KubeObject, drafts: readonly Draft<Pod>[]): Ac
 }
 
 export function deletePods(owner: KubeObject, doomed: readonly Pod[]): Action {
-  const deletions = doomed.map((pod): Action => ({
+  const deletions = doomed.map((pod, i): Action => ({
     ...remove(pods, pod),
-    onDone: () => [event(owner, normal("SuccessfulDelete", `Deleted pod: ${pod.metadata.name}`))],
+    onDone: () => announce(owner, i, normal("SuccessfulDelete", `Deleted pod: ${pod.metadata.name}`)),
     onRefused: (message) => [event(owner, warning("FailedDelete", `Error deleting: ${message}`))],
   }));
   return inOrder(together(deletions));
