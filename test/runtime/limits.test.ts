@@ -67,12 +67,14 @@ describe.each(MODES)("with isolation %s", (mode) => {
 
   test("a process that someone stops while it is throttled stays stopped", async () => {
     const mark = uniqueSeconds();
-    const container = await node.run(`${BUSY} #${mark}`, { resources: { cpuLimitMillis: 50 } });
+    // This limit keeps it stopped for seconds, so our signal cannot cross one of the runtime's.
+    const container = await node.run(`${BUSY} #${mark}`, { resources: { cpuLimitMillis: 1 } });
     const { pid } = await waitFor("throttling", () => processesWith(mark).find(({ state }) => state === "T"));
     process.kill(pid, "SIGSTOP");
+    await node.call("updateResources", { id: container.id, resources: {} });
     const before = await node.usage(container);
     const [after] = await usageAfter(before, 1500, [container]);
-    expect(after.cpuSeconds - before[0].cpuSeconds).toBeLessThan(0.025);
+    expect(after.cpuSeconds).toBe(before[0].cpuSeconds);
 
     process.kill(pid, "SIGCONT");
     await waitFor(
