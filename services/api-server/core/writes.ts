@@ -7,6 +7,7 @@ import { structOfKind } from "../codec/struct.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { patcherFor } from "../patch/patchers.ts";
 import { storedFormOf } from "../registry/registry.ts";
+import type { KeysOf } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import type { Decision, Writer, Written } from "../storage/writer.ts";
@@ -195,6 +196,11 @@ export class Writes {
       now: this.clock.now(),
       subresource,
       claim,
+      anyHas: ({ id }, keysOf, key) =>
+        cache
+          .collection(id)
+          .indexBy(keysOf as KeysOf)
+          .count(key) > 0,
       get: <T extends KubeObject>({ id }: Resource<T>, namespace: string | undefined, name: string) =>
         cache.collection(id).get(keyFor({ namespace, name }))?.object as T | undefined,
       list: <T extends KubeObject>({ id }: Resource<T>, namespace?: string) =>

@@ -15,6 +15,13 @@ export const invalid = (field: string, value: unknown, detail: string): FieldErr
   message: withDetail(`Invalid value: ${JSON.stringify(value ?? null)}`, detail),
 });
 
+/** For a value too large to be worth repeating. */
+export const invalidWhole = (field: string, detail: string): FieldError => ({
+  reason: "FieldValueInvalid",
+  field,
+  message: `Invalid value: ${detail}`,
+});
+
 export const required = (field: string, detail = ""): FieldError => ({
   reason: "FieldValueRequired",
   field,
@@ -42,7 +49,7 @@ export const notFound = (field: string, value: unknown): FieldError => ({
 export const unsupported = (field: string, value: unknown, supported: readonly string[]): FieldError => ({
   reason: "FieldValueNotSupported",
   field,
-  message: `Unsupported value: ${JSON.stringify(value ?? "")}: supported values: "${supported.join('", "')}"`,
+  message: `Unsupported value: ${JSON.stringify(value ?? null)}: supported values: "${supported.join('", "')}"`,
 });
 
 export const tooLong = (field: string, maxBytes: number): FieldError => ({

@@ -15,6 +15,12 @@ export interface WriteContext {
   ): T | undefined;
   /** Without a namespace, from all of them. */
   list<T extends KubeObject>(resource: Resource<T>, namespace?: string): readonly T[];
+  /** Whether any stored object has this key. Each `keysOf` gets an index, so pass the same function. */
+  anyHas<T extends KubeObject>(
+    resource: Resource<T>,
+    keysOf: (object: T) => readonly string[],
+    key: string,
+  ): boolean;
   /**
    * Reserves a name, such as an address, until this write has failed or shows in the cache.
    * False if another write in flight holds it.

@@ -55,12 +55,10 @@ const INERT_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
   shareProcessNamespace: (spec) => spec.shareProcessNamespace,
   runtimeClassName: (spec) => spec.runtimeClassName,
   resourceClaims: (spec) => spec.resourceClaims?.length,
-  ephemeralContainers: (spec) => spec.ephemeralContainers?.length,
+
   "securityContext.sysctls": (spec) => spec.securityContext?.sysctls?.length,
   "containers[*].securityContext.privileged": inAnyContainer((c) => c.securityContext?.privileged),
   "containers[*].volumeDevices": inAnyContainer((c) => c.volumeDevices?.length),
-  "containers[*].restartPolicyRules": inAnyContainer((c) => c.restartPolicyRules?.length),
-  "containers[*].lifecycle.stopSignal": inAnyContainer((c) => c.lifecycle?.stopSignal),
 };
 
 export const noEffect = (subject: string, instead?: string): string =>

@@ -39,6 +39,8 @@ export const count = <T>(name: string, read: (object: T) => number | undefined):
   cell: (object) => read(object) ?? 0,
 });
 
+export const flag = <T>(name: string, cell: Cell<T>): Column<T> => ({ name, type: "boolean", cell });
+
 export const nameColumn: Column<KubeObject> = { name: "Name", format: "name", cell: (o) => o.metadata.name };
 export const ageColumn = text<KubeObject>("Age", ({ metadata }, now) =>
   since(metadata.creationTimestamp, now),

@@ -1,4 +1,4 @@
-import { ObjectCache } from "#kit/object-cache";
+import { ObjectCache, type CountingIndex } from "#kit/object-cache";
 import { keyOf } from "#kube/meta";
 import type { KubeObject, Pod } from "#kube/types";
 import { atRevision, type Entry } from "./entry.ts";
@@ -16,6 +16,8 @@ export interface Scope {
   readonly namespace?: string;
   readonly node?: string;
 }
+
+export type KeysOf = (object: KubeObject) => readonly string[];
 
 const MAX_HISTORY_BYTES = 32 * 2 ** 20;
 
@@ -42,6 +44,7 @@ export class Collection {
   private readonly entries = new Map<string, Entry>();
   private readonly inNamespace;
   private readonly onNode;
+  private readonly indexes = new Map<KeysOf, CountingIndex<KubeObject>>();
   private readonly watchers = new Set<(change: StoredChange) => void>();
   private readonly history: StoredChange[] = [];
   private historyBytes = 0;
@@ -60,6 +63,13 @@ export class Collection {
 
   get(key: string): Entry | undefined {
     return this.entries.get(key);
+  }
+
+  /** Built on first use, and kept up to date from then on. */
+  indexBy(keysOf: KeysOf): CountingIndex<KubeObject> {
+    const index = this.indexes.get(keysOf) ?? this.objects.index(keysOf);
+    this.indexes.set(keysOf, index);
+    return index;
   }
 
   objectsIn(scope: Scope): KubeObject[] {

@@ -1,6 +1,6 @@
 import type { HorizontalPodAutoscaler, MetricSpec, MetricStatus } from "#kube/types";
 import type { KindRules } from "../kind-rules.ts";
-import { abridged, count, NONE, table, text, UNKNOWN } from "../printing.ts";
+import { abridged, NONE, table, text, UNKNOWN } from "../printing.ts";
 import { setAutoscalerDefaults } from "./defaults.ts";
 import { checkAutoscalerSpec } from "./validation.ts";
 
@@ -36,7 +36,7 @@ export const autoscalerRules: KindRules<HorizontalPodAutoscaler> = {
     text("Reference", ({ spec: { scaleTargetRef } }) => `${scaleTargetRef.kind}/${scaleTargetRef.name}`),
     text("Targets", targetsText),
     text("MinPods", ({ spec }) => String(spec.minReplicas)),
-    count("MaxPods", ({ spec }) => spec.maxReplicas),
-    count("Replicas", ({ status }) => status.currentReplicas),
+    text("MaxPods", ({ spec }) => spec.maxReplicas),
+    text("Replicas", ({ status }) => status.currentReplicas ?? 0),
   ),
 };

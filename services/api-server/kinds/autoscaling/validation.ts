@@ -1,3 +1,4 @@
+import { groupOf } from "#kube/resources";
 import type { HorizontalPodAutoscalerSpec, HPAScalingRules, MetricSpec, MetricTarget } from "#kube/types";
 import { each, fieldsSet, NOT_NEGATIVE, oneOf, present, type Errors } from "../checks/fields.ts";
 import { forbidden, invalid, required } from "../field-errors.ts";
@@ -106,6 +107,10 @@ export function* checkAutoscalerSpec(spec: HorizontalPodAutoscalerSpec): Errors 
   }
   yield* present("spec.scaleTargetRef.kind", scaleTargetRef?.kind);
   yield* present("spec.scaleTargetRef.name", scaleTargetRef?.name);
+  const { apiVersion = "", kind } = scaleTargetRef ?? {};
+  if (!groupOf(apiVersion) && kind !== "ReplicationController") {
+    yield invalid("spec.scaleTargetRef.apiVersion", apiVersion, "apiVersion must specify API group");
+  }
   yield* each("spec.metrics", metrics, checkMetric);
   // With no pods there are no pod metrics, so nothing else could wake the workload.
   if (minReplicas === 0 && !metrics.some(({ type }) => type === "Object" || type === "External")) {

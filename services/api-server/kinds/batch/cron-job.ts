@@ -13,7 +13,7 @@ import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { withTemplateDefaults } from "../pods/defaults.ts";
 import { podSpecWarnings } from "../pods/warnings.ts";
-import { count, NONE, selectorText, since, table, templateColumns, text, wide } from "../printing.ts";
+import { count, flag, NONE, selectorText, since, table, templateColumns, text, wide } from "../printing.ts";
 import { hostnameWarnings, validating } from "../workloads/shared.ts";
 import { scheduleProblem } from "./cron-schedule.ts";
 import { checkJobSpec } from "./job-spec.ts";
@@ -66,7 +66,7 @@ export const cronJobRules: KindRules<CronJob> = {
   columns: table<CronJob>(
     text("Schedule", ({ spec }) => spec.schedule),
     text("Timezone", ({ spec }) => spec.timeZone ?? NONE),
-    text("Suspend", ({ spec }) => (spec.suspend ? "True" : "False")),
+    flag("Suspend", ({ spec }) => (spec.suspend ? "True" : "False")),
     count("Active", ({ status }) => status.active?.length),
     text("Last Schedule", ({ status }, now) =>
       status.lastScheduleTime ? since(status.lastScheduleTime, now) : NONE,

@@ -1,7 +1,7 @@
 import type { JobSpec, PodFailurePolicyRule, PodSpec } from "#kube/types";
 import { allContainers } from "#kube/pods";
 import { each, nonNegativeFields, oneOf, present, type Errors } from "../checks/fields.ts";
-import { invalid, required } from "../field-errors.ts";
+import { invalid, invalidWhole, required } from "../field-errors.ts";
 import { checkPodTemplate } from "../pods/validate-spec.ts";
 
 const MAX_INDEXED_PARALLELISM = 100_000;
@@ -70,9 +70,9 @@ const checkFailurePolicy = (path: string, spec: JobSpec): Errors =>
     yield* checkExitCodes(`${at}.onExitCodes`, rule.onExitCodes, spec.template.spec);
     const hasConditions = Boolean(rule.onPodConditions?.length);
     if (rule.onExitCodes && hasConditions) {
-      yield invalid(at, rule, "specifying both OnExitCodes and OnPodConditions is not supported");
+      yield invalidWhole(at, "specifying both OnExitCodes and OnPodConditions is not supported");
     } else if (!rule.onExitCodes && !hasConditions) {
-      yield invalid(at, rule, "specifying one of OnExitCodes and OnPodConditions is required");
+      yield invalidWhole(at, "specifying one of OnExitCodes and OnPodConditions is required");
     }
   });
 

@@ -91,5 +91,15 @@ export function unique(path: string, value: string | number | undefined, seen: S
 export const fieldsSet = <T, K extends keyof T>(object: T, names: readonly K[]): K[] =>
   names.filter((name) => object[name] !== undefined);
 
+/** Where two values differ, such as `spec.containers[0].image`. */
+export function changedPaths(path: string, value: unknown, old: unknown): string[] {
+  if (sameJson(value, old)) return [];
+  if (!(value instanceof Object && old instanceof Object)) return [path];
+  const [now, before] = [value, old] as [Record<string, unknown>, Record<string, unknown>];
+  return Object.keys({ ...before, ...now }).flatMap((key) =>
+    changedPaths(Array.isArray(value) ? `${path}[${key}]` : `${path}.${key}`, now[key], before[key]),
+  );
+}
+
 export const sameExcept = <T extends object>(a: T, b: T, names: readonly (keyof T)[]): boolean =>
   sameJson(a, { ...b, ...Object.fromEntries(names.map((name) => [name, a[name]])) });

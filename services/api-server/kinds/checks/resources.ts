@@ -11,6 +11,8 @@ const QUOTA_ONLY =
   /^(requests\.(cpu|memory|storage|ephemeral-storage|hugepages-.*)|limits\.(cpu|memory|ephemeral-storage))$/;
 
 export const isHugePages = (name: string): boolean => name.startsWith("hugepages-");
+/** Whether a pod may state this resource for itself as a whole. */
+export const isPodLevel = (name: string): boolean => name === "cpu" || name === "memory" || isHugePages(name);
 const isNative = (name: string): boolean => !name.includes("/") || name.includes("kubernetes.io/");
 const isExtended = (name: string): boolean => !isNative(name) && !name.startsWith("requests.");
 

@@ -2,7 +2,7 @@ import type { Event } from "#kube/types";
 import { pathSegmentName } from "../checks/formats.ts";
 import { invalid } from "../field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
-import { count, nameColumn, since, text, wide } from "../printing.ts";
+import { nameColumn, since, text, wide } from "../printing.ts";
 
 const REFERENCE_FIELDS = [
   "kind",
@@ -56,7 +56,7 @@ export const eventRules: KindRules<Event> = {
     ),
     text("Message", ({ message = "" }) => message.trim()),
     wide("First Seen", (event, now) => since(firstSeen(event), now)),
-    { ...count<Event>("Count", (event) => event.series?.count ?? (event.count || 1)), wide: true },
+    wide("Count", (event) => event.series?.count ?? (event.count || 1)),
     { ...nameColumn, wide: true },
   ],
 };

@@ -5,14 +5,14 @@ import { each, oneOf, present, type Errors } from "../checks/fields.ts";
 import { pathSegmentName } from "../checks/formats.ts";
 import { invalid, required } from "../field-errors.ts";
 import type { Column, KindRules } from "../kind-rules.ts";
-import { count, createdAtColumn, nameColumn, table, text, wide } from "../printing.ts";
+import { createdAtColumn, nameColumn, table, text, wide } from "../printing.ts";
 
 type Binding = RoleBinding | ClusterRoleBinding;
 
 const RBAC_GROUP = "rbac.authorization.k8s.io";
 
 export const serviceAccountRules: KindRules<ServiceAccount> = {
-  columns: table(count("Secrets", ({ secrets }) => secrets?.length)),
+  columns: table(text("Secrets", ({ secrets }) => secrets?.length ?? 0)),
 };
 
 const checkRules = ({ rules }: ClusterRole): Errors =>

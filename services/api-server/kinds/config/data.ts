@@ -4,7 +4,7 @@ import { formatted, immutable, present, type Errors } from "../checks/fields.ts"
 import { configKey } from "../checks/formats.ts";
 import { forbidden, invalid, required, tooLong } from "../field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
-import { count, table, text } from "../printing.ts";
+import { table, text } from "../printing.ts";
 
 type Data = Readonly<Record<string, string>>;
 
@@ -64,7 +64,7 @@ function* checkSecret(secret: Secret, old: Secret | undefined): Errors {
 
 export const configMapRules: KindRules<ConfigMap> = {
   validate: (configMap, old) => [...checkConfigMap(configMap, old)],
-  columns: table(count("Data", ({ data, binaryData }) => Object.keys({ ...data, ...binaryData }).length)),
+  columns: table(text("Data", ({ data, binaryData }) => Object.keys({ ...data, ...binaryData }).length)),
 };
 
 export const secretRules: KindRules<Secret> = {
@@ -80,6 +80,6 @@ export const secretRules: KindRules<Secret> = {
   selectableFields: { type: ({ type = "" }) => type },
   columns: table(
     text("Type", ({ type = "" }) => type),
-    count("Data", ({ data = {} }) => Object.keys(data).length),
+    text("Data", ({ data = {} }) => Object.keys(data).length),
   ),
 };

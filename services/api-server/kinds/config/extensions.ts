@@ -2,7 +2,7 @@
 import { sameJson } from "#kube/meta";
 import type { CSIDriver, MutatingWebhookConfiguration, RuntimeClass } from "#kube/types";
 import type { KindRules } from "../kind-rules.ts";
-import { count, table, text } from "../printing.ts";
+import { count, flag, table, text } from "../printing.ts";
 
 /** Serves the validating kind too, whose webhooks lack only `reinvocationPolicy`. */
 export const webhookRules: KindRules<MutatingWebhookConfiguration> = {
@@ -37,14 +37,14 @@ export const csiDriverRules: KindRules<CSIDriver> = {
     spec.volumeLifecycleModes ??= ["Persistent"];
   },
   columns: table(
-    text("AttachRequired", ({ spec }) => spec.attachRequired ?? true),
-    text("PodInfoOnMount", ({ spec }) => spec.podInfoOnMount ?? false),
-    text("StorageCapacity", ({ spec }) => spec.storageCapacity ?? false),
+    flag("AttachRequired", ({ spec }) => spec.attachRequired ?? true),
+    flag("PodInfoOnMount", ({ spec }) => spec.podInfoOnMount ?? false),
+    flag("StorageCapacity", ({ spec }) => spec.storageCapacity ?? false),
     text(
       "TokenRequests",
       ({ spec }) => spec.tokenRequests?.map(({ audience }) => audience).join(",") ?? "<unset>",
     ),
-    text("RequiresRepublish", ({ spec }) => spec.requiresRepublish ?? false),
+    flag("RequiresRepublish", ({ spec }) => spec.requiresRepublish ?? false),
     text("Modes", ({ spec }) => spec.volumeLifecycleModes?.join(",") ?? ""),
   ),
 };

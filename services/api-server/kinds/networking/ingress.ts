@@ -21,7 +21,10 @@ function* checkIngress({ spec }: Ingress): Errors {
     yield invalid("spec", spec.rules, "either `defaultBackend` or `rules` must be specified");
   yield* each("spec.rules", spec.rules, (rulePath, { http }) =>
     each(`${rulePath}.http.paths`, http?.paths, function* (at, { path = "", pathType, backend }) {
-      yield* present(`${at}.pathType`, pathType, "pathType must be specified");
+      if (!pathType) {
+        yield required(`${at}.pathType`, "pathType must be specified");
+        return;
+      }
       yield* oneOf(`${at}.pathType`, pathType, ["Exact", "ImplementationSpecific", "Prefix"]);
       if ((path || pathType === "Exact" || pathType === "Prefix") && !path.startsWith("/")) {
         yield invalid(`${at}.path`, path, "must be an absolute path");

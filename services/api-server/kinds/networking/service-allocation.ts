@@ -38,7 +38,7 @@ export const needsHealthCheckPort = ({ type, externalTrafficPolicy }: ServiceSpe
   type === "LoadBalancer" && externalTrafficPolicy === "Local";
 
 /** The address and ports that no other Service may have. */
-export function serviceClaims({ spec: { clusterIP, ports = [], healthCheckNodePort } }: Service): string[] {
+function serviceClaims({ spec: { clusterIP, ports = [], healthCheckNodePort } }: Service): string[] {
   const nodePorts = [...ports.map(({ nodePort }) => nodePort), healthCheckNodePort];
   return [
     ...(clusterIP && clusterIP !== "None" ? [addressClaim(clusterIP)] : []),
@@ -83,8 +83,11 @@ function allocateAddress(
   }
   const refuse = (why: string): ApiError =>
     rejection(services, service, invalid("spec.clusterIPs", [ip], `failed to allocate IP ${ip}: ${why}`));
-  if (!contains(ADDRESSES, ipToNumber(ip)))
-    throw refuse("the provided network does not match the current range");
+  if (!contains(ADDRESSES, ipToNumber(ip))) {
+    throw refuse(
+      `the provided IP (${ip}) is not in the valid range. The range of valid IPs is ${SERVICE_CIDR}`,
+    );
+  }
   if (!take(addressClaim(ip))) throw refuse("provided IP is already allocated");
 }
 
@@ -122,11 +125,8 @@ function allocatePorts(
 
 /** Gives a valid Service the address and node ports that it lacks, and reserves those it chose. */
 export function allocate(service: Mutable<Service>, old: Service | undefined, context: WriteContext): void {
-  let held: Set<string> | undefined;
-  const take = (name: string): boolean => {
-    held ??= new Set(context.list(services).flatMap(serviceClaims));
-    return !held.has(name) && context.claim(name);
-  };
+  const take = (name: string): boolean =>
+    !context.anyHas(services, serviceClaims, name) && context.claim(name);
   allocateAddress(service, old, take);
   allocatePorts(service, old, take);
 }

@@ -1,5 +1,5 @@
 import { podAmounts } from "#kube/pod-resources";
-import { allContainers } from "#kube/pods";
+import { allContainers, isSidecar } from "#kube/pods";
 import type {
   Container,
   DownwardAPIVolumeFile,
@@ -11,6 +11,7 @@ import type {
   Probe,
   Volume,
 } from "#kube/types";
+import { isPodLevel } from "../checks/resources.ts";
 import { firstStated, formatAmount, isEmpty, roundUpResources } from "../quantities.ts";
 import { setClaimSpecDefaults, setVolumeSourceDefaults } from "../storage/defaults.ts";
 
@@ -48,10 +49,7 @@ function setContainerDefaults(container: Mutable<Container>): void {
   container.resources ??= {};
   roundUpResources(container.resources.limits, container.resources.requests);
   for (const port of container.ports ?? []) port.protocol ||= "TCP";
-  for (const { valueFrom } of container.env ?? []) {
-    if (valueFrom) setReferenceDefaults(valueFrom);
-    if (valueFrom?.fileKeyRef) valueFrom.fileKeyRef.optional ??= false;
-  }
+  for (const { valueFrom } of container.env ?? []) if (valueFrom) setReferenceDefaults(valueFrom);
   for (const probe of PROBES) setProbeDefaults(container[probe]);
   setHttpDefaults(container.lifecycle?.postStart?.httpGet);
   setHttpDefaults(container.lifecycle?.preStop?.httpGet);
@@ -78,8 +76,23 @@ function setVolumeDefaults(volume: Mutable<Volume>): void {
   setVolumeSourceDefaults(volume);
 }
 
+/** Kubernetes 1.34 drops these without a word, since their features are off by default. */
+function dropAlphaFields(spec: Mutable<PodSpec>): void {
+  delete spec.hostnameOverride;
+  for (const container of allContainers(spec) as Mutable<Container>[]) {
+    if (!isSidecar(container) || spec.containers.includes(container)) delete container.restartPolicy;
+    delete container.restartPolicyRules;
+    if (container.lifecycle?.stopSignal) {
+      delete container.lifecycle.stopSignal;
+      if (isEmpty(container.lifecycle)) delete container.lifecycle;
+    }
+    for (const { valueFrom } of container.env ?? []) delete valueFrom?.fileKeyRef;
+  }
+}
+
 function setSpecDefaults(spec: Mutable<PodSpec>): void {
   spec.containers ??= [];
+  dropAlphaFields(spec);
   spec.dnsPolicy ||= "ClusterFirst";
   spec.restartPolicy ||= "Always";
   spec.schedulerName ||= "default-scheduler";
@@ -87,9 +100,8 @@ function setSpecDefaults(spec: Mutable<PodSpec>): void {
   spec.terminationGracePeriodSeconds ??= 30;
   const account = spec.serviceAccountName || spec.serviceAccount;
   if (account) spec.serviceAccountName = spec.serviceAccount = account;
-  for (const list of [spec.initContainers, spec.containers, spec.ephemeralContainers]) {
-    list?.forEach(setContainerDefaults);
-  }
+  spec.initContainers?.forEach(setContainerDefaults);
+  spec.containers.forEach(setContainerDefaults);
   spec.volumes?.forEach(setVolumeDefaults);
   roundUpResources(spec.overhead, spec.resources?.limits, spec.resources?.requests);
 }
@@ -116,7 +128,12 @@ function setPodLevelDefaults(spec: Mutable<PodSpec>): void {
   const limits = firstStated(resources.limits, Object.fromEntries(unrequested));
   if (!limits) return;
   resources.limits = limits;
-  resources.requests = firstStated(resources.requests, ofContainers("requests", /^(cpu|memory)$/), limits);
+  const supported = Object.entries(limits).filter(([name]) => isPodLevel(name));
+  resources.requests = firstStated(
+    resources.requests,
+    ofContainers("requests", /^(cpu|memory)$/),
+    Object.fromEntries(supported),
+  );
 }
 
 /** A pod gets more defaults than a template does. */

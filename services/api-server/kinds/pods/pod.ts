@@ -10,7 +10,7 @@ import { admitNewPod, admitPodUpdate } from "./admission.ts";
 import { podColumns } from "./columns.ts";
 import { setPodDefaults, withTemplateDefaults } from "./defaults.ts";
 import { checkPodAnnotations, checkPodSpec, checkPodTemplate } from "./validate-spec.ts";
-import { checkEphemeralUpdate, checkResize, checkSpecUpdate, checkStatusUpdate } from "./validate-update.ts";
+import { checkResize, checkSpecUpdate, checkStatusUpdate } from "./validate-update.ts";
 import { podSpecWarnings } from "./warnings.ts";
 
 /** A resize keeps only its changes to resources, unless it also adds or removes containers. */
@@ -37,9 +37,6 @@ function prepare(pod: Mutable<Pod>, old: Pod | undefined, context: WriteContext)
       return;
     case "resize":
       pod.spec = resized(pod, old);
-      return;
-    case "ephemeralcontainers":
-      pod.spec = { ...(old.spec as Mutable<PodSpec>), ephemeralContainers: pod.spec.ephemeralContainers };
   }
 }
 
@@ -74,8 +71,7 @@ function checkPod(pod: Pod, old: Pod | undefined, subresource: string): Errors {
       return [...checkContent(pod), ...checkSpecUpdate(pod.spec, old.spec)];
     case "resize":
       return [...checkContent(pod), ...checkResize(pod, old)];
-    case "ephemeralcontainers":
-      return [...checkContent(pod), ...checkEphemeralUpdate(pod, old)];
+
     case "status":
       return checkStatusUpdate(pod, old);
     default:

@@ -15,7 +15,7 @@ import {
   type Errors,
 } from "../checks/fields.ts";
 import { dnsLabel, portName } from "../checks/formats.ts";
-import { forbidden, invalid, notFound, required } from "../field-errors.ts";
+import { forbidden, invalid, required } from "../field-errors.ts";
 import { PROBES } from "./defaults.ts";
 import { checkEnvironment } from "./validate-environment.ts";
 import { checkLifecycle, checkProbe } from "./validate-probes.ts";
@@ -124,36 +124,17 @@ export function* checkContainers(path: string, spec: PodSpec, volumes: ReadonlyS
   yield* each(`${path}.containers`, spec.containers, function* (at, container) {
     yield* checkNamed(at, container);
     yield* checkHooksAndProbes(at, container, spec);
-    if (container.restartPolicy !== undefined) {
-      yield forbidden(`${at}.restartPolicy`, "may not be set for non-init containers");
-    }
   });
   yield* checkHostPorts(`${path}.containers`, spec.containers);
 
   yield* each(`${path}.initContainers`, spec.initContainers, function* (at, container) {
     yield* checkNamed(at, container);
-    yield* oneOf(`${at}.restartPolicy`, container.restartPolicy, ["Always"]);
+
     if (isSidecar(container)) yield* checkHooksAndProbes(at, container, spec);
     else {
       for (const field of fieldsSet(container, ["lifecycle", ...PROBES])) {
         yield forbidden(`${at}.${field}`, "may not be set for init containers without restartPolicy=Always");
       }
-    }
-  });
-
-  const targets = new Set(names);
-  yield* each(`${path}.ephemeralContainers`, spec.ephemeralContainers, function* (at, container) {
-    yield* checkNamed(at, container);
-    const target = container.targetContainerName;
-    if (target && !targets.has(target)) yield notFound(`${at}.targetContainerName`, target);
-    for (const field of fieldsSet(container, [
-      "ports",
-      "resizePolicy",
-      "restartPolicy",
-      ...PROBES,
-      "lifecycle",
-    ])) {
-      yield forbidden(`${at}.${field}`, "cannot be set for an Ephemeral Container");
     }
   });
 }

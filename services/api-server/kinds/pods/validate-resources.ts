@@ -2,7 +2,13 @@ import { podAmounts } from "#kube/pod-resources";
 import { compareQuantities, toMillis, toUnits } from "#kube/quantity";
 import type { PodSpec, ResourceRequirements } from "#kube/types";
 import type { Errors } from "../checks/fields.ts";
-import { canOvercommit, checkAmount, checkContainerResourceName, isHugePages } from "../checks/resources.ts";
+import {
+  canOvercommit,
+  checkAmount,
+  checkContainerResourceName,
+  isHugePages,
+  isPodLevel,
+} from "../checks/resources.ts";
 import { forbidden, invalid, required, unsupported } from "../field-errors.ts";
 import { formatAmount } from "../quantities.ts";
 
@@ -36,9 +42,7 @@ export function* checkRequirements(
 }
 
 const checkPodResourceName = (path: string, name: string): Errors =>
-  name === "cpu" || name === "memory" || isHugePages(name)
-    ? []
-    : [unsupported(path, name, ["cpu", "hugepages-", "memory"])];
+  isPodLevel(name) ? [] : [unsupported(path, name, ["cpu", "hugepages-", "memory"])];
 
 /** The pod's own resources, and that its containers fit inside them. */
 export function* checkPodResources(specPath: string, spec: PodSpec): Errors {
@@ -49,14 +53,14 @@ export function* checkPodResources(specPath: string, spec: PodSpec): Errors {
   yield* checkRequirements(path, resources, checkPodResourceName);
 
   for (const [name, total] of Object.entries(podAmounts({ containers, initContainers }, "requests"))) {
-    const request = resources.requests?.[name];
+    const request = isPodLevel(name) ? resources.requests?.[name] : undefined;
     if (request === undefined || (name === "cpu" ? toMillis : toUnits)(request) >= total) continue;
     const rule = `must be greater than or equal to aggregate container requests of ${formatAmount(name, total)}`;
     yield invalid(`${path}.requests[${name}]`, request, rule);
   }
   for (const [index, container] of containers.entries()) {
     for (const [name, limit] of Object.entries(container.resources?.limits ?? {})) {
-      const podLimit = resources.limits?.[name];
+      const podLimit = isPodLevel(name) ? resources.limits?.[name] : undefined;
       if (podLimit === undefined || compareQuantities(limit, podLimit) <= 0) continue;
       const at = `${path}.containers[${index}][${name}].limits`;
       yield invalid(at, limit, `must be less than or equal to pod limits of ${podLimit}`);

@@ -3,7 +3,15 @@ import { sameJson } from "#kube/meta";
 import { qosClass } from "#kube/pod-resources";
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerStatus, NodeSelectorTerm, Pod, PodSpec, ResourceList } from "#kube/types";
-import { each, formatted, immutable, nonNegative, sameExcept, type Errors } from "../checks/fields.ts";
+import {
+  changedPaths,
+  each,
+  formatted,
+  immutable,
+  nonNegative,
+  sameExcept,
+  type Errors,
+} from "../checks/fields.ts";
 import { ipAddress, qualifiedName } from "../checks/formats.ts";
 import { forbidden, invalid } from "../field-errors.ts";
 
@@ -85,10 +93,9 @@ export function* checkSpecUpdate(spec: PodSpec, old: PodSpec): Errors {
   const isGated = Boolean(old.schedulingGates?.length);
   if (isGated) yield* checkGatedChanges(spec, old);
 
-  const [now, before] = [fixedPart(spec, isGated), fixedPart(old, isGated)];
-  const changed = Object.keys({ ...before, ...now }).filter((field) => !sameJson(now[field], before[field]));
+  const changed = changedPaths("spec", fixedPart(spec, isGated), fixedPart(old, isGated));
   if (changed.length === 0) return;
-  const fields = changed.map((field) => `spec.${field}`).join(", ");
+  const fields = changed.join(", ");
   yield forbidden(
     "spec",
     `pod updates may not change fields other than ${UPDATABLE.join(",")}\nchanged: ${fields}`,
@@ -135,15 +142,6 @@ export function* checkResize({ spec }: Pod, old: Pod): Errors {
         yield* checkContainerResize(path, container, was, list !== "containers");
       else yield forbidden(`${path}.name`, "containers may not be renamed or reordered on resize");
     }
-  }
-}
-
-export function* checkEphemeralUpdate({ spec }: Pod, old: Pod): Errors {
-  for (const before of old.spec.ephemeralContainers ?? []) {
-    const now = spec.ephemeralContainers?.find(({ name }) => name === before.name);
-    if (sameJson(now, before)) continue;
-    const rule = `existing ephemeral containers "${before.name}" may not be ${now ? "changed" : "removed"}`;
-    yield forbidden("spec.ephemeralContainers", rule);
   }
 }
 

@@ -41,10 +41,8 @@ function* containerWarnings(path: string, { resources, env = [] }: Container): I
   }
   const defined = new Set<string>();
   for (const [i, { name, value }] of env.entries()) {
-    if (defined.has(name)) {
-      const extendsItself = value?.includes(`$(${name})`);
-      const effect = extendsItself ? "depends on an earlier definition of" : "hides previous definition of";
-      yield `${path}.env[${i}]: ${effect} "${name}", which may be dropped when using apply`;
+    if (defined.has(name) && !value?.includes(`$(${name})`)) {
+      yield `${path}.env[${i}]: hides previous definition of "${name}", which may be dropped when using apply`;
     }
     defined.add(name);
   }

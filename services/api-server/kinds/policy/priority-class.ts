@@ -4,7 +4,7 @@ import { immutable, oneOf, type Errors } from "../checks/fields.ts";
 import { forbidden } from "../field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { SYSTEM_PRIORITIES } from "../pods/admission.ts";
-import { count, table, text } from "../printing.ts";
+import { count, flag, table, text } from "../printing.ts";
 import { refusal } from "../refusal.ts";
 
 const MAX_USER_PRIORITY = 1_000_000_000;
@@ -48,7 +48,7 @@ export const priorityClassRules: KindRules<PriorityClass> = {
   columns: [
     ...table<PriorityClass>(
       count("Value", ({ value }) => value),
-      { name: "Global-Default", type: "boolean", cell: ({ globalDefault = false }) => globalDefault },
+      flag("Global-Default", ({ globalDefault = false }) => globalDefault),
     ),
     text("PreemptionPolicy", ({ preemptionPolicy = "" }) => preemptionPolicy),
   ],

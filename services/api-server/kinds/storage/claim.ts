@@ -29,7 +29,10 @@ export const accessModesText = (modes: readonly string[] = []): string =>
 
 export function* checkAccessModes(path: string, modes: readonly string[]): Errors {
   for (const mode of modes) yield* oneOf(path, mode, Object.keys(ACCESS_MODES).sort());
-  if (modes.includes("ReadWriteOncePod") && new Set(modes).size > 1) {
+  if (
+    modes.includes("ReadWriteOncePod") &&
+    modes.some((mode) => mode !== "ReadWriteOncePod" && Object.hasOwn(ACCESS_MODES, mode))
+  ) {
     yield forbidden(path, "may not use ReadWriteOncePod with other access modes");
   }
 }

@@ -3,7 +3,7 @@ import { groupOf } from "#kube/resources";
 import type { ControllerRevision } from "#kube/types";
 import { immutable, nonNegative, present } from "../checks/fields.ts";
 import type { KindRules } from "../kind-rules.ts";
-import { count, NONE, table, text } from "../printing.ts";
+import { NONE, table, text } from "../printing.ts";
 
 function controllerText(revision: ControllerRevision): string {
   const owner = controllerOf(revision);
@@ -19,6 +19,6 @@ export const controllerRevisionRules: KindRules<ControllerRevision> = {
   ],
   columns: table(
     text("Controller", controllerText),
-    count("Revision", ({ revision }) => revision),
+    text("Revision", ({ revision }) => revision),
   ),
 };

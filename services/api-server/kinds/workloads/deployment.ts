@@ -12,7 +12,7 @@ import {
 import { forbidden, invalid, unsupported } from "../field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
-import { count, table, text } from "../printing.ts";
+import { table, text } from "../printing.ts";
 import { setDeploymentDefaults } from "./defaults.ts";
 import {
   checkLastingTemplate,
@@ -73,8 +73,8 @@ export const deploymentRules: KindRules<Deployment> = {
   scale: scaleOf,
   columns: table<Deployment>(
     text("Ready", ({ spec, status }) => `${status.readyReplicas ?? 0}/${spec.replicas}`),
-    count("Up-to-date", ({ status }) => status.updatedReplicas),
-    count("Available", ({ status }) => status.availableReplicas),
+    text("Up-to-date", ({ status }) => status.updatedReplicas ?? 0),
+    text("Available", ({ status }) => status.availableReplicas ?? 0),
     ...containerColumns,
     selectorColumn,
   ),

@@ -1,0 +1,67 @@
+// Runs objects through decoding and their kind's rules, as a write does, without a server.
+import { Moment } from "#kit/time";
+import { ApiError } from "#kube/api-error";
+import { schemaTable } from "#kube/schema/table";
+import { decode } from "../codec/decode.ts";
+import { structOfKind } from "../codec/struct.ts";
+import { rulesFor } from "./index.ts";
+import { validateObjectMeta } from "./object-meta.ts";
+
+export const NOW = new Moment(Date.parse("2026-01-01T01:00:00Z"));
+
+function typeOf(kind) {
+  const { group, version, plural, namespaced } = schemaTable.resources.find((entry) => entry.kind === kind);
+  const apiVersion = group ? `${group}/${version}` : version;
+  return { apiVersion, namespaced, rules: rulesFor(group ? `${plural}.${group}` : plural) };
+}
+
+export const rulesOf = (kind) => typeOf(kind).rules;
+
+/** `stored` is the rest of the cluster, and `claimed` what other writes in flight hold. */
+export function write(input, { old = undefined, subresource = "", stored = [], claimed = new Set() } = {}) {
+  const { apiVersion, namespaced, rules } = typeOf(input.kind);
+  const metadata = {
+    name: "web",
+    namespace: namespaced ? "verdicts" : undefined,
+    uid: "uid-1",
+    creationTimestamp: "2026-01-01T00:00:00Z",
+    ...input.metadata,
+  };
+  const { object } = decode(structOfKind(apiVersion, input.kind), { ...input, apiVersion, metadata });
+  const list = ({ kind }) => stored.filter((other) => other.kind === kind);
+  const context = {
+    now: NOW,
+    subresource,
+    list,
+    get: (resource, _namespace, name) => list(resource).find((other) => other.metadata.name === name),
+    anyHas: (resource, keysOf, key) => list(resource).some((other) => keysOf(other).includes(key)),
+    claim: (name) => claimed.size < claimed.add(name).size,
+  };
+  const describe = ({ field, message }) => `${field}: ${message}`;
+  try {
+    rules.setDefaults?.(object);
+    rules.prepare?.(object, old, context);
+    const errors = [
+      ...validateObjectMeta(object, old, { namespaced, validateName: rules.validateName }),
+      ...(rules.validate?.(object, old, context) ?? []),
+    ].map(describe);
+    return { object, errors, warnings: errors.length > 0 ? [] : (rules.warnings?.(object, context) ?? []) };
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return { object, errors: error.details?.causes?.map(describe) ?? [error.message], warnings: [] };
+  }
+}
+
+export function accepted(input, options = {}) {
+  const { object, errors } = write(input, options);
+  if (errors.length > 0) throw new Error(errors.join("\n"));
+  return object;
+}
+
+export const podWith = (spec = {}, container = {}) => ({
+  kind: "Pod",
+  spec: { containers: [{ name: "app", image: "app:1", ...container }], ...spec },
+});
+
+export const rowOf = (object) =>
+  Object.fromEntries(rulesOf(object.kind).columns.map(({ name, cell }) => [name, cell(object, NOW)]));
