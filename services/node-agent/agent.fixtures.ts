@@ -32,6 +32,7 @@ export const probe = (timing = {}) => ({ tcpSocket: { port: 80 }, ...timing });
 export class TestNode {
   /** By kind of probe; success where unset. */
   outcomes = {};
+  settleMs = 0;
   published = [];
   /** Every state of the pod that was stored. */
   seen = [];
@@ -60,6 +61,7 @@ export class TestNode {
     this.agent = await startAgent({
       ...{ api, clock, log, metrics, runtime },
       identity: IDENTITY,
+      settleMs: this.settleMs,
       cluster: { isolation, metricsResolutionMs: 15_000 },
       bus: { publish: (subject, payload) => this.published.push({ subject, payload }) },
       pods: api.cacheOf(pods),

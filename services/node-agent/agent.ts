@@ -14,6 +14,7 @@ import { NodeUsage } from "#proto/node";
 import type { ClusterObjects } from "./cluster-objects.ts";
 import type { NodeIdentity } from "./node/node-object.ts";
 import { NodeReporter, registerNode } from "./node/node-reporter.ts";
+import type { NodeContext } from "./pods/pod-context.ts";
 import { PodManager } from "./pods/pod-manager.ts";
 import type { Prober } from "./probes/prober.ts";
 import type { Runtime } from "./runtime/runtime.ts";
@@ -34,6 +35,7 @@ export interface AgentParts extends Surroundings {
   readonly objects: ClusterObjects;
   readonly runtime: Runtime;
   readonly prober: Prober;
+  readonly settleMs: NodeContext["settleMs"];
 }
 
 export interface Agent {
@@ -44,7 +46,7 @@ export interface Agent {
 
 /** Resolves once the node is registered. */
 export async function startAgent(parts: AgentParts): Promise<Agent> {
-  const { identity, cluster, api, pods, clock } = parts;
+  const { identity, cluster, api, pods } = parts;
   const events = new EventRecorder(api, { component: "kubelet", host: identity.config.name }, parts);
   const context = { ...parts, events };
   const reporter = new NodeReporter(identity, await registerNode(identity, context), context);
@@ -56,7 +58,7 @@ export async function startAgent(parts: AgentParts): Promise<Agent> {
     images: new Map(),
   });
   void followRuntime(parts, manager, reporter);
-  clock.every(metricsResolution(cluster), () => void publishUsage(parts));
+  void keepPublishingUsage(parts);
   return { ready: reporter.ready, statusOf: (pod) => manager.statusOf(pod) };
 }
 
@@ -85,6 +87,14 @@ async function followRuntime(parts: AgentParts, manager: PodManager, reporter: N
       reporter.setRuntimeUp(false);
     }
     await clock.sleep(REWATCH_DELAY);
+  }
+}
+
+/** One question at a time, so that none pile up behind a runtime that is frozen. */
+async function keepPublishingUsage(parts: AgentParts): Promise<never> {
+  for (;;) {
+    await parts.clock.sleep(metricsResolution(parts.cluster));
+    await publishUsage(parts);
   }
 }
 

@@ -12,6 +12,12 @@ import { agentHandlers } from "./logs.ts";
 import { RealProber } from "./probes/real-prober.ts";
 import { grpcRuntime } from "./runtime/grpc-runtime.ts";
 
+/**
+ * A kubelet looks at its containers once a second, so a command that fails at once is hardly ever seen
+ * Ready, and its rollout stalls. This is long enough to see the same.
+ */
+const SETTLE_MS = 25;
+
 runComponent<AgentLaunch>(async (component) => {
   const { launch, clock, log, metrics } = component;
   const { api, informers, bus } = connect(component, "kubelet");
@@ -42,6 +48,7 @@ runComponent<AgentLaunch>(async (component) => {
     pods: ownPods,
     objects,
     runtime,
+    settleMs: SETTLE_MS,
     prober: new RealProber(runtime, launch.cluster.isolation, clock),
   });
   await new RpcServer(launch.agent, log).add(AgentService, agentHandlers(agent.statusOf, runtime)).listen();

@@ -9,6 +9,7 @@ import { gracePeriodOf, planContainer, type ContainerAction } from "./plan-conta
 import {
   hasSucceeded,
   initProgress,
+  isInit,
   isOver,
   liveRunOf,
   runsOf,
@@ -103,6 +104,12 @@ function logTailsToRead(state: PodState): PodAction[] {
         .filter(({ exit, lost }) => exit && !lost && exit.code !== 0 && !exit.message && !exit.logRead)
         .map((run) => ({ type: "read-log-tail" as const, container, run })),
     );
+}
+
+/** The action starts one of the pod's main containers, with no probe between it and readiness. */
+export function isReadyOnStart(state: PodState, action: PodAction): boolean {
+  if (action.type !== "start" || isInit(state, action.container)) return false;
+  return !action.container.startupProbe && !action.container.readinessProbe;
 }
 
 /** Whether work under way gives way to a new plan: to a pod's end, or to a shorter grace period. */

@@ -18,6 +18,8 @@ import { isInit, type PodState } from "./pod-state.ts";
 export interface NodeContext extends Surroundings {
   readonly isolation: Isolation;
   readonly hostIp: string;
+  /** How long a container that no probe holds back runs before it is shown as running, and so as ready. */
+  readonly settleMs: number;
   readonly node: () => Node;
   readonly runtime: Runtime;
   readonly prober: Prober;

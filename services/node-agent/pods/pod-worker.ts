@@ -1,5 +1,5 @@
 import { normal } from "#kit/event-recorder";
-import { epochMsOf, workloadSeconds, type Duration } from "#kit/time";
+import { epochMsOf, workloadMs, workloadSeconds, type Duration } from "#kit/time";
 import { keyOf, sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
@@ -12,7 +12,7 @@ import { PodProbes } from "../probes/pod-probes.ts";
 import { PodView, type PodReport } from "../runtime/pod-view.ts";
 import { runIdOf } from "../runtime/runs.ts";
 import { podStatusOf } from "../status/pod-status.ts";
-import { planPod, supersedes, type PodAction } from "./plan-pod.ts";
+import { isReadyOnStart, planPod, supersedes, type PodAction } from "./plan-pod.ts";
 import { announce, type NodeContext, type PodContext } from "./pod-context.ts";
 import { PodMetrics } from "./pod-metrics.ts";
 import { noteOn, type Cause, type Health, type PodState } from "./pod-state.ts";
@@ -148,12 +148,15 @@ export class PodWorker {
   }
 
   private async carryOut(actions: readonly PodAction[], signal: AbortSignal): Promise<void> {
-    const { clock, log } = this.context.node;
+    const { clock, log, settleMs } = this.context.node;
     try {
       for (const action of actions) {
         signal.throwIfAborted();
         if (action.type !== "set-up") await this.apply(action, signal);
         else if (!(await this.setUp.run())) break;
+      }
+      if (settleMs > 0 && actions.some((action) => isReadyOnStart(this.state, action))) {
+        await clock.sleep(workloadMs(settleMs), signal);
       }
     } catch (error) {
       if (!signal.aborted) log.warn({ err: error, pod: keyOf(this.state.pod) }, "could not act on a pod");

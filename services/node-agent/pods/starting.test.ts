@@ -158,6 +158,16 @@ describe("postStart", () => {
 });
 
 describe("readiness", () => {
+  test.each([
+    ["0.01", false],
+    ["0.03", true],
+  ])("of a command that fails after %s s is seen: %s", async (seconds, seen) => {
+    const node = await Object.assign(new TestNode(), { settleMs: 25 }).start();
+    await node.add({ containers: [container("app", { command: ["sleep", seconds, "exit", "1"] })] });
+    await node.wait(1);
+    expect(node.seen.some(isPodReady)).toBe(seen);
+  });
+
   test("waits for the pod's gates, whose conditions it keeps", async () => {
     const node = await running({}, { readinessGates: [{ conditionType: "example.com/lb" }] });
     expect(node.condition("Ready")).toMatchObject({ status: "False", reason: "ReadinessGatesNotReady" });
