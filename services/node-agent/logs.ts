@@ -5,6 +5,7 @@ import type { PodStatus } from "#kube/types";
 import type { AgentService, PodLogsRequest } from "#proto/node";
 import { runIdOf } from "./runtime/runs.ts";
 import type { Runtime } from "./runtime/runtime.ts";
+import { findContainerStatus } from "./status/container-status.ts";
 
 const WAITING_FOR = new Map([
   ["ErrImagePull", "image can't be pulled"],
@@ -19,8 +20,7 @@ export function loggedContainerId(
   { pod, container, previous }: Pick<PodLogsRequest, "pod" | "container" | "previous">,
 ): string {
   if (!podStatus) throw new RpcError(RpcCode.NOT_FOUND, `pod "${pod}" does not exist`);
-  const { initContainerStatuses = [], containerStatuses = [] } = podStatus;
-  const status = [...initContainerStatuses, ...containerStatuses].find(({ name }) => name === container);
+  const status = findContainerStatus(podStatus, container);
   const subject = `container "${container}" in pod "${pod}"`;
   if (!status) throw refusal(`${subject} is not available`);
 

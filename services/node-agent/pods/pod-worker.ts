@@ -11,6 +11,7 @@ import type { WatchedConfig } from "../cluster-objects.ts";
 import { PodProbes } from "../probes/pod-probes.ts";
 import { PodView, type PodReport } from "../runtime/pod-view.ts";
 import { runIdOf } from "../runtime/runs.ts";
+import { allContainerStatuses } from "../status/container-status.ts";
 import { podStatusOf } from "../status/pod-status.ts";
 import { isReadyOnStart, planPod, supersedes, type PodAction } from "./plan-pod.ts";
 import { announce, type NodeContext, type PodContext } from "./pod-context.ts";
@@ -28,15 +29,9 @@ export interface WorkerOwner {
 }
 
 /** What an earlier agent's probes had found, so that its restart takes no pod out of its Services. */
-function adoptedHealth({
-  initContainerStatuses = [],
-  containerStatuses = [],
-}: PodStatus): Map<string, Health> {
+function adoptedHealth(status: PodStatus): Map<string, Health> {
   const health = new Map<string, Health>();
-  for (const { containerID, state, started = false, ready } of [
-    ...initContainerStatuses,
-    ...containerStatuses,
-  ]) {
+  for (const { containerID, state, started = false, ready } of allContainerStatuses(status)) {
     if (containerID && state?.running) health.set(runIdOf(containerID), { started, ready });
   }
   return health;
@@ -140,8 +135,8 @@ export class PodWorker {
   }
 
   private publish(status: PodStatus): void {
-    const { initContainerStatuses = [], containerStatuses = [] } = (this.status = status);
-    for (const { name, restartCount } of [...initContainerStatuses, ...containerStatuses]) {
+    this.status = status;
+    for (const { name, restartCount } of allContainerStatuses(status)) {
       this.context.metrics.setRestarts(name, restartCount);
     }
     this.owner.onStatus(this.uid);

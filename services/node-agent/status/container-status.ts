@@ -1,6 +1,6 @@
 import { formatTimestamp } from "#kit/time";
 import { isSidecar } from "#kube/pods";
-import type { Container, ContainerState, ContainerStatus } from "#kube/types";
+import type { Container, ContainerState, ContainerStatus, PodStatus } from "#kube/types";
 import { healthOf, initProgress, isInit, isOver, runsOf, type PodState } from "../pods/pod-state.ts";
 import { containerIdOf, type Run } from "../runtime/runs.ts";
 
@@ -11,6 +11,14 @@ const NEVER_STARTED: ContainerState = {
     message: "The container could not be located when the pod was terminated",
   },
 };
+
+export const allContainerStatuses = (status: PodStatus): ContainerStatus[] => [
+  ...(status.initContainerStatuses ?? []),
+  ...(status.containerStatuses ?? []),
+];
+
+export const findContainerStatus = (status: PodStatus, container: string): ContainerStatus | undefined =>
+  allContainerStatuses(status).find(({ name }) => name === container);
 
 function stateOfRun(run: Run | undefined): ContainerState {
   if (!run) return {};
@@ -43,8 +51,13 @@ function statesOf(state: PodState, container: Container): Pick<ContainerStatus, 
   return { state: { waiting: waiting ?? { reason } }, lastState: {} };
 }
 
-export function containerStatusOf(state: PodState, container: Container): ContainerStatus {
+export function containerStatusOf(state: PodState, container: Container, before: PodStatus): ContainerStatus {
   const [latest] = runsOf(state, container);
+  const containerID = latest && containerIdOf(latest);
+  const shown = findContainerStatus(before, container.name);
+  // A run keeps the resources that it started with, even if the spec is resized.
+  const resources =
+    latest && ((shown?.containerID === containerID ? shown?.resources : container.resources) ?? {});
   const health = latest && !latest.exit ? healthOf(state, container, latest) : undefined;
   const runsOnce = isInit(state, container) && !isSidecar(container);
   return {
@@ -54,10 +67,10 @@ export function containerStatusOf(state: PodState, container: Container): Contai
     restartCount: latest?.attempt ?? 0,
     image: latest?.image ?? container.image ?? "",
     imageID: latest?.imageId ?? "",
-    containerID: latest && containerIdOf(latest),
+    containerID,
     started: health?.started ?? false,
-    allocatedResources: latest && container.resources?.requests,
-    resources: latest && (container.resources ?? {}),
+    allocatedResources: resources?.requests,
+    resources,
     volumeMounts: container.volumeMounts?.map(({ name, mountPath, readOnly }) => ({
       name,
       mountPath,

@@ -37,9 +37,11 @@ export function podStatusOf(
 
   const phase = phaseOf(state);
   const initContainerStatuses = pod.spec.initContainers?.map((container) =>
-    containerStatusOf(state, container),
+    containerStatusOf(state, container, before),
   );
-  const containerStatuses = pod.spec.containers.map((container) => containerStatusOf(state, container));
+  const containerStatuses = pod.spec.containers.map((container) =>
+    containerStatusOf(state, container, before),
+  );
   const sidecars = initContainerStatuses?.filter(
     (_, i) => pod.spec.initContainers?.[i]?.restartPolicy === "Always",
   );
