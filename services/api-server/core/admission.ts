@@ -1,5 +1,5 @@
 // What every kind's writes go through, around the kind's own rules.
-import { randomInt, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 
 import { namespaces, type Resource } from "#kube/resources";
 import type { KubeObject, Namespace, ObjectMeta } from "#kube/types";
@@ -11,19 +11,8 @@ import type { Editable } from "./input.ts";
 import type { WriteRequest } from "./request.ts";
 import { emptyStatus } from "./views.ts";
 
-/** No vowels and no look-alikes, so that a name spells nothing. */
-const NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
-const NAME_SUFFIX_LENGTH = 5;
-const MAX_GENERATED_NAME_LENGTH = 63;
-
 /** An agent registers its Node with its status. */
 const CREATED_WITH_STATUS = new Set(["nodes"]);
-
-export function generateName(prefix: string): string {
-  let name = prefix.slice(0, MAX_GENERATED_NAME_LENGTH - NAME_SUFFIX_LENGTH);
-  for (let i = 0; i < NAME_SUFFIX_LENGTH; i++) name += NAME_ALPHABET.charAt(randomInt(NAME_ALPHABET.length));
-  return name;
-}
 
 export function checkNamespaceAccepts(
   request: WriteRequest,

@@ -4,6 +4,7 @@ import { isTerminating, keyFor, keyOf, sameJson } from "#kube/meta";
 import { namespaces, pods, type Resource } from "#kube/resources";
 import type { Binding, DeleteOptions, KubeObject, Namespace, Pod, Status, StatusDetails } from "#kube/types";
 import { structOfKind } from "../codec/struct.ts";
+import { generateName } from "../kinds/generate-name.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { patcherFor } from "../patch/patchers.ts";
 import { storedFormOf } from "../registry/registry.ts";
@@ -11,13 +12,7 @@ import type { KeysOf } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import type { Decision, Writer, Written } from "../storage/writer.ts";
-import {
-  admitCreation,
-  admitUpdate,
-  checkIntendedFor,
-  checkNamespaceAccepts,
-  generateName,
-} from "./admission.ts";
+import { admitCreation, admitUpdate, checkIntendedFor, checkNamespaceAccepts } from "./admission.ts";
 import { bind, BINDING } from "./binding.ts";
 import { checkDeleteOptions, isReadyToGo, markDeleted } from "./deletion.ts";
 import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "./errors.ts";

@@ -1,6 +1,6 @@
 // Everything that kubedrill stores without acting on, where that could change a result.
 import { allContainers } from "#kube/pods";
-import type { Container, PodSpec, Volume } from "#kube/types";
+import type { Container, PodSpec, ServiceSpec, Volume } from "#kube/types";
 
 const NO_ACCESS_CONTROL = "every request with the cluster's credential is allowed";
 const NO_WEBHOOKS = "webhooks are never called";
@@ -61,17 +61,34 @@ const INERT_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
   "containers[*].volumeDevices": inAnyContainer((c) => c.volumeDevices?.length),
 };
 
+const INERT_SERVICE_FIELDS: Readonly<Record<string, (spec: ServiceSpec) => unknown>> = {
+  externalIPs: (spec) => spec.externalIPs?.length,
+  externalTrafficPolicy: (spec) => spec.externalTrafficPolicy === "Local",
+  internalTrafficPolicy: (spec) => spec.internalTrafficPolicy === "Local",
+  loadBalancerSourceRanges: (spec) => spec.loadBalancerSourceRanges?.length,
+  trafficDistribution: (spec) => spec.trafficDistribution,
+};
+
+const reliedOn = <S>(fields: Readonly<Record<string, (spec: S) => unknown>>, spec: S): string[] =>
+  Object.entries(fields).flatMap(([field, isSet]) => (isSet(spec) ? [field] : []));
+
+/** One warning, however many such fields the spec has. */
+const ignoring = (path: string, fields: readonly string[]): string[] =>
+  fields.length > 0 ? [`${path}: kubedrill ignores ${fields.join(", ")}`] : [];
+
 export const noEffect = (subject: string, instead?: string): string =>
   `kubedrill stores ${subject} but does not act on it${instead ? `: ${instead}` : ""}`;
 
-/** One warning, however many such fields the spec has. */
+export const inertServiceFieldWarnings = (spec: ServiceSpec): string[] =>
+  ignoring("spec", reliedOn(INERT_SERVICE_FIELDS, spec));
+
 export function inertPodFieldWarnings(path: string, spec: PodSpec): string[] {
-  const fields = Object.entries(INERT_POD_FIELDS).flatMap(([field, isSet]) => (isSet(spec) ? [field] : []));
+  const fields = reliedOn(INERT_POD_FIELDS, spec);
   for (const [i, volume] of spec.volumes?.entries() ?? []) {
     const source = Object.keys(volume).find((key) => !PROVIDED_VOLUMES.includes(key));
     if (source) fields.push(`volumes[${i}].${source}`);
   }
-  return fields.length > 0 ? [`${path}: kubedrill ignores ${fields.join(", ")}`] : [];
+  return ignoring(path, fields);
 }
 
 export function podSecurityWarnings(labels: Readonly<Record<string, string>> = {}): string[] {

@@ -39,6 +39,13 @@ test("TCP and UDP on one port share a node port", () => {
   expect(udp.nodePort).toBe(tcp.nodePort);
 });
 
+test("warns of routing fields that the proxy does not follow", () => {
+  expect(write(service()).warnings).toEqual([]);
+  expect(write(service({ internalTrafficPolicy: "Local" })).warnings).toEqual([
+    "spec: kubedrill ignores internalTrafficPolicy",
+  ]);
+});
+
 test("an invalid Service reserves nothing", () => {
   const claimed = new Set();
   expect(write(service({ ports: [] }), { claimed }).errors).toEqual(["spec.ports: Required value"]);

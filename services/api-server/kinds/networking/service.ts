@@ -1,6 +1,7 @@
 import type { Service } from "#kube/types";
 import { dns1035Label, namedLike } from "../checks/formats.ts";
 import type { KindRules } from "../kind-rules.ts";
+import { inertServiceFieldWarnings } from "../no-effect.ts";
 import { labelsText, NONE, table, text, wide } from "../printing.ts";
 import { allocate } from "./service-allocation.ts";
 import { completeService, setServiceDefaults } from "./service-defaults.ts";
@@ -41,7 +42,7 @@ export const serviceRules: KindRules<Service> = {
     if ([...checkServiceSpec(service.spec, old?.spec)].length === 0) allocate(service, old, context);
   },
   validate: ({ spec }, old) => [...checkServiceSpec(spec, old?.spec)],
-  warnings: (service) => [...warningsOf(service)],
+  warnings: (service) => [...warningsOf(service), ...inertServiceFieldWarnings(service.spec)],
   selectableFields: {
     "spec.clusterIP": ({ spec }) => spec.clusterIP ?? "",
     "spec.type": ({ spec }) => spec.type ?? "",

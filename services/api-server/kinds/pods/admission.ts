@@ -4,7 +4,7 @@ import { allContainers } from "#kube/pods";
 import { pods, priorityClasses, serviceAccounts } from "#kube/resources";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "#kube/taints";
 import type { Container, Mutable, Pod, PodAffinityTerm, PodSpec, PriorityClass, Volume } from "#kube/types";
-import { randomInt } from "node:crypto";
+import { generateName } from "../generate-name.ts";
 import type { WriteContext } from "../kind-rules.ts";
 import { applyLimitRangeDefaults } from "../policy/limit-range-admission.ts";
 import { refusal } from "../refusal.ts";
@@ -12,7 +12,6 @@ import { DEFAULT_FILE_MODE } from "./defaults.ts";
 
 const TOKEN_VOLUME_PREFIX = "kube-api-access-";
 const TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount";
-const NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
 const DEFAULT_TOLERATION_SECONDS = 300;
 
 export const SYSTEM_PRIORITIES: ReadonlyMap<string, number> = new Map([
@@ -21,7 +20,6 @@ export const SYSTEM_PRIORITIES: ReadonlyMap<string, number> = new Map([
 ]);
 
 function tokenVolume(): Mutable<Volume> {
-  const suffix = Array.from({ length: 5 }, () => NAME_ALPHABET.charAt(randomInt(NAME_ALPHABET.length)));
   const namespace = { path: "namespace", fieldRef: { apiVersion: "v1", fieldPath: "metadata.namespace" } };
   const sources = [
     { serviceAccountToken: { expirationSeconds: 3607, path: "token" } },
@@ -29,7 +27,7 @@ function tokenVolume(): Mutable<Volume> {
     { downwardAPI: { items: [namespace] } },
   ];
   return {
-    name: TOKEN_VOLUME_PREFIX + suffix.join(""),
+    name: generateName(TOKEN_VOLUME_PREFIX),
     projected: { defaultMode: DEFAULT_FILE_MODE, sources },
   };
 }

@@ -1,0 +1,12 @@
+import { randomInt } from "node:crypto";
+
+/** No vowels and no look-alikes, so that a name spells nothing. */
+const NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
+const NAME_SUFFIX_LENGTH = 5;
+const MAX_GENERATED_NAME_LENGTH = 63;
+
+export function generateName(prefix: string): string {
+  let name = prefix.slice(0, MAX_GENERATED_NAME_LENGTH - NAME_SUFFIX_LENGTH);
+  for (let i = 0; i < NAME_SUFFIX_LENGTH; i++) name += NAME_ALPHABET.charAt(randomInt(NAME_ALPHABET.length));
+  return name;
+}
