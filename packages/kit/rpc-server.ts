@@ -45,6 +45,9 @@ export class RpcServer {
     "grpc.enable_channelz": 0,
   });
 
+  /** For each open call, the function that fails it. */
+  private readonly open = new Set<(error: unknown) => void>();
+
   constructor(
     private readonly endpoint: Endpoint,
     private readonly log: Logger,
@@ -73,6 +76,8 @@ export class RpcServer {
   }
 
   close(): void {
+    // Without channelz, grpc-js keeps no list of connections, and would let open calls run on.
+    for (const fail of this.open) fail(new RpcError(RpcCode.UNAVAILABLE, "the server is shutting down"));
     this.server.forceShutdown();
   }
 
@@ -91,15 +96,7 @@ export class RpcServer {
       if (signal.aborted || call.write(message)) return;
       await (drained ??= once(call, "drain", { signal }).then(afterDrain, afterDrain));
     };
-    try {
-      if (!tokenMatches(String(call.metadata.get(TOKEN_KEY)[0] ?? ""), this.endpoint.token)) {
-        throw new RpcError(RpcCode.UNAUTHENTICATED, "missing or wrong credential");
-      }
-      const input = method.shape === "duplex" ? call.iterator({ destroyOnReturn: false }) : call.request;
-      const response = await handler(input, { signal, send, backlog: () => call.writableLength });
-      if (reply) reply(null, response);
-      else call.end();
-    } catch (error) {
+    const fail = (error: unknown): void => {
       if (signal.aborted) return;
       if (!(error instanceof RpcError)) this.log.error({ err: error, method: method.path }, "call failed");
       const failure = {
@@ -108,7 +105,22 @@ export class RpcServer {
       };
       if (reply) reply(failure);
       else call.emit("error", failure);
+      ended.abort();
+    };
+    this.open.add(fail);
+    try {
+      if (!tokenMatches(String(call.metadata.get(TOKEN_KEY)[0] ?? ""), this.endpoint.token)) {
+        throw new RpcError(RpcCode.UNAUTHENTICATED, "missing or wrong credential");
+      }
+      const input = method.shape === "duplex" ? call.iterator({ destroyOnReturn: false }) : call.request;
+      const response = await handler(input, { signal, send, backlog: () => call.writableLength });
+      if (signal.aborted) return;
+      if (reply) reply(null, response);
+      else call.end();
+    } catch (error) {
+      fail(error);
     } finally {
+      this.open.delete(fail);
       ended.abort();
     }
   }
