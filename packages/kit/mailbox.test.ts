@@ -138,3 +138,9 @@ test("a controller drops the actions after a failure, and times its wake-up from
   await clock.advance(1050);
   expect(applied).toEqual(["x@0", "x@5", "y@105", "x@1005"]);
 });
+
+test("past its bound it throws where no listener's catch can hide it", async () => {
+  const { mailbox, clock } = mailboxWith();
+  for (let key = 0; key <= 1_000_000; key++) mailbox.add(key);
+  await expect(clock.advance(0)).rejects.toThrow("the test mailbox is full");
+});

@@ -1,0 +1,95 @@
+import { expect, test } from "vitest";
+import { ApiError } from "#kube/api-error";
+import { aNode, aPod } from "#kube/objects.fixtures";
+import { EventRecorder, normal, warning } from "./event-recorder.ts";
+import { testSurroundings } from "./surroundings.fixtures.ts";
+
+const pod = aPod("web", { metadata: { namespace: "demo" } });
+const backOff = warning("BackOff", "Back-off restarting failed container");
+
+/** `server.link` is "up", "refused", "replies lost" or "silent". */
+function recording() {
+  const surroundings = testSurroundings();
+  const stored = new Map();
+  const server = { link: "up", writes: 0 };
+  const write = async (name, change, mustExist) => {
+    server.writes += 1;
+    if (server.link === "silent") await new Promise(() => {});
+    if (server.link !== "refused") {
+      if (stored.has(name) !== mustExist)
+        throw new ApiError(400, mustExist ? "NotFound" : "AlreadyExists", name);
+      stored.set(name, { ...stored.get(name), ...change });
+    }
+    if (server.link !== "up") throw new ApiError(503, "ServiceUnavailable", "gone");
+    return stored.get(name);
+  };
+  const direct = () => ({
+    create: (_events, event) => write(event.metadata.name, event, false),
+    patch: (_events, { name }, patch) => write(name, patch, true),
+  });
+  const recorder = new EventRecorder({ direct }, { component: "kubelet", host: "node-1" }, surroundings);
+  const eventsAfter = (ms) => surroundings.clock.advance(ms).then(() => [...stored.values()]);
+  return { recorder, server, stored, eventsAfter };
+}
+
+test("counts repeats on one Event, a burst of them in two writes", async () => {
+  const { recorder, server, eventsAfter } = recording();
+  recorder.record(pod, backOff);
+  await eventsAfter(5000);
+  for (let i = 0; i < 10; i++) recorder.record(pod, backOff);
+  expect(await eventsAfter(0)).toMatchObject([
+    {
+      ...backOff,
+      metadata: { namespace: "demo" },
+      involvedObject: { kind: "Pod", name: "web", uid: "uid-web" },
+      source: { component: "kubelet", host: "node-1" },
+      count: 11,
+      firstTimestamp: "2026-01-01T00:00:00Z",
+      lastTimestamp: "2026-01-01T00:00:05Z",
+    },
+  ]);
+  expect(server.writes).toBe(3);
+});
+
+test("keeps different notes and namesakes apart, named in the order of recording", async () => {
+  const { recorder, eventsAfter } = recording();
+  const others = [
+    { message: "x" },
+    { reason: "x" },
+    { type: "Normal" },
+    { fieldPath: "spec.containers{app}" },
+  ];
+  for (const difference of [{}, ...others]) recorder.record(pod, { ...backOff, ...difference });
+  recorder.record(aPod("web", { metadata: { namespace: "demo", uid: "another" } }), backOff);
+  const names = (await eventsAfter(0)).map(({ metadata }) => metadata.name);
+  expect(names).toHaveLength(6);
+  expect(names).toEqual(names.toSorted());
+});
+
+test.each(["refused", "replies lost", "expired"])(
+  "the next repeat makes up for a write that was %s",
+  async (fate) => {
+    const { recorder, server, stored, eventsAfter } = recording();
+    if (fate !== "expired") server.link = fate;
+    recorder.record(pod, backOff);
+    await eventsAfter(0);
+    if (fate === "expired") stored.clear();
+    server.link = "up";
+    recorder.record(pod, backOff);
+    expect(await eventsAfter(0)).toMatchObject([{ count: 2, reason: "BackOff" }]);
+  },
+);
+
+test("a node's event goes to the default namespace, under a valid name however long", async () => {
+  const { recorder, eventsAfter } = recording();
+  recorder.record(aNode(`${"n".repeat(235)}-${"n".repeat(17)}`), normal("Starting", "Starting kubelet."));
+  const [{ metadata }] = await eventsAfter(0);
+  expect(metadata).toEqual({ namespace: "default", name: expect.stringMatching(/^n{235}\.[0-9a-f]{16}$/) });
+});
+
+test("has at most 2,000 writes open to a silent server", () => {
+  const { recorder, server } = recording();
+  server.link = "silent";
+  for (let i = 0; i < 2010; i++) recorder.record(pod, normal("Pulled", `image ${i}`));
+  expect(server.writes).toBe(2000);
+});
