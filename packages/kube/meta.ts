@@ -46,7 +46,8 @@ export function sameJson(a: unknown, b: unknown): boolean {
   }
   const left = a as Record<string, unknown>;
   const right = b as Record<string, unknown>;
-  for (const key in left) if (!sameJson(left[key], right[key])) return false;
+  for (const key in left)
+    if (!sameJson(left[key], Object.hasOwn(right, key) ? right[key] : undefined)) return false;
   for (const key in right) if (right[key] !== undefined && !Object.hasOwn(left, key)) return false;
   return true;
 }
