@@ -15,9 +15,14 @@ export const formatLoopbackPorts = (ports: LoopbackPorts): string =>
     .map((pair) => pair.join(":"))
     .join(",");
 
+const isPort = (port: number): boolean => port >= 1 && port <= 65_535;
+
+/** Anyone may edit an annotation, so what is no pair of ports is passed over. */
 export function parseLoopbackPorts(text: string): LoopbackPorts {
   return new Map(
-    [...text.matchAll(/(\d{1,5}):(\d{1,5})/g)].map(([, from, to]) => [Number(from), Number(to)]),
+    [...text.matchAll(/(\d+):(\d+)/g)]
+      .map(([, from, to]) => [Number(from), Number(to)] as const)
+      .filter((pair) => pair.every(isPort)),
   );
 }
 

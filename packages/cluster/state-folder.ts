@@ -59,9 +59,13 @@ export class StateFolder {
     const data = [this.settings, this.speedHistory, this.store, this.nodes, this.logs];
     const passing = [this.kubeconfig, this.kubectlCache, this.natsConfig, this.contact];
     for (const path of keepData ? passing : [...data, ...passing]) removeTree(path);
+    for (const path of [this.kubeconfig, this.natsConfig, this.settings, this.speedHistory])
+      rmSync(draftOf(path), { force: true });
     if (existsSync(this.path) && readdirSync(this.path).length === 0) rmdirSync(this.path);
   }
 }
+
+const draftOf = (path: string): string => `${path}.new`;
 
 function removeTree(path: string): void {
   try {
@@ -75,8 +79,11 @@ function removeTree(path: string): void {
 
 /** Only its owner can read it, and a crash leaves the old content or the new. */
 export function writePrivateFile(path: string, text: string): void {
-  writeFileSync(`${path}.new`, text, { mode: 0o600, flush: true });
-  renameSync(`${path}.new`, path);
+  const draft = draftOf(path);
+  // The mode applies only to a file that is created.
+  rmSync(draft, { force: true });
+  writeFileSync(draft, text, { mode: 0o600, flush: true });
+  renameSync(draft, path);
 }
 
 /** Undefined if there is no such file. */
