@@ -82,6 +82,8 @@ test.each([
   ["deep JSON", "[".repeat(50_000) + "]".repeat(50_000), "application/json", 400],
   ["deep YAML", "[".repeat(300) + "]".repeat(300), YAML, 400],
   ["a YAML alias bomb", ["a0: &a0 x", ...aliasBomb].join("\n"), YAML, 400],
+  ["endless YAML nesting", "- ".repeat(1_400_000), YAML, 400],
+  ["a flood of values", `[${"0,".repeat(150_000)}0]`, "application/json", 400],
   ["a YAML cycle", "a: &a [*a]", YAML, 400],
   ["broken JSON", "{", "", 400],
   ["an unknown format", "x", "text/plain", 415],

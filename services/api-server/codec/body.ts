@@ -1,10 +1,13 @@
 import type { Tags } from "yaml";
 import { messageOf } from "#kit/errors";
 import { ApiError } from "#kube/api-error";
-import { checkNesting } from "./json.ts";
+import { checkShape } from "./json.ts";
 import { parseProtobuf } from "./protobuf.ts";
 
 export const MAX_BODY_BYTES = 3 * 2 ** 20;
+
+/** About 15,000 lines. The YAML parser spends up to a kilobyte of memory on each token. */
+const MAX_YAML_TOKENS = 100_000;
 
 export const bodyTooLarge = (): ApiError =>
   new ApiError(413, "RequestEntityTooLarge", `Request entity too large: limit is ${MAX_BODY_BYTES}`);
@@ -21,10 +24,10 @@ function parseWith(format: string, bytes: Buffer, parse: (bytes: Buffer) => unkn
   if (bytes.length === 0) return undefined;
   try {
     const value = parse(bytes);
-    checkNesting(value);
+    checkShape(value);
     return value;
   } catch (error) {
-    throw new ApiError(400, "BadRequest", `the request body is not valid ${format}: ${messageOf(error)}`);
+    throw new ApiError(400, "BadRequest", `cannot read the request body as ${format}:  ${messageOf(error)}`);
   }
 }
 
@@ -42,17 +45,23 @@ const jsonTagsOnly = (tags: Tags): Tags =>
 
 async function parseYamlBody(bytes: Buffer): Promise<unknown> {
   // Loaded on first use: kubectl and helm send JSON.
-  const { parse } = await import("yaml");
-  return parseWith("YAML", bytes, (text) =>
-    parse(text.toString(), {
+  const { Lexer, parse } = await import("yaml");
+  return parseWith("YAML", bytes, () => {
+    const text = bytes.toString();
+    const tokens = new Lexer().lex(text);
+    for (let count = 0; !tokens.next().done; count++) {
+      if (count === MAX_YAML_TOKENS)
+        throw new Error(`it has more than ${MAX_YAML_TOKENS} tokens; send it as JSON`);
+    }
+    return parse(text, {
       version: "1.1",
       customTags: jsonTagsOnly,
       logLevel: "error",
       prettyErrors: false,
       // The check takes quadratic time.
       uniqueKeys: false,
-    }),
-  );
+    });
+  });
 }
 
 const PARSERS = new Map<string, (bytes: Buffer) => unknown>([

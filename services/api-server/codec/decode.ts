@@ -1,7 +1,7 @@
 // Gives JSON the shape it would have after a trip through Kubernetes' Go types.
 import { formatTimestamp } from "#kit/time";
 import { canonicalQuantity, QuantityError } from "#kube/quantity";
-import { checkDepth, checkNesting, cloneJson, DecodeError, isJsonObject, setOwn } from "./json.ts";
+import { checkDepth, checkShape, cloneJson, DecodeError, isJsonObject, setOwn } from "./json.ts";
 import type { JsonObject } from "./json.ts";
 import { perStruct, type Field, type Struct } from "./struct.ts";
 
@@ -136,7 +136,7 @@ function scalar(type: string, value: unknown): unknown {
     case "strings":
       return Array.isArray(value) && value.every((item) => typeof item === "string") ? [...value] : undefined;
     default:
-      checkNesting(value);
+      checkShape(value);
       return cloneJson(value);
   }
 }

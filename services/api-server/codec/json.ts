@@ -1,7 +1,9 @@
 export type JsonObject = Record<string, unknown>;
 
 /** Far beyond any real object, and far below what would overflow the stack. */
-export const MAX_DEPTH = 200;
+const MAX_DEPTH = 200;
+/** Ten bytes each would fill the largest object that can be stored. */
+const MAX_VALUES = 150_000;
 
 /** A body, or a part of one, is not what its type calls for. */
 export class DecodeError extends Error {}
@@ -31,9 +33,15 @@ export function checkDepth(depth: number): void {
   if (depth > MAX_DEPTH) throw new DecodeError(`exceeded max depth of ${MAX_DEPTH}`);
 }
 
-export function checkNesting(value: unknown, depth = 0): void {
-  if (typeof value !== "object" || value === null) return;
-  checkDepth(depth);
-  if (Array.isArray(value)) for (const item of value) checkNesting(item, depth + 1);
-  else for (const key in value) checkNesting((value as JsonObject)[key], depth + 1);
+/** Refuses a document that is too deep, or has so many values that each step on it would stall the server. */
+export function checkShape(document: unknown): void {
+  let values = 0;
+  const visit = (value: unknown, depth: number): void => {
+    if (++values > MAX_VALUES) throw new DecodeError(`it has more than ${MAX_VALUES} values`);
+    if (typeof value !== "object" || value === null) return;
+    checkDepth(depth);
+    if (Array.isArray(value)) for (const item of value) visit(item, depth + 1);
+    else for (const key in value) visit((value as JsonObject)[key], depth + 1);
+  };
+  visit(document, 0);
 }
