@@ -4,7 +4,7 @@ import type { SpeedHistory } from "#kit/time";
 /** Older changes are forgotten, and time before the first counts at speed 1. */
 const MAX_CHANGES = 1000;
 
-export function withSpeed(history: SpeedHistory, speed: number, atMs: number): SpeedHistory {
+function withSpeed(history: SpeedHistory, speed: number, atMs: number): SpeedHistory {
   if ((history.at(-1)?.speed ?? 1) === speed) return history;
   return [...history, { atMs, speed }].slice(-MAX_CHANGES);
 }

@@ -12,7 +12,7 @@ const TERMINATION_GRACE = workloadSeconds(3);
 /** A process that lasted this long was not in a crash loop. */
 const STEADY_AFTER = workloadSeconds(10);
 
-export const restartDelayMs = (quickDeaths: number): number => Math.min(50 * 2 ** quickDeaths, 5000);
+const restartDelayMs = (quickDeaths: number): number => Math.min(50 * 2 ** quickDeaths, 5000);
 
 export type ProcessState = "starting" | "running" | "restarting" | "killed";
 
