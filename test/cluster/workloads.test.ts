@@ -52,9 +52,9 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
 
     const names = (await readyPods(cluster, "replace", 3)).map(nameOf);
     expect(names).not.toContain(nameOf(victim));
-    const result = await waitFor("the Service to reach each pod", async () => {
+    const result = await waitFor("the routing delay to pass", async () => {
       const result = await cluster.load("replace", "svc/web", { rate: 100, duration: "1s" });
-      return names.every((name) => name in result.requestsByPod) && result;
+      return Object.keys(result.requestsByPod).sort().join() === names.sort().join() && result;
     });
     expect(result).toMatchObject({ sent: 100, ok: 100, failed: 0 });
 
