@@ -5,7 +5,7 @@ BUILT := .cache/built
 SOURCES := $(shell find $(wildcard cli images packages services) tools -type f \
 	! -name '*.test.ts' ! -name '*.fixtures.ts' ! -path '*/generated/*')
 
-.PHONY: build up down test lint typecheck unit e2e format schema clean
+.PHONY: build up down test test-full lint typecheck unit e2e format schema clean
 
 build: $(BUILT)
 
@@ -16,6 +16,9 @@ down: build
 	@bin/kubedrill down
 
 test: lint typecheck unit e2e
+
+test-full: test
+	$(BIN)/vitest run --project slow
 
 lint: $(GENERATED)
 	$(BIN)/prettier --check --cache --cache-location .cache/prettier --log-level warn .
@@ -28,7 +31,7 @@ unit: $(GENERATED)
 	$(BIN)/vitest run --project unit
 
 e2e: build
-	$(BIN)/vitest run --project e2e
+	$(BIN)/vitest run --project e2e --project alone
 
 format: $(INSTALLED)
 	$(BIN)/prettier --write --cache --cache-location .cache/prettier --log-level warn .

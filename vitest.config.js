@@ -1,5 +1,11 @@
 import { defineConfig } from "vitest/config";
 
+const [ALONE, SLOW] = ["test/**/*.alone.test.ts", "test/**/*.slow.test.ts"];
+
+const onClusters = (name, groupOrder, settings) => ({
+  test: { name, testTimeout: 180_000, hookTimeout: 120_000, sequence: { groupOrder }, ...settings },
+});
+
 export default defineConfig({
   test: {
     projects: [
@@ -12,17 +18,11 @@ export default defineConfig({
           testTimeout: 30_000,
         },
       },
-      {
-        test: {
-          name: "e2e",
-          include: ["test/**/*.test.ts"],
-          testTimeout: 180_000,
-          hookTimeout: 120_000,
-          // These measure CPU and watch failure detectors, so each file gets the machine to itself.
-          fileParallelism: false,
-          sequence: { groupOrder: 1 },
-        },
-      },
+      // These mostly wait for the cluster's timers, so more files run at once than there are cores.
+      onClusters("e2e", 1, { include: ["test/**/*.test.ts"], exclude: [ALONE, SLOW], maxWorkers: 3 }),
+      // These measure CPU time, so each file gets the machine to itself.
+      onClusters("alone", 2, { include: [ALONE], maxWorkers: 1 }),
+      onClusters("slow", 3, { include: [SLOW], maxWorkers: 1, testTimeout: 900_000 }),
     ],
   },
 });

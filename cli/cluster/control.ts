@@ -1,3 +1,4 @@
+import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
 import { TimeoutError, type Clock } from "#kit/clock";
 import { UserError } from "#kit/errors";
 import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
@@ -22,17 +23,25 @@ export class Control {
   }
 
   status(): Promise<ClusterStatus> {
-    return this.ask((options) => this.client.call(SupervisorService.status, {}, options));
+    return this.call((options) => this.client.call(SupervisorService.status, {}, options));
   }
 
   /** Gives the components that it changed. */
   async fault(verb: FaultVerb, target: string): Promise<string[]> {
-    return (await this.ask((options) => this.client.call(SupervisorService.fault, { verb, target }, options)))
-      .components;
+    return (
+      await this.call((options) => this.client.call(SupervisorService.fault, { verb, target }, options))
+    ).components;
   }
 
   async setSpeed(speed: number): Promise<void> {
-    await this.ask((options) => this.client.call(SupervisorService.setSpeed, { speed }, options));
+    await this.call((options) => this.client.call(SupervisorService.setSpeed, { speed }, options));
+  }
+
+  /** `component` is a name that `status` lists, or `GROUP/leader`. */
+  async ask<T extends Topic>(component: string, topic: T, question: QuestionOf<T>): Promise<AnswerOf<T>> {
+    const request = { component, topic, json: JSON.stringify(question) };
+    const { json } = await this.call((options) => this.client.call(SupervisorService.ask, request, options));
+    return JSON.parse(json) as AnswerOf<T>;
   }
 
   /** Ends quietly when the signal aborts. */
@@ -44,7 +53,7 @@ export class Control {
     }
   }
 
-  private ask<T>(call: (options: CallOptions) => Promise<T>): Promise<T> {
+  private call<T>(call: (options: CallOptions) => Promise<T>): Promise<T> {
     return this.clock
       .within(ANSWER_LIMIT, (signal) => call({ signal }))
       .catch((error: unknown) => Promise.reject(this.explain(error)));

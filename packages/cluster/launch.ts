@@ -102,7 +102,7 @@ export type ToComponent =
   | { readonly type: "speed"; readonly history: SpeedHistory }
   /** To the proxy: all nodes that are dead or partitioned. Sent before they are, and to each new proxy. */
   | { readonly type: "cut-off-nodes"; readonly nodes: readonly string[] }
-  | { readonly type: "scrape"; readonly id: number }
+  | { readonly type: "ask"; readonly id: number; readonly topic: string; readonly question: unknown }
   | { readonly type: "host-ports"; readonly id: number; readonly ports: Readonly<Record<string, number>> };
 
 export type ToSupervisor =
@@ -110,5 +110,5 @@ export type ToSupervisor =
   | { readonly type: "ready" }
   | { readonly type: "leading" }
   | { readonly type: "failed"; readonly message: string }
-  | { readonly type: "metrics"; readonly id: number; readonly text: string }
+  | { readonly type: "answer"; readonly id: number; readonly answer?: unknown; readonly refusal?: string }
   | { readonly type: "host-ports"; readonly id: number; readonly wanted: readonly HostPort[] };

@@ -1,8 +1,9 @@
 import { destination, pino, type Logger } from "pino";
 import { Registry } from "prom-client";
 import type { HostPort, Launch, ToComponent, ToSupervisor } from "#cluster/launch";
+import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
 import type { Clock } from "./clock.ts";
-import { messageOf } from "./errors.ts";
+import { messageOf, UserError } from "./errors.ts";
 import { registerProcessMetrics } from "./metrics.ts";
 import { systemClock } from "./system-clock.ts";
 
@@ -17,6 +18,11 @@ export interface Component<L extends Launch = Launch> extends Surroundings {
   readonly launch: L;
   /** Tells the supervisor that this replica holds its Lease. */
   readonly announceLeading: () => void;
+  /** Answers the supervisor's questions on a topic. A UserError's message is shown to the user. */
+  readonly answer: <T extends Topic>(
+    topic: T,
+    handler: (question: QuestionOf<T>) => AnswerOf<T> | Promise<AnswerOf<T>>,
+  ) => void;
   /** Replaces the set of Service ports open on the host. Gives each one's loopback port, by `service`. */
   readonly setHostPorts: (wanted: readonly HostPort[]) => Promise<Readonly<Record<string, number>>>;
   /** Hears each new set of nodes that no packet may reach. Listen before the first `await`. */
@@ -63,16 +69,23 @@ function launchComponent<L extends Launch>(
   };
   process.on("uncaughtException", fail);
 
+  const handlers = new Map<string, (question: never) => unknown>([["metrics", () => metrics.metrics()]]);
+  const reply = async (id: number, topic: string, question: unknown): Promise<void> => {
+    try {
+      const handler = handlers.get(topic);
+      if (!handler) throw new UserError(`${launch.name} cannot answer that yet`);
+      tell({ type: "answer", id, answer: await handler(question as never) });
+    } catch (error) {
+      if (!(error instanceof UserError)) log.error({ err: error, topic }, "could not answer");
+      tell({ type: "answer", id, refusal: messageOf(error) });
+    }
+  };
+
   let lastId = 0;
   const askers = new Map<number, (ports: Readonly<Record<string, number>>) => void>();
   process.on("message", (message: ToComponent) => {
     if (message.type === "speed") clock.setSpeedHistory(message.history);
-    if (message.type === "scrape") {
-      metrics.metrics().then(
-        (text) => tell({ type: "metrics", id: message.id, text }),
-        (error: unknown) => log.error({ err: error }, "could not collect metrics"),
-      );
-    }
+    if (message.type === "ask") void reply(message.id, message.topic, message.question);
     if (message.type === "host-ports") {
       askers.get(message.id)?.(message.ports);
       askers.delete(message.id);
@@ -84,6 +97,7 @@ function launchComponent<L extends Launch>(
     clock,
     log,
     metrics,
+    answer: (topic, handler) => void handlers.set(topic, handler),
     announceLeading: () => tell({ type: "leading" }),
     onCutOffNodes: (listener) =>
       void process.on("message", (message: ToComponent) => {

@@ -29,7 +29,7 @@ interface Wiring {
 /** One cluster: puts its parts together, starts them and stops them. */
 export class Cluster {
   readonly faults: Faults;
-  private readonly components: Components;
+  readonly components: Components;
   private readonly pool = new PortPool();
   private readonly site: Site;
   private readonly speed: SpeedRecord;

@@ -1,4 +1,5 @@
 import type { Surroundings } from "#kit/component";
+import { UserError } from "#kit/errors";
 import { SupervisedProcess, type ProcessSpec } from "./processes/supervised-process.ts";
 
 const groupOf = (name: string): string => name.split("/")[0] ?? name;
@@ -17,6 +18,14 @@ export class Components {
 
   get(name: string): SupervisedProcess | undefined {
     return this.byName.get(name);
+  }
+
+  /** By its name, or as `GROUP/leader`. */
+  require(name: string): SupervisedProcess {
+    const group = name.endsWith("/leader") ? groupOf(name) : undefined;
+    const component = this.byName.get(group ? (this.leaderOf(group) ?? "") : name);
+    if (component) return component;
+    throw new UserError(group ? `${group} has no leader at the moment` : `there is no component ${name}`);
   }
 
   /** They are not started yet. */

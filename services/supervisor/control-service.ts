@@ -1,4 +1,5 @@
 import { MAX_SPEED } from "#cluster/config";
+import type { QuestionOf, Topic } from "#cluster/questions";
 import { UserError } from "#kit/errors";
 import { RpcCode, RpcError } from "#kit/rpc";
 import type { RpcServer } from "#kit/rpc-server";
@@ -22,6 +23,13 @@ export function serveControl(server: RpcServer, started: Promise<Cluster>): void
       withCluster(async ({ faults }) => ({
         components: await (verb === FaultVerb.KILL ? faults.kill(target) : faults.start(target)),
       })),
+    ask: ({ component, topic, json }) =>
+      withCluster(async ({ components }) => {
+        const answer = await components
+          .require(component)
+          .ask(topic as Topic, JSON.parse(json) as QuestionOf<Topic>);
+        return { json: JSON.stringify(answer ?? null) };
+      }),
     setSpeed: ({ speed }) =>
       withCluster((cluster) => {
         if (!(speed >= 1 && speed <= MAX_SPEED))

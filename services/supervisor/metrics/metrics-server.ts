@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Registry } from "prom-client";
-import type { ToSupervisor } from "#cluster/launch";
 import { LOOPBACK_IP } from "#cluster/network";
 import type { Surroundings } from "#kit/component";
 import { newToken, tokenMatches } from "#kit/credentials";
@@ -18,7 +17,6 @@ const SCRAPE_LIMIT = workloadSeconds(3);
 /** Serves every component's metrics at `/metrics`, and one's alone at `/metrics/NAME`. */
 export class MetricsServer {
   private readonly token = newToken();
-  private lastScrapeId = 0;
 
   constructor(
     private readonly components: Components,
@@ -66,18 +64,6 @@ export class MetricsServer {
 
   private async scrape(component: SupervisedProcess): Promise<string | undefined> {
     if (!component.spec.launch) return "";
-    const id = ++this.lastScrapeId;
-    if (!component.send({ type: "scrape", id })) return undefined;
-    const reply = (signal: AbortSignal): Promise<string> =>
-      new Promise((resolve) => {
-        const listener = (message: ToSupervisor): void => {
-          if (message.type !== "metrics" || message.id !== id) return;
-          component.off("message", listener);
-          resolve(message.text);
-        };
-        component.on("message", listener);
-        signal.addEventListener("abort", () => component.off("message", listener));
-      });
-    return this.surroundings.clock.within(SCRAPE_LIMIT, reply).catch(() => undefined);
+    return component.ask("metrics", null, SCRAPE_LIMIT).catch(() => undefined);
   }
 }

@@ -1,14 +1,16 @@
 import { EventEmitter } from "node:events";
 import type { Socket } from "node:net";
 import type { Launch, ToComponent, ToSupervisor } from "#cluster/launch";
+import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
 import type { Timer } from "#kit/clock";
 import type { Surroundings } from "#kit/component";
 import { messageOf, UserError } from "#kit/errors";
 import { counter } from "#kit/metrics";
-import { workloadMs, workloadSeconds, type Moment } from "#kit/time";
+import { workloadMs, workloadSeconds, type Duration, type Moment } from "#kit/time";
 import { ProcessRun, type RunSpec } from "./process-run.ts";
 
 const TERMINATION_GRACE = workloadSeconds(3);
+const ANSWER_LIMIT = workloadSeconds(10);
 /** A process that lasted this long was not in a crash loop. */
 const STEADY_AFTER = workloadSeconds(10);
 
@@ -36,6 +38,8 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
   private run: ProcessRun | undefined;
   private restartTimer: Timer | undefined;
   private quickDeaths = 0;
+  private lastQuestionId = 0;
+  private readonly askers = new Map<number, (reply: { answer?: unknown; refusal?: string }) => void>();
   /** Counts `kill`s, so that a start under way can tell that it is no longer wanted. */
   private epoch = 0;
 
@@ -95,6 +99,26 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     return this.run?.send(message, socket) ?? false;
   }
 
+  async ask<T extends Topic>(
+    topic: T,
+    question: QuestionOf<T>,
+    limit: Duration = ANSWER_LIMIT,
+  ): Promise<AnswerOf<T>> {
+    const id = ++this.lastQuestionId;
+    if (!this.spec.launch || !this.send({ type: "ask", id, topic, question })) {
+      throw new UserError(`${this.name} cannot answer: it is ${this.state}`);
+    }
+    const { answer, refusal } = await this.surroundings.clock
+      .within(
+        limit,
+        () => new Promise<{ answer?: unknown; refusal?: string }>((resolve) => this.askers.set(id, resolve)),
+      )
+      .catch(() => ({ answer: undefined, refusal: `${this.name} does not answer` }))
+      .finally(() => this.askers.delete(id));
+    if (refusal !== undefined) throw new UserError(refusal);
+    return answer as AnswerOf<T>;
+  }
+
   private async live(): Promise<void> {
     const { epoch, spec } = this;
     const since = this.surroundings.clock.now();
@@ -106,6 +130,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
       const run = (this.run = new ProcessRun(spec, prefix, (message, socket) => {
         if (epoch !== this.epoch) return void socket?.destroy();
         if (message.type === "ready" && this.state === "starting") this.enter("running");
+        if (message.type === "answer") return this.askers.get(message.id)?.(message);
         this.emit("message", message, socket);
       }));
       if (spec.launch) run.send({ type: "launch", launch: spec.launch() });
