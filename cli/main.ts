@@ -5,6 +5,7 @@ import { readJsonFile } from "#cluster/state-folder";
 import { DEFAULT_NAME } from "./cluster/handle.ts";
 import { addDown } from "./commands/down.ts";
 import { addFaults } from "./commands/faults.ts";
+import { addInject } from "./commands/inject.ts";
 import { addKubectl, fenceOffKubectl } from "./commands/kubectl.ts";
 import { addLoad } from "./commands/load.ts";
 import { addLogs } from "./commands/logs.ts";
@@ -27,7 +28,7 @@ const program = new Command("kubedrill")
   .configureOutput({ outputError: (text, write) => write(printable(text.replace(/^error:/, "kubedrill:"))) })
   .exitOverride();
 
-for (const add of [addUp, addDown, addStatus, addKubectl, addLogs, addFaults, addSpeed, addLoad])
+for (const add of [addUp, addDown, addStatus, addKubectl, addLogs, addFaults, addInject, addSpeed, addLoad])
   add(program);
 
 function report(error: unknown): void {

@@ -5,7 +5,7 @@ import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
 import { RpcClient, type CallOptions } from "#kit/rpc-client";
 import { workloadSeconds } from "#kit/time";
 import { LoadService, type LoadPlanInit, type LoadProgress } from "#proto/load";
-import { SupervisorService, type ClusterStatus, type FaultVerb } from "#proto/supervisor";
+import { SupervisorService, type ClusterStatus, type FaultRequestInit } from "#proto/supervisor";
 import { requireRunning, type ClusterHandle } from "./handle.ts";
 
 /** Long enough for a cluster that is still starting. */
@@ -27,10 +27,14 @@ export class Control {
   }
 
   /** Gives the components that it changed. */
-  async fault(verb: FaultVerb, target: string): Promise<string[]> {
-    return (
-      await this.call((options) => this.client.call(SupervisorService.fault, { verb, target }, options))
-    ).components;
+  async fault(request: FaultRequestInit): Promise<string[]> {
+    return (await this.call((options) => this.client.call(SupervisorService.fault, request, options)))
+      .components;
+  }
+
+  /** Adds to the fault log. */
+  async note(verb: string, target: string): Promise<void> {
+    await this.call((options) => this.client.call(SupervisorService.note, { verb, target }, options));
   }
 
   async setSpeed(speed: number): Promise<void> {

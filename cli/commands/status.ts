@@ -24,20 +24,25 @@ function asJson(name: string, status: ClusterStatus): object {
     name,
     isolation: status.isolation,
     speed: status.speed,
-    components: status.components.map(({ name, pid, state, leader, restarts }) => ({
+    components: status.components.map(({ name, pid, state, leader, restarts, impairments }) => ({
       ...{ name, pid: pid ?? null },
-      ...{ state, leader, restarts },
+      ...{ state, leader, restarts, impairments },
     })),
     urls: { api: status.apiUrl, dashboard: null, metrics: status.metricsUrl },
+    faults: status.faults.map(({ atMs, verb, target }) => ({
+      at: new Date(atMs).toISOString(),
+      verb,
+      target,
+    })),
     ports: status.ports.map(({ service, port }) => ({ service, port })),
   };
 }
 
 function asText(name: string, status: ClusterStatus): string {
-  const components = status.components.map(({ name, pid, state, leader, restarts }) => [
+  const components = status.components.map(({ name, pid, state, leader, restarts, impairments }) => [
     name,
     String(pid ?? "-"),
-    leader ? `${state}, leader` : state,
+    [state, ...(leader ? ["leader"] : []), ...impairments].join(", "),
     String(restarts),
   ]);
   const addresses = [

@@ -1,6 +1,7 @@
 // What the supervisor and a component say to each other over the channel between parent and child.
 import type { SpeedHistory } from "#kit/time";
 import type { ClusterConfig, NodeConfig } from "./config.ts";
+import type { LinkState } from "./faults.ts";
 import type { Address } from "./network.ts";
 
 /** A gRPC or NATS server and the credential that it asks for. */
@@ -99,6 +100,7 @@ export interface HostPort {
 export type ToComponent =
   | HandedConnection
   | { readonly type: "launch"; readonly launch: Launch }
+  | { readonly type: "link"; readonly state: LinkState }
   | { readonly type: "speed"; readonly history: SpeedHistory }
   /** To the proxy: all nodes that are dead or partitioned. Sent before they are, and to each new proxy. */
   | { readonly type: "cut-off-nodes"; readonly nodes: readonly string[] }

@@ -1,7 +1,12 @@
+import type { Injection } from "./faults.ts";
 /** What a component can be asked through the supervisor, by topic. Questions and answers travel as JSON. */
 export interface Questions {
   /** Every component: its Prometheus page. */
   metrics: { question: null; answer: string };
+  /** A runtime: does a fault to a pod's containers, and gives their names. */
+  inject: { question: { podUid: string; container?: string; fault: Injection }; answer: string[] };
+  /** A runtime: stops all its containers, or lets them go on. */
+  freeze: { question: boolean; answer: null };
 }
 
 export type Topic = keyof Questions;

@@ -1,5 +1,6 @@
 import { destination, pino, type Logger } from "pino";
 import { Registry } from "prom-client";
+import type { LinkState } from "#cluster/faults";
 import type { HostPort, Launch, ToComponent, ToSupervisor } from "#cluster/launch";
 import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
 import type { Clock } from "./clock.ts";
@@ -25,6 +26,8 @@ export interface Component<L extends Launch = Launch> extends Surroundings {
   ) => void;
   /** Replaces the set of Service ports open on the host. Gives each one's loopback port, by `service`. */
   readonly setHostPorts: (wanted: readonly HostPort[]) => Promise<Readonly<Record<string, number>>>;
+  /** Hears of faults done to its connections. Listen before the first `await`. */
+  readonly onLink: (listener: (state: LinkState) => void) => void;
   /** Hears each new set of nodes that no packet may reach. Listen before the first `await`. */
   readonly onCutOffNodes: (listener: (nodes: readonly string[]) => void) => void;
 }
@@ -99,6 +102,10 @@ function launchComponent<L extends Launch>(
     metrics,
     answer: (topic, handler) => void handlers.set(topic, handler),
     announceLeading: () => tell({ type: "leading" }),
+    onLink: (listener) =>
+      void process.on("message", (message: ToComponent) => {
+        if (message.type === "link") listener(message.state);
+      }),
     onCutOffNodes: (listener) =>
       void process.on("message", (message: ToComponent) => {
         if (message.type === "cut-off-nodes") listener(message.nodes);

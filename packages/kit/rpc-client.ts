@@ -19,7 +19,7 @@ export interface Duplex<Request, Response> {
   readonly cancel: () => void;
 }
 
-type Shaped<Shape> = MethodDescription & { readonly shape: Shape };
+export type Shaped<Shape> = MethodDescription & { readonly shape: Shape };
 
 const CHANNEL_OPTIONS = {
   "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,

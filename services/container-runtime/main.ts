@@ -5,6 +5,7 @@ import { runComponent } from "#kit/component";
 import { RpcServer } from "#kit/rpc-server";
 import { RuntimeService } from "#proto/node";
 import { AddressPool } from "./addresses.ts";
+import { answerFaults } from "./faults.ts";
 import { ImageCatalog } from "./images/catalog.ts";
 import { Enforcer } from "./limits/enforcer.ts";
 import type { NodeContext } from "./node-context.ts";
@@ -49,6 +50,7 @@ runComponent<RuntimeLaunch>(async (component) => {
     announce: (change) => watchers.announce(change),
   };
   const pods = new Pods(node, join(state, "pods"), addressPool(launch), launch.node.index);
+  answerFaults(component, node, pods);
   const handlers = runtimeHandlers(launch.node.name, node, pods, watchers);
   await new RpcServer(launch.runtime, log).add(RuntimeService, handlers).listen();
 });

@@ -38,6 +38,10 @@ export class Pods {
     });
   }
 
+  running(): Container[] {
+    return [...this.containers.values()].filter(({ live }) => live);
+  }
+
   container(id: string): Container {
     const container = this.containers.get(id);
     if (!container) throw new RpcError(RpcCode.NOT_FOUND, `there is no container ${id}`);

@@ -6,7 +6,7 @@ import { PortPool } from "#kit/port-pool";
 import type { ClusterStatusInit } from "#proto/supervisor";
 import { Components } from "./components.ts";
 import { Door, ServiceDoors, type CarryInward } from "./doors.ts";
-import { Faults } from "./faults.ts";
+import { Faults } from "./faults/faults.ts";
 import { kubeconfigFor } from "./kubeconfig.ts";
 import { LoadRuns } from "./load-runs.ts";
 import { MetricsServer } from "./metrics/metrics-server.ts";
@@ -97,14 +97,19 @@ export class Cluster {
   }
 
   status(): ClusterStatusInit {
-    const others = this.components.all.map(({ name, pid, state, restarts }) => ({
-      ...{ name, pid, state, restarts },
-      leader: this.components.leads(name),
+    const others = this.components.all.map((component) => ({
+      name: component.name,
+      pid: component.pid,
+      state: component.paused ? "paused" : component.state,
+      restarts: component.restarts,
+      leader: this.components.leads(component.name),
+      impairments: this.faults.effects.impairmentsOf(component),
     }));
     return {
       isolation: this.launch.cluster.isolation,
       speed: this.speed.speed,
       components: [{ name: "supervisor", pid: process.pid, state: "running" }, ...others],
+      faults: this.faults.log,
       apiUrl: this.wiring?.apiUrl,
       metricsUrl: this.wiring?.metricsUrl,
       ports: Object.entries(this.wiring?.serviceDoors.ports ?? {}).map(([service, port]) => ({
@@ -137,7 +142,7 @@ export class Cluster {
   private serveProxy(carry: CarryInward): ServiceDoors {
     const doors = new ServiceDoors(this.pool, carry);
     const proxy = this.components.get("proxy");
-    proxy?.on("state", (state) => state === "running" && this.faults.tellProxy());
+    proxy?.on("state", (state) => state === "running" && this.faults.effects.tellProxy());
     proxy?.on("message", (message) => {
       if (message.type !== "host-ports") return;
       void doors

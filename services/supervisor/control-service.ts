@@ -4,7 +4,7 @@ import { UserError } from "#kit/errors";
 import { RpcCode, RpcError } from "#kit/rpc";
 import type { RpcServer } from "#kit/rpc-server";
 import { LoadService } from "#proto/load";
-import { FaultVerb, SupervisorService } from "#proto/supervisor";
+import { SupervisorService } from "#proto/supervisor";
 import type { Cluster } from "./cluster.ts";
 
 /** Answers the command line, once the cluster has started. */
@@ -19,10 +19,12 @@ export function serveControl(server: RpcServer, started: Promise<Cluster>): void
 
   server.add(SupervisorService, {
     status: () => withCluster((cluster) => cluster.status()),
-    fault: ({ verb, target }) =>
-      withCluster(async ({ faults }) => ({
-        components: await (verb === FaultVerb.KILL ? faults.kill(target) : faults.start(target)),
-      })),
+    fault: (request) => withCluster(async ({ faults }) => ({ components: await faults.apply(request) })),
+    note: ({ verb, target }) =>
+      withCluster(({ faults }) => {
+        faults.record(verb, target);
+        return {};
+      }),
     ask: ({ component, topic, json }) =>
       withCluster(async ({ components }) => {
         const answer = await components

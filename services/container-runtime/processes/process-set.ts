@@ -1,8 +1,8 @@
 import { cpuUsed } from "./cpu-account.ts";
 import { signal, type Lineage, type ProcessInfo, type ProcessTable } from "./process-table.ts";
 
-/** Why a container is stopped: it has spent its own limit, or its share of a full node. */
-export type StopReason = "throttled" | "contended";
+/** Why a container is stopped: it has spent its limit or its share of a full node, or a fault was done to it. */
+export type StopReason = "throttled" | "contended" | "hung" | "paused";
 
 /** Knows which container each process belongs to: that of its process group, or else of its parent. */
 export class ProcessIndex {

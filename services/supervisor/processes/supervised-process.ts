@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { Socket } from "node:net";
+import { SOUND_LINK, type LinkState } from "#cluster/faults";
 import type { Launch, ToComponent, ToSupervisor } from "#cluster/launch";
 import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
 import type { Timer } from "#kit/clock";
@@ -7,6 +8,7 @@ import type { Surroundings } from "#kit/component";
 import { messageOf, UserError } from "#kit/errors";
 import { counter } from "#kit/metrics";
 import { workloadMs, workloadSeconds, type Duration, type Moment } from "#kit/time";
+import { sameJson } from "#kube/meta";
 import { ProcessRun, type RunSpec } from "./process-run.ts";
 
 const TERMINATION_GRACE = workloadSeconds(3);
@@ -33,6 +35,9 @@ interface ProcessEvents {
 export class SupervisedProcess extends EventEmitter<ProcessEvents> {
   state: ProcessState = "killed";
   restarts = 0;
+  paused = false;
+  /** It stays impaired across restarts. */
+  link = SOUND_LINK;
   /** How its last life ended. */
   lastDeath = "";
   private run: ProcessRun | undefined;
@@ -95,6 +100,25 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     await this.surroundings.clock.within(TERMINATION_GRACE, () => run.exited).catch(() => this.kill());
   }
 
+  pause(): void {
+    this.paused = true;
+    this.run?.signal("SIGSTOP");
+  }
+
+  resume(): void {
+    this.paused = false;
+    this.run?.signal("SIGCONT");
+  }
+
+  /** False if that changes nothing. */
+  impair(change: Partial<LinkState>): boolean {
+    const state = { ...this.link, ...change };
+    if (sameJson(state, this.link)) return false;
+    this.link = state;
+    this.send({ type: "link", state });
+    return true;
+  }
+
   send(message: ToComponent, socket?: Socket): boolean {
     return this.run?.send(message, socket) ?? false;
   }
@@ -105,6 +129,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     limit: Duration = ANSWER_LIMIT,
   ): Promise<AnswerOf<T>> {
     const id = ++this.lastQuestionId;
+    if (this.paused) throw new UserError(`${this.name} cannot answer: it is paused`);
     if (!this.spec.launch || !this.send({ type: "ask", id, topic, question })) {
       throw new UserError(`${this.name} cannot answer: it is ${this.state}`);
     }
@@ -134,7 +159,9 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
         this.emit("message", message, socket);
       }));
       if (spec.launch) run.send({ type: "launch", launch: spec.launch() });
+      if (!sameJson(this.link, SOUND_LINK)) run.send({ type: "link", state: this.link });
       death = await run.exited;
+      this.paused = false;
     } catch (error) {
       death = messageOf(error);
     }

@@ -2,7 +2,7 @@ import type { NodeConfig } from "#cluster/config";
 import type { Address } from "#cluster/network";
 import { runProgram } from "#toolbox/programs";
 import { NamespaceSet } from "./namespace-set.ts";
-import { CLUSTER_SCRIPT, nodeScript, uplinkOf } from "./network-scripts.ts";
+import { BRIDGE, CLUSTER_SCRIPT, nodeScript, uplinkOf } from "./network-scripts.ts";
 import type { Machine, Site } from "./site.ts";
 
 const UNSHARE = ["unshare", "-nmpf", "--mount-proc", "--kill-child"];
@@ -21,12 +21,24 @@ class NodeNamespaces extends NamespaceSet implements Machine {
     });
   }
 
+  readonly uplink = {
+    setPlugged: async (plugged: boolean): Promise<void> => {
+      if (!this.exists) return;
+      await this.commandPrefix();
+      const change = [
+        "ip",
+        "link",
+        "set",
+        uplinkOf(this.node.index),
+        ...(plugged ? ["master", BRIDGE] : ["nomaster"]),
+      ];
+      await runProgram([...(await this.cluster.commandPrefix()), ...change]);
+    },
+  };
+
   async powerOff(): Promise<void> {
-    if (!this.exists) return;
-    await this.commandPrefix();
     // Off the bridge first, or the kernel would close the dying processes' connections for them.
-    const unplug = ["ip", "link", "set", uplinkOf(this.node.index), "nomaster"];
-    await runProgram([...(await this.cluster.commandPrefix()), ...unplug]);
+    await this.uplink.setPlugged(false);
     await this.destroy();
   }
 }

@@ -1,7 +1,7 @@
 // Shell that wires the cluster's network: a bridge, and on it the uplink of each node.
 import * as network from "#cluster/network";
 
-const BRIDGE = "br0";
+export const BRIDGE = "br0";
 
 export const uplinkOf = (index: number): string => `node${index}`;
 const macOf = (index: number): string => `02:6b:64:00:00:${index.toString(16).padStart(2, "0")}`;

@@ -10,6 +10,8 @@ export interface Place {
 }
 
 export interface Machine extends Place {
+  /** Absent where a node has no network of its own. An unplugged one drops packets. */
+  readonly uplink?: { setPlugged(plugged: boolean): Promise<void> };
   /** Like pulling the plug: what runs here ends with no goodbye. Its next command builds it anew. */
   powerOff(): Promise<void>;
 }

@@ -1,6 +1,6 @@
 import type { NodeConfig } from "#cluster/config";
 import { UserError } from "#kit/errors";
-import { ELECTED } from "./roster.ts";
+import { ELECTED } from "../roster.ts";
 
 export interface TargetView {
   readonly nodes: readonly NodeConfig[];

@@ -1,0 +1,68 @@
+import type { Injection } from "#cluster/faults";
+import { messageOf, UserError } from "#kit/errors";
+import { isTerminating } from "#kube/meta";
+import { daemonSets, deployments, pods, statefulSets, type Resource } from "#kube/resources";
+import { matchesSelector } from "#kube/selectors";
+import type { DaemonSet, Deployment, Pod, StatefulSet } from "#kube/types";
+import type { Control } from "./control.ts";
+import type { HttpApi } from "./http-api.ts";
+
+const WORKLOADS: readonly (readonly [RegExp, Resource<Deployment | StatefulSet | DaemonSet>])[] = [
+  [/^deploy(ments?)?$/, deployments],
+  [/^(sts|statefulsets?)$/, statefulSets],
+  [/^(ds|daemonsets?)$/, daemonSets],
+];
+
+export interface InjectRequest {
+  readonly namespace: string;
+  /** `pod/NAME`, or a workload such as `deploy/NAME`. */
+  readonly target: string;
+  readonly fault: Injection;
+  /** By default, all of a pod's containers. */
+  readonly container?: string;
+  /** By default, all of a workload's running pods. */
+  readonly count?: number;
+}
+
+async function podsOf({ namespace, target }: InjectRequest, api: HttpApi): Promise<Pod[]> {
+  const [, kind = "", name = ""] = /^([a-z]+)\/([a-z0-9][a-z0-9.-]*)$/.exec(target) ?? [];
+  if (/^po(ds?)?$/.test(kind)) return [await api.get(pods, { namespace, name })];
+  const resource = WORKLOADS.find(([spelling]) => spelling.test(kind))?.[1];
+  if (!resource)
+    throw new UserError(`${JSON.stringify(target)} must be pod/NAME, deploy/NAME, sts/NAME or ds/NAME`);
+  const { spec } = await api.get(resource, { namespace, name });
+  return (await api.list(pods, namespace)).filter(
+    (pod) => !isTerminating(pod) && matchesSelector(spec.selector, pod.metadata.labels),
+  );
+}
+
+/** Does a fault to running containers, and gives their pods' names. It lasts until cleared or they end. */
+export async function inject(request: InjectRequest, api: HttpApi, control: Control): Promise<string[]> {
+  const { target, fault, container, count } = request;
+  const running = (await podsOf(request, api)).filter(({ status }) =>
+    [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].some(
+      ({ state }) => state?.running,
+    ),
+  );
+  if (running.length < (count ?? 1)) {
+    throw new UserError(
+      `${target} has ${running.length === 0 ? "no" : `only ${running.length}`} running pods`,
+    );
+  }
+  const chosen = running.slice(0, count);
+  const outcomes = await Promise.allSettled(
+    chosen.map(({ metadata, spec }) =>
+      control.ask(`container-runtime/${spec.nodeName}`, "inject", { podUid: metadata.uid, container, fault }),
+    ),
+  );
+  const names = chosen.map(({ metadata }) => metadata.name);
+  const struck = names.filter((_, index) => outcomes[index]?.status === "fulfilled");
+  if (struck.length > 0) await control.note(`inject ${fault.type}`, `${target} in ${request.namespace}`);
+  const failures = outcomes.flatMap((outcome, index) =>
+    outcome.status === "rejected" ? [`pod ${names[index]}: ${messageOf(outcome.reason)}`] : [],
+  );
+  if (failures.length === 0) return struck;
+  throw new UserError(
+    [...failures, ...(struck.length > 0 ? [`It did reach ${struck.join(", ")}.`] : [])].join("\n"),
+  );
+}

@@ -1,0 +1,43 @@
+import { Argument, type Command } from "commander";
+import { HttpApi } from "../cluster/http-api.ts";
+import { inject } from "../cluster/inject.ts";
+import { numberFrom } from "../input/flags.ts";
+import { INJECTIONS, parseInjection } from "../input/injection.ts";
+import { print } from "../output/terminal.ts";
+import { contextOf, controlOf, examples } from "./context.ts";
+
+interface InjectFlags {
+  readonly container?: string;
+  readonly count?: number;
+}
+
+export function addInject(program: Command): void {
+  const command = program
+    .command("inject")
+    .description("make running containers misbehave, until `clear` or their restart")
+    .argument("<target>", "pod/NAME, deploy/NAME, sts/NAME or ds/NAME")
+    .addArgument(
+      new Argument("<fault>", "hang and crash work on any process; the rest on the stand-in").choices(
+        INJECTIONS,
+      ),
+    )
+    .argument("[amount]", "the latency of slow (default: 1s), or the size a second of leak (default: 10Mi)")
+    .option("-c, --container <name>", "only this container of each pod")
+    .option("--count <pods>", "only this many of a workload's pods", numberFrom(1, 1e6, { whole: true }))
+    .addHelpText("after", examples("inject deploy/web hang --count 1 -n demo", "inject pod/web-0 slow 300ms"))
+    .action(
+      async (
+        target: string,
+        type: (typeof INJECTIONS)[number],
+        amount: string | undefined,
+        flags: InjectFlags,
+      ) => {
+        const fault = parseInjection(type, amount);
+        const context = contextOf(command);
+        const control = await controlOf(context);
+        const request = { ...flags, namespace: context.namespace ?? "default", target, fault };
+        const names = await inject(request, new HttpApi(context.cluster.folder), control);
+        print(`${type === "clear" ? "Cleared" : `Injected ${type} into`} ${names.join(", ")}.`);
+      },
+    );
+}

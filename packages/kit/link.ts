@@ -1,0 +1,80 @@
+import { SOUND_LINK, type LinkState } from "#cluster/faults";
+import type { Endpoint } from "#cluster/launch";
+import { Bus } from "./bus.ts";
+import type { Clock } from "./clock.ts";
+import type { Surroundings } from "./component.ts";
+import { RpcClient, type CallOptions, type Duplex, type Shaped } from "./rpc-client.ts";
+import { RpcCode, RpcError, type Incoming, type Outgoing } from "./rpc.ts";
+import { workloadMs } from "./time.ts";
+
+/** The wire between a component and the control plane, which faults can slow, thin out or cut. */
+export class Link {
+  state: LinkState = SOUND_LINK;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly random: () => number = Math.random,
+  ) {}
+
+  /** Delivers at once, late or never. */
+  carry(deliver: () => void): void {
+    const { cut, delayMs } = this.state;
+    if (cut) return;
+    if (delayMs === 0) deliver();
+    else this.clock.after(workloadMs(delayMs), deliver);
+  }
+
+  losesMessage(): boolean {
+    const { cut, dropShare } = this.state;
+    return cut || (dropShare > 0 && this.random() < dropShare);
+  }
+}
+
+/** Streaming calls over a link. A caller of a cut one hears nothing until its own time limit. */
+export class LinkedRpcClient extends RpcClient {
+  constructor(
+    endpoint: Endpoint,
+    private readonly link: Link,
+  ) {
+    super(endpoint);
+  }
+
+  override async *stream<M extends Shaped<"stream">>(
+    method: M,
+    request: Outgoing<M["request"]>,
+    options: CallOptions = {},
+  ): AsyncIterable<Incoming<M["response"]>> {
+    await new Promise<void>((resolve, reject) => {
+      const cancel = (): void => reject(new RpcError(RpcCode.CANCELLED, "cancelled"));
+      options.signal?.addEventListener("abort", cancel, { once: true });
+      this.link.carry(resolve);
+    });
+    yield* super.stream(method, request, options);
+  }
+
+  override duplex<M extends Shaped<"duplex">>(
+    method: M,
+    options?: CallOptions,
+  ): Duplex<Outgoing<M["request"]>, Incoming<M["response"]>> {
+    const call = super.duplex(method, options);
+    return { ...call, send: (message) => this.link.carry(() => call.send(message)) };
+  }
+}
+
+export class LinkedBus extends Bus {
+  constructor(
+    endpoint: Endpoint,
+    surroundings: Surroundings,
+    private readonly link: Link,
+  ) {
+    super(endpoint, surroundings);
+  }
+
+  override publish(subject: string, payload: Uint8Array): void {
+    if (!this.link.state.cut) super.publish(subject, payload);
+  }
+
+  override subscribe(subject: string, listener: (payload: Uint8Array) => void): () => void {
+    return super.subscribe(subject, (payload) => this.link.losesMessage() || listener(payload));
+  }
+}

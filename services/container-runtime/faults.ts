@@ -1,0 +1,54 @@
+// Faults done to containers. Only the runtime signals them, so a throttled period's end wakes none.
+import type { QuestionOf } from "#cluster/questions";
+import type { Component } from "#kit/component";
+import { UserError } from "#kit/errors";
+import { workloadSeconds } from "#kit/time";
+import type { Live } from "./container.ts";
+import type { NodeContext } from "./node-context.ts";
+import type { Pods } from "./pods.ts";
+
+const STAND_IN_PATIENCE = workloadSeconds(5);
+
+export function answerFaults(component: Component, node: NodeContext, pods: Pods): void {
+  component.answer("inject", (question) => inject(question, node, pods));
+  component.answer("freeze", (frozen) => {
+    node.enforcer.sampleAll();
+    for (const { live } of pods.running()) live?.processes[frozen ? "hold" : "release"]("paused");
+    return null;
+  });
+}
+
+async function inject(
+  { podUid, container, fault }: QuestionOf<"inject">,
+  node: NodeContext,
+  pods: Pods,
+): Promise<string[]> {
+  const running = pods
+    .running()
+    .filter(({ spec }) => spec.podUid === podUid && (container === undefined || spec.name === container));
+  if (running.length === 0)
+    throw new UserError(`${container ? `container ${container}` : "it"} is not running`);
+  const anyProcess = ["hang", "crash", "clear"].includes(fault.type);
+  const chosen = running.filter(({ live }) => anyProcess || live?.control);
+  if (chosen.length === 0) {
+    throw new UserError(`only the stand-in can be told "${fault.type}"; hang and crash work on any process`);
+  }
+  node.enforcer.sampleAll();
+  for (const { live } of chosen) if (live) await afflict(live, fault, node);
+  return chosen.map(({ spec }) => spec.name);
+}
+
+async function afflict(
+  { processes, control }: Live,
+  fault: QuestionOf<"inject">["fault"],
+  { clock }: NodeContext,
+): Promise<void> {
+  if (fault.type === "hang") return processes.hold("hung");
+  if (fault.type === "crash") return processes.kill();
+  if (fault.type === "clear") processes.release("hung");
+  if (!control) return;
+  const reply = await clock
+    .within(STAND_IN_PATIENCE, (signal) => control.ask(fault, signal))
+    .catch(() => ({ ok: false, text: "the stand-in does not answer" }));
+  if (!reply.ok) throw new UserError(reply.text);
+}

@@ -1,0 +1,117 @@
+import type { NodeConfig } from "#cluster/config";
+import type { LinkState } from "#cluster/faults";
+import { formatGoDuration } from "#kube/go-duration";
+import type { Components } from "../components.ts";
+import type { SupervisedProcess } from "../processes/supervised-process.ts";
+import type { Site } from "../site/site.ts";
+
+/** Whole machines, and processes: those of the machines too. */
+export interface Victims {
+  readonly nodes: readonly NodeConfig[];
+  readonly processes: readonly SupervisedProcess[];
+}
+
+type Outage = "off" | "paused" | "partitioned";
+
+const isRuntime = ({ name }: SupervisedProcess): boolean => name.startsWith("container-runtime/");
+const isOnNode = ({ name }: SupervisedProcess): boolean => /^(node-agent|container-runtime)\//.test(name);
+const nodeNameOf = ({ name }: SupervisedProcess): string => name.split("/")[1] ?? "";
+
+/** What each verb does to processes and links. Each gives the processes that it changed. */
+export class Effects {
+  /** By node: why no packet may reach it. */
+  private readonly outages = new Map<string, Set<Outage>>();
+
+  constructor(
+    private readonly components: Components,
+    private readonly site: Site,
+  ) {}
+
+  async kill({ nodes, processes }: Victims): Promise<SupervisedProcess[]> {
+    const living = processes.filter(({ state }) => state !== "killed");
+    for (const victim of living) victim.giveUp();
+    for (const { name } of nodes) this.outages.set(name, new Set(["off"]));
+    this.tellProxy();
+    await Promise.all(nodes.map((node) => this.site.machineOf(node).powerOff()));
+    await Promise.all(living.map((victim) => victim.kill()));
+    for (const { name } of nodes) this.components.get(`node-agent/${name}`)?.impair({ cut: false });
+    return living;
+  }
+
+  start({ processes }: Victims): SupervisedProcess[] {
+    const dead = processes.filter(({ state }) => state === "killed");
+    for (const component of dead) {
+      if (isOnNode(component)) this.outages.get(nodeNameOf(component))?.delete("off");
+      component.start();
+    }
+    this.tellProxy();
+    return dead;
+  }
+
+  /** A paused node is a frozen machine: its pods stop too, and its kernel answers no packet. */
+  async pause({ nodes, processes }: Victims): Promise<SupervisedProcess[]> {
+    const awake = processes.filter(({ pid, paused }) => pid !== undefined && !paused);
+    await this.setOutage(nodes, "paused", true);
+    for (const victim of awake) if (!isRuntime(victim)) victim.pause();
+    for (const runtime of awake.filter(isRuntime)) {
+      if (nodes.length > 0) await runtime.ask("freeze", true);
+      runtime.pause();
+    }
+    return awake;
+  }
+
+  async resume({ nodes, processes }: Victims): Promise<SupervisedProcess[]> {
+    const paused = processes.filter((victim) => victim.paused);
+    await this.setOutage(nodes, "paused", false);
+    // Pods first, or the agent would wake to find their probes failing.
+    for (const runtime of paused.filter(isRuntime)) {
+      runtime.resume();
+      await runtime.ask("freeze", false);
+    }
+    for (const victim of paused) victim.resume();
+    return paused;
+  }
+
+  async partition({ nodes, processes }: Victims, partitioned: boolean): Promise<SupervisedProcess[]> {
+    const changed = (await this.setOutage(nodes, "partitioned", partitioned)).map(({ name }) => name);
+    return processes.filter((victim) => changed.includes(nodeNameOf(victim)));
+  }
+
+  impair({ processes }: Victims, change: Partial<LinkState>): SupervisedProcess[] {
+    return processes.filter((victim) => victim.impair(change));
+  }
+
+  impairmentsOf(component: SupervisedProcess): string[] {
+    const { delayMs, dropShare } = component.link;
+    const partitioned = isOnNode(component) && this.outages.get(nodeNameOf(component))?.has("partitioned");
+    return [
+      ...(partitioned ? ["partitioned"] : []),
+      ...(delayMs > 0 ? [`delay ${formatGoDuration(delayMs)}`] : []),
+      ...(dropShare > 0 ? [`drop ${Number((dropShare * 100).toFixed(2))}%`] : []),
+    ];
+  }
+
+  /** Without namespaces a dead node's ports would refuse, so the proxy drops its traffic instead. */
+  tellProxy(): void {
+    const nodes = [...this.outages].filter(([, reasons]) => reasons.size > 0).map(([name]) => name);
+    this.components.get("proxy")?.send({ type: "cut-off-nodes", nodes });
+  }
+
+  /** Gives the nodes that changed. One that is off can be no more cut off than it is. */
+  private async setOutage(nodes: readonly NodeConfig[], outage: Outage, on: boolean): Promise<NodeConfig[]> {
+    const changed: NodeConfig[] = [];
+    for (const node of nodes) {
+      const reasons = this.outages.get(node.name) ?? new Set();
+      if (reasons.has("off") || reasons.has(outage) === on) continue;
+      this.outages.set(node.name, reasons);
+      reasons[on ? "add" : "delete"](outage);
+      changed.push(node);
+      this.tellProxy();
+      const cut = reasons.size > 0;
+      const { uplink } = this.site.machineOf(node);
+      if (uplink) await uplink.setPlugged(!cut);
+      else this.components.get(`node-agent/${node.name}`)?.impair({ cut });
+    }
+    return changed;
+  }
+}

@@ -1,0 +1,171 @@
+import type { NodeConfig } from "#cluster/config";
+import { MAX_DELAY_MS, MAX_FAULT_MS, REMEDIES, type FaultVerb, type RemedyVerb } from "#cluster/faults";
+import type { Surroundings } from "#kit/component";
+import { UserError } from "#kit/errors";
+import { workloadMs, workloadSeconds } from "#kit/time";
+import type { FaultEntryInit, FaultRequest } from "#proto/supervisor";
+import type { Components } from "../components.ts";
+import type { SupervisedProcess } from "../processes/supervised-process.ts";
+import type { Site } from "../site/site.ts";
+import { Effects, type Victims } from "./effects.ts";
+import { resolveTarget } from "./targets.ts";
+
+const START_PATIENCE = workloadSeconds(10);
+const MAX_LOG_ENTRIES = 1000;
+/** The components that work through the API server and the bus. */
+const CLIENTS = /^(controllers|scheduler|hpa|node-agent|proxy)\b/;
+
+const isFault = (verb: string): verb is FaultVerb => Object.hasOwn(REMEDIES, verb);
+const faultsUndoneBy = (verb: string): FaultVerb[] =>
+  Object.keys(REMEDIES).filter((fault): fault is FaultVerb => isFault(fault) && REMEDIES[fault] === verb);
+
+function check({ verb, forMs, amount }: FaultRequest): void {
+  if (!isFault(verb) && faultsUndoneBy(verb).length === 0) throw new UserError(`${verb} is not a fault`);
+  if (!(forMs >= 0 && forMs <= MAX_FAULT_MS)) throw new UserError("a fault can last a day at most");
+  if (verb === "delay" && !(amount > 0 && amount <= MAX_DELAY_MS)) {
+    throw new UserError(`a delay must be above 0 and at most ${MAX_DELAY_MS / 1000} s`);
+  }
+  if (verb === "drop" && !(amount > 0 && amount <= 1))
+    throw new UserError("a share must be above 0 and at most 1");
+}
+
+/** Breaks and mends parts of the cluster, one change at a time, and keeps a log of it. */
+export class Faults {
+  readonly effects: Effects;
+  readonly log: FaultEntryInit[] = [];
+  private lastChange: Promise<unknown> = Promise.resolve();
+  /** By fault and component: the request that caused it, which alone may end it when its time is up. */
+  private readonly causes = new Map<string, FaultRequest>();
+
+  constructor(
+    private readonly components: Components,
+    private readonly nodes: readonly NodeConfig[],
+    site: Site,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.effects = new Effects(components, site);
+  }
+
+  /** Gives the names of the components that it changed. */
+  async apply(request: FaultRequest): Promise<string[]> {
+    check(request);
+    const { verb, target } = request;
+    const changed = await this.inTurn(() =>
+      isFault(verb)
+        ? this.inflict(verb, request)
+        : this.mend(faultsUndoneBy(verb), target, this.victimsOf(verb as RemedyVerb, target)),
+    );
+    if (verb === "start") await this.untilReady(changed);
+    return changed.map(({ name }) => name);
+  }
+
+  /** For what is done to the cluster by other means, such as an injection. */
+  record(verb: string, target: string, changed: readonly SupervisedProcess[] = []): void {
+    const components = changed.map(({ name }) => name);
+    this.surroundings.log.info({ target, components }, verb);
+    this.log.push({ atMs: this.surroundings.clock.now().epochMs, verb, target, components });
+    if (this.log.length > MAX_LOG_ENTRIES) this.log.shift();
+  }
+
+  private async inflict(verb: FaultVerb, request: FaultRequest): Promise<SupervisedProcess[]> {
+    const { target, forMs, amount } = request;
+    const victims = this.victimsOf(verb, target);
+    const { effects } = this;
+    const changed = await {
+      kill: () => effects.kill(victims),
+      pause: () => effects.pause(victims),
+      partition: () => effects.partition(victims, true),
+      delay: () => effects.impair(victims, { delayMs: amount }),
+      drop: () => effects.impair(victims, { dropShare: amount }),
+    }[verb]();
+    if (changed.length === 0) return changed;
+    this.record(verb, target, changed);
+    for (const { name } of changed) this.causes.set(`${verb} ${name}`, request);
+
+    const expire = (): Promise<unknown> => {
+      const processes = changed.filter(({ name }) => this.causes.get(`${verb} ${name}`) === request);
+      const nodes = victims.nodes.filter((node) =>
+        processes.some(({ name }) => name.endsWith(`/${node.name}`)),
+      );
+      return this.mend([verb], target, { nodes, processes });
+    };
+    if (forMs > 0) {
+      this.surroundings.clock.after(workloadMs(forMs), () => {
+        this.inTurn(expire).catch((err: unknown) =>
+          this.surroundings.log.error({ err }, "cannot end a fault"),
+        );
+      });
+    }
+    return changed;
+  }
+
+  private async mend(
+    faults: readonly FaultVerb[],
+    target: string,
+    victims: Victims,
+  ): Promise<SupervisedProcess[]> {
+    const { effects } = this;
+    const changed = new Set<SupervisedProcess>();
+    for (const fault of faults) {
+      const mended = await {
+        kill: () => effects.start(victims),
+        pause: () => effects.resume(victims),
+        partition: () => effects.partition(victims, false),
+        delay: () => effects.impair(victims, { delayMs: 0 }),
+        drop: () => effects.impair(victims, { dropShare: 0 }),
+      }[fault]();
+      for (const component of mended) {
+        changed.add(component);
+        this.causes.delete(`${fault} ${component.name}`);
+      }
+    }
+    if (changed.size > 0 && faults[0]) this.record(REMEDIES[faults[0]], target, [...changed]);
+    return [...changed];
+  }
+
+  private victimsOf(verb: FaultVerb | RemedyVerb, text: string): Victims {
+    const { components } = this;
+    const { all } = components;
+    // A leader that was struck may lead no longer, so a remedy goes to whichever replica needs it.
+    const leaderOf = (group: string): string[] =>
+      (isFault(verb) ? [components.require(`${group}/leader`)] : components.replicasOf(group)).map(
+        ({ name }) => name,
+      );
+    const target = resolveTarget(text, {
+      nodes: this.nodes,
+      components: all.map(({ name }) => name),
+      leaderOf,
+    });
+    const { nodes } = target;
+    const named = all.filter(({ name }) => target.components.includes(name));
+    if (verb === "partition" && nodes.length === 0)
+      throw new UserError("only a node or a zone can be partitioned");
+    if (verb !== "delay" && verb !== "drop" && verb !== "heal") return { nodes, processes: named };
+
+    if (text === "api-server" || text === "nats") {
+      return { nodes, processes: all.filter(({ name }) => CLIENTS.test(name)) };
+    }
+    const clients = named.filter(({ name }) => CLIENTS.test(name));
+    if (clients.length === 0) throw new UserError(`${text} makes no API calls and reads no feed`);
+    return { nodes, processes: verb === "heal" ? named : clients };
+  }
+
+  /** One that needs another which is down cannot get ready, and goes on starting by itself. */
+  private async untilReady(started: readonly SupervisedProcess[]): Promise<void> {
+    const needed = ["api-server", "etcd-store"].flatMap((name) => this.components.get(name) ?? []);
+    if (needed.some((other) => !started.includes(other) && (other.state !== "running" || other.paused)))
+      return;
+    const patience = new AbortController();
+    await Promise.race([
+      Promise.all(started.map((component) => component.ready())),
+      this.surroundings.clock.sleep(START_PATIENCE, patience.signal),
+    ]).finally(() => patience.abort());
+  }
+
+  /** A start must not overtake the kill before it. */
+  private inTurn<T>(change: () => Promise<T>): Promise<T> {
+    const result = this.lastChange.then(change);
+    this.lastChange = result.catch(() => {});
+    return result;
+  }
+}

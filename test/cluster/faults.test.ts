@@ -1,0 +1,175 @@
+import { describe, expect, test } from "vitest";
+import { ISOLATIONS, useCluster } from "../support/cluster.ts";
+import {
+  conditionOf,
+  deployment,
+  envOf,
+  httpProbe,
+  nameOf,
+  pod,
+  service,
+  webContainer,
+} from "../support/objects.ts";
+import { readyPods, waitFor } from "../support/wait.ts";
+
+const onNode = (node) => ({ nodeSelector: { "kubernetes.io/hostname": node } });
+
+describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
+  const cluster = useCluster({ isolation, speed: 10 });
+
+  const nodeIs = (name, status) =>
+    waitFor(
+      `${name} to be Ready=${status}`,
+      async () => conditionOf(await cluster.api.get("nodes", name), "Ready").status === status,
+    );
+  const restartsOf = async (namespace, name) =>
+    (await cluster.api.get("pods", name, namespace)).status.containerStatuses[0].restartCount;
+  const failuresOf = async (namespace) =>
+    (await cluster.load(namespace, "svc/web", { rate: 10, duration: "200ms" }, "--timeout", "1s"))
+      .failuresByCause;
+
+  test.concurrent("a partitioned node drops packets, and goes on probing its pods", async ({ expect }) => {
+    const container = webContainer({
+      startupProbe: httpProbe("/alive", { failureThreshold: 60 }),
+      livenessProbe: httpProbe("/alive", { failureThreshold: 2 }),
+    });
+    const unready = { publishNotReadyAddresses: true };
+    await cluster.apply("cut", pod("web", container, onNode("node-2")), service("web", unready));
+    await readyPods(cluster, "cut", 1);
+
+    await cluster.kubedrill("partition", "zone/zone-b");
+    expect(await failuresOf("cut")).toEqual({ timeout: 2 });
+    expect(await cluster.kubedrill("status")).toMatch(/node-agent\/node-2 .*running, partitioned/);
+    await cluster.kubedrill("inject", "pod/web", "hang", "-n", "cut");
+    await waitFor("the agent to restart the hung container", async () =>
+      (await cluster.metric("kubedrill_container_exits_total")).some(
+        ({ labels }) => labels.component === "container-runtime/node-2",
+      ),
+    );
+    await nodeIs("node-2", "Unknown");
+    expect(await restartsOf("cut", "web")).toBe(0);
+
+    await cluster.kubedrill("heal", "node/node-2");
+    await nodeIs("node-2", "True");
+    await readyPods(cluster, "cut", 1);
+    await waitFor("the restart to be reported", async () => (await restartsOf("cut", "web")) === 1);
+    expect(await failuresOf("cut")).toEqual({});
+  });
+
+  test.concurrent(
+    "a paused node wakes by itself when its time is up, with its pods as they were",
+    async ({ expect }) => {
+      await cluster.apply("frozen", pod("web", webContainer(), onNode("node-3")), service("web"));
+      await readyPods(cluster, "frozen", 1);
+
+      await cluster.kubedrill("pause", "node/node-3", "--for", "12s");
+      await nodeIs("node-3", "Unknown");
+      await nodeIs("node-3", "True");
+      await readyPods(cluster, "frozen", 1);
+      expect(await restartsOf("frozen", "web")).toBe(0);
+      const { faults } = await cluster.status();
+      expect(faults.filter(({ target }) => target === "node/node-3").map(({ verb }) => verb)).toEqual([
+        "pause",
+        "resume",
+      ]);
+    },
+  );
+
+  test.concurrent("a hung pod stays hung under a CPU limit, until it is cleared", async ({ expect }) => {
+    const container = webContainer({
+      env: envOf({ KUBEDRILL_BURN: true }),
+      resources: { limits: { cpu: "100m" } },
+      readinessProbe: httpProbe("/ready", { timeoutSeconds: 2, failureThreshold: 2 }),
+    });
+    await cluster.apply("hung", pod("web", container, onNode("node-1")));
+    await readyPods(cluster, "hung", 1);
+
+    await cluster.kubedrill("inject", "pod/web", "hang", "-n", "hung");
+    await cluster.kubectl("wait", "-n", "hung", "pod/web", "--for=condition=Ready=false");
+    await cluster.kubedrill("inject", "pod/web", "clear", "-n", "hung");
+    await readyPods(cluster, "hung", 1);
+    expect(await restartsOf("hung", "web")).toBe(0);
+    await cluster.kubectl("delete", "namespace", "hung");
+  });
+
+  test.concurrent("faults go into as many of a Deployment's pods as asked", async ({ expect }) => {
+    await cluster.apply("some", deployment("web", { replicas: 2, podSpec: onNode("node-1") }));
+    const [first, second] = (await readyPods(cluster, "some", 2)).map(nameOf);
+
+    expect(await cluster.kubedrill("inject", "deploy/web", "unready", "--count", 1, "-n", "some")).toContain(
+      first,
+    );
+    await cluster.kubectl("wait", "-n", "some", `pod/${first}`, "--for=condition=Ready=false");
+    await cluster.kubedrill("inject", `pod/${second}`, "crash", "-n", "some");
+    await waitFor("the crash to be counted", async () => (await restartsOf("some", second)) === 1);
+    expect(await restartsOf("some", first)).toBe(0);
+  });
+});
+
+describe("the control plane", () => {
+  const cluster = useCluster({ nodes: 1, speed: 10 });
+  const leader = async () =>
+    (await cluster.status()).components.find(({ name, leader }) => leader && name.startsWith("controllers"))
+      ?.name;
+
+  test("a frozen leader that wakes with stale work creates nothing", async () => {
+    await cluster.apply("fence", deployment("web", { replicas: 1 }));
+    await readyPods(cluster, "fence", 1);
+    const frozen = await leader();
+    await cluster.kubedrill("pause", "controllers/leader");
+
+    // It will wake to this change first, and want two more pods.
+    await cluster.kubectl("scale", "-n", "fence", "deploy/web", "--replicas=3");
+    await readyPods(cluster, "fence", 3);
+    expect(await leader()).not.toBe(frozen);
+    const everSeen = new Set();
+    const stop = await cluster.api.follow("pods", "fence", (pods) =>
+      pods.forEach((one) => everSeen.add(nameOf(one))),
+    );
+
+    await cluster.kubedrill("resume", "controllers/leader");
+    await waitFor("it to come back as a standby", async () =>
+      (await cluster.status()).components.some(
+        ({ name, restarts, state }) => name === frozen && restarts === 1 && state === "running",
+      ),
+    );
+    stop();
+    expect(everSeen.size).toBe(3);
+  });
+
+  test("a rollout converges while most of the feed is lost and calls are slow", async () => {
+    await cluster.kubedrill("drop", "nats", "70%");
+    await cluster.kubedrill("delay", "scheduler", "1100ms");
+    await cluster.apply("lossy", deployment("web"));
+    for (const ready of await readyPods(cluster, "lossy", 3)) {
+      const boundAt = conditionOf(ready, "PodScheduled").lastTransitionTime;
+      expect(Date.parse(boundAt)).toBeGreaterThan(Date.parse(ready.metadata.creationTimestamp));
+    }
+    expect(await cluster.kubedrill("status")).toMatch(/scheduler\/1 .*delay 1.1s, drop 70%/);
+    expect(await cluster.kubedrill("heal", "nats")).toContain("Healed");
+    expect(await cluster.kubedrill("heal", "scheduler")).toContain("nothing to heal");
+  });
+
+  test("a fault's timer does not undo a later fault", async () => {
+    await cluster.kubedrill("kill", "proxy", "--for", "4s");
+    await cluster.kubedrill("start", "proxy");
+    await cluster.kubedrill("kill", "proxy");
+    await cluster.kubedrill("pause", "hpa", "--for", "4s");
+    await waitFor("the later timer", async () => !(await cluster.kubedrill("status")).includes("paused"));
+    expect(await cluster.kubedrill("status")).toMatch(/proxy +- +killed/);
+  });
+
+  test.each([
+    [["partition", "api-server"], "only a node or a zone can be partitioned"],
+    [["delay", "etcd-store", "1s"], "makes no API calls"],
+    [["drop", "nats", "0.3"], "a percentage"],
+    [["inject", "svc/web", "hang"], "must be pod/NAME"],
+    [["inject", "deploy/none", "hang"], '"none" not found'],
+    [["inject", "deploy/web", "slow", "soon"], "slow takes a duration"],
+  ])("%j names its mistake", async (args, message) => {
+    expect(await cluster.tryKubedrill(...args)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(message),
+    });
+  });
+});
