@@ -9,10 +9,10 @@ import { keyOf } from "#kube/meta";
 import { pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
 import { PREEMPTION_REASON } from "./placement/preemption.ts";
-import { SCHEDULER_NAME } from "./plugins/profile.ts";
+import { SCHEDULER_NAME } from "#scheduling/plugins/profile";
 import { waitingStatus } from "./pod-status.ts";
 import type { Effects, Failure } from "./scheduler.ts";
-import type { ClusterState } from "./state/cluster-state.ts";
+import type { ClusterState } from "#scheduling/state/cluster-state";
 
 /** Carries the scheduler's decisions out through the API. */
 export class ApiEffects implements Effects {

@@ -3,10 +3,10 @@ import { runElected } from "#kit/leader-election";
 import { sameJson } from "#kube/meta";
 import { namespaces, nodes, pods } from "#kube/resources";
 import { ApiEffects } from "./api-effects.ts";
-import { lookupsFrom } from "./lookups.ts";
+import { lookupsFrom } from "#scheduling/lookups";
 import { seededRandom } from "./placement/random.ts";
 import { Scheduler } from "./scheduler.ts";
-import { ClusterState } from "./state/cluster-state.ts";
+import { ClusterState } from "#scheduling/state/cluster-state";
 
 runElected("kube-scheduler", async (component, { api, informers }) => {
   const podCache = informers.of(pods);

@@ -1,6 +1,6 @@
 import { Gauge, Histogram, type Registry } from "prom-client";
 import { counter, latencyHistogram } from "#kit/metrics";
-import { SCHEDULER_NAME } from "./plugins/profile.ts";
+import { SCHEDULER_NAME } from "#scheduling/plugins/profile";
 import type { SchedulingQueue } from "./queue/scheduling-queue.ts";
 
 export interface SchedulerMetrics {

@@ -1,5 +1,5 @@
 import { testSurroundings } from "#kit/surroundings.fixtures";
-import { stateOf } from "./cluster.fixtures.ts";
+import { stateOf } from "#scheduling/cluster.fixtures";
 import { seededRandom } from "./placement/random.ts";
 import { Scheduler } from "./scheduler.ts";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { node, pod } from "./cluster.fixtures.ts";
+import { node, pod } from "#scheduling/cluster.fixtures";
 import { startScheduler } from "./scheduler.fixtures.ts";
 
 const ROOM = { cpu: 2000, memory: 4096, pods: 4 };

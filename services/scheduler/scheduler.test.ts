@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { awayFrom, HOST, near, node, pod, selecting, spread } from "./cluster.fixtures.ts";
+import { awayFrom, HOST, near, node, pod, selecting, spread } from "#scheduling/cluster.fixtures";
 import { startScheduler } from "./scheduler.fixtures.ts";
 
 const nodes = [node("a")];

@@ -6,10 +6,10 @@ import { schedulerMetrics, type SchedulerMetrics } from "./metrics.ts";
 import { accountOf } from "./placement/account.ts";
 import { Placer, type Placed, type Unschedulable } from "./placement/placer.ts";
 import type { Random } from "./placement/random.ts";
-import { FILTERS } from "./plugins/profile.ts";
+import { FILTERS } from "#scheduling/plugins/profile";
 import { SchedulingQueue, type Entry } from "./queue/scheduling-queue.ts";
-import type { ClusterState } from "./state/cluster-state.ts";
-import type { PodInfo } from "./state/pod-info.ts";
+import type { ClusterState } from "#scheduling/state/cluster-state";
+import type { PodInfo } from "#scheduling/state/pod-info";
 import { Tracker } from "./tracker.ts";
 
 /** After this many decisions the process sends its writes and hears the news. */

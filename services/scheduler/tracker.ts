@@ -1,11 +1,11 @@
 import { isTerminating } from "#kube/meta";
 import { isPodFinished } from "#kube/pods";
 import type { Node, Pod } from "#kube/types";
-import type { ClusterChange } from "./plugins/plugin.ts";
-import { FILTERS, SCHEDULER_NAME } from "./plugins/profile.ts";
+import type { ClusterChange } from "#scheduling/plugins/plugin";
+import { FILTERS, SCHEDULER_NAME } from "#scheduling/plugins/profile";
 import type { SchedulingQueue } from "./queue/scheduling-queue.ts";
-import type { ClusterState } from "./state/cluster-state.ts";
-import { podInfoOf, type PodInfo } from "./state/pod-info.ts";
+import type { ClusterState } from "#scheduling/state/cluster-state";
+import { podInfoOf, type PodInfo } from "#scheduling/state/pod-info";
 
 const isOursToPlace = (pod: Pod): boolean =>
   (pod.spec.schedulerName ?? SCHEDULER_NAME) === SCHEDULER_NAME && !isTerminating(pod);

@@ -1,4 +1,4 @@
-import { addTo } from "../state/tally.ts";
+import { addTo } from "#scheduling/state/tally";
 
 export const unavailable = (nodeCount: number, why: string): string =>
   `0/${nodeCount} nodes are available: ${why}.`;

@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import {
   awayFrom,
-  decide,
   HOST,
   node,
   pod,
@@ -10,11 +9,14 @@ import {
   spread,
   stateOf,
   ZONE,
-} from "../cluster.fixtures.ts";
-import { podInfoOf } from "../state/pod-info.ts";
+} from "#scheduling/cluster.fixtures";
+import { podInfoOf } from "#scheduling/state/pod-info";
 import { accountOf } from "./account.ts";
 import { nodesToFind, Placer } from "./placer.ts";
 import { seededRandom } from "./random.ts";
+
+const decide = (incoming, cluster, seed = 1) =>
+  new Placer(stateOf(cluster), seededRandom(seed)).decide(podInfoOf(incoming));
 
 const nodes = [node("a"), node("b"), node("c")];
 const onA = { nodeSelector: { [HOST]: "a" } };

@@ -1,10 +1,10 @@
-import { highest } from "../plugins/plugin.ts";
-import { SCORERS } from "../plugins/profile.ts";
-import type { ClusterState } from "../state/cluster-state.ts";
-import type { NodeInfo } from "../state/node-info.ts";
-import type { PodInfo } from "../state/pod-info.ts";
+import { highest } from "#scheduling/plugins/plugin";
+import { SCORERS } from "#scheduling/plugins/profile";
+import type { ClusterState } from "#scheduling/state/cluster-state";
+import type { NodeInfo } from "#scheduling/state/node-info";
+import type { PodInfo } from "#scheduling/state/pod-info";
 import { countReasons, unavailable, vetoed, withPreemptionFailure } from "./messages.ts";
-import { PodFilters, type Verdict } from "./pod-filters.ts";
+import { PodFilters, type Verdict } from "#scheduling/pod-filters";
 import { planPreemption, type Preemption } from "./preemption.ts";
 import type { Random } from "./random.ts";
 

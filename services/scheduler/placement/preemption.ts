@@ -1,9 +1,9 @@
 import { findCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
-import type { ClusterState } from "../state/cluster-state.ts";
-import type { PodInfo } from "../state/pod-info.ts";
+import type { ClusterState } from "#scheduling/state/cluster-state";
+import type { PodInfo } from "#scheduling/state/pod-info";
 import { countReasons, unavailable } from "./messages.ts";
-import type { PodFilters, Verdict } from "./pod-filters.ts";
+import type { PodFilters, Verdict } from "#scheduling/pod-filters";
 import type { Random } from "./random.ts";
 import { findVictims, startedAtMs, type Candidate } from "./victims.ts";
 

@@ -1,11 +1,11 @@
 import { matchesSelector } from "#kube/selectors";
 import type { PodDisruptionBudget } from "#kube/types";
-import { selectsAll } from "../plugins/label-keys.ts";
-import type { Lookups } from "../state/cluster-state.ts";
-import type { NodeInfo } from "../state/node-info.ts";
-import type { PodInfo } from "../state/pod-info.ts";
-import { addTo } from "../state/tally.ts";
-import type { PodFilters } from "./pod-filters.ts";
+import { selectsAll } from "#scheduling/plugins/label-keys";
+import type { Lookups } from "#scheduling/state/cluster-state";
+import type { NodeInfo } from "#scheduling/state/node-info";
+import type { PodInfo } from "#scheduling/state/pod-info";
+import { addTo } from "#scheduling/state/tally";
+import type { PodFilters } from "#scheduling/pod-filters";
 
 export interface Candidate {
   readonly nodeName: string;

@@ -12,7 +12,7 @@ import {
   stateOf,
   ZONE,
 } from "../cluster.fixtures.ts";
-import { PodFilters } from "../placement/pod-filters.ts";
+import { PodFilters } from "../pod-filters.ts";
 import { nodeInfoOf } from "../state/node-info.ts";
 import { podInfoOf } from "../state/pod-info.ts";
 

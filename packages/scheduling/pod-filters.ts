@@ -1,8 +1,8 @@
-import type { NodeFilter, Refusal } from "../plugins/plugin.ts";
-import { FILTERS } from "../plugins/profile.ts";
-import type { ClusterState } from "../state/cluster-state.ts";
-import type { NodeInfo } from "../state/node-info.ts";
-import type { PodInfo } from "../state/pod-info.ts";
+import type { NodeFilter, Refusal } from "./plugins/plugin.ts";
+import { FILTERS } from "./plugins/profile.ts";
+import type { ClusterState } from "./state/cluster-state.ts";
+import type { NodeInfo } from "./state/node-info.ts";
+import type { PodInfo } from "./state/pod-info.ts";
 
 export interface Verdict extends Refusal {
   readonly plugin: string;

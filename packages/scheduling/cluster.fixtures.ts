@@ -1,6 +1,4 @@
 import { aNode, aPod } from "#kube/objects.fixtures";
-import { Placer } from "./placement/placer.ts";
-import { seededRandom } from "./placement/random.ts";
 import { ClusterState } from "./state/cluster-state.ts";
 import { podInfoOf } from "./state/pod-info.ts";
 
@@ -58,6 +56,3 @@ export function stateOf({ nodes = [], pods = [], nominees = [], lookups = {} } =
   for (const each of nominees) state.nominate(podInfoOf(each), each.status.nominatedNodeName);
   return state;
 }
-
-export const decide = (incoming, cluster, seed = 1) =>
-  new Placer(stateOf(cluster), seededRandom(seed)).decide(podInfoOf(incoming));
