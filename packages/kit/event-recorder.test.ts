@@ -76,7 +76,7 @@ test.each(["refused", "replies lost", "expired"])(
     if (fate === "expired") stored.clear();
     server.link = "up";
     recorder.record(pod, backOff);
-    expect(await eventsAfter(0)).toMatchObject([{ count: 2, reason: "BackOff" }]);
+    expect(await eventsAfter(2000)).toMatchObject([{ count: 2, reason: "BackOff" }]);
   },
 );
 
@@ -90,6 +90,45 @@ test("a node's event goes to the default namespace, under a valid name however l
 test("has at most 2,000 writes open to a silent server", () => {
   const { recorder, server } = recording();
   server.link = "silent";
-  for (let i = 0; i < 2010; i++) recorder.record(pod, normal("Pulled", `image ${i}`));
+  for (let i = 0; i < 2010; i++) recorder.record(aPod(`web-${i}`), backOff);
   expect(server.writes).toBe(2000);
+});
+
+test.each([
+  { outageMs: 600_000, counts: [2] },
+  { outageMs: 3_700_000, counts: [] },
+])("after an outage of $outageMs ms, its events have the counts $counts", async ({ outageMs, counts }) => {
+  const { recorder, server, eventsAfter } = recording();
+  server.link = "refused";
+  recorder.record(pod, backOff);
+  recorder.record(pod, backOff);
+  await eventsAfter(outageMs);
+  server.link = "up";
+  expect((await eventsAfter(2000)).map(({ count }) => count)).toEqual(counts);
+});
+
+test("past 25 of a type on an object, one in five minutes is written, with the whole count", async () => {
+  const { recorder, eventsAfter } = recording();
+  const countsAfterOneMore = async (waitMs) => {
+    await eventsAfter(waitMs);
+    recorder.record(pod, backOff);
+    return (await eventsAfter(0)).map(({ count }) => count);
+  };
+  for (let i = 0; i < 24; i++) await countsAfterOneMore(0);
+  expect(await countsAfterOneMore(0)).toEqual([25]);
+  expect(await countsAfterOneMore(299_000)).toEqual([25]);
+  expect(await countsAfterOneMore(2000)).toEqual([27]);
+  recorder.record(pod, normal("Started", "Started container app"));
+  expect(await countsAfterOneMore(0)).toEqual([27, 1]);
+});
+
+test("from the tenth message with one reason, events are combined, until ten quiet minutes", async () => {
+  const { recorder, eventsAfter } = recording();
+  for (let i = 1; i <= 12; i++) recorder.record(pod, normal("SuccessfulCreate", `Created pod: ${i}`));
+  expect((await eventsAfter(601_000)).slice(8)).toMatchObject([
+    { message: "Created pod: 9", count: 1 },
+    { message: "(combined from similar events): Created pod: 12", count: 3 },
+  ]);
+  recorder.record(pod, normal("SuccessfulCreate", "Created pod: 13"));
+  expect((await eventsAfter(0)).at(-1).message).toBe("Created pod: 13");
 });

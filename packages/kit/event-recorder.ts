@@ -1,10 +1,13 @@
-import { ignoreNotFound } from "#kube/api-error";
+import { ApiError, ignoreNotFound } from "#kube/api-error";
 import { referenceTo } from "#kube/meta";
 import { events } from "#kube/resources";
 import type { Draft, Event, KubeObject } from "#kube/types";
 import type { ApiClient } from "./api-client.ts";
 import type { Surroundings } from "./component.ts";
 import { messageOf } from "./errors.ts";
+import { EventLimits } from "./event-limits.ts";
+import { RecentMap } from "./recent-map.ts";
+import { workloadSeconds } from "./time.ts";
 
 export interface EventNote {
   readonly type: "Normal" | "Warning";
@@ -21,16 +24,27 @@ export const warning = (reason: string, message: string): EventNote => ({ type: 
 const MAX_REMEMBERED = 4096;
 /** Beyond this many unfinished writes, events are dropped: they never hold up the work they describe. */
 const MAX_WRITING = 2000;
+const RETRY_WAIT = workloadSeconds(2);
+/** By then a stored event would have expired. */
+const RETRY_LIMIT = workloadSeconds(3600);
+
+const isOutage = (error: unknown): boolean =>
+  error instanceof ApiError && (error.code >= 500 || error.code === 429);
 
 interface Series {
   event: Draft<Event> & { readonly metadata: { readonly name: string }; readonly count: number };
+  /** The count that should be stored. It lags while the spam filter holds repeats back. */
+  dueCount: number;
   storedCount: number;
+  /** Whether a write may have reached the store. */
+  sent: boolean;
   writing: boolean;
 }
 
-/** Writes Events in the background. A repeat raises the count of the first. */
+/** Writes Events in the background, through an outage too. A repeat raises the count of the first. */
 export class EventRecorder {
-  private readonly series = new Map<string, Series>();
+  private readonly series = new RecentMap<Series>(MAX_REMEMBERED);
+  private readonly limits?: EventLimits;
   private readonly api: ApiClient;
   private writing = 0;
   private lastSuffix = 0n;
@@ -39,29 +53,35 @@ export class EventRecorder {
     api: ApiClient,
     private readonly source: { readonly component: string; readonly host?: string },
     private readonly surroundings: Surroundings,
+    { limited = true } = {},
   ) {
     this.api = api.direct();
+    if (limited) this.limits = new EventLimits(MAX_REMEMBERED);
   }
 
   record(object: KubeObject, note: EventNote): void {
-    const key = JSON.stringify([object.metadata.uid, note.fieldPath, note.type, note.reason, note.message]);
+    const { uid } = object.metadata;
+    const { type, reason, fieldPath } = note;
+    const now = this.surroundings.clock.now();
+    const combined = this.limits?.combines(JSON.stringify([uid, type, reason]), note.message, now);
+    const key = JSON.stringify([uid, type, reason, ...(combined ? [] : [fieldPath, note.message])]);
     const series = this.series.get(key) ?? {
       event: this.draft(object, note),
+      dueCount: 0,
       storedCount: 0,
+      sent: false,
       writing: false,
     };
     series.event = {
       ...series.event,
+      message: combined ? `(combined from similar events): ${note.message}` : note.message,
       count: series.event.count + 1,
-      lastTimestamp: this.surroundings.clock.now().timestamp,
+      lastTimestamp: now.timestamp,
     };
-
-    // A Map keeps insertion order, so its first key is the one least recently used.
-    this.series.delete(key);
     this.series.set(key, series);
-    const [oldest = key] = this.series.keys();
-    if (this.series.size > MAX_REMEMBERED) this.series.delete(oldest);
 
+    if (this.limits?.admits(JSON.stringify([uid, type]), now) === false) return;
+    series.dueCount = series.event.count;
     if (!series.writing && this.writing < MAX_WRITING) void this.write(series);
   }
 
@@ -89,26 +109,34 @@ export class EventRecorder {
   }
 
   private async write(series: Series): Promise<void> {
+    const { clock, log } = this.surroundings;
+    const since = clock.now();
     series.writing = true;
     this.writing += 1;
-    try {
-      while (series.storedCount < series.event.count) {
-        const { event, storedCount } = series;
-        const { metadata, count, lastTimestamp } = event;
-        // Set first: after a lost reply the next repeat patches, and creates only if that finds nothing.
-        series.storedCount = count;
-        const patched =
-          storedCount > 0 &&
-          (await this.api.patch(events, metadata, { count, lastTimestamp }).catch(ignoreNotFound));
-        if (!patched) await this.api.create(events, event);
+    while (series.storedCount < series.dueCount) {
+      try {
+        await this.store(series);
+      } catch (error) {
+        if (!isOutage(error) || clock.now().hasElapsed(RETRY_LIMIT, { since })) {
+          log.debug({ event: series.event.reason, reason: messageOf(error) }, "dropped an event");
+          break;
+        }
+        await clock.sleep(RETRY_WAIT);
       }
-    } catch (error) {
-      this.surroundings.log.debug(
-        { event: series.event.reason, reason: messageOf(error) },
-        "dropped an event",
-      );
     }
     series.writing = false;
     this.writing -= 1;
+  }
+
+  private async store(series: Series): Promise<void> {
+    const { event, sent } = series;
+    const { metadata, count, lastTimestamp, message } = event;
+    // Set first: after a lost reply the next try patches, and creates only if that finds nothing.
+    series.sent = true;
+    const patched =
+      sent &&
+      (await this.api.patch(events, metadata, { count, lastTimestamp, message }).catch(ignoreNotFound));
+    if (!patched) await this.api.create(events, event);
+    series.storedCount = count;
   }
 }

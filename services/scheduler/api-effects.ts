@@ -27,7 +27,8 @@ export class ApiEffects implements Effects {
     private readonly state: ClusterState,
     private readonly surroundings: Surroundings,
   ) {
-    this.recorder = new EventRecorder(api, { component: SCHEDULER_NAME }, surroundings);
+    // kube-scheduler writes through the newer events API, whose client neither filters nor combines.
+    this.recorder = new EventRecorder(api, { component: SCHEDULER_NAME }, surroundings, { limited: false });
     this.statusWrites = new Mailbox(
       { name: "scheduler", handle: (key) => this.writeStatus(key) },
       surroundings,
