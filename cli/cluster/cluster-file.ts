@@ -82,6 +82,9 @@ export const clusterFile = z.strictObject({
   allowHostCommands: z.boolean().optional(),
   images: z.array(imageRule).optional(),
   unknownImages: z.enum(["stand-in", "fail"]).optional(),
+  imagePullTime: scalar("a duration up to 10m, such as 20s", (text) =>
+    within(parseGoDuration(text), 0, 600_000),
+  ).optional(),
   hostPorts: z.array(between(1, 65535).int()).max(64, "must list at most 64").optional(),
   routingDelay: scalar("a duration up to 5m, such as 100ms", (text) =>
     within(parseGoDuration(text), 0, 300_000),
@@ -118,6 +121,7 @@ export function configOf(name: string, settings: ClusterSettings, isolation: Iso
     nodes: (typeof nodes === "number" ? Array<NodeSettings>(nodes).fill({}) : nodes).map(nodeConfig),
     images: settings.images ?? [],
     unknownImages: settings.unknownImages ?? "stand-in",
+    imagePullTimeMs: settings.imagePullTime ?? 0,
     hostPorts: [...new Set(settings.hostPorts)],
     routingDelayMs: settings.routingDelay ?? 100,
     metricsResolutionMs: settings.metricsResolution ?? 15_000,

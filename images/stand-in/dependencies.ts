@@ -1,5 +1,6 @@
 import { get } from "node:http";
 import { connect } from "node:net";
+import { loopbackVariableOf } from "#cluster/stand-in";
 import type { Dependency } from "#cluster/stand-in-profile";
 import { errnoOf, messageOf } from "#kit/errors";
 import { sharesHostNetwork } from "../shared/listen.ts";
@@ -16,7 +17,7 @@ interface Call {
 /** Without namespaces there is no DNS: a Service is the loopback port in its variables, and nothing else. */
 function addressOf({ service, port }: Dependency): { host: string; port: number } {
   if (!sharesHostNetwork) return { host: service, port };
-  const variable = `${service.toUpperCase().replaceAll("-", "_")}_PORT_${port}_TCP_PORT`;
+  const variable = loopbackVariableOf(service, port);
   const loopbackPort = process.env[variable];
   if (loopbackPort === undefined) {
     throw new Error(

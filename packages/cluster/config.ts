@@ -28,6 +28,8 @@ export interface ClusterConfig {
   readonly nodes: readonly NodeConfig[];
   readonly images: readonly ImageRule[];
   readonly unknownImages: "stand-in" | "fail";
+  /** Workload time. */
+  readonly imagePullTimeMs: number;
   /** The host's loopback ports that pods may reach, at `HOST_IP`. */
   readonly hostPorts: readonly number[];
   /** Workload time. */

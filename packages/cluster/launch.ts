@@ -52,7 +52,7 @@ export interface RuntimeLaunch extends Launch {
   readonly directory: string;
   /** The folder of the built-in images' bundles. */
   readonly imagesDirectory: string;
-  /** A static busybox, where one could be provided. */
+  /** A busybox, where one could be provided. */
   readonly busybox?: string;
   /** Folders that no container may see, even inside one that it is shown: the state of all clusters. */
   readonly hidden?: readonly string[];

@@ -4,6 +4,7 @@
 export const CONTROL_PLANE_IP = "10.200.0.1";
 /** Where pods find the host's ports that the cluster file names. */
 export const HOST_IP = "10.200.0.2";
+export const HOST_NAME = "host.kubedrill.internal";
 export const LOOPBACK_IP = "127.0.0.1";
 export const NODE_PREFIX_LENGTH = 16;
 export const SERVICE_CIDR = "10.96.0.0/16";

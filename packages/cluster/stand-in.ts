@@ -45,3 +45,7 @@ export interface ControlLine<Body> {
   readonly id: number;
   readonly body: Body;
 }
+
+/** Without namespaces, the variable that holds the loopback port for a dependency. */
+export const loopbackVariableOf = (service: string, port: number): string =>
+  `${service.toUpperCase().replace(/[-.]/g, "_")}_PORT_${port}_TCP_PORT`;

@@ -27,7 +27,7 @@ export async function provide(name: string, tool: Tool, options: ProvideOptions 
   }
 
   const folder = options.cacheFolder ?? defaultCacheFolder();
-  const cached = join(folder, name);
+  const cached = join(folder, tool.cacheName ?? name);
   if (isProgram(cached)) return cached;
   const installed = findProgram(name);
   if (installed && (await (tool.suits?.(installed).catch(() => false) ?? true))) return resolve(installed);

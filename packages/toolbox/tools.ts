@@ -7,6 +7,8 @@ export interface Tool {
   readonly sources: readonly Source[];
   /** What the user can run when every source fails. */
   readonly installCommand: string;
+  /** Its file in the cache, if that is not its name. */
+  readonly cacheName?: string;
   /** Whether a copy found on PATH will do. By default any does. */
   readonly suits?: (path: string) => Promise<boolean>;
 }
@@ -37,8 +39,16 @@ export const TOOLS = {
     installCommand: install("nats-server", "nats-server"),
   },
   busybox: {
-    sources: [debian("busybox-static", "busybox")],
-    installCommand: "sudo apt-get install busybox-static",
+    sources: [debian("busybox", "busybox")],
+    installCommand: "sudo apt-get install busybox",
+    cacheName: "busybox-dynamic",
+    // The static build's shell runs its own tools whatever PATH says, so none of them could be mended.
+    suits: async (path) =>
+      (await runProgram([path, "sh", "-c", "PATH=/dev/null; command -v wget || :"])) === "",
+  },
+  nginx: {
+    sources: [debian("nginx", "nginx"), homebrew("nginx", "nginx")],
+    installCommand: install("nginx", "nginx"),
   },
   kubectl: {
     sources: [

@@ -7,6 +7,7 @@ import { RuntimeService } from "#proto/node";
 import { AddressPool } from "./addresses.ts";
 import { answerFaults } from "./faults.ts";
 import { ImageCatalog } from "./images/catalog.ts";
+import { Pulls } from "./images/pulls.ts";
 import { Enforcer } from "./limits/enforcer.ts";
 import type { NodeContext } from "./node-context.ts";
 import { removeFolder } from "./paths.ts";
@@ -38,12 +39,14 @@ runComponent<RuntimeLaunch>(async (component) => {
 
   const index = new ProcessIndex(existsSync("/proc/self/stat") ? new ProcTable() : new PsTable(component));
   const watchers = new Watchers();
+  const catalog = new ImageCatalog(launch);
   const node: NodeContext = {
     clock,
     log,
     metrics,
     isolator: cluster.isolation === "namespaces" ? await namespaceIsolator(launch) : plainIsolator(cluster),
-    catalog: new ImageCatalog(launch),
+    catalog,
+    pulls: new Pulls(catalog, clock, cluster.imagePullTimeMs),
     index,
     enforcer: new Enforcer(clock, index, launch.node.cpuMillis),
     pipes: new Pipes(join(state, "pipes")),

@@ -1,6 +1,7 @@
 import type { Surroundings } from "#kit/component";
 import type { RuntimeChangeInit } from "#proto/node";
 import type { ImageCatalog } from "./images/catalog.ts";
+import type { Pulls } from "./images/pulls.ts";
 import type { Enforcer } from "./limits/enforcer.ts";
 import type { Pipes } from "./processes/pipes.ts";
 import type { ProcessIndex } from "./processes/process-set.ts";
@@ -10,6 +11,7 @@ import type { Isolator } from "./sandbox/sandbox.ts";
 export interface NodeContext extends Surroundings {
   readonly isolator: Isolator;
   readonly catalog: ImageCatalog;
+  readonly pulls: Pulls;
   readonly index: ProcessIndex;
   readonly enforcer: Enforcer;
   readonly pipes: Pipes;

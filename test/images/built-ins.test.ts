@@ -88,7 +88,7 @@ test.each([
 test("busybox has its tools, and with no command it ends", async () => {
   const launch = { busybox: await provideTool("busybox") };
   const server = await startServer({ image: "http-echo", args: ["-text=hello"] });
-  const script = `readlink $(which wget); wget -qO- http://127.0.0.1:${server.ports.get(5678)}`;
+  const script = `readlink $(which ls); wget -qO- http://127.0.0.1:${server.ports.get(5678)}`;
   const client = await startContainer({ image: "busybox", command: ["/bin/sh", "-c", script] }, launch);
   expect(await client.exited).toBe(0);
   expect(client.log()).toMatch(/busybox.*\nhello\n$/);

@@ -7,7 +7,7 @@ const host = {
   node: "/n/node",
   path: "/user/bin",
   applets: () => ({ folder: "/applets", busybox: "/busybox" }),
-  installationOf: (program) => [`/installed/${program}`],
+  installationOf: (program) => ({ files: [`/installed/${program}`], searchFirst: [] }),
 };
 
 function catalogWith(cluster = {}) {

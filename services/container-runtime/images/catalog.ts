@@ -7,7 +7,8 @@ import { UserError } from "#kit/errors";
 import { RpcCode, RpcError } from "#kit/rpc";
 import { ExecPurpose, type ContainerSpec, type ExecRequest } from "#proto/node";
 import type { BundledImage, ShellImage } from "./built-ins.ts";
-import { expand, expandAll, forBundle, portVariables, SYSTEM_PATH, withoutLoaders } from "./environment.ts";
+import { expand, expandAll, forBundle, hostPortVariables, portVariables } from "./environment.ts";
+import { SYSTEM_PATH, withoutLoaders } from "./environment.ts";
 import { sleepMsOf } from "./hook-sleep.ts";
 import { hostTools, type HostTools } from "./host-tools.ts";
 import { parseImageName } from "./image-name.ts";
@@ -85,6 +86,7 @@ export class ImageCatalog {
           });
           const env = {
             ...forBundle(envOf(spec)),
+            ...hostPortVariables(this.launch.cluster.hostPorts),
             ...placement.env,
             [SETUP_VARIABLE]: JSON.stringify(setup),
           };
@@ -138,14 +140,18 @@ export class ImageCatalog {
     const { isolation, allowHostCommands } = this.launch.cluster;
     const asked = envOf(spec);
     const allowed = isolation === "namespaces" || allowHostCommands ? asked : withoutLoaders(asked);
-    const base = { PATH: `${this.host.path}:${SYSTEM_PATH}`, ...this.merge(allowed, placement) };
+    const installation = this.host.installationOf(command[0] ?? "", rule.directory);
+    const PATH = [...installation.searchFirst, this.host.path, SYSTEM_PATH].join(":");
+    const base = { PATH, ...this.merge(allowed, placement) };
     const containerPorts = spec.ports.map(({ number }) => number);
     const ports = portVariables(containerPorts, placement.env);
     const env = { ...ports, ...base, ...expandAll(rule.env ?? {}, { ...ports, ...base }) };
 
     // The command may be a script, so no text of the manifest's is put into it.
     const references = { ...ports, ...expandAll(rule.env ?? {}, ports) };
-    const own = command.map((word) => expand(word, references));
+    const [program = "", ...words] = command.map((word) => expand(word, references));
+    // A manifest's PATH was written for its image's folders, and must not lose the user's program.
+    const own = [installation.program ?? program, ...words];
     const hasWords = spec.command.length + spec.args.length > 0;
     const fromManifest = hasWords && rule.useManifestCommand === true;
     const ignored = [
@@ -161,7 +167,7 @@ export class ImageCatalog {
       hostPaths: [
         ...(rule.directory === undefined ? [] : [rule.directory]),
         ...(rule.mounts ?? []),
-        ...this.host.installationOf(command[0] ?? "", rule.directory),
+        ...installation.files,
       ],
       fromManifest,
       controlled: false,

@@ -1,4 +1,6 @@
 import { parseLoopbackPorts } from "#cluster/loopback-ports";
+import { HOST_NAME } from "#cluster/network";
+import { loopbackVariableOf } from "#cluster/stand-in";
 import type { Environment } from "./program.ts";
 
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -33,3 +35,7 @@ export function portVariables(containerPorts: readonly number[], env: Environmen
   const each = containerPorts.map((port) => [`PORT_${port}`, `${loopback.get(port) ?? port}`] as const);
   return { ...Object.fromEntries(each), ...(env.PORT === undefined ? {} : { PORT: env.PORT }) };
 }
+
+/** Lets the stand-in find the cluster file's `hostPorts` where there is no DNS. */
+export const hostPortVariables = (ports: readonly number[] = []): Environment =>
+  Object.fromEntries(ports.map((port) => [loopbackVariableOf(HOST_NAME, port), String(port)]));

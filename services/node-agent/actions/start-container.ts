@@ -7,6 +7,7 @@ import type { ContainerSpecInit } from "#proto/node";
 import { ConfigError } from "../config/config-lookup.ts";
 import { containerSpecOf } from "../config/container-spec.ts";
 import { environmentOf } from "../config/environment.ts";
+import { ignoredWithoutNamespaces } from "../config/needs-namespaces.ts";
 import { awaitsLoopbackPorts, serviceVariables } from "../config/service-variables.ts";
 import { CONTAINER_BACK_OFF, raised, type BackOff } from "../pods/back-off.ts";
 import { gracePeriodOf } from "../pods/plan-container.ts";
@@ -79,6 +80,8 @@ async function create(context: PodContext, { container, attempt }: Start, signal
     const message = `Image "${container.image}" is not run: kubedrill's stand-in takes its place`;
     announce(context, normal("StandIn", message), container);
   }
+  const ignored = context.node.isolation === "none" && ignoredWithoutNamespaces(container);
+  if (ignored) announce(context, warning("NoEffect", ignored), container);
   announce(context, normal("Created", `Created container: ${container.name}`), container);
   return context.view.reported(container.name, id, signal);
 }

@@ -1,7 +1,7 @@
 // The records of Kubernetes' DNS specification, worked out from Services and their slices on each query.
 import { isIPv4 } from "node:net";
 import type { Answer } from "dns-packet";
-import { CLUSTER_DOMAIN } from "#cluster/network";
+import { CLUSTER_DOMAIN, HOST_IP, HOST_NAME } from "#cluster/network";
 import type { Index } from "#kit/object-cache";
 import { keyOf } from "#kube/meta";
 import type { EndpointSlice, Service } from "#kube/types";
@@ -40,6 +40,7 @@ export class Zone {
   records(name: string): Answer[] | undefined {
     const lower = name.toLowerCase();
     if (lower.endsWith(REVERSE_DOMAIN)) return this.pointers(name, lower.slice(0, -REVERSE_DOMAIN.length));
+    if (lower === HOST_NAME) return [addressRecord(name, HOST_IP)];
     if (lower === CLUSTER_DOMAIN) return [];
     if (!lower.endsWith(`.${CLUSTER_DOMAIN}`)) return undefined;
 

@@ -3,9 +3,9 @@ import { chmodSync, cpSync, existsSync, lstatSync, mkdirSync, readdirSync, readF
 import { realpathSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isWithin } from "../../paths.ts";
-import { runTool, shell } from "../../processes/tools.ts";
 import { LayerMaker, type HostView, type Layer } from "./layers.ts";
 import { hasMountsBelow, parseMountinfo } from "./mount-table.ts";
+import { findPrivate, findPrivateOnce } from "./private-files.ts";
 
 export const CONTAINER_UID = 1000;
 export const CONTAINER_HOME = "/home/app";
@@ -45,10 +45,6 @@ nobody:x:65534:65534::/:/bin/false
   "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 };
 
-// Walking all of /usr would take a second or more, and it holds no settings below this depth.
-const FIND_PRIVATE = `private() { find "$@" ! -type l ! -perm -o=r -prune -print0 2>/dev/null || :; }
-  private /etc /usr/etc /usr/local/etc; private /usr -maxdepth 3`;
-
 export interface BaseImage {
   readonly view: HostView;
   /** The first is the root. */
@@ -83,32 +79,58 @@ function copyEtc(root: string, { hidden }: HostView): void {
   cpSync("/etc", join(root, "etc"), { recursive: true, verbatimSymlinks: true, filter });
 }
 
-export async function makeBaseImage(folder: string, secrets: readonly string[]): Promise<BaseImage> {
-  // Where the host's root started the cluster, the kernel takes every container for these files' owner.
-  const ownsHost = statSync("/etc").uid === 0;
-  const privateFiles = ownsHost ? (await runTool(shell(FIND_PRIVATE))).split("\0").filter(Boolean) : [];
-  const view = {
-    mounts: parseMountinfo(readFileSync("/proc/self/mountinfo", "utf8")),
-    hidden: [
-      ...secrets.filter((path) => existsSync(path)).map((path) => realpathSync(path)),
-      ...privateFiles,
-    ].filter(
-      // The home of a system account can be / or /usr/sbin.
-      (path) => !["/", "/usr/bin", "/usr/sbin"].includes(path),
-    ),
-  };
+/** The home of a system account can be one of these. */
+const NEVER_HIDDEN = ["/", "/usr/bin", "/usr/sbin"];
 
+export interface BaseImages {
+  /** For the stand-in, which reads no file for a manifest. Only /etc has been searched for private files. */
+  readonly quick: BaseImage;
+  /** For any other program. The first call on any node waits for a search of all the system's folders. */
+  readonly searched: () => Promise<BaseImage>;
+}
+
+/** `shared` is a folder that all the cluster's nodes have. */
+export async function makeBaseImages(
+  folder: string,
+  secrets: readonly string[],
+  shared: string,
+): Promise<BaseImages> {
+  const mounts = parseMountinfo(readFileSync("/proc/self/mountinfo", "utf8"));
+  const hidden = [
+    ...secrets.filter((path) => existsSync(path)).map((path) => realpathSync(path)),
+    ...(await findPrivate(["/etc"])),
+  ].filter((path) => !NEVER_HIDDEN.includes(path));
   const root = join(folder, "root");
   makeSkeleton(root);
-  const maker = new LayerMaker(join(folder, "masks"), view);
-  const layers: Layer[] = [{ type: "overlay", path: "/", lowers: [root] }];
-  if (hasMountsBelow("/etc", view.mounts)) copyEtc(root, view);
-  else layers.push(...(await maker.show("/etc")));
-  for (const path of SYSTEM_FOLDERS) if (existsSync(path)) layers.push(...(await maker.show(path)));
+  const copiesEtc = hasMountsBelow("/etc", mounts);
+  if (copiesEtc) copyEtc(root, { mounts, hidden });
+  const system = SYSTEM_FOLDERS.filter((path) => existsSync(path));
 
+  // Where the host's root started the cluster, the kernel takes every container for these files' owner.
+  const ownsHost = statSync("/etc").uid === 0;
   const privateProcFiles = readdirSync("/proc", { withFileTypes: true })
     .filter((entry) => ownsHost && entry.isFile())
     .map(({ name }) => join("/proc", name))
     .filter((path) => !isPublic(path));
-  return { view, layers, privateProcFiles };
+
+  async function imageWithout(name: string, privateFiles: readonly string[]): Promise<BaseImage> {
+    const view = { mounts, hidden: [...hidden, ...privateFiles] };
+    const maker = new LayerMaker(join(folder, name), view);
+    const layers: Layer[] = [{ type: "overlay", path: "/", lowers: [root] }];
+    for (const path of copiesEtc ? system : ["/etc", ...system]) layers.push(...(await maker.show(path)));
+    return { view, layers, privateProcFiles };
+  }
+
+  let searched: Promise<BaseImage> | undefined;
+  let searches = 0;
+  return {
+    quick: await imageWithout("quick", []),
+    searched: () =>
+      (searched ??= findPrivateOnce(system, join(shared, ".private-files"))
+        .then((found) => imageWithout(`searched-${++searches}`, found))
+        .catch((error: unknown) => {
+          searched = undefined;
+          throw error;
+        })),
+  };
 }

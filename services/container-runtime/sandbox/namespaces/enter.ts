@@ -20,7 +20,9 @@ export const MOUNTED = /^mounted (\d+)$/m;
 /** It says this once it is confined. A command that joined it sooner would find the host's root. */
 export const ENTERED = /^entered$/m;
 
-// It is PID 1 of the new namespace, but /proc is still the node's.
+// It is PID 1 of the new namespace, but /proc is still the node's. It changes its root and drops its
+// privileges in one step: after a pivot_root, the tool that drops them would come from a root that the
+// manifest's volumes help to make. The kernel also refuses new user namespaces to a process so rooted.
 const FIRST_PROCESS = `fstab=$1 root=$2; shift 2
 mount -n -c -i -a -T "$fstab"
 read -r pid rest < /proc/self/stat

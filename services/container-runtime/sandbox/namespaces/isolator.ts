@@ -1,7 +1,7 @@
 // With namespaces: each pod has its own network, and each container its own processes and root.
 import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { RuntimeLaunch } from "#cluster/launch";
 import { podSubnet } from "#cluster/network";
 import type { SandboxSpec } from "#proto/node";
@@ -9,7 +9,7 @@ import type { Environment } from "../../images/catalog.ts";
 import { removeFolder } from "../../paths.ts";
 import { runTool, shell } from "../../processes/tools.ts";
 import type { Isolator, LaunchRequest, RunningProgram, Sandbox } from "../sandbox.ts";
-import { CONTAINER_HOME, makeBaseImage, type BaseImage } from "./base-image.ts";
+import { CONTAINER_HOME, makeBaseImages, type BaseImages } from "./base-image.ts";
 import { layOutRoot, type PodFiles } from "./container-root.ts";
 import { launchInRoot } from "./launch.ts";
 import { createBridge, PodNamespaces } from "./network.ts";
@@ -40,7 +40,7 @@ class NamespaceSandbox implements Sandbox {
   constructor(
     private readonly folder: string,
     private readonly namespaces: PodNamespaces,
-    private readonly base: BaseImage,
+    private readonly bases: BaseImages,
     private readonly files: PodFiles,
   ) {}
 
@@ -51,7 +51,8 @@ class NamespaceSandbox implements Sandbox {
   async launch(request: LaunchRequest): Promise<RunningProgram> {
     const folder = join(this.folder, request.id.slice(0, 12));
     try {
-      const root = await layOutRoot(folder, this.base, this.files, request);
+      const base = request.program.controlled ? this.bases.quick : await this.bases.searched();
+      const root = await layOutRoot(folder, base, this.files, request);
       const running = await launchInRoot(root, this.namespaces.flags, request);
       const cleanUp = running.exitCode
         .then(() => removeFolder(folder))
@@ -73,9 +74,9 @@ class NamespaceSandbox implements Sandbox {
 export async function namespaceIsolator(launch: RuntimeLaunch): Promise<Isolator> {
   const gateway = `${podSubnet(launch.node.index)}.1`;
   const secrets = [homedir(), launch.directory, ...(launch.hidden ?? [])];
-  const [base] = await Promise.all([
+  const [bases] = await Promise.all([
     runTool(shell(MOUNT_SCRATCH, SCRATCH, ROOTS_SIZE)).then(() =>
-      makeBaseImage(join(SCRATCH, "base"), secrets),
+      makeBaseImages(join(SCRATCH, "base"), secrets, dirname(launch.directory)),
     ),
     createBridge(gateway),
   ]);
@@ -87,7 +88,7 @@ export async function namespaceIsolator(launch: RuntimeLaunch): Promise<Isolator
       const files = { texts: textsFor(spec, ip), sharedMemory: join(folder, "shm") };
       mkdirSync(files.sharedMemory, { recursive: true });
       const namespaces = new PodNamespaces(folder, spec.hostNetwork ? undefined : { ip, gateway });
-      const sandbox = new NamespaceSandbox(folder, namespaces, base, files);
+      const sandbox = new NamespaceSandbox(folder, namespaces, bases, files);
       try {
         await namespaces.create(spec.hostname, launch.busybox);
       } catch (error) {

@@ -1,0 +1,64 @@
+// The tools of the busybox image: links to Debian's busybox, and scripts for the flags that it lacks.
+import { execFileSync } from "node:child_process";
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+/** Its -T crashes it. The loop moves every other argument to the end of the list. */
+const WGET = `seconds= next=
+for word; do
+  shift
+  case $next in
+    seconds) seconds=$word next=; continue ;;
+    value) next=; set -- "$@" "$word"; continue ;;
+  esac
+  case $word in
+    --timeout) next=seconds; continue ;;
+    --timeout=*) seconds=\${word#*=}; continue ;;
+    --header | --post-data | --post-file | --user-agent | --output-document) next=value ;;
+    --*) ;;
+    -*)
+      flags=\${word%%[TOoPUYtn]*}
+      case \${word#"$flags"} in
+        T*)
+          seconds=\${word#"$flags"T} word=$flags
+          [ -n "$seconds" ] || next=seconds
+          [ "$word" != - ] || continue ;;
+        ?) next=value ;;
+      esac ;;
+  esac
+  set -- "$@" "$word"
+done
+[ -n "$seconds" ] || exec "$busybox" wget "$@"
+/usr/bin/timeout --foreground "$seconds" "$busybox" wget "$@"
+code=$?
+[ $code = 124 ] || exit $code
+echo "wget: download timed out" >&2
+exit 1`;
+
+/** It has no -z or -v, with which init containers wait for a port. */
+const NC = `scan= program=
+for word; do
+  shift
+  case $program$word in
+    -e) program=yes ;;
+    -*[zv]*)
+      case $word in *z*) scan=yes ;; esac
+      word=$(printf %s "$word" | "$busybox" tr -d zv)
+      [ "$word" != - ] || continue ;;
+  esac
+  set -- "$@" "$word"
+done
+[ -z "$scan" ] || set -- "$@" -e /bin/true
+exec "$busybox" nc "$@"`;
+
+export function installApplets(busybox: string, folder: string): void {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  const scripts = new Map(Object.entries({ wget: WGET, nc: NC }));
+  const listed = execFileSync(busybox, ["--list"], { encoding: "utf8" }).split("\n").filter(Boolean);
+  for (const name of new Set(["busybox", ...listed])) {
+    const [file, script] = [join(folder, name), scripts.get(name)];
+    if (script) writeFileSync(file, `#!/bin/sh\nbusybox=\${0%/*}/busybox\n${script}\n`, { mode: 0o755 });
+    else symlinkSync(busybox, file);
+  }
+}

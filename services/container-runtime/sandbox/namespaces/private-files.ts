@@ -1,0 +1,20 @@
+// A container has the file permissions of whoever started the cluster, groups included. So of the
+// system's files, those that not everyone may read are found and hidden.
+import { runTool, shell } from "../../processes/tools.ts";
+
+// It fails for a folder that we may not enter either, and still lists that folder.
+const FIND = `find "$@" ! -type l \\( ! -perm -o=r -o -type d ! -perm -o=x \\) -prune -print0 2>/dev/null || [ $? = 1 ]`;
+
+const FIND_ONCE = `list=$1; shift
+  exec 9>"$list.lock"; flock 9
+  [ -e "$list" ] || { { ${FIND}; } >"$list.new"; mv "$list.new" "$list"; }
+  cat "$list"`;
+
+const pathsIn = (output: string): string[] => output.split("\0").filter(Boolean);
+
+export const findPrivate = (folders: readonly string[]): Promise<string[]> =>
+  runTool(shell(FIND, ...folders)).then(pathsIn);
+
+/** A search of /usr takes a second or more, so the nodes share one through the file `list`. */
+export const findPrivateOnce = (folders: readonly string[], list: string): Promise<string[]> =>
+  runTool(shell(FIND_ONCE, list, ...folders)).then(pathsIn);
