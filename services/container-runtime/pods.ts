@@ -32,8 +32,14 @@ export class Pods {
     return [...this.containers.values()].flatMap(({ id, spec: { podUid, name }, startedAtMs, live }) => {
       if (!live) return [];
       const { namespace, name: pod } = this.pod(podUid).spec;
-      const { processes, throttledMs, memoryBytes } = live.limited;
-      const totals = { cpuSeconds: processes.cpuMs / 1000, throttledSeconds: throttledMs / 1000 };
+      const { processes, throttledMs, cpuPeriods, throttledPeriods, starvedMs, memoryBytes } = live.limited;
+      const totals = {
+        cpuSeconds: processes.cpuMs / 1000,
+        throttledSeconds: throttledMs / 1000,
+        cpuPeriods,
+        throttledPeriods,
+        starvedSeconds: this.node.enforcer.starvedMs === undefined ? undefined : starvedMs / 1000,
+      };
       return [{ id, podUid, namespace, pod, name, startedAtMs, memoryBytes, ...totals }];
     });
   }

@@ -44,10 +44,12 @@ export function runtimeHandlers(
     usage() {
       node.enforcer.sampleAll();
       const containers = pods.usage();
+      const { starvedMs } = node.enforcer;
       return {
         node: nodeName,
         sampledAtMs: node.clock.now().epochMs,
         cpuSeconds: node.enforcer.cpuMs / 1000,
+        starvedSeconds: starvedMs && starvedMs / 1000,
         memoryBytes: containers.reduce((sum, { memoryBytes = 0 }) => sum + memoryBytes, 0),
         containers,
       };

@@ -1,4 +1,5 @@
-import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { existsSync, readFileSync } from "node:fs";
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { waitFor } from "../support/wait.ts";
 import { MODES, processesWith, TestNode, uniqueSeconds } from "./node.ts";
 
@@ -15,49 +16,6 @@ describe.each(MODES)("with isolation %s", (mode) => {
   afterEach(() => node.removePods());
   afterAll(() => node.stop());
 
-  const usageAfter = (since, ms, containers) =>
-    waitFor(
-      "time to pass",
-      async () => {
-        const usage = await node.usage(...containers);
-        return usage[0].sampledAtMs - since[0].sampledAtMs >= ms && usage;
-      },
-      { intervalMs: 500 },
-    );
-
-  /** Each one's millicores, and the share of the time that it was throttled, once they have settled. */
-  async function measure(...containers) {
-    const before = await usageAfter(await node.usage(...containers), 1000, containers);
-    const after = await usageAfter(before, 5000, containers);
-    const seconds = (after[0].sampledAtMs - before[0].sampledAtMs) / 1000;
-    return after.map(({ cpuSeconds, throttledSeconds }, at) => ({
-      millis: (1000 * (cpuSeconds - before[at].cpuSeconds)) / seconds,
-      throttled: (throttledSeconds - before[at].throttledSeconds) / seconds,
-    }));
-  }
-
-  const expectWithin = (share, actual, wanted) =>
-    expect(Math.abs(actual - wanted), `${actual} against ${wanted}`).toBeLessThanOrEqual(wanted * share);
-
-  test("a CPU limit holds the program, its children and its execs together", async () => {
-    const container = await node.run(`(${BUSY}) & ${BUSY}`, { resources: { cpuLimitMillis: 200 } });
-    const exec = node.exec(container, BUSY);
-    const [{ millis, throttled }] = await measure(container);
-    expectWithin(0.05, millis, 200);
-    expect(throttled).toBeGreaterThan(0.2);
-    await node.call("stopContainer", { id: container.id });
-    expect((await exec).exitCode).toBe(137);
-  });
-
-  test("a full node is shared by requests, and that is not counted as throttling", async () => {
-    const large = await node.run(BUSY, { resources: { cpuRequestMillis: 200 } });
-    const small = await node.run(BUSY, { resources: { cpuRequestMillis: 100 } });
-    const [first, second] = await measure(large, small);
-    expectWithin(0.05, first.millis + second.millis, CAPACITY_MILLIS);
-    expectWithin(0.1, first.millis, 200);
-    expect(first.throttled + second.throttled).toBe(0);
-  });
-
   test("execs finish in a throttled container", async () => {
     const container = await node.run(BUSY, { resources: { cpuLimitMillis: 100 } });
     const count = "i=0; while [ $i -lt 10000 ]; do i=$((i + 1)); done; echo $i";
@@ -73,7 +31,7 @@ describe.each(MODES)("with isolation %s", (mode) => {
     process.kill(pid, "SIGSTOP");
     await node.call("updateResources", { id: container.id, resources: {} });
     const before = await node.usage(container);
-    const [after] = await usageAfter(before, 1500, [container]);
+    const [after] = await node.usageAfter(before, 1500, [container]);
     expect(after.cpuSeconds).toBe(before[0].cpuSeconds);
 
     process.kill(pid, "SIGCONT");
@@ -112,4 +70,17 @@ describe.each(MODES)("with isolation %s", (mode) => {
       message: "killed for running more than 256 processes",
     });
   });
+});
+
+test.runIf(existsSync("/proc/self/schedstat"))("CPU time that the host cannot give is counted", async () => {
+  const node = await TestNode.start("none", { cpuMillis: 4000 });
+  onTestFinished(() => node.stop());
+  // The node has room for both loops, but the host lets them have only one processor.
+  const [processor] = /\d+/.exec(readFileSync("/proc/self/status", "utf8").split("Cpus_allowed_list")[1]);
+  const busy = await node.run(["taskset", "-c", processor, "sh", "-c", `(${BUSY}) & ${BUSY}`]);
+  const idle = await node.run("sleep 100");
+  const [crowded, resting] = await node.usageAfter(await node.usage(busy), 2500, [busy, idle]);
+  expect(crowded.starvedSeconds).toBeGreaterThan(0.8);
+  expect(resting.starvedSeconds).toBeLessThan(crowded.starvedSeconds / 4);
+  expect((await node.call("usage")).starvedSeconds).toBeGreaterThanOrEqual(crowded.starvedSeconds);
 });

@@ -236,9 +236,18 @@ export class TestNode {
   async usage(...containers) {
     const { sampledAtMs, containers: all } = await this.call("usage");
     return containers.map(({ id }) => {
-      const { cpuSeconds, throttledSeconds, memoryBytes } = all.find((usage) => usage.id === id);
-      return { sampledAtMs, cpuSeconds, throttledSeconds, memoryBytes };
+      const usage = all.find((candidate) => candidate.id === id);
+      // A decoded message keeps its zeros in its prototype.
+      return Object.assign(usage, { sampledAtMs });
     });
+  }
+
+  usageAfter([{ sampledAtMs }], ms, containers) {
+    const later = async () => {
+      const usage = await this.usage(...containers);
+      return usage[0].sampledAtMs - sampledAtMs >= ms && usage;
+    };
+    return waitFor("time to pass", later, { intervalMs: 250 });
   }
 
   async removePods() {

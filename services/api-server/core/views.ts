@@ -89,6 +89,7 @@ const VIEWS = new Map<string, (resource: ApiResource) => View>([
   ["", wholeObject],
   ["status", statusOnly],
   ["finalize", wholeObject],
+  ["resize", wholeObject],
   ["scale", scaleView],
 ]);
 

@@ -5,16 +5,21 @@ import type { ProcessIndex, ProcessSet } from "../processes/process-set.ts";
 import { PERIOD_MS } from "./cpu-budget.ts";
 import { shareCpu } from "./cpu-shares.ts";
 import { Limited, type Breach } from "./limited.ts";
+import { starvedMs } from "./starvation.ts";
 
 const PERIODS_AT_REST = 5;
 /** Timers fire up to a millisecond early, and a look that is nearly due may as well share the wake-up. */
 const SLACK_MS = 1.5;
+/** Starvation is judged over this long, since waiting that a container makes up for costs it nothing. */
+const STRETCH_MS = 1000;
 
 /** Holds a node's containers to their limits and to its capacity, on one timer. */
 export class Enforcer {
   private readonly containers = new Set<Limited>();
   private periodStartMs = 0;
   private endedCpuMs = 0;
+  private stretchStartMs = 0;
+  private allStarvedMs = 0;
   private timer?: Timer;
 
   constructor(
@@ -28,13 +33,18 @@ export class Enforcer {
     return [...this.containers].reduce((sum, { processes }) => sum + processes.cpuMs, this.endedCpuMs);
   }
 
+  /** Of every container that has run here. Undefined where the host does not tell. */
+  get starvedMs(): number | undefined {
+    return this.index.table.runQueueMs && this.allStarvedMs;
+  }
+
   add(processes: ProcessSet, resources: ResourcesInit, onBreach: (breach: Breach) => void): Limited {
     const nowMs = this.clock.monotonicMs();
     const limited = new Limited(processes, resources, onBreach, {
       capacityMillis: this.capacityMillis,
       nowMs,
     });
-    if (this.containers.size === 0) this.periodStartMs = nowMs;
+    if (this.containers.size === 0) this.periodStartMs = this.stretchStartMs = nowMs;
     this.containers.add(limited);
     limited.enforce(nowMs);
     this.arm();
@@ -60,12 +70,24 @@ export class Enforcer {
     this.index.discover();
     for (const limited of due) limited.sample(nowMs);
     if (periods > 0) {
+      const lateMs = Math.max(0, nowMs - this.periodStartMs - PERIOD_MS);
       this.periodStartMs += periods * PERIOD_MS;
       const claims = due.map((limited) => limited.claim(periods));
-      shareCpu(this.capacityMillis, claims).forEach((millis, at) => due[at]?.allow(millis, periods));
+      shareCpu(this.capacityMillis, claims).forEach((millis, at) => due[at]?.allow(millis, periods, lateMs));
     }
     for (const limited of due) limited.enforce(nowMs);
+    if (periods > 0 && nowMs - this.stretchStartMs >= STRETCH_MS - SLACK_MS) this.endStretch(due, nowMs);
     this.arm();
+  }
+
+  private endStretch(all: readonly Limited[], nowMs: number): void {
+    const stretches = all.map((limited) => limited.endStretch());
+    const starved = starvedMs(this.capacityMillis, nowMs - this.stretchStartMs, stretches);
+    this.stretchStartMs = nowMs;
+    for (const [at, limited] of all.entries()) {
+      limited.starvedMs += starved[at] ?? 0;
+      this.allStarvedMs += starved[at] ?? 0;
+    }
   }
 
   private arm(): void {

@@ -4,6 +4,7 @@ import { demandMillis, initialBudget, isSpent, nextCpuCheckMs, refill, spend } f
 import type { CpuBudget } from "./cpu-budget.ts";
 import type { CpuClaim } from "./cpu-shares.ts";
 import { followMemory, isOverLimit, nextMemoryCheckMs, type MemoryTrend } from "./memory.ts";
+import type { CpuStretch } from "./starvation.ts";
 
 export const MAX_PROCESSES = 256;
 
@@ -12,12 +13,16 @@ export type Breach = "memory" | "processes";
 /** One container under its limits. */
 export class Limited {
   throttledMs = 0;
+  cpuPeriods = 0;
+  throttledPeriods = 0;
+  starvedMs = 0;
   /** When it needs a look before the end of the period. */
   dueAtMs = 0;
   private allowedMillis: number;
   private budget: CpuBudget;
   private memory: MemoryTrend;
   private sampledAtMs: number;
+  private stretch = { cpuBeforeMs: 0, lateMs: 0, wasStopped: false };
 
   constructor(
     readonly processes: ProcessSet,
@@ -66,9 +71,27 @@ export class Limited {
     };
   }
 
-  allow(millis: number, periods: number): void {
+  /** Begins a period, `lateMs` after it should have. */
+  allow(millis: number, periods: number, lateMs: number): void {
+    const wasThrottled = this.processes.isHeldFor("throttled");
+    const wasHeld = wasThrottled || this.processes.isHeldFor("contended");
+    if (this.resources.cpuLimitMillis && (wasHeld || this.budget.spentThisPeriodMs > 0))
+      this.cpuPeriods += periods;
+    if (wasThrottled) this.throttledPeriods += periods;
+    if (wasHeld) this.stretch.lateMs += lateMs;
     this.allowedMillis = millis;
     this.budget = refill(this.budget, millis, periods);
+  }
+
+  /** What it used and waited for since the last call. */
+  endStretch(): CpuStretch {
+    const { cpuBeforeMs, lateMs, wasStopped } = this.stretch;
+    const { cpuMs } = this.processes;
+    const usedMs = cpuMs - cpuBeforeMs;
+    this.stretch = { cpuBeforeMs: cpuMs, lateMs: 0, wasStopped: false };
+    // The kernel books a wait when it ends, so one that has not run has nothing new to read.
+    const waitedMs = lateMs + (usedMs > 0 ? this.processes.takeRunQueueMs() : 0);
+    return { ...this.claim(1), usedMs, waitedMs, wasStopped };
   }
 
   /** Stops or continues it as its budget says, and plans the next look. */
@@ -76,6 +99,7 @@ export class Limited {
     const byOwnLimit = this.allowedMillis === this.resources.cpuLimitMillis;
     const reason = isSpent(this.budget) ? (byOwnLimit ? "throttled" : "contended") : undefined;
     if (reason) this.processes.hold(reason);
+    if (reason) this.stretch.wasStopped = true;
     if (reason !== "throttled") this.processes.release("throttled");
     if (reason !== "contended") this.processes.release("contended");
 

@@ -1,4 +1,4 @@
-import { closeSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import type { Lineage, ProcessInfo, ProcessTable } from "./process-table.ts";
 
 /** USER_HZ is 100 on every architecture that Node runs on. */
@@ -36,8 +36,19 @@ function bytesOf(field: string, text: string): number | undefined {
   return kibibytes === undefined ? undefined : Number(kibibytes) * 1024;
 }
 
+function runQueueMs(pid: number): [string, number][] {
+  const folder = `/proc/${pid}/task`;
+  try {
+    const nanosOf = (thread: string): number => Number(textOf(`${folder}/${thread}/schedstat`).split(" ")[1]);
+    return readdirSync(folder).map((thread) => [thread, nanosOf(thread) / 1e6 || 0]);
+  } catch {
+    return [];
+  }
+}
+
 /** Reads through open descriptors, which costs a quarter of opening the files each time. */
 export class ProcTable implements ProcessTable {
+  readonly runQueueMs = existsSync("/proc/self/schedstat") ? runQueueMs : undefined;
   private readonly buffer = Buffer.alloc(1024);
   private readonly loadavg = openSync("/proc/loadavg", "r");
   private readonly open = new Map<number, { fd: number; residentPages: number; memoryBytes: number }>();

@@ -38,6 +38,7 @@ export class ProcessSet {
   private readonly stoppedByUs = new Set<number>();
   private readings = new Map<number, ProcessInfo>();
   private awaitedMs = 0;
+  private queuedMs = new Map<string, number>();
 
   /** `onGroups` hears of the process groups in use, whenever they change. */
   constructor(
@@ -86,6 +87,15 @@ export class ProcessSet {
       const { table } = this.index;
       total += table.proportionalMemoryBytes(pid) ?? table.read(pid)?.memoryBytes ?? 0;
     }
+    return total;
+  }
+
+  /** Slow. How long its threads have waited for a processor since the last call. */
+  takeRunQueueMs(): number {
+    const before = this.queuedMs;
+    this.queuedMs = new Map([...this.pids].flatMap((pid) => [...(this.index.table.runQueueMs?.(pid) ?? [])]));
+    let total = 0;
+    for (const [thread, ms] of this.queuedMs) total += Math.max(0, ms - (before.get(thread) ?? 0));
     return total;
   }
 

@@ -21,6 +21,8 @@ export interface ProcessTable {
   wasStoppedAgain(pid: number): boolean;
   /** Slow: its memory with pages shared since a fork divided among their users. */
   proportionalMemoryBytes(pid: number): number | undefined;
+  /** Slow: by thread, how long it has waited for a processor. Absent where the host does not tell. */
+  readonly runQueueMs?: (pid: number) => Iterable<readonly [thread: string, ms: number]>;
 }
 
 /** Signals a process, or with a negative id its group. That it has already ended is no error. */

@@ -1,0 +1,49 @@
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { MODES, TestNode } from "./node.ts";
+
+const CAPACITY_MILLIS = 300;
+const BUSY = "while :; do :; done";
+
+describe.each(MODES)("with isolation %s", (mode) => {
+  let node;
+  beforeAll(async () => {
+    node = await TestNode.start(mode, { cpuMillis: CAPACITY_MILLIS });
+  });
+  afterEach(() => node.removePods());
+  afterAll(() => node.stop());
+
+  /** Each one's millicores, and the share of the time that it was throttled, once they have settled. */
+  async function measure(...containers) {
+    const before = await node.usageAfter(await node.usage(...containers), 1000, containers);
+    const after = await node.usageAfter(before, 3000, containers);
+    const seconds = (after[0].sampledAtMs - before[0].sampledAtMs) / 1000;
+    return after.map(({ cpuSeconds, throttledSeconds, throttledPeriods }, at) => ({
+      throttledPeriods: throttledPeriods - before[at].throttledPeriods,
+      millis: (1000 * (cpuSeconds - before[at].cpuSeconds)) / seconds,
+      throttled: (throttledSeconds - before[at].throttledSeconds) / seconds,
+    }));
+  }
+
+  const expectWithin = (share, actual, wanted) =>
+    expect(Math.abs(actual - wanted), `${actual} against ${wanted}`).toBeLessThanOrEqual(wanted * share);
+
+  test("a CPU limit holds the program, its children and its execs together", async () => {
+    const container = await node.run(`(${BUSY}) & ${BUSY}`, { resources: { cpuLimitMillis: 200 } });
+    const exec = node.exec(container, BUSY);
+    const [{ millis, throttled, throttledPeriods }] = await measure(container);
+    expectWithin(0.05, millis, 200);
+    expect(throttled).toBeGreaterThan(0.2);
+    expect(throttledPeriods).toBeGreaterThan(20);
+    await node.call("stopContainer", { id: container.id });
+    expect((await exec).exitCode).toBe(137);
+  });
+
+  test("a full node is shared by requests, and that is not counted as throttling", async () => {
+    const large = await node.run(BUSY, { resources: { cpuRequestMillis: 200 } });
+    const small = await node.run(BUSY, { resources: { cpuRequestMillis: 100 } });
+    const [first, second] = await measure(large, small);
+    expectWithin(0.05, first.millis + second.millis, CAPACITY_MILLIS);
+    expectWithin(0.1, first.millis, 200);
+    expect(first.throttled + second.throttled + first.throttledPeriods).toBe(0);
+  });
+});
