@@ -3,12 +3,14 @@ import { errnoOf, UserError } from "#kit/errors";
 import { ApiError } from "#kube/api-error";
 import { readJsonFile } from "#cluster/state-folder";
 import { DEFAULT_NAME } from "./cluster/handle.ts";
+import { addDecisions } from "./commands/decisions.ts";
 import { addDown } from "./commands/down.ts";
 import { addFaults } from "./commands/faults.ts";
 import { addInject } from "./commands/inject.ts";
 import { addKubectl, fenceOffKubectl } from "./commands/kubectl.ts";
 import { addLoad } from "./commands/load.ts";
 import { addLogs } from "./commands/logs.ts";
+import { addMetric } from "./commands/metric.ts";
 import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
@@ -28,7 +30,19 @@ const program = new Command("kubedrill")
   .configureOutput({ outputError: (text, write) => write(printable(text.replace(/^error:/, "kubedrill:"))) })
   .exitOverride();
 
-for (const add of [addUp, addDown, addStatus, addKubectl, addLogs, addFaults, addInject, addSpeed, addLoad])
+for (const add of [
+  addUp,
+  addDown,
+  addStatus,
+  addKubectl,
+  addLogs,
+  addFaults,
+  addInject,
+  addSpeed,
+  addLoad,
+  addMetric,
+  addDecisions,
+])
   add(program);
 
 function report(error: unknown): void {

@@ -35,8 +35,8 @@ const matching = (pattern: RegExp, expected: string): z.ZodType<string> =>
 
 const LABEL_TEXT = "[A-Za-z0-9]([\\w.-]{0,61}[A-Za-z0-9])?";
 const LABEL_KEY = new RegExp(`^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?${LABEL_TEXT}$`);
-const labelKey = z.string().regex(LABEL_KEY, "must be a label key, such as example.com/disk");
-const labelValue = z.preprocess(
+export const labelKey = z.string().regex(LABEL_KEY, "must be a label key, such as example.com/disk");
+export const labelValue = z.preprocess(
   (input) => (typeof input === "boolean" ? String(input) : input),
   matching(new RegExp(`^(${LABEL_TEXT})?$`), "a label value: up to 63 letters, digits, dots and dashes"),
 );

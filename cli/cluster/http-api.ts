@@ -53,10 +53,15 @@ export class HttpApi {
     return this.send("POST", `${pathOf(resource, object.metadata.namespace)}?fieldValidation=Strict`, object);
   }
 
+  /** A merge patch. */
+  patch<T>(resource: Resource<T>, { namespace, name }: ObjectName, patch: unknown): Promise<T> {
+    return this.send("PATCH", `${pathOf(resource, namespace)}/${encodeURIComponent(name)}`, patch);
+  }
+
   private async send<T>(method: string, path: string, body?: unknown): Promise<T> {
     const headers = {
       authorization: `Bearer ${this.token}`,
-      "content-type": "application/json",
+      "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
       "user-agent": "kubedrill",
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {

@@ -1,8 +1,11 @@
 import type { Injection } from "./faults.ts";
+import type { DecisionFilter, DecisionRecord } from "./hpa-decisions.ts";
 /** What a component can be asked through the supervisor, by topic. Questions and answers travel as JSON. */
 export interface Questions {
   /** Every component: its Prometheus page. */
   metrics: { question: null; answer: string };
+  /** `hpa/leader`: its recent passes, oldest first. */
+  decisions: { question: DecisionFilter; answer: DecisionRecord[] };
   /** A runtime: does a fault to a pod's containers, and gives their names. */
   inject: { question: { podUid: string; container?: string; fault: Injection }; answer: string[] };
   /** A runtime: stops all its containers, or lets them go on. */

@@ -10,6 +10,7 @@ import { ApiError, ignoreNotFound } from "#kube/api-error";
 import { keyOf, sameJson } from "#kube/meta";
 import { horizontalPodAutoscalers, pods } from "#kube/resources";
 import type { HorizontalPodAutoscaler, HorizontalPodAutoscalerStatus, Pod, Scale } from "#kube/types";
+import { DecisionLog } from "./decision-log.ts";
 import { afterRescale, decide } from "./decision/decide.ts";
 import type { History } from "./decision/history.ts";
 import type { Observation, Selection } from "./decision/observation.ts";
@@ -22,6 +23,7 @@ export const SYNC_PERIOD = clusterSeconds(15, { floorSeconds: 1 });
 
 /** Gives each autoscaler a pass every period: observe, decide, write. */
 export class Autoscaler {
+  readonly decisions = new DecisionLog();
   private readonly histories = new Map<string, History | undefined>();
   private readonly claims = new PodClaims();
   private readonly targets: Targets;
@@ -69,6 +71,8 @@ export class Autoscaler {
     const { account, status, events, history } = afterRescale(decision, error, now);
 
     this.histories.set(hpa.metadata.uid, history);
+    const { namespace = "", name } = hpa.metadata;
+    this.decisions.add({ atMs: now.epochMs, namespace, name, ...account });
     log.info({ hpa: keyOf(hpa), ...account }, "decided");
     for (const event of events) this.recorder.record(hpa, event);
     await this.writeStatus(hpa, status);
@@ -135,6 +139,7 @@ export class Autoscaler {
 
   private forget(hpa: HorizontalPodAutoscaler): void {
     this.histories.delete(hpa.metadata.uid);
+    this.decisions.forget(keyOf(hpa));
     this.claims.release(keyOf(hpa));
   }
 

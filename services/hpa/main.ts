@@ -4,7 +4,9 @@ import { Autoscaler } from "./autoscaler.ts";
 import { clusterMetrics } from "./metric-source.ts";
 
 runElected("kubedrill-hpa", async (component, { api, informers }) => {
+  let autoscaler: Autoscaler | undefined = undefined;
+  component.answer("decisions", (filter) => autoscaler?.decisions.find(filter) ?? []);
   const hpas = informers.of(horizontalPodAutoscalers);
   await informers.synced();
-  new Autoscaler(api, hpas, clusterMetrics(api), component);
+  autoscaler = new Autoscaler(api, hpas, clusterMetrics(api), component);
 });

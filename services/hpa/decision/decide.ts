@@ -1,3 +1,4 @@
+import type { Account } from "#cluster/hpa-decisions";
 import { normal, warning, type EventNote } from "#kit/event-recorder";
 import type { Moment } from "#kit/time";
 import { withCondition } from "#kube/conditions";
@@ -10,21 +11,7 @@ import { limit, prune, stabilize } from "./behavior.ts";
 import { ableToScale, limitCondition, scalingActive, windowCondition, type Window } from "./conditions.ts";
 import type { History } from "./history.ts";
 import type { Observation, Target } from "./observation.ts";
-import { recommend, type MetricAccount } from "./recommend.ts";
-
-/** A pass's arithmetic as plain data, for a person to check. */
-export interface Account {
-  readonly current?: number;
-  readonly metrics?: readonly MetricAccount[];
-  /** The largest of the metrics' proposals. */
-  readonly proposed?: number;
-  /** After the stabilization windows. */
-  readonly stabilized?: number;
-  /** Absent if the pass could not decide. */
-  readonly desired?: number;
-  /** The last rule that kept the proposal from being followed, by its reason in the conditions. */
-  readonly limitedBy?: string;
-}
+import { recommend } from "./recommend.ts";
 
 export interface Decision {
   readonly account: Account;
@@ -62,7 +49,7 @@ export function decide({ hpa, target }: Observation, remembered: History | undef
   if (target.type === "unreachable") {
     const message = `the HPA controller was unable to get the target's current scale: ${target.message}`;
     return {
-      account: { limitedBy: "FailedGetScale" },
+      account: { limitedBy: "FailedGetScale", error: message },
       status: withConditions(hpa.status, [ableToScale(false, "FailedGetScale", message)], now),
       events: [warning("FailedGetScale", target.message)],
       history: remembered,
@@ -111,7 +98,7 @@ function decideByMetrics(
   const status = { ...hpa.status, currentMetrics: statuses };
   if (outcome.type === "none") {
     return {
-      account: { current, metrics, limitedBy: outcome.reason },
+      account: { current, metrics, limitedBy: outcome.reason, error: outcome.message },
       status: withConditions(status, [scalingActive(false, outcome.reason, outcome.message)], now),
       events,
       history,
@@ -162,7 +149,7 @@ export function afterRescale(decision: Decision, error: string | undefined, now:
   if (error !== undefined) {
     const message = `the HPA controller was unable to update the target scale: ${error}`;
     return {
-      account: { ...account, limitedBy: "FailedUpdateScale" },
+      account: { ...account, limitedBy: "FailedUpdateScale", error: message },
       status: withConditions(status, [ableToScale(false, "FailedUpdateScale", message)], now),
       events: [...events, warning("FailedRescale", `${summary}; error: ${error}`)],
       history,

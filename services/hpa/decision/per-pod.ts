@@ -1,10 +1,11 @@
+import type { Proposal, Unmeasurable } from "#cluster/hpa-decisions";
 import { podRequests } from "#kube/pod-resources";
 import { lastingContainers } from "#kube/pods";
 import { fromMillis, toMillis } from "#kube/quantity";
 import type { MetricTarget, MetricValueStatus, Pod } from "#kube/types";
 import type { PodSample } from "./observation.ts";
 import { groupPods } from "./pod-groups.ts";
-import { isTolerated, NO_PODS, type Proposal, type Situation, type Unmeasurable } from "./proposal.ts";
+import { isTolerated, NO_PODS, type Situation } from "./proposal.ts";
 
 export interface PerPodMetric {
   readonly target: MetricTarget;
@@ -115,11 +116,12 @@ export function proposePerPod(
   if (assumed.length === 0 || ratio === 1) {
     return isTolerated(ratio, tolerance)
       ? { ...measured, heldBy: "tolerance", replicas: specReplicas }
-      : { ...measured, replicas: Math.ceil(ratio * counted.length) };
+      : { ...measured, times: counted.length, replicas: Math.ceil(ratio * counted.length) };
   }
 
   const adjustedRatio = yardstick.measure([...usage, ...assumed]).ratio;
-  const replicas = Math.ceil(adjustedRatio * (usage.length + assumed.length));
+  const times = usage.length + assumed.length;
+  const replicas = Math.ceil(adjustedRatio * times);
   const opposes = (change: number): boolean => change * (ratio - 1) < 0;
   // Surge pods can make the count move against the ratio.
   if (
@@ -130,5 +132,5 @@ export function proposePerPod(
     const heldBy = isTolerated(ratio, tolerance) ? "tolerance" : "pods set aside";
     return { ...measured, adjustedRatio, heldBy, replicas: specReplicas };
   }
-  return { ...measured, adjustedRatio, replicas };
+  return { ...measured, adjustedRatio, times, replicas };
 }

@@ -1,3 +1,4 @@
+import type { MetricAccount, Proposal, Unmeasurable } from "#cluster/hpa-decisions";
 import { warning, type EventNote } from "#kit/event-recorder";
 import type { Moment } from "#kit/time";
 import { toMillis } from "#kube/quantity";
@@ -5,12 +6,10 @@ import type { HorizontalPodAutoscaler, HPAScalingRules, MetricStatus } from "#ku
 import { kindOf, type MetricKind } from "./metric-kinds.ts";
 import type { Reading, Selection, Target } from "./observation.ts";
 import { proposePerPod } from "./per-pod.ts";
-import type { Proposal, Situation, Unmeasurable } from "./proposal.ts";
+import type { Situation } from "./proposal.ts";
 import { proposeFromTotal } from "./total.ts";
 
 const DEFAULT_TOLERANCE = "0.1";
-
-export type MetricAccount = { readonly metric: string } & (Proposal | Unmeasurable);
 
 export interface Recommendation {
   readonly accounts: readonly MetricAccount[];
@@ -80,7 +79,7 @@ export function recommend(
       result: propose(kind, selection.readings[index] as Reading, situation),
     };
   });
-  const accounts = results.map(({ kind, result }) => ({ metric: kind.name, ...result }));
+  const accounts = results.map(({ kind, result }) => ({ metric: kind.name, target: kind.target, ...result }));
   const statuses = results.map(({ kind, result }) =>
     "error" in result ? { type: "" } : kind.status(result.usage),
   );

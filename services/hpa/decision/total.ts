@@ -1,7 +1,8 @@
+import type { Proposal, Unmeasurable } from "#cluster/hpa-decisions";
 import { isPodReady } from "#kube/pods";
 import { fromMillis, toMillis } from "#kube/quantity";
 import type { MetricTarget } from "#kube/types";
-import { isTolerated, NO_PODS, type Proposal, type Situation, type Unmeasurable } from "./proposal.ts";
+import { isTolerated, NO_PODS, type Situation } from "./proposal.ts";
 
 /** The total is shared among the replicas that exist. */
 function proposeShare(
@@ -16,7 +17,7 @@ function proposeShare(
   };
   return statusReplicas > 0 && isTolerated(measured.ratio, tolerance)
     ? { ...measured, heldBy: "tolerance", replicas: statusReplicas }
-    : { ...measured, replicas: Math.ceil(millis / shareMillis) };
+    : { ...measured, times: sharers, replicas: Math.ceil(millis / shareMillis) };
 }
 
 /** For Object and External metrics, which give one number for the whole target. */
@@ -29,13 +30,14 @@ export function proposeFromTotal(
   const { specReplicas, pods, tolerance } = situation;
   const ratio = millis / toMillis(target.value);
   const measured = { usage: { value: fromMillis(millis) }, ratio };
-  if (specReplicas === 0) return { ...measured, replicas: Math.ceil(ratio) };
+  if (specReplicas === 0) return { ...measured, times: 1, replicas: Math.ceil(ratio) };
   if (isTolerated(ratio, tolerance)) return { ...measured, heldBy: "tolerance", replicas: specReplicas };
   if (pods.length === 0) return { error: `unable to calculate ready pods: ${NO_PODS}` };
   const counted = pods.filter((pod) => pod.status.phase === "Running" && isPodReady(pod)).length;
   return {
     ...measured,
     pods: { counted, unready: pods.length - counted, missing: 0, ignored: 0 },
+    times: counted,
     replicas: Math.ceil(ratio * counted),
   };
 }

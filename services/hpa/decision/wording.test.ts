@@ -67,6 +67,7 @@ test("the status shows the measured average, and only the account shows why noth
   expect(decision.account.metrics).toEqual([
     {
       metric: CPU,
+      target: utilization(50),
       pods: { counted: 1, unready: 3, missing: 0, ignored: 0 },
       usage: { averageValue: "150m", averageUtilization: 150 },
       ratio: 3,

@@ -1,0 +1,59 @@
+import type { Command } from "commander";
+import { describeDecision } from "#cluster/hpa-decision-words";
+import type { DecisionRecord } from "#cluster/hpa-decisions";
+import { UserError } from "#kit/errors";
+import { formatTimestamp } from "#kit/time";
+import { horizontalPodAutoscalers } from "#kube/resources";
+import { HttpApi } from "../cluster/http-api.ts";
+import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
+import { print, printJson } from "../output/terminal.ts";
+import { contextOf, controlOf, examples } from "./context.ts";
+
+const DAY_MS = 86_400_000;
+
+interface DecisionsFlags extends OutputFlag {
+  readonly since?: number;
+  readonly last?: number;
+}
+
+/** Passes in a row that came to the same thing are shown once, with the latest one's arithmetic. */
+function asText(records: readonly DecisionRecord[]): string {
+  const outcomeOf = (record?: DecisionRecord): string =>
+    JSON.stringify(record && [record.current, record.proposed, record.desired, record.limitedBy]);
+  let alike = 0;
+  return records
+    .flatMap((record, index) => {
+      alike += 1;
+      if (outcomeOf(record) === outcomeOf(records[index + 1])) return [];
+      const { summary, steps } = describeDecision(record);
+      const repeats = alike > 1 ? ` (${alike} passes)` : "";
+      alike = 0;
+      return [`${formatTimestamp(record.atMs)}  ${summary}${repeats}`, ...steps.map((step) => `    ${step}`)];
+    })
+    .join("\n");
+}
+
+export function addDecisions(program: Command): void {
+  program
+    .command("decisions")
+    .description("show the arithmetic of an autoscaler's recent passes")
+    .argument("<target>", "hpa/NAME")
+    .option("--since <duration>", "only the passes of this much real time", durationUpTo(DAY_MS))
+    .option("--last <passes>", "only the latest passes", numberFrom(1, 1e6, { whole: true }))
+    .addOption(outputOption())
+    .addHelpText("after", examples("decisions hpa/web -n demo", "decisions hpa/web --last 1 -o json"))
+    .action(async (target: string, { since, last, output }: DecisionsFlags, command: Command) => {
+      const name = /^(?:hpa|horizontalpodautoscalers?)\/([a-z0-9][a-z0-9.-]*)$/.exec(target)?.[1];
+      if (!name) throw new UserError(`${JSON.stringify(target)} must be hpa/NAME`);
+      const context = contextOf(command);
+      const { namespace = "default", clock, cluster } = context;
+      const sinceMs = since && clock.now().epochMs - since;
+      const control = await controlOf(context);
+      const records = await control.ask("hpa/leader", "decisions", { namespace, name, sinceMs, last });
+      // Fails if the name is wrong, which no passes would not tell.
+      if (records.length === 0)
+        await new HttpApi(cluster.folder).get(horizontalPodAutoscalers, { namespace, name });
+      if (output === "json") printJson(records);
+      else print(asText(records) || `The current leader has made no pass over ${target} in that time.`);
+    });
+}

@@ -1,0 +1,79 @@
+import type { Command } from "commander";
+import { formatLabels } from "#cluster/external-metrics";
+import { UserError } from "#kit/errors";
+import type { Labels } from "#kube/types";
+import type * as ExternalMetrics from "../cluster/external-metrics.ts";
+import { requireRunning } from "../cluster/handle.ts";
+import { HttpApi } from "../cluster/http-api.ts";
+import { outputOption, type OutputFlag } from "../input/flags.ts";
+import { formatTable, print, printJson } from "../output/terminal.ts";
+import { contextOf, examples, type Context } from "./context.ts";
+
+/** Loaded on demand: it brings the cluster file's schema with it. */
+const load = (): Promise<typeof ExternalMetrics> => import("../cluster/external-metrics.ts");
+
+function parseLabels(words: readonly string[]): Labels {
+  const pairs = words.flatMap((word) => word.split(","));
+  return Object.fromEntries(
+    pairs.map((pair) => {
+      const [, key, value = ""] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
+      if (!key) throw new UserError(`${JSON.stringify(pair)} must be a label, such as queue=orders`);
+      return [key, value];
+    }),
+  );
+}
+
+function apiOf({ cluster }: Context): HttpApi {
+  requireRunning(cluster);
+  return new HttpApi(cluster.folder);
+}
+
+export function addMetric(program: Command): void {
+  const metric = program
+    .command("metric")
+    .description("set the external metrics that autoscalers read")
+    .addHelpText("after", examples("metric set queue_length 90 queue=orders", "metric unset queue_length"));
+
+  metric
+    .command("set")
+    .description("set a value, for every namespace unless -n names one")
+    .argument("<name>")
+    .argument("<value>", "a number or quantity")
+    .argument("[labels...]", "KEY=VALUE, for an autoscaler's selector")
+    .action(async (name: string, value: string, labels: string[]) => {
+      const { checkMetric, setMetric, formatSeries } = await load();
+      const context = contextOf(metric);
+      const series = { name, value, labels: parseLabels(labels), namespace: context.namespace };
+      checkMetric(series);
+      await setMetric(series, apiOf(context));
+      print(`Set ${formatSeries(series)} to ${value}.`);
+    });
+
+  metric
+    .command("unset")
+    .description("remove a metric, or its series with these labels; reading it then fails")
+    .argument("<name>")
+    .argument("[labels...]", "KEY=VALUE")
+    .action(async (name: string, labels: string[]) => {
+      const { unsetMetric, formatSeries } = await load();
+      const context = contextOf(metric);
+      const wanted = { name, labels: parseLabels(labels), namespace: context.namespace };
+      print(`Unset ${(await unsetMetric(wanted, apiOf(context))).map(formatSeries).join(", ")}.`);
+    });
+
+  metric
+    .command("list")
+    .description("list the values that are set")
+    .addOption(outputOption())
+    .action(async ({ output }: OutputFlag) => {
+      const context = contextOf(metric);
+      const all = await (await load()).listMetrics(apiOf(context), context.namespace);
+      if (output === "json") return printJson(all);
+      if (all.length === 0) return print("No external metrics are set.");
+      const rows = all.map((each) => [
+        ...[each.name, formatLabels(each.labels) || "-"],
+        ...[each.namespace ?? "(all)", each.value],
+      ]);
+      print(formatTable([["NAME", "LABELS", "NAMESPACE", "VALUE"], ...rows]));
+    });
+}

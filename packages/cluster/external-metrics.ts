@@ -1,0 +1,52 @@
+// External metrics whose values are set by hand. They are kept in a ConfigMap, an entry for each series.
+import { createHash } from "node:crypto";
+import { parseQuantity } from "#kube/quantity";
+import type { ConfigMap, Labels } from "#kube/types";
+
+export const SET_METRICS_CONFIG_MAP = { namespace: "kube-system", name: "kubedrill-external-metrics" };
+
+/** Wide enough for the names that cloud adapters use, such as `pubsub.googleapis.com|topic|size`. */
+export const EXTERNAL_METRIC_NAME = /^[A-Za-z0-9_][\w.:|@-]{0,252}$/;
+
+export interface SeriesName {
+  readonly name: string;
+  readonly labels: Labels;
+  /** Absent for one that every namespace sees. */
+  readonly namespace?: string;
+}
+
+export interface SetMetric extends SeriesName {
+  /** A quantity. */
+  readonly value: string;
+}
+
+export const formatLabels = (labels: Labels): string =>
+  Object.entries(labels)
+    .map(([key, value]) => `${key}=${value}`)
+    .sort()
+    .join(",");
+
+export const entryKeyOf = ({ name, labels, namespace = "" }: SeriesName): string =>
+  createHash("sha256")
+    .update(JSON.stringify([namespace, name, formatLabels(labels)]))
+    .digest("hex")
+    .slice(0, 16);
+
+function parseEntry(text: string): SetMetric[] {
+  try {
+    const { name, labels, namespace, value } = JSON.parse(text) as SetMetric;
+    parseQuantity(value);
+    const texts = [name, value, namespace ?? "", ...Object.values(labels)];
+    return texts.every((each) => typeof each === "string") ? [{ name, labels, namespace, value }] : [];
+  } catch {
+    return [];
+  }
+}
+
+/** Ordered by name. An entry that someone spoiled by editing the ConfigMap is no series. */
+export const setMetricsIn = (configMap: ConfigMap | undefined): SetMetric[] =>
+  Object.values(configMap?.data ?? {})
+    .flatMap(parseEntry)
+    .sort(
+      (a, b) => a.name.localeCompare(b.name) || formatLabels(a.labels).localeCompare(formatLabels(b.labels)),
+    );

@@ -1,0 +1,34 @@
+import type { DecisionFilter, DecisionRecord } from "#cluster/hpa-decisions";
+import { keyFor } from "#kube/meta";
+
+/** Two hours of passes. */
+const MAX_PER_AUTOSCALER = 480;
+/** Shared out evenly when there are many autoscalers. */
+const MAX_IN_ALL = 20_000;
+
+/** Each autoscaler's latest passes. It lives in the leader's memory, so a new leader's is empty. */
+export class DecisionLog {
+  private readonly byAutoscaler = new Map<string, DecisionRecord[]>();
+
+  add(record: DecisionRecord): void {
+    const records = this.byAutoscaler.get(keyFor(record)) ?? [];
+    this.byAutoscaler.set(keyFor(record), records);
+    const share = Math.min(MAX_PER_AUTOSCALER, Math.ceil(MAX_IN_ALL / this.byAutoscaler.size));
+    records.splice(0, records.push(record) - share);
+  }
+
+  forget(key: string): void {
+    this.byAutoscaler.delete(key);
+  }
+
+  /** Oldest first. */
+  find({ namespace, name, sinceMs = -Infinity, last = Infinity }: DecisionFilter): DecisionRecord[] {
+    const matches = (record: DecisionRecord): boolean =>
+      (namespace ?? record.namespace) === record.namespace &&
+      (name ?? record.name) === record.name &&
+      record.atMs > sinceMs;
+    return [...this.byAutoscaler.values()]
+      .flatMap((records) => records.slice(Math.max(0, records.length - last)).filter(matches))
+      .sort((a, b) => a.atMs - b.atMs);
+  }
+}
