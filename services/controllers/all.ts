@@ -1,4 +1,6 @@
 import { startDeployments } from "./deployment/controller.ts";
+import { startDisruptionBudgets } from "./disruption/controller.ts";
+import { startStaleTargets } from "./disruption/stale-targets.ts";
 import { startEndpoints } from "./endpoints/controller.ts";
 import { startGarbageCollector } from "./garbage/controller.ts";
 import { startPodCollector } from "./garbage/pods.ts";
@@ -22,6 +24,8 @@ const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise
   startReplicaSets,
   startReplicationControllers,
   startEndpoints,
+  startDisruptionBudgets,
+  startStaleTargets,
   startPodCollector,
   startGarbageCollector,
   startNamespaceDeletion,

@@ -1,9 +1,12 @@
 // When a deletion removes an object, and when it only marks it.
 import { formatTimestamp, type Moment } from "#kit/time";
+import { sameJson } from "#kube/meta";
 import { namespaces } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Namespace, StoredMeta } from "#kube/types";
 import { invalid, unsupported } from "../kinds/field-errors.ts";
 import type { ApiResource } from "../registry/registry.ts";
+import type { Entry } from "../storage/entry.ts";
+import type { Decision } from "../storage/writer.ts";
 import { conflict, forbidden, invalidOptions } from "./errors.ts";
 
 const [ORPHAN, FOREGROUND] = ["orphan", "foregroundDeletion"];
@@ -111,4 +114,10 @@ export function markDeleted(
     status: { ...namespace.status, phase: "Terminating" },
   };
   return terminating;
+}
+
+/** An object that ends up as it was is not written, and one that has waited for everything goes. */
+export function changeTo(object: KubeObject, current: Entry): Decision {
+  if (isReadyToGo(object)) return { type: "remove", object };
+  return sameJson(object, current.object) ? { type: "keep", entry: current } : { type: "put", object };
 }

@@ -1,6 +1,6 @@
 import type { Clock } from "#kit/clock";
 import { isAlreadyExists, ignoreNotFound } from "#kube/api-error";
-import { isTerminating, keyFor, keyOf, sameJson } from "#kube/meta";
+import { isTerminating, keyFor, keyOf } from "#kube/meta";
 import { namespaces, pods, type Resource } from "#kube/resources";
 import type { Binding, DeleteOptions, KubeObject, Namespace, Pod, Status, StatusDetails } from "#kube/types";
 import { structOfKind } from "../codec/struct.ts";
@@ -11,11 +11,12 @@ import { storedFormOf } from "../registry/registry.ts";
 import type { KeysOf } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
-import type { Decision, Writer, Written } from "../storage/writer.ts";
+import type { Writer, Written } from "../storage/writer.ts";
 import { admitCreation, admitUpdate, checkIntendedFor, checkNamespaceAccepts } from "./admission.ts";
 import { bind, BINDING } from "./binding.ts";
-import { checkDeleteOptions, isReadyToGo, markDeleted } from "./deletion.ts";
+import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
 import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "./errors.ts";
+import { Evictions } from "./eviction.ts";
 import { decodeFor, readInput, type Editable } from "./input.ts";
 import { toJson, type Answer, type Item, type WriteRequest } from "./request.ts";
 import { REVIEW_STATUSES } from "./reviews.ts";
@@ -45,7 +46,14 @@ const DELETE_OPTIONS = {
 };
 
 function success(code: number, revision: number, details?: StatusDetails): Answer {
-  const status: Status = { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success", details };
+  const status: Status = {
+    kind: "Status",
+    apiVersion: "v1",
+    metadata: {},
+    status: "Success",
+    details,
+    code: code === 201 ? code : undefined,
+  };
   return { code, revision, json: toJson(status) };
 }
 
@@ -54,12 +62,6 @@ const showing = (request: WriteRequest, code: number, entry: Entry): Answer => (
   revision: entry.revision,
   json: jsonAt(request, entry),
 });
-
-/** An object that ends up as it was is not written, and one that has waited for everything goes. */
-function changeTo(object: KubeObject, current: Entry): Decision {
-  if (isReadyToGo(object)) return { type: "remove", object };
-  return sameJson(object, current.object) ? { type: "keep", entry: current } : { type: "put", object };
-}
 
 /** Create, update, patch and delete, for every kind. */
 export class Writes {
@@ -73,6 +75,7 @@ export class Writes {
   async create(request: WriteRequest): Promise<Answer> {
     const { resource, subresource, body } = request;
     if (subresource === "binding" || resource.kind === BINDING.kind) return this.bind(request);
+    if (subresource === "eviction") return this.evict(request);
     if (subresource) throw notImplemented(`${resource.plural}/${subresource}`);
     const status = REVIEW_STATUSES.get(resource.id);
     const input = readInput(request, bodyTypeOf(resource), body);
@@ -183,6 +186,10 @@ export class Writes {
       };
     });
     return success(201, entry.revision);
+  }
+
+  private async evict(request: WriteRequest): Promise<Answer> {
+    return success(201, await new Evictions(this.writer, this.cache, this.clock).evict(request));
   }
 
   private context({ subresource }: WriteRequest, claim: WriteContext["claim"]): WriteContext {

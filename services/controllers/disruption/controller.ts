@@ -1,0 +1,48 @@
+import { isTerminating, keyOf, sameJson } from "#kube/meta";
+import { isPodReady } from "#kube/pods";
+import { podDisruptionBudgets, pods } from "#kube/resources";
+import type { Pod } from "#kube/types";
+import { reconcile, synced, type Context } from "../shared/context.ts";
+import { selectable, selecting } from "../shared/indexes.ts";
+import type { Inventory } from "../shared/inventory.ts";
+import { needsScale, planBudget, type Observed } from "./plan.ts";
+import { builtInReplicas, scaleOf } from "./scale.ts";
+
+const countedAs = (pod: Pod | undefined): unknown =>
+  pod && [isPodReady(pod), isTerminating(pod), pod.metadata.labels, pod.metadata.ownerReferences];
+
+export async function startDisruptionBudgets(context: Context, inventory: Inventory): Promise<void> {
+  const { informers, api } = context;
+  const [budgets, allPods] = await synced(informers.of(podDisruptionBudgets), informers.of(pods), inventory);
+  const podsMatching = selectable(allPods, () => true);
+  const budgetsOf = selecting(budgets, ({ spec }) => spec.selector);
+  const scaledIn = budgets.index(({ metadata, spec }) => (needsScale(spec) ? metadata.namespace : undefined));
+
+  reconcile<Observed>(context, {
+    name: "disruption",
+    reportsAs: "controllermanager",
+    watch(enqueue) {
+      budgets.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
+      allPods.onChange(({ before, after, storedAtMs }) => {
+        if (budgets.size === 0 || sameJson(countedAs(before), countedAs(after))) return;
+        for (const pod of [before, after])
+          for (const budget of pod ? budgetsOf(pod) : []) enqueue(keyOf(budget), storedAtMs);
+      });
+      inventory.onChange(({ before, after, object, storedAtMs }) => {
+        if (builtInReplicas(before) === builtInReplicas(after)) return;
+        for (const budget of scaledIn(object.metadata.namespace ?? "")) enqueue(keyOf(budget), storedAtMs);
+      });
+    },
+    async observe(key) {
+      const budget = budgets.get(key);
+      if (!budget) return undefined;
+      // An older view could miss an evicted pod now, forget its eviction, and count it as healthy later.
+      if (budget.status.disruptedPods) await allPods.refresh();
+      const { selector } = budget.spec;
+      const selected = selector ? podsMatching(budget.metadata.namespace, selector) : [];
+      const scale = needsScale(budget.spec) ? await scaleOf(selected, inventory, api) : undefined;
+      return { budget, pods: selected, scale };
+    },
+    plan: planBudget,
+  });
+}

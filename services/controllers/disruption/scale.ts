@@ -1,0 +1,56 @@
+import type { ApiClient } from "#kit/api-client";
+import { ignoreNotFound } from "#kube/api-error";
+import { controllerOf } from "#kube/meta";
+import {
+  deployments,
+  replicaSets,
+  replicationControllers,
+  statefulSets,
+  type Resource,
+  type ServedResource,
+} from "#kube/resources";
+import type { KubeObject, OwnerReference, Pod, Scale as ScaleObject } from "#kube/types";
+import type { Inventory, Item } from "../shared/inventory.ts";
+import type { Scale } from "./plan.ts";
+
+type Owners = Pick<Inventory, "get" | "resourceOf">;
+
+const BUILT_IN = [deployments, replicaSets, replicationControllers, statefulSets].map(({ id }) => id);
+
+const hasScale = (resource: Resource): boolean => (resource as ServedResource).subresources.includes("scale");
+
+export const builtInReplicas = (object: KubeObject | undefined): number | undefined =>
+  (object as { readonly spec?: { readonly replicas?: number } } | undefined)?.spec?.replicas;
+
+/** A Deployment answers for its ReplicaSets, so that a rollout does not count its pods twice. */
+function scaledBy(reference: OwnerReference, owners: Owners): Item | undefined {
+  const owner = owners.get(reference.uid);
+  const parent = owner?.resource.id === replicaSets.id ? controllerOf(owner.object) : undefined;
+  return (parent?.kind === deployments.kind ? owners.get(parent.uid) : undefined) ?? owner;
+}
+
+async function replicasOf({ resource, object }: Item, api: ApiClient): Promise<number | undefined> {
+  if (BUILT_IN.includes(resource.id)) return builtInReplicas(object) ?? 0;
+  const scale = await api
+    .getSubresource<ScaleObject>(resource, object.metadata, "scale")
+    .catch(ignoreNotFound);
+  return scale && (scale.spec?.replicas ?? 0);
+}
+
+/** Adds up the sizes of the pods' controllers, each once. A pod without one adds nothing. */
+export async function scaleOf(pods: readonly Pod[], owners: Owners, api: ApiClient): Promise<Scale> {
+  const sizes = new Map<string, number>();
+  for (const pod of pods) {
+    const reference = controllerOf(pod);
+    if (!reference) continue;
+    const resource = owners.resourceOf(reference);
+    if (resource && !hasScale(resource))
+      return { failure: `${resource.id} does not implement the scale subresource` };
+    const owner = scaledBy(reference, owners);
+    const size = owner && (sizes.get(owner.object.metadata.uid) ?? (await replicasOf(owner, api)));
+    if (!owner || size === undefined)
+      return { failure: `found no controllers for pod "${pod.metadata.name}"` };
+    sizes.set(owner.object.metadata.uid, size);
+  }
+  return { replicas: [...sizes.values()].reduce((a, b) => a + b, 0) };
+}
