@@ -57,6 +57,11 @@ export class Control {
     }
   }
 
+  /** Sets the rate of a load that has reported. At 0 it ends, once its requests have. */
+  async steerLoad(id: string, ratePerSecond: number): Promise<void> {
+    await this.call((options) => this.client.call(LoadService.steer, { id, ratePerSecond }, options));
+  }
+
   private call<T>(call: (options: CallOptions) => Promise<T>): Promise<T> {
     return this.clock
       .within(ANSWER_LIMIT, (signal) => call({ signal }))

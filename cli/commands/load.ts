@@ -1,41 +1,62 @@
-import { InvalidArgumentError, type Command } from "commander";
+import { InvalidArgumentError, Option, type Command } from "commander";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#cluster/load-limits";
+import { secondsIn, type SecondResult } from "#cluster/load-results";
+import { SHAPES } from "#cluster/load-shape";
 import { UserError } from "#kit/errors";
-import type { LoadPlanInit, LoadProgress } from "#proto/load";
+import type { LoadProgress } from "#proto/load";
 import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
+import {
+  LOAD_TARGET_FORM,
+  loadTargetIn,
+  planLoad,
+  type LoadSettings,
+  type LoadTarget,
+} from "../input/load-plan.ts";
+import { readBinaryFile } from "../input/text-file.ts";
 import { loadResult, loadSummary, progressLine } from "../output/load-report.ts";
-import { print, printJson, remark } from "../output/terminal.ts";
+import { print, printJson, remark, showProgress } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 
 /** Where progress cannot be redrawn in place, a line comes this often. */
 const PLAIN_PROGRESS_MS = 10_000;
 
-interface LoadFlags extends OutputFlag {
-  readonly rate: number;
-  readonly duration: number;
-  readonly timeout?: number;
-  readonly keepAlive?: boolean;
+interface LoadFlags extends OutputFlag, LoadSettings {
+  readonly header?: Record<string, string>;
+  readonly bodyFile?: string;
 }
 
-export function parseLoadTarget(text: string): LoadPlanInit {
-  const target = /^(?:svc|services?)\/([a-z0-9-]+)(?::([a-z0-9-]+))?(\/[!-~]*)?$/.exec(text);
-  if (!target)
-    throw new InvalidArgumentError("It must be svc/NAME[:PORT][/PATH]: load goes only to Services.");
-  const [, service, port = "", path = "/"] = target;
-  return { service, port, path };
+export function parseLoadTarget(text: string): LoadTarget {
+  const target = loadTargetIn(text);
+  if (!target) throw new InvalidArgumentError(`It must be ${LOAD_TARGET_FORM}.`);
+  return target;
+}
+
+function addHeader(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, name, value = ""] = /^([^:]+):(.*)$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError("It must be NAME: VALUE.");
+  const before = Object.hasOwn(earlier, name) ? `${earlier[name]}, ` : "";
+  return { ...earlier, [name]: before + value.trim() };
 }
 
 export function addLoad(program: Command): void {
+  const [rate, time] = [numberFrom(0, MAX_RATE_PER_SECOND), durationUpTo(MAX_DURATION_SECONDS * 1000)];
   program
     .command("load")
-    .description("send HTTP requests to a Service at a constant rate, whatever its replies do")
+    .description("send HTTP requests to a Service on a schedule, whatever its replies do")
     .argument("<target>", "svc/NAME[:PORT][/PATH]", parseLoadTarget)
-    .requiredOption("--rate <per-second>", "requests a second", numberFrom(0.01, MAX_RATE_PER_SECOND))
-    .requiredOption(
-      "--duration <time>",
-      "for how long, such as 90s",
-      durationUpTo(MAX_DURATION_SECONDS * 1000),
-    )
+    .option("--rate <per-second>", "requests a second; where a shape starts", rate)
+    .option("--duration <time>", "for how long, such as 90s", time)
+    .addOption(new Option("--shape <shape>", "how the rate changes").choices(SHAPES))
+    .option("--peak <per-second>", "the rate that a shape reaches", rate)
+    .option("--steps <count>", "of shape step (default: 4)", numberFrom(2, 1000, { whole: true }))
+    .option("--at <time>", "when the spike starts (default: a third in)", time)
+    .option("--hold <time>", "how long the spike lasts (default: half of the rest)", time)
+    .option("--period <time>", "of the wave (default: the duration)", time)
+    .option("--series <file>", "a CSV file of times and rates, in place of a rate and shape")
+    .option("-X, --method <method>", "GET, or POST where there is a body, by default")
+    .option("-H, --header <header>", "NAME: VALUE; give it again for more", addHeader)
+    .option("--body <text>", "of each request")
+    .addOption(new Option("--body-file <file>", "the body, from a file").conflicts("body"))
     .option(
       "--timeout <time>",
       "when a request counts as failed (default: 5s)",
@@ -43,39 +64,46 @@ export function addLoad(program: Command): void {
     )
     .option("--keep-alive", "reuse connections, each of which stays on its pod")
     .addOption(outputOption())
-    .addHelpText("after", examples("load svc/web -n demo --rate 60 --duration 1m"))
-    .action(async (target: LoadPlanInit, flags: LoadFlags, command: Command) => {
+    .addHelpText(
+      "after",
+      examples(
+        "load svc/web -n demo --rate 60 --duration 1m",
+        "load svc/web:80/cart --shape spike --rate 20 --peak 200 --duration 90s",
+      ),
+    )
+    .action(async (target: LoadTarget, flags: LoadFlags, command: Command) => {
       const context = contextOf(command);
-      const plan = {
-        ...target,
-        namespace: context.namespace ?? "default",
-        ratePerSecond: flags.rate,
-        durationMs: flags.duration,
-        timeoutMs: flags.timeout ?? 5000,
-        keepAlive: flags.keepAlive,
-      };
+      const body = flags.bodyFile === undefined ? flags.body : readBinaryFile(flags.bodyFile);
+      const plan = planLoad(target, context.namespace ?? "default", {
+        ...flags,
+        headers: flags.header,
+        body,
+      });
       const interrupt = new AbortController();
       process.once("SIGINT", () => interrupt.abort());
-      const last = await follow((await controlOf(context)).load(plan, interrupt.signal));
+      const { last, seconds } = await follow((await controlOf(context)).load(plan, interrupt.signal));
       if (!last) throw new UserError("the load was interrupted before it began");
-      if (flags.output === "json") printJson(loadResult(last));
+      if (flags.output === "json") printJson(loadResult(last, seconds));
       else print(loadSummary(last));
     });
 }
 
-async function follow(updates: AsyncIterable<LoadProgress>): Promise<LoadProgress | undefined> {
-  const redraw = (text: string): unknown => process.stderr.isTTY && process.stderr.write(`\r\x1b[K${text}`);
+async function follow(
+  updates: AsyncIterable<LoadProgress>,
+): Promise<{ last?: LoadProgress; seconds: SecondResult[] }> {
+  const seconds: SecondResult[] = [];
   let last: LoadProgress | undefined;
   let nextLineMs = PLAIN_PROGRESS_MS;
   try {
     for await (last of updates) {
-      redraw(progressLine(last));
+      seconds.push(...secondsIn(last));
+      showProgress(progressLine(last));
       if (process.stderr.isTTY || last.final || last.elapsedMs < nextLineMs) continue;
       remark(progressLine(last));
       nextLineMs += PLAIN_PROGRESS_MS;
     }
   } finally {
-    redraw("");
+    showProgress("");
   }
-  return last;
+  return { last, seconds };
 }

@@ -26,9 +26,12 @@ export function decodeText(bytes: Uint8Array): string {
   return text.replace(/\r\n?/g, "\n");
 }
 
-export function readTextFile(path: string): string {
+export const readTextFile = (path: string): string => reading(path, decodeText);
+export const readBinaryFile = (path: string): Uint8Array => reading(path, (bytes) => bytes);
+
+function reading<T>(path: string, decode: (bytes: Uint8Array) => T): T {
   try {
-    return decodeText(readBounded(path));
+    return decode(readBounded(path));
   } catch (error) {
     throw new UserError(`cannot read ${path}: ${REASONS[errnoOf(error) ?? ""] ?? messageOf(error)}`);
   }

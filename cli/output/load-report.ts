@@ -1,41 +1,56 @@
+import { latencySummary } from "#cluster/latency-buckets";
+import { failuresByCause, percentilesOf, podsIn, type SecondResult } from "#cluster/load-results";
 import type { LoadProgress } from "#proto/load";
 import { formatTable } from "./terminal.ts";
 
-const rounded = (ms = 0): number => Math.round(ms * 100) / 100;
-
 /** What `load -o json` prints. `complete` is false if it was interrupted. */
-export function loadResult(progress: LoadProgress): object {
-  const { sent, ok, failed, latencyMs, failuresByCause, requestsByPod } = progress;
+export function loadResult(progress: LoadProgress, seconds: readonly SecondResult[]): object {
+  const { sent, ok, failed, latencyMs, responsesByStatus } = progress;
+  const pods = podsIn(progress);
   return {
     ...{ sent, ok, failed },
-    latencyMs: { p50: rounded(latencyMs?.p50), p99: rounded(latencyMs?.p99), max: rounded(latencyMs?.max) },
-    failuresByCause,
-    requestsByPod,
-    failuresByPod: progress.failuresByPod,
-    responsesByStatus: progress.responsesByStatus,
-    maxLatenessMs: rounded(progress.maxLatenessMs),
+    latencyMs: percentilesOf(latencyMs),
+    failuresByCause: progress.failuresByCause,
+    requestsByPod: Object.fromEntries(pods.map(({ pod, requests }) => [pod, requests])),
+    failuresByPod: Object.fromEntries(pods.flatMap(({ pod, failed }) => (failed > 0 ? [[pod, failed]] : []))),
+    responsesByStatus,
+    maxLatenessMs: Math.round(progress.maxLatenessMs * 100) / 100,
     elapsedMs: Math.round(progress.elapsedMs),
     complete: progress.final,
+    pods,
+    seconds: seconds.map((second) => ({
+      at: new Date(second.atMs).toISOString(),
+      ...{ sent: second.sent, failed: second.failed, late: second.late },
+      failuresByCause: failuresByCause([second]),
+      latencyMs: percentilesOf(latencySummary([second.latencyBuckets])),
+    })),
   };
 }
 
 export function progressLine({ elapsedMs, sent, ok, failed, latencyMs }: LoadProgress): string {
-  const latency = (["p50", "p99", "max"] as const).map(
-    (key) => `${key} ${(latencyMs?.[key] ?? 0).toFixed(1)}`,
+  const latency = Object.entries(percentilesOf(latencyMs)).map(
+    ([key, ms]: [string, number]) => `${key} ${ms.toFixed(1)}`,
   );
   return `${Math.round(elapsedMs / 1000)} s: ${sent} sent, ${ok} ok, ${failed} failed; ${latency.join(", ")} ms`;
 }
 
+const mostFirst = (counts: Readonly<Record<string, number>>): [string, number][] =>
+  Object.entries(counts).sort(([, a], [, b]) => b - a);
+
 export function loadSummary(progress: LoadProgress): string {
-  const counts = (heading: string, by: Readonly<Record<string, number>>): string[] => {
-    const rows = Object.entries(by).sort(([, a], [, b]) => b - a);
-    return rows.length === 0
-      ? []
-      : [formatTable([[heading, "REQUESTS"], ...rows.map((row) => row.map(String))])];
-  };
+  const table = (heading: string[], rows: (string | number)[][]): string[] =>
+    rows.length === 0 ? [] : [formatTable([heading, ...rows.map((row) => row.map(String))])];
+  const pods = podsIn(progress)
+    .sort((a, b) => b.requests - a.requests)
+    .map(({ pod, requests, failuresByCause, latencyMs: { p50, p99 } }) => [
+      ...[pod, requests, p50.toFixed(1), p99.toFixed(1)],
+      mostFirst(failuresByCause)
+        .map(([cause, count]) => `${count} ${cause}`)
+        .join(", "),
+    ]);
   return [
     `${progress.final ? "" : "Interrupted after "}${progressLine(progress)}`,
-    ...counts("FAILURE", progress.failuresByCause),
-    ...counts("POD", progress.requestsByPod),
+    ...table(["FAILURE", "REQUESTS"], mostFirst(progress.failuresByCause)),
+    ...table(["POD", "REQUESTS", "P50 MS", "P99 MS", "FAILURES"], pods),
   ].join("\n\n");
 }

@@ -11,6 +11,17 @@ export const print = (text: string): void => void process.stdout.write(`${printa
 /** Progress and remarks, which stay out of a result that is piped on. */
 export const remark = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
 
+/** Redraws one line on a terminal, and does nothing elsewhere. Empty text clears it. */
+export function showProgress(text: string): void {
+  const { isTTY, columns } = process.stderr;
+  if (isTTY)
+    process.stderr.write(
+      `\r\x1b[K${printable(text)
+        .replace(/\s/g, " ")
+        .slice(0, (columns || 80) - 1)}`,
+    );
+}
+
 export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
 
 export function formatTable(rows: readonly (readonly string[])[]): string {

@@ -3,6 +3,7 @@ import type { Clock, Timer } from "#kit/clock";
 import { reset } from "#kit/splice";
 import { workloadMs } from "#kit/time";
 import type { Dialling } from "./gateway-client.ts";
+import { encodeRequest, type RequestSettings } from "./request.ts";
 import { ResponseReader } from "./response-reader.ts";
 import type { Cause, Outcome } from "./tally.ts";
 
@@ -14,13 +15,9 @@ const MAX_UNROUTED = 32;
 /** A connection is not reused this close to the server's idle limit. */
 const IDLE_MARGIN_MS = 1000;
 
-export interface HttpTarget {
+export interface HttpTarget extends RequestSettings {
   readonly dial: (dialling: Dialling) => Socket;
-  /** The Host header. */
-  readonly authority: string;
-  readonly path: string;
   readonly timeoutMs: number;
-  readonly keepAlive: boolean;
 }
 
 interface Exchange {
@@ -39,7 +36,7 @@ interface Connection {
   usableUntilMs: number;
 }
 
-/** Sends GET requests, each on an idle connection or a new one, and never retries one. */
+/** Sends requests, each on an idle connection or a new one, and never retries one. */
 export class HttpSender {
   private readonly request: Buffer;
   private readonly waiting = new Set<Exchange>();
@@ -52,17 +49,15 @@ export class HttpSender {
     private readonly target: HttpTarget,
     private readonly clock: Clock,
   ) {
-    const { path, authority, keepAlive } = target;
-    const headers = [
-      `Host: ${authority}`,
-      "User-Agent: kubedrill",
-      `Connection: ${keepAlive ? "keep-alive" : "close"}`,
-    ];
-    this.request = Buffer.from([`GET ${path} HTTP/1.1`, ...headers, "", ""].join("\r\n"));
+    this.request = encodeRequest(target);
   }
 
   send(done: (outcome: Outcome) => void): void {
-    const exchange: Exchange = { done, sinceMs: this.clock.monotonicMs(), response: new ResponseReader() };
+    const exchange: Exchange = {
+      done,
+      sinceMs: this.clock.monotonicMs(),
+      response: new ResponseReader({ head: this.target.method === "HEAD" }),
+    };
     this.waiting.add(exchange);
     this.dispatch();
     // Until it is routed, a request has waited only for kubedrill.

@@ -7,14 +7,19 @@ import { splitKey } from "#kube/meta";
 import type { LoadService } from "#proto/load";
 import { dial, findPort, proxyDown } from "./gateway-client.ts";
 import { HttpSender } from "./http-sender.ts";
-import { checkPlan } from "./plan.ts";
-import { runLoad } from "./run.ts";
+import { checkPlan, checkRate } from "./plan.ts";
+import { Run } from "./run.ts";
 
 const FIND_LIMIT = workloadSeconds(10);
 
 /** It asks only the proxy, so that load can start and go on while the API server is down. */
 export function loadHandlers(gateway: Endpoint, clock: Clock): Handlers<typeof LoadService> {
+  let run: Run | undefined;
   return {
+    steer({ ratePerSecond }) {
+      run?.steer(checkRate(ratePerSecond));
+      return {};
+    },
     async run(request, { send, backlog, signal }) {
       const plan = checkPlan(request);
       const port = await clock
@@ -29,16 +34,16 @@ export function loadHandlers(gateway: Endpoint, clock: Clock): Handlers<typeof L
         },
         clock,
       );
-      const totals = await runLoad(
+      run = new Run(
         {
           schedule: plan.schedule,
           send: (done) => sender.send(done),
-          // Each report holds the totals, so a reader that lags loses nothing by missing one.
-          onProgress: (progress) => void (backlog() === 0 && send(progress)),
+          onProgress: (report) => void (backlog() === 0 && send(report())),
           signal,
         },
         clock,
       );
+      const totals = await run.finished;
       sender.close();
       await send(totals);
     },

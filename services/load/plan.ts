@@ -1,14 +1,16 @@
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#cluster/load-limits";
+import { problemWithRequest, type LoadRequest } from "#cluster/load-request";
+import { MAX_RATE_POINTS } from "#cluster/load-shape";
 import { RpcCode, RpcError } from "#kit/rpc";
 import { keyFor } from "#kube/meta";
 import type { LoadPlan } from "#proto/load";
-import { constantRate, type Schedule } from "./schedule.ts";
+import { scheduleOf, type Schedule } from "./schedule.ts";
 
 const DEFAULT_TIMEOUT_MS = 5000;
 const MAX_PATH_LENGTH = 8192;
 const MAX_NAME_LENGTH = 63;
 
-export interface CheckedPlan {
+export interface CheckedPlan extends LoadRequest {
   /** `namespace/name` */
   readonly service: string;
   readonly port: string;
@@ -26,24 +28,43 @@ function checkRange(what: string, value: number, max: number, unit: string): voi
 }
 
 export function checkPlan(plan: LoadPlan): CheckedPlan {
-  const { service: name, port, ratePerSecond, durationMs, keepAlive } = plan;
+  const { service: name, port, keepAlive, headers, body } = plan;
   const namespace = plan.namespace || "default";
   const timeoutMs = plan.timeoutMs === 0 ? DEFAULT_TIMEOUT_MS : plan.timeoutMs;
   if (!name) throw invalid("name the Service to send load to");
   if ([namespace, name, port].some(({ length }) => length > MAX_NAME_LENGTH)) {
     throw invalid(`the name of a namespace, Service or port has at most ${MAX_NAME_LENGTH} characters`);
   }
-  checkRange("rate", ratePerSecond, MAX_RATE_PER_SECOND, "requests a second");
-  checkRange("duration", durationMs / 1000, MAX_DURATION_SECONDS, "seconds");
+  const request = { method: plan.method || "GET", headers, body };
+  const problem = problemWithRequest(request);
+  if (problem) throw invalid(problem);
   checkRange("time-out", timeoutMs / 1000, MAX_TIMEOUT_SECONDS, "seconds");
   return {
+    ...request,
     service: keyFor({ namespace, name }),
     port,
     path: checkPath(plan.path || "/"),
-    schedule: constantRate(ratePerSecond, durationMs),
+    schedule: checkSchedule(plan),
     timeoutMs,
     keepAlive,
   };
+}
+
+export function checkRate(ratePerSecond: number): number {
+  if (ratePerSecond >= 0 && ratePerSecond <= MAX_RATE_PER_SECOND) return ratePerSecond;
+  throw invalid(`the rate must be from 0 to ${MAX_RATE_PER_SECOND} requests a second, not ${ratePerSecond}`);
+}
+
+function checkSchedule({ rates }: LoadPlan): Schedule {
+  if (rates.length > MAX_RATE_POINTS) throw invalid(`a shape has at most ${MAX_RATE_POINTS} points`);
+  const points = rates.map(({ atMs, ratePerSecond }) => ({
+    atMs: atMs ?? 0,
+    ratePerSecond: checkRate(ratePerSecond ?? 0),
+  }));
+  const schedule = scheduleOf(points);
+  checkRange("duration", schedule.durationMs / 1000, MAX_DURATION_SECONDS, "seconds");
+  if (points.every(({ atMs }, index) => atMs >= (points[index - 1]?.atMs ?? 0))) return schedule;
+  throw invalid("the points of a shape must be in order of time");
 }
 
 /** Escapes what a request line cannot hold, and leaves the user's own escapes as they are. */

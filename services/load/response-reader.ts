@@ -18,7 +18,7 @@ type Phase =
   | "done"
   | "malformed";
 
-/** Reads the response to one GET. */
+/** Reads the response to one request. */
 export class ResponseReader {
   status = 0;
   /** Whether the connection can carry another request. */
@@ -31,6 +31,9 @@ export class ResponseReader {
   private chunked = false;
   private length: number | undefined;
   private bytesToSkip = 0;
+
+  /** The response to a HEAD has no body, whatever its headers say. */
+  constructor(private readonly request = { head: false }) {}
 
   /** Whether the server's closing of the connection now ends the response, rather than breaks it. */
   get endsAtClose(): boolean {
@@ -110,7 +113,7 @@ export class ResponseReader {
 
   private afterHeaders(): Phase {
     if (this.status < 200) return "status";
-    if (this.status === 204 || this.status === 304) return "done";
+    if (this.request.head || this.status === 204 || this.status === 304) return "done";
     if (this.chunked) return "chunk-size";
     if (this.length === undefined) return "until-close";
     this.bytesToSkip = this.length;

@@ -1,25 +1,45 @@
 import { expect, test } from "vitest";
+import { percentileMs } from "#cluster/latency-buckets";
+import { plateau, ratePoints } from "#cluster/load-shape";
 import { FakeClock } from "#kit/fake-clock";
 import { workloadMs } from "#kit/time";
-import { MAX_IN_FLIGHT, runLoad } from "./run.ts";
-import { constantRate, sendTimesMs } from "./schedule.ts";
+import { MAX_IN_FLIGHT, Run } from "./run.ts";
+import { scheduleOf, sendTimesMs } from "./schedule.ts";
 
+const constantRate = (rate, durationMs) => scheduleOf(plateau(0, durationMs, rate));
+const shaped = (settings) => scheduleOf(ratePoints(settings));
 const timesOf = (schedule) => [...sendTimesMs(schedule)].map(Math.round);
 
 test("a schedule spaces requests by the area under its rate", () => {
   expect(timesOf(constantRate(4, 1000))).toEqual([0, 250, 500, 750]);
   expect(timesOf(constantRate(0.1, 30_000))).toEqual([0, 10_000, 20_000]);
-  expect(timesOf({ durationMs: 2000, requestsBy: (ms) => (ms / 1000) ** 2 })).toEqual([0, 1000, 1414, 1732]);
-  expect(timesOf({ durationMs: 2000, requestsBy: (ms) => Math.max(0, ms - 1000) / 500 })).toEqual([
+  expect(timesOf(shaped({ shape: "ramp", rate: 0, peak: 4, durationMs: 2000 }))).toEqual([
+    0, 1000, 1414, 1732,
+  ]);
+  expect(timesOf(shaped({ shape: "step", steps: 2, rate: 0, peak: 2, durationMs: 2000 }))).toEqual([
     1000, 1500,
   ]);
+});
+
+test.each([
+  [{ shape: "ramp", rate: 120, peak: 0 }, [110, 90, 70, 50, 30, 10]],
+  [{ shape: "step", rate: 10, peak: 30, steps: 3 }, [10, 10, 20, 20, 30, 30]],
+  [{ shape: "spike", rate: 10, peak: 100 }, [10, 10, 100, 100, 10, 10]],
+  [{ shape: "spike", rate: 0, peak: 100, atMs: 1000, holdMs: 500 }, [0, 50, 0, 0, 0, 0]],
+  [{ shape: "wave", rate: 0, peak: 100, periodMs: 4000 }, [19, 81, 82, 18, 19, 81]],
+])("%o sends %j in its seconds", (settings, counts) => {
+  const times = [...sendTimesMs(shaped({ ...settings, durationMs: 6000 }))].map((ms) => ms + 0.001);
+  expect(counts.map((_, second) => times.filter((ms) => Math.floor(ms / 1000) === second).length)).toEqual(
+    counts,
+  );
 });
 
 function start(schedule, send, clock = new FakeClock()) {
   const controller = new AbortController();
   const reports = [];
-  const run = { schedule, send, onProgress: (report) => reports.push(report), signal: controller.signal };
-  return { clock, reports, controller, totals: runLoad(run, clock) };
+  const onProgress = (report) => reports.push(report());
+  const run = new Run({ schedule, send, onProgress, signal: controller.signal }, clock);
+  return { clock, reports, controller, run, totals: run.finished };
 }
 
 test("requests leave on time though none has been answered, and the run waits for the last", async () => {
@@ -27,8 +47,13 @@ test("requests leave on time though none has been answered, and the run waits fo
   const slow = (done) => clock.after(workloadMs(5000), () => done({ status: 200, pod: "a" }));
   const { reports, totals } = start(constantRate(10, 2000), slow, clock);
   await clock.advance(7000);
-  expect(reports[1]).toMatchObject({ elapsedMs: 2000, sent: 20, ok: 0 });
-  expect(await totals).toMatchObject({ final: true, elapsedMs: 6900, ok: 20, requestsByPod: { a: 20 } });
+  expect(reports[3]).toMatchObject({ elapsedMs: 2000, sent: 20, ok: 0 });
+  expect(await totals).toMatchObject({
+    final: true,
+    elapsedMs: 6900,
+    ok: 20,
+    pods: [{ pod: "a", requests: 20 }],
+  });
 });
 
 test("a stall of the sender counts in the latency, and is reported", async () => {
@@ -63,7 +88,11 @@ test("failures are counted by cause and pod, and only waiting counts as latency"
     ok: 1,
     failed: 5,
     failuresByCause: { "no-endpoint": 1, refused: 2, status: 1, timeout: 1 },
-    failuresByPod: { a: 2, b: 1, c: 1 },
+    pods: [
+      { pod: "a", failuresByCause: { refused: 2 } },
+      { pod: "b", requests: 2, failed: 1 },
+      { pod: "c", failed: 1 },
+    ],
     responsesByStatus: { 302: 1, 503: 1 },
     latencyMs: { p50: expect.closeTo(50, 0), max: expect.closeTo(900, -1) },
   });
@@ -77,4 +106,38 @@ test("requests beyond the bound on those in flight fail as the sender's own faul
     sent: 10_500,
     failuresByCause: { overloaded: 10_500 - MAX_IN_FLIGHT },
   });
+});
+
+test("a failure belongs to the second in which it was due, which is reported once all its requests end", async () => {
+  const clock = new FakeClock();
+  const startMs = clock.now().epochMs;
+  let sent = 0;
+  const send = (done) =>
+    ++sent === 15
+      ? clock.after(workloadMs(3000), () => done({ cause: "timeout", pod: "a" }))
+      : clock.after(workloadMs(20), () => done({ status: 200, pod: "b" }));
+  const { reports, totals } = start(constantRate(10, 6000), send, clock);
+  await clock.advance(4000);
+  expect(reports.flatMap(({ seconds }) => seconds)).toHaveLength(1);
+  await clock.advance(2000);
+  const seconds = [...reports, await totals].flatMap((report) => report.seconds);
+  expect(seconds.map(({ atMs, sent }) => [atMs - startMs, sent])).toEqual(
+    [0, 1, 2, 3, 4, 5].map((n) => [n * 1000, 10]),
+  );
+  expect(seconds[1].failures).toEqual([{ cause: "timeout", pod: "a", count: 1, firstAtMs: startMs + 1400 }]);
+  const buckets = seconds.map(({ latencyBuckets }) => latencyBuckets);
+  expect(percentileMs(buckets, 98) / 20).toBeCloseTo(1, 2);
+  expect(percentileMs(buckets, 99) / 3000).toBeCloseTo(1, 2);
+});
+
+test("steering changes the rate, and steering to 0 ends the run after its last request", async () => {
+  const clock = new FakeClock();
+  const slow = (done) => clock.after(workloadMs(700), () => done({ status: 200 }));
+  const { run, totals } = start(constantRate(10, 60_000), slow, clock);
+  await clock.advance(950);
+  run.steer(100);
+  await clock.advance(995);
+  run.steer(0);
+  await clock.advance(700);
+  expect(await totals).toMatchObject({ sent: 110, ok: 110 });
 });

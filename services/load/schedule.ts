@@ -1,28 +1,33 @@
+import type { RatePoint } from "#cluster/load-shape";
+
 /** The shape of a run. It knows nothing of replies, which is what makes the load an open model. */
 export interface Schedule {
   readonly durationMs: number;
-  /** The area under the rate up to that time: never falling, and fractional. */
-  readonly requestsBy: (elapsedMs: number) => number;
+  readonly points: readonly RatePoint[];
 }
 
-const PRECISION_MS = 0.001;
 /** Keeps rounding from adding a request at the very end. */
 const PRECISION_REQUESTS = 1e-6;
 
-export const constantRate = (ratePerSecond: number, durationMs: number): Schedule => ({
-  durationMs,
-  requestsBy: (elapsedMs) => (elapsedMs * ratePerSecond) / 1000,
+export const scheduleOf = (points: readonly RatePoint[]): Schedule => ({
+  durationMs: points.at(-1)?.atMs ?? 0,
+  points,
 });
 
 /** When each request is due: the first as soon as the rate is above zero, the rest one unit of area apart. */
-export function* sendTimesMs({ durationMs, requestsBy }: Schedule): Generator<number, undefined> {
-  let earliestMs = 0;
-  for (let sent = 0; sent < requestsBy(durationMs) - PRECISION_REQUESTS; sent++) {
-    for (let latestMs = durationMs; latestMs - earliestMs > PRECISION_MS;) {
-      const middleMs = (earliestMs + latestMs) / 2;
-      if (requestsBy(middleMs) <= sent) earliestMs = middleMs;
-      else latestMs = middleMs;
+export function* sendTimesMs({ points }: Schedule): Generator<number, undefined> {
+  /** The area under the rate, from the start of this stretch to the next request. */
+  let area = 0;
+  for (const [index, { atMs, ratePerSecond: rate }] of points.entries()) {
+    const next = points[index + 1];
+    if (!next) return;
+    const seconds = (next.atMs - atMs) / 1000;
+    const whole = (seconds * (rate + next.ratePerSecond)) / 2;
+    const slope = (next.ratePerSecond - rate) / seconds;
+    for (; area < whole - PRECISION_REQUESTS; area++) {
+      // The root of rate·t + slope·t²/2 = area, in the form that stays exact as the slope nears zero.
+      yield atMs + (area > 0 ? (2000 * area) / (rate + Math.sqrt(rate ** 2 + 2 * slope * area)) : 0);
     }
-    yield earliestMs;
+    area -= whole;
   }
 }

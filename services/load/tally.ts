@@ -1,6 +1,7 @@
 import { createHistogram } from "node:perf_hooks";
 import type { ConnectFailure } from "#cluster/gateway";
-import type { LoadProgressInit } from "#proto/load";
+import { countLatency, latencySummary, type LatencyBuckets } from "#cluster/latency-buckets";
+import type { LoadProgressInit, PodResultInit } from "#proto/load";
 
 export type Cause = ConnectFailure | "reset" | "not-http" | "proxy-down";
 
@@ -12,12 +13,48 @@ export type Outcome = ({ readonly status: number } | { readonly cause: Cause }) 
   readonly heldMs?: number;
 };
 
+/** An outcome, as it is counted. */
+export interface Ending {
+  readonly failure?: Cause | "status";
+  readonly status?: number;
+  readonly pod?: string;
+  readonly latencyMs?: number;
+  readonly latenessMs: number;
+}
+
 const FIRST_ERROR_STATUS = 400;
 
-class Counts extends Map<string, number> {
-  add(key: string | undefined): void {
-    if (key !== undefined) this.set(key, (this.get(key) ?? 0) + 1);
+export function endingOf(outcome: Outcome, latencyMs: number, leftLateMs: number): Ending {
+  const { pod, heldMs = 0 } = outcome;
+  const latenessMs = leftLateMs + heldMs;
+  if ("status" in outcome) {
+    const { status } = outcome;
+    return {
+      failure: status < FIRST_ERROR_STATUS ? undefined : "status",
+      status,
+      pod,
+      latencyMs,
+      latenessMs,
+    };
   }
+  // Counting instant refusals, or leaving time-outs out, would make a broken Service look fast.
+  return {
+    failure: outcome.cause,
+    pod,
+    latencyMs: outcome.cause === "timeout" ? latencyMs : undefined,
+    latenessMs,
+  };
+}
+
+type Counts = Record<string, number>;
+
+const count = (counts: Counts, key: string | number): void => void (counts[key] = (counts[key] ?? 0) + 1);
+
+interface PodTally {
+  requests: number;
+  failed: number;
+  readonly failuresByCause: Counts;
+  readonly latency: LatencyBuckets;
 }
 
 /** The totals of a run, in memory that does not grow with its length. */
@@ -27,10 +64,9 @@ export class Tally {
   private failed = 0;
   private maxLatenessMs = 0;
   private readonly latencyMicros = createHistogram();
-  private readonly causes = new Counts();
-  private readonly statuses = new Counts();
-  private readonly pods = new Counts();
-  private readonly failingPods = new Counts();
+  private readonly causes: Counts = {};
+  private readonly statuses: Counts = {};
+  private readonly pods = new Map<string, PodTally>();
 
   get inFlight(): number {
     return this.sent - this.ok - this.failed;
@@ -40,33 +76,41 @@ export class Tally {
     this.sent++;
   }
 
-  ended(outcome: Outcome, latencyMs: number, latenessMs: number): void {
-    this.maxLatenessMs = Math.max(this.maxLatenessMs, latenessMs + (outcome.heldMs ?? 0));
-    const answered = "status" in outcome;
-    if (answered) this.statuses.add(String(outcome.status));
-    // Counting instant refusals, or leaving time-outs out, would make a broken Service look fast.
-    if (answered || outcome.cause === "timeout")
-      this.latencyMicros.record(Math.max(1, Math.round(latencyMs * 1000)));
-    this.pods.add(outcome.pod);
-    if (answered && outcome.status < FIRST_ERROR_STATUS) return void this.ok++;
+  ended(ending: Ending): void {
+    const { failure, status, pod, latencyMs, latenessMs } = ending;
+    this.maxLatenessMs = Math.max(this.maxLatenessMs, latenessMs);
+    if (status !== undefined) count(this.statuses, status);
+    if (latencyMs !== undefined) this.latencyMicros.record(Math.max(1, Math.round(latencyMs * 1000)));
+    if (pod !== undefined) this.endedAt(pod, ending);
+    if (!failure) return void this.ok++;
     this.failed++;
-    this.causes.add(answered ? "status" : outcome.cause);
-    this.failingPods.add(outcome.pod);
+    count(this.causes, failure);
   }
 
   totals(): LoadProgressInit {
     const { sent, ok, failed, maxLatenessMs, latencyMicros } = this;
     const percentileMs = (rank: number): number => latencyMicros.percentile(rank) / 1000;
+    const pods = [...this.pods].map(([pod, { latency, failuresByCause, ...counts }]): PodResultInit => ({
+      pod,
+      ...counts,
+      failuresByCause: { ...failuresByCause },
+      latencyMs: latencySummary([latency]),
+    }));
     return {
-      sent,
-      ok,
-      failed,
-      maxLatenessMs,
+      ...{ sent, ok, failed, maxLatenessMs, pods },
       latencyMs: { p50: percentileMs(50), p99: percentileMs(99), max: percentileMs(100) },
-      failuresByCause: Object.fromEntries(this.causes),
-      responsesByStatus: Object.fromEntries(this.statuses),
-      requestsByPod: Object.fromEntries(this.pods),
-      failuresByPod: Object.fromEntries(this.failingPods),
+      failuresByCause: { ...this.causes },
+      responsesByStatus: { ...this.statuses },
     };
+  }
+
+  private endedAt(name: string, { failure, latencyMs }: Ending): void {
+    const pod = this.pods.get(name) ?? { requests: 0, failed: 0, failuresByCause: {}, latency: {} };
+    this.pods.set(name, pod);
+    pod.requests++;
+    if (latencyMs !== undefined) countLatency(pod.latency, latencyMs);
+    if (!failure) return;
+    pod.failed++;
+    count(pod.failuresByCause, failure);
   }
 }

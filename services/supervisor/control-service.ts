@@ -40,5 +40,8 @@ export function serveControl(server: RpcServer, started: Promise<Cluster>): void
         return {};
       }),
   });
-  server.add(LoadService, { run: (plan, call) => withCluster(({ loads }) => loads.run(plan, call)) });
+  server.add(LoadService, {
+    run: (plan, call) => withCluster(({ loads }) => loads.run(plan, call)),
+    steer: (steering) => withCluster(({ loads }) => loads.steer(steering)),
+  });
 }

@@ -7,7 +7,7 @@ import type { PortPool } from "#kit/port-pool";
 import { RpcClient } from "#kit/rpc-client";
 import type { StreamCall } from "#kit/rpc-server";
 import { workloadSeconds } from "#kit/time";
-import { LoadService, type LoadPlan, type LoadProgressInit } from "#proto/load";
+import { LoadService, type LoadPlan, type LoadProgressInit, type Steering } from "#proto/load";
 import { Door, type CarryInward } from "./doors.ts";
 import { SupervisedProcess } from "./processes/supervised-process.ts";
 import type { Roster } from "./roster.ts";
@@ -18,6 +18,7 @@ const START_LIMIT = workloadSeconds(30);
 /** Gives each run of load a generator of its own, inside the cluster's network. */
 export class LoadRuns {
   private readonly generators = new Set<SupervisedProcess>();
+  private readonly clientsById = new Map<string, RpcClient>();
 
   constructor(
     private readonly roster: Roster,
@@ -36,14 +37,20 @@ export class LoadRuns {
       if (this.generators.size > MAX_RUNS) throw new UserError(`at most ${MAX_RUNS} loads can run at once`);
       generator.start();
       await this.surroundings.clock.within(START_LIMIT, () => Promise.all([generator.ready(), door.open()]));
+      this.clientsById.set(plan.id, client);
       for await (const progress of client.stream(LoadService.run, plan, call)) await call.send(progress);
     } finally {
+      this.clientsById.delete(plan.id);
       client.close();
       door.close();
       await generator.kill();
       this.generators.delete(generator);
       for (const { port } of [inside, door]) this.pool.release(port);
     }
+  }
+
+  async steer(steering: Steering): Promise<object> {
+    return (await this.clientsById.get(steering.id)?.call(LoadService.steer, steering)) ?? {};
   }
 
   tell(message: ToComponent): void {

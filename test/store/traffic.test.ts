@@ -5,11 +5,13 @@ import { createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { plateau } from "#cluster/load-shape";
 import { LOOPBACK_PORTS_ANNOTATION } from "#cluster/loopback-ports";
 import { RpcCode } from "#kit/rpc";
 import { testSurroundings } from "#kit/surroundings.fixtures";
 import { aPod } from "#kube/objects.fixtures";
 import { LoadService } from "#proto/load";
+import { loadResult } from "../../cli/output/load-report.ts";
 import { RoutingTable } from "../../services/proxy/routing/table.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
 import { serveGateway } from "../../services/proxy/traffic/gateway.ts";
@@ -118,11 +120,33 @@ describe("load", () => {
     const { rpc, kill } = await startService("load", endpoint, { load: endpoint, gateway });
     onTestFinished(kill);
     let last;
-    const request = { service: "web", ratePerSecond: 100, durationMs: 200, timeoutMs: 30_000, ...plan };
+    const { ratePerSecond = 100, durationMs = 200 } = plan;
+    const request = {
+      service: "web",
+      rates: plateau(0, durationMs, ratePerSecond),
+      timeoutMs: 30_000,
+      ...plan,
+    };
     for await (last of rpc.stream(LoadService.run, request)) onProgress(last);
     expect(last.final).toBe(true);
-    return last;
+    return loadResult(last, []);
   }
+
+  test("sends the method, headers and body, and expects no body after a HEAD", async () => {
+    const seen = new Set();
+    const { gateway } = await startProxy([
+      await http(async (request, response) => {
+        seen.add(
+          [request.method, request.headers.host, request.headers["x-who"], await text(request)].join(),
+        );
+        response.setHeader("content-length", 2).end("ok");
+      }),
+    ]);
+    const headers = { host: "shop.example", "X-Who": "me" };
+    expect((await load(gateway, { method: "PUT", headers, body: Buffer.from("né") })).ok).toBe(20);
+    expect((await load(gateway, { method: "HEAD", headers, keepAlive: true })).ok).toBe(20);
+    expect([...seen]).toEqual(["PUT,shop.example,me,né", "HEAD,shop.example,me,"]);
+  });
 
   test("spreads fresh connections over the pods, and says which served what", async () => {
     const seen = [];

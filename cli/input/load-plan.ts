@@ -1,0 +1,72 @@
+// A load as the command line and drills describe it.
+import { resolve } from "node:path";
+import { problemWithRequest } from "#cluster/load-request";
+import { ratePoints, type RatePoint, type ShapeSettings } from "#cluster/load-shape";
+import { UserError } from "#kit/errors";
+import type { LoadPlanInit } from "#proto/load";
+import { readRateSeries } from "./rate-series.ts";
+
+export const LOAD_TARGET_FORM = "svc/NAME[:PORT][/PATH]: load goes only to Services";
+
+export interface LoadTarget {
+  readonly service: string;
+  readonly port: string;
+  readonly path: string;
+}
+
+export function loadTargetIn(text: string): LoadTarget | undefined {
+  const [, service, port = "", path = "/"] =
+    /^(?:svc|services?)\/([a-z0-9-]+)(?::([a-z0-9-]+))?(\/[!-~]*)?$/.exec(text) ?? [];
+  return service === undefined ? undefined : { service, port, path };
+}
+
+/** Durations are in milliseconds. */
+export interface LoadSettings extends Pick<ShapeSettings, "shape" | "peak" | "steps"> {
+  readonly rate?: number;
+  readonly duration?: number;
+  readonly at?: number;
+  readonly hold?: number;
+  readonly period?: number;
+  readonly series?: string;
+  readonly method?: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body?: string | Uint8Array;
+  readonly timeout?: number;
+  readonly keepAlive?: boolean;
+}
+
+const SHAPE_KEYS = ["rate", "duration", "shape", "peak", "steps", "at", "hold", "period"] as const;
+
+function pointsOf(settings: LoadSettings, base?: string): RatePoint[] {
+  const { series, rate, duration, shape, peak, steps, at, hold, period } = settings;
+  if (series !== undefined) {
+    const clash = SHAPE_KEYS.find((key) => settings[key] !== undefined);
+    if (clash) throw new UserError(`a series gives the whole shape, so leave out ${clash}`);
+    return readRateSeries(base === undefined ? series : resolve(base, series));
+  }
+  if (rate === undefined || duration === undefined) {
+    throw new UserError("load needs a rate and a duration, or else a series");
+  }
+  return ratePoints({
+    shape,
+    rate,
+    peak,
+    steps,
+    durationMs: duration,
+    atMs: at,
+    holdMs: hold,
+    periodMs: period,
+  });
+}
+
+export type Load = LoadPlanInit & LoadTarget & { readonly namespace: string; readonly rates: RatePoint[] };
+
+/** `base` is what the path of a series starts from. */
+export function planLoad(target: LoadTarget, namespace: string, settings: LoadSettings, base?: string): Load {
+  const { body, headers = {}, timeout = 5000, keepAlive } = settings;
+  const method = settings.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST");
+  const request = { method, headers, body: Buffer.from(body ?? "") };
+  const problem = problemWithRequest(request);
+  if (problem) throw new UserError(problem);
+  return { ...target, ...request, namespace, rates: pointsOf(settings, base), timeoutMs: timeout, keepAlive };
+}

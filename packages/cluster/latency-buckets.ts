@@ -1,0 +1,28 @@
+/** Requests by latency, in buckets 1% apart. Unlike percentiles, those of several seconds can be added up. */
+export type LatencyBuckets = Record<string, number>;
+
+const GROWTH = Math.log(1.01);
+const LEAST_MS = 0.01;
+
+export function countLatency(buckets: LatencyBuckets, latencyMs: number): void {
+  const bucket = Math.round(Math.log(Math.max(1, latencyMs / LEAST_MS)) / GROWTH);
+  buckets[bucket] = (buckets[bucket] ?? 0) + 1;
+}
+
+/** The latency that `rank` percent of the requests stayed within; undefined if there were none. */
+export function percentileMs(parts: readonly Readonly<LatencyBuckets>[], rank: number): number | undefined {
+  const counts = parts
+    .flatMap((buckets) => Object.entries(buckets))
+    .sort(([a], [b]) => Number(a) - Number(b));
+  let toPass = (counts.reduce((total, [, count]) => total + count, 0) * rank) / 100;
+  const reached = counts.find(([, count]) => (toPass -= count) <= 1e-9);
+  return reached && LEAST_MS * Math.exp(Number(reached[0]) * GROWTH);
+}
+
+export const latencySummary = (
+  parts: readonly Readonly<LatencyBuckets>[],
+): { p50: number; p99: number; max: number } => ({
+  p50: percentileMs(parts, 50) ?? 0,
+  p99: percentileMs(parts, 99) ?? 0,
+  max: percentileMs(parts, 100) ?? 0,
+});

@@ -1,0 +1,71 @@
+import { countLatency, type LatencyBuckets } from "#cluster/latency-buckets";
+import type { FailureGroupInit, LoadSecondInit } from "#proto/load";
+import type { Ending } from "./tally.ts";
+
+/** A request that left later than this counts as late: the host, not the Service, kept it waiting. */
+const LATE_MS = 100;
+
+interface Second {
+  readonly atMs: number;
+  sent: number;
+  ended: number;
+  late: number;
+  readonly latencyBuckets: LatencyBuckets;
+  readonly failures: Map<string, FailureGroupInit & { count: number }>;
+}
+
+/**
+ * Results by the wall-clock second in which each request was due, which is the second whose events explain
+ * its fate. It holds only the seconds that have not been taken.
+ */
+export class Seconds {
+  private readonly open = new Map<number, Second>();
+  private nextMs: number;
+
+  constructor(startEpochMs: number) {
+    this.nextMs = startEpochMs - (startEpochMs % 1000);
+  }
+
+  left(dueEpochMs: number): void {
+    this.of(dueEpochMs).sent++;
+  }
+
+  ended(dueEpochMs: number, { failure, pod = "", latencyMs, latenessMs }: Ending): void {
+    const second = this.of(dueEpochMs);
+    second.ended++;
+    if (latenessMs > LATE_MS) second.late++;
+    if (latencyMs !== undefined) countLatency(second.latencyBuckets, latencyMs);
+    if (!failure) return;
+    const key = `${failure} ${pod}`;
+    const group = second.failures.get(key) ?? {
+      cause: failure,
+      pod,
+      count: 0,
+      firstAtMs: Math.round(dueEpochMs),
+    };
+    group.count++;
+    second.failures.set(key, group);
+  }
+
+  /** The seconds before that time whose requests have all ended, in order and with no gap. */
+  take(beforeEpochMs: number): LoadSecondInit[] {
+    const closed: LoadSecondInit[] = [];
+    for (; this.nextMs + 1000 <= beforeEpochMs; this.nextMs += 1000) {
+      const { ended, failures, ...second } = this.of(this.nextMs);
+      if (ended < second.sent) break;
+      this.open.delete(this.nextMs);
+      closed.push({ ...second, failures: [...failures.values()] });
+    }
+    return closed;
+  }
+
+  private of(epochMs: number): Second {
+    const atMs = Math.floor(epochMs / 1000) * 1000;
+    let second = this.open.get(atMs);
+    if (!second) {
+      second = { atMs, sent: 0, ended: 0, late: 0, latencyBuckets: {}, failures: new Map() };
+      this.open.set(atMs, second);
+    }
+    return second;
+  }
+}
