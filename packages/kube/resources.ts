@@ -57,6 +57,12 @@ export const controllerRevisions = defineResource<kube.ControllerRevision>(
   "controllerrevisions",
 );
 export const daemonSets = defineResource<kube.DaemonSet>("apps/v1", "DaemonSet", "daemonsets");
+export const customResourceDefinitions = defineResource<kube.CustomResourceDefinition>(
+  "apiextensions.k8s.io/v1",
+  "CustomResourceDefinition",
+  "customresourcedefinitions",
+  "Cluster",
+);
 export const deployments = defineResource<kube.Deployment>("apps/v1", "Deployment", "deployments");
 export const replicaSets = defineResource<kube.ReplicaSet>("apps/v1", "ReplicaSet", "replicasets");
 export const statefulSets = defineResource<kube.StatefulSet>("apps/v1", "StatefulSet", "statefulsets");

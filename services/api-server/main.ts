@@ -10,6 +10,7 @@ import type { KubeObject } from "#kube/types";
 import { ApiService } from "#proto/api";
 import { NodeUsage } from "#proto/node";
 import { createCore, type Core } from "./core/core.ts";
+import { serveCustomResources } from "./custom/definitions.ts";
 import { HttpApi } from "./http/server.ts";
 import { builtInRegistry } from "./registry/registry.ts";
 import { apiService, type Serving } from "./rpc/api-service.ts";
@@ -46,6 +47,7 @@ async function start(component: Component<ApiServerLaunch>): Promise<Serving> {
     component,
   );
 
+  serveCustomResources(core, component);
   await ensureSystemObjects(core, component);
   measureStaleStatus((id) => cache.collection(id).objects, component);
   compactPeriodically(store, cache, component);

@@ -65,7 +65,7 @@ class ControlPlane {
 
   /** As a component does. */
   connect() {
-    const connection = connect({ ...this.surroundings, launch: this.launch }, "test");
+    const connection = connect({ ...this.surroundings, launch: this.launch, onLink() {} }, "test");
     this.connections.push(connection);
     return connection;
   }

@@ -3,6 +3,7 @@ import { formatTimestamp } from "#kit/time";
 import { canonicalQuantity, QuantityError } from "#kube/quantity";
 import { checkDepth, checkShape, cloneJson, DecodeError, isJsonObject, setOwn } from "./json.ts";
 import type { JsonObject } from "./json.ts";
+import { pruned } from "./open-schema.ts";
 import { perStruct, type Field, type Struct } from "./struct.ts";
 
 const MAX_UNKNOWN_FIELDS = 100;
@@ -35,7 +36,16 @@ export function decode(struct: Struct, input: unknown): Decoded {
       `json: cannot unmarshal ${jsonTypeOf(input)} into Go value of type ${goName(struct)}`,
     );
   }
-  return { object: decoder.struct(struct, input), unknownFields: decoder.unknownFields };
+  const { unknownFields } = decoder;
+  if (!struct.openSchema) return { object: decoder.struct(struct, input), unknownFields };
+
+  const { apiVersion, kind, metadata, ...content } = input;
+  checkShape(content);
+  const head = decoder.struct(struct, { apiVersion, kind, metadata });
+  const known = pruned(struct.openSchema, content, (path) => {
+    if (unknownFields.length < MAX_UNKNOWN_FIELDS) unknownFields.push(path);
+  });
+  return { object: { ...head, ...(known as JsonObject) }, unknownFields };
 }
 
 const goName = ({ id }: Struct): string => id.slice(id.indexOf(".") + 1);

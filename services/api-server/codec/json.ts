@@ -29,6 +29,14 @@ export function cloneJson<T>(value: T): T {
   return copy as T;
 }
 
+/** The same text for equal values, whatever the order of their keys. */
+export const canonicalJson = (value: unknown): string =>
+  JSON.stringify(value, (_key, inner: unknown) =>
+    isJsonObject(inner)
+      ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : inner,
+  );
+
 export function checkDepth(depth: number): void {
   if (depth > MAX_DEPTH) throw new DecodeError(`exceeded max depth of ${MAX_DEPTH}`);
 }

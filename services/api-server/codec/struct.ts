@@ -1,5 +1,6 @@
 import { schemaTable } from "#kube/schema/table";
 import type { FieldSchema, TypeSchema } from "#kube/schema/table-format";
+import type { OpenSchema } from "./open-schema.ts";
 
 export interface Field extends FieldSchema {
   readonly name: string;
@@ -16,6 +17,8 @@ export class Struct {
     readonly id: string,
     readonly schema: TypeSchema,
     private readonly resolve: (type: string) => Struct | undefined,
+    /** For a custom resource: the schema of everything but its type and metadata. */
+    readonly openSchema?: OpenSchema,
   ) {}
 
   get name(): string {
@@ -57,3 +60,18 @@ export function structOfKind(apiVersion: string, kind: string): Struct {
   if (!struct) throw new Error(`the schema table has no ${apiVersion} ${kind}`);
   return struct;
 }
+
+export function structOfType(id: string): Struct {
+  const struct = builtIn.get(id);
+  if (!struct) throw new Error(`the schema table has no ${id}`);
+  return struct;
+}
+
+const CUSTOM_FIELDS: TypeSchema["fields"] = {
+  apiVersion: { type: "string" },
+  kind: { type: "string" },
+  metadata: { type: "meta.v1.ObjectMeta", default: {} },
+};
+
+export const customStruct = (id: string, schema: OpenSchema): Struct =>
+  new Struct(id, { fields: CUSTOM_FIELDS }, (type) => builtIn.get(type), schema);

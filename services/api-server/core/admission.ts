@@ -6,7 +6,7 @@ import type { KubeObject, Namespace, ObjectMeta } from "#kube/types";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { validateObjectMeta } from "../kinds/object-meta.ts";
 import { hasSubresource, storedFormOf } from "../registry/registry.ts";
-import { badRequest, conflict, forbidden, invalidObject, notFound } from "./errors.ts";
+import { badRequest, conflict, forbidden, invalidObject, noSuchPath, notFound } from "./errors.ts";
 import type { Editable } from "./input.ts";
 import type { WriteRequest } from "./request.ts";
 import { emptyStatus } from "./views.ts";
@@ -32,6 +32,16 @@ export function checkNamespaceAccepts(
       field: "metadata.namespace",
     },
   );
+}
+
+export function checkDefinitionAccepts(
+  { resource }: WriteRequest,
+  name: string,
+  found: KubeObject | undefined,
+): void {
+  if (!found) throw noSuchPath();
+  if (!found.metadata.deletionTimestamp) return;
+  throw forbidden(resource, name, "create not allowed while custom resource definition is terminating");
 }
 
 /** A uid or resourceVersion in a write says which state it was meant for. */

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { Moment } from "#kit/time";
 import { CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { configMaps, jobs, namespaces, pods } from "#kube/resources";
+import { namespaceRules } from "../kinds/cluster/namespace.ts";
 import { isReadyToGo, markDeleted } from "./deletion.ts";
 
 const after = (seconds) => new Moment(Date.parse(CREATED_AT) + seconds * 1000);
@@ -48,7 +49,8 @@ test("a second deletion can shorten the grace period, counted from the first, bu
 
 test("a namespace terminates, and waits for its own finalizers", () => {
   const namespace = storedObject(namespaces, "shop", { spec: { finalizers: ["kubernetes"] } });
-  const marked = markDeleted(plain(namespaces), namespace, {}, after(0));
+  const marked = markDeleted({ ...namespaces, rules: namespaceRules }, namespace, {}, after(0));
+  expect(marked.metadata.deletionGracePeriodSeconds).toBeUndefined();
   expect(marked.status.phase).toBe("Terminating");
   expect(isReadyToGo(marked)).toBe(false);
   expect(isReadyToGo({ ...marked, spec: {} })).toBe(true);

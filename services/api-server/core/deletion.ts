@@ -106,14 +106,8 @@ export function markDeleted(
     deletionGracePeriodSeconds: grace,
     finalizers: finalizersAfter(resource, object.metadata, options),
   };
-  if (resource.id !== namespaces.id) return { ...object, metadata };
-  const namespace = object as Namespace;
-  const terminating: Namespace = {
-    ...namespace,
-    metadata,
-    status: { ...namespace.status, phase: "Terminating" },
-  };
-  return terminating;
+  const marked = { ...object, metadata };
+  return resource.rules.markDeleted?.(marked, object, now) ?? marked;
 }
 
 /** An object that ends up as it was is not written, and one that has waited for everything goes. */

@@ -70,11 +70,16 @@ const LIST_END = Buffer.from("]}");
 
 /** Joins JSON that exists already. */
 export function listJson(
-  { apiVersion, kind }: Pick<KubeObject, "apiVersion" | "kind">,
+  { apiVersion, kind, custom }: Pick<ApiResource, "apiVersion" | "kind" | "custom">,
   metadata: ListMetadata,
   items: readonly Buffer[],
 ): Buffer {
-  const head = JSON.stringify({ kind: `${kind}List`, apiVersion, metadata, items: [] }).slice(0, -2);
+  const head = JSON.stringify({
+    kind: custom?.listKind ?? `${kind}List`,
+    apiVersion,
+    metadata,
+    items: [],
+  }).slice(0, -2);
   const parts: Buffer[] = [Buffer.from(head)];
   for (const item of items) {
     if (parts.length > 1) parts.push(COMMA);

@@ -4,7 +4,7 @@ import { decode } from "../codec/decode.ts";
 import { cloneJson, type JsonObject } from "../codec/json.ts";
 import { structOfKind } from "../codec/struct.ts";
 import { nonNegative } from "../kinds/checks/fields.ts";
-import { hasSubresource, storedFormOf, type ApiResource } from "../registry/registry.ts";
+import { asJudged, hasSubresource, storedFormOf, type ApiResource } from "../registry/registry.ts";
 import { invalidObject, methodNotAllowed, noSuchPath, notImplemented } from "./errors.ts";
 import { decodeFor, type BodyType, type Editable } from "./input.ts";
 import { toJson, type Item, type Target, type WriteRequest } from "./request.ts";
@@ -78,7 +78,8 @@ function scaleView({ rules }: ApiResource): View {
       const errors = [...nonNegative("spec.replicas", replicas)];
       if (errors.length > 0) throw invalidObject(type, old.metadata.name, errors);
       const next = cloneJson(old) as Editable;
-      (next.spec as JsonObject).replicas = replicas;
+      if (rules.setReplicas) rules.setReplicas(next, replicas);
+      else (next.spec as JsonObject).replicas = replicas;
       return next;
     },
   };
@@ -102,7 +103,8 @@ export function viewOf({ resource, subresource }: Target): View {
 
 /** A stored object's JSON as the target shows it. Most often that is the JSON it came with. */
 export function jsonAt(target: Target, { object, json }: Item): Buffer {
-  if (!target.subresource && !target.resource.converted) return json;
-  const shown = viewOf(target).read(object);
+  const { resource, subresource } = target;
+  if (!subresource && !resource.converted && !resource.custom) return json;
+  const shown = viewOf(target).read(asJudged(resource, object));
   return shown === object ? json : toJson(shown);
 }

@@ -1,18 +1,24 @@
 import type { Clock } from "#kit/clock";
 import { isAlreadyExists, ignoreNotFound } from "#kube/api-error";
 import { isTerminating, keyFor, keyOf } from "#kube/meta";
-import { namespaces, pods, type Resource } from "#kube/resources";
-import type { Binding, DeleteOptions, KubeObject, Namespace, Pod, Status, StatusDetails } from "#kube/types";
+import { customResourceDefinitions, namespaces, pods, type Resource } from "#kube/resources";
+import type { Binding, DeleteOptions, KubeObject, Pod, Status, StatusDetails } from "#kube/types";
 import { structOfKind } from "../codec/struct.ts";
 import { generateName } from "../kinds/generate-name.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { patcherFor } from "../patch/patchers.ts";
-import { storedFormOf } from "../registry/registry.ts";
+import { asJudged, storedFormOf } from "../registry/registry.ts";
 import type { KeysOf } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
-import type { Writer, Written } from "../storage/writer.ts";
-import { admitCreation, admitUpdate, checkIntendedFor, checkNamespaceAccepts } from "./admission.ts";
+import type { Guard, Writer, Written } from "../storage/writer.ts";
+import {
+  admitCreation,
+  admitUpdate,
+  checkDefinitionAccepts,
+  checkIntendedFor,
+  checkNamespaceAccepts,
+} from "./admission.ts";
 import { bind, BINDING } from "./binding.ts";
 import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
 import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "./errors.ts";
@@ -36,6 +42,7 @@ const RETURNS_REMOVED_OBJECT = new Set([
   "podtemplates",
   "resourcequotas",
   "storageclasses.storage.k8s.io",
+  "customresourcedefinitions.apiextensions.k8s.io",
 ]);
 
 const BINDING_TYPE = { ...BINDING, struct: structOfKind("v1", "Binding") };
@@ -98,7 +105,7 @@ export class Writes {
   }
 
   patch(request: WriteRequest): Promise<Answer> {
-    const [view, patcher] = [viewOf(request), patcherFor(request.patchType ?? "")];
+    const [view, patcher] = [viewOf(request), patcherFor(request.patchType ?? "", request.resource)];
     if (request.body === undefined) throw badRequest("the patch is empty");
     return this.replace(request, view, (old) => patcher(view.read(old), request.body, view.struct));
   }
@@ -145,14 +152,26 @@ export class Writes {
         request,
       );
       object.metadata.name = name;
-      const home = this.cache.collection(namespaces.id).get(namespace);
-      if (namespace) checkNamespaceAccepts(request, name, home?.object as Namespace | undefined);
+      const guards = this.guardsOfCreation(request, name);
       admitCreation(request, object, this.context(request, claim));
       if (current) throw alreadyExists(resource, name, isTerminating(current.object));
-      // Nothing may slip into a namespace after its deletion has begun.
-      const guard = home && { resourceId: namespaces.id, key: namespace, revision: home.revision };
-      return { type: "put", object, guard };
+      return { type: "put", object: resource.custom?.toStored(object) ?? object, guards };
     });
+  }
+
+  /** Nothing may slip in after the deletion of its namespace or its definition has begun. */
+  private guardsOfCreation(request: WriteRequest, name: string): Guard[] {
+    const { resource, namespace } = request;
+    const guards: Guard[] = [];
+    const guarded = <T>({ id }: Resource<T>, key: string): T | undefined => {
+      const entry = this.cache.collection(id).get(key);
+      if (entry) guards.push({ resourceId: id, key, revision: entry.revision });
+      return entry?.object as T | undefined;
+    };
+    if (namespace) checkNamespaceAccepts(request, name, guarded(namespaces, namespace));
+    if (resource.custom)
+      checkDefinitionAccepts(request, name, guarded(customResourceDefinitions, resource.id));
+    return guards;
   }
 
   private async replace(
@@ -164,11 +183,12 @@ export class Writes {
     const target = { resourceId: storedFormOf(resource).id, key: keyFor(request), fence, dryRun };
     const { entry } = await this.writer.write(target, (current, claim) => {
       if (!current) throw notFound(resource, name);
-      const input = readInput(request, view, documentFor(current.object));
-      checkIntendedFor(resource, input.metadata, current.object);
-      const object = view.write(input, current.object, request);
-      admitUpdate(request, object, current.object, this.context(request, claim));
-      return changeTo(object, current);
+      const old = asJudged(resource, current.object);
+      const input = readInput(request, view, documentFor(old));
+      checkIntendedFor(resource, input.metadata, old);
+      const object = view.write(input, old, request);
+      admitUpdate(request, object, old, this.context(request, claim));
+      return changeTo(resource.custom?.toStored(object) ?? object, current);
     });
     return showing(request, 200, entry);
   }

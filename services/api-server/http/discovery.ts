@@ -18,8 +18,20 @@ export const groupVersionsOf = (resources: readonly ApiResource[]): string[] =>
 
 export const pathOf = (apiVersion: string): string => `${groupOf(apiVersion) ? "apis" : "api"}/${apiVersion}`;
 
+/** Stable before beta before alpha, each newest first; then any other names. */
+function byPreference(a: string, b: string): number {
+  const rank = (version: string): number => {
+    const [, major, stage, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version) ?? [];
+    const stability = stage === "alpha" ? 1 : stage === "beta" ? 2 : 3;
+    return major ? stability * 1e12 + Number(major) * 1e6 + Number(minor) : 0;
+  };
+  return rank(b) - rank(a) || (a < b ? -1 : 1);
+}
+
 const versionsIn = (resources: readonly ApiResource[], group: string): string[] =>
-  distinct(resources.filter((resource) => resource.group === group).map(({ version }) => version));
+  distinct(resources.filter((resource) => resource.group === group).map(({ version }) => version)).sort(
+    byPreference,
+  );
 
 function aggregatedResource(resource: ApiResource): unknown {
   const { group, version, kind } = resource;

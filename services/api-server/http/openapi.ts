@@ -5,7 +5,7 @@ import { KUBERNETES_VERSION } from "#cluster/config";
 import type { Scalar } from "#kube/schema/table-format";
 import { perStruct, type Field, type Struct } from "../codec/struct.ts";
 import { toJson } from "../core/request.ts";
-import { PATCH_TYPES } from "../patch/patchers.ts";
+import { patchTypesOf } from "../patch/patchers.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import { groupVersionsOf, pathOf } from "./discovery.ts";
 
@@ -34,8 +34,8 @@ const SCALAR_SCHEMAS: Readonly<Record<Scalar, { readonly schema: object; readonl
   MicroTime: { schema: dateTime, name: `${META}.MicroTime` },
 };
 
-const componentName = ({ id, name }: Struct): string =>
-  id.startsWith("meta.v1.") ? `${META}.${name}` : `io.k8s.api.${id}`;
+const componentName = ({ id, name, openSchema }: Struct): string =>
+  openSchema ? id : id.startsWith("meta.v1.") ? `${META}.${name}` : `io.k8s.api.${id}`;
 
 const referenceTo = (name: string): object => ({ allOf: [{ $ref: `#/components/schemas/${name}` }] });
 
@@ -64,11 +64,14 @@ function fieldSchema(field: Field): object {
 
 const structSchema = perStruct((struct): object => {
   const fields = [...struct.fields.values()];
+  const properties = Object.fromEntries(fields.map((field) => [field.name, fieldSchema(field)]));
+  const { openSchema } = struct;
+  if (openSchema) return { ...openSchema, properties: { ...openSchema.properties, ...properties } };
   const required = fields.filter((field) => field.required).map(({ name }) => name);
   return {
     type: "object",
     required: required.length > 0 ? required : undefined,
-    properties: Object.fromEntries(fields.map((field) => [field.name, fieldSchema(field)])),
+    properties,
     "x-kubernetes-map-type": struct.schema.mapType,
   };
 });
@@ -84,7 +87,8 @@ function documentOf(resources: readonly ApiResource[]): unknown {
   const schemas: Record<string, object> = {};
   for (const { name, schema } of Object.values(SCALAR_SCHEMAS)) if (name) schemas[name] = schema;
 
-  for (const { struct, apiVersion, group, version, kind, plural, namespaced, verbs } of resources) {
+  for (const resource of resources) {
+    const { struct, apiVersion, group, version, kind, plural, namespaced, verbs } = resource;
     if (!struct) continue;
     const gvk = { group, version, kind };
     addComponents(struct, schemas);
@@ -103,7 +107,8 @@ function documentOf(resources: readonly ApiResource[]): unknown {
       "x-kubernetes-group-version-kind": gvk,
     });
     if (verbs.includes("create")) paths[collection] = { post: operation("post", ["*/*"]) };
-    if (verbs.includes("patch")) paths[`${collection}/{name}`] = { patch: operation("patch", PATCH_TYPES) };
+    if (verbs.includes("patch"))
+      paths[`${collection}/{name}`] = { patch: operation("patch", patchTypesOf(resource)) };
   }
   return {
     openapi: "3.0.0",

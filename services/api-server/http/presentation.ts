@@ -6,6 +6,7 @@ import { badRequest } from "../core/errors.ts";
 import { listJson, toJson, type Item, type ListMetadata, type Page, type Target } from "../core/request.ts";
 import { jsonAt } from "../core/views.ts";
 import type { Column } from "../kinds/kind-rules.ts";
+import { asJudged } from "../registry/registry.ts";
 
 const META_VERSION = "meta.k8s.io/v1";
 const PARTIAL = { kind: "PartialObjectMetadata", apiVersion: META_VERSION };
@@ -91,10 +92,10 @@ export class Presenter {
       columnDefinitions: definitions.map(({ name, type = "string", format = "", wide }) => {
         return { name, type, format, description: "", priority: wide ? 1 : 0 };
       }),
-      rows: items.map((item) => ({
-        cells: columns.map((column) => column.cell(item.object, now)),
-        object: this.rowObject(item),
-      })),
+      rows: items.map((item) => {
+        const object = asJudged(this.target.resource, item.object);
+        return { cells: columns.map((column) => column.cell(object, now)), object: this.rowObject(item) };
+      }),
     });
   }
 

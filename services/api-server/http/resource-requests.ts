@@ -90,6 +90,8 @@ export async function serveResource(
   const stream = STREAMS.get(target.subresource);
   if (stream) return stream(exchange, target, core, context);
 
+  const { deprecation } = target.resource.custom ?? {};
+  if (deprecation) exchange.warn(deprecation);
   const { reads, writes } = core;
   const { clock } = context;
   const presenter = new Presenter(target, negotiate(exchange.accept), exchange.text("includeObject"));

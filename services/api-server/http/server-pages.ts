@@ -26,7 +26,8 @@ function versionInfo(): unknown {
 }
 
 export class ServerPages {
-  private openApi: Map<string, Buffer> | undefined;
+  /** By the registry's list of resources, which a definition replaces. */
+  private readonly openApi = new WeakMap<object, Map<string, Buffer>>();
 
   constructor(
     private readonly core: Core,
@@ -66,7 +67,9 @@ export class ServerPages {
     const legacy = legacyDiscovery(path, resources);
     if (legacy) return exchange.send(200, toJson(legacy));
 
-    const document = path.startsWith("/openapi/") && (this.openApi ??= openApiDocuments(resources)).get(path);
+    if (!path.startsWith("/openapi/")) throw noSuchPath();
+    if (!this.openApi.has(resources)) this.openApi.set(resources, openApiDocuments(resources));
+    const document = this.openApi.get(resources)?.get(path);
     if (!document) throw noSuchPath();
     exchange.send(200, document);
   }

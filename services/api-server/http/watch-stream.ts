@@ -51,6 +51,7 @@ export async function streamWatch(
   const timeout = timeoutSeconds > 0 ? clock.after(workloadSeconds(timeoutSeconds), timeOut) : undefined;
   const closed = exchange.closeSignal();
   closed.addEventListener("abort", () => watch.end());
+  request.resource.custom?.retired.addEventListener("abort", () => watch.end(), { signal: closed });
   watch.onOverflow = () => {
     const resource = request.resource.id;
     log.warn({ resource }, "dropped a watcher that does not keep up");

@@ -116,10 +116,12 @@ const SAMPLES = {
 };
 
 /** Anything that decodes: each field is absent or has a value of its type. */
-function arbitraryObject(type, pick) {
+function arbitraryObject(type, pick, outer = []) {
+  // A schema holds schemas.
+  if (outer.includes(type)) return {};
   const valueOf = (field) =>
     schemaTable.types[field.type]
-      ? arbitraryObject(field.type, pick)
+      ? arbitraryObject(field.type, pick, [...outer, type])
       : pick(field.enum ?? SAMPLES[field.type] ?? [null]);
   const fields = Object.entries(schemaTable.types[type].fields).filter(() => pick([true, false]));
   return Object.fromEntries(

@@ -1,4 +1,5 @@
 import type { KubeObject } from "#kube/types";
+import { definitionRules } from "../custom/definition-rules.ts";
 import { autoscalerRules } from "./autoscaling/autoscaler.ts";
 import { cronJobRules } from "./batch/cron-job.ts";
 import { jobRules } from "./batch/job.ts";
@@ -48,6 +49,7 @@ const BY_RESOURCE: Readonly<Record<string, object>> = {
   services: serviceRules,
   "mutatingwebhookconfigurations.admissionregistration.k8s.io": webhookRules,
   "validatingwebhookconfigurations.admissionregistration.k8s.io": webhookRules,
+  "customresourcedefinitions.apiextensions.k8s.io": definitionRules,
   "controllerrevisions.apps": controllerRevisionRules,
   "daemonsets.apps": daemonSetRules,
   "deployments.apps": deploymentRules,

@@ -31,7 +31,7 @@ export interface WriteContext {
 export interface Column<T> {
   readonly name: string;
   /** A string by default. */
-  readonly type?: "string" | "integer" | "boolean" | "date";
+  readonly type?: "string" | "integer" | "number" | "boolean" | "date";
   readonly format?: string;
   /** Shown only by `-o wide`. */
   readonly wide?: boolean;
@@ -69,10 +69,14 @@ export interface KindRules<T extends KubeObject = KubeObject> {
   changesGeneration?(object: T, old: T): boolean;
   /** Seconds of grace for a deletion. A kind without this is deleted at once. */
   gracePeriod?(object: T, requested: number | undefined): number;
+  /** Completes an object that a deletion has just marked. It changes neither argument. */
+  markDeleted?(marked: T, old: T, now: Moment): T;
   /** What field selectors may name, besides `metadata.name` and `metadata.namespace`. */
   readonly selectableFields?: Readonly<Record<string, (object: T) => string>>;
-  /** Reads the scale subresource. Writing it sets `spec.replicas`. */
+  /** Reads the scale subresource. */
   scale?(object: T): ScaleView;
+  /** Writes it. By default that sets `spec.replicas`. */
+  setReplicas?(object: Mutable<T>, replicas: number): void;
   /** Every column of `kubectl get`, the name too. */
   readonly columns?: readonly Column<T>[];
 }

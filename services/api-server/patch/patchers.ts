@@ -1,5 +1,6 @@
 import { unsupportedMediaType } from "../codec/body.ts";
 import type { Struct } from "../codec/struct.ts";
+import type { ApiResource } from "../registry/registry.ts";
 import { applyJsonPatch } from "./json-patch.ts";
 import { mergePatch } from "./merge-patch.ts";
 import { strategicPatch } from "./strategic-patch.ts";
@@ -13,10 +14,13 @@ const PATCHERS = new Map<string, Patcher>([
   ["application/strategic-merge-patch+json", strategicPatch],
 ]);
 
-export const PATCH_TYPES = [...PATCHERS.keys()];
+/** A custom resource's schema has no merge strategies. */
+export const patchTypesOf = ({ custom }: ApiResource): string[] =>
+  [...PATCHERS].filter(([, patcher]) => !custom || patcher !== strategicPatch).map(([type]) => type);
 
-export function patcherFor(mediaType: string): Patcher {
+export function patcherFor(mediaType: string, resource: ApiResource): Patcher {
   const patcher = PATCHERS.get(mediaType);
-  if (!patcher) throw unsupportedMediaType(PATCH_TYPES);
+  const accepted = patchTypesOf(resource);
+  if (!patcher || !accepted.includes(mediaType)) throw unsupportedMediaType(accepted);
   return patcher;
 }

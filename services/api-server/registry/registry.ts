@@ -1,12 +1,25 @@
 import { defineResource, type Resource } from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
 import type { ResourceSchema } from "#kube/schema/table-format";
+import type { KubeObject } from "#kube/types";
 import { findKind, type Struct } from "../codec/struct.ts";
 import { rulesFor } from "../kinds/index.ts";
 import type { KindRules } from "../kinds/kind-rules.ts";
 import { autoscalingV1 } from "./autoscaling-v1.ts";
 import type { Conversion } from "./conversion.ts";
 import { eventsV1 } from "./events-v1.ts";
+
+/** What only a resource from a CustomResourceDefinition has. Its id is the definition's name. */
+export interface CustomVersion {
+  /** Aborts when the definition changes or goes. */
+  readonly retired: AbortSignal;
+  readonly listKind: string | undefined;
+  /** A warning for every request. */
+  readonly deprecation: string | undefined;
+  /** Both give a copy. A write is judged in its own version, and converted last. */
+  toStored(object: KubeObject): KubeObject;
+  fromStored(stored: KubeObject): KubeObject;
+}
 
 /** One resource in one version, as the server offers it. */
 export interface ApiResource extends Resource, ResourceSchema {
@@ -15,6 +28,7 @@ export interface ApiResource extends Resource, ResourceSchema {
   readonly rules: KindRules;
   /** Set where this is another face of a stored resource. */
   readonly converted?: { readonly from: ApiResource; readonly conversion: Conversion };
+  readonly custom?: CustomVersion;
 }
 
 export const apiVersionOf = ({
@@ -28,6 +42,10 @@ export const apiVersionOf = ({
 /** The resource whose objects these are. */
 export const storedFormOf = (resource: ApiResource): ApiResource => resource.converted?.from ?? resource;
 
+/** A stored object as the resource's rules see it. */
+export const asJudged = ({ custom }: ApiResource, stored: KubeObject): KubeObject =>
+  custom?.fromStored(stored) ?? stored;
+
 export const hasSubresource = ({ subresources }: ResourceSchema, name: string): boolean =>
   subresources.some((subresource) => subresource.name === name);
 
@@ -37,8 +55,11 @@ export class Registry {
   private readonly byPath = new Map<string, ApiResource>();
   private readonly preferred = new Map<string, ApiResource>();
 
-  get resources(): ApiResource[] {
-    return [...this.byPath.values()];
+  private listed: readonly ApiResource[] | undefined;
+
+  /** The same array until something changes. */
+  get resources(): readonly ApiResource[] {
+    return (this.listed ??= [...this.byPath.values()]);
   }
 
   /** A group's preferred version goes first, and a stored resource before its conversions. */
@@ -46,15 +67,26 @@ export class Registry {
     const { kind, plural, namespaced } = schema;
     const named = defineResource(apiVersionOf(schema), kind, plural, namespaced ? "Namespaced" : "Cluster");
     const from = conversion && this.find(conversion.storedAs.apiVersion, conversion.storedAs.plural);
-    const resource: ApiResource = {
+    this.put({
       ...schema,
       ...named,
       struct,
       rules: from?.rules ?? rulesFor(named.id) ?? {},
       converted: from && { from, conversion },
-    };
-    this.byPath.set(`${named.apiVersion}/${plural}`, resource);
-    if (!this.preferred.has(named.id)) this.preferred.set(named.id, resource);
+    });
+  }
+
+  put(resource: ApiResource): void {
+    this.byPath.set(`${resource.apiVersion}/${resource.plural}`, resource);
+    if (!this.preferred.has(resource.id)) this.preferred.set(resource.id, resource);
+    this.listed = undefined;
+  }
+
+  /** Every version of it. */
+  remove(id: string): void {
+    for (const [path, resource] of this.byPath) if (resource.id === id) this.byPath.delete(path);
+    this.preferred.delete(id);
+    this.listed = undefined;
   }
 
   find(apiVersion: string, plural: string): ApiResource | undefined {

@@ -11,6 +11,8 @@ import type { RequestMetrics } from "../telemetry/request-metrics.ts";
 import { carryOut } from "./calls.ts";
 import { chunksOf, toChange } from "./changes.ts";
 
+/** Their groups have a dot. */
+const CUSTOM_RESOURCE_ID = /^[^.]+\.[^.]+\./;
 const CHUNK_BYTES = 2 ** 20;
 /** Per connection. Past this we stop reading, and the client's requests wait on its side. */
 const MAX_UNANSWERED_REQUESTS = 2048;
@@ -43,8 +45,10 @@ export function apiService(
     changesOf: (collection: Collection, node: string) => ChangeInit[],
   ): Promise<void> {
     const { core, incarnation } = await serving;
-    const resource = core.registry.byId(scope?.resource ?? "");
-    if (!resource?.verbs.includes("watch") || resource.converted) {
+    const id = scope?.resource ?? "";
+    const resource = core.registry.byId(id);
+    // A custom resource may be followed before it is defined, and after: it has no objects then.
+    if (resource ? !resource.verbs.includes("watch") || resource.converted : !CUSTOM_RESOURCE_ID.test(id)) {
       throw new RpcError(RpcCode.NOT_FOUND, `there is no feed of ${scope?.resource}`);
     }
     try {
@@ -53,10 +57,7 @@ export function apiService(
       throw new RpcError(RpcCode.UNAVAILABLE, messageOf(error));
     }
     const { revision } = core.cache;
-    for (const changes of chunksOf(
-      changesOf(core.cache.collection(resource.id), scope?.node ?? ""),
-      CHUNK_BYTES,
-    )) {
+    for (const changes of chunksOf(changesOf(core.cache.collection(id), scope?.node ?? ""), CHUNK_BYTES)) {
       if (!signal.aborted) await send({ incarnation, revision, changes });
     }
   }

@@ -22,9 +22,9 @@ const VERBS = {
 const read = (json: Buffer): Answer => ({ code: 200, revision: 0, json });
 
 /** Without the second faces of a resource, so that nobody handles an object twice. */
-function servedList({ resources }: Registry): Buffer {
-  const items = resources
-    .filter(({ converted }) => !converted)
+function servedList(registry: Registry): Buffer {
+  const items = registry.resources
+    .filter((resource) => !resource.converted && registry.byId(resource.id) === resource)
     .map(({ id, apiVersion, kind, namespaced, verbs, subresources }): ServedResource => {
       return { id, apiVersion, kind, namespaced, verbs, subresources: subresources.map(({ name }) => name) };
     });

@@ -20,7 +20,7 @@ export interface Guard extends ObjectAddress {
 
 export type Decision =
   | { readonly type: "keep"; readonly entry: Entry }
-  | { readonly type: "put"; readonly object: KubeObject; readonly guard?: Guard }
+  | { readonly type: "put"; readonly object: KubeObject; readonly guards?: readonly Guard[] }
   | { readonly type: "remove"; readonly object: KubeObject };
 
 type Commit = Exclude<Decision, { type: "keep" }>;
@@ -54,7 +54,7 @@ function transaction(
   const key = objectKey(target);
   const put = commit.type === "put" ? commit : undefined;
   const compare = [unchanged(target, current?.revision ?? 0)];
-  if (put?.guard) compare.push(unchanged(put.guard, put.guard.revision));
+  for (const guard of put?.guards ?? []) compare.push(unchanged(guard, guard.revision));
   if (fence) compare.push(holdsTerm(fence));
   return {
     compare,

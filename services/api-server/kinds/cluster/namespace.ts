@@ -32,5 +32,10 @@ export const namespaceRules: KindRules<Namespace> = {
   validate: (namespace) => [...checkNamespace(namespace)],
   warnings: ({ metadata }) => podSecurityWarnings(metadata.labels),
   selectableFields: { "status.phase": ({ status }) => status.phase ?? "" },
+  markDeleted: (marked) => ({
+    ...marked,
+    metadata: { ...marked.metadata, deletionGracePeriodSeconds: undefined },
+    status: { ...marked.status, phase: "Terminating" },
+  }),
   columns: table(text("Status", ({ status }) => status.phase ?? "")),
 };
