@@ -11,6 +11,7 @@ import { addKubectl, fenceOffKubectl } from "./commands/kubectl.ts";
 import { addLoad } from "./commands/load.ts";
 import { addLogs } from "./commands/logs.ts";
 import { addMetric } from "./commands/metric.ts";
+import { addNode } from "./commands/node.ts";
 import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
@@ -38,6 +39,7 @@ for (const add of [
   addLogs,
   addFaults,
   addInject,
+  addNode,
   addSpeed,
   addLoad,
   addMetric,

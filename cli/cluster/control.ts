@@ -1,3 +1,4 @@
+import type { NodeConfig } from "#cluster/config";
 import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
 import { TimeoutError, type Clock } from "#kit/clock";
 import { UserError } from "#kit/errors";
@@ -5,7 +6,13 @@ import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
 import { RpcClient, type CallOptions } from "#kit/rpc-client";
 import { workloadSeconds } from "#kit/time";
 import { LoadService, type LoadPlanInit, type LoadProgress } from "#proto/load";
-import { SupervisorService, type ClusterStatus, type FaultRequestInit } from "#proto/supervisor";
+import {
+  SupervisorService,
+  type ClusterStatus,
+  type FaultRequestInit,
+  type NodeRemovalInit,
+  type NodeStatus,
+} from "#proto/supervisor";
 import { requireRunning, type ClusterHandle } from "./handle.ts";
 
 /** Long enough for a cluster that is still starting. */
@@ -35,6 +42,16 @@ export class Control {
   /** Adds to the fault log. */
   async note(verb: string, target: string): Promise<void> {
     await this.call((options) => this.client.call(SupervisorService.note, { verb, target }, options));
+  }
+
+  async addNodes(wish: Partial<NodeConfig>, count: number): Promise<NodeStatus[]> {
+    const request = { json: JSON.stringify(wish), count };
+    return (await this.call((options) => this.client.call(SupervisorService.addNodes, request, options)))
+      .nodes;
+  }
+
+  async removeNode(request: NodeRemovalInit): Promise<void> {
+    await this.call((options) => this.client.call(SupervisorService.removeNode, request, options));
   }
 
   async setSpeed(speed: number): Promise<void> {

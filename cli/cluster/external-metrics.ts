@@ -13,7 +13,7 @@ import { parseQuantity } from "#kube/quantity";
 import { configMaps } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
 import type { ConfigMap } from "#kube/types";
-import { labelKey, labelValue } from "./cluster-file.ts";
+import { labelKey, labelValue } from "./node-settings.ts";
 import type { HttpApi } from "./http-api.ts";
 
 /** An autoscaler counts in thousandths, which must stay exact. */

@@ -24,6 +24,9 @@ function pathOf({ id, apiVersion, namespaced }: Resource<unknown>, namespace?: s
   return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}${scope}/${id.split(".")[0] ?? id}`;
 }
 
+const objectPath = (resource: Resource<unknown>, { namespace, name }: ObjectName): string =>
+  `${pathOf(resource, namespace)}/${encodeURIComponent(name)}`;
+
 /** The Kubernetes API of a running cluster, for commands that must work without kubectl. */
 export class HttpApi {
   private readonly server: string;
@@ -41,8 +44,8 @@ export class HttpApi {
     });
   }
 
-  get<T>(resource: Resource<T>, { namespace, name }: ObjectName): Promise<T> {
-    return this.send("GET", `${pathOf(resource, namespace)}/${encodeURIComponent(name)}`);
+  get<T>(resource: Resource<T>, name: ObjectName): Promise<T> {
+    return this.send("GET", objectPath(resource, name));
   }
 
   async list<T>(resource: Resource<T>, namespace?: string): Promise<T[]> {
@@ -54,8 +57,21 @@ export class HttpApi {
   }
 
   /** A merge patch. */
-  patch<T>(resource: Resource<T>, { namespace, name }: ObjectName, patch: unknown): Promise<T> {
-    return this.send("PATCH", `${pathOf(resource, namespace)}/${encodeURIComponent(name)}`, patch);
+  patch<T>(resource: Resource<T>, name: ObjectName, patch: unknown): Promise<T> {
+    return this.send("PATCH", objectPath(resource, name), patch);
+  }
+
+  async delete(resource: Resource<unknown>, name: ObjectName): Promise<void> {
+    await this.send("DELETE", objectPath(resource, name));
+  }
+
+  async createSubresource(
+    resource: Resource<unknown>,
+    name: ObjectName,
+    subresource: string,
+    body: unknown,
+  ): Promise<void> {
+    await this.send("POST", `${objectPath(resource, name)}/${subresource}`, body);
   }
 
   private async send<T>(method: string, path: string, body?: unknown): Promise<T> {

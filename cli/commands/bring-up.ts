@@ -1,8 +1,11 @@
 import { relative } from "node:path";
 import type { Isolation } from "#cluster/config";
+import { OS_IMAGE } from "#cluster/node-traits";
 import { liveContact } from "#cluster/supervisor-contact";
 import { UserError } from "#kit/errors";
+import { ignoreNotFound } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
+import { nodes } from "#kube/resources";
 import { configOf, type ClusterSettings } from "../cluster/cluster-file.ts";
 import { nameFlagOf, type ClusterHandle } from "../cluster/handle.ts";
 import { HttpApi } from "../cluster/http-api.ts";
@@ -24,11 +27,11 @@ export async function bringUp(context: Context, flags: UpFlags): Promise<void> {
   const stored = settingsOf.storedSettings(folder);
   const written = settingsOf.chooseSettings(flags, stored);
   const settings = settingsOf.checkedSettings(written, folder);
-  const nodeNames = configOf(name, settings, "none").nodes.map((node) => node.name);
+  let nodeNames: string[];
 
   if (!liveContact(folder) && (await startCluster(cluster, settings, { clock, remark }))) {
     settingsOf.storeSettings(folder, written);
-    await nodesTakePods(new HttpApi(folder), nodeNames, clock).catch(async (error: unknown) => {
+    nodeNames = await settleNodes(context).catch(async (error: unknown) => {
       await stopCluster(folder, clock);
       folder.clear({ keepData: stored !== undefined });
       throw error;
@@ -39,6 +42,7 @@ export async function bringUp(context: Context, flags: UpFlags): Promise<void> {
     );
   } else {
     await acceptRunning(context, settings, flags);
+    nodeNames = await nodeNamesOf(context);
     print(`Cluster ${name} is already up.`);
   }
 
@@ -48,6 +52,25 @@ export async function bringUp(context: Context, flags: UpFlags): Promise<void> {
   }
   print(`\n  export KUBECONFIG=${shellWord(folder.kubeconfig)}\n`);
   if (flags.sample) print(thingsToTry(cluster, nodeNames[1] ?? nodeNames[0] ?? ""));
+}
+
+async function nodeNamesOf(context: Context): Promise<string[]> {
+  const status = await (await controlOf(context)).status();
+  return status.nodes.flatMap(({ name, provisioning }) => (provisioning ? [] : [name]));
+}
+
+/** A kept cluster can hold Nodes whose machines are no longer in its file. A cloud would delete those too. */
+async function settleNodes(context: Context): Promise<string[]> {
+  const api = new HttpApi(context.cluster.folder);
+  // Listed first, so that a node which the autoscaler adds meanwhile is not taken for one of them.
+  const registered = await api.list(nodes);
+  const names = await nodeNamesOf(context);
+  for (const { metadata, status } of registered) {
+    if (status.nodeInfo?.osImage !== OS_IMAGE || names.includes(metadata.name)) continue;
+    await api.delete(nodes, metadata).catch(ignoreNotFound);
+  }
+  await nodesTakePods(api, names, context.clock);
+  return names;
 }
 
 /** A second `up` is harmless, but must not seem to have applied settings that it could not. */

@@ -28,6 +28,12 @@ function asJson(name: string, status: ClusterStatus): object {
       ...{ name, pid: pid ?? null },
       ...{ state, leader, restarts, impairments },
     })),
+    nodes: status.nodes.map(({ name, zone, pool, provisioning }) => ({
+      name,
+      zone,
+      pool: pool ?? null,
+      provisioning,
+    })),
     urls: { api: status.apiUrl, dashboard: null, metrics: status.metricsUrl },
     faults: status.faults.map(({ atMs, verb, target }) => ({
       at: new Date(atMs).toISOString(),
@@ -45,6 +51,9 @@ function asText(name: string, status: ClusterStatus): string {
     [state, ...(leader ? ["leader"] : []), ...impairments].join(", "),
     String(restarts),
   ]);
+  const coming = status.nodes.flatMap(({ name, provisioning }) =>
+    provisioning ? [[`node/${name}`, "-", "provisioning", "0"]] : [],
+  );
   const addresses = [
     ["API", status.apiUrl],
     ["Metrics", status.metricsUrl],
@@ -52,7 +61,7 @@ function asText(name: string, status: ClusterStatus): string {
   ];
   return [
     `Cluster ${name}: isolation ${status.isolation}, speed ${status.speed}`,
-    formatTable([["COMPONENT", "PID", "STATE", "RESTARTS"], ...components]),
+    formatTable([["COMPONENT", "PID", "STATE", "RESTARTS"], ...components, ...coming]),
     formatTable(addresses),
   ].join("\n\n");
 }

@@ -7,16 +7,49 @@ export const MAX_SPEED = 1000;
 
 export type Isolation = "namespaces" | "none";
 
-export interface NodeConfig {
-  readonly name: string;
-  /** From 1. Fixes the node's address and pod range. */
-  readonly index: number;
-  readonly zone: string;
+/** What the nodes of a pool have in common. */
+export interface NodeShape {
   readonly cpuMillis: number;
   readonly memoryBytes: number;
   readonly maxPods: number;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
+}
+
+export const DEFAULT_SHAPE: NodeShape = {
+  cpuMillis: 2000,
+  memoryBytes: 4 * 2 ** 30,
+  maxPods: 110,
+  labels: {},
+  taints: [],
+};
+
+export interface NodeConfig extends NodeShape {
+  readonly name: string;
+  /** From 1. Fixes the node's address and pod range. */
+  readonly index: number;
+  readonly zone: string;
+  readonly pool?: string;
+}
+
+export interface NodePool {
+  readonly name: string;
+  readonly shape: NodeShape;
+  readonly zones: readonly string[];
+  readonly min: number;
+  readonly max: number;
+  /** Cluster time. */
+  readonly provisioningMs: number;
+}
+
+/** The times are cluster time. */
+export interface NodeAutoscalerConfig {
+  readonly scanIntervalMs: number;
+  readonly utilizationThreshold: number;
+  readonly unneededMs: number;
+  readonly delayAfterAddMs: number;
+  readonly skipNodesWithLocalStorage: boolean;
+  readonly skipNodesWithSystemPods: boolean;
 }
 
 /** The cluster file and the flags of `up`, checked and with every default filled in. */
@@ -25,7 +58,10 @@ export interface ClusterConfig {
   readonly isolation: Isolation;
   /** Without namespaces: run the shell commands of manifests all the same. */
   readonly allowHostCommands: boolean;
+  /** Those that it first starts with, the pools' included. */
   readonly nodes: readonly NodeConfig[];
+  readonly pools: readonly NodePool[];
+  readonly nodeAutoscaler: NodeAutoscalerConfig;
   readonly images: readonly ImageRule[];
   readonly unknownImages: "stand-in" | "fail";
   /** Workload time. */

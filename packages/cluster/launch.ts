@@ -2,6 +2,7 @@
 import type { SpeedHistory } from "#kit/time";
 import type { ClusterConfig, NodeConfig } from "./config.ts";
 import type { LinkState } from "./faults.ts";
+import type { FleetOrder, Member } from "./fleet.ts";
 import type { Address } from "./network.ts";
 
 /** A gRPC or NATS server and the credential that it asks for. */
@@ -101,6 +102,12 @@ export type ToComponent =
   | HandedConnection
   | { readonly type: "launch"; readonly launch: Launch }
   | { readonly type: "link"; readonly state: LinkState }
+  | {
+      readonly type: "fleet";
+      readonly id: number;
+      readonly members: readonly Member[];
+      readonly refusal?: string;
+    }
   | { readonly type: "speed"; readonly history: SpeedHistory }
   /** To the proxy: all nodes that are dead or partitioned. Sent before they are, and to each new proxy. */
   | { readonly type: "cut-off-nodes"; readonly nodes: readonly string[] }
@@ -111,6 +118,7 @@ export type ToSupervisor =
   | HandedConnection
   | { readonly type: "ready" }
   | { readonly type: "leading" }
+  | { readonly type: "fleet"; readonly id: number; readonly order: FleetOrder }
   | { readonly type: "failed"; readonly message: string }
   | { readonly type: "answer"; readonly id: number; readonly answer?: unknown; readonly refusal?: string }
   | { readonly type: "host-ports"; readonly id: number; readonly wanted: readonly HostPort[] };

@@ -32,6 +32,11 @@ export class StateFolder {
     return join(this.path, "cluster.json");
   }
 
+  /** The nodes that it has now. */
+  get membership(): string {
+    return join(this.path, "nodes.json");
+  }
+
   get speedHistory(): string {
     return join(this.path, "speed.json");
   }
@@ -54,12 +59,19 @@ export class StateFolder {
     return files.filter((file) => file.endsWith(".log")).map((file) => file.slice(0, -4).replace("_", "/"));
   }
 
+  clearNode(name: string): void {
+    removeTree(join(this.nodes, name));
+    for (const component of this.loggedComponents())
+      if (/^(node-agent|container-runtime)\/(.*)$/.exec(component)?.[2] === name)
+        rmSync(this.logOf(component));
+  }
+
   /** Removes only what a cluster writes, in case the folder is also someone's own. */
   clear({ keepData }: { readonly keepData: boolean }): void {
-    const data = [this.settings, this.speedHistory, this.store, this.nodes, this.logs];
+    const data = [this.settings, this.membership, this.speedHistory, this.store, this.nodes, this.logs];
     const passing = [this.kubeconfig, this.kubectlCache, this.natsConfig, this.contact];
     for (const path of keepData ? passing : [...data, ...passing]) removeTree(path);
-    for (const path of [this.kubeconfig, this.natsConfig, this.settings, this.speedHistory])
+    for (const path of [this.kubeconfig, this.natsConfig, this.settings, this.membership, this.speedHistory])
       rmSync(draftOf(path), { force: true });
     if (existsSync(this.path) && readdirSync(this.path).length === 0) rmdirSync(this.path);
   }

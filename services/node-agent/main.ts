@@ -1,5 +1,6 @@
 import { release } from "node:os";
 import type { AgentLaunch } from "#cluster/launch";
+import { HOST_ARCHITECTURE } from "#cluster/node-traits";
 import { runComponent } from "#kit/component";
 import { connect } from "#kit/connection";
 import { RpcClient } from "#kit/rpc-client";
@@ -39,7 +40,7 @@ runComponent<AgentLaunch>(async (component) => {
     identity: {
       config: launch.node,
       address: launch.agent,
-      architecture: process.arch === "x64" ? "amd64" : process.arch,
+      architecture: HOST_ARCHITECTURE,
       kernelVersion: release(),
     },
     cluster: launch.cluster,

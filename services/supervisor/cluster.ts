@@ -2,11 +2,14 @@ import type { SupervisorLaunch } from "#cluster/launch";
 import { LOOPBACK_IP } from "#cluster/network";
 import { writePrivateFile, type StateFolder } from "#cluster/state-folder";
 import type { Surroundings } from "#kit/component";
+import { messageOf, UserError } from "#kit/errors";
 import { PortPool } from "#kit/port-pool";
 import type { ClusterStatusInit } from "#proto/supervisor";
 import { Components } from "./components.ts";
 import { Door, ServiceDoors, type CarryInward } from "./doors.ts";
 import { Faults } from "./faults/faults.ts";
+import { Fleet } from "./fleet/fleet.ts";
+import { ProcessMachines } from "./fleet/machines.ts";
 import { kubeconfigFor } from "./kubeconfig.ts";
 import { LoadRuns } from "./load-runs.ts";
 import { MetricsServer } from "./metrics/metrics-server.ts";
@@ -30,10 +33,13 @@ interface Wiring {
 export class Cluster {
   readonly faults: Faults;
   readonly components: Components;
+  readonly fleet: Fleet;
+  private readonly machines: ProcessMachines;
   private readonly pool = new PortPool();
   private readonly site: Site;
   private readonly speed: SpeedRecord;
   private wiring: Wiring | undefined;
+  private roster: Roster | undefined;
   private stopping = false;
 
   constructor(
@@ -44,7 +50,14 @@ export class Cluster {
     this.site = launch.cluster.isolation === "namespaces" ? new NamespaceSite() : hostSite(this.pool);
     this.speed = new SpeedRecord(folder.speedHistory);
     this.components = new Components(surroundings);
-    this.faults = new Faults(this.components, launch.cluster.nodes, this.site, surroundings);
+    this.faults = new Faults(this.components, () => this.fleet.nodes, this.site, surroundings);
+    const { components, faults, site } = this;
+    const roster = (): Roster => {
+      if (!this.roster || this.stopping) throw new UserError("the cluster is not running");
+      return this.roster;
+    };
+    this.machines = new ProcessMachines({ components, faults, folder, site, roster });
+    this.fleet = new Fleet(launch.cluster, folder, this.machines, surroundings);
   }
 
   get loads(): LoadRuns {
@@ -64,10 +77,12 @@ export class Cluster {
     const endpoints = await chooseEndpoints(site);
     writePrivateFile(folder.natsConfig, natsConfigFor(endpoints.bus));
     const roster = new Roster(launch, folder, site, endpoints, () => this.speed.history);
+    this.roster = roster;
 
     const first = components.add([...roster.controlPlane(), ...roster.replicas(1)]);
     const standbys = components.add(roster.replicas(2));
-    for (const node of launch.cluster.nodes) first.push(...components.add(await roster.node(node)));
+    for (const node of this.fleet.nodes) first.push(...(await this.machines.assemble(node)));
+    this.serveAutoscaler();
 
     const carry = connectRelay(components.get("relay"), launch.cluster);
     this.wiring = {
@@ -78,10 +93,12 @@ export class Cluster {
     };
     await this.startAll(first);
     await this.startAll(standbys);
+    this.fleet.save();
   }
 
   async stop(): Promise<void> {
     this.stopping = true;
+    this.fleet.close();
     const { all } = this.components;
     for (const component of all) component.giveUp();
     await this.site.close();
@@ -109,6 +126,10 @@ export class Cluster {
       isolation: this.launch.cluster.isolation,
       speed: this.speed.speed,
       components: [{ name: "supervisor", pid: process.pid, state: "running" }, ...others],
+      nodes: this.fleet.members.map(({ node, provisioningSinceMs }) => ({
+        ...node,
+        provisioning: provisioningSinceMs !== undefined,
+      })),
       faults: this.faults.log,
       apiUrl: this.wiring?.apiUrl,
       metricsUrl: this.wiring?.metricsUrl,
@@ -137,6 +158,19 @@ export class Cluster {
     const access = { clusterName: cluster.name, url, certificatePem: tls.certificatePem, token: https.token };
     writePrivateFile(this.folder.kubeconfig, kubeconfigFor(access));
     return url;
+  }
+
+  private serveAutoscaler(): void {
+    const autoscaler = this.components.get("node-autoscaler");
+    autoscaler?.on("message", (message) => {
+      if (message.type !== "fleet") return;
+      const reply = (refusal?: string): boolean =>
+        autoscaler.send({ type: "fleet", id: message.id, members: this.fleet.members, refusal });
+      this.fleet.carryOut(message.order).then(
+        () => reply(),
+        (error: unknown) => reply(messageOf(error)),
+      );
+    });
   }
 
   private serveProxy(carry: CarryInward): ServiceDoors {

@@ -43,6 +43,11 @@ export class Components {
     });
   }
 
+  /** For those that have been killed. */
+  forget(components: readonly SupervisedProcess[]): void {
+    for (const { name } of components) this.byName.delete(name);
+  }
+
   leaderOf(group: string): string | undefined {
     return this.leaders.get(group);
   }

@@ -6,6 +6,7 @@ import type { RpcServer } from "#kit/rpc-server";
 import { LoadService } from "#proto/load";
 import { SupervisorService } from "#proto/supervisor";
 import type { Cluster } from "./cluster.ts";
+import type { NodeWish } from "./fleet/membership.ts";
 
 /** Answers the command line, once the cluster has started. */
 export function serveControl(server: RpcServer, started: Promise<Cluster>): void {
@@ -31,6 +32,16 @@ export function serveControl(server: RpcServer, started: Promise<Cluster>): void
           .require(component)
           .ask(topic as Topic, JSON.parse(json) as QuestionOf<Topic>);
         return { json: JSON.stringify(answer ?? null) };
+      }),
+    addNodes: ({ json, count }) =>
+      withCluster(async ({ fleet }) => ({
+        nodes: await fleet.add(Array<NodeWish>(count).fill(JSON.parse(json) as NodeWish)),
+      })),
+    removeNode: ({ name, checkOnly }) =>
+      withCluster(async ({ fleet }) => {
+        if (checkOnly) fleet.checkRemoval(name);
+        else await fleet.remove(name);
+        return {};
       }),
     setSpeed: ({ speed }) =>
       withCluster((cluster) => {

@@ -22,8 +22,6 @@ const surroundings = { clock: systemClock(), log: createLogger("supervisor"), me
 const { clock, log } = surroundings;
 registerProcessMetrics(surroundings.metrics);
 
-const startLimitSeconds = ({ cluster }: SupervisorLaunch): number => 60 + 2 * cluster.nodes.length;
-
 const tell = (message: FromSupervisor): Promise<unknown> =>
   new Promise((resolve) => process.send?.(message, resolve));
 
@@ -38,6 +36,7 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
     process.exit(0);
   }
 
+  const limitSeconds = 60 + 2 * cluster.fleet.nodes.length;
   const hadData = existsSync(folder.store);
   const interrupted = new Promise<never>((_resolve, reject) => {
     for (const event of ["SIGTERM", "SIGINT", "SIGHUP"])
@@ -47,10 +46,10 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
     process.once("disconnect", () => reject(new Error("`up` was interrupted"))),
   );
   try {
-    const limit = workloadSeconds(startLimitSeconds(launch));
+    const limit = workloadSeconds(limitSeconds);
     await Promise.race([clock.within(limit, () => cluster.start()), interrupted, abandoned]);
   } catch (error) {
-    const late = `${cluster.unready.join(", ")} did not start within ${startLimitSeconds(launch)} s`;
+    const late = `${cluster.unready.join(", ")} did not start within ${limitSeconds} s`;
     await cluster.stop();
     folder.clear({ keepData: hadData });
     throw error instanceof TimeoutError ? new Error(late) : error;

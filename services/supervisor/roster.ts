@@ -1,6 +1,7 @@
 // Which processes make a cluster, and what each is told.
 import { dirname, join } from "node:path";
 import type { NodeConfig } from "#cluster/config";
+import { isAutoscaled } from "#cluster/fleet";
 import type * as launches from "#cluster/launch";
 import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#cluster/network";
 import type { StateFolder } from "#cluster/state-folder";
@@ -17,9 +18,9 @@ export const ELECTED = ["controllers", "scheduler", "hpa"] as const;
 
 export type Endpoints = Readonly<Record<"store" | "bus" | "api" | "https" | "gateway", Endpoint>>;
 
-const endpointAt = async (site: Site, host: string, port: number, token = newToken()): Promise<Endpoint> => ({
-  ...(await site.addressFor({ host, port })),
-  token,
+const endpointAt = async (site: Site, host: string, port: number, node?: NodeConfig): Promise<Endpoint> => ({
+  ...(await site.addressFor({ host, port }, node)),
+  token: newToken(),
 });
 
 /** What only the control plane uses stays on its loopback, where nodes and pods cannot reach it. */
@@ -66,6 +67,9 @@ export class Roster {
         agentToken,
       }),
       ...(launch.cluster.isolation === "namespaces" ? [this.ours("relay", {})] : []),
+      ...(isAutoscaled(launch.cluster)
+        ? [this.ours<launches.ClientLaunch>("node-autoscaler", { api, bus })]
+        : []),
       this.ours<launches.ProxyLaunch>("proxy", { api, bus, gateway }),
     ];
   }
@@ -78,8 +82,11 @@ export class Roster {
 
   async node(node: NodeConfig): Promise<ProcessSpec[]> {
     const { api, bus } = this.endpoints;
-    const agent = await endpointAt(this.site, nodeIp(node.index), 10250, this.agentToken);
-    const runtime = await endpointAt(this.site, LOOPBACK_IP, 10010);
+    const agent = {
+      ...(await endpointAt(this.site, nodeIp(node.index), 10250, node)),
+      token: this.agentToken,
+    };
+    const runtime = await endpointAt(this.site, LOOPBACK_IP, 10010, node);
     const machine = this.site.machineOf(node);
     const files = {
       directory: join(this.folder.nodes, node.name),

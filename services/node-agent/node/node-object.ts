@@ -1,11 +1,10 @@
 import { createHash } from "node:crypto";
 import { KUBERNETES_VERSION, type NodeConfig } from "#cluster/config";
 import { podCidr, type Address } from "#cluster/network";
+import { nodeCapacity, nodeLabels, OS_IMAGE } from "#cluster/node-traits";
 import type { Moment } from "#kit/time";
 import { findCondition, withCondition } from "#kube/conditions";
 import { sameJson } from "#kube/meta";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "#kube/node-affinity";
-import { fromMillis, fromUnits } from "#kube/quantity";
 import type { Draft, Labels, Node, NodeCondition, NodeStatus, ResourceList } from "#kube/types";
 
 /** What a node says of itself. */
@@ -17,9 +16,6 @@ export interface NodeIdentity {
   readonly architecture: string;
   readonly kernelVersion: string;
 }
-
-/** Scheduled, but not enforced. */
-const DISK = "100Gi";
 
 const NO_PRESSURE: readonly NodeCondition[] = [
   ["MemoryPressure", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"],
@@ -40,16 +36,7 @@ const RUNTIME_DOWN = {
   message: "container runtime is down",
 };
 
-/** Pods see Linux whatever the host is, since that is what manifests select. */
-export const labelsOf = ({ config, architecture }: NodeIdentity): Labels => ({
-  "beta.kubernetes.io/arch": architecture,
-  "beta.kubernetes.io/os": "linux",
-  "kubernetes.io/arch": architecture,
-  "kubernetes.io/os": "linux",
-  [HOSTNAME_LABEL]: config.name,
-  [ZONE_LABEL]: config.zone,
-  ...config.labels,
-});
+export const labelsOf = ({ config, architecture }: NodeIdentity): Labels => nodeLabels(config, architecture);
 
 export function newNode(identity: NodeIdentity, runtimeUp: boolean, now: Moment): Draft<Node> {
   const { name, index, taints } = identity.config;
@@ -74,10 +61,7 @@ export function nodeStatusOf(
   const { config, address, architecture, kernelVersion } = identity;
   const capacity: ResourceList = {
     ...stored.capacity,
-    cpu: fromMillis(config.cpuMillis),
-    memory: fromUnits(config.memoryBytes),
-    "ephemeral-storage": DISK,
-    pods: fromUnits(config.maxPods, "decimal"),
+    ...nodeCapacity(config),
   };
   let { conditions } = stored;
   for (const condition of [...NO_PRESSURE, runtimeUp ? READY : RUNTIME_DOWN]) {
@@ -99,7 +83,7 @@ export function nodeStatusOf(
       systemUUID: machineID,
       bootID: "",
       kernelVersion,
-      osImage: "kubedrill",
+      osImage: OS_IMAGE,
       containerRuntimeVersion: `kubedrill://${KUBERNETES_VERSION.slice(1)}`,
       kubeletVersion: KUBERNETES_VERSION,
       kubeProxyVersion: "",

@@ -81,6 +81,11 @@ export class Effects {
     return processes.filter((victim) => victim.impair(change));
   }
 
+  forget({ name }: NodeConfig): void {
+    this.outages.delete(name);
+    this.tellProxy();
+  }
+
   impairmentsOf(component: SupervisedProcess): string[] {
     const { delayMs, dropShare } = component.link;
     const partitioned = isOnNode(component) && this.outages.get(nodeNameOf(component))?.has("partitioned");

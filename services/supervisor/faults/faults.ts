@@ -13,7 +13,7 @@ import { resolveTarget } from "./targets.ts";
 const START_PATIENCE = workloadSeconds(10);
 const MAX_LOG_ENTRIES = 1000;
 /** The components that work through the API server and the bus. */
-const CLIENTS = /^(controllers|scheduler|hpa|node-agent|proxy)\b/;
+const CLIENTS = /^(controllers|scheduler|hpa|node-agent|node-autoscaler|proxy)\b/;
 
 const isFault = (verb: string): verb is FaultVerb => Object.hasOwn(REMEDIES, verb);
 const faultsUndoneBy = (verb: string): FaultVerb[] =>
@@ -39,7 +39,7 @@ export class Faults {
 
   constructor(
     private readonly components: Components,
-    private readonly nodes: readonly NodeConfig[],
+    private readonly nodes: () => readonly NodeConfig[],
     site: Site,
     private readonly surroundings: Surroundings,
   ) {
@@ -65,6 +65,20 @@ export class Faults {
     this.surroundings.log.info({ target, components }, verb);
     this.log.push({ atMs: this.surroundings.clock.now().epochMs, verb, target, components });
     if (this.log.length > MAX_LOG_ENTRIES) this.log.shift();
+  }
+
+  /** Whether a fault that was done to the whole zone is in force. */
+  zoneIsDown(zone: string): boolean {
+    return [...this.causes.values()].some(
+      ({ verb, target }) => target === `zone/${zone}` && verb !== "delay" && verb !== "drop",
+    );
+  }
+
+  /** Ends a node that leaves for good, and with it the faults done to it. */
+  async retire(node: NodeConfig, processes: readonly SupervisedProcess[]): Promise<void> {
+    await this.effects.kill({ nodes: [node], processes });
+    this.effects.forget(node);
+    for (const { name } of processes) for (const verb in REMEDIES) this.causes.delete(`${verb} ${name}`);
   }
 
   private async inflict(verb: FaultVerb, request: FaultRequest): Promise<SupervisedProcess[]> {
@@ -132,7 +146,7 @@ export class Faults {
         ({ name }) => name,
       );
     const target = resolveTarget(text, {
-      nodes: this.nodes,
+      nodes: this.nodes(),
       components: all.map(({ name }) => name),
       leaderOf,
     });
@@ -162,8 +176,8 @@ export class Faults {
     ]).finally(() => patience.abort());
   }
 
-  /** A start must not overtake the kill before it. */
-  private inTurn<T>(change: () => Promise<T>): Promise<T> {
+  /** A start must not overtake the kill before it, nor a fault a node's coming or going. */
+  inTurn<T>(change: () => Promise<T>): Promise<T> {
     const result = this.lastChange.then(change);
     this.lastChange = result.catch(() => {});
     return result;

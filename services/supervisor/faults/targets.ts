@@ -17,7 +17,7 @@ export interface Target {
 
 const FORMS =
   "node/NAME, zone/NAME, node-agent/NAME, controllers, scheduler, hpa (each also as …/leader), " +
-  "api-server, etcd-store, nats or proxy";
+  "api-server, etcd-store, nats, proxy or node-autoscaler";
 
 /** What a fault's TARGET names. */
 export function resolveTarget(text: string, { nodes, components, leaderOf }: TargetView): Target {

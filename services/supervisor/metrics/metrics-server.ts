@@ -53,6 +53,7 @@ export class MetricsServer {
     const up = gauge(metrics, "kubedrill_component_up", "1 if a component runs and answers.", ["name"]);
     const { all } = this.components;
     const texts = await Promise.all(all.map((component) => this.scrape(component)));
+    up.reset();
     const pages = new Map<string, string>();
     for (const [index, { name, state }] of all.entries()) {
       const text = texts[index];

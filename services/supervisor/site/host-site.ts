@@ -14,9 +14,20 @@ const host: Machine = {
 };
 
 /** `--isolation none`: plain processes, and loopback ports. */
-export const hostSite = (ports: PortPool): Site => ({
-  controlPlane: host,
-  machineOf: () => host,
-  addressFor: async () => ({ host: LOOPBACK_IP, port: await ports.take() }),
-  close: () => Promise.resolve(),
-});
+export function hostSite(ports: PortPool): Site {
+  const byNode = new Map<string, number[]>();
+  return {
+    controlPlane: host,
+    machineOf: () => host,
+    async addressFor(_preferred, node) {
+      const port = await ports.take();
+      if (node) byNode.set(node.name, [...(byNode.get(node.name) ?? []), port]);
+      return { host: LOOPBACK_IP, port };
+    },
+    forget({ name }) {
+      for (const port of byNode.get(name) ?? []) ports.release(port);
+      byNode.delete(name);
+    },
+    close: () => Promise.resolve(),
+  };
+}

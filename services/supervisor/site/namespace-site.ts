@@ -64,6 +64,10 @@ export class NamespaceSite implements Site {
     return Promise.resolve(preferred);
   }
 
+  forget({ name }: NodeConfig): void {
+    this.machines.delete(name);
+  }
+
   close(): Promise<void> {
     return this.controlPlane.destroy();
   }

@@ -21,6 +21,8 @@ export interface Site {
   readonly controlPlane: Place;
   machineOf(node: NodeConfig): Machine;
   /** Where a server can listen, given where it would in a network of its own. */
-  addressFor(preferred: Address): Promise<Address>;
+  addressFor(preferred: Address, node?: NodeConfig): Promise<Address>;
+  /** Frees what a node held, once it is off. */
+  forget(node: NodeConfig): void;
   close(): Promise<void>;
 }

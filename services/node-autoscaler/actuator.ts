@@ -1,0 +1,173 @@
+import type { ApiClient } from "#kit/api-client";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { EventRecorder, normal, warning, type EventNote } from "#kit/event-recorder";
+import { counter } from "#kit/metrics";
+import { clusterSeconds, workloadSeconds, type Moment } from "#kit/time";
+import { ignoreNotFound, isConflict } from "#kube/api-error";
+import { keyOf } from "#kube/meta";
+import { isPodActive, isPodFinished } from "#kube/pods";
+import { nodes, pods } from "#kube/resources";
+import type { KubeObject, Node, Pod, Taint } from "#kube/types";
+import { drain, isDaemonPod, type DrainOptions } from "#scheduling/drain";
+import type { Cloud } from "./cloud.ts";
+import { annotation, DELETION_TAINT, hasTaint } from "./observation.ts";
+import type { Action, ScaleDown, ScaleUp, TaintKey } from "./observation.ts";
+import { isExpendable, isNodeReady } from "./simulation.ts";
+
+/** For the scheduler to see the taint, and for a binding that was under way to land. */
+const DELAY_AFTER_TAINT = clusterSeconds(5, { floorSeconds: 0.5 });
+const MAX_TAINT_TRIES = 5;
+
+/** The limits are real time: they wait for pods to get ready, and to end. */
+const DRAIN: DrainOptions = {
+  retryPeriod: clusterSeconds(10, { floorSeconds: 0.5 }),
+  evictionLimit: workloadSeconds(120),
+  maxGraceSeconds: 600,
+  terminationLimit: workloadSeconds(630),
+};
+
+/** Carries the plan out. A removal goes on in the background, through later scans. */
+export class Actuator {
+  readonly leaving = new Map<string, "empty" | "draining">();
+  lastFailedRemoval: Moment | undefined;
+  private readonly events: EventRecorder;
+
+  /** `self` gives the object that the autoscaler's own events are about. */
+  constructor(
+    private readonly api: ApiClient,
+    private readonly cloud: Cloud,
+    private readonly self: () => KubeObject | undefined,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.events = new EventRecorder(api, { component: "cluster-autoscaler" }, surroundings);
+  }
+
+  async apply(action: Action): Promise<unknown> {
+    switch (action.type) {
+      case "scale-up":
+        return this.scaleUp(action);
+      case "scale-down":
+        return void this.scaleDown(action);
+      case "abandon":
+        await this.cloud({ verb: "remove", name: action.name });
+        return this.announce(normal("DeleteUnregistered", `Removed unregistered node ${action.name}`));
+      case "delete-node":
+        return this.deleteNode(action.node);
+      case "taint":
+        return this.taint(action.node, action.key, action.on);
+      case "event":
+        return action.pod ? this.events.record(action.pod, action.note) : this.announce(action.note);
+    }
+  }
+
+  private announce(note: EventNote): void {
+    this.surroundings.log.info(note.message);
+    const self = this.self();
+    if (self) this.events.record(self, note);
+  }
+
+  private count(direction: "up" | "down", amount: number): void {
+    const name = `cluster_autoscaler_scaled_${direction}_nodes_total`;
+    counter(this.surroundings.metrics, name, `Nodes by which pools were scaled ${direction}.`).inc(amount);
+  }
+
+  private async scaleUp({ pool: { name, max }, from, zones, pods: helped }: ScaleUp): Promise<void> {
+    const to = from + zones.length;
+    await this.cloud({ verb: "provision", pool: name, zones });
+    this.count("up", zones.length);
+    this.announce(
+      normal("ScaledUpGroup", `Scale-up: group ${name} size set to ${to} instead of ${from} (max: ${max})`),
+    );
+    const note = normal(
+      "TriggeredScaleUp",
+      `pod triggered scale-up: [{${name} ${from}->${to} (max: ${max})}]`,
+    );
+    for (const pod of helped) this.events.record(pod, note);
+  }
+
+  private async scaleDown({ node, utilization, pods: moving }: ScaleDown): Promise<void> {
+    const { clock, log } = this.surroundings;
+    const { name } = node.metadata;
+    const empty = moving.length === 0;
+    this.leaving.set(name, empty ? "empty" : "draining");
+    try {
+      await this.taint(node, DELETION_TAINT, true);
+      this.events.record(node, normal("ScaleDown", "marked the node as toBeDeleted/unschedulable"));
+      const list = moving.map(({ metadata }) => metadata.name).join(",");
+      const detail = `utilization: ${utilization.toFixed(2)}, pods to reschedule: ${list}`;
+      this.announce(
+        empty
+          ? normal("ScaleDownEmpty", `Scale-down: removing empty node "${name}"`)
+          : normal("ScaleDown", `Scale-down: removing node ${name}, ${detail}`),
+      );
+      await clock.sleep(DELAY_AFTER_TAINT);
+      await this.evictFrom(node, moving);
+      await this.cloud({ verb: "remove", name });
+      this.count("down", 1);
+      await this.deleteNode(node);
+      this.announce(
+        empty
+          ? normal("ScaleDownEmpty", `Scale-down: empty node ${name} removed`)
+          : normal("ScaleDown", `Scale-down: node ${name} removed with drain`),
+      );
+    } catch (error) {
+      // The next scan takes the taint off.
+      this.lastFailedRemoval = clock.now();
+      log.warn({ node: name, reason: messageOf(error) }, "could not remove a node");
+      this.events.record(
+        node,
+        warning("ScaleDownFailed", `failed to drain and delete node: ${messageOf(error)}`),
+      );
+    } finally {
+      this.leaving.delete(name);
+    }
+  }
+
+  private async evictFrom(node: Node, planned: readonly Pod[]): Promise<void> {
+    const { clock } = this.surroundings;
+    const residents = (
+      await this.api.list(pods, { fieldSelector: `spec.nodeName=${node.metadata.name}` })
+    ).filter((pod) => !isPodFinished(pod));
+    const victims = residents.filter((pod) => !isDaemonPod(pod));
+    const known = new Set(planned.map(({ metadata }) => metadata.uid));
+    const newcomer = victims.find(
+      (pod) => isPodActive(pod) && !isExpendable(pod) && !known.has(pod.metadata.uid),
+    );
+    if (newcomer) throw new Error(`pod ${keyOf(newcomer)} came to it meanwhile`);
+    // No agent is there to end them.
+    if (!isNodeReady(node)) return;
+
+    for (const pod of victims)
+      this.events.record(pod, normal("ScaleDown", "deleting pod for node scale down"));
+    const [problem] = await drain(victims, this.api, clock, DRAIN);
+    if (problem) throw new Error(problem);
+    const byDefault = String(planned.length > 0);
+    const daemons = residents.filter(
+      (pod) => isDaemonPod(pod) && (annotation(pod, "enable-ds-eviction") ?? byDefault) === "true",
+    );
+    // They get one try, and never hold the node.
+    await drain(daemons, this.api, clock, { ...DRAIN, evictionLimit: workloadSeconds(0) });
+  }
+
+  private async deleteNode({ metadata: { name, uid } }: Node): Promise<void> {
+    await this.api.delete(nodes, { name }, { preconditions: { uid } }).catch(ignoreNotFound);
+  }
+
+  private async taint({ metadata }: Node, key: TaintKey, on: boolean): Promise<void> {
+    const value = String(Math.floor(this.surroundings.clock.now().epochMs / 1000));
+    const taint: Taint = { key, value, effect: key === DELETION_TAINT ? "NoSchedule" : "PreferNoSchedule" };
+    for (let tries = 1; ; tries++) {
+      const node = await this.api.get(nodes, metadata).catch(ignoreNotFound);
+      if (!node || hasTaint(node, key) === on) return;
+      const others = node.spec.taints?.filter((other) => other.key !== key) ?? [];
+      const { resourceVersion } = node.metadata;
+      const patch = { metadata: { resourceVersion }, spec: { taints: on ? [...others, taint] : others } };
+      try {
+        return void (await this.api.patch(nodes, metadata, patch));
+      } catch (error) {
+        if (!isConflict(error) || tries === MAX_TAINT_TRIES) throw error;
+      }
+    }
+  }
+}

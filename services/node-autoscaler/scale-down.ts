@@ -1,0 +1,124 @@
+// Which nodes the cluster could do without, and which of those go now.
+import { clusterSeconds, type Moment } from "#kit/time";
+import { isTerminating, keyOf } from "#kube/meta";
+import type { Node, Pod, PodDisruptionBudget } from "#kube/types";
+import { isDaemonPod } from "#scheduling/drain";
+import type { NodeInfo } from "#scheduling/state/node-info";
+import type { PodInfo } from "#scheduling/state/pod-info";
+import { addTo } from "#scheduling/state/tally";
+import { budgetsOf, whyPodStays } from "./blocking-pods.ts";
+import { annotation, type Observation, type ScaleDown } from "./observation.ts";
+import { isNodeReady, unbound, type Simulation } from "./simulation.ts";
+
+const UNREADY_UNNEEDED_TIME = clusterSeconds(20 * 60, { floorSeconds: 10 });
+const MAX_LEAVING = 10;
+const MAX_DRAINING = 1;
+/** Long enough for a replacement that is on its way to show up. */
+const UNNEEDED_FLOOR_SECONDS = 3;
+
+export interface Survey {
+  /** Each could go, even if all those before it did. */
+  readonly unneeded: readonly ScaleDown[];
+  /** By node: why it is needed. */
+  readonly kept: ReadonlyMap<string, string>;
+}
+
+/** Requests, not usage: the larger of the CPU's share and the memory's. */
+const utilizationOf = ({ load, allocatable }: NodeInfo): number =>
+  Math.max(...["cpu", "memory"].map((name) => (load.requests[name] ?? 0) / (allocatable[name] ?? Infinity)));
+
+export const needsAnotherNode = ({ pod }: PodInfo): boolean => !isDaemonPod(pod) && !isTerminating(pod);
+
+/** Takes the node away and finds its pods other ones. If one finds none, puts all back and gives that pod. */
+function tryRemoval(simulation: Simulation, { name, node }: NodeInfo): Pod | undefined {
+  const residents = simulation.podsOn(name);
+  simulation.removeNode(name);
+  const homeless = residents
+    .filter(needsAnotherNode)
+    .find((pod) => simulation.place(unbound(pod)) === undefined);
+  if (!homeless) return undefined;
+  simulation.state.setNode(node);
+  for (const pod of residents) simulation.state.place(pod, name);
+  return homeless.pod;
+}
+
+/** Leaves the simulation without the unneeded nodes. */
+export function survey(
+  observed: Observation,
+  simulation: Simulation,
+  candidates: readonly Node[],
+  now: Moment,
+): Survey {
+  const { settings, lookups } = observed;
+  const unneeded: ScaleDown[] = [];
+  const kept = new Map<string, string>();
+  const spent = new Map<PodDisruptionBudget, number>();
+
+  const whyNeeded = (info: NodeInfo, utilization: number): string | undefined => {
+    if (annotation(info.node, "scale-down-disabled") === "true") return "its scale-down is disabled";
+    if (isNodeReady(info.node) && utilization >= settings.utilizationThreshold) {
+      return `${Math.round(utilization * 100)}% of it is requested`;
+    }
+    const pods = simulation
+      .podsOn(info.name)
+      .filter(needsAnotherNode)
+      .map(({ pod }) => pod);
+    const own = pods.filter(({ spec }) => spec.nodeName === info.name);
+    for (const pod of own) {
+      const reason = whyPodStays(pod, settings, lookups, now);
+      if (reason) return reason;
+    }
+    // A budget that allows one disruption lets a whole drain begin: the evictions then take turns.
+    const budgets = own.flatMap((pod) => budgetsOf(pod, lookups));
+    const exhausted = budgets.find(
+      (budget) => budget.status.disruptionsAllowed - (spent.get(budget) ?? 0) < 1,
+    );
+    if (exhausted) return `disruption budget ${keyOf(exhausted)} allows no disruption`;
+    const homeless = tryRemoval(simulation, info);
+    if (homeless) return `pod ${keyOf(homeless)} fits no other node`;
+    for (const budget of budgets) addTo(spent, budget, 1);
+    unneeded.push({ type: "scale-down", node: info.node, utilization, pods });
+    return undefined;
+  };
+
+  // Measured before any pod is moved. Empty nodes go first, so that no pod is planned onto one.
+  const measured = candidates
+    .flatMap(({ metadata }) => simulation.state.node(metadata.name) ?? [])
+    .map((info) => ({
+      info,
+      utilization: utilizationOf(info),
+      busy: simulation.podsOn(info.name).some(needsAnotherNode),
+    }))
+    .sort((a, b) => Number(a.busy) - Number(b.busy));
+  const poolOf = new Map(observed.members.map(({ node }) => [node.name, node.pool]));
+  const spare = new Map<string | undefined, number>(observed.pools.map(({ name, min }) => [name, -min]));
+  for (const [name, pool] of poolOf) if (!observed.leaving.has(name)) addTo(spare, pool, 1);
+  for (const { info, utilization } of measured) {
+    const pool = poolOf.get(info.name);
+    const reason =
+      (spare.get(pool) ?? 0) > 0 ? whyNeeded(info, utilization) : "its pool would be below its minimum";
+    if (reason) kept.set(info.name, reason);
+    else addTo(spare, pool, -1);
+  }
+  return { unneeded, kept };
+}
+
+/** Those that have been unneeded for long enough, as many as may leave at once. */
+export function dueForRemoval(
+  unneeded: readonly ScaleDown[],
+  unneededSince: ReadonlyMap<string, Moment>,
+  { settings, leaving }: Observation,
+  now: Moment,
+): ScaleDown[] {
+  const unneededTime = clusterSeconds(settings.unneededMs / 1000, { floorSeconds: UNNEEDED_FLOOR_SECONDS });
+  const due = unneeded.filter(({ node }) =>
+    now.hasElapsed(isNodeReady(node) ? unneededTime : UNREADY_UNNEEDED_TIME, {
+      since: unneededSince.get(node.metadata.name) ?? now,
+    }),
+  );
+  const draining = [...leaving.values()].filter((how) => how === "draining").length;
+  return [
+    ...due.filter(({ pods }) => pods.length === 0),
+    ...due.filter(({ pods }) => pods.length > 0).slice(0, Math.max(0, MAX_DRAINING - draining)),
+  ].slice(0, Math.max(0, MAX_LEAVING - leaving.size));
+}

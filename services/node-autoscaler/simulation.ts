@@ -1,0 +1,118 @@
+// A copy of the cluster on which pods and nodes can be tried out, with the scheduler's own filters.
+import type { NodeConfig } from "#cluster/config";
+import { HOST_ARCHITECTURE, nodeCapacity, nodeLabels } from "#cluster/node-traits";
+import { isConditionTrue } from "#kube/conditions";
+import { wantsNode } from "#kube/node-affinity";
+import { isPodFinished } from "#kube/pods";
+import { NOT_READY_TAINT, tolerates } from "#kube/taints";
+import type { DaemonSet, Node, Pod, StoredMeta } from "#kube/types";
+import { isDaemonPod } from "#scheduling/drain";
+import { PodFilters } from "#scheduling/pod-filters";
+import { ClusterState } from "#scheduling/state/cluster-state";
+import type { NodeInfo } from "#scheduling/state/node-info";
+import { podInfoOf, type PodInfo } from "#scheduling/state/pod-info";
+import type { Observation } from "./observation.ts";
+
+const EXPENDABLE_BELOW_PRIORITY = -10;
+/** How long after its birth a node that is not Ready counts as still starting. */
+const STARTUP_MS = 120_000;
+
+/** It neither earns a new node nor keeps an old one. */
+export const isExpendable = ({ spec }: Pod): boolean => (spec.priority ?? 0) < EXPENDABLE_BELOW_PRIORITY;
+
+export const isNodeReady = ({ status }: Node): boolean => isConditionTrue(status.conditions, "Ready");
+
+/** Registered, and still under the taint that every Node is born with. */
+export const isStarting = (node: Node, nowMs: number): boolean =>
+  nowMs - Date.parse(node.metadata.creationTimestamp) < STARTUP_MS &&
+  isNodeReady(node) &&
+  (node.spec.taints ?? []).some(({ key }) => key === NOT_READY_TAINT);
+
+const imagined = (name: string): StoredMeta => ({
+  name,
+  uid: name,
+  resourceVersion: "",
+  creationTimestamp: "",
+});
+
+export const imaginedNode = (config: NodeConfig): Node => ({
+  apiVersion: "v1",
+  kind: "Node",
+  metadata: { ...imagined(config.name), labels: nodeLabels(config, HOST_ARCHITECTURE) },
+  spec: { taints: [...config.taints] },
+  status: { allocatable: nodeCapacity(config) },
+});
+
+function daemonPodOn(node: Node, { metadata, spec: { template } }: DaemonSet): Pod[] {
+  const { spec } = template;
+  const barred = node.spec.taints?.some(
+    (taint) => taint.effect !== "PreferNoSchedule" && !tolerates(spec?.tolerations, taint),
+  );
+  if (!spec || barred || !wantsNode(spec, node)) return [];
+  // A pod's missing request defaults to its limit; a template's does not.
+  const containers = spec.containers.map(({ resources = {}, ...container }) => ({
+    ...container,
+    resources: { ...resources, requests: { ...resources.limits, ...resources.requests } },
+  }));
+  const identity = imagined(`${metadata.uid}/${node.metadata.name}`);
+  const meta = { ...identity, namespace: metadata.namespace, labels: template.metadata?.labels };
+  return [{ apiVersion: "v1", kind: "Pod", metadata: meta, spec: { ...spec, containers }, status: {} }];
+}
+
+export class Simulation {
+  readonly state: ClusterState;
+
+  /** The nodes in `upcoming` count as there already. */
+  constructor(
+    private readonly observed: Observation,
+    upcoming: readonly NodeConfig[],
+  ) {
+    this.state = new ClusterState(observed.lookups);
+    for (const node of observed.nodes) this.state.setNode(node);
+    for (const pod of observed.pods) {
+      const nodeName = pod.spec.nodeName ?? pod.status.nominatedNodeName;
+      if (!nodeName || !this.state.node(nodeName) || isPodFinished(pod) || isExpendable(pod)) continue;
+      this.state.place(podInfoOf(pod), nodeName);
+    }
+    for (const config of upcoming) {
+      for (const { uid, pod } of this.podsOn(config.name)) if (isDaemonPod(pod)) this.state.unplace(uid);
+      this.addNode(config);
+    }
+  }
+
+  podsOn(name: string): PodInfo[] {
+    return [...(this.state.node(name)?.load.pods.values() ?? [])];
+  }
+
+  /** With the DaemonSets' pods that it would get. */
+  addNode(config: NodeConfig): NodeInfo {
+    const node = imaginedNode(config);
+    const info = this.state.setNode(node);
+    for (const pod of this.observed.daemonSets.flatMap((set) => daemonPodOn(node, set))) {
+      this.state.place(podInfoOf(pod), config.name);
+    }
+    return info;
+  }
+
+  removeNode(name: string): void {
+    for (const { uid } of this.podsOn(name)) this.state.unplace(uid);
+    this.state.removeNode(name);
+  }
+
+  /** Why the pod does not fit there. Undefined if it does. */
+  refusal(pod: PodInfo, node: NodeInfo): readonly string[] | undefined {
+    return new PodFilters(pod, this.state).check(node)?.reasons;
+  }
+
+  /** Puts it on the first of these nodes that it fits, and gives that node's name. */
+  place(pod: PodInfo, among: readonly NodeInfo[] = this.state.nodes): string | undefined {
+    const filters = new PodFilters(pod, this.state);
+    const name = among.find((node) => !filters.check(node))?.name;
+    if (name !== undefined) this.state.place(pod, name);
+    return name;
+  }
+}
+
+/** As its replacement would be: bound nowhere. */
+export const unbound = ({ pod }: PodInfo): PodInfo =>
+  podInfoOf({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
