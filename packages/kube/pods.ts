@@ -1,6 +1,6 @@
 import { isConditionTrue } from "./conditions.ts";
 import { isTerminating } from "./meta.ts";
-import type { Container, Pod, PodSpec } from "./types.ts";
+import type { Container, ContainerPort, Pod, PodSpec } from "./types.ts";
 
 export const isPodReady = (pod: Pod): boolean => isConditionTrue(pod.status.conditions, "Ready");
 
@@ -23,3 +23,6 @@ export const lastingContainers = ({ initContainers = [], containers }: PodSpec):
   ...initContainers.filter(isSidecar),
   ...containers,
 ];
+
+export const hostPortsOf = (spec: PodSpec): ContainerPort[] =>
+  lastingContainers(spec).flatMap(({ ports = [] }) => ports.filter(({ hostPort }) => hostPort));

@@ -44,7 +44,10 @@ runComponent<RuntimeLaunch>(async (component) => {
     clock,
     log,
     metrics,
-    isolator: cluster.isolation === "namespaces" ? await namespaceIsolator(launch) : plainIsolator(cluster),
+    isolator:
+      cluster.isolation === "namespaces"
+        ? await namespaceIsolator(launch, component)
+        : plainIsolator(cluster),
     catalog,
     pulls: new Pulls(catalog, clock, cluster.imagePullTimeMs),
     index,

@@ -16,7 +16,7 @@ export function runtimeHandlers(
 ): Handlers<typeof RuntimeService> {
   return {
     watch: (_request, call) => watchers.serve(pods.snapshot(), call),
-    pullImage: ({ name }) => node.pulls.pull(name),
+    pullImage: ({ name, preloaded }) => (preloaded ? node.catalog.pull(name) : node.pulls.pull(name)),
 
     runSandbox: async (spec) => (await pods.run(spec)).status,
     stopSandbox: ({ podUid }) => pods.stop(podUid).then(empty),

@@ -1,5 +1,6 @@
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
@@ -106,4 +107,17 @@ test("a rule runs the user's own program on its port", async () => {
     { images },
   );
   expect((await app.get(80)).body).toBe("red");
+});
+
+test("busybox's wget gives up at its -T, and its nc scans with -z", async ({ onTestFinished }) => {
+  const silent = createServer((socket) => socket.on("error", () => {}).resume());
+  await once(silent.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void silent.close());
+  const { port } = silent.address();
+  const script = `for flags in "-T 1 -q" -qT1 "-q --timeout=1"; do wget $flags -O- 127.0.0.1:${port} & done; wait
+    nc -zv -w 5 127.0.0.1 ${port} && echo open`;
+  const launch = { busybox: await provideTool("busybox") };
+  const client = await startContainer({ image: "busybox", command: ["/bin/sh", "-c", script] }, launch);
+  expect(await client.exited).toBe(0);
+  expect(client.log()).toBe(`${"wget: download timed out\n".repeat(3)}open\n`);
 });

@@ -7,8 +7,8 @@ import { isRoot, MODES, TestNode } from "./node.ts";
 
 // Only in the node's own mount namespace. A mount in /etc is what Docker has, and one below /usr what WSL has.
 const NESTED = `mount -n --bind /etc/passwd /etc/hosts
-mount -n -t tmpfs scratch /usr/local; mkdir /usr/local/etc; echo shown >/usr/local/etc/shown
-(umask 077; echo secret >/usr/local/etc/private)`;
+mount -n -t tmpfs scratch /usr/local; mkdir -p /usr/local/etc /usr/local/a/b/c; echo shown >/usr/local/etc/shown
+(umask 077; echo secret | tee /usr/local/etc/private >/usr/local/a/b/c/private)`;
 
 const SETTINGS = [
   { name: "as an ordinary user", unprivileged: true },
@@ -75,7 +75,7 @@ describe.each(MODES.includes("namespaces") ? SETTINGS : [])("namespaces $name", 
 
   if (settings.setUp) {
     test("of a folder mounted below /usr, only what anyone may read is shown", async () => {
-      expect(await node.output("cat /usr/local/etc/*")).toBe("shown\n");
+      expect(await node.output("cat /usr/local/etc/* /usr/local/a/b/c/* 2>/dev/null")).toBe("shown\n");
     });
   }
 

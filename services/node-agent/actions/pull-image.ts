@@ -39,7 +39,7 @@ export async function ensureImage(
   const startedMs = clock.monotonicMs();
   const image =
     present ??
-    (await runtime.pullImage(name, signal).catch((error: unknown) => {
+    (await runtime.pullImage(name, signal, !pulls).catch((error: unknown) => {
       if (!hasRpcCode(error, RpcCode.NOT_FOUND)) throw error;
       if (pulls)
         return fail(

@@ -13,6 +13,7 @@ export function containerSpecOf(
   attempt: number,
   environment: Environment,
 ): ContainerSpecInit {
+  checkUser(pod, container);
   const expanded = (text: string): string => expand(text, (name) => environment.get(name));
   const isInit = pod.spec.initContainers?.some(({ name }) => name === container.name) ?? false;
   const pathOf = (probe: Probe | undefined): string | undefined =>
@@ -41,6 +42,14 @@ export function containerSpecOf(
     readOnlyRoot: container.securityContext?.readOnlyRootFilesystem,
     terminationMessagePath: container.terminationMessagePath,
   };
+}
+
+/** Only the manifest can be judged: the user that the real image names is not known. */
+function checkUser({ metadata: { name, namespace, uid }, spec }: Pod, container: Container): void {
+  const { runAsNonRoot, runAsUser } = { ...spec.securityContext, ...container.securityContext };
+  if (!runAsNonRoot || runAsUser !== 0) return;
+  const subject = `pod: "${name}_${namespace}(${uid})", container: ${container.name}`;
+  throw new ConfigError(`container's runAsUser breaks non-root policy (${subject})`);
 }
 
 /** Undefined for a name that the container does not declare. */

@@ -3,13 +3,14 @@ import type { Container } from "#kube/types";
 /** Admission adds this mount to nearly every pod, so it is no sign that the manifest relies on files. */
 const TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/** Says what the container asks for that takes a root of its own, if anything. */
+/** Says what the container asks for that takes a root or a network of its own, if anything. */
 export function ignoredWithoutNamespaces(container: Container): string | undefined {
-  const { volumeMounts = [], workingDir, securityContext } = container;
+  const { volumeMounts = [], ports = [], workingDir, securityContext } = container;
   const paths = volumeMounts.map(({ mountPath }) => mountPath).filter((path) => path !== TOKEN_PATH);
   const ignored = [
     paths.length > 0 && `volumeMounts (${paths.join(", ")})`,
     workingDir && "workingDir",
+    ports.some(({ hostPort }) => hostPort) && "hostPort",
     securityContext?.readOnlyRootFilesystem && "readOnlyRootFilesystem",
   ].filter(Boolean);
   if (ignored.length === 0) return undefined;

@@ -1,6 +1,7 @@
 import { CLUSTER_DNS_IP, CLUSTER_DOMAIN } from "#cluster/network";
+import { hostPortsOf } from "#kube/pods";
 import type { Pod } from "#kube/types";
-import type { SandboxSpecInit } from "#proto/node";
+import { PortProtocol, type PortMappingInit, type SandboxSpecInit } from "#proto/node";
 
 const MAX_HOSTNAME_LENGTH = 63;
 const MAX_NAMESERVERS = 3;
@@ -13,18 +14,30 @@ export function sandboxSpecOf(pod: Pod): SandboxSpecInit {
     podUid: uid,
     namespace,
     name,
-    hostname: hostnameOf(pod),
+    ...hostnamesOf(pod),
     hostNetwork,
+    portMappings: hostNetwork ? [] : portMappingsOf(pod),
     resolvConf: resolvConfOf(pod),
     extraHosts: hostAliases.map(({ ip, hostnames = [] }) => `${[ip, ...hostnames].join("\t")}\n`).join(""),
   };
 }
 
-function hostnameOf({ metadata, spec }: Pod): string | undefined {
-  if (spec.hostNetwork) return spec.nodeName;
+const portMappingsOf = ({ spec }: Pod): PortMappingInit[] =>
+  hostPortsOf(spec)
+    .filter(({ protocol }) => protocol !== "SCTP")
+    .map(({ hostIP, hostPort, containerPort, protocol }) => ({
+      hostIp: hostIP,
+      hostPort,
+      containerPort,
+      protocol: protocol === "UDP" ? PortProtocol.UDP : PortProtocol.TCP,
+    }));
+
+function hostnamesOf({ metadata, spec }: Pod): Pick<SandboxSpecInit, "hostname" | "fullHostname"> {
+  if (spec.hostNetwork) return { hostname: spec.nodeName };
   const short = (spec.hostname || metadata.name).slice(0, MAX_HOSTNAME_LENGTH).replace(/[-.]+$/, "");
-  if (!spec.setHostnameAsFQDN || !spec.subdomain) return short;
-  return `${short}.${spec.subdomain}.${metadata.namespace}.svc.${CLUSTER_DOMAIN}`;
+  if (!spec.subdomain) return { hostname: short };
+  const fullHostname = `${short}.${spec.subdomain}.${metadata.namespace}.svc.${CLUSTER_DOMAIN}`;
+  return { hostname: spec.setHostnameAsFQDN ? fullHostname : short, fullHostname };
 }
 
 /** A node has no resolver of its own, so the `Default` policy gives only what `dnsConfig` adds. */

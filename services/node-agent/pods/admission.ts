@@ -1,6 +1,6 @@
 import { wantsNode } from "#kube/node-affinity";
 import { amountsOf, podRequests, type Amounts } from "#kube/pod-resources";
-import { lastingContainers } from "#kube/pods";
+import { hostPortsOf } from "#kube/pods";
 import { tolerates } from "#kube/taints";
 import type { ContainerPort, Node, Pod } from "#kube/types";
 import type { Cause } from "./pod-state.ts";
@@ -9,9 +9,6 @@ const CHECKED_FIRST = ["pods", "cpu", "memory", "ephemeral-storage"];
 const ANY_ADDRESS = "0.0.0.0";
 
 const claimsOf = (pod: Pod): Amounts => ({ ...podRequests(pod.spec), pods: 1 });
-
-const hostPortsOf = ({ spec }: Pod): ContainerPort[] =>
-  lastingContainers(spec).flatMap(({ ports = [] }) => ports.filter(({ hostPort }) => hostPort));
 
 function clash(a: ContainerPort, b: ContainerPort): boolean {
   const addresses = [a.hostIP || ANY_ADDRESS, b.hostIP || ANY_ADDRESS];
@@ -44,7 +41,7 @@ export class Admission {
       return predicateFailed("NodeAffinity", "node(s) didn't match Pod's node affinity/selector");
     }
     const taken = [...this.hostPorts.values()].flat();
-    if (hostPortsOf(pod).some((wanted) => taken.some((port) => clash(wanted, port)))) {
+    if (hostPortsOf(pod.spec).some((wanted) => taken.some((port) => clash(wanted, port)))) {
       return predicateFailed("NodePorts", "node(s) didn't have free ports for the requested pod ports");
     }
     if (
@@ -59,7 +56,7 @@ export class Admission {
 
   hold(pod: Pod): void {
     const claims = claimsOf(pod);
-    const ports = hostPortsOf(pod);
+    const ports = hostPortsOf(pod.spec);
     this.claims.set(pod.metadata.uid, claims);
     if (ports.length > 0) this.hostPorts.set(pod.metadata.uid, ports);
     this.count(claims, 1);

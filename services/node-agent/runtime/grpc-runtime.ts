@@ -4,7 +4,7 @@ import type { Runtime } from "./runtime.ts";
 
 export const grpcRuntime = (rpc: RpcClient): Runtime => ({
   watch: () => rpc.stream(service.watch, {}, { waitForServer: true }),
-  pullImage: (name, signal) => rpc.call(service.pullImage, { name }, { signal }),
+  pullImage: (name, signal, preloaded) => rpc.call(service.pullImage, { name, preloaded }, { signal }),
   runSandbox: (spec) => rpc.call(service.runSandbox, spec),
   stopSandbox: (podUid) => rpc.call(service.stopSandbox, { podUid }),
   removeSandbox: (podUid) => rpc.call(service.removeSandbox, { podUid }),

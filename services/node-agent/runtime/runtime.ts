@@ -7,7 +7,7 @@ import type * as pb from "#proto/node";
 export interface Runtime {
   /** Waits for a runtime that is down, and ends or fails when it goes down. */
   watch(): AsyncIterable<pb.RuntimeChange>;
-  pullImage(name: string, signal: AbortSignal): Promise<pb.Image>;
+  pullImage(name: string, signal: AbortSignal, preloaded?: boolean): Promise<pb.Image>;
   runSandbox(spec: pb.SandboxSpecInit): Promise<pb.SandboxStatus>;
   stopSandbox(podUid: string): Promise<unknown>;
   removeSandbox(podUid: string): Promise<unknown>;

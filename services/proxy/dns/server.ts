@@ -1,9 +1,9 @@
 import type { Socket } from "node:net";
 import type { Address } from "#cluster/network";
 import type { Surroundings } from "#kit/component";
+import { listenTcp, listenUdp } from "#kit/listen";
 import { counter } from "#kit/metrics";
 import { workloadSeconds } from "#kit/time";
-import { listenTcp, listenUdp } from "../traffic/listen.ts";
 import { respond } from "./respond.ts";
 import type { Zone } from "./zone.ts";
 

@@ -7,7 +7,7 @@ import { keyOf } from "#kube/meta";
 import type { EndpointSlice, Service } from "#kube/types";
 import { isReady } from "../routing/routes.ts";
 import type { ServiceCaches } from "../routing/table.ts";
-import { clusterIpOf, indexByService } from "../service-view.ts";
+import { clusterIpOf, indexByService, ownerOf } from "../service-view.ts";
 
 /** What kubeadm gives CoreDNS. */
 export const TTL_SECONDS = 30;
@@ -27,11 +27,13 @@ const domainOf = ({ metadata }: Service): string =>
 
 export class Zone {
   private readonly slicesOf: Index<EndpointSlice>;
+  private readonly slicesAt: Index<EndpointSlice>;
   private readonly servicesIn: Index<Service>;
   private readonly servicesAt: Index<Service>;
 
   constructor(private readonly caches: ServiceCaches) {
     this.slicesOf = indexByService(caches.slices);
+    this.slicesAt = caches.slices.index(({ endpoints }) => endpoints?.flatMap(({ addresses }) => addresses));
     this.servicesIn = caches.services.index(({ metadata }) => metadata.namespace);
     this.servicesAt = caches.services.index(clusterIpOf);
   }
@@ -98,8 +100,14 @@ export class Zone {
   }
 
   private pointers(name: string, reversedIp: string): Answer[] | undefined {
-    const [service] = this.servicesAt(reversedIp.split(".").reverse().join("."));
-    return service && [{ type: "PTR", name, ttl: TTL_SECONDS, data: domainOf(service) }];
+    const ip = reversedIp.split(".").reverse().join(".");
+    const asEndpoint = this.slicesAt(ip).flatMap((slice) => {
+      const service = this.caches.services.get(ownerOf(slice) ?? "");
+      return service ? this.endpoints(service).filter((target) => target.ip === ip) : [];
+    });
+    const names = new Set([...this.servicesAt(ip).map(domainOf), ...asEndpoint.map((target) => target.name)]);
+    if (names.size === 0) return undefined;
+    return [...names].map((data) => ({ type: "PTR", name, ttl: TTL_SECONDS, data }));
   }
 }
 

@@ -3,12 +3,12 @@ import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#c
 import type { Endpoint } from "#cluster/launch";
 import type { Surroundings } from "#kit/component";
 import { tokenMatches } from "#kit/credentials";
+import { listenTcp } from "#kit/listen";
 import { workloadSeconds } from "#kit/time";
 import { splitKey } from "#kube/meta";
 import type { Service } from "#kube/types";
 import type { RoutingTable } from "../routing/table.ts";
 import { clusterIpOf } from "../service-view.ts";
-import { listenTcp } from "./listen.ts";
 import type { Switchboard } from "./switchboard.ts";
 
 const REQUEST_LIMIT = workloadSeconds(10);

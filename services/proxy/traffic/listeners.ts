@@ -1,11 +1,11 @@
 import { formatAddress, type Address } from "#cluster/network";
 import type { Surroundings } from "#kit/component";
+import { listenTcp } from "#kit/listen";
 import { reset } from "#kit/splice";
-import type { Route } from "../routing/routes.ts";
+import { relayUdp } from "#kit/udp-relay";
+import { addressOf, type Backend, type Route } from "../routing/routes.ts";
 import type { RoutingTable } from "../routing/table.ts";
-import { listenTcp } from "./listen.ts";
 import type { Switchboard } from "./switchboard.ts";
-import { relayUdp } from "./udp-relay.ts";
 
 interface Listener {
   close(): void;
@@ -57,7 +57,13 @@ export class Listeners {
   private listen(serviceKey: string, { port, protocol }: Route, address: Address): Promise<Listener> {
     const { switchboard, surroundings } = this;
     const current = (): Route | undefined => this.table.route(serviceKey, port, protocol);
-    if (protocol === "UDP") return relayUdp(address, current, switchboard, surroundings.clock);
+    if (protocol === "UDP") {
+      return relayUdp<Backend>(address, surroundings.clock, {
+        pick: (clientIp) => switchboard.pick(current(), clientIp),
+        includes: (backend) => current()?.byAddress.has(addressOf(backend)) ?? false,
+        reach: (backend) => switchboard.reach(backend),
+      });
+    }
     return listenTcp(
       address,
       (client) => switchboard.connect(client, current(), { failed: () => reset(client) }),

@@ -85,7 +85,7 @@ const NEVER_HIDDEN = ["/", "/usr/bin", "/usr/sbin"];
 export interface BaseImages {
   /** For the stand-in, which reads no file for a manifest. Only /etc has been searched for private files. */
   readonly quick: BaseImage;
-  /** For any other program. The first call on any node waits for a search of all the system's folders. */
+  /** For any other program. The first call on any node waits for a search of the system's folders. */
   readonly searched: () => Promise<BaseImage>;
 }
 
@@ -121,12 +121,14 @@ export async function makeBaseImages(
     return { view, layers, privateProcFiles };
   }
 
+  // A package's private files are root's. Those of any other user can only be where people install by hand.
+  const toSearch = ownsHost ? system : ["/usr/local"].filter((path) => existsSync(path));
   let searched: Promise<BaseImage> | undefined;
   let searches = 0;
   return {
     quick: await imageWithout("quick", []),
     searched: () =>
-      (searched ??= findPrivateOnce(system, join(shared, ".private-files"))
+      (searched ??= findPrivateOnce(toSearch, join(shared, ".private-files"))
         .then((found) => imageWithout(`searched-${++searches}`, found))
         .catch((error: unknown) => {
           searched = undefined;

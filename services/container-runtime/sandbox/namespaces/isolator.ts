@@ -3,7 +3,8 @@ import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { RuntimeLaunch } from "#cluster/launch";
-import { podSubnet } from "#cluster/network";
+import { nodeIp, podSubnet } from "#cluster/network";
+import type { Surroundings } from "#kit/component";
 import type { SandboxSpec } from "#proto/node";
 import type { Environment } from "../../images/catalog.ts";
 import { removeFolder } from "../../paths.ts";
@@ -11,6 +12,7 @@ import { runTool, shell } from "../../processes/tools.ts";
 import type { Isolator, LaunchRequest, RunningProgram, Sandbox } from "../sandbox.ts";
 import { CONTAINER_HOME, makeBaseImages, type BaseImages } from "./base-image.ts";
 import { layOutRoot, type PodFiles } from "./container-root.ts";
+import { HostPorts } from "./host-ports.ts";
 import { launchInRoot } from "./launch.ts";
 import { createBridge, PodNamespaces } from "./network.ts";
 
@@ -22,12 +24,15 @@ const ROOTS_SIZE = "1g";
 const MOUNT_SCRATCH = `mkdir -p "$1"; umount -n -l "$1" 2>/dev/null || :
   mount -n -t tmpfs -o "size=$2,mode=700" kubedrill "$1"`;
 
-function textsFor({ hostname, resolvConf, extraHosts }: SandboxSpec, ip: string): PodFiles["texts"] {
+function textsFor(spec: SandboxSpec, ip: string): PodFiles["texts"] {
+  const { hostname, fullHostname, resolvConf, extraHosts } = spec;
+  // `hostname -f` gives the first.
+  const names = fullHostname ? [fullHostname, fullHostname.split(".")[0]] : [hostname];
   const hosts = [
     "# Kubernetes-managed hosts file.",
     "127.0.0.1\tlocalhost",
     "::1\tlocalhost ip6-localhost ip6-loopback",
-    `${ip}\t${hostname}`,
+    [ip, ...names].join("\t"),
     extraHosts,
   ];
   return { "/etc/hosts": hosts.join("\n"), "/etc/hostname": `${hostname}\n`, "/etc/resolv.conf": resolvConf };
@@ -40,6 +45,7 @@ class NamespaceSandbox implements Sandbox {
   constructor(
     private readonly folder: string,
     private readonly namespaces: PodNamespaces,
+    private readonly hostPorts: HostPorts,
     private readonly bases: BaseImages,
     private readonly files: PodFiles,
   ) {}
@@ -66,12 +72,16 @@ class NamespaceSandbox implements Sandbox {
   }
 
   async close(): Promise<void> {
+    this.hostPorts.close();
     await Promise.all([this.namespaces.destroy(), ...this.cleanUps]);
     await removeFolder(this.folder);
   }
 }
 
-export async function namespaceIsolator(launch: RuntimeLaunch): Promise<Isolator> {
+export async function namespaceIsolator(
+  launch: RuntimeLaunch,
+  surroundings: Surroundings,
+): Promise<Isolator> {
   const gateway = `${podSubnet(launch.node.index)}.1`;
   const secrets = [homedir(), launch.directory, ...(launch.hidden ?? [])];
   const [bases] = await Promise.all([
@@ -88,9 +98,11 @@ export async function namespaceIsolator(launch: RuntimeLaunch): Promise<Isolator
       const files = { texts: textsFor(spec, ip), sharedMemory: join(folder, "shm") };
       mkdirSync(files.sharedMemory, { recursive: true });
       const namespaces = new PodNamespaces(folder, spec.hostNetwork ? undefined : { ip, gateway });
-      const sandbox = new NamespaceSandbox(folder, namespaces, bases, files);
+      const hostPorts = new HostPorts(nodeIp(launch.node.index), ip, surroundings);
+      const sandbox = new NamespaceSandbox(folder, namespaces, hostPorts, bases, files);
       try {
         await namespaces.create(spec.hostname, launch.busybox);
+        await hostPorts.open(spec.portMappings);
       } catch (error) {
         await sandbox.close();
         throw error;

@@ -1,0 +1,46 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { findInstallation } from "./installation.ts";
+
+const root = realpathSync(mkdtempSync(join(tmpdir(), "kubedrill-test-")));
+afterAll(() => rmSync(root, { recursive: true }));
+
+const FILES = {
+  "tools/plain": "",
+  "tools/script": "#!/usr/bin/env -S A=1 snake -u\n",
+  "tools/itself": "#!/usr/bin/env itself\n",
+  "v20.1.0/bin/engine": "",
+  "app/env/bin/serve": "",
+  "app/env/pyvenv.cfg": "",
+  ".pyenv/shims/snake": "",
+  ".pyenv/shims/stale": "",
+  ".pyenv/versions/3.12.1/bin/snake": "",
+  ".pyenv/bin/pyenv": `#!/bin/sh\n[ $2 = snake ] && echo ${root}/.pyenv/versions/3.12.1/bin/snake`,
+};
+for (const [path, text] of Object.entries(FILES)) {
+  mkdirSync(dirname(join(root, path)), { recursive: true });
+  writeFileSync(join(root, path), text, { mode: 0o755 });
+}
+const PATH = ["tools", "v20.1.0/bin", ".pyenv/shims"].map((folder) => join(root, folder)).join(":");
+const find = (program) => findInstallation(program, PATH, join(root, "app"));
+
+test.each([
+  ["plain", ["tools/plain"]],
+  ["engine", ["v20.1.0"]],
+  ["env/bin/serve", ["app/env"]],
+  ["snake", [".pyenv/versions/3.12.1"]],
+  ["script", ["tools/script", ".pyenv/versions/3.12.1"]],
+  ["itself", ["tools/itself"]],
+  ["/bin/sh", []],
+  ["absent", []],
+])("%s needs %j", (program, files) => {
+  expect(find(program).files).toEqual(files.map((path) => join(root, path)));
+});
+
+test("a shim gives way to the program that it stands for, or is named in the error", () => {
+  const folder = join(root, ".pyenv/versions/3.12.1/bin");
+  expect(find("snake")).toMatchObject({ program: join(folder, "snake"), searchFirst: [folder] });
+  expect(() => find("stale")).toThrow(/pyenv cannot say what .*stale stands for/);
+});

@@ -1,0 +1,48 @@
+import { connect, type Socket } from "node:net";
+import type { Address } from "#cluster/network";
+import type { Surroundings } from "#kit/component";
+import { listenTcp } from "#kit/listen";
+import { reset, splice } from "#kit/splice";
+import { relayUdp } from "#kit/udp-relay";
+import { PortProtocol, type PortMapping } from "#proto/node";
+
+/** For each pod. */
+const MAX_CONNECTIONS = 1024;
+
+/** Carries what arrives at a pod's `hostPort`s, on its node's address, to the pod. */
+export class HostPorts {
+  private readonly listeners: { close(): unknown }[] = [];
+  private readonly clients = new Set<Socket>();
+
+  constructor(
+    private readonly nodeIp: string,
+    private readonly podIp: string,
+    private readonly surroundings: Surroundings,
+  ) {}
+
+  async open(mappings: readonly PortMapping[]): Promise<void> {
+    const { clock, log } = this.surroundings;
+    for (const { hostIp, hostPort, containerPort, protocol } of mappings) {
+      if (!["", "0.0.0.0", this.nodeIp].includes(hostIp)) continue;
+      const address = { host: this.nodeIp, port: hostPort };
+      const pod = { host: this.podIp, port: containerPort };
+      this.listeners.push(
+        protocol === PortProtocol.UDP
+          ? await relayUdp(address, clock, { pick: () => pod, includes: () => true, reach: () => pod })
+          : await listenTcp(address, (client) => this.carry(client, pod), log),
+      );
+    }
+  }
+
+  /** Also undoes an `open` that failed half-way. */
+  close(): void {
+    for (const listener of this.listeners.splice(0)) listener.close();
+    for (const client of this.clients) reset(client);
+  }
+
+  private carry(client: Socket, address: Address): void {
+    if (this.clients.size >= MAX_CONNECTIONS) return reset(client);
+    this.clients.add(client.once("close", () => this.clients.delete(client)));
+    splice(client, connect({ ...address, allowHalfOpen: true }));
+  }
+}
