@@ -1,3 +1,4 @@
+import { startDaemonSets } from "./daemon-set/controller.ts";
 import { startDeployments } from "./deployment/controller.ts";
 import { startDisruptionBudgets } from "./disruption/controller.ts";
 import { startStaleTargets } from "./disruption/stale-targets.ts";
@@ -13,6 +14,7 @@ import { startTaintEviction } from "./nodes/taint-eviction.ts";
 import { startReplicaSets, startReplicationControllers } from "./replica-set/controller.ts";
 import type { Context } from "./shared/context.ts";
 import { Inventory } from "./shared/inventory.ts";
+import { startStatefulSets } from "./stateful-set/controller.ts";
 
 const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise<void>)[] = [
   startConditionTaints,
@@ -23,6 +25,8 @@ const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise
   startDeployments,
   startReplicaSets,
   startReplicationControllers,
+  startStatefulSets,
+  startDaemonSets,
   startEndpoints,
   startDisruptionBudgets,
   startStaleTargets,

@@ -8,12 +8,9 @@ import type { Pod, ReplicaSet, ReplicaSetStatus, ReplicationController } from "#
 import { setStatus, type Action } from "../shared/actions.ts";
 import { controlledAmong, planClaims, type Kinship } from "../shared/claims.ts";
 import type { Decision } from "../shared/context.ts";
-import { availabilityOf, createPods, deletePods, podFromTemplate } from "../shared/pod-control.ts";
+import { availabilityOf, createPods, deletePods, MAX_BURST, podFromTemplate } from "../shared/pod-control.ts";
 import { unlessEmpty, unlessZero } from "../shared/stored-form.ts";
 import { scaleDownOrder } from "./scale-down-order.ts";
-
-/** The most pods that one pass creates or deletes. */
-const MAX_BURST = 500;
 
 /** The two kinds differ only in how they write their selector. */
 export type Replicator = ReplicaSet | ReplicationController;

@@ -10,6 +10,9 @@ import { create, event, inOrder, remove, together, type Action } from "./actions
 /** Kubernetes' burst of events for one object. An event for each of a thousand pods would double the writes. */
 const MAX_ANNOUNCED = 25;
 
+/** The most pods that one pass creates or deletes. */
+export const MAX_BURST = 500;
+
 const announce = (owner: KubeObject, position: number, note: EventNote): Action[] =>
   position < MAX_ANNOUNCED ? [event(owner, note)] : [];
 
@@ -24,15 +27,20 @@ export function podFromTemplate(owner: KubeObject, { metadata = {}, spec }: PodT
 }
 
 /** In batches of 1, 2, 4 and so on, so that pods which are all refused cost one request. */
+export function slowStart(creations: readonly Action[]): Action {
+  const batches: Action[] = [];
+  for (let size = 1; size <= creations.length; size *= 2)
+    batches.push(...together(creations.slice(size - 1, 2 * size - 1)));
+  return inOrder(batches);
+}
+
 export function createPods(owner: KubeObject, drafts: readonly Draft<Pod>[]): Action {
   const creations = drafts.map((draft, i): Action => ({
     ...create(pods, draft),
     onDone: ({ metadata }) => announce(owner, i, normal("SuccessfulCreate", `Created pod: ${metadata.name}`)),
     onRefused: (message) => [event(owner, warning("FailedCreate", `Error creating: ${message}`))],
   }));
-  const batches: Action[] = [];
-  for (let size = 1; creations.length > 0; size *= 2) batches.push(...together(creations.splice(0, size)));
-  return inOrder(batches);
+  return slowStart(creations);
 }
 
 export function deletePods(owner: KubeObject, doomed: readonly Pod[]): Action {
@@ -65,6 +73,9 @@ export function availabilityOf(active: readonly Pod[], minReadySeconds: number, 
     .sort((a, b) => a.ms - b.ms);
   return { ready: readyTimes.length, available: readyTimes.length - waits.length, changesIn: waits[0] };
 }
+
+export const isAvailable = (pod: Pod, minReadySeconds: number, now: Moment): boolean =>
+  availabilityOf([pod], minReadySeconds, now).available === 1;
 
 /** The pod's status, saying that the cluster is about to end it and why. */
 export function disruptedStatus(pod: Pod, reason: string, message: string, now: Moment): PodStatus {

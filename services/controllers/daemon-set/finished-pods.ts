@@ -1,0 +1,56 @@
+// A daemon pod that has ended is deleted so that another can start: ever more slowly, where a node keeps failing them.
+import { normal, warning } from "#kit/event-recorder";
+import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+import { isTerminating, keyOf } from "#kube/meta";
+import { isPodFinished } from "#kube/pods";
+import type { DaemonSet, Pod } from "#kube/types";
+import { event, type Action } from "../shared/actions.ts";
+import type { Decision } from "../shared/context.ts";
+import { deletePods } from "../shared/pod-control.ts";
+import type { Post } from "./steps.ts";
+
+const LONGEST_WAIT_SECONDS = 900;
+const FORGOTTEN_AFTER = clusterSeconds(2 * LONGEST_WAIT_SECONDS);
+
+/** The failed pods cleared from one node. */
+export interface Failures {
+  readonly count: number;
+  readonly lastAt: Moment;
+}
+
+export const withFailure = (before: Failures | undefined, now: Moment): Failures => ({
+  count: before && !now.hasElapsed(FORGOTTEN_AFTER, { since: before.lastAt }) ? before.count + 1 : 1,
+  lastAt: now,
+});
+
+const waitAfter = ({ count, lastAt }: Failures, now: Moment): Duration =>
+  now.remaining(clusterSeconds(Math.min(2 ** (count - 1), LONGEST_WAIT_SECONDS)), { since: lastAt });
+
+function clear(set: DaemonSet, pod: Pod, nodeName: string): Action[] {
+  const which = `daemon pod ${keyOf(pod)} on node ${nodeName}`;
+  const note =
+    pod.status.phase === "Failed"
+      ? warning("FailedDaemonPod", `Found failed ${which}, will try to kill it`)
+      : normal("SucceededDaemonPod", `Found succeeded ${which}, will try to delete it`);
+  return [event(set, note), deletePods(set, [pod])];
+}
+
+export function clearFinished(
+  set: DaemonSet,
+  posts: readonly Post[],
+  failuresOn: (nodeName: string) => Failures | undefined,
+  now: Moment,
+): Decision {
+  const actions: Action[] = [];
+  let wakeIn: Duration | undefined;
+  for (const { nodeName, fit, pods } of posts) {
+    if (fit === "unwanted") continue;
+    for (const pod of pods.filter((candidate) => isPodFinished(candidate) && !isTerminating(candidate))) {
+      const failures = pod.status.phase === "Failed" ? failuresOn(nodeName) : undefined;
+      const left = failures && waitAfter(failures, now);
+      if (left && left.ms > 0) wakeIn = now.soonest(wakeIn, left);
+      else actions.push(...clear(set, pod, nodeName));
+    }
+  }
+  return { actions, wakeIn };
+}

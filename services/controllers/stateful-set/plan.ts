@@ -1,0 +1,93 @@
+import type { Moment } from "#kit/time";
+import { isTerminating } from "#kube/meta";
+import { isPodActive } from "#kube/pods";
+import { pods, statefulSets } from "#kube/resources";
+import type { ControllerRevision, Pod, StatefulSet, StatefulSetStatus } from "#kube/types";
+import { inOrder, setStatus, together, type Action } from "../shared/actions.ts";
+import { controlledAmong } from "../shared/claims.ts";
+import type { Decision } from "../shared/context.ts";
+import {
+  dropRevisions,
+  revisionLabelOf,
+  settleHistory,
+  type History,
+  type ObservedHistory,
+  type VersionedKind,
+} from "../shared/history.ts";
+import { availabilityOf, isAvailable, type Availability } from "../shared/pod-control.ts";
+import { unlessZero } from "../shared/stored-form.ts";
+import { ordinalOf } from "./identity.ts";
+import { nextSteps, type Members } from "./steps.ts";
+import type { Storage } from "./storage.ts";
+
+export const STATEFUL_SET: VersionedKind<StatefulSet> = {
+  owners: statefulSets,
+  dependents: pods,
+  selectorOf: ({ spec }) => spec.selector,
+  hashLabel: "controller.kubernetes.io/hash",
+};
+
+export type Observed = ObservedHistory<StatefulSet> & Storage;
+
+function statusOf(
+  { set, byOrdinal, current, latest }: Members,
+  { ready, available }: Availability,
+): StatefulSetStatus {
+  const staying = [...byOrdinal.values()].filter((pod) => !isTerminating(pod));
+  const countAt = ({ metadata }: ControllerRevision): number =>
+    staying.filter((pod) => revisionLabelOf(pod) === metadata.name).length;
+  const { replicas = 1, updateStrategy } = set.spec;
+  const rolledOut =
+    updateStrategy?.type === "RollingUpdate" && countAt(latest) >= replicas && ready >= replicas;
+  const settled = rolledOut ? latest : current;
+  return {
+    observedGeneration: set.metadata.generation,
+    replicas: byOrdinal.size,
+    readyReplicas: unlessZero(ready),
+    availableReplicas: available,
+    currentRevision: settled.metadata.name,
+    currentReplicas: unlessZero(countAt(settled)),
+    updateRevision: latest.metadata.name,
+    updatedReplicas: unlessZero(countAt(latest)),
+    collisionCount: set.status.collisionCount ?? 0,
+    conditions: set.status.conditions,
+  };
+}
+
+/** The limit counts only the revisions that nothing uses. */
+function trimHistory({ set, byOrdinal, current, latest }: Members, { all }: History): Action[] {
+  const inUse = new Set([
+    current.metadata.name,
+    latest.metadata.name,
+    ...[...byOrdinal.values()].map(revisionLabelOf),
+  ]);
+  const unused = all.filter(({ metadata }) => !inUse.has(metadata.name));
+  return dropRevisions(unused.slice(0, Math.max(0, unused.length - (set.spec.revisionHistoryLimit ?? 10))));
+}
+
+export function planStatefulSet(observed: Observed, now: Moment): Decision {
+  const { set, claimNamed } = observed;
+  const candidates = observed.candidates.filter((pod) => ordinalOf(set, pod) !== undefined);
+  const history = settleHistory(STATEFUL_SET, { ...observed, candidates });
+  if (Array.isArray(history)) return { actions: history };
+
+  const { minReadySeconds = 0 } = set.spec;
+  const { all, latest } = history;
+  const own = controlledAmong(set, candidates);
+  const isRunning = ({ status }: Pod): boolean => status.phase === "Running";
+  const members: Members = {
+    set,
+    claimNamed,
+    byOrdinal: new Map(own.map((pod) => [ordinalOf(set, pod) ?? 0, pod])),
+    current: all.find(({ metadata }) => metadata.name === set.status.currentRevision) ?? latest,
+    latest,
+    isHealthy: (pod) => pod !== undefined && isPodActive(pod) && isAvailable(pod, minReadySeconds, now),
+  };
+  const availability = availabilityOf(own.filter(isRunning), minReadySeconds, now);
+  const status = setStatus(statefulSets, set, statusOf(members, availability));
+  const steps = isTerminating(set)
+    ? []
+    : together([inOrder(nextSteps(members)), ...trimHistory(members, history)]);
+  // The status goes first: it holds the current revision, which a partition's pods are made from.
+  return { actions: [...status, ...steps], wakeIn: availability.changesIn };
+}
