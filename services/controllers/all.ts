@@ -1,3 +1,4 @@
+import { startCronJobs } from "./cron-job/controller.ts";
 import { startDaemonSets } from "./daemon-set/controller.ts";
 import { startDeployments } from "./deployment/controller.ts";
 import { startDisruptionBudgets } from "./disruption/controller.ts";
@@ -5,6 +6,7 @@ import { startStaleTargets } from "./disruption/stale-targets.ts";
 import { startEndpoints } from "./endpoints/controller.ts";
 import { startGarbageCollector } from "./garbage/controller.ts";
 import { startPodCollector } from "./garbage/pods.ts";
+import { startJobs } from "./job/controller.ts";
 import { startNamespaceDeletion } from "./namespaces/deletion.ts";
 import { startFurnishing } from "./namespaces/furnishing.ts";
 import { startConditionTaints } from "./nodes/condition-taints.ts";
@@ -27,6 +29,8 @@ const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise
   startReplicationControllers,
   startStatefulSets,
   startDaemonSets,
+  startJobs,
+  startCronJobs,
   startEndpoints,
   startDisruptionBudgets,
   startStaleTargets,

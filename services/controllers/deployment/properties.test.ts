@@ -2,31 +2,18 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { findCondition } from "#kube/conditions";
 import { isPodReady } from "#kube/pods";
+import { RUNNING, scripts, SETTINGS, step } from "../shared/simulation.fixtures.ts";
 import { aDeployment, rolling, templateOf } from "./deployment.fixtures.ts";
-import { Simulation } from "./simulation.fixtures.ts";
+import { Rollout } from "./simulation.fixtures.ts";
 
-const SETTINGS = { seed: 20260101, numRuns: 100 };
-
-const step = (weight, run) => ({
-  weight,
-  arbitrary: fc
-    .nat(59)
-    .map((choice) =>
-      Object.assign((world) => run(world, choice), { toString: () => `${run} with ${choice}` }),
-    ),
-});
 const ROLLING_OUT = [
-  step(40, (world, choice) => world.work(choice)),
-  step(10, (world, choice) => world.deliver(choice)),
-  step(6, (world, choice) => world.advancePod(choice)),
+  ...RUNNING,
   step(1, (world, choice) => world.edit({ template: templateOf(choice % 3) })),
-  step(1, (world) => world.restart()),
 ];
 const MEDDLING = [
   step(1, (world, choice) => world.edit({ replicas: choice % 9 })),
   step(1, (world, choice) => world.edit({ paused: choice % 2 === 0 })),
 ];
-const scripts = (steps) => fc.array(fc.oneof(...steps), { minLength: 150, maxLength: 300 });
 const limits = fc.tuple(fc.nat(3), fc.nat(3)).filter(([surge, unavailable]) => surge + unavailable > 0);
 const sizes = fc.integer({ min: 1, max: 8 });
 const imageOf = ({ spec }) => spec.containers[0].image;
@@ -36,7 +23,7 @@ function playAndConverge(world, script) {
   for (const run of script) run(world);
   world.edit({ paused: false });
   world.converge();
-  const { spec, status, metadata } = world.deployment;
+  const { spec, status, metadata } = world.workload;
   expect(world.pods.map(imageOf)).toEqual(Array(spec.replicas).fill(imageOf(spec.template)));
   expect(status.observedGeneration).toBe(metadata.generation);
   expect(findCondition(status.conditions, "Progressing").reason).toBe("NewReplicaSetAvailable");
@@ -48,7 +35,7 @@ test("a rolling update stays within its bounds after every write", () => {
     limits,
     scripts(ROLLING_OUT),
     (replicas, [surge, unavailable], script) => {
-      const world = new Simulation(
+      const world = new Rollout(
         aDeployment({ replicas, strategy: rolling(surge, unavailable) }),
         (active) => {
           const ready = active.filter(isPodReady).length;
@@ -64,12 +51,9 @@ test("a rolling update stays within its bounds after every write", () => {
 
 test("Recreate never has pods of two versions, terminating ones included", () => {
   const property = fc.property(sizes, scripts(ROLLING_OUT), (replicas, script) => {
-    const world = new Simulation(
-      aDeployment({ replicas, strategy: { type: "Recreate" } }),
-      (_active, all) => {
-        if (new Set(all.map(imageOf)).size > 1) throw new Error("two versions at once");
-      },
-    );
+    const world = new Rollout(aDeployment({ replicas, strategy: { type: "Recreate" } }), (_active, all) => {
+      if (new Set(all.map(imageOf)).size > 1) throw new Error("two versions at once");
+    });
     playAndConverge(world, script);
   });
   fc.assert(property, SETTINGS);
@@ -85,7 +69,7 @@ test("a rollout converges after any scaling and pausing", () => {
     strategies,
     scripts([...ROLLING_OUT, ...MEDDLING]),
     (replicas, strategy, script) =>
-      playAndConverge(new Simulation(aDeployment({ replicas, strategy, revisionHistoryLimit: 1 })), script),
+      playAndConverge(new Rollout(aDeployment({ replicas, strategy, revisionHistoryLimit: 1 })), script),
   );
   fc.assert(property, SETTINGS);
 });

@@ -12,11 +12,13 @@ export interface Kinship<O, D> {
   readonly owners: Resource<O>;
   readonly dependents: Resource<D>;
   readonly selectorOf: (owner: O) => LabelSelector;
+  /** Put on what is adopted. */
+  readonly finalizer?: string;
 }
 
 /** Adopts the orphans that match, and releases what no longer does. */
 export function planClaims<O extends KubeObject, D extends KubeObject>(
-  { owners, dependents, selectorOf }: Kinship<O, D>,
+  { owners, dependents, selectorOf, finalizer }: Kinship<O, D>,
   owner: O,
   candidates: readonly D[],
 ): Action[] {
@@ -31,7 +33,9 @@ export function planClaims<O extends KubeObject, D extends KubeObject>(
     if (!releasing && (controller || !matches || isTerminating(object))) continue;
     const others = (object.metadata.ownerReferences ?? []).filter(({ uid }) => uid !== owner.metadata.uid);
     const ownerReferences = releasing ? others : [...others, controlledBy(owner)];
-    (releasing ? releases : adoptions).push(patchMetadata(dependents, object, { ownerReferences }));
+    const finalizers = finalizer && !releasing && [...new Set(object.metadata.finalizers).add(finalizer)];
+    const metadata = { ownerReferences, ...(finalizers && { finalizers }) };
+    (releasing ? releases : adoptions).push(patchMetadata(dependents, object, metadata));
   }
   if (adoptions.length === 0) return together(releases);
   // What a deleted owner adopted would be collected as garbage.

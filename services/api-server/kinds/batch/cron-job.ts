@@ -1,3 +1,4 @@
+import { parseSchedule } from "#kube/cron-schedule";
 import type { CronJob } from "#kube/types";
 import {
   formatted,
@@ -15,12 +16,16 @@ import { withTemplateDefaults } from "../pods/defaults.ts";
 import { podSpecWarnings } from "../pods/warnings.ts";
 import { count, flag, NONE, selectorText, since, table, templateColumns, text, wide } from "../printing.ts";
 import { hostnameWarnings, validating } from "../workloads/shared.ts";
-import { scheduleProblem } from "./cron-schedule.ts";
 import { checkJobSpec } from "./job-spec.ts";
 
 /** Leaves room in a label value for the suffix of its Jobs' names. */
 const MAX_NAME_LENGTH = 52;
 const JOB_PATH = "spec.jobTemplate.spec";
+
+function scheduleProblems(text: string): string[] {
+  const schedule = parseSchedule(text);
+  return "problem" in schedule ? [schedule.problem] : [];
+}
 
 function timeZoneProblems(timeZone: string): string[] {
   if (timeZone === "") return ["timeZone must be nil or non-empty string"];
@@ -33,9 +38,7 @@ function timeZoneProblems(timeZone: string): string[] {
 }
 
 function* checkCronJob({ metadata, spec }: CronJob, old: CronJob | undefined): Errors {
-  yield* requiredFormat("spec.schedule", spec.schedule, (schedule) =>
-    [scheduleProblem(schedule) ?? []].flat(),
-  );
+  yield* requiredFormat("spec.schedule", spec.schedule, scheduleProblems);
   yield* nonNegative("spec.startingDeadlineSeconds", spec.startingDeadlineSeconds);
   yield* formatted("spec.timeZone", spec.timeZone, timeZoneProblems);
   yield* oneOf("spec.concurrencyPolicy", spec.concurrencyPolicy, ["Allow", "Forbid", "Replace"]);

@@ -1,0 +1,149 @@
+import { normal, warning } from "#kit/event-recorder";
+import { formatTimestamp, workloadMs, type Moment } from "#kit/time";
+import { parseSchedule } from "#kube/cron-schedule";
+import { controlledBy, isTerminating, referenceTo } from "#kube/meta";
+import { cronJobs, jobs } from "#kube/resources";
+import type { CronJob, CronJobStatus, Job } from "#kube/types";
+import { endingOf } from "../job/verdict.ts";
+import { create, event, remove, setStatus, type Action } from "../shared/actions.ts";
+import type { Decision } from "../shared/context.ts";
+import { compareText } from "../shared/ordering.ts";
+import { unlessEmpty } from "../shared/stored-form.ts";
+import { lastDue, timetableOf, type Timetable } from "./timetable.ts";
+
+const SCHEDULED_AT = "batch.kubernetes.io/cronjob-scheduled-timestamp";
+const MANY_MISSED = 100;
+const TOO_MANY_MISSED = warning(
+  "TooManyMissedTimes",
+  "too many missed start times. Set or decrease .spec.startingDeadlineSeconds or check clock skew",
+);
+const ALREADY_ACTIVE = normal(
+  "JobAlreadyActive",
+  "Not starting job because prior execution is running and concurrency policy is Forbid",
+);
+/** Timers overflow at 25 days. */
+const LONGEST_SLEEP_MS = 86_400_000;
+
+export interface Observed {
+  readonly cronJob: CronJob;
+  /** The Jobs that it controls. */
+  readonly children: readonly Job[];
+}
+
+const deleteJob = (cronJob: CronJob, job: Job): Action => ({
+  ...remove(jobs, job, { propagationPolicy: "Background" }),
+  onDone: () => [event(cronJob, normal("SuccessfulDelete", `Deleted job ${job.metadata.name}`))],
+  onRefused: (message) => [event(cronJob, warning("FailedDelete", `Deleted job: ${message}`))],
+});
+
+const isListed = ({ status }: CronJob, job: Job): boolean =>
+  status.active?.some(({ uid }) => uid === job.metadata.uid) ?? false;
+
+/** Brings the status up to date with Jobs that have ended or gone. */
+function takeStock({ cronJob, children }: Observed): Action[] {
+  const { active = [], lastSuccessfulTime } = cronJob.status;
+  const news: Action[] = [];
+  const running = active.filter(({ uid, name }) => {
+    const job = children.find(({ metadata }) => metadata.uid === uid);
+    const ending = job && endingOf(job);
+    if (!job) news.push(event(cronJob, normal("MissingJob", `Active job went missing: ${name}`)));
+    if (ending)
+      news.push(
+        event(cronJob, normal("SawCompletedJob", `Saw completed job: ${name}, condition: ${ending.type}`)),
+      );
+    return job && !ending;
+  });
+  const successes = [lastSuccessfulTime, ...children.map(({ status }) => status.completionTime)];
+  const status: CronJobStatus = {
+    ...cronJob.status,
+    active: unlessEmpty(running),
+    lastSuccessfulTime: successes.filter(Boolean).sort().at(-1),
+  };
+  return [...setStatus(cronJobs, cronJob, status), ...news];
+}
+
+function trimHistory({ cronJob, children }: Observed): Action[] {
+  const { successfulJobsHistoryLimit = 3, failedJobsHistoryLimit = 1 } = cronJob.spec;
+  const beyond = (limit: number, outcome: string): Job[] =>
+    children
+      .filter((job) => endingOf(job)?.type === outcome && !isTerminating(job))
+      .sort((a, b) => compareText(b.status.startTime ?? "", a.status.startTime ?? ""))
+      .slice(limit);
+  const old = [
+    ...beyond(successfulJobsHistoryLimit, "Complete"),
+    ...beyond(failedJobsHistoryLimit, "Failed"),
+  ];
+  return old.map((job) => deleteJob(cronJob, job));
+}
+
+/** A run's name comes from its time, so that no run starts twice, even if its start was never recorded. */
+const jobNameAt = ({ metadata }: CronJob, atMs: number): string =>
+  `${metadata.name}-${Math.floor(atMs / 60_000)}`;
+
+function start({ cronJob, children }: Observed, timetable: Timetable, atMs: number): Action[] {
+  const { concurrencyPolicy, jobTemplate } = cronJob.spec;
+  const name = jobNameAt(cronJob, atMs);
+  const record = (running: readonly Job[]): Action[] =>
+    setStatus(cronJobs, cronJob, {
+      ...cronJob.status,
+      active: unlessEmpty(running.map(referenceTo)),
+      lastScheduleTime: formatTimestamp(atMs),
+    });
+  const active = children.filter((job) => isListed(cronJob, job));
+  const started = children.find(({ metadata }) => metadata.name === name);
+  if (started) return record(active.includes(started) || endingOf(started) ? active : [...active, started]);
+  if (concurrencyPolicy === "Forbid" && active.length > 0) return [event(cronJob, ALREADY_ACTIVE)];
+
+  const replaced = concurrencyPolicy === "Replace" ? active : [];
+  const { labels, annotations } = jobTemplate.metadata ?? {};
+  const metadata = {
+    namespace: cronJob.metadata.namespace,
+    name,
+    labels,
+    annotations: { ...annotations, [SCHEDULED_AT]: timetable.format(atMs) },
+    ownerReferences: [controlledBy(cronJob)],
+  };
+  const creation: Action = {
+    ...create(jobs, { metadata, spec: jobTemplate.spec }),
+    onDone: (job) => [
+      event(cronJob, normal("SuccessfulCreate", `Created job ${name}`)),
+      ...record([...active.filter((other) => !replaced.includes(other)), job as Job]),
+    ],
+    onRefused: (message) => [event(cronJob, warning("FailedCreate", `Error creating job: ${message}`))],
+  };
+  return [...replaced.map((job) => deleteJob(cronJob, job)), creation];
+}
+
+/** A Job made just before the controllers died is listed first, or the next run would not see it. */
+function unrecordedRun({ cronJob, children }: Observed, sinceMs: number): number | undefined {
+  return children
+    .map((job) => ({ job, atMs: Date.parse(job.metadata.annotations?.[SCHEDULED_AT] ?? "") }))
+    .find(({ job, atMs }) => atMs > sinceMs && job.metadata.name === jobNameAt(cronJob, atMs))?.atMs;
+}
+
+export function planCronJob(observed: Observed, now: Moment): Decision {
+  const { cronJob } = observed;
+  const { metadata, spec, status } = cronJob;
+  const stock = takeStock(observed);
+  if (stock.length > 0) return { actions: stock };
+  const schedule = parseSchedule(spec.schedule);
+  if (isTerminating(cronJob) || spec.suspend || "problem" in schedule)
+    return { actions: trimHistory(observed) };
+
+  const timetable = timetableOf(schedule, spec.timeZone);
+  const lastMs = Date.parse(status.lastScheduleTime ?? metadata.creationTimestamp);
+  const unrecordedMs = unrecordedRun(observed, lastMs);
+  if (unrecordedMs !== undefined) return { actions: start(observed, timetable, unrecordedMs) };
+
+  const sinceMs = Math.max(lastMs, now.epochMs - (spec.startingDeadlineSeconds ?? Infinity) * 1000);
+  const due = lastDue(timetable, sinceMs, now.epochMs);
+  const nextMs = timetable.next(due?.atMs ?? sinceMs) ?? Infinity;
+  return {
+    actions: [
+      ...(due && due.missed > MANY_MISSED ? [event(cronJob, TOO_MANY_MISSED)] : []),
+      ...(due ? start(observed, timetable, due.atMs) : []),
+      ...trimHistory(observed),
+    ],
+    wakeIn: workloadMs(Math.min(nextMs - now.epochMs, LONGEST_SLEEP_MS)),
+  };
+}
