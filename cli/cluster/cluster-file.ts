@@ -1,11 +1,28 @@
 // The cluster file: what the user may write, and the defaults of what they leave out.
 import { z } from "zod";
 import { MAX_SPEED, type ClusterConfig, type Isolation } from "#cluster/config";
+import { EXTERNAL_METRIC_NAME } from "#cluster/external-metrics";
 import { imageRule } from "#cluster/image-rules";
 import { MAX_NODES } from "#cluster/network";
 import { parseGoDuration } from "#kube/go-duration";
+import { toMillis, toUnits } from "#kube/quantity";
 import { between, scalar, within } from "../input/scalars.ts";
 import { autoscalerSettings, checkPools, fleetOf, nodeList, poolList } from "./node-settings.ts";
+
+const prometheus = z.strictObject({
+  url: scalar("an http or https URL, such as http://localhost:9090", (text) =>
+    /^https?:$/.test(new URL(text).protocol) ? text : undefined,
+  ),
+  queries: z.record(
+    z.string().regex(EXTERNAL_METRIC_NAME, "must be a metric's name, such as queue_length"),
+    z.string().min(1, "must be a query").max(4096, "must be at most 4096 characters"),
+  ),
+});
+
+const verticalMinimum = z.strictObject({
+  cpu: scalar("from 1m to 64 CPUs", (text) => within(toMillis(text), 1, 64_000)).optional(),
+  memory: scalar("a size from 1Mi to 64Gi", (text) => within(toUnits(text), 2 ** 20, 2 ** 36)).optional(),
+});
 
 const keys = z.strictObject({
   nodes: z.union([between(1, MAX_NODES).int(), nodeList], "must be a number or a list of nodes").optional(),
@@ -26,6 +43,12 @@ const keys = z.strictObject({
   metricsResolution: scalar("a duration from 1s to 5m", (text) =>
     within(parseGoDuration(text), 1000, 300_000),
   ).optional(),
+  metricsLag: scalar("a duration up to 5m", (text) => within(parseGoDuration(text), 0, 300_000)).optional(),
+  rateWindow: scalar("a duration from 1s to 15m", (text) =>
+    within(parseGoDuration(text), 1000, 900_000),
+  ).optional(),
+  prometheus: prometheus.optional(),
+  verticalMinimum: verticalMinimum.optional(),
   seed: between(0, 2 ** 32 - 1)
     .int()
     .optional(),
@@ -48,6 +71,13 @@ export function configOf(name: string, settings: ClusterSettings, isolation: Iso
     hostPorts: [...new Set(settings.hostPorts)],
     routingDelayMs: settings.routingDelay ?? 100,
     metricsResolutionMs: settings.metricsResolution ?? 15_000,
+    metricsLagMs: settings.metricsLag ?? 0,
+    rateWindowMs: settings.rateWindow ?? 60_000,
+    prometheus: settings.prometheus,
+    verticalMinimum: {
+      cpuMillis: settings.verticalMinimum?.cpu ?? 25,
+      memoryBytes: settings.verticalMinimum?.memory ?? 250 * 2 ** 20,
+    },
     seed: settings.seed,
   };
 }

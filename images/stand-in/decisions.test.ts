@@ -13,6 +13,7 @@ test.each([
   [{ readiness: "/" }, "/?page=2", "curl", "request"],
   [{ liveness: "/metrics" }, "/metrics", KUBELET, ["liveness"]],
   [{ liveness: "/metrics" }, "/metrics", "Prometheus", "metrics"],
+  [{}, "/actuator/prometheus", "kubedrill-scraper", "metrics"],
   [{}, "/anything", KUBELET, "request"],
 ])("with probes %j, %s from %s is %j", (paths, url, userAgent, route) => {
   const probePaths = { startup: "", readiness: "", liveness: "", ...paths };

@@ -1,4 +1,4 @@
-import type { ProbeKind, StandInPort, StandInSetup } from "#cluster/stand-in";
+import { SCRAPER_USER_AGENT, type ProbeKind, type StandInPort, type StandInSetup } from "#cluster/stand-in";
 import { pathOf } from "../shared/listen.ts";
 
 export type Route = "request" | "metrics" | readonly ProbeKind[];
@@ -14,6 +14,7 @@ export function router({ probePaths }: StandInSetup): (url?: string, userAgent?:
     probes.set(url, [...(probes.get(url) ?? []), kind]);
   }
   return (url = "/", userAgent = "") => {
+    if (userAgent === SCRAPER_USER_AGENT) return "metrics";
     const path = pathOf(url);
     const kinds = probes.get(url) ?? probes.get(path);
     // Load and scrapes come to these two paths, whether or not a probe does too.

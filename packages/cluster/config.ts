@@ -52,6 +52,18 @@ export interface NodeAutoscalerConfig {
   readonly skipNodesWithSystemPods: boolean;
 }
 
+export interface PrometheusConfig {
+  readonly url: string;
+  /** PromQL, by the name of the external metric that it gives. */
+  readonly queries: Readonly<Record<string, string>>;
+}
+
+/** The least that a VerticalPodAutoscaler recommends for a pod, shared among its containers. */
+export interface VerticalMinimum {
+  readonly cpuMillis: number;
+  readonly memoryBytes: number;
+}
+
 /** The cluster file and the flags of `up`, checked and with every default filled in. */
 export interface ClusterConfig {
   readonly name: string;
@@ -72,6 +84,12 @@ export interface ClusterConfig {
   readonly routingDelayMs: number;
   /** Cluster time. */
   readonly metricsResolutionMs: number;
+  /** Cluster time from a sample of usage to its being served. */
+  readonly metricsLagMs: number;
+  /** Cluster time over which a pod's counter becomes a rate. */
+  readonly rateWindowMs: number;
+  readonly prometheus?: PrometheusConfig;
+  readonly verticalMinimum: VerticalMinimum;
   /** Fixes the scheduler's choice among equally good nodes. */
   readonly seed?: number;
 }

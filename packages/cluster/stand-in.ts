@@ -49,3 +49,6 @@ export interface ControlLine<Body> {
 /** Without namespaces, the variable that holds the loopback port for a dependency. */
 export const loopbackVariableOf = (service: string, port: number): string =>
   `${service.toUpperCase().replace(/[-.]/g, "_")}_PORT_${port}_TCP_PORT`;
+
+/** The stand-in answers this caller with its metrics, whichever path the pod's annotations name. */
+export const SCRAPER_USER_AGENT = "kubedrill-scraper";

@@ -13,3 +13,6 @@ export const metricsResolution = ({
   metricsResolutionMs,
 }: Pick<ClusterConfig, "metricsResolutionMs">): ClusterDuration =>
   clusterSeconds(metricsResolutionMs / 1000, { floorSeconds: 1 });
+
+export const metricsLag = ({ metricsLagMs }: Pick<ClusterConfig, "metricsLagMs">): ClusterDuration =>
+  clusterSeconds(metricsLagMs / 1000);

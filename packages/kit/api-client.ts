@@ -59,6 +59,11 @@ export class ApiClient {
     return this.request({ verb: Verb.GET, resource: resource.id, namespace, name });
   }
 
+  /** For the custom and external metrics APIs, whose paths name no resource. */
+  getPath<T>(path: string): Promise<T> {
+    return this.request({ verb: Verb.GET, path });
+  }
+
   async list<T>(resource: Resource<T>, options: ListOptions = {}): Promise<T[]> {
     const { items } = await this.request<{ items: T[] }>({
       verb: Verb.LIST,

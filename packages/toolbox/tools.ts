@@ -61,6 +61,10 @@ export const TOOLS = {
     suits: async (path) =>
       Math.abs(minorOf(await runProgram([path, "version", "--client"])) - minorOf(KUBERNETES_VERSION)) <= 1,
   },
+  prometheus: {
+    sources: [debian("prometheus", "prometheus"), homebrew("prometheus", "prometheus")],
+    installCommand: install("prometheus", "prometheus"),
+  },
   etcd: {
     sources: [debian("etcd-server", "etcd"), homebrew("etcd", "etcd"), condaForge("etcd", "etcd")],
     installCommand: install("etcd-server", "etcd"),

@@ -1,6 +1,6 @@
 import type { ApiServerLaunch } from "#cluster/launch";
 import { ALL_USAGE_SUBJECTS } from "#cluster/subjects";
-import { metricsResolution } from "#cluster/timings";
+import { metricsLag, metricsResolution } from "#cluster/timings";
 import { Bus } from "#kit/bus";
 import { runComponent, type Component } from "#kit/component";
 import { RpcServer } from "#kit/rpc-server";
@@ -9,6 +9,7 @@ import { events } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
 import { ApiService } from "#proto/api";
 import { NodeUsage } from "#proto/node";
+import { MetricsAdapter } from "./adapter/adapter.ts";
 import { createCore, type Core } from "./core/core.ts";
 import { serveCustomResources } from "./custom/definitions.ts";
 import { HttpApi } from "./http/server.ts";
@@ -40,10 +41,16 @@ async function start(component: Component<ApiServerLaunch>): Promise<Serving> {
   });
   const { incarnation } = new Feed(cache, bus, component);
 
-  const usage = new MetricsApi((id) => cache.collection(id), metricsResolution(launch.cluster), clock);
+  const usage = new MetricsApi(
+    (id) => cache.collection(id),
+    metricsResolution(launch.cluster),
+    clock,
+    metricsLag(launch.cluster),
+  );
   bus.subscribe(ALL_USAGE_SUBJECTS, (payload) => usage.receive(NodeUsage.decode(payload)));
+  const adapter = new MetricsAdapter(cache, launch.cluster, component);
   const core = createCore(
-    { registry: builtInRegistry(), cache, store, computed: usage.resources },
+    { registry: builtInRegistry(), cache, store, adapter, computed: usage.resources },
     component,
   );
 

@@ -1,12 +1,15 @@
 import type { ApiClient } from "#kit/api-client";
 import { messageOf } from "#kit/errors";
 import { epochMsOf } from "#kit/time";
+import { CUSTOM_METRICS_GROUP, EXTERNAL_METRICS_GROUP, type MetricValueList } from "#kube/adapter-metrics";
 import { parseGoDuration } from "#kube/go-duration";
 import { keyOf } from "#kube/meta";
 import { toMillis } from "#kube/quantity";
-import { podMetrics } from "#kube/resources";
-import type { MetricSpec, PodMetrics } from "#kube/types";
+import { namespaces, podMetrics, type ServedResource } from "#kube/resources";
+import { formatSelector } from "#kube/selectors";
+import type { MetricIdentifier, MetricSpec, ObjectMetricSource, PodMetrics } from "#kube/types";
 import type { PodSample, Reading } from "./decision/observation.ts";
+import { ServedKinds } from "./served-kinds.ts";
 
 export interface PodScope {
   readonly namespace?: string;
@@ -40,18 +43,68 @@ export function resourceReading(items: readonly PodMetrics[], resource: string, 
   return { type: "per-pod", samples };
 }
 
-/** The cluster serves resource metrics only. The others fail as they do where no adapter is installed. */
-export const clusterMetrics =
-  (api: ApiClient): MetricSource =>
-  async ({ resource, containerResource, external }, scope) => {
-    const name = (resource ?? containerResource)?.name;
-    if (name) {
-      return api.list(podMetrics, scope).then(
-        (items) => resourceReading(items, name, containerResource?.container),
-        (error: unknown) => unfetchable("resource", messageOf(error)),
+const CUSTOM_API = `/apis/${CUSTOM_METRICS_GROUP}/v1beta2`;
+const EXTERNAL_API = `/apis/${EXTERNAL_METRICS_GROUP}/v1beta1`;
+
+const pathOf = (api: string, parts: readonly string[], parameters: Record<string, string>): string =>
+  `${api}/namespaces/${parts.map(encodeURIComponent).join("/")}?${new URLSearchParams(parameters).toString()}`;
+
+const selectorOf = ({ selector = {} }: MetricIdentifier): string => formatSelector(selector);
+
+const perPod = ({ items }: MetricValueList): Reading => ({
+  type: "per-pod",
+  samples: new Map(items.map((item) => [item.describedObject?.name ?? "", { millis: toMillis(item.value) }])),
+});
+
+const total = ({ items }: MetricValueList): Reading => ({
+  type: "total",
+  millis: items.reduce((sum, { value }) => sum + toMillis(value), 0),
+});
+
+/** Reads the three metrics APIs. */
+export function clusterMetrics(api: ApiClient): MetricSource {
+  const kinds = new ServedKinds(api);
+  const ask = (name: string, path: string, read: (list: MetricValueList) => Reading): Promise<Reading> =>
+    api.getPath<MetricValueList>(path).then(
+      (list) => (list.items.length > 0 ? read(list) : failed(`no metrics returned from ${name} metrics API`)),
+      (error: unknown) => unfetchable(name, messageOf(error)),
+    );
+
+  async function readObject(
+    { describedObject, metric }: ObjectMetricSource,
+    namespace: string,
+  ): Promise<Reading> {
+    let resource: ServedResource;
+    try {
+      resource = await kinds.resourceOf(describedObject);
+    } catch (error) {
+      return unfetchable("custom", messageOf(error));
+    }
+    // An autoscaler may read no namespace's metrics but its own, whichever it names.
+    const object = resource.id === namespaces.id ? ["metrics"] : [resource.id, describedObject.name];
+    const parameters = { metricLabelSelector: selectorOf(metric) };
+    return ask("custom", pathOf(CUSTOM_API, [namespace, ...object, metric.name], parameters), total);
+  }
+
+  return async ({ resource, containerResource, pods, object, external }, scope) => {
+    const { namespace = "", labelSelector } = scope;
+    if (object) return readObject(object, namespace);
+    if (pods) {
+      const parameters = { labelSelector, metricLabelSelector: selectorOf(pods.metric) };
+      return ask(
+        "custom",
+        pathOf(CUSTOM_API, [namespace, "pods", "*", pods.metric.name], parameters),
+        perPod,
       );
     }
-    if (!external) return unfetchable("custom", "no custom metrics API (custom.metrics.k8s.io) registered");
-    const request = `get ${external.metric.name}.external.metrics.k8s.io`;
-    return unfetchable("external", `the server could not find the requested resource (${request})`);
+    if (external) {
+      const parameters = { labelSelector: selectorOf(external.metric) };
+      return ask("external", pathOf(EXTERNAL_API, [namespace, external.metric.name], parameters), total);
+    }
+    return api.list(podMetrics, scope).then(
+      (items) =>
+        resourceReading(items, (resource ?? containerResource)?.name ?? "", containerResource?.container),
+      (error: unknown) => unfetchable("resource", messageOf(error)),
+    );
   };
+}

@@ -1,7 +1,8 @@
 import type { ApiClient } from "#kit/api-client";
 import type { ObjectName } from "#kube/meta";
-import { groupOf, servedResources, type ServedResource } from "#kube/resources";
+import type { ServedResource } from "#kube/resources";
 import type { HorizontalPodAutoscaler, Scale } from "#kube/types";
+import { ServedKinds } from "./served-kinds.ts";
 
 const nameOf = ({ metadata, spec }: HorizontalPodAutoscaler): ObjectName => ({
   namespace: metadata.namespace,
@@ -10,9 +11,11 @@ const nameOf = ({ metadata, spec }: HorizontalPodAutoscaler): ObjectName => ({
 
 /** Reads and sets the scale of whatever an autoscaler points at. */
 export class Targets {
-  private served: readonly ServedResource[] = [];
+  private readonly kinds: ServedKinds;
 
-  constructor(private readonly api: ApiClient) {}
+  constructor(private readonly api: ApiClient) {
+    this.kinds = new ServedKinds(api);
+  }
 
   async getScale(hpa: HorizontalPodAutoscaler): Promise<Scale> {
     return this.api.getSubresource(await this.resourceOf(hpa), nameOf(hpa), "scale");
@@ -28,17 +31,7 @@ export class Targets {
     );
   }
 
-  private async resourceOf({ spec }: HorizontalPodAutoscaler): Promise<ServedResource> {
-    const { apiVersion = "", kind } = spec.scaleTargetRef;
-    const group = groupOf(apiVersion);
-    const find = (): ServedResource | undefined =>
-      this.served.find((resource) => resource.kind === kind && groupOf(resource.apiVersion) === group);
-    // A custom kind may have come, or gained its scale, since the last look.
-    if (!find()?.subresources.includes("scale")) this.served = await this.api.list(servedResources);
-    const resource = find();
-    if (!resource) throw new Error(`no matches for kind "${kind}" in group "${group}"`);
-    if (!resource.subresources.includes("scale"))
-      throw new Error("the server could not find the requested resource");
-    return resource;
+  private resourceOf({ spec }: HorizontalPodAutoscaler): Promise<ServedResource> {
+    return this.kinds.resourceOf(spec.scaleTargetRef, "scale");
   }
 }

@@ -2,7 +2,7 @@
 // crosses its boundary as a descriptor, and the process on the far side carries it on.
 import type { Socket } from "node:net";
 import type { HandedConnection, ToComponent } from "#cluster/launch";
-import { HOST_IP, LOOPBACK_IP } from "#cluster/network";
+import { HOST_IP, LOOPBACK_IP, PROMETHEUS_DOOR, type Address } from "#cluster/network";
 import { runComponent } from "#kit/component";
 import { forward, listenUntouched } from "#kit/forward";
 import { counter } from "#kit/metrics";
@@ -21,11 +21,13 @@ runComponent(async ({ launch, metrics }) => {
     forward(socket as Socket, message.target);
   });
 
-  for (const port of launch.cluster.hostPorts) {
-    const message: HandedConnection = { type: "connection", target: { host: LOOPBACK_IP, port } };
-    await listenUntouched({ host: HOST_IP, port }, (socket) => {
+  const leadOut = (from: Address, target: Address): Promise<unknown> =>
+    listenUntouched(from, (socket) => {
       connections.inc({ direction: "outward" });
+      const message: HandedConnection = { type: "connection", target };
       process.send?.(message, socket, {}, (error) => error && socket.destroy());
     });
-  }
+  const { hostPorts, prometheus } = launch.cluster;
+  for (const port of hostPorts) await leadOut({ host: HOST_IP, port }, { host: LOOPBACK_IP, port });
+  if (prometheus) await leadOut(PROMETHEUS_DOOR, PROMETHEUS_DOOR);
 });

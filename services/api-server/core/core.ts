@@ -1,4 +1,5 @@
 import type { Surroundings } from "#kit/component";
+import type { MetricsAdapter } from "../adapter/adapter.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Store } from "../storage/store-client.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
@@ -14,18 +15,19 @@ export interface Core {
   readonly cache: WatchCache;
   readonly reads: Reads;
   readonly writes: Writes;
+  readonly adapter: MetricsAdapter;
 }
 
 export function createCore(
-  parts: Pick<Core, "registry" | "cache"> & {
+  parts: Pick<Core, "registry" | "cache" | "adapter"> & {
     readonly store: Store;
     readonly computed: ReadonlyMap<string, Computed>;
   },
   { clock }: Surroundings,
 ): Core {
-  const { registry, cache, store, computed } = parts;
+  const { registry, cache, store, computed, adapter } = parts;
   const writes = new Writes(new Writer(store, cache), cache, clock);
-  return { registry, cache, writes, reads: new Reads(cache, computed) };
+  return { registry, cache, adapter, writes, reads: new Reads(cache, computed) };
 }
 
 export type ApiVerb =

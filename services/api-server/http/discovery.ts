@@ -1,3 +1,4 @@
+import { ADAPTER_VERSIONS } from "#kube/adapter-metrics";
 import { groupOf } from "#kube/resources";
 import type { ApiResource } from "../registry/registry.ts";
 
@@ -18,6 +19,10 @@ export const groupVersionsOf = (resources: readonly ApiResource[]): string[] =>
 
 export const pathOf = (apiVersion: string): string => `${groupOf(apiVersion) ? "apis" : "api"}/${apiVersion}`;
 
+/** The metrics adapter's groups have no resources here: it lists its metrics itself, when asked. */
+const namedGroupsOf = (resources: readonly ApiResource[]): string[] =>
+  distinct([...resources.map(({ group }) => group), ...ADAPTER_VERSIONS.keys()]).filter(Boolean);
+
 /** Stable before beta before alpha, each newest first; then any other names. */
 function byPreference(a: string, b: string): number {
   const rank = (version: string): number => {
@@ -28,7 +33,8 @@ function byPreference(a: string, b: string): number {
   return rank(b) - rank(a) || (a < b ? -1 : 1);
 }
 
-const versionsIn = (resources: readonly ApiResource[], group: string): string[] =>
+const versionsIn = (resources: readonly ApiResource[], group: string): readonly string[] =>
+  ADAPTER_VERSIONS.get(group) ??
   distinct(resources.filter((resource) => resource.group === group).map(({ version }) => version)).sort(
     byPreference,
   );
@@ -60,7 +66,7 @@ export function aggregatedDiscovery(path: string, all: readonly ApiResource[]): 
     kind: "APIGroupDiscoveryList",
     apiVersion: "apidiscovery.k8s.io/v2",
     metadata: {},
-    items: distinct(resources.map(({ group }) => group)).map((group) => ({
+    items: (path === "/api" ? [""] : namedGroupsOf(resources)).map((group) => ({
       metadata: { name: group || undefined },
       versions: versionsIn(resources, group).map((version) => ({
         version,
@@ -98,7 +104,7 @@ function legacyResources(resource: ApiResource): unknown[] {
 
 /** Undefined if the path is no part of discovery. */
 export function legacyDiscovery(path: string, resources: readonly ApiResource[]): unknown {
-  const groups = distinct(resources.map(({ group }) => group)).filter(Boolean);
+  const groups = namedGroupsOf(resources);
   if (path === "/api") {
     return { kind: "APIVersions", versions: versionsIn(resources, ""), serverAddressByClientCIDRs: [] };
   }

@@ -12,7 +12,7 @@ export interface Route {
   readonly watches: boolean;
 }
 
-function decodeSegment(segment: string): string {
+export function decodeSegment(segment: string): string {
   let text;
   try {
     text = decodeURIComponent(segment);

@@ -2,6 +2,7 @@
 import { KUBERNETES_VERSION } from "#cluster/config";
 import type { Surroundings } from "#kit/component";
 import { messageOf } from "#kit/errors";
+import { isAdapterPath } from "../adapter/adapter.ts";
 import type { Core } from "../core/core.ts";
 import { noSuchPath } from "../core/errors.ts";
 import { toJson } from "../core/request.ts";
@@ -37,6 +38,8 @@ export class ServerPages {
   async serve(exchange: Exchange): Promise<void> {
     const { path } = exchange;
     const { metrics } = this.surroundings;
+    if (isAdapterPath(path))
+      return exchange.send(200, toJson(await this.core.adapter.get(path, exchange.query)));
     switch (path) {
       case "/livez":
         return exchange.send(200, "ok", TEXT_TYPE);

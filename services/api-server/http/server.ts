@@ -5,6 +5,7 @@ import { formatAddress } from "#cluster/network";
 import { tokenMatches } from "#kit/credentials";
 import { messageOf } from "#kit/errors";
 import { ApiError } from "#kube/api-error";
+import { isAdapterPath } from "../adapter/adapter.ts";
 import { checkVerb, type Core } from "../core/core.ts";
 import { methodNotAllowed, toApiError } from "../core/errors.ts";
 import { toJson } from "../core/request.ts";
@@ -70,7 +71,7 @@ export class HttpApi {
       );
     }
     const { core, pages } = this.serving;
-    const route = routeOf(exchange.path, core.registry);
+    const route = !isAdapterPath(exchange.path) && routeOf(exchange.path, core.registry);
     if (!route) {
       if (method !== "GET" && method !== "HEAD") throw methodNotAllowed();
       return pages.serve(exchange);

@@ -37,6 +37,10 @@ export async function carryOut(core: Core, request: Request, observed: Observed)
   const verb = VERBS[request.verb];
   observed.verb = verb;
   if (verb === "list" && request.resource === servedResources.id) return read(servedList(registry));
+  if (verb === "get" && request.path) {
+    const [path = "", query] = request.path.split("?");
+    return read(toJson(await core.adapter.get(path, new URLSearchParams(query))));
+  }
 
   const resource = registry.byId(request.resource);
   if (!resource) throw noSuchPath();

@@ -1,5 +1,5 @@
 import type { Clock } from "#kit/clock";
-import { formatTimestamp, type ClusterDuration } from "#kit/time";
+import { clusterSeconds, formatTimestamp, type ClusterDuration } from "#kit/time";
 import { formatGoDuration } from "#kube/go-duration";
 import { formatQuantity, fromUnits } from "#kube/quantity";
 import { nodeMetrics, nodes, podMetrics, pods } from "#kube/resources";
@@ -18,6 +18,8 @@ const STALE_FLOOR_MARGIN_MS = 2000;
 interface Samples {
   readonly earlier: NodeUsage | undefined;
   readonly later: NodeUsage;
+  /** When the later one was taken, plus the lag. */
+  readonly shownAtMs: number;
   /** Worked out when first asked for. */
   byPod?: Map<string, Map<string, Usage>>;
 }
@@ -38,6 +40,7 @@ export class MetricsApi {
     private readonly collectionOf: (resourceId: string) => Collection,
     resolution: ClusterDuration,
     private readonly clock: Clock,
+    private readonly lag: ClusterDuration = clusterSeconds(0),
   ) {
     this.lifetime = {
       kind: "cluster",
@@ -58,14 +61,18 @@ export class MetricsApi {
   }
 
   receive(sample: NodeUsage): void {
+    if (this.lag.ms === 0) this.show(sample, sample.sampledAtMs);
+    else this.clock.after(this.lag, () => this.show(sample, this.clock.now().epochMs));
+  }
+
+  private show(sample: NodeUsage, shownAtMs: number): void {
     // A rate across an outage would be an average of nothing in particular, so a stale sample is no base.
-    this.byNode.set(sample.node, { earlier: this.samplesOf(sample.node)?.later, later: sample });
+    this.byNode.set(sample.node, { earlier: this.samplesOf(sample.node)?.later, later: sample, shownAtMs });
   }
 
   private samplesOf(node: string | undefined): Samples | undefined {
     const samples = this.byNode.get(node ?? "");
-    const isStale =
-      samples && this.clock.now().hasElapsed(this.lifetime, { since: samples.later.sampledAtMs });
+    const isStale = samples && this.clock.now().hasElapsed(this.lifetime, { since: samples.shownAtMs });
     return isStale ? undefined : samples;
   }
 
