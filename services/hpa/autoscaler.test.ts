@@ -27,6 +27,9 @@ function start(...autoscalers) {
   ]);
   const api = {
     direct: () => ({ create: async () => {}, patch: async () => ({}) }),
+    getPath: async (path) => {
+      throw new Error(path);
+    },
     list: async (resource) => lists.get(resource),
     getSubresource: async () => ({
       spec: { replicas: world.replicas },
@@ -97,13 +100,13 @@ test.each([
   ],
   [
     { metrics: [queueAt(averageValue("1"))] },
-    "ScalingActive False FailedGetExternalMetric: the HPA was unable to compute the replica count: unable to get external metric default/queue/nil: unable to fetch metrics from external metrics API: the server could not find the requested resource (get queue.external.metrics.k8s.io)",
+    "ScalingActive False FailedGetExternalMetric: the HPA was unable to compute the replica count: unable to get external metric default/queue/nil: unable to fetch metrics from external metrics API: /apis/external.metrics.k8s.io/v1beta1/namespaces/default/queue?labelSelector=",
   ],
   [
     { metrics: [{ type: "Pods", pods: { metric: { name: "rps" }, target: averageValue("1") } }] },
-    "ScalingActive False FailedGetPodsMetric: the HPA was unable to compute the replica count: unable to get metric rps: unable to fetch metrics from custom metrics API: no custom metrics API (custom.metrics.k8s.io) registered",
+    "ScalingActive False FailedGetPodsMetric: the HPA was unable to compute the replica count: unable to get metric rps: unable to fetch metrics from custom metrics API: /apis/custom.metrics.k8s.io/v1beta2/namespaces/default/pods/*/rps?labelSelector=app%3Dweb&metricLabelSelector=",
   ],
-])("says what the cluster does not serve: %j", async (spec, want) => {
+])("asks the right path, and passes on why that fails: %j", async (spec, want) => {
   const { clock, conditions } = start(anHpa(spec));
   await clock.advance(15_000);
   expect(conditions().at(-1)).toBe(want);

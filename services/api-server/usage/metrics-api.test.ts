@@ -6,11 +6,11 @@ import { nodeMetrics, nodes, podMetrics, pods } from "#kube/resources";
 import { testCache } from "../storage/collection.fixtures.ts";
 import { MetricsApi } from "./metrics-api.ts";
 
-function measuring() {
+function measuring(lag) {
   const [clock, cache] = [new FakeClock(), testCache()];
   cache.put(nodes, aNode("n1"));
   cache.put(pods, aPod("web", { spec: { nodeName: "n1" } }));
-  const api = new MetricsApi(cache.collection, clusterSeconds(15, { floorSeconds: 1 }), clock);
+  const api = new MetricsApi(cache.collection, clusterSeconds(15, { floorSeconds: 1 }), clock, lag);
   const read = ({ id }) => api.resources.get(id)({ scope: {}, matches: () => true });
   const sampleAfter = async (seconds, cpuSeconds, ...containers) => {
     await clock.advance(seconds * 1000);
@@ -68,4 +68,14 @@ test("a reset counter and a pod's namesake give no figure", async () => {
   expect(read(nodeMetrics)).toEqual([]);
   cache.put(pods, aPod("web", { metadata: { uid: "new" }, spec: { nodeName: "n1" } }));
   expect(read(podMetrics)).toEqual([]);
+});
+
+test("a lag holds each sample back, and a long one makes none stale", async () => {
+  const { read, sampleAfter } = measuring(clusterSeconds(45));
+  const seen = [];
+  for (const cpuSeconds of [100, 103, 109, 109, 109, 109]) {
+    await sampleAfter(15, cpuSeconds);
+    seen.push(read(nodeMetrics)[0]?.usage.cpu);
+  }
+  expect(seen).toEqual([undefined, undefined, undefined, undefined, "200m", "400m"]);
 });
