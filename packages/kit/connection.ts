@@ -11,6 +11,7 @@ export interface Connection {
   readonly api: ApiClient;
   readonly informers: Informers;
   readonly bus: Bus;
+  readonly link: Link;
 }
 
 /** `manager` is the field manager of its writes, such as `kubelet`. */
@@ -24,5 +25,6 @@ export function connect(component: Component<ClientLaunch>, manager: string): Co
     api: new ApiClient(new ApiStream(rpc, manager, component.clock), { caches: informers }),
     informers,
     bus,
+    link,
   };
 }

@@ -7,6 +7,8 @@ import { RpcClient, type CallOptions, type Duplex, type Shaped } from "./rpc-cli
 import { RpcCode, RpcError, type Incoming, type Outgoing } from "./rpc.ts";
 import { workloadMs } from "./time.ts";
 
+const RETRANSMISSION = workloadMs(200);
+
 /** The wire between a component and the control plane, which faults can slow, thin out or cut. */
 export class Link {
   state: LinkState = SOUND_LINK;
@@ -22,6 +24,11 @@ export class Link {
     if (cut) return;
     if (delayMs === 0) deliver();
     else this.clock.after(workloadMs(delayMs), deliver);
+  }
+
+  /** Resolves once it is not cut, or the signal aborts. */
+  async whole(signal: AbortSignal): Promise<void> {
+    while (this.state.cut && !signal.aborted) await this.clock.sleep(RETRANSMISSION);
   }
 
   losesMessage(): boolean {

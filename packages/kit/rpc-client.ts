@@ -14,6 +14,8 @@ export interface CallOptions {
 
 export interface Duplex<Request, Response> {
   readonly send: (message: Request) => void;
+  /** Sends, and resolves once the transport has taken the message or the call has ended. Never rejects. */
+  readonly write: (message: Request) => Promise<void>;
   /** Leaving a loop over these cancels the call. */
   readonly responses: AsyncIterable<Response>;
   readonly cancel: () => void;
@@ -81,8 +83,24 @@ export class RpcClient {
     options: CallOptions = {},
   ): Duplex<Outgoing<M["request"]>, Incoming<M["response"]>> {
     const call = this.client.makeBidiStreamRequest(...codecs(method), this.metadata(options));
+    const writers = new Set<() => void>();
+    let ended = false;
+    call.once("status", () => {
+      ended = true;
+      for (const release of writers) release();
+    });
     return {
       send: (message) => void call.write(message),
+      write: (message) =>
+        new Promise((resolve) => {
+          if (ended) return resolve();
+          const release = (): void => {
+            writers.delete(release);
+            resolve();
+          };
+          writers.add(release);
+          call.write(message, release);
+        }),
       responses: responsesOf(call, options),
       cancel: () => call.cancel(),
     };

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { closeSync, fstatSync, mkdirSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
-import type { Readable } from "node:stream";
 import { CONTROL_FD_VARIABLE } from "#cluster/stand-in";
 import { messageOf } from "#kit/errors";
 import { counter } from "#kit/metrics";
@@ -9,7 +8,7 @@ import { RpcError } from "#kit/rpc";
 import { workloadMs } from "#kit/time";
 import type { ContainerExitInit, ContainerSpec, ContainerStatusInit, ResourcesInit } from "#proto/node";
 import { endingOf, failedStart, type Ending } from "./exit.ts";
-import type { Program } from "./images/catalog.ts";
+import type { Environment, Program } from "./images/catalog.ts";
 import { StandInControl } from "./images/stand-in-control.ts";
 import type { Breach, Limited } from "./limits/limited.ts";
 import { ContainerLog } from "./logs/container-log.ts";
@@ -17,6 +16,7 @@ import type { NodeContext } from "./node-context.ts";
 import { ProcessSet } from "./processes/process-set.ts";
 import { signal } from "./processes/process-table.ts";
 import { CONTROL_FD, type RunningProgram, type Sandbox, type VolumeMount } from "./sandbox/sandbox.ts";
+import { openConsole, outputsOf, type Console } from "./streams/console.ts";
 
 const MOST_MESSAGE_BYTES = 4096;
 /** Without namespaces, a process that slipped away could hold the output open for ever. */
@@ -25,6 +25,8 @@ const LAST_OUTPUT_WAIT = workloadMs(1000);
 /** What a container has only while it runs. */
 export interface Live {
   readonly program: RunningProgram;
+  readonly env: Environment;
+  readonly io: Console;
   readonly processes: ProcessSet;
   readonly limited: Limited;
   readonly control?: StandInControl;
@@ -70,11 +72,16 @@ export class Container {
   /** A program that cannot be run leaves it exited. It rejects only if trying again could help. */
   async start(sandbox: Sandbox, program: Program, mounts: readonly VolumeMount[]): Promise<void> {
     const { spec, folder } = this;
-    const { reader, writeFd } = await this.node.pipes.open();
+    // One pipe keeps the lines of a log in order. Only what is made to be attached to gets two.
+    const io = await openConsole(this.node.pipes, {
+      stdin: spec.stdin,
+      tty: spec.tty,
+      separateErrors: spec.stdin,
+    });
     const file = join(folder, "termination-log");
     const messageFd = openSync(file, "w+");
     if (program.notice) this.log.write(Buffer.from(`${program.notice}\n`));
-    this.log.collect(reader);
+    for (const output of outputsOf(io)) this.log.collect(output);
     const control = program.controlled ? { [CONTROL_FD_VARIABLE]: String(CONTROL_FD) } : undefined;
     try {
       const running = await sandbox.launch({
@@ -87,16 +94,17 @@ export class Container {
         terminationMessage: spec.terminationMessagePath
           ? { file, path: spec.terminationMessagePath }
           : undefined,
-        outputFd: writeFd,
+        stdio: io.stdio,
       });
-      this.exited = this.supervise(running, reader, messageFd);
+      this.exited = this.supervise({ program: running, env: program.env, io }, messageFd);
     } catch (error) {
       closeSync(messageFd);
+      io.close();
       this.log.close();
       if (error instanceof RpcError) throw error;
       this.record(failedStart(messageOf(error)));
     } finally {
-      closeSync(writeFd);
+      io.handedOver();
     }
   }
 
@@ -120,7 +128,8 @@ export class Container {
     this.node.announce({ containers: [this.status] });
   }
 
-  private async supervise(program: RunningProgram, output: Readable, messageFd: number): Promise<void> {
+  private async supervise(started: Pick<Live, "program" | "env" | "io">, messageFd: number): Promise<void> {
+    const { program, io } = started;
     const { clock, enforcer, index } = this.node;
     const processes = new ProcessSet(index, program.onGroups);
     processes.addLeader(program.pid);
@@ -130,7 +139,7 @@ export class Container {
     });
     this.startedAtMs = clock.now().epochMs;
     this.live = {
-      program,
+      ...started,
       processes,
       limited,
       control: program.control && new StandInControl(program.control),
@@ -143,9 +152,10 @@ export class Container {
     processes.close();
     program.control?.destroy();
 
-    const giveUp = clock.after(LAST_OUTPUT_WAIT, () => output.destroy());
-    if (!output.closed) await once(output, "close").catch(() => {});
+    const giveUp = clock.after(LAST_OUTPUT_WAIT, io.close);
+    for (const output of outputsOf(io)) if (!output.closed) await once(output, "close").catch(() => {});
     giveUp.cancel();
+    io.close();
     this.log.close();
     this.record(endingOf(code, this.breach, readMessage(messageFd)));
     closeSync(messageFd);

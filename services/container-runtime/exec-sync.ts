@@ -13,7 +13,7 @@ const KILLED = 137;
 /** A hook may leave something running in the background that keeps its output open. */
 const LAST_OUTPUT_WAIT = workloadMs(50);
 
-const notRunning = ({ spec }: Container): RpcError =>
+export const notRunning = ({ spec }: Container): RpcError =>
   new RpcError(RpcCode.FAILED_PRECONDITION, `container "${spec.name}" is not running`);
 
 async function run(
@@ -36,7 +36,7 @@ async function run(
   try {
     signal.throwIfAborted();
     if (!live) throw notRunning(container);
-    child = live.program.exec(argv, writeFd);
+    child = live.program.exec(argv, { output: writeFd, errors: writeFd });
   } finally {
     closeSync(writeFd);
   }

@@ -34,6 +34,10 @@ export class Pod {
     return this.placed !== undefined;
   }
 
+  get sandbox(): Sandbox | undefined {
+    return this.placed?.sandbox;
+  }
+
   get status(): SandboxStatusInit {
     const { podUid, namespace, name } = this.spec;
     const loopbackPorts = Object.fromEntries(this.placed?.sandbox.loopbackPorts ?? []);

@@ -105,7 +105,7 @@ export class Pods {
     });
   }
 
-  private pod(podUid: string): Pod {
+  pod(podUid: string): Pod {
     const pod = this.pods.get(podUid);
     if (!pod) throw new RpcError(RpcCode.NOT_FOUND, `there is no sandbox for pod ${podUid}`);
     return pod;

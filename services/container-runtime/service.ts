@@ -4,6 +4,7 @@ import { execSync } from "./exec-sync.ts";
 import { readLog } from "./logs/read-log.ts";
 import type { NodeContext } from "./node-context.ts";
 import type { Pods } from "./pods.ts";
+import { connectHandler } from "./streams/connect.ts";
 import type { Watchers } from "./watchers.ts";
 
 const empty = (): object => ({});
@@ -35,6 +36,7 @@ export function runtimeHandlers(
       return {};
     },
     execSync: (request, { signal }) => execSync(node, pods.container(request.id), request, signal),
+    connect: connectHandler(node, pods),
 
     async logs({ id, options }, { send, signal }) {
       const { log } = pods.container(id);

@@ -12,7 +12,7 @@ const WAITING_FOR = new Map([
   ["ImagePullBackOff", "trying and failing to pull image"],
 ]);
 
-const refusal = (message: string): RpcError => new RpcError(RpcCode.FAILED_PRECONDITION, message);
+export const refusal = (message: string): RpcError => new RpcError(RpcCode.FAILED_PRECONDITION, message);
 
 /** The ID of the container whose log is asked for. One that waits to restart shows its last run's. */
 export function loggedContainerId(
@@ -35,7 +35,7 @@ export function loggedContainerId(
 export const agentHandlers = (
   statusOf: (pod: ObjectName) => PodStatus | undefined,
   runtime: Runtime,
-): Handlers<typeof AgentService> => ({
+): Pick<Handlers<typeof AgentService>, "logs"> => ({
   async logs(request, { send, signal }) {
     const id = loggedContainerId(statusOf({ namespace: request.namespace, name: request.pod }), request);
     try {

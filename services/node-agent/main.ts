@@ -12,6 +12,7 @@ import { ClusterObjects } from "./cluster-objects.ts";
 import { agentHandlers } from "./logs.ts";
 import { RealProber } from "./probes/real-prober.ts";
 import { grpcRuntime } from "./runtime/grpc-runtime.ts";
+import { behindLink, connectHandler } from "./streams.ts";
 
 /**
  * A kubelet looks at its containers once a second, so a command that fails at once is hardly ever seen
@@ -21,7 +22,7 @@ const SETTLE_MS = 25;
 
 runComponent<AgentLaunch>(async (component) => {
   const { launch, clock, log, metrics } = component;
-  const { api, informers, bus } = connect(component, "kubelet");
+  const { api, informers, bus, link } = connect(component, "kubelet");
   const runtime = grpcRuntime(new RpcClient(launch.runtime));
   const ownPods = informers.of(pods, { node: launch.node.name });
   const objects = new ClusterObjects({
@@ -52,6 +53,11 @@ runComponent<AgentLaunch>(async (component) => {
     settleMs: SETTLE_MS,
     prober: new RealProber(runtime, launch.cluster.isolation, clock),
   });
-  await new RpcServer(launch.agent, log).add(AgentService, agentHandlers(agent.statusOf, runtime)).listen();
+  const handlers = behindLink(link, {
+    ...agentHandlers(agent.statusOf, runtime),
+    // A connection of their own, so that a large copy delays no probe.
+    connect: connectHandler(agent.statusOf, new RpcClient(launch.runtime)),
+  });
+  await new RpcServer(launch.agent, log).add(AgentService, handlers).listen();
   await agent.ready;
 });

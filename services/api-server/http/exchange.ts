@@ -17,6 +17,8 @@ export class Exchange {
   constructor(
     readonly request: IncomingMessage,
     readonly response: ServerResponse,
+    /** The client asked for another protocol, and the HTTP server has let go of its socket. */
+    readonly upgradable = false,
   ) {
     const url = request.url ?? "/";
     const mark = url.includes("?") ? url.indexOf("?") : url.length;
@@ -80,6 +82,12 @@ export class Exchange {
   stream(contentType: string): void {
     this.writeHead(200, contentType);
     this.response.flushHeaders();
+  }
+
+  /** From here on the socket is the caller's, who writes the 101. */
+  switchProtocols(): void {
+    this.response.statusCode = 101;
+    this.response.detachSocket(this.request.socket);
   }
 
   /** Aborts when the response ends or the client leaves. */

@@ -4,8 +4,11 @@ import type { ApiVerb, Core } from "../core/core.ts";
 import { invalidOptions, notImplemented } from "../core/errors.ts";
 import type { FieldValidation, ListRequest, Target, WriteRequest } from "../core/request.ts";
 import { unsupported } from "../kinds/field-errors.ts";
+import { streamLogs } from "../streams/pod-logs.ts";
+import { streamPorts } from "../streams/port-forward.ts";
+import { proxyRequest } from "../streams/proxy.ts";
+import { streamCommand } from "../streams/remote-command.ts";
 import type { Exchange } from "./exchange.ts";
-import { streamLogs } from "./pod-logs.ts";
 import { negotiate, Presenter } from "./presentation.ts";
 import { streamWatch } from "./watch-stream.ts";
 
@@ -16,7 +19,13 @@ export interface HttpContext extends Surroundings {
 type StreamHandler = (exchange: Exchange, target: Target, core: Core, context: HttpContext) => Promise<void>;
 
 /** Subresources that are a stream of bytes, not an object. */
-const STREAMS = new Map<string, StreamHandler>([["log", streamLogs]]);
+const STREAMS = new Map<string, StreamHandler>([
+  ["log", streamLogs],
+  ["exec", streamCommand],
+  ["attach", streamCommand],
+  ["portforward", streamPorts],
+  ["proxy", proxyRequest],
+]);
 
 const OPTIONS_KINDS: Readonly<Record<string, string>> = {
   POST: "CreateOptions",

@@ -4,6 +4,7 @@ import type { Target } from "../core/request.ts";
 import type { Registry } from "../registry/registry.ts";
 
 const RESOURCE_PATH = /^\/(?:api\/([^/]+)|apis\/([^/]+\/[^/]+))\/(.+)$/;
+const PROXIED = /^namespaces\/[^/]+\/(?:pods|services)\/[^/]+\/proxy(?=\/)/;
 const NAMESPACE_SUBRESOURCES = new Set(["status", "finalize"]);
 
 export interface Route {
@@ -27,7 +28,8 @@ export function decodeSegment(segment: string): string {
 export function routeOf(path: string, registry: Registry): Route | undefined {
   const [, coreVersion, groupVersion, rest] = RESOURCE_PATH.exec(path) ?? [];
   if (rest === undefined) return undefined;
-  const segments = rest.split("/").map(decodeSegment);
+  // What follows `proxy` is a path of the pod's, in which anything goes.
+  const segments = (PROXIED.exec(rest)?.[0] ?? rest).split("/").map(decodeSegment);
   const watches = segments[0] === "watch" && segments.shift() !== undefined;
   const inNamespace = segments[0] === "namespaces" && !NAMESPACE_SUBRESOURCES.has(segments[2] ?? "status");
   const [, namespace = ""] = inNamespace ? segments.splice(0, 2) : [];

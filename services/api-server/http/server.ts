@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { ServerResponse, type IncomingMessage } from "node:http";
 import { createServer } from "node:https";
 import type { ApiServerLaunch } from "#cluster/launch";
 import { formatAddress } from "#cluster/network";
@@ -15,6 +16,24 @@ import { serveResource, type HttpContext } from "./resource-requests.ts";
 import { routeOf, verbOf } from "./route.ts";
 import { ServerPages } from "./server-pages.ts";
 
+/** A request that asks for an upgrade may get an ordinary answer, which is the last on its connection. */
+function upgradeExchange(request: IncomingMessage, head: Buffer): Exchange {
+  const { socket } = request;
+  socket.on("error", () => socket.destroy());
+  socket.setNoDelay(true).unshift(head);
+  const response = new ServerResponse(request);
+  response.shouldKeepAlive = false;
+  // This fails if the client did not wait for the answer to its last request.
+  try {
+    response.assignSocket(socket);
+  } catch {
+    socket.destroy();
+  }
+  socket.on("drain", () => response.emit("drain"));
+  response.once("finish", () => socket.destroySoon());
+  return new Exchange(request, response, true);
+}
+
 /** The Kubernetes API. Until `open`, it says that it is starting. */
 export class HttpApi {
   private serving: { readonly core: Core; readonly pages: ServerPages } | undefined;
@@ -30,6 +49,7 @@ export class HttpApi {
     const server = createServer({ cert: tls.certificatePem, key: tls.keyPem }, (request, response) => {
       void this.handle(new Exchange(request, response));
     });
+    server.on("upgrade", (request, _socket, head) => void this.handle(upgradeExchange(request, head)));
     // Closing an idle connection races with the client's next request, and it will not repeat a write.
     server.keepAliveTimeout = 0;
     try {
@@ -51,7 +71,7 @@ export class HttpApi {
     } catch (failure) {
       const error = toApiError(failure, this.context.log);
       // Once a stream has begun, only a broken connection tells the client that it is incomplete.
-      if (response.headersSent) response.destroy();
+      if (response.headersSent || response.statusCode === 101) exchange.request.socket.destroy();
       else exchange.send(error.code, toJson(error.toStatus()));
     }
     this.requestMetrics.end(observed, response.statusCode);

@@ -12,7 +12,7 @@ import { SYSTEM_PATH, withoutLoaders } from "./environment.ts";
 import { sleepMsOf } from "./hook-sleep.ts";
 import { hostTools, type HostTools } from "./host-tools.ts";
 import { parseImageName } from "./image-name.ts";
-import type { Environment, ExecPlan, Program } from "./program.ts";
+import type { Environment, ExecPlan, Program, Visit } from "./program.ts";
 import { resolveImage, type Resolution } from "./resolve.ts";
 import { guessedPorts, standInSetup } from "./stand-in-setup.ts";
 
@@ -90,7 +90,9 @@ export class ImageCatalog {
             ...placement.env,
             [SETUP_VARIABLE]: JSON.stringify(setup),
           };
-          return { ...this.bundle("stand-in", []), env, controlled: true };
+          const program = this.bundle("stand-in", []);
+          const hostPaths = [...program.hostPaths, ...this.tools(false).hostPaths];
+          return { ...program, env, hostPaths, controlled: true };
         }
       }
     } catch (error) {
@@ -113,6 +115,17 @@ export class ImageCatalog {
     return { type: "run", argv: command };
   }
 
+  /** `running` is the environment of its program, from which ours leave out most of the manifest's. */
+  visitFor(spec: ContainerSpec, running: Environment): Visit {
+    const image = this.resolve(spec.image);
+    if (image.type === "mapped" || image.type === "shell") return { hasTools: true, env: running };
+    const { [SETUP_VARIABLE]: _setup, PATH = this.tools(false).PATH, ...placed } = running;
+    const env = { PATH, ...this.merge(envOf(spec), { env: placed }) };
+    if (image.type === "bundled") return { hasTools: image.hasShell, env };
+    const notice = `kubedrill: a stand-in runs in place of ${spec.image}, so these are your machine's programs, not the image's`;
+    return { hasTools: true, env, notice };
+  }
+
   private resolve(image: string): Exclude<Resolution, { type: "missing" }> {
     const resolution = resolveImage(image, this.launch.cluster);
     if (resolution.type !== "missing") return resolution;
@@ -126,7 +139,7 @@ export class ImageCatalog {
   }
 
   /** A manifest may set its own PORT, except where ours is the only one that it can be reached on. */
-  private merge(manifest: Environment, { env }: Placement): Environment {
+  private merge(manifest: Environment, { env }: Pick<Placement, "env">): Environment {
     if (this.launch.cluster.isolation === "namespaces") return { ...env, ...manifest };
     const { HOME: _home, HOSTNAME: _hostname, ...ports } = env;
     return { ...env, ...manifest, ...ports };
@@ -177,6 +190,7 @@ export class ImageCatalog {
 
   private shell({ shell, prefersBusybox }: ShellImage, spec: ContainerSpec, placement: Placement): Program {
     const words = [...spec.command, ...spec.args];
+    if (words.length === 0 && (spec.stdin || spec.tty)) words.push(shell);
     // With no input a shell ends at once, with 0. That needs no sandbox, nor anything from the manifest.
     if (words.length === 0) {
       const env = { PATH: SYSTEM_PATH };

@@ -23,6 +23,14 @@ export interface Program {
   readonly notice?: string;
 }
 
+/** What a client's own command finds in a container. */
+export interface Visit {
+  readonly hasTools: boolean;
+  readonly env: Environment;
+  /** What the client must be told first. */
+  readonly notice?: string;
+}
+
 /** What to do for a probe's or hook's command. */
 export type ExecPlan =
   /** Run it beside the container's program, in that environment. It is always a manifest's command. */

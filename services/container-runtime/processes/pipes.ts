@@ -1,7 +1,9 @@
-import { constants, mkdirSync, openSync, unlinkSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, constants, existsSync, mkdirSync, openSync, unlinkSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
-import { runTool } from "./tools.ts";
+import { runTool, TOOL_ENV } from "./tools.ts";
 
 const BATCH = 64;
 
@@ -9,6 +11,25 @@ export interface Pipe {
   readonly reader: Socket;
   /** For a child process. Close it once the child has its copy. */
   readonly writeFd: number;
+}
+
+export interface InputPipe {
+  readonly writer: Socket;
+  /** For a child process. Close it once the child has its copy. */
+  readonly readFd: number;
+}
+
+/** Says which process has a pipe on descriptor 4, and keeps it until its stdin ends. */
+const HOLD_A_PIPE = "exec 3<&0; : | sh -c 'exec 4<&0 <&3; echo $$; read -r line'";
+
+function openInputAt(path: string): InputPipe {
+  // Neither end can be opened in the way that it will be used until the other is open.
+  const placeholder = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  const fd = openSync(path, constants.O_WRONLY | constants.O_NONBLOCK);
+  const readFd = openSync(path, constants.O_RDONLY);
+  closeSync(placeholder);
+  const writer = new Socket({ fd, readable: false, writable: true });
+  return { writer: writer.on("error", () => writer.destroy()), readFd };
 }
 
 /** Real pipes. Node's are sockets, on which a program cannot open /dev/stdout. */
@@ -22,15 +43,40 @@ export class Pipes {
   }
 
   async open(): Promise<Pipe> {
-    let path: string | undefined;
-    while (!(path = this.unused.pop())) {
-      await (this.making ??= this.makeMore().finally(() => (this.making = undefined)));
-    }
+    const path = await this.take();
     const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const writeFd = openSync(path, constants.O_WRONLY);
     unlinkSync(path);
     const reader = new Socket({ fd, readable: true, writable: false });
     return { reader: reader.on("error", () => reader.destroy()), writeFd };
+  }
+
+  /** On Linux it has no name: opening /dev/stdin would wait for ever on a named pipe whose writer has finished. */
+  async openInput(): Promise<InputPipe> {
+    if (!existsSync("/proc/self/fd")) {
+      const path = await this.take();
+      const pipe = openInputAt(path);
+      unlinkSync(path);
+      return pipe;
+    }
+    const holder = spawn("/bin/sh", ["-c", HOLD_A_PIPE], {
+      env: TOOL_ENV,
+      stdio: ["pipe", "pipe", "ignore"],
+    });
+    try {
+      const [pid] = (await Promise.race([once(holder.stdout, "data"), once(holder, "close")])) as unknown[];
+      return openInputAt(`/proc/${Number(String(pid))}/fd/4`);
+    } finally {
+      holder.stdin.destroy();
+    }
+  }
+
+  private async take(): Promise<string> {
+    let path: string | undefined;
+    while (!(path = this.unused.pop())) {
+      await (this.making ??= this.makeMore().finally(() => (this.making = undefined)));
+    }
+    return path;
   }
 
   private async makeMore(): Promise<void> {

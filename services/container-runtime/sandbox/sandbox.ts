@@ -1,5 +1,6 @@
 // What the two isolation modes have in common.
 import type { ChildProcess } from "node:child_process";
+import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { SandboxSpec } from "#proto/node";
 import type { Environment, Program } from "../images/catalog.ts";
@@ -16,6 +17,16 @@ export interface VolumeMount {
   readonly readOnly: boolean;
 }
 
+/** The descriptors that a program starts with. */
+export interface Stdio {
+  /** Without one, its input is empty. */
+  readonly input?: number;
+  readonly output: number;
+  readonly errors: number;
+  /** The device, if they are a terminal. It becomes the program's controlling one. */
+  readonly terminal?: string;
+}
+
 export interface LaunchRequest {
   readonly id: string;
   readonly program: Program;
@@ -26,8 +37,7 @@ export interface LaunchRequest {
   readonly folder: string;
   /** A file on the node's disk, and where the container finds it. */
   readonly terminationMessage?: { readonly file: string; readonly path: string };
-  /** Takes both stdout and stderr. */
-  readonly outputFd: number;
+  readonly stdio: Stdio;
 }
 
 export interface RunningProgram {
@@ -36,7 +46,9 @@ export interface RunningProgram {
   readonly exitCode: Promise<number>;
   readonly control?: Duplex;
   /** Starts a command beside it, with its environment and files, as the leader of another group. */
-  readonly exec: (argv: readonly string[], outputFd: number) => ChildProcess;
+  readonly exec: (argv: readonly string[], stdio: Stdio, env?: Environment) => ChildProcess;
+  /** Throws unless the container has the command's program. */
+  readonly checkExecutable: (command: Pick<Program, "argv" | "env">) => void;
   /** To be told of the container's process groups as they come and go. */
   readonly onGroups?: (groups: ReadonlySet<number>) => void;
 }
@@ -49,6 +61,8 @@ export interface Sandbox {
   place(ports: readonly number[], folder: string): Promise<Environment>;
   /** Rejects if the program cannot be run: with an RpcError if trying again could help. */
   launch(request: LaunchRequest): Promise<RunningProgram>;
+  /** Connects to one of the pod's TCP ports. */
+  dial(port: number, at: "localhost" | "pod-ip"): Promise<Socket>;
   /** Called once its containers have ended. */
   close(): Promise<void>;
 }

@@ -41,6 +41,9 @@ export function containerSpecOf(
     livenessPath: pathOf(container.livenessProbe),
     readOnlyRoot: container.securityContext?.readOnlyRootFilesystem,
     terminationMessagePath: container.terminationMessagePath,
+    stdin: container.stdin,
+    stdinOnce: container.stdinOnce,
+    tty: container.tty,
   };
 }
 

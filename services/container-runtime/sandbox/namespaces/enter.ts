@@ -2,6 +2,7 @@
 // next. None that still has privileges is read from the container's root, or sees its variables.
 import type { Environment } from "../../images/catalog.ts";
 import { shell, TOOL_ENV } from "../../processes/tools.ts";
+import type { Stdio } from "../sandbox.ts";
 import { CONTAINER_UID } from "./base-image.ts";
 
 export interface CommandLine {
@@ -13,6 +14,7 @@ export interface Command {
   readonly argv: readonly string[];
   readonly env: Environment;
   readonly workingDir: string;
+  readonly stdio: Stdio;
 }
 
 /** The container's first process says this on stderr, with its id, and then waits for a line on stdin. */
@@ -30,7 +32,15 @@ echo "mounted $pid" >&2
 read -r go
 exec unshare -U --map-user=${CONTAINER_UID} --map-group=${CONTAINER_UID} --root="$root" "$@"`;
 
-const ANNOUNCE = 'echo entered >&2; exec "$@" </dev/null 2>&1';
+/** Until now stdin and stderr served the set-up, and the program's own waited on descriptors 4 and 5. */
+function announcing({ input, terminal }: Stdio): string {
+  // The leader of a session takes control of a terminal by opening it.
+  const stdin = terminal ? "<>/proc/self/fd/1" : input === undefined ? "</dev/null" : "<&4";
+  return `echo entered >&2; exec "$@" ${stdin} 2>&5 4<&- 5>&-`;
+}
+
+// The shell's own "Killed" is no part of the command's output.
+const RUN_AND_WAIT = 'exec 4>&2 2>/dev/null; (exec "$@" 2>&4 4>&-); exit $?';
 
 // Waits outside the namespace. `unshare --fork` would report a SIGKILL as exit code 1.
 const WAITER = 'setpriv --pdeathsig KILL --no-new-privs setsid "$@"; exit $?';
@@ -62,7 +72,7 @@ export function containerCommand(
   return {
     argv: [
       ...["setpriv", "--pdeathsig", "KILL", "nsenter", ...podFlags, "unshare", "--mount", "--pid"],
-      ...shell(WAITER, ...shell(FIRST_PROCESS, fstab, root, ...shell(ANNOUNCE, ...argv))),
+      ...shell(WAITER, ...shell(FIRST_PROCESS, fstab, root, ...shell(announcing(command.stdio), ...argv))),
     ],
     env,
   };
@@ -74,6 +84,8 @@ export function execCommand(command: Command, pid: number): CommandLine {
   const nsenter = ["nsenter", "--target", String(pid)];
   const rest = ["--user", "--mount", "--net", "--uts", "--ipc", "--root", "--wd", "--preserve-credentials"];
   // A shell does the forking: nsenter would stop itself when its child is throttled, and stay so.
-  const inside = shell('"$@"; exit $?', ...nsenter, ...rest, ...argv);
+  // A terminal's session must be led from inside, where job control can see its leader.
+  const session = command.stdio.terminal ? ["setsid", "--ctty"] : [];
+  const inside = shell(RUN_AND_WAIT, ...session, ...nsenter, ...rest, ...argv);
   return { argv: ["setpriv", "--no-new-privs", ...nsenter, "--pid", "--no-fork", ...inside], env };
 }

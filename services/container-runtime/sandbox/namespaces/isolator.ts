@@ -1,5 +1,6 @@
 // With namespaces: each pod has its own network, and each container its own processes and root.
 import { mkdirSync } from "node:fs";
+import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { RuntimeLaunch } from "#cluster/launch";
@@ -9,11 +10,13 @@ import type { SandboxSpec } from "#proto/node";
 import type { Environment } from "../../images/catalog.ts";
 import { removeFolder } from "../../paths.ts";
 import { runTool, shell } from "../../processes/tools.ts";
+import { connectTo } from "../connect-to.ts";
 import type { Isolator, LaunchRequest, RunningProgram, Sandbox } from "../sandbox.ts";
 import { CONTAINER_HOME, makeBaseImages, type BaseImages } from "./base-image.ts";
 import { layOutRoot, type PodFiles } from "./container-root.ts";
 import { HostPorts } from "./host-ports.ts";
 import { launchInRoot } from "./launch.ts";
+import { PodLocalhost } from "./localhost.ts";
 import { createBridge, PodNamespaces } from "./network.ts";
 
 const SCRATCH = "/run/kubedrill";
@@ -41,6 +44,7 @@ function textsFor(spec: SandboxSpec, ip: string): PodFiles["texts"] {
 class NamespaceSandbox implements Sandbox {
   readonly loopbackPorts = new Map<number, number>();
   private readonly cleanUps = new Set<Promise<unknown>>();
+  private readonly localhost: PodLocalhost;
 
   constructor(
     private readonly folder: string,
@@ -48,7 +52,10 @@ class NamespaceSandbox implements Sandbox {
     private readonly hostPorts: HostPorts,
     private readonly bases: BaseImages,
     private readonly files: PodFiles,
-  ) {}
+    private readonly ip: string,
+  ) {
+    this.localhost = new PodLocalhost(namespaces.flags);
+  }
 
   place([first]: readonly number[]): Promise<Environment> {
     return Promise.resolve({ HOME: CONTAINER_HOME, ...(first !== undefined && { PORT: String(first) }) });
@@ -71,8 +78,13 @@ class NamespaceSandbox implements Sandbox {
     }
   }
 
+  dial(port: number, at: "localhost" | "pod-ip"): Promise<Socket> {
+    return at === "localhost" ? this.localhost.dial(port) : connectTo(this.ip, port);
+  }
+
   async close(): Promise<void> {
     this.hostPorts.close();
+    this.localhost.close();
     await Promise.all([this.namespaces.destroy(), ...this.cleanUps]);
     await removeFolder(this.folder);
   }
@@ -99,7 +111,7 @@ export async function namespaceIsolator(
       mkdirSync(files.sharedMemory, { recursive: true });
       const namespaces = new PodNamespaces(folder, spec.hostNetwork ? undefined : { ip, gateway });
       const hostPorts = new HostPorts(nodeIp(launch.node.index), ip, surroundings);
-      const sandbox = new NamespaceSandbox(folder, namespaces, hostPorts, bases, files);
+      const sandbox = new NamespaceSandbox(folder, namespaces, hostPorts, bases, files, ip);
       try {
         await namespaces.create(spec.hostname, launch.busybox);
         await hostPorts.open(spec.portMappings);

@@ -33,40 +33,47 @@ function heard(child: ChildProcess, line: RegExp): Promise<RegExpExecArray> {
   });
 }
 
+const locatorIn =
+  (root: string) =>
+  (path: string): string =>
+    join(
+      root,
+      resolveInRoot(path, (step) => linkTargetOf(join(root, step))),
+    );
+
 /** Mounts the root, checks it, and only then lets the program run. */
 export async function launchInRoot(
   { builder, workingDir }: { readonly builder: RootBuilder; readonly workingDir: string },
   podFlags: readonly string[],
-  { program, outputFd }: LaunchRequest,
+  { program, stdio }: LaunchRequest,
 ): Promise<RunningProgram> {
   const fstab = join(dirname(builder.root), "fstab");
   writeFileSync(fstab, builder.fstab);
-  const command = { argv: program.argv, env: program.env, workingDir };
+  const command = { argv: program.argv, env: program.env, workingDir, stdio };
   const child = start(containerCommand(command, { podFlags, fstab, root: builder.root }), [
     "pipe",
-    outputFd,
+    stdio.output,
     "pipe",
     program.controlled ? "pipe" : "ignore",
+    stdio.input ?? "ignore",
+    stdio.errors,
   ]);
   const exitCode = exitCodeOf(child);
   try {
     const pid = Number((await heard(child, MOUNTED))[1]);
     const root = `/proc/${pid}/root${builder.root}`;
     builder.verify(parseMountinfo(readFileSync(`/proc/${pid}/mountinfo`, "utf8")));
-    checkExecutable(program, workingDir, (path) =>
-      join(
-        root,
-        resolveInRoot(path, (step) => linkTargetOf(join(root, step))),
-      ),
-    );
+    checkExecutable(program, workingDir, locatorIn(root));
     child.stdin?.end("go\n");
     await heard(child, ENTERED);
     return {
       pid,
       exitCode,
       control: (child.stdio[CONTROL_FD] as Duplex | null) ?? undefined,
-      exec(argv, fd): ChildProcess {
-        const beside = start(execCommand({ ...command, argv }, pid), ["pipe", fd, fd]);
+      checkExecutable: (other) => checkExecutable(other, workingDir, locatorIn(`/proc/${pid}/root`)),
+      exec(argv, io, env = program.env): ChildProcess {
+        const line = execCommand({ ...command, argv, env, stdio: io }, pid);
+        const beside = start(line, [io.input ?? "pipe", io.output, io.errors]);
         beside.stdin?.end();
         return beside;
       },

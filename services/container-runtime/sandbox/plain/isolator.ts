@@ -1,19 +1,24 @@
 // Without namespaces: plain child processes, each in its own group, on loopback ports.
 import { spawn, type ChildProcess } from "node:child_process";
 import { mkdirSync } from "node:fs";
+import type { Socket } from "node:net";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { ClusterConfig } from "#cluster/config";
 import { formatLoopbackPorts } from "#cluster/loopback-ports";
+import { LOOPBACK_IP } from "#cluster/network";
 import { PortPool } from "#kit/port-pool";
 import type { Environment } from "../../images/catalog.ts";
 import { exitCodeOf, pidOf } from "../../processes/tools.ts";
+import { connectTo } from "../connect-to.ts";
 import { checkExecutable } from "../executable.ts";
 import { CONTROL_FD } from "../sandbox.ts";
-import type { Isolator, LaunchRequest, RunningProgram, Sandbox } from "../sandbox.ts";
+import type { Isolator, LaunchRequest, RunningProgram, Sandbox, Stdio } from "../sandbox.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const REGISTER_AND_RUN = 'echo "+ $$" >&4; exec "$@" 4>&-';
+/** The leader of a session takes control of a terminal by opening it. */
+const TAKE_TERMINAL = 'device=$1; shift; exec <>"$device"';
 
 const homeIn = (folder: string): string => join(folder, "home");
 
@@ -43,26 +48,38 @@ class PlainSandbox implements Sandbox {
     };
   }
 
-  async launch({ program, folder, outputFd }: LaunchRequest): Promise<RunningProgram> {
+  async launch({ program, folder, stdio }: LaunchRequest): Promise<RunningProgram> {
     mkdirSync(homeIn(folder));
-    const { env, directory: cwd = homeIn(folder) } = program;
-    const start = (argv: readonly string[], fd: number, control: "pipe" | "ignore"): ChildProcess =>
-      spawn("/bin/sh", ["-c", REGISTER_AND_RUN, "sh", ...withOddVariables(argv, env)], {
-        stdio: ["ignore", fd, fd, control, this.watchdog.input],
+    const { directory: cwd = homeIn(folder) } = program;
+    const start = (argv: readonly string[], io: Stdio, env: Environment, control?: "pipe"): ChildProcess => {
+      const script = io.terminal
+        ? [`${TAKE_TERMINAL}; ${REGISTER_AND_RUN}`, "sh", io.terminal]
+        : [REGISTER_AND_RUN, "sh"];
+      return spawn("/bin/sh", ["-c", ...script, ...withOddVariables(argv, env)], {
+        stdio: [io.input ?? "ignore", io.output, io.errors, control ?? "ignore", this.watchdog.input],
         env,
         cwd,
         detached: true,
       });
+    };
 
     checkExecutable(program, cwd);
-    const child = start(program.argv, outputFd, program.controlled ? "pipe" : "ignore");
+    const child = start(program.argv, stdio, program.env, program.controlled ? "pipe" : undefined);
     return {
       exitCode: exitCodeOf(child),
       pid: await pidOf(child),
       control: (child.stdio[CONTROL_FD] as Duplex | null) ?? undefined,
-      exec: (argv, fd) => start(argv, fd, "ignore"),
+      exec: (argv, io, env = program.env) => start(argv, io, env),
+      checkExecutable: (other) => checkExecutable(other, cwd),
       onGroups: this.watchdog.guard(),
     };
+  }
+
+  /** Any other port of this machine is none of the pod's. */
+  async dial(port: number): Promise<Socket> {
+    const mapped = this.loopbackPorts.get(port);
+    if (!mapped) throw new Error("without namespaces, a pod has only the ports that its containers declare");
+    return connectTo(LOOPBACK_IP, mapped);
   }
 
   close(): Promise<void> {

@@ -1,0 +1,53 @@
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { Handler } from "#kit/rpc-server";
+import type { RuntimeService, StreamInput, StreamOpenInit } from "#proto/node";
+import { StreamCommand, StreamDial } from "#proto/node";
+import type { NodeContext } from "../node-context.ts";
+import type { Pods } from "../pods.ts";
+import { prepareAttach } from "./attach.ts";
+import { prepareDial } from "./dial.ts";
+import { prepareExec } from "./exec.ts";
+import type { Serve } from "./session.ts";
+
+/** Open at once on one node. */
+const MOST = { "exec and attach sessions": 128, "forwarded connections": 1024 };
+
+function prepare(node: NodeContext, pods: Pods, open: StreamOpenInit): Serve {
+  const { podUid = "", containerId = "", exec, attach, dial } = open;
+  if (dial) return prepareDial(pods.pod(podUid), new StreamDial(dial));
+  if (exec) return prepareExec(node, pods.container(containerId), new StreamCommand(exec));
+  if (attach) return prepareAttach(pods.container(containerId), new StreamCommand(attach));
+  throw new RpcError(RpcCode.INVALID_ARGUMENT, "the first message must say what to open");
+}
+
+async function* startingWith(
+  first: StreamInput,
+  rest: AsyncIterator<StreamInput>,
+): AsyncIterable<StreamInput> {
+  yield first;
+  yield* { [Symbol.asyncIterator]: () => rest };
+}
+
+export function connectHandler(node: NodeContext, pods: Pods): Handler<typeof RuntimeService.connect> {
+  const counts = { "exec and attach sessions": 0, "forwarded connections": 0 };
+  return async (requests, call) => {
+    const inputs = requests[Symbol.asyncIterator]();
+    const opening = await inputs.next();
+    if (opening.done) return;
+    const open: StreamOpenInit = opening.value.open ?? {};
+    const kind = open.dial ? "forwarded connections" : "exec and attach sessions";
+    if (counts[kind] >= MOST[kind]) {
+      throw new RpcError(RpcCode.RESOURCE_EXHAUSTED, `a node serves at most ${MOST[kind]} ${kind} at once`);
+    }
+    counts[kind]++;
+    try {
+      const serve = prepare(node, pods, open);
+      await call.send({});
+      const first = await inputs.next();
+      if (first.done || call.signal.aborted) return;
+      await serve({ ...call, firstSize: first.value.resize, inputs: startingWith(first.value, inputs) });
+    } finally {
+      counts[kind]--;
+    }
+  };
+}

@@ -1,0 +1,88 @@
+// The two ends of a program's stdin, stdout and stderr: pipes, or a terminal.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, constants, openSync } from "node:fs";
+import type { Readable, Writable } from "node:stream";
+import type { TerminalReply, TerminalRequest } from "#cluster/runtime-helpers";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { TerminalSizeInit } from "#proto/node";
+import { helperCommand } from "../processes/helpers.ts";
+import type { Pipes } from "../processes/pipes.ts";
+import type { Stdio } from "../sandbox/sandbox.ts";
+
+export interface Console {
+  /** The program's ends. */
+  readonly stdio: Stdio;
+  /** Closes our copies of them, once the program has its own. */
+  readonly handedOver: () => void;
+  readonly input?: Writable;
+  readonly output: Readable;
+  /** Absent where stderr goes to `output`. */
+  readonly errors?: Readable;
+  readonly resize?: (size: TerminalSizeInit) => void;
+  /** A terminal hangs up; pipes break. */
+  readonly close: () => void;
+}
+
+export interface ConsoleRequest {
+  readonly stdin: boolean;
+  readonly tty: boolean;
+  readonly separateErrors: boolean;
+  readonly size?: TerminalSizeInit | null;
+}
+
+const sizeOf = (size?: TerminalSizeInit | null): TerminalRequest => ({
+  columns: size?.columns || 80,
+  rows: size?.rows || 24,
+});
+
+async function openTerminal({ stdin, size }: ConsoleRequest): Promise<Console> {
+  const [node, script] = helperCommand("terminal");
+  const helper = spawn(node, [script], { stdio: ["pipe", "pipe", "inherit", "ipc"], env: {} });
+  const tell = (request: TerminalRequest | "release"): void => void helper.send(request, () => {});
+  tell(sizeOf(size));
+  const [reply] = (await Promise.race([once(helper, "message"), once(helper, "exit")])) as unknown[];
+  const device = (reply as TerminalReply | null)?.device;
+  const { stdin: input, stdout: output } = helper;
+  if (!device || !input || !output) {
+    throw new RpcError(
+      RpcCode.FAILED_PRECONDITION,
+      "could not open a terminal: see the container runtime's log",
+    );
+  }
+  const fd = openSync(device, constants.O_RDWR | constants.O_NOCTTY);
+  tell("release");
+  input.on("error", () => input.destroy());
+  return {
+    stdio: { input: fd, output: fd, errors: fd, terminal: device },
+    handedOver: () => closeSync(fd),
+    input: stdin ? input : undefined,
+    output,
+    resize: (next) => tell(sizeOf(next)),
+    close(): void {
+      helper.kill("SIGKILL");
+      output.destroy();
+    },
+  };
+}
+
+export async function openConsole(pipes: Pipes, request: ConsoleRequest): Promise<Console> {
+  if (request.tty) return openTerminal(request);
+  const input = request.stdin ? await pipes.openInput() : undefined;
+  const output = await pipes.open();
+  const errors = request.separateErrors ? await pipes.open() : undefined;
+  return {
+    stdio: { input: input?.readFd, output: output.writeFd, errors: (errors ?? output).writeFd },
+    handedOver(): void {
+      for (const fd of [input?.readFd, output.writeFd, errors?.writeFd]) if (fd !== undefined) closeSync(fd);
+    },
+    input: input?.writer,
+    output: output.reader,
+    errors: errors?.reader,
+    close(): void {
+      for (const stream of [input?.writer, output.reader, errors?.reader]) stream?.destroy();
+    },
+  };
+}
+
+export const outputsOf = ({ output, errors }: Console): Readable[] => (errors ? [output, errors] : [output]);

@@ -1,0 +1,22 @@
+import { errnoOf, messageOf } from "#kit/errors";
+import { RpcCode, RpcError } from "#kit/rpc";
+import { onAbort } from "#kit/streams";
+import type { StreamDial } from "#proto/node";
+import type { Pod } from "../pod.ts";
+import { refusal, relayInput, relayOutput, type Serve } from "./session.ts";
+
+export function prepareDial({ sandbox }: Pod, { port, atPodIp }: StreamDial): Serve {
+  if (!sandbox) throw refusal("the pod is not running");
+  return async (session) => {
+    const socket = await sandbox.dial(port, atPodIp ? "pod-ip" : "localhost").catch((error: unknown) => {
+      const why = errnoOf(error) === "ECONNREFUSED" ? "connection refused" : messageOf(error);
+      throw refusal(`failed to connect to ${atPodIp ? "port " : "localhost:"}${port} in the pod: ${why}`);
+    });
+    let failure: Error | undefined;
+    socket.setNoDelay(true).on("error", (error) => (failure = error));
+    onAbort(session.signal, () => socket.destroy());
+    void relayInput(session, { input: socket }, () => socket.end());
+    await relayOutput(session, socket);
+    if (failure) throw new RpcError(RpcCode.ABORTED, `the pod broke the connection: ${failure.message}`);
+  };
+}

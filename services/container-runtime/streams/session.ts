@@ -1,0 +1,46 @@
+// What exec, attach and dial have in common.
+import type { Readable } from "node:stream";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { StreamCall } from "#kit/rpc-server";
+import { writeTo } from "#kit/streams";
+import type { StreamInput, StreamOutputInit, TerminalSizeInit } from "#proto/node";
+import type { Console } from "./console.ts";
+
+/** A client's stream, from the input that starts it. */
+export interface Session extends StreamCall<StreamOutputInit> {
+  readonly firstSize?: TerminalSizeInit | null;
+  readonly inputs: AsyncIterable<StreamInput>;
+}
+
+/** What is left to do once a request has passed its checks. */
+export type Serve = (session: Session) => Promise<void>;
+
+export const refusal = (message: string): RpcError => new RpcError(RpcCode.FAILED_PRECONDITION, message);
+
+/** Passes the client's input on, at the reader's pace, until the call ends. */
+export async function relayInput(
+  { inputs }: Session,
+  { input, resize }: Pick<Console, "input" | "resize">,
+  onEnd: () => void,
+): Promise<void> {
+  try {
+    for await (const message of inputs) {
+      if (message.resize) resize?.(message.resize);
+      if (input && message.data.length > 0) await writeTo(input, message.data);
+      if (message.end) onEnd();
+    }
+  } catch {
+    // The call was cancelled, which its signal says too.
+  }
+}
+
+/** Passes output on, at the client's pace. Resolves when it closes. */
+export function relayOutput({ send }: Session, output: Readable, isError = false): Promise<void> {
+  return new Promise((resolve) => {
+    output.on("data", (data: Buffer) => {
+      output.pause();
+      void send({ data, isError }).then(() => output.resume());
+    });
+    output.once("end", resolve).once("close", resolve).resume();
+  });
+}

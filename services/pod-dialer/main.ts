@@ -1,0 +1,18 @@
+// Runs in a pod's network namespace, and hands the runtime connections to the pod's localhost.
+import { connect } from "node:net";
+import type { DialReply, DialRequest } from "#cluster/runtime-helpers";
+import { errnoOf } from "#kit/errors";
+
+function dial(request: DialRequest, host: string, firstErrno?: string): void {
+  const { id, port } = request;
+  // Paused, or it would read and lose the greeting of a server that speaks first.
+  const socket = connect({ host, port }).pause();
+  socket.once("connect", () => process.send?.({ id } satisfies DialReply, socket));
+  socket.once("error", (error) => {
+    if (firstErrno) process.send?.({ id, errno: firstErrno } satisfies DialReply);
+    else dial(request, "::1", errnoOf(error) ?? error.message);
+  });
+}
+
+process.on("message", (request: DialRequest) => dial(request, "127.0.0.1"));
+process.on("disconnect", () => process.exit());

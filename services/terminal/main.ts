@@ -1,0 +1,77 @@
+// Holds the master side of one pseudo-terminal, and relays it to stdin and stdout. It is a process of its own
+// because that descriptor cannot be closed on exec: in the runtime, every later container would inherit it.
+import { closeSync, readSync, writeSync } from "node:fs";
+import { createRequire } from "node:module";
+import { ReadStream } from "node:tty";
+import type { TerminalReply, TerminalRequest } from "#cluster/runtime-helpers";
+import { errnoOf } from "#kit/errors";
+import { systemClock } from "#kit/system-clock";
+import { workloadMs } from "#kit/time";
+
+interface NativePty {
+  open(columns: number, rows: number): { master: number; slave: number; pty: string };
+  resize(master: number, columns: number, rows: number): void;
+}
+
+const STDOUT = 1;
+const FULL_RETRY = workloadMs(5);
+
+// The package's own wrapper starts the program itself, or reads the input that is meant for it.
+const native = createRequire(process.argv[1] ?? "")(
+  `@lydell/node-pty-${process.platform}-${process.arch}/pty.node`,
+) as NativePty;
+
+/** Node's own stream would spin on a full terminal, and so never read the output that holds it up. */
+async function relayInput(master: number): Promise<void> {
+  const clock = systemClock();
+  for await (const data of process.stdin as AsyncIterable<Buffer>) {
+    for (let written = 0; written < data.length;) {
+      try {
+        written += writeSync(master, data, written);
+      } catch (error) {
+        if (errnoOf(error) !== "EAGAIN") return;
+        await clock.sleep(FULL_RETRY);
+      }
+    }
+  }
+}
+
+/** It blocks, so that nothing waits in a buffer when the terminal closes. */
+function relayOutput(data: Buffer): void {
+  try {
+    for (let written = 0; written < data.length;) written += writeSync(STDOUT, data, written);
+  } catch {
+    process.exit();
+  }
+}
+
+/** On a hang-up libuv takes a short read for the last, though a terminal gives only 4 KiB at a time. */
+function relayRest(master: number): void {
+  try {
+    for (;;) {
+      const data = Buffer.allocUnsafe(2 ** 12);
+      const length = readSync(master, data);
+      if (length === 0) return;
+      relayOutput(data.subarray(0, length));
+    }
+  } catch {
+    // EIO is how a terminal says that there is no more.
+  }
+}
+
+process.once("message", ({ columns, rows }: TerminalRequest) => {
+  const { master, slave, pty } = native.open(columns, rows);
+  process.on("message", (request: TerminalRequest | "release") => {
+    if (request === "release") closeSync(slave);
+    else if (!output.destroyed) native.resize(master, request.columns, request.rows);
+  });
+  const output = new ReadStream(master);
+  output.prependListener("end", () => relayRest(master));
+  output
+    .on("data", relayOutput)
+    .on("error", () => {})
+    .on("close", () => process.exit());
+  void relayInput(master);
+  process.send?.({ device: pty } satisfies TerminalReply);
+});
+process.on("disconnect", () => process.exit());
