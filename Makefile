@@ -43,8 +43,9 @@ schema: $(INSTALLED)
 clean:
 	rm -rf .cache dist node_modules proto/generated packages/kube/generated
 
+# npm ci starts from nothing, which a changed lock file does not need.
 $(INSTALLED): package-lock.json
-	npm ci --ignore-scripts --loglevel error
+	npm $(if $(wildcard $@),install --no-save,ci) --ignore-scripts --loglevel error
 	@touch $@
 
 $(GENERATED): $(INSTALLED) $(wildcard proto/*.proto tools/generate*.ts) packages/kube/schema/table.json
