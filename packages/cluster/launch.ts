@@ -39,6 +39,11 @@ export interface ApiServerLaunch extends ClientLaunch {
   readonly agentToken: string;
 }
 
+export interface ElectedLaunch extends ClientLaunch {
+  /** Holds the cluster's provisioned volumes. */
+  readonly volumesDirectory: string;
+}
+
 export interface AgentLaunch extends ClientLaunch {
   readonly node: NodeConfig;
   /** Its own address, which the Node reports as its InternalIP and kubelet port. */
@@ -51,6 +56,8 @@ export interface RuntimeLaunch extends Launch {
   readonly runtime: Endpoint;
   /** The node's disk. It outlasts the node's death, and is removed with the cluster. */
   readonly directory: string;
+  /** Holds the cluster's provisioned volumes. */
+  readonly volumesDirectory: string;
   /** The folder of the built-in images' bundles. */
   readonly imagesDirectory: string;
   /** A busybox, where one could be provided. */

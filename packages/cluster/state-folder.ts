@@ -49,6 +49,11 @@ export class StateFolder {
     return join(this.path, "nodes");
   }
 
+  /** A folder for each provisioned volume. */
+  get volumes(): string {
+    return join(this.path, "volumes");
+  }
+
   /** No component's name holds an underscore. */
   logOf(component: string): string {
     return join(this.logs, `${component.replace("/", "_")}.log`);
@@ -68,7 +73,15 @@ export class StateFolder {
 
   /** Removes only what a cluster writes, in case the folder is also someone's own. */
   clear({ keepData }: { readonly keepData: boolean }): void {
-    const data = [this.settings, this.membership, this.speedHistory, this.store, this.nodes, this.logs];
+    const data = [
+      this.settings,
+      this.membership,
+      this.speedHistory,
+      this.store,
+      this.nodes,
+      this.volumes,
+      this.logs,
+    ];
     const passing = [this.kubeconfig, this.kubectlCache, this.natsConfig, this.contact];
     for (const path of keepData ? passing : [...data, ...passing]) removeTree(path);
     for (const path of [this.kubeconfig, this.natsConfig, this.settings, this.membership, this.speedHistory])
@@ -79,7 +92,7 @@ export class StateFolder {
 
 const draftOf = (path: string): string => `${path}.new`;
 
-function removeTree(path: string): void {
+export function removeTree(path: string): void {
   try {
     rmSync(path, { recursive: true, force: true });
   } catch {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { ClientLaunch } from "#cluster/launch";
+import type { ElectedLaunch } from "#cluster/launch";
 import { ignoreNotFound } from "#kube/api-error";
 import { leases } from "#kube/resources";
 import type { Lease } from "#kube/types";
@@ -92,9 +92,9 @@ export class Candidate {
  */
 export function runElected(
   lease: string,
-  lead: (component: Component<ClientLaunch>, connection: Connection) => Promise<void>,
+  lead: (component: Component<ElectedLaunch>, connection: Connection) => Promise<void>,
 ): void {
-  runComponent<ClientLaunch>((component) => {
+  runComponent<ElectedLaunch>((component) => {
     const { launch, log, metrics } = component;
     const connection = connect(component, lease);
     const identity = `${launch.name.replace("/", "-")}_${randomUUID()}`;

@@ -96,6 +96,12 @@ export const storageClasses = defineResource<kube.StorageClass>(
   "storageclasses",
   "Cluster",
 );
+export const volumeAttachments = defineResource<kube.VolumeAttachment>(
+  "storage.k8s.io/v1",
+  "VolumeAttachment",
+  "volumeattachments",
+  "Cluster",
+);
 
 // Computed on request: these can be read and listed, but not watched.
 export const podMetrics = defineResource<kube.PodMetrics>("metrics.k8s.io/v1beta1", "PodMetrics", "pods");

@@ -11,6 +11,7 @@ import {
 import { hasLabels } from "#kube/selectors";
 import type { LabelSelector, Pod } from "#kube/types";
 import type { Lookups } from "./state/cluster-state.ts";
+import { storageLookups } from "./state/storage.ts";
 
 const labelKey = (namespace = "", [key, value]: [string, string]): string => `${namespace}/${key}=${value}`;
 
@@ -43,6 +44,7 @@ export function lookupsFrom(informers: Pick<Informers, "of">): Lookups {
   return {
     namespaceLabels: (namespace) => namespaceCache.get(namespace)?.metadata.labels,
     budgets: informers.of(podDisruptionBudgets).index(({ metadata }) => metadata.namespace),
+    storage: storageLookups(informers),
     siblingSelector(pod) {
       const { namespace, labels = {} } = pod.metadata;
       const owner = ownerSelector(pod);

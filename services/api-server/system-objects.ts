@@ -5,8 +5,9 @@ import { messageOf } from "#kit/errors";
 import { workloadMs } from "#kit/time";
 import { ApiError, isAlreadyExists } from "#kube/api-error";
 import { keyOf, type ObjectName } from "#kube/meta";
-import { namespaces, priorityClasses, services, type Resource } from "#kube/resources";
+import { namespaces, priorityClasses, services, storageClasses, type Resource } from "#kube/resources";
 import type { Draft, KubeObject } from "#kube/types";
+import { FOLDER_DRIVER } from "#kube/volumes";
 import type { Core } from "./core/core.ts";
 
 const RETRY_DELAY = workloadMs(250);
@@ -33,6 +34,12 @@ const OTHER_OBJECTS = [
       labels: { component: "apiserver", provider: "kubernetes" },
     },
     spec: { clusterIP: KUBERNETES_SERVICE_IP, ports: [{ name: "https", port: 443, targetPort: 6443 }] },
+  }),
+  systemObject(storageClasses, {
+    metadata: { name: "standard", annotations: { "storageclass.kubernetes.io/is-default-class": "true" } },
+    provisioner: FOLDER_DRIVER,
+    volumeBindingMode: "WaitForFirstConsumer",
+    allowVolumeExpansion: true,
   }),
   systemObject(priorityClasses, {
     metadata: { name: "system-cluster-critical" },

@@ -53,6 +53,10 @@ runComponent<RuntimeLaunch>(async (component) => {
     index,
     enforcer: new Enforcer(clock, index, launch.node.cpuMillis),
     pipes: new Pipes(join(state, "pipes")),
+    lastingFolders:
+      cluster.isolation === "namespaces"
+        ? { nodeRoot: join(directory, "host-paths"), provisioned: launch.volumesDirectory }
+        : undefined,
     announce: (change) => watchers.announce(change),
   };
   const pods = new Pods(node, join(state, "pods"), addressPool(launch), launch.node.index);

@@ -6,6 +6,7 @@ import type { Enforcer } from "./limits/enforcer.ts";
 import type { Pipes } from "./processes/pipes.ts";
 import type { ProcessIndex } from "./processes/process-set.ts";
 import type { Isolator } from "./sandbox/sandbox.ts";
+import type { LastingFolders } from "./volumes/lasting.ts";
 
 /** What all the pods and containers of a node share. */
 export interface NodeContext extends Surroundings {
@@ -15,6 +16,8 @@ export interface NodeContext extends Surroundings {
   readonly index: ProcessIndex;
   readonly enforcer: Enforcer;
   readonly pipes: Pipes;
+  /** Absent without namespaces. */
+  readonly lastingFolders?: LastingFolders;
   /** Tells everyone who watches. */
   readonly announce: (change: RuntimeChangeInit) => void;
 }

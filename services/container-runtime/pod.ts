@@ -27,7 +27,7 @@ export class Pod {
     readonly spec: SandboxSpec,
     readonly folder: string,
   ) {
-    this.volumes = new Volumes(join(folder, "volumes"));
+    this.volumes = new Volumes(join(folder, "volumes"), node.lastingFolders);
   }
 
   get isRunning(): boolean {

@@ -17,6 +17,7 @@ import { startReplicaSets, startReplicationControllers } from "./replica-set/con
 import type { Context } from "./shared/context.ts";
 import { Inventory } from "./shared/inventory.ts";
 import { startStatefulSets } from "./stateful-set/controller.ts";
+import { startStorage } from "./storage/controller.ts";
 
 const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise<void>)[] = [
   startConditionTaints,
@@ -34,6 +35,7 @@ const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise
   startEndpoints,
   startDisruptionBudgets,
   startStaleTargets,
+  startStorage,
   startPodCollector,
   startGarbageCollector,
   startNamespaceDeletion,

@@ -2,7 +2,17 @@ import { FakeClock } from "#kit/fake-clock";
 import { testSurroundings } from "#kit/surroundings.fixtures";
 import { findCondition } from "#kube/conditions";
 import { aPod } from "#kube/objects.fixtures";
-import { configMaps, events, nodes, pods, secrets, services } from "#kube/resources";
+import {
+  configMaps,
+  events,
+  nodes,
+  pods,
+  secrets,
+  services,
+  persistentVolumeClaims,
+  persistentVolumes,
+  volumeAttachments,
+} from "#kube/resources";
 import { startAgent } from "./agent.ts";
 import { MemoryApi } from "./api.fixtures.ts";
 import { ClusterObjects } from "./cluster-objects.ts";
@@ -54,10 +64,15 @@ export class TestNode {
 
   async start() {
     const { api, clock, log, metrics, runtime, isolation } = this;
-    const caches = Object.entries({ configMaps, secrets, services, nodes }).map(([k, r]) => [
-      k,
-      api.cacheOf(r),
-    ]);
+    const caches = Object.entries({
+      configMaps,
+      secrets,
+      services,
+      nodes,
+      claims: persistentVolumeClaims,
+      volumes: persistentVolumes,
+      attachments: volumeAttachments,
+    }).map(([k, r]) => [k, api.cacheOf(r)]);
     this.agent = await startAgent({
       ...{ api, clock, log, metrics, runtime },
       identity: IDENTITY,

@@ -1,18 +1,30 @@
 import type { ObjectCache, Index } from "#kit/object-cache";
 import { keyFor } from "#kube/meta";
-import type { ConfigMap, Node, Secret, Service } from "#kube/types";
+import type {
+  ConfigMap,
+  Node,
+  PersistentVolume,
+  PersistentVolumeClaim,
+  Secret,
+  Service,
+  VolumeAttachment,
+} from "#kube/types";
 import type { ConfigLookup } from "./config/config-lookup.ts";
+import type { StorageLookup } from "./config/stored-volumes.ts";
 
 export interface Caches {
   readonly configMaps: ObjectCache<ConfigMap>;
   readonly secrets: ObjectCache<Secret>;
   readonly services: ObjectCache<Service>;
   readonly nodes: ObjectCache<Node>;
-  /** Resolves once the ConfigMaps and Secrets hold every write committed before the call. */
+  readonly claims: ObjectCache<PersistentVolumeClaim>;
+  readonly volumes: ObjectCache<PersistentVolume>;
+  readonly attachments: ObjectCache<VolumeAttachment>;
+  /** Resolves once the ConfigMaps, Secrets, claims and volumes hold every write committed before the call. */
   readonly refreshConfig: () => Promise<unknown>;
 }
 
-export interface WatchedConfig extends ConfigLookup {
+export interface WatchedConfig extends ConfigLookup, StorageLookup {
   readonly close: () => void;
 }
 
@@ -23,7 +35,7 @@ export class ClusterObjects {
 
   constructor(readonly caches: Caches) {
     this.servicesIn = caches.services.index(({ metadata }) => metadata.namespace);
-    for (const kind of ["configMaps", "secrets", "nodes"] as const) {
+    for (const kind of ["configMaps", "secrets", "nodes", "claims", "volumes", "attachments"] as const) {
       caches[kind].onChange(({ key }) => {
         for (const listener of this.listeners.get(`${kind}/${key}`) ?? []) listener();
       });
@@ -37,15 +49,18 @@ export class ClusterObjects {
   /** The listener hears of changes to whatever has been looked up, whether or not it was found. */
   watchConfig(namespace: string | undefined, listener: () => void): WatchedConfig {
     const topics = new Set<string>();
-    const follow = (kind: string, name = ""): string => {
-      const key = keyFor({ namespace, name });
+    const local = (name = ""): string => keyFor({ namespace, name });
+    const follow = (kind: string, key: string): string => {
       topics.add(`${kind}/${key}`);
       this.listen(`${kind}/${key}`, listener);
       return key;
     };
     return {
-      configMap: (name) => this.caches.configMaps.get(follow("configMaps", name)),
-      secret: (name) => this.caches.secrets.get(follow("secrets", name)),
+      configMap: (name) => this.caches.configMaps.get(follow("configMaps", local(name))),
+      secret: (name) => this.caches.secrets.get(follow("secrets", local(name))),
+      claim: (name) => this.caches.claims.get(follow("claims", local(name))),
+      volume: (name) => this.caches.volumes.get(follow("volumes", name)),
+      attachment: (name) => this.caches.attachments.get(follow("attachments", name)),
       close: () => {
         for (const topic of topics) {
           const listeners = this.listeners.get(topic);

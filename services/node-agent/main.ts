@@ -5,7 +5,16 @@ import { runComponent } from "#kit/component";
 import { connect } from "#kit/connection";
 import { RpcClient } from "#kit/rpc-client";
 import { RpcServer } from "#kit/rpc-server";
-import { configMaps, nodes, pods, secrets, services } from "#kube/resources";
+import {
+  configMaps,
+  nodes,
+  persistentVolumeClaims,
+  persistentVolumes,
+  pods,
+  secrets,
+  services,
+  volumeAttachments,
+} from "#kube/resources";
 import { AgentService } from "#proto/node";
 import { startAgent } from "./agent.ts";
 import { ClusterObjects } from "./cluster-objects.ts";
@@ -30,7 +39,15 @@ runComponent<AgentLaunch>(async (component) => {
     secrets: informers.of(secrets),
     services: informers.of(services),
     nodes: informers.of(nodes),
-    refreshConfig: () => Promise.all([informers.refresh(configMaps.id), informers.refresh(secrets.id)]),
+    claims: informers.of(persistentVolumeClaims),
+    volumes: informers.of(persistentVolumes),
+    attachments: informers.of(volumeAttachments),
+    refreshConfig: () =>
+      Promise.all(
+        [configMaps, secrets, persistentVolumeClaims, persistentVolumes].map(({ id }) =>
+          informers.refresh(id),
+        ),
+      ),
   });
   await informers.synced();
 

@@ -8,6 +8,8 @@ import { ignoreNotFound } from "#kube/api-error";
 import { keyOf } from "#kube/meta";
 import { pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
+import type { ClaimChoice } from "#scheduling/state/storage";
+import type { ClaimBinder } from "./claim-binder.ts";
 import { PREEMPTION_REASON } from "./placement/preemption.ts";
 import { SCHEDULER_NAME } from "#scheduling/plugins/profile";
 import { waitingStatus } from "./pod-status.ts";
@@ -25,6 +27,7 @@ export class ApiEffects implements Effects {
     private readonly api: ApiClient,
     private readonly podCache: ObjectCache<Pod>,
     private readonly state: ClusterState,
+    private readonly claimBinder: ClaimBinder,
     private readonly surroundings: Surroundings,
   ) {
     // kube-scheduler writes through the newer events API, whose client neither filters nor combines.
@@ -45,6 +48,10 @@ export class ApiEffects implements Effects {
       throw new Error(`running Bind plugin "DefaultBinder": ${messageOf(error)}`, { cause: error });
     }
     this.recorder.record(pod, normal("Scheduled", `Successfully assigned ${keyOf(pod)} to ${nodeName}`));
+  }
+
+  bindClaims(choices: readonly ClaimChoice[]): Promise<void> {
+    return this.claimBinder.bind(choices);
   }
 
   async evict(victim: Pod, preemptor: Pod, nodeName: string): Promise<void> {

@@ -1,8 +1,16 @@
 import { randomInt } from "node:crypto";
 import { runElected } from "#kit/leader-election";
 import { sameJson } from "#kube/meta";
-import { namespaces, nodes, pods } from "#kube/resources";
+import {
+  namespaces,
+  nodes,
+  persistentVolumeClaims,
+  persistentVolumes,
+  pods,
+  storageClasses,
+} from "#kube/resources";
 import { ApiEffects } from "./api-effects.ts";
+import { ClaimBinder } from "./claim-binder.ts";
 import { lookupsFrom } from "#scheduling/lookups";
 import { seededRandom } from "./placement/random.ts";
 import { Scheduler } from "./scheduler.ts";
@@ -14,13 +22,19 @@ runElected("kube-scheduler", async (component, { api, informers }) => {
   const state = new ClusterState(lookupsFrom(informers));
   await informers.synced();
 
-  const effects = new ApiEffects(api, podCache, state, component);
+  const claimBinder = new ClaimBinder(api, informers, state, component.clock);
+  const effects = new ApiEffects(api, podCache, state, claimBinder, component);
   const random = seededRandom(component.launch.cluster.seed ?? randomInt(2 ** 32));
   const { tracker } = new Scheduler(state, effects, random, component);
   nodeCache.onChange(({ key, after }) => (after ? tracker.setNode(after) : tracker.removeNode(key)));
   podCache.onChange(({ after, object }) =>
     after ? tracker.setPod(after) : tracker.removePod(object.metadata.uid),
   );
+  informers
+    .of(persistentVolumeClaims)
+    .onChange(({ key }) => tracker.announce({ type: "storage", claimKey: key }));
+  informers.of(persistentVolumes).onChange(() => tracker.announce({ type: "storage" }));
+  informers.of(storageClasses).onChange(() => tracker.announce({ type: "storage" }));
   informers.of(namespaces).onChange(({ before, after }) => {
     if (!sameJson(before?.metadata.labels, after?.metadata.labels))
       tracker.announce({ type: "namespace-labels" });

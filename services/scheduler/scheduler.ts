@@ -2,6 +2,8 @@ import type { Surroundings } from "#kit/component";
 import { messageOf } from "#kit/errors";
 import { isTerminating, keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
+import { claimChooser } from "#scheduling/plugins/volume-binding";
+import type { ClaimChoice } from "#scheduling/state/storage";
 import { schedulerMetrics, type SchedulerMetrics } from "./metrics.ts";
 import { accountOf } from "./placement/account.ts";
 import { Placer, type Placed, type Unschedulable } from "./placement/placer.ts";
@@ -24,6 +26,7 @@ export interface Failure {
 /** The scheduler's effects. A promise settles only once the Tracker has heard of the outcome. */
 export interface Effects {
   bind(pod: Pod, nodeName: string): Promise<void>;
+  bindClaims(choices: readonly ClaimChoice[]): Promise<void>;
   evict(victim: Pod, preemptor: Pod, nodeName: string): Promise<void>;
   /** Publishes the pod's nomination, and the failure if there is a new one. */
   report(pod: Pod, failure?: Failure): void;
@@ -84,6 +87,10 @@ export class Scheduler {
     const { nodeName } = decision;
     const account = accountOf(decision);
     this.tracker.place(entry.info, nodeName);
+    const node = this.state.node(nodeName)?.node;
+    const choices = (node && claimChooser(entry.info, this.state)(node)) ?? [];
+    // Provisioning may take minutes, so it does not count as an open bind.
+    if (choices.length > 0) await this.effects.bindClaims(choices);
     this.openBinds += 1;
     try {
       await this.effects.bind(pod, nodeName);

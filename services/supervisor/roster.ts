@@ -77,7 +77,13 @@ export class Roster {
   /** One replica of each elected component. */
   replicas(number: 1 | 2): ProcessSpec[] {
     const { api, bus } = this.endpoints;
-    return ELECTED.map((name) => this.ours<launches.ClientLaunch>(`${name}/${number}`, { api, bus }));
+    return ELECTED.map((name) =>
+      this.ours<launches.ElectedLaunch>(`${name}/${number}`, {
+        api,
+        bus,
+        volumesDirectory: this.folder.volumes,
+      }),
+    );
   }
 
   async node(node: NodeConfig): Promise<ProcessSpec[]> {
@@ -90,6 +96,7 @@ export class Roster {
     const machine = this.site.machineOf(node);
     const files = {
       directory: join(this.folder.nodes, node.name),
+      volumesDirectory: this.folder.volumes,
       imagesDirectory: join(this.launch.distDirectory, "images"),
       busybox: this.launch.busybox,
       hidden: [dirname(this.folder.path), this.folder.path],

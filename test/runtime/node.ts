@@ -96,6 +96,7 @@ export class TestNode {
       node: { name: "node-1", index: 1, cpuMillis, memoryBytes: 2 ** 32 },
       runtime: isolation === "none" ? node.endpoint : { ...node.endpoint, port: RUNTIME_PORT },
       directory: join(node.state, "node-1"),
+      volumesDirectory: join(node.state, "volumes"),
       imagesDirectory: join(dist, "images"),
       busybox: join(dist, "busybox"),
       hidden: [node.state],

@@ -33,6 +33,8 @@ export interface Veto {
 export type ClusterChange =
   | { readonly type: "node"; readonly before?: NodeInfo; readonly after?: NodeInfo }
   | { readonly type: "pod"; readonly before?: PodInfo; readonly after?: PodInfo }
+  /** To that claim, or else to a volume or a class. */
+  | { readonly type: "storage"; readonly claimKey?: string }
   | { readonly type: "namespace-labels" };
 
 export interface FilterPlugin {

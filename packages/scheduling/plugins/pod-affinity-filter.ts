@@ -54,6 +54,7 @@ export const podAffinityFilter: FilterPlugin = {
   retries(change, state) {
     if (change.type === "namespace-labels") return true;
     if (change.type === "node") return nodeChanged(change, labelsOf);
+    if (change.type === "storage") return false;
     const { before, after } = change;
     if (before && after && sameJson(before.pod.metadata.labels, after.pod.metadata.labels)) return false;
     return (pod) =>

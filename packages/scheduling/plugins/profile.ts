@@ -12,6 +12,9 @@ import { resourcesFit } from "./resources-fit.ts";
 import { spreadFilter } from "./spread-filter.ts";
 import { spreadScore } from "./spread-score.ts";
 import { taintToleration } from "./taint-toleration.ts";
+import { volumeBinding } from "./volume-binding.ts";
+import { volumeRestrictions } from "./volume-restrictions.ts";
+import { volumeZone } from "./volume-zone.ts";
 
 export const SCHEDULER_NAME = "default-scheduler";
 
@@ -23,6 +26,9 @@ export const FILTERS: readonly FilterPlugin[] = [
   nodeAffinity,
   nodePorts,
   resourcesFit,
+  volumeRestrictions,
+  volumeBinding,
+  volumeZone,
   spreadFilter,
   podAffinityFilter,
 ];

@@ -3,6 +3,7 @@ import type { LabelSelector, Labels, Node, Pod, PodDisruptionBudget } from "#kub
 import { Cohorts } from "./cohorts.ts";
 import { nodeInfoOf, NodeLoad, type NodeInfo } from "./node-info.ts";
 import type { PodInfo } from "./pod-info.ts";
+import { ClaimChoices, type StorageLookups } from "./storage.ts";
 import { addTo, SetsByKey } from "./tally.ts";
 
 /** What plugins read of objects other than pods and nodes. */
@@ -11,6 +12,7 @@ export interface Lookups {
   /** Selects the pods that share this one's Services and controller. */
   readonly siblingSelector: (pod: Pod) => LabelSelector;
   readonly budgets: (namespace: string) => readonly PodDisruptionBudget[];
+  readonly storage: StorageLookups;
 }
 
 export interface Placement {
@@ -23,6 +25,9 @@ export class ClusterState {
   readonly cohorts = new Cohorts();
   /** How many nodes hold each image. */
   readonly imageSpread = new Map<string, number>();
+  /** How often placed pods use each claim, by its key. */
+  readonly claimUses = new Map<string, number>();
+  readonly claimChoices = new ClaimChoices();
   private readonly byName = new Map<string, NodeInfo>();
   /** Apart from the nodes, because a pod can be heard of before its node and outlast it. */
   private readonly loads = new Map<string, NodeLoad>();
@@ -78,6 +83,7 @@ export class ClusterState {
     this.placements.set(info.uid, { info, nodeName });
     this.loadOf(nodeName).add(info);
     this.cohorts.count(info, nodeName, 1);
+    for (const key of info.claimKeys) addTo(this.claimUses, key, 1);
   }
 
   unplace(uid: string): void {
@@ -87,6 +93,7 @@ export class ClusterState {
     this.placements.delete(uid);
     this.loadOf(nodeName).remove(info);
     this.cohorts.count(info, nodeName, -1);
+    for (const key of info.claimKeys) addTo(this.claimUses, key, -1);
     this.dropUnusedLoad(nodeName);
   }
 

@@ -3,6 +3,7 @@ import { amountsOf, maxAmounts, podAmounts, type Amounts } from "#kube/pod-resou
 import { lastingContainers } from "#kube/pods";
 import { fromMillis, fromUnits } from "#kube/quantity";
 import type { Container, Pod, PodSpec } from "#kube/types";
+import { claimKeysOf } from "#kube/volumes";
 
 export interface HostPort {
   readonly ip: string;
@@ -20,6 +21,7 @@ export interface PodInfo {
   /** With a nominal request for containers that state none, so that such pods spread out too. */
   readonly nominalRequests: Amounts;
   readonly hostPorts: readonly HostPort[];
+  readonly claimKeys: readonly string[];
 }
 
 export const ANY_ADDRESS = "0.0.0.0";
@@ -34,6 +36,7 @@ export function podInfoOf(pod: Pod): PodInfo {
     priority: spec.priority ?? 0,
     requests: podAmounts(spec, "requests"),
     nominalRequests: podAmounts(spec, "requests", NOMINAL_REQUESTS),
+    claimKeys: claimKeysOf(pod),
     hostPorts: lastingContainers(spec)
       .flatMap(({ ports = [] }) => ports)
       .flatMap(({ hostIP, hostPort, protocol = "TCP" }) =>

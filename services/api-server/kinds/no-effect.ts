@@ -43,6 +43,7 @@ const PROVIDED_VOLUMES: readonly string[] = [
   "downwardAPI",
   "projected",
   "persistentVolumeClaim",
+  "ephemeral",
 ] satisfies (keyof Volume)[];
 
 const inAnyContainer = (isSet: (container: Container) => unknown) => (spec: PodSpec) =>

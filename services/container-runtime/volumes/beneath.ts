@@ -28,14 +28,18 @@ function createIfMissing(path: string, kind: "file" | "folder"): void {
  * Finds a path in a volume that a running pod may be changing, and creates what is missing of it.
  * Each step starts from a descriptor known to be inside the volume, so no link leads it out.
  */
-export function ensureBeneath(volume: string, parts: readonly string[], kind: "file" | "folder"): Found {
+export function ensureBeneath(
+  volume: string,
+  parts: readonly string[],
+  kind: "file" | "folder" | "existing",
+): Found {
   const top = realpathSync(volume);
   let fd = openSync(top, O_PATH);
   let path = top;
   try {
     for (const [index, part] of parts.entries()) {
       const step = `/proc/self/fd/${fd}/${part}`;
-      createIfMissing(step, index === parts.length - 1 ? kind : "folder");
+      if (kind !== "existing") createIfMissing(step, index === parts.length - 1 ? kind : "folder");
       const next = openSync(step, O_PATH);
       closeSync(fd);
       fd = next;

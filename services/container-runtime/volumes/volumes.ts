@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { RpcCode, RpcError } from "#kit/rpc";
 import type { Volume, VolumeFile } from "#proto/node";
 import { checkedName, checkedParts } from "../paths.ts";
+import { findOnNode, provisionedFolder, type LastingFolders } from "./lasting.ts";
 
 /** The kubelet's name, which programs that reload their configuration watch for. */
 const DATA_LINK = "..data";
@@ -11,21 +12,39 @@ export interface StoredVolume {
   readonly folder: string;
   /** Containers may never write to it, which is why we can without meeting a link of theirs. */
   readonly hasFiles: boolean;
+  /** Where in the folder the volume begins. */
+  readonly parts?: readonly string[];
+  readonly readOnly?: boolean;
 }
 
 /** A pod's volumes, as folders on the node's disk. */
 export class Volumes {
   private readonly stored = new Map<string, StoredVolume & { version: number; names: Set<string> }>();
+  private readonly lasting = new Map<string, StoredVolume>();
 
-  constructor(private readonly folder: string) {}
+  /** Without `lastingFolders` nothing is mounted, so nothing needs to last. */
+  constructor(
+    private readonly folder: string,
+    private readonly lastingFolders?: LastingFolders,
+  ) {}
 
   get(name: string): StoredVolume {
-    const volume = this.stored.get(name);
+    const volume = this.stored.get(name) ?? this.lasting.get(name);
     if (!volume) throw new RpcError(RpcCode.FAILED_PRECONDITION, `the pod has no volume "${name}"`);
     return volume;
   }
 
-  put({ name, files }: Pick<Volume, "name" | "files">): void {
+  put(volume: Volume): void {
+    const { name, nodePath, clusterFolder, readOnly } = volume;
+    const folders = this.lastingFolders;
+    if (!folders || !(nodePath ?? clusterFolder)) return this.putOwn(volume);
+    const place = nodePath
+      ? { folder: folders.nodeRoot, parts: findOnNode(folders, nodePath) }
+      : { folder: provisionedFolder(folders, clusterFolder ?? "") };
+    this.lasting.set(name, { ...place, hasFiles: false, readOnly });
+  }
+
+  private putOwn({ name, files }: Volume): void {
     const folder = join(this.folder, checkedName("volume name", name));
     const volume = this.stored.get(name) ?? { folder, hasFiles: !!files, version: 0, names: new Set() };
     if (volume.hasFiles !== !!files) {

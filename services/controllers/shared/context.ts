@@ -10,6 +10,8 @@ import { perform } from "./perform.ts";
 export interface Context extends Surroundings {
   readonly api: ApiClient;
   readonly informers: Pick<Informers, "of" | "drop">;
+  /** Holds a folder for each provisioned volume. */
+  readonly volumesDirectory: string;
 }
 
 export type Decision = Plan<Action>;

@@ -4,14 +4,16 @@ import { normal, warning, type EventNote } from "#kit/event-recorder";
 import type { Volume } from "#kube/types";
 import { ConfigError } from "../config/config-lookup.ts";
 import { sandboxSpecOf } from "../config/sandbox-spec.ts";
-import { filesOf, mountedVolumes, type VolumeFile } from "../config/volumes.ts";
+import { NotAttachedError, storedSourceOf, type StoredSource } from "../config/stored-volumes.ts";
+import { filesOf, holdsFiles, mountedVolumes, type VolumeFile } from "../config/volumes.ts";
 import { raised, SET_UP_BACK_OFF } from "../pods/back-off.ts";
 import { announce, factsOf, withFreshConfig, type PodContext } from "../pods/pod-context.ts";
 
 interface Content {
   readonly volume: Volume;
-  /** Absent for an emptyDir. */
+  /** An emptyDir has neither. */
   readonly files?: VolumeFile[];
+  readonly stored?: StoredSource;
 }
 
 const failedMount = ({ name }: Volume, error: unknown): EventNote =>
@@ -38,32 +40,41 @@ export class PodSetUp {
     // Set first, so that a change in the meantime makes them stale again.
     state.volumes = "current";
     const problems: EventNote[] = [];
-    const contents = await this.readVolumes(problems);
-    if (problems.length === 0 && !view.sandbox?.running) await this.startSandbox(problems);
+    const { contents, isComplete } = await this.readVolumes(problems, mounted);
+    if (isComplete && !view.sandbox?.running) await this.startSandbox(problems);
     if (view.sandbox?.running) await Promise.all(contents.map((content) => this.write(content, problems)));
 
     for (const problem of problems) announce(this.context, problem);
     const now = node.clock.now();
-    const failed = problems.length > 0;
+    const failed = problems.length > 0 || !isComplete;
     state.setUpBackOff = failed ? raised(state.setUpBackOff, SET_UP_BACK_OFF, now.epochMs, now) : undefined;
     if (failed) state.volumes = mounted ? "stale" : "unmounted";
     return mounted || !failed;
   }
 
-  private async readVolumes(problems: EventNote[]): Promise<Content[]> {
+  private async readVolumes(
+    problems: EventNote[],
+    mounted: boolean,
+  ): Promise<{ contents: Content[]; isComplete: boolean }> {
     const { node, state, config } = this.context;
     const contents: Content[] = [];
-    for (const volume of mountedVolumes(state.pod)) {
+    // Only files change once they are mounted.
+    const wanted = mountedVolumes(state.pod).filter((volume) => !mounted || holdsFiles(volume));
+    for (const volume of wanted) {
       try {
-        const files = await withFreshConfig(node, () => filesOf(volume, factsOf(this.context), config));
-        contents.push({ volume, files });
+        const content = await withFreshConfig(node, () => {
+          const stored = storedSourceOf(state.pod, volume, config);
+          return stored ? { stored } : { files: filesOf(volume, factsOf(this.context), config) };
+        });
+        contents.push({ volume, ...content });
       } catch (error) {
+        if (error instanceof NotAttachedError) continue;
         problems.push(failedMount(volume, error));
         if (!(error instanceof ConfigError))
           node.log.error({ err: error }, "could not read a volume's source");
       }
     }
-    return contents;
+    return { contents, isComplete: contents.length === wanted.length };
   }
 
   private async startSandbox(problems: EventNote[]): Promise<void> {
@@ -82,12 +93,12 @@ export class PodSetUp {
     }
   }
 
-  private async write({ volume, files }: Content, problems: EventNote[]): Promise<void> {
+  private async write({ volume, files, stored }: Content, problems: EventNote[]): Promise<void> {
     const { node, state } = this.context;
     const digest = digestOf(files);
     if (this.written.get(volume.name) === digest) return;
     try {
-      const source = files ? { files: { files } } : { emptyDir: {} };
+      const source = stored ?? (files ? { files: { files } } : { emptyDir: {} });
       await node.runtime.putVolume({ podUid: state.pod.metadata.uid, name: volume.name, ...source });
       this.written.set(volume.name, digest);
     } catch (error) {

@@ -8,6 +8,7 @@ import type { Image } from "#proto/node";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { ConfigError, type ConfigLookup } from "../config/config-lookup.ts";
 import type { PodFacts } from "../config/downward-api.ts";
+import type { StorageLookup } from "../config/stored-volumes.ts";
 import type { Prober } from "../probes/prober.ts";
 import type { PodView } from "../runtime/pod-view.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -34,7 +35,7 @@ export interface PodContext {
   readonly node: NodeContext;
   readonly state: PodState;
   readonly view: PodView;
-  readonly config: ConfigLookup;
+  readonly config: ConfigLookup & StorageLookup;
   readonly metrics: PodMetrics;
 }
 

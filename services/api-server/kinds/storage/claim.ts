@@ -1,6 +1,7 @@
 import { compareQuantities } from "#kube/quantity";
 import { persistentVolumeClaims, storageClasses } from "#kube/resources";
-import type { PersistentVolumeClaim, PersistentVolumeClaimSpec, StorageClass } from "#kube/types";
+import type { PersistentVolumeClaim, PersistentVolumeClaimSpec } from "#kube/types";
+import { CLAIM_PROTECTION, classOf, defaultClassOf, requestedSize } from "#kube/volumes";
 import { formatted, oneOf, sameExcept, type Errors } from "../checks/fields.ts";
 import { dnsSubdomain } from "../checks/formats.ts";
 import { checkSelector } from "../checks/labels.ts";
@@ -11,7 +12,6 @@ import { table, text, UNSET, wide } from "../printing.ts";
 import { isWholeQuantity, nanosOf } from "../quantities.ts";
 import { refusal } from "../refusal.ts";
 import { setClaimDefaults } from "./defaults.ts";
-import { isDefaultClass } from "./storage-class.ts";
 
 const ACCESS_MODES = {
   ReadWriteOnce: "RWO",
@@ -19,8 +19,6 @@ const ACCESS_MODES = {
   ReadWriteMany: "RWX",
   ReadWriteOncePod: "RWOP",
 };
-const CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
-const PROTECTION = "kubernetes.io/pvc-protection";
 
 export const accessModesText = (modes: readonly string[] = []): string =>
   Object.entries(ACCESS_MODES)
@@ -52,10 +50,6 @@ export function* checkClaimSpec(path: string, spec: PersistentVolumeClaimSpec): 
   yield* oneOf(`${path}.volumeMode`, spec.volumeMode, ["Block", "Filesystem"]);
 }
 
-const sizeOf = ({ spec }: PersistentVolumeClaim): string => spec.resources?.requests?.storage ?? "0";
-const classOf = ({ metadata, spec }: PersistentVolumeClaim): string | undefined =>
-  metadata.annotations?.[CLASS_ANNOTATION] ?? spec.storageClassName;
-
 function* checkUpdate(claim: PersistentVolumeClaim, old: PersistentVolumeClaim): Errors {
   const mayChange: (keyof PersistentVolumeClaimSpec)[] = [];
   if (!old.spec.volumeName) mayChange.push("volumeName");
@@ -65,8 +59,8 @@ function* checkUpdate(claim: PersistentVolumeClaim, old: PersistentVolumeClaim):
     const exceptions = "resources.requests and volumeAttributesClassName for bound claims";
     yield forbidden("spec", `spec is immutable after creation except ${exceptions}`);
   }
-  const isSmaller = compareQuantities(sizeOf(claim), sizeOf(old)) < 0;
-  if (isSmaller && compareQuantities(sizeOf(claim), old.status.capacity?.storage ?? "0") <= 0) {
+  const isSmaller = compareQuantities(requestedSize(claim), requestedSize(old)) < 0;
+  if (isSmaller && compareQuantities(requestedSize(claim), old.status.capacity?.storage ?? "0") <= 0) {
     yield forbidden("spec.resources.requests.storage", "field can not be less than status.capacity");
   }
 }
@@ -76,22 +70,12 @@ function refuseFixedSize(
   old: PersistentVolumeClaim,
   context: WriteContext,
 ): void {
-  if (compareQuantities(sizeOf(claim), sizeOf(old)) <= 0) return;
+  if (compareQuantities(requestedSize(claim), requestedSize(old)) <= 0) return;
   if (context.get(storageClasses, undefined, classOf(old) ?? "")?.allowVolumeExpansion) return;
   const rule =
     "only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize";
   throw refusal(persistentVolumeClaims, claim, rule);
 }
-
-/** Of several defaults, the newest. */
-const defaultClass = (context: WriteContext): StorageClass | undefined =>
-  context
-    .list(storageClasses)
-    .filter(isDefaultClass)
-    .sort(
-      ({ metadata: a }, { metadata: b }) =>
-        b.creationTimestamp.localeCompare(a.creationTimestamp) || a.name.localeCompare(b.name),
-    )[0];
 
 const whenBound = (cell: (claim: PersistentVolumeClaim) => string) => (claim: PersistentVolumeClaim) =>
   claim.spec.volumeName ? cell(claim) : "";
@@ -101,22 +85,23 @@ export const claimRules: KindRules<PersistentVolumeClaim> = {
   prepare(claim, old, context) {
     if (old) return;
     claim.status = { phase: "Pending" };
-    claim.metadata.finalizers = [...new Set([...(claim.metadata.finalizers ?? []), PROTECTION])];
-    if (classOf(claim) === undefined) claim.spec.storageClassName = defaultClass(context)?.metadata.name;
+    claim.metadata.finalizers = [...new Set([...(claim.metadata.finalizers ?? []), CLAIM_PROTECTION])];
+    if (classOf(claim) === undefined)
+      claim.spec.storageClassName = defaultClassOf(context.list(storageClasses))?.metadata.name;
   },
   validate(claim, old, context) {
     if (context.subresource === "status") return [];
     const errors = [...checkClaimSpec("spec", claim.spec), ...(old ? checkUpdate(claim, old) : [])];
-    if (errors.length > 0 || (old && sizeOf(claim) === sizeOf(old))) return errors;
+    if (errors.length > 0 || (old && requestedSize(claim) === requestedSize(old))) return errors;
     enforceClaimLimitRanges(claim, context);
     if (old) refuseFixedSize(claim, old, context);
     return [];
   },
   warnings: (claim) =>
-    isWholeQuantity(sizeOf(claim))
+    isWholeQuantity(requestedSize(claim))
       ? []
       : [
-          `spec.resources.requests[storage]: fractional byte value "${sizeOf(claim)}" is invalid, must be an integer`,
+          `spec.resources.requests[storage]: fractional byte value "${requestedSize(claim)}" is invalid, must be an integer`,
         ],
   columns: table(
     text("Status", ({ metadata, status }) =>

@@ -1,15 +1,12 @@
 import { sameJson } from "#kube/meta";
 import type { StorageClass } from "#kube/types";
+import { FOLDER_DRIVER, isDefaultClass, NO_PROVISIONER } from "#kube/volumes";
 import { immutable, oneOf, requiredFormat, type Errors } from "../checks/fields.ts";
 import { qualifiedName } from "../checks/formats.ts";
 import { forbidden } from "../field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
+import { noEffect } from "../no-effect.ts";
 import { ageColumn, nameColumn, text } from "../printing.ts";
-
-export const isDefaultClass = ({ metadata: { annotations = {} } }: StorageClass): boolean =>
-  ["storageclass.kubernetes.io", "storageclass.beta.kubernetes.io"].some(
-    (prefix) => annotations[`${prefix}/is-default-class`] === "true",
-  );
 
 function* checkClass(object: StorageClass, old: StorageClass | undefined): Errors {
   yield* requiredFormat("provisioner", object.provisioner, (name) => qualifiedName(name.toLowerCase()));
@@ -28,6 +25,10 @@ export const storageClassRules: KindRules<StorageClass> = {
     object.volumeBindingMode ??= "Immediate";
   },
   validate: (object, old) => [...checkClass(object, old)],
+  warnings: ({ provisioner }) =>
+    provisioner === FOLDER_DRIVER || provisioner === NO_PROVISIONER
+      ? []
+      : [noEffect(`the provisioner ${provisioner}`, `only ${FOLDER_DRIVER} makes volumes`)],
   columns: [
     { ...nameColumn, cell: (object) => object.metadata.name + (isDefaultClass(object) ? " (default)" : "") },
     text("Provisioner", (object) => object.provisioner),

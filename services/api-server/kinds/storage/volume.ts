@@ -1,9 +1,11 @@
 import { sameJson } from "#kube/meta";
 import type { PersistentVolume, PersistentVolumeSpec } from "#kube/types";
+import { folderOf, VOLUME_PROTECTION } from "#kube/volumes";
 import { formatted, immutable, oneOf, type Errors } from "../checks/fields.ts";
 import { dnsSubdomain } from "../checks/formats.ts";
 import { forbidden, required, unsupported } from "../field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
+import { noEffect } from "../no-effect.ts";
 import { checkNodeSelector } from "../pods/validate-placement.ts";
 import { table, text, UNSET, wide } from "../printing.ts";
 import { roundUpResources } from "../quantities.ts";
@@ -11,7 +13,6 @@ import { accessModesText, checkAccessModes, checkSize } from "./claim.ts";
 import { setVolumeSourceDefaults } from "./defaults.ts";
 import { checkHostPath } from "./host-path.ts";
 
-const PROTECTION = "kubernetes.io/pv-protection";
 const SETTINGS: readonly string[] = [
   "accessModes",
   "capacity",
@@ -72,11 +73,16 @@ export const volumeRules: KindRules<PersistentVolume> = {
   prepare(volume, old, { now }) {
     if (!old) {
       volume.status = { phase: "Pending" };
-      volume.metadata.finalizers = [...new Set([...(volume.metadata.finalizers ?? []), PROTECTION])];
+      volume.metadata.finalizers = [...new Set([...(volume.metadata.finalizers ?? []), VOLUME_PROTECTION])];
     }
     if (volume.status.phase !== old?.status.phase) volume.status.lastPhaseTransitionTime = now.timestamp;
   },
   validate: ({ spec }, old) => [...checkSpec(spec), ...(old ? checkUpdate(spec, old.spec) : [])],
+  warnings(volume) {
+    const { spec } = volume;
+    if (spec.hostPath || spec.local || folderOf(volume)) return [];
+    return [noEffect(`spec.${Object.keys(sourcesOf(spec)).join()}`, "no pod can mount this volume")];
+  },
   columns: table(
     text("Capacity", ({ spec }) => spec.capacity?.storage ?? "0"),
     text("Access Modes", ({ spec }) => accessModesText(spec.accessModes)),

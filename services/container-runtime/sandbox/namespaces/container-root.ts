@@ -19,7 +19,7 @@ export interface PodFiles {
 
 function sourceOf({ name, volume, subPath }: VolumeMount): Found {
   try {
-    return ensureBeneath(volume.folder, subPath, "folder");
+    return ensureBeneath(volume.folder, [...(volume.parts ?? []), ...subPath], "folder");
   } catch (error) {
     const message = `failed to prepare subPath for volumeMount "${name}": ${messageOf(error)}`;
     throw new RpcError(RpcCode.FAILED_PRECONDITION, message);
@@ -71,7 +71,9 @@ export async function layOutRoot(
   for (const step of steps) {
     if (partsOf(step.path).length === 0) throw new Error("cannot mount a volume on /");
     if ("volume" in step) {
-      builder.bind(sourceOf(step), step.path, { readOnly: step.readOnly || step.volume.hasFiles });
+      builder.bind(sourceOf(step), step.path, {
+        readOnly: step.readOnly || step.volume.hasFiles || step.volume.readOnly === true,
+      });
       continue;
     }
     for (const layer of await maker.show(realpathSync(step.path), step.path)) {

@@ -1,0 +1,29 @@
+import { keyOf } from "#kube/meta";
+import { resolvable, type FilterPlugin } from "./plugin.ts";
+import { claimsOf } from "./volume-binding.ts";
+
+const REFUSAL = resolvable(
+  "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod",
+);
+
+export const volumeRestrictions: FilterPlugin = {
+  name: "VolumeRestrictions",
+  prepare(pod, state) {
+    const exclusive = claimsOf(pod, state)
+      .filter(({ spec }) => spec.accessModes?.includes("ReadWriteOncePod"))
+      .map(keyOf);
+    if (exclusive.length === 0) return undefined;
+    let uses = exclusive.reduce((sum, key) => sum + (state.claimUses.get(key) ?? 0), 0);
+    return {
+      check: () => (uses > 0 ? REFUSAL : undefined),
+      suppose({ claimKeys }, _node, sign) {
+        uses += sign * claimKeys.filter((key) => exclusive.includes(key)).length;
+      },
+    };
+  },
+  retries(change) {
+    if (change.type === "storage") return true;
+    const freed = change.type === "pod" && !change.after ? (change.before?.claimKeys ?? []) : [];
+    return freed.length > 0 && (({ claimKeys }) => claimKeys.some((key) => freed.includes(key)));
+  },
+};

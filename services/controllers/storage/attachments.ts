@@ -1,0 +1,128 @@
+// A node mounts a folder only while it is attached, and most are attached to one node at a time, like a cloud disk.
+import { normal, warning } from "#kit/event-recorder";
+import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+import { isConditionTrue } from "#kube/conditions";
+import { isPodFinished } from "#kube/pods";
+import { volumeAttachments } from "#kube/resources";
+import type { Node, PersistentVolume, Pod, VolumeAttachment } from "#kube/types";
+import { attachmentName, claimKeyOf, claimKeysOf, FOLDER_DRIVER, folderOf, spansNodes } from "#kube/volumes";
+import { create, event, patchMetadata, remove, setStatus, type Action } from "../shared/actions.ts";
+import { reconcile, type Context, type Decision } from "../shared/context.ts";
+import type { StorageCaches } from "./caches.ts";
+
+/** How long a node that cannot say that it has unmounted a volume keeps it. */
+const FORCED_DETACH_AFTER = clusterSeconds(360);
+const UNUSED_SINCE = "kubedrill.dev/unused-since";
+const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
+
+export interface ObservedAttachments {
+  /** Absent once it is deleted. */
+  readonly volume?: PersistentVolume;
+  readonly users: readonly Pod[];
+  readonly attachments: readonly VolumeAttachment[];
+  readonly nodeNamed: (name: string) => Node | undefined;
+}
+
+const usesNode = (pod: Pod | undefined): string | undefined =>
+  pod && !isPodFinished(pod) ? pod.spec.nodeName : undefined;
+
+const letsGo = (node: Node | undefined): boolean =>
+  !node ||
+  isConditionTrue(node.status.conditions, "Ready") ||
+  (node.spec.taints ?? []).some(({ key }) => key === OUT_OF_SERVICE);
+
+function markUnused(attachment: VolumeAttachment, since: string): Action[] {
+  if ((attachment.metadata.annotations?.[UNUSED_SINCE] ?? "") === since) return [];
+  return [patchMetadata(volumeAttachments, attachment, { annotations: { [UNUSED_SINCE]: since } })];
+}
+
+function planDetach(attachment: VolumeAttachment, node: Node | undefined, now: Moment): Decision {
+  const detach = { actions: [remove(volumeAttachments, attachment)] };
+  if (letsGo(node)) return detach;
+  const since = attachment.metadata.annotations?.[UNUSED_SINCE];
+  if (!since) return { actions: markUnused(attachment, now.microTimestamp) };
+  const left = now.remaining(FORCED_DETACH_AFTER, { since });
+  return left.ms > 0 ? { actions: [], wakeIn: left } : detach;
+}
+
+function multiAttachError(volumeName: string, holders: readonly Pod[]): string {
+  const why =
+    holders.length > 0
+      ? `Volume is already used by pod(s) ${holders.map(({ metadata }) => metadata.name).join(", ")}`
+      : "Volume is already exclusively attached to one node and can't be attached to another";
+  return `Multi-Attach error for volume "${volumeName}" ${why}`;
+}
+
+export function planAttachments(observed: ObservedAttachments, now: Moment): Decision {
+  const { volume, users, attachments, nodeNamed } = observed;
+  const name = volume?.metadata.name ?? "";
+  const usersOn = (nodeName: string): Pod[] => users.filter((pod) => usesNode(pod) === nodeName);
+  const actions: Action[] = [];
+  const waits: (Duration | undefined)[] = [];
+
+  for (const attachment of attachments) {
+    const { nodeName } = attachment.spec;
+    if (usersOn(nodeName).length === 0) {
+      const detach = planDetach(attachment, volume && nodeNamed(nodeName), now);
+      actions.push(...detach.actions);
+      waits.push(detach.wakeIn);
+    } else if (attachment.status.attached) actions.push(...markUnused(attachment, ""));
+    else {
+      const note = normal("SuccessfulAttachVolume", `AttachVolume.Attach succeeded for volume "${name}" `);
+      actions.push(...setStatus(volumeAttachments, attachment, { attached: true }));
+      actions.push(...usersOn(nodeName).map((pod) => event(pod, note)));
+    }
+  }
+
+  const folder = volume && folderOf(volume);
+  // What has changed prompts another pass.
+  if (!folder || actions.length > 0) return { actions, wakeIn: now.soonest(...waits) };
+  const attached = new Set(attachments.map(({ spec }) => spec.nodeName));
+  for (const nodeName of new Set(users.map(usesNode))) {
+    if (!nodeName || attached.has(nodeName)) continue;
+    if (attached.size > 0 && !spansNodes(volume)) {
+      const note = warning("FailedAttachVolume", multiAttachError(name, [...attached].flatMap(usersOn)));
+      actions.push(...usersOn(nodeName).map((pod) => event(pod, note)));
+      continue;
+    }
+    attached.add(nodeName);
+    const spec = { attacher: FOLDER_DRIVER, nodeName, source: { persistentVolumeName: name } };
+    actions.push(create(volumeAttachments, { metadata: { name: attachmentName(folder, nodeName) }, spec }));
+  }
+  return { actions, wakeIn: now.soonest(...waits) };
+}
+
+export function startAttachments(context: Context, caches: StorageCaches): void {
+  const { attachments, volumes, claims, nodes, pods, usersOf } = caches;
+  const volumeOf = ({ spec }: VolumeAttachment): string | undefined =>
+    spec.attacher === FOLDER_DRIVER ? spec.source.persistentVolumeName : undefined;
+  const attachmentsOf = attachments.index(volumeOf);
+  const attachmentsOn = attachments.index(({ spec }) => spec.nodeName);
+
+  reconcile<ObservedAttachments>(context, {
+    name: "attachdetach",
+    watch(enqueue) {
+      const prompt = (name: string | undefined, storedAtMs?: number): void => {
+        if (name) enqueue(name, storedAtMs);
+      };
+      volumes.onChange(({ key, storedAtMs }) => prompt(key, storedAtMs));
+      attachments.onChange(({ object, storedAtMs }) => prompt(volumeOf(object), storedAtMs));
+      claims.onChange(({ object, storedAtMs }) => prompt(object.spec.volumeName, storedAtMs));
+      pods.onChange(({ before, after, object, storedAtMs }) => {
+        if (usesNode(before) === usesNode(after)) return;
+        for (const key of claimKeysOf(object)) prompt(claims.get(key)?.spec.volumeName, storedAtMs);
+      });
+      nodes.onChange(({ key, before, after, storedAtMs }) => {
+        if (letsGo(before) === letsGo(after)) return;
+        for (const attachment of attachmentsOn(key)) prompt(volumeOf(attachment), storedAtMs);
+      });
+    },
+    observe(name) {
+      const volume = volumes.get(name);
+      const claimKey = (volume && claimKeyOf(volume)) ?? "";
+      const users = claims.get(claimKey)?.spec.volumeName === name ? usersOf(claimKey) : [];
+      return { volume, users, attachments: attachmentsOf(name), nodeNamed: (node) => nodes.get(node) };
+    },
+    plan: planAttachments,
+  });
+}

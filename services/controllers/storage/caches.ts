@@ -1,0 +1,44 @@
+import type { Informer } from "#kit/informer";
+import type { Index } from "#kit/object-cache";
+import {
+  nodes,
+  persistentVolumeClaims,
+  persistentVolumes,
+  pods,
+  storageClasses,
+  volumeAttachments,
+} from "#kube/resources";
+import type {
+  Node,
+  PersistentVolume,
+  PersistentVolumeClaim,
+  Pod,
+  StorageClass,
+  VolumeAttachment,
+} from "#kube/types";
+import { claimKeysOf } from "#kube/volumes";
+import type { Context } from "../shared/context.ts";
+
+export interface StorageCaches {
+  readonly claims: Informer<PersistentVolumeClaim>;
+  readonly volumes: Informer<PersistentVolume>;
+  readonly classes: Informer<StorageClass>;
+  readonly attachments: Informer<VolumeAttachment>;
+  readonly nodes: Informer<Node>;
+  readonly pods: Informer<Pod>;
+  /** By claim key. */
+  readonly usersOf: Index<Pod>;
+}
+
+export async function storageCaches({ informers }: Context): Promise<StorageCaches> {
+  const caches = {
+    claims: informers.of(persistentVolumeClaims),
+    volumes: informers.of(persistentVolumes),
+    classes: informers.of(storageClasses),
+    attachments: informers.of(volumeAttachments),
+    nodes: informers.of(nodes),
+    pods: informers.of(pods),
+  };
+  await Promise.all(Object.values(caches).map(({ synced }) => synced));
+  return { ...caches, usersOf: caches.pods.index(claimKeysOf) };
+}

@@ -1,0 +1,33 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { removeTree } from "#cluster/state-folder";
+import { Mailbox } from "#kit/mailbox";
+import { persistentVolumes } from "#kube/resources";
+import { folderOf } from "#kube/volumes";
+import type { Context } from "../shared/context.ts";
+import { startAttachments } from "./attachments.ts";
+import { startBinding } from "./binding.ts";
+import { storageCaches, type StorageCaches } from "./caches.ts";
+import { isDueForErasure } from "./plan-volume.ts";
+import { startPodClaims } from "./pod-claims.ts";
+import { ERASURE } from "./provisioning.ts";
+
+function startErasure(context: Context, { volumes }: StorageCaches): void {
+  const handle = async (name: string): Promise<undefined> => {
+    const volume = volumes.get(name);
+    const folder = volume && isDueForErasure(volume) ? folderOf(volume) : undefined;
+    if (!volume || !folder) return;
+    const path = join(context.volumesDirectory, folder);
+    await rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
+    const { uid, resourceVersion, finalizers = [] } = volume.metadata;
+    const metadata = { uid, resourceVersion, finalizers: finalizers.filter((each) => each !== ERASURE) };
+    await context.api.patch(persistentVolumes, { name }, { metadata });
+  };
+  const mailbox = new Mailbox({ name: "volume-erasure", handle }, context);
+  volumes.onChange(({ key, storedAtMs }) => mailbox.add(key, storedAtMs));
+}
+
+export async function startStorage(context: Context): Promise<void> {
+  const caches = await storageCaches(context);
+  for (const start of [startBinding, startPodClaims, startAttachments, startErasure]) start(context, caches);
+}

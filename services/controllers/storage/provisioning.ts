@@ -1,0 +1,77 @@
+// The provisioner of folders. A folder is made on its first mount, so provisioning only writes the volume.
+import { createHash } from "node:crypto";
+import { normal, warning } from "#kit/event-recorder";
+import { keyOf, referenceTo } from "#kube/meta";
+import { HOSTNAME_LABEL, ZONE_LABEL } from "#kube/node-affinity";
+import { persistentVolumes } from "#kube/resources";
+import type { Node, PersistentVolumeClaim, StorageClass, VolumeNodeAffinity } from "#kube/types";
+import { allowsNode, FOLDER_DRIVER, FOLDER_TOPOLOGIES, requestedSize, spansNodes } from "#kube/volumes";
+import { create, event, type Action } from "../shared/actions.ts";
+
+export const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
+/** Holds a volume whose policy is Delete until its folder is erased. */
+export const ERASURE = "external-provisioner.volume.kubernetes.io/finalizer";
+
+function obstacleTo({ spec }: PersistentVolumeClaim, { parameters }: StorageClass): string | undefined {
+  const { topology = "zone" } = parameters ?? {};
+  if (!FOLDER_TOPOLOGIES.includes(topology))
+    return `the parameter topology must be one of ${FOLDER_TOPOLOGIES.join(", ")}`;
+  if (spec.volumeMode === "Block") return "a folder cannot be a block device";
+  if (spec.dataSource ?? spec.dataSourceRef) return "kubedrill does not copy data sources";
+  return spec.selector && "claim Selector is not supported";
+}
+
+function affinityFor(
+  claim: PersistentVolumeClaim,
+  { parameters }: StorageClass,
+  { metadata: { name, labels = {} } }: Node,
+): VolumeNodeAffinity | undefined {
+  const { topology = spansNodes(claim) ? "cluster" : "zone" } = parameters ?? {};
+  if (topology === "cluster") return undefined;
+  const key = topology === "zone" && labels[ZONE_LABEL] ? ZONE_LABEL : HOSTNAME_LABEL;
+  const requirement = { key, operator: "In" as const, values: [labels[key] ?? name] };
+  return { required: { nodeSelectorTerms: [{ matchExpressions: [requirement] }] } };
+}
+
+/** Scatters claims that have no pod to follow, the same way each time. */
+function pickNode(claim: PersistentVolumeClaim, nodes: readonly Node[]): Node | undefined {
+  const draw = createHash("sha256").update(keyOf(claim)).digest().readUInt32BE();
+  return nodes.toSorted((a, b) => a.metadata.name.localeCompare(b.metadata.name))[draw % nodes.length];
+}
+
+/** `nodes`: the one that the scheduler selected, or else all. */
+export function provision(
+  claim: PersistentVolumeClaim,
+  storageClass: StorageClass,
+  nodes: readonly Node[],
+): Action {
+  const { metadata, reclaimPolicy, mountOptions } = storageClass;
+  const allowed = nodes.filter((node) => allowsNode(storageClass, node));
+  const node = pickNode(claim, allowed);
+  const obstacle = obstacleTo(claim, storageClass);
+  if (obstacle || !node) {
+    const why = obstacle ?? "no available topology found";
+    const message = `failed to provision volume with StorageClass "${metadata.name}": ${why}`;
+    return event(claim, warning("ProvisioningFailed", message));
+  }
+  const name = `pvc-${claim.metadata.uid}`;
+  const creation = create(persistentVolumes, {
+    metadata: {
+      name,
+      annotations: { [PROVISIONED_BY]: FOLDER_DRIVER },
+      finalizers: reclaimPolicy === "Delete" ? [ERASURE] : undefined,
+    },
+    spec: {
+      accessModes: claim.spec.accessModes,
+      capacity: { storage: requestedSize(claim) },
+      claimRef: referenceTo(claim),
+      csi: { driver: FOLDER_DRIVER, volumeHandle: name },
+      mountOptions,
+      nodeAffinity: affinityFor(claim, storageClass, node),
+      persistentVolumeReclaimPolicy: reclaimPolicy,
+      storageClassName: metadata.name,
+    },
+  });
+  const done = normal("ProvisioningSucceeded", `Successfully provisioned volume ${name}`);
+  return { ...creation, onDone: () => [event(claim, done)] };
+}

@@ -1,0 +1,227 @@
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { useCluster } from "../support/cluster.ts";
+import { conditionOf, isReady, pod, shellContainer } from "../support/objects.ts";
+import { waitFor } from "../support/wait.ts";
+
+const cluster = useCluster({}, "--nodes", "2", "--speed", "30");
+const ZONE = "topology.kubernetes.io/zone";
+
+const claim = (name, spec = {}) => ({
+  apiVersion: "v1",
+  kind: "PersistentVolumeClaim",
+  metadata: { name },
+  spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } }, ...spec },
+});
+const storageClass = (name, more) => ({
+  apiVersion: "storage.k8s.io/v1",
+  kind: "StorageClass",
+  metadata: { name },
+  provisioner: "folder.kubedrill.dev",
+  ...more,
+});
+const on = (node) => ({ nodeSelector: { "kubernetes.io/hostname": node } });
+const claimed = (claimName, more) => ({ persistentVolumeClaim: { claimName, ...more } });
+const SIGN = "echo $HOSTNAME >> /data/names; echo $(cat /data/names)";
+
+/** Signs the volume, prints who has, and idles. */
+const user = (name, source, spec = {}, script = SIGN) =>
+  pod(
+    name,
+    shellContainer(`${script}; exec sleep 600`, { volumeMounts: [{ name: "data", mountPath: "/data" }] }),
+    {
+      volumes: [{ name: "data", ...source }],
+      ...spec,
+    },
+  );
+
+async function outputOf(namespace, name) {
+  await waitFor(`${name} to run`, async () => isReady(await cluster.api.get("pods", name, namespace)));
+  return waitFor(`${name} to print`, async () => {
+    const { status, body } = await cluster.api.send(`/api/v1/namespaces/${namespace}/pods/${name}/log`);
+    return status === 200 && body.trim();
+  });
+}
+const said = (namespace, name, reason, text) =>
+  waitFor(`${reason} for ${name}: ${text}`, async () =>
+    (await cluster.api.list("events", namespace)).find(
+      (event) =>
+        event.involvedObject.name === name && event.reason === reason && event.message.includes(text),
+    ),
+  );
+const gone = (plural, name, namespace) =>
+  waitFor(`${name} to go`, async () => !(await cluster.api.get(plural, name, namespace)));
+const volumeOf = async (namespace, name) =>
+  cluster.api.get(
+    "persistentVolumes",
+    (await cluster.api.get("persistentVolumeClaims", name, namespace)).spec.volumeName,
+  );
+const folderOf = ({ spec }) => join(cluster.home, "default", "volumes", spec.csi.volumeHandle);
+const remove = (namespace, ...what) => cluster.kubectl("delete", "-n", namespace, ...what);
+
+describe.concurrent("claims and volumes", () => {
+  test("the default class follows the first pod, ties later ones to its zone, and erases with the claim", async () => {
+    await cluster.apply("life", claim("data"));
+    await said("life", "data", "WaitForFirstConsumer", "waiting for first consumer");
+    await cluster.apply("life", user("first", claimed("data"), on("node-2")));
+    expect(await outputOf("life", "first")).toBe("first");
+    const volume = await volumeOf("life", "data");
+    const zone = (await cluster.api.get("nodes", "node-2")).metadata.labels[ZONE];
+    expect(volume.spec.nodeAffinity.required.nodeSelectorTerms).toEqual([
+      { matchExpressions: [{ key: ZONE, operator: "In", values: [zone] }] },
+    ]);
+
+    await remove("life", "pod/first");
+    await cluster.apply("life", user("second", claimed("data")), user("far", claimed("data"), on("node-1")));
+    expect(await outputOf("life", "second")).toBe("first second");
+    await said("life", "far", "FailedScheduling", "1 node(s) didn't match PersistentVolume's node affinity");
+
+    await remove("life", "pvc/data", "--wait=false");
+    await said("life", "far", "FailedScheduling", 'persistentvolumeclaim "data" is being deleted');
+    expect(readdirSync(folderOf(volume))).toEqual(["names"]);
+    await remove("life", "pod/second");
+    await gone("persistentVolumes", volume.metadata.name);
+    expect(existsSync(folderOf(volume))).toBe(false);
+  });
+
+  test("a ReadWriteOnce volume is on one node at a time, and Retain keeps its data", async () => {
+    const anywhere = storageClass("anywhere", {
+      parameters: { topology: "cluster" },
+      reclaimPolicy: "Retain",
+    });
+    await cluster.apply(
+      "once",
+      anywhere,
+      claim("data", { storageClassName: "anywhere" }),
+      user("old", claimed("data"), on("node-1")),
+    );
+    await outputOf("once", "old");
+    await cluster.apply("once", user("new", claimed("data"), on("node-2")));
+    await said("once", "new", "FailedAttachVolume", "Volume is already used by pod(s) old");
+    expect((await cluster.api.get("pods", "new", "once")).status.phase).toBe("Pending");
+    await remove("once", "pod/old");
+    expect(await outputOf("once", "new")).toBe("old new");
+
+    const volume = await volumeOf("once", "data");
+    await remove("once", "pod/new", "pvc/data");
+    await waitFor(
+      "its release",
+      async () =>
+        (await cluster.api.get("persistentVolumes", volume.metadata.name)).status.phase === "Released",
+    );
+    await cluster.kubectl("delete", "pv", volume.metadata.name);
+    expect(readdirSync(folderOf(volume))).toEqual(["names"]);
+  });
+
+  test("ReadWriteMany is shared across zones, read-only where asked; ReadWriteOncePod is not shared", async () => {
+    await cluster.apply(
+      "modes",
+      claim("many", { accessModes: ["ReadWriteMany"] }),
+      claim("one", { accessModes: ["ReadWriteOncePod"] }),
+      user("writer", claimed("many"), on("node-1")),
+      user("holder", claimed("one")),
+    );
+    await Promise.all([outputOf("modes", "writer"), outputOf("modes", "holder")]);
+    const script = "touch /data/x 2>/dev/null || cat /data/names";
+    await cluster.apply(
+      "modes",
+      user("reader", claimed("many", { readOnly: true }), on("node-2"), script),
+      user("rival", claimed("one")),
+    );
+    expect(await outputOf("modes", "reader")).toBe("writer");
+    await said("modes", "rival", "FailedScheduling", "ReadWriteOncePod access mode already in-use");
+    await remove("modes", "pod/holder");
+    expect(await outputOf("modes", "rival")).toBe("holder rival");
+  });
+
+  test("pods that wait for local volumes get one each, and land where it is", async () => {
+    const local = (node) => ({
+      apiVersion: "v1",
+      kind: "PersistentVolume",
+      metadata: { name: `disk-of-${node}` },
+      spec: {
+        storageClassName: "local",
+        accessModes: ["ReadWriteOnce"],
+        capacity: { storage: "2Gi" },
+        local: { path: "/mnt/disk" },
+        nodeAffinity: {
+          required: {
+            nodeSelectorTerms: [
+              { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] },
+            ],
+          },
+        },
+      },
+    });
+    const names = ["a", "b", "c"];
+    await cluster.apply(
+      "static",
+      storageClass("local", {
+        provisioner: "kubernetes.io/no-provisioner",
+        volumeBindingMode: "WaitForFirstConsumer",
+      }),
+      local("node-1"),
+      local("node-2"),
+      ...names.flatMap((name) => [claim(name, { storageClassName: "local" }), user(name, claimed(name))]),
+    );
+    const pods = await waitFor("two to run and one to be refused", async () => {
+      const all = await cluster.api.list("pods", "static");
+      const refused = all.some((each) =>
+        conditionOf(each, "PodScheduled")?.message?.includes(
+          "2 node(s) didn't find available persistent volumes to bind",
+        ),
+      );
+      return refused && all.filter(isReady).length === 2 && all.filter(isReady);
+    });
+    for (const { metadata, spec } of pods) {
+      expect((await volumeOf("static", metadata.name)).metadata.name).toBe(`disk-of-${spec.nodeName}`);
+      expect(await outputOf("static", metadata.name)).toBe(metadata.name);
+    }
+  });
+
+  test("an ephemeral volume comes and goes with its pod", async () => {
+    await cluster.apply(
+      "brief",
+      user("app", { ephemeral: { volumeClaimTemplate: { spec: claim("").spec } } }),
+    );
+    expect(await outputOf("brief", "app")).toBe("app");
+    const volume = await volumeOf("brief", "app-data");
+    await remove("brief", "pod/app", "--cascade=foreground");
+    await gone("persistentVolumes", volume.metadata.name);
+  });
+
+  test("a hostPath is a folder of its node, not of the host", async () => {
+    const path = join(cluster.home, "cluster-owner");
+    writeFileSync(path, "");
+    const source = { hostPath: { path } };
+    await cluster.apply(
+      "host",
+      user("a", source, on("node-1")),
+      user("b", source, on("node-2")),
+      user("strict", { hostPath: { path: cluster.kubeconfig, type: "File" } }),
+    );
+    expect(await Promise.all([outputOf("host", "a"), outputOf("host", "b")])).toEqual(["a", "b"]);
+    await cluster.apply("host", user("c", source, on("node-1")));
+    expect(await outputOf("host", "c")).toBe("a c");
+    await said(
+      "host",
+      "strict",
+      "FailedMount",
+      `hostPath type check failed: ${cluster.kubeconfig} is not a file`,
+    );
+  });
+});
+
+test("data outlasts down --keep, and goes with down", async () => {
+  await cluster.kubectl("delete", "pods", "--all", "--all-namespaces", "--wait=false");
+  await cluster.apply("kept", claim("data"), user("app", claimed("data")));
+  expect(await outputOf("kept", "app")).toBe("app");
+  const folder = folderOf(await volumeOf("kept", "data"));
+
+  await cluster.kubedrill("down", "--keep");
+  await cluster.up({}, "--nodes", "2");
+  await waitFor("its second run", async () => (await outputOf("kept", "app")) === "app app");
+  await cluster.kubedrill("down");
+  expect(existsSync(folder)).toBe(false);
+});
