@@ -12,6 +12,7 @@ import { addLoad } from "./commands/load.ts";
 import { addLogs } from "./commands/logs.ts";
 import { addMetric } from "./commands/metric.ts";
 import { addNode } from "./commands/node.ts";
+import { addPlacement } from "./commands/placement.ts";
 import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
@@ -42,6 +43,7 @@ for (const add of [
   addNode,
   addSpeed,
   addLoad,
+  addPlacement,
   addMetric,
   addDecisions,
 ])

@@ -1,4 +1,5 @@
 import type { Injection } from "./faults.ts";
+import type { PlacementAccount } from "./placement.ts";
 import type { DecisionFilter, DecisionRecord } from "./hpa-decisions.ts";
 /** What a component can be asked through the supervisor, by topic. Questions and answers travel as JSON. */
 export interface Questions {
@@ -8,6 +9,8 @@ export interface Questions {
   decisions: { question: DecisionFilter; answer: DecisionRecord[] };
   /** A runtime: does a fault to a pod's containers, and gives their names. */
   inject: { question: { podUid: string; container?: string; fault: Injection }; answer: string[] };
+  /** The leading scheduler: its last decision on a pod, if it has kept one. */
+  placement: { question: { podUid: string }; answer: PlacementAccount | null };
   /** A runtime: stops all its containers, or lets them go on. */
   freeze: { question: boolean; answer: null };
 }

@@ -13,6 +13,7 @@ import { startConditionTaints } from "./nodes/condition-taints.ts";
 import { startNodeMonitor } from "./nodes/monitor.ts";
 import { startPodReadiness } from "./nodes/pod-readiness.ts";
 import { startTaintEviction } from "./nodes/taint-eviction.ts";
+import { startQuotas } from "./quota/controller.ts";
 import { startReplicaSets, startReplicationControllers } from "./replica-set/controller.ts";
 import type { Context } from "./shared/context.ts";
 import { Inventory } from "./shared/inventory.ts";
@@ -36,6 +37,7 @@ const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise
   startDisruptionBudgets,
   startStaleTargets,
   startStorage,
+  startQuotas,
   startPodCollector,
   startGarbageCollector,
   startNamespaceDeletion,

@@ -25,7 +25,9 @@ runElected("kube-scheduler", async (component, { api, informers }) => {
   const claimBinder = new ClaimBinder(api, informers, state, component.clock);
   const effects = new ApiEffects(api, podCache, state, claimBinder, component);
   const random = seededRandom(component.launch.cluster.seed ?? randomInt(2 ** 32));
-  const { tracker } = new Scheduler(state, effects, random, component);
+  const { tracker, accounts } = new Scheduler(state, effects, random, component);
+  component.answer("placement", ({ podUid }) => accounts.get(podUid) ?? null);
+  podCache.onChange(({ after, object }) => after ?? accounts.forget(object.metadata.uid));
   nodeCache.onChange(({ key, after }) => (after ? tracker.setNode(after) : tracker.removeNode(key)));
   podCache.onChange(({ after, object }) =>
     after ? tracker.setPod(after) : tracker.removePod(object.metadata.uid),

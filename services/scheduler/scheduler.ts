@@ -1,3 +1,4 @@
+import type { PlacementAccount } from "#cluster/placement";
 import type { Surroundings } from "#kit/component";
 import { messageOf } from "#kit/errors";
 import { isTerminating, keyOf } from "#kube/meta";
@@ -5,7 +6,7 @@ import type { Pod } from "#kube/types";
 import { claimChooser } from "#scheduling/plugins/volume-binding";
 import type { ClaimChoice } from "#scheduling/state/storage";
 import { schedulerMetrics, type SchedulerMetrics } from "./metrics.ts";
-import { accountOf } from "./placement/account.ts";
+import { accountOf, Accounts } from "./placement/account.ts";
 import { Placer, type Placed, type Unschedulable } from "./placement/placer.ts";
 import type { Random } from "./placement/random.ts";
 import { FILTERS } from "#scheduling/plugins/profile";
@@ -35,6 +36,7 @@ export interface Effects {
 /** Takes pods from the queue one at a time. A pod counts on its node from the decision on, so none waits for a bind. */
 export class Scheduler {
   readonly tracker: Tracker;
+  readonly accounts = new Accounts();
   private readonly queue: SchedulingQueue;
   private readonly placer: Placer;
   private readonly metrics: SchedulerMetrics;
@@ -85,7 +87,7 @@ export class Scheduler {
   private async bind(entry: Entry, decision: Placed): Promise<void> {
     const { pod } = entry.info;
     const { nodeName } = decision;
-    const account = accountOf(decision);
+    const { counts, reasons } = this.account(entry, decision);
     this.tracker.place(entry.info, nodeName);
     const node = this.state.node(nodeName)?.node;
     const choices = (node && claimChooser(entry.info, this.state)(node)) ?? [];
@@ -98,7 +100,7 @@ export class Scheduler {
       if (this.openBinds-- === MAX_OPEN_BINDS) this.queueTurn();
     }
     this.metrics.bound(entry.attempts, this.secondsSince(entry.firstAttemptMs));
-    this.surroundings.log.info({ pod: keyOf(pod), node: nodeName, ...account }, "scheduled");
+    this.surroundings.log.info({ pod: keyOf(pod), node: nodeName, ...counts, reasons }, "scheduled");
   }
 
   private async refuse(entry: Entry, decision: Unschedulable): Promise<void> {
@@ -109,7 +111,10 @@ export class Scheduler {
       this.tracker.nominate(info, preemption?.type === "found" ? preemption.nodeName : undefined);
     }
     this.effects.report(info.pod, { reason: "Unschedulable", message });
-    this.surroundings.log.info({ pod: keyOf(info.pod), ...accountOf(decision) }, "unschedulable");
+    this.surroundings.log.info(
+      { pod: keyOf(info.pod), reasons: this.account(entry, decision).reasons },
+      "unschedulable",
+    );
 
     const plugins = [...new Set([...verdicts.values()].map(({ plugin }) => plugin))];
     const refusedBy = plugins.length > 0 ? plugins : FILTERS.map(({ name }) => name);
@@ -120,6 +125,20 @@ export class Scheduler {
     if (victims.length === 0) return this.queue.park(entry, refusedBy);
     // Tried again before its victims are marked, it would pick victims twice.
     await this.queue.parkDuring(entry, refusedBy, () => this.preempt(info.pod, victims, preemption.nodeName));
+  }
+
+  private account({ info: { uid }, attempts }: Entry, decision: Placed | Unschedulable): PlacementAccount {
+    const { state, surroundings } = this;
+    const facts = {
+      at: surroundings.clock.now().timestamp,
+      attempt: attempts,
+      nodeCount: state.nodes.length,
+    };
+    const wasNominated =
+      decision.type === "placed" && state.nominationOf(uid)?.nodeName === decision.nodeName;
+    const account = { ...accountOf(decision, facts), ...(wasNominated && { wasNominated }) };
+    this.accounts.keep(uid, account);
+    return account;
   }
 
   private displaceNominees(by: PodInfo, nodeName: string): void {

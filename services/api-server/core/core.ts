@@ -5,6 +5,7 @@ import type { Store } from "../storage/store-client.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import { Writer } from "../storage/writer.ts";
 import { methodNotAllowed, noSuchPath } from "./errors.ts";
+import { quotaGate } from "./quota-admission.ts";
 import { Reads, type Computed } from "./reads.ts";
 import type { Target } from "./request.ts";
 import { Writes } from "./writes.ts";
@@ -26,7 +27,7 @@ export function createCore(
   { clock }: Surroundings,
 ): Core {
   const { registry, cache, store, computed, adapter } = parts;
-  const writes = new Writes(new Writer(store, cache), cache, clock);
+  const writes = new Writes(new Writer(store, cache, quotaGate(cache, clock)), cache, clock);
   return { registry, cache, adapter, writes, reads: new Reads(cache, computed) };
 }
 

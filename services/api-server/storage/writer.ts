@@ -38,6 +38,13 @@ export interface Written {
 /** Chooses from the current state. It may run more than once. `claim` is `WriteContext.claim`. */
 export type Decide = (current: Entry | undefined, claim: (name: string) => boolean) => Decision;
 
+/** Sees each object before it is put, and may throw. What it returns is called once that write has ended. */
+export type Gate = (
+  target: WriteTarget,
+  object: KubeObject,
+  old: KubeObject | undefined,
+) => (() => void) | undefined;
+
 const unchanged = (address: ObjectAddress, modRevision: number): CompareInit => ({
   key: objectKey(address),
   target: CompareTarget.MOD,
@@ -74,6 +81,7 @@ export class Writer {
   constructor(
     private readonly store: Store,
     private readonly cache: WatchCache,
+    private readonly gate?: Gate,
   ) {}
 
   write(target: WriteTarget, decide: Decide): Promise<Written> {
@@ -101,7 +109,9 @@ export class Writer {
         const current = this.cache.collection(target.resourceId).get(target.key);
         const decision = decide(current, claim);
         if (decision.type === "keep") return { entry: decision.entry, removed: false };
-        const entry = await this.commit(target, current, decision);
+        const release =
+          decision.type === "put" ? this.gate?.(target, decision.object, current?.object) : undefined;
+        const entry = await this.commit(target, current, decision).finally(release);
         if (entry) return { entry, removed: decision.type === "remove" };
       } finally {
         for (const name of claims) this.claimed.delete(name);

@@ -1,37 +1,80 @@
+import type { NodeAccount, PlacementAccount } from "#cluster/placement";
+import { keyOf } from "#kube/meta";
 import type { Placed, Unschedulable } from "./placer.ts";
 
-const RIVALS_SHOWN = 2;
-const REFUSALS_SHOWN = 10;
+/** Of the nodes that fit, and again of those refused. */
+const NODES_KEPT = 10;
+const PODS_KEPT = 10_000;
 
-/** A decision as plain data of bounded size, for a person who asks why a pod is where it is. */
-export interface Account {
-  /** By node, its weighted score from each plugin: the chosen node and its closest rivals. */
-  readonly scores?: Record<string, Record<string, number>>;
-  readonly refusals: Record<string, string>;
-}
-
-function scoresOf({ nodeName, ranking: { nodes, totals, byPlugin } }: Placed): Account["scores"] {
+/** The highest first. No sort: this runs for every pod, on hundreds of nodes. */
+function bestNodes({ nodeName, ranking: { nodes, totals, byPlugin } }: Placed): NodeAccount[] {
   // The only node that fits is not scored.
-  if (nodes.length === 1) return undefined;
+  if (nodes.length === 1) return [{ name: nodeName }];
   const left = [...totals];
-  const scores: Record<string, Record<string, number>> = {};
+  const best: NodeAccount[] = [];
   let index = nodes.findIndex(({ name }) => name === nodeName);
-  for (let shown = 0; shown <= RIVALS_SHOWN && shown < nodes.length; shown++) {
-    const row: Record<string, number> = { total: totals[index] ?? 0 };
-    for (const each of byPlugin) row[each.plugin] = each.scores[index] ?? 0;
-    scores[nodes[index]?.name ?? ""] = row;
+  while (best.length < Math.min(NODES_KEPT, nodes.length)) {
+    const scores = Object.fromEntries(byPlugin.map(({ plugin, scores }) => [plugin, scores[index] ?? 0]));
+    best.push({ name: nodes[index]?.name ?? "", total: totals[index], scores });
     left[index] = -1;
     index = left.indexOf(Math.max(...left));
   }
-  return scores;
+  return best;
 }
 
-export function accountOf(decision: Placed | Unschedulable): Account {
-  const refusals: Record<string, string> = {};
-  let shown = 0;
-  for (const [name, { reasons }] of decision.verdicts) {
-    if (shown++ === REFUSALS_SHOWN) break;
-    refusals[name] = reasons.join(", ");
+/** A decision as plain data of bounded size, for a person who asks why a pod is where it is. */
+export function accountOf(
+  decision: Placed | Unschedulable,
+  facts: { readonly at: string; readonly attempt: number; readonly nodeCount: number },
+): PlacementAccount {
+  const { at, attempt, nodeCount } = facts;
+  const reasons = new Map<string, number>();
+  const refused: NodeAccount[] = [];
+  for (const [name, { plugin, reasons: own }] of decision.verdicts) {
+    const isNews = refused.length < 2 * NODES_KEPT && own.some((reason) => !reasons.has(reason));
+    if (isNews || refused.length < NODES_KEPT) refused.push({ name, refusal: { plugin, reasons: own } });
+    for (const reason of own) reasons.set(reason, (reasons.get(reason) ?? 0) + 1);
   }
-  return { scores: decision.type === "placed" ? scoresOf(decision) : undefined, refusals };
+  refused.sort((a, b) => (a.name < b.name ? -1 : 1));
+  const counts = { nodes: nodeCount, fitting: 0, refused: decision.verdicts.size, tied: 0 };
+  const common = { at, attempt, reasons: Object.fromEntries(reasons) };
+
+  if (decision.type === "unschedulable") {
+    const { message, preemption: plan } = decision;
+    const preemption =
+      plan?.type === "found"
+        ? { node: plan.nodeName, victims: plan.victims.map(({ pod }) => keyOf(pod)) }
+        : undefined;
+    return { ...common, message, preemption, counts, nodes: refused };
+  }
+  const best = bestNodes(decision);
+  const { totals } = decision.ranking;
+  const tied = totals.filter((total) => total === (best[0]?.total ?? total)).length;
+  return {
+    ...common,
+    node: decision.nodeName,
+    counts: { ...counts, fitting: totals.length, tied },
+    nodes: [...best, ...refused],
+  };
+}
+
+/** The last account of each pod. When it is full, the oldest goes. */
+export class Accounts {
+  private readonly byUid = new Map<string, PlacementAccount>();
+
+  constructor(private readonly capacity = PODS_KEPT) {}
+
+  get(uid: string): PlacementAccount | undefined {
+    return this.byUid.get(uid);
+  }
+
+  keep(uid: string, account: PlacementAccount): void {
+    this.byUid.delete(uid);
+    this.byUid.set(uid, account);
+    if (this.byUid.size > this.capacity) this.forget(this.byUid.keys().next().value ?? "");
+  }
+
+  forget(uid: string): void {
+    this.byUid.delete(uid);
+  }
 }

@@ -1,0 +1,29 @@
+import type { Command } from "commander";
+import { UserError } from "#kit/errors";
+import { pods } from "#kube/resources";
+import { HttpApi } from "../cluster/http-api.ts";
+import { outputOption, type OutputFlag } from "../input/flags.ts";
+import { formatPlacement, placementReport } from "../output/placement-report.ts";
+import { print, printJson } from "../output/terminal.ts";
+import { contextOf, controlOf, examples } from "./context.ts";
+
+export function addPlacement(program: Command): void {
+  program
+    .command("placement")
+    .description("say why a pod landed where it did, or fits nowhere")
+    .argument("<pod>", "pod/NAME")
+    .addOption(outputOption())
+    .addHelpText("after", examples("placement pod/web-0 -n demo"))
+    .action(async (target: string, { output }: OutputFlag, command: Command) => {
+      const [, name] = /^(?:po(?:ds?)?\/)?([a-z0-9][a-z0-9.-]*)$/.exec(target) ?? [];
+      if (!name) throw new UserError(`${JSON.stringify(target)} must be pod/NAME`);
+      const context = contextOf(command);
+      const control = await controlOf(context);
+      const api = new HttpApi(context.cluster.folder);
+      const pod = await api.get(pods, { namespace: context.namespace ?? "default", name });
+      const account = await control.ask("scheduler/leader", "placement", { podUid: pod.metadata.uid });
+      const report = placementReport(pod, account);
+      if (output === "json") printJson(report);
+      else print(formatPlacement(report));
+    });
+}
