@@ -3,8 +3,14 @@ import { stateOf } from "#scheduling/cluster.fixtures";
 import { seededRandom } from "./placement/random.ts";
 import { Scheduler } from "./scheduler.ts";
 
-/** A scheduler over pods held in a Map. `beforeWrite` may delay a write, or fail it by throwing. */
-export function startScheduler({ nodes = [], pods = [], beforeWrite = () => {}, seed = 1 } = {}) {
+/** A scheduler over pods held in a Map. `beforeWrite` may delay a write, or fail it by throwing. While `lags`, its news waits for `hear`. */
+export function startScheduler({
+  nodes = [],
+  pods = [],
+  beforeWrite = () => {},
+  seed = 1,
+  lags = () => false,
+} = {}) {
   const surroundings = testSurroundings();
   const store = new Map();
   const [bound, evicted, reports] = [[], [], []];
@@ -12,9 +18,15 @@ export function startScheduler({ nodes = [], pods = [], beforeWrite = () => {}, 
   let tracker;
   let term = 0;
 
+  const news = [];
+  const hear = (count = Infinity) => news.splice(0, count).forEach((tell) => tell());
+  const publish = (tell) => {
+    news.push(tell);
+    if (!lags()) hear();
+  };
   const put = (pod) => {
     store.set(pod.metadata.name, pod);
-    tracker.setPod(pod);
+    publish(() => tracker.setPod(pod));
   };
   const change = (name, { metadata, spec, status }) => {
     const pod = store.get(name);
@@ -24,15 +36,19 @@ export function startScheduler({ nodes = [], pods = [], beforeWrite = () => {}, 
       spec: { ...pod.spec, ...spec },
       status: { ...pod.status, ...status },
     });
+    // A write settles only once the cache shows it.
+    hear();
   };
   const remove = (name) => {
-    if (store.has(name)) tracker.removePod(store.get(name).metadata.uid);
+    const pod = store.get(name);
+    if (pod) publish(() => tracker.removePod(pod.metadata.uid));
     store.delete(name);
   };
 
   /** A new leader, which knows only what is stored. The writes of the last one are fenced off. */
   const elect = (ownState = stateOf()) => {
     const ownTerm = ++term;
+    news.length = 0;
     const write = async (name) => {
       await beforeWrite(name);
       if (ownTerm !== term) await new Promise(() => {});
@@ -64,7 +80,7 @@ export function startScheduler({ nodes = [], pods = [], beforeWrite = () => {}, 
 
   return {
     ...surroundings,
-    ...{ store, state, bound, evicted, reports, put, change, remove, elect },
+    ...{ store, state, bound, evicted, reports, put, change, remove, elect, hear },
     setNode: (node) => tracker.setNode(node),
     removeNode: (name) => tracker.removeNode(name),
     /** Lets the scheduler work until it has nothing left that is due. */

@@ -18,6 +18,7 @@ const step = fc.oneof(
     arbitrary: fc.record({ type: fc.constantFrom("land", "land", "land", "fail"), pick: fc.nat() }),
   },
   { weight: 2, arbitrary: fc.record({ type: fc.constant("delete"), pick: fc.nat() }) },
+  { weight: 4, arbitrary: fc.record({ type: fc.constant("hear"), pick: fc.nat(4) }) },
   { weight: 1, arbitrary: fc.record({ type: fc.constantFrom("elect", "wait") }) },
 );
 
@@ -31,7 +32,7 @@ test("a node's requests never pass its allocatable, and in the end no pod waits 
       const writes = [];
       let calm = false;
       const beforeWrite = () => calm || new Promise((land, fail) => writes.push({ land, fail }));
-      const run = startScheduler({ nodes, beforeWrite, seed });
+      const run = startScheduler({ nodes, beforeWrite, seed, lags: () => !calm });
       const namesOn = (nodeName) =>
         [...run.store].filter(([, { spec }]) => spec.nodeName === nodeName).map(([name]) => name);
       const fit = (names) =>
@@ -52,6 +53,7 @@ test("a node's requests never pass its allocatable, and in the end no pod waits 
             }),
           );
         } else if (type === "delete") run.remove([...run.store.keys()][pick % run.store.size]);
+        else if (type === "hear") run.hear(pick);
         else if (type === "elect") run.elect();
         else if (type !== "wait") writes.splice(pick % writes.length, 1)[0]?.[type](new Error("refused"));
         await run.clock.advance(type === "wait" ? 3000 : 0);
@@ -59,6 +61,7 @@ test("a node's requests never pass its allocatable, and in the end no pod waits 
       }
 
       calm = true;
+      run.hear();
       for (const { land } of writes) land();
       // Too short for the five-minute retry to hide a missed wake-up.
       for (let round = 0; round < 5; round++) {

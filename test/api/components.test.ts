@@ -1,6 +1,14 @@
 import { describe, expect, test } from "vitest";
 import { usageSubject } from "#cluster/subjects";
-import { configMaps, leases, nodes, podMetrics, pods, servedResources } from "#kube/resources";
+import {
+  configMaps,
+  leases,
+  nodes,
+  podMetrics,
+  podDisruptionBudgets,
+  pods,
+  servedResources,
+} from "#kube/resources";
 import { NodeUsage } from "#proto/node";
 import { nameOf, pod, webContainer } from "../support/objects.ts";
 import { waitFor } from "../support/wait.ts";
@@ -28,6 +36,25 @@ describe("the components' API", () => {
     });
     await api.delete(pods, named("early").metadata, { gracePeriodSeconds: 0 });
     await waitFor("the feed", () => own.keys().join() === "default/late");
+  });
+
+  test("an eviction is refused until its budget has been counted", async () => {
+    const { api } = plane.connect();
+    const draft = podOn("n3", "guarded");
+    const { metadata } = await api.create(pods, draft);
+    await api.patch(pods, metadata, { status: { phase: "Running" } }, { subresource: "status" });
+    const spec = { minAvailable: 0, selector: { matchLabels: metadata.labels } };
+    const budget = await api.create(podDisruptionBudgets, { ...named("guard"), spec });
+    const evict = () => api.createSubresource(pods, metadata, "eviction", { metadata: draft.metadata });
+    await expect(evict()).rejects.toMatchObject({ code: 429, details: { retryAfterSeconds: 10 } });
+
+    const status = { ...budget.status, observedGeneration: 1, disruptionsAllowed: 1 };
+    await api.updateStatus(podDisruptionBudgets, { ...budget, status });
+    await evict();
+    expect((await api.get(pods, metadata)).metadata.deletionTimestamp).toBeDefined();
+    expect((await api.get(podDisruptionBudgets, budget.metadata)).status.disruptedPods).toHaveProperty(
+      "guarded",
+    );
   });
 
   test("an object too large for the bus still arrives", async () => {

@@ -213,6 +213,35 @@ describe.concurrent("claims and volumes", () => {
   });
 });
 
+test("a StatefulSet's data follows its pod off a dead node, once that is out of service", async () => {
+  const { metadata, spec } = user("db", {});
+  await cluster.apply("failover", storageClass("roaming", { parameters: { topology: "cluster" } }), {
+    apiVersion: "apps/v1",
+    kind: "StatefulSet",
+    metadata,
+    spec: {
+      selector: { matchLabels: metadata.labels },
+      template: { metadata, spec: { ...spec, volumes: undefined } },
+      volumeClaimTemplates: [claim("data", { storageClassName: "roaming" })],
+    },
+  });
+  expect(await outputOf("failover", "db-0")).toBe("db-0");
+  const { nodeName } = (await cluster.api.get("pods", "db-0", "failover")).spec;
+
+  await cluster.kubedrill("kill", `node/${nodeName}`);
+  await cluster.kubectl(
+    "taint",
+    "node",
+    nodeName,
+    "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute",
+  );
+  await waitFor(
+    "its run on the other node",
+    async () => (await outputOf("failover", "db-0")) === "db-0 db-0",
+  );
+  expect((await cluster.api.get("pods", "db-0", "failover")).spec.nodeName).not.toBe(nodeName);
+});
+
 test("data outlasts down --keep, and goes with down", async () => {
   await cluster.kubectl("delete", "pods", "--all", "--all-namespaces", "--wait=false");
   await cluster.apply("kept", claim("data"), user("app", claimed("data")));
