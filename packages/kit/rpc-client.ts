@@ -1,4 +1,4 @@
-import { Client, credentials, Metadata, type ChannelCredentials, type ServiceError } from "@grpc/grpc-js";
+import { Client, credentials, Metadata, type ChannelCredentials, type ChannelOptions, type ServiceError } from "@grpc/grpc-js";
 import type { Readable } from "node:stream";
 import type { Endpoint } from "#cluster/launch";
 import { formatAddress } from "#cluster/network";
@@ -42,6 +42,7 @@ export class RpcClient {
   constructor(
     private readonly endpoint: Endpoint,
     private readonly transport: ChannelCredentials = credentials.createInsecure(),
+    private readonly options: ChannelOptions = {},
   ) {
     this.client = this.open();
   }
@@ -122,7 +123,7 @@ export class RpcClient {
     return new Client(
       `${/^[\d.]+$/.test(host) ? "ipv4:" : ""}${formatAddress(this.endpoint)}`,
       this.transport,
-      CHANNEL_OPTIONS,
+      { ...CHANNEL_OPTIONS, ...this.options },
     );
   }
 

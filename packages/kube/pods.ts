@@ -18,6 +18,12 @@ export const allContainers = ({ initContainers = [], containers }: PodSpec): Con
   ...containers,
 ];
 
+/** With those that `kubectl debug` adds, which hold no resources and have no say in the pod's phase. */
+export const withEphemeralContainers = (spec: PodSpec): Container[] => [
+  ...allContainers(spec),
+  ...(spec.ephemeralContainers ?? []),
+];
+
 /** Sidecars and ordinary containers: those that run for the pod's whole life. */
 export const lastingContainers = ({ initContainers = [], containers }: PodSpec): Container[] => [
   ...initContainers.filter(isSidecar),

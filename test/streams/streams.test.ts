@@ -126,7 +126,7 @@ describe.concurrent.each(TRANSPORTS)("kubectl over %s", (transport, env) => {
     }
   });
 
-  test("port-forward reaches localhost, passes a half-close, and names a closed port", async (context) => {
+  test("port-forward carries a greeting, passes a half-close, and names a closed port", async (context) => {
     const name = `echo-${suffix}`;
     const script = "exec nc -ll -p 7000 -e sh -c 'echo hello; cat'";
     await startPod(name, shellContainer(script));
@@ -308,6 +308,35 @@ describe.concurrent("logs and attach", () => {
     expect(await waitFor("a restart", () => cluster.kubectl("logs", "--previous", "reader"))).toBe(
       "got first\ngot die\n",
     );
+  });
+});
+
+describe.concurrent("debug", () => {
+  test("adds a container that shares the pod's network, runs once, and leaves the pod ready", async () => {
+    await startPod("patient", webContainer());
+    const args = ["debug", "patient", "-i", "-q", "--image=busybox", "--profile=general", "-c", "look", "--target=app"];
+    const { stderr } = await cluster.tryKubectl(...args, { input: "wget -qO- 127.0.0.1:8080; exit 5\n" });
+    expect(stderr).toContain("kubedrill ignores ephemeralContainers[*].targetContainerName");
+    const ended = await waitFor("its end", async () => {
+      const found = await podNamed("patient");
+      return found.status.ephemeralContainerStatuses[0].state.terminated && found;
+    });
+    expect(ended.status.ephemeralContainerStatuses).toMatchObject([
+      { name: "look", restartCount: 0, ready: false, state: { terminated: { exitCode: 5 } } },
+    ]);
+    expect(isReady(ended)).toBe(true);
+    expect(await cluster.kubectl("logs", "patient", "-c", "look")).toContain("patient");
+
+    const patch = (...ephemeralContainers) => {
+      const url = "/api/v1/namespaces/default/pods/patient/ephemeralcontainers";
+      const { resourceVersion: _any, ...metadata } = ended.metadata;
+      const input = JSON.stringify({ ...ended, metadata, spec: { ...ended.spec, ephemeralContainers } });
+      return cluster.tryKubectl("replace", "--raw", url, "-f", "-", { input });
+    };
+    const refused = await patch({ name: "app", image: "busybox", ports: [{ containerPort: 1 }] });
+    expect(refused.stderr).toContain('name: Duplicate value: "app"');
+    expect(refused.stderr).toContain("ports: Forbidden: cannot be set for an Ephemeral Container");
+    expect(refused.stderr).toContain('existing ephemeral containers "look" may not be removed');
   });
 });
 

@@ -69,7 +69,8 @@ function validate(
     ...(rules.validate?.(object, old, context) ?? []),
   ];
   if (errors.length > 0) throw invalidObject(storedFormOf(resource), object.metadata.name, errors);
-  if (warn && !subresource) for (const warning of rules.warnings?.(object, context) ?? []) warn(warning);
+  const addsToSpec = !subresource || subresource === "ephemeralcontainers";
+  if (warn && addsToSpec) for (const warning of rules.warnings?.(object, context) ?? []) warn(warning);
 }
 
 /** Completes `object` in place, or throws. */

@@ -57,6 +57,13 @@ const wholeObject = objectView((next, old, resource) =>
 
 const statusOnly = objectView((next, old) => Object.assign(next, { spec: cloneJson(old.spec) }));
 
+const ephemeralContainersOnly = objectView((next, old) => {
+  const kept = cloneJson(old);
+  (kept.spec as JsonObject).ephemeralContainers = (next.spec as JsonObject).ephemeralContainers;
+  kept.metadata.resourceVersion = next.metadata.resourceVersion;
+  return kept;
+});
+
 function scaleView({ rules }: ApiResource): View {
   const type = { apiVersion: "autoscaling/v1", kind: "Scale" };
   return {
@@ -91,6 +98,7 @@ const VIEWS = new Map<string, (resource: ApiResource) => View>([
   ["status", statusOnly],
   ["finalize", wholeObject],
   ["resize", wholeObject],
+  ["ephemeralcontainers", ephemeralContainersOnly],
   ["scale", scaleView],
 ]);
 

@@ -59,6 +59,8 @@ const INERT_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
 
   "securityContext.sysctls": (spec) => spec.securityContext?.sysctls?.length,
   "containers[*].securityContext.privileged": inAnyContainer((c) => c.securityContext?.privileged),
+  "ephemeralContainers[*].targetContainerName": (spec) =>
+    spec.ephemeralContainers?.some(({ targetContainerName }) => targetContainerName),
   "containers[*].volumeDevices": inAnyContainer((c) => c.volumeDevices?.length),
 };
 

@@ -8,7 +8,7 @@ import { onAbort } from "#kit/streams";
 import { workloadSeconds } from "#kit/time";
 import { ApiError } from "#kube/api-error";
 import { findCondition } from "#kube/conditions";
-import { allContainers } from "#kube/pods";
+import { withEphemeralContainers } from "#kube/pods";
 import { nodes } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
 import { AgentService, type StreamInputInit, type StreamOpenInit, type StreamOutput } from "#proto/node";
@@ -17,6 +17,9 @@ import { badRequest, notFound } from "../core/errors.ts";
 
 /** A dead node drops packets, so only silence shows it. */
 export const AGENT_PATIENCE = workloadSeconds(5);
+
+/** A node that has restarted resets an old connection only when sent something. Silence ends nothing. */
+const PINGS = { "grpc.keepalive_time_ms": 2000, "grpc.keepalive_timeout_ms": 2 ** 31 - 1 };
 
 export interface NodeAccess {
   readonly agentToken: string;
@@ -32,7 +35,7 @@ export interface NodeStream {
 }
 
 export function containerOf({ metadata, spec }: Pod, asked: string | undefined): string {
-  const names = [...allContainers(spec), ...(spec.ephemeralContainers ?? [])].map(({ name }) => name);
+  const names = withEphemeralContainers(spec).map(({ name }) => name);
   const name = asked ?? (spec.containers.length === 1 ? spec.containers[0]?.name : undefined);
   if (name === undefined) {
     throw badRequest(
@@ -74,7 +77,7 @@ export class NodeLine {
     const node = cache.collection(nodes.id).get(nodeName)?.object as Node | undefined;
     if (!node) throw notFound(nodes, nodeName);
     this.nodeName = nodeName;
-    this.agent = new RpcClient(agentOf(node, access.agentToken));
+    this.agent = new RpcClient(agentOf(node, access.agentToken), undefined, PINGS);
     // A stream may be quiet for any time, so it is the node's heartbeat that ends it.
     this.unwatch = cache.collection(nodes.id).watch(({ entry, deleted }) => {
       if (entry.key !== nodeName || !(deleted || isSilent(entry.object as Node))) return;

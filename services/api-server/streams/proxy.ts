@@ -98,10 +98,13 @@ export async function proxyRequest(
   const [pod, port] = await destination(target, name, asked, core);
   const [, prefix = "", rest = ""] = PROXY_URL.exec(request.url ?? "") ?? [];
   const line = new NodeLine(pod, core, context);
+  const signal = exchange.closeSignal();
   try {
-    const plain = socketOver(await line.open({ dial: { port, atPodIp: true } }, exchange.closeSignal()));
+    const plain = socketOver(await line.open({ dial: { port, atPodIp: true } }, signal));
     // As in Kubernetes, a pod's certificate is not checked: nothing says who should have signed it.
     const socket = scheme === "https" ? connectTls({ socket: plain, rejectUnauthorized: false }) : plain;
+    // Either may fail after the request has stopped listening to it.
+    for (const stream of [plain, socket]) stream.on("error", () => {});
     const outgoing = httpRequest({
       createConnection: () => socket,
       method: request.method,
@@ -110,7 +113,7 @@ export async function proxyRequest(
     });
     // A failure after the response has begun shows in the response.
     request.pipe(outgoing.on("error", () => {}));
-    const [incoming] = (await once(outgoing, "response")) as [IncomingMessage];
+    const [incoming] = (await once(outgoing, "response", { signal })) as [IncomingMessage];
     const headers = passed(incoming.headers);
     if (/^\/(?!\/)/.test(headers.location ?? "")) headers.location = `${prefix}${headers.location}`;
     response.writeHead(incoming.statusCode ?? 502, headers).flushHeaders();

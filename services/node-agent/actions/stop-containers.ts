@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Clock } from "#kit/clock";
 import { normal, warning } from "#kit/event-recorder";
 import { workloadMs } from "#kit/time";
-import { allContainers, isSidecar } from "#kube/pods";
+import { isSidecar, withEphemeralContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import { announce, type PodContext } from "../pods/pod-context.ts";
 import { isInit } from "../pods/pod-state.ts";
@@ -60,7 +60,7 @@ export async function terminatePod(
   const { state, view } = context;
   const stops: Promise<void>[] = [];
   const waitsItsTurn = (container: Container): boolean => isInit(state, container) && isSidecar(container);
-  const all = allContainers(state.pod.spec);
+  const all = withEphemeralContainers(state.pod.spec);
   // Each container listens to it, and Node warns of a leak at eleven.
   setMaxListeners(0, signal);
   for (const container of [...all.filter((c) => !waitsItsTurn(c)), ...all.filter(waitsItsTurn).reverse()]) {

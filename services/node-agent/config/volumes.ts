@@ -1,4 +1,4 @@
-import { allContainers } from "#kube/pods";
+import { withEphemeralContainers } from "#kube/pods";
 import type { KeyToPath, Pod, Volume, VolumeProjection } from "#kube/types";
 import { ConfigError, readConfig } from "./config-lookup.ts";
 import type { ConfigKind, ConfigLookup, ConfigRef } from "./config-lookup.ts";
@@ -15,7 +15,7 @@ const PLACEHOLDER_TOKEN = Buffer.from("kubedrill-placeholder-token-that-opens-no
 
 /** A volume that no container mounts is never set up, so it cannot fail. */
 export function mountedVolumes({ spec }: Pod): Volume[] {
-  const mounts = allContainers(spec).flatMap(({ volumeMounts = [] }) => volumeMounts);
+  const mounts = withEphemeralContainers(spec).flatMap(({ volumeMounts = [] }) => volumeMounts);
   return (spec.volumes ?? []).filter((volume) => mounts.some(({ name }) => name === volume.name));
 }
 

@@ -1,7 +1,7 @@
 import type { Plan } from "#kit/controller";
 import { workloadSeconds, type Duration, type Moment } from "#kit/time";
 import { isTerminating } from "#kube/meta";
-import { allContainers, isPodFinished, isSidecar } from "#kube/pods";
+import { isPodFinished, isSidecar, withEphemeralContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import type { Run } from "../runtime/runs.ts";
 import { waitLeft } from "./back-off.ts";
@@ -62,7 +62,7 @@ function isEnding(state: PodState): boolean {
 
 function planEnding(state: PodState): PodAction[] {
   const { pod, gone } = state;
-  if (!allContainers(pod.spec).some((container) => liveRunOf(state, container))) {
+  if (!withEphemeralContainers(pod.spec).some((container) => liveRunOf(state, container))) {
     return [...logTailsToRead(state), { type: "finish" }];
   }
   // Only a deletion with no grace period takes a running pod out of the API.
@@ -80,7 +80,7 @@ function planRunning(state: PodState, now: Moment): Plan<PodAction> {
     if (!wakeIn) actions.push({ type: "set-up" });
     else if (!usable) return { actions, wakeIn };
   }
-  for (const container of containersDue(state)) {
+  for (const container of [...containersDue(state), ...(state.pod.spec.ephemeralContainers ?? [])]) {
     const plan = planContainer(state, container, now);
     actions.push(...plan.actions);
     wakeIn = now.soonest(wakeIn, plan.wakeIn);
@@ -97,7 +97,7 @@ function containersDue(state: PodState): Container[] {
 }
 
 function logTailsToRead(state: PodState): PodAction[] {
-  return allContainers(state.pod.spec)
+  return withEphemeralContainers(state.pod.spec)
     .filter(({ terminationMessagePolicy }) => terminationMessagePolicy === "FallbackToLogsOnError")
     .flatMap((container) =>
       runsOf(state, container)

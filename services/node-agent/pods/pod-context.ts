@@ -13,7 +13,7 @@ import type { Prober } from "../probes/prober.ts";
 import type { PodView } from "../runtime/pod-view.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { PodMetrics } from "./pod-metrics.ts";
-import { isInit, type PodState } from "./pod-state.ts";
+import { isEphemeral, isInit, type PodState } from "./pod-state.ts";
 
 /** What the pods of one node share. */
 export interface NodeContext extends Surroundings {
@@ -42,7 +42,8 @@ export interface PodContext {
 const REFRESH_LIMIT = workloadSeconds(1);
 
 export function announce({ node, state }: PodContext, note: EventNote, container?: Container): void {
-  const list = container && isInit(state, container) ? "initContainers" : "containers";
+  let list = container && isInit(state, container) ? "initContainers" : "containers";
+  if (container && isEphemeral(state, container)) list = "ephemeralContainers";
   node.events.record(state.pod, container ? { ...note, fieldPath: `spec.${list}{${container.name}}` } : note);
 }
 

@@ -64,7 +64,11 @@ export function healthOf(state: PodState, container: Container, run: Run): Healt
 export const isInit = ({ pod }: PodState, { name }: Container): boolean =>
   pod.spec.initContainers?.some((container) => container.name === name) ?? false;
 
+export const isEphemeral = ({ pod }: PodState, { name }: Container): boolean =>
+  pod.spec.ephemeralContainers?.some((container) => container.name === name) ?? false;
+
 export function restartPolicyOf(state: PodState, container: Container): "Always" | "OnFailure" | "Never" {
+  if (isEphemeral(state, container)) return "Never";
   const { restartPolicy = "Always" } = state.pod.spec;
   if (!isInit(state, container)) return restartPolicy;
   if (isSidecar(container)) return "Always";

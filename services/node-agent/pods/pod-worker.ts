@@ -86,6 +86,7 @@ export class PodWorker {
     for (const { name, image } of allContainers(pod.spec))
       if (images.get(name) !== image) state.notes.delete(name);
     const same =
+      spec.ephemeralContainers?.length === pod.spec.ephemeralContainers?.length &&
       sameJson(metadata.labels, pod.metadata.labels) &&
       sameJson(metadata.annotations, pod.metadata.annotations);
     if (!same && state.volumes === "current") state.volumes = "stale";

@@ -25,8 +25,8 @@ export class PodView {
   runs: ReadonlyMap<string, readonly Run[]>;
   private onReport: (() => void) | undefined;
 
-  constructor({ initContainerStatuses = [], containerStatuses = [] }: PodStatus) {
-    const statuses = [...initContainerStatuses, ...containerStatuses];
+  constructor({ initContainerStatuses = [], containerStatuses = [], ephemeralContainerStatuses = [] }: PodStatus) {
+    const statuses = [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses];
     this.runs = new Map(statuses.map((status) => [status.name, runsFromStatus(status)]));
   }
 

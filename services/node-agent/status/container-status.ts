@@ -15,6 +15,7 @@ const NEVER_STARTED: ContainerState = {
 export const allContainerStatuses = (status: PodStatus): ContainerStatus[] => [
   ...(status.initContainerStatuses ?? []),
   ...(status.containerStatuses ?? []),
+  ...(status.ephemeralContainerStatuses ?? []),
 ];
 
 export const findContainerStatus = (status: PodStatus, container: string): ContainerStatus | undefined =>

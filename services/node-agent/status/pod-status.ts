@@ -70,6 +70,11 @@ export function podStatusOf(
     podIPs: podIP ? [{ ip: podIP }] : undefined,
     initContainerStatuses,
     containerStatuses,
+    ephemeralContainerStatuses: pod.spec.ephemeralContainers?.map((container) => ({
+      ...containerStatusOf(state, container, before),
+      ready: false,
+      started: undefined,
+    })),
   };
 }
 

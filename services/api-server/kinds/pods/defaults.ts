@@ -102,6 +102,7 @@ function setSpecDefaults(spec: Mutable<PodSpec>): void {
   if (account) spec.serviceAccountName = spec.serviceAccount = account;
   spec.initContainers?.forEach(setContainerDefaults);
   spec.containers.forEach(setContainerDefaults);
+  spec.ephemeralContainers?.forEach(setContainerDefaults);
   spec.volumes?.forEach(setVolumeDefaults);
   roundUpResources(spec.overhead, spec.resources?.limits, spec.resources?.requests);
 }

@@ -9,6 +9,7 @@ import { labelsText, nameColumn, templateColumns, text } from "../printing.ts";
 import { admitNewPod, admitPodUpdate } from "./admission.ts";
 import { podColumns } from "./columns.ts";
 import { setPodDefaults, withTemplateDefaults } from "./defaults.ts";
+import { checkEphemeralContainers } from "./validate-ephemeral.ts";
 import { checkPodAnnotations, checkPodSpec, checkPodTemplate } from "./validate-spec.ts";
 import { checkResize, checkSpecUpdate, checkStatusUpdate } from "./validate-update.ts";
 import { podSpecWarnings } from "./warnings.ts";
@@ -72,6 +73,8 @@ function checkPod(pod: Pod, old: Pod | undefined, subresource: string): Errors {
     case "resize":
       return [...checkContent(pod), ...checkResize(pod, old)];
 
+    case "ephemeralcontainers":
+      return checkEphemeralContainers(pod.spec, old.spec);
     case "status":
       return checkStatusUpdate(pod, old);
     default:

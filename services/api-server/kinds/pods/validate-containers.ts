@@ -85,7 +85,7 @@ function* checkSecurityContext(path: string, context: SecurityContext = {}): Err
   }
 }
 
-function* checkCommon(
+export function* checkCommon(
   path: string,
   container: Container,
   spec: PodSpec,
