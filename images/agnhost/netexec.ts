@@ -34,7 +34,7 @@ function answerHttp({ url, socket, headers }: IncomingMessage, stopping: boolean
     case "/echo":
       return echo(query);
     case "/clientip":
-      return [200, `${socket.remoteAddress}:${socket.remotePort}`];
+      return [200, `${socket.remoteAddress?.replace(/^::ffff:/, "")}:${socket.remotePort}`];
     case "/serverport":
       return [200, String(socket.localPort)];
     case "/header": {

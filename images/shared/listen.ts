@@ -23,7 +23,9 @@ function addressOf(containerPort: number): { host: string; port: number } {
 }
 
 export async function listen(server: Server, containerPort: number): Promise<void> {
-  await once(server.listen({ ...addressOf(containerPort), backlog: 4096 }), "listening");
+  const { host, port } = addressOf(containerPort);
+  // With no host it takes IPv6 too, where there is any: to busybox's wget, `localhost` is ::1.
+  await once(server.listen({ host: sharesHostNetwork ? host : undefined, port, backlog: 4096 }), "listening");
 }
 
 /** Node's own time-outs would close idle connections under a client, and tick while nothing happens. */

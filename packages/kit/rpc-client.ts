@@ -1,4 +1,11 @@
-import { Client, credentials, Metadata, type ChannelCredentials, type ChannelOptions, type ServiceError } from "@grpc/grpc-js";
+import {
+  Client,
+  credentials,
+  Metadata,
+  type ChannelCredentials,
+  type ChannelOptions,
+  type ServiceError,
+} from "@grpc/grpc-js";
 import type { Readable } from "node:stream";
 import type { Endpoint } from "#cluster/launch";
 import { formatAddress } from "#cluster/network";

@@ -314,8 +314,18 @@ describe.concurrent("logs and attach", () => {
 describe.concurrent("debug", () => {
   test("adds a container that shares the pod's network, runs once, and leaves the pod ready", async () => {
     await startPod("patient", webContainer());
-    const args = ["debug", "patient", "-i", "-q", "--image=busybox", "--profile=general", "-c", "look", "--target=app"];
-    const { stderr } = await cluster.tryKubectl(...args, { input: "wget -qO- 127.0.0.1:8080; exit 5\n" });
+    const args = [
+      "debug",
+      "patient",
+      "-i",
+      "-q",
+      "--image=busybox",
+      "--profile=general",
+      "-c",
+      "look",
+      "--target=app",
+    ];
+    const { stderr } = await cluster.tryKubectl(...args, { input: "wget -qO- localhost:8080; exit 5\n" });
     expect(stderr).toContain("kubedrill ignores ephemeralContainers[*].targetContainerName");
     const ended = await waitFor("its end", async () => {
       const found = await podNamed("patient");

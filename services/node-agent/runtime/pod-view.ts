@@ -25,7 +25,11 @@ export class PodView {
   runs: ReadonlyMap<string, readonly Run[]>;
   private onReport: (() => void) | undefined;
 
-  constructor({ initContainerStatuses = [], containerStatuses = [], ephemeralContainerStatuses = [] }: PodStatus) {
+  constructor({
+    initContainerStatuses = [],
+    containerStatuses = [],
+    ephemeralContainerStatuses = [],
+  }: PodStatus) {
     const statuses = [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses];
     this.runs = new Map(statuses.map((status) => [status.name, runsFromStatus(status)]));
   }

@@ -32,6 +32,9 @@ export function* checkEphemeralContainers(spec: PodSpec, old: PodSpec): Errors {
   for (const before of old.ephemeralContainers ?? []) {
     const now = spec.ephemeralContainers?.find(({ name }) => name === before.name);
     if (sameJson(now, before)) continue;
-    yield forbidden(PATH, `existing ephemeral containers "${before.name}" may not be ${now ? "changed" : "removed"}`);
+    yield forbidden(
+      PATH,
+      `existing ephemeral containers "${before.name}" may not be ${now ? "changed" : "removed"}`,
+    );
   }
 }
