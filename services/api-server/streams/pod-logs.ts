@@ -52,9 +52,8 @@ export async function streamLogs(
   const closed = exchange.closeSignal();
   const { namespace, name } = target;
   const request = { namespace, pod: name, container, previous: exchange.flag("previous"), options };
-  const chunks = line.agent
-    .stream(AgentService.logs, request, line.signalFor(closed))
-    [Symbol.asyncIterator]();
+  const call = line.agent.stream(AgentService.logs, request, line.signalFor(closed));
+  const chunks = call[Symbol.asyncIterator]();
   const promptly = (): Promise<IteratorResult<LogChunk>> => clock.within(AGENT_PATIENCE, () => chunks.next());
   try {
     let next = await promptly();
