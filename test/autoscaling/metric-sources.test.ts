@@ -7,6 +7,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { PortPool } from "#kit/port-pool";
 import { provideTool } from "#toolbox/provide";
 import { ISOLATIONS, TestCluster } from "../support/cluster.ts";
+import { definition, version } from "../support/definitions.ts";
 import { conditionOf, deployment, service } from "../support/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 import { averageValue, externalMetric, hpa, PAUSE, scrapedDeployment } from "./objects.ts";
@@ -106,7 +107,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   // Nothing in the rest depends on the isolation.
   if (isolation === "none") return;
 
-  test.concurrent("scales any kind that has a scale, on an Object metric", async () => {
+  test.concurrent("scales a StatefulSet on an Object metric", async () => {
     const { spec } = scrapedDeployment("db", { replicas: 2 });
     const set = { apiVersion: "apps/v1", kind: "StatefulSet", metadata: { name: "db" }, spec };
     const reference = { apiVersion: "apps/v1", kind: "StatefulSet", name: "db" };
@@ -120,6 +121,27 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
       "the idle set to shrink",
       async () => (await cluster.api.get("statefulSets", "db", "object")).spec.replicas === 1,
     );
+  });
+
+  test.concurrent("scales a custom resource that has a scale", async () => {
+    const v1 = structuredClone(version("v1"));
+    v1.subresources.scale.labelSelectorPath = ".spec.color";
+    await cluster.apply("custom", definition("example.com", [v1]));
+    const scaleTargetRef = { apiVersion: "example.com/v1", kind: "Widget", name: "w" };
+    const widget = {
+      apiVersion: "example.com/v1",
+      kind: "Widget",
+      metadata: { name: "w" },
+      spec: { size: 1 },
+    };
+    await cluster.apply(
+      "custom",
+      widget,
+      hpa("w", externalMetric({ name: "parts" }, averageValue(1)), { scaleTargetRef }),
+    );
+    await cluster.kubedrill("metric", "set", "parts", "3");
+    const path = "/apis/example.com/v1/namespaces/custom/widgets/w";
+    await waitFor("the widget to grow", async () => (await read(path)).spec.size === 3);
   });
 
   test.concurrent("goes from zero to several and back on a value that is set", async () => {

@@ -169,7 +169,7 @@ export class Writes {
       return entry?.object as T | undefined;
     };
     if (namespace) checkNamespaceAccepts(request, name, guarded(namespaces, namespace));
-    if (resource.custom)
+    if (resource.custom && !resource.builtIn)
       checkDefinitionAccepts(request, name, guarded(customResourceDefinitions, resource.id));
     return guards;
   }

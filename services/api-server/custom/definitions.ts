@@ -11,6 +11,7 @@ import type { Core } from "../core/core.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import { resourcesOf } from "./custom-resource.ts";
 import { CLEANUP_FINALIZER, isEstablished } from "./definition-rules.ts";
+import { verticalAutoscalerResources } from "./vertical-definition.ts";
 
 interface Served {
   readonly definition: CustomResourceDefinition;
@@ -24,6 +25,7 @@ const servesAlike = (a: CustomResourceDefinition, b: CustomResourceDefinition): 
 export function serveCustomResources({ registry, cache, writes }: Core, surroundings: Surroundings): void {
   const definitions = cache.collection(customResourceDefinitions.id).objects;
   const served = new Map<string, Served>();
+  for (const resource of verticalAutoscalerResources()) registry.put(resource);
 
   async function patch(name: string, body: unknown): Promise<void> {
     const target = {

@@ -29,6 +29,8 @@ export interface ApiResource extends Resource, ResourceSchema {
   /** Set where this is another face of a stored resource. */
   readonly converted?: { readonly from: ApiResource; readonly conversion: Conversion };
   readonly custom?: CustomVersion;
+  /** For a custom resource whose definition is part of the server, and not stored. */
+  readonly builtIn?: true;
 }
 
 export const apiVersionOf = ({

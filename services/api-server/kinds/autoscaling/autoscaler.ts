@@ -1,8 +1,10 @@
 import type { HorizontalPodAutoscaler, MetricSpec, MetricStatus } from "#kube/types";
+import { verticalPodAutoscalers } from "#kube/vertical/autoscaler";
 import type { KindRules } from "../kind-rules.ts";
 import { abridged, NONE, table, text, UNKNOWN } from "../printing.ts";
 import { setAutoscalerDefaults } from "./defaults.ts";
 import { checkAutoscalerSpec } from "./validation.ts";
+import { conflictWarnings } from "./vertical.ts";
 
 const SHOWN_METRICS = 2;
 
@@ -32,6 +34,8 @@ export const autoscalerRules: KindRules<HorizontalPodAutoscaler> = {
     if (!old) autoscaler.status = { desiredReplicas: 0 };
   },
   validate: ({ spec }) => [...checkAutoscalerSpec(spec)],
+  warnings: (hpa, context) =>
+    conflictWarnings(context.list(verticalPodAutoscalers, hpa.metadata.namespace), [hpa], context),
   columns: table(
     text("Reference", ({ spec: { scaleTargetRef } }) => `${scaleTargetRef.kind}/${scaleTargetRef.name}`),
     text("Targets", targetsText),

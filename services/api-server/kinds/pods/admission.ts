@@ -4,6 +4,7 @@ import { allContainers } from "#kube/pods";
 import { pods, priorityClasses, serviceAccounts } from "#kube/resources";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "#kube/taints";
 import type { Container, Mutable, Pod, PodAffinityTerm, PodSpec, PriorityClass, Volume } from "#kube/types";
+import { applyRecommendation } from "../autoscaling/vertical.ts";
 import { generateName } from "../generate-name.ts";
 import type { WriteContext } from "../kind-rules.ts";
 import { applyLimitRangeDefaults } from "../policy/limit-range-admission.ts";
@@ -136,6 +137,7 @@ export function admitNewPod(pod: Mutable<Pod>, context: WriteContext): void {
   admitPriority(pod, context);
   addDefaultTolerations(pod.spec);
   expandLabelKeys(pod);
+  applyRecommendation(pod, context);
   pod.status = { phase: "Pending", qosClass: qosClass(pod.spec) };
   if (!pod.spec.schedulingGates?.length) return;
   pod.status.conditions = [

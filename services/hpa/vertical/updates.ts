@@ -1,0 +1,126 @@
+// Which running pods get their recommendation now, and how.
+import { clusterSeconds, epochMsOf, workloadSeconds, type Moment } from "#kit/time";
+import { findCondition } from "#kube/conditions";
+import { controllerOf } from "#kube/meta";
+import { isPodActive } from "#kube/pods";
+import type { LimitRange, Pod } from "#kube/types";
+import { modeOf, SIZED_RESOURCES, type VerticalPodAutoscaler } from "#kube/vertical/autoscaler";
+import { sizingsOf, type Sizing } from "#kube/vertical/sizing";
+
+const DEFAULT_MIN_REPLICAS = 2;
+/** The share of a controller's replicas that may be out at once. */
+const DISRUPTION_TOLERANCE = 0.5;
+/** A pod within the bounds is updated only when it is this old and this far from the target. */
+const LONG_LIFE = clusterSeconds(12 * 3600);
+const SIGNIFICANT_CHANGE = 0.1;
+const QUICK_OOM = workloadSeconds(600);
+const DEFERRAL_LIMIT = clusterSeconds(300, { floorSeconds: 5 });
+const RESIZE_LIMIT = clusterSeconds(3600, { floorSeconds: 30 });
+
+export interface Update {
+  readonly type: "evict" | "resize";
+  readonly pod: Pod;
+  readonly sizings: readonly Sizing[];
+  readonly why: string;
+}
+
+export interface Governed {
+  readonly vpa: VerticalPodAutoscaler;
+  readonly pods: readonly Pod[];
+  readonly limitRanges: readonly LimitRange[];
+  /** How many replicas a controller wants, by its uid. For one that is absent, as many as it has. */
+  readonly replicas: ReadonlyMap<string, number>;
+}
+
+const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
+
+/** For each resource, the gap between the pod's requests and its targets as a share of the requests; summed. */
+const changeOf = (sizings: readonly Sizing[]): number =>
+  sum(
+    SIZED_RESOURCES.map((name) => {
+      const some = sizings.filter(({ resource }) => resource === name);
+      const requested = sum(some.map(({ request = 0 }) => request));
+      return Math.abs(sum(some.map(({ target }) => target)) - requested) / Math.max(1, requested);
+    }),
+  );
+
+const grows = (sizings: readonly Sizing[]): boolean =>
+  sizings.some(({ request = 0, target }) => target > request);
+
+function diedSoonOfOom({ status }: Pod, sizings: readonly Sizing[]): boolean {
+  return (status.containerStatuses ?? []).some(({ name, lastState }) => {
+    const { reason, startedAt = "", finishedAt = "" } = lastState?.terminated ?? {};
+    const isQuick = reason === "OOMKilled" && epochMsOf(finishedAt) - epochMsOf(startedAt) < QUICK_OOM.ms;
+    return isQuick && sizings.some(({ container }) => container === name);
+  });
+}
+
+function reasonToUpdate(pod: Pod, sizings: readonly Sizing[], now: Moment): string | undefined {
+  for (const { container, resource, request, lowerBound, upperBound } of sizings) {
+    if (request === undefined) return `container ${container} has no ${resource} request`;
+    const side =
+      request < lowerBound ? "below the lower" : request > upperBound ? "above the upper" : undefined;
+    if (side) return `the ${resource} request of container ${container} is ${side} bound`;
+  }
+  const change = changeOf(sizings);
+  if (change > 0 && diedSoonOfOom(pod, sizings)) return "a container ran out of memory soon after it started";
+  const isOld = now.hasElapsed(LONG_LIFE, { since: pod.status.startTime ?? now });
+  return isOld && change >= SIGNIFICANT_CHANGE
+    ? "it is 12 hours old and 10% or more off the target"
+    : undefined;
+}
+
+function resizeStateOf({ status }: Pod, now: Moment): "none" | "under way" | "stuck" {
+  const pending = findCondition(status.conditions, "PodResizePending");
+  const condition = pending ?? findCondition(status.conditions, "PodResizeInProgress");
+  if (condition?.status !== "True") return "none";
+  const isLate = now.hasElapsed(pending ? DEFERRAL_LIMIT : RESIZE_LIMIT, {
+    since: condition.lastTransitionTime ?? now,
+  });
+  return isLate || condition.reason === "Infeasible" || condition.reason === "Error" ? "stuck" : "under way";
+}
+
+const meetsRequirements = ({ spec }: VerticalPodAutoscaler, sizings: readonly Sizing[]): boolean =>
+  (spec.updatePolicy?.evictionRequirements ?? []).every(({ resources, changeRequirement }) =>
+    sizings.some(
+      ({ resource, request = 0, target }) =>
+        resources.includes(resource) &&
+        (changeRequirement === "TargetHigherThanRequests" ? target > request : target < request),
+    ),
+  );
+
+function updateFor(pod: Pod, { vpa, limitRanges }: Governed, now: Moment): Update[] {
+  const sizings = sizingsOf(vpa, pod, limitRanges);
+  const inPlace = modeOf(vpa) === "InPlaceOrRecreate";
+  const resize = inPlace && sizings.length > 0 ? resizeStateOf(pod, now) : "none";
+  if (resize === "stuck") return [{ type: "evict", pod, sizings, why: "its node cannot resize it in place" }];
+  const why = resize === "none" && meetsRequirements(vpa, sizings) && reasonToUpdate(pod, sizings, now);
+  if (!why) return [];
+  return [{ type: inPlace && pod.status.phase === "Running" ? "resize" : "evict", pod, sizings, why }];
+}
+
+/** The updates of one controller's pods that leave enough of them undisturbed. */
+function updatesAmong(siblings: readonly Pod[], wanted: number, governed: Governed, now: Moment): Update[] {
+  if (siblings.length < (governed.vpa.spec.updatePolicy?.minReplicas ?? DEFAULT_MIN_REPLICAS)) return [];
+  const isPending = ({ status }: Pod): boolean => status.phase === "Pending";
+  const undisturbed = siblings.filter((pod) => !isPending(pod) && resizeStateOf(pod, now) !== "under way");
+  // Even a lone replica may go, or it could never be updated.
+  let spare = undisturbed.length - wanted + Math.max(1, Math.floor(wanted * DISRUPTION_TOLERANCE));
+  return siblings
+    .flatMap((pod) => updateFor(pod, governed, now))
+    .sort(
+      (a, b) =>
+        Number(grows(b.sizings)) - Number(grows(a.sizings)) || changeOf(b.sizings) - changeOf(a.sizings),
+    )
+    .filter(({ pod }) => isPending(pod) || spare-- > 0);
+}
+
+export function planUpdates(governed: Governed, now: Moment): Update[] {
+  const { vpa, pods, replicas } = governed;
+  if (modeOf(vpa) === "Off" || modeOf(vpa) === "Initial") return [];
+  const live = pods.filter(isPodActive);
+  return [...new Set(live.map((pod) => controllerOf(pod)?.uid))].flatMap((uid) => {
+    const siblings = live.filter((pod) => controllerOf(pod)?.uid === uid);
+    return updatesAmong(siblings, replicas.get(uid ?? "") ?? siblings.length, governed, now);
+  });
+}

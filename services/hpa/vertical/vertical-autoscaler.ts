@@ -1,0 +1,196 @@
+import type { VerticalMinimum } from "#cluster/config";
+import type { ApiClient } from "#kit/api-client";
+import type { Surroundings } from "#kit/component";
+import { messageOf } from "#kit/errors";
+import { EventRecorder, normal, warning } from "#kit/event-recorder";
+import { Mailbox } from "#kit/mailbox";
+import type { ObjectCache } from "#kit/object-cache";
+import { clusterSeconds, type Duration } from "#kit/time";
+import { ApiError, ignoreNotFound, isNotFound } from "#kube/api-error";
+import { sameJson } from "#kube/meta";
+import * as kube from "#kube/resources";
+import type { HorizontalPodAutoscaler, KubeObject, LimitRange, Pod, PodMetrics } from "#kube/types";
+import { conflictBetween, governorOf, isTargeted, usesDefaultRecommender } from "#kube/vertical/autoscaler";
+import {
+  verticalPodAutoscalers,
+  type FindOwner,
+  type VerticalPodAutoscaler,
+} from "#kube/vertical/autoscaler";
+import { sizedResources } from "#kube/vertical/sizing";
+import { recommend, type Histories } from "./recommend.ts";
+import { planUpdates, type Update } from "./updates.ts";
+
+const PERIOD = clusterSeconds(60, { floorSeconds: 1 });
+
+/** One namespace at the start of a pass. */
+interface Snapshot {
+  readonly vpas: readonly VerticalPodAutoscaler[];
+  readonly pods: readonly Pod[];
+  readonly metrics: ReadonlyMap<string, PodMetrics>;
+  readonly limitRanges: readonly LimitRange[];
+  readonly replicas: ReadonlyMap<string, number>;
+  readonly findOwner: FindOwner;
+}
+
+export interface VerticalParts {
+  readonly api: ApiClient;
+  readonly vpas: ObjectCache<VerticalPodAutoscaler>;
+  readonly hpas: ObjectCache<HorizontalPodAutoscaler>;
+  readonly minimum: VerticalMinimum;
+}
+
+const namespaceOf = ({ metadata }: KubeObject): string => metadata.namespace ?? "";
+
+/** The recommender and the updater. Each namespace that has a VerticalPodAutoscaler gets a pass a minute. */
+export class VerticalAutoscaler {
+  /** By uid. */
+  private readonly histories = new Map<string, Histories>();
+  /** The namespaces that have a pass coming. */
+  private readonly attended = new Set<string>();
+  private readonly recorder: EventRecorder;
+  private readonly vpasIn: (namespace: string) => readonly VerticalPodAutoscaler[];
+  private readonly hpasIn: (namespace: string) => readonly HorizontalPodAutoscaler[];
+
+  constructor(
+    private readonly parts: VerticalParts,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.recorder = new EventRecorder(parts.api, { component: "vpa-updater" }, surroundings);
+    this.vpasIn = parts.vpas.index(namespaceOf);
+    this.hpasIn = parts.hpas.index(namespaceOf);
+    const mailbox = new Mailbox({ name: "vpa", handle: (namespace) => this.handle(namespace) }, surroundings);
+    parts.vpas.onChange(({ before, after, object }) => {
+      if (after && !this.attended.has(namespaceOf(after))) {
+        this.attended.add(namespaceOf(after));
+        mailbox.addAfter(namespaceOf(after), PERIOD);
+      }
+      if (!after || !sameJson(before?.spec.targetRef, after.spec.targetRef))
+        this.histories.delete(object.metadata.uid);
+    });
+  }
+
+  private async handle(namespace: string): Promise<Duration | undefined> {
+    const vpas = this.vpasIn(namespace);
+    if (vpas.length === 0) return void this.attended.delete(namespace);
+    // Not the mailbox's quick retry, which would count one sample many times.
+    const logFailure = (err: unknown): void =>
+      this.surroundings.log.warn({ namespace, err }, "vertical pass failed");
+    try {
+      const snapshot = await this.observe(namespace, vpas);
+      for (const vpa of vpas) await this.pass(vpa, snapshot).catch(logFailure);
+    } catch (error) {
+      logFailure(error);
+    }
+    return PERIOD;
+  }
+
+  private async observe(namespace: string, vpas: readonly VerticalPodAutoscaler[]): Promise<Snapshot> {
+    const list = <T>(resource: kube.Resource<T>): Promise<T[]> =>
+      this.parts.api.list(resource, { namespace });
+    const [pods, metrics, limitRanges, jobs, ...sets] = await Promise.all([
+      list(kube.pods),
+      list(kube.podMetrics),
+      list(kube.limitRanges),
+      list(kube.jobs),
+      list(kube.replicaSets),
+      list(kube.statefulSets),
+      list(kube.replicationControllers),
+    ]);
+    const owners = new Map(
+      [...jobs, ...sets.flat()].map((owner) => [`${owner.kind}/${owner.metadata.name}`, owner]),
+    );
+    return {
+      ...{ vpas, pods, limitRanges },
+      metrics: new Map(metrics.map((each) => [each.metadata.name, each])),
+      replicas: new Map(sets.flat().map(({ metadata, spec }) => [metadata.uid, spec.replicas ?? 1])),
+      findOwner: ({ kind }, name) => owners.get(`${kind}/${name}`),
+    };
+  }
+
+  private async pass(observed: VerticalPodAutoscaler, snapshot: Snapshot): Promise<void> {
+    const { vpas, findOwner, limitRanges, replicas } = snapshot;
+    const pods = snapshot.pods.filter((pod) => isTargeted(observed, pod, findOwner));
+    const vpa = usesDefaultRecommender(observed) ? await this.recommend(observed, pods, snapshot) : observed;
+    if (!vpa) return;
+
+    const containers = pods[0]?.spec.containers.map(({ name }) => name);
+    for (const hpa of this.hpasIn(namespaceOf(vpa))) {
+      const conflict = conflictBetween(vpa, hpa, containers);
+      if (conflict)
+        for (const each of [vpa, hpa]) this.recorder.record(each, warning("AutoscalersConflict", conflict));
+    }
+    const governed = pods.filter((pod) => governorOf(pod, vpas, findOwner) === observed);
+    const updates = planUpdates(
+      { vpa, pods: governed, limitRanges, replicas },
+      this.surroundings.clock.now(),
+    );
+    for (const update of updates) {
+      await (update.type === "resize" ? this.resize(vpa, update) : this.evict(vpa, update));
+    }
+  }
+
+  /** Gives the autoscaler with its new status, unless it is gone. */
+  private async recommend(
+    vpa: VerticalPodAutoscaler,
+    pods: readonly Pod[],
+    { metrics }: Snapshot,
+  ): Promise<VerticalPodAutoscaler | undefined> {
+    const { api, vpas, minimum } = this.parts;
+    const { uid } = vpa.metadata;
+    if (vpas.get(vpa.metadata)?.metadata.uid !== uid) return undefined;
+    const now = this.surroundings.clock.now();
+    const { status, histories } = recommend({ vpa, pods, metrics, minimum }, this.histories.get(uid), now);
+    this.histories.set(uid, histories);
+    if (sameJson(status, vpa.status)) return vpa;
+    return api
+      .patch(verticalPodAutoscalers, vpa.metadata, { metadata: { uid }, status }, { subresource: "status" })
+      .catch(ignoreNotFound);
+  }
+
+  private async resize(vpa: VerticalPodAutoscaler, update: Update): Promise<void> {
+    const { pod, sizings, why } = update;
+    const containers = pod.spec.containers.map((each) => ({
+      name: each.name,
+      resources: sizedResources(each, sizings),
+    }));
+    const patch = { metadata: { uid: pod.metadata.uid }, spec: { containers } };
+    try {
+      await this.parts.api.patch(kube.pods, pod.metadata, patch, {
+        type: "strategic",
+        subresource: "resize",
+      });
+    } catch (error) {
+      if (isNotFound(error)) return;
+      // Refused, as when its QoS class would change.
+      if (!(error instanceof ApiError && [403, 422].includes(error.code))) throw error;
+      return this.evict(vpa, {
+        ...update,
+        why: `${why}, and it cannot be resized in place: ${error.message}`,
+      });
+    }
+    this.recorder.record(
+      pod,
+      normal("InPlaceResizedByVPA", `Pod was resized in place by VPA Updater: ${why}`),
+    );
+  }
+
+  private async evict(vpa: VerticalPodAutoscaler, { pod, why }: Update): Promise<void> {
+    const { namespace, name, uid } = pod.metadata;
+    const eviction = {
+      ...{ apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name } },
+      deleteOptions: { preconditions: { uid } },
+    };
+    try {
+      await this.parts.api.createSubresource(kube.pods, pod.metadata, "eviction", eviction);
+    } catch (error) {
+      if (isNotFound(error)) return;
+      return this.recorder.record(
+        vpa,
+        warning("FailedEviction", `Could not evict Pod ${name}: ${messageOf(error)}`),
+      );
+    }
+    const purpose = `to apply resource recommendation: ${why}`;
+    this.recorder.record(pod, normal("EvictedByVPA", `Pod was evicted by VPA Updater ${purpose}`));
+    this.recorder.record(vpa, normal("EvictedPod", `VPA Updater evicted Pod ${name} ${purpose}`));
+  }
+}
