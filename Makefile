@@ -19,6 +19,7 @@ test: lint typecheck unit e2e
 
 test-full: test
 	$(BIN)/vitest run --project slow
+	KUBEDRILL_STORE_KILLS=100 $(BIN)/vitest run --project e2e --testTimeout 900000 test/store/durability -t kills
 
 lint: $(GENERATED)
 	$(BIN)/prettier --check --cache --cache-location .cache/prettier --log-level warn .

@@ -8,6 +8,7 @@ import { parseGoDuration } from "#kube/go-duration";
 import { toMillis, toUnits } from "#kube/quantity";
 import { between, scalar, within } from "../input/scalars.ts";
 import { autoscalerSettings, checkPools, fleetOf, nodeList, poolList } from "./node-settings.ts";
+import { serverSettings } from "./server-settings.ts";
 
 const prometheus = z.strictObject({
   url: scalar("an http or https URL, such as http://localhost:9090", (text) =>
@@ -28,6 +29,8 @@ const keys = z.strictObject({
   nodes: z.union([between(1, MAX_NODES).int(), nodeList], "must be a number or a list of nodes").optional(),
   pools: poolList.optional(),
   nodeAutoscaler: autoscalerSettings.optional(),
+  store: serverSettings("store").optional(),
+  nats: serverSettings("nats").optional(),
   speed: between(1, MAX_SPEED).optional(),
   isolation: z.enum(["namespaces", "none"]).optional(),
   allowHostCommands: z.boolean().optional(),

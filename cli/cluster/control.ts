@@ -12,6 +12,7 @@ import {
   type FaultRequestInit,
   type NodeRemovalInit,
   type NodeStatus,
+  type StoreAccess,
 } from "#proto/supervisor";
 import { requireRunning, type ClusterHandle } from "./handle.ts";
 
@@ -52,6 +53,10 @@ export class Control {
 
   async removeNode(request: NodeRemovalInit): Promise<void> {
     await this.call((options) => this.client.call(SupervisorService.removeNode, request, options));
+  }
+
+  openStore(): Promise<StoreAccess> {
+    return this.call((options) => this.client.call(SupervisorService.openStore, {}, options));
   }
 
   async setSpeed(speed: number): Promise<void> {

@@ -2,11 +2,13 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Isolation } from "#cluster/config";
+import { SECRET_FILES, type ServerSettings } from "#cluster/servers";
 import { readJsonFile, writePrivateFile, type StateFolder } from "#cluster/state-folder";
 import { UserError } from "#kit/errors";
 import { validate } from "../input/validate.ts";
 import { readYamlFile, type YamlDocument } from "../input/yaml-file.ts";
 import { clusterFile, type ClusterSettings } from "./cluster-file.ts";
+import { urlListProblem } from "./server-settings.ts";
 
 const STORED_FORMAT = 1;
 
@@ -16,6 +18,9 @@ export interface SettingFlags {
   readonly speed?: number;
   readonly isolation?: Isolation;
   readonly allowHostCommands?: boolean;
+  /** URLs, with commas between. */
+  readonly store?: string;
+  readonly nats?: string;
 }
 
 /** Settings as the user wrote them. They are stored so, and read again as any cluster file is. */
@@ -50,7 +55,15 @@ export function chooseSettings(flags: SettingFlags, stored: WrittenSettings | un
   if (file !== undefined && nodes !== undefined && "nodes" in values && Array.isArray(values.nodes)) {
     throw new UserError(`--nodes would discard the nodes that ${file} lists; leave out one or the other`);
   }
-  return { values: { ...values, ...Object.fromEntries(given) }, base };
+  const chosen: Record<string, unknown> = { ...values, ...Object.fromEntries(given) };
+  for (const kind of ["store", "nats"] as const) {
+    const urls = flags[kind]?.split(",");
+    if (!urls) continue;
+    const problem = urlListProblem(urls, kind);
+    if (problem) throw new UserError(`--${kind} ${problem}`);
+    chosen[kind] = { ...(chosen[kind] as object | undefined), urls };
+  }
+  return { values: chosen, base };
 }
 
 export const checkedSettings = ({ values, base }: WrittenSettings, folder: StateFolder): ClusterSettings =>
@@ -71,6 +84,13 @@ function readClusterFile(file: string): WrittenSettings {
   return { values: value as object, base };
 }
 
+function withFullPaths(servers: ServerSettings, base: string): ServerSettings {
+  const files = SECRET_FILES.flatMap((key) =>
+    servers[key] ? [[key, resolve(base, servers[key])] as const] : [],
+  );
+  return { ...servers, ...Object.fromEntries(files) };
+}
+
 function check(document: YamlDocument, base: string): ClusterSettings {
   const settings = validate(clusterFile, document);
   const images = settings.images?.map((rule, index) => {
@@ -80,5 +100,8 @@ function check(document: YamlDocument, base: string): ClusterSettings {
     const place = document.locate(["images", index, "directory"]);
     throw new UserError(`${place}: images[${index}].directory is ${directory}, which is not a folder`);
   });
-  return { ...settings, images };
+  const [store, nats] = [settings.store, settings.nats].map(
+    (servers) => servers && withFullPaths(servers, base),
+  );
+  return { ...settings, store, nats, images };
 }

@@ -28,7 +28,7 @@ export async function startCluster(
   });
   const [isolation, natsServer, tls] = await Promise.all([
     chooseIsolation(settings.isolation, folder, remark),
-    provideTool("nats-server", fetching("nats-server")),
+    settings.nats ? undefined : provideTool("nats-server", fetching("nats-server")),
     makeCertificate(clock.now()),
   ]);
   const busybox =
@@ -45,6 +45,8 @@ export async function startCluster(
     speed: settings.speed ?? 1,
     distDirectory: DIST_DIRECTORY,
     natsServer,
+    nats: settings.nats,
+    store: settings.store,
     busybox,
     tls,
   };

@@ -1,6 +1,7 @@
 import { relative } from "node:path";
 import type { Isolation } from "#cluster/config";
 import { OS_IMAGE } from "#cluster/node-traits";
+import { releaseStore } from "#cluster/store-claim";
 import { liveContact } from "#cluster/supervisor-contact";
 import { UserError } from "#kit/errors";
 import { ignoreNotFound } from "#kube/api-error";
@@ -33,6 +34,7 @@ export async function bringUp(context: Context, flags: UpFlags): Promise<void> {
     settingsOf.storeSettings(folder, written);
     nodeNames = await settleNodes(context).catch(async (error: unknown) => {
       await stopCluster(folder, clock);
+      if (!stored) await releaseStore(folder, clock);
       folder.clear({ keepData: stored !== undefined });
       throw error;
     });
@@ -80,7 +82,12 @@ async function acceptRunning(context: Context, wanted: ClusterSettings, flags: U
   const isolation = (await control.status()).isolation as Isolation;
   const stored = settingsOf.storedSettings(folder);
   const running = stored ? settingsOf.checkedSettings(stored, folder) : wanted;
-  if (!sameJson(configOf(name, running, isolation), configOf(name, wanted, wanted.isolation ?? isolation))) {
+  const essence = (settings: ClusterSettings, mode: Isolation): unknown => [
+    configOf(name, settings, mode),
+    settings.store,
+    settings.nats,
+  ];
+  if (!sameJson(essence(running, isolation), essence(wanted, wanted.isolation ?? isolation))) {
     throw new UserError(
       `cluster ${name} is already up with other settings; stop it first with ` +
         `\`kubedrill down${nameFlagOf(context.cluster)}\`, or give this one a --name of its own`,

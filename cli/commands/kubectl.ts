@@ -5,9 +5,9 @@ import type { Command } from "commander";
 import { provideTool } from "#toolbox/provide";
 import { requireRunning } from "../cluster/handle.ts";
 import { print, remark } from "../output/terminal.ts";
-import { contextOf, examples } from "./context.ts";
+import { contextOf, controlOf, examples } from "./context.ts";
 
-/** Marks all that follows `kubectl` as kubectl's own, but for a `--name` that comes first. */
+/** Marks all that follows `kubectl` or `etcdctl` as that program's own, but for a `--name` that comes first. */
 export function fenceOffKubectl(args: readonly string[]): string[] {
   const afterFlag = (at: number, flag: RegExp): number | undefined => {
     const [whole, value] = flag.exec(args[at] ?? "") ?? [];
@@ -15,7 +15,7 @@ export function fenceOffKubectl(args: readonly string[]): string[] {
   };
   let at = 0;
   for (let next; (next = afterFlag(at, /^(?:--namespace|--name|-n)(=.*|(?<=^-n).+)?$/));) at = next;
-  if (args[at] !== "kubectl") return [...args];
+  if (args[at] !== "kubectl" && args[at] !== "etcdctl") return [...args];
   const start = afterFlag(at + 1, /^--name(=.*)?$/) ?? at + 1;
   return [...args.slice(0, start), "--", ...args.slice(args[start] === "--" ? start + 1 : start)];
 }
@@ -41,12 +41,27 @@ export function addKubectl(program: Command): void {
       requireRunning(cluster);
       const kubectl = await provideTool("kubectl", { onFetch: () => remark("Fetching kubectl, this once.") });
       const { kubeconfig, kubectlCache } = cluster.folder;
-      const child = spawn(kubectl, [...(namespace ? [`--namespace=${namespace}`] : []), ...args], {
-        stdio: "inherit",
-        env: { ...process.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: kubectlCache },
-      });
-      for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => child.kill(name));
-      const [code, killer] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
-      process.exitCode = code ?? 128 + constants.signals[killer];
+      const flags = namespace ? [`--namespace=${namespace}`] : [];
+      await handOver(kubectl, [...flags, ...args], { KUBECONFIG: kubeconfig, KUBECACHEDIR: kubectlCache });
     });
+
+  program
+    .command("etcdctl")
+    .description("run etcdctl on this cluster's store, fetching it first if need be")
+    .argument("[args...]", "passed on to etcdctl")
+    .addHelpText("after", examples("etcdctl get --prefix --keys-only /kubedrill/objects/pods/"))
+    .action(async (args: string[], _flags, command: Command) => {
+      const { url, password } = await (await controlOf(contextOf(command))).openStore();
+      const etcdctl = await provideTool("etcdctl", { onFetch: () => remark("Fetching etcdctl, this once.") });
+      const access = { ETCDCTL_ENDPOINTS: url, ETCDCTL_USER: "root", ETCDCTL_PASSWORD: password };
+      await handOver(etcdctl, args, access);
+    });
+}
+
+/** Runs a program in this one's place: with its terminal, its signals and its exit code. */
+async function handOver(path: string, args: readonly string[], env: NodeJS.ProcessEnv): Promise<void> {
+  const child = spawn(path, args, { stdio: "inherit", env: { ...process.env, ...env } });
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => child.kill(name));
+  const [code, killer] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+  process.exitCode = code ?? 128 + constants.signals[killer];
 }

@@ -19,6 +19,8 @@ export function addUp(program: Command): void {
       ]),
     )
     .option("--allow-host-commands", "without namespaces, run manifests' shell commands on this machine")
+    .option("--store <urls>", "keep the objects in your own etcd; commas between its members")
+    .option("--nats <urls>", "use your own NATS; commas between its members")
     .option("--sample", "also deploy the sample app into namespace demo")
     .addHelpText("after", examples("up --nodes 5 --speed 10", "up -f cluster.yaml --name staging"))
     .action(async (flags: UpFlags, command: Command) => {

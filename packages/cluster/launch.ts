@@ -4,6 +4,7 @@ import type { ClusterConfig, NodeConfig } from "./config.ts";
 import type { LinkState } from "./faults.ts";
 import type { FleetOrder, Member } from "./fleet.ts";
 import type { Address } from "./network.ts";
+import type { Servers, ServerSettings } from "./servers.ts";
 
 /** A gRPC or NATS server and the credential that it asks for. */
 export interface Endpoint extends Address {
@@ -27,11 +28,11 @@ export interface StoreLaunch extends Launch {
 /** For a component that works through the API server. */
 export interface ClientLaunch extends Launch {
   readonly api: Endpoint;
-  readonly bus: Endpoint;
+  readonly bus: Endpoint | Servers;
 }
 
 export interface ApiServerLaunch extends ClientLaunch {
-  readonly store: Endpoint;
+  readonly store: Endpoint | Servers;
   /** The Kubernetes API; its token is the one in the kubeconfig. */
   readonly https: Endpoint;
   readonly tls: { readonly certificatePem: string; readonly keyPem: string };
@@ -76,13 +77,27 @@ export interface LoadLaunch extends ProxyLaunch {
   readonly load: Endpoint;
 }
 
+/** A way out of the cluster's network. */
+export interface OutwardRoute {
+  readonly listen: Address;
+  /** As the host reaches it. */
+  readonly target: Address;
+}
+
+export interface RelayLaunch extends Launch {
+  readonly routes: readonly OutwardRoute[];
+}
+
 /** What the command line tells the supervisor. */
 export interface SupervisorLaunch {
   readonly cluster: ClusterConfig;
   readonly speed: number;
   /** The folder of the bundles. */
   readonly distDirectory: string;
-  readonly natsServer: string;
+  /** The program, unless `nats` names the user's own servers. */
+  readonly natsServer?: string;
+  readonly nats?: ServerSettings;
+  readonly store?: ServerSettings;
   readonly busybox?: string;
   readonly tls: ApiServerLaunch["tls"];
 }

@@ -27,4 +27,5 @@ export interface Address {
 /** Where the relay leads to the cluster file's Prometheus. It is on the control plane's loopback, which pods cannot reach. */
 export const PROMETHEUS_DOOR: Address = { host: "127.0.0.2", port: 9090 };
 
-export const formatAddress = ({ host, port }: Address): string => `${host}:${port}`;
+export const formatAddress = ({ host, port }: Address): string =>
+  host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;

@@ -5,6 +5,7 @@ import {
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  renameSync,
   rmSync,
   statSync,
   symlinkSync,
@@ -14,6 +15,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { UserError } from "#kit/errors";
+import { FakeClock } from "#kit/fake-clock";
 import { readJsonFile, StateFolder, writePrivateFile } from "./state-folder.ts";
 import { birthOf, claimCluster, liveContact } from "./supervisor-contact.ts";
 
@@ -82,14 +84,15 @@ test("a missing file is no error, and a damaged one is named", () => {
 
 describe("claiming a cluster", () => {
   const endpoint = { host: "127.0.0.1", port: 12_001, token: "secret" };
+  const clock = new FakeClock();
 
-  test("succeeds once, and leaves one private file", () => {
+  test("succeeds once, and leaves one private file", async () => {
     const folder = emptyFolder();
     expect(liveContact(folder)).toBeUndefined();
-    expect([claimCluster(folder, endpoint), claimCluster(folder, { ...endpoint, port: 1 })]).toEqual([
-      true,
-      false,
-    ]);
+    expect([
+      await claimCluster(folder, endpoint, clock),
+      await claimCluster(folder, { ...endpoint, port: 1 }, clock),
+    ]).toEqual([true, false]);
     expect(liveContact(folder)).toMatchObject({ ...endpoint, pid: process.pid });
     expect([readdirSync(folder.path), modeOf(folder.contact)]).toEqual([["supervisor.json"], 0o600]);
   });
@@ -97,11 +100,35 @@ describe("claiming a cluster", () => {
   test.each([
     ["has exited", () => ({ pid: spawnSync("true").pid, birth: birthOf(process.pid) })],
     ["left its id to another process", () => ({ pid: process.pid, birth: "earlier" })],
-  ])("takes over from a supervisor that %s", (_name, previous) => {
+  ])("takes over from a supervisor that %s", async (_name, previous) => {
     const folder = emptyFolder();
     writeFileSync(folder.contact, JSON.stringify(previous()));
     expect(liveContact(folder)).toBeUndefined();
-    expect(claimCluster(folder, endpoint)).toBe(true);
+    expect(await claimCluster(folder, endpoint, clock)).toBe(true);
     expect(liveContact(folder).token).toBe("secret");
+  });
+
+  const dead = JSON.stringify({ pid: process.pid, birth: "earlier" });
+
+  test("yields to a rival that is halfway through taking over", async () => {
+    const folder = emptyFolder();
+    writeFileSync(folder.contact, dead);
+    writeFileSync(
+      `${folder.contact}.next`,
+      JSON.stringify({ pid: process.pid, birth: birthOf(process.pid), token: "rival" }),
+    );
+    const claim = claimCluster(folder, endpoint, clock);
+    await clock.advance(100);
+    expect(liveContact(folder)).toBeUndefined();
+    renameSync(`${folder.contact}.next`, folder.contact);
+    await clock.advance(100);
+    expect([await claim, liveContact(folder).token]).toEqual([false, "rival"]);
+  });
+
+  test("takes over from a rival that died halfway", async () => {
+    const folder = emptyFolder();
+    for (const path of [folder.contact, `${folder.contact}.next`]) writeFileSync(path, dead);
+    expect(await claimCluster(folder, endpoint, clock)).toBe(true);
+    expect(readdirSync(folder.path)).toEqual(["supervisor.json"]);
   });
 });

@@ -82,7 +82,13 @@ export class StateFolder {
       this.volumes,
       this.logs,
     ];
-    const passing = [this.kubeconfig, this.kubectlCache, this.natsConfig, this.contact];
+    const passing = [
+      this.kubeconfig,
+      this.kubectlCache,
+      this.natsConfig,
+      `${this.contact}.next`,
+      this.contact,
+    ];
     for (const path of keepData ? passing : [...data, ...passing]) removeTree(path);
     for (const path of [this.kubeconfig, this.natsConfig, this.settings, this.membership, this.speedHistory])
       rmSync(draftOf(path), { force: true });

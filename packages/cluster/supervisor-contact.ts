@@ -1,8 +1,14 @@
 import { spawnSync } from "node:child_process";
-import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { errnoOf } from "#kit/errors";
+import { linkSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import type { Clock } from "#kit/clock";
+import { errnoOf, UserError } from "#kit/errors";
+import { workloadMs, workloadSeconds } from "#kit/time";
+import { sameJson } from "#kube/meta";
 import type { Endpoint } from "./launch.ts";
 import { readJsonFile, type StateFolder } from "./state-folder.ts";
+
+const CLAIM_RETRY = workloadMs(10);
+const CLAIM_LIMIT = workloadSeconds(30);
 
 export interface Contact extends Endpoint {
   readonly pid: number;
@@ -37,20 +43,46 @@ export function liveContact(folder: StateFolder): Contact | undefined {
   return contact && isAlive(contact) ? contact : undefined;
 }
 
+/**
+ * Puts the draft at `path`, unless a living process holds that. A dead holder's file is replaced only by
+ * whoever holds the file of succession beside it, which is claimed in this same way.
+ */
+function take(path: string, draft: string): "taken" | "refused" | "unsettled" {
+  try {
+    // Unlike a rename, a link fails if the name is taken.
+    linkSync(draft, path);
+    return "taken";
+  } catch (error) {
+    if (errnoOf(error) !== "EEXIST") throw error;
+  }
+  const holder = readJsonFile<Contact>(path);
+  if (holder && isAlive(holder)) return "refused";
+  const succession = `${path}.next`;
+  if (!holder || take(succession, draft) !== "taken") return "unsettled";
+  // Another may have succeeded it, start to finish, since it was read.
+  if (sameJson(readJsonFile(path), holder)) {
+    renameSync(succession, path);
+    return "taken";
+  }
+  rmSync(succession);
+  return "unsettled";
+}
+
 /** Makes this process the cluster's supervisor. False if another is. */
-export function claimCluster(folder: StateFolder, endpoint: Endpoint): boolean {
+export async function claimCluster(folder: StateFolder, endpoint: Endpoint, clock: Clock): Promise<boolean> {
   const draft = `${folder.contact}.${process.pid}`;
   const contact: Contact = { ...endpoint, pid: process.pid, birth: birthOf(process.pid) ?? "" };
   writeFileSync(draft, JSON.stringify(contact), { mode: 0o600, flush: true });
   try {
-    const previous = readJsonFile<Contact>(folder.contact);
-    if (previous && !isAlive(previous)) rmSync(folder.contact, { force: true });
-    // Unlike a rename, a link fails if the name is taken.
-    linkSync(draft, folder.contact);
-    return true;
-  } catch (error) {
-    if (errnoOf(error) === "EEXIST") return false;
-    throw error;
+    for (
+      const since = clock.now();
+      !clock.now().hasElapsed(CLAIM_LIMIT, { since });
+      await clock.sleep(CLAIM_RETRY)
+    ) {
+      const outcome = take(folder.contact, draft);
+      if (outcome !== "unsettled") return outcome === "taken";
+    }
+    throw new UserError(`another \`up\` is taking over ${folder.path}, and has not finished`);
   } finally {
     rmSync(draft);
   }

@@ -1,6 +1,8 @@
-import { connect, Events, type NatsConnection } from "nats";
+import { checkServerIdentity, type PeerCertificate } from "node:tls";
+import { connect, Events, type ConnectionOptions, type NatsConnection } from "nats";
 import type { Endpoint } from "#cluster/launch";
 import { formatAddress } from "#cluster/network";
+import { asServers, type Servers } from "#cluster/servers";
 import type { Surroundings } from "./component.ts";
 import { messageOf } from "./errors.ts";
 import { workloadMs } from "./time.ts";
@@ -11,17 +13,38 @@ const DEFAULT_MAX_PAYLOAD_BYTES = 2 ** 20;
 
 type Listener = (payload: Uint8Array) => void;
 
+export function natsOptions({ addresses, tls, user, password, token }: Servers): ConnectionOptions {
+  // The client does not say which server it dialled, so any member's name will do.
+  const checkIdentity = (_dialled: string, certificate: PeerCertificate): Error | undefined => {
+    const errors = (tls?.hosts ?? []).map((host) => checkServerIdentity(host, certificate));
+    return errors.includes(undefined) ? undefined : errors[0];
+  };
+  const secure = tls && { ca: tls.ca, cert: tls.cert, key: tls.key, checkServerIdentity: checkIdentity };
+  return {
+    servers: addresses.map(formatAddress),
+    // Only the members that the user named can be reached.
+    ignoreClusterUpdates: true,
+    tls: secure ?? null,
+    ...(user === undefined ? { token } : { user, pass: password }),
+    timeout: 3000,
+  };
+}
+
 /** NATS. It connects in the background for as long as it takes, and drops what is sent meanwhile. */
 export class Bus {
+  private readonly servers: Servers;
+  private readonly prefix: string;
   private connection: NatsConnection | undefined;
   private connected = false;
   private closed = false;
   private readonly subscriptions = new Map<(connection: NatsConnection) => void, () => void>();
 
   constructor(
-    private readonly endpoint: Endpoint,
+    target: Endpoint | Servers,
     private readonly surroundings: Surroundings,
   ) {
+    this.servers = asServers(target);
+    this.prefix = this.servers.subjectPrefix ?? "";
     void this.stayConnected();
   }
 
@@ -30,13 +53,13 @@ export class Bus {
   }
 
   publish(subject: string, payload: Uint8Array): void {
-    if (this.connected) this.connection?.publish(subject, payload);
+    if (this.connected) this.connection?.publish(this.prefix + subject, payload);
   }
 
   /** Returns the function that ends the subscription. */
   subscribe(subject: string, listener: Listener): () => void {
     const attach = (connection: NatsConnection): void => {
-      const subscription = connection.subscribe(subject, {
+      const subscription = connection.subscribe(this.prefix + subject, {
         callback: (error, message) => {
           try {
             if (error) throw error;
@@ -66,9 +89,7 @@ export class Bus {
     while (!this.closed) {
       try {
         const connection = await connect({
-          servers: formatAddress(this.endpoint),
-          token: this.endpoint.token,
-          timeout: 3000,
+          ...natsOptions(this.servers),
           maxReconnectAttempts: -1,
           reconnectTimeWait: RETRY_MS,
           reconnectJitter: RETRY_MS,

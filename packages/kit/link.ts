@@ -1,5 +1,6 @@
 import { SOUND_LINK, type LinkState } from "#cluster/faults";
 import type { Endpoint } from "#cluster/launch";
+import type { Servers } from "#cluster/servers";
 import { Bus } from "./bus.ts";
 import type { Clock } from "./clock.ts";
 import type { Surroundings } from "./component.ts";
@@ -70,7 +71,7 @@ export class LinkedRpcClient extends RpcClient {
 
 export class LinkedBus extends Bus {
   constructor(
-    endpoint: Endpoint,
+    endpoint: Endpoint | Servers,
     surroundings: Surroundings,
     private readonly link: Link,
   ) {

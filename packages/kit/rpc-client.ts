@@ -17,6 +17,7 @@ export interface CallOptions {
   readonly signal?: AbortSignal;
   /** Wait for a server that is not up, instead of failing at once with UNAVAILABLE. */
   readonly waitForServer?: boolean;
+  readonly metadata?: Readonly<Record<string, string>>;
 }
 
 export interface Duplex<Request, Response> {
@@ -134,9 +135,10 @@ export class RpcClient {
     );
   }
 
-  private metadata({ waitForServer = false }: CallOptions): Metadata {
+  private metadata({ waitForServer = false, metadata: entries = {} }: CallOptions): Metadata {
     const metadata = new Metadata({ waitForReady: waitForServer });
     if (this.endpoint.token) metadata.set(TOKEN_KEY, this.endpoint.token);
+    for (const [key, value] of Object.entries(entries)) metadata.set(key, value);
     return metadata;
   }
 }

@@ -48,14 +48,18 @@ export class RpcServer {
   /** For each open call, the function that fails it. */
   private readonly open = new Set<(error: unknown) => void>();
 
+  private readonly tokenless = new Set<MethodDescription>();
+
   constructor(
     private readonly endpoint: Endpoint,
     private readonly log: Logger,
   ) {}
 
-  add<S extends ServiceDescription>(service: S, handlers: Handlers<S>): this {
+  /** A service with `checksCallers` is asked for no token: it is how a caller gets one. */
+  add<S extends ServiceDescription>(service: S, handlers: Handlers<S>, { checksCallers = false } = {}): this {
     for (const [name, method] of Object.entries(service)) {
       const handler = (handlers[name] as AnyHandler).bind(handlers);
+      if (checksCallers) this.tokenless.add(method);
       const serve = (call: AnyCall, reply?: sendUnaryData<unknown>): void =>
         void this.serve(method, handler, call, reply);
       const type = { unary: "unary", stream: "serverStream", duplex: "bidi" }[method.shape];
@@ -109,7 +113,8 @@ export class RpcServer {
     };
     this.open.add(fail);
     try {
-      if (!tokenMatches(String(call.metadata.get(TOKEN_KEY)[0] ?? ""), this.endpoint.token)) {
+      const given = String(call.metadata.get(TOKEN_KEY)[0] ?? "");
+      if (!this.tokenless.has(method) && !tokenMatches(given, this.endpoint.token)) {
         throw new RpcError(RpcCode.UNAUTHENTICATED, "missing or wrong credential");
       }
       const input = method.shape === "duplex" ? call.iterator({ destroyOnReturn: false }) : call.request;

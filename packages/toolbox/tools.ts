@@ -65,6 +65,10 @@ export const TOOLS = {
     sources: [debian("prometheus", "prometheus"), homebrew("prometheus", "prometheus")],
     installCommand: install("prometheus", "prometheus"),
   },
+  etcdctl: {
+    sources: [debian("etcd-client", "etcdctl"), homebrew("etcd", "etcdctl"), condaForge("etcd", "etcdctl")],
+    installCommand: install("etcd-client", "etcd"),
+  },
   etcd: {
     sources: [debian("etcd-server", "etcd"), homebrew("etcd", "etcd"), condaForge("etcd", "etcd")],
     installCommand: install("etcd-server", "etcd"),

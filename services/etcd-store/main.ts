@@ -3,7 +3,8 @@ import type { StoreLaunch } from "#cluster/launch";
 import { runComponent, type Component } from "#kit/component";
 import { messageOf } from "#kit/errors";
 import { RpcServer } from "#kit/rpc-server";
-import { BatchService, KVService, WatchService } from "#proto/etcd";
+import { AuthService, BatchService, KVService, WatchService } from "#proto/etcd";
+import { authHandlers } from "./auth-service.ts";
 import { Committer } from "./committer.ts";
 import { openDataFolder, VERIFY_FLAG, verifyDataFile } from "./disk/data-folder.ts";
 import { batchHandlers, kvHandlers } from "./kv-service.ts";
@@ -32,6 +33,7 @@ async function serve(component: Component<StoreLaunch>): Promise<void> {
   await new RpcServer(launch.store, log)
     .add(KVService, kvHandlers(keyspace, committer))
     .add(BatchService, batchHandlers(committer))
+    .add(AuthService, authHandlers(launch.store.token), { checksCallers: true })
     .add(WatchService, streams)
     .listen();
 }

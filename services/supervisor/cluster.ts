@@ -1,10 +1,11 @@
 import type { SupervisorLaunch } from "#cluster/launch";
 import { LOOPBACK_IP } from "#cluster/network";
 import { writePrivateFile, type StateFolder } from "#cluster/state-folder";
+import { claimStore } from "#cluster/store-claim";
 import type { Surroundings } from "#kit/component";
 import { messageOf, UserError } from "#kit/errors";
 import { PortPool } from "#kit/port-pool";
-import type { ClusterStatusInit } from "#proto/supervisor";
+import type { ClusterStatusInit, StoreAccessInit } from "#proto/supervisor";
 import { Components } from "./components.ts";
 import { Door, ServiceDoors, type CarryInward } from "./doors.ts";
 import { Faults } from "./faults/faults.ts";
@@ -13,6 +14,7 @@ import { ProcessMachines } from "./fleet/machines.ts";
 import { kubeconfigFor } from "./kubeconfig.ts";
 import { LoadRuns } from "./load-runs.ts";
 import { MetricsServer } from "./metrics/metrics-server.ts";
+import { reachOutside } from "./outside.ts";
 import type { SupervisedProcess } from "./processes/supervised-process.ts";
 import { connectRelay } from "./relay.ts";
 import { chooseEndpoints, natsConfigFor, Roster, type Endpoints } from "./roster.ts";
@@ -26,6 +28,7 @@ interface Wiring {
   readonly loads: LoadRuns;
   readonly serviceDoors: ServiceDoors;
   readonly apiUrl: string;
+  readonly storeDoor?: { readonly door: Door; readonly password: string };
   readonly metricsUrl: string;
 }
 
@@ -74,8 +77,9 @@ export class Cluster {
   async start(): Promise<void> {
     const { launch, folder, site, components, surroundings } = this;
     this.setSpeed(launch.speed);
-    const endpoints = await chooseEndpoints(site);
-    writePrivateFile(folder.natsConfig, natsConfigFor(endpoints.bus));
+    const endpoints = await chooseEndpoints(site, await reachOutside(launch));
+    await claimStore(folder, launch.store, surroundings.clock);
+    if (!("addresses" in endpoints.bus)) writePrivateFile(folder.natsConfig, natsConfigFor(endpoints.bus));
     const roster = new Roster(launch, folder, site, endpoints, () => this.speed.history);
     this.roster = roster;
 
@@ -84,10 +88,18 @@ export class Cluster {
     for (const node of this.fleet.nodes) first.push(...(await this.machines.assemble(node)));
     this.serveAutoscaler();
 
-    const carry = connectRelay(components.get("relay"), launch.cluster);
+    const carry = connectRelay(components.get("relay"), endpoints.routes);
+    const { store } = endpoints;
     this.wiring = {
       loads: new LoadRuns(roster, this.pool, carry, surroundings),
       serviceDoors: this.serveProxy(carry),
+      storeDoor:
+        "addresses" in store
+          ? undefined
+          : {
+              door: new Door(await this.pool.take(), { host: store.host, port: store.port }, carry),
+              password: store.token,
+            },
       apiUrl: await this.exposeApi(endpoints, carry),
       metricsUrl: await new MetricsServer(components, surroundings).listen(),
     };
@@ -111,6 +123,15 @@ export class Cluster {
     this.surroundings.clock.setSpeedHistory(message.history);
     for (const component of this.components.all) component.send(message);
     this.wiring?.loads.tell(message);
+  }
+
+  /** The port opens only once it is asked for. */
+  async openStore(): Promise<StoreAccessInit> {
+    const { door, password } = this.wiring?.storeDoor ?? {};
+    if (!door)
+      throw new UserError("this cluster's store is your own etcd; give etcdctl its address and credentials");
+    await door.open();
+    return { url: `http://${LOOPBACK_IP}:${door.port}`, password };
   }
 
   status(): ClusterStatusInit {

@@ -43,6 +43,7 @@ export function serveControl(server: RpcServer, started: Promise<Cluster>): void
         else await fleet.remove(name);
         return {};
       }),
+    openStore: () => withCluster((cluster) => cluster.openStore()),
     setSpeed: ({ speed }) =>
       withCluster((cluster) => {
         if (!(speed >= 1 && speed <= MAX_SPEED))

@@ -4,6 +4,7 @@ import { Registry } from "prom-client";
 import type { FromSupervisor, SupervisorLaunch } from "#cluster/launch";
 import { LOOPBACK_IP } from "#cluster/network";
 import { StateFolder } from "#cluster/state-folder";
+import { releaseStore } from "#cluster/store-claim";
 import { claimCluster } from "#cluster/supervisor-contact";
 import { TimeoutError } from "#kit/clock";
 import { createLogger } from "#kit/component";
@@ -31,7 +32,7 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
   const server = new RpcServer(endpoint, log);
   let announce = (_cluster: Cluster): void => {};
   serveControl(server, new Promise((resolve) => (announce = resolve)));
-  if (!claimCluster(folder, { ...endpoint, port: await server.listen() })) {
+  if (!(await claimCluster(folder, { ...endpoint, port: await server.listen() }, clock))) {
     await tell({ type: "taken" });
     process.exit(0);
   }
@@ -51,6 +52,7 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
   } catch (error) {
     const late = `${cluster.unready.join(", ")} did not start within ${limitSeconds} s`;
     await cluster.stop();
+    if (!hadData) await releaseStore(folder, clock);
     folder.clear({ keepData: hadData });
     throw error instanceof TimeoutError ? new Error(late) : error;
   }

@@ -1,13 +1,8 @@
-import type { ClusterConfig } from "#cluster/config";
-import { LOOPBACK_IP, PROMETHEUS_DOOR, type Address } from "#cluster/network";
+import type { OutwardRoute } from "#cluster/launch";
 import { forward } from "#kit/forward";
+import { sameJson } from "#kube/meta";
 import type { CarryInward } from "./doors.ts";
 import type { SupervisedProcess } from "./processes/supervised-process.ts";
-
-const addressOf = ({ protocol, hostname, port }: URL): Address => ({
-  host: hostname.replace(/^\[|\]$/g, ""),
-  port: Number(port) || (protocol === "https:" ? 443 : 80),
-});
 
 /**
  * Joins the host's network to the cluster's through the relay process inside it, and gives the way in.
@@ -15,15 +10,13 @@ const addressOf = ({ protocol, hostname, port }: URL): Address => ({
  */
 export function connectRelay(
   relay: SupervisedProcess | undefined,
-  { hostPorts, prometheus }: ClusterConfig,
+  routes: readonly OutwardRoute[],
 ): CarryInward {
   if (!relay) return forward;
 
   relay.on("message", (message, socket) => {
     if (message.type !== "connection" || !socket) return;
-    const { host, port } = message.target;
-    if (prometheus && host === PROMETHEUS_DOOR.host) forward(socket, addressOf(new URL(prometheus.url)));
-    else if (hostPorts.includes(port)) forward(socket, { host: LOOPBACK_IP, port });
+    if (routes.some(({ target }) => sameJson(target, message.target))) forward(socket, message.target);
     else socket.destroy();
   });
 

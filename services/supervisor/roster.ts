@@ -4,9 +4,11 @@ import type { NodeConfig } from "#cluster/config";
 import { isAutoscaled } from "#cluster/fleet";
 import type * as launches from "#cluster/launch";
 import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#cluster/network";
+import type { Servers } from "#cluster/servers";
 import type { StateFolder } from "#cluster/state-folder";
 import { newToken } from "#kit/credentials";
 import type { SpeedHistory } from "#kit/time";
+import type { Outside } from "./outside.ts";
 import type { ProcessSpec } from "./processes/supervised-process.ts";
 import type { Place, Site } from "./site/site.ts";
 
@@ -16,7 +18,11 @@ type Details<L> = Omit<L, keyof launches.Launch>;
 /** The components that run as a leader and a standby. */
 export const ELECTED = ["controllers", "scheduler", "hpa"] as const;
 
-export type Endpoints = Readonly<Record<"store" | "bus" | "api" | "https" | "gateway", Endpoint>>;
+export type Endpoints = Readonly<
+  Record<"api" | "https" | "gateway", Endpoint> &
+    Record<"store" | "bus", Endpoint | Servers> &
+    Pick<Outside, "routes">
+>;
 
 const endpointAt = async (site: Site, host: string, port: number, node?: NodeConfig): Promise<Endpoint> => ({
   ...(await site.addressFor({ host, port }, node)),
@@ -24,11 +30,12 @@ const endpointAt = async (site: Site, host: string, port: number, node?: NodeCon
 });
 
 /** What only the control plane uses stays on its loopback, where nodes and pods cannot reach it. */
-export const chooseEndpoints = async (site: Site): Promise<Endpoints> => ({
-  store: await endpointAt(site, LOOPBACK_IP, 2379),
+export const chooseEndpoints = async (site: Site, { store, nats, routes }: Outside): Promise<Endpoints> => ({
+  routes,
+  store: store ?? (await endpointAt(site, LOOPBACK_IP, 2379)),
   https: await endpointAt(site, LOOPBACK_IP, 6443),
   gateway: await endpointAt(site, LOOPBACK_IP, 10249),
-  bus: await endpointAt(site, CONTROL_PLANE_IP, 4222),
+  bus: nats ?? (await endpointAt(site, CONTROL_PLANE_IP, 4222)),
   api: await endpointAt(site, CONTROL_PLANE_IP, 6444),
 });
 
@@ -50,14 +57,10 @@ export class Roster {
     const { store, bus, api, https, gateway } = this.endpoints;
     const { agentToken, folder, launch } = this;
     return [
-      {
-        name: "nats",
-        place: this.site.controlPlane,
-        command: [launch.natsServer, "--config", folder.natsConfig],
-        logFile: folder.logOf("nats"),
-        readyText: "Server is ready",
-      },
-      this.ours<launches.StoreLaunch>("etcd-store", { store, directory: folder.store }),
+      ...(launch.natsServer === undefined ? [] : [this.nats(launch.natsServer)]),
+      ...("addresses" in store
+        ? []
+        : [this.ours<launches.StoreLaunch>("etcd-store", { store, directory: folder.store })]),
       this.ours<launches.ApiServerLaunch>("api-server", {
         api,
         bus,
@@ -66,7 +69,9 @@ export class Roster {
         tls: launch.tls,
         agentToken,
       }),
-      ...(launch.cluster.isolation === "namespaces" ? [this.ours("relay", {})] : []),
+      ...(launch.cluster.isolation === "namespaces"
+        ? [this.ours<launches.RelayLaunch>("relay", { routes: this.endpoints.routes })]
+        : []),
       ...(isAutoscaled(launch.cluster)
         ? [this.ours<launches.ClientLaunch>("node-autoscaler", { api, bus })]
         : []),
@@ -114,6 +119,16 @@ export class Roster {
   loadGenerator(load: Endpoint): ProcessSpec {
     const { api, bus, gateway } = this.endpoints;
     return this.ours<launches.LoadLaunch>("load", { api, bus, gateway, load });
+  }
+
+  private nats(program: string): ProcessSpec {
+    return {
+      name: "nats",
+      place: this.site.controlPlane,
+      command: [program, "--config", this.folder.natsConfig],
+      logFile: this.folder.logOf("nats"),
+      readyText: "Server is ready",
+    };
   }
 
   private ours<L extends launches.Launch>(

@@ -45,8 +45,9 @@ class ControlPlane {
   async start(name) {
     const { store, bus, api } = this.launch;
     const directory = join(this.folder.path, "store");
+    const target = this.storeKind === "etcd" ? { addresses: [store] } : store;
     const starters = {
-      server: () => startService("api-server", api, this.launch),
+      server: () => startService("api-server", api, { ...this.launch, store: target }),
       store: async () =>
         this.storeKind === "etcd"
           ? startEtcd(await provideTool("etcd"), directory, store)

@@ -86,7 +86,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     expect(await nodeNames()).toEqual(["spare"]);
 
     await cluster.kubedrill("down", "--keep");
-    await cluster.up({ isolation, nodes: [{ name: "other" }] });
+    await cluster.up({ isolation, speed: 10, nodes: [{ name: "other" }] });
     expect(await nodeNames()).toEqual(["other"]);
   });
 });

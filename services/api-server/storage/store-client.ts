@@ -1,15 +1,14 @@
 import type { Histogram } from "prom-client";
 import type { Endpoint } from "#cluster/launch";
+import { asServers, type Servers } from "#cluster/servers";
 import type { Surroundings } from "#kit/component";
 import { messageOf } from "#kit/errors";
+import { EtcdClient } from "#kit/etcd-client";
 import { latencyHistogram } from "#kit/metrics";
-import { hasRpcCode, RpcCode } from "#kit/rpc";
-import { RpcClient } from "#kit/rpc-client";
 import { workloadSeconds } from "#kit/time";
 import { ApiError } from "#kube/api-error";
 import {
   KVService,
-  WatchService,
   type RangeRequestInit,
   type RangeResponse,
   type TxnRequestInit,
@@ -40,17 +39,18 @@ export interface Store {
 }
 
 export class StoreClient implements Store {
-  private readonly rpc: RpcClient;
+  private readonly etcd: EtcdClient;
   private readonly latency: Histogram;
-  /** Until the store turns out to be a real etcd. */
-  private batcher: TxnBatcher | undefined;
+  /** A real etcd has no batch call. */
+  private readonly batcher: TxnBatcher | undefined;
 
   constructor(
-    endpoint: Endpoint,
+    target: Endpoint | Servers,
     private readonly surroundings: Surroundings,
   ) {
-    this.rpc = new RpcClient(endpoint);
-    this.batcher = new TxnBatcher(this.rpc, surroundings.clock, STORE_PATIENCE);
+    this.etcd = new EtcdClient(asServers(target), surroundings.clock, STORE_PATIENCE);
+    this.batcher =
+      "addresses" in target ? undefined : new TxnBatcher(this.etcd.rpc, surroundings.clock, STORE_PATIENCE);
     this.latency = latencyHistogram(
       surroundings.metrics,
       "etcd_request_duration_seconds",
@@ -60,21 +60,11 @@ export class StoreClient implements Store {
   }
 
   txn(operation: string, txn: TxnRequestInit): Promise<TxnResponse> {
-    return this.measure(operation, async () => {
-      try {
-        if (this.batcher) return await this.batcher.commit(txn);
-      } catch (error) {
-        if (!hasRpcCode(error, RpcCode.UNIMPLEMENTED)) throw error;
-        this.batcher = undefined;
-      }
-      return this.bounded((signal) => this.rpc.call(KVService.txn, txn, { signal }));
-    });
+    return this.measure(operation, () => this.batcher?.commit(txn) ?? this.etcd.call(KVService.txn, txn));
   }
 
   range(request: RangeRequestInit): Promise<RangeResponse> {
-    return this.measure("list", () =>
-      this.bounded((signal) => this.rpc.call(KVService.range, request, { signal, waitForServer: true })),
-    );
+    return this.measure("list", () => this.etcd.call(KVService.range, request, { waitForServer: true }));
   }
 
   async currentRevision(): Promise<number> {
@@ -84,19 +74,11 @@ export class StoreClient implements Store {
   }
 
   async compact(revision: number): Promise<void> {
-    await this.measure("compact", () =>
-      this.bounded((signal) => this.rpc.call(KVService.compact, { revision }, { signal })),
-    );
+    await this.measure("compact", () => this.etcd.call(KVService.compact, { revision }));
   }
 
   watch(startRevision: number): AsyncIterable<WatchResponse> {
-    const call = this.rpc.duplex(WatchService.watch, { waitForServer: true });
-    call.send({ createRequest: { key: EVERY_KEY, rangeEnd: EVERY_KEY, startRevision } });
-    return call.responses;
-  }
-
-  private bounded<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    return this.surroundings.clock.within(STORE_PATIENCE, call);
+    return this.etcd.watch({ createRequest: { key: EVERY_KEY, rangeEnd: EVERY_KEY, startRevision } });
   }
 
   private async measure<T>(operation: string, call: () => Promise<T>): Promise<T> {

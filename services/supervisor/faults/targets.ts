@@ -36,6 +36,12 @@ export function resolveTarget(text: string, { nodes, components, leaderOf }: Tar
   }
   if (components.includes(text)) return { nodes: [], components: [text] };
 
+  if (text === "etcd-store" || text === "nats") {
+    throw new UserError(
+      `this cluster runs no ${text}: it uses your own servers, which kubedrill leaves alone`,
+    );
+  }
+
   const members = components.filter((component) => component.startsWith(`${kind}/`));
   const elected = ELECTED.some((group) => group === kind);
   if (elected && name === undefined) return { nodes: [], components: members };

@@ -1,0 +1,128 @@
+import { isIP } from "node:net";
+import { checkServerIdentity } from "node:tls";
+import { credentials } from "@grpc/grpc-js";
+import type { Address } from "#cluster/network";
+import type { Servers } from "#cluster/servers";
+import { AuthService, WatchService, type WatchRequestInit, type WatchResponse } from "#proto/etcd";
+import { TimeoutError, type Clock } from "./clock.ts";
+import { messageOf } from "./errors.ts";
+import { hasRpcCode, RpcCode, TOKEN_KEY, type Incoming, type Outgoing } from "./rpc.ts";
+import { RpcClient, type CallOptions, type Shaped } from "./rpc-client.ts";
+import type { Duration } from "./time.ts";
+
+interface Member {
+  readonly rpc: RpcClient;
+  /** What it gave for the password. */
+  session?: string;
+}
+
+function dial({ tls, token = "" }: Servers, address: Address, position: number): RpcClient {
+  if (!tls) return new RpcClient({ ...address, token });
+  const host = tls.hosts[position] ?? "";
+  const [ca, key, cert] = [tls.ca, tls.key, tls.cert].map((pem) => (pem ? Buffer.from(pem) : null));
+  const transport = credentials.createSsl(ca, key, cert, {
+    checkServerIdentity: (_dialled, certificate) => checkServerIdentity(host, certificate),
+  });
+  // TLS cannot ask for a server by its address.
+  return new RpcClient({ ...address, token }, transport, {
+    "grpc.ssl_target_name_override": isIP(host) ? "etcd" : host,
+  });
+}
+
+/** Whether the member is at fault, rather than the request. */
+export const isOutage = (error: unknown): boolean =>
+  error instanceof TimeoutError || hasRpcCode(error, RpcCode.UNAVAILABLE);
+
+/** It has expired, or the users have changed since it began. */
+const isStaleSession = (error: unknown): boolean =>
+  hasRpcCode(error, RpcCode.UNAUTHENTICATED) ||
+  /revision (of auth store|in header) is old/.test(messageOf(error));
+
+/** Talks to one member of an etcd cluster, and moves to the next when that one fails or falls silent. */
+export class EtcdClient {
+  private readonly members: Member[];
+  /** Aborts when its member is left. */
+  private stay = new AbortController();
+
+  constructor(
+    private readonly servers: Servers,
+    private readonly clock: Clock,
+    private readonly patience: Duration,
+  ) {
+    this.members = servers.addresses.map((address, position) => ({ rpc: dial(servers, address, position) }));
+  }
+
+  get rpc(): RpcClient {
+    return this.member.rpc;
+  }
+
+  /** A call that fails is not sent to another member: a write may have landed all the same. */
+  async call<M extends Shaped<"unary">>(
+    method: M,
+    request: Outgoing<M["request"]>,
+    { waitForServer = false }: Pick<CallOptions, "waitForServer"> = {},
+  ): Promise<Incoming<M["response"]>> {
+    const { member, stay } = this;
+    try {
+      return await this.clock.within(this.patience, async (signal) => {
+        const send = async (): Promise<Incoming<M["response"]>> =>
+          member.rpc.call(method, request, await this.options(member, signal, waitForServer));
+        return send().catch((error: unknown) => {
+          // etcd refuses such a call before it acts on it.
+          if (this.servers.user === undefined || !isStaleSession(error)) throw error;
+          member.session = undefined;
+          return send();
+        });
+      });
+    } catch (error) {
+      if (isOutage(error)) this.leave(stay);
+      throw error;
+    }
+  }
+
+  /** Fails when its member is left, since a frozen one would keep it open and silent. */
+  async *watch(request: WatchRequestInit): AsyncGenerator<WatchResponse> {
+    const { member, stay } = this;
+    try {
+      // etcd reports an expired session on a watch only in words.
+      member.session = undefined;
+      const options = await this.clock.within(this.patience, (signal) => this.options(member, signal, true));
+      const call = member.rpc.duplex(WatchService.watch, { ...options, signal: stay.signal });
+      call.send(request);
+      yield* call.responses;
+    } catch (error) {
+      this.leave(stay);
+      throw error;
+    }
+  }
+
+  close(): void {
+    for (const { rpc } of this.members) rpc.close();
+  }
+
+  private get member(): Member {
+    return this.members[0] as Member;
+  }
+
+  private async options(member: Member, signal: AbortSignal, wait: boolean): Promise<CallOptions> {
+    const { user: name, password } = this.servers;
+    // With this, a member that is cut off from the others ends its watches and refuses calls.
+    const options = {
+      signal,
+      waitForServer: wait && this.members.length === 1,
+      metadata: { hasleader: "true" },
+    };
+    if (name === undefined) return options;
+    const session = (member.session ??= (
+      await member.rpc.call(AuthService.authenticate, { name, password }, options)
+    ).token);
+    return { ...options, metadata: { ...options.metadata, [TOKEN_KEY]: session } };
+  }
+
+  private leave(stay: AbortController): void {
+    if (stay !== this.stay || this.members.length === 1) return;
+    this.members.push(...this.members.splice(0, 1));
+    this.stay = new AbortController();
+    stay.abort();
+  }
+}

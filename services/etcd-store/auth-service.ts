@@ -1,0 +1,15 @@
+import { tokenMatches } from "#kit/credentials";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { Handlers } from "#kit/rpc-server";
+import type { AuthService } from "#proto/etcd";
+
+/** etcd's clients get their token by signing in. The one user is root, and the token is its password too. */
+export const authHandlers = (token: string): Handlers<typeof AuthService> => ({
+  authenticate({ name, password }) {
+    if (name === "root" && tokenMatches(password, token)) return { token };
+    throw new RpcError(
+      RpcCode.INVALID_ARGUMENT,
+      "etcdserver: authentication failed, invalid user ID or password",
+    );
+  },
+});
