@@ -1,10 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { controlledBy, isTerminating } from "#kube/meta";
-import { storedObject } from "#kube/objects.fixtures";
+import { aNode, storedObject } from "#kube/objects.fixtures";
 import { isPodActive, isPodReady } from "#kube/pods";
 import { statefulSets } from "#kube/resources";
+import { UNREACHABLE_TAINT } from "#kube/taints";
 import { templateOf } from "../deployment/deployment.fixtures.ts";
+import { planStrandedPods } from "../garbage/pods.ts";
+import { planEviction } from "../nodes/taint-eviction.ts";
 import { at, created, deleted, said } from "../shared/plans.fixtures.ts";
 import { pick, RUNNING, scripts, SETTINGS, Simulation, step } from "../shared/simulation.fixtures.ts";
 import { planStatefulSet } from "./plan.ts";
@@ -173,20 +176,46 @@ describe("under any interleaving, stale caches and restarts", () => {
   const onPod = (act) => (world, choice) => world.pods.length > 0 && act(world, pick(world.pods, choice));
   const settings = { ...SETTINGS, numRuns: 40 };
 
-  /** A process stops only when its node says so. A pod that is forced out of the store would run on. */
+  /** Its one node can be cut off. Pods then run on, even if they are forced out of the store. */
   class WorldWithProcesses extends World {
+    /** From uid to name. */
+    running = new Map(this.pods.map(({ metadata }) => [metadata.uid, metadata.name]));
+    isCutOff = false;
+
+    /** The node's controllers evict its pods, and collect those that they may. */
+    loseNode() {
+      this.isCutOff = true;
+      const taints = [{ key: UNREACHABLE_TAINT, effect: "NoExecute" }];
+      const node = aNode("n", { spec: { taints }, status: { conditions: [] } });
+      for (const pod of this.pods) {
+        const { actions } = planEviction({ pod, toleratedSeconds: 0, since: this.now }, this.now);
+        Array.from(this.perform(actions));
+      }
+      Array.from(this.perform(planStrandedPods({ pods: this.pods, node }, this.now).actions));
+    }
+
+    advancePod(choice) {
+      if (this.isCutOff) return;
+      super.advancePod(choice);
+      const uids = this.pods.map(({ metadata }) => metadata.uid);
+      for (const uid of this.running?.keys() ?? []) if (!uids.includes(uid)) this.running.delete(uid);
+    }
+
     write(action) {
-      const { type, resource, options, draft } = action;
-      if (type === "delete" && options.gracePeriodSeconds === 0) throw new Error("a pod was forced out");
-      if (type === "create" && resource.kind === "Pod" && !draft.metadata.name)
-        throw new Error("a nameless pod");
-      return super.write(action);
+      const result = super.write(action);
+      if (result?.kind !== "Pod") return result;
+      const { uid, name } = result.metadata;
+      if (action.type === "create") this.running?.set(uid, name);
+      if (action.options?.gracePeriodSeconds === 0) this.record("Pod", name, undefined);
+      return result;
     }
   }
 
-  test("no ordinal ever has two pods, none starts without its claim, and the set converges", () => {
+  test("two pods of one name never run, none starts without its claim, and the set converges", () => {
     const faults = [
       retemplate,
+      step(1, (world) => world.loseNode()),
+      step(2, (world) => (world.isCutOff = false)),
       step(2, (world, choice) => world.edit({ replicas: choice % 5 })),
       step(1, (world, choice) => world.edit({ updateStrategy: partitioned(choice % 4) })),
       step(
@@ -205,11 +234,13 @@ describe("under any interleaving, stale caches and restarts", () => {
         const world = new WorldWithProcesses({ podManagementPolicy, volumeClaimTemplates });
         world.afterWrite = () => {
           const claims = world.pods.map(({ spec }) => spec.volumes[0].persistentVolumeClaim.claimName);
-          if (new Set(claims).size < claims.length) throw new Error(`a claim is shared: ${claims}`);
+          const names = [...world.running.values()];
+          if (new Set(names).size < names.length) throw new Error(`running: ${names}`);
           if (!claims.every((name) => world.stored.PersistentVolumeClaim.has(name)))
             throw new Error("no claim");
         };
         for (const run of script) run(world);
+        world.isCutOff = false;
         world.edit({ updateStrategy: partitioned(0) });
         world.converge();
         const { spec, status } = world.workload;

@@ -1,0 +1,29 @@
+import { deployment, shellContainer } from "../support/objects.ts";
+import { waitFor } from "../support/wait.ts";
+import { IDLE } from "../pods/space.ts";
+
+/** A Deployment, a StatefulSet or a DaemonSet whose pods are a shell that idles. */
+export const workload = (kind, name, { container = shellContainer(IDLE), ...spec } = {}) => ({
+  ...deployment(name, { container, replicas: undefined, ...spec }),
+  kind,
+});
+
+/** The object, once `check` holds for its status. */
+export const statusIs = (space, plural, name, check) =>
+  waitFor(`${plural}/${name}: ${check}`, async () => {
+    const object = await space.get(plural, name);
+    if (check(object.status)) return object;
+    throw new Error(JSON.stringify(object.status));
+  });
+
+export const listed = (space, plural) => space.cluster.api.list(plural, space.name);
+
+export const rolledOut = (space, target) => space.kubectl("rollout", "status", target, "--timeout=90s");
+
+/** Every state that the namespace's pods pass through while `action` runs. */
+export async function statesDuring(space, action) {
+  const states = [];
+  const stop = await space.cluster.api.follow("pods", space.name, (pods) => states.push(pods));
+  await action().finally(stop);
+  return states;
+}
