@@ -41,6 +41,30 @@ describe.concurrent("a StatefulSet", () => {
     expect(await space.logWith("db-2", status.podIP)).toContain(`db-0.peers.${space.name}.svc.cluster.local`);
   });
 
+  test("gives a replaced pod its data, and deletes claims as its policy says", async () => {
+    const script = `echo x >>/data/starts; echo "start $(wc -l </data/starts) of $HOSTNAME"; ${IDLE}`;
+    const container = shellContainer(script, { volumeMounts: [{ name: "data", mountPath: "/data" }] });
+    const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } };
+    const space = await spaceOf(
+      workload("StatefulSet", "db", {
+        container,
+        replicas: 2,
+        podManagementPolicy: "Parallel",
+        volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claim }],
+        persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete", whenDeleted: "Delete" },
+      }),
+    );
+    await space.logWith("db-0", "start 1 of db-0");
+    await space.kubectl("delete", "pod/db-0", "--wait=false");
+    await space.logWith("db-0", "start 2 of db-0");
+
+    await space.kubectl("scale", "sts/db", "--replicas=1");
+    await waitFor("its claim to go", async () => !(await space.get("persistentVolumeClaims", "data-db-1")));
+    expect((await listed(space, "persistentVolumeClaims")).filter(isLive).map(nameOf)).toEqual(["data-db-0"]);
+    await space.kubectl("delete", "sts/db");
+    await emptied(space, "persistentVolumeClaims");
+  });
+
   test("rolls down to its partition, then all the way, and back on undo", async () => {
     const updateStrategy = { rollingUpdate: { partition: 1 } };
     const space = await spaceOf(workload("StatefulSet", "db", { replicas: 2, updateStrategy }));
