@@ -11,6 +11,7 @@ import { DEFAULT_ZONES, poolNode } from "#cluster/fleet";
 import { MAX_NODES } from "#cluster/network";
 import { toMillis, toUnits } from "#kube/quantity";
 import { between, duration, matching, scalar, within } from "../input/scalars.ts";
+import { checkResources, resourceKeys, resourceSettingsOf } from "./node-resource-settings.ts";
 
 const DEFAULT_NODE_COUNT = 3;
 /** A node's /24 holds this many pod addresses, with a few to spare. */
@@ -33,6 +34,7 @@ export const nodeSettings = z.strictObject({
   cpu: scalar("from 100m to 1024 CPUs", (text) => within(toMillis(text), 100, 1_024_000)).optional(),
   memory: scalar("a size from 64Mi to 16Ti", (text) => within(toUnits(text), 2 ** 26, 2 ** 44)).optional(),
   maxPods: between(1, MAX_PODS).int().optional(),
+  ...resourceKeys,
   labels: z.record(labelKey, labelValue).optional(),
   taints: z
     .array(
@@ -47,10 +49,13 @@ export const nodeSettings = z.strictObject({
 
 type NodeSettings = z.output<typeof nodeSettings>;
 
+const checkShape = (settings: NodeSettings, context: z.RefinementCtx): void =>
+  checkResources(shapeOf(settings), context);
+
 const nameOf = ({ name }: NodeSettings, position: number): string => name ?? `node-${position + 1}`;
 
 export const nodeList = z
-  .array(nodeSettings)
+  .array(nodeSettings.superRefine(checkShape))
   .min(1, "must list a node")
   .max(MAX_NODES, `must list at most ${MAX_NODES}`)
   .superRefine((nodes, context) => {
@@ -82,7 +87,7 @@ const pool = nodeSettings
     }
   });
 
-export const poolList = z.array(pool).max(32, "must list at most 32");
+export const poolList = z.array(pool.superRefine(checkShape)).max(32, "must list at most 32");
 
 export const autoscalerSettings = z.strictObject({
   scanInterval: duration("1s", "10m").optional(),
@@ -126,6 +131,7 @@ export const shapeOf = (settings: NodeSettings): NodeShape => ({
   cpuMillis: settings.cpu ?? DEFAULT_SHAPE.cpuMillis,
   memoryBytes: settings.memory ?? DEFAULT_SHAPE.memoryBytes,
   maxPods: settings.maxPods ?? DEFAULT_SHAPE.maxPods,
+  resources: resourceSettingsOf(settings),
   labels: settings.labels ?? {},
   taints: settings.taints ?? [],
 });

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { allocatableOf } from "#cluster/node-resources";
 import { StateFolder } from "#cluster/state-folder";
 import { configOf } from "./cluster-file.ts";
 import { checkedSettings, chooseSettings, storedSettings, storeSettings } from "./settings.ts";
@@ -81,4 +82,26 @@ test("stored settings keep their meaning from any folder, and a newer format is 
 
   writeFileSync(folder.settings, JSON.stringify({ format: 2 }));
   expect(() => storedSettings(folder)).toThrow("is in format 2");
+});
+
+test("reservations, huge pages and hard thresholds come out of what is allocatable", () => {
+  const { nodes } = read(`nodes:
+  - memory: 1Gi
+    disk: 1000Mi
+    hugePages: { 2Mi: 24Mi }
+    systemReserved: { cpu: 100m, memory: 100Mi }
+    kubeReserved: { cpu: 50m }
+    evictionHard: { nodefs.available: 25%, memory.available: 100% }`);
+  const wanted = { cpu: 1850, memory: 900 * 2 ** 20, "ephemeral-storage": 750 * 2 ** 20 };
+  expect(allocatableOf(nodes[0])).toMatchObject(wanted);
+});
+
+test.each([
+  ["evictionSoft: { memory.available: 1Gi }", "needs a duration under evictionSoftGracePeriod"],
+  ["evictionHard: { memory.available: 120% }", "must be a quantity or a percentage"],
+  ["evictionHard: { pid.available: 10% }", "pid.available"],
+  ["hugePages: { 2Mi: 3Mi }", "must be a multiple of 2Mi"],
+  ["systemReserved: { memory: 4Gi }", "keeps back all of its memory"],
+])("refuses a node with %s", (setting, complaint) => {
+  expect(() => read(`nodes:\n  - ${setting}\n`)).toThrow(complaint);
 });

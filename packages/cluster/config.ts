@@ -1,5 +1,6 @@
 import type { Labels, Taint } from "#kube/types";
 import type { ImageRule } from "./image-rules.ts";
+import type { ResourceSettings } from "./node-resources.ts";
 
 export const KUBERNETES_VERSION = "v1.34.3";
 
@@ -12,6 +13,8 @@ export interface NodeShape {
   readonly cpuMillis: number;
   readonly memoryBytes: number;
   readonly maxPods: number;
+  /** Read through node-resources.ts, which has the defaults. */
+  readonly resources?: ResourceSettings;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
 }

@@ -133,7 +133,7 @@ export class Container {
     const { clock, enforcer, index } = this.node;
     const processes = new ProcessSet(index, program.onGroups);
     processes.addLeader(program.pid);
-    const limited = enforcer.add(processes, this.resources, (breach) => {
+    const limited = enforcer.add(processes, this.resources, this.spec, (breach) => {
       this.breach ??= breach;
       processes.kill();
     });
@@ -157,7 +157,8 @@ export class Container {
     giveUp.cancel();
     io.close();
     this.log.close();
-    this.record(endingOf(code, this.breach, readMessage(messageFd)));
+    const systemOomPid = this.breach === "node-memory" ? program.pid : undefined;
+    this.record({ ...endingOf(code, this.breach, readMessage(messageFd)), systemOomPid });
     closeSync(messageFd);
     this.node.announce({ containers: [this.status] });
   }

@@ -1,10 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { RuntimeLaunch } from "#cluster/launch";
+import { podMemoryBytes } from "#cluster/node-resources";
 import { runComponent } from "#kit/component";
 import { RpcServer } from "#kit/rpc-server";
 import { RuntimeService } from "#proto/node";
 import { AddressPool } from "./addresses.ts";
+import { DiskMeter } from "./disk/disk-meter.ts";
 import { answerFaults } from "./faults.ts";
 import { ImageCatalog } from "./images/catalog.ts";
 import { Pulls } from "./images/pulls.ts";
@@ -51,7 +53,8 @@ runComponent<RuntimeLaunch>(async (component) => {
     catalog,
     pulls: new Pulls(catalog, clock, cluster.imagePullTimeMs),
     index,
-    enforcer: new Enforcer(clock, index, launch.node.cpuMillis),
+    enforcer: new Enforcer(clock, index, launch.node.cpuMillis, podMemoryBytes(launch.node)),
+    disk: new DiskMeter(clock, directory, state),
     pipes: new Pipes(join(state, "pipes")),
     lastingFolders:
       cluster.isolation === "namespaces"

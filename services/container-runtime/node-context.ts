@@ -1,5 +1,6 @@
 import type { Surroundings } from "#kit/component";
 import type { RuntimeChangeInit } from "#proto/node";
+import type { DiskMeter } from "./disk/disk-meter.ts";
 import type { ImageCatalog } from "./images/catalog.ts";
 import type { Pulls } from "./images/pulls.ts";
 import type { Enforcer } from "./limits/enforcer.ts";
@@ -15,6 +16,7 @@ export interface NodeContext extends Surroundings {
   readonly pulls: Pulls;
   readonly index: ProcessIndex;
   readonly enforcer: Enforcer;
+  readonly disk: DiskMeter;
   readonly pipes: Pipes;
   /** Absent without namespaces. */
   readonly lastingFolders?: LastingFolders;

@@ -61,6 +61,7 @@ export class Pod {
     if (!placed) return;
     await Promise.all([...this.containers].map((container) => container.stop(0)));
     await placed.sandbox.close();
+    await Promise.all(this.volumes.emptyDirs().map(([, folder]) => removeFolder(folder)));
     placed.release();
     this.placed = undefined;
     this.node.announce({ sandboxes: [this.status] });

@@ -44,6 +44,10 @@ export class Pods {
     });
   }
 
+  all(): Pod[] {
+    return [...this.pods.values()];
+  }
+
   running(): Container[] {
     return [...this.containers.values()].filter(({ live }) => live);
   }

@@ -43,7 +43,8 @@ export function runtimeHandlers(
       void send({});
       for await (const data of readLog(log, options ?? {}, signal)) await send({ data });
     },
-    usage() {
+    async usage(request) {
+      const disk = request.disk ? await node.disk.read(() => pods.all()) : undefined;
       node.enforcer.sampleAll();
       const containers = pods.usage();
       const { starvedMs } = node.enforcer;
@@ -54,6 +55,7 @@ export function runtimeHandlers(
         starvedSeconds: starvedMs && starvedMs / 1000,
         memoryBytes: containers.reduce((sum, { memoryBytes = 0 }) => sum + memoryBytes, 0),
         containers,
+        disk,
       };
     },
   };

@@ -49,10 +49,11 @@ export class TestNode {
 
   constructor({
     isolation = "namespaces",
+    resources = undefined,
     clock = new FakeClock(),
     runtime = new MemoryRuntime(clock),
   } = {}) {
-    Object.assign(this, testSurroundings(clock), { isolation, runtime, api: new MemoryApi() });
+    Object.assign(this, testSurroundings(clock), { isolation, resources, runtime, api: new MemoryApi() });
     this.api.cacheOf(pods).onChange(({ key, object }) => key === KEY && this.seen.push(object));
   }
 
@@ -75,7 +76,7 @@ export class TestNode {
     }).map(([k, r]) => [k, api.cacheOf(r)]);
     this.agent = await startAgent({
       ...{ api, clock, log, metrics, runtime },
-      identity: IDENTITY,
+      identity: { ...IDENTITY, config: { ...IDENTITY.config, resources: this.resources } },
       settleMs: this.settleMs,
       cluster: { isolation, metricsResolutionMs: 15_000 },
       bus: { publish: (subject, payload) => this.published.push({ subject, payload }) },

@@ -18,7 +18,8 @@ describe("the Node", () => {
       },
       spec: { podCIDR: "10.244.1.0/24" },
       status: {
-        allocatable: { cpu: "2", memory: "4Gi", pods: "110" },
+        capacity: { cpu: "2", memory: "4Gi", "ephemeral-storage": "100Gi", "hugepages-2Mi": "0" },
+        allocatable: { cpu: "2", memory: "3996Mi", "ephemeral-storage": "90Gi", pods: "110" },
         addresses: [{ address: "10.200.0.11" }, { address: "node-1" }],
         daemonEndpoints: { kubeletEndpoint: { Port: 10250 } },
       },

@@ -16,6 +16,8 @@ import type { NodeIdentity } from "./node/node-object.ts";
 import { NodeReporter, registerNode } from "./node/node-reporter.ts";
 import type { NodeContext } from "./pods/pod-context.ts";
 import { PodManager } from "./pods/pod-manager.ts";
+import { EvictionManager } from "./pressure/eviction-manager.ts";
+import type { Pressure } from "./pressure/thresholds.ts";
 import type { Prober } from "./probes/prober.ts";
 import type { Runtime } from "./runtime/runtime.ts";
 
@@ -50,13 +52,19 @@ export async function startAgent(parts: AgentParts): Promise<Agent> {
   const events = new EventRecorder(api, { component: "kubelet", host: identity.config.name }, parts);
   const context = { ...parts, events };
   const reporter = new NodeReporter(identity, await registerNode(identity, context), context);
-  const manager = new PodManager(pods, api, {
+  const shared: NodeContext = {
     ...context,
     isolation: cluster.isolation,
     hostIp: identity.address.host,
     node: () => reporter.node,
     images: new Map(),
-  });
+  };
+  const manager = new PodManager(pods, api, shared);
+  const onPressures = (pressures: readonly Pressure[]): void => {
+    manager.setPressures(pressures);
+    reporter.setPressures(pressures);
+  };
+  void new EvictionManager(identity.config, manager, onPressures, shared).run();
   void followRuntime(parts, manager, reporter);
   void keepPublishingUsage(parts);
   return { ready: reporter.ready, statusOf: (pod) => manager.statusOf(pod) };

@@ -1,6 +1,7 @@
 // A copy of the cluster on which pods and nodes can be tried out, with the scheduler's own filters.
 import type { NodeConfig } from "#cluster/config";
-import { HOST_ARCHITECTURE, nodeCapacity, nodeLabels } from "#cluster/node-traits";
+import { allocatableOf, resourceListOf } from "#cluster/node-resources";
+import { HOST_ARCHITECTURE, nodeLabels } from "#cluster/node-traits";
 import { isConditionTrue } from "#kube/conditions";
 import { wantsNode } from "#kube/node-affinity";
 import { isPodFinished } from "#kube/pods";
@@ -40,7 +41,7 @@ export const imaginedNode = (config: NodeConfig): Node => ({
   kind: "Node",
   metadata: { ...imagined(config.name), labels: nodeLabels(config, HOST_ARCHITECTURE) },
   spec: { taints: [...config.taints] },
-  status: { allocatable: nodeCapacity(config) },
+  status: { allocatable: resourceListOf(allocatableOf(config)) },
 });
 
 function daemonPodOn(node: Node, { metadata, spec: { template } }: DaemonSet): Pod[] {

@@ -38,6 +38,15 @@ describe.each(MODES)("with isolation %s", (mode) => {
     expect((await exec).exitCode).toBe(137);
   });
 
+  test.runIf(mode === MODES[0])("a pod's limit holds its containers together", async () => {
+    const { podUid } = await node.pod();
+    const limit = { cpuLimitMillis: 200 };
+    const run = (name) => node.run(BUSY, { podUid, name, resources: limit, podResources: limit });
+    const [first, second] = await measure(await run("first"), await run("second"));
+    expectWithin(0.05, first.millis + second.millis, 200);
+    expect(first.throttled).toBeGreaterThan(0.2);
+  });
+
   test("a full node is shared by requests, and that is not counted as throttling", async () => {
     const large = await node.run(BUSY, { resources: { cpuRequestMillis: 200 } });
     const small = await node.run(BUSY, { resources: { cpuRequestMillis: 100 } });

@@ -11,7 +11,7 @@ const GROW = "awk 'BEGIN { for (i = 0; ; i++) kept[i] = sprintf(\"%1000d\", i) }
 describe.each(MODES)("with isolation %s", (mode) => {
   let node;
   beforeAll(async () => {
-    node = await TestNode.start(mode, { cpuMillis: CAPACITY_MILLIS });
+    node = await TestNode.start(mode, { cpuMillis: CAPACITY_MILLIS, memoryBytes: 200 * MIB });
   });
   afterEach(() => node.removePods());
   afterAll(() => node.stop());
@@ -61,6 +61,18 @@ describe.each(MODES)("with isolation %s", (mode) => {
     const [{ memoryBytes }] = await node.usage(container);
     expect(memoryBytes).toBeGreaterThan(5 * MIB);
     expect(memoryBytes).toBeLessThan(48 * MIB);
+  });
+
+  test("a node out of memory kills by oom_score_adj, not the one that grew", async () => {
+    const hold = (mebibytes) =>
+      `dd if=/dev/zero bs=${mebibytes}M count=1 iflag=fullblock | (head -c 1; echo up; sleep 100)`;
+    const expendable = await node.run(hold(60), { oomScoreAdj: 1000 });
+    await node.logged(expendable, "up");
+    const guarded = await node.run(hold(150), { oomScoreAdj: -997 });
+    const exit = await node.exitOf(expendable);
+    expect([exit.reason, exit.systemOomPid > 0]).toEqual(["OOMKilled", true]);
+    await node.logged(guarded, "up");
+    expect((await node.usage(guarded))[0].memoryBytes).toBeGreaterThan(150 * MIB);
   });
 
   test("too many processes kill the container, and the message says so", async () => {

@@ -69,7 +69,13 @@ export class TestNode {
   /** With `unprivileged`, a test run as root runs the node as nobody. */
   static async start(
     isolation,
-    { cluster = (_node) => ({}), cpuMillis = 2000, unprivileged = false, setUp = "" } = {},
+    {
+      cluster = (_node) => ({}),
+      cpuMillis = 2000,
+      memoryBytes = 2 ** 32,
+      unprivileged = false,
+      setUp = "",
+    } = {},
   ) {
     const node = new TestNode();
     // As with nvm and a clone in the home folder, the programs are in the folder that must stay hidden.
@@ -93,7 +99,7 @@ export class TestNode {
         unknownImages: "stand-in",
         ...cluster(node),
       },
-      node: { name: "node-1", index: 1, cpuMillis, memoryBytes: 2 ** 32 },
+      node: { name: "node-1", index: 1, cpuMillis, memoryBytes },
       runtime: isolation === "none" ? node.endpoint : { ...node.endpoint, port: RUNTIME_PORT },
       directory: join(node.state, "node-1"),
       volumesDirectory: join(node.state, "volumes"),

@@ -37,4 +37,22 @@ describe.each(TABLES)("sampled through $name", ({ open }) => {
     set.release("contended");
     expect(stopped()).toBe(0);
   });
+
+  test("children that were listed before their container was known are still its own", async () => {
+    const seconds = uniqueSeconds();
+    const index = new ProcessIndex(open());
+    const { pid } = spawn("sh", ["-c", `(sleep ${seconds}; :) & wait`], { detached: true, stdio: "ignore" });
+    onTestFinished(() => process.kill(-pid, "SIGKILL"));
+    const sleeper = await waitFor("all three to run", () =>
+      processesWith(seconds).find(({ args }) => args.startsWith("sleep")),
+    );
+    await waitFor("a listing that has them", () => {
+      const listed = index.table.read(sleeper.pid);
+      index.discover();
+      return listed;
+    });
+    const set = new ProcessSet(index);
+    set.addLeader(pid);
+    expect(set.size).toBe(3);
+  });
 });

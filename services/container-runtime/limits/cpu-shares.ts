@@ -33,3 +33,50 @@ export function shareCpu(capacityMillis: number, claims: readonly CpuClaim[]): n
     Math.min(claim.limitMillis || Infinity, weightOf(claim) * level, capacityMillis),
   );
 }
+
+/** What a pod asks for as a whole. 0 means none, for both. */
+export interface PodClaim {
+  readonly uid: string;
+  readonly requestMillis: number;
+  readonly limitMillis: number;
+}
+
+export interface Allowance {
+  readonly millis: number;
+  /** A limit sets it, its own or its pod's, and not a full node. */
+  readonly isLimit: boolean;
+}
+
+export function byPod<T extends { readonly pod: PodClaim }>(members: Iterable<T>): [PodClaim, T[]][] {
+  const pods = new Map<string, [PodClaim, T[]]>();
+  for (const member of members) {
+    const entry = pods.get(member.pod.uid) ?? [member.pod, []];
+    entry[1].push(member);
+    pods.set(member.pod.uid, entry);
+  }
+  return [...pods.values()];
+}
+
+/** As cgroups nest: the node is shared among pods, and each pod's part among its containers. */
+export function shareNode(
+  capacityMillis: number,
+  claims: readonly (CpuClaim & { readonly pod: PodClaim })[],
+): Allowance[] {
+  const pods = byPod(claims.map((claim, at) => ({ ...claim, at })));
+  const podClaims = pods.map(([{ requestMillis, limitMillis }, members]) => ({
+    requestMillis: requestMillis || members.reduce((sum, member) => sum + member.requestMillis, 0),
+    limitMillis,
+    demandMillis: members.reduce((sum, member) => sum + wantOf(member), 0),
+  }));
+  const podShares = shareCpu(capacityMillis, podClaims);
+  const allowances: Allowance[] = [];
+  for (const [index, [pod, members]] of pods.entries()) {
+    const podMillis = podShares[index] ?? 0;
+    const shares = shareCpu(podMillis, members);
+    for (const [position, { at, limitMillis }] of members.entries()) {
+      const millis = shares[position] ?? 0;
+      allowances[at] = { millis, isLimit: millis === limitMillis || podMillis === pod.limitMillis };
+    }
+  }
+  return allowances;
+}

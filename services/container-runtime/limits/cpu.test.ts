@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { initialBudget, isSpent, nextCpuCheckMs, PERIOD_MS, refill, spend } from "./cpu-budget.ts";
-import { shareCpu } from "./cpu-shares.ts";
+import { shareCpu, shareNode } from "./cpu-shares.ts";
 
 /** Plays a program that wants `cores` against its budget, with the kernel's 10 ms steps. */
 function simulate({ limitMillis, cores, seconds = 20 }) {
@@ -81,4 +81,26 @@ test.each([
   },
 ])("$name", ({ claims, want }) => {
   expect(shareCpu(1000, claims)).toEqual(want);
+});
+
+const inPod = (uid, own, { requestMillis = 0, limitMillis = 0 } = {}) => ({
+  ...own,
+  pod: { uid, requestMillis, limitMillis },
+});
+
+test("an idle sidecar's request goes to its own pod first", () => {
+  const claims = [
+    inPod("a", claim(100, Infinity)),
+    inPod("b", claim(100, Infinity)),
+    inPod("a", claim(200, 0)),
+  ];
+  expect(shareNode(1000, claims).slice(0, 2)).toEqual([
+    { millis: 750, isLimit: false },
+    { millis: 250, isLimit: false },
+  ]);
+});
+
+test("a pod's limit is shared by its containers, and counts as throttling", () => {
+  const busy = inPod("a", claim(0, Infinity, 400), { limitMillis: 400 });
+  expect(shareNode(1000, [busy, busy])).toEqual(Array(2).fill({ millis: 200, isLimit: true }));
 });

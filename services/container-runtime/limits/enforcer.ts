@@ -3,8 +3,9 @@ import { workloadMs } from "#kit/time";
 import type { ResourcesInit } from "#proto/node";
 import type { ProcessIndex, ProcessSet } from "../processes/process-set.ts";
 import { PERIOD_MS } from "./cpu-budget.ts";
-import { shareCpu } from "./cpu-shares.ts";
-import { Limited, type Breach } from "./limited.ts";
+import { byPod, shareNode } from "./cpu-shares.ts";
+import { Limited, type Breach, type Standing } from "./limited.ts";
+import { holdToSharedLimit } from "./shared-memory.ts";
 import { starvedMs } from "./starvation.ts";
 
 const PERIODS_AT_REST = 5;
@@ -26,6 +27,7 @@ export class Enforcer {
     private readonly clock: Clock,
     private readonly index: ProcessIndex,
     private readonly capacityMillis: number,
+    private readonly memoryBytes: number,
   ) {}
 
   /** Of every container that has run here. */
@@ -38,9 +40,14 @@ export class Enforcer {
     return this.index.table.runQueueMs && this.allStarvedMs;
   }
 
-  add(processes: ProcessSet, resources: ResourcesInit, onBreach: (breach: Breach) => void): Limited {
+  add(
+    processes: ProcessSet,
+    resources: ResourcesInit,
+    standing: Standing,
+    onBreach: (breach: Breach) => void,
+  ): Limited {
     const nowMs = this.clock.monotonicMs();
-    const limited = new Limited(processes, resources, onBreach, {
+    const limited = new Limited(processes, resources, standing, onBreach, {
       capacityMillis: this.capacityMillis,
       nowMs,
     });
@@ -69,15 +76,26 @@ export class Enforcer {
     );
     this.index.discover();
     for (const limited of due) limited.sample(nowMs);
+    if (everyone) for (const limited of due) limited.measureExactly();
+    this.shareMemory();
     if (periods > 0) {
       const lateMs = Math.max(0, nowMs - this.periodStartMs - PERIOD_MS);
       this.periodStartMs += periods * PERIOD_MS;
       const claims = due.map((limited) => limited.claim(periods));
-      shareCpu(this.capacityMillis, claims).forEach((millis, at) => due[at]?.allow(millis, periods, lateMs));
+      shareNode(this.capacityMillis, claims).forEach((share, at) => due[at]?.allow(share, periods, lateMs));
     }
     for (const limited of due) limited.enforce(nowMs);
     if (periods > 0 && nowMs - this.stretchStartMs >= STRETCH_MS - SLACK_MS) this.endStretch(due, nowMs);
     this.arm();
+  }
+
+  private shareMemory(): void {
+    const all = [...this.containers];
+    for (const limited of all) limited.sharedRoomBytes = Infinity;
+    for (const [, members] of byPod(all.filter(({ pod }) => pod.memoryLimitBytes > 0))) {
+      holdToSharedLimit(members, members[0]?.pod.memoryLimitBytes ?? Infinity, "memory");
+    }
+    holdToSharedLimit(all, this.memoryBytes, "node-memory");
   }
 
   private endStretch(all: readonly Limited[], nowMs: number): void {
@@ -92,7 +110,9 @@ export class Enforcer {
 
   private arm(): void {
     const all = [...this.containers];
-    const periods = all.every(({ isAtRest }) => isAtRest) ? PERIODS_AT_REST : 1;
+    const periods = all.every((limited) => limited.canRestFor(PERIODS_AT_REST * PERIOD_MS))
+      ? PERIODS_AT_REST
+      : 1;
     const atMs = Math.min(this.periodStartMs + periods * PERIOD_MS, ...all.map(({ dueAtMs }) => dueAtMs));
     const delayMs = Math.max(1, Math.round(atMs - this.clock.monotonicMs()));
     this.timer?.cancel();

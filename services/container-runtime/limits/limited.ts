@@ -2,13 +2,20 @@ import type { ResourcesInit } from "#proto/node";
 import type { ProcessSet } from "../processes/process-set.ts";
 import { demandMillis, initialBudget, isSpent, nextCpuCheckMs, refill, spend } from "./cpu-budget.ts";
 import type { CpuBudget } from "./cpu-budget.ts";
-import type { CpuClaim } from "./cpu-shares.ts";
-import { followMemory, isOverLimit, nextMemoryCheckMs, type MemoryTrend } from "./memory.ts";
+import type { Allowance, CpuClaim, PodClaim } from "./cpu-shares.ts";
+import { couldFill, followMemory, isOverLimit, nextMemoryCheckMs, type MemoryTrend } from "./memory.ts";
 import type { CpuStretch } from "./starvation.ts";
 
 export const MAX_PROCESSES = 256;
 
-export type Breach = "memory" | "processes";
+export type Breach = "memory" | "node-memory" | "processes";
+
+/** Where a container stands among the others. */
+export interface Standing {
+  readonly podUid: string;
+  readonly podResources?: ResourcesInit | null;
+  readonly oomScoreAdj: number;
+}
 
 /** One container under its limits. */
 export class Limited {
@@ -18,30 +25,51 @@ export class Limited {
   starvedMs = 0;
   /** When it needs a look before the end of the period. */
   dueAtMs = 0;
-  private allowedMillis: number;
+  /** The memory that its pod and its node have left. */
+  sharedRoomBytes = Infinity;
+  isDoomed = false;
+  readonly pod: PodClaim & { readonly memoryLimitBytes: number };
+  readonly oomScoreAdj: number;
+  private allowance: Allowance;
   private budget: CpuBudget;
   private memory: MemoryTrend;
+  private exactBytes?: number;
   private sampledAtMs: number;
   private stretch = { cpuBeforeMs: 0, lateMs: 0, wasStopped: false };
 
   constructor(
     readonly processes: ProcessSet,
     public resources: ResourcesInit,
+    { podUid, podResources, oomScoreAdj }: Standing,
     private readonly onBreach: (breach: Breach) => void,
     { capacityMillis, nowMs }: { readonly capacityMillis: number; readonly nowMs: number },
   ) {
-    this.allowedMillis = Math.min(resources.cpuLimitMillis || Infinity, capacityMillis);
-    this.budget = initialBudget(this.allowedMillis);
+    const { cpuRequestMillis = 0, cpuLimitMillis = 0, memoryLimitBytes = 0 } = podResources ?? {};
+    this.pod = {
+      uid: podUid,
+      requestMillis: cpuRequestMillis,
+      limitMillis: cpuLimitMillis,
+      memoryLimitBytes,
+    };
+    this.oomScoreAdj = oomScoreAdj;
+    const millis = Math.min(resources.cpuLimitMillis || Infinity, capacityMillis);
+    this.allowance = { millis, isLimit: millis === resources.cpuLimitMillis };
+    this.budget = initialBudget(millis);
     this.memory = { bytes: 0, grewAtMs: nowMs };
     this.sampledAtMs = nowMs;
   }
 
   get memoryBytes(): number {
-    return this.memory.bytes;
+    return this.exactBytes ?? this.memory.bytes;
+  }
+
+  get largestProcessBytes(): number {
+    return this.processes.largestMemoryBytes;
   }
 
   /** It has no limit to break, and is doing nothing that could fill the node. */
-  get isAtRest(): boolean {
+  canRestFor(ms: number): boolean {
+    if (couldFill(this.sharedRoomBytes, ms)) return false;
     const { cpuLimitMillis, memoryLimitBytes } = this.resources;
     return !cpuLimitMillis && !memoryLimitBytes && this.budget.watchedPeriods === 0;
   }
@@ -53,18 +81,29 @@ export class Limited {
     this.sampledAtMs = nowMs;
     if (processes.isHeldFor("throttled")) this.throttledMs += elapsedMs;
     processes.sample();
+    this.exactBytes = undefined;
     this.budget = spend(this.budget, processes.cpuMs - cpuBeforeMs, elapsedMs);
 
     const limitBytes = this.resources.memoryLimitBytes ?? 0;
-    const looksOver = isOverLimit(processes.memoryBytes, limitBytes);
-    const bytes = looksOver ? processes.exactMemoryBytes() : processes.memoryBytes;
-    this.memory = followMemory(this.memory, bytes, nowMs);
-    if (isOverLimit(bytes, limitBytes)) this.onBreach("memory");
-    else if (processes.size > MAX_PROCESSES) this.onBreach("processes");
+    this.memory = followMemory(this.memory, processes.memoryBytes, nowMs);
+    if (isOverLimit(this.memoryBytes, limitBytes)) this.measureExactly();
+    if (isOverLimit(this.memoryBytes, limitBytes)) this.kill("memory");
+    else if (processes.size > MAX_PROCESSES) this.kill("processes");
   }
 
-  claim(periods: number): CpuClaim {
+  /** Slow. A sample counts pages that a fork left shared once for each process. */
+  measureExactly(): void {
+    this.exactBytes ??= this.processes.exactMemoryBytes();
+  }
+
+  kill(breach: Breach): void {
+    this.isDoomed = true;
+    this.onBreach(breach);
+  }
+
+  claim(periods: number): CpuClaim & { readonly pod: PodClaim } {
     return {
+      pod: this.pod,
       requestMillis: this.resources.cpuRequestMillis ?? 0,
       limitMillis: this.resources.cpuLimitMillis ?? 0,
       demandMillis: demandMillis(this.budget, periods),
@@ -72,15 +111,15 @@ export class Limited {
   }
 
   /** Begins a period, `lateMs` after it should have. */
-  allow(millis: number, periods: number, lateMs: number): void {
+  allow(allowance: Allowance, periods: number, lateMs: number): void {
     const wasThrottled = this.processes.isHeldFor("throttled");
     const wasHeld = wasThrottled || this.processes.isHeldFor("contended");
     if (this.resources.cpuLimitMillis && (wasHeld || this.budget.spentThisPeriodMs > 0))
       this.cpuPeriods += periods;
     if (wasThrottled) this.throttledPeriods += periods;
     if (wasHeld) this.stretch.lateMs += lateMs;
-    this.allowedMillis = millis;
-    this.budget = refill(this.budget, millis, periods);
+    this.allowance = allowance;
+    this.budget = refill(this.budget, allowance.millis, periods);
   }
 
   /** What it used and waited for since the last call. */
@@ -96,14 +135,15 @@ export class Limited {
 
   /** Stops or continues it as its budget says, and plans the next look. */
   enforce(nowMs: number): void {
-    const byOwnLimit = this.allowedMillis === this.resources.cpuLimitMillis;
-    const reason = isSpent(this.budget) ? (byOwnLimit ? "throttled" : "contended") : undefined;
+    const reason = isSpent(this.budget) ? (this.allowance.isLimit ? "throttled" : "contended") : undefined;
     if (reason) this.processes.hold(reason);
     if (reason) this.stretch.wasStopped = true;
     if (reason !== "throttled") this.processes.release("throttled");
     if (reason !== "contended") this.processes.release("contended");
 
-    const memoryCheckMs = nextMemoryCheckMs(this.memory, this.resources.memoryLimitBytes ?? 0, nowMs);
+    const bytes = this.memoryBytes;
+    const ceilingBytes = Math.min(this.resources.memoryLimitBytes || Infinity, bytes + this.sharedRoomBytes);
+    const memoryCheckMs = nextMemoryCheckMs({ ...this.memory, bytes }, ceilingBytes, nowMs);
     this.dueAtMs = reason ? Infinity : nowMs + Math.min(nextCpuCheckMs(this.budget), memoryCheckMs);
   }
 }

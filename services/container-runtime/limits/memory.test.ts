@@ -5,7 +5,8 @@ const MIB = 2 ** 20;
 
 test.each([
   { name: "no limit needs no check", from: 10, to: 50, limit: 0, want: Infinity },
-  { name: "a steady container waits for the period", from: 63, to: 63, limit: 64, want: Infinity },
+  { name: "a steady container waits for the period", from: 50, to: 50, limit: 64, want: Infinity },
+  { name: "unless it is near its limit", from: 63, to: 63, limit: 64, want: 25 },
   { name: "a growing one is checked before it could pass", from: 10, to: 24, limit: 64, want: 20 },
   { name: "and as fast as we allow near its limit", from: 50, to: 63, limit: 64, want: 5 },
 ])("$name", ({ from, to, limit, want }) => {

@@ -3,6 +3,9 @@ const FILL_BYTES_PER_MS = 2 * 2 ** 20;
 const SHORTEST_CHECK_MS = 5;
 /** A container that has not grown for this long is checked only once a period. */
 const GROWING_FOR_MS = 1000;
+/** One that is this close to its limit could pass it and shrink again between two periods. */
+const NEAR_SHARE = 0.1;
+const NEAR_CHECK_MS = 25;
 const NOISE_BYTES = 256 * 2 ** 10;
 
 export interface MemoryTrend {
@@ -18,8 +21,14 @@ export const followMemory = (trend: MemoryTrend, bytes: number, nowMs: number): 
 export const isOverLimit = (bytes: number, limitBytes: number): boolean =>
   limitBytes > 0 && bytes > limitBytes;
 
+export const couldFill = (roomBytes: number, withinMs: number): boolean =>
+  roomBytes < withinMs * FILL_BYTES_PER_MS;
+
 /** When it could first reach its limit. Infinity if the end of the period is soon enough. */
 export function nextMemoryCheckMs(trend: MemoryTrend, limitBytes: number, nowMs: number): number {
-  if (limitBytes === 0 || nowMs - trend.grewAtMs >= GROWING_FOR_MS) return Infinity;
+  if (limitBytes === 0) return Infinity;
+  if (nowMs - trend.grewAtMs >= GROWING_FOR_MS) {
+    return limitBytes - trend.bytes < limitBytes * NEAR_SHARE ? NEAR_CHECK_MS : Infinity;
+  }
   return Math.max(SHORTEST_CHECK_MS, (limitBytes - trend.bytes) / FILL_BYTES_PER_MS);
 }

@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
 import { starvedMs } from "./starvation.ts";
 
+let pods = 0;
 const ran = (usedMs, waitedMs, more = {}) => ({
+  pod: { uid: String(++pods), requestMillis: 0, limitMillis: 0 },
   requestMillis: 0,
   limitMillis: 0,
   wasStopped: false,

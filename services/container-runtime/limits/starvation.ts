@@ -1,8 +1,9 @@
 // The CPU time that containers were due on their node, and that a busy host did not give them.
-import { shareCpu } from "./cpu-shares.ts";
+import { shareNode, type PodClaim } from "./cpu-shares.ts";
 
 /** One container over one stretch of time. */
 export interface CpuStretch {
+  readonly pod: PodClaim;
   readonly requestMillis: number;
   readonly limitMillis: number;
   readonly usedMs: number;
@@ -17,14 +18,13 @@ const RESOLUTION_MS = 20;
 
 /** Waiting counts only up to what the container's limit and its share of the node would have let it use. */
 export function starvedMs(capacityMillis: number, elapsedMs: number, all: readonly CpuStretch[]): number[] {
-  const claims = all.map(({ requestMillis, limitMillis, usedMs, waitedMs, wasStopped }) => ({
-    requestMillis,
-    limitMillis,
+  const claims = all.map(({ usedMs, waitedMs, wasStopped, ...claim }) => ({
+    ...claim,
     demandMillis: wasStopped ? Infinity : (1000 * (usedMs + waitedMs)) / elapsedMs,
   }));
-  const shares = shareCpu(capacityMillis, claims);
+  const shares = shareNode(capacityMillis, claims);
   return all.map(({ usedMs, waitedMs, wasStopped }, at) => {
-    const dueMs = ((shares[at] ?? 0) * elapsedMs) / 1000 - (wasStopped ? RESOLUTION_MS : 0);
+    const dueMs = ((shares[at]?.millis ?? 0) * elapsedMs) / 1000 - (wasStopped ? RESOLUTION_MS : 0);
     return Math.max(0, Math.min(waitedMs, dueMs - usedMs));
   });
 }

@@ -4,25 +4,47 @@ import { signal, type Lineage, type ProcessInfo, type ProcessTable } from "./pro
 /** Why a container is stopped: it has spent its limit or its share of a full node, or a fault was done to it. */
 export type StopReason = "throttled" | "contended" | "hung" | "paused";
 
+const MOST_STRAYS = 4096;
+
 /** Knows which container each process belongs to: that of its process group, or else of its parent. */
 export class ProcessIndex {
   readonly byPid = new Map<number, ProcessSet>();
   readonly byGroup = new Map<number, ProcessSet>();
+  /** The latest processes that were seen to belong to nobody. */
+  private strays: readonly Lineage[] = [];
 
   constructor(readonly table: ProcessTable) {}
 
   discover(): void {
-    let unplaced = this.table.newcomers();
+    const unplaced = this.placeAll(this.table.newcomers());
+    if (unplaced.length > 0) this.strays = [...this.strays, ...unplaced].slice(-MOST_STRAYS);
+  }
+
+  /** A program runs, and may fork, for a moment before its container is known here. */
+  claimStrays(): void {
+    this.strays = this.placeAll(this.strays, ({ pid, parent, group }) => {
+      // Its id may be a stranger's by now.
+      const now = this.table.read(pid);
+      this.table.forget(pid);
+      return now !== undefined && (now.group === group || now.parent === parent);
+    });
+  }
+
+  /** Gives those that it could not place. */
+  private placeAll(all: readonly Lineage[], isCurrent?: (lineage: Lineage) => boolean): readonly Lineage[] {
+    let unplaced = all;
     // Ids wrap around, so a child can be listed before its parent.
     for (let before = Infinity; unplaced.length > 0 && unplaced.length < before;) {
       before = unplaced.length;
-      unplaced = unplaced.filter((lineage) => !this.place(lineage));
+      unplaced = unplaced.filter((lineage) => !this.place(lineage, isCurrent));
     }
+    return unplaced;
   }
 
-  private place({ pid, parent, group }: Lineage): boolean {
+  private place(lineage: Lineage, isCurrent?: (lineage: Lineage) => boolean): boolean {
+    const { pid, parent, group } = lineage;
     const owner = this.byGroup.get(group) ?? this.byPid.get(parent);
-    owner?.add(pid);
+    if (owner && (isCurrent?.(lineage) ?? true)) owner.add(pid);
     return owner !== undefined;
   }
 }
@@ -50,10 +72,15 @@ export class ProcessSet {
     return this.pids.size;
   }
 
+  get largestMemoryBytes(): number {
+    return Math.max(0, ...[...this.readings.values()].map(({ memoryBytes }) => memoryBytes));
+  }
+
   /** Takes in a process that leads its own group, and from now on all that it starts. */
   addLeader(pid: number): void {
     this.addGroup(pid);
     this.add(pid);
+    this.index.claimStrays();
     this.onGroups?.(this.groups);
   }
 

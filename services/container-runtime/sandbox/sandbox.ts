@@ -45,6 +45,8 @@ export interface RunningProgram {
   readonly pid: number;
   readonly exitCode: Promise<number>;
   readonly control?: Duplex;
+  /** Where its writes outside volumes go, unless that is the container's own folder. */
+  readonly writableFolders?: readonly string[];
   /** Starts a command beside it, with its environment and files, as the leader of another group. */
   readonly exec: (argv: readonly string[], stdio: Stdio, env?: Environment) => ChildProcess;
   /** Throws unless the container has the command's program. */

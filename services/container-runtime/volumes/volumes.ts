@@ -34,6 +34,11 @@ export class Volumes {
     return volume;
   }
 
+  /** Those that containers write to and that go with the pod, as name and folder. */
+  emptyDirs(): [string, string][] {
+    return [...this.stored].flatMap(([name, { folder, hasFiles }]) => (hasFiles ? [] : [[name, folder]]));
+  }
+
   put(volume: Volume): void {
     const { name, nodePath, clusterFolder, readOnly } = volume;
     const folders = this.lastingFolders;

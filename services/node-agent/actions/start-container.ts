@@ -2,6 +2,7 @@ import { messageOf } from "#kit/errors";
 import { normal, warning } from "#kit/event-recorder";
 import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
 import { workloadMs, workloadSeconds } from "#kit/time";
+import { toUnits } from "#kube/quantity";
 import type { Container, Service } from "#kube/types";
 import type { ContainerSpecInit } from "#proto/node";
 import { ConfigError } from "../config/config-lookup.ts";
@@ -13,6 +14,7 @@ import { CONTAINER_BACK_OFF, raised, type BackOff } from "../pods/back-off.ts";
 import { gracePeriodOf } from "../pods/plan-container.ts";
 import { announce, factsOf, withFreshConfig, type PodContext } from "../pods/pod-context.ts";
 import { noteOn } from "../pods/pod-state.ts";
+import { oomScoreAdjOf } from "../resources/container-resources.ts";
 import type { Run } from "../runtime/runs.ts";
 import { runHook } from "./hooks.ts";
 import { ensureImage, StartFailure } from "./pull-image.ts";
@@ -68,8 +70,10 @@ async function create(context: PodContext, { container, attempt }: Start, signal
   let id: string;
   try {
     const spec = await specOf(context, container, attempt, signal);
+    const nodeMemoryBytes = toUnits(context.node.node().status.capacity?.memory);
+    const oomScoreAdj = oomScoreAdjOf(context.state.pod, container, nodeMemoryBytes);
     signal.throwIfAborted();
-    ({ id } = await context.node.runtime.startContainer(spec));
+    ({ id } = await context.node.runtime.startContainer({ ...spec, oomScoreAdj }));
   } catch (error) {
     const refused = error instanceof RpcError && !hasRpcCode(error, RpcCode.UNAVAILABLE);
     if (!refused && !(error instanceof ConfigError)) throw error;

@@ -1,8 +1,8 @@
 import { controllerOf } from "#kube/meta";
 import { isSidecar } from "#kube/pods";
-import { toMillis, toUnits } from "#kube/quantity";
 import type { Container, Pod, Probe, VolumeMount } from "#kube/types";
-import { PortProtocol, type ContainerSpecInit, type PortInit, type ResourcesInit } from "#proto/node";
+import { PortProtocol, type ContainerSpecInit, type PortInit } from "#proto/node";
+import { enforcedOf, resourcesOf } from "../resources/container-resources.ts";
 import { ConfigError } from "./config-lookup.ts";
 import { expand, type Environment } from "./environment.ts";
 import { holdsFiles } from "./volumes.ts";
@@ -34,6 +34,7 @@ export function containerSpecOf(
       readOnly: mount.readOnly || pod.spec.volumes?.some((v) => v.name === mount.name && holdsFiles(v)),
     })),
     resources: resourcesOf(pod, container),
+    podResources: enforcedOf(pod.spec.resources),
     ports: portsOf(container),
     runsToCompletion: isInit ? !isSidecar(container) : controllerOf(pod)?.kind === "Job",
     startupPath: pathOf(container.startupProbe),
@@ -71,17 +72,6 @@ function subPathOf({ subPath = "", subPathExpr }: VolumeMount, environment: Envi
     throw new ConfigError(`unable to provision SubPath \`${path}\`: must not contain '..'`);
   }
   return path;
-}
-
-/** A container with no limit of its own is held to the pod's. */
-function resourcesOf({ spec }: Pod, { resources }: Container): ResourcesInit {
-  const limits = { ...spec.resources?.limits, ...resources?.limits };
-  return {
-    cpuRequestMillis: toMillis(resources?.requests?.cpu),
-    cpuLimitMillis: toMillis(limits.cpu),
-    memoryRequestBytes: toUnits(resources?.requests?.memory),
-    memoryLimitBytes: toUnits(limits.memory),
-  };
 }
 
 function portsOf(container: Container): PortInit[] {

@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
 import { KUBERNETES_VERSION, type NodeConfig } from "#cluster/config";
 import { podCidr, type Address } from "#cluster/network";
-import { nodeCapacity, nodeLabels, OS_IMAGE } from "#cluster/node-traits";
+import { allocatableOf, capacityOf, resourceListOf } from "#cluster/node-resources";
+import { nodeLabels, OS_IMAGE } from "#cluster/node-traits";
 import type { Moment } from "#kit/time";
 import { findCondition, withCondition } from "#kube/conditions";
 import { sameJson } from "#kube/meta";
-import type { Draft, Labels, Node, NodeCondition, NodeStatus, ResourceList } from "#kube/types";
+import type { Draft, Labels, Node, NodeStatus } from "#kube/types";
+import { conditionsOf, type NodeHealth } from "./node-conditions.ts";
 
 /** What a node says of itself. */
 export interface NodeIdentity {
@@ -16,25 +18,6 @@ export interface NodeIdentity {
   readonly architecture: string;
   readonly kernelVersion: string;
 }
-
-const NO_PRESSURE: readonly NodeCondition[] = [
-  ["MemoryPressure", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"],
-  ["DiskPressure", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"],
-  ["PIDPressure", "KubeletHasSufficientPID", "kubelet has sufficient PID available"],
-].map(([type = "", reason, message]) => ({ type, status: "False", reason, message }));
-
-const READY = {
-  type: "Ready",
-  status: "True",
-  reason: "KubeletReady",
-  message: "kubelet is posting ready status",
-};
-const RUNTIME_DOWN = {
-  type: "Ready",
-  status: "False",
-  reason: "KubeletNotReady",
-  message: "container runtime is down",
-};
 
 export const labelsOf = ({ config, architecture }: NodeIdentity): Labels => nodeLabels(config, architecture);
 
@@ -47,7 +30,7 @@ export function newNode(identity: NodeIdentity, runtimeUp: boolean, now: Moment)
       podCIDRs: [podCidr(index)],
       taints: taints.length > 0 ? [...taints] : undefined,
     },
-    status: nodeStatusOf(identity, {}, runtimeUp, now),
+    status: nodeStatusOf(identity, {}, { runtimeUp, pressures: [] }, now),
   };
 }
 
@@ -55,23 +38,20 @@ export function newNode(identity: NodeIdentity, runtimeUp: boolean, now: Moment)
 export function nodeStatusOf(
   identity: NodeIdentity,
   stored: NodeStatus,
-  runtimeUp: boolean,
+  health: NodeHealth,
   now: Moment,
 ): NodeStatus {
   const { config, address, architecture, kernelVersion } = identity;
-  const capacity: ResourceList = {
-    ...stored.capacity,
-    ...nodeCapacity(config),
-  };
+  const capacity = { ...stored.capacity, ...resourceListOf(capacityOf(config)) };
   let { conditions } = stored;
-  for (const condition of [...NO_PRESSURE, runtimeUp ? READY : RUNTIME_DOWN]) {
+  for (const condition of conditionsOf(health)) {
     conditions = withCondition(conditions, { ...condition, lastHeartbeatTime: now.timestamp }, now.timestamp);
   }
   const machineID = createHash("sha256").update(config.name).digest("hex").slice(0, 32);
   return {
     ...stored,
     capacity,
-    allocatable: capacity,
+    allocatable: { ...capacity, ...resourceListOf(allocatableOf(config)) },
     conditions,
     addresses: [
       { type: "InternalIP", address: address.host },

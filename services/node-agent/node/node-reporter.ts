@@ -6,12 +6,13 @@ import { normal, type EventRecorder } from "#kit/event-recorder";
 import { Mailbox } from "#kit/mailbox";
 import { workloadSeconds, type Duration } from "#kit/time";
 import { ApiError, ignoreNotFound, isAlreadyExists } from "#kube/api-error";
-import { isConditionTrue } from "#kube/conditions";
 import { hasLabels } from "#kube/selectors";
 import { leases, nodes } from "#kube/resources";
 import type { Node } from "#kube/types";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { retryAfterOutage } from "../outage.ts";
+import type { Pressure } from "../pressure/thresholds.ts";
+import { transitionEvents } from "./node-conditions.ts";
 import { labelsOf, lastReportOf, newNode, nodeStatusOf, sameButForHeartbeats } from "./node-object.ts";
 import type { NodeIdentity } from "./node-object.ts";
 
@@ -56,6 +57,7 @@ export class NodeReporter {
   private onReady = (): void => {};
   private readonly mailbox: Mailbox;
   private runtimeUp: boolean | undefined;
+  private pressures: readonly Pressure[] = [];
 
   constructor(
     private readonly identity: NodeIdentity,
@@ -85,6 +87,12 @@ export class NodeReporter {
     this.mailbox.add("status");
   }
 
+  setPressures(pressures: readonly Pressure[]): void {
+    if (pressures.join() === this.pressures.join()) return;
+    this.pressures = pressures;
+    this.mailbox.add("status");
+  }
+
   private learn(node: Node | undefined): void {
     if (node && Number(node.metadata.resourceVersion) > Number(this.node.metadata.resourceVersion))
       this.node = node;
@@ -95,15 +103,14 @@ export class NodeReporter {
     const { api, clock, events } = this.context;
     if (runtimeUp === undefined) return undefined;
     const now = clock.now();
-    const status = nodeStatusOf(this.identity, node.status, runtimeUp, now);
+    const health = { runtimeUp, pressures: this.pressures };
+    const status = nodeStatusOf(this.identity, node.status, health, now);
     let wakeIn = now.remaining(REPORT_PERIOD, { since: lastReportOf(node) ?? 0 });
     if (wakeIn.ms === 0 || !sameButForHeartbeats(status, node.status)) {
       this.learn(await api.updateStatus(nodes, { ...node, status }));
       wakeIn = REPORT_PERIOD;
-      if (runtimeUp !== isConditionTrue(node.status.conditions, "Ready")) {
-        const reason = runtimeUp ? "NodeReady" : "NodeNotReady";
-        events.record(node, normal(reason, `Node ${node.metadata.name} status is now: ${reason}`));
-      }
+      for (const event of transitionEvents(node.metadata.name, node.status.conditions, health))
+        events.record(node, event);
     }
     if (runtimeUp) this.onReady();
     return wakeIn;

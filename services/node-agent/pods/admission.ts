@@ -3,6 +3,8 @@ import { amountsOf, podRequests, type Amounts } from "#kube/pod-resources";
 import { hostPortsOf } from "#kube/pods";
 import { tolerates } from "#kube/taints";
 import type { ContainerPort, Node, Pod } from "#kube/types";
+import { pressureObjection } from "../pressure/evictions.ts";
+import type { Pressure } from "../pressure/thresholds.ts";
 import type { Cause } from "./pod-state.ts";
 
 const CHECKED_FIRST = ["pods", "cpu", "memory", "ephemeral-storage"];
@@ -23,12 +25,15 @@ const predicateFailed = (reason: string, detail: string): Cause => ({
 
 /** What the node's admitted pods hold, and whether one more fits. */
 export class Admission {
+  pressures: readonly Pressure[] = [];
   private readonly claims = new Map<string, Amounts>();
   private readonly hostPorts = new Map<string, ContainerPort[]>();
   private readonly used: Amounts = {};
 
   /** The scheduler checks the same, but a pod can name its node, or two schedulers can race. */
   objectionTo(pod: Pod, node: Node): Cause | undefined {
+    const pressure = pressureObjection(pod, this.pressures);
+    if (pressure) return pressure;
     if (pod.spec.os && pod.spec.os.name !== "linux") {
       return {
         reason: "PodOSNotSupported",

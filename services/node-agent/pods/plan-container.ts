@@ -3,6 +3,7 @@ import { normal, warning, type EventNote } from "#kit/event-recorder";
 import type { Duration, Moment } from "#kit/time";
 import { formatGoDuration } from "#kube/go-duration";
 import type { Container, Pod } from "#kube/types";
+import { needsRestartToResize } from "../resources/resize.ts";
 import type { Run } from "../runtime/runs.ts";
 import { CONTAINER_BACK_OFF, raised, stillInForce, waitLeft, type BackOff } from "./back-off.ts";
 import { describePod, healthOf, isOver, restartPolicyOf, runsOf } from "./pod-state.ts";
@@ -38,18 +39,20 @@ export function planContainer(state: PodState, container: Container, now: Moment
 }
 
 function planRunning(state: PodState, container: Container, run: Run, now: Moment): Plan<ContainerAction> {
-  const changed = run.image !== container.image;
+  const resized = needsRestartToResize(state.pod, container, run);
+  const changed = resized || run.image !== container.image;
   const failed = changed ? undefined : healthOf(state, container, run).failed;
   if (!changed && !failed) return { actions: [] };
 
   const restarts = changed || restartPolicyOf(state, container) !== "Never";
   const why = failed ? `failed ${failed} probe` : "definition changed";
+  const outlook = restarts ? ", will be restarted" : "";
   const probe = failed && container[`${failed}Probe`];
   const kill: ContainerAction = {
     type: "kill",
     container,
     run,
-    message: `Container ${container.name} ${why}${restarts ? ", will be restarted" : ""}`,
+    message: `Container ${container.name} ${resized ? "resize requires restart" : why + outlook}`,
     graceSeconds: probe?.terminationGracePeriodSeconds ?? gracePeriodOf(state.pod),
   };
   // The kubelet decides before it kills, so here the back-off counts from the exit before this one.

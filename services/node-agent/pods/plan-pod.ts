@@ -3,6 +3,7 @@ import { workloadSeconds, type Duration, type Moment } from "#kit/time";
 import { isTerminating } from "#kube/meta";
 import { isPodFinished, isSidecar, withEphemeralContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
+import { planResize, type ResizeAction } from "../resources/resize.ts";
 import type { Run } from "../runtime/runs.ts";
 import { waitLeft } from "./back-off.ts";
 import { gracePeriodOf, planContainer, type ContainerAction } from "./plan-container.ts";
@@ -19,6 +20,7 @@ import {
 
 export type PodAction =
   | ContainerAction
+  | ResizeAction
   /** Starts the sandbox if it is not running, and writes the volumes. */
   | { readonly type: "set-up" }
   | { readonly type: "read-log-tail"; readonly container: Container; readonly run: Run }
@@ -67,7 +69,9 @@ function planEnding(state: PodState): PodAction[] {
   }
   // Only a deletion with no grace period takes a running pod out of the API.
   const asked = gone ? 0 : (pod.metadata.deletionGracePeriodSeconds ?? gracePeriodOf(pod));
-  return [{ type: "terminate", graceSeconds: Math.max(1, asked) }];
+  return [
+    { type: "terminate", graceSeconds: Math.max(1, Math.min(asked, state.eviction?.graceSeconds ?? asked)) },
+  ];
 }
 
 function planRunning(state: PodState, now: Moment): Plan<PodAction> {
@@ -80,8 +84,8 @@ function planRunning(state: PodState, now: Moment): Plan<PodAction> {
     if (!wakeIn) actions.push({ type: "set-up" });
     else if (!usable) return { actions, wakeIn };
   }
-  for (const container of [...containersDue(state), ...(state.pod.spec.ephemeralContainers ?? [])]) {
-    const plan = planContainer(state, container, now);
+  const due = [...containersDue(state), ...(state.pod.spec.ephemeralContainers ?? [])];
+  for (const plan of [planResize(state, now), ...due.map((c) => planContainer(state, c, now))]) {
     actions.push(...plan.actions);
     wakeIn = now.soonest(wakeIn, plan.wakeIn);
   }

@@ -8,6 +8,9 @@ import { isPodFinished } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
 import type { ContainerStatus, RuntimeChange, SandboxStatus } from "#proto/node";
 import { SHORTEST_GRACE_MS } from "../actions/stop-containers.ts";
+import { EVICTED, type Eviction } from "../pressure/evictions.ts";
+import type { Pressure } from "../pressure/thresholds.ts";
+import { ResizeQueue } from "../resources/resize-queue.ts";
 import type { PodReport } from "../runtime/pod-view.ts";
 import { StatusWriter } from "../status/status-writer.ts";
 import { Admission } from "./admission.ts";
@@ -38,6 +41,7 @@ export class PodManager {
   /** What the runtime has of pods that were deleted while no agent ran. */
   private readonly orphans = new Map<string, PodReport>();
   private readonly admission = new Admission();
+  private readonly resizes: ResizeQueue;
   private readonly mailbox: Mailbox;
   private readonly owner: WorkerOwner;
   private runtimeUp = false;
@@ -50,13 +54,18 @@ export class PodManager {
   ) {
     this.mailbox = new Mailbox({ name: "pod-worker", handle: (uid) => this.pass(uid) }, context);
     const writer = new StatusWriter(api, (uid) => this.workers.get(uid), context);
+    this.resizes = new ResizeQueue(this.admission, context.node, (uid) => this.mailbox.add(uid));
     this.owner = {
       wake: (uid) => this.mailbox.add(uid),
       onStatus: (uid) => writer.add(uid),
-      onEnded: (uid) => this.admission.release(uid),
+      onEnded: (uid) => {
+        this.admission.release(uid);
+        this.resizes.settle();
+      },
       onRemoved: (uid) => this.workers.delete(uid),
     };
-    for (const pod of pods.list().sort(inAdmissionOrder)) this.admit(pod);
+    for (const pod of pods.list().sort(inAdmissionOrder)) this.resizes.note(this.admit(pod));
+    this.resizes.settle();
     pods.onChange((change) => this.onPodChange(change));
   }
 
@@ -64,6 +73,23 @@ export class PodManager {
   statusOf(name: ObjectName): PodStatus | undefined {
     const pod = this.pods.get(name);
     return pod && (this.workers.get(pod.metadata.uid)?.status ?? pod.status);
+  }
+
+  activePods(): Pod[] {
+    return [...this.workers.values()].flatMap(({ state }) => (state.ended ? [] : [state.pod]));
+  }
+
+  evict({ pod: { metadata }, message, graceSeconds, isDisruption }: Eviction): void {
+    const state = this.workers.get(metadata.uid)?.state;
+    if (!state || state.ended) return;
+    state.failure = { reason: EVICTED, message };
+    state.eviction = { graceSeconds, isDisruption };
+    this.mailbox.add(metadata.uid);
+  }
+
+  setPressures(pressures: readonly Pressure[]): void {
+    this.admission.pressures = pressures;
+    this.resizes.settle();
   }
 
   onRuntimeUp(everything: RuntimeChange): void {
@@ -92,6 +118,8 @@ export class PodManager {
     worker.state.gone = !after;
     // The scheduler hands out its room from this moment on.
     if (!after || isPodFinished(pod)) this.admission.release(uid);
+    this.resizes.note(worker);
+    this.resizes.settle();
     this.mailbox.add(uid, storedAtMs);
   }
 
@@ -99,9 +127,9 @@ export class PodManager {
     const isNew = !pod.status.startTime && !isPodFinished(pod) && !isTerminating(pod);
     const rejection = isNew ? this.admission.objectionTo(pod, this.context.node()) : undefined;
     if (rejection) this.context.events.record(pod, warning(rejection.reason, rejection.message));
-    else if (!isPodFinished(pod)) this.admission.hold(pod);
 
     const worker = new PodWorker(pod, rejection, this.context, this.owner);
+    if (!rejection && !isPodFinished(pod)) this.admission.hold(worker.state.pod);
     if (this.runtimeUp) worker.reset(NOTHING);
     this.workers.set(pod.metadata.uid, worker);
     return worker;

@@ -1,6 +1,8 @@
 // What a pod's worker knows, and the questions that both its planner and its status ask of it.
 import { isSidecar } from "#kube/pods";
 import type { Container, Pod } from "#kube/types";
+import type { Eviction } from "../pressure/evictions.ts";
+import type { ResizeState } from "../resources/resize.ts";
 import type { Sandbox } from "../runtime/pod-view.ts";
 import type { Run } from "../runtime/runs.ts";
 import type { BackOff } from "./back-off.ts";
@@ -28,7 +30,9 @@ export interface ContainerNotes {
 }
 
 export interface PodState {
+  /** With the resources that the node has allocated to it, which a resize may be ahead of. */
   pod: Pod;
+  readonly resize: ResizeState;
   /** The API no longer has it. */
   gone: boolean;
   readonly startedAtMs: number;
@@ -45,6 +49,8 @@ export interface PodState {
   rejection?: Cause;
   /** The node ends it as Failed, whatever its containers exit with. */
   failure?: Cause;
+  /** Its failure is an eviction. */
+  eviction?: Pick<Eviction, "graceSeconds" | "isDisruption">;
   /** Nothing of it runs, or ever will again. */
   ended: boolean;
 }

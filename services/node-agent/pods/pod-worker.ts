@@ -1,14 +1,21 @@
-import { normal } from "#kit/event-recorder";
+import { normal, warning } from "#kit/event-recorder";
 import { epochMsOf, workloadMs, workloadSeconds, type Duration } from "#kit/time";
 import { keyOf, sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
 import { readLogTail } from "../actions/read-log-tail.ts";
+import { resizeContainers } from "../actions/resize-containers.ts";
 import { PodSetUp } from "../actions/set-up.ts";
 import { startContainer } from "../actions/start-container.ts";
 import { stopContainer, terminatePod } from "../actions/stop-containers.ts";
 import type { WatchedConfig } from "../cluster-objects.ts";
 import { PodProbes } from "../probes/pod-probes.ts";
+import {
+  adoptedResize,
+  asLastAllocated,
+  resizeCompletedMessage,
+  withAllocationOf,
+} from "../resources/resize.ts";
 import { PodView, type PodReport } from "../runtime/pod-view.ts";
 import { runIdOf } from "../runtime/runs.ts";
 import { allContainerStatuses } from "../status/container-status.ts";
@@ -40,6 +47,8 @@ function adoptedHealth(status: PodStatus): Map<string, Health> {
 /** Runs one pod: it plans, and carries out one plan at a time in the background. */
 export class PodWorker {
   readonly state: PodState;
+  /** The pod as the API has it. */
+  wanted: Pod;
   /** The part of the pod's status that the agent owns. Absent before the first pass. */
   status: PodStatus | undefined;
 
@@ -58,8 +67,10 @@ export class PodWorker {
     const { namespace, name, uid } = pod.metadata;
     const view = new PodView(pod.status);
     this.uid = uid;
+    this.wanted = pod;
     this.state = {
-      pod,
+      pod: asLastAllocated(pod),
+      resize: adoptedResize(pod),
       gone: false,
       startedAtMs: epochMsOf(pod.status.startTime ?? node.clock.now()),
       runs: view.runs,
@@ -81,7 +92,8 @@ export class PodWorker {
     const { state } = this;
     const { metadata, spec } = state.pod;
     if (Number(pod.metadata.resourceVersion) <= Number(metadata.resourceVersion)) return;
-    state.pod = pod;
+    this.wanted = pod;
+    state.pod = withAllocationOf(pod, state.pod);
     const images = new Map(allContainers(spec).map(({ name, image }) => [name, image]));
     for (const { name, image } of allContainers(pod.spec))
       if (images.get(name) !== image) state.notes.delete(name);
@@ -105,6 +117,11 @@ export class PodWorker {
     for (const { id, name, exit } of report.containers) {
       if (exit) this.probes.stop(id);
       if (exit?.reason === "OOMKilled") this.context.metrics.countOomKill(name);
+      if (exit?.systemOomPid) {
+        const { events, node } = this.context.node;
+        const message = `System OOM encountered, victim process: ${name}, pid: ${exit.systemOomPid}`;
+        events.record(node(), warning("SystemOOM", message));
+      }
     }
     if (!this.task) this.owner.wake(this.uid);
   }
@@ -175,6 +192,12 @@ export class PodWorker {
         return noteOn(state, action.container, { waiting: action.cause });
       case "read-log-tail":
         return readLogTail(context, action.container, action.run, signal);
+      case "resize":
+        return resizeContainers(context, action.containers);
+      case "complete-resize":
+        state.resize.inProgress = undefined;
+        if (state.volumes === "current") state.volumes = "stale";
+        return announce(context, normal("ResizeCompleted", resizeCompletedMessage(state.pod)));
       case "fail":
         state.failure = action.cause;
         return announce(context, normal(action.cause.reason, action.cause.message));
@@ -183,6 +206,8 @@ export class PodWorker {
         return terminatePod(context, action.graceSeconds, signal);
       case "finish":
         if (view.sandbox?.running) await node.runtime.stopSandbox(uid);
+        // An evicted pod's logs go too, since they may be what filled the disk.
+        if (state.eviction) await node.runtime.removeSandbox(uid);
         state.ended = true;
         context.config.close();
         return this.owner.onEnded(uid);

@@ -108,16 +108,6 @@ test("a changed image restarts its container, whatever the policy", async () => 
   expect(node.events).toContain("Killing: Container app definition changed, will be restarted");
 });
 
-test("the status shows the resources that a run started with", async () => {
-  const limited = (cpu) => ({ resources: { limits: { cpu } } });
-  const node = await running(limited("1"));
-  await node.change({ spec: { containers: [container("app", limited("2"))] } });
-  expect(node.app).toMatchObject(limited("1"));
-  node.runtime.exit("app", 1);
-  await node.wait(0);
-  expect(node.app).toMatchObject(limited("2"));
-});
-
 test("OOM kills and restarts are counted until the pod goes", async () => {
   const node = await running({});
   const counts = async () =>

@@ -14,5 +14,6 @@ export const grpcRuntime = (rpc: RpcClient): Runtime => ({
   removeContainer: (id) => rpc.call(service.removeContainer, { id }),
   exec: (request, signal) => rpc.call(service.execSync, request, { signal }),
   logs: (request, signal) => rpc.stream(service.logs, request, { signal }),
-  usage: () => rpc.call(service.usage, {}),
+  updateResources: (id, resources) => rpc.call(service.updateResources, { id, resources }),
+  usage: (request = {}) => rpc.call(service.usage, request),
 });

@@ -1,6 +1,7 @@
 import { epochMsOf } from "#kit/time";
 import type { ContainerState, ContainerStatus } from "#kube/types";
 import type { ContainerStatus as RuntimeContainer } from "#proto/node";
+import type { Enforced } from "../resources/container-resources.ts";
 
 export interface Exit {
   readonly code: number;
@@ -19,6 +20,8 @@ export interface Run {
   readonly image: string;
   readonly imageId: string;
   readonly startedAtMs: number;
+  /** What the runtime holds it to. */
+  readonly resources?: Enforced;
   readonly exit?: Exit;
   /** The runtime no longer has it: it ran before the node died. */
   readonly lost?: boolean;
@@ -29,8 +32,9 @@ const ID_SCHEME = "kubedrill://";
 export const containerIdOf = (run: Run): string => `${ID_SCHEME}${run.id}`;
 export const runIdOf = (containerId: string): string => containerId.slice(ID_SCHEME.length);
 
-export function runFromRuntime({ id, attempt, image, imageId, startedAtMs, exit }: RuntimeContainer): Run {
-  const run = { id, attempt, image, imageId, startedAtMs };
+export function runFromRuntime(container: RuntimeContainer): Run {
+  const { id, attempt, image, imageId, startedAtMs, exit } = container;
+  const run = { id, attempt, image, imageId, startedAtMs, resources: container.resources ?? undefined };
   if (!exit) return run;
   const { code = 0, reason = "", message = "", finishedAtMs = 0 } = exit;
   return { ...run, exit: { code, reason, message, finishedAtMs } };

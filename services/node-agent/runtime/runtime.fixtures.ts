@@ -18,6 +18,10 @@ export class MemoryRuntime {
   /** What happened, as `SECONDS what name`. */
   history = [];
   loopbackPorts = {};
+  /** What each container uses, by its pod's uid. */
+  memory = {};
+  /** As in a sample of the disk. */
+  files = [];
   missing = new Set(["missing"]);
   up = true;
   #feed = new EventEmitter();
@@ -68,7 +72,16 @@ export class MemoryRuntime {
     const id = `c${++started}`;
     const startedAtMs = this.clock.now().epochMs;
     const exit = { code: 128, reason: "StartError", message: "no such file", finishedAtMs: startedAtMs };
-    const fields = { id, podUid, name, attempt, image, imageId: `sha256:${image}`, startedAtMs };
+    const fields = {
+      id,
+      podUid,
+      name,
+      attempt,
+      image,
+      imageId: `sha256:${image}`,
+      startedAtMs,
+      resources: spec.resources,
+    };
     const status = new ContainerStatus({ ...fields, exit: image === "broken" ? exit : undefined });
     this.containers.set(id, { spec, status });
     this.#note("start", name);
@@ -112,7 +125,25 @@ export class MemoryRuntime {
 
   async usage() {
     this.#check();
-    return new NodeUsage({ sampledAtMs: this.clock.now().epochMs });
+    const running = [...this.containers.values()].filter(({ status }) => !status.exit);
+    const containers = running.map(({ status: { id, podUid, name } }) => {
+      return { id, podUid, name, memoryBytes: this.memory[podUid] ?? 0 };
+    });
+    const files = this.files.filter(({ podUid }) => this.sandboxes.get(podUid)?.running);
+    const sum = (list, field) => list.reduce((total, each) => total + (each[field] ?? 0), 0);
+    return new NodeUsage({
+      sampledAtMs: this.clock.now().epochMs,
+      memoryBytes: sum(containers, "memoryBytes"),
+      containers,
+      disk: { bytes: sum(files, "bytes"), inodes: sum(files, "inodes"), files },
+    });
+  }
+
+  async updateResources(id, resources) {
+    const container = this.containers.get(id);
+    container.status = new ContainerStatus({ ...container.status, resources });
+    this.#note("resize", container.spec.name);
+    this.#feed.emit("change", { containers: [container.status] });
   }
 
   /** The running container of that name. */

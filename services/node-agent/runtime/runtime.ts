@@ -17,5 +17,6 @@ export interface Runtime {
   removeContainer(id: string): Promise<unknown>;
   exec(request: pb.ExecRequestInit, signal: AbortSignal): Promise<pb.ExecResult>;
   logs(request: pb.ContainerLogsRequestInit, signal: AbortSignal): AsyncIterable<pb.LogChunk>;
-  usage(): Promise<pb.NodeUsage>;
+  updateResources(id: string, resources: pb.ResourcesInit): Promise<unknown>;
+  usage(request?: pb.UsageRequestInit): Promise<pb.NodeUsage>;
 }

@@ -2,6 +2,7 @@ import { formatTimestamp } from "#kit/time";
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerState, ContainerStatus, PodStatus } from "#kube/types";
 import { healthOf, initProgress, isInit, isOver, runsOf, type PodState } from "../pods/pod-state.ts";
+import { resourcesInForce } from "../resources/resize.ts";
 import { containerIdOf, type Run } from "../runtime/runs.ts";
 
 const NEVER_STARTED: ContainerState = {
@@ -52,13 +53,9 @@ function statesOf(state: PodState, container: Container): Pick<ContainerStatus, 
   return { state: { waiting: waiting ?? { reason } }, lastState: {} };
 }
 
-export function containerStatusOf(state: PodState, container: Container, before: PodStatus): ContainerStatus {
+export function containerStatusOf(state: PodState, container: Container): ContainerStatus {
   const [latest] = runsOf(state, container);
   const containerID = latest && containerIdOf(latest);
-  const shown = findContainerStatus(before, container.name);
-  // A run keeps the resources that it started with, even if the spec is resized.
-  const resources =
-    latest && ((shown?.containerID === containerID ? shown?.resources : container.resources) ?? {});
   const health = latest && !latest.exit ? healthOf(state, container, latest) : undefined;
   const runsOnce = isInit(state, container) && !isSidecar(container);
   return {
@@ -70,8 +67,8 @@ export function containerStatusOf(state: PodState, container: Container, before:
     imageID: latest?.imageId ?? "",
     containerID,
     started: health?.started ?? false,
-    allocatedResources: resources?.requests,
-    resources,
+    allocatedResources: latest && container.resources?.requests,
+    resources: latest && resourcesInForce(state.pod, container, latest),
     volumeMounts: container.volumeMounts?.map(({ name, mountPath, readOnly }) => ({
       name,
       mountPath,

@@ -4,6 +4,7 @@ import { qosClass } from "#kube/pod-resources";
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerStatus, Pod, PodCondition, PodStatus } from "#kube/types";
 import { hasSucceeded, initProgress, runsOf, type PodState } from "../pods/pod-state.ts";
+import { RESIZE_IN_PROGRESS, RESIZE_PENDING, resizeConditions } from "../resources/resize.ts";
 import { containerStatusOf } from "./container-status.ts";
 
 type Phase = NonNullable<PodStatus["phase"]>;
@@ -37,11 +38,9 @@ export function podStatusOf(
 
   const phase = phaseOf(state);
   const initContainerStatuses = pod.spec.initContainers?.map((container) =>
-    containerStatusOf(state, container, before),
+    containerStatusOf(state, container),
   );
-  const containerStatuses = pod.spec.containers.map((container) =>
-    containerStatusOf(state, container, before),
-  );
+  const containerStatuses = pod.spec.containers.map((container) => containerStatusOf(state, container));
   const sidecars = initContainerStatuses?.filter(
     (_, i) => pod.spec.initContainers?.[i]?.restartPolicy === "Always",
   );
@@ -53,10 +52,11 @@ export function podStatusOf(
     ContainersReady: containersReady,
     PodScheduled: TRUE,
   };
-  const conditions = Object.entries(verdicts).map(([type, verdict]) => {
-    const old = findCondition(before.conditions, type);
-    const since = old?.status === verdict.status ? old.lastTransitionTime : undefined;
-    return { type, observedGeneration, ...verdict, lastTransitionTime: since ?? now.timestamp };
+  const regular = Object.entries(verdicts).map(([type, verdict]) => ({ type, ...verdict }));
+  const conditions = [...disruptionOf(state), ...resizeConditions(state), ...regular].map((condition) => {
+    const old = findCondition(before.conditions, condition.type);
+    const since = old?.status === condition.status ? old.lastTransitionTime : undefined;
+    return { observedGeneration, ...condition, lastTransitionTime: since ?? now.timestamp };
   });
   const podIP = pod.spec.hostNetwork ? hostIp : state.sandbox?.ip || before.podIP;
   return {
@@ -81,10 +81,19 @@ export function podStatusOf(
 /** The status to store: the agent's part over the stored one, keeping the conditions that others own. */
 export function mergeStatus(stored: PodStatus, own: PodStatus): PodStatus {
   if (!own.conditions) return { ...stored, ...own };
-  const foreign = stored.conditions?.filter(({ type }) => !findCondition(own.conditions, type)) ?? [];
+  const isOwn = (type: string): boolean =>
+    type === RESIZE_PENDING || type === RESIZE_IN_PROGRESS || !!findCondition(own.conditions, type);
+  const foreign = stored.conditions?.filter(({ type }) => !isOwn(type)) ?? [];
   // The scheduler leaves its nomination behind on a pod that it has bound.
   const { nominatedNodeName, ...kept } = stored;
   return { ...kept, ...own, conditions: [...foreign, ...own.conditions] };
+}
+
+function disruptionOf({ eviction, failure, ended }: PodState): PodCondition[] {
+  if (!eviction?.isDisruption || !ended) return [];
+  return [
+    { type: "DisruptionTarget", status: "True", reason: "TerminationByKubelet", message: failure?.message },
+  ];
 }
 
 /** A pod is finished only once nothing of it runs. Sidecars have no say in how it ended. */

@@ -69,6 +69,7 @@ export async function launchInRoot(
     return {
       pid,
       exitCode,
+      writableFolders: builder.uppers,
       control: (child.stdio[CONTROL_FD] as Duplex | null) ?? undefined,
       checkExecutable: (other) => checkExecutable(other, workingDir, locatorIn(`/proc/${pid}/root`)),
       exec(argv, io, env = program.env): ChildProcess {

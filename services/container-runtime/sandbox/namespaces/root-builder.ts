@@ -30,6 +30,11 @@ export class RootBuilder {
     return formatFstab(this.entries);
   }
 
+  /** The folders that take what the container writes to its root. */
+  get uppers(): string[] {
+    return this.backings.flatMap((backing) => ("stack" in backing ? backing.stack.slice(0, 1) : []));
+  }
+
   addLayer(layer: Layer, { readOnly }: { readonly readOnly: boolean }): void {
     if (layer.type === "file") return this.bindWhole(layer.source, layer.path, { readOnly: true });
     if (layer.type === "link") return symlinkSync(layer.target, this.upperFor(layer.path));

@@ -1,0 +1,65 @@
+import { lstatSync, opendirSync, type Stats } from "node:fs";
+import { join } from "node:path";
+
+export interface Footprint {
+  readonly bytes: number;
+  readonly inodes: number;
+}
+
+/** A walk stops counting here, so that no pod can keep its node walking for ever. */
+export const MOST_ENTRIES = 1_000_000;
+const BLOCK_BYTES = 512;
+
+function statOf(path: string): Stats | undefined {
+  try {
+    return lstatSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** What is removed or locked meanwhile has no names. */
+function* namesIn(folder: string): Generator<string> {
+  try {
+    const listing = opendirSync(folder);
+    try {
+      for (let entry = listing.readSync(); entry; entry = listing.readSync()) yield entry.name;
+    } finally {
+      listing.closeSync();
+    }
+  } catch {
+    return;
+  }
+}
+
+/**
+ * What the folders take of a disk, as `du -x` counts: blocks in use, a hard link once, no link followed.
+ * It yields at each entry, so that its caller can make way for other work.
+ */
+export function* measure(roots: readonly string[], leaveOut?: string): Generator<undefined, Footprint> {
+  const linked = new Set<string>();
+  const folders: { path: string; device: number }[] = [];
+  let [bytes, inodes] = [0, 0];
+  const count = (path: string, device?: number): void => {
+    const stats = path === leaveOut ? undefined : statOf(path);
+    if (!stats || stats.dev !== (device ?? stats.dev)) return;
+    if (stats.isDirectory()) folders.push({ path, device: stats.dev });
+    else if (stats.nlink > 1) {
+      const id = `${stats.dev}/${stats.ino}`;
+      if (linked.has(id)) return;
+      linked.add(id);
+    }
+    bytes += stats.blocks * BLOCK_BYTES;
+    inodes++;
+  };
+  for (const root of roots) count(root);
+  let entries = 0;
+  for (let folder = folders.pop(); folder; folder = folders.pop()) {
+    for (const name of namesIn(folder.path)) {
+      if (++entries > MOST_ENTRIES) return { bytes, inodes };
+      count(join(folder.path, name), folder.device);
+      yield;
+    }
+  }
+  return { bytes, inodes };
+}

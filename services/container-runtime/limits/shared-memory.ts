@@ -1,0 +1,20 @@
+import type { Breach, Limited } from "./limited.ts";
+import { oomVictim } from "./oom.ts";
+
+const totalOf = (members: readonly Limited[]): number =>
+  members.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0);
+
+/** Kills until the members fit in the limit that they share, and tells each how much room is left. */
+export function holdToSharedLimit(all: readonly Limited[], limitBytes: number, breach: Breach): void {
+  // One that has been killed is about to give its memory back.
+  let members = all.filter(({ isDoomed }) => !isDoomed);
+  if (totalOf(members) > limitBytes) for (const member of members) member.measureExactly();
+  while (totalOf(members) > limitBytes) {
+    const victim = oomVictim(members, limitBytes);
+    if (!victim) break;
+    victim.kill(breach);
+    members = members.filter((member) => member !== victim);
+  }
+  const roomBytes = limitBytes - totalOf(members);
+  for (const member of members) member.sharedRoomBytes = Math.min(member.sharedRoomBytes, roomBytes);
+}
