@@ -56,14 +56,16 @@ export class Servers {
     for (const server of this.open.splice(0)) server.close();
   }
 
-  private async listenOn({ number, protocol }: StandInPort): Promise<void> {
+  private async listenOn({ number, protocol, isGuess }: StandInPort): Promise<void> {
     if (protocol === "udp") {
       this.open.push(await serveUdp(number, (message) => message));
       return;
     }
     const server = this.serverFor(protocol);
     this.open.push(server);
-    await listen(server, number);
+    await listen(server, number).catch((error: unknown) => {
+      if (!isGuess || (error as NodeJS.ErrnoException).code !== "EADDRINUSE") throw error;
+    });
   }
 
   private serverFor(protocol: StandInPort["protocol"]): Server {

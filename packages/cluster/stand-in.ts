@@ -14,6 +14,8 @@ export type ProbeKind = "startup" | "readiness" | "liveness";
 export interface StandInPort {
   readonly number: number;
   readonly protocol: "tcp" | "udp" | "https" | "grpc";
+  /** The manifest does not name it, so another container of the pod may have it. */
+  readonly isGuess?: boolean;
 }
 
 export interface StandInSetup {

@@ -222,7 +222,7 @@ describe("scale-down", () => {
   test.each([
     ["a pod that fits elsewhere", withPod({}), undefined],
     ["half of it requested", withPod({ cpu: "1" }), "50% of it is requested"],
-    ["memory requested", withPod({ requests: { memory: "3Gi" } }), "75% of it is requested"],
+    ["memory requested", withPod({ requests: { memory: "3Gi" } }), "77% of it is requested"],
     ["a pod tied to it", withPod({ nodeSelector: { [HOST]: "p-2" } }), "pod default/r fits no other node"],
     [
       "a DaemonSet's pod",

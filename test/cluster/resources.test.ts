@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, isReady, pod, shellContainer } from "../support/objects.ts";
+import { conditionOf, isReady, pod, shellContainer, webContainer } from "../support/objects.ts";
 import { waitFor } from "../support/wait.ts";
 
 const REST = "while :; do sleep 1; done";
@@ -61,6 +61,22 @@ describe.concurrent("resources", () => {
     );
     expect(conditionOf(pending, "PodResizePending").reason).toBe("Infeasible");
     await expect(resize({ requests: { cpu: "100m" } })).rejects.toThrow("Pod QOS Class may not change");
+  });
+
+  test("one container's request makes a pod Burstable, and its stand-ins leave each other's ports alone", async () => {
+    const containers = [
+      { name: "cache", image: "example.com/cache:1", resources: { requests: { memory: "32Mi" } } },
+      { name: "agent", image: "example.com/agent:1" },
+      webContainer(),
+    ];
+    await cluster.apply("qos", pod("app", undefined, { containers, nodeName: "roomy" }));
+    for (const { name } of containers) {
+      const logs = () => cluster.kubectl("logs", "-n", "qos", "app", "-c", name);
+      await waitFor(`${name} to listen`, async () => (await logs()).includes("listening on"));
+    }
+    const { status } = await until("qos", "app", "ready", isReady);
+    expect(status.qosClass).toBe("Burstable");
+    expect(status.containerStatuses.map(({ restartCount }) => restartCount)).toEqual([0, 0, 0]);
   });
 
   test("huge pages are scheduled, and come out of the node's memory", async () => {

@@ -11,8 +11,8 @@ const PROTOCOLS: Readonly<Record<PortProtocol, StandInPort["protocol"]>> = {
 };
 
 /** Where a Service most likely expects a server that declares no port. */
-export const guessedPorts = ({ ports, runsToCompletion }: ContainerSpec): readonly number[] =>
-  ports.length === 0 && !runsToCompletion ? [80, 8080] : [];
+export const guessedPorts = ({ ports, podPorts, runsToCompletion }: ContainerSpec): readonly number[] =>
+  ports.length === 0 && !runsToCompletion ? [80, 8080].filter((port) => !podPorts.includes(port)) : [];
 
 /** The container's variables win over the rule's settings. Throws UserError for a bad one. */
 export function standInSetup(
@@ -27,7 +27,7 @@ export function standInSetup(
         number,
         protocol: PROTOCOLS[protocol],
       })),
-      ...guessedPorts(spec).map((number) => ({ number, protocol: "tcp" as const })),
+      ...guessedPorts(spec).map((number) => ({ number, protocol: "tcp" as const, isGuess: true })),
     ],
     probePaths: { startup: spec.startupPath, readiness: spec.readinessPath, liveness: spec.livenessPath },
     runsToCompletion: spec.runsToCompletion,

@@ -1,5 +1,5 @@
 import { controllerOf } from "#kube/meta";
-import { isSidecar } from "#kube/pods";
+import { isSidecar, lastingContainers } from "#kube/pods";
 import type { Container, Pod, Probe, VolumeMount } from "#kube/types";
 import { PortProtocol, type ContainerSpecInit, type PortInit } from "#proto/node";
 import { enforcedOf, resourcesOf } from "../resources/container-resources.ts";
@@ -36,6 +36,7 @@ export function containerSpecOf(
     resources: resourcesOf(pod, container),
     podResources: enforcedOf(pod.spec.resources),
     ports: portsOf(container),
+    podPorts: lastingContainers(pod.spec).flatMap((each) => portsOf(each).map(({ number = 0 }) => number)),
     runsToCompletion: isInit ? !isSidecar(container) : controllerOf(pod)?.kind === "Job",
     startupPath: pathOf(container.startupProbe),
     readinessPath: pathOf(container.readinessProbe),
