@@ -13,6 +13,7 @@ import { addLogs } from "./commands/logs.ts";
 import { addMetric } from "./commands/metric.ts";
 import { addNode } from "./commands/node.ts";
 import { addPlacement } from "./commands/placement.ts";
+import { addRun } from "./commands/run.ts";
 import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
@@ -44,6 +45,7 @@ for (const add of [
   addSpeed,
   addLoad,
   addPlacement,
+  addRun,
   addMetric,
   addDecisions,
 ])

@@ -1,5 +1,6 @@
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import protobuf from "protobufjs";
 import pbjs from "protobufjs-cli/pbjs.js";
@@ -15,16 +16,19 @@ protobuf.util.Long = undefined as never;
 protobuf.configure();
 `;
 
+const changedAtMs = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
 /** Writes `generated/NAME.ts` for each `NAME.proto`: its messages, enums and service descriptions. */
 export async function generateProto(folder: string): Promise<void> {
   const output = join(folder, "generated");
-  rmSync(output, { recursive: true, force: true });
-  mkdirSync(output);
+  mkdirSync(output, { recursive: true });
   writeFileSync(join(output, "plain-numbers.ts"), PLAIN_NUMBERS);
 
   for (const file of readdirSync(folder).filter((name) => name.endsWith(".proto"))) {
     const name = basename(file, ".proto");
     const source = join(folder, file);
+    const inputs = [source, fileURLToPath(import.meta.url)];
+    if (inputs.every((input) => changedAtMs(input) < changedAtMs(join(output, `${name}.ts`)))) continue;
     await promisify(pbjs.main)([...PBJS_OPTIONS, "--dts", "--out", join(output, `${name}.pb.js`), source]);
     writeFileSync(join(output, `${name}.ts`), facade(name, protobuf.loadSync(source)));
   }

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
+import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import type { StateFolder } from "#cluster/state-folder";
 import { messageOf, UserError } from "#kit/errors";
@@ -10,6 +11,30 @@ import type { Resource } from "#kube/resources";
 import type { KubeObject, Status } from "#kube/types";
 
 const SILENCE_LIMIT_MS = 30_000;
+const PATCH_TYPES = {
+  merge: "application/merge-patch+json",
+  strategic: "application/strategic-merge-patch+json",
+  json: "application/json-patch+json",
+  apply: "application/apply-patch+yaml",
+};
+
+export interface PatchOptions {
+  /** `apply` is server-side, and takes its fields from whoever holds them. */
+  readonly type?: keyof typeof PATCH_TYPES;
+  readonly subresource?: string;
+  readonly manager?: string;
+}
+
+export interface WatchEvent<T> {
+  readonly type: "ADDED" | "MODIFIED" | "DELETED";
+  readonly object: T;
+}
+
+interface Call {
+  readonly body?: unknown;
+  readonly contentType?: string;
+  readonly signal?: AbortSignal;
+}
 
 /** The kubeconfig as the supervisor writes it. */
 interface Kubeconfig {
@@ -29,6 +54,7 @@ const objectPath = (resource: Resource<unknown>, { namespace, name }: ObjectName
 
 /** The Kubernetes API of a running cluster, for commands that must work without kubectl. */
 export class HttpApi {
+  onWarning: (warning: string) => void = () => {};
   private readonly server: string;
   private readonly token: string;
   private readonly agent: Agent;
@@ -49,16 +75,43 @@ export class HttpApi {
   }
 
   async list<T>(resource: Resource<T>, namespace?: string): Promise<T[]> {
-    return (await this.send<{ items: T[] }>("GET", pathOf(resource, namespace))).items;
+    return (await this.listing(resource, namespace)).items;
+  }
+
+  listing<T>(
+    resource: Resource<T>,
+    namespace?: string,
+  ): Promise<{ items: T[]; metadata: { resourceVersion: string } }> {
+    return this.send("GET", pathOf(resource, namespace));
+  }
+
+  /** The changes in all namespaces after that version, until the server or the signal ends it. */
+  async *watch<T>(
+    resource: Resource<T>,
+    version: string,
+    signal: AbortSignal,
+  ): AsyncGenerator<WatchEvent<T>> {
+    const input = await this.open("GET", `${pathOf(resource)}?watch=1&resourceVersion=${version}`, {
+      signal,
+    });
+    for await (const line of createInterface({ input })) {
+      const event = JSON.parse(line) as WatchEvent<T> | { type: "ERROR"; object: Status };
+      if (event.type === "ERROR") throw ApiError.fromStatus(event.object);
+      yield event;
+    }
   }
 
   create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
-    return this.send("POST", `${pathOf(resource, object.metadata.namespace)}?fieldValidation=Strict`, object);
+    return this.send("POST", `${pathOf(resource, object.metadata.namespace)}?fieldValidation=Strict`, {
+      body: object,
+    });
   }
 
-  /** A merge patch. */
-  patch<T>(resource: Resource<T>, name: ObjectName, patch: unknown): Promise<T> {
-    return this.send("PATCH", objectPath(resource, name), patch);
+  patch<T>(resource: Resource<T>, name: ObjectName, body: unknown, options: PatchOptions = {}): Promise<T> {
+    const { type = "merge", subresource, manager = "kubedrill" } = options;
+    const path = objectPath(resource, name) + (subresource ? `/${subresource}` : "");
+    const query = `fieldValidation=Strict&fieldManager=${manager}${type === "apply" ? "&force=true" : ""}`;
+    return this.send("PATCH", `${path}?${query}`, { body, contentType: PATCH_TYPES[type] });
   }
 
   async delete(resource: Resource<unknown>, name: ObjectName): Promise<void> {
@@ -71,27 +124,37 @@ export class HttpApi {
     subresource: string,
     body: unknown,
   ): Promise<void> {
-    await this.send("POST", `${objectPath(resource, name)}/${subresource}`, body);
+    await this.send("POST", `${objectPath(resource, name)}/${subresource}`, { body });
   }
 
-  private async send<T>(method: string, path: string, body?: unknown): Promise<T> {
+  private async send<T>(method: string, path: string, call: Call = {}): Promise<T> {
+    return (await json(await this.open(method, path, call))) as T;
+  }
+
+  private async open(
+    method: string,
+    path: string,
+    { body, contentType, signal }: Call,
+  ): Promise<IncomingMessage> {
     const headers = {
       authorization: `Bearer ${this.token}`,
-      "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
+      "content-type": contentType ?? "application/json",
       "user-agent": "kubedrill",
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const call = request(
         this.server + path,
-        { method, headers, agent: this.agent, timeout: SILENCE_LIMIT_MS },
+        { method, headers, agent: this.agent, timeout: SILENCE_LIMIT_MS, signal },
         resolve,
       );
       call.on("timeout", () => call.destroy(new Error("it does not answer")));
       call.on("error", (error) => reject(new UserError(`cannot reach the API server: ${messageOf(error)}`)));
       call.end(JSON.stringify(body));
     });
-    const answer = await json(response);
-    if ((response.statusCode ?? 500) >= 400) throw ApiError.fromStatus(answer as Status);
-    return answer as T;
+    for (const warning of response.headersDistinct.warning ?? []) {
+      this.onWarning(warning.replace(/^\d+ \S+ "(.*)"$/, "$1").replace(/\\(.)/g, "$1"));
+    }
+    if ((response.statusCode ?? 500) >= 400) throw ApiError.fromStatus((await json(response)) as Status);
+    return response;
   }
 }

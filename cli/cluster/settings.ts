@@ -67,7 +67,7 @@ export function chooseSettings(flags: SettingFlags, stored: WrittenSettings | un
 }
 
 export const checkedSettings = ({ values, base }: WrittenSettings, folder: StateFolder): ClusterSettings =>
-  check({ value: values, locate: () => folder.settings }, base);
+  checkClusterDocument({ value: values, locate: () => folder.settings }, base);
 
 function readClusterFile(file: string): WrittenSettings {
   const [document = { value: {}, locate: () => file }, second] = readYamlFile(file);
@@ -80,7 +80,7 @@ function readClusterFile(file: string): WrittenSettings {
     );
   }
   const base = dirname(resolve(file));
-  check(document, base);
+  checkClusterDocument(document, base);
   return { values: value as object, base };
 }
 
@@ -91,7 +91,7 @@ function withFullPaths(servers: ServerSettings, base: string): ServerSettings {
   return { ...servers, ...Object.fromEntries(files) };
 }
 
-function check(document: YamlDocument, base: string): ClusterSettings {
+export function checkClusterDocument(document: YamlDocument, base: string): ClusterSettings {
   const settings = validate(clusterFile, document);
   const images = settings.images?.map((rule, index) => {
     if (rule.directory === undefined) return rule;

@@ -15,13 +15,15 @@ import { chooseIsolation } from "./isolation.ts";
 export interface StartOptions {
   readonly clock: Clock;
   readonly remark: (text: string) => void;
+  /** The cluster ends with this process, and keeps nothing. */
+  readonly throwaway?: boolean;
 }
 
 /** Starts the cluster's supervisor in the background. False if another got there first. */
 export async function startCluster(
   { name, folder }: ClusterHandle,
   settings: ClusterSettings,
-  { clock, remark }: StartOptions,
+  { clock, remark, throwaway }: StartOptions,
 ): Promise<boolean> {
   const fetching = (tool: string): { onFetch: () => void } => ({
     onFetch: () => remark(`Fetching ${tool}, this once.`),
@@ -49,6 +51,7 @@ export async function startCluster(
     store: settings.store,
     busybox,
     tls,
+    throwaway,
   };
   const answer = await runSupervisor(folder, launch);
   if (answer.type === "failed") throw new UserError(answer.message);
@@ -78,7 +81,8 @@ function runSupervisor(folder: StateFolder, launch: SupervisorLaunch): Promise<F
   return new Promise((resolve, reject) => {
     supervisor.once("message", (answer: FromSupervisor) => {
       resolve(answer);
-      supervisor.disconnect();
+      if (launch.throwaway) supervisor.channel?.unref();
+      else supervisor.disconnect();
       supervisor.unref();
     });
     supervisor.once("error", reject);

@@ -59,7 +59,8 @@ function pointsOf(settings: LoadSettings, base?: string): RatePoint[] {
   });
 }
 
-export type Load = LoadPlanInit & LoadTarget & { readonly namespace: string; readonly rates: RatePoint[] };
+export type Load = Omit<LoadPlanInit, "rates"> &
+  LoadTarget & { readonly namespace: string; readonly rates: RatePoint[] };
 
 /** `base` is what the path of a series starts from. */
 export function planLoad(target: LoadTarget, namespace: string, settings: LoadSettings, base?: string): Load {

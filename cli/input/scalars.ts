@@ -6,16 +6,20 @@ export const between = (least: number, most: number): z.ZodNumber =>
 
 /** Reads a scalar with `read`, which gives undefined or throws for one that will not do. */
 export const scalar = <T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T> =>
-  z.unknown().transform((input, context) => {
-    try {
-      const value = typeof input === "string" || typeof input === "number" ? read(String(input)) : undefined;
-      if (value !== undefined) return value;
-    } catch {
-      // Reported below.
-    }
-    context.addIssue({ code: "custom", message: `must be ${expected}, not ${JSON.stringify(input)}` });
-    return z.NEVER;
-  });
+  z
+    .unknown()
+    .meta({ type: ["string", "number"], description: expected })
+    .transform((input, context) => {
+      try {
+        const value =
+          typeof input === "string" || typeof input === "number" ? read(String(input)) : undefined;
+        if (value !== undefined) return value;
+      } catch {
+        // Reported below.
+      }
+      context.addIssue({ code: "custom", message: `must be ${expected}, not ${JSON.stringify(input)}` });
+      return z.NEVER;
+    });
 
 export const within = (value: number | undefined, least: number, most: number): number | undefined =>
   value !== undefined && value >= least && value <= most ? value : undefined;

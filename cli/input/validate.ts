@@ -3,7 +3,7 @@ import { z } from "zod";
 import { UserError } from "#kit/errors";
 import type { YamlDocument } from "./yaml-file.ts";
 
-const MAX_PROBLEMS_SHOWN = 10;
+export const MAX_PROBLEMS_SHOWN = 10;
 
 type Issue = z.core.$ZodIssue;
 
@@ -35,13 +35,16 @@ function wording(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-function suggestion(key: string, valid: readonly string[]): string {
+/** The end of a sentence that names the nearest valid word, or says `otherwise` if none is near. */
+export function suggestion(
+  key: string,
+  valid: readonly string[],
+  otherwise = `; use ${valid.join(", ")}`,
+): string {
   const far = (candidate: string): number => distance(key.toLowerCase(), candidate.toLowerCase());
   const [nearest] = valid.toSorted((a, b) => far(a) - far(b));
   if (nearest === undefined) return "";
-  return far(nearest) <= Math.max(2, key.length / 3)
-    ? `; did you mean ${nearest}?`
-    : `; use ${valid.join(", ")}`;
+  return far(nearest) <= Math.max(2, key.length / 3) ? `; did you mean ${nearest}?` : otherwise;
 }
 
 function problemsOf(issue: Issue): { path: PropertyKey[]; message: string }[] {
@@ -56,19 +59,35 @@ function problemsOf(issue: Issue): { path: PropertyKey[]; message: string }[] {
   return meant?.flatMap((inner) => problemsOf({ ...inner, path: [...issue.path, ...inner.path] })) ?? [issue];
 }
 
-const formatPath = (path: readonly PropertyKey[]): string =>
+export const formatPath = (path: readonly PropertyKey[]): string =>
   path
     .map((part, index) => (typeof part === "number" ? `[${part}]` : `${index ? "." : ""}${String(part)}`))
     .join("");
 
 /** Checks a document against a schema. Each problem is reported with its file, line and key. */
-export function validate<S extends z.ZodType>(schema: S, { value, locate }: YamlDocument): z.output<S> {
+export function validate<S extends z.ZodType>(
+  schema: S,
+  { value, locate }: YamlDocument,
+  whole = "the file",
+): z.output<S> {
   const result = schema.safeParse(value, { error: wording });
   if (result.success) return result.data;
   const problems = result.error.issues.flatMap(problemsOf).slice(0, MAX_PROBLEMS_SHOWN);
   throw new UserError(
     problems
-      .map(({ path, message }) => `${locate(path)}: ${formatPath(path) || "the file"} ${message}`)
+      .map(({ path, message }) => `${locate(path)}: ${formatPath(path) || whole} ${message}`)
       .join("\n"),
   );
+}
+
+/** Puts `file:line` before a message, unless it already starts with a more exact one. */
+export const located = (source: string, message: string): string =>
+  /^[^\n"]*?\.\w+:\d+: /.test(message) ? message : `${source}: ${message}`;
+
+export function blaming<T>(source: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof UserError ? new UserError(located(source, error.message)) : error;
+  }
 }

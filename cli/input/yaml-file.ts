@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document } from "yaml";
+import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document, type Tags } from "yaml";
 import { messageOf, UserError } from "#kit/errors";
 import { readTextFile } from "./text-file.ts";
 
@@ -8,25 +8,60 @@ export interface YamlDocument {
   readonly locate: (path: readonly PropertyKey[]) => string;
 }
 
+export interface Dialect {
+  /** YAML 1.1, where `0644` is octal and `yes` is true, but with no dates or base-60 numbers. */
+  readonly asKubernetes?: boolean;
+}
+
+const KUBERNETES_YAML = {
+  schema: "yaml-1.1",
+  customTags: (tags: Tags): Tags =>
+    tags.filter(
+      (tag) => typeof tag === "string" || !(tag.format === "TIME" || tag.tag.endsWith(":timestamp")),
+    ),
+};
+
+export const isMapping = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const partOf = ({ value, locate }: YamlDocument, path: readonly PropertyKey[]): YamlDocument => ({
+  value: path.reduce((inner, key) => (inner as Record<PropertyKey, unknown> | undefined)?.[key], value),
+  locate: (rest) => locate([...path, ...rest]),
+});
+
+/** A list's items, those of the lists in it too, which is what an alias to a list makes. One value is a list of one. */
+export const itemsOf = (document: YamlDocument): YamlDocument[] =>
+  Array.isArray(document.value)
+    ? document.value.flatMap((_, index) => itemsOf(partOf(document, [index])))
+    : [document].filter(({ value }) => value !== undefined);
+
 /** The documents that hold anything. A syntax error names its line. */
-export function parseYaml(text: string, file: string): YamlDocument[] {
+export function parseYaml(text: string, file: string, { asKubernetes }: Dialect = {}): YamlDocument[] {
   const lineCounter = new LineCounter();
   const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
-  const documents = parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false });
+  const documents = parseAllDocuments(text, {
+    lineCounter,
+    merge: true,
+    prettyErrors: false,
+    ...(asKubernetes && KUBERNETES_YAML),
+  });
   return documents.flatMap((document) => {
     const [problem] = [...document.errors, ...document.warnings];
     if (problem) throw new UserError(`${at(problem.pos[0])}: ${problem.message}`);
     let value: unknown;
     try {
       value = document.toJS();
+      JSON.stringify(value);
     } catch (error) {
-      throw new UserError(`${at(document.range[0])}: ${messageOf(error)}`);
+      const problem = error instanceof TypeError ? "an alias is inside its own anchor" : messageOf(error);
+      throw new UserError(`${at(document.range[0])}: ${problem}`);
     }
     return value === null ? [] : [{ value, locate: (path) => at(offsetOf(document, path)) }];
   });
 }
 
-export const readYamlFile = (path: string): YamlDocument[] => parseYaml(readTextFile(path), path);
+export const readYamlFile = (path: string, dialect?: Dialect): YamlDocument[] =>
+  parseYaml(readTextFile(path), path, dialect);
 
 function offsetOf(document: Document, path: readonly PropertyKey[]): number | undefined {
   if (path.length === 0) return document.contents?.range?.[0];

@@ -100,6 +100,8 @@ export interface SupervisorLaunch {
   readonly store?: ServerSettings;
   readonly busybox?: string;
   readonly tls: ApiServerLaunch["tls"];
+  /** It stops, and removes its folder, when the process that started it ends. */
+  readonly throwaway?: boolean;
 }
 
 /** `taken` means that another supervisor runs this cluster. */

@@ -1,3 +1,4 @@
+import type { ContainerReading } from "./container-reading.ts";
 import type { Injection } from "./faults.ts";
 import type { PlacementAccount } from "./placement.ts";
 import type { DecisionFilter, DecisionRecord } from "./hpa-decisions.ts";
@@ -11,6 +12,10 @@ export interface Questions {
   inject: { question: { podUid: string; container?: string; fault: Injection }; answer: string[] };
   /** The leading scheduler: its last decision on a pod, if it has kept one. */
   placement: { question: { podUid: string }; answer: PlacementAccount | null };
+  /** A runtime: its running containers, as they are now. */
+  containers: { question: null; answer: ContainerReading[] };
+  /** The proxy: the pods that some route leads to, as `namespace/name`. */
+  routed: { question: null; answer: string[] };
   /** A runtime: stops all its containers, or lets them go on. */
   freeze: { question: boolean; answer: null };
 }

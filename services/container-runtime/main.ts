@@ -18,6 +18,7 @@ import { Pipes } from "./processes/pipes.ts";
 import { ProcTable } from "./processes/proc-table.ts";
 import { ProcessIndex } from "./processes/process-set.ts";
 import { PsTable } from "./processes/ps-table.ts";
+import { readContainers } from "./readings.ts";
 import { namespaceIsolator } from "./sandbox/namespaces/isolator.ts";
 import { plainIsolator } from "./sandbox/plain/isolator.ts";
 import { runtimeHandlers } from "./service.ts";
@@ -64,6 +65,7 @@ runComponent<RuntimeLaunch>(async (component) => {
   };
   const pods = new Pods(node, join(state, "pods"), addressPool(launch), launch.node.index);
   answerFaults(component, node, pods);
+  component.answer("containers", () => readContainers(node, pods));
   const handlers = runtimeHandlers(launch.node.name, node, pods, watchers);
   await new RpcServer(launch.runtime, log).add(RuntimeService, handlers).listen();
 });

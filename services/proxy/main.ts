@@ -51,6 +51,7 @@ runComponent<ProxyLaunch>(async (component) => {
     { name: "service-listeners", handle: (key) => listeners.reconcile(key) },
     component,
   );
+  component.answer("routed", () => table.routedPods());
   table.onChange((key) => listening.add(key));
 
   const expose = async (key: string): Promise<undefined> => {

@@ -61,8 +61,11 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
   announce(cluster);
   keepLogsBounded(folder, surroundings);
   await tell({ type: "ready" });
-  await interrupted.catch(() => log.info("stopping"));
+  await Promise.race([interrupted, ...(launch.throwaway ? [abandoned] : [])]).catch(() =>
+    log.info("stopping"),
+  );
   await cluster.stop();
+  if (launch.throwaway) folder.clear({ keepData: false });
   process.exit(0);
 }
 

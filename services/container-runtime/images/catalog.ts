@@ -1,8 +1,10 @@
 // Turns image names into programs. Nothing here starts one.
 import { createHash } from "node:crypto";
 import { basename, join } from "node:path";
+import type { ContainerReading } from "#cluster/container-reading";
 import type { RuntimeLaunch } from "#cluster/launch";
 import { SETUP_VARIABLE, type ProbeKind } from "#cluster/stand-in";
+import { settingsIn } from "#cluster/stand-in-profile";
 import { UserError } from "#kit/errors";
 import { RpcCode, RpcError } from "#kit/rpc";
 import { ExecPurpose, type ContainerSpec, type ExecRequest } from "#proto/node";
@@ -124,6 +126,13 @@ export class ImageCatalog {
     if (image.type === "bundled") return { hasTools: image.hasShell, env };
     const notice = `kubedrill: a stand-in runs in place of ${spec.image}, so these are your machine's programs, not the image's`;
     return { hasTools: true, env, notice };
+  }
+
+  /** What kind of program a running container is. */
+  describe(spec: ContainerSpec): Pick<ContainerReading, "program" | "profile"> {
+    const image = this.resolve(spec.image);
+    if (image.type !== "stand-in") return { program: image.type === "mapped" ? "own" : "built-in" };
+    return { program: "stand-in", profile: { ...image.settings, ...settingsIn(envOf(spec)) } };
   }
 
   private resolve(image: string): Exclude<Resolution, { type: "missing" }> {

@@ -1,7 +1,7 @@
 import type { Surroundings } from "#kit/component";
 import { latencyHistogram } from "#kit/metrics";
 import { ObjectCache, type Index, type ObjectChange } from "#kit/object-cache";
-import { sameJson } from "#kube/meta";
+import { keyFor, sameJson, splitKey } from "#kube/meta";
 import type { EndpointSlice, KubeObject, Service } from "#kube/types";
 import { indexByService, ownerOf } from "../service-view.ts";
 import { DelayLine } from "./delay-line.ts";
@@ -51,6 +51,13 @@ export class RoutingTable {
 
   route(serviceKey: string, port: number, protocol: Protocol): Route | undefined {
     return this.routes(serviceKey).find((route) => route.port === port && route.protocol === protocol);
+  }
+
+  /** As `namespace/name`. */
+  routedPods(): string[] {
+    return [...this.byService].flatMap(([key, routes]) =>
+      routes.flatMap(({ backends }) => backends.map(({ pod }) => keyFor({ ...splitKey(key), name: pod }))),
+    );
   }
 
   onChange(listener: (serviceKey: string) => void): void {

@@ -1,0 +1,30 @@
+import { InvalidArgumentError, type Command } from "commander";
+import type { Variables } from "../drill/record.ts";
+import type { RunFlags } from "../drill/run-files.ts";
+import { contextOf, examples } from "./context.ts";
+
+function addVariable(text: string, earlier: Variables = {}): Variables {
+  const [, name, value = ""] = /^(\w+)=(.*)$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError("It must be NAME=VALUE.");
+  const typed = /^(true|false|-?(0|[1-9]\d{0,14})(\.\d*[1-9])?)$/.test(value);
+  return { ...earlier, [name]: typed ? (JSON.parse(value) as number | boolean) : value };
+}
+
+export function addRun(program: Command): void {
+  program
+    .command("run")
+    .description("run drills, each on a throwaway cluster, and write their reports")
+    .argument("[drills...]", "*.drill.yaml files, folders of them, or names from the library")
+    .option("--out <folder>", "where the reports go", "kubedrill-reports")
+    .option("--set <name=value>", "a variable's value; give it again for more", addVariable)
+    .option("--without-fix", "leave out the steps marked `fix: true`")
+    .option("--dry-run", "only read and check the files")
+    .option("--list", "list the library's drills")
+    .addHelpText("after", examples("run node-loss", "run drills/ --set replicas=5 --out reports"))
+    .action(async (paths: string[], flags: RunFlags & { list?: boolean }, command: Command) => {
+      const { listLibrary, runFiles } = await import("../drill/run-files.ts");
+      if (flags.list) return listLibrary();
+      if (paths.length === 0) command.error("error: name a drill to run, or see `kubedrill run --list`");
+      process.exitCode = await runFiles(paths, flags, contextOf(command).clock);
+    });
+}

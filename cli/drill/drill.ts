@@ -1,0 +1,58 @@
+// A drill that has been read and checked, ready to run.
+import type { Injection } from "#cluster/faults";
+import type { ClusterSettings } from "../cluster/cluster-file.ts";
+import type { Load } from "../input/load-plan.ts";
+import type { Expectation } from "./file/expectations.ts";
+import type { Manifest } from "./file/manifests.ts";
+import type { Names } from "./file/names.ts";
+import type { WrittenStep } from "./file/steps.ts";
+import type { Variables } from "./record.ts";
+
+export interface Expected {
+  readonly expectation: Expectation;
+  /** `file:line` */
+  readonly source: string;
+}
+
+type Written<T extends WrittenStep["type"]> = Extract<WrittenStep, { type: T }>;
+
+export type Action =
+  | Exclude<WrittenStep, { type: "apply" | "load" | "inject" | "wait" | "expect" }>
+  | { readonly type: "apply"; readonly manifests: readonly Manifest[] }
+  | {
+      readonly type: "load";
+      readonly name: string;
+      readonly target: string;
+      readonly plan: Load;
+      readonly background: boolean;
+      readonly endless: boolean;
+    }
+  | (Written<"inject"> & { readonly injection: Injection })
+  | { readonly type: "wait"; readonly forMs: number }
+  /** `speed` is 1 unless it fast-forwards, and the time-out is in cluster time. */
+  | {
+      readonly type: "waitUntil";
+      readonly until: Expectation;
+      readonly timeoutMs: number;
+      readonly speed: number;
+    }
+  | { readonly type: "expect"; readonly expected: readonly Expected[] };
+
+export type ActionOf<T extends Action["type"]> = Extract<Action, { type: T }>;
+
+export type Step = Action & { readonly source: string; readonly fix: boolean };
+
+export interface Drill {
+  readonly name: string;
+  readonly about?: string;
+  readonly file?: string;
+  readonly variables: Variables;
+  readonly matrix: Variables;
+  readonly cluster: ClusterSettings;
+  readonly names: Names;
+  readonly manifests: readonly Manifest[];
+  readonly waitForReady: boolean;
+  readonly steps: readonly Step[];
+  /** Judged over the whole run. */
+  readonly expected: readonly Expected[];
+}

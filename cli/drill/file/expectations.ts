@@ -1,0 +1,181 @@
+// What a drill can expect, or wait for.
+import { z } from "zod";
+import { UserError } from "#kit/errors";
+import { parseFieldPath } from "../judge/field-path.ts";
+import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "./names.ts";
+import {
+  duration,
+  number,
+  objectName,
+  oneOf,
+  orJust,
+  percentage,
+  plainValue,
+  text,
+  whole,
+  type Chosen,
+} from "./values.ts";
+
+export interface Bounds {
+  readonly atLeast?: number;
+  readonly atMost?: number;
+  readonly equals?: number;
+}
+
+const bounds = (value: z.ZodType<number>): Record<keyof Bounds, z.ZodOptional<z.ZodType<number>>> => ({
+  atLeast: value.optional(),
+  atMost: value.optional(),
+  equals: value.optional(),
+});
+
+const count = bounds(whole(0, 1e12));
+const ofLoad = { load: text.optional() };
+const cause = z.enum(["no-endpoint", "refused", "reset", "timeout", "status", "not-http"]).optional();
+/** Left out, it means the drill's only workload. */
+const ofWorkload = { of: objectName.optional() };
+const podStates = [
+  "pending",
+  "starting",
+  "ready",
+  "unready",
+  "backing-off",
+  "terminating",
+  "succeeded",
+  "failed",
+] as const;
+
+export const EXPECTATIONS = {
+  errorRate: orJust("atMost", z.strictObject({ ...bounds(percentage), ...ofLoad, cause })).describe(
+    "The share of requests that failed",
+  ),
+  failedRequests: orJust("atMost", z.strictObject({ ...count, ...ofLoad, cause })).describe(
+    "The requests that failed",
+  ),
+  latency: orJust(
+    "atMost",
+    z.strictObject({ ...bounds(duration()), ...ofLoad, percentile: number(1, 100).default(99) }),
+  ).describe("A percentile of latency; by default the 99th"),
+  restarts: orJust("atMost", z.strictObject({ ...count, of: objectName.optional() })).describe(
+    "Restarts of containers",
+  ),
+  oomKills: orJust("atMost", z.strictObject({ ...count, of: objectName.optional() })).describe("OOM kills"),
+  leastAvailable: orJust("atLeast", z.strictObject({ ...count, ...ofWorkload })).describe(
+    "The fewest pods that were ready, not terminating, and on a working node",
+  ),
+  replicas: z.strictObject({ ...count, ...ofWorkload }).describe("The desired replicas, throughout"),
+  leastReplicas: z
+    .strictObject({ ...count, ...ofWorkload })
+    .describe("The lowest number of desired replicas"),
+  mostReplicas: z
+    .strictObject({ ...count, ...ofWorkload })
+    .describe("The highest number of desired replicas"),
+  reversals: orJust("atMost", z.strictObject({ ...count, ...ofWorkload })).describe(
+    "How often scaling changed direction",
+  ),
+  timeToRecover: orJust("atMost", z.strictObject({ ...bounds(duration()), ...ofWorkload })).describe(
+    "From the first disruption until every desired pod is available and no request fails",
+  ),
+  events: orJust(
+    "reason",
+    z.strictObject({
+      ...count,
+      of: objectName.optional(),
+      reason: text.optional(),
+      message: text.optional(),
+    }),
+  ).describe("Events of an object or its pods, by reason and a part of the message; by default at least one"),
+  pods: z
+    .strictObject({ ...count, of: objectName.optional(), state: z.enum(podStates).optional() })
+    .describe("The pods that there are now"),
+  nodes: orJust("equals", z.strictObject(count)).describe("The nodes that are Ready now"),
+  ready: orJust("of", z.strictObject(ofWorkload)).describe(
+    "It is rolled out and available, Ready, or Complete",
+  ),
+  gone: orJust("of", z.strictObject({ of: objectName })).describe("It does not exist"),
+  field: z
+    .strictObject({
+      ...{ of: objectName, path: z.string(), exists: z.boolean().optional() },
+      ...{ equals: plainValue.optional(), contains: text.optional() },
+      ...{ atLeast: plainValue.optional(), atMost: plainValue.optional() },
+    })
+    .describe("A field of any object, such as status.conditions[type=Available].status"),
+};
+
+export type Expectation = Chosen<typeof EXPECTATIONS>;
+
+export const expectation = oneOf("expectation", EXPECTATIONS, {});
+
+export interface ExpectationContext {
+  readonly names: Names;
+  /** What the drill has applied and started so far. */
+  readonly workloads: ReadonlySet<string>;
+  readonly loads: ReadonlySet<string>;
+}
+
+function onlyWorkload({ type }: Expectation, { workloads }: ExpectationContext): string {
+  const [only, second] = workloads;
+  if (only !== undefined && second === undefined) return only;
+  throw new UserError(`${type} needs \`of\`, as the drill has ${only ? "several workloads" : "no workload"}`);
+}
+
+function checkBounds(type: string, { atLeast, atMost, equals }: Bounds): void {
+  if (atLeast === undefined && atMost === undefined && equals === undefined) {
+    throw new UserError(`${type} needs atLeast, atMost or equals`);
+  }
+  if (equals !== undefined && (atLeast ?? atMost) !== undefined)
+    throw new UserError("equals goes with no other bound");
+  if ((atLeast ?? 0) > (atMost ?? Infinity))
+    throw new UserError("atLeast is above atMost, so this could never hold");
+}
+
+/** Fills in what was left out, and refuses one that could not be checked. Throws UserError. */
+export function completeExpectation(written: Expectation, context: ExpectationContext): Expectation {
+  const { names, loads } = context;
+  switch (written.type) {
+    case "errorRate":
+    case "failedRequests":
+    case "latency":
+      if (loads.size === 0) throw new UserError(`${written.type} needs a load step before it`);
+      if (written.load !== undefined && !loads.has(written.load)) {
+        throw new UserError(`no load is named ${written.load}; there is ${[...loads].join(", ")}`);
+      }
+      break;
+    case "restarts":
+    case "oomKills":
+    case "pods":
+      if (written.of !== undefined) names.resolveAmong(written.of, POD_OWNER_KINDS);
+      break;
+    case "events":
+      if (written.of !== undefined) names.resolve(written.of);
+      if ((written.reason ?? written.message) === undefined)
+        throw new UserError("events needs a reason or a message");
+      if ((written.atLeast ?? written.atMost ?? written.equals) === undefined)
+        return { ...written, atLeast: 1 };
+      break;
+    case "nodes":
+      break;
+    case "gone":
+      names.resolve(written.of);
+      return written;
+    case "ready": {
+      const { of = onlyWorkload(written, context) } = written;
+      names.resolveAmong(of, [...POD_OWNER_KINDS, "Node"]);
+      return { ...written, of };
+    }
+    case "field": {
+      const { of, path, equals, contains, atLeast, atMost, exists } = written;
+      names.resolve(of);
+      parseFieldPath(path);
+      if ((equals ?? contains ?? atLeast ?? atMost ?? exists) !== undefined) return written;
+      throw new UserError("field needs equals, contains, atLeast, atMost or exists");
+    }
+    default: {
+      const { of = onlyWorkload(written, context) } = written;
+      names.resolveAmong(of, WORKLOAD_KINDS);
+      checkBounds(written.type, written);
+      return { ...written, of };
+    }
+  }
+  checkBounds(written.type, written);
+  return written;
+}

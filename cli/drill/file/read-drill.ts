@@ -1,0 +1,153 @@
+import { basename, dirname } from "node:path";
+import { z } from "zod";
+import { UserError } from "#kit/errors";
+import { clusterFile, type ClusterSettings } from "../../cluster/cluster-file.ts";
+import { checkClusterDocument } from "../../cluster/settings.ts";
+import { blaming, suggestion, validate } from "../../input/validate.ts";
+import { isMapping, itemsOf, partOf, readYamlFile, type YamlDocument } from "../../input/yaml-file.ts";
+import type { Drill } from "../drill.ts";
+import type { Variables } from "../record.ts";
+import { expectation } from "./expectations.ts";
+import { pathFrom } from "./manifests.ts";
+import { Names } from "./names.ts";
+import { StepReader } from "./step-reader.ts";
+import { manifestSources, step } from "./steps.ts";
+import { plainValue, text } from "./values.ts";
+import { runsOf, substitute, VARIABLE_NAME } from "./variables.ts";
+
+const MAX_STEPS = 1000;
+
+const variableName = z.string().regex(VARIABLE_NAME, "must be a name of letters, digits and underscores");
+const values = z.record(variableName, plainValue);
+
+const settings = {
+  variables: values.optional().describe("Values for ${name}, in the drill and its manifests"),
+  matrix: z
+    .union([
+      z.array(values).min(1, "must list a run"),
+      z.record(variableName, z.array(plainValue).min(1, "must list a value")),
+    ])
+    .optional()
+    .describe("Runs the drill for each combination of these lists, or for each item of one list"),
+};
+
+const heading = {
+  name: text.optional().describe("By default, the file's"),
+  about: text.optional(),
+  namespace: z
+    .string()
+    .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "must name a namespace")
+    .default("default"),
+  waitForReady: z.boolean().default(true).describe("Whether the steps wait for the manifests' workloads"),
+  anchors: z.unknown().optional().describe("Ignored: a place to define YAML anchors"),
+};
+
+/** The whole format, for editors. The parts are checked one by one, as each depends on those before it. */
+export const drillFile = z.strictObject({
+  ...heading,
+  ...settings,
+  cluster: z.union([clusterFile, z.string()]).optional().describe("A cluster file, or its path"),
+  manifests: manifestSources.optional().describe("Applied before the steps"),
+  steps: z.array(z.union([step, z.array(step)])).optional(),
+  expect: z.array(expectation).optional().describe("Judged over the whole run"),
+});
+
+const part = z.unknown().optional();
+const outline = z.strictObject({
+  ...heading,
+  ...settings,
+  cluster: part,
+  manifests: part,
+  steps: part,
+  expect: part,
+});
+
+export interface ReadOptions {
+  /** They override the drill's variables, and pin those of its matrix. */
+  readonly set?: Variables;
+  readonly withoutFix?: boolean;
+}
+
+function soleDocument(file: string, noun: string): YamlDocument {
+  const [document, second] = readYamlFile(file, { asKubernetes: true });
+  if (!document) throw new UserError(`${file} is empty`);
+  if (second) throw new UserError(`${second.locate([])}: a ${noun} holds one document, and this is a second`);
+  if (isMapping(document.value) && "apiVersion" in document.value) {
+    throw new UserError(`${file} is a manifest, not a ${noun}; try \`kubedrill check\` on it`);
+  }
+  return document;
+}
+
+function clusterOf(written: YamlDocument, base: string, variables: Variables): ClusterSettings {
+  const { value = {} } = written;
+  const file = typeof value === "string" ? pathFrom(base, value) : undefined;
+  const document = file ? substitute(soleDocument(file, "cluster file"), variables) : { ...written, value };
+  const cluster = checkClusterDocument(document, file ? dirname(file) : base);
+  if ((cluster.speed ?? 1) === 1) return cluster;
+  throw new UserError(
+    `${document.locate(["speed"])}: a drill runs at speed 1; use fastForward to skip its waits`,
+  );
+}
+
+/** One drill for each run of the document's matrix. `file` is what its paths start from. */
+export function drillsIn(
+  document: YamlDocument,
+  file: string,
+  { set = {}, withoutFix }: ReadOptions = {},
+): Drill[] {
+  const { variables: defaults, matrix = {} } = validate(z.looseObject(settings), document);
+  const runs = blaming(document.locate(["matrix"]), () => runsOf(matrix));
+  const known = [...new Set([defaults ?? {}, ...runs].flatMap((each) => Object.keys(each)))];
+  for (const name of Object.keys(set)) {
+    if (!known.includes(name))
+      throw new UserError(`${file} has no variable ${name}${suggestion(name, known)}`);
+  }
+  const pinned = runs.map((run) =>
+    Object.entries(run).map(([name, value]) => [name, set[name] ?? value] as const),
+  );
+  return [...new Map(pinned.map((run) => [JSON.stringify(run), Object.fromEntries(run)])).values()].map(
+    (run) => {
+      const variables = { ...defaults, ...run, ...set };
+      const drill = drillOf(substitute(document, variables, { strict: true }), file, variables, run);
+      if (!withoutFix) return drill;
+      if (!drill.steps.some(({ fix }) => fix))
+        throw new UserError(`${file} has no step marked \`fix: true\``);
+      return { ...drill, steps: drill.steps.filter(({ fix }) => !fix) };
+    },
+  );
+}
+
+function drillOf(document: YamlDocument, file: string, variables: Variables, matrix: Variables): Drill {
+  const { name, about, namespace, waitForReady, manifests: sources } = validate(outline, document);
+  const [base, names] = [dirname(file), new Names(namespace)];
+  const cluster = clusterOf(partOf(document, ["cluster"]), base, variables);
+  const reader = new StepReader({ names, variables, base }, cluster);
+  const manifests = sources === undefined ? [] : reader.manifests(partOf(document, ["manifests"]));
+  const items = itemsOf(partOf(document, ["steps"]));
+  if (items.length > MAX_STEPS)
+    throw new UserError(`${document.locate(["steps"])}: that is over ${MAX_STEPS} steps`);
+  const steps = items.map((item) => reader.step(item));
+  const expected = reader.expectations(partOf(document, ["expect"]));
+  if (expected.length === 0 && !steps.some(({ type }) => ["expect", "waitUntil", "drain"].includes(type))) {
+    throw new UserError(
+      `${document.locate([])}: this drill expects nothing, so it could not fail; add \`expect\``,
+    );
+  }
+  const fallback = basename(file).replace(/(\.drill)?\.ya?ml$/i, "");
+  return {
+    name: name ?? fallback,
+    about,
+    file,
+    variables,
+    matrix,
+    cluster,
+    names,
+    manifests,
+    waitForReady,
+    steps,
+    expected,
+  };
+}
+
+export const readDrills = (file: string, options?: ReadOptions): Drill[] =>
+  drillsIn(soleDocument(file, "drill file"), file, options);

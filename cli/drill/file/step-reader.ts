@@ -1,0 +1,175 @@
+import { UserError } from "#kit/errors";
+import { configOf, type ClusterSettings } from "../../cluster/cluster-file.ts";
+import { checkMetric } from "../../cluster/external-metrics.ts";
+import { parseInjection } from "../../input/injection.ts";
+import { LOAD_TARGET_FORM, loadTargetIn, planLoad } from "../../input/load-plan.ts";
+import { blaming, suggestion, validate } from "../../input/validate.ts";
+import { itemsOf, partOf, type YamlDocument } from "../../input/yaml-file.ts";
+import type { Action, Expected, Step } from "../drill.ts";
+import { completeExpectation, expectation } from "./expectations.ts";
+import { keyProblems } from "./manifest-keys.ts";
+import { readManifests, type Manifest, type ManifestContext } from "./manifests.ts";
+import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "./names.ts";
+import { MAX_RUN_MS, step, type WrittenStep } from "./steps.ts";
+
+const WAIT_LIMIT_MS = 120_000;
+const FAST_WAIT_LIMIT_MS = 1_800_000;
+const ELECTED = ["controllers", "scheduler", "hpa"];
+const COMPONENTS = [
+  ...["api-server", "etcd-store", "nats", "proxy"],
+  ...ELECTED.flatMap((group) => [group, `${group}/leader`, `${group}/1`, `${group}/2`]),
+];
+
+/** Reads a drill's parts in order, since each may refer to what earlier ones brought. */
+export class StepReader {
+  readonly workloads = new Set<string>();
+  readonly loads = new Set<string>();
+  readonly names: Names;
+  /** If so, which nodes there are is known only as the drill runs. */
+  private nodesChange: boolean;
+
+  constructor(
+    private readonly context: ManifestContext,
+    private readonly cluster: ClusterSettings,
+  ) {
+    this.names = context.names;
+    this.nodesChange = cluster.pools !== undefined;
+  }
+
+  manifests(document: YamlDocument): Manifest[] {
+    return this.noting(readManifests(document, this.context));
+  }
+
+  noting(manifests: Manifest[]): Manifest[] {
+    for (const { id, resource } of manifests) {
+      if (WORKLOAD_KINDS.includes(resource.kind)) this.workloads.add(this.names.shorten(id));
+    }
+    return manifests;
+  }
+
+  expectations(document: YamlDocument): Expected[] {
+    return itemsOf(document).map((item) => {
+      const { chosen } = validate(expectation, item, "this expectation");
+      const source = item.locate([]);
+      return { expectation: blaming(source, () => completeExpectation(chosen, this)), source };
+    });
+  }
+
+  step(document: YamlDocument): Step {
+    const { chosen, fix = false } = validate(step, document, "this step");
+    const source = document.locate([]);
+    return { ...blaming(source, () => this.action(chosen, partOf(document, [chosen.type]))), source, fix };
+  }
+
+  private action(written: WrittenStep, body: YamlDocument): Action {
+    const { names } = this;
+    switch (written.type) {
+      case "apply":
+        return { type: "apply", manifests: this.manifests(body) };
+      case "expect":
+        return { type: "expect", expected: this.expectations(body) };
+      case "load":
+        return this.load(written);
+      case "inject":
+        names.resolveAmong(written.target, [...WORKLOAD_KINDS, "Pod"]);
+        return { ...written, injection: parseInjection(written.fault, written.amount) };
+      case "wait": {
+        if ("forMs" in written) return written;
+        const { chosen, fastForward, speed, timeout } = written.until;
+        const timeoutMs = timeout ?? (fastForward ? FAST_WAIT_LIMIT_MS : WAIT_LIMIT_MS);
+        return {
+          type: "waitUntil",
+          until: completeExpectation(chosen, this),
+          timeoutMs,
+          speed: fastForward ? speed : 1,
+        };
+      }
+      default:
+        this.check(written, body);
+        return written;
+    }
+  }
+
+  private check(written: Action, body: YamlDocument): unknown {
+    const { names, loads } = this;
+    switch (written.type) {
+      case "patch": {
+        const { apiVersion, kind } = names.resolve(written.target).resource;
+        const [problem] = keyProblems(partOf(body, ["with"]), apiVersion, kind);
+        if (problem) throw new UserError(problem);
+        return;
+      }
+      case "scale":
+        return names.resolve(written.target);
+      case "restart":
+        return names.resolveAmong(written.target, WORKLOAD_KINDS);
+      case "undo":
+        return names.resolveAmong(written.target, ["Deployment"]);
+      case "delete":
+        return written.pods
+          ? names.resolveAmong(written.target, POD_OWNER_KINDS)
+          : names.resolve(written.target);
+      case "addNode":
+        return (this.nodesChange = true);
+      case "metric":
+        return checkMetric(written);
+      case "stopLoad":
+        if (loads.has(written.text) || (written.text === "all" && loads.size > 0)) return;
+        throw new UserError(
+          `no load before this is named ${written.text}${suggestion(written.text, [...loads])}`,
+        );
+      case "cordon":
+      case "uncordon":
+      case "drain":
+        return this.checkTarget(written.target, /^node/, "a node");
+      case "partition":
+        return this.checkTarget(written.target, /^(node|zone)(-of)?\//, "a node or a zone");
+      case "kill":
+      case "pause":
+      case "delay":
+      case "drop":
+      case "start":
+      case "resume":
+      case "heal":
+        return this.checkTarget(written.target, /^/, "");
+      default:
+        return;
+    }
+  }
+
+  private checkTarget(target: string, allowed: RegExp, allowedWords: string): void {
+    if (!allowed.test(target)) throw new UserError(`${target} must be ${allowedWords}`);
+    const owner = /^(?:node|zone)-of\/(.*)/.exec(target)?.[1];
+    if (owner !== undefined) return void this.names.resolveAmong(owner, POD_OWNER_KINDS);
+    if (this.nodesChange && /^(node|node-agent|zone)\/./.test(target)) return;
+    const { nodes } = configOf("", this.cluster, "none");
+    const machines = nodes.flatMap(({ name, zone }) => [
+      `node/${name}`,
+      `node-agent/${name}`,
+      `zone/${zone}`,
+    ]);
+    const known = [...new Set([...COMPONENTS, ...machines])];
+    if (!known.includes(target))
+      throw new UserError(`there is no target ${target}${suggestion(target, known)}`);
+  }
+
+  private load(written: Extract<WrittenStep, { type: "load" }>): Action {
+    const { name = written.target, namespace = this.names.namespace } = written;
+    const target = loadTargetIn(written.target);
+    if (!target) throw new UserError(`the target must be ${LOAD_TARGET_FORM}`);
+    const endless =
+      (written.duration ?? written.series) === undefined && (written.shape ?? "constant") === "constant";
+    const { background = endless } = written;
+    if (endless && !background) throw new UserError("a load with no duration can only run in the background");
+    const plan = planLoad(
+      target,
+      namespace,
+      endless ? { ...written, duration: MAX_RUN_MS } : written,
+      this.context.base,
+    );
+    if ((plan.rates.at(-1)?.atMs ?? 0) > MAX_RUN_MS)
+      throw new UserError("a drill's load can last 2h at most");
+    this.loads.add(name);
+    return { type: "load", name, target: written.target, plan, background, endless };
+  }
+}

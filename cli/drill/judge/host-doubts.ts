@@ -1,0 +1,55 @@
+// Signs that the host, and not the manifests, shaped a run.
+import { failuresByCause } from "#cluster/load-results";
+import { during, type LoadLane, type Timeline, type UsageSample, type Window } from "../record.ts";
+import { formatShare } from "./measurement.ts";
+import { sum } from "./request-measures.ts";
+
+const MOST_LATE_SHARE = 0.02;
+const STARVATION_SAMPLES = 5;
+/** A moment's wait, such as several pods starting at once, changes no verdict. */
+const MOST_STARVED_MS = 1000;
+const MOST_STARVED_SHARE = 1 / 3;
+
+function loadDoubts({ name, seconds }: LoadLane, proxyWasStruck: boolean): string[] {
+  const [sent, late] = [sum(seconds, (second) => second.sent), sum(seconds, (second) => second.late)];
+  const { overloaded, "proxy-down": proxyDown } = failuresByCause(seconds);
+  if (proxyWasStruck) return [];
+  return [
+    ...(late > Math.max(2, sent * MOST_LATE_SHARE)
+      ? [
+          `the host was too busy to keep the schedule: ${formatShare(late / sent)} of the requests to ${name} left late`,
+        ]
+      : []),
+    ...(overloaded ? [`kubedrill could not keep up with ${overloaded} requests to ${name}`] : []),
+    ...(proxyDown ? [`${proxyDown} requests to ${name} found kubedrill's proxy down`] : []),
+  ];
+}
+
+/** The largest share of its due CPU that a container went without, over a few seconds. */
+function worstStarvation(usage: readonly UsageSample[]): number {
+  return usage.reduce((worst, _, at) => {
+    const samples = usage.slice(at, at + STARVATION_SAMPLES);
+    const starvedMs = sum(samples, ({ starvedMillis, overMs }) => (starvedMillis * overMs) / 1000);
+    const usedMs = sum(samples, ({ cpuMillis, overMs }) => (cpuMillis * overMs) / 1000);
+    return starvedMs > MOST_STARVED_MS ? Math.max(worst, starvedMs / (starvedMs + usedMs)) : worst;
+  }, 0);
+}
+
+export function hostDoubts({ loads, pods, faults }: Timeline, window: Window): string[] {
+  const proxyWasStruck = faults.some(
+    ({ verb, components }) => /^(kill|pause)$/.test(verb) && components.includes("proxy"),
+  );
+  const [worst] = pods
+    .flatMap(({ name, containers }) =>
+      containers.map(({ usage }) => ({ name, share: worstStarvation(during(usage, window)) })),
+    )
+    .sort((a, b) => b.share - a.share);
+  return [
+    ...loads.flatMap((load) => loadDoubts(load, proxyWasStruck)),
+    ...(worst && worst.share > MOST_STARVED_SHARE
+      ? [
+          `the host was too busy to give pods their CPU: ${worst.name} went without ${formatShare(worst.share)} of its due`,
+        ]
+      : []),
+  ];
+}

@@ -1,0 +1,57 @@
+import type { Expectation } from "../file/expectations.ts";
+import type { Check, Outcome } from "../record.ts";
+import { compare, type Finding, type Scene } from "./measurement.ts";
+import { findField, findGone, findReady } from "./object-findings.ts";
+import { raceIn } from "./pace.ts";
+import { measureRequests } from "./request-measures.ts";
+import {
+  measureEndings,
+  measureEvents,
+  measureNodes,
+  measurePods,
+  measureReplicas,
+} from "./workload-measures.ts";
+
+export const readsObject = ({ type }: Expectation): boolean =>
+  type === "ready" || type === "gone" || type === "field";
+
+export function find(expectation: Expectation, scene: Scene): Finding {
+  switch (expectation.type) {
+    case "ready":
+      return findReady(expectation.of, scene.object);
+    case "gone":
+      return findGone(expectation.of, scene.object);
+    case "field":
+      return findField(expectation, scene.object);
+    case "errorRate":
+    case "failedRequests":
+    case "latency":
+      return compare(measureRequests(expectation, scene), expectation);
+    case "restarts":
+    case "oomKills":
+      return compare(measureEndings(expectation, scene), expectation);
+    case "events":
+      return compare(measureEvents(expectation, scene), expectation);
+    case "pods":
+      return compare(measurePods(expectation, scene), expectation);
+    case "nodes":
+      return compare(measureNodes(scene), expectation);
+    default:
+      return compare(measureReplicas(expectation, scene), expectation);
+  }
+}
+
+export function checkOf(
+  { expected, observed, holds, doubt: own }: Finding,
+  { timeline, window }: Scene,
+): Check {
+  const doubt = own ?? raceIn(timeline, window);
+  return { ...window, expected, observed, outcome: doubt ? "inconclusive" : holds ? "pass" : "fail", doubt };
+}
+
+/** One certain failure fails a run, unless there are doubts about the run as a whole. */
+export function verdictOf(checks: readonly Check[], doubts: readonly string[]): Outcome {
+  const some = (outcome: Outcome): boolean => checks.some((check) => check.outcome === outcome);
+  if (doubts.length > 0) return "inconclusive";
+  return some("fail") ? "fail" : some("inconclusive") ? "inconclusive" : "pass";
+}

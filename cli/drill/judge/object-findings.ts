@@ -1,0 +1,96 @@
+import { isConditionTrue } from "#kube/conditions";
+import { compareQuantities } from "#kube/quantity";
+import type { DaemonSet, Deployment, Job, KubeObject, Pod, StatefulSet } from "#kube/types";
+import type { Expectation } from "../file/expectations.ts";
+import { fieldAt } from "./field-path.ts";
+import type { Finding } from "./measurement.ts";
+
+const MISSING = "it does not exist";
+
+/** What a rollout still waits for; undefined once it is done. */
+function shortfall(wanted: number, updated = 0, available = 0, total = 0): string | undefined {
+  if (updated < wanted) return `${updated} of ${wanted} pods are up to date`;
+  if (available < wanted) return `${available} of ${wanted} pods are available`;
+  return total > wanted ? `${total - wanted} of its pods have yet to go` : undefined;
+}
+
+/** Why an object is not ready; undefined if it is. */
+export function unreadiness(object: KubeObject): string | undefined {
+  const { metadata, status } = object as Deployment;
+  if (object.kind === "Job")
+    return isConditionTrue((object as Job).status.conditions, "Complete") ? undefined : "it is not Complete";
+  if (object.kind === "Pod" || object.kind === "Node") {
+    return isConditionTrue((object as Pod).status.conditions, "Ready") ? undefined : "it is not Ready";
+  }
+  if ((status.observedGeneration ?? 0) < (metadata.generation ?? 0))
+    return "its controller has not seen its latest spec";
+  if (object.kind === "DaemonSet") {
+    const {
+      desiredNumberScheduled = 0,
+      updatedNumberScheduled,
+      numberAvailable,
+    } = (object as DaemonSet).status;
+    return shortfall(desiredNumberScheduled, updatedNumberScheduled, numberAvailable);
+  }
+  const { replicas = 1, updateStrategy } = (object as StatefulSet).spec;
+  const heldBack =
+    updateStrategy?.type === "OnDelete" ? replicas : (updateStrategy?.rollingUpdate?.partition ?? 0);
+  return shortfall(
+    replicas,
+    (status.updatedReplicas ?? 0) + heldBack,
+    status.availableReplicas,
+    status.replicas,
+  );
+}
+
+export function findReady(of: string | undefined, object: unknown): Finding {
+  const problem = object === undefined ? MISSING : unreadiness(object as KubeObject);
+  return { expected: `${of} is ready`, observed: problem ?? "it is", holds: problem === undefined };
+}
+
+export const findGone = (of: string, object: unknown): Finding => ({
+  expected: `${of} is gone`,
+  observed: object === undefined ? "it is" : "it exists",
+  holds: object === undefined,
+});
+
+/** Numbers and quantities compare by amount; NaN if either is neither. */
+function order(value: string, bound: string | number | boolean): number {
+  try {
+    return compareQuantities(value, String(bound));
+  } catch {
+    return NaN;
+  }
+}
+
+export function findField(wanted: Extract<Expectation, { type: "field" }>, object: unknown): Finding {
+  const { of, path, equals, contains, atLeast, atMost, exists } = wanted;
+  const value = fieldAt(object, path) ?? undefined;
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  // Kubernetes leaves out a count that is zero, and a flag that is false.
+  const zero = /(replicas|number\w+|active|succeeded|failed)$/i.test(path)
+    ? "0"
+    : equals === false
+      ? "false"
+      : "";
+  const shown = value === undefined ? zero : text;
+  const tests: [unknown, string, boolean][] = [
+    [exists, exists ? "is set" : "is unset", (value !== undefined) === exists],
+    // YAML reads an unquoted True, a condition's status, as a boolean.
+    [
+      equals,
+      `is ${equals}`,
+      (typeof equals === "boolean" ? shown.toLowerCase() : shown) === String(equals) ||
+        order(shown, equals ?? "") === 0,
+    ],
+    [contains, `contains ${JSON.stringify(contains)}`, shown.includes(contains ?? "")],
+    [atLeast, `is at least ${atLeast}`, order(shown, atLeast ?? "") >= 0],
+    [atMost, `is at most ${atMost}`, order(shown, atMost ?? "") <= 0],
+  ];
+  const asked = tests.filter(([given]) => given !== undefined);
+  return {
+    expected: `${path} of ${of} ${asked.map(([, words]) => words).join(" and ")}`,
+    observed: object === undefined ? MISSING : value === undefined ? "unset" : text.slice(0, 300),
+    holds: object !== undefined && asked.every(([, , holds]) => holds),
+  };
+}

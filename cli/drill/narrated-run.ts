@@ -1,0 +1,47 @@
+import type { Clock, Timer } from "#kit/clock";
+import { workloadMs } from "#kit/time";
+import { checkLine, liveLine, stepLine } from "../output/drill-lines.ts";
+import { remark, showProgress } from "../output/terminal.ts";
+import type { Drill } from "./drill.ts";
+import type { RunRecord } from "./record.ts";
+import { runDrill } from "./run/run-drill.ts";
+
+const REDRAW_PERIOD = workloadMs(250);
+
+/** Aborts at Ctrl-C or a request to end. A second Ctrl-C ends the process, and the cluster with it. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  for (const event of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(event, () => controller.abort());
+  return controller.signal;
+}
+
+/** Runs a drill, and gives `write` a line for each step and check as it happens. */
+export async function narratedRun(
+  drill: Drill,
+  {
+    clock,
+    signal,
+    write,
+  }: { readonly clock: Clock; readonly signal: AbortSignal; readonly write: (line: string) => void },
+): Promise<RunRecord> {
+  const say = (line: string | undefined): void => {
+    showProgress("");
+    if (line !== undefined) write(line);
+  };
+  let redraw: Timer | undefined;
+  let startMs: number | undefined;
+  try {
+    return await runDrill(drill, {
+      ...{ clock, signal, remark },
+      onStart(_cluster, timeline) {
+        const line = (): string => liveLine(timeline, clock.now().epochMs - (startMs ?? Infinity));
+        if (process.stderr.isTTY) redraw = clock.every(REDRAW_PERIOD, () => showProgress(line()));
+      },
+      onStep: (step) => say(stepLine(step, (startMs ??= step.atMs))),
+      onCheck: (check) => say(checkLine(check)),
+    });
+  } finally {
+    redraw?.cancel();
+    showProgress("");
+  }
+}

@@ -1,0 +1,159 @@
+// The steps that kubectl could take.
+import { messageOf, UserError } from "#kit/errors";
+import { workloadMs } from "#kit/time";
+import { isNotFound } from "#kube/api-error";
+import { controllerOf } from "#kube/meta";
+import { isPodFinished } from "#kube/pods";
+import * as resources from "#kube/resources";
+import { schemaTable } from "#kube/schema/table";
+import type { ReplicaSet } from "#kube/types";
+import { drain, isDaemonPod } from "#scheduling/drain";
+import { nodesTakePods } from "../../cluster/readiness.ts";
+import type { ActionOf } from "../drill.ts";
+import type { Manifest } from "../file/manifests.ts";
+import type { Ref } from "../file/names.ts";
+import type { PodLane } from "../record.ts";
+import type { Stage } from "./stage.ts";
+
+const RETRY_PERIOD = workloadMs(200);
+/** How long a new CustomResourceDefinition may take to be served. */
+const DEFINITION_TRIES = 25;
+const REVISION = "deployment.kubernetes.io/revision";
+/** What other objects are refused without, or would escape. */
+const FIRST_KINDS = [
+  "Namespace",
+  "CustomResourceDefinition",
+  "PriorityClass",
+  "ServiceAccount",
+  "LimitRange",
+  "ResourceQuota",
+];
+
+export async function applyManifests(
+  manifests: readonly Manifest[],
+  { api, clock, signal, names }: Stage,
+): Promise<void> {
+  const spaces = new Set([
+    names.namespace,
+    ...manifests.flatMap(({ object }) => object.metadata.namespace ?? []),
+  ]);
+  for (const name of spaces) {
+    await api.patch(
+      resources.namespaces,
+      { name },
+      { apiVersion: "v1", kind: "Namespace", metadata: { name } },
+      { type: "apply", manager: "kubedrill-namespaces" },
+    );
+  }
+  const rank = ({ resource }: Manifest): number => (FIRST_KINDS.includes(resource.kind) ? 0 : 1);
+  for (const { resource, object, source } of manifests.toSorted((a, b) => rank(a) - rank(b))) {
+    for (let tries = 1; ; tries++) {
+      try {
+        await api.patch(resource, object.metadata, object, { type: "apply" });
+        break;
+      } catch (error) {
+        if (!isNotFound(error) || tries >= DEFINITION_TRIES)
+          throw new UserError(`${source}: ${messageOf(error)}`);
+        await clock.sleep(RETRY_PERIOD, signal);
+      }
+    }
+  }
+}
+
+export function patchObject(
+  { target, with: patch }: ActionOf<"patch">,
+  { api, names }: Stage,
+): Promise<unknown> {
+  const ref = names.resolve(target);
+  const builtIn = `${ref.resource.apiVersion}/${ref.resource.kind}` in schemaTable.kinds;
+  return api.patch(ref.resource, ref, patch, {
+    type: Array.isArray(patch) ? "json" : builtIn ? "strategic" : "merge",
+  });
+}
+
+export function scaleWorkload(
+  { target, replicas }: ActionOf<"scale">,
+  { api, names }: Stage,
+): Promise<unknown> {
+  const ref = names.resolve(target);
+  return api.patch(ref.resource, ref, { spec: { replicas } }, { subresource: "scale" });
+}
+
+export function restartWorkload(
+  { target }: ActionOf<"restart">,
+  { api, names, clock }: Stage,
+): Promise<unknown> {
+  const ref = names.resolve(target);
+  const annotations = { "kubectl.kubernetes.io/restartedAt": clock.now().microTimestamp };
+  return api.patch(ref.resource, ref, { spec: { template: { metadata: { annotations } } } });
+}
+
+export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: Stage): Promise<unknown> {
+  const ref = names.resolve(target);
+  const { uid } = (await api.get(resources.deployments, ref)).metadata;
+  const revisionOf = ({ metadata }: ReplicaSet): number => Number(metadata.annotations?.[REVISION] ?? 0);
+  const [, previous] = (await api.list(resources.replicaSets, ref.namespace))
+    .filter((set) => controllerOf(set)?.uid === uid)
+    .sort((a, b) => revisionOf(b) - revisionOf(a));
+  if (!previous) throw new UserError(`${target} has no earlier revision`);
+  const { metadata, spec } = previous.spec.template ?? {};
+  const { "pod-template-hash": _hash, ...labels } = metadata?.labels ?? {};
+  const patch = [
+    { op: "replace", path: "/spec/template", value: { metadata: { ...metadata, labels }, spec } },
+  ];
+  return api.patch(resources.deployments, ref, patch, { type: "json" });
+}
+
+/** The pods that a name stands for and that are placed and not on their way out, ready ones first. */
+export function livePods({ id }: Ref, { timeline }: Stage): PodLane[] {
+  const stateOf = ({ states }: PodLane): string => states.at(-1)?.state ?? "";
+  return timeline.pods
+    .filter(
+      (pod) => (pod.id === id || pod.workload === id) && /ready|starting|backing-off/.test(stateOf(pod)),
+    )
+    .sort((a, b) => Number(stateOf(b) === "ready") - Number(stateOf(a) === "ready"));
+}
+
+export async function deleteObject(
+  { target, pods: count }: ActionOf<"delete">,
+  stage: Stage,
+): Promise<unknown> {
+  const ref = stage.names.resolve(target);
+  if (count === undefined) return stage.api.delete(ref.resource, ref);
+  const pods = livePods(ref, stage);
+  if (pods.length < count) throw new UserError(`${target} has only ${pods.length} running pods`);
+  return Promise.all(
+    pods.slice(0, count).map(({ name }) => stage.api.delete(resources.pods, { ...ref, name })),
+  );
+}
+
+export const setCordon = (name: string, unschedulable: boolean, { api }: Stage): Promise<unknown> =>
+  api.patch(resources.nodes, { name }, { spec: { unschedulable } });
+
+/** Gives what kept the node from being emptied, pod by pod. */
+export async function drainNode(node: string, limitMs: number, stage: Stage): Promise<string[]> {
+  const { api, clock, control } = stage;
+  await setCordon(node, true, stage);
+  await control.note("drain", `node/${node}`);
+  const victims = (await api.list(resources.pods)).filter(
+    (pod) => pod.spec.nodeName === node && !isDaemonPod(pod) && !isPodFinished(pod),
+  );
+  const limit = workloadMs(limitMs);
+  return drain(victims, api, clock, {
+    retryPeriod: RETRY_PERIOD,
+    evictionLimit: limit,
+    terminationLimit: limit,
+  });
+}
+
+export async function addNodes(
+  { count, name, zone, pool }: ActionOf<"addNode">,
+  { control, api, clock }: Stage,
+): Promise<void> {
+  const added = await control.addNodes({ name, zone, pool }, count);
+  await nodesTakePods(
+    api,
+    added.map((node) => node.name),
+    clock,
+  );
+}

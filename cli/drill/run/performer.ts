@@ -1,0 +1,127 @@
+import { workloadMs } from "#kit/time";
+import { setMetric } from "../../cluster/external-metrics.ts";
+import { inject } from "../../cluster/inject.ts";
+import type { ActionOf, Step } from "../drill.ts";
+import { formatMs } from "../judge/measurement.ts";
+import type { StepEntry } from "../record.ts";
+import type { Observer } from "../watch/observer.ts";
+import type { Examiner } from "./examiner.ts";
+import { Loads } from "./loads.ts";
+import { describe } from "./narration.ts";
+import * as objects from "./object-steps.ts";
+import type { Stage } from "./stage.ts";
+import { Targets } from "./targets.ts";
+import { waitUntil } from "./waiting.ts";
+
+const FAULTS = new Set(["kill", "pause", "partition", "delay", "drop", "cordon", "drain"]);
+const REMEDIES = new Set(["start", "resume", "heal", "uncordon"]);
+
+const nodeName = (target: string): string => target.slice("node/".length);
+
+/** Takes a drill's steps. */
+export class Performer {
+  readonly loads: Loads;
+  private readonly targets: Targets;
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly examiner: Examiner,
+    private readonly observer: Observer,
+    private readonly onStep: (step: StepEntry) => void,
+  ) {
+    this.loads = new Loads(stage);
+    this.targets = new Targets(stage);
+  }
+
+  /** False if what the later steps build on did not come about. */
+  async take(written: Step): Promise<boolean> {
+    const { clock, timeline } = this.stage;
+    const step = this.aimed(written);
+    const until = step.type === "waitUntil" ? ` ${this.examiner.wording(step.until)}` : "";
+    const entry: StepEntry = { atMs: clock.now().epochMs, type: step.type, text: describe(step) + until };
+    timeline.steps.push(entry);
+    this.onStep(entry);
+    const result = await this.perform(step);
+    entry.toMs = clock.now().epochMs;
+    return result !== false;
+  }
+
+  private aimed(step: Step): Step {
+    if (!("target" in step)) return step;
+    if (FAULTS.has(step.type)) return { ...step, target: this.targets.forFault(step.target) };
+    return REMEDIES.has(step.type) ? { ...step, target: this.targets.forRemedy(step.target) } : step;
+  }
+
+  private async perform(step: Step): Promise<unknown> {
+    const { stage, examiner, loads } = this;
+    const { api, control, clock, signal, names } = stage;
+    switch (step.type) {
+      case "say":
+        return;
+      case "phase": {
+        const phase = { atMs: await loads.edge(), name: step.text };
+        stage.timeline.phases.push(phase);
+        return (examiner.phase = phase);
+      }
+      case "expect":
+        return examiner.expect(step.expected, await loads.edge());
+      case "apply":
+        return objects.applyManifests(step.manifests, stage);
+      case "patch":
+        return objects.patchObject(step, stage);
+      case "scale":
+        return objects.scaleWorkload(step, stage);
+      case "restart":
+        return objects.restartWorkload(step, stage);
+      case "undo":
+        return objects.undoRollout(step, stage);
+      case "delete":
+        return objects.deleteObject(step, stage);
+      case "cordon":
+      case "uncordon":
+        return objects.setCordon(nodeName(step.target), step.type === "cordon", stage);
+      case "addNode":
+        return objects.addNodes(step, stage);
+      case "drain":
+        return this.drain(step, step.source);
+      case "load":
+        return loads.start(step);
+      case "stopLoad":
+        return loads.stop(step.text);
+      case "inject": {
+        const { namespace = "", resource, name } = names.resolve(step.target);
+        const target = `${resource.kind.toLowerCase()}/${name}`;
+        return inject({ ...step, namespace, target, fault: step.injection }, api, control);
+      }
+      case "metric":
+        return setMetric(step, api);
+      case "wait":
+        return clock.sleep(workloadMs(step.forMs), signal);
+      case "waitUntil":
+        return examiner.waitFor(step.until, step.source, { limitMs: step.timeoutMs, speed: step.speed });
+      case "fastForward":
+        return void (await waitUntil(() => false, { limitMs: step.by, speed: step.speed }, stage));
+      default: {
+        const amount = "by" in step ? step.by : "share" in step ? step.share : undefined;
+        await control.fault({
+          verb: step.type,
+          target: step.target,
+          forMs: "for" in step ? step.for : 0,
+          amount,
+        });
+        return this.observer.readFaults();
+      }
+    }
+  }
+
+  private async drain({ target, timeout, outcome }: ActionOf<"drain">, source: string): Promise<boolean> {
+    const [obstacle] = await objects.drainNode(nodeName(target), timeout, this.stage);
+    const holds = outcome === "drained" ? obstacle === undefined : /disruption budget/.test(obstacle ?? "");
+    const expected = outcome === "drained" ? `drains within` : `is kept from draining by a budget for`;
+    this.examiner.record(
+      { expected: `${target} ${expected} ${formatMs(timeout)}`, observed: obstacle ?? "it drained", holds },
+      source,
+    );
+    return holds;
+  }
+}

@@ -1,0 +1,29 @@
+import { isPodReady } from "#kube/pods";
+import { pods, services } from "#kube/resources";
+import { hasLabels } from "#kube/selectors";
+import type { Pod, Service } from "#kube/types";
+import type { Stage } from "./stage.ts";
+import { waitUntil } from "./waiting.ts";
+
+/** Beyond the routing delay. A Service whose pods lack its named port is never routed. */
+const LIMIT_MS = 5000;
+
+const selects = ({ metadata, spec }: Service, pod: Pod): boolean =>
+  metadata.namespace === pod.metadata.namespace &&
+  spec.selector !== undefined &&
+  spec.clusterIP !== "None" &&
+  hasLabels(spec.selector, pod.metadata.labels);
+
+/** Routes trail readiness. A drill starts from a cluster at rest, so it waits for them. */
+export async function untilRouted(routingDelayMs: number, stage: Stage): Promise<void> {
+  const { api, control } = stage;
+  const [allPods, allServices] = await Promise.all([api.list(pods), api.list(services)]);
+  const due = allPods.filter(
+    (pod) => isPodReady(pod) && allServices.some((service) => selects(service, pod)),
+  );
+  const routed = async (): Promise<boolean> => {
+    const known = new Set(await control.ask("proxy", "routed", null));
+    return due.every(({ metadata }) => known.has(`${metadata.namespace}/${metadata.name}`));
+  };
+  await waitUntil(routed, { limitMs: routingDelayMs + LIMIT_MS }, stage);
+}

@@ -1,0 +1,109 @@
+import type { ContainerReading } from "#cluster/container-reading";
+import { isConditionTrue } from "#kube/conditions";
+import type {
+  DaemonSet,
+  Deployment,
+  Event,
+  HorizontalPodAutoscaler,
+  Node,
+  Pod,
+  StatefulSet,
+} from "#kube/types";
+import { emptyTimeline, idOf, type NodeLane, type PodLane, type WorkloadLane } from "../record.ts";
+import { notePod, podLane, sampleOf } from "./pod-lanes.ts";
+
+/** Pods, events and usage samples together. */
+export const MAX_ENTRIES = 1_000_000;
+
+function laneIn<L>(index: Map<string, L>, lanes: L[], key: string, create: () => L): L {
+  const known = index.get(key);
+  if (known) return known;
+  const lane = create();
+  index.set(key, lane);
+  lanes.push(lane);
+  return lane;
+}
+
+/** Writes the timeline from what it is told. In each change, `before` or `after` may be absent. */
+export class Recorder {
+  readonly timeline = emptyTimeline();
+  private entries = 0;
+  private readonly pods = new Map<string, PodLane>();
+  private readonly workloads = new Map<string, WorkloadLane>();
+  private readonly nodes = new Map<string, NodeLane>();
+  private readonly readings = new Map<string, ContainerReading>();
+
+  get overflowed(): boolean {
+    return this.entries > MAX_ENTRIES;
+  }
+
+  pod(before: Pod | undefined, after: Pod | undefined, atMs: number): void {
+    const pod = after ?? before;
+    if (!pod || !this.hasRoom()) return;
+    notePod(
+      laneIn(this.pods, this.timeline.pods, pod.metadata.uid, () => podLane(pod)),
+      before,
+      after,
+      atMs,
+    );
+  }
+
+  workload<W extends Deployment | StatefulSet | DaemonSet>(
+    kind: string,
+    before: W | undefined,
+    after: W | undefined,
+    atMs: number,
+  ): void {
+    const { desired } = this.workloadLane(idOf(kind, (after ?? before)?.metadata ?? {}));
+    const replicas =
+      (kind === "DaemonSet"
+        ? (after as DaemonSet | undefined)?.status.desiredNumberScheduled
+        : (after as Deployment | undefined)?.spec.replicas) ?? 0;
+    if (desired.at(-1)?.replicas !== replicas) desired.push({ atMs, replicas });
+  }
+
+  autoscaler({ metadata: { namespace }, spec: { scaleTargetRef } }: HorizontalPodAutoscaler): void {
+    this.workloadLane(idOf(scaleTargetRef.kind, { namespace, name: scaleTargetRef.name })).autoscaled = true;
+  }
+
+  node(before: Node | undefined, after: Node | undefined, atMs: number): void {
+    const { name = "", labels } = (after ?? before)?.metadata ?? {};
+    const zone = labels?.["topology.kubernetes.io/zone"];
+    const { states } = laneIn(this.nodes, this.timeline.nodes, name, () => ({ name, zone, states: [] }));
+    const state = !after ? "gone" : isConditionTrue(after.status.conditions, "Ready") ? "ready" : "not-ready";
+    if (states.at(-1)?.state !== state) states.push({ atMs, state });
+  }
+
+  event(before: Event | undefined, event: Event, atMs: number): void {
+    const countOf = (each: Event | undefined): number => (each ? (each.series?.count ?? each.count ?? 1) : 0);
+    const count = countOf(event) - countOf(before);
+    if (count <= 0 || !this.hasRoom()) return;
+    const { involvedObject: about, type = "", reason = "", message = "" } = event;
+    const id = idOf(about.kind ?? "", about.kind === "Node" ? { name: about.name } : about);
+    this.timeline.events.push({ atMs, about: id, type, reason, message, count });
+    if (reason !== "StandIn") return;
+    const container = this.pods
+      .get(about.uid ?? "")
+      ?.containers.find(({ name }) => about.fieldPath?.endsWith(`{${name}}`));
+    if (container) container.program = "stand-in";
+  }
+
+  reading(reading: ContainerReading): void {
+    const { podUid, name, program, profile } = reading;
+    const container = this.pods.get(podUid)?.containers.find((each) => each.name === name);
+    if (!container || !this.hasRoom()) return;
+    const key = `${podUid}/${name}`;
+    const before = this.readings.get(key);
+    Object.assign(container, { program, profile });
+    container.usage.push(sampleOf(reading, before?.id === reading.id ? before : undefined));
+    this.readings.set(key, reading);
+  }
+
+  private workloadLane(id: string): WorkloadLane {
+    return laneIn(this.workloads, this.timeline.workloads, id, () => ({ id, desired: [] }));
+  }
+
+  private hasRoom(): boolean {
+    return ++this.entries <= MAX_ENTRIES;
+  }
+}

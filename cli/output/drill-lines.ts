@@ -1,0 +1,48 @@
+// A run as it goes: a line for each step and check, and on a terminal one that is redrawn.
+import { replicaSeries } from "../drill/judge/availability.ts";
+import { withoutNamespace } from "../drill/judge/measurement.ts";
+import { sum } from "../drill/judge/request-measures.ts";
+import type { Check, StepEntry, Timeline, Variables } from "../drill/record.ts";
+
+const MARKS = { pass: "✓", fail: "✗", inconclusive: "?" };
+const INDENT = " ".repeat(7);
+
+export const variablesText = (variables: Variables): string =>
+  Object.entries(variables)
+    .map(([name, value]) => `${name}=${value}`)
+    .join(", ");
+
+export const titleOf = ({ name, matrix }: { name: string; matrix: Variables }): string =>
+  Object.keys(matrix).length === 0 ? name : `${name} (${variablesText(matrix)})`;
+
+export function elapsedText(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+}
+
+export function stepLine({ atMs, type, text }: StepEntry, startMs: number): string | undefined {
+  if (type === "expect") return undefined;
+  if (type === "phase") return `\n  ${text}`;
+  return type === "say"
+    ? `${INDENT}${text.trim().replaceAll("\n", `\n${INDENT}`)}`
+    : `${elapsedText(atMs - startMs).padStart(6)} ${text}`;
+}
+
+export const checkLine = ({ outcome, expected, observed, doubt }: Check): string =>
+  `     ${MARKS[outcome]} ${expected}: ${observed}${doubt ? `; inconclusive, as ${doubt}` : ""}`;
+
+export function liveLine(timeline: Timeline, elapsedMs: number): string {
+  const seconds = timeline.loads.flatMap((load) => load.seconds);
+  const speed = timeline.speeds.at(-1)?.speed ?? 1;
+  const workloads = timeline.workloads.slice(0, 3).flatMap(({ id }) => {
+    const point = replicaSeries(timeline, id).at(-1);
+    return point ? [`${withoutNamespace(id)} ${point.available}/${point.desired}`] : [];
+  });
+  return [
+    `${elapsedText(elapsedMs).padStart(6)}${speed > 1 ? ` at ${speed}×` : ""}`,
+    ...workloads,
+    ...(seconds.length > 0
+      ? [`${sum(seconds, ({ sent }) => sent)} requests, ${sum(seconds, ({ failed }) => failed)} failed`]
+      : []),
+  ].join(" · ");
+}
