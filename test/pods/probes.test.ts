@@ -102,10 +102,10 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
       terminationGracePeriodSeconds: 1,
     };
     const container = shellContainer("trap '' TERM; sleep 600", { startupProbe });
-    const space = await spaceOf(container, { terminationGracePeriodSeconds: 600, restartPolicy: "Never" });
+    const space = await spaceOf(container, { terminationGracePeriodSeconds: 600 });
     await space.event("web", "Killing", saying("failed startup probe"));
-    const { state } = await space.container("web", ({ state }) => state.terminated);
-    expect(state.terminated.exitCode).toBe(137);
+    const { lastState } = await space.container("web", ({ lastState }) => lastState.terminated);
+    expect(lastState.terminated.exitCode).toBe(137);
   });
 
   test.concurrent("an HTTP probe sends its headers and follows a redirect", async () => {

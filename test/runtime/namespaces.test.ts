@@ -136,6 +136,15 @@ describe.each(MODES.includes("namespaces") ? SETTINGS : [])("namespaces $name", 
     expect(readdirSync(outside)).toEqual([]);
   });
 
+  test("a subPath that its volume lacks is a folder, which cannot cover a file", async () => {
+    const podUid = await podWith({ config: { files: files({ a: "1" }) } });
+    const mounts = [{ volume: "config", path: "/etc/passwd", subPath: "typo" }];
+    expect((await node.run("true", { podUid, mounts })).exit).toMatchObject({
+      reason: "StartError",
+      message: expect.stringContaining('cannot put a folder at "/etc/passwd": not a directory'),
+    });
+  });
+
   test("the termination message is the file's end, and the file cannot become a link", async () => {
     const diary = join(node.home, "diary");
     const script = `ln -sf "${diary}" /dev/termination-log; seq 5000 >/dev/termination-log`;

@@ -181,6 +181,12 @@ describe("resolv.conf", () => {
   ])("for %j", (spec, want) => expect(sandboxSpecOf(aPod("web", { spec })).resolvConf).toBe(want));
 });
 
+test("a full name becomes the hostname only if it fits the kernel's 64 characters", () => {
+  const named = (subdomain) => sandboxSpecOf(aPod("web", { spec: { subdomain, setHostnameAsFQDN: true } }));
+  expect(named("a".repeat(34)).hostname).toHaveLength(64);
+  expect(() => named("a".repeat(35))).toThrow("too long (64 characters is the max, 65 characters requested)");
+});
+
 describe("an image name", () => {
   test.each([
     "nginx",

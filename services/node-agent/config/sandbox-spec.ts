@@ -2,8 +2,10 @@ import { CLUSTER_DNS_IP, CLUSTER_DOMAIN } from "#cluster/network";
 import { hostPortsOf } from "#kube/pods";
 import type { Pod } from "#kube/types";
 import { PortProtocol, type PortMappingInit, type SandboxSpecInit } from "#proto/node";
+import { ConfigError } from "./config-lookup.ts";
 
 const MAX_HOSTNAME_LENGTH = 63;
+const MAX_KERNEL_HOSTNAME_LENGTH = 64;
 const MAX_NAMESERVERS = 3;
 const MAX_SEARCH_DOMAINS = 32;
 
@@ -37,7 +39,12 @@ function hostnamesOf({ metadata, spec }: Pod): Pick<SandboxSpecInit, "hostname" 
   const short = (spec.hostname || metadata.name).slice(0, MAX_HOSTNAME_LENGTH).replace(/[-.]+$/, "");
   if (!spec.subdomain) return { hostname: short };
   const fullHostname = `${short}.${spec.subdomain}.${metadata.namespace}.svc.${CLUSTER_DOMAIN}`;
-  return { hostname: spec.setHostnameAsFQDN ? fullHostname : short, fullHostname };
+  if (!spec.setHostnameAsFQDN) return { hostname: short, fullHostname };
+  if (fullHostname.length <= MAX_KERNEL_HOSTNAME_LENGTH) return { hostname: fullHostname, fullHostname };
+  throw new ConfigError(
+    `failed to construct FQDN from pod hostname and cluster domain, FQDN ${fullHostname} is too long ` +
+      `(${MAX_KERNEL_HOSTNAME_LENGTH} characters is the max, ${fullHostname.length} characters requested)`,
+  );
 }
 
 /** A node has no resolver of its own, so the `Default` policy gives only what `dnsConfig` adds. */

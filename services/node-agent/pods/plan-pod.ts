@@ -9,6 +9,7 @@ import { waitLeft } from "./back-off.ts";
 import { gracePeriodOf, planContainer, type ContainerAction } from "./plan-container.ts";
 import {
   hasSucceeded,
+  healthOf,
   initProgress,
   isInit,
   isOver,
@@ -56,8 +57,15 @@ function isEnding(state: PodState): boolean {
   if (state.gone || state.failure || isTerminating(pod) || isPodFinished(pod)) return true;
   const failedForGood = (container: Container): boolean =>
     isOver(state, container) && !hasSucceeded(state, container);
+  // With no container left to keep, a kubelet ends the pod: a failed probe's own grace period is not used.
+  const isDoomed = (container: Container): boolean => {
+    const run = pod.spec.restartPolicy === "Never" ? liveRunOf(state, container) : undefined;
+    return (
+      run !== undefined && run.image === container.image && Boolean(healthOf(state, container, run).failed)
+    );
+  };
   return (
-    pod.spec.containers.every((container) => isOver(state, container)) ||
+    pod.spec.containers.every((container) => isOver(state, container) || isDoomed(container)) ||
     (pod.spec.initContainers ?? []).some(failedForGood)
   );
 }

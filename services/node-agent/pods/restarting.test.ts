@@ -76,14 +76,24 @@ describe("a failed probe", () => {
   test("of startup kills with its own grace period, and the other probes never ran", async () => {
     const startupProbe = probe({ periodSeconds: 1, failureThreshold: 4, terminationGracePeriodSeconds: 3 });
     const others = { livenessProbe: probe({ periodSeconds: 1 }), readinessProbe: probe() };
-    const node = await running({ image: "stubborn", startupProbe, ...others }, { restartPolicy: "Never" });
+    const node = await running({ image: "stubborn", startupProbe, ...others });
     node.fail("startup");
-    await node.wait(10);
-    expect(node.runtime.history.slice(-2)).toEqual(["4 term app", "7 exit app"]);
-    expect(node.events).toContain("Killing: Container app failed startup probe");
+    await node.wait(7);
+    expect(node.runtime.history.slice(-3)).toEqual(["4 term app", "7 exit app", "7 start app"]);
+    expect(node.events).toContain("Killing: Container app failed startup probe, will be restarted");
     expect(await node.metric("prober_probe_total")).toMatchObject([
       { value: 4, labels: { probe_type: "Startup", result: "failed" } },
     ]);
+  });
+
+  test("of a pod's last container ends a pod that never restarts, in the pod's grace period", async () => {
+    const livenessProbe = probe({ periodSeconds: 2, terminationGracePeriodSeconds: 3 });
+    const spec = { restartPolicy: "Never", terminationGracePeriodSeconds: 20 };
+    const node = await running({ image: "stubborn", livenessProbe }, spec);
+    node.fail("liveness");
+    await node.wait(30);
+    expect(node.runtime.history.slice(-2)).toEqual(["6 term app", "26 exit app"]);
+    expect(node.events).toContain("Killing: Stopping container app");
     expect(node.pod.status.phase).toBe("Failed");
   });
 

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isWithin, partsOf } from "../../paths.ts";
 import { ensureBeneath, type Found } from "../../volumes/beneath.ts";
@@ -93,6 +93,10 @@ export class RootBuilder {
       return join(backing.path, ...found.parts.slice(parts.length));
     }
     const upper = this.upperFor(path);
+    const existing = statSync(upper, { throwIfNoEntry: false });
+    if (existing && existing.isDirectory() !== (kind === "folder")) {
+      throw new Error(`cannot put a ${kind} at "${wanted}": ${kind === "folder" ? "not" : "is"} a directory`);
+    }
     if (kind === "folder") mkdirSync(upper, { recursive: true });
     else writeFileSync(upper, "");
     return path;
