@@ -1,4 +1,5 @@
 import { closeSync } from "node:fs";
+import { messageOf } from "#kit/errors";
 import { RpcCode, RpcError } from "#kit/rpc";
 import { workloadMs } from "#kit/time";
 import type { ExecRequest, ExecResultInit } from "#proto/node";
@@ -15,6 +16,10 @@ const LAST_OUTPUT_WAIT = workloadMs(50);
 
 export const notRunning = ({ spec }: Container): RpcError =>
   new RpcError(RpcCode.FAILED_PRECONDITION, `container "${spec.name}" is not running`);
+
+/** An error, not an exit code: a probe whose command cannot start proves nothing, and restarts nothing. */
+const cannotStart = (problem: string): RpcError =>
+  new RpcError(RpcCode.FAILED_PRECONDITION, `unable to start container process: ${problem}`);
 
 async function run(
   { pipes, clock }: NodeContext,
@@ -58,7 +63,7 @@ async function run(
 async function carryOut(
   node: NodeContext,
   container: Container,
-  { control }: Live,
+  { control, program, env }: Live,
   request: ExecRequest,
   signal: AbortSignal,
 ): Promise<ExecResultInit> {
@@ -67,7 +72,16 @@ async function carryOut(
     case "run":
       if (!node.isolator.runsManifestCommands) throw hostCommandRefusal();
       if (plan.argv.length === 0) throw new RpcError(RpcCode.INVALID_ARGUMENT, "there is no command to run");
+      try {
+        program.checkExecutable({ argv: plan.argv, env });
+      } catch (error) {
+        throw cannotStart(messageOf(error));
+      }
       return run(node, container, plan.argv, signal);
+    case "missing":
+      throw cannotStart(
+        `exec: ${JSON.stringify(request.command[0] ?? "")}: executable file not found in $PATH`,
+      );
     case "ask": {
       if (!control) throw notRunning(container);
       const { ok, text } = await control.ask({ type: "probe", kind: plan.probe }, signal);

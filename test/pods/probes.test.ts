@@ -74,6 +74,20 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     await space.remove("web");
   });
 
+  test.concurrent.each([shellContainer("sleep 600"), { name: "app", image: "pause" }])(
+    "a liveness command that $image lacks is an error, which restarts nothing",
+    async (container) => {
+      const space = await spaceOf({
+        ...container,
+        livenessProbe: { exec: { command: ["absent"] }, ...STRICT },
+      });
+      const { message } = await space.event("web", "Unhealthy", ({ count }) => count >= 3);
+      expect(message).toMatch(/^Liveness probe errored .*"absent": executable file not found/);
+      expect(await space.container("web", ({ ready }) => ready)).toMatchObject({ restartCount: 0 });
+      expect(await space.events("web", "Killing")).toEqual([]);
+    },
+  );
+
   test.concurrent("failed gRPC readiness keeps a pod unready, and never restarts it", async () => {
     const args = ["grpc-health-checking", "--delay-unhealthy-sec=0"];
     const readinessProbe = { grpc: { port: 5000 }, ...STRICT };

@@ -161,7 +161,7 @@ describe("built-ins", () => {
       refusal(RpcCode.FAILED_PRECONDITION, 'has no "sh"'),
     );
     const plan = catalogWith().execFor(specOf({ image: "pause" }), { command: ["true"] });
-    expect(plan).toMatchObject({ type: "answer", exitCode: 127 });
+    expect(plan).toEqual({ type: "missing" });
   });
 });
 

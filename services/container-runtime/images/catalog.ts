@@ -110,10 +110,7 @@ export class ImageCatalog {
       const afterMs = sleepMsOf(expand(command.join(" "), envOf(spec)));
       return { type: "answer", afterMs, exitCode: 0, output: "" };
     }
-    if (image.type === "bundled" && !image.hasShell) {
-      const output = `exec: ${JSON.stringify(command[0] ?? "")}: executable file not found in $PATH`;
-      return { type: "answer", afterMs: 0, exitCode: 127, output };
-    }
+    if (image.type === "bundled" && !image.hasShell) return { type: "missing" };
     return { type: "run", argv: command };
   }
 

@@ -35,6 +35,8 @@ export interface Visit {
 export type ExecPlan =
   /** Run it beside the container's program, in that environment. It is always a manifest's command. */
   | { readonly type: "run"; readonly argv: readonly string[] }
+  /** The image has no program but its own. */
+  | { readonly type: "missing" }
   /** Pass it to the container's StandInControl. */
   | { readonly type: "ask"; readonly probe: ProbeKind }
   /** Wait that long in real time (or until the time-out, or the container's end), then give this result. */
