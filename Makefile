@@ -5,7 +5,7 @@ BUILT := .cache/built
 SOURCES := $(shell find $(wildcard cli images packages services) tools -type f \
 	! -name '*.test.ts' ! -name '*.fixtures.ts' ! -path '*/generated/*')
 
-.PHONY: build up down test test-full lint typecheck unit e2e format schema clean
+.PHONY: build up down demo drill-schema test test-full lint typecheck unit e2e format schema clean
 
 build: $(BUILT)
 
@@ -14,6 +14,9 @@ up: build
 
 down: build
 	@bin/kubedrill down
+
+demo: build
+	@bin/kubedrill run rollout-drops-requests
 
 test: lint typecheck unit e2e
 
@@ -40,6 +43,9 @@ format: $(INSTALLED)
 # Derives the schema table anew from a real API server: make schema KUBECONFIG=FILE APISERVER=BINARY
 schema: $(INSTALLED)
 	$(BIN)/tsx tools/schema/derive-table.ts "$(KUBECONFIG)" "$(APISERVER)"
+
+drill-schema: $(GENERATED)
+	$(BIN)/vitest run --project unit --update cli/drill/file/read-drill.test.ts
 
 clean:
 	rm -rf .cache dist node_modules proto/generated packages/kube/generated

@@ -83,6 +83,11 @@ function clusterOf(written: YamlDocument, base: string, variables: Variables): C
   const file = typeof value === "string" ? pathFrom(base, value) : undefined;
   const document = file ? substitute(soleDocument(file, "cluster file"), variables) : { ...written, value };
   const cluster = checkClusterDocument(document, file ? dirname(file) : base);
+  if (cluster.store) {
+    throw new UserError(
+      `${document.locate(["store"])}: a drill's cluster keeps nothing, so it cannot use your etcd`,
+    );
+  }
   if ((cluster.speed ?? 1) === 1) return cluster;
   throw new UserError(
     `${document.locate(["speed"])}: a drill runs at speed 1; use fastForward to skip its waits`,
