@@ -71,7 +71,7 @@ export function podStatusOf(
     initContainerStatuses,
     containerStatuses,
     ephemeralContainerStatuses: pod.spec.ephemeralContainers?.map((container) => ({
-      ...containerStatusOf(state, container, before),
+      ...containerStatusOf(state, container),
       ready: false,
       started: undefined,
     })),
