@@ -78,6 +78,13 @@ test.concurrent("Recreate replaces pods once their disruption budget lets it", a
   expect(await reasonsIn("recreate")).toContain("EvictedByVPA");
 });
 
+test.concurrent("InPlaceOrRecreate resizes pods as they run", async () => {
+  const before = await undersized("in-place", "InPlaceOrRecreate");
+  const after = await resized("in-place");
+  expect(uidsOf(after)).toEqual(uidsOf(before));
+  expect(after.map(({ status }) => status.containerStatuses[0].restartCount)).toEqual([0, 0]);
+});
+
 test.concurrent("InPlaceOrRecreate replaces pods whose QoS class would change", async () => {
   const before = await undersized("best-effort", "InPlaceOrRecreate", { resources: {} });
   expect(uidsOf(await resized("best-effort"))).not.toContain(before[0].metadata.uid);
