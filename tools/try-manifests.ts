@@ -41,11 +41,18 @@ function withoutAllocations(spec: ServiceSpec, given: ServiceSpec = {}): Service
 const isRandom = (key: string, value: unknown): boolean =>
   /(^|\/)controller-uid$/.test(key) || (key === "name" && String(value).startsWith("kube-api-access-"));
 
-/** The spec without what a server allocates or draws at random. */
+/** The spec without what a server allocates, draws at random or takes from its default StorageClass. */
 function stableSpec({ kind, metadata, spec }: Printed): unknown {
   if (!spec) return undefined;
-  const given = JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? "{}") as { spec?: ServiceSpec };
-  const kept = kind === "Service" ? withoutAllocations(spec, given.spec) : spec;
+  const given = JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? "{}") as {
+    spec?: ServiceSpec & { storageClassName?: string };
+  };
+  const kept =
+    kind === "Service"
+      ? withoutAllocations(spec, given.spec)
+      : kind === "PersistentVolumeClaim" && given.spec?.storageClassName === undefined
+        ? { ...spec, storageClassName: undefined }
+        : spec;
   return JSON.parse(
     JSON.stringify(kept, (key, value: unknown) => (isRandom(key, value) ? undefined : value)),
   );

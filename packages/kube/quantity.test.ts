@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import {
   canonicalQuantity,
+  storedQuantity,
   compareQuantities,
   formatQuantity,
   fromMillis,
@@ -79,3 +80,8 @@ test.each([
 ])("compares %s with %s exactly", (a, b, want) => {
   expect(compareQuantities(a, b)).toBe(want);
 });
+
+test.each(pairsIn("1.500=1.500 +5Mi=+5Mi 01=01 1E3=1E3 1.000=1 1024Ki=1Mi 12E2=1200 .5=500m 0e0=0"))(
+  "the API server gives %s back as %s",
+  (given, want) => expect(storedQuantity(given)).toBe(want),
+);

@@ -62,6 +62,24 @@ export function formatQuantity({ nanos, format }: Quantity): string {
 
 export const canonicalQuantity = (text: string): string => formatQuantity(parseQuantity(text));
 
+/**
+ * A quantity as the API server gives it back. That is canonical, except that a short one which looks
+ * canonical at a glance keeps its spelling, as `1.500` and `+5Mi` do.
+ */
+export function storedQuantity(text: string): string {
+  const canonical = canonicalQuantity(text);
+  if (canonical === text) return text;
+  const [, , whole = "", fraction = "", suffix = ""] = SYNTAX.exec(text) ?? [];
+  const { format, base10, base1024 } = parseSuffix(suffix);
+  const digits = (whole.replace(/^0+/, "") || "0") + fraction;
+  const scale = base10 - fraction.length;
+  const keepsSpelling =
+    format === "binary"
+      ? !fraction && digits.length <= 14 - 3 * base1024 && Number(digits) % 8 !== 0
+      : digits.length <= 18 && scale >= -9 && scale % 3 === 0 && !/^0|000$/.test(digits);
+  return keepsSpelling ? text : canonical;
+}
+
 export function compareQuantities(a: string, b: string): number {
   return Math.sign(Number(parseQuantity(a).nanos - parseQuantity(b).nanos));
 }

@@ -61,6 +61,20 @@ export const TOOLS = {
     suits: async (path) =>
       Math.abs(minorOf(await runProgram([path, "version", "--client"])) - minorOf(KUBERNETES_VERSION)) <= 1,
   },
+  /** The oldest that is supported. It differs on the wire, so tests run it too. */
+  "kubectl-oldest": {
+    sources: [condaForge("kubernetes-client=1.32", "kubectl")],
+    installCommand: "micromamba install -c conda-forge kubernetes-client=1.32",
+  },
+  helm: {
+    sources: [condaForge("kubernetes-helm=4", "helm"), homebrew("helm", "helm")],
+    installCommand: OS === "darwin" ? "brew install helm" : "sudo snap install helm --classic",
+    suits: async (path) => (await runProgram([path, "version", "--short"])).startsWith("v4."),
+  },
+  k9s: {
+    sources: [condaForge("k9s", "k9s"), homebrew("k9s", "k9s")],
+    installCommand: OS === "darwin" ? "brew install k9s" : "micromamba install -c conda-forge k9s",
+  },
   prometheus: {
     sources: [debian("prometheus", "prometheus"), homebrew("prometheus", "prometheus")],
     installCommand: install("prometheus", "prometheus"),

@@ -249,6 +249,7 @@ describe("logs", () => {
   test("come from the node's agent, and a followed log ends when the node is lost", async () => {
     const agent = new RpcServer({ host: "127.0.0.1", port: 0, token: AGENT_TOKEN }, plane.surroundings.log);
     agent.add(AgentService, {
+      connect: () => Promise.reject(new Error("only logs are asked for")),
       async logs({ container, previous, options }, { send, signal }) {
         if (previous) throw new RpcError(RpcCode.FAILED_PRECONDITION, "no previous container");
         await send({ data: Buffer.from(`${container} ${options.tailLines}\n`) });

@@ -58,12 +58,9 @@ test("logs shows what a container wrote", async () => {
   );
 });
 
-test("explain and auth can-i answer, and what is not served yet says so", async () => {
+test("explain and auth can-i answer", async () => {
   expect(await cluster.kubectl("explain", "deployment.spec.strategy")).toContain(
     "enum: Recreate, RollingUpdate",
   );
   expect(await cluster.kubectl("auth", "can-i", "delete", "pods")).toBe("yes\n");
-  const input = JSON.stringify(deployment("web"));
-  const { stderr } = await cluster.tryKubectl("apply", "--server-side", "-f", "-", { input });
-  expect(stderr).toContain("kubedrill does not support server-side apply");
 });

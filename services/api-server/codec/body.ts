@@ -43,8 +43,18 @@ const jsonTagsOnly = (tags: Tags): Tags =>
       (tag.format !== "TIME" && !/:(timestamp|binary|set|omap|pairs)$/.test(tag.tag)),
   );
 
+function isJsonText(bytes: Buffer): boolean {
+  try {
+    JSON.parse(bytes.toString());
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 async function parseYamlBody(bytes: Buffer): Promise<unknown> {
-  // Loaded on first use: kubectl and helm send JSON.
+  // kubectl and helm send JSON, even as an apply patch, which is YAML by name.
+  if (isJsonText(bytes)) return parseJsonBody(bytes);
   const { Lexer, parse } = await import("yaml");
   return parseWith("YAML", bytes, () => {
     const text = bytes.toString();

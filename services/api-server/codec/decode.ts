@@ -1,6 +1,6 @@
 // Gives JSON the shape it would have after a trip through Kubernetes' Go types.
 import { formatTimestamp } from "#kit/time";
-import { canonicalQuantity, QuantityError } from "#kube/quantity";
+import { QuantityError, storedQuantity } from "#kube/quantity";
 import { checkDepth, checkShape, cloneJson, DecodeError, isJsonObject, setOwn } from "./json.ts";
 import type { JsonObject } from "./json.ts";
 import { pruned } from "./open-schema.ts";
@@ -113,7 +113,7 @@ function canonicalBase64(text: string): string {
 function canonicalAmount(value: unknown): string {
   try {
     const isText = typeof value === "string" || typeof value === "number";
-    return canonicalQuantity(isText ? String(value).trim() : "");
+    return storedQuantity(isText ? String(value).trim() : "");
   } catch (error) {
     throw error instanceof QuantityError ? new DecodeError(error.message) : error;
   }

@@ -3,6 +3,8 @@ import { randomUUID } from "node:crypto";
 
 import { namespaces, type Resource } from "#kube/resources";
 import type { KubeObject, Namespace, ObjectMeta } from "#kube/types";
+import { immutable } from "../kinds/checks/fields.ts";
+import { invalid } from "../kinds/field-errors.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { validateObjectMeta } from "../kinds/object-meta.ts";
 import { hasSubresource, storedFormOf } from "../registry/registry.ts";
@@ -13,6 +15,13 @@ import { emptyStatus } from "./views.ts";
 
 /** An agent registers its Node with its status. */
 const CREATED_WITH_STATUS = new Set(["nodes"]);
+
+/** As with custom resources, an update of these must say which version it replaces. */
+const NEVER_OVERWRITTEN = new Set([
+  "customresourcedefinitions.apiextensions.k8s.io",
+  "leases.coordination.k8s.io",
+  "poddisruptionbudgets.policy",
+]);
 
 export function checkNamespaceAccepts(
   request: WriteRequest,
@@ -53,6 +62,19 @@ export function checkIntendedFor(resource: Resource, given: ObjectMeta, { metada
   if (given.resourceVersion && given.resourceVersion !== metadata.resourceVersion) {
     const why = "the object has been modified; please apply your changes to the latest version and try again";
     throw conflict(resource, metadata.name, why);
+  }
+}
+
+/** For users only: to a component, a uid in a patch is a precondition, and a conflict if it fails. */
+export function checkIdentityGiven(request: WriteRequest, given: ObjectMeta, { metadata }: KubeObject): void {
+  const { resource, subresource, patchType } = request;
+  if (patchType && given.uid && given.uid !== metadata.uid) {
+    throw invalidObject(resource, metadata.name, [...immutable("metadata.uid", given.uid, metadata.uid)]);
+  }
+  const needsVersion = resource.custom ?? NEVER_OVERWRITTEN.has(resource.id);
+  if (needsVersion && !patchType && subresource !== "scale" && !given.resourceVersion) {
+    const error = invalid("metadata.resourceVersion", 0, "must be specified for an update");
+    throw invalidObject({ ...resource, kind: resource.plural }, metadata.name, [error]);
   }
 }
 

@@ -33,6 +33,12 @@ export interface WriteRequest extends Target {
   readonly patchType?: string;
   readonly dryRun?: boolean;
   readonly fieldValidation?: FieldValidation;
+  /** Who comes to own the fields that it sets. */
+  readonly fieldManager?: string;
+  /** For an apply: take fields that others own. */
+  readonly force?: boolean;
+  /** It came over HTTP, not from a component. */
+  readonly byUser?: boolean;
   readonly fence?: FenceInit;
   /** Given by callers who can show warnings. */
   readonly warn?: (text: string) => void;

@@ -21,7 +21,7 @@ export function bodyTypeOf({ apiVersion, kind, struct }: ApiResource): BodyType 
   return { apiVersion, kind, struct };
 }
 
-function fromStored({ apiVersion, converted }: ApiResource, stored: KubeObject): unknown {
+export function fromStored({ apiVersion, converted }: ApiResource, stored: KubeObject): unknown {
   return converted ? converted.conversion.fromStored({ ...stored, apiVersion }) : stored;
 }
 
@@ -64,7 +64,13 @@ const ephemeralContainersOnly = objectView((next, old) => {
   return kept;
 });
 
-function scaleView({ rules }: ApiResource): View {
+export function setReplicas({ rules }: ApiResource, object: Editable, replicas: number): void {
+  if (rules.setReplicas) rules.setReplicas(object, replicas);
+  else (object.spec as JsonObject).replicas = replicas;
+}
+
+function scaleView(resource: ApiResource): View {
+  const { rules } = resource;
   const type = { apiVersion: "autoscaling/v1", kind: "Scale" };
   return {
     ...type,
@@ -85,8 +91,7 @@ function scaleView({ rules }: ApiResource): View {
       const errors = [...nonNegative("spec.replicas", replicas)];
       if (errors.length > 0) throw invalidObject(type, old.metadata.name, errors);
       const next = cloneJson(old) as Editable;
-      if (rules.setReplicas) rules.setReplicas(next, replicas);
-      else (next.spec as JsonObject).replicas = replicas;
+      setReplicas(resource, next, replicas);
       return next;
     },
   };

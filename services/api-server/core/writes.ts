@@ -1,21 +1,23 @@
 import type { Clock } from "#kit/clock";
-import { isAlreadyExists, ignoreNotFound } from "#kube/api-error";
-import { isTerminating, keyFor, keyOf } from "#kube/meta";
+import { isAlreadyExists, isNotFound, ignoreNotFound } from "#kube/api-error";
+import { isTerminating, keyFor, keyOf, sameJson } from "#kube/meta";
 import { customResourceDefinitions, namespaces, pods, type Resource } from "#kube/resources";
 import type { Binding, DeleteOptions, KubeObject, Pod, Status, StatusDetails } from "#kube/types";
+import { sameButForTimes, type Owners } from "../apply/ownership.ts";
 import { structOfKind } from "../codec/struct.ts";
 import { generateName } from "../kinds/generate-name.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
-import { patcherFor } from "../patch/patchers.ts";
+import { APPLY_PATCH, patcherFor } from "../patch/patchers.ts";
 import { asJudged, storedFormOf } from "../registry/registry.ts";
 import type { KeysOf } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
-import type { Guard, Writer, Written } from "../storage/writer.ts";
+import type { Decide, Decision, Guard, Writer, Written } from "../storage/writer.ts";
 import {
   admitCreation,
   admitUpdate,
   checkDefinitionAccepts,
+  checkIdentityGiven,
   checkIntendedFor,
   checkNamespaceAccepts,
 } from "./admission.ts";
@@ -23,6 +25,7 @@ import { bind, BINDING } from "./binding.ts";
 import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
 import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "./errors.ts";
 import { Evictions } from "./eviction.ts";
+import { applyTo, configurationOf, ownersAfterUpdate } from "./field-management.ts";
 import { decodeFor, readInput, type Editable } from "./input.ts";
 import { toJson, type Answer, type Item, type WriteRequest } from "./request.ts";
 import { REVIEW_STATUSES } from "./reviews.ts";
@@ -43,6 +46,17 @@ const RETURNS_REMOVED_OBJECT = new Set([
   "resourcequotas",
   "storageclasses.storage.k8s.io",
   "customresourcedefinitions.apiextensions.k8s.io",
+]);
+
+const CREATED_BY_UPDATE = new Set([
+  "endpoints",
+  "events",
+  "limitranges",
+  "services",
+  "leases.coordination.k8s.io",
+  ...["roles", "rolebindings", "clusterroles", "clusterrolebindings"].map(
+    (name) => `${name}.rbac.authorization.k8s.io`,
+  ),
 ]);
 
 const BINDING_TYPE = { ...BINDING, struct: structOfKind("v1", "Binding") };
@@ -69,6 +83,38 @@ const showing = (request: WriteRequest, code: number, entry: Entry): Answer => (
   revision: entry.revision,
   json: jsonAt(request, entry),
 });
+
+interface Update {
+  readonly request: WriteRequest;
+  readonly view: View;
+  readonly input: Editable;
+  readonly current: Entry;
+  /** The current object, as the resource's rules see it. */
+  readonly old: KubeObject;
+  readonly context: WriteContext;
+}
+
+function setOwners({ metadata }: Editable, owners: Owners = []): void {
+  Object.assign(metadata, { managedFields: owners.length > 0 ? owners : undefined });
+}
+
+/** `applied` is the owners after an apply. */
+function replacement({ request, view, input, current, old, context }: Update, applied?: Owners): Decision {
+  if (request.byUser) checkIdentityGiven(request, input.metadata, old);
+  checkIntendedFor(request.resource, input.metadata, old);
+  const object = view.write(input, old, request);
+  const owners = applied ?? ownersAfterUpdate(request, old, object, context.now.timestamp);
+  admitUpdate(request, object, old, context);
+  const stored = (request.resource.custom?.toStored(object) ?? object) as Editable;
+  const { managedFields } = old.metadata;
+  // Applying the same thing again is no change, though it would bring a new time.
+  if (managedFields && sameButForTimes(owners, managedFields)) {
+    setOwners(stored, managedFields);
+    if (sameJson(stored, current.object)) return changeTo(stored, current);
+  }
+  setOwners(stored, owners);
+  return changeTo(stored, current);
+}
 
 /** Create, update, patch and delete, for every kind. */
 export class Writes {
@@ -100,11 +146,18 @@ export class Writes {
     }
   }
 
-  update(request: WriteRequest): Promise<Answer> {
-    return this.replace(request, viewOf(request), () => request.body);
+  async update(request: WriteRequest): Promise<Answer> {
+    const { resource, subresource, byUser, body } = request;
+    try {
+      return await this.replace(request, viewOf(request), () => body);
+    } catch (error) {
+      if (!isNotFound(error) || !byUser || subresource || !CREATED_BY_UPDATE.has(resource.id)) throw error;
+      return this.create(request);
+    }
   }
 
   patch(request: WriteRequest): Promise<Answer> {
+    if (request.patchType === APPLY_PATCH) return this.apply(request);
     const [view, patcher] = [viewOf(request), patcherFor(request.patchType ?? "", request.resource)];
     if (request.body === undefined) throw badRequest("the patch is empty");
     return this.replace(request, view, (old) => patcher(view.read(old), request.body, view.struct));
@@ -142,21 +195,56 @@ export class Writes {
     });
   }
 
+  private write(request: WriteRequest, name: string, decide: Decide): Promise<Written> {
+    const { resource, namespace, fence, dryRun } = request;
+    return this.writer.write(
+      { resourceId: storedFormOf(resource).id, key: keyFor({ namespace, name }), fence, dryRun },
+      decide,
+    );
+  }
+
   /** Admission changes its object, so a second try decodes the body anew. */
   private insert(request: WriteRequest, name: string, unused: Editable[]): Promise<Written> {
-    const { resource, namespace, fence, dryRun } = request;
-    const target = { resourceId: storedFormOf(resource).id, key: keyFor({ namespace, name }), fence, dryRun };
-    return this.writer.write(target, (current, claim) => {
-      const object = toStored(
-        unused.pop() ?? readInput(request, bodyTypeOf(resource), request.body),
-        request,
-      );
-      object.metadata.name = name;
-      const guards = this.guardsOfCreation(request, name);
-      admitCreation(request, object, this.context(request, claim));
+    const { resource, body } = request;
+    return this.write(request, name, (current, claim) => {
+      const input = unused.pop() ?? readInput(request, bodyTypeOf(resource), body);
+      input.metadata.name = name;
+      const decision = this.creation(request, input, this.context(request, claim));
       if (current) throw alreadyExists(resource, name, isTerminating(current.object));
-      return { type: "put", object: resource.custom?.toStored(object) ?? object, guards };
+      return decision;
     });
+  }
+
+  private async apply(request: WriteRequest): Promise<Answer> {
+    const { resource, name, subresource } = request;
+    const configuration = configurationOf(request);
+    const view = viewOf(subresource === "scale" ? { ...request, subresource: "" } : request);
+    let code = 200;
+    const { entry } = await this.write(request, name, (current, claim) => {
+      if (!current && subresource) throw notFound(resource, name);
+      const context = this.context(request, claim);
+      const old = current && asJudged(resource, current.object);
+      const { document, owners } = applyTo(request, configuration, old, context.now.timestamp);
+      const input = readInput(request, view, document);
+      code = current ? 200 : 201;
+      if (!current || !old) return this.creation(request, input, context, owners);
+      return replacement({ request, view, input, current, old, context }, owners);
+    });
+    return showing(request, code, entry);
+  }
+
+  /** `applied` is the owners after an apply. */
+  private creation(
+    request: WriteRequest,
+    input: Editable,
+    context: WriteContext,
+    applied?: Owners,
+  ): Decision {
+    const object = toStored(input, request);
+    const guards = this.guardsOfCreation(request, object.metadata.name);
+    setOwners(object, applied ?? ownersAfterUpdate(request, undefined, object, context.now.timestamp));
+    admitCreation(request, object, context);
+    return { type: "put", object: request.resource.custom?.toStored(object) ?? object, guards };
   }
 
   /** Nothing may slip in after the deletion of its namespace or its definition has begun. */
@@ -179,16 +267,12 @@ export class Writes {
     view: View,
     documentFor: (old: KubeObject) => unknown,
   ): Promise<Answer> {
-    const { resource, name, fence, dryRun } = request;
-    const target = { resourceId: storedFormOf(resource).id, key: keyFor(request), fence, dryRun };
-    const { entry } = await this.writer.write(target, (current, claim) => {
+    const { resource, name } = request;
+    const { entry } = await this.write(request, name, (current, claim) => {
       if (!current) throw notFound(resource, name);
       const old = asJudged(resource, current.object);
       const input = readInput(request, view, documentFor(old));
-      checkIntendedFor(resource, input.metadata, old);
-      const object = view.write(input, old, request);
-      admitUpdate(request, object, old, this.context(request, claim));
-      return changeTo(resource.custom?.toStored(object) ?? object, current);
+      return replacement({ request, view, input, current, old, context: this.context(request, claim) });
     });
     return showing(request, 200, entry);
   }

@@ -2,6 +2,7 @@
 // to leave validation to the server.
 import { createHash } from "node:crypto";
 import { KUBERNETES_VERSION } from "#cluster/config";
+import { DESCRIPTIONS_JSON } from "#kube/generated/descriptions";
 import type { Scalar } from "#kube/schema/table-format";
 import { perStruct, type Field, type Struct } from "../codec/struct.ts";
 import { toJson } from "../core/request.ts";
@@ -11,6 +12,12 @@ import { groupVersionsOf, pathOf } from "./discovery.ts";
 
 const ROOT = "/openapi/v3";
 const META = "io.k8s.apimachinery.pkg.apis.meta.v1";
+
+let descriptions: Readonly<Record<string, string>> | undefined;
+
+/** `id` is a type's, or `ID.FIELD`. */
+const descriptionOf = (id: string): string | undefined =>
+  (descriptions ??= JSON.parse(DESCRIPTIONS_JSON) as Record<string, string>)[id];
 
 const oneOf = (...types: string[]): object => ({ oneOf: types.map((type) => ({ type })) });
 const dateTime = { type: "string", format: "date-time" };
@@ -45,7 +52,7 @@ function valueSchema({ struct, type }: Field): object {
   return name ? referenceTo(name) : schema;
 }
 
-function fieldSchema(field: Field): object {
+function fieldSchema(owner: Struct, field: Field): object {
   const value = { ...valueSchema(field), enum: field.enum };
   const shapes = {
     list: { type: "array", items: value },
@@ -53,6 +60,7 @@ function fieldSchema(field: Field): object {
   };
   return {
     ...(field.shape ? shapes[field.shape] : value),
+    description: descriptionOf(`${owner.id}.${field.name}`),
     default: field.default,
     "x-kubernetes-patch-strategy": field.patchStrategy,
     "x-kubernetes-patch-merge-key": field.mergeKey,
@@ -64,12 +72,13 @@ function fieldSchema(field: Field): object {
 
 const structSchema = perStruct((struct): object => {
   const fields = [...struct.fields.values()];
-  const properties = Object.fromEntries(fields.map((field) => [field.name, fieldSchema(field)]));
+  const properties = Object.fromEntries(fields.map((field) => [field.name, fieldSchema(struct, field)]));
   const { openSchema } = struct;
   if (openSchema) return { ...openSchema, properties: { ...openSchema.properties, ...properties } };
   const required = fields.filter((field) => field.required).map(({ name }) => name);
   return {
     type: "object",
+    description: descriptionOf(struct.id),
     required: required.length > 0 ? required : undefined,
     properties,
     "x-kubernetes-map-type": struct.schema.mapType,

@@ -1,9 +1,10 @@
 import type { Surroundings } from "#kit/component";
 import { isJsonObject } from "../codec/json.ts";
 import type { ApiVerb, Core } from "../core/core.ts";
-import { invalidOptions, notImplemented } from "../core/errors.ts";
+import { invalidOptions } from "../core/errors.ts";
 import type { FieldValidation, ListRequest, Target, WriteRequest } from "../core/request.ts";
-import { unsupported } from "../kinds/field-errors.ts";
+import { forbidden, tooLong, unsupported, type FieldError } from "../kinds/field-errors.ts";
+import { APPLY_PATCH } from "../patch/patchers.ts";
 import { streamLogs } from "../streams/pod-logs.ts";
 import { streamPorts } from "../streams/port-forward.ts";
 import { proxyRequest } from "../streams/proxy.ts";
@@ -47,11 +48,29 @@ const listRequest = (exchange: Exchange, target: Target): ListRequest => ({
   sendInitialEvents: exchange.flag("sendInitialEvents"),
 });
 
+const MAX_MANAGER_BYTES = 128;
+
+const badOption = ({ request }: Exchange, error: FieldError): Error =>
+  invalidOptions(OPTIONS_KINDS[request.method ?? ""] ?? "", error);
+
+/** Only an apply must name its manager. Other writes go by the client's name. */
+function ownershipOptions(exchange: Exchange): Pick<WriteRequest, "fieldManager" | "force"> {
+  const [named, force] = [exchange.text("fieldManager"), exchange.flag("force")];
+  if (named && named.length > MAX_MANAGER_BYTES)
+    throw badOption(exchange, tooLong("fieldManager", MAX_MANAGER_BYTES));
+  if (exchange.mediaType === APPLY_PATCH) return { fieldManager: named, force };
+  if (force !== undefined && exchange.request.method === "PATCH") {
+    throw badOption(exchange, forbidden("force", "may not be specified for non-apply patch"));
+  }
+  const client = exchange.request.headers["user-agent"]?.split("/")[0]?.slice(0, MAX_MANAGER_BYTES);
+  return { fieldManager: named ?? (client || "unknown") };
+}
+
 function choice<T extends string>(exchange: Exchange, name: string, choices: readonly T[]): T | undefined {
   const text = exchange.text(name);
   const chosen = choices.find((each) => each === text);
   if (text === chosen) return chosen;
-  throw invalidOptions(OPTIONS_KINDS[exchange.request.method ?? ""] ?? "", unsupported(name, text, choices));
+  throw badOption(exchange, unsupported(name, text, choices));
 }
 
 async function writeRequest(exchange: Exchange, target: Target): Promise<WriteRequest> {
@@ -59,6 +78,8 @@ async function writeRequest(exchange: Exchange, target: Target): Promise<WriteRe
     ...target,
     dryRun: choice(exchange, "dryRun", ["All"]) !== undefined,
     fieldValidation: choice(exchange, "fieldValidation", FIELD_VALIDATIONS),
+    ...ownershipOptions(exchange),
+    byUser: true,
     warn: exchange.warn,
     body: await exchange.body(),
   };
@@ -83,7 +104,6 @@ async function write(
   { writes }: Core,
 ): Promise<void> {
   const { mediaType: patchType } = exchange;
-  if (patchType.startsWith("application/apply-patch")) throw notImplemented("server-side apply");
   const request = await (verb === "delete" ? deleteRequest : writeRequest)(exchange, target);
   const { code, json } = await writes[verb](verb === "patch" ? { ...request, patchType } : request);
   exchange.send(code, json);

@@ -10,9 +10,10 @@ export const isWholeQuantity = (quantity: string): boolean => nanosOf(quantity) 
 export function roundUpResources(...lists: readonly (Mutable<ResourceList> | undefined)[]): void {
   for (const list of lists) {
     for (const name in list) {
-      // Quantities arrive canonical, so only these endings can hide a finer amount.
-      if (!/[un]$|e-\d+$/.test(list[name] ?? "")) continue;
+      // Only these spellings can hide a finer amount.
+      if (!/[un]$|[eE]-\d+$|\.\d{3}/.test(list[name] ?? "")) continue;
       const { nanos, format } = parseQuantity(list[name] ?? "0");
+      if (nanos % MILLI === 0n) continue;
       const millis = (nanos + (nanos < 0n ? 1n - MILLI : MILLI - 1n)) / MILLI;
       list[name] = formatQuantity({ nanos: millis * MILLI, format });
     }

@@ -8,6 +8,9 @@ import { strategicPatch } from "./strategic-patch.ts";
 /** Gives the patched document, not yet checked against its type. */
 export type Patcher = (original: unknown, patch: unknown, struct: Struct) => unknown;
 
+/** Not a patcher: it may create the object, and it changes who owns what. */
+export const APPLY_PATCH = "application/apply-patch+yaml";
+
 const PATCHERS = new Map<string, Patcher>([
   ["application/json-patch+json", applyJsonPatch],
   ["application/merge-patch+json", mergePatch],
@@ -15,8 +18,10 @@ const PATCHERS = new Map<string, Patcher>([
 ]);
 
 /** A custom resource's schema has no merge strategies. */
-export const patchTypesOf = ({ custom }: ApiResource): string[] =>
-  [...PATCHERS].filter(([, patcher]) => !custom || patcher !== strategicPatch).map(([type]) => type);
+export const patchTypesOf = ({ custom }: ApiResource): string[] => [
+  ...[...PATCHERS].filter(([, patcher]) => !custom || patcher !== strategicPatch).map(([type]) => type),
+  APPLY_PATCH,
+];
 
 export function patcherFor(mediaType: string, resource: ApiResource): Patcher {
   const patcher = PATCHERS.get(mediaType);

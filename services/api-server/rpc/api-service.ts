@@ -28,12 +28,14 @@ export function apiService(
   requestMetrics: RequestMetrics,
   { log }: Surroundings,
 ): Handlers<typeof ApiService> {
-  async function reply(core: Core, request: Request): Promise<ReplyInit> {
+  async function reply(core: Core, request: Request, manager: string): Promise<ReplyInit> {
     const observed = requestMetrics.begin();
-    const { code, json, revision } = await carryOut(core, request, observed).catch((failure: unknown) => {
-      const error = toApiError(failure, log);
-      return { code: error.code, json: toJson(error.toStatus()), revision: 0 };
-    });
+    const { code, json, revision } = await carryOut(core, request, manager, observed).catch(
+      (failure: unknown) => {
+        const error = toApiError(failure, log);
+        return { code: error.code, json: toJson(error.toStatus()), revision: 0 };
+      },
+    );
     requestMetrics.end(observed, code);
     return { id: request.id, code, revision, body: json };
   }
@@ -81,11 +83,11 @@ export function apiService(
         if (finished.push(done) === 1) setImmediate(() => void flush());
       };
 
-      for await (const { requests } of batches) {
+      for await (const { requests, manager } of batches) {
         // A client that has given up has been told that these failed.
         if (signal.aborted) return;
         unanswered += requests.length;
-        for (const request of requests) void reply(core, request).then(finish);
+        for (const request of requests) void reply(core, request, manager).then(finish);
         await untilAtMost(MAX_UNANSWERED_REQUESTS);
       }
       await untilAtMost(0);

@@ -31,7 +31,12 @@ function servedList(registry: Registry): Buffer {
   return listJson(servedResources, {}, items.map(toJson));
 }
 
-export async function carryOut(core: Core, request: Request, observed: Observed): Promise<Answer> {
+export async function carryOut(
+  core: Core,
+  request: Request,
+  fieldManager: string,
+  observed: Observed,
+): Promise<Answer> {
   const { registry, reads, writes } = core;
   if (!Object.hasOwn(VERBS, request.verb)) throw methodNotAllowed();
   const verb = VERBS[request.verb];
@@ -66,5 +71,11 @@ export async function carryOut(core: Core, request: Request, observed: Observed)
     );
   }
   const body = parseJsonBody(asBuffer(request.body));
-  return writes[verb]({ ...target, body, patchType: request.patchType, fence: request.fence ?? undefined });
+  return writes[verb]({
+    ...target,
+    body,
+    fieldManager,
+    patchType: request.patchType,
+    fence: request.fence ?? undefined,
+  });
 }
