@@ -30,6 +30,7 @@ lint: $(GENERATED)
 
 typecheck: $(GENERATED)
 	$(BIN)/tsc
+	$(BIN)/tsc -p tsconfig.browser.json
 
 unit: $(GENERATED)
 	$(BIN)/vitest run --project unit

@@ -36,7 +36,7 @@ export default defineConfig(
   { plugins: { kubedrill: { rules: { "stays-in-part": staysInPart } } } },
   { files: TESTS, extends: [typescript.configs.recommended] },
   {
-    files: ["**/*.ts"],
+    files: ["**/*.{ts,tsx}"],
     ignores: TESTS,
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
@@ -51,10 +51,14 @@ export default defineConfig(
     },
   },
   {
-    files: ["**/*.ts"],
+    files: ["**/*.{ts,tsx}"],
     rules: {
       "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }],
     },
+  },
+  {
+    files: ["**/*.tsx"],
+    languageOptions: { parserOptions: { projectService: false, project: "tsconfig.browser.json" } },
   },
   ...parts.map((part) => ({
     files: [`${part}/**`],

@@ -31,3 +31,21 @@ await build({
   external: ["lmdb"],
   logLevel: "warning",
 });
+
+/** A page's `main.tsx` becomes `dist/browser/NAME.js`, and the styles that it imports `NAME.css`. */
+const PAGES = {
+  report: "cli/drill/report/browser/main.tsx",
+  dashboard: "services/dashboard/browser/main.tsx",
+};
+
+await build({
+  entryPoints: Object.entries(PAGES)
+    .map(([name, path]) => ({ in: join(root, path), out: name }))
+    .filter((entry) => existsSync(entry.in)),
+  outdir: join(root, "dist", "browser"),
+  tsconfig: join(root, "tsconfig.browser.json"),
+  bundle: true,
+  target: "es2022",
+  minify: true,
+  logLevel: "warning",
+});

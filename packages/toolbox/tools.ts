@@ -79,6 +79,8 @@ export const TOOLS = {
     sources: [debian("prometheus", "prometheus"), homebrew("prometheus", "prometheus")],
     installCommand: install("prometheus", "prometheus"),
   },
+  // It needs a hundred libraries and fonts beside it, so only a package manager can provide it.
+  chromium: { sources: [], installCommand: install("chromium", "--cask chromium") },
   etcdctl: {
     sources: [debian("etcd-client", "etcdctl"), homebrew("etcd", "etcdctl"), condaForge("etcd", "etcdctl")],
     installCommand: install("etcd-client", "etcd"),

@@ -1,0 +1,122 @@
+import type { ComponentChildren, JSX } from "preact";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import uPlot from "uplot";
+import type { Chart, Series, Span } from "./model.ts";
+import { align, axisTop, formatValue, largestOf, valueAt } from "./scales.ts";
+
+const HEIGHT = 84;
+const COLOURS = 6;
+/** Five against six colours, so that thirty series differ. */
+const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3], [4, 6]];
+
+const colourOf = ({ tone }: Series, index: number): string => `--${tone ?? `series-${index % COLOURS}`}`;
+const dashOf = (index: number): number[] => DASHES[index % DASHES.length] ?? [];
+
+function createPlot(element: HTMLElement, series: readonly Series[]): uPlot {
+  const options: uPlot.Options = {
+    width: element.clientWidth,
+    height: HEIGHT,
+    padding: [2, 0, 1, 0],
+    legend: { show: false },
+    cursor: { show: false },
+    axes: [{ show: false }, { show: false }],
+    scales: { x: { time: false }, y: { auto: false } },
+    series: [
+      {},
+      ...series.map((each, index): uPlot.Series => {
+        // Read at each draw, so that a change of theme needs only a redraw.
+        const colour = (): string => getComputedStyle(element).getPropertyValue(colourOf(each, index));
+        return {
+          stroke: colour,
+          fill: each.filled ? () => `${colour()}30` : undefined,
+          width: 1.75,
+          dash: dashOf(index).map((length) => length * devicePixelRatio),
+          paths: uPlot.paths.stepped?.({ align: 1 }),
+          points: { show: false },
+        };
+      }),
+    ],
+  };
+  return new uPlot(options, [[], ...series.map(() => [])], element);
+}
+
+export interface ChartPanelProps {
+  readonly chart: Chart;
+  readonly span: Span;
+  readonly cursorMs?: number;
+  /** Drawn behind the series. */
+  readonly children: ComponentChildren;
+}
+
+export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps): JSX.Element {
+  const { title, unit, series } = chart;
+  const holder = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot | undefined>(undefined);
+  const data = useMemo(() => align(series, span), [series, span.fromMs, span.toMs]);
+  const peaks = useMemo(() => data.slice(1).map(largestOf), [data]);
+  const top = axisTop(largestOf(peaks), unit);
+  const looks = series.map(({ tone, filled }) => `${tone} ${filled}`).join();
+
+  useLayoutEffect(() => {
+    const element = holder.current;
+    if (!element) return undefined;
+    const made = (plot.current = createPlot(element, series));
+    const resizes = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
+    resizes.observe(element);
+    const theme = matchMedia("(prefers-color-scheme: dark)");
+    const redraw = (): void => made.redraw(false);
+    theme.addEventListener("change", redraw);
+    return () => {
+      theme.removeEventListener("change", redraw);
+      resizes.disconnect();
+      made.destroy();
+    };
+  }, [looks]);
+
+  useLayoutEffect(() => {
+    const current = plot.current;
+    current?.batch(() => {
+      current.setData(data, false);
+      current.setScale("x", { min: span.fromMs, max: span.toMs });
+      current.setScale("y", { min: 0, max: top });
+    });
+  }, [data, looks, top]);
+
+  const reading = ({ points }: Series, index: number): string => {
+    if (cursorMs === undefined) return `max ${formatValue(peaks[index] ?? 0, unit)}`;
+    const value = valueAt(points, cursorMs);
+    return value === null ? "–" : formatValue(value, unit);
+  };
+
+  return (
+    <section class="tc-row tc-chart" aria-label={title}>
+      <div class="tc-side">
+        <h3 title={title}>{title}</h3>
+        {series.map((each, index) => (
+          <div class="tc-key" key={each.label}>
+            <svg width="22" height="8" aria-hidden="true">
+              <path
+                d="M0 4H22"
+                stroke={`var(${colourOf(each, index)})`}
+                stroke-dasharray={dashOf(index).join(" ")}
+              />
+            </svg>
+            <span title={each.label}>{each.label}</span>
+            <output>{reading(each, index)}</output>
+          </div>
+        ))}
+      </div>
+      <div class="tc-track">
+        {children}
+        <div class="tc-plot" style={{ height: `${HEIGHT}px` }}>
+          {[top, top / 2, 0].map((value) => (
+            <span class="tc-level" style={{ bottom: `${(value / top) * 100}%` }}>
+              <span>{value > 0 ? formatValue(value, unit) : ""}</span>
+            </span>
+          ))}
+          <div ref={holder} />
+        </div>
+      </div>
+    </section>
+  );
+}
