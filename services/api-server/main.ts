@@ -10,6 +10,7 @@ import type { KubeObject } from "#kube/types";
 import { ApiService } from "#proto/api";
 import { NodeUsage } from "#proto/node";
 import { MetricsAdapter } from "./adapter/adapter.ts";
+import { componentStatuses } from "./core/component-statuses.ts";
 import { createCore, type Core } from "./core/core.ts";
 import { serveCustomResources } from "./custom/definitions.ts";
 import { HttpApi } from "./http/server.ts";
@@ -49,10 +50,8 @@ async function start(component: Component<ApiServerLaunch>): Promise<Serving> {
   );
   bus.subscribe(ALL_USAGE_SUBJECTS, (payload) => usage.receive(NodeUsage.decode(payload)));
   const adapter = new MetricsAdapter(cache, launch.cluster, component);
-  const core = createCore(
-    { registry: builtInRegistry(), cache, store, adapter, computed: usage.resources },
-    component,
-  );
+  const computed = new Map(usage.resources).set("componentstatuses", () => componentStatuses(cache, clock));
+  const core = createCore({ registry: builtInRegistry(), cache, store, adapter, computed }, component);
 
   serveCustomResources(core, component);
   await ensureSystemObjects(core, component);

@@ -64,3 +64,14 @@ test("explain and auth can-i answer", async () => {
   );
   expect(await cluster.kubectl("auth", "can-i", "delete", "pods")).toBe("yes\n");
 });
+
+test("componentstatuses tells a dead scheduler from the rest", async () => {
+  const statuses = () => cluster.kubectl("get", "componentstatuses");
+  await waitFor("health", async () => (await statuses()).match(/ Healthy/g)?.length === 3);
+  await cluster.kubedrill("kill", "scheduler");
+  await waitFor("the Lease to lapse", async () => /scheduler +Unhealthy/.test(await statuses()), {
+    intervalMs: 1000,
+  });
+  expect(await statuses()).toMatch(/etcd-0 +Healthy/);
+  await cluster.kubedrill("start", "scheduler");
+});

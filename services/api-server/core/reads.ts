@@ -12,7 +12,7 @@ import { selectionOf, type Selection } from "./selection.ts";
 import { eventFor, Watch, type WatchEvent } from "./watch.ts";
 
 /** A resource that is worked out on request, not stored. It may leave out what does not match. */
-export type Computed = (selection: Selection) => KubeObject[];
+export type Computed = (selection: Selection) => KubeObject[] | Promise<KubeObject[]>;
 
 function parseRevision(resourceVersion = ""): number {
   if (/^\d{0,15}$/.test(resourceVersion)) return Number(resourceVersion);
@@ -68,7 +68,7 @@ export class Reads {
     checkListOptions(request, false);
     const { resource, resourceVersion, resourceVersionMatch, continueToken, limit = 0 } = request;
     const selection = selectionOf(request);
-    const computed = this.computed.get(resource.id)?.(selection).filter(selection.matches);
+    const computed = (await this.computed.get(resource.id)?.(selection))?.filter(selection.matches);
     if (computed)
       return { items: computed.map((object) => ({ object, json: toJson(object) })), metadata: {} };
 

@@ -3,6 +3,7 @@ import { definitionRules } from "../custom/definition-rules.ts";
 import { autoscalerRules } from "./autoscaling/autoscaler.ts";
 import { cronJobRules } from "./batch/cron-job.ts";
 import { jobRules } from "./batch/job.ts";
+import { componentStatusRules } from "./cluster/component-status.ts";
 import { eventRules } from "./cluster/event.ts";
 import { leaseRules } from "./cluster/lease.ts";
 import { namespaceRules } from "./cluster/namespace.ts";
@@ -32,6 +33,7 @@ import { statefulSetRules } from "./workloads/stateful-set.ts";
 
 /** The resource id is what ties each entry to objects of its own type. */
 const BY_RESOURCE: Readonly<Record<string, object>> = {
+  componentstatuses: componentStatusRules,
   configmaps: configMapRules,
   endpoints: endpointsRules,
   events: eventRules,

@@ -113,8 +113,8 @@ const CONVERSIONS: Readonly<Record<string, Conversion>> = {
   "events.k8s.io/v1/events": eventsV1,
 };
 
-/** Any answer would be made up: there are no such components to ask, and no tokens but the one. */
-const NOT_SERVED = new Set(["componentstatuses", "tokenreviews"]);
+/** Any answer would be made up: there are no tokens but the one. */
+const NOT_SERVED = new Set(["tokenreviews"]);
 
 const metricsResource = (plural: string, kind: string, namespaced: boolean): ResourceSchema => ({
   group: "metrics.k8s.io",
