@@ -3,37 +3,30 @@ about: |
   A rollout drops requests unless old pods keep serving for a moment.
   A pod gets SIGTERM as soon as it is deleted, but routes to it last up to a second longer.
 
-manifests:
-  - apiVersion: apps/v1
-    kind: Deployment
-    metadata: { name: web }
-    spec:
-      replicas: 3
-      selector: { matchLabels: { app: web } }
-      template:
-        metadata: { labels: { app: web } }
-        spec:
-          containers:
-            - name: web
-              image: kubedrill/app
-              ports: [{ containerPort: 8080 }]
-              readinessProbe: { httpGet: { path: /ready, port: 8080 }, periodSeconds: 1 }
-  - apiVersion: v1
-    kind: Service
-    metadata: { name: web }
-    spec:
-      selector: { app: web }
-      ports: [{ port: 80, targetPort: 8080 }]
+variables: { replicas: 3 }
+manifests: apps/web.yaml
 
 anchors:
   - &rollout-under-load
     - load: { target: svc/web, rate: 50, timeout: 2s }
     - restart: deploy/web
-    - wait: { ready: deploy/web }
-    - wait: { pods: { state: terminating, equals: 0 } }
+    - wait: { settled: deploy/web }
     - stopLoad: all
 
 steps:
+  - phase: Set-up
+  - say: Three pods behind a Service, with a readiness probe and no preStop hook.
+  - patch:
+      target: deploy/web
+      with:
+        spec:
+          template:
+            spec:
+              containers:
+                - name: web
+                  lifecycle: null
+  - wait: { settled: deploy/web }
+
   - phase: With no preStop hook
   - *rollout-under-load
   - expect:
@@ -48,15 +41,16 @@ steps:
       target: deploy/web
       with:
         spec:
-          {
-            template:
-              { spec: { containers: [{ name: web, lifecycle: { preStop: { sleep: { seconds: 3 } } } }] } },
-          }
-  - wait: { ready: deploy/web }
-  - wait: 1500ms
+          template:
+            spec:
+              containers:
+                - name: web
+                  lifecycle: { preStop: { sleep: { seconds: 3 } } }
+  - wait: { settled: deploy/web }
 
   - phase: With the hook
   - *rollout-under-load
   - expect:
       - leastAvailable: 3
       - failedRequests: 0
+  - say: The same rollout, and no user noticed.

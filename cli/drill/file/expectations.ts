@@ -91,6 +91,7 @@ export const EXPECTATIONS = {
   ready: orJust("of", z.strictObject(ofWorkload)).describe(
     "It is rolled out and available, Ready, or Complete",
   ),
+  settled: orJust("of", z.strictObject(ofWorkload)).describe("It is ready, its old pods are gone, and routes have caught up"),
   gone: orJust("of", z.strictObject({ of: objectName })).describe("It does not exist"),
   field: z
     .strictObject({
@@ -157,6 +158,7 @@ export function completeExpectation(written: Expectation, context: ExpectationCo
     case "gone":
       names.resolve(written.of);
       return written;
+    case "settled":
     case "ready": {
       const { of = onlyWorkload(written, context) } = written;
       names.resolveAmong(of, [...POD_OWNER_KINDS, "Node"]);

@@ -27,7 +27,7 @@ test.each(readdirSync(LIBRARY).filter((name) => name.endsWith(".drill.yaml")))(
     const [[whole], [unfixed]] = [{}, { withoutFix: true }].map((options) =>
       readDrills(join(LIBRARY, name), options),
     );
-    expect(unfixed.steps.length).toBeLessThan(whole.steps.length);
+    expect([whole, unfixed].map(({ steps }) => steps.some(({ fix }) => fix))).toEqual([true, false]);
   },
 );
 

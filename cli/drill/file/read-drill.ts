@@ -114,7 +114,7 @@ export function drillsIn(
     (run) => {
       const variables = { ...defaults, ...run, ...set };
       const drill = drillOf(substitute(document, variables, { strict: true }), file, variables, run);
-      if (!withoutFix) return drill;
+      if (!withoutFix) return { ...drill, steps: drill.steps.filter((each) => !each.withoutFix) };
       if (!drill.steps.some(({ fix }) => fix))
         throw new UserError(`${file} has no step marked \`fix: true\``);
       return { ...drill, steps: drill.steps.filter(({ fix }) => !fix) };

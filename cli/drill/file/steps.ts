@@ -127,4 +127,5 @@ export type WrittenStep = Chosen<typeof STEPS>;
 
 export const step = oneOf("step", STEPS, {
   fix: z.boolean().optional().describe("Part of the drill's fix, which `run --without-fix` leaves out"),
+  withoutFix: z.boolean().optional().describe("Taken only by `run --without-fix`, in place of the fix"),
 });

@@ -13,12 +13,13 @@ import {
 } from "./workload-measures.ts";
 
 export const readsObject = ({ type }: Expectation): boolean =>
-  type === "ready" || type === "gone" || type === "field";
+  ["ready", "settled", "gone", "field"].includes(type);
 
 export function find(expectation: Expectation, scene: Scene): Finding {
   switch (expectation.type) {
     case "ready":
-      return findReady(expectation.of, scene.object);
+    case "settled":
+      return findReady(expectation, scene);
     case "gone":
       return findGone(expectation.of, scene.object);
     case "field":

@@ -9,6 +9,7 @@ export interface Scene {
   readonly subject?: string;
   /** That object as it is now, for the expectations that read it. Undefined if it does not exist. */
   readonly object?: unknown;
+  readonly routingDelayMs?: number;
 }
 
 export interface Finding {

@@ -3,8 +3,12 @@ import { compareQuantities } from "#kube/quantity";
 import type { DaemonSet, Deployment, Job, KubeObject, Pod, StatefulSet } from "#kube/types";
 import type { Expectation } from "../file/expectations.ts";
 import { fieldAt } from "./field-path.ts";
-import type { Finding } from "./measurement.ts";
+import { replicaSeries } from "./availability.ts";
+import type { Finding, Scene } from "./measurement.ts";
+import { podsOf } from "./workload-measures.ts";
 
+/** Routes are renewed at most once a second; the rest is for the endpoints to be written. */
+const ROUTING_PERIOD_MS = 1250;
 const MISSING = "it does not exist";
 
 /** What a rollout still waits for; undefined once it is done. */
@@ -43,9 +47,25 @@ export function unreadiness(object: KubeObject): string | undefined {
   );
 }
 
-export function findReady(of: string | undefined, object: unknown): Finding {
-  const problem = object === undefined ? MISSING : unreadiness(object as KubeObject);
-  return { expected: `${of} is ready`, observed: problem ?? "it is", holds: problem === undefined };
+/** A status can be stale: its controller may be dead, or not know yet of a lost node. */
+function lackOfPods({ timeline, subject = "" }: Scene): string | undefined {
+  const { desired = 0, available = 0 } = replicaSeries(timeline, subject).at(-1) ?? {};
+  return available < desired ? `${available} of ${desired} pods are available` : undefined;
+}
+
+function unrest(scene: Scene): string | undefined {
+  const states = podsOf(scene).flatMap((pod) => pod.states.at(-1) ?? []);
+  if (states.some(({ state }) => state === "terminating")) return "a pod is still terminating";
+  const quietSinceMs = scene.window.toMs - ROUTING_PERIOD_MS - (scene.routingDelayMs ?? 0);
+  return states.some(({ atMs }) => atMs > quietSinceMs) ? "routes may still trail its pods" : undefined;
+}
+
+export function findReady({ type, of }: Extract<Expectation, { type: "ready" | "settled" }>, scene: Scene): Finding {
+  const problem =
+    scene.object === undefined
+      ? MISSING
+      : (unreadiness(scene.object as KubeObject) ?? lackOfPods(scene) ?? (type === "settled" ? unrest(scene) : undefined));
+  return { expected: `${of} is ${type}`, observed: problem ?? "it is", holds: problem === undefined };
 }
 
 export const findGone = (of: string, object: unknown): Finding => ({

@@ -30,7 +30,7 @@ const WORDS = {
 const named = (what: string, of: string | undefined): string =>
   of === undefined ? what : `${what} of ${of}`;
 
-const podsOf = ({ timeline, subject }: Scene): PodLane[] =>
+export const podsOf = ({ timeline, subject }: Scene): PodLane[] =>
   timeline.pods.filter(({ id, workload }) => subject === undefined || subject === id || subject === workload);
 
 const neverSeen = (what: string, of = ""): Measurement => ({

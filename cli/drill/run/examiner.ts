@@ -73,11 +73,11 @@ export class Examiner {
   }
 
   private async sceneOf(expectation: Expectation, window: Window): Promise<Scene> {
-    const { names, api, timeline } = this.stage;
+    const { names, api, timeline, routingDelayMs } = this.stage;
     const ref =
       "of" in expectation && expectation.of !== undefined ? names.resolve(expectation.of) : undefined;
     const object =
       ref && readsObject(expectation) ? await api.get(ref.resource, ref).catch(ignoreNotFound) : undefined;
-    return { timeline, window, subject: ref?.id, object };
+    return { timeline, window, subject: ref?.id, object, routingDelayMs };
   }
 }

@@ -14,10 +14,12 @@ import type { Manifest } from "../file/manifests.ts";
 import type { Ref } from "../file/names.ts";
 import type { PodLane } from "../record.ts";
 import type { Stage } from "./stage.ts";
+import { waitUntil } from "./waiting.ts";
 
 const RETRY_PERIOD = workloadMs(200);
 /** How long a new CustomResourceDefinition may take to be served. */
 const DEFINITION_TRIES = 25;
+const SEEN_LIMIT_MS = 10_000;
 const REVISION = "deployment.kubernetes.io/revision";
 /** What other objects are refused without, or would escape. */
 const FIRST_KINDS = [
@@ -117,14 +119,14 @@ export function livePods({ id }: Ref, { timeline }: Stage): PodLane[] {
 export async function deleteObject(
   { target, pods: count }: ActionOf<"delete">,
   stage: Stage,
-): Promise<unknown> {
+): Promise<void> {
   const ref = stage.names.resolve(target);
   if (count === undefined) return stage.api.delete(ref.resource, ref);
-  const pods = livePods(ref, stage);
-  if (pods.length < count) throw new UserError(`${target} has only ${pods.length} running pods`);
-  return Promise.all(
-    pods.slice(0, count).map(({ name }) => stage.api.delete(resources.pods, { ...ref, name })),
-  );
+  const victims = livePods(ref, stage).slice(0, count);
+  if (victims.length < count) throw new UserError(`${target} has only ${victims.length} running pods`);
+  await Promise.all(victims.map(({ name }) => stage.api.delete(resources.pods, { ...ref, name })));
+  // Or a wait that follows could take them for ready.
+  await waitUntil(() => !livePods(ref, stage).some((pod) => victims.includes(pod)), { limitMs: SEEN_LIMIT_MS }, stage);
 }
 
 export const setCordon = (name: string, unschedulable: boolean, { api }: Stage): Promise<unknown> =>

@@ -15,8 +15,8 @@ const selects = ({ metadata, spec }: Service, pod: Pod): boolean =>
   hasLabels(spec.selector, pod.metadata.labels);
 
 /** Routes trail readiness. A drill starts from a cluster at rest, so it waits for them. */
-export async function untilRouted(routingDelayMs: number, stage: Stage): Promise<void> {
-  const { api, control } = stage;
+export async function untilRouted(stage: Stage): Promise<void> {
+  const { api, control, routingDelayMs } = stage;
   const [allPods, allServices] = await Promise.all([api.list(pods), api.list(services)]);
   const due = allPods.filter(
     (pod) => isPodReady(pod) && allServices.some((service) => selects(service, pod)),

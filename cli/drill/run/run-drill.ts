@@ -58,7 +58,8 @@ async function record(drill: Drill, cluster: Throwaway, options: RunOptions): Pr
   const { api, control } = cluster;
   const recorder = new Recorder();
   const { timeline } = recorder;
-  const stage: Stage = { api, control, clock, signal, timeline, names: drill.names };
+  const { routingDelayMs } = configOf("", drill.cluster, "none");
+  const stage: Stage = { routingDelayMs, api, control, clock, signal, timeline, names: drill.names };
   const observer = new Observer(recorder, api, control, clock);
   const examiner = new Examiner(stage, onCheck);
   const warnings = new Set<string>();
@@ -112,7 +113,7 @@ function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
 }
 
 async function setUp(
-  { manifests, waitForReady, cluster }: Drill,
+  { manifests, waitForReady }: Drill,
   examiner: Examiner,
   stage: Stage,
 ): Promise<boolean> {
@@ -123,7 +124,7 @@ async function setUp(
     const ready = { type: "ready", of: stage.names.shorten(id) } as const;
     if (!(await examiner.waitFor(ready, source, { limitMs: READY_LIMIT_MS }))) return false;
   }
-  await untilRouted(configOf("", cluster, "none").routingDelayMs, stage);
+  await untilRouted(stage);
   return true;
 }
 
