@@ -2,7 +2,7 @@ import { Command, CommanderError, Option } from "commander";
 import { errnoOf, UserError } from "#kit/errors";
 import { ApiError } from "#kube/api-error";
 import { readJsonFile } from "#cluster/state-folder";
-import { DEFAULT_NAME } from "./cluster/handle.ts";
+import { DEFAULT_NAME } from "#client/handle";
 import { addDecisions } from "./commands/decisions.ts";
 import { addDown } from "./commands/down.ts";
 import { addFaults } from "./commands/faults.ts";

@@ -14,7 +14,7 @@ import { configMaps } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
 import type { ConfigMap } from "#kube/types";
 import { labelKey, labelValue } from "./node-settings.ts";
-import type { HttpApi } from "./http-api.ts";
+import type { HttpApi } from "#client/http-api";
 
 /** An autoscaler counts in thousandths, which must stay exact. */
 const LARGEST_NANOS = 10n ** 21n;

@@ -3,7 +3,7 @@ import { UserError } from "#kit/errors";
 import { workloadMs, workloadSeconds } from "#kit/time";
 import type { ObjectName } from "#kube/meta";
 import { deployments, nodes } from "#kube/resources";
-import type { HttpApi } from "./http-api.ts";
+import type { HttpApi } from "#client/http-api";
 
 const LIMIT_SECONDS = 60;
 const POLL_PERIOD = workloadMs(40);

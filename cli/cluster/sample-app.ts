@@ -5,7 +5,7 @@ import { deployments, horizontalPodAutoscalers, namespaces, services, type Resou
 import type { KubeObject } from "#kube/types";
 import { readYamlFile } from "../input/yaml-file.ts";
 import { packageFile } from "../package-files.ts";
-import type { HttpApi } from "./http-api.ts";
+import type { HttpApi } from "#client/http-api";
 import { deploymentAvailable } from "./readiness.ts";
 
 export const SAMPLE = { namespace: "demo", name: "web" } as const;

@@ -9,7 +9,7 @@ import { provideTool } from "#toolbox/provide";
 import { DIST_DIRECTORY } from "../package-files.ts";
 import { makeCertificate } from "./certificate.ts";
 import { configOf, type ClusterSettings } from "./cluster-file.ts";
-import type { ClusterHandle } from "./handle.ts";
+import type { ClusterHandle } from "#client/handle";
 import { chooseIsolation } from "./isolation.ts";
 
 export interface StartOptions {

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { configOf, type ClusterSettings } from "./cluster-file.ts";
-import { Control } from "./control.ts";
-import { clusterNamed, type ClusterHandle } from "./handle.ts";
-import { HttpApi } from "./http-api.ts";
+import { Control } from "#client/control";
+import { clusterNamed, type ClusterHandle } from "#client/handle";
+import { HttpApi } from "#client/http-api";
 import { nodesTakePods } from "./readiness.ts";
 import { startCluster, type StartOptions } from "./start.ts";
 import { stopCluster } from "./stop.ts";

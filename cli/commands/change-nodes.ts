@@ -8,7 +8,7 @@ import { isPodActive, isPodFinished } from "#kube/pods";
 import { nodes, pods } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
 import { drain, isDaemonPod } from "#scheduling/drain";
-import { HttpApi } from "../cluster/http-api.ts";
+import { HttpApi } from "#client/http-api";
 import { nodeSettings, shapeOf } from "../cluster/node-settings.ts";
 import { nodesTakePods } from "../cluster/readiness.ts";
 import { validate } from "../input/validate.ts";

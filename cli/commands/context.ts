@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { Clock } from "#kit/clock";
 import { systemClock } from "#kit/system-clock";
-import type { Control } from "../cluster/control.ts";
-import { clusterNamed, type ClusterHandle } from "../cluster/handle.ts";
+import type { Control } from "#client/control";
+import { clusterNamed, type ClusterHandle } from "#client/handle";
 
 /** What every command works with. */
 export interface Context {
@@ -19,7 +19,7 @@ export function contextOf(command: Command): Context {
 
 /** Loaded on demand, so that `kubectl` and `--help` do not wait for gRPC to load. */
 export async function controlOf({ cluster, clock }: Context): Promise<Control> {
-  return new (await import("../cluster/control.ts")).Control(cluster, clock);
+  return new (await import("#client/control")).Control(cluster, clock);
 }
 
 export const examples = (...lines: string[]): string =>

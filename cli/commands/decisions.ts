@@ -4,7 +4,7 @@ import type { DecisionRecord } from "#cluster/hpa-decisions";
 import { UserError } from "#kit/errors";
 import { formatTimestamp } from "#kit/time";
 import { horizontalPodAutoscalers } from "#kube/resources";
-import { HttpApi } from "../cluster/http-api.ts";
+import { HttpApi } from "#client/http-api";
 import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
 import { print, printJson } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";

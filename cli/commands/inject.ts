@@ -1,6 +1,6 @@
 import { Argument, type Command } from "commander";
-import { HttpApi } from "../cluster/http-api.ts";
-import { inject } from "../cluster/inject.ts";
+import { HttpApi } from "#client/http-api";
+import { inject } from "#client/inject";
 import { numberFrom } from "../input/flags.ts";
 import { INJECTIONS, parseInjection } from "../input/injection.ts";
 import { print } from "../output/terminal.ts";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import type { Command } from "commander";
 import { provideTool } from "#toolbox/provide";
-import { requireRunning } from "../cluster/handle.ts";
+import { requireRunning } from "#client/handle";
 import { print, remark } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 

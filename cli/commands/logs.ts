@@ -4,7 +4,7 @@ import { UserError } from "#kit/errors";
 import { numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
 import { parseLog } from "../output/log-lines.ts";
 import { print } from "../output/terminal.ts";
-import { requireRunning } from "../cluster/handle.ts";
+import { requireRunning } from "#client/handle";
 import { contextOf, controlOf, examples, type Context } from "./context.ts";
 
 export function addLogs(program: Command): void {

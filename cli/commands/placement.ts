@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { UserError } from "#kit/errors";
 import { pods } from "#kube/resources";
-import { HttpApi } from "../cluster/http-api.ts";
+import { HttpApi } from "#client/http-api";
 import { outputOption, type OutputFlag } from "../input/flags.ts";
 import { formatPlacement, placementReport } from "../output/placement-report.ts";
 import { print, printJson } from "../output/terminal.ts";

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { StateFolder } from "#cluster/state-folder";
 import { systemClock } from "#kit/system-clock";
 import { provideTool } from "#toolbox/provide";
-import { Control } from "../../cli/cluster/control.ts";
+import { Control } from "#client/control";
 import { apiClient } from "../support/api.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { attempt, KUBEDRILL, PROJECT, run } from "../support/programs.ts";

@@ -1,6 +1,6 @@
 import { workloadMs } from "#kit/time";
 import { setMetric } from "../../cluster/external-metrics.ts";
-import { inject } from "../../cluster/inject.ts";
+import { inject } from "#client/inject";
 import type { ActionOf, Step } from "../drill.ts";
 import { formatMs } from "../judge/measurement.ts";
 import type { StepEntry } from "../record.ts";

@@ -4,9 +4,9 @@ import * as resources from "#kube/resources";
 import type { Resource } from "#kube/resources";
 import type { DaemonSet, Deployment, KubeObject, StatefulSet } from "#kube/types";
 import type { ClusterStatus } from "#proto/supervisor";
-import type { Control } from "../../cluster/control.ts";
-import { follow } from "../../cluster/follow.ts";
-import type { HttpApi } from "../../cluster/http-api.ts";
+import type { Control } from "#client/control";
+import { follow } from "#client/follow";
+import type { HttpApi } from "#client/http-api";
 import type { Recorder } from "./recorder.ts";
 
 const POLL_PERIOD = workloadSeconds(1);
