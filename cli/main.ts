@@ -17,6 +17,7 @@ import { addRun } from "./commands/run.ts";
 import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
+import { addWhy } from "./commands/why.ts";
 import { printable, remark } from "./output/terminal.ts";
 import { packageFile } from "./package-files.ts";
 
@@ -44,6 +45,7 @@ for (const add of [
   addNode,
   addSpeed,
   addLoad,
+  addWhy,
   addPlacement,
   addRun,
   addMetric,

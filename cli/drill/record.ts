@@ -3,6 +3,7 @@ import type { ProgramKind } from "#cluster/container-reading";
 import type { DecisionRecord } from "#cluster/hpa-decisions";
 import type { PodResult, SecondResult } from "#cluster/load-results";
 import type { ProfileText } from "#cluster/stand-in-profile";
+import type { Diagnosis } from "#diagnosis/finding";
 import type { SpeedHistory } from "#kit/time";
 
 export const RECORD_FORMAT = 1;
@@ -146,6 +147,8 @@ export interface Check extends Window {
   readonly outcome: Outcome;
   /** Why it is inconclusive. */
   readonly doubt?: string;
+  /** What held up the object of a wait that timed out. */
+  readonly diagnosis?: Diagnosis;
   /** `file:line` */
   readonly source?: string;
 }

@@ -1,4 +1,5 @@
 // A run as it goes: a line for each step and check, and on a terminal one that is redrawn.
+import { findingLines } from "#diagnosis/words";
 import { replicaSeries } from "../drill/judge/availability.ts";
 import { withoutNamespace } from "../drill/judge/measurement.ts";
 import { sum } from "../drill/judge/request-measures.ts";
@@ -28,8 +29,11 @@ export function stepLine({ atMs, type, text }: StepEntry, startMs: number): stri
     : `${elapsedText(atMs - startMs).padStart(6)} ${text}`;
 }
 
-export const checkLine = ({ outcome, expected, observed, doubt }: Check): string =>
-  `     ${MARKS[outcome]} ${expected}: ${observed}${doubt ? `; inconclusive, as ${doubt}` : ""}`;
+export const checkLine = ({ outcome, expected, observed, doubt, diagnosis }: Check): string =>
+  [
+    `     ${MARKS[outcome]} ${expected}: ${observed}${doubt ? `; inconclusive, as ${doubt}` : ""}`,
+    ...(diagnosis?.findings.flatMap(findingLines) ?? []),
+  ].join(`\n${INDENT}`);
 
 export function liveLine(timeline: Timeline, elapsedMs: number): string {
   const seconds = timeline.loads.flatMap((load) => load.seconds);

@@ -64,9 +64,17 @@ export class Control {
   }
 
   /** `component` is a name that `status` lists, or `GROUP/leader`. */
-  async ask<T extends Topic>(component: string, topic: T, question: QuestionOf<T>): Promise<AnswerOf<T>> {
+  async ask<T extends Topic>(
+    component: string,
+    topic: T,
+    question: QuestionOf<T>,
+    limit = ANSWER_LIMIT,
+  ): Promise<AnswerOf<T>> {
     const request = { component, topic, json: JSON.stringify(question) };
-    const { json } = await this.call((options) => this.client.call(SupervisorService.ask, request, options));
+    const { json } = await this.call(
+      (options) => this.client.call(SupervisorService.ask, request, options),
+      limit,
+    );
     return JSON.parse(json) as AnswerOf<T>;
   }
 
@@ -84,9 +92,9 @@ export class Control {
     await this.call((options) => this.client.call(LoadService.steer, { id, ratePerSecond }, options));
   }
 
-  private call<T>(call: (options: CallOptions) => Promise<T>): Promise<T> {
+  private call<T>(call: (options: CallOptions) => Promise<T>, limit = ANSWER_LIMIT): Promise<T> {
     return this.clock
-      .within(ANSWER_LIMIT, (signal) => call({ signal }))
+      .within(limit, (signal) => call({ signal }))
       .catch((error: unknown) => Promise.reject(this.explain(error)));
   }
 

@@ -74,15 +74,16 @@ export class HttpApi {
     return this.send("GET", objectPath(resource, name));
   }
 
-  async list<T>(resource: Resource<T>, namespace?: string): Promise<T[]> {
-    return (await this.listing(resource, namespace)).items;
+  async list<T>(resource: Resource<T>, namespace?: string, signal?: AbortSignal): Promise<T[]> {
+    return (await this.listing(resource, namespace, signal)).items;
   }
 
   listing<T>(
     resource: Resource<T>,
     namespace?: string,
+    signal?: AbortSignal,
   ): Promise<{ items: T[]; metadata: { resourceVersion: string } }> {
-    return this.send("GET", pathOf(resource, namespace));
+    return this.send("GET", pathOf(resource, namespace), { signal });
   }
 
   /** The changes in all namespaces after that version, until the server or the signal ends it. */

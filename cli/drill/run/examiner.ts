@@ -1,3 +1,6 @@
+import { diagnoseLive } from "#client/snapshot";
+import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
+import type { Diagnosis } from "#diagnosis/finding";
 import { messageOf, UserError } from "#kit/errors";
 import { ApiError, ignoreNotFound } from "#kube/api-error";
 import type { Expected } from "../drill.ts";
@@ -54,18 +57,28 @@ export class Examiner {
     this.record(
       { expected: `${this.wording(until)} within ${formatMs(limit.limitMs)}`, observed, holds: false },
       source,
+      this.soFar(),
+      await this.diagnose(until),
     );
     return false;
   }
 
-  record(finding: Finding, source: string, window = this.soFar()): void {
+  record(finding: Finding, source: string, window = this.soFar(), diagnosis?: Diagnosis): void {
     const check = {
       ...checkOf(finding, { timeline: this.stage.timeline, window }),
       phase: this.phase.name,
       source,
+      diagnosis,
     };
     this.checks.push(check);
     this.onCheck(check);
+  }
+
+  private async diagnose(until: Expectation): Promise<Diagnosis | undefined> {
+    if (!("of" in until) || until.of === undefined) return undefined;
+    const { resource, namespace, name } = this.stage.names.resolve(until.of);
+    const { kind } = resource;
+    return DIAGNOSED_KINDS.includes(kind) ? diagnoseLive(this.stage, { kind, namespace, name }) : undefined;
   }
 
   private soFar(): Window {

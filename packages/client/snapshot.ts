@@ -1,0 +1,93 @@
+import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
+import { diagnose, type Subject } from "#diagnosis/diagnose";
+import type { Diagnosis } from "#diagnosis/finding";
+import { SOURCES, type Objects, type Snapshot } from "#diagnosis/snapshot";
+import { TimeoutError, type Clock } from "#kit/clock";
+import { messageOf, UserError } from "#kit/errors";
+import { workloadSeconds } from "#kit/time";
+import { ApiError } from "#kube/api-error";
+import { isPodActive } from "#kube/pods";
+import type { Resource } from "#kube/resources";
+import type { Control } from "./control.ts";
+import type { HttpApi } from "./http-api.ts";
+
+const READ_LIMIT = workloadSeconds(15);
+const ANSWER_LIMIT = workloadSeconds(3);
+const MOST_PLACEMENTS = 50;
+
+interface Access {
+  readonly api: HttpApi;
+  readonly control: Control;
+  readonly clock: Clock;
+}
+
+const isOutage = (error: unknown): boolean =>
+  error instanceof UserError || error instanceof ApiError || error instanceof TimeoutError;
+
+async function readObjects({ api, clock }: Access, namespace?: string): Promise<Objects> {
+  const sources: [string, Resource<unknown>][] = Object.entries(SOURCES);
+  return clock.within(READ_LIMIT, async (signal) => {
+    const lists = sources.map(async ([source, resource]) => [
+      source,
+      await api.list(resource, namespace, signal),
+    ]);
+    return Object.fromEntries(await Promise.all(lists)) as Objects;
+  });
+}
+
+/** Of one namespace, or of all. A component that is down or slow only thins the evidence. */
+export async function takeSnapshot(access: Access, namespace?: string): Promise<Snapshot> {
+  const { control, clock } = access;
+  const components = (await control.status()).components;
+  const stateOf = (wanted: string): string | undefined =>
+    components.find(({ name }) => name === wanted)?.state;
+  const blind = (unreadable: string): Snapshot => ({ nowMs: clock.now().epochMs, components, unreadable });
+  // A frozen server accepts connections, so asking it would only spend the time limit.
+  if (stateOf("api-server") === "paused") return blind("the API server is paused");
+  let objects: Objects;
+  try {
+    objects = await readObjects(access, namespace);
+  } catch (error) {
+    if (!isOutage(error)) throw error;
+    return blind(error instanceof TimeoutError ? `the API server gave ${error.message}` : messageOf(error));
+  }
+
+  const ask = async <T extends Topic>(
+    whom: string,
+    topic: T,
+    question: QuestionOf<T>,
+  ): Promise<AnswerOf<T> | undefined> => {
+    const isUp = components.some(
+      ({ name, state, leader }) =>
+        state === "running" && (name === whom || (leader && whom === `${name.split("/")[0]}/leader`)),
+    );
+    if (!isUp) return undefined;
+    return control.ask(whom, topic, question, ANSWER_LIMIT).catch((error: unknown) => {
+      if (!isOutage(error)) throw error;
+      return undefined;
+    });
+  };
+  const pods = (objects.pods ?? []).filter(isPodActive);
+  const unplaced = pods.filter(({ spec }) => !spec.nodeName).slice(0, MOST_PLACEMENTS);
+  const nodes = new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []));
+  const [decisions, placements, readings] = await Promise.all([
+    objects.autoscalers?.length ? ask("hpa/leader", "decisions", { namespace, last: 1 }) : [],
+    Promise.all(
+      unplaced.map(
+        async ({ metadata: { uid } }) =>
+          [uid, (await ask("scheduler/leader", "placement", { podUid: uid })) ?? null] as const,
+      ),
+    ),
+    Promise.all(
+      [...nodes].map(async (node) => (await ask(`container-runtime/${node}`, "containers", null)) ?? []),
+    ),
+  ]);
+  return {
+    ...{ ...objects, nowMs: clock.now().epochMs, components, decisions },
+    ...{ placements: Object.fromEntries(placements), readings: readings.flat() },
+  };
+}
+
+/** Undefined if there is no such object. */
+export const diagnoseLive = async (access: Access, subject: Subject): Promise<Diagnosis | undefined> =>
+  diagnose(await takeSnapshot(access, subject.namespace), subject);

@@ -1,0 +1,84 @@
+import { describeDecision } from "#cluster/hpa-decision-words";
+import { findCondition } from "#kube/conditions";
+import type { HorizontalPodAutoscaler } from "#kube/types";
+import { componentFindings } from "./components.ts";
+import { stuck, waiting, warning, type Account, type Finding } from "./finding.ts";
+import { counted, quoteCondition } from "./phrases.ts";
+import type { View } from "./view.ts";
+
+function blindness(hpa: HorizontalPodAutoscaler, message: string, evidence: (string | undefined)[]): Finding {
+  const [, resource, container] = /missing request for (\S+)(?: in container (\S+))?/.exec(message) ?? [];
+  if (resource !== undefined) {
+    const which = container ? `container ${container}` : "a container";
+    return stuck("hpa-blind", `The autoscaler is blind: ${which} has no ${resource} request`, evidence, [
+      `Set resources.requests.${resource} on ${which}, or scale on a ContainerResource metric of the main container.`,
+    ]);
+  }
+  if (/(no metrics returned from resource|did not receive metrics|no pods returned)/.test(message)) {
+    return waiting("hpa-blind", "The autoscaler has no usage from ready pods yet", evidence, [
+      "Usage arrives a metrics period or two after a pod is ready.",
+    ]);
+  }
+  const isExternal = hpa.spec.metrics?.some(({ type }) => type === "External");
+  return stuck("hpa-blind", "The autoscaler is blind: it cannot compute a replica count", evidence, [
+    `Correct what the message names${isExternal ? ", or give the external metric a value with `kubedrill metric`" : ""}.`,
+  ]);
+}
+
+function findingsOf(view: View, hpa: HorizontalPodAutoscaler): Finding[] {
+  const { metadata, spec, status } = hpa;
+  const decision = view.snapshot.decisions?.findLast(
+    ({ namespace, name }) => namespace === metadata.namespace && name === metadata.name,
+  );
+  const words = decision && describeDecision(decision);
+  const arithmetic = words ? [`its last pass: ${words.summary}`, ...words.steps] : [];
+  const [able, active, limited] = ["AbleToScale", "ScalingActive", "ScalingLimited"].map((type) =>
+    findCondition(status.conditions, type),
+  );
+  if (!able) return [waiting("not-reconciled", "The autoscaler has made no pass yet")];
+  if (able.status === "False") {
+    const { kind, name } = spec.scaleTargetRef;
+    const change = "Correct spec.scaleTargetRef, or create its target.";
+    return [
+      stuck("hpa-off", `The autoscaler cannot scale ${kind} ${name}`, [quoteCondition(able)], [change]),
+    ];
+  }
+  if (active?.reason === "ScalingDisabled") {
+    const summary = "The autoscaler is off while its target has 0 replicas";
+    return [stuck("hpa-off", summary, [quoteCondition(active)], ["Scale the target to 1 or more."])];
+  }
+  if (active?.status === "False") return [blindness(hpa, active.message ?? "", [quoteCondition(active)])];
+
+  const findings: Finding[] = [];
+  const failed = decision?.metrics?.flatMap((metric) => ("error" in metric ? [metric.error] : [])) ?? [];
+  if (failed.length > 0) {
+    const summary = "The autoscaler cannot read one of its metrics, so it will not scale down";
+    findings.push(warning("hpa-blind", summary, arithmetic, ["Mend or remove that metric."]));
+  }
+  const evidence = [quoteCondition(limited), ...arithmetic];
+  if (limited?.status === "True" && limited.reason === "TooManyReplicas") {
+    const asked = decision?.proposed === undefined ? "" : `: the metrics ask for ${decision.proposed}`;
+    const summary = `The autoscaler is limited by maxReplicas (${spec.maxReplicas})`;
+    findings.push(stuck("hpa-limited", summary, evidence, [`Raise maxReplicas${asked}.`]));
+  } else if (limited?.status === "True" && limited.reason?.startsWith("Scale")) {
+    const side = limited.reason === "ScaleUpLimit" ? "scaleUp" : "scaleDown";
+    const summary = `The autoscaler is limited by its ${side} policies`;
+    findings.push(
+      waiting("hpa-limited", summary, evidence, [`For larger steps, widen behavior.${side}.policies.`]),
+    );
+  } else if (able.reason?.endsWith("Stabilized")) {
+    const side = able.reason === "ScaleUpStabilized" ? "scaleUp" : "scaleDown";
+    const summary = `The autoscaler is waiting out its ${side} stabilization window`;
+    const change = `For less, lower behavior.${side}.stabilizationWindowSeconds.`;
+    findings.push(waiting("hpa-limited", summary, [quoteCondition(able), ...arithmetic], [change]));
+  }
+  return findings;
+}
+
+export function diagnoseAutoscaler(view: View, hpa: HorizontalPodAutoscaler): Account {
+  const { minReplicas = 1, maxReplicas } = hpa.spec;
+  return {
+    standing: `${counted(hpa.status.currentReplicas ?? 0, "replica")}, in a range of ${minReplicas} to ${maxReplicas}`,
+    findings: [...componentFindings(view, "hpa"), ...findingsOf(view, hpa)],
+  };
+}

@@ -1,0 +1,88 @@
+import { findCondition } from "#kube/conditions";
+import { isPodActive, isPodReady } from "#kube/pods";
+import { formatSelector, matchesSelector } from "#kube/selectors";
+import type { Pod, PodDisruptionBudget } from "#kube/types";
+import { stepTo, stuck, via, warning, type Account, type Finding } from "./finding.ts";
+import { controllerFindings } from "./owners.ts";
+import { counted, quoteCondition, some } from "./phrases.ts";
+import { podFindings } from "./pods.ts";
+import type { View } from "./view.ts";
+
+const covers = ({ spec }: PodDisruptionBudget, pod: Pod): boolean =>
+  isPodActive(pod) && matchesSelector(spec.selector, pod.metadata.labels);
+
+/** A budget that allows nothing is stuck only while one of `pods` is on a cordoned node, as in a drain. */
+function blockage(view: View, budget: PodDisruptionBudget, pods: readonly Pod[]): Finding[] {
+  const { metadata, spec, status } = budget;
+  const draining = pods.filter(
+    ({ spec: { nodeName = "" } }) => view.named("nodes", { name: nodeName })?.spec.unschedulable,
+  );
+  const report = draining.length > 0 ? stuck : warning;
+  const drain =
+    draining.length > 0 &&
+    `on a cordoned node: ${some(draining.map((pod) => `${pod.metadata.name} (${pod.spec.nodeName})`))}`;
+  const rival = view
+    .beside("budgets", budget)
+    .find((other) => other !== budget && pods.some((pod) => covers(other, pod)));
+  if (rival) {
+    const names = [metadata.name, rival.metadata.name].sort().join(" and ");
+    const summary = `Budgets ${names} cover the same pod, so it cannot be evicted`;
+    return [report("budget", summary, [drain], ["Keep one PodDisruptionBudget for each pod."])];
+  }
+  if (status.disruptionsAllowed > 0 || !status.observedGeneration) return [];
+  const { currentHealthy, desiredHealthy, expectedPods } = status;
+  const condition = findCondition(status.conditions, "DisruptionAllowed");
+  const setting =
+    spec.minAvailable === undefined
+      ? `maxUnavailable: ${spec.maxUnavailable}`
+      : `minAvailable: ${spec.minAvailable}`;
+  const never = desiredHealthy >= expectedPods;
+  return [
+    report(
+      "budget",
+      `PodDisruptionBudget ${metadata.name} allows no eviction, which blocks a drain`,
+      [
+        `${setting} needs ${desiredHealthy} healthy of ${counted(expectedPods, "pod")}, and ${currentHealthy} ${currentHealthy === 1 ? "is" : "are"}`,
+        condition?.reason === "SyncFailed" && quoteCondition(condition),
+        drain,
+      ],
+      [
+        never
+          ? `Replace ${setting} by maxUnavailable: 1${spec.minAvailable === undefined ? "" : ", or run more replicas"}.`
+          : "Get its other pods ready. With unhealthyPodEvictionPolicy: AlwaysAllow, unready ones can go meanwhile.",
+      ],
+    ),
+  ];
+}
+
+/** The budgets that keep any of these pods from being evicted. */
+export function budgetFindings(view: View, pods: readonly Pod[]): Finding[] {
+  const budgets = new Set(pods.flatMap((pod) => view.beside("budgets", pod)));
+  return [...budgets].flatMap((budget) => {
+    const covered = pods.filter((pod) => covers(budget, pod));
+    return covered.length > 0
+      ? via(stepTo("poddisruptionbudget", budget), blockage(view, budget, covered))
+      : [];
+  });
+}
+
+export function diagnoseBudget(view: View, budget: PodDisruptionBudget): Account {
+  const pods = view.beside("pods", budget).filter((pod) => covers(budget, pod));
+  const selector = `its selector is ${budget.spec.selector ? formatSelector(budget.spec.selector) : "absent"}`;
+  const own =
+    pods.length > 0
+      ? blockage(view, budget, pods)
+      : [
+          warning(
+            "selects-nothing",
+            "The budget selects no pod",
+            [selector],
+            ["Match spec.selector to the pods' labels."],
+          ),
+        ];
+  const unready = own.length > 0 ? pods.filter((pod) => !isPodReady(pod)) : [];
+  return {
+    standing: `it allows ${counted(budget.status.disruptionsAllowed, "eviction")}`,
+    findings: [...controllerFindings(view, budget), ...podFindings(view, unready), ...own],
+  };
+}

@@ -1,0 +1,63 @@
+import { stuck, waiting, warning, type Finding } from "./finding.ts";
+import type { ComponentState } from "./snapshot.ts";
+import type { View } from "./view.ts";
+
+/** What does not happen without each. */
+const DUTIES = {
+  "api-server": "nothing can be read or changed; running pods and routes stay as they are",
+  "etcd-store": "nothing can be changed; running pods and routes stay as they are",
+  nats: "components learn of changes late, by polling, and usage samples are lost",
+  controllers: "no pod is created or replaced, no rollout moves, and statuses and endpoints go stale",
+  scheduler: "new pods get no node",
+  hpa: "no autoscaler acts",
+  proxy: "no Service carries traffic",
+};
+
+export type Group = keyof typeof DUTIES;
+export const GROUPS = Object.keys(DUTIES) as readonly Group[];
+const ELECTED: readonly Group[] = ["controllers", "scheduler", "hpa"];
+
+export const isRunning = ({ state }: ComponentState): boolean => state === "running";
+
+export const stateLine = ({ name, state, impairments = [] }: ComponentState): string =>
+  `${name} is ${[state, ...impairments].join(", ")}`;
+
+/** The command that undoes a fault, if one was done. The supervisor restarts any other death. */
+export function remedyFor(target: string, members: readonly ComponentState[]): string | undefined {
+  if (members.some(({ state }) => state === "killed")) return `Run \`kubedrill start ${target}\`.`;
+  if (members.some(({ state }) => state === "paused")) return `Run \`kubedrill resume ${target}\`.`;
+  return members.some(({ impairments }) => impairments?.length)
+    ? `Run \`kubedrill heal ${target}\`.`
+    : undefined;
+}
+
+function troubleOf(group: Group, members: readonly ComponentState[]): Finding | undefined {
+  const running = members.filter(isRunning);
+  const evidence = members.map(stateLine);
+  if (running.length === 0) {
+    const remedy = remedyFor(group, members);
+    const state = members.every((member) => member.state === "paused") ? "paused" : "down";
+    const summary = `The ${group} ${group === "controllers" ? "are" : "is"} ${state}, so ${DUTIES[group]}`;
+    return remedy
+      ? (group === "nats" ? warning : stuck)("component-down", summary, evidence, [remedy])
+      : waiting("component-down", summary, evidence, [
+          `The supervisor is starting it. If it keeps dying, read \`kubedrill logs ${members[0]?.name}\`.`,
+        ]);
+  }
+  if (ELECTED.includes(group) && !running.some(({ leader }) => leader)) {
+    return waiting("no-leader", `No running replica of the ${group} leads, so ${DUTIES[group]}`, evidence, [
+      "A standby takes over once the lease runs out, within about 20s of cluster time.",
+    ]);
+  }
+  const impaired = running.filter(({ impairments }) => impairments?.length);
+  if (impaired.length === 0) return undefined;
+  const summary = `The link of the ${group} is impaired, so changes are acted on late`;
+  return warning("component-impaired", summary, impaired.map(stateLine), [remedyFor(group, impaired)]);
+}
+
+/** What is wrong with a component, as it bears on an object that is waiting for it. */
+export function componentFindings({ snapshot }: View, group: Group): Finding[] {
+  const members = (snapshot.components ?? []).filter(({ name }) => name.split("/")[0] === group);
+  const trouble = members.length > 0 ? troubleOf(group, members) : undefined;
+  return trouble ? [{ ...trouble, path: [`component/${group}`] }] : [];
+}

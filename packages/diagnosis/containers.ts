@@ -1,0 +1,130 @@
+import { epochMsOf } from "#kit/time";
+import { allContainers, isSidecar } from "#kube/pods";
+import type { ContainerStateTerminated, Pod } from "#kube/types";
+import { asWarning, stuck, via, waiting, type Finding } from "./finding.ts";
+import { counted, kubectl } from "./phrases.ts";
+import {
+  eventOf,
+  isStandIn,
+  probeFinding,
+  standInLine,
+  throttlingFindings,
+  unreadyFinding,
+} from "./probes.ts";
+import type { Suspect } from "./probes.ts";
+import { lastSeenMs, type View } from "./view.ts";
+
+/** As long as a kubelet holds an exit against a container. */
+const RECENT_MS = 600_000;
+const IMAGE_REASONS = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+const START_CHANGES: Readonly<Record<string, string>> = {
+  CreateContainerConfigError:
+    "Create the ConfigMap, Secret or key that the message names, or correct the setting. The pod then starts by itself.",
+  CreateContainerError: "Correct what the message names.",
+  RunContainerError: "Correct the container's command, or the program that its image is mapped to.",
+  PostStartHookError: "Correct lifecycle.postStart.",
+};
+/** What a process exits with when it is asked, or made, to stop. */
+const STOPPED_CODES = [0, 137, 143];
+
+/** The probe that had the container killed, if one did. */
+function killingProbe(suspect: Suspect, exit: ContainerStateTerminated): "startup" | "liveness" | undefined {
+  const killing = eventOf(suspect, "Killing", /failed (liveness|startup) probe/);
+  if (!killing) return undefined;
+  const isThisRun = exit.startedAt !== undefined && lastSeenMs(killing) >= epochMsOf(exit.startedAt);
+  // A pod's events are rationed, so a long series of kills goes on unannounced.
+  const isSeries = (killing.count ?? 1) > 1 && STOPPED_CODES.includes(exit.exitCode);
+  if (!isThisRun && !isSeries) return undefined;
+  return killing.message?.includes("startup") ? "startup" : "liveness";
+}
+
+function exitFinding(suspect: Suspect, exit: ContainerStateTerminated): Finding {
+  const { view, pod, container, status } = suspect;
+  const { exitCode, reason = "", message, startedAt, finishedAt } = exit;
+  const ranMs = view.msSince(startedAt) - view.msSince(finishedAt);
+  const evidence = [
+    `it ended ${view.age(finishedAt)} ago, after ${Math.round(ranMs / 1000)}s: ${reason}, exit code ${exitCode}${message ? `: ${message.trim()}` : ""}`,
+    status.restartCount > 0 && counted(status.restartCount, "restart"),
+    status.state?.waiting?.reason === "CrashLoopBackOff" &&
+      `CrashLoopBackOff: ${status.state.waiting.message}`,
+  ];
+  if (reason === "OOMKilled") {
+    const limit = container.resources?.limits?.memory ?? pod.spec.resources?.limits?.memory;
+    return stuck(
+      "oom-kill",
+      `Container ${container.name} was OOM-killed ${limit ? `at its memory limit of ${limit}` : "when its node ran out of memory"}`,
+      [...evidence, standInLine(suspect)],
+      [
+        limit
+          ? "Raise resources.limits.memory above the app's peak. If its use only grows, that is a leak, and a higher limit only delays the kill."
+          : "Set resources.requests.memory to what it uses, so that it lands on a node with room.",
+      ],
+    );
+  }
+  const probe = killingProbe(suspect, exit);
+  if (probe) return probeFinding(suspect, probe, "and is killed for it", evidence);
+  if (reason === "StartError") {
+    const summary = `The command of container ${container.name} cannot be started`;
+    return stuck("bad-config", summary, evidence, [START_CHANGES.RunContainerError]);
+  }
+  const previous = status.state?.terminated ? "" : " --previous";
+  const looping = status.restartCount > 1 || status.state?.waiting?.reason === "CrashLoopBackOff";
+  return stuck(
+    "crash",
+    `Container ${container.name} ${looping ? "is in a crash loop: it exits" : "exited"} with code ${exitCode}`,
+    [...evidence, standInLine(suspect)],
+    [
+      exitCode === 0
+        ? "Keep its main process in the foreground, or run it as a Job: this pod restarts whatever ends."
+        : `Read ${kubectl(pod, `logs ${pod.metadata.name} -c ${container.name}${previous}`)}.`,
+      isStandIn(suspect) && "The stand-in exits only as its profile or `kubedrill inject` tells it to.",
+    ],
+  );
+}
+
+function findingsOf(suspect: Suspect, runsOnce: boolean): Finding[] {
+  const { view, pod, container, status } = suspect;
+  const { waiting: wait, running, terminated } = status.state ?? {};
+  const { reason = "", message = "" } = wait ?? {};
+  if (IMAGE_REASONS.includes(reason)) {
+    const summary = `The image ${container.image} of container ${container.name} cannot be pulled`;
+    const change =
+      reason === "InvalidImageName"
+        ? "Correct the image's name."
+        : "Correct the image's name or tag, or map it under `images:` in the cluster file.";
+    return [stuck("bad-image", summary, [`${reason}: ${message}`], [change])];
+  }
+  if (Object.hasOwn(START_CHANGES, reason)) {
+    const summary = `Container ${container.name} cannot be started as it is configured`;
+    return [stuck("bad-config", summary, [`${reason}: ${message}`], [START_CHANGES[reason]])];
+  }
+  const mayEnd = runsOnce || pod.spec.restartPolicy !== "Always";
+  if (terminated?.exitCode === 0 && mayEnd) return [];
+  const exit = terminated ?? status.lastState?.terminated;
+  if (!running) return exit?.startedAt ? [exitFinding(suspect, exit)] : [];
+
+  const past = exit && view.msSince(exit.finishedAt) < RECENT_MS ? [exitFinding(suspect, exit)] : [];
+  if (status.ready) return [...past.map(asWarning), ...throttlingFindings(suspect)];
+  if (past.length > 0 && status.restartCount > 1) return past;
+  const now = runsOnce
+    ? waiting(
+        "starting",
+        `Init container ${container.name} has not finished`,
+        [`it has run for ${view.age(running.startedAt)}`],
+        [`If that is too long, read ${kubectl(pod, `logs ${pod.metadata.name} -c ${container.name}`)}.`],
+      )
+    : unreadyFinding(suspect);
+  return [...past.map((finding) => ({ ...finding, severity: now.severity })), now];
+}
+
+export function containerFindings(view: View, pod: Pod): Finding[] {
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status;
+  return allContainers(pod.spec).flatMap((container) => {
+    const status = [...initContainerStatuses, ...containerStatuses].find(
+      ({ name }) => name === container.name,
+    );
+    if (!status) return [];
+    const runsOnce = initContainerStatuses.includes(status) && !isSidecar(container);
+    return via(`container/${container.name}`, findingsOf({ view, pod, container, status }, runsOnce));
+  });
+}

@@ -1,0 +1,120 @@
+import { findCondition } from "#kube/conditions";
+import { resolveCount } from "#kube/int-or-percent";
+import { isTerminating, sameJson } from "#kube/meta";
+import { isPodActive } from "#kube/pods";
+import type { Deployment, Pod, PodTemplateSpec, ReplicaSet } from "#kube/types";
+import {
+  holdsUp,
+  isStuck,
+  stepTo,
+  stuck,
+  via,
+  waiting,
+  warning,
+  type Account,
+  type Finding,
+} from "./finding.ts";
+import { controllerFindings, miscount, orUnderWay, readiness, refusalFindings } from "./owners.ts";
+import { counted, kubectl, quoteCondition } from "./phrases.ts";
+import { podFindings, replaceablePodFindings } from "./pods.ts";
+import type { View } from "./view.ts";
+
+const activePods = (view: View, set: ReplicaSet): Pod[] => view.ownedBy("pods", set).filter(isPodActive);
+
+function setFindings(view: View, set: ReplicaSet): Finding[] {
+  const failure = findCondition(set.status.conditions, "ReplicaFailure");
+  const isShort = activePods(view, set).length < (set.spec.replicas ?? 1);
+  return [
+    ...(isShort ? refusalFindings(view, set, failure?.message) : []),
+    ...replaceablePodFindings(view, view.ownedBy("pods", set)),
+  ];
+}
+
+export function diagnoseReplicaSet(view: View, set: ReplicaSet): Account {
+  const { replicas = 1 } = set.spec;
+  const pods = activePods(view, set);
+  const undone = miscount(pods.length, replicas);
+  const findings = [...controllerFindings(view, set, undone), ...setFindings(view, set)];
+  return { standing: readiness(pods, replicas), findings: orUnderWay(findings, undone) };
+}
+
+const withoutHash = ({ metadata, spec }: PodTemplateSpec = {}): unknown => ({
+  spec,
+  annotations: metadata?.annotations,
+  labels: { ...metadata?.labels, "pod-template-hash": undefined },
+});
+
+export const podsOfDeployment = (view: View, deployment: Deployment): Pod[] =>
+  view.ownedBy("replicaSets", deployment).flatMap((set) => view.ownedBy("pods", set));
+
+/** `causes` are the findings on the new pods. */
+function stallFindings(deployment: Deployment, oldCount: number, causes: readonly Finding[]): Finding[] {
+  const { metadata, spec, status } = deployment;
+  const progress = findCondition(status.conditions, "Progressing");
+  const isOverdue = progress?.reason === "ProgressDeadlineExceeded";
+  if (!isOverdue && !(oldCount > 0 && causes.some(isStuck))) return [];
+  const { maxUnavailable = "25%", maxSurge = "25%" } = spec.strategy?.rollingUpdate ?? {};
+  const mayLose = resolveCount(maxUnavailable, spec.replicas ?? 1, "down");
+  const needsRoom = causes.some(({ cause }) => cause === "no-fitting-node" || cause === "quota");
+  const isRolling = oldCount > 0 && spec.strategy?.type !== "Recreate";
+  return [
+    stuck(
+      "rollout-stalled",
+      `The rollout has stalled${oldCount > 0 ? `, with ${counted(oldCount, "old pod")} left` : ""}`,
+      [
+        isOverdue && quoteCondition(progress),
+        isRolling &&
+          `maxUnavailable ${maxUnavailable} lets ${counted(mayLose, "pod")} be missing (maxSurge is ${maxSurge}), so old pods go only as new ones become available`,
+      ],
+      [
+        isRolling &&
+          needsRoom &&
+          mayLose === 0 &&
+          "If the old pods hold the room that the new ones need, set strategy.rollingUpdate.maxUnavailable to 1.",
+        oldCount > 0 &&
+          `Mend the new pods, or go back with ${kubectl(deployment, `rollout undo deployment/${metadata.name}`)}. Kubernetes never goes back by itself.`,
+      ],
+    ),
+  ];
+}
+
+export function diagnoseDeployment(view: View, deployment: Deployment): Account {
+  const { metadata, spec, status } = deployment;
+  const { replicas = 1, paused, minReadySeconds } = spec;
+  const sets = view.ownedBy("replicaSets", deployment);
+  const template = withoutHash(spec.template);
+  const current = sets.find((set) => sameJson(withoutHash(set.spec.template), template));
+  const oldSets = sets.filter((set) => set !== current);
+  const pods = sets.flatMap((set) => activePods(view, set));
+  const oldCount = oldSets.flatMap((set) => activePods(view, set)).length;
+  const walk = (set: ReplicaSet): Finding[] => via(stepTo("replicaset", set), setFindings(view, set));
+  const causes = current ? walk(current) : [];
+  const undone =
+    oldCount > 0 ? `${counted(oldCount, "pod")} of an older template` : miscount(pods.length, replicas);
+  const findings = [...controllerFindings(view, deployment, undone), ...causes, ...oldSets.flatMap(walk)];
+
+  if (spec.strategy?.type === "Recreate" && pods.length === 0 && replicas > 0) {
+    const leaving = oldSets.flatMap((set) => view.ownedBy("pods", set)).filter(isTerminating);
+    const why = "strategy.type is Recreate, so no new pod starts until every old one is gone";
+    findings.push(
+      ...podFindings(view, leaving).map((each) => ({ ...each, evidence: [...each.evidence, why] })),
+    );
+  }
+  if (paused) {
+    const resume = `Run ${kubectl(deployment, `rollout resume deployment/${metadata.name}`)}.`;
+    const report = undone ? stuck : warning;
+    findings.push(
+      report("rollout-paused", "The rollout is paused", ["spec.paused is true", undone], [resume]),
+    );
+  } else if (undone || findings.some(holdsUp)) {
+    findings.push(...stallFindings(deployment, oldCount, causes));
+  }
+  if (minReadySeconds && (status.availableReplicas ?? 0) < (status.readyReplicas ?? 0)) {
+    const summary = `Ready pods count as available only after minReadySeconds (${minReadySeconds})`;
+    findings.push(waiting("rolling-out", summary, [`${status.availableReplicas ?? 0} available`]));
+  }
+  return {
+    standing: readiness(pods, replicas) + (oldCount > 0 ? `, ${pods.length - oldCount} up to date` : ""),
+    findings: orUnderWay(findings, undone),
+  };
+}

@@ -1,0 +1,126 @@
+import type { KubeObject } from "#kube/types";
+
+/** `stuck` needs a change; `waiting` may pass by itself; a `warning` holds nothing up now. */
+export type Severity = "stuck" | "waiting" | "warning";
+
+export type Cause =
+  | "component-down"
+  | "component-impaired"
+  | "no-leader"
+  | "api-unreadable"
+  | "not-reconciled"
+  | "unscheduled"
+  | "scheduling-gated"
+  | "no-fitting-node"
+  | "bad-image"
+  | "bad-config"
+  | "volume"
+  | "unbound-claim"
+  | "starting"
+  | "failing-probe"
+  | "readiness-gate"
+  | "throttled"
+  | "crash"
+  | "oom-kill"
+  | "evicted"
+  | "pod-failed"
+  | "terminating"
+  | "finalizer"
+  | "lost-node"
+  | "node-pressure"
+  | "cordoned"
+  | "quota"
+  | "create-refused"
+  | "budget"
+  | "hpa-blind"
+  | "hpa-limited"
+  | "hpa-off"
+  | "rollout-paused"
+  | "rollout-stalled"
+  | "rollout-held"
+  | "rolling-out"
+  | "job-failed"
+  | "suspended"
+  | "selects-nothing"
+  | "no-ready-endpoint"
+  | "wrong-port";
+
+export interface Finding {
+  readonly cause: Cause;
+  readonly severity: Severity;
+  /** The walk from the subject to where the cause lies, such as `replicaset/web-5d`, `pod/web-5d-x`, `container/app`. */
+  readonly path: readonly string[];
+  /** Other pods of which the same is true. */
+  readonly alike?: readonly string[];
+  readonly summary: string;
+  readonly evidence: readonly string[];
+  /** What to change. */
+  readonly changes: readonly string[];
+}
+
+export interface Diagnosis {
+  /** `kind/name`, with the kind in lower case. */
+  readonly subject: string;
+  readonly namespace?: string;
+  /** `unknown`: the objects could not be read. */
+  readonly state: "fine" | "waiting" | "stuck" | "unknown";
+  /** Where the subject stands, such as `2 of 3 pods are ready`. */
+  readonly standing: string;
+  /** The gravest first, and causes before their effects. */
+  readonly findings: readonly Finding[];
+}
+
+/** What one kind's walk gives. */
+export type Account = Pick<Diagnosis, "standing" | "findings">;
+
+/** A line that is left out if there is nothing to say. */
+export type Line = string | false | undefined;
+
+const said = (lines: readonly Line[]): string[] => [...new Set(lines.flatMap((line) => line || []))];
+
+const ofSeverity =
+  (severity: Severity) =>
+  (
+    cause: Cause,
+    summary: string,
+    evidence: readonly Line[] = [],
+    changes: readonly Line[] = [],
+  ): Finding => ({
+    ...{ cause, severity, path: [], summary },
+    ...{ evidence: said(evidence), changes: said(changes) },
+  });
+
+export const stuck = ofSeverity("stuck");
+export const waiting = ofSeverity("waiting");
+export const warning = ofSeverity("warning");
+
+export const asWarning = (finding: Finding): Finding => ({ ...finding, severity: "warning" });
+export const isStuck = ({ severity }: Finding): boolean => severity === "stuck";
+export const holdsUp = ({ severity }: Finding): boolean => severity !== "warning";
+
+export const stepTo = (kind: string, { metadata }: Pick<KubeObject, "metadata">): string =>
+  `${kind}/${metadata.name}`;
+
+/** The findings as seen from one step further out. A component is no part of any object. */
+export const via = (step: string, findings: readonly Finding[]): Finding[] =>
+  findings.map((finding) =>
+    finding.path[0]?.startsWith("component/") ? finding : { ...finding, path: [step, ...finding.path] },
+  );
+
+const RANK: Readonly<Record<Severity, number>> = { stuck: 0, waiting: 1, warning: 2 };
+const isPodStep = (step: string): boolean => step.startsWith("pod/");
+
+/** One finding for all the pods that share a trouble, the gravest first. */
+export function merged(findings: readonly Finding[]): Finding[] {
+  const groups = new Map<string, { readonly first: Finding; readonly pods: Set<string | undefined> }>();
+  for (const finding of findings.toSorted((a, b) => RANK[a.severity] - RANK[b.severity])) {
+    const key = JSON.stringify([finding.summary, finding.path.filter((step) => !isPodStep(step))]);
+    const group = groups.get(key) ?? { first: finding, pods: new Set() };
+    groups.set(key, group);
+    group.pods.add(finding.path.find(isPodStep));
+  }
+  return [...groups.values()].map(({ first, pods }) => {
+    const alike = [...pods].slice(1).flatMap((pod) => pod ?? []);
+    return alike.length > 0 ? { ...first, alike } : first;
+  });
+}

@@ -1,0 +1,72 @@
+import { findCondition, isConditionTrue } from "#kube/conditions";
+import { isPodActive } from "#kube/pods";
+import type { CronJob, Job } from "#kube/types";
+import { componentFindings } from "./components.ts";
+import { asWarning, stepTo, stuck, via, waiting, warning, type Account } from "./finding.ts";
+import { refusalFindings } from "./owners.ts";
+import { counted, quoteCondition } from "./phrases.ts";
+import { podFindings, replaceablePodFindings } from "./pods.ts";
+import type { View } from "./view.ts";
+
+const LIMITS: Readonly<Record<string, string>> = {
+  BackoffLimitExceeded: "Mend what fails its pods, or raise backoffLimit if failures are expected.",
+  DeadlineExceeded: "Raise activeDeadlineSeconds, or find what holds its pods up.",
+};
+const SUSPENDED = ["It is suspended", ["spec.suspend is true"], ["Set spec.suspend to false."]] as const;
+
+export function diagnoseJob(view: View, job: Job): Account {
+  const { conditions, succeeded = 0, failed = 0 } = job.status;
+  if (isConditionTrue(conditions, "Complete")) return { standing: "it is Complete", findings: [] };
+  const pods = view.ownedBy("pods", job);
+  const active = pods.filter(isPodActive).length;
+  const standing = `${counted(active, "pod")} active, ${succeeded} succeeded, ${failed} failed`;
+  if (isConditionTrue(conditions, "Failed")) {
+    const failure = findCondition(conditions, "Failed");
+    const changes = [
+      LIMITS[failure?.reason ?? ""],
+      "A failed Job never runs again: delete it and create it anew.",
+    ];
+    const finding = stuck("job-failed", "The Job has failed", [quoteCondition(failure)], changes);
+    return { standing, findings: [...podFindings(view, pods), finding] };
+  }
+  if (job.spec.suspend) return { standing, findings: [stuck("suspended", ...SUSPENDED)] };
+  const controllers = componentFindings(view, "controllers");
+  const { parallelism = 1, completions = Infinity, backoffLimit = 6 } = job.spec;
+  const isShort = active < Math.min(parallelism, completions - succeeded);
+  const retry = `${counted(failed, "failure")}, and backoffLimit is ${backoffLimit}`;
+  return {
+    standing,
+    findings: [
+      ...(isShort ? [...controllers, ...refusalFindings(view, job)] : controllers.map(asWarning)),
+      ...replaceablePodFindings(view, pods),
+      ...(active === 0 && failed > 0
+        ? [waiting("job-failed", "It is backing off before another try", [retry])]
+        : []),
+    ],
+  };
+}
+
+export function diagnoseCronJob(view: View, cronJob: CronJob): Account {
+  const { lastScheduleTime } = cronJob.status;
+  const latest = view
+    .ownedBy("jobs", cronJob)
+    .toSorted((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp))
+    .at(-1);
+  const missed = view.event(cronJob, [
+    "SuccessfulCreate",
+    "JobAlreadyActive",
+    "FailedCreate",
+    "MissSchedule",
+  ]);
+  return {
+    standing: lastScheduleTime ? `it last ran ${view.age(lastScheduleTime)} ago` : "it has not run yet",
+    findings: [
+      ...componentFindings(view, "controllers"),
+      ...(cronJob.spec.suspend ? [stuck("suspended", ...SUSPENDED)] : []),
+      ...(latest ? via(stepTo("job", latest), diagnoseJob(view, latest).findings) : []),
+      ...(missed && missed.reason !== "SuccessfulCreate"
+        ? [warning("create-refused", "Its latest run was not started", [view.quote(missed)])]
+        : []),
+    ],
+  };
+}

@@ -1,0 +1,35 @@
+import { findCondition } from "#kube/conditions";
+import type { Node } from "#kube/types";
+import { isRunning, remedyFor, stateLine } from "./components.ts";
+import { stuck, type Finding, type Line } from "./finding.ts";
+import { quoteCondition } from "./phrases.ts";
+import type { View } from "./view.ts";
+
+/** Set if the node cannot be heard from. The supervisor knows that long before the API does. */
+export function lostNodeFinding(view: View, node: Node, more: readonly Line[] = []): Finding | undefined {
+  const { name } = node.metadata;
+  const struck = (view.snapshot.components ?? []).filter(
+    (component) =>
+      [`node-agent/${name}`, `container-runtime/${name}`].includes(component.name) &&
+      (!isRunning(component) || component.impairments?.includes("partitioned")),
+  );
+  const ready = findCondition(node.status.conditions, "Ready");
+  const seemsReady = ready?.status === "True";
+  const onlyAgent =
+    struck.length === 1 && struck[0]?.name.startsWith("node-agent/") && !struck.some(isRunning);
+  const remedy = remedyFor(`${onlyAgent ? "node-agent" : "node"}/${name}`, struck);
+  if (seemsReady && !remedy) return undefined;
+  return stuck(
+    "lost-node",
+    onlyAgent
+      ? `The agent of node ${name} is down: its pods run on, but nothing probes, starts or reports them`
+      : `Node ${name} is ${remedy || ready?.status === "Unknown" ? "lost" : "not ready"}`,
+    [
+      ...struck.map(stateLine),
+      seemsReady
+        ? "the API still shows it Ready: a silent node is noticed after 50s of cluster time"
+        : `${quoteCondition(ready) ?? "it has never reported"} (for ${view.age(ready?.lastTransitionTime)})`,
+    ],
+    [remedy ?? `Read \`kubedrill logs node-agent/${name}\`.`, ...more],
+  );
+}

@@ -1,0 +1,59 @@
+import { controllerOf } from "#kube/meta";
+import { isPodActive } from "#kube/pods";
+import type { Node } from "#kube/types";
+import { budgetFindings } from "./budgets.ts";
+import { stuck, warning, type Account, type Finding } from "./finding.ts";
+import { lostNodeFinding } from "./node-health.ts";
+import { counted, mebibytes, quoteCondition, some } from "./phrases.ts";
+import type { View } from "./view.ts";
+
+function pressureFindings(view: View, node: Node): Finding[] {
+  const users = view
+    .podsOn(node.metadata.name)
+    .flatMap((pod) =>
+      pod.spec.containers.flatMap(({ name, resources }) => {
+        const bytes = view.reading(pod, name)?.memoryBytes;
+        const request = resources?.requests?.memory ?? "nothing";
+        return bytes
+          ? [{ bytes, text: `${pod.metadata.name} uses ${mebibytes(bytes)} and requests ${request}` }]
+          : [];
+      }),
+    )
+    .sort((a, b) => b.bytes - a.bytes);
+  return (node.status.conditions ?? [])
+    .filter(({ type, status }) => type.endsWith("Pressure") && status === "True")
+    .map((condition) =>
+      stuck(
+        "node-pressure",
+        `The node is under ${condition.type}, so it evicts pods and turns some away`,
+        [
+          quoteCondition(condition),
+          ...(condition.type === "MemoryPressure" ? users.slice(0, 3).map(({ text }) => text) : []),
+        ],
+        [
+          "Give its pods requests and limits that match their use. The condition outlasts its cause by some minutes.",
+        ],
+      ),
+    );
+}
+
+export function diagnoseNode(view: View, node: Node): Account {
+  const { name } = node.metadata;
+  const pods = view.podsOn(name).filter(isPodActive);
+  const lost = lostNodeFinding(view, node);
+  const findings = lost ? [lost] : pressureFindings(view, node);
+  if (node.spec.unschedulable) {
+    const left = pods.filter((pod) => controllerOf(pod)?.kind !== "DaemonSet");
+    const evidence = left.length > 0 && `still on it: ${some(left.map((pod) => pod.metadata.name))}`;
+    findings.push(
+      ...budgetFindings(view, left),
+      warning(
+        "cordoned",
+        "The node is cordoned, so it takes no new pod",
+        [evidence],
+        [`Run \`kubectl uncordon ${name}\`.`],
+      ),
+    );
+  }
+  return { standing: `it holds ${counted(pods.length, "pod")}`, findings };
+}

@@ -1,0 +1,147 @@
+import { findCondition, isConditionTrue } from "#kube/conditions";
+import { controllerOf, isTerminating } from "#kube/meta";
+import { qosClass } from "#kube/pod-resources";
+import { isPodFinished, isPodReady } from "#kube/pods";
+import { matchesTaint, UNREACHABLE_TAINT } from "#kube/taints";
+import type { KubeObject, Pod } from "#kube/types";
+import { containerFindings } from "./containers.ts";
+import { asWarning, holdsUp, stepTo, stuck, via, waiting, type Account, type Finding } from "./finding.ts";
+import { lostNodeFinding } from "./node-health.ts";
+import { kubectl } from "./phrases.ts";
+import { schedulingFindings } from "./scheduling.ts";
+import type { View } from "./view.ts";
+
+const SET_UP_FAILURES = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"];
+
+export function finalizerFindings(view: View, object: Pick<KubeObject, "metadata">): Finding[] {
+  const { finalizers = [], deletionTimestamp } = object.metadata;
+  if (deletionTimestamp === undefined || finalizers.length === 0) return [];
+  const isOwn = finalizers.every((name) => /^(foregroundDeletion|orphan)$|kubernetes\.io\//.test(name));
+  return [
+    (isOwn ? waiting : stuck)(
+      "finalizer",
+      `Its deletion waits for the finalizer ${finalizers.join(", ")}`,
+      [`it was due to go ${view.age(deletionTimestamp)} ago`],
+      [
+        isOwn
+          ? "End whatever still uses or depends on it."
+          : "Run the controller that owns the finalizer, or remove it from metadata.finalizers.",
+      ],
+    ),
+  ];
+}
+
+function outlookOnLostNode(pod: Pod): string {
+  const owner = controllerOf(pod)?.kind;
+  if (isTerminating(pod)) {
+    const force = kubectl(pod, `delete pod ${pod.metadata.name} --force --grace-period=0`);
+    return `Only its node can confirm that the pod has ended${owner === "StatefulSet" ? ", and a StatefulSet makes no replacement until then" : ""}. If the machine is surely off: ${force}.`;
+  }
+  const toleration = pod.spec.tolerations?.find((each) =>
+    matchesTaint(each, { key: UNREACHABLE_TAINT, effect: "NoExecute" }),
+  );
+  if (toleration && toleration.tolerationSeconds === undefined) {
+    return `The pod tolerates ${UNREACHABLE_TAINT} for good, so it is never moved.`;
+  }
+  return `The pod is evicted ${toleration?.tolerationSeconds ?? 0}s of cluster time after the loss is noticed${owner ? "" : ", and nothing replaces it"}. For less, lower tolerationSeconds for ${UNREACHABLE_TAINT}.`;
+}
+
+function failureFindings(view: View, pod: Pod): Finding[] {
+  const { reason, message } = pod.status;
+  const evidence = `${reason}: ${message?.trim()}`;
+  if (reason === "Evicted") {
+    const change = /ephemeral|emptydir/i.test(message ?? "")
+      ? "Write less, or raise the ephemeral-storage limit or the volume's sizeLimit."
+      : "Set resources.requests.memory to what it really uses: pods above their requests go first.";
+    const summary = `The pod was evicted by node ${pod.spec.nodeName}`;
+    return [stuck("evicted", summary, [evidence, `its QoS class is ${qosClass(pod.spec)}`], [change])];
+  }
+  const containers = reason ? [] : containerFindings(view, pod);
+  if (containers.length > 0) return containers;
+  const change =
+    reason === "DeadlineExceeded"
+      ? "Raise activeDeadlineSeconds."
+      : reason?.startsWith("OutOf") &&
+        "Lower its requests, or drop nodeName so that the scheduler finds room.";
+  return [
+    stuck("pod-failed", `The pod has failed${reason ? `: ${reason}` : ""}`, [reason && evidence], [change]),
+  ];
+}
+
+function terminationFindings(view: View, pod: Pod): Finding[] {
+  const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
+  const held = isPodFinished(pod) || view.msSince(deletionTimestamp) > 0 ? finalizerFindings(view, pod) : [];
+  if (held.length > 0) return held;
+  const disruption = findCondition(pod.status.conditions, "DisruptionTarget");
+  return [
+    waiting("terminating", "The pod is terminating", [
+      disruption && `${disruption.reason}: ${disruption.message}`,
+      `it has a grace period of ${deletionGracePeriodSeconds}s for its preStop hook and SIGTERM`,
+    ]),
+  ];
+}
+
+function startFindings(view: View, pod: Pod): Finding[] {
+  const isSetUp = isConditionTrue(pod.status.conditions, "PodReadyToStartContainers");
+  const failure = isSetUp ? undefined : view.event(pod, SET_UP_FAILURES);
+  if (failure?.reason === "FailedCreatePodSandBox") {
+    const change = `Read \`kubedrill logs container-runtime/${pod.spec.nodeName}\`.`;
+    return [stuck("bad-config", "The pod's sandbox cannot be made", [view.quote(failure)], [change])];
+  }
+  if (failure) {
+    const change = failure.message?.includes("Multi-Attach")
+      ? "End the pod that holds the volume. A Deployment with a ReadWriteOnce claim needs strategy.type: Recreate."
+      : "Create what the message names, or correct the volume. The pod then starts by itself.";
+    return [stuck("volume", "A volume of the pod cannot be mounted", [view.quote(failure)], [change])];
+  }
+  const gates = (pod.spec.readinessGates ?? [])
+    .map(({ conditionType }) => conditionType)
+    .filter((type) => !isConditionTrue(pod.status.conditions, type));
+  if (gates.length > 0 && isConditionTrue(pod.status.conditions, "ContainersReady")) {
+    const summary = `The pod waits for its readiness gate ${gates.join(", ")}`;
+    const change = "Run the controller that sets that condition, or remove spec.readinessGates.";
+    return [stuck("readiness-gate", summary, ["its containers are ready"], [change])];
+  }
+  return [
+    waiting("starting", "The pod is starting", [
+      `it was created ${view.age(pod.metadata.creationTimestamp)} ago, and is on ${pod.spec.nodeName}`,
+    ]),
+  ];
+}
+
+function findingsOf(view: View, pod: Pod): Finding[] {
+  const { nodeName } = pod.spec;
+  if (isPodFinished(pod) && !isTerminating(pod)) {
+    return pod.status.phase === "Failed" ? failureFindings(view, pod) : [];
+  }
+  if (nodeName === undefined) {
+    return isTerminating(pod) ? terminationFindings(view, pod) : schedulingFindings(view, pod);
+  }
+  const node = view.named("nodes", { name: nodeName });
+  if (!node && view.snapshot.nodes) {
+    const change = "Correct spec.nodeName, if you set it. The pod is deleted within about a minute.";
+    return [stuck("lost-node", `Node ${nodeName} does not exist`, ["the pod is bound to it"], [change])];
+  }
+  // What a silent node last said of its containers proves nothing.
+  const lost = node && lostNodeFinding(view, node, [outlookOnLostNode(pod)]);
+  if (lost) return via(`node/${nodeName}`, [lost]);
+  if (isTerminating(pod)) return terminationFindings(view, pod);
+  const findings = containerFindings(view, pod);
+  return isPodReady(pod) || findings.some(holdsUp) ? findings : [...findings, ...startFindings(view, pod)];
+}
+
+export const diagnosePod = (view: View, pod: Pod): Account => ({
+  standing: `it is ${isTerminating(pod) ? "terminating" : (pod.status.phase ?? "Pending")}${isPodFinished(pod) ? "" : isPodReady(pod) ? " and shown as ready" : " and not ready"}`,
+  findings: findingsOf(view, pod),
+});
+
+export const podFindings = (view: View, pods: readonly Pod[]): Finding[] =>
+  pods.flatMap((pod) => via(stepTo("pod", pod), findingsOf(view, pod)));
+
+/** For an owner that replaces a pod as soon as it fails or is deleted, so that such pods hold nothing up. */
+export const replaceablePodFindings = (view: View, pods: readonly Pod[]): Finding[] =>
+  pods.flatMap((pod) => {
+    const findings = podFindings(view, [pod]);
+    if (isTerminating(pod)) return findings.filter(({ cause }) => cause !== "terminating").map(asWarning);
+    return isPodFinished(pod) ? findings.map(asWarning) : findings;
+  });

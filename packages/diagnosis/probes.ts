@@ -1,0 +1,163 @@
+import { epochMsOf } from "#kit/time";
+import { findCondition } from "#kube/conditions";
+import type { Container, ContainerStatus, Event, Pod, Probe } from "#kube/types";
+import { stuck, waiting, warning, type Finding, type Line } from "./finding.ts";
+import { lastSeenMs, type View } from "./view.ts";
+
+export type ProbeKind = "startup" | "readiness" | "liveness";
+
+/** One container of one pod. */
+export interface Suspect {
+  readonly view: View;
+  readonly pod: Pod;
+  readonly container: Container;
+  readonly status: ContainerStatus;
+}
+
+/** Below this share of periods, a limit is no plausible cause of a slow answer. */
+const THROTTLED_SHARE = 0.25;
+/** Start-up throttles almost any container for a moment. */
+const LEAST_PERIODS = 20;
+const TIMED_OUT = /deadline exceeded|timeout|timed out/i;
+
+export const eventOf = (
+  { view, pod, container }: Suspect,
+  reason: string,
+  message = /(?:)/,
+): Event | undefined =>
+  view.event(
+    pod,
+    [reason],
+    (event) =>
+      Boolean(event.involvedObject.fieldPath?.endsWith(`{${container.name}}`)) &&
+      message.test(event.message ?? ""),
+  );
+
+export const isStandIn = (suspect: Suspect): boolean =>
+  suspect.view.reading(suspect.pod, suspect.container.name)?.program === "stand-in" ||
+  eventOf(suspect, "StandIn") !== undefined;
+
+export const standInLine = (suspect: Suspect): Line =>
+  isStandIn(suspect) &&
+  `the stand-in runs in place of ${suspect.container.image}, so this is its behaviour, not your app's`;
+
+/** How long a probe may fail from the container's start before it has failed for good. */
+export const allowanceSeconds = ({
+  initialDelaySeconds = 0,
+  periodSeconds = 10,
+  failureThreshold = 3,
+}: Probe): number => initialDelaySeconds + periodSeconds * failureThreshold;
+
+function probeLine(kind: ProbeKind, probe: Probe): string {
+  const {
+    httpGet,
+    tcpSocket,
+    grpc,
+    exec,
+    periodSeconds = 10,
+    timeoutSeconds = 1,
+    failureThreshold = 3,
+  } = probe;
+  const action = httpGet
+    ? `GET ${httpGet.path ?? "/"} on port ${httpGet.port}`
+    : exec
+      ? `runs ${exec.command?.join(" ")}`
+      : `${grpc ? "gRPC" : "TCP"} on port ${(grpc ?? tcpSocket)?.port}`;
+  const delay = probe.initialDelaySeconds ? ` after ${probe.initialDelaySeconds}s` : "";
+  return `${kind}Probe: ${action}, every ${periodSeconds}s${delay}, time-out ${timeoutSeconds}s, failureThreshold ${failureThreshold}`;
+}
+
+function throttling({ view, pod, container }: Suspect): string | undefined {
+  const { cpuPeriods = 0, throttledPeriods = 0 } = view.reading(pod, container.name) ?? {};
+  if (cpuPeriods < LEAST_PERIODS || throttledPeriods < cpuPeriods * THROTTLED_SHARE) return undefined;
+  const limit = (container.resources?.limits ?? pod.spec.resources?.limits)?.cpu;
+  const share = Math.round((100 * throttledPeriods) / cpuPeriods);
+  return `its CPU limit${limit ? ` of ${limit}` : ""} stopped it in ${share}% of ${cpuPeriods} periods`;
+}
+
+export function throttlingFindings(suspect: Suspect): Finding[] {
+  const evidence = throttling(suspect);
+  const summary = `Container ${suspect.container.name} is throttled by its CPU limit`;
+  const change = "Raise or remove resources.limits.cpu, or add replicas.";
+  return evidence ? [warning("throttled", summary, [evidence, standInLine(suspect)], [change])] : [];
+}
+
+function changesFor(suspect: Suspect, kind: ProbeKind, failure: string): Line[] {
+  const { container } = suspect;
+  const field = `${kind}Probe`;
+  if (TIMED_OUT.test(failure)) {
+    const mayBeThrottled = throttling(suspect) ?? container.resources?.limits?.cpu;
+    return [
+      throttling(suspect) && "Raise or remove resources.limits.cpu, or add replicas.",
+      `Raise ${field}.timeoutSeconds or failureThreshold if the app is only slow${mayBeThrottled ? ", as under its CPU limit" : ""}; otherwise find what hangs it.`,
+    ];
+  }
+  if (/refused/.test(failure)) {
+    return [
+      `Check that the app listens on the port of ${field}, and on all addresses.`,
+      kind === "startup" && "If it is only slow to start, raise startupProbe.failureThreshold.",
+      kind === "liveness" && !container.startupProbe && "If it is only slow to start, add a startupProbe.",
+    ];
+  }
+  if (/statuscode: 40[0-5]/.test(failure)) return [`Correct ${field}.httpGet: the app refuses that request.`];
+  return [
+    `Find why the app reports itself unwell, in its log and its dependencies, or correct ${field}.`,
+    kind === "startup" && "If it is only slow to start, raise startupProbe.failureThreshold.",
+    kind === "liveness" && "Keep dependencies out of livenessProbe: a restart does not mend them.",
+  ];
+}
+
+/** `effect` ends the summary, and `more` is evidence of it. */
+export function probeFinding(
+  suspect: Suspect,
+  kind: ProbeKind,
+  effect: string,
+  more: readonly Line[] = [],
+): Finding {
+  const { view, pod, container } = suspect;
+  const probe = container[`${kind}Probe`];
+  const failure = eventOf(suspect, "Unhealthy", new RegExp(`^(\\(combined.*?\\): )?${kind} probe`, "i"));
+  const message = failure?.message ?? "";
+  const throttled = TIMED_OUT.test(message) ? throttling(suspect) : undefined;
+  const { starvedMs = 0, cpuMs = 0 } = view.reading(pod, container.name) ?? {};
+  return stuck(
+    "failing-probe",
+    `Container ${container.name} fails its ${kind} probe${throttled ? " while throttled by its CPU limit" : ""}, ${effect}`,
+    [
+      view.quote(failure),
+      probe && probeLine(kind, probe),
+      throttled,
+      starvedMs > Math.max(1000, cpuMs / 2) &&
+        `this host was too busy to give it ${Math.round(starvedMs / 1000)}s of CPU that it was due, which may be the real cause`,
+      ...more,
+      standInLine(suspect),
+    ],
+    changesFor(suspect, kind, message),
+  );
+}
+
+/** For a container that runs and is not ready. */
+export function unreadyFinding(suspect: Suspect): Finding {
+  const { view, pod, container, status } = suspect;
+  const startedAt = status.state?.running?.startedAt;
+  const startedMs = view.snapshot.nowMs - view.msSince(startedAt);
+  const kind = container.startupProbe && !status.started ? "startup" : "readiness";
+  const probe = container[`${kind}Probe`];
+  const running = `it has run for ${view.age(startedAt)}`;
+  const changedAt = findCondition(pod.status.conditions, "Ready")?.lastTransitionTime;
+  const wasReady = kind === "readiness" && changedAt !== undefined && epochMsOf(changedAt) > startedMs + 1000;
+  const allowed = [probe, kind === "readiness" ? container.startupProbe : undefined]
+    .map((each) => (each ? allowanceSeconds(each) * 1000 : 0))
+    .reduce((a, b) => a + b);
+  if (probe && (wasReady || view.msSince(startedAt) > allowed)) {
+    return probeFinding(suspect, kind, "so the pod gets no traffic", [running]);
+  }
+  const failure = eventOf(suspect, "Unhealthy");
+  if (probe && failure && lastSeenMs(failure) >= startedMs) {
+    return { ...probeFinding(suspect, kind, "but may still be starting", [running]), severity: "waiting" };
+  }
+  return waiting("starting", `Container ${container.name} is starting`, [
+    running,
+    probe && probeLine(kind, probe),
+  ]);
+}

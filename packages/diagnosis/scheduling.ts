@@ -1,0 +1,113 @@
+import { findCondition } from "#kube/conditions";
+import { podRequests } from "#kube/pod-resources";
+import { formatAmount, quotaAmount } from "#kube/quota";
+import { tolerates, UNSCHEDULABLE_TAINT } from "#kube/taints";
+import type { Pod } from "#kube/types";
+import { podClaimFindings } from "./claims.ts";
+import { componentFindings } from "./components.ts";
+import { holdsUp, stuck, waiting, type Finding, type Line } from "./finding.ts";
+import { pairs, some } from "./phrases.ts";
+import { lastSeenMs, type View } from "./view.ts";
+
+const MOST_NODES_SHOWN = 5;
+
+function shortages(view: View, pod: Pod, message: string): Line[] {
+  const requests = podRequests(pod.spec);
+  const short = new Set([...message.matchAll(/Insufficient ([\w./-]*\w)/g)].map(([, name = ""]) => name));
+  return [...short].map((name) => {
+    const wanted = requests[name] ?? 0;
+    const largest = view
+      .all("nodes")
+      .reduce((most, { status }) => Math.max(most, quotaAmount(name, status.allocatable?.[name] ?? "0")), 0);
+    const lower = `Lower resources.requests.${name} from ${formatAmount(name, wanted)}`;
+    return wanted > largest
+      ? `${lower}, or add a larger node: the largest has ${formatAmount(name, largest)} in all.`
+      : `${lower}, run fewer pods, or add a node with \`kubedrill node add\`.`;
+  });
+}
+
+function taints(view: View, { spec }: Pod): string {
+  const barring = view.all("nodes").flatMap((node) =>
+    (node.spec.taints ?? [])
+      .filter((taint) => taint.effect !== "PreferNoSchedule" && taint.key !== UNSCHEDULABLE_TAINT)
+      .filter((taint) => !tolerates(spec.tolerations, taint))
+      .map(({ key, effect }) => `${key}:${effect} on ${node.metadata.name}`),
+  );
+  return `Tolerate the taint, or remove it or its cause: ${some(barring)}.`;
+}
+
+/** A line for each kind of refusal in the scheduler's message. */
+function changesFor(view: View, pod: Pod, message: string): Line[] {
+  const has = (words: string): boolean => message.includes(words);
+  const selector = pairs(pod.spec.nodeSelector);
+  return [
+    ...shortages(view, pod, message),
+    has("Too many pods") &&
+      "Add a node with `kubedrill node add`: those there hold all the pods that they may.",
+    has("Pod's node affinity/selector") &&
+      `Correct ${selector ? `nodeSelector (${selector})` : "affinity.nodeAffinity"}, or label a node to match.`,
+    has("untolerated taint") && taints(view, pod),
+    has("were unschedulable") && "Uncordon a node with `kubectl uncordon`.",
+    has("anti-affinity rules") &&
+      "Make the podAntiAffinity preferred rather than required, run fewer replicas, or add a node.",
+    has("pod affinity rules") && "Start the pods that podAffinity asks for, or correct its selector.",
+    has("topology spread") &&
+      (has("missing required label")
+        ? "Correct the topologyKey of topologySpreadConstraints: nodes lack that label."
+        : "In topologySpreadConstraints raise maxSkew, or set whenUnsatisfiable: ScheduleAnyway, or nodeTaintsPolicy: Honor so that lost nodes do not count."),
+    has("free ports") && "Drop the hostPort, or run one such pod a node at most.",
+    (has("PersistentVolume's node affinity") || has("volume zone")) &&
+      "Make room on, or bring back, a node that can reach the pod's volume.",
+    has("available persistent volumes") && "Create a PersistentVolume that matches the pod's claim.",
+    has("ReadWriteOncePod") && "End the pod that holds the claim, or give each pod its own.",
+    has("no nodes available") && "Add a node with `kubedrill node add`.",
+  ];
+}
+
+/** For a pod that has no node. */
+export function schedulingFindings(view: View, pod: Pod): Finding[] {
+  const { schedulingGates = [], schedulerName = "default-scheduler" } = pod.spec;
+  if (schedulingGates.length > 0) {
+    const gates = `spec.schedulingGates: ${schedulingGates.map(({ name }) => name).join(", ")}`;
+    return [stuck("scheduling-gated", "The pod is held by a scheduling gate", [gates], ["Remove the gate."])];
+  }
+  const condition = findCondition(pod.status.conditions, "PodScheduled");
+  const pending = `it has been Pending for ${view.age(pod.metadata.creationTimestamp)}`;
+  if (!condition && schedulerName !== "default-scheduler") {
+    const summary = `No scheduler named ${schedulerName} has taken the pod`;
+    return [stuck("unscheduled", summary, [pending], ["Remove spec.schedulerName, or run that scheduler."])];
+  }
+  const scheduler = componentFindings(view, "scheduler");
+  if (!condition) {
+    if (scheduler.some(holdsUp)) return scheduler;
+    return [...scheduler, waiting("unscheduled", "The scheduler has not tried the pod yet", [pending])];
+  }
+  const claims = podClaimFindings(view, pod);
+  if (claims.length > 0) return [...scheduler, ...claims];
+
+  const { message = "" } = condition;
+  const { nominatedNodeName } = pod.status;
+  const refusals = (view.snapshot.placements?.[pod.metadata.uid]?.nodes ?? []).flatMap(({ name, refusal }) =>
+    refusal ? [`${name}: ${refusal.reasons.join(", ")}`] : [],
+  );
+  const scaleUp = view.event(pod, ["TriggeredScaleUp", "NotTriggerScaleUp", "FailedScaleUp"]);
+  const evidence = [
+    `FailedScheduling: ${message}`,
+    ...refusals.slice(0, MOST_NODES_SHOWN),
+    view.quote(scaleUp),
+    pending,
+  ];
+  if (nominatedNodeName) {
+    const summary = `The pod waits for those that it preempted to leave ${nominatedNodeName}`;
+    return [...scheduler, waiting("no-fitting-node", summary, evidence)];
+  }
+  // The node autoscaler gives up on a node after a quarter of an hour.
+  if (scaleUp?.reason === "TriggeredScaleUp" && view.snapshot.nowMs - lastSeenMs(scaleUp) < 900_000) {
+    return [...scheduler, waiting("no-fitting-node", "No node fits the pod, and one is on order", evidence)];
+  }
+  const [refused = ""] = message.split(" preemption:");
+  return [
+    ...scheduler,
+    stuck("no-fitting-node", "No node fits the pod", evidence, changesFor(view, pod, refused)),
+  ];
+}

@@ -1,0 +1,83 @@
+import { isPodActive, isPodReady, lastingContainers } from "#kube/pods";
+import { hasLabels } from "#kube/selectors";
+import type { Labels, Pod, Service } from "#kube/types";
+import { componentFindings } from "./components.ts";
+import { asWarning, isStuck, stuck, waiting, warning, type Account, type Finding } from "./finding.ts";
+import { readiness } from "./owners.ts";
+import { pairs, some } from "./phrases.ts";
+import { podFindings } from "./pods.ts";
+import type { View } from "./view.ts";
+
+function emptySelection(view: View, service: Service, selector: Labels): Finding {
+  const wanted = `its selector is ${pairs(selector)}`;
+  const owner = (["deployments", "statefulSets", "daemonSets"] as const)
+    .flatMap((source) => view.beside(source, service).map((workload) => ({ source, workload })))
+    .find(({ workload }) => hasLabels(selector, workload.spec.template.metadata?.labels));
+  if (owner) {
+    const target = `${owner.source.toLowerCase().slice(0, -1)}/${owner.workload.metadata.name}`;
+    const evidence = [wanted, `${target} matches it, and has no pod`];
+    return stuck("selects-nothing", "The Service selects no pod", evidence, [
+      `Ask \`kubedrill why ${target}\`.`,
+    ]);
+  }
+  const likeness = ({ metadata: { labels = {} } }: Pod): number =>
+    Object.entries(selector).reduce(
+      (total, [key, value]) => total + Number(key in labels) + Number(Object.values(labels).includes(value)),
+      0,
+    );
+  const [nearest] = view.beside("pods", service).toSorted((a, b) => likeness(b) - likeness(a));
+  const near = nearest
+    ? `the nearest pod, ${nearest.metadata.name}, has ${pairs(nearest.metadata.labels) || "no labels"}`
+    : "its namespace has no pods";
+  const change = "Match spec.selector to the labels of the pod template, in the same namespace.";
+  return stuck("selects-nothing", "The Service selects no pod", [wanted, near], [change]);
+}
+
+function portFindings({ spec }: Service, pods: readonly Pod[]): Finding[] {
+  const declared = pods.flatMap((pod) => lastingContainers(pod.spec).flatMap(({ ports = [] }) => ports));
+  const names = declared.map(({ name, containerPort }) => `${containerPort}${name ? ` (${name})` : ""}`);
+  const evidence = `its pods declare ${some([...new Set(names)], 6) || "no port"}`;
+  return (spec.ports ?? []).flatMap(({ port, targetPort = port }) => {
+    if (declared.some(({ name, containerPort }) => targetPort === name || targetPort === containerPort))
+      return [];
+    // A program may listen on a number that it does not declare, but a name must be declared.
+    const isNamed = typeof targetPort === "string";
+    if (!isNamed && declared.length === 0) return [];
+    const summary = `Port ${port} leads to targetPort ${targetPort}, which no pod declares`;
+    const change = "Set targetPort to the port that the app listens on.";
+    return [(isNamed ? stuck : warning)("wrong-port", summary, [evidence], [change])];
+  });
+}
+
+export function diagnoseService(view: View, service: Service): Account {
+  const { selector = {}, type, externalName, publishNotReadyAddresses } = service.spec;
+  if (type === "ExternalName") return { standing: `it is an alias of ${externalName}`, findings: [] };
+  const components = [
+    ...componentFindings(view, "proxy"),
+    ...componentFindings(view, "controllers").map(asWarning),
+  ];
+  if (Object.keys(selector).length === 0) {
+    const summary = "The Service has no selector, so it leads only to EndpointSlices that you write";
+    return { standing: "it has no selector", findings: [...components, warning("selects-nothing", summary)] };
+  }
+  const pods = view
+    .beside("pods", service)
+    .filter((pod) => isPodActive(pod) && hasLabels(selector, pod.metadata.labels));
+  if (pods.length === 0) {
+    return {
+      standing: "it has no endpoints",
+      findings: [...components, emptySelection(view, service, selector)],
+    };
+  }
+  const causes = podFindings(view, pods);
+  const findings = [...components, ...portFindings(service, pods)];
+  if (publishNotReadyAddresses || pods.some(isPodReady)) {
+    // A pod that is shown as ready gets requests, whatever has become of it.
+    const routed = new Set(pods.filter(isPodReady).map(({ metadata }) => `pod/${metadata.name}`));
+    findings.push(...causes.map((each) => (routed.has(each.path[0] ?? "") ? each : asWarning(each))));
+  } else {
+    const summary = "None of its pods is ready, so requests are refused";
+    findings.push(...causes, (causes.some(isStuck) ? stuck : waiting)("no-ready-endpoint", summary));
+  }
+  return { standing: readiness(pods, pods.length), findings };
+}

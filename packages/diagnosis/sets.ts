@@ -1,0 +1,91 @@
+// StatefulSets and DaemonSets: owners that wait for a pod to go before they replace it.
+import { isPodActive, isPodReady } from "#kube/pods";
+import type { DaemonSet, Pod, StatefulSet } from "#kube/types";
+import { holdsUp, stuck, warning, type Account, type Finding } from "./finding.ts";
+import { controllerFindings, miscount, orUnderWay, readiness, refusalFindings } from "./owners.ts";
+import { counted, kubectl, pairs } from "./phrases.ts";
+import { podFindings } from "./pods.ts";
+import type { View } from "./view.ts";
+
+/** `heldBy` is the setting, if any, that keeps outdated pods as they are. */
+function accountOf(
+  view: View,
+  set: StatefulSet | DaemonSet,
+  {
+    wanted,
+    outdated,
+    heldBy,
+  }: { readonly wanted: number; readonly outdated: number; readonly heldBy?: string },
+  more: readonly Finding[],
+): Account {
+  const pods = view.ownedBy("pods", set);
+  const count = pods.filter(isPodActive).length;
+  const old = outdated > 0 && `${counted(outdated, "pod")} of an older template`;
+  const undone = miscount(count, wanted) || (!heldBy && old);
+  const change = "Change updateStrategy, or delete the pods that should be updated.";
+  const findings = [
+    ...controllerFindings(view, set, undone),
+    ...(count < wanted ? refusalFindings(view, set) : []),
+    ...podFindings(view, pods),
+    ...more,
+    ...(old && heldBy ? [warning("rollout-held", `The rollout is held by ${heldBy}`, [old], [change])] : []),
+  ];
+  return { standing: readiness(pods, wanted), findings: orUnderWay(findings, undone) };
+}
+
+const onDelete = ({ spec }: StatefulSet | DaemonSet): string | undefined =>
+  spec.updateStrategy?.type === "OnDelete" ? "updateStrategy.type: OnDelete" : undefined;
+
+export function diagnoseStatefulSet(view: View, set: StatefulSet): Account {
+  const { replicas = 1, podManagementPolicy, updateStrategy } = set.spec;
+  const pods = view.ownedBy("pods", set);
+  const outdated = pods.filter(
+    ({ metadata }) => metadata.labels?.["controller-revision-hash"] !== set.status.updateRevision,
+  );
+  const partition = updateStrategy?.rollingUpdate?.partition ?? 0;
+  const first = set.spec.ordinals?.start ?? 0;
+  const isHeld = ({ metadata }: Pod): boolean => Number(metadata.name.split("-").at(-1)) - first < partition;
+  const heldBy =
+    onDelete(set) ??
+    (outdated.every(isHeld) ? `updateStrategy.rollingUpdate.partition: ${partition}` : undefined);
+
+  const more: Finding[] = [];
+  const blocker = pods.find((pod) => isPodActive(pod) && !isPodReady(pod));
+  const cause = blocker && podFindings(view, [blocker]).find(holdsUp);
+  if (blocker && cause && podManagementPolicy !== "Parallel") {
+    const { name } = blocker.metadata;
+    const isLeftBehind = outdated.includes(blocker) && !isHeld(blocker) && cause.cause !== "lost-node";
+    const finding = stuck(
+      "rollout-stalled",
+      `No other pod is created or updated until ${name} is ready`,
+      ["podManagementPolicy is OrderedReady", isLeftBehind && `${name} is of an older template`],
+      [
+        isLeftBehind &&
+          `Mending the template does not replace it: run ${kubectl(set, `delete pod ${name}`)}.`,
+      ],
+    );
+    if (pods.length < replicas || outdated.length > 0) more.push({ ...finding, severity: cause.severity });
+  }
+  return accountOf(view, set, { wanted: replicas, outdated: outdated.length, heldBy }, more);
+}
+
+export function diagnoseDaemonSet(view: View, set: DaemonSet): Account {
+  const {
+    desiredNumberScheduled: wanted,
+    currentNumberScheduled = 0,
+    updatedNumberScheduled = 0,
+  } = set.status;
+  const selector = pairs(set.spec.template.spec?.nodeSelector);
+  const nowhere = warning(
+    "selects-nothing",
+    "No node is eligible for its pods",
+    ["status.desiredNumberScheduled is 0", selector && `nodeSelector: ${selector}`],
+    ["Correct its nodeSelector, node affinity or tolerations, or label a node to match."],
+  );
+  return accountOf(
+    view,
+    set,
+    { wanted, outdated: currentNumberScheduled - updatedNumberScheduled, heldBy: onDelete(set) },
+    wanted === 0 && set.status.observedGeneration ? [nowhere] : [],
+  );
+}

@@ -1,0 +1,50 @@
+import type { ContainerReading } from "#cluster/container-reading";
+import type { DecisionRecord } from "#cluster/hpa-decisions";
+import type { PlacementAccount } from "#cluster/placement";
+import * as resources from "#kube/resources";
+import type { Resource } from "#kube/resources";
+import type { KubeObject } from "#kube/types";
+
+/** What a diagnosis reads, by its name in a snapshot. */
+export const SOURCES = {
+  deployments: resources.deployments,
+  replicaSets: resources.replicaSets,
+  statefulSets: resources.statefulSets,
+  daemonSets: resources.daemonSets,
+  jobs: resources.jobs,
+  cronJobs: resources.cronJobs,
+  pods: resources.pods,
+  services: resources.services,
+  autoscalers: resources.horizontalPodAutoscalers,
+  budgets: resources.podDisruptionBudgets,
+  claims: resources.persistentVolumeClaims,
+  nodes: resources.nodes,
+  events: resources.events,
+};
+
+export type Source = keyof typeof SOURCES;
+export type Held<S extends Source> =
+  (typeof SOURCES)[S] extends Resource<infer T extends KubeObject> ? T : never;
+export type Lists = { readonly [S in Source]: readonly Held<S>[] };
+export type Objects = Partial<Lists>;
+
+/** A process of the cluster, as the supervisor's status gives it. */
+export interface ComponentState {
+  readonly name: string;
+  readonly state: string;
+  readonly leader?: boolean;
+  readonly impairments?: readonly string[];
+}
+
+/** A cluster at one moment. What is left out only makes the evidence thinner. */
+export interface Snapshot extends Objects {
+  readonly nowMs: number;
+  /** Why the objects could not be read, if they could not. */
+  readonly unreadable?: string;
+  readonly components?: readonly ComponentState[];
+  /** Oldest first. Only each autoscaler's latest is read. */
+  readonly decisions?: readonly DecisionRecord[];
+  /** By pod UID. */
+  readonly placements?: Readonly<Record<string, PlacementAccount | null>>;
+  readonly readings?: readonly ContainerReading[];
+}

@@ -1,0 +1,104 @@
+import type { ContainerReading } from "#cluster/container-reading";
+import { epochMsOf } from "#kit/time";
+import { formatGoDuration } from "#kube/go-duration";
+import { controllerOf, keyFor, keyOf, type ObjectName } from "#kube/meta";
+import type { Event, KubeObject, Pod } from "#kube/types";
+import type { Held, Lists, Snapshot, Source } from "./snapshot.ts";
+
+type Named = Pick<KubeObject, "metadata">;
+
+export const lastSeenMs = ({ lastTimestamp, eventTime, metadata }: Event): number =>
+  epochMsOf(lastTimestamp ?? eventTime ?? metadata.creationTimestamp);
+
+/** A snapshot with indexes, each made when first needed, so that diagnosing every object scans nothing twice. */
+export class View {
+  private readonly indexes = new Map<string, Map<string | undefined, unknown[]>>();
+
+  constructor(readonly snapshot: Snapshot) {}
+
+  all<S extends Source>(source: S): readonly Held<S>[] {
+    const objects: Partial<Lists> = this.snapshot;
+    return objects[source] ?? [];
+  }
+
+  named<S extends Source>(source: S, name: ObjectName): Held<S> | undefined {
+    return this.lookUp(
+      `${source} by name`,
+      this.all(source),
+      (object: Named) => keyOf(object),
+      keyFor(name),
+    )[0];
+  }
+
+  /** Those in the same namespace. */
+  beside<S extends Source>(source: S, { metadata }: Named): readonly Held<S>[] {
+    const namespaceOf = (object: Named): string | undefined => object.metadata.namespace;
+    return this.lookUp(`${source} by namespace`, this.all(source), namespaceOf, metadata.namespace);
+  }
+
+  ownedBy<S extends Source>(source: S, { metadata }: Named): readonly Held<S>[] {
+    const ownerOf = (object: Named): string | undefined => controllerOf(object)?.uid;
+    return this.lookUp(`${source} by owner`, this.all(source), ownerOf, metadata.uid);
+  }
+
+  podsOn(node: string): readonly Pod[] {
+    return this.lookUp("pods by node", this.all("pods"), (pod) => pod.spec.nodeName, node);
+  }
+
+  reading({ metadata }: Pod, container: string): ContainerReading | undefined {
+    const readings = this.lookUp(
+      "readings",
+      this.snapshot.readings ?? [],
+      (each) => each.podUid,
+      metadata.uid,
+    );
+    return readings.find(({ name }) => name === container);
+  }
+
+  /** The object's latest event with one of those reasons. */
+  event(
+    { metadata }: Named,
+    reasons: readonly string[],
+    fits: (event: Event) => boolean = () => true,
+  ): Event | undefined {
+    return this.lookUp("events", this.all("events"), (event) => event.involvedObject.uid, metadata.uid)
+      .filter((event) => reasons.includes(event.reason ?? "") && fits(event))
+      .sort((a, b) => lastSeenMs(a) - lastSeenMs(b))
+      .at(-1);
+  }
+
+  msSince(timestamp: string | undefined): number {
+    return timestamp === undefined ? 0 : Math.max(0, this.snapshot.nowMs - epochMsOf(timestamp));
+  }
+
+  /** Real time, such as `1m5s`. */
+  age(timestamp: string | undefined): string {
+    return formatGoDuration(Math.floor(this.msSince(timestamp) / 1000) * 1000);
+  }
+
+  /** An event as evidence. */
+  quote(event: Event | undefined): string | undefined {
+    if (!event) return undefined;
+    const { reason, message = "", count = 1, lastTimestamp, metadata } = event;
+    const when = `${this.age(lastTimestamp ?? metadata.creationTimestamp)} ago`;
+    return `event ${reason} (${count > 1 ? `${count} times, last ` : ""}${when}): ${message.trim()}`;
+  }
+
+  private lookUp<T>(
+    name: string,
+    items: readonly T[],
+    keyOfItem: (item: T) => string | undefined,
+    key: string | undefined,
+  ): readonly T[] {
+    let index = this.indexes.get(name);
+    if (!index) {
+      index = new Map();
+      this.indexes.set(name, index);
+      for (const item of items) {
+        const itemKey = keyOfItem(item);
+        if (!index.get(itemKey)?.push(item)) index.set(itemKey, [item]);
+      }
+    }
+    return (index.get(key) ?? []) as T[];
+  }
+}
