@@ -27,7 +27,12 @@ steps:
                 - name: web
                   env: [{ name: KUBEDRILL_LIVENESS_NEEDS, value: "db:5432" }]
                   livenessProbe:
-                    { httpGet: { path: /live, port: 8080 }, initialDelaySeconds: 2, periodSeconds: 1, failureThreshold: 2 }
+                    {
+                      httpGet: { path: /live, port: 8080 },
+                      initialDelaySeconds: 2,
+                      periodSeconds: 1,
+                      failureThreshold: 2,
+                    }
   - wait: { settled: deploy/web }
 
   - phase: With the database in the liveness probe

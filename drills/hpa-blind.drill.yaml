@@ -43,7 +43,8 @@ steps:
         spec:
           metrics:
             - type: ContainerResource
-              containerResource: { name: cpu, container: web, target: { type: Utilization, averageUtilization: 80 } }
+              containerResource:
+                { name: cpu, container: web, target: { type: Utilization, averageUtilization: 80 } }
   - wait: { pods: { state: ready, equals: 3 }, fastForward: true, timeout: 3m }
   - expect:
       - mostReplicas: { equals: 3 }

@@ -21,7 +21,8 @@ steps:
 
   - phase: With a window longer than the swings
   - fix: true
-    patch: { target: hpa/web, with: { spec: { behavior: { scaleDown: { stabilizationWindowSeconds: 180 } } } } }
+    patch:
+      { target: hpa/web, with: { spec: { behavior: { scaleDown: { stabilizationWindowSeconds: 180 } } } } }
   - [*swing, *swing]
   - expect:
       - reversals: 0

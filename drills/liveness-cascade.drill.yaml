@@ -25,7 +25,12 @@ steps:
                 - name: web
                   resources: { limits: { cpu: 100m } }
                   livenessProbe:
-                    { httpGet: { path: /live, port: 8080 }, initialDelaySeconds: 5, periodSeconds: 1, failureThreshold: 2 }
+                    {
+                      httpGet: { path: /live, port: 8080 },
+                      initialDelaySeconds: 5,
+                      periodSeconds: 1,
+                      failureThreshold: 2,
+                    }
   - wait: { settled: deploy/web }
 
   - phase: With room for 20 requests a second, and 40 arriving

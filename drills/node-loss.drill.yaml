@@ -35,7 +35,12 @@ steps:
           template:
             spec:
               tolerations:
-                - { key: node.kubernetes.io/unreachable, effect: NoExecute, operator: Exists, tolerationSeconds: 10 }
+                - {
+                    key: node.kubernetes.io/unreachable,
+                    effect: NoExecute,
+                    operator: Exists,
+                    tolerationSeconds: 10,
+                  }
               topologySpreadConstraints:
                 - maxSkew: 1
                   topologyKey: kubernetes.io/hostname

@@ -19,7 +19,8 @@ steps:
               containers:
                 - name: web
                   image: example.com/web:2
-                  livenessProbe: { httpGet: { path: /live, port: 8080 }, periodSeconds: 1, failureThreshold: 2 }
+                  livenessProbe:
+                    { httpGet: { path: /live, port: 8080 }, periodSeconds: 1, failureThreshold: 2 }
                   lifecycle: null
   - wait: { restarts: { atLeast: 2 }, timeout: 40s }
   - expect:
@@ -36,7 +37,8 @@ steps:
             spec:
               containers:
                 - name: web
-                  startupProbe: { httpGet: { path: /live, port: 8080 }, periodSeconds: 1, failureThreshold: 30 }
+                  startupProbe:
+                    { httpGet: { path: /live, port: 8080 }, periodSeconds: 1, failureThreshold: 30 }
   - wait: { settled: deploy/web, timeout: 30s }
 
   - phase: With a startup probe

@@ -42,7 +42,8 @@ steps:
             metadata: { labels: { app: placeholder } }
             spec:
               priorityClassName: placeholder
-              containers: [{ name: pause, image: registry.k8s.io/pause, resources: { requests: { cpu: 900m } } }]
+              containers:
+                [{ name: pause, image: registry.k8s.io/pause, resources: { requests: { cpu: 900m } } }]
   - fastForward: 170s
 
   - phase: With a node to spare

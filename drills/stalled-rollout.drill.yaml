@@ -21,7 +21,12 @@ steps:
                 - name: web
                   image: example.com/web:typo
   - wait:
-      field: { of: deploy/web, path: "status.conditions[type=Progressing].reason", equals: ProgressDeadlineExceeded }
+      field:
+        {
+          of: deploy/web,
+          path: "status.conditions[type=Progressing].reason",
+          equals: ProgressDeadlineExceeded,
+        }
       fastForward: true
   - fastForward: 2m
   - expect:

@@ -40,7 +40,11 @@ export type Action =
 
 export type ActionOf<T extends Action["type"]> = Extract<Action, { type: T }>;
 
-export type Step = Action & { readonly source: string; readonly fix?: boolean; readonly withoutFix?: boolean };
+export type Step = Action & {
+  readonly source: string;
+  readonly fix?: boolean;
+  readonly withoutFix?: boolean;
+};
 
 export interface Drill {
   readonly name: string;

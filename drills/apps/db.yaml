@@ -8,7 +8,8 @@ spec:
     metadata: { labels: { app: db } }
     spec:
       # A minute on an unreachable node, in place of the default five.
-      tolerations: [{ key: node.kubernetes.io/unreachable, effect: NoExecute, operator: Exists, tolerationSeconds: 60 }]
+      tolerations:
+        [{ key: node.kubernetes.io/unreachable, effect: NoExecute, operator: Exists, tolerationSeconds: 60 }]
       containers:
         - name: db
           image: example.com/db:1

@@ -91,7 +91,9 @@ export const EXPECTATIONS = {
   ready: orJust("of", z.strictObject(ofWorkload)).describe(
     "It is rolled out and available, Ready, or Complete",
   ),
-  settled: orJust("of", z.strictObject(ofWorkload)).describe("It is ready, its old pods are gone, and routes have caught up"),
+  settled: orJust("of", z.strictObject(ofWorkload)).describe(
+    "It is ready, its old pods are gone, and routes have caught up",
+  ),
   gone: orJust("of", z.strictObject({ of: objectName })).describe("It does not exist"),
   field: z
     .strictObject({

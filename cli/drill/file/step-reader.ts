@@ -58,7 +58,12 @@ export class StepReader {
   step(document: YamlDocument): Step {
     const { chosen, fix, withoutFix } = validate(step, document, "this step");
     const source = document.locate([]);
-    return { ...blaming(source, () => this.action(chosen, partOf(document, [chosen.type]))), source, fix, withoutFix };
+    return {
+      ...blaming(source, () => this.action(chosen, partOf(document, [chosen.type]))),
+      source,
+      fix,
+      withoutFix,
+    };
   }
 
   private action(written: WrittenStep, body: YamlDocument): Action {

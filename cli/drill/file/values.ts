@@ -64,6 +64,8 @@ export function oneOf<C extends Choices, O extends z.ZodRawShape>(
     const [type] = given;
     if (type !== undefined && given.length === 1)
       return { ...value, chosen: { type, ...(value[type] as object) } };
+    // A mistyped key has been reported already, with the nearest valid one.
+    if (type === undefined && context.issues.length > 0) return z.NEVER;
     const message =
       type === undefined
         ? `needs one of ${Object.keys(choices).join(", ")}`

@@ -41,7 +41,12 @@ export function hostDoubts({ loads, pods, faults }: Timeline, window: Window): s
   );
   const [worst] = pods
     .flatMap(({ name, containers }) =>
-      containers.map(({ usage }) => ({ name, share: worstStarvation(during(usage, window)) })),
+      containers.map(({ usage }) => ({
+        name,
+        share: worstStarvation(
+          during(usage, window).filter(({ atMs, overMs }) => atMs - overMs >= window.fromMs),
+        ),
+      })),
     )
     .sort((a, b) => b.share - a.share);
   return [

@@ -60,11 +60,16 @@ function unrest(scene: Scene): string | undefined {
   return states.some(({ atMs }) => atMs > quietSinceMs) ? "routes may still trail its pods" : undefined;
 }
 
-export function findReady({ type, of }: Extract<Expectation, { type: "ready" | "settled" }>, scene: Scene): Finding {
+export function findReady(
+  { type, of }: Extract<Expectation, { type: "ready" | "settled" }>,
+  scene: Scene,
+): Finding {
   const problem =
     scene.object === undefined
       ? MISSING
-      : (unreadiness(scene.object as KubeObject) ?? lackOfPods(scene) ?? (type === "settled" ? unrest(scene) : undefined));
+      : (unreadiness(scene.object as KubeObject) ??
+        lackOfPods(scene) ??
+        (type === "settled" ? unrest(scene) : undefined));
   return { expected: `${of} is ${type}`, observed: problem ?? "it is", holds: problem === undefined };
 }
 

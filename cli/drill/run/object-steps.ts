@@ -116,17 +116,18 @@ export function livePods({ id }: Ref, { timeline }: Stage): PodLane[] {
     .sort((a, b) => Number(stateOf(b) === "ready") - Number(stateOf(a) === "ready"));
 }
 
-export async function deleteObject(
-  { target, pods: count }: ActionOf<"delete">,
-  stage: Stage,
-): Promise<void> {
+export async function deleteObject({ target, pods: count }: ActionOf<"delete">, stage: Stage): Promise<void> {
   const ref = stage.names.resolve(target);
   if (count === undefined) return stage.api.delete(ref.resource, ref);
   const victims = livePods(ref, stage).slice(0, count);
   if (victims.length < count) throw new UserError(`${target} has only ${victims.length} running pods`);
   await Promise.all(victims.map(({ name }) => stage.api.delete(resources.pods, { ...ref, name })));
   // Or a wait that follows could take them for ready.
-  await waitUntil(() => !livePods(ref, stage).some((pod) => victims.includes(pod)), { limitMs: SEEN_LIMIT_MS }, stage);
+  await waitUntil(
+    () => !livePods(ref, stage).some((pod) => victims.includes(pod)),
+    { limitMs: SEEN_LIMIT_MS },
+    stage,
+  );
 }
 
 export const setCordon = (name: string, unschedulable: boolean, { api }: Stage): Promise<unknown> =>

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Clock } from "#kit/clock";
 import { messageOf, UserError } from "#kit/errors";
 import { workloadMs, workloadSeconds } from "#kit/time";
@@ -37,6 +38,8 @@ export interface RunOptions {
 export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRecord> {
   const cluster = await startThrowaway("drill", drill.cluster, options);
   const ending = new AbortController();
+  // Each watch, load and wait listens.
+  setMaxListeners(0, ending.signal);
   const limit = options.clock.after(workloadMs(MAX_RUN_MS), () =>
     ending.abort(new UserError("a drill can last 2h at most")),
   );
@@ -112,11 +115,7 @@ function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
   });
 }
 
-async function setUp(
-  { manifests, waitForReady }: Drill,
-  examiner: Examiner,
-  stage: Stage,
-): Promise<boolean> {
+async function setUp({ manifests, waitForReady }: Drill, examiner: Examiner, stage: Stage): Promise<boolean> {
   await applyManifests(manifests, stage);
   if (!waitForReady) return true;
   for (const { id, resource, source } of manifests) {

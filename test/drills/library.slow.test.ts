@@ -1,0 +1,22 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "vitest";
+import { PROJECT } from "../support/programs.ts";
+import { workbench } from "./workbench.ts";
+
+const RUNS = Array.from({ length: Number(process.env.DRILL_RUNS ?? 1) }, (_, run) => run + 1);
+const names = readdirSync(join(PROJECT, "drills")).flatMap(
+  (file) => /^(.*)\.drill\.yaml$/.exec(file)?.[1] ?? [],
+);
+
+describe.each(names)("%s", (name) => {
+  test.for(RUNS)("shows its failure and then its fix, run %i", async (_run, context) => {
+    const { code, stdout } = await workbench(context, name).run();
+    context.expect(code, stdout).toBe(0);
+  });
+
+  test("fails without its fix", async (context) => {
+    const { code, stdout } = await workbench(context, name).run("--without-fix");
+    context.expect(code, stdout).toBe(1);
+  });
+});

@@ -1,0 +1,88 @@
+// Other tests share the host, which can make any verdict inconclusive. So these read the checks.
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { processTree, survivorsOf } from "../support/processes.ts";
+import { waitFor } from "../support/wait.ts";
+import { WEB_APP, workbench } from "./workbench.ts";
+
+const outcomes = ({ checks }) => checks.map(({ outcome }) => outcome);
+const app = { ...WEB_APP, cluster: { nodes: 1 } };
+
+test("a drill records what its steps did, through an outage of the API server", async (context) => {
+  const bench = workbench(context, {
+    ...app,
+    steps: [
+      { inject: { target: "deploy/web", fault: "crash", count: 1 } },
+      { wait: { restarts: { atLeast: 1 } } },
+      { kill: "api-server" },
+      { load: { target: "svc/web", rate: 20, duration: "1s" } },
+      { start: "api-server" },
+      { scale: { target: "deploy/web", replicas: 3 } },
+      { wait: { ready: "deploy/web" } },
+    ],
+    expect: [
+      { restarts: { equals: 1 } },
+      { mostReplicas: { equals: 3 } },
+      { events: "StandIn" },
+      { leastAvailable: 3 },
+    ],
+  });
+  const { record, stderr } = await bench.run();
+  expect(stderr).toBe("");
+  expect(outcomes(record)).toEqual(["pass", "pass", "pass", "fail"]);
+  const { faults, loads, pods } = record.timeline;
+  expect(faults.map(({ verb }) => verb)).toEqual(["inject crash", "kill", "start"]);
+  expect(loads[0].seconds.reduce((total, { sent }) => total + sent, 0)).toBe(20);
+  expect(pods.map(({ states }) => states.at(-1).state)).toEqual(["ready", "ready", "ready"]);
+  expect(pods[0].containers[0]).toMatchObject({
+    program: "stand-in",
+    usage: expect.arrayContaining([expect.anything()]),
+  });
+  expect(bench.clusters()).toEqual([]);
+});
+
+test("a step that the cluster refuses ends the run with its line, and is no verdict", async (context) => {
+  const steps = [{ patch: { target: "deploy/web", with: { spec: { replicas: -1 } } } }];
+  const { code, record } = await workbench(context, { ...app, steps, expect: [{ restarts: 0 }] }).run();
+  expect(code).toBe(2);
+  expect(record).toMatchObject({
+    verdict: "error",
+    checks: [],
+    error: expect.stringMatching(/drill.yaml:7: .*spec.replicas/),
+  });
+});
+
+test("a mistake in the file starts nothing", async (context) => {
+  const bench = workbench(context, { ...app, steps: [{ kil: "nats" }] });
+  const { code, stderr } = await bench.run();
+  expect([code, bench.clusters()]).toEqual([2, []]);
+  expect(stderr).toMatch(/^kubedrill: \S+test.drill.yaml:7: kil is not a known key; did you mean kill\?\n$/);
+});
+
+test.for(["SIGINT", "SIGKILL"])(
+  "%s in the middle of a drill leaves no process and no cluster",
+  async (signal, context) => {
+    const steps = [
+      { load: { target: "svc/web", rate: 5 } },
+      { pause: "api-server" },
+      { restart: "deploy/web" },
+    ];
+    const bench = workbench(context, { ...app, steps, expect: [{ restarts: 0 }] });
+    const run = bench.start();
+    let output = "";
+    run.stdout.on("data", (text) => (output += text));
+    await waitFor("the step that hangs", () => output.includes("restart deploy/web"));
+    const { pid } = JSON.parse(
+      readFileSync(join(bench.home, bench.clusters()[0], "supervisor.json"), "utf8"),
+    );
+    const processes = processTree(pid);
+    expect(processes.length).toBeGreaterThan(10);
+
+    run.kill(signal);
+    const [code] = await once(run, "exit");
+    await waitFor("the cluster to go", () => survivorsOf(processes).length + bench.clusters().length === 0);
+    if (signal === "SIGINT") expect([code, bench.records()[0].error]).toEqual([2, "the run was interrupted"]);
+  },
+);
