@@ -3,6 +3,7 @@ import { errnoOf, UserError } from "#kit/errors";
 import { ApiError } from "#kube/api-error";
 import { readJsonFile } from "#cluster/state-folder";
 import { DEFAULT_NAME } from "#client/handle";
+import { addCompare } from "./commands/compare.ts";
 import { addDecisions } from "./commands/decisions.ts";
 import { addDown } from "./commands/down.ts";
 import { addFaults } from "./commands/faults.ts";
@@ -48,6 +49,7 @@ for (const add of [
   addWhy,
   addPlacement,
   addRun,
+  addCompare,
   addMetric,
   addDecisions,
 ])

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, type Command } from "commander";
 import type { Variables } from "../drill/record.ts";
 import type { RunFlags } from "../drill/run-files.ts";
+import { outputOption } from "../input/flags.ts";
 import { contextOf, examples } from "./context.ts";
 
 function addVariable(text: string, earlier: Variables = {}): Variables {
@@ -19,6 +20,7 @@ export function addRun(program: Command): void {
     .option("--set <name=value>", "a variable's value; give it again for more", addVariable)
     .option("--without-fix", "leave out the steps marked `fix: true`")
     .option("--dry-run", "only read and check the files")
+    .addOption(outputOption())
     .option("--list", "list the library's drills")
     .addHelpText("after", examples("run node-loss", "run drills/ --set replicas=5 --out reports"))
     .action(async (paths: string[], flags: RunFlags & { list?: boolean }, command: Command) => {

@@ -115,6 +115,8 @@ export interface StepEntry {
   toMs?: number;
   readonly type: string;
   readonly text: string;
+  /** For an `inject` step: the fault, and the names of the pods that got it. */
+  injected?: { readonly fault: string; readonly pods: readonly string[] };
 }
 
 export interface Window {

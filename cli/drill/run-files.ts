@@ -1,16 +1,18 @@
 // The body of `kubedrill run`.
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Clock } from "#kit/clock";
+import type { OutputFlag } from "../input/flags.ts";
 import { titleOf } from "../output/drill-lines.ts";
-import { formatTable, print } from "../output/terminal.ts";
+import { formatTable, print, printJson, remark } from "../output/terminal.ts";
 import { readDrills, type ReadOptions } from "./file/read-drill.ts";
-import { formatMs } from "./judge/measurement.ts";
 import { drillFilesAt, library } from "./library.ts";
 import { interruption, narratedRun } from "./narrated-run.ts";
 import type { RunRecord } from "./record.ts";
+import { ReportFolder } from "./report/report-folder.ts";
+import { summaryOf, tableLines } from "./report/summary.ts";
+import { runTables } from "./report/tables.ts";
+import { oneLine } from "./report/wording.ts";
 
-export interface RunFlags extends ReadOptions {
+export interface RunFlags extends ReadOptions, OutputFlag {
   readonly out: string;
   readonly dryRun?: boolean;
 }
@@ -30,38 +32,36 @@ export function listLibrary(): void {
   );
 }
 
+function conclusion({ runs, index }: ReportFolder): string[] {
+  if (runs.length < 2) return [];
+  const tables = runTables(runs).flatMap(({ title, rows }) => [
+    "",
+    ...(title === undefined ? [] : [oneLine(title)]),
+    ...tableLines(rows),
+  ]);
+  return [...tables, "", `All reports: ${index}`];
+}
+
 export async function runFiles(paths: readonly string[], flags: RunFlags, clock: Clock): Promise<number> {
   const drills = paths.flatMap(drillFilesAt).flatMap((file) => readDrills(file, flags));
+  const json = flags.output === "json";
+  const write = json ? remark : print;
   if (flags.dryRun) {
     for (const drill of drills)
-      print(`${titleOf(drill)}: ${drill.manifests.length} objects, ${drill.steps.length} steps`);
+      write(`${titleOf(drill)}: ${drill.manifests.length} objects, ${drill.steps.length} steps`);
+    if (json) printJson({ runs: drills.map(({ name, file, matrix }) => ({ name, file, matrix })) });
     return 0;
   }
-  mkdirSync(flags.out, { recursive: true });
+  const reports = new ReportFolder(flags.out);
   const signal = interruption();
-  const records: RunRecord[] = [];
   for (const drill of drills) {
     if (signal.aborted) break;
-    print(`${records.length > 0 ? "\n" : ""}${titleOf(drill)}`);
-    const record = await narratedRun(drill, { clock, signal, write: print });
-    records.push(record);
-    const folder = join(
-      flags.out,
-      titleOf(drill)
-        .replace(/[^\w=-]+/g, "-")
-        .replace(/-$/, ""),
-    );
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(join(folder, "run.json"), JSON.stringify(record));
-    print(
-      [
-        `\n${record.verdict.toUpperCase()} in ${formatMs(record.toMs - record.fromMs)}`,
-        record.error ?? [],
-        ...record.doubts,
-      ]
-        .flat()
-        .join("\n  "),
-    );
+    write(`${reports.runs.length > 0 ? "\n" : ""}${oneLine(titleOf(drill))}`);
+    const run = reports.write(await narratedRun(drill, { clock, signal, write }));
+    write(`\n${summaryOf(run)}\n\nReport: ${run.files.page}, with run.json and junit.xml beside it`);
   }
-  return signal.aborted ? EXIT_CODES.error : exitCodeOf(records);
+  for (const line of conclusion(reports)) write(line);
+  const exitCode = signal.aborted ? EXIT_CODES.error : exitCodeOf(reports.runs);
+  if (json) printJson({ exitCode, index: reports.index, runs: reports.runs });
+  return exitCode;
 }

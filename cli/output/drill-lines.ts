@@ -5,7 +5,7 @@ import { withoutNamespace } from "../drill/judge/measurement.ts";
 import { sum } from "../drill/judge/request-measures.ts";
 import type { Check, StepEntry, Timeline, Variables } from "../drill/record.ts";
 
-const MARKS = { pass: "✓", fail: "✗", inconclusive: "?" };
+export const MARKS = { pass: "✓", fail: "✗", inconclusive: "?" };
 const INDENT = " ".repeat(7);
 
 export const variablesText = (variables: Variables): string =>

@@ -30,6 +30,8 @@ export interface Chart {
   readonly title: string;
   readonly unit: Unit;
   readonly series: readonly Series[];
+  /** Its axis reaches at least this far, so that two charts can share a scale. */
+  readonly leastTop?: number;
 }
 
 export interface Segment extends Span {

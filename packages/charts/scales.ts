@@ -48,7 +48,10 @@ export const valueAt = (points: readonly Point[], atMs: number): number | null =
 
 /** The series over one list of times, from the span's start to its end, as uPlot takes them. */
 export function align(series: readonly Series[], { fromMs, toMs }: Span): [number[], ...(number | null)[][]] {
-  const inside = series.flatMap(({ points }) => points.map(([atMs]) => atMs));
+  // A step is drawn from one point to the next, so a gap takes two: one to end the line at, and an empty one.
+  const inside = series.flatMap(({ points }) =>
+    points.flatMap(([atMs, value]) => (value === null ? [atMs, atMs + 1] : [atMs])),
+  );
   const times = [...new Set([fromMs, toMs, ...inside.filter((atMs) => atMs > fromMs && atMs < toMs)])];
   times.sort((a, b) => a - b);
   const columns = series.map(({ points }) => {
@@ -58,7 +61,6 @@ export function align(series: readonly Series[], { fromMs, toMs }: Span): [numbe
       return points[next - 1]?.[1] ?? null;
     });
   });
-  // A step is drawn from one point to the next, so the last value before a gap needs a point to end at.
   return [times, ...columns.map((values) => values.map((value, at) => value ?? values[at - 1] ?? null))];
 }
 

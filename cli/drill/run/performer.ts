@@ -91,7 +91,10 @@ export class Performer {
       case "inject": {
         const { namespace = "", resource, name } = names.resolve(step.target);
         const target = `${resource.kind.toLowerCase()}/${name}`;
-        return inject({ ...step, namespace, target, fault: step.injection }, api, control);
+        const pods = await inject({ ...step, namespace, target, fault: step.injection }, api, control);
+        const entry = stage.timeline.steps.at(-1);
+        if (entry) entry.injected = { fault: step.injection.type, pods };
+        return;
       }
       case "metric":
         return setMetric(step, api);

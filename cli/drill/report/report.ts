@@ -1,0 +1,28 @@
+import type { RunRecord } from "../record.ts";
+import { burstsOf, type Burst } from "./bursts.ts";
+import { figuresOf, type Figure } from "./figures.ts";
+import { sizingsOf, standInsOf, type Sizing, type StandIn } from "./programs.ts";
+
+/** A record with what is worked out from it, once for all the forms that it is shown in. */
+export interface Report {
+  readonly record: RunRecord;
+  readonly figures: readonly Figure[];
+  readonly bursts: readonly Burst[];
+  readonly standIns: readonly StandIn[];
+  readonly sizings: readonly Sizing[];
+}
+
+export const reportOf = (record: RunRecord): Report => ({
+  record,
+  figures: figuresOf(record),
+  bursts: burstsOf(record),
+  standIns: standInsOf(record.timeline),
+  sizings: sizingsOf(record.timeline),
+});
+
+/** The same without the timeline, which is nearly all of its size. */
+export type Digest = Omit<RunRecord, "timeline"> & Omit<Report, "record">;
+
+export function digestOf({ record: { timeline, ...record }, ...findings }: Report): Digest {
+  return { ...record, ...findings };
+}

@@ -1,0 +1,73 @@
+// A run's outcome as plain text, for the terminal and for JUnit.
+import { formatTable, plural, printable } from "../../output/terminal.ts";
+import { formatMs } from "../judge/measurement.ts";
+import type { Window } from "../record.ts";
+import { burstHeadline, largestBursts, type Burst } from "./bursts.ts";
+import { profileText, sizingRows } from "./programs.ts";
+import type { Digest } from "./report.ts";
+import { checkName, firstFew, oneLine, spanText, tallyText, timesOf } from "./wording.ts";
+
+const MOST_BURSTS = 6;
+const MOST_EVIDENCE = 3;
+const MOST_ITEMS = 10;
+
+export const STAND_IN_TITLE =
+  "Stand-ins ran in place of these images, so the results are not those of your app";
+export const SIZING_TITLE = "Suggested requests and limits, for this load on this machine";
+
+const indent = (line: string): string => `  ${line}`;
+
+export const tableLines = (rows: readonly (readonly string[])[]): string[] =>
+  formatTable(rows.map((row) => row.map((cell) => printable(oneLine(cell))))).split("\n");
+
+export function burstLines(bursts: readonly Burst[], run: Window): string[] {
+  const time = timesOf(run);
+  const shown = largestBursts(bursts, MOST_BURSTS);
+  const lines = shown.flatMap((burst) => {
+    const after = burst.afterStep ? `, after "${burst.afterStep.text}" at ${time(burst.afterStep.atMs)}` : "";
+    return [
+      oneLine(`${spanText(burst, time)} ${burstHeadline(burst)}${after}`),
+      indent(`${burst.why}${burst.evidence.length > 0 ? ":" : "."}`),
+      ...firstFew(burst.evidence, MOST_EVIDENCE).map((line) => indent(indent(oneLine(line)))),
+    ];
+  });
+  const hidden = bursts.length - shown.length;
+  return hidden > 0 ? [...lines, `and ${plural(hidden, "smaller burst")}`] : lines;
+}
+
+export function summaryOf(run: Digest): string {
+  const section = (title: string, lines: readonly string[]): string[] =>
+    lines.length === 0 ? [] : ["", title, ...lines.map(indent)];
+  const list = (items: readonly string[]): string[] => firstFew(items, MOST_ITEMS).map(oneLine);
+  const checks = (outcome: string): string[] =>
+    run.checks
+      .filter((check) => check.outcome === outcome)
+      .map((check) =>
+        [
+          `${checkName(check)}: ${check.observed}`,
+          check.doubt && `; ${check.doubt}`,
+          check.source && ` (${check.source})`,
+        ].join(""),
+      );
+  const notes = run.sizings.flatMap(({ container, notes }) => notes.map((note) => `${container}: ${note}`));
+  return [
+    `${run.verdict.toUpperCase()} in ${formatMs(run.toMs - run.fromMs)}; checks: ${tallyText(run)}`,
+    ...(run.error?.split("\n").map(indent) ?? []),
+    ...section("Why this run proves nothing", list(run.doubts)),
+    ...section(
+      run.doubts.length > 0 ? "Did not hold, for what that is worth" : "Failed",
+      list(checks("fail")),
+    ),
+    ...section("Could not be judged", list(checks("inconclusive"))),
+    ...section("What happened", burstLines(run.bursts, run)),
+    ...section("Warnings from the API server", list(run.warnings)),
+    ...section(
+      STAND_IN_TITLE,
+      list(run.standIns.map((each) => `${each.image} (${each.container}): ${profileText(each)}`)),
+    ),
+    ...section(
+      SIZING_TITLE,
+      run.sizings.length > 0 ? [...tableLines(sizingRows(run.sizings)), ...list(notes)] : [],
+    ),
+  ].join("\n");
+}

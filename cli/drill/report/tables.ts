@@ -1,0 +1,123 @@
+// Several runs in one table. Each table has a heading row, and is shown both in the terminal and on a page.
+import { MARKS, titleOf } from "../../output/drill-lines.ts";
+import { formatMs } from "../judge/measurement.ts";
+import { figureText, type Figure } from "./figures.ts";
+import { profileText } from "./programs.ts";
+import type { Digest } from "./report.ts";
+import { checkName, groupBy, numbered, outcomeOf, tallyText } from "./wording.ts";
+
+const ABSENT = "–";
+const HEADLINE_FIGURES = /^(error rate|p99 latency|least available|most replicas|restarts)/;
+
+const union = (lists: readonly (readonly string[])[]): string[] => [...new Set(lists.flat())];
+const figureOf = ({ figures }: Digest, name: string): Figure | undefined =>
+  figures.find((figure) => figure.name === name);
+const cellOf = (figure: Figure | undefined): string => (figure ? figureText(figure) : ABSENT);
+const variableOf = ({ variables }: Digest, name: string): string =>
+  Object.hasOwn(variables, name) ? String(variables[name]) : ABSENT;
+
+export interface RunTable<R> {
+  /** The drill's name, for a matrix. */
+  readonly title?: string;
+  /** One for each row after the heading. */
+  readonly runs: readonly R[];
+  readonly rows: readonly (readonly string[])[];
+}
+
+function matrixTable<R extends Digest>(runs: readonly R[]): RunTable<R> {
+  const variables = union(runs.map(({ matrix }) => Object.keys(matrix)));
+  const figures = union(runs.map((run) => run.figures.map(({ name }) => name))).filter((name) =>
+    HEADLINE_FIGURES.test(name),
+  );
+  const rows = runs.map((run) => [
+    run.verdict,
+    ...variables.map((name) => variableOf(run, name)),
+    ...figures.map((name) => cellOf(figureOf(run, name))),
+    run.checks
+      .filter((check) => outcomeOf(check, run) === "fail")
+      .map(checkName)
+      .join("; "),
+  ]);
+  return {
+    title: runs[0]?.name,
+    runs,
+    rows: [["verdict", ...variables, ...figures, "failed checks"], ...rows],
+  };
+}
+
+/** One for the runs that are in no matrix, and one for each matrix. */
+export function runTables<R extends Digest>(runs: readonly R[]): RunTable<R>[] {
+  const inMatrix = ({ matrix }: R): boolean => Object.keys(matrix).length > 0;
+  const plain = runs.filter((run) => !inMatrix(run));
+  const rows = plain.map((run) => [run.verdict, run.name, formatMs(run.toMs - run.fromMs), tallyText(run)]);
+  const matrices = groupBy(runs.filter(inMatrix), ({ file, name }) => JSON.stringify([file, name]));
+  return [
+    ...(plain.length > 0 ? [{ runs: plain, rows: [["verdict", "drill", "time", "checks"], ...rows] }] : []),
+    ...[...matrices.values()].map(matrixTable),
+  ];
+}
+
+function changeText(first: Figure | undefined, second: Figure | undefined): string {
+  if (!first || !second || figureText(first) === figureText(second)) return "";
+  const difference = figureText({ unit: first.unit, value: Math.abs(second.value - first.value) });
+  return `${second.value > first.value ? "+" : "-"}${difference.replace("%", " points")}`;
+}
+
+export interface Comparison {
+  readonly figures: readonly (readonly string[])[];
+  readonly checks: readonly (readonly string[])[];
+  /** Why a difference may not mean what it seems to. */
+  readonly cautions: readonly string[];
+}
+
+export function comparisonOf(a: Digest, b: Digest): Comparison {
+  const runs = [a, b];
+  const row = (name: string, cell: (run: Digest) => string): string[] => [name, ...runs.map(cell), ""];
+  const checks = runs.map((run) => {
+    const names = numbered(run.checks.map(checkName));
+    return new Map(
+      run.checks.map((check, at) => [names[at] ?? "", `${MARKS[outcomeOf(check, run)]} ${check.observed}`]),
+    );
+  });
+  const standIns = runs.map((run) =>
+    run.standIns
+      .map((each) => `${each.container}: ${profileText(each)}`)
+      .sort()
+      .join("; "),
+  );
+  const labelled = Object.entries({ A: a, B: b });
+  return {
+    figures: [
+      ["", "A", "B", "change"],
+      row("drill", titleOf),
+      row("verdict", ({ verdict }) => verdict),
+      row("time", ({ fromMs, toMs }) => formatMs(toMs - fromMs)),
+      ...union(runs.map(({ variables }) => Object.keys(variables)))
+        .filter((name) => variableOf(a, name) !== variableOf(b, name))
+        .map((name) => row(`\${${name}}`, (run) => variableOf(run, name))),
+      ...union(runs.map(({ figures }) => figures.map(({ name }) => name))).map((name) => {
+        const [first, second] = runs.map((run) => figureOf(run, name));
+        return [name, cellOf(first), cellOf(second), changeText(first, second)];
+      }),
+    ],
+    checks: [
+      ["check", "A", "B"],
+      ...union(checks.map((byName) => [...byName.keys()])).map((name) => [
+        name,
+        ...checks.map((byName) => byName.get(name) ?? ABSENT),
+      ]),
+    ],
+    cautions: [
+      ...labelled.flatMap(([label, { doubts, error }]) => [
+        ...doubts.map((doubt) => `${label} proves nothing: ${doubt}`),
+        ...(error === undefined ? [] : [`${label} did not finish: ${error}`]),
+      ]),
+      ...(a.isolation === b.isolation
+        ? []
+        : [`A ran with isolation ${a.isolation}, and B with ${b.isolation}`]),
+      ...(standIns[0] === standIns[1]
+        ? standIns.slice(1).flatMap((text) => (text ? [`Both ran stand-ins, not your app: ${text}`] : []))
+        : labelled.map(([label], at) => `Stand-ins in ${label}: ${standIns[at] || "none"}`)),
+    ],
+  };
+}

@@ -1,0 +1,55 @@
+import { formatTime } from "#charts/scales";
+import type { Check, Outcome, RunRecord, Window } from "../record.ts";
+
+export type TimeWords = (atMs: number) => string;
+
+/** Times count from the first step. */
+export const timesOf =
+  ({ fromMs }: Pick<Window, "fromMs">): TimeWords =>
+  (atMs) =>
+    formatTime(atMs, fromMs);
+
+export const spanText = ({ fromMs, toMs }: Window, time: TimeWords): string =>
+  [...new Set([time(fromMs), time(Math.max(fromMs, toMs - 1))])].join("–");
+
+/** So that a user's text cannot pose as a line of its own. */
+export const oneLine = (text: string): string => text.replace(/\s*[\n\t]\s*/g, " ").trim();
+
+export const firstFew = (items: readonly string[], most: number): string[] =>
+  items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : [...items];
+
+export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, [T, ...T[]]> {
+  const groups = new Map<string, [T, ...T[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** A doubt about the whole run is a doubt about each of its checks, however they came out. */
+export const outcomeOf = ({ outcome }: Check, { doubts }: Pick<RunRecord, "doubts">): Outcome =>
+  doubts.length > 0 ? "inconclusive" : outcome;
+
+export const checkName = ({ phase, expected }: Check): string => (phase ? `${phase}: ${expected}` : expected);
+
+export function tallyText(record: Pick<RunRecord, "doubts" | "checks">): string {
+  const words = { pass: "passed", fail: "failed", inconclusive: "inconclusive" };
+  const counts = Object.entries(words).flatMap(([outcome, word]) => {
+    const { length } = record.checks.filter((check) => outcomeOf(check, record) === outcome);
+    return length > 0 ? [`${length} ${word}`] : [];
+  });
+  return counts.join(", ") || "none";
+}
+
+/** Tells equal names apart: the second gets ` #2`. */
+export function numbered(names: readonly string[]): string[] {
+  const seen = new Map<string, number>();
+  return names.map((name) => {
+    const count = (seen.get(name) ?? 0) + 1;
+    seen.set(name, count);
+    return count === 1 ? name : `${name} #${count}`;
+  });
+}
