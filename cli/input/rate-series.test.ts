@@ -24,6 +24,8 @@ test.each([
 
 test.each([
   ["0;10\n30;1,500", "r.csv:2: 1,500 can be read two ways"],
+  ["0;10\n30;1.500", "r.csv:2: 1.500 can be read two ways"],
+  ["46053.5,10\n46053.51,1", "day numbers"],
   ["0,10\n30,many\n60,1", 'r.csv:2: "many" is not a rate'],
   ["0,10\n30,60000", "is not a rate from 0 to 50000"],
   ["0,10\n30,1\n20,1", "r.csv:3: 20 is earlier than the row above"],

@@ -16,6 +16,8 @@ const TIMESTAMP = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\
 const CLOCK_TIME = /^(\d{1,2}):(\d\d):(\d\d)$/;
 const RATE_HEADING = /rate|rps|qps|req|value|load/i;
 const TIME_HEADING = /^\W*(time|sec|elapsed|offset|date|at\b|t\b)/i;
+/** A spreadsheet counts days from 1900. */
+const DAY_NUMBERS_FROM = 30_000;
 const AMBIGUOUS = /^[1-9]\d{0,2},\d{3}$/;
 
 /** A decimal comma is read too, except where it could as well separate thousands. */
@@ -80,7 +82,7 @@ function columnsOf(
   const rates = others.length === 1 ? others : titled(RATE_HEADING).filter((column) => column !== time);
   if (rates.length === 1 && rates[0] !== undefined) return [time, rates[0]];
   throw new UserError(
-    `${file}:${data[0]?.line}: there are ${filled.length} columns; keep two, or head the right ones time and rate`,
+    `${file}:${data[0]?.line}: ${others.length === 0 ? "the rates are missing" : `there are ${filled.length} columns; keep two, or head the right ones time and rate`}`,
   );
 }
 
@@ -93,13 +95,19 @@ export function parseRateSeries(text: string, file: string): RatePoint[] {
   const heading = rows.slice(0, first).findLast(({ cells }) => cells.filter(Boolean).length >= 2);
   const [timeColumn, rateColumn] = columnsOf(data, heading, file);
   const inMs = /\b(ms|millis\w*)\b|_ms$/i.test(heading?.cells[timeColumn] ?? "");
+  const decimalCommas =
+    data.some(({ cells }) => cells.some((cell) => /^\d+,\d+$/.test(cell))) || /\d;\s*"?\d/.test(text);
+  const isDoubtful = (cell: string): boolean => AMBIGUOUS.test(decimalCommas ? cell.replace(".", ",") : cell);
   let [firstMs, lastMs] = [NaN, -Infinity];
 
   const points = data.map(({ line, cells }) => {
     const [time = "", rate = ""] = [cells[timeColumn], cells[rateColumn]];
     const refuse = (problem: string): UserError => new UserError(`${file}:${line}: ${problem}`);
-    const doubtful = [time, rate].find((cell) => AMBIGUOUS.test(cell));
-    if (doubtful) throw refuse(`${doubtful} can be read two ways; write it with no comma`);
+    const doubtful = [time, rate].find(isDoubtful);
+    if (doubtful)
+      throw refuse(
+        `${doubtful} can be read two ways; write it with no thousands separator, or not with three decimals`,
+      );
     const timeMs = (inMs ? numberIn(time) : undefined) ?? timeMsIn(time);
     const ratePerSecond = numberIn(rate);
     if (timeMs === undefined) {
@@ -119,6 +127,11 @@ export function parseRateSeries(text: string, file: string): RatePoint[] {
       throw refuse(`${time} is over 24h after the first row`);
     return { atMs: timeMs - firstMs, ratePerSecond };
   });
+  if (firstMs > DAY_NUMBERS_FROM * 1000 && lastMs - firstMs <= 1000 && lastMs > firstMs) {
+    throw new UserError(
+      `${file}: these times look like a spreadsheet's day numbers; write seconds or timestamps`,
+    );
+  }
   if (lastMs === firstMs) throw new UserError(`${file}: every row has the same time`);
   if (points.every(({ ratePerSecond }) => ratePerSecond === 0))
     throw new UserError(`${file}: every rate is 0`);

@@ -2,24 +2,38 @@ import { schemaTable } from "#kube/schema/table";
 import { formatPath, suggestion } from "../../input/validate.ts";
 import { isMapping, type YamlDocument } from "../../input/yaml-file.ts";
 
-function* unknownKeys(value: unknown, type: string, path: PropertyKey[]): Generator<[PropertyKey[], string]> {
+const whole = (value: unknown): string | undefined =>
+  Number.isInteger(value) ? undefined : "a whole number";
+
+/** Each gives what the value should have been. */
+const SCALAR_CHECKS: Readonly<Record<string, (value: unknown) => string | undefined>> = {
+  string: (value) => (typeof value === "string" ? undefined : "text, in quotes"),
+  boolean: (value) => (typeof value === "boolean" ? undefined : "true or false"),
+  int32: whole,
+  int64: whole,
+};
+
+function* problemsIn(value: unknown, type: string, path: PropertyKey[]): Generator<[PropertyKey[], string]> {
+  const expected = value === null ? undefined : SCALAR_CHECKS[type]?.(value);
+  if (expected) yield [path, `must be ${expected}, not ${JSON.stringify(value)}`];
   const fields = schemaTable.types[type]?.fields;
   if (!fields || !isMapping(value)) return;
-  for (const [key, inner] of Object.entries(value)) {
+  // A key with a dollar sign directs a patch.
+  for (const [key, inner] of Object.entries(value).filter(([key]) => !key.startsWith("$"))) {
     const field = Object.hasOwn(fields, key) ? fields[key] : undefined;
-    if (!field) yield [[...path, key], suggestion(key, Object.keys(fields), "")];
-    else if (!field.shape) yield* unknownKeys(inner, field.type, [...path, key]);
+    if (!field) yield [[...path, key], `is not a known key${suggestion(key, Object.keys(fields), "")}`];
+    else if (!field.shape) yield* problemsIn(inner, field.type, [...path, key]);
     else {
       const items = Array.isArray(inner) ? inner.entries() : Object.entries(isMapping(inner) ? inner : {});
-      for (const [index, item] of items) yield* unknownKeys(item, field.type, [...path, key, index]);
+      for (const [index, item] of items) yield* problemsIn(item, field.type, [...path, key, index]);
     }
   }
 }
 
-/** The API server refuses a mistyped key too, but only once it runs, and with no line or advice. */
+/** The API server refuses a mistyped key or value too, but only once it runs, and with no line or advice. */
 export function keyProblems({ value, locate }: YamlDocument, apiVersion: string, kind: string): string[] {
   const type = schemaTable.kinds[`${apiVersion}/${kind}`] ?? "";
-  return [...unknownKeys(value, type, [])]
-    .filter(([path]) => !String(path.at(-1)).startsWith("$"))
-    .map(([path, advice]) => `${locate(path)}: ${formatPath(path)} is not a key of a ${kind}${advice}`);
+  return [...problemsIn(value, type, [])].map(
+    ([path, problem]) => `${locate(path)}: ${formatPath(path)} ${problem}`,
+  );
 }

@@ -65,9 +65,11 @@ function objectsIn(document: YamlDocument, names: Names): Manifest[] {
 }
 
 export function readManifestPath(path: string, context: ManifestContext): Manifest[] {
-  return filesAt(pathFrom(context.base, path))
+  const manifests = filesAt(pathFrom(context.base, path))
     .flatMap((file) => readYamlFile(file, { asKubernetes: true }))
     .flatMap((document) => objectsIn(substitute(document, context.variables), context.names));
+  if (manifests.length === 0) throw new UserError(`${path} holds no Kubernetes object`);
+  return manifests;
 }
 
 /** A path, an object, or a list of either. */
