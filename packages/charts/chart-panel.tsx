@@ -91,7 +91,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
   return (
     <section class="tc-row tc-chart" aria-label={title}>
       <div class="tc-side">
-        <h3 title={title}>{title}</h3>
+        <h3>{title}</h3>
         {series.map((each, index) => (
           <div class="tc-key" key={each.label}>
             <svg width="22" height="8" aria-hidden="true">

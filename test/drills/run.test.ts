@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { parseRecord } from "../../cli/drill/report/read-record.ts";
 import { processTree, survivorsOf } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";
 import { WEB_APP, workbench } from "./workbench.ts";
@@ -32,7 +33,10 @@ test("a drill records what its steps did, through an outage of the API server", 
   const { record, stderr } = await bench.run();
   expect(stderr).toBe("");
   expect(outcomes(record)).toEqual(["pass", "pass", "pass", "fail"]);
-  const { faults, loads, pods } = record.timeline;
+  const { faults, loads, pods, steps } = record.timeline;
+  const restarted = pods.find(({ containers }) => containers[0].restartsAtMs.length > 0);
+  expect(steps[0].injected).toEqual({ fault: "crash", pods: [restarted.name] });
+  expect(parseRecord(Buffer.from(JSON.stringify(record)), "run.json")).toEqual(record);
   expect(faults.map(({ verb }) => verb)).toEqual(["inject crash", "kill", "start"]);
   expect(loads[0].seconds.reduce((total, { sent }) => total + sent, 0)).toBe(20);
   expect(pods.map(({ states }) => states.at(-1).state)).toEqual(["ready", "ready", "ready"]);
@@ -45,8 +49,12 @@ test("a drill records what its steps did, through an outage of the API server", 
 
 test("a step that the cluster refuses ends the run with its line, and is no verdict", async (context) => {
   const steps = [{ patch: { target: "deploy/web", with: { spec: { replicas: -1 } } } }];
-  const { code, record } = await workbench(context, { ...app, steps, expect: [{ restarts: 0 }] }).run();
+  const bench = workbench(context, { ...app, steps, expect: [{ restarts: 0 }] });
+  const { code, record, stdout } = await bench.run("-o", "json");
   expect(code).toBe(2);
+  const { exitCode, runs } = JSON.parse(stdout);
+  expect([exitCode, runs[0].error]).toEqual([2, record.error]);
+  expect(readFileSync(runs[0].files.junit, "utf8")).toContain('errors="1"');
   expect(record).toMatchObject({
     verdict: "error",
     checks: [],

@@ -10,6 +10,8 @@ export const launchBrowser = async () =>
 /** Gives the page, with what it has complained of and every address that it has asked for. */
 export async function openPage(browser, url, options = {}) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
+  // The test's own limit is the only one, as a busy host can outlast Playwright's.
+  page.setDefaultTimeout(0);
   const [errors, requests] = [[], []];
   page.on("pageerror", (error) => errors.push(error.message));
   page.on("console", (message) => message.type() === "error" && errors.push(message.text()));

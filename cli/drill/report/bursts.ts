@@ -42,7 +42,8 @@ export function burstsOf(record: Pick<RunRecord, "fromMs" | "timeline">): Burst[
       const open = bursts[latest.get(why) ?? -1];
       const continues = open && open.phase === phase && fromMs - open.toMs <= LONGEST_PAUSE_MS;
       if (!continues) latest.set(why, bursts.length);
-      const step = inForce(changes, fromMs);
+      // A request that times out may have been sent just before the step.
+      const step = inForce(changes, cause === "timeout" ? toMs - 1 : fromMs);
       const afterStep = step && { atMs: step.atMs, text: step.text };
       const soFar: Burst = continues
         ? open

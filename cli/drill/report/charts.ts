@@ -54,7 +54,7 @@ export function requestCharts(name: string, loads: readonly LoadLane[]): Chart[]
       { label: "succeeded", points: total(({ sent, failed }) => sent - failed), tone: "good" },
     ]),
     chart(
-      `Failures by cause: ${name}`,
+      `Failures: ${name}`,
       "perSecond",
       Object.entries(failuresByCause(all))
         .sort(([, a], [, b]) => b - a)

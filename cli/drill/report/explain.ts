@@ -1,4 +1,5 @@
 // Why a request failed: the first thing on record that accounts for it. What nothing accounts for says so.
+import { largestOf } from "#charts/scales";
 import { REMEDIES } from "#cluster/faults";
 import { outagesOf, type Outage } from "../judge/availability.ts";
 import { formatShare, withoutNamespace } from "../judge/measurement.ts";
@@ -80,7 +81,8 @@ export class Explainer {
     const outage = this.outages.find(
       ({ node, fromMs, toMs }) => node === pod.node && fromMs < failure.toMs && failure.fromMs < toMs,
     );
-    if (!outage) return undefined;
+    if (!outage || failure.cause === "status") return undefined;
+    if (failure.cause === "refused" && failure.fromMs < outage.fromMs) return undefined;
     const verb = this.timeline.faults.find(({ atMs }) => atMs === outage.fromMs)?.verb ?? "";
     const states = this.timeline.nodes.find(({ name }) => name === outage.node)?.states ?? [];
     const noticed = during(states, outage).find(({ state }) => state !== "ready");
@@ -204,6 +206,9 @@ export class Explainer {
       ...(starved ? [`${pod.name} was short of CPU, as the host was busy`] : []),
     ];
     if (failure.cause === "status") return { why: "The pods answered with an error status", evidence };
+    if (starved && failure.cause === "timeout") {
+      return { why: "They went to pods that the host was too busy to run", evidence };
+    }
     if (probes.length > 0) return { why: "They went to pods that were failing their probes too", evidence };
     return { why: "No pod state, fault or event on record accounts for them", evidence };
   }
@@ -218,7 +223,9 @@ export class Explainer {
         .flatMap((pod) => inForce(pod.states, failure.fromMs) ?? [])
         .filter(({ state }) => state !== "gone");
       const counts = [...groupBy(states, stateText)].map(([state, { length }]) => `${length} ${state}`);
-      return `pods of ${withoutNamespace(owner)}: ${counts.sort().join(", ") || "none"}`;
+      const sinceMs = largestOf(states.map(({ atMs }) => atMs));
+      const since = sinceMs > 0 ? ` from ${this.time(sinceMs)}` : "";
+      return `pods of ${withoutNamespace(owner)}${since}: ${counts.sort().join(", ") || "none"}`;
     });
     const never =
       "no request of this load reached a pod: see that the Service's selector matches a ready one";

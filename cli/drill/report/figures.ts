@@ -5,7 +5,7 @@ import { pointsIn, replicaSeries } from "../judge/availability.ts";
 import { formatMs, formatShare } from "../judge/measurement.ts";
 import { sum } from "../judge/request-measures.ts";
 import { during, type RunRecord } from "../record.ts";
-import { namerOf } from "./programs.ts";
+import { isSteady, namerOf } from "./programs.ts";
 
 export interface Figure {
   readonly name: string;
@@ -33,7 +33,7 @@ export function figuresOf(record: RunRecord): Figure[] {
   const [sent, failed] = [sum(seconds, (each) => each.sent), sum(seconds, (each) => each.failed)];
   const buckets = seconds.map(({ latencyBuckets }) => latencyBuckets);
   const containers = timeline.pods.flatMap((pod) => pod.containers);
-  const usage = containers.flatMap((container) => during(container.usage, record));
+  const usage = containers.flatMap((container) => during(container.usage, record)).filter(isSteady);
   const peak = (key: "cpuMillis" | "memoryBytes"): number | undefined =>
     usage.length > 0 ? largestOf(usage.map((sample) => sample[key])) : undefined;
   const exits = containers.flatMap((container) => container.exits);

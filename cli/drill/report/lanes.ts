@@ -43,9 +43,11 @@ function decisionLanes({ decisions }: Timeline): Lane[] {
 
 export function drillLanes({ timeline, toMs }: RunRecord): Lane[] {
   const remedies = new Set<string>([...Object.values(REMEDIES), "inject clear"]);
+  const isFault = (type: string): boolean =>
+    type === "inject" || Object.hasOwn(REMEDIES, type) || remedies.has(type);
   const phases = timeline.phases.map(({ atMs, name }) => ({ atMs, tone: "idle" as const, label: name }));
   const steps = timeline.steps
-    .filter(changesSomething)
+    .filter((step) => changesSomething(step) && !isFault(step.type))
     .map(({ atMs, text }): Mark => ({ atMs, tone: "idle", symbol: "●", label: text, ruled: true }));
   const faults = timeline.faults
     .filter(({ verb }) => verb !== "speed")

@@ -2,7 +2,7 @@
 import { formatValue, largestOf } from "#charts/scales";
 import { withoutNamespace } from "../judge/measurement.ts";
 import { sum } from "../judge/request-measures.ts";
-import type { Amounts, ContainerLane, Timeline } from "../record.ts";
+import type { Amounts, ContainerLane, Timeline, UsageSample } from "../record.ts";
 import { groupBy } from "./wording.ts";
 
 /** One container of a workload, across its pods, oldest first. */
@@ -87,8 +87,11 @@ function keptGrowing({ usage }: ContainerLane): boolean {
   return a < b && b < c && c < d && d > a * GROWTH;
 }
 
+/** A container's first reading can cover a few milliseconds, which says little of its rate. */
+export const isSteady = ({ overMs }: UsageSample): boolean => overMs >= 500;
+
 function sizingOf({ name, lanes }: ContainerGroup): Sizing {
-  const samples = lanes.flatMap(({ usage }) => usage);
+  const samples = lanes.flatMap(({ usage }) => usage).filter(isSteady);
   const cpu = samples.map(({ cpuMillis }) => cpuMillis).sort((a, b) => a - b);
   const measured = {
     p90CpuMillis: cpu[Math.ceil(cpu.length * 0.9) - 1] ?? 0,

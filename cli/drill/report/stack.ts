@@ -67,7 +67,7 @@ export function drawingOf(record: RunRecord): Drawing {
   ];
   const stretches = fastStretches(timeline, span).map(({ speed, ...stretch }) => ({
     ...stretch,
-    label: `fast-forward ${speed}×`,
+    label: `${speed}× fast-forward`,
   }));
   return { stack: { span, originMs: fromMs, panels, stretches }, omitted };
 }

@@ -54,10 +54,7 @@ export function summaryOf(run: Digest): string {
     `${run.verdict.toUpperCase()} in ${formatMs(run.toMs - run.fromMs)}; checks: ${tallyText(run)}`,
     ...(run.error?.split("\n").map(indent) ?? []),
     ...section("Why this run proves nothing", list(run.doubts)),
-    ...section(
-      run.doubts.length > 0 ? "Did not hold, for what that is worth" : "Failed",
-      list(checks("fail")),
-    ),
+    ...section(run.doubts.length > 0 ? "Did not hold, though inconclusive" : "Failed", list(checks("fail"))),
     ...section("Could not be judged", list(checks("inconclusive"))),
     ...section("What happened", burstLines(run.bursts, run)),
     ...section("Warnings from the API server", list(run.warnings)),

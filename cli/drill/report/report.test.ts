@@ -1,0 +1,181 @@
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, relative } from "node:path";
+import { expect, test } from "vitest";
+import { aFault, aLoadLane, aPodLane, speeds } from "../timeline.fixtures.ts";
+import { junitOf } from "./junit.ts";
+import { parseRecord, readRecord } from "./read-record.ts";
+import { aCheck, aRecord, usage } from "./record.fixtures.ts";
+import { ReportFolder } from "./report-folder.ts";
+import { digestOf, reportOf } from "./report.ts";
+import { drawingOf, onOneScale } from "./stack.ts";
+import { summaryOf } from "./summary.ts";
+import { comparisonOf, runTables } from "./tables.ts";
+
+const digest = (more, timeline) => digestOf(reportOf(aRecord(more, timeline)));
+const lostNode = { loads: [aLoadLane(20, { 5: 40 })], faults: [aFault(5, "kill", "n1")] };
+const mixed = [aCheck("pass"), aCheck("fail"), aCheck("inconclusive", { doubt: "too near" })];
+const panel = ({ stack }, title) => stack.panels.find((each) => each.title.startsWith(title));
+
+test.each([
+  ["each check counts as it came out", { verdict: "fail", checks: mixed }, [3, 1, 0, 1]],
+  [
+    "a doubted run neither passes nor fails",
+    { verdict: "inconclusive", checks: mixed, doubts: ["busy"] },
+    [3, 0, 0, 3],
+  ],
+  [
+    "a doubted run with no checks does not pass",
+    { verdict: "inconclusive", checks: [], doubts: ["busy"] },
+    [1, 0, 0, 1],
+  ],
+  ["an unfinished run is an error", { verdict: "error", error: "interrupted" }, [2, 0, 1, 0]],
+])("in JUnit, %s", (_, record, [tests, failures, errors, skipped]) => {
+  const xml = junitOf(digest(record));
+  expect(xml).toContain(`tests="${tests}" failures="${failures}" errors="${errors}" skipped="${skipped}"`);
+  const counts = ["testcase", "failure", "error", "skipped"].map((tag) => xml.split(`<${tag} `).length - 1);
+  expect(counts).toEqual([tests, failures, errors, skipped]);
+});
+
+test("the summary ties failures to their cause, and keeps a user's text on its line", () => {
+  const record = {
+    verdict: "fail",
+    checks: [aCheck("fail", { source: "d.yaml:9" })],
+    warnings: ["odd\nPASS in 1s"],
+  };
+  expect(summaryOf(digest(record, lostNode))).toBe(`FAIL in 20s; checks: 1 failed
+
+Failed
+  error rate at most 1%: 2% (d.yaml:9)
+
+What happened
+  0:05 40 requests to svc/web failed (40 timeout)
+    They went to pods on a node that was down:
+      n1 was killed at 0:05; the cluster had not marked it NotReady
+
+Warnings from the API server
+  odd PASS in 1s
+
+Stand-ins ran in place of these images, so the results are not those of your app
+  web (deployment/web app): it ended before its profile was read`);
+});
+
+test("a matrix is tabulated apart from other runs", () => {
+  const of = (replicas) => ({ matrix: { replicas }, variables: { replicas } });
+  const failed = { ...of(1), verdict: "fail", checks: [aCheck("fail")] };
+  const [others, matrix] = runTables([digest(failed, lostNode), digest({ name: "other" }), digest(of(2))]);
+  expect(others.rows[1]).toEqual(["pass", "other", "20s", "1 passed"]);
+  expect(matrix.rows).toEqual([
+    [
+      "verdict",
+      "replicas",
+      "error rate",
+      "p99 latency",
+      "least available",
+      "most replicas",
+      "restarts",
+      "failed checks",
+    ],
+    ["fail", "1", "2%", "5s", "1", "2", "0", "error rate at most 1%"],
+    ["pass", "2", "0%", "9.98ms", "2", "2", "0", ""],
+  ]);
+});
+
+test("a comparison gives changes, leaves out what was not measured, and cautions", () => {
+  const { figures, checks, cautions } = comparisonOf(
+    digest({ doubts: ["busy"] }, lostNode),
+    digest({ checks: [] }),
+  );
+  expect(figures).toContainEqual(["error rate", "2%", "0%", "-2 points"]);
+  expect(checks[1]).toEqual(["error rate at most 1%", "? 2%", "–"]);
+  expect(cautions[0]).toBe("A proves nothing: busy");
+  expect(comparisonOf(digest(), digest({}, { loads: [] })).figures).toContainEqual(["failed", "0", "–", ""]);
+});
+
+test("the drawing shows a dead node's pod, fast-forwards and usage between readings", () => {
+  const pods = [
+    aPodLane(
+      "a",
+      "n1",
+      { 0: "ready" },
+      { usage: usage(4, (at) => ({ atMs: 1200 + at * 1000, cpuMillis: at < 2 ? 50 : 70 })) },
+    ),
+  ];
+  const drawing = drawingOf(aRecord({}, { ...lostNode, pods, speeds: speeds({ 0: 1, 8: 30, 12: 1 }) }));
+  expect(drawing.stack.stretches).toEqual([{ fromMs: 8000, toMs: 12_000, label: "30× fast-forward" }]);
+  expect(panel(drawing, "Pods").lanes[0].segments).toMatchObject([
+    { toMs: 5000, tone: "good" },
+    { fromMs: 5000, toMs: 20_000, tone: "bad" },
+  ]);
+  expect(panel(drawing, "CPU (stand-in)").series[0].points).toEqual([
+    [0, 50],
+    [2000, 70],
+    [4000, null],
+  ]);
+  expect(panel(drawing, "Failures").series).toMatchObject([
+    {
+      label: "timeout",
+      points: [
+        [0, 0],
+        [5000, 40],
+        [6000, 0],
+        [20_000, null],
+      ],
+    },
+  ]);
+});
+
+test("of too many pods, the drawing keeps those that failed requests, and says what it left out", () => {
+  const pods = [...Array.from({ length: 250 }, (_, at) => `p${at}`), "a"].map((name) =>
+    aPodLane(name, "n1", { 0: "ready" }),
+  );
+  const drawing = drawingOf(aRecord({}, { ...lostNode, pods }));
+  expect(drawing.omitted).toEqual(["51 pods"]);
+  expect(panel(drawing, "Pods").lanes.at(-1).label).toBe("a");
+});
+
+test("two drawings get the same axes", () => {
+  const drawings = onOneScale([aRecord({}, lostNode), aRecord({ toMs: 5000 })].map(drawingOf));
+  expect(drawings.map(({ stack }) => stack.span.toMs)).toEqual([20_000, 20_000]);
+  expect(panel(drawings[1], "Latency").leastTop).toBeGreaterThan(4900);
+  expect(panel(drawings[1], "Replicas").series[0].points.at(-1)).toEqual([5000, null]);
+});
+
+test("runs get folders of their own inside the one named, and a user's index is left alone", ({
+  onTestFinished,
+}) => {
+  const out = mkdtempSync(join(tmpdir(), "kubedrill-reports-"));
+  onTestFinished(() => rmSync(out, { recursive: true }));
+  writeFileSync(join(out, "index.html"), "mine");
+  const folder = new ReportFolder(out, { script: "", style: "" });
+  const names = ["a b", "a/b", "A-B", "a-b-2", "../..", "負荷", "x".repeat(300)];
+  const files = names.map((name) => folder.write(aRecord({ name })).files.record);
+  expect(files.map((file) => relative(out, join(file, "..")))).toEqual([
+    "a-b",
+    "a-b-2",
+    "A-B-3",
+    "a-b-2-2",
+    "run",
+    "run-2",
+    "x".repeat(100),
+  ]);
+  expect(files.map((file) => readRecord(join(file, "..")).name)).toEqual(names);
+  expect(readFileSync(join(out, "index.html"), "utf8")).toBe("mine");
+  expect(existsSync(folder.index)).toBe(true);
+  expect(() => readRecord(out)).toThrow("holds no run.json");
+});
+
+const whole = JSON.stringify(aRecord());
+test.each([
+  ["cut short", whole.slice(0, 200), "run.json is damaged, or is not a run.json"],
+  ["empty", "", "run.json is damaged"],
+  ["something else", "[1]", "is not the run.json of a drill"],
+  ["newer", '{"format": 2}', "has format 2, and this kubedrill reads only 1"],
+  [
+    "wrong within",
+    whole.replace('"sent":100', '"sent":"x"'),
+    "timeline.loads[0].seconds[0].sent must be a number",
+  ],
+])("a record that is %s is refused, with the reason", (_, text, message) => {
+  expect(() => parseRecord(Buffer.from(text), "run.json")).toThrow(message);
+});

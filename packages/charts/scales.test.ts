@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import { align, axisTop, formatTime, formatValue, timeTicks, valueAt } from "./scales.ts";
+
+test("aligns series on the span, carrying values forward and keeping gaps", () => {
+  const series = [
+    {
+      label: "before the span",
+      points: [
+        [-5, 3],
+        [40, 4],
+        [200, 9],
+      ],
+    },
+    {
+      label: "with a gap",
+      points: [
+        [10, 1],
+        [20, null],
+        [40, 2],
+      ],
+    },
+  ];
+  expect(align(series, { fromMs: 0, toMs: 100 })).toEqual([
+    [0, 10, 20, 21, 40, 100],
+    [3, 3, 3, 3, 4, 4],
+    [null, 1, 1, null, 2, 2],
+  ]);
+  expect([5, 10, 25, 500].map((atMs) => valueAt(series[1].points, atMs))).toEqual([null, 1, null, 2]);
+});
+
+test.each([
+  [0, "count", 2],
+  [5, "count", 6],
+  [81, "perSecond", 100],
+  [0.5, "share", 0.6],
+  [100 * 2 ** 20, "bytes", 128 * 2 ** 20],
+])("an axis for %d (%s) ends at %d", (largest, unit, top) => {
+  expect(axisTop(largest, unit)).toBeCloseTo(top);
+});
+
+test("words values and times", () => {
+  expect([
+    formatValue(2150, "ms"),
+    formatValue(1.5 * 2 ** 30, "bytes"),
+    formatValue(12345, "perSecond"),
+  ]).toEqual(["2.15 s", "1.5Gi", "12345/s"]);
+  expect([formatTime(66_990, 1000, { tenths: true }), formatTime(0, 3000)]).toEqual(["1:05.9", "-0:03"]);
+});
+
+test("ticks fall on round times from the origin, and are few however long the span", () => {
+  expect(timeTicks({ fromMs: 1500, toMs: 31_000 }, 500, 4)).toEqual([10_500, 20_500, 30_500]);
+  expect(timeTicks({ fromMs: 0, toMs: 8e15 }).length).toBeLessThanOrEqual(11);
+});
