@@ -4,6 +4,7 @@ import { ApiError } from "#kube/api-error";
 import { readJsonFile } from "#cluster/state-folder";
 import { DEFAULT_NAME } from "#client/handle";
 import { addCompare } from "./commands/compare.ts";
+import { addCheck } from "./commands/check.ts";
 import { addDecisions } from "./commands/decisions.ts";
 import { addDown } from "./commands/down.ts";
 import { addFaults } from "./commands/faults.ts";
@@ -49,6 +50,7 @@ for (const add of [
   addWhy,
   addPlacement,
   addRun,
+  addCheck,
   addCompare,
   addMetric,
   addDecisions,

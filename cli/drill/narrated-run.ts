@@ -1,10 +1,10 @@
-import type { Clock, Timer } from "#kit/clock";
+import type { Timer } from "#kit/clock";
 import { workloadMs } from "#kit/time";
 import { checkLine, liveLine, stepLine } from "../output/drill-lines.ts";
 import { remark, showProgress } from "../output/terminal.ts";
 import type { Drill } from "./drill.ts";
 import type { RunRecord } from "./record.ts";
-import { runDrill } from "./run/run-drill.ts";
+import { runDrill, type RunOptions } from "./run/run-drill.ts";
 
 const REDRAW_PERIOD = workloadMs(250);
 
@@ -22,7 +22,8 @@ export async function narratedRun(
     clock,
     signal,
     write,
-  }: { readonly clock: Clock; readonly signal: AbortSignal; readonly write: (line: string) => void },
+    script,
+  }: Pick<RunOptions, "clock" | "signal" | "script"> & { readonly write: (line: string) => void },
 ): Promise<RunRecord> {
   const say = (line: string | undefined): void => {
     showProgress("");
@@ -32,7 +33,7 @@ export async function narratedRun(
   let startMs: number | undefined;
   try {
     return await runDrill(drill, {
-      ...{ clock, signal, remark },
+      ...{ clock, signal, script, remark },
       onStart(_cluster, timeline) {
         const line = (): string => liveLine(timeline, clock.now().epochMs - (startMs ?? Infinity));
         if (process.stderr.isTTY) redraw = clock.every(REDRAW_PERIOD, () => showProgress(line()));

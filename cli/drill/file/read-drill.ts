@@ -78,7 +78,7 @@ function soleDocument(file: string, noun: string): YamlDocument {
   return document;
 }
 
-function clusterOf(written: YamlDocument, base: string, variables: Variables): ClusterSettings {
+export function clusterOf(written: YamlDocument, base: string, variables: Variables): ClusterSettings {
   const { value = {} } = written;
   const file = typeof value === "string" ? pathFrom(base, value) : undefined;
   const document = file ? substitute(soleDocument(file, "cluster file"), variables) : { ...written, value };

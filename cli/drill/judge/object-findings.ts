@@ -8,7 +8,7 @@ import type { Finding, Scene } from "./measurement.ts";
 import { podsOf } from "./workload-measures.ts";
 
 /** Routes are renewed at most once a second; the rest is for the endpoints to be written. */
-const ROUTING_PERIOD_MS = 1250;
+export const ROUTING_PERIOD_MS = 1250;
 const MISSING = "it does not exist";
 
 /** What a rollout still waits for; undefined once it is done. */

@@ -23,7 +23,16 @@ import type { Stage } from "./stage.ts";
 const READY_LIMIT_MS = 120_000;
 const LAST_ANSWER_LIMIT = workloadSeconds(2);
 
+/** What takes and judges a run's steps. */
+export interface Cast {
+  readonly performer: Performer;
+  readonly examiner: Examiner;
+  readonly stage: Stage;
+}
+
 export interface RunOptions {
+  /** In place of the drill's steps, for a run whose next step depends on what it has seen. */
+  readonly script?: (cast: Cast) => Promise<void>;
   readonly clock: Clock;
   /** Interrupts the run, whose record then has the verdict `error`. */
   readonly signal: AbortSignal;
@@ -75,7 +84,8 @@ async function record(drill: Drill, cluster: Throwaway, options: RunOptions): Pr
     await observer.start(signal);
     if (!(await setUp(drill, examiner, stage))) return;
     fromMs = clock.now().epochMs;
-    await takeSteps(drill, new Performer(stage, examiner, observer, onStep), examiner, stage);
+    const performer = new Performer(stage, examiner, observer, onStep);
+    await (options.script?.({ performer, examiner, stage }) ?? takeSteps(drill, performer, examiner, stage));
   };
   const error = await untilAborted(play(), signal).then(
     () => undefined,

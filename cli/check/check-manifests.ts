@@ -1,0 +1,80 @@
+// The body of `kubedrill check`.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Clock } from "#kit/clock";
+import { UserError } from "#kit/errors";
+import type { Drill } from "../drill/drill.ts";
+import { readManifestPath, type Manifest } from "../drill/file/manifests.ts";
+import { Names } from "../drill/file/names.ts";
+import { clusterOf } from "../drill/file/read-drill.ts";
+import { interruption, narratedRun } from "../drill/narrated-run.ts";
+import { exitCodeOf } from "../drill/run-files.ts";
+import type { OutputFlag } from "../input/flags.ts";
+import { suggestion } from "../input/validate.ts";
+import { formatScorecard } from "../output/scorecard-text.ts";
+import { print, printJson, remark } from "../output/terminal.ts";
+import { scorecardOf } from "./scorecard.ts";
+import { StandardSet } from "./standard-set.ts";
+
+const MOST_DEPLOYMENTS = 60;
+
+export interface CheckFlags extends OutputFlag {
+  readonly file?: string;
+  readonly out: string;
+  readonly rate: number;
+  readonly only?: readonly string[];
+  readonly namespace?: string;
+}
+
+export function chooseDeployments(manifests: readonly Manifest[], only?: readonly string[]): Manifest[] {
+  const all = manifests.filter(({ resource }) => resource.kind === "Deployment");
+  if (all.length === 0)
+    throw new UserError("these manifests hold no Deployment; for other workloads, write a drill");
+  const spellings = ({ object: { metadata } }: Manifest): string[] => [
+    metadata.name,
+    `${metadata.namespace}/${metadata.name}`,
+  ];
+  const known = all.flatMap(spellings);
+  for (const name of only ?? []) {
+    if (!known.includes(name))
+      throw new UserError(`these manifests hold no Deployment ${name}${suggestion(name, known, "")}`);
+  }
+  const chosen = all.filter((each) => !only || spellings(each).some((name) => only.includes(name)));
+  if (chosen.length <= MOST_DEPLOYMENTS) return chosen;
+  throw new UserError(`that is ${chosen.length} Deployments; choose up to ${MOST_DEPLOYMENTS} with --only`);
+}
+
+function drillFor(paths: readonly string[], { file, namespace = "default" }: CheckFlags): Drill {
+  const names = new Names(namespace);
+  const read = paths.flatMap((path) => readManifestPath(path, { names, variables: {}, base: "." }));
+  return {
+    ...{ name: "check", about: `The standard set on ${paths.join(", ")}`, variables: {}, matrix: {} },
+    cluster: clusterOf({ value: file, locate: () => file ?? "" }, ".", {}),
+    // As with kubectl, the last of two with one name wins.
+    manifests: [...new Map(read.map((manifest) => [manifest.id, manifest])).values()],
+    ...{ names, waitForReady: false, steps: [], expected: [] },
+  };
+}
+
+export async function checkManifests(
+  paths: readonly string[],
+  flags: CheckFlags,
+  clock: Clock,
+): Promise<number> {
+  const drill = drillFor(paths, flags);
+  const set = new StandardSet(drill.manifests, chooseDeployments(drill.manifests, flags.only), flags.rate);
+  const folder = join(flags.out, "check");
+  mkdirSync(folder, { recursive: true });
+  const record = await narratedRun(drill, {
+    clock,
+    signal: interruption(),
+    write: remark,
+    script: (cast) => set.play(cast),
+  });
+  const scorecard = scorecardOf(record, set.candidates, set.trials, flags.rate);
+  writeFileSync(join(folder, "run.json"), JSON.stringify(record));
+  writeFileSync(join(folder, "scorecard.json"), JSON.stringify(scorecard, null, 2));
+  if (flags.output === "json") printJson(scorecard);
+  else print(`\n${formatScorecard(scorecard)}\nReports are in ${folder}`);
+  return exitCodeOf([scorecard]);
+}

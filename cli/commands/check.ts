@@ -1,0 +1,24 @@
+import type { Command } from "commander";
+import type { CheckFlags } from "../check/check-manifests.ts";
+import { numberFrom, outputOption } from "../input/flags.ts";
+import { contextOf, examples } from "./context.ts";
+
+export function addCheck(program: Command): void {
+  program
+    .command("check")
+    .description("put each Deployment through a pod kill, rollout, node loss, drain and spike, and score it")
+    .argument("<manifests...>", "files, or folders of them")
+    .option("-f, --file <cluster.yaml>", "the cluster to use, and your own programs for its images")
+    .option("--out <folder>", "where the reports go", "kubedrill-reports")
+    .option("--rate <number>", "requests a second to each Deployment", numberFrom(1, 5000), 50)
+    .option("--only <names>", "only these Deployments, with commas between", (text) =>
+      text.split(",").map((name) => name.trim()),
+    )
+    .addOption(outputOption())
+    .addHelpText("after", examples("check k8s/", "check app.yaml -f cluster.yaml --only web --rate 200"))
+    .action(async (paths: string[], flags: CheckFlags, command: Command) => {
+      const { checkManifests } = await import("../check/check-manifests.ts");
+      const { namespace, clock } = contextOf(command);
+      process.exitCode = await checkManifests(paths, { ...flags, namespace }, clock);
+    });
+}
