@@ -1,6 +1,6 @@
 // The body of `kubedrill check`.
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Clock } from "#kit/clock";
 import { UserError } from "#kit/errors";
 import type { Drill } from "../drill/drill.ts";
@@ -8,6 +8,7 @@ import { readManifestPath, type Manifest } from "../drill/file/manifests.ts";
 import { Names } from "../drill/file/names.ts";
 import { clusterOf } from "../drill/file/read-drill.ts";
 import { interruption, narratedRun } from "../drill/narrated-run.ts";
+import { ReportFolder } from "../drill/report/report-folder.ts";
 import { exitCodeOf } from "../drill/run-files.ts";
 import type { OutputFlag } from "../input/flags.ts";
 import { suggestion } from "../input/validate.ts";
@@ -63,8 +64,7 @@ export async function checkManifests(
 ): Promise<number> {
   const drill = drillFor(paths, flags);
   const set = new StandardSet(drill.manifests, chooseDeployments(drill.manifests, flags.only), flags.rate);
-  const folder = join(flags.out, "check");
-  mkdirSync(folder, { recursive: true });
+  const reports = new ReportFolder(flags.out);
   const record = await narratedRun(drill, {
     clock,
     signal: interruption(),
@@ -72,9 +72,9 @@ export async function checkManifests(
     script: (cast) => set.play(cast),
   });
   const scorecard = scorecardOf(record, set.candidates, set.trials, flags.rate);
-  writeFileSync(join(folder, "run.json"), JSON.stringify(record));
-  writeFileSync(join(folder, "scorecard.json"), JSON.stringify(scorecard, null, 2));
+  const { files } = reports.write(record);
+  writeFileSync(join(dirname(files.page), "scorecard.json"), JSON.stringify(scorecard, null, 2));
   if (flags.output === "json") printJson(scorecard);
-  else print(`\n${formatScorecard(scorecard)}\nReports are in ${folder}`);
+  else print(`\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml beside it`);
   return exitCodeOf([scorecard]);
 }
