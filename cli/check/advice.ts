@@ -1,4 +1,5 @@
 // From a failed trial to the setting that would mend it. The timeline says what happened, and the manifest why.
+import { failuresByCause } from "#cluster/load-results";
 import { holdsUp } from "#diagnosis/finding";
 import { resolveCount } from "#kube/int-or-percent";
 import { lastingContainers } from "#kube/pods";
@@ -279,10 +280,32 @@ function obstacleAdvice({ obstacle, scenario }: Trial): Advice[] {
   }));
 }
 
+function startAdvice(trial: Trial, timeline: Timeline): Advice[] {
+  const diagnosed = obstacleAdvice(trial);
+  const { route, target } = trial.candidate;
+  if (diagnosed.length > 0 || route === undefined) return diagnosed;
+  const { refused = 0, timeout = 0 } = failuresByCause(secondsOf({ timeline, window: trial.window }, target));
+  if (timeout > refused) return capacityAdvice(trial, timeline, "Its pods could not keep up with --rate");
+  return refused > 0
+    ? [
+        {
+          because: "Its pods count as ready and refuse connections",
+          setting: "targetPort",
+          change: "Set it to the port that the app listens on, and give that port a readinessProbe.",
+        },
+      ]
+    : [
+        {
+          because: "Its pods count as ready and answer with errors",
+          change: "Read the app's log, and start what it depends on.",
+        },
+      ];
+}
+
 /** `requestsFailed`: an expectation about requests did not hold. */
 export const adviceFor = (trial: Trial, timeline: Timeline, requestsFailed: boolean): Advice[] =>
   trial.scenario === "start"
-    ? obstacleAdvice(trial)
+    ? startAdvice(trial, timeline)
     : [
         ...obstacleAdvice(trial),
         ...outageAdvice(trial, timeline),

@@ -75,6 +75,9 @@ export async function checkManifests(
   const { files } = reports.write(record);
   writeFileSync(join(dirname(files.page), "scorecard.json"), JSON.stringify(scorecard, null, 2));
   if (flags.output === "json") printJson(scorecard);
-  else print(`\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml beside it`);
+  else
+    print(
+      `\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml beside it`,
+    );
   return exitCodeOf([scorecard]);
 }

@@ -42,7 +42,7 @@ function ofPods({ scenario, candidate: { target: of } }: Trial): Expectation[] {
 }
 
 /** Only a host that was busy during the trial casts doubt on it. */
-function hostDoubt({ window }: Trial, timeline: Timeline): string | undefined {
+export function hostDoubt({ window }: Trial, timeline: Timeline): string | undefined {
   const loads = timeline.loads.map((load) => ({ ...load, seconds: during(load.seconds, window) }));
   return hostDoubts({ ...timeline, loads }, window)[0];
 }

@@ -5,8 +5,8 @@ import { formatMs } from "../drill/judge/measurement.ts";
 import { clusterMs } from "../drill/judge/pace.ts";
 import { secondsOf, sum } from "../drill/judge/request-measures.ts";
 import type { Check, Outcome, RunRecord, Timeline } from "../drill/record.ts";
+import { standInsOf } from "../drill/report/programs.ts";
 import { adviceFor, type Advice } from "./advice.ts";
-import { podsOf } from "./grouping.ts";
 import { findingsOf, sceneOf } from "./measures.ts";
 import { SCENARIOS, type Candidate, type Scenario, type Trial } from "./trial.ts";
 
@@ -34,7 +34,7 @@ export interface Score {
 
 export interface StandInUse {
   readonly image: string;
-  readonly profile: ProfileText;
+  readonly profile?: ProfileText;
   /** What was taken to be true of the app. */
   readonly assumed: readonly string[];
 }
@@ -119,15 +119,11 @@ function assumptionsOf(profile: ProfileText): string[] {
   ];
 }
 
-function standInsOf(timeline: Timeline, candidates: readonly Candidate[]): StandInUse[] {
-  const containers = candidates
-    .flatMap((candidate) => podsOf(timeline, candidate))
-    .flatMap((pod) => pod.containers.filter(({ program }) => program === "stand-in"));
-  // One that ended before it was read has no profile, which is not to say that it had none.
-  const known = containers.filter(
-    ({ image, profile }) => profile ?? !containers.some((other) => other.image === image && other.profile),
-  );
-  const uses = known.map(({ image, profile = {} }) => ({ image, profile, assumed: assumptionsOf(profile) }));
+function standInUses(timeline: Timeline): StandInUse[] {
+  const uses = standInsOf(timeline).map(({ image, profile }) => ({
+    ...{ image, profile },
+    assumed: profile ? assumptionsOf(profile) : ["ends by itself, as an init or Job container does"],
+  }));
   return [...new Map(uses.map((use) => [JSON.stringify(use), use])).values()];
 }
 
@@ -158,6 +154,6 @@ export function scorecardOf(
   const worst = (["fail", "inconclusive", "pass"] as const).find((outcome) => outcomes.includes(outcome));
   return {
     verdict: error === undefined ? (worst ?? "inconclusive") : "error",
-    ...{ error, ratePerSecond, deployments, standIns: standInsOf(timeline, candidates), warnings },
+    ...{ error, ratePerSecond, deployments, standIns: standInUses(timeline), warnings },
   };
 }

@@ -5,6 +5,7 @@ import { WORKLOAD_KINDS } from "../drill/file/names.ts";
 import type { Cast } from "../drill/run/run-drill.ts";
 import type { Stage } from "../drill/run/stage.ts";
 import { batchesOf, chunksOf, MOST_AT_ONCE } from "./grouping.ts";
+import { hostDoubt } from "./measures.ts";
 import { Rig } from "./rig.ts";
 import { DISRUPTIONS } from "./scenarios.ts";
 import { findRoute } from "./start.ts";
@@ -103,7 +104,11 @@ export class StandardSet {
         const isUp = !this.fallen.has(candidate.id);
         const obstacle = isUp ? await findRoute(rig, candidate, services) : obstacles.get(candidate.id);
         const window = { fromMs: isUp ? readyMs : fromMs, toMs: rig.nowMs };
-        if (isUp || obstacle) rig.conclude({ scenario: "start", candidate, window, obstacle });
+        const trial: Trial = { scenario: "start", candidate, window, obstacle };
+        if (isUp || obstacle) rig.conclude(trial);
+        // Its later failures would say nothing of the disruptions, unless it was the host that failed it.
+        if (isUp && obstacle && hostDoubt(trial, rig.stage.timeline) === undefined)
+          this.fallen.set(candidate.id, "it fails requests at rest");
       });
       await Promise.all(trials);
     }

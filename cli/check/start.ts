@@ -46,8 +46,8 @@ export async function findRoute(
   for (const route of found.routes) {
     const seconds = await sample(rig, candidate, route);
     if (seconds.some(isClean)) return void (candidate.route = route);
-    if (!seconds.every(isRefusing)) {
-      candidate.unloaded = `requests to ${route} fail even at rest`;
+    if (seconds.length === 0 || !seconds.every(isRefusing)) {
+      candidate.route = route;
       const service = {
         kind: "Service",
         namespace: candidate.deployment.metadata.namespace,

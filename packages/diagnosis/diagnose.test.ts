@@ -8,37 +8,70 @@ import { formatDiagnosis } from "./words.ts";
 const nowMs = Date.parse(CREATED_AT) + 3_600_000;
 const ago = (seconds) => new Date(nowMs - seconds * 1000).toISOString();
 const labels = { app: "web" };
-const app = { name: "app", image: "app:1", readinessProbe: { httpGet: { port: 80 } }, resources: { limits: { cpu: "100m" } } };
+const app = {
+  name: "app",
+  image: "app:1",
+  readinessProbe: { httpGet: { port: 80 } },
+  resources: { limits: { cpu: "100m" } },
+};
 const templateOf = (image) => ({ metadata: { labels }, spec: { containers: [{ ...app, image }] } });
 const ownedBy = (owner) => ({ ownerReferences: [controlledBy(owner)] });
 const seen = { observedGeneration: 1 };
 
 const web = (spec = {}, status = {}) =>
-  storedObject(SOURCES.deployments, "web", { spec: { replicas: 1, template: templateOf("app:1"), ...spec }, status: { ...seen, ...status } });
+  storedObject(SOURCES.deployments, "web", {
+    spec: { replicas: 1, template: templateOf("app:1"), ...spec },
+    status: { ...seen, ...status },
+  });
 const aSet = (name, image, replicas = 1) =>
-  storedObject(SOURCES.replicaSets, name, { metadata: ownedBy(web()), spec: { replicas, template: templateOf(image) }, status: seen });
+  storedObject(SOURCES.replicaSets, name, {
+    metadata: ownedBy(web()),
+    spec: { replicas, template: templateOf(image) },
+    status: seen,
+  });
 const [current, old] = [aSet("web-new", "app:1"), aSet("web-old", "app:0")];
 
-function running(name, { owner = current, ready = true, forSeconds = 100, status = {}, metadata = {}, spec = {} } = {}) {
+function running(
+  name,
+  { owner = current, ready = true, forSeconds = 100, status = {}, metadata = {}, spec = {} } = {},
+) {
   return aPod(name, {
     metadata: { labels, ...ownedBy(owner), ...metadata },
     spec: { nodeName: "n1", containers: [app], ...spec },
     status: {
       phase: "Running",
       conditions: [{ type: "Ready", status: ready ? "True" : "False", lastTransitionTime: ago(forSeconds) }],
-      containerStatuses: [{ name: "app", ready, restartCount: 0, state: { running: { startedAt: ago(forSeconds) } }, ...status }],
+      containerStatuses: [
+        {
+          name: "app",
+          ready,
+          restartCount: 0,
+          state: { running: { startedAt: ago(forSeconds) } },
+          ...status,
+        },
+      ],
     },
   });
 }
 const unplaced = (message) =>
-  aPod("a", { metadata: { labels, ...ownedBy(current) }, status: { conditions: [{ type: "PodScheduled", status: "False", message }] } });
+  aPod("a", {
+    metadata: { labels, ...ownedBy(current) },
+    status: { conditions: [{ type: "PodScheduled", status: "False", message }] },
+  });
 const eventOf = (name, reason, message, seconds = 1) => ({
   ...{ metadata: { creationTimestamp: ago(seconds) }, lastTimestamp: ago(seconds), reason, message },
   involvedObject: { uid: `uid-${name}`, fieldPath: "spec.containers{app}" },
 });
-const exited = (exitCode, reason, seconds = 5) => ({ terminated: { exitCode, reason, startedAt: ago(seconds + 10), finishedAt: ago(seconds) } });
-const backingOff = (lastState) => running("a", { ready: false, status: { restartCount: 3, state: { waiting: { reason: "CrashLoopBackOff" } }, lastState } });
-const replicas = (group, ...states) => states.map((state, at) => ({ name: `${group}/${at + 1}`, state, leader: at === 0 }));
+const exited = (exitCode, reason, seconds = 5) => ({
+  terminated: { exitCode, reason, startedAt: ago(seconds + 10), finishedAt: ago(seconds) },
+});
+const backingOff = (lastState) =>
+  running("a", {
+    ready: false,
+    status: { restartCount: 3, state: { waiting: { reason: "CrashLoopBackOff" } }, lastState },
+  });
+const replicas = (group, ...states) =>
+  states.map((state, at) => ({ name: `${group}/${at + 1}`, state, leader: at === 0 }));
 const anHpa = (...conditions) =>
   storedObject(SOURCES.autoscalers, "web", {
     spec: { scaleTargetRef: { kind: "Deployment", name: "web" }, maxReplicas: 4 },
@@ -52,8 +85,16 @@ const cordoned = aNode("n1", { spec: { unschedulable: true } });
 const timeOut = eventOf("a", "Unhealthy", "Readiness probe failed: context deadline exceeded");
 const throttled = { podUid: "uid-a", name: "app", cpuPeriods: 100, throttledPeriods: 80 };
 
-const snapshotOf = (parts) => ({ nowMs, deployments: [web()], replicaSets: [current], pods: [running("a")], nodes: [aNode("n1")], ...parts });
-const about = (kind, name, parts) => diagnose(snapshotOf(parts), { kind, name, namespace: kind === "Node" ? undefined : "default" });
+const snapshotOf = (parts) => ({
+  nowMs,
+  deployments: [web()],
+  replicaSets: [current],
+  pods: [running("a")],
+  nodes: [aNode("n1")],
+  ...parts,
+});
+const about = (kind, name, parts) =>
+  diagnose(snapshotOf(parts), { kind, name, namespace: kind === "Node" ? undefined : "default" });
 
 function expectDiagnosis(diagnosis, state, causes, words) {
   expect([diagnosis.state, diagnosis.findings.map(({ cause }) => cause)]).toEqual([state, causes]);
@@ -63,55 +104,259 @@ function expectDiagnosis(diagnosis, state, causes, words) {
 describe("a Deployment", () => {
   test.for([
     ["that is whole", {}, "fine", [], /^Nothing is stuck/],
-    ["that is whole, with dead controllers", { components: replicas("controllers", "killed", "killed") }, "fine", ["component-down"], /start controllers/],
-    ["short of a pod, with paused controllers", { pods: [], components: replicas("controllers", "paused", "paused") }, "stuck", ["component-down"], /has 0 pods and wants 1.*resume controllers/s],
-    ["whose leader is frozen", { pods: [], components: replicas("controllers", "paused", "running") }, "waiting", ["no-leader"], /standby/],
-    ["with a pod in its first seconds", { pods: [running("a", { ready: false, forSeconds: 2 })] }, "waiting", ["starting"], /is starting/],
-    ["with a probe that fails within its allowance", { pods: [running("a", { ready: false, forSeconds: 9 })], events: [timeOut] }, "waiting", ["failing-probe"], /may still be starting/],
-    ["with a throttled probe", { pods: [running("a", { ready: false })], events: [timeOut], readings: [throttled] }, "stuck", ["failing-probe"], /while throttled.*100m stopped it in 80%.*limits\.cpu/s],
-    ["killed by liveness", { pods: [backingOff(exited(137, "Error"))], events: [eventOf("a", "Killing", "Container app failed liveness probe", 6)] }, "stuck", ["failing-probe"], /liveness probe, and is killed/],
-    ["that crashes long after a liveness kill", { pods: [backingOff(exited(1, "Error"))], events: [eventOf("a", "Killing", "Container app failed liveness probe", 900)] }, "stuck", ["crash"], /--previous/],
-    ["that is ready again after an OOM kill", { pods: [running("a", { status: { restartCount: 1, lastState: exited(137, "OOMKilled") } })] }, "fine", ["oom-kill"], /node ran out of memory/],
-    ["whose last exit is long past", { pods: [running("a", { status: { restartCount: 1, lastState: exited(1, "Error", 900) } })] }, "fine", [], /Nothing/],
-    ["that replaced an evicted pod", { pods: [running("a"), aPod("b", { metadata: ownedBy(current), spec: { nodeName: "n1" }, status: { phase: "Failed", reason: "Evicted", message: "low on memory" } })] }, "fine", ["evicted"], /requests\.memory/],
-    ["on a node that the API still trusts", { components: [{ name: "node-agent/n1", state: "running", impairments: ["partitioned"] }] }, "stuck", ["lost-node"], /still shows it Ready.*heal node\/n1/s],
-    ["whose rollout is deadlocked", { replicaSets: [current, old], pods: [unplaced("1 node(s) didn't match pod anti-affinity rules."), running("b", { owner: old })] }, "stuck", ["no-fitting-node", "rollout-stalled"], /maxUnavailable to 1.*rollout undo/s],
-    ["whose pod has a node on order", { pods: [unplaced("1 Insufficient cpu.")], events: [eventOf("a", "TriggeredScaleUp", "pool 1->2")] }, "waiting", ["no-fitting-node"], /on order/],
-    ["paused before its rollout", { deployments: [web({ paused: true })], replicaSets: [old], pods: [running("b", { owner: old })] }, "stuck", ["rollout-paused"], /rollout resume/],
-    ["whose quota has since let a pod in", { pods: [], events: [eventOf("web-new", "FailedCreate", "exceeded quota: q", 9), eventOf("web-new", "SuccessfulCreate", "")] }, "waiting", ["rolling-out"], /still at work/],
-    ["at its HPA's most", { autoscalers: [anHpa({ type: "ScalingLimited", status: "True", reason: "TooManyReplicas" })], decisions: [{ namespace: "default", name: "web", current: 4, proposed: 9, desired: 4 }] }, "stuck", ["hpa-limited"], /ask for 9/],
-    ["at its HPA's least", { autoscalers: [anHpa({ type: "ScalingLimited", status: "True", reason: "TooFewReplicas" })] }, "fine", [], /Nothing/],
+    [
+      "that is whole, with dead controllers",
+      { components: replicas("controllers", "killed", "killed") },
+      "fine",
+      ["component-down"],
+      /start controllers/,
+    ],
+    [
+      "short of a pod, with paused controllers",
+      { pods: [], components: replicas("controllers", "paused", "paused") },
+      "stuck",
+      ["component-down"],
+      /has 0 pods and wants 1.*resume controllers/s,
+    ],
+    [
+      "whose leader is frozen",
+      { pods: [], components: replicas("controllers", "paused", "running") },
+      "waiting",
+      ["no-leader"],
+      /standby/,
+    ],
+    [
+      "with a pod in its first seconds",
+      { pods: [running("a", { ready: false, forSeconds: 2 })] },
+      "waiting",
+      ["starting"],
+      /is starting/,
+    ],
+    [
+      "with a probe that fails within its allowance",
+      { pods: [running("a", { ready: false, forSeconds: 9 })], events: [timeOut] },
+      "waiting",
+      ["failing-probe"],
+      /may still be starting/,
+    ],
+    [
+      "with a throttled probe",
+      { pods: [running("a", { ready: false })], events: [timeOut], readings: [throttled] },
+      "stuck",
+      ["failing-probe"],
+      /while throttled.*100m stopped it in 80%.*limits\.cpu/s,
+    ],
+    [
+      "killed by liveness",
+      {
+        pods: [backingOff(exited(137, "Error"))],
+        events: [eventOf("a", "Killing", "Container app failed liveness probe", 6)],
+      },
+      "stuck",
+      ["failing-probe"],
+      /liveness probe, and is killed/,
+    ],
+    [
+      "that crashes long after a liveness kill",
+      {
+        pods: [backingOff(exited(1, "Error"))],
+        events: [eventOf("a", "Killing", "Container app failed liveness probe", 900)],
+      },
+      "stuck",
+      ["crash"],
+      /--previous/,
+    ],
+    [
+      "that is ready again after an OOM kill",
+      { pods: [running("a", { status: { restartCount: 1, lastState: exited(137, "OOMKilled") } })] },
+      "fine",
+      ["oom-kill"],
+      /node ran out of memory/,
+    ],
+    [
+      "whose last exit is long past",
+      { pods: [running("a", { status: { restartCount: 1, lastState: exited(1, "Error", 900) } })] },
+      "fine",
+      [],
+      /Nothing/,
+    ],
+    [
+      "that replaced an evicted pod",
+      {
+        pods: [
+          running("a"),
+          aPod("b", {
+            metadata: ownedBy(current),
+            spec: { nodeName: "n1" },
+            status: { phase: "Failed", reason: "Evicted", message: "low on memory" },
+          }),
+        ],
+      },
+      "fine",
+      ["evicted"],
+      /requests\.memory/,
+    ],
+    [
+      "on a node that the API still trusts",
+      { components: [{ name: "node-agent/n1", state: "running", impairments: ["partitioned"] }] },
+      "stuck",
+      ["lost-node"],
+      /still shows it Ready.*heal node\/n1/s,
+    ],
+    [
+      "whose rollout is deadlocked",
+      {
+        replicaSets: [current, old],
+        pods: [unplaced("1 node(s) didn't match pod anti-affinity rules."), running("b", { owner: old })],
+      },
+      "stuck",
+      ["no-fitting-node", "rollout-stalled"],
+      /maxUnavailable to 1.*rollout undo/s,
+    ],
+    [
+      "whose pod has a node on order",
+      { pods: [unplaced("1 Insufficient cpu.")], events: [eventOf("a", "TriggeredScaleUp", "pool 1->2")] },
+      "waiting",
+      ["no-fitting-node"],
+      /on order/,
+    ],
+    [
+      "paused before its rollout",
+      { deployments: [web({ paused: true })], replicaSets: [old], pods: [running("b", { owner: old })] },
+      "stuck",
+      ["rollout-paused"],
+      /rollout resume/,
+    ],
+    [
+      "whose quota has since let a pod in",
+      {
+        pods: [],
+        events: [
+          eventOf("web-new", "FailedCreate", "exceeded quota: q", 9),
+          eventOf("web-new", "SuccessfulCreate", ""),
+        ],
+      },
+      "waiting",
+      ["rolling-out"],
+      /still at work/,
+    ],
+    [
+      "at its HPA's most",
+      {
+        autoscalers: [anHpa({ type: "ScalingLimited", status: "True", reason: "TooManyReplicas" })],
+        decisions: [{ namespace: "default", name: "web", current: 4, proposed: 9, desired: 4 }],
+      },
+      "stuck",
+      ["hpa-limited"],
+      /ask for 9/,
+    ],
+    [
+      "at its HPA's least",
+      { autoscalers: [anHpa({ type: "ScalingLimited", status: "True", reason: "TooFewReplicas" })] },
+      "fine",
+      [],
+      /Nothing/,
+    ],
     ["with a tight budget", { budgets: [budget] }, "fine", ["budget"], /maxUnavailable: 1/],
-    ["with a tight budget, in a drain", { budgets: [budget], nodes: [cordoned] }, "stuck", ["budget"], /cordoned node: a \(n1\)/],
+    [
+      "with a tight budget, in a drain",
+      { budgets: [budget], nodes: [cordoned] },
+      "stuck",
+      ["budget"],
+      /cordoned node: a \(n1\)/,
+    ],
   ])("%s", ([, parts, ...wanted]) => expectDiagnosis(about("Deployment", "web", parts), ...wanted));
 
   test("tells one trouble of many pods once", () => {
     const status = { state: { waiting: { reason: "ErrImagePull", message: "not found" } } };
     const pods = ["a", "b", "c"].map((name) => running(name, { ready: false, status }));
     expect(about("Deployment", "web", { deployments: [web({ replicas: 3 })], pods }).findings).toMatchObject([
-      { cause: "bad-image", path: ["replicaset/web-new", "pod/a", "container/app"], alike: ["pod/b", "pod/c"] },
+      {
+        cause: "bad-image",
+        path: ["replicaset/web-new", "pod/a", "container/app"],
+        alike: ["pod/b", "pod/c"],
+      },
     ]);
   });
 });
 
 describe("other kinds", () => {
-  const db = storedObject(SOURCES.statefulSets, "db", { spec: { replicas: 1, template: templateOf("db") }, status: { ...seen, updateRevision: "new" } });
-  const dbPod = (revision, { metadata, ...more }) => running("db-0", { owner: db, ready: false, metadata: { labels: { "controller-revision-hash": revision }, ...metadata }, ...more });
+  const db = storedObject(SOURCES.statefulSets, "db", {
+    spec: { replicas: 1, template: templateOf("db") },
+    status: { ...seen, updateRevision: "new" },
+  });
+  const dbPod = (revision, { metadata, ...more }) =>
+    running("db-0", {
+      owner: db,
+      ready: false,
+      metadata: { labels: { "controller-revision-hash": revision }, ...metadata },
+      ...more,
+    });
   const silent = aNode("n1", { status: { conditions: [{ type: "Ready", status: "Unknown" }] } });
-  const job = storedObject(SOURCES.jobs, "once", { status: { failed: 1, conditions: [{ type: "Failed", status: "True", reason: "BackoffLimitExceeded" }] } });
-  const failedPod = running("j", { owner: job, ready: false, spec: { restartPolicy: "Never" }, status: { state: exited(3, "Error") } });
+  const job = storedObject(SOURCES.jobs, "once", {
+    status: { failed: 1, conditions: [{ type: "Failed", status: "True", reason: "BackoffLimitExceeded" }] },
+  });
+  const failedPod = running("j", {
+    owner: job,
+    ready: false,
+    spec: { restartPolicy: "Never" },
+    status: { state: exited(3, "Error") },
+  });
   failedPod.status.phase = "Failed";
-  const agents = storedObject(SOURCES.daemonSets, "agent", { spec: { template: templateOf("agent") }, status: { ...seen, desiredNumberScheduled: 0 } });
-  const aService = (targetPort) => storedObject(SOURCES.services, "web", { spec: { selector: labels, ports: [{ port: 80, targetPort }] } });
+  const agents = storedObject(SOURCES.daemonSets, "agent", {
+    spec: { template: templateOf("agent") },
+    status: { ...seen, desiredNumberScheduled: 0 },
+  });
+  const aService = (targetPort) =>
+    storedObject(SOURCES.services, "web", { spec: { selector: labels, ports: [{ port: 80, targetPort }] } });
 
   test.for([
-    ["StatefulSet", "db", { statefulSets: [db], nodes: [silent], pods: [dbPod("new", { metadata: { deletionTimestamp: ago(9) } })] }, "stuck", ["lost-node"], /no replacement.*--force/],
-    ["StatefulSet", "db", { statefulSets: [db], pods: [dbPod("old", {})] }, "stuck", ["failing-probe", "rollout-stalled"], /delete pod db-0/],
-    ["Job", "once", { jobs: [job], pods: [failedPod] }, "stuck", ["crash", "job-failed"], /code 3.*backoffLimit/s],
+    [
+      "StatefulSet",
+      "db",
+      {
+        statefulSets: [db],
+        nodes: [silent],
+        pods: [dbPod("new", { metadata: { deletionTimestamp: ago(9) } })],
+      },
+      "stuck",
+      ["lost-node"],
+      /no replacement.*--force/,
+    ],
+    [
+      "StatefulSet",
+      "db",
+      { statefulSets: [db], pods: [dbPod("old", {})] },
+      "stuck",
+      ["failing-probe", "rollout-stalled"],
+      /delete pod db-0/,
+    ],
+    [
+      "Job",
+      "once",
+      { jobs: [job], pods: [failedPod] },
+      "stuck",
+      ["crash", "job-failed"],
+      /code 3.*backoffLimit/s,
+    ],
     ["DaemonSet", "agent", { daemonSets: [agents] }, "fine", ["selects-nothing"], /No node is eligible/],
     ["Service", "web", { services: [aService("http")] }, "stuck", ["wrong-port"], /targetPort http/],
-    ["Service", "web", { services: [aService(80)], pods: [running("a", { ready: false })] }, "stuck", ["failing-probe", "no-ready-endpoint"], /refused/],
-    ["Service", "web", { services: [aService(80)], pods: [] }, "stuck", ["selects-nothing"], /why deployment\/web/],
+    [
+      "Service",
+      "web",
+      { services: [aService(80)], pods: [running("a", { ready: false })] },
+      "stuck",
+      ["failing-probe", "no-ready-endpoint"],
+      /refused/,
+    ],
+    [
+      "Service",
+      "web",
+      { services: [aService(80)], pods: [] },
+      "stuck",
+      ["selects-nothing"],
+      /why deployment\/web/,
+    ],
     ["Node", "n1", { nodes: [cordoned], budgets: [budget] }, "stuck", ["budget", "cordoned"], /uncordon n1/],
     ["Pod", "a", { unreadable: "refused" }, "unknown", ["api-unreadable"], /logs api-server/],
   ])("%# %s", ([kind, name, parts, ...wanted]) => expectDiagnosis(about(kind, name, parts), ...wanted));

@@ -16,10 +16,18 @@ function check(objects, ...flags) {
 }
 
 test("scores sound and unsound Deployments on one cluster", async () => {
-  const budget = { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name: "worker" }, spec: { minAvailable: 1, selector: { matchLabels: { app: "worker" } } } };
+  const budget = {
+    apiVersion: "policy/v1",
+    kind: "PodDisruptionBudget",
+    metadata: { name: "worker" },
+    spec: { minAvailable: 1, selector: { matchLabels: { app: "worker" } } },
+  };
   const { code, stdout } = await check(
     [
-      deployment("sound", { replicas: 2, container: webContainer({ lifecycle: { preStop: { sleep: { seconds: 5 } } } }) }),
+      deployment("sound", {
+        replicas: 2,
+        container: webContainer({ lifecycle: { preStop: { sleep: { seconds: 5 } } } }),
+      }),
       deployment("hasty", { replicas: 2 }),
       deployment("worker", { replicas: 1 }),
       deployment("broken", { container: webContainer({ envFrom: [{ secretRef: { name: "keys" } }] }) }),
@@ -28,14 +36,18 @@ test("scores sound and unsound Deployments on one cluster", async () => {
     ...["-o", "json"],
   );
   const { deployments, standIns, verdict } = JSON.parse(stdout);
-  const resultOf = (name, scenario) => deployments.find((each) => each.name === name).results.find((each) => each.scenario === scenario);
+  const resultOf = (name, scenario) =>
+    deployments.find((each) => each.name === name).results.find((each) => each.scenario === scenario);
   const adviceOf = (name, scenario) => JSON.stringify(resultOf(name, scenario).advice);
 
   // A busy host turns a pass or a failure inconclusive, but the advice still tells what was seen.
   expect([code, verdict]).toEqual([1, "fail"]);
   expect(resultOf("broken", "start").outcome).toBe("fail");
   expect(adviceOf("broken", "start")).toContain("keys");
-  expect(resultOf("broken", "rollout")).toMatchObject({ outcome: "skipped", reason: "it never became ready" });
+  expect(resultOf("broken", "rollout")).toMatchObject({
+    outcome: "skipped",
+    reason: "it never became ready",
+  });
   expect(adviceOf("hasty", "rollout")).toContain("lifecycle.preStop");
   expect(adviceOf("worker", "node-loss")).toContain("spec.replicas");
   expect(adviceOf("worker", "drain")).toContain("minAvailable: 1");
