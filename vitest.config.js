@@ -19,7 +19,11 @@ export default defineConfig({
         },
       },
       // These mostly wait for the cluster's timers, so more files run at once than there are cores.
-      onClusters("e2e", 1, { include: ["test/**/*.test.ts"], exclude: [ALONE, SLOW], maxWorkers: 3 }),
+      onClusters("e2e", 1, {
+        include: ["{examples,test}/**/*.test.ts"],
+        exclude: [ALONE, SLOW],
+        maxWorkers: 3,
+      }),
       // These measure CPU time, so each file gets the machine to itself.
       onClusters("alone", 2, { include: [ALONE], maxWorkers: 1 }),
       onClusters("slow", 3, { include: [SLOW], maxWorkers: 1, testTimeout: 900_000 }),

@@ -5,7 +5,9 @@ import { readJsonFile } from "#cluster/state-folder";
 import { DEFAULT_NAME } from "#client/handle";
 import { addCompare } from "./commands/compare.ts";
 import { addCheck } from "./commands/check.ts";
+import { addCompletion } from "./commands/completion.ts";
 import { addDecisions } from "./commands/decisions.ts";
+import { addDoctor } from "./commands/doctor.ts";
 import { addDown } from "./commands/down.ts";
 import { addFaults } from "./commands/faults.ts";
 import { addInject } from "./commands/inject.ts";
@@ -54,6 +56,8 @@ for (const add of [
   addCompare,
   addMetric,
   addDecisions,
+  addDoctor,
+  addCompletion,
 ])
   add(program);
 

@@ -15,7 +15,12 @@ function mains(folder: string, prefix: string): { in: string; out: string }[] {
 }
 
 await build({
-  entryPoints: [...mains("services", ""), ...mains("images", "images/"), ...mains(".", "")],
+  entryPoints: [
+    ...mains("services", ""),
+    ...mains("images", "images/"),
+    ...mains(".", ""),
+    ...mains("cli", ""),
+  ],
   outdir: join(root, "dist"),
   outExtension: { ".js": ".cjs" },
   bundle: true,

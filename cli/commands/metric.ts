@@ -40,6 +40,7 @@ export function addMetric(program: Command): void {
     .argument("<name>")
     .argument("<value>", "a number or quantity")
     .argument("[labels...]", "KEY=VALUE, for an autoscaler's selector")
+    .addHelpText("after", examples("metric set queue_length 90 queue=orders"))
     .action(async (name: string, value: string, labels: string[]) => {
       const { checkMetric, setMetric, formatSeries } = await load();
       const context = contextOf(metric);
@@ -54,6 +55,7 @@ export function addMetric(program: Command): void {
     .description("remove a metric, or its series with these labels; reading it then fails")
     .argument("<name>")
     .argument("[labels...]", "KEY=VALUE")
+    .addHelpText("after", examples("metric unset queue_length"))
     .action(async (name: string, labels: string[]) => {
       const { unsetMetric, formatSeries } = await load();
       const context = contextOf(metric);
@@ -65,6 +67,7 @@ export function addMetric(program: Command): void {
     .command("list")
     .description("list the values that are set")
     .addOption(outputOption())
+    .addHelpText("after", examples("metric list"))
     .action(async ({ output }: OutputFlag) => {
       const context = contextOf(metric);
       const all = await (await load()).listMetrics(apiOf(context), context.namespace);

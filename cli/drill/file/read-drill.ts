@@ -82,7 +82,11 @@ export function clusterOf(written: YamlDocument, base: string, variables: Variab
   const { value = {} } = written;
   const file = typeof value === "string" ? pathFrom(base, value) : undefined;
   const document = file ? substitute(soleDocument(file, "cluster file"), variables) : { ...written, value };
-  const cluster = checkClusterDocument(document, file ? dirname(file) : base);
+  return throwawaySettings(document, file ? dirname(file) : base);
+}
+
+export function throwawaySettings(document: YamlDocument, base: string): ClusterSettings {
+  const cluster = checkClusterDocument(document, base);
   if (cluster.store) {
     throw new UserError(
       `${document.locate(["store"])}: a drill's cluster keeps nothing, so it cannot use your etcd`,

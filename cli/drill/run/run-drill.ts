@@ -1,9 +1,6 @@
-import { setMaxListeners } from "node:events";
-import type { Clock } from "#kit/clock";
 import { messageOf, UserError } from "#kit/errors";
 import { workloadMs, workloadSeconds } from "#kit/time";
 import { ApiError } from "#kube/api-error";
-import { configOf } from "../../cluster/cluster-file.ts";
 import { startThrowaway, type Throwaway } from "../../cluster/throwaway.ts";
 import { located } from "../../input/validate.ts";
 import type { Drill } from "../drill.ts";
@@ -11,12 +8,12 @@ import { WORKLOAD_KINDS } from "../file/names.ts";
 import { MAX_RUN_MS } from "../file/steps.ts";
 import { hostDoubts } from "../judge/host-doubts.ts";
 import { verdictOf } from "../judge/judge.ts";
-import { RECORD_FORMAT, type Check, type RunRecord, type StepEntry, type Timeline } from "../record.ts";
-import { Observer } from "../watch/observer.ts";
-import { MAX_ENTRIES, Recorder } from "../watch/recorder.ts";
-import { Examiner } from "./examiner.ts";
+import { RECORD_FORMAT, type RunRecord, type Timeline } from "../record.ts";
+import { MAX_ENTRIES } from "../watch/recorder.ts";
+import { assemble, runController, type Company, type CompanyOptions } from "./company.ts";
+import type { Examiner } from "./examiner.ts";
 import { applyManifests } from "./object-steps.ts";
-import { Performer } from "./performer.ts";
+import type { Performer } from "./performer.ts";
 import { untilRouted } from "./routing.ts";
 import type { Stage } from "./stage.ts";
 
@@ -24,31 +21,21 @@ const READY_LIMIT_MS = 120_000;
 const LAST_ANSWER_LIMIT = workloadSeconds(2);
 
 /** What takes and judges a run's steps. */
-export interface Cast {
-  readonly performer: Performer;
-  readonly examiner: Examiner;
-  readonly stage: Stage;
-}
+export type Cast = Pick<Company, "performer" | "examiner" | "stage">;
 
-export interface RunOptions {
+/** An interrupted run has the verdict `error`. */
+export interface RunOptions extends CompanyOptions {
   /** In place of the drill's steps, for a run whose next step depends on what it has seen. */
   readonly script?: (cast: Cast) => Promise<void>;
-  readonly clock: Clock;
-  /** Interrupts the run, whose record then has the verdict `error`. */
-  readonly signal: AbortSignal;
   readonly remark: (text: string) => void;
   /** The cluster is up, and the timeline fills from now on. */
   readonly onStart?: (cluster: Throwaway, timeline: Timeline) => void;
-  readonly onStep?: (step: StepEntry) => void;
-  readonly onCheck?: (check: Check) => void;
 }
 
 /** Runs a drill on a cluster of its own, and leaves nothing behind. Throws only if that cannot start. */
 export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRecord> {
   const cluster = await startThrowaway("drill", drill.cluster, options);
-  const ending = new AbortController();
-  // Each watch, load and wait listens.
-  setMaxListeners(0, ending.signal);
+  const ending = runController();
   const limit = options.clock.after(workloadMs(MAX_RUN_MS), () =>
     ending.abort(new UserError("a drill can last 2h at most")),
   );
@@ -66,14 +53,10 @@ export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRe
 }
 
 async function record(drill: Drill, cluster: Throwaway, options: RunOptions): Promise<RunRecord> {
-  const { clock, signal, onStep = () => {}, onCheck = () => {} } = options;
+  const { clock, signal } = options;
   const { api, control } = cluster;
-  const recorder = new Recorder();
+  const { stage, recorder, observer, examiner, performer } = assemble(cluster, drill, options);
   const { timeline } = recorder;
-  const { routingDelayMs } = configOf("", drill.cluster, "none");
-  const stage: Stage = { routingDelayMs, api, control, clock, signal, timeline, names: drill.names };
-  const observer = new Observer(recorder, api, control, clock);
-  const examiner = new Examiner(stage, onCheck);
   const warnings = new Set<string>();
   api.onWarning = (warning) => void warnings.add(warning);
   const { isolation } = await control.status();
@@ -84,7 +67,6 @@ async function record(drill: Drill, cluster: Throwaway, options: RunOptions): Pr
     await observer.start(signal);
     if (!(await setUp(drill, examiner, stage))) return;
     fromMs = clock.now().epochMs;
-    const performer = new Performer(stage, examiner, observer, onStep);
     await (options.script?.({ performer, examiner, stage }) ?? takeSteps(drill, performer, examiner, stage));
   };
   const error = await untilAborted(play(), signal).then(

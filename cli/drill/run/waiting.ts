@@ -2,8 +2,9 @@ import { workloadMs } from "#kit/time";
 import { allowedSpeed, clusterMs } from "../judge/pace.ts";
 import type { Stage } from "./stage.ts";
 
-const POLL_PERIOD = workloadMs(50);
-const QUICK_POLL_PERIOD = workloadMs(20);
+/** Asking may cost a request, and the CPU is for the pods. The speed must follow sooner, and costs none. */
+const POLL_PERIOD = workloadMs(120);
+const PACE_PERIOD = workloadMs(30);
 
 async function setSpeed(speed: number, { timeline, control, clock }: Stage): Promise<void> {
   if ((timeline.speeds.at(-1)?.speed ?? 1) === speed) return;
@@ -20,12 +21,16 @@ export async function waitUntil(
   const { timeline, clock, signal } = stage;
   const fromMs = clock.now().epochMs;
   try {
-    for (;;) {
-      if (await done()) return true;
+    for (let askedAtMs = -Infinity; ;) {
       const nowMs = clock.now().epochMs;
-      if (clusterMs(timeline, { fromMs, toMs: nowMs }) >= limitMs) return false;
-      if (speed > 1) await setSpeed(allowedSpeed(timeline, nowMs, speed), stage);
-      await clock.sleep(speed > 1 ? QUICK_POLL_PERIOD : POLL_PERIOD, signal);
+      const over = clusterMs(timeline, { fromMs, toMs: nowMs }) >= limitMs;
+      if (speed === 1 || over || nowMs - askedAtMs >= POLL_PERIOD.ms) {
+        askedAtMs = nowMs;
+        if (await done()) return true;
+      }
+      if (over) return false;
+      if (speed > 1) await setSpeed(allowedSpeed(timeline, clock.now().epochMs, speed), stage);
+      await clock.sleep(speed > 1 ? PACE_PERIOD : POLL_PERIOD, signal);
     }
   } finally {
     await setSpeed(1, stage);

@@ -1,0 +1,68 @@
+import { latencySummary } from "#cluster/latency-buckets";
+import { failuresByCause, type SecondResult } from "#cluster/load-results";
+import { UserError } from "#kit/errors";
+import { systemClock } from "#kit/system-clock";
+import { startThrowaway } from "../cluster/throwaway.ts";
+import { Names } from "../drill/file/names.ts";
+import { throwawaySettings } from "../drill/file/read-drill.ts";
+import { StepReader } from "../drill/file/step-reader.ts";
+import { sum } from "../drill/judge/request-measures.ts";
+import { assemble, runController } from "../drill/run/company.ts";
+import { checkLine } from "../output/drill-lines.ts";
+import { remark } from "../output/terminal.ts";
+import type { Cluster, LoadResult } from "./types.d.ts";
+
+function resultOf(seconds: readonly SecondResult[]): LoadResult {
+  const [sent, failed] = [sum(seconds, (second) => second.sent), sum(seconds, (second) => second.failed)];
+  return {
+    ...{ sent, ok: sent - failed, failed, late: sum(seconds, ({ late }) => late) },
+    failuresByCause: failuresByCause(seconds),
+    latencyMs: latencySummary(seconds.map(({ latencyBuckets }) => latencyBuckets)),
+  };
+}
+
+/** Each method is a step of a drill, checked and taken by the same code. */
+export async function startCluster(written: object = {}): Promise<Cluster> {
+  const [clock, base, names] = [systemClock(), process.cwd(), new Names("default")];
+  const settings = throwawaySettings({ value: written, locate: () => "startCluster" }, base);
+  const reader = new StepReader({ names, variables: {}, base }, settings);
+  const cluster = await startThrowaway("test", settings, { clock, remark });
+  const ending = runController();
+  const { examiner, performer, observer, stage } = assemble(
+    cluster,
+    { names, cluster: settings },
+    { clock, signal: ending.signal },
+  );
+  const dispose = (): Promise<void> => {
+    ending.abort(new UserError("the cluster was disposed of"));
+    return cluster.dispose();
+  };
+  await observer.start(ending.signal).catch(async (error: unknown) => {
+    await dispose();
+    throw error;
+  });
+
+  let steps = 0;
+  const step = async (value: object): Promise<void> => {
+    const source = `step ${++steps}`;
+    await performer.take(reader.step({ value, locate: () => source }));
+    const unmet = examiner.checks.filter((check) => check.source === source && check.outcome !== "pass");
+    if (unmet.length > 0) throw new UserError(unmet.map((check) => checkLine(check).trim()).join("\n"));
+  };
+  return {
+    name: cluster.name,
+    kubeconfig: cluster.folder.kubeconfig,
+    step,
+    dispose,
+    apply: (...manifests) => step({ apply: manifests }),
+    settled: (object, options) => step({ wait: { ...options, settled: object } }),
+    fault: (verb, target, options) => step({ [verb]: { ...options, target } }),
+    mend: (verb, target) => step({ [verb]: target }),
+    inject: (target, fault, options) => step({ inject: { ...options, target, fault } }),
+    async load(target, load) {
+      const name = `${target} (${steps + 1})`;
+      await step({ load: { ...load, target, name, background: false } });
+      return resultOf(stage.timeline.loads.find((lane) => lane.name === name)?.seconds ?? []);
+    },
+  };
+}
