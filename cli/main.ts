@@ -17,6 +17,7 @@ import { addLogs } from "./commands/logs.ts";
 import { addMetric } from "./commands/metric.ts";
 import { addNode } from "./commands/node.ts";
 import { addPlacement } from "./commands/placement.ts";
+import { addPrometheus } from "./commands/prometheus.ts";
 import { addRun } from "./commands/run.ts";
 import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
@@ -44,6 +45,7 @@ for (const add of [
   addStatus,
   addKubectl,
   addLogs,
+  addPrometheus,
   addFaults,
   addInject,
   addNode,

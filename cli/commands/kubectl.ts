@@ -1,9 +1,7 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { constants } from "node:os";
 import type { Command } from "commander";
 import { provideTool } from "#toolbox/provide";
 import { requireRunning } from "#client/handle";
+import { handOver } from "../hand-over.ts";
 import { print, remark } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 
@@ -56,12 +54,4 @@ export function addKubectl(program: Command): void {
       const access = { ETCDCTL_ENDPOINTS: url, ETCDCTL_USER: "root", ETCDCTL_PASSWORD: password };
       await handOver(etcdctl, args, access);
     });
-}
-
-/** Runs a program in this one's place: with its terminal, its signals and its exit code. */
-async function handOver(path: string, args: readonly string[], env: NodeJS.ProcessEnv): Promise<void> {
-  const child = spawn(path, args, { stdio: "inherit", env: { ...process.env, ...env } });
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => child.kill(name));
-  const [code, killer] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
-  process.exitCode = code ?? 128 + constants.signals[killer];
 }

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { parseLog } from "./log-lines.ts";
 import { printable, shellWord } from "./terminal.ts";
 
 test("a terminal is shown escape codes instead of obeying them", () => {
@@ -8,19 +7,4 @@ test("a terminal is shown escape codes instead of obeying them", () => {
 
 test("a path survives being pasted into a shell", () => {
   expect(["/a/b", "/it's $x"].map(shellWord)).toEqual(["/a/b", `'/it'\\''s $x'`]);
-});
-
-test("a log message cannot forge a line, and a crash's text keeps its place", () => {
-  const record = {
-    level: 40,
-    time: 61_000,
-    component: "hpa/1",
-    msg: "a\nb",
-    key: "x",
-    err: { message: "no" },
-  };
-  expect(parseLog("hpa/1", `${JSON.stringify(record)}\nKilled\n`, "text")).toEqual([
-    { epochMs: 61_000, text: '00:01:01.000 warn  hpa/1 a\\nb key="x" error="no"' },
-    { epochMs: 61_000, text: "hpa/1 Killed" },
-  ]);
 });

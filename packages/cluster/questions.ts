@@ -6,6 +6,10 @@ import type { DecisionFilter, DecisionRecord } from "./hpa-decisions.ts";
 export interface Questions {
   /** Every component: its Prometheus page. */
   metrics: { question: null; answer: string };
+  /** Every component: that it is not frozen. */
+  alive: { question: null; answer: true };
+  /** The API server, or a runtime: a Prometheus page on the cluster's objects, or on its containers. */
+  "object-metrics": { question: null; answer: string };
   /** `hpa/leader`: its recent passes, oldest first. */
   decisions: { question: DecisionFilter; answer: DecisionRecord[] };
   /** A runtime: does a fault to a pod's containers, and gives their names. */

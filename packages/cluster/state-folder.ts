@@ -20,6 +20,11 @@ export class StateFolder {
     return join(this.path, "nats.conf");
   }
 
+  /** Where Prometheus finds the cluster's metrics. */
+  get prometheusTargets(): string {
+    return join(this.path, "prometheus-targets.json");
+  }
+
   get kubectlCache(): string {
     return join(this.path, "kubectl-cache");
   }
@@ -68,7 +73,8 @@ export class StateFolder {
     removeTree(join(this.nodes, name));
     for (const component of this.loggedComponents())
       if (/^(node-agent|container-runtime)\/(.*)$/.exec(component)?.[2] === name)
-        rmSync(this.logOf(component));
+        for (const file of [this.logOf(component), `${this.logOf(component)}.1`])
+          rmSync(file, { force: true });
   }
 
   /** Removes only what a cluster writes, in case the folder is also someone's own. */
@@ -86,6 +92,8 @@ export class StateFolder {
       this.kubeconfig,
       this.kubectlCache,
       this.natsConfig,
+      this.prometheusTargets,
+      draftOf(this.prometheusTargets),
       `${this.contact}.next`,
       this.contact,
     ];

@@ -72,7 +72,10 @@ function launchComponent<L extends Launch>(
   };
   process.on("uncaughtException", fail);
 
-  const handlers = new Map<string, (question: never) => unknown>([["metrics", () => metrics.metrics()]]);
+  const handlers = new Map<string, (question: never) => unknown>([
+    ["metrics", () => metrics.metrics()],
+    ["alive", () => true],
+  ]);
   const reply = async (id: number, topic: string, question: unknown): Promise<void> => {
     try {
       const handler = handlers.get(topic);

@@ -12,6 +12,8 @@ export type Enqueue = (key: string, storedAtMs?: number) => void;
 /** A reconciler: it decides in `plan`, which is pure, and does its I/O in `apply`. */
 export interface Controller<O, A> {
   readonly name: string;
+  /** If its keys name objects, their kind. */
+  readonly kind?: string;
   readonly workers?: number;
   /** Called once, to subscribe to whatever should prompt a pass. */
   readonly watch: (enqueue: Enqueue) => void;
@@ -23,7 +25,7 @@ export interface Controller<O, A> {
 
 /** Start it once the informers that it reads have synced. */
 export function runController<O, A>(controller: Controller<O, A>, surroundings: Surroundings): Mailbox {
-  const { name, workers, watch, observe, plan, apply } = controller;
+  const { name, kind, workers, watch, observe, plan, apply } = controller;
   const { clock } = surroundings;
   const handle = async (key: string): Promise<Duration | undefined> => {
     const observed = await observe(key);
@@ -32,7 +34,7 @@ export function runController<O, A>(controller: Controller<O, A>, surroundings: 
     for (const action of actions) await apply(action);
     return wakeIn && clock.now().remaining(wakeIn, { since: now });
   };
-  const mailbox = new Mailbox({ name, workers, handle }, surroundings);
+  const mailbox = new Mailbox({ name, kind, workers, handle }, surroundings);
   watch((key, storedAtMs) => mailbox.add(key, storedAtMs));
   return mailbox;
 }

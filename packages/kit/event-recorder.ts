@@ -1,4 +1,5 @@
 import { ApiError, ignoreNotFound } from "#kube/api-error";
+import { logSubject } from "#kube/log-subject";
 import { referenceTo } from "#kube/meta";
 import { events } from "#kube/resources";
 import type { Draft, Event, KubeObject } from "#kube/types";
@@ -81,6 +82,10 @@ export class EventRecorder {
     this.series.set(key, series);
 
     if (this.limits?.admits(JSON.stringify([uid, type]), now) === false) return;
+    this.surroundings.log[type === "Warning" ? "warn" : "info"](
+      { ...logSubject(object), event: reason },
+      note.message,
+    );
     series.dueCount = series.event.count;
     if (!series.writing && this.writing < MAX_WRITING) void this.write(series);
   }

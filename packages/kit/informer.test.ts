@@ -91,7 +91,7 @@ test.each([
   await clock.advance(1000);
   const gaps = await sampleOf(metrics, "kubedrill_feed_gaps_total");
   const relists = await sampleOf(metrics, "kubedrill_feed_relists_total");
-  expect({ heard, calls: feed.calls, gaps, relists }).toEqual(want);
+  expect({ heard, calls: feed.calls, gaps, relists }).toEqual({ gaps: 0, relists: 0, ...want });
 });
 
 test("takes nothing from a server that is behind it", async () => {

@@ -27,6 +27,12 @@ const RETRY_DELAY = workloadMs(100);
 /** Messages kept while catching up. Dropping more is safe: it is one more gap. */
 const MAX_HELD_MESSAGES = 1000;
 
+const GAPS = {
+  name: "kubedrill_feed_gaps_total",
+  help: "Times that an informer found it had missed feed messages.",
+};
+const RELISTS = { name: "kubedrill_feed_relists_total", help: "Times that an informer had to list again." };
+
 /** A cache that follows a feed. The bus may drop anything; the informer sees the gap and fills it. */
 export class Informer<T extends KubeObject> extends ObjectCache<T> {
   /** Resolves once it first holds everything. */
@@ -50,6 +56,8 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
     super((error, key) =>
       surroundings.log.error({ err: error, resource: resourceId, key }, "a listener failed"),
     );
+    // From 0, or Prometheus would not see the first as an increase.
+    for (const mishap of [GAPS, RELISTS]) this.count(mishap, 0);
     this.synced = this.refresh();
   }
 
@@ -107,7 +115,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
   }
 
   private fillGap(): void {
-    this.count("kubedrill_feed_gaps_total", "Times that an informer found it had missed feed messages.");
+    this.count(GAPS);
     this.catchUp();
   }
 
@@ -146,8 +154,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
     if (answer.revision < this.revision) throw new Error("the server is behind this cache");
     if (replay) this.applyChanges(replay.changes);
     else this.replaceAll(answer.changes);
-    if (listed && !replay)
-      this.count("kubedrill_feed_relists_total", "Times that an informer had to list again.");
+    if (listed && !replay) this.count(RELISTS);
     this.incarnation = answer.incarnation;
     this.advanceTo(answer.revision);
   }
@@ -182,7 +189,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
     this.awaitBus();
   }
 
-  private count(name: string, help: string): void {
-    counter(this.surroundings.metrics, name, help, ["resource"]).inc({ resource: this.resourceId });
+  private count({ name, help }: typeof GAPS, times = 1): void {
+    counter(this.surroundings.metrics, name, help, ["resource"]).inc({ resource: this.resourceId }, times);
   }
 }

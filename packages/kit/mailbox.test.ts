@@ -48,6 +48,7 @@ test("doubles a failing key's delay up to 30 s, while the others go on", async (
   expect(passes.slice(0, 5)).toEqual(["bad@0", "good@0", "bad@5", "bad@15", "bad@35"]);
   expect(passes.slice(-3)).toEqual(["bad@40955", "bad@70955", "bad@100955"]);
   expect(await sampleOf(metrics, "kubedrill_reconcile_errors_total")).toBe(passes.length - 1);
+  expect(await sampleOf(metrics, "workqueue_retries_total")).toBe(passes.length - 1);
 });
 
 test("forgets failures after a success", async () => {
@@ -143,4 +144,16 @@ test("past its bound it throws where no listener's catch can hide it", async () 
   const { mailbox, clock } = mailboxWith();
   for (let key = 0; key <= 1_000_000; key++) mailbox.add(key);
   await expect(clock.advance(0)).rejects.toThrow("the test mailbox is full");
+});
+
+test("the backlog rises while a pass is stuck, and ends with it", async () => {
+  const { mailbox, clock, metrics, startMs } = mailboxWith((_key, clock) => clock.sleep(workloadMs(9000)));
+  mailbox.add("a", startMs);
+  mailbox.add("a", startMs);
+  await clock.advance(7000);
+  expect(await sampleOf(metrics, "kubedrill_reconcile_backlog_seconds")).toBe(7);
+  await clock.advance(7000);
+  expect(await sampleOf(metrics, "kubedrill_reconcile_backlog_seconds")).toBe(0);
+  expect(await sampleOf(metrics, "workqueue_adds_total")).toBe(1);
+  expect(await sampleOf(metrics, "workqueue_work_duration_seconds_sum")).toBe(9);
 });

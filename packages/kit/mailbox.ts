@@ -1,8 +1,8 @@
-import type { Counter, Gauge, Histogram } from "prom-client";
 import { isAlreadyExists, isConflict, isNotFound } from "#kube/api-error";
+import { logName } from "#kube/log-subject";
 import type { Timer } from "./clock.ts";
 import type { Surroundings } from "./component.ts";
-import { counter, gauge, latencyHistogram } from "./metrics.ts";
+import { mailboxMetrics, type MailboxMetrics } from "./mailbox-metrics.ts";
 import { workloadMs, type Duration } from "./time.ts";
 
 /** A key waits at most once, so only a leak could reach this. The process then ends and starts afresh. */
@@ -13,6 +13,8 @@ const LONGEST_RETRY_MS = 30_000;
 export interface MailboxOptions {
   /** The `controller` label of its metrics and logs. */
   readonly name: string;
+  /** If its keys name objects, their kind, for its logs. */
+  readonly kind?: string;
   /** How many keys are handled at once. One key never is twice. */
   readonly workers?: number;
   /** Returns when to handle the key again, if nothing happens before. Throwing backs the key off. */
@@ -25,7 +27,7 @@ export class Mailbox {
   private readonly waiting = new Map<string, number>();
   /** Kept, and never read past its end: a new iterator would step over every key deleted so far. */
   private readonly line = this.waiting.entries();
-  private readonly running = new Set<string>();
+  private readonly running = new Map<string, number>();
   /** Keys that came in while running, or that failed, with the same time. */
   private readonly held = new Map<string, number>();
   private readonly addedWhileRunning = new Set<string>();
@@ -34,33 +36,18 @@ export class Mailbox {
   private pumpQueued = false;
   private stopped = false;
 
-  private readonly lag: Histogram.Internal<string>;
-  private readonly duration: Histogram.Internal<string>;
-  private readonly errors: Counter.Internal;
-  private readonly depth: Gauge.Internal<string>;
+  private adds = 0;
+  private readonly metrics: MailboxMetrics;
 
   constructor(
     private readonly options: MailboxOptions,
     private readonly surroundings: Surroundings,
   ) {
-    const { metrics } = surroundings;
-    const by = ["controller"];
-    const timing = (name: string, help: string): Histogram.Internal<string> => {
-      const histogram = latencyHistogram(metrics, name, help, by);
-      histogram.zero({ controller: options.name });
-      return histogram.labels(options.name);
-    };
-    this.lag = timing(
-      "kubedrill_reconcile_lag_seconds",
-      "Time from a change being stored to its being reconciled.",
-    );
-    this.duration = timing("kubedrill_reconcile_duration_seconds", "Time that one pass over one key took.");
-    this.errors = counter(metrics, "kubedrill_reconcile_errors_total", "Passes that failed.", by).labels(
-      options.name,
-    );
-    this.depth = gauge(metrics, "kubedrill_reconcile_queue_depth", "Keys waiting for a pass.", by).labels(
-      options.name,
-    );
+    this.metrics = mailboxMetrics(surroundings.metrics, options.name, {
+      depth: () => this.waiting.size,
+      adds: () => this.adds,
+      backlogSeconds: () => this.backlogSeconds(),
+    });
   }
 
   /** `storedAtMs` is when the change that prompts this was stored, if one does. */
@@ -74,7 +61,8 @@ export class Mailbox {
     }
     if (this.waiting.size >= MAX_WAITING_KEYS) return this.overflow();
     this.held.delete(key);
-    this.waiting.set(key, oldestMs);
+    const { size } = this.waiting;
+    this.adds += this.waiting.set(key, oldestMs).size - size;
     this.queuePump();
   }
 
@@ -91,8 +79,17 @@ export class Mailbox {
   stop(): void {
     this.stopped = true;
     this.waiting.clear();
-    this.depth.set(0);
+    this.held.clear();
     for (const timer of this.wakeUps.values()) timer.cancel();
+  }
+
+  /** Lag is known only once a pass succeeds; this rises while none does. */
+  private backlogSeconds(): number {
+    const nowMs = this.surroundings.clock.now().epochMs;
+    let oldestMs = nowMs;
+    for (const keys of [this.waiting, this.running, this.held])
+      for (const storedAtMs of keys.values()) oldestMs = Math.min(oldestMs, storedAtMs);
+    return (nowMs - oldestMs) / 1000;
   }
 
   /** Throws from a timer: the caller is often an informer, which would log the error and carry on. */
@@ -114,39 +111,40 @@ export class Mailbox {
         this.waiting.delete(key);
         void this.pass(key, storedAtMs);
       }
-      this.depth.set(this.waiting.size);
     });
   }
 
   private async pass(key: string, storedAtMs: number): Promise<void> {
     const { clock } = this.surroundings;
-    this.running.add(key);
+    this.running.set(key, storedAtMs);
     this.wakeUps.get(key)?.cancel();
     this.wakeUps.delete(key);
     const startedMs = clock.monotonicMs();
     try {
       const wakeIn = await this.options.handle(key);
       this.failures.delete(key);
-      if (storedAtMs < Infinity) this.lag.observe(Math.max(0, clock.now().epochMs - storedAtMs) / 1000);
+      if (storedAtMs < Infinity)
+        this.metrics.lag.observe(Math.max(0, clock.now().epochMs - storedAtMs) / 1000);
       if (wakeIn) this.addAfter(key, wakeIn);
     } catch (error) {
       this.held.set(key, Math.min(storedAtMs, this.held.get(key) ?? Infinity));
       this.backOff(key, error);
     }
-    this.duration.observe((clock.monotonicMs() - startedMs) / 1000);
+    this.metrics.duration.observe((clock.monotonicMs() - startedMs) / 1000);
     this.running.delete(key);
     if (this.addedWhileRunning.delete(key)) this.add(key);
     this.queuePump();
   }
 
   private backOff(key: string, error: unknown): void {
+    const { name, kind } = this.options;
     const failures = this.failures.get(key) ?? 0;
     this.failures.set(key, failures + 1);
-    this.errors.inc();
+    this.metrics.errors.inc();
     // Losing a race to another writer is routine, until it keeps happening.
     const routine = failures < 5 && (isConflict(error) || isNotFound(error) || isAlreadyExists(error));
     this.surroundings.log[routine ? "debug" : "warn"](
-      { controller: this.options.name, key, err: error },
+      { controller: name, key, object: kind && logName(kind, key), err: error },
       "pass failed",
     );
     this.addAfter(key, workloadMs(Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS)));

@@ -33,24 +33,43 @@ export function latencyHistogram(
   );
 }
 
+interface Reader {
+  readonly labels: Record<string, string>;
+  readonly read: () => number;
+}
+
+const readersOf = new WeakMap<object, readonly Reader[]>();
+
+/** Adds a series that is read on each scrape; a counter if its name ends in `_total`. Namesakes add up. */
+export function readOnScrape(
+  registry: Registry,
+  name: string,
+  help: string,
+  labels: Reader["labels"],
+  read: Reader["read"],
+): void {
+  const metric =
+    registry.getSingleMetric(name) ??
+    new (name.endsWith("_total") ? Counter : Gauge)({
+      name,
+      help,
+      labelNames: Object.keys(labels),
+      registers: [registry],
+      collect(this: Counter | Gauge): void {
+        this.reset();
+        for (const reader of readersOf.get(this) ?? []) this.inc(reader.labels, reader.read());
+      },
+    });
+  readersOf.set(metric, [...(readersOf.get(metric) ?? []), { labels, read }]);
+}
+
 /** Read on each scrape. prom-client's own set would keep a timer running in every idle process. */
 export function registerProcessMetrics(registry: Registry): void {
-  new Counter({
-    name: "process_cpu_seconds_total",
-    help: "User and system CPU time spent.",
-    registers: [registry],
-    collect(): void {
-      const { user, system } = process.cpuUsage();
-      this.reset();
-      this.inc((user + system) / 1e6);
-    },
+  readOnScrape(registry, "process_cpu_seconds_total", "User and system CPU time spent.", {}, () => {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1e6;
   });
-  new Gauge({
-    name: "process_resident_memory_bytes",
-    help: "Resident memory size.",
-    registers: [registry],
-    collect(): void {
-      this.set(process.memoryUsage.rss());
-    },
-  });
+  readOnScrape(registry, "process_resident_memory_bytes", "Resident memory size.", {}, () =>
+    process.memoryUsage.rss(),
+  );
 }

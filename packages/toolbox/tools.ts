@@ -79,6 +79,15 @@ export const TOOLS = {
     sources: [debian("prometheus", "prometheus"), homebrew("prometheus", "prometheus")],
     installCommand: install("prometheus", "prometheus"),
   },
+  promtool: {
+    // Debian 13 moved it to a package of its own.
+    sources: [
+      debian("promtool", "promtool"),
+      debian("prometheus", "promtool"),
+      homebrew("prometheus", "promtool"),
+    ],
+    installCommand: install("prometheus", "prometheus"),
+  },
   // It needs a hundred libraries and fonts beside it, so only a package manager can provide it.
   chromium: { sources: [], installCommand: install("chromium", "--cask chromium") },
   etcdctl: {

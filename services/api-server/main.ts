@@ -23,6 +23,7 @@ import { WatchCache } from "./storage/watch-cache.ts";
 import { ensureSystemObjects } from "./system-objects.ts";
 import { RequestMetrics } from "./telemetry/request-metrics.ts";
 import { measureStaleStatus } from "./telemetry/stale-status.ts";
+import { statePage } from "./telemetry/state/page.ts";
 import { MetricsApi } from "./usage/metrics-api.ts";
 
 async function removeEvent({ registry, writes }: Core, { metadata }: KubeObject): Promise<void> {
@@ -56,6 +57,9 @@ async function start(component: Component<ApiServerLaunch>): Promise<Serving> {
   serveCustomResources(core, component);
   await ensureSystemObjects(core, component);
   measureStaleStatus((id) => cache.collection(id).objects, component);
+  component.answer("object-metrics", () =>
+    statePage((id) => cache.collection(id).objects, clock.now().epochMs),
+  );
   compactPeriodically(store, cache, component);
   expireEvents(cache.collection(events.id).objects, (event) => removeEvent(core, event), component);
   return { core, incarnation };

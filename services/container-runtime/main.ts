@@ -6,6 +6,7 @@ import { runComponent } from "#kit/component";
 import { RpcServer } from "#kit/rpc-server";
 import { RuntimeService } from "#proto/node";
 import { AddressPool } from "./addresses.ts";
+import { containerPage } from "./container-series.ts";
 import { DiskMeter } from "./disk/disk-meter.ts";
 import { answerFaults } from "./faults.ts";
 import { ImageCatalog } from "./images/catalog.ts";
@@ -66,6 +67,7 @@ runComponent<RuntimeLaunch>(async (component) => {
   const pods = new Pods(node, join(state, "pods"), addressPool(launch), launch.node.index);
   answerFaults(component, node, pods);
   component.answer("containers", () => readContainers(node, pods));
+  component.answer("object-metrics", () => containerPage(node, pods));
   const handlers = runtimeHandlers(launch.node.name, node, pods, watchers);
   await new RpcServer(launch.runtime, log).add(RuntimeService, handlers).listen();
 });

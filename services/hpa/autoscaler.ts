@@ -7,6 +7,7 @@ import { counter } from "#kit/metrics";
 import type { ObjectCache } from "#kit/object-cache";
 import { clusterSeconds, type Duration } from "#kit/time";
 import { ApiError, ignoreNotFound } from "#kube/api-error";
+import { logSubject } from "#kube/log-subject";
 import { keyOf, sameJson } from "#kube/meta";
 import { horizontalPodAutoscalers, pods } from "#kube/resources";
 import type { HorizontalPodAutoscaler, HorizontalPodAutoscalerStatus, Pod, Scale } from "#kube/types";
@@ -52,7 +53,7 @@ export class Autoscaler {
       await this.pass(hpa);
     } catch (error) {
       // Not the mailbox's quick retry: an extra pass would scale twice on the same metrics.
-      this.surroundings.log.warn({ hpa: key, err: error }, "pass failed");
+      this.surroundings.log.warn({ ...logSubject(hpa), hpa: key, err: error }, "pass failed");
       this.count("none", "internal");
     }
     if (!this.exists(hpa)) this.forget(hpa);
@@ -73,7 +74,7 @@ export class Autoscaler {
     this.histories.set(hpa.metadata.uid, history);
     const { namespace = "", name } = hpa.metadata;
     this.decisions.add({ atMs: now.epochMs, namespace, name, ...account });
-    log.info({ hpa: keyOf(hpa), ...account }, "decided");
+    log.info({ ...logSubject(hpa), hpa: keyOf(hpa), ...account }, "decided");
     for (const event of events) this.recorder.record(hpa, event);
     await this.writeStatus(hpa, status);
     const action = !rescale || error ? "none" : rescale.to > rescale.from ? "scale_up" : "scale_down";

@@ -1,6 +1,7 @@
 import type { PlacementAccount } from "#cluster/placement";
 import type { Surroundings } from "#kit/component";
 import { messageOf } from "#kit/errors";
+import { logSubject } from "#kube/log-subject";
 import { isTerminating, keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
 import { claimChooser } from "#scheduling/plugins/volume-binding";
@@ -100,7 +101,10 @@ export class Scheduler {
       if (this.openBinds-- === MAX_OPEN_BINDS) this.queueTurn();
     }
     this.metrics.bound(entry.attempts, this.secondsSince(entry.firstAttemptMs));
-    this.surroundings.log.info({ pod: keyOf(pod), node: nodeName, ...counts, reasons }, "scheduled");
+    this.surroundings.log.info(
+      { ...logSubject(pod), pod: keyOf(pod), node: nodeName, ...counts, reasons },
+      "scheduled",
+    );
   }
 
   private async refuse(entry: Entry, decision: Unschedulable): Promise<void> {
@@ -112,7 +116,7 @@ export class Scheduler {
     }
     this.effects.report(info.pod, { reason: "Unschedulable", message });
     this.surroundings.log.info(
-      { pod: keyOf(info.pod), reasons: this.account(entry, decision).reasons },
+      { ...logSubject(info.pod), pod: keyOf(info.pod), reasons: this.account(entry, decision).reasons },
       "unschedulable",
     );
 
@@ -151,7 +155,7 @@ export class Scheduler {
 
   private async preempt(pod: Pod, victims: readonly Pod[], nodeName: string): Promise<void> {
     this.surroundings.log.info(
-      { pod: keyOf(pod), node: nodeName, victims: victims.map(keyOf) },
+      { ...logSubject(pod), pod: keyOf(pod), node: nodeName, victims: victims.map(keyOf) },
       "preempting",
     );
     await Promise.all(victims.map((victim) => this.effects.evict(victim, pod, nodeName)));
@@ -161,7 +165,7 @@ export class Scheduler {
     const { uid, pod } = entry.info;
     // Deleted meanwhile, or bound after all.
     if (this.queue.get(uid) !== entry) return;
-    this.surroundings.log.warn({ pod: keyOf(pod), err: error }, "could not schedule");
+    this.surroundings.log.warn({ ...logSubject(pod), pod: keyOf(pod), err: error }, "could not schedule");
     this.tracker.unplace(uid);
     this.effects.report(pod, { reason: "SchedulerError", message: messageOf(error) });
     this.queue.fail(entry);

@@ -101,7 +101,10 @@ export class Cluster {
               password: store.token,
             },
       apiUrl: await this.exposeApi(endpoints, carry),
-      metricsUrl: await new MetricsServer(components, surroundings).listen(),
+      metricsUrl: await new MetricsServer(components, surroundings).listen(
+        launch.cluster.name,
+        folder.prometheusTargets,
+      ),
     };
     await this.startAll(first);
     await this.startAll(standbys);

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { testSurroundings } from "#kit/surroundings.fixtures";
 import { controlledBy } from "#kube/meta";
 import { aPod, storedObject } from "#kube/objects.fixtures";
-import { deployments, pods, replicaSets } from "#kube/resources";
+import { daemonSets, deployments, pods, replicaSets, statefulSets } from "#kube/resources";
 import { testCache } from "../storage/collection.fixtures.ts";
 import { MAX_SERIES, measureStaleStatus } from "./stale-status.ts";
 
@@ -63,4 +63,19 @@ test("the stalest keep their series when there are too many", async () => {
   const series = await after(1);
   expect(Object.keys(series)).toHaveLength(MAX_SERIES);
   expect(series.last).toBe(1);
+});
+
+test.each([
+  [statefulSets, status(1)],
+  [daemonSets, { observedGeneration: 1, numberReady: 1 }],
+])("a $kind may count a terminating pod, but not one that is gone", async (resource, reported) => {
+  const { cache, after } = settled();
+  const owner = storedObject(resource, "own", { status: reported });
+  const metadata = { ownerReferences: [controlledBy(owner)], deletionTimestamp: "2026-01-01T00:00:30Z" };
+  const leaving = aPod("own-0", { metadata, status: pod("a").status });
+  cache.put(pods, leaving);
+  cache.put(resource, owner);
+  expect((await after(5)).own).toBe(0);
+  cache.remove(pods, leaving);
+  expect((await after(5)).own).toBe(5);
 });

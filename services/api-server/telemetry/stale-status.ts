@@ -2,36 +2,62 @@
 import { Gauge } from "prom-client";
 import type { Surroundings } from "#kit/component";
 import type { ObjectCache } from "#kit/object-cache";
-import { controllerOf } from "#kube/meta";
-import { isPodActive, isPodReady } from "#kube/pods";
-import { deployments, pods, replicaSets, type Resource } from "#kube/resources";
+import { controllerOf, isTerminating } from "#kube/meta";
+import { isPodFinished, isPodReady } from "#kube/pods";
+import { daemonSets, deployments, pods, replicaSets, statefulSets, type Resource } from "#kube/resources";
 import type { KubeObject, Pod } from "#kube/types";
 
 /** The stalest get a series first. */
 export const MAX_SERIES = 500;
 
 interface PodCount {
-  readonly active: number;
-  readonly ready: number;
+  active: number;
+  ready: number;
+  /** Terminating, yet still ready. */
+  leaving: number;
 }
+
+const NO_PODS: Readonly<PodCount> = { active: 0, ready: 0, leaving: 0 };
 
 interface Workload extends KubeObject {
   readonly status: {
     readonly observedGeneration?: number;
     readonly replicas?: number;
     readonly readyReplicas?: number;
+    readonly numberReady?: number;
+    readonly numberMisscheduled?: number;
+    readonly updatedNumberScheduled?: number;
+    readonly desiredNumberScheduled?: number;
   };
 }
 
-const replicaCount = ({ status }: Workload): PodCount => ({
-  active: status.replicas ?? 0,
-  ready: status.readyReplicas ?? 0,
-});
+/** Whether a status agrees with the pods beneath it. */
+type Agrees = (status: Workload["status"], pods: PodCount) => boolean;
 
-/** Each kind, and what its status says about the pods beneath it. */
-const WORKLOADS: readonly (readonly [Resource<Workload>, (workload: Workload) => PodCount])[] = [
-  [deployments, replicaCount],
-  [replicaSets, replicaCount],
+const countsActivePods: Agrees = ({ replicas = 0, readyReplicas = 0 }, { active, ready }) =>
+  replicas === active && readyReplicas === ready;
+
+/** It counts terminating and finished pods too. */
+const statefulSetAgrees: Agrees = ({ replicas = 0, readyReplicas = 0 }, { active, ready, leaving }) =>
+  replicas >= active && readyReplicas >= ready && readyReplicas <= ready + leaving;
+
+/** It counts nodes, so pods that are misplaced, or surge in a rollout, are not among its ready ones. */
+const daemonSetAgrees: Agrees = (status, { ready, leaving }) => {
+  const {
+    numberReady = 0,
+    numberMisscheduled = 0,
+    updatedNumberScheduled = 0,
+    desiredNumberScheduled = 0,
+  } = status;
+  const maySurge = updatedNumberScheduled < desiredNumberScheduled;
+  return numberReady <= ready + leaving && (maySurge || numberReady + numberMisscheduled >= ready);
+};
+
+const WORKLOADS: readonly (readonly [Resource<Workload>, Agrees])[] = [
+  [deployments, countsActivePods],
+  [replicaSets, countsActivePods],
+  [statefulSets, statefulSetAgrees],
+  [daemonSets, daemonSetAgrees],
 ];
 
 /** From a ReplicaSet up to its Deployment. Also what keeps a cycle of owners from looping. */
@@ -39,7 +65,7 @@ const MAX_OWNER_DEPTH = 1;
 
 interface Tracked {
   readonly object: Workload;
-  readonly reported: PodCount;
+  readonly agrees: Agrees;
   staleSinceMs: number | undefined;
 }
 
@@ -57,11 +83,7 @@ class StaleStatus {
     for (const owner of owners) this.judge(owner);
   }
 
-  workloadChanged(
-    before: Workload | undefined,
-    after: Workload | undefined,
-    count: typeof replicaCount,
-  ): void {
+  workloadChanged(before: Workload | undefined, after: Workload | undefined, agrees: Agrees): void {
     const uid = (after ?? before)?.metadata.uid ?? "";
     const [oldOwner, owner] = [before && controllerOf(before)?.uid, after && controllerOf(after)?.uid];
     if (oldOwner) this.children.get(oldOwner)?.delete(uid);
@@ -69,7 +91,7 @@ class StaleStatus {
     if (owner) this.children.set(owner, (this.children.get(owner) ?? new Set<string>()).add(uid));
 
     const staleSinceMs = this.workloads.get(uid)?.staleSinceMs;
-    if (after) this.workloads.set(uid, { object: after, reported: count(after), staleSinceMs });
+    if (after) this.workloads.set(uid, { object: after, agrees, staleSinceMs });
     else this.workloads.delete(uid);
     this.judge(uid);
     if (oldOwner !== owner) this.judge(oldOwner);
@@ -77,31 +99,32 @@ class StaleStatus {
 
   /** Returns the owner whose count it changed. */
   private tally(pod: Pod | undefined, sign: number): string | undefined {
-    const owner = pod && isPodActive(pod) ? controllerOf(pod)?.uid : undefined;
+    const owner = pod && !isPodFinished(pod) ? controllerOf(pod)?.uid : undefined;
     if (!pod || !owner) return undefined;
-    const { active = 0, ready = 0 } = this.podsOwned.get(owner) ?? {};
-    if (active + sign === 0) this.podsOwned.delete(owner);
-    else this.podsOwned.set(owner, { active: active + sign, ready: ready + (isPodReady(pod) ? sign : 0) });
+    const count = this.podsOwned.get(owner) ?? { ...NO_PODS };
+    if (!isTerminating(pod)) count.active += sign;
+    if (isPodReady(pod)) count[isTerminating(pod) ? "leaving" : "ready"] += sign;
+    if (count.active + count.leaving === 0) this.podsOwned.delete(owner);
+    else this.podsOwned.set(owner, count);
     return owner;
   }
 
   private podsBeneath(uid: string, depth = 0): PodCount {
-    let { active = 0, ready = 0 } = this.podsOwned.get(uid) ?? {};
+    const total = { ...(this.podsOwned.get(uid) ?? NO_PODS) };
     for (const child of (depth < MAX_OWNER_DEPTH && this.children.get(uid)) || []) {
       const count = this.podsBeneath(child, depth + 1);
-      active += count.active;
-      ready += count.ready;
+      total.active += count.active;
+      total.ready += count.ready;
     }
-    return { active, ready };
+    return total;
   }
 
   private judge(uid: string | undefined, depth = 0): void {
     const tracked = uid && this.workloads.get(uid);
     if (!tracked) return;
-    const { object, reported } = tracked;
-    const { active, ready } = this.podsBeneath(uid);
+    const { object, agrees } = tracked;
     const trailsSpec = (object.status.observedGeneration ?? 0) < (object.metadata.generation ?? 0);
-    const isStale = trailsSpec || reported.active !== active || reported.ready !== ready;
+    const isStale = trailsSpec || !agrees(object.status, this.podsBeneath(uid));
     tracked.staleSinceMs = isStale ? (tracked.staleSinceMs ?? this.nowMs()) : undefined;
     if (depth < MAX_OWNER_DEPTH) this.judge(controllerOf(object)?.uid, depth + 1);
   }
@@ -115,9 +138,9 @@ export function measureStaleStatus(
   objectsOf(pods.id).onChange(({ before, after }) =>
     tracker.podChanged(before as Pod | undefined, after as Pod | undefined),
   );
-  for (const [{ id }, count] of WORKLOADS) {
+  for (const [{ id }, agrees] of WORKLOADS) {
     objectsOf(id).onChange(({ before, after }) =>
-      tracker.workloadChanged(before as Workload | undefined, after as Workload | undefined, count),
+      tracker.workloadChanged(before as Workload | undefined, after as Workload | undefined, agrees),
     );
   }
 

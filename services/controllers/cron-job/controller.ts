@@ -10,6 +10,7 @@ export async function startCronJobs(context: Context): Promise<void> {
   const jobsOf = byControllerUid(allJobs);
   reconcile<Observed>(context, {
     name: "cronjob",
+    kind: "CronJob",
     watch(enqueue) {
       all.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
       allJobs.onChange(({ before, after, storedAtMs }) => {

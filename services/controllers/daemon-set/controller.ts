@@ -35,6 +35,7 @@ export async function startDaemonSets(context: Context): Promise<void> {
   });
   reconcile<Observed>(context, {
     name: "daemonset",
+    kind: "DaemonSet",
     watch(enqueue) {
       history.watch(enqueue);
       allNodes.onChange(({ before, after, storedAtMs }) => {

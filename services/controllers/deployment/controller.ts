@@ -16,6 +16,7 @@ export async function startDeployments(context: Context): Promise<void> {
   const podsOf = byControllerUid(allPods);
   reconcile<Observed>(context, {
     name: "deployment",
+    kind: "Deployment",
     watch(enqueue) {
       family.watch(enqueue);
       // Recreate waits for terminating pods, which no ReplicaSet's status counts.

@@ -20,6 +20,7 @@ export async function startDisruptionBudgets(context: Context, inventory: Invent
 
   reconcile<Observed>(context, {
     name: "disruption",
+    kind: "PodDisruptionBudget",
     reportsAs: "controllermanager",
     watch(enqueue) {
       budgets.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));

@@ -61,6 +61,7 @@ export async function startEndpoints(context: Context): Promise<void> {
   const slicesFor = slices.index((slice) => serviceKeyOf(slice, SLICE_MANAGER));
   reconcile<ObservedSlices>(context, {
     name: "endpoint-slice",
+    kind: "Service",
     watch(enqueue) {
       watchBackends(enqueue);
       watchSlices(SLICE_MANAGER, enqueue);

@@ -25,6 +25,7 @@ export async function startJobs(context: Context): Promise<void> {
   });
   reconcile<Observed>(context, {
     name: "job",
+    kind: "Job",
     watch(enqueue) {
       family.watch(enqueue);
       allNamespaces.onChange(({ key, object, storedAtMs }) => {

@@ -105,6 +105,7 @@ export async function startNamespaceDeletion(context: Context, inventory: Invent
   }
   reconcile<Observed>(context, {
     name: "namespace",
+    kind: "Namespace",
     watch: (enqueue) =>
       inventory.onChange(({ object: { kind, metadata }, storedAtMs }) => {
         const name = kind === namespaces.kind ? metadata.name : metadata.namespace;

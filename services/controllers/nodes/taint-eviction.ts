@@ -1,5 +1,6 @@
 // Deletes pods from nodes with NoExecute taints, once they no longer tolerate them.
 import { normal } from "#kit/event-recorder";
+import { counter } from "#kit/metrics";
 import { clusterSeconds, type Moment } from "#kit/time";
 import { isTerminating, keyOf, sameJson } from "#kube/meta";
 import { nodes, pods } from "#kube/resources";
@@ -58,8 +59,14 @@ export async function startTaintEviction(context: Context): Promise<void> {
   const podsOn = byNodeName(allPods);
   const nodeOf = ({ spec }: Pod): Node | undefined => allNodes.get(spec.nodeName ?? "");
   const limitedSince = new Map<string, Moment>();
+  const deletions = counter(
+    context.metrics,
+    "taint_eviction_controller_pod_deletions_total",
+    "Pods deleted for a NoExecute taint.",
+  );
   reconcile<Observed>(context, {
     name: "taint-eviction",
+    kind: "Pod",
     workers: 128,
     watch(enqueue) {
       allNodes.onChange(({ key, before, after, storedAtMs }) => {
@@ -81,5 +88,6 @@ export async function startTaintEviction(context: Context): Promise<void> {
       return { pod, toleratedSeconds: seconds, since };
     },
     plan: planEviction,
+    onEffect: ({ type }) => deletions.inc(Number(type === "delete")),
   });
 }

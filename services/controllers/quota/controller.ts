@@ -39,6 +39,7 @@ export async function startQuotas(context: Context, inventory: Inventory): Promi
 
   reconcile<Observed>(context, {
     name: "resourcequota",
+    kind: "ResourceQuota",
     watch(enqueue) {
       quotas.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
       inventory.onChange(({ before, after, object, storedAtMs }) => {

@@ -23,6 +23,7 @@ async function start<S extends Replicator>(
   const podsOf = byControllerUid(allPods);
   reconcile<Observed<S>>(context, {
     name,
+    kind: kinship.owners.kind,
     watch: (enqueue) => family.watch(enqueue, countsDifferently),
     observe(key) {
       const set = sets.get(key);

@@ -3,6 +3,8 @@ import type { Surroundings } from "#kit/component";
 import { runController, type Controller, type Plan } from "#kit/controller";
 import { EventRecorder } from "#kit/event-recorder";
 import type { Informers } from "#kit/informers";
+import { logSubject } from "#kube/log-subject";
+import type { KubeObject } from "#kube/types";
 import type { Action } from "./actions.ts";
 import { perform } from "./perform.ts";
 
@@ -21,20 +23,38 @@ export const NOTHING: Decision = { actions: [] };
 export interface Reconciler<O> extends Omit<Controller<O | undefined, Action>, "plan" | "apply"> {
   /** The source of its events, where Kubernetes' is not `NAME-controller`. */
   readonly reportsAs?: string;
+  /** Hears of each write that took effect. */
+  readonly onEffect?: (action: Action) => void;
   /** Not called when `observe` finds nothing. */
   readonly plan: Controller<O, Action>["plan"];
 }
 
+const DONE: Partial<Record<Action["type"], string>> = {
+  create: "created",
+  update: "updated",
+  "patch-metadata": "patched",
+  delete: "deleted",
+};
+
 /** Runs a reconciler whose plans are made of the shared actions. */
 export function reconcile<O>(context: Context, reconciler: Reconciler<O>): void {
-  const { api } = context;
+  const { api, log } = context;
   const { name, reportsAs = `${name}-controller`, plan } = reconciler;
   const events = new EventRecorder(api, { component: reportsAs }, context);
+  const onEffect = (action: Action, object: KubeObject): void => {
+    reconciler.onEffect?.(action);
+    if (action.type === "confirm-alive") return;
+    const subresource = action.type === "update" ? action.subresource : undefined;
+    // A status is rewritten for nearly every change beneath it.
+    const level = subresource === "status" ? "debug" : "info";
+    if (log.isLevelEnabled(level))
+      log[level]({ ...logSubject(object), controller: name, subresource }, DONE[action.type] ?? action.type);
+  };
   runController(
     {
       ...reconciler,
       plan: (observed, now) => (observed === undefined ? NOTHING : plan(observed, now)),
-      apply: (action: Action) => perform(action, { api, events }),
+      apply: (action: Action) => perform(action, { api, events, onEffect }),
     },
     context,
   );

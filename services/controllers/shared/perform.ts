@@ -14,6 +14,8 @@ const PASSING_CODES = [404, 409, 429];
 export interface Outlets {
   readonly api: Pick<ApiClient, "get" | "create" | "updateSubresource" | "patch" | "delete">;
   readonly events: Pick<EventRecorder, "record">;
+  /** Hears of each step that took effect on an object. */
+  readonly onEffect?: (action: Action, object: KubeObject) => void;
 }
 
 const isRefusal = (error: unknown): error is ApiError =>
@@ -34,6 +36,7 @@ export async function perform(action: Action, outlets: Outlets): Promise<void> {
     if (action.onRefused && isRefusal(error)) await performInOrder(action.onRefused(error.message), outlets);
     throw error;
   }
+  if (affected) outlets.onEffect?.(action, affected);
   if (action.onDone && affected) await performInOrder(action.onDone(affected), outlets);
 }
 

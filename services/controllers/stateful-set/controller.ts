@@ -21,6 +21,7 @@ export async function startStatefulSets(context: Context): Promise<void> {
   );
   reconcile<Observed>(context, {
     name: "statefulset",
+    kind: "StatefulSet",
     watch(enqueue) {
       history.watch(enqueue);
       claims.onChange(({ key, storedAtMs }) => {

@@ -19,6 +19,7 @@ export function startBinding(context: Context, caches: StorageCaches): void {
 
   reconcile<ObservedClaim>(context, {
     name: "volume-claim",
+    kind: "PersistentVolumeClaim",
     reportsAs: SOURCE,
     watch(enqueue) {
       const enqueueNaming = (name: string, storedAtMs?: number): void =>

@@ -1,18 +1,18 @@
-import type { Counter, Registry } from "prom-client";
-import { counter } from "#kit/metrics";
-import type { Pod } from "#kube/types";
+import type { Counter, Histogram, Registry } from "prom-client";
+import { counter, latencyHistogram } from "#kit/metrics";
+import type { Labels, Pod } from "#kube/types";
 import { PROBE_TITLES } from "../probes/container-probes.ts";
 import type { Outcome, ProbeKind } from "../probes/prober.ts";
 
+const DURATION = "prober_probe_duration_seconds";
 const RESULT_NAMES = { success: "successful", failure: "failed", error: "unknown" } as const;
 
-interface Series {
-  readonly metric: Counter;
-  readonly labels: Record<string, string>;
-  total: number;
+interface Series<M = Counter | Histogram> {
+  readonly metric: M;
+  readonly labels: Labels;
 }
 
-/** One pod's series, under the names that the kubelet, cAdvisor and kube-state-metrics use. They go with the pod. */
+/** One pod's series, under the names that the kubelet and cAdvisor use. They go with the pod. */
 export class PodMetrics {
   private readonly series = new Map<string, Series>();
 
@@ -21,33 +21,26 @@ export class PodMetrics {
     private readonly pod: Pick<Pod["metadata"], "namespace" | "name" | "uid">,
   ) {}
 
-  countProbe(container: string, kind: ProbeKind, { result }: Outcome): void {
+  countProbe(container: string, kind: ProbeKind, { result }: Outcome, seconds: number): void {
     const labels = {
       container,
       probe_type: PROBE_TITLES[kind],
       result: RESULT_NAMES[result],
       pod_uid: this.pod.uid,
     };
-    add(this.seriesOf("prober_probe_total", "Probes of a container, by type and result.", labels), 1);
+    this.count("prober_probe_total", "Probes of a container, by type and result.", labels);
+    // As in the kubelet, a probe that failed is not timed.
+    if (result === "failure") return;
+    const timing = this.seriesOf(DURATION, { container, probe_type: labels.probe_type }, (names) =>
+      latencyHistogram(this.registry, DURATION, "Time that a probe took, unless it failed.", names),
+    );
+    timing.metric.observe(timing.labels, seconds);
   }
 
   countOomKill(container: string): void {
-    add(
-      this.seriesOf("container_oom_events_total", "Times that a container was killed for its memory.", {
-        container,
-      }),
-      1,
-    );
-  }
-
-  setRestarts(container: string, restarts: number): void {
-    const labels = { container, uid: this.pod.uid };
-    const series = this.seriesOf(
-      "kube_pod_container_status_restarts_total",
-      "Restarts of a container.",
-      labels,
-    );
-    add(series, Math.max(0, restarts - series.total));
+    this.count("container_oom_events_total", "Times that a container was killed for its memory.", {
+      container,
+    });
   }
 
   remove(): void {
@@ -55,19 +48,23 @@ export class PodMetrics {
     this.series.clear();
   }
 
-  private seriesOf(name: string, help: string, own: Record<string, string>): Series {
+  private count(name: string, help: string, own: Labels): void {
+    const { metric, labels } = this.seriesOf(name, own, (names) => counter(this.registry, name, help, names));
+    metric.inc(labels);
+  }
+
+  private seriesOf<M extends Counter | Histogram>(
+    name: string,
+    own: Labels,
+    make: (labelNames: string[]) => M,
+  ): Series<M> {
     const key = [name, ...Object.values(own)].join();
     let series = this.series.get(key);
     if (!series) {
       const labels = { namespace: this.pod.namespace ?? "", pod: this.pod.name, ...own };
-      series = { metric: counter(this.registry, name, help, Object.keys(labels)), labels, total: 0 };
+      series = { metric: make(Object.keys(labels)), labels };
       this.series.set(key, series);
     }
-    return series;
+    return series as Series<M>;
   }
-}
-
-function add(series: Series, amount: number): void {
-  series.total += amount;
-  series.metric.inc(series.labels, amount);
 }

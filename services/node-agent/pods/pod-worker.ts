@@ -1,6 +1,8 @@
 import { normal, warning } from "#kit/event-recorder";
 import { epochMsOf, workloadMs, workloadSeconds, type Duration } from "#kit/time";
-import { keyOf, sameJson } from "#kube/meta";
+import { isConditionTrue } from "#kube/conditions";
+import { logSubject } from "#kube/log-subject";
+import { sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
 import { readLogTail } from "../actions/read-log-tail.ts";
@@ -43,6 +45,9 @@ function adoptedHealth(status: PodStatus): Map<string, Health> {
   }
   return health;
 }
+
+const summaryOf = ({ phase, conditions }: PodStatus): string =>
+  `${phase}, ${isConditionTrue(conditions, "Ready") ? "ready" : "not ready"}`;
 
 /** Runs one pod: it plans, and carries out one plan at a time in the background. */
 export class PodWorker {
@@ -153,10 +158,9 @@ export class PodWorker {
   }
 
   private publish(status: PodStatus): void {
+    const [before, now] = [this.status && summaryOf(this.status), summaryOf(status)];
+    if (before !== now) this.context.node.log.info(logSubject(this.state.pod), now);
     this.status = status;
-    for (const { name, restartCount } of allContainerStatuses(status)) {
-      this.context.metrics.setRestarts(name, restartCount);
-    }
     this.owner.onStatus(this.uid);
   }
 
@@ -172,7 +176,7 @@ export class PodWorker {
         await clock.sleep(workloadMs(settleMs), signal);
       }
     } catch (error) {
-      if (!signal.aborted) log.warn({ err: error, pod: keyOf(this.state.pod) }, "could not act on a pod");
+      if (!signal.aborted) log.warn({ err: error, ...logSubject(this.state.pod) }, "could not act on a pod");
       await clock.sleep(PAUSE_AFTER_FAILURE, signal).catch(() => {});
     }
     this.task = undefined;

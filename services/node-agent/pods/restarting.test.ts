@@ -118,17 +118,13 @@ test("a changed image restarts its container, whatever the policy", async () => 
   expect(node.events).toContain("Killing: Container app definition changed, will be restarted");
 });
 
-test("OOM kills and restarts are counted until the pod goes", async () => {
+test("OOM kills are counted until the pod goes", async () => {
   const node = await running({});
-  const counts = async () =>
-    [
-      ...(await node.metric("container_oom_events_total")),
-      ...(await node.metric("kube_pod_container_status_restarts_total")),
-    ].map(({ value }) => value);
+  const counts = async () => (await node.metric("container_oom_events_total")).map(({ value }) => value);
   node.runtime.exit("app", 137, "OOMKilled");
   await node.wait(0);
   expect(node.app.lastState.terminated.reason).toBe("OOMKilled");
-  expect(await counts()).toEqual([1, 1]);
+  expect(await counts()).toEqual([1]);
   await node.delete();
   expect(await counts()).toEqual([]);
 });

@@ -8,7 +8,7 @@ import type { Outcome, ProbeKind, Prober, Target } from "./prober.ts";
 export const PROBE_TITLES = { startup: "Startup", readiness: "Readiness", liveness: "Liveness" } as const;
 
 export interface ProbeListener {
-  readonly onOutcome: (kind: ProbeKind, outcome: Outcome) => void;
+  readonly onOutcome: (kind: ProbeKind, outcome: Outcome, seconds: number) => void;
   readonly onHealth: (health: Health) => void;
 }
 
@@ -81,11 +81,12 @@ export class ContainerProbes {
 
   private async probe(run: ProbedRun, before: ProbeState, call: AbortController): Promise<void> {
     const { clock, prober } = this.tools;
+    const startedMs = clock.monotonicMs();
     const outcome = await prober.probe(run.kind, run.probe, this.target, call.signal);
     if (call.signal.aborted) return;
     const { state, counts } = stepProbe(run, before, outcome, clock.now().epochMs);
     this.schedule(run, state, call);
-    if (counts) this.listener.onOutcome(run.kind, outcome);
+    if (counts) this.listener.onOutcome(run.kind, outcome, (clock.monotonicMs() - startedMs) / 1000);
     if (state.verdict !== before.verdict) this.conclude(run.kind, state.verdict === "success");
   }
 

@@ -46,8 +46,8 @@ export class PodProbes {
   private begin(container: Container, run: Run, sandbox: Sandbox): ContainerProbes {
     const { node, state, metrics } = this.context;
     const listener: ProbeListener = {
-      onOutcome: (kind, outcome) => {
-        metrics.countProbe(container.name, kind, outcome);
+      onOutcome: (kind, outcome, seconds) => {
+        metrics.countProbe(container.name, kind, outcome, seconds);
         const event = probeEvent(kind, outcome);
         if (event) announce(this.context, event, container);
       },

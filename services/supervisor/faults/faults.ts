@@ -62,7 +62,10 @@ export class Faults {
   /** For what is done to the cluster by other means, such as an injection. */
   record(verb: string, target: string, changed: readonly SupervisedProcess[] = []): void {
     const components = changed.map(({ name }) => name);
-    this.surroundings.log.info({ target, components }, verb);
+    this.surroundings.log.info(
+      { target, components, object: target.startsWith("node/") ? target : undefined },
+      verb,
+    );
     this.log.push({ atMs: this.surroundings.clock.now().epochMs, verb, target, components });
     if (this.log.length > MAX_LOG_ENTRIES) this.log.shift();
   }

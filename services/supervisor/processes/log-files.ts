@@ -1,17 +1,35 @@
-import { readFileSync } from "node:fs";
-import { copyFile, stat, truncate } from "node:fs/promises";
+import {
+  appendFileSync,
+  closeSync,
+  ftruncateSync,
+  openSync,
+  readFileSync,
+  readSync,
+  statSync,
+} from "node:fs";
+import { copyFile, stat } from "node:fs/promises";
 import type { StateFolder } from "#cluster/state-folder";
 import type { Surroundings } from "#kit/component";
 import { workloadSeconds } from "#kit/time";
 
 const MAX_LOG_BYTES = 16 * 2 ** 20;
+const MAX_LATE_BYTES = 4 * 2 ** 20;
 const CHECK_PERIOD = workloadSeconds(30);
 
 /** Components append straight to their files, so a full one is copied aside and emptied in place. */
 export async function rotateIfFull(file: string, maxBytes = MAX_LOG_BYTES): Promise<void> {
   if ((await stat(file)).size <= maxBytes) return;
-  await copyFile(file, `${file}.1`);
-  await truncate(file);
+  const older = `${file}.1`;
+  await copyFile(file, older);
+  // What was written during the copy. In one turn, which leaves only microseconds in which a line can be lost.
+  const [fd, late] = [openSync(file, "r+"), Buffer.alloc(MAX_LATE_BYTES)];
+  try {
+    const length = readSync(fd, late, 0, late.length, statSync(older).size);
+    appendFileSync(older, late.subarray(0, length));
+    ftruncateSync(fd);
+  } finally {
+    closeSync(fd);
+  }
 }
 
 export function keepLogsBounded(folder: StateFolder, { clock, log }: Surroundings): void {
