@@ -42,8 +42,8 @@ export function burstsOf(record: Pick<RunRecord, "fromMs" | "timeline">): Burst[
       const open = bursts[latest.get(why) ?? -1];
       const continues = open && open.phase === phase && fromMs - open.toMs <= LONGEST_PAUSE_MS;
       if (!continues) latest.set(why, bursts.length);
-      // A request that times out may have been sent just before the step.
-      const step = inForce(changes, cause === "timeout" ? toMs - 1 : fromMs);
+      // A request that was cut short or timed out may have been sent just before the step.
+      const step = inForce(changes, cause === "timeout" || cause === "reset" ? toMs - 1 : fromMs);
       const afterStep = step && { atMs: step.atMs, text: step.text };
       const soFar: Burst = continues
         ? open

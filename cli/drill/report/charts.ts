@@ -24,7 +24,7 @@ function pointsOf<T>(seconds: BySecond<T>, valueOf: (items: readonly T[]) => num
   return seconds
     .flatMap(([atMs, items], index): Point[] => {
       const value = valueOf(items);
-      const point: Point = [atMs, value === undefined ? null : Number(value.toPrecision(5))];
+      const point: Point = [atMs, value === undefined ? null : Math.round(value * 100) / 100];
       return seconds[index + 1]?.[0] === atMs + 1000 ? [point] : [point, [atMs + 1000, null]];
     })
     .filter(([, value], index, all) => value !== (all[index - 1]?.[1] ?? null));
