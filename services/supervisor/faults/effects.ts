@@ -1,5 +1,6 @@
 import type { NodeConfig } from "#cluster/config";
 import type { LinkState } from "#cluster/faults";
+import type { Surroundings } from "#kit/component";
 import { formatGoDuration } from "#kube/go-duration";
 import type { Components } from "../components.ts";
 import type { SupervisedProcess } from "../processes/supervised-process.ts";
@@ -16,8 +17,13 @@ type Outage = "off" | "paused" | "partitioned";
 const isRuntime = ({ name }: SupervisedProcess): boolean => name.startsWith("container-runtime/");
 const isOnNode = ({ name }: SupervisedProcess): boolean => /^(node-agent|container-runtime)\//.test(name);
 const nodeNameOf = ({ name }: SupervisedProcess): string => name.split("/")[1] ?? "";
+const isOnAny = (nodes: readonly NodeConfig[], process: SupervisedProcess): boolean =>
+  isOnNode(process) && nodes.some(({ name }) => name === nodeNameOf(process));
 
-/** What each verb does to processes and links. Each gives the processes that it changed. */
+/**
+ * What each verb does to processes and links. Each gives the processes that it changed. A fault that
+ * changes a node counts as changing all of its processes, whatever had been done to them before.
+ */
 export class Effects {
   /** By node: why no packet may reach it. */
   private readonly outages = new Map<string, Set<Outage>>();
@@ -25,10 +31,12 @@ export class Effects {
   constructor(
     private readonly components: Components,
     private readonly site: Site,
+    private readonly log: Surroundings["log"],
   ) {}
 
   async kill({ nodes, processes }: Victims): Promise<SupervisedProcess[]> {
-    const living = processes.filter(({ state }) => state !== "killed");
+    const powered = nodes.filter(({ name }) => !this.outages.get(name)?.has("off"));
+    const living = processes.filter((victim) => victim.state !== "killed" || isOnAny(powered, victim));
     for (const victim of living) victim.giveUp();
     for (const { name } of nodes) this.outages.set(name, new Set(["off"]));
     this.tellProxy();
@@ -50,11 +58,13 @@ export class Effects {
 
   /** A paused node is a frozen machine: its pods stop too, and its kernel answers no packet. */
   async pause({ nodes, processes }: Victims): Promise<SupervisedProcess[]> {
-    const awake = processes.filter(({ pid, paused }) => pid !== undefined && !paused);
-    await this.setOutage(nodes, "paused", true);
+    const stopped = await this.setOutage(nodes, "paused", true);
+    const awake = processes.filter(
+      (victim) => (victim.pid !== undefined && !victim.paused) || isOnAny(stopped, victim),
+    );
     for (const victim of awake) if (!isRuntime(victim)) victim.pause();
     for (const runtime of awake.filter(isRuntime)) {
-      if (nodes.length > 0) await runtime.ask("freeze", true);
+      if (nodes.length > 0) await this.freezePods(runtime, true);
       runtime.pause();
     }
     return awake;
@@ -64,17 +74,14 @@ export class Effects {
     const paused = processes.filter((victim) => victim.paused);
     await this.setOutage(nodes, "paused", false);
     // Pods first, or the agent would wake to find their probes failing.
-    for (const runtime of paused.filter(isRuntime)) {
-      runtime.resume();
-      await runtime.ask("freeze", false);
-    }
+    for (const runtime of paused.filter(isRuntime)) await this.freezePods(runtime, false);
     for (const victim of paused) victim.resume();
     return paused;
   }
 
   async partition({ nodes, processes }: Victims, partitioned: boolean): Promise<SupervisedProcess[]> {
-    const changed = (await this.setOutage(nodes, "partitioned", partitioned)).map(({ name }) => name);
-    return processes.filter((victim) => changed.includes(nodeNameOf(victim)));
+    const changed = await this.setOutage(nodes, "partitioned", partitioned);
+    return processes.filter((victim) => isOnAny(changed, victim));
   }
 
   impair({ processes }: Victims, change: Partial<LinkState>): SupervisedProcess[] {
@@ -100,6 +107,16 @@ export class Effects {
   tellProxy(): void {
     const nodes = [...this.outages].filter(([, reasons]) => reasons.size > 0).map(([name]) => name);
     this.components.get("proxy")?.send({ type: "cut-off-nodes", nodes });
+  }
+
+  /** Leaves the runtime awake. It never fails: a fault or a remedy that stopped halfway would last for good. */
+  private async freezePods(runtime: SupervisedProcess, frozen: boolean): Promise<void> {
+    runtime.resume();
+    // One that is starting has no pods yet, and one that dies takes them along.
+    if (runtime.state !== "running") return;
+    await runtime.ask("freeze", frozen).catch((err: unknown) => {
+      this.log.warn({ err, process: runtime.name, frozen }, "a runtime did not confirm its pods' state");
+    });
   }
 
   /** Gives the nodes that changed. One that is off can be no more cut off than it is. */

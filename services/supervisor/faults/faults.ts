@@ -19,6 +19,12 @@ const isFault = (verb: string): verb is FaultVerb => Object.hasOwn(REMEDIES, ver
 const faultsUndoneBy = (verb: string): FaultVerb[] =>
   Object.keys(REMEDIES).filter((fault): fault is FaultVerb => isFault(fault) && REMEDIES[fault] === verb);
 
+/** The names under which a fault's cause is kept. */
+const partsOf = ({ nodes, processes }: Victims): string[] => [
+  ...nodes.map(({ name }) => `node/${name}`),
+  ...processes.map(({ name }) => name),
+];
+
 function check({ verb, forMs, amount }: FaultRequest): void {
   if (!isFault(verb) && faultsUndoneBy(verb).length === 0) throw new UserError(`${verb} is not a fault`);
   if (!(forMs >= 0 && forMs <= MAX_FAULT_MS)) throw new UserError("a fault can last a day at most");
@@ -34,7 +40,7 @@ export class Faults {
   readonly effects: Effects;
   readonly log: FaultEntryInit[] = [];
   private lastChange: Promise<unknown> = Promise.resolve();
-  /** By fault and component: the request that caused it, which alone may end it when its time is up. */
+  /** By fault and component or node: the request that caused it, which alone may end it when its time is up. */
   private readonly causes = new Map<string, FaultRequest>();
 
   constructor(
@@ -43,7 +49,7 @@ export class Faults {
     site: Site,
     private readonly surroundings: Surroundings,
   ) {
-    this.effects = new Effects(components, site);
+    this.effects = new Effects(components, site, surroundings.log);
   }
 
   /** Gives the names of the components that it changed. */
@@ -81,7 +87,7 @@ export class Faults {
   async retire(node: NodeConfig, processes: readonly SupervisedProcess[]): Promise<void> {
     await this.effects.kill({ nodes: [node], processes });
     this.effects.forget(node);
-    for (const { name } of processes) for (const verb in REMEDIES) this.causes.delete(`${verb} ${name}`);
+    this.forgetCauses(Object.keys(REMEDIES), { nodes: [node], processes });
   }
 
   private async inflict(verb: FaultVerb, request: FaultRequest): Promise<SupervisedProcess[]> {
@@ -97,14 +103,25 @@ export class Faults {
     }[verb]();
     if (changed.length === 0) return changed;
     this.record(verb, target, changed);
-    for (const { name } of changed) this.causes.set(`${verb} ${name}`, request);
+    const struck = {
+      nodes: victims.nodes.filter((node) => changed.some(({ name }) => name.endsWith(`/${node.name}`))),
+      processes: changed,
+    };
+    // Death ends a process's pause, and a node's pause and partition.
+    if (verb === "kill") this.forgetCauses(["pause"], struck);
+    if (verb === "kill" && struck.nodes.length > 0) this.forgetCauses(["partition"], struck);
+    // A node is on as soon as either of its processes is, so only they remember a kill.
+    const parts = partsOf(verb === "kill" ? { ...struck, nodes: [] } : struck);
+    for (const part of parts) this.causes.set(`${verb} ${part}`, request);
 
-    const expire = (): Promise<unknown> => {
-      const processes = changed.filter(({ name }) => this.causes.get(`${verb} ${name}`) === request);
-      const nodes = victims.nodes.filter((node) =>
-        processes.some(({ name }) => name.endsWith(`/${node.name}`)),
-      );
-      return this.mend([verb], target, { nodes, processes });
+    const expire = async (): Promise<void> => {
+      const isOwn = (part: string): boolean => this.causes.get(`${verb} ${part}`) === request;
+      const own = {
+        nodes: struck.nodes.filter(({ name }) => isOwn(`node/${name}`)),
+        processes: changed.filter(({ name }) => isOwn(name)),
+      };
+      this.forgetCauses([verb], own);
+      await this.mend([verb], target, own);
     };
     if (forMs > 0) {
       this.surroundings.clock.after(workloadMs(forMs), () => {
@@ -131,13 +148,15 @@ export class Faults {
         delay: () => effects.impair(victims, { delayMs: 0 }),
         drop: () => effects.impair(victims, { dropShare: 0 }),
       }[fault]();
-      for (const component of mended) {
-        changed.add(component);
-        this.causes.delete(`${fault} ${component.name}`);
-      }
+      for (const component of mended) changed.add(component);
+      this.forgetCauses([fault], { nodes: victims.nodes, processes: mended });
     }
     if (changed.size > 0 && faults[0]) this.record(REMEDIES[faults[0]], target, [...changed]);
     return [...changed];
+  }
+
+  private forgetCauses(verbs: readonly string[], victims: Victims): void {
+    for (const verb of verbs) for (const part of partsOf(victims)) this.causes.delete(`${verb} ${part}`);
   }
 
   private victimsOf(verb: FaultVerb | RemedyVerb, text: string): Victims {

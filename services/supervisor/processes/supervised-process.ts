@@ -101,8 +101,9 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
   }
 
   pause(): void {
-    this.paused = true;
-    this.run?.signal("SIGSTOP");
+    // One that has no process now is not paused when it gets one.
+    this.paused = this.pid !== undefined;
+    if (this.paused) this.run?.signal("SIGSTOP");
   }
 
   resume(): void {
@@ -162,6 +163,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
       if (!sameJson(this.link, SOUND_LINK)) run.send({ type: "link", state: this.link });
       death = await run.exited;
       this.paused = false;
+      for (const asker of this.askers.values()) asker({ refusal: `${this.name} ended before it answered` });
     } catch (error) {
       death = messageOf(error);
     }

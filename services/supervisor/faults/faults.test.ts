@@ -1,0 +1,120 @@
+// Faults that overlap. Whatever meets a timed fault, it must end, and no earlier timer may end it.
+import { expect, test } from "vitest";
+import { UserError } from "#kit/errors";
+import { testSurroundings } from "#kit/surroundings.fixtures";
+import { Faults } from "./faults.ts";
+
+const NODE = { name: "a", zone: "east" };
+
+function fakeProcess(name) {
+  const process = {
+    name,
+    state: "running",
+    pid: 1,
+    paused: false,
+    podsFrozen: false,
+    answers: true,
+    pause: () => (process.paused = true),
+    resume: () => (process.paused = false),
+    giveUp: () => (process.state = "killed"),
+    kill: async () => Object.assign(process, { pid: undefined, paused: false, podsFrozen: false }),
+    start: () => Object.assign(process, { state: "running", pid: 1 }),
+    ready: async () => {},
+    impair: () => false,
+    async ask(_topic, frozen) {
+      if (process.paused || process.state !== "running" || !process.answers) throw new UserError("no answer");
+      process.podsFrozen = frozen;
+    },
+  };
+  return process;
+}
+
+function setUp() {
+  const [agent, runtime] = ["node-agent/a", "container-runtime/a"].map(fakeProcess);
+  const all = [agent, runtime];
+  const machine = {
+    plugged: true,
+    uplink: { setPlugged: async (plugged) => (machine.plugged = plugged) },
+    powerOff: async () => {},
+  };
+  const surroundings = testSurroundings();
+  const components = { all, get: (name) => all.find((process) => process.name === name) };
+  const faults = new Faults(components, () => [NODE], { machineOf: () => machine }, surroundings);
+  return {
+    agent,
+    runtime,
+    faults,
+    apply: (verb, target, forMs = 0) => faults.apply({ verb, target, forMs, amount: 0 }),
+    async pass(ms) {
+      await surroundings.clock.advance(ms);
+      await faults.inTurn(async () => {});
+    },
+    state: () => ({
+      paused: all.map(({ paused }) => paused),
+      plugged: machine.plugged,
+      pods: runtime.podsFrozen,
+    }),
+  };
+}
+
+const AWAKE = { paused: [false, false], plugged: true, pods: false };
+const FROZEN = { paused: [true, true], plugged: false, pods: true };
+
+test.each([
+  ["is still starting", { state: "starting" }],
+  ["does not answer", { answers: false }],
+])("a node pauses and wakes though its runtime %s", async (_name, condition) => {
+  const { runtime, apply, pass, state } = setUp();
+  Object.assign(runtime, condition);
+  await apply("pause", "node/a", 1000);
+  expect(state()).toEqual({ ...FROZEN, pods: false });
+  await pass(1000);
+  expect(state()).toEqual(AWAKE);
+});
+
+test("a node whose processes were paused one by one freezes whole, and for its own time", async () => {
+  const { apply, pass, state } = setUp();
+  await apply("pause", "node-agent/a", 1000);
+  await apply("pause", "container-runtime/a", 1000);
+  await apply("pause", "node/a", 5000);
+  await pass(1000);
+  expect(state()).toEqual(FROZEN);
+  await pass(4000);
+  expect(state()).toEqual(AWAKE);
+});
+
+test("a paused node gets its network back though its processes have since been replaced and paused", async () => {
+  const { apply, pass, state } = setUp();
+  await apply("pause", "node/a", 1000);
+  for (const target of ["node-agent/a", "container-runtime/a"]) {
+    await apply("kill", target);
+    await apply("start", target);
+    await apply("pause", target, 2000);
+  }
+  await pass(2000);
+  expect(state()).toEqual(AWAKE);
+});
+
+test("an earlier kill's timer starts nothing on a node that is off", async () => {
+  const { agent, apply, pass } = setUp();
+  await apply("kill", "node-agent/a", 1000);
+  await apply("kill", "node/a", 5000);
+  await pass(1000);
+  expect(agent.state).toBe("killed");
+  await pass(4000);
+  expect(agent.state).toBe("running");
+});
+
+test.each([
+  ["partition", 1000],
+  ["partition", 0],
+  ["pause", 1000],
+  ["pause", 0],
+])("a zone is up again once a restart has ended its %s (for %i ms)", async (verb, forMs) => {
+  const { faults, apply } = setUp();
+  await apply(verb, "zone/east", forMs);
+  expect(faults.zoneIsDown("east")).toBe(true);
+  await apply("kill", "node/a");
+  await apply("start", "node/a");
+  expect(faults.zoneIsDown("east")).toBe(false);
+});
