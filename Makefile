@@ -5,7 +5,7 @@ BUILT := .cache/built
 SOURCES := $(shell find $(wildcard cli images packages services) tools -type f \
 	! -name '*.test.ts' ! -name '*.fixtures.ts' ! -path '*/generated/*')
 
-.PHONY: build up down demo drill-schema test test-full lint typecheck unit e2e format schema clean
+.PHONY: build up down demo drill-schema test test-full soak lint typecheck unit e2e format schema clean
 
 build: $(BUILT)
 
@@ -23,6 +23,11 @@ test: lint typecheck unit e2e
 test-full: test
 	$(BIN)/vitest run --project slow
 	KUBEDRILL_STORE_KILLS=100 $(BIN)/vitest run --project e2e --testTimeout 900000 test/store/durability -t kills
+
+# Random faults until FAULTS are done and MINUTES have passed: make soak SEED=1 FAULTS=1000 MINUTES=30
+soak: build
+	@$(BIN)/tsx test/soak/main.ts $(if $(SEED),--seed "$(SEED)") $(if $(FAULTS),--faults "$(FAULTS)") \
+		$(if $(MINUTES),--minutes "$(MINUTES)") $(if $(ISOLATION),--isolation "$(ISOLATION)") $(if $(SPARE),--spare)
 
 lint: $(GENERATED)
 	$(BIN)/prettier --check --cache --cache-location .cache/prettier --log-level warn .

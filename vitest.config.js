@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-const [ALONE, SLOW] = ["test/**/*.alone.test.ts", "test/**/*.slow.test.ts"];
+const [UNIT, ALONE, SLOW] = ["unit", "alone", "slow"].map((kind) => `test/**/*.${kind}.test.ts`);
 
 const onClusters = (name, groupOrder, settings) => ({
   test: { name, testTimeout: 180_000, hookTimeout: 120_000, sequence: { groupOrder }, ...settings },
@@ -12,7 +12,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["{cli,images,packages,services,tools}/**/*.test.ts"],
+          include: ["{cli,images,packages,services,tools}/**/*.test.ts", UNIT],
           // Unit tests share no state, and loading modules once is most of their speed.
           isolate: false,
           testTimeout: 30_000,
@@ -21,7 +21,7 @@ export default defineConfig({
       // These mostly wait for the cluster's timers, so more files run at once than there are cores.
       onClusters("e2e", 1, {
         include: ["{examples,test}/**/*.test.ts"],
-        exclude: [ALONE, SLOW],
+        exclude: [UNIT, ALONE, SLOW],
         maxWorkers: 3,
       }),
       // These measure CPU time, so each file gets the machine to itself.
