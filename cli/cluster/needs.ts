@@ -73,7 +73,7 @@ export async function checkNeeds(folder: StateFolder, remark: (text: string) => 
     tried(name, lacking, () => provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) }));
   const reinstall = "; install kubedrill again on this machine, with npm's optional dependencies";
   const obstacle = await namespaceObstacle(folder);
-  return Promise.all([
+  const needs = [
     nodeNeed(process.versions.node),
     tried(
       "state folder",
@@ -88,5 +88,6 @@ export async function checkNeeds(folder: StateFolder, remark: (text: string) => 
     { name: "namespaces", state: obstacle ? "limited" : "ok", detail: obstacle ?? "available" } as const,
     ...(obstacle ? [] : [tool("busybox", "limited")]),
     capacityNeed(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
-  ]);
+  ];
+  return Promise.all(needs.map(async (need) => need));
 }

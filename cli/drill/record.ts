@@ -11,16 +11,18 @@ export const RECORD_FORMAT = 1;
 export type Variables = Readonly<Record<string, string | number | boolean>>;
 
 /** `starting` lasts until it is first ready, and again after each restart. */
-export type PodState =
-  | "pending"
-  | "starting"
-  | "ready"
-  | "unready"
-  | "backing-off"
-  | "terminating"
-  | "succeeded"
-  | "failed"
-  | "gone";
+export const POD_STATES = [
+  "pending",
+  "starting",
+  "ready",
+  "unready",
+  "backing-off",
+  "terminating",
+  "succeeded",
+  "failed",
+  "gone",
+] as const;
+export type PodState = (typeof POD_STATES)[number];
 
 /** What a container used over the second before. */
 export interface UsageSample {

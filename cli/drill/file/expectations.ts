@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { UserError } from "#kit/errors";
 import { parseFieldPath } from "../judge/field-path.ts";
+import { POD_STATES } from "../record.ts";
 import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "./names.ts";
 import {
   duration,
@@ -33,16 +34,6 @@ const ofLoad = { load: text.optional() };
 const cause = z.enum(["no-endpoint", "refused", "reset", "timeout", "status", "not-http"]).optional();
 /** Left out, it means the drill's only workload. */
 const ofWorkload = { of: objectName.optional() };
-const podStates = [
-  "pending",
-  "starting",
-  "ready",
-  "unready",
-  "backing-off",
-  "terminating",
-  "succeeded",
-  "failed",
-] as const;
 
 export const EXPECTATIONS = {
   errorRate: orJust("atMost", z.strictObject({ ...bounds(percentage), ...ofLoad, cause })).describe(
@@ -85,7 +76,11 @@ export const EXPECTATIONS = {
     }),
   ).describe("Events of an object or its pods, by reason and a part of the message; by default at least one"),
   pods: z
-    .strictObject({ ...count, of: objectName.optional(), state: z.enum(podStates).optional() })
+    .strictObject({
+      ...count,
+      of: objectName.optional(),
+      state: z.enum(POD_STATES).exclude(["gone"]).optional(),
+    })
     .describe("The pods that there are now"),
   nodes: orJust("equals", z.strictObject(count)).describe("The nodes that are Ready now"),
   ready: orJust("of", z.strictObject(ofWorkload)).describe(

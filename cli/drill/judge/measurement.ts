@@ -36,7 +36,7 @@ export function boundsText(
   { atLeast, atMost, equals }: Bounds,
   format: (value: number) => string = String,
 ): string {
-  if (equals !== undefined) return format(equals);
+  if (equals !== undefined) return `exactly ${format(equals)}`;
   if (atLeast !== undefined && atMost !== undefined) return `from ${format(atLeast)} to ${format(atMost)}`;
   return atMost === undefined ? `at least ${format(atLeast ?? 0)}` : `at most ${format(atMost)}`;
 }

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { messageOf, UserError } from "#kit/errors";
 import { decodeText } from "../../input/text-file.ts";
 import { validate } from "../../input/validate.ts";
-import { RECORD_FORMAT, type RunRecord } from "../record.ts";
+import { POD_STATES, RECORD_FORMAT, type RunRecord } from "../record.ts";
 
 export const RECORD_FILE = "run.json";
 const MAX_BYTES = 500 * 2 ** 20;
@@ -25,17 +25,7 @@ const pods = listOf({
   ...{ uid: text, id: text, name: text, workload: maybeText, revision: maybeText, node: maybeText },
   states: listOf({
     ...{ atMs: time, reason: maybeText },
-    state: z.enum([
-      "pending",
-      "starting",
-      "ready",
-      "unready",
-      "backing-off",
-      "terminating",
-      "succeeded",
-      "failed",
-      "gone",
-    ]),
+    state: z.enum(POD_STATES),
   }),
   containers: listOf({
     ...{ name: text, image: text, requests: amounts, limits: amounts, startAllowanceMs: number },

@@ -58,7 +58,9 @@ export class Recorder {
     const replicas =
       (kind === "DaemonSet"
         ? (after as DaemonSet | undefined)?.status.desiredNumberScheduled
-        : (after as Deployment | undefined)?.spec.replicas) ?? 0;
+        : after && "replicas" in after.spec
+          ? after.spec.replicas
+          : 0) ?? 0;
     if (desired.at(-1)?.replicas !== replicas) desired.push({ atMs, replicas });
   }
 
