@@ -16,7 +16,7 @@ export interface Result {
   readonly node?: string;
   /** Why it is inconclusive, or was skipped. */
   readonly reason?: string;
-  readonly checks: readonly Pick<Check, "expected" | "observed" | "outcome">[];
+  readonly checks: readonly (Pick<Check, "expected" | "observed" | "outcome"> & { readonly held: boolean })[];
   /** For what did not hold. In an inconclusive result the host may be to blame instead. */
   readonly advice: readonly Advice[];
   readonly notes: readonly string[];
@@ -50,7 +50,7 @@ export interface Scorecard {
 
 function notesOn(trial: Trial, timeline: Timeline, passed: boolean): string[] {
   const { scenario, load, window, judgedFromMs, candidate } = trial;
-  if (load === undefined) return [];
+  if (load === undefined || !passed) return [];
   if (judgedFromMs !== undefined) {
     const excused = { fromMs: window.fromMs, toMs: judgedFromMs };
     const seconds = secondsOf({ timeline, window: excused }, load);
@@ -66,7 +66,7 @@ function notesOn(trial: Trial, timeline: Timeline, passed: boolean): string[] {
   const hasHook = candidate.deployment.spec.template.spec?.containers.some(
     ({ lifecycle }) => lifecycle?.preStop,
   );
-  return passed && !hasHook && (scenario === "drain" || scenario === "rollout")
+  return !hasHook && (scenario === "drain" || scenario === "rollout")
     ? ["It has no preStop hook. Unless the app serves on after SIGTERM, a higher --rate will find failures."]
     : [];
 }
@@ -84,7 +84,8 @@ function resultOf(trial: Trial, timeline: Timeline, runDoubt: string | undefined
   return {
     ...{ scenario, outcome, node },
     reason: outcome === "inconclusive" ? checks.find(({ doubt }) => doubt)?.doubt : undefined,
-    checks: checks.map((check) => ({
+    checks: checks.map((check, index) => ({
+      held: findings[index]?.holds === true,
       expected: check.expected,
       observed: check.observed,
       outcome: check.outcome,

@@ -19,7 +19,7 @@ const adviceLines = ({ because, evidence = [], setting, change }: Advice): strin
 function resultLines({ scenario, outcome, node, reason, checks, advice, notes }: Result): string[] {
   if (outcome === "pass" && notes.length === 0) return [];
   const isUnsure = outcome === "inconclusive";
-  const shown = checks.filter((check) => (isUnsure ? advice.length > 0 : check.outcome === "fail"));
+  const shown = checks.filter(({ held }) => !held);
   const details = [
     ...shown.map(({ expected, observed }) => `expected ${expected}; saw ${observed}`),
     ...(isUnsure && advice.length > 0 ? ["If a quiet host shows the same:"] : []),

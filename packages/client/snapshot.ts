@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
 import { diagnose, type Subject } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
@@ -27,6 +28,7 @@ const isOutage = (error: unknown): boolean =>
 async function readObjects({ api, clock }: Access, namespace?: string): Promise<Objects> {
   const sources: [string, Resource<unknown>][] = Object.entries(SOURCES);
   return clock.within(READ_LIMIT, async (signal) => {
+    setMaxListeners(sources.length + 1, signal);
     const lists = sources.map(async ([source, resource]) => [
       source,
       await api.list(resource, namespace, signal),
