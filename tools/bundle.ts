@@ -20,6 +20,7 @@ await build({
     ...mains("images", "images/"),
     ...mains(".", ""),
     ...mains("cli", ""),
+    { in: join(root, "services/node-agent/hollow/main.ts"), out: "hollow-nodes" },
   ],
   outdir: join(root, "dist"),
   outExtension: { ".js": ".cjs" },

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { MAX_SPEED, type ClusterConfig, type Isolation } from "#cluster/config";
 import { EXTERNAL_METRIC_NAME } from "#cluster/external-metrics";
 import { imageRule } from "#cluster/image-rules";
-import { MAX_NODES } from "#cluster/network";
+import { MAX_HOLLOW_NODES, MAX_NODES } from "#cluster/network";
 import { parseGoDuration } from "#kube/go-duration";
 import { toMillis, toUnits } from "#kube/quantity";
 import { between, scalar, within } from "../input/scalars.ts";
@@ -26,7 +26,8 @@ const verticalMinimum = z.strictObject({
 });
 
 const keys = z.strictObject({
-  nodes: z.union([between(1, MAX_NODES).int(), nodeList], "must be a number or a list of nodes").optional(),
+  nodes: z.union([between(0, MAX_NODES).int(), nodeList], "must be a number or a list of nodes").optional(),
+  hollowNodes: between(0, MAX_HOLLOW_NODES).int().optional(),
   pools: poolList.optional(),
   nodeAutoscaler: autoscalerSettings.optional(),
   store: serverSettings("store").optional(),

@@ -8,7 +8,7 @@ import {
   type NodeShape,
 } from "#cluster/config";
 import { DEFAULT_ZONES, poolNode } from "#cluster/fleet";
-import { MAX_NODES } from "#cluster/network";
+import { indexRange, MAX_HOLLOW_NODES, MAX_NODES } from "#cluster/network";
 import { toMillis, toUnits } from "#kube/quantity";
 import { between, duration, matching, scalar, within } from "../input/scalars.ts";
 import { checkResources, resourceKeys, resourceSettingsOf } from "./node-resource-settings.ts";
@@ -34,6 +34,7 @@ export const nodeSettings = z.strictObject({
   cpu: scalar("from 100m to 1024 CPUs", (text) => within(toMillis(text), 100, 1_024_000)).optional(),
   memory: scalar("a size from 64Mi to 16Ti", (text) => within(toUnits(text), 2 ** 26, 2 ** 44)).optional(),
   maxPods: between(1, MAX_PODS).int().optional(),
+  hollow: z.boolean().optional(),
   ...resourceKeys,
   labels: z.record(labelKey, labelValue).optional(),
   taints: z
@@ -71,9 +72,9 @@ const pool = nodeSettings
   .extend({
     name: matching(/^[a-z0-9]([a-z0-9-]{0,48}[a-z0-9])?$/, "up to 50 lower-case letters, digits and dashes"),
     zones: z.array(zone).min(1, "must list a zone").max(16, "must list at most 16").optional(),
-    min: between(0, MAX_NODES).int().default(0),
-    max: between(1, MAX_NODES).int(),
-    count: between(0, MAX_NODES).int().optional(),
+    min: between(0, MAX_HOLLOW_NODES).int().default(0),
+    max: between(1, MAX_HOLLOW_NODES).int(),
+    count: between(0, MAX_HOLLOW_NODES).int().optional(),
     provisioningTime: duration("0s", "10m").optional(),
   })
   .superRefine(({ min, max, count = min }, context) => {
@@ -100,21 +101,35 @@ export const autoscalerSettings = z.strictObject({
 
 interface FleetSettings {
   readonly nodes?: number | readonly NodeSettings[];
+  readonly hollowNodes?: number;
   readonly pools?: z.output<typeof poolList>;
   readonly nodeAutoscaler?: z.output<typeof autoscalerSettings>;
 }
 
 function listedNodes({
   pools = [],
+  hollowNodes = 0,
   nodes = pools.length > 0 ? 0 : DEFAULT_NODE_COUNT,
 }: FleetSettings): readonly NodeSettings[] {
-  return typeof nodes === "number" ? Array<NodeSettings>(nodes).fill({}) : nodes;
+  const hollow = Array.from({ length: hollowNodes }, (_, at) => ({ name: `hollow-${at + 1}`, hollow: true }));
+  return [...(typeof nodes === "number" ? Array<NodeSettings>(nodes).fill({}) : nodes), ...hollow];
 }
 
 /** What must hold between the pools, and between them and the other nodes. */
 export function checkPools(settings: FleetSettings, context: z.RefinementCtx): void {
   const { pools = [] } = settings;
-  const names = listedNodes(settings).map(nameOf);
+  const listed = listedNodes(settings);
+  const names = listed.map(nameOf);
+  const twin = names.find((name, position) => names.lastIndexOf(name) > position);
+  if (twin)
+    context.addIssue({ code: "custom", path: ["hollowNodes"], message: `would name a second node ${twin}` });
+  if (names.length + pools.length === 0) {
+    context.addIssue({
+      code: "custom",
+      path: ["nodes"],
+      message: "can be 0 only beside hollow nodes or pools",
+    });
+  }
   const refuse = (message: string, ...path: number[]): void =>
     context.addIssue({ code: "custom", path: ["pools", ...path], message });
   for (const [position, { name }] of pools.entries()) {
@@ -123,8 +138,13 @@ export function checkPools(settings: FleetSettings, context: z.RefinementCtx): v
     if (pools.findIndex((other) => other.name === name) < position)
       refuse(`is a second pool named ${name}`, position);
   }
-  const most = pools.reduce((sum, { max }) => sum + max, names.length);
-  if (most > MAX_NODES) refuse(`could grow the cluster to ${most} nodes, and ${MAX_NODES} is the most`);
+  for (const hollow of [false, true]) {
+    const isAlike = (other: NodeSettings): boolean => (other.hollow ?? false) === hollow;
+    const most = pools.filter(isAlike).reduce((sum, { max }) => sum + max, listed.filter(isAlike).length);
+    const { count } = indexRange(hollow);
+    if (most > count)
+      refuse(`could grow the cluster to ${most} ${hollow ? "hollow " : ""}nodes, and ${count} is the most`);
+  }
 }
 
 export const shapeOf = (settings: NodeSettings): NodeShape => ({
@@ -134,14 +154,17 @@ export const shapeOf = (settings: NodeSettings): NodeShape => ({
   resources: resourceSettingsOf(settings),
   labels: settings.labels ?? {},
   taints: settings.taints ?? [],
+  ...(settings.hollow && { hollow: true }),
 });
 
 const inTurn = (zones: readonly string[], position: number): string => zones[position % zones.length] ?? "";
 
 export function fleetOf(settings: FleetSettings): Pick<ClusterConfig, "nodes" | "pools" | "nodeAutoscaler"> {
+  const next = { real: indexRange(false).first, hollow: indexRange(true).first };
+  const indexFor = ({ hollow }: NodeSettings): number => next[hollow ? "hollow" : "real"]++;
   const nodes = listedNodes(settings).map((node, position): NodeConfig => ({
     name: nameOf(node, position),
-    index: position + 1,
+    index: indexFor(node),
     zone: node.zone ?? inTurn(DEFAULT_ZONES, position),
     ...shapeOf(node),
   }));
@@ -152,7 +175,7 @@ export function fleetOf(settings: FleetSettings): Pick<ClusterConfig, "nodes" | 
     const config = { name, min, max, zones, shape: shapeOf(written), provisioningMs: provisioningTime };
     pools.push(config);
     for (let position = 0; position < count; position++) {
-      nodes.push(poolNode(config, `${name}-${position + 1}`, nodes.length + 1, inTurn(zones, position)));
+      nodes.push(poolNode(config, `${name}-${position + 1}`, indexFor(written), inTurn(zones, position)));
     }
   }
   const { nodeAutoscaler: given = {} } = settings;

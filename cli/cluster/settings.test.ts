@@ -54,7 +54,7 @@ test.each([
   ["nodes:\n  - name: a\n    memmory: 1Gi", ":3: nodes[0].memmory is not a known key; did you mean memory?"],
   ["nodes:\n  - {}\n  - memory: 4GB", ':3: nodes[1].memory must be a size from 64Mi to 16Ti, not "4GB"'],
   ["nodes:\n  - name: node-2\n  - {}", ":3: nodes[1] is a second node named node-2"],
-  ["nodes: 0", ":1: nodes must be at least 1"],
+  ["nodes: 0", ":1: nodes can be 0 only beside hollow nodes or pools"],
   ["nodes: three", ":1: nodes must be a number or a list of nodes"],
   ["routingDelay: 100", ":1: routingDelay must be a duration up to 5m, such as 100ms, not 100"],
   ["isolation: docker", ":1: isolation must be one of namespaces, none"],

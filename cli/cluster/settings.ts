@@ -15,6 +15,7 @@ const STORED_FORMAT = 1;
 export interface SettingFlags {
   readonly file?: string;
   readonly nodes?: number;
+  readonly hollowNodes?: number;
   readonly speed?: number;
   readonly isolation?: Isolation;
   readonly allowHostCommands?: boolean;
@@ -47,9 +48,9 @@ export function storeSettings(folder: StateFolder, written: WrittenSettings): vo
 
 /** A file replaces the stored settings, and flags override either. */
 export function chooseSettings(flags: SettingFlags, stored: WrittenSettings | undefined): WrittenSettings {
-  const { file, nodes, speed, isolation, allowHostCommands } = flags;
+  const { file, nodes, hollowNodes, speed, isolation, allowHostCommands } = flags;
   const { values, base } = file === undefined ? (stored ?? { values: {}, base: "/" }) : readClusterFile(file);
-  const given = Object.entries({ nodes, speed, isolation, allowHostCommands }).filter(
+  const given = Object.entries({ nodes, hollowNodes, speed, isolation, allowHostCommands }).filter(
     ([, v]) => v !== undefined,
   );
   if (file !== undefined && nodes !== undefined && "nodes" in values && Array.isArray(values.nodes)) {

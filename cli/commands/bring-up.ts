@@ -38,9 +38,10 @@ export async function bringUp(context: Context, flags: UpFlags): Promise<void> {
       folder.clear({ keepData: stored !== undefined });
       throw error;
     });
+    const hollow = (await (await controlOf(context)).status()).nodes.filter((node) => node.hollow).length;
     const seconds = process.uptime().toFixed(1);
     print(
-      `Cluster ${name} is up${stored ? " again" : ""}, with ${plural(nodeNames.length, "node")}, in ${seconds} s.`,
+      `Cluster ${name} is up${stored ? " again" : ""}, with ${plural(nodeNames.length, "node")}${hollow > 0 ? ` (${hollow} hollow)` : ""}, in ${seconds} s.`,
     );
   } else {
     await acceptRunning(context, settings, flags);
@@ -68,7 +69,7 @@ async function settleNodes(context: Context): Promise<string[]> {
   const registered = await api.list(nodes);
   const names = await nodeNamesOf(context);
   for (const { metadata, status } of registered) {
-    if (status.nodeInfo?.osImage !== OS_IMAGE || names.includes(metadata.name)) continue;
+    if (!status.nodeInfo?.osImage?.startsWith(OS_IMAGE) || names.includes(metadata.name)) continue;
     await api.delete(nodes, metadata).catch(ignoreNotFound);
   }
   await nodesTakePods(api, names, context.clock);

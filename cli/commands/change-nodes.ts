@@ -21,6 +21,7 @@ const RETRY_PERIOD = workloadMs(500);
 export interface AddFlags {
   readonly pool?: string;
   readonly count?: number;
+  readonly hollow?: boolean;
   readonly zone?: string;
   readonly cpu?: string;
   readonly memory?: string;
@@ -57,7 +58,8 @@ export async function addNodes(context: Context, name: string | undefined, flags
   const added = await (await controlOf(context)).addNodes(wish, count);
   const names = added.map((node) => node.name);
   await nodesTakePods(new HttpApi(context.cluster.folder), names, context.clock);
-  for (const node of added) print(`Node ${node.name} is ready, in ${node.zone}.`);
+  for (const node of added)
+    print(`${node.hollow ? "Hollow node" : "Node"} ${node.name} is ready, in ${node.zone}.`);
 }
 
 export async function removeNode(context: Context, name: string, flags: RemoveFlags): Promise<void> {

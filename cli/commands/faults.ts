@@ -1,11 +1,12 @@
 import { Argument, InvalidArgumentError, type Command } from "commander";
 import { MAX_DELAY_MS, MAX_FAULT_MS, REMEDIES, type FaultVerb, type RemedyVerb } from "#cluster/faults";
+import { someOf } from "#kit/errors";
 import { formatGoDuration } from "#kube/go-duration";
 import { durationUpTo } from "../input/flags.ts";
 import { print } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 
-const MACHINES = "node/NAME or zone/NAME";
+const MACHINES = "hollow-nodes, node/NAME or zone/NAME";
 const CLIENTS = `node-agent/NAME, controllers, scheduler, hpa (all replicas, or …/leader), proxy, ${MACHINES}`;
 const ANYTHING = `api-server, etcd-store, nats, ${CLIENTS}`;
 
@@ -101,7 +102,7 @@ export function addFaults(program: Command): void {
       const control = await controlOf(contextOf(command));
       const changed = await control.fault({ verb: name, target, forMs, amount: size });
       if (changed.length === 0) return print(`${target} ${needless}.`);
-      const parts = changed.includes(target) ? "" : ` (${changed.join(", ")})`;
+      const parts = changed.includes(target) ? "" : ` (${someOf(changed)})`;
       print(`${done} ${target}${parts}${forMs ? ` for ${formatGoDuration(forMs)}` : ""}.`);
     });
   }

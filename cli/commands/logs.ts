@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { Option, type Command } from "commander";
 import { requireRunning } from "#client/handle";
+import { HOLLOW_HOST } from "#cluster/fleet";
 import { UserError } from "#kit/errors";
 import { workloadMs } from "#kit/time";
 import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
@@ -113,5 +114,10 @@ async function componentFilter(wanted: string, context: Context): Promise<(name:
   const names = kind === "node" ? [`node-agent/${which}`, `container-runtime/${which}`] : [wanted];
   const chooses = (name: string): boolean => names.includes(name) || name.startsWith(`${wanted}/`);
   if (known.some(chooses)) return chooses;
+  if (known.includes(HOLLOW_HOST) && /^(node|node-agent|container-runtime)\//.test(wanted)) {
+    throw new UserError(
+      `${JSON.stringify(wanted)} has no log of its own; hollow nodes share that of ${HOLLOW_HOST}`,
+    );
+  }
   throw new UserError(`there is no component ${JSON.stringify(wanted)}; there is ${known.join(", ")}`);
 }

@@ -21,9 +21,11 @@ export function addNode(program: Command): void {
         "maxPods",
         "label",
         "taint",
+        "hollow",
       ]),
     )
     .option("--count <count>", "how many (default: 1)", numberFrom(1, MAX_NODES, { whole: true }))
+    .option("--hollow", "one that runs no programs; by default named hollow-N")
     .option("--zone <zone>", "by default the one with the fewest nodes")
     .option("--cpu <cpus>", "its capacity (default: 2)")
     .option("--memory <size>", "its capacity (default: 4Gi)")

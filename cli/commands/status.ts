@@ -1,8 +1,9 @@
 import type { Command } from "commander";
+import { HOLLOW_HOST } from "#cluster/fleet";
 import { LOOPBACK_IP } from "#cluster/network";
 import type { ClusterStatus } from "#proto/supervisor";
 import { outputOption, type OutputFlag } from "../input/flags.ts";
-import { formatTable, print, printJson } from "../output/terminal.ts";
+import { formatTable, plural, print, printJson } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 
 export function addStatus(program: Command): void {
@@ -28,11 +29,12 @@ function asJson(name: string, status: ClusterStatus): object {
       ...{ name, pid: pid ?? null },
       ...{ state, leader, restarts, impairments },
     })),
-    nodes: status.nodes.map(({ name, zone, pool, provisioning }) => ({
+    nodes: status.nodes.map(({ name, zone, pool, provisioning, hollow }) => ({
       name,
       zone,
       pool: pool ?? null,
       provisioning,
+      hollow,
     })),
     urls: { api: status.apiUrl, dashboard: null, metrics: status.metricsUrl },
     faults: status.faults.map(({ atMs, verb, target }) => ({
@@ -45,14 +47,20 @@ function asJson(name: string, status: ClusterStatus): object {
 }
 
 function asText(name: string, status: ClusterStatus): string {
+  const hollow = new Set(status.nodes.flatMap((node) => (node.hollow ? [node.name] : [])));
+  const noteOn = (component: string): string[] => {
+    if (component === HOLLOW_HOST) return [`holds ${plural(hollow.size, "hollow node")}`];
+    const node = /^(?:node|node-agent|container-runtime)\/(.*)/.exec(component)?.[1];
+    return node && hollow.has(node) ? ["hollow"] : [];
+  };
   const components = status.components.map(({ name, pid, state, leader, restarts, impairments }) => [
     name,
     String(pid ?? "-"),
-    [state, ...(leader ? ["leader"] : []), ...impairments].join(", "),
+    [state, ...(leader ? ["leader"] : []), ...impairments, ...noteOn(name ?? "")].join(", "),
     String(restarts),
   ]);
   const coming = status.nodes.flatMap(({ name, provisioning }) =>
-    provisioning ? [[`node/${name}`, "-", "provisioning", "0"]] : [],
+    provisioning ? [[`node/${name}`, "-", ["provisioning", ...noteOn(`node/${name}`)].join(", "), "0"]] : [],
   );
   const addresses = [
     ["API", status.apiUrl],

@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
 import { MAX_SPEED } from "#cluster/config";
-import { MAX_NODES } from "#cluster/network";
+import { MAX_HOLLOW_NODES, MAX_NODES } from "#cluster/network";
 import { numberFrom } from "../input/flags.ts";
 import type { UpFlags } from "./bring-up.ts";
 import { contextOf, examples } from "./context.ts";
@@ -10,7 +10,12 @@ export function addUp(program: Command): void {
     .command("up")
     .description("start a cluster in the background, and return when it is usable")
     .option("-f, --file <cluster.yaml>", "read the settings from a cluster file; flags override it")
-    .option("--nodes <count>", "how many nodes (default: 3)", numberFrom(1, MAX_NODES, { whole: true }))
+    .option("--nodes <count>", "how many nodes (default: 3)", numberFrom(0, MAX_NODES, { whole: true }))
+    .option(
+      "--hollow-nodes <count>",
+      "how many more that run no programs, for scale",
+      numberFrom(0, MAX_HOLLOW_NODES, { whole: true }),
+    )
     .option("--speed <factor>", "shorten the cluster's own waits (default: 1)", numberFrom(1, MAX_SPEED))
     .addOption(
       new Option("--isolation <mode>", "how pods are kept apart; namespaces where they work").choices([

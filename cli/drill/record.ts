@@ -79,6 +79,7 @@ export interface WorkloadLane {
 export interface NodeLane {
   readonly name: string;
   readonly zone?: string;
+  readonly hollow?: boolean;
   readonly states: { readonly atMs: number; readonly state: "ready" | "not-ready" | "gone" }[];
 }
 

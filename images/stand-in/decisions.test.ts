@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { endingOf, listenersFor, router } from "./decisions.ts";
+import { endingOf } from "#cluster/stand-in";
+import { listenersFor, router } from "./decisions.ts";
 
 const KUBELET = "kube-probe/1.34";
 

@@ -39,21 +39,3 @@ export function listenersFor(ports: readonly StandInPort[]): StandInPort[] {
   }
   return [...chosen.values()];
 }
-
-export interface Ending {
-  /** From the end of start-up. */
-  readonly afterMs: number;
-  readonly verb: "finishing" | "crashing";
-  readonly exitCode: number;
-}
-
-/** How it ends by itself, if it does. */
-export function endingOf({ profile, runsToCompletion }: StandInSetup): Ending | undefined {
-  const { runTime, crashAfter, hangAfter, exitCode } = profile;
-  if (crashAfter !== undefined && crashAfter < (runTime ?? Infinity)) {
-    return { afterMs: crashAfter, verb: "crashing", exitCode: exitCode || 1 };
-  }
-  const endsAtOnce = hangAfter === undefined && (runsToCompletion || exitCode !== undefined);
-  if (runTime === undefined && !endsAtOnce) return undefined;
-  return { afterMs: runTime ?? 0, verb: "finishing", exitCode: exitCode ?? 0 };
-}

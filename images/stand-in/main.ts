@@ -6,12 +6,13 @@ import {
   type ControlReply,
   type ControlRequest,
   type StandInSetup,
+  endingOf,
 } from "#cluster/stand-in";
 import { UserError } from "#kit/errors";
 import { log, onStopSignal, run } from "../shared/process.ts";
 import { App } from "./app.ts";
 import { serveControl } from "./control.ts";
-import { endingOf, listenersFor } from "./decisions.ts";
+import { listenersFor } from "./decisions.ts";
 import { introduction, Servers } from "./servers.ts";
 
 const ENDED_BY_SIGTERM = 143;

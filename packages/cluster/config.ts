@@ -17,6 +17,8 @@ export interface NodeShape {
   readonly resources?: ResourceSettings;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
+  /** It has no processes of its own, and its containers are scripts that run no program. */
+  readonly hollow?: true;
 }
 
 export const DEFAULT_SHAPE: NodeShape = {

@@ -1,7 +1,7 @@
 import type { ProfileText } from "./stand-in-profile.ts";
 
-/** `own` is the user's program, mapped by an `images:` rule. */
-export type ProgramKind = "own" | "built-in" | "stand-in";
+/** `own` is the user's program, mapped by an `images:` rule. A `hollow` container runs none. */
+export type ProgramKind = "own" | "built-in" | "stand-in" | "hollow";
 
 /** A running container, read on request rather than at the metrics resolution. Totals count from its start. */
 export interface ContainerReading {

@@ -3,6 +3,9 @@ import type { ClusterConfig, NodeConfig, NodePool } from "./config.ts";
 
 export const POOL_LABEL = "kubedrill.dev/pool";
 
+/** The component that holds every hollow node. As the target of a fault it means them all. */
+export const HOLLOW_HOST = "hollow-nodes";
+
 export const DEFAULT_ZONES = ["zone-a", "zone-b", "zone-c"];
 
 export interface Member {

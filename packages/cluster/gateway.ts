@@ -17,8 +17,8 @@ export type GatewayRequest =
   /** Answered by `routed` if there is an endpoint, and then by `connected` or `failed`. */
   | (Asking & { readonly type: "connect"; readonly port: number });
 
-/** `overloaded` is the proxy's own limit, and says nothing of the Service. */
-export type ConnectFailure = "no-endpoint" | "refused" | "timeout" | "overloaded";
+/** `overloaded` is the proxy's own limit and `hollow` a pod with no program. Neither says anything of the Service. */
+export type ConnectFailure = "no-endpoint" | "refused" | "timeout" | "overloaded" | "hollow";
 
 export type GatewayReply =
   | { readonly type: "found"; readonly port: number }

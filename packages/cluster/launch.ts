@@ -52,6 +52,19 @@ export interface AgentLaunch extends ClientLaunch {
   readonly runtime: Endpoint;
 }
 
+/** To the process that holds the hollow nodes. `guest` is `node-agent/NAME` or `container-runtime/NAME`. */
+export type ToGuest = { readonly guest: string; readonly life: number } & (
+  | { readonly type: "start"; readonly node: NodeConfig }
+  | { readonly type: "kill" | "pause" | "resume" }
+  | Extract<ToComponent, { type: "link" | "ask" }>
+);
+
+export type FromGuest = { readonly life: number } & (
+  | { readonly type: "ready" }
+  | { readonly type: "failed"; readonly message: string }
+  | { readonly type: "answer"; readonly id: number; readonly answer?: unknown; readonly refusal?: string }
+);
+
 export interface RuntimeLaunch extends Launch {
   readonly node: NodeConfig;
   readonly runtime: Endpoint;
@@ -132,6 +145,7 @@ export type ToComponent =
       readonly members: readonly Member[];
       readonly refusal?: string;
     }
+  | { readonly type: "guests"; readonly messages: readonly ToGuest[] }
   | { readonly type: "speed"; readonly history: SpeedHistory }
   /** To the proxy: all nodes that are dead or partitioned. Sent before they are, and to each new proxy. */
   | { readonly type: "cut-off-nodes"; readonly nodes: readonly string[] }
@@ -143,6 +157,7 @@ export type ToSupervisor =
   | { readonly type: "ready" }
   | { readonly type: "leading" }
   | { readonly type: "fleet"; readonly id: number; readonly order: FleetOrder }
+  | { readonly type: "guests"; readonly messages: readonly FromGuest[] }
   | { readonly type: "failed"; readonly message: string }
   | { readonly type: "answer"; readonly id: number; readonly answer?: unknown; readonly refusal?: string }
   | { readonly type: "host-ports"; readonly id: number; readonly wanted: readonly HostPort[] };

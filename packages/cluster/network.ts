@@ -13,11 +13,24 @@ export const CLUSTER_DNS_IP = "10.96.0.10";
 export const CLUSTER_DOMAIN = "cluster.local";
 export const MAX_NODES = 200;
 
-export const nodeIp = (index: number): string => `10.200.0.${10 + index}`;
+/** Kubernetes' own limit. */
+export const MAX_HOLLOW_NODES = 5000;
+const FIRST_HOLLOW_INDEX = 256;
+
+/** The indexes that real nodes, or hollow ones, may have. No route leads to the addresses of a hollow one. */
+export const indexRange = (hollow = false): { readonly first: number; readonly count: number } =>
+  hollow ? { first: FIRST_HOLLOW_INDEX, count: MAX_HOLLOW_NODES } : { first: 1, count: MAX_NODES };
+
+export const nodeIp = (index: number): string =>
+  index < FIRST_HOLLOW_INDEX ? `10.200.0.${10 + index}` : `10.201.${index >> 8}.${index & 255}`;
 
 /** The first three parts of the node's /24 of pod addresses. `.1` is the node's own. */
-export const podSubnet = (index: number): string => `10.244.${index}`;
+export const podSubnet = (index: number): string =>
+  index < FIRST_HOLLOW_INDEX ? `10.244.${index}` : `10.${127 + (index >> 8)}.${index & 255}`;
 export const podCidr = (index: number): string => `${podSubnet(index)}.0/24`;
+
+/** Hollow nodes take their pod ranges from 10.128.0.0/11. */
+export const isHollowPodIp = (ip: string): boolean => /^10\.1(2[89]|[345]\d)\./.test(ip);
 
 export interface Address {
   readonly host: string;

@@ -54,3 +54,24 @@ export const loopbackVariableOf = (service: string, port: number): string =>
 
 /** The stand-in answers this caller with its metrics, whichever path the pod's annotations name. */
 export const SCRAPER_USER_AGENT = "kubedrill-scraper";
+
+export interface Ending {
+  /** From the end of start-up. */
+  readonly afterMs: number;
+  readonly verb: "finishing" | "crashing";
+  readonly exitCode: number;
+}
+
+/** How it ends by itself, if it does. */
+export function endingOf({
+  profile,
+  runsToCompletion,
+}: Pick<StandInSetup, "profile" | "runsToCompletion">): Ending | undefined {
+  const { runTime, crashAfter, hangAfter, exitCode } = profile;
+  if (crashAfter !== undefined && crashAfter < (runTime ?? Infinity)) {
+    return { afterMs: crashAfter, verb: "crashing", exitCode: exitCode || 1 };
+  }
+  const endsAtOnce = hangAfter === undefined && (runsToCompletion || exitCode !== undefined);
+  if (runTime === undefined && !endsAtOnce) return undefined;
+  return { afterMs: runTime ?? 0, verb: "finishing", exitCode: exitCode ?? 0 };
+}

@@ -11,7 +11,7 @@ const MAX_OPEN_REQUESTS = 20_000;
 const MAX_BATCH_REQUESTS = 256;
 
 /** The request may or may not have been carried out. */
-const unavailable = (reason: string): ApiError =>
+export const unavailable = (reason: string): ApiError =>
   new ApiError(503, "ServiceUnavailable", `cannot reach the API server: ${reason}`);
 
 export interface RequestSender {

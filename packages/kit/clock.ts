@@ -63,6 +63,13 @@ export class Clock {
     return { cancel };
   }
 
+  /** The same time and speed, but each timer that is due goes to `gate`, which may hold it back or drop it. */
+  through(gate: (callback: () => void) => void): Clock {
+    const gated = Object.create(this) as Clock;
+    gated.after = (duration, callback) => this.after(duration, () => gate(callback));
+    return gated;
+  }
+
   /** The first call comes after one period. */
   every(period: Duration, callback: () => void): Timer {
     const tick = (): void => {

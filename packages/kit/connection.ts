@@ -1,6 +1,6 @@
 import type { ClientLaunch } from "#cluster/launch";
 import { ApiClient } from "./api-client.ts";
-import { ApiStream } from "./api-stream.ts";
+import { ApiStream, type RequestSender } from "./api-stream.ts";
 import type { Bus } from "./bus.ts";
 import type { Component } from "./component.ts";
 import { Informers } from "./informers.ts";
@@ -12,6 +12,8 @@ export interface Connection {
   readonly informers: Informers;
   readonly bus: Bus;
   readonly link: Link;
+  /** A further stream of requests, which wait behind none of the others. */
+  readonly openStream: () => RequestSender;
 }
 
 /** `manager` is the field manager of its writes, such as `kubelet`. */
@@ -21,8 +23,10 @@ export function connect(component: Component<ClientLaunch>, manager: string): Co
   const rpc = new LinkedRpcClient(component.launch.api, link);
   const bus = new LinkedBus(component.launch.bus, component, link);
   const informers = new Informers(rpc, bus, component);
+  const openStream = (): RequestSender => new ApiStream(rpc, manager, component.clock);
   return {
-    api: new ApiClient(new ApiStream(rpc, manager, component.clock), { caches: informers }),
+    openStream,
+    api: new ApiClient(openStream(), { caches: informers }),
     informers,
     bus,
     link,

@@ -2,7 +2,7 @@ import type { Surroundings } from "#kit/component";
 import type { RuntimeChangeInit } from "#proto/node";
 import type { DiskMeter } from "./disk/disk-meter.ts";
 import type { ImageCatalog } from "./images/catalog.ts";
-import type { Pulls } from "./images/pulls.ts";
+import type { Pulls } from "#cluster/images/pulls";
 import type { Enforcer } from "./limits/enforcer.ts";
 import type { Pipes } from "./processes/pipes.ts";
 import type { ProcessIndex } from "./processes/process-set.ts";

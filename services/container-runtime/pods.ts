@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { nodeIp } from "#cluster/network";
 import { RpcCode, RpcError } from "#kit/rpc";
 import type { ContainerSpec, ContainerUsageInit, RuntimeChangeInit, SandboxSpec, Volume } from "#proto/node";
-import type { AddressPool } from "./addresses.ts";
+import type { AddressPool } from "#cluster/pod-addresses";
 import type { Container } from "./container.ts";
 import type { NodeContext } from "./node-context.ts";
 import { checkedName, removeFolder } from "./paths.ts";

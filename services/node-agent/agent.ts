@@ -25,6 +25,12 @@ import type { Runtime } from "./runtime/runtime.ts";
 const RUNTIME_START_ALLOWANCE = workloadSeconds(5);
 const REWATCH_DELAY = workloadMs(100);
 
+/**
+ * A kubelet looks at its containers once a second, so a command that fails at once is hardly ever seen
+ * Ready, and its rollout stalls. This is long enough to see the same.
+ */
+export const SETTLE_MS = 25;
+
 /** All that one agent uses. It keeps no state elsewhere, so a process can hold many. */
 export interface AgentParts extends Surroundings {
   readonly identity: NodeIdentity;
@@ -44,6 +50,8 @@ export interface Agent {
   /** Resolves once its Node is Ready. */
   readonly ready: Promise<void>;
   readonly statusOf: (pod: ObjectName) => PodStatus | undefined;
+  /** Lets go of `objects`, which other agents share. Its clock, API and runtime are the caller's to stop. */
+  readonly release: () => void;
 }
 
 /** Resolves once the node is registered. */
@@ -55,6 +63,7 @@ export async function startAgent(parts: AgentParts): Promise<Agent> {
   const shared: NodeContext = {
     ...context,
     isolation: cluster.isolation,
+    hollow: identity.config.hollow ?? false,
     hostIp: identity.address.host,
     node: () => reporter.node,
     images: new Map(),
@@ -67,7 +76,11 @@ export async function startAgent(parts: AgentParts): Promise<Agent> {
   void new EvictionManager(identity.config, manager, onPressures, shared).run();
   void followRuntime(parts, manager, reporter);
   void keepPublishingUsage(parts);
-  return { ready: reporter.ready, statusOf: (pod) => manager.statusOf(pod) };
+  const release = (): void => {
+    reporter.release();
+    manager.release();
+  };
+  return { ready: reporter.ready, release, statusOf: (pod) => manager.statusOf(pod) };
 }
 
 async function followRuntime(parts: AgentParts, manager: PodManager, reporter: NodeReporter): Promise<never> {

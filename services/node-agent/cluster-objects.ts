@@ -42,8 +42,10 @@ export class ClusterObjects {
     }
   }
 
-  watchNode(name: string, listener: () => void): void {
+  /** Returns the function that ends the watch. */
+  watchNode(name: string, listener: () => void): () => void {
     this.listen(`nodes/${name}`, listener);
+    return () => this.unlisten(`nodes/${name}`, listener);
   }
 
   /** The listener hears of changes to whatever has been looked up, whether or not it was found. */
@@ -62,12 +64,14 @@ export class ClusterObjects {
       volume: (name) => this.caches.volumes.get(follow("volumes", name)),
       attachment: (name) => this.caches.attachments.get(follow("attachments", name)),
       close: () => {
-        for (const topic of topics) {
-          const listeners = this.listeners.get(topic);
-          if (listeners?.delete(listener) && listeners.size === 0) this.listeners.delete(topic);
-        }
+        for (const topic of topics) this.unlisten(topic, listener);
       },
     };
+  }
+
+  private unlisten(topic: string, listener: () => void): void {
+    const listeners = this.listeners.get(topic);
+    if (listeners?.delete(listener) && listeners.size === 0) this.listeners.delete(topic);
   }
 
   private listen(topic: string, listener: () => void): void {

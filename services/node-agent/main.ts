@@ -5,50 +5,21 @@ import { runComponent } from "#kit/component";
 import { connect } from "#kit/connection";
 import { RpcClient } from "#kit/rpc-client";
 import { RpcServer } from "#kit/rpc-server";
-import {
-  configMaps,
-  nodes,
-  persistentVolumeClaims,
-  persistentVolumes,
-  pods,
-  secrets,
-  services,
-  volumeAttachments,
-} from "#kube/resources";
+import { pods } from "#kube/resources";
 import { AgentService } from "#proto/node";
-import { startAgent } from "./agent.ts";
-import { ClusterObjects } from "./cluster-objects.ts";
+import { SETTLE_MS, startAgent } from "./agent.ts";
+import { followObjects } from "./follow-objects.ts";
 import { agentHandlers } from "./logs.ts";
 import { RealProber } from "./probes/real-prober.ts";
 import { grpcRuntime } from "./runtime/grpc-runtime.ts";
 import { behindLink, connectHandler } from "./streams.ts";
-
-/**
- * A kubelet looks at its containers once a second, so a command that fails at once is hardly ever seen
- * Ready, and its rollout stalls. This is long enough to see the same.
- */
-const SETTLE_MS = 25;
 
 runComponent<AgentLaunch>(async (component) => {
   const { launch, clock, log, metrics } = component;
   const { api, informers, bus, link } = connect(component, "kubelet");
   const runtime = grpcRuntime(new RpcClient(launch.runtime));
   const ownPods = informers.of(pods, { node: launch.node.name });
-  const objects = new ClusterObjects({
-    configMaps: informers.of(configMaps),
-    secrets: informers.of(secrets),
-    services: informers.of(services),
-    nodes: informers.of(nodes),
-    claims: informers.of(persistentVolumeClaims),
-    volumes: informers.of(persistentVolumes),
-    attachments: informers.of(volumeAttachments),
-    refreshConfig: () =>
-      Promise.all(
-        [configMaps, secrets, persistentVolumeClaims, persistentVolumes].map(({ id }) =>
-          informers.refresh(id),
-        ),
-      ),
-  });
+  const objects = followObjects(informers);
   await informers.synced();
 
   const agent = await startAgent({

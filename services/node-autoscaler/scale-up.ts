@@ -1,7 +1,7 @@
 // Which pool to grow, and by how much, for the pods that fit nowhere.
 import type { NodeConfig, NodePool } from "#cluster/config";
 import { emptiestFirst, poolNode } from "#cluster/fleet";
-import { MAX_NODES } from "#cluster/network";
+import { indexRange } from "#cluster/network";
 import { normal } from "#kit/event-recorder";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import type { NodeInfo } from "#scheduling/state/node-info";
@@ -27,7 +27,9 @@ function estimate(
   refuse: (pod: PodInfo, reasons: readonly string[]) => void,
 ): Option | undefined {
   const present = observed.members.map(({ node }) => node).filter((node) => node.pool === pool.name);
-  const room = Math.min(pool.max - present.length, MAX_NODES - observed.members.length);
+  const { hollow } = pool.shape;
+  const alike = observed.members.filter(({ node }) => node.hollow === hollow);
+  const room = Math.min(pool.max - present.length, indexRange(hollow).count - alike.length);
   const zones = pool.zones.filter((zone) => !isBackedOff(pool.name, zone));
   const added: NodeConfig[] = [];
   const infos: NodeInfo[] = [];

@@ -59,7 +59,7 @@ export class Cluster {
       if (!this.roster || this.stopping) throw new UserError("the cluster is not running");
       return this.roster;
     };
-    this.machines = new ProcessMachines({ components, faults, folder, site, roster });
+    this.machines = new ProcessMachines({ components, faults, folder, site, roster, surroundings });
     this.fleet = new Fleet(launch.cluster, folder, this.machines, surroundings);
   }
 
@@ -124,7 +124,7 @@ export class Cluster {
     this.speed.set(speed, this.surroundings.clock.now().epochMs);
     const message = { type: "speed", history: this.speed.history } as const;
     this.surroundings.clock.setSpeedHistory(message.history);
-    for (const component of this.components.all) component.send(message);
+    for (const component of this.components.processes) component.send(message);
     this.wiring?.loads.tell(message);
   }
 
@@ -138,13 +138,19 @@ export class Cluster {
   }
 
   status(): ClusterStatusInit {
-    const others = this.components.all.map((component) => ({
+    const { effects } = this.faults;
+    const isNotable = (component: SupervisedProcess): boolean =>
+      !component.spec.asGuest ||
+      component.state !== "running" ||
+      component.paused ||
+      effects.impairmentsOf(component).length > 0;
+    const others = this.components.all.filter(isNotable).map((component) => ({
       name: component.name,
       pid: component.pid,
       state: component.paused ? "paused" : component.state,
       restarts: component.restarts,
       leader: this.components.leads(component.name),
-      impairments: this.faults.effects.impairmentsOf(component),
+      impairments: effects.impairmentsOf(component),
     }));
     return {
       isolation: this.launch.cluster.isolation,

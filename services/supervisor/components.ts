@@ -16,6 +16,11 @@ export class Components {
     return [...this.byName.values()];
   }
 
+  /** Without the parts of hollow nodes, of which there can be thousands. */
+  get processes(): SupervisedProcess[] {
+    return this.all.filter(({ spec }) => !spec.asGuest);
+  }
+
   get(name: string): SupervisedProcess | undefined {
     return this.byName.get(name);
   }
@@ -30,17 +35,19 @@ export class Components {
 
   /** They are not started yet. */
   add(specs: readonly ProcessSpec[]): SupervisedProcess[] {
-    return specs.map((spec) => {
-      const component = new SupervisedProcess(spec, this.surroundings);
-      const group = groupOf(spec.name);
-      component.on("message", ({ type }) => type === "leading" && this.leaders.set(group, spec.name));
-      component.on("state", (state) => {
-        const dead = state === "killed" || state === "restarting";
-        if (dead && this.leads(spec.name)) this.leaders.delete(group);
-      });
-      this.byName.set(spec.name, component);
-      return component;
+    return specs.map((spec) => this.addOne(spec));
+  }
+
+  addOne(spec: ProcessSpec): SupervisedProcess {
+    const component = new SupervisedProcess(spec, this.surroundings);
+    const group = groupOf(spec.name);
+    component.on("message", ({ type }) => type === "leading" && this.leaders.set(group, spec.name));
+    component.on("state", (state) => {
+      const dead = state === "killed" || state === "restarting";
+      if (dead && this.leads(spec.name)) this.leaders.delete(group);
     });
+    this.byName.set(spec.name, component);
+    return component;
   }
 
   /** For those that have been killed. */

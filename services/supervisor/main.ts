@@ -9,7 +9,7 @@ import { claimCluster } from "#cluster/supervisor-contact";
 import { TimeoutError } from "#kit/clock";
 import { createLogger } from "#kit/component";
 import { newToken } from "#kit/credentials";
-import { messageOf } from "#kit/errors";
+import { messageOf, someOf } from "#kit/errors";
 import { registerProcessMetrics } from "#kit/metrics";
 import { RpcServer } from "#kit/rpc-server";
 import { systemClock } from "#kit/system-clock";
@@ -37,7 +37,9 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
     process.exit(0);
   }
 
-  const limitSeconds = 60 + 2 * cluster.fleet.nodes.length;
+  const limitSeconds = Math.ceil(
+    cluster.fleet.nodes.reduce((sum, { hollow }) => sum + (hollow ? 0.1 : 2), 60),
+  );
   const hadData = existsSync(folder.store);
   const interrupted = new Promise<never>((_resolve, reject) => {
     for (const event of ["SIGTERM", "SIGINT", "SIGHUP"])
@@ -50,7 +52,7 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
     const limit = workloadSeconds(limitSeconds);
     await Promise.race([clock.within(limit, () => cluster.start()), interrupted, abandoned]);
   } catch (error) {
-    const late = `${cluster.unready.join(", ")} did not start within ${limitSeconds} s`;
+    const late = `${someOf(cluster.unready)} did not start within ${limitSeconds} s`;
     await cluster.stop();
     if (!hadData) await releaseStore(folder, clock);
     folder.clear({ keepData: hadData });

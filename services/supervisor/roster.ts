@@ -1,7 +1,7 @@
 // Which processes make a cluster, and what each is told.
 import { dirname, join } from "node:path";
 import type { NodeConfig } from "#cluster/config";
-import { isAutoscaled } from "#cluster/fleet";
+import { HOLLOW_HOST, isAutoscaled } from "#cluster/fleet";
 import type * as launches from "#cluster/launch";
 import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#cluster/network";
 import type { Servers } from "#cluster/servers";
@@ -114,6 +114,11 @@ export class Roster {
         machine,
       ),
     ];
+  }
+
+  hollowHost(): ProcessSpec {
+    const { api, bus } = this.endpoints;
+    return this.ours<launches.ClientLaunch>(HOLLOW_HOST, { api, bus });
   }
 
   loadGenerator(load: Endpoint): ProcessSpec {

@@ -10,7 +10,7 @@ const file = join(cluster.home, "cluster.yaml");
 writeFileSync(file, "nodes: 2\nsped: 10\n");
 
 test.each([
-  [["up", "--nodes", "many"], "It must be a whole number from 1 to 200."],
+  [["up", "--nodes", "many"], "It must be a whole number from 0 to 200."],
   [["up", "--speed", "0"], "It must be a number from 1 to 1000."],
   [["up", "--isolation", "docker"], "Allowed choices are namespaces, none."],
   [["up", "--node", "2"], "unknown option '--node'"],

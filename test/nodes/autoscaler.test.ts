@@ -35,6 +35,7 @@ test("a spike leaves pods Pending, adds a node, and gives it back within a budge
     zone: "west",
     pool: "work",
     provisioning: true,
+    hollow: false,
   });
 
   // The ten minutes of provisioning follow a change of speed.

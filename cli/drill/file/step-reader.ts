@@ -1,3 +1,4 @@
+import { HOLLOW_HOST } from "#cluster/fleet";
 import { UserError } from "#kit/errors";
 import { configOf, type ClusterSettings } from "../../cluster/cluster-file.ts";
 import { checkMetric } from "../../cluster/external-metrics.ts";
@@ -153,7 +154,9 @@ export class StepReader {
       `node-agent/${name}`,
       `zone/${zone}`,
     ]);
-    const known = [...new Set([...COMPONENTS, ...machines])];
+    const known = [
+      ...new Set([...COMPONENTS, ...machines, ...(nodes.some(({ hollow }) => hollow) ? [HOLLOW_HOST] : [])]),
+    ];
     if (!known.includes(target))
       throw new UserError(`there is no target ${target}${suggestion(target, known)}`);
   }

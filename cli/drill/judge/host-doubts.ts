@@ -12,9 +12,11 @@ const MOST_STARVED_SHARE = 1 / 3;
 
 function loadDoubts({ name, seconds }: LoadLane, proxyWasStruck: boolean): string[] {
   const [sent, late] = [sum(seconds, (second) => second.sent), sum(seconds, (second) => second.late)];
-  const { overloaded, "proxy-down": proxyDown } = failuresByCause(seconds);
-  if (proxyWasStruck) return [];
+  const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
+  const unserved = hollow ? [`${hollow} requests to ${name} went to hollow pods, which run no program`] : [];
+  if (proxyWasStruck) return unserved;
   return [
+    ...unserved,
     ...(late > Math.max(2, sent * MOST_LATE_SHARE)
       ? [
           `the host was too busy to keep the schedule: ${formatShare(late / sent)} of the requests to ${name} left late`,

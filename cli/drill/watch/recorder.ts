@@ -1,4 +1,5 @@
 import type { ContainerReading } from "#cluster/container-reading";
+import { isHollowNode } from "#cluster/node-traits";
 import { isConditionTrue } from "#kube/conditions";
 import type {
   DaemonSet,
@@ -69,9 +70,15 @@ export class Recorder {
   }
 
   node(before: Node | undefined, after: Node | undefined, atMs: number): void {
-    const { name = "", labels } = (after ?? before)?.metadata ?? {};
+    const node = after ?? before;
+    const { name = "", labels } = node?.metadata ?? {};
     const zone = labels?.["topology.kubernetes.io/zone"];
-    const { states } = laneIn(this.nodes, this.timeline.nodes, name, () => ({ name, zone, states: [] }));
+    const { states } = laneIn(this.nodes, this.timeline.nodes, name, () => ({
+      name,
+      zone,
+      ...(node && isHollowNode(node) && { hollow: true }),
+      states: [],
+    }));
     const state = !after ? "gone" : isConditionTrue(after.status.conditions, "Ready") ? "ready" : "not-ready";
     if (states.at(-1)?.state !== state) states.push({ atMs, state });
   }
@@ -83,11 +90,11 @@ export class Recorder {
     const { involvedObject: about, type = "", reason = "", message = "" } = event;
     const id = idOf(about.kind ?? "", about.kind === "Node" ? { name: about.name } : about);
     this.timeline.events.push({ atMs, about: id, type, reason, message, count });
-    if (reason !== "StandIn") return;
+    if (reason !== "StandIn" && reason !== "Hollow") return;
     const container = this.pods
       .get(about.uid ?? "")
       ?.containers.find(({ name }) => about.fieldPath?.endsWith(`{${name}}`));
-    if (container) container.program = "stand-in";
+    if (container) container.program = reason === "Hollow" ? "hollow" : "stand-in";
   }
 
   reading(reading: ContainerReading): void {

@@ -1,7 +1,7 @@
 import type { RequestOptions } from "node:https";
 import type { Isolation } from "#cluster/config";
 import { loopbackPortsOf } from "#cluster/loopback-ports";
-import { LOOPBACK_IP } from "#cluster/network";
+import { isHollowPodIp, LOOPBACK_IP } from "#cluster/network";
 import { SCRAPER_USER_AGENT } from "#cluster/stand-in";
 import { lastingContainers } from "#kube/pods";
 import type { Pod } from "#kube/types";
@@ -22,6 +22,7 @@ export function scrapeRequestOf({ metadata, spec, status }: Pod, isolation: Isol
   if (port < 1 || port > 65_535)
     throw new Error(`prometheus.io/port is ${JSON.stringify(portText)}, not a port number`);
 
+  if (isHollowPodIp(status.podIP ?? "")) throw new Error("it is hollow, and runs no program");
   // Without namespaces a pod's IP is only a name, and could be a real host's.
   const address =
     isolation === "namespaces"

@@ -1,5 +1,6 @@
 // The API server's way to the agent of a pod's node, for one client's request.
 import type { Endpoint } from "#cluster/launch";
+import { isHollowNode } from "#cluster/node-traits";
 import type { Clock } from "#kit/clock";
 import { messageOf } from "#kit/errors";
 import { hasRpcCode, RpcCode } from "#kit/rpc";
@@ -76,6 +77,11 @@ export class NodeLine {
     if (!nodeName) throw badRequest(`pod ${pod.metadata.name} does not have a host assigned`);
     const node = cache.collection(nodes.id).get(nodeName)?.object as Node | undefined;
     if (!node) throw notFound(nodes, nodeName);
+    if (isHollowNode(node)) {
+      throw badRequest(
+        `pod ${pod.metadata.name} is on hollow node ${nodeName}, which runs no program: it has no logs, processes or ports`,
+      );
+    }
     this.nodeName = nodeName;
     this.agent = new RpcClient(agentOf(node, access.agentToken), undefined, PINGS);
     // A stream may be quiet for any time, so it is the node's heartbeat that ends it.

@@ -1,5 +1,4 @@
 // Turns image names into programs. Nothing here starts one.
-import { createHash } from "node:crypto";
 import { basename, join } from "node:path";
 import type { ContainerReading } from "#cluster/container-reading";
 import type { RuntimeLaunch } from "#cluster/launch";
@@ -8,14 +7,13 @@ import { settingsIn } from "#cluster/stand-in-profile";
 import { UserError } from "#kit/errors";
 import { RpcCode, RpcError } from "#kit/rpc";
 import { ExecPurpose, type ContainerSpec, type ExecRequest } from "#proto/node";
-import type { BundledImage, ShellImage } from "./built-ins.ts";
+import type { BundledImage, ShellImage } from "#cluster/images/built-ins";
 import { expand, expandAll, forBundle, hostPortVariables, portVariables } from "./environment.ts";
 import { SYSTEM_PATH, withoutLoaders } from "./environment.ts";
-import { sleepMsOf } from "./hook-sleep.ts";
+import { sleepMsOf } from "#cluster/images/hook-sleep";
 import { hostTools, type HostTools } from "./host-tools.ts";
-import { parseImageName } from "./image-name.ts";
 import type { Environment, ExecPlan, Program, Visit } from "./program.ts";
-import { resolveImage, type Resolution } from "./resolve.ts";
+import { pulledImage, requireImage, type Resolution } from "#cluster/images/resolve";
 import { guessedPorts, standInSetup } from "./stand-in-setup.ts";
 
 export type { Environment, ExecPlan, Program };
@@ -53,10 +51,7 @@ export class ImageCatalog {
 
   /** Answers PullImage. Throws NOT_FOUND. */
   pull(image: string): { id: string; standIn: boolean } {
-    const standIn = this.resolve(image).type === "stand-in";
-    const { repository, version } = parseImageName(image);
-    const digest = createHash("sha256").update(repository).update(version).digest("hex");
-    return { id: version.split("@")[1] ?? `sha256:${digest}`, standIn };
+    return pulledImage(image, this.launch.cluster);
   }
 
   /** Ports that it listens on beyond the spec's. Ask first: `programFor` needs their loopback ports. */
@@ -133,15 +128,7 @@ export class ImageCatalog {
   }
 
   private resolve(image: string): Exclude<Resolution, { type: "missing" }> {
-    const resolution = resolveImage(image, this.launch.cluster);
-    if (resolution.type !== "missing") return resolution;
-    const { repository, version } = parseImageName(image);
-    const name = repository + version;
-    throw new RpcError(
-      RpcCode.NOT_FOUND,
-      `rpc error: code = NotFound desc = failed to pull and unpack image "${name}": ` +
-        `failed to resolve reference "${name}": ${name}: not found`,
-    );
+    return requireImage(image, this.launch.cluster);
   }
 
   /** A manifest may set its own PORT, except where ours is the only one that it can be reached on. */

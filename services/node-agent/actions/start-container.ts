@@ -80,6 +80,10 @@ async function create(context: PodContext, { container, attempt }: Start, signal
     announce(context, warning("Failed", `Error: ${messageOf(error)}`), container);
     throw new StartFailure(refused ? "CreateContainerError" : "CreateContainerConfigError", messageOf(error));
   }
+  if (context.node.hollow) {
+    const message = `Image "${container.image}" is not run: the node is hollow, and a script takes its place`;
+    announce(context, normal("Hollow", message), container);
+  }
   if (image.standIn) {
     const message = `Image "${container.image}" is not run: kubedrill's stand-in takes its place`;
     announce(context, normal("StandIn", message), container);
@@ -101,7 +105,7 @@ async function specOf(
     awaitsLoopbackPorts(service) &&
     !node.clock.now().hasElapsed(NEW_SERVICE_AGE, { since: service.metadata.creationTimestamp });
   // A real Service has its address from birth, so a pod applied along with it expects its variables.
-  while (node.isolation === "none" && linkedServices(context).some(isPending)) {
+  while (node.isolation === "none" && !node.hollow && linkedServices(context).some(isPending)) {
     await node.clock.sleep(NEW_SERVICE_POLL, signal);
   }
   return withFreshConfig(node, () => {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { KUBERNETES_VERSION, type NodeConfig } from "#cluster/config";
 import { podCidr, type Address } from "#cluster/network";
 import { allocatableOf, capacityOf, resourceListOf } from "#cluster/node-resources";
-import { nodeLabels, OS_IMAGE } from "#cluster/node-traits";
+import { HOLLOW_RUNTIME, nodeLabels, OS_IMAGE } from "#cluster/node-traits";
 import type { Moment } from "#kit/time";
 import { findCondition, withCondition } from "#kube/conditions";
 import { sameJson } from "#kube/meta";
@@ -63,8 +63,8 @@ export function nodeStatusOf(
       systemUUID: machineID,
       bootID: "",
       kernelVersion,
-      osImage: OS_IMAGE,
-      containerRuntimeVersion: `kubedrill://${KUBERNETES_VERSION.slice(1)}`,
+      osImage: config.hollow ? `${OS_IMAGE} (hollow)` : OS_IMAGE,
+      containerRuntimeVersion: `${config.hollow ? HOLLOW_RUNTIME : "kubedrill://"}${KUBERNETES_VERSION.slice(1)}`,
       kubeletVersion: KUBERNETES_VERSION,
       kubeProxyVersion: "",
       operatingSystem: "linux",

@@ -54,6 +54,7 @@ export async function registerNode(identity: NodeIdentity, context: ReporterCont
 export class NodeReporter {
   /** Resolves when the stored Node first says Ready. */
   readonly ready: Promise<void>;
+  readonly release: () => void;
   private onReady = (): void => {};
   private readonly mailbox: Mailbox;
   private runtimeUp: boolean | undefined;
@@ -72,7 +73,7 @@ export class NodeReporter {
         .catch(ignoreNotFound)
         .catch(retryAfterOutage);
     this.mailbox = new Mailbox({ name: "node-status", handle }, context);
-    objects.watchNode(name, () => {
+    this.release = objects.watchNode(name, () => {
       this.learn(objects.caches.nodes.get(name));
       this.mailbox.add("status");
     });

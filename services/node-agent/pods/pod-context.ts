@@ -18,6 +18,7 @@ import { isEphemeral, isInit, type PodState } from "./pod-state.ts";
 /** What the pods of one node share. */
 export interface NodeContext extends Surroundings {
   readonly isolation: Isolation;
+  readonly hollow: boolean;
   readonly hostIp: string;
   /** How long a container that no probe holds back runs before it is shown as running, and so as ready. */
   readonly settleMs: number;
@@ -36,12 +37,16 @@ export interface PodContext {
   readonly state: PodState;
   readonly view: PodView;
   readonly config: ConfigLookup & StorageLookup;
-  readonly metrics: PodMetrics;
+  /** Absent for a hollow pod: a hundred thousand would swamp the page. */
+  readonly metrics: PodMetrics | undefined;
 }
 
 const REFRESH_LIMIT = workloadSeconds(1);
+/** A hollow container gets one event, `Hollow`, in place of these. */
+const SIGNS_OF_A_PROGRAM = new Set(["Pulling", "Pulled", "StandIn", "NoEffect", "Created", "Started"]);
 
 export function announce({ node, state }: PodContext, note: EventNote, container?: Container): void {
+  if (node.hollow && SIGNS_OF_A_PROGRAM.has(note.reason)) return;
   let list = container && isInit(state, container) ? "initContainers" : "containers";
   if (container && isEphemeral(state, container)) list = "ephemeralContainers";
   node.events.record(state.pod, container ? { ...note, fieldPath: `spec.${list}{${container.name}}` } : note);

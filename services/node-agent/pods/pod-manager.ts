@@ -110,6 +110,10 @@ export class PodManager {
     for (const worker of this.workers.values()) worker.interrupt();
   }
 
+  release(): void {
+    for (const worker of this.workers.values()) worker.release();
+  }
+
   private onPodChange({ object: pod, after, storedAtMs }: ObjectChange<Pod>): void {
     const { uid } = pod.metadata;
     const worker = this.workers.get(uid) ?? (after && this.admit(after));

@@ -86,7 +86,7 @@ export class PodWorker {
       ended: rejection !== undefined,
     };
     const config = node.objects.watchConfig(namespace, () => this.onConfigChange());
-    const metrics = new PodMetrics(node.metrics, { namespace, name, uid });
+    const metrics = node.hollow ? undefined : new PodMetrics(node.metrics, { namespace, name, uid });
     this.context = { node, state: this.state, view, config, metrics };
     this.setUp = new PodSetUp(this.context);
     this.probes = new PodProbes(this.context, () => owner.wake(uid));
@@ -121,7 +121,7 @@ export class PodWorker {
     this.context.view.apply(report);
     for (const { id, name, exit } of report.containers) {
       if (exit) this.probes.stop(id);
-      if (exit?.reason === "OOMKilled") this.context.metrics.countOomKill(name);
+      if (exit?.reason === "OOMKilled") this.context.metrics?.countOomKill(name);
       if (exit?.systemOomPid) {
         const { events, node } = this.context.node;
         const message = `System OOM encountered, victim process: ${name}, pid: ${exit.systemOomPid}`;
@@ -129,6 +129,10 @@ export class PodWorker {
       }
     }
     if (!this.task) this.owner.wake(this.uid);
+  }
+
+  release(): void {
+    this.context.config.close();
   }
 
   interrupt(): void {
@@ -217,7 +221,7 @@ export class PodWorker {
         return this.owner.onEnded(uid);
       case "remove":
         if (view.sandbox) await node.runtime.removeSandbox(uid);
-        context.metrics.remove();
+        context.metrics?.remove();
         return this.owner.onRemoved(uid);
     }
   }

@@ -47,7 +47,7 @@ export class PodProbes {
     const { node, state, metrics } = this.context;
     const listener: ProbeListener = {
       onOutcome: (kind, outcome, seconds) => {
-        metrics.countProbe(container.name, kind, outcome, seconds);
+        metrics?.countProbe(container.name, kind, outcome, seconds);
         const event = probeEvent(kind, outcome);
         if (event) announce(this.context, event, container);
       },

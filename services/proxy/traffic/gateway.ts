@@ -1,6 +1,7 @@
 import type { Server, Socket } from "node:net";
 import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#cluster/gateway";
 import type { Endpoint } from "#cluster/launch";
+import { isHollowPodIp } from "#cluster/network";
 import type { Surroundings } from "#kit/component";
 import { tokenMatches } from "#kit/credentials";
 import { listenTcp } from "#kit/listen";
@@ -36,7 +37,9 @@ export function serveGateway(
       return finish({ type: "rejected", reason: "credential", message: "missing or wrong credential" });
     }
     if (request.type === "find") {
-      return void findService(request.service).then((found) => finish(findPort(found, request)));
+      return void findService(request.service).then((found) =>
+        finish(unlessHollow(findPort(found, request), request.service, table)),
+      );
     }
     switchboard.connect(client, table.route(request.service, request.port, "TCP"), {
       routed: ({ pod }) => writeLine(client, { type: "routed", pod }),
@@ -54,6 +57,13 @@ export function serveGateway(
     });
   };
   return listenTcp(endpoint, accept, log);
+}
+
+function unlessHollow(reply: GatewayReply, service: string, table: RoutingTable): GatewayReply {
+  const backends = (reply.type === "found" && table.route(service, reply.port, "TCP")?.backends) || [];
+  if (backends.length === 0 || !backends.every(({ ip }) => isHollowPodIp(ip))) return reply;
+  const message = `the pods of service "${splitKey(service).name}" are hollow: they run no program that could answer`;
+  return { type: "rejected", reason: "unusable", message };
 }
 
 const isWellFormed = ({ type, token, service, port }: GatewayRequest): boolean =>

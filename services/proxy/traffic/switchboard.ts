@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
 import type { Counter, Gauge } from "prom-client";
 import type { ConnectFailure } from "#cluster/gateway";
-import type { Address } from "#cluster/network";
+import { isHollowPodIp, type Address } from "#cluster/network";
 import type { Surroundings } from "#kit/component";
 import { errnoOf } from "#kit/errors";
 import { counter, gauge } from "#kit/metrics";
@@ -64,7 +64,7 @@ export class Switchboard {
 
   /** Where a datagram for the backend goes; nowhere if its node is cut off. */
   reach(backend: Backend): Address | undefined {
-    return this.cutOff.has(backend.node) ? undefined : this.locate(backend);
+    return this.cutOff.has(backend.node) || isHollowPodIp(backend.ip) ? undefined : this.locate(backend);
   }
 
   /** Without namespaces no link can drop a node's packets, so they are dropped here. */
@@ -86,6 +86,7 @@ export class Switchboard {
     const backend = this.pick(route, client.remoteAddress ?? "");
     if (!backend) return fail("no-endpoint");
     caller.routed?.(backend);
+    if (isHollowPodIp(backend.ip)) return fail("hollow");
 
     const call: Call = { client, node: backend.node, detach: () => {}, giveUp: () => fail("timeout") };
     this.open.set(this.calls.add(call).size);

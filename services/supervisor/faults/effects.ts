@@ -40,7 +40,9 @@ export class Effects {
     for (const victim of living) victim.giveUp();
     for (const { name } of nodes) this.outages.set(name, new Set(["off"]));
     this.tellProxy();
-    await Promise.all(nodes.map((node) => this.site.machineOf(node).powerOff()));
+    await Promise.all(
+      nodes.filter(({ hollow }) => !hollow).map((node) => this.site.machineOf(node).powerOff()),
+    );
     await Promise.all(living.map((victim) => victim.kill()));
     for (const { name } of nodes) this.components.get(`node-agent/${name}`)?.impair({ cut: false });
     return living;
@@ -63,10 +65,12 @@ export class Effects {
       (victim) => (victim.pid !== undefined && !victim.paused) || isOnAny(stopped, victim),
     );
     for (const victim of awake) if (!isRuntime(victim)) victim.pause();
-    for (const runtime of awake.filter(isRuntime)) {
-      if (nodes.length > 0) await this.freezePods(runtime, true);
-      runtime.pause();
-    }
+    await Promise.all(
+      awake.filter(isRuntime).map(async (runtime) => {
+        if (nodes.length > 0) await this.freezePods(runtime, true);
+        runtime.pause();
+      }),
+    );
     return awake;
   }
 
@@ -74,7 +78,7 @@ export class Effects {
     const paused = processes.filter((victim) => victim.paused);
     await this.setOutage(nodes, "paused", false);
     // Pods first, or the agent would wake to find their probes failing.
-    for (const runtime of paused.filter(isRuntime)) await this.freezePods(runtime, false);
+    await Promise.all(paused.filter(isRuntime).map((runtime) => this.freezePods(runtime, false)));
     for (const victim of paused) victim.resume();
     return paused;
   }
@@ -128,9 +132,10 @@ export class Effects {
       this.outages.set(node.name, reasons);
       reasons[on ? "add" : "delete"](outage);
       changed.push(node);
-      this.tellProxy();
+      // No traffic goes to a hollow node at any time.
+      if (!node.hollow) this.tellProxy();
       const cut = reasons.size > 0;
-      const { uplink } = this.site.machineOf(node);
+      const uplink = node.hollow ? undefined : this.site.machineOf(node).uplink;
       if (uplink) await uplink.setPlugged(!cut);
       else this.components.get(`node-agent/${node.name}`)?.impair({ cut });
     }

@@ -173,7 +173,8 @@ export class Faults {
       leaderOf,
     });
     const { nodes } = target;
-    const named = all.filter(({ name }) => target.components.includes(name));
+    const names = new Set(target.components);
+    const named = all.filter(({ name }) => names.has(name));
     if (verb === "partition" && nodes.length === 0)
       throw new UserError("only a node or a zone can be partitioned");
     if (verb !== "delay" && verb !== "drop" && verb !== "heal") return { nodes, processes: named };

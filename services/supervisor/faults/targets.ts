@@ -1,5 +1,6 @@
 import type { NodeConfig } from "#cluster/config";
-import { UserError } from "#kit/errors";
+import { HOLLOW_HOST } from "#cluster/fleet";
+import { someOf, UserError } from "#kit/errors";
 import { ELECTED } from "../roster.ts";
 
 export interface TargetView {
@@ -19,20 +20,29 @@ const FORMS =
   "node/NAME, zone/NAME, node-agent/NAME, controllers, scheduler, hpa (each also as …/leader), " +
   "api-server, etcd-store, nats, proxy or node-autoscaler";
 
+const machines = (nodes: readonly NodeConfig[]): Target => ({
+  nodes,
+  components: nodes.flatMap(({ name }) => [`node-agent/${name}`, `container-runtime/${name}`]),
+});
+
 /** What a fault's TARGET names. */
 export function resolveTarget(text: string, { nodes, components, leaderOf }: TargetView): Target {
   const [, kind = "", name] = /^([^/]*)(?:\/(.*))?$/s.exec(text) ?? [];
   const unknown = (what: string, known: readonly string[]): UserError =>
     new UserError(
-      `there is no ${what} ${JSON.stringify(name ?? "")}; there is ${[...new Set(known)].join(", ")}`,
+      `there is no ${what} ${JSON.stringify(name ?? "")}; there is ${someOf([...new Set(known)])}`,
     );
 
   if (kind === "node" || kind === "zone") {
     const nameOf = (node: NodeConfig): string => (kind === "node" ? node.name : node.zone);
     const chosen = nodes.filter((node) => nameOf(node) === name);
     if (chosen.length === 0) throw unknown(kind, nodes.map(nameOf));
-    const theirs = chosen.flatMap((node) => [`node-agent/${node.name}`, `container-runtime/${node.name}`]);
-    return { nodes: chosen, components: theirs };
+    return machines(chosen);
+  }
+  if (text === HOLLOW_HOST) {
+    const chosen = nodes.filter(({ hollow }) => hollow);
+    if (chosen.length === 0) throw new UserError("this cluster has no hollow nodes");
+    return machines(chosen);
   }
   if (components.includes(text)) return { nodes: [], components: [text] };
 

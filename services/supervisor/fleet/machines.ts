@@ -1,30 +1,40 @@
 import type { NodeConfig } from "#cluster/config";
 import type { StateFolder } from "#cluster/state-folder";
+import type { Surroundings } from "#kit/component";
 import type { Components } from "../components.ts";
 import type { Faults } from "../faults/faults.ts";
 import type { SupervisedProcess } from "../processes/supervised-process.ts";
 import type { Roster } from "../roster.ts";
 import type { Site } from "../site/site.ts";
 import type { Machines } from "./fleet.ts";
+import { HollowHost } from "./hollow-host.ts";
 
 export interface MachineParts {
   readonly components: Components;
   readonly faults: Faults;
   readonly folder: StateFolder;
   readonly site: Site;
+  readonly surroundings: Surroundings;
   /** Throws unless the cluster runs. */
   readonly roster: () => Roster;
 }
 
-/** Each node as the processes that the roster gives it. */
+/** Each node as the processes that the roster gives it, or as guests of the hollow nodes' process. */
 export class ProcessMachines implements Machines {
   private readonly processes = new Map<string, SupervisedProcess[]>();
+  private hollowHost: HollowHost | undefined;
 
   constructor(private readonly parts: MachineParts) {}
 
   /** They are not started yet. */
   async assemble(node: NodeConfig): Promise<SupervisedProcess[]> {
-    const processes = this.parts.components.add(await this.parts.roster().node(node));
+    const { components, surroundings } = this.parts;
+    const roster = this.parts.roster();
+    if (node.hollow)
+      this.hollowHost ??= new HollowHost(components.addOne(roster.hollowHost()), surroundings.clock);
+    const processes = components.add(
+      (node.hollow && this.hollowHost?.partsOf(node)) || (await roster.node(node)),
+    );
     this.processes.set(node.name, processes);
     return processes;
   }

@@ -1,8 +1,8 @@
 // Which nodes a cluster has, and the names and addresses of new ones.
 import { DEFAULT_SHAPE, type ClusterConfig, type NodeConfig, type NodePool } from "#cluster/config";
 import { DEFAULT_ZONES, emptiestFirst, poolNode } from "#cluster/fleet";
-import { MAX_NODES } from "#cluster/network";
-import { UserError } from "#kit/errors";
+import { indexRange } from "#cluster/network";
+import { someOf, UserError } from "#kit/errors";
 import { sameJson } from "#kube/meta";
 
 type Declared = Pick<ClusterConfig, "nodes" | "pools">;
@@ -34,24 +34,32 @@ function including(membership: Membership, node: NodeConfig): Membership {
 const lastNumber = ({ lastNumbers }: Membership, stem: string): number =>
   Object.hasOwn(lastNumbers, stem) ? (lastNumbers[stem] ?? 0) : 0;
 
-function freeIndex(taken: readonly NodeConfig[], after: number): number {
-  for (let step = 0; step < MAX_NODES; step++) {
-    const index = ((after + step) % MAX_NODES) + 1;
-    if (!taken.some((node) => node.index === index)) return index;
+function freeIndex(taken: ReadonlySet<number>, hollow: boolean | undefined, after: number): number {
+  const { first, count } = indexRange(hollow);
+  const start = after >= first && after < first + count ? after - first + 1 : 0;
+  for (let step = 0; step < count; step++) {
+    const index = first + ((start + step) % count);
+    if (!taken.has(index)) return index;
   }
-  throw new UserError(`a cluster has at most ${MAX_NODES} nodes`);
+  throw new UserError(`a cluster has at most ${count} ${hollow ? "hollow " : ""}nodes`);
 }
 
 /** The nodes that were kept, unless the cluster file has changed its own. A Node's pod range cannot change. */
 export function resume({ nodes, pools }: Declared, kept?: Membership): Membership {
   const declared = { nodes, pools };
   if (kept && sameJson(kept.declared, declared)) return kept;
-  const staying = kept?.nodes.filter(({ name }) => nodes.some((node) => node.name === name)) ?? [];
+  const earlier = new Map(kept?.nodes.map((node) => [node.name, node]));
+  const taken = new Set(nodes.flatMap(({ name }) => earlier.get(name)?.index ?? []));
   let membership: Membership = { declared, nodes: [], lastNumbers: kept?.lastNumbers ?? {}, lastIndex: 0 };
   for (const node of nodes) {
-    const index =
-      staying.find(({ name }) => name === node.name)?.index ??
-      freeIndex([...staying, ...membership.nodes], 0);
+    const before = earlier.get(node.name);
+    if (before && before.hollow !== node.hollow) {
+      throw new UserError(
+        `node ${node.name} was kept as a ${before.hollow ? "hollow" : "real"} node, and cannot change; give it another name`,
+      );
+    }
+    const index = before?.index ?? freeIndex(taken, node.hollow, 0);
+    taken.add(index);
     membership = including(membership, { ...node, index });
   }
   return membership;
@@ -67,7 +75,7 @@ export function poolNamed({ declared: { pools } }: Membership, name: string): No
 export function withNode(membership: Membership, wish: NodeWish): [Membership, NodeConfig] {
   const { nodes } = membership;
   const pool = wish.pool === undefined ? undefined : poolNamed(membership, wish.pool);
-  const stem = pool?.name ?? "node";
+  const stem = pool?.name ?? (wish.hollow ? "hollow" : "node");
   const name = wish.name ?? `${stem}-${lastNumber(membership, stem) + 1}`;
   if (nodes.some((node) => node.name === name)) throw new UserError(`there is a node ${name} already`);
   const peers = pool ? nodes.filter((node) => node.pool === pool.name) : nodes;
@@ -78,7 +86,11 @@ export function withNode(membership: Membership, wish: NodeWish): [Membership, N
   if (pool && !pool.zones.includes(zone)) {
     throw new UserError(`pool ${stem} is not in zone ${zone}; it is in ${pool.zones.join(", ")}`);
   }
-  const index = freeIndex(nodes, membership.lastIndex);
+  const index = freeIndex(
+    new Set(nodes.map((node) => node.index)),
+    (pool?.shape ?? wish).hollow,
+    membership.lastIndex,
+  );
   const node = pool ? poolNode(pool, name, index, zone) : { ...DEFAULT_SHAPE, ...wish, name, index, zone };
   return [including(membership, node), node];
 }
@@ -86,7 +98,7 @@ export function withNode(membership: Membership, wish: NodeWish): [Membership, N
 export function withoutNode(membership: Membership, name: string): [Membership, NodeConfig] {
   const node = membership.nodes.find((candidate) => candidate.name === name);
   if (!node) {
-    const known = membership.nodes.map((other) => other.name).join(", ") || "none";
+    const known = someOf(membership.nodes.map((other) => other.name)) || "none";
     throw new UserError(`there is no node ${JSON.stringify(name)}; there is ${known}`);
   }
   const nodes = membership.nodes.filter((other) => other !== node);

@@ -60,7 +60,7 @@ export class MetricsServer {
 
   /** Of the components that answer. */
   private async pagesOf(jobs: readonly string[]): Promise<Page[]> {
-    const pages = this.components.all.flatMap((component) =>
+    const pages = this.components.processes.flatMap((component) =>
       sourcesOf(component.name)
         .filter(({ job }) => component.spec.launch && jobs.includes(job))
         .map(async ({ topic, labels }) => ({ labels, text: await this.scrape(component, topic) })),

@@ -20,9 +20,18 @@ export interface RunSpec {
 
 export type MessageListener = (message: ToSupervisor, socket?: Socket) => void;
 
-/** One life of a component's process. */
-export class ProcessRun {
+/** One life of a component. */
+export interface Run {
   /** Says how it ended. */
+  readonly exited: Promise<string>;
+  readonly pid: number | undefined;
+  /** False if the message was not taken. */
+  send(message: ToComponent, socket?: Socket): boolean;
+  signal(name: NodeJS.Signals): void;
+}
+
+/** A life as a process of its own. */
+export class ProcessRun implements Run {
   readonly exited: Promise<string>;
   private readonly child: ChildProcess;
   private failure: string | undefined;
@@ -75,7 +84,6 @@ export class ProcessRun {
     return this.over || !this.child.pid ? undefined : this.spec.place.commandPid(this.child.pid);
   }
 
-  /** False if the message was not taken. */
   send(message: ToComponent, socket?: Socket): boolean {
     if (!this.child.connected || this.unsent >= MAX_UNSENT_MESSAGES) return false;
     this.unsent++;

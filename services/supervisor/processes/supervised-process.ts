@@ -9,7 +9,7 @@ import { messageOf, UserError } from "#kit/errors";
 import { counter } from "#kit/metrics";
 import { workloadMs, workloadSeconds, type Duration, type Moment } from "#kit/time";
 import { sameJson } from "#kube/meta";
-import { ProcessRun, type RunSpec } from "./process-run.ts";
+import { ProcessRun, type MessageListener, type Run, type RunSpec } from "./process-run.ts";
 
 const TERMINATION_GRACE = workloadSeconds(3);
 const ANSWER_LIMIT = workloadSeconds(10);
@@ -24,6 +24,8 @@ export interface ProcessSpec extends RunSpec {
   readonly name: string;
   /** Asked at each start, since the speed history grows. */
   readonly launch?: () => Launch;
+  /** For a part of a hollow node: starts it inside another process, in place of the command. */
+  readonly asGuest?: (onMessage: MessageListener) => Run;
 }
 
 interface ProcessEvents {
@@ -40,7 +42,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
   link = SOUND_LINK;
   /** How its last life ended. */
   lastDeath = "";
-  private run: ProcessRun | undefined;
+  private run: Run | undefined;
   private restartTimer: Timer | undefined;
   private quickDeaths = 0;
   private lastQuestionId = 0;
@@ -153,12 +155,13 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     try {
       const prefix = await spec.place.commandPrefix();
       if (epoch !== this.epoch) return;
-      const run = (this.run = new ProcessRun(spec, prefix, (message, socket) => {
+      const onMessage: MessageListener = (message, socket) => {
         if (epoch !== this.epoch) return void socket?.destroy();
         if (message.type === "ready" && this.state === "starting") this.enter("running");
         if (message.type === "answer") return this.askers.get(message.id)?.(message);
         this.emit("message", message, socket);
-      }));
+      };
+      const run = (this.run = spec.asGuest?.(onMessage) ?? new ProcessRun(spec, prefix, onMessage));
       if (spec.launch) run.send({ type: "launch", launch: spec.launch() });
       if (!sameJson(this.link, SOUND_LINK)) run.send({ type: "link", state: this.link });
       death = await run.exited;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { AddressPool } from "./addresses.ts";
+import { AddressPool } from "./pod-addresses.ts";
 
 test("a freed address is the last to be used again, and a full pool says so", () => {
   const pool = new AddressPool(3, 0, () => {});

@@ -1,20 +1,19 @@
 import type { Clock } from "#kit/clock";
 import { workloadMs } from "#kit/time";
-import type { ImageInit } from "#proto/node";
-import type { ImageCatalog } from "./catalog.ts";
+import type { PulledImage } from "./resolve.ts";
 
 /** Makes a node's first pull of each image take the cluster file's `imagePullTime`. */
 export class Pulls {
   private readonly downloads = new Map<string, Promise<void>>();
 
   constructor(
-    private readonly catalog: Pick<ImageCatalog, "pull">,
+    private readonly catalog: { pull(name: string): PulledImage },
     private readonly clock: Clock,
     private readonly pullTimeMs: number,
   ) {}
 
   /** A missing image fails at once. */
-  async pull(name: string): Promise<ImageInit> {
+  async pull(name: string): Promise<PulledImage> {
     const image = this.catalog.pull(name);
     if (this.pullTimeMs > 0 && !this.downloads.has(image.id)) {
       this.downloads.set(image.id, this.clock.sleep(workloadMs(this.pullTimeMs)));

@@ -1,4 +1,4 @@
-import { podSubnet } from "#cluster/network";
+import { podSubnet } from "./network.ts";
 import { RpcCode, RpcError } from "#kit/rpc";
 
 const FIRST_HOST = 2;

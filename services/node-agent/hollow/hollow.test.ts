@@ -1,0 +1,92 @@
+import { describe, expect, test } from "vitest";
+import { indexRange, isHollowPodIp, nodeIp, podSubnet } from "#cluster/network";
+import { FakeClock } from "#kit/fake-clock";
+import { Link } from "#kit/link";
+import { deferred, outcomeOf } from "#kit/surroundings.fixtures";
+import { apiLine, Lane } from "./api-line.ts";
+import { Gate } from "./gate.ts";
+import { endOf, endOnStop, parseCpu, probeOutcome } from "./script.ts";
+
+const script = (profile, rest = {}) => ({ profile, runsToCompletion: false, startedAtMs: 0, ...rest });
+
+test.each([
+  ["a server runs on", script({}), 0, undefined],
+  ["a Job's container finishes after its start-up", script({ startup: 5 }, { runsToCompletion: true }), 0, { atMs: 5, code: 0 }],
+  ["a crash", script({ startup: 5, crashAfter: 10 }), 0, { atMs: 15, code: 1 }],
+  ["a hang forestalls a crash", script({ hangAfter: 5, crashAfter: 10 }), 0, undefined],
+  ["too much memory", script({ memory: 101 }), 100, { atMs: 0, code: 137, reason: "OOMKilled" }],
+  ["memory at the limit", script({ memory: 100 }), 100, undefined],
+  ["a leak reaches the limit", script({ memory: 40, leak: 20 }), 100, { atMs: 3000, code: 137, reason: "OOMKilled" }],
+  ["a leak with no limit", script({ leak: 20 }), 0, undefined],
+])("%s", (_name, given, limitBytes, end) => expect(endOf(given, limitBytes, 0)).toEqual(end));
+
+test.each([
+  [{}, { atMs: 100, code: 0 }],
+  [{ shutdownDelay: 20 }, { atMs: 120, code: 0 }],
+  [{ shutdownDelay: 31 }, { atMs: 130, code: 137 }],
+  [{ onSigterm: "ignore" }, { atMs: 130, code: 137 }],
+  [{ hangAfter: 50 }, { atMs: 130, code: 137 }],
+])("after SIGTERM, %j ends as %j", (profile, end) => expect(endOnStop(script(profile), 30, 100)).toEqual(end));
+
+const get = (path) => ({ httpGet: { path, port: 80 } });
+test.each([
+  [{ startup: 101 }, "liveness", { tcpSocket: {} }, "failure"],
+  [{ startup: 100 }, "readiness", get("/ready"), "success"],
+  [{ ready: false }, "readiness", get("/ready"), "failure"],
+  [{ ready: false }, "liveness", get("/ready"), "failure"],
+  [{ ready: false }, "liveness", get("/live"), "success"],
+  [{ hangAfter: 100 }, "liveness", get("/live"), undefined],
+  [{ hangAfter: 100 }, "liveness", { tcpSocket: {} }, "success"],
+])("with %j, a %s probe %j gives %s", (profile, kind, probe, result) => {
+  const container = { readinessProbe: get("/ready") };
+  expect(probeOutcome(script(profile), { kind, probe, container }, 100)?.result).toBe(result);
+});
+
+test("only an amount of CPU is one", () => {
+  expect(["250m", "1.5", "0", "-1", "1Gi", "1025", ""].map(parseCpu)).toEqual([250, 1500, 0, ...Array(4).fill(undefined)]);
+});
+
+test("every node has addresses of its own, and a pod's tells whether it is hollow", () => {
+  const seen = new Set();
+  for (const hollow of [false, true]) {
+    const { first, count } = indexRange(hollow);
+    const indexes = Array.from({ length: count }, (_, at) => first + at);
+    for (const index of indexes) seen.add(nodeIp(index)).add(podSubnet(index));
+    expect(indexes.filter((index) => isHollowPodIp(`${podSubnet(index)}.2`) !== hollow)).toEqual([]);
+  }
+  expect(seen.size).toBe(2 * 5200);
+});
+
+describe("with the shared stream full", () => {
+  function crowded() {
+    const [clock, gate, sent, answer] = [new FakeClock(), new Gate(), [], deferred()];
+    const sender = { send: ({ resource }) => (sent.push(resource), answer.promise) };
+    const lanes = { heartbeats: new Lane(sender), rest: new Lane(sender) };
+    const other = apiLine(lanes, new Gate(), new Link(clock), clock);
+    for (let count = 0; count < 600; count++) void other.send({ resource: "events" });
+    const link = new Link(clock);
+    const line = apiLine(lanes, gate, link, clock.through(gate.pass));
+    return { clock, gate, link, sent, line, answer, outcome: outcomeOf(line.send({ resource: "pods" })) };
+  }
+
+  test("a heartbeat does not wait", () => {
+    const { line, sent } = crowded();
+    void line.send({ resource: "leases.coordination.k8s.io" });
+    expect(sent.slice(511)).toEqual(["events", "leases.coordination.k8s.io"]);
+  });
+
+  test.each([
+    ["killed", ({ gate }) => gate.kill(), "pending"],
+    ["paused", ({ gate }) => gate.pause(), "resolved"],
+    ["cut off", ({ link }) => (link.state = { ...link.state, cut: true }), "rejected"],
+  ])("what a node had queued is not sent while it is %s", async (_name, strike, state) => {
+    const parts = crowded();
+    strike(parts);
+    parts.answer.resolve({});
+    await parts.clock.advance(2000);
+    expect(parts.sent).toEqual(Array(600).fill("events"));
+    parts.gate.resume();
+    await parts.clock.advance(1);
+    expect(parts.outcome.state).toBe(state);
+  });
+});

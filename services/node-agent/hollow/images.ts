@@ -1,0 +1,49 @@
+import { pulledImage, requireImage, type ImageSettings, type PulledImage } from "#cluster/images/resolve";
+import { parseProfile, settingsIn, type Profile, type ProfileText } from "#cluster/stand-in-profile";
+import { UserError } from "#kit/errors";
+import { RecentMap } from "#kit/recent-map";
+import { RpcCode, RpcError } from "#kit/rpc";
+import type { ContainerSpecInit } from "#proto/node";
+
+const MAX_REMEMBERED = 1024;
+
+interface Known {
+  readonly pulled: PulledImage;
+  readonly settings: ProfileText;
+  readonly profile: Profile;
+}
+
+/** What the cluster file says of each image, for all hollow nodes. Both calls throw NOT_FOUND for a missing one. */
+export class HollowImages {
+  private readonly known = new RecentMap<Known>(MAX_REMEMBERED);
+
+  constructor(private readonly cluster: ImageSettings) {}
+
+  pull(image: string): PulledImage {
+    return this.lookUp(image).pulled;
+  }
+
+  /** The container's variables win over the rule's settings. Throws FAILED_PRECONDITION for a bad one. */
+  profileOf({ image, env }: ContainerSpecInit): Profile {
+    const { settings, profile } = this.lookUp(image ?? "");
+    const ours = env?.filter(({ name }) => name?.startsWith("KUBEDRILL_")) ?? [];
+    if (ours.length === 0) return profile;
+    try {
+      const own = settingsIn(Object.fromEntries(ours.map(({ name, value }) => [name ?? "", value ?? ""])));
+      return parseProfile({ ...settings, ...own });
+    } catch (error) {
+      throw error instanceof UserError ? new RpcError(RpcCode.FAILED_PRECONDITION, error.message) : error;
+    }
+  }
+
+  private lookUp(image: string): Known {
+    let known = this.known.get(image);
+    if (!known) {
+      const resolution = requireImage(image, this.cluster);
+      const settings = resolution.type === "stand-in" ? resolution.settings : {};
+      known = { pulled: pulledImage(image, this.cluster), settings, profile: parseProfile(settings) };
+      this.known.set(image, known);
+    }
+    return known;
+  }
+}

@@ -1,0 +1,210 @@
+import { randomBytes } from "node:crypto";
+import type { ClusterConfig, NodeConfig } from "#cluster/config";
+import { sleepMsOf } from "#cluster/images/hook-sleep";
+import { Pulls } from "#cluster/images/pulls";
+import { nodeIp } from "#cluster/network";
+import { AddressPool } from "#cluster/pod-addresses";
+import type { QuestionOf } from "#cluster/questions";
+import type { Clock } from "#kit/clock";
+import { UserError } from "#kit/errors";
+import { RpcCode, RpcError } from "#kit/rpc";
+import { workloadMs } from "#kit/time";
+import type { ObjectName } from "#kube/meta";
+import * as pb from "#proto/node";
+import { HollowContainer, type ContainerHome } from "./container.ts";
+import { Gate } from "./gate.ts";
+import type { HollowImages } from "./images.ts";
+import { CPU_ANNOTATION, memoryBytesOf, parseCpu } from "./script.ts";
+
+/** A pod's status remembers container ids from before this process. */
+const ID_PREFIX = `hollow-${randomBytes(4).toString("hex")}-`;
+let lastId = 0;
+
+export interface RuntimeParts {
+  readonly clock: Clock;
+  readonly cluster: Pick<ClusterConfig, "imagePullTimeMs">;
+  readonly images: HollowImages;
+  /** The pod's CPU annotation, as it is now. */
+  readonly cpuOf: (pod: ObjectName) => string | undefined;
+}
+
+interface HollowPod {
+  status: pb.SandboxStatus;
+  containers: HollowContainer[];
+  /** The last annotation that made sense. */
+  cpuMillis: number;
+}
+
+const refusal = (message: string): RpcError => new RpcError(RpcCode.FAILED_PRECONDITION, message);
+
+/** One life of a hollow node's container runtime. It keeps the contracts of proto/node.proto, and starts nothing. */
+export class HollowRuntime {
+  /** Calls wait here while the runtime is paused. */
+  readonly gate = new Gate();
+  /** Its one watcher. */
+  onChange: ((change: pb.RuntimeChangeInit) => void) | undefined;
+  /** The containers' timers wait here while the whole node is. */
+  private readonly frozen = new Gate();
+  private readonly pods = new Map<string, HollowPod>();
+  private readonly containers = new Map<string, HollowContainer>();
+  private readonly addresses: AddressPool;
+  private readonly pulls: Pulls;
+  private readonly home: ContainerHome;
+  private cpuSeconds = 0;
+
+  constructor(
+    private readonly node: NodeConfig,
+    private readonly parts: RuntimeParts,
+  ) {
+    const clock = parts.clock.through(this.frozen.pass);
+    this.home = { clock, report: (status) => this.onChange?.({ containers: [status] }) };
+    this.pulls = new Pulls(parts.images, clock, parts.cluster.imagePullTimeMs);
+    this.addresses = new AddressPool(node.index, 0, () => {});
+  }
+
+  everything(): pb.RuntimeChangeInit {
+    return {
+      sandboxes: [...this.pods.values()].map(({ status }) => status),
+      containers: [...this.containers.values()].map(({ status }) => status),
+    };
+  }
+
+  container(id: string): HollowContainer | undefined {
+    return this.containers.get(id);
+  }
+
+  async pullImage(name: string, preloaded?: boolean): Promise<pb.Image> {
+    return new pb.Image(preloaded ? this.parts.images.pull(name) : await this.pulls.pull(name));
+  }
+
+  runSandbox({ podUid, namespace, name, hostNetwork }: pb.SandboxSpecInit): pb.SandboxStatus {
+    const before = this.pods.get(podUid ?? "");
+    if (before?.status.running) return before.status;
+    const ip = hostNetwork ? nodeIp(this.node.index) : this.addresses.take();
+    const status = new pb.SandboxStatus({ podUid, namespace, name, ip, running: true });
+    this.pods.set(status.podUid, { status, containers: before?.containers ?? [], cpuMillis: 0 });
+    return status;
+  }
+
+  stopSandbox(podUid: string): void {
+    const pod = this.pods.get(podUid);
+    if (!pod?.status.running) return;
+    for (const container of pod.containers) container.kill();
+    this.addresses.release(pod.status.ip);
+    pod.status = new pb.SandboxStatus({ ...pod.status, running: false });
+    this.onChange?.({ sandboxes: [pod.status] });
+  }
+
+  removeSandbox(podUid: string): void {
+    this.stopSandbox(podUid);
+    for (const { status } of this.pods.get(podUid)?.containers ?? []) this.containers.delete(status.id);
+    this.pods.delete(podUid);
+  }
+
+  startContainer(spec: pb.ContainerSpecInit): pb.ContainerStatus {
+    const { podUid, name, image, resources } = spec;
+    const { images, clock, cpuOf } = this.parts;
+    const attempt = spec.attempt ?? 0;
+    const pod = this.pods.get(podUid ?? "");
+    if (!pod?.status.running) throw refusal("the pod's sandbox is not running");
+    const same = pod.containers.find(({ status }) => status.name === name && status.attempt === attempt);
+    if (same) return same.status;
+    const cpu = cpuOf(pod.status);
+    if (cpu !== undefined && parseCpu(cpu) === undefined) {
+      throw refusal(`${CPU_ANNOTATION} must be up to 1024 CPUs, such as 250m, not ${JSON.stringify(cpu)}`);
+    }
+    const startedAtMs = clock.now().epochMs;
+    const script = {
+      profile: images.profileOf(spec),
+      runsToCompletion: spec.runsToCompletion ?? false,
+      startedAtMs,
+    };
+    const id = ID_PREFIX + (++lastId).toString(36);
+    const imageId = images.pull(image ?? "").id;
+    const fields = { id, podUid, name, attempt, image, imageId, startedAtMs, resources };
+    const container = new HollowContainer(fields, script, this.home);
+    this.containers.set(id, container);
+    pod.containers = [...pod.containers, container];
+    this.home.report(container.status);
+    return container.status;
+  }
+
+  async stopContainer(id: string, graceMs: number): Promise<pb.ContainerStatus> {
+    const container = this.require(id);
+    container.stop(graceMs);
+    await container.exited();
+    return container.status;
+  }
+
+  removeContainer(id: string): void {
+    const container = this.containers.get(id);
+    const pod = container && this.pods.get(container.status.podUid);
+    container?.kill();
+    this.containers.delete(id);
+    if (pod) pod.containers = pod.containers.filter((other) => other !== container);
+  }
+
+  updateResources(id: string, resources: pb.ResourcesInit): void {
+    this.require(id).resize(resources);
+  }
+
+  /** As for the stand-in, a hook takes as long as the `sleep`s in it. */
+  async exec({ id, command }: pb.ExecRequestInit, signal: AbortSignal): Promise<pb.ExecResult> {
+    const exited = this.require(id ?? "").exited();
+    const slept = this.home.clock.sleep(workloadMs(sleepMsOf(command?.join(" ") ?? "")), signal);
+    return new pb.ExecResult({ exitCode: await Promise.race([slept.then(() => 0), exited.then(() => 137)]) });
+  }
+
+  usage(): pb.NodeUsage {
+    const sampledAtMs = this.parts.clock.now().epochMs;
+    const containers: pb.ContainerUsageInit[] = [];
+    let total = 0;
+    for (const pod of this.pods.values()) {
+      const { podUid, namespace, name: podName } = pod.status;
+      const cpu = this.parts.cpuOf(pod.status);
+      pod.cpuMillis = cpu === undefined ? 0 : (parseCpu(cpu) ?? pod.cpuMillis);
+      for (const container of pod.containers) {
+        const { id, name, startedAtMs, exit } = container.status;
+        if (exit) continue;
+        this.cpuSeconds += container.charge(pod.cpuMillis, !this.frozen.isOpen, sampledAtMs);
+        const memoryBytes = memoryBytesOf(container.script, sampledAtMs);
+        const { cpuSeconds } = container;
+        total += memoryBytes;
+        containers.push({ id, podUid, namespace, pod: podName, name, startedAtMs, cpuSeconds, memoryBytes });
+      }
+    }
+    return new pb.NodeUsage({ sampledAtMs, cpuSeconds: this.cpuSeconds, memoryBytes: total, containers });
+  }
+
+  inject({ podUid, container, fault }: QuestionOf<"inject">): string[] {
+    const chosen = (this.pods.get(podUid)?.containers ?? []).filter(
+      ({ status }) => !status.exit && (container === undefined || status.name === container),
+    );
+    if (chosen.length === 0)
+      throw new UserError(`${container ? `container ${container}` : "it"} is not running`);
+    this.usage();
+    for (const each of chosen) each.inject(fault);
+    return chosen.map(({ status }) => status.name);
+  }
+
+  freeze(frozen: boolean): null {
+    this.usage();
+    if (frozen) this.frozen.pause();
+    else this.frozen.resume();
+    return null;
+  }
+
+  /** Its containers end with it, unreported. */
+  kill(): void {
+    this.onChange = undefined;
+    this.gate.kill();
+    this.frozen.kill();
+    for (const container of this.containers.values()) container.kill();
+  }
+
+  private require(id: string): HollowContainer {
+    const container = this.containers.get(id);
+    if (!container) throw new RpcError(RpcCode.NOT_FOUND, `no container ${id}`);
+    return container;
+  }
+}

@@ -1,0 +1,108 @@
+// What a hollow container does, as functions of the stand-in's settings and the time.
+import { endingOf } from "#cluster/stand-in";
+import type { Profile } from "#cluster/stand-in-profile";
+import { toMillis } from "#kube/quantity";
+import type { Container, Probe } from "#kube/types";
+import type { Outcome, ProbeKind } from "../probes/prober.ts";
+
+/** On a pod: the CPU that each of its hollow containers uses. It can change while they run. */
+export const CPU_ANNOTATION = "kubedrill.dev/hollow-cpu";
+const MOST_CPU_MILLIS = 1_024_000;
+export const KILLED = 137;
+
+export interface Script {
+  readonly profile: Profile;
+  readonly runsToCompletion: boolean;
+  readonly startedAtMs: number;
+  /** What `inject` has done to it. */
+  readonly injected?: {
+    readonly hungAtMs?: number;
+    readonly unready?: boolean;
+    readonly burn?: boolean;
+    readonly leak?: {
+      readonly bytesPerSecond: number;
+      readonly sinceMs: number;
+      readonly earlierBytes: number;
+    };
+  };
+}
+
+export interface End {
+  readonly atMs: number;
+  readonly code: number;
+  readonly reason?: "OOMKilled";
+}
+
+const upAtMs = ({ startedAtMs, profile }: Script): number => startedAtMs + (profile.startup ?? 0);
+
+const hungAtMs = (script: Script): number =>
+  Math.min(script.injected?.hungAtMs ?? Infinity, upAtMs(script) + (script.profile.hangAfter ?? Infinity));
+
+/** Undefined for a text that is no amount of CPU. */
+export function parseCpu(text: string): number | undefined {
+  const millis = /^\d{1,7}(\.\d{1,3})?m?$/.test(text) ? toMillis(text) : Infinity;
+  return millis <= MOST_CPU_MILLIS ? millis : undefined;
+}
+
+/** A busy loop wants one core. */
+export const cpuMillisOf = ({ profile, injected }: Script, annotatedMillis: number): number =>
+  Math.max(annotatedMillis, profile.burn || injected?.burn ? 1000 : 0);
+
+export function injectedBytes({ injected }: Script, nowMs: number): number {
+  const { earlierBytes = 0, bytesPerSecond = 0, sinceMs = 0 } = injected?.leak ?? {};
+  return earlierBytes + (bytesPerSecond * Math.max(0, nowMs - sinceMs)) / 1000;
+}
+
+export function memoryBytesOf(script: Script, nowMs: number): number {
+  const { memory = 0, leak = 0 } = script.profile;
+  const untilMs = Math.min(nowMs, hungAtMs(script));
+  return Math.round(memory + (leak * (untilMs - script.startedAtMs)) / 1000 + injectedBytes(script, untilMs));
+}
+
+/** How it ends if nothing more is done to it. A limit of 0 is none. */
+export function endOf(script: Script, limitBytes: number, nowMs: number): End | undefined {
+  const roomBytes = (limitBytes || Infinity) - memoryBytesOf(script, nowMs);
+  const outOfMemory = { code: KILLED, reason: "OOMKilled" } as const;
+  if (roomBytes < 0) return { atMs: nowMs, ...outOfMemory };
+  const leak = (script.profile.leak ?? 0) + (script.injected?.leak?.bytesPerSecond ?? 0);
+  const ending = endingOf(script);
+  const ends: End[] = [
+    ...(ending ? [{ atMs: upAtMs(script) + ending.afterMs, code: ending.exitCode }] : []),
+    ...(leak > 0 ? [{ atMs: nowMs + (roomBytes / leak) * 1000, ...outOfMemory }] : []),
+  ];
+  return ends.filter(({ atMs }) => atMs < hungAtMs(script)).sort((a, b) => a.atMs - b.atMs)[0];
+}
+
+/** How it ends after a SIGTERM. */
+export function endOnStop(script: Script, graceMs: number, nowMs: number): End {
+  const { onSigterm, shutdownDelay = 0 } = script.profile;
+  const obeys =
+    onSigterm !== "ignore" && shutdownDelay <= graceMs && nowMs + shutdownDelay < hungAtMs(script);
+  return obeys ? { atMs: nowMs + shutdownDelay, code: 0 } : { atMs: nowMs + graceMs, code: KILLED };
+}
+
+const SUCCESS: Outcome = { result: "success" };
+
+/** Undefined where no answer comes. As with the stand-in, a port stays open and a shared path has one answer. */
+export function probeOutcome(
+  script: Script,
+  {
+    kind,
+    probe,
+    container,
+  }: { readonly kind: ProbeKind; readonly probe: Probe; readonly container: Container },
+  nowMs: number,
+): Outcome | undefined {
+  if (nowMs < upAtMs(script)) {
+    return { result: "failure", message: "the hollow container is still starting", refused: !probe.exec };
+  }
+  if (probe.tcpSocket) return SUCCESS;
+  if (nowMs >= hungAtMs(script)) return undefined;
+  const readinessGet = container.readinessProbe?.httpGet;
+  const asksReadiness =
+    kind === "readiness" || (probe.httpGet && readinessGet && probe.httpGet.path === readinessGet.path);
+  const unready = script.profile.ready === false || script.injected?.unready;
+  return asksReadiness && unready
+    ? { result: "failure", message: "the hollow container is scripted to be unready" }
+    : SUCCESS;
+}
