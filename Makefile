@@ -5,7 +5,7 @@ BUILT := .cache/built
 SOURCES := $(shell find $(wildcard cli images packages services) tools -type f \
 	! -name '*.test.ts' ! -name '*.fixtures.ts' ! -path '*/generated/*')
 
-.PHONY: build up down demo drill-schema test test-full soak lint typecheck unit e2e format schema clean
+.PHONY: build up down demo bench drill-schema test test-full soak lint typecheck unit e2e format schema clean
 
 build: $(BUILT)
 
@@ -17,6 +17,11 @@ down: build
 
 demo: build
 	@bin/kubedrill run rollout-drops-requests
+
+# make bench [ONLY=cold,idle] [ROUNDS=3] [SIZE=0.1] [REFERENCE=no]: see docs/performance.md
+bench: build
+	@$(BIN)/esbuild bench/run.ts --bundle --platform=node --outfile=.cache/bench.cjs --log-level=warning
+	@node .cache/bench.cjs
 
 test: lint typecheck unit e2e
 

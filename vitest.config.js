@@ -12,7 +12,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["{cli,images,packages,services,tools}/**/*.test.ts", UNIT],
+          include: ["{bench,cli,images,packages,services,tools}/**/*.test.ts", UNIT],
           // Unit tests share no state, and loading modules once is most of their speed.
           isolate: false,
           testTimeout: 30_000,

@@ -1,3 +1,5 @@
+import type { Registry } from "prom-client";
+import { latencyHistogram } from "#kit/metrics";
 import { warning, type EventNote } from "#kit/event-recorder";
 import { workloadMs } from "#kit/time";
 import type { Clock, Timer } from "#kit/clock";
@@ -34,7 +36,7 @@ export class ContainerProbes {
     private readonly startedAtMs: number,
     private health: Health,
     private readonly listener: ProbeListener,
-    private readonly tools: { readonly clock: Clock; readonly prober: Prober },
+    private readonly tools: { readonly clock: Clock; readonly prober: Prober; readonly metrics?: Registry },
   ) {
     if (health.started) this.beginAfterStartup();
     else this.begin("startup");
@@ -80,7 +82,9 @@ export class ContainerProbes {
   }
 
   private async probe(run: ProbedRun, before: ProbeState, call: AbortController): Promise<void> {
-    const { clock, prober } = this.tools;
+    const { clock, prober, metrics } = this.tools;
+    const lateMs = Math.max(0, clock.now().epochMs - (before.dueAtMs ?? Infinity));
+    if (metrics) latencyHistogram(metrics, "kubedrill_probe_lateness_seconds", "Time from a probe being due to its being sent.").observe(lateMs / 1000);
     const startedMs = clock.monotonicMs();
     const outcome = await prober.probe(run.kind, run.probe, this.target, call.signal);
     if (call.signal.aborted) return;

@@ -1,0 +1,135 @@
+// Work that both clusters do.
+import { setTimeout as pause } from "node:timers/promises";
+import { NODE_LEASE_NAMESPACE } from "#cluster/timings";
+import { systemClock } from "#kit/system-clock";
+import { isConditionTrue } from "#kube/conditions";
+import { isTerminating } from "#kube/meta";
+import { leases, nodes, pods } from "#kube/resources";
+import type { Pod } from "#kube/types";
+import { pssMibOf } from "./processes.ts";
+import { secondsOf, sized, type Row, type Stage } from "./stage.ts";
+
+const THREE_NODES = { reference: ["--nodes", "3"], withStandIn: true };
+const SAMPLES = 5;
+const IDLE_SECONDS = 30;
+const LEASE_PERIOD_MS = 10_000;
+
+export const isReady = (pod: Pod): boolean => isConditionTrue(pod.status.conditions, "Ready") && !isTerminating(pod);
+
+/** A kubelet looks at its containers once a second, so the samples must not fall into step with that. */
+async function samples(take: (number: number) => Promise<unknown>): Promise<number[]> {
+  const seconds: number[] = [];
+  for (let number = 1; number <= SAMPLES; number++) {
+    await pause(1000 + 1000 * Math.random());
+    seconds.push(await secondsOf(() => take(number)));
+  }
+  return seconds;
+}
+
+async function readyPods(stage: Stage): Promise<() => Pod[]> {
+  const mirror = await stage.mirror(pods);
+  return () => [...mirror.values()].filter(isReady);
+}
+
+/** Node objects with nothing behind them. Gives the timer that renews their Leases. */
+async function addFakeNodes(stage: Stage, count: number): Promise<NodeJS.Timeout> {
+  const capacity = { cpu: "32", memory: "128Gi", pods: "110" };
+  const status = { capacity, allocatable: capacity, conditions: [{ type: "Ready", status: "True" }] };
+  const names = Array.from({ length: count }, (_, at) => `fake-${at}`);
+  const lease = (name: string): object => ({
+    spec: { holderIdentity: name, leaseDurationSeconds: 40, renewTime: systemClock().now().microTimestamp },
+  });
+  const mirror = await stage.mirror(nodes);
+  for (const name of names) {
+    await stage.create(nodes, name, { metadata: { name, labels: { "kubernetes.io/hostname": name } }, status });
+    await stage.create(leases, name, lease(name), NODE_LEASE_NAMESPACE);
+  }
+  await stage.until("the nodes to take pods", () => [...mirror.values()].filter(({ spec }) => !spec.taints?.length).length === count);
+  const renew = (name: string): Promise<unknown> =>
+    stage.subject.api.patch(leases, { namespace: NODE_LEASE_NAMESPACE, name }, lease(name));
+  return setInterval(() => void Promise.allSettled(names.map(renew)), LEASE_PERIOD_MS);
+}
+
+export const COMPARED_ROWS: Record<string, Row> = {
+  cold: {
+    ...THREE_NODES,
+    title: "Cold start to a 3-replica Deployment available, 3 nodes",
+    target: "5× faster",
+    async run(stage) {
+      const seconds = stage.subject.upSeconds + (await secondsOf(() => stage.deployAndWait("web", 3)));
+      return { "time (s)": [seconds], "CPU (s)": [await stage.cpuSeconds()] };
+    },
+  },
+  create: {
+    ...THREE_NODES,
+    title: "Pod created to Ready",
+    target: "10× faster",
+    async run(stage) {
+      const ready = await readyPods(stage);
+      const create = async (number: number): Promise<void> => {
+        await stage.create(pods, `single-${number}`, { spec: { containers: [stage.container()] } });
+        await stage.until("the pod", () => ready().length === number);
+      };
+      return { "time (s)": await samples(create) };
+    },
+  },
+  replace: {
+    ...THREE_NODES,
+    title: "Pod deleted to replacement Ready",
+    target: "8× faster",
+    async run(stage) {
+      const ready = await readyPods(stage);
+      await stage.deploy("web", 3);
+      await stage.until("three pods", () => ready().length === 3);
+      const replace = async (): Promise<void> => {
+        const { namespace, name = "" } = ready()[0]?.metadata ?? {};
+        await stage.subject.api.delete(pods, { namespace, name });
+        await stage.until("its replacement", () => ready().filter((pod) => pod.metadata.name !== name).length === 3);
+      };
+      return { "time (s)": await samples(replace) };
+    },
+  },
+  fifty: {
+    ...THREE_NODES,
+    title: `${sized(50)} real pods Ready`,
+    target: "4× faster",
+    async run(stage) {
+      const ready = await readyPods(stage);
+      const { seconds, cpuSeconds } = await stage.measure(async () => {
+        await stage.deploy("web", sized(50));
+        await stage.until("the pods", () => ready().length === sized(50));
+      });
+      return { "time (s)": [seconds], "CPU (s)": [cpuSeconds], "PSS (MiB)": [pssMibOf(await stage.subject.pids())] };
+    },
+  },
+  bind: {
+    title: `${sized(2000)} pods bound to ${sized(100)} fake nodes, Kubernetes' rate limits lifted`,
+    target: "5× faster",
+    // A cluster needs a node or a pool; this one takes no pods.
+    cluster: { nodes: [{ taints: [{ key: "bench", effect: "NoSchedule" }] }] },
+    reference: ["--control-plane-only", "--unthrottled"],
+    async run(stage) {
+      const renewal = await addFakeNodes(stage, sized(100));
+      let bound = 0;
+      await stage.mirror(pods, (before, after) => (bound += Number(!before?.spec.nodeName && !!after?.spec.nodeName)));
+      const container = stage.container({ resources: { requests: { cpu: "100m", memory: "64Mi" } } });
+      const { seconds, cpuSeconds } = await stage
+        .measure(async () => {
+          await stage.deploy("many", sized(2000), container);
+          await stage.until("the pods to be bound", () => bound >= sized(2000));
+        })
+        .finally(() => clearInterval(renewal));
+      return { "time (s)": [seconds], "CPU (s)": [cpuSeconds] };
+    },
+  },
+  idle: {
+    title: `Idle for ${IDLE_SECONDS} s, 3 nodes, all processes`,
+    target: "0.6 of the memory, a quarter of the CPU",
+    reference: THREE_NODES.reference,
+    async run(stage) {
+      await pause(10_000);
+      const { seconds, cpuSeconds } = await stage.measure(() => pause(IDLE_SECONDS * 1000));
+      return { "PSS (MiB)": [pssMibOf(await stage.subject.pids())], "CPU (cores)": [cpuSeconds / seconds] };
+    },
+  },
+};

@@ -1,0 +1,74 @@
+// `make bench`: see docs/performance.md.
+import { cpus, loadavg, totalmem } from "node:os";
+import { messageOf } from "#kit/errors";
+import { formatTable } from "../cli/output/terminal.ts";
+import { COMPARED_ROWS } from "./compared-rows.ts";
+import { SCALE_ROWS } from "./scale-rows.ts";
+import { cleanUps, insideReference, onKubedrill, onReference, referenceObstacle } from "./sides.ts";
+import { STAND_IN_IMAGE, WEB_IMAGE, type Figures, type Row } from "./stage.ts";
+import { ratio, summary } from "./statistics.ts";
+
+const ROWS = new Map(Object.entries({ ...COMPARED_ROWS, ...SCALE_ROWS }));
+const LOAD_AVERAGE = "load average";
+
+function rowNamed(name: string): Row {
+  const row = ROWS.get(name);
+  if (row) return row;
+  throw new Error(`there is no row ${JSON.stringify(name)}; there is ${[...ROWS.keys()].join(", ")}`);
+}
+
+async function runRow(name: string, rounds: number, withReference: boolean): Promise<string> {
+  const row = rowNamed(name);
+  const sides = new Map([["kubedrill", () => onKubedrill(row, WEB_IMAGE)]]);
+  if (row.withStandIn) sides.set("stand-in", () => onKubedrill(row, STAND_IN_IMAGE));
+  if (row.reference && withReference) sides.set("Kubernetes", () => onReference(name, row));
+  const results = new Map([...sides.keys()].map((side): [string, Figures] => [side, {}]));
+  // In turn, so that a change in the machine's mood falls on all sides.
+  for (let round = 1; round <= rounds; round++) {
+    for (const [side, run] of sides) {
+      const figures = { ...(await run()), [LOAD_AVERAGE]: loadavg().slice(0, 1) };
+      const all = results.get(side) ?? {};
+      for (const [figure, samples] of Object.entries(figures)) (all[figure] ??= []).push(...samples);
+    }
+  }
+  const [own = {}, theirs] = [results.get("kubedrill"), results.get("Kubernetes")];
+  const lines = Object.keys(own).map((figure) => [
+    `  ${figure}`,
+    ...[...results.values()].map((figures) => summary(figures[figure])),
+    ...(theirs && figure !== LOAD_AVERAGE ? [ratio(theirs[figure], own[figure])] : []),
+  ]);
+  const heading = ["", ...results.keys(), ...(theirs ? ["Kubernetes ÷ kubedrill"] : [])];
+  return `\n${name}: ${row.title}\n  target: ${row.target}\n${formatTable([heading, ...lines])}`;
+}
+
+async function main([mode, name = "", upSeconds]: string[]): Promise<void> {
+  if (mode === "inside") return console.log(JSON.stringify(await insideReference(rowNamed(name), Number(upSeconds))));
+  const names = process.env.ONLY ? process.env.ONLY.split(/[ ,]+/) : [...ROWS.keys()];
+  names.forEach(rowNamed);
+  const [rounds, size] = [Number(process.env.ROUNDS || 3), Number(process.env.SIZE || 1)];
+  if (!(Number.isInteger(rounds) && rounds >= 1 && rounds <= 100)) throw new Error("ROUNDS must be a whole number from 1 to 100");
+  if (!(size > 0 && size <= 1)) throw new Error("SIZE must be above 0 and at most 1");
+  if (process.platform !== "linux") throw new Error("it needs Linux, for namespaces and /proc");
+
+  const machine = `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}`;
+  console.log(`${machine}. Rounds: ${rounds}, each on a new cluster. Figures are medians, with ranges.`);
+  const obstacle = referenceObstacle();
+  if (obstacle) console.log(`Without the reference cluster: ${obstacle}.`);
+  for (const each of names) {
+    await runRow(each, rounds, !obstacle).then(console.log, (error: unknown) => {
+      console.log(`\n${each}: failed: ${messageOf(error)}`);
+      process.exitCode = 1;
+    });
+  }
+}
+
+for (const signal of ["SIGINT", "SIGTERM"]) {
+  process.once(signal, () => void Promise.allSettled([...cleanUps].map((cleanUp) => cleanUp())).then(() => process.exit(130)));
+}
+main(process.argv.slice(2)).then(
+  () => process.exit(),
+  (error: unknown) => {
+    console.error(`bench: ${messageOf(error)}`);
+    process.exit(2);
+  },
+);
