@@ -29,6 +29,8 @@ await build({
   target: "node20.19",
   // CommonJS spares each process the start-up of Node's module loader.
   format: "cjs",
+  // A script that warm-start compiles has no loader for import().
+  supported: { "dynamic-import": false },
   // V8 keeps a script's text in memory, in every process.
   minifyWhitespace: true,
   minifySyntax: true,

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { closeSync, mkdirSync, openSync } from "node:fs";
-import { join } from "node:path";
 import type { FromSupervisor, SupervisorLaunch } from "#cluster/launch";
+import { nodeArguments } from "#cluster/node-arguments";
 import type { StateFolder } from "#cluster/state-folder";
 import type { Clock } from "#kit/clock";
 import { messageOf, UserError } from "#kit/errors";
@@ -71,7 +71,7 @@ function openLog(folder: StateFolder): number {
 
 function runSupervisor(folder: StateFolder, launch: SupervisorLaunch): Promise<FromSupervisor> {
   const log = openLog(folder);
-  const supervisor = spawn(process.execPath, [join(DIST_DIRECTORY, "supervisor.cjs"), folder.path], {
+  const supervisor = spawn(process.execPath, [...nodeArguments(DIST_DIRECTORY, "supervisor"), folder.path], {
     cwd: "/",
     detached: true,
     stdio: ["ignore", log, log, "ipc"],

@@ -4,6 +4,7 @@ import type { NodeConfig } from "#cluster/config";
 import { HOLLOW_HOST, isAutoscaled } from "#cluster/fleet";
 import type * as launches from "#cluster/launch";
 import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#cluster/network";
+import { nodeArguments } from "#cluster/node-arguments";
 import type { Servers } from "#cluster/servers";
 import type { StateFolder } from "#cluster/state-folder";
 import { newToken } from "#kit/credentials";
@@ -146,7 +147,7 @@ export class Roster {
       name,
       place,
       // The name is there for people reading `ps`.
-      command: [process.execPath, join(this.launch.distDirectory, `${bundle}.cjs`), name],
+      command: [process.execPath, ...nodeArguments(this.launch.distDirectory, bundle), name],
       logFile: this.folder.logOf(name),
       launch: () => ({ name, cluster: this.launch.cluster, speedHistory: this.speedHistory(), ...details }),
     };
