@@ -4,7 +4,7 @@ import { ignoreNotFound } from "#kube/api-error";
 import { leases } from "#kube/resources";
 import type { Lease } from "#kube/types";
 import type { FenceInit } from "#proto/api";
-import type { ApiClient } from "./api-client.ts";
+import { ApiClient } from "./api-client.ts";
 import { runComponent, type Component, type Surroundings } from "./component.ts";
 import { connect, type Connection } from "./connection.ts";
 import { messageOf } from "./errors.ts";
@@ -98,7 +98,8 @@ export function runElected(
     const { launch, log, metrics } = component;
     const connection = connect(component, lease);
     const identity = `${launch.name.replace("/", "-")}_${randomUUID()}`;
-    const candidate = new Candidate(connection.api.direct(), lease, identity, component);
+    // A stream of its own, so that a renewal never queues behind the leader's work.
+    const candidate = new Candidate(new ApiClient(connection.openStream()), lease, identity, component);
     const leading = gauge(metrics, "leader_election_master_status", "1 if this replica leads, else 0.", [
       "name",
     ]);

@@ -1,6 +1,8 @@
 /** A map that forgets its least recently set entry once it is full. */
 export class RecentMap<V> {
   private readonly entries = new Map<string, V>();
+  /** Kept from one eviction to the next: a new iterator would step over every key deleted so far. */
+  private oldestFirst: Iterator<string> | undefined;
 
   constructor(private readonly capacity: number) {}
 
@@ -12,7 +14,13 @@ export class RecentMap<V> {
     // A Map keeps insertion order, so its first key is the one least recently set.
     this.entries.delete(key);
     this.entries.set(key, value);
-    const [oldest = key] = this.entries.keys();
-    if (this.entries.size > this.capacity) this.entries.delete(oldest);
+    // An iterator that stands still would keep every table that the Map outgrows.
+    if (this.entries.size <= this.capacity) return void (this.oldestFirst = undefined);
+    this.oldestFirst ??= this.entries.keys();
+    this.entries.delete(this.oldestFirst.next().value as string);
+  }
+
+  delete(key: string): void {
+    this.entries.delete(key);
   }
 }

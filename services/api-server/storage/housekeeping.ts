@@ -55,8 +55,9 @@ export function expireEvents(
     awaitOldest();
   };
   const awaitOldest = (): void => {
+    if (timer) return;
     const [oldest] = written.values();
-    if (oldest) timer ??= clock.after(clock.now().remaining(EVENT_LIFETIME, oldest), () => void sweep());
+    if (oldest) timer = clock.after(clock.now().remaining(EVENT_LIFETIME, oldest), () => void sweep());
   };
 
   events.onChange(({ key, after }) => {

@@ -1,4 +1,5 @@
 import type { NodeAccount, PlacementAccount } from "#cluster/placement";
+import { RecentMap } from "#kit/recent-map";
 import { keyOf } from "#kube/meta";
 import type { Placed, Unschedulable } from "./placer.ts";
 
@@ -59,22 +60,16 @@ export function accountOf(
 }
 
 /** The last account of each pod. When it is full, the oldest goes. */
-export class Accounts {
-  private readonly byUid = new Map<string, PlacementAccount>();
-
-  constructor(private readonly capacity = PODS_KEPT) {}
-
-  get(uid: string): PlacementAccount | undefined {
-    return this.byUid.get(uid);
+export class Accounts extends RecentMap<PlacementAccount> {
+  constructor(capacity = PODS_KEPT) {
+    super(capacity);
   }
 
   keep(uid: string, account: PlacementAccount): void {
-    this.byUid.delete(uid);
-    this.byUid.set(uid, account);
-    if (this.byUid.size > this.capacity) this.forget(this.byUid.keys().next().value ?? "");
+    this.set(uid, account);
   }
 
   forget(uid: string): void {
-    this.byUid.delete(uid);
+    this.delete(uid);
   }
 }
