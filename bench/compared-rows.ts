@@ -14,7 +14,8 @@ const SAMPLES = 5;
 const IDLE_SECONDS = 30;
 const LEASE_PERIOD_MS = 10_000;
 
-export const isReady = (pod: Pod): boolean => isConditionTrue(pod.status.conditions, "Ready") && !isTerminating(pod);
+export const isReady = (pod: Pod): boolean =>
+  isConditionTrue(pod.status.conditions, "Ready") && !isTerminating(pod);
 
 /** A kubelet looks at its containers once a second, so the samples must not fall into step with that. */
 async function samples(take: (number: number) => Promise<unknown>): Promise<number[]> {
@@ -41,10 +42,16 @@ async function addFakeNodes(stage: Stage, count: number): Promise<NodeJS.Timeout
   });
   const mirror = await stage.mirror(nodes);
   for (const name of names) {
-    await stage.create(nodes, name, { metadata: { name, labels: { "kubernetes.io/hostname": name } }, status });
+    await stage.create(nodes, name, {
+      metadata: { name, labels: { "kubernetes.io/hostname": name } },
+      status,
+    });
     await stage.create(leases, name, lease(name), NODE_LEASE_NAMESPACE);
   }
-  await stage.until("the nodes to take pods", () => [...mirror.values()].filter(({ spec }) => !spec.taints?.length).length === count);
+  await stage.until(
+    "the nodes to take pods",
+    () => [...mirror.values()].filter(({ spec }) => !spec.taints?.length).length === count,
+  );
   const renew = (name: string): Promise<unknown> =>
     stage.subject.api.patch(leases, { namespace: NODE_LEASE_NAMESPACE, name }, lease(name));
   return setInterval(() => void Promise.allSettled(names.map(renew)), LEASE_PERIOD_MS);
@@ -84,7 +91,10 @@ export const COMPARED_ROWS: Record<string, Row> = {
       const replace = async (): Promise<void> => {
         const { namespace, name = "" } = ready()[0]?.metadata ?? {};
         await stage.subject.api.delete(pods, { namespace, name });
-        await stage.until("its replacement", () => ready().filter((pod) => pod.metadata.name !== name).length === 3);
+        await stage.until(
+          "its replacement",
+          () => ready().filter((pod) => pod.metadata.name !== name).length === 3,
+        );
       };
       return { "time (s)": await samples(replace) };
     },
@@ -99,7 +109,11 @@ export const COMPARED_ROWS: Record<string, Row> = {
         await stage.deploy("web", sized(50));
         await stage.until("the pods", () => ready().length === sized(50));
       });
-      return { "time (s)": [seconds], "CPU (s)": [cpuSeconds], "PSS (MiB)": [pssMibOf(await stage.subject.pids())] };
+      return {
+        "time (s)": [seconds],
+        "CPU (s)": [cpuSeconds],
+        "PSS (MiB)": [pssMibOf(await stage.subject.pids())],
+      };
     },
   },
   bind: {
@@ -111,7 +125,10 @@ export const COMPARED_ROWS: Record<string, Row> = {
     async run(stage) {
       const renewal = await addFakeNodes(stage, sized(100));
       let bound = 0;
-      await stage.mirror(pods, (before, after) => (bound += Number(!before?.spec.nodeName && !!after?.spec.nodeName)));
+      await stage.mirror(
+        pods,
+        (before, after) => (bound += Number(!before?.spec.nodeName && !!after?.spec.nodeName)),
+      );
       const container = stage.container({ resources: { requests: { cpu: "100m", memory: "64Mi" } } });
       const { seconds, cpuSeconds } = await stage
         .measure(async () => {

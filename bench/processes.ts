@@ -15,7 +15,10 @@ function read(path: string): string {
 /** The fields of its `stat` from the third on. */
 function statOf(pid: number): number[] {
   const stat = read(`/proc/${pid}/stat`);
-  return stat.slice(stat.lastIndexOf(")") + 2).split(" ").map(Number);
+  return stat
+    .slice(stat.lastIndexOf(")") + 2)
+    .split(" ")
+    .map(Number);
 }
 
 export function treeOf(root: number): number[] {

@@ -42,11 +42,13 @@ async function runRow(name: string, rounds: number, withReference: boolean): Pro
 }
 
 async function main([mode, name = "", upSeconds]: string[]): Promise<void> {
-  if (mode === "inside") return console.log(JSON.stringify(await insideReference(rowNamed(name), Number(upSeconds))));
+  if (mode === "inside")
+    return console.log(JSON.stringify(await insideReference(rowNamed(name), Number(upSeconds))));
   const names = process.env.ONLY ? process.env.ONLY.split(/[ ,]+/) : [...ROWS.keys()];
   names.forEach(rowNamed);
   const [rounds, size] = [Number(process.env.ROUNDS || 3), Number(process.env.SIZE || 1)];
-  if (!(Number.isInteger(rounds) && rounds >= 1 && rounds <= 100)) throw new Error("ROUNDS must be a whole number from 1 to 100");
+  if (!(Number.isInteger(rounds) && rounds >= 1 && rounds <= 100))
+    throw new Error("ROUNDS must be a whole number from 1 to 100");
   if (!(size > 0 && size <= 1)) throw new Error("SIZE must be above 0 and at most 1");
   if (process.platform !== "linux") throw new Error("it needs Linux, for namespaces and /proc");
 
@@ -63,7 +65,10 @@ async function main([mode, name = "", upSeconds]: string[]): Promise<void> {
 }
 
 for (const signal of ["SIGINT", "SIGTERM"]) {
-  process.once(signal, () => void Promise.allSettled([...cleanUps].map((cleanUp) => cleanUp())).then(() => process.exit(130)));
+  process.once(
+    signal,
+    () => void Promise.allSettled([...cleanUps].map((cleanUp) => cleanUp())).then(() => process.exit(130)),
+  );
 }
 main(process.argv.slice(2)).then(
   () => process.exit(),

@@ -23,7 +23,9 @@ const httpProbe = (path: string): object => ({ httpGet: { path, port: 8080 }, pe
 const STAND_IN = { name: "app", image: STAND_IN_IMAGE, ports: [{ containerPort: 8080 }] };
 
 async function metricsPage({ subject }: Stage): Promise<string> {
-  const { urls } = JSON.parse(await subject.kubedrill("status", "-o", "json")) as { urls: { metrics: string } };
+  const { urls } = JSON.parse(await subject.kubedrill("status", "-o", "json")) as {
+    urls: { metrics: string };
+  };
   return (await fetch(urls.metrics)).text();
 }
 
@@ -85,7 +87,10 @@ function scaleRow(nodeCount: number, target: string): Row {
       const doomed = [...allNodes.values()].filter(isDoomed).length;
       const loss = await stage.measure(async () => {
         await subject.kubedrill("kill", `zone/${LOST_ZONE}`);
-        await stage.until("the zone to be missed", () => [...allNodes.values()].filter((node) => !isUp(node)).length >= doomed);
+        await stage.until(
+          "the zone to be missed",
+          () => [...allNodes.values()].filter((node) => !isUp(node)).length >= doomed,
+        );
         await stage.until("its pods to be unready", () => available() < podCount);
         // Marking them all is the storm that could starve a heartbeat, which would take a grace period to show.
         await pause(60_000);
@@ -149,7 +154,9 @@ export const SCALE_ROWS: Record<string, Row> = {
         .reduce((sum, { value }) => sum + value, 0);
       return {
         "failed probes, from the start": [failures],
-        "p99 lateness, at most (ms)": [1000 * bucketOfPercentile(before, after, "kubedrill_probe_lateness_seconds", 0.99)],
+        "p99 lateness, at most (ms)": [
+          1000 * bucketOfPercentile(before, after, "kubedrill_probe_lateness_seconds", 0.99),
+        ],
         "CPU (cores)": [cpuSeconds / seconds],
       };
     },
@@ -157,9 +164,15 @@ export const SCALE_ROWS: Record<string, Row> = {
   load: {
     title: `\`load --keep-alive\` on one stand-in, from ${sized(TARGET_RATE)} requests a second up`,
     target: `${TARGET_RATE} a second on schedule`,
-    cluster: { images: WRK ? [{ match: "wrk", command: [WRK, "-t1", "-c32", `-d${LOAD_SECONDS}s`, "http://web/"] }] : [] },
+    cluster: {
+      images: WRK
+        ? [{ match: "wrk", command: [WRK, "-t1", "-c32", `-d${LOAD_SECONDS}s`, "http://web/"] }]
+        : [],
+    },
     async run(stage) {
-      await stage.create(services, "web", { spec: { selector: { app: "web" }, ports: [{ port: 80, targetPort: 8080 }] } });
+      await stage.create(services, "web", {
+        spec: { selector: { app: "web" }, ports: [{ port: 80, targetPort: 8080 }] },
+      });
       await stage.deployAndWait("web", 1, { ...STAND_IN, readinessProbe: httpProbe("/ready") });
       // Routes follow endpoints within a second.
       await pause(1500);
@@ -187,13 +200,26 @@ export const SCALE_ROWS: Record<string, Row> = {
       const before = await metricsPage(stage);
       const seconds = await secondsOf(async () => {
         const patch = { spec: { template: { metadata: { annotations: { revision: "2" } } } } };
-        const { metadata } = await stage.subject.api.patch(deployments, { namespace: "default", name: "web" }, patch);
+        const { metadata } = await stage.subject.api.patch(
+          deployments,
+          { namespace: "default", name: "web" },
+          patch,
+        );
         await stage.until("the rollout", () => {
-          const { observedGeneration, replicas, updatedReplicas, availableReplicas } = mirror.get(metadata.uid)?.status ?? {};
-          return observedGeneration === metadata.generation && [replicas, updatedReplicas, availableReplicas].every((each) => each === count);
+          const { observedGeneration, replicas, updatedReplicas, availableReplicas } =
+            mirror.get(metadata.uid)?.status ?? {};
+          return (
+            observedGeneration === metadata.generation &&
+            [replicas, updatedReplicas, availableReplicas].every((each) => each === count)
+          );
         });
       });
-      const lag = bucketOfPercentile(before, await metricsPage(stage), "kubedrill_reconcile_lag_seconds", 0.99);
+      const lag = bucketOfPercentile(
+        before,
+        await metricsPage(stage),
+        "kubedrill_reconcile_lag_seconds",
+        0.99,
+      );
       return { "p99 lag, at most (ms)": [1000 * lag], "time (s)": [seconds] };
     },
   },

@@ -59,7 +59,8 @@ export function referenceObstacle(): string | undefined {
   if (process.env.REFERENCE === "no") return "REFERENCE is no";
   if (process.getuid?.() !== 0) return "it needs root";
   if (!existsSync(join(REFERENCE_DIRECTORY, "tools"))) return "run `tools/reference/cluster install` first";
-  if (existsSync(join(REFERENCE_DIRECTORY, "state"))) return `one is up in ${REFERENCE_DIRECTORY}; take it down, or set KUBEDRILL_REF_DIR`;
+  if (existsSync(join(REFERENCE_DIRECTORY, "state")))
+    return `one is up in ${REFERENCE_DIRECTORY}; take it down, or set KUBEDRILL_REF_DIR`;
   return undefined;
 }
 
@@ -75,7 +76,9 @@ export function onReference(name: string, row: Row): Promise<Figures> {
 
 export function insideReference(row: Row, upSeconds: number): Promise<Figures> {
   const folder = new StateFolder(join(REFERENCE_DIRECTORY, "state"));
-  const config = parse(readFileSync(process.env.KUBECONFIG ?? "", "utf8")) as { clusters: { cluster: Record<string, string> }[] };
+  const config = parse(readFileSync(process.env.KUBECONFIG ?? "", "utf8")) as {
+    clusters: { cluster: Record<string, string> }[];
+  };
   for (const { cluster } of config.clusters)
     cluster["certificate-authority-data"] = readFileSync(cluster["certificate-authority"] ?? "", "base64");
   writeFileSync(folder.kubeconfig, JSON.stringify(config), { mode: 0o600 });

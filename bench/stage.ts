@@ -75,16 +75,31 @@ export class Stage {
     return { name: "app", image: this.subject.image, ...rest };
   }
 
-  create<T extends KubeObject>(resource: Resource<T>, name: string, rest: object = {}, namespace = "default"): Promise<T> {
+  create<T extends KubeObject>(
+    resource: Resource<T>,
+    name: string,
+    rest: object = {},
+    namespace = "default",
+  ): Promise<T> {
     const { apiVersion, kind, namespaced } = resource;
     const metadata = { name, ...(namespaced && { namespace }) };
     return this.subject.api.create(resource, { apiVersion, kind, metadata, ...rest } as unknown as T);
   }
 
-  deploy(name: string, replicas: number, container = this.container(), namespace?: string): Promise<Deployment> {
+  deploy(
+    name: string,
+    replicas: number,
+    container = this.container(),
+    namespace?: string,
+  ): Promise<Deployment> {
     const labels = { app: name };
     const template = { metadata: { labels }, spec: { containers: [container] } };
-    return this.create(deployments, name, { spec: { replicas, selector: { matchLabels: labels }, template } }, namespace);
+    return this.create(
+      deployments,
+      name,
+      { spec: { replicas, selector: { matchLabels: labels }, template } },
+      namespace,
+    );
   }
 
   /** Gives the function that counts the available pods of all Deployments. */
@@ -126,4 +141,5 @@ export interface Row {
 }
 
 /** For a quick look: SIZE=0.1 takes a tenth of each count. Titles give the counts that were used. */
-export const sized = (count: number): number => Math.max(1, Math.round(count * Number(process.env.SIZE || 1)));
+export const sized = (count: number): number =>
+  Math.max(1, Math.round(count * Number(process.env.SIZE || 1)));

@@ -3,9 +3,15 @@ export const percentile = (samples: readonly number[], share: number): number =>
   samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1] ?? NaN;
 
 export const median = (samples: readonly number[]): number =>
-  (percentile(samples, 0.5) - percentile(samples.map((sample) => -sample), 0.5)) / 2;
+  (percentile(samples, 0.5) -
+    percentile(
+      samples.map((sample) => -sample),
+      0.5,
+    )) /
+  2;
 
-const rounded = (value: number): string => String(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
+const rounded = (value: number): string =>
+  String(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
 
 export function summary(samples: readonly number[] = []): string {
   if (samples.length === 0) return "-";
@@ -17,9 +23,14 @@ export function summary(samples: readonly number[] = []): string {
 export const ratio = (a: readonly number[] = [], b: readonly number[] = []): string =>
   a.length > 0 && median(b) > 0 ? `${rounded(median(a) / median(b))}×` : "-";
 
-export function samplesIn(page: string, name: string): { labels: Record<string, string | undefined>; value: number }[] {
+export function samplesIn(
+  page: string,
+  name: string,
+): { labels: Record<string, string | undefined>; value: number }[] {
   return [...page.matchAll(new RegExp(`^${name}\\{(.*)\\} (\\S+)$`, "gm"))].map(([, labels = "", value]) => ({
-    labels: Object.fromEntries([...labels.matchAll(/(\w+)="([^"]*)"/g)].map(([, key = "", text]) => [key, text])),
+    labels: Object.fromEntries(
+      [...labels.matchAll(/(\w+)="([^"]*)"/g)].map(([, key = "", text]) => [key, text]),
+    ),
     value: Number(value),
   }));
 }
@@ -27,7 +38,10 @@ export function samplesIn(page: string, name: string): { labels: Record<string, 
 /** The bound of the bucket that holds a percentile of what a histogram saw between two pages, in all its series. */
 export function bucketOfPercentile(before: string, after: string, name: string, share: number): number {
   const counts = new Map<number, number>();
-  for (const [page, sign] of [[before, -1], [after, 1]] as const) {
+  for (const [page, sign] of [
+    [before, -1],
+    [after, 1],
+  ] as const) {
     for (const { labels, value } of samplesIn(page, `${name}_bucket`)) {
       const bound = labels.le === "+Inf" ? Infinity : Number(labels.le);
       counts.set(bound, (counts.get(bound) ?? 0) + sign * value);

@@ -42,7 +42,13 @@ export function runWarm(bundle: string, use: string, whenWarm: (keep: () => void
   const script = new Script(source, { filename: bundle, cachedData });
   if (!cachedData || script.cachedDataRejected) whenWarm(() => keep(file, stamp, script));
   const own = { exports: {} };
-  (script.runInThisContext() as (...parts: unknown[]) => void)(own, own.exports, createRequire(bundle), bundle, dirname(bundle));
+  (script.runInThisContext() as (...parts: unknown[]) => void)(
+    own,
+    own.exports,
+    createRequire(bundle),
+    bundle,
+    dirname(bundle),
+  );
 }
 
 if (require.main === module) {

@@ -1,6 +1,16 @@
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, deployment, envOf, httpProbe, isReady, nameOf, pod, service, webContainer } from "../support/objects.ts";
+import {
+  conditionOf,
+  deployment,
+  envOf,
+  httpProbe,
+  isReady,
+  nameOf,
+  pod,
+  service,
+  webContainer,
+} from "../support/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 
 const cluster = useCluster(
@@ -8,25 +18,52 @@ const cluster = useCluster(
     nodes: 1,
     metricsResolution: "2s",
     images: [{ match: "example.com/gone", missing: true }],
-    pools: [{ name: "burst", hollow: true, zones: ["far"], max: 3, taints: [{ key: "burst", effect: "NoSchedule" }] }],
+    pools: [
+      {
+        name: "burst",
+        hollow: true,
+        zones: ["far"],
+        max: 3,
+        taints: [{ key: "burst", effect: "NoSchedule" }],
+      },
+    ],
   },
   "--hollow-nodes",
   "8",
 );
 const HOLLOW = { nodeSelector: { "kubedrill.dev/hollow": "true" } };
 const scripted = (variables, rest = {}) => webContainer({ env: envOf(variables), ...rest });
-const containerOf = async (namespace, name) => (await cluster.api.get("pods", name, namespace)).status.containerStatuses[0];
+const containerOf = async (namespace, name) =>
+  (await cluster.api.get("pods", name, namespace)).status.containerStatuses[0];
 const becomes = (name, status) =>
-  waitFor(`${name} to be Ready=${status}`, async () => conditionOf(await cluster.api.get("nodes", name), "Ready").status === status);
-const staying = (name, nodeName) => pod(name, webContainer(), { nodeName, tolerations: [{ operator: "Exists" }] });
+  waitFor(
+    `${name} to be Ready=${status}`,
+    async () => conditionOf(await cluster.api.get("nodes", name), "Ready").status === status,
+  );
+const staying = (name, nodeName) =>
+  pod(name, webContainer(), { nodeName, tolerations: [{ operator: "Exists" }] });
 
 describe.concurrent("beside a real node", () => {
   test("they say that they are hollow, and share one process", async () => {
-    const wide = await cluster.kubectl("get", "nodes", "-o", "wide", "-l", "kubedrill.dev/hollow=true,!kubedrill.dev/pool");
-    expect(wide.match(/^hollow-\d +Ready +hollow .*kubedrill \(hollow\) .*hollow:\/\/1\.34/gm)).toHaveLength(8);
+    const wide = await cluster.kubectl(
+      "get",
+      "nodes",
+      "-o",
+      "wide",
+      "-l",
+      "kubedrill.dev/hollow=true,!kubedrill.dev/pool",
+    );
+    expect(wide.match(/^hollow-\d +Ready +hollow .*kubedrill \(hollow\) .*hollow:\/\/1\.34/gm)).toHaveLength(
+      8,
+    );
     const { nodes, components } = await cluster.status();
-    expect(nodes.slice(0, 2)).toMatchObject([{ name: "node-1", hollow: false }, { name: "hollow-1", hollow: true }]);
-    expect(components.map(({ name }) => name).filter((name) => name.includes("hollow"))).toEqual(["hollow-nodes"]);
+    expect(nodes.slice(0, 2)).toMatchObject([
+      { name: "node-1", hollow: false },
+      { name: "hollow-1", hollow: true },
+    ]);
+    expect(components.map(({ name }) => name).filter((name) => name.includes("hollow"))).toEqual([
+      "hollow-nodes",
+    ]);
   });
 
   test("their pods get ready and go, and never pass for programs", async () => {
@@ -34,20 +71,28 @@ describe.concurrent("beside a real node", () => {
     const pods = await readyPods(cluster, "web", 40);
     expect(new Set(pods.map(({ status }) => status.podIP)).size).toBe(40);
     const name = nameOf(pods[0]);
-    for (const args of [["logs", name], ["exec", name, "--", "true"]]) {
+    for (const args of [
+      ["logs", name],
+      ["exec", name, "--", "true"],
+    ]) {
       const { stderr } = await cluster.tryKubectl("-n", "web", ...args);
       expect(stderr).toMatch(/is on hollow node hollow-\d, which runs no program/);
     }
     await expect(cluster.load("web", "svc/web", { rate: 5, duration: "1s" })).rejects.toThrow(/are hollow/);
     const events = await cluster.api.list("events", "web");
-    const reasons = events.filter(({ involvedObject }) => involvedObject.name === name).map(({ reason }) => reason);
+    const reasons = events
+      .filter(({ involvedObject }) => involvedObject.name === name)
+      .map(({ reason }) => reason);
     expect(reasons.sort()).toEqual(["Hollow", "Scheduled"]);
     await cluster.kubectl("-n", "web", "delete", "deployment", "web");
     await readyPods(cluster, "web", 0);
   });
 
   test("load on a Service with both kinds of pod tells them apart", async () => {
-    const member = (name, nodeName) => ({ ...staying(name, nodeName), metadata: { name, labels: { app: "mix" } } });
+    const member = (name, nodeName) => ({
+      ...staying(name, nodeName),
+      metadata: { name, labels: { app: "mix" } },
+    });
     await cluster.apply("mix", member("real", "node-1"), member("hollow", "hollow-1"), service("mix"));
     await readyPods(cluster, "mix", 2);
     const result = await waitFor("both to be routed to", async () => {
@@ -62,32 +107,54 @@ describe.concurrent("beside a real node", () => {
     await cluster.apply(
       "scripts",
       pod("exits", scripted({ KUBEDRILL_RUN_TIME: "200ms", KUBEDRILL_EXIT_CODE: 42 }), once),
-      pod("leaks", scripted({ KUBEDRILL_LEAK: "100Mi" }, { resources: { limits: { memory: "50Mi" } } }), once),
+      pod(
+        "leaks",
+        scripted({ KUBEDRILL_LEAK: "100Mi" }, { resources: { limits: { memory: "50Mi" } } }),
+        once,
+      ),
       pod("hangs", webContainer({ livenessProbe: httpProbe("/live", { failureThreshold: 1 }) }), HOLLOW),
       pod("gone", webContainer({ image: "example.com/gone:1" }), HOLLOW),
     );
-    const ending = (name) => waitFor(`${name} to end`, async () => (await containerOf("scripts", name)).state.terminated);
+    const ending = (name) =>
+      waitFor(`${name} to end`, async () => (await containerOf("scripts", name)).state.terminated);
     expect(await ending("exits")).toMatchObject({ exitCode: 42, reason: "Error" });
     expect(await ending("leaks")).toMatchObject({ exitCode: 137, reason: "OOMKilled" });
-    await waitFor("the pull to fail", async () => /ImagePull/.test((await containerOf("scripts", "gone")).state.waiting.reason));
+    await waitFor("the pull to fail", async () =>
+      /ImagePull/.test((await containerOf("scripts", "gone")).state.waiting.reason),
+    );
     await waitFor("hangs to be ready", async () => (await containerOf("scripts", "hangs")).ready);
     await cluster.kubedrill("inject", "pod/hangs", "hang", "-n", "scripts");
-    await waitFor("liveness to restart it", async () => (await containerOf("scripts", "hangs")).restartCount === 1);
+    await waitFor(
+      "liveness to restart it",
+      async () => (await containerOf("scripts", "hangs")).restartCount === 1,
+    );
   });
 
   test("scripted usage reaches the metrics API", async () => {
     const busy = pod("busy", scripted({ KUBEDRILL_MEMORY: "64Mi" }), HOLLOW);
     busy.metadata.annotations = { "kubedrill.dev/hollow-cpu": "250m" };
     await cluster.apply("usage", busy);
-    await waitFor("its usage", async () => /busy +25[01]m +64Mi/.test(await cluster.kubectl("top", "pods", "-n", "usage")), { intervalMs: 1000 });
+    await waitFor(
+      "its usage",
+      async () => /busy +25[01]m +64Mi/.test(await cluster.kubectl("top", "pods", "-n", "usage")),
+      { intervalMs: 1000 },
+    );
   });
 });
 
 test("each fault strikes only its nodes, and only a kill ends their containers", async () => {
-  await cluster.apply("faults", ...[1, 2, 3, 4, 5].map((number) => staying(`on-${number}`, `hollow-${number}`)), staying("on-7", "hollow-7"));
+  await cluster.apply(
+    "faults",
+    ...[1, 2, 3, 4, 5].map((number) => staying(`on-${number}`, `hollow-${number}`)),
+    staying("on-7", "hollow-7"),
+  );
   await readyPods(cluster, "faults", 6);
   const { nodes } = await cluster.status();
-  expect(nodes.filter(({ zone }) => zone === "zone-c").map(({ name }) => name)).toEqual(["hollow-2", "hollow-5", "hollow-8"]);
+  expect(nodes.filter(({ zone }) => zone === "zone-c").map(({ name }) => name)).toEqual([
+    "hollow-2",
+    "hollow-5",
+    "hollow-8",
+  ]);
   const faults = [
     ["kill", "start", "zone/zone-c"],
     ["pause", "resume", "node/hollow-1"],
@@ -96,20 +163,29 @@ test("each fault strikes only its nodes, and only a kill ends their containers",
   ];
   await Promise.all(faults.map(([fault, , target]) => cluster.kubedrill(fault, target)));
   await cluster.kubedrill("speed", 10);
-  expect(await cluster.kubedrill("status")).toMatch(/node-agent\/hollow-3 +\d+ +running, partitioned, hollow/);
+  expect(await cluster.kubedrill("status")).toMatch(
+    /node-agent\/hollow-3 +\d+ +running, partitioned, hollow/,
+  );
   await cluster.apply("faults", staying("late-1", "hollow-1"), staying("late-3", "hollow-3"));
   for (const number of [1, 2, 3, 4, 5, 8]) await becomes(`hollow-${number}`, "Unknown");
-  for (const name of ["late-1", "late-3"]) expect((await cluster.api.get("pods", name, "faults")).status.phase).toBe("Pending");
+  for (const name of ["late-1", "late-3"])
+    expect((await cluster.api.get("pods", name, "faults")).status.phase).toBe("Pending");
   expect(isReady(await cluster.api.get("pods", "on-7", "faults"))).toBe(true);
 
   await Promise.all(faults.map(([, remedy, target]) => cluster.kubedrill(remedy, target)));
   for (const number of [1, 2, 3, 4, 5, 8]) await becomes(`hollow-${number}`, "True");
   const pods = await readyPods(cluster, "faults", 8);
-  expect(pods.filter(({ status }) => status.containerStatuses[0].restartCount > 0).map(nameOf)).toEqual(["on-2", "on-5"]);
+  expect(pods.filter(({ status }) => status.containerStatuses[0].restartCount > 0).map(nameOf)).toEqual([
+    "on-2",
+    "on-5",
+  ]);
 });
 
 test("they come back when their process dies", async () => {
-  process.kill((await cluster.status()).components.find(({ name }) => name === "hollow-nodes").pid, "SIGKILL");
+  process.kill(
+    (await cluster.status()).components.find(({ name }) => name === "hollow-nodes").pid,
+    "SIGKILL",
+  );
   await waitFor("its containers to start anew", async () => {
     const { restartCount, ready } = await containerOf("faults", "on-7");
     return restartCount === 1 && ready;
@@ -119,7 +195,10 @@ test("they come back when their process dies", async () => {
 test("they are added and removed, by hand and by the autoscaler", async () => {
   expect(await cluster.kubedrill("node", "add", "--hollow")).toMatch(/Hollow node hollow-9 is ready/);
   await cluster.kubedrill("node", "remove", "hollow-9");
-  const podSpec = { nodeSelector: { "kubedrill.dev/pool": "burst" }, tolerations: [{ key: "burst", operator: "Exists" }] };
+  const podSpec = {
+    nodeSelector: { "kubedrill.dev/pool": "burst" },
+    tolerations: [{ key: "burst", operator: "Exists" }],
+  };
   const container = webContainer({ resources: { requests: { cpu: "1500m" } } });
   await cluster.apply("burst", deployment("burst", { replicas: 2, container, podSpec }));
   const pods = await readyPods(cluster, "burst", 2);

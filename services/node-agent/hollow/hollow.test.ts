@@ -11,12 +11,22 @@ const script = (profile, rest = {}) => ({ profile, runsToCompletion: false, star
 
 test.each([
   ["a server runs on", script({}), 0, undefined],
-  ["a Job's container finishes after its start-up", script({ startup: 5 }, { runsToCompletion: true }), 0, { atMs: 5, code: 0 }],
+  [
+    "a Job's container finishes after its start-up",
+    script({ startup: 5 }, { runsToCompletion: true }),
+    0,
+    { atMs: 5, code: 0 },
+  ],
   ["a crash", script({ startup: 5, crashAfter: 10 }), 0, { atMs: 15, code: 1 }],
   ["a hang forestalls a crash", script({ hangAfter: 5, crashAfter: 10 }), 0, undefined],
   ["too much memory", script({ memory: 101 }), 100, { atMs: 0, code: 137, reason: "OOMKilled" }],
   ["memory at the limit", script({ memory: 100 }), 100, undefined],
-  ["a leak reaches the limit", script({ memory: 40, leak: 20 }), 100, { atMs: 3000, code: 137, reason: "OOMKilled" }],
+  [
+    "a leak reaches the limit",
+    script({ memory: 40, leak: 20 }),
+    100,
+    { atMs: 3000, code: 137, reason: "OOMKilled" },
+  ],
   ["a leak with no limit", script({ leak: 20 }), 0, undefined],
 ])("%s", (_name, given, limitBytes, end) => expect(endOf(given, limitBytes, 0)).toEqual(end));
 
@@ -26,7 +36,9 @@ test.each([
   [{ shutdownDelay: 31 }, { atMs: 130, code: 137 }],
   [{ onSigterm: "ignore" }, { atMs: 130, code: 137 }],
   [{ hangAfter: 50 }, { atMs: 130, code: 137 }],
-])("after SIGTERM, %j ends as %j", (profile, end) => expect(endOnStop(script(profile), 30, 100)).toEqual(end));
+])("after SIGTERM, %j ends as %j", (profile, end) =>
+  expect(endOnStop(script(profile), 30, 100)).toEqual(end),
+);
 
 const get = (path) => ({ httpGet: { path, port: 80 } });
 test.each([
@@ -43,7 +55,12 @@ test.each([
 });
 
 test("only an amount of CPU is one", () => {
-  expect(["250m", "1.5", "0", "-1", "1Gi", "1025", ""].map(parseCpu)).toEqual([250, 1500, 0, ...Array(4).fill(undefined)]);
+  expect(["250m", "1.5", "0", "-1", "1Gi", "1025", ""].map(parseCpu)).toEqual([
+    250,
+    1500,
+    0,
+    ...Array(4).fill(undefined),
+  ]);
 });
 
 test("every node has addresses of its own, and a pod's tells whether it is hollow", () => {

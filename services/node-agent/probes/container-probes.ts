@@ -84,7 +84,12 @@ export class ContainerProbes {
   private async probe(run: ProbedRun, before: ProbeState, call: AbortController): Promise<void> {
     const { clock, prober, metrics } = this.tools;
     const lateMs = Math.max(0, clock.now().epochMs - (before.dueAtMs ?? Infinity));
-    if (metrics) latencyHistogram(metrics, "kubedrill_probe_lateness_seconds", "Time from a probe being due to its being sent.").observe(lateMs / 1000);
+    if (metrics)
+      latencyHistogram(
+        metrics,
+        "kubedrill_probe_lateness_seconds",
+        "Time from a probe being due to its being sent.",
+      ).observe(lateMs / 1000);
     const startedMs = clock.monotonicMs();
     const outcome = await prober.probe(run.kind, run.probe, this.target, call.signal);
     if (call.signal.aborted) return;

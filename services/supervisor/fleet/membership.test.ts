@@ -38,3 +38,14 @@ test("kept nodes come back, unless the file's have changed; a name then keeps it
   expect(resume(declared("a", "b"), kept)).toEqual(kept);
   expect(summary(resume(declared("b", "c"), kept))).toEqual(["b 2 zone-a", "c 1 zone-a"]);
 });
+
+test("hollow nodes have names and addresses of their own, and a kept node cannot change its kind", () => {
+  const real = { name: "node-1", index: 1, zone: "zone-a" };
+  const kept = resume({ nodes: [real], pools: [] });
+  const [mixed, hollow] = withNode(kept, { hollow: true });
+  expect(hollow).toMatchObject({ name: "hollow-1", index: 256 });
+  expect(withNode(mixed, {})[1]).toMatchObject({ name: "node-2", index: 2 });
+  expect(() => resume({ nodes: [{ ...real, hollow: true }], pools: [] }, kept)).toThrow(
+    "kept as a real node",
+  );
+});
