@@ -53,6 +53,7 @@ export async function bringUp(context: Context, flags: UpFlags): Promise<void> {
     await deploySample(new HttpApi(folder), clock);
     print(`The sample app, deployment ${SAMPLE.name}, is in namespace ${SAMPLE.namespace}.`);
   }
+  print(`Watch it at ${(await (await controlOf(context)).status()).dashboardUrl}`);
   print(`\n  export KUBECONFIG=${shellWord(folder.kubeconfig)}\n`);
   if (flags.sample) print(thingsToTry(cluster, nodeNames[1] ?? nodeNames[0] ?? ""));
 }

@@ -36,7 +36,7 @@ function asJson(name: string, status: ClusterStatus): object {
       provisioning,
       hollow,
     })),
-    urls: { api: status.apiUrl, dashboard: null, metrics: status.metricsUrl },
+    urls: { api: status.apiUrl, dashboard: status.dashboardUrl, metrics: status.metricsUrl },
     faults: status.faults.map(({ atMs, verb, target }) => ({
       at: new Date(atMs).toISOString(),
       verb,
@@ -64,6 +64,7 @@ function asText(name: string, status: ClusterStatus): string {
   );
   const addresses = [
     ["API", status.apiUrl],
+    ["Dashboard", status.dashboardUrl],
     ["Metrics", status.metricsUrl],
     ...status.ports.map(({ service, port }) => [service, `${LOOPBACK_IP}:${port}`]),
   ];

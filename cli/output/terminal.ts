@@ -32,8 +32,6 @@ export function formatTable(rows: readonly (readonly string[])[]): string {
   return rows.map((row) => format(row).trimEnd()).join("\n");
 }
 
-/** For a command that the user may paste into a shell. */
-export const shellWord = (word: string): string =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+export { shellWord } from "#kit/shell-word";
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

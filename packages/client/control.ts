@@ -5,7 +5,13 @@ import { UserError } from "#kit/errors";
 import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
 import { RpcClient, type CallOptions } from "#kit/rpc-client";
 import { workloadSeconds } from "#kit/time";
-import { LoadService, type LoadPlanInit, type LoadProgress } from "#proto/load";
+import {
+  LoadHistoryService,
+  LoadService,
+  type LoadNews,
+  type LoadPlanInit,
+  type LoadProgress,
+} from "#proto/load";
 import {
   SupervisorService,
   type ClusterStatus,
@@ -90,6 +96,11 @@ export class Control {
   /** Sets the rate of a load that has reported. At 0 it ends, once its requests have. */
   async steerLoad(id: string, ratePerSecond: number): Promise<void> {
     await this.call((options) => this.client.call(LoadService.steer, { id, ratePerSecond }, options));
+  }
+
+  /** The loads that run, and the results of all since that cursor. */
+  loadsAfter(cursor: number): Promise<LoadNews> {
+    return this.call((options) => this.client.call(LoadHistoryService.after, { cursor }, options));
   }
 
   private call<T>(call: (options: CallOptions) => Promise<T>, limit = ANSWER_LIMIT): Promise<T> {

@@ -2,12 +2,12 @@ import { readFileSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
 import { createInterface } from "node:readline";
-import { json } from "node:stream/consumers";
+import { json, text } from "node:stream/consumers";
 import type { StateFolder } from "#cluster/state-folder";
 import { messageOf, UserError } from "#kit/errors";
 import { ApiError } from "#kube/api-error";
 import type { ObjectName } from "#kube/meta";
-import type { Resource } from "#kube/resources";
+import { pods, type Resource } from "#kube/resources";
 import type { KubeObject, Status } from "#kube/types";
 
 const SILENCE_LIMIT_MS = 30_000;
@@ -52,6 +52,10 @@ function pathOf({ id, apiVersion, namespaced }: Resource<unknown>, namespace?: s
 const objectPath = (resource: Resource<unknown>, { namespace, name }: ObjectName): string =>
   `${pathOf(resource, namespace)}/${encodeURIComponent(name)}`;
 
+type Query = Readonly<Record<string, string>>;
+
+const withQuery = (path: string, query: Query): string => `${path}?${new URLSearchParams(query).toString()}`;
+
 /** The Kubernetes API of a running cluster, for commands that must work without kubectl. */
 export class HttpApi {
   onWarning: (warning: string) => void = () => {};
@@ -82,8 +86,21 @@ export class HttpApi {
     resource: Resource<T>,
     namespace?: string,
     signal?: AbortSignal,
-  ): Promise<{ items: T[]; metadata: { resourceVersion: string } }> {
-    return this.send("GET", pathOf(resource, namespace), { signal });
+    query: Query = {},
+  ): Promise<{ items: T[]; metadata: { resourceVersion: string; continue?: string } }> {
+    return this.send("GET", withQuery(pathOf(resource, namespace), query), { signal });
+  }
+
+  async logs(pod: ObjectName, query: Query): Promise<string> {
+    return text(await this.open("GET", withQuery(`${objectPath(pods, pod)}/log`, query), {}));
+  }
+
+  /** Whether the server answers, and reaches its store. */
+  isReady(signal: AbortSignal): Promise<boolean> {
+    return this.open("GET", "/readyz", { signal }).then(
+      (response) => Boolean(response.resume()),
+      () => false,
+    );
   }
 
   /** The changes in all namespaces after that version, until the server or the signal ends it. */

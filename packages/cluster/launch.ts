@@ -90,6 +90,14 @@ export interface LoadLaunch extends ProxyLaunch {
   readonly load: Endpoint;
 }
 
+/** It runs on the host, as a client like the command line. The supervisor hands it its visitors' connections. */
+export interface DashboardLaunch extends Launch {
+  readonly token: string;
+  readonly stateDirectory: string;
+  /** Holds the page's script and styles. */
+  readonly assetsDirectory: string;
+}
+
 /** A way out of the cluster's network. */
 export interface OutwardRoute {
   readonly listen: Address;
@@ -156,6 +164,8 @@ export type ToSupervisor =
   | HandedConnection
   | { readonly type: "ready" }
   | { readonly type: "leading" }
+  /** From the dashboard: nobody is watching, so it can be ended until the next visit. */
+  | { readonly type: "idle" }
   | { readonly type: "fleet"; readonly id: number; readonly order: FleetOrder }
   | { readonly type: "guests"; readonly messages: readonly FromGuest[] }
   | { readonly type: "failed"; readonly message: string }

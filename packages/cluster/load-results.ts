@@ -38,7 +38,7 @@ export const percentilesOf = (latency: LatencyInit | null | undefined): Percenti
   max: rounded(latency?.max),
 });
 
-export const secondsIn = ({ seconds }: LoadProgress): SecondResult[] =>
+export const secondsIn = ({ seconds }: Pick<LoadProgress, "seconds">): SecondResult[] =>
   seconds.map((second) => {
     const failures = (second.failures ?? []).map(({ cause, pod, count, firstAtMs }) => ({
       ...{ cause: cause ?? "", pod: pod ?? "" },

@@ -1,4 +1,5 @@
 import type { ContainerReading } from "./container-reading.ts";
+import type { ProbeStreak } from "./probe-streak.ts";
 import type { Injection } from "./faults.ts";
 import type { PlacementAccount } from "./placement.ts";
 import type { DecisionFilter, DecisionRecord } from "./hpa-decisions.ts";
@@ -18,6 +19,8 @@ export interface Questions {
   placement: { question: { podUid: string }; answer: PlacementAccount | null };
   /** A runtime: its running containers, as they are now. */
   containers: { question: null; answer: ContainerReading[] };
+  /** A node agent: a pod's recent probe results, those of each probe oldest first. */
+  probes: { question: { podUid: string }; answer: readonly ProbeStreak[] };
   /** The proxy: the pods that some route leads to, as `namespace/name`. */
   routed: { question: null; answer: string[] };
   /** A runtime: stops all its containers, or lets them go on. */

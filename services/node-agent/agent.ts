@@ -49,6 +49,7 @@ export interface AgentParts extends Surroundings {
 export interface Agent {
   /** Resolves once its Node is Ready. */
   readonly ready: Promise<void>;
+  readonly probesOf: PodManager["probesOf"];
   readonly statusOf: (pod: ObjectName) => PodStatus | undefined;
   /** Lets go of `objects`, which other agents share. Its clock, API and runtime are the caller's to stop. */
   readonly release: () => void;
@@ -80,7 +81,12 @@ export async function startAgent(parts: AgentParts): Promise<Agent> {
     reporter.release();
     manager.release();
   };
-  return { ready: reporter.ready, release, statusOf: (pod) => manager.statusOf(pod) };
+  return {
+    ready: reporter.ready,
+    release,
+    probesOf: (podUid) => manager.probesOf(podUid),
+    statusOf: (pod) => manager.statusOf(pod),
+  };
 }
 
 async function followRuntime(parts: AgentParts, manager: PodManager, reporter: NodeReporter): Promise<never> {

@@ -41,6 +41,7 @@ runComponent<AgentLaunch>(async (component) => {
     settleMs: SETTLE_MS,
     prober: new RealProber(runtime, launch.cluster.isolation, clock),
   });
+  component.answer("probes", ({ podUid }) => agent.probesOf(podUid));
   const handlers = behindLink(link, {
     ...agentHandlers(agent.statusOf, runtime),
     // A connection of their own, so that a large copy delays no probe.

@@ -3,10 +3,12 @@ import { LOOPBACK_IP } from "#cluster/network";
 import { writePrivateFile, type StateFolder } from "#cluster/state-folder";
 import { claimStore } from "#cluster/store-claim";
 import type { Surroundings } from "#kit/component";
+import { newToken } from "#kit/credentials";
 import { messageOf, UserError } from "#kit/errors";
 import { PortPool } from "#kit/port-pool";
 import type { ClusterStatusInit, StoreAccessInit } from "#proto/supervisor";
 import { Components } from "./components.ts";
+import { openDashboardDoor } from "./dashboard-door.ts";
 import { Door, ServiceDoors, type CarryInward } from "./doors.ts";
 import { Faults } from "./faults/faults.ts";
 import { Fleet } from "./fleet/fleet.ts";
@@ -30,6 +32,7 @@ interface Wiring {
   readonly apiUrl: string;
   readonly storeDoor?: { readonly door: Door; readonly password: string };
   readonly metricsUrl: string;
+  readonly dashboardUrl: string;
 }
 
 /** One cluster: puts its parts together, starts them and stops them. */
@@ -100,6 +103,7 @@ export class Cluster {
               door: new Door(await this.pool.take(), { host: store.host, port: store.port }, carry),
               password: store.token,
             },
+      dashboardUrl: await this.exposeDashboard(roster),
       apiUrl: await this.exposeApi(endpoints, carry),
       metricsUrl: await new MetricsServer(components, surroundings).listen(
         launch.cluster.name,
@@ -162,6 +166,7 @@ export class Cluster {
       })),
       faults: this.faults.log,
       apiUrl: this.wiring?.apiUrl,
+      dashboardUrl: this.wiring?.dashboardUrl,
       metricsUrl: this.wiring?.metricsUrl,
       ports: Object.entries(this.wiring?.serviceDoors.ports ?? {}).map(([service, port]) => ({
         service,
@@ -188,6 +193,13 @@ export class Cluster {
     const access = { clusterName: cluster.name, url, certificatePem: tls.certificatePem, token: https.token };
     writePrivateFile(this.folder.kubeconfig, kubeconfigFor(access));
     return url;
+  }
+
+  private async exposeDashboard(roster: Roster): Promise<string> {
+    const token = newToken();
+    this.components.add([roster.dashboard(token)]);
+    const port = await openDashboardDoor(this.components.require("dashboard"));
+    return `http://${LOOPBACK_IP}:${port}/?token=${token}`;
   }
 
   private serveAutoscaler(): void {

@@ -3,7 +3,7 @@ import type { QuestionOf, Topic } from "#cluster/questions";
 import { UserError } from "#kit/errors";
 import { RpcCode, RpcError } from "#kit/rpc";
 import type { RpcServer } from "#kit/rpc-server";
-import { LoadService } from "#proto/load";
+import { LoadHistoryService, LoadService } from "#proto/load";
 import { SupervisorService } from "#proto/supervisor";
 import type { Cluster } from "./cluster.ts";
 import type { NodeWish } from "./fleet/membership.ts";
@@ -51,6 +51,9 @@ export function serveControl(server: RpcServer, started: Promise<Cluster>): void
         cluster.setSpeed(speed);
         return {};
       }),
+  });
+  server.add(LoadHistoryService, {
+    after: ({ cursor }) => withCluster(({ loads }) => loads.log.after(cursor)),
   });
   server.add(LoadService, {
     run: (plan, call) => withCluster(({ loads }) => loads.run(plan, call)),

@@ -9,6 +9,7 @@ import type { StreamCall } from "#kit/rpc-server";
 import { workloadSeconds } from "#kit/time";
 import { LoadService, type LoadPlan, type LoadProgressInit, type Steering } from "#proto/load";
 import { Door, type CarryInward } from "./doors.ts";
+import { LoadLog } from "./load-log.ts";
 import { SupervisedProcess } from "./processes/supervised-process.ts";
 import type { Roster } from "./roster.ts";
 
@@ -17,6 +18,7 @@ const START_LIMIT = workloadSeconds(30);
 
 /** Gives each run of load a generator of its own, inside the cluster's network. */
 export class LoadRuns {
+  readonly log = new LoadLog();
   private readonly generators = new Set<SupervisedProcess>();
   private readonly clientsById = new Map<string, RpcClient>();
 
@@ -28,6 +30,8 @@ export class LoadRuns {
   ) {}
 
   async run(plan: LoadPlan, call: StreamCall<LoadProgressInit>): Promise<void> {
+    // With an id, the page can steer it.
+    plan.id ||= newToken();
     const inside = { host: LOOPBACK_IP, port: await this.pool.take(), token: newToken() };
     const door = new Door(await this.pool.take(), { host: inside.host, port: inside.port }, this.carry);
     const generator = new SupervisedProcess(this.roster.loadGenerator(inside), this.surroundings);
@@ -38,9 +42,13 @@ export class LoadRuns {
       generator.start();
       await this.surroundings.clock.within(START_LIMIT, () => Promise.all([generator.ready(), door.open()]));
       this.clientsById.set(plan.id, client);
-      for await (const progress of client.stream(LoadService.run, plan, call)) await call.send(progress);
+      for await (const progress of client.stream(LoadService.run, plan, call)) {
+        this.log.note(plan, progress);
+        await call.send(progress);
+      }
     } finally {
       this.clientsById.delete(plan.id);
+      this.log.end(plan.id);
       client.close();
       door.close();
       await generator.kill();

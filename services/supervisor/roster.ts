@@ -11,6 +11,7 @@ import { newToken } from "#kit/credentials";
 import type { SpeedHistory } from "#kit/time";
 import type { Outside } from "./outside.ts";
 import type { ProcessSpec } from "./processes/supervised-process.ts";
+import { host } from "./site/host-site.ts";
 import type { Place, Site } from "./site/site.ts";
 
 type Endpoint = launches.Endpoint;
@@ -125,6 +126,12 @@ export class Roster {
   loadGenerator(load: Endpoint): ProcessSpec {
     const { api, bus, gateway } = this.endpoints;
     return this.ours<launches.LoadLaunch>("load", { api, bus, gateway, load });
+  }
+
+  dashboard(token: string): ProcessSpec {
+    const assetsDirectory = join(this.launch.distDirectory, "browser");
+    const details = { token, stateDirectory: this.folder.path, assetsDirectory };
+    return this.ours<launches.DashboardLaunch>("dashboard", details, host);
   }
 
   private nats(program: string): ProcessSpec {

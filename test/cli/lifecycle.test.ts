@@ -13,7 +13,9 @@ function newCluster() {
 }
 
 const pidsOf = async (cluster) =>
-  Object.fromEntries((await cluster.status()).components.map(({ name, pid }) => [name, pid]));
+  Object.fromEntries(
+    (await cluster.status()).components.flatMap(({ name, pid }) => (pid ? [[name, pid]] : [])),
+  );
 
 describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   test("a second up changes nothing, and down leaves nothing", async () => {

@@ -42,7 +42,7 @@ test("status lists every process, with one leader of each kind", async () => {
 
 test("each of our processes serves metrics and logs, and the page needs its credential", async () => {
   const { components, urls } = await cluster.status();
-  const ours = components.map(({ name }) => name).filter((name) => name !== "nats");
+  const ours = components.flatMap(({ name, state }) => (name === "nats" || state === "idle" ? [] : name));
   const samples = await cluster.metric("process_cpu_seconds_total");
   expect(samples.map(({ labels }) => labels.component).sort()).toEqual(ours.sort());
   expect((await fetch(urls.metrics.split("?")[0])).status).toBe(401);

@@ -26,7 +26,7 @@ afterAll(() => {
   return cluster.dispose();
 });
 
-const pidsOfComponents = async () => (await cluster.status()).components.map(({ pid }) => pid);
+const pidsOfComponents = async () => (await cluster.status()).components.flatMap(({ pid }) => pid ?? []);
 
 /** A manifest that asks for all the access that it can. */
 const GREEDY = {

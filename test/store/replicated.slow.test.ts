@@ -60,7 +60,7 @@ test("runs pods with no store or bus of its own, and shows no secret", async () 
 
   const folder = file("default");
   const texts = [
-    ...components.flatMap(({ pid }) => [`/proc/${pid}/cmdline`, `/proc/${pid}/environ`]),
+    ...components.flatMap(({ pid }) => (pid ? [`/proc/${pid}/cmdline`, `/proc/${pid}/environ`] : [])),
     ...readdirSync(join(folder, "logs")).map((log) => join(folder, "logs", log)),
     ...["cluster.json", "store/external.json"].map((name) => join(folder, name)),
   ].map((path) => readFileSync(path, "latin1"));

@@ -1,6 +1,6 @@
 // A Deployment with its ReplicaSets, and the numbers that follow from its strategy.
-import { resolveCount } from "#kube/int-or-percent";
 import { sameJson } from "#kube/meta";
+import { rolloutBounds, type RolloutBounds } from "#kube/rollout-bounds";
 import type { Deployment, PodTemplateSpec, ReplicaSet } from "#kube/types";
 import { compareText, oldestFirst } from "../shared/ordering.ts";
 
@@ -9,7 +9,7 @@ export const REVISION = "deployment.kubernetes.io/revision";
 export const DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas";
 export const MAX_REPLICAS = "deployment.kubernetes.io/max-replicas";
 
-export interface Rollout {
+export interface Rollout extends RolloutBounds {
   readonly deployment: Deployment;
   /** The ReplicaSet of the present template, once there is one. */
   readonly current?: ReplicaSet;
@@ -17,10 +17,6 @@ export interface Rollout {
   readonly old: readonly ReplicaSet[];
   /** The old ones, then the current. */
   readonly sets: readonly ReplicaSet[];
-  readonly desired: number;
-  readonly rolling: boolean;
-  readonly maxPods: number;
-  readonly minAvailable: number;
 }
 
 /** A ReplicaSet and the size that it should get. */
@@ -58,25 +54,10 @@ function withoutHash({ metadata, spec }: PodTemplateSpec = {}): PodTemplateSpec 
 }
 
 export function rolloutOf(deployment: Deployment, owned: readonly ReplicaSet[]): Rollout {
-  const { replicas: desired = 1, strategy, template } = deployment.spec;
-  const wanted = withoutHash(template);
+  const wanted = withoutHash(deployment.spec.template);
   const sorted = owned.toSorted(byAge);
   const current = sorted.find(({ spec }) => sameJson(withoutHash(spec.template), wanted));
   const old = sorted.filter((set) => set !== current);
 
-  const rolling = strategy?.type !== "Recreate";
-  const { maxSurge = 0, maxUnavailable = 0 } = (rolling && strategy?.rollingUpdate) || {};
-  const surge = resolveCount(maxSurge, desired, "up");
-  // If both round to nothing, no step would be possible.
-  const unavailable = resolveCount(maxUnavailable, desired, "down") || Number(rolling && surge === 0);
-  return {
-    deployment,
-    current,
-    old,
-    sets: current ? [...old, current] : old,
-    desired,
-    rolling,
-    maxPods: desired + surge,
-    minAvailable: Math.max(0, desired - unavailable),
-  };
+  return { deployment, current, old, sets: current ? [...old, current] : old, ...rolloutBounds(deployment) };
 }

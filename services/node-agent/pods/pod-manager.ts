@@ -1,3 +1,4 @@
+import type { ProbeStreak } from "#cluster/probe-streak";
 import type { ApiClient } from "#kit/api-client";
 import { warning } from "#kit/event-recorder";
 import { Mailbox } from "#kit/mailbox";
@@ -73,6 +74,10 @@ export class PodManager {
   statusOf(name: ObjectName): PodStatus | undefined {
     const pod = this.pods.get(name);
     return pod && (this.workers.get(pod.metadata.uid)?.status ?? pod.status);
+  }
+
+  probesOf(podUid: string): readonly ProbeStreak[] {
+    return this.workers.get(podUid)?.probes.history ?? [];
   }
 
   activePods(): Pod[] {

@@ -52,6 +52,7 @@ const summaryOf = ({ phase, conditions }: PodStatus): string =>
 /** Runs one pod: it plans, and carries out one plan at a time in the background. */
 export class PodWorker {
   readonly state: PodState;
+  readonly probes: PodProbes;
   /** The pod as the API has it. */
   wanted: Pod;
   /** The part of the pod's status that the agent owns. Absent before the first pass. */
@@ -60,7 +61,6 @@ export class PodWorker {
   private readonly uid: string;
   private readonly context: PodContext & { readonly config: WatchedConfig };
   private readonly setUp: PodSetUp;
-  private readonly probes: PodProbes;
   private task: { readonly actions: readonly PodAction[]; readonly control: AbortController } | undefined;
 
   constructor(

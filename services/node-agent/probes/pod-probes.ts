@@ -1,3 +1,4 @@
+import type { ProbeStreak } from "#cluster/probe-streak";
 import { lastingContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import { announce, type PodContext } from "../pods/pod-context.ts";
@@ -5,9 +6,11 @@ import { healthOf, liveRunOf } from "../pods/pod-state.ts";
 import type { Sandbox } from "../runtime/pod-view.ts";
 import type { Run } from "../runtime/runs.ts";
 import { ContainerProbes, probeEvent, type ProbeListener } from "./container-probes.ts";
+import { withResult } from "./probe-history.ts";
 
 /** Keeps one pod's running containers probed, and writes what it finds into the pod's state. */
 export class PodProbes {
+  history: readonly ProbeStreak[] = [];
   private readonly byRun = new Map<string, ContainerProbes>();
 
   constructor(
@@ -48,6 +51,9 @@ export class PodProbes {
     const listener: ProbeListener = {
       onOutcome: (kind, outcome, seconds) => {
         metrics?.countProbe(container.name, kind, outcome, seconds);
+        const message = "message" in outcome ? outcome.message : "";
+        const result = { runId: run.id, container: container.name, kind, result: outcome.result, message };
+        this.history = withResult(this.history, result, node.clock.now().epochMs);
         const event = probeEvent(kind, outcome);
         if (event) announce(this.context, event, container);
       },

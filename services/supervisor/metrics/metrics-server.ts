@@ -73,7 +73,7 @@ export class MetricsServer {
   private async ownPage(): Promise<Page> {
     const { components } = this;
     const { metrics } = this.surroundings;
-    const all = components.processes;
+    const all = components.processes.filter(({ state }) => state !== "idle");
     const alive = await Promise.all(all.map((component) => this.isAlive(component)));
     const up = gauge(metrics, "kubedrill_component_up", "1 if a component runs and answers.", ["name"]);
     const led = gauge(metrics, "kubedrill_has_leader", "1 if a replica leads and answers.", ["name"]);

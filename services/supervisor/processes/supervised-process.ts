@@ -18,7 +18,7 @@ const STEADY_AFTER = workloadSeconds(10);
 
 const restartDelayMs = (quickDeaths: number): number => Math.min(50 * 2 ** quickDeaths, 5000);
 
-export type ProcessState = "starting" | "running" | "restarting" | "killed";
+export type ProcessState = "starting" | "running" | "restarting" | "killed" | "idle";
 
 export interface ProcessSpec extends RunSpec {
   readonly name: string;
@@ -66,7 +66,13 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
   }
 
   start(): void {
-    if (this.state === "killed") void this.live();
+    if (this.state === "killed" || this.state === "idle") void this.live();
+  }
+
+  /** Ends it because it is not needed, which is no fault. */
+  rest(): void {
+    void this.kill();
+    this.enter("idle");
   }
 
   /** Resolves when it is usable, and rejects if it dies or is killed first. */

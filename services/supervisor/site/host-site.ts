@@ -6,7 +6,7 @@ import type { Machine, Site } from "./site.ts";
 // If it closes first, the supervisor is gone, and this ends the command even if that is stopped.
 const WITH_WATCHER = `(read _ <&4 || kill -KILL $$) 3>&- >/dev/null 2>&1 & exec "$@" 4<&-`;
 
-const host: Machine = {
+export const host: Machine = {
   commandPrefix: () => Promise.resolve(["sh", "-c", WITH_WATCHER, "kubedrill-watcher"]),
   commandPid: (spawnedPid) => spawnedPid,
   // A node is only its agent and its runtime, whose death ends its pods.

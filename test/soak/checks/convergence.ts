@@ -53,7 +53,7 @@ export function gapsOf(state) {
   const isSound = (node) => conditionOf(node, "Ready")?.status === "True" && !node.spec.taints?.length;
   return [
     ...components
-      .filter(({ state, impairments }) => state !== "running" || impairments?.length)
+      .filter(({ state, impairments }) => !["running", "idle"].includes(state) || impairments?.length)
       .map(({ name, state, impairments = [] }) => `${name} is ${[state, ...impairments].join(", ")}`),
     ...nodes.filter((node) => !isSound(node)).map((node) => `${nameOf(node)} is not ready, or is tainted`),
     ...workloads.flatMap((workload) => workloadGaps(workload, { nodes, pods })),

@@ -1,0 +1,109 @@
+import { z } from "zod";
+import { inject } from "#client/inject";
+import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#cluster/load-limits";
+import { ratePoints } from "#cluster/load-shape";
+import { messageOf, UserError } from "#kit/errors";
+import { pods } from "#kube/resources";
+import type { Action } from "./protocol.ts";
+import type { Access } from "./watcher.ts";
+
+const name = z.string().regex(/^[a-z0-9][a-z0-9.-]{0,252}$/, "must be a Kubernetes name");
+const rate = z.number().min(0).max(MAX_RATE_PER_SECOND);
+
+const ACTION: z.ZodType<Action> = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("fault"),
+    verb: z.enum(["kill", "pause", "partition", "start", "resume", "heal"]),
+    target: z.string(),
+  }),
+  z.object({ type: z.literal("delete"), namespace: name, name }),
+  z.object({ type: z.literal("inject"), namespace: name, name, fault: z.enum(["hang", "crash", "clear"]) }),
+  z.object({ type: z.literal("speed"), speed: z.number() }),
+  z.object({
+    type: z.literal("load"),
+    namespace: name,
+    service: name,
+    port: z.int().min(1).max(65_535),
+    path: z.string().regex(/^\/[!-~]*$/, "must start with / and hold no spaces"),
+    rate: rate.positive(),
+    seconds: z.number().min(1).max(MAX_DURATION_SECONDS),
+  }),
+  z.object({ type: z.literal("steer"), id: z.string(), rate }),
+]);
+
+export function parseAction(input: unknown): Action {
+  const { data, error } = ACTION.safeParse(input);
+  if (data) return data;
+  throw new UserError(
+    error.issues.map(({ path, message }) => `${path.join(".") || "action"}: ${message}`).join("; "),
+  );
+}
+
+/** Does what the buttons ask, through the same calls as the command line. */
+export class Actions {
+  /** They end with this process. */
+  runningLoads = 0;
+
+  constructor(private readonly access: Access) {}
+
+  /** Gives a few words on the outcome. */
+  async perform(action: Action): Promise<string> {
+    const { api, control } = this.access;
+    switch (action.type) {
+      case "fault":
+        return (await control.fault(action)).length > 0 ? "done" : "nothing to change";
+      case "delete":
+        await api.delete(pods, action);
+        await control.note("delete", `pod/${action.name} in ${action.namespace}`);
+        return "done";
+      case "inject":
+        await inject(
+          { namespace: action.namespace, target: `pod/${action.name}`, fault: { type: action.fault } },
+          api,
+          control,
+        );
+        return "done";
+      case "speed":
+        await control.setSpeed(action.speed);
+        return "done";
+      case "load":
+        await this.startLoad(action);
+        return "started";
+      case "steer":
+        await control.steerLoad(action.id, action.rate);
+        return "done";
+    }
+  }
+
+  /** Resolves at its first report. The supervisor keeps its results. */
+  private startLoad({
+    namespace,
+    service,
+    port,
+    path,
+    rate,
+    seconds,
+  }: Action & { type: "load" }): Promise<void> {
+    const { control, log } = this.access;
+    const plan = {
+      namespace,
+      service,
+      port: String(port),
+      path,
+      rates: ratePoints({ rate, durationMs: seconds * 1000 }),
+    };
+    return new Promise((resolve, reject) => {
+      const run = async (): Promise<void> => {
+        const reports = control.load(plan, new AbortController().signal);
+        while (!(await reports.next()).done) resolve();
+      };
+      this.runningLoads++;
+      run()
+        .catch((error: Error) => {
+          log.warn({ service, reason: messageOf(error) }, "a load failed");
+          reject(error);
+        })
+        .finally(() => this.runningLoads--);
+    });
+  }
+}

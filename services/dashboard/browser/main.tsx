@@ -1,0 +1,195 @@
+import { render, type JSX } from "preact";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { formatTime } from "#charts/scales";
+import { TimeCharts } from "#charts/time-charts";
+import { messageOf } from "#kit/errors";
+import { commandFor } from "../commands.ts";
+import type { Action, WorkloadRow } from "../protocol.ts";
+import { perform, useLive, useView, type Live } from "./connection.tsx";
+import { ControlPlane } from "./control-plane.tsx";
+import { Act, DeskContext, type Desk, type Selection } from "./controls.tsx";
+import { Load } from "./load.tsx";
+import { byName, Nodes } from "./nodes.tsx";
+import { NodePanel, PodPanel } from "./panels.tsx";
+import { Badge } from "./pods.tsx";
+import { Unavailable } from "./sections.tsx";
+import { WorkloadPanel, Workloads } from "./workloads.tsx";
+import "./page.css";
+import "./cluster.css";
+
+const SPEEDS = [1, 3, 10, 30];
+const WINDOW_MINUTES = [1, 3, 15];
+
+function Charts({ workload = "" }: { workload?: string }): JSX.Element {
+  const [minutes, setMinutes] = useState(3);
+  const { answer, error } = useView("charts", { workload, minutes: String(minutes) });
+  return (
+    <section class="card" aria-label="Charts">
+      <header>
+        <h2>Over time</h2>
+        <span class="buttons">
+          {WINDOW_MINUTES.map((each) => (
+            <button aria-pressed={each === minutes} onClick={() => setMinutes(each)}>
+              {each} min
+            </button>
+          ))}
+        </span>
+      </header>
+      <Unavailable reason={error} />
+      {answer && <TimeCharts stack={answer} />}
+    </section>
+  );
+}
+
+function Notices({ live: { overview, lostAtMs } }: { live: Live }): JSX.Element {
+  const lost =
+    "No contact with the cluster. Everything here is stale. If it was started anew, `kubedrill status` has its new address.";
+  const notices = lostAtMs ? [{ text: lost, sinceMs: lostAtMs }] : (overview?.notices ?? []);
+  return (
+    <div class="notices" role="alert">
+      {notices.map(({ text, sinceMs }) => (
+        <p key={text}>
+          <b>!</b> {text} <small>Seen since {formatTime(sinceMs)}.</small>
+        </p>
+      ))}
+    </div>
+  );
+}
+
+function Detail({
+  live,
+  selection,
+  workload,
+}: {
+  live: Live;
+  selection?: Selection;
+  workload?: WorkloadRow;
+}): JSX.Element | null {
+  const card = useRef<HTMLElement>(null);
+  // Its place in the tab order is far from whatever chose it.
+  useEffect(() => void (selection && card.current?.focus()), [selection]);
+  const large = live.summarized;
+  const node = selection?.type === "node" ? live.nodes.get(selection.key) : undefined;
+  let panel = workload && <WorkloadPanel key={workload.key} row={workload} large={large} />;
+  if (selection?.type === "pod") panel = <PodPanel key={selection.key} uid={selection.key} large={large} />;
+  if (node) panel = <NodePanel key={node.name} node={node} large={large} />;
+  return panel ? (
+    <section class="card detail" aria-label="Details" tabIndex={-1} ref={card}>
+      {panel}
+    </section>
+  ) : null;
+}
+
+interface Ran {
+  readonly command: string;
+  readonly outcome: string;
+  readonly failed?: boolean;
+}
+
+function Page(): JSX.Element {
+  const live = useLive();
+  const [selection, setSelection] = useState<Selection | undefined>(undefined);
+  const [chosenKey, setChosenKey] = useState("");
+  const [pointed, setPointed] = useState<Action | undefined>(undefined);
+  const [ran, setRan] = useState<Ran | undefined>(undefined);
+  const latest = useRef(live);
+  const chooser = useRef<Element | null>(null);
+  latest.current = live;
+
+  const desk = useMemo((): Desk => {
+    const commandOf = (action: Action): string =>
+      commandFor(action, latest.current.overview ?? { name: "default", loads: [] });
+    return {
+      commandOf,
+      preview: setPointed,
+      select(next) {
+        chooser.current = document.activeElement;
+        setSelection(next);
+        const workload =
+          next.type === "pod"
+            ? latest.current.pods.get(next.key)?.workload
+            : next.type === "workload" && next.key;
+        if (workload) setChosenKey(workload);
+      },
+      run(action) {
+        const command = commandOf(action);
+        setPointed(undefined);
+        setRan({ command, outcome: "…" });
+        perform(action).then(
+          (outcome) => setRan({ command, outcome }),
+          (error: unknown) => setRan({ command, outcome: messageOf(error), failed: true }),
+        );
+      },
+    };
+  }, []);
+
+  const workloads = useMemo(
+    () =>
+      [...live.workloads.values()].sort((a, b) => byName(a.namespace, b.namespace) || byName(a.name, b.name)),
+    [live.workloads],
+  );
+  const workload = live.workloads.get(chosenKey) ?? workloads.find(({ hpa }) => hpa) ?? workloads[0];
+  const { name = "", speed = 1, components = [], loads = [], stale = true } = live.overview ?? {};
+  const isStale = stale || live.lostAtMs !== undefined;
+  const onKeyDown = ({ key }: KeyboardEvent): void => {
+    if (key !== "Escape") return;
+    setSelection(undefined);
+    if (chooser.current instanceof HTMLElement) chooser.current.focus();
+  };
+
+  return (
+    <DeskContext.Provider value={desk}>
+      <header class="top">
+        <h1>
+          kubedrill <span>{name}</span>
+        </h1>
+        <Badge tone={isStale ? "warn" : "good"}>{isStale ? "stale" : "live"}</Badge>
+        <span class="buttons" role="group" aria-label="Speed">
+          <small>The cluster waits at</small>
+          {[...new Set([...SPEEDS, speed])]
+            .sort((a, b) => a - b)
+            .map((each) => (
+              <Act
+                key={each}
+                action={{ type: "speed", speed: each }}
+                pressed={each === speed}
+              >{`${each}×`}</Act>
+            ))}
+        </span>
+      </header>
+      <Notices live={live} />
+      <main class={isStale ? "stale" : undefined}>
+        <ControlPlane components={components} />
+        <div class="column">
+          <Nodes live={live} />
+          <Charts workload={workload?.key} />
+        </div>
+        <aside class="column" onKeyDown={onKeyDown}>
+          <Load services={[...live.services.values()]} loads={loads} />
+          <Workloads workloads={workloads} chosen={workload?.key} />
+          <Detail live={live} selection={selection} workload={workload} />
+        </aside>
+      </main>
+      <footer class="terminal">
+        <p role="status">
+          {ran && (
+            <>
+              <code>$ {ran.command}</code>{" "}
+              <span class={ran.failed ? "failed" : undefined}>
+                {ran.failed ? "✕ " : "→ "}
+                {ran.outcome}
+              </span>
+            </>
+          )}
+        </p>
+        {pointed ? (
+          <code>{desk.commandOf(pointed)}</code>
+        ) : (
+          !ran && <span>Point at a button to see its command line.</span>
+        )}
+      </footer>
+    </DeskContext.Provider>
+  );
+}
+
+render(<Page />, document.body);

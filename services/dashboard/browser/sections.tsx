@@ -1,0 +1,106 @@
+// The parts that details share.
+import type { ComponentChildren, JSX } from "preact";
+import { useState } from "preact/hooks";
+import { formatTime } from "#charts/scales";
+import { headline } from "#diagnosis/words";
+import type { EventRow, Part, Views } from "../protocol.ts";
+import { useView } from "./connection.tsx";
+
+const WHY_PERIOD_MS = 3000;
+const SEVERITIES = { stuck: ["bad", "✕"], waiting: ["busy", "…"], warning: ["warn", "!"] } as const;
+
+export const Section = ({ title, children }: { title: string; children: ComponentChildren }): JSX.Element => (
+  <section class="part" aria-label={title}>
+    <h3>{title}</h3>
+    {children}
+  </section>
+);
+
+export const Unavailable = ({ reason }: { reason?: string }): JSX.Element | null =>
+  reason === undefined ? null : <p class="unavailable">Not available: {reason}</p>;
+
+export function PartSection<T>(props: {
+  title: string;
+  part: Part<T>;
+  show: (value: T) => ComponentChildren;
+}): JSX.Element {
+  const { title, part, show } = props;
+  return (
+    <Section title={title}>
+      {"error" in part ? <Unavailable reason={part.error} /> : show(part.value)}
+    </Section>
+  );
+}
+
+const showEvents = (events: readonly EventRow[]): JSX.Element =>
+  events.length === 0 ? (
+    <small>None.</small>
+  ) : (
+    <ul class="events">
+      {events.map(({ atMs, warning, reason, message, count }) => (
+        <li class={warning ? "tc-warn" : undefined}>
+          <time>{formatTime(atMs)}</time>
+          <span>
+            <b>
+              {warning && "! "}
+              {reason}
+              {count > 1 && ` ×${count}`}
+            </b>{" "}
+            {message}
+          </span>
+        </li>
+      ))}
+    </ul>
+  );
+
+export const Events = ({ events }: { events: Part<readonly EventRow[]> }): JSX.Element => (
+  <PartSection title="Events" part={events} show={showEvents} />
+);
+
+function Diagnosis({ subject }: { subject: Views["why"]["query"] }): JSX.Element {
+  const { answer, error } = useView("why", subject, WHY_PERIOD_MS);
+  if (!answer || error)
+    return error ? (
+      <Unavailable reason={error} />
+    ) : (
+      <small>{answer === null ? "It does not exist." : "Looking…"}</small>
+    );
+  return (
+    <>
+      <p>{headline(answer)}</p>
+      {answer.findings.map(({ severity, summary, path, alike = [], evidence, changes }) => (
+        <details key={summary} class={`finding tc-${SEVERITIES[severity][0]}`}>
+          <summary>
+            <b>{SEVERITIES[severity][1]}</b> {summary}
+          </summary>
+          <small>
+            {path.join(" → ")}
+            {alike.length > 0 && `, and ${alike.length} more`}
+          </small>
+          {evidence.map((line) => (
+            <p>{line}</p>
+          ))}
+          {changes.map((line) => (
+            <p>
+              <b>Change:</b> {line}
+            </p>
+          ))}
+        </details>
+      ))}
+    </>
+  );
+}
+
+/** It reads a whole namespace, so in a large cluster it waits to be asked. */
+export function Why({ subject, large }: { subject: Views["why"]["query"]; large: boolean }): JSX.Element {
+  const [asked, setAsked] = useState(false);
+  return (
+    <Section title="Why">
+      {large && !asked ? (
+        <button onClick={() => setAsked(true)}>Find out what is stuck</button>
+      ) : (
+        <Diagnosis subject={subject} />
+      )}
+    </Section>
+  );
+}

@@ -1,0 +1,40 @@
+import { shellWord } from "#kit/shell-word";
+import type { Action, Overview } from "./protocol.ts";
+
+function wordsOf(action: Action, loads: Overview["loads"]): (string | number)[] {
+  switch (action.type) {
+    case "fault":
+      return [action.verb, action.target];
+    case "delete":
+      return ["kubectl", "-n", action.namespace, "delete", "pod", action.name];
+    case "inject":
+      return ["inject", `pod/${action.name}`, action.fault, "-n", action.namespace];
+    case "speed":
+      return ["speed", action.speed];
+    case "load": {
+      const { service, port, path, namespace, rate, seconds } = action;
+      return [
+        "load",
+        `svc/${service}:${port}${path}`,
+        "-n",
+        namespace,
+        "--rate",
+        rate,
+        "--duration",
+        `${seconds}s`,
+      ];
+    }
+    case "steer": {
+      const { target = "", namespace = "", secondsLeft = 0 } = loads.find(({ id }) => id === action.id) ?? {};
+      return ["load", target, "-n", namespace, "--rate", action.rate, "--duration", `${secondsLeft}s`];
+    }
+  }
+}
+
+/** What does the same from a terminal. */
+export function commandFor(action: Action, { name, loads }: Pick<Overview, "name" | "loads">): string {
+  if (action.type === "steer" && action.rate === 0) return "# Ctrl-C in the terminal of kubedrill load";
+  const words = ["kubedrill", ...(name === "default" ? [] : ["--name", name]), ...wordsOf(action, loads)];
+  const line = words.map((word) => shellWord(String(word))).join(" ");
+  return action.type === "steer" ? `${line}  # after Ctrl-C on the one that runs` : line;
+}

@@ -1,0 +1,58 @@
+// Started at the first visit to its port, which the supervisor holds, and ended once nobody has watched for a while.
+import type { Socket } from "node:net";
+import { Control } from "#client/control";
+import { HttpApi } from "#client/http-api";
+import type { DashboardLaunch, ToComponent, ToSupervisor } from "#cluster/launch";
+import { StateFolder } from "#cluster/state-folder";
+import { runComponent } from "#kit/component";
+import { workloadSeconds } from "#kit/time";
+import { Actions } from "./actions.ts";
+import { Audience } from "./http/audience.ts";
+import { createPageServer } from "./http/server.ts";
+import { Board } from "./model/board.ts";
+import { Recording } from "./model/recording.ts";
+import { viewsOf } from "./views.ts";
+import { Watcher } from "./watcher.ts";
+
+const LINGER = workloadSeconds(300);
+
+runComponent<DashboardLaunch>((component) => {
+  const { launch, clock, log } = component;
+  const { name } = launch.cluster;
+  const folder = new StateFolder(launch.stateDirectory);
+  const access = { ...component, api: new HttpApi(folder), control: new Control({ name, folder }, clock) };
+  const board = new Board();
+  const recording = new Recording(clock.now().epochMs);
+  const audience = new Audience(board, clock);
+  const actions = new Actions(access);
+
+  let stale = true;
+  audience.onUpdate = ({ overview, workloads }) => {
+    const wasStale = stale;
+    stale = overview?.stale ?? stale;
+    const rows =
+      stale === wasStale ? workloads : { ...workloads, ...Object.fromEntries(board.tables.workloads.rows) };
+    recording.noteWorkloads(rows, clock.now().epochMs, stale);
+  };
+  new Watcher(name, board, recording, access).start(() => audience.size > 0);
+
+  const views = viewsOf(board, recording, access);
+  const server = createPageServer({
+    ...launch,
+    audience,
+    views,
+    log,
+    perform: (action) => actions.perform(action),
+  });
+  process.on("message", (message: ToComponent, socket) => {
+    if (message.type === "connection" && socket) server.emit("connection", socket as Socket);
+  });
+
+  let since = clock.now();
+  clock.every(workloadSeconds(5), () => {
+    if (audience.size > 0 || actions.runningLoads > 0) since = clock.now();
+    else if (clock.now().hasElapsed(LINGER, { since }))
+      process.send?.({ type: "idle" } satisfies ToSupervisor);
+  });
+  return Promise.resolve();
+});

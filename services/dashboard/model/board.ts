@@ -1,0 +1,250 @@
+import type { Tone } from "#charts/model";
+import { keyFor, sameJson } from "#kube/meta";
+import type * as page from "../protocol.ts";
+import { MAX_NODE_CARDS, MAX_SHOWN_PODS, NO_NODE } from "../protocol.ts";
+import type { NodeFacts, OwnerFacts, PodFacts, RevisionFacts } from "./facts.ts";
+import type { Machine } from "./processes.ts";
+import { Groups, Table } from "./table.ts";
+
+const MAX_LISTED_PODS = 250;
+const WORST_FIRST: readonly Tone[] = ["bad", "warn", "busy", "leaving", "good", "idle"];
+const NOTHING: page.Amount = { cpu: 0, memory: 0 };
+
+function countsOf(pods: readonly PodFacts[]): page.Counts {
+  const counts: page.Counts = {};
+  for (const { tone } of pods) counts[tone] = (counts[tone] ?? 0) + 1;
+  return counts;
+}
+
+export const totalOf = (amounts: readonly page.Amount[]): page.Amount =>
+  amounts.reduce((sum, { cpu, memory }) => ({ cpu: sum.cpu + cpu, memory: sum.memory + memory }), NOTHING);
+
+/** A relist can report an object's namesake before its deletion, so only the very one that is held is removed. */
+function replace<V>(map: Map<string, V>, key: string, before: V | undefined, after: V | undefined): void {
+  if (after) map.set(key, after);
+  else if (map.get(key) === before) map.delete(key);
+}
+
+type Setter<V> = (before: V | undefined, after: V | undefined) => void;
+
+/** The cluster as the page shows it. A change costs work for the node and the workload that it touches. */
+export class Board {
+  readonly pods = new Map<string, PodFacts>();
+  readonly owners = new Map<string, OwnerFacts>();
+  onChange = (): void => {};
+
+  private readonly nodes = new Map<string, NodeFacts>();
+  private readonly hpas = new Map<string, page.HpaFacts>();
+  private readonly revisions = new Map<string, RevisionFacts>();
+  private readonly services = new Map<string, page.ServiceRow>();
+  private readonly podsByNode = new Groups<PodFacts>();
+  private readonly podsByOwner = new Groups<PodFacts>();
+  private readonly children = new Groups<OwnerFacts>();
+  private machines: ReadonlyMap<string, Machine> = new Map();
+  private usage: ReadonlyMap<string, page.Amount> = new Map();
+  private overview: page.Overview | undefined;
+  private sent: Pick<page.Update, "overview" | "summarized"> = { summarized: false };
+
+  readonly tables = {
+    nodes: new Table((name) => this.nodeRow(name)),
+    pods: new Table((uid) => {
+      const pod = this.summarized ? undefined : this.pods.get(uid);
+      return pod && this.podRow(pod);
+    }),
+    workloads: new Table((key) => this.workloadRow(key)),
+    services: new Table((key) => this.services.get(key)),
+  };
+
+  readonly setPod: Setter<PodFacts> = (before, after) => {
+    if (before) {
+      this.pods.delete(before.uid);
+      this.podsByNode.remove(before.node, before);
+      this.podsByOwner.remove(before.owner, before);
+    }
+    if (after) {
+      this.pods.set(after.uid, after);
+      this.podsByNode.add(after.node, after);
+      this.podsByOwner.add(after.owner, after);
+    }
+    for (const pod of [before, after]) {
+      this.tables.pods.touch(pod?.uid);
+      this.tables.nodes.touch(pod?.node);
+      this.tables.workloads.touch(this.workloadOf(pod?.owner));
+    }
+    this.onChange();
+  };
+
+  readonly setOwner: Setter<OwnerFacts> = (before, after) => {
+    const key = (after ?? before)?.key ?? "";
+    replace(this.owners, key, before, after);
+    if (before) this.children.remove(before.owner, before);
+    if (after) this.children.add(after.owner, after);
+    for (const each of [key, before?.owner, after?.owner]) this.tables.workloads.touch(each);
+    if (!before || !after || before.revision !== after.revision || before.owner !== after.owner) {
+      for (const child of this.children.of(key)) this.tables.workloads.touch(child.key);
+      this.touchPodsOf(key);
+    }
+    this.onChange();
+  };
+
+  readonly setRevision: Setter<RevisionFacts> = (before, after) => {
+    const { key = "", owner = "" } = after ?? before ?? {};
+    replace(this.revisions, key, before, after);
+    this.touchPodsOf(owner);
+    this.onChange();
+  };
+
+  readonly setNode = this.setter(this.nodes, this.tables.nodes, ({ name }: NodeFacts) => name);
+  readonly setService = this.setter(this.services, this.tables.services, keyFor);
+  readonly setHpa = this.setter(
+    this.hpas,
+    this.tables.workloads,
+    ({ key }: page.HpaFacts & { key: string }) => key,
+  );
+
+  setProcesses(overview: page.Overview, machines: ReadonlyMap<string, Machine>): void {
+    this.touchNodes(this.machines, machines);
+    [this.overview, this.machines] = [overview, machines];
+  }
+
+  setUsage(usage: ReadonlyMap<string, page.Amount>): void {
+    this.touchNodes(this.usage, usage);
+    this.usage = usage;
+  }
+
+  /** What differs since the last call. */
+  changes(): page.Update | undefined {
+    const { overview, summarized, sent, tables } = this;
+    if (summarized !== sent.summarized) {
+      for (const uid of (summarized ? tables.pods.rows : this.pods).keys()) tables.pods.touch(uid);
+    }
+    const update = {
+      overview: sameJson(overview, sent.overview) ? undefined : overview,
+      summarized: summarized === sent.summarized ? undefined : summarized,
+      nodes: tables.nodes.changes(),
+      pods: tables.pods.changes(),
+      workloads: tables.workloads.changes(),
+      services: tables.services.changes(),
+    };
+    this.sent = { overview, summarized };
+    return Object.values(update).some((part) => part !== undefined) ? update : undefined;
+  }
+
+  /** Everything, as of the last call of `changes`. */
+  snapshot(): page.Update {
+    const tables = Object.entries(this.tables).map(
+      ([name, { rows }]) => [name, Object.fromEntries<unknown>(rows)] as const,
+    );
+    return { ...this.sent, ...Object.fromEntries(tables) };
+  }
+
+  podRow({ owner, revisionHash, requests, ...row }: PodFacts): page.PodRow {
+    const revision =
+      this.owners.get(owner ?? "")?.revision ?? this.revisions.get(`${owner} ${revisionHash}`)?.revision;
+    return { ...row, workload: this.workloadOf(owner), revision };
+  }
+
+  podsOn(node: string): page.PodList {
+    return this.listOf(this.podsByNode.of(node));
+  }
+
+  /** The newest revision first. */
+  branchesOf(key: string): page.Branch[] {
+    const own = this.listOf(this.podsByOwner.of(key));
+    const below = this.children
+      .of(key)
+      .sort((a, b) => (b.revision ?? 0) - (a.revision ?? 0) || b.name.localeCompare(a.name))
+      .map(({ key, kind, name, desired, revision }) => ({
+        owner: { kind, name, desired, revision },
+        ...this.listOf(this.podsByOwner.of(key)),
+      }));
+    return own.total > 0 ? [own, ...below] : below;
+  }
+
+  /** The topmost owner that is known. Built-in controllers nest two deep. */
+  workloadOf(ownerKey: string | undefined): string | undefined {
+    const owner = this.owners.get(ownerKey ?? "");
+    return (this.owners.get(owner?.owner ?? "") ?? owner)?.key;
+  }
+
+  private get summarized(): boolean {
+    return this.pods.size > MAX_SHOWN_PODS || this.nodes.size > MAX_NODE_CARDS;
+  }
+
+  private setter<V, W extends V>(
+    map: Map<string, V>,
+    table: Pick<Table<unknown>, "touch">,
+    keyOf: (value: W) => string,
+  ): Setter<W> {
+    return (before, after) => {
+      if (before) replace(map, keyOf(before), before, undefined);
+      if (after) map.set(keyOf(after), after);
+      for (const value of [before, after]) table.touch(value && keyOf(value));
+      this.onChange();
+    };
+  }
+
+  private touchNodes<V>(before: ReadonlyMap<string, V>, after: ReadonlyMap<string, V>): void {
+    for (const name of [...before.keys(), ...after.keys()]) {
+      if (!sameJson(before.get(name), after.get(name))) this.tables.nodes.touch(name);
+    }
+    this.onChange();
+  }
+
+  private podsBeneath(key: string): PodFacts[] {
+    return [key, ...this.children.of(key).map((child) => child.key)].flatMap((each) =>
+      this.podsByOwner.of(each),
+    );
+  }
+
+  private touchPodsOf(key: string): void {
+    for (const { uid } of this.podsBeneath(key)) this.tables.pods.touch(uid);
+  }
+
+  private listOf(pods: PodFacts[]): page.PodList {
+    const worst = WORST_FIRST.flatMap((tone) =>
+      pods
+        .filter((pod) => pod.tone === tone)
+        .slice(0, MAX_LISTED_PODS)
+        .sort((a, b) => a.name.localeCompare(b.name)),
+    );
+    return { pods: worst.slice(0, MAX_LISTED_PODS).map((pod) => this.podRow(pod)), total: pods.length };
+  }
+
+  private nodeRow(name: string): page.NodeRow | undefined {
+    const [node, machine, pods] = [this.nodes.get(name), this.machines.get(name), this.podsByNode.of(name)];
+    if (!node && !machine && pods.length === 0) return undefined;
+    return {
+      name,
+      zone: machine?.zone ?? "",
+      hollow: false,
+      condition: name === NO_NODE ? "" : "no Node object",
+      marks: [],
+      allocatable: NOTHING,
+      ...node,
+      troubles: machine?.troubles ?? [],
+      remedies: machine?.remedies ?? [],
+      counts: countsOf(pods),
+      requested: totalOf(pods.map(({ requests }) => requests)),
+      used: this.usage.get(name),
+    };
+  }
+
+  private workloadRow(key: string): page.WorkloadRow | undefined {
+    const workload = this.owners.get(key);
+    if (!workload || this.workloadOf(key) !== key) return undefined;
+    const { kind, namespace, name } = workload;
+    // A CronJob has no count of its own.
+    const counted = kind === "CronJob" ? this.children.of(key) : [workload];
+    return {
+      key,
+      kind,
+      namespace,
+      name,
+      desired: counted.reduce((sum, { desired }) => sum + desired, 0),
+      reported: counted.reduce((sum, { reported }) => sum + reported, 0),
+      counts: countsOf(this.podsBeneath(key)),
+      hpa: this.hpas.get(key),
+    };
+  }
+}

@@ -1,0 +1,184 @@
+// The little that is kept of each object, so that a hundred thousand pods fit in memory.
+import type { Tone } from "#charts/model";
+import { findCondition } from "#kube/conditions";
+import { controllerOf, isTerminating } from "#kube/meta";
+import { ZONE_LABEL } from "#kube/node-affinity";
+import { amountsOf, podRequests, type Amounts } from "#kube/pod-resources";
+import { readyText, statusText } from "#kube/pod-words";
+import { isPodFinished, isPodReady } from "#kube/pods";
+import { toMillis } from "#kube/quantity";
+import { rolloutBounds } from "#kube/rollout-bounds";
+import type * as kube from "#kube/types";
+import { NO_NODE, type Amount, type HpaFacts, type NodeRow, type PodRow } from "../protocol.ts";
+
+const HOLLOW_LABEL = "kubedrill.dev/hollow";
+const REVISION_ANNOTATION = "deployment.kubernetes.io/revision";
+const REVISION_LABEL = "controller-revision-hash";
+
+export const objectKey = (kind: string, namespace = "", name = ""): string => `${kind}/${namespace}/${name}`;
+
+function ownerKeyOf(object: kube.KubeObject): string | undefined {
+  const owner = controllerOf(object);
+  return owner && objectKey(owner.kind, object.metadata.namespace, owner.name);
+}
+
+export const amountOf = ({ cpu = 0, memory = 0 }: Amounts): Amount => ({ cpu, memory });
+
+export interface PodFacts extends Omit<PodRow, "workload" | "revision"> {
+  readonly owner?: string;
+  /** Names its ControllerRevision. */
+  readonly revisionHash?: string;
+  /** Nothing, once it has finished. */
+  readonly requests: Amount;
+}
+
+function toneOf(pod: kube.Pod, status: string): Tone {
+  if (isPodFinished(pod)) return pod.status.phase === "Succeeded" ? "idle" : "bad";
+  if (isTerminating(pod)) return "leaving";
+  if (isPodReady(pod)) return "good";
+  if (/BackOff|Err|OOMKilled|Invalid|ExitCode|Signal|Unknown/.test(status)) return "bad";
+  return pod.status.phase === "Running" ? "warn" : "busy";
+}
+
+export function podFacts(pod: kube.Pod): PodFacts {
+  const { uid, namespace = "", name, labels } = pod.metadata;
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status;
+  const status = statusText(pod);
+  return {
+    uid,
+    namespace,
+    name,
+    node: pod.spec.nodeName ?? NO_NODE,
+    tone: toneOf(pod, status),
+    status,
+    ready: readyText(pod),
+    restarts: [...initContainerStatuses, ...containerStatuses].reduce(
+      (sum, each) => sum + (each.restartCount ?? 0),
+      0,
+    ),
+    owner: ownerKeyOf(pod),
+    revisionHash: labels?.[REVISION_LABEL],
+    requests: amountOf(isPodFinished(pod) ? {} : podRequests(pod.spec)),
+  };
+}
+
+export type NodeFacts = Pick<NodeRow, "name" | "zone" | "hollow" | "condition" | "marks" | "allocatable">;
+
+export function nodeFacts({ metadata: { name, labels = {} }, spec, status }: kube.Node): NodeFacts {
+  const pressures = (status.conditions ?? []).filter(
+    (each) => each.type !== "Ready" && each.status === "True",
+  );
+  return {
+    name,
+    zone: labels[ZONE_LABEL] ?? "",
+    hollow: labels[HOLLOW_LABEL] === "true",
+    condition: findCondition(status.conditions, "Ready")?.status === "True" ? "Ready" : "NotReady",
+    marks: [...(spec.unschedulable ? ["cordoned"] : []), ...pressures.map(({ type }) => type)],
+    allocatable: amountOf(amountsOf(status.allocatable)),
+  };
+}
+
+/** Anything that owns pods, directly or not. */
+export interface OwnerFacts {
+  readonly key: string;
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly owner?: string;
+  readonly desired: number;
+  readonly reported: number;
+  readonly revision?: number;
+  readonly bounds?: string;
+}
+
+function owning(object: kube.KubeObject, desired = 1, reported = 0): OwnerFacts {
+  const { kind, metadata } = object;
+  const { namespace = "", name } = metadata;
+  return {
+    key: objectKey(kind, namespace, name),
+    kind,
+    namespace,
+    name,
+    owner: ownerKeyOf(object),
+    desired,
+    reported,
+  };
+}
+
+export function deploymentFacts(deployment: kube.Deployment): OwnerFacts {
+  const { desired, rolling, maxPods, minAvailable } = rolloutBounds(deployment);
+  const { replicas = 0, availableReplicas = 0, updatedReplicas = 0, readyReplicas } = deployment.status;
+  const rule = rolling
+    ? `A rollout keeps at least ${minAvailable} available and at most ${maxPods} in all.`
+    : "A rollout ends every old pod before it starts a new one.";
+  const now = `Now ${availableReplicas} available of ${replicas}, ${updatedReplicas} up to date.`;
+  return { ...owning(deployment, desired, readyReplicas), bounds: `${rule} ${now}` };
+}
+
+export const replicaSetFacts = (set: kube.ReplicaSet): OwnerFacts => ({
+  ...owning(set, set.spec.replicas, set.status.readyReplicas),
+  revision: Number(set.metadata.annotations?.[REVISION_ANNOTATION]) || undefined,
+});
+
+const ON_DELETE = "A pod is updated only when you delete it.";
+
+export function statefulSetFacts(set: kube.StatefulSet): OwnerFacts {
+  const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
+  const rolling = `A rollout replaces pods from the highest ordinal down to ${rollingUpdate?.partition ?? 0}.`;
+  return {
+    ...owning(set, set.spec.replicas, set.status.readyReplicas),
+    bounds: type === "OnDelete" ? ON_DELETE : rolling,
+  };
+}
+
+export function daemonSetFacts(set: kube.DaemonSet): OwnerFacts {
+  const { type, rollingUpdate: { maxUnavailable = 1, maxSurge = 0 } = {} } = set.spec.updateStrategy ?? {};
+  const rolling = `A rollout has at most ${maxUnavailable} unavailable and ${maxSurge} extra.`;
+  const { desiredNumberScheduled = 0, numberReady } = set.status;
+  return {
+    ...owning(set, desiredNumberScheduled, numberReady),
+    bounds: type === "OnDelete" ? ON_DELETE : rolling,
+  };
+}
+
+export const jobFacts = (job: kube.Job): OwnerFacts => owning(job, job.status.active ?? 0, job.status.ready);
+
+export const cronJobFacts = (cronJob: kube.CronJob): OwnerFacts => owning(cronJob, 0);
+
+export interface RevisionFacts {
+  /** `owner hash`, with the hash as its pods' label has it. */
+  readonly key: string;
+  readonly owner: string;
+  readonly revision: number;
+}
+
+export function revisionFacts(object: kube.ControllerRevision): RevisionFacts {
+  const owner = ownerKeyOf(object) ?? "";
+  const { name, labels } = object.metadata;
+  return { key: `${owner} ${labels?.[REVISION_LABEL] ?? name}`, owner, revision: object.revision ?? 0 };
+}
+
+export function hpaFacts({
+  metadata,
+  spec,
+  status,
+}: kube.HorizontalPodAutoscaler): HpaFacts & { readonly key: string } {
+  const target = spec.metrics?.find(({ resource }) => resource?.name === "cpu")?.resource?.target;
+  const seen = status.currentMetrics?.find(({ resource }) => resource?.name === "cpu")?.resource?.current;
+  const asShare = target?.averageUtilization !== undefined;
+  const valueOf = ({ averageUtilization, averageValue }: kube.MetricValueStatus): number | undefined => {
+    if (asShare) return averageUtilization === undefined ? undefined : averageUtilization / 100;
+    return averageValue === undefined ? undefined : toMillis(averageValue);
+  };
+  return {
+    key: objectKey(spec.scaleTargetRef?.kind ?? "", metadata.namespace, spec.scaleTargetRef?.name),
+    name: metadata.name,
+    min: spec.minReplicas ?? 1,
+    max: spec.maxReplicas ?? 0,
+    cpu: target && {
+      unit: asShare ? "share" : "millicores",
+      target: valueOf(target) ?? 0,
+      seen: seen && valueOf(seen),
+    },
+  };
+}

@@ -1,0 +1,162 @@
+// The charts, as data.
+import type { Chart, Lane, Mark, Point, Series, Span, Stack, Tone, Unit } from "#charts/model";
+import { percentileMs } from "#cluster/latency-buckets";
+import type { SecondResult } from "#cluster/load-results";
+import type { ProbeStreak } from "#cluster/probe-streak";
+import type { WorkloadRow } from "../protocol.ts";
+import { CLUSTER, type Recording } from "./recording.ts";
+
+const LEAST_POD_SPAN_MS = 30_000;
+const REMEDY = /^(start|resume|heal|inject clear)$/;
+const PROBE_TONES: Readonly<Record<ProbeStreak["result"], Tone>> = {
+  success: "good",
+  failure: "bad",
+  error: "warn",
+};
+
+const chart = (title: string, unit: Unit, ...series: Series[]): Chart => ({
+  type: "chart",
+  title,
+  unit,
+  series,
+});
+
+function faultLane({ faults }: Recording, { fromMs }: Span): Lane {
+  const marks = faults.flatMap(({ atMs, verb, target }): Mark[] => {
+    const look = REMEDY.test(verb ?? "")
+      ? ({ tone: "good", symbol: "▲" } as const)
+      : ({ tone: "bad", symbol: "✕" } as const);
+    return atMs && atMs >= fromMs ? [{ atMs, label: `${verb} ${target}`, ruled: true, ...look }] : [];
+  });
+  return { label: marks.at(-1) ? `last: ${marks.at(-1)?.label}` : "none in this time", marks };
+}
+
+const unrecorded = ({ startedAtMs }: Recording, { fromMs }: Span): Stack["stretches"] =>
+  startedAtMs > fromMs
+    ? [{ fromMs, toMs: startedAtMs, label: "before the page was opened: only load and faults" }]
+    : [];
+
+/** Loads that ran in the same second are added up. A second with no result is a gap. */
+function loadCharts(results: readonly SecondResult[], { fromMs }: Span): Chart[] {
+  const bySecond = new Map<number, SecondResult[]>();
+  for (const result of results) {
+    if (result.atMs >= fromMs - 1000)
+      bySecond.set(result.atMs, [...(bySecond.get(result.atMs) ?? []), result]);
+  }
+  const seconds = [...bySecond].sort(([a], [b]) => a - b);
+  const points = (valueOf: (parts: SecondResult[]) => number | undefined): Point[] =>
+    seconds.flatMap(([atMs, parts]): Point[] => [
+      [atMs, valueOf(parts) ?? null],
+      ...(bySecond.has(atMs + 1000) ? [] : [[atMs + 1000, null] as const]),
+    ]);
+  const total = (field: "sent" | "failed"): Point[] =>
+    points((parts) => parts.reduce((sum, part) => sum + part[field], 0));
+  const latency = (rank: number): Series => ({
+    label: `p${rank}`,
+    points: points((parts) =>
+      percentileMs(
+        parts.map(({ latencyBuckets }) => latencyBuckets),
+        rank,
+      ),
+    ),
+  });
+  return [
+    chart(
+      "Requests and errors",
+      "perSecond",
+      { label: "sent", points: total("sent"), tone: "busy", filled: true },
+      { label: "failed", points: total("failed"), tone: "bad", filled: true },
+    ),
+    chart("Latency", "ms", latency(50), latency(99)),
+  ];
+}
+
+const seriesOf =
+  ({ history }: Recording, { fromMs }: Span, subject: string) =>
+  (name: string, label: string, look: Partial<Series> = {}): Series => ({
+    label,
+    points: history.since(fromMs, subject, name),
+    ...look,
+  });
+
+function workloadCharts(recording: Recording, span: Span, { key, name, hpa }: WorkloadRow): Chart[] {
+  const series = seriesOf(recording, span, key);
+  const unit = hpa?.cpu?.unit ?? "millicores";
+  return [
+    chart(
+      `Replicas of ${name}`,
+      "count",
+      series("ready", "ready pods", { tone: "good", filled: true }),
+      series("desired", "desired", { tone: "busy" }),
+      series("reported", "ready, by its status", { tone: "idle" }),
+    ),
+    chart(
+      `CPU of ${name}, ${unit === "share" ? "of its requests" : "a pod"}`,
+      unit,
+      series(unit, "used", { filled: true }),
+      ...(hpa?.cpu
+        ? [series("target", "the HPA's target", { tone: "bad" }), series("seen", "the HPA saw")]
+        : []),
+    ),
+  ];
+}
+
+export function clusterStack(recording: Recording, span: Span, workload: WorkloadRow | undefined): Stack {
+  const series = seriesOf(recording, span, CLUSTER);
+  return {
+    span,
+    stretches: unrecorded(recording, span),
+    panels: [
+      { type: "lanes", title: "Faults", lanes: [faultLane(recording, span)] },
+      ...loadCharts(recording.seconds, span),
+      ...(workload ? workloadCharts(recording, span, workload) : []),
+      chart("Reconciliation lag", "ms", series("lagMs", "mean", { tone: "leaving", filled: true })),
+      chart("Stale status", "ms", series("staleMs", "the stalest", { tone: "warn", filled: true })),
+    ],
+  };
+}
+
+/** A result holds until the next one of its probe. */
+function probeLanes(streaks: readonly ProbeStreak[]): Lane[] {
+  const labelOf = ({ container, kind }: ProbeStreak): string => `${kind}: ${container}`;
+  return [...new Set(streaks.map(labelOf))].sort().map((label) => ({
+    label,
+    segments: streaks
+      .filter((streak) => labelOf(streak) === label)
+      .map(({ runId, fromMs, toMs, result, count, message }, index, all) => {
+        const next = all[index + 1];
+        const text = `${count} × ${result}${message && `: ${message}`}`;
+        return {
+          fromMs,
+          toMs: next?.runId === runId ? next.fromMs : toMs,
+          tone: PROBE_TONES[result],
+          label: text,
+        };
+      }),
+  }));
+}
+
+export function podStack(
+  recording: Recording,
+  longest: Span,
+  uid: string,
+  streaks: readonly ProbeStreak[],
+): Stack {
+  // A young pod's charts start with its life.
+  const [firstMs = Infinity] = recording.history.since(longest.fromMs, uid, "memory")[0] ?? [];
+  const knownMs = Math.min(firstMs, longest.toMs - LEAST_POD_SPAN_MS, ...streaks.map(({ fromMs }) => fromMs));
+  const span = { ...longest, fromMs: Math.max(longest.fromMs, knownMs) };
+  const series = seriesOf(recording, span, uid);
+  return {
+    span,
+    stretches: unrecorded(recording, span).map((stretch) => ({ ...stretch, label: "usage not recorded" })),
+    panels: [
+      ...(streaks.length > 0
+        ? [{ type: "lanes", title: "Probes", lanes: probeLanes(streaks) } as const]
+        : []),
+      chart("CPU", "millicores", series("millicores", "used", { filled: true })),
+      chart("Throttling", "share", series("throttled", "share", { tone: "warn", filled: true })),
+      chart("Memory", "bytes", series("memory", "used", { tone: "leaving", filled: true })),
+    ],
+  };
+}

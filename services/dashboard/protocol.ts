@@ -1,0 +1,203 @@
+// What the dashboard's process and its page say to each other.
+import type { Stack, Tone } from "#charts/model";
+import type { FaultVerb, RemedyVerb } from "#cluster/faults";
+import type { DecisionWords } from "#cluster/hpa-decision-words";
+import type { Diagnosis } from "#diagnosis/finding";
+
+/** In a cluster with more pods, or more nodes, the page gets each node's counts and not the pods themselves. */
+export const MAX_SHOWN_PODS = 1500;
+export const MAX_NODE_CARDS = 30;
+/** Stands for the node of pods that have none. */
+export const NO_NODE = "";
+
+export type Counts = Partial<Record<Tone, number>>;
+
+/** Millicores and bytes. */
+export interface Amount {
+  readonly cpu: number;
+  readonly memory: number;
+}
+
+export interface PodRow {
+  readonly uid: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly node: string;
+  readonly tone: Tone;
+  /** As kubectl's columns. */
+  readonly status: string;
+  readonly ready: string;
+  readonly restarts: number;
+  readonly workload?: string;
+  readonly revision?: number;
+}
+
+/** What has been done to a process or a machine, and what undoes it. */
+export interface Harm {
+  readonly troubles: readonly string[];
+  readonly remedies: readonly RemedyVerb[];
+}
+
+export interface NodeRow extends Harm {
+  readonly name: string;
+  readonly zone: string;
+  readonly hollow: boolean;
+  /** What Kubernetes believes, which trails the `troubles`. */
+  readonly condition: string;
+  readonly marks: readonly string[];
+  readonly counts: Counts;
+  readonly allocatable: Amount;
+  readonly requested: Amount;
+  readonly used?: Amount;
+}
+
+export interface WorkloadRow {
+  /** `Kind/namespace/name` */
+  readonly key: string;
+  readonly kind: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly desired: number;
+  /** Ready pods by its status, which trails the `counts` while the controllers are behind. */
+  readonly reported: number;
+  readonly counts: Counts;
+  readonly hpa?: HpaFacts;
+}
+
+export interface HpaFacts {
+  readonly name: string;
+  readonly min: number;
+  readonly max: number;
+  /** A share of the pods' requests, or millicores a pod. */
+  readonly cpu?: { readonly unit: "share" | "millicores"; readonly target: number; readonly seen?: number };
+}
+
+export interface ServiceRow {
+  readonly namespace: string;
+  readonly name: string;
+  readonly ports: readonly number[];
+}
+
+export interface ComponentRow extends Harm {
+  readonly name: string;
+  readonly role?: "leader" | "standby";
+  readonly restarts: number;
+}
+
+export interface LoadRow {
+  readonly id: string;
+  readonly namespace: string;
+  readonly target: string;
+  readonly secondsLeft: number;
+  readonly sent: number;
+  readonly failed: number;
+}
+
+export interface Overview {
+  readonly name: string;
+  readonly speed: number;
+  readonly components: readonly ComponentRow[];
+  readonly loads: readonly LoadRow[];
+  /** What cannot be trusted now, and why. */
+  readonly notices: readonly { readonly text: string; readonly sinceMs: number }[];
+  /** Whether the objects shown may have changed since. */
+  readonly stale: boolean;
+}
+
+export interface Rows {
+  readonly nodes: NodeRow;
+  readonly pods: PodRow;
+  readonly workloads: WorkloadRow;
+  readonly services: ServiceRow;
+}
+
+/** One line of `/api/stream`. The first has every row; later ones what changed, and null for what went. */
+export type Update = { readonly [T in keyof Rows]?: Readonly<Record<string, Rows[T] | null>> } & {
+  readonly overview?: Overview;
+  readonly summarized?: boolean;
+};
+
+export type Action =
+  | {
+      readonly type: "fault";
+      readonly verb: Exclude<FaultVerb, "delay" | "drop"> | RemedyVerb;
+      readonly target: string;
+    }
+  | { readonly type: "delete"; readonly namespace: string; readonly name: string }
+  | {
+      readonly type: "inject";
+      readonly namespace: string;
+      readonly name: string;
+      readonly fault: "hang" | "crash" | "clear";
+    }
+  | { readonly type: "speed"; readonly speed: number }
+  | {
+      readonly type: "load";
+      readonly namespace: string;
+      readonly service: string;
+      readonly port: number;
+      readonly path: string;
+      readonly rate: number;
+      readonly seconds: number;
+    }
+  | { readonly type: "steer"; readonly id: string; readonly rate: number };
+
+/** Each part of a detail has a source of its own, which may be down. */
+export type Part<T> = { readonly value: T } | { readonly error: string };
+
+export interface EventRow {
+  readonly atMs: number;
+  readonly warning: boolean;
+  readonly reason: string;
+  readonly message: string;
+  readonly count: number;
+}
+
+export interface PodList {
+  /** The least well first. */
+  readonly pods: readonly PodRow[];
+  readonly total: number;
+}
+
+export interface Branch extends PodList {
+  /** The ReplicaSet or Job between the workload and these pods. */
+  readonly owner?: {
+    readonly kind: string;
+    readonly name: string;
+    readonly desired: number;
+    readonly revision?: number;
+  };
+}
+
+export interface WorkloadDetail {
+  readonly branches: readonly Branch[];
+  readonly bounds?: string;
+  readonly decision?: Part<(DecisionWords & { readonly atMs: number }) | null>;
+  readonly events: Part<readonly EventRow[]>;
+}
+
+export interface ContainerRow {
+  readonly name: string;
+  readonly image: string;
+  readonly standIn: boolean;
+  readonly restarts: number;
+  readonly lastExit?: string;
+}
+
+export interface PodDetail {
+  readonly pod: PodRow;
+  readonly containers: Part<readonly ContainerRow[]>;
+  readonly stack: Stack;
+  readonly probes: Part<{ readonly lastFailure?: string; readonly any: boolean }>;
+  readonly events: Part<readonly EventRow[]>;
+  readonly logs: Part<string>;
+}
+
+/** What `/api/NAME?QUERY` answers. Null is for something that does not exist. */
+export interface Views {
+  readonly charts: { query: { workload: string; minutes: string }; answer: Stack };
+  readonly why: { query: { kind: string; namespace: string; name: string }; answer: Diagnosis | null };
+  readonly node: { query: { name: string }; answer: PodList };
+  readonly workload: { query: { key: string }; answer: WorkloadDetail | null };
+  readonly pod: { query: { uid: string; container: string; previous: string }; answer: PodDetail | null };
+}

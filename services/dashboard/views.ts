@@ -1,0 +1,130 @@
+// What the page asks for about the one thing that is selected.
+import type { Span } from "#charts/model";
+import { diagnoseLive } from "#client/snapshot";
+import { describeDecision } from "#cluster/hpa-decision-words";
+import { messageOf, UserError } from "#kit/errors";
+import { workloadSeconds } from "#kit/time";
+import { allContainers } from "#kube/pods";
+import { events, pods } from "#kube/resources";
+import type { Pod } from "#kube/types";
+import type { Board } from "./model/board.ts";
+import { KEPT_MINUTES } from "./model/history.ts";
+import type { Recording } from "./model/recording.ts";
+import { clusterStack, podStack } from "./model/stacks.ts";
+import type { ContainerRow, EventRow, Part, Views, WorkloadDetail, WorkloadRow } from "./protocol.ts";
+import { NO_NODE } from "./protocol.ts";
+import type { Access } from "./watcher.ts";
+
+const ANSWER_LIMIT = workloadSeconds(3);
+const POD_MINUTES = 3;
+const MAX_EVENTS = 20;
+const LOG_BOUNDS = { tailLines: "200", limitBytes: String(128 * 1024) };
+
+export type ViewHandlers = {
+  readonly [V in keyof Views]: (
+    query: Partial<Views[V]["query"]>,
+  ) => Views[V]["answer"] | Promise<Views[V]["answer"]>;
+};
+
+export function viewsOf(board: Board, recording: Recording, access: Access): ViewHandlers {
+  const { api, control, clock } = access;
+  const part = <T>(read: () => Promise<T>): Promise<Part<T>> =>
+    clock.within(ANSWER_LIMIT, read).then(
+      (value) => ({ value }),
+      (error: unknown) => ({ error: messageOf(error) }),
+    );
+  const last = (minutes: number): Span => {
+    const toMs = clock.now().epochMs;
+    return { fromMs: toMs - minutes * 60_000, toMs };
+  };
+
+  async function eventsOf(namespace: string, fieldSelector: string): Promise<EventRow[]> {
+    const { items } = await api.listing(events, namespace, undefined, { fieldSelector });
+    const rows = items.map(
+      ({ lastTimestamp, eventTime, metadata, type, reason = "", message = "", count = 1 }) => {
+        const atMs = Date.parse(lastTimestamp ?? eventTime ?? metadata.creationTimestamp);
+        return { atMs, warning: type === "Warning", reason, message, count };
+      },
+    );
+    return rows
+      .reverse()
+      .sort((a, b) => b.atMs - a.atMs)
+      .slice(0, MAX_EVENTS);
+  }
+
+  function containersOf({ metadata, spec, status }: Pod): ContainerRow[] {
+    const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+    const readings = [...recording.readings.values()].filter(({ podUid }) => podUid === metadata.uid);
+    return allContainers(spec).map(({ name, image = "" }) => {
+      const { restartCount = 0, lastState } = statuses.find((each) => each.name === name) ?? {};
+      const exit = lastState?.terminated;
+      return {
+        name,
+        image,
+        standIn: readings.some((reading) => reading.name === name && reading.program === "stand-in"),
+        restarts: restartCount,
+        lastExit: exit && `${exit.reason}, exit code ${exit.exitCode}, at ${exit.finishedAt}`,
+      };
+    });
+  }
+
+  const decisionOf = ({ namespace, hpa }: WorkloadRow): Promise<WorkloadDetail["decision"]> | undefined =>
+    hpa &&
+    part(async () => {
+      const [record] = await control.ask("hpa/leader", "decisions", { namespace, name: hpa.name, last: 1 });
+      return record ? { atMs: record.atMs, ...describeDecision(record) } : null;
+    });
+
+  return {
+    charts({ workload = "", minutes = "5" }) {
+      if (!(Number(minutes) >= 1 && Number(minutes) <= KEPT_MINUTES)) {
+        throw new UserError(`minutes must be from 1 to ${KEPT_MINUTES}`);
+      }
+      return clusterStack(recording, last(Number(minutes)), board.tables.workloads.rows.get(workload));
+    },
+
+    async why({ kind = "", namespace, name = "" }) {
+      return (await diagnoseLive(access, { kind, namespace: namespace || undefined, name })) ?? null;
+    },
+
+    node: ({ name = "" }) => board.podsOn(name),
+
+    async workload({ key = "" }) {
+      const row = board.tables.workloads.rows.get(key);
+      if (!row) return null;
+      const [decision, events] = await Promise.all([
+        decisionOf(row),
+        part(() =>
+          eventsOf(row.namespace, `involvedObject.kind=${row.kind},involvedObject.name=${row.name}`),
+        ),
+      ]);
+      return { branches: board.branchesOf(key), bounds: board.owners.get(key)?.bounds, decision, events };
+    },
+
+    async pod({ uid = "", container, previous }) {
+      const pod = board.pods.get(uid);
+      if (!pod) return null;
+      const isReal = pod.node !== NO_NODE && !board.tables.nodes.rows.get(pod.node)?.hollow;
+      const object = api.get(pods, pod);
+      const [containers, streaks, events, logs] = await Promise.all([
+        part(async () => containersOf(await object)),
+        part(async () => (isReal ? control.ask(`node-agent/${pod.node}`, "probes", { podUid: uid }) : [])),
+        part(() => eventsOf(pod.namespace, `involvedObject.uid=${uid}`)),
+        part(async () => {
+          const chosen = container || ((await object).spec.containers[0]?.name ?? "");
+          return api.logs(pod, { ...LOG_BOUNDS, container: chosen, previous: String(previous === "true") });
+        }),
+      ]);
+      const results = "value" in streaks ? streaks.value : [];
+      const lastFailure = results.findLast(({ result }) => result !== "success")?.message;
+      return {
+        pod: board.podRow(pod),
+        stack: podStack(recording, last(POD_MINUTES), uid, results),
+        probes: "error" in streaks ? streaks : { value: { lastFailure, any: results.length > 0 } },
+        containers,
+        events,
+        logs,
+      };
+    },
+  };
+}

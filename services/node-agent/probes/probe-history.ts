@@ -1,0 +1,24 @@
+import type { ProbeStreak } from "#cluster/probe-streak";
+
+export const MAX_STREAKS = 100;
+const MAX_MESSAGE_LENGTH = 300;
+
+export type ProbeResult = Omit<ProbeStreak, "fromMs" | "toMs" | "count">;
+
+/** A probe that keeps giving one answer takes one entry, however long it runs. */
+export function withResult(
+  history: readonly ProbeStreak[],
+  result: ProbeResult,
+  atMs: number,
+): ProbeStreak[] {
+  const last = history.findLast(({ runId, kind }) => runId === result.runId && kind === result.kind);
+  const continued = last?.result === result.result ? last : undefined;
+  const streak = {
+    ...result,
+    message: result.message.slice(0, MAX_MESSAGE_LENGTH),
+    fromMs: continued?.fromMs ?? atMs,
+    toMs: atMs,
+    count: (continued?.count ?? 0) + 1,
+  };
+  return [...history.filter((other) => other !== continued), streak].slice(-MAX_STREAKS);
+}

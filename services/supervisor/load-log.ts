@@ -1,0 +1,28 @@
+import type { LoadNewsInit, LoadPlan, LoadProgress, LoadSecondInit, RunningLoadInit } from "#proto/load";
+
+const MAX_SECONDS = 1800;
+
+/** What all loads are doing and did lately, whoever started them. */
+export class LoadLog {
+  private readonly running = new Map<string, RunningLoadInit>();
+  private readonly seconds: LoadSecondInit[] = [];
+  private count = 0;
+
+  note({ id, namespace, service, port, path, rates }: LoadPlan, progress: LoadProgress): void {
+    const { elapsedMs, sent, failed, seconds } = progress;
+    const durationMs = rates.at(-1)?.atMs;
+    this.running.set(id, { id, namespace, service, port, path, durationMs, elapsedMs, sent, failed });
+    this.count += seconds.length;
+    this.seconds.push(...seconds);
+    this.seconds.splice(0, this.seconds.length - MAX_SECONDS);
+  }
+
+  end(id: string): void {
+    this.running.delete(id);
+  }
+
+  after(cursor: number): LoadNewsInit {
+    const seconds = this.seconds.slice(Math.max(0, this.seconds.length - (this.count - cursor)));
+    return { running: [...this.running.values()], seconds, cursor: this.count };
+  }
+}

@@ -1,0 +1,72 @@
+import { once } from "node:events";
+import { fileURLToPath } from "node:url";
+import { expect, onTestFinished, test } from "vitest";
+import { testSurroundings } from "../../packages/kit/surroundings.fixtures.ts";
+import { systemClock } from "../../packages/kit/system-clock.ts";
+import { Audience } from "../../services/dashboard/http/audience.ts";
+import { createPageServer } from "../../services/dashboard/http/server.ts";
+import { boardOf, webPod } from "../../services/dashboard/model/board.fixtures.ts";
+import { Recording } from "../../services/dashboard/model/recording.ts";
+import { viewsOf } from "../../services/dashboard/views.ts";
+import { launchBrowser, openPage } from "../support/browser.ts";
+
+test("with 1,000 nodes and 100,000 made-up pods, the page gets summaries and is usable by keyboard", async () => {
+  const surroundings = testSurroundings(systemClock());
+  const board = boardOf({ nodes: 1000, pods: 100_000 });
+  board.setProcesses(
+    { name: "large", speed: 1, components: [], loads: [], notices: [], stale: false },
+    new Map(),
+  );
+  const audience = new Audience(board, surroundings.clock);
+  const sizes = [];
+  audience.onUpdate = (update) => sizes.push(JSON.stringify(update).length);
+  const actions = [];
+  const server = createPageServer({
+    ...surroundings,
+    token: "secret",
+    assetsDirectory: fileURLToPath(new URL("../../dist/browser", import.meta.url)),
+    audience,
+    views: viewsOf(board, new Recording(0), {
+      ...surroundings,
+      api: { listing: async () => ({ items: [] }) },
+    }),
+    perform: async (action) => String(actions.push(action)),
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const browser = await launchBrowser();
+  onTestFinished(() => browser.close().finally(() => server.close()));
+  const { page, errors } = await openPage(browser, `http://127.0.0.1:${server.address().port}/?token=secret`);
+  page.setDefaultTimeout(90_000);
+
+  await page.getByText("1000 nodes, 997 hollow").waitFor();
+  await page.getByText("100000 ready").waitFor();
+  expect(await page.locator(".tile").count()).toBe(1000);
+  expect(await page.locator("*").count()).toBeLessThan(5000);
+
+  const crashing = {
+    conditions: [],
+    containerStatuses: [{ state: { waiting: { reason: "CrashLoopBackOff" } } }],
+  };
+  board.setPod(board.pods.get("uid-web-3"), webPod("web-3", "node-3", crashing));
+  await page.getByLabel("node node-3: hollow, Ready, 99 ready, 1 failing").waitFor();
+  expect(sizes[0]).toBeLessThan(300_000);
+  expect(sizes[1]).toBeLessThan(1000);
+
+  await page.getByLabel("node node-0:").focus();
+  await page.keyboard.press("ArrowRight");
+  await page.keyboard.press("Enter");
+  const pods = page.getByLabel("its pods").getByRole("button");
+  await pods.first().waitFor();
+  expect(await pods.count()).toBe(100);
+  expect(await pods.first().getAttribute("aria-label")).toContain("web-3 in default: failing");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await page.getByText("$ kubedrill --name large kill node/node-3").waitFor();
+  await expect
+    .poll(() => actions, { timeout: 60_000 })
+    .toEqual([{ type: "fault", verb: "kill", target: "node/node-3" }]);
+
+  await page.getByLabel("Find a node").fill("node-99");
+  await expect.poll(() => page.locator(".tile").count(), { timeout: 60_000 }).toBe(11);
+  expect(errors).toEqual([]);
+});
