@@ -1,7 +1,7 @@
 // When a deletion removes an object, and when it only marks it.
 import { formatTimestamp, type Moment } from "#kit/time";
 import { sameJson } from "#kube/meta";
-import { namespaces } from "#kube/resources";
+import { groupOf, namespaces } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Namespace, StoredMeta } from "#kube/types";
 import { invalid, unsupported } from "../kinds/field-errors.ts";
 import type { ApiResource } from "../registry/registry.ts";
@@ -20,6 +20,12 @@ const ORPHANS_BY_DEFAULT = new Set(["replicationcontrollers", "jobs.batch"]);
 const LASTING_NAMESPACES = new Set(["default", "kube-system", "kube-public"]);
 /** A century: longer would leave the range of a timestamp. */
 const MAX_GRACE_SECONDS = 100 * 365 * 86_400;
+
+export function deletionWarning({ id }: ApiResource, options: DeleteOptions): string | undefined {
+  if (id !== "jobs.batch" || options.propagationPolicy || options.orphanDependents !== undefined)
+    return undefined;
+  return "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning";
+}
 
 export function checkDeleteOptions({ propagationPolicy: policy, orphanDependents }: DeleteOptions): void {
   if (policy === undefined) return;
@@ -44,13 +50,15 @@ function checkAllowed(
   if (resource.id === namespaces.id && LASTING_NAMESPACES.has(name)) {
     throw forbidden(resource, name, "this namespace may not be deleted");
   }
+  // These two messages name the kind, where all others name the resource.
+  const byKind = { ...resource, id: [resource.kind, groupOf(resource.apiVersion)].filter(Boolean).join(".") };
   if ((preconditions?.uid ?? uid) !== uid) {
     const why = `the UID in the precondition (${preconditions?.uid}) does not match the UID in record (${uid}). The object might have been deleted and then recreated`;
-    throw conflict(resource, name, why);
+    throw conflict(byKind, name, why);
   }
   if ((preconditions?.resourceVersion ?? resourceVersion) !== resourceVersion) {
     const why = `the ResourceVersion in the precondition (${preconditions?.resourceVersion}) does not match the ResourceVersion in record (${resourceVersion}). The object might have been modified`;
-    throw conflict(resource, name, why);
+    throw conflict(byKind, name, why);
   }
 }
 

@@ -22,7 +22,7 @@ import {
   checkNamespaceAccepts,
 } from "./admission.ts";
 import { bind, BINDING } from "./binding.ts";
-import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
+import { changeTo, checkDeleteOptions, deletionWarning, markDeleted } from "./deletion.ts";
 import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "./errors.ts";
 import { Evictions } from "./eviction.ts";
 import { applyTo, configurationOf, ownersAfterUpdate } from "./field-management.ts";
@@ -165,7 +165,10 @@ export class Writes {
 
   async delete(request: WriteRequest): Promise<Answer> {
     const { resource, name } = request;
-    const { entry, removed } = await this.remove(request, keyFor(request), this.deleteOptions(request));
+    const options = this.deleteOptions(request);
+    const { entry, removed } = await this.remove(request, keyFor(request), options);
+    const warning = deletionWarning(resource, options);
+    if (warning) request.warn?.(warning);
     if (!removed || RETURNS_REMOVED_OBJECT.has(resource.id)) return showing(request, 200, entry);
     return success(200, entry.revision, { ...detailsOf(resource, name), uid: entry.object.metadata.uid });
   }
@@ -208,8 +211,9 @@ export class Writes {
     const { resource, body } = request;
     return this.write(request, name, (current, claim) => {
       const input = unused.pop() ?? readInput(request, bodyTypeOf(resource), body);
+      const context = { ...this.context(request, claim), nameIsGenerated: !input.metadata.name };
       input.metadata.name = name;
-      const decision = this.creation(request, input, this.context(request, claim));
+      const decision = this.creation(request, input, context);
       if (current) throw alreadyExists(resource, name, isTerminating(current.object));
       return decision;
     });
@@ -241,7 +245,8 @@ export class Writes {
     applied?: Owners,
   ): Decision {
     const object = toStored(input, request);
-    const guards = this.guardsOfCreation(request, object.metadata.name);
+    const { name, generateName: prefix = "" } = object.metadata;
+    const guards = this.guardsOfCreation(request, context.nameIsGenerated ? prefix : name);
     setOwners(object, applied ?? ownersAfterUpdate(request, undefined, object, context.now.timestamp));
     admitCreation(request, object, context);
     return { type: "put", object: request.resource.custom?.toStored(object) ?? object, guards };

@@ -70,7 +70,7 @@ function choice<T extends string>(exchange: Exchange, name: string, choices: rea
   const text = exchange.text(name);
   const chosen = choices.find((each) => each === text);
   if (text === chosen) return chosen;
-  throw badOption(exchange, unsupported(name, text, choices));
+  throw badOption(exchange, unsupported(name, name === "dryRun" ? [text] : text, choices));
 }
 
 async function writeRequest(exchange: Exchange, target: Target): Promise<WriteRequest> {

@@ -72,7 +72,12 @@ export class HttpApi {
       const error = toApiError(failure, this.context.log);
       // Once a stream has begun, only a broken connection tells the client that it is incomplete.
       if (response.headersSent || response.statusCode === 101) exchange.request.socket.destroy();
-      else exchange.send(error.code, toJson(error.toStatus()));
+      else {
+        // client-go waits and tries again only if the header says so.
+        const { retryAfterSeconds } = error.details ?? {};
+        if (retryAfterSeconds) response.setHeader("Retry-After", retryAfterSeconds);
+        exchange.send(error.code, toJson(error.toStatus()));
+      }
     }
     this.requestMetrics.end(observed, response.statusCode);
   }

@@ -8,6 +8,8 @@ export interface WriteContext {
   readonly now: Moment;
   /** Empty for the object itself. */
   readonly subresource: string;
+  /** The object came with only a `generateName`. */
+  readonly nameIsGenerated?: boolean;
   get<T extends KubeObject>(
     resource: Resource<T>,
     namespace: string | undefined,

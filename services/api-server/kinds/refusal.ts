@@ -2,12 +2,17 @@ import { ApiError } from "#kube/api-error";
 import { groupOf, type Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
 import type { FieldError } from "./field-errors.ts";
+import type { WriteContext } from "./kind-rules.ts";
 
 /** Several complaints as one message, the way Kubernetes joins them. */
 export function joinComplaints(complaints: readonly string[]): string {
   const distinct = [...new Set(complaints)];
   return distinct.length > 1 ? `[${distinct.join(", ")}]` : distinct.join("");
 }
+
+/** Kubernetes generates a name only after the plugins that change an object, so their refusals give the prefix. */
+export const asSent = (object: KubeObject, { nameIsGenerated }: WriteContext): KubeObject =>
+  nameIsGenerated ? { ...object, metadata: { ...object.metadata, name: "" } } : object;
 
 /** The 403 of an admission plugin. */
 export function refusal({ id, apiVersion }: Resource, { metadata }: KubeObject, why: string): ApiError {

@@ -1,6 +1,7 @@
 import { groupOf } from "#kube/resources";
 import type { HorizontalPodAutoscalerSpec, HPAScalingRules, MetricSpec, MetricTarget } from "#kube/types";
-import { each, fieldsSet, NOT_NEGATIVE, oneOf, present, type Errors } from "../checks/fields.ts";
+import { each, fieldsSet, formatted, NOT_NEGATIVE, oneOf, present, type Errors } from "../checks/fields.ts";
+import { pathSegmentName } from "../checks/formats.ts";
 import { forbidden, invalid, required } from "../field-errors.ts";
 import { nanosOf } from "../quantities.ts";
 
@@ -107,6 +108,11 @@ export function* checkAutoscalerSpec(spec: HorizontalPodAutoscalerSpec): Errors 
   }
   yield* present("spec.scaleTargetRef.kind", scaleTargetRef?.kind);
   yield* present("spec.scaleTargetRef.name", scaleTargetRef?.name);
+  for (const field of ["kind", "name"] as const) {
+    yield* formatted(`spec.scaleTargetRef.${field}`, scaleTargetRef?.[field], (text) =>
+      pathSegmentName(text, false),
+    );
+  }
   const { apiVersion = "", kind } = scaleTargetRef ?? {};
   if (!groupOf(apiVersion) && kind !== "ReplicationController") {
     yield invalid("spec.scaleTargetRef.apiVersion", apiVersion, "apiVersion must specify API group");

@@ -1,8 +1,9 @@
 import type { JobSpec, PodFailurePolicyRule, PodSpec } from "#kube/types";
 import { allContainers } from "#kube/pods";
-import { each, nonNegativeFields, oneOf, present, type Errors } from "../checks/fields.ts";
+import { each, nonNegativeFields, oneOf, present, unique, type Errors } from "../checks/fields.ts";
 import { invalid, invalidWhole, required } from "../field-errors.ts";
 import { checkPodTemplate } from "../pods/validate-spec.ts";
+import { checkSuccessPolicy } from "./success-policy.ts";
 
 const MAX_INDEXED_PARALLELISM = 100_000;
 const NEEDS_INDEXES = "requires indexed completion mode";
@@ -23,13 +24,15 @@ function* checkIndexing(path: string, spec: JobSpec): Errors {
   }
   yield* oneOf(`${path}.completionMode`, completionMode, ["NonIndexed", "Indexed"]);
   if (completionMode !== "Indexed") {
-    const { successPolicy } = spec;
-    for (const [field, value] of Object.entries({ backoffLimitPerIndex, maxFailedIndexes, successPolicy })) {
+    const isKnownMode = (completionMode ?? "NonIndexed") === "NonIndexed";
+    const limits = isKnownMode ? { backoffLimitPerIndex, maxFailedIndexes } : {};
+    for (const [field, value] of Object.entries({ ...limits, successPolicy: spec.successPolicy })) {
       if (value !== undefined) yield invalid(`${path}.${field}`, value, NEEDS_INDEXES);
     }
     return;
   }
   yield* present(`${path}.completions`, completions, "when completion mode is Indexed");
+  yield* checkSuccessPolicy(`${path}.successPolicy.rules`, spec);
   if (parallelism > MAX_INDEXED_PARALLELISM) {
     const rule = `must be less than or equal to ${MAX_INDEXED_PARALLELISM} when completion mode is Indexed`;
     yield invalid(`${path}.parallelism`, parallelism, rule);
@@ -53,9 +56,11 @@ function* checkExitCodes(
     yield invalid(`${path}.containerName`, containerName, why);
   }
   if (values.length === 0) yield invalid(`${path}.values`, rule.values, "at least one value is required");
-  yield* each(`${path}.values`, values, (at, code) =>
-    operator === "In" && code === 0 ? [invalid(at, code, "must not be 0 for the In operator")] : [],
-  );
+  const seen = new Set();
+  yield* each(`${path}.values`, values, function* (at, code) {
+    if (operator === "In" && code === 0) yield invalid(at, code, "must not be 0 for the In operator");
+    yield* unique(at, code, seen);
+  });
   if (values.some((code, i) => code < (values[i - 1] ?? code)))
     yield invalid(`${path}.values`, values, "must be ordered");
 }
@@ -98,5 +103,5 @@ export function* checkJobSpec(path: string, spec: JobSpec): Errors {
   if (restartPolicy === "Always") yield required(at, 'valid values: "OnFailure", "Never"');
   else if (spec.podFailurePolicy && restartPolicy === "OnFailure") {
     yield invalid(at, restartPolicy, 'only "Never" is supported when podFailurePolicy is specified');
-  }
+  } else yield* oneOf(at, restartPolicy, ["OnFailure", "Never"]);
 }

@@ -2,6 +2,7 @@ import type { Moment } from "#kit/time";
 import { isConditionTrue } from "#kube/conditions";
 import type { Job, Mutable, PodTemplateSpec } from "#kube/types";
 import { immutable, immutableFields, present, type Errors } from "../checks/fields.ts";
+import { dnsLabel } from "../checks/formats.ts";
 import { checkSelector } from "../checks/labels.ts";
 import { invalid } from "../field-errors.ts";
 import { specChanged } from "../generation.ts";
@@ -98,9 +99,20 @@ function* checkUpdate({ spec }: Job, old: Job): Errors {
   ]);
 }
 
+/** An indexed Job's pods have the host name `NAME-INDEX`. */
+function* checkHostnames({
+  metadata: { name = "" },
+  spec: { completionMode, completions = 0 },
+}: Job): Errors {
+  const longest = `${name}-${completions - 1}`;
+  if (completionMode !== "Indexed" || completions <= 0 || dnsLabel(longest).length === 0) return;
+  yield invalid("metadata.name", name, `will not able to create pod with invalid DNS label: ${longest}`);
+}
+
 function* checkJob(job: Job, old: Job | undefined): Errors {
   const { spec } = job;
   if (!old && !spec.manualSelector) yield* checkGeneratedLabels(job);
+  if (!old) yield* checkHostnames(job);
   yield* checkJobSpec("spec", spec);
   yield* present("spec.selector", spec.selector);
   yield* checkSelector("spec.selector", spec.selector);

@@ -69,7 +69,8 @@ export const atMostAll = (path: string, value: number | string | undefined): Err
     ? [invalid(path, value, "must not be greater than 100%")]
     : NONE;
 
-export const isZeroCount = (value: number | string = 0): boolean => Number.parseInt(String(value), 10) === 0;
+/** Text that is no number counts as zero. */
+export const isZeroCount = (value: number | string = 0): boolean => !Number(String(value).replace(/%$/, ""));
 
 export function* each<T>(
   path: string,

@@ -8,7 +8,7 @@ import { applyRecommendation } from "../autoscaling/vertical.ts";
 import { generateName } from "../generate-name.ts";
 import type { WriteContext } from "../kind-rules.ts";
 import { applyLimitRangeDefaults } from "../policy/limit-range-admission.ts";
-import { refusal } from "../refusal.ts";
+import { asSent, refusal } from "../refusal.ts";
 import { DEFAULT_FILE_MODE } from "./defaults.ts";
 
 const TOKEN_VOLUME_PREFIX = "kube-api-access-";
@@ -52,7 +52,7 @@ function admitServiceAccount(pod: Mutable<Pod>, context: WriteContext): void {
   // A controller makes `default`, and a pod may well arrive first.
   if (!account && name !== "default") {
     const lookup = `error looking up service account ${metadata.namespace}/${name}`;
-    throw refusal(pods, pod, `${lookup}: serviceaccount "${name}" not found`);
+    throw refusal(pods, asSent(pod, context), `${lookup}: serviceaccount "${name}" not found`);
   }
   if (spec.automountServiceAccountToken ?? account?.automountServiceAccountToken ?? true) mountToken(spec);
   if (account?.imagePullSecrets && !spec.imagePullSecrets?.length) {
@@ -68,7 +68,7 @@ function priorityClassOf(pod: Pod, context: WriteContext): Partial<PriorityClass
   }
   const value = SYSTEM_PRIORITIES.get(name);
   const found = value === undefined ? context.get(priorityClasses, undefined, name) : { value };
-  if (!found) throw refusal(pods, pod, `no PriorityClass with name ${name} was found`);
+  if (!found) throw refusal(pods, asSent(pod, context), `no PriorityClass with name ${name} was found`);
   return found;
 }
 
@@ -82,7 +82,7 @@ function admitPriority(pod: Mutable<Pod>, context: WriteContext): void {
   const refuse = (what: string, computed: string | number): Error =>
     refusal(
       pods,
-      pod,
+      asSent(pod, context),
       `the ${what} must not be provided in pod spec; priority admission controller computed ${computed} from the given PriorityClass name`,
     );
   if ((spec.priority ?? value) !== value) throw refuse(`integer value of priority (${spec.priority})`, value);

@@ -19,11 +19,15 @@ export const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"] as con
 export const DEFAULT_FILE_MODE = 0o644;
 const TAGGED_IMAGE =
   /^(?:[\w.-]+(?::\d+)?\/)?[a-z0-9][a-z0-9._/-]*(?::(\w[\w.-]{0,127}))?(@\w+:[0-9a-f]{32,})?$/;
+/** An image id, or a part of a path that starts or ends with a separator. */
+const NOT_A_NAME = /^[0-9a-f]{64}$|^[^:@]*(?:(?:^|\/)[._/-]|[._/-](?:[/:@]|$))/;
 
 /** `latest`, stated or implied, is pulled every time. A malformed name has no tag at all. */
 function pullPolicyFor(image = ""): "Always" | "IfNotPresent" {
   const match = TAGGED_IMAGE.exec(image);
-  return match && (match[1] ?? match[2] ?? "latest") === "latest" ? "Always" : "IfNotPresent";
+  return match && !NOT_A_NAME.test(image) && (match[1] ?? match[2] ?? "latest") === "latest"
+    ? "Always"
+    : "IfNotPresent";
 }
 
 function setHttpDefaults(action: Mutable<HTTPGetAction> | undefined): void {

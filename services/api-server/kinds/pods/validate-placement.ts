@@ -13,8 +13,8 @@ import { checkOperands, checkSelector } from "../checks/labels.ts";
 import { TAINT_EFFECTS } from "../cluster/node.ts";
 import { forbidden, invalid, required } from "../field-errors.ts";
 
-const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution";
+export const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
+export const PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution";
 
 function* checkNodeLabel(path: string, requirement: NodeSelectorRequirement): Errors {
   if (requirement.operator !== "Gt" && requirement.operator !== "Lt") yield* checkOperands(path, requirement);
@@ -39,10 +39,18 @@ function* checkNodeTerm(path: string, term: NodeSelectorTerm = {}): Errors {
   yield* each(`${path}.matchFields`, term.matchFields, checkNodeField);
 }
 
+/** Only a required term's values must be possible label values. */
+function* checkRequiredTerm(path: string, term: NodeSelectorTerm): Errors {
+  yield* checkNodeTerm(path, term);
+  yield* each(`${path}.matchExpressions`, term.matchExpressions, (at, { values }) =>
+    each(`${at}.values`, values, (valueAt, value) => formatted(valueAt, value, labelValue)),
+  );
+}
+
 export function checkNodeSelector(path: string, { nodeSelectorTerms }: NodeSelector): Errors {
   const at = `${path}.nodeSelectorTerms`;
   return nodeSelectorTerms?.length
-    ? each(at, nodeSelectorTerms, checkNodeTerm)
+    ? each(at, nodeSelectorTerms, checkRequiredTerm)
     : [required(at, "must have at least one node selector term")];
 }
 

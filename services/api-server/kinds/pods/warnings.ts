@@ -1,6 +1,11 @@
 import type { Container, PodSpec } from "#kube/types";
 import { isWholeQuantity } from "../quantities.ts";
 import { inertPodFieldWarnings } from "../no-effect.ts";
+import { PREFERRED, REQUIRED } from "./validate-placement.ts";
+
+const MATCHES_NO_POD = "labelSelector: a null labelSelector results in matching no pod";
+/** Each is compared with every other. */
+const MAX_COMPARED_ITEMS = 200;
 
 const REPLACED_NODE_LABELS: ReadonlyMap<string, string> = new Map([
   ["beta.kubernetes.io/arch", 'v1.14; use "kubernetes.io/arch"'],
@@ -27,7 +32,38 @@ function* placementWarnings(path: string, spec: PodSpec): Iterable<string> {
   for (const [i, { topologyKey, labelSelector }] of spec.topologySpreadConstraints?.entries() ?? []) {
     const at = `${path}.topologySpreadConstraints[${i}]`;
     yield* nodeLabelWarning(`${at}.topologyKey`, topologyKey, `${topologyKey} is `);
-    if (!labelSelector) yield `${at}.labelSelector: a null labelSelector results in matching no pod`;
+    if (!labelSelector) yield `${at}.${MATCHES_NO_POD}`;
+  }
+}
+
+function* podAffinityWarnings(path: string, { affinity }: PodSpec): Iterable<string> {
+  for (const side of ["podAffinity", "podAntiAffinity"] as const) {
+    const at = `${path}.affinity.${side}`;
+    for (const [i, term] of affinity?.[side]?.[REQUIRED]?.entries() ?? []) {
+      if (!term.labelSelector) yield `${at}.${REQUIRED}[${i}].${MATCHES_NO_POD}`;
+    }
+    for (const [i, { podAffinityTerm }] of affinity?.[side]?.[PREFERRED]?.entries() ?? []) {
+      if (!podAffinityTerm.labelSelector) yield `${at}.${PREFERRED}[${i}].podAffinityTerm.${MATCHES_NO_POD}`;
+    }
+  }
+}
+
+/** Of two items with one path, or one beneath the other, only one gets written. */
+function* overlapWarnings({ volumes = [] }: PodSpec): Iterable<string> {
+  const contains = (outer: string, inner: string): boolean => `${inner}/`.startsWith(`${outer}/`);
+  for (const { name, configMap, secret, downwardAPI } of volumes) {
+    const source = configMap
+      ? `ConfigMap "${configMap.name}"`
+      : secret
+        ? `Secret "${secret.secretName}"`
+        : "DownwardAPI";
+    const paths = ((configMap ?? secret ?? downwardAPI)?.items ?? [])
+      .slice(0, MAX_COMPARED_ITEMS)
+      .map(({ path }) => path);
+    for (const [i, path] of paths.entries()) {
+      const other = paths.slice(0, i).find((earlier) => contains(earlier, path) || contains(path, earlier));
+      if (other) yield `volume "${name}" (${source}): overlapping paths: "${other}" with "${path}"`;
+    }
   }
 }
 
@@ -70,6 +106,8 @@ export function podSpecWarnings(path: string, spec: PodSpec | undefined): string
   );
   return [
     ...placementWarnings(path, spec),
+    ...podAffinityWarnings(path, spec),
+    ...overlapWarnings(spec),
     ...ofContainers,
     ...portNameWarnings(path, spec),
     ...inertPodFieldWarnings(path, spec),

@@ -1,6 +1,7 @@
-import { compareQuantities } from "#kube/quantity";
+import { compareQuantities, toMillis } from "#kube/quantity";
 import type { LimitRange, LimitRangeItem, Mutable } from "#kube/types";
-import { each, unique, type Errors } from "../checks/fields.ts";
+import { each, formatted, unique, type Errors } from "../checks/fields.ts";
+import { qualifiedName } from "../checks/formats.ts";
 import { checkContainerResourceName, checkResourceName } from "../checks/resources.ts";
 import { forbidden, invalid, required } from "../field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
@@ -36,20 +37,26 @@ function* checkBounds(path: string, item: LimitRangeItem): Errors {
       const rule = `${TITLES[lower]} value ${low} is greater than ${upperTitle} value ${high}`;
       yield invalid(
         `${path}.${blamed}[${name}]`,
-        blamed === "default" ? (item.min?.[name] ?? "0") : item[blamed]?.[name],
+        blamed === "default" ? (lower === "min" ? low : high) : item[blamed]?.[name],
         rule,
       );
     }
   }
   for (const [name, ratio] of Object.entries(item.maxLimitRequestRatio ?? {})) {
-    if (compareQuantities(ratio, "1") >= 0) continue;
-    yield invalid(`${path}.maxLimitRequestRatio[${name}]`, ratio, `ratio ${ratio} is less than 1`);
+    const at = `${path}.maxLimitRequestRatio[${name}]`;
+    if (compareQuantities(ratio, "1") < 0) yield invalid(at, ratio, `ratio ${ratio} is less than 1`);
+    const [min, max] = [item.min, item.max].map((list) => new Map(Object.entries(list ?? {})).get(name));
+    const widest = min && max ? toMillis(max) / toMillis(min) : Infinity;
+    if (toMillis(ratio) / 1000 > widest) {
+      yield invalid(at, ratio, `ratio ${ratio} is greater than max/min = ${widest.toFixed(6)}`);
+    }
   }
 }
 
 function* checkItem(path: string, item: LimitRangeItem): Errors {
   const { type = "" } = item;
-  if (!["Pod", "Container", "PersistentVolumeClaim"].includes(type) && !type.includes("/")) {
+  if (qualifiedName(type).length > 0) yield* formatted(`${path}.type`, type, qualifiedName);
+  else if (!["Pod", "Container", "PersistentVolumeClaim"].includes(type) && !type.includes("/")) {
     yield invalid(`${path}.type`, type, "must be a standard limit type or fully qualified");
   }
   const checkName = type === "Pod" || type === "Container" ? checkContainerResourceName : checkResourceName;

@@ -80,6 +80,14 @@ function refuseFixedSize(
 const whenBound = (cell: (claim: PersistentVolumeClaim) => string) => (claim: PersistentVolumeClaim) =>
   claim.spec.volumeName ? cell(claim) : "";
 
+export function claimSpecWarnings(path: string, spec: PersistentVolumeClaim["spec"] | undefined): string[] {
+  const size = spec?.resources?.requests?.storage ?? "0";
+  if (isWholeQuantity(size)) return [];
+  return [
+    `${path}.resources.requests[storage]: fractional byte value "${size}" is invalid, must be an integer`,
+  ];
+}
+
 export const claimRules: KindRules<PersistentVolumeClaim> = {
   setDefaults: setClaimDefaults,
   prepare(claim, old, context) {
@@ -97,12 +105,7 @@ export const claimRules: KindRules<PersistentVolumeClaim> = {
     if (old) refuseFixedSize(claim, old, context);
     return [];
   },
-  warnings: (claim) =>
-    isWholeQuantity(requestedSize(claim))
-      ? []
-      : [
-          `spec.resources.requests[storage]: fractional byte value "${requestedSize(claim)}" is invalid, must be an integer`,
-        ],
+  warnings: ({ spec }) => claimSpecWarnings("spec", spec),
   columns: table(
     text("Status", ({ metadata, status }) =>
       metadata.deletionTimestamp ? "Terminating" : (status.phase ?? ""),

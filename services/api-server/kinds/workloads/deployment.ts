@@ -15,7 +15,7 @@ import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";
 import { setDeploymentDefaults } from "./defaults.ts";
 import {
-  checkLastingTemplate,
+  checkReplicaTemplate,
   checkOwnSelector,
   containerColumns,
   hostnameWarnings,
@@ -44,7 +44,7 @@ function* checkStrategy(strategy: DeploymentStrategy = {}): Errors {
 function* checkDeployment({ spec }: Deployment, old: Deployment | undefined): Errors {
   yield* nonNegative("spec.replicas", spec.replicas);
   yield* checkOwnSelector(spec, "deployment");
-  yield* checkLastingTemplate(spec, "ReplicaSet");
+  yield* checkReplicaTemplate(spec);
   yield* checkStrategy(spec.strategy);
   yield* nonNegativeFields("spec", spec, [
     "minReadySeconds",

@@ -8,6 +8,7 @@ import { isEmpty } from "../quantities.ts";
 import { setReplicaSetDefaults, setReplicationControllerDefaults } from "./defaults.ts";
 import {
   checkLastingTemplate,
+  checkReplicaTemplate,
   checkOwnSelector,
   containerColumns,
   hostnameWarnings,
@@ -22,7 +23,7 @@ type Replicated = ReplicaSet | ReplicationController;
 function* checkReplicaSet({ spec }: ReplicaSet, old: ReplicaSet | undefined): Errors {
   yield* nonNegativeFields("spec", spec, ["replicas", "minReadySeconds"]);
   yield* checkOwnSelector(spec, "deployment");
-  yield* checkLastingTemplate(spec, "ReplicaSet");
+  yield* checkReplicaTemplate(spec);
   if (old) yield* immutable("spec.selector", spec.selector, old.spec.selector);
 }
 

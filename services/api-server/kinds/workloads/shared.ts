@@ -3,7 +3,7 @@ import { formatSelector, matchesSelector } from "#kube/selectors";
 import type { KubeObject, LabelSelector, PodTemplateSpec } from "#kube/types";
 import { nonNegative, oneOf, type Errors } from "../checks/fields.ts";
 import { dnsLabel } from "../checks/formats.ts";
-import { checkSelector, isEmptySelector } from "../checks/labels.ts";
+import { checkSelector, isEmptySelector, isMalformed } from "../checks/labels.ts";
 import { forbidden, invalid, required } from "../field-errors.ts";
 import type { Column, KindRules, ScaleView } from "../kind-rules.ts";
 import { checkPodTemplate } from "../pods/validate-spec.ts";
@@ -30,9 +30,15 @@ export function* checkOwnSelector({ selector }: WorkloadSpec, noun: string): Err
 
 export function* checkSelected(path: string, { selector, template }: WorkloadSpec): Errors {
   const labels = template?.metadata?.labels;
-  if (matchesSelector(selector, labels)) return;
+  if (isMalformed(selector) || matchesSelector(selector, labels)) return;
   yield invalid(`${path}.template.metadata.labels`, labels, "`selector` does not match template `labels`");
 }
+
+/** With a malformed selector, Kubernetes looks no further. */
+export const checkReplicaTemplate = (spec: WorkloadSpec): Errors =>
+  isMalformed(spec.selector)
+    ? [invalid("spec.selector", spec.selector, "invalid label selector")]
+    : checkLastingTemplate(spec, "ReplicaSet");
 
 /** These pods run until they are deleted. `kind` is the one that the message names. */
 export function* checkLastingTemplate(spec: WorkloadSpec, kind: string): Errors {

@@ -9,11 +9,12 @@ import {
   type Errors,
 } from "../checks/fields.ts";
 import { dnsLabel, namedLike } from "../checks/formats.ts";
+import { isMalformed } from "../checks/labels.ts";
 import { forbidden, invalid } from "../field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";
-import { checkClaimSpec } from "../storage/claim.ts";
+import { checkClaimSpec, claimSpecWarnings } from "../storage/claim.ts";
 import { setStatefulSetDefaults } from "./defaults.ts";
 import {
   checkLastingTemplate,
@@ -73,7 +74,8 @@ function* checkStatefulSet({ spec }: StatefulSet, old: StatefulSet | undefined):
   yield* nonNegative("spec.ordinals.start", spec.ordinals?.start);
   yield* formatted("spec.serviceName", spec.serviceName || undefined, dnsLabel);
   yield* checkOwnSelector(spec, "statefulset");
-  yield* checkLastingTemplate(withClaimVolumes(spec), "StatefulSet");
+  if (isMalformed(spec.selector)) yield invalid("spec.selector", spec.selector, "");
+  else yield* checkLastingTemplate(withClaimVolumes(spec), "StatefulSet");
   if (!old || sameExcept(spec, old.spec, UPDATABLE)) return;
   const fields = `'${UPDATABLE.slice(0, -1).join("', '")}' and '${UPDATABLE.at(-1)}'`;
   yield forbidden("spec", `updates to statefulset spec for fields other than ${fields} are forbidden`);
@@ -88,7 +90,12 @@ export const statefulSetRules: KindRules<StatefulSet> = {
     delete set.spec.updateStrategy?.rollingUpdate?.maxUnavailable;
   },
   validate: validating(checkStatefulSet),
-  warnings: templateWarnings,
+  warnings: (set) => [
+    ...templateWarnings(set),
+    ...(set.spec.volumeClaimTemplates ?? []).flatMap(({ spec }, i) =>
+      claimSpecWarnings(`spec.volumeClaimTemplates[${i}]`, spec),
+    ),
+  ],
   changesGeneration: specChanged,
   scale: scaleOf,
   columns: table<StatefulSet>(
