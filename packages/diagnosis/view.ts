@@ -7,8 +7,10 @@ import type { Held, Lists, Snapshot, Source } from "./snapshot.ts";
 
 type Named = Pick<KubeObject, "metadata">;
 
-export const lastSeenMs = ({ lastTimestamp, eventTime, metadata }: Event): number =>
-  epochMsOf(lastTimestamp ?? eventTime ?? metadata.creationTimestamp);
+const lastSeen = ({ series, lastTimestamp, eventTime, metadata }: Event): string =>
+  series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? metadata.creationTimestamp;
+
+export const lastSeenMs = (event: Event): number => epochMsOf(lastSeen(event));
 
 /** A snapshot with indexes, each made when first needed, so that diagnosing every object scans nothing twice. */
 export class View {
@@ -79,8 +81,8 @@ export class View {
   /** An event as evidence. */
   quote(event: Event | undefined): string | undefined {
     if (!event) return undefined;
-    const { reason, message = "", count = 1, lastTimestamp, metadata } = event;
-    const when = `${this.age(lastTimestamp ?? metadata.creationTimestamp)} ago`;
+    const { reason, message = "", series, count = series?.count ?? 1 } = event;
+    const when = `${this.age(lastSeen(event))} ago`;
     return `event ${reason} (${count > 1 ? `${count} times, last ` : ""}${when}): ${message.trim()}`;
   }
 

@@ -32,6 +32,19 @@ function recording() {
   return { recorder, server, stored, eventsAfter };
 }
 
+test("an Event with an action takes the newer form, and counts its repeats in a series", async () => {
+  const { recorder, eventsAfter } = recording();
+  const note = { ...warning("FailedScheduling", "no room"), action: "Scheduling" };
+  recorder.record(pod, note);
+  const [first] = await eventsAfter(5000);
+  expect(first).toMatchObject({ ...note, eventTime: "2026-01-01T00:00:00.000000Z", series: undefined });
+  expect([first.source, first.count, first.firstTimestamp]).toEqual([{}, undefined, undefined]);
+  recorder.record(pod, note);
+  expect(await eventsAfter(0)).toMatchObject([
+    { count: undefined, series: { count: 2, lastObservedTime: "2026-01-01T00:00:05.000000Z" } },
+  ]);
+});
+
 test("counts repeats on one Event, a burst of them in two writes", async () => {
   const { recorder, server, eventsAfter } = recording();
   recorder.record(pod, backOff);

@@ -16,6 +16,8 @@ export interface EventNote {
   readonly message: string;
   /** The part of the object that it concerns, such as `spec.containers{app}`. */
   readonly fieldPath?: string;
+  /** What was being done. With it, the Event takes the form of `events.k8s.io`, as the scheduler's do. */
+  readonly action?: string;
 }
 
 export const normal = (reason: string, message: string): EventNote => ({ type: "Normal", reason, message });
@@ -31,6 +33,21 @@ const RETRY_LIMIT = workloadSeconds(3600);
 
 const isOutage = (error: unknown): boolean =>
   error instanceof ApiError && (error.code >= 500 || error.code === 429);
+
+const inMicroseconds = (timestamp?: string): string | undefined => timestamp?.replace("Z", ".000000Z");
+
+/** The newer form names no source, and counts repeats in a `series` that the first occurrence lacks. */
+function storedForm(event: Draft<Event>): Draft<Event> {
+  if (!event.action) return event;
+  const { source, count = 1, firstTimestamp, lastTimestamp, ...rest } = event;
+  return {
+    ...rest,
+    source: {},
+    reportingInstance: source?.host ?? source?.component,
+    eventTime: inMicroseconds(firstTimestamp),
+    series: count > 1 ? { count, lastObservedTime: inMicroseconds(lastTimestamp) } : undefined,
+  };
+}
 
 interface Series {
   event: Draft<Event> & { readonly metadata: { readonly name: string }; readonly count: number };
@@ -90,7 +107,10 @@ export class EventRecorder {
     if (!series.writing && this.writing < MAX_WRITING) void this.write(series);
   }
 
-  private draft(object: KubeObject, { type, reason, message, fieldPath }: EventNote): Series["event"] {
+  private draft(
+    object: KubeObject,
+    { type, reason, message, fieldPath, action }: EventNote,
+  ): Series["event"] {
     const now = this.surroundings.clock.now();
     // Names sort in the order of recording, which is the order that kubectl lists them in.
     const nanos = BigInt(now.epochMs) * 1_000_000n + BigInt(Math.floor(Math.random() * 500_000));
@@ -105,6 +125,7 @@ export class EventRecorder {
       type,
       reason,
       message,
+      action,
       source: this.source,
       reportingComponent: this.source.component,
       reportingInstance: this.source.host ?? "",
@@ -135,13 +156,13 @@ export class EventRecorder {
 
   private async store(series: Series): Promise<void> {
     const { event, sent } = series;
-    const { metadata, count, lastTimestamp, message } = event;
+    const stored = storedForm(event);
+    const { count, lastTimestamp, message } = stored;
+    const repeat = { count, lastTimestamp, message, series: stored.series };
     // Set first: after a lost reply the next try patches, and creates only if that finds nothing.
     series.sent = true;
-    const patched =
-      sent &&
-      (await this.api.patch(events, metadata, { count, lastTimestamp, message }).catch(ignoreNotFound));
-    if (!patched) await this.api.create(events, event);
-    series.storedCount = count;
+    const patched = sent && (await this.api.patch(events, event.metadata, repeat).catch(ignoreNotFound));
+    if (!patched) await this.api.create(events, stored);
+    series.storedCount = event.count;
   }
 }

@@ -47,7 +47,10 @@ export class ApiEffects implements Effects {
     } catch (error) {
       throw new Error(`running Bind plugin "DefaultBinder": ${messageOf(error)}`, { cause: error });
     }
-    this.recorder.record(pod, normal("Scheduled", `Successfully assigned ${keyOf(pod)} to ${nodeName}`));
+    this.recorder.record(pod, {
+      ...normal("Scheduled", `Successfully assigned ${keyOf(pod)} to ${nodeName}`),
+      action: "Binding",
+    });
   }
 
   bindClaims(choices: readonly ClaimChoice[]): Promise<void> {
@@ -71,17 +74,18 @@ export class ApiEffects implements Effects {
     } catch (error) {
       return ignoreNotFound(error);
     }
-    this.recorder.record(
-      victim,
-      normal("Preempted", `Preempted by pod ${preemptor.metadata.uid} on node ${nodeName}`),
-    );
+    this.recorder.record(victim, {
+      ...normal("Preempted", `Preempted by pod ${preemptor.metadata.uid} on node ${nodeName}`),
+      action: "Preempting",
+    });
   }
 
   report(pod: Pod, failure?: Failure): void {
     const key = keyOf(pod);
     const { uid } = pod.metadata;
     const unwritten = this.reports.get(key);
-    if (failure) this.recorder.record(pod, warning("FailedScheduling", failure.message));
+    if (failure)
+      this.recorder.record(pod, { ...warning("FailedScheduling", failure.message), action: "Scheduling" });
     this.reports.set(key, {
       uid,
       failure: failure ?? (unwritten?.uid === uid ? unwritten.failure : undefined),

@@ -103,6 +103,11 @@ describe("with a run under way", () => {
     expect([said(decision), written(decision)[0].status.active]).toEqual([[note], undefined]);
   });
 
+  test("its end passes without an event if the history has no room for it", () => {
+    const decision = plan(at(310), { failedJobsHistoryLimit: 0 }, [aRun(5, "Failed")], status);
+    expect([said(decision), written(decision)[0].status.active]).toEqual([[], undefined]);
+  });
+
   test.each([310, 600])("one that was never recorded is recorded before all else, at %i s", (seconds) => {
     const decision = plan(at(seconds), { concurrencyPolicy: "Forbid" }, [aRun(5)]);
     expect(started(decision)).toEqual([]);

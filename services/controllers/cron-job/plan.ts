@@ -40,14 +40,16 @@ const isListed = ({ status }: CronJob, job: Job): boolean =>
   status.active?.some(({ uid }) => uid === job.metadata.uid) ?? false;
 
 /** Brings the status up to date with Jobs that have ended or gone. */
-function takeStock({ cronJob, children }: Observed): Action[] {
+function takeStock(observed: Observed): Action[] {
+  const { cronJob, children } = observed;
   const { active = [], lastSuccessfulTime } = cronJob.status;
   const news: Action[] = [];
   const running = active.filter(({ uid, name }) => {
     const job = children.find(({ metadata }) => metadata.uid === uid);
     const ending = job && endingOf(job);
     if (!job) news.push(event(cronJob, normal("MissingJob", `Active job went missing: ${name}`)));
-    if (ending)
+    // Kubernetes trims the history first, so it never sees the end of a Job that it has no room for.
+    if (ending && !beyondHistory(observed).includes(job))
       news.push(
         event(cronJob, normal("SawCompletedJob", `Saw completed job: ${name}, condition: ${ending.type}`)),
       );
@@ -62,19 +64,18 @@ function takeStock({ cronJob, children }: Observed): Action[] {
   return [...setStatus(cronJobs, cronJob, status), ...news];
 }
 
-function trimHistory({ cronJob, children }: Observed): Action[] {
+function beyondHistory({ cronJob, children }: Observed): Job[] {
   const { successfulJobsHistoryLimit = 3, failedJobsHistoryLimit = 1 } = cronJob.spec;
   const beyond = (limit: number, outcome: string): Job[] =>
     children
       .filter((job) => endingOf(job)?.type === outcome && !isTerminating(job))
       .sort((a, b) => compareText(b.status.startTime ?? "", a.status.startTime ?? ""))
       .slice(limit);
-  const old = [
-    ...beyond(successfulJobsHistoryLimit, "Complete"),
-    ...beyond(failedJobsHistoryLimit, "Failed"),
-  ];
-  return old.map((job) => deleteJob(cronJob, job));
+  return [...beyond(successfulJobsHistoryLimit, "Complete"), ...beyond(failedJobsHistoryLimit, "Failed")];
 }
+
+const trimHistory = (observed: Observed): Action[] =>
+  beyondHistory(observed).map((job) => deleteJob(observed.cronJob, job));
 
 /** A run's name comes from its time, so that no run starts twice, even if its start was never recorded. */
 const jobNameAt = ({ metadata }: CronJob, atMs: number): string =>
