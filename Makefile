@@ -5,7 +5,7 @@ BUILT := .cache/built
 SOURCES := $(shell find $(wildcard cli images packages services) tools -type f \
 	! -name '*.test.ts' ! -name '*.fixtures.ts' ! -path '*/generated/*')
 
-.PHONY: build up down demo bench drill-schema test test-full soak lint typecheck unit e2e format schema clean
+.PHONY: build up down demo bench drill-schema test test-full parity soak lint typecheck unit e2e format schema clean
 
 build: $(BUILT)
 
@@ -33,6 +33,10 @@ test-full: test
 soak: build
 	@$(BIN)/tsx test/soak/main.ts $(if $(SEED),--seed "$(SEED)") $(if $(FAULTS),--faults "$(FAULTS)") \
 		$(if $(MINUTES),--minutes "$(MINUTES)") $(if $(ISOLATION),--isolation "$(ISOLATION)") $(if $(SPARE),--spare)
+
+# Records what real Kubernetes does, for test/parity. See docs/differences.md for what it needs.
+parity: $(GENERATED)
+	tools/reference/record
 
 lint: $(GENERATED)
 	$(BIN)/prettier --check --cache --cache-location .cache/prettier --log-level warn .

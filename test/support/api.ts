@@ -1,14 +1,35 @@
 import { readFileSync } from "node:fs";
 import { Agent, request } from "node:https";
+import { dirname, resolve as resolvePath } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { parse } from "yaml";
 import * as resources from "#kube/resources";
 
-function pathOf(plural, namespace, name) {
+export function pathOf(plural, namespace, name) {
   const { id, apiVersion, namespaced } = resources[plural];
   const scope = namespaced && namespace ? `/namespaces/${namespace}` : "";
   const root = apiVersion === "v1" ? "api" : "apis";
   return `/${root}/${apiVersion}${scope}/${id.split(".")[0]}${name ? `/${name}` : ""}`;
+}
+
+/** The current context of a kubeconfig whose user has a token or a client certificate. */
+function accessFrom(kubeconfig) {
+  const config = parse(readFileSync(kubeconfig, "utf8"));
+  const named = (list, wanted) => config[list].find(({ name }) => name === wanted);
+  const { context } = named("contexts", config["current-context"]);
+  const [{ cluster }, { user }] = [named("clusters", context.cluster), named("users", context.user)];
+  const pem = (holder, key) =>
+    holder[`${key}-data`]
+      ? Buffer.from(holder[`${key}-data`], "base64")
+      : holder[key] && readFileSync(resolvePath(dirname(kubeconfig), holder[key]));
+  const [cert, key] = [pem(user, "client-certificate"), pem(user, "client-key")];
+  if (!user.token && !cert) throw new Error(`${kubeconfig} has neither a token nor a client certificate`);
+  return {
+    server: cluster.server,
+    tls: { ca: pem(cluster, "certificate-authority"), cert, key },
+    credentials: user.token ? { authorization: `Bearer ${user.token}` } : {},
+  };
 }
 
 /**
@@ -16,14 +37,12 @@ function pathOf(plural, namespace, name) {
  * Resources are named as in `#kube/resources`, such as "pods" or "replicaSets".
  */
 export function apiClient(kubeconfig) {
-  const { clusters, users } = JSON.parse(readFileSync(kubeconfig, "utf8"));
-  const { server, "certificate-authority-data": authority } = clusters[0].cluster;
-  const agent = new Agent({ ca: Buffer.from(authority, "base64"), keepAlive: true });
-  const authorization = `Bearer ${users[0].user.token}`;
+  const { server, tls, credentials } = accessFrom(kubeconfig);
+  const agent = new Agent({ ...tls, keepAlive: true });
 
   const open = (path, { method = "GET", headers = {}, body } = {}) =>
     new Promise((resolve, reject) => {
-      const all = { authorization, "content-type": "application/json", ...headers };
+      const all = { ...credentials, "content-type": "application/json", ...headers };
       request(server + path, { method, agent, headers: all }, resolve)
         .on("error", reject)
         .end(body);

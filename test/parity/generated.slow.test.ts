@@ -1,0 +1,13 @@
+import { test } from "vitest";
+import { useCluster } from "../support/cluster.ts";
+import { expectGeneratedToMatch } from "./suite.ts";
+
+const cluster = useCluster({ nodes: 1 });
+
+test("mutated manifests get Kubernetes' verdicts, messages and defaults", () =>
+  expectGeneratedToMatch(cluster, "manifests"));
+
+test("random pods fit the nodes that Kubernetes finds, and are refused in its words", async () => {
+  await cluster.kubedrill("node", "remove", "node-1");
+  await expectGeneratedToMatch(cluster, "placements");
+});

@@ -1,0 +1,8 @@
+import { mutatedManifests } from "./manifests.ts";
+import { randomPlacements } from "./placements.ts";
+
+/** Each `run` gives transcripts by name. `nodes` is how many the cluster must have, if that matters. */
+export const GENERATORS = {
+  manifests: { run: mutatedManifests },
+  placements: { run: randomPlacements, nodes: 0 },
+};

@@ -1,0 +1,77 @@
+import { createInterface } from "node:readline";
+import * as resources from "#kube/resources";
+import { apiClient, pathOf } from "../../support/api.ts";
+import { waitFor } from "../../support/wait.ts";
+import { workload } from "../scenarios/objects.ts";
+
+export const pluralOf = ({ kind }) => Object.keys(resources).find((key) => resources[key].kind === kind);
+
+const PATCH_TYPES = {
+  merge: "application/merge-patch+json",
+  json: "application/json-patch+json",
+  strategic: "application/strategic-merge-patch+json",
+  apply: "application/apply-patch+yaml",
+};
+
+/** All that a comparison knows of a cluster: its Kubernetes API. */
+export class Client {
+  constructor(kubeconfig) {
+    this.api = apiClient(kubeconfig);
+  }
+
+  /** Gives `{ status, headers, body }` whatever the status. `type` is a patch's, or a media type. */
+  async send(method, path, content, type = method === "PATCH" ? "merge" : "application/json") {
+    const body = typeof content === "string" ? content : (JSON.stringify(content) ?? "");
+    const headers = { "content-type": PATCH_TYPES[type] ?? type, "content-length": Buffer.byteLength(body) };
+    const answer = await this.api.send(path, { method, body, headers });
+    const isJson = answer.headers["content-type"]?.startsWith("application/json");
+    return { ...answer, body: isJson ? JSON.parse(answer.body) : { message: answer.body.trim() } };
+  }
+
+  /** Gives the body, and throws if the request is refused. */
+  async must(method, path, content, type) {
+    const { status, body } = await this.send(method, path, content, type);
+    if (status >= 300) throw new Error(`${method} ${path} answered ${status}: ${body.message}`);
+    return body;
+  }
+
+  /** Resolves once a write has passed through the store, a watch and a controller. */
+  async roundTrip() {
+    const { spec } = workload("replicaSets", { replicas: 0 });
+    const made = await this.must("POST", pathOf("replicaSets", "default"), {
+      metadata: { generateName: "parity-" },
+      spec,
+    });
+    const path = pathOf("replicaSets", "default", made.metadata.name);
+    await waitFor("the controllers", async () => (await this.must("GET", path)).status.observedGeneration);
+    await this.must("DELETE", path);
+  }
+
+  /** Calls back with each object and then each change, in order. Gives the function that stops it. */
+  async watch(plural, namespace, onChange) {
+    const path = pathOf(plural, namespace);
+    const { items, metadata } = await this.must("GET", path);
+    for (const item of items) onChange("ADDED", item);
+    let [version, stopped, response] = [metadata.resourceVersion, false];
+    const connect = async () => {
+      response = await this.api.open(`${path}?watch=true&resourceVersion=${version}`);
+      if (response.statusCode !== 200) throw new Error(`watching ${path} answered ${response.statusCode}`);
+      createInterface({ input: response })
+        .on("error", () => {})
+        .on("line", (line) => {
+          if (stopped) return;
+          const { type, object } = JSON.parse(line);
+          if (type === "ERROR") throw new Error(`watching ${path}: ${object.message}`);
+          version = object.metadata.resourceVersion;
+          onChange(type, object);
+        })
+        // Kubernetes ends a watch that falls behind.
+        .on("close", () => stopped || void connect());
+    };
+    await connect();
+    return () => {
+      stopped = true;
+      response.destroy();
+    };
+  }
+}

@@ -1,0 +1,16 @@
+/**
+ * Where kubedrill is known to differ, by scenario or generated case: a pattern for the lines that may.
+ * Each is explained in docs/differences.md, and counts against the score there.
+ */
+export const KNOWN_DIFFERENCES = {
+  "api: merge and JSON patches": /^. 4\. PATCH configmaps\/a: 422 Invalid /,
+  "jobs: suspending stops the pods": /^. Job\/work job-controller #[23] Normal (Resumed|SuccessfulCreate)/,
+  // Kubernetes names a nameless LimitRange by itself.
+  "manifests: 217 LimitRange: no spec.limits.0; no metadata.name":
+    /^(- 201|- lacks|\+ 422|\+ metadata.name: Required)/,
+  "manifests: 445 LimitRange: no spec.limits.0; no metadata.name":
+    /^(- 201|- lacks|\+ 422|\+ metadata.name: Required)/,
+  'manifests: 230 PersistentVolumeClaim: no spec.storageClassName; spec.resources.requests.storage = "1e3"':
+    /storageClassName/,
+  "manifests: 335 Job: no spec.completions": /^(- 500|- the connection|\+ 422|\+ spec.completions: Required)/,
+};

@@ -1,0 +1,88 @@
+// Records the scenarios from a real cluster, or checks any cluster against the recordings.
+import { parseArgs } from "node:util";
+import { KUBEDRILL, run } from "../support/programs.ts";
+import { GENERATORS } from "./generators/all.ts";
+import { check, checkGenerated, excusesFor } from "./harness/check.ts";
+import { inTurn, play, targetOf } from "./harness/play.ts";
+import { writeRecordings } from "./harness/recordings.ts";
+import { serveMetrics } from "./harness/scripted-metrics.ts";
+import { SCENARIOS } from "./scenarios/all.ts";
+
+const USAGE = `usage: tsx test/parity/main.ts record|check --kubeconfig FILE [OPTION...]
+  --only PATTERN    the scenarios whose "area: name" matches
+  --generator NAME  instead of scenarios: ${Object.keys(GENERATORS).join(" or ")}
+  --metrics HOW     "scripted" on the reference cluster, or "kubedrill"; without it, what needs metrics is left out
+  --speed N         the speed that a kubedrill cluster runs at`;
+
+function fail(message) {
+  console.error(message);
+  process.exit(2);
+}
+
+const text = { type: "string" };
+const {
+  values: flags,
+  positionals: [command],
+} = parseArgs({
+  allowPositionals: true,
+  options: { kubeconfig: text, only: text, generator: text, metrics: text, speed: text },
+});
+const generator = GENERATORS[flags.generator];
+if (!["record", "check"].includes(command) || !flags.kubeconfig || (flags.generator && !generator))
+  fail(USAGE);
+
+const target = await targetOf(flags.kubeconfig, { speed: Number(flags.speed ?? 1) });
+const { gitVersion } = await target.client.must("GET", "/version");
+if (command === "record" && gitVersion.includes("kubedrill")) fail("only real Kubernetes may be recorded");
+const nodeCount = generator ? generator.nodes : 3;
+if (nodeCount !== undefined && target.nodes.length !== nodeCount) {
+  fail(`this needs a cluster of ${nodeCount} nodes, not ${target.nodes.length}`);
+}
+
+const tally = { total: 0, matching: 0 };
+
+function report(id, found) {
+  tally.total += 1;
+  if (found.length === 0) return void (tally.matching += 1);
+  const isKnown = found.every(excusesFor(id));
+  if (!isKnown) process.exitCode = 1;
+  console.log([`${isKnown ? "known" : "DIFFERS"} ${id}`, ...found].join("\n  "));
+}
+
+async function generate() {
+  if (command === "check") {
+    for (const [id, found] of await checkGenerated(target, flags.generator)) report(id, found);
+    return;
+  }
+  const transcripts = await generator.run(target);
+  writeRecordings(flags.generator, [...transcripts.keys()], transcripts, gitVersion);
+  for (const name of transcripts.keys()) report(name, []);
+}
+
+async function record(scenario) {
+  const lines = await play(target, scenario);
+  if (lines.at(-1).startsWith("stopped")) return report(scenario.id, lines);
+  const names = SCENARIOS.filter(({ area }) => area === scenario.area).map(({ name }) => name);
+  writeRecordings(scenario.area, names, [[scenario.name, lines]], gitVersion);
+  report(scenario.id, []);
+}
+
+async function playAll() {
+  const chosen = SCENARIOS.filter(
+    ({ id, metrics }) => new RegExp(flags.only ?? "").test(id) && (flags.metrics || !metrics),
+  );
+  const scripted =
+    flags.metrics === "scripted" ? await serveMetrics(target.client, flags.kubeconfig) : undefined;
+  target.setMetric =
+    scripted?.setMetric ??
+    ((namespace, name, value) => run(KUBEDRILL, ["metric", "set", name, value, "-n", namespace]));
+  await inTurn(
+    chosen,
+    command === "record" ? record : async (each) => report(each.id, await check(target, each)),
+  );
+  await scripted?.stop();
+}
+
+await (generator ? generate() : playAll());
+if (tally.total > 0)
+  console.log(`${tally.matching} of ${tally.total} ${command === "record" ? "recorded" : "match"}`);

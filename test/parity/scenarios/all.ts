@@ -1,0 +1,20 @@
+import api from "./api.ts";
+import autoscaling from "./autoscaling.ts";
+import daemonSets from "./daemon-sets.ts";
+import garbage from "./garbage.ts";
+import jobs from "./jobs.ts";
+import nodes from "./nodes.ts";
+import pods from "./pods.ts";
+import policy from "./policy.ts";
+import rollouts from "./rollouts.ts";
+import scheduling from "./scheduling.ts";
+import statefulSets from "./stateful-sets.ts";
+
+const AREAS = {
+  ...{ api, autoscaling, jobs, rollouts, "stateful-sets": statefulSets, "daemon-sets": daemonSets },
+  ...{ garbage, policy, scheduling, pods, nodes },
+};
+
+export const SCENARIOS = Object.entries(AREAS).flatMap(([area, scenarios]) =>
+  scenarios.map((scenario) => ({ ...scenario, area, id: `${area}: ${scenario.name}` })),
+);

@@ -1,0 +1,100 @@
+import { group } from "../harness/play.ts";
+import { isNew, named, release, scale, workload } from "./objects.ts";
+
+const SETS = { follow: ["statefulSets", "pods"], trace: ["statefulSets"] };
+const set = (spec) => workload("statefulSets", { serviceName: "web", replicas: 2, ...spec });
+const CLAIMS = [
+  {
+    metadata: { name: "data" },
+    spec: {
+      storageClassName: "",
+      accessModes: ["ReadWriteOnce"],
+      resources: { requests: { storage: "1Mi" } },
+    },
+  },
+];
+
+async function ready(s, spec = {}) {
+  await s.create(set(spec));
+  for (let count = 0; count < (spec.replicas ?? 2); count++) await s.turnReady(1);
+  await s.see();
+}
+
+const keepsClaims = (whenScaled) => async (s) => {
+  await ready(s, { volumeClaimTemplates: CLAIMS, persistentVolumeClaimRetentionPolicy: { whenScaled } });
+  await scale(s, "statefulSets", 1);
+  await s.see();
+};
+
+export default [
+  ...group(SETS, {
+    async "each pod waits for the one before"(s) {
+      await s.create(set({ replicas: 3 }));
+      await s.see();
+      await s.turnReady(1);
+      await s.see();
+    },
+    async "parallel pods start together, from the start ordinal"(s) {
+      await s.create(set({ replicas: 1, podManagementPolicy: "Parallel", ordinals: { start: 5 } }));
+      await s.see();
+      await scale(s, "statefulSets", 2);
+      await s.see();
+    },
+    async "scaling down goes from the top"(s) {
+      await ready(s, { replicas: 3 });
+      await scale(s, "statefulSets", 1);
+      await s.see();
+    },
+    async "an update goes from the top, one at a time"(s) {
+      await ready(s);
+      await release(s, "statefulSets");
+      for (let count = 0; count < 2; count++) {
+        await s.see();
+        await s.turnReady(1, isNew);
+      }
+      await s.see();
+    },
+    async "a partition holds the lower pods back"(s) {
+      await ready(s, { updateStrategy: { rollingUpdate: { partition: 1 } } });
+      await release(s, "statefulSets");
+      await s.turnReady(1, isNew);
+      await s.see();
+    },
+    async "OnDelete updates only what is deleted"(s) {
+      await ready(s, { updateStrategy: { type: "OnDelete" } });
+      await release(s, "statefulSets");
+      await s.see();
+      await s.remove("pods", "web-0");
+      await s.see();
+    },
+    async "a broken update stays stuck after going back"(s) {
+      await ready(s);
+      for (const version of [2, 1]) {
+        await release(s, "statefulSets", version);
+        await s.see();
+      }
+    },
+    async "a pod has a stable identity"(s) {
+      await ready(s, { replicas: 1 });
+      await s.read("pods", "web-0", ({ metadata, spec }) => [metadata.labels, spec.hostname, spec.subdomain]);
+      await s.patch("statefulSets", "web", { spec: { serviceName: "other" } });
+    },
+  }),
+  ...group(
+    { ...SETS, trace: [] },
+    {
+      async "a failed pod comes back under its name"(s) {
+        await ready(s);
+        await s.exit(1, named("web-0"));
+        await s.see();
+      },
+    },
+  ),
+  ...group(
+    { follow: ["statefulSets", "pods", "persistentVolumeClaims"], trace: [] },
+    {
+      "claims outlive a scale-down": keepsClaims("Retain"),
+      "claims go with a scale-down if asked": keepsClaims("Delete"),
+    },
+  ),
+];
