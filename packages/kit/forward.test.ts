@@ -1,3 +1,4 @@
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect } from "node:net";
@@ -84,4 +85,16 @@ test("parted sockets hear nothing of each other", async () => {
   await closed;
   b.end("still open");
   expect(String(await readToEnd(server))).toBe("still open");
+});
+
+test("a closed server leaves nothing behind in the processes that its connections passed between", async () => {
+  const script = `process.on("message", (_, socket) => socket.end(String(process.listenerCount("internalMessage"))))`;
+  const child = spawn(process.execPath, ["-e", script], { stdio: ["ignore", "ignore", "ignore", "ipc"] });
+  onTestFinished(() => void child.kill());
+  const server = await listenUntouched({ host, port: 0 }, (socket) => child.send("take", socket));
+  const listenersInChild = String(await readToEnd(connect(server.address().port, host)));
+  server.close();
+  expect(child.listenerCount("exit")).toBe(0);
+  // Node has one of its own.
+  expect(listenersInChild).toBe("1");
 });

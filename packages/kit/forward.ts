@@ -5,7 +5,10 @@ import { splice } from "./splice.ts";
 
 /** Accepts connections and reads nothing from them, so that each can go whole to another process. */
 export async function listenUntouched(address: Address, accept: (socket: Socket) => void): Promise<Server> {
-  const server = createServer({ pauseOnConnect: true, allowHalfOpen: true }, accept);
+  const server = createServer({ pauseOnConnect: true, allowHalfOpen: true }, (socket) =>
+    // Given a socket that names its server, both processes keep a record of that server for as long as they live.
+    accept(Object.assign(socket, { server: null })),
+  );
   await once(server.listen(address.port, address.host), "listening");
   return server;
 }
