@@ -9,7 +9,7 @@ import { liveContact } from "#cluster/supervisor-contact";
 import { runProgram } from "#toolbox/programs";
 import { provideTool } from "#toolbox/provide";
 import { treeOf } from "./processes.ts";
-import { secondsOf, Stage, WEB_IMAGE, type Figures, type Row, type Subject } from "./stage.ts";
+import { secondsOf, SERVE, Stage, WEB_IMAGE, type Figures, type Row, type Subject } from "./stage.ts";
 
 const KUBEDRILL = resolve("bin/kubedrill");
 const REFERENCE = resolve("tools/reference/cluster");
@@ -38,9 +38,7 @@ export async function onKubedrill(row: Row, image: string): Promise<Figures> {
   const home = mkdtempSync(join(tmpdir(), "kubedrill-bench-"));
   const kubedrill = (...args: string[]): Promise<string> =>
     runProgram(["env", `KUBEDRILL_HOME=${home}`, "KUBEDRILL_NAME=default", KUBEDRILL, ...args]);
-  // As the reference's image does it.
-  const serve = `trap "exit 0" TERM; "$0" httpd -f -p 8080 -h /tmp & wait`;
-  const images = [{ match: WEB_IMAGE, command: [busybox, "sh", "-c", serve, busybox] }];
+  const images = [{ match: WEB_IMAGE, command: [busybox, "sh", "-c", SERVE, busybox] }];
   const file = join(home, "cluster.yaml");
   writeFileSync(file, JSON.stringify({ isolation: "namespaces", images, ...row.cluster }));
   const work = async (): Promise<Figures> => {

@@ -7,7 +7,9 @@ import type { Container, Deployment, KubeObject } from "#kube/types";
 import { cpuSecondsOf } from "./processes.ts";
 
 /** Both clusters run busybox's HTTP server under this name. */
-export const WEB_IMAGE = "localhost/web:1";
+export const WEB_IMAGE = "busybox:1.36";
+/** `$0` is busybox. */
+export const SERVE = 'trap "exit 0" TERM; "$0" httpd -f -p 8080 -h /tmp & wait';
 export const STAND_IN_IMAGE = "kubedrill/app:1";
 const PATIENCE_MS = 20 * 60_000;
 
@@ -72,7 +74,7 @@ export class Stage {
   }
 
   container(rest: Partial<Container> = {}): Container {
-    return { name: "app", image: this.subject.image, ...rest };
+    return { name: "app", image: this.subject.image, command: ["sh", "-c", SERVE, "busybox"], ...rest };
   }
 
   create<T extends KubeObject>(

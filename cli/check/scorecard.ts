@@ -121,9 +121,13 @@ function assumptionsOf(profile: ProfileText): string[] {
 }
 
 function standInUses(timeline: Timeline): StandInUse[] {
-  const uses = standInsOf(timeline).map(({ image, profile }) => ({
+  const uses = standInsOf(timeline).map(({ image, profile, hollow }) => ({
     ...{ image, profile },
-    assumed: profile ? assumptionsOf(profile) : ["ends by itself, as an init or Job container does"],
+    assumed: hollow
+      ? ["is hollow: a script, and no process"]
+      : profile
+        ? assumptionsOf(profile)
+        : ["ends by itself, as an init or Job container does"],
   }));
   return [...new Map(uses.map((use) => [JSON.stringify(use), use])).values()];
 }

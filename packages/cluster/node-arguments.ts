@@ -1,7 +1,12 @@
 import { join } from "node:path";
 
-/** What Node is given to run one of the bundles. */
-export const nodeArguments = (distDirectory: string, bundle: string): string[] => [
+const HOLDS_EVERY_POD = new Set(["api-server", "controllers", "scheduler", "hpa", "hollow-nodes"]);
+/** Left alone, V8 lets a heap reach four times what lives in it, and may end it at 2 GiB. */
+const LARGE_HEAP = ["--heap-growing-percent=50", "--max-old-space-size=8192", "--max-semi-space-size=32"];
+
+/** What Node is given to run a bundle. Any V8 flag voids Node's own bytecode, so only a large cluster pays that. */
+export const nodeArguments = (distDirectory: string, bundle: string, isLarge = false): string[] => [
+  ...(isLarge && HOLDS_EVERY_POD.has(bundle) ? LARGE_HEAP : []),
   join(distDirectory, "warm-start.cjs"),
   join(distDirectory, `${bundle}.cjs`),
 ];

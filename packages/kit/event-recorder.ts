@@ -18,6 +18,8 @@ export interface EventNote {
   readonly fieldPath?: string;
   /** What was being done. With it, the Event takes the form of `events.k8s.io`, as the scheduler's do. */
   readonly action?: string;
+  /** It cannot happen to its object again, so it is not remembered. */
+  readonly once?: boolean;
 }
 
 export const normal = (reason: string, message: string): EventNote => ({ type: "Normal", reason, message });
@@ -81,7 +83,8 @@ export class EventRecorder {
     const { uid } = object.metadata;
     const { type, reason, fieldPath } = note;
     const now = this.surroundings.clock.now();
-    const combined = this.limits?.combines(JSON.stringify([uid, type, reason]), note.message, now);
+    const limits = note.once ? undefined : this.limits;
+    const combined = limits?.combines(JSON.stringify([uid, type, reason]), note.message, now);
     const key = JSON.stringify([uid, type, reason, ...(combined ? [] : [fieldPath, note.message])]);
     const series = this.series.get(key) ?? {
       event: this.draft(object, note),
@@ -96,9 +99,9 @@ export class EventRecorder {
       count: series.event.count + 1,
       lastTimestamp: now.timestamp,
     };
-    this.series.set(key, series);
+    if (!note.once) this.series.set(key, series);
 
-    if (this.limits?.admits(JSON.stringify([uid, type]), now) === false) return;
+    if (limits?.admits(JSON.stringify([uid, type]), now) === false) return;
     this.surroundings.log[type === "Warning" ? "warn" : "info"](
       { ...logSubject(object), event: reason },
       note.message,

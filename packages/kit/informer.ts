@@ -1,3 +1,4 @@
+import { shareParts } from "#kube/share-parts";
 import type { KubeObject } from "#kube/types";
 import type { Change, FeedMessage } from "#proto/api";
 import { parseJsonBytes } from "./api-client.ts";
@@ -46,6 +47,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
   private held: FeedMessage[] = [];
   private refreshers: (() => void)[] = [];
   private waiters: { readonly revision: number; readonly resolve: () => void }[] = [];
+  private latest: T | undefined;
   private patience: Timer | undefined;
 
   constructor(
@@ -161,7 +163,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
 
   private applyChanges(changes: readonly Change[]): void {
     for (const { key, deleted, object, storedAtMs } of changes) {
-      const state = parseJsonBytes<T>(object);
+      const state = (this.latest = shareParts(parseJsonBytes<T>(object), this.latest));
       if (deleted) this.remove(key, state, storedAtMs || undefined);
       else this.put(key, state, storedAtMs || undefined);
     }

@@ -34,9 +34,15 @@ export function epochMsOf(instant: Instant): number {
   return typeof instant === "number" ? instant : instant.epochMs;
 }
 
-/** As objects carry it, in whole seconds. */
-export const formatTimestamp = (epochMs: number): string =>
-  `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
+let formatted = { second: NaN, text: "" };
+
+/** As objects carry it, in whole seconds. Nearly every call is for the same second as the last. */
+export function formatTimestamp(epochMs: number): string {
+  const second = Math.floor(epochMs / 1000);
+  if (second !== formatted.second)
+    formatted = { second, text: `${new Date(epochMs).toISOString().slice(0, 19)}Z` };
+  return formatted.text;
+}
 
 /** One reading of the clock. It is a plain value, so functions that take it stay pure. */
 export class Moment {

@@ -50,6 +50,7 @@ export class ApiEffects implements Effects {
     this.recorder.record(pod, {
       ...normal("Scheduled", `Successfully assigned ${keyOf(pod)} to ${nodeName}`),
       action: "Binding",
+      once: true,
     });
   }
 

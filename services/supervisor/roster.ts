@@ -150,11 +150,14 @@ export class Roster {
     place: Place = this.site.controlPlane,
   ): ProcessSpec {
     const [bundle = name] = name.split("/");
+    const { nodes, pools } = this.launch.cluster;
+    const isLarge =
+      name === HOLLOW_HOST || [...nodes, ...pools.map(({ shape }) => shape)].some(({ hollow }) => hollow);
     return {
       name,
       place,
       // The name is there for people reading `ps`.
-      command: [process.execPath, ...nodeArguments(this.launch.distDirectory, bundle), name],
+      command: [process.execPath, ...nodeArguments(this.launch.distDirectory, bundle, isLarge), name],
       logFile: this.folder.logOf(name),
       launch: () => ({ name, cluster: this.launch.cluster, speedHistory: this.speedHistory(), ...details }),
     };

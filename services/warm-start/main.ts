@@ -36,7 +36,11 @@ export function runWarm(bundle: string, use: string, whenWarm: (keep: () => void
   const { mtimeMs, size } = statSync(bundle);
   // V8 itself compares only the source's length.
   const stamp = Buffer.from(`${mtimeMs} ${size}`.padEnd(64));
-  const file = join(dirname(bundle), "bytecode", `${use}-${process.version}`);
+  const file = join(
+    dirname(bundle),
+    "bytecode",
+    `${use}-${process.version}${process.execArgv.length > 0 ? "-flags" : ""}`,
+  );
   const cachedData = cached(file, stamp);
   const source = `(function (module, exports, require, __filename, __dirname) {${readFileSync(bundle, "utf8")}\n})`;
   const script = new Script(source, { filename: bundle, cachedData });

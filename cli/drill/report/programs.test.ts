@@ -45,3 +45,9 @@ test("names each stand-in once for each profile, and does not guess one that was
     ["job", undefined],
   ]);
 });
+
+test("a hollow container is listed, and not as the stand-in", () => {
+  expect(standInsOf(running({ program: "hollow" }, { program: "hollow" }))).toMatchObject([
+    { image: "web", hollow: true },
+  ]);
+});

@@ -33,6 +33,8 @@ export interface StandIn {
   readonly image: string;
   /** Undefined if it ended before its settings could be read. */
   readonly profile?: ContainerLane["profile"];
+  /** It was on a hollow node, where not even the stand-in runs. */
+  readonly hollow?: true;
 }
 
 export function standInsOf(timeline: Timeline): StandIn[] {
@@ -45,11 +47,17 @@ export function standInsOf(timeline: Timeline): StandIn[] {
         ...{ container: name, image },
         profile: profile ?? (usage.length > 0 ? {} : undefined),
       }));
-    return [...groupBy(all, (standIn) => JSON.stringify(standIn)).values()].map(([first]) => first);
+    const hollow = lanes.flatMap(({ program, image }): StandIn[] =>
+      program === "hollow" ? [{ container: name, image, hollow: true }] : [],
+    );
+    return [...groupBy([...all, ...hollow], (standIn) => JSON.stringify(standIn)).values()].map(
+      ([first]) => first,
+    );
   });
 }
 
-export function profileText({ profile }: StandIn): string {
+export function profileText({ profile, hollow }: StandIn): string {
+  if (hollow) return "hollow: a script, and no process";
   if (!profile) return "it ended before its profile was read";
   const settings = Object.entries(profile).map(([name, value]) => `${name}=${value}`);
   return settings.join(", ") || "the default profile";

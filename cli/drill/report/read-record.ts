@@ -29,7 +29,7 @@ const pods = listOf({
   }),
   containers: listOf({
     ...{ name: text, image: text, requests: amounts, limits: amounts, startAllowanceMs: number },
-    program: z.enum(["own", "built-in", "stand-in"]).optional(),
+    program: z.enum(["own", "built-in", "stand-in", "hollow"]).optional(),
     profile: z.record(text, text).optional(),
     usage: listOf({
       atMs: time,
@@ -98,6 +98,7 @@ const RECORD: z.ZodType<RunRecord> = z.object({
     nodes: listOf({
       name: text,
       zone: maybeText,
+      hollow: z.boolean().optional(),
       states: listOf({ atMs: time, state: z.enum(["ready", "not-ready", "gone"]) }),
     }),
     events: listOf({ atMs: time, about: text, type: text, reason: text, message: text, count: number }),

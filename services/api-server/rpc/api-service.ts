@@ -14,8 +14,8 @@ import { chunksOf, toChange } from "./changes.ts";
 /** Their groups have a dot. */
 const CUSTOM_RESOURCE_ID = /^[^.]+\.[^.]+\./;
 const CHUNK_BYTES = 2 ** 20;
-/** Per connection. Past this we stop reading, and the client's requests wait on its side. */
-const MAX_UNANSWERED_REQUESTS = 2048;
+/** Per connection. Past this we stop reading, and the client's requests wait on its side, not ahead of a Lease. */
+const MAX_UNANSWERED_REQUESTS = 512;
 
 export interface Serving {
   readonly core: Core;

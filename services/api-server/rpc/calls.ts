@@ -71,8 +71,12 @@ export async function carryOut(
     );
   }
   const body = parseJsonBody(asBuffer(request.body));
+  // Spelt out: V8 builds an object that starts with a spread and then grows many times more slowly.
   return writes[verb]({
-    ...target,
+    resource,
+    name,
+    subresource,
+    namespace: target.namespace,
     body,
     fieldManager,
     patchType: request.patchType,

@@ -41,6 +41,8 @@ export function firstWhere<T>(items: readonly T[], passes: (item: T) => boolean)
 /** The objects of one resource, and their recent changes. */
 export class Collection {
   readonly objects: ObjectCache<KubeObject>;
+  /** The one that came last, which the next is likely to resemble. */
+  latest: KubeObject | undefined;
   private readonly entries = new Map<string, Entry>();
   private readonly inNamespace;
   private readonly onNode;
@@ -109,6 +111,7 @@ export class Collection {
 
   /** Adds an object with no trace in the history. */
   load(entry: Entry): void {
+    this.latest = entry.object;
     this.entries.set(entry.key, entry);
     this.objects.put(entry.key, entry.object);
   }

@@ -1,3 +1,4 @@
+import { shareParts } from "#kube/share-parts";
 import type { KubeObject } from "#kube/types";
 
 /** One state of one object. Its JSON is made once, and shared by every reply, watch and feed. */
@@ -32,9 +33,10 @@ function withVersion(json: Buffer, revision: number, replacedBytes: number): Buf
   return result;
 }
 
-export function entryOf(key: string, value: Buffer, revision: number): Entry {
+/** `model` is an object that it may resemble. */
+export function entryOf(key: string, value: Buffer, revision: number, model?: KubeObject): Entry {
   const json = withVersion(value, revision, 0);
-  return { key, revision, json, object: JSON.parse(json.toString()) as KubeObject };
+  return { key, revision, json, object: shareParts(JSON.parse(json.toString()) as KubeObject, model) };
 }
 
 /** The same state under a later revision, as a deletion reports it. */

@@ -5,7 +5,7 @@ import { workloadMs } from "#kit/time";
 import { EventType, type KeyValue, type WatchEventInit } from "#proto/etcd";
 import { Collection, type StoredChange } from "./collection.ts";
 import { entryOf, type Entry } from "./entry.ts";
-import { addressOf, OBJECTS_END, OBJECTS_START } from "./keys.ts";
+import { addressOf, OBJECTS_END, OBJECTS_START, type ObjectAddress } from "./keys.ts";
 import { STORE_PATIENCE, storeUnavailable, type Store } from "./store-client.ts";
 
 const LOAD_PAGE_KEYS = 500;
@@ -61,7 +61,7 @@ export class WatchCache {
       const { kvs } = page;
       for (const kv of kvs) {
         const address = addressOf(asBuffer(kv.key).toString());
-        const entry = address && cache.read(address.key, kv);
+        const entry = address && cache.read(address, kv);
         if (entry) cache.collection(address.resourceId).load(entry);
       }
       const last = kvs.at(-1);
@@ -154,7 +154,7 @@ export class WatchCache {
       const address = addressOf(asBuffer(kv.key).toString());
       if (!address) continue;
       const collection = this.collection(address.resourceId);
-      const entry = event.type === EventType.DELETE ? undefined : this.read(address.key, kv);
+      const entry = event.type === EventType.DELETE ? undefined : this.read(address, kv);
       const change = entry
         ? collection.put(entry, storedAtMs)
         : collection.remove(address.key, kv.modRevision, storedAtMs);
@@ -167,9 +167,9 @@ export class WatchCache {
   }
 
   /** A damaged value costs its own object, not the server. */
-  private read(key: string, kv: KeyValue): Entry | undefined {
+  private read({ resourceId, key }: ObjectAddress, kv: KeyValue): Entry | undefined {
     try {
-      return entryOf(key, asBuffer(kv.value), kv.modRevision);
+      return entryOf(key, asBuffer(kv.value), kv.modRevision, this.collection(resourceId).latest);
     } catch (error) {
       const storeKey = asBuffer(kv.key).toString();
       this.surroundings.log.error({ storeKey, reason: messageOf(error) }, "ignoring an unreadable value");

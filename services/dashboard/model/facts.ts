@@ -1,4 +1,5 @@
 // The little that is kept of each object, so that a hundred thousand pods fit in memory.
+import { HOLLOW_LABEL } from "#cluster/node-traits";
 import type { Tone } from "#charts/model";
 import { findCondition } from "#kube/conditions";
 import { controllerOf, isTerminating } from "#kube/meta";
@@ -11,7 +12,6 @@ import { rolloutBounds } from "#kube/rollout-bounds";
 import type * as kube from "#kube/types";
 import { NO_NODE, type Amount, type HpaFacts, type NodeRow, type PodRow } from "../protocol.ts";
 
-const HOLLOW_LABEL = "kubedrill.dev/hollow";
 const REVISION_ANNOTATION = "deployment.kubernetes.io/revision";
 const REVISION_LABEL = "controller-revision-hash";
 

@@ -82,7 +82,7 @@ async function create(context: PodContext, { container, attempt }: Start, signal
   }
   if (context.node.hollow) {
     const message = `Image "${container.image}" is not run: the node is hollow, and a script takes its place`;
-    announce(context, normal("Hollow", message), container);
+    announce(context, { ...normal("Hollow", message), once: attempt === 0 }, container);
   }
   if (image.standIn) {
     const message = `Image "${container.image}" is not run: kubedrill's stand-in takes its place`;

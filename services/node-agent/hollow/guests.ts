@@ -147,7 +147,7 @@ export class Guests {
     return {
       ...{ gate, link },
       ready: started.then((running) => (agent = running).ready),
-      answers: {},
+      answers: { probes: ({ podUid }: QuestionOf<"probes">) => agent?.probesOf(podUid) ?? [] },
       kill: () => {
         gate.kill();
         line.connect(undefined);

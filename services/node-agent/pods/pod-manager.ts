@@ -58,7 +58,7 @@ export class PodManager {
     this.resizes = new ResizeQueue(this.admission, context.node, (uid) => this.mailbox.add(uid));
     this.owner = {
       wake: (uid) => this.mailbox.add(uid),
-      onStatus: (uid) => writer.add(uid),
+      onStatus: (uid, delay) => writer.add(uid, delay),
       onEnded: (uid) => {
         this.admission.release(uid);
         this.resizes.settle();

@@ -4,6 +4,7 @@ import { isConditionTrue } from "#kube/conditions";
 import { logSubject } from "#kube/log-subject";
 import { sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
+import { shareParts } from "#kube/share-parts";
 import type { Pod, PodStatus } from "#kube/types";
 import { readLogTail } from "../actions/read-log-tail.ts";
 import { resizeContainers } from "../actions/resize-containers.ts";
@@ -28,11 +29,16 @@ import { PodMetrics } from "./pod-metrics.ts";
 import { noteOn, type Cause, type Health, type PodState } from "./pod-state.ts";
 
 const PAUSE_AFTER_FAILURE = workloadSeconds(1);
+/** A hollow pod that runs within this time never reports `ContainerCreating`: a quarter of its writes. */
+const HOLLOW_START = workloadMs(100);
+
+/** Only a model for the next status, of whichever pod, to share its parts with. */
+let latestStatus: PodStatus | undefined;
 
 export interface WorkerOwner {
   /** Asks for a call of `pass`. */
   readonly wake: (uid: string) => void;
-  readonly onStatus: (uid: string) => void;
+  readonly onStatus: (uid: string, delay?: Duration) => void;
   readonly onEnded: (uid: string) => void;
   readonly onRemoved: (uid: string) => void;
 }
@@ -92,11 +98,11 @@ export class PodWorker {
     this.probes = new PodProbes(this.context, () => owner.wake(uid));
   }
 
-  /** Takes the pod from the feed or from a write's reply, whichever comes first. */
+  /** Takes the pod from the feed or from a write's reply, whichever comes first. The feed's copy replaces an equal one. */
   update(pod: Pod): void {
     const { state } = this;
     const { metadata, spec } = state.pod;
-    if (Number(pod.metadata.resourceVersion) <= Number(metadata.resourceVersion)) return;
+    if (Number(pod.metadata.resourceVersion) < Number(metadata.resourceVersion)) return;
     this.wanted = pod;
     state.pod = withAllocationOf(pod, state.pod);
     const images = new Map(allContainers(spec).map(({ name, image }) => [name, image]));
@@ -164,8 +170,12 @@ export class PodWorker {
   private publish(status: PodStatus): void {
     const [before, now] = [this.status && summaryOf(this.status), summaryOf(status)];
     if (before !== now) this.context.node.log.info(logSubject(this.state.pod), now);
-    this.status = status;
-    this.owner.onStatus(this.uid);
+    this.status = latestStatus = sameJson(status, this.status)
+      ? this.status
+      : shareParts(status, latestStatus);
+    const isPassing =
+      this.context.node.hollow && status.phase === "Pending" && !this.state.pod.status.startTime;
+    this.owner.onStatus(this.uid, isPassing ? HOLLOW_START : undefined);
   }
 
   private async carryOut(actions: readonly PodAction[], signal: AbortSignal): Promise<void> {

@@ -2,6 +2,7 @@ import { formatLoopbackPorts, LOOPBACK_PORTS_ANNOTATION } from "#cluster/loopbac
 import type { ApiClient } from "#kit/api-client";
 import type { Surroundings } from "#kit/component";
 import { Mailbox } from "#kit/mailbox";
+import type { Duration } from "#kit/time";
 import { ignoreNotFound } from "#kube/api-error";
 import { isTerminating, sameJson } from "#kube/meta";
 import { isPodFinished } from "#kube/pods";
@@ -20,8 +21,8 @@ export interface Reporting {
 /** Brings the API up to date with the workers, who never wait for it. Only the latest status is sent. */
 export class StatusWriter {
   private readonly mailbox: Mailbox;
-  /** The status that was sent to get each stored pod, whose own may be spelt differently. */
-  private readonly sent = new WeakMap<Pod, PodStatus>();
+  /** The status that was last sent, and the version of the pod that it gave, whose own may be spelt differently. */
+  private readonly sent = new WeakMap<Reporting, { readonly own: PodStatus; readonly version: string }>();
   private readonly deleted = new WeakSet<Reporting>();
 
   constructor(
@@ -39,8 +40,9 @@ export class StatusWriter {
     );
   }
 
-  add(uid: string): void {
-    this.mailbox.add(uid);
+  add(uid: string, delay?: Duration): void {
+    if (delay) this.mailbox.addAfter(uid, delay);
+    else this.mailbox.add(uid);
   }
 
   private async write(worker: Reporting | undefined): Promise<undefined> {
@@ -71,10 +73,12 @@ export class StatusWriter {
   private async publishStatus(worker: Reporting, own: PodStatus): Promise<void> {
     const { pod } = worker.state;
     const status = mergeStatus(pod.status, own);
-    if (sameJson(status, pod.status) || sameJson(own, this.sent.get(pod))) return;
+    const sent = this.sent.get(worker);
+    if (sent?.version === pod.metadata.resourceVersion && sameJson(own, sent.own)) return;
+    if (sameJson(status, pod.status)) return;
     const stored = await this.api.updateStatus(pods, { ...pod, status });
-    worker.update(stored);
-    const latest = worker.state.pod;
-    if (latest.metadata.resourceVersion === stored.metadata.resourceVersion) this.sent.set(latest, own);
+    // If the feed brought it first, that copy is the one to keep: the cache holds it anyway.
+    if (stored.metadata.resourceVersion !== worker.state.pod.metadata.resourceVersion) worker.update(stored);
+    this.sent.set(worker, { own, version: stored.metadata.resourceVersion });
   }
 }
