@@ -64,12 +64,13 @@ async function main([mode, name = "", upSeconds]: string[]): Promise<void> {
   }
 }
 
-for (const signal of ["SIGINT", "SIGTERM"]) {
-  process.once(
-    signal,
-    () => void Promise.allSettled([...cleanUps].map((cleanUp) => cleanUp())).then(() => process.exit(130)),
-  );
-}
+const abandon = (code: number): void =>
+  void Promise.allSettled([...cleanUps].map((cleanUp) => cleanUp())).then(() => process.exit(code));
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => abandon(130));
+process.once("uncaughtException", (error) => {
+  console.error(error);
+  abandon(1);
+});
 main(process.argv.slice(2)).then(
   () => process.exit(),
   (error: unknown) => {

@@ -112,7 +112,8 @@ export class HttpApi {
     const input = await this.open("GET", `${pathOf(resource)}?watch=1&resourceVersion=${version}`, {
       signal,
     });
-    for await (const line of createInterface({ input })) {
+    // A reader that leaves early leaves nobody to hear of the connection's end.
+    for await (const line of createInterface({ input }).on("error", () => {})) {
       const event = JSON.parse(line) as WatchEvent<T> | { type: "ERROR"; object: Status };
       if (event.type === "ERROR") throw ApiError.fromStatus(event.object);
       yield event;
