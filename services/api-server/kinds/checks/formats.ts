@@ -29,6 +29,17 @@ export const dnsSubdomain = matching(
   "example.com",
 );
 
+const SEARCH_LABEL = "_?[a-z0-9]([-_a-z0-9]*[a-z0-9])?";
+const plainSearchDomain = matching(
+  253,
+  `${SEARCH_LABEL}(\\.${SEARCH_LABEL})*`,
+  `a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '_', '-' or '.', and ${ALPHANUMERIC_ENDS}`,
+  "example.com",
+);
+
+export const searchDomain: Format = (text) =>
+  text === "." ? [] : plainSearchDomain(text.replace(/\.$/, ""));
+
 const plainDnsLabel = matching(
   63,
   DNS_LABEL,

@@ -7,11 +7,11 @@ import type {
   Toleration,
   TopologySpreadConstraint,
 } from "#kube/types";
-import { each, formatted, oneOf, present, unique, type Errors } from "../checks/fields.ts";
+import { each, formatted, oneOf, present, type Errors } from "../checks/fields.ts";
 import { dnsLabel, labelValue, qualifiedName } from "../checks/formats.ts";
 import { checkOperands, checkSelector } from "../checks/labels.ts";
 import { TAINT_EFFECTS } from "../cluster/node.ts";
-import { forbidden, invalid, required } from "../field-errors.ts";
+import { duplicate, forbidden, invalid, required } from "../field-errors.ts";
 
 export const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
 export const PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -119,13 +119,18 @@ export function checkSpread(
   path: string,
   constraints: readonly TopologySpreadConstraint[] | undefined,
 ): Errors {
-  const seen = new Set();
+  const pairOf = ({ topologyKey, whenUnsatisfiable }: Partial<TopologySpreadConstraint>): string =>
+    `{${topologyKey ?? ""}, ${whenUnsatisfiable ?? ""}}`;
+  // Kubernetes blames every one of a repeated pair but the last.
+  const lastOf = new Map(constraints?.map((constraint) => [pairOf(constraint), constraint]));
   return each(path, constraints, function* (at, constraint) {
     const { maxSkew = 0, topologyKey, whenUnsatisfiable = "", minDomains } = constraint;
     if (maxSkew <= 0) yield invalid(`${at}.maxSkew`, maxSkew, "must be greater than zero");
     yield* present(`${at}.topologyKey`, topologyKey, "can not be empty");
     yield* oneOf(`${at}.whenUnsatisfiable`, whenUnsatisfiable, ["DoNotSchedule", "ScheduleAnyway"]);
-    yield* unique(`${at}.{topologyKey, whenUnsatisfiable}`, `{${topologyKey}, ${whenUnsatisfiable}}`, seen);
+    if (lastOf.get(pairOf(constraint)) !== constraint) {
+      yield duplicate(`${at}.{topologyKey, whenUnsatisfiable}`, pairOf(constraint));
+    }
     if (minDomains !== undefined && minDomains <= 0) {
       yield invalid(`${at}.minDomains`, minDomains, "must be greater than zero");
     }

@@ -1,6 +1,6 @@
 import type { PodSpec, PodTemplateSpec } from "#kube/types";
 import { each, formatted, inRange, oneOf, unique, type Errors } from "../checks/fields.ts";
-import { dnsLabel, dnsSubdomain, ipAddress, qualifiedName } from "../checks/formats.ts";
+import { dnsLabel, dnsSubdomain, ipAddress, qualifiedName, searchDomain } from "../checks/formats.ts";
 import { checkAnnotations, checkLabels } from "../checks/labels.ts";
 import { forbidden, invalid, required } from "../field-errors.ts";
 import { checkContainers, checkIdentity, MAX_INT32 } from "./validate-containers.ts";
@@ -31,6 +31,7 @@ function* checkHostNamespaces(path: string, spec: PodSpec): Errors {
 function* checkDns(specPath: string, { dnsPolicy, dnsConfig }: PodSpec): Errors {
   const path = `${specPath}.dnsConfig`;
   const servers = dnsConfig?.nameservers ?? [];
+  yield* each(`${path}.searches`, dnsConfig?.searches, (at, domain) => formatted(at, domain, searchDomain));
   if (dnsPolicy === "None" && !dnsConfig)
     yield required(path, "must provide `dnsConfig` when `dnsPolicy` is None");
   else if (dnsPolicy === "None" && servers.length === 0) {

@@ -262,3 +262,28 @@
     - 'spec.containers[0].resources.requests[memory]: fractional byte value "400m" is invalid, must be an integer'
     - 'spec.containers[0].env[1]: hides previous definition of "A", which may be dropped when using apply'
     - 'spec.containers[1].ports[0]: duplicate port name "http" with spec.containers[0].ports[0], services and probes that select ports by name will use spec.containers[0].ports[0]'
+
+- name: bad search domains and a repeated spread constraint
+  object:
+    kind: Pod
+    spec:
+      containers:
+        - name: app
+          image: app:1
+      dnsConfig:
+        searches:
+          - Not Valid!
+          - _srv.example.com.
+          - .
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: zone
+          whenUnsatisfiable: DoNotSchedule
+          labelSelector: {}
+        - maxSkew: 1
+          topologyKey: zone
+          whenUnsatisfiable: DoNotSchedule
+          labelSelector: {}
+  errors:
+    - "spec.dnsConfig.searches[0]: Invalid value: \"Not Valid!\": a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '_', '-' or '.', and must start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is '_?[a-z0-9]([-_a-z0-9]*[a-z0-9])?(\\._?[a-z0-9]([-_a-z0-9]*[a-z0-9])?)*')"
+    - 'spec.topologySpreadConstraints[0].{topologyKey, whenUnsatisfiable}: Duplicate value: "{zone, DoNotSchedule}"'

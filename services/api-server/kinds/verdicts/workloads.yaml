@@ -208,3 +208,62 @@
       kind: CronJob,
       spec: { schedule: "0,30 9-17/2 1 JAN mon-fri", timeZone: Europe/Paris, jobTemplate: *job },
     }
+
+- name: success rules that are wrong in every way
+  object:
+    kind: Job
+    spec:
+      completionMode: Indexed
+      completions: 4
+      successPolicy:
+        rules:
+          - succeededIndexes: 1-2-3
+          - succeededIndexes: "9"
+          - succeededIndexes: 2,1
+          - {}
+          - succeededCount: 9
+      template:
+        spec:
+          restartPolicy: Never
+          containers:
+            - name: app
+              image: app:1
+  errors:
+    - 'spec.successPolicy.rules[0].succeededIndexes: Invalid value: "1-2-3": error parsing succeededIndexes: the fragment "1-2-3" violates the requirement that an index interval can have at most two parts separated by ''-'''
+    - 'spec.successPolicy.rules[1].succeededIndexes: Invalid value: "9": error parsing succeededIndexes: too large index: "9"'
+    - 'spec.successPolicy.rules[2].succeededIndexes: Invalid value: "2,1": error parsing succeededIndexes: non-increasing order, previous: 2, current: 1'
+    - "spec.successPolicy.rules[3]: Required value: at least one of succeededCount or succeededIndexes must be specified"
+    - "spec.successPolicy.rules[4].succeededCount: Invalid value: 9: must be less than or equal to 4 (the number of specified completions)"
+
+- name: a claim template given twice
+  object:
+    kind: StatefulSet
+    spec:
+      selector:
+        matchLabels:
+          app: web
+      template:
+        metadata:
+          labels:
+            app: web
+        spec:
+          containers:
+            - name: app
+              image: app:1
+      volumeClaimTemplates:
+        - metadata:
+            name: data
+          spec:
+            accessModes:
+              - ReadWriteOnce
+            resources:
+              requests:
+                storage: 1Gi
+        - metadata:
+            name: data
+          spec:
+            accessModes:
+              - ReadWriteOnce
+            resources:
+              requests:
+                storage: 1Gi

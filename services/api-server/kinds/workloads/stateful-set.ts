@@ -59,7 +59,7 @@ function withClaimVolumes(spec: StatefulSetSpec): StatefulSetSpec {
   const podSpec = spec.template.spec ?? { containers: [] };
   const claimed = (spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? "");
   const volumes = [
-    ...claimed.map((name) => ({ name, persistentVolumeClaim: { claimName: name } })),
+    ...[...new Set(claimed)].map((name) => ({ name, persistentVolumeClaim: { claimName: name } })),
     ...(podSpec.volumes ?? []).filter(({ name }) => !claimed.includes(name)),
   ];
   return { ...spec, template: { ...spec.template, spec: { ...podSpec, volumes } } };
