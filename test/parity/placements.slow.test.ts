@@ -4,9 +4,6 @@ import { expectGeneratedToMatch } from "./suite.ts";
 
 const cluster = useCluster({ nodes: 1 });
 
-test("mutated manifests get Kubernetes' verdicts, messages and defaults", () =>
-  expectGeneratedToMatch(cluster, "manifests"));
-
 test("random pods fit the nodes that Kubernetes finds, and are refused in its words", async () => {
   await cluster.kubedrill("node", "remove", "node-1");
   await expectGeneratedToMatch(cluster, "placements");

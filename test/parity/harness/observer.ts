@@ -5,8 +5,15 @@ import { show, summaryOf } from "./summaries.ts";
 const isAboutImageCache = ({ reason, message }) =>
   /^Pull(ing|ed)$/.test(reason) && message.includes("busybox");
 
+/** A busy kubelet gives up on its own cache after a second, and tries again. */
+const isAboutStall = ({ message }) => /failed to sync \w+ cache/.test(message);
+
 /** Both Kubernetes and kubedrill end an event's name with the time of its recording, in hexadecimal. */
 const recordedAt = ({ metadata }) => metadata.name.split(".").at(-1);
+
+/** Events about an eviction by taint give no uid. */
+const isAbout = ({ involvedObject: { uid, kind, name } }, object) =>
+  uid ? uid === object.metadata.uid : name === object.metadata.name && kind === object.kind;
 
 /** Follows one namespace, and tells what happened there as lines that do not depend on interleaving. */
 export class Observer {
@@ -79,14 +86,14 @@ export class Observer {
           .map((field) => this.mask(`${id} ${field}: ${traces[field].join(" > ")}`)),
         ...this.eventLines(
           id,
-          events.filter((event) => event.involvedObject.uid === object.metadata.uid),
+          events.filter((event) => isAbout(event, object)),
         ),
       ]);
   }
 
   eventLines(id, events) {
     const bySource = {};
-    for (const event of events.filter((each) => !isAboutImageCache(each))) {
+    for (const event of events.filter((each) => !isAboutImageCache(each) && !isAboutStall(each))) {
       const text = `${event.type} ${event.reason}: ${event.message}`;
       // A warning comes again with each retry, and under a new generated name. How often is chance.
       const key = event.type === "Warning" ? this.mask(text) : text;

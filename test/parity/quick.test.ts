@@ -1,0 +1,13 @@
+import { test } from "vitest";
+import { useCluster } from "../support/cluster.ts";
+import { SCENARIOS } from "./scenarios/all.ts";
+import { expectGeneratedToMatch, testScenarios } from "./suite.ts";
+
+const isQuick = ({ runsPods, timers, alone }) => !runsPods && !timers && !alone;
+
+const cluster = useCluster();
+
+testScenarios(cluster, SCENARIOS.filter(isQuick));
+
+test("mutated manifests get Kubernetes' verdicts, messages and defaults", () =>
+  expectGeneratedToMatch(cluster, "manifests"));
