@@ -12,17 +12,34 @@ const RETRANSMISSION = workloadMs(200);
 
 /** The wire between a component and the control plane, which faults can slow, thin out or cut. */
 export class Link {
-  state: LinkState = SOUND_LINK;
+  private current: LinkState = SOUND_LINK;
+  /** What waits for a cut to end, in order. Callers' time limits bound it. */
+  private readonly held = new Set<{ readonly deliver: () => void; readonly signal?: AbortSignal }>();
 
   constructor(
     private readonly clock: Clock,
     private readonly random: () => number = Math.random,
   ) {}
 
-  /** Delivers at once, late or never. */
-  carry(deliver: () => void): void {
+  get state(): LinkState {
+    return this.current;
+  }
+
+  set state(state: LinkState) {
+    this.current = state;
+    const held = [...this.held];
+    this.held.clear();
+    for (const { deliver, signal } of held) this.carry(deliver, signal);
+  }
+
+  /** Delivers at once or late, unless the caller gives up during a cut. As in TCP, nothing is skipped. */
+  carry(deliver: () => void, signal?: AbortSignal): void {
     const { cut, delayMs } = this.state;
-    if (cut) return;
+    if (signal?.aborted) return;
+    if (cut) {
+      for (const each of this.held) if (each.signal?.aborted) this.held.delete(each);
+      return void this.held.add({ deliver, signal });
+    }
     if (delayMs === 0) deliver();
     else this.clock.after(workloadMs(delayMs), deliver);
   }
@@ -55,7 +72,7 @@ export class LinkedRpcClient extends RpcClient {
     await new Promise<void>((resolve, reject) => {
       const cancel = (): void => reject(new RpcError(RpcCode.CANCELLED, "cancelled"));
       options.signal?.addEventListener("abort", cancel, { once: true });
-      this.link.carry(resolve);
+      this.link.carry(resolve, options.signal);
     });
     yield* super.stream(method, request, options);
   }
@@ -65,7 +82,15 @@ export class LinkedRpcClient extends RpcClient {
     options?: CallOptions,
   ): Duplex<Outgoing<M["request"]>, Incoming<M["response"]>> {
     const call = super.duplex(method, options);
-    return { ...call, send: (message) => this.link.carry(() => call.send(message)) };
+    const cancelled = new AbortController();
+    return {
+      ...call,
+      send: (message) => this.link.carry(() => call.send(message), cancelled.signal),
+      cancel() {
+        cancelled.abort();
+        call.cancel();
+      },
+    };
   }
 }
 
