@@ -1,5 +1,6 @@
 // `make bench`: see docs/performance.md.
 import { cpus, loadavg, totalmem } from "node:os";
+import { setTimeout as pause } from "node:timers/promises";
 import { messageOf } from "#kit/errors";
 import { formatTable } from "../cli/output/terminal.ts";
 import { COMPARED_ROWS } from "./compared-rows.ts";
@@ -10,6 +11,12 @@ import { ratio, summary } from "./statistics.ts";
 
 const ROWS = new Map(Object.entries({ ...COMPARED_ROWS, ...SCALE_ROWS }));
 const LOAD_AVERAGE = "load average";
+
+/** Components keep their bytecode once they have run for a few seconds. */
+const WARM_UP: Row = {
+  ...{ title: "", target: "" },
+  run: (stage) => stage.deployAndWait("web", 3).then(() => pause(7000, {})),
+};
 
 function rowNamed(name: string): Row {
   const row = ROWS.get(name);
@@ -56,6 +63,7 @@ async function main([mode, name = "", upSeconds]: string[]): Promise<void> {
   console.log(`${machine}. Rounds: ${rounds}, each on a new cluster. Figures are medians, with ranges.`);
   const obstacle = referenceObstacle();
   if (obstacle) console.log(`Without the reference cluster: ${obstacle}.`);
+  await onKubedrill(WARM_UP, WEB_IMAGE);
   for (const each of names) {
     await runRow(each, rounds, !obstacle).then(console.log, (error: unknown) => {
       console.log(`\n${each}: failed: ${messageOf(error)}`);
