@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { isWithin } from "../../paths.ts";
 import { LayerMaker, type HostView, type Layer } from "./layers.ts";
 import { hasMountsBelow, parseMountinfo } from "./mount-table.ts";
-import { findPrivate, findPrivateOnce } from "./private-files.ts";
+import { findPrivate, findPrivateOnce, isPublic, privateKernelFiles } from "./private-files.ts";
 
 export const CONTAINER_UID = 1000;
 export const CONTAINER_HOME = "/home/app";
@@ -52,8 +52,6 @@ export interface BaseImage {
   /** Files in /proc that a container could read only because it runs as the host's root. */
   readonly privateProcFiles: readonly string[];
 }
-
-const isPublic = (path: string): boolean => (lstatSync(path).mode & 0o004) !== 0;
 
 function makeSkeleton(root: string): void {
   const stateFolders = STATE_FOLDERS.filter((folder) => existsSync(folder)).flatMap((folder) =>
@@ -108,10 +106,7 @@ export async function makeBaseImages(
 
   // Where the host's root started the cluster, the kernel takes every container for these files' owner.
   const ownsHost = statSync("/etc").uid === 0;
-  const privateProcFiles = readdirSync("/proc", { withFileTypes: true })
-    .filter((entry) => ownsHost && entry.isFile())
-    .map(({ name }) => join("/proc", name))
-    .filter((path) => !isPublic(path));
+  const privateProcFiles = ownsHost ? privateKernelFiles("/proc") : [];
 
   async function imageWithout(name: string, privateFiles: readonly string[]): Promise<BaseImage> {
     const view = { mounts, hidden: [...hidden, ...privateFiles] };
