@@ -21,3 +21,9 @@ test("a death is never explained by an earlier life's error", () => {
   writeFileSync(file, `${earlier}{"msg":"ready"}\n`);
   expect([0, earlier.length].map((from) => lastWords(file, from))).toEqual([" (TypeError: old)", ""]);
 });
+
+test("nor by the middle of a long log entry", () => {
+  const stack = "Error.fromStatus".padEnd(4096 - '"}\n'.length);
+  writeFileSync(file, `{"msg":"pass failed","stack":"at Api${stack}"}\n`);
+  expect(lastWords(file, 0)).toBe("");
+});

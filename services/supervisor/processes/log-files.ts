@@ -14,6 +14,7 @@ import { workloadSeconds } from "#kit/time";
 
 const MAX_LOG_BYTES = 16 * 2 ** 20;
 const MAX_LATE_BYTES = 4 * 2 ** 20;
+const TAIL_BYTES = 4096;
 const CHECK_PERIOD = workloadSeconds(30);
 
 /** Components append straight to their files, so a full one is copied aside and emptied in place. */
@@ -43,7 +44,10 @@ export function keepLogsBounded(folder: StateFolder, { clock, log }: Surrounding
 /** The error that a process printed as it crashed, if any, ready to follow how it ended. */
 export function lastWords(file: string, fromByte: number): string {
   try {
-    const lines = readFileSync(file).subarray(fromByte).subarray(-4096).toString().split("\n").slice(-30);
+    const written = readFileSync(file).subarray(fromByte);
+    // Whole lines only: the middle of a log entry can look like a crash.
+    const start = written.length > TAIL_BYTES ? written.lastIndexOf("\n", -TAIL_BYTES) + 1 : 0;
+    const lines = written.subarray(start).toString().split("\n").slice(-30);
     const complaint = lines.findLast((line) => /^\w*Error\b|\[FTL\]|^[\w-]+: /.test(line));
     return complaint ? ` (${complaint.slice(0, 300)})` : "";
   } catch {
