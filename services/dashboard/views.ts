@@ -1,4 +1,5 @@
 // What the page asks for about the one thing that is selected.
+import { lastSeenMs } from "#diagnosis/view";
 import type { Span } from "#charts/model";
 import { diagnoseLive } from "#client/snapshot";
 import { describeDecision } from "#cluster/hpa-decision-words";
@@ -40,12 +41,10 @@ export function viewsOf(board: Board, recording: Recording, access: Access): Vie
 
   async function eventsOf(namespace: string, fieldSelector: string): Promise<EventRow[]> {
     const { items } = await api.listing(events, namespace, undefined, { fieldSelector });
-    const rows = items.map(
-      ({ lastTimestamp, eventTime, metadata, type, reason = "", message = "", count = 1 }) => {
-        const atMs = Date.parse(lastTimestamp ?? eventTime ?? metadata.creationTimestamp);
-        return { atMs, warning: type === "Warning", reason, message, count };
-      },
-    );
+    const rows = items.map((event) => {
+      const { type, reason = "", message = "", series, count = series?.count ?? 1 } = event;
+      return { atMs: lastSeenMs(event), warning: type === "Warning", reason, message, count };
+    });
     return rows
       .reverse()
       .sort((a, b) => b.atMs - a.atMs)
