@@ -15,6 +15,7 @@ anchors:
   - &web-with-replicas { <<: *web, spec: { <<: *spec, replicas: 1 } }
   - &scaled-up { wait: { pods: { state: ready, equals: 4 }, fastForward: true } }
 
+cluster: { nodes: 1 }
 manifests: [*web-with-replicas, apps/queue-autoscaler.yaml]
 
 steps:

@@ -5,7 +5,8 @@ about: |
 
 variables: { replicas: 1 }
 cluster:
-  images: [{ match: example.com/web, standIn: { cpuPerRequest: 4ms } }]
+  nodes: 1
+  images: [{ match: example.com/web, standIn: { cpuPerRequest: 10ms } }]
 manifests:
   - apps/web.yaml
   - apiVersion: autoscaling/v2
@@ -27,8 +28,8 @@ steps:
           value: { name: mesh, image: example.com/mesh, ports: [{ containerPort: 15001 }] }
   - wait: { settled: deploy/web }
 
-  - phase: At four times its CPU request
-  - load: { target: svc/web, rate: 50 }
+  - phase: At twice its CPU request
+  - load: { target: svc/web, rate: 10 }
   - fastForward: 90s
   - expect:
       - events: { reason: FailedGetResourceMetric, message: missing request for cpu }

@@ -5,6 +5,7 @@ about: |
 
 variables: { replicas: 2 }
 cluster:
+  nodes: 1
   images: [{ match: example.com/web, standIn: { cpuPerRequest: 10ms } }]
 manifests: apps/web.yaml
 

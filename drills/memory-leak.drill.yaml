@@ -4,6 +4,7 @@ about: |
 
 variables: { replicas: 1 }
 cluster:
+  nodes: 1
   images: [{ match: "example.com/web:2", standIn: { leak: 10Mi } }]
 manifests: apps/web.yaml
 

@@ -4,6 +4,7 @@ about: |
 
 variables: { replicas: 3 }
 cluster:
+  nodes: 1
   images: [{ match: "example.com/web:typo", missing: true }]
 manifests: apps/web.yaml
 
