@@ -23,10 +23,14 @@ function countIndexes(list: string, completions: number): number | string {
   return count;
 }
 
-export function* checkSuccessPolicy(path: string, { successPolicy, completions = Infinity }: JobSpec): Errors {
+export function* checkSuccessPolicy(
+  path: string,
+  { successPolicy, completions = Infinity }: JobSpec,
+): Errors {
   if (!successPolicy) return;
   const { rules = [] } = successPolicy;
-  if (rules.length === 0) yield required(path, "at least one rules must be specified when the successPolicy is specified");
+  if (rules.length === 0)
+    yield required(path, "at least one rules must be specified when the successPolicy is specified");
   if (rules.length > MAX_RULES) yield tooMany(path, rules.length, MAX_RULES);
   yield* each(path, rules, function* (at, { succeededIndexes, succeededCount }) {
     if (succeededIndexes === undefined && succeededCount === undefined) {
@@ -40,10 +44,19 @@ export function* checkSuccessPolicy(path: string, { successPolicy, completions =
     yield* nonNegative(`${at}.succeededCount`, succeededCount);
     const atMost = (most: number, what: string): Errors =>
       succeededCount > most
-        ? [invalid(`${at}.succeededCount`, succeededCount, `must be less than or equal to ${most} (the number of ${what})`)]
+        ? [
+            invalid(
+              `${at}.succeededCount`,
+              succeededCount,
+              `must be less than or equal to ${most} (the number of ${what})`,
+            ),
+          ]
         : [];
     yield* atMost(completions, "specified completions");
     if (succeededIndexes === undefined) return;
-    yield* atMost(typeof counted === "string" ? 0 : counted, "indexes in the specified succeededIndexes field");
+    yield* atMost(
+      typeof counted === "string" ? 0 : counted,
+      "indexes in the specified succeededIndexes field",
+    );
   });
 }
