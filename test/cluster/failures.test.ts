@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
 import { conditionOf, deployment, isLive, isReady, nameOf, service } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { readyPods, routedTo, waitFor } from "../support/wait.ts";
 
 const SPEED = 30;
 
@@ -33,6 +33,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     expect(Date.parse(evictedAt) - Date.parse(taint.timeAdded)).toBeGreaterThanOrEqual(
       300_000 / SPEED - 1000,
     );
+    await routedTo(cluster, "node-loss", survivors);
     const result = await cluster.load("node-loss", "svc/web", { rate: 50, duration: "1s" });
     expect(result).toMatchObject({ ok: 50, failed: 0 });
 

@@ -10,7 +10,7 @@ import {
   service,
   webContainer,
 } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { readyPods, routedTo, waitFor } from "../support/wait.ts";
 
 const onNode = (node) => ({ nodeSelector: { "kubernetes.io/hostname": node } });
 
@@ -35,7 +35,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     });
     const unready = { publishNotReadyAddresses: true };
     await cluster.apply("cut", pod("web", container, onNode("node-2")), service("web", unready));
-    await readyPods(cluster, "cut", 1);
+    await routedTo(cluster, "cut", await readyPods(cluster, "cut", 1));
 
     await cluster.kubedrill("partition", "zone/zone-b");
     expect(await failuresOf("cut")).toEqual({ timeout: 2 });

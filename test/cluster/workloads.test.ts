@@ -9,7 +9,7 @@ import {
   service,
   webContainer,
 } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { readyPods, routedTo, waitFor } from "../support/wait.ts";
 
 describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   const cluster = useCluster({ isolation, speed: 10 });
@@ -52,10 +52,8 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
 
     const names = (await readyPods(cluster, "replace", 3)).map(nameOf);
     expect(names).not.toContain(nameOf(victim));
-    const result = await waitFor("the routing delay to pass", async () => {
-      const result = await cluster.load("replace", "svc/web", { rate: 100, duration: "1s" });
-      return Object.keys(result.requestsByPod).sort().join() === names.sort().join() && result;
-    });
+    await routedTo(cluster, "replace", await readyPods(cluster, "replace", 3));
+    const result = await cluster.load("replace", "svc/web", { rate: 100, duration: "1s" });
     expect(result).toMatchObject({ sent: 100, ok: 100, failed: 0 });
 
     await cluster.kubectl("delete", "deployment", "-n", "replace", "web");

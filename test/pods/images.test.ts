@@ -12,7 +12,7 @@ import {
   shellContainer,
   webContainer,
 } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { readyPods, routedTo, waitFor } from "../support/wait.ts";
 import { scratchHome } from "./scratch-home.ts";
 import { Space } from "./space.ts";
 
@@ -78,10 +78,8 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
         service("web", { type: "NodePort" }),
       );
       const pods = await readyPods(cluster, space.name, 3);
-      const result = await waitFor("all three to answer", async () => {
-        const result = await cluster.load(space.name, "svc/web", { rate: 30, duration: "1s" });
-        return Object.keys(result.requestsByPod).length === 3 && result;
-      });
+      await routedTo(cluster, space.name, pods);
+      const result = await cluster.load(space.name, "svc/web", { rate: 30, duration: "1s" });
       expect(result).toMatchObject({ ok: 30, failed: 0 });
       const { port } = (await cluster.status()).ports.find(
         ({ service }) => service === `${space.name}/web:80`,

@@ -1,5 +1,5 @@
 import { setTimeout as pause } from "node:timers/promises";
-import { isReady } from "./objects.ts";
+import { isReady, nameOf } from "./objects.ts";
 
 /** Polls until `check` gives something truthy, and returns that. A check that throws counts as "not yet". */
 export async function waitFor(what, check, { timeoutMs = 60_000, intervalMs = 100 } = {}) {
@@ -22,4 +22,11 @@ export const readyPods = (cluster, namespace, count, selector = "") =>
   waitFor(`${count} ready pods in ${namespace}`, async () => {
     const pods = await cluster.api.list("pods", namespace, selector);
     return pods.length === count && pods.every(isReady) && pods;
+  });
+
+/** Routes trail readiness by up to a second. Waits until a Service's lead to exactly these pods. */
+export const routedTo = (cluster, namespace, pods, target = "svc/web") =>
+  waitFor(`${target} to be routed to its pods`, async () => {
+    const { requestsByPod } = await cluster.load(namespace, target, { rate: 100, duration: "300ms" });
+    return Object.keys(requestsByPod).sort().join() === pods.map(nameOf).sort().join();
   });

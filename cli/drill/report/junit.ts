@@ -1,3 +1,4 @@
+import { findingLines } from "#diagnosis/words";
 import { titleOf } from "../../output/drill-lines.ts";
 import type { Check } from "../record.ts";
 import { markup, type Markup } from "./markup.ts";
@@ -30,7 +31,13 @@ function resultOf(check: Check, run: Digest): Case["result"] {
   return {
     type: "failure",
     message,
-    detail: [check.source ?? [], burstLines(meanwhile, run)].flat().join("\n"),
+    detail: [
+      check.source ?? [],
+      check.diagnosis?.findings.flatMap(findingLines) ?? [],
+      burstLines(meanwhile, run),
+    ]
+      .flat()
+      .join("\n"),
   };
 }
 

@@ -1,4 +1,5 @@
 // The three pages: a run, an index of runs, and two runs side by side.
+import { findingLines } from "#diagnosis/words";
 import { titleOf, variablesText } from "../../output/drill-lines.ts";
 import { plural } from "../../output/terminal.ts";
 import { formatMs } from "../judge/measurement.ts";
@@ -37,10 +38,11 @@ function checkTable(record: RunRecord): Markup {
   const rows = record.checks.map((check) => {
     const outcome = outcomeOf(check, record);
     const moot = outcome !== check.outcome && (check.outcome === "pass" ? "it held" : "it did not hold");
+    const diagnosis = check.diagnosis?.findings.flatMap(findingLines).join("\n");
     return [
       badge(outcome),
       markup`${check.expected}<small>${check.source}</small>`,
-      markup`${check.observed}<small>${check.doubt ?? (moot && `${moot}, but the run proves nothing`)}</small>`,
+      markup`${check.observed}<small>${check.doubt ?? (moot && `${moot}, but the run proves nothing`)}</small>${diagnosis && markup`<small class="lines">${diagnosis}</small>`}`,
       markup`${spanText(check, timesOf(record))}<small>${check.phase}</small>`,
     ];
   });
