@@ -12,7 +12,7 @@ import {
   shellContainer,
   webContainer,
 } from "../support/objects.ts";
-import { readyPods, routedTo, waitFor } from "../support/wait.ts";
+import { readyPods, routedTo } from "../support/wait.ts";
 import { scratchHome } from "./scratch-home.ts";
 import { Space } from "./space.ts";
 
