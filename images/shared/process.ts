@@ -22,12 +22,16 @@ export function onStopSignal(handle: () => void): void {
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, handle);
 }
 
-/**
- * Under load V8 would grow its young generation past a small memory limit. Set on the command line,
- * any V8 flag voids the code cache of Node's own modules and adds a third to start-up.
- */
-function keepHeapSmall(): void {
-  process.getBuiltinModule("node:v8").setFlagsFromString("--semi-space-growth-factor=1");
+const ENGINE_FLAGS = [
+  // Under load V8 would grow its young generation past a small memory limit.
+  "--semi-space-growth-factor=1",
+  // It wins back 1 MiB for the CPU of 30 probes, in all replicas at once.
+  "--no-memory-reducer-for-small-heaps",
+];
+
+/** Set on the command line, any V8 flag voids the code cache of Node's own modules and adds a third to start-up. */
+function tuneEngine(): void {
+  for (const flag of ENGINE_FLAGS) process.getBuiltinModule("node:v8").setFlagsFromString(flag);
 }
 
 /** Runs a program, and ends it with one line if it cannot go on. */
@@ -40,7 +44,7 @@ export function run(name: string, main: (args: readonly string[]) => void | Prom
   };
   process.on("uncaughtException", fail);
   stayAlive();
-  (async () => main(process.argv.slice(2)))().then(keepHeapSmall, fail);
+  (async () => main(process.argv.slice(2)))().then(tuneEngine, fail);
 }
 
 /** A longer timer would fire at once, so a wait of more than 24 days is cut to that. */

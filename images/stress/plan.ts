@@ -3,7 +3,7 @@ import { parseBytes } from "#cluster/stand-in-profile";
 import { UserError } from "#kit/errors";
 import { Flags } from "../shared/flags.ts";
 
-export interface StressPlan {
+interface StressPlan {
   readonly busyThreads: number;
   readonly memoryBytes: number;
   /** Where the memory is taken bit by bit. */

@@ -40,7 +40,7 @@ function createPlot(element: HTMLElement, series: readonly Series[]): uPlot {
   return new uPlot(options, [[], ...series.map(() => [])], element);
 }
 
-export interface ChartPanelProps {
+interface ChartPanelProps {
   readonly chart: Chart;
   readonly span: Span;
   readonly cursorMs?: number;

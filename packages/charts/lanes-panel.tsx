@@ -52,7 +52,7 @@ function LaneRow({
   );
 }
 
-export interface LanesPanelProps {
+interface LanesPanelProps {
   readonly panel: Lanes;
   readonly span: Span;
   readonly time: (atMs: number) => string;

@@ -14,7 +14,7 @@ const KEY_STEPS: Readonly<Record<string, number>> = { ArrowLeft: -0.01, ArrowRig
 
 const between = (a: number, b: number): Span => ({ fromMs: Math.min(a, b), toMs: Math.max(a, b) });
 
-export interface TimeChartsProps {
+interface TimeChartsProps {
   readonly stack: Stack;
   /** A stretch to draw the eye to. */
   readonly highlight?: Span;

@@ -1,3 +1,4 @@
+import { runtimeOf } from "#cluster/component-names";
 import type { Injection } from "#cluster/faults";
 import { messageOf, UserError } from "#kit/errors";
 import { isTerminating } from "#kube/meta";
@@ -51,7 +52,7 @@ export async function inject(request: InjectRequest, api: HttpApi, control: Cont
   const chosen = running.slice(0, count);
   const outcomes = await Promise.allSettled(
     chosen.map(({ metadata, spec }) =>
-      control.ask(`container-runtime/${spec.nodeName}`, "inject", { podUid: metadata.uid, container, fault }),
+      control.ask(runtimeOf(spec.nodeName ?? ""), "inject", { podUid: metadata.uid, container, fault }),
     ),
   );
   const names = chosen.map(({ metadata }) => metadata.name);

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { runtimeOf } from "#cluster/component-names";
 import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
 import { diagnose, type Subject } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
@@ -79,13 +80,15 @@ export async function takeSnapshot(access: Access, namespace?: string): Promise<
           [uid, (await ask("scheduler/leader", "placement", { podUid: uid })) ?? null] as const,
       ),
     ),
-    Promise.all(
-      [...nodes].map(async (node) => (await ask(`container-runtime/${node}`, "containers", null)) ?? []),
-    ),
+    Promise.all([...nodes].map(async (node) => (await ask(runtimeOf(node), "containers", null)) ?? [])),
   ]);
   return {
-    ...{ ...objects, nowMs: clock.now().epochMs, components, decisions },
-    ...{ placements: Object.fromEntries(placements), readings: readings.flat() },
+    ...objects,
+    nowMs: clock.now().epochMs,
+    components,
+    decisions,
+    placements: Object.fromEntries(placements),
+    readings: readings.flat(),
   };
 }
 

@@ -25,7 +25,10 @@ export const isAutoscaled = ({ pools }: Pick<ClusterConfig, "pools">): boolean =
 
 export const poolNode = (pool: NodePool, name: string, index: number, zone: string): NodeConfig => ({
   ...pool.shape,
-  ...{ name, index, zone, pool: pool.name },
+  name,
+  index,
+  zone,
+  pool: pool.name,
   labels: { ...pool.shape.labels, [POOL_LABEL]: pool.name },
 });
 

@@ -42,8 +42,10 @@ export const percentilesOf = (latency: LatencyInit | null | undefined): Percenti
 export const secondsIn = ({ seconds }: Pick<LoadProgress, "seconds">): SecondResult[] =>
   seconds.map((second) => {
     const failures = (second.failures ?? []).map(({ cause, pod, count, firstAtMs }) => ({
-      ...{ cause: cause ?? "", pod: pod ?? "" },
-      ...{ count: count ?? 0, firstAtMs: firstAtMs ?? 0 },
+      cause: cause ?? "",
+      pod: pod ?? "",
+      count: count ?? 0,
+      firstAtMs: firstAtMs ?? 0,
     }));
     return {
       atMs: second.atMs ?? 0,
@@ -57,7 +59,9 @@ export const secondsIn = ({ seconds }: Pick<LoadProgress, "seconds">): SecondRes
 
 export const podsIn = ({ pods }: LoadProgress): PodResult[] =>
   pods.map(({ pod, requests, failed, failuresByCause, latencyMs }) => ({
-    ...{ pod: pod ?? "", requests: requests ?? 0, failed: failed ?? 0 },
+    pod: pod ?? "",
+    requests: requests ?? 0,
+    failed: failed ?? 0,
     failuresByCause: { ...failuresByCause },
     latencyMs: percentilesOf(latencyMs),
   }));

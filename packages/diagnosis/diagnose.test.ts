@@ -59,7 +59,10 @@ const unplaced = (message) =>
     status: { conditions: [{ type: "PodScheduled", status: "False", message }] },
   });
 const eventOf = (name, reason, message, seconds = 1) => ({
-  ...{ metadata: { creationTimestamp: ago(seconds) }, lastTimestamp: ago(seconds), reason, message },
+  metadata: { creationTimestamp: ago(seconds) },
+  lastTimestamp: ago(seconds),
+  reason,
+  message,
   involvedObject: { uid: `uid-${name}`, fieldPath: "spec.containers{app}" },
 });
 const exited = (exitCode, reason, seconds = 5) => ({

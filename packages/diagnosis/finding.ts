@@ -2,7 +2,7 @@ import { groupBy } from "#kit/collections";
 import type { KubeObject } from "#kube/types";
 
 /** `stuck` needs a change; `waiting` may pass by itself; a `warning` holds nothing up now. */
-export type Severity = "stuck" | "waiting" | "warning";
+type Severity = "stuck" | "waiting" | "warning";
 
 export type Cause =
   | "component-down"
@@ -87,8 +87,12 @@ const ofSeverity =
     evidence: readonly Line[] = [],
     changes: readonly Line[] = [],
   ): Finding => ({
-    ...{ cause, severity, path: [], summary },
-    ...{ evidence: said(evidence), changes: said(changes) },
+    cause,
+    severity,
+    path: [],
+    summary,
+    evidence: said(evidence),
+    changes: said(changes),
   });
 
 export const stuck = ofSeverity("stuck");

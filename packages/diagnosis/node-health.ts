@@ -1,3 +1,4 @@
+import { agentOf, nodeOf } from "#cluster/component-names";
 import { findCondition } from "#kube/conditions";
 import type { Node } from "#kube/types";
 import { isRunning, remedyFor, stateLine } from "./components.ts";
@@ -10,13 +11,12 @@ export function lostNodeFinding(view: View, node: Node, more: readonly Line[] = 
   const { name } = node.metadata;
   const struck = (view.snapshot.components ?? []).filter(
     (component) =>
-      [`node-agent/${name}`, `container-runtime/${name}`].includes(component.name) &&
+      nodeOf(component.name) === name &&
       (!isRunning(component) || component.impairments?.includes("partitioned")),
   );
   const ready = findCondition(node.status.conditions, "Ready");
   const seemsReady = ready?.status === "True";
-  const onlyAgent =
-    struck.length === 1 && struck[0]?.name.startsWith("node-agent/") && !struck.some(isRunning);
+  const onlyAgent = struck.length === 1 && struck[0]?.name === agentOf(name) && !struck.some(isRunning);
   const remedy = remedyFor(`${onlyAgent ? "node-agent" : "node"}/${name}`, struck);
   if (seemsReady && !remedy) return undefined;
   return stuck(

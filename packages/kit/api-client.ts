@@ -55,8 +55,9 @@ export class ApiClient {
     return new ApiClient(this.sender, { fence: this.options.fence });
   }
 
-  get<T>(resource: Resource<T>, { namespace, name }: ObjectName): Promise<T> {
-    return this.request({ verb: Verb.GET, resource: resource.id, namespace, name });
+  /** What is `cached` may trail the store, and costs it nothing. */
+  get<T>(resource: Resource<T>, { namespace, name }: ObjectName, { cached = false } = {}): Promise<T> {
+    return this.request({ verb: Verb.GET, resource: resource.id, namespace, name, cached });
   }
 
   /** For the custom and external metrics APIs, whose paths name no resource. */

@@ -182,3 +182,13 @@ test.each([
   expect(wait.state).toBe(want);
   expect(getEventListeners(caller.signal, "abort")).toEqual([]);
 });
+
+test.each([
+  ["ends on the next whole period", 10_300, 1, 1700],
+  ["is a whole period from a beat", 12_000, 1, 2000],
+  ["does not come twice for a timer that fired early", 11_999, 1, 2000],
+  ["follows the speed", 10_300, 2, 700],
+])("the wait for a beat %s", (_, epochMs, speed, waitMs) => {
+  const now = new Moment(epochMs, [{ atMs: 0, speed }]);
+  expect(now.realMs(now.untilBeat(clusterSeconds(2)))).toBe(waitMs);
+});

@@ -24,6 +24,17 @@ export function addTo<K>(tally: Map<K, number>, key: K, amount: number): void {
   else tally.set(key, total);
 }
 
+/** The index of the first item that passes, where all after it pass too. */
+export function firstWhere<T>(items: readonly T[], passes: (item: T) => boolean): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (passes(items[middle] as T)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
 /** Sets of values by key, with no empty set left behind. */
 export class SetsByKey<V> {
   private readonly sets = new Map<string, Set<V>>();

@@ -30,7 +30,7 @@ export class Candidate {
       const outcome = await this.attempt();
       if (outcome === "held") break;
       if (outcome === "taken") onStandby();
-      await this.surroundings.clock.sleep(RETRY_PERIOD);
+      await this.nextBeat();
     }
     return { lease: this.lease, holder: this.identity, term: this.term };
   }
@@ -47,7 +47,7 @@ export class Candidate {
         await clock.sleep(RETRY_PERIOD, signal);
       }
     };
-    do await clock.sleep(RETRY_PERIOD);
+    do await this.nextBeat();
     while (await clock.within(RENEW_DEADLINE, renew).catch(() => false));
   }
 
@@ -55,12 +55,18 @@ export class Candidate {
     return this.seen?.lease.spec.leaseTransitions ?? 0;
   }
 
+  private nextBeat(): Promise<void> {
+    const { clock } = this.surroundings;
+    return clock.sleep(clock.now().untilBeat(RETRY_PERIOD));
+  }
+
   private async attempt(): Promise<"held" | "taken" | "failed"> {
     const { clock, log } = this.surroundings;
     const metadata = { namespace: "kube-system", name: this.lease };
     try {
-      // The holder's own copy is current unless the update says otherwise.
-      if (!this.holding) this.see(await this.api.get(leases, metadata).catch(ignoreNotFound));
+      // The holder's own copy, or the server's, is current unless the update says otherwise.
+      if (!this.holding)
+        this.see(await this.api.get(leases, metadata, { cached: true }).catch(ignoreNotFound));
       this.holding = false;
       const { seen } = this;
       const spec = claim(seen && { spec: seen.lease.spec, since: seen.since }, this.identity, clock.now());

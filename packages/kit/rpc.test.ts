@@ -1,12 +1,16 @@
 import { once } from "node:events";
+import protobuf from "protobufjs/minimal.js";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { PortPool } from "./port-pool.ts";
 import { RpcClient } from "./rpc-client.ts";
 import { RpcServer } from "./rpc-server.ts";
-import { RpcCode, RpcError } from "./rpc.ts";
+import { encode, RpcCode, RpcError } from "./rpc.ts";
 import { deferred, testSurroundings } from "./surroundings.fixtures.ts";
 
-const text = { encode: (message) => ({ finish: () => Buffer.from(message) }), decode: String };
+const text = {
+  encode: (message, writer = protobuf.Writer.create()) => writer.string(message),
+  decode: (bytes) => protobuf.Reader.create(bytes).string(),
+};
 const SHAPES = ["unary", "stream", "duplex"];
 const service = Object.fromEntries(
   SHAPES.map((shape) => [shape, { path: `/test.Text/${shape}`, shape, request: text, response: text }]),
@@ -130,4 +134,12 @@ test("a call fails at once while the server is down, unless told to wait for it"
   expect(await patient).toEqual(["up"]);
   client.reconnect();
   expect(await ask(client, "unary")).toEqual(["up"]);
+});
+
+test("a message keeps its bytes, whatever is encoded after it or failed before it", () => {
+  const halfWritten = { encode: (_, writer) => text.encode("half", writer).fork().string(null) };
+  const first = encode(text, "first");
+  expect(() => encode(halfWritten, "")).toThrow(TypeError);
+  const rest = ["x".repeat(3 * 2 ** 20), "", "last"];
+  expect([first, ...rest.map((each) => encode(text, each))].map(text.decode)).toEqual(["first", ...rest]);
 });

@@ -1,10 +1,11 @@
 // What gRPC clients and servers share: the types of generated service descriptions, and errors.
 import { status } from "@grpc/grpc-js";
+import type { Writer } from "protobufjs/minimal.js";
 
 export { status as RpcCode };
 
 interface Codec {
-  encode(message: never): { finish(): Uint8Array };
+  encode(message: never, writer?: Writer): Writer;
   decode(bytes: Uint8Array): unknown;
 }
 
@@ -45,10 +46,24 @@ export const hasRpcCode = (error: unknown, code: status): boolean =>
 export const asBuffer = (bytes: Uint8Array): Buffer =>
   Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
+const MOST_SCRATCH_BYTES = 2 * 2 ** 20;
+/** A new writer doubles its buffer a dozen times on the way to a batch, and the collector pays for each. */
+let scratch: Writer | undefined;
+
+export function encode<C extends Codec>(codec: C, message: Outgoing<C>): Buffer {
+  const given = scratch;
+  // One that a failure leaves half-written is not used again.
+  scratch = undefined;
+  const writer = codec.encode(message, given);
+  const bytes = asBuffer(writer.finish());
+  if (bytes.length <= MOST_SCRATCH_BYTES) scratch = writer.reset();
+  return bytes;
+}
+
 export const encoderOf =
   (codec: Codec) =>
   (message: unknown): Buffer =>
-    asBuffer(codec.encode(message as never).finish());
+    encode(codec, message as never);
 
 export const decoderOf =
   (codec: Codec) =>

@@ -44,6 +44,9 @@ export function formatTimestamp(epochMs: number): string {
   return formatted.text;
 }
 
+/** A timer can fire this much before its beat, which has then been kept. */
+const TIMER_SLACK_MS = 2;
+
 /** One reading of the clock. It is a plain value, so functions that take it stay pure. */
 export class Moment {
   constructor(
@@ -110,6 +113,13 @@ export class Moment {
       .sort((a, b) => this.realMs(a) - this.realMs(b));
     const rival = later.find(({ kind }) => kind !== first?.kind);
     return first && rival ? { ...first, rival } : first;
+  }
+
+  /** Up to a period, to a moment that all processes share. Waking costs an idle one more than its work does. */
+  untilBeat(period: Duration): Duration {
+    const periodMs = Math.ceil(this.realMs(period));
+    const ms = periodMs + TIMER_SLACK_MS - ((this.epochMs + TIMER_SLACK_MS) % periodMs);
+    return this.soonest(period, workloadMs(ms)) ?? period;
   }
 
   private race(a: Duration, b: Duration): Duration {

@@ -31,7 +31,7 @@ function parseSuffix(suffix: string): { format: QuantityFormat; base10: number; 
   return { format: "exponent", base10, base1024: 0 };
 }
 
-export function parseQuantity(text: string): Quantity {
+function readQuantity(text: string): Quantity {
   const match = text !== "" && text.length <= MAX_DIGITS ? SYNTAX.exec(text) : null;
   if (!match) throw new QuantityError(BAD_SYNTAX);
   const [, sign, whole = "", fraction = "", suffix = ""] = match;
@@ -43,6 +43,21 @@ export function parseQuantity(text: string): Quantity {
   if (format === "binary" && nanos > LARGEST_BINARY) nanos = LARGEST_BINARY;
   return { nanos: sign === "-" ? -nanos : nanos, format };
 }
+
+/** Pods repeat a few quantities, and each write and placement reads them. */
+function remembering<T>(convert: (text: string) => T): (text: string | undefined) => T {
+  const known = new Map<string, T>();
+  return (text = "0") => {
+    let value = known.get(text);
+    if (value === undefined) {
+      if (known.size >= 1024) known.clear();
+      known.set(text, (value = convert(text)));
+    }
+    return value;
+  };
+}
+
+export const parseQuantity: (text: string) => Quantity = remembering(readQuantity);
 
 /** The canonical form: no fraction, and the largest suffix that loses nothing. */
 export function formatQuantity({ nanos, format }: Quantity): string {
@@ -82,19 +97,6 @@ export function storedQuantity(text: string): string {
 
 export function compareQuantities(a: string, b: string): number {
   return Math.sign(Number(parseQuantity(a).nanos - parseQuantity(b).nanos));
-}
-
-/** Pods repeat a few quantities, and the scheduler reads them often. */
-function remembering(convert: (text: string) => number): (text: string | undefined) => number {
-  const known = new Map<string, number>();
-  return (text = "0") => {
-    let value = known.get(text);
-    if (value === undefined) {
-      if (known.size >= 1024) known.clear();
-      known.set(text, (value = convert(text)));
-    }
-    return value;
-  };
 }
 
 /** In thousandths, rounded up; 0 if absent. */

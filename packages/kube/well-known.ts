@@ -1,4 +1,4 @@
-// Kubernetes' labels and annotations that one component writes and another reads.
+// Kubernetes' names and numbers that one component writes and another reads.
 
 export const TEMPLATE_HASH_LABEL = "pod-template-hash";
 export const REVISION_LABEL = "controller-revision-hash";
@@ -7,6 +7,16 @@ export const SERVICE_NAME_LABEL = "kubernetes.io/service-name";
 export const REVISION_ANNOTATION = "deployment.kubernetes.io/revision";
 export const TEMPLATE_GENERATION = "deprecated.daemonset.template.generation";
 export const DELETION_COST = "controller.kubernetes.io/pod-deletion-cost";
+
+export const ORPHAN_FINALIZER = "orphan";
+export const FOREGROUND_FINALIZER = "foregroundDeletion";
+export const NAMESPACE_FINALIZER = "kubernetes";
+
+export const TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount";
+export const ROOT_CA_NAME = "kube-root-ca.crt";
+
+export const CLUSTER_CRITICAL_PRIORITY = 2_000_000_000;
+export const NODE_CRITICAL_PRIORITY = 2_000_001_000;
 
 export const DEFAULT_SCHEDULER = "default-scheduler";
 

@@ -5,7 +5,7 @@ import { messageOf, UserError } from "#kit/errors";
 import { findProgram, isProgram } from "./programs.ts";
 import { TOOLS, type Tool, type ToolName } from "./tools.ts";
 
-export interface ProvideOptions {
+interface ProvideOptions {
   /** Called before a download, which may take a while. */
   readonly onFetch?: () => void;
   readonly cacheFolder?: string;

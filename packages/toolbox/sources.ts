@@ -50,7 +50,7 @@ export const condaForge = (specification: string, program: string): Source => ({
   },
 });
 
-export interface Release {
+interface Release {
   readonly url: string;
   /** A file of SHA-256 sums, or of this one sum alone. */
   readonly checksumsUrl: string;

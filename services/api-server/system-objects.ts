@@ -8,6 +8,7 @@ import { keyOf, type ObjectName } from "#kube/meta";
 import { namespaces, priorityClasses, services, storageClasses, type Resource } from "#kube/resources";
 import type { Draft, KubeObject } from "#kube/types";
 import { FOLDER_DRIVER } from "#kube/volumes";
+import { CLUSTER_CRITICAL_PRIORITY, NODE_CRITICAL_PRIORITY } from "#kube/well-known";
 import type { Core } from "./core/core.ts";
 
 const RETRY_DELAY = workloadMs(250);
@@ -43,12 +44,12 @@ const OTHER_OBJECTS = [
   }),
   systemObject(priorityClasses, {
     metadata: { name: "system-cluster-critical" },
-    value: 2_000_000_000,
+    value: CLUSTER_CRITICAL_PRIORITY,
     description: "For system pods that must run somewhere in the cluster.",
   }),
   systemObject(priorityClasses, {
     metadata: { name: "system-node-critical" },
-    value: 2_000_001_000,
+    value: NODE_CRITICAL_PRIORITY,
     description: "For system pods that must stay on their node.",
   }),
 ];

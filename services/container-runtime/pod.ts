@@ -46,7 +46,9 @@ export class Pod {
   /** `release` gives the address back. */
   async run(ip: string, release: () => void): Promise<void> {
     try {
-      this.placed = { sandbox: await this.node.isolator.createSandbox(this.spec, ip), release };
+      const sandbox = this.node.isolator.createSandbox(this.spec, ip);
+      this.node.pipes.stockUp();
+      this.placed = { sandbox: await sandbox, release };
     } catch (error) {
       release();
       throw error;

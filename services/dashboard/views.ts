@@ -1,4 +1,5 @@
 // What the page asks for about the one thing that is selected.
+import { agentOf } from "#cluster/component-names";
 import { lastSeenMs } from "#diagnosis/view";
 import type { Span } from "#charts/model";
 import { diagnoseLive } from "#client/snapshot";
@@ -107,7 +108,7 @@ export function viewsOf(board: Board, recording: Recording, access: Access): Vie
       const object = api.get(pods, pod);
       const [containers, streaks, events, logs] = await Promise.all([
         part(async () => containersOf(await object)),
-        part(async () => (isReal ? control.ask(`node-agent/${pod.node}`, "probes", { podUid: uid }) : [])),
+        part(async () => (isReal ? control.ask(agentOf(pod.node ?? ""), "probes", { podUid: uid }) : [])),
         part(() => eventsOf(pod.namespace, `involvedObject.uid=${uid}`)),
         part(async () => {
           const chosen = container || ((await object).spec.containers[0]?.name ?? "");

@@ -1,6 +1,7 @@
 import type { Control } from "#client/control";
 import { followPart } from "#client/follow";
 import type { HttpApi } from "#client/http-api";
+import { nodeOf, runtimeOf } from "#cluster/component-names";
 import type { ContainerReading } from "#cluster/container-reading";
 import { secondsIn } from "#cluster/load-results";
 import type { Surroundings } from "#kit/component";
@@ -17,7 +18,6 @@ import type { Recording } from "./model/recording.ts";
 import type { Amount, LoadRow, ServiceRow } from "./protocol.ts";
 
 const ANSWER_LIMIT = workloadSeconds(3);
-const RUNTIME = "container-runtime/";
 /** With no page open, it samples this many times less often. */
 const UNWATCHED_SLOWDOWN = 5;
 
@@ -131,7 +131,7 @@ export class Watcher {
     this.loadCursor = loads.cursor;
     this.recording.seconds.push(...secondsIn(loads));
     this.recording.faults = status.faults;
-    const real = new Set(status.nodes.flatMap(({ name, hollow }) => (hollow ? [] : RUNTIME + name)));
+    const real = new Set(status.nodes.flatMap(({ name, hollow }) => (hollow ? [] : runtimeOf(name ?? ""))));
     this.runtimes = status.components.flatMap(({ name, state }) =>
       name && real.has(name) && state === "running" ? name : [],
     );
@@ -158,7 +158,7 @@ export class Watcher {
     await Promise.all(
       this.runtimes.map(async (runtime) => {
         const readings = await this.orNothing(() => this.access.control.ask(runtime, "containers", null));
-        if (readings) byNode.set(runtime.slice(RUNTIME.length), readings);
+        if (readings) byNode.set(nodeOf(runtime) ?? "", readings);
       }),
     );
     this.board.setUsage(

@@ -34,7 +34,9 @@ export const anHpa = (spec = {}, name = "web") =>
   storedObject(horizontalPodAutoscalers, name, {
     spec: {
       scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" },
-      ...{ minReplicas: 1, maxReplicas: 20, metrics: [cpuAt(50)] },
+      minReplicas: 1,
+      maxReplicas: 20,
+      metrics: [cpuAt(50)],
       ...spec,
     },
     status: { desiredReplicas: 0 },
@@ -74,7 +76,9 @@ export function autoscaling(spec) {
     );
     const readings = [first ?? { type: "per-pod", samples }, ...others];
     const target = {
-      ...{ type: "found", specReplicas: current, statusReplicas: current },
+      type: "found",
+      specReplicas: current,
+      statusReplicas: current,
       selection: {
         type: "selected",
         selector: "app=web",

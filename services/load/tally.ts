@@ -97,7 +97,11 @@ export class Tally {
       latencyMs: latencySummary([latency]),
     }));
     return {
-      ...{ sent, ok, failed, maxLatenessMs, pods },
+      sent,
+      ok,
+      failed,
+      maxLatenessMs,
+      pods,
       latencyMs: { p50: percentileMs(50), p99: percentileMs(99), max: percentileMs(100) },
       failuresByCause: { ...this.causes },
       responsesByStatus: { ...this.statuses },

@@ -75,7 +75,11 @@ export class TestNode {
       attachments: volumeAttachments,
     }).map(([k, r]) => [k, api.cacheOf(r)]);
     this.agent = await startAgent({
-      ...{ api, clock, log, metrics, runtime },
+      api,
+      clock,
+      log,
+      metrics,
+      runtime,
       identity: { ...IDENTITY, config: { ...IDENTITY.config, resources: this.resources } },
       settleMs: this.settleMs,
       cluster: { isolation, metricsResolutionMs: 15_000 },

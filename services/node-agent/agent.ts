@@ -7,6 +7,7 @@ import type { Surroundings } from "#kit/component";
 import { messageOf } from "#kit/errors";
 import { EventRecorder } from "#kit/event-recorder";
 import type { ObjectCache } from "#kit/object-cache";
+import { encode } from "#kit/rpc";
 import { workloadMs, workloadSeconds } from "#kit/time";
 import type { ObjectName } from "#kube/meta";
 import type { Pod, PodStatus } from "#kube/types";
@@ -128,7 +129,7 @@ async function keepPublishingUsage(parts: AgentParts): Promise<never> {
 async function publishUsage({ identity, runtime, bus, log }: AgentParts): Promise<void> {
   const { name } = identity.config;
   try {
-    bus.publish(usageSubject(name), NodeUsage.encode({ ...(await runtime.usage()), node: name }).finish());
+    bus.publish(usageSubject(name), encode(NodeUsage, { ...(await runtime.usage()), node: name }));
   } catch (error) {
     log.debug({ reason: messageOf(error) }, "no usage to publish");
   }

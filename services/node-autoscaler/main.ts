@@ -55,7 +55,11 @@ runComponent<ClientLaunch>(async (component) => {
     // Copied first: a removal that ends during the next call must not make its machine look unregistered.
     const leaving = new Map(actuator.leaving);
     const observed = {
-      ...{ settings, pools, lookups, leaving, lastFailedRemoval: actuator.lastFailedRemoval },
+      settings,
+      pools,
+      lookups,
+      leaving,
+      lastFailedRemoval: actuator.lastFailedRemoval,
       members: await cloud({ verb: "list" }),
       nodes: caches.nodes.list(),
       pods: caches.pods.list(),

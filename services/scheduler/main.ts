@@ -27,7 +27,7 @@ runElected("kube-scheduler", async (component, { api, informers }) => {
   const random = seededRandom(component.launch.cluster.seed ?? randomInt(2 ** 32));
   const { tracker, accounts } = new Scheduler(state, effects, random, component);
   component.answer("placement", ({ podUid }) => accounts.get(podUid) ?? null);
-  podCache.onChange(({ after, object }) => after ?? accounts.forget(object.metadata.uid));
+  podCache.onChange(({ after, object }) => after ?? accounts.delete(object.metadata.uid));
   nodeCache.onChange(({ key, after }) => (after ? tracker.setNode(after) : tracker.removeNode(key)));
   podCache.onChange(({ after, object }) =>
     after ? tracker.setPod(after) : tracker.removePod(object.metadata.uid),

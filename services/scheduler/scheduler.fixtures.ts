@@ -80,7 +80,16 @@ export function startScheduler({
 
   return {
     ...surroundings,
-    ...{ store, state, bound, evicted, reports, put, change, remove, elect, hear },
+    store,
+    state,
+    bound,
+    evicted,
+    reports,
+    put,
+    change,
+    remove,
+    elect,
+    hear,
     setNode: (node) => tracker.setNode(node),
     removeNode: (name) => tracker.removeNode(name),
     /** Lets the scheduler work until it has nothing left that is due. */

@@ -1,13 +1,14 @@
 import type { PlacementAccount } from "#cluster/placement";
 import type { Surroundings } from "#kit/component";
 import { messageOf } from "#kit/errors";
+import { RecentMap } from "#kit/recent-map";
 import { logSubject } from "#kube/log-subject";
 import { isTerminating, keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
 import { claimChooser } from "#scheduling/plugins/volume-binding";
 import type { ClaimChoice } from "#scheduling/state/storage";
 import { schedulerMetrics, type SchedulerMetrics } from "./metrics.ts";
-import { accountOf, Accounts } from "./placement/account.ts";
+import { accountOf } from "./placement/account.ts";
 import { Placer, type Placed, type Unschedulable } from "./placement/placer.ts";
 import type { Random } from "./placement/random.ts";
 import { FILTERS } from "#scheduling/plugins/profile";
@@ -19,6 +20,7 @@ import { Tracker } from "./tracker.ts";
 /** After this many decisions the process sends its writes and hears the news. */
 const DECISIONS_PER_TURN = 64;
 const MAX_OPEN_BINDS = 512;
+const MAX_ACCOUNTS = 10_000;
 
 export interface Failure {
   readonly reason: "Unschedulable" | "SchedulerError";
@@ -37,7 +39,8 @@ export interface Effects {
 /** Takes pods from the queue one at a time. A pod counts on its node from the decision on, so none waits for a bind. */
 export class Scheduler {
   readonly tracker: Tracker;
-  readonly accounts = new Accounts();
+  /** The last account of each pod, by its uid. */
+  readonly accounts = new RecentMap<PlacementAccount>(MAX_ACCOUNTS);
   private readonly queue: SchedulingQueue;
   private readonly placer: Placer;
   private readonly metrics: SchedulerMetrics;
@@ -141,7 +144,7 @@ export class Scheduler {
     const wasNominated =
       decision.type === "placed" && state.nominationOf(uid)?.nodeName === decision.nodeName;
     const account = { ...accountOf(decision, facts), ...(wasNominated && { wasNominated }) };
-    this.accounts.keep(uid, account);
+    this.accounts.set(uid, account);
     return account;
   }
 

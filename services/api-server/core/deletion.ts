@@ -3,17 +3,17 @@ import { formatTimestamp, type Moment } from "#kit/time";
 import { sameJson } from "#kube/meta";
 import { groupOf, namespaces } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Namespace, StoredMeta } from "#kube/types";
+import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
 import { invalid, unsupported } from "../kinds/field-errors.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision } from "../storage/writer.ts";
 import { conflict, forbidden, invalidOptions } from "./errors.ts";
 
-const [ORPHAN, FOREGROUND] = ["orphan", "foregroundDeletion"];
 const POLICY_FINALIZERS = new Map([
-  ["Foreground", [FOREGROUND]],
+  ["Foreground", [FOREGROUND_FINALIZER]],
   ["Background", []],
-  ["Orphan", [ORPHAN]],
+  ["Orphan", [ORPHAN_FINALIZER]],
 ]);
 /** Kubernetes keeps these two's early default. */
 const ORPHANS_BY_DEFAULT = new Set(["replicationcontrollers", "jobs.batch"]);
@@ -69,9 +69,12 @@ function finalizersAfter(
 ): StoredMeta["finalizers"] {
   const { finalizers = [] } = metadata;
   const { orphanDependents, propagationPolicy = "" } = options;
-  const present = finalizers.filter((finalizer) => finalizer === ORPHAN || finalizer === FOREGROUND);
-  const orphanFlag = orphanDependents === undefined ? undefined : orphanDependents ? [ORPHAN] : [];
-  const byDefault = present.length === 0 && ORPHANS_BY_DEFAULT.has(resource.id) ? [ORPHAN] : present;
+  const present: string[] = finalizers.filter(
+    (finalizer) => finalizer === ORPHAN_FINALIZER || finalizer === FOREGROUND_FINALIZER,
+  );
+  const orphanFlag = orphanDependents === undefined ? undefined : orphanDependents ? [ORPHAN_FINALIZER] : [];
+  const byDefault =
+    present.length === 0 && ORPHANS_BY_DEFAULT.has(resource.id) ? [ORPHAN_FINALIZER] : present;
   const wanted = orphanFlag ?? POLICY_FINALIZERS.get(propagationPolicy) ?? byDefault;
   const kept = finalizers.filter((finalizer) => !present.includes(finalizer) || wanted.includes(finalizer));
   const result = [...kept, ...wanted.filter((finalizer) => !kept.includes(finalizer))];

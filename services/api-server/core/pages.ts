@@ -1,5 +1,6 @@
+import { firstWhere } from "#kit/collections";
 import { isJsonObject } from "#kube/json";
-import { firstWhere, type Collection } from "../storage/collection.ts";
+import type { Collection } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
 import { badRequest, expired } from "./errors.ts";
 import type { Page } from "./request.ts";

@@ -1,35 +1,29 @@
 import type { Clock } from "#kit/clock";
 import { isAlreadyExists, isNotFound, ignoreNotFound } from "#kube/api-error";
-import { isTerminating, keyFor, keyOf, sameJson } from "#kube/meta";
+import { isTerminating, keyFor, keyOf } from "#kube/meta";
 import { customResourceDefinitions, namespaces, pods, type Resource } from "#kube/resources";
-import type { Binding, DeleteOptions, KubeObject, Pod, Status, StatusDetails } from "#kube/types";
-import { sameButForTimes, type Owners } from "../apply/ownership.ts";
+import type { Binding, DeleteOptions, KubeObject, Pod } from "#kube/types";
+import type { Owners } from "../apply/ownership.ts";
 import { structOfKind } from "../codec/struct.ts";
 import { generateName } from "../kinds/generate-name.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { APPLY_PATCH, patcherFor } from "../patch/patchers.ts";
 import { asJudged, storedFormOf } from "../registry/registry.ts";
 import type { KeysOf } from "../storage/collection.ts";
-import type { Entry } from "../storage/entry.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import type { Decide, Decision, Guard, Writer, Written } from "../storage/writer.ts";
-import {
-  admitCreation,
-  admitUpdate,
-  checkDefinitionAccepts,
-  checkIdentityGiven,
-  checkIntendedFor,
-  checkNamespaceAccepts,
-} from "./admission.ts";
+import { admitCreation, checkDefinitionAccepts, checkNamespaceAccepts } from "./admission.ts";
+import { showing, success } from "./answers.ts";
 import { bind, BINDING } from "./binding.ts";
 import { changeTo, checkDeleteOptions, deletionWarning, markDeleted } from "./deletion.ts";
 import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "./errors.ts";
 import { Evictions } from "./eviction.ts";
 import { applyTo, configurationOf, ownersAfterUpdate } from "./field-management.ts";
 import { decodeFor, readInput, type Editable } from "./input.ts";
+import { replacement, setOwners } from "./replacement.ts";
 import { toJson, type Answer, type Item, type WriteRequest } from "./request.ts";
 import { REVIEW_STATUSES } from "./reviews.ts";
-import { bodyTypeOf, jsonAt, toStored, viewOf, type View } from "./views.ts";
+import { bodyTypeOf, toStored, viewOf, type View } from "./views.ts";
 
 const MAX_NAME_ATTEMPTS = 8;
 /** How many of a collection's objects are being deleted at a time. */
@@ -65,56 +59,6 @@ const DELETE_OPTIONS = {
   kind: "DeleteOptions",
   struct: structOfKind("v1", "DeleteOptions"),
 };
-
-function success(code: number, revision: number, details?: StatusDetails): Answer {
-  const status: Status = {
-    kind: "Status",
-    apiVersion: "v1",
-    metadata: {},
-    status: "Success",
-    details,
-    code: code === 201 ? code : undefined,
-  };
-  return { code, revision, json: toJson(status) };
-}
-
-const showing = (request: WriteRequest, code: number, entry: Entry): Answer => ({
-  code,
-  revision: entry.revision,
-  json: jsonAt(request, entry),
-});
-
-interface Update {
-  readonly request: WriteRequest;
-  readonly view: View;
-  readonly input: Editable;
-  readonly current: Entry;
-  /** The current object, as the resource's rules see it. */
-  readonly old: KubeObject;
-  readonly context: WriteContext;
-}
-
-function setOwners({ metadata }: Editable, owners: Owners = []): void {
-  Object.assign(metadata, { managedFields: owners.length > 0 ? owners : undefined });
-}
-
-/** `applied` is the owners after an apply. */
-function replacement({ request, view, input, current, old, context }: Update, applied?: Owners): Decision {
-  if (request.byUser) checkIdentityGiven(request, input.metadata, old);
-  checkIntendedFor(request.resource, input.metadata, old);
-  const object = view.write(input, old, request);
-  const owners = applied ?? ownersAfterUpdate(request, old, object, context.now.timestamp);
-  admitUpdate(request, object, old, context);
-  const stored = (request.resource.custom?.toStored(object) ?? object) as Editable;
-  const { managedFields } = old.metadata;
-  // Applying the same thing again is no change, though it would bring a new time.
-  if (managedFields && sameButForTimes(owners, managedFields)) {
-    setOwners(stored, managedFields);
-    if (sameJson(stored, current.object)) return changeTo(stored, current);
-  }
-  setOwners(stored, owners);
-  return changeTo(stored, current);
-}
 
 /** Create, update, patch and delete, for every kind. */
 export class Writes {

@@ -149,7 +149,14 @@ function resourceOf(
     : [];
   return {
     ...defineResource(apiVersion, kind, plural, scope === "Cluster" ? "Cluster" : "Namespaced"),
-    ...{ group, version: version.name, plural, singular, shortNames, categories, subresources, verbs: VERBS },
+    group,
+    version: version.name,
+    plural,
+    singular,
+    shortNames,
+    categories,
+    subresources,
+    verbs: VERBS,
     struct: customStruct(
       `${group.split(".").reverse().join(".")}.${version.name}.${kind}`,
       schemaOf(version),

@@ -1,13 +1,13 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { RE2JS } from "re2js";
+import { RecentMap } from "#kit/recent-map";
 import { cidr } from "../kinds/checks/formats.ts";
 
 const MAX_REMEMBERED_PATTERNS = 1024;
-const compiled = new Map<string, RE2JS>();
+const compiled = new RecentMap<RE2JS>(MAX_REMEMBERED_PATTERNS);
 
 /** Go's syntax, and Go's linear time. Throws if it is malformed. */
 export function compilePattern(pattern: string): RE2JS {
-  if (compiled.size >= MAX_REMEMBERED_PATTERNS) compiled.clear();
   const expression = compiled.get(pattern) ?? RE2JS.compile(pattern);
   compiled.set(pattern, expression);
   return expression;

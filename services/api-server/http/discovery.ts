@@ -1,5 +1,6 @@
 import { ADAPTER_VERSIONS } from "#kube/adapter-metrics";
 import { groupOf } from "#kube/resources";
+import { unlessEmpty } from "#kube/stored-form";
 import type { ApiResource } from "../registry/registry.ts";
 
 export const AGGREGATED_TYPE = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
@@ -11,8 +12,6 @@ export const acceptsAggregated = (accept: string): boolean =>
   });
 
 const distinct = (values: readonly string[]): string[] => [...new Set(values)];
-const unlessEmpty = <T>(items: readonly T[]): readonly T[] | undefined =>
-  items.length > 0 ? items : undefined;
 
 export const groupVersionsOf = (resources: readonly ApiResource[]): string[] =>
   distinct(resources.map(({ apiVersion }) => apiVersion));

@@ -1,4 +1,5 @@
 import type { KubeObject, ObjectMeta, OwnerReference } from "#kube/types";
+import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
 import { formatted, immutableFields, nonNegative, type Errors } from "./checks/fields.ts";
 import { dnsLabel, dnsSubdomain, namedLike, qualifiedName } from "./checks/formats.ts";
 import { checkAnnotations, checkLabels } from "./checks/labels.ts";
@@ -48,7 +49,7 @@ function* checkOwners(owners: readonly OwnerReference[] = []): Errors {
 function* checkFinalizers(finalizers: readonly string[] = []): Errors {
   const path = "metadata.finalizers";
   for (const finalizer of finalizers) yield* formatted(path, finalizer, qualifiedName);
-  if (finalizers.includes("orphan") && finalizers.includes("foregroundDeletion")) {
+  if (finalizers.includes(ORPHAN_FINALIZER) && finalizers.includes(FOREGROUND_FINALIZER)) {
     yield invalid(path, finalizers, "finalizer orphan and foregroundDeletion cannot be both set");
   }
 }

@@ -59,7 +59,10 @@ export async function carryOut(
   checkVerb(verb, target);
   observed.target = target;
 
-  if (verb === "get") return read(jsonAt(target, await reads.get(target)));
+  if (verb === "get") {
+    const resourceVersion = request.cached ? "0" : undefined;
+    return read(jsonAt(target, await reads.get({ ...target, resourceVersion })));
+  }
   if (verb === "list") {
     const { items, metadata } = await reads.list({ ...target, labelSelector, fieldSelector });
     return read(

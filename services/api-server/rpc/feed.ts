@@ -3,6 +3,7 @@ import { BOOKMARK_SUBJECT, feedSubject } from "#cluster/subjects";
 import type { Bus } from "#kit/bus";
 import type { Surroundings } from "#kit/component";
 import { messageOf } from "#kit/errors";
+import { encode } from "#kit/rpc";
 import { workloadSeconds } from "#kit/time";
 import { FeedBookmark, FeedMessage, type ChangeInit } from "#proto/api";
 import { nodeOf } from "../storage/collection.ts";
@@ -28,7 +29,7 @@ export class Feed {
   ) {
     this.firstRevision = cache.revision;
     cache.onBatch((batch) => this.publishBatch(batch));
-    surroundings.clock.every(BOOKMARK_PERIOD, () => this.publishBookmark());
+    this.awaitBookmark();
   }
 
   private publishBatch(batch: ChangeBatch): void {
@@ -50,15 +51,21 @@ export class Feed {
       for (const changes of chunksOf(all, room)) {
         const previousRevision = this.lastRevisions[subject] ?? this.firstRevision;
         this.lastRevisions[subject] = changes.at(-1)?.revision ?? previousRevision;
-        this.publish(subject, FeedMessage.encode({ incarnation, previousRevision, changes }).finish());
+        this.publish(subject, encode(FeedMessage, { incarnation, previousRevision, changes }));
       }
     }
   }
 
+  private awaitBookmark(): void {
+    const { clock } = this.surroundings;
+    clock.after(clock.now().untilBeat(BOOKMARK_PERIOD), () => this.publishBookmark());
+  }
+
   private publishBookmark(): void {
+    this.awaitBookmark();
     const { incarnation, firstRevision, lastRevisions } = this;
     const bookmark = { incarnation, firstRevision, lastRevisions, revision: this.cache.revision };
-    this.publish(BOOKMARK_SUBJECT, FeedBookmark.encode(bookmark).finish());
+    this.publish(BOOKMARK_SUBJECT, encode(FeedBookmark, bookmark));
   }
 
   private publish(subject: string, payload: Uint8Array): void {

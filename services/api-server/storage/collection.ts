@@ -1,3 +1,4 @@
+import { firstWhere } from "#kit/collections";
 import { ObjectCache, type CountingIndex } from "#kit/object-cache";
 import { keyOf } from "#kube/meta";
 import type { KubeObject, Pod } from "#kube/types";
@@ -26,17 +27,6 @@ export const nodeOf = (object: KubeObject): string | undefined =>
 
 const isInScope = (object: KubeObject, { namespace, node }: Scope): boolean =>
   (!namespace || object.metadata.namespace === namespace) && (!node || nodeOf(object) === node);
-
-/** The index of the first item that passes, where all after it pass too. */
-export function firstWhere<T>(items: readonly T[], passes: (item: T) => boolean): number {
-  let [low, high] = [0, items.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (passes(items[middle] as T)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
 
 /** The objects of one resource, and their recent changes. */
 export class Collection {

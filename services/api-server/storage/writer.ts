@@ -1,3 +1,4 @@
+import { Turns } from "#kit/turns";
 import { ApiError } from "#kube/api-error";
 import type { KubeObject } from "#kube/types";
 import type { FenceInit } from "#proto/api";
@@ -75,7 +76,7 @@ function transaction(
 
 /** Read, decide, compare and write. A write resolves once it is durable and shows in the cache. */
 export class Writer {
-  private readonly lastTurn = new Map<string, Promise<unknown>>();
+  private readonly turns = new Turns();
   private readonly claimed = new Set<string>();
 
   constructor(
@@ -85,13 +86,7 @@ export class Writer {
   ) {}
 
   write(target: WriteTarget, decide: Decide): Promise<Written> {
-    const id = `${target.resourceId}/${target.key}`;
-    const run = (): Promise<Written> => this.writeInTurn(target, decide);
-    const turn = this.lastTurn.get(id)?.then(run, run) ?? run();
-    this.lastTurn.set(id, turn);
-    const release = (): void => void (this.lastTurn.get(id) === turn && this.lastTurn.delete(id));
-    turn.then(release, release);
-    return turn;
+    return this.turns.take(() => this.writeInTurn(target, decide), `${target.resourceId}/${target.key}`);
   }
 
   private async writeInTurn(target: WriteTarget, decide: Decide): Promise<Written> {

@@ -71,12 +71,19 @@ export class Pipes {
     }
   }
 
+  /** Spares the next `open` its wait. That meets a failure again, and reports it. */
+  stockUp(): void {
+    if (this.unused.length === 0) this.restock().catch(() => {});
+  }
+
   private async take(): Promise<string> {
     let path: string | undefined;
-    while (!(path = this.unused.pop())) {
-      await (this.making ??= this.makeMore().finally(() => (this.making = undefined)));
-    }
+    while (!(path = this.unused.pop())) await this.restock();
     return path;
+  }
+
+  private restock(): Promise<void> {
+    return (this.making ??= this.makeMore().finally(() => (this.making = undefined)));
   }
 
   private async makeMore(): Promise<void> {

@@ -3,12 +3,12 @@ import { formatTimestamp, workloadMs, type Moment } from "#kit/time";
 import { parseSchedule } from "#kube/cron-schedule";
 import { controlledBy, isTerminating, referenceTo } from "#kube/meta";
 import { cronJobs, jobs } from "#kube/resources";
+import { unlessEmpty } from "#kube/stored-form";
 import type { CronJob, CronJobStatus, Job } from "#kube/types";
 import { endingOf } from "../job/verdict.ts";
 import { create, event, remove, setStatus, type Action } from "../shared/actions.ts";
 import type { Decision } from "../shared/context.ts";
 import { compareText } from "../shared/ordering.ts";
-import { unlessEmpty } from "../shared/stored-form.ts";
 import { lastDue, timetableOf, type Timetable } from "./timetable.ts";
 
 const SCHEDULED_AT = "batch.kubernetes.io/cronjob-scheduled-timestamp";

@@ -3,6 +3,7 @@ import type { Moment } from "#kit/time";
 import { isTerminating } from "#kube/meta";
 import { isPodFinished, isPodReady } from "#kube/pods";
 import { daemonSets, pods } from "#kube/resources";
+import { unlessZero } from "#kube/stored-form";
 import type { DaemonSet, DaemonSetStatus, Node, Pod } from "#kube/types";
 import { REVISION_LABEL } from "#kube/well-known";
 import { inOrder, setStatus, together, type Action } from "../shared/actions.ts";
@@ -18,7 +19,6 @@ import {
 } from "../shared/history.ts";
 import { oldestFirst } from "../shared/ordering.ts";
 import { availabilityOf, createPods, deletePods, isAvailable, MAX_BURST } from "../shared/pod-control.ts";
-import { unlessZero } from "../shared/stored-form.ts";
 import { clearFinished, type Failures } from "./finished-pods.ts";
 import { daemonSpecOf, fitOn, podFor, targetOf } from "./placement.ts";
 import { cover, roll, type Fleet } from "./steps.ts";

@@ -1,8 +1,8 @@
 // ReplicaSets as a Deployment's history: what `kubectl rollout history` and `undo` read.
 import { controlledBy, isTerminating } from "#kube/meta";
+import { unlessZero } from "#kube/stored-form";
 import type { Draft, Labels, ReplicaSet } from "#kube/types";
 import { REVISION_ANNOTATION, TEMPLATE_HASH_LABEL } from "#kube/well-known";
-import { unlessZero } from "../shared/stored-form.ts";
 import { templateHash } from "../shared/template-hash.ts";
 import { DESIRED_REPLICAS, isObserved, MAX_REPLICAS, revisionOf, sizeOf, type Rollout } from "./rollout.ts";
 

@@ -1,8 +1,8 @@
 import { sum } from "#kit/collections";
 import { epochMsOf, type Duration, type Moment } from "#kit/time";
 import { findCondition } from "#kube/conditions";
+import { unlessZero } from "#kube/stored-form";
 import type { Deployment, DeploymentCondition, DeploymentStatus } from "#kube/types";
-import { unlessZero } from "../shared/stored-form.ts";
 import { progressDeadline } from "./progress-deadline.ts";
 import { sizeOf, type Rollout } from "./rollout.ts";
 

@@ -3,11 +3,11 @@ import { groupBy } from "#kit/collections";
 import { isTerminating, sameJson } from "#kube/meta";
 import { isPodReady } from "#kube/pods";
 import { endpoints } from "#kube/resources";
+import { unlessEmpty } from "#kube/stored-form";
 import type { EndpointAddress, Endpoints, EndpointSubset, Pod, Service } from "#kube/types";
 import { create, remove, update } from "../shared/actions.ts";
 import { NOTHING, type Decision } from "../shared/context.ts";
 import { compareText } from "../shared/ordering.ts";
-import { unlessEmpty } from "../shared/stored-form.ts";
 import { backendOf, inheritedLabels, isAddressable, isHeadless, podSelectorOf, portsOn } from "./backends.ts";
 
 const MANAGED_BY_LABEL = "endpoints.kubernetes.io/managed-by";

@@ -2,9 +2,9 @@
 import { groupBy } from "#kit/collections";
 import { controlledBy, controllerOf, isTerminating, sameJson } from "#kube/meta";
 import { endpointSlices } from "#kube/resources";
+import { unlessEmpty } from "#kube/stored-form";
 import type { Endpoint, EndpointSlice, KubeObject, Labels } from "#kube/types";
 import { create, remove, together, update, type Action } from "../shared/actions.ts";
-import { unlessEmpty } from "../shared/stored-form.ts";
 
 export const MANAGED_BY_LABEL = "endpointslice.kubernetes.io/managed-by";
 

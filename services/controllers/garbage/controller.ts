@@ -1,3 +1,4 @@
+import { RecentMap } from "#kit/recent-map";
 import { ignoreNotFound } from "#kube/api-error";
 import { isTerminating } from "#kube/meta";
 import type { Resource } from "#kube/resources";
@@ -11,7 +12,7 @@ const MAX_KNOWN_ABSENT = 500;
 
 export async function startGarbageCollector(context: Context, inventory: Inventory): Promise<void> {
   await inventory.synced;
-  const knownAbsent = new Set<string>();
+  const knownAbsent = new RecentMap<true>(MAX_KNOWN_ABSENT);
 
   /** A cache that lags must never cost an object its life, so only the server can say "absent". */
   async function isAbsent(
@@ -20,11 +21,10 @@ export async function startGarbageCollector(context: Context, inventory: Invento
     { name, uid }: OwnerReference,
   ): Promise<boolean> {
     const identity = `${resource.id}/${namespace}/${name}/${uid}`;
-    if (knownAbsent.has(identity)) return true;
+    if (knownAbsent.get(identity)) return true;
     const stored = await context.api.get(resource, { namespace, name }).catch(ignoreNotFound);
     if (stored?.metadata.uid === uid) return false;
-    if (knownAbsent.size >= MAX_KNOWN_ABSENT) knownAbsent.clear();
-    knownAbsent.add(identity);
+    knownAbsent.set(identity, true);
     return true;
   }
 

@@ -2,12 +2,11 @@ import { warning } from "#kit/event-recorder";
 import { workloadSeconds } from "#kit/time";
 import { isTerminating } from "#kube/meta";
 import type { KubeObject, OwnerReference } from "#kube/types";
+import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
 import { event, patchMetadata, remove, together, type Action } from "../shared/actions.ts";
 import type { Decision } from "../shared/context.ts";
 import type { Item } from "../shared/inventory.ts";
 
-const ORPHAN = "orphan";
-const FOREGROUND = "foregroundDeletion";
 /** No change will prompt a pass for an owner that is not followed. */
 const RECHECK_PERIOD = workloadSeconds(30);
 
@@ -36,9 +35,9 @@ const hasFinalizer = ({ metadata }: KubeObject, finalizer: string): boolean =>
   metadata.finalizers?.includes(finalizer) ?? false;
 
 export const awaitsDependents = (object: KubeObject): boolean =>
-  isTerminating(object) && hasFinalizer(object, FOREGROUND);
+  isTerminating(object) && hasFinalizer(object, FOREGROUND_FINALIZER);
 export const orphansDependents = (object: KubeObject): boolean =>
-  isTerminating(object) && hasFinalizer(object, ORPHAN);
+  isTerminating(object) && hasFinalizer(object, ORPHAN_FINALIZER);
 
 const referencesOf = ({ object }: Item): readonly OwnerReference[] => object.metadata.ownerReferences ?? [];
 
@@ -82,12 +81,12 @@ function finishDeletion({ item, dependents }: Observed): readonly Action[] {
       ),
     );
     // Looking again before finalizing catches a dependent that was being created meanwhile.
-    return releases.length > 0 ? together(releases) : [finalize(item, ORPHAN)];
+    return releases.length > 0 ? together(releases) : [finalize(item, ORPHAN_FINALIZER)];
   }
   const blocked = dependents.some((dependent) =>
     referencesOf(dependent).some((owner) => owner.uid === uid && owner.blockOwnerDeletion),
   );
-  return awaitsDependents(item.object) && !blocked ? [finalize(item, FOREGROUND)] : [];
+  return awaitsDependents(item.object) && !blocked ? [finalize(item, FOREGROUND_FINALIZER)] : [];
 }
 
 function collect({ item, owners, dependents }: Observed): Action {
@@ -101,9 +100,9 @@ function collect({ item, owners, dependents }: Observed): Action {
       referencesOf(item).map((owner) => ({ ...owner, blockOwnerDeletion: false })),
     );
   }
-  const own = hasFinalizer(object, ORPHAN)
+  const own = hasFinalizer(object, ORPHAN_FINALIZER)
     ? "Orphan"
-    : hasFinalizer(object, FOREGROUND)
+    : hasFinalizer(object, FOREGROUND_FINALIZER)
       ? "Foreground"
       : "Background";
   // The version spares an object that has been given another owner since.

@@ -4,12 +4,12 @@ import { findCondition, isConditionTrue, withCondition } from "#kube/conditions"
 import { isTerminating } from "#kube/meta";
 import { isPodReady } from "#kube/pods";
 import { jobs, pods } from "#kube/resources";
+import { unlessZero } from "#kube/stored-form";
 import type { Job, JobCondition, JobStatus, Pod } from "#kube/types";
 import { event, setStatus, together } from "../shared/actions.ts";
 import { controlledAmong, planClaims, type Kinship } from "../shared/claims.ts";
 import { NOTHING, type Decision } from "../shared/context.ts";
 import { deletePods, MAX_BURST } from "../shared/pod-control.ts";
-import { unlessZero } from "../shared/stored-form.ts";
 import type { Streak } from "./back-off.ts";
 import { TRACKING_FINALIZER, untrack } from "./job-pods.ts";
 import { nextSteps } from "./steps.ts";

@@ -2,9 +2,9 @@
 // uid goes into the Job's status, then the pod loses its finalizer, then the uid becomes a count.
 import { isPodActive, isPodFinished } from "#kube/pods";
 import { isTerminating } from "#kube/meta";
+import { unlessEmpty, unlessZero } from "#kube/stored-form";
 import type { Job, JobStatus, Pod } from "#kube/types";
 import { MAX_BURST } from "../shared/pod-control.ts";
-import { unlessEmpty, unlessZero } from "../shared/stored-form.ts";
 import { policyFor } from "./failure-policy.ts";
 import { IndexSet } from "./index-set.ts";
 import {

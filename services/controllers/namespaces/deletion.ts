@@ -4,11 +4,11 @@ import { withCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
 import { groupOf, namespaces, pods } from "#kube/resources";
 import type { Namespace, NamespaceCondition, NamespaceStatus } from "#kube/types";
+import { NAMESPACE_FINALIZER } from "#kube/well-known";
 import { inOrder, remove, setStatus, together, update } from "../shared/actions.ts";
 import { reconcile, synced, type Context, type Decision } from "../shared/context.ts";
 import { deletableResources, type Inventory, type Item } from "../shared/inventory.ts";
 
-const FINALIZER = "kubernetes";
 /** No informer follows Events, so their going prompts no pass. */
 const LOOK_AGAIN = workloadMs(10);
 
@@ -83,7 +83,7 @@ export function planDeletion({ namespace, content: everything }: Observed, now: 
   // Finalizing takes a second pass that also finds nothing, by when any create under way has landed.
   const report = setStatus(namespaces, namespace, statusOf(observed, now));
   if (report.length > 0 || everything.length > 0) return { actions: report };
-  const finalizers = namespace.spec.finalizers?.filter((finalizer) => finalizer !== FINALIZER);
+  const finalizers = namespace.spec.finalizers?.filter((finalizer) => finalizer !== NAMESPACE_FINALIZER);
   return { actions: [update(namespaces, { ...namespace, spec: { finalizers } }, "finalize")] };
 }
 
@@ -92,7 +92,7 @@ export async function startNamespaceDeletion(context: Context, inventory: Invent
   const [all] = await synced(informers.of(namespaces), inventory);
   const emptying = (name: string): Namespace | undefined => {
     const namespace = all.get(name);
-    return namespace && isTerminating(namespace) && namespace.spec.finalizers?.includes(FINALIZER)
+    return namespace && isTerminating(namespace) && namespace.spec.finalizers?.includes(NAMESPACE_FINALIZER)
       ? namespace
       : undefined;
   };

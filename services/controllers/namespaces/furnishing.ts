@@ -2,11 +2,11 @@
 import { isTerminating, sameJson } from "#kube/meta";
 import { configMaps, namespaces, serviceAccounts } from "#kube/resources";
 import type { ConfigMap, Namespace, ServiceAccount } from "#kube/types";
+import { ROOT_CA_NAME } from "#kube/well-known";
 import { create, together, update, type Action } from "../shared/actions.ts";
 import { NOTHING, reconcile, synced, type Context, type Decision } from "../shared/context.ts";
 
 const ACCOUNT_NAME = "default";
-const ROOT_CA_NAME = "kube-root-ca.crt";
 const ROOT_CA_DATA = {
   "ca.crt": "This is not a certificate. Pods in kubedrill get no credentials for the Kubernetes API.\n",
 };

@@ -1,11 +1,11 @@
 // The NoSchedule taints that mirror a node's conditions, which is how the scheduler learns of them.
 import type { Moment } from "#kit/time";
 import { nodes } from "#kube/resources";
+import { unlessEmpty } from "#kube/stored-form";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { Node, Taint } from "#kube/types";
 import { update, type Action } from "../shared/actions.ts";
 import { reconcile, synced, type Context, type Decision } from "../shared/context.ts";
-import { unlessEmpty } from "../shared/stored-form.ts";
 
 const TAINT_OF_CONDITION = new Map([
   ["Ready=False", NOT_READY_TAINT],

@@ -4,12 +4,12 @@ import { isTerminating } from "#kube/meta";
 import { isPodActive } from "#kube/pods";
 import { pods, replicaSets, replicationControllers } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
+import { unlessEmpty, unlessZero } from "#kube/stored-form";
 import type { Pod, ReplicaSet, ReplicaSetStatus, ReplicationController } from "#kube/types";
 import { setStatus, type Action } from "../shared/actions.ts";
 import { controlledAmong, planClaims, type Kinship } from "../shared/claims.ts";
 import type { Decision } from "../shared/context.ts";
 import { availabilityOf, createPods, deletePods, MAX_BURST, podFromTemplate } from "../shared/pod-control.ts";
-import { unlessEmpty, unlessZero } from "../shared/stored-form.ts";
 import { scaleDownOrder } from "./scale-down-order.ts";
 
 /** The two kinds differ only in how they write their selector. */

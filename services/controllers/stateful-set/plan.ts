@@ -2,6 +2,7 @@ import type { Moment } from "#kit/time";
 import { isTerminating } from "#kube/meta";
 import { isPodActive } from "#kube/pods";
 import { pods, statefulSets } from "#kube/resources";
+import { unlessZero } from "#kube/stored-form";
 import type { ControllerRevision, Pod, StatefulSet, StatefulSetStatus } from "#kube/types";
 import { inOrder, setStatus, together, type Action } from "../shared/actions.ts";
 import { controlledAmong } from "../shared/claims.ts";
@@ -15,7 +16,6 @@ import {
   type VersionedKind,
 } from "../shared/history.ts";
 import { availabilityOf, isAvailable, type Availability } from "../shared/pod-control.ts";
-import { unlessZero } from "../shared/stored-form.ts";
 import { ordinalOf } from "./identity.ts";
 import { nextSteps, type Members } from "./steps.ts";
 import type { Storage } from "./storage.ts";

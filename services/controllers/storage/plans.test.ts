@@ -90,7 +90,10 @@ describe("a volume that is deleted before its claim", () => {
   const claim = claimOf("a", { volumeName: "v" });
   const going = (phase, persistentVolumeReclaimPolicy) =>
     volumeOf("v", {
-      ...{ csi, phase, persistentVolumeReclaimPolicy, claimRef: referenceTo(claim) },
+      csi,
+      phase,
+      persistentVolumeReclaimPolicy,
+      claimRef: referenceTo(claim),
       metadata: { deletionTimestamp: CREATED_AT, finalizers: [ERASURE] },
     });
 

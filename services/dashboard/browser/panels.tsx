@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { TimeCharts } from "#charts/time-charts";
+import { agentOf } from "#cluster/component-names";
 import { NO_NODE, type NodeRow } from "../protocol.ts";
 import { useView } from "./connection.tsx";
 import { Act, FaultButtons, useDesk } from "./controls.tsx";
@@ -22,10 +23,7 @@ export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): J
           <FaultButtons target={`node/${name}`} remedies={remedies} />
           {!node.hollow && (
             <Section title="Its agent alone, while its pods run on">
-              <FaultButtons
-                target={`node-agent/${name}`}
-                remedies={remedies.filter((verb) => verb !== "heal")}
-              />
+              <FaultButtons target={agentOf(name)} remedies={remedies.filter((verb) => verb !== "heal")} />
             </Section>
           )}
           <Why subject={{ kind: "Node", namespace: "", name }} large={large} />

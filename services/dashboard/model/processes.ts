@@ -1,5 +1,5 @@
 // What the supervisor knows for a fact, which Kubernetes learns later or never.
-import { isElected, nodeOf } from "#cluster/component-names";
+import { agentOf, isElected, nodeOf, runtimeOf } from "#cluster/component-names";
 import type { RemedyVerb } from "#cluster/faults";
 import type { ClusterStatus, ComponentStatusInit } from "#proto/supervisor";
 import type { ComponentRow, Harm } from "../protocol.ts";
@@ -38,8 +38,8 @@ export function controlPlaneOf({ components }: ClusterStatus): ComponentRow[] {
 export function machinesOf({ components, nodes }: ClusterStatus): Map<string, Machine> {
   const byName = new Map(components.map((component) => [component.name, component]));
   const machines = nodes.map(({ name, zone, provisioning }): [string, Machine] => {
-    const agent = harmOf(byName.get(`node-agent/${name}`));
-    const runtime = harmOf(byName.get(`container-runtime/${name}`));
+    const agent = harmOf(byName.get(agentOf(name)));
+    const runtime = harmOf(byName.get(runtimeOf(name)));
     const troubles = [
       ...(provisioning ? ["provisioning"] : []),
       ...agent.troubles.map((trouble) => (runtime.troubles.includes(trouble) ? trouble : `agent ${trouble}`)),

@@ -1,5 +1,6 @@
+import { firstWhere } from "#kit/collections";
 import type { KeyRange } from "./key-range.ts";
-import { bisect, SortedKeys } from "./sorted-keys.ts";
+import { SortedKeys } from "./sorted-keys.ts";
 
 /** One put or deletion of one key. Its value stays on disk. */
 export interface Change {
@@ -90,4 +91,4 @@ export class KeyIndex {
 }
 
 const countUpTo = (changes: readonly Change[], revision: number): number =>
-  bisect(changes, ({ modRevision }) => modRevision <= revision);
+  firstWhere(changes, ({ modRevision }) => modRevision > revision);

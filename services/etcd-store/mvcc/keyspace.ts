@@ -20,7 +20,9 @@ export class Keyspace {
   compacted: number;
   private durableRevision: number;
   private lastId = 0;
-  private readonly staged = new Map<number, KeyValueInit>();
+  private staged = new Map<number, KeyValueInit>();
+  /** Watchers ask for these next. Reading them back would bring every page of the file into memory. */
+  private lastCommitted = new Map<number, KeyValueInit>();
 
   constructor(private readonly records: Records) {
     this.compacted = records.compacted();
@@ -39,7 +41,7 @@ export class Keyspace {
 
   read({ id, key, createRevision, modRevision, version }: Change, keyOnly = false): KeyValueInit {
     if (keyOnly) return { key: bytesOf(key), createRevision, modRevision, version };
-    return this.staged.get(id) ?? this.records.get(id);
+    return this.staged.get(id) ?? this.lastCommitted.get(id) ?? this.records.get(id);
   }
 
   eventOf(change: Change, withPrevious: boolean): WatchEventInit {
@@ -79,7 +81,10 @@ export class Keyspace {
   commit<T>(work: () => T): T {
     try {
       const result = work();
-      if (this.staged.size > 0) this.records.append(this.staged);
+      if (this.staged.size > 0) {
+        this.records.append(this.staged);
+        this.lastCommitted = this.staged;
+      }
       this.durableRevision = this.revision;
       return result;
     } catch (error) {
@@ -87,7 +92,7 @@ export class Keyspace {
       this.index.rollBackTo(this.revision);
       throw error;
     } finally {
-      this.staged.clear();
+      this.staged = new Map();
     }
   }
 

@@ -1,15 +1,5 @@
+import { firstWhere } from "#kit/collections";
 import type { KeyRange } from "./key-range.ts";
-
-/** The first position whose item is not `before`, in a list where all that are come first. */
-export function bisect<T>(items: readonly T[], before: (item: T) => boolean): number {
-  let [low, high] = [0, items.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (before(items[middle] as T)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
 
 /** A sorted set, kept in short runs so that an insertion moves few items. */
 export class SortedKeys {
@@ -45,8 +35,8 @@ export class SortedKeys {
   }
 
   private runReaching(key: string): number {
-    return bisect(this.runs, (run) => (run.at(-1) ?? "") < key);
+    return firstWhere(this.runs, (run) => (run.at(-1) ?? "") >= key);
   }
 }
 
-const positionIn = (run: readonly string[], key: string): number => bisect(run, (other) => other < key);
+const positionIn = (run: readonly string[], key: string): number => firstWhere(run, (other) => other >= key);

@@ -100,7 +100,9 @@ export class VerticalAutoscaler {
       [...jobs, ...sets.flat()].map((owner) => [`${owner.kind}/${owner.metadata.name}`, owner]),
     );
     return {
-      ...{ vpas, pods, limitRanges },
+      vpas,
+      pods,
+      limitRanges,
       metrics: new Map(metrics.map((each) => [each.metadata.name, each])),
       replicas: new Map(sets.flat().map(({ metadata, spec }) => [metadata.uid, spec.replicas ?? 1])),
       findOwner: ({ kind }, name) => owners.get(`${kind}/${name}`),
@@ -177,7 +179,9 @@ export class VerticalAutoscaler {
   private async evict(vpa: VerticalPodAutoscaler, { pod, why }: Update): Promise<void> {
     const { namespace, name, uid } = pod.metadata;
     const eviction = {
-      ...{ apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name } },
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: { namespace, name },
       deleteOptions: { preconditions: { uid } },
     };
     try {

@@ -1,3 +1,4 @@
+import { isRuntime } from "#cluster/component-names";
 import type { ClusterConfig, NodeConfig } from "#cluster/config";
 import type { FromGuest, ToGuest } from "#cluster/launch";
 import { nodeIp } from "#cluster/network";
@@ -55,7 +56,7 @@ export class Guests {
     const { pods, clock, cluster } = parts;
     this.podsOn = pods.index(({ spec }) => spec.nodeName);
     pods.onChange((change) => this.agents.get(change.object.spec.nodeName ?? "")?.pods.receive(change));
-    const cpuOf: RuntimeParts["cpuOf"] = (name) => pods.get(name)?.metadata.annotations?.[CPU_ANNOTATION];
+    const cpuOf: RuntimeParts["cpuOf"] = (key) => pods.get(key)?.metadata.annotations?.[CPU_ANNOTATION];
     this.runtimeParts = { clock, cluster, images: new HollowImages(cluster), cpuOf };
   }
 
@@ -80,7 +81,7 @@ export class Guests {
 
   private start(life: number, name: string, node: NodeConfig): void {
     const { tell, log } = this.parts;
-    const guest = name.startsWith("node-agent/") ? this.startAgent(node) : this.startRuntime(node);
+    const guest = isRuntime(name) ? this.startRuntime(node) : this.startAgent(node);
     this.byLife.set(life, guest);
     guest.ready.then(
       () => tell({ life, type: "ready" }),
@@ -130,7 +131,11 @@ export class Guests {
     this.agents.set(node.name, { line, pods });
     let agent: Agent | undefined;
     const started = startAgent({
-      ...{ clock, metrics, cluster, objects, pods },
+      clock,
+      metrics,
+      cluster,
+      objects,
+      pods,
       log: parts.log.child({ node: node.name }),
       identity: {
         config: node,
@@ -145,7 +150,8 @@ export class Guests {
       settleMs: SETTLE_MS,
     });
     return {
-      ...{ gate, link },
+      gate,
+      link,
       ready: started.then((running) => (agent = running).ready),
       answers: { probes: ({ podUid }: QuestionOf<"probes">) => agent?.probesOf(podUid) ?? [] },
       kill: () => {

@@ -9,7 +9,7 @@ import type { Clock } from "#kit/clock";
 import { UserError } from "#kit/errors";
 import { refusal, RpcCode, RpcError } from "#kit/rpc";
 import { workloadMs } from "#kit/time";
-import type { ObjectName } from "#kube/meta";
+import { keyFor } from "#kube/meta";
 import * as pb from "#proto/node";
 import { HollowContainer, type ContainerHome } from "./container.ts";
 import { Gate } from "./gate.ts";
@@ -24,11 +24,12 @@ export interface RuntimeParts {
   readonly clock: Clock;
   readonly cluster: Pick<ClusterConfig, "imagePullTimeMs">;
   readonly images: HollowImages;
-  /** The pod's CPU annotation, as it is now. */
-  readonly cpuOf: (pod: ObjectName) => string | undefined;
+  /** The CPU annotation of the pod with this key, as it is now. */
+  readonly cpuOf: (key: string) => string | undefined;
 }
 
 interface HollowPod {
+  readonly key: string;
   status: pb.SandboxStatus;
   containers: HollowContainer[];
   /** The last annotation that made sense. */
@@ -80,7 +81,12 @@ export class HollowRuntime {
     if (before?.status.running) return before.status;
     const ip = hostNetwork ? nodeIp(this.node.index) : this.addresses.take();
     const status = new pb.SandboxStatus({ podUid, namespace, name, ip, running: true });
-    this.pods.set(status.podUid, { status, containers: before?.containers ?? [], cpuMillis: 0 });
+    this.pods.set(status.podUid, {
+      key: keyFor(status),
+      status,
+      containers: before?.containers ?? [],
+      cpuMillis: 0,
+    });
     return status;
   }
 
@@ -107,7 +113,7 @@ export class HollowRuntime {
     if (!pod?.status.running) throw refusal("the pod's sandbox is not running");
     const same = pod.containers.find(({ status }) => status.name === name && status.attempt === attempt);
     if (same) return same.status;
-    const cpu = cpuOf(pod.status);
+    const cpu = cpuOf(pod.key);
     if (cpu !== undefined && parseCpu(cpu) === undefined) {
       throw refusal(`${CPU_ANNOTATION} must be up to 1024 CPUs, such as 250m, not ${JSON.stringify(cpu)}`);
     }
@@ -159,7 +165,7 @@ export class HollowRuntime {
     let total = 0;
     for (const pod of this.pods.values()) {
       const { podUid, namespace, name: podName } = pod.status;
-      const cpu = this.parts.cpuOf(pod.status);
+      const cpu = this.parts.cpuOf(pod.key);
       pod.cpuMillis = cpu === undefined ? 0 : (parseCpu(cpu) ?? pod.cpuMillis);
       for (const container of pod.containers) {
         const { id, name, startedAtMs, exit } = container.status;

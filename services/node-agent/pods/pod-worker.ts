@@ -29,7 +29,7 @@ import { noteOn, type Cause, type Health, type PodState } from "./pod-state.ts";
 
 const PAUSE_AFTER_FAILURE = workloadSeconds(1);
 /** A hollow pod that runs within this time never reports `ContainerCreating`: a quarter of its writes. */
-const HOLLOW_START = workloadMs(100);
+const HOLLOW_START = workloadSeconds(1);
 
 /** Only a model for the next status, of whichever pod, to share its parts with. */
 let latestStatus: PodStatus | undefined;

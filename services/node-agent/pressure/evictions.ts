@@ -4,13 +4,13 @@ import { allContainers } from "#kube/pods";
 import { fromUnits, toUnits } from "#kube/quantity";
 import { tolerates } from "#kube/taints";
 import type { Pod } from "#kube/types";
+import { CLUSTER_CRITICAL_PRIORITY } from "#kube/well-known";
 import type { Cause } from "../pods/pod-state.ts";
 import type { PodUsage } from "./pod-usage.ts";
 import type { Crossing, Pressure, Starved } from "./thresholds.ts";
 
 export const EVICTED = "Evicted";
 const STORAGE = "ephemeral-storage";
-const CRITICAL_PRIORITY = 2_000_000_000;
 const LEAST_GRACE_SECONDS = 1;
 const MEMORY_TAINT = { key: "node.kubernetes.io/memory-pressure", effect: "NoSchedule" } as const;
 
@@ -26,7 +26,7 @@ export interface Eviction {
 }
 
 const priorityOf = ({ spec }: Pod): number => spec.priority ?? 0;
-const isCritical = (pod: Pod): boolean => priorityOf(pod) >= CRITICAL_PRIORITY;
+const isCritical = (pod: Pod): boolean => priorityOf(pod) >= CLUSTER_CRITICAL_PRIORITY;
 
 export function pressureObjection(pod: Pod, conditions: readonly Pressure[]): Cause | undefined {
   if (conditions.length === 0 || isCritical(pod)) return undefined;

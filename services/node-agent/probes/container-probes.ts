@@ -5,7 +5,7 @@ import { warning, type EventNote } from "#kit/event-recorder";
 import { workloadMs } from "#kit/time";
 import type { Clock, Timer } from "#kit/clock";
 import type { Health } from "../pods/pod-state.ts";
-import { beginProbing, stepProbe, type ProbedRun, type ProbeState } from "./probe-state.ts";
+import { beginProbing, onSending, stepProbe, type ProbedRun, type ProbeState } from "./probe-state.ts";
 import type { Outcome, Prober, Target } from "./prober.ts";
 
 export const PROBE_TITLES = { startup: "Startup", readiness: "Readiness", liveness: "Liveness" } as const;
@@ -84,7 +84,8 @@ export class ContainerProbes {
 
   private async probe(run: ProbedRun, before: ProbeState, call: AbortController): Promise<void> {
     const { clock, prober, metrics } = this.tools;
-    const lateMs = Math.max(0, clock.now().epochMs - (before.dueAtMs ?? Infinity));
+    const sentAtMs = clock.now().epochMs;
+    const lateMs = Math.max(0, sentAtMs - (before.dueAtMs ?? Infinity));
     if (metrics)
       latencyHistogram(
         metrics,
@@ -94,7 +95,7 @@ export class ContainerProbes {
     const startedMs = clock.monotonicMs();
     const outcome = await prober.probe(run.kind, run.probe, this.target, call.signal);
     if (call.signal.aborted) return;
-    const { state, counts } = stepProbe(run, before, outcome, clock.now().epochMs);
+    const { state, counts } = stepProbe(run, onSending(before, sentAtMs), outcome, clock.now().epochMs);
     this.schedule(run, state, call);
     if (counts) this.listener.onOutcome(run.kind, outcome, (clock.monotonicMs() - startedMs) / 1000);
     if (state.verdict !== before.verdict) this.conclude(run.kind, state.verdict === "success");

@@ -40,13 +40,17 @@ export function dialerFor(sandbox: Sandbox, isolation: Isolation, signal: AbortS
         address = { host: LOOPBACK_IP, port: mapped };
       }
       if (signal.aborted) return fail("ETIMEDOUT");
-      const socket = connect({ ...address, noDelay: true }, () => resolve(socket));
+      let isOpen = false;
+      const socket = connect({ ...address, noDelay: true }, () => {
+        isOpen = true;
+        resolve(socket);
+      });
       const abort = (): void => void socket.destroy();
       signal.addEventListener("abort", abort);
       socket.on("error", (error) => fail(errnoOf(error)));
       socket.on("close", () => {
         signal.removeEventListener("abort", abort);
-        fail("ETIMEDOUT");
+        if (!isOpen) fail("ETIMEDOUT");
       });
     });
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { beginProbing, stepProbe } from "./probe-state.ts";
+import { beginProbing, onSending, stepProbe } from "./probe-state.ts";
 
 const OUTCOMES = {
   "+": { result: "success" },
@@ -85,4 +85,13 @@ test.each([
   ["readiness", 34_000],
 ])("an adopted container's %s is next probed at %i", (kind, dueAtMs) => {
   expect(beginProbing({ kind, probe: {}, startedAtMs: 0 }, 34_000).dueAtMs).toBe(dueAtMs);
+});
+
+test.each([
+  ["keeps its tick through a timer's usual lateness", 3, 20_000],
+  ["takes a new tick when it was held up", 80, 20_080],
+])("a probe %s", (_, lateMs, nextAtMs) => {
+  const run = { kind: "liveness", probe: {}, startedAtMs: 0 };
+  const sent = onSending(beginProbing(run, 0), 10_000 + lateMs);
+  expect(stepProbe(run, sent, OUTCOMES["+"], 10_500).state.dueAtMs).toBe(nextAtMs);
 });

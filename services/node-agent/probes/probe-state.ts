@@ -25,6 +25,8 @@ export interface ProbedRun {
 const OPENING_MS = 2000;
 const SOONEST_RETRY_MS = 10;
 const EXTRA_PROBE_AT_MS = 1000;
+/** More than a timer is late by on an idle machine. */
+const HELD_UP_MS = 5;
 
 /** A new container gets no traffic until proven ready, and lives until proven dead. */
 const FIRST_VERDICT = { readiness: "failure", liveness: "success", startup: "unknown" } as const;
@@ -40,6 +42,13 @@ export function beginProbing({ kind, probe, startedAtMs }: ProbedRun, nowMs: num
   const dueAtMs = atOnce ? nowMs : startedAtMs + ticks * periodMsOf(probe);
   return { verdict: FIRST_VERDICT[kind], streak: 0, dueAtMs };
 }
+
+/**
+ * Containers that started together are due together, and hold each other up. A probe that was held up
+ * takes that moment for its tick, so that the crowd spreads out and does not meet again each period.
+ */
+export const onSending = (state: ProbeState, nowMs: number): ProbeState =>
+  nowMs - (state.dueAtMs ?? nowMs) > HELD_UP_MS ? { ...state, dueAtMs: nowMs } : state;
 
 /** An outcome that does not count is neither reported nor measured. */
 export function stepProbe(

@@ -76,7 +76,8 @@ export class StatusWriter {
     const sent = this.sent.get(worker);
     if (sent?.version === pod.metadata.resourceVersion && sameJson(own, sent.own)) return;
     if (sameJson(status, pod.status)) return;
-    const stored = await this.api.updateStatus(pods, { ...pod, status });
+    // The server would decode a spec only to drop it.
+    const stored = await this.api.updateStatus(pods, { ...pod, spec: { containers: [] }, status });
     // If the feed brought it first, that copy is the one to keep: the cache holds it anyway.
     if (stored.metadata.resourceVersion !== worker.state.pod.metadata.resourceVersion) worker.update(stored);
     this.sent.set(worker, { own, version: stored.metadata.resourceVersion });

@@ -1,3 +1,4 @@
+import { RecentMap } from "#kit/recent-map";
 import { addressOf, type Backend, type Route } from "./routes.ts";
 
 /** Beyond this many, the client that has been quiet longest loses its affinity. */
@@ -5,7 +6,9 @@ const MAX_AFFINITIES = 100_000;
 
 /** Picks a backend for each new connection: at random, as iptables does, unless the client has an affinity. */
 export class Balancer {
-  private readonly affinities = new Map<string, { readonly address: string; readonly atMs: number }>();
+  private readonly affinities = new RecentMap<{ readonly address: string; readonly atMs: number }>(
+    MAX_AFFINITIES,
+  );
 
   constructor(private readonly random: () => number = Math.random) {}
 
@@ -17,10 +20,7 @@ export class Balancer {
     const key = `${id} ${clientIp}`;
     const last = this.affinities.get(key);
     const backend = (last && nowMs - last.atMs < affinityMs ? byAddress.get(last.address) : undefined) ?? any;
-    this.affinities.delete(key);
     this.affinities.set(key, { address: addressOf(backend), atMs: nowMs });
-    const [quietest = key] = this.affinities.keys();
-    if (this.affinities.size > MAX_AFFINITIES) this.affinities.delete(quietest);
     return backend;
   }
 }

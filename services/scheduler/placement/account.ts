@@ -1,26 +1,28 @@
 import type { NodeAccount, PlacementAccount } from "#cluster/placement";
-import { RecentMap } from "#kit/recent-map";
 import { keyOf } from "#kube/meta";
 import type { Placed, Unschedulable } from "./placer.ts";
 
 /** Of the nodes that fit, and again of those refused. */
 const NODES_KEPT = 10;
-const PODS_KEPT = 10_000;
 
 /** The highest first. No sort: this runs for every pod, on hundreds of nodes. */
 function bestNodes({ nodeName, ranking: { nodes, totals, byPlugin } }: Placed): NodeAccount[] {
   // The only node that fits is not scored.
   if (nodes.length === 1) return [{ name: nodeName }];
-  const left = [...totals];
-  const best: NodeAccount[] = [];
-  let index = nodes.findIndex(({ name }) => name === nodeName);
-  while (best.length < Math.min(NODES_KEPT, nodes.length)) {
-    const scores = Object.fromEntries(byPlugin.map(({ plugin, scores }) => [plugin, scores[index] ?? 0]));
-    best.push({ name: nodes[index]?.name ?? "", total: totals[index], scores });
-    left[index] = -1;
-    index = left.indexOf(Math.max(...left));
-  }
-  return best;
+  const chosen = nodes.findIndex(({ name }) => name === nodeName);
+  const best = [chosen];
+  totals.forEach((total, index) => {
+    let place = best.length;
+    while (place > 1 && total > (totals[best[place - 1] ?? 0] ?? 0)) place--;
+    if (place === NODES_KEPT || index === chosen) return;
+    best.splice(place, 0, index);
+    if (best.length > NODES_KEPT) best.pop();
+  });
+  return best.map((index) => {
+    const scores: Record<string, number> = {};
+    for (const { plugin, scores: own } of byPlugin) scores[plugin] = own[index] ?? 0;
+    return { name: nodes[index]?.name ?? "", total: totals[index], scores };
+  });
 }
 
 /** A decision as plain data of bounded size, for a person who asks why a pod is where it is. */
@@ -57,19 +59,4 @@ export function accountOf(
     counts: { ...counts, fitting: totals.length, tied },
     nodes: [...best, ...refused],
   };
-}
-
-/** The last account of each pod. When it is full, the oldest goes. */
-export class Accounts extends RecentMap<PlacementAccount> {
-  constructor(capacity = PODS_KEPT) {
-    super(capacity);
-  }
-
-  keep(uid: string, account: PlacementAccount): void {
-    this.set(uid, account);
-  }
-
-  forget(uid: string): void {
-    this.delete(uid);
-  }
 }

@@ -50,7 +50,8 @@ export class HollowHost {
     const place = { commandPrefix: () => this.running().then(() => []), commandPid: () => undefined };
     return componentsOn(node.name).map((name) => ({
       ...this.host.spec,
-      ...{ name, place },
+      name,
+      place,
       asGuest: (onMessage) => this.begin(name, node, onMessage),
     }));
   }

@@ -31,7 +31,9 @@ function liveBytes() {
 
 test("a full log gives its seconds back whole, and takes under a megabyte", () => {
   const second = {
-    ...{ atMs: 1.5, sent: 200, late: 1 },
+    atMs: 1.5,
+    sent: 200,
+    late: 1,
     failures: [{ cause: "reset", pod: "wéb", count: 2, firstAtMs: 1.25 }],
     latencyBuckets: { 480: 150, 530: 40, 700: 8 },
   };

@@ -1,4 +1,5 @@
 import type { Namespace } from "#kube/types";
+import { FOREGROUND_FINALIZER, NAMESPACE_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
 import { formatted, type Errors } from "../checks/fields.ts";
 import { dnsLabel, namedLike, qualifiedName } from "../checks/formats.ts";
 import { invalid } from "../field-errors.ts";
@@ -6,12 +7,12 @@ import type { KindRules } from "../kind-rules.ts";
 import { podSecurityWarnings } from "../no-effect.ts";
 import { table, text } from "../printing.ts";
 
-const FINALIZER = "kubernetes";
+const STANDARD_FINALIZERS = [NAMESPACE_FINALIZER, ORPHAN_FINALIZER, FOREGROUND_FINALIZER];
 
 function* checkNamespace({ spec }: Namespace): Errors {
   for (const finalizer of spec.finalizers ?? []) {
     yield* formatted("spec.finalizers", finalizer, qualifiedName);
-    if (finalizer.includes("/") || [FINALIZER, "orphan", "foregroundDeletion"].includes(finalizer)) continue;
+    if (finalizer.includes("/") || STANDARD_FINALIZERS.includes(finalizer)) continue;
     yield invalid(
       "spec.finalizers",
       finalizer,
@@ -26,7 +27,7 @@ export const namespaceRules: KindRules<Namespace> = {
     const { metadata, spec } = namespace;
     (metadata.labels ??= {})["kubernetes.io/metadata.name"] = metadata.name;
     namespace.status = { ...namespace.status, phase: metadata.deletionTimestamp ? "Terminating" : "Active" };
-    if (!old) spec.finalizers = [...new Set([...(spec.finalizers ?? []), FINALIZER])];
+    if (!old) spec.finalizers = [...new Set([...(spec.finalizers ?? []), NAMESPACE_FINALIZER])];
     else if (subresource === "") namespace.spec = structuredClone(old.spec) as typeof spec;
   },
   validate: (namespace) => [...checkNamespace(namespace)],

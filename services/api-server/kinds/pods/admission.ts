@@ -4,6 +4,12 @@ import { allContainers, podAffinityTerms } from "#kube/pods";
 import { pods, priorityClasses, serviceAccounts } from "#kube/resources";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "#kube/taints";
 import type { Container, Mutable, Pod, PodAffinityTerm, PodSpec, PriorityClass, Volume } from "#kube/types";
+import {
+  CLUSTER_CRITICAL_PRIORITY,
+  NODE_CRITICAL_PRIORITY,
+  ROOT_CA_NAME,
+  TOKEN_PATH,
+} from "#kube/well-known";
 import { applyRecommendation } from "../autoscaling/vertical.ts";
 import { generateName } from "../generate-name.ts";
 import type { WriteContext } from "../kind-rules.ts";
@@ -12,19 +18,18 @@ import { asSent, refusal } from "../refusal.ts";
 import { DEFAULT_FILE_MODE } from "./defaults.ts";
 
 const TOKEN_VOLUME_PREFIX = "kube-api-access-";
-const TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount";
 const DEFAULT_TOLERATION_SECONDS = 300;
 
 export const SYSTEM_PRIORITIES: ReadonlyMap<string, number> = new Map([
-  ["system-cluster-critical", 2_000_000_000],
-  ["system-node-critical", 2_000_001_000],
+  ["system-cluster-critical", CLUSTER_CRITICAL_PRIORITY],
+  ["system-node-critical", NODE_CRITICAL_PRIORITY],
 ]);
 
 function tokenVolume(): Mutable<Volume> {
   const namespace = { path: "namespace", fieldRef: { apiVersion: "v1", fieldPath: "metadata.namespace" } };
   const sources = [
     { serviceAccountToken: { expirationSeconds: 3607, path: "token" } },
-    { configMap: { name: "kube-root-ca.crt", items: [{ key: "ca.crt", path: "ca.crt" }] } },
+    { configMap: { name: ROOT_CA_NAME, items: [{ key: "ca.crt", path: "ca.crt" }] } },
     { downwardAPI: { items: [namespace] } },
   ];
   return {

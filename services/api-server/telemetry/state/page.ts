@@ -1,4 +1,5 @@
 // What kube-state-metrics would say of the cluster, read from the watch cache on each scrape.
+import { NODE_LEASE_NAMESPACE } from "#cluster/timings";
 import type { ObjectCache } from "#kit/object-cache";
 import { renderSeries, type Family, type ObjectSeries } from "#kit/object-series";
 import { isPodReady } from "#kube/pods";
@@ -95,7 +96,7 @@ export function statePage(
             spec.renewTime === undefined ? undefined : Math.max(0, nowMs - Date.parse(spec.renewTime)) / 1000,
         ],
       ),
-      leasesIn("kube-node-lease"),
+      leasesIn(NODE_LEASE_NAMESPACE),
     ),
     bounded(
       "election",

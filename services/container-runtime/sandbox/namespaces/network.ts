@@ -64,7 +64,7 @@ export class PodNamespaces {
       "link set eth0 up",
       `route add default via ${gateway}`,
     ];
-    const inside = `${name}; ${ALLOW_LOW_PORTS}; echo "$3" | ip -batch -`;
+    const inside = `${name} & ${ALLOW_LOW_PORTS}; echo "$3" | ip -batch -; wait $!`;
     await runTool(
       shell(
         `"$@"; exec ip link set ${this.link} master ${BRIDGE} up`,

@@ -1,4 +1,4 @@
-// The server leaves out zero counts and empty collections. A plan that does the same can compare
+// The API leaves out zero counts and empty collections. A plan that does the same can compare
 // what it wants with what is stored, and write only when they differ.
 
 export const unlessZero = (count: number): number | undefined => count || undefined;
