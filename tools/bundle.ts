@@ -1,20 +1,21 @@
 // Bundles each process into one file of dist/: a bundle starts faster than a tree of modules.
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { licencesOf } from "./licences.ts";
+import { sharedShapes } from "./shared-shapes.ts";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
 /** Each `FOLDER/NAME/main.ts` becomes `dist/PREFIXNAME.cjs`. */
 function mains(folder: string, prefix: string): { in: string; out: string }[] {
-  if (!existsSync(join(root, folder))) return [];
   return readdirSync(join(root, folder))
     .map((name) => ({ in: join(root, folder, name, "main.ts"), out: prefix + name }))
     .filter((entry) => existsSync(entry.in));
 }
 
-await build({
+const processes = await build({
   entryPoints: [
     ...mains("services", ""),
     ...mains("images", "images/"),
@@ -37,6 +38,9 @@ await build({
   lineLimit: 200,
   legalComments: "external",
   external: ["lmdb"],
+  plugins: [sharedShapes],
+  absWorkingDir: root,
+  metafile: true,
   logLevel: "warning",
 });
 
@@ -46,14 +50,23 @@ const PAGES = {
   dashboard: "services/dashboard/browser/main.tsx",
 };
 
-await build({
-  entryPoints: Object.entries(PAGES)
-    .map(([name, path]) => ({ in: join(root, path), out: name }))
-    .filter((entry) => existsSync(entry.in)),
+const pages = await build({
+  entryPoints: Object.entries(PAGES).map(([name, path]) => ({ in: join(root, path), out: name })),
   outdir: join(root, "dist", "browser"),
   tsconfig: join(root, "tsconfig.browser.json"),
   bundle: true,
   target: "es2022",
   minify: true,
+  absWorkingDir: root,
+  metafile: true,
   logLevel: "warning",
 });
+
+/** The text that `kubectl explain` shows is generated from it. */
+const DESCRIPTIONS_SOURCE = "node_modules/@kubernetes/client-node/package.json";
+
+const inputs = [processes, pages].flatMap(({ metafile }) => Object.keys(metafile.inputs));
+writeFileSync(
+  join(root, "dist", "THIRD-PARTY-LICENSES.txt"),
+  licencesOf(root, [...inputs, DESCRIPTIONS_SOURCE]),
+);

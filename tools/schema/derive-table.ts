@@ -124,17 +124,15 @@ function resourcesOf(groupVersion: string): ResourceSchema[] {
   return resources
     .filter(({ name }) => !name.includes("/"))
     .map(({ name, singularName, kind, namespaced, verbs, shortNames = [], categories = [] }) => ({
-      ...{
-        group,
-        version,
-        plural: name,
-        singular: singularName,
-        kind,
-        namespaced,
-        verbs,
-        shortNames,
-        categories,
-      },
+      group,
+      version,
+      plural: name,
+      singular: singularName,
+      kind,
+      namespaced,
+      verbs,
+      shortNames,
+      categories,
       subresources: resources
         .filter((sub) => sub.name.startsWith(`${name}/`))
         .map((sub) => ({

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { constants, inflateRawSync } from "node:zlib";
 import protobuf from "protobufjs";
 
-export interface ProtoField {
+interface ProtoField {
   readonly name: string;
   readonly number: number;
   readonly typeName: string;
