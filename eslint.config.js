@@ -75,6 +75,10 @@ export default defineConfig(
       "no-restricted-imports": ["error", { name: "node:timers/promises", message: USE_THE_CLOCK }],
       "no-restricted-syntax": [
         "error",
+        {
+          selector: "ObjectExpression > SpreadElement > ObjectExpression",
+          message: "List its fields directly.",
+        },
         { selector: "NewExpression[callee.name='Date'][arguments.length=0]", message: USE_THE_CLOCK },
         { selector: "MemberExpression[object.name='Date'][property.name='now']", message: USE_THE_CLOCK },
         {

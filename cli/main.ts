@@ -6,6 +6,7 @@ import { DEFAULT_NAME } from "#client/handle";
 import { addCompare } from "./commands/compare.ts";
 import { addCheck } from "./commands/check.ts";
 import { addCompletion } from "./commands/completion.ts";
+import { examples } from "./commands/context.ts";
 import { addDecisions } from "./commands/decisions.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addDown } from "./commands/down.ts";
@@ -35,33 +36,24 @@ const program = new Command("kubedrill")
     new Option("--name <cluster>", "which cluster").default(process.env.KUBEDRILL_NAME || DEFAULT_NAME),
   )
   .option("-n, --namespace <namespace>", "which namespace")
+  .addHelpText("after", examples("up --sample", "kill node/node-2 --for 2m", "check k8s/", "load --help"))
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: (text, write) => write(printable(text.replace(/^error:/, "kubedrill:"))) })
   .exitOverride();
 
-for (const add of [
-  addUp,
-  addDown,
-  addStatus,
-  addKubectl,
-  addLogs,
-  addPrometheus,
-  addFaults,
-  addInject,
-  addNode,
-  addSpeed,
-  addLoad,
-  addWhy,
-  addPlacement,
-  addRun,
-  addCheck,
-  addCompare,
-  addMetric,
-  addDecisions,
-  addDoctor,
-  addCompletion,
-])
-  add(program);
+const GROUPS = {
+  "Run a cluster:": [addUp, addDown, addKubectl, addNode, addSpeed],
+  "Break it and load it:": [addFaults, addInject, addLoad, addMetric],
+  "See what it does:": [addStatus, addWhy, addPlacement, addDecisions, addLogs, addPrometheus],
+  "Get a verdict:": [addRun, addCheck, addCompare],
+  "Set up:": [addDoctor, addCompletion],
+};
+
+for (const [heading, adders] of Object.entries(GROUPS)) {
+  program.commandsGroup(heading);
+  for (const add of adders) add(program);
+}
+program.helpCommand(true);
 
 function report(error: unknown): void {
   process.exitCode = BAD_INPUT_OR_SET_UP;

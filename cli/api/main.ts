@@ -1,8 +1,10 @@
+import type { ImageRule as FileImageRule } from "#cluster/image-rules";
 import { latencySummary } from "#cluster/latency-buckets";
 import { failuresByCause, type SecondResult } from "#cluster/load-results";
 import { sum } from "#kit/collections";
 import { UserError } from "#kit/errors";
 import { systemClock } from "#kit/system-clock";
+import type { ClusterSettings as FileSettings } from "../cluster/cluster-file.ts";
 import { startThrowaway } from "../cluster/throwaway.ts";
 import { Names } from "../drill/file/names.ts";
 import { throwawaySettings } from "../drill/file/read-drill.ts";
@@ -10,19 +12,30 @@ import { StepReader } from "../drill/file/step-reader.ts";
 import { assemble, runController } from "../drill/run/company.ts";
 import { checkLine } from "../output/drill-lines.ts";
 import { remark } from "../output/terminal.ts";
-import type { Cluster, LoadResult } from "./types.d.ts";
+import type { Cluster, ClusterSettings, ImageRule, LoadResult } from "./types.d.ts";
+
+type UnsharedKeys<A, B> = Exclude<keyof A, keyof B> | Exclude<keyof B, keyof A>;
+type None<T extends never> = T;
+/** The published types are written apart from the schemas. This fails to compile if one lacks a key of the other. */
+export type InStep = [
+  None<UnsharedKeys<ClusterSettings, Omit<FileSettings, "speed" | "store">>>,
+  None<UnsharedKeys<ImageRule, FileImageRule>>,
+];
 
 function resultOf(seconds: readonly SecondResult[]): LoadResult {
   const [sent, failed] = [sum(seconds, (second) => second.sent), sum(seconds, (second) => second.failed)];
   return {
-    ...{ sent, ok: sent - failed, failed, late: sum(seconds, ({ late }) => late) },
+    sent,
+    ok: sent - failed,
+    failed,
+    late: sum(seconds, ({ late }) => late),
     failuresByCause: failuresByCause(seconds),
     latencyMs: latencySummary(seconds.map(({ latencyBuckets }) => latencyBuckets)),
   };
 }
 
 /** Each method is a step of a drill, checked and taken by the same code. */
-export async function startCluster(written: object = {}): Promise<Cluster> {
+export async function startCluster(written: ClusterSettings = {}): Promise<Cluster> {
   const [clock, base, names] = [systemClock(), process.cwd(), new Names("default")];
   const settings = throwawaySettings({ value: written, locate: () => "startCluster" }, base);
   const reader = new StepReader({ names, variables: {}, base }, settings);

@@ -6,6 +6,56 @@ export type Duration = string;
 /** A file, a folder or a Kubernetes object. Paths start from the working directory. */
 export type Manifest = string | object;
 
+/** Such as `2`, `500m` or `4Gi`. */
+export type Quantity = string | number;
+
+/** It also takes the keys for disk, reservations and eviction. */
+export interface NodeSettings extends Readonly<Record<string, unknown>> {
+  readonly name?: string;
+  readonly zone?: string;
+  readonly cpu?: Quantity;
+  readonly memory?: Quantity;
+  readonly maxPods?: number;
+  readonly hollow?: boolean;
+  readonly labels?: Readonly<Record<string, string>>;
+  readonly taints?: readonly { readonly key: string; readonly value?: string; readonly effect: string }[];
+}
+
+/** It takes one of `command`, `standIn` and `missing`. */
+export interface ImageRule {
+  /** An image name, where `*` matches any run of characters. */
+  readonly match: string;
+  readonly command?: readonly (string | number)[];
+  readonly directory?: string;
+  readonly env?: Readonly<Record<string, string | number | boolean>>;
+  readonly mounts?: readonly string[];
+  readonly useManifestCommand?: boolean;
+  readonly standIn?: Readonly<Record<string, string | number | boolean>>;
+  readonly missing?: true;
+}
+
+/** The keys of a cluster file (docs/cluster-file.md), but for `speed` and `store`. */
+export interface ClusterSettings {
+  readonly nodes?: number | readonly NodeSettings[];
+  readonly hollowNodes?: number;
+  readonly pools?: readonly (NodeSettings & { readonly name: string; readonly max: number })[];
+  readonly nodeAutoscaler?: object;
+  readonly nats?: object;
+  readonly isolation?: "namespaces" | "none";
+  readonly allowHostCommands?: boolean;
+  readonly images?: readonly ImageRule[];
+  readonly unknownImages?: "stand-in" | "fail";
+  readonly imagePullTime?: Duration;
+  readonly hostPorts?: readonly number[];
+  readonly routingDelay?: Duration;
+  readonly metricsResolution?: Duration;
+  readonly metricsLag?: Duration;
+  readonly rateWindow?: Duration;
+  readonly prometheus?: { readonly url: string; readonly queries: Readonly<Record<string, string>> };
+  readonly verticalMinimum?: { readonly cpu?: Quantity; readonly memory?: Quantity };
+  readonly seed?: number;
+}
+
 export interface LoadSettings {
   readonly rate?: number;
   readonly duration?: Duration;
@@ -66,5 +116,5 @@ export interface Cluster {
   dispose(): Promise<void>;
 }
 
-/** Starts a throwaway cluster. The settings are those of a cluster file, but for `speed` and `store`. */
-export function startCluster(settings?: object): Promise<Cluster>;
+/** Starts a throwaway cluster. */
+export function startCluster(settings?: ClusterSettings): Promise<Cluster>;

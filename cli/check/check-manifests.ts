@@ -50,11 +50,17 @@ function drillFor(paths: readonly string[], { file, namespace = "default" }: Che
   const names = new Names(namespace);
   const read = paths.flatMap((path) => readManifestPath(path, { names, variables: {}, base: "." }));
   return {
-    ...{ name: "check", about: `The standard set on ${paths.join(", ")}`, variables: {}, matrix: {} },
+    name: "check",
+    about: `The standard set on ${paths.join(", ")}`,
+    variables: {},
+    matrix: {},
     cluster: clusterOf({ value: file, locate: () => file ?? "" }, ".", {}),
     // As with kubectl, the last of two with one name wins.
     manifests: [...new Map(read.map((manifest) => [manifest.id, manifest])).values()],
-    ...{ names, waitForReady: false, steps: [], expected: [] },
+    names,
+    waitForReady: false,
+    steps: [],
+    expected: [],
   };
 }
 

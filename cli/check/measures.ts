@@ -10,7 +10,7 @@ import { PLAIN_CAUSES, type Trial } from "./trial.ts";
 const SPIKE_ERROR_RATE = 0.01;
 const SPIKE_P99_MS = 1000;
 
-export type TrialFinding = Finding & { readonly ofRequests?: boolean };
+type TrialFinding = Finding & { readonly ofRequests?: boolean };
 
 export const sceneOf = ({ candidate, window }: Trial, timeline: Timeline): Scene => ({
   timeline: { ...timeline, pods: podsOf(timeline, candidate) },
@@ -75,7 +75,8 @@ export function checksOf(trial: Trial, timeline: Timeline): Check[] {
   const phase = inForce(timeline.phases, trial.window.fromMs)?.name;
   return findingsOf(trial, timeline).map((finding, index) => ({
     ...checkOf(finding, sceneOf(trial, timeline)),
-    ...{ phase, source: trial.candidate.source },
+    phase,
+    source: trial.candidate.source,
     diagnosis: index === 0 ? trial.obstacle?.diagnosis : undefined,
   }));
 }

@@ -14,11 +14,7 @@ const REPORTING_MS = 1000;
 const NOTICE_LIMIT_MS = 180_000;
 const SPIKE_MS = 8000;
 
-export type Disruption = (
-  rig: Rig,
-  candidates: readonly Candidate[],
-  recover: () => Promise<void>,
-) => Promise<void>;
+type Disruption = (rig: Rig, candidates: readonly Candidate[], recover: () => Promise<void>) => Promise<void>;
 
 const namesOf = (candidates: readonly Candidate[]): string =>
   candidates.map(({ target }) => target).join(", ");

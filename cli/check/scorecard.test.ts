@@ -18,7 +18,11 @@ const usage = (more) => [
 ];
 
 const aCandidate = ({ container, podSpec, spec, ...more } = {}) => ({
-  ...{ id: WEB, target: "deployment/web", source: "web.yaml:1", route: "svc/web:80/", ...more },
+  id: WEB,
+  target: "deployment/web",
+  source: "web.yaml:1",
+  route: "svc/web:80/",
+  ...more,
   deployment: {
     metadata: { name: "web", namespace: "default" },
     spec: {

@@ -81,7 +81,9 @@ function resultOf(trial: Trial, record: RunRecord): Result {
   const outcome = verdictOf(checks, doubts);
   const broken = findings.filter(({ holds }) => !holds);
   return {
-    ...{ scenario, outcome, node },
+    scenario,
+    outcome,
+    node,
     reason: outcome === "inconclusive" ? (doubts[0] ?? checks.find(({ doubt }) => doubt)?.doubt) : undefined,
     checks: checks.map((check, index) => ({
       held: findings[index]?.holds === true,
@@ -121,7 +123,8 @@ function assumptionsOf(profile: ProfileText): string[] {
 
 function standInUses(timeline: Timeline): StandInUse[] {
   const uses = standInsOf(timeline).map(({ image, profile, hollow }) => ({
-    ...{ image, profile },
+    image,
+    profile,
     assumed: hollow
       ? ["is hollow: a script, and no process"]
       : profile

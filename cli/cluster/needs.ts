@@ -10,7 +10,7 @@ import type { ToolName } from "#toolbox/tools";
 import { packageFile } from "../package-files.ts";
 import { namespaceObstacle } from "./isolation.ts";
 
-export interface Need {
+interface Need {
   readonly name: string;
   /** `limited`: a cluster starts, but can do less. */
   readonly state: "ok" | "limited" | "missing";
@@ -20,13 +20,13 @@ export interface Need {
 
 const LEAST_MEMORY_BYTES = 2 * 2 ** 30;
 
-export function nodeNeed(version: string): Need {
+function nodeNeed(version: string): Need {
   const [major = 0, minor = 0] = version.split(".").map(Number);
   if (major > 20 || (major === 20 && minor >= 19)) return { name: "Node.js", state: "ok", detail: version };
   return { name: "Node.js", state: "missing", detail: `${version} is too old; install 20.19 or later` };
 }
 
-export function capacityNeed(cores: number, load: number, memoryBytes: number): Need {
+function capacityNeed(cores: number, load: number, memoryBytes: number): Need {
   const [name, found] = [
     "capacity",
     `${cores} cores at load ${load.toFixed(1)}, ${(memoryBytes / 2 ** 30).toFixed(1)} GiB`,

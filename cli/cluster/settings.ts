@@ -25,7 +25,7 @@ export interface SettingFlags {
 }
 
 /** Settings as the user wrote them. They are stored so, and read again as any cluster file is. */
-export interface WrittenSettings {
+interface WrittenSettings {
   readonly values: object;
   /** What relative paths in them start from. */
   readonly base: string;

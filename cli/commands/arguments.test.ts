@@ -5,7 +5,9 @@ import { parseLoadTarget } from "./load.ts";
 test.each([
   ["kubectl get pods -n demo", "kubectl -- get pods -n demo"],
   ["kubectl expose deploy/a --name b", "kubectl -- expose deploy/a --name b"],
-  ["--name a -n b kubectl --help", "--name a -n b kubectl -- --help"],
+  ["--name a -n b kubectl get --help", "--name a -n b kubectl -- get --help"],
+  ["--name a kubectl --help", "--name a kubectl --help"],
+  ["kubectl -- --help", "kubectl -- --help"],
   ["--name=a -nb kubectl version", "--name=a -nb kubectl -- version"],
   ["kubectl --name a exec p -- ls", "kubectl --name a -- exec p -- ls"],
   ["kubectl -- get pods", "kubectl -- get pods"],

@@ -25,7 +25,7 @@ complete -c kubedrill -f -a '(__kubedrill_offers)'`,
 };
 
 /** What the last of the words could become. With nothing to offer, the shell completes a file name. */
-export function completionsOf(program: Command, words: readonly string[]): string[] {
+function completionsOf(program: Command, words: readonly string[]): string[] {
   const partial = words.at(-1) ?? "";
   let [command, position] = [program, 0];
   let options = [...program.options];

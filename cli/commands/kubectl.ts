@@ -5,7 +5,7 @@ import { handOver } from "../hand-over.ts";
 import { print, remark } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 
-/** Marks all that follows `kubectl` or `etcdctl` as that program's own, but for a `--name` that comes first. */
+/** Marks all that follows `kubectl` or `etcdctl` as that program's own, but for a `--name` that comes first and a lone `--help`. */
 export function fenceOffKubectl(args: readonly string[]): string[] {
   const afterFlag = (at: number, flag: RegExp): number | undefined => {
     const [whole, value] = flag.exec(args[at] ?? "") ?? [];
@@ -15,6 +15,7 @@ export function fenceOffKubectl(args: readonly string[]): string[] {
   for (let next; (next = afterFlag(at, /^(?:--namespace|--name|-n)(=.*|(?<=^-n).+)?$/));) at = next;
   if (args[at] !== "kubectl" && args[at] !== "etcdctl") return [...args];
   const start = afterFlag(at + 1, /^--name(=.*)?$/) ?? at + 1;
+  if (args.length === start + 1 && /^(--help|-h)$/.test(args[start] ?? "")) return [...args];
   return [...args.slice(0, start), "--", ...args.slice(args[start] === "--" ? start + 1 : start)];
 }
 
@@ -32,7 +33,7 @@ export function addKubectl(program: Command): void {
   program
     .command("kubectl")
     .description("run kubectl on this cluster, fetching it first if need be")
-    .argument("[args...]", "passed on to kubectl")
+    .argument("[args...]", "passed on to kubectl; `help` gives its own help")
     .addHelpText("after", examples("kubectl get pods -A", "--name staging kubectl apply -f app.yaml"))
     .action(async (args: string[], _flags, command: Command) => {
       const { cluster, namespace } = contextOf(command);
@@ -46,7 +47,7 @@ export function addKubectl(program: Command): void {
   program
     .command("etcdctl")
     .description("run etcdctl on this cluster's store, fetching it first if need be")
-    .argument("[args...]", "passed on to etcdctl")
+    .argument("[args...]", "passed on to etcdctl; `help` gives its own help")
     .addHelpText("after", examples("etcdctl get --prefix --keys-only /kubedrill/objects/pods/"))
     .action(async (args: string[], _flags, command: Command) => {
       const { url, password } = await (await controlOf(contextOf(command))).openStore();

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { Option, type Command } from "commander";
 import { requireRunning } from "#client/handle";
+import { componentsOn, nodeOf } from "#cluster/component-names";
 import { HOLLOW_HOST } from "#cluster/fleet";
 import { UserError } from "#kit/errors";
 import { workloadMs } from "#kit/time";
@@ -111,10 +112,10 @@ async function componentFilter(wanted: string, context: Context): Promise<(name:
     if (!leader) throw new UserError(`${kind} has no leader at the moment`);
     return (name) => name === leader.name;
   }
-  const names = kind === "node" ? [`node-agent/${which}`, `container-runtime/${which}`] : [wanted];
+  const names = kind === "node" ? componentsOn(which ?? "") : [wanted];
   const chooses = (name: string): boolean => names.includes(name) || name.startsWith(`${wanted}/`);
   if (known.some(chooses)) return chooses;
-  if (known.includes(HOLLOW_HOST) && /^(node|node-agent|container-runtime)\//.test(wanted)) {
+  if (known.includes(HOLLOW_HOST) && names.some(nodeOf)) {
     throw new UserError(
       `${JSON.stringify(wanted)} has no log of its own; hollow nodes share that of ${HOLLOW_HOST}`,
     );

@@ -9,7 +9,10 @@ const HOUR_MS = 3_600_000;
 const another = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function addNode(program: Command): void {
-  const node = program.command("node").description("add nodes to the running cluster, or remove them");
+  const node = program
+    .command("node")
+    .description("add nodes to the running cluster, or remove them")
+    .addHelpText("after", examples("node add --count 2", "node remove node-3"));
   node
     .command("add")
     .description("start a node, and return when it takes pods")

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { nodeOf } from "#cluster/component-names";
 import { HOLLOW_HOST } from "#cluster/fleet";
 import { LOOPBACK_IP } from "#cluster/network";
 import { plural } from "#kit/words";
@@ -27,8 +28,12 @@ function asJson(name: string, status: ClusterStatus): object {
     isolation: status.isolation,
     speed: status.speed,
     components: status.components.map(({ name, pid, state, leader, restarts, impairments }) => ({
-      ...{ name, pid: pid ?? null },
-      ...{ state, leader, restarts, impairments },
+      name,
+      pid: pid ?? null,
+      state,
+      leader,
+      restarts,
+      impairments,
     })),
     nodes: status.nodes.map(({ name, zone, pool, provisioning, hollow }) => ({
       name,
@@ -49,11 +54,11 @@ function asJson(name: string, status: ClusterStatus): object {
 
 function asText(name: string, status: ClusterStatus): string {
   const hollow = new Set(status.nodes.flatMap((node) => (node.hollow ? [node.name] : [])));
-  const noteOn = (component: string): string[] => {
-    if (component === HOLLOW_HOST) return [`holds ${plural(hollow.size, "hollow node")}`];
-    const node = /^(?:node|node-agent|container-runtime)\/(.*)/.exec(component)?.[1];
-    return node && hollow.has(node) ? ["hollow"] : [];
-  };
+  const noteOnNode = (node = ""): string[] => (hollow.has(node) ? ["hollow"] : []);
+  const noteOn = (component: string): string[] =>
+    component === HOLLOW_HOST
+      ? [`holds ${plural(hollow.size, "hollow node")}`]
+      : noteOnNode(nodeOf(component));
   const components = status.components.map(({ name, pid, state, leader, restarts, impairments }) => [
     name,
     String(pid ?? "-"),
@@ -61,7 +66,7 @@ function asText(name: string, status: ClusterStatus): string {
     String(restarts),
   ]);
   const coming = status.nodes.flatMap(({ name, provisioning }) =>
-    provisioning ? [[`node/${name}`, "-", ["provisioning", ...noteOn(`node/${name}`)].join(", "), "0"]] : [],
+    provisioning ? [[`node/${name}`, "-", ["provisioning", ...noteOnNode(name ?? "")].join(", "), "0"]] : [],
   );
   const addresses = [
     ["API", status.apiUrl],

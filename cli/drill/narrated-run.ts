@@ -33,7 +33,10 @@ export async function narratedRun(
   let startMs: number | undefined;
   try {
     return await runDrill(drill, {
-      ...{ clock, signal, script, remark },
+      clock,
+      signal,
+      script,
+      remark,
       onStart(_cluster, timeline) {
         const line = (): string => liveLine(timeline, clock.now().epochMs - (startMs ?? Infinity));
         if (process.stderr.isTTY) redraw = clock.every(REDRAW_PERIOD, () => showProgress(line()));

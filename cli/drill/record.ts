@@ -179,8 +179,16 @@ export interface RunRecord extends Window {
 }
 
 export const emptyTimeline = (): Timeline => ({
-  ...{ steps: [], phases: [], faults: [], speeds: [], loads: [] },
-  ...{ workloads: [], pods: [], nodes: [], events: [], decisions: [] },
+  steps: [],
+  phases: [],
+  faults: [],
+  speeds: [],
+  loads: [],
+  workloads: [],
+  pods: [],
+  nodes: [],
+  events: [],
+  decisions: [],
 });
 
 export const idOf = (kind: string, { namespace, name }: { namespace?: string; name?: string }): string =>

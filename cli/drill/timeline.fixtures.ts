@@ -5,7 +5,11 @@ export const WEB = "default/deployment/web";
 
 /** `states` is such as `{ 0: "ready", 12.5: "gone" }`, by second. */
 export const aPodLane = (name, node, states, container = {}) => ({
-  ...{ uid: name, id: `default/pod/${name}`, name, workload: WEB, node },
+  uid: name,
+  id: `default/pod/${name}`,
+  name,
+  workload: WEB,
+  node,
   states: Object.entries(states)
     .map(([second, state]) => ({ atMs: second * 1000, state }))
     .sort((a, b) => a.atMs - b.atMs),
@@ -38,7 +42,9 @@ export function aLoadLane(length, failedBySecond = {}, more = {}) {
 }
 
 export const aFault = (second, verb, node) => ({
-  ...{ atMs: second * 1000, verb, target: `node/${node}` },
+  atMs: second * 1000,
+  verb,
+  target: `node/${node}`,
   components: [`node-agent/${node}`, `container-runtime/${node}`],
 });
 

@@ -56,8 +56,13 @@ const isData = ({ cells }: Row): boolean =>
 
 function rowsOf(text: string, delimiter: string): Row[] {
   const records = parse(text, {
-    ...{ delimiter, trim: true, info: true, comment: "#", comment_no_infix: true },
-    ...{ relax_column_count: true, relax_quotes: true },
+    delimiter,
+    trim: true,
+    info: true,
+    comment: "#",
+    comment_no_infix: true,
+    relax_column_count: true,
+    relax_quotes: true,
   }) as unknown as { record: string[]; info: { lines: number } }[];
   return records
     .map(({ record, info }) => ({ line: info.lines, cells: record.map((cell) => cell.trim()) }))

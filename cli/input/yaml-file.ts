@@ -9,7 +9,7 @@ export interface YamlDocument {
   readonly locate: (path: readonly PropertyKey[]) => string;
 }
 
-export interface Dialect {
+interface Dialect {
   /** YAML 1.1, where `0644` is octal and `yes` is true. */
   readonly asKubernetes?: boolean;
 }

@@ -9,7 +9,9 @@ export function loadResult(progress: LoadProgress, seconds: readonly SecondResul
   const { sent, ok, failed, latencyMs, responsesByStatus } = progress;
   const pods = podsIn(progress);
   return {
-    ...{ sent, ok, failed },
+    sent,
+    ok,
+    failed,
     latencyMs: percentilesOf(latencyMs),
     failuresByCause: progress.failuresByCause,
     requestsByPod: Object.fromEntries(pods.map(({ pod, requests }) => [pod, requests])),
@@ -21,7 +23,9 @@ export function loadResult(progress: LoadProgress, seconds: readonly SecondResul
     pods,
     seconds: seconds.map((second) => ({
       at: new Date(second.atMs).toISOString(),
-      ...{ sent: second.sent, failed: second.failed, late: second.late },
+      sent: second.sent,
+      failed: second.failed,
+      late: second.late,
       failuresByCause: failuresByCause([second]),
       latencyMs: percentilesOf(latencySummary([second.latencyBuckets])),
     })),

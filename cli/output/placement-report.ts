@@ -6,7 +6,7 @@ import type { Pod } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
 import { formatTable } from "./terminal.ts";
 
-export interface PlacementReport {
+interface PlacementReport {
   readonly pod: string;
   readonly node: string | null;
   readonly summary: string;

@@ -1,13 +1,9 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { findProgram } from "#toolbox/programs";
+import { suiteFolder, writeFiles } from "../support/folders.ts";
 import { offersOf } from "./shells.ts";
 
-const folder = mkdtempSync(join(tmpdir(), "kubedrill-test-"));
-writeFileSync(join(folder, "notes.yaml"), "");
-afterAll(() => rmSync(folder, { recursive: true }));
+const folder = writeFiles(suiteFolder(), { "notes.yaml": "" });
 
 describe.each(Object.keys(offersOf))("%s", (shell) => {
   test.skipIf(!findProgram(shell)).each([

@@ -1,27 +1,28 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { testFolder } from "../support/folders.ts";
 import { attempt, KUBEDRILL, run } from "../support/programs.ts";
 import { offersOf } from "./shells.ts";
 
+/** By command, such as "node add". */
+async function helpPages(...words) {
+  const page = await run(KUBEDRILL, [...words, "--help"]);
+  const pages = { [words.join(" ")]: page };
+  if (!/^Usage: .*\[command\]$/m.test(page)) return pages;
+  for (const name of await offersOf.bash([...words, ""].join(" ")))
+    Object.assign(pages, await helpPages(...words, name));
+  return pages;
+}
+
 test("every command's help has an example", async () => {
-  const commands = (await offersOf.bash("")).filter((name) => !["kubectl", "etcdctl"].includes(name));
-  expect(commands).toContain("doctor");
-  for (const name of commands) {
-    const help = await run(KUBEDRILL, ["help", name]);
-    const inner = /^Commands:/m.test(help) ? await offersOf.bash(`${name} `) : [];
-    const pages =
-      inner.length > 0
-        ? await Promise.all(inner.map((each) => run(KUBEDRILL, [name, each, "--help"])))
-        : [help];
-    for (const page of pages) expect(page).toMatch(/^Examples?:\n {2}kubedrill /m);
-  }
+  const pages = await helpPages();
+  expect(Object.keys(pages)).toEqual(expect.arrayContaining(["", "kubectl", "node", "node add"]));
+  expect(Object.keys(pages).filter((name) => !/^Examples?:\n {2}kubedrill /m.test(pages[name]))).toEqual([]);
 });
 
 test("doctor passes here, and names the fix for what is missing", async () => {
-  const folder = mkdtempSync(join(tmpdir(), "kubedrill-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = testFolder();
   expect(await run(KUBEDRILL, ["doctor"], { env: { KUBEDRILL_HOME: folder } })).toMatch(/^ok +namespaces/m);
 
   writeFileSync(join(folder, "file"), "");

@@ -92,9 +92,13 @@ export const EXPECTATIONS = {
   gone: orJust("of", z.strictObject({ of: objectName })).describe("It does not exist"),
   field: z
     .strictObject({
-      ...{ of: objectName, path: z.string(), exists: z.boolean().optional() },
-      ...{ equals: plainValue.optional(), contains: text.optional() },
-      ...{ atLeast: plainValue.optional(), atMost: plainValue.optional() },
+      of: objectName,
+      path: z.string(),
+      exists: z.boolean().optional(),
+      equals: plainValue.optional(),
+      contains: text.optional(),
+      atLeast: plainValue.optional(),
+      atMost: plainValue.optional(),
     })
     .describe("A field of any object, such as status.conditions[type=Available].status"),
 };
@@ -103,7 +107,7 @@ export type Expectation = Chosen<typeof EXPECTATIONS>;
 
 export const expectation = oneOf("expectation", EXPECTATIONS, {});
 
-export interface ExpectationContext {
+interface ExpectationContext {
   readonly names: Names;
   /** What the drill has applied and started so far. */
   readonly workloads: ReadonlySet<string>;

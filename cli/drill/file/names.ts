@@ -23,8 +23,12 @@ interface DefinitionSpec {
 }
 
 const VPA: KindNames = {
-  ...{ group: "autoscaling.k8s.io", version: "v1", kind: "VerticalPodAutoscaler" },
-  ...{ plural: "verticalpodautoscalers", shortNames: ["vpa"], namespaced: true },
+  group: "autoscaling.k8s.io",
+  version: "v1",
+  kind: "VerticalPodAutoscaler",
+  plural: "verticalpodautoscalers",
+  shortNames: ["vpa"],
+  namespaced: true,
 };
 
 const spellingsOf = ({ kind, plural, shortNames }: KindNames): string[] => [

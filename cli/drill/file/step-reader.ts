@@ -1,4 +1,4 @@
-import { ELECTED } from "#cluster/component-names";
+import { agentOf, ELECTED } from "#cluster/component-names";
 import { HOLLOW_HOST } from "#cluster/fleet";
 import { UserError } from "#kit/errors";
 import { configOf, type ClusterSettings } from "../../cluster/cluster-file.ts";
@@ -149,11 +149,7 @@ export class StepReader {
     if (owner !== undefined) return void this.names.resolveAmong(owner, POD_OWNER_KINDS);
     if (this.nodesChange && /^(node|node-agent|zone)\/./.test(target)) return;
     const { nodes } = configOf("", this.cluster, "none");
-    const machines = nodes.flatMap(({ name, zone }) => [
-      `node/${name}`,
-      `node-agent/${name}`,
-      `zone/${zone}`,
-    ]);
+    const machines = nodes.flatMap(({ name, zone }) => [`node/${name}`, agentOf(name), `zone/${zone}`]);
     const known = [
       ...new Set([...COMPONENTS, ...machines, ...(nodes.some(({ hollow }) => hollow) ? [HOLLOW_HOST] : [])]),
     ];

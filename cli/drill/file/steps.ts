@@ -42,12 +42,23 @@ export const manifestSources = z.union(
 
 const load = z.strictObject({
   target: z.string().describe("svc/NAME[:PORT][/PATH]"),
-  ...{ name: text.optional(), namespace: z.string().optional(), background: z.boolean().optional() },
-  ...{ rate: rate.optional(), duration: realTime.optional(), series: z.string().optional() },
-  ...{ shape: z.enum(SHAPES).optional(), peak: rate.optional(), steps: whole(2, 1000).optional() },
-  ...{ at: duration(MAX_RUN_MS).optional(), hold: realTime.optional(), period: realTime.optional() },
-  ...{ method: z.string().optional(), headers: z.record(z.string(), text).optional(), body: text.optional() },
-  ...{ timeout: duration(MAX_TIMEOUT_SECONDS * 1000, 1).optional(), keepAlive: z.boolean().optional() },
+  name: text.optional(),
+  namespace: z.string().optional(),
+  background: z.boolean().optional(),
+  rate: rate.optional(),
+  duration: realTime.optional(),
+  series: z.string().optional(),
+  shape: z.enum(SHAPES).optional(),
+  peak: rate.optional(),
+  steps: whole(2, 1000).optional(),
+  at: duration(MAX_RUN_MS).optional(),
+  hold: realTime.optional(),
+  period: realTime.optional(),
+  method: z.string().optional(),
+  headers: z.record(z.string(), text).optional(),
+  body: text.optional(),
+  timeout: duration(MAX_TIMEOUT_SECONDS * 1000, 1).optional(),
+  keepAlive: z.boolean().optional(),
 });
 
 const waitForCondition = oneOf("wait", EXPECTATIONS, {
@@ -104,8 +115,11 @@ export const STEPS = {
   heal: remedy.describe("Undoes partition, delay and drop"),
   inject: z
     .strictObject({
-      ...{ target: objectName, fault: z.enum(INJECTIONS), amount: text.optional() },
-      ...{ container: z.string().optional(), count: whole(1, 1e6).optional() },
+      target: objectName,
+      fault: z.enum(INJECTIONS),
+      amount: text.optional(),
+      container: z.string().optional(),
+      count: whole(1, 1e6).optional(),
     })
     .describe("Makes running containers misbehave"),
   metric: z

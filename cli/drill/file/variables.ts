@@ -38,7 +38,7 @@ export function substitute(
   return { ...document, value: walk(document.value, []) };
 }
 
-export type Matrix = Readonly<Record<string, readonly Variables[string][]>> | readonly Variables[];
+type Matrix = Readonly<Record<string, readonly Variables[string][]>> | readonly Variables[];
 
 /** A list gives the runs themselves; a mapping, every combination of its lists. */
 export function runsOf(matrix: Matrix): readonly Variables[] {

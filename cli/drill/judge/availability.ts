@@ -1,3 +1,4 @@
+import { isRuntime, nodeOf } from "#cluster/component-names";
 import { REMEDIES } from "#cluster/faults";
 import type { FaultEntry, Timeline, Window } from "../record.ts";
 
@@ -10,21 +11,18 @@ export function outagesOf(faults: readonly FaultEntry[]): Outage[] {
   return faults.flatMap(({ atMs, verb, components }, index) => {
     const fault = NODE_FAULTS.find((each) => each === verb);
     if (!fault) return [];
-    return components
-      .filter((component) => component.startsWith("container-runtime/"))
-      .map((component) => {
-        const end = faults
-          .slice(index + 1)
-          .find(
-            (later) =>
-              [REMEDIES[fault], "start"].includes(later.verb) && later.components.includes(component),
-          );
-        return {
-          node: component.slice(component.indexOf("/") + 1),
-          fromMs: atMs,
-          toMs: end?.atMs ?? Infinity,
-        };
-      });
+    return components.filter(isRuntime).map((component) => {
+      const end = faults
+        .slice(index + 1)
+        .find(
+          (later) => [REMEDIES[fault], "start"].includes(later.verb) && later.components.includes(component),
+        );
+      return {
+        node: nodeOf(component) ?? "",
+        fromMs: atMs,
+        toMs: end?.atMs ?? Infinity,
+      };
+    });
   });
 }
 

@@ -17,7 +17,7 @@ const START_MS = 5000;
 /** Timestamps hold whole seconds, and a change of speed takes a moment to reach every process. */
 const BLUR_MS = 1200;
 
-export type FastStretch = Window & { readonly speed: number };
+type FastStretch = Window & { readonly speed: number };
 
 export function fastStretches({ speeds }: Timeline, { fromMs, toMs }: Window): FastStretch[] {
   return speeds

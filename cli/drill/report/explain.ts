@@ -16,7 +16,7 @@ export interface Failure extends Window {
   readonly count: number;
 }
 
-export interface Explanation {
+interface Explanation {
   /** The same for failures that belong together. */
   readonly why: string;
   readonly evidence: readonly string[];

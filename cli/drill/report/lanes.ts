@@ -10,8 +10,15 @@ import { changesSomething } from "./bursts.ts";
 import { stateText } from "./explain.ts";
 
 const POD_TONES: Readonly<Record<PodState, Tone | undefined>> = {
-  ...{ pending: "idle", starting: "busy", ready: "good", unready: "warn", "backing-off": "bad" },
-  ...{ terminating: "leaving", succeeded: "idle", failed: "bad", gone: undefined },
+  pending: "idle",
+  starting: "busy",
+  ready: "good",
+  unready: "warn",
+  "backing-off": "bad",
+  terminating: "leaving",
+  succeeded: "idle",
+  failed: "bad",
+  gone: undefined,
 };
 
 /** Each entry lasts until the next. One without a tone leaves a gap. */
@@ -52,7 +59,9 @@ export function drillLanes({ timeline, toMs }: RunRecord): Lane[] {
   const faults = timeline.faults
     .filter(({ verb }) => verb !== "speed")
     .map(({ atMs, verb, target }): Mark => ({
-      ...{ atMs, label: `${verb} ${target}`, ruled: true },
+      atMs,
+      label: `${verb} ${target}`,
+      ruled: true,
       ...(remedies.has(verb) ? { tone: "good", symbol: "✚" } : { tone: "bad", symbol: "◆" }),
     }));
   const lanes: Lane[] = [
@@ -95,7 +104,9 @@ export const exitMarks = ({ containers }: PodLane): Mark[] =>
     exits
       .filter(({ exitCode }) => exitCode !== 0)
       .map(({ atMs, reason, exitCode }): Mark => ({
-        ...{ atMs, tone: "bad", symbol: "✕" },
+        atMs,
+        tone: "bad",
+        symbol: "✕",
         label: `container ${name} ended with ${exitCode} (${reason})`,
       })),
   );

@@ -4,7 +4,7 @@ import { during, type RunRecord } from "../record.ts";
 import { exitMarks } from "./lanes.ts";
 import { namerOf } from "./containers.ts";
 
-export interface LogEntry {
+interface LogEntry {
   readonly atMs: number;
   readonly source: string;
   readonly text: string;
@@ -30,7 +30,8 @@ export function logOf({ timeline, fromMs }: RunRecord): LogEntry[] {
       exitMarks(pod).map(({ atMs, label }) => ({ atMs, source: nameOf(pod.id), text: label })),
     ),
     ...timeline.events.map(({ atMs, about, type, reason, message, count }) => ({
-      ...{ atMs, source: nameOf(about) },
+      atMs,
+      source: nameOf(about),
       text: `${type === "Warning" ? "⚠ " : ""}${reason}: ${message}${count > 1 ? ` (×${count})` : ""}`,
     })),
   ];

@@ -22,13 +22,23 @@ const metricValue = z.object({ averageUtilization: maybeNumber, averageValue: ma
 const metric = z.object({ metric: text, target: metricValue.extend({ type: text }) });
 
 const pods = listOf({
-  ...{ uid: text, id: text, name: text, workload: maybeText, revision: maybeText, node: maybeText },
+  uid: text,
+  id: text,
+  name: text,
+  workload: maybeText,
+  revision: maybeText,
+  node: maybeText,
   states: listOf({
-    ...{ atMs: time, reason: maybeText },
+    atMs: time,
+    reason: maybeText,
     state: z.enum(POD_STATES),
   }),
   containers: listOf({
-    ...{ name: text, image: text, requests: amounts, limits: amounts, startAllowanceMs: number },
+    name: text,
+    image: text,
+    requests: amounts,
+    limits: amounts,
+    startAllowanceMs: number,
     program: z.enum(["own", "built-in", "stand-in", "hollow"]).optional(),
     profile: z.record(text, text).optional(),
     usage: listOf({
@@ -45,33 +55,64 @@ const pods = listOf({
 });
 
 const loads = listOf({
-  ...{ name: text, target: text, fromMs: time, toMs: time.optional(), changes: listOf(window) },
+  name: text,
+  target: text,
+  fromMs: time,
+  toMs: time.optional(),
+  changes: listOf(window),
   seconds: listOf({
-    ...{ atMs: time, sent: number, failed: number, late: number, latencyBuckets: counts },
+    atMs: time,
+    sent: number,
+    failed: number,
+    late: number,
+    latencyBuckets: counts,
     failures: listOf({ cause: text, pod: text, count: number, firstAtMs: time }),
   }),
   pods: listOf({
-    ...{ pod: text, requests: number, failed: number, failuresByCause: counts },
+    pod: text,
+    requests: number,
+    failed: number,
+    failuresByCause: counts,
     latencyMs: z.object({ p50: number, p99: number, max: number }),
   }),
 });
 
 const proposal = metric.extend({
-  ...{ usage: metricValue, ratio: number, adjustedRatio: maybeNumber, times: maybeNumber, replicas: number },
+  usage: metricValue,
+  ratio: number,
+  adjustedRatio: maybeNumber,
+  times: maybeNumber,
+  replicas: number,
   pods: z.object({ counted: number, unready: number, missing: number, ignored: number }).optional(),
   heldBy: z.enum(["tolerance", "pods set aside"]).optional(),
 });
 
 const decisions = listOf({
-  ...{ atMs: time, namespace: text, name: text, limitedBy: maybeText, error: maybeText },
-  ...{ current: maybeNumber, proposed: maybeNumber, stabilized: maybeNumber, desired: maybeNumber },
+  atMs: time,
+  namespace: text,
+  name: text,
+  limitedBy: maybeText,
+  error: maybeText,
+  current: maybeNumber,
+  proposed: maybeNumber,
+  stabilized: maybeNumber,
+  desired: maybeNumber,
   metrics: z.array(z.union([proposal, metric.extend({ error: text })])).optional(),
 });
 
 const RECORD: z.ZodType<RunRecord> = z.object({
-  ...{ format: z.literal(RECORD_FORMAT), name: text, about: maybeText, file: maybeText, ...window },
-  ...{ variables, matrix: variables, isolation: text, doubts: z.array(text), warnings: z.array(text) },
-  ...{ verdict: z.enum([...outcome.options, "error"]), error: maybeText },
+  format: z.literal(RECORD_FORMAT),
+  name: text,
+  about: maybeText,
+  file: maybeText,
+  ...window,
+  variables,
+  matrix: variables,
+  isolation: text,
+  doubts: z.array(text),
+  warnings: z.array(text),
+  verdict: z.enum([...outcome.options, "error"]),
+  error: maybeText,
   checks: listOf({
     ...window,
     phase: maybeText,
@@ -82,9 +123,14 @@ const RECORD: z.ZodType<RunRecord> = z.object({
     source: maybeText,
   }),
   timeline: z.object({
-    ...{ pods, loads, decisions },
+    pods,
+    loads,
+    decisions,
     steps: listOf({
-      ...{ atMs: time, toMs: time.optional(), type: text, text },
+      atMs: time,
+      toMs: time.optional(),
+      type: text,
+      text,
       injected: z.object({ fault: text, pods: z.array(text) }).optional(),
     }),
     phases: listOf({ atMs: time, name: text }),

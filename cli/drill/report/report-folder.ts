@@ -12,7 +12,7 @@ import { digestOf, reportOf, type Digest } from "./report.ts";
 const PAGE_FILE = "report.html";
 const LONGEST_NAME = 100;
 
-export interface WrittenRun extends Digest {
+interface WrittenRun extends Digest {
   readonly files: { readonly record: string; readonly junit: string; readonly page: string };
 }
 

@@ -19,7 +19,8 @@ export function standInsOf(timeline: Timeline): StandIn[] {
     const all = standIns
       .filter((lane) => lane.usage.length > 0 || !read.some(({ image }) => image === lane.image))
       .map(({ image, profile, usage }) => ({
-        ...{ container: name, image },
+        container: name,
+        image,
         profile: profile ?? (usage.length > 0 ? {} : undefined),
       }));
     const hollow = lanes.flatMap(({ program, image }): StandIn[] =>

@@ -18,7 +18,7 @@ const cellOf = (figure: Figure | undefined): string => (figure ? figureText(figu
 const variableOf = ({ variables }: Digest, name: string): string =>
   Object.hasOwn(variables, name) ? String(variables[name]) : ABSENT;
 
-export interface RunTable<R> {
+interface RunTable<R> {
   /** The drill's name, for a matrix. */
   readonly title?: string;
   /** One for each row after the heading. */
@@ -78,7 +78,7 @@ function changeText(first: Figure | undefined, second: Figure | undefined): stri
   return `${second.value > first.value ? "+" : "-"}${difference.replace("%", " points")}`;
 }
 
-export interface Comparison {
+interface Comparison {
   readonly figures: readonly (readonly string[])[];
   readonly checks: readonly (readonly string[])[];
   /** Why a difference may not mean what it seems to. */

@@ -89,9 +89,19 @@ async function record(drill: Drill, cluster: Throwaway, options: RunOptions): Pr
   const { name, about, file, variables, matrix } = drill;
   const { checks } = examiner;
   return {
-    ...{ format: RECORD_FORMAT, name, about, file, variables, matrix, isolation, ...window },
+    format: RECORD_FORMAT,
+    name,
+    about,
+    file,
+    variables,
+    matrix,
+    isolation,
+    ...window,
     verdict: error === undefined ? verdictOf(checks, doubts) : "error",
-    ...{ error, doubts, checks, warnings: [...warnings] },
+    error,
+    doubts,
+    checks,
+    warnings: [...warnings],
     // Taking the cluster down is no part of the story.
     timeline: structuredClone(timeline),
   };

@@ -1,3 +1,4 @@
+import { isRuntime } from "#cluster/component-names";
 import type { Clock } from "#kit/clock";
 import { workloadSeconds } from "#kit/time";
 import * as resources from "#kube/resources";
@@ -58,8 +59,10 @@ export class Observer {
     const { timeline } = this.recorder;
     if (status.faults.length >= timeline.faults.length) {
       timeline.faults = status.faults.map(({ atMs, verb, target, components }) => ({
-        ...{ atMs: atMs ?? 0, verb: verb ?? "" },
-        ...{ target: target ?? "", components: components ?? [] },
+        atMs: atMs ?? 0,
+        verb: verb ?? "",
+        target: target ?? "",
+        components: components ?? [],
       }));
     }
     this.crashed = status.components.flatMap(({ name, restarts }) => (restarts && name ? [name] : []));
@@ -78,7 +81,7 @@ export class Observer {
     const { components } = await this.readFaults();
     this.unlessAsking("hpa", () => this.readDecisions());
     for (const { name, state } of components) {
-      if (state !== "running" || !name?.startsWith("container-runtime/")) continue;
+      if (state !== "running" || !name || !isRuntime(name)) continue;
       this.unlessAsking(name, async () => {
         for (const reading of await this.control.ask(name, "containers", null))
           this.recorder.reading(reading);

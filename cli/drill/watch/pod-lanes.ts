@@ -27,7 +27,13 @@ const containerLane = ({
   readinessProbe,
   livenessProbe,
 }: Container): ContainerLane => ({
-  ...{ name, image, requests: {}, limits: {}, usage: [], restartsAtMs: [], exits: [] },
+  name,
+  image,
+  requests: {},
+  limits: {},
+  usage: [],
+  restartsAtMs: [],
+  exits: [],
   startAllowanceMs:
     probeAllowanceMs(startupProbe) +
     Math.max(probeAllowanceMs(readinessProbe), probeAllowanceMs(livenessProbe)),
@@ -46,7 +52,11 @@ function workloadOf(pod: Pod): string | undefined {
 export function podLane(pod: Pod): PodLane {
   const { uid, name, labels = {} } = pod.metadata;
   return {
-    ...{ uid, name, id: idOf("Pod", pod.metadata), workload: workloadOf(pod), states: [] },
+    uid,
+    name,
+    id: idOf("Pod", pod.metadata),
+    workload: workloadOf(pod),
+    states: [],
     revision: labels[TEMPLATE_HASH_LABEL] ?? labels[REVISION_LABEL],
     containers: allContainers(pod.spec).map(containerLane),
   };
