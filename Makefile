@@ -25,7 +25,10 @@ bench: build
 	@$(BIN)/esbuild bench/run.ts --bundle --platform=node --outfile=.cache/bench.cjs --log-level=warning
 	@node .cache/bench.cjs
 
-test: browser lint typecheck unit e2e
+# The checks take a core each, so they run in pairs. The clusters get the machine to themselves.
+test: browser
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync=target lint typecheck unit build
+	@$(MAKE) --no-print-directory e2e
 ifeq ($(ENGINE),)
 	@echo "Left out the container suite, as no Docker API was found. See docs/containers.md for make test-containers."
 else

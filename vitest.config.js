@@ -1,7 +1,20 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 const [UNIT, ALONE, SLOW] = ["unit", "alone", "slow"].map((kind) => `test/**/*.${kind}.test.ts`);
 const CONTAINERS = "test/containers/*.test.ts";
+
+/** With no earlier run to go by, Vitest starts the largest files first. These are small, but take long. */
+const LONG =
+  /test\/(cluster\/(failures|faults|workloads)|soak\/soak|streams\/outages|parity\/quick)\.test\.ts$/;
+
+class LongFilesFirst extends BaseSequencer {
+  async sort(files) {
+    const rank = ({ project, moduleId }) =>
+      2 * project.config.sequence.groupOrder + (LONG.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
 
 const onClusters = (name, groupOrder, settings) => ({
   test: { name, testTimeout: 180_000, hookTimeout: 120_000, sequence: { groupOrder }, ...settings },
@@ -9,6 +22,7 @@ const onClusters = (name, groupOrder, settings) => ({
 
 export default defineConfig({
   test: {
+    sequence: { sequencer: LongFilesFirst },
     projects: [
       {
         test: {
@@ -19,7 +33,7 @@ export default defineConfig({
           testTimeout: 30_000,
         },
       },
-      // These mostly wait for the cluster's timers, so more files run at once than there are cores.
+      // These often wait for the cluster's timers. Three at once keep two cores nearly full.
       onClusters("e2e", 1, {
         include: ["{examples,test}/**/*.test.ts"],
         exclude: [UNIT, ALONE, SLOW, CONTAINERS],

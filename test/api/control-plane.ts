@@ -11,8 +11,9 @@ import { provideTool } from "#toolbox/provide";
 import { makeCertificate } from "../../cli/cluster/certificate.ts";
 import { kubeconfigFor } from "../../services/supervisor/kubeconfig.ts";
 import { natsConfigFor } from "../../services/supervisor/roster.ts";
-import { freeEndpoint, running, scratchFolder, startEtcd, startService } from "../store/servers.ts";
 import { apiClient } from "../support/api.ts";
+import { suiteFolder } from "../support/folders.ts";
+import { freeEndpoint, running, startEtcd, startService } from "../support/servers.ts";
 
 export const AGENT_TOKEN = "agents";
 
@@ -25,17 +26,17 @@ class ControlPlane {
 
   constructor(storeKind) {
     this.storeKind = storeKind;
+    this.folder = suiteFolder();
   }
 
   async up() {
-    this.folder = scratchFolder();
     const [api, bus, https] = [await freeEndpoint(), await freeEndpoint(), await freeEndpoint("user")];
     const store = await freeEndpoint(this.storeKind === "etcd" ? "" : "store");
     const tls = await makeCertificate(this.surroundings.clock.now());
     const cluster = { metricsResolutionMs: 15_000, metricsLagMs: 0 };
     this.launch = { api, bus, https, store, tls, cluster, agentToken: AGENT_TOKEN };
 
-    const kubeconfig = join(this.folder.path, "kubeconfig");
+    const kubeconfig = join(this.folder, "kubeconfig");
     const url = `https://${https.host}:${https.port}`;
     writeFileSync(kubeconfig, kubeconfigFor({ clusterName: "test", url, ...tls, token: https.token }));
     this.http = apiClient(kubeconfig);
@@ -44,7 +45,7 @@ class ControlPlane {
 
   async start(name) {
     const { store, bus, api } = this.launch;
-    const directory = join(this.folder.path, "store");
+    const directory = join(this.folder, "store");
     const target = this.storeKind === "etcd" ? { addresses: [store] } : store;
     const starters = {
       server: () => startService("api-server", api, { ...this.launch, store: target }),
@@ -53,7 +54,7 @@ class ControlPlane {
           ? startEtcd(await provideTool("etcd"), directory, store)
           : startService("etcd-store", store, { store, directory }),
       bus: async () => {
-        const config = join(this.folder.path, "nats.conf");
+        const config = join(this.folder, "nats.conf");
         writeFileSync(config, natsConfigFor(bus));
         return running(
           spawn(await provideTool("nats-server"), ["--config", config], { stdio: "ignore" }),
@@ -109,7 +110,6 @@ class ControlPlane {
       await bus.close();
     }
     await Promise.all(Object.values(this.processes).map(({ kill }) => kill()));
-    this.folder.remove();
   }
 }
 

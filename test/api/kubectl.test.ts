@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
 import { deployment, envOf, pod, shellContainer, webContainer } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
+import { SPARINGLY, waitFor } from "../support/wait.ts";
 
 const cluster = useCluster({}, "--nodes", 1, "--speed", 15);
 
@@ -20,7 +20,11 @@ test("the imperative commands drive a Deployment from creation to deletion", asy
   );
   expect(await kubectl("describe deployment web")).toContain("Scaled up replica set");
   expect(await kubectl("describe node node-1")).toMatch(/shop +web-/);
-  await waitFor("pod metrics", async () => /web-\S+ +\d+m +\d+Mi/.test(await kubectl("top pods -l app=web")));
+  await waitFor(
+    "pod metrics",
+    async () => /web-\S+ +\d+m +\d+Mi/.test(await kubectl("top pods -l app=web")),
+    SPARINGLY,
+  );
   expect(await kubectl("top nodes")).toMatch(/node-1 +\d+m +\d+% +\d+Mi/);
 
   await kubectl("delete deployment web --cascade=foreground --timeout=60s");
@@ -67,7 +71,7 @@ test("explain and auth can-i answer", async () => {
 
 test("componentstatuses tells a dead scheduler from the rest", async () => {
   const statuses = () => cluster.kubectl("get", "componentstatuses");
-  await waitFor("health", async () => (await statuses()).match(/ Healthy/g)?.length === 3);
+  await waitFor("health", async () => (await statuses()).match(/ Healthy/g)?.length === 3, SPARINGLY);
   await cluster.kubedrill("kill", "scheduler");
   await waitFor("the Lease to lapse", async () => /scheduler +Unhealthy/.test(await statuses()), {
     intervalMs: 1000,

@@ -8,9 +8,9 @@ import { PortPool } from "#kit/port-pool";
 import { provideTool } from "#toolbox/provide";
 import { ISOLATIONS, TestCluster } from "../support/cluster.ts";
 import { definition, version } from "../support/definitions.ts";
-import { conditionOf, deployment, service } from "../support/objects.ts";
+import { conditionOf, deployment, PAUSE, service } from "../support/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
-import { averageValue, externalMetric, hpa, PAUSE, scrapedDeployment } from "./objects.ts";
+import { averageValue, externalMetric, hpa, scrapedDeployment } from "./objects.ts";
 
 const CUSTOM = "/apis/custom.metrics.k8s.io";
 const EXTERNAL = "/apis/external.metrics.k8s.io/v1beta1";
@@ -77,11 +77,14 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     const load = cluster.load("rate", "svc/web", { rate: 30, duration: "10s" });
     const near30 = ({ items: [{ value }] }) =>
       Math.abs(parseInt(value) / (value.endsWith("m") ? 1000 : 1) - 30) < 3;
-    await Promise.all([
+    const reached = Promise.all([
       scaledTo("rate", "web", 3),
       waitFor("the Service's rate to be the load's", async () => near30(await read(path))),
     ]);
     expect(await load).toMatchObject({ sent: 300 });
+    // The sum is short until a window after the last pod has joined, however late that is.
+    const more = cluster.startKubedrill(..."load svc/web -n rate --rate 30 --duration 2m -o json".split(" "));
+    await reached.finally(more.stop);
     await scaledTo("rate", "web", 1);
 
     expect(await cluster.kubedrill("decisions", "hpa/web", "-n", "rate")).toMatch(

@@ -18,8 +18,6 @@ export const hpa = (name, metric, spec = {}) => ({
 
 export const externalMetric = (metric, target) => ({ type: "External", external: { metric, target } });
 
-export const PAUSE = { name: "app", image: "registry.k8s.io/pause:3.10" };
-
 export function scrapedDeployment(name, options) {
   const object = deployment(name, options);
   object.spec.template.metadata.annotations = { "prometheus.io/scrape": "true" };

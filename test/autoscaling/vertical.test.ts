@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
 import { definition } from "../support/definitions.ts";
-import { deployment, isReady } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
-import { hpa, PAUSE } from "./objects.ts";
+import { budget, deployment, isReady, PAUSE } from "../support/objects.ts";
+import { eventIn, readyPods, waitFor } from "../support/wait.ts";
+import { hpa } from "./objects.ts";
 
 // An idle pod uses less than this minimum, so that is what it is recommended.
 const cluster = useCluster({ nodes: 1, speed: 30, verticalMinimum: { cpu: "200m", memory: "128Mi" } });
@@ -24,8 +24,6 @@ const vpa = (
 
 const uidsOf = (pods) => pods.map(({ metadata }) => metadata.uid).sort();
 const requestsOf = (pods) => pods.map(({ spec }) => spec.containers[0].resources.requests?.cpu).sort();
-const reasonsIn = async (namespace) =>
-  (await cluster.api.list("events", namespace)).map(({ reason }) => reason);
 
 /** Two pods that ask for too little, and then an autoscaler that has a recommendation for them. */
 async function undersized(namespace, mode, { resources = { requests: { cpu: "10m" } }, others = [] } = {}) {
@@ -66,16 +64,12 @@ test.concurrent.each([
 });
 
 test.concurrent("Recreate replaces pods once their disruption budget lets it", async () => {
-  const spec = { maxUnavailable: 0, selector: { matchLabels: { app: "web" } } };
-  const budget = { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name: "web" }, spec };
-  const before = await undersized("recreate", "Recreate", { others: [budget] });
-  await waitFor("an eviction to be refused", async () =>
-    (await reasonsIn("recreate")).includes("FailedEviction"),
-  );
+  const before = await undersized("recreate", "Recreate", { others: [budget("web", { maxUnavailable: 0 })] });
+  await eventIn(cluster, "recreate", { reason: "FailedEviction" });
   expect(uidsOf(await readyPods(cluster, "recreate", 2))).toEqual(uidsOf(before));
   await cluster.kubectl("delete", "pdb", "web", "-n", "recreate");
   expect(uidsOf(await resized("recreate")).filter((uid) => uidsOf(before).includes(uid))).toEqual([]);
-  expect(await reasonsIn("recreate")).toContain("EvictedByVPA");
+  await eventIn(cluster, "recreate", { reason: "EvictedByVPA" });
 });
 
 test.concurrent("InPlaceOrRecreate resizes pods as they run", async () => {
@@ -116,9 +110,7 @@ test.concurrent("warns of an HPA on the same resource, and refuses a policy that
   });
   expect((await apply(vpa("Recreate"))).stderr).toBe("");
   expect((await apply(onCpu)).stderr).toMatch(/^Warning: .* both act on the cpu of Deployment\/web/);
-  await waitFor("the warning event", async () =>
-    (await reasonsIn("default")).includes("AutoscalersConflict"),
-  );
+  await eventIn(cluster, "default", { reason: "AutoscalersConflict" });
   expect((await apply(vpa("Off", { minAllowed: { cpu: 2 }, maxAllowed: { cpu: "1" } }))).stderr).toMatch(
     /maxAllowed\[cpu\].*lower than minAllowed/,
   );

@@ -1,13 +1,13 @@
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { TestCluster } from "../support/cluster.ts";
-import { deployment, service, webContainer } from "../support/objects.ts";
+import { suiteFolder } from "../support/folders.ts";
+import { budget, deployment, service, webContainer } from "../support/objects.ts";
 import { attempt, KUBEDRILL } from "../support/programs.ts";
 
-const { home, env } = new TestCluster();
-afterAll(() => rmSync(home, { recursive: true, force: true }));
+const home = suiteFolder();
+const env = { KUBEDRILL_HOME: home, KUBEDRILL_NAME: "" };
 
 function check(objects, ...flags) {
   const file = join(home, "app.yaml");
@@ -16,12 +16,6 @@ function check(objects, ...flags) {
 }
 
 test("scores sound and unsound Deployments on one cluster", async () => {
-  const budget = {
-    apiVersion: "policy/v1",
-    kind: "PodDisruptionBudget",
-    metadata: { name: "worker" },
-    spec: { minAvailable: 1, selector: { matchLabels: { app: "worker" } } },
-  };
   const { code, stdout } = await check(
     [
       deployment("sound", {
@@ -31,7 +25,7 @@ test("scores sound and unsound Deployments on one cluster", async () => {
       deployment("hasty", { replicas: 2 }),
       deployment("worker", { replicas: 1 }),
       deployment("broken", { container: webContainer({ envFrom: [{ secretRef: { name: "keys" } }] }) }),
-      ...[service("sound"), service("hasty"), budget],
+      ...[service("sound"), service("hasty"), budget("worker", { minAvailable: 1 })],
     ],
     ...["-o", "json"],
   );

@@ -19,9 +19,6 @@ afterAll(() => {
   return cluster.dispose();
 });
 
-const componentNamed = async (wanted) =>
-  (await cluster.status()).components.find(({ name }) => name === wanted);
-
 test("status lists every process, with one leader of each kind", async () => {
   const { components, urls } = await cluster.status();
   expect(components.map(({ name }) => name)).toEqual(
@@ -56,10 +53,10 @@ test("each of our processes serves metrics and logs, and the page needs its cred
 });
 
 test("a death that nobody asked for is followed by a restart", async () => {
-  const before = await componentNamed("proxy");
+  const before = await cluster.component("proxy");
   process.kill(before.pid, "SIGKILL");
   const after = await waitFor("a new proxy", async () => {
-    const proxy = await componentNamed("proxy");
+    const proxy = await cluster.component("proxy");
     return proxy.state === "running" && proxy.pid !== before.pid && proxy;
   });
   expect(after.restarts).toBe(1);
@@ -68,10 +65,10 @@ test("a death that nobody asked for is followed by a restart", async () => {
 test("the relay carries a NodePort Service in from the host", async () => {
   await cluster.apply("inward", deployment("web", { replicas: 1 }), service("web", { type: "NodePort" }));
   const [{ metadata }] = await readyPods(cluster, "inward", 1);
-  const reply = await waitFor("the Service to answer on the host", async () => {
-    const { port } = (await cluster.status()).ports.find(({ service }) => service === "inward/web:80");
-    return (await fetch(`http://127.0.0.1:${port}/`)).text();
-  });
+  const port = await cluster.hostPortOf("inward/web:80");
+  const reply = await waitFor("the Service to answer on the host", async () =>
+    (await fetch(`http://127.0.0.1:${port}/`)).text(),
+  );
   expect(reply).toContain(metadata.name);
 });
 

@@ -2,6 +2,8 @@
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
 import {
+  budget,
+  claim,
   deployment,
   envOf,
   httpProbe,
@@ -10,19 +12,20 @@ import {
   shellContainer,
   webContainer,
 } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { eventIn, readyPods, SPARINGLY, waitFor } from "../support/wait.ts";
 
-const cluster = useCluster({ nodes: 2, images: [{ match: "shop/gone", missing: true }] });
+const cluster = useCluster({
+  nodes: 2,
+  metricsResolution: "2s",
+  images: [{ match: "shop/gone", missing: true }],
+});
 
 const why = async (namespace, target) =>
   JSON.parse(await cluster.kubedrill("why", target, "-n", namespace, "-o", "json"));
 const causesOf = ({ findings }) => findings.map(({ cause }) => cause);
 const web = (container = {}, spec = {}) =>
   deployment("web", { replicas: 1, container: webContainer(container), ...spec });
-const untilEvent = (namespace, text) =>
-  waitFor(`an event saying ${text}`, async () =>
-    (await cluster.api.list("events", namespace)).some(({ message }) => message.includes(text)),
-  );
+const untilEvent = (namespace, text) => eventIn(cluster, namespace, { text });
 const untilPod = (namespace, text) =>
   waitFor(`a pod showing ${text}`, async () =>
     (await cluster.api.list("pods", namespace)).some(({ status }) => JSON.stringify(status).includes(text)),
@@ -33,14 +36,6 @@ const quota = {
   kind: "ResourceQuota",
   metadata: { name: "none" },
   spec: { hard: { pods: "0" } },
-};
-const claim = {
-  ...{ apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name: "data" } },
-  spec: {
-    storageClassName: "absent",
-    accessModes: ["ReadWriteOnce"],
-    resources: { requests: { storage: "1Mi" } },
-  },
 };
 const withVolume = (volume) =>
   web(
@@ -68,7 +63,10 @@ describe.concurrent("names the cause", () => {
     ],
     [
       "unbound-claim",
-      [claim, withVolume({ persistentVolumeClaim: { claimName: "data" } })],
+      [
+        claim("data", { storageClassName: "absent" }),
+        withVolume({ persistentVolumeClaim: { claimName: "data" } }),
+      ],
       (namespace) =>
         Promise.all([untilPod(namespace, "unbound"), untilEvent(namespace, '"absent" not found')]),
       "",
@@ -109,20 +107,25 @@ describe.concurrent("names the cause", () => {
   });
 
   test("an autoscaler that lacks a request, a budget, and a Service with a misspelt selector", async () => {
-    const budget = {
-      apiVersion: "policy/v1",
-      kind: "PodDisruptionBudget",
-      metadata: { name: "web" },
-      spec: { minAvailable: 1, selector: { matchLabels: { app: "web" } } },
-    };
-    await cluster.apply("blind", web(), budget, service("web", { selector: { app: "wbe" } }));
-    await readyPods(cluster, "blind", 1);
+    await cluster.apply(
+      "blind",
+      web(),
+      budget("web", { minAvailable: 1 }),
+      service("web", { selector: { app: "wbe" } }),
+    );
+    const [{ metadata }] = await readyPods(cluster, "blind", 1);
+    // Without a sample, the autoscaler's first pass fails for another reason, and its next is 15 s later.
+    await waitFor("a sample", () => cluster.api.get("podMetrics", metadata.name, "blind"));
     await cluster.kubectl("autoscale", "deploy/web", "-n", "blind", "--max=3");
     await untilEvent("blind", "missing request");
-    const diagnosis = await waitFor("the autoscaler's status", async () => {
-      const found = await why("blind", "deploy/web");
-      return found.state === "stuck" && found;
-    });
+    const diagnosis = await waitFor(
+      "the autoscaler's status",
+      async () => {
+        const found = await why("blind", "deploy/web");
+        return found.state === "stuck" && found;
+      },
+      SPARINGLY,
+    );
     expect(causesOf(diagnosis)).toEqual(["hpa-blind", "budget"]);
     expect(diagnosis.findings[0].changes[0]).toContain("resources.requests.cpu on container app");
     expect(await cluster.kubedrill("why", "svc/web", "-n", "blind")).toMatch(

@@ -1,16 +1,16 @@
 // The real helm, k9s, oldest kubectl and JavaScript client, on one cluster.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CoreV1Api, KubeConfig, makeInformer } from "@kubernetes/client-node";
 import { describe, expect, test } from "vitest";
 import { provideTool } from "#toolbox/provide";
 import { useCluster } from "../support/cluster.ts";
 import { definition } from "../support/definitions.ts";
+import { writeFiles } from "../support/folders.ts";
 import { deployment, isLive, isReady, nameOf, pod, service, webContainer } from "../support/objects.ts";
 import { run } from "../support/programs.ts";
-import { waitFor } from "../support/wait.ts";
+import { gone, waitFor } from "../support/wait.ts";
 
 const cluster = useCluster({}, "--nodes", 1);
 const env = { ...cluster.env, HOME: cluster.home, KUBECONFIG: cluster.kubeconfig };
@@ -19,12 +19,9 @@ for (const kind of ["CACHE", "CONFIG", "DATA", "STATE"]) env[`XDG_${kind}_HOME`]
 const client = (tool, namespace) => async (line, input) =>
   run(await provideTool(tool), ["-n", namespace, ...line.split(" ")], { env, input });
 
-function writeFiles(folder, files) {
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(join(folder, path, ".."), { recursive: true });
-    writeFileSync(join(folder, path), JSON.stringify(content, null, 2));
-  }
-  return folder;
+function writeObjects(folder, objects) {
+  const texts = Object.entries(objects).map(([path, object]) => [path, JSON.stringify(object, null, 2)]);
+  return writeFiles(folder, Object.fromEntries(texts));
 }
 
 const widget = (group) => ({
@@ -37,7 +34,7 @@ const widget = (group) => ({
 describe.concurrent("unchanged", () => {
   test("helm installs, upgrades, rolls back and uninstalls a chart with a custom resource", async () => {
     const container = webContainer({ image: "kubedrill/app:{{ .Values.tag }}" });
-    const chart = writeFiles(join(cluster.home, "chart"), {
+    const chart = writeObjects(join(cluster.home, "chart"), {
       "Chart.yaml": { apiVersion: "v2", name: "shop", version: "1.0.0" },
       "values.yaml": { tag: "1" },
       "crds/widgets.yaml": definition("helm.example.com"),
@@ -50,12 +47,18 @@ describe.concurrent("unchanged", () => {
     const serving = async () =>
       (await livePods()).filter(isReady).map(({ spec }) => spec.containers[0].image);
 
+    // Helm waits for the new pod, but not for the old one to be deleted.
+    async function servesOnly(image) {
+      expect(await serving()).toContain(image);
+      await waitFor(`only ${image}`, async () => String(await serving()) === image);
+    }
+
     await helm(`install shop ${chart} --create-namespace --wait`);
     expect(await serving()).toEqual(["kubedrill/app:1"]);
     await helm(`upgrade shop ${chart} --set tag=2 --wait`);
-    expect(await serving()).toEqual(["kubedrill/app:2"]);
+    await servesOnly("kubedrill/app:2");
     expect(await helm("rollback shop 1 --wait")).toContain("Rollback was a success");
-    expect(await serving()).toEqual(["kubedrill/app:1"]);
+    await servesOnly("kubedrill/app:1");
     await helm("uninstall shop --wait");
     expect(
       await client("kubectl", "helm")("get deployments,services,widgets.helm.example.com,secrets -o name"),
@@ -64,7 +67,7 @@ describe.concurrent("unchanged", () => {
 
   test("k9s shows pods, and follows them", async () => {
     await cluster.apply("k9s", pod("earlybird", webContainer()));
-    writeFiles(env.XDG_CONFIG_HOME, {
+    writeObjects(env.XDG_CONFIG_HOME, {
       "k9s/config.yaml": { k9s: { skipLatestRevCheck: true, refreshRate: 2 } },
     });
     // `script` gives it a terminal.
@@ -126,7 +129,7 @@ describe.concurrent("unchanged", () => {
       metadata: { name: "owned", ownerReferences },
     });
     await kubectl(`delete ${widgets}/w`);
-    await waitFor("the collector", async () => !(await cluster.api.get("configMaps", "owned", "custom")));
+    await gone(cluster, "configMaps", "owned", "custom");
   });
 });
 

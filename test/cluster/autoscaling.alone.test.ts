@@ -5,7 +5,11 @@ import { readyPods, waitFor } from "../support/wait.ts";
 const SPEED = 20;
 const WINDOW_MS = 300_000 / SPEED;
 
-describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
+// One load runs at a time, so that each has the CPU that it needs. Only the waits overlap.
+let lastLoad = Promise.resolve();
+const inTurn = (load) => (lastLoad = lastLoad.then(load, load));
+
+describe.concurrent.each(ISOLATIONS)("with isolation %s", (isolation) => {
   const cluster = useCluster({ isolation, speed: SPEED }, "--sample");
 
   test("the sample app's HPA scales up on measured CPU, and down after its window", async () => {
@@ -17,7 +21,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     expect(await replicas()).toBe(3);
 
     // 60 requests a second at 5 ms each are 300m, which at half of 100m a pod takes at least six pods.
-    const result = await cluster.load("demo", "svc/web", { rate: 60, duration: "12s" });
+    const result = await inTurn(() => cluster.load("demo", "svc/web", { rate: 60, duration: "12s" }));
     const endedMs = Date.now();
     expect(result).toMatchObject({ sent: 720, failed: 0 });
     const peak = await replicas();

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
-import { conditionOf, deployment, isLive, isReady, nameOf, service } from "../support/objects.ts";
-import { readyPods, routedTo, waitFor } from "../support/wait.ts";
+import { conditionOf, deployment, isLive, isReady, nameOf, onNode, service } from "../support/objects.ts";
+import { readyPods, routedTo, SPARINGLY, waitFor } from "../support/wait.ts";
 
 const SPEED = 30;
 
@@ -18,13 +18,10 @@ function connectionsFrom(ip, pid) {
 describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   const cluster = useCluster({ isolation, speed: SPEED });
 
-  const leaderOf = async (group) =>
-    (await cluster.status()).components.find(({ name, leader }) => leader && name.startsWith(group))?.name;
-
   test("a killed node goes NotReady, loses its pods after their toleration, and comes back", async () => {
     await cluster.apply("node-loss", deployment("web"), service("web"));
     const doomed = (await readyPods(cluster, "node-loss", 3)).find((pod) => pod.spec.nodeName === "node-2");
-    const { pid } = (await cluster.status()).components.find(({ name }) => name === "api-server");
+    const { pid } = await cluster.component("api-server");
     const fromNode = () => (isolation === "none" ? [] : connectionsFrom(doomed.status.hostIP, pid));
     const orphans = fromNode();
     expect(orphans.length > 0).toBe(isolation === "namespaces");
@@ -65,16 +62,15 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     await cluster.kubectl("delete", "namespace", "node-loss");
   });
 
-  test.each(["controllers", "scheduler", "hpa"])("the standby of %s takes over", async (group) => {
-    const first = await leaderOf(group);
+  test.concurrent.each(["controllers", "scheduler", "hpa"])("the standby of %s takes over", async (group) => {
+    const first = await cluster.leaderOf(group);
     await cluster.kubedrill("kill", `${group}/leader`);
-    expect(await waitFor("a new leader", () => leaderOf(group))).not.toBe(first);
+    expect(await waitFor("a new leader", () => cluster.leaderOf(group), SPARINGLY)).not.toBe(first);
 
     await cluster.apply(`after-${group}`, deployment("web", { replicas: 1 }));
     await readyPods(cluster, `after-${group}`, 1);
     await cluster.kubedrill("start", group);
-    const { components } = await cluster.status();
-    expect(components.find(({ name }) => name === first)).toMatchObject({ state: "running", leader: false });
+    expect(await cluster.component(first)).toMatchObject({ state: "running", leader: false });
   });
 
   test("without controllers nothing is repaired and status goes stale; with them the gap closes", async () => {
@@ -113,13 +109,12 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     "pods outlive %s, and the cluster works again once it is back",
     async (target) => {
       const namespace = `without-${target.replace("/", "-")}`;
-      const podSpec = { nodeSelector: { "kubernetes.io/hostname": "node-1" } };
+      const podSpec = onNode("node-1");
       await cluster.apply(namespace, deployment("web", { replicas: 1, podSpec }), service("web"));
       const [before] = await readyPods(cluster, namespace, 1);
 
       await cluster.kubedrill("kill", target);
-      const { components } = await cluster.status();
-      expect(components.find(({ name }) => name === target)).toMatchObject({ state: "killed", pid: null });
+      expect(await cluster.component(target)).toMatchObject({ state: "killed", pid: null });
       await cluster.kubedrill("start", target);
 
       await waitFor("a write to land", () =>

@@ -6,22 +6,16 @@ import {
   envOf,
   httpProbe,
   nameOf,
+  onNode,
   pod,
   service,
   webContainer,
 } from "../support/objects.ts";
-import { readyPods, routedTo, waitFor } from "../support/wait.ts";
-
-const onNode = (node) => ({ nodeSelector: { "kubernetes.io/hostname": node } });
+import { nodeReadyIs, readyPods, routedTo, SPARINGLY, waitFor } from "../support/wait.ts";
 
 describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   const cluster = useCluster({ isolation, speed: 10 });
 
-  const nodeIs = (name, status) =>
-    waitFor(
-      `${name} to be Ready=${status}`,
-      async () => conditionOf(await cluster.api.get("nodes", name), "Ready").status === status,
-    );
   const restartsOf = async (namespace, name) =>
     (await cluster.api.get("pods", name, namespace)).status.containerStatuses[0].restartCount;
   const failuresOf = async (namespace) =>
@@ -46,11 +40,11 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
         ({ labels }) => labels.component === "container-runtime/node-2",
       ),
     );
-    await nodeIs("node-2", "Unknown");
+    await nodeReadyIs(cluster, "node-2", "Unknown");
     expect(await restartsOf("cut", "web")).toBe(0);
 
     await cluster.kubedrill("heal", "node/node-2");
-    await nodeIs("node-2", "True");
+    await nodeReadyIs(cluster, "node-2", "True");
     await readyPods(cluster, "cut", 1);
     await waitFor("the restart to be reported", async () => (await restartsOf("cut", "web")) === 1);
     expect(await failuresOf("cut")).toEqual({});
@@ -63,8 +57,8 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
       await readyPods(cluster, "frozen", 1);
 
       await cluster.kubedrill("pause", "node/node-3", "--for", "12s");
-      await nodeIs("node-3", "Unknown");
-      await nodeIs("node-3", "True");
+      await nodeReadyIs(cluster, "node-3", "Unknown");
+      await nodeReadyIs(cluster, "node-3", "True");
       await readyPods(cluster, "frozen", 1);
       expect(await restartsOf("frozen", "web")).toBe(0);
       const { faults } = await cluster.status();
@@ -108,30 +102,28 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
 
 describe("the control plane", () => {
   const cluster = useCluster({ nodes: 1, speed: 10 });
-  const leader = async () =>
-    (await cluster.status()).components.find(({ name, leader }) => leader && name.startsWith("controllers"))
-      ?.name;
 
   test("a frozen leader that wakes with stale work creates nothing", async () => {
     await cluster.apply("fence", deployment("web", { replicas: 1 }));
     await readyPods(cluster, "fence", 1);
-    const frozen = await leader();
+    const frozen = await cluster.leaderOf("controllers");
     await cluster.kubedrill("pause", "controllers/leader");
 
     // It will wake to this change first, and want two more pods.
     await cluster.kubectl("scale", "-n", "fence", "deploy/web", "--replicas=3");
     await readyPods(cluster, "fence", 3);
-    expect(await leader()).not.toBe(frozen);
+    expect(await cluster.leaderOf("controllers")).not.toBe(frozen);
     const everSeen = new Set();
     const stop = await cluster.api.follow("pods", "fence", (pods) =>
       pods.forEach((one) => everSeen.add(nameOf(one))),
     );
 
     await cluster.kubedrill("resume", "controllers/leader");
-    await waitFor("it to come back as a standby", async () =>
-      (await cluster.status()).components.some(
-        ({ name, restarts, state }) => name === frozen && restarts === 1 && state === "running",
-      ),
+    const isBack = ({ restarts, state }) => restarts === 1 && state === "running";
+    await waitFor(
+      "it to come back as a standby",
+      async () => isBack(await cluster.component(frozen)),
+      SPARINGLY,
     );
     stop();
     expect(everSeen.size).toBe(3);
@@ -155,7 +147,11 @@ describe("the control plane", () => {
     await cluster.kubedrill("start", "proxy");
     await cluster.kubedrill("kill", "proxy");
     await cluster.kubedrill("pause", "hpa", "--for", "4s");
-    await waitFor("the later timer", async () => !(await cluster.kubedrill("status")).includes("paused"));
+    await waitFor(
+      "the later timer",
+      async () => !(await cluster.kubedrill("status")).includes("paused"),
+      SPARINGLY,
+    );
     expect(await cluster.kubedrill("status")).toMatch(/proxy +- +killed/);
   });
 

@@ -12,7 +12,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
       return status.lastState.terminated && status.restartCount > 0 && status;
     });
 
-  test("a hung container is restarted by its liveness probe", async () => {
+  test.concurrent("a hung container is restarted by its liveness probe", async () => {
     const container = webContainer({
       env: envOf({ KUBEDRILL_HANG_AFTER: "2s" }),
       startupProbe: httpProbe("/alive", { failureThreshold: 30 }),
@@ -27,7 +27,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     await cluster.kubectl("delete", "namespace", "hung");
   });
 
-  test("a container past its memory limit ends OOMKilled", async () => {
+  test.concurrent("a container past its memory limit ends OOMKilled", async () => {
     const container = webContainer({
       env: envOf({ KUBEDRILL_LEAK: "40Mi" }),
       resources: { limits: { memory: "64Mi" } },
@@ -41,7 +41,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     await cluster.kubectl("delete", "namespace", "leaky");
   });
 
-  test("a busy loop limited to 200m shows about 200m in kubectl top", async () => {
+  test.concurrent("a busy loop limited to 200m shows about 200m in kubectl top", async () => {
     const resources = { limits: { cpu: "200m" } };
     const container =
       isolation === "none"

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
 import { conditionOf, isReady, pod, shellContainer, webContainer } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
+import { podWhen, SPARINGLY, waitFor } from "../support/wait.ts";
 
 const REST = "while :; do sleep 1; done";
 /** dd keeps its one block while it waits to write it. */
@@ -20,17 +20,12 @@ describe.concurrent("resources", () => {
     ],
   });
 
-  const until = (namespace, name, what, check) =>
-    waitFor(`${name}: ${what}`, async () => {
-      const found = await cluster.api.get("pods", name, namespace);
-      return check(found) && found;
-    });
   const failed = (namespace, name) =>
-    until(namespace, name, "failed", ({ status }) => status.phase === "Failed");
+    podWhen(cluster, namespace, name, ({ status }) => status.phase === "Failed");
   const tainted = (node, pressure, wanted = true) =>
     waitFor(`${node}'s ${pressure} taint to be ${wanted}`, async () => {
-      const taints = await cluster.kubectl("get", "node", node, "-o", "jsonpath={.spec.taints}");
-      return taints.includes(`node.kubernetes.io/${pressure}`) === wanted;
+      const { taints = [] } = (await cluster.api.get("nodes", node)).spec;
+      return taints.some(({ key }) => key === `node.kubernetes.io/${pressure}`) === wanted;
     });
 
   test("kubectl resizes CPU with no restart and memory with one, unless it cannot fit", async () => {
@@ -40,14 +35,14 @@ describe.concurrent("resources", () => {
       resizePolicy: [{ resourceName: "memory", restartPolicy: "RestartContainer" }],
     });
     await cluster.apply("resize", pod("app", container, { nodeName: "roomy" }));
-    await until("resize", "app", "ready", isReady);
+    await podWhen(cluster, "resize", "app", isReady);
     const resize = (resources) => {
       const patch = JSON.stringify({ spec: { containers: [{ name: "app", resources }] } });
       return cluster.kubectl("patch", "pod", "app", "-n", "resize", "--subresource=resize", "-p", patch);
     };
     const restartsFor = async (cpu, memory) => {
       await resize(size(cpu, memory));
-      const { status } = await until("resize", "app", "resized", (found) => {
+      const { status } = await podWhen(cluster, "resize", "app", (found) => {
         const { limits } = found.status.containerStatuses[0].resources;
         return limits.cpu === cpu && limits.memory === memory && isReady(found);
       });
@@ -56,7 +51,7 @@ describe.concurrent("resources", () => {
     expect([await restartsFor("300m", "64Mi"), await restartsFor("300m", "96Mi")]).toEqual([0, 1]);
 
     await resize(size("64", "96Mi"));
-    const pending = await until("resize", "app", "pending", (found) =>
+    const pending = await podWhen(cluster, "resize", "app", (found) =>
       conditionOf(found, "PodResizePending"),
     );
     expect(conditionOf(pending, "PodResizePending").reason).toBe("Infeasible");
@@ -72,9 +67,9 @@ describe.concurrent("resources", () => {
     await cluster.apply("qos", pod("app", undefined, { containers, nodeName: "roomy" }));
     for (const { name } of containers) {
       const logs = () => cluster.kubectl("logs", "-n", "qos", "app", "-c", name);
-      await waitFor(`${name} to listen`, async () => (await logs()).includes("listening on"));
+      await waitFor(`${name} to listen`, async () => (await logs()).includes("listening on"), SPARINGLY);
     }
-    const { status } = await until("qos", "app", "ready", isReady);
+    const { status } = await podWhen(cluster, "qos", "app", isReady);
     expect(status.qosClass).toBe("Burstable");
     expect(status.containerStatuses.map(({ restartCount }) => restartCount)).toEqual([0, 0, 0]);
   });
@@ -83,9 +78,9 @@ describe.concurrent("resources", () => {
     const asking = (name) =>
       pod(name, shellContainer(REST, { resources: { limits: { memory: "16Mi", "hugepages-2Mi": "6Mi" } } }));
     await cluster.apply("pages", asking("first"));
-    expect((await until("pages", "first", "ready", isReady)).spec.nodeName).toBe("roomy");
+    expect((await podWhen(cluster, "pages", "first", isReady)).spec.nodeName).toBe("roomy");
     await cluster.apply("pages", asking("second"));
-    await until("pages", "second", "unschedulable", (found) =>
+    await podWhen(cluster, "pages", "second", (found) =>
       conditionOf(found, "PodScheduled")?.message?.includes("Insufficient hugepages-2Mi"),
     );
     const path = "jsonpath={.status.allocatable.memory}";
@@ -96,7 +91,7 @@ describe.concurrent("resources", () => {
     const containers = [shellContainer(holding(16)), shellContainer(holding(30), { name: "large" })];
     const spec = { containers, resources: { limits: { memory: "40Mi" } }, nodeName: "roomy" };
     await cluster.apply("shared", pod("app", undefined, spec));
-    const { status } = await until("shared", "app", "killed", (found) =>
+    const { status } = await podWhen(cluster, "shared", "app", (found) =>
       found.status.containerStatuses?.some(({ lastState }) => lastState.terminated),
     );
     const killed = status.containerStatuses.filter(({ lastState }) => lastState.terminated);
@@ -116,7 +111,7 @@ describe.concurrent("resources", () => {
     );
     expect((await failed("storage", "root")).status.message).toContain("total limit of containers 1Mi");
     expect((await failed("storage", "volume")).status.message).toContain('EmptyDir volume "scratch"');
-    await until("storage", "modest", "ready", isReady);
+    await podWhen(cluster, "storage", "modest", isReady);
   });
 
   test("a node low on memory evicts the pod over its request, not the larger one within it", async () => {
@@ -131,7 +126,7 @@ describe.concurrent("resources", () => {
       message: expect.stringContaining("low on resource: memory. Threshold quantity: 64Mi"),
     });
     await tainted("small", "memory-pressure");
-    await until("memory", "honest", "ready", isReady);
+    await podWhen(cluster, "memory", "honest", isReady);
   });
 
   test("a node low on disk or inodes evicts the pod that fills it, and recovers", async () => {
@@ -150,6 +145,6 @@ describe.concurrent("resources", () => {
       pod("files", shellContainer(`cd /scratch; touch $(seq 960); ${REST}`, MOUNTED), on),
     );
     expect((await failed("disk", "files")).status.message).toContain("low on resource: inodes");
-    await until("disk", "quiet", "ready", isReady);
+    await podWhen(cluster, "disk", "quiet", isReady);
   });
 });

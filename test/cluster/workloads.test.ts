@@ -9,7 +9,7 @@ import {
   service,
   webContainer,
 } from "../support/objects.ts";
-import { readyPods, routedTo, waitFor } from "../support/wait.ts";
+import { eventIn, readyPods, routedTo, waitFor } from "../support/wait.ts";
 
 describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   const cluster = useCluster({ isolation, speed: 10 });
@@ -103,9 +103,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   test("a pod that fits nowhere stays Pending and says why", async () => {
     const container = webContainer({ resources: { requests: { cpu: "3" } } });
     await cluster.apply("big", deployment("web", { container, replicas: 1 }));
-    const event = await waitFor("the scheduler's event", async () =>
-      (await cluster.api.list("events", "big")).find(({ reason }) => reason === "FailedScheduling"),
-    );
+    const event = await eventIn(cluster, "big", { reason: "FailedScheduling" });
     expect(event.message).toContain("0/3 nodes are available: 3 Insufficient cpu.");
     expect(await cluster.kubectl("get", "pods", "-n", "big")).toMatch(/0\/1 +Pending/);
   });

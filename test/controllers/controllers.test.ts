@@ -2,16 +2,12 @@
 import { describe, expect, test } from "vitest";
 import { NODE_GRACE_PERIOD } from "#cluster/timings";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, deployment, isReady, nameOf, pod, service } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { conditionOf, deployment, isLive, isReady, nameOf, PAUSE, pod, service } from "../support/objects.ts";
+import { eventIn, gone, none, podWhen, readyPods, waitFor } from "../support/wait.ts";
 
 const cluster = useCluster({}, "--speed", "30");
 
-const container = {
-  name: "app",
-  image: "registry.k8s.io/pause:3.10",
-  ports: [{ name: "http", containerPort: 8080 }],
-};
+const container = { ...PAUSE, ports: [{ name: "http", containerPort: 8080 }] };
 const web = (spec = {}) => deployment("web", { container, replicas: 2, ...spec });
 const configMap = (name, metadata = {}) => ({
   apiVersion: "v1",
@@ -23,13 +19,6 @@ const kubectlIn =
   (namespace) =>
   (...args) =>
     cluster.kubectl("-n", namespace, ...args);
-const gone = (plural, name, namespace) =>
-  waitFor(`${plural}/${name} to go`, async () => !(await cluster.api.get(plural, name, namespace)));
-const none = (plural, namespace) =>
-  waitFor(
-    `no ${plural} in ${namespace}`,
-    async () => (await cluster.api.list(plural, namespace)).length === 0,
-  );
 const names = (objects) => objects.map(nameOf).sort();
 
 /** Waits until the Service's slices hold exactly these ready addresses. */
@@ -98,7 +87,7 @@ describe("ownership", () => {
         (await cluster.api.get("secrets", "shared", "owners")).metadata.ownerReferences.length === 1,
     );
     await kubectl("delete", "configmap", "b");
-    await gone("secrets", "shared", "owners");
+    await gone(cluster, "secrets", "shared", "owners");
   });
 
   test("a namespace is emptied, and says what holds it up", async () => {
@@ -114,9 +103,9 @@ describe("ownership", () => {
       const namespace = await cluster.api.get("namespaces", "doomed");
       return conditionOf(namespace, "NamespaceFinalizersRemaining").message.includes("example.com/hold");
     });
-    await none("deployments", "doomed");
+    await none(cluster, "deployments", "doomed");
     await kubectlIn("doomed")("patch", "configmap", "held", "-p", '{"metadata":{"finalizers":null}}');
-    await gone("namespaces", "doomed");
+    await gone(cluster, "namespaces", "doomed");
     expect(await cluster.api.list("events", "doomed")).toEqual([]);
   });
 });
@@ -144,8 +133,8 @@ test("a user's Endpoints are mirrored, and go with their Service", async () => {
   );
   await routesTo("mirror", "db", ["192.0.2.1"]);
   await kubectlIn("mirror")("delete", "service", "db");
-  await none("endpoints", "mirror");
-  await none("endpointSlices", "mirror");
+  await none(cluster, "endpoints", "mirror");
+  await none(cluster, "endpointSlices", "mirror");
 });
 
 describe("nodes", () => {
@@ -171,16 +160,12 @@ describe("nodes", () => {
     await cluster.kubedrill("start", "node-agent/node-2");
     await routesTo("blip", "web", addressesOf(before));
     await waitFor("the taints to go", async () => (await taintsOf("node-2")).length === 0);
-    await waitFor("the eviction to be called off", async () =>
-      (await cluster.api.list("events", "blip")).some(
-        ({ message }) => message === "Cancelling deletion of Pod blip/web",
-      ),
-    );
+    await eventIn(cluster, "blip", { text: "Cancelling deletion of Pod blip/web" });
   });
 
   test("a pod bound to a node that does not exist is removed", async () => {
     await cluster.apply("stranded", pod("web", container, { nodeName: "nowhere" }));
-    await gone("pods", "web", "stranded");
+    await gone(cluster, "pods", "web", "stranded");
   });
 
   test("an API server that is down for longer than the grace period fails no node", async () => {
@@ -206,12 +191,9 @@ describe("nodes", () => {
     await cluster.apply("dead", pod("web", container, { nodeName: "node-3" }));
     await readyPods(cluster, "dead", 1);
     await cluster.kubedrill("kill", "node/node-3");
-    const evicted = await waitFor("the eviction", async () => {
-      const current = await cluster.api.get("pods", "web", "dead");
-      return current.metadata.deletionTimestamp && current;
-    });
+    const evicted = await podWhen(cluster, "dead", "web", (current) => !isLive(current));
     expect(conditionOf(evicted, "DisruptionTarget").reason).toBe("DeletionByTaintManager");
     await cluster.kubectl("taint", "node", "node-3", "node.kubernetes.io/out-of-service:NoExecute");
-    await gone("pods", "web", "dead");
+    await gone(cluster, "pods", "web", "dead");
   });
 });

@@ -1,14 +1,14 @@
 import { once } from "node:events";
-import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
-import { testSurroundings } from "../../packages/kit/surroundings.fixtures.ts";
-import { systemClock } from "../../packages/kit/system-clock.ts";
+import { testSurroundings } from "#kit/surroundings.fixtures";
+import { systemClock } from "#kit/system-clock";
 import { Audience } from "../../services/dashboard/http/audience.ts";
 import { createPageServer } from "../../services/dashboard/http/server.ts";
 import { boardOf, webPod } from "../../services/dashboard/model/board.fixtures.ts";
 import { Recording } from "../../services/dashboard/model/recording.ts";
 import { viewsOf } from "../../services/dashboard/views.ts";
 import { launchBrowser, openPage } from "../support/browser.ts";
+import { PROJECT } from "../support/programs.ts";
 
 test("with 1,000 nodes and 100,000 made-up pods, the page gets summaries and is usable by keyboard", async () => {
   const surroundings = testSurroundings(systemClock());
@@ -24,7 +24,7 @@ test("with 1,000 nodes and 100,000 made-up pods, the page gets summaries and is 
   const server = createPageServer({
     ...surroundings,
     token: "secret",
-    assetsDirectory: fileURLToPath(new URL("../../dist/browser", import.meta.url)),
+    assetsDirectory: `${PROJECT}dist/browser`,
     audience,
     views: viewsOf(board, new Recording(0), {
       ...surroundings,

@@ -13,7 +13,7 @@ beforeAll(async () => {
 });
 afterAll(() => browser?.close());
 
-const dashboard = async () => (await cluster.status()).components.find(({ name }) => name === "dashboard");
+const dashboard = () => cluster.component("dashboard");
 const button = (name) => page.getByRole("button", { name, exact: true });
 const region = (name) => page.getByRole("region", { name, exact: true });
 const shows = (locator, text) => locator.filter({ hasText: text }).first().waitFor();

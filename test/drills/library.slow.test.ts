@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { describe, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { PROJECT } from "../support/programs.ts";
 import { workbench } from "./workbench.ts";
 
@@ -10,13 +10,13 @@ const names = readdirSync(join(PROJECT, "drills")).flatMap(
 );
 
 describe.each(names)("%s", (name) => {
-  test.for(RUNS)("shows its failure and then its fix, run %i", async (_run, context) => {
-    const { code, stdout } = await workbench(context, name).run();
-    context.expect(code, stdout).toBe(0);
+  test.for(RUNS)("shows its failure and then its fix, run %i", async () => {
+    const { code, stdout } = await workbench(name).run();
+    expect(code, stdout).toBe(0);
   });
 
-  test("fails without its fix", async (context) => {
-    const { code, stdout } = await workbench(context, name).run("--without-fix");
-    context.expect(code, stdout).toBe(1);
+  test("fails without its fix", async () => {
+    const { code, stdout } = await workbench(name).run("--without-fix");
+    expect(code, stdout).toBe(1);
   });
 });

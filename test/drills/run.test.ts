@@ -1,5 +1,4 @@
 // Other tests share the host, which can make any verdict inconclusive. So these read the checks.
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -11,8 +10,8 @@ import { WEB_APP, workbench } from "./workbench.ts";
 const outcomes = ({ checks }) => checks.map(({ outcome }) => outcome);
 const app = { ...WEB_APP, cluster: { nodes: 1 } };
 
-test("a drill records what its steps did, through an outage of the API server", async (context) => {
-  const bench = workbench(context, {
+test("a drill records what its steps did, through an outage of the API server", async () => {
+  const bench = workbench({
     ...app,
     steps: [
       { inject: { target: "deploy/web", fault: "crash", count: 1 } },
@@ -47,11 +46,11 @@ test("a drill records what its steps did, through an outage of the API server", 
   expect(bench.clusters()).toEqual([]);
 });
 
-test("reports size the user's own program, and say what held up a wait that timed out", async (context) => {
+test("reports size the user's own program, and say what held up a wait that timed out", async () => {
   const server = `const held = Buffer.alloc(100 << 20, 1);
     require("http").createServer((_, reply) => reply.end(String(held.length))).listen(8080)`;
   const containers = [{ name: "web", resources: { requests: { cpu: 9 } } }];
-  const bench = workbench(context, {
+  const bench = workbench({
     ...WEB_APP,
     variables: { replicas: 1 },
     cluster: { nodes: 1, images: [{ match: "example.com/web", command: [process.execPath, "-e", server] }] },
@@ -74,9 +73,9 @@ test("reports size the user's own program, and say what held up a wait that time
   expect(page).toContain(`none → ${mebibytes}Mi`);
 });
 
-test("a step that the cluster refuses ends the run with its line, and is no verdict", async (context) => {
+test("a step that the cluster refuses ends the run with its line, and is no verdict", async () => {
   const steps = [{ patch: { target: "deploy/web", with: { spec: { replicas: -1 } } } }];
-  const bench = workbench(context, { ...app, steps, expect: [{ restarts: 0 }] });
+  const bench = workbench({ ...app, steps, expect: [{ restarts: 0 }] });
   const { code, record, stdout } = await bench.run("-o", "json");
   expect(code).toBe(2);
   const { exitCode, runs } = JSON.parse(stdout);
@@ -89,8 +88,8 @@ test("a step that the cluster refuses ends the run with its line, and is no verd
   });
 });
 
-test("a mistake in the file starts nothing", async (context) => {
-  const bench = workbench(context, { ...app, steps: [{ kil: "nats" }] });
+test("a mistake in the file starts nothing", async () => {
+  const bench = workbench({ ...app, steps: [{ kil: "nats" }] });
   const { code, stderr } = await bench.run();
   expect([code, bench.clusters()]).toEqual([2, []]);
   expect(stderr).toMatch(/^kubedrill: \S+test.drill.yaml:7: kil is not a known key; did you mean kill\?\n$/);
@@ -98,25 +97,23 @@ test("a mistake in the file starts nothing", async (context) => {
 
 test.for(["SIGINT", "SIGKILL"])(
   "%s in the middle of a drill leaves no process and no cluster",
-  async (signal, context) => {
+  async (signal) => {
     const steps = [
       { load: { target: "svc/web", rate: 5 } },
       { pause: "api-server" },
       { restart: "deploy/web" },
     ];
-    const bench = workbench(context, { ...app, steps, expect: [{ restarts: 0 }] });
+    const bench = workbench({ ...app, steps, expect: [{ restarts: 0 }] });
     const run = bench.start();
-    let output = "";
-    run.stdout.on("data", (text) => (output += text));
-    await waitFor("the step that hangs", () => output.includes("restart deploy/web"));
+
+    await waitFor("the step that hangs", () => run.output.includes("restart deploy/web"));
     const { pid } = JSON.parse(
       readFileSync(join(bench.home, bench.clusters()[0], "supervisor.json"), "utf8"),
     );
     const processes = processTree(pid);
     expect(processes.length).toBeGreaterThan(10);
 
-    run.kill(signal);
-    const [code] = await once(run, "exit");
+    const code = await run.stop(signal);
     await waitFor("the cluster to go", () => survivorsOf(processes).length + bench.clusters().length === 0);
     if (signal === "SIGINT") expect([code, bench.records()[0].error]).toEqual([2, "the run was interrupted"]);
   },

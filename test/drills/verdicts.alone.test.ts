@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { WEB_APP, workbench } from "./workbench.ts";
 
-test("a matrix runs a drill for each setting, and one failure makes the exit code 1", async (context) => {
-  const bench = workbench(context, {
+test("a matrix runs a drill for each setting, and one failure makes the exit code 1", async () => {
+  const bench = workbench({
     ...WEB_APP,
     cluster: { nodes: 1 },
     matrix: { replicas: [1, 2] },
@@ -16,8 +16,8 @@ test("a matrix runs a drill for each setting, and one failure makes the exit cod
   ]);
 });
 
-test("load that the host cannot send is inconclusive, with exit code 3", async (context) => {
-  const { code, record } = await workbench(context, {
+test("load that the host cannot send is inconclusive, with exit code 3", async () => {
+  const { code, record } = await workbench({
     ...WEB_APP,
     cluster: { nodes: 1 },
     steps: [{ load: { target: "svc/web", rate: 50_000, duration: "300ms", timeout: "1s" } }],

@@ -1,21 +1,19 @@
-import { spawn } from "node:child_process";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { attempt, KUBEDRILL, PROJECT } from "../support/programs.ts";
+import { testFolder } from "../support/folders.ts";
+import { attempt, KUBEDRILL, PROJECT, startProgram } from "../support/programs.ts";
 
 /** The library's web app, for a drill of a test's own. */
 export const WEB_APP = { variables: { replicas: 2 }, manifests: join(PROJECT, "drills/apps/web.yaml") };
 
 /** A folder for one test's drill, reports and clusters. `drill` is a library name or the file's content. */
-export function workbench({ onTestFinished }, drill) {
-  const folder = mkdtempSync(join(tmpdir(), "kubedrill-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+export function workbench(drill) {
+  const folder = testFolder();
   const [home, out, file] = ["home", "out", "test.drill.yaml"].map((name) => join(folder, name));
   if (typeof drill === "object") writeFileSync(file, stringify(drill));
   const args = ["run", typeof drill === "object" ? file : drill, "--out", out];
-  const env = { ...process.env, KUBEDRILL_HOME: home };
+  const env = { KUBEDRILL_HOME: home };
   const records = () =>
     readdirSync(out, { recursive: true })
       .filter((path) => path.endsWith("run.json"))
@@ -25,7 +23,7 @@ export function workbench({ onTestFinished }, drill) {
     home,
     records,
     clusters: () => (existsSync(home) ? readdirSync(home) : []),
-    start: () => spawn(KUBEDRILL, args, { env }),
+    start: () => startProgram(KUBEDRILL, args, env),
     async run(...flags) {
       const result = await attempt(KUBEDRILL, [...args, ...flags], { env });
       return { ...result, record: existsSync(out) ? records()[0] : undefined };

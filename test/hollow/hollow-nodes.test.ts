@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
 import {
-  conditionOf,
   deployment,
   envOf,
   httpProbe,
@@ -11,7 +10,7 @@ import {
   service,
   webContainer,
 } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { eventIn, nodeReadyIs, readyPods, waitFor } from "../support/wait.ts";
 
 const cluster = useCluster(
   {
@@ -35,11 +34,6 @@ const HOLLOW = { nodeSelector: { "kubedrill.dev/hollow": "true" } };
 const scripted = (variables, rest = {}) => webContainer({ env: envOf(variables), ...rest });
 const containerOf = async (namespace, name) =>
   (await cluster.api.get("pods", name, namespace)).status.containerStatuses[0];
-const becomes = (name, status) =>
-  waitFor(
-    `${name} to be Ready=${status}`,
-    async () => conditionOf(await cluster.api.get("nodes", name), "Ready").status === status,
-  );
 const staying = (name, nodeName) =>
   pod(name, webContainer(), { nodeName, tolerations: [{ operator: "Exists" }] });
 
@@ -79,6 +73,7 @@ describe.concurrent("beside a real node", () => {
       expect(stderr).toMatch(/is on hollow node hollow-\d, which runs no program/);
     }
     await expect(cluster.load("web", "svc/web", { rate: 5, duration: "1s" })).rejects.toThrow(/are hollow/);
+    for (const reason of ["Hollow", "Scheduled"]) await eventIn(cluster, "web", { name, reason });
     const events = await cluster.api.list("events", "web");
     const reasons = events
       .filter(({ involvedObject }) => involvedObject.name === name)
@@ -167,13 +162,13 @@ test("each fault strikes only its nodes, and only a kill ends their containers",
     /node-agent\/hollow-3 +\d+ +running, partitioned, hollow/,
   );
   await cluster.apply("faults", staying("late-1", "hollow-1"), staying("late-3", "hollow-3"));
-  for (const number of [1, 2, 3, 4, 5, 8]) await becomes(`hollow-${number}`, "Unknown");
+  for (const number of [1, 2, 3, 4, 5, 8]) await nodeReadyIs(cluster, `hollow-${number}`, "Unknown");
   for (const name of ["late-1", "late-3"])
     expect((await cluster.api.get("pods", name, "faults")).status.phase).toBe("Pending");
   expect(isReady(await cluster.api.get("pods", "on-7", "faults"))).toBe(true);
 
   await Promise.all(faults.map(([, remedy, target]) => cluster.kubedrill(remedy, target)));
-  for (const number of [1, 2, 3, 4, 5, 8]) await becomes(`hollow-${number}`, "True");
+  for (const number of [1, 2, 3, 4, 5, 8]) await nodeReadyIs(cluster, `hollow-${number}`, "True");
   const pods = await readyPods(cluster, "faults", 8);
   expect(pods.filter(({ status }) => status.containerStatuses[0].restartCount > 0).map(nameOf)).toEqual([
     "on-2",
@@ -182,10 +177,7 @@ test("each fault strikes only its nodes, and only a kill ends their containers",
 });
 
 test("they come back when their process dies", async () => {
-  process.kill(
-    (await cluster.status()).components.find(({ name }) => name === "hollow-nodes").pid,
-    "SIGKILL",
-  );
+  process.kill((await cluster.component("hollow-nodes")).pid, "SIGKILL");
   await waitFor("its containers to start anew", async () => {
     const { restartCount, ready } = await containerOf("faults", "on-7");
     return restartCount === 1 && ready;

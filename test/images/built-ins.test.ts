@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { provideTool } from "#toolbox/provide";
-import { scratchFolder, soon, startContainer, startServer } from "./containers.ts";
+import { testFolder } from "../support/folders.ts";
+import { soon, startContainer, startServer } from "./containers.ts";
 
 const agnhost = (line) => startServer({ image: "e2e-test-images/agnhost:2.40", args: line.split(" ") });
 
@@ -97,7 +98,7 @@ test("busybox has its tools, and with no command it ends", async () => {
 });
 
 test("a rule runs the user's own program on its port", async () => {
-  const directory = scratchFolder();
+  const directory = testFolder();
   const source = `require("http").createServer((_, response) => response.end(process.env.COLOUR))
     .listen(process.argv[2], "127.0.0.1", () => console.log("listening on it"))`;
   writeFileSync(join(directory, "server.cjs"), source);

@@ -1,14 +1,11 @@
 // Starts what the catalog names as plain processes on loopback, as the runtime does without namespaces.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { get } from "node:http";
 import { get as getSecurely } from "node:https";
 import { createSocket } from "node:dgram";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { fileURLToPath } from "node:url";
 import { Client, credentials } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
 import { formatLoopbackPorts } from "#cluster/loopback-ports";
@@ -17,22 +14,18 @@ import { PortPool } from "#kit/port-pool";
 import { ContainerSpec } from "#proto/node";
 import { ImageCatalog } from "../../services/container-runtime/images/catalog.ts";
 import { StandInControl } from "../../services/container-runtime/images/stand-in-control.ts";
+import { testFolder } from "../support/folders.ts";
+import { PROJECT } from "../support/programs.ts";
 import { waitFor } from "../support/wait.ts";
 
-const imagesDirectory = fileURLToPath(new URL("../../dist/images", import.meta.url));
+const imagesDirectory = `${PROJECT}dist/images`;
 const pool = new PortPool();
 
 export const soon = (what, check) => waitFor(what, check, { timeoutMs: 30_000, intervalMs: 20 });
 
-export function scratchFolder() {
-  const folder = mkdtempSync(join(tmpdir(), "kubedrill-images-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  return folder;
-}
-
 export async function startContainer({ env = {}, ...fields }, { images = [], ...launch } = {}) {
   const cluster = { images, isolation: "none", unknownImages: "stand-in" };
-  const catalog = new ImageCatalog({ cluster, imagesDirectory, directory: scratchFolder(), ...launch });
+  const catalog = new ImageCatalog({ cluster, imagesDirectory, directory: testFolder(), ...launch });
   const spec = new ContainerSpec({
     ...fields,
     env: Object.entries(env).map(([name, value]) => ({ name, value })),

@@ -84,6 +84,12 @@ describe.each(WAYS)("$way, on $node", ({ install, kubedrill, isProject, ...machi
 
   if (!isProject) return;
 
+  test("carries the licences of what it bundles", async () => {
+    const licences = await user.run("cat node_modules/kubedrill/dist/THIRD-PARTY-LICENSES.txt");
+    expect(licences).toMatch(/^==== commander \S+ \(MIT\)\n\n.*MIT License/m);
+    expect(licences).toMatch(/^==== preact /m);
+  });
+
   test("starts a cluster from the API", async () => {
     const script =
       'import { startCluster } from "kubedrill"; const c = await startCluster({ nodes: 1 }); console.log(c.name); await c.dispose();';

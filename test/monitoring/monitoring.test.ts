@@ -1,5 +1,3 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -8,24 +6,12 @@ import { PortPool } from "#kit/port-pool";
 import { provideTool } from "#toolbox/provide";
 import { useCluster } from "../support/cluster.ts";
 import { deployment, pod, service, shellContainer, webContainer } from "../support/objects.ts";
-import { attempt, KUBEDRILL, PROJECT, run } from "../support/programs.ts";
+import { attempt, PROJECT, run } from "../support/programs.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 
 const shipped = (name) => join(PROJECT, "deploy", "monitoring", name);
 const cluster = useCluster({}, "--nodes", 1);
 let prometheus, address;
-
-/** A command that runs until it is stopped. */
-function begin(...args) {
-  const child = spawn(KUBEDRILL, args.map(String), {
-    env: { ...process.env, ...cluster.env },
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  const exited = once(child, "exit");
-  const running = { output: "", stop: () => (child.kill(), exited) };
-  child.stdout.on("data", (chunk) => (running.output += chunk));
-  return running;
-}
 
 async function ask(path, query = {}) {
   const { data, error } = await (
@@ -47,7 +33,7 @@ beforeAll(async () => {
   await provideTool("prometheus");
   const port = await new PortPool().take();
   address = `http://127.0.0.1:${port}`;
-  prometheus = begin("prometheus", "--port", port);
+  prometheus = cluster.startKubedrill("prometheus", "--port", port);
   const resources = { requests: { cpu: "100m" }, limits: { cpu: "1" } };
   const container = webContainer({ resources });
   const scaleTargetRef = { apiVersion: "apps/v1", kind: "Deployment", name: "absent" };
@@ -151,8 +137,8 @@ test("logs tell an object's story across components, in time order", async () =>
 });
 
 test("the stale-status alert fires while the controllers are dead, and clears after", async () => {
-  const following = begin("logs", "-f", "controllers", "-o", "json");
-  onTestFinished(following.stop);
+  const following = cluster.startKubedrill("logs", "-f", "controllers", "-o", "json");
+  onTestFinished(() => following.stop());
   const elections = () => entriesOf(following.output).filter(({ msg }) => msg === "leading").length;
   const firing = async () =>
     (await ask("alerts")).alerts.some(
@@ -168,6 +154,8 @@ test("the stale-status alert fires while the controllers are dead, and clears af
   expect(await valuesOf('kubedrill_generation_lag{kind="Deployment",name="web"}')).toEqual([1]);
   expect(await valuesOf('kubedrill_has_leader{name="controllers"}')).toEqual([0]);
 
+  // The new replicas wait out the dead leader's Lease.
+  await cluster.kubedrill("speed", 10);
   await cluster.kubedrill("start", "controllers");
   // A series that is merely absent would clear the alert too.
   const current = async () => (await valuesOf('kubedrill_stale_status_seconds{name="web"}'))[0] === 0;

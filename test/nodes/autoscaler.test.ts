@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, deployment, nameOf, pod, webContainer } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { budget, conditionOf, deployment, nameOf, pod, webContainer } from "../support/objects.ts";
+import { eventIn, nodeReadyIs, readyPods, waitFor } from "../support/wait.ts";
 
 const cluster = useCluster({
   pools: [{ name: "work", cpu: 1, zones: ["east", "west"], min: 1, max: 2, provisioningTime: "10m" }],
@@ -9,23 +9,19 @@ const cluster = useCluster({
 });
 const requesting = (cpu) => webContainer({ resources: { requests: { cpu } } });
 const nodeNames = async () => (await cluster.api.list("nodes")).map(nameOf);
-const event = (namespace, reason) =>
-  waitFor(reason, async () =>
-    (await cluster.api.list("events", namespace)).find((each) => each.reason === reason),
-  );
 const verdicts = async () =>
   (await cluster.api.get("configMaps", "cluster-autoscaler-status", "kube-system")).data.status;
 
 test("a pod that fits no pool is told why", async () => {
   await cluster.apply("huge", pod("huge", requesting("2")));
-  expect((await event("huge", "NotTriggerScaleUp")).message).toBe(
+  expect((await eventIn(cluster, "huge", { reason: "NotTriggerScaleUp" })).message).toBe(
     "pod didn't trigger scale-up: 1 Insufficient cpu",
   );
 });
 
 test("a spike leaves pods Pending, adds a node, and gives it back within a budget", async () => {
   await cluster.apply("web", deployment("web", { container: requesting("300m"), replicas: 4 }));
-  expect((await event("web", "TriggeredScaleUp")).message).toBe(
+  expect((await eventIn(cluster, "web", { reason: "TriggeredScaleUp" })).message).toBe(
     "pod triggered scale-up: [{work 1->2 (max: 2)}]",
   );
   const waiting = (await cluster.api.list("pods", "web")).filter(({ spec }) => !spec.nodeName);
@@ -44,9 +40,7 @@ test("a spike leaves pods Pending, adds a node, and gives it back within a budge
   const moved = pods.filter(({ spec }) => spec.nodeName === "work-2");
   expect(moved.map(nameOf)).toEqual(waiting.map(nameOf));
 
-  const spec = { maxUnavailable: 0, selector: { matchLabels: { app: "web" } } };
-  const budget = { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name: "web" }, spec };
-  await cluster.apply("web", budget);
+  await cluster.apply("web", budget("web", { maxUnavailable: 0 }));
   await cluster.kubectl(
     "annotate",
     "pod",
@@ -61,7 +55,7 @@ test("a spike leaves pods Pending, adds a node, and gives it back within a budge
     /work-2: .*budget web\/web allows no/.test(await verdicts()),
   );
 
-  await cluster.apply("web", { ...budget, spec: { ...spec, maxUnavailable: 1 } });
+  await cluster.apply("web", budget("web", { maxUnavailable: 1 }));
   await waitFor("the node to go", async () => (await nodeNames()).length === 1);
   expect((await readyPods(cluster, "web", 3)).map((each) => each.spec.nodeName)).toEqual(
     Array(3).fill("work-1"),
@@ -80,12 +74,9 @@ test("no node arrives in a zone that is down, until it is back", async () => {
     "east",
     pod("east", requesting("900m"), { nodeSelector: { "topology.kubernetes.io/zone": "east" } }),
   );
-  await event("east", "TriggeredScaleUp");
+  await eventIn(cluster, "east", { reason: "TriggeredScaleUp" });
   // The node's grace period is longer than its provisioning, at this speed.
-  await waitFor(
-    "work-1 to be lost",
-    async () => conditionOf(await cluster.api.get("nodes", "work-1"), "Ready").status === "Unknown",
-  );
+  await nodeReadyIs(cluster, "work-1", "Unknown");
   expect((await cluster.status()).nodes.at(-1)).toMatchObject({ name: "work-3", provisioning: true });
   await cluster.kubedrill("heal", "zone/east");
   await waitFor("work-3", async () => (await nodeNames()).includes("work-3"));

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
-import { deployment, nameOf, pod, service, webContainer } from "../support/objects.ts";
+import { budget, deployment, nameOf, pod, service, webContainer } from "../support/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 
 const exists = (pid) => {
@@ -47,13 +47,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   });
 
   test("a budget or a bare pod keeps a node, and leaves it uncordoned", async () => {
-    const spec = { minAvailable: 1, selector: { matchLabels: { app: "web" } } };
-    await cluster.apply("web", {
-      apiVersion: "policy/v1",
-      kind: "PodDisruptionBudget",
-      metadata: { name: "web" },
-      spec,
-    });
+    await cluster.apply("web", budget("web", { minAvailable: 1 }));
     expect(await refusal("node", "remove", "node-2", "--timeout", "100ms")).toMatch(
       /could not be evicted.*disruption budget/,
     );

@@ -4,7 +4,7 @@ import { inTurn, targetOf } from "./harness/play.ts";
 import { KNOWN_DIFFERENCES } from "./known-differences.ts";
 
 /** A known difference must still be there, or the score in the docs is out of date. */
-export function expectOnlyKnown(id, found) {
+function expectOnlyKnown(id, found) {
   expect
     .soft(
       found.filter((line) => !excusesFor(id)(line)),

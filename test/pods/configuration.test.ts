@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { pod, service, shellContainer } from "../support/objects.ts";
-import { IDLE, Space, until } from "./space.ts";
+import { IDLE, pod, service, shellContainer } from "../support/objects.ts";
+import { Space, until } from "../support/space.ts";
 
 const cluster = useCluster({ nodes: 1 });
 

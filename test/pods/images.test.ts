@@ -12,9 +12,9 @@ import {
   shellContainer,
   webContainer,
 } from "../support/objects.ts";
+import { Space } from "../support/space.ts";
 import { readyPods, routedTo } from "../support/wait.ts";
 import { scratchHome } from "./scratch-home.ts";
-import { Space } from "./space.ts";
 
 const PULL_SECONDS = 2;
 
@@ -81,9 +81,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
       await routedTo(cluster, space.name, pods);
       const result = await cluster.load(space.name, "svc/web", { rate: 30, duration: "1s" });
       expect(result).toMatchObject({ ok: 30, failed: 0 });
-      const { port } = (await cluster.status()).ports.find(
-        ({ service }) => service === `${space.name}/web:80`,
-      );
+      const port = await cluster.hostPortOf(`${space.name}/web:80`);
       expect(await (await fetch(`http://127.0.0.1:${port}/`)).text()).toBe("my page");
       expect(await space.events(nameOf(pods[0]), "StandIn")).toEqual([]);
     },

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, pod, shellContainer, webContainer } from "../support/objects.ts";
-import { IDLE, Space, statusOf, until } from "./space.ts";
+import { conditionOf, IDLE, pod, shellContainer, webContainer } from "../support/objects.ts";
+import { Space, statusOf, until } from "../support/space.ts";
 
 const cluster = useCluster({ nodes: 1, speed: 10, images: [{ match: "shop/gone", missing: true }] });
 const spaceOf = (...objects) => Space.of(cluster, ...objects);

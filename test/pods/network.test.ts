@@ -3,9 +3,9 @@ import { Agent, get } from "node:http";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { deployment, httpProbe, nameOf, pod, service, webContainer } from "../support/objects.ts";
+import { deployment, httpProbe, member, nameOf, pod, service, webContainer } from "../support/objects.ts";
+import { Space, until } from "../support/space.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
-import { Space, until } from "./space.ts";
 
 const cluster = useCluster({ nodes: 2 });
 
@@ -26,9 +26,7 @@ const askByUdp = (host, port) =>
 
 /** Gives a function that asks the Service's port on the host which pod answers. */
 async function fromHost(space) {
-  const { port } = await waitFor("a port on the host", async () =>
-    (await cluster.status()).ports.find(({ service }) => service === `${space.name}/web:80`),
-  );
+  const port = await cluster.hostPortOf(`${space.name}/web:80`);
   return async (agent = false) => {
     const [response] = await once(get({ host: "127.0.0.1", port, path: "/hostname", agent }), "response");
     return text(response);
@@ -71,14 +69,12 @@ describe.concurrent("from a pod", () => {
   });
 
   test("a headless Service names its ready pods, and each pod knows its full name", async () => {
-    const member = (name, path) => ({
-      ...pod(name, netexec({ readinessProbe: httpProbe(path, { timeoutSeconds: 10 }) }), {
+    const db = (name, path) =>
+      member("db", name, netexec({ readinessProbe: httpProbe(path, { timeoutSeconds: 10 }) }), {
         hostname: name,
         subdomain: "db",
-      }),
-      metadata: { name, labels: { app: "db" } },
-    });
-    const members = [member("db-0", "/"), member("db-1", "/"), member("db-2", "/echo?code=503")];
+      });
+    const members = [db("db-0", "/"), db("db-1", "/"), db("db-2", "/echo?code=503")];
     const space = await Space.of(cluster, service("db", { clusterIP: "None" }), ...members);
     const ips = await Promise.all(
       ["db-0", "db-1"].map(async (name) => (await space.ready(name)).status.podIP),
@@ -144,13 +140,11 @@ describe.concurrent("from the host", () => {
   });
 
   test("a terminating pod serves only while no other is ready", async () => {
-    const member = (name) => ({
-      ...pod(name, netexec({ lifecycle: { preStop: { sleep: { seconds: 150 } } } }), {
+    const lingering = (name) =>
+      member("web", name, netexec({ lifecycle: { preStop: { sleep: { seconds: 150 } } } }), {
         terminationGracePeriodSeconds: 150,
-      }),
-      metadata: { name, labels: { app: "web" } },
-    });
-    const space = await Space.of(cluster, member("old"), service("web", { type: "NodePort" }));
+      });
+    const space = await Space.of(cluster, lingering("old"), service("web", { type: "NodePort" }));
     const answer = await fromHost(space);
     await waitFor("the pod to answer", answer);
     await space.kubectl("delete", "pod", "old", "--wait=false");
@@ -165,7 +159,7 @@ describe.concurrent("from the host", () => {
     expect(await cluster.load(space.name, "svc/web", { rate: 10, duration: "2s" })).toMatchObject({ ok: 20 });
     expect(await twenty(answer)).toEqual(["old"]);
 
-    await space.apply(member("new"));
+    await space.apply(lingering("new"));
     await waitFor("only the new pod to answer", async () => (await twenty(answer)).join() === "new");
     expect((await space.get("pods", "old")).status.phase).toBe("Running");
   });

@@ -4,11 +4,11 @@ import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.ts";
-import { pod, shellContainer } from "../support/objects.ts";
+import { IDLE, pod, shellContainer } from "../support/objects.ts";
 import { processTree } from "../support/processes.ts";
+import { Space, statusOf, until } from "../support/space.ts";
 import { waitFor } from "../support/wait.ts";
 import { scratchHome } from "./scratch-home.ts";
-import { IDLE, Space, statusOf, until } from "./space.ts";
 
 const cluster = new TestCluster();
 const home = scratchHome(cluster, { diary: "private", "project/code": "original" });
@@ -119,8 +119,8 @@ test("without their agent containers run on within their limits, and the next ag
     }),
   );
   const [steady] = await Promise.all([space.ready("steady"), space.ready("hog")]);
-  const supervisor = (await cluster.status()).components.find(({ name }) => name === "supervisor").pid;
-  const hogLives = () => processTree(supervisor).some(({ command }) => command.includes("bs=64M"));
+  const supervisor = (await cluster.component("supervisor")).pid;
+  const hogLives = () => processTree(supervisor).some(({ args }) => args.includes("bs=64M"));
   expect(hogLives()).toBe(true);
 
   await cluster.kubedrill("kill", "node-agent/node-1");

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
 import { envOf, httpProbe, pod, shellContainer, webContainer } from "../support/objects.ts";
-import { Space } from "./space.ts";
+import { Space } from "../support/space.ts";
 
 // Long enough for a program to start on a busy machine.
 const PATIENT = { periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 60 };

@@ -1,14 +1,10 @@
-import { mkdirSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { writeFiles } from "../support/folders.ts";
 
 /** Gives a cluster that is not yet up a home folder of its own, with these executable files. */
 export function scratchHome(cluster, files) {
-  const home = join(cluster.home, "user");
-  for (const [path, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(home, path)), { recursive: true });
-    writeFileSync(join(home, path), text, { mode: 0o755 });
-  }
+  const home = writeFiles(join(cluster.home, "user"), files, { mode: 0o755 });
   Object.assign(cluster.env, {
     HOME: home,
     // The state of clusters is hidden from pods, so the home folder must not be inside it.

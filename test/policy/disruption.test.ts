@@ -1,21 +1,20 @@
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, deployment, isLive, isReady, nameOf, pod, shellContainer } from "../support/objects.ts";
+import {
+  budget,
+  conditionOf,
+  deployment,
+  isLive,
+  isReady,
+  member,
+  nameOf,
+  shellContainer,
+} from "../support/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 
 const cluster = useCluster({}, "--nodes", "2");
 
 const idle = (more) => shellContainer("exec sleep 600", more);
-const budget = (name, app, spec) => ({
-  apiVersion: "policy/v1",
-  kind: "PodDisruptionBudget",
-  metadata: { name },
-  spec: { selector: { matchLabels: { app } }, ...spec },
-});
-const member = (name, container = idle(), spec = {}) => ({
-  ...pod(name, container, spec),
-  metadata: { name, labels: { app: "web" } },
-});
 
 async function evict(namespace, name, more = {}) {
   const { status, body } = await cluster.api.send(`/api/v1/namespaces/${namespace}/pods/${name}/eviction`, {
@@ -37,8 +36,8 @@ describe.concurrent("the eviction API", () => {
     const names = ["a", "b", "c", "d", "e"];
     await cluster.apply(
       "race",
-      ...names.map((name) => member(name)),
-      budget("web", "web", { minAvailable: 3 }),
+      ...names.map((name) => member("web", name, idle())),
+      budget("web", { minAvailable: 3 }),
     );
     await budgetWhen("race", { disruptionsAllowed: 2 });
 
@@ -59,8 +58,8 @@ describe.concurrent("the eviction API", () => {
 
   test("charges nothing for a dry run or a bad request, and marks the pod that it evicts", async () => {
     const lingering = idle({ lifecycle: { preStop: { sleep: { seconds: 200 } } } });
-    const only = member("a", lingering, { terminationGracePeriodSeconds: 600 });
-    await cluster.apply("free", only, budget("web", "web", { minAvailable: 0 }));
+    const only = member("web", "a", lingering, { terminationGracePeriodSeconds: 600 });
+    await cluster.apply("free", only, budget("web", { minAvailable: 0 }));
     await budgetWhen("free", { disruptionsAllowed: 1 });
 
     expect((await evict("free", "a", { deleteOptions: { dryRun: ["All"] } })).code).toBe(201);
@@ -76,8 +75,8 @@ describe.concurrent("the eviction API", () => {
   });
 
   test("holds a running pod that is not ready, until the policy is AlwaysAllow", async () => {
-    const unready = member("a", idle({ readinessProbe: { tcpSocket: { port: 1 } } }));
-    await cluster.apply("sick", unready, budget("web", "web", { minAvailable: 1 }));
+    const unready = member("web", "a", idle({ readinessProbe: { tcpSocket: { port: 1 } } }));
+    await cluster.apply("sick", unready, budget("web", { minAvailable: 1 }));
     await waitFor(
       "it to run",
       async () => (await cluster.api.get("pods", "a", "sick")).status.phase === "Running",
@@ -87,7 +86,7 @@ describe.concurrent("the eviction API", () => {
 
     await cluster.apply(
       "sick",
-      budget("web", "web", { minAvailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" }),
+      budget("web", { minAvailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" }),
     );
     expect((await evict("sick", "a")).code).toBe(201);
   });
@@ -99,7 +98,7 @@ test("kubectl drain waits on the budget, and then moves the pods one at a time",
   await cluster.apply(
     "drain",
     deployment("web", { replicas: 2, container: idle(), podSpec }),
-    budget("web", "web", { maxUnavailable: 0 }),
+    budget("web", { maxUnavailable: 0 }),
   );
   await readyPods(cluster, "drain", 2);
   await budgetWhen("drain", { expectedPods: 2, desiredHealthy: 2, currentHealthy: 2 });
@@ -115,7 +114,7 @@ test("kubectl drain waits on the budget, and then moves the pods one at a time",
   expect(blocked.stderr).toContain("Cannot evict pod as it would violate the pod's disruption budget.");
   expect(fewestReady).toBe(2);
 
-  await cluster.apply("drain", budget("web", "web", { maxUnavailable: "50%" }));
+  await cluster.apply("drain", budget("web", { maxUnavailable: "50%" }));
   await budgetWhen("drain", { disruptionsAllowed: 1 });
   expect(await cluster.kubectl(...drain)).toContain("node/node-1 drained");
   expect((await readyPods(cluster, "drain", 2)).map(({ spec }) => spec.nodeName)).toEqual([

@@ -2,18 +2,13 @@ import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, isReady, pod, shellContainer } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
+import { claim, conditionOf, isReady, onNode, pod, shellContainer } from "../support/objects.ts";
+import { eventIn, gone, podWhen, waitFor } from "../support/wait.ts";
 
-const cluster = useCluster({}, "--nodes", "2", "--speed", "30");
+const SETTINGS = { nodes: 2, speed: 30 };
+const cluster = useCluster(SETTINGS);
 const ZONE = "topology.kubernetes.io/zone";
 
-const claim = (name, spec = {}) => ({
-  apiVersion: "v1",
-  kind: "PersistentVolumeClaim",
-  metadata: { name },
-  spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } }, ...spec },
-});
 const storageClass = (name, more) => ({
   apiVersion: "storage.k8s.io/v1",
   kind: "StorageClass",
@@ -21,7 +16,6 @@ const storageClass = (name, more) => ({
   provisioner: "folder.kubedrill.dev",
   ...more,
 });
-const on = (node) => ({ nodeSelector: { "kubernetes.io/hostname": node } });
 const claimed = (claimName, more) => ({ persistentVolumeClaim: { claimName, ...more } });
 const SIGN = "echo $HOSTNAME >> /data/names; echo $(cat /data/names)";
 
@@ -37,21 +31,13 @@ const user = (name, source, spec = {}, script = SIGN) =>
   );
 
 async function outputOf(namespace, name) {
-  await waitFor(`${name} to run`, async () => isReady(await cluster.api.get("pods", name, namespace)));
+  await podWhen(cluster, namespace, name, isReady);
   return waitFor(`${name} to print`, async () => {
     const { status, body } = await cluster.api.send(`/api/v1/namespaces/${namespace}/pods/${name}/log`);
     return status === 200 && body.trim();
   });
 }
-const said = (namespace, name, reason, text) =>
-  waitFor(`${reason} for ${name}: ${text}`, async () =>
-    (await cluster.api.list("events", namespace)).find(
-      (event) =>
-        event.involvedObject.name === name && event.reason === reason && event.message.includes(text),
-    ),
-  );
-const gone = (plural, name, namespace) =>
-  waitFor(`${name} to go`, async () => !(await cluster.api.get(plural, name, namespace)));
+const said = (namespace, name, reason, text) => eventIn(cluster, namespace, { name, reason, text });
 const volumeOf = async (namespace, name) =>
   cluster.api.get(
     "persistentVolumes",
@@ -64,7 +50,7 @@ describe.concurrent("claims and volumes", () => {
   test("the default class follows the first pod, ties later ones to its zone, and erases with the claim", async () => {
     await cluster.apply("life", claim("data"));
     await said("life", "data", "WaitForFirstConsumer", "waiting for first consumer");
-    await cluster.apply("life", user("first", claimed("data"), on("node-2")));
+    await cluster.apply("life", user("first", claimed("data"), onNode("node-2")));
     expect(await outputOf("life", "first")).toBe("first");
     const volume = await volumeOf("life", "data");
     const zone = (await cluster.api.get("nodes", "node-2")).metadata.labels[ZONE];
@@ -73,7 +59,11 @@ describe.concurrent("claims and volumes", () => {
     ]);
 
     await remove("life", "pod/first");
-    await cluster.apply("life", user("second", claimed("data")), user("far", claimed("data"), on("node-1")));
+    await cluster.apply(
+      "life",
+      user("second", claimed("data")),
+      user("far", claimed("data"), onNode("node-1")),
+    );
     expect(await outputOf("life", "second")).toBe("first second");
     await said("life", "far", "FailedScheduling", "1 node(s) didn't match PersistentVolume's node affinity");
 
@@ -81,7 +71,7 @@ describe.concurrent("claims and volumes", () => {
     await said("life", "far", "FailedScheduling", 'persistentvolumeclaim "data" is being deleted');
     expect(readdirSync(folderOf(volume))).toEqual(["names"]);
     await remove("life", "pod/second");
-    await gone("persistentVolumes", volume.metadata.name);
+    await gone(cluster, "persistentVolumes", volume.metadata.name);
     expect(existsSync(folderOf(volume))).toBe(false);
   });
 
@@ -94,10 +84,10 @@ describe.concurrent("claims and volumes", () => {
       "once",
       anywhere,
       claim("data", { storageClassName: "anywhere" }),
-      user("old", claimed("data"), on("node-1")),
+      user("old", claimed("data"), onNode("node-1")),
     );
     await outputOf("once", "old");
-    await cluster.apply("once", user("new", claimed("data"), on("node-2")));
+    await cluster.apply("once", user("new", claimed("data"), onNode("node-2")));
     await said("once", "new", "FailedAttachVolume", "Volume is already used by pod(s) old");
     expect((await cluster.api.get("pods", "new", "once")).status.phase).toBe("Pending");
     await remove("once", "pod/old");
@@ -119,14 +109,14 @@ describe.concurrent("claims and volumes", () => {
       "modes",
       claim("many", { accessModes: ["ReadWriteMany"] }),
       claim("one", { accessModes: ["ReadWriteOncePod"] }),
-      user("writer", claimed("many"), on("node-1")),
+      user("writer", claimed("many"), onNode("node-1")),
       user("holder", claimed("one")),
     );
     await Promise.all([outputOf("modes", "writer"), outputOf("modes", "holder")]);
     const script = "touch /data/x 2>/dev/null || cat /data/names";
     await cluster.apply(
       "modes",
-      user("reader", claimed("many", { readOnly: true }), on("node-2"), script),
+      user("reader", claimed("many", { readOnly: true }), onNode("node-2"), script),
       user("rival", claimed("one")),
     );
     expect(await outputOf("modes", "reader")).toBe("writer");
@@ -188,7 +178,7 @@ describe.concurrent("claims and volumes", () => {
     expect(await outputOf("brief", "app")).toBe("app");
     const volume = await volumeOf("brief", "app-data");
     await remove("brief", "pod/app", "--cascade=foreground");
-    await gone("persistentVolumes", volume.metadata.name);
+    await gone(cluster, "persistentVolumes", volume.metadata.name);
   });
 
   test("a hostPath is a folder of its node, not of the host", async () => {
@@ -197,12 +187,12 @@ describe.concurrent("claims and volumes", () => {
     const source = { hostPath: { path } };
     await cluster.apply(
       "host",
-      user("a", source, on("node-1")),
-      user("b", source, on("node-2")),
+      user("a", source, onNode("node-1")),
+      user("b", source, onNode("node-2")),
       user("strict", { hostPath: { path: cluster.kubeconfig, type: "File" } }),
     );
     expect(await Promise.all([outputOf("host", "a"), outputOf("host", "b")])).toEqual(["a", "b"]);
-    await cluster.apply("host", user("c", source, on("node-1")));
+    await cluster.apply("host", user("c", source, onNode("node-1")));
     expect(await outputOf("host", "c")).toBe("a c");
     await said(
       "host",
@@ -249,7 +239,7 @@ test("data outlasts down --keep, and goes with down", async () => {
   const folder = folderOf(await volumeOf("kept", "data"));
 
   await cluster.kubedrill("down", "--keep");
-  await cluster.up({}, "--nodes", "2");
+  await cluster.up(SETTINGS);
   await waitFor("its second run", async () => (await outputOf("kept", "app")) === "app app");
   await cluster.kubedrill("down");
   expect(existsSync(folder)).toBe(false);

@@ -1,5 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
@@ -7,11 +6,12 @@ import { aCheck, aRecord, usage } from "../../cli/drill/report/record.fixtures.t
 import { ReportFolder } from "../../cli/drill/report/report-folder.ts";
 import { aFault, aLoadLane, aPodLane, speeds } from "../../cli/drill/timeline.fixtures.ts";
 import { launchBrowser, openPage } from "../support/browser.ts";
+import { suiteFolder } from "../support/folders.ts";
 import { attempt, KUBEDRILL, PROJECT } from "../support/programs.ts";
 
 const TYPED = `</script><b id="typed">"&amp;' ]]> <!--`;
 const ODD = `${TYPED}\x1b[2J\u202e\0\ud800`;
-const out = mkdtempSync(join(tmpdir(), "kubedrill-pages-"));
+const out = suiteFolder();
 const built = (name) => readFileSync(`${PROJECT}dist/browser/report.${name}`, "utf8");
 
 const lostNode = aRecord(
@@ -26,19 +26,15 @@ const lostNode = aRecord(
 
 const odd = aRecord(
   {
-    ...{
-      name: ODD,
-      about: ODD,
-      file: ODD,
-      variables: { [ODD]: ODD },
-      matrix: { [ODD]: ODD },
-      warnings: [ODD],
-    },
-    ...{
-      verdict: "error",
-      error: ODD,
-      checks: [aCheck("fail", { phase: ODD, expected: ODD, observed: ODD, source: ODD })],
-    },
+    name: ODD,
+    about: ODD,
+    file: ODD,
+    variables: { [ODD]: ODD },
+    matrix: { [ODD]: ODD },
+    warnings: [ODD],
+    verdict: "error",
+    error: ODD,
+    checks: [aCheck("fail", { phase: ODD, expected: ODD, observed: ODD, source: ODD })],
   },
   {
     loads: [{ ...aLoadLane(20, { 5: 1 }), name: ODD }],
@@ -65,10 +61,7 @@ beforeAll(async () => {
 
 afterEach(() => Promise.all(browser.contexts().map((context) => context.close())));
 
-afterAll(async () => {
-  await browser?.close();
-  rmSync(out, { recursive: true });
-});
+afterAll(() => browser?.close());
 
 /** How many pixels of a chart have exactly that colour. */
 const pixelsOf = (chart, [red, green, blue]) =>

@@ -1,10 +1,12 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { RpcCode } from "#kit/rpc";
 import { ExecPurpose } from "#proto/node";
+import { ISOLATIONS } from "../support/cluster.ts";
+import { processesWith, uniqueSeconds } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";
-import { MODES, processesWith, TestNode, uniqueSeconds } from "./node.ts";
+import { TestNode } from "./node.ts";
 
-describe.each(MODES)("with isolation %s", (mode) => {
+describe.each(ISOLATIONS)("with isolation %s", (mode) => {
   let node;
   beforeAll(async () => {
     node = await TestNode.start(mode, { unprivileged: true });

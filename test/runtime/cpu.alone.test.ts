@@ -1,10 +1,11 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { MODES, TestNode } from "./node.ts";
+import { ISOLATIONS } from "../support/cluster.ts";
+import { TestNode } from "./node.ts";
 
 const CAPACITY_MILLIS = 300;
 const BUSY = "while :; do :; done";
 
-describe.each(MODES)("with isolation %s", (mode) => {
+describe.each(ISOLATIONS)("with isolation %s", (mode) => {
   let node;
   beforeAll(async () => {
     node = await TestNode.start(mode, { cpuMillis: CAPACITY_MILLIS });
@@ -38,7 +39,7 @@ describe.each(MODES)("with isolation %s", (mode) => {
     expect((await exec).exitCode).toBe(137);
   });
 
-  test.runIf(mode === MODES[0])("a pod's limit holds its containers together", async () => {
+  test.runIf(mode === "namespaces")("a pod's limit holds its containers together", async () => {
     const { podUid } = await node.pod();
     const limit = { cpuLimitMillis: 200 };
     const run = (name) => node.run(BUSY, { podUid, name, resources: limit, podResources: limit });

@@ -1,14 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { ISOLATIONS } from "../support/cluster.ts";
+import { processesWith, uniqueSeconds } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";
-import { MODES, processesWith, TestNode, uniqueSeconds } from "./node.ts";
+import { TestNode } from "./node.ts";
 
 const MIB = 2 ** 20;
 const CAPACITY_MILLIS = 300;
 const BUSY = "while :; do :; done";
 const GROW = "awk 'BEGIN { for (i = 0; ; i++) kept[i] = sprintf(\"%1000d\", i) }'";
 
-describe.each(MODES)("with isolation %s", (mode) => {
+describe.each(ISOLATIONS)("with isolation %s", (mode) => {
   let node;
   beforeAll(async () => {
     node = await TestNode.start(mode, { cpuMillis: CAPACITY_MILLIS, memoryBytes: 200 * MIB });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { RpcCode } from "#kit/rpc";
 import { waitFor } from "../support/wait.ts";
-import { isRoot, MODES, TestNode } from "./node.ts";
+import { isRoot, TestNode } from "./node.ts";
 
 // Only in the node's own mount namespace. A mount in /etc is what Docker has, and one below /usr what WSL has.
 const NESTED = `mount -n --bind /etc/passwd /etc/hosts
@@ -19,7 +19,7 @@ const files = (texts) => ({
   files: Object.entries(texts).map(([path, text]) => ({ path, content: Buffer.from(text), mode: 0o644 })),
 });
 
-describe.each(MODES.includes("namespaces") ? SETTINGS : [])("namespaces $name", (settings) => {
+describe.each(SETTINGS)("namespaces $name", (settings) => {
   let node;
   beforeAll(async () => {
     const cluster = ({ home }) => ({

@@ -1,21 +1,22 @@
 // Runs the runtime's real bundle on a node of its own, as the supervisor would.
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, chownSync, copyFileSync, cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 import { nodeIp } from "#cluster/network";
 import { newToken } from "#kit/credentials";
 import { PortPool } from "#kit/port-pool";
 import { RpcClient } from "#kit/rpc-client";
 import { RuntimeService } from "#proto/node";
 import { provideTool } from "#toolbox/provide";
+import { processes } from "../support/processes.ts";
+import { PROJECT } from "../support/programs.ts";
 import { waitFor } from "../support/wait.ts";
 
-const DIST = fileURLToPath(new URL("../../dist", import.meta.url));
+const DIST = `${PROJECT}dist`;
 const NOBODY = 65534;
 const RUNTIME_PORT = 10010;
 const TOOL_PATH = `${process.env.PATH}:/usr/sbin:/sbin`;
@@ -37,18 +38,6 @@ net.createServer((a) => {
   const b = net.connect(${RUNTIME_PORT}, "127.0.0.1").setNoDelay();
   for (const [x, y] of [[a, b], [b, a]]) x.on("error", () => y.destroy()).pipe(y);
 }).listen(process.argv[1], () => console.log("up"));`;
-
-function canMakeNamespaces() {
-  try {
-    execFileSync(UNSHARE[0], [...UNSHARE.slice(1), "true"], { stdio: "ignore" });
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/** The modes that this machine allows. */
-export const MODES = canMakeNamespaces() ? ["namespaces", "none"] : ["none"];
 
 const firstLine = (child) =>
   new Promise((resolve, reject) => {
@@ -140,8 +129,9 @@ export class TestNode {
     const stdio = ["ignore", "pipe", "inherit", "ipc"];
     this.runtime = this.#spawn([...this.enter, process.execPath, bundle], stdio, "/usr/bin:/bin");
     this.runtime.send({ type: "launch", launch: this.launch });
-    const [first] = await Promise.all([once(this.runtime, "message"), this.#echoErrors()]);
-    if (first[0].type !== "ready") throw new Error(first[0].message);
+    this.#echoErrors();
+    const [first] = await once(this.runtime, "message");
+    if (first.type !== "ready") throw new Error(first.message);
     this.client = new RpcClient(this.endpoint);
     this.sandboxes.clear();
     this.containers.clear();
@@ -262,15 +252,3 @@ export class TestNode {
     this.sandboxes.clear();
   }
 }
-
-/** The machine's living processes, as `ps` sees them. */
-export function processes() {
-  const text = execFileSync("ps", ["-Aww", "-o", "pid=,ppid=,state=,args="], { encoding: "utf8" });
-  return [...text.matchAll(/^ *(\d+) +(\d+) +(\w)\S* +(.*)$/gm)]
-    .map(([, pid, parent, state, args]) => ({ pid: Number(pid), parent: Number(parent), state, args }))
-    .filter(({ state }) => state !== "Z");
-}
-
-/** A number of seconds to sleep for, by which a test can find its own processes. */
-export const uniqueSeconds = () => String(1e8 + Math.floor(Math.random() * 1e8));
-export const processesWith = (text) => processes().filter(({ args }) => args.includes(text));

@@ -6,8 +6,8 @@ import { systemClock } from "#kit/system-clock";
 import { ProcTable } from "../../services/container-runtime/processes/proc-table.ts";
 import { ProcessIndex, ProcessSet } from "../../services/container-runtime/processes/process-set.ts";
 import { PsTable } from "../../services/container-runtime/processes/ps-table.ts";
+import { processesWith, uniqueSeconds } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";
-import { processesWith, uniqueSeconds } from "./node.ts";
 
 const TABLES = [
   { name: "ps", open: () => new PsTable(testSurroundings(systemClock())) },

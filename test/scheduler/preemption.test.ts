@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
 import { conditionOf, isReady, pod, shellContainer } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
+import { eventIn, podWhen, waitFor } from "../support/wait.ts";
 
 const cluster = useCluster({}, "--nodes", "1", "--speed", "30");
 const SPACE = "preemption";
@@ -9,33 +9,24 @@ const SPACE = "preemption";
 const large = (name, spec) =>
   pod(name, shellContainer("sleep 600", { resources: { requests: { cpu: "1500m" } } }), spec);
 const stored = (name) => cluster.api.get("pods", name, SPACE);
-const eventOf = (name, reason) =>
-  waitFor(`${reason} for ${name}`, async () =>
-    (await cluster.api.list("events", SPACE)).find(
-      (event) => event.involvedObject.name === name && event.reason === reason,
-    ),
-  );
 
 test("a preemptor keeps its node through a change of leader, and lands once its victim is gone", async () => {
   // The hook keeps the victim on the node until the test removes it.
   const lingering = large("low", { terminationGracePeriodSeconds: 600 });
   lingering.spec.containers[0].lifecycle = { preStop: { sleep: { seconds: 500 } } };
   await cluster.apply(SPACE, lingering);
-  await waitFor("the victim to run", async () => isReady(await stored("low")));
+  await podWhen(cluster, SPACE, "low", isReady);
 
   await cluster.kubectl("create", "priorityclass", "high", "--value=1000");
   await cluster.apply(SPACE, large("high", { priorityClassName: "high" }));
-  const high = await waitFor("a nomination", async () => {
-    const found = await stored("high");
-    return found.status.nominatedNodeName === "node-1" && found;
-  });
+  const high = await podWhen(cluster, SPACE, "high", ({ status }) => status.nominatedNodeName === "node-1");
   expect(conditionOf(high, "PodScheduled")).toMatchObject({
     status: "False",
     reason: "Unschedulable",
     message: "0/1 nodes are available: 1 Insufficient cpu.",
     observedGeneration: 1,
   });
-  expect((await eventOf("low", "Preempted")).message).toBe(
+  expect((await eventIn(cluster, SPACE, { name: "low", reason: "Preempted" })).message).toBe(
     `Preempted by pod ${high.metadata.uid} on node node-1`,
   );
   expect(conditionOf(await stored("low"), "DisruptionTarget").reason).toBe("PreemptionByScheduler");
@@ -48,9 +39,9 @@ test("a preemptor keeps its node through a change of leader, and lands once its 
   );
 
   await cluster.kubectl("delete", "pod", "low", "-n", SPACE, "--force", "--grace-period=0");
-  expect((await eventOf("high", "Scheduled")).message).toBe(
+  expect((await eventIn(cluster, SPACE, { name: "high", reason: "Scheduled" })).message).toBe(
     "Successfully assigned preemption/high to node-1",
   );
-  await waitFor("the preemptor to run", async () => isReady(await stored("high")));
+  await podWhen(cluster, SPACE, "high", isReady);
   expect((await stored("high")).status.nominatedNodeName).toBeUndefined();
 });

@@ -3,8 +3,9 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { RpcCode } from "#kit/rpc";
 import { CompareResult, CompareTarget, EventType, SortOrder, SortTarget, WatchFilter } from "#proto/etcd";
 import { provideTool } from "#toolbox/provide";
+import { suiteFolder } from "../support/folders.ts";
+import { startEtcd, startStore } from "../support/servers.ts";
 import { clientOf, under } from "./client.ts";
-import { scratchFolder, startEtcd, startStore } from "./servers.ts";
 
 const servers = [
   { name: "etcd-store", start: startStore },
@@ -25,16 +26,13 @@ const COMPACTED = refusal(RpcCode.OUT_OF_RANGE, "mvcc: required revision has bee
 const FUTURE = refusal(RpcCode.OUT_OF_RANGE, "mvcc: required revision is a future revision");
 
 describe.each(servers)("$name", ({ start }) => {
-  let folder, server, kv;
+  const folder = suiteFolder();
+  let server, kv;
   beforeAll(async () => {
-    folder = scratchFolder();
-    server = await start(folder.path);
+    server = await start(folder);
     kv = clientOf(server.rpc);
   });
-  afterAll(async () => {
-    await server?.kill();
-    folder.remove();
-  });
+  afterAll(() => server?.kill());
   const watch = () => {
     const stream = kv.watch();
     onTestFinished(stream.close);

@@ -4,16 +4,11 @@ import { expect, onTestFinished, test } from "vitest";
 import { RpcCode } from "#kit/rpc";
 import { RpcClient } from "#kit/rpc-client";
 import { BatchService, CompareTarget } from "#proto/etcd";
+import { testFolder } from "../support/folders.ts";
+import { startStore } from "../support/servers.ts";
 import { clientOf, plain, under, wire } from "./client.ts";
-import { scratchFolder, startStore } from "./servers.ts";
 
 const KILLS = Number(process.env.KUBEDRILL_STORE_KILLS ?? 10);
-
-function newFolder() {
-  const { path, remove } = scratchFolder();
-  onTestFinished(remove);
-  return path;
-}
 
 async function open(directory, options = {}) {
   const store = await startStore(directory, options);
@@ -22,7 +17,7 @@ async function open(directory, options = {}) {
 }
 
 test("a batch gives each transaction its own revision or error, in order", async () => {
-  const { rpc } = await open(newFolder());
+  const { rpc } = await open(testFolder());
   const create = (key) => ({
     compare: [{ key, target: CompareTarget.MOD, modRevision: 0 }],
     success: [{ requestPut: { key, value: "v" } }],
@@ -42,7 +37,7 @@ test("a batch gives each transaction its own revision or error, in order", async
 });
 
 test("a caller without the token is refused", async () => {
-  const { endpoint } = await open(newFolder());
+  const { endpoint } = await open(testFolder());
   const stranger = new RpcClient({ ...endpoint, token: "" });
   onTestFinished(() => stranger.close());
   await expect(clientOf(stranger).range({ key: "a" })).rejects.toMatchObject({
@@ -51,7 +46,7 @@ test("a caller without the token is refused", async () => {
 });
 
 test(`${KILLS} kills during writes and compaction lose nothing acknowledged, and split no transaction`, async () => {
-  const directory = newFolder();
+  const directory = testFolder();
   const acknowledged = new Map();
   let written = 0;
   for (let round = 0; ; round++) {
@@ -79,7 +74,7 @@ test(`${KILLS} kills during writes and compaction lose nothing acknowledged, and
 });
 
 test("with compaction the file stops growing, and a restart remembers the compaction", async () => {
-  const directory = newFolder();
+  const directory = testFolder();
   const { kv, kill } = await open(directory);
   const success = Array.from({ length: 100 }, (_, n) => ({
     requestPut: { key: `k/${n}`, value: Buffer.alloc(3000) },
@@ -96,7 +91,7 @@ test("with compaction the file stops growing, and a restart remembers the compac
 });
 
 test("a write that finds no room is refused, and seen by no reader or watcher", async () => {
-  const directory = newFolder();
+  const directory = testFolder();
   const { kv, kill } = await open(directory, { fileBlocks: 1024 });
   const watch = kv.watch();
   await watch.create(under("k"));
@@ -122,12 +117,12 @@ test.each([
   ["a newer format", "format", rewrite(() => "2\n"), /has format 2, and this kubedrill reads format 1/],
   ["an unreadable format", "format", rewrite(() => "?"), /is damaged/],
   ["an emptied file", "data.mdb", (file) => truncateSync(file, 0), /is damaged/],
-  ["a file cut short", "data.mdb", (file) => truncateSync(file, 3 * 4096), /is damaged/],
-  ["an overwritten header", "data.mdb", rewrite((bytes) => bytes.fill(0x55, 0, 8192)), /is damaged/],
+  ["a file cut short", "data.mdb", (file) => truncateSync(file, 3 * 8192), /is damaged/],
+  ["an overwritten header", "data.mdb", rewrite((bytes) => bytes.fill(0x55, 0, 2 * 8192)), /is damaged/],
   ["overwritten pages", "data.mdb", rewrite((bytes) => bytes.fill(0x55, bytes.length / 2)), /is damaged/],
   ["one changed byte", "data.mdb", rewrite(flipValue), /is damaged: record 8 does not match its checksum/],
 ])("refuses %s and leaves the data as it was", async (_, name, damage, message) => {
-  const directory = newFolder();
+  const directory = testFolder();
   const { kv, kill } = await open(directory);
   for (let n = 0; n < 40; n++) await kv.put(`k/${n}`, `value-${n}`.padEnd(3000));
   await kill();

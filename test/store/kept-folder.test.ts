@@ -1,5 +1,4 @@
 // format-1.tar.gz is the folder of a one-node cluster after `down --keep`. Never remake it: every later version must open it.
-import { spawn } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -51,16 +50,12 @@ test("etcdctl gets, puts, watches and runs transactions", async () => {
   expect(JSON.parse(greeting).data.text).toBe("kept");
 
   const { revision } = JSON.parse(await etcdctl(["put", "colour", "red", "-w", "json"])).header;
-  const watcher = spawn(KUBEDRILL, ["etcdctl", "watch", "colour", `--rev=${revision}`], {
-    env: { ...process.env, ...cluster.env },
-  });
-  onTestFinished(() => void watcher.kill());
-  let watched = "";
-  watcher.stdout.on("data", (chunk) => (watched += chunk));
+  const watcher = cluster.startKubedrill("etcdctl", "watch", "colour", `--rev=${revision}`);
+  onTestFinished(() => watcher.stop());
   const txn = 'value("colour") = "red"\n\nput colour green\n\nget colour\n\n';
   expect(await etcdctl(["txn"], txn)).toMatch(/^SUCCESS/);
   expect(await etcdctl(["txn"], txn)).toMatch(/^FAILURE\s+colour\ngreen/);
-  await waitFor("both changes", () => watched === "PUT\ncolour\nred\nPUT\ncolour\ngreen\n");
+  await waitFor("both changes", () => watcher.output === "PUT\ncolour\nred\nPUT\ncolour\ngreen\n");
 });
 
 test("the store's port is no use without its password", async () => {

@@ -40,12 +40,12 @@ afterAll(async () => {
 
 const etcdEnv = () => ({
   ETCDCTL_ENDPOINTS: settings.store.urls.join(),
-  ...{
-    ETCDCTL_CACERT: file("ca.crt"),
-    ETCDCTL_CERT: file("client.crt"),
-    ETCDCTL_KEY: file("client.key"),
-  },
-  ...{ ETCDCTL_USER: "root", ETCDCTL_PASSWORD: password, ETCDCTL_DIAL_TIMEOUT: "20s" },
+  ETCDCTL_CACERT: file("ca.crt"),
+  ETCDCTL_CERT: file("client.crt"),
+  ETCDCTL_KEY: file("client.key"),
+  ETCDCTL_USER: "root",
+  ETCDCTL_PASSWORD: password,
+  ETCDCTL_DIAL_TIMEOUT: "20s",
 });
 const etcdctl = async (...args) => run(await provideTool("etcdctl"), args, { env: etcdEnv() });
 const signal = (member, name) => process.kill(Number(readFileSync(file(`${member}.pid`), "utf8")), name);

@@ -9,24 +9,25 @@ import {
   deployment,
   envOf,
   isReady,
+  PAUSE,
   pod,
   service,
   shellContainer,
   webContainer,
 } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
+import { podWhen, waitFor } from "../support/wait.ts";
 import { exchangeBytes, forwardPort, kubectlInTerminal, startKubectl, TRANSPORTS } from "./clients.ts";
 
 const cluster = useCluster({}, "--nodes", "1");
 const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 const exec = (env, input, ...args) =>
   cluster.tryKubectl("exec", ...args, { input, env: { ...cluster.env, ...env } });
-const podNamed = async (name) =>
-  (await cluster.api.list("pods", "default")).find((p) => p.metadata.name === name);
+
+const podNamed = (name) => cluster.api.get("pods", name, "default");
 
 async function startPod(...args) {
   await cluster.apply("default", pod(...args));
-  await waitFor(`${args[0]} to run`, async () => isReady(await podNamed(args[0])));
+  await podWhen(cluster, "default", args[0], isReady);
 }
 
 beforeAll(async () => {
@@ -34,7 +35,7 @@ beforeAll(async () => {
   await cluster.apply(
     "default",
     pod("box", shellContainer("sleep 1000", { env: envOf({ WHO: "me" }) })),
-    pod("bare", { name: "app", image: "registry.k8s.io/pause:3.10" }),
+    pod("bare", PAUSE),
     deployment("web", { replicas: 1, container: billing }),
     service("web"),
   );
@@ -327,10 +328,12 @@ describe.concurrent("debug", () => {
     ];
     const { stderr } = await cluster.tryKubectl(...args, { input: "wget -qO- localhost:8080; exit 5\n" });
     expect(stderr).toContain("kubedrill ignores ephemeralContainers[*].targetContainerName");
-    const ended = await waitFor("its end", async () => {
-      const found = await podNamed("patient");
-      return found.status.ephemeralContainerStatuses[0].state.terminated && found;
-    });
+    const ended = await podWhen(
+      cluster,
+      "default",
+      "patient",
+      ({ status }) => status.ephemeralContainerStatuses[0].state.terminated,
+    );
     expect(ended.status.ephemeralContainerStatuses).toMatchObject([
       { name: "look", restartCount: 0, ready: false, state: { terminated: { exitCode: 5 } } },
     ]);

@@ -5,7 +5,8 @@ import { afterAll, beforeAll } from "vitest";
 import { stringify } from "yaml";
 import { provideTool } from "#toolbox/provide";
 import { apiClient } from "./api.ts";
-import { attempt, KUBEDRILL, run } from "./programs.ts";
+import { attempt, KUBEDRILL, run, startProgram } from "./programs.ts";
+import { SPARINGLY, waitFor } from "./wait.ts";
 
 export const ISOLATIONS = ["namespaces", "none"];
 
@@ -38,6 +39,11 @@ export class TestCluster {
     return attempt(KUBEDRILL, args, { env: this.env });
   }
 
+  /** See `startProgram`. */
+  startKubedrill(...args) {
+    return startProgram(KUBEDRILL, args, this.env);
+  }
+
   /** A last argument that is an object holds options, such as `{ input }`. */
   async kubectl(...args) {
     return run(...(await this.kubectlCall(args)));
@@ -65,6 +71,22 @@ export class TestCluster {
 
   async status() {
     return JSON.parse(await this.kubedrill("status", "-o", "json"));
+  }
+
+  async component(name) {
+    return (await this.status()).components.find((each) => each.name === name);
+  }
+
+  /** The name of the replica that leads, if one does. */
+  async leaderOf(group) {
+    return (await this.status()).components.find(({ name, leader }) => leader && name.startsWith(group))
+      ?.name;
+  }
+
+  /** Where the host reaches `NAMESPACE/SERVICE:PORT`, once it does. */
+  hostPortOf(service) {
+    const port = async () => (await this.status()).ports.find((each) => each.service === service).port;
+    return waitFor(`a port on the host for ${service}`, port, SPARINGLY);
   }
 
   /** The samples of one metric, as `{ labels, value }`. */

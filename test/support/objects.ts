@@ -1,6 +1,11 @@
 // Builders for the manifests that tests apply, and readers for what comes back.
 
-export const STAND_IN = "kubedrill/app:1";
+/** Stays until SIGTERM, which a shell that is PID 1 would otherwise ignore. */
+export const IDLE = "trap 'exit 0' TERM; sleep 600 & wait";
+
+export const PAUSE = { name: "app", image: "registry.k8s.io/pause:3.10" };
+
+export const onNode = (node) => ({ nodeSelector: { "kubernetes.io/hostname": node } });
 
 export const envOf = (variables) =>
   Object.entries(variables).map(([name, value]) => ({ name, value: String(value) }));
@@ -14,7 +19,7 @@ export const httpProbe = (path, timing = {}) => ({
 /** The stand-in on port 8080, with a readiness probe. */
 export const webContainer = (overrides = {}) => ({
   name: "app",
-  image: STAND_IN,
+  image: "kubedrill/app:1",
   ports: [{ name: "http", containerPort: 8080 }],
   readinessProbe: httpProbe("/ready"),
   ...overrides,
@@ -32,6 +37,12 @@ export const pod = (name, container, spec = {}) => ({
   kind: "Pod",
   metadata: { name, labels: { app: name } },
   spec: { containers: [container], terminationGracePeriodSeconds: 1, ...spec },
+});
+
+/** A pod that the Service or budget of this app selects. */
+export const member = (app, name, container, spec) => ({
+  ...pod(name, container, spec),
+  metadata: { name, labels: { app } },
 });
 
 export const deployment = (name, { container = webContainer(), podSpec = {}, ...spec } = {}) => ({
@@ -53,7 +64,22 @@ export const service = (name, spec = {}) => ({
   spec: { selector: { app: name }, ports: [{ port: 80, targetPort: "http" }], ...spec },
 });
 
+export const budget = (name, spec) => ({
+  apiVersion: "policy/v1",
+  kind: "PodDisruptionBudget",
+  metadata: { name },
+  spec: { selector: { matchLabels: { app: name } }, ...spec },
+});
+
+export const claim = (name, spec = {}) => ({
+  apiVersion: "v1",
+  kind: "PersistentVolumeClaim",
+  metadata: { name },
+  spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } }, ...spec },
+});
+
 export const nameOf = (object) => object.metadata.name;
 export const conditionOf = (object, type) => object?.status.conditions?.find((entry) => entry.type === type);
 export const isLive = (object) => !object.metadata.deletionTimestamp;
 export const isReady = (object) => conditionOf(object, "Ready")?.status === "True" && isLive(object);
+export const isFinished = ({ status }) => ["Succeeded", "Failed"].includes(status.phase);

@@ -1,31 +1,27 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
 import { birthOf } from "#cluster/supervisor-contact";
 
-const readOr = (path, fallback) => {
-  try {
-    return readFileSync(path, "utf8");
-  } catch {
-    return fallback;
-  }
-};
-
-function parentOf(pid) {
-  return Number(/^PPid:\s*(\d+)/m.exec(readOr(`/proc/${pid}/status`, ""))?.[1]);
-}
-
-/** A process and all that descend from it, as `{ pid, birth, command }`. */
+/** A process and all that descend from it, as `{ pid, args, birth }`. */
 export function processTree(rootPid) {
-  const pids = readdirSync("/proc").map(Number).filter(Boolean);
-  const parents = new Map(pids.map((pid) => [pid, parentOf(pid)]));
+  const all = processes();
+  const parents = new Map(all.map(({ pid, parent }) => [pid, parent]));
   const descends = (pid) => pid === rootPid || (parents.has(pid) && descends(parents.get(pid)));
-  return pids
-    .filter(descends)
-    .map((pid) => ({
-      pid,
-      birth: birthOf(pid),
-      command: readOr(`/proc/${pid}/cmdline`, "").replaceAll("\0", " "),
-    }))
+  return all
+    .filter(({ pid }) => descends(pid))
+    .map(({ pid, args }) => ({ pid, args, birth: birthOf(pid) }))
     .filter(({ birth }) => birth);
 }
 
-export const survivorsOf = (processes) => processes.filter(({ pid, birth }) => birthOf(pid) === birth);
+export const survivorsOf = (tree) => tree.filter(({ pid, birth }) => birthOf(pid) === birth);
+
+/** The machine's living processes, as `ps` sees them. */
+export function processes() {
+  const text = execFileSync("ps", ["-Aww", "-o", "pid=,ppid=,state=,args="], { encoding: "utf8" });
+  return [...text.matchAll(/^ *(\d+) +(\d+) +(\w)\S* +(.*)$/gm)]
+    .map(([, pid, parent, state, args]) => ({ pid: Number(pid), parent: Number(parent), state, args }))
+    .filter(({ state }) => state !== "Z");
+}
+
+/** A number of seconds to sleep for, by which a test can find its own processes. */
+export const uniqueSeconds = () => String(1e8 + Math.floor(Math.random() * 1e8));
+export const processesWith = (text) => processes().filter(({ args }) => args.includes(text));

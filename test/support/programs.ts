@@ -1,4 +1,5 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 
 export const PROJECT = fileURLToPath(new URL("../..", import.meta.url));
@@ -20,4 +21,16 @@ export async function run(program, args, options) {
   const { code, stdout, stderr } = await attempt(program, args, options);
   if (code !== 0) throw new Error(`${[program, ...args].join(" ")} ended with ${code}:\n${stderr}${stdout}`);
   return stdout;
+}
+
+/** Starts a program that runs until it is stopped. Its `output` grows, and `stop` gives its exit code. */
+export function startProgram(program, args, env) {
+  const child = spawn(program, args.map(String), {
+    env: { ...process.env, ...env },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const exited = once(child, "exit").then(([code]) => code);
+  const running = { output: "", stop: (signal) => (child.kill(signal), exited) };
+  child.stdout.on("data", (chunk) => (running.output += chunk));
+  return running;
 }

@@ -1,5 +1,8 @@
 import { setTimeout as pause } from "node:timers/promises";
-import { isReady, nameOf } from "./objects.ts";
+import { conditionOf, isReady, nameOf } from "./objects.ts";
+
+/** For a check that starts a program, which at the usual pace would take a whole core. */
+export const SPARINGLY = { intervalMs: 500 };
 
 /** Polls until `check` gives something truthy, and returns that. A check that throws counts as "not yet". */
 export async function waitFor(what, check, { timeoutMs = 60_000, intervalMs = 100 } = {}) {
@@ -16,6 +19,43 @@ export async function waitFor(what, check, { timeoutMs = 60_000, intervalMs = 10
     await pause(intervalMs);
   }
 }
+
+/** The object, once `check` holds for it. A time-out shows its last status. */
+export const objectWhen = (cluster, plural, name, namespace, check) =>
+  waitFor(`${plural}/${name}: ${check}`, async () => {
+    const object = await cluster.api.get(plural, name, namespace);
+    if (check(object)) return object;
+    throw new Error(JSON.stringify(object.status));
+  });
+
+export const podWhen = (cluster, namespace, name, check) =>
+  objectWhen(cluster, "pods", name, namespace, check);
+
+export const nodeReadyIs = (cluster, name, status) =>
+  waitFor(
+    `${name} to be Ready=${status}`,
+    async () => conditionOf(await cluster.api.get("nodes", name), "Ready").status === status,
+  );
+
+export const gone = (cluster, plural, name, namespace) =>
+  waitFor(`${plural}/${name} to go`, async () => !(await cluster.api.get(plural, name, namespace)));
+
+export const none = (cluster, plural, namespace) =>
+  waitFor(
+    `no ${plural} in ${namespace}`,
+    async () => (await cluster.api.list(plural, namespace)).length === 0,
+  );
+
+/** The first event that is about this name, has this reason and says this text, as far as they are given. */
+export const eventIn = (cluster, namespace, { name, reason, text = "" }) =>
+  waitFor(`an event of ${JSON.stringify({ namespace, name, reason, text })}`, async () =>
+    (await cluster.api.list("events", namespace)).find(
+      (event) =>
+        (!name || event.involvedObject.name === name) &&
+        (!reason || event.reason === reason) &&
+        event.message.includes(text),
+    ),
+  );
 
 /** Waits until a namespace's pods are exactly `count` ready ones, and returns them. */
 export const readyPods = (cluster, namespace, count, selector = "") =>

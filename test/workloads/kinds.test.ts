@@ -1,9 +1,9 @@
 // StatefulSets, DaemonSets, Jobs and CronJobs on real processes.
 import { describe, expect, test } from "vitest";
-import { IDLE, Space, until } from "../pods/space.ts";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, isLive, isReady, nameOf, service, shellContainer } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { conditionOf, IDLE, isLive, isReady, nameOf, service, shellContainer } from "../support/objects.ts";
+import { Space, until } from "../support/space.ts";
+import { gone, none, readyPods, waitFor } from "../support/wait.ts";
 import { listed, rolledOut, statesDuring, statusIs, workload } from "./workload.ts";
 
 const cluster = useCluster({ speed: 30 });
@@ -23,9 +23,8 @@ const job = (script, spec) => ({
   metadata: { name: "work" },
   spec: jobSpec(script, spec),
 });
+const emptied = (space, plural) => none(cluster, plural, space.name);
 const jobEnds = (space, type) => statusIs(space, "jobs", "work", (status) => conditionOf({ status }, type));
-const emptied = (space, plural) =>
-  waitFor(`no ${plural}`, async () => (await listed(space, plural)).length === 0);
 
 describe.concurrent("a StatefulSet", () => {
   test("starts in order, and its pods find each other by name", async () => {
@@ -59,7 +58,7 @@ describe.concurrent("a StatefulSet", () => {
     await space.logWith("db-0", "start 2 of db-0");
 
     await space.kubectl("scale", "sts/db", "--replicas=1");
-    await waitFor("its claim to go", async () => !(await space.get("persistentVolumeClaims", "data-db-1")));
+    await gone(cluster, "persistentVolumeClaims", "data-db-1", space.name);
     expect((await listed(space, "persistentVolumeClaims")).filter(isLive).map(nameOf)).toEqual(["data-db-0"]);
     await space.kubectl("delete", "sts/db");
     await emptied(space, "persistentVolumeClaims");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { IDLE, Space } from "../pods/space.ts";
 import { useCluster } from "../support/cluster.ts";
-import { isReady, nameOf, shellContainer } from "../support/objects.ts";
+import { IDLE, isReady, nameOf, shellContainer } from "../support/objects.ts";
+import { Space } from "../support/space.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 import { listed, statusIs, workload } from "./workload.ts";
 

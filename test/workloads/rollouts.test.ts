@@ -1,8 +1,8 @@
 // Deployments in trouble. test/cluster has the plain rollout, the stall, node loss and the controllers' outage.
 import { describe, expect, test } from "vitest";
-import { IDLE, Space } from "../pods/space.ts";
 import { useCluster } from "../support/cluster.ts";
-import { conditionOf, isLive, isReady, nameOf, shellContainer } from "../support/objects.ts";
+import { conditionOf, IDLE, isLive, isReady, nameOf, shellContainer } from "../support/objects.ts";
+import { Space } from "../support/space.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 import { listed, rolledOut, statesDuring, statusIs, workload } from "./workload.ts";
 

@@ -1,6 +1,5 @@
-import { deployment, shellContainer } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
-import { IDLE } from "../pods/space.ts";
+import { deployment, IDLE, shellContainer } from "../support/objects.ts";
+import { objectWhen } from "../support/wait.ts";
 
 /** A Deployment, a StatefulSet or a DaemonSet whose pods are a shell that idles. */
 export const workload = (kind, name, { container = shellContainer(IDLE), ...spec } = {}) => ({
@@ -10,11 +9,7 @@ export const workload = (kind, name, { container = shellContainer(IDLE), ...spec
 
 /** The object, once `check` holds for its status. */
 export const statusIs = (space, plural, name, check) =>
-  waitFor(`${plural}/${name}: ${check}`, async () => {
-    const object = await space.get(plural, name);
-    if (check(object.status)) return object;
-    throw new Error(JSON.stringify(object.status));
-  });
+  objectWhen(space.cluster, plural, name, space.name, ({ status }) => check(status));
 
 export const listed = (space, plural) => space.cluster.api.list(plural, space.name);
 

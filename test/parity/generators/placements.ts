@@ -68,7 +68,10 @@ function requirementFrom({ pick }) {
 function spreadFrom(dice, topologyKey) {
   const { pick, maybe } = dice;
   return {
-    ...{ ...termFrom(dice), topologyKey, maxSkew: pick([1, 1, 2]), whenUnsatisfiable: "DoNotSchedule" },
+    ...termFrom(dice),
+    topologyKey,
+    maxSkew: pick([1, 1, 2]),
+    whenUnsatisfiable: "DoNotSchedule",
     minDomains: maybe(20, () => pick([2, 4])),
     nodeAffinityPolicy: maybe(30, () => "Ignore"),
     nodeTaintsPolicy: maybe(30, () => "Honor"),

@@ -1,7 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import * as resources from "#kube/resources";
 import { pathOf } from "../../support/api.ts";
-import { conditionOf, isLive, isReady, nameOf } from "../../support/objects.ts";
+import { conditionOf, isFinished, isLive, isReady, nameOf } from "../../support/objects.ts";
 import { waitFor } from "../../support/wait.ts";
 import { pluralOf } from "./client.ts";
 import { differences, timerLine } from "./compare.ts";
@@ -159,7 +159,7 @@ export class Stage {
 
   /** The pods that have not ended, oldest first, once there are at least `count` that pass `check`. */
   async puppets(count, check = () => true) {
-    const isActive = (pod) => isLive(pod) && !["Succeeded", "Failed"].includes(pod.status.phase);
+    const isActive = (pod) => isLive(pod) && !isFinished(pod);
     const found = () => this.all("pods").filter((pod) => isActive(pod) && check(pod));
     await this.until(() => found().length >= count);
     return found().slice(0, count);

@@ -26,7 +26,8 @@ function pod(object) {
     traced: {
       phase: status.phase,
       Ready: isBeingCreated ? undefined : Ready,
-      ...{ Initialized, DisruptionTarget },
+      Initialized,
+      DisruptionTarget,
       ...each("restarts", (c) => c.restartCount),
     },
     settled: {

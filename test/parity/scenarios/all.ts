@@ -11,8 +11,17 @@ import scheduling from "./scheduling.ts";
 import statefulSets from "./stateful-sets.ts";
 
 const AREAS = {
-  ...{ api, autoscaling, jobs, rollouts, "stateful-sets": statefulSets, "daemon-sets": daemonSets },
-  ...{ garbage, policy, scheduling, pods, nodes },
+  api,
+  autoscaling,
+  jobs,
+  rollouts,
+  "stateful-sets": statefulSets,
+  "daemon-sets": daemonSets,
+  garbage,
+  policy,
+  scheduling,
+  pods,
+  nodes,
 };
 
 export const SCENARIOS = Object.entries(AREAS).flatMap(([area, scenarios]) =>

@@ -1,9 +1,7 @@
 // The manifests that scenarios are made of.
 import * as resources from "#kube/resources";
-import { shellContainer } from "../../support/objects.ts";
-import { IDLE } from "../../pods/space.ts";
+import { IDLE, shellContainer } from "../../support/objects.ts";
 
-export { IDLE };
 export const HOST = "kubernetes.io/hostname";
 export const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
 export const SELECTOR = { matchLabels: { app: "web" } };

@@ -1,7 +1,7 @@
 // Containers that end wait a few seconds first: a kubelet looks once a second, and could miss a shorter life.
-import { conditionOf, isReady } from "../../support/objects.ts";
+import { conditionOf, IDLE, isFinished, isReady } from "../../support/objects.ts";
 import { group } from "../harness/play.ts";
-import { configMap, IDLE, pod, requesting, running, service, shell } from "./objects.ts";
+import { configMap, pod, requesting, running, service, shell } from "./objects.ts";
 
 const PODS = { follow: ["pods"], runsPods: true };
 const app = (s) => s.get("pods", "app");
@@ -18,7 +18,7 @@ const SERVE = `mkdir /tmp/www; echo ok >/tmp/www/index.html; httpd -p 8080 -h /t
 const DEAF = "trap '' TERM; sleep 600";
 
 const start = (s, container, spec) => s.create(pod("app", running(container, spec)));
-const hasEnded = (s) => ["Succeeded", "Failed"].includes(app(s).status.phase);
+const hasEnded = (s) => isFinished(app(s));
 
 const ends = (container, spec) => async (s) => {
   await start(s, container, { ...NEVER, ...spec });

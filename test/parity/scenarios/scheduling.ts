@@ -55,7 +55,11 @@ export default [
         "events",
         "",
         ({ items: [{ source, action, reportingComponent, eventTime, firstTimestamp }] }) => ({
-          ...{ source, action, reportingComponent, firstTimestamp: firstTimestamp ?? undefined, eventTime },
+          source,
+          action,
+          reportingComponent,
+          firstTimestamp: firstTimestamp ?? undefined,
+          eventTime,
         }),
       );
     },

@@ -31,7 +31,7 @@ function podGaps(pod, state) {
   return isReady(pod) || rightlyWaits(pod, state) ? [] : [`pod ${nameOf(pod)} is ${phase} and not ready`];
 }
 
-export function processGaps(pods, containers) {
+function processGaps(pods, containers) {
   const running = pods.filter((pod) => pod.status.phase === "Running");
   const matches = (pod, { uid, node }) => uid === pod.metadata.uid && node === pod.spec.nodeName;
   return [

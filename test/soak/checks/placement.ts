@@ -1,9 +1,8 @@
 // No node is overcommitted, and no pod runs twice.
 import { toUnits, toMillis } from "#kube/quantity";
+import { isFinished } from "../../support/objects.ts";
 
 const AMOUNTS = { cpu: toMillis, memory: toUnits };
-
-export const isFinished = (pod) => ["Succeeded", "Failed"].includes(pod.status.phase);
 
 const requestOf = (pod, resource) =>
   pod.spec.containers.reduce(

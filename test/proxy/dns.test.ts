@@ -5,7 +5,7 @@ import { testSurroundings } from "#kit/surroundings.fixtures";
 import { serveDns } from "../../services/proxy/dns/server.ts";
 import { Zone } from "../../services/proxy/dns/zone.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
-import { freeEndpoint } from "./servers.ts";
+import { freeEndpoint } from "../support/servers.ts";
 
 test("a real resolver reads our answers, over TCP when one is too long for UDP", async () => {
   const endpoints = Array.from({ length: 200 }, (_, n) => anEndpoint(n));

@@ -2,8 +2,8 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { loopbackPortsOf } from "#cluster/loopback-ports";
 import { CONTROL_PLANE_IP } from "#cluster/network";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
-import { deployment, isReady, nameOf, pod, service, shellContainer } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
+import { deployment, nameOf, pod, service, shellContainer } from "../support/objects.ts";
+import { readyPods, waitFor } from "../support/wait.ts";
 
 const NS = "shop";
 const BURST = { rate: "200", duration: "500ms" };
@@ -28,10 +28,7 @@ describe.each(ISOLATIONS)("Services with isolation %s", (isolation) => {
       service("nobody"),
       web("web"),
     );
-    pods = await waitFor("three ready pods", async () => {
-      const ready = (await cluster.api.list("pods", NS, "app=web")).filter(isReady);
-      return ready.length === 3 && ready;
-    });
+    pods = await readyPods(cluster, NS, 3);
     await waitFor(
       "routes to all of them",
       async () => Object.keys((await load("web")).requestsByPod).length === 3,

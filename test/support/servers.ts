@@ -1,21 +1,13 @@
 import { fork, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { PortPool } from "#kit/port-pool";
 import { RpcClient } from "#kit/rpc-client";
 import { KVService } from "#proto/etcd";
-import { waitFor } from "../support/wait.ts";
+import { PROJECT } from "./programs.ts";
+import { waitFor } from "./wait.ts";
 
 const host = "127.0.0.1";
 const ports = new PortPool();
-
-export function scratchFolder() {
-  const path = mkdtempSync(join(tmpdir(), "kubedrill-store-"));
-  return { path, remove: () => rmSync(path, { recursive: true, force: true }) };
-}
 
 export function running(child, endpoint) {
   const exited = once(child, "exit");
@@ -32,7 +24,7 @@ export const freeEndpoint = async (token = "secret") => ({ host, port: await por
 
 /** Starts a service as the supervisor would. Rejects with its own message if it refuses to start. */
 export async function startService(name, endpoint, launch, forkOptions = {}) {
-  const bundle = fileURLToPath(new URL(`../../dist/${name}.cjs`, import.meta.url));
+  const bundle = `${PROJECT}dist/${name}.cjs`;
   const child = fork(bundle, { execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"], ...forkOptions });
   const service = running(child, endpoint);
   child.send({ type: "launch", launch: { name, speedHistory: [], ...launch } });

@@ -18,7 +18,7 @@ import { serveGateway } from "../../services/proxy/traffic/gateway.ts";
 import { Listeners } from "../../services/proxy/traffic/listeners.ts";
 import { onLoopback } from "../../services/proxy/traffic/pod-network.ts";
 import { Switchboard } from "../../services/proxy/traffic/switchboard.ts";
-import { freeEndpoint, startService } from "./servers.ts";
+import { freeEndpoint, startService } from "../support/servers.ts";
 
 const host = "127.0.0.1";
 

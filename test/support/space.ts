@@ -1,8 +1,5 @@
-import { isReady, pod, shellContainer } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
-
-/** Stays until SIGTERM, which a shell that is PID 1 would otherwise ignore. */
-export const IDLE = "trap 'exit 0' TERM; sleep 600 & wait";
+import { isFinished, isReady, pod, shellContainer } from "./objects.ts";
+import { podWhen, waitFor } from "./wait.ts";
 
 /** Shell for waiting on a condition inside a container. */
 export const until = (condition) => `until ${condition}; do sleep 0.2; done`;
@@ -41,11 +38,7 @@ export class Space {
 
   /** The pod, once `check` holds for it. */
   pod(name, check) {
-    return waitFor(`pod ${name}: ${check}`, async () => {
-      const object = await this.get("pods", name);
-      if (check(object)) return object;
-      throw new Error(JSON.stringify(object.status));
-    });
+    return podWhen(this.cluster, this.name, name, check);
   }
 
   ready(name) {
@@ -53,7 +46,7 @@ export class Space {
   }
 
   finished(name) {
-    return this.pod(name, ({ status }) => ["Succeeded", "Failed"].includes(status.phase));
+    return this.pod(name, isFinished);
   }
 
   /** The status of the container `app`, once `check` holds for it. */
