@@ -8,13 +8,15 @@ import { SCALE_ROWS } from "./scale-rows.ts";
 import { cleanUps, insideReference, onKubedrill, onReference, referenceObstacle } from "./sides.ts";
 import { STAND_IN_IMAGE, WEB_IMAGE, type Figures, type Row } from "./stage.ts";
 import { ratio, summary } from "./statistics.ts";
+import { WORKLOAD_ROWS } from "./workload-rows.ts";
 
-const ROWS = new Map(Object.entries({ ...COMPARED_ROWS, ...SCALE_ROWS }));
+const ROWS = new Map(Object.entries({ ...COMPARED_ROWS, ...SCALE_ROWS, ...WORKLOAD_ROWS }));
 const LOAD_AVERAGE = "load average";
 
 /** Components keep their bytecode once they have run for a few seconds. */
 const WARM_UP: Row = {
-  ...{ title: "", target: "" },
+  title: "",
+  target: "",
   run: (stage) => stage.deployAndWait("web", 3).then(() => pause(7000, {})),
 };
 
