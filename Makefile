@@ -2,14 +2,14 @@ BIN := node_modules/.bin
 INSTALLED := node_modules/.package-lock.json
 GENERATED := .cache/generated
 BUILT := .cache/built
-SOURCES := $(shell find $(wildcard cli images packages services) tools -type f \
+SOURCES := $(shell find $(wildcard cli images packages sdk services) tools -type f \
 	! -name '*.test.ts' ! -name '*.fixtures.ts' ! -path '*/generated/*')
 ENGINE := $(or $(DOCKER_HOST),$(wildcard /var/run/docker.sock $(HOME)/.docker/run/docker.sock \
 	$(HOME)/.docker/desktop/docker.sock $(XDG_RUNTIME_DIR)/docker.sock))
 # The make of macOS is 3.81, which lacks this flag.
 SYNC_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-.PHONY: build up down demo bench drill-schema test test-full test-containers browser parity soak lint eslint prettier typecheck unit e2e format schema clean
+.PHONY: build up down demo bench drill-schema test test-full test-containers browser parity soak lint eslint prettier dependencies typecheck unit e2e format schema clean
 
 build: $(BUILT)
 
@@ -58,7 +58,10 @@ soak: build
 parity: $(GENERATED)
 	tools/reference/record
 
-lint: eslint prettier
+lint: eslint prettier dependencies
+
+dependencies: $(GENERATED)
+	$(BIN)/tsx tools/check-dependencies.ts
 
 eslint: $(GENERATED)
 	$(BIN)/eslint --max-warnings 0 .
@@ -84,7 +87,7 @@ schema: $(INSTALLED)
 	$(BIN)/tsx tools/schema/derive-table.ts "$(KUBECONFIG)" "$(APISERVER)"
 
 drill-schema: $(GENERATED)
-	$(BIN)/vitest run --project unit cli/drill/file/read-drill.test.ts --update
+	$(BIN)/vitest run --project unit packages/drill/file/read-drill.test.ts --update
 
 clean:
 	rm -rf .cache dist node_modules proto/generated packages/kube/generated

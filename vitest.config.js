@@ -26,7 +26,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["{bench,cli,images,packages,services,tools}/**/*.test.ts", UNIT],
+          include: ["{bench,cli,images,packages,sdk,services,simulator,tools}/**/*.test.ts", UNIT],
           // Unit tests share no state, and loading modules once is most of their speed.
           isolate: false,
           testTimeout: 30_000,

@@ -1,11 +1,11 @@
 // Work that both clusters do.
 import { setTimeout as pause } from "node:timers/promises";
-import { NODE_LEASE_NAMESPACE } from "#cluster/timings";
-import { systemClock } from "#kit/system-clock";
+import { systemClock } from "#base/system-clock";
 import { isConditionTrue } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
 import { leases, nodes, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
+import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import { pssMibOf } from "./processes.ts";
 import { secondsOf, sized, type Row, type Stage } from "./stage.ts";
 

@@ -1,7 +1,7 @@
 // `make bench`: see docs/performance.md.
 import { cpus, loadavg, totalmem } from "node:os";
 import { setTimeout as pause } from "node:timers/promises";
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
 import { formatTable } from "../cli/output/terminal.ts";
 import { COMPARED_ROWS } from "./compared-rows.ts";
 import { SCALE_ROWS } from "./scale-rows.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
+import { systemClock } from "#base/system-clock";
 import { follow } from "#client/follow";
 import type { HttpApi } from "#client/http-api";
-import { systemClock } from "#kit/system-clock";
 import { deployments, type Resource } from "#kube/resources";
 import type { Container, Deployment, KubeObject } from "#kube/types";
 import { cpuSecondsOf } from "./processes.ts";
@@ -11,7 +11,7 @@ export const WEB_IMAGE = "busybox:1.36";
 /** `$0` is busybox. */
 export const SERVE = 'trap "exit 0" TERM; "$0" httpd -f -p 8080 -h /tmp & wait';
 export const STAND_IN_IMAGE = "kubedrill/app:1";
-const PATIENCE_MS = 20 * 60_000;
+const TIMEOUT_MS = 20 * 60_000;
 
 /** The samples of one figure, as `NAME (UNIT)`. */
 export type Figures = Record<string, number[]>;
@@ -50,7 +50,7 @@ export class Stage {
   }
 
   /** Looks again after each change to a mirror. */
-  async until(what: string, holds: () => boolean, limitMs = PATIENCE_MS): Promise<void> {
+  async until(what: string, holds: () => boolean, limitMs = TIMEOUT_MS): Promise<void> {
     const patience = new AbortController();
     const held = new Promise<void>((resolve) => (this.check = () => holds() && resolve())());
     const late = pause(limitMs, undefined, patience).then(() => {

@@ -8,7 +8,7 @@ import { bucketOfPercentile, samplesIn } from "./statistics.ts";
 const PROBING_SECONDS = 60;
 const LOAD_SECONDS = 10;
 const TARGET_RATE = 5000;
-const MOST_LATE_SHARE = 0.02;
+const MAX_LATE_SHARE = 0.02;
 const WRK = findProgram("wrk");
 
 const httpProbe = (path: string): object => ({ httpGet: { path, port: 8080 }, periodSeconds: 1 });
@@ -86,7 +86,7 @@ export const WORKLOAD_ROWS: Record<string, Row> = {
       await pause(1500);
       const first = await offer(stage, sized(TARGET_RATE));
       let [ceiling, rate, last] = [0, sized(TARGET_RATE), first];
-      for (let step = 0; step < 10 && last.failed === 0 && last.lateShare <= MOST_LATE_SHARE; step++) {
+      for (let step = 0; step < 10 && last.failed === 0 && last.lateShare <= MAX_LATE_SHARE; step++) {
         [ceiling, rate] = [rate, Math.round(rate * 1.25)];
         last = await offer(stage, rate);
       }

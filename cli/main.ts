@@ -1,10 +1,12 @@
 import { Command, CommanderError, Option } from "commander";
-import { errnoOf } from "#kit/errors";
-import { isExpected } from "#kube/api-error";
-import { readJsonFile } from "#cluster/state-folder";
+import { errnoOf } from "#base/errors";
 import { DEFAULT_NAME } from "#client/handle";
-import { addCompare } from "./commands/compare.ts";
+import { handleOutputErrors } from "#host/interruption";
+import { packageFile } from "#host/package-files";
+import { isExpected } from "#kube/api-error";
+import { readJsonFile } from "#state/state-folder";
 import { addCheck } from "./commands/check.ts";
+import { addCompare } from "./commands/compare.ts";
 import { addCompletion } from "./commands/completion.ts";
 import { examples } from "./commands/context.ts";
 import { addDecisions } from "./commands/decisions.ts";
@@ -24,9 +26,7 @@ import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
 import { addWhy } from "./commands/why.ts";
-import { handleOutputErrors } from "./interruption.ts";
 import { printable, remark } from "./output/terminal.ts";
-import { packageFile } from "./package-files.ts";
 
 const BAD_INPUT_OR_SET_UP = 2;
 

@@ -1,5 +1,5 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
 import { startCluster, type Cluster } from "kubedrill";
+import { afterAll, beforeAll, expect, test } from "vitest";
 
 let cluster: Cluster;
 

@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { licencesOf } from "./licences.ts";
-import { sharedShapes } from "./shared-shapes.ts";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
@@ -19,8 +18,8 @@ const processes = await build({
   entryPoints: [
     ...mains("services", ""),
     ...mains("images", "images/"),
-    ...mains(".", ""),
-    ...mains("cli", ""),
+    { in: join(root, "cli/main.ts"), out: "cli" },
+    { in: join(root, "sdk/main.ts"), out: "api" },
     { in: join(root, "services/node-agent/hollow/main.ts"), out: "hollow-nodes" },
     { in: join(root, "services/container-runtime/trial/main.ts"), out: "container-trial" },
   ],
@@ -39,7 +38,6 @@ const processes = await build({
   lineLimit: 200,
   legalComments: "external",
   external: ["lmdb"],
-  plugins: [sharedShapes],
   absWorkingDir: root,
   metafile: true,
   logLevel: "warning",
@@ -47,7 +45,7 @@ const processes = await build({
 
 /** A page's `main.tsx` becomes `dist/browser/NAME.js`, and the styles that it imports `NAME.css`. */
 const PAGES = {
-  report: "cli/drill/report/browser/main.tsx",
+  report: "packages/report/browser/main.tsx",
   dashboard: "services/dashboard/browser/main.tsx",
 };
 

@@ -1,5 +1,5 @@
 // Prints the path of each program named, fetching it if need be: for make and scripts.
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
 import { provideTool } from "#toolbox/provide";
 import { TOOLS, type ToolName } from "#toolbox/tools";
 

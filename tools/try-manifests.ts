@@ -1,9 +1,9 @@
 // Dry-runs every YAML file beneath a folder, and prints where the cluster differs from the verdicts
 // and defaulted specs in the folder's expected.json. Exits with 1 if there is any difference.
-import { Command } from "commander";
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { Command } from "commander";
 import { sameJson } from "#kube/meta";
 import type { ObjectMeta, ServiceSpec } from "#kube/types";
 import { provideTool } from "#toolbox/provide";

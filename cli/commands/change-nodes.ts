@@ -1,22 +1,22 @@
-import type { Clock } from "#kit/clock";
-import { UserError } from "#kit/errors";
-import { workloadMs } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { UserError } from "#base/errors";
+import { realMs } from "#base/time";
+import { HttpApi } from "#client/http-api";
+import { validate } from "#input/validate";
 import { ignoreNotFound } from "#kube/api-error";
 import { controllerOf, keyOf } from "#kube/meta";
 import { isNodeReady } from "#kube/nodes";
 import { isPodActive } from "#kube/pods";
 import { nodes, pods } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
+import { nodeSettings, shapeOf } from "#launcher/node-settings";
+import { nodesTakePods } from "#launcher/readiness";
 import { drain, victimsOn } from "#scheduling/drain";
-import { HttpApi } from "#client/http-api";
-import { nodeSettings, shapeOf } from "../cluster/node-settings.ts";
-import { nodesTakePods } from "../cluster/readiness.ts";
-import { validate } from "../input/validate.ts";
 import { print, remark } from "../output/terminal.ts";
 import { controlOf, type Context } from "./context.ts";
 
 const DEFAULT_TIMEOUT_MS = 120_000;
-const RETRY_PERIOD = workloadMs(500);
+const RETRY_PERIOD = realMs(500);
 
 export interface AddFlags {
   readonly pool?: string;
@@ -77,7 +77,7 @@ async function empty(node: Node, api: HttpApi, clock: Clock, timeoutMs: number):
   const { name } = node.metadata;
   const cordon = (unschedulable: true | null): Promise<Node> =>
     api.patch(nodes, { name }, { spec: { unschedulable } });
-  const limit = workloadMs(timeoutMs);
+  const limit = realMs(timeoutMs);
   const options = {
     retryPeriod: RETRY_PERIOD,
     evictionLimit: limit,

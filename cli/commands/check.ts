@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { CheckFlags } from "../check/check-manifests.ts";
-import { numberFrom, outputOption } from "../input/flags.ts";
+import type { CheckFlags } from "#check/check-manifests";
+import { numberFrom, outputOption } from "#input/flags";
 import { contextOf, examples } from "./context.ts";
 
 export function addCheck(program: Command): void {
@@ -26,7 +26,7 @@ export function addCheck(program: Command): void {
       examples("check k8s/", "check app.yaml -f cluster.yaml --only web --path /cart --rate 200"),
     )
     .action(async (paths: string[], flags: CheckFlags, command: Command) => {
-      const { checkManifests } = await import("../check/check-manifests.ts");
+      const { checkManifests } = await import("#check/check-manifests");
       const { namespace, clock } = contextOf(command);
       process.exitCode = await checkManifests(paths, { ...flags, namespace }, clock);
     });

@@ -10,7 +10,7 @@ export function addCompare(program: Command): void {
     .option("--out <file>", "also write a page with both runs' charts")
     .addHelpText("after", examples("compare before/node-loss after/node-loss --out comparison.html"))
     .action(async (first: string, second: string, { out }: { out?: string }) => {
-      const { compareFiles } = await import("../drill/report/compare-files.ts");
+      const { compareFiles } = await import("#report/compare-files");
       compareFiles([first, second], out);
     });
 }

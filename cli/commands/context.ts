@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { Clock } from "#kit/clock";
-import { systemClock } from "#kit/system-clock";
+import type { Clock } from "#base/clock";
+import { systemClock } from "#base/system-clock";
 import type { Control } from "#client/control";
 import { clusterNamed, type ClusterHandle } from "#client/handle";
 import { remark } from "../output/terminal.ts";

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { describeDecision } from "#cluster/hpa-decision-words";
-import type { DecisionRecord } from "#cluster/hpa-decisions";
-import { UserError } from "#kit/errors";
-import { formatTimestamp } from "#kit/time";
-import { horizontalPodAutoscalers } from "#kube/resources";
+import { UserError } from "#base/errors";
+import { formatTimestamp } from "#base/time";
 import { HttpApi } from "#client/http-api";
-import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
+import { describeDecision } from "#diagnosis/hpa-decision-words";
+import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "#input/flags";
+import { horizontalPodAutoscalers } from "#kube/resources";
+import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
 import { print, printJson } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 

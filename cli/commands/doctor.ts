@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { outputOption, type OutputFlag } from "../input/flags.ts";
+import { outputOption, type OutputFlag } from "#input/flags";
 import { formatTable, print, printJson, remark } from "../output/terminal.ts";
 import { contextOf, examples } from "./context.ts";
 
@@ -10,7 +10,7 @@ export function addDoctor(program: Command): void {
     .addOption(outputOption())
     .addHelpText("after", examples("doctor"))
     .action(async ({ output }: OutputFlag, command: Command) => {
-      const { checkNeeds } = await import("../cluster/needs.ts");
+      const { checkNeeds } = await import("#launcher/needs");
       const needs = await checkNeeds(contextOf(command).cluster.folder, remark);
       if (output === "json") printJson(needs);
       else print(formatTable(needs.map(({ state, name, detail }) => [state, name, detail])));

@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
-import type { DownFlags } from "./take-down.ts";
 import { contextOf, examples } from "./context.ts";
+import type { DownFlags } from "./take-down.ts";
 
 export function addDown(program: Command): void {
   program

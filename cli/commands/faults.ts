@@ -1,8 +1,14 @@
 import { Argument, InvalidArgumentError, type Command } from "commander";
-import { MAX_DELAY_MS, MAX_FAULT_MS, REMEDIES, type FaultVerb, type RemedyVerb } from "#cluster/faults";
-import { someOf } from "#kit/words";
+import { someOf } from "#base/words";
+import { durationUpTo } from "#input/flags";
 import { formatGoDuration } from "#kube/go-duration";
-import { durationUpTo } from "../input/flags.ts";
+import {
+  MAX_DELAY_MS,
+  MAX_FAULT_MS,
+  REMEDIES,
+  type FaultVerb,
+  type RemedyVerb,
+} from "#protocol/messages/faults";
 import { print } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 

@@ -1,8 +1,8 @@
 import { Argument, type Command } from "commander";
 import { HttpApi } from "#client/http-api";
 import { inject } from "#client/inject";
-import { numberFrom } from "../input/flags.ts";
-import { INJECTIONS, parseInjection } from "../input/injection.ts";
+import { INJECTIONS, parseInjection } from "#faults/injection";
+import { numberFrom } from "#input/flags";
 import { print } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 

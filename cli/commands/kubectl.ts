@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { provideTool } from "#toolbox/provide";
 import { requireRunning } from "#client/handle";
+import { provideTool } from "#toolbox/provide";
 import { handOver } from "../hand-over.ts";
 import { print, remark } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";

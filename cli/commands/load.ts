@@ -1,19 +1,13 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#cluster/load-limits";
-import { secondsIn, type SecondResult } from "#cluster/load-results";
-import { SHAPES } from "#cluster/load-shape";
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
+import { interruption } from "#host/interruption";
+import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "#input/flags";
+import { readBinaryFile } from "#input/text-file";
+import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#load/limits";
+import { LOAD_TARGET_FORM, loadTargetIn, planLoad, type LoadSettings, type LoadTarget } from "#load/plan";
+import { secondsIn, type SecondResult } from "#load/results";
+import { SHAPES } from "#load/shape";
 import type { LoadProgress } from "#proto/load";
-import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
-import {
-  LOAD_TARGET_FORM,
-  loadTargetIn,
-  planLoad,
-  type LoadSettings,
-  type LoadTarget,
-} from "../input/load-plan.ts";
-import { readBinaryFile } from "../input/text-file.ts";
-import { interruption } from "../interruption.ts";
 import { loadResult, loadSummary, progressLine } from "../output/load-report.ts";
 import { print, printJson, remark, showProgress } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";

@@ -1,18 +1,18 @@
 import { once } from "node:events";
 import { Option, type Command } from "commander";
+import { UserError } from "#base/errors";
+import { realMs } from "#base/time";
 import { requireRunning } from "#client/handle";
-import { componentsOn, nodeOf } from "#cluster/component-names";
-import { HOLLOW_HOST } from "#cluster/fleet";
-import { UserError } from "#kit/errors";
-import { workloadMs } from "#kit/time";
-import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "../input/flags.ts";
+import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "#input/flags";
+import { componentsOn, nodeOf } from "#protocol/names/component-names";
+import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 import { LEVELS, readable, type Entry, type LevelName } from "../logs/entries.ts";
 import { LogReader, merged } from "../logs/log-reader.ts";
 import { about, loggedNameOf } from "../logs/object-filter.ts";
 import { print } from "../output/terminal.ts";
 import { contextOf, controlOf, examples, type Context } from "./context.ts";
 
-const POLL_PERIOD = workloadMs(250);
+const POLL_PERIOD = realMs(250);
 /** While following, a line waits this long for earlier ones that other components are still writing. */
 const SETTLING_MS = 100;
 const YEAR_MS = 365 * 86_400_000;

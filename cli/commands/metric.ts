@@ -1,16 +1,16 @@
 import type { Command } from "commander";
-import { formatLabels } from "#cluster/external-metrics";
-import { UserError } from "#kit/errors";
-import type { Labels } from "#kube/types";
-import type * as ExternalMetrics from "../cluster/external-metrics.ts";
+import { UserError } from "#base/errors";
 import { requireRunning } from "#client/handle";
 import { HttpApi } from "#client/http-api";
-import { outputOption, type OutputFlag } from "../input/flags.ts";
+import { outputOption, type OutputFlag } from "#input/flags";
+import type { Labels } from "#kube/types";
+import type * as ExternalMetrics from "#launcher/external-metrics";
+import { formatLabels } from "#protocol/messages/external-metrics";
 import { formatTable, print, printJson } from "../output/terminal.ts";
 import { contextOf, examples, type Context } from "./context.ts";
 
 /** Loaded on demand: it brings the cluster file's schema with it. */
-const load = (): Promise<typeof ExternalMetrics> => import("../cluster/external-metrics.ts");
+const load = (): Promise<typeof ExternalMetrics> => import("#launcher/external-metrics");
 
 function parseLabels(words: readonly string[]): Labels {
   const pairs = words.flatMap((word) => word.split(","));

@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
-import { MAX_NODES } from "#cluster/network";
-import { durationUpTo, numberFrom } from "../input/flags.ts";
+import { durationUpTo, numberFrom } from "#input/flags";
+import { MAX_NODES } from "#protocol/names/network";
 import type { AddFlags, RemoveFlags } from "./change-nodes.ts";
 import { contextOf, examples } from "./context.ts";
 

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { UserError } from "#kit/errors";
-import { pods } from "#kube/resources";
+import { UserError } from "#base/errors";
 import { HttpApi } from "#client/http-api";
-import { outputOption, type OutputFlag } from "../input/flags.ts";
+import { outputOption, type OutputFlag } from "#input/flags";
+import { pods } from "#kube/resources";
 import { formatPlacement, placementReport } from "../output/placement-report.ts";
 import { print, printJson } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";

@@ -3,13 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { requireRunning } from "#client/handle";
-import { LOOPBACK_IP } from "#cluster/network";
-import type { StateFolder } from "#cluster/state-folder";
+import { packageFile } from "#host/package-files";
+import { numberFrom } from "#input/flags";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import type { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import { handOver } from "../hand-over.ts";
-import { numberFrom } from "../input/flags.ts";
 import { print, remark } from "../output/terminal.ts";
-import { packageFile } from "../package-files.ts";
 import { contextOf, examples } from "./context.ts";
 
 interface Flags {

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { UserError } from "#kit/errors";
-import type { Variables } from "../drill/record.ts";
-import type { RunFlags } from "../drill/run-files.ts";
-import { outputOption } from "../input/flags.ts";
+import { UserError } from "#base/errors";
+import type { Variables } from "#drill/record";
+import type { RunFlags } from "#drill/run-files";
+import { outputOption } from "#input/flags";
 import { contextOf, examples } from "./context.ts";
 
 function addVariable(text: string, earlier: Variables = {}): Variables {
@@ -27,7 +27,7 @@ export function addRun(program: Command): void {
     .option("--list", "list the library's drills")
     .addHelpText("after", examples("run node-loss", "run drills/ --set replicas=5 --out reports"))
     .action(async (paths: string[], flags: RunFlags & { list?: boolean }, command: Command) => {
-      const { listLibrary, runFiles } = await import("../drill/run-files.ts");
+      const { listLibrary, runFiles } = await import("#drill/run-files");
       if (flags.list) return listLibrary();
       if (paths.length === 0) command.error("error: name a drill to run, or see `kubedrill run --list`");
       process.exitCode = await runFiles(paths, flags, contextOf(command).clock);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { MAX_SPEED } from "#cluster/config";
-import { numberFrom } from "../input/flags.ts";
+import { numberFrom } from "#input/flags";
+import { MAX_SPEED } from "#protocol/settings/cluster-config";
 import { print } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 

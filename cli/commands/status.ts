@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { nodeOf } from "#cluster/component-names";
-import { HOLLOW_HOST } from "#cluster/fleet";
-import { LOOPBACK_IP } from "#cluster/network";
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
+import { outputOption, type OutputFlag } from "#input/flags";
 import type { ClusterStatus } from "#proto/supervisor";
-import { outputOption, type OutputFlag } from "../input/flags.ts";
+import { nodeOf } from "#protocol/names/component-names";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 import { formatTable, print, printJson } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 

@@ -1,10 +1,10 @@
 // The body of `kubedrill down`.
 import { existsSync, readdirSync } from "node:fs";
-import type { StateFolder } from "#cluster/state-folder";
-import { releaseStore } from "#cluster/store-claim";
-import { plural } from "#kit/words";
-import { stopCluster } from "../cluster/stop.ts";
-import { removeAbandonedThrowaways } from "../cluster/throwaway-owner.ts";
+import { plural } from "#base/words";
+import { stopCluster } from "#launcher/stop";
+import { removeAbandonedThrowaways } from "#launcher/throwaway-owner";
+import type { StateFolder } from "#state/state-folder";
+import { releaseStore } from "#state/store-claim";
 import { print, remark } from "../output/terminal.ts";
 import type { Context } from "./context.ts";
 

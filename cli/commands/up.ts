@@ -1,7 +1,7 @@
 import { Option, type Command } from "commander";
-import { MAX_SPEED } from "#cluster/config";
-import { MAX_HOLLOW_NODES, MAX_NODES } from "#cluster/network";
-import { numberFrom } from "../input/flags.ts";
+import { numberFrom } from "#input/flags";
+import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
+import { MAX_SPEED } from "#protocol/settings/cluster-config";
 import type { UpFlags } from "./bring-up.ts";
 import { contextOf, examples } from "./context.ts";
 

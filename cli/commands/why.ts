@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
 import { HttpApi } from "#client/http-api";
-import { outputOption, type OutputFlag } from "../input/flags.ts";
-import { suggestion } from "../input/validate.ts";
+import { outputOption, type OutputFlag } from "#input/flags";
+import { suggestion } from "#input/validate";
 import { print, printJson } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 
@@ -20,7 +20,7 @@ export function addWhy(program: Command): void {
           import("#diagnosis/snapshot"),
           import("#diagnosis/words"),
           import("#client/snapshot"),
-          import("../drill/file/names.ts"),
+          import("#drill/file/names"),
         ]);
       const context = contextOf(command);
       const names = new Names(context.namespace ?? "default");

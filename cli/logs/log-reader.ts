@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from "node:fs";
-import { errnoOf } from "#kit/errors";
+import { errnoOf } from "#base/errors";
 import { parseEntry, type Entry } from "./entries.ts";
 
 /** A longer line is split. */

@@ -1,5 +1,5 @@
-import { UserError } from "#kit/errors";
-import { RecentMap } from "#kit/recent-map";
+import { UserError } from "#base/errors";
+import { RecentMap } from "#base/recent-map";
 import { logName } from "#kube/log-subject";
 import { keyFor } from "#kube/meta";
 import * as resources from "#kube/resources";

@@ -1,8 +1,8 @@
 // A run as it goes: a line for each step and check, and on a terminal one that is redrawn.
+import { sum } from "#base/collections";
 import { formatTime } from "#charts/scales";
 import { findingLines } from "#diagnosis/words";
-import { sum } from "#kit/collections";
-import { replicaSeries } from "../drill/judge/availability.ts";
+import { replicaSeries } from "#drill/judge/availability";
 import {
   withoutNamespace,
   type Advice,
@@ -11,7 +11,7 @@ import {
   type StepEntry,
   type Timeline,
   type Variables,
-} from "../drill/record.ts";
+} from "#drill/record";
 import { oneLine } from "./terminal.ts";
 
 export const MARKS = { pass: "✓", fail: "✗", inconclusive: "?", untested: "○", skipped: "-", error: "!" };

@@ -1,7 +1,7 @@
-import { latencySummary } from "#cluster/latency-buckets";
-import { failuresByCause, percentilesOf, podsIn, type SecondResult } from "#cluster/load-results";
+import { countsText, mostFirst } from "#base/amounts";
+import { latencySummary } from "#load/latency-buckets";
+import { failuresByCause, percentilesOf, podsIn, type SecondResult } from "#load/results";
 import type { LoadProgress } from "#proto/load";
-import { countsText, mostFirst } from "./amounts.ts";
 import { formatTable } from "./terminal.ts";
 
 /** What `load -o json` prints. `complete` is false if it was interrupted. */

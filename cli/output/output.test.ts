@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { shellWord } from "#kit/shell-word";
+import { shellWord } from "#base/shell-word";
 import { printable } from "./terminal.ts";
 
 test("a terminal is shown escape codes instead of obeying them", () => {

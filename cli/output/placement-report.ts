@@ -1,9 +1,9 @@
-import type { NodeAccount, PlacementAccount } from "#cluster/placement";
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import { keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
+import type { NodeAccount, PlacementAccount } from "#protocol/messages/placement";
 import { formatTable } from "./terminal.ts";
 
 interface PlacementReport {

@@ -1,6 +1,6 @@
-import { groupBy } from "#kit/collections";
-import * as words from "../check/scorecard-words.ts";
-import type { Cause, Scorecard } from "../check/scorecard.ts";
+import { groupBy } from "#base/collections";
+import type { Cause, Scorecard } from "#check/scorecard";
+import * as words from "#check/scorecard-words";
 import { changeLine, logLines, MARKS } from "./drill-lines.ts";
 import { formatTable, oneLine } from "./terminal.ts";
 

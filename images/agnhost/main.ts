@@ -1,5 +1,5 @@
 // The commands of Kubernetes' test image that its tutorials use.
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
 import { refuseArguments } from "../shared/flags.ts";
 import { exitAsGoDoes, log, onStopSignal, run } from "../shared/process.ts";
 import { grpcHealthChecking, liveness } from "./health.ts";

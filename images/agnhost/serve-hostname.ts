@@ -1,6 +1,6 @@
 import { createServer } from "node:net";
 import { hostname as machineName } from "node:os";
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
 import { Flags } from "../shared/flags.ts";
 import { listen, reply, serveHttp, serveUdp } from "../shared/listen.ts";
 import { after, log, onStopSignal } from "../shared/process.ts";

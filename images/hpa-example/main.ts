@@ -1,12 +1,12 @@
 // The autoscaling tutorial's server: every request costs CPU.
-import { reply, serveHttp } from "../shared/listen.ts";
 import { refuseArguments } from "../shared/flags.ts";
+import { reply, serveHttp } from "../shared/listen.ts";
 import { log, onStopSignal, run } from "../shared/process.ts";
 import { Processor } from "../shared/processor.ts";
 
 /** One client in a loop then takes the tutorial's pod to its limit, as it does the real one. */
 const CPU_PER_REQUEST_MS = 100;
-const MOST_PENDING = 1000;
+const MAX_PENDING = 1000;
 
 run("hpa-example", async (args) => {
   refuseArguments(args);
@@ -14,7 +14,7 @@ run("hpa-example", async (args) => {
   const processor = new Processor();
   let pending = 0;
   await serveHttp(80, (_request, response) => {
-    if (pending >= MOST_PENDING) return reply(response, 503, "too many requests are waiting");
+    if (pending >= MAX_PENDING) return reply(response, 503, "too many requests are waiting");
     pending++;
     void processor.use(CPU_PER_REQUEST_MS)?.then(() => {
       pending--;

@@ -1,5 +1,5 @@
 // Answers every request with the same text.
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
 import { Flags } from "../shared/flags.ts";
 import { pathOf, reply, serveHttp } from "../shared/listen.ts";
 import { exitAsGoDoes, log, onStopSignal, run } from "../shared/process.ts";

@@ -1,4 +1,4 @@
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
 import { parseGoDuration } from "#kube/go-duration";
 
 const FLAG = /^--?([^=]+)(?:=(.*))?$/s;

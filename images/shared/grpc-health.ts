@@ -8,7 +8,7 @@ const CHECK_PATH = "/grpc.health.v1.Health/Check";
 const HEADERS = { ":status": 200, "content-type": "application/grpc" };
 const CODES = { ok: 0, notFound: 5, unimplemented: 12 };
 const FRAME_HEADER_BYTES = 5;
-const LONGEST_REQUEST_BYTES = 4096;
+const MAX_REQUEST_BYTES = 4096;
 
 /** The request's only field is its last: a tag, a length of one or two bytes, and the name. */
 function serviceOf(frame: Buffer): string {
@@ -39,7 +39,7 @@ export function grpcHealthServer(name: string, check: Check): Http2Server {
     let frame = Buffer.alloc(0);
     stream.on("data", (chunk: Buffer) => {
       frame = Buffer.concat([frame, chunk]);
-      if (frame.length > LONGEST_REQUEST_BYTES) stream.destroy();
+      if (frame.length > MAX_REQUEST_BYTES) stream.destroy();
     });
     stream.on("end", () => void answer(stream, frame, check));
   });

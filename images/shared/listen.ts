@@ -7,8 +7,8 @@ import {
   type ServerResponse,
 } from "node:http";
 import type { Server } from "node:net";
-import { parseLoopbackPorts } from "#cluster/loopback-ports";
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
+import { parseLoopbackPorts } from "#pod-network/loopback-ports";
 
 /** Set only without namespaces, where the network is the host's. */
 const mapping = process.env.KUBEDRILL_PORTS;

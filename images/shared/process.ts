@@ -1,7 +1,7 @@
 import { writeSync } from "node:fs";
-import { errnoOf, messageOf, UserError } from "#kit/errors";
+import { errnoOf, messageOf, UserError } from "#base/errors";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Written at once, so that a line is not lost to an exit or a hang. It also spares loading Node's streams. */
 export function log(line: string, fd: 1 | 2 = 1): void {
@@ -14,7 +14,7 @@ export function log(line: string, fd: 1 | 2 = 1): void {
 }
 
 function stayAlive(): void {
-  setInterval(() => undefined, LONGEST_TIMER_MS);
+  setInterval(() => undefined, MAX_TIMER_MS);
 }
 
 /** The first process of a PID namespace gets only the signals that it handles. */
@@ -49,7 +49,7 @@ export function run(name: string, main: (args: readonly string[]) => void | Prom
 
 /** A longer timer would fire at once, so a wait of more than 24 days is cut to that. */
 export function after(ms: number, callback: () => void): void {
-  setTimeout(callback, Math.min(ms, LONGEST_TIMER_MS));
+  setTimeout(callback, Math.min(ms, MAX_TIMER_MS));
 }
 
 /** What a Go program that handles no signals does as a container's first process. */

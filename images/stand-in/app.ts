@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ProbeKind } from "#cluster/probe-streak";
-import type { StandInFault } from "#cluster/stand-in";
-import type { Dependency, Profile } from "#cluster/stand-in-profile";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import type { StandInFault } from "#protocol/messages/stand-in";
+import type { Dependency, Profile } from "#protocol/settings/stand-in-profile";
 import { Ballast } from "../shared/memory.ts";
 import { Processor } from "../shared/processor.ts";
 import { failureOf } from "./dependencies.ts";
 import { Workers } from "./workers.ts";
 
 /** Requests and probes, at work or waiting. More are turned away. */
-const MOST_PENDING = 10_000;
+const MAX_PENDING = 10_000;
 const LEAKS_PER_SECOND = 10;
 const DEPENDENCY_TIMEOUT_MS = 1000;
 
@@ -117,7 +117,7 @@ export class App {
   }
 
   private async inTurn(work: () => Promise<Failure>): Promise<Failure> {
-    if (this.pending >= MOST_PENDING) return `overloaded: ${MOST_PENDING} requests are waiting`;
+    if (this.pending >= MAX_PENDING) return `overloaded: ${MAX_PENDING} requests are waiting`;
     this.pending++;
     const failure = await this.workers.run(work);
     if (--this.pending === 0) this.onIdle?.();

@@ -1,5 +1,5 @@
 import { Socket } from "node:net";
-import type { ControlLine, ControlReply, ControlRequest } from "#cluster/stand-in";
+import type { ControlLine, ControlReply, ControlRequest } from "#protocol/messages/stand-in";
 
 /** Answers the runtime, and ends the process when the runtime is gone. */
 export function serveControl(fd: number, answer: (request: ControlRequest) => Promise<ControlReply>): void {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { endingOf } from "#cluster/stand-in";
+import { endingOf } from "#protocol/messages/stand-in";
 import { protocolOf, router } from "./decisions.ts";
 
 const KUBELET = "kube-probe/1.34";

@@ -1,5 +1,5 @@
-import type { ProbeKind } from "#cluster/probe-streak";
-import { SCRAPER_USER_AGENT, servesPath, type StandInSetup } from "#cluster/stand-in";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { SCRAPER_USER_AGENT, servesPath, type StandInSetup } from "#protocol/messages/stand-in";
 import { pathOf } from "../shared/listen.ts";
 
 export type Route = "request" | "metrics" | "not-found" | readonly ProbeKind[];

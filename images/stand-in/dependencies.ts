@@ -1,13 +1,13 @@
 import { get } from "node:http";
 import { connect } from "node:net";
-import { loopbackVariableOf } from "#cluster/stand-in";
-import type { Dependency } from "#cluster/stand-in-profile";
-import { errnoOf, messageOf } from "#kit/errors";
+import { errnoOf, messageOf } from "#base/errors";
+import { loopbackVariableOf } from "#protocol/messages/stand-in";
+import type { Dependency } from "#protocol/settings/stand-in-profile";
 import { sharesHostNetwork } from "../shared/listen.ts";
 
 /** Counts the stand-ins that a request has passed through, so that a cycle of dependencies ends. */
 export const HOPS_HEADER = "kubedrill-hops";
-const MOST_HOPS = 8;
+const MAX_HOPS = 8;
 
 interface Call {
   readonly timeoutMs: number;
@@ -29,7 +29,7 @@ function addressOf({ service, port }: Dependency): { host: string; port: number 
 
 function call(dependency: Dependency, { timeoutMs, hops }: Call): Promise<void> {
   return new Promise((resolve, reject) => {
-    if (hops >= MOST_HOPS) throw new Error(`more than ${MOST_HOPS} stand-ins deep: is there a cycle?`);
+    if (hops >= MAX_HOPS) throw new Error(`more than ${MAX_HOPS} stand-ins deep: is there a cycle?`);
     const { path } = dependency;
     const address = addressOf(dependency);
     const finish = (error?: Error): void => {

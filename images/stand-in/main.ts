@@ -1,5 +1,6 @@
 // Runs in place of an image that we do not have, and behaves as its profile says.
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { UserError } from "#base/errors";
 import {
   CONTROL_FD_VARIABLE,
   SETUP_VARIABLE,
@@ -7,8 +8,7 @@ import {
   type ControlRequest,
   type StandInSetup,
   endingOf,
-} from "#cluster/stand-in";
-import { UserError } from "#kit/errors";
+} from "#protocol/messages/stand-in";
 import { log, onStopSignal, run } from "../shared/process.ts";
 import { App } from "./app.ts";
 import { serveControl } from "./control.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { Server, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { StandInPort, StandInSetup } from "#cluster/stand-in";
+import type { StandInPort, StandInSetup } from "#protocol/messages/stand-in";
 import { grpcHealthServer } from "../shared/grpc-health.ts";
 import { httpServer, listen, reply, serveUdp } from "../shared/listen.ts";
 import type { App } from "./app.ts";

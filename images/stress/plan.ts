@@ -1,6 +1,6 @@
 // Two images are called stress. One is the classic tool (--cpu, --vm); the other has Go flags (-cpus, -mem-total).
-import { parseBytes } from "#cluster/stand-in-profile";
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
+import { parseBytes } from "#protocol/settings/stand-in-profile";
 import { Flags } from "../shared/flags.ts";
 
 interface StressPlan {
@@ -11,7 +11,7 @@ interface StressPlan {
   readonly timeoutMs?: number;
 }
 
-const MOST_WORKERS = 64;
+const MAX_WORKERS = 64;
 const GO_FLAGS = {
   cpus: "0",
   "mem-total": "0",
@@ -44,7 +44,7 @@ const classicMs = scaled({ "": 1e3, s: 1e3, m: 6e4, h: 3.6e6, d: 8.64e7 });
 function goPlan(args: readonly string[]): StressPlan {
   const flags = new Flags(args, GO_FLAGS);
   return {
-    busyThreads: flags.integer("cpus", 0, MOST_WORKERS),
+    busyThreads: flags.integer("cpus", 0, MAX_WORKERS),
     memoryBytes: flags.read("mem-total", "a quantity such as 150Mi", parseBytes),
     step: {
       bytes: flags.read("mem-alloc-size", "a quantity such as 10Mi", (text) => parseBytes(text) || undefined),
@@ -55,8 +55,8 @@ function goPlan(args: readonly string[]): StressPlan {
 
 function classicPlan(args: readonly string[]): StressPlan {
   const flags = new Flags(args, CLASSIC_FLAGS, SHORT_NAMES);
-  const cpu = flags.integer("cpu", 0, MOST_WORKERS);
-  const vm = flags.integer("vm", 0, MOST_WORKERS);
+  const cpu = flags.integer("cpu", 0, MAX_WORKERS);
+  const vm = flags.integer("vm", 0, MAX_WORKERS);
   if (cpu + vm === 0) throw new UserError("nothing to do: give --cpu or --vm");
   // Unless told to hang, a memory worker goes over its pages without pause.
   const hangs = flags.text("vm-hang") !== "" && flags.read("vm-hang", "seconds", classicMs) >= 0;

@@ -9,7 +9,7 @@ import "uplot/dist/uPlot.min.css";
 import "./theme.css";
 import "./charts.css";
 
-const LEAST_ZOOM_MS = 1000;
+const MIN_ZOOM_MS = 1000;
 const KEY_STEPS: Readonly<Record<string, number>> = { ArrowLeft: -0.01, ArrowRight: 0.01 };
 
 const between = (a: number, b: number): Span => ({ fromMs: Math.min(a, b), toMs: Math.max(a, b) });
@@ -37,7 +37,7 @@ export function TimeCharts({ stack, highlight }: TimeChartsProps): JSX.Element {
   };
   const dragged = dragMs === undefined ? undefined : between(dragMs, cursorMs ?? span.fromMs);
   const endDrag = (): void => {
-    if (dragged && dragged.toMs - dragged.fromMs >= Math.max(LEAST_ZOOM_MS, lengthMs / 100)) setZoom(dragged);
+    if (dragged && dragged.toMs - dragged.fromMs >= Math.max(MIN_ZOOM_MS, lengthMs / 100)) setZoom(dragged);
     setDrag(undefined);
   };
   const onKeyDown = ({ key }: KeyboardEvent): void => {

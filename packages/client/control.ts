@@ -1,11 +1,7 @@
-import type { NodeConfig } from "#cluster/config";
-import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
-import { TimeoutError, type Clock } from "#kit/clock";
-import { hasRoom } from "#kit/disk-room";
-import { UserError } from "#kit/errors";
-import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
-import { RpcClient, type CallOptions } from "#kit/rpc-client";
-import { workloadSeconds } from "#kit/time";
+import { TimeoutError, type Clock } from "#base/clock";
+import { UserError } from "#base/errors";
+import { realSeconds } from "#base/time";
+import { hasRoom } from "#host/disk-space";
 import {
   LoadHistoryService,
   LoadService,
@@ -21,12 +17,17 @@ import {
   type NodeStatus,
   type StoreAccess,
 } from "#proto/supervisor";
+import type { AnswerOf, QuestionOf, Topic } from "#protocol/messages/questions";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+import { GrpcClient } from "#transport/grpc-client";
+import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
+import type { RpcClient, CallOptions } from "#transport/rpc-client";
 import { requireRunning, type ClusterHandle } from "./handle.ts";
 
 /** Long enough for a cluster that is still starting. */
-const ANSWER_LIMIT = workloadSeconds(90);
+const ANSWER_LIMIT = realSeconds(90);
 const STORE_PAGE_BYTES = 8192;
-const SLOW_AFTER = workloadSeconds(5);
+const SLOW_AFTER = realSeconds(5);
 
 /** The supervisor of a running cluster. */
 export class Control {
@@ -38,7 +39,7 @@ export class Control {
     private readonly clock: Clock,
     private readonly onSlow: () => void = () => {},
   ) {
-    this.client = new RpcClient(requireRunning(cluster));
+    this.client = new GrpcClient(requireRunning(cluster));
   }
 
   /** The cluster's folder, if its disk cannot take even one page of the store. */

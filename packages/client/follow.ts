@@ -1,11 +1,11 @@
-import type { Clock } from "#kit/clock";
-import { workloadMs } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { realMs } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import type { Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
 import type { HttpApi } from "./http-api.ts";
 
-const RETRY_PERIOD = workloadMs(100);
+const RETRY_PERIOD = realMs(100);
 const PAGE_SIZE = "2000";
 
 interface Tools {

@@ -1,9 +1,9 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { isSuspended } from "#cluster/process-identity";
-import { StateFolder } from "#cluster/state-folder";
-import { liveContact, type Contact } from "#cluster/supervisor-contact";
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
+import { isSuspended } from "#host/process-identity";
+import { StateFolder } from "#state/state-folder";
+import { liveContact, type Contact } from "#state/supervisor-contact";
 
 export const DEFAULT_NAME = "default";
 

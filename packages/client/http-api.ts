@@ -3,13 +3,13 @@ import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
 import { createInterface } from "node:readline";
 import { json, text } from "node:stream/consumers";
-import { UNDELAYED_HEADER } from "#cluster/faults";
-import type { StateFolder } from "#cluster/state-folder";
-import { messageOf, UserError } from "#kit/errors";
+import { messageOf, UserError } from "#base/errors";
 import { ApiError } from "#kube/api-error";
 import type { ObjectName } from "#kube/meta";
 import { pods, type Resource } from "#kube/resources";
 import type { KubeObject, Status } from "#kube/types";
+import { UNDELAYED_HEADER } from "#protocol/messages/faults";
+import type { StateFolder } from "#state/state-folder";
 
 const SILENCE_LIMIT_MS = 30_000;
 const PATCH_TYPES = {

@@ -1,11 +1,11 @@
-import { runtimeOf } from "#cluster/component-names";
-import type { Injection } from "#cluster/faults";
-import { messageOf, UserError } from "#kit/errors";
+import { messageOf, UserError } from "#base/errors";
 import { isTerminating } from "#kube/meta";
 import { containerStatusesOf } from "#kube/pods";
 import { daemonSets, deployments, pods, statefulSets, type Resource } from "#kube/resources";
 import { matchesSelector } from "#kube/selectors";
 import type { DaemonSet, Deployment, Pod, StatefulSet } from "#kube/types";
+import type { Injection } from "#protocol/messages/faults";
+import { runtimeOf } from "#protocol/names/component-names";
 import type { Control } from "./control.ts";
 import type { HttpApi } from "./http-api.ts";
 

@@ -1,21 +1,21 @@
 import { setMaxListeners } from "node:events";
-import { runtimeOf } from "#cluster/component-names";
-import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
+import { TimeoutError, type Clock } from "#base/clock";
+import { messageOf } from "#base/errors";
+import { realSeconds } from "#base/time";
 import { diagnose, type Subject } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
 import { SOURCES, type Objects, type Snapshot } from "#diagnosis/snapshot";
-import { TimeoutError, type Clock } from "#kit/clock";
-import { messageOf } from "#kit/errors";
-import { workloadSeconds } from "#kit/time";
 import { isExpected } from "#kube/api-error";
 import { isPodActive } from "#kube/pods";
 import { leases, type Resource } from "#kube/resources";
+import type { AnswerOf, QuestionOf, Topic } from "#protocol/messages/questions";
+import { runtimeOf } from "#protocol/names/component-names";
 import type { Control } from "./control.ts";
 import type { HttpApi } from "./http-api.ts";
 
-const READ_LIMIT = workloadSeconds(15);
-const ANSWER_LIMIT = workloadSeconds(3);
-const MOST_PLACEMENTS = 50;
+const READ_LIMIT = realSeconds(15);
+const ANSWER_LIMIT = realSeconds(3);
+const MAX_PLACEMENTS = 50;
 
 interface Access {
   readonly api: HttpApi;
@@ -73,7 +73,7 @@ export async function takeSnapshot(access: Access, namespace?: string): Promise<
     });
   };
   const pods = (objects.pods ?? []).filter(isPodActive);
-  const unplaced = pods.filter(({ spec }) => !spec.nodeName).slice(0, MOST_PLACEMENTS);
+  const unplaced = pods.filter(({ spec }) => !spec.nodeName).slice(0, MAX_PLACEMENTS);
   const nodes = new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []));
   const [decisions, placements, readings] = await Promise.all([
     objects.autoscalers?.length ? ask("hpa/leader", "decisions", { namespace, last: 1 }) : [],

@@ -1,9 +1,9 @@
-import { describeDecision } from "#cluster/hpa-decision-words";
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import type { HorizontalPodAutoscaler } from "#kube/types";
 import { componentFindings } from "./components.ts";
 import { stuck, waiting, warning, type Account, type Finding } from "./finding.ts";
+import { describeDecision } from "./hpa-decision-words.ts";
 import { quoteCondition } from "./phrases.ts";
 import type { View } from "./view.ts";
 

@@ -1,4 +1,4 @@
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import { isPodActive, isPodReady } from "#kube/pods";
 import { formatSelector, matchesSelector } from "#kube/selectors";

@@ -1,4 +1,4 @@
-import { isElected, type LEASE_OF_GROUP } from "#cluster/component-names";
+import { isElected, type LEASE_OF_GROUP } from "#protocol/names/component-names";
 import { stuck, waiting, warning, type Finding } from "./finding.ts";
 import { otherLeaderFinding } from "./other-leaders.ts";
 import type { ComponentState } from "./snapshot.ts";

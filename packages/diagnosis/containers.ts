@@ -1,8 +1,8 @@
-import { startErrorCause } from "#cluster/start-errors";
-import { epochMsOf } from "#kit/time";
-import { plural } from "#kit/words";
+import { epochMsOf } from "#base/time";
+import { plural } from "#base/words";
 import { allContainers, containerStatusesOf, isSidecar } from "#kube/pods";
 import type { ContainerStateTerminated, Pod } from "#kube/types";
+import { startErrorCause } from "#protocol/messages/start-errors";
 import { asWarning, stuck, via, waiting, type Finding, type Line } from "./finding.ts";
 import { kubectl } from "./phrases.ts";
 import {

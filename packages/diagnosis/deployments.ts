@@ -1,4 +1,4 @@
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import { resolveCount } from "#kube/int-or-percent";
 import { isTerminating, sameJson } from "#kube/meta";

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { holderIdentityOf } from "#cluster/component-names";
-import { SANDBOX_FAILURE } from "#cluster/start-errors";
 import { controlledBy } from "#kube/meta";
 import { aNode, aPod, CREATED_AT, storedObject } from "#kube/objects.fixtures";
+import { SANDBOX_FAILURE } from "#protocol/messages/start-errors";
+import { holderIdentityOf } from "#protocol/names/component-names";
 import { diagnose, diagnoseAll } from "./diagnose.ts";
 import { SOURCES } from "./snapshot.ts";
 import { formatDiagnosis } from "./words.ts";

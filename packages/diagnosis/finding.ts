@@ -1,4 +1,4 @@
-import { groupBy } from "#kit/collections";
+import { groupBy } from "#base/collections";
 import type { KubeObject } from "#kube/types";
 
 /** `stuck` needs a change; `waiting` may pass by itself; a `warning` holds nothing up now. */

@@ -1,4 +1,4 @@
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
 import { findCondition, isConditionTrue } from "#kube/conditions";
 import { isPodActive } from "#kube/pods";
 import type { CronJob, Job } from "#kube/types";

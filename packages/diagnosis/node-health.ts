@@ -1,6 +1,6 @@
-import { agentOf, nodeOf } from "#cluster/component-names";
 import { findCondition } from "#kube/conditions";
 import type { Node } from "#kube/types";
+import { agentOf, nodeOf } from "#protocol/names/component-names";
 import { isRunning, remedyFor, stateLine } from "./components.ts";
 import { stuck, type Finding, type Line } from "./finding.ts";
 import { quoteCondition } from "./phrases.ts";

@@ -1,4 +1,4 @@
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
 import { isDaemonPod, isPodActive } from "#kube/pods";
 import type { Node } from "#kube/types";
 import { budgetFindings } from "./budgets.ts";

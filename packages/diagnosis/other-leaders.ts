@@ -1,5 +1,5 @@
 // A program of the user's, such as a real kube-scheduler, can hold a Lease in place of kubedrill's replicas.
-import { isOwnHolderIdentity, LEASE_OF_GROUP } from "#cluster/component-names";
+import { isOwnHolderIdentity, LEASE_OF_GROUP } from "#protocol/names/component-names";
 import { warning, type Finding } from "./finding.ts";
 import type { View } from "./view.ts";
 

@@ -1,5 +1,5 @@
 // What all owners of pods have in common.
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
 import { isPodActive, isPodReady } from "#kube/pods";
 import type { KubeObject, Pod } from "#kube/types";
 import { componentFindings } from "./components.ts";

@@ -1,4 +1,4 @@
-import { someOf } from "#kit/words";
+import { someOf } from "#base/words";
 import type { KubeObject } from "#kube/types";
 
 interface AnyCondition {

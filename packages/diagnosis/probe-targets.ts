@@ -1,5 +1,4 @@
 // Why a probe misses: it names a port, protocol or path that the container does not serve.
-import { servesPath } from "#cluster/stand-in";
 import {
   declaresPorts,
   NOT_VERIFIED_ADVICE,
@@ -8,9 +7,10 @@ import {
   probedPorts,
   unverifiedPorts,
   type Served,
-} from "#cluster/stand-in-ports";
-import { parseListens, parsePaths } from "#cluster/stand-in-profile";
+} from "#images/stand-in-ports";
 import type { Container, PodSpec, Probe } from "#kube/types";
+import { servesPath } from "#protocol/messages/stand-in";
+import { parseListens, parsePaths } from "#protocol/settings/stand-in-profile";
 
 export type ProbeField = "startupProbe" | "readinessProbe" | "livenessProbe";
 

@@ -1,5 +1,5 @@
-import { parseServed, type Served } from "#cluster/stand-in-ports";
-import { epochMsOf } from "#kit/time";
+import { epochMsOf } from "#base/time";
+import { parseServed, type Served } from "#images/stand-in-ports";
 import { findCondition } from "#kube/conditions";
 import { probeAllowanceMs } from "#kube/pods";
 import type { Container, ContainerStatus, Event, Pod, Probe } from "#kube/types";
@@ -20,7 +20,7 @@ export interface Suspect {
 /** Below this share of periods, a limit is no plausible cause of a slow answer. */
 const THROTTLED_SHARE = 0.25;
 /** Start-up throttles almost any container for a moment. */
-const LEAST_PERIODS = 20;
+const MIN_PERIODS = 20;
 const TIMED_OUT = /deadline exceeded|timeout|timed out/i;
 
 export const eventOf = (
@@ -85,7 +85,7 @@ function probeLine(kind: ProbeKind, probe: Probe): string {
 
 function throttling({ view, pod, container }: Suspect): string | undefined {
   const { cpuPeriods = 0, throttledPeriods = 0 } = view.reading(pod, container.name) ?? {};
-  if (cpuPeriods < LEAST_PERIODS || throttledPeriods < cpuPeriods * THROTTLED_SHARE) return undefined;
+  if (cpuPeriods < MIN_PERIODS || throttledPeriods < cpuPeriods * THROTTLED_SHARE) return undefined;
   const limit = (container.resources?.limits ?? pod.spec.resources?.limits)?.cpu;
   const share = Math.round((100 * throttledPeriods) / cpuPeriods);
   return `its CPU limit${limit ? ` of ${limit}` : ""} stopped it in ${share}% of ${cpuPeriods} periods`;

@@ -10,7 +10,7 @@ import { holdsUp, stuck, waiting, type Finding, type Line } from "./finding.ts";
 import { pairs, some } from "./phrases.ts";
 import { lastSeenMs, type View } from "./view.ts";
 
-const MOST_NODES_SHOWN = 5;
+const MAX_NODES_SHOWN = 5;
 
 function shortages(view: View, pod: Pod, message: string): Line[] {
   const requests = podRequests(pod.spec);
@@ -95,7 +95,7 @@ export function schedulingFindings(view: View, pod: Pod): Finding[] {
   const scaleUp = view.event(pod, ["TriggeredScaleUp", "NotTriggerScaleUp", "FailedScaleUp"]);
   const evidence = [
     `FailedScheduling: ${message}`,
-    ...refusals.slice(0, MOST_NODES_SHOWN),
+    ...refusals.slice(0, MAX_NODES_SHOWN),
     view.quote(scaleUp),
     pending,
   ];

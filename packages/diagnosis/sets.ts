@@ -1,5 +1,5 @@
 // StatefulSets and DaemonSets: owners that wait for a pod to go before they replace it.
-import { plural } from "#kit/words";
+import { plural } from "#base/words";
 import { isPodActive, isPodReady } from "#kube/pods";
 import type { DaemonSet, Pod, StatefulSet } from "#kube/types";
 import { REVISION_LABEL } from "#kube/well-known";

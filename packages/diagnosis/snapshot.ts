@@ -1,9 +1,9 @@
-import type { ContainerReading } from "#cluster/container-reading";
-import type { DecisionRecord } from "#cluster/hpa-decisions";
-import type { PlacementAccount } from "#cluster/placement";
 import * as resources from "#kube/resources";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, Lease } from "#kube/types";
+import type { ContainerReading } from "#protocol/messages/container-reading";
+import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
+import type { PlacementAccount } from "#protocol/messages/placement";
 
 /** What a diagnosis reads, by its name in a snapshot. */
 export const SOURCES = {

@@ -1,9 +1,9 @@
-import type { ContainerReading } from "#cluster/container-reading";
-import { groupBy } from "#kit/collections";
-import { epochMsOf } from "#kit/time";
+import { groupBy } from "#base/collections";
+import { epochMsOf } from "#base/time";
 import { formatGoDuration } from "#kube/go-duration";
 import { controllerOf, keyFor, keyOf, type ObjectName } from "#kube/meta";
 import type { Event, KubeObject, Pod } from "#kube/types";
+import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { Held, Lists, Snapshot, Source } from "./snapshot.ts";
 
 type Named = Pick<KubeObject, "metadata">;

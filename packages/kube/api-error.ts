@@ -1,4 +1,4 @@
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
 import type { Status, StatusDetails } from "./types.ts";
 
 /** A failed API request: thrown inside the server, sent as a Status, and thrown again by clients. */

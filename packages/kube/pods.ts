@@ -1,4 +1,4 @@
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import { isConditionTrue } from "./conditions.ts";
 import { controllerOf, isTerminating } from "./meta.ts";
 import type {

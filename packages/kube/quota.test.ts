@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Moment } from "#kit/time";
+import { Moment } from "#base/time";
 import { aPod, CREATED_AT } from "./objects.fixtures.ts";
 import { formatAmount, usedOf } from "./quota.ts";
 

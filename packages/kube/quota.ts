@@ -1,5 +1,5 @@
 // What objects use of a ResourceQuota. Admission and the controller count alike.
-import { workloadSeconds, type Moment } from "#kit/time";
+import { realSeconds, type Moment } from "#base/time";
 import { podAmounts, qosClass, type Amounts } from "./pod-resources.ts";
 import { allContainers, isPodFinished, podAffinityTerms } from "./pods.ts";
 import { fromMillis, fromUnits, toMillis, toUnits } from "./quantity.ts";
@@ -78,7 +78,7 @@ export function usageOf(resourceId: string, object: KubeObject): Amounts {
 export function countsFor({ kind, metadata }: KubeObject, now: Moment): number | undefined {
   const { deletionTimestamp: since, deletionGracePeriodSeconds = 0 } = metadata;
   if (kind !== "Pod" || !since) return undefined;
-  return now.remaining(workloadSeconds(deletionGracePeriodSeconds), { since }).ms;
+  return now.remaining(realSeconds(deletionGracePeriodSeconds), { since }).ms;
 }
 
 const looksAcrossNamespaces = (spec: PodSpec): boolean =>

@@ -1,16 +1,16 @@
 // Emptying a node through the eviction API, which is what upholds disruption budgets.
-import type { Clock } from "#kit/clock";
-import { messageOf, UserError } from "#kit/errors";
-import { workloadMs, type Duration } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { messageOf, UserError } from "#base/errors";
+import { realMs, type Duration } from "#base/time";
 import { ApiError, ignoreNotFound, isConflict } from "#kube/api-error";
 import { keyOf } from "#kube/meta";
+import type { ObjectName } from "#kube/meta";
 import { isDaemonPod, isPodFinished } from "#kube/pods";
 import { pods } from "#kube/resources";
 import type { Resource } from "#kube/resources";
-import type { ObjectName } from "#kube/meta";
 import type { Pod } from "#kube/types";
 
-const POLL_PERIOD = workloadMs(200);
+const POLL_PERIOD = realMs(200);
 
 export interface DrainApi {
   get<T>(resource: Resource<T>, name: ObjectName): Promise<T>;

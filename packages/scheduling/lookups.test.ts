@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ObjectCache } from "#kit/object-cache";
+import { ObjectCache } from "#component/object-cache";
 import { controlledBy, keyOf } from "#kube/meta";
 import { aPod, storedObject } from "#kube/objects.fixtures";
 import { replicaSets, services } from "#kube/resources";

@@ -1,4 +1,4 @@
-import type { Informers } from "#kit/informers";
+import type { Informers } from "#component/informers";
 import { controllerOf } from "#kube/meta";
 import {
   namespaces,

@@ -3,7 +3,7 @@ import { get as getSecure } from "node:https";
 import { buffer } from "node:stream/consumers";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
-import { errnoOf, messageOf } from "#kit/errors";
+import { errnoOf, messageOf } from "#base/errors";
 
 const MAX_REDIRECTS = 10;
 const IDLE_TIMEOUT_MS = 30_000;

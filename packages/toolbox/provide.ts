@@ -1,7 +1,7 @@
 import { chmod, copyFile, mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { messageOf, UserError } from "#kit/errors";
+import { messageOf, UserError } from "#base/errors";
 import { hostManager, installCommand } from "./distribution.ts";
 import { findProgram, isProgram } from "./programs.ts";
 import { TOOLS, type Tool, type ToolName } from "./tools.ts";

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
 import { download } from "./download.ts";
 import { findProgram, isProgram, ProgramFailure, runProgram } from "./programs.ts";
 

@@ -1,4 +1,4 @@
-import { KUBERNETES_VERSION } from "#cluster/config";
+import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import { onLinux, type PackageNames } from "./distribution.ts";
 import { runProgram } from "./programs.ts";
 import { condaForge, debian, release, type Source } from "./sources.ts";

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
 import { RequestDelay } from "./request-delay.ts";
 
 function delayed(delayMs) {
-  const { clock } = testSurroundings();
+  const { clock } = testDeps();
   const delay = new RequestDelay(clock);
   delay.set(delayMs);
   const ended = [];

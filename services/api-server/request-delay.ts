@@ -1,5 +1,5 @@
-import type { Clock, Timer } from "#kit/clock";
-import { workloadMs } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { realMs } from "#base/time";
 import { ApiError } from "#kube/api-error";
 
 interface Held {
@@ -41,7 +41,7 @@ export class RequestDelay {
     for (const request of this.held) {
       const leftMs = request.arrivedMs + this.delayMs - this.clock.monotonicMs();
       if (leftMs > 0) {
-        this.timer = this.clock.after(workloadMs(leftMs), () => this.releaseDue());
+        this.timer = this.clock.after(realMs(leftMs), () => this.releaseDue());
         return;
       }
       this.held.delete(request);

@@ -1,17 +1,17 @@
-import { KUBERNETES_SERVICE_IP } from "#cluster/network";
-import { NODE_LEASE_NAMESPACE } from "#cluster/timings";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { workloadMs } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realMs } from "#base/time";
 import { ApiError, isAlreadyExists } from "#kube/api-error";
 import { keyOf, type ObjectName } from "#kube/meta";
 import { namespaces, priorityClasses, services, storageClasses, type Resource } from "#kube/resources";
 import type { Draft, KubeObject } from "#kube/types";
 import { FOLDER_DRIVER } from "#kube/volumes";
 import { CLUSTER_CRITICAL_PRIORITY, NODE_CRITICAL_PRIORITY } from "#kube/well-known";
+import { KUBERNETES_SERVICE_IP } from "#protocol/names/network";
+import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import type { Core } from "./core/core.ts";
 
-const RETRY_DELAY = workloadMs(250);
+const RETRY_DELAY = realMs(250);
 
 interface SystemObject {
   readonly resource: Resource<unknown>;
@@ -54,7 +54,7 @@ const OTHER_OBJECTS = [
   }),
 ];
 
-async function ensure(core: Core, object: SystemObject, { clock, log }: Surroundings): Promise<void> {
+async function ensure(core: Core, object: SystemObject, { clock, log }: ComponentDeps): Promise<void> {
   const { body } = object;
   const resource = core.registry.require(object.resource);
   const { namespace = "" } = body.metadata;
@@ -71,16 +71,16 @@ async function ensure(core: Core, object: SystemObject, { clock, log }: Surround
 }
 
 /** Resolves once what every cluster has is stored. Any of it that is deleted later comes back. */
-export async function ensureSystemObjects(core: Core, surroundings: Surroundings): Promise<void> {
+export async function ensureSystemObjects(core: Core, deps: ComponentDeps): Promise<void> {
   for (const objects of [SYSTEM_NAMESPACES, OTHER_OBJECTS]) {
-    await Promise.all(objects.map((object) => ensure(core, object, surroundings)));
+    await Promise.all(objects.map((object) => ensure(core, object, deps)));
     for (const object of objects) {
       core.cache.collection(object.resource.id).watch(({ entry: { key }, deleted }) => {
         if (!deleted || key !== keyOf(object.body)) return;
         // Not from inside the cache's own update.
         setImmediate(() => {
-          ensure(core, object, surroundings).catch((err: unknown) =>
-            surroundings.log.error({ err, key }, "could not bring back a system object"),
+          ensure(core, object, deps).catch((err: unknown) =>
+            deps.log.error({ err, key }, "could not bring back a system object"),
           );
         });
       });

@@ -1,4 +1,4 @@
-import { RpcCode, RpcError } from "#kit/rpc";
+import { RpcCode, RpcError } from "#transport/rpc";
 import { partsOf } from "./paths.ts";
 
 /** For text from a request that becomes one part of a path. */

@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { closeSync, fstatSync, mkdirSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
-import { CONTROL_FD_VARIABLE } from "#cluster/stand-in";
-import { messageOf, UserError } from "#kit/errors";
-import { counter } from "#kit/metrics";
-import { refusal } from "#kit/rpc";
-import { workloadMs } from "#kit/time";
+import { messageOf, UserError } from "#base/errors";
+import { realMs } from "#base/time";
 import type { ContainerExitInit, ContainerSpec, ContainerStatusInit, ResourcesInit } from "#proto/node";
+import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
+import { counter } from "#telemetry/metrics";
+import { refusal } from "#transport/rpc";
 import { endingOf, failedStart, type Ending } from "./exit.ts";
 import type { Environment, Program } from "./images/catalog.ts";
 import { StandInControl } from "./images/stand-in-control.ts";
@@ -18,9 +18,9 @@ import { signal } from "./processes/process-table.ts";
 import { CONTROL_FD, type RunningProgram, type Sandbox, type VolumeMount } from "./sandbox/sandbox.ts";
 import { openConsole, outputsOf, type Console } from "./streams/console.ts";
 
-const MOST_MESSAGE_BYTES = 4096;
+const MAX_MESSAGE_BYTES = 4096;
 /** Without namespaces, a process that slipped away could hold the output open for ever. */
-const LAST_OUTPUT_WAIT = workloadMs(1000);
+const LAST_OUTPUT_WAIT = realMs(1000);
 
 /** What a container has only while it runs. */
 export interface Live {
@@ -35,7 +35,7 @@ export interface Live {
 /** Reads through a descriptor opened before the container ran, so it cannot have become a link. */
 function readMessage(fd: number): string {
   const { size } = fstatSync(fd);
-  const bytes = Buffer.alloc(Math.min(size, MOST_MESSAGE_BYTES));
+  const bytes = Buffer.alloc(Math.min(size, MAX_MESSAGE_BYTES));
   return bytes.toString("utf8", 0, readSync(fd, bytes, 0, bytes.length, size - bytes.length));
 }
 
@@ -115,7 +115,7 @@ export class Container {
   async stop(graceMs: number): Promise<void> {
     if (this.live && graceMs > 0 && !this.terminating) signal(this.live.program.pid, "SIGTERM");
     this.terminating = true;
-    const timer = this.node.clock.after(workloadMs(Math.max(0, graceMs)), () => this.live?.processes.kill());
+    const timer = this.node.clock.after(realMs(Math.max(0, graceMs)), () => this.live?.processes.kill());
     await this.exited;
     timer.cancel();
   }

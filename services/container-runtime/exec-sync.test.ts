@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { PassThrough } from "node:stream";
 import { expect, test, vi } from "vitest";
-import { systemClock } from "#kit/system-clock";
+import { systemClock } from "#base/system-clock";
 import { execSync } from "./exec-sync.ts";
 
 test("output that never ends stays open for a hook's children, and is closed with the container", async () => {

@@ -1,8 +1,8 @@
-import { onAbort } from "#kit/abort";
-import { messageOf } from "#kit/errors";
-import { refusal, RpcCode, RpcError } from "#kit/rpc";
-import { workloadMs } from "#kit/time";
+import { onAbort } from "#base/abort";
+import { messageOf } from "#base/errors";
+import { realMs } from "#base/time";
 import type { ExecRequest, ExecResultInit } from "#proto/node";
+import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import type { Container, Live } from "./container.ts";
 import { KILLED } from "./exit.ts";
 import type { NodeContext } from "./node-context.ts";
@@ -11,9 +11,9 @@ import { signal as sendSignal } from "./processes/process-table.ts";
 import { exitCodeOf, pidOf } from "./processes/tools.ts";
 import { SandboxError } from "./sandbox/sandbox-error.ts";
 
-const MOST_OUTPUT_BYTES = 10 * 2 ** 10;
+const MAX_OUTPUT_BYTES = 10 * 2 ** 10;
 /** A hook may leave something running in the background that keeps its output open. */
-const LAST_OUTPUT_WAIT = workloadMs(50);
+const LAST_OUTPUT_WAIT = realMs(50);
 
 export const notRunning = ({ spec }: Container): RpcError =>
   refusal(`container "${spec.name}" is not running`);
@@ -29,7 +29,7 @@ async function run(
 ): Promise<ExecResultInit> {
   const { reader, childEnd } = await pipes.open();
   const chunks: Buffer[] = [];
-  let room = MOST_OUTPUT_BYTES;
+  let room = MAX_OUTPUT_BYTES;
   reader.on("data", (data: Buffer) => {
     if (room > 0) chunks.push(data.subarray(0, room));
     room -= data.length;
@@ -95,7 +95,7 @@ async function carryOut(
     case "answer":
       return Promise.race([
         node.clock
-          .sleep(workloadMs(plan.afterMs), signal)
+          .sleep(realMs(plan.afterMs), signal)
           .then(() => ({ exitCode: plan.exitCode, output: Buffer.from(plan.output) })),
         container.ended().then(() => ({ exitCode: KILLED })),
       ]);
@@ -113,7 +113,7 @@ export async function execSync(
   const ending = new AbortController();
   onAbort(cancelled, () => ending.abort());
   const timer =
-    request.timeoutMs > 0 ? node.clock.after(workloadMs(request.timeoutMs), () => ending.abort()) : undefined;
+    request.timeoutMs > 0 ? node.clock.after(realMs(request.timeoutMs), () => ending.abort()) : undefined;
   try {
     const result = await carryOut(node, container, container.live, request, ending.signal);
     return { ...result, timedOut: ending.signal.aborted && result.exitCode === KILLED };

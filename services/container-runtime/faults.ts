@@ -1,15 +1,15 @@
 // Faults done to containers. Only the runtime signals them, so a throttled period's end wakes none.
-import type { QuestionOf } from "#cluster/questions";
-import type { Component } from "#kit/component";
-import { UserError } from "#kit/errors";
-import { workloadSeconds } from "#kit/time";
+import { UserError } from "#base/errors";
+import { realSeconds } from "#base/time";
+import type { ServiceDeps } from "#component/service-deps";
+import type { QuestionOf } from "#protocol/messages/questions";
 import type { Live } from "./container.ts";
 import type { NodeContext } from "./node-context.ts";
 import type { Pods } from "./pods.ts";
 
-const STAND_IN_PATIENCE = workloadSeconds(5);
+const STAND_IN_TIMEOUT = realSeconds(5);
 
-export function answerFaults(component: Component, node: NodeContext, pods: Pods): void {
+export function answerFaults(component: ServiceDeps, node: NodeContext, pods: Pods): void {
   component.answer("inject", (question) => inject(question, node, pods));
   component.answer("freeze", (frozen) => {
     node.enforcer.sampleAll();
@@ -48,7 +48,7 @@ async function afflict(
   if (fault.type === "clear") processes.release("hung");
   if (!control) return;
   const reply = await clock
-    .within(STAND_IN_PATIENCE, (signal) => control.ask(fault, signal))
+    .within(STAND_IN_TIMEOUT, (signal) => control.ask(fault, signal))
     .catch(() => ({ ok: false, text: "the stand-in does not answer" }));
   if (!reply.ok) throw new UserError(reply.text);
 }

@@ -1,8 +1,8 @@
-import type { Surroundings } from "#kit/component";
+import type { ComponentDeps } from "#base/component-deps";
+import type { Pulls } from "#images/pulls";
 import type { RuntimeChangeInit } from "#proto/node";
 import type { DiskMeter } from "./disk/disk-meter.ts";
 import type { ImageCatalog } from "./images/catalog.ts";
-import type { Pulls } from "#cluster/images/pulls";
 import type { Enforcer } from "./limits/enforcer.ts";
 import type { Pipes } from "./processes/pipes.ts";
 import type { ProcessIndex } from "./processes/process-set.ts";
@@ -10,7 +10,7 @@ import type { Isolator } from "./sandbox/sandbox.ts";
 import type { LastingFolders } from "./volumes/lasting.ts";
 
 /** What all the pods and containers of a node share. */
-export interface NodeContext extends Surroundings {
+export interface NodeContext extends ComponentDeps {
   readonly isolator: Isolator;
   readonly catalog: ImageCatalog;
   readonly pulls: Pulls;

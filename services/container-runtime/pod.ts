@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { refusal, RpcError } from "#kit/rpc";
 import type { ContainerSpec, SandboxSpec, SandboxStatusInit } from "#proto/node";
+import { refusal, RpcError } from "#transport/rpc";
+import { checkedParts } from "./checked-paths.ts";
 import { Container } from "./container.ts";
 import type { NodeContext } from "./node-context.ts";
-import { checkedParts } from "./checked-paths.ts";
 import { removeFolder } from "./paths.ts";
 import type { Sandbox, VolumeMount } from "./sandbox/sandbox.ts";
 import { Volumes } from "./volumes/volumes.ts";

@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { nodeIp } from "#cluster/network";
-import { RpcCode, RpcError } from "#kit/rpc";
-import { Turns } from "#kit/turns";
+import { KeyedMutex } from "#base/keyed-mutex";
+import type { AddressPool } from "#pod-network/pod-addresses";
 import type { ContainerSpec, RuntimeChangeInit, SandboxSpec, Volume } from "#proto/node";
-import type { AddressPool } from "#cluster/pod-addresses";
+import { nodeIp } from "#protocol/names/network";
+import { RpcCode, RpcError } from "#transport/rpc";
+import { checkedName } from "./checked-paths.ts";
 import type { Container } from "./container.ts";
 import type { NodeContext } from "./node-context.ts";
-import { checkedName } from "./checked-paths.ts";
 import { removeFolder } from "./paths.ts";
 import { Pod } from "./pod.ts";
 
@@ -14,7 +14,7 @@ import { Pod } from "./pod.ts";
 export class Pods {
   private readonly pods = new Map<string, Pod>();
   private readonly containers = new Map<string, Container>();
-  private readonly turns = new Turns();
+  private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly node: NodeContext,
@@ -106,6 +106,6 @@ export class Pods {
   }
 
   private inTurn<T>(podUid: string, change: () => T | Promise<T>): Promise<T> {
-    return this.turns.take(change, podUid);
+    return this.mutex.runExclusive(change, podUid);
   }
 }

@@ -1,5 +1,5 @@
-import type { Handlers } from "#kit/rpc-server";
 import type { RuntimeService } from "#proto/node";
+import type { Handlers } from "#transport/rpc-server";
 import { execSync } from "./exec-sync.ts";
 import { readLog } from "./logs/read-log.ts";
 import type { NodeContext } from "./node-context.ts";

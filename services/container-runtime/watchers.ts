@@ -1,9 +1,9 @@
-import { RpcCode, RpcError } from "#kit/rpc";
-import type { StreamCall } from "#kit/rpc-server";
 import type { RuntimeChangeInit } from "#proto/node";
+import { RpcCode, RpcError } from "#transport/rpc";
+import type { StreamCall } from "#transport/rpc-server";
 
 /** A watcher this far behind is dropped. It gets everything afresh when it watches again. */
-const MOST_UNSENT_CHANGES = 10_000;
+const MAX_UNSENT_CHANGES = 10_000;
 
 export class Watchers {
   private readonly listeners = new Set<(change: RuntimeChangeInit) => void>();
@@ -19,7 +19,7 @@ export class Watchers {
   ): Promise<void> {
     return new Promise((resolve, reject) => {
       const listener = (change: RuntimeChangeInit): void => {
-        if (backlog() < MOST_UNSENT_CHANGES) void send(change);
+        if (backlog() < MAX_UNSENT_CHANGES) void send(change);
         else reject(new RpcError(RpcCode.RESOURCE_EXHAUSTED, "the watcher fell too far behind"));
       };
       listener(everything);

@@ -1,7 +1,4 @@
-import { LEASE_OF_GROUP } from "#cluster/component-names";
-import { runElected } from "#kit/leader-election";
-import { startControllers } from "./all.ts";
+import { runClient } from "#component/run-client";
+import { start } from "./start.ts";
 
-runElected(LEASE_OF_GROUP.controllers, ({ clock, log, metrics, launch }, { api, informers }) =>
-  startControllers({ clock, log, metrics, api, informers, volumesDirectory: launch.volumesDirectory }),
-);
+runClient(start);

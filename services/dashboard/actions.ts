@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { messageOf, UserError } from "#base/errors";
 import { inject } from "#client/inject";
-import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#cluster/load-limits";
-import { ratePoints } from "#cluster/load-shape";
-import { messageOf, UserError } from "#kit/errors";
 import { pods } from "#kube/resources";
+import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
+import { ratePoints } from "#load/shape";
 import type { Action } from "./protocol.ts";
 import type { Access } from "./watcher.ts";
 

@@ -1,4 +1,4 @@
-import { shellWord } from "#kit/shell-word";
+import { shellWord } from "#base/shell-word";
 import type { Action, Overview } from "./protocol.ts";
 
 function wordsOf(action: Action, loads: Overview["loads"]): (string | number)[] {

@@ -1,11 +1,11 @@
 // Started at the first visit to its port, which the supervisor holds, and ended once nobody has watched for a while.
 import type { Socket } from "node:net";
+import { realSeconds } from "#base/time";
 import { Control } from "#client/control";
 import { HttpApi } from "#client/http-api";
-import type { DashboardLaunch, ToComponent, ToSupervisor } from "#cluster/launch";
-import { StateFolder } from "#cluster/state-folder";
-import { runComponent } from "#kit/component";
-import { workloadSeconds } from "#kit/time";
+import { runComponent } from "#component/component";
+import type { DashboardLaunch, ToComponent, ToSupervisor } from "#protocol/messages/launch";
+import { StateFolder } from "#state/state-folder";
 import { Actions } from "./actions.ts";
 import { Audience } from "./http/audience.ts";
 import { createPageServer } from "./http/server.ts";
@@ -14,7 +14,7 @@ import { Recording } from "./model/recording.ts";
 import { viewsOf } from "./views.ts";
 import { Watcher } from "./watcher.ts";
 
-const LINGER = workloadSeconds(300);
+const LINGER = realSeconds(300);
 
 runComponent<DashboardLaunch>((component) => {
   const { launch, clock, log } = component;
@@ -49,7 +49,7 @@ runComponent<DashboardLaunch>((component) => {
   });
 
   let since = clock.now();
-  clock.every(workloadSeconds(5), () => {
+  clock.every(realSeconds(5), () => {
     if (audience.size > 0 || actions.runningLoads > 0) since = clock.now();
     else if (clock.now().hasElapsed(LINGER, { since }))
       process.send?.({ type: "idle" } satisfies ToSupervisor);

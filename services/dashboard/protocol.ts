@@ -1,8 +1,8 @@
 // What the dashboard's process and its page say to each other.
 import type { Stack, Tone } from "#charts/model";
-import type { FaultVerb, RemedyVerb } from "#cluster/faults";
-import type { DecisionWords } from "#cluster/hpa-decision-words";
 import type { Diagnosis } from "#diagnosis/finding";
+import type { DecisionWords } from "#diagnosis/hpa-decision-words";
+import type { FaultVerb, RemedyVerb } from "#protocol/messages/faults";
 
 /** In a cluster with more pods, or more nodes, the page gets each node's counts and not the pods themselves. */
 export const MAX_SHOWN_PODS = 1500;

@@ -1,14 +1,14 @@
 // What the page asks for about the one thing that is selected.
-import { agentOf } from "#cluster/component-names";
-import { lastSeenMs } from "#diagnosis/view";
+import { messageOf, UserError } from "#base/errors";
+import { realSeconds } from "#base/time";
 import type { Span } from "#charts/model";
 import { diagnoseLive } from "#client/snapshot";
-import { describeDecision } from "#cluster/hpa-decision-words";
-import { messageOf, UserError } from "#kit/errors";
-import { workloadSeconds } from "#kit/time";
+import { describeDecision } from "#diagnosis/hpa-decision-words";
+import { lastSeenMs } from "#diagnosis/view";
 import { allContainers, containerStatusesOf } from "#kube/pods";
 import { events, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
+import { agentOf } from "#protocol/names/component-names";
 import type { Board } from "./model/board.ts";
 import { KEPT_MINUTES } from "./model/history.ts";
 import type { Recording } from "./model/recording.ts";
@@ -17,7 +17,7 @@ import type { ContainerRow, EventRow, Part, Views, WorkloadDetail, WorkloadRow }
 import { NO_NODE } from "./protocol.ts";
 import type { Access } from "./watcher.ts";
 
-const ANSWER_LIMIT = workloadSeconds(3);
+const ANSWER_LIMIT = realSeconds(3);
 const POD_MINUTES = 3;
 const MAX_EVENTS = 20;
 const LOG_BOUNDS = { tailLines: "200", limitBytes: String(128 * 1024) };

@@ -1,28 +1,28 @@
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realMs, realSeconds } from "#base/time";
 import type { Control } from "#client/control";
 import { followPart } from "#client/follow";
 import type { HttpApi } from "#client/http-api";
-import { nodeOf, runtimeOf } from "#cluster/component-names";
-import type { ContainerReading } from "#cluster/container-reading";
-import { secondsIn } from "#cluster/load-results";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { workloadMs, workloadSeconds } from "#kit/time";
 import { amountsOf } from "#kube/pod-resources";
 import * as resources from "#kube/resources";
 import type { KubeObject, Service } from "#kube/types";
+import { secondsIn } from "#load/results";
 import type { RunningLoadInit } from "#proto/load";
+import type { ContainerReading } from "#protocol/messages/container-reading";
+import { nodeOf, runtimeOf } from "#protocol/names/component-names";
 import type { Board } from "./model/board.ts";
 import * as facts from "./model/facts.ts";
 import { controlPlaneOf, doubtsAbout, machinesOf } from "./model/processes.ts";
 import type { Recording } from "./model/recording.ts";
 import type { Amount, LoadRow, ServiceRow } from "./protocol.ts";
 
-const ANSWER_LIMIT = workloadSeconds(3);
+const ANSWER_LIMIT = realSeconds(3);
 /** With no page open, it samples this many times less often. */
 const UNWATCHED_SLOWDOWN = 5;
 
 /** How the dashboard reaches the cluster. */
-export interface Access extends Surroundings {
+export interface Access extends ComponentDeps {
   readonly api: HttpApi;
   readonly control: Control;
 }
@@ -67,7 +67,7 @@ export class Watcher {
           log.debug({ reason: messageOf(error) }, "no sample");
         }
         for (let waited = 0; waited === 0 || (!isWatched() && waited < UNWATCHED_SLOWDOWN); waited++) {
-          await clock.sleep(workloadMs(periodMs));
+          await clock.sleep(realMs(periodMs));
         }
       }
     };
@@ -105,7 +105,7 @@ export class Watcher {
           return;
         } catch {
           for (const part of partial ?? []) set(part, undefined);
-          await access.clock.sleep(workloadSeconds(1));
+          await access.clock.sleep(realSeconds(1));
         }
       }
     };

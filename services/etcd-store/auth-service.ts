@@ -1,7 +1,7 @@
-import { tokenMatches } from "#kit/credentials";
-import { RpcCode, RpcError } from "#kit/rpc";
-import type { Handlers } from "#kit/rpc-server";
+import { tokenMatches } from "#base/tokens";
 import type { AuthService } from "#proto/etcd";
+import { RpcCode, RpcError } from "#transport/rpc";
+import type { Handlers } from "#transport/rpc-server";
 
 /** etcd's clients get their token by signing in. The one user is root, and the token is its password too. */
 export const authHandlers = (token: string): Handlers<typeof AuthService> => ({

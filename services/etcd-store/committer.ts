@@ -1,17 +1,18 @@
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { counter, latencyHistogram } from "#kit/metrics";
-import { RpcCode, RpcError } from "#kit/rpc";
-import { workloadSeconds, type Moment } from "#kit/time";
-import type { TxnRequest, TxnResponseInit } from "#proto/etcd";
 import type { Counter, Histogram } from "prom-client";
+import { Batcher } from "#base/batcher";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realSeconds, type Moment } from "#base/time";
+import type { TxnRequest, TxnResponseInit } from "#proto/etcd";
+import { counter, latencyHistogram } from "#telemetry/metrics";
+import { RpcCode, RpcError } from "#transport/rpc";
 import { etcdError } from "./errors.ts";
 import type { Keyspace } from "./mvcc/keyspace.ts";
 import { runTxn } from "./mvcc/txn.ts";
 
 const MAX_WAITING_TXNS = 100_000;
 /** Refused writes are tried again many times a second, and the log is on the same disk. */
-const FAILURE_LOG_PERIOD = workloadSeconds(10);
+const FAILURE_LOG_PERIOD = realSeconds(10);
 
 export type Outcome = TxnResponseInit | RpcError;
 
@@ -22,7 +23,7 @@ interface Submission {
 
 /** Runs the transactions that arrive in one turn of the event loop under one durable commit. */
 export class Committer {
-  private waiting: Submission[] = [];
+  private readonly batcher: Batcher<Submission>;
   private waitingTxns = 0;
   private failureLoggedAt: Moment | undefined;
   private readonly seconds: Histogram;
@@ -31,9 +32,10 @@ export class Committer {
   constructor(
     private readonly keyspace: Keyspace,
     private readonly onCommit: () => void,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
-    const { metrics } = surroundings;
+    const { clock, metrics } = deps;
+    this.batcher = new Batcher(clock, (group) => this.commitGroup(group));
     this.seconds = latencyHistogram(metrics, "kubedrill_store_commit_seconds", "Time to commit one group.");
     this.total = counter(metrics, "kubedrill_store_transactions_total", "Transactions run.");
   }
@@ -44,15 +46,14 @@ export class Committer {
         return resolve(new Array<Outcome>(txns.length).fill(etcdError("tooManyRequests")));
       }
       this.waitingTxns += txns.length;
-      if (this.waiting.push({ txns, resolve }) === 1) setImmediate(() => this.commitWaiting());
+      this.batcher.add({ txns, resolve });
     });
   }
 
-  private commitWaiting(): void {
-    const { clock } = this.surroundings;
-    const group = this.waiting;
+  private commitGroup(group: readonly Submission[]): void {
+    const { clock } = this.deps;
     this.total.inc(this.waitingTxns);
-    [this.waiting, this.waitingTxns] = [[], 0];
+    this.waitingTxns = 0;
     const startMs = clock.monotonicMs();
     const outcomes = this.commit(group.flatMap(({ txns }) => txns));
     for (const { txns, resolve } of group) resolve(outcomes.splice(0, txns.length));
@@ -72,7 +73,7 @@ export class Committer {
   }
 
   private logFailure(error: unknown): void {
-    const { clock, log } = this.surroundings;
+    const { clock, log } = this.deps;
     const [now, since] = [clock.now(), this.failureLoggedAt];
     if (since && !now.hasElapsed(FAILURE_LOG_PERIOD, { since })) return;
     this.failureLoggedAt = now;

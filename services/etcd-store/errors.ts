@@ -1,5 +1,5 @@
 // etcd's clients recognise an error by its exact text.
-import { RpcCode, RpcError } from "#kit/rpc";
+import { RpcCode, RpcError } from "#transport/rpc";
 
 const ERRORS = {
   emptyKey: [RpcCode.INVALID_ARGUMENT, "key is not provided"],

@@ -1,7 +1,7 @@
-import { RpcError } from "#kit/rpc";
-import type { Handlers } from "#kit/rpc-server";
 import { RequestOp, TxnRequest, type BatchService, type KVService } from "#proto/etcd";
 import type { RequestOpInit, ResponseOpInit, TxnResponseInit } from "#proto/etcd";
+import { RpcError } from "#transport/rpc";
+import type { Handlers } from "#transport/rpc-server";
 import { diskFailure, type Committer } from "./committer.ts";
 import type { Keyspace } from "./mvcc/keyspace.ts";
 import { readRange } from "./mvcc/range.ts";

@@ -1,13 +1,13 @@
 import { once } from "node:events";
-import type { Clock, Timer } from "#kit/clock";
-import type { StreamCall } from "#kit/rpc-server";
-import { workloadSeconds } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { realSeconds } from "#base/time";
 import type { WatchRequest, WatchResponseInit } from "#proto/etcd";
+import type { StreamCall } from "#transport/rpc-server";
 import type { Keyspace } from "./mvcc/keyspace.ts";
 import { Watchers } from "./watchers.ts";
 
 /** etcd's default. */
-const PROGRESS_PERIOD = workloadSeconds(600);
+const PROGRESS_PERIOD = realSeconds(600);
 
 /** Serves watch streams, each at the pace of its reader. */
 export class WatchStreams {

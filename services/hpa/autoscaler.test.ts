@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { ObjectCache } from "#kit/object-cache";
-import { testSurroundings } from "#kit/surroundings.fixtures";
-import { metricsResolution } from "#cluster/timings";
+import { testDeps } from "#base/deps.fixtures";
+import { ObjectCache } from "#component/object-cache";
 import { keyOf } from "#kube/meta";
 import { deployments, podMetrics, pods, servedResources } from "#kube/resources";
+import { metricsResolution } from "#protocol/settings/timings";
 import { Autoscaler, SYNC_PERIOD } from "./autoscaler.ts";
 import { ago, anHpa, averageValue, conditionsOf, queueAt, replica } from "./hpa.fixtures.ts";
 import { clusterMetrics, resourceReading } from "./metric-source.ts";
@@ -17,7 +17,7 @@ const measured = (name, ...containers) => ({
 
 /** One pod far above its target, behind an API that holds only the scale and the autoscalers. */
 function start(...autoscalers) {
-  const surroundings = testSurroundings();
+  const deps = testDeps();
   const hpas = new ObjectCache();
   const world = { replicas: 1, statusWrites: 0, statusFails: false };
   const lists = new Map([
@@ -44,9 +44,9 @@ function start(...autoscalers) {
   };
   const put = (hpa) => hpas.put(keyOf(hpa), hpa);
   autoscalers.forEach(put);
-  new Autoscaler(api, hpas, clusterMetrics(api), surroundings);
+  new Autoscaler(api, hpas, clusterMetrics(api), deps);
   return {
-    clock: surroundings.clock,
+    clock: deps.clock,
     hpas,
     world,
     put,

@@ -1,16 +1,16 @@
-import type { ApiClient } from "#kit/api-client";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { EventRecorder } from "#kit/event-recorder";
-import { Mailbox } from "#kit/mailbox";
-import { counter } from "#kit/metrics";
-import type { ObjectCache } from "#kit/object-cache";
-import { clusterSeconds, type Duration } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { clusterSeconds, type Duration } from "#base/time";
+import type { ApiClient } from "#component/api-client";
+import { EventRecorder } from "#component/event-recorder";
+import { Mailbox } from "#component/mailbox";
+import type { ObjectCache } from "#component/object-cache";
 import { ApiError, ignoreNotFound } from "#kube/api-error";
 import { logSubject } from "#kube/log-subject";
 import { keyOf, sameJson } from "#kube/meta";
 import { horizontalPodAutoscalers, pods } from "#kube/resources";
 import type { HorizontalPodAutoscaler, HorizontalPodAutoscalerStatus, Pod, Scale } from "#kube/types";
+import { counter } from "#telemetry/metrics";
 import { DecisionLog } from "./decision-log.ts";
 import { afterRescale, decide } from "./decision/decide.ts";
 import type { History } from "./decision/history.ts";
@@ -34,11 +34,11 @@ export class Autoscaler {
     private readonly api: ApiClient,
     private readonly hpas: ObjectCache<HorizontalPodAutoscaler>,
     private readonly readMetric: MetricSource,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
     this.targets = new Targets(api);
-    this.recorder = new EventRecorder(api, { component: "horizontal-pod-autoscaler" }, surroundings);
-    const mailbox = new Mailbox({ name: "hpa", handle: (key) => this.handle(key) }, surroundings);
+    this.recorder = new EventRecorder(api, { component: "horizontal-pod-autoscaler" }, deps);
+    const mailbox = new Mailbox({ name: "hpa", handle: (key) => this.handle(key) }, deps);
     // As in Kubernetes, the first pass waits a period too, and an edit brings none forward.
     hpas.onChange(({ key, before, after, object }) => {
       if (!before) mailbox.addAfter(key, SYNC_PERIOD);
@@ -53,7 +53,7 @@ export class Autoscaler {
       await this.pass(hpa);
     } catch (error) {
       // Not the mailbox's quick retry: an extra pass would scale twice on the same metrics.
-      this.surroundings.log.warn({ ...logSubject(hpa), hpa: key, err: error }, "pass failed");
+      this.deps.log.warn({ ...logSubject(hpa), hpa: key, err: error }, "pass failed");
       this.count("none", "internal");
     }
     if (!this.exists(hpa)) this.forget(hpa);
@@ -61,7 +61,7 @@ export class Autoscaler {
   }
 
   private async pass(hpa: HorizontalPodAutoscaler): Promise<void> {
-    const { clock, log } = this.surroundings;
+    const { clock, log } = this.deps;
     const target = await this.observeTarget(hpa);
     if (!this.exists(hpa)) return;
     const now = clock.now();
@@ -146,7 +146,7 @@ export class Autoscaler {
 
   private count(action: string, error: string): void {
     const name = "horizontal_pod_autoscaler_controller_reconciliations_total";
-    counter(this.surroundings.metrics, name, "Passes over an autoscaler.", ["action", "error"]).inc({
+    counter(this.deps.metrics, name, "Passes over an autoscaler.", ["action", "error"]).inc({
       action,
       error,
     });

@@ -1,5 +1,5 @@
-import type { DecisionFilter, DecisionRecord } from "#cluster/hpa-decisions";
 import { keyFor } from "#kube/meta";
+import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
 
 /** Two hours of passes. */
 const MAX_PER_AUTOSCALER = 480;

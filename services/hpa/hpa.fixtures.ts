@@ -1,4 +1,4 @@
-import { FakeClock } from "#kit/fake-clock";
+import { FakeClock } from "#base/fake-clock";
 import { aPod, storedObject } from "#kube/objects.fixtures";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import { afterRescale, decide } from "./decision/decide.ts";

@@ -1,7 +1,7 @@
-import type { ApiClient } from "#kit/api-client";
-import { sum } from "#kit/collections";
-import { messageOf } from "#kit/errors";
-import { epochMsOf } from "#kit/time";
+import { sum } from "#base/collections";
+import { messageOf } from "#base/errors";
+import { epochMsOf } from "#base/time";
+import type { ApiClient } from "#component/api-client";
 import { CUSTOM_METRICS_GROUP, EXTERNAL_METRICS_GROUP, type MetricValueList } from "#kube/adapter-metrics";
 import { parseGoDuration } from "#kube/go-duration";
 import { keyOf } from "#kube/meta";

@@ -1,4 +1,4 @@
-import { SetsByKey } from "#kit/collections";
+import { SetsByKey } from "#base/collections";
 
 /** Which autoscalers selected which pods at their last pass. Two that share a pod would fight, so both stop. */
 export class PodClaims {

@@ -1,4 +1,4 @@
-import type { ApiClient } from "#kit/api-client";
+import type { ApiClient } from "#component/api-client";
 import { groupOf, servedResources, type ServedResource } from "#kube/resources";
 
 /** Finds the resource that a reference means. */

@@ -1,4 +1,4 @@
-import type { ApiClient } from "#kit/api-client";
+import type { ApiClient } from "#component/api-client";
 import type { ObjectName } from "#kube/meta";
 import type { ServedResource } from "#kube/resources";
 import type { HorizontalPodAutoscaler, Scale } from "#kube/types";

@@ -1,8 +1,8 @@
 import { connect, type Socket } from "node:net";
-import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#cluster/gateway";
-import type { Endpoint } from "#cluster/launch";
-import { errnoOf } from "#kit/errors";
-import { RpcCode, RpcError } from "#kit/rpc";
+import { errnoOf } from "#base/errors";
+import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
+import type { Endpoint } from "#protocol/messages/launch";
+import { RpcCode, RpcError } from "#transport/rpc";
 import type { Cause } from "./tally.ts";
 
 const OUT_OF_SOCKETS = new Set(["EMFILE", "ENFILE", "EADDRNOTAVAIL"]);

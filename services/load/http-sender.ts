@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
-import type { Clock, Timer } from "#kit/clock";
-import { reset } from "#kit/splice";
-import { workloadMs } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { realMs } from "#base/time";
+import { reset } from "#transport/splice";
 import type { Dialling } from "./gateway-client.ts";
 import { encodeRequest, type RequestSettings } from "./request.ts";
 import { ResponseReader } from "./response-reader.ts";
@@ -128,7 +128,7 @@ export class HttpSender {
 
   private limit(exchange: Exchange, cause: Cause): void {
     exchange.timer?.cancel();
-    exchange.timer = this.clock.after(workloadMs(this.target.timeoutMs), () => {
+    exchange.timer = this.clock.after(realMs(this.target.timeoutMs), () => {
       if (exchange.connection) return this.drop(exchange.connection, cause);
       this.waiting.delete(exchange);
       exchange.done({ cause });

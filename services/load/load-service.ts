@@ -1,16 +1,16 @@
-import type { Endpoint } from "#cluster/launch";
-import { CLUSTER_DOMAIN } from "#cluster/network";
-import { TimeoutError, type Clock } from "#kit/clock";
-import type { Handlers } from "#kit/rpc-server";
-import { workloadSeconds } from "#kit/time";
+import { TimeoutError, type Clock } from "#base/clock";
+import { realSeconds } from "#base/time";
 import { splitKey } from "#kube/meta";
 import type { LoadService } from "#proto/load";
+import type { Endpoint } from "#protocol/messages/launch";
+import { CLUSTER_DOMAIN } from "#protocol/names/network";
+import type { Handlers } from "#transport/rpc-server";
 import { dial, findPort, proxyDown } from "./gateway-client.ts";
 import { HttpSender } from "./http-sender.ts";
 import { checkPlan, checkRate } from "./plan.ts";
 import { Run } from "./run.ts";
 
-const FIND_LIMIT = workloadSeconds(10);
+const FIND_LIMIT = realSeconds(10);
 
 /** It asks only the proxy, so that load can start and go on while the API server is down. */
 export function loadHandlers(gateway: Endpoint, clock: Clock): Handlers<typeof LoadService> {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { plateau } from "#cluster/load-shape";
+import { plateau } from "#load/shape";
 import { LoadPlan } from "#proto/load";
 import { checkPlan } from "./plan.ts";
 

@@ -1,9 +1,9 @@
-import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#cluster/load-limits";
-import { problemWithRequest, type LoadRequest } from "#cluster/load-request";
-import { MAX_RATE_POINTS } from "#cluster/load-shape";
-import { RpcCode, RpcError } from "#kit/rpc";
 import { keyFor } from "#kube/meta";
+import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#load/limits";
+import { problemWithRequest, type LoadRequest } from "#load/request";
+import { MAX_RATE_POINTS } from "#load/shape";
 import type { LoadPlan } from "#proto/load";
+import { RpcCode, RpcError } from "#transport/rpc";
 import { scheduleOf, type Schedule } from "./schedule.ts";
 
 const DEFAULT_TIMEOUT_MS = 5000;

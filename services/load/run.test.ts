@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { percentileMs } from "#cluster/latency-buckets";
-import { plateau, ratePoints } from "#cluster/load-shape";
-import { FakeClock } from "#kit/fake-clock";
-import { workloadMs } from "#kit/time";
+import { FakeClock } from "#base/fake-clock";
+import { realMs } from "#base/time";
+import { percentileMs } from "#load/latency-buckets";
+import { plateau, ratePoints } from "#load/shape";
 import { MAX_IN_FLIGHT, Run } from "./run.ts";
 import { scheduleOf, sendTimesMs } from "./schedule.ts";
 
@@ -44,7 +44,7 @@ function start(schedule, send, clock = new FakeClock()) {
 
 test("requests leave on time though none has been answered, and the run waits for the last", async () => {
   const clock = new FakeClock();
-  const slow = (done) => clock.after(workloadMs(5000), () => done({ status: 200, pod: "a" }));
+  const slow = (done) => clock.after(realMs(5000), () => done({ status: 200, pod: "a" }));
   const { reports, totals } = start(constantRate(10, 2000), slow, clock);
   await clock.advance(7000);
   expect(reports[3]).toMatchObject({ elapsedMs: 2000, sent: 20, ok: 0 });
@@ -80,7 +80,7 @@ test("failures are counted by cause and pod, and only waiting counts as latency"
   ];
   const send = (done) => {
     const [ms, outcome] = outcomes.shift();
-    clock.after(workloadMs(ms), () => done(outcome));
+    clock.after(realMs(ms), () => done(outcome));
   };
   const { totals } = start(constantRate(1, 6000), send, clock);
   await clock.advance(6000);
@@ -114,8 +114,8 @@ test("a failure belongs to the second in which it was due, which is reported onc
   let sent = 0;
   const send = (done) =>
     ++sent === 15
-      ? clock.after(workloadMs(3000), () => done({ cause: "timeout", pod: "a" }))
-      : clock.after(workloadMs(20), () => done({ status: 200, pod: "b" }));
+      ? clock.after(realMs(3000), () => done({ cause: "timeout", pod: "a" }))
+      : clock.after(realMs(20), () => done({ status: 200, pod: "b" }));
   const { reports, totals } = start(constantRate(10, 6000), send, clock);
   await clock.advance(4000);
   expect(reports.flatMap(({ seconds }) => seconds)).toHaveLength(1);
@@ -132,7 +132,7 @@ test("a failure belongs to the second in which it was due, which is reported onc
 
 test("steering changes the rate, and steering to 0 ends the run after its last request", async () => {
   const clock = new FakeClock();
-  const slow = (done) => clock.after(workloadMs(700), () => done({ status: 200 }));
+  const slow = (done) => clock.after(realMs(700), () => done({ status: 200 }));
   const { run, totals } = start(constantRate(10, 60_000), slow, clock);
   await clock.advance(950);
   run.steer(100);

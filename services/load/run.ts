@@ -1,6 +1,6 @@
-import { plateau } from "#cluster/load-shape";
-import type { Clock, Timer } from "#kit/clock";
-import { workloadMs, workloadSeconds } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { realMs, realSeconds } from "#base/time";
+import { plateau } from "#load/shape";
 import type { LoadProgressInit } from "#proto/load";
 import { scheduleOf, sendTimesMs, type Schedule } from "./schedule.ts";
 import { Seconds } from "./seconds.ts";
@@ -9,7 +9,7 @@ import { endingOf, Tally, type Outcome } from "./tally.ts";
 export const MAX_IN_FLIGHT = 10_000;
 /** After a stall, the requests that are overdue leave in bursts, with replies read in between. */
 const MAX_BURST = 500;
-const PROGRESS_PERIOD = workloadSeconds(0.5);
+const PROGRESS_PERIOD = realSeconds(0.5);
 
 export interface RunSettings {
   readonly schedule: Schedule;
@@ -91,7 +91,7 @@ export class Run {
     }
     this.timeIsUp = this.dueMs === undefined && nowMs >= this.durationMs;
     const waitMs = Math.max(0, Math.ceil((this.dueMs ?? this.durationMs) - this.elapsedMs));
-    if (!this.timeIsUp) this.pacer = this.clock.after(workloadMs(waitMs), () => this.pace());
+    if (!this.timeIsUp) this.pacer = this.clock.after(realMs(waitMs), () => this.pace());
     else if (this.tally.inFlight === 0) this.finish();
   }
 

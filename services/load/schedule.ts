@@ -1,4 +1,4 @@
-import type { RatePoint } from "#cluster/load-shape";
+import type { RatePoint } from "#load/shape";
 
 /** The shape of a run. It knows nothing of replies, which is what makes the load an open model. */
 export interface Schedule {

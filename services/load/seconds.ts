@@ -1,4 +1,4 @@
-import { countLatency, type LatencyBuckets } from "#cluster/latency-buckets";
+import { countLatency, type LatencyBuckets } from "#load/latency-buckets";
 import type { FailureGroupInit, LoadSecondInit } from "#proto/load";
 import type { Ending } from "./tally.ts";
 

@@ -1,7 +1,7 @@
 import { createHistogram } from "node:perf_hooks";
-import type { ConnectFailure } from "#cluster/gateway";
-import { countLatency, latencySummary, type LatencyBuckets } from "#cluster/latency-buckets";
+import { countLatency, latencySummary, type LatencyBuckets } from "#load/latency-buckets";
 import type { LoadProgressInit, PodResultInit } from "#proto/load";
+import type { ConnectFailure } from "#protocol/messages/gateway";
 
 export type Cause = ConnectFailure | "reset" | "not-http" | "proxy-down";
 

@@ -1,5 +1,5 @@
-import { FakeClock } from "#kit/fake-clock";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
+import { FakeClock } from "#base/fake-clock";
 import { findCondition } from "#kube/conditions";
 import { aPod } from "#kube/objects.fixtures";
 import {
@@ -53,7 +53,7 @@ export class TestNode {
     clock = new FakeClock(),
     runtime = new MemoryRuntime(clock),
   } = {}) {
-    Object.assign(this, testSurroundings(clock), { isolation, resources, runtime, api: new MemoryApi() });
+    Object.assign(this, testDeps(clock), { isolation, resources, runtime, api: new MemoryApi() });
     this.api.cacheOf(pods).onChange(({ key, object }) => key === KEY && this.seen.push(object));
   }
 
@@ -78,6 +78,7 @@ export class TestNode {
       api,
       clock,
       log,
+      random: this.random,
       metrics,
       runtime,
       identity: { ...IDENTITY, config: { ...IDENTITY.config, resources: this.resources } },

@@ -1,18 +1,18 @@
-import type { ClusterConfig } from "#cluster/config";
-import { usageSubject } from "#cluster/subjects";
-import { metricsResolution } from "#cluster/timings";
-import type { ApiClient } from "#kit/api-client";
-import type { Bus } from "#kit/bus";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { EventRecorder } from "#kit/event-recorder";
-import { readOnScrape } from "#kit/metrics";
-import type { ObjectCache } from "#kit/object-cache";
-import { encode } from "#kit/rpc";
-import { workloadMs, workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realMs, realSeconds } from "#base/time";
+import type { ApiClient } from "#component/api-client";
+import { EventRecorder } from "#component/event-recorder";
+import type { ObjectCache } from "#component/object-cache";
 import type { ObjectName } from "#kube/meta";
 import type { Pod, PodStatus } from "#kube/types";
 import { NodeUsage } from "#proto/node";
+import { usageSubject } from "#protocol/names/subjects";
+import type { ClusterConfig } from "#protocol/settings/cluster-config";
+import { metricsResolution } from "#protocol/settings/timings";
+import { readOnScrape } from "#telemetry/metrics";
+import type { Bus } from "#transport/bus";
+import { encode } from "#transport/rpc";
 import type { ClusterObjects } from "./cluster-objects.ts";
 import type { NodeIdentity } from "./node/node-object.ts";
 import { NodeReporter, registerNode } from "./node/node-reporter.ts";
@@ -24,8 +24,8 @@ import type { Prober } from "./probes/prober.ts";
 import type { Runtime } from "./runtime/runtime.ts";
 
 /** How long a runtime that starts along with its agent has, before the node reports it down. */
-const RUNTIME_START_ALLOWANCE = workloadSeconds(5);
-const REWATCH_DELAY = workloadMs(100);
+const RUNTIME_START_ALLOWANCE = realSeconds(5);
+const REWATCH_DELAY = realMs(100);
 
 /**
  * A kubelet looks at its containers once a second, so a command that fails at once is hardly ever seen
@@ -34,7 +34,7 @@ const REWATCH_DELAY = workloadMs(100);
 export const SETTLE_MS = 25;
 
 /** All that one agent uses. It keeps no state elsewhere, so a process can hold many. */
-export interface AgentParts extends Surroundings {
+export interface AgentParts extends ComponentDeps {
   readonly identity: NodeIdentity;
   readonly cluster: Pick<ClusterConfig, "isolation" | "metricsResolutionMs">;
   /** Its writes must not wait for informers. */

@@ -1,4 +1,4 @@
-import { ObjectCache } from "#kit/object-cache";
+import { ObjectCache } from "#component/object-cache";
 import { ApiError } from "#kube/api-error";
 import { keyFor } from "#kube/meta";
 

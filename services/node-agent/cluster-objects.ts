@@ -1,5 +1,5 @@
-import { SetsByKey } from "#kit/collections";
-import type { ObjectCache, Index } from "#kit/object-cache";
+import { SetsByKey } from "#base/collections";
+import type { ObjectCache, Index } from "#component/object-cache";
 import { keyFor } from "#kube/meta";
 import type {
   ConfigMap,

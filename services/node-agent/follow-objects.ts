@@ -1,4 +1,4 @@
-import type { Informers } from "#kit/informers";
+import type { Informers } from "#component/informers";
 import * as resources from "#kube/resources";
 import { ClusterObjects } from "./cluster-objects.ts";
 

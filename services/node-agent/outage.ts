@@ -1,7 +1,7 @@
-import { workloadMs, type Duration } from "#kit/time";
+import { realMs, type Duration } from "#base/time";
 import { ApiError } from "#kube/api-error";
 
-const RETRY_DELAY = workloadMs(500);
+const RETRY_DELAY = realMs(500);
 
 /** For `.catch` in a mailbox's handler: an outage earns no growing back-off, so catching up is prompt. */
 export function retryAfterOutage(error: unknown): Duration {

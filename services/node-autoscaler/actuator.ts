@@ -1,9 +1,8 @@
-import type { ApiClient } from "#kit/api-client";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { EventRecorder, normal, warning, type EventNote } from "#kit/event-recorder";
-import { counter } from "#kit/metrics";
-import { clusterSeconds, workloadSeconds, type Moment } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { clusterSeconds, realSeconds, type Moment } from "#base/time";
+import type { ApiClient } from "#component/api-client";
+import { EventRecorder, normal, warning, type EventNote } from "#component/event-recorder";
 import { ignoreNotFound, isConflict } from "#kube/api-error";
 import { keyOf } from "#kube/meta";
 import { hasTaint, isNodeReady } from "#kube/nodes";
@@ -11,6 +10,7 @@ import { isDaemonPod, isPodActive, isPodFinished } from "#kube/pods";
 import { nodes, pods } from "#kube/resources";
 import type { KubeObject, Node, Pod, Taint } from "#kube/types";
 import { drain, type DrainOptions } from "#scheduling/drain";
+import { counter } from "#telemetry/metrics";
 import type { Cloud } from "./cloud.ts";
 import { annotation, DELETION_TAINT } from "./observation.ts";
 import type { Action, ScaleDown, ScaleUp, TaintKey } from "./observation.ts";
@@ -23,9 +23,9 @@ const MAX_TAINT_TRIES = 5;
 /** The limits are real time: they wait for pods to get ready, and to end. */
 const DRAIN: DrainOptions = {
   retryPeriod: clusterSeconds(10, { floorSeconds: 0.5 }),
-  evictionLimit: workloadSeconds(120),
+  evictionLimit: realSeconds(120),
   maxGraceSeconds: 600,
-  terminationLimit: workloadSeconds(630),
+  terminationLimit: realSeconds(630),
 };
 
 /** Carries the plan out. A removal goes on in the background, through later scans. */
@@ -39,9 +39,9 @@ export class Actuator {
     private readonly api: ApiClient,
     private readonly cloud: Cloud,
     private readonly self: () => KubeObject | undefined,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
-    this.events = new EventRecorder(api, { component: "cluster-autoscaler" }, surroundings);
+    this.events = new EventRecorder(api, { component: "cluster-autoscaler" }, deps);
   }
 
   async apply(action: Action): Promise<unknown> {
@@ -63,14 +63,14 @@ export class Actuator {
   }
 
   private announce(note: EventNote): void {
-    this.surroundings.log.info(note.message);
+    this.deps.log.info(note.message);
     const self = this.self();
     if (self) this.events.record(self, note);
   }
 
   private count(direction: "up" | "down", amount: number): void {
     const name = `cluster_autoscaler_scaled_${direction}_nodes_total`;
-    counter(this.surroundings.metrics, name, `Nodes by which pools were scaled ${direction}.`).inc(amount);
+    counter(this.deps.metrics, name, `Nodes by which pools were scaled ${direction}.`).inc(amount);
   }
 
   private async scaleUp({ pool: { name, max }, from, zones, pods: helped }: ScaleUp): Promise<void> {
@@ -88,7 +88,7 @@ export class Actuator {
   }
 
   private async scaleDown({ node, utilization, pods: moving }: ScaleDown): Promise<void> {
-    const { clock, log } = this.surroundings;
+    const { clock, log } = this.deps;
     const { name } = node.metadata;
     const empty = moving.length === 0;
     this.leaving.set(name, empty ? "empty" : "draining");
@@ -126,7 +126,7 @@ export class Actuator {
   }
 
   private async evictFrom(node: Node, planned: readonly Pod[]): Promise<void> {
-    const { clock } = this.surroundings;
+    const { clock } = this.deps;
     const residents = (
       await this.api.list(pods, { fieldSelector: `spec.nodeName=${node.metadata.name}` })
     ).filter((pod) => !isPodFinished(pod));
@@ -148,7 +148,7 @@ export class Actuator {
       (pod) => isDaemonPod(pod) && (annotation(pod, "enable-ds-eviction") ?? byDefault) === "true",
     );
     // They get one try, and never hold the node.
-    await drain(daemons, this.api, clock, { ...DRAIN, evictionLimit: workloadSeconds(0) });
+    await drain(daemons, this.api, clock, { ...DRAIN, evictionLimit: realSeconds(0) });
   }
 
   private async deleteNode({ metadata: { name, uid } }: Node): Promise<void> {
@@ -156,7 +156,7 @@ export class Actuator {
   }
 
   private async taint({ metadata }: Node, key: TaintKey, on: boolean): Promise<void> {
-    const value = String(Math.floor(this.surroundings.clock.now().epochMs / 1000));
+    const value = String(Math.floor(this.deps.clock.now().epochMs / 1000));
     const taint: Taint = { key, value, effect: key === DELETION_TAINT ? "NoSchedule" : "PreferNoSchedule" };
     for (let tries = 1; ; tries++) {
       const node = await this.api.get(nodes, metadata).catch(ignoreNotFound);

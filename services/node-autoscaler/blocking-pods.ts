@@ -1,9 +1,9 @@
 // The pods that keep their node from being removed.
-import type { NodeAutoscalerConfig } from "#cluster/config";
-import { clusterSeconds, type Moment } from "#kit/time";
+import { clusterSeconds, type Moment } from "#base/time";
 import { controllerOf, keyOf } from "#kube/meta";
 import { matchesSelector } from "#kube/selectors";
 import type { Pod, PodDisruptionBudget } from "#kube/types";
+import type { NodeAutoscalerConfig } from "#protocol/settings/cluster-config";
 import type { Lookups } from "#scheduling/state/cluster-state";
 import { annotation } from "./observation.ts";
 

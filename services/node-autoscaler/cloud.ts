@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
-import type { FleetOrder, Member } from "#cluster/fleet";
-import type { ToComponent, ToSupervisor } from "#cluster/launch";
+import type { ToComponent, ToSupervisor } from "#protocol/messages/launch";
+import type { FleetOrder, Member } from "#protocol/settings/node-pools";
 
 /** Carries out an order, and gives the machines that there are after it. */
 export type Cloud = (order: FleetOrder) => Promise<readonly Member[]>;

@@ -1,9 +1,9 @@
 // What one scan sees, what it remembers, and what it may decide.
-import type { NodeAutoscalerConfig, NodePool } from "#cluster/config";
-import type { Member } from "#cluster/fleet";
-import type { EventNote } from "#kit/event-recorder";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
+import type { EventNote } from "#component/event-recorder";
 import type { DaemonSet, Node, Pod } from "#kube/types";
+import type { NodeAutoscalerConfig, NodePool } from "#protocol/settings/cluster-config";
+import type { Member } from "#protocol/settings/node-pools";
 import type { Lookups } from "#scheduling/state/cluster-state";
 
 export interface Observation {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { DEFAULT_SHAPE } from "#cluster/config";
-import { poolNode } from "#cluster/fleet";
-import { Moment } from "#kit/time";
+import { Moment } from "#base/time";
+import { DEFAULT_SHAPE } from "#protocol/settings/cluster-config";
+import { poolNode } from "#protocol/settings/node-pools";
 import {
   awayFrom,
   container,

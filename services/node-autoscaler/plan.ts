@@ -1,12 +1,12 @@
 // One scan of the node autoscaler, by cluster-autoscaler's rules and defaults.
-import { POOL_LABEL } from "#cluster/fleet";
-import { warning } from "#kit/event-recorder";
-import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+import { clusterSeconds, type Duration, type Moment } from "#base/time";
+import { warning } from "#component/event-recorder";
 import { findCondition } from "#kube/conditions";
 import { parseGoDuration } from "#kube/go-duration";
 import { hasTaint, isNodeReady } from "#kube/nodes";
 import { isPodActive } from "#kube/pods";
 import type { Pod } from "#kube/types";
+import { POOL_LABEL } from "#protocol/settings/node-pools";
 import { podInfoOf, type PodInfo } from "#scheduling/state/pod-info";
 import { annotation, CANDIDATE_TAINT, DELETION_TAINT, groupOf } from "./observation.ts";
 import type { Action, Memory, Observation } from "./observation.ts";
@@ -16,7 +16,7 @@ import { isExpendable, isStarting, Simulation, unbound } from "./simulation.ts";
 
 const MAX_PROVISION_TIME = clusterSeconds(15 * 60, { floorSeconds: 60 });
 const FIRST_BACKOFF_SECONDS = 5 * 60;
-const LONGEST_BACKOFF_SECONDS = 30 * 60;
+const MAX_BACKOFF_SECONDS = 30 * 60;
 const BACKOFF_RESET = clusterSeconds(3 * 3600);
 const DELAY_AFTER_FAILURE = clusterSeconds(3 * 60);
 /** Pods that all came this recently are likely to be followed by more. */
@@ -64,7 +64,7 @@ function tidy(observed: Observation, memory: Memory, now: Moment): { actions: Ac
     }
     const last = memory.backoffs.get(groupOf(pool, zone));
     const seconds = last && !now.hasElapsed(BACKOFF_RESET, last) ? last.seconds * 2 : FIRST_BACKOFF_SECONDS;
-    backoffs.set(groupOf(pool, zone), { since: now, seconds: Math.min(seconds, LONGEST_BACKOFF_SECONDS) });
+    backoffs.set(groupOf(pool, zone), { since: now, seconds: Math.min(seconds, MAX_BACKOFF_SECONDS) });
     const message = `Nodes added to group ${pool} failed to register within 15m0s`;
     actions.push({ type: "event", note: warning("ScaleUpTimedOut", message) }, { type: "abandon", name });
   }

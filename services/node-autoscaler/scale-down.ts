@@ -1,6 +1,6 @@
 // Which nodes the cluster could do without, and which of those go now.
-import { addTo } from "#kit/collections";
-import { clusterSeconds, type Moment } from "#kit/time";
+import { addTo } from "#base/collections";
+import { clusterSeconds, type Moment } from "#base/time";
 import { isTerminating, keyOf } from "#kube/meta";
 import { isNodeReady } from "#kube/nodes";
 import { isDaemonPod } from "#kube/pods";

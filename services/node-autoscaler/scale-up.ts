@@ -1,11 +1,11 @@
 // Which pool to grow, and by how much, for the pods that fit nowhere.
-import type { NodeConfig, NodePool } from "#cluster/config";
-import { emptiestFirst, poolNode } from "#cluster/fleet";
-import { indexRange } from "#cluster/network";
-import { addTo, sum } from "#kit/collections";
-import { normal } from "#kit/event-recorder";
-import type { PodInfo } from "#scheduling/state/pod-info";
+import { addTo, sum } from "#base/collections";
+import { normal } from "#component/event-recorder";
+import { indexRange } from "#protocol/names/network";
+import type { NodeConfig, NodePool } from "#protocol/settings/cluster-config";
+import { emptiestFirst, poolNode } from "#protocol/settings/node-pools";
 import type { NodeInfo } from "#scheduling/state/node-info";
+import type { PodInfo } from "#scheduling/state/pod-info";
 import type { Action, Observation, ScaleUp } from "./observation.ts";
 import type { Simulation } from "./simulation.ts";
 
@@ -78,14 +78,14 @@ interface Trial {
 }
 
 /** One pool a scan: the one that wastes least. If none helps, each pod is told why. */
-export function planScaleUp(waiting: readonly PodInfo[], surroundings: Trial): Action[] {
+export function planScaleUp(waiting: readonly PodInfo[], deps: Trial): Action[] {
   const refusals = new Map(waiting.map((pod) => [pod, new Map<string, number>()]));
   const refuse = (pod: PodInfo, reasons: readonly string[]): void => {
     const counts = refusals.get(pod);
     if (counts) for (const reason of reasons) addTo(counts, reason, 1);
   };
-  const [best] = surroundings.observed.pools
-    .flatMap((pool) => estimate(pool, waiting, surroundings, refuse) ?? [])
+  const [best] = deps.observed.pools
+    .flatMap((pool) => estimate(pool, waiting, deps, refuse) ?? [])
     .sort((a, b) => a.waste - b.waste);
   if (best) return [best];
   return [...refusals].map(([{ pod }, counts]) => {

@@ -1,12 +1,12 @@
 // A copy of the cluster on which pods and nodes can be tried out, with the scheduler's own filters.
-import type { NodeConfig } from "#cluster/config";
-import { allocatableOf, resourceListOf } from "#cluster/node-resources";
-import { HOST_ARCHITECTURE, nodeLabels } from "#cluster/node-traits";
 import { wantsNode } from "#kube/node-affinity";
 import { hasTaint, isNodeReady } from "#kube/nodes";
 import { isDaemonPod, isPodFinished } from "#kube/pods";
 import { NOT_READY_TAINT, tolerates } from "#kube/taints";
 import type { DaemonSet, Node, Pod, StoredMeta } from "#kube/types";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+import { allocatableOf, resourceListOf } from "#protocol/settings/node-resources";
+import { HOST_ARCHITECTURE, nodeLabels } from "#protocol/settings/node-traits";
 import { PodFilters } from "#scheduling/pod-filters";
 import { ClusterState } from "#scheduling/state/cluster-state";
 import type { NodeInfo } from "#scheduling/state/node-info";

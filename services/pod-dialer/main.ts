@@ -1,7 +1,7 @@
 // Runs in a pod's network namespace, and hands the runtime connections to the pod's localhost.
 import { connect } from "node:net";
-import type { DialReply, DialRequest } from "#cluster/runtime-helpers";
-import { errnoOf } from "#kit/errors";
+import { errnoOf } from "#base/errors";
+import type { DialReply, DialRequest } from "#protocol/messages/runtime-helpers";
 
 function dial(request: DialRequest, host: string, firstErrno?: string): void {
   const { id, port } = request;

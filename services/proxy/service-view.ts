@@ -1,4 +1,4 @@
-import type { Index, ObjectCache } from "#kit/object-cache";
+import type { Index, ObjectCache } from "#component/object-cache";
 import { keyFor } from "#kube/meta";
 import type { EndpointSlice, Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";

@@ -1,4 +1,4 @@
-import { ObjectCache } from "#kit/object-cache";
+import { ObjectCache } from "#component/object-cache";
 import { keyOf } from "#kube/meta";
 import { storedObject } from "#kube/objects.fixtures";
 import { endpointSlices, services } from "#kube/resources";

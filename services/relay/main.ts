@@ -1,10 +1,10 @@
 // The inner end of the supervisor's relay. The cluster's network has no uplink, so a connection
 // crosses its boundary as a descriptor, and the process on the far side carries it on.
 import type { Socket } from "node:net";
-import type { HandedConnection, RelayLaunch, ToComponent } from "#cluster/launch";
-import { runComponent } from "#kit/component";
-import { forward, listenUntouched } from "#kit/forward";
-import { counter } from "#kit/metrics";
+import { runComponent } from "#component/component";
+import type { HandedConnection, RelayLaunch, ToComponent } from "#protocol/messages/launch";
+import { counter } from "#telemetry/metrics";
+import { forward, listenUntouched } from "#transport/forward";
 
 runComponent<RelayLaunch>(async ({ launch, metrics }) => {
   const connections = counter(

@@ -1,20 +1,20 @@
-import type { ApiClient } from "#kit/api-client";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { EventRecorder, normal, warning } from "#kit/event-recorder";
-import { Mailbox } from "#kit/mailbox";
-import type { ObjectCache } from "#kit/object-cache";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import type { ApiClient } from "#component/api-client";
+import { EventRecorder, normal, warning } from "#component/event-recorder";
+import { Mailbox } from "#component/mailbox";
+import type { ObjectCache } from "#component/object-cache";
 import { ignoreNotFound } from "#kube/api-error";
 import { keyOf } from "#kube/meta";
 import { pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
+import type { ClusterState } from "#scheduling/state/cluster-state";
 import type { ClaimChoice } from "#scheduling/state/storage";
 import type { ClaimBinder } from "./claim-binder.ts";
 import { PREEMPTION_REASON } from "./placement/preemption.ts";
 import { waitingStatus } from "./pod-status.ts";
 import type { Effects, Failure } from "./scheduler.ts";
-import type { ClusterState } from "#scheduling/state/cluster-state";
 
 /** Carries the scheduler's decisions out through the API. */
 export class ApiEffects implements Effects {
@@ -28,16 +28,13 @@ export class ApiEffects implements Effects {
     private readonly podCache: ObjectCache<Pod>,
     private readonly state: ClusterState,
     private readonly claimBinder: ClaimBinder,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
     // kube-scheduler writes through the newer events API, whose client neither filters nor combines.
-    this.recorder = new EventRecorder(api, { component: DEFAULT_SCHEDULER }, surroundings, {
+    this.recorder = new EventRecorder(api, { component: DEFAULT_SCHEDULER }, deps, {
       limited: false,
     });
-    this.statusWrites = new Mailbox(
-      { name: "scheduler", handle: (key) => this.writeStatus(key) },
-      surroundings,
-    );
+    this.statusWrites = new Mailbox({ name: "scheduler", handle: (key) => this.writeStatus(key) }, deps);
   }
 
   async bind(pod: Pod, nodeName: string): Promise<void> {
@@ -68,7 +65,7 @@ export class ApiEffects implements Effects {
       reason: PREEMPTION_REASON,
       message: `${DEFAULT_SCHEDULER}: preempting to accommodate a higher priority pod`,
       observedGeneration: generation,
-      lastTransitionTime: this.surroundings.clock.now().timestamp,
+      lastTransitionTime: this.deps.clock.now().timestamp,
     };
     const patch = { metadata: { uid }, status: { conditions: [condition] } };
     try {
@@ -101,7 +98,7 @@ export class ApiEffects implements Effects {
     const pod = this.podCache.get(key);
     if (report && pod?.metadata.uid === report.uid && !pod.spec.nodeName) {
       const nominated = this.state.nominationOf(report.uid)?.nodeName;
-      const status = waitingStatus(pod, report.failure, nominated, this.surroundings.clock.now().timestamp);
+      const status = waitingStatus(pod, report.failure, nominated, this.deps.clock.now().timestamp);
       // An update, not a patch: its resourceVersion keeps a late failure from landing on a bound pod.
       if (status) await this.api.updateStatus(pods, { ...pod, status });
     }

@@ -1,9 +1,9 @@
-import type { ApiClient } from "#kit/api-client";
-import { TimeoutError, type Clock } from "#kit/clock";
-import { messageOf } from "#kit/errors";
-import type { Informer } from "#kit/informer";
-import type { Informers } from "#kit/informers";
-import { clusterSeconds } from "#kit/time";
+import { TimeoutError, type Clock } from "#base/clock";
+import { messageOf } from "#base/errors";
+import { clusterSeconds } from "#base/time";
+import type { ApiClient } from "#component/api-client";
+import type { Informer } from "#component/informer";
+import type { Informers } from "#component/informers";
 import { isTerminating, keyOf } from "#kube/meta";
 import { persistentVolumeClaims, persistentVolumes } from "#kube/resources";
 import type { PersistentVolume, PersistentVolumeClaim } from "#kube/types";

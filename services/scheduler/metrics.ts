@@ -1,6 +1,6 @@
 import { Gauge, Histogram, type Registry } from "prom-client";
-import { counter, latencyHistogram } from "#kit/metrics";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
+import { counter, latencyHistogram } from "#telemetry/metrics";
 import type { SchedulingQueue } from "./queue/scheduling-queue.ts";
 
 export interface SchedulerMetrics {

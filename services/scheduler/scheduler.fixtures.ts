@@ -1,6 +1,6 @@
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
+import { seededRandom } from "#base/random";
 import { stateOf } from "#scheduling/cluster.fixtures";
-import { seededRandom } from "./placement/random.ts";
 import { Scheduler } from "./scheduler.ts";
 
 /** A scheduler over pods held in a Map. `beforeWrite` may delay a write, or fail it by throwing. While `lags`, its news waits for `hear`. */
@@ -11,7 +11,7 @@ export function startScheduler({
   seed = 1,
   lags = () => false,
 } = {}) {
-  const surroundings = testSurroundings();
+  const deps = testDeps();
   const store = new Map();
   const [bound, evicted, reports] = [[], [], []];
   const state = stateOf();
@@ -70,8 +70,8 @@ export function startScheduler({
       },
       report: ({ metadata }, failure) => reports.push({ name: metadata.name, ...failure }),
     };
-    surroundings.metrics.clear();
-    ({ tracker } = new Scheduler(ownState, effects, seededRandom(seed), surroundings));
+    deps.metrics.clear();
+    ({ tracker } = new Scheduler(ownState, effects, seededRandom(seed), deps));
     for (const node of nodes) tracker.setNode(node);
     for (const pod of store.values()) tracker.setPod(pod);
   };
@@ -79,7 +79,7 @@ export function startScheduler({
   pods.forEach(put);
 
   return {
-    ...surroundings,
+    ...deps,
     store,
     state,
     bound,
@@ -94,8 +94,8 @@ export function startScheduler({
     removeNode: (name) => tracker.removeNode(name),
     /** Lets the scheduler work until it has nothing left that is due. */
     async settle(ms = 0) {
-      await surroundings.clock.advance(ms);
-      for (let turn = 0; turn < 8; turn++) await surroundings.clock.advance(0);
+      await deps.clock.advance(ms);
+      for (let turn = 0; turn < 8; turn++) await deps.clock.advance(0);
     },
   };
 }

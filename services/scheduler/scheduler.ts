@@ -1,20 +1,20 @@
-import type { PlacementAccount } from "#cluster/placement";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { RecentMap } from "#kit/recent-map";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import type { Random } from "#base/random";
+import { RecentMap } from "#base/recent-map";
 import { logSubject } from "#kube/log-subject";
 import { isTerminating, keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
+import type { PlacementAccount } from "#protocol/messages/placement";
+import { FILTERS } from "#scheduling/plugins/profile";
 import { claimChooser } from "#scheduling/plugins/volume-binding";
+import type { ClusterState } from "#scheduling/state/cluster-state";
+import type { PodInfo } from "#scheduling/state/pod-info";
 import type { ClaimChoice } from "#scheduling/state/storage";
 import { schedulerMetrics, type SchedulerMetrics } from "./metrics.ts";
 import { accountOf } from "./placement/account.ts";
 import { Placer, type Placed, type Unschedulable } from "./placement/placer.ts";
-import type { Random } from "./placement/random.ts";
-import { FILTERS } from "#scheduling/plugins/profile";
 import { SchedulingQueue, type Entry } from "./queue/scheduling-queue.ts";
-import type { ClusterState } from "#scheduling/state/cluster-state";
-import type { PodInfo } from "#scheduling/state/pod-info";
 import { Tracker } from "./tracker.ts";
 
 /** After this many decisions the process sends its writes and hears the news. */
@@ -51,12 +51,12 @@ export class Scheduler {
     private readonly state: ClusterState,
     private readonly effects: Effects,
     random: Random,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
-    this.queue = new SchedulingQueue(surroundings.clock, () => this.queueTurn());
+    this.queue = new SchedulingQueue(deps.clock, () => this.queueTurn());
     this.tracker = new Tracker(state, this.queue);
     this.placer = new Placer(state, random);
-    this.metrics = schedulerMetrics(surroundings.metrics, this.queue);
+    this.metrics = schedulerMetrics(deps.metrics, this.queue);
   }
 
   private queueTurn(): void {
@@ -74,7 +74,7 @@ export class Scheduler {
   }
 
   private async attempt(entry: Entry): Promise<void> {
-    const startedMs = this.surroundings.clock.monotonicMs();
+    const startedMs = this.deps.clock.monotonicMs();
     try {
       const decision = this.placer.decide(entry.info);
       this.metrics.decided(this.secondsSince(startedMs));
@@ -104,7 +104,7 @@ export class Scheduler {
       if (this.openBinds-- === MAX_OPEN_BINDS) this.queueTurn();
     }
     this.metrics.bound(entry.attempts, this.secondsSince(entry.firstAttemptMs));
-    this.surroundings.log.info(
+    this.deps.log.info(
       { ...logSubject(pod), pod: keyOf(pod), node: nodeName, ...counts, reasons },
       "scheduled",
     );
@@ -118,7 +118,7 @@ export class Scheduler {
       this.tracker.nominate(info, preemption?.type === "found" ? preemption.nodeName : undefined);
     }
     this.effects.report(info.pod, { reason: "Unschedulable", message });
-    this.surroundings.log.info(
+    this.deps.log.info(
       { ...logSubject(info.pod), pod: keyOf(info.pod), reasons: this.account(entry, decision).reasons },
       "unschedulable",
     );
@@ -135,9 +135,9 @@ export class Scheduler {
   }
 
   private account({ info: { uid }, attempts }: Entry, decision: Placed | Unschedulable): PlacementAccount {
-    const { state, surroundings } = this;
+    const { state, deps } = this;
     const facts = {
-      at: surroundings.clock.now().timestamp,
+      at: deps.clock.now().timestamp,
       attempt: attempts,
       nodeCount: state.nodes.length,
     };
@@ -157,7 +157,7 @@ export class Scheduler {
   }
 
   private async preempt(pod: Pod, victims: readonly Pod[], nodeName: string): Promise<void> {
-    this.surroundings.log.info(
+    this.deps.log.info(
       { ...logSubject(pod), pod: keyOf(pod), node: nodeName, victims: victims.map(keyOf) },
       "preempting",
     );
@@ -168,13 +168,13 @@ export class Scheduler {
     const { uid, pod } = entry.info;
     // Deleted meanwhile, or bound after all.
     if (this.queue.get(uid) !== entry) return;
-    this.surroundings.log.warn({ ...logSubject(pod), pod: keyOf(pod), err: error }, "could not schedule");
+    this.deps.log.warn({ ...logSubject(pod), pod: keyOf(pod), err: error }, "could not schedule");
     this.tracker.unplace(uid);
     this.effects.report(pod, { reason: "SchedulerError", message: messageOf(error) });
     this.queue.fail(entry);
   }
 
   private secondsSince(startedMs: number): number {
-    return (this.surroundings.clock.monotonicMs() - startedMs) / 1000;
+    return (this.deps.clock.monotonicMs() - startedMs) / 1000;
   }
 }

@@ -4,9 +4,9 @@ import type { Node, Pod } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
 import type { ClusterChange } from "#scheduling/plugins/plugin";
 import { FILTERS } from "#scheduling/plugins/profile";
-import type { SchedulingQueue } from "./queue/scheduling-queue.ts";
 import type { ClusterState } from "#scheduling/state/cluster-state";
 import { podInfoOf, type PodInfo } from "#scheduling/state/pod-info";
+import type { SchedulingQueue } from "./queue/scheduling-queue.ts";
 
 const isOursToPlace = (pod: Pod): boolean =>
   (pod.spec.schedulerName ?? DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER && !isTerminating(pod);

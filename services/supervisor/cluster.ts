@@ -1,12 +1,12 @@
-import type { SupervisorLaunch } from "#cluster/launch";
-import { LOOPBACK_IP } from "#cluster/network";
-import { writePrivateFile, type StateFolder } from "#cluster/state-folder";
-import { claimStore } from "#cluster/store-claim";
-import type { Surroundings } from "#kit/component";
-import { newToken } from "#kit/credentials";
-import { messageOf, UserError } from "#kit/errors";
-import { PortPool } from "#kit/port-pool";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf, UserError } from "#base/errors";
+import { newToken } from "#base/tokens";
 import type { ClusterStatusInit, StoreAccessInit } from "#proto/supervisor";
+import type { SupervisorLaunch } from "#protocol/messages/launch";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import { writePrivateFile, type StateFolder } from "#state/state-folder";
+import { claimStore } from "#state/store-claim";
+import { PortPool } from "#transport/port-pool";
 import { openDashboardDoor } from "./boundary/dashboard-door.ts";
 import { Door, ServiceDoors, type CarryInward } from "./boundary/doors.ts";
 import { reachOutside } from "./boundary/outside.ts";
@@ -52,19 +52,19 @@ export class Cluster {
   constructor(
     private readonly launch: SupervisorLaunch,
     private readonly folder: StateFolder,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
     this.site = launch.cluster.isolation === "namespaces" ? new NamespaceSite() : hostSite(this.pool);
     this.speed = new SpeedRecord(folder.speedHistory);
-    this.components = new Components(surroundings);
-    this.faults = new Faults(this.components, () => this.fleet.nodes, this.site, surroundings);
+    this.components = new Components(deps);
+    this.faults = new Faults(this.components, () => this.fleet.nodes, this.site, deps);
     const { components, faults, site } = this;
     const roster = (): Roster => {
       if (!this.roster || this.stopping) throw new UserError("the cluster is not running");
       return this.roster;
     };
-    this.machines = new ProcessMachines({ components, faults, folder, site, roster, surroundings });
-    this.fleet = new Fleet(launch.cluster, folder, this.machines, surroundings);
+    this.machines = new ProcessMachines({ components, faults, folder, site, roster, deps });
+    this.fleet = new Fleet(launch.cluster, folder, this.machines, deps);
   }
 
   get loads(): LoadRuns {
@@ -79,10 +79,10 @@ export class Cluster {
 
   /** Components wait for what they need, so all start at once. */
   async start(): Promise<void> {
-    const { launch, folder, site, components, surroundings } = this;
+    const { launch, folder, site, components, deps } = this;
     this.setSpeed(launch.speed);
-    const endpoints = await chooseEndpoints(site, await reachOutside(launch, surroundings.clock));
-    await claimStore(folder, launch.store, surroundings.clock);
+    const endpoints = await chooseEndpoints(site, await reachOutside(launch, deps.clock));
+    await claimStore(folder, launch.store, deps.clock);
     if (!("addresses" in endpoints.bus)) writePrivateFile(folder.natsConfig, natsConfigFor(endpoints.bus));
     const roster = new Roster(launch, folder, site, endpoints, () => this.speed.history);
     this.roster = roster;
@@ -96,7 +96,7 @@ export class Cluster {
     const carry = connectRelay(components.get("relay"), endpoints.routes);
     const { store } = endpoints;
     this.wiring = {
-      loads: new LoadRuns(roster, this.pool, carry, surroundings),
+      loads: new LoadRuns(roster, this.pool, carry, deps),
       serviceDoors: this.serveProxy(carry),
       storeDoor:
         "addresses" in store
@@ -107,7 +107,7 @@ export class Cluster {
             },
       dashboardUrl: await this.exposeDashboard(roster),
       apiUrl: await this.exposeApi(endpoints, carry),
-      metricsUrl: await new MetricsServer(components, surroundings).listen(
+      metricsUrl: await new MetricsServer(components, deps).listen(
         launch.cluster.name,
         folder.prometheusTargets,
       ),
@@ -127,9 +127,9 @@ export class Cluster {
   }
 
   setSpeed(speed: number): void {
-    this.speed.set(speed, this.surroundings.clock.now().epochMs);
+    this.speed.set(speed, this.deps.clock.now().epochMs);
     const message = { type: "speed", history: this.speed.history } as const;
-    this.surroundings.clock.setSpeedHistory(message.history);
+    this.deps.clock.setSpeedHistory(message.history);
     for (const component of this.components.processes) component.send(message);
     this.wiring?.loads.tell(message);
   }
@@ -188,7 +188,7 @@ export class Cluster {
     const door = new Door(await this.pool.take(), { host: https.host, port: https.port }, carry);
     this.components.get("api-server")?.on("state", (state) => {
       if (state !== "running") return door.close();
-      door.open().catch((err: unknown) => this.surroundings.log.error({ err }, "cannot open the API's port"));
+      door.open().catch((err: unknown) => this.deps.log.error({ err }, "cannot open the API's port"));
     });
     const url = `https://${LOOPBACK_IP}:${door.port}`;
     const { cluster, tls } = this.launch;
@@ -231,7 +231,7 @@ export class Cluster {
       if (message.type !== "host-ports") return;
       void doors
         .set(message.wanted)
-        .catch((err: unknown) => this.surroundings.log.error({ err }, "cannot open a Service's port"))
+        .catch((err: unknown) => this.deps.log.error({ err }, "cannot open a Service's port"))
         .then(() => proxy.send({ type: "host-ports", id: message.id }));
     });
     return doors;

@@ -1,6 +1,6 @@
-import { groupOf } from "#cluster/component-names";
-import type { Surroundings } from "#kit/component";
-import { UserError } from "#kit/errors";
+import type { ComponentDeps } from "#base/component-deps";
+import { UserError } from "#base/errors";
+import { groupOf } from "#protocol/names/component-names";
 import { SupervisedProcess, type ProcessSpec } from "./processes/supervised-process.ts";
 
 /** The cluster's long-lived processes, and which of them lead. */
@@ -12,7 +12,7 @@ export class Components {
   private readonly listListeners: (() => void)[] = [];
   private isListChanging = false;
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly deps: ComponentDeps) {}
 
   get all(): SupervisedProcess[] {
     return [...this.byName.values()];
@@ -41,7 +41,7 @@ export class Components {
   }
 
   addOne(spec: ProcessSpec): SupervisedProcess {
-    const component = new SupervisedProcess(spec, this.surroundings);
+    const component = new SupervisedProcess(spec, this.deps);
     const group = groupOf(spec.name);
     component.on("message", ({ type }) => type === "leading" && this.leaders.set(group, spec.name));
     component.on("state", (state) => {

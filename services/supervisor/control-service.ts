@@ -1,10 +1,10 @@
-import { MAX_SPEED } from "#cluster/config";
-import type { QuestionOf, Topic } from "#cluster/questions";
-import { UserError } from "#kit/errors";
-import { RpcCode, RpcError } from "#kit/rpc";
-import type { RpcServer } from "#kit/rpc-server";
+import { UserError } from "#base/errors";
 import { LoadHistoryService, LoadService } from "#proto/load";
 import { SupervisorService } from "#proto/supervisor";
+import type { QuestionOf, Topic } from "#protocol/messages/questions";
+import { MAX_SPEED } from "#protocol/settings/cluster-config";
+import { RpcCode, RpcError } from "#transport/rpc";
+import type { RpcServer } from "#transport/rpc-server";
 import type { Cluster } from "./cluster.ts";
 import type { NodeWish } from "./fleet/membership.ts";
 

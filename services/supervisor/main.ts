@@ -1,28 +1,34 @@
 // Started by `kubedrill up` with the cluster's folder as its argument; SIGTERM takes the cluster down.
 import { existsSync, writeFileSync } from "node:fs";
 import { Registry } from "prom-client";
-import type { FromSupervisor, SupervisorLaunch } from "#cluster/launch";
-import { LOOPBACK_IP } from "#cluster/network";
-import { StateFolder, writePrivateFile } from "#cluster/state-folder";
-import { releaseStore } from "#cluster/store-claim";
-import { claimCluster, holdsClaim, onClaimLost } from "#cluster/supervisor-contact";
-import { TimeoutError } from "#kit/clock";
-import { newToken } from "#kit/credentials";
-import { errnoOf, messageOf } from "#kit/errors";
-import { createLogger } from "#kit/logger";
-import { registerProcessMetrics } from "#kit/metrics";
-import { RpcServer } from "#kit/rpc-server";
-import { systemClock } from "#kit/system-clock";
-import { workloadSeconds } from "#kit/time";
-import { someOf } from "#kit/words";
+import { TimeoutError } from "#base/clock";
+import { errnoOf, messageOf } from "#base/errors";
+import { systemClock } from "#base/system-clock";
+import { systemRandom } from "#base/system-random";
+import { realSeconds } from "#base/time";
+import { newToken } from "#base/tokens";
+import { someOf } from "#base/words";
+import type { FromSupervisor, SupervisorLaunch } from "#protocol/messages/launch";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import { StateFolder, writePrivateFile } from "#state/state-folder";
+import { releaseStore } from "#state/store-claim";
+import { claimCluster, holdsClaim, onClaimLost } from "#state/supervisor-contact";
+import { createLogger } from "#telemetry/logger";
+import { registerProcessMetrics } from "#telemetry/metrics";
+import { GrpcServer } from "#transport/grpc-server";
 import { Cluster } from "./cluster.ts";
 import { serveControl } from "./control-service.ts";
 import { keepLogsBounded } from "./processes/log-files.ts";
 
 const folder = new StateFolder(process.argv[2] ?? "");
-const surroundings = { clock: systemClock(), log: createLogger("supervisor"), metrics: new Registry() };
-const { clock, log } = surroundings;
-registerProcessMetrics(surroundings.metrics);
+const deps = {
+  random: systemRandom,
+  clock: systemClock(),
+  log: createLogger("supervisor"),
+  metrics: new Registry(),
+};
+const { clock, log } = deps;
+registerProcessMetrics(deps.metrics);
 
 const tell = (message: FromSupervisor): Promise<unknown> =>
   new Promise((resolve) => process.send?.(message, resolve));
@@ -53,7 +59,7 @@ async function start(cluster: Cluster, launch: SupervisorLaunch, ended: Promise<
   );
   try {
     if (!hadData) writeFileSync(folder.neverKept, "");
-    const started = clock.within(workloadSeconds(limitSeconds), () => cluster.start());
+    const started = clock.within(realSeconds(limitSeconds), () => cluster.start());
     await Promise.race([started, ended.then((reason) => Promise.reject(endedEarly(launch, reason)))]);
     if (launch.settingsFile !== undefined) writePrivateFile(folder.settings, launch.settingsFile);
   } catch (error) {
@@ -68,9 +74,9 @@ async function start(cluster: Cluster, launch: SupervisorLaunch, ended: Promise<
 }
 
 async function supervise(launch: SupervisorLaunch): Promise<void> {
-  const cluster = new Cluster(launch, folder, surroundings);
+  const cluster = new Cluster(launch, folder, deps);
   const endpoint = { host: LOOPBACK_IP, port: 0, token: newToken() };
-  const server = new RpcServer(endpoint, log);
+  const server = new GrpcServer(endpoint, log);
   let announce = (_cluster: Cluster): void => {};
   serveControl(server, new Promise((resolve) => (announce = resolve)));
   const claimed = await claimCluster(folder, { ...endpoint, port: await server.listen() }, clock).catch(
@@ -87,7 +93,7 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
   await start(cluster, launch, Promise.race([stopped, removed, abandoned]));
   log.info("ready");
   announce(cluster);
-  keepLogsBounded(folder, surroundings);
+  keepLogsBounded(folder, deps);
   await tell({ type: "ready" });
 
   const reason = await Promise.race([stopped, removed, ...(launch.throwaway ? [abandoned] : [])]);

@@ -1,15 +1,15 @@
 // Which processes make a cluster, and what each is told.
 import { dirname, join } from "node:path";
-import { agentOf, ELECTED, groupOf, runtimeOf } from "#cluster/component-names";
-import type { NodeConfig } from "#cluster/config";
-import { HOLLOW_HOST, isAutoscaled } from "#cluster/fleet";
-import type * as launches from "#cluster/launch";
-import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#cluster/network";
-import { nodeArguments } from "#cluster/node-arguments";
-import type { Servers } from "#cluster/servers";
-import type { StateFolder } from "#cluster/state-folder";
-import { newToken } from "#kit/credentials";
-import type { SpeedHistory } from "#kit/time";
+import type { SpeedHistory } from "#base/time";
+import { newToken } from "#base/tokens";
+import { nodeArguments } from "#host/node-arguments";
+import type * as launches from "#protocol/messages/launch";
+import { agentOf, ELECTED, groupOf, runtimeOf } from "#protocol/names/component-names";
+import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#protocol/names/network";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+import { HOLLOW_HOST, isAutoscaled } from "#protocol/settings/node-pools";
+import type { Servers } from "#protocol/settings/servers";
+import type { StateFolder } from "#state/state-folder";
 import type { Outside } from "./boundary/outside.ts";
 import type { ProcessSpec } from "./processes/supervised-process.ts";
 import { host } from "./site/host-site.ts";

@@ -1,5 +1,5 @@
-import { readJsonFile, writePrivateFile } from "#cluster/state-folder";
-import type { SpeedHistory } from "#kit/time";
+import type { SpeedHistory } from "#base/time";
+import { readJsonFile, writePrivateFile } from "#state/state-folder";
 
 /** Older changes are forgotten, and time before the first counts at speed 1. */
 const MAX_CHANGES = 1000;

@@ -3,10 +3,10 @@
 import { closeSync, readSync, writeSync } from "node:fs";
 import { createRequire } from "node:module";
 import { ReadStream } from "node:tty";
-import type { TerminalReply, TerminalRequest } from "#cluster/runtime-helpers";
-import { errnoOf } from "#kit/errors";
-import { systemClock } from "#kit/system-clock";
-import { workloadMs } from "#kit/time";
+import { errnoOf } from "#base/errors";
+import { systemClock } from "#base/system-clock";
+import { realMs } from "#base/time";
+import type { TerminalReply, TerminalRequest } from "#protocol/messages/runtime-helpers";
 
 interface NativePty {
   open(columns: number, rows: number): { master: number; slave: number; pty: string };
@@ -14,7 +14,7 @@ interface NativePty {
 }
 
 const STDOUT = 1;
-const FULL_RETRY = workloadMs(5);
+const FULL_RETRY = realMs(5);
 
 // The package's own wrapper starts the program itself, or reads the input that is meant for it.
 const native = createRequire(process.argv[1] ?? "")(

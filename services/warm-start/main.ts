@@ -4,12 +4,12 @@ import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "no
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { Script } from "node:vm";
-import { systemClock } from "#kit/system-clock";
-import { workloadSeconds } from "#kit/time";
+import { systemClock } from "#base/system-clock";
+import { realSeconds } from "#base/time";
 import { tuneEngine } from "./engine-flags.ts";
 
 /** By then a component has run all that its start needs. */
-const WARM_AFTER = workloadSeconds(5);
+const WARM_AFTER = realSeconds(5);
 
 function cached(file: string, stamp: Buffer): Buffer | undefined {
   try {

@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { usageSubject } from "#cluster/subjects";
 import {
   configMaps,
   leases,
@@ -10,6 +9,7 @@ import {
   servedResources,
 } from "#kube/resources";
 import { NodeUsage } from "#proto/node";
+import { usageSubject } from "#protocol/names/subjects";
 import { nameOf, pod, webContainer } from "../support/objects.ts";
 import { waitFor } from "../support/wait.ts";
 import { useControlPlane } from "./control-plane.ts";

@@ -5,10 +5,13 @@ import { createInterface } from "node:readline";
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { afterAll, beforeAll } from "vitest";
-import { connect } from "#kit/connection";
-import { systemClock } from "#kit/system-clock";
+import { systemClock } from "#base/system-clock";
+import { systemRandom } from "#base/system-random";
+import { connect } from "#component/connection";
+import { makeCertificate } from "#launcher/certificate";
 import { provideTool } from "#toolbox/provide";
-import { makeCertificate } from "../../cli/cluster/certificate.ts";
+import { grpcTransport } from "#transport/grpc-transport";
+import { NatsBus } from "#transport/nats-bus";
 import { kubeconfigFor } from "../../services/supervisor/kubeconfig.ts";
 import { natsConfigFor } from "../../services/supervisor/roster.ts";
 import { apiClient } from "../support/api.ts";
@@ -19,7 +22,12 @@ export const AGENT_TOKEN = "agents";
 
 /** The API server with its store and bus, and no controller to act on what a test stores. */
 class ControlPlane {
-  surroundings = { clock: systemClock(), log: pino({ level: "silent" }), metrics: new Registry() };
+  deps = {
+    clock: systemClock(),
+    random: systemRandom,
+    log: pino({ level: "silent" }),
+    metrics: new Registry(),
+  };
   /** By name: `store`, `bus` and `server`. */
   processes = {};
   connections = [];
@@ -32,7 +40,7 @@ class ControlPlane {
   async up() {
     const [api, bus, https] = [await freeEndpoint(), await freeEndpoint(), await freeEndpoint("user")];
     const store = await freeEndpoint(this.storeKind === "etcd" ? "" : "store");
-    const tls = await makeCertificate(this.surroundings.clock.now());
+    const tls = await makeCertificate(this.deps.clock.now());
     const cluster = { metricsResolutionMs: 15_000, metricsLagMs: 0 };
     this.launch = { api, bus, https, store, tls, cluster, agentToken: AGENT_TOKEN };
 
@@ -73,7 +81,11 @@ class ControlPlane {
 
   /** As a component does. */
   connect() {
-    const connection = connect({ ...this.surroundings, launch: this.launch, onLink() {} }, "test");
+    const { deps, launch } = this;
+    const connection = connect(
+      { ...deps, rpc: grpcTransport(deps.log), bus: new NatsBus(launch.bus, deps), launch, onLink() {} },
+      "test",
+    );
     this.connections.push(connection);
     return connection;
   }

@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { RpcCode, RpcError } from "#kit/rpc";
-import { RpcServer } from "#kit/rpc-server";
 import { AgentService } from "#proto/node";
+import { GrpcServer } from "#transport/grpc-server";
+import { RpcCode, RpcError } from "#transport/rpc";
 import { deployment, nameOf, pod, service, webContainer } from "../support/objects.ts";
 import { waitFor } from "../support/wait.ts";
 import { AGENT_TOKEN, useControlPlane } from "./control-plane.ts";
@@ -287,7 +287,7 @@ describe("logs", () => {
   }
 
   test("come from the node's agent, and a followed log ends when the node is lost", async () => {
-    const agent = new RpcServer({ host: "127.0.0.1", port: 0, token: AGENT_TOKEN }, plane.surroundings.log);
+    const agent = new GrpcServer({ host: "127.0.0.1", port: 0, token: AGENT_TOKEN }, plane.deps.log);
     agent.add(AgentService, {
       connect: () => Promise.reject(new Error("only logs are asked for")),
       async logs({ container, previous, options }, { send, signal }) {

@@ -1,7 +1,7 @@
 // Measures `kubedrill check` against the catalogue: `npx tsx test/catalogue/main.ts`, after `make build`.
 import { Worker } from "node:worker_threads";
 import { Command, InvalidArgumentError } from "commander";
-import { numberFrom } from "../../cli/input/flags.ts";
+import { numberFrom } from "#input/flags";
 import { runCatalogue } from "./runner.ts";
 import { lineOf, scoreOf } from "./scoring.ts";
 import { VARIANTS, variantsNamed } from "./variants.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { isSuspended } from "#cluster/process-identity";
+import { isSuspended } from "#host/process-identity";
 import { ISOLATIONS, TestCluster } from "../support/cluster.ts";
 import { deployment, nameOf } from "../support/objects.ts";
 import { processTree, survivorsOf } from "../support/processes.ts";

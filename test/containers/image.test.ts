@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { GenericContainer, getContainerRuntimeClient, Wait } from "testcontainers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { PortPool } from "#kit/port-pool";
 import { provideTool } from "#toolbox/provide";
+import { PortPool } from "#transport/port-pool";
 import { PROJECT, run } from "../support/programs.ts";
 import { waitFor } from "../support/wait.ts";
 

@@ -1,5 +1,5 @@
 import { GenericContainer, getContainerRuntimeClient, Wait } from "testcontainers";
-import { PortPool } from "#kit/port-pool";
+import { PortPool } from "#transport/port-pool";
 
 const ETCD_IMAGE = process.env.ETCD_IMAGE ?? "registry.k8s.io/etcd:3.5.21-0";
 const NATS_IMAGE = process.env.NATS_IMAGE ?? "nats:2.10";

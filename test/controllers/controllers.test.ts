@@ -1,6 +1,6 @@
 // The wiring that the planners' own tests cannot see: which change prompts which pass.
 import { describe, expect, test } from "vitest";
-import { NODE_GRACE_PERIOD } from "#cluster/timings";
+import { NODE_GRACE_PERIOD } from "#protocol/settings/timings";
 import { useCluster } from "../support/cluster.ts";
 import { conditionOf, deployment, isLive, isReady, nameOf, PAUSE, pod, service } from "../support/objects.ts";
 import { eventIn, gone, none, podWhen, readyPods, waitFor } from "../support/wait.ts";

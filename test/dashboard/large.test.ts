@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
-import { testSurroundings } from "#kit/surroundings.fixtures";
-import { systemClock } from "#kit/system-clock";
+import { testDeps } from "#base/deps.fixtures";
+import { systemClock } from "#base/system-clock";
 import { Audience } from "../../services/dashboard/http/audience.ts";
 import { createPageServer } from "../../services/dashboard/http/server.ts";
 import { boardOf, webPod } from "../../services/dashboard/model/board.fixtures.ts";
@@ -11,23 +11,23 @@ import { launchBrowser, openPage } from "../support/browser.ts";
 import { PROJECT } from "../support/programs.ts";
 
 test("with 1,000 nodes and 100,000 made-up pods, the page gets summaries and is usable by keyboard", async () => {
-  const surroundings = testSurroundings(systemClock());
+  const deps = testDeps(systemClock());
   const board = boardOf({ nodes: 1000, pods: 100_000 });
   board.setProcesses(
     { name: "large", speed: 1, components: [], loads: [], notices: [], stale: false },
     new Map(),
   );
-  const audience = new Audience(board, surroundings.clock);
+  const audience = new Audience(board, deps.clock);
   const sizes = [];
   audience.onUpdate = (update) => sizes.push(JSON.stringify(update).length);
   const actions = [];
   const server = createPageServer({
-    ...surroundings,
+    ...deps,
     token: "secret",
     assetsDirectory: `${PROJECT}dist/browser`,
     audience,
     views: viewsOf(board, new Recording(0), {
-      ...surroundings,
+      ...deps,
       api: { listing: async () => ({ items: [] }) },
     }),
     perform: async (action) => String(actions.push(action)),

@@ -1,17 +1,17 @@
 // Starts what the catalog names as plain processes on loopback, as the runtime does without namespaces.
 import { spawn } from "node:child_process";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { get } from "node:http";
 import { get as getSecurely } from "node:https";
-import { createSocket } from "node:dgram";
 import { text } from "node:stream/consumers";
 import { Client, credentials } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
-import { formatLoopbackPorts } from "#cluster/loopback-ports";
-import { CONTROL_FD_VARIABLE } from "#cluster/stand-in";
-import { PortPool } from "#kit/port-pool";
+import { formatLoopbackPorts } from "#pod-network/loopback-ports";
 import { ContainerSpec } from "#proto/node";
+import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
+import { PortPool } from "#transport/port-pool";
 import { ImageCatalog } from "../../services/container-runtime/images/catalog.ts";
 import { StandInControl } from "../../services/container-runtime/images/stand-in-control.ts";
 import { testFolder } from "../support/folders.ts";

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll } from "vitest";
-import { PortPool } from "#kit/port-pool";
 import { provideTool } from "#toolbox/provide";
+import { PortPool } from "#transport/port-pool";
 
 /** `kubedrill prometheus` on a cluster, for all the tests of a file. */
 export function usePrometheus(cluster) {

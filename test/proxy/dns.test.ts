@@ -1,7 +1,7 @@
 import { Resolver } from "node:dns/promises";
 import { expect, test } from "vitest";
-import { formatAddress } from "#cluster/network";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
+import { formatAddress } from "#protocol/names/network";
 import { serveDns } from "../../services/proxy/dns/server.ts";
 import { Zone } from "../../services/proxy/dns/zone.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
@@ -13,7 +13,7 @@ test("a real resolver reads our answers, over TCP when one is too long for UDP",
     cachesOf(aService("web"), aService("big", { clusterIP: "None" }), aSlice("big", endpoints)),
   );
   const address = await freeEndpoint();
-  await serveDns(address, zone, testSurroundings());
+  await serveDns(address, zone, testDeps());
   const resolver = new Resolver();
   resolver.setServers([formatAddress(address)]);
 

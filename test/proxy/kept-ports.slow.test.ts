@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { loopbackPortsOf } from "#cluster/loopback-ports";
+import { loopbackPortsOf } from "#pod-network/loopback-ports";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
 import { deployment, service } from "../support/objects.ts";
 import { waitFor } from "../support/wait.ts";

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { systemClock } from "#base/system-clock";
 import { Control } from "#client/control";
-import { loopbackPortsOf } from "#cluster/loopback-ports";
-import { CONTROL_PLANE_IP } from "#cluster/network";
-import { StateFolder } from "#cluster/state-folder";
-import { systemClock } from "#kit/system-clock";
+import { loopbackPortsOf } from "#pod-network/loopback-ports";
+import { CONTROL_PLANE_IP } from "#protocol/names/network";
+import { StateFolder } from "#state/state-folder";
 import { pathOf } from "../support/api.ts";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
 import { deployment, nameOf, pod, service, shellContainer } from "../support/objects.ts";

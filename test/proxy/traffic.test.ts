@@ -5,12 +5,12 @@ import { createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { plateau } from "#cluster/load-shape";
-import { LOOPBACK_PORTS_ANNOTATION } from "#cluster/loopback-ports";
-import { RpcCode } from "#kit/rpc";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
 import { aPod } from "#kube/objects.fixtures";
+import { plateau } from "#load/shape";
+import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { LoadService } from "#proto/load";
+import { RpcCode } from "#transport/rpc";
 import { loadResult } from "../../cli/output/load-report.ts";
 import { RoutingTable } from "../../services/proxy/routing/table.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
@@ -35,7 +35,7 @@ const answering = (status) => http((_, response) => response.writeHead(status).e
 
 /** Service `web`, with `pod-N` behind the Nth port. The proxy's clock moves only in `routeTo`. */
 async function startProxy(podPorts, protocol = "TCP") {
-  const surroundings = testSurroundings();
+  const deps = testDeps();
   const pods = podPorts.map((port, n) =>
     aPod(`pod-${n}`, {
       metadata: { annotations: { [LOOPBACK_PORTS_ANNOTATION]: `8080:${port}` } },
@@ -43,12 +43,12 @@ async function startProxy(podPorts, protocol = "TCP") {
     }),
   );
   const caches = cachesOf(aService("web", { ports: [{ name: "http", port: 80, protocol }] }), ...pods);
-  const table = new RoutingTable(caches, 100, surroundings);
-  const switchboard = new Switchboard(onLoopback(caches.pods), surroundings);
+  const table = new RoutingTable(caches, 100, deps);
+  const switchboard = new Switchboard(onLoopback(caches.pods), deps);
   const [gateway, address] = [await freeEndpoint(), await freeEndpoint()];
-  const listeners = new Listeners(table, () => [address], switchboard, surroundings);
+  const listeners = new Listeners(table, () => [address], switchboard, deps);
   const findService = async (key) => caches.services.get(key);
-  const server = await serveGateway(gateway, { table, switchboard, findService }, surroundings);
+  const server = await serveGateway(gateway, { table, switchboard, findService }, deps);
   const routeTo = async (...numbers) => {
     const ports = [{ name: "http", port: 8080, protocol }];
     caches.put(
@@ -58,7 +58,7 @@ async function startProxy(podPorts, protocol = "TCP") {
         { ports },
       ),
     );
-    await surroundings.clock.advance(1000);
+    await deps.clock.advance(1000);
     await listeners.reconcile("default/web");
   };
   await routeTo(...podPorts.keys());

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { RpcCode } from "#kit/rpc";
 import { ExecPurpose } from "#proto/node";
+import { RpcCode } from "#transport/rpc";
 import { ISOLATIONS } from "../support/cluster.ts";
 import { processesWith, uniqueSeconds } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";

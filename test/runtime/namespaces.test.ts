@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { SANDBOX_FAILURE } from "#cluster/start-errors";
-import { RpcCode } from "#kit/rpc";
+import { SANDBOX_FAILURE } from "#protocol/messages/start-errors";
+import { RpcCode } from "#transport/rpc";
 import { waitFor } from "../support/wait.ts";
 import { isRoot, TestNode } from "./node.ts";
 

@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { testSurroundings } from "#kit/surroundings.fixtures";
-import { systemClock } from "#kit/system-clock";
+import { testDeps } from "#base/deps.fixtures";
+import { systemClock } from "#base/system-clock";
 import { ProcTable } from "../../services/container-runtime/processes/proc-table.ts";
 import { ProcessIndex, ProcessSet } from "../../services/container-runtime/processes/process-set.ts";
 import { PsTable } from "../../services/container-runtime/processes/ps-table.ts";
@@ -10,7 +10,7 @@ import { processesWith, uniqueSeconds } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";
 
 const TABLES = [
-  { name: "ps", open: () => new PsTable(testSurroundings(systemClock())) },
+  { name: "ps", open: () => new PsTable(testDeps(systemClock())) },
   ...(existsSync("/proc/self/stat") ? [{ name: "/proc", open: () => new ProcTable() }] : []),
 ];
 

@@ -2,7 +2,7 @@
 import { randomInt } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { Command, Option } from "commander";
-import { numberFrom } from "../../cli/input/flags.ts";
+import { numberFrom } from "#input/flags";
 import { ISOLATIONS } from "../support/cluster.ts";
 import { PROJECT } from "../support/programs.ts";
 import { soak } from "./soak.ts";

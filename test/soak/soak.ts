@@ -16,7 +16,7 @@ import { diskMibOf, hostState } from "./host.ts";
 import { NoteKeeper } from "./note-keeper.ts";
 import { linesOf, scheduleOf } from "./schedule.ts";
 import { Storm } from "./storm.ts";
-import { PATIENCE, Subject } from "./subject.ts";
+import { TIMEOUT, Subject } from "./subject.ts";
 import { Watchers } from "./watchers.ts";
 import { FIXTURES, NAMESPACE } from "./workloads.ts";
 
@@ -139,7 +139,7 @@ class Soak {
       if (ok < sent) gaps = [`only ${ok} of ${sent} requests to web succeeded`];
       return ok === sent;
     };
-    await waitFor("convergence", settled, { ...PATIENCE, intervalMs: 700 }).catch((error) => {
+    await waitFor("convergence", settled, { ...TIMEOUT, intervalMs: 700 }).catch((error) => {
       this.findings.add("convergence", error.cause ? [error.cause.message] : gaps);
       throw new Stuck();
     });
@@ -164,7 +164,7 @@ class Soak {
     await subject.up();
     const audits = findings.counts.audits;
     await this.#converge();
-    await waitFor("the notes to be read back", () => findings.counts.audits > audits + 1, PATIENCE);
+    await waitFor("the notes to be read back", () => findings.counts.audits > audits + 1, TIMEOUT);
     if (findings.violations.length > 0) this.#keepEvidence();
 
     // After `down` the store is empty, by design.

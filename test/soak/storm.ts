@@ -1,11 +1,11 @@
 // Carries out a round's schedule.
 import { setTimeout as pause } from "node:timers/promises";
-import { UserError } from "#kit/errors";
-import { signal } from "#kit/signal";
+import { UserError } from "#base/errors";
+import { signal } from "#host/signal";
 import { horizontalPodAutoscalers, jobs, leases, pods } from "#kube/resources";
 import { waitFor } from "../support/wait.ts";
 import { revisionOf } from "./checks/history.ts";
-import { PATIENCE } from "./subject.ts";
+import { TIMEOUT } from "./subject.ts";
 import { job, NAMESPACE, WORKLOADS } from "./workloads.ts";
 
 const LEASES = { controllers: "kube-controller-manager", scheduler: "kube-scheduler", hpa: "kubedrill-hpa" };
@@ -43,7 +43,7 @@ export class Storm {
     const isStarting = ({ name, state }) =>
       ["api-server", "etcd-store"].includes(name) && state === "starting";
     const hasStarted = async () => !(await this.subject.control.status()).components.some(isStarting);
-    return waitFor("the store and the API server to start", hasStarted, PATIENCE);
+    return waitFor("the store and the API server to start", hasStarted, TIMEOUT);
   }
 
   /** A fault that changes nothing, such as killing the dead, is not counted. */

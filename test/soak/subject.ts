@@ -1,19 +1,19 @@
 // The cluster under soak, across its ups and downs.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { systemClock } from "#base/system-clock";
 import { Control } from "#client/control";
 import { HttpApi } from "#client/http-api";
-import { StateFolder } from "#cluster/state-folder";
-import { liveContact } from "#cluster/supervisor-contact";
-import { systemClock } from "#kit/system-clock";
 import * as resources from "#kube/resources";
+import { StateFolder } from "#state/state-folder";
+import { liveContact } from "#state/supervisor-contact";
 import { TestCluster } from "../support/cluster.ts";
 import { waitFor } from "../support/wait.ts";
 import { descriptorsOf, diskMibOf, Family, memoryMibOf } from "./host.ts";
 import { NAMESPACE, NODES, WORKLOADS } from "./workloads.ts";
 
 const SPEED = 20;
-export const PATIENCE = { timeoutMs: 240_000, intervalMs: 300 };
+export const TIMEOUT = { timeoutMs: 240_000, intervalMs: 300 };
 
 export class Subject {
   cluster = new TestCluster();
@@ -39,7 +39,7 @@ export class Subject {
         () => true,
         (error) => settled.includes(error.code) || Promise.reject(error),
       );
-    return waitFor(what, attempt, PATIENCE);
+    return waitFor(what, attempt, TIMEOUT);
   }
 
   create(resource, object) {

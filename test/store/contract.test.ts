@@ -1,8 +1,8 @@
 // What a client may rely on. Every case runs on etcd-store and on real etcd.
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { RpcCode } from "#kit/rpc";
 import { CompareResult, CompareTarget, EventType, SortOrder, SortTarget, WatchFilter } from "#proto/etcd";
 import { provideTool } from "#toolbox/provide";
+import { RpcCode } from "#transport/rpc";
 import { suiteFolder } from "../support/folders.ts";
 import { startEtcd, startStore } from "../support/servers.ts";
 import { clientOf, under } from "./client.ts";

@@ -1,9 +1,9 @@
 import { closeSync, openSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { RpcCode } from "#kit/rpc";
-import { RpcClient } from "#kit/rpc-client";
 import { BatchService, CompareTarget } from "#proto/etcd";
+import { GrpcClient } from "#transport/grpc-client";
+import { RpcCode } from "#transport/rpc";
 import { testFolder } from "../support/folders.ts";
 import { startStore } from "../support/servers.ts";
 import { smallDisk } from "../support/small-disk.ts";
@@ -40,7 +40,7 @@ test("a batch gives each transaction its own revision or error, in order", async
 
 test("a caller without the token is refused", async () => {
   const { endpoint } = await open(testFolder());
-  const stranger = new RpcClient({ ...endpoint, token: "" });
+  const stranger = new GrpcClient({ ...endpoint, token: "" });
   onTestFinished(() => stranger.close());
   await expect(clientOf(stranger).range({ key: "a" })).rejects.toMatchObject({
     code: RpcCode.UNAUTHENTICATED,

@@ -2,10 +2,10 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { StateFolder } from "#cluster/state-folder";
-import { systemClock } from "#kit/system-clock";
-import { provideTool } from "#toolbox/provide";
+import { systemClock } from "#base/system-clock";
 import { Control } from "#client/control";
+import { StateFolder } from "#state/state-folder";
+import { provideTool } from "#toolbox/provide";
 import { apiClient } from "../support/api.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { attempt, KUBEDRILL, PROJECT, run } from "../support/programs.ts";

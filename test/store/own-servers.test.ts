@@ -5,14 +5,14 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { StateFolder } from "#cluster/state-folder";
-import { claimStore } from "#cluster/store-claim";
-import { checkBus } from "#kit/bus-check";
-import { RpcCode, RpcError } from "#kit/rpc";
-import { RpcServer } from "#kit/rpc-server";
-import { systemClock } from "#kit/system-clock";
+import { systemClock } from "#base/system-clock";
 import { KVService } from "#proto/etcd";
+import { StateFolder } from "#state/state-folder";
+import { claimStore } from "#state/store-claim";
 import { provideTool } from "#toolbox/provide";
+import { checkBus } from "#transport/bus-check";
+import { GrpcServer } from "#transport/grpc-server";
+import { RpcCode, RpcError } from "#transport/rpc";
 import { TestCluster } from "../support/cluster.ts";
 import { suiteFolder, testFolder } from "../support/folders.ts";
 import { freeEndpoint, startEtcd } from "../support/servers.ts";
@@ -25,7 +25,7 @@ test("a learner that answers as etcd does from 3.5 on is passed over", async () 
   const txn = () => {
     throw new RpcError(RpcCode.FAILED_PRECONDITION, "etcdserver: rpc not supported for learner");
   };
-  const learner = new RpcServer(endpoint, pino({ level: "silent" }));
+  const learner = new GrpcServer(endpoint, pino({ level: "silent" }));
   await learner.add({ txn: KVService.txn }, { txn }, { checksCallers: true }).listen();
   onTestFinished(() => learner.close());
 

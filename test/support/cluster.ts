@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { stringify } from "yaml";
-import { Turns } from "#kit/turns";
+import { KeyedMutex } from "#base/keyed-mutex";
 import { provideTool } from "#toolbox/provide";
 import { apiClient } from "./api.ts";
 import { attempt, KUBEDRILL, run, startProgram } from "./programs.ts";
@@ -20,7 +20,7 @@ export class TestCluster {
   env = { KUBEDRILL_HOME: this.home, KUBEDRILL_NAME: "", KUBECACHEDIR: join(this.home, "kubectl") };
   /** See `apiClient`. Set by `up`. */
   api;
-  #applies = new Turns();
+  #applies = new KeyedMutex();
 
   /** `settings` is the cluster file. */
   async up(settings = {}, ...flags) {
@@ -73,7 +73,7 @@ export class TestCluster {
   apply(namespace, ...objects) {
     const all = [{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }, ...objects];
     const input = all.map((object) => stringify(object, { version: "1.1" })).join("---\n");
-    return this.#applies.take(() => this.kubectl("apply", "-n", namespace, "-f", "-", { input }));
+    return this.#applies.runExclusive(() => this.kubectl("apply", "-n", namespace, "-f", "-", { input }));
   }
 
   async status() {

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { birthOf } from "#cluster/process-identity";
+import { birthOf } from "#host/process-identity";
 
 /** A process and all that descend from it, as `{ pid, args, birth }`. */
 export function processTree(rootPid) {

@@ -1,8 +1,8 @@
 import { fork, spawn } from "node:child_process";
 import { once } from "node:events";
-import { PortPool } from "#kit/port-pool";
-import { RpcClient } from "#kit/rpc-client";
 import { KVService } from "#proto/etcd";
+import { GrpcClient } from "#transport/grpc-client";
+import { PortPool } from "#transport/port-pool";
 import { PROJECT } from "./programs.ts";
 import { waitFor } from "./wait.ts";
 
@@ -11,7 +11,7 @@ const ports = new PortPool();
 
 export function running(child, endpoint) {
   const exited = once(child, "exit");
-  const rpc = new RpcClient(endpoint);
+  const rpc = new GrpcClient(endpoint);
   const kill = async () => {
     child.kill("SIGKILL");
     await exited;

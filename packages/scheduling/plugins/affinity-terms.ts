@@ -1,4 +1,4 @@
-import { addTo } from "#kit/collections";
+import { addTo } from "#base/collections";
 import { matchesSelector } from "#kube/selectors";
 import type { LabelSelector, PodAffinity, PodAffinityTerm } from "#kube/types";
 import type { ClusterState } from "../state/cluster-state.ts";

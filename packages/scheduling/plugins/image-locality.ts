@@ -2,8 +2,8 @@ import { allContainers } from "#kube/pods";
 import { MAX_SCORE, type ScorePlugin } from "./plugin.ts";
 
 /** Holding less than this saves too little pulling to count. */
-const LEAST_BYTES = 23 * 2 ** 20;
-const MOST_BYTES_PER_CONTAINER = 1000 * 2 ** 20;
+const MIN_BYTES = 23 * 2 ** 20;
+const MAX_BYTES_PER_CONTAINER = 1000 * 2 ** 20;
 
 const withTag = (image: string): string =>
   image.lastIndexOf(":") > image.lastIndexOf("/") ? image : `${image}:latest`;
@@ -19,13 +19,13 @@ export const imageLocality: ScorePlugin = {
       .map((name) => ({ name, share: (state.imageSpread.get(name) ?? 0) / state.nodes.length }))
       .filter(({ share }) => share > 0);
     if (held.length === 0) return undefined;
-    const span = MOST_BYTES_PER_CONTAINER * containers.length - LEAST_BYTES;
+    const span = MAX_BYTES_PER_CONTAINER * containers.length - MIN_BYTES;
     return nodes.map(({ images }) => {
       const bytes = held.reduce(
         (sum, { name, share }) => sum + Math.floor((images.get(name) ?? 0) * share),
         0,
       );
-      return Math.floor((MAX_SCORE * Math.min(span, Math.max(0, bytes - LEAST_BYTES))) / span);
+      return Math.floor((MAX_SCORE * Math.min(span, Math.max(0, bytes - MIN_BYTES))) / span);
     });
   },
 };

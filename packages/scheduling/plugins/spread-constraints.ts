@@ -1,4 +1,4 @@
-import { addTo } from "#kit/collections";
+import { addTo } from "#base/collections";
 import { isTerminating } from "#kube/meta";
 import { HOSTNAME_LABEL, wantsNode, ZONE_LABEL } from "#kube/node-affinity";
 import { isEmptySelector, matchesSelector } from "#kube/selectors";

@@ -1,4 +1,4 @@
-import { addTo } from "#kit/collections";
+import { addTo } from "#base/collections";
 import { HOSTNAME_LABEL } from "#kube/node-affinity";
 import type { ClusterState } from "../state/cluster-state.ts";
 import type { NodeInfo } from "../state/node-info.ts";

@@ -1,4 +1,4 @@
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import { keyOf } from "#kube/meta";
 import { resolvable, type FilterPlugin } from "./plugin.ts";
 import { claimsOf } from "./volume-binding.ts";

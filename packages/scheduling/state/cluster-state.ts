@@ -1,4 +1,4 @@
-import { addTo, SetsByKey } from "#kit/collections";
+import { addTo, SetsByKey } from "#base/collections";
 import { ZONE_LABEL } from "#kube/node-affinity";
 import type { LabelSelector, Labels, Node, Pod, PodDisruptionBudget } from "#kube/types";
 import { Cohorts } from "./cohorts.ts";

@@ -1,4 +1,4 @@
-import { addTo, SetsByKey } from "#kit/collections";
+import { addTo, SetsByKey } from "#base/collections";
 import { isTerminating } from "#kube/meta";
 import { matchesSelector } from "#kube/selectors";
 import type { LabelSelector } from "#kube/types";

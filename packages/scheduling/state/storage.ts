@@ -1,4 +1,4 @@
-import type { Informers } from "#kit/informers";
+import type { Informers } from "#component/informers";
 import { keyOf } from "#kube/meta";
 import { persistentVolumeClaims, persistentVolumes, storageClasses } from "#kube/resources";
 import type { PersistentVolume, PersistentVolumeClaim, StorageClass } from "#kube/types";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { entryKeyOf, SET_METRICS_CONFIG_MAP } from "#cluster/external-metrics";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
 import { keyOf } from "#kube/meta";
 import { aPod } from "#kube/objects.fixtures";
+import { entryKeyOf, SET_METRICS_CONFIG_MAP } from "#protocol/messages/external-metrics";
 import { CustomMetrics } from "./custom-metrics.ts";
 import { parseExposition } from "./exposition.ts";
 import { ExternalMetrics } from "./external-metrics.ts";
@@ -48,8 +48,8 @@ unknown NaN
 describe("custom metrics", () => {
   /** A page is a function of the seconds gone by. */
   function serving(pages) {
-    const surroundings = testSurroundings();
-    const { clock } = surroundings;
+    const deps = testDeps();
+    const { clock } = deps;
     const startMs = clock.now().epochMs;
     const pods = Object.keys(pages).map((name) => scrapedPod(name, name.split("-")[0]));
     const world = { scrapes: 0 };
@@ -66,10 +66,7 @@ describe("custom metrics", () => {
         named("front", { spec: { defaultBackend: { service: { name: "web" } } } }),
       ],
     });
-    const api = new CustomMetrics(
-      objects,
-      new Scraper({ cluster, readPage, podsIn: () => pods }, surroundings),
-    );
+    const api = new CustomMetrics(objects, new Scraper({ cluster, readPage, podsIn: () => pods }, deps));
     const read = (path, parameters) =>
       api
         .read("v1beta2", ["namespaces", "default", ...path.split("/")], new URLSearchParams(parameters))
@@ -155,7 +152,7 @@ test("a namespace's own value goes before a shared one, and both before a query"
     byName: new Map([["lag", "$namespace"]]),
     run: async (query) => [{ labels: {}, value: query.length }],
   };
-  const api = new ExternalMetrics(objects, queries, testSurroundings().clock);
+  const api = new ExternalMetrics(objects, queries, testDeps().clock);
   const read = async (...path) =>
     (await api.read("v1beta1", ["namespaces", ...path], new URLSearchParams())).items.map(
       ({ value }) => value,

@@ -1,9 +1,9 @@
 // What a metrics adapter adds to a real cluster. It lives in the API server, so that it costs no process.
-import type { ClusterConfig } from "#cluster/config";
-import type { Surroundings } from "#kit/component";
+import type { ComponentDeps } from "#base/component-deps";
 import { ADAPTER_VERSIONS, CUSTOM_METRICS_GROUP } from "#kube/adapter-metrics";
 import { horizontalPodAutoscalers, pods, type Resource } from "#kube/resources";
 import type { HorizontalPodAutoscaler, Pod } from "#kube/types";
+import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { noSuchPath } from "../core/errors.ts";
 import { decodeSegment } from "../http/route.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
@@ -29,14 +29,14 @@ export class MetricsAdapter {
   private readonly custom: CustomMetrics;
   private readonly external: ExternalMetrics;
 
-  constructor(cache: WatchCache, cluster: ClusterConfig, surroundings: Surroundings) {
-    const { clock } = surroundings;
+  constructor(cache: WatchCache, cluster: ClusterConfig, deps: ComponentDeps) {
+    const { clock } = deps;
     const { isolation, prometheus } = cluster;
     const objects = objectsIn(cache);
     const readPage = (pod: Pod): Promise<string> => scrapePod(pod, { objects, isolation }, clock);
     const scraper = new Scraper(
       { cluster, readPage, podsIn: (namespace) => objects.list(pods, namespace) },
-      surroundings,
+      deps,
     );
     this.custom = new CustomMetrics(objects, scraper);
     const queries = prometheus && {

@@ -1,5 +1,5 @@
+import { formatTimestamp } from "#base/time";
 import { CUSTOM_METRICS_GROUP } from "#kube/adapter-metrics";
-import { formatTimestamp } from "#kit/time";
 import { keyFor } from "#kube/meta";
 import { pods } from "#kube/resources";
 import type { KubeObject, Pod } from "#kube/types";

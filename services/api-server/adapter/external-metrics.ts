@@ -1,16 +1,16 @@
-import {
-  formatLabels,
-  SET_METRICS_CONFIG_MAP,
-  setMetricsIn,
-  type SetMetric,
-} from "#cluster/external-metrics";
-import type { Clock } from "#kit/clock";
-import { messageOf } from "#kit/errors";
+import type { Clock } from "#base/clock";
+import { messageOf } from "#base/errors";
 import { EXTERNAL_METRICS_GROUP } from "#kube/adapter-metrics";
 import { ApiError } from "#kube/api-error";
 import { keyFor } from "#kube/meta";
 import { canonicalQuantity } from "#kube/quantity";
 import { configMaps, namespaces } from "#kube/resources";
+import {
+  formatLabels,
+  SET_METRICS_CONFIG_MAP,
+  setMetricsIn,
+  type SetMetric,
+} from "#protocol/messages/external-metrics";
 import { noSuchPath, notFound } from "../core/errors.ts";
 import type { Objects } from "./described-objects.ts";
 import type { QueryResult } from "./prometheus.ts";

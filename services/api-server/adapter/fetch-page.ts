@@ -1,9 +1,9 @@
 import { request as plainRequest, type IncomingMessage } from "node:http";
 import { request as secureRequest, type RequestOptions } from "node:https";
-import { workloadSeconds } from "#kit/time";
+import { realSeconds } from "#base/time";
 
 const MAX_BYTES = 2 ** 21;
-export const FETCH_TIMEOUT = workloadSeconds(10);
+export const FETCH_TIMEOUT = realSeconds(10);
 
 export interface Page {
   readonly status: number;

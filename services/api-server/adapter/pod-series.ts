@@ -1,4 +1,4 @@
-import type { ClusterDuration, Moment } from "#kit/time";
+import type { ClusterDuration, Moment } from "#base/time";
 import type { Labels } from "#kube/types";
 import type { Sample } from "./exposition.ts";
 

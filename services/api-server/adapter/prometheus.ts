@@ -2,10 +2,10 @@
 import { isIP } from "node:net";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { urlToHttpOptions } from "node:url";
-import type { Isolation, PrometheusConfig } from "#cluster/config";
-import { PROMETHEUS_DOOR } from "#cluster/network";
-import type { Clock } from "#kit/clock";
+import type { Clock } from "#base/clock";
 import type { Labels } from "#kube/types";
+import { PROMETHEUS_DOOR } from "#protocol/names/network";
+import type { Isolation, PrometheusConfig } from "#protocol/settings/cluster-config";
 import { FETCH_TIMEOUT, fetchPage, type Page } from "./fetch-page.ts";
 
 export interface QueryResult {

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { LOOPBACK_PORTS_ANNOTATION } from "#cluster/loopback-ports";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
 import { keyOf } from "#kube/meta";
 import { aPod } from "#kube/objects.fixtures";
+import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { scrapePod } from "./scrape-pod.ts";
 import { addressInCluster, scrapeUrlOf } from "./scrape-target.ts";
 
@@ -81,7 +81,7 @@ describe("a scrape", () => {
     return {
       seen,
       port,
-      scrape: () => scrapePod(pod, { objects, isolation: "none" }, testSurroundings().clock),
+      scrape: () => scrapePod(pod, { objects, isolation: "none" }, testDeps().clock),
     };
   }
 

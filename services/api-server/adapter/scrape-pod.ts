@@ -1,8 +1,8 @@
-import { SCRAPER_USER_AGENT } from "#cluster/stand-in";
-import type { Clock } from "#kit/clock";
-import { messageOf } from "#kit/errors";
-import { MAX_REDIRECTED_REQUESTS, redirectTarget } from "#kit/redirects";
+import type { Clock } from "#base/clock";
+import { messageOf } from "#base/errors";
 import type { Pod } from "#kube/types";
+import { SCRAPER_USER_AGENT } from "#protocol/messages/stand-in";
+import { MAX_REDIRECTED_REQUESTS, redirectTarget } from "#transport/redirects";
 import { FETCH_TIMEOUT, fetchPage, type Page } from "./fetch-page.ts";
 import { addressInCluster, scrapeUrlOf, type ScrapeNetwork } from "./scrape-target.ts";
 

@@ -1,11 +1,11 @@
 // Where a pod's Prometheus page is, and which addresses a scrape may connect to.
-import type { Isolation } from "#cluster/config";
-import { loopbackPortsOf } from "#cluster/loopback-ports";
-import { CLUSTER_DOMAIN, isHollowPodIp, LOOPBACK_IP, portOfUrl, type Address } from "#cluster/network";
 import { keyFor } from "#kube/meta";
 import { isPodFinished, lastingContainers } from "#kube/pods";
 import { pods, services } from "#kube/resources";
 import type { Pod, Service } from "#kube/types";
+import { loopbackPortsOf } from "#pod-network/loopback-ports";
+import { CLUSTER_DOMAIN, isHollowPodIp, LOOPBACK_IP, portOfUrl, type Address } from "#protocol/names/network";
+import type { Isolation } from "#protocol/settings/cluster-config";
 import type { Objects } from "./described-objects.ts";
 
 export interface ScrapeNetwork {

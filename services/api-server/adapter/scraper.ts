@@ -1,10 +1,10 @@
-import type { ClusterConfig } from "#cluster/config";
-import { metricsResolution } from "#cluster/timings";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { counter } from "#kit/metrics";
-import { clusterSeconds, workloadMs, type Moment } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { clusterSeconds, realMs, type Moment } from "#base/time";
 import type { Pod } from "#kube/types";
+import type { ClusterConfig } from "#protocol/settings/cluster-config";
+import { metricsResolution } from "#protocol/settings/timings";
+import { counter } from "#telemetry/metrics";
 import { parseExposition } from "./exposition.ts";
 import { withScrape, type PodSeries } from "./pod-series.ts";
 import { asksForScraping } from "./scrape-target.ts";
@@ -16,7 +16,7 @@ const MAX_SERIES_IN_ALL = 100_000;
 /** How long a namespace is scraped after the last interest in it. */
 const INTEREST = clusterSeconds(300, { floorSeconds: 30 });
 /** How long the request that wakes the scraper waits for slow pods. */
-const FIRST_SCRAPE_PATIENCE = workloadMs(2000);
+const FIRST_SCRAPE_TIMEOUT = realMs(2000);
 
 export type Scraped = { readonly series: PodSeries } | { readonly error: string };
 
@@ -42,19 +42,19 @@ export class Scraper {
 
   constructor(
     private readonly parts: ScraperParts,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {}
 
   /** Keeps a namespace, or with "" all, scraped for a while. If it was not, this waits for a first scrape. */
   async attendTo(namespace: string): Promise<void> {
-    const { clock } = this.surroundings;
+    const { clock } = this.deps;
     const wasIdle = this.lastAsked.size === 0;
     const isNew = !this.lastAsked.has(namespace);
     this.lastAsked.set(namespace, clock.now());
     if (wasIdle) void this.keepScraping();
     if (!isNew) return;
     const scrapes = this.scrapeAll((target) => !target.series);
-    await clock.within(FIRST_SCRAPE_PATIENCE, () => Promise.all(scrapes)).catch(() => {});
+    await clock.within(FIRST_SCRAPE_TIMEOUT, () => Promise.all(scrapes)).catch(() => {});
   }
 
   latest({ metadata }: Pod): Scraped {
@@ -65,7 +65,7 @@ export class Scraper {
   }
 
   private async keepScraping(): Promise<void> {
-    const { clock } = this.surroundings;
+    const { clock } = this.deps;
     do {
       await clock.sleep(metricsResolution(this.parts.cluster));
       for (const [namespace, since] of this.lastAsked) {
@@ -90,7 +90,7 @@ export class Scraper {
   }
 
   private async scrape(pod: Pod, target: Target, maxSeries: number): Promise<void> {
-    const { clock, metrics } = this.surroundings;
+    const { clock, metrics } = this.deps;
     const window = clusterSeconds(this.parts.cluster.rateWindowMs / 1000, { floorSeconds: 2 });
     try {
       const samples = parseExposition(await this.parts.readPage(pod), maxSeries);

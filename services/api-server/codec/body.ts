@@ -1,4 +1,4 @@
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
 import { ApiError } from "#kube/api-error";
 import { badRequest } from "../core/errors.ts";
 import { checkShape } from "./json.ts";

@@ -1,5 +1,5 @@
 // Gives JSON the shape it would have after a trip through Kubernetes' Go types.
-import { formatTimestamp } from "#kit/time";
+import { formatTimestamp } from "#base/time";
 import { isJsonObject, type JsonObject } from "#kube/json";
 import { QuantityError, storedQuantity } from "#kube/quantity";
 import { checkDepth, checkShape, cloneJson, DecodeError, setOwn } from "./json.ts";

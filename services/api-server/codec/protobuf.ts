@@ -1,7 +1,7 @@
 // Reads Kubernetes' protobuf into the JSON that says the same. Nothing needs the other direction.
 import protobuf from "protobufjs/minimal.js";
-import { asBuffer } from "#kit/rpc";
 import { isJsonObject, type JsonObject } from "#kube/json";
+import { asBuffer } from "#transport/rpc";
 import { checkDepth, DecodeError, setOwn } from "./json.ts";
 import { findKind, perStruct, type Field } from "./struct.ts";
 

@@ -1,4 +1,4 @@
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
 import { pods } from "#kube/resources";
 import type { Binding, Pod } from "#kube/types";

@@ -1,4 +1,4 @@
-import type { Surroundings } from "#kit/component";
+import type { ComponentDeps } from "#base/component-deps";
 import type { MetricsAdapter } from "../adapter/adapter.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Store } from "../storage/store-client.ts";
@@ -26,16 +26,11 @@ export async function createCore(
     readonly ports: PortSupply;
     readonly computed: ReadonlyMap<string, Computed>;
   },
-  surroundings: Surroundings,
+  deps: ComponentDeps,
 ): Promise<Core> {
-  const { clock } = surroundings;
+  const { clock } = deps;
   const { registry, cache, store, computed, adapter, ports } = parts;
-  const writer = new ServicePortWriter(
-    new Writer(store, cache, quotaGate(cache, clock)),
-    cache,
-    ports,
-    surroundings,
-  );
+  const writer = new ServicePortWriter(new Writer(store, cache, quotaGate(cache, clock)), cache, ports, deps);
   await writer.restore();
   const writes = new Writes(writer, cache, clock);
   return { registry, cache, adapter, writes, reads: new Reads(cache, computed) };

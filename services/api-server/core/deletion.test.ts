@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Moment } from "#kit/time";
+import { Moment } from "#base/time";
 import { CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { configMaps, jobs, namespaces, pods } from "#kube/resources";
 import { namespaceRules } from "../kinds/cluster/namespace.ts";

@@ -1,5 +1,5 @@
 // When a deletion removes an object, and when it only marks it.
-import { formatTimestamp, type Moment } from "#kit/time";
+import { formatTimestamp, type Moment } from "#base/time";
 import { sameJson } from "#kube/meta";
 import { groupOf, namespaces } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Namespace, StoredMeta } from "#kube/types";

@@ -1,6 +1,6 @@
 // Failures in Kubernetes' words, which clients and people match on.
 import type { Logger } from "pino";
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
 import { ApiError } from "#kube/api-error";
 import { groupOf, type Resource } from "#kube/resources";
 import type { StatusCause, StatusDetails } from "#kube/types";

@@ -1,4 +1,4 @@
-import type { Clock } from "#kit/clock";
+import type { Clock } from "#base/clock";
 import { withCondition } from "#kube/conditions";
 import { budgetToCharge, budgetUnsettled, chargeBudget } from "#kube/disruption-budget";
 import { isJsonObject } from "#kube/json";

@@ -1,4 +1,4 @@
-import { firstWhere } from "#kit/collections";
+import { firstWhere } from "#base/collections";
 import { isJsonObject } from "#kube/json";
 import type { Collection } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";

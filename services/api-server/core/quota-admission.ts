@@ -1,5 +1,5 @@
-import type { Clock } from "#kit/clock";
-import type { Moment } from "#kit/time";
+import type { Clock } from "#base/clock";
+import type { Moment } from "#base/time";
 import { keyOf } from "#kube/meta";
 import {
   formatAmount,

@@ -1,28 +1,29 @@
 // A Service gets its loopback ports in the write that stores it, as it gets its node ports. A later write would
 // change its resourceVersion, and so fail the update of a client that has just created it.
-import type { Isolation } from "#cluster/config";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { KeyedMutex } from "#base/keyed-mutex";
+import { realSeconds } from "#base/time";
+import type { ServiceDeps } from "#component/service-deps";
+import { ApiError } from "#kube/api-error";
+import { keyOf } from "#kube/meta";
+import { services } from "#kube/resources";
+import type { Service } from "#kube/types";
 import {
   formatLoopbackPorts,
   loopbackPortsOf,
   portsOnLoopback,
   withLoopbackAnnotation,
-} from "#cluster/loopback-ports";
-import type { Component, Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { workloadSeconds } from "#kit/time";
-import { Turns } from "#kit/turns";
-import { ApiError } from "#kube/api-error";
-import { keyOf } from "#kube/meta";
-import { services } from "#kube/resources";
-import type { Service } from "#kube/types";
+} from "#pod-network/loopback-ports";
+import type { Isolation } from "#protocol/settings/cluster-config";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import type { Decide, Decision, ObjectWriter, WriteTarget, Written } from "../storage/writer.ts";
 
-const RESERVATION_TIMEOUT = workloadSeconds(10);
+const RESERVATION_TIMEOUT = realSeconds(10);
 
 export interface PortSupply {
   readonly isolation: Isolation;
-  readonly reservePorts: Component["reservePorts"];
+  readonly reservePorts: ServiceDeps["reservePorts"];
 }
 
 /** Ends a decision that needs more ports than have been reserved for it. */
@@ -38,13 +39,13 @@ export class ServicePortWriter implements ObjectWriter {
   private readonly pending = new Set<number>();
   /** In stored annotations, but no longer this cluster's. */
   private readonly lost = new Set<number>();
-  private readonly turns = new Turns();
+  private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly writer: ObjectWriter,
     private readonly cache: WatchCache,
     private readonly supply: PortSupply,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {}
 
   write(target: WriteTarget, decide: Decide): Promise<Written> {
@@ -66,10 +67,7 @@ export class ServicePortWriter implements ObjectWriter {
     const key = keyOf(service);
     await this.write({ resourceId: services.id, key }, () => ({ type: "put", object: service })).catch(
       (error: unknown) =>
-        this.surroundings.log.error(
-          { key, reason: messageOf(error) },
-          "cannot give a Service new loopback ports",
-        ),
+        this.deps.log.error({ key, reason: messageOf(error) }, "cannot give a Service new loopback ports"),
     );
   }
 
@@ -133,8 +131,8 @@ export class ServicePortWriter implements ObjectWriter {
 
   /** One at a time, because each request must name the ports that the one before it gave. */
   private reserve(count: number): Promise<readonly number[]> {
-    return this.turns.take(async () => {
-      const { fresh, lost } = await this.surroundings.clock
+    return this.mutex.runExclusive(async () => {
+      const { fresh, lost } = await this.deps.clock
         .within(RESERVATION_TIMEOUT, () => this.supply.reservePorts({ held: this.heldPorts(), count }))
         .catch((error: unknown) => {
           throw new ApiError(

@@ -1,4 +1,4 @@
-import type { Clock } from "#kit/clock";
+import type { Clock } from "#base/clock";
 import { isAlreadyExists, isNotFound, ignoreNotFound } from "#kube/api-error";
 import { isTerminating, keyFor, keyOf } from "#kube/meta";
 import { customResourceDefinitions, namespaces, pods, type Resource } from "#kube/resources";

@@ -1,5 +1,5 @@
 // Whether a definition's schema is structural: one that says what type everything has.
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
 import { isJsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
 import { decode } from "../codec/decode.ts";

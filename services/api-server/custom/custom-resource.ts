@@ -1,5 +1,5 @@
 // What a definition adds to the API.
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import type { JsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
 import { defineResource } from "#kube/resources";

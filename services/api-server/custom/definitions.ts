@@ -1,7 +1,7 @@
 // Keeps the registry in step with the stored CustomResourceDefinitions.
 import { setMaxListeners } from "node:events";
-import type { Surroundings } from "#kit/component";
-import { Mailbox } from "#kit/mailbox";
+import type { ComponentDeps } from "#base/component-deps";
+import { Mailbox } from "#component/mailbox";
 import { ignoreNotFound } from "#kube/api-error";
 import { isConditionTrue } from "#kube/conditions";
 import { isTerminating, sameJson } from "#kube/meta";
@@ -22,7 +22,7 @@ interface Served {
 const servesAlike = (a: CustomResourceDefinition, b: CustomResourceDefinition): boolean =>
   a.metadata.generation === b.metadata.generation && sameJson(a.status.acceptedNames, b.status.acceptedNames);
 
-export function serveCustomResources({ registry, cache, writes }: Core, surroundings: Surroundings): void {
+export function serveCustomResources({ registry, cache, writes }: Core, deps: ComponentDeps): void {
   const definitions = cache.collection(customResourceDefinitions.id).objects;
   const served = new Map<string, Served>();
   for (const resource of verticalAutoscalerResources()) registry.put(resource);
@@ -60,7 +60,7 @@ export function serveCustomResources({ registry, cache, writes }: Core, surround
     // Any write weighs its names again.
     else if (!isConditionTrue(definition.status.conditions, "NamesAccepted")) await patch(name, {});
   }
-  const mailbox = new Mailbox({ name: "custom-resource-definitions", handle }, surroundings);
+  const mailbox = new Mailbox({ name: "custom-resource-definitions", handle }, deps);
 
   function serve(name: string, definition: CustomResourceDefinition): void {
     const retirement = new AbortController();

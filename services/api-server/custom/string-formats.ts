@@ -1,6 +1,6 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { RE2JS } from "re2js";
-import { RecentMap } from "#kit/recent-map";
+import { RecentMap } from "#base/recent-map";
 import { cidr } from "../kinds/checks/formats.ts";
 
 const MAX_REMEMBERED_PATTERNS = 1024;

@@ -1,7 +1,7 @@
 // OpenAPI v2 as protobuf, the only form of it that Kubernetes' Go clients read.
-import { encode } from "#kit/rpc";
 import { Document } from "#proto/openapi";
 import type { ExtensionInit, NamedSchemasInit, OperationInit, SchemaInit, ValueInit } from "#proto/openapi";
+import { encode } from "#transport/rpc";
 import { extensionsOf, type DocumentV2, type OperationV2, type SchemaV2 } from "./openapi-v2.ts";
 
 /** JSON is YAML too. */

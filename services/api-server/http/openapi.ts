@@ -1,9 +1,9 @@
 // As much OpenAPI v3 as clients act on: each kind's schema, and a patch operation that tells kubectl
 // to leave validation to the server.
 import { createHash } from "node:crypto";
-import { KUBERNETES_VERSION } from "#cluster/config";
 import { DESCRIPTIONS_JSON } from "#kube/generated/descriptions";
 import type { Scalar } from "#kube/schema/table-format";
+import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import type { OpenSchema } from "../codec/open-schema.ts";
 import { perStruct, type Field, type Struct } from "../codec/struct.ts";
 import { toJson } from "../core/request.ts";

@@ -1,5 +1,5 @@
 // Objects as the client asked to see them: whole, as a Table, or only their metadata.
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import type { KubeObject } from "#kube/types";
 import { badRequest } from "../core/errors.ts";

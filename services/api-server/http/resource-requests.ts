@@ -1,5 +1,6 @@
-import type { Surroundings } from "#kit/component";
+import type { ComponentDeps } from "#base/component-deps";
 import { isJsonObject } from "#kube/json";
+import type { RpcTransport } from "#transport/rpc-transport";
 import type { ApiVerb, Core } from "../core/core.ts";
 import { invalidOptions } from "../core/errors.ts";
 import type { FieldValidation, ListRequest, Target, WriteRequest } from "../core/request.ts";
@@ -13,7 +14,8 @@ import type { Exchange } from "./exchange.ts";
 import { negotiate, Presenter } from "./presentation.ts";
 import { streamWatch } from "./watch-stream.ts";
 
-export interface HttpContext extends Surroundings {
+export interface HttpContext extends ComponentDeps {
+  readonly rpc: RpcTransport;
   readonly agentToken: string;
 }
 

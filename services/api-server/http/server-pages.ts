@@ -1,7 +1,7 @@
 // The paths that describe the server itself.
-import { KUBERNETES_VERSION } from "#cluster/config";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import { isAdapterPath } from "../adapter/adapter.ts";
 import type { Core } from "../core/core.ts";
 import { noSuchPath } from "../core/errors.ts";
@@ -37,12 +37,12 @@ export class ServerPages {
 
   constructor(
     private readonly core: Core,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {}
 
   async serve(exchange: Exchange): Promise<void> {
     const { path } = exchange;
-    const { metrics } = this.surroundings;
+    const { metrics } = this.deps;
     if (isAdapterPath(path))
       return exchange.send(200, toJson(await this.core.adapter.get(path, exchange.query)));
     switch (path) {

@@ -1,12 +1,8 @@
-import { once } from "node:events";
 import { ServerResponse, type IncomingMessage } from "node:http";
-import { createServer } from "node:https";
-import { UNDELAYED_HEADER } from "#cluster/faults";
-import type { ApiServerLaunch } from "#cluster/launch";
-import { formatAddress } from "#cluster/network";
-import { tokenMatches } from "#kit/credentials";
-import { messageOf } from "#kit/errors";
+import { tokenMatches } from "#base/tokens";
 import { ApiError } from "#kube/api-error";
+import { UNDELAYED_HEADER } from "#protocol/messages/faults";
+import type { ApiServerLaunch } from "#protocol/messages/launch";
 import { isAdapterPath } from "../adapter/adapter.ts";
 import { checkVerb, type Core } from "../core/core.ts";
 import { methodNotAllowed, toApiError } from "../core/errors.ts";
@@ -14,6 +10,7 @@ import { toJson } from "../core/request.ts";
 import type { RequestDelay } from "../request-delay.ts";
 import type { Observed, RequestMetrics } from "../telemetry/request-metrics.ts";
 import { Exchange } from "./exchange.ts";
+import type { HttpHandlers } from "./listen-https.ts";
 import { serveResource, type HttpContext } from "./resource-requests.ts";
 import { routeOf, verbOf } from "./route.ts";
 import { ServerPages } from "./server-pages.ts";
@@ -47,26 +44,16 @@ export class HttpApi {
   private serving: { readonly core: Core; readonly pages: ServerPages } | undefined;
 
   constructor(
-    private readonly launch: Pick<ApiServerLaunch, "https" | "tls">,
+    private readonly launch: Pick<ApiServerLaunch, "https">,
     private readonly requestMetrics: RequestMetrics,
     private readonly delay: RequestDelay,
     private readonly context: HttpContext,
   ) {}
 
-  async listen(): Promise<void> {
-    const { https, tls } = this.launch;
-    const server = createServer({ cert: tls.certificatePem, key: tls.keyPem }, (request, response) => {
-      void this.handle(new Exchange(request, response));
-    });
-    server.on("upgrade", (request, _socket, head) => void this.handle(upgradeExchange(request, head)));
-    // Closing an idle connection races with the client's next request, and it will not repeat a write.
-    server.keepAliveTimeout = 0;
-    try {
-      await once(server.listen(https.port, https.host), "listening");
-    } catch (error) {
-      throw new Error(`cannot listen on ${formatAddress(https)}: ${messageOf(error)}`, { cause: error });
-    }
-  }
+  readonly handlers: HttpHandlers = {
+    request: (request, response) => void this.handle(new Exchange(request, response)),
+    upgrade: (request, _socket, head) => void this.handle(upgradeExchange(request, head)),
+  };
 
   open(core: Core): void {
     this.serving = { core, pages: new ServerPages(core, this.context) };

@@ -1,7 +1,7 @@
-import type { Surroundings } from "#kit/component";
-import { counter } from "#kit/metrics";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { realSeconds } from "#base/time";
 import { ApiError } from "#kube/api-error";
+import { counter } from "#telemetry/metrics";
 import type { Core } from "../core/core.ts";
 import { toJson, type ListRequest } from "../core/request.ts";
 import type { Watch, WatchEvent } from "../core/watch.ts";
@@ -9,7 +9,7 @@ import { JSON_TYPE, type Exchange } from "./exchange.ts";
 import type { Presenter } from "./presentation.ts";
 
 /** Often enough that an idle watcher's version stays ahead of compaction. */
-const BOOKMARK_PERIOD = workloadSeconds(20);
+const BOOKMARK_PERIOD = realSeconds(20);
 const LINE_END = Buffer.from("}\n");
 
 const line = (type: string, json: Buffer): Buffer =>
@@ -20,7 +20,7 @@ export async function streamWatch(
   request: ListRequest,
   presenter: Presenter,
   { reads, cache }: Core,
-  { clock, log, metrics }: Surroundings,
+  { clock, log, metrics }: ComponentDeps,
 ): Promise<void> {
   const timeoutSeconds = exchange.integer("timeoutSeconds") ?? 0;
   let watch: Watch;
@@ -48,7 +48,7 @@ export async function streamWatch(
     bookmark();
     watch.end();
   };
-  const timeout = timeoutSeconds > 0 ? clock.after(workloadSeconds(timeoutSeconds), timeOut) : undefined;
+  const timeout = timeoutSeconds > 0 ? clock.after(realSeconds(timeoutSeconds), timeOut) : undefined;
   const closed = exchange.closeSignal();
   closed.addEventListener("abort", () => watch.end());
   request.resource.custom?.retired.addEventListener("abort", () => watch.end(), { signal: closed });

@@ -1,4 +1,4 @@
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, Mutable } from "#kube/types";
 import type { FieldError } from "./field-errors.ts";

@@ -1,5 +1,5 @@
 // Pieces of `kubectl get` tables that many kinds share.
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import { formatSelector } from "#kube/selectors";
 import type { KubeObject, LabelSelector, Labels, PodTemplateSpec } from "#kube/types";
 import type { Column } from "./kind-rules.ts";

@@ -1,5 +1,5 @@
 // Runs objects through decoding and their kind's rules, as a write does, without a server.
-import { Moment } from "#kit/time";
+import { Moment } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import { schemaTable } from "#kube/schema/table";
 import { decode } from "../codec/decode.ts";

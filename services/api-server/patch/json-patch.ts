@@ -1,5 +1,5 @@
 import jsonPatch, { type Operation } from "fast-json-patch";
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
 import { ApiError } from "#kube/api-error";
 import { isJsonObject } from "#kube/json";
 import { MAX_BODY_BYTES } from "../codec/body.ts";

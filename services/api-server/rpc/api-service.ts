@@ -1,8 +1,8 @@
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { RpcCode, RpcError } from "#kit/rpc";
-import type { Handlers, StreamCall } from "#kit/rpc-server";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
 import type { ApiService, ChangeChunkInit, ChangeInit, FeedScopeInit, ReplyInit, Request } from "#proto/api";
+import { RpcCode, RpcError } from "#transport/rpc";
+import type { Handlers, StreamCall } from "#transport/rpc-server";
 import type { Core } from "../core/core.ts";
 import { toApiError } from "../core/errors.ts";
 import { toJson, type Answer } from "../core/request.ts";
@@ -29,7 +29,7 @@ export function apiService(
   serving: Promise<Serving>,
   requestMetrics: RequestMetrics,
   delay: RequestDelay,
-  { log }: Surroundings,
+  { log }: ComponentDeps,
 ): Handlers<typeof ApiService> {
   async function reply(
     core: Core,

@@ -1,7 +1,7 @@
 // One request of a component, carried out.
 import { servedResources, type ServedResource } from "#kube/resources";
-import { asBuffer } from "#kit/rpc";
 import { Verb, type Request } from "#proto/api";
+import { asBuffer } from "#transport/rpc";
 import { parseJsonBody } from "../codec/body.ts";
 import { checkVerb, type ApiVerb, type Core } from "../core/core.ts";
 import { methodNotAllowed, noSuchPath } from "../core/errors.ts";

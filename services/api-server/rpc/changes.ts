@@ -1,4 +1,4 @@
-import { chunksWithin } from "#kit/collections";
+import { chunksWithin } from "#base/collections";
 import type { ChangeInit } from "#proto/api";
 import type { StoredChange } from "../storage/collection.ts";
 

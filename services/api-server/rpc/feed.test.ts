@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
 import { aPod } from "#kube/objects.fixtures";
 import { pods } from "#kube/resources";
 import { FeedBookmark, FeedMessage } from "#proto/api";
@@ -9,7 +9,7 @@ import { Feed } from "./feed.ts";
 const MAX_PAYLOAD_BYTES = 4096;
 
 function feeding() {
-  const surroundings = testSurroundings();
+  const deps = testDeps();
   const sent = [];
   let publishBatch;
   const cache = Object.assign(testCache(), { revision: 5, onBatch: (listener) => (publishBatch = listener) });
@@ -17,7 +17,7 @@ function feeding() {
     maxPayloadBytes: MAX_PAYLOAD_BYTES,
     publish: (subject, payload) => sent.push({ subject, payload }),
   };
-  new Feed(cache, bus, surroundings);
+  new Feed(cache, bus, deps);
   const store = (...objects) => publishBatch(objects.map((pod) => [pods.id, cache.put(pods, pod)]));
   const chain = () =>
     sent.map(({ subject, payload }) => {
@@ -25,7 +25,7 @@ function feeding() {
       const revisions = changes.map(({ revision, object }) => (object.length ? revision : `ref:${revision}`));
       return `${subject} ${previousRevision}>${revisions}`;
     });
-  return { clock: surroundings.clock, sent, store, chain };
+  return { clock: deps.clock, sent, store, chain };
 }
 
 const on = (nodeName, name) => aPod(name, { spec: { nodeName } });

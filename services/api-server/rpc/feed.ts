@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { BOOKMARK_SUBJECT, feedSubject } from "#cluster/subjects";
-import type { Bus } from "#kit/bus";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { encode } from "#kit/rpc";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realSeconds } from "#base/time";
 import { FeedBookmark, FeedMessage, type ChangeInit } from "#proto/api";
+import { BOOKMARK_SUBJECT, feedSubject } from "#protocol/names/subjects";
+import type { Bus } from "#transport/bus";
+import { encode } from "#transport/rpc";
 import { nodeOf } from "../storage/collection.ts";
 import type { ChangeBatch, WatchCache } from "../storage/watch-cache.ts";
 import { chunksOf, sizeOf, toChange } from "./changes.ts";
 
-const BOOKMARK_PERIOD = workloadSeconds(1);
+const BOOKMARK_PERIOD = realSeconds(1);
 /** Room for what a message holds besides its changes. */
 const ENVELOPE_BYTES = 1024;
 /** A pod may name any node, and a subject with a space or a wildcard would cost us the connection. */
@@ -25,7 +25,7 @@ export class Feed {
   constructor(
     private readonly cache: Pick<WatchCache, "revision" | "onBatch">,
     private readonly bus: Pick<Bus, "publish" | "maxPayloadBytes">,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
     this.firstRevision = cache.revision;
     cache.onBatch((batch) => this.publishBatch(batch));
@@ -57,8 +57,8 @@ export class Feed {
   }
 
   private awaitBookmark(): void {
-    const { clock } = this.surroundings;
-    clock.after(clock.now().untilBeat(BOOKMARK_PERIOD), () => this.publishBookmark());
+    const { clock } = this.deps;
+    clock.after(clock.now().untilAlignedTick(BOOKMARK_PERIOD), () => this.publishBookmark());
   }
 
   private publishBookmark(): void {
@@ -72,7 +72,7 @@ export class Feed {
     try {
       this.bus.publish(subject, payload);
     } catch (error) {
-      this.surroundings.log.warn({ subject, reason: messageOf(error) }, "dropped a feed message");
+      this.deps.log.warn({ subject, reason: messageOf(error) }, "dropped a feed message");
     }
   }
 }

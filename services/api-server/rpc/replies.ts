@@ -1,5 +1,5 @@
 // Replies to components, cut so that no gRPC message grows with the cluster's data.
-import { chunksWithin } from "#kit/collections";
+import { chunksWithin } from "#base/collections";
 import type { ReplyInit } from "#proto/api";
 
 const MESSAGE_BYTES = 4 * 2 ** 20;

@@ -1,5 +1,5 @@
-import { firstWhere } from "#kit/collections";
-import { ObjectCache, type CountingIndex } from "#kit/object-cache";
+import { firstWhere } from "#base/collections";
+import { ObjectCache, type CountingIndex } from "#component/object-cache";
 import { keyOf } from "#kube/meta";
 import type { KubeObject, Pod } from "#kube/types";
 import { atRevision, type Entry } from "./entry.ts";

@@ -1,9 +1,9 @@
 // What keeps disk and memory flat on a long run.
-import type { Timer } from "#kit/clock";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import type { ObjectCache } from "#kit/object-cache";
-import { clusterSeconds, workloadSeconds, type Moment } from "#kit/time";
+import type { Timer } from "#base/clock";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { clusterSeconds, realSeconds, type Moment } from "#base/time";
+import type { ObjectCache } from "#component/object-cache";
 import type { KubeObject } from "#kube/types";
 import type { Store } from "./store-client.ts";
 import type { WatchCache } from "./watch-cache.ts";
@@ -11,13 +11,13 @@ import type { WatchCache } from "./watch-cache.ts";
 /** The floor leaves a client time to finish a paged list or resume a watch at any speed. */
 const COMPACTION_PERIOD = clusterSeconds(300, { floorSeconds: 30 });
 const EVENT_LIFETIME = clusterSeconds(3600);
-const EXPIRY_RETRY_DELAY = workloadSeconds(5);
+const EXPIRY_RETRY_DELAY = realSeconds(5);
 
 /** Each period, drops the history from before the last one. */
 export function compactPeriodically(
   store: Pick<Store, "compact">,
   cache: Pick<WatchCache, "revision" | "forgetUpTo">,
-  { clock, log }: Surroundings,
+  { clock, log }: ComponentDeps,
 ): void {
   let [compacted, next] = [0, cache.revision];
   clock.every(COMPACTION_PERIOD, () => {
@@ -36,7 +36,7 @@ export function compactPeriodically(
 export function expireEvents(
   events: ObjectCache<KubeObject>,
   remove: (event: KubeObject) => Promise<unknown>,
-  { clock, log }: Surroundings,
+  { clock, log }: ComponentDeps,
 ): void {
   /** Oldest first. */
   const written = new Map<string, { readonly event: KubeObject; readonly since: Moment }>();

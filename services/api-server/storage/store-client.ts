@@ -1,11 +1,7 @@
 import type { Histogram } from "prom-client";
-import type { Endpoint } from "#cluster/launch";
-import { asServers, type Servers } from "#cluster/servers";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { EtcdClient } from "#kit/etcd-client";
-import { latencyHistogram } from "#kit/metrics";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realSeconds } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import {
   KVService,
@@ -15,11 +11,16 @@ import {
   type TxnResponse,
   type WatchResponse,
 } from "#proto/etcd";
+import type { Endpoint } from "#protocol/messages/launch";
+import { asServers, type Servers } from "#protocol/settings/servers";
+import { latencyHistogram } from "#telemetry/metrics";
+import { EtcdClient } from "#transport/etcd-client";
+import type { RpcTransport } from "#transport/rpc-transport";
 import { OBJECTS_START } from "./keys.ts";
 import { TxnBatcher } from "./txn-batcher.ts";
 
 /** Shorter than the time that components give the API server, so that they hear the real cause. */
-export const STORE_PATIENCE = workloadSeconds(5);
+export const STORE_TIMEOUT = realSeconds(5);
 
 /** To etcd, this as both ends of a range means every key. */
 const EVERY_KEY = Buffer.from([0]);
@@ -68,13 +69,14 @@ export class StoreClient implements Store {
 
   constructor(
     target: Endpoint | Servers,
-    private readonly surroundings: Surroundings,
+    rpc: RpcTransport,
+    private readonly deps: ComponentDeps,
   ) {
-    this.etcd = new EtcdClient(asServers(target), surroundings.clock, STORE_PATIENCE);
+    this.etcd = new EtcdClient(rpc.connect, asServers(target), deps.clock, STORE_TIMEOUT);
     this.batcher =
-      "addresses" in target ? undefined : new TxnBatcher(this.etcd.rpc, surroundings.clock, STORE_PATIENCE);
+      "addresses" in target ? undefined : new TxnBatcher(this.etcd.rpc, deps.clock, STORE_TIMEOUT);
     this.latency = latencyHistogram(
-      surroundings.metrics,
+      deps.metrics,
       "etcd_request_duration_seconds",
       "Time from a request to the store until its answer.",
       ["operation"],
@@ -111,7 +113,7 @@ export class StoreClient implements Store {
   }
 
   private async measure<T>(operation: string, call: () => Promise<T>): Promise<T> {
-    const { clock } = this.surroundings;
+    const { clock } = this.deps;
     const startMs = clock.monotonicMs();
     try {
       return await call();

@@ -1,7 +1,5 @@
-import { TimeoutError, type Clock, type Timer } from "#kit/clock";
-import { RpcCode, RpcError } from "#kit/rpc";
-import type { Duplex, RpcClient } from "#kit/rpc-client";
-import type { WorkloadDuration } from "#kit/time";
+import { TimeoutError, type Clock, type Timer } from "#base/clock";
+import type { RealDuration } from "#base/time";
 import {
   BatchService,
   type TxnBatchInit,
@@ -10,6 +8,8 @@ import {
   type TxnRequestInit,
   type TxnResponse,
 } from "#proto/etcd";
+import { RpcCode, RpcError } from "#transport/rpc";
+import type { Duplex, RpcClient } from "#transport/rpc-client";
 
 const MAX_BATCH_TXNS = 256;
 const MAX_BATCH_BYTES = 8 * 2 ** 20;
@@ -39,7 +39,7 @@ export class TxnBatcher {
   constructor(
     private readonly rpc: Pick<RpcClient, "duplex">,
     private readonly clock: Clock,
-    private readonly patience: WorkloadDuration,
+    private readonly patience: RealDuration,
   ) {}
 
   commit(txn: TxnRequestInit): Promise<TxnResponse> {

@@ -1,15 +1,15 @@
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { asBuffer } from "#kit/rpc";
-import { workloadMs } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realMs } from "#base/time";
 import { EventType, type KeyValue, type WatchEventInit } from "#proto/etcd";
+import { asBuffer } from "#transport/rpc";
 import { Collection, type StoredChange } from "./collection.ts";
 import { entryOf, type Entry } from "./entry.ts";
 import { addressOf, OBJECTS_END, OBJECTS_START, type ObjectAddress } from "./keys.ts";
-import { STORE_PATIENCE, storeUnavailable, type Store } from "./store-client.ts";
+import { STORE_TIMEOUT, storeUnavailable, type Store } from "./store-client.ts";
 import { scan } from "./store-scan.ts";
 
-const RETRY_DELAY = workloadMs(100);
+const RETRY_DELAY = realMs(100);
 
 /** The changes that arrived together, in order, each with its resource. */
 export type ChangeBatch = readonly (readonly [resourceId: string, change: StoredChange])[];
@@ -27,7 +27,7 @@ export class WatchCache {
   /** `onDiverged` is told when the store's history no longer continues this cache's. */
   private constructor(
     private readonly store: Store,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
     private readonly onDiverged: (reason: string) => void,
     readonly firstRevision: number,
   ) {
@@ -37,17 +37,17 @@ export class WatchCache {
   /** Waits for the store for as long as it takes. */
   static async open(
     store: Store,
-    surroundings: Surroundings,
+    deps: ComponentDeps,
     onDiverged: (reason: string) => void,
   ): Promise<WatchCache> {
     for (;;) {
       try {
-        const cache = await WatchCache.load(store, surroundings, onDiverged);
+        const cache = await WatchCache.load(store, deps, onDiverged);
         void cache.follow();
         return cache;
       } catch (error) {
-        surroundings.log.warn({ reason: messageOf(error) }, "cannot read the store yet");
-        await surroundings.clock.sleep(RETRY_DELAY);
+        deps.log.warn({ reason: messageOf(error) }, "cannot read the store yet");
+        await deps.clock.sleep(RETRY_DELAY);
       }
     }
   }
@@ -78,7 +78,7 @@ export class WatchCache {
     let collection = this.collections.get(resourceId);
     if (!collection) {
       collection = new Collection(this.firstRevision, (err, key) =>
-        this.surroundings.log.error({ err, resource: resourceId, key }, "a listener failed"),
+        this.deps.log.error({ err, resource: resourceId, key }, "a listener failed"),
       );
       this.collections.set(resourceId, collection);
     }
@@ -114,7 +114,7 @@ export class WatchCache {
   reach(revision: number): Promise<void> {
     if (revision <= this.revision) return Promise.resolve();
     return new Promise((resolve, reject) => {
-      const timer = this.surroundings.clock.after(STORE_PATIENCE, () => {
+      const timer = this.deps.clock.after(STORE_TIMEOUT, () => {
         this.waiters.delete(waiter);
         reject(storeUnavailable(`its watch has not delivered revision ${revision}`));
       });
@@ -128,7 +128,7 @@ export class WatchCache {
   }
 
   private async follow(): Promise<void> {
-    const { clock, log } = this.surroundings;
+    const { clock, log } = this.deps;
     for (;;) {
       let reason = "it ended the watch";
       try {
@@ -149,7 +149,7 @@ export class WatchCache {
   }
 
   private apply(events: readonly WatchEventInit[]): void {
-    const storedAtMs = this.surroundings.clock.now().epochMs;
+    const storedAtMs = this.deps.clock.now().epochMs;
     const batch: [string, StoredChange][] = [];
     for (const event of events) {
       const kv = event.kv as KeyValue;
@@ -175,7 +175,7 @@ export class WatchCache {
       return entryOf(key, asBuffer(kv.value), kv.modRevision, this.collection(resourceId).latest);
     } catch (error) {
       const storeKey = asBuffer(kv.key).toString();
-      this.surroundings.log.error({ storeKey, reason: messageOf(error) }, "ignoring an unreadable value");
+      this.deps.log.error({ storeKey, reason: messageOf(error) }, "ignoring an unreadable value");
       return undefined;
     }
   }

@@ -1,4 +1,4 @@
-import { Turns } from "#kit/turns";
+import { KeyedMutex } from "#base/keyed-mutex";
 import { ApiError } from "#kube/api-error";
 import type { KubeObject } from "#kube/types";
 import type { FenceInit } from "#proto/api";
@@ -79,7 +79,7 @@ export type ObjectWriter = Pick<Writer, "write">;
 
 /** Read, decide, compare and write. A write resolves once it is durable and shows in the cache. */
 export class Writer {
-  private readonly turns = new Turns();
+  private readonly mutex = new KeyedMutex();
   private readonly claimed = new Set<string>();
   private readonly limitBytes = capacityBytes();
   /** What is on its way to the store, so that simultaneous writes cannot all take the last room. */
@@ -92,7 +92,10 @@ export class Writer {
   ) {}
 
   write(target: WriteTarget, decide: Decide): Promise<Written> {
-    return this.turns.take(() => this.writeInTurn(target, decide), `${target.resourceId}/${target.key}`);
+    return this.mutex.runExclusive(
+      () => this.writeInTurn(target, decide),
+      `${target.resourceId}/${target.key}`,
+    );
   }
 
   private async writeInTurn(target: WriteTarget, decide: Decide): Promise<Written> {

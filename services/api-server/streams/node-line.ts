@@ -1,30 +1,32 @@
 // The API server's way to the agent of a pod's node, for one client's request.
-import type { Endpoint } from "#cluster/launch";
-import { isHollowNode } from "#cluster/node-traits";
-import { onAbort } from "#kit/abort";
-import type { Clock } from "#kit/clock";
-import { messageOf } from "#kit/errors";
-import { hasRpcCode, RpcCode } from "#kit/rpc";
-import { RpcClient } from "#kit/rpc-client";
-import { workloadSeconds } from "#kit/time";
+import { onAbort } from "#base/abort";
+import type { Clock } from "#base/clock";
+import { messageOf } from "#base/errors";
+import { realSeconds } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import { findCondition } from "#kube/conditions";
 import { withEphemeralContainers } from "#kube/pods";
 import { nodes } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
 import { AgentService, type StreamInputInit, type StreamOpenInit, type StreamOutput } from "#proto/node";
+import type { Endpoint } from "#protocol/messages/launch";
+import { isHollowNode } from "#protocol/settings/node-traits";
+import { hasRpcCode, RpcCode } from "#transport/rpc";
+import type { RpcClient } from "#transport/rpc-client";
+import type { RpcTransport } from "#transport/rpc-transport";
 import type { Core } from "../core/core.ts";
 import { badRequest, notFound } from "../core/errors.ts";
 
 /** A dead node drops packets, so only silence shows it. */
-export const AGENT_PATIENCE = workloadSeconds(5);
+export const AGENT_TIMEOUT = realSeconds(5);
 
 /** A node that has restarted resets an old connection only when sent something. Silence ends nothing. */
-const PINGS = { "grpc.keepalive_time_ms": 2000, "grpc.keepalive_timeout_ms": 2 ** 31 - 1 };
+const PINGS = { periodMs: 2000, timeoutMs: 2 ** 31 - 1 };
 
 export interface NodeAccess {
   readonly agentToken: string;
   readonly clock: Clock;
+  readonly rpc: RpcTransport;
 }
 
 /** A stream that the node has agreed to. Its first input, which may be empty, starts it. */
@@ -83,7 +85,7 @@ export class NodeLine {
       );
     }
     this.nodeName = nodeName;
-    this.agent = new RpcClient(agentOf(node, access.agentToken), undefined, PINGS);
+    this.agent = access.rpc.connect(agentOf(node, access.agentToken), { keepalive: PINGS });
     // A stream may be quiet for any time, so it is the node's heartbeat that ends it.
     this.unwatch = cache.collection(nodes.id).watch(({ entry, deleted }) => {
       if (entry.key !== nodeName || !(deleted || isSilent(entry.object as Node))) return;
@@ -112,7 +114,7 @@ export class NodeLine {
     call.send({ open: { namespace, pod, podUid, ...kind } });
     const responses = call.responses[Symbol.asyncIterator]();
     try {
-      await this.access.clock.within(AGENT_PATIENCE, () => responses.next());
+      await this.access.clock.within(AGENT_TIMEOUT, () => responses.next());
     } catch (error) {
       cancel();
       throw this.explain(error);

@@ -1,5 +1,5 @@
 // `pods/log`, relayed from the agent of the pod's node.
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import type { Pod } from "#kube/types";
 import { AgentService, type LogChunk, type LogOptionsInit } from "#proto/node";
 import type { Core } from "../core/core.ts";
@@ -7,7 +7,7 @@ import { badRequest, invalidObject } from "../core/errors.ts";
 import type { Target } from "../core/request.ts";
 import type { Exchange } from "../http/exchange.ts";
 import { forbidden, invalid } from "../kinds/field-errors.ts";
-import { AGENT_PATIENCE, containerOf, NodeLine, type NodeAccess } from "./node-line.ts";
+import { AGENT_TIMEOUT, containerOf, NodeLine, type NodeAccess } from "./node-line.ts";
 
 const TEXT_TYPE = "text/plain";
 
@@ -54,7 +54,7 @@ export async function streamLogs(
   const request = { namespace, pod: name, container, previous: exchange.flag("previous"), options };
   const call = line.agent.stream(AgentService.logs, request, line.signalFor(closed));
   const chunks = call[Symbol.asyncIterator]();
-  const promptly = (): Promise<IteratorResult<LogChunk>> => clock.within(AGENT_PATIENCE, () => chunks.next());
+  const promptly = (): Promise<IteratorResult<LogChunk>> => clock.within(AGENT_TIMEOUT, () => chunks.next());
   try {
     let next = await promptly();
     exchange.stream(TEXT_TYPE);

@@ -1,9 +1,9 @@
 // `pods/portforward`.
-import { aborted, onAbort } from "#kit/abort";
-import { messageOf } from "#kit/errors";
-import { asBuffer } from "#kit/rpc";
+import { aborted, onAbort } from "#base/abort";
+import { messageOf } from "#base/errors";
 import { ApiError } from "#kube/api-error";
 import type { Pod } from "#kube/types";
+import { asBuffer } from "#transport/rpc";
 import type { Core } from "../core/core.ts";
 import { badRequest } from "../core/errors.ts";
 import type { Target } from "../core/request.ts";
@@ -19,7 +19,7 @@ const PROTOCOLS = {
   spdy: "portforward.k8s.io",
 };
 /** Each takes two of a WebSocket's channels. */
-const MOST_PORTS = 127;
+const MAX_PORTS = 127;
 
 /** One TCP connection. */
 interface Pair {
@@ -70,8 +70,8 @@ export function pairing(onPair: (pair: Pair) => void): (lane: Lane, headers: Hea
 
 function portsAskedFor({ query }: Exchange): number[] {
   const ports = query.getAll("ports").flatMap((list) => list.split(",").map(portNumber));
-  if (ports.length >= 1 && ports.length <= MOST_PORTS) return ports;
-  throw badRequest(`query parameter "ports" must name 1 to ${MOST_PORTS} ports`);
+  if (ports.length >= 1 && ports.length <= MAX_PORTS) return ports;
+  throw badRequest(`query parameter "ports" must name 1 to ${MAX_PORTS} ports`);
 }
 
 export async function streamPorts(

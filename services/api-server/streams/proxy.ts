@@ -1,16 +1,16 @@
 // `pods/proxy` and `services/proxy`: one HTTP request, passed to a pod's address.
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
-import { randomInt } from "node:crypto";
 import { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { connect as connectTls } from "node:tls";
-import { messageOf } from "#kit/errors";
-import { asBuffer } from "#kit/rpc";
+import { messageOf } from "#base/errors";
 import { ApiError } from "#kube/api-error";
 import { endpointSlices, pods, services } from "#kube/resources";
 import type { EndpointSlice, Pod, Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";
+import { asBuffer } from "#transport/rpc";
 import type { Core } from "../core/core.ts";
 import { badRequest, notImplemented } from "../core/errors.ts";
 import type { Target } from "../core/request.ts";

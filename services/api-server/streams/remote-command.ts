@@ -1,8 +1,8 @@
 // `pods/exec` and `pods/attach`.
-import { aborted, onAbort } from "#kit/abort";
-import { asBuffer } from "#kit/rpc";
-import { workloadMs, workloadSeconds } from "#kit/time";
+import { aborted, onAbort } from "#base/abort";
+import { realMs, realSeconds } from "#base/time";
 import type { Pod } from "#kube/types";
+import { asBuffer } from "#transport/rpc";
 import type { Core } from "../core/core.ts";
 import { badRequest, toApiError } from "../core/errors.ts";
 import { toJson, type Target } from "../core/request.ts";
@@ -16,9 +16,9 @@ import { agree, openChannels, openSpdy, type Agreement, type Connection } from "
 const PROTOCOLS = { webSocket: ["v5.channel.k8s.io", "v4.channel.k8s.io"], spdy: "v4.channel.k8s.io" };
 /** By SPDY's name for each, in the order of their WebSocket channels. */
 const LANES = ["stdin", "stdout", "stderr", "error", "resize"] as const;
-const STREAM_CREATION = workloadSeconds(30);
+const STREAM_CREATION = realSeconds(30);
 /** A program reads its terminal's size as it starts, so it waits this long for a client that may send none. */
-const FIRST_SIZE_WAIT = workloadMs(300);
+const FIRST_SIZE_WAIT = realMs(300);
 
 type LaneName = (typeof LANES)[number];
 type Client = Connection & { readonly lanes: Partial<Record<LaneName, Lane>> };

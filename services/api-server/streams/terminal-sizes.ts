@@ -1,6 +1,6 @@
 import type { TerminalSizeInit } from "#proto/node";
 
-const MOST_PENDING_CHARACTERS = 256;
+const MAX_PENDING_CHARACTERS = 256;
 
 function dimension(json: string, name: string): number | undefined {
   const digits = new RegExp(`"${name}"\\s*:\\s*(\\d{1,5})\\s*[,}]`, "i").exec(json)?.[1];
@@ -12,9 +12,9 @@ export async function* terminalSizes(input: AsyncIterable<Buffer>): AsyncIterabl
   let pending = "";
   for await (const data of input) {
     const objects = (pending + data.toString("latin1")).split("}");
-    pending = objects.pop()?.slice(-MOST_PENDING_CHARACTERS) ?? "";
+    pending = objects.pop()?.slice(-MAX_PENDING_CHARACTERS) ?? "";
     // Of several that wait, only the last still matters.
-    const json = `${objects.at(-1)?.slice(-MOST_PENDING_CHARACTERS) ?? ""}}`;
+    const json = `${objects.at(-1)?.slice(-MAX_PENDING_CHARACTERS) ?? ""}}`;
     const [columns, rows] = [dimension(json, "width"), dimension(json, "height")];
     if (columns !== undefined && rows !== undefined) yield { columns, rows };
   }

@@ -1,21 +1,21 @@
 // Turns a request into a connection with lanes: a WebSocket's channels, or SPDY, bare or inside a WebSocket.
 import type { Duplex } from "node:stream";
 import { createWebSocketStream, WebSocketServer, type WebSocket } from "ws";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { writeTo } from "#kit/streams";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { writeTo } from "#base/streams";
+import { realSeconds } from "#base/time";
 import { badRequest } from "../core/errors.ts";
 import type { Exchange } from "../http/exchange.ts";
 import { Lane } from "./lane.ts";
 import type { Headers } from "./spdy/headers.ts";
 import { SpdySession } from "./spdy/session.ts";
 
-const MOST_MESSAGE_BYTES = 4 * 2 ** 20;
+const MAX_MESSAGE_BYTES = 4 * 2 ** 20;
 /** A connection that we have stopped reading shows that its client is gone only when written to. */
-const HEARTBEAT = workloadSeconds(5);
+const HEARTBEAT = realSeconds(5);
 /** How long a client has to read the last of its output, and leave. */
-const LINGER = workloadSeconds(30);
+const LINGER = realSeconds(30);
 const TUNNEL_PREFIX = "SPDY/3.1+";
 /** In v5, a message on this channel names one whose input has ended. */
 const CLOSE_CHANNEL = 255;
@@ -61,7 +61,7 @@ function acceptWebSocket(exchange: Exchange, protocol: string): Promise<WebSocke
     const server = new WebSocketServer({
       noServer: true,
       clientTracking: false,
-      maxPayload: MOST_MESSAGE_BYTES,
+      maxPayload: MAX_MESSAGE_BYTES,
     });
     // The library refuses the tunnel's name for its slash, so it is kept out of the choice.
     delete request.headers["sec-websocket-protocol"];
@@ -88,7 +88,7 @@ function supervise(
   { request: { socket } }: Exchange,
   wire: Duplex,
   { reading, beat }: { readonly reading: Promise<void>; readonly beat: () => void },
-  { clock, log }: Surroundings,
+  { clock, log }: ComponentDeps,
 ): Connection {
   const closing = new AbortController();
   let timer = clock.every(HEARTBEAT, beat);
@@ -118,7 +118,7 @@ function supervise(
 export async function openSpdy(
   exchange: Exchange,
   { transport, protocol }: Agreement,
-  surroundings: Surroundings,
+  deps: ComponentDeps,
   onStream: (lane: Lane, headers: Headers) => void,
 ): Promise<Connection> {
   const wire =
@@ -126,14 +126,14 @@ export async function openSpdy(
       ? acceptSpdy(exchange, protocol)
       : createWebSocketStream(await acceptWebSocket(exchange, protocol));
   const session = new SpdySession(wire, onStream);
-  return supervise(exchange, wire, { reading: session.run(), beat: () => session.ping() }, surroundings);
+  return supervise(exchange, wire, { reading: session.run(), beat: () => session.ping() }, deps);
 }
 
 /** Each message starts with the number of its channel. What comes for one that is not `wanted` is dropped. */
 export async function openChannels(
   exchange: Exchange,
   { protocol }: Agreement,
-  surroundings: Surroundings,
+  deps: ComponentDeps,
   wanted: readonly number[],
 ): Promise<Connection & { readonly lanes: ReadonlyMap<number, Lane> }> {
   const webSocket = await acceptWebSocket(exchange, protocol);
@@ -150,7 +150,7 @@ export async function openChannels(
   };
   // kubectl gives up after a minute without a pong, and its pings may be queued behind its input.
   const beat = (): void => void (webSocket.bufferedAmount === 0 && webSocket.pong());
-  const connection = supervise(exchange, wire, { reading: read(), beat }, surroundings);
+  const connection = supervise(exchange, wire, { reading: read(), beat }, deps);
   const closeLanes = (): void => lanes.forEach((lane) => lane.close());
   connection.closed.addEventListener("abort", closeLanes);
   const end = (): void => {

@@ -1,7 +1,7 @@
 import { Histogram, type Counter } from "prom-client";
-import type { Clock } from "#kit/clock";
-import type { Surroundings } from "#kit/component";
-import { counter, latencyHistogram } from "#kit/metrics";
+import type { Clock } from "#base/clock";
+import type { ComponentDeps } from "#base/component-deps";
+import { counter, latencyHistogram } from "#telemetry/metrics";
 import type { ApiVerb } from "../core/core.ts";
 import type { Target } from "../core/request.ts";
 
@@ -42,7 +42,7 @@ export class RequestMetrics {
   private readonly latency: Histogram;
   private readonly sliLatency: Histogram;
 
-  constructor({ clock, metrics }: Surroundings) {
+  constructor({ clock, metrics }: ComponentDeps) {
     this.clock = clock;
     this.count = counter(metrics, "apiserver_request_total", "Requests answered.", [...LABELS, "code"]);
     this.latency = latencyHistogram(

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
 import { controlledBy } from "#kube/meta";
 import { aPod, storedObject } from "#kube/objects.fixtures";
 import { daemonSets, deployments, pods, replicaSets, statefulSets } from "#kube/resources";
@@ -21,15 +21,15 @@ const pod = (name, ready = "True") =>
   });
 
 function settled() {
-  const surroundings = testSurroundings();
+  const deps = testDeps();
   const cache = testCache();
   cache.put(deployments, deployment());
   cache.put(replicaSets, replicaSet());
   for (const name of ["a", "b"]) cache.put(pods, pod(name));
-  measureStaleStatus((id) => cache.collection(id).objects, surroundings);
+  measureStaleStatus((id) => cache.collection(id).objects, deps);
   const after = async (seconds) => {
-    await surroundings.clock.advance(seconds * 1000);
-    const { values } = await surroundings.metrics.getSingleMetric("kubedrill_stale_status_seconds").get();
+    await deps.clock.advance(seconds * 1000);
+    const { values } = await deps.metrics.getSingleMetric("kubedrill_stale_status_seconds").get();
     return Object.fromEntries(values.map(({ labels, value }) => [labels.name, value]));
   };
   return { cache, after };

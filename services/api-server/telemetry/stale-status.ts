@@ -1,7 +1,7 @@
 // Measured here, not in the controllers, so that it rises while they are dead.
 import { Gauge } from "prom-client";
-import type { Surroundings } from "#kit/component";
-import type { ObjectCache } from "#kit/object-cache";
+import type { ComponentDeps } from "#base/component-deps";
+import type { ObjectCache } from "#component/object-cache";
 import { controllerOf, isTerminating } from "#kube/meta";
 import { isPodFinished, isPodReady } from "#kube/pods";
 import { daemonSets, deployments, pods, replicaSets, statefulSets, type Resource } from "#kube/resources";
@@ -132,7 +132,7 @@ class StaleStatus {
 
 export function measureStaleStatus(
   objectsOf: (resourceId: string) => ObjectCache<KubeObject>,
-  { clock, metrics }: Surroundings,
+  { clock, metrics }: ComponentDeps,
 ): void {
   const tracker = new StaleStatus(() => clock.monotonicMs());
   objectsOf(pods.id).onChange(({ before, after }) =>

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { FakeClock } from "#kit/fake-clock";
-import { clusterSeconds } from "#kit/time";
+import { FakeClock } from "#base/fake-clock";
+import { clusterSeconds } from "#base/time";
 import { aNode, aPod } from "#kube/objects.fixtures";
 import { nodeMetrics, nodes, podMetrics, pods } from "#kube/resources";
 import { NodeUsage } from "#proto/node";

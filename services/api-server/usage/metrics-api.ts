@@ -1,5 +1,5 @@
-import type { Clock } from "#kit/clock";
-import { clusterSeconds, formatTimestamp, type ClusterDuration } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { clusterSeconds, formatTimestamp, type ClusterDuration } from "#base/time";
 import { formatGoDuration } from "#kube/go-duration";
 import { formatQuantity, fromUnits } from "#kube/quantity";
 import { nodeMetrics, nodes, podMetrics, pods } from "#kube/resources";

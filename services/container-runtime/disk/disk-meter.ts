@@ -1,5 +1,5 @@
-import type { Clock } from "#kit/clock";
-import { workloadMs } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { realMs } from "#base/time";
 import type { DiskUsageInit, FilesUsageInit } from "#proto/node";
 import type { Pod } from "../pod.ts";
 import { measure, type Footprint } from "./measure.ts";
@@ -8,7 +8,7 @@ import { measure, type Footprint } from "./measure.ts";
 const SLICE_MS = 3;
 /** An answer is reused for this many times as long as it took, which holds walking to 2% of a core. */
 const REST_FACTOR = 50;
-const LONGEST_REST_MS = 60_000;
+const MAX_REST_MS = 60_000;
 
 /** Measures what a node's pods have written. */
 export class DiskMeter {
@@ -61,7 +61,7 @@ export class DiskMeter {
     }
     const nowMs = this.clock.monotonicMs();
     const tookMs = this.busyMs + nowMs - this.sliceStartMs;
-    this.staleAtMs = nowMs + Math.min(tookMs * REST_FACTOR, LONGEST_REST_MS);
+    this.staleAtMs = nowMs + Math.min(tookMs * REST_FACTOR, MAX_REST_MS);
     return { bytes, inodes, files };
   }
 
@@ -73,7 +73,7 @@ export class DiskMeter {
       if (sliceMs < SLICE_MS) continue;
       // A longer slice was the host's doing, or one slow call.
       this.busyMs += SLICE_MS;
-      await this.clock.sleep(workloadMs(1));
+      await this.clock.sleep(realMs(1));
       this.sliceStartMs = this.clock.monotonicMs();
     }
   }

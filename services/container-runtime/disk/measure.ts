@@ -7,7 +7,7 @@ export interface Footprint {
 }
 
 /** A walk stops counting here, so that no pod can keep its node walking for ever. */
-const MOST_ENTRIES = 1_000_000;
+const MAX_ENTRIES = 1_000_000;
 const BLOCK_BYTES = 512;
 
 function statOf(path: string): Stats | undefined {
@@ -56,7 +56,7 @@ export function* measure(roots: readonly string[], leaveOut?: string): Generator
   let entries = 0;
   for (let folder = folders.pop(); folder; folder = folders.pop()) {
     for (const name of namesIn(folder.path)) {
-      if (++entries > MOST_ENTRIES) return { bytes, inodes };
+      if (++entries > MAX_ENTRIES) return { bytes, inodes };
       count(join(folder.path, name), folder.device);
       yield;
     }

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { SETUP_VARIABLE } from "#cluster/stand-in";
-import { RpcCode } from "#kit/rpc";
 import { ContainerSpec, ExecPurpose, Sibling } from "#proto/node";
+import { SETUP_VARIABLE } from "#protocol/messages/stand-in";
+import { RpcCode } from "#transport/rpc";
 import { ImageCatalog } from "./catalog.ts";
 
 const host = {

@@ -1,31 +1,25 @@
 // Turns image names into programs. Nothing here starts one.
 import { basename, join } from "node:path";
-import type { ContainerReading } from "#cluster/container-reading";
-import type { RuntimeLaunch } from "#cluster/launch";
-import type { ProbeKind } from "#cluster/probe-streak";
-import { SETUP_VARIABLE, type StandInPort } from "#cluster/stand-in";
-import { settingsIn, variableOf, type ProfileText } from "#cluster/stand-in-profile";
-import { UserError } from "#kit/errors";
-import { refusal } from "#kit/rpc";
+import { UserError } from "#base/errors";
+import type { BundledImage, ShellImage } from "#images/built-ins";
+import { sleepMsOf } from "#images/hook-sleep";
+import { pulledImage, requireImage, resolveImage, type PulledImage, type Resolution } from "#images/resolve";
 import { ExecPurpose, type ContainerSpec, type ExecRequest } from "#proto/node";
-import type { BundledImage, ShellImage } from "#cluster/images/built-ins";
+import type { ContainerReading } from "#protocol/messages/container-reading";
+import type { RuntimeLaunch } from "#protocol/messages/launch";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { SETUP_VARIABLE, type StandInPort } from "#protocol/messages/stand-in";
+import { settingsIn, variableOf, type ProfileText } from "#protocol/settings/stand-in-profile";
+import { refusal } from "#transport/rpc";
 import { expand, expandAll, forBundle, hostPortVariables, portVariables } from "./environment.ts";
 import { SYSTEM_PATH, withoutLoaders } from "./environment.ts";
-import { sleepMsOf } from "#cluster/images/hook-sleep";
 import { filesOfNode, hostTools, type HostTools } from "./host-tools.ts";
 import type { Environment, ExecPlan, Program, Visit } from "./program.ts";
-import {
-  pulledImage,
-  requireImage,
-  resolveImage,
-  type PulledImage,
-  type Resolution,
-} from "#cluster/images/resolve";
 import { standInPorts, standInSetup } from "./stand-in-setup.ts";
 
 export type { Environment, ExecPlan, Program };
 
-/** What the runtime knows of a container's surroundings. */
+/** What the runtime knows of a container's deps. */
 export interface Placement {
   /** `namespace/name` */
   readonly pod: string;

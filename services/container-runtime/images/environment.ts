@@ -1,6 +1,6 @@
-import { parseLoopbackPorts } from "#cluster/loopback-ports";
-import { HOST_NAME } from "#cluster/network";
-import { loopbackVariableOf } from "#cluster/stand-in";
+import { parseLoopbackPorts } from "#pod-network/loopback-ports";
+import { loopbackVariableOf } from "#protocol/messages/stand-in";
+import { HOST_NAME } from "#protocol/names/network";
 import type { Environment } from "./program.ts";
 
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

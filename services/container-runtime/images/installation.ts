@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { closeSync, existsSync, openSync, readSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
-import { messageOf, UserError } from "#kit/errors";
+import { messageOf, UserError } from "#base/errors";
 import { isProgram } from "#toolbox/programs";
 import { isWithin } from "../paths.ts";
 import { SYSTEM_PATH } from "./environment.ts";
@@ -24,7 +24,7 @@ export interface Installation {
 const VERSION_MANAGERS = ["pyenv", "rbenv", "nodenv", "goenv", "jenv", "asdf", "mise"];
 const MANAGER_LIMIT_MS = 20_000;
 /** As in Linux. */
-const MOST_INTERPRETERS = 4;
+const MAX_INTERPRETERS = 4;
 const MAX_SCRIPT_BYTES = 64 * 2 ** 10;
 
 const isSystemPath = (path: string): boolean => /^\/(usr|bin|sbin|lib\w*|etc)(\/|$)/.test(path);
@@ -126,7 +126,7 @@ export function findInstallation(
   const chain: string[] = [];
   const searchFirst: string[] = [];
   let next: string | undefined = program;
-  while (next !== undefined && chain.length <= MOST_INTERPRETERS) {
+  while (next !== undefined && chain.length <= MAX_INTERPRETERS) {
     const found = find(next, path, from);
     if (found === undefined) break;
     const file = behindShim(found, path, from);

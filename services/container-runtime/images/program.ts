@@ -1,4 +1,4 @@
-import type { ProbeKind } from "#cluster/probe-streak";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
 
 export type Environment = Readonly<Record<string, string>>;
 

@@ -1,10 +1,10 @@
 import { createInterface } from "node:readline";
 import type { Duplex } from "node:stream";
-import type { ControlLine, ControlReply, ControlRequest } from "#cluster/stand-in";
+import type { ControlLine, ControlReply, ControlRequest } from "#protocol/messages/stand-in";
 
 const ENDED: ControlReply = { ok: false, text: "the stand-in has ended" };
 /** A hung stand-in reads nothing, so requests would pile up here without end. */
-const MOST_UNREAD_BYTES = 64 * 1024;
+const MAX_UNREAD_BYTES = 64 * 1024;
 
 /** The runtime's end of a stand-in's control channel, for exec probes and injected faults. */
 export class StandInControl {
@@ -36,7 +36,7 @@ export class StandInControl {
         signal?.removeEventListener("abort", abort);
         resolve(reply);
       });
-      if (this.channel.writableLength > MOST_UNREAD_BYTES) return;
+      if (this.channel.writableLength > MAX_UNREAD_BYTES) return;
       this.channel.write(`${JSON.stringify({ id, body } satisfies ControlLine<ControlRequest>)}\n`);
     });
   }

@@ -1,12 +1,12 @@
-import type { StandInPort, StandInSetup } from "#cluster/stand-in";
+import { PortProtocol, type ContainerSpec, type Port } from "#proto/node";
+import type { StandInPort, StandInSetup } from "#protocol/messages/stand-in";
 import {
   parseListens,
   parseProfile,
   settingsIn,
   type Listener,
   type ProfileText,
-} from "#cluster/stand-in-profile";
-import { PortProtocol, type ContainerSpec, type Port } from "#proto/node";
+} from "#protocol/settings/stand-in-profile";
 import type { Environment } from "./program.ts";
 
 /** Where a Service most likely expects a server that declares no port. */

@@ -8,7 +8,7 @@ export const PERIOD_MS = 100;
  */
 const RESOLUTION_MS = 20;
 /** Time used while the runtime itself was held up is forgiven beyond this. */
-const MOST_DEBT_MS = 500;
+const MAX_DEBT_MS = 500;
 const SHORTEST_CHECK_MS = 4;
 /** How long after a burst a container is still checked within each period. */
 const WATCHED_PERIODS = 50;
@@ -48,7 +48,7 @@ export const demandMillis = (budget: CpuBudget, periods: number): number =>
 
 export function refill(budget: CpuBudget, allowedMillis: number, periods: number): CpuBudget {
   const allowanceMs = perPeriodMs(allowedMillis);
-  const earnedMs = Math.max(budget.balanceMs + allowanceMs * periods, -MOST_DEBT_MS);
+  const earnedMs = Math.max(budget.balanceMs + allowanceMs * periods, -MAX_DEBT_MS);
   const wasBusy = isSpent(budget) || budget.spentThisPeriodMs >= RESOLUTION_MS * periods;
   return {
     balanceMs: Math.min(earnedMs, allowanceMs + RESOLUTION_MS),

@@ -1,4 +1,4 @@
-import { groupBy, sum } from "#kit/collections";
+import { groupBy, sum } from "#base/collections";
 
 export interface CpuClaim {
   /** 0 means none, for both. */
@@ -8,9 +8,9 @@ export interface CpuClaim {
 }
 
 /** The kernel's floor is 2, but a share that small would be handed out as one long stop after another. */
-const LEAST_WEIGHT = 10;
+const MIN_WEIGHT = 10;
 
-const weightOf = ({ requestMillis }: CpuClaim): number => Math.max(requestMillis, LEAST_WEIGHT);
+const weightOf = ({ requestMillis }: CpuClaim): number => Math.max(requestMillis, MIN_WEIGHT);
 const wantOf = ({ demandMillis, limitMillis }: CpuClaim): number =>
   Math.min(demandMillis, limitMillis || Infinity);
 

@@ -1,6 +1,6 @@
-import type { Clock, Timer } from "#kit/clock";
-import { sum } from "#kit/collections";
-import { workloadMs } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { sum } from "#base/collections";
+import { realMs } from "#base/time";
 import type { ResourcesInit } from "#proto/node";
 import type { ProcessIndex, ProcessSet } from "../processes/process-set.ts";
 import { PERIOD_MS } from "./cpu-budget.ts";
@@ -117,6 +117,6 @@ export class Enforcer {
     const atMs = Math.min(this.periodStartMs + periods * PERIOD_MS, ...all.map(({ dueAtMs }) => dueAtMs));
     const delayMs = Math.max(1, Math.round(atMs - this.clock.monotonicMs()));
     this.timer?.cancel();
-    this.timer = this.clock.after(workloadMs(delayMs), () => this.tick(false));
+    this.timer = this.clock.after(realMs(delayMs), () => this.tick(false));
   }
 }

@@ -1,4 +1,4 @@
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import type { Breach, Limited } from "./limited.ts";
 import { oomVictim } from "./oom.ts";
 

@@ -1,17 +1,17 @@
 import { EventEmitter, once } from "node:events";
 import { closeSync, ftruncateSync, openSync, readSync, rmSync, writeSync } from "node:fs";
 import type { Readable } from "node:stream";
-import type { Surroundings } from "#kit/component";
-import { workloadMs } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { realMs } from "#base/time";
 import { decodeRecords, encodeRecord, NEWLINE, type LogRecord } from "./records.ts";
 
 /** The kubelet's default. The file before the current one is kept too. */
 const ROTATE_BYTES = 10 * 2 ** 20;
 /** A container that writes faster is made to wait, as by a slow disk. */
 const BYTES_PER_SECOND = 8 * 2 ** 20;
-const LONGEST_PAUSE_MS = 100;
+const MAX_PAUSE_MS = 100;
 /** A longer line is stored in parts, without waiting for its end. */
-const LONGEST_LINE_BYTES = 16 * 2 ** 10;
+const MAX_LINE_BYTES = 16 * 2 ** 10;
 
 interface LogFile {
   readonly path: string;
@@ -30,7 +30,7 @@ export class ContainerLog {
   private paidUntilMs = 0;
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
     private readonly prefix: string,
     private readonly rotateBytes = ROTATE_BYTES,
   ) {
@@ -46,21 +46,21 @@ export class ContainerLog {
   }
 
   collect(output: Readable): void {
-    const { clock } = this.surroundings;
+    const { clock } = this.deps;
     output.on("data", (data: Buffer) => {
       this.write(data);
       const nowMs = clock.monotonicMs();
       this.paidUntilMs = Math.max(this.paidUntilMs, nowMs) + (data.length / BYTES_PER_SECOND) * 1000;
-      if (this.paidUntilMs - nowMs < LONGEST_PAUSE_MS) return;
+      if (this.paidUntilMs - nowMs < MAX_PAUSE_MS) return;
       output.pause();
-      clock.after(workloadMs(LONGEST_PAUSE_MS), () => output.resume());
+      clock.after(realMs(MAX_PAUSE_MS), () => output.resume());
     });
   }
 
   write(data: Buffer): void {
     const text = this.unfinished.length > 0 ? Buffer.concat([this.unfinished, data]) : data;
     const lineEnd = text.lastIndexOf(NEWLINE) + 1;
-    const cut = text.length - lineEnd >= LONGEST_LINE_BYTES ? text.length : lineEnd;
+    const cut = text.length - lineEnd >= MAX_LINE_BYTES ? text.length : lineEnd;
     this.unfinished = Buffer.from(text.subarray(cut));
     this.append(text.subarray(0, cut));
   }
@@ -94,7 +94,7 @@ export class ContainerLog {
 
   private append(text: Buffer): void {
     if (text.length === 0 || this.fd === undefined) return;
-    const record = encodeRecord({ atMs: this.surroundings.clock.now().epochMs, text });
+    const record = encodeRecord({ atMs: this.deps.clock.now().epochMs, text });
     try {
       if (this.current.size >= this.rotateBytes) this.rotate(this.fd);
       const written = writeSync(this.fd, record, 0, record.length, this.current.size);
@@ -102,7 +102,7 @@ export class ContainerLog {
       else ftruncateSync(this.fd, this.current.size);
     } catch (error) {
       // A full disk costs these lines, not the node.
-      this.surroundings.log.debug({ err: error }, "could not write a container's log");
+      this.deps.log.debug({ err: error }, "could not write a container's log");
     }
     this.changes.emit("change");
   }

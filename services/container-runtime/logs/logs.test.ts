@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
 import { ContainerLog } from "./container-log.ts";
 import { readLog } from "./read-log.ts";
 
@@ -11,8 +11,8 @@ function logOf(writes, rotateBytes?) {
   const folder = mkdtempSync(join(tmpdir(), "kubedrill-log-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   let epochMs = 0;
-  const surroundings = { ...testSurroundings(), clock: { now: () => ({ epochMs }) } };
-  const log = new ContainerLog(surroundings, join(folder, "log"), rotateBytes);
+  const deps = { ...testDeps(), clock: { now: () => ({ epochMs }) } };
+  const log = new ContainerLog(deps, join(folder, "log"), rotateBytes);
   const write = (text) => {
     log.write(Buffer.from(text));
     epochMs += 1000;

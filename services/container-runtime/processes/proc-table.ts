@@ -5,7 +5,7 @@ import type { Lineage, ProcessInfo, ProcessTable } from "./process-table.ts";
 const TICK_MS = 10;
 const SIGSTOP_BIT = 1 << 18;
 /** Some sandboxed kernels fake the last process id, so it is not trusted for longer than this. */
-const MOST_SKIPPED_LISTINGS = 20;
+const MAX_SKIPPED_LISTINGS = 20;
 
 type Stat = Omit<ProcessInfo, "memoryBytes"> & { readonly residentPages: number };
 
@@ -58,7 +58,7 @@ export class ProcTable implements ProcessTable {
 
   newcomers(): readonly Lineage[] {
     const lastPid = this.reread(this.loadavg).split(" ")[4] ?? "";
-    if (lastPid === this.lastPid && ++this.skipped < MOST_SKIPPED_LISTINGS) return [];
+    if (lastPid === this.lastPid && ++this.skipped < MAX_SKIPPED_LISTINGS) return [];
     this.lastPid = lastPid;
     this.skipped = 0;
     const before = this.listed;

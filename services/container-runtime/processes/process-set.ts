@@ -4,7 +4,7 @@ import { signal, type Lineage, type ProcessInfo, type ProcessTable } from "./pro
 /** Why a container is stopped: it has spent its limit or its share of a full node, or a fault was done to it. */
 export type StopReason = "throttled" | "contended" | "hung" | "paused";
 
-const MOST_STRAYS = 4096;
+const MAX_STRAYS = 4096;
 
 /** Knows which container each process belongs to: that of its process group, or else of its parent. */
 export class ProcessIndex {
@@ -17,7 +17,7 @@ export class ProcessIndex {
 
   discover(): void {
     const unplaced = this.placeAll(this.table.newcomers());
-    if (unplaced.length > 0) this.strays = [...this.strays, ...unplaced].slice(-MOST_STRAYS);
+    if (unplaced.length > 0) this.strays = [...this.strays, ...unplaced].slice(-MAX_STRAYS);
   }
 
   /** A program runs, and may fork, for a moment before its container is known here. */

@@ -1,4 +1,4 @@
-import type { Surroundings } from "#kit/component";
+import type { ComponentDeps } from "#base/component-deps";
 import type { Lineage, ProcessInfo, ProcessTable } from "./process-table.ts";
 import { runTool } from "./tools.ts";
 
@@ -31,10 +31,10 @@ export class PsTable implements ProcessTable {
   private unreported: Lineage[] = [];
   private staleAtMs = 0;
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly deps: ComponentDeps) {}
 
   newcomers(): readonly Lineage[] {
-    if (this.surroundings.clock.monotonicMs() >= this.staleAtMs) void this.refresh();
+    if (this.deps.clock.monotonicMs() >= this.staleAtMs) void this.refresh();
     return this.unreported.splice(0);
   }
 
@@ -53,14 +53,14 @@ export class PsTable implements ProcessTable {
   }
 
   private async refresh(): Promise<void> {
-    const startedMs = this.surroundings.clock.monotonicMs();
+    const startedMs = this.deps.clock.monotonicMs();
     this.staleAtMs = Infinity;
     try {
       const listed = parsePs(await runTool(PS));
       this.unreported.push(...listed.filter(({ pid }) => !this.processes.has(pid)));
       this.processes = new Map(listed.map((info) => [info.pid, info]));
     } catch (error) {
-      this.surroundings.log.error({ err: error }, "could not list processes");
+      this.deps.log.error({ err: error }, "could not list processes");
     }
     this.staleAtMs = startedMs + FRESH_MS;
   }

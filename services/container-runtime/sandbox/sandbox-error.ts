@@ -1,4 +1,4 @@
-import { SANDBOX_FAILURE } from "#cluster/start-errors";
+import { SANDBOX_FAILURE } from "#protocol/messages/start-errors";
 
 /** A failure of the tools that make or enter a sandbox. Neither the program nor its command is at fault. */
 export class SandboxError extends Error {

@@ -63,7 +63,7 @@ export interface RunningProgram {
   readonly onGroups?: (groups: ReadonlySet<number>) => void;
 }
 
-/** One pod's surroundings. */
+/** One pod's deps. */
 export interface Sandbox {
   /** From container port to the loopback port that stands for it. */
   readonly loopbackPorts: ReadonlyMap<number, number>;

@@ -1,13 +1,13 @@
-import { onAbort } from "#kit/abort";
-import { RpcCode, RpcError } from "#kit/rpc";
+import { onAbort } from "#base/abort";
 import type { StreamCommand } from "#proto/node";
+import { RpcCode, RpcError } from "#transport/rpc";
 import type { Container } from "../container.ts";
 import { notRunning } from "../exec-sync.ts";
 import { outputsOf } from "./console.ts";
 import { relayInput, type Serve } from "./session.ts";
 
 /** A container never waits for someone who watches it, so one who falls this far behind is dropped. */
-const MOST_BACKLOG_BYTES = 16 * 2 ** 20;
+const MAX_BACKLOG_BYTES = 16 * 2 ** 20;
 /** What a queued message costs beyond its data. */
 const MESSAGE_BYTES = 256;
 
@@ -23,7 +23,7 @@ export function prepareAttach(container: Container, { stdin }: StreamCommand): S
       for (const output of outputsOf(io)) {
         const relay = (data: Buffer): void => {
           const cost = data.length + MESSAGE_BYTES;
-          if ((backlogBytes += cost) > MOST_BACKLOG_BYTES) {
+          if ((backlogBytes += cost) > MAX_BACKLOG_BYTES) {
             const message = "the client fell 16 MiB behind the container's output; `kubectl logs` has it";
             return reject(new RpcError(RpcCode.RESOURCE_EXHAUSTED, message));
           }

@@ -1,7 +1,7 @@
-import { RpcCode, RpcError } from "#kit/rpc";
-import type { Handler } from "#kit/rpc-server";
 import type { RuntimeService, StreamInput, StreamOpenInit } from "#proto/node";
 import { StreamCommand, StreamDial } from "#proto/node";
+import { RpcCode, RpcError } from "#transport/rpc";
+import type { Handler } from "#transport/rpc-server";
 import type { NodeContext } from "../node-context.ts";
 import type { Pods } from "../pods.ts";
 import { prepareAttach } from "./attach.ts";

@@ -1,7 +1,7 @@
-import { onAbort } from "#kit/abort";
-import { errnoOf, messageOf } from "#kit/errors";
-import { refusal, RpcCode, RpcError } from "#kit/rpc";
+import { onAbort } from "#base/abort";
+import { errnoOf, messageOf } from "#base/errors";
 import type { StreamDial } from "#proto/node";
+import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import type { Pod } from "../pod.ts";
 import { relayInput, relayOutput, type Serve } from "./session.ts";
 

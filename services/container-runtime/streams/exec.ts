@@ -1,8 +1,8 @@
-import { aborted, onAbort } from "#kit/abort";
-import { messageOf } from "#kit/errors";
-import { refusal } from "#kit/rpc";
-import { workloadMs } from "#kit/time";
+import { aborted, onAbort } from "#base/abort";
+import { messageOf } from "#base/errors";
+import { realMs } from "#base/time";
 import type { StreamCommand } from "#proto/node";
+import { refusal } from "#transport/rpc";
 import type { Container } from "../container.ts";
 import { notRunning } from "../exec-sync.ts";
 import type { NodeContext } from "../node-context.ts";
@@ -11,9 +11,9 @@ import { openConsole, outputsOf, type Console } from "./console.ts";
 import { relayInput, relayOutput, type Serve, type Session } from "./session.ts";
 
 /** A command may leave something running in the background that keeps its output open. */
-const LAST_OUTPUT_WAIT = workloadMs(1000);
+const LAST_OUTPUT_WAIT = realMs(1000);
 /** More than a pipe and our buffer of it can hold, so more than a command that has ended can have left. */
-const MOST_LAST_BYTES = 4 * 2 ** 20;
+const MAX_LAST_BYTES = 4 * 2 ** 20;
 
 const ON_THE_HOST =
   "this cluster has no namespaces, so the command would run on your machine, on your files and with your " +
@@ -25,7 +25,7 @@ async function lastOutput({ clock }: NodeContext, io: Console, relayed: Promise<
   const outputs = outputsOf(io).map((output) => output.on("data", (data: Buffer) => (bytes += data.length)));
   const giveUp = clock.every(LAST_OUTPUT_WAIT, () => {
     const isQuiet = bytes === bytesBefore && outputs.every((output) => output.closed || !output.isPaused());
-    if (isQuiet || bytes > MOST_LAST_BYTES) io.close();
+    if (isQuiet || bytes > MAX_LAST_BYTES) io.close();
     bytesBefore = bytes;
   });
   await relayed;

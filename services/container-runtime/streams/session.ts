@@ -1,8 +1,8 @@
 // What exec, attach and dial have in common.
 import type { Readable } from "node:stream";
-import type { StreamCall } from "#kit/rpc-server";
-import { writeTo } from "#kit/streams";
+import { writeTo } from "#base/streams";
 import type { StreamInput, StreamOutputInit, TerminalSizeInit } from "#proto/node";
+import type { StreamCall } from "#transport/rpc-server";
 import type { Console } from "./console.ts";
 
 /** A client's stream, from the input that starts it. */

@@ -4,15 +4,15 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { podSubnet } from "#cluster/network";
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
+import { podSubnet } from "#protocol/names/network";
 import { SYSTEM_PATH } from "../images/environment.ts";
 import { filesOfNode, hostTools } from "../images/host-tools.ts";
 import { NamedPipes } from "../processes/named-pipes.ts";
 import { exitCodeOf, shell } from "../processes/tools.ts";
 import { namespaceIsolator } from "../sandbox/namespaces/isolator.ts";
-import { SandboxError } from "../sandbox/sandbox-error.ts";
 import { CONTROL_FD, type RunningProgram } from "../sandbox/sandbox.ts";
+import { SandboxError } from "../sandbox/sandbox-error.ts";
 
 /** The caller has mounted an empty file system on /run. */
 const DIRECTORY = "/run/trial/node";

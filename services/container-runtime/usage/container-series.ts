@@ -1,6 +1,6 @@
 // What cAdvisor would say of a node's running containers, measured when it is scraped.
-import { renderSeries, type ObjectSeries, type Reading } from "#kit/object-series";
 import type { ContainerUsageInit } from "#proto/node";
+import { renderSeries, type ObjectSeries, type Reading } from "#telemetry/object-series";
 import type { NodeContext } from "../node-context.ts";
 import type { Pods } from "../pods.ts";
 import { containerUsage } from "./node-usage.ts";

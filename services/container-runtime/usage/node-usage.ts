@@ -1,4 +1,4 @@
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import type { ContainerUsageInit, NodeUsageInit, UsageRequest } from "#proto/node";
 import type { NodeContext } from "../node-context.ts";
 import type { Pods } from "../pods.ts";

@@ -1,4 +1,4 @@
-import type { ContainerReading } from "#cluster/container-reading";
+import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { NodeContext } from "../node-context.ts";
 import type { Pods } from "../pods.ts";
 

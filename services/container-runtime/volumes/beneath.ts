@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, mkdirSync, openSync, readlinkSync, realpathSync } from "node:fs";
 import { relative } from "node:path";
-import { errnoOf } from "#kit/errors";
+import { errnoOf } from "#base/errors";
 import { isWithin, partsOf } from "../paths.ts";
 
 /** Linux's flag for a descriptor that only names a file. Opening a device or a pipe so has no effect. */

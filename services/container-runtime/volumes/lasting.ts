@@ -1,8 +1,8 @@
 // Volumes that outlive their pod.
 import { chmodSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { refusal } from "#kit/rpc";
 import type { NodePath } from "#proto/node";
+import { refusal } from "#transport/rpc";
 import { checkedName, checkedParts } from "../checked-paths.ts";
 import { partsOf } from "../paths.ts";
 import { ensureBeneath, type Found } from "./beneath.ts";

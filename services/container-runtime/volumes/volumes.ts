@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { refusal, RpcCode, RpcError } from "#kit/rpc";
 import type { Volume, VolumeFile } from "#proto/node";
+import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { checkedName, checkedParts } from "../checked-paths.ts";
 import { findOnNode, provisionedFolder, type LastingFolders } from "./lasting.ts";
 

@@ -1,5 +1,5 @@
-import { normal, warning } from "#kit/event-recorder";
-import { formatTimestamp, workloadMs, type Moment } from "#kit/time";
+import { formatTimestamp, realMs, type Moment } from "#base/time";
+import { normal, warning } from "#component/event-recorder";
 import { parseSchedule } from "#kube/cron-schedule";
 import { controlledBy, isTerminating, referenceTo } from "#kube/meta";
 import { cronJobs, jobs } from "#kube/resources";
@@ -22,7 +22,7 @@ const ALREADY_ACTIVE = normal(
   "Not starting job because prior execution is running and concurrency policy is Forbid",
 );
 /** Timers overflow at 25 days. */
-const LONGEST_SLEEP_MS = 86_400_000;
+const MAX_SLEEP_MS = 86_400_000;
 
 export interface Observed {
   readonly cronJob: CronJob;
@@ -145,6 +145,6 @@ export function planCronJob(observed: Observed, now: Moment): Decision {
       ...(due ? start(observed, timetable, due.atMs) : []),
       ...trimHistory(observed),
     ],
-    wakeIn: workloadMs(Math.min(nextMs - now.epochMs, LONGEST_SLEEP_MS)),
+    wakeIn: realMs(Math.min(nextMs - now.epochMs, MAX_SLEEP_MS)),
   };
 }

@@ -1,6 +1,6 @@
 // A daemon pod that has ended is deleted so that another can start: ever more slowly, where a node keeps failing them.
-import { normal, warning } from "#kit/event-recorder";
-import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+import { clusterSeconds, type Duration, type Moment } from "#base/time";
+import { normal, warning } from "#component/event-recorder";
 import { isTerminating, keyOf } from "#kube/meta";
 import { isPodFinished } from "#kube/pods";
 import type { DaemonSet, Pod } from "#kube/types";
@@ -9,8 +9,8 @@ import type { Decision } from "../shared/context.ts";
 import { deletePods } from "../shared/pod-control.ts";
 import type { Post } from "./steps.ts";
 
-const LONGEST_WAIT_SECONDS = 900;
-const FORGOTTEN_AFTER = clusterSeconds(2 * LONGEST_WAIT_SECONDS);
+const MAX_WAIT_SECONDS = 900;
+const FORGOTTEN_AFTER = clusterSeconds(2 * MAX_WAIT_SECONDS);
 
 /** The failed pods cleared from one node. */
 export interface Failures {
@@ -24,7 +24,7 @@ export const withFailure = (before: Failures | undefined, now: Moment): Failures
 });
 
 const waitAfter = ({ count, lastAt }: Failures, now: Moment): Duration =>
-  now.remaining(clusterSeconds(Math.min(2 ** (count - 1), LONGEST_WAIT_SECONDS)), { since: lastAt });
+  now.remaining(clusterSeconds(Math.min(2 ** (count - 1), MAX_WAIT_SECONDS)), { since: lastAt });
 
 function clear(set: DaemonSet, pod: Pod, nodeName: string): Action[] {
   const which = `daemon pod ${keyOf(pod)} on node ${nodeName}`;

@@ -1,5 +1,5 @@
-import { groupBy } from "#kit/collections";
-import type { Moment } from "#kit/time";
+import { groupBy } from "#base/collections";
+import type { Moment } from "#base/time";
 import { isTerminating } from "#kube/meta";
 import { isPodFinished, isPodReady } from "#kube/pods";
 import { daemonSets, pods } from "#kube/resources";

@@ -204,7 +204,7 @@ describe("conditions", () => {
     const set = aRevision(1, 3, 0);
     const sets = [{ ...set, spec: { ...set.spec, template: slowStarter } }];
     const { deployment, decision } = settle(aDeployment({ template: slowStarter }), sets, { now: at(0, 30) });
-    expect(at(0, 30).realMs(decision.wakeIn)).toBe(306_000);
+    expect(at(0, 30).toRealMs(decision.wakeIn)).toBe(306_000);
     expect(plan(deployment, sets, { now: at(305, 30) }).actions).toEqual([]);
   });
 

@@ -1,5 +1,5 @@
-import { normal, warning } from "#kit/event-recorder";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
+import { normal, warning } from "#component/event-recorder";
 import { findCondition } from "#kube/conditions";
 import { isTerminating, sameJson } from "#kube/meta";
 import { deployments, replicaSets } from "#kube/resources";

@@ -1,5 +1,5 @@
-import { sum } from "#kit/collections";
-import { clusterSeconds, type Duration } from "#kit/time";
+import { sum } from "#base/collections";
+import { clusterSeconds, type Duration } from "#base/time";
 import { isSidecar } from "#kube/pods";
 import type { Container, DeploymentSpec, Probe } from "#kube/types";
 

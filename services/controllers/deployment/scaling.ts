@@ -1,5 +1,5 @@
 // A change of `replicas`, as opposed to a change of template.
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import {
   annotatedNumber,
   availableIn,

@@ -1,5 +1,5 @@
-import { sum } from "#kit/collections";
-import { epochMsOf, type Duration, type Moment } from "#kit/time";
+import { sum } from "#base/collections";
+import { epochMsOf, type Duration, type Moment } from "#base/time";
 import { findCondition } from "#kube/conditions";
 import { unlessZero } from "#kube/stored-form";
 import type { Deployment, DeploymentCondition, DeploymentStatus } from "#kube/types";

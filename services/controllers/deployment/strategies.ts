@@ -1,5 +1,5 @@
 // The next step from the old ReplicaSets to the current one.
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import type { ReplicaSet } from "#kube/types";
 import { availableIn, sizeOf, type Resize, type Rollout } from "./rollout.ts";
 

@@ -1,5 +1,5 @@
-import { normal, warning } from "#kit/event-recorder";
-import { workloadSeconds, type Moment } from "#kit/time";
+import { realSeconds, type Moment } from "#base/time";
+import { normal, warning } from "#component/event-recorder";
 import { withAllowedCondition } from "#kube/disruption-budget";
 import { resolveCount } from "#kube/int-or-percent";
 import { controllerOf, isTerminating, keyOf } from "#kube/meta";
@@ -11,8 +11,8 @@ import { event, setStatus } from "../shared/actions.ts";
 import type { Decision } from "../shared/context.ts";
 
 /** Real time: it covers the gap between an eviction's two writes, which no speed shortens. */
-const DELETION_TIMEOUT = workloadSeconds(120);
-const RECOUNT_DELAY = workloadSeconds(5);
+const DELETION_TIMEOUT = realSeconds(120);
+const RECOUNT_DELAY = realSeconds(5);
 
 /** The replicas that the pods' controllers ask for in all, or why that is not known. */
 export type Scale = { readonly replicas: number } | { readonly failure: string };

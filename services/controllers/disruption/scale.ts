@@ -1,5 +1,5 @@
-import type { ApiClient } from "#kit/api-client";
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
+import type { ApiClient } from "#component/api-client";
 import { ignoreNotFound } from "#kube/api-error";
 import { controllerOf } from "#kube/meta";
 import {

@@ -1,5 +1,5 @@
 // A disruption that was announced on a pod and then never carried out.
-import { clusterSeconds, type Moment } from "#kit/time";
+import { clusterSeconds, type Moment } from "#base/time";
 import { findCondition, withCondition } from "#kube/conditions";
 import { isPodActive } from "#kube/pods";
 import { pods } from "#kube/resources";

@@ -1,4 +1,4 @@
-import type { Enqueue } from "#kit/controller";
+import type { Enqueue } from "#component/controller";
 import { isTerminating, keyFor, keyOf, sameJson } from "#kube/meta";
 import { isPodReady } from "#kube/pods";
 import { endpoints, endpointSlices, nodes, pods, services } from "#kube/resources";

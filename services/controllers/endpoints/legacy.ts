@@ -1,5 +1,5 @@
 // The Endpoints object, which `kubectl get endpoints` shows. Nothing in the cluster routes by it.
-import { groupBy } from "#kit/collections";
+import { groupBy } from "#base/collections";
 import { isTerminating, sameJson } from "#kube/meta";
 import { isPodReady } from "#kube/pods";
 import { endpoints } from "#kube/resources";

@@ -1,5 +1,5 @@
 // Fits endpoints into slices, touching as few slices as it can.
-import { groupBy } from "#kit/collections";
+import { groupBy } from "#base/collections";
 import { controlledBy, controllerOf, isTerminating, sameJson } from "#kube/meta";
 import { endpointSlices } from "#kube/resources";
 import { unlessEmpty } from "#kube/stored-form";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ObjectCache } from "#kit/object-cache";
+import { ObjectCache } from "#component/object-cache";
 import { aNode, CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { endpoints, endpointSlices, services } from "#kube/resources";
 import { selectable, selecting } from "../shared/indexes.ts";

@@ -1,4 +1,4 @@
-import { RecentMap } from "#kit/recent-map";
+import { RecentMap } from "#base/recent-map";
 import { ignoreNotFound } from "#kube/api-error";
 import { isTerminating } from "#kube/meta";
 import type { Resource } from "#kube/resources";

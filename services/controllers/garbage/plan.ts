@@ -1,5 +1,5 @@
-import { warning } from "#kit/event-recorder";
-import { workloadSeconds } from "#kit/time";
+import { realSeconds } from "#base/time";
+import { warning } from "#component/event-recorder";
 import { isTerminating } from "#kube/meta";
 import type { KubeObject, OwnerReference } from "#kube/types";
 import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
@@ -8,7 +8,7 @@ import type { Decision } from "../shared/context.ts";
 import type { Item } from "../shared/inventory.ts";
 
 /** No change will prompt a pass for an owner that is not followed. */
-const RECHECK_PERIOD = workloadSeconds(30);
+const RECHECK_PERIOD = realSeconds(30);
 
 /**
  * - `waiting`: being deleted in the foreground, so its dependents go first.

@@ -1,5 +1,5 @@
 // Removes the pods that no node agent ever will.
-import { clusterSeconds, type Moment } from "#kit/time";
+import { clusterSeconds, type Moment } from "#base/time";
 import { ignoreNotFound } from "#kube/api-error";
 import { isTerminating } from "#kube/meta";
 import { hasTaint, isNodeReady } from "#kube/nodes";

@@ -1,11 +1,11 @@
 // The wait before a failed pod is replaced. It lives in memory, as the pods that caused it may be gone.
-import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+import { clusterSeconds, type Duration, type Moment } from "#base/time";
 import type { Job, Pod } from "#kube/types";
 import { compareText } from "../shared/ordering.ts";
 import { hasFailed, hasSucceeded, isTracked } from "./job-pods.ts";
 
 const FIRST_WAIT_SECONDS = 10;
-const LONGEST_WAIT_SECONDS = 600;
+const MAX_WAIT_SECONDS = 600;
 
 export interface Streak {
   /** Since the last success. */
@@ -37,7 +37,7 @@ export function extendStreak(before: Streak, job: Job, own: readonly Pod[], now:
 
 /** Undefined once it is over. */
 export function waitAfter(failures: number, since: Moment | undefined, now: Moment): Duration | undefined {
-  const seconds = Math.min(FIRST_WAIT_SECONDS * 2 ** (failures - 1), LONGEST_WAIT_SECONDS);
+  const seconds = Math.min(FIRST_WAIT_SECONDS * 2 ** (failures - 1), MAX_WAIT_SECONDS);
   const left = since && now.remaining(clusterSeconds(seconds), { since });
   return left?.ms ? left : undefined;
 }

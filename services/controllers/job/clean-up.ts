@@ -1,5 +1,5 @@
 // What a Job leaves behind: finalizers on pods that it will never count, and at last itself.
-import { clusterSeconds, type Moment } from "#kit/time";
+import { clusterSeconds, type Moment } from "#base/time";
 import { controllerOf, isTerminating } from "#kube/meta";
 import { jobs } from "#kube/resources";
 import type { Job, Pod } from "#kube/types";

@@ -1,4 +1,4 @@
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 
 type Span = readonly [first: number, last: number];
 

@@ -211,7 +211,7 @@ test("suspending fails no pod, and resuming starts the deadline afresh", () => {
   expect([world.summary, world.pods]).toEqual(["0 0 0 running", []]);
   world.edit({ suspend: false });
   world.wait(59);
-  expect([world.summary, world.last.wakeIn]).toEqual(["1 0 0 running", { kind: "workload", ms: 1000 }]);
+  expect([world.summary, world.last.wakeIn]).toEqual(["1 0 0 running", { kind: "real", ms: 1000 }]);
   expect(world.workload.status.conditions).toMatchObject([{ status: "False", reason: "JobResumed" }]);
 });
 

@@ -1,5 +1,5 @@
-import { normal, warning, type EventNote } from "#kit/event-recorder";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
+import { normal, warning, type EventNote } from "#component/event-recorder";
 import { findCondition, isConditionTrue, withCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
 import { isPodReady } from "#kube/pods";

@@ -1,5 +1,5 @@
 // Keeps as many pods running as a Job still needs.
-import type { Duration, Moment } from "#kit/time";
+import type { Duration, Moment } from "#base/time";
 import type { Draft, Pod } from "#kube/types";
 import { scaleDownOrder } from "../replica-set/scale-down-order.ts";
 import { inOrder, together } from "../shared/actions.ts";

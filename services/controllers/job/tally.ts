@@ -1,7 +1,7 @@
 // Counts each ended pod exactly once, whenever the controllers die. It takes three writes: the pod's
 // uid goes into the Job's status, then the pod loses its finalizer, then the uid becomes a count.
-import { isPodActive, isPodFinished } from "#kube/pods";
 import { isTerminating } from "#kube/meta";
+import { isPodActive, isPodFinished } from "#kube/pods";
 import { unlessEmpty, unlessZero } from "#kube/stored-form";
 import type { Job, JobStatus, Pod } from "#kube/types";
 import { MAX_BURST } from "../shared/pod-control.ts";

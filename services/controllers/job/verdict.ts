@@ -1,6 +1,6 @@
 // Whether a Job has succeeded or failed. The first verdict is stored, and stands while its pods stop.
-import { sum } from "#kit/collections";
-import { workloadSeconds, type Duration, type Moment } from "#kit/time";
+import { sum } from "#base/collections";
+import { realSeconds, type Duration, type Moment } from "#base/time";
 import { restartsOf } from "#kube/pods";
 import type { Job, JobCondition } from "#kube/types";
 import { policyFor } from "./failure-policy.ts";
@@ -32,7 +32,7 @@ const failure = (reason: string, message: string): Verdict => ({ fate: "failure"
 export function timeLeft(job: Job, now: Moment): Duration | undefined {
   const { activeDeadlineSeconds, suspend } = job.spec;
   if (activeDeadlineSeconds === undefined || suspend) return undefined;
-  return now.remaining(workloadSeconds(activeDeadlineSeconds), { since: startTimeOf(job, now) ?? now });
+  return now.remaining(realSeconds(activeDeadlineSeconds), { since: startTimeOf(job, now) ?? now });
 }
 
 /** Resuming starts the time afresh. */

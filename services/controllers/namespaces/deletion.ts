@@ -1,5 +1,5 @@
-import { groupBy } from "#kit/collections";
-import { workloadMs, type Moment } from "#kit/time";
+import { groupBy } from "#base/collections";
+import { realMs, type Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
 import { groupOf, namespaces, pods } from "#kube/resources";
@@ -10,7 +10,7 @@ import { reconcile, synced, type Context, type Decision } from "../shared/contex
 import { deletableResources, type Inventory, type Item } from "../shared/inventory.ts";
 
 /** No informer follows Events, so their going prompts no pass. */
-const LOOK_AGAIN = workloadMs(10);
+const LOOK_AGAIN = realMs(10);
 
 export interface Observed {
   readonly namespace: Namespace;

@@ -1,5 +1,5 @@
 // The NoSchedule taints that mirror a node's conditions, which is how the scheduler learns of them.
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import { nodes } from "#kube/resources";
 import { unlessEmpty } from "#kube/stored-form";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT } from "#kube/taints";

@@ -1,7 +1,7 @@
 // The NoExecute taints of failed nodes. They come slowly, and not at all when so much is down that
 // the fault is more likely the control plane's own view.
-import { groupBy } from "#kit/collections";
-import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+import { groupBy } from "#base/collections";
+import { clusterSeconds, type Duration, type Moment } from "#base/time";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "#kube/taints";
 import type { Node } from "#kube/types";
 import type { Action } from "../shared/actions.ts";

@@ -1,8 +1,8 @@
-import { NODE_GRACE_PERIOD } from "#cluster/timings";
-import { clusterSeconds, type Instant, type Moment } from "#kit/time";
+import { clusterSeconds, type Instant, type Moment } from "#base/time";
 import { findCondition, withCondition } from "#kube/conditions";
 import { nodes } from "#kube/resources";
 import type { Node, NodeCondition } from "#kube/types";
+import { NODE_GRACE_PERIOD } from "#protocol/settings/timings";
 import { setStatus, type Action } from "../shared/actions.ts";
 
 /** For a node that has never reported. */

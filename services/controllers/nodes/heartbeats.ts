@@ -1,5 +1,5 @@
-import { RETRY_PERIOD } from "#kit/lease-claim";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
+import { RETRY_PERIOD } from "#kube/lease-claim";
 
 /** How much later than usual a sign of life from the control plane may come. */
 const SLACK_MS = 1000;
@@ -43,6 +43,6 @@ export class Heartbeats {
   }
 
   private isDeaf(now: Moment): boolean {
-    return now.epochMs - this.lastSignMs > now.realMs(RETRY_PERIOD) + SLACK_MS;
+    return now.epochMs - this.lastSignMs > now.toRealMs(RETRY_PERIOD) + SLACK_MS;
   }
 }

@@ -1,10 +1,10 @@
 // One pass over all nodes, because whether one is tainted depends on how the others are.
-import { NODE_LEASE_NAMESPACE, NODE_MONITOR_PERIOD } from "#cluster/timings";
-import { EventRecorder, normal } from "#kit/event-recorder";
-import type { ObjectChange } from "#kit/object-cache";
-import type { Instant, Moment } from "#kit/time";
+import type { Instant, Moment } from "#base/time";
+import { EventRecorder, normal } from "#component/event-recorder";
+import type { ObjectChange } from "#component/object-cache";
 import { leases, nodes } from "#kube/resources";
 import type { Node } from "#kube/types";
+import { NODE_LEASE_NAMESPACE, NODE_MONITOR_PERIOD } from "#protocol/settings/timings";
 import { together } from "../shared/actions.ts";
 import { reconcile, synced, type Context, type Decision } from "../shared/context.ts";
 import { failureZoneOf, hasEvictionTaint, planEvictionTaints } from "./eviction-taints.ts";

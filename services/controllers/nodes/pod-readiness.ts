@@ -1,6 +1,6 @@
 // A failed node cannot say that its pods are down, so this says it, and Services stop using them.
-import { warning } from "#kit/event-recorder";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
+import { warning } from "#component/event-recorder";
 import { findCondition, withCondition } from "#kube/conditions";
 import { keyOf } from "#kube/meta";
 import { nodes, pods } from "#kube/resources";

@@ -1,11 +1,11 @@
 // Deletes pods from nodes with NoExecute taints, once they no longer tolerate them.
-import { normal } from "#kit/event-recorder";
-import { counter } from "#kit/metrics";
-import { clusterSeconds, type Moment } from "#kit/time";
+import { clusterSeconds, type Moment } from "#base/time";
+import { normal } from "#component/event-recorder";
 import { isTerminating, keyOf, sameJson } from "#kube/meta";
 import { nodes, pods } from "#kube/resources";
 import { matchesTaint } from "#kube/taints";
 import type { Node, Pod, Taint } from "#kube/types";
+import { counter } from "#telemetry/metrics";
 import { event, remove, setStatus } from "../shared/actions.ts";
 import { NOTHING, reconcile, synced, type Context, type Decision } from "../shared/context.ts";
 import { byNodeName } from "../shared/indexes.ts";

@@ -1,6 +1,6 @@
 // Keeps each ResourceQuota's status. The API server enforces it.
-import { SetsByKey } from "#kit/collections";
-import { workloadMs, type Moment } from "#kit/time";
+import { SetsByKey } from "#base/collections";
+import { realMs, type Moment } from "#base/time";
 import { keyOf } from "#kube/meta";
 import { countsFor, formatAmount, usedOf, type Counted } from "#kube/quota";
 import { persistentVolumeClaims, pods, resourceQuotas, services } from "#kube/resources";
@@ -29,7 +29,7 @@ function planQuota({ quota, contents }: Observed, now: Moment): Decision {
   );
   return {
     actions: setStatus(resourceQuotas, quota, { hard, used }),
-    wakeIn: nextLapseMs < Infinity ? workloadMs(nextLapseMs) : undefined,
+    wakeIn: nextLapseMs < Infinity ? realMs(nextLapseMs) : undefined,
   };
 }
 

@@ -62,7 +62,7 @@ describe("the count", () => {
       readyReplicas: 2,
       availableReplicas: 1,
     });
-    expect(decision.wakeIn).toEqual({ kind: "workload", ms: 7000 });
+    expect(decision.wakeIn).toEqual({ kind: "real", ms: 7000 });
   });
 });
 

@@ -1,5 +1,5 @@
-import { groupBy } from "#kit/collections";
-import type { Moment } from "#kit/time";
+import { groupBy } from "#base/collections";
+import type { Moment } from "#base/time";
 import { isSidecar } from "#kube/pods";
 import type { ContainerStatus, Pod } from "#kube/types";
 import { DELETION_COST } from "#kube/well-known";

@@ -1,5 +1,5 @@
 // What plans are made of: writes to the API, as data.
-import type { EventNote } from "#kit/event-recorder";
+import type { EventNote } from "#component/event-recorder";
 import { sameJson } from "#kube/meta";
 import type { Resource } from "#kube/resources";
 import type { DeleteOptions, Draft, KubeObject, ObjectMeta } from "#kube/types";

@@ -1,6 +1,6 @@
 // How a workload comes to control its pods or ReplicaSets: by label.
-import type { Enqueue } from "#kit/controller";
-import type { ObjectCache } from "#kit/object-cache";
+import type { Enqueue } from "#component/controller";
+import type { ObjectCache } from "#component/object-cache";
 import { controlledBy, controllerOf, isTerminating, keyFor, keyOf, sameJson } from "#kube/meta";
 import type { Resource } from "#kube/resources";
 import { matchesSelector } from "#kube/selectors";

@@ -1,15 +1,15 @@
-import type { ApiClient } from "#kit/api-client";
-import type { Surroundings } from "#kit/component";
-import { runController, type Controller, type Plan } from "#kit/controller";
-import { EventRecorder } from "#kit/event-recorder";
-import type { Informers } from "#kit/informers";
+import type { ComponentDeps } from "#base/component-deps";
+import type { ApiClient } from "#component/api-client";
+import { runController, type Controller, type Plan } from "#component/controller";
+import { EventRecorder } from "#component/event-recorder";
+import type { Informers } from "#component/informers";
 import { logSubject } from "#kube/log-subject";
 import type { KubeObject } from "#kube/types";
 import type { Action } from "./actions.ts";
 import { perform } from "./perform.ts";
 
 /** What every controller is started with. */
-export interface Context extends Surroundings {
+export interface Context extends ComponentDeps {
   readonly api: ApiClient;
   readonly informers: Pick<Informers, "of" | "drop">;
   /** Holds a folder for each provisioned volume. */

@@ -1,6 +1,6 @@
 // The templates that a StatefulSet or a DaemonSet has had, kept as ControllerRevisions.
-import type { Enqueue } from "#kit/controller";
-import type { ObjectCache } from "#kit/object-cache";
+import type { Enqueue } from "#component/controller";
+import type { ObjectCache } from "#component/object-cache";
 import { controlledBy, isTerminating, sameJson } from "#kube/meta";
 import { controllerRevisions } from "#kube/resources";
 import type { ControllerRevision, DaemonSet, Pod, PodTemplateSpec, StatefulSet } from "#kube/types";

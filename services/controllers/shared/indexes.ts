@@ -1,4 +1,4 @@
-import type { CountingIndex, Index, ObjectCache } from "#kit/object-cache";
+import type { CountingIndex, Index, ObjectCache } from "#component/object-cache";
 import { controllerOf } from "#kube/meta";
 import { matchesSelector } from "#kube/selectors";
 import type { KubeObject, LabelSelector, Labels, Pod } from "#kube/types";

@@ -1,15 +1,15 @@
-import type { ApiClient } from "#kit/api-client";
-import { SetsByKey } from "#kit/collections";
-import type { Informer } from "#kit/informer";
-import { Mailbox } from "#kit/mailbox";
-import type { ObjectChange } from "#kit/object-cache";
-import { workloadSeconds } from "#kit/time";
+import { SetsByKey } from "#base/collections";
+import { realSeconds } from "#base/time";
+import type { ApiClient } from "#component/api-client";
+import type { Informer } from "#component/informer";
+import { Mailbox } from "#component/mailbox";
+import type { ObjectChange } from "#component/object-cache";
 import { events, groupOf, servedResources, type Resource } from "#kube/resources";
 import type { KubeObject, OwnerReference } from "#kube/types";
 import type { Context } from "./context.ts";
 
 /** A changed definition prompts discovery at once. This is for one that is served a little later. */
-const REDISCOVERY_PERIOD = workloadSeconds(30);
+const REDISCOVERY_PERIOD = realSeconds(30);
 
 export interface Item {
   readonly resource: Resource;

@@ -1,5 +1,5 @@
-import type { ApiClient } from "#kit/api-client";
-import type { EventRecorder } from "#kit/event-recorder";
+import type { ApiClient } from "#component/api-client";
+import type { EventRecorder } from "#component/event-recorder";
 import { ApiError, isNotFound } from "#kube/api-error";
 import { isTerminating } from "#kube/meta";
 import type { Resource } from "#kube/resources";

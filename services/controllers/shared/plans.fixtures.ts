@@ -1,4 +1,4 @@
-import { Moment } from "#kit/time";
+import { Moment } from "#base/time";
 import { controlledBy } from "#kube/meta";
 import { aPod, CREATED_AT } from "#kube/objects.fixtures";
 

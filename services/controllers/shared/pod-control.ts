@@ -1,6 +1,6 @@
 // Creating, deleting and counting pods, for every kind of workload.
-import { normal, warning, type EventNote } from "#kit/event-recorder";
-import { workloadSeconds, type Duration, type Moment } from "#kit/time";
+import { realSeconds, type Duration, type Moment } from "#base/time";
+import { normal, warning, type EventNote } from "#component/event-recorder";
 import { findCondition, withCondition } from "#kube/conditions";
 import { controlledBy } from "#kube/meta";
 import { pods } from "#kube/resources";
@@ -68,7 +68,7 @@ export interface Availability {
 export function availabilityOf(active: readonly Pod[], minReadySeconds: number, now: Moment): Availability {
   const readyTimes = active.flatMap((pod) => readySince(pod) ?? []);
   const waits = (minReadySeconds > 0 ? readyTimes : [])
-    .map((since) => now.remaining(workloadSeconds(minReadySeconds), { since }))
+    .map((since) => now.remaining(realSeconds(minReadySeconds), { since }))
     .filter(({ ms }) => ms > 0)
     .sort((a, b) => a.ms - b.ms);
   return { ready: readyTimes.length, available: readyTimes.length - waits.length, changesIn: waits[0] };

@@ -1,4 +1,4 @@
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import { isTerminating } from "#kube/meta";
 import { isPodActive } from "#kube/pods";
 import { pods, statefulSets } from "#kube/resources";

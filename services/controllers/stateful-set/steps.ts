@@ -1,6 +1,6 @@
 // Which of a StatefulSet's pods to create or delete next. A name is never reused until its pod has
 // left the store, and nothing here forces a pod out: that is what keeps two of one name from running.
-import { normal, warning } from "#kit/event-recorder";
+import { normal, warning } from "#component/event-recorder";
 import { isTerminating } from "#kube/meta";
 import { isPodFinished } from "#kube/pods";
 import { pods } from "#kube/resources";

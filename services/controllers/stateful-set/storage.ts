@@ -1,5 +1,5 @@
 // The claims of one ordinal. The retention policy only sets their owners: the garbage collector deletes them.
-import { normal, warning } from "#kit/event-recorder";
+import { normal, warning } from "#component/event-recorder";
 import { controlledBy, isTerminating, sameJson } from "#kube/meta";
 import { persistentVolumeClaims } from "#kube/resources";
 import type { OwnerReference, PersistentVolumeClaim, Pod, StatefulSet } from "#kube/types";

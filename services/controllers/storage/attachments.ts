@@ -1,6 +1,6 @@
 // A node mounts a folder only while it is attached, and most are attached to one node at a time, like a cloud disk.
-import { normal, warning } from "#kit/event-recorder";
-import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+import { clusterSeconds, type Duration, type Moment } from "#base/time";
+import { normal, warning } from "#component/event-recorder";
 import { hasTaint, isNodeReady } from "#kube/nodes";
 import { isPodFinished } from "#kube/pods";
 import { volumeAttachments } from "#kube/resources";

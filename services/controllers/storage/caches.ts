@@ -1,5 +1,5 @@
-import type { Informer } from "#kit/informer";
-import type { Index } from "#kit/object-cache";
+import type { Informer } from "#component/informer";
+import type { Index } from "#component/object-cache";
 import {
   nodes,
   persistentVolumeClaims,

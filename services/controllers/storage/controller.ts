@@ -1,9 +1,9 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { removeTree } from "#cluster/state-folder";
-import { Mailbox } from "#kit/mailbox";
+import { Mailbox } from "#component/mailbox";
 import { persistentVolumes } from "#kube/resources";
 import { folderOf } from "#kube/volumes";
+import { removeTree } from "#state/state-folder";
 import type { Context } from "../shared/context.ts";
 import { startAttachments } from "./attachments.ts";
 import { startBinding } from "./binding.ts";

@@ -1,6 +1,6 @@
 // Binding takes a pass for each write: the volume names the claim, the claim names the volume, and then its status.
-import { normal, warning, type EventNote } from "#kit/event-recorder";
-import { clusterSeconds } from "#kit/time";
+import { clusterSeconds } from "#base/time";
+import { normal, warning, type EventNote } from "#component/event-recorder";
 import { isTerminating } from "#kube/meta";
 import { compareQuantities } from "#kube/quantity";
 import { persistentVolumeClaims, persistentVolumes } from "#kube/resources";

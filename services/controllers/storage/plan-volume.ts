@@ -1,4 +1,4 @@
-import { warning } from "#kit/event-recorder";
+import { warning } from "#component/event-recorder";
 import { isTerminating } from "#kube/meta";
 import { persistentVolumes } from "#kube/resources";
 import type { PersistentVolume, PersistentVolumeClaim, PersistentVolumeStatus } from "#kube/types";

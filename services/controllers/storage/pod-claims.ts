@@ -1,5 +1,5 @@
 // What pods mean for claims: an ephemeral volume gets one, and one that is in use cannot go.
-import { warning } from "#kit/event-recorder";
+import { warning } from "#component/event-recorder";
 import { controlledBy, isTerminating, keyOf } from "#kube/meta";
 import { persistentVolumeClaims } from "#kube/resources";
 import type { PersistentVolumeClaim, Pod } from "#kube/types";

@@ -1,6 +1,6 @@
 // The provisioner of folders. A folder is made on its first mount, so provisioning only writes the volume.
 import { createHash } from "node:crypto";
-import { normal, warning } from "#kit/event-recorder";
+import { normal, warning } from "#component/event-recorder";
 import { keyOf, referenceTo } from "#kube/meta";
 import { HOSTNAME_LABEL, ZONE_LABEL } from "#kube/node-affinity";
 import { persistentVolumes } from "#kube/resources";

@@ -1,12 +1,12 @@
 // The page's side of the protocol.
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "#kit/errors";
-import { systemClock } from "#kit/system-clock";
-import { workloadMs, workloadSeconds } from "#kit/time";
+import { messageOf } from "#base/errors";
+import { systemClock } from "#base/system-clock";
+import { realMs, realSeconds } from "#base/time";
 import type { Action, Overview, Rows, Update, Views } from "../protocol.ts";
 
-const SILENCE_LIMIT = workloadSeconds(8);
-const RETRY = workloadSeconds(1);
+const SILENCE_LIMIT = realSeconds(8);
+const RETRY = realSeconds(1);
 
 const clock = systemClock();
 const headers = { authorization: `Bearer ${new URLSearchParams(location.search).get("token")}` };
@@ -59,7 +59,7 @@ const updated = (live: Live, update: Update): Live => ({
 async function readStream(show: (live: Live) => void): Promise<void> {
   const end = new AbortController();
   try {
-    const { body } = await clock.within(workloadSeconds(30), () => call("stream", { signal: end.signal }));
+    const { body } = await clock.within(realSeconds(30), () => call("stream", { signal: end.signal }));
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
     let [live, unfinished] = [EMPTY, ""];
     while (reader) {
@@ -115,7 +115,7 @@ export function useView<V extends keyof Views>(
         } catch (error) {
           if (!signal.aborted) setPolled(({ answer }) => ({ answer, error: messageOf(error) }));
         }
-        await clock.sleep(workloadMs(Math.max(periodMs, 2 * (clock.monotonicMs() - startedMs))));
+        await clock.sleep(realMs(Math.max(periodMs, 2 * (clock.monotonicMs() - startedMs))));
       }
     };
     void poll();

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#cluster/load-limits";
+import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
 import type { Action, LoadRow, ServiceRow } from "../protocol.ts";
 import { Act, useDesk } from "./controls.tsx";
 

@@ -1,8 +1,8 @@
 import { render, type JSX } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { messageOf } from "#base/errors";
 import { formatTime } from "#charts/scales";
 import { TimeCharts } from "#charts/time-charts";
-import { messageOf } from "#kit/errors";
 import { commandFor } from "../commands.ts";
 import type { Action, WorkloadRow } from "../protocol.ts";
 import { perform, useLive, useView, type Live } from "./connection.tsx";

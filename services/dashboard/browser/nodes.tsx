@@ -1,8 +1,8 @@
 import { Component, type JSX } from "preact";
 import { useState } from "preact/hooks";
+import { groupBy, sum } from "#base/collections";
 import type { Tone } from "#charts/model";
 import { formatValue } from "#charts/scales";
-import { groupBy, sum } from "#kit/collections";
 import { NO_NODE, type NodeRow, type PodRow } from "../protocol.ts";
 import type { Live } from "./connection.tsx";
 import { ArrowGroup, FaultButtons, useDesk, type Desk } from "./controls.tsx";

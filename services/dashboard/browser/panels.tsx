@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { TimeCharts } from "#charts/time-charts";
-import { agentOf } from "#cluster/component-names";
+import { agentOf } from "#protocol/names/component-names";
 import { NO_NODE, type NodeRow } from "../protocol.ts";
 import { useView } from "./connection.tsx";
 import { Act, FaultButtons, useDesk } from "./controls.tsx";

@@ -1,29 +1,29 @@
 import type { ServerResponse } from "node:http";
-import type { Clock, Timer } from "#kit/clock";
-import { UserError } from "#kit/errors";
-import { workloadMs, workloadSeconds } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { UserError } from "#base/errors";
+import { realMs, realSeconds } from "#base/time";
 import type { Board } from "../model/board.ts";
 import type { Update } from "../protocol.ts";
 
 const MAX_VIEWERS = 32;
 /** A page this far behind is dropped. It comes back, and starts from a snapshot. */
 const MAX_UNSENT_BYTES = 16 * 2 ** 20;
-const LEAST_GATHERING_MS = 50;
+const MIN_GATHERING_MS = 50;
 /** Silence tells a page that this process is frozen. */
-const HEARTBEAT = workloadSeconds(2);
+const HEARTBEAT = realSeconds(2);
 
 /** The open pages. Each gets a snapshot, and then what changes, one JSON value a line. */
 export class Audience {
   onUpdate: (update: Update) => void = () => {};
   private readonly viewers = new Set<ServerResponse>();
   private gathering: Timer | undefined;
-  private gatheringMs = LEAST_GATHERING_MS;
+  private gatheringMs = MIN_GATHERING_MS;
 
   constructor(
     private readonly board: Board,
     private readonly clock: Clock,
   ) {
-    board.onChange = () => (this.gathering ??= clock.after(workloadMs(this.gatheringMs), () => this.flush()));
+    board.onChange = () => (this.gathering ??= clock.after(realMs(this.gatheringMs), () => this.flush()));
   }
 
   get size(): number {
@@ -57,6 +57,6 @@ export class Audience {
       else viewer.write(line);
     }
     // A large, busy cluster is told of less often, so that this takes a tenth of a core at most.
-    this.gatheringMs = Math.max(LEAST_GATHERING_MS, 10 * (this.clock.monotonicMs() - startedMs));
+    this.gatheringMs = Math.max(MIN_GATHERING_MS, 10 * (this.clock.monotonicMs() - startedMs));
   }
 }

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { tokenMatches } from "#kit/credentials";
+import { tokenMatches } from "#base/tokens";
 
 /** Any port, so that a tunnel can lead here. A name that only resolves to loopback is another site's. */
 const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;

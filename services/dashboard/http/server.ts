@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import type { Logger } from "pino";
-import { messageOf, UserError } from "#kit/errors";
+import { messageOf, UserError } from "#base/errors";
 import { isExpected } from "#kube/api-error";
 import { parseAction } from "../actions.ts";
 import type { Action } from "../protocol.ts";

@@ -1,5 +1,5 @@
+import { SetsByKey, sum } from "#base/collections";
 import type { Tone } from "#charts/model";
-import { SetsByKey, sum } from "#kit/collections";
 import { keyFor, sameJson } from "#kube/meta";
 import type * as page from "../protocol.ts";
 import { MAX_NODE_CARDS, MAX_SHOWN_PODS, NO_NODE } from "../protocol.ts";

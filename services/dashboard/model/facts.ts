@@ -1,5 +1,4 @@
 // The little that is kept of each object, so that a hundred thousand pods fit in memory.
-import { HOLLOW_LABEL } from "#cluster/node-traits";
 import type { Tone } from "#charts/model";
 import { findCondition } from "#kube/conditions";
 import { controllerOf, isTerminating } from "#kube/meta";
@@ -11,6 +10,7 @@ import { toMillis } from "#kube/quantity";
 import { rolloutBounds } from "#kube/rollout-bounds";
 import type * as kube from "#kube/types";
 import { REVISION_ANNOTATION, REVISION_LABEL } from "#kube/well-known";
+import { HOLLOW_LABEL } from "#protocol/settings/node-traits";
 import { NO_NODE, type Amount, type HpaFacts, type NodeRow, type PodRow } from "../protocol.ts";
 
 const objectKey = (kind: string, namespace = "", name = ""): string => `${kind}/${namespace}/${name}`;

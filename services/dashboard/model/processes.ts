@@ -1,7 +1,7 @@
 // What the supervisor knows for a fact, which Kubernetes learns later or never.
-import { agentOf, isElected, nodeOf, runtimeOf } from "#cluster/component-names";
-import type { RemedyVerb } from "#cluster/faults";
 import type { ClusterStatus, ComponentStatusInit } from "#proto/supervisor";
+import type { RemedyVerb } from "#protocol/messages/faults";
+import { agentOf, isElected, nodeOf, runtimeOf } from "#protocol/names/component-names";
 import type { ComponentRow, Harm } from "../protocol.ts";
 
 export interface Machine extends Harm {

@@ -1,7 +1,7 @@
-import type { ContainerReading } from "#cluster/container-reading";
-import type { SecondResult } from "#cluster/load-results";
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
+import type { SecondResult } from "#load/results";
 import type { FaultEntryInit } from "#proto/supervisor";
+import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { Amount, Update } from "../protocol.ts";
 import { totalOf, type Board } from "./board.ts";
 import { History, KEPT_MINUTES } from "./history.ts";

@@ -1,13 +1,13 @@
 // The charts, as data.
+import { groupBy, sum } from "#base/collections";
 import type { Chart, Lane, Mark, Point, Series, Span, Stack, Tone, Unit } from "#charts/model";
-import { percentileMs } from "#cluster/latency-buckets";
-import type { SecondResult } from "#cluster/load-results";
-import type { ProbeStreak } from "#cluster/probe-streak";
-import { groupBy, sum } from "#kit/collections";
+import { percentileMs } from "#load/latency-buckets";
+import type { SecondResult } from "#load/results";
+import type { ProbeStreak } from "#protocol/messages/probe-streak";
 import type { WorkloadRow } from "../protocol.ts";
 import { CLUSTER, type Recording } from "./recording.ts";
 
-const LEAST_POD_SPAN_MS = 30_000;
+const MIN_POD_SPAN_MS = 30_000;
 const REMEDY = /^(start|resume|heal|inject clear)$/;
 const PROBE_TONES: Readonly<Record<ProbeStreak["result"], Tone>> = {
   success: "good",
@@ -143,7 +143,7 @@ export function podStack(
 ): Stack {
   // A young pod's charts start with its life.
   const [firstMs = Infinity] = recording.history.since(longest.fromMs, uid, "memory")[0] ?? [];
-  const knownMs = Math.min(firstMs, longest.toMs - LEAST_POD_SPAN_MS, ...streaks.map(({ fromMs }) => fromMs));
+  const knownMs = Math.min(firstMs, longest.toMs - MIN_POD_SPAN_MS, ...streaks.map(({ fromMs }) => fromMs));
   const span = { ...longest, fromMs: Math.max(longest.fromMs, knownMs) };
   const series = seriesOf(recording, span, uid);
   return {

@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readFileSync } from "node:fs";
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { diskIsFull, hasRoom } from "#kit/disk-room";
-import { messageOf, UserError } from "#kit/errors";
+import { messageOf, UserError } from "#base/errors";
+import { diskIsFull, hasRoom } from "#host/disk-space";
 import { Records } from "./records.ts";
 import { Reserve } from "./reserve.ts";
 
@@ -13,7 +13,7 @@ const DATA_FILE = "data.mdb";
 const RESERVE_FILE = "reserve";
 const NEW_DATA_FILE = "new.mdb";
 /** LMDB writes its lock file through a memory map, where a full disk is a signal and not an error. */
-const LEAST_FREE_BYTES = 128 * 1024;
+const MIN_FREE_BYTES = 128 * 1024;
 
 /** The argument that makes this program check a data file and exit. */
 export const VERIFY_FLAG = "--verify";
@@ -25,7 +25,7 @@ export async function openDataFolder(directory: string): Promise<Records> {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     const hasData = existsSync(file);
     if (hasData || existsSync(join(directory, FORMAT_FILE))) checkFormat(directory);
-    if (!existsSync(`${file}-lock`) && !hasRoom(directory, LEAST_FREE_BYTES)) throw diskIsFull(directory);
+    if (!existsSync(`${file}-lock`) && !hasRoom(directory, MIN_FREE_BYTES)) throw diskIsFull(directory);
     if (hasData) verifyInChild(directory, file);
     else await create(directory);
     const reserve = new Reserve(join(directory, RESERVE_FILE));

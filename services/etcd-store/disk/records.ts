@@ -1,10 +1,11 @@
-import { open, type Database, type RootDatabase } from "lmdb";
 import { constants } from "node:os";
 import { crc32 } from "node:zlib";
-import { hasRoom } from "#kit/disk-room";
-import { encode } from "#kit/rpc";
+import { open, type Database, type RootDatabase } from "lmdb";
+import { hasRoom } from "#host/disk-space";
 import { KeyValue, type KeyValueInit } from "#proto/etcd";
+import { encode } from "#transport/rpc";
 import { etcdError } from "../errors.ts";
+import type { RecordStore } from "../mvcc/record-store.ts";
 import type { Reserve } from "./reserve.ts";
 
 const CHECKSUM_BYTES = 4;
@@ -20,7 +21,7 @@ const REMOVALS_PER_RESERVE = 32;
 const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
 
 /** The numbered, checksummed record of every change, in LMDB. A write has reached the disk when it returns. */
-export class Records {
+export class Records implements RecordStore {
   private readonly root: RootDatabase;
   private readonly changes: Database<Buffer, number>;
   private readonly marks: Database<number, string>;
@@ -67,7 +68,6 @@ export class Records {
     this.useReserve(work);
   }
 
-  /** In order. On a full disk it may fail having removed only the first ones. */
   remove(ids: readonly number[]): void {
     const removal = (some: readonly number[]) => (): void => {
       for (const id of some) this.changes.removeSync(id);

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { appendFileSync, existsSync, statSync, truncateSync } from "node:fs";
-import { hasRoom } from "#kit/disk-room";
+import { hasRoom } from "#host/disk-space";
 
 const RESERVE_BYTES = 2 ** 20;
 

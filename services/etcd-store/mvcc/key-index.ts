@@ -1,4 +1,4 @@
-import { firstWhere } from "#kit/collections";
+import { firstWhere } from "#base/collections";
 import type { KeyRange } from "./key-range.ts";
 import { SortedKeys } from "./sorted-keys.ts";
 

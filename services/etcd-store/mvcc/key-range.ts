@@ -1,4 +1,4 @@
-import { asBuffer } from "#kit/rpc";
+import { asBuffer } from "#transport/rpc";
 
 /** One character for each byte, so that strings compare as the bytes do. */
 export const keyOf = (bytes: Uint8Array): string => asBuffer(bytes).toString("latin1");

@@ -1,9 +1,9 @@
 import type { KeyValueInit, WatchEventInit } from "#proto/etcd";
 import { EventType } from "#proto/etcd";
-import type { Records } from "../disk/records.ts";
 import { etcdError } from "../errors.ts";
 import { isDeletion, KeyIndex, type Change } from "./key-index.ts";
 import { bytesOf, keyOf } from "./key-range.ts";
+import type { RecordStore } from "./record-store.ts";
 
 const KEYS_PER_COMPACTION_STEP = 1000;
 const NO_VALUE = Buffer.alloc(0);
@@ -24,7 +24,7 @@ export class Keyspace {
   /** Watchers ask for these next. Reading them back would bring every page of the file into memory. */
   private lastCommitted = new Map<number, KeyValueInit>();
 
-  constructor(private readonly records: Records) {
+  constructor(private readonly records: RecordStore) {
     this.compacted = records.compacted();
     for (const [id, { key, createRevision, modRevision, version }] of records.all()) {
       this.index.add({ id, key: keyOf(key), createRevision, modRevision, version });

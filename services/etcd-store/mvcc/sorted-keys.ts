@@ -1,4 +1,4 @@
-import { firstWhere } from "#kit/collections";
+import { firstWhere } from "#base/collections";
 import type { KeyRange } from "./key-range.ts";
 
 /** A sorted set, kept in short runs so that an insertion moves few items. */

@@ -1,4 +1,4 @@
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import type { HorizontalPodAutoscalerSpec, HPAScalingPolicy, HPAScalingRules } from "#kube/types";
 import { recent, type Dated, type History } from "./history.ts";
 

@@ -1,12 +1,12 @@
-import type { Account } from "#cluster/hpa-decisions";
-import { normal, warning, type EventNote } from "#kit/event-recorder";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
+import { normal, warning, type EventNote } from "#component/event-recorder";
 import { withCondition } from "#kube/conditions";
 import type {
   HorizontalPodAutoscaler,
   HorizontalPodAutoscalerCondition as Condition,
   HorizontalPodAutoscalerStatus as Status,
 } from "#kube/types";
+import type { Account } from "#protocol/messages/hpa-decisions";
 import { limit, prune, stabilize } from "./behavior.ts";
 import { ableToScale, limitCondition, scalingActive, windowCondition, type Window } from "./conditions.ts";
 import type { History } from "./history.ts";

@@ -1,4 +1,4 @@
-import { clusterSeconds, type Moment } from "#kit/time";
+import { clusterSeconds, type Moment } from "#base/time";
 
 export interface Dated {
   readonly atMs: number;

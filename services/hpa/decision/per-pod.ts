@@ -1,9 +1,9 @@
-import type { Proposal, Unmeasurable } from "#cluster/hpa-decisions";
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import { podRequests } from "#kube/pod-resources";
 import { lastingContainers } from "#kube/pods";
 import { fromMillis, toMillis } from "#kube/quantity";
 import type { MetricTarget, MetricValueStatus, Pod } from "#kube/types";
+import type { Proposal, Unmeasurable } from "#protocol/messages/hpa-decisions";
 import type { PodSample } from "./observation.ts";
 import { groupPods } from "./pod-groups.ts";
 import { isTolerated, NO_PODS, type Situation } from "./proposal.ts";

@@ -1,12 +1,12 @@
-import { epochMsOf, workloadSeconds, type Moment } from "#kit/time";
+import { epochMsOf, realSeconds, type Moment } from "#base/time";
 import { findCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
 import type { Pod } from "#kube/types";
 import type { PodSample } from "./observation.ts";
 
 // Both stand for how long a program takes to start, which no cluster speed shortens.
-const CPU_INITIALIZATION_PERIOD = workloadSeconds(300);
-const INITIAL_READINESS_DELAY = workloadSeconds(30);
+const CPU_INITIALIZATION_PERIOD = realSeconds(300);
+const INITIAL_READINESS_DELAY = realSeconds(30);
 
 export interface PodGroups {
   readonly counted: readonly Pod[];

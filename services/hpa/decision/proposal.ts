@@ -1,4 +1,4 @@
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import type { Pod } from "#kube/types";
 
 /** How far the ratio may be below and above 1 with no scaling. */

@@ -1,8 +1,8 @@
-import type { MetricAccount, Proposal, Unmeasurable } from "#cluster/hpa-decisions";
-import { warning, type EventNote } from "#kit/event-recorder";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
+import { warning, type EventNote } from "#component/event-recorder";
 import { toMillis } from "#kube/quantity";
 import type { HorizontalPodAutoscaler, HPAScalingRules, MetricStatus } from "#kube/types";
+import type { MetricAccount, Proposal, Unmeasurable } from "#protocol/messages/hpa-decisions";
 import { kindOf, type MetricKind } from "./metric-kinds.ts";
 import type { Reading, Selection, Target } from "./observation.ts";
 import { proposePerPod } from "./per-pod.ts";

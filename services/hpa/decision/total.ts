@@ -1,7 +1,7 @@
-import type { Proposal, Unmeasurable } from "#cluster/hpa-decisions";
 import { isPodReady } from "#kube/pods";
 import { fromMillis, toMillis } from "#kube/quantity";
 import type { MetricTarget } from "#kube/types";
+import type { Proposal, Unmeasurable } from "#protocol/messages/hpa-decisions";
 import { isTolerated, NO_PODS, type Situation } from "./proposal.ts";
 
 /** The total is shared among the replicas that exist. */

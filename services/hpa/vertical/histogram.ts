@@ -1,4 +1,4 @@
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 
 const GROWTH = 1.05;
 

@@ -1,5 +1,4 @@
-import type { VerticalMinimum } from "#cluster/config";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
 import type { Pod, PodMetrics, ResourceList } from "#kube/types";
 import {
@@ -15,6 +14,7 @@ import type {
   VerticalStatus,
 } from "#kube/vertical/autoscaler";
 import { quantityOf, withinPolicy } from "#kube/vertical/sizing";
+import type { VerticalMinimum } from "#protocol/settings/cluster-config";
 import { percentile } from "./histogram.ts";
 import { DAY, memoryPeaksOf, withSamples, type UsageHistory } from "./usage-history.ts";
 

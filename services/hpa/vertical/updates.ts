@@ -1,6 +1,6 @@
 // Which running pods get their recommendation now, and how.
-import { groupBy, sum } from "#kit/collections";
-import { clusterSeconds, epochMsOf, workloadSeconds, type Moment } from "#kit/time";
+import { groupBy, sum } from "#base/collections";
+import { clusterSeconds, epochMsOf, realSeconds, type Moment } from "#base/time";
 import { findCondition } from "#kube/conditions";
 import { controllerOf } from "#kube/meta";
 import { isPodActive } from "#kube/pods";
@@ -14,7 +14,7 @@ const DISRUPTION_TOLERANCE = 0.5;
 /** A pod within the bounds is updated only when it is this old and this far from the target. */
 const LONG_LIFE = clusterSeconds(12 * 3600);
 const SIGNIFICANT_CHANGE = 0.1;
-const QUICK_OOM = workloadSeconds(600);
+const QUICK_OOM = realSeconds(600);
 const DEFERRAL_LIMIT = clusterSeconds(300, { floorSeconds: 5 });
 const RESIZE_LIMIT = clusterSeconds(3600, { floorSeconds: 30 });
 

@@ -1,5 +1,5 @@
 // What the recommender remembers of one container name, across all the pods of a target.
-import { clusterSeconds, type Moment } from "#kit/time";
+import { clusterSeconds, type Moment } from "#base/time";
 import { toMillis, toUnits } from "#kube/quantity";
 import type { Pod, ResourceList } from "#kube/types";
 import { emptyHistogram, faded, withAmounts, type Histogram } from "./histogram.ts";
@@ -7,7 +7,7 @@ import { emptyHistogram, faded, withAmounts, type Histogram } from "./histogram.
 /** Both the half-life of a sample, and the stretch for which one peak of memory stands. */
 export const DAY = clusterSeconds(86_400);
 const OOM_BUMP_RATIO = 1.2;
-const OOM_LEAST_BUMP_BYTES = 100 * 2 ** 20;
+const OOM_MIN_BUMP_BYTES = 100 * 2 ** 20;
 
 /** One pod's highest memory of the current day. */
 interface Peak {
@@ -51,7 +51,7 @@ function raised(peak: Peak, container: string, { pod, usage }: Observed): Peak {
   const end = status?.state?.terminated ?? status?.lastState?.terminated;
   if (end?.reason !== "OOMKilled" || end.finishedAt === peak.killedAt) return { ...peak, usedBytes };
   const had = Math.max(usedBytes, toUnits(pod.spec.containers.find(isIt)?.resources?.requests?.memory));
-  const neededBytes = Math.max(peak.neededBytes, had * OOM_BUMP_RATIO, had + OOM_LEAST_BUMP_BYTES);
+  const neededBytes = Math.max(peak.neededBytes, had * OOM_BUMP_RATIO, had + OOM_MIN_BUMP_BYTES);
   return { ...peak, usedBytes, neededBytes, killedAt: end.finishedAt };
 }
 

@@ -1,11 +1,10 @@
-import type { VerticalMinimum } from "#cluster/config";
-import type { ApiClient } from "#kit/api-client";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { EventRecorder, normal, warning } from "#kit/event-recorder";
-import { Mailbox } from "#kit/mailbox";
-import type { ObjectCache } from "#kit/object-cache";
-import { clusterSeconds, type Duration } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { clusterSeconds, type Duration } from "#base/time";
+import type { ApiClient } from "#component/api-client";
+import { EventRecorder, normal, warning } from "#component/event-recorder";
+import { Mailbox } from "#component/mailbox";
+import type { ObjectCache } from "#component/object-cache";
 import { ApiError, ignoreNotFound, isNotFound } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
 import * as kube from "#kube/resources";
@@ -17,6 +16,7 @@ import {
   type VerticalPodAutoscaler,
 } from "#kube/vertical/autoscaler";
 import { sizedResources } from "#kube/vertical/sizing";
+import type { VerticalMinimum } from "#protocol/settings/cluster-config";
 import { recommend, type Histories } from "./recommend.ts";
 import { planUpdates, type Update } from "./updates.ts";
 
@@ -53,12 +53,12 @@ export class VerticalAutoscaler {
 
   constructor(
     private readonly parts: VerticalParts,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
-    this.recorder = new EventRecorder(parts.api, { component: "vpa-updater" }, surroundings);
+    this.recorder = new EventRecorder(parts.api, { component: "vpa-updater" }, deps);
     this.vpasIn = parts.vpas.index(namespaceOf);
     this.hpasIn = parts.hpas.index(namespaceOf);
-    const mailbox = new Mailbox({ name: "vpa", handle: (namespace) => this.handle(namespace) }, surroundings);
+    const mailbox = new Mailbox({ name: "vpa", handle: (namespace) => this.handle(namespace) }, deps);
     parts.vpas.onChange(({ before, after, object }) => {
       if (after && !this.attended.has(namespaceOf(after))) {
         this.attended.add(namespaceOf(after));
@@ -73,8 +73,7 @@ export class VerticalAutoscaler {
     const vpas = this.vpasIn(namespace);
     if (vpas.length === 0) return void this.attended.delete(namespace);
     // Not the mailbox's quick retry, which would count one sample many times.
-    const logFailure = (err: unknown): void =>
-      this.surroundings.log.warn({ namespace, err }, "vertical pass failed");
+    const logFailure = (err: unknown): void => this.deps.log.warn({ namespace, err }, "vertical pass failed");
     try {
       const snapshot = await this.observe(namespace, vpas);
       for (const vpa of vpas) await this.pass(vpa, snapshot).catch(logFailure);
@@ -122,10 +121,7 @@ export class VerticalAutoscaler {
         for (const each of [vpa, hpa]) this.recorder.record(each, warning("AutoscalersConflict", conflict));
     }
     const governed = pods.filter((pod) => governorOf(pod, vpas, findOwner) === observed);
-    const updates = planUpdates(
-      { vpa, pods: governed, limitRanges, replicas },
-      this.surroundings.clock.now(),
-    );
+    const updates = planUpdates({ vpa, pods: governed, limitRanges, replicas }, this.deps.clock.now());
     for (const update of updates) {
       await (update.type === "resize" ? this.resize(vpa, update) : this.evict(vpa, update));
     }
@@ -140,7 +136,7 @@ export class VerticalAutoscaler {
     const { api, vpas, minimum } = this.parts;
     const { uid } = vpa.metadata;
     if (vpas.get(vpa.metadata)?.metadata.uid !== uid) return undefined;
-    const now = this.surroundings.clock.now();
+    const now = this.deps.clock.now();
     const { status, histories } = recommend({ vpa, pods, metrics, minimum }, this.histories.get(uid), now);
     this.histories.set(uid, histories);
     if (sameJson(status, vpa.status)) return vpa;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { FakeClock } from "#kit/fake-clock";
+import { FakeClock } from "#base/fake-clock";
 import { aPod } from "#kube/objects.fixtures";
 import { conflictBetween, governorOf } from "#kube/vertical/autoscaler";
 import { sizedResources, sizingsOf } from "#kube/vertical/sizing";

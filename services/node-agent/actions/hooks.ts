@@ -1,8 +1,8 @@
-import { messageOf } from "#kit/errors";
-import { asBuffer } from "#kit/rpc";
-import { workloadSeconds } from "#kit/time";
+import { messageOf } from "#base/errors";
+import { realSeconds } from "#base/time";
 import type { Container, LifecycleHandler } from "#kube/types";
 import { ExecPurpose } from "#proto/node";
+import { asBuffer } from "#transport/rpc";
 import type { PodContext } from "../pods/pod-context.ts";
 import { describePod } from "../pods/pod-state.ts";
 import type { Run } from "../runtime/runs.ts";
@@ -23,7 +23,7 @@ export async function runHook(
     : `HTTP lifecycle hook (${httpGet?.path ?? ""})`;
   try {
     if (sleep) {
-      await node.clock.sleep(workloadSeconds(sleep.seconds), signal);
+      await node.clock.sleep(realSeconds(sleep.seconds), signal);
     } else if (exec) {
       const { exitCode, output } = await node.runtime.exec(
         { id: run.id, command, purpose: ExecPurpose.HOOK },

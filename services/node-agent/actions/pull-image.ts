@@ -1,9 +1,9 @@
-import { messageOf } from "#kit/errors";
-import { normal, warning } from "#kit/event-recorder";
-import { hasRpcCode, RpcCode } from "#kit/rpc";
+import { messageOf } from "#base/errors";
+import { normal, warning } from "#component/event-recorder";
 import { formatGoDuration } from "#kube/go-duration";
 import type { Container } from "#kube/types";
 import type { Image } from "#proto/node";
+import { hasRpcCode, RpcCode } from "#transport/rpc";
 import { imageNameProblem } from "../config/image-name.ts";
 import { announce, type PodContext } from "../pods/pod-context.ts";
 

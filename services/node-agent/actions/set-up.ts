@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { messageOf } from "#kit/errors";
-import { normal, warning, type EventNote } from "#kit/event-recorder";
+import { messageOf } from "#base/errors";
+import { normal, warning, type EventNote } from "#component/event-recorder";
 import type { Volume } from "#kube/types";
 import { ConfigError } from "../config/config-lookup.ts";
 import { sandboxSpecOf } from "../config/sandbox-spec.ts";

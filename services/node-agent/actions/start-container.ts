@@ -1,12 +1,12 @@
-import { formatServed, NOT_VERIFIED_ADVICE, notVerifiedText, unverifiedPorts } from "#cluster/stand-in-ports";
-import { variableOf } from "#cluster/stand-in-profile";
-import { groupBy } from "#kit/collections";
-import { messageOf } from "#kit/errors";
-import { normal, warning } from "#kit/event-recorder";
-import { hasRpcCode, RpcCode, RpcError } from "#kit/rpc";
+import { groupBy } from "#base/collections";
+import { messageOf } from "#base/errors";
+import { normal, warning } from "#component/event-recorder";
+import { formatServed, NOT_VERIFIED_ADVICE, notVerifiedText, unverifiedPorts } from "#images/stand-in-ports";
 import { toUnits } from "#kube/quantity";
 import type { Container, Service } from "#kube/types";
 import type { ContainerSpecInit, Image } from "#proto/node";
+import { variableOf } from "#protocol/settings/stand-in-profile";
+import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
 import { ConfigError } from "../config/config-lookup.ts";
 import { containerSpecOf } from "../config/container-spec.ts";
 import { environmentOf } from "../config/environment.ts";

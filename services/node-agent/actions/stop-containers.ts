@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { normal, warning } from "#kit/event-recorder";
-import { workloadMs } from "#kit/time";
+import { realMs } from "#base/time";
+import { normal, warning } from "#component/event-recorder";
 import { isSidecar, withEphemeralContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import { announce, type PodContext } from "../pods/pod-context.ts";
@@ -40,9 +40,9 @@ export async function stopContainer(context: PodContext, stop: Stop, signal: Abo
       void hook.then((failed) => {
         if (failed) announce(context, warning("FailedPreStopHook", "PreStopHook failed"), container);
       });
-      await clock.atMost(workloadMs(leftMs()), hook, signal);
+      await clock.atMost(realMs(leftMs()), hook, signal);
     }
-    if (turn) await clock.atMost(workloadMs(leftMs()), turn, signal);
+    if (turn) await clock.atMost(realMs(leftMs()), turn, signal);
     const stopped = await runtime.stopContainer(run.id, Math.max(SHORTEST_GRACE_MS, leftMs()), signal);
     context.view.apply({ containers: [stopped] });
   } finally {

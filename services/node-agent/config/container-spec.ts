@@ -1,9 +1,9 @@
-import { portNumberOf, probedPorts } from "#cluster/stand-in-ports";
-import { variableOf } from "#cluster/stand-in-profile";
+import { portNumberOf, probedPorts } from "#images/stand-in-ports";
 import { controllerOf } from "#kube/meta";
 import { isSidecar, lastingContainers } from "#kube/pods";
 import type { Container, Pod, Probe, VolumeMount } from "#kube/types";
 import { PortProtocol, type ContainerSpecInit, type PortInit, type SiblingInit } from "#proto/node";
+import { variableOf } from "#protocol/settings/stand-in-profile";
 import { enforcedOf, resourcesOf } from "../resources/container-resources.ts";
 import { ConfigError } from "./config-lookup.ts";
 import { expand, type Environment } from "./environment.ts";

@@ -1,7 +1,7 @@
-import { CLUSTER_DNS_IP, CLUSTER_DOMAIN } from "#cluster/network";
 import { hostPortsOf } from "#kube/pods";
 import type { Pod } from "#kube/types";
 import { PortProtocol, type PortMappingInit, type SandboxSpecInit } from "#proto/node";
+import { CLUSTER_DNS_IP, CLUSTER_DOMAIN } from "#protocol/names/network";
 import { ConfigError } from "./config-lookup.ts";
 
 const MAX_HOSTNAME_LENGTH = 63;

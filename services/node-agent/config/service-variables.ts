@@ -1,7 +1,7 @@
-import type { Isolation } from "#cluster/config";
-import { loopbackPortsOf } from "#cluster/loopback-ports";
-import { LOOPBACK_IP } from "#cluster/network";
 import type { Service, ServicePort } from "#kube/types";
+import { loopbackPortsOf } from "#pod-network/loopback-ports";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import type { Isolation } from "#protocol/settings/cluster-config";
 
 const variableName = (name: string): string => name.toUpperCase().replaceAll("-", "_");
 

@@ -1,15 +1,15 @@
 // Hollow agents share their connections to the API server, and each has a link of its own onto them.
-import { unavailable, type RequestSender } from "#kit/api-stream";
-import type { Clock } from "#kit/clock";
-import type { Link } from "#kit/link";
-import { workloadSeconds } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { realSeconds } from "#base/time";
+import { unavailable, type RequestSender } from "#component/api-stream";
 import { leases, nodes } from "#kube/resources";
 import type { Reply, RequestInit } from "#proto/api";
+import type { Link } from "#transport/link";
 import type { Gate } from "./gate.ts";
 
 /** Enough to fill batches, and few enough that a heartbeat never finds a long queue in the API server. */
 const MAX_OPEN_REQUESTS = 512;
-const CUT_PATIENCE = workloadSeconds(1);
+const CUT_TIMEOUT = realSeconds(1);
 
 type Turn = (sender: RequestSender) => Promise<unknown> | undefined;
 
@@ -60,7 +60,7 @@ export function apiLine(lanes: Lanes, gate: Gate, link: Link, clock: Clock): Req
         return undefined;
       };
       const begin = (): void => {
-        if (link.state.cut) clock.after(CUT_PATIENCE, () => reject(unavailable("it does not answer")));
+        if (link.state.cut) clock.after(CUT_TIMEOUT, () => reject(unavailable("it does not answer")));
         else link.carry(() => lane.queue(turn));
       };
       begin();

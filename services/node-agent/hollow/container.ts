@@ -1,8 +1,8 @@
-import type { Injection } from "#cluster/faults";
-import type { Clock, Timer } from "#kit/clock";
-import { UserError } from "#kit/errors";
-import { workloadMs } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { UserError } from "#base/errors";
+import { realMs } from "#base/time";
 import { ContainerStatus, type ContainerStatusInit, type ResourcesInit } from "#proto/node";
+import type { Injection } from "#protocol/messages/faults";
 import { cpuMillisOf, endOf, endOnStop, injectedBytes, KILLED, type End, type Script } from "./script.ts";
 
 export interface ContainerHome {
@@ -83,7 +83,7 @@ export class HollowContainer {
     const nowMs = clock.now().epochMs;
     const own = endOf(this.script, this.status.resources?.memoryLimitBytes ?? 0, nowMs);
     const end = own && own.atMs < (this.stopping?.atMs ?? Infinity) ? own : this.stopping;
-    this.timer = end && clock.after(workloadMs(Math.max(0, end.atMs - nowMs)), () => this.end(end));
+    this.timer = end && clock.after(realMs(Math.max(0, end.atMs - nowMs)), () => this.end(end));
   }
 
   private end({ code, reason }: Omit<End, "atMs">): void {

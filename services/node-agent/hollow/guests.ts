@@ -1,30 +1,30 @@
-import { isRuntime } from "#cluster/component-names";
-import type { ClusterConfig, NodeConfig } from "#cluster/config";
-import type { FromGuest, ToGuest } from "#cluster/launch";
-import { nodeIp } from "#cluster/network";
-import { HOST_ARCHITECTURE } from "#cluster/node-traits";
-import type { QuestionOf } from "#cluster/questions";
-import { ApiClient } from "#kit/api-client";
-import type { Bus } from "#kit/bus";
-import type { Surroundings } from "#kit/component";
-import { messageOf, UserError } from "#kit/errors";
-import { Link } from "#kit/link";
-import type { Index, ObjectCache } from "#kit/object-cache";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf, UserError } from "#base/errors";
+import { ApiClient } from "#component/api-client";
+import type { Index, ObjectCache } from "#component/object-cache";
 import type { Pod } from "#kube/types";
+import type { FromGuest, ToGuest } from "#protocol/messages/launch";
+import type { QuestionOf } from "#protocol/messages/questions";
+import { isRuntime } from "#protocol/names/component-names";
+import { nodeIp } from "#protocol/names/network";
+import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
+import { HOST_ARCHITECTURE } from "#protocol/settings/node-traits";
+import type { Bus } from "#transport/bus";
+import { Link } from "#transport/link";
 import { SETTLE_MS, startAgent, type Agent } from "../agent.ts";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { apiLine, type Lanes } from "./api-line.ts";
 import { Gate } from "./gate.ts";
 import { HollowImages } from "./images.ts";
 import { NodePods } from "./node-pods.ts";
-import { RuntimeLine } from "./runtime-line.ts";
 import { HollowRuntime, type RuntimeParts } from "./runtime.ts";
+import { RuntimeLine } from "./runtime-line.ts";
 import { CPU_ANNOTATION } from "./script.ts";
 
 const KUBELET_PORT = 10250;
 
 /** What all hollow nodes share. The caches must have synced. */
-export interface HostParts extends Surroundings {
+export interface HostParts extends ComponentDeps {
   readonly cluster: ClusterConfig;
   readonly lanes: Lanes;
   readonly bus: Pick<Bus, "publish">;
@@ -124,7 +124,7 @@ export class Guests {
     const { cluster, objects, metrics } = parts;
     const gate = new Gate();
     const clock = parts.clock.through(gate.pass);
-    const link = new Link(clock);
+    const link = new Link(clock, parts.random);
     const line = new RuntimeLine(gate, clock);
     const pods = new NodePods(() => this.podsOn(node.name), { gate, link, clock });
     line.connect(this.runtimes.get(node.name));
@@ -132,6 +132,7 @@ export class Guests {
     let agent: Agent | undefined;
     const started = startAgent({
       clock,
+      random: parts.random,
       metrics,
       cluster,
       objects,

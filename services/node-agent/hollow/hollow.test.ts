@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { indexRange, isHollowPodIp, nodeIp, podSubnet } from "#cluster/network";
-import { FakeClock } from "#kit/fake-clock";
-import { Link } from "#kit/link";
-import { deferred, outcomeOf } from "#kit/surroundings.fixtures";
+import { deferred, outcomeOf } from "#base/deps.fixtures";
+import { FakeClock } from "#base/fake-clock";
+import { seededRandom } from "#base/random";
+import { indexRange, isHollowPodIp, nodeIp, podSubnet } from "#protocol/names/network";
+import { Link } from "#transport/link";
 import { apiLine, Lane } from "./api-line.ts";
 import { Gate } from "./gate.ts";
 import { endOf, endOnStop, parseCpu, probeOutcome } from "./script.ts";
@@ -79,9 +80,9 @@ describe("with the shared stream full", () => {
     const [clock, gate, sent, answer] = [new FakeClock(), new Gate(), [], deferred()];
     const sender = { send: ({ resource }) => (sent.push(resource), answer.promise) };
     const lanes = { heartbeats: new Lane(sender), rest: new Lane(sender) };
-    const other = apiLine(lanes, new Gate(), new Link(clock), clock);
+    const other = apiLine(lanes, new Gate(), new Link(clock, seededRandom(1)), clock);
     for (let count = 0; count < 600; count++) void other.send({ resource: "events" });
-    const link = new Link(clock);
+    const link = new Link(clock, seededRandom(1));
     const line = apiLine(lanes, gate, link, clock.through(gate.pass));
     return { clock, gate, link, sent, line, answer, outcome: outcomeOf(line.send({ resource: "pods" })) };
   }

@@ -1,9 +1,14 @@
-import { pulledImage, requireImage, type ImageSettings, type PulledImage } from "#cluster/images/resolve";
-import { parseProfile, settingsIn, type Profile, type ProfileText } from "#cluster/stand-in-profile";
-import { UserError } from "#kit/errors";
-import { RecentMap } from "#kit/recent-map";
-import { refusal } from "#kit/rpc";
+import { UserError } from "#base/errors";
+import { RecentMap } from "#base/recent-map";
+import { pulledImage, requireImage, type ImageSettings, type PulledImage } from "#images/resolve";
 import type { ContainerSpecInit } from "#proto/node";
+import {
+  parseProfile,
+  settingsIn,
+  type Profile,
+  type ProfileText,
+} from "#protocol/settings/stand-in-profile";
+import { refusal } from "#transport/rpc";
 
 const MAX_REMEMBERED = 1024;
 

@@ -1,41 +1,4 @@
-// The process that holds every hollow node: real agents, over runtimes that start nothing.
-import type { ClientLaunch, FromGuest, ToComponent, ToSupervisor } from "#cluster/launch";
-import { runComponent } from "#kit/component";
-import { connect } from "#kit/connection";
-import * as resources from "#kube/resources";
-import { followObjects } from "../follow-objects.ts";
-import { Lane } from "./api-line.ts";
-import { Guests } from "./guests.ts";
+import { runClient } from "#component/run-client";
+import { start } from "./start.ts";
 
-const outbox: FromGuest[] = [];
-
-function tell(message: FromGuest): void {
-  if (outbox.push(message) > 1) return;
-  setImmediate(() =>
-    process.send?.({ type: "guests", messages: outbox.splice(0) } satisfies ToSupervisor, () => {}),
-  );
-}
-
-runComponent<ClientLaunch>(async (component) => {
-  const { launch, clock, log, metrics } = component;
-  const { informers, bus, openStream } = connect(component, "kubelet");
-  const pods = informers.of(resources.pods);
-  const objects = followObjects(informers);
-  await informers.synced();
-
-  const lanes = { heartbeats: new Lane(openStream()), rest: new Lane(openStream()) };
-  const guests = new Guests({
-    clock,
-    log,
-    metrics,
-    cluster: launch.cluster,
-    lanes,
-    bus,
-    pods,
-    objects,
-    tell,
-  });
-  process.on("message", (message: ToComponent) => {
-    if (message.type === "guests") for (const each of message.messages) guests.receive(each);
-  });
-});
+runClient(start);

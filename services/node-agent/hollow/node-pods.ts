@@ -1,13 +1,13 @@
-import type { Clock, Timer } from "#kit/clock";
-import type { Link } from "#kit/link";
-import { ObjectCache, type ObjectChange } from "#kit/object-cache";
-import { workloadSeconds } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { realSeconds } from "#base/time";
+import { ObjectCache, type ObjectChange } from "#component/object-cache";
 import { keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
+import type { Link } from "#transport/link";
 import type { Gate } from "./gate.ts";
 
 /** An informer would learn of its gap from the next bookmark. */
-const CATCH_UP_DELAY = workloadSeconds(1);
+const CATCH_UP_DELAY = realSeconds(1);
 
 /** One hollow agent's share of the process's pods. It falls behind while the agent cannot hear, and catches up. */
 export class NodePods extends ObjectCache<Pod> {

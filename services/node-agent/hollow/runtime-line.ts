@@ -1,9 +1,9 @@
-import type { ProbeKind } from "#cluster/probe-streak";
-import type { Clock } from "#kit/clock";
-import { RpcCode, RpcError } from "#kit/rpc";
-import { workloadSeconds } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { realSeconds } from "#base/time";
 import type { Probe } from "#kube/types";
 import * as pb from "#proto/node";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { RpcCode, RpcError } from "#transport/rpc";
 import type { Outcome, Prober, Target } from "../probes/prober.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Gate } from "./gate.ts";
@@ -112,7 +112,7 @@ export class RuntimeLine implements Runtime, Prober {
     const outcome = probeOutcome(script, { kind, probe, container }, this.clock.now().epochMs);
     if (outcome) return outcome;
     const seconds = probe.timeoutSeconds || 1;
-    await this.clock.sleep(workloadSeconds(seconds), signal).catch(() => {});
+    await this.clock.sleep(realSeconds(seconds), signal).catch(() => {});
     return { result: "failure", message: `the hollow container is hung: no answer within ${seconds}s` };
   }
 

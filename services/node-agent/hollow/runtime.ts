@@ -1,16 +1,16 @@
 import { randomBytes } from "node:crypto";
-import type { ClusterConfig, NodeConfig } from "#cluster/config";
-import { sleepMsOf } from "#cluster/images/hook-sleep";
-import { Pulls } from "#cluster/images/pulls";
-import { nodeIp } from "#cluster/network";
-import { AddressPool } from "#cluster/pod-addresses";
-import type { QuestionOf } from "#cluster/questions";
-import type { Clock } from "#kit/clock";
-import { UserError } from "#kit/errors";
-import { refusal, RpcCode, RpcError } from "#kit/rpc";
-import { workloadMs } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { UserError } from "#base/errors";
+import { realMs } from "#base/time";
+import { sleepMsOf } from "#images/hook-sleep";
+import { Pulls } from "#images/pulls";
 import { keyFor } from "#kube/meta";
+import { AddressPool } from "#pod-network/pod-addresses";
 import * as pb from "#proto/node";
+import type { QuestionOf } from "#protocol/messages/questions";
+import { nodeIp } from "#protocol/names/network";
+import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
+import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { HollowContainer, type ContainerHome } from "./container.ts";
 import { Gate } from "./gate.ts";
 import type { HollowImages } from "./images.ts";
@@ -155,7 +155,7 @@ export class HollowRuntime {
   /** As for the stand-in, a hook takes as long as the `sleep`s in it. */
   async exec({ id, command }: pb.ExecRequestInit, signal: AbortSignal): Promise<pb.ExecResult> {
     const exited = this.require(id ?? "").exited();
-    const slept = this.home.clock.sleep(workloadMs(sleepMsOf(command?.join(" ") ?? "")), signal);
+    const slept = this.home.clock.sleep(realMs(sleepMsOf(command?.join(" ") ?? "")), signal);
     return new pb.ExecResult({ exitCode: await Promise.race([slept.then(() => 0), exited.then(() => 137)]) });
   }
 

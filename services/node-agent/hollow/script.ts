@@ -1,14 +1,14 @@
 // What a hollow container does, as functions of the stand-in's settings and the time.
-import type { ProbeKind } from "#cluster/probe-streak";
-import { endingOf } from "#cluster/stand-in";
-import type { Profile } from "#cluster/stand-in-profile";
 import { toMillis } from "#kube/quantity";
 import type { Container, Probe } from "#kube/types";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { endingOf } from "#protocol/messages/stand-in";
+import type { Profile } from "#protocol/settings/stand-in-profile";
 import type { Outcome } from "../probes/prober.ts";
 
 /** On a pod: the CPU that each of its hollow containers uses. It can change while they run. */
 export const CPU_ANNOTATION = "kubedrill.dev/hollow-cpu";
-const MOST_CPU_MILLIS = 1_024_000;
+const MAX_CPU_MILLIS = 1_024_000;
 export const KILLED = 137;
 
 export interface Script {
@@ -42,7 +42,7 @@ const hungAtMs = (script: Script): number =>
 /** Undefined for a text that is no amount of CPU. */
 export function parseCpu(text: string): number | undefined {
   const millis = /^\d{1,7}(\.\d{1,3})?m?$/.test(text) ? toMillis(text) : Infinity;
-  return millis <= MOST_CPU_MILLIS ? millis : undefined;
+  return millis <= MAX_CPU_MILLIS ? millis : undefined;
 }
 
 /** A busy loop wants one core. */

@@ -1,5 +1,5 @@
 // The conditions that a node reports of itself, and the events that mark their changes.
-import { normal, type EventNote } from "#kit/event-recorder";
+import { normal, type EventNote } from "#component/event-recorder";
 import { isConditionTrue } from "#kube/conditions";
 import type { NodeCondition } from "#kube/types";
 import type { Pressure } from "../pressure/thresholds.ts";

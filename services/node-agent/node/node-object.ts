@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
-import { KUBERNETES_VERSION, type NodeConfig } from "#cluster/config";
-import { podCidr, type Address } from "#cluster/network";
-import { allocatableOf, capacityOf, resourceListOf } from "#cluster/node-resources";
-import { HOLLOW_RUNTIME, nodeLabels, OS_IMAGE } from "#cluster/node-traits";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import { findCondition, withCondition } from "#kube/conditions";
 import { sameJson } from "#kube/meta";
 import type { Draft, Labels, Node, NodeStatus } from "#kube/types";
+import { podCidr, type Address } from "#protocol/names/network";
+import { KUBERNETES_VERSION, type NodeConfig } from "#protocol/settings/cluster-config";
+import { allocatableOf, capacityOf, resourceListOf } from "#protocol/settings/node-resources";
+import { HOLLOW_RUNTIME, nodeLabels, OS_IMAGE } from "#protocol/settings/node-traits";
 import { conditionsOf, type NodeHealth } from "./node-conditions.ts";
 
 /** What a node says of itself. */

@@ -1,14 +1,14 @@
-import { NODE_HEARTBEAT_PERIOD, NODE_LEASE_NAMESPACE } from "#cluster/timings";
-import type { ApiClient } from "#kit/api-client";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { normal, type EventRecorder } from "#kit/event-recorder";
-import { Mailbox } from "#kit/mailbox";
-import { workloadSeconds, type Duration } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realSeconds, type Duration } from "#base/time";
+import type { ApiClient } from "#component/api-client";
+import { normal, type EventRecorder } from "#component/event-recorder";
+import { Mailbox } from "#component/mailbox";
 import { ApiError, ignoreNotFound, isAlreadyExists } from "#kube/api-error";
-import { hasLabels } from "#kube/selectors";
 import { leases, nodes } from "#kube/resources";
+import { hasLabels } from "#kube/selectors";
 import type { Node } from "#kube/types";
+import { NODE_HEARTBEAT_PERIOD, NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { retryAfterOutage } from "../outage.ts";
 import type { Pressure } from "../pressure/thresholds.ts";
@@ -17,10 +17,10 @@ import { labelsOf, lastReportOf, newNode, nodeStatusOf, sameButForHeartbeats } f
 import type { NodeIdentity } from "./node-object.ts";
 
 /** The Lease shows that the node lives, so an unchanged status need not follow the cluster's speed. */
-const REPORT_PERIOD = workloadSeconds(300);
+const REPORT_PERIOD = realSeconds(300);
 const LEASE_SECONDS = 40;
 
-export interface ReporterContext extends Surroundings {
+export interface ReporterContext extends ComponentDeps {
   readonly api: ApiClient;
   readonly objects: ClusterObjects;
   readonly events: Pick<EventRecorder, "record">;
@@ -44,7 +44,7 @@ export async function registerNode(identity: NodeIdentity, context: ReporterCont
     } catch (error) {
       log.info({ reason: messageOf(error) }, "cannot register yet");
       await clock.sleep(
-        error instanceof ApiError && error.code >= 500 ? workloadSeconds(0.1) : retryAfterOutage(error),
+        error instanceof ApiError && error.code >= 500 ? realSeconds(0.1) : retryAfterOutage(error),
       );
     }
   }

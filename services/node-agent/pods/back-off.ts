@@ -1,4 +1,4 @@
-import { clusterSeconds, type Duration, type Moment } from "#kit/time";
+import { clusterSeconds, type Duration, type Moment } from "#base/time";
 
 /** A wait that doubles with each failure, in cluster seconds. */
 export interface BackOff {

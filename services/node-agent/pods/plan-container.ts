@@ -1,6 +1,6 @@
-import type { Plan } from "#kit/controller";
-import { normal, warning, type EventNote } from "#kit/event-recorder";
-import type { Duration, Moment } from "#kit/time";
+import type { Duration, Moment } from "#base/time";
+import type { Plan } from "#component/controller";
+import { normal, warning, type EventNote } from "#component/event-recorder";
 import { formatGoDuration } from "#kube/go-duration";
 import type { Container, Pod } from "#kube/types";
 import { needsRestartToResize } from "../resources/resize.ts";

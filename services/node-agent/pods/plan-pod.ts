@@ -1,5 +1,5 @@
-import type { Plan } from "#kit/controller";
-import { workloadSeconds, type Duration, type Moment } from "#kit/time";
+import { realSeconds, type Duration, type Moment } from "#base/time";
+import type { Plan } from "#component/controller";
 import { isTerminating } from "#kube/meta";
 import { isPodFinished, isSidecar, withEphemeralContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
@@ -45,7 +45,7 @@ export function planPod(state: PodState, now: Moment): Plan<PodAction> {
   const deadline =
     activeDeadlineSeconds === undefined
       ? undefined
-      : now.remaining(workloadSeconds(activeDeadlineSeconds), { since: state.startedAtMs });
+      : now.remaining(realSeconds(activeDeadlineSeconds), { since: state.startedAtMs });
   if (deadline?.ms === 0) return { actions: [{ type: "fail", cause: DEADLINE_EXCEEDED }] };
 
   const { actions, wakeIn } = planRunning(state, now);

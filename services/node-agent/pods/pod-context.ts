@@ -1,9 +1,9 @@
-import type { Isolation } from "#cluster/config";
-import type { Surroundings } from "#kit/component";
-import type { EventNote, EventRecorder } from "#kit/event-recorder";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { realSeconds } from "#base/time";
+import type { EventNote, EventRecorder } from "#component/event-recorder";
 import type { Container, Node } from "#kube/types";
 import type { Image } from "#proto/node";
+import type { Isolation } from "#protocol/settings/cluster-config";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { ConfigError, type ConfigLookup } from "../config/config-lookup.ts";
 import type { PodFacts } from "../config/downward-api.ts";
@@ -15,7 +15,7 @@ import type { PodMetrics } from "./pod-metrics.ts";
 import { isEphemeral, isInit, type PodState } from "./pod-state.ts";
 
 /** What the pods of one node share. */
-export interface NodeContext extends Surroundings {
+export interface NodeContext extends ComponentDeps {
   readonly isolation: Isolation;
   readonly hollow: boolean;
   readonly hostIp: string;
@@ -40,7 +40,7 @@ export interface PodContext {
   readonly metrics: PodMetrics | undefined;
 }
 
-const REFRESH_LIMIT = workloadSeconds(1);
+const REFRESH_LIMIT = realSeconds(1);
 /** A hollow container gets one event, `Hollow`, in place of these. */
 const SIGNS_OF_A_PROGRAM = new Set(["Pulling", "Pulled", "NoEffect", "Created", "Started"]);
 

@@ -1,7 +1,7 @@
 import type { Counter, Histogram, Registry } from "prom-client";
-import type { ProbeKind } from "#cluster/probe-streak";
-import { counter, latencyHistogram } from "#kit/metrics";
 import type { Labels, Pod } from "#kube/types";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { counter, latencyHistogram } from "#telemetry/metrics";
 import { PROBE_TITLES } from "../probes/container-probes.ts";
 import type { Outcome } from "../probes/prober.ts";
 

@@ -1,5 +1,5 @@
-import { normal, warning } from "#kit/event-recorder";
-import { epochMsOf, workloadMs, workloadSeconds, type Duration } from "#kit/time";
+import { epochMsOf, realMs, realSeconds, type Duration } from "#base/time";
+import { normal, warning } from "#component/event-recorder";
 import { isConditionTrue } from "#kube/conditions";
 import { logSubject } from "#kube/log-subject";
 import { sameJson } from "#kube/meta";
@@ -27,9 +27,9 @@ import { announce, type NodeContext, type PodContext } from "./pod-context.ts";
 import { PodMetrics } from "./pod-metrics.ts";
 import { noteOn, type Cause, type Health, type PodState } from "./pod-state.ts";
 
-const PAUSE_AFTER_FAILURE = workloadSeconds(1);
+const PAUSE_AFTER_FAILURE = realSeconds(1);
 /** A hollow pod that runs within this time never reports `ContainerCreating`: a quarter of its writes. */
-const HOLLOW_START = workloadSeconds(1);
+const HOLLOW_START = realSeconds(1);
 
 /** Only a model for the next status, of whichever pod, to share its parts with. */
 let latestStatus: PodStatus | undefined;
@@ -186,7 +186,7 @@ export class PodWorker {
         else if (!(await this.setUp.run())) break;
       }
       if (settleMs > 0 && actions.some((action) => isReadyOnStart(this.state, action))) {
-        await clock.sleep(workloadMs(settleMs), signal);
+        await clock.sleep(realMs(settleMs), signal);
       }
     } catch (error) {
       if (!signal.aborted) log.warn({ err: error, ...logSubject(this.state.pod) }, "could not act on a pod");

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { LOOPBACK_PORTS_ANNOTATION } from "#cluster/loopback-ports";
 import { isPodReady } from "#kube/pods";
 import { configMaps, pods, services } from "#kube/resources";
+import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { container, probe, TestNode } from "../agent.fixtures.ts";
 
 const running = (fields, spec = {}) => TestNode.running({ containers: [container("app", fields)], ...spec });

@@ -1,9 +1,9 @@
-import type { NodeSize } from "#cluster/node-resources";
-import { messageOf } from "#kit/errors";
-import { warning } from "#kit/event-recorder";
-import { counter } from "#kit/metrics";
-import { clusterSeconds, workloadMs, workloadSeconds } from "#kit/time";
+import { messageOf } from "#base/errors";
+import { clusterSeconds, realMs, realSeconds } from "#base/time";
+import { warning } from "#component/event-recorder";
 import type { Pod } from "#kube/types";
+import type { NodeSize } from "#protocol/settings/node-resources";
+import { counter } from "#telemetry/metrics";
 import type { NodeContext } from "../pods/pod-context.ts";
 import { EVICTED, evictionFor, storageEvictions, type Eviction } from "./evictions.ts";
 import { arrangeUsage } from "./pod-usage.ts";
@@ -12,7 +12,7 @@ import { nextPressure, NO_PRESSURE, type Pressure } from "./thresholds.ts";
 const MONITOR_PERIOD = clusterSeconds(10, { floorSeconds: 1 });
 /** How long past its grace period an evicted pod is waited for, before the next one is chosen. */
 const CLEAN_UP_SECONDS = 30;
-const CLEAN_UP_POLL = workloadMs(100);
+const CLEAN_UP_POLL = realMs(100);
 
 export interface Evictable {
   /** Those that still hold resources, with the sizes that they were allocated. */
@@ -72,7 +72,7 @@ export class EvictionManager {
       this.pods.evict(eviction);
     }
     const uids = new Set(evictions.map(({ pod }) => pod.metadata.uid));
-    const longest = workloadSeconds(Math.max(...evictions.map((e) => e.graceSeconds)) + CLEAN_UP_SECONDS);
+    const longest = realSeconds(Math.max(...evictions.map((e) => e.graceSeconds)) + CLEAN_UP_SECONDS);
     const since = clock.now();
     do await clock.sleep(CLEAN_UP_POLL);
     while (

@@ -11,7 +11,7 @@ import type { Crossing, Pressure, Starved } from "./thresholds.ts";
 
 export const EVICTED = "Evicted";
 const STORAGE = "ephemeral-storage";
-const LEAST_GRACE_SECONDS = 1;
+const MIN_GRACE_SECONDS = 1;
 const MEMORY_TAINT = { key: "node.kubernetes.io/memory-pressure", effect: "NoSchedule" } as const;
 
 export interface Eviction {
@@ -79,7 +79,7 @@ export function evictionFor(
   return {
     pod: first.pod,
     message: shortageMessage(first, crossing),
-    graceSeconds: Math.max(LEAST_GRACE_SECONDS, crossing.isHard ? 0 : maxPodGraceSeconds),
+    graceSeconds: Math.max(MIN_GRACE_SECONDS, crossing.isHard ? 0 : maxPodGraceSeconds),
     isDisruption: true,
     signal: crossing.signal,
   };
@@ -126,5 +126,5 @@ export const storageEvictions = (pods: readonly PodUsage[]): Eviction[] =>
     const [passed] = passedLimits(usage);
     if (!passed || isCritical(usage.pod)) return [];
     const [signal, message] = passed;
-    return [{ pod: usage.pod, message, graceSeconds: LEAST_GRACE_SECONDS, isDisruption: false, signal }];
+    return [{ pod: usage.pod, message, graceSeconds: MIN_GRACE_SECONDS, isDisruption: false, signal }];
   });

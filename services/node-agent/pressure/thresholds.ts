@@ -1,7 +1,13 @@
 // Which eviction thresholds a node has crossed, and the conditions that follow.
-import { hardThresholds, levelOf, podMemoryBytes, signalCapacity, SIGNALS } from "#cluster/node-resources";
-import type { NodeSize, Signal } from "#cluster/node-resources";
-import { clusterSeconds, workloadMs, type Moment } from "#kit/time";
+import { clusterSeconds, realMs, type Moment } from "#base/time";
+import {
+  hardThresholds,
+  levelOf,
+  podMemoryBytes,
+  signalCapacity,
+  SIGNALS,
+} from "#protocol/settings/node-resources";
+import type { NodeSize, Signal } from "#protocol/settings/node-resources";
 
 export type Pressure = "MemoryPressure" | "DiskPressure";
 export type Starved = "memory" | "ephemeral-storage" | "inodes";
@@ -48,7 +54,7 @@ function crossingsOf(node: NodeSize, before: readonly Crossing[], used: Used, no
       // Once it has begun to evict, a node goes on until it has some room to spare.
       if (available >= threshold + (earlier?.isDue ? levelOf(node, signal, minimumReclaim) : 0)) return [];
       const sinceMs = earlier?.sinceMs ?? now.epochMs;
-      const isDue = isHard || now.hasElapsed(workloadMs(softGraceMs?.[signal] ?? 0), { since: sinceMs });
+      const isDue = isHard || now.hasElapsed(realMs(softGraceMs?.[signal] ?? 0), { since: sinceMs });
       return [{ signal, resource, isHard, threshold, available, sinceMs, isDue }];
     }),
   );

@@ -1,9 +1,9 @@
 import type { Registry } from "prom-client";
-import type { ProbeKind } from "#cluster/probe-streak";
-import { latencyHistogram } from "#kit/metrics";
-import { warning, type EventNote } from "#kit/event-recorder";
-import { workloadMs } from "#kit/time";
-import type { Clock, Timer } from "#kit/clock";
+import type { Clock, Timer } from "#base/clock";
+import { realMs } from "#base/time";
+import { warning, type EventNote } from "#component/event-recorder";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { latencyHistogram } from "#telemetry/metrics";
 import type { Health } from "../pods/pod-state.ts";
 import { beginProbing, onSending, stepProbe, type ProbedRun, type ProbeState } from "./probe-state.ts";
 import type { Outcome, Prober, Target } from "./prober.ts";
@@ -78,7 +78,7 @@ export class ContainerProbes {
   private schedule(run: ProbedRun, state: ProbeState, call: AbortController): void {
     if (state.dueAtMs === undefined) return;
     const { clock } = this.tools;
-    const delay = workloadMs(Math.max(0, state.dueAtMs - clock.now().epochMs));
+    const delay = realMs(Math.max(0, state.dueAtMs - clock.now().epochMs));
     this.active.set(run.kind, { call, timer: clock.after(delay, () => void this.probe(run, state, call)) });
   }
 

@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
-import type { Isolation } from "#cluster/config";
-import { LOOPBACK_IP } from "#cluster/network";
-import { errnoOf } from "#kit/errors";
+import { errnoOf } from "#base/errors";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import type { Isolation } from "#protocol/settings/cluster-config";
 import type { Sandbox } from "../runtime/pod-view.ts";
 
 /** A failed connection, worded as Go words it. */

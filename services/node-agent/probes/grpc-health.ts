@@ -2,7 +2,7 @@
 import { connect, type IncomingHttpHeaders } from "node:http2";
 import type { Socket } from "node:net";
 import protobuf from "protobufjs/minimal.js";
-import { RpcCode } from "#kit/rpc";
+import { RpcCode } from "#transport/rpc";
 
 const STATUS_NAMES = ["UNKNOWN", "SERVING", "NOT_SERVING", "SERVICE_UNKNOWN"];
 /** A byte for compression and four for the length come before each message. */

@@ -1,10 +1,10 @@
 import { request, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { connect as secure } from "node:tls";
-import { portOfUrl } from "#cluster/network";
-import { errnoOf, messageOf } from "#kit/errors";
-import { MAX_REDIRECTED_REQUESTS, redirectTarget } from "#kit/redirects";
+import { errnoOf, messageOf } from "#base/errors";
 import type { HTTPGetAction } from "#kube/types";
+import { portOfUrl } from "#protocol/names/network";
+import { MAX_REDIRECTED_REQUESTS, redirectTarget } from "#transport/redirects";
 import { DialError, type Dial } from "./dial.ts";
 
 const MAX_BODY_BYTES = 10 * 1024;

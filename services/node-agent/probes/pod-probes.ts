@@ -1,6 +1,6 @@
-import type { ProbeStreak } from "#cluster/probe-streak";
 import { lastingContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
+import type { ProbeStreak } from "#protocol/messages/probe-streak";
 import { announce, type PodContext } from "../pods/pod-context.ts";
 import { healthOf, liveRunOf } from "../pods/pod-state.ts";
 import type { Sandbox } from "../runtime/pod-view.ts";

@@ -1,4 +1,4 @@
-import type { ProbeStreak } from "#cluster/probe-streak";
+import type { ProbeStreak } from "#protocol/messages/probe-streak";
 
 export const MAX_STREAKS = 100;
 const MAX_MESSAGE_LENGTH = 300;

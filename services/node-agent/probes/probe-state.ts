@@ -1,5 +1,5 @@
-import type { ProbeKind } from "#cluster/probe-streak";
 import type { Probe } from "#kube/types";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
 import type { Outcome } from "./prober.ts";
 
 type Result = "success" | "failure";

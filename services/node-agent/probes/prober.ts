@@ -1,5 +1,5 @@
-import type { ProbeKind } from "#cluster/probe-streak";
 import type { Container, HTTPGetAction, Probe } from "#kube/types";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
 import type { Sandbox } from "../runtime/pod-view.ts";
 
 /** One run of one container, as probes and hooks reach it. */

@@ -1,9 +1,9 @@
-import { Server, ServerCredentials, status } from "@grpc/grpc-js";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { promisify } from "node:util";
+import { Server, ServerCredentials, status } from "@grpc/grpc-js";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { FakeClock } from "#kit/fake-clock";
+import { FakeClock } from "#base/fake-clock";
 import { RealProber } from "./real-prober.ts";
 
 const clock = new FakeClock();

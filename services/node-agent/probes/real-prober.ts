@@ -1,13 +1,13 @@
-import { KUBERNETES_VERSION, type Isolation } from "#cluster/config";
-import type { ProbeKind } from "#cluster/probe-streak";
-import { portNumberOf } from "#cluster/stand-in-ports";
-import type { Clock } from "#kit/clock";
-import { messageOf } from "#kit/errors";
-import { asBuffer, RpcCode } from "#kit/rpc";
-import { workloadMs } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { messageOf } from "#base/errors";
+import { realMs } from "#base/time";
+import { portNumberOf } from "#images/stand-in-ports";
 import { formatGoDuration } from "#kube/go-duration";
 import type { GRPCAction, HTTPGetAction, Probe } from "#kube/types";
 import { ExecPurpose } from "#proto/node";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { KUBERNETES_VERSION, type Isolation } from "#protocol/settings/cluster-config";
+import { asBuffer, RpcCode } from "#transport/rpc";
 import { expand } from "../config/environment.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { dialerFor, DialError, type Dial } from "./dial.ts";
@@ -79,7 +79,7 @@ export class RealProber implements Prober {
     const call = new AbortController();
     const abort = (): void => call.abort();
     // An answer that came in while this process was busy is read before the time counts as up.
-    const timer = this.clock.after(workloadMs(timeoutMs), () => setImmediate(abort));
+    const timer = this.clock.after(realMs(timeoutMs), () => setImmediate(abort));
     cancelled.addEventListener("abort", abort);
     try {
       if (http) return httpOutcome(await this.get(http, target, "kube-probe", call.signal));

@@ -1,5 +1,5 @@
 // A container's resources as its runtime is told them.
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import { qosClass } from "#kube/pod-resources";
 import { allContainers, isSidecar } from "#kube/pods";
 import { toMillis, toUnits } from "#kube/quantity";

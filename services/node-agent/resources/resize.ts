@@ -1,7 +1,7 @@
 // In-place resize. A container has three sizes: the one in the API, the one that the node has
 // allocated (which is what `PodState.pod` holds), and the one that its run is held to.
-import type { Plan } from "#kit/controller";
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
+import type { Plan } from "#component/controller";
 import { findCondition } from "#kube/conditions";
 import { sameJson } from "#kube/meta";
 import { lastingContainers } from "#kube/pods";

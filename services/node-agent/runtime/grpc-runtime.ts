@@ -1,5 +1,5 @@
-import type { RpcClient } from "#kit/rpc-client";
 import { RuntimeService as service } from "#proto/node";
+import type { RpcClient } from "#transport/rpc-client";
 import type { Runtime } from "./runtime.ts";
 
 export const grpcRuntime = (rpc: RpcClient): Runtime => ({

@@ -1,5 +1,5 @@
-import type { LoopbackPorts } from "#cluster/loopback-ports";
 import type { PodStatus } from "#kube/types";
+import type { LoopbackPorts } from "#pod-network/loopback-ports";
 import type { ContainerStatus, SandboxStatus } from "#proto/node";
 import { allContainerStatuses, asLost, runFromRuntime, runsFromStatus, type Run } from "./runs.ts";
 

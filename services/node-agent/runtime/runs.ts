@@ -1,4 +1,4 @@
-import { epochMsOf } from "#kit/time";
+import { epochMsOf } from "#base/time";
 import type { ContainerState, ContainerStatus, PodStatus } from "#kube/types";
 import type { ContainerStatus as RuntimeContainer } from "#proto/node";
 import type { Enforced } from "../resources/container-resources.ts";

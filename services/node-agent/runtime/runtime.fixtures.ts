@@ -1,7 +1,7 @@
 import { EventEmitter, on } from "node:events";
-import { RpcCode, RpcError } from "#kit/rpc";
-import { workloadMs } from "#kit/time";
+import { realMs } from "#base/time";
 import { ContainerStatus, NodeUsage, RuntimeChange, SandboxStatus } from "#proto/node";
+import { RpcCode, RpcError } from "#transport/rpc";
 
 let started = 0;
 
@@ -99,7 +99,7 @@ export class MemoryRuntime {
       signal?.addEventListener("abort", () => reject(new RpcError(RpcCode.CANCELLED, "cancelled")));
       this.#exits.once(id, resolve);
       if (container.spec.image !== "stubborn") this.#end(id, 0);
-      else this.clock.after(workloadMs(graceMs), () => this.#end(id, 137));
+      else this.clock.after(realMs(graceMs), () => this.#end(id, 137));
     });
   }
 
@@ -187,7 +187,7 @@ export class MemoryRuntime {
   #exitBy(command, exit) {
     if (!command) return;
     const after = (word) => Number(command.includes(word) ? command[command.indexOf(word) + 1] : 0);
-    this.clock.after(workloadMs(after("sleep") * 1000), () => exit(after("exit")));
+    this.clock.after(realMs(after("sleep") * 1000), () => exit(after("exit")));
   }
 
   #end(id, code, reason = code === 0 ? "Completed" : "Error") {

@@ -1,6 +1,6 @@
-import type { Link } from "#kit/link";
-import type { Handlers, StreamCall } from "#kit/rpc-server";
 import type { AgentService } from "#proto/node";
+import type { Link } from "#transport/link";
+import type { Handlers, StreamCall } from "#transport/rpc-server";
 
 type AgentHandlers = Handlers<typeof AgentService>;
 

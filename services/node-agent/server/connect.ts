@@ -1,10 +1,10 @@
 // A client's exec, attach or forwarded port, on its way from the API server to the runtime.
-import { hasRpcCode, refusal, RpcCode, RpcError } from "#kit/rpc";
-import type { RpcClient } from "#kit/rpc-client";
-import type { Handlers } from "#kit/rpc-server";
 import type { ObjectName } from "#kube/meta";
 import type { PodStatus } from "#kube/types";
 import { RuntimeService, type AgentService, type StreamOpenInit } from "#proto/node";
+import { hasRpcCode, refusal, RpcCode, RpcError } from "#transport/rpc";
+import type { RpcClient } from "#transport/rpc-client";
+import type { Handlers } from "#transport/rpc-server";
 import { findContainerStatus, runIdOf } from "../runtime/runs.ts";
 
 type StatusOf = (pod: ObjectName) => PodStatus | undefined;

@@ -1,8 +1,8 @@
-import { hasRpcCode, refusal, RpcCode, RpcError } from "#kit/rpc";
-import type { Handlers } from "#kit/rpc-server";
 import type { ObjectName } from "#kube/meta";
 import type { PodStatus } from "#kube/types";
 import type { AgentService, PodLogsRequest } from "#proto/node";
+import { hasRpcCode, refusal, RpcCode, RpcError } from "#transport/rpc";
+import type { Handlers } from "#transport/rpc-server";
 import { findContainerStatus, runIdOf } from "../runtime/runs.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 

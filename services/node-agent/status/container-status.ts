@@ -1,4 +1,4 @@
-import { formatTimestamp } from "#kit/time";
+import { formatTimestamp } from "#base/time";
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerState, ContainerStatus } from "#kube/types";
 import { healthOf, initProgress, isInit, isOver, runsOf, type PodState } from "../pods/pod-state.ts";

@@ -1,4 +1,4 @@
-import { formatTimestamp, type Moment } from "#kit/time";
+import { formatTimestamp, type Moment } from "#base/time";
 import { findCondition } from "#kube/conditions";
 import { qosClass } from "#kube/pod-resources";
 import { isSidecar } from "#kube/pods";

@@ -1,13 +1,13 @@
-import { formatLoopbackPorts, withLoopbackAnnotation } from "#cluster/loopback-ports";
-import type { ApiClient } from "#kit/api-client";
-import type { Surroundings } from "#kit/component";
-import { Mailbox } from "#kit/mailbox";
-import type { Duration } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import type { Duration } from "#base/time";
+import type { ApiClient } from "#component/api-client";
+import { Mailbox } from "#component/mailbox";
 import { ignoreNotFound } from "#kube/api-error";
 import { isTerminating, sameJson } from "#kube/meta";
 import { isPodFinished } from "#kube/pods";
 import { pods } from "#kube/resources";
 import type { Pod, PodStatus } from "#kube/types";
+import { formatLoopbackPorts, withLoopbackAnnotation } from "#pod-network/loopback-ports";
 import { retryAfterOutage } from "../outage.ts";
 import type { PodState } from "../pods/pod-state.ts";
 import { mergeStatus } from "./pod-status.ts";
@@ -28,7 +28,7 @@ export class StatusWriter {
   constructor(
     private readonly api: ApiClient,
     workerOf: (uid: string) => Reporting | undefined,
-    surroundings: Surroundings,
+    deps: ComponentDeps,
   ) {
     this.mailbox = new Mailbox(
       {
@@ -36,7 +36,7 @@ export class StatusWriter {
         workers: 128,
         handle: (uid) => this.write(workerOf(uid)).catch(ignoreNotFound).catch(retryAfterOutage),
       },
-      surroundings,
+      deps,
     );
   }
 

@@ -1,5 +1,5 @@
 import * as dns from "dns-packet";
-import { CLUSTER_DOMAIN } from "#cluster/network";
+import { CLUSTER_DOMAIN } from "#protocol/names/network";
 import { TTL_SECONDS, type Zone } from "./zone.ts";
 
 const RCODE = { ok: 0, formatError: 1, serverFailure: 2, noSuchName: 3, notImplemented: 4 };

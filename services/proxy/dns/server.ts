@@ -1,14 +1,14 @@
 import type { Socket } from "node:net";
-import type { Address } from "#cluster/network";
-import type { Surroundings } from "#kit/component";
-import { listenTcp, listenUdp } from "#kit/listen";
-import { counter } from "#kit/metrics";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { realSeconds } from "#base/time";
+import type { Address } from "#protocol/names/network";
+import { counter } from "#telemetry/metrics";
+import { listenTcp, listenUdp } from "#transport/listen";
 import { respond } from "./respond.ts";
 import type { Zone } from "./zone.ts";
 
 const LENGTH_BYTES = 2;
-const CONNECTION_LIMIT = workloadSeconds(10);
+const CONNECTION_LIMIT = realSeconds(10);
 const MAX_CONNECTIONS = 1024;
 /** A client that leaves this much unread is dropped. */
 const MAX_UNSENT_BYTES = 2 ** 20;
@@ -16,7 +16,7 @@ const MAX_UNSENT_BYTES = 2 ** 20;
 export async function serveDns(
   address: Address,
   zone: Zone,
-  { clock, log, metrics }: Surroundings,
+  { clock, log, metrics }: ComponentDeps,
 ): Promise<void> {
   const queries = counter(metrics, "kubedrill_dns_queries_total", "DNS messages received.", ["transport"]);
   const answer = (message: Buffer, transport: "udp" | "tcp"): Buffer | undefined => {

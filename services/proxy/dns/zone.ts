@@ -1,10 +1,10 @@
 // The records of Kubernetes' DNS specification, worked out from Services and their slices on each query.
 import { isIPv4 } from "node:net";
 import type { Answer } from "dns-packet";
-import { CLUSTER_DOMAIN, HOST_IP, HOST_NAME } from "#cluster/network";
-import type { Index } from "#kit/object-cache";
+import type { Index } from "#component/object-cache";
 import { keyOf } from "#kube/meta";
 import type { EndpointSlice, Service } from "#kube/types";
+import { CLUSTER_DOMAIN, HOST_IP, HOST_NAME } from "#protocol/names/network";
 import { isReady } from "../routing/routes.ts";
 import type { ServiceCaches } from "../routing/table.ts";
 import { clusterIpOf, indexByService, ownerOf } from "../service-view.ts";

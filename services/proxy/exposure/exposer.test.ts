@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { LOOPBACK_PORTS_ANNOTATION } from "#cluster/loopback-ports";
+import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { aService, cachesOf } from "../services.fixtures.ts";
 import { Exposer } from "./exposer.ts";
 import { planStatusPatch } from "./plan.ts";

@@ -1,18 +1,18 @@
-import type { Isolation } from "#cluster/config";
-import type { HostPort } from "#cluster/launch";
-import type { ApiClient } from "#kit/api-client";
-import type { Component } from "#kit/component";
-import type { ObjectCache } from "#kit/object-cache";
+import type { ApiClient } from "#component/api-client";
+import type { ObjectCache } from "#component/object-cache";
+import type { ServiceDeps } from "#component/service-deps";
 import { ignoreNotFound } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
 import { services as serviceResource } from "#kube/resources";
 import type { Service } from "#kube/types";
+import type { HostPort } from "#protocol/messages/launch";
+import type { Isolation } from "#protocol/settings/cluster-config";
 import { hostPortsOf, planStatusPatch } from "./plan.ts";
 
 export interface ExposerParts {
   readonly services: ObjectCache<Service>;
   readonly api: Pick<ApiClient, "patch">;
-  readonly setHostPorts: Component["setHostPorts"];
+  readonly setHostPorts: ServiceDeps["setHostPorts"];
   readonly isolation: Isolation;
 }
 

@@ -1,9 +1,9 @@
-import type { Isolation } from "#cluster/config";
-import type { HostPort } from "#cluster/launch";
-import { hostReachablePorts, loopbackPortsOf } from "#cluster/loopback-ports";
-import { LOOPBACK_IP } from "#cluster/network";
 import { keyOf, sameJson } from "#kube/meta";
 import type { Service } from "#kube/types";
+import { hostReachablePorts, loopbackPortsOf } from "#pod-network/loopback-ports";
+import type { HostPort } from "#protocol/messages/launch";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import type { Isolation } from "#protocol/settings/cluster-config";
 import { clusterIpOf } from "../service-view.ts";
 
 /** The ports to open on the host. */

@@ -1,4 +1,4 @@
-import { RecentMap } from "#kit/recent-map";
+import { RecentMap } from "#base/recent-map";
 import { addressOf, type Backend, type Route } from "./routes.ts";
 
 /** Beyond this many, the client that has been quiet longest loses its affinity. */

@@ -1,8 +1,8 @@
-import type { Clock } from "#kit/clock";
-import { workloadMs } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { realMs } from "#base/time";
 
 /** kube-proxy's default minimum sync period. */
-const LEAST_GAP_MS = 1000;
+const MIN_GAP_MS = 1000;
 /** Past this many, what waits is released early rather than held without bound. */
 const MAX_WAITING = 200_000;
 
@@ -37,8 +37,8 @@ export class DelayLine<T> {
     const [first] = this.waiting;
     if (this.armed || !first) return;
     this.armed = true;
-    const atMs = Math.max(first.dueMs, this.lastReleaseMs + LEAST_GAP_MS);
-    this.clock.after(workloadMs(Math.max(0, Math.ceil(atMs - this.clock.monotonicMs()))), () => {
+    const atMs = Math.max(first.dueMs, this.lastReleaseMs + MIN_GAP_MS);
+    this.clock.after(realMs(Math.max(0, Math.ceil(atMs - this.clock.monotonicMs()))), () => {
       this.armed = false;
       // A timer can fire a fraction of a millisecond early.
       const nowMs = Math.max(atMs, this.clock.monotonicMs());

@@ -1,6 +1,6 @@
-import { SERVICE_CIDR } from "#cluster/network";
 import { keyOf } from "#kube/meta";
 import type { Endpoint, EndpointSlice, Service, ServicePort } from "#kube/types";
+import { SERVICE_CIDR } from "#protocol/names/network";
 import { clusterIpOf } from "../service-view.ts";
 
 const DEFAULT_AFFINITY_SECONDS = 10_800;

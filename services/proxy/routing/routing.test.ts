@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
 import { anEndpoint, aService, aSlice, cachesOf } from "../services.fixtures.ts";
 import { Balancer } from "./balancer.ts";
 import { routesOf } from "./routes.ts";
@@ -40,15 +40,15 @@ describe("routes", () => {
 
 describe("the table", () => {
   function setUp(delayMs) {
-    const surroundings = testSurroundings();
+    const deps = testDeps();
     const caches = cachesOf(web, aSlice("web", [anEndpoint(0)]));
-    const table = new RoutingTable(caches, delayMs, surroundings);
+    const table = new RoutingTable(caches, delayMs, deps);
     const after = async (ms) => {
-      await surroundings.clock.advance(ms);
+      await deps.clock.advance(ms);
       return podsOf(table.route("default/web", 80, "TCP"));
     };
     const pointAt = (n) => caches.put(aSlice("web", [anEndpoint(n)]));
-    return { after, pointAt, caches, clock: surroundings.clock };
+    return { after, pointAt, caches, clock: deps.clock };
   }
 
   test("starts in force, and follows a change after the delay at any speed", async () => {

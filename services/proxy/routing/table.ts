@@ -1,8 +1,8 @@
-import type { Surroundings } from "#kit/component";
-import { latencyHistogram } from "#kit/metrics";
-import { ObjectCache, type Index, type ObjectChange } from "#kit/object-cache";
+import type { ComponentDeps } from "#base/component-deps";
+import { ObjectCache, type Index, type ObjectChange } from "#component/object-cache";
 import { keyFor, sameJson, splitKey } from "#kube/meta";
 import type { EndpointSlice, KubeObject, Service } from "#kube/types";
+import { latencyHistogram } from "#telemetry/metrics";
 import { indexByService, ownerOf } from "../service-view.ts";
 import { DelayLine } from "./delay-line.ts";
 import { routesOf, type Protocol, type Route } from "./routes.ts";
@@ -30,9 +30,9 @@ export class RoutingTable {
   constructor(
     live: ServiceCaches,
     delayMs: number,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
-    const line = new DelayLine<Update>(delayMs, (updates) => this.sync(updates), surroundings.clock);
+    const line = new DelayLine<Update>(delayMs, (updates) => this.sync(updates), deps.clock);
     live.services.onChange((change) => {
       // Our own annotation and status must not use up a sync.
       if (!sameJson(change.before?.spec, change.after?.spec))
@@ -65,7 +65,7 @@ export class RoutingTable {
   }
 
   private sync(updates: readonly Update[]): void {
-    const { clock, metrics } = this.surroundings;
+    const { clock, metrics } = this.deps;
     const lag = latencyHistogram(
       metrics,
       "kubedrill_proxy_routing_lag_seconds",

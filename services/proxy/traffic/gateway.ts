@@ -1,18 +1,18 @@
 import type { Server, Socket } from "node:net";
-import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#cluster/gateway";
-import type { Endpoint } from "#cluster/launch";
-import { isHollowPodIp } from "#cluster/network";
-import type { Surroundings } from "#kit/component";
-import { tokenMatches } from "#kit/credentials";
-import { listenTcp } from "#kit/listen";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { realSeconds } from "#base/time";
+import { tokenMatches } from "#base/tokens";
 import { splitKey } from "#kube/meta";
 import type { Service } from "#kube/types";
+import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
+import type { Endpoint } from "#protocol/messages/launch";
+import { isHollowPodIp } from "#protocol/names/network";
+import { listenTcp } from "#transport/listen";
 import type { RoutingTable } from "../routing/table.ts";
 import { clusterIpOf } from "../service-view.ts";
 import type { Switchboard } from "./switchboard.ts";
 
-const REQUEST_LIMIT = workloadSeconds(10);
+const REQUEST_LIMIT = realSeconds(10);
 
 export interface GatewayParts {
   readonly table: RoutingTable;
@@ -25,7 +25,7 @@ export interface GatewayParts {
 export function serveGateway(
   endpoint: Endpoint,
   { table, switchboard, findService }: GatewayParts,
-  { clock, log }: Surroundings,
+  { clock, log }: ComponentDeps,
 ): Promise<Server> {
   const answer = (client: Socket, request: GatewayRequest): void => {
     const finish = (reply: GatewayReply): void => {

@@ -1,8 +1,8 @@
-import { formatAddress, type Address } from "#cluster/network";
-import type { Surroundings } from "#kit/component";
-import { listenTcp } from "#kit/listen";
-import { reset } from "#kit/splice";
-import { relayUdp } from "#kit/udp-relay";
+import type { ComponentDeps } from "#base/component-deps";
+import { formatAddress, type Address } from "#protocol/names/network";
+import { listenTcp } from "#transport/listen";
+import { reset } from "#transport/splice";
+import { relayUdp } from "#transport/udp-relay";
 import { addressOf, type Backend, type Route } from "../routing/routes.ts";
 import type { RoutingTable } from "../routing/table.ts";
 import type { Switchboard } from "./switchboard.ts";
@@ -22,7 +22,7 @@ export class Listeners {
     private readonly table: RoutingTable,
     private readonly addressesOf: (serviceKey: string, route: Route) => readonly Address[],
     private readonly switchboard: Switchboard,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {}
 
   /** Never call it twice at once for one Service. An address that is taken fails it, once the rest are open. */
@@ -55,10 +55,10 @@ export class Listeners {
   }
 
   private listen(serviceKey: string, { port, protocol }: Route, address: Address): Promise<Listener> {
-    const { switchboard, surroundings } = this;
+    const { switchboard, deps } = this;
     const current = (): Route | undefined => this.table.route(serviceKey, port, protocol);
     if (protocol === "UDP") {
-      return relayUdp<Backend>(address, surroundings.clock, {
+      return relayUdp<Backend>(address, deps.clock, {
         pick: (clientIp) => switchboard.pick(current(), clientIp),
         includes: (backend) => current()?.byAddress.has(addressOf(backend)) ?? false,
         reach: (backend) => switchboard.reach(backend),
@@ -67,7 +67,7 @@ export class Listeners {
     return listenTcp(
       address,
       (client) => switchboard.connect(client, current(), { failed: () => reset(client) }),
-      surroundings.log,
+      deps.log,
     );
   }
 }

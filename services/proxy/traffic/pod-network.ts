@@ -1,8 +1,8 @@
-import { loopbackPortsOf } from "#cluster/loopback-ports";
-import { LOOPBACK_IP, type Address } from "#cluster/network";
-import type { ObjectCache } from "#kit/object-cache";
+import type { ObjectCache } from "#component/object-cache";
 import { isPodFinished } from "#kube/pods";
 import type { Pod } from "#kube/types";
+import { loopbackPortsOf } from "#pod-network/loopback-ports";
+import { LOOPBACK_IP, type Address } from "#protocol/names/network";
 import type { Backend } from "../routing/routes.ts";
 
 /** Where a backend really listens, if anywhere. */

@@ -1,23 +1,23 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import type { Counter, Gauge } from "prom-client";
-import type { ConnectFailure } from "#cluster/gateway";
-import { isHollowPodIp, type Address } from "#cluster/network";
-import type { BackendConnection } from "#cluster/questions";
-import type { Surroundings } from "#kit/component";
-import { errnoOf } from "#kit/errors";
-import { counter, gauge } from "#kit/metrics";
-import { reset, splice } from "#kit/splice";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { errnoOf } from "#base/errors";
+import { realSeconds } from "#base/time";
+import type { ConnectFailure } from "#protocol/messages/gateway";
+import type { BackendConnection } from "#protocol/messages/questions";
+import { isHollowPodIp, type Address } from "#protocol/names/network";
+import { counter, gauge } from "#telemetry/metrics";
+import { reset, splice } from "#transport/splice";
 import { Balancer } from "../routing/balancer.ts";
 import type { Backend, Route } from "../routing/routes.ts";
 import type { Locate } from "./pod-network.ts";
 
 const MAX_CONNECTIONS = 20_000;
 /** How long Linux tries to reach a host that does not answer. */
-const SILENCE_LIMIT = workloadSeconds(127);
+const SILENCE_LIMIT = realSeconds(127);
 const MAX_TRIED_BACKENDS = 50;
-const TRY_TIMEOUT = workloadSeconds(2);
+const TRY_TIMEOUT = realSeconds(2);
 
 const FAILURES: Readonly<Record<string, ConnectFailure>> = {
   ETIMEDOUT: "timeout",
@@ -53,9 +53,9 @@ export class Switchboard {
 
   constructor(
     private readonly locate: Locate,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
-    const { metrics } = surroundings;
+    const { metrics } = deps;
     this.total = counter(metrics, "kubedrill_proxy_connections_total", "TCP connections routed.", [
       "outcome",
     ]);
@@ -63,7 +63,7 @@ export class Switchboard {
   }
 
   pick(route: Route | undefined, clientIp: string): Backend | undefined {
-    return route && this.balancer.pick(route, clientIp, this.surroundings.clock.monotonicMs());
+    return route && this.balancer.pick(route, clientIp, this.deps.clock.monotonicMs());
   }
 
   /** Where a datagram for the backend goes; nowhere if its node is cut off. */
@@ -124,7 +124,7 @@ export class Switchboard {
     if (!address) return "refused";
     const socket = connect(address);
     try {
-      await this.surroundings.clock.within(TRY_TIMEOUT, () => once(socket, "connect"));
+      await this.deps.clock.within(TRY_TIMEOUT, () => once(socket, "connect"));
       return "connected";
     } catch (error) {
       const errno = errnoOf(error) ?? "";
@@ -161,7 +161,7 @@ export class Switchboard {
     if (this.silenced.has(call)) return;
     this.silenced.add(call);
     call.detach();
-    const timer = this.surroundings.clock.after(SILENCE_LIMIT, () => call.giveUp());
+    const timer = this.deps.clock.after(SILENCE_LIMIT, () => call.giveUp());
     call.client.once("close", () => timer.cancel());
     call.client.once("end", () => call.client.destroy()).resume();
   }

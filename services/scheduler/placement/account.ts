@@ -1,5 +1,5 @@
-import type { NodeAccount, PlacementAccount } from "#cluster/placement";
 import { keyOf } from "#kube/meta";
+import type { NodeAccount, PlacementAccount } from "#protocol/messages/placement";
 import type { Placed, Unschedulable } from "./placer.ts";
 
 /** Of the nodes that fit, and again of those refused. */

@@ -1,4 +1,4 @@
-import { addTo } from "#kit/collections";
+import { addTo } from "#base/collections";
 
 export const unavailable = (nodeCount: number, why: string): string =>
   `0/${nodeCount} nodes are available: ${why}.`;

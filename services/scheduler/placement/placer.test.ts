@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { seededRandom } from "#base/random";
 import {
   awayFrom,
   HOST,
@@ -13,7 +14,6 @@ import {
 import { podInfoOf } from "#scheduling/state/pod-info";
 import { accountOf } from "./account.ts";
 import { nodesToFind, Placer } from "./placer.ts";
-import { seededRandom } from "./random.ts";
 
 const decide = (incoming, cluster, seed = 1) =>
   new Placer(stateOf(cluster), seededRandom(seed)).decide(podInfoOf(incoming));

@@ -1,12 +1,12 @@
+import type { Random } from "#base/random";
 import { highest } from "#scheduling/plugins/plugin";
 import { SCORERS } from "#scheduling/plugins/profile";
+import { PodFilters, type Verdict } from "#scheduling/pod-filters";
 import type { ClusterState } from "#scheduling/state/cluster-state";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import { countReasons, unavailable, vetoed, withPreemptionFailure } from "./messages.ts";
-import { PodFilters, type Verdict } from "#scheduling/pod-filters";
 import { planPreemption, type Preemption } from "./preemption.ts";
-import type { Random } from "./random.ts";
 
 /** The nodes that fit, and their weighted scores in the same order. */
 export interface Ranking {
@@ -61,7 +61,7 @@ export class Placer {
     const ranking = this.rank(pod, this.search(filters, verdicts));
     const best = highest(ranking.totals);
     const tied = ranking.nodes.filter((_, index) => ranking.totals[index] === best);
-    const chosen = tied[tied.length > 1 ? this.random(tied.length) : 0];
+    const chosen = tied[tied.length > 1 ? this.random.below(tied.length) : 0];
     return chosen
       ? { type: "placed", nodeName: chosen.name, ranking, verdicts }
       : this.explain(filters, verdicts);

@@ -1,10 +1,10 @@
+import type { Random } from "#base/random";
 import { findCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
+import type { PodFilters, Verdict } from "#scheduling/pod-filters";
 import type { ClusterState } from "#scheduling/state/cluster-state";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import { countReasons, unavailable } from "./messages.ts";
-import type { PodFilters, Verdict } from "#scheduling/pod-filters";
-import type { Random } from "./random.ts";
 import { findVictims, startedAtMs, type Candidate } from "./victims.ts";
 
 export const PREEMPTION_REASON = "PreemptionByScheduler";
@@ -68,7 +68,7 @@ export function planPreemption(
 
   const hopeful = state.nodes.filter(({ name }) => verdicts.get(name)?.resolvable);
   const enough = Math.max(MIN_CANDIDATES, Math.floor(hopeful.length * CANDIDATE_SHARE));
-  const start = random(hopeful.length);
+  const start = random.below(hopeful.length);
   const candidates: Candidate[] = [];
   const reasons = Array<string>(state.nodes.length - hopeful.length).fill(
     "Preemption is not helpful for scheduling",

@@ -1,10 +1,10 @@
-import { addTo } from "#kit/collections";
+import { addTo } from "#base/collections";
 import { isEmptySelector, matchesSelector } from "#kube/selectors";
 import type { PodDisruptionBudget } from "#kube/types";
+import type { PodFilters } from "#scheduling/pod-filters";
 import type { Lookups } from "#scheduling/state/cluster-state";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import type { PodInfo } from "#scheduling/state/pod-info";
-import type { PodFilters } from "#scheduling/pod-filters";
 
 export interface Candidate {
   readonly nodeName: string;

@@ -1,12 +1,12 @@
-import type { Clock, Timer } from "#kit/clock";
-import { SetsByKey } from "#kit/collections";
-import { clusterSeconds, type ClusterDuration } from "#kit/time";
+import type { Clock, Timer } from "#base/clock";
+import { SetsByKey } from "#base/collections";
+import { clusterSeconds, type ClusterDuration } from "#base/time";
 import { sameJson } from "#kube/meta";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import { Heap } from "./heap.ts";
 
 /** A safety net: a pod is tried again after this long even if nothing relevant has changed. */
-const LONGEST_PARKED = clusterSeconds(300, { floorSeconds: 10 });
+const MAX_PARKED = clusterSeconds(300, { floorSeconds: 10 });
 
 /** With a floor, so that a fast cluster does not hammer an API server that is failing. */
 const backOffAfter = (failures: number): ClusterDuration =>
@@ -115,7 +115,7 @@ export class SchedulingQueue {
     if (!this.startBackOff(entry)) return;
     entry.refusedBy = refusedBy;
     this.move(entry, "unschedulable");
-    entry.timer = this.clock.after(LONGEST_PARKED, () => this.retry(entry));
+    entry.timer = this.clock.after(MAX_PARKED, () => this.retry(entry));
   }
 
   /** Parks a taken pod, and puts off any waking of it until the work is done. */
@@ -156,7 +156,7 @@ export class SchedulingQueue {
     if (this.entries.get(entry.info.uid) !== entry) return false;
     this.move(entry, "taken");
     entry.ticket = ++this.lastTicket;
-    entry.dueMs = this.clock.monotonicMs() + this.clock.now().realMs(backOffAfter(entry.attempts));
+    entry.dueMs = this.clock.monotonicMs() + this.clock.now().toRealMs(backOffAfter(entry.attempts));
     return true;
   }
 

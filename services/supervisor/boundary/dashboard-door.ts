@@ -1,6 +1,6 @@
 import type { AddressInfo, Socket } from "node:net";
-import { LOOPBACK_IP } from "#cluster/network";
-import { listenUntouched } from "#kit/forward";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import { listenUntouched } from "#transport/forward";
 import type { SupervisedProcess } from "../processes/supervised-process.ts";
 
 const MAX_WAITING = 64;

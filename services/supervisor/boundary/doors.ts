@@ -1,9 +1,9 @@
 // The supervisor's end of the relay: loopback ports on the host that lead into the cluster.
 import type { Server, Socket } from "node:net";
-import type { HostPort } from "#cluster/launch";
-import { LOOPBACK_IP, type Address } from "#cluster/network";
-import { listenUntouched } from "#kit/forward";
-import { Turns } from "#kit/turns";
+import { KeyedMutex } from "#base/keyed-mutex";
+import type { HostPort } from "#protocol/messages/launch";
+import { LOOPBACK_IP, type Address } from "#protocol/names/network";
+import { listenUntouched } from "#transport/forward";
 
 /** Takes a connection from the host to an address in the cluster. */
 export type CarryInward = (socket: Socket, target: Address) => void;
@@ -43,7 +43,7 @@ export class Door {
 export class ServiceDoors {
   /** By Service port. One that the proxy listens on by itself has no door. */
   private readonly open = new Map<string, { readonly port: number; readonly door?: Door }>();
-  private readonly turns = new Turns();
+  private readonly mutex = new KeyedMutex();
 
   constructor(private readonly carry: CarryInward) {}
 
@@ -53,7 +53,7 @@ export class ServiceDoors {
 
   /** A port that cannot be opened fails it, once the rest are open. */
   set(wanted: readonly HostPort[]): Promise<void> {
-    return this.turns.take(() => this.change(wanted));
+    return this.mutex.runExclusive(() => this.change(wanted));
   }
 
   private async change(wanted: readonly HostPort[]): Promise<void> {

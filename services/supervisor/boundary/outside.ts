@@ -1,10 +1,16 @@
 // What a cluster may reach beyond its own network: the host's ports, Prometheus, etcd and NATS that the user named.
-import type { OutwardRoute, SupervisorLaunch } from "#cluster/launch";
-import { CONTROL_PLANE_IP, HOST_IP, LOOPBACK_IP, PROMETHEUS_DOOR, type Address } from "#cluster/network";
-import { readServers, type ServerKind, type Servers } from "#cluster/servers";
-import { checkBus } from "#kit/bus-check";
-import type { Clock } from "#kit/clock";
-import { newToken } from "#kit/credentials";
+import type { Clock } from "#base/clock";
+import { newToken } from "#base/tokens";
+import type { OutwardRoute, SupervisorLaunch } from "#protocol/messages/launch";
+import {
+  CONTROL_PLANE_IP,
+  HOST_IP,
+  LOOPBACK_IP,
+  PROMETHEUS_DOOR,
+  type Address,
+} from "#protocol/names/network";
+import { readServers, type ServerKind, type Servers } from "#protocol/settings/servers";
+import { checkBus } from "#transport/bus-check";
 
 /** Where the relay listens for each member, from this port up. Only the control plane reaches the store. */
 const RELAYED: Record<ServerKind, Address> = {

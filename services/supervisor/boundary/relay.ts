@@ -1,6 +1,6 @@
-import type { OutwardRoute } from "#cluster/launch";
-import { forward } from "#kit/forward";
 import { sameJson } from "#kube/meta";
+import type { OutwardRoute } from "#protocol/messages/launch";
+import { forward } from "#transport/forward";
 import type { SupervisedProcess } from "../processes/supervised-process.ts";
 import type { CarryInward } from "./doors.ts";
 

@@ -1,12 +1,12 @@
-import type { PortReservation, ReservedPorts, ToComponent, ToSupervisor } from "#cluster/launch";
-import { messageOf } from "#kit/errors";
-import type { PortPool } from "#kit/port-pool";
-import { Turns } from "#kit/turns";
+import { messageOf } from "#base/errors";
+import { KeyedMutex } from "#base/keyed-mutex";
+import type { PortReservation, ReservedPorts, ToComponent, ToSupervisor } from "#protocol/messages/launch";
+import type { PortPool } from "#transport/port-pool";
 
 /** The loopback ports that are reserved for Services. They stay so while the API server or the proxy restarts. */
 export class ServicePortReservations {
   private readonly reserved = new Set<number>();
-  private readonly turns = new Turns();
+  private readonly mutex = new KeyedMutex();
 
   constructor(private readonly pool: PortPool) {}
 
@@ -14,8 +14,8 @@ export class ServicePortReservations {
   handle(message: ToSupervisor, reply: (answer: ToComponent) => void): void {
     if (message.type !== "reserve-ports") return;
     const { type, id, request } = message;
-    this.turns
-      .take(() => this.reserve(request))
+    this.mutex
+      .runExclusive(() => this.reserve(request))
       .then(
         (answer) => reply({ type, id, answer }),
         (error: unknown) => reply({ type, id, refusal: messageOf(error) }),

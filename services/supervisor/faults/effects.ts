@@ -1,8 +1,8 @@
-import { agentOf, componentsOn, isRuntime, nodeOf } from "#cluster/component-names";
-import type { NodeConfig } from "#cluster/config";
-import type { LinkState } from "#cluster/faults";
-import type { Surroundings } from "#kit/component";
+import type { ComponentDeps } from "#base/component-deps";
 import { formatGoDuration } from "#kube/go-duration";
+import type { LinkState } from "#protocol/messages/faults";
+import { agentOf, componentsOn, isRuntime, nodeOf } from "#protocol/names/component-names";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
 import type { Components } from "../components.ts";
 import type { SupervisedProcess } from "../processes/supervised-process.ts";
 import type { Site } from "../site/site.ts";
@@ -35,7 +35,7 @@ export class Effects {
   constructor(
     private readonly components: Components,
     private readonly site: Site,
-    private readonly log: Surroundings["log"],
+    private readonly log: ComponentDeps["log"],
   ) {}
 
   async kill({ nodes, processes }: Victims): Promise<SupervisedProcess[]> {

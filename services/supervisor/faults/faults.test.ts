@@ -1,7 +1,7 @@
 // Faults that overlap. Whatever meets a timed fault, it must end, and no earlier timer may end it.
 import { expect, test } from "vitest";
-import { UserError } from "#kit/errors";
-import { testSurroundings } from "#kit/surroundings.fixtures";
+import { testDeps } from "#base/deps.fixtures";
+import { UserError } from "#base/errors";
 import { Faults } from "./faults.ts";
 
 const NODE = { name: "a", zone: "east" };
@@ -41,9 +41,9 @@ function setUp() {
     uplink: { setPlugged: async (plugged) => (machine.plugged = plugged) },
     powerOff: async () => {},
   };
-  const surroundings = testSurroundings();
+  const deps = testDeps();
   const components = { all, get: (name) => all.find((process) => process.name === name) };
-  const faults = new Faults(components, () => [NODE], { machineOf: () => machine }, surroundings);
+  const faults = new Faults(components, () => [NODE], { machineOf: () => machine }, deps);
   return {
     all,
     agent,
@@ -51,7 +51,7 @@ function setUp() {
     faults,
     apply: (verb, target, forMs = 0) => faults.apply({ verb, target, forMs, amount: 0 }),
     async pass(ms) {
-      await surroundings.clock.advance(ms);
+      await deps.clock.advance(ms);
       await faults.inTurn(async () => {});
     },
     state: () => ({

@@ -1,18 +1,24 @@
-import { nodeOf } from "#cluster/component-names";
-import type { NodeConfig } from "#cluster/config";
-import { MAX_DELAY_MS, MAX_FAULT_MS, REMEDIES, type FaultVerb, type RemedyVerb } from "#cluster/faults";
-import type { Surroundings } from "#kit/component";
-import { UserError } from "#kit/errors";
-import { workloadMs, workloadSeconds } from "#kit/time";
-import { Turns } from "#kit/turns";
+import type { ComponentDeps } from "#base/component-deps";
+import { UserError } from "#base/errors";
+import { KeyedMutex } from "#base/keyed-mutex";
+import { realMs, realSeconds } from "#base/time";
 import type { FaultEntryInit, FaultRequest } from "#proto/supervisor";
+import {
+  MAX_DELAY_MS,
+  MAX_FAULT_MS,
+  REMEDIES,
+  type FaultVerb,
+  type RemedyVerb,
+} from "#protocol/messages/faults";
+import { nodeOf } from "#protocol/names/component-names";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
 import type { Components } from "../components.ts";
 import type { SupervisedProcess } from "../processes/supervised-process.ts";
 import type { Site } from "../site/site.ts";
 import { Effects, type Victims } from "./effects.ts";
 import { resolveTarget } from "./targets.ts";
 
-const START_PATIENCE = workloadSeconds(10);
+const START_TIMEOUT = realSeconds(10);
 const MAX_LOG_ENTRIES = 1000;
 const API_SERVER = "api-server";
 /** The components that work through the API server and the bus. */
@@ -42,7 +48,7 @@ function check({ verb, forMs, amount }: FaultRequest): void {
 export class Faults {
   readonly effects: Effects;
   readonly log: FaultEntryInit[] = [];
-  private readonly turns = new Turns();
+  private readonly mutex = new KeyedMutex();
   /** By fault and component or node: the request that caused it, which alone may end it when its time is up. */
   private readonly causes = new Map<string, FaultRequest>();
 
@@ -50,9 +56,9 @@ export class Faults {
     private readonly components: Components,
     private readonly nodes: () => readonly NodeConfig[],
     site: Site,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
-    this.effects = new Effects(components, site, surroundings.log);
+    this.effects = new Effects(components, site, deps.log);
   }
 
   /** Gives the names of the components that it changed. */
@@ -71,11 +77,8 @@ export class Faults {
   /** For what is done to the cluster by other means, such as an injection. */
   record(verb: string, target: string, changed: readonly SupervisedProcess[] = []): void {
     const components = this.affectedBy(verb, changed);
-    this.surroundings.log.info(
-      { target, components, object: target.startsWith("node/") ? target : undefined },
-      verb,
-    );
-    this.log.push({ atMs: this.surroundings.clock.now().epochMs, verb, target, components });
+    this.deps.log.info({ target, components, object: target.startsWith("node/") ? target : undefined }, verb);
+    this.log.push({ atMs: this.deps.clock.now().epochMs, verb, target, components });
     if (this.log.length > MAX_LOG_ENTRIES) this.log.shift();
   }
 
@@ -141,10 +144,8 @@ export class Faults {
       await this.mend([verb], target, own);
     };
     if (forMs > 0) {
-      this.surroundings.clock.after(workloadMs(forMs), () => {
-        this.inTurn(expire).catch((err: unknown) =>
-          this.surroundings.log.error({ err }, "cannot end a fault"),
-        );
+      this.deps.clock.after(realMs(forMs), () => {
+        this.inTurn(expire).catch((err: unknown) => this.deps.log.error({ err }, "cannot end a fault"));
       });
     }
     return changed;
@@ -221,11 +222,11 @@ export class Faults {
     if (needed.some((other) => !started.includes(other) && (other.state !== "running" || other.paused)))
       return;
     const ready = Promise.all(started.map((component) => component.ready()));
-    await this.surroundings.clock.atMost(START_PATIENCE, ready);
+    await this.deps.clock.atMost(START_TIMEOUT, ready);
   }
 
   /** A start must not overtake the kill before it, nor a fault a node's coming or going. */
   inTurn<T>(change: () => Promise<T>): Promise<T> {
-    return this.turns.take(change);
+    return this.mutex.runExclusive(change);
   }
 }

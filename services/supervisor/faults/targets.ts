@@ -1,8 +1,8 @@
-import { componentsOn, ELECTED } from "#cluster/component-names";
-import type { NodeConfig } from "#cluster/config";
-import { HOLLOW_HOST } from "#cluster/fleet";
-import { UserError } from "#kit/errors";
-import { someOf } from "#kit/words";
+import { UserError } from "#base/errors";
+import { someOf } from "#base/words";
+import { componentsOn, ELECTED } from "#protocol/names/component-names";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 
 export interface TargetView {
   readonly nodes: readonly NodeConfig[];

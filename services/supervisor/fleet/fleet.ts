@@ -1,10 +1,10 @@
-import type { ClusterConfig, NodeConfig } from "#cluster/config";
-import type { FleetOrder, Member } from "#cluster/fleet";
-import { readJsonFile, writePrivateFile, type StateFolder } from "#cluster/state-folder";
-import type { Timer } from "#kit/clock";
-import type { Surroundings } from "#kit/component";
-import { messageOf } from "#kit/errors";
-import { clusterSeconds, type Duration } from "#kit/time";
+import type { Timer } from "#base/clock";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { clusterSeconds, type Duration } from "#base/time";
+import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
+import type { FleetOrder, Member } from "#protocol/settings/node-pools";
+import { readJsonFile, writePrivateFile, type StateFolder } from "#state/state-folder";
 import { poolNamed, resume, withNode, withoutNode, type Membership, type NodeWish } from "./membership.ts";
 
 const ZONE_RETRY = clusterSeconds(10, { floorSeconds: 0.25 });
@@ -26,7 +26,7 @@ export class Fleet {
     cluster: ClusterConfig,
     private readonly folder: StateFolder,
     private readonly machines: Machines,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
     this.membership = resume(cluster, readJsonFile<Membership>(folder.membership));
   }
@@ -73,7 +73,7 @@ export class Fleet {
     if (order.verb !== "provision") return;
     const { pool, zones } = order;
     const wait = clusterSeconds(poolNamed(this.membership, pool).provisioningMs / 1000);
-    const sinceMs = this.surroundings.clock.now().epochMs;
+    const sinceMs = this.deps.clock.now().epochMs;
     for (const node of this.enrol(zones.map((zone) => ({ pool, zone }))))
       this.startAfter(wait, node, sinceMs);
   }
@@ -94,7 +94,7 @@ export class Fleet {
   }
 
   private startAfter(wait: Duration, node: NodeConfig, sinceMs: number): void {
-    const { clock, log } = this.surroundings;
+    const { clock, log } = this.deps;
     const timer = clock.after(wait, () => {
       if (this.machines.zoneIsDown(node.zone)) return this.startAfter(ZONE_RETRY, node, sinceMs);
       this.provisioning.delete(node.name);

@@ -1,13 +1,13 @@
-import { componentsOn } from "#cluster/component-names";
-import type { NodeConfig } from "#cluster/config";
-import type { FromGuest, ToGuest } from "#cluster/launch";
-import type { Clock } from "#kit/clock";
-import { UserError } from "#kit/errors";
-import { workloadMs } from "#kit/time";
+import type { Clock } from "#base/clock";
+import { UserError } from "#base/errors";
+import { realMs } from "#base/time";
+import type { FromGuest, ToGuest } from "#protocol/messages/launch";
+import { componentsOn } from "#protocol/names/component-names";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
 import type { MessageListener, Run } from "../processes/process-run.ts";
 import type { ProcessSpec, SupervisedProcess } from "../processes/supervised-process.ts";
 
-const RESEND_DELAY = workloadMs(100);
+const RESEND_DELAY = realMs(100);
 
 const ORDERS: Partial<Record<NodeJS.Signals, "kill" | "pause" | "resume">> = {
   SIGKILL: "kill",

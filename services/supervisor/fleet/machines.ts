@@ -1,6 +1,6 @@
-import type { NodeConfig } from "#cluster/config";
-import type { StateFolder } from "#cluster/state-folder";
-import type { Surroundings } from "#kit/component";
+import type { ComponentDeps } from "#base/component-deps";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+import type { StateFolder } from "#state/state-folder";
 import type { Components } from "../components.ts";
 import type { Faults } from "../faults/faults.ts";
 import type { SupervisedProcess } from "../processes/supervised-process.ts";
@@ -14,7 +14,7 @@ export interface MachineParts {
   readonly faults: Faults;
   readonly folder: StateFolder;
   readonly site: Site;
-  readonly surroundings: Surroundings;
+  readonly deps: ComponentDeps;
   /** Throws unless the cluster runs. */
   readonly roster: () => Roster;
 }
@@ -28,10 +28,9 @@ export class ProcessMachines implements Machines {
 
   /** They are not started yet. */
   async assemble(node: NodeConfig): Promise<SupervisedProcess[]> {
-    const { components, surroundings } = this.parts;
+    const { components, deps } = this.parts;
     const roster = this.parts.roster();
-    if (node.hollow)
-      this.hollowHost ??= new HollowHost(components.addOne(roster.hollowHost()), surroundings.clock);
+    if (node.hollow) this.hollowHost ??= new HollowHost(components.addOne(roster.hollowHost()), deps.clock);
     const processes = components.add(
       (node.hollow && this.hollowHost?.partsOf(node)) || (await roster.node(node)),
     );

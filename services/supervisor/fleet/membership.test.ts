@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { DEFAULT_SHAPE } from "#cluster/config";
-import { MAX_NODES } from "#cluster/network";
+import { MAX_NODES } from "#protocol/names/network";
+import { DEFAULT_SHAPE } from "#protocol/settings/cluster-config";
 import { resume, withNode, withoutNode } from "./membership.ts";
 
 const declared = (...names) => ({

@@ -1,10 +1,15 @@
 // Which nodes a cluster has, and the names and addresses of new ones.
-import { DEFAULT_SHAPE, type ClusterConfig, type NodeConfig, type NodePool } from "#cluster/config";
-import { DEFAULT_ZONES, emptiestFirst, poolNode } from "#cluster/fleet";
-import { indexRange } from "#cluster/network";
-import { UserError } from "#kit/errors";
-import { someOf } from "#kit/words";
+import { UserError } from "#base/errors";
+import { someOf } from "#base/words";
 import { sameJson } from "#kube/meta";
+import { indexRange } from "#protocol/names/network";
+import {
+  DEFAULT_SHAPE,
+  type ClusterConfig,
+  type NodeConfig,
+  type NodePool,
+} from "#protocol/settings/cluster-config";
+import { DEFAULT_ZONES, emptiestFirst, poolNode } from "#protocol/settings/node-pools";
 
 type Declared = Pick<ClusterConfig, "nodes" | "pools">;
 

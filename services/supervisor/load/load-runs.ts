@@ -1,20 +1,21 @@
-import type { ToComponent } from "#cluster/launch";
-import { LOOPBACK_IP } from "#cluster/network";
-import type { Surroundings } from "#kit/component";
-import { newToken } from "#kit/credentials";
-import { UserError } from "#kit/errors";
-import type { PortPool } from "#kit/port-pool";
-import { RpcClient } from "#kit/rpc-client";
-import type { StreamCall } from "#kit/rpc-server";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { UserError } from "#base/errors";
+import { realSeconds } from "#base/time";
+import { newToken } from "#base/tokens";
 import { LoadService, type LoadPlan, type LoadProgressInit, type Steering } from "#proto/load";
+import type { ToComponent } from "#protocol/messages/launch";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import { GrpcClient } from "#transport/grpc-client";
+import type { PortPool } from "#transport/port-pool";
+import type { RpcClient } from "#transport/rpc-client";
+import type { StreamCall } from "#transport/rpc-server";
 import { Door, type CarryInward } from "../boundary/doors.ts";
 import { SupervisedProcess } from "../processes/supervised-process.ts";
 import type { Roster } from "../roster.ts";
 import { LoadLog } from "./load-log.ts";
 
 const MAX_RUNS = 8;
-const START_LIMIT = workloadSeconds(30);
+const START_LIMIT = realSeconds(30);
 
 /** Gives each run of load a generator of its own, inside the cluster's network. */
 export class LoadRuns {
@@ -26,7 +27,7 @@ export class LoadRuns {
     private readonly roster: Roster,
     private readonly pool: PortPool,
     private readonly carry: CarryInward,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {}
 
   async run(plan: LoadPlan, call: StreamCall<LoadProgressInit>): Promise<void> {
@@ -34,13 +35,13 @@ export class LoadRuns {
     plan.id ||= newToken();
     const inside = { host: LOOPBACK_IP, port: await this.pool.take(), token: newToken() };
     const door = new Door(await this.pool.take(), { host: inside.host, port: inside.port }, this.carry);
-    const generator = new SupervisedProcess(this.roster.loadGenerator(inside), this.surroundings);
-    const client = new RpcClient({ ...inside, port: door.port });
+    const generator = new SupervisedProcess(this.roster.loadGenerator(inside), this.deps);
+    const client = new GrpcClient({ ...inside, port: door.port });
     this.generators.add(generator);
     try {
       if (this.generators.size > MAX_RUNS) throw new UserError(`at most ${MAX_RUNS} loads can run at once`);
       generator.start();
-      await this.surroundings.clock.within(START_LIMIT, () => Promise.all([generator.ready(), door.open()]));
+      await this.deps.clock.within(START_LIMIT, () => Promise.all([generator.ready(), door.open()]));
       this.clientsById.set(plan.id, client);
       for await (const progress of client.stream(LoadService.run, plan, call)) {
         this.log.note(plan, progress);

@@ -1,7 +1,7 @@
 // Which pages the components have, and the job of each, named as kube-prometheus names it.
 
-import { groupOf, nodeOf } from "#cluster/component-names";
-import { HOLLOW_HOST } from "#cluster/fleet";
+import { groupOf, nodeOf } from "#protocol/names/component-names";
+import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 
 const STATE_JOB = "kube-state-metrics";
 export const KUBELET_JOB = "kubelet";

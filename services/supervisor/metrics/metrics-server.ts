@@ -2,13 +2,13 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Registry } from "prom-client";
-import { ELECTED, groupOf, isRuntime } from "#cluster/component-names";
-import { LOOPBACK_IP } from "#cluster/network";
-import { writePrivateFile } from "#cluster/state-folder";
-import type { Surroundings } from "#kit/component";
-import { newToken, tokenMatches } from "#kit/credentials";
-import { gauge } from "#kit/metrics";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { realSeconds } from "#base/time";
+import { newToken, tokenMatches } from "#base/tokens";
+import { ELECTED, groupOf, isRuntime } from "#protocol/names/component-names";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import { writePrivateFile } from "#state/state-folder";
+import { gauge } from "#telemetry/metrics";
 import type { Components } from "../components.ts";
 import type { SupervisedProcess } from "../processes/supervised-process.ts";
 import { conventional, mergeExpositions, type Page } from "./exposition.ts";
@@ -16,7 +16,7 @@ import { JOBS, OWN_JOB, sourcesOf, type Source } from "./jobs.ts";
 import { discoveryFileOf, jobTarget, targetsOf, type Scraped, type Target } from "./targets.ts";
 
 /** A frozen component is left out, rather than holding up the page. */
-const SCRAPE_LIMIT = workloadSeconds(3);
+const SCRAPE_LIMIT = realSeconds(3);
 
 /** Serves every component's metrics at `/metrics`, one's alone at `/metrics/NAME`, a job's at `/jobs/JOB`, and each target's. */
 export class MetricsServer {
@@ -25,7 +25,7 @@ export class MetricsServer {
 
   constructor(
     private readonly components: Components,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {}
 
   /** Keeps its targets listed in `targetsFile`. Resolves with the page's address, credential included. */
@@ -49,7 +49,7 @@ export class MetricsServer {
       try {
         publish();
       } catch (err) {
-        this.surroundings.log.error({ err }, "cannot tell Prometheus that the nodes have changed");
+        this.deps.log.error({ err }, "cannot tell Prometheus that the nodes have changed");
       }
     });
     return `http://${address}/metrics?token=${this.token}`;
@@ -75,7 +75,7 @@ export class MetricsServer {
     const job = JOBS.find((name) => path === `/jobs/${name}`);
     const target = job ? jobTarget(job, this.scraped) : this.targets.find((each) => each.path === path);
     if (target) return this.scrapeTarget(target);
-    if (path === "/metrics/supervisor") return [200, await this.surroundings.metrics.metrics()];
+    if (path === "/metrics/supervisor") return [200, await this.deps.metrics.metrics()];
 
     const component = path.startsWith("/metrics/") ? this.components.get(path.slice(9)) : undefined;
     if (!component?.spec.launch) return [404, "No component has metrics there.\n"];
@@ -114,7 +114,7 @@ export class MetricsServer {
   /** A dead component cannot report itself, so its absence is measured here. */
   private async ownPage(): Promise<Page> {
     const { components } = this;
-    const { metrics } = this.surroundings;
+    const { metrics } = this.deps;
     const all = components.processes.filter(({ state }) => state !== "idle");
     const alive = await Promise.all(all.map((component) => this.isAlive(component)));
     const up = gauge(metrics, "kubedrill_component_up", "1 if a component runs and answers.", ["name"]);

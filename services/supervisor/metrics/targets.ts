@@ -1,8 +1,8 @@
 // What Prometheus scrapes. A kubelet is three targets, as in kube-prometheus, whose rules select them by
 // `metrics_path` and join their series on `instance`. Every other job is one target.
 
-import { agentOf, groupOf, nodeOf, runtimeOf } from "#cluster/component-names";
-import { HOLLOW_HOST } from "#cluster/fleet";
+import { agentOf, groupOf, nodeOf, runtimeOf } from "#protocol/names/component-names";
+import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 import { CONTROLLER_MANAGER_JOB, JOBS, KUBELET_JOB, sourcesOf, type Source } from "./jobs.ts";
 
 export interface Target {

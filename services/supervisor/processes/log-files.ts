@@ -9,15 +9,15 @@ import {
 } from "node:fs";
 import { copyFile, stat } from "node:fs/promises";
 import { devNull } from "node:os";
-import type { StateFolder } from "#cluster/state-folder";
-import type { Surroundings } from "#kit/component";
-import { isOutOfRoom } from "#kit/disk-room";
-import { workloadSeconds } from "#kit/time";
+import type { ComponentDeps } from "#base/component-deps";
+import { realSeconds } from "#base/time";
+import { isOutOfRoom } from "#host/disk-space";
+import type { StateFolder } from "#state/state-folder";
 
 const MAX_LOG_BYTES = 16 * 2 ** 20;
 const MAX_LATE_BYTES = 4 * 2 ** 20;
 const TAIL_BYTES = 4096;
-const CHECK_PERIOD = workloadSeconds(30);
+const CHECK_PERIOD = realSeconds(30);
 
 /** A process whose log cannot be created on a full disk starts without one. */
 export function openLog(file: string): number {
@@ -53,7 +53,7 @@ export async function rotateIfFull(file: string, maxBytes = MAX_LOG_BYTES): Prom
   }
 }
 
-export function keepLogsBounded(folder: StateFolder, { clock, log }: Surroundings): void {
+export function keepLogsBounded(folder: StateFolder, { clock, log }: ComponentDeps): void {
   clock.every(CHECK_PERIOD, () => {
     for (const component of folder.loggedComponents()) {
       rotateIfFull(folder.logOf(component)).catch((err: unknown) => log.warn({ err }, "cannot rotate a log"));

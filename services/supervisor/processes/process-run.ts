@@ -1,11 +1,11 @@
 import { spawn, type ChildProcess, type StdioOptions } from "node:child_process";
 import { closeSync, fstatSync } from "node:fs";
 import type { Socket } from "node:net";
-import type { ToComponent, ToSupervisor } from "#cluster/launch";
+import { signal } from "#host/signal";
+import type { ToComponent, ToSupervisor } from "#protocol/messages/launch";
 import { searchPath } from "#toolbox/programs";
-import { appendToLog, lastWords, openLog } from "./log-files.ts";
 import type { Place } from "../site/site.ts";
-import { signal } from "#kit/signal";
+import { appendToLog, lastWords, openLog } from "./log-files.ts";
 
 /** Beyond this a process is not reading, as when it is frozen, and more would only pile up. */
 const MAX_UNSENT_MESSAGES = 1024;

@@ -1,20 +1,20 @@
 import { EventEmitter } from "node:events";
 import type { Socket } from "node:net";
-import { SOUND_LINK, type LinkState } from "#cluster/faults";
-import type { Launch, ToComponent, ToSupervisor } from "#cluster/launch";
-import type { AnswerOf, QuestionOf, Topic } from "#cluster/questions";
-import type { Timer } from "#kit/clock";
-import type { Surroundings } from "#kit/component";
-import { messageOf, UserError } from "#kit/errors";
-import { counter } from "#kit/metrics";
-import { workloadMs, workloadSeconds, type Duration, type Moment } from "#kit/time";
+import type { Timer } from "#base/clock";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf, UserError } from "#base/errors";
+import { realMs, realSeconds, type Duration, type Moment } from "#base/time";
 import { sameJson } from "#kube/meta";
+import { SOUND_LINK, type LinkState } from "#protocol/messages/faults";
+import type { Launch, ToComponent, ToSupervisor } from "#protocol/messages/launch";
+import type { AnswerOf, QuestionOf, Topic } from "#protocol/messages/questions";
+import { counter } from "#telemetry/metrics";
 import { ProcessRun, type MessageListener, type Run, type RunSpec } from "./process-run.ts";
 
-const TERMINATION_GRACE = workloadSeconds(3);
-const ANSWER_LIMIT = workloadSeconds(10);
+const TERMINATION_GRACE = realSeconds(3);
+const ANSWER_LIMIT = realSeconds(10);
 /** A process that lasted this long was not in a crash loop. */
-const STEADY_AFTER = workloadSeconds(10);
+const STEADY_AFTER = realSeconds(10);
 
 const restartDelayMs = (quickDeaths: number): number => Math.min(50 * 2 ** quickDeaths, 5000);
 
@@ -52,7 +52,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
 
   constructor(
     readonly spec: ProcessSpec,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {
     super();
   }
@@ -105,7 +105,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     if (!run) return;
     run.signal("SIGTERM");
     run.signal("SIGCONT");
-    await this.surroundings.clock.within(TERMINATION_GRACE, () => run.exited).catch(() => this.kill());
+    await this.deps.clock.within(TERMINATION_GRACE, () => run.exited).catch(() => this.kill());
   }
 
   pause(): void {
@@ -142,7 +142,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     if (!this.spec.launch || !this.send({ type: "ask", id, topic, question })) {
       throw new UserError(`${this.name} cannot answer: it is ${this.state}`);
     }
-    const { answer, refusal } = await this.surroundings.clock
+    const { answer, refusal } = await this.deps.clock
       .within(
         limit,
         () => new Promise<{ answer?: unknown; refusal?: string }>((resolve) => this.askers.set(id, resolve)),
@@ -155,7 +155,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
 
   private async live(): Promise<void> {
     const { epoch, spec } = this;
-    const since = this.surroundings.clock.now();
+    const since = this.deps.clock.now();
     this.enter("starting");
     let death: string;
     try {
@@ -180,7 +180,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
   }
 
   private restartAfter(death: string, since: Moment): void {
-    const { clock, log, metrics } = this.surroundings;
+    const { clock, log, metrics } = this.deps;
     if (clock.now().hasElapsed(STEADY_AFTER, { since })) this.quickDeaths = 0;
     const delayMs = restartDelayMs(this.quickDeaths++);
     log.warn({ process: this.name, death, delayMs }, "a component died; restarting it");
@@ -189,7 +189,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     });
     this.restarts++;
     this.lastDeath = death;
-    this.restartTimer = clock.after(workloadMs(delayMs), () => void this.live());
+    this.restartTimer = clock.after(realMs(delayMs), () => void this.live());
     this.enter("restarting");
   }
 

@@ -1,5 +1,5 @@
-import { LOOPBACK_IP } from "#cluster/network";
-import type { PortPool } from "#kit/port-pool";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import type { PortPool } from "#transport/port-pool";
 import type { Machine, Site } from "./site.ts";
 
 // Descriptor 4 is a pipe from the supervisor, which writes a line once the command has exited.

@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { nsenterFlags } from "#cluster/nsenter";
-import { UserError } from "#kit/errors";
+import { UserError } from "#base/errors";
+import { nsenterFlags } from "#host/nsenter";
+import { signal } from "#host/signal";
 import { searchPath } from "#toolbox/programs";
-import { signal } from "#kit/signal";
 import type { Place } from "./site.ts";
 
 export interface NamespaceRecipe {

@@ -1,5 +1,5 @@
 // Shell that wires the cluster's network: a bridge, and on it the uplink of each node.
-import * as network from "#cluster/network";
+import * as network from "#protocol/names/network";
 
 export const BRIDGE = "br0";
 

@@ -1,5 +1,5 @@
-import type { NodeConfig } from "#cluster/config";
-import type { Address } from "#cluster/network";
+import type { Address } from "#protocol/names/network";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
 
 /** Somewhere to run a process. */
 export interface Place {

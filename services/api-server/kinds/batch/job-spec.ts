@@ -1,5 +1,5 @@
-import type { JobSpec, PodFailurePolicyRule, PodSpec } from "#kube/types";
 import { allContainers } from "#kube/pods";
+import type { JobSpec, PodFailurePolicyRule, PodSpec } from "#kube/types";
 import { each, nonNegativeFields, oneOf, present, unique, type Errors } from "../checks/fields.ts";
 import { invalid, invalidWhole, required } from "../field-errors.ts";
 import { checkPodTemplate } from "../pods/validate-spec.ts";

@@ -1,4 +1,4 @@
-import type { Moment } from "#kit/time";
+import type { Moment } from "#base/time";
 import { isConditionTrue } from "#kube/conditions";
 import type { Job, Mutable, PodTemplateSpec } from "#kube/types";
 import { immutable, immutableFields, present, type Errors } from "../checks/fields.ts";

@@ -1,4 +1,4 @@
-import { sum } from "#kit/collections";
+import { sum } from "#base/collections";
 import { sameJson } from "#kube/meta";
 import type { ConfigMap, Secret } from "#kube/types";
 import { formatted, immutable, present, type Errors } from "../checks/fields.ts";

@@ -1,6 +1,6 @@
-import type { EndpointSlice, Endpoints } from "#kube/types";
-import { sameJson } from "#kube/meta";
 import { isIP } from "node:net";
+import { sameJson } from "#kube/meta";
+import type { EndpointSlice, Endpoints } from "#kube/types";
 import {
   each,
   formatted,

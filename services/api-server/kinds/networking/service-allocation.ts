@@ -1,8 +1,8 @@
-import { CLUSTER_DNS_IP, KUBERNETES_SERVICE_IP, SERVICE_CIDR } from "#cluster/network";
+import { randomInt } from "node:crypto";
 import { ApiError } from "#kube/api-error";
 import { services } from "#kube/resources";
 import type { Mutable, Service, ServiceSpec } from "#kube/types";
-import { randomInt } from "node:crypto";
+import { CLUSTER_DNS_IP, KUBERNETES_SERVICE_IP, SERVICE_CIDR } from "#protocol/names/network";
 import { invalidObject } from "../../core/errors.ts";
 import { invalid } from "../field-errors.ts";
 import type { WriteContext } from "../kind-rules.ts";

@@ -1,5 +1,5 @@
-import { LOOPBACK_PORTS_ANNOTATION, withLoopbackAnnotation } from "#cluster/loopback-ports";
 import type { Service } from "#kube/types";
+import { LOOPBACK_PORTS_ANNOTATION, withLoopbackAnnotation } from "#pod-network/loopback-ports";
 import { dns1035Label, namedLike } from "../checks/formats.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { inertServiceFieldWarnings } from "../no-effect.ts";

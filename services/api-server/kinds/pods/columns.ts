@@ -1,5 +1,5 @@
-import { sum } from "#kit/collections";
-import type { Moment } from "#kit/time";
+import { sum } from "#base/collections";
+import type { Moment } from "#base/time";
 import { isConditionTrue } from "#kube/conditions";
 import { isOfSidecar, progressOf, readyText, statusText } from "#kube/pod-words";
 import type { Pod } from "#kube/types";

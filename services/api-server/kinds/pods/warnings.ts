@@ -1,6 +1,6 @@
 import type { Container, PodSpec } from "#kube/types";
-import { isWholeQuantity } from "../quantities.ts";
 import { inertPodFieldWarnings } from "../no-effect.ts";
+import { isWholeQuantity } from "../quantities.ts";
 import { PREFERRED, REQUIRED } from "./validate-placement.ts";
 
 const MATCHES_NO_POD = "labelSelector: a null labelSelector results in matching no pod";

@@ -1,8 +1,8 @@
 // Each case beside this file creates an object, patches it if it has a patch, and lists what
 // Kubernetes 1.34.3 answers. A message that ends in "…" goes on to print Go's internal types.
-import jsonPatch from "fast-json-patch";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import jsonPatch from "fast-json-patch";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { accepted, write } from "../rules.fixtures.ts";

@@ -10,7 +10,7 @@ const PING = 6;
 const HEADERS = 8;
 
 /** kubectl's hold at most 32 KiB. */
-export const MOST_FRAME_BYTES = 2 ** 20;
+export const MAX_FRAME_BYTES = 2 ** 20;
 
 /** The peer broke the protocol or one of our bounds, and its connection ends. */
 export class ProtocolError extends Error {}
@@ -65,7 +65,7 @@ export async function* readFrames(chunks: AsyncIterable<Buffer>): AsyncGenerator
       if (head) yield decodeFrame(head, part);
       head = head ? undefined : part;
       const length = head ? head.readUIntBE(5, 3) : HEAD_BYTES;
-      if (length > MOST_FRAME_BYTES) throw new ProtocolError(`a frame has over ${MOST_FRAME_BYTES} bytes`);
+      if (length > MAX_FRAME_BYTES) throw new ProtocolError(`a frame has over ${MAX_FRAME_BYTES} bytes`);
       [part, filled] = [Buffer.allocUnsafe(length), 0];
     }
   }

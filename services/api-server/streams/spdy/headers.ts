@@ -2,7 +2,7 @@ import { constants, createInflate } from "node:zlib";
 import { DICTIONARY } from "./dictionary.ts";
 import { ProtocolError } from "./frames.ts";
 
-export const MOST_HEADER_BYTES = 16 * 2 ** 10;
+export const MAX_HEADER_BYTES = 16 * 2 ** 10;
 
 export type Headers = ReadonlyMap<string, string>;
 
@@ -31,8 +31,8 @@ export class HeaderReader {
       inflate.removeAllListeners("data").removeAllListeners("error").on("error", fail);
       inflate.on("data", (data: Buffer) => {
         parts.push(data);
-        if ((length += data.length) <= MOST_HEADER_BYTES) return;
-        fail(new Error(`it has over ${MOST_HEADER_BYTES} bytes`));
+        if ((length += data.length) <= MAX_HEADER_BYTES) return;
+        fail(new Error(`it has over ${MAX_HEADER_BYTES} bytes`));
         inflate.destroy();
       });
       inflate.write(block, (error) => (error ? fail(error) : resolve()));

@@ -5,9 +5,9 @@ import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { pairing } from "../port-forward.ts";
 import { DICTIONARY } from "./dictionary.ts";
-import { dataFrame, finFrame, MOST_FRAME_BYTES, pingFrame, ProtocolError, readFrames } from "./frames.ts";
-import { MOST_HEADER_BYTES } from "./headers.ts";
-import { MOST_STREAMS, SpdySession } from "./session.ts";
+import { dataFrame, finFrame, MAX_FRAME_BYTES, pingFrame, ProtocolError, readFrames } from "./frames.ts";
+import { MAX_HEADER_BYTES } from "./headers.ts";
+import { MAX_STREAMS, SpdySession } from "./session.ts";
 
 const SEEDED = { seed: 31, numRuns: 100 };
 const FLUSHED = { finishFlush: constants.Z_SYNC_FLUSH };
@@ -116,8 +116,8 @@ test("any run of frames ends, at worst with a protocol error, and leaves no stre
 });
 
 test.each([
-  ["a frame that is too long", Buffer.concat([word(1), word(MOST_FRAME_BYTES + 1)]), "a frame has over"],
-  ["headers that inflate too far", open(0, { a: "a".repeat(MOST_HEADER_BYTES) }), "it has over"],
+  ["a frame that is too long", Buffer.concat([word(1), word(MAX_FRAME_BYTES + 1)]), "a frame has over"],
+  ["headers that inflate too far", open(0, { a: "a".repeat(MAX_HEADER_BYTES) }), "it has over"],
   ["a stream opened twice", Buffer.concat([open(0), open(1), open(1)]), "stream 3 is out of turn"],
 ])("refuses %s", async (_name, bytes, message) => {
   await expect(start([bytes]).done).rejects.toThrow(message);
@@ -125,15 +125,15 @@ test.each([
 
 test("replies to each stream up to the bound, and answers only a client's pings", async () => {
   const later = open(1).subarray(18);
-  const more = Array.from({ length: MOST_STREAMS }, (_, n) => opening(2 * n + 3, later));
+  const more = Array.from({ length: MAX_STREAMS }, (_, n) => opening(2 * n + 3, later));
   const { done, frames } = start([Buffer.concat([pingFrame(2), pingFrame(7), open(0), ...more])]);
   await done;
   const sent = await frames();
   const blocks = sent.filter(({ type }) => type === "headers").map(({ block }) => block);
-  expect(inflateSync(Buffer.concat(blocks), FLUSHED)).toEqual(Buffer.alloc(4 * MOST_STREAMS));
+  expect(inflateSync(Buffer.concat(blocks), FLUSHED)).toEqual(Buffer.alloc(4 * MAX_STREAMS));
   expect(sent.filter(({ type }) => type === "ping" || type === "reset")).toEqual([
     { type: "ping", id: 7 },
-    { type: "reset", stream: 2 * MOST_STREAMS + 1 },
+    { type: "reset", stream: 2 * MAX_STREAMS + 1 },
   ]);
 });
 

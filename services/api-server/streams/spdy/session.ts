@@ -1,12 +1,12 @@
 import type { Duplex } from "node:stream";
-import { writeTo } from "#kit/streams";
+import { writeTo } from "#base/streams";
 import { Lane } from "../lane.ts";
 import { dataFrame, finFrame, pingFrame, ProtocolError, readFrames } from "./frames.ts";
 import { refusalFrame, replyFrame, type Frame } from "./frames.ts";
 import { HeaderReader, type Headers } from "./headers.ts";
 
 /** Each forwarded connection takes two. More are refused. */
-export const MOST_STREAMS = 1024;
+export const MAX_STREAMS = 1024;
 /** A server's pings have even ids, and a client's odd ones. */
 const OUR_PING = 2;
 
@@ -65,7 +65,7 @@ export class SpdySession {
     if (stream % 2 === 0 || stream <= this.lastStream)
       throw new ProtocolError(`stream ${stream} is out of turn`);
     this.lastStream = stream;
-    if (this.lanes.size >= MOST_STREAMS || this.wire.destroyed) return this.answer(refusalFrame(stream));
+    if (this.lanes.size >= MAX_STREAMS || this.wire.destroyed) return this.answer(refusalFrame(stream));
     const lane = new Lane({
       send: (data) => writeTo(this.wire, dataFrame(stream, data)),
       finish: () => {
@@ -83,7 +83,7 @@ export class SpdySession {
   /** Waits only for a client that lets answers pile up: one that is busy writing may not be reading. */
   private async answer(frame: Buffer): Promise<void> {
     const written = writeTo(this.wire, frame);
-    if (++this.unwrittenAnswers < MOST_STREAMS) void written.then(() => this.unwrittenAnswers--);
+    if (++this.unwrittenAnswers < MAX_STREAMS) void written.then(() => this.unwrittenAnswers--);
     else await written.then(() => this.unwrittenAnswers--);
   }
 }

@@ -1,5 +1,5 @@
-import type { LabelledReading } from "#kit/object-series";
 import { horizontalPodAutoscalers } from "#kube/resources";
+import type { LabelledReading } from "#telemetry/object-series";
 import { conditionsOf, GENERATION, info, kindSeries, statusCounts, toNumber } from "./shared.ts";
 
 interface Amount {

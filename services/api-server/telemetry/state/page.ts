@@ -1,7 +1,5 @@
 // What kube-state-metrics would say of the cluster, read from the watch cache on each scrape.
-import { NODE_LEASE_NAMESPACE } from "#cluster/timings";
-import type { ObjectCache } from "#kit/object-cache";
-import { renderSeries, type Family, type ObjectSeries } from "#kit/object-series";
+import type { ObjectCache } from "#component/object-cache";
 import { isPodReady } from "#kube/pods";
 import {
   daemonSets,
@@ -13,6 +11,8 @@ import {
   type Resource,
 } from "#kube/resources";
 import type { KubeObject, Lease } from "#kube/types";
+import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
+import { renderSeries, type Family, type ObjectSeries } from "#telemetry/object-series";
 import { autoscalerSeries } from "./autoscalers.ts";
 import * as cluster from "./cluster.ts";
 import { PHASES, podSeries } from "./pods.ts";

@@ -1,9 +1,9 @@
-import type { Family, Reading } from "#kit/object-series";
 import { findCondition } from "#kube/conditions";
 import { controllerOf } from "#kube/meta";
 import { isPodReady } from "#kube/pods";
 import { pods } from "#kube/resources";
 import type { ContainerStatus, Pod } from "#kube/types";
+import type { Family, Reading } from "#telemetry/object-series";
 import { amountsIn, info, kindSeries, oneOf, OWNER, truthOf, unixSeconds } from "./shared.ts";
 
 export const PHASES = ["Pending", "Running", "Succeeded", "Failed", "Unknown"];

@@ -1,8 +1,8 @@
 // How kube-state-metrics spells what many kinds have in common.
-import type { Family, LabelledReading, ObjectSeries, SeriesLabels } from "#kit/object-series";
 import { toMillis, toUnits } from "#kube/quantity";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, ResourceList } from "#kube/types";
+import type { Family, LabelledReading, ObjectSeries, SeriesLabels } from "#telemetry/object-series";
 
 export interface KindSeries<T extends KubeObject> extends ObjectSeries<T> {
   readonly resource: Resource<T>;

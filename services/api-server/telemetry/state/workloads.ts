@@ -1,8 +1,8 @@
-import type { Family } from "#kit/object-series";
 import { findCondition, isConditionTrue } from "#kube/conditions";
 import { resolveCount } from "#kube/int-or-percent";
 import { cronJobs, daemonSets, deployments, jobs, replicaSets, statefulSets } from "#kube/resources";
 import type { Deployment } from "#kube/types";
+import type { Family } from "#telemetry/object-series";
 import {
   conditionsOf,
   GENERATION,

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { messageOf, UserError } from "#kit/errors";
+import { messageOf, UserError } from "#base/errors";
 import { USR_LOCAL } from "../../images/usr-local.ts";
 import { isWithin, partsOf } from "../../paths.ts";
 import { ensureBeneath, type Found } from "../../volumes/beneath.ts";

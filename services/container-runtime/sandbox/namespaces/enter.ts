@@ -1,6 +1,6 @@
 // The command lines that put a program into a container. Each tool in them replaces itself with the
 // next. None that still has privileges is read from the container's root, or sees its variables.
-import { nsenterFlags } from "#cluster/nsenter";
+import { nsenterFlags } from "#host/nsenter";
 import { shell } from "../../processes/tools.ts";
 import { withCarriedEnv, type CommandLine, type EnvSetter } from "../env-setter.ts";
 import type { Stdio } from "../sandbox.ts";

@@ -1,10 +1,10 @@
 import { connect, type Socket } from "node:net";
-import type { Address } from "#cluster/network";
-import type { Surroundings } from "#kit/component";
-import { listenTcp } from "#kit/listen";
-import { reset, splice } from "#kit/splice";
-import { relayUdp } from "#kit/udp-relay";
+import type { ComponentDeps } from "#base/component-deps";
 import { PortProtocol, type PortMapping } from "#proto/node";
+import type { Address } from "#protocol/names/network";
+import { listenTcp } from "#transport/listen";
+import { reset, splice } from "#transport/splice";
+import { relayUdp } from "#transport/udp-relay";
 
 /** For each pod. */
 const MAX_CONNECTIONS = 1024;
@@ -17,11 +17,11 @@ export class HostPorts {
   constructor(
     private readonly nodeIp: string,
     private readonly podIp: string,
-    private readonly surroundings: Surroundings,
+    private readonly deps: ComponentDeps,
   ) {}
 
   async open(mappings: readonly PortMapping[]): Promise<void> {
-    const { clock, log } = this.surroundings;
+    const { clock, log } = this.deps;
     for (const { hostIp, hostPort, containerPort, protocol } of mappings) {
       if (!["", "0.0.0.0", this.nodeIp].includes(hostIp)) continue;
       const address = { host: this.nodeIp, port: hostPort };

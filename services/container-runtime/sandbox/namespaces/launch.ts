@@ -5,14 +5,14 @@ import type { Duplex } from "node:stream";
 import { exitCodeOf } from "../../processes/tools.ts";
 import type { CommandLine, EnvSetter } from "../env-setter.ts";
 import { checkExecutable } from "../executable.ts";
-import { SandboxError } from "../sandbox-error.ts";
 import { CONTROL_FD, type Execution, type LaunchRequest, type RunningProgram } from "../sandbox.ts";
+import { SandboxError } from "../sandbox-error.ts";
 import { containerCommand, ENTERED, execCommand, JOINED_FD, MOUNTED } from "./enter.ts";
 import { parseMountinfo } from "./mount-table.ts";
 import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
 import type { RootBuilder } from "./root-builder.ts";
 
-const MOST_COMPLAINT_LENGTH = 2000;
+const MAX_COMPLAINT_LENGTH = 2000;
 
 function start({ argv: [tool = "", ...args], env }: CommandLine, stdio: StdioOptions): ChildProcess {
   const child = spawn(tool, args, { env, stdio, cwd: "/", detached: true });
@@ -26,7 +26,7 @@ function heard(child: ChildProcess, line: RegExp): Promise<RegExpExecArray> {
   return new Promise((resolve, reject) => {
     let said = "";
     child.stderr?.on("data", (data: Buffer) => {
-      said = (said + data.toString()).slice(-MOST_COMPLAINT_LENGTH);
+      said = (said + data.toString()).slice(-MAX_COMPLAINT_LENGTH);
       const match = line.exec(said);
       if (match) resolve(match);
     });

@@ -2,7 +2,7 @@
 // from reaching it and, unlike a bind mount, leaves its sockets dead.
 import { linkSync, lstatSync, mkdirSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { messageOf } from "#kit/errors";
+import { messageOf } from "#base/errors";
 import { isWithin } from "../../paths.ts";
 import { runTool } from "../../processes/tools.ts";
 import { SandboxError } from "../sandbox-error.ts";

@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import type { DialReply, DialRequest } from "#cluster/runtime-helpers";
+import type { DialReply, DialRequest } from "#protocol/messages/runtime-helpers";
 import { helperCommand } from "../../processes/helpers.ts";
 import { TOOL_ENV } from "../../processes/tools.ts";
 

@@ -2,7 +2,7 @@ import { readlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { partsOf } from "../../paths.ts";
 
-const MOST_LINKS = 40;
+const MAX_LINKS = 40;
 
 /** What the link points to, or undefined if there is no link at that path. */
 export function linkTargetOf(path: string): string | undefined {
@@ -25,7 +25,7 @@ export function resolveInRoot(path: string, linkAt: (path: string) => string | u
       resolved = next;
       continue;
     }
-    if (++links > MOST_LINKS) throw new Error(`${path}: too many levels of symbolic links`);
+    if (++links > MAX_LINKS) throw new Error(`${path}: too many levels of symbolic links`);
     if (target.startsWith("/")) resolved = "/";
     pending.unshift(...partsOf(target));
   }

@@ -1,0 +1,65 @@
+// Which part of the tree may import which. `make lint` checks it: see docs/architecture.md.
+
+/** From the bottom up. A part imports only from layers below its own, and never from its neighbours. */
+const LAYERS = [
+  ["packages/base"],
+  ["packages/kube", "packages/telemetry", "packages/host"],
+  ["packages/protocol", "packages/input"],
+  ["packages/transport", "packages/toolbox", "packages/charts"],
+  ["packages/component", "packages/state"],
+  ["packages/scheduling", "packages/images", "packages/pod-network", "packages/faults", "packages/load"],
+  ["packages/diagnosis"],
+  ["packages/client"],
+  ["packages/launcher", "packages/record"],
+  ["packages/report"],
+  ["packages/drill"],
+  ["packages/check"],
+  ["services/([^/]+)", "images"],
+  ["simulator"],
+  ["cli", "sdk"],
+];
+
+const TESTS = "\\.(test|fixtures)\\.ts$";
+const within = (parts) => parts.map((part) => `^${part.replace("([^/]+)", "$1")}/`);
+const isService = (part) => part.startsWith("services/");
+
+function ruleFor(part, height) {
+  const below = LAYERS.slice(0, height)
+    .flat()
+    .filter((each) => !isService(each));
+  const services = part === "simulator" ? ["services"] : [];
+  return {
+    name: "imports-go-down",
+    comment: "A part imports only from the layers below it, and only the simulator imports services.",
+    severity: "error",
+    from: { path: `^${part}/`, pathNot: TESTS },
+    to: { pathNot: within([part, ...below, ...services, "proto"]) },
+  };
+}
+
+export default {
+  forbidden: [
+    ...LAYERS.flatMap((parts, height) => parts.map((part) => ruleFor(part, height))),
+    {
+      name: "package-has-no-layer",
+      comment: "List a new package in LAYERS.",
+      severity: "error",
+      from: { path: "^packages/", pathNot: within(LAYERS.flat()) },
+      to: {},
+    },
+    {
+      name: "product-imports-test",
+      comment: "Only tests import tests and their fixtures.",
+      severity: "error",
+      from: { pathNot: TESTS },
+      to: { path: TESTS },
+    },
+    { name: "unresolved", severity: "error", from: {}, to: { couldNotResolve: true } },
+  ],
+  options: {
+    includeOnly: "^(#|\\.|(bench|cli|images|packages|proto|sdk|services|simulator|test|tools)/)",
+    doNotFollow: { path: "^(test|proto)/|/generated/" },
+    tsPreCompilationDeps: true,
+    skipAnalysisNotInRules: true,
+  },
+};

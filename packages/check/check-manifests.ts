@@ -1,0 +1,152 @@
+// The body of `kubedrill check`.
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Clock } from "#base/clock";
+import { UserError } from "#base/errors";
+import { POD_MAKING_KINDS } from "#drill/advice/workloads";
+import type { Drill } from "#drill/drill";
+import { imagesIn } from "#drill/file/images";
+import { readForCheck, type Manifest } from "#drill/file/manifests";
+import { Names } from "#drill/file/names";
+import { clusterOf } from "#drill/file/read-drill";
+import { narratedRun } from "#drill/narrated-run";
+import { exitCodeOf } from "#drill/run-files";
+import { interruption } from "#host/interruption";
+import type { OutputFlag } from "#input/flags";
+import { suggestion } from "#input/validate";
+import type { Job } from "#kube/types";
+import { redactReport } from "#report/redaction/redact-report";
+import { Redactor } from "#report/redaction/redactor";
+import { ReportFolder } from "#report/report-folder";
+import { phaseLine } from "../../cli/output/drill-lines.ts";
+import { formatScorecard } from "../../cli/output/scorecard-text.ts";
+import { print, printJson, remark } from "../../cli/output/terminal.ts";
+import { parsePathFlag, type PathFlag } from "./paths.ts";
+import type { CheckPlan } from "./rig.ts";
+import { score } from "./scorecard.ts";
+import { scorecardPage } from "./scorecard-page.ts";
+import { StandardSet } from "./standard-set.ts";
+
+const MAX_WORKLOADS = 60;
+
+export interface CheckFlags extends OutputFlag {
+  readonly file?: string;
+  readonly out: string;
+  readonly rate: number;
+  readonly only?: readonly string[];
+  readonly path?: readonly string[];
+  readonly keepAlive?: boolean;
+  readonly namespace?: string;
+}
+
+const spellingsOf = ({ id, resource: { kind }, object: { metadata } }: Manifest): string[] => [
+  metadata.name,
+  `${metadata.namespace}/${metadata.name}`,
+  `${kind.toLowerCase()}/${metadata.name}`,
+  id,
+];
+
+function named(workloads: readonly Manifest[], name: string): Manifest[] {
+  const found = workloads.filter((each) => spellingsOf(each).includes(name));
+  if (found.length > 0) return found;
+  throw new UserError(
+    `these manifests hold no workload ${name}${suggestion(name, workloads.flatMap(spellingsOf), "")}`,
+  );
+}
+
+/** A path that names a workload wins over one that names none. */
+function pathsByWorkload(workloads: readonly Manifest[], texts: readonly string[]): Map<string, PathFlag> {
+  const flags = texts.map(parsePathFlag);
+  const twice = flags.find((flag, at) => flags.findIndex(({ workload }) => workload === flag.workload) < at);
+  if (twice)
+    throw new UserError(`--path is given twice for ${twice.workload ?? "every workload"}, and each gets one`);
+  return new Map(
+    flags
+      .toSorted((a, b) => Number(a.workload !== undefined) - Number(b.workload !== undefined))
+      .flatMap((flag) =>
+        (flag.workload === undefined ? workloads : named(workloads, flag.workload)).map(
+          ({ id }) => [id, flag] as const,
+        ),
+      ),
+  );
+}
+
+/** A Job must outlast its end, or there would be nothing left to judge. */
+function withoutTtl(manifest: Manifest): Manifest {
+  const { object, resource } = manifest;
+  if (resource.kind !== "Job") return manifest;
+  return {
+    ...manifest,
+    object: { ...object, spec: { ...(object as Job).spec, ttlSecondsAfterFinished: undefined } } as Job,
+  };
+}
+
+function planCheck(paths: readonly string[], names: Names, redactor: Redactor, flags: CheckFlags): CheckPlan {
+  const { file, only, rate, path = [], keepAlive = false } = flags;
+  const { manifests: written, notTried } = readForCheck(paths, names, redactor);
+  const manifests = written.map(withoutTtl);
+  const workloads = manifests.filter(({ resource }) => POD_MAKING_KINDS.includes(resource.kind));
+  if (workloads.length === 0) {
+    const others = notTried.length > 0 ? `, and it cannot try ${notTried[0]?.name}` : "";
+    throw new UserError(`these manifests hold no workload, such as a Deployment or a Job${others}`);
+  }
+  const wanted = only?.flatMap((name) => named(workloads, name));
+  const chosen = workloads.filter((each) => wanted?.includes(each) ?? true);
+  if (chosen.length > MAX_WORKLOADS)
+    throw new UserError(`that is ${chosen.length} workloads; choose up to ${MAX_WORKLOADS} with --only`);
+  return {
+    manifests,
+    notTried,
+    cluster: clusterOf({ value: file, locate: () => file ?? "" }, ".", { variables: {}, redactor }),
+    chosen,
+    isPartial: only !== undefined,
+    ratePerSecond: rate,
+    keepAlive,
+    paths: pathsByWorkload(workloads, path),
+  };
+}
+
+export async function checkManifests(
+  paths: readonly string[],
+  flags: CheckFlags,
+  clock: Clock,
+): Promise<number> {
+  const names = new Names(flags.namespace ?? "default");
+  const redactor = new Redactor();
+  const plan = redactor.redactingErrors(() => planCheck(paths, names, redactor, flags));
+  for (const { path } of plan.paths.values()) redactor.hideRequest({ path });
+  const { manifests, cluster } = plan;
+  const drill: Drill = {
+    name: "check",
+    about: `The standard set on ${paths.join(", ")}`,
+    variables: {},
+    matrix: {},
+    redactor,
+    cluster,
+    manifests,
+    images: imagesIn(manifests.map(({ object }) => object)),
+    names,
+    waitForReady: false,
+    withoutFix: false,
+    steps: [],
+    expected: [],
+  };
+  const set = new StandardSet(plan);
+  const reports = new ReportFolder(flags.out);
+  const played = await narratedRun(drill, {
+    clock,
+    signal: interruption(clock),
+    write: remark,
+    lineOf: phaseLine,
+    script: (cast) => set.play(cast),
+  });
+  const { record, scorecard } = redactReport(score(played, set), redactor);
+  const { files } = reports.write(record, (report, assets) => scorecardPage(scorecard, report, assets));
+  writeFileSync(join(dirname(files.page), "scorecard.json"), JSON.stringify(scorecard, null, 2));
+  if (flags.output === "json") printJson(scorecard);
+  else
+    print(
+      `\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml beside it`,
+    );
+  return exitCodeOf([record]);
+}

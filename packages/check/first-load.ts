@@ -1,0 +1,165 @@
+// Finds where a workload takes requests, and whether it serves them before anything is done to it.
+import { countsText } from "#base/amounts";
+import { sum } from "#base/collections";
+import { distinct } from "#drill/advice/drill-advice";
+import { requestAdvice } from "#drill/advice/requests";
+import { restartAdvice } from "#drill/advice/restarts";
+import { podsOfWorkload } from "#drill/advice/workloads";
+import { judge } from "#drill/judge/judge";
+import { startupMsOf } from "#drill/judge/pace";
+import { causesText } from "#drill/judge/request-measures";
+import { routingLagMs } from "#drill/judge/routes";
+import type { LoadLane } from "#drill/record";
+import { waitAllowingForHost } from "#drill/run/waiting";
+import { services } from "#kube/resources";
+import { failuresByCause, type SecondResult } from "#load/results";
+import { readyPodsOf, runsOnlyStandIns } from "./grouping.ts";
+import type { Rig } from "./rig.ts";
+import { planRoutes, type Route } from "./routes.ts";
+import { selectorLabelsOf } from "./selectors.ts";
+import type { Attempt, Candidate, Traffic } from "./trial.ts";
+
+/** How long it may take to serve a whole second: a real program warms up, and an HPA adds pods. */
+const SERVE_LIMIT_MS = { standIn: 8000, other: 15_000, autoscaled: 90_000 };
+const JUDGED_SECONDS = 3;
+
+export interface FirstLoad {
+  readonly traffic: Traffic;
+  readonly attempt?: Attempt;
+  readonly notes?: readonly string[];
+}
+
+const isClean = ({ sent, failed }: SecondResult): boolean => sent > 0 && failed === 0;
+
+/** The first second is only part of one. */
+const latestOf = (load: LoadLane): SecondResult[] => load.seconds.slice(1).slice(-JUDGED_SECONDS);
+
+/** It answers, but not this request: with a 4xx status, or in another protocol. */
+function refusalOf(load: LoadLane): string | undefined {
+  const seconds = latestOf(load);
+  if (seconds.length < JUDGED_SECONDS || seconds.some(({ sent, failed }) => failed < sent)) return undefined;
+  const causes = Object.keys(failuresByCause(seconds));
+  const statuses = Object.keys(load.responsesByStatus ?? {});
+  if (causes.join() === "status" && statuses.every((status) => status.startsWith("4")))
+    return `status ${statuses.join(" and ")}`;
+  return causes.every((cause) => cause === "not-http" || cause === "reset") ? "no HTTP reply" : undefined;
+}
+
+/** Load needs a ClusterIP. A client of a headless Service picks among the same ready pods. */
+async function addressOf(
+  rig: Rig,
+  { name, namespace, kind, workload }: Candidate,
+  route: Route,
+): Promise<string> {
+  const { port, targetPort, path } = route;
+  if (route.service !== undefined) return `svc/${route.service}:${port}${path}`;
+  const metadata = {
+    name: `check-${kind.slice(0, 1).toLowerCase()}-${name.replaceAll(".", "-")}`
+      .slice(0, 63)
+      .replace(/-$/, ""),
+    namespace,
+  };
+  const spec = { selector: selectorLabelsOf(workload), ports: [{ port, targetPort }] };
+  await rig.stage.api.patch(
+    services,
+    metadata,
+    { apiVersion: "v1", kind: "Service", metadata, spec },
+    { type: "apply" },
+  );
+  await rig.end(rig.nowMs + routingLagMs(rig.stage.timeline));
+  return `svc/${metadata.name}:${port}${path}`;
+}
+
+/** A load that ran until it had a clean second, or plainly never would. */
+async function sample(rig: Rig, candidate: Candidate, address: string): Promise<LoadLane | undefined> {
+  const { timeline } = rig.stage;
+  const load = await rig.startLoad(candidate, address);
+  if (!load) return undefined;
+  const isDecided = (): boolean => latestOf(load).some(isClean) || refusalOf(load) !== undefined;
+  const startupMs = Math.max(0, ...readyPodsOf(timeline, candidate).map(startupMsOf));
+  const limitMs = startupMs + SERVE_LIMIT_MS[runsOnlyStandIns(timeline, candidate) ? "standIn" : "other"];
+  if (!(await waitAllowingForHost(isDecided, limitMs, rig.stage))) {
+    const { autoscaler } = candidate.workload;
+    const mayGrow = (): boolean =>
+      readyPodsOf(timeline, candidate).length < (autoscaler?.spec.maxReplicas ?? 0);
+    if (failuresByCause(latestOf(load)).timeout && mayGrow())
+      await waitAllowingForHost(isDecided, SERVE_LIMIT_MS.autoscaled, rig.stage);
+  }
+  await rig.stopLoad(candidate.target);
+  return load;
+}
+
+async function failureAtRest(
+  rig: Rig,
+  candidate: Candidate,
+  load: LoadLane,
+  expected: string,
+): Promise<Attempt> {
+  const { timeline } = rig.stage;
+  const seconds = latestOf(load);
+  const window = { fromMs: seconds[0]?.atMs ?? load.fromMs, toMs: rig.nowMs };
+  const { doubt } = judge({ type: "failedRequests", atMost: 0, load: load.name }, { timeline, window });
+  const statuses = Object.entries(load.responsesByStatus ?? {}).map(
+    ([status, count]) => [`with status ${status}`, count] as const,
+  );
+  const observed = `${sum(seconds, ({ failed }) => failed)} of its last ${sum(seconds, ({ sent }) => sent)} requests failed: ${causesText(seconds)}`;
+  const advice = distinct([
+    ...restartAdvice(candidate.workload, timeline, { fromMs: load.fromMs, toMs: window.toMs }),
+    ...requestAdvice({ timeline, workloads: rig.workloads, window, load }),
+  ]).map((each) =>
+    each.because === "The app answers with errors"
+      ? { ...each, evidence: [`GET ${load.target} got ${countsText(Object.fromEntries(statuses))}`] }
+      : each,
+  );
+  const logs = await rig.observer.logs.ofRunning(podsOfWorkload(timeline, candidate));
+  return {
+    expected,
+    observed,
+    holds: false,
+    doubt,
+    advice,
+    logs: advice.some(({ patches }) => patches) ? undefined : logs,
+  };
+}
+
+export async function firstLoad(rig: Rig, candidate: Candidate): Promise<FirstLoad> {
+  const { ratePerSecond, paths } = rig.plan;
+  const flag = paths.get(candidate.id);
+  const plan = planRoutes(candidate.workload, flag);
+  if (plan.type !== "try") return { traffic: plan };
+  const refusals: string[] = [];
+  for (const route of plan.routes) {
+    const address = await addressOf(rig, candidate, route);
+    const load = await sample(rig, candidate, address);
+    if (!load) break;
+    const expected = `${address} serves ${ratePerSecond} requests a second at rest`;
+    const traffic = { type: "loaded", route: address, isProbePath: route.isProbePath } as const;
+    if (load.seconds.slice(1).some(isClean)) {
+      const notes = [
+        route.service === undefined &&
+          "Its load went through a Service that check added, as it has none with a ClusterIP.",
+        route.isProbePath &&
+          "Only the path of its probe answered, so that got the load. Name a path that does real work with --path.",
+        flag &&
+          route.path !== flag.path &&
+          `It does not answer ${flag.path}, so its load went to ${route.path}.`,
+      ].filter((note) => typeof note === "string");
+      return { traffic, notes, attempt: { expected, observed: "it does", holds: true } };
+    }
+    const refusal = refusalOf(load);
+    if (refusal === undefined)
+      return { traffic, attempt: await failureAtRest(rig, candidate, load, expected) };
+    refusals.push(`${address} (${refusal})`);
+    if (route.isNamed) {
+      const advice = {
+        of: candidate.target,
+        because: "The app refuses the request that --path names",
+        evidence: refusals,
+        change: "Correct --path, or the app.",
+      };
+      return { traffic, attempt: { expected, observed: refusal, holds: false, advice: [advice] } };
+    }
+  }
+  const reason = `no GET succeeds on ${refusals.join(" or ")}; name a path that does with --path`;
+  return { traffic: { type: "unloaded", reason } };
+}

@@ -1,0 +1,166 @@
+import { describe, expect, test } from "vitest";
+import { aPodLane, aTimeline } from "#drill/timeline.fixtures";
+import { aCandidate, aService, aWorkload } from "./check.fixtures.ts";
+import { batchesOf, nextRound, rolloutDelaysMs } from "./grouping.ts";
+import { parsePathFlag } from "./paths.ts";
+import { planRoutes } from "./routes.ts";
+import { isOutOfTime } from "./settling.ts";
+
+describe("where load goes", () => {
+  function plan(ports, { container, spec, flag } = {}) {
+    const services = ports ? [aService(ports, spec)] : [];
+    const found = planRoutes(aWorkload({ container, services }), flag && parsePathFlag(flag));
+    return (
+      found.routes?.map(({ service = "(added)", port, path }) => `${service}:${port}${path}`) ?? found.type
+    );
+  }
+  const probed = { readinessProbe: { httpGet: { port: 80, path: "/ok" } } };
+  const METRICS = { port: 9090, name: "metrics" };
+
+  test.each([
+    ["past a metrics port", [METRICS, { port: 80 }], { container: probed }, ["web:80/", "web:80/ok"]],
+    ["never to a metrics port", [METRICS], {}, "none"],
+    [
+      "nor to one that only the container names so",
+      [{ port: 80, targetPort: 9797 }],
+      { container: { ports: [{ name: "http-metrics", containerPort: 9797 }] } },
+      "none",
+    ],
+    ["nowhere for a worker", undefined, { container: probed }, "none"],
+    [
+      "nor for one with a port for its probes",
+      undefined,
+      { container: { ...probed, ports: [{ containerPort: 80 }] } },
+      "none",
+    ],
+    [
+      "not to a server that lost its Service",
+      undefined,
+      { container: { ...probed, ports: [{ name: "http", containerPort: 80 }] } },
+      "unloaded",
+    ],
+    [
+      "nor to a port that nothing probes",
+      undefined,
+      { container: { ports: [{ containerPort: 80 }] } },
+      "unloaded",
+    ],
+    ["not to gRPC", [{ port: 80 }], { container: { readinessProbe: { grpc: { port: 80 } } } }, "unloaded"],
+    ["not to a database or UDP", [{ port: 6379 }, { port: 80, protocol: "UDP" }], {}, "unloaded"],
+    [
+      "not to a hostPort",
+      undefined,
+      { container: { ports: [{ containerPort: 80, hostPort: 80 }] } },
+      "unloaded",
+    ],
+    [
+      "through an added Service, if its own is headless",
+      [{ port: 80 }],
+      { spec: { clusterIP: "None" } },
+      ["(added):80/"],
+    ],
+    ["first to a path for all", [{ port: 80 }], { flag: "/cart" }, ["web:80/cart", "web:80/"]],
+    ["only to a path of its own", [{ port: 80 }], { flag: "web=/cart" }, ["web:80/cart"]],
+    [
+      "to any port that is named",
+      [{ port: 80 }, { port: 6379, targetPort: 7000 }],
+      { flag: "web=:7000/x" },
+      ["web:6379/x"],
+    ],
+    ["to a named port with no Service", undefined, { flag: "web=:8080/" }, ["(added):8080/"]],
+  ])("%s", (_, ports, more, wanted) => expect(plan(ports, more)).toEqual(wanted));
+
+  test.each(["cart", "web=", ":0/x", ":70000/x", "/a b", "http://web/cart"])(
+    "--path %s is refused",
+    (text) => {
+      expect(() => parsePathFlag(text)).toThrow("[NAME=][:PORT]/PATH");
+    },
+  );
+
+  test("a path may hold an equals sign", () => {
+    expect(parsePathFlag("/find?q=tea")).toEqual({ path: "/find?q=tea" });
+  });
+});
+
+const usage = [{ atMs: 0 }];
+const lane = (name, node, container, states = { 0: "ready" }) => ({
+  ...aPodLane(name, node, states, { usage, ...container }),
+  workload: `default/deployment/${name}`,
+});
+
+describe("which go together", () => {
+  const candidates = ["a", "b", "calls", "far"].map((name) => aCandidate({ name }));
+  const pods = [
+    lane("a", "n1"),
+    lane("b", "n2"),
+    lane("calls", "n2", { profile: { requestNeeds: "a" } }),
+    lane("far", "n2", { profile: { requestNeeds: "calls" } }),
+  ];
+  const timeline = aTimeline({ nodes: [{ name: "n1" }, { name: "n2" }], pods });
+  const names = (list) => list.map(({ name }) => name).join();
+
+  test("not one that calls another, even through a third", () => {
+    expect(batchesOf(timeline, candidates, 8).map(names)).toEqual(["a,b", "calls", "far"]);
+  });
+
+  test("not a real program and its namespace, two that share a Service, or too many", () => {
+    const [a, b] = candidates;
+    const real = aTimeline({ pods: [lane("a", "n1", { program: "own" }), lane("b", "n2")] });
+    const twin = aCandidate({ name: "b", services: a.workload.services });
+    for (const batches of [
+      batchesOf(real, [a, b], 8),
+      batchesOf(timeline, [a, twin], 8),
+      batchesOf(timeline, [a, b], 1),
+    ])
+      expect(batches.map(names)).toEqual(["a", "b"]);
+    expect(batchesOf(real, [a, { ...b, namespace: "other" }], 8).map(names)).toEqual(["a,b"]);
+  });
+
+  test("a node is struck for all that have most of their pods on it", () => {
+    const { node, struck } = nextRound(timeline, candidates);
+    expect([node, names(struck)]).toEqual(["n2", "b,calls,far"]);
+  });
+});
+
+describe("how long a workload is waited for", () => {
+  const starting = { 0: "starting" };
+  const crashes = (count) =>
+    Array.from({ length: count }, (_, at) => ({ atMs: 1000 * (at + 1), exitCode: 1 }));
+  const host = [{ fromMs: 0, toMs: 15_000, delayMs: 12_000, stallMs: 0 }];
+
+  test.each([
+    ["a stand-in that should be up", 15, [lane("web", "n1", {}, starting)], {}, true],
+    ["the same on a busy host", 15, [lane("web", "n1", {}, starting)], { host }, false],
+    [
+      "a stand-in that takes longer to start",
+      15,
+      [lane("web", "n1", { profile: { startup: "20s" } }, starting)],
+      {},
+      false,
+    ],
+    ["a real program", 15, [lane("web", "n1", { program: "own" }, starting)], {}, false],
+    ["a real program, much later", 60, [lane("web", "n1", { program: "own" }, starting)], {}, true],
+    [
+      "one that keeps crashing",
+      15,
+      [lane("web", "n1", { program: "own", exits: crashes(3) }, starting)],
+      {},
+      true,
+    ],
+    [
+      "the same, while another still starts",
+      15,
+      [lane("web", "n1", { program: "own", exits: crashes(3) }, starting), lane("db", "n1", {}, starting)],
+      {},
+      false,
+    ],
+  ])("%s", (_, second, pods, more, wanted) => {
+    expect(isOutOfTime(aTimeline({ pods, ...more }), aWorkload(), 0, second * 1000)).toBe(wanted);
+  });
+});
+
+test("a rollout begins once the cores have had time for the pods of those before it", () => {
+  expect(rolloutDelaysMs([3, 1, 4, 50], 2)).toEqual([0, 3000, 4000, 8000]);
+  expect(rolloutDelaysMs([3, 1, 4, 50], 8)).toEqual([0, 750, 1000, 2000]);
+  expect(rolloutDelaysMs([50], 1)).toEqual([0]);
+});

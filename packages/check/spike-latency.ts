@@ -1,0 +1,37 @@
+// How slow a workload may get in a spike. One that is slow at rest is judged on how much slower it gets.
+import { requestDelaysMs } from "#drill/judge/host-delay";
+import { busyHostText } from "#drill/judge/host-doubts";
+import { judge } from "#drill/judge/judge";
+import type { Finding, Scene } from "#drill/judge/measurement";
+import { secondsOf } from "#drill/judge/request-measures";
+import type { Timeline } from "#drill/record";
+import { percentileMs } from "#load/latency-buckets";
+import type { SecondResult } from "#load/results";
+
+const MIN_LIMIT_MS = 1000;
+const MAX_SLOWDOWN = 2;
+
+/** The median second stands for the workload at rest, so that the disruptions among them do not count. */
+function limitMsOf(p99sMs: readonly number[]): number {
+  const atRestMs = p99sMs.toSorted((a, b) => a - b)[Math.floor((p99sMs.length - 1) / 2)] ?? 0;
+  return Math.max(MIN_LIMIT_MS, Math.ceil((MAX_SLOWDOWN * atRestMs) / 1000) * 1000);
+}
+
+export function judgeSpikeLatency(scene: Scene, load: string, quiet?: Timeline): Finding {
+  const { timeline } = scene;
+  const before = { fromMs: 0, toMs: scene.window.fromMs };
+  const atRest = secondsOf({ timeline, window: before }, load).filter(
+    ({ sent, failed }) => sent > 0 && failed === 0,
+  );
+  const delayMsAt = requestDelaysMs(timeline);
+  const p99MsOf = ({ latencyBuckets }: SecondResult): number => percentileMs([latencyBuckets], 99) ?? 0;
+  const leastP99MsOf = (second: SecondResult): number =>
+    second.late > 0 ? 0 : p99MsOf(second) - delayMsAt(second.atMs);
+  const judgeBy = (p99sMs: readonly number[]): Finding =>
+    judge({ type: "latency", atMost: limitMsOf(p99sMs), percentile: 99, load }, scene, quiet);
+
+  const finding = judgeBy(atRest.map(p99MsOf));
+  // A busy host makes a workload look slow at rest, which must not earn it a higher limit.
+  const needsHigherLimit = finding.holds && !judgeBy(atRest.map(leastP99MsOf)).holds;
+  return needsHigherLimit ? { ...finding, doubt: finding.doubt ?? busyHostText(timeline, before) } : finding;
+}

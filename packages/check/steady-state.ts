@@ -1,0 +1,99 @@
+// What must have happened before a workload counts as at rest: its HPA has made a pass, and its probes have run.
+import { unaskedEndingsOf } from "#drill/advice/restarts";
+import { portNumberIn } from "#drill/advice/server";
+import { podsOfWorkload, specOf, type Workload } from "#drill/advice/workloads";
+import { startMsOf } from "#drill/judge/pace";
+import { waitAllowingForHost, waitUntil } from "#drill/run/waiting";
+import { findCondition } from "#kube/conditions";
+import { lastingContainers } from "#kube/pods";
+import { horizontalPodAutoscalers } from "#kube/resources";
+import { agentOf } from "#protocol/names/component-names";
+import { readyPodsOf, runsOnlyStandIns } from "./grouping.ts";
+import type { Rig } from "./rig.ts";
+import { diagnoseWorkload, failedAttempt } from "./settling.ts";
+import type { Attempt } from "./trial.ts";
+
+const FIRST_PASS_LIMIT_MS = 120_000;
+/** The fastest at which an HPA keeps its period. */
+export const AUTOSCALER_SPEED = 15;
+
+/** An HPA takes a workload down to `minReplicas` whenever load is low, and a failure may come just then. */
+export async function scaleToMinimum(rig: Rig, workload: Workload): Promise<string | undefined> {
+  const { autoscaler, target } = workload;
+  const [replicas, least] = [specOf(workload).replicas ?? 1, autoscaler?.spec.minReplicas ?? 1];
+  if (!autoscaler || replicas <= least || least === 0) return undefined;
+  await rig.take({ type: "scale", target, replicas: least });
+  return `It was tried with the ${least} that its HPA keeps under low load, and not with spec.replicas: ${replicas}.`;
+}
+
+/** The first pass comes a whole period after an HPA is created, and may change the number of pods. */
+export async function untilAutoscalersHavePassed({ stage }: Rig): Promise<void> {
+  const havePassed = async (): Promise<boolean> =>
+    (await stage.api.list(horizontalPodAutoscalers)).every(({ status }) =>
+      findCondition(status.conditions, "AbleToScale"),
+    );
+  await waitUntil(havePassed, { limitMs: FIRST_PASS_LIMIT_MS, speed: AUTOSCALER_SPEED }, stage);
+}
+
+/**
+ * A wrong liveness probe does no harm until it has failed a few times, which may be after every scenario has
+ * replaced the pod. So each must succeed once. Gives what kept one from that.
+ */
+export async function untilProbed(
+  rig: Rig,
+  workload: Workload,
+  fromMs: number,
+): Promise<Attempt | undefined> {
+  const { timeline, control } = rig.stage;
+  const { podSpec, target } = workload;
+  const probed = lastingContainers(podSpec).filter(({ livenessProbe }) => livenessProbe);
+  const [pod] = readyPodsOf(timeline, workload);
+  const hasKnownPorts = probed.every(
+    ({ livenessProbe: { httpGet, tcpSocket } = {} }) =>
+      portNumberIn(podSpec, (httpGet ?? tcpSocket)?.port ?? 0) !== undefined,
+  );
+  // A stand-in with no profile passes any probe of a port that it has.
+  if (!pod || probed.length === 0 || (hasKnownPorts && runsOnlyStandIns(timeline, workload, /./)))
+    return undefined;
+
+  let problem: string | undefined;
+  let error: { readonly container: string; readonly message: string } | undefined;
+  const isDecided = async (): Promise<boolean> => {
+    const streaks = await control.ask(agentOf(pod.node ?? ""), "probes", { podUid: pod.uid });
+    const latest = probed.map(({ name }) =>
+      streaks.findLast(({ container, kind }) => container === name && kind === "liveness"),
+    );
+    error = latest.find((streak) => streak?.result === "error");
+    problem = latest.every((streak) => streak?.result === "success")
+      ? undefined
+      : (latest.find((streak) => streak?.result !== "success")?.message ?? "it has not run");
+    const hasEnded =
+      unaskedEndingsOf(timeline, podsOfWorkload(timeline, workload), { fromMs: sinceMs, toMs: Infinity })
+        .length > 0;
+    if (hasEnded) problem ??= "its container has ended";
+    return problem === undefined || error !== undefined || hasEnded;
+  };
+  const sinceMs = rig.nowMs;
+  await waitAllowingForHost(
+    isDecided,
+    startMsOf(pod) + 1000 * (podSpec.terminationGracePeriodSeconds ?? 30),
+    rig.stage,
+  );
+  if (problem === undefined) return undefined;
+  const expected = `the liveness probe of ${target} succeeds`;
+  if (!error)
+    return failedAttempt(rig, workload, {
+      expected,
+      observed: problem,
+      fromMs,
+      diagnosis: await diagnoseWorkload(rig, workload),
+    });
+  const advice = {
+    of: target,
+    because: "Its liveness probe cannot be run, so nothing restarts it if it hangs",
+    evidence: [`container ${error.container}: ${error.message}`],
+    setting: "livenessProbe",
+    change: "Correct the port name or the command that the message names.",
+  };
+  return { expected, observed: error.message, holds: false, advice: [advice] };
+}

@@ -1,0 +1,175 @@
+import { ApiError } from "#kube/api-error";
+import type { ObjectName } from "#kube/meta";
+import type { Resource } from "#kube/resources";
+import type { DeleteOptions, Draft, KubeObject, Status } from "#kube/types";
+import { Verb, type FenceInit, type Reply, type RequestInit } from "#proto/api";
+import { asBuffer } from "#transport/rpc";
+import type { RequestSender } from "./api-stream.ts";
+
+const PATCH_TYPES = {
+  merge: "application/merge-patch+json",
+  strategic: "application/strategic-merge-patch+json",
+  json: "application/json-patch+json",
+} as const;
+
+export interface PatchOptions {
+  /** Merge by default. */
+  readonly type?: keyof typeof PATCH_TYPES;
+  readonly subresource?: string;
+}
+
+export interface ListOptions {
+  readonly namespace?: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+}
+
+/** The caches of this process, as far as writes care. */
+export interface LocalCaches {
+  reach(resourceId: string, revision: number): Promise<void>;
+  /** Resolves once they hold every write committed before the call. */
+  refresh(resourceId: string): Promise<void>;
+}
+
+export const parseJsonBytes = <T>(bytes: Uint8Array): T => JSON.parse(asBuffer(bytes).toString()) as T;
+
+/**
+ * The Kubernetes API, for components. Failures are ApiErrors.
+ *
+ * With `caches`, a write settles only once this process's informers show its outcome, even if its
+ * reply was lost. So a reconciler's next pass sees its own writes, and creates nothing twice.
+ */
+export class ApiClient {
+  constructor(
+    private readonly sender: RequestSender,
+    private readonly options: { readonly caches?: LocalCaches; readonly fence?: FenceInit } = {},
+  ) {}
+
+  /** A client whose writes land only during this term of leadership. */
+  fenced(fence: FenceInit): ApiClient {
+    return new ApiClient(this.sender, { ...this.options, fence });
+  }
+
+  /** A client whose writes do not wait for the informers. */
+  direct(): ApiClient {
+    return new ApiClient(this.sender, { fence: this.options.fence });
+  }
+
+  /** What is `cached` may trail the store, and costs it nothing. */
+  get<T>(resource: Resource<T>, { namespace, name }: ObjectName, { cached = false } = {}): Promise<T> {
+    return this.request({ verb: Verb.GET, resource: resource.id, namespace, name, cached });
+  }
+
+  /** For the custom and external metrics APIs, whose paths name no resource. */
+  getPath<T>(path: string): Promise<T> {
+    return this.request({ verb: Verb.GET, path });
+  }
+
+  list<T>(resource: Resource<T>, options: ListOptions = {}): Promise<T[]> {
+    return this.items({ ...options, resource: resource.id });
+  }
+
+  /** For a caller that needs no object's content, which may be a megabyte each. */
+  listMetadata(resource: Resource<unknown>, options: ListOptions = {}): Promise<KubeObject[]> {
+    return this.items({ ...options, resource: resource.id, metadataOnly: true });
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, draft: NoInfer<Draft<T>>): Promise<T> {
+    const { id, apiVersion, kind } = resource;
+    return this.write(
+      { verb: Verb.CREATE, resource: id, namespace: draft.metadata.namespace },
+      { apiVersion, kind, ...draft },
+    );
+  }
+
+  /** Fails with Conflict unless the object's resourceVersion is still the stored one. */
+  update<T extends KubeObject>(resource: Resource<T>, object: NoInfer<T>): Promise<T> {
+    return this.updateSubresource(resource, object.metadata, "", object);
+  }
+
+  updateStatus<T extends KubeObject>(resource: Resource<T>, object: NoInfer<T>): Promise<T> {
+    return this.updateSubresource(resource, object.metadata, "status", object);
+  }
+
+  /** A `metadata.uid` or `metadata.resourceVersion` in the patch is a precondition. */
+  patch<T>(
+    resource: Resource<T>,
+    { namespace, name }: ObjectName,
+    patch: unknown,
+    options: PatchOptions = {},
+  ): Promise<T> {
+    const { type = "merge", subresource } = options;
+    const patchType = PATCH_TYPES[type];
+    return this.write(
+      { verb: Verb.PATCH, resource: resource.id, namespace, name, subresource, patchType },
+      patch,
+    );
+  }
+
+  async delete(
+    resource: Resource<unknown>,
+    { namespace, name }: ObjectName,
+    options: DeleteOptions = {},
+  ): Promise<void> {
+    await this.write({ verb: Verb.DELETE, resource: resource.id, namespace, name }, options);
+  }
+
+  getSubresource<S>(
+    resource: Resource<unknown>,
+    { namespace, name }: ObjectName,
+    subresource: string,
+  ): Promise<S> {
+    return this.request({ verb: Verb.GET, resource: resource.id, namespace, name, subresource });
+  }
+
+  /** For `status`, `scale` and `finalize`. */
+  updateSubresource<S>(
+    resource: Resource<unknown>,
+    { namespace, name }: ObjectName,
+    subresource: string,
+    body: S,
+  ): Promise<S> {
+    return this.write({ verb: Verb.UPDATE, resource: resource.id, namespace, name, subresource }, body);
+  }
+
+  /** For `binding` and `eviction`. */
+  async createSubresource(
+    resource: Resource<unknown>,
+    { namespace, name }: ObjectName,
+    subresource: string,
+    body: unknown,
+  ): Promise<void> {
+    await this.write({ verb: Verb.CREATE, resource: resource.id, namespace, name, subresource }, body);
+  }
+
+  private async exchange(request: RequestInit): Promise<Reply> {
+    const reply = await this.sender.send(request);
+    if (reply.code >= 400) throw ApiError.fromStatus(parseJsonBytes<Status>(reply.body));
+    return reply;
+  }
+
+  private async items<T>(request: RequestInit): Promise<T[]> {
+    const { items } = await this.exchange({ ...request, verb: Verb.LIST });
+    return items.map((item) => parseJsonBytes<T>(item));
+  }
+
+  private async request<T>(request: RequestInit): Promise<T> {
+    return parseJsonBytes((await this.exchange(request)).body);
+  }
+
+  private async write<T>(request: RequestInit & { resource: string }, content: unknown): Promise<T> {
+    const { caches, fence } = this.options;
+    try {
+      const { body, revision } = await this.exchange({
+        ...request,
+        fence,
+        body: Buffer.from(JSON.stringify(content)),
+      });
+      await caches?.reach(request.resource, revision);
+      return parseJsonBytes(body);
+    } catch (error) {
+      if (error instanceof ApiError && error.code >= 500) await caches?.refresh(request.resource);
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,33 @@
+import type { Bus } from "#transport/bus";
+import { Link, linkedBus, linkedRpcClient } from "#transport/link";
+import { ApiClient } from "./api-client.ts";
+import { ApiStream, type RequestSender } from "./api-stream.ts";
+import { Informers } from "./informers.ts";
+import type { ClientDeps } from "./service-deps.ts";
+
+/** A component's way to the cluster. It rides out restarts of the API server and the bus. */
+export interface Connection {
+  readonly api: ApiClient;
+  readonly informers: Informers;
+  readonly bus: Bus;
+  readonly link: Link;
+  /** A further stream of requests, which wait behind none of the others. */
+  readonly openStream: () => RequestSender;
+}
+
+/** `manager` is the field manager of its writes, such as `kubelet`. */
+export function connect(deps: ClientDeps, manager: string): Connection {
+  const link = new Link(deps.clock, deps.random);
+  deps.onLink((state) => (link.state = state));
+  const rpc = linkedRpcClient(deps.rpc.connect(deps.launch.api), link);
+  const bus = linkedBus(deps.bus, link);
+  const informers = new Informers(rpc, bus, deps);
+  const openStream = (): RequestSender => new ApiStream(rpc, manager, deps.clock);
+  return {
+    openStream,
+    api: new ApiClient(openStream(), { caches: informers }),
+    informers,
+    bus,
+    link,
+  };
+}

@@ -1,0 +1,77 @@
+import type { Counter, Histogram, Registry } from "prom-client";
+import { counter, latencyHistogram, readOnScrape } from "#telemetry/metrics";
+
+/** What a mailbox is asked when it is scraped. */
+export interface MailboxReadings {
+  readonly depth: () => number;
+  readonly adds: () => number;
+  readonly backlogSeconds: () => number;
+}
+
+export interface MailboxMetrics {
+  readonly lag: Histogram.Internal<string>;
+  readonly duration: Histogram.Internal<string>;
+  readonly errors: Counter.Internal;
+}
+
+const DURATION = "kubedrill_reconcile_duration_seconds";
+const ERRORS = "kubedrill_reconcile_errors_total";
+
+/** Under our names by `controller`, and under those of client-go's work queue by `name`. */
+export function mailboxMetrics(
+  registry: Registry,
+  controller: string,
+  readings: MailboxReadings,
+): MailboxMetrics {
+  const timing = (name: string, help: string): Histogram.Internal<string> => {
+    const histogram = latencyHistogram(registry, name, help, ["controller"]);
+    histogram.zero({ controller });
+    return histogram.labels(controller);
+  };
+  const lag = timing(
+    "kubedrill_reconcile_lag_seconds",
+    "Time from a change being stored to its being reconciled.",
+  );
+  const duration = timing(DURATION, "Time that one pass over one key took.");
+  const errors = counter(registry, ERRORS, "Passes that failed.", ["controller"]).labels(controller);
+  errors.inc(0);
+  alias(registry, DURATION, "workqueue_work_duration_seconds");
+  // Each failed pass is retried.
+  alias(registry, ERRORS, "workqueue_retries_total");
+
+  const waiting = "Keys waiting for a pass.";
+  const backlog = "Age of the oldest stored change that is not reconciled yet.";
+  readOnScrape(registry, "kubedrill_reconcile_queue_depth", waiting, { controller }, readings.depth);
+  readOnScrape(
+    registry,
+    "kubedrill_reconcile_backlog_seconds",
+    backlog,
+    { controller },
+    readings.backlogSeconds,
+  );
+  readOnScrape(registry, "workqueue_depth", waiting, { name: controller }, readings.depth);
+  readOnScrape(
+    registry,
+    "workqueue_adds_total",
+    "Passes asked for, less those merged.",
+    { name: controller },
+    readings.adds,
+  );
+  return { lag, duration, errors };
+}
+
+/** Serves a metric under a second name, at no cost between scrapes. */
+function alias(registry: Registry, original: string, name: string): void {
+  const source = registry.getSingleMetric(original);
+  if (!source || registry.getSingleMetric(name)) return;
+  const get = async (): Promise<unknown> => {
+    const metric = await source.get();
+    const values = metric.values.map(({ labels: { controller, ...others }, ...sample }) => ({
+      value: sample.value,
+      labels: { name: controller, ...others },
+      metricName: "metricName" in sample ? String(sample.metricName).replace(original, name) : name,
+    }));
+    return { ...metric, name, values };
+  };
+  registry.registerMetric({ name, get } as unknown as Counter);
+}

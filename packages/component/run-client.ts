@@ -1,0 +1,9 @@
+import type { ClientLaunch } from "#protocol/messages/launch";
+import { NatsBus } from "#transport/nats-bus";
+import { runComponent } from "./component.ts";
+import type { ClientDeps } from "./service-deps.ts";
+
+/** `runComponent` for a service that also needs NATS. The others do not load its client. */
+export function runClient<L extends ClientLaunch>(start: (deps: ClientDeps<L>) => Promise<void>): void {
+  runComponent<L>((deps) => start({ ...deps, bus: new NatsBus(deps.launch.bus, deps) }));
+}

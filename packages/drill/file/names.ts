@@ -1,0 +1,128 @@
+import { UserError } from "#base/errors";
+import { suggestion } from "#input/validate";
+import type { JsonObject } from "#kube/json";
+import { listAt, textAt, valueAt } from "#kube/loose-json";
+import { apiVersionOf, defineResource, type Resource } from "#kube/resources";
+import { schemaTable } from "#kube/schema/table";
+import type { ResourceSchema } from "#kube/schema/table-format";
+import { idOf } from "../record.ts";
+import { KnownObjects } from "./known-objects.ts";
+
+type KindNames = Pick<ResourceSchema, "group" | "version" | "kind" | "plural" | "shortNames" | "namespaced">;
+
+/** One object, as a step or an expectation names it. */
+export interface Ref {
+  readonly resource: Resource;
+  readonly namespace?: string;
+  readonly name: string;
+  readonly id: string;
+}
+
+const VPA: KindNames = {
+  group: "autoscaling.k8s.io",
+  version: "v1",
+  kind: "VerticalPodAutoscaler",
+  plural: "verticalpodautoscalers",
+  shortNames: ["vpa"],
+  namespaced: true,
+};
+
+const spellingsOf = ({ kind, plural, shortNames }: KindNames): string[] => [
+  kind.toLowerCase(),
+  plural,
+  ...shortNames,
+];
+const resourceOf = (names: KindNames): Resource =>
+  defineResource(apiVersionOf(names), names.kind, names.plural, names.namespaced ? "Namespaced" : "Cluster");
+
+/** The kinds and objects that a drill can name, known before its cluster exists. */
+export class Names {
+  readonly objects = new KnownObjects();
+  private readonly kinds: KindNames[] = [...schemaTable.resources, VPA];
+  /** The `openAPIV3Schema` of each custom kind, by `apiVersion/kind`. */
+  private readonly schemas = new Map<string, unknown>();
+
+  /** `namespace` is that of objects which name none. */
+  constructor(readonly namespace: string) {
+    this.objects.addNamespace(namespace);
+  }
+
+  /** Adds the kind of a CustomResourceDefinition. What is wrong with one is for the API server to say. */
+  learn(definition: JsonObject): void {
+    const [group = "", kind = "", plural = ""] = ["group", "names.kind", "names.plural"].map((path) =>
+      textAt(definition, `spec.${path}`),
+    );
+    const shortNames = [valueAt(definition, "spec.names.shortNames") ?? []].flat().map(String);
+    const namespaced = textAt(definition, "spec.scope") !== "Cluster";
+    for (const served of listAt(definition, "spec.versions")) {
+      const names = { group, version: textAt(served, "name") ?? "", kind, plural, shortNames, namespaced };
+      this.kinds.push(names);
+      this.schemas.set(`${apiVersionOf(names)}/${kind}`, valueAt(served, "schema.openAPIV3Schema"));
+    }
+  }
+
+  /** The schema that a CustomResourceDefinition gave the kind, if one did. */
+  customSchemaOf({ apiVersion, kind }: Resource): unknown {
+    return this.schemas.get(`${apiVersion}/${kind}`);
+  }
+
+  /** The API groups that are built in or have been defined; with `kind`, those that have such a kind. */
+  groups(kind?: string): string[] {
+    const matching = this.kinds.filter((names) => kind === undefined || names.kind === kind);
+    return [...new Set(matching.map(({ group }) => group))];
+  }
+
+  /** Whether the manifests read so far hold the object, or it follows from them or from the cluster. */
+  isKnown(id: string): boolean {
+    return this.objects.has(id);
+  }
+
+  knownIds(): string[] {
+    return this.objects.ids();
+  }
+
+  resourceFor(apiVersion: string, kind: string): Resource {
+    const versions = this.kinds.filter((names) => names.kind === kind);
+    const found = versions.find((names) => apiVersionOf(names) === apiVersion);
+    if (found) return resourceOf(found);
+    if (versions.length > 0) {
+      throw new UserError(
+        `${kind} is not served in ${apiVersion}; use ${versions.map(apiVersionOf).join(" or ")}`,
+      );
+    }
+    const known = this.kinds.map((names) => names.kind);
+    const advice = suggestion(kind, known, "; apply its CustomResourceDefinition first");
+    throw new UserError(`there is no kind ${kind} in ${apiVersion}${advice}`);
+  }
+
+  /** `KIND/NAME` or `NAMESPACE/KIND/NAME`, with any of kubectl's spellings of the kind. */
+  resolve(text: string): Ref {
+    const [, given, kind = "", name] = /^(?:([a-z0-9-]+)\/)?(\w+)\/([\w.:-]+)$/.exec(text) ?? [];
+    if (name === undefined)
+      throw new UserError(`${JSON.stringify(text)} must be KIND/NAME, such as deploy/web`);
+    const found = this.kinds.find((names) => spellingsOf(names).includes(kind.toLowerCase()));
+    if (!found)
+      throw new UserError(`there is no kind ${kind}${suggestion(kind, this.kinds.flatMap(spellingsOf), "")}`);
+    const namespace = found.namespaced ? (given ?? this.namespace) : undefined;
+    return { resource: resourceOf(found), namespace, name, id: idOf(found.kind, { namespace, name }) };
+  }
+
+  /** An id, as briefly as `resolve` can read it. */
+  shorten(id: string): string {
+    const own = `${this.namespace}/`;
+    return id.startsWith(own) && id.split("/").length > 2 ? id.slice(own.length) : id;
+  }
+
+  /** As `resolve`, where only some kinds make sense. */
+  resolveAmong(text: string, kinds: readonly string[]): Ref {
+    const ref = this.resolve(text);
+    if (kinds.includes(ref.resource.kind)) return ref;
+    throw new UserError(
+      `${text} must be a ${new Intl.ListFormat("en", { type: "disjunction" }).format(kinds)}`,
+    );
+  }
+}
+
+/** The kinds that keep a number of pods running. */
+export const WORKLOAD_KINDS = ["Deployment", "StatefulSet", "DaemonSet"];
+export const POD_OWNER_KINDS = [...WORKLOAD_KINDS, "Job", "Pod"];

@@ -1,0 +1,221 @@
+import { basename, dirname } from "node:path";
+import { z } from "zod";
+import { UserError } from "#base/errors";
+import { blaming, mapAll, readBoth, suggestion, validate } from "#input/validate";
+import { itemsOf, partOf, readYamlFile, type YamlDocument } from "#input/yaml-file";
+import { isJsonObject } from "#kube/json";
+import { clusterFile, type ClusterSettings } from "#launcher/cluster-file";
+import { checkClusterDocument } from "#launcher/settings";
+import { HIDDEN, Redactor } from "#report/redaction/redactor";
+import type { Drill } from "../drill.ts";
+import type { Variables } from "../record.ts";
+import { expectation } from "./expectations.ts";
+import { imagesIn } from "./images.ts";
+import { pathFrom } from "./manifests.ts";
+import { Names } from "./names.ts";
+import { StepReader } from "./step-reader.ts";
+import { manifestSources, step } from "./steps.ts";
+import { plainValue, text } from "./values.ts";
+import { runsOf, substitute, VARIABLE_NAME, type Scope } from "./variables.ts";
+
+const MAX_STEPS = 1000;
+
+const variableName = z.string().regex(VARIABLE_NAME, "must be a name of letters, digits and underscores");
+const values = z.record(variableName, plainValue);
+
+const settings = {
+  variables: values.optional().describe("Values for ${name}, in the drill and its manifests"),
+  matrix: z
+    .union([
+      z.array(values).min(1, "must list a run"),
+      z.record(variableName, z.array(plainValue).min(1, "must list a value")),
+    ])
+    .optional()
+    .describe("Runs the drill for each combination of these lists, or for each item of one list"),
+  show: z
+    .array(variableName)
+    .optional()
+    .describe("The variables whose values from --set are fit to show in reports"),
+};
+
+const heading = {
+  name: text.optional().describe("By default, the file's"),
+  about: text.optional(),
+  namespace: z
+    .string()
+    .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "must name a namespace")
+    .default("default"),
+  waitForReady: z.boolean().default(true).describe("Whether the steps wait for the manifests' workloads"),
+  anchors: z.unknown().optional().describe("Ignored: a place to define YAML anchors"),
+};
+
+/** The whole format, for editors. The parts are checked one by one, as each depends on those before it. */
+export const drillFile = z.strictObject({
+  ...heading,
+  ...settings,
+  cluster: z.union([clusterFile, z.string()]).optional().describe("A cluster file, or its path"),
+  manifests: manifestSources.optional().describe("Applied before the steps"),
+  steps: z.array(z.union([step, z.array(step)])).optional(),
+  expect: z.array(expectation).optional().describe("Judged over the whole run"),
+});
+
+const part = z.unknown().optional();
+const outline = z.strictObject({
+  ...heading,
+  ...settings,
+  cluster: part,
+  manifests: part,
+  steps: part,
+  expect: part,
+});
+
+export interface ReadOptions {
+  /** They override the drill's variables, and pin those of its matrix. */
+  readonly set?: Variables;
+  readonly withoutFix?: boolean;
+}
+
+/** One run, with all of its steps: those of the fix, and those taken in their place. */
+type WrittenDrill = Omit<Drill, "images" | "withoutFix">;
+
+function soleDocument(file: string, noun: string): YamlDocument {
+  const [document, second] = readYamlFile(file, { asKubernetes: true });
+  if (!document) throw new UserError(`${file} is empty`);
+  if (second) throw new UserError(`${second.locate([])}: a ${noun} holds one document, and this is a second`);
+  if (isJsonObject(document.value) && "apiVersion" in document.value) {
+    throw new UserError(`${file} is a manifest, not a ${noun}; try \`kubedrill check\` on it`);
+  }
+  return document;
+}
+
+export function clusterOf(written: YamlDocument, base: string, scope: Scope): ClusterSettings {
+  const { value = {} } = written;
+  const file = typeof value === "string" ? pathFrom(base, value) : undefined;
+  const document = file ? substitute(soleDocument(file, "cluster file"), scope) : { ...written, value };
+  return throwawaySettings(document, file ? dirname(file) : base);
+}
+
+export function throwawaySettings(document: YamlDocument, base: string): ClusterSettings {
+  const cluster = checkClusterDocument(document, base);
+  if (cluster.store) {
+    throw new UserError(
+      `${document.locate(["store"])}: a drill's cluster keeps nothing, so it cannot use your etcd`,
+    );
+  }
+  if ((cluster.speed ?? 1) === 1) return cluster;
+  throw new UserError(
+    `${document.locate(["speed"])}: a drill runs at speed 1; use fastForward to skip its waits`,
+  );
+}
+
+/** One drill for each run of the document's matrix. `file` is what its paths start from. */
+function drillsIn(
+  document: YamlDocument,
+  file: string,
+  redactor: Redactor,
+  { set = {}, withoutFix = false }: ReadOptions = {},
+): Drill[] {
+  const { variables: defaults, matrix = {}, show = [] } = validate(z.looseObject(settings), document);
+  const runs = blaming(document.locate(["matrix"]), () => runsOf(matrix));
+  const known = [...new Set([defaults ?? {}, ...runs].flatMap((each) => Object.keys(each)))];
+  for (const name of Object.keys(set)) {
+    if (!known.includes(name))
+      throw new UserError(`${file} has no variable ${name}${suggestion(name, known)}`);
+  }
+  for (const name of show) {
+    if (!known.includes(name))
+      throw new UserError(
+        `${document.locate(["show"])}: there is no variable ${name}${suggestion(name, known)}`,
+      );
+  }
+  // A value that the drill itself gives the variable is no secret for coming from the command line too.
+  const hidden = Object.keys(set).filter(
+    (name) => !show.includes(name) && ![defaults, ...runs].some((values) => values?.[name] === set[name]),
+  );
+  for (const name of hidden) redactor.hideVariable({ name, value: String(set[name]) });
+  const marked = show.flatMap((name) => set[name] ?? defaults?.[name] ?? []);
+  for (const value of [...marked, ...runs.flatMap((run) => Object.values(run))]) redactor.show(String(value));
+  const pinned = runs.map((run) =>
+    Object.entries(run).map(([name, value]) => [name, set[name] ?? value] as const),
+  );
+  const chosen = [...new Map(pinned.map((run) => [JSON.stringify(run), Object.fromEntries(run)])).values()];
+  const read = (variables: Variables, run: Variables = {}): WrittenDrill => {
+    const scope = { variables, redactor, hidden: hidden.filter((name) => variables[name] === set[name]) };
+    return drillOf(substitute(document, scope, { isDrill: true }), file, scope, run);
+  };
+  const drills = mapAll(chosen, (run) => read({ ...defaults, ...run, ...set }, run));
+  const overridden = Object.keys(set).length === 0 ? [] : runs;
+  const others = overridden
+    .flatMap((run) => [
+      { ...defaults, ...run },
+      { ...defaults, ...set, ...run },
+    ])
+    .flatMap((variables) => unlessMistaken(() => read(variables)));
+  const images = [...new Set([...drills, ...others].flatMap(imagesOf))];
+  return drills.map((drill) => {
+    if (withoutFix && !drill.steps.some(({ fix }) => fix))
+      throw new UserError(`${file} has no step marked \`fix: true\``);
+    const steps = drill.steps.filter((each) => !(withoutFix ? each.fix : each.withoutFix));
+    return { ...drill, steps, images, withoutFix };
+  });
+}
+
+/** A run that `--set` has replaced is not taken, so its mistakes stop nothing. */
+function unlessMistaken(read: () => WrittenDrill): WrittenDrill[] {
+  try {
+    return [read()];
+  } catch (error) {
+    if (error instanceof UserError) return [];
+    throw error;
+  }
+}
+
+function imagesOf({ manifests, steps }: WrittenDrill): string[] {
+  const applied = [...manifests, ...steps.flatMap((each) => (each.type === "apply" ? each.manifests : []))];
+  const patches = steps.flatMap((each) => (each.type === "patch" ? [each.with] : []));
+  return imagesIn([applied.map(({ object }) => object), patches]);
+}
+
+function drillOf(document: YamlDocument, file: string, scope: Scope, matrix: Variables): WrittenDrill {
+  const { name, about, namespace, waitForReady, manifests: sources } = validate(outline, document);
+  const [base, names] = [dirname(file), new Names(namespace)];
+  const cluster = clusterOf(partOf(document, ["cluster"]), base, scope);
+  const reader = new StepReader({ ...scope, names, base }, cluster);
+  const manifests = sources === undefined ? [] : reader.manifests(partOf(document, ["manifests"]));
+  const items = itemsOf(partOf(document, ["steps"]));
+  if (items.length > MAX_STEPS)
+    throw new UserError(`${document.locate(["steps"])}: that is over ${MAX_STEPS} steps`);
+  const [steps, expected] = readBoth(
+    () => mapAll(items, (item) => reader.step(item)),
+    () => reader.expectations(partOf(document, ["expect"])),
+  );
+  if (expected.length === 0 && !steps.some(({ type }) => ["expect", "waitUntil", "drain"].includes(type))) {
+    throw new UserError(
+      `${document.locate([])}: this drill expects nothing, so it could not fail; add \`expect\``,
+    );
+  }
+  const shown = (values: Variables): Variables =>
+    Object.fromEntries(
+      Object.entries(values).map(([key, value]) => [key, scope.hidden?.includes(key) ? HIDDEN : value]),
+    );
+  const fallback = basename(file).replace(/(\.drill)?\.ya?ml$/i, "");
+  return {
+    name: name ?? fallback,
+    about,
+    file,
+    variables: shown(scope.variables),
+    matrix: shown(matrix),
+    redactor: scope.redactor,
+    cluster,
+    names,
+    manifests,
+    waitForReady,
+    steps,
+    expected,
+  };
+}
+
+export function readDrills(file: string, options?: ReadOptions): Drill[] {
+  const redactor = new Redactor();
+  return redactor.redactingErrors(() => drillsIn(soleDocument(file, "drill file"), file, redactor, options));
+}

@@ -1,0 +1,218 @@
+import { UserError } from "#base/errors";
+import { parseInjection } from "#faults/injection";
+import { nearMissOf } from "#input/near-miss";
+import { blaming, checkAll, mapAll, Mistakes, readBoth, suggestion, validate } from "#input/validate";
+import { itemsOf, partOf, type YamlDocument } from "#input/yaml-file";
+import { isJsonObject } from "#kube/json";
+import { textAt } from "#kube/loose-json";
+import { configOf, type ClusterSettings } from "#launcher/cluster-file";
+import { checkMetric } from "#launcher/external-metrics";
+import { LOAD_TARGET_FORM, loadTargetIn, planLoad } from "#load/plan";
+import { agentOf, ELECTED } from "#protocol/names/component-names";
+import { HOLLOW_HOST } from "#protocol/settings/node-pools";
+import type { Redactor } from "#report/redaction/redactor";
+import { queryOf } from "#report/redaction/sensitive-values";
+import type { Action, Expected, Step } from "../drill.ts";
+import { completeExpectation, expectation } from "./expectations.ts";
+import { keyProblems } from "./manifest-keys.ts";
+import { readManifests, type Manifest, type ManifestContext } from "./manifests.ts";
+import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "./names.ts";
+import { checkContainer, checkObject, checkServicePort } from "./object-check.ts";
+import { MAX_RUN_MS, stepOutline, STEPS, type WrittenStep } from "./steps.ts";
+
+const WAIT_LIMIT_MS = 120_000;
+const FAST_WAIT_LIMIT_MS = 1_800_000;
+const COMPONENTS = [
+  ...["api-server", "etcd-store", "nats", "proxy"],
+  ...ELECTED.flatMap((group) => [group, `${group}/leader`, `${group}/1`, `${group}/2`]),
+];
+
+/** Reads a drill's parts in order, since each may refer to what earlier ones brought. */
+export class StepReader {
+  readonly workloads = new Set<string>();
+  readonly loads = new Set<string>();
+  readonly names: Names;
+  readonly redactor: Redactor;
+
+  constructor(
+    private readonly context: ManifestContext,
+    private readonly cluster: ClusterSettings,
+  ) {
+    this.names = context.names;
+    this.redactor = context.redactor;
+    this.names.objects.addCluster(cluster, configOf("", cluster, "none").nodes);
+  }
+
+  manifests(document: YamlDocument): Manifest[] {
+    const manifests = readManifests(document, this.context);
+    for (const { id, resource } of manifests) {
+      if (WORKLOAD_KINDS.includes(resource.kind)) this.workloads.add(this.names.shorten(id));
+    }
+    return manifests;
+  }
+
+  expectations(document: YamlDocument): Expected[] {
+    return mapAll(itemsOf(document), (item) => {
+      const { chosen } = validate(expectation, item, "this expectation");
+      const source = item.locate([]);
+      return { expectation: blaming(source, () => completeExpectation(chosen, this)), source };
+    });
+  }
+
+  step(document: YamlDocument): Step {
+    try {
+      const { chosen, fix, withoutFix } = validate(stepOutline, document, "this step");
+      const source = document.locate([]);
+      const action = blaming(source, () => this.action(chosen, partOf(document, [chosen.type])));
+      return { ...action, source, fix, withoutFix };
+    } catch (error) {
+      this.assumeEffectOf(document.value);
+      throw error;
+    }
+  }
+
+  /** Notes what a step with a mistake was meant to bring, so that later steps are not blamed for its absence. */
+  private assumeEffectOf(step: unknown): void {
+    for (const [key, body] of Object.entries(isJsonObject(step) ? step : {})) {
+      const type = nearMissOf(key, Object.keys(STEPS)) ?? key;
+      if (type === "apply") this.names.objects.unlisted = "any";
+      if (type === "addNode") this.names.objects.addNode();
+      if (type === "load") this.loads.add(textAt(body, "name") ?? textAt(body, "target") ?? "load");
+    }
+  }
+
+  private action(written: WrittenStep, body: YamlDocument): Action {
+    const { names } = this;
+    switch (written.type) {
+      case "apply":
+        return { type: "apply", manifests: this.manifests(body) };
+      case "expect":
+        return { type: "expect", expected: this.expectations(body) };
+      case "load":
+        return this.load(written);
+      case "inject": {
+        const { target, container, fault, amount } = written;
+        const [, injection] = readBoth(
+          () => checkContainer(names, checkObject(names, target, [...WORKLOAD_KINDS, "Pod"]), container),
+          () => parseInjection(fault, amount),
+        );
+        return { ...written, injection };
+      }
+      case "wait": {
+        if ("forMs" in written) return written;
+        const { chosen, fastForward, speed, timeout } = written.until;
+        const timeoutMs = timeout ?? (fastForward ? FAST_WAIT_LIMIT_MS : WAIT_LIMIT_MS);
+        return {
+          type: "waitUntil",
+          until: completeExpectation(chosen, this),
+          timeoutMs,
+          speed: fastForward ? speed : 1,
+        };
+      }
+      default:
+        this.check(written, body);
+        return written;
+    }
+  }
+
+  private check(written: Action, body: YamlDocument): unknown {
+    const { names, loads } = this;
+    switch (written.type) {
+      case "patch": {
+        const { id, resource } = names.resolve(written.target);
+        if (resource.kind === "Secret") this.redactor.hideSecret(written.with);
+        names.objects.addPatch(id, written.with);
+        const problems = keyProblems(partOf(body, ["with"]), resource.apiVersion, resource.kind);
+        return checkAll(
+          () => checkObject(names, written.target),
+          () => {
+            if (problems.length > 0) throw new Mistakes(problems);
+          },
+        );
+      }
+      case "scale": {
+        const { id } = checkObject(names, written.target);
+        return names.objects.addPatch(id, { spec: { replicas: written.replicas } });
+      }
+      case "restart":
+        return checkObject(names, written.target, WORKLOAD_KINDS);
+      case "undo":
+        return checkObject(names, written.target, ["Deployment"]);
+      case "delete":
+        return checkObject(names, written.target, written.pods ? POD_OWNER_KINDS : undefined);
+      case "addNode":
+        return names.objects.addNode(written.count === 1 ? written.name : undefined);
+      case "metric":
+        return checkMetric(written);
+      case "stopLoad":
+        if (loads.has(written.text) || (written.text === "all" && loads.size > 0)) return;
+        throw new UserError(
+          `no load before this is named ${written.text}${suggestion(written.text, [...loads])}`,
+        );
+      case "cordon":
+      case "uncordon":
+      case "drain":
+        return this.checkTarget(written.target, /^node/, "a node");
+      case "partition":
+        return this.checkTarget(written.target, /^(node|zone)(-of)?\//, "a node or a zone");
+      case "kill":
+      case "pause":
+      case "delay":
+      case "drop":
+      case "start":
+      case "resume":
+      case "heal":
+        return this.checkTarget(written.target, /^/, "");
+      default:
+        return;
+    }
+  }
+
+  private checkTarget(target: string, allowed: RegExp, allowedWords: string): void {
+    if (!allowed.test(target)) throw new UserError(`${target} must be ${allowedWords}`);
+    const owner = /^(?:node|zone)-of\/(.*)/.exec(target)?.[1];
+    if (owner !== undefined) return void checkObject(this.names, owner, POD_OWNER_KINDS);
+    if (this.names.objects.nodesChange && /^(node|node-agent|zone)\/./.test(target)) return;
+    const { nodes } = configOf("", this.cluster, "none");
+    const machines = nodes.flatMap(({ name, zone }) => [`node/${name}`, agentOf(name), `zone/${zone}`]);
+    const known = [
+      ...new Set([...COMPONENTS, ...machines, ...(nodes.some(({ hollow }) => hollow) ? [HOLLOW_HOST] : [])]),
+    ];
+    if (!known.includes(target))
+      throw new UserError(`there is no target ${target}${suggestion(target, known)}`);
+    // The timeline is of these machines and components, however the drill came to name one.
+    for (const name of [target, ...target.split("/")]) this.redactor.show(name);
+  }
+
+  private load(written: Extract<WrittenStep, { type: "load" }>): Action {
+    const { name = written.target, namespace = this.names.namespace } = written;
+    const target = loadTargetIn(written.target);
+    if (!target) throw new UserError(`the target must be ${LOAD_TARGET_FORM}`);
+    if (written.show) this.redactor.show(queryOf(target.path));
+    else
+      this.redactor.hideRequest({
+        ...target,
+        headers: written.headers,
+        body: Buffer.from(written.body ?? ""),
+      });
+    const endless =
+      (written.duration ?? written.series) === undefined && (written.shape ?? "constant") === "constant";
+    const { background = endless } = written;
+    const [plan] = readBoth(
+      () => {
+        if (endless && !background)
+          throw new UserError("a load with no duration can only run in the background");
+        const settings = endless ? { ...written, duration: MAX_RUN_MS } : written;
+        const planned = planLoad(target, namespace, settings, this.context.base);
+        if ((planned.rates.at(-1)?.atMs ?? 0) <= MAX_RUN_MS) return planned;
+        throw new UserError("a drill's load can last 2h at most");
+      },
+      () => {
+        const service = `${written.namespace === undefined ? "" : `${namespace}/`}svc/${target.service}`;
+        checkServicePort(this.names, checkObject(this.names, service), target.port);
+      },
+    );
+    this.loads.add(name);
+    return { type: "load", name, target: written.target, plan, background, endless };
+  }
+}

@@ -1,0 +1,161 @@
+// What a drill can do.
+import { z } from "zod";
+import { INJECTIONS } from "#faults/injection";
+import { MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#load/limits";
+import { SHAPES } from "#load/shape";
+import { MAX_DELAY_MS, MAX_FAULT_MS } from "#protocol/messages/faults";
+import { MAX_NODES } from "#protocol/names/network";
+import { MAX_SPEED } from "#protocol/settings/cluster-config";
+import { expectation, EXPECTATIONS } from "./expectations.ts";
+import {
+  duration,
+  HOUR_MS,
+  number,
+  objectName,
+  oneOf,
+  orJust,
+  percentage,
+  text,
+  whole,
+  type Chosen,
+} from "./values.ts";
+
+/** Real time, for the whole of one run. */
+export const MAX_RUN_MS = 2 * HOUR_MS;
+const DEFAULT_FAST_SPEED = 30;
+
+const realTime = duration(MAX_RUN_MS, 1);
+const rate = number(0, MAX_RATE_PER_SECOND);
+const speed = number(2, MAX_SPEED).default(DEFAULT_FAST_SPEED);
+const target = z.string().describe("As on the command line, or node-of/KIND/NAME or zone-of/KIND/NAME");
+const lasting = { target, for: duration(MAX_FAULT_MS, 1).optional() };
+const fault = orJust("target", z.strictObject(lasting));
+const remedy = orJust("target", z.strictObject({ target }));
+const onObject = orJust("target", z.strictObject({ target: objectName }));
+const words = text.transform((value) => ({ text: value }));
+
+const source = z.union([z.string(), z.looseObject({})], "must be a file, a folder or an object");
+export const manifestSources = z.union(
+  [z.array(source), source],
+  "must be a file, a folder, an object or a list of them",
+);
+
+const load = z.strictObject({
+  target: z.string().describe("svc/NAME[:PORT][/PATH]"),
+  name: text.optional(),
+  namespace: z.string().optional(),
+  background: z.boolean().optional(),
+  rate: rate.optional(),
+  duration: realTime.optional(),
+  series: z.string().optional(),
+  shape: z.enum(SHAPES).optional(),
+  peak: rate.optional(),
+  steps: whole(2, 1000).optional(),
+  at: duration(MAX_RUN_MS).optional(),
+  hold: realTime.optional(),
+  period: realTime.optional(),
+  method: z.string().optional(),
+  headers: z.record(z.string(), text).optional(),
+  body: text.optional(),
+  timeout: duration(MAX_TIMEOUT_SECONDS * 1000, 1).optional(),
+  keepAlive: z.boolean().optional(),
+  show: z.boolean().optional().describe("Its query string, headers and body are fit to show in reports"),
+});
+
+const waitForCondition = oneOf("wait", EXPECTATIONS, {
+  timeout: duration().optional(),
+  fastForward: z.boolean().optional(),
+  speed,
+});
+
+export const STEPS = {
+  say: words.describe("Prints a line of narration"),
+  phase: words.describe("Begins a named stretch, which the expect steps in it judge"),
+  apply: manifestSources.transform(() => ({})).describe("Applies manifests, server-side"),
+  patch: z
+    .strictObject({ target: objectName, with: z.union([z.looseObject({}), z.array(z.unknown())]) })
+    .describe("A mapping is a strategic merge patch, and a list a JSON patch"),
+  scale: z.strictObject({ target: objectName, replicas: whole(0, 1e6) }).describe("Sets the replicas"),
+  restart: onObject.describe("Rolls a workload's pods, as kubectl rollout restart does"),
+  undo: onObject.describe("Returns a Deployment to its previous revision"),
+  delete: orJust("target", z.strictObject({ target: objectName, pods: whole(1, 1e6).optional() })).describe(
+    "Deletes an object, or so many of a workload's pods",
+  ),
+  cordon: remedy.describe("Keeps new pods off a node"),
+  uncordon: remedy.describe("Lets pods on to a node again"),
+  drain: orJust(
+    "target",
+    z.strictObject({
+      target,
+      timeout: realTime.default(120_000),
+      outcome: z.enum(["drained", "blocked"]).default("drained"),
+    }),
+  ).describe("Cordons a node and evicts its pods within their budgets"),
+  addNode: orJust(
+    "count",
+    z.strictObject({
+      count: whole(1, MAX_NODES).default(1),
+      name: z.string().optional(),
+      zone: z.string().optional(),
+      pool: z.string().optional(),
+    }),
+  ).describe("Starts nodes, and waits until they take pods"),
+  load: load.describe(
+    "Sends requests to a Service. With no duration it runs in the background until stopped",
+  ),
+  stopLoad: words.describe("Ends the background load of that name, or all"),
+  kill: fault.describe("Ends a node or a component"),
+  pause: fault.describe("Freezes a node or a component"),
+  partition: fault.describe("Cuts off a node or a zone"),
+  delay: z
+    .strictObject({ ...lasting, by: duration(MAX_DELAY_MS, 1) })
+    .describe("Slows a component's API calls"),
+  drop: z.strictObject({ ...lasting, share: percentage }).describe("Loses a share of the change feed"),
+  start: remedy.describe("Undoes kill"),
+  resume: remedy.describe("Undoes pause"),
+  heal: remedy.describe("Undoes partition, delay and drop"),
+  inject: z
+    .strictObject({
+      target: objectName,
+      fault: z.enum(INJECTIONS),
+      amount: text.optional(),
+      container: z.string().optional(),
+      count: whole(1, 1e6).optional(),
+    })
+    .describe("Makes running containers misbehave"),
+  metric: z
+    .strictObject({ name: z.string(), value: text, labels: z.record(z.string(), text).default({}) })
+    .describe("Sets an external metric"),
+  wait: z
+    .union([waitForCondition.transform((until) => ({ until })), realTime.transform((forMs) => ({ forMs }))])
+    .describe("Waits for a duration, or until an expectation holds"),
+  fastForward: orJust("by", z.strictObject({ by: duration(24 * HOUR_MS, 1), speed })).describe(
+    "Lets so much cluster time pass quickly",
+  ),
+  expect: z
+    .union([z.array(expectation).min(1, "must list an expectation"), expectation])
+    .transform(() => ({}))
+    .describe("Judges the phase so far"),
+};
+
+export type WrittenStep = Chosen<typeof STEPS>;
+
+const marks = {
+  fix: z.boolean().optional().describe("Part of the drill's fix, which `run --without-fix` leaves out"),
+  withoutFix: z.boolean().optional().describe("Taken only by `run --without-fix`, in place of the fix"),
+};
+
+export const step = oneOf("step", STEPS, marks);
+
+/** A step whose expectations are left to be checked one by one, so that one's mistake hides no other's. */
+export const stepOutline = oneOf(
+  "step",
+  {
+    ...STEPS,
+    expect: z
+      .unknown()
+      .refine((value) => [value].flat(Infinity).length > 0, "must list an expectation")
+      .transform(() => ({})),
+  },
+  marks,
+);

@@ -1,0 +1,69 @@
+// Finds the image rules that have no effect, and the image that each was probably written for.
+import { distance } from "fastest-levenshtein";
+import { baseNameOf, matchesImage, parseImageName, type ImageName } from "#images/image-name";
+import { nearMissOf } from "#input/near-miss";
+import { STAND_IN_IMAGE } from "#protocol/messages/stand-in";
+import type { ImageRule } from "#protocol/settings/image-rules";
+
+export interface UnmatchedRule {
+  readonly match: string;
+  /** Undefined only if there are no images. */
+  readonly nearest?: string;
+  /** Whether it was plainly written for `nearest`. */
+  readonly meantForNearest: boolean;
+  /** The `match` of the earlier rule that takes `nearest`. Undefined if this rule fits no image at all. */
+  readonly shadowedBy?: string;
+}
+
+const WORD = /[a-z0-9]+/gi;
+
+/** As in `resolveImage`, no rule can make the stand-in's own image missing. */
+const fits = ({ match, missing }: ImageRule, name: ImageName): boolean =>
+  matchesImage(match, name) && !(missing && matchesImage(STAND_IN_IMAGE, name));
+
+const withoutVersion = (pattern: string): string => pattern.replace(/(:[^:/@]+)?(@.*)?$/, "");
+
+/** Whether the pattern would fit once its mistyped words, or its dots and dashes, were put right. */
+function fitsButForTypos(pattern: string, name: ImageName): boolean {
+  const words = name.repository.match(WORD) ?? [];
+  const corrected = pattern.replace(WORD, (word) => nearMissOf(word, words) ?? word);
+  const joined = (text: string): string => text.replace(/(?<=[a-z0-9])[-_.]+(?=[a-z0-9])/gi, "");
+  const repository = joined(name.repository.replace(/^docker\.io\/(library\/)?/, ""));
+  return matchesImage(corrected, name) || matchesImage(joined(pattern), { ...name, repository });
+}
+
+/** `taker` is the rule that the image resolves to, if any. */
+function isMeantFor(match: string, name: ImageName, taker?: ImageRule): boolean {
+  const repository = withoutVersion(match);
+  const lastName = repository.slice(repository.lastIndexOf("/") + 1);
+  // A rule for all of a registry's images with some tag is not for any one that has another.
+  const pattern = lastName === "*" ? match : repository;
+  if (matchesImage(pattern, name)) return taker === undefined;
+  // A rule with a wildcard, such as a last one for all other images, is not the image's own.
+  if (taker && !withoutVersion(taker.match).includes("*")) return false;
+  return lastName.replaceAll("*", "") === baseNameOf(name) || fitsButForTypos(pattern, name);
+}
+
+/** The rules that none of the images resolves to. */
+export function unmatchedRules(rules: readonly ImageRule[], images: readonly string[]): UnmatchedRule[] {
+  const resolved = images.map((image) => {
+    const name = parseImageName(image);
+    return { image, name, taker: rules.find((rule) => fits(rule, name)) };
+  });
+  return rules
+    .filter((rule) => !resolved.some(({ taker }) => taker === rule))
+    .map((rule) => {
+      const { match } = rule;
+      const far = (image: string): number => distance(withoutVersion(match), withoutVersion(image));
+      const byDistance = resolved.toSorted((a, b) => far(a.image) - far(b.image));
+      const taken = byDistance.find(({ name }) => fits(rule, name));
+      if (taken?.taker) {
+        const shadowedBy = taken.taker.match;
+        // A narrow rule after a broad one is in the wrong place. A broad one after a narrow one is a fallback.
+        const meantForNearest = matchesImage(shadowedBy, parseImageName(match));
+        return { match, nearest: taken.image, meantForNearest, shadowedBy };
+      }
+      const meant = byDistance.find(({ name, taker }) => isMeantFor(match, name, taker));
+      return { match, nearest: (meant ?? byDistance[0])?.image, meantForNearest: meant !== undefined };
+    });
+}

@@ -1,0 +1,54 @@
+import type { Timer } from "#base/clock";
+import { realMs } from "#base/time";
+import { redactReport } from "#report/redaction/redact-report";
+import { checkLine, liveLine, stepLine } from "../../cli/output/drill-lines.ts";
+import { remark, showProgress } from "../../cli/output/terminal.ts";
+import type { Drill } from "./drill.ts";
+import type { RunRecord } from "./record.ts";
+import { runDrill, type RunOptions } from "./run/run-drill.ts";
+
+const REDRAW_PERIOD = realMs(250);
+
+/** Runs a drill, and gives `write` a line for each step and check as it happens. */
+export async function narratedRun(
+  drill: Drill,
+  {
+    clock,
+    signal,
+    write,
+    script,
+    lineOf = stepLine,
+  }: Pick<RunOptions, "clock" | "signal" | "script"> & {
+    readonly write: (line: string) => void;
+    /** Undefined for a step that gets no line. */
+    readonly lineOf?: typeof stepLine;
+  },
+): Promise<RunRecord> {
+  const say = (line: string | undefined): void => {
+    showProgress("");
+    if (line !== undefined) write(line);
+  };
+  const { redactor } = drill;
+  let redraw: Timer | undefined;
+  let startMs: number | undefined;
+  try {
+    return await runDrill(drill, {
+      clock,
+      signal,
+      script,
+      remark: (text) => remark(redactor.redact(text, "sentence")),
+      onStart(_cluster, timeline) {
+        const line = (): string => liveLine(timeline, clock.now().epochMs - (startMs ?? Infinity));
+        if (process.stderr.isTTY)
+          redraw = clock.every(REDRAW_PERIOD, () => showProgress(redactor.redact(line(), "name")));
+      },
+      onStep: (step) => say(lineOf(redactReport(step, redactor), (startMs ??= step.atMs))),
+      onCheck: (check) => say(checkLine(redactReport(check, redactor))),
+    });
+  } catch (error) {
+    throw redactor.redactError(error);
+  } finally {
+    redraw?.cancel();
+    showProgress("");
+  }
+}

@@ -1,0 +1,48 @@
+import { setMaxListeners } from "node:events";
+import type { Clock } from "#base/clock";
+import { configOf } from "#launcher/cluster-file";
+import type { Throwaway } from "#launcher/throwaway";
+import type { Drill } from "../drill.ts";
+import type { Check, StepEntry } from "../record.ts";
+import { Observer } from "../watch/observer.ts";
+import { Recorder } from "../watch/recorder.ts";
+import { Examiner } from "./examiner.ts";
+import { Performer } from "./performer.ts";
+import type { Stage } from "./stage.ts";
+
+/** The parts that together take steps on one cluster. */
+export interface Company {
+  readonly stage: Stage;
+  readonly recorder: Recorder;
+  readonly observer: Observer;
+  readonly examiner: Examiner;
+  readonly performer: Performer;
+}
+
+export interface CompanyOptions {
+  readonly clock: Clock;
+  /** Interrupts the steps. */
+  readonly signal: AbortSignal;
+  readonly onStep?: (step: StepEntry) => void;
+  readonly onCheck?: (check: Check) => void;
+}
+
+/** Every watch, load and wait of a run listens to its signal. */
+export function runController(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
+
+export function assemble(
+  { api, control }: Throwaway,
+  { names, cluster, redactor }: Pick<Drill, "names" | "cluster" | "redactor">,
+  { clock, signal, onStep = () => {}, onCheck = () => {} }: CompanyOptions,
+): Company {
+  const recorder = new Recorder();
+  recorder.timeline.routingDelayMs = configOf("", cluster, "none").routingDelayMs;
+  const stage = { api, control, clock, signal, names, redactor, timeline: recorder.timeline };
+  const observer = new Observer(recorder, api, control, clock, redactor);
+  const examiner = new Examiner(stage, observer, onCheck);
+  return { stage, recorder, observer, examiner, performer: new Performer(stage, examiner, observer, onStep) };
+}

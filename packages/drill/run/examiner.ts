@@ -1,0 +1,245 @@
+import { formatMs } from "#base/amounts";
+import { UserError } from "#base/errors";
+import { diagnoseLive } from "#client/snapshot";
+import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
+import type { Diagnosis } from "#diagnosis/finding";
+import { located, suggestion } from "#input/validate";
+import { ignoreNotFound, isExpected } from "#kube/api-error";
+import { adviceForDrain, adviceForExpectation } from "../advice/drill-advice.ts";
+import { readWorkloads, type Workloads } from "../advice/workloads.ts";
+import type { Expected } from "../drill.ts";
+import type { Expectation } from "../file/expectations.ts";
+import { deadEndOf, holdsOnAnyHost } from "../judge/dead-ends.ts";
+import { hostDelayMs } from "../judge/host-delay.ts";
+import { busyHostText, isOfRequests } from "../judge/host-doubts.ts";
+import { idleFaultDoubt } from "../judge/idle-faults.ts";
+import { checkOf, find, judge, readsObject } from "../judge/judge.ts";
+import type { Finding, Scene } from "../judge/measurement.ts";
+import { podsOf } from "../judge/workload-measures.ts";
+import { changesSomething, type Check, type Window } from "../record.ts";
+import type { Observer } from "../watch/observer.ts";
+import type { Stage } from "./stage.ts";
+import { makeUpForHost, falseIfRefused, waitUntil } from "./waiting.ts";
+
+interface WaitOptions {
+  readonly limitMs: number;
+  readonly speed?: number;
+  /** True while what holds may be the state from before a step. */
+  readonly isTooSoon?: () => boolean;
+  /** The limit is kubedrill's own, so a busy host that needs longer casts no doubt. */
+  readonly isSetUp?: boolean;
+}
+
+type Details = Pick<Check, "source" | "diagnosis" | "logs" | "advice"> & { readonly window?: Window };
+
+/** Judges expectations against the live cluster, and keeps the checks. */
+export class Examiner {
+  readonly checks: Check[] = [];
+  /** The start and name of the stretch that is being judged. */
+  phase: { readonly atMs: number; readonly name?: string } = { atMs: 0 };
+  /** The ids of objects that a step or a check has found to exist. */
+  readonly existed = new Set<string>();
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly observer: Observer,
+    private readonly onCheck: (check: Check) => void,
+  ) {}
+
+  async expect(expected: readonly Expected[], toMs: number): Promise<void> {
+    const window = { fromMs: this.phase.atMs, toMs };
+    // All are read before any is looked into, which takes time.
+    const judged = [];
+    for (const { expectation, source } of expected) {
+      const scene = await this.sceneOf(expectation, window);
+      await this.requireSubject(expectation, scene, source);
+      judged.push({ expectation, source, scene, finding: judge(expectation, scene) });
+    }
+    for (const { expectation, source, scene, finding } of judged) {
+      if (finding.holds) this.record(finding, { source, window });
+      else await this.recordUnmet(expectation, scene, finding, source);
+    }
+  }
+
+  /** What it would wait for, in words. */
+  wording(until: Expectation): string {
+    const scene = { timeline: this.stage.timeline, window: { fromMs: 0, toMs: 0 } };
+    return find(until, { ...scene, redact: this.redactionFor(until) }).expected;
+  }
+
+  /** A wait that times out, or can no longer be met, is a failed check. Gives whether the expectation came to hold. */
+  async waitFor(until: Expectation, source: string, options: WaitOptions): Promise<boolean> {
+    const { clock, timeline } = this.stage;
+    const fromMs = clock.now().epochMs;
+    let last = { scene: { timeline, window: this.soFar() } as Scene, observed: "", holds: false };
+    let deadEnd: string | undefined;
+    const look = async (): Promise<boolean> => {
+      try {
+        const scene = await this.sceneOf(until, this.soFar());
+        const finding = find(until, scene);
+        const isTooSoon = finding.holds && Boolean(options.isTooSoon?.());
+        const observed = isTooSoon ? "the step before has yet to take effect" : finding.observed;
+        last = { scene, observed, holds: finding.holds && !isTooSoon };
+        deadEnd = finding.holds ? undefined : deadEndOf(until, scene, finding);
+      } catch (error) {
+        // The API server may be down, and be coming back.
+        if (!isExpected(error)) throw error;
+        last = { ...last, observed: error.message, holds: false };
+      }
+      return last.holds || deadEnd !== undefined;
+    };
+    await waitUntil(look, options, this.stage);
+    if (deadEnd !== undefined) {
+      // The timeline may trail the object whose end was just read.
+      await this.observer.catchUpWithEvents();
+      await look();
+    }
+    await this.requireSubject(until, last.scene, source);
+    if (last.holds) return true;
+
+    const { scene, observed } = last;
+    const diagnosis = await this.diagnose(until);
+    const expected = `${this.wording(until)} within ${formatMs(options.limitMs)}`;
+    const made =
+      deadEnd ?? (holdsOnAnyHost(diagnosis) ? "not-done" : await makeUpForHost(look, fromMs, this.stage));
+    if (last.holds && options.isSetUp) return true;
+    const isUnsure = last.holds || made === "unsure";
+    const doubt = isUnsure
+      ? busyHostText(timeline, { fromMs, toMs: clock.now().epochMs })
+      : judge(until, scene).doubt;
+    const finding = {
+      expected,
+      observed: deadEnd ? `${observed}; it cannot be met, as ${deadEnd}` : observed,
+      holds: false,
+      doubt,
+    };
+    this.record(finding, { source, diagnosis, ...(await this.explain(until, scene, finding, diagnosis)) });
+    return last.holds;
+  }
+
+  async recordDrain(
+    finding: Finding,
+    {
+      source,
+      window,
+      node,
+      wasBlocked,
+    }: { source: string; window: Window; node: string; wasBlocked: boolean },
+  ): Promise<void> {
+    const { timeline } = this.stage;
+    if (!wasBlocked)
+      return this.record({ ...finding, doubt: idleFaultDoubt({ timeline, window }) }, { source });
+    if (finding.holds) return this.record(finding, { source });
+    const advice = adviceForDrain(timeline, await this.workloads(), node);
+    const wasSlowed = hostDelayMs(timeline, window) > (window.toMs - window.fromMs) / 4;
+    const doubt = wasSlowed && advice.length === 0 ? busyHostText(timeline, window) : undefined;
+    this.record({ ...finding, doubt }, { source, advice });
+  }
+
+  record(finding: Finding, { window = this.soFar(), ...details }: Details): void {
+    const check = {
+      ...checkOf(finding, { timeline: this.stage.timeline, window }),
+      phase: this.phase.name,
+      ...details,
+    };
+    this.checks.push(check);
+    this.onCheck(check);
+  }
+
+  /** What has yet to come about may only be late, so it gets the time that the host took from it. */
+  private async recordUnmet(
+    expectation: Expectation,
+    scene: Scene,
+    finding: Finding,
+    source: string,
+  ): Promise<void> {
+    const { timeline, window } = scene;
+    const explanation = await this.explain(expectation, scene, finding);
+    const isSettled =
+      finding.doubt !== undefined ||
+      isOfRequests(expectation) ||
+      expectation.type === "timeToRecover" ||
+      deadEndOf(expectation, scene, finding) !== undefined;
+    let { doubt } = finding;
+    if (!isSettled && !holdsOnAnyHost(await this.diagnose(expectation))) {
+      const fromMs = timeline.steps.findLast(changesSomething)?.atMs ?? window.fromMs;
+      const holds = async (): Promise<boolean> =>
+        find(expectation, await this.sceneOf(expectation, this.soFar())).holds;
+      const made = await makeUpForHost(() => holds().catch(falseIfRefused), fromMs, this.stage);
+      if (made !== "not-done") doubt = busyHostText(timeline, { fromMs, toMs: window.toMs });
+    }
+    this.record({ ...finding, doubt }, { source, window, ...explanation });
+  }
+
+  private async explain(
+    expectation: Expectation,
+    scene: Scene,
+    finding: Finding,
+    diagnosis?: Diagnosis,
+  ): Promise<Details> {
+    const isOfPods = scene.subject !== undefined || ["restarts", "oomKills"].includes(expectation.type);
+    const logs = isOfPods && this.observer.isApiUp ? await this.observer.logs.of(podsOf(scene), 0) : [];
+    const advice = adviceForExpectation(expectation, scene, finding, await this.workloads(), diagnosis);
+    return { logs: logs.length > 0 ? logs : undefined, advice: advice.length > 0 ? advice : undefined };
+  }
+
+  private async workloads(): Promise<Workloads> {
+    return (this.observer.isApiUp && (await readWorkloads(this.stage).catch(falseIfRefused))) || new Map();
+  }
+
+  /** An expectation of an object that never existed could only hold, or fail, by mistake. */
+  private async requireSubject(
+    expectation: Expectation,
+    { timeline, subject }: Scene,
+    source: string,
+  ): Promise<void> {
+    const { names, api } = this.stage;
+    if (subject === undefined || !("of" in expectation) || names.isKnown(subject)) return;
+    const seen = [
+      ...timeline.pods.flatMap(({ id, workload }) => [id, workload ?? id]),
+      ...timeline.workloads.map(({ id }) => id),
+      ...timeline.nodes.map(({ name }) => `node/${name}`),
+      ...timeline.events.map(({ about }) => about),
+      ...this.existed,
+    ];
+    if (seen.includes(subject) || !this.observer.isApiUp) return;
+    const ref = names.resolve(expectation.of ?? "");
+    if (await api.get(ref.resource, ref).catch(ignoreNotFound)) return void this.existed.add(subject);
+    const kind = `${ref.resource.kind.toLowerCase()}/`;
+    const alike = [...new Set([...names.knownIds(), ...seen])]
+      .filter((id) => id.includes(kind))
+      .map((id) => names.shorten(id));
+    throw new UserError(
+      located(source, `${expectation.of} never existed${suggestion(names.shorten(subject), alike, "")}`),
+    );
+  }
+
+  private async diagnose(until: Expectation): Promise<Diagnosis | undefined> {
+    if (!("of" in until) || until.of === undefined) return undefined;
+    const { resource, namespace, name } = this.stage.names.resolve(until.of);
+    const { kind } = resource;
+    return DIAGNOSED_KINDS.includes(kind) ? diagnoseLive(this.stage, { kind, namespace, name }) : undefined;
+  }
+
+  private soFar(): Window {
+    return { fromMs: this.phase.atMs, toMs: this.stage.clock.now().epochMs + 1 };
+  }
+
+  private async sceneOf(expectation: Expectation, window: Window): Promise<Scene> {
+    const { names, api, timeline } = this.stage;
+    const ref =
+      "of" in expectation && expectation.of !== undefined ? names.resolve(expectation.of) : undefined;
+    const isRead = readsObject(expectation) || (ref?.resource.kind === "Job" && this.observer.isApiUp);
+    const object = ref && isRead ? await api.get(ref.resource, ref).catch(ignoreNotFound) : undefined;
+    if (ref && object) this.existed.add(ref.id);
+    return { timeline, window, subject: ref?.id, object, redact: this.redactionFor(expectation) };
+  }
+
+  private redactionFor(expectation: Expectation): Scene["redact"] {
+    const { redactor } = this.stage;
+    return (text) => {
+      if (expectation.type === "field" && expectation.show) redactor.show(text);
+      return redactor.redact(text, "quote");
+    };
+  }
+}

@@ -1,0 +1,62 @@
+import { formatMs, formatShare } from "#base/amounts";
+import { plural } from "#base/words";
+import type { Action } from "../drill.ts";
+
+function loadText({
+  target,
+  plan: { rates },
+  endless,
+  background,
+}: Extract<Action, { type: "load" }>): string {
+  const least = rates.reduce((rate, { ratePerSecond }) => Math.min(rate, ratePerSecond), Infinity);
+  const most = rates.reduce((rate, { ratePerSecond }) => Math.max(rate, ratePerSecond), 0);
+  const rate = [...new Set([least, most].map((each) => Number(each.toFixed(2))))].join(" to ");
+  const time = endless ? "" : ` for ${formatMs(rates.at(-1)?.atMs ?? 0)}`;
+  return `load ${target} at ${rate} a second${time}${background ? ", in the background" : ""}`;
+}
+
+/** A step in a few words. */
+export function describe(action: Action): string {
+  switch (action.type) {
+    case "say":
+    case "phase":
+      return action.text;
+    case "apply": {
+      const [first, second] = action.manifests;
+      const what = first && !second ? `${first.resource.kind} ${first.object.metadata.name}` : undefined;
+      return `apply ${what ?? plural(action.manifests.length, "object")}`;
+    }
+    case "scale":
+      return `scale ${action.target} to ${action.replicas}`;
+    case "delete":
+      return `delete ${action.pods ? `${plural(action.pods, "pod")} of ` : ""}${action.target}`;
+    case "load":
+      return loadText(action);
+    case "stopLoad":
+      return action.text === "all" ? "stop all load" : `stop load ${action.text}`;
+    case "inject":
+      return `inject ${action.fault} into ${action.count ? `${plural(action.count, "pod")} of ` : ""}${action.target}`;
+    case "addNode":
+      return `add ${plural(action.count, "node")}`;
+    case "metric":
+      return `set metric ${action.name} to ${action.value}`;
+    case "wait":
+      return `wait ${formatMs(action.forMs)}`;
+    case "waitUntil":
+      return action.speed > 1 ? "fast-forward until" : "wait until";
+    case "fastForward":
+      return `fast-forward ${formatMs(action.by)}`;
+    case "expect":
+      return "expect";
+    default: {
+      const amount =
+        "by" in action
+          ? ` by ${formatMs(action.by)}`
+          : "share" in action
+            ? ` ${formatShare(action.share)}`
+            : "";
+      const lasting = "for" in action && action.for ? ` for ${formatMs(action.for)}` : "";
+      return `${action.type} ${action.target}${amount}${lasting}`;
+    }
+  }
+}

@@ -1,0 +1,171 @@
+// The steps that kubectl could take.
+import { messageOf, UserError } from "#base/errors";
+import { realMs } from "#base/time";
+import { isNotFound } from "#kube/api-error";
+import { controllerOf } from "#kube/meta";
+import { withoutHash } from "#kube/pods";
+import * as resources from "#kube/resources";
+import { schemaTable } from "#kube/schema/table";
+import type { ReplicaSet } from "#kube/types";
+import { REVISION_ANNOTATION } from "#kube/well-known";
+import { nodesTakePods } from "#launcher/readiness";
+import { drain, victimsOn } from "#scheduling/drain";
+import type { ActionOf } from "../drill.ts";
+import type { Manifest } from "../file/manifests.ts";
+import type { Ref } from "../file/names.ts";
+import type { PodLane } from "../record.ts";
+import type { Stage } from "./stage.ts";
+
+const RETRY_PERIOD = realMs(200);
+/** How long a new CustomResourceDefinition may take to be served. */
+const DEFINITION_TRIES = 25;
+/** What other objects are refused without, or would escape. */
+const FIRST_KINDS = [
+  "Namespace",
+  "CustomResourceDefinition",
+  "PriorityClass",
+  "ServiceAccount",
+  "LimitRange",
+  "ResourceQuota",
+];
+
+export const refOf = ({ id, resource, object: { metadata } }: Manifest): Ref => ({
+  id,
+  resource,
+  namespace: metadata.namespace,
+  name: metadata.name,
+});
+
+export async function applyManifests(
+  manifests: readonly Manifest[],
+  { api, clock, signal, names }: Stage,
+): Promise<void> {
+  const spaces = new Set([
+    names.namespace,
+    ...manifests.flatMap(({ object }) => object.metadata.namespace ?? []),
+  ]);
+  for (const name of spaces) {
+    await api.patch(
+      resources.namespaces,
+      { name },
+      { apiVersion: "v1", kind: "Namespace", metadata: { name } },
+      { type: "apply", manager: "kubedrill-namespaces" },
+    );
+  }
+  const rank = ({ resource }: Manifest): number => (FIRST_KINDS.includes(resource.kind) ? 0 : 1);
+  for (const { resource, object, source } of manifests.toSorted((a, b) => rank(a) - rank(b))) {
+    for (let tries = 1; ; tries++) {
+      try {
+        await api.patch(resource, object.metadata, object, { type: "apply" });
+        break;
+      } catch (error) {
+        if (!isNotFound(error) || tries >= DEFINITION_TRIES)
+          throw new UserError(`${source}: ${messageOf(error)}`);
+        await clock.sleep(RETRY_PERIOD, signal);
+      }
+    }
+  }
+}
+
+export function patchObject(
+  { target, with: patch }: ActionOf<"patch">,
+  { api, names }: Stage,
+): Promise<unknown> {
+  const ref = names.resolve(target);
+  const builtIn = `${ref.resource.apiVersion}/${ref.resource.kind}` in schemaTable.kinds;
+  return api.patch(ref.resource, ref, patch, {
+    type: Array.isArray(patch) ? "json" : builtIn ? "strategic" : "merge",
+  });
+}
+
+export function scaleWorkload(
+  { target, replicas }: ActionOf<"scale">,
+  { api, names }: Stage,
+): Promise<unknown> {
+  const ref = names.resolve(target);
+  return api.patch(ref.resource, ref, { spec: { replicas } }, { subresource: "scale" });
+}
+
+export function restartWorkload(
+  { target }: ActionOf<"restart">,
+  { api, names, clock }: Stage,
+): Promise<unknown> {
+  const ref = names.resolve(target);
+  const annotations = { "kubectl.kubernetes.io/restartedAt": clock.now().microTimestamp };
+  return api.patch(ref.resource, ref, { spec: { template: { metadata: { annotations } } } });
+}
+
+export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: Stage): Promise<unknown> {
+  const ref = names.resolve(target);
+  const { uid } = (await api.get(resources.deployments, ref)).metadata;
+  const revisionOf = ({ metadata }: ReplicaSet): number =>
+    Number(metadata.annotations?.[REVISION_ANNOTATION] ?? 0);
+  const [, previous] = (await api.list(resources.replicaSets, ref.namespace))
+    .filter((set) => controllerOf(set)?.uid === uid)
+    .sort((a, b) => revisionOf(b) - revisionOf(a));
+  if (!previous) throw new UserError(`${target} has no earlier revision`);
+  const patch = [{ op: "replace", path: "/spec/template", value: withoutHash(previous.spec.template) }];
+  return api.patch(resources.deployments, ref, patch, { type: "json" });
+}
+
+/** The pods that a name stands for and that are placed and not on their way out, ready ones first. */
+export function livePods({ id }: Ref, { timeline }: Stage): PodLane[] {
+  const stateOf = ({ states }: PodLane): string => states.at(-1)?.state ?? "";
+  return timeline.pods
+    .filter(
+      (pod) => (pod.id === id || pod.workload === id) && /ready|starting|backing-off/.test(stateOf(pod)),
+    )
+    .sort((a, b) => Number(stateOf(b) === "ready") - Number(stateOf(a) === "ready"));
+}
+
+/** Gives the pods that go with it. */
+export async function deleteObject(
+  { target, pods: count }: ActionOf<"delete">,
+  stage: Stage,
+): Promise<PodLane[]> {
+  const ref = stage.names.resolve(target);
+  if (count === undefined) {
+    const prefix = { Namespace: `${ref.name}/`, ReplicaSet: `${ref.namespace}/pod/${ref.name}-` }[
+      ref.resource.kind
+    ];
+    const victims = stage.timeline.pods.filter(
+      ({ id, workload }) =>
+        id === ref.id || workload === ref.id || (prefix !== undefined && id.startsWith(prefix)),
+    );
+    await stage.api.delete(ref.resource, ref);
+    return victims;
+  }
+  const victims = livePods(ref, stage).slice(0, count);
+  if (victims.length < count) throw new UserError(`${target} has only ${victims.length} running pods`);
+  await Promise.all(victims.map(({ name }) => stage.api.delete(resources.pods, { ...ref, name })));
+  return victims;
+}
+
+export const setCordon = (name: string, unschedulable: boolean, { api }: Stage): Promise<unknown> =>
+  api.patch(resources.nodes, { name }, { spec: { unschedulable } });
+
+/** Gives what kept the node from being emptied, pod by pod. */
+export async function drainNode(node: string, limitMs: number, stage: Stage): Promise<string[]> {
+  const { api, clock, control } = stage;
+  await setCordon(node, true, stage);
+  await control.note("drain", `node/${node}`);
+  const victims = victimsOn(node, await api.list(resources.pods));
+  const limit = realMs(limitMs);
+  return drain(victims, api, clock, {
+    retryPeriod: RETRY_PERIOD,
+    evictionLimit: limit,
+    terminationLimit: limit,
+  });
+}
+
+export async function addNodes(
+  { count, name, zone, pool }: ActionOf<"addNode">,
+  { control, api, clock }: Stage,
+): Promise<void> {
+  const added = await control.addNodes({ name, zone, pool }, count);
+  await nodesTakePods(
+    api,
+    added.map((node) => node.name),
+    clock,
+  );
+}

@@ -1,0 +1,171 @@
+import { UserError } from "#base/errors";
+import { realMs, realSeconds } from "#base/time";
+import { located } from "#input/validate";
+import { isExpected } from "#kube/api-error";
+import { startThrowaway, type Throwaway } from "#launcher/throwaway";
+import { remarksOn, type Drill } from "../drill.ts";
+import { WORKLOAD_KINDS } from "../file/names.ts";
+import { MAX_RUN_MS } from "../file/steps.ts";
+import { lostNodeDoubts } from "../judge/host-doubts.ts";
+import { idleFaultDoubt } from "../judge/idle-faults.ts";
+import { imageRuleProblems } from "../judge/image-rules.ts";
+import { verdictOf } from "../judge/judge.ts";
+import { RECORD_FORMAT, type RunRecord, type Timeline } from "../record.ts";
+import { MAX_ENTRIES } from "../watch/recorder.ts";
+import { assemble, runController, type Company, type CompanyOptions } from "./company.ts";
+import { untilActedOn } from "./controller-effects.ts";
+import type { Examiner } from "./examiner.ts";
+import { applyManifests, refOf } from "./object-steps.ts";
+import type { Performer } from "./performer.ts";
+import { untilRouted } from "./routing.ts";
+import type { Stage } from "./stage.ts";
+
+const READY_LIMIT_MS = 120_000;
+const LAST_ANSWER_LIMIT = realSeconds(2);
+
+/** What takes and judges a run's steps. */
+export type Cast = Pick<Company, "performer" | "examiner" | "observer" | "stage">;
+
+/** An interrupted run has the verdict `error`. */
+export interface RunOptions extends CompanyOptions {
+  /** In place of the drill's steps, for a run whose next step depends on what it has seen. */
+  readonly script?: (cast: Cast) => Promise<void>;
+  readonly remark: (text: string) => void;
+  /** The cluster is up, and the timeline fills from now on. */
+  readonly onStart?: (cluster: Throwaway, timeline: Timeline) => void;
+}
+
+/**
+ * Runs a drill on a cluster of its own, and leaves nothing behind. Throws only if that cannot start. The record has yet
+ * to go through `redactReport`.
+ */
+export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRecord> {
+  const cluster = await startThrowaway("drill", drill.cluster, options);
+  const ending = runController();
+  const limit = options.clock.after(realMs(MAX_RUN_MS), () =>
+    ending.abort(new UserError("a drill can last 2h at most")),
+  );
+  const interrupt = (): void => ending.abort(new UserError("the run was interrupted"));
+  options.signal.addEventListener("abort", interrupt);
+  if (options.signal.aborted) interrupt();
+  try {
+    return await record(drill, cluster, { ...options, signal: ending.signal });
+  } finally {
+    options.signal.removeEventListener("abort", interrupt);
+    limit.cancel();
+    ending.abort();
+    await cluster.dispose();
+  }
+}
+
+async function record(drill: Drill, cluster: Throwaway, options: RunOptions): Promise<RunRecord> {
+  const { clock, signal } = options;
+  const { api, control } = cluster;
+  const { stage, recorder, observer, examiner, performer } = assemble(cluster, drill, options);
+  const { timeline } = recorder;
+  const warnings = new Set<string>();
+  api.onWarning = (warning) => void warnings.add(warning);
+  const { isolation } = await control.status();
+  options.onStart?.(cluster, timeline);
+
+  let fromMs = clock.now().epochMs;
+  const play = async (): Promise<void> => {
+    await observer.start(signal);
+    if (!(await setUp(drill, { performer, examiner, observer, stage }))) return;
+    fromMs = clock.now().epochMs;
+    await (options.script?.({ performer, examiner, observer, stage }) ??
+      takeSteps(drill, performer, examiner, stage));
+  };
+  const error = await untilAborted(play(), signal).then(
+    () => undefined,
+    (failure: unknown) => {
+      if (isExpected(failure)) return failure.message;
+      throw failure;
+    },
+  );
+  const window = { fromMs, toMs: clock.now().epochMs };
+  await clock
+    .within(LAST_ANSWER_LIMIT, () =>
+      Promise.all([observer.readFaults(), observer.readDecisions(), observer.logs.flush()]),
+    )
+    .catch(() => {});
+
+  const { checks } = examiner;
+  const rules = imageRuleProblems(drill, timeline);
+  // A drill that only waits has no check to carry this doubt.
+  const idleFault = checks.length === 0 && !options.script ? idleFaultDoubt({ timeline, window }) : undefined;
+  const doubts = [
+    ...rules.doubts,
+    ...(idleFault === undefined ? [] : [idleFault]),
+    ...lostNodeDoubts(timeline, window),
+    ...observer.crashed.map((name) => `kubedrill's ${name} died, which the drill did not ask for`),
+    ...(recorder.overflowed ? [`the run was too large to record: over ${MAX_ENTRIES} entries`] : []),
+  ];
+  const { name, about, file, variables, matrix, withoutFix } = drill;
+  return {
+    format: RECORD_FORMAT,
+    name,
+    about,
+    file,
+    variables,
+    matrix,
+    withoutFix: withoutFix || undefined,
+    isolation,
+    ...window,
+    verdict: error === undefined ? verdictOf(checks, doubts) : "error",
+    error,
+    doubts,
+    checks,
+    warnings: [...warnings, ...rules.warnings, ...remarksOn(drill.steps)],
+    // Taking the cluster down is no part of the story.
+    timeline: structuredClone(timeline),
+  };
+}
+
+/** A step may be stuck on a frozen API server, and Ctrl-C must not wait for it. */
+function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason as Error);
+    signal.addEventListener("abort", abort);
+    if (signal.aborted) abort();
+    work.then(resolve, reject);
+  });
+}
+
+async function setUp(
+  { manifests, waitForReady }: Drill,
+  { examiner, observer, stage }: Cast,
+): Promise<boolean> {
+  await applyManifests(manifests, stage);
+  if (!waitForReady) {
+    await untilActedOn(manifests.map(refOf), stage, observer);
+    await observer.catchUp();
+    return true;
+  }
+  for (const { id, resource, source } of manifests) {
+    if (!WORKLOAD_KINDS.includes(resource.kind)) continue;
+    const ready = { type: "ready", of: stage.names.shorten(id) } as const;
+    if (!(await examiner.waitFor(ready, source, { limitMs: READY_LIMIT_MS, isSetUp: true }))) return false;
+  }
+  await untilRouted(stage);
+  return true;
+}
+
+async function takeSteps(
+  drill: Drill,
+  performer: Performer,
+  examiner: Examiner,
+  { clock }: Stage,
+): Promise<void> {
+  const whole = { atMs: clock.now().epochMs };
+  examiner.phase = whole;
+  for (const step of drill.steps) {
+    const goesOn = await performer.take(step).catch((error: unknown) => {
+      throw isExpected(error) ? new UserError(located(step.source, error.message)) : error;
+    });
+    if (!goesOn) return performer.loads.stop("all");
+  }
+  await performer.finish();
+  examiner.phase = whole;
+  await examiner.expect(drill.expected, clock.now().epochMs + 1);
+}

@@ -1,0 +1,15 @@
+import type { Clock } from "#base/clock";
+import type { Throwaway } from "#launcher/throwaway";
+import type { Redactor } from "#report/redaction/redactor";
+import type { Names } from "../file/names.ts";
+import type { Timeline } from "../record.ts";
+
+/** What steps act on. */
+export interface Stage extends Pick<Throwaway, "api" | "control"> {
+  readonly names: Names;
+  readonly redactor: Redactor;
+  readonly timeline: Timeline;
+  readonly clock: Clock;
+  /** Aborts when the run is interrupted. */
+  readonly signal: AbortSignal;
+}

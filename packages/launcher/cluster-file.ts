@@ -1,0 +1,87 @@
+// The cluster file: what the user may write, and the defaults of what they leave out.
+import { z } from "zod";
+import { between, scalar, within } from "#input/scalars";
+import { parseGoDuration } from "#kube/go-duration";
+import { toMillis, toUnits } from "#kube/quantity";
+import { EXTERNAL_METRIC_NAME } from "#protocol/messages/external-metrics";
+import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
+import { MAX_SPEED, type ClusterConfig, type Isolation } from "#protocol/settings/cluster-config";
+import { imageRule } from "#protocol/settings/image-rules";
+import { autoscalerSettings, checkPools, fleetOf, nodeList, poolList } from "./node-settings.ts";
+import { serverSettings } from "./server-settings.ts";
+
+const prometheus = z.strictObject({
+  url: scalar("an http or https URL, such as http://localhost:9090", (text) =>
+    /^https?:$/.test(new URL(text).protocol) ? text : undefined,
+  ),
+  queries: z.record(
+    z.string().regex(EXTERNAL_METRIC_NAME, "must be a metric's name, such as queue_length"),
+    z.string().min(1, "must be a query").max(4096, "must be at most 4096 characters"),
+  ),
+});
+
+const verticalMinimum = z.strictObject({
+  cpu: scalar("from 1m to 64 CPUs", (text) => within(toMillis(text), 1, 64_000)).optional(),
+  memory: scalar("a size from 1Mi to 64Gi", (text) => within(toUnits(text), 2 ** 20, 2 ** 36)).optional(),
+});
+
+const keys = z.strictObject({
+  nodes: z.union([between(0, MAX_NODES).int(), nodeList], "must be a number or a list of nodes").optional(),
+  hollowNodes: between(0, MAX_HOLLOW_NODES).int().optional(),
+  pools: poolList.optional(),
+  nodeAutoscaler: autoscalerSettings.optional(),
+  store: serverSettings("store").optional(),
+  nats: serverSettings("nats").optional(),
+  speed: between(1, MAX_SPEED).optional(),
+  isolation: z.enum(["namespaces", "none"]).optional(),
+  allowHostCommands: z.boolean().optional(),
+  images: z.array(imageRule).optional(),
+  unknownImages: z.enum(["stand-in", "fail"]).optional(),
+  imagePullTime: scalar("a duration up to 10m, such as 20s", (text) =>
+    within(parseGoDuration(text), 0, 600_000),
+  ).optional(),
+  hostPorts: z.array(between(1, 65535).int()).max(64, "must list at most 64").optional(),
+  routingDelay: scalar("a duration up to 5m, such as 100ms", (text) =>
+    within(parseGoDuration(text), 0, 300_000),
+  ).optional(),
+  metricsResolution: scalar("a duration from 1s to 5m", (text) =>
+    within(parseGoDuration(text), 1000, 300_000),
+  ).optional(),
+  metricsLag: scalar("a duration up to 5m", (text) => within(parseGoDuration(text), 0, 300_000)).optional(),
+  rateWindow: scalar("a duration from 1s to 15m", (text) =>
+    within(parseGoDuration(text), 1000, 900_000),
+  ).optional(),
+  prometheus: prometheus.optional(),
+  verticalMinimum: verticalMinimum.optional(),
+  seed: between(0, 2 ** 32 - 1)
+    .int()
+    .optional(),
+});
+
+// Only once each key is sound: a count that was refused must not be acted on.
+export const clusterFile = keys.pipe(z.custom<z.output<typeof keys>>().superRefine(checkPools));
+
+export type ClusterSettings = z.output<typeof clusterFile>;
+
+export function configOf(name: string, settings: ClusterSettings, isolation: Isolation): ClusterConfig {
+  return {
+    name,
+    isolation,
+    allowHostCommands: settings.allowHostCommands ?? false,
+    ...fleetOf(settings),
+    images: settings.images ?? [],
+    unknownImages: settings.unknownImages ?? "stand-in",
+    imagePullTimeMs: settings.imagePullTime ?? 0,
+    hostPorts: [...new Set(settings.hostPorts)],
+    routingDelayMs: settings.routingDelay ?? 100,
+    metricsResolutionMs: settings.metricsResolution ?? 15_000,
+    metricsLagMs: settings.metricsLag ?? 0,
+    rateWindowMs: settings.rateWindow ?? 60_000,
+    prometheus: settings.prometheus,
+    verticalMinimum: {
+      cpuMillis: settings.verticalMinimum?.cpu ?? 25,
+      memoryBytes: settings.verticalMinimum?.memory ?? 250 * 2 ** 20,
+    },
+    seed: settings.seed,
+  };
+}

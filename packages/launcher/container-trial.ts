@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { DIST_DIRECTORY } from "#host/package-files";
+import { findProgram, runProgram } from "#toolbox/programs";
+import { findTool, provideTool } from "#toolbox/provide";
+
+const TRIAL_TIMEOUT_MS = 60_000;
+const AS_A_NODE = ["unshare", "-Urnmpf", "--mount-proc", "--kill-child"];
+/** Node 20 is slow to read extra authorities, and the trial needs none. */
+const SCRIPT = 'mount -n -t tmpfs tmpfs /run; unset NODE_EXTRA_CA_CERTS; exec "$@"';
+
+/** A pod's name is set by busybox, or else by `hostname`. Only the lack of both is worth a download here. */
+async function busyboxForTrial(): Promise<string | undefined> {
+  const found = findProgram("hostname") ? findTool("busybox") : provideTool("busybox");
+  return found.catch(() => undefined);
+}
+
+/**
+ * Starts a real container with the runtime's own code. Gives why it failed, or undefined if it ran.
+ * Rejects if not even a node's namespaces could be made.
+ */
+export async function containerTrialFailure(): Promise<string | undefined> {
+  const busybox = await busyboxForTrial();
+  const trial = [
+    process.execPath,
+    join(DIST_DIRECTORY, "container-trial.cjs"),
+    ...(busybox ? [busybox] : []),
+  ];
+  const said = await runProgram([...AS_A_NODE, "sh", "-ec", SCRIPT, "kubedrill-trial", ...trial], {
+    timeoutMs: TRIAL_TIMEOUT_MS,
+  });
+  return said.trim().replace(/\s*\n\s*/g, "; ") || undefined;
+}

@@ -1,0 +1,82 @@
+import { UserError } from "#base/errors";
+import type { HttpApi } from "#client/http-api";
+import { ignoreNotFound, isAlreadyExists } from "#kube/api-error";
+import { parseQuantity } from "#kube/quantity";
+import { configMaps } from "#kube/resources";
+import { hasLabels } from "#kube/selectors";
+import type { ConfigMap } from "#kube/types";
+import {
+  entryKeyOf,
+  EXTERNAL_METRIC_NAME,
+  formatLabels,
+  SET_METRICS_CONFIG_MAP,
+  setMetricsIn,
+  type SeriesName,
+  type SetMetric,
+} from "#protocol/messages/external-metrics";
+import { labelKey, labelValue } from "./node-settings.ts";
+
+/** An autoscaler counts in thousandths, which must stay exact. */
+const LARGEST_NANOS = 10n ** 21n;
+
+export const formatSeries = ({ name, labels, namespace }: SeriesName): string =>
+  name +
+  (Object.keys(labels).length > 0 ? `{${formatLabels(labels)}}` : "") +
+  (namespace ? ` in namespace ${namespace}` : "");
+
+function isValue(text: string): boolean {
+  try {
+    return /^\.?\d/.test(text) && parseQuantity(text).nanos <= LARGEST_NANOS;
+  } catch {
+    return false;
+  }
+}
+
+/** Throws a UserError for what `setMetric` would refuse. It needs no cluster. */
+export function checkMetric({ name, labels, value }: SetMetric): void {
+  const refuse = (text: string, expected: string): never => {
+    throw new UserError(`${JSON.stringify(text)} must be ${expected}`);
+  };
+  if (!EXTERNAL_METRIC_NAME.test(name)) refuse(name, "a metric's name, such as queue_length");
+  if (!isValue(value)) refuse(value, "a number or quantity from 0 to 1T, such as 30, 0.5 or 2k");
+  for (const [key, text] of Object.entries(labels)) {
+    if (!labelKey.safeParse(key).success) refuse(key, "a label key, such as queue");
+    if (!labelValue.safeParse(text).success)
+      refuse(text, "a label value: up to 63 letters, digits, dots and dashes");
+  }
+}
+
+/** Sets one series of `external.metrics.k8s.io`. The next read shows it. */
+export async function setMetric(metric: SetMetric, api: HttpApi): Promise<void> {
+  checkMetric(metric);
+  const { name, labels, namespace, value } = metric;
+  const data = { [entryKeyOf(metric)]: JSON.stringify({ name, labels, namespace, value }) };
+  try {
+    await api.create(configMaps, { metadata: SET_METRICS_CONFIG_MAP, data } as ConfigMap);
+  } catch (error) {
+    if (!isAlreadyExists(error)) throw error;
+    await api.patch(configMaps, SET_METRICS_CONFIG_MAP, { data });
+  }
+}
+
+/** With a namespace, only the series that it sees. */
+export async function listMetrics(api: HttpApi, namespace?: string): Promise<SetMetric[]> {
+  const all = setMetricsIn(await api.get(configMaps, SET_METRICS_CONFIG_MAP).catch(ignoreNotFound));
+  return all.filter((metric) => !namespace || (metric.namespace ?? namespace) === namespace);
+}
+
+/** Removes every series of the name that has these labels, and gives them. */
+export async function unsetMetric(wanted: SeriesName, api: HttpApi): Promise<SetMetric[]> {
+  const removed = (await listMetrics(api)).filter(
+    ({ name, labels, namespace }) =>
+      name === wanted.name &&
+      (wanted.namespace ?? namespace) === namespace &&
+      hasLabels(wanted.labels, labels),
+  );
+  if (removed.length === 0) {
+    throw new UserError(`${formatSeries(wanted)} is not set; see \`kubedrill metric list\``);
+  }
+  const data = Object.fromEntries(removed.map((metric) => [entryKeyOf(metric), null]));
+  await api.patch(configMaps, SET_METRICS_CONFIG_MAP, { data });
+  return removed;
+}

@@ -1,0 +1,79 @@
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { basename } from "node:path";
+import { messageOf, UserError } from "#base/errors";
+import type { Isolation } from "#protocol/settings/cluster-config";
+import type { StateFolder } from "#state/state-folder";
+import { hostManager, installCommand, onLinux, type PackageNames } from "#toolbox/distribution";
+import { findProgram } from "#toolbox/programs";
+import { containerTrialFailure } from "./container-trial.ts";
+
+const UTIL_LINUX = onLinux("util-linux");
+/** BusyBox has all of these, each without a flag that we need. */
+const PROGRAMS: Readonly<Record<string, PackageNames>> = {
+  unshare: UTIL_LINUX,
+  nsenter: UTIL_LINUX,
+  setpriv: UTIL_LINUX,
+  mount: { ...UTIL_LINUX, apt: "mount" },
+  ip: { ...onLinux("iproute2"), dnf: "iproute" },
+};
+/** The settings by which systems turn user namespaces off. */
+const SWITCHES = [
+  { name: "kernel.apparmor_restrict_unprivileged_userns", refusing: "1", allowing: "0" },
+  { name: "kernel.unprivileged_userns_clone", refusing: "0", allowing: "1" },
+  { name: "user.max_user_namespaces", refusing: "0", allowing: "15000" },
+];
+
+function sysctl(name: string): string | undefined {
+  const path = `/proc/sys/${name.replaceAll(".", "/")}`;
+  return existsSync(path) ? readFileSync(path, "utf8").trim() : undefined;
+}
+
+function missingProgram(): string | undefined {
+  for (const [program, names] of Object.entries(PROGRAMS)) {
+    const path = findProgram(program);
+    if (path && basename(realpathSync(path)) !== "busybox") continue;
+    const problem = path ? "is BusyBox's, which can do too little" : "is not installed";
+    const command = installCommand(names, hostManager());
+    return `${program} ${problem}; ${command ? `run \`${command}\`` : `install the package ${names.pacman}`}`;
+  }
+  return undefined;
+}
+
+/** Why this machine cannot give a cluster namespaces, and how to change that. Undefined if it can. */
+export async function namespaceObstacle(folder: StateFolder): Promise<string | undefined> {
+  if (process.platform !== "linux") return "namespaces need Linux; a Linux virtual machine has them";
+  const missing = missingProgram();
+  if (missing) return missing;
+  if (folder.path.startsWith("/run/")) return "nodes cannot see /run; set KUBEDRILL_HOME to another folder";
+  if (!existsSync(`/proc/self/task/${process.pid}/children`)) {
+    return "this kernel does not list a process's children; it needs CONFIG_PROC_CHILDREN";
+  }
+  const off = SWITCHES.find(({ name, refusing }) => sysctl(name) === refusing);
+  const switchOn = off && `run \`sudo sysctl ${off.name}=${off.allowing}\``;
+  try {
+    const failure = await containerTrialFailure();
+    const remedy =
+      switchOn ??
+      "containers need Linux 5.11 and util-linux 2.35, with overlay, veth and bridge in the kernel";
+    return failure && `a trial container failed (${failure}); ${remedy}`;
+  } catch (error) {
+    const remedy =
+      switchOn ??
+      "allow unprivileged user namespaces on Linux 5.11 or later, or run the container with --privileged";
+    return `this machine refuses namespaces (${messageOf(error)}); to get them, ${remedy}`;
+  }
+}
+
+/** Namespaces where they work. Where they do not, asking for them is an error and the default gives way. */
+export async function chooseIsolation(
+  asked: Isolation | undefined,
+  folder: StateFolder,
+  remark: (text: string) => void,
+): Promise<Isolation> {
+  if (asked === "none") return asked;
+  const obstacle = await namespaceObstacle(folder);
+  if (obstacle === undefined) return "namespaces";
+  if (asked) throw new UserError(`cannot use --isolation namespaces: ${obstacle}`);
+  remark(`Using --isolation none: ${obstacle}.`);
+  return "none";
+}

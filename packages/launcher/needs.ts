@@ -1,0 +1,92 @@
+// What kubedrill asks of a machine.
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
+import { availableParallelism, loadavg, totalmem } from "node:os";
+import { dirname } from "node:path";
+import { messageOf } from "#base/errors";
+import { packageFile } from "#host/package-files";
+import type { StateFolder } from "#state/state-folder";
+import { provideTool } from "#toolbox/provide";
+import type { ToolName } from "#toolbox/tools";
+import { namespaceObstacle } from "./isolation.ts";
+
+interface Need {
+  readonly name: string;
+  /** `limited`: a cluster starts, but can do less. */
+  readonly state: "ok" | "limited" | "missing";
+  /** What was found and, unless all is well, the fix. */
+  readonly detail: string;
+}
+
+const MIN_MEMORY_BYTES = 2 * 2 ** 30;
+
+function capacityNeed(cores: number, load: number, memoryBytes: number): Need {
+  const [name, found] = [
+    "capacity",
+    `${cores} cores at load ${load.toFixed(1)}, ${(memoryBytes / 2 ** 30).toFixed(1)} GiB`,
+  ];
+  if (memoryBytes < MIN_MEMORY_BYTES)
+    return { name, state: "limited", detail: `${found}; use fewer nodes, or get 2 GiB` };
+  if (load < cores) return { name, state: "ok", detail: found };
+  return { name, state: "limited", detail: `${found}; drills will be inconclusive until other work ends` };
+}
+
+async function tried(
+  name: string,
+  lacking: Need["state"],
+  find: () => string | Promise<string>,
+  fix = "",
+): Promise<Need> {
+  try {
+    return { name, state: "ok", detail: await find() };
+  } catch (error) {
+    return { name, state: lacking, detail: messageOf(error) + fix };
+  }
+}
+
+function writable(folder: string): string {
+  let existing = folder;
+  while (!existsSync(existing)) existing = dirname(existing);
+  if (!statSync(existing).isDirectory()) throw new Error(`${existing} is not a folder`);
+  accessSync(existing, constants.W_OK | constants.X_OK);
+  return folder;
+}
+
+function loadable(name: string): string {
+  try {
+    createRequire(packageFile("package.json"))(name);
+    return "loads";
+  } catch (error) {
+    throw new Error(messageOf(error).split("\n")[0], { cause: error });
+  }
+}
+
+/** Fetches the programs that are not there yet, as `up` would. */
+export async function checkNeeds(folder: StateFolder, remark: (text: string) => void): Promise<Need[]> {
+  const tool = (name: ToolName, lacking: Need["state"]): Promise<Need> =>
+    tried(name, lacking, () => provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) }));
+  const reinstall = "; install kubedrill again on this machine, with npm's optional dependencies";
+  const obstacle = await namespaceObstacle(folder);
+  const needs = [
+    // The command has refused a Node that is too old before it comes here.
+    { name: "Node.js", state: "ok", detail: process.versions.node } as const,
+    tried(
+      "state folder",
+      "missing",
+      () => writable(dirname(folder.path)),
+      "; set KUBEDRILL_HOME to another folder",
+    ),
+    tried("store (lmdb)", "missing", () => loadable("lmdb"), reinstall),
+    tried("terminals (node-pty)", "limited", () => loadable("@lydell/node-pty"), reinstall),
+    tool("nats-server", "missing"),
+    tool("kubectl", "limited"),
+    {
+      name: "namespaces",
+      state: obstacle ? "limited" : "ok",
+      detail: obstacle ?? "a trial container ran",
+    } as const,
+    ...(obstacle ? [] : [tool("busybox", "limited")]),
+    capacityNeed(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
+  ];
+  return Promise.all(needs.map(async (need) => need));
+}

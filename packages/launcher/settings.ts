@@ -1,0 +1,107 @@
+// A cluster's settings, from its file and flags or from those that it last ran with.
+import { statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { UserError } from "#base/errors";
+import { validate } from "#input/validate";
+import { readYamlFile, type YamlDocument } from "#input/yaml-file";
+import type { Isolation } from "#protocol/settings/cluster-config";
+import { SECRET_FILES, type ServerSettings } from "#protocol/settings/servers";
+import { readJsonFile, type StateFolder } from "#state/state-folder";
+import { clusterFile, type ClusterSettings } from "./cluster-file.ts";
+import { urlListProblem } from "./server-settings.ts";
+
+const STORED_FORMAT = 1;
+
+export interface SettingFlags {
+  readonly file?: string;
+  readonly nodes?: number;
+  readonly hollowNodes?: number;
+  readonly speed?: number;
+  readonly isolation?: Isolation;
+  readonly allowHostCommands?: boolean;
+  /** URLs, with commas between. */
+  readonly store?: string;
+  readonly nats?: string;
+}
+
+/** Settings as the user wrote them. They are stored so, and read again as any cluster file is. */
+interface WrittenSettings {
+  readonly values: object;
+  /** What relative paths in them start from. */
+  readonly base: string;
+}
+
+export function storedSettings(folder: StateFolder): WrittenSettings | undefined {
+  const stored = readJsonFile<WrittenSettings & { format: number }>(folder.settings);
+  if (stored && stored.format !== STORED_FORMAT) {
+    throw new UserError(
+      `${folder.settings} is in format ${stored.format}, and this kubedrill reads format ${STORED_FORMAT}; ` +
+        `use a newer one, or erase the cluster with ${folder.eraseCommand}`,
+    );
+  }
+  return stored && { values: stored.values, base: stored.base };
+}
+
+export const settingsFileOf = (written: WrittenSettings): string =>
+  JSON.stringify({ format: STORED_FORMAT, ...written });
+
+/** A file replaces the stored settings, and flags override either. */
+export function chooseSettings(flags: SettingFlags, stored: WrittenSettings | undefined): WrittenSettings {
+  const { file, nodes, hollowNodes, speed, isolation, allowHostCommands } = flags;
+  const { values, base } = file === undefined ? (stored ?? { values: {}, base: "/" }) : readClusterFile(file);
+  const given = Object.entries({ nodes, hollowNodes, speed, isolation, allowHostCommands }).filter(
+    ([, v]) => v !== undefined,
+  );
+  if (file !== undefined && nodes !== undefined && "nodes" in values && Array.isArray(values.nodes)) {
+    throw new UserError(`--nodes would discard the nodes that ${file} lists; leave out one or the other`);
+  }
+  const chosen: Record<string, unknown> = { ...values, ...Object.fromEntries(given) };
+  for (const kind of ["store", "nats"] as const) {
+    const urls = flags[kind]?.split(",");
+    if (!urls) continue;
+    const problem = urlListProblem(urls, kind);
+    if (problem) throw new UserError(`--${kind} ${problem}`);
+    chosen[kind] = { ...(chosen[kind] as object | undefined), urls };
+  }
+  return { values: chosen, base };
+}
+
+export const checkedSettings = ({ values, base }: WrittenSettings, folder: StateFolder): ClusterSettings =>
+  checkClusterDocument({ value: values, locate: () => folder.settings }, base);
+
+function readClusterFile(file: string): WrittenSettings {
+  const [document = { value: {}, locate: () => file }, second] = readYamlFile(file);
+  if (second)
+    throw new UserError(`${second.locate([])}: a cluster file holds one document, and this is a second`);
+  const { value } = document;
+  if (typeof value === "object" && value !== null && "apiVersion" in value) {
+    throw new UserError(
+      `${file} is not a cluster file; apply a manifest with \`kubedrill kubectl apply -f\``,
+    );
+  }
+  const base = dirname(resolve(file));
+  checkClusterDocument(document, base);
+  return { values: value as object, base };
+}
+
+function withFullPaths(servers: ServerSettings, base: string): ServerSettings {
+  const files = SECRET_FILES.flatMap((key) =>
+    servers[key] ? [[key, resolve(base, servers[key])] as const] : [],
+  );
+  return { ...servers, ...Object.fromEntries(files) };
+}
+
+export function checkClusterDocument(document: YamlDocument, base: string): ClusterSettings {
+  const settings = validate(clusterFile, document);
+  const images = settings.images?.map((rule, index) => {
+    if (rule.directory === undefined) return rule;
+    const directory = resolve(base, rule.directory);
+    if (statSync(directory, { throwIfNoEntry: false })?.isDirectory()) return { ...rule, directory };
+    const place = document.locate(["images", index, "directory"]);
+    throw new UserError(`${place}: images[${index}].directory is ${directory}, which is not a folder`);
+  });
+  const [store, nats] = [settings.store, settings.nats].map(
+    (servers) => servers && withFullPaths(servers, base),
+  );
+  return { ...settings, store, nats, images };
+}

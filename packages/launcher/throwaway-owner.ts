@@ -1,0 +1,46 @@
+// A throwaway cluster's supervisor removes its folder. If both it and its owner are killed, a later command does.
+import { existsSync, readdirSync, readlinkSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import type { Clock } from "#base/clock";
+import { stateHome } from "#client/handle";
+import { isAlive, ownIdentity, type ProcessIdentity } from "#host/process-identity";
+import { readJsonFile, StateFolder } from "#state/state-folder";
+import { liveContact } from "#state/supervisor-contact";
+
+/** An owner on another machine, or in another container, cannot be looked up. None runs this long. */
+const MAX_UNSEEN_OWNER_AGE_MS = 7 * 86_400_000;
+
+interface Owner extends ProcessIdentity {
+  /** Where its process id means something. */
+  readonly pidSpace: string;
+  readonly sinceMs: number;
+}
+
+const ownPidSpace = (): string =>
+  `${hostname()} ${process.platform === "linux" ? readlinkSync("/proc/self/ns/pid") : ""}`;
+
+export function ownThrowaway(folder: StateFolder, clock: Clock): void {
+  const owner: Owner = { ...ownIdentity(), pidSpace: ownPidSpace(), sinceMs: clock.now().epochMs };
+  folder.create(() => writeFileSync(folder.owner, JSON.stringify(owner)));
+}
+
+function isAbandoned(folder: StateFolder, clock: Clock): boolean {
+  const owner = readJsonFile<Owner>(folder.owner);
+  if (!owner) return false;
+  return owner.pidSpace === ownPidSpace()
+    ? !isAlive(owner) && !liveContact(folder)
+    : clock.now().epochMs - owner.sinceMs > MAX_UNSEEN_OWNER_AGE_MS;
+}
+
+export function removeAbandonedThrowaways(clock: Clock): void {
+  const home = stateHome();
+  for (const name of existsSync(home) ? readdirSync(home) : []) {
+    const folder = new StateFolder(join(home, name));
+    try {
+      if (isAbandoned(folder, clock)) folder.clear({ keepData: false });
+    } catch {
+      // It is no cluster of this user's, or it is being written or removed right now.
+    }
+  }
+}

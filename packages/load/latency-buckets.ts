@@ -1,0 +1,38 @@
+import { sum } from "#base/collections";
+
+/** Requests by latency, in buckets 1% apart. Unlike percentiles, those of several seconds can be added up. */
+export type LatencyBuckets = Record<string, number>;
+
+const GROWTH = Math.log(1.01);
+const MIN_MS = 0.01;
+
+const msOf = (bucket: string): number => MIN_MS * Math.exp(Number(bucket) * GROWTH);
+
+export function countLatency(buckets: LatencyBuckets, latencyMs: number, count = 1): void {
+  const bucket = Math.round(Math.log(Math.max(1, latencyMs / MIN_MS)) / GROWTH);
+  buckets[bucket] = (buckets[bucket] ?? 0) + count;
+}
+
+export function fasterBy(savedMs: number, buckets: Readonly<LatencyBuckets>): LatencyBuckets {
+  const faster = {};
+  for (const [bucket, count] of Object.entries(buckets)) countLatency(faster, msOf(bucket) - savedMs, count);
+  return faster;
+}
+
+/** The latency that `rank` percent of the requests stayed within; undefined if there were none. */
+export function percentileMs(parts: readonly Readonly<LatencyBuckets>[], rank: number): number | undefined {
+  const counts = parts
+    .flatMap((buckets) => Object.entries(buckets))
+    .sort(([a], [b]) => Number(a) - Number(b));
+  let toPass = (sum(counts, ([, count]) => count) * rank) / 100;
+  const reached = counts.find(([, count]) => (toPass -= count) <= 1e-9);
+  return reached && msOf(reached[0]);
+}
+
+export const latencySummary = (
+  parts: readonly Readonly<LatencyBuckets>[],
+): { p50: number; p99: number; max: number } => ({
+  p50: percentileMs(parts, 50) ?? 0,
+  p99: percentileMs(parts, 99) ?? 0,
+  max: percentileMs(parts, 100) ?? 0,
+});

@@ -1,0 +1,80 @@
+// A load as the command line and drills describe it.
+import { resolve } from "node:path";
+import { UserError } from "#base/errors";
+import type { LoadPlanInit } from "#proto/load";
+import { readRateSeries, type RateSeries } from "./rate-series/rate-series.ts";
+import { problemWithRequest } from "./request.ts";
+import { ratePoints, type RatePoint, type ShapeSettings } from "./shape.ts";
+
+export const LOAD_TARGET_FORM = "svc/NAME[:PORT][/PATH]: load goes only to Services";
+
+export interface LoadTarget {
+  readonly service: string;
+  readonly port: string;
+  readonly path: string;
+}
+
+export function loadTargetIn(text: string): LoadTarget | undefined {
+  const [, service, port = "", path = "/"] =
+    /^(?:svc|services?)\/([a-z0-9-]+)(?::([a-z0-9-]+))?(\/[!-~]*)?$/.exec(text) ?? [];
+  return service === undefined ? undefined : { service, port, path };
+}
+
+/** Durations are in milliseconds. */
+export interface LoadSettings extends Pick<ShapeSettings, "shape" | "peak" | "steps"> {
+  readonly rate?: number;
+  readonly duration?: number;
+  readonly at?: number;
+  readonly hold?: number;
+  readonly period?: number;
+  readonly series?: string;
+  readonly method?: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body?: string | Uint8Array;
+  readonly timeout?: number;
+  readonly keepAlive?: boolean;
+}
+
+const SHAPE_KEYS = ["rate", "duration", "shape", "peak", "steps", "at", "hold", "period"] as const;
+
+function seriesOf(settings: LoadSettings, base?: string): RateSeries {
+  const { series, rate, duration, shape, peak, steps, at, hold, period } = settings;
+  if (series !== undefined) {
+    const clash = SHAPE_KEYS.find((key) => settings[key] !== undefined);
+    if (clash) throw new UserError(`a series gives the whole shape, so leave out ${clash}`);
+    return readRateSeries(base === undefined ? series : resolve(base, series));
+  }
+  if (rate === undefined || duration === undefined) {
+    throw new UserError("load needs a rate and a duration, or else a series");
+  }
+  const points = ratePoints({
+    shape,
+    rate,
+    peak,
+    steps,
+    durationMs: duration,
+    atMs: at,
+    holdMs: hold,
+    periodMs: period,
+  });
+  return { points, remarks: [] };
+}
+
+export type Load = Omit<LoadPlanInit, "rates"> &
+  LoadTarget & {
+    readonly namespace: string;
+    readonly rates: RatePoint[];
+    /** What the user must be told of how its series was read. */
+    readonly remarks: readonly string[];
+  };
+
+/** `base` is what the path of a series starts from. */
+export function planLoad(target: LoadTarget, namespace: string, settings: LoadSettings, base?: string): Load {
+  const { body, headers = {}, timeout = 5000, keepAlive } = settings;
+  const method = settings.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST");
+  const request = { method, headers, body: Buffer.from(body ?? "") };
+  const problem = problemWithRequest(request);
+  if (problem) throw new UserError(problem);
+  const { points: rates, remarks } = seriesOf(settings, base);
+  return { ...target, ...request, namespace, rates, remarks, timeoutMs: timeout, keepAlive };
+}

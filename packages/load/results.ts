@@ -1,0 +1,74 @@
+// The load generator's messages as plain data, for JSON and for pages.
+import { sum } from "#base/collections";
+import type { LatencyInit, LoadProgress } from "#proto/load";
+import type { LatencyBuckets } from "./latency-buckets.ts";
+
+export interface Percentiles {
+  readonly p50: number;
+  readonly p99: number;
+  readonly max: number;
+}
+
+type Counts = Readonly<Record<string, number>>;
+
+/** The requests that were due in one wall-clock second. */
+export interface SecondResult {
+  readonly atMs: number;
+  readonly sent: number;
+  readonly failed: number;
+  /** Those that left over 100 ms behind their schedule. */
+  readonly late: number;
+  /** `pod` is empty for requests that were routed to none. */
+  readonly failures: readonly { cause: string; pod: string; count: number; firstAtMs: number }[];
+  readonly latencyBuckets: LatencyBuckets;
+}
+
+export interface PodResult {
+  readonly pod: string;
+  readonly requests: number;
+  readonly failed: number;
+  readonly failuresByCause: Counts;
+  readonly latencyMs: Percentiles;
+}
+
+const rounded = (ms: number | null | undefined): number => Math.round((ms ?? 0) * 100) / 100;
+
+export const percentilesOf = (latency: LatencyInit | null | undefined): Percentiles => ({
+  p50: rounded(latency?.p50),
+  p99: rounded(latency?.p99),
+  max: rounded(latency?.max),
+});
+
+export const secondsIn = ({ seconds }: Pick<LoadProgress, "seconds">): SecondResult[] =>
+  seconds.map((second) => {
+    const failures = (second.failures ?? []).map(({ cause, pod, count, firstAtMs }) => ({
+      cause: cause ?? "",
+      pod: pod ?? "",
+      count: count ?? 0,
+      firstAtMs: firstAtMs ?? 0,
+    }));
+    return {
+      atMs: second.atMs ?? 0,
+      sent: second.sent ?? 0,
+      failed: sum(failures, ({ count }) => count),
+      late: second.late ?? 0,
+      failures,
+      latencyBuckets: { ...second.latencyBuckets },
+    };
+  });
+
+export const podsIn = ({ pods }: LoadProgress): PodResult[] =>
+  pods.map(({ pod, requests, failed, failuresByCause, latencyMs }) => ({
+    pod: pod ?? "",
+    requests: requests ?? 0,
+    failed: failed ?? 0,
+    failuresByCause: { ...failuresByCause },
+    latencyMs: percentilesOf(latencyMs),
+  }));
+
+export function failuresByCause(seconds: readonly SecondResult[]): Counts {
+  const counts: Record<string, number> = {};
+  for (const { cause, count } of seconds.flatMap(({ failures }) => failures))
+    counts[cause] = (counts[cause] ?? 0) + count;
+  return counts;
+}

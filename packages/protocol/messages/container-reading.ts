@@ -1,0 +1,21 @@
+import type { ProfileText } from "../settings/stand-in-profile.ts";
+
+/** `own` is the user's program, mapped by an `images:` rule. A `hollow` container runs none. */
+export type ProgramKind = "own" | "built-in" | "stand-in" | "hollow";
+
+/** A running container, read on request rather than at the metrics resolution. Totals count from its start. */
+export interface ContainerReading {
+  readonly id: string;
+  readonly podUid: string;
+  readonly name: string;
+  readonly atMs: number;
+  readonly startedAtMs: number;
+  readonly program: ProgramKind;
+  /** The stand-in's settings. */
+  readonly profile?: ProfileText;
+  readonly cpuMs: number;
+  readonly cpuPeriods: number;
+  readonly throttledPeriods: number;
+  readonly starvedMs: number;
+  readonly memoryBytes: number;
+}

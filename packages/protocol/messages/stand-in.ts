@@ -1,0 +1,78 @@
+// What the container runtime and the stand-in say to each other.
+import type { Listener, Profile } from "../settings/stand-in-profile.ts";
+import type { ProbeKind } from "./probe-streak.ts";
+
+export const STAND_IN_IMAGE = "kubedrill/app";
+
+/** Holds a StandInSetup as JSON. */
+export const SETUP_VARIABLE = "KUBEDRILL_SETUP";
+
+/** Names the descriptor of the control channel: a socket that only the runtime holds the other end of. */
+export const CONTROL_FD_VARIABLE = "KUBEDRILL_CONTROL_FD";
+
+export interface StandInPort extends Listener {
+  /** Neither `ports` nor `listens` names it, so another container of the pod may have it. */
+  readonly isGuess?: boolean;
+}
+
+export interface StandInSetup {
+  /** `namespace/name` */
+  readonly pod: string;
+  readonly image: string;
+  readonly ports: readonly StandInPort[];
+  /** Empty where there is no such HTTP probe. */
+  readonly probePaths: Readonly<Record<ProbeKind, string>>;
+  readonly runsToCompletion: boolean;
+  readonly profile: Profile;
+}
+
+/** `slow`, `leak` and `burn` add to the profile; `clear` goes back to it and frees what was leaked. */
+export type StandInFault =
+  | { readonly type: "unready" | "burn" | "clear" }
+  | { readonly type: "slow"; readonly latencyMs: number }
+  | { readonly type: "leak"; readonly bytesPerSecond: number };
+
+export type ControlRequest = StandInFault | { readonly type: "probe"; readonly kind: ProbeKind };
+
+export interface ControlReply {
+  readonly ok: boolean;
+  readonly text: string;
+}
+
+/** The channel carries one of these a line, as JSON. A reply has its request's id. */
+export interface ControlLine<Body> {
+  readonly id: number;
+  readonly body: Body;
+}
+
+/** Without namespaces, the variable that holds the loopback port for a dependency. */
+export const loopbackVariableOf = (service: string, port: number): string =>
+  `${service.toUpperCase().replace(/[-.]/g, "_")}_PORT_${port}_TCP_PORT`;
+
+/** The stand-in answers this caller with its metrics, whichever path the pod's annotations name. */
+export const SCRAPER_USER_AGENT = "kubedrill-scraper";
+
+/** Whether `paths` covers a path that has no query. A final `*` stands for any ending. */
+export const servesPath = (paths: readonly string[], path: string): boolean =>
+  paths.some((each) => (each.endsWith("*") ? path.startsWith(each.slice(0, -1)) : path === each));
+
+export interface Ending {
+  /** From the end of start-up. */
+  readonly afterMs: number;
+  readonly verb: "finishing" | "crashing";
+  readonly exitCode: number;
+}
+
+/** How it ends by itself, if it does. */
+export function endingOf({
+  profile,
+  runsToCompletion,
+}: Pick<StandInSetup, "profile" | "runsToCompletion">): Ending | undefined {
+  const { runTime, crashAfter, hangAfter, exitCode } = profile;
+  if (crashAfter !== undefined && crashAfter < (runTime ?? Infinity)) {
+    return { afterMs: crashAfter, verb: "crashing", exitCode: exitCode || 1 };
+  }
+  const endsAtOnce = hangAfter === undefined && (runsToCompletion || exitCode !== undefined);
+  if (runTime === undefined && !endsAtOnce) return undefined;
+  return { afterMs: runTime ?? 0, verb: "finishing", exitCode: exitCode ?? 0 };
+}

@@ -1,0 +1,42 @@
+// The cluster's set of nodes as it changes: what the supervisor tells the node autoscaler, and takes from it.
+import type { ClusterConfig, NodeConfig, NodePool } from "./cluster-config.ts";
+
+export const POOL_LABEL = "kubedrill.dev/pool";
+
+/** The component that holds every hollow node. As the target of a fault it means them all. */
+export const HOLLOW_HOST = "hollow-nodes";
+
+export const DEFAULT_ZONES = ["zone-a", "zone-b", "zone-c"];
+
+export interface Member {
+  readonly node: NodeConfig;
+  /** When it was ordered, for as long as its machine has not started. */
+  readonly provisioningSinceMs?: number;
+}
+
+export type FleetOrder =
+  | { readonly verb: "list" }
+  /** A node for each entry of `zones`. */
+  | { readonly verb: "provision"; readonly pool: string; readonly zones: readonly string[] }
+  | { readonly verb: "remove"; readonly name: string };
+
+export const isAutoscaled = ({ pools }: Pick<ClusterConfig, "pools">): boolean =>
+  pools.some(({ min, max }) => min < max);
+
+export const poolNode = (pool: NodePool, name: string, index: number, zone: string): NodeConfig => ({
+  ...pool.shape,
+  name,
+  index,
+  zone,
+  pool: pool.name,
+  labels: { ...pool.shape.labels, [POOL_LABEL]: pool.name },
+});
+
+/** The one with the fewest of these nodes first. */
+export function emptiestFirst(
+  zones: readonly string[],
+  nodes: readonly { readonly zone: string }[],
+): string[] {
+  const count = (zone: string): number => nodes.filter((node) => node.zone === zone).length;
+  return zones.toSorted((a, b) => count(a) - count(b));
+}

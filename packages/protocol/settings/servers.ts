@@ -1,0 +1,67 @@
+// An etcd or NATS cluster of the user's own: how they name it, and how components reach it.
+import { readFileSync } from "node:fs";
+import { messageOf, UserError } from "#base/errors";
+import type { Address } from "../names/network.ts";
+
+export const SCHEMES = {
+  store: { plain: "http:", secure: "https:", port: 2379 },
+  nats: { plain: "nats:", secure: "tls:", port: 4222 },
+} as const;
+
+export type ServerKind = keyof typeof SCHEMES;
+
+export const SECRET_FILES = ["caFile", "certFile", "keyFile", "passwordFile", "tokenFile"] as const;
+
+/** As the cluster file has it. It holds no secret, only the files that do. */
+export interface ServerSettings extends Readonly<Partial<Record<(typeof SECRET_FILES)[number], string>>> {
+  readonly urls: readonly string[];
+  readonly user?: string;
+}
+
+export interface Tls {
+  /** For each address, the name that its certificate must bear. The address may be the relay's. */
+  readonly hosts: readonly string[];
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+}
+
+/** Any one of the addresses will do. */
+export interface Servers {
+  readonly addresses: readonly Address[];
+  readonly tls?: Tls;
+  readonly user?: string;
+  readonly password?: string;
+  readonly token?: string;
+  /** NATS: keeps this cluster's messages apart from those of others on the same servers. */
+  readonly subjectPrefix?: string;
+}
+
+export const asServers = (target: Servers | (Address & { readonly token: string })): Servers =>
+  "addresses" in target ? target : { addresses: [target], token: target.token };
+
+export function readServers(kind: ServerKind, settings: ServerSettings): Servers {
+  const read = (key: (typeof SECRET_FILES)[number]): string | undefined => {
+    const path = settings[key];
+    try {
+      return path === undefined ? undefined : readFileSync(path, "utf8").replace(/\r?\n$/, "");
+    } catch (error) {
+      throw new UserError(`cannot read ${kind}.${key}: ${messageOf(error)}`);
+    }
+  };
+  const urls = settings.urls.map((url) => new URL(url));
+  const addresses = urls.map(({ hostname }, position) => ({
+    host: hostname.replace(/^\[|\]$/g, ""),
+    // URL leaves out a port that is its scheme's usual one.
+    port: Number(/:(\d+)\/?$/.exec(settings.urls[position] ?? "")?.[1] ?? SCHEMES[kind].port),
+  }));
+  const hosts = addresses.map(({ host }) => host);
+  const secure = urls[0]?.protocol === SCHEMES[kind].secure;
+  return {
+    addresses,
+    tls: secure ? { hosts, ca: read("caFile"), cert: read("certFile"), key: read("keyFile") } : undefined,
+    user: settings.user,
+    password: read("passwordFile"),
+    token: read("tokenFile"),
+  };
+}

@@ -1,0 +1,177 @@
+// How the stand-in behaves. A rule's `standIn` keys and a container's variables are the same settings.
+import { UserError } from "#base/errors";
+import { parseGoDuration } from "#kube/go-duration";
+import { toUnits } from "#kube/quantity";
+
+/** A Service that the stand-in calls: with an HTTP GET where there is a path, else by connecting. */
+export interface Dependency {
+  readonly service: string;
+  readonly port: number;
+  readonly path?: string;
+}
+
+/** A port that the stand-in opens. A `tcp` port answers HTTP, HTTPS and gRPC alike. */
+export interface Listener {
+  readonly number: number;
+  readonly protocol: "tcp" | "udp" | "http" | "https" | "grpc";
+}
+
+interface Reader<T> {
+  readonly expected: string;
+  readonly read: (text: string) => T | undefined;
+}
+
+const MAX_DURATION_MS = 24 * 3_600_000;
+const MAX_BYTES = 2 ** 40;
+const MAX_DEPENDENCIES = 16;
+const MAX_LISTENERS = 64;
+const MAX_PATHS = 64;
+const LISTENER = /^(\d{1,5})(?:\/(tcp|udp|http|https|grpc))?$/;
+const PATH = /^\/[^\s?#*]{0,1024}\*?$/;
+const DEPENDENCY = /^([a-z](?:[a-z0-9.-]{0,251}[a-z0-9])?)(?::(\d{1,5}))?(\/[!-~]*)?$/;
+
+const upTo = (most: number, value: number | undefined): number | undefined =>
+  value !== undefined && value >= 0 && value <= most ? value : undefined;
+
+const milliseconds: Reader<number> = {
+  expected: "a duration of at most 24h, such as 5ms or 1m30s",
+  read: (text) => upTo(MAX_DURATION_MS, parseGoDuration(text)),
+};
+
+/** Refuses "64m": a valid quantity, but one of thousandths of a byte. */
+export const parseBytes = (text: string): number | undefined =>
+  /^\d{1,15}(\.\d{1,9})?([kMGT]|[KMGT]i)?$/.test(text) ? upTo(MAX_BYTES, toUnits(text)) : undefined;
+
+const bytes: Reader<number> = { expected: "a quantity of at most 1Ti, such as 64Mi", read: parseBytes };
+
+const wholeNumber = (least: number, most: number): Reader<number> => ({
+  expected: `a whole number from ${least} to ${most}`,
+  read: (text) => (/^\d+$/.test(text) && Number(text) >= least ? upTo(most, Number(text)) : undefined),
+});
+
+const oneOf = <const T extends string>(...choices: T[]): Reader<T> => ({
+  expected: `one of ${choices.join(", ")}`,
+  read: (text) => choices.find((choice) => choice === text),
+});
+
+const flag: Reader<boolean> = {
+  expected: "true or false",
+  read: (text) => (text === "true" || text === "false" ? text === "true" : undefined),
+};
+
+function readList<T>(text: string, most: number, readItem: (item: string) => T | undefined): T[] | undefined {
+  const list = text === "" ? [] : text.split(",").map((item) => readItem(item.trim()));
+  return list.length <= most && list.every((item) => item !== undefined) ? list : undefined;
+}
+
+function readDependency(text: string): Dependency | undefined {
+  const [, service, port = "80", path] = DEPENDENCY.exec(text) ?? [];
+  if (service === undefined || Number(port) < 1 || Number(port) > 65_535) return undefined;
+  return { service, port: Number(port), path };
+}
+
+const dependencies: Reader<readonly Dependency[]> = {
+  expected: `up to ${MAX_DEPENDENCIES} of SERVICE[:PORT][/PATH] with commas between, such as db:5432,auth/healthz`,
+  read: (text) => readList(text, MAX_DEPENDENCIES, readDependency),
+};
+
+function readListener(text: string): Listener | undefined {
+  const [, port = "0", protocol = "tcp"] = LISTENER.exec(text) ?? [];
+  const number = Number(port);
+  return number >= 1 && number <= 65_535 ? { number, protocol: protocol as Listener["protocol"] } : undefined;
+}
+
+/** Reads the `listens` setting. Undefined if it is unset or malformed. */
+export function parseListens(text: string | undefined): readonly Listener[] | undefined {
+  const list = text === undefined ? undefined : readList(text, MAX_LISTENERS, readListener);
+  const sockets = new Set(list?.map(({ number, protocol }) => `${number}/${protocol === "udp"}`));
+  return sockets.size === list?.length ? list : undefined;
+}
+
+/** Reads the `paths` setting. Undefined if it is unset or malformed. */
+export const parsePaths = (text: string | undefined): readonly string[] | undefined =>
+  text === undefined ? undefined : readList(text, MAX_PATHS, (path) => (PATH.test(path) ? path : undefined));
+
+const listeners: Reader<readonly Listener[]> = {
+  expected: `up to ${MAX_LISTENERS} different ports with commas between, each a number that may end in /http, /https, /grpc or /udp, such as 8080,9090/grpc`,
+  read: parseListens,
+};
+
+const paths: Reader<readonly string[]> = {
+  expected: `up to ${MAX_PATHS} paths with commas between, each starting with /, without a query and with * only at its end, such as /,/ready,/api/*`,
+  read: parsePaths,
+};
+
+const SETTINGS = {
+  listens: listeners,
+  paths,
+  startup: milliseconds,
+  cpuPerRequest: milliseconds,
+  latency: milliseconds,
+  concurrency: wholeNumber(1, 100_000),
+  memory: bytes,
+  memoryPerRequest: bytes,
+  leak: bytes,
+  burn: flag,
+  ready: flag,
+  hangAfter: milliseconds,
+  crashAfter: milliseconds,
+  runTime: milliseconds,
+  exitCode: wholeNumber(0, 255),
+  onSigterm: oneOf("drain", "exit", "ignore"),
+  shutdownDelay: milliseconds,
+  requestNeeds: dependencies,
+  readinessNeeds: dependencies,
+  livenessNeeds: dependencies,
+  dependencyTimeout: milliseconds,
+};
+
+export type SettingName = keyof typeof SETTINGS;
+export const SETTING_NAMES = Object.keys(SETTINGS) as readonly SettingName[];
+
+/** Durations are real milliseconds and amounts are bytes (`leak`: each second). What is unset is absent. */
+export type Profile = {
+  readonly [Name in SettingName]?: NonNullable<ReturnType<(typeof SETTINGS)[Name]["read"]>>;
+};
+
+/** Settings as the user wrote them. */
+export type ProfileText = Readonly<Partial<Record<SettingName, string>>>;
+
+/** `cpuPerRequest` is `KUBEDRILL_CPU_PER_REQUEST`. */
+export const variableOf = (name: SettingName): string =>
+  `KUBEDRILL_${name.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+
+const SETTING_OF_VARIABLE = new Map(SETTING_NAMES.map((name) => [variableOf(name), name]));
+/** A Service whose name starts with "kubedrill" gives its clients variables with our prefix. */
+const SERVICE_VARIABLE = /_(SERVICE_HOST|PORT)(_|$)/;
+
+export function problemWith(name: SettingName, text: string): string | undefined {
+  const { read, expected } = SETTINGS[name];
+  return read(text) === undefined ? `must be ${expected}, not ${JSON.stringify(text)}` : undefined;
+}
+
+/** The settings among a container's variables. A misspelt one is an error, lest it be silently ignored. */
+export function settingsIn(env: Readonly<Record<string, string>>): ProfileText {
+  const settings: Partial<Record<SettingName, string>> = {};
+  for (const [variable, text] of Object.entries(env)) {
+    if (!variable.startsWith("KUBEDRILL_") || SERVICE_VARIABLE.test(variable)) continue;
+    const name = SETTING_OF_VARIABLE.get(variable);
+    if (name === undefined) {
+      const known = [...SETTING_OF_VARIABLE.keys()].join(", ");
+      throw new UserError(`${variable} is not a setting of the stand-in, which has ${known}`);
+    }
+    settings[name] = text;
+  }
+  return settings;
+}
+
+export function parseProfile(settings: ProfileText): Profile {
+  const entries = SETTING_NAMES.flatMap((name) => {
+    const text = settings[name];
+    if (text === undefined) return [];
+    const problem = problemWith(name, text);
+    if (problem) throw new UserError(`${variableOf(name)} ${problem}`);
+    return [[name, SETTINGS[name].read(text)] as const];
+  });
+  return Object.fromEntries(entries);
+}

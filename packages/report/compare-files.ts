@@ -1,0 +1,32 @@
+// The body of `kubedrill compare`.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { oneLine, print, tableLines } from "../../cli/output/terminal.ts";
+import { readAssets } from "./assets.ts";
+import { comparisonPage } from "./pages.ts";
+import { readRecord } from "./read-record.ts";
+import { digestOf, reportOf } from "./report.ts";
+import { comparisonOf } from "./tables.ts";
+
+export function compareFiles([first, second]: readonly [string, string], out?: string): void {
+  const [a, b] = [reportOf(readRecord(first)), reportOf(readRecord(second))];
+  const { figures, checks, cautions } = comparisonOf(digestOf(a), digestOf(b));
+  const parts = [
+    [`A: ${first}`, `B: ${second}`].map(oneLine),
+    tableLines(figures),
+    checks.length > 1 ? tableLines(checks) : [],
+    cautions.map(oneLine),
+  ];
+  print(
+    parts
+      .filter((lines) => lines.length > 0)
+      .map((lines) => lines.join("\n"))
+      .join("\n\n"),
+  );
+  if (out === undefined) return;
+  // `run --out` names a folder, so this may too. It also keeps a slip from overwriting a run.json.
+  const file = /\.html?$/i.test(out) ? out : join(out, "comparison.html");
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, comparisonPage([a, b], readAssets()));
+  print(`\nPage: ${file}`);
+}

@@ -1,0 +1,343 @@
+// Why a request failed: the first thing on record that accounts for it. What nothing accounts for says so.
+import { formatShare } from "#base/amounts";
+import { groupBy } from "#base/collections";
+import { largestOf } from "#charts/scales";
+import { outagesOf, type Outage } from "#drill/judge/availability";
+import { brokenDependencyOf, podsBehind } from "#drill/judge/dependencies";
+import { stallMs } from "#drill/judge/host-delay";
+import { probeKillsOf } from "#drill/judge/probe-kills";
+import { during, indexOfPods, inForce, podIdIn, podNamedAt, widened, withoutNamespace } from "#drill/record";
+import type { EventEntry, FaultEntry, LoadLane, PodLane, Timeline, Window } from "#drill/record";
+import { REMEDIES } from "#protocol/messages/faults";
+import type { TimeWords } from "./wording.ts";
+
+/** Requests of one second that failed in one way at one pod. It starts when the first was due. */
+export interface Failure extends Window {
+  readonly cause: string;
+  /** Empty if they were routed to none. */
+  readonly pod: string;
+  readonly count: number;
+}
+
+interface Explanation {
+  /** The same for failures that belong together. */
+  readonly why: string;
+  readonly evidence: readonly string[];
+}
+
+/** A request may be in flight when something happens, and the API tells of a change a moment after it. */
+const LAG_MS = 1000;
+/** How far from a failure a container's end, or a failed probe, still bears on it. */
+const NEAR_MS = 3000;
+const HEAVY_THROTTLING = 0.5;
+const STRUCK: Readonly<Record<string, string>> = { kill: "killed", pause: "paused", partition: "cut off" };
+/** Without any of these, routes do not follow pods. */
+const ROUTING = /^(proxy|controllers|api-server|etcd-store|nats)\b/;
+const STALLING_FAULTS = ["hang", "slow", "burn"];
+
+export const stateText = ({ state, reason }: PodLane["states"][number]): string =>
+  reason ? `${state} (${reason})` : state;
+
+const causeText = ({ verb, node, fromMs }: Outage, time: TimeWords): string =>
+  `${node} was ${STRUCK[verb]} at ${time(fromMs)}`;
+
+/** The Service at the far end of a pod's calls that could not answer, and why. Empty if all could. */
+export function dependencyLines(timeline: Timeline, pod: PodLane, window: Window, time: TimeWords): string[] {
+  const broken = brokenDependencyOf(timeline, pod, window);
+  if (!broken) return [];
+  const { chain, pods, atMs, isKnown } = broken;
+  const states = pods.slice(0, 2).map((each) => {
+    const outage = outagesOf(timeline.faults).find(
+      ({ node, fromMs, toMs }) => node === each.node && fromMs <= atMs && atMs < toMs,
+    );
+    const state = inForce(each.states, atMs);
+    const owner = each.workload ? ` of ${withoutNamespace(each.workload)}` : "";
+    const why = outage
+      ? `was on a dead node: ${causeText(outage, time)}`
+      : state?.state === "ready"
+        ? "was hung"
+        : `was ${state ? stateText(state) : "gone"}`;
+    return `${each.name}${owner} ${why}`;
+  });
+  const caller = withoutNamespace(pod.workload ?? pod.id);
+  const path = chain.map(withoutNamespace).join(", which calls ");
+  return [
+    `${caller} ${isKnown ? "calls" : "may call"} ${path}, ${states.length > 0 ? `where ${states.join(", and ")}` : "which had no pod"}`,
+  ];
+}
+
+export class Explainer {
+  private readonly outages: readonly Outage[];
+  private readonly podsByName: ReadonlyMap<string, readonly PodLane[]>;
+  private readonly eventsByObject: ReadonlyMap<string, readonly EventEntry[]>;
+
+  constructor(
+    private readonly timeline: Timeline,
+    private readonly time: TimeWords,
+  ) {
+    this.outages = outagesOf(timeline.faults);
+    this.podsByName = indexOfPods(timeline.pods);
+    this.eventsByObject = groupBy(timeline.events, ({ about }) => about);
+  }
+
+  explain(failure: Failure, load: LoadLane): Explanation {
+    if (failure.cause === "overloaded") {
+      return { why: "kubedrill could not keep up, which says nothing of the Service", evidence: [] };
+    }
+    if (failure.cause === "proxy-down") {
+      return { why: "kubedrill's proxy was not running", evidence: this.faultsOn(/^proxy\b/, failure) };
+    }
+    if (failure.cause === "no-endpoint") return this.noEndpoint(failure, load);
+    const pod = podNamedAt(this.podsByName.get(podIdIn(load, failure.pod)) ?? [], failure.fromMs);
+    if (!pod) {
+      const why = failure.pod ? "They went to a pod that is not on record" : "They reached no pod";
+      return { why, evidence: this.faultsOn(ROUTING, failure) };
+    }
+    const found =
+      this.nodeDown(failure, pod) ??
+      this.dependent(failure, pod) ??
+      this.terminating(failure, pod) ??
+      this.ended(failure, pod) ??
+      this.injected(failure, pod) ??
+      this.throttled(failure, pod) ??
+      this.notReady(failure, pod) ??
+      this.readyTooSoon(failure, pod);
+    const { why, evidence } = found ?? this.whileReady(failure, pod);
+    return { why, evidence: [...evidence, ...this.faultsOn(ROUTING, failure)] };
+  }
+
+  private nodeDown(failure: Failure, pod: PodLane): Explanation | undefined {
+    const outage = this.outages.find(
+      ({ node, fromMs, toMs }) => node === pod.node && fromMs < failure.toMs && failure.fromMs < toMs,
+    );
+    if (!outage || failure.cause === "status") return undefined;
+    if (failure.cause === "refused" && failure.fromMs < outage.fromMs) return undefined;
+    const states = this.timeline.nodes.find(({ name }) => name === outage.node)?.states ?? [];
+    const noticed = during(states, outage).find(({ state }) => state !== "ready");
+    const knew = noticed ? `marked it NotReady at ${this.time(noticed.atMs)}` : "had not marked it NotReady";
+    return {
+      why: "They went to pods on a node that was down",
+      evidence: [`${causeText(outage, this.time)}; the cluster ${knew}`],
+    };
+  }
+
+  private dependent(failure: Failure, pod: PodLane): Explanation | undefined {
+    if (failure.cause !== "status" && failure.cause !== "timeout") return undefined;
+    const broken = brokenDependencyOf(this.timeline, pod, failure);
+    // A real program that only may call it can have timed out for a reason of its own.
+    if (!broken || (!broken.isKnown && failure.cause === "timeout")) return undefined;
+    const service = withoutNamespace(broken.chain.at(-1) ?? "");
+    return {
+      why: broken.isKnown
+        ? `The pods depend on ${service}, which could not answer`
+        : `The pods answered with an error status while ${service} was down`,
+      evidence: dependencyLines(this.timeline, pod, failure, this.time),
+    };
+  }
+
+  private terminating(failure: Failure, pod: PodLane): Explanation | undefined {
+    const since = pod.states.find(({ state }) => state === "terminating" || state === "gone");
+    if (!since || since.atMs > failure.fromMs + LAG_MS) return undefined;
+    const exit = pod.containers.flatMap(({ exits }) => exits).find(({ atMs }) => atMs >= since.atMs);
+    // One that served on for longer failed them for some other reason.
+    const gone = exit ?? pod.states.find(({ state }) => state === "gone");
+    if (failure.cause !== "refused" && (gone?.atMs ?? Infinity) > failure.toMs + NEAR_MS) return undefined;
+    const end = exit ? ` and exited with ${exit.exitCode} at ${this.time(exit.atMs)}` : "";
+    return {
+      why: "They went to pods that were shutting down",
+      evidence: [`${pod.name} was deleted at ${this.time(since.atMs)}${end}`],
+    };
+  }
+
+  private ended(failure: Failure, pod: PodLane): Explanation | undefined {
+    if (failure.cause === "status") return undefined;
+    // A time-out comes of what a container did before it ended, unless the end left nothing to answer.
+    if (failure.cause === "timeout" && inForce(pod.states, failure.fromMs)?.state === "ready")
+      return undefined;
+    for (const { name, exits } of pod.containers) {
+      const exit = during(exits, widened(failure, NEAR_MS)).at(-1);
+      if (!exit) continue;
+      const before = { fromMs: inForce(exits, exit.atMs - 1)?.atMs ?? 0, toMs: exit.atMs + LAG_MS };
+      const killing = this.events(pod, before).findLast(
+        ({ reason, message }) => reason === "Evicted" || (reason === "Killing" && message.includes("probe")),
+      );
+      const oom = exit.reason === "OOMKilled";
+      const byLiveness = killing?.message.includes("liveness") ? " by its liveness probe" : "";
+      const how = oom
+        ? "was killed for using too much memory"
+        : killing
+          ? `was killed${byLiveness}`
+          : "exited";
+      return {
+        why: `They went to pods whose container ${how}`,
+        evidence: [
+          ...this.injection(pod, ["crash", "leak"], before),
+          ...(killing && !oom ? [`${pod.name} at ${this.time(killing.atMs)}: ${killing.message}`] : []),
+          `${pod.name}: container ${name} ended with ${exit.exitCode} (${exit.reason}) at ${this.time(exit.atMs)}`,
+        ],
+      };
+    }
+    return undefined;
+  }
+
+  private injected({ cause, fromMs, toMs }: Failure, pod: PodLane): Explanation | undefined {
+    if (cause !== "timeout") return undefined;
+    // A restart, like `clear`, ends an injected fault.
+    const restarts = pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs);
+    const clears = this.injections(pod, ["clear"]).map(({ atMs }) => atMs);
+    const sinceMs = Math.max(0, ...[...restarts, ...clears].filter((atMs) => atMs <= fromMs));
+    const evidence = this.injection(pod, STALLING_FAULTS, { fromMs: sinceMs, toMs });
+    if (evidence.length === 0) return undefined;
+    const struckMs =
+      during(this.injections(pod, STALLING_FAULTS), { fromMs: sinceMs, toMs })[0]?.atMs ?? fromMs;
+    const left = during(pod.states, { fromMs: struckMs, toMs: Infinity }).find(
+      ({ state }) => state !== "ready",
+    );
+    return {
+      why: "They went to pods with an injected fault",
+      evidence: [
+        ...evidence,
+        `${pod.name} counted as ready ${left ? `until ${this.time(left.atMs)}` : "to the end"}`,
+      ],
+    };
+  }
+
+  private throttled(failure: Failure, pod: PodLane): Explanation | undefined {
+    if (failure.cause !== "timeout") return undefined;
+    const container = pod.containers.find(({ usage }) =>
+      during(usage, widened(failure, LAG_MS)).some(
+        ({ throttledShare }) => throttledShare >= HEAVY_THROTTLING,
+      ),
+    );
+    if (!container) return undefined;
+    const limit = `its limit of ${container.limits.cpuMillis}m`;
+    return {
+      why: "They went to pods that were held back by their CPU limit",
+      evidence: [
+        `${pod.name}: ${limit} stopped ${container.name} in ${formatShare(HEAVY_THROTTLING)} or more of periods`,
+      ],
+    };
+  }
+
+  private notReady(failure: Failure, pod: PodLane): Explanation | undefined {
+    const state = inForce(pod.states, failure.fromMs);
+    if (!state || state.state === "ready" || state.state === "terminating") return undefined;
+    return {
+      why: "They went to pods that were not ready, by a stale route or an open connection",
+      evidence: [
+        `${pod.name} was ${stateText(state)} from ${this.time(state.atMs)}`,
+        ...this.probes(pod, failure),
+      ],
+    };
+  }
+
+  private readyTooSoon({ cause, fromMs }: Failure, pod: PodLane): Explanation | undefined {
+    const ready = inForce(pod.states, fromMs);
+    const unprobed = pod.containers.every(({ startAllowanceMs }) => startAllowanceMs === 0);
+    if (cause !== "refused" || ready?.state !== "ready" || !unprobed) return undefined;
+    return {
+      why: "They went to pods that counted as ready while nothing listened on the port",
+      evidence: [`${pod.name} has no probe, and counted as ready from ${this.time(ready.atMs)}`],
+    };
+  }
+
+  private whileReady(failure: Failure, pod: PodLane): Explanation {
+    const probes = this.probes(pod, failure);
+    const needs = pod.containers.flatMap(({ profile }) =>
+      profile?.requestNeeds ? [`${pod.name} needs ${profile.requestNeeds} for each request`] : [],
+    );
+    const starved = pod.containers
+      .flatMap(({ usage }) => during(usage, widened(failure, LAG_MS)))
+      .some(({ starvedMillis, cpuMillis }) => starvedMillis > Math.max(100, cpuMillis));
+    const evidence = [
+      ...(probes.length > 0 ? probes : [`${pod.name} was ${inForce(pod.states, failure.fromMs)?.state}`]),
+      ...needs,
+      ...(starved ? [`${pod.name} was short of CPU, as the host was busy`] : []),
+    ];
+    if (failure.cause === "status") return { why: "The pods answered with an error status", evidence };
+    if (starved && failure.cause === "timeout") {
+      return { why: "They went to pods that the host was too busy to run", evidence };
+    }
+    if (stallMs(this.timeline, widened(failure, NEAR_MS)) >= LAG_MS / 2)
+      return { why: "The host stalled", evidence };
+    if (probes.length > 0) return { why: "They went to pods that were failing their probes too", evidence };
+    return { why: "No pod state, fault or event on record accounts for them", evidence };
+  }
+
+  private noEndpoint(failure: Failure, load: LoadLane): Explanation {
+    // In a record that names no Service, its pods are known by the requests that they got.
+    const lanes = load.service
+      ? podsBehind(this.timeline, load.service)
+      : load.pods.flatMap(({ pod }) => this.podsByName.get(pod) ?? []);
+    const unready = lanes.filter(({ states }) =>
+      /^(starting|unready|backing-off)$/.test(inForce(states, failure.fromMs)?.state ?? ""),
+    );
+    const sinceReady = ({ states }: PodLane): Window => ({
+      fromMs: states.findLast(({ state, atMs }) => state === "ready" && atMs <= failure.fromMs)?.atMs ?? 0,
+      toMs: failure.toMs,
+    });
+    const byLiveness = unready.some((pod) =>
+      probeKillsOf(this.timeline, [pod], sinceReady(pod)).some(({ probe }) => probe === "liveness"),
+    );
+    const needs = unready
+      .slice(0, 1)
+      .flatMap((pod) => dependencyLines(this.timeline, pod, failure, this.time));
+    const owners = [...new Set(lanes.map(({ workload, id }) => workload ?? id))];
+    const census = owners.map((owner) => {
+      const states = this.timeline.pods
+        .filter(({ workload, id }) => (workload ?? id) === owner)
+        .flatMap((pod) => inForce(pod.states, failure.fromMs) ?? [])
+        .filter(({ state }) => state !== "gone");
+      const counts = [...groupBy(states, stateText)].map(([state, { length }]) => `${length} ${state}`);
+      const sinceMs = largestOf(states.map(({ atMs }) => atMs));
+      const since = sinceMs > 0 ? ` from ${this.time(sinceMs)}` : "";
+      return `pods of ${withoutNamespace(owner)}${since}: ${counts.sort().join(", ") || "none"}`;
+    });
+    const never =
+      "no request of this load reached a pod: see that the Service's selector matches a ready one";
+    return {
+      why: `The Service had no endpoint${byLiveness ? ", as a liveness probe had restarted its pods" : ""}`,
+      evidence: [
+        ...needs,
+        ...(census.length > 0 ? census : [never]),
+        ...lanes.flatMap((pod) => this.probes(pod, failure)),
+        ...this.faultsOn(ROUTING, failure),
+      ],
+    };
+  }
+
+  private events({ id }: PodLane, window: Window): EventEntry[] {
+    return during(this.eventsByObject.get(id) ?? [], window);
+  }
+
+  private probes(pod: PodLane, failure: Failure): string[] {
+    const event = this.events(pod, widened(failure, NEAR_MS)).find(({ reason }) => reason === "Unhealthy");
+    return event ? [`${pod.name}: ${event.message}`] : [];
+  }
+
+  private injections({ name }: PodLane, faults: readonly string[]): Timeline["steps"] {
+    return this.timeline.steps.filter(
+      ({ injected }) => injected?.pods.includes(name) && faults.includes(injected.fault),
+    );
+  }
+
+  private injection(pod: PodLane, faults: readonly string[], window: Window): string[] {
+    return during(this.injections(pod, faults), window).map(
+      ({ atMs, injected }) => `${pod.name} had \`${injected?.fault}\` injected at ${this.time(atMs)}`,
+    );
+  }
+
+  /** The faults in force on such components. */
+  private faultsOn(pattern: RegExp, { fromMs, toMs }: Window): string[] {
+    const { faults } = this.timeline;
+    const remedies: Readonly<Record<string, string>> = REMEDIES;
+    const undone = ({ atMs, verb }: FaultEntry, component: string): boolean =>
+      during(faults, { fromMs: atMs, toMs: fromMs - LAG_MS }).some(
+        (later) => [remedies[verb], "start"].includes(later.verb) && later.components.includes(component),
+      );
+    return faults
+      .filter((fault) => fault.atMs < toMs && Object.hasOwn(remedies, fault.verb))
+      .filter((fault) => fault.components.some((name) => pattern.test(name) && !undone(fault, name)))
+      .map(({ atMs, verb, target }) => `in force since ${this.time(atMs)}: ${verb} ${target}`);
+  }
+}

@@ -1,0 +1,100 @@
+// The file keeps to the schema of Jenkins' xUnit plugin (junit-10.xsd). GitLab shows an element's text and not its
+// `message`, so each text begins with the message.
+import { findingLines } from "#diagnosis/words";
+import { outcomeOf } from "#drill/judge/judge";
+import type { Check } from "#drill/record";
+import { adviceLines, logLines, titleOf } from "../../cli/output/drill-lines.ts";
+import { markup, type Markup } from "./markup.ts";
+import type { Digest } from "./report.ts";
+import { burstLines, summaryOf } from "./summary.ts";
+import { checkName, numbered } from "./wording.ts";
+
+interface Case {
+  readonly name: string;
+  /** When it was decided. */
+  readonly toMs: number;
+  readonly result?: {
+    readonly type: "failure" | "error" | "skipped";
+    readonly message: string;
+    readonly details?: readonly string[];
+  };
+}
+
+/** JUnit has no third verdict, so what is inconclusive is skipped: neither a pass nor a failure. */
+const inconclusive = (doubts: readonly string[], details?: readonly string[]): Case["result"] => ({
+  type: "skipped",
+  message: `inconclusive: ${doubts.join("; ")}`,
+  details,
+});
+
+function resultOf(check: Check, run: Digest): Case["result"] {
+  const outcome = outcomeOf(check, run);
+  const message = `expected ${check.expected}; observed ${check.observed}`;
+  if (outcome === "pass") return undefined;
+  const diagnosis = [
+    ...(check.diagnosis?.findings.flatMap(findingLines) ?? []),
+    ...(check.logs?.flatMap(logLines) ?? []),
+    ...(check.advice?.flatMap(adviceLines) ?? []),
+  ];
+  if (outcome === "inconclusive")
+    return inconclusive([check.doubt ?? [], run.doubts].flat(), [message, ...diagnosis]);
+  const meanwhile = run.bursts.filter(({ fromMs, toMs }) => fromMs < check.toMs && toMs > check.fromMs);
+  return {
+    type: "failure",
+    message,
+    details: [check.source ?? [], diagnosis, burstLines(meanwhile, run)].flat(),
+  };
+}
+
+function casesOf(run: Digest): Case[] {
+  const names = numbered(run.checks.map(checkName));
+  const cases = run.checks.map((check, index) => ({
+    name: names[index] ?? "",
+    toMs: check.toMs,
+    result: resultOf(check, run),
+  }));
+  const whole = { name: "runs to its end", toMs: run.toMs };
+  if (run.verdict === "error")
+    return [...cases, { ...whole, result: { type: "error", message: run.error ?? "" } }];
+  if (cases.length > 0) return cases;
+  return [{ ...whole, result: run.doubts.length > 0 ? inconclusive(run.doubts) : undefined }];
+}
+
+const secondsText = (ms: number): string => (Math.max(0, ms) / 1000).toFixed(3);
+
+/** Checks overlap, and readers add up the cases' times. So each gets the time since the one before it. */
+function durationsMsOf(cases: readonly Case[], run: Digest): number[] {
+  let lastMs = run.fromMs;
+  return cases.map(({ toMs }, index) => {
+    const fromMs = lastMs;
+    lastMs = index === cases.length - 1 ? run.toMs : Math.min(Math.max(fromMs, toMs), run.toMs);
+    return lastMs - fromMs;
+  });
+}
+
+/** GitLab drops all but the first of the cases with one class and name, so runs need titles that differ. */
+export function junitOf(run: Digest, title = titleOf(run)): string {
+  const cases = casesOf(run);
+  const durationsMs = durationsMsOf(cases, run);
+  const count = (type: string): number => cases.filter(({ result }) => result?.type === type).length;
+  const totals = markup`tests="${cases.length}" failures="${count("failure")}" errors="${count("error")}"`;
+  const time = secondsText(run.toMs - run.fromMs);
+  const testCase = ({ name, result }: Case, index: number): Markup => markup`
+    <testcase classname="${title}" name="${name}" time="${secondsText(durationsMs[index] ?? 0)}">${
+      result &&
+      markup`<${result.type} message="${result.message}">${[result.message, ...(result.details ?? [])].join("\n")}</${result.type}>`
+    }</testcase>`;
+  const properties = Object.entries({
+    ...run.variables,
+    "kubedrill.verdict": run.verdict,
+    ...(run.withoutFix && { "kubedrill.withoutFix": true }),
+  }).map(([name, value]) => markup`<property name="${name}" value="${String(value)}"/>`);
+  return markup`<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="kubedrill" ${totals} time="${time}">
+  <testsuite name="${title}" ${totals} skipped="${count("skipped")}" time="${time}" timestamp="${new Date(run.fromMs).toISOString().slice(0, 19)}">
+    <properties>${properties}</properties>${cases.map(testCase)}
+    <system-out>${summaryOf(run)}</system-out>
+  </testsuite>
+</testsuites>
+`.text;
+}

@@ -1,0 +1,128 @@
+// The lanes of a run: what was done, and what each node and pod was doing.
+import { groupBy } from "#base/collections";
+import type { Lane, Mark, Segment, Tone } from "#charts/model";
+import { describeDecision } from "#diagnosis/hpa-decision-words";
+import { outagesOf } from "#drill/judge/availability";
+import {
+  changesSomething,
+  type NodeLane,
+  type PodLane,
+  type PodState,
+  type RunRecord,
+  type Timeline,
+} from "#drill/record";
+import { REMEDIES } from "#protocol/messages/faults";
+import { rescaled } from "#protocol/messages/hpa-decisions";
+import { stateText } from "./explain.ts";
+
+const POD_TONES: Readonly<Record<PodState, Tone | undefined>> = {
+  pending: "idle",
+  starting: "busy",
+  ready: "good",
+  unready: "warn",
+  "backing-off": "bad",
+  terminating: "leaving",
+  succeeded: "idle",
+  failed: "bad",
+  gone: undefined,
+};
+
+/** Each entry lasts until the next. One without a tone leaves a gap. */
+function segmentsOf(
+  entries: readonly { atMs: number; tone?: Tone; label: string }[],
+  endMs: number,
+): Segment[] {
+  return entries.flatMap(({ atMs, tone, label }, index) =>
+    tone ? [{ fromMs: atMs, toMs: entries[index + 1]?.atMs ?? endMs, tone, label }] : [],
+  );
+}
+
+/** Those that changed the scale, or that first gave a new reason not to. */
+function decisionLanes({ decisions }: Timeline): Lane[] {
+  return [...groupBy(decisions, ({ namespace, name }) => `${namespace}/${name}`).values()].map((own) => ({
+    label: `HPA ${own[0].name}`,
+    marks: own.flatMap((decision, index): Mark[] => {
+      const { atMs, current = 0, desired = 0, limitedBy, error } = decision;
+      const label = describeDecision(decision).summary;
+      if (rescaled(decision))
+        return [{ atMs, tone: "busy", symbol: desired > current ? "▲" : "▼", label, ruled: true }];
+      const before = own[index - 1];
+      const news =
+        (error ?? limitedBy) !== undefined && (error ?? limitedBy) !== (before?.error ?? before?.limitedBy);
+      return news ? [{ atMs, tone: "warn", symbol: "◇", label }] : [];
+    }),
+  }));
+}
+
+export function drillLanes({ timeline, toMs }: RunRecord): Lane[] {
+  const remedies = new Set<string>([...Object.values(REMEDIES), "inject clear"]);
+  const isFault = (type: string): boolean =>
+    type === "inject" || Object.hasOwn(REMEDIES, type) || remedies.has(type);
+  const phases = timeline.phases.map(({ atMs, name }) => ({ atMs, tone: "idle" as const, label: name }));
+  const steps = timeline.steps
+    .filter((step) => changesSomething(step) && !isFault(step.type))
+    .map(({ atMs, text }): Mark => ({ atMs, tone: "idle", symbol: "●", label: text, ruled: true }));
+  const faults = timeline.faults
+    .filter(({ verb }) => verb !== "speed")
+    .map(({ atMs, verb, target }): Mark => ({
+      atMs,
+      label: `${verb} ${target}`,
+      ruled: true,
+      ...(remedies.has(verb) ? { tone: "good", symbol: "✚" } : { tone: "bad", symbol: "◆" }),
+    }));
+  const lanes: Lane[] = [
+    { label: "Phases", segments: segmentsOf(phases, toMs) },
+    { label: "Steps", marks: steps },
+    { label: "Faults", marks: faults },
+    ...decisionLanes(timeline),
+  ];
+  return lanes.filter(({ segments, marks }) => (segments ?? marks ?? []).length > 0);
+}
+
+/** Cuts the times when a node was down out of the segments that have it ready, as the API still did. */
+function withOutages(
+  segments: readonly Segment[],
+  node: string | undefined,
+  { faults }: Timeline,
+): Segment[] {
+  let cut = [...segments];
+  for (const outage of outagesOf(faults).filter((each) => each.node === node)) {
+    cut = cut.flatMap((segment) => {
+      const [fromMs, toMs] = [Math.max(segment.fromMs, outage.fromMs), Math.min(segment.toMs, outage.toMs)];
+      if (segment.tone !== "good" || fromMs >= toMs) return [segment];
+      const down: Segment = { fromMs, toMs, tone: "bad", label: "node down, still counted as ready" };
+      return [{ ...segment, toMs: fromMs }, down, { ...segment, fromMs: toMs }].filter(
+        (part) => part.toMs > part.fromMs,
+      );
+    });
+  }
+  return cut;
+}
+
+export function nodeLane({ name, zone, states }: NodeLane, { timeline, toMs }: RunRecord): Lane {
+  const tones = { ready: "good", "not-ready": "warn", gone: undefined } as const;
+  const entries = states.map(({ atMs, state }) => ({ atMs, tone: tones[state], label: state }));
+  return { label: name, note: zone, segments: withOutages(segmentsOf(entries, toMs), name, timeline) };
+}
+
+export const exitMarks = ({ containers }: PodLane): Mark[] =>
+  containers.flatMap(({ name, exits }) =>
+    exits
+      .filter(({ exitCode }) => exitCode !== 0)
+      .map(({ atMs, reason, exitCode }): Mark => ({
+        atMs,
+        tone: "bad",
+        symbol: "✕",
+        label: `container ${name} ended with ${exitCode} (${reason})`,
+      })),
+  );
+
+export function podLane(pod: PodLane, { timeline, toMs }: RunRecord): Lane {
+  const entries = pod.states.map((each) => ({
+    atMs: each.atMs,
+    tone: POD_TONES[each.state],
+    label: stateText(each),
+  }));
+  const segments = withOutages(segmentsOf(entries, toMs), pod.node, timeline);
+  return { label: pod.name, note: pod.node, segments, marks: exitMarks(pod) };
+}

@@ -1,0 +1,39 @@
+import { describeDecision } from "#diagnosis/hpa-decision-words";
+import { during, type RunRecord } from "#drill/record";
+import { rescaled } from "#protocol/messages/hpa-decisions";
+import { namerOf } from "./containers.ts";
+import { exitMarks } from "./lanes.ts";
+
+interface LogEntry {
+  readonly atMs: number;
+  readonly source: string;
+  readonly text: string;
+}
+
+/** Steps, faults, decisions, endings and events in one list, oldest first. */
+export function logOf({ timeline, fromMs }: RunRecord): LogEntry[] {
+  const nameOf = namerOf(timeline);
+  const entries = [
+    ...timeline.steps
+      .filter(({ type }) => type !== "expect")
+      .map(({ atMs, type, text }) => ({ atMs, source: type === "phase" ? "phase" : "step", text })),
+    ...timeline.faults.map(({ atMs, verb, target }) => ({
+      atMs,
+      source: "fault",
+      text: `${verb} ${target}`,
+    })),
+    ...timeline.decisions.filter(rescaled).map((decision) => {
+      const { summary, steps } = describeDecision(decision);
+      return { atMs: decision.atMs, source: `hpa/${decision.name}`, text: [summary, ...steps].join("\n") };
+    }),
+    ...timeline.pods.flatMap((pod) =>
+      exitMarks(pod).map(({ atMs, label }) => ({ atMs, source: nameOf(pod.id), text: label })),
+    ),
+    ...timeline.events.map(({ atMs, about, type, reason, message, count }) => ({
+      atMs,
+      source: nameOf(about),
+      text: `${type === "Warning" ? "⚠ " : ""}${reason}: ${message}${count > 1 ? ` (×${count})` : ""}`,
+    })),
+  ];
+  return during(entries, { fromMs, toMs: Infinity }).sort((a, b) => a.atMs - b.atMs);
+}

@@ -1,0 +1,163 @@
+// The three pages: a run, an index of runs, and two runs side by side.
+import { formatMs } from "#base/amounts";
+import { groupBy } from "#base/collections";
+import { plural } from "#base/words";
+import type { Finding } from "#diagnosis/finding";
+import { outcomeOf } from "#drill/judge/judge";
+import { clusterMs } from "#drill/judge/pace";
+import type { Advice, RunRecord } from "#drill/record";
+import { titleOf, variablesText } from "../../cli/output/drill-lines.ts";
+import { figureText } from "./figures.ts";
+import { logOf } from "./log.ts";
+import { markup, type Content, type Markup } from "./markup.ts";
+import {
+  badge,
+  burstList,
+  charts,
+  list,
+  logBlock,
+  notice,
+  page,
+  section,
+  table,
+  type Assets,
+} from "./page-parts.ts";
+import { digestOf, type Digest, type Report } from "./report.ts";
+import { LIVENESS_TITLE } from "./restarts.ts";
+import { SIZING_TITLE, sizingNotes, sizingRows } from "./sizing.ts";
+import { drawingOf, onOneScale } from "./stack.ts";
+import { STAND_IN_TITLE, standInLine } from "./stand-ins.ts";
+import { comparisonOf, runTables } from "./tables.ts";
+import { adviceIn, firstFew, spanText, tallyText, timesOf, WITHOUT_FIX_NOTE } from "./wording.ts";
+
+const MAX_FIGURES = 16;
+const MAX_LOG_ENTRIES = 2000;
+
+export function header(record: RunRecord): Markup {
+  const { fromMs, toMs, variables } = record;
+  const [real, cluster] = [toMs - fromMs, clusterMs(record.timeline, record)].map(formatMs);
+  const facts = [
+    `${new Date(fromMs).toISOString().slice(0, 19).replace("T", " ")} UTC`,
+    real === cluster ? real : `${real}, or ${cluster} of cluster time`,
+    `isolation: ${record.isolation}`,
+    record.file,
+    variablesText(variables),
+  ];
+  return markup`<header><h1>${badge(record.verdict)} ${titleOf(record)}</h1>
+${record.about && markup`<p class="lines">${record.about.trim()}</p>`}
+<p class="faint">${facts.filter(Boolean).join(" · ")}</p></header>\n`;
+}
+
+function findingBlock({ summary, path, alike = [], evidence, changes }: Finding): Markup {
+  const place = [path.join(" → "), alike.length > 0 && `also ${firstFew(alike, 3).join(", ")}`];
+  return markup`<div class="finding"><strong>${summary}</strong><small>${place.filter(Boolean).join("; ")}</small>
+${list(evidence)}${changes.map((change) => markup`<p>→ ${change}</p>`)}</div>`;
+}
+
+function checkTable(record: RunRecord): Markup {
+  const rows = record.checks.map((check) => {
+    const outcome = outcomeOf(check, record);
+    const moot = outcome !== check.outcome && (check.outcome === "pass" ? "it held" : "it did not hold");
+
+    return [
+      badge(outcome),
+      markup`${check.expected}<small>${check.source}</small>`,
+      markup`${check.observed}<small>${check.doubt ?? (moot && `${moot}, but the run proves nothing`)}</small>${check.diagnosis?.findings.map(findingBlock)}${check.logs?.map(logBlock)}`,
+      markup`<time>${spanText(check, timesOf(record))}</time><small>${check.phase}</small>`,
+    ];
+  });
+  return table([["Outcome", "Expected", "Observed", "Over"], ...rows]);
+}
+
+function logTable(record: RunRecord): Content {
+  const log = logOf(record);
+  const time = timesOf(record);
+  const rows = log
+    .slice(0, MAX_LOG_ENTRIES)
+    .map(({ atMs, source, text }) => [time(atMs), source, text.trim()]);
+  const count = rows.length < log.length ? `the first ${rows.length} of ${log.length}` : log.length;
+  return markup`<details class="card log"><summary>Steps, faults, decisions and events (${count})</summary>${table([["Time", "Source", "What"], ...rows])}</details>`;
+}
+
+const adviceBlock = ({ of, because, evidence = [], setting, change }: Advice): Markup =>
+  markup`<div class="cause fail"><h3>${of}: ${because}</h3>
+<p>→ ${setting !== undefined && markup`<code>${setting}</code>: `}${change}</p>${list(evidence)}</div>`;
+
+/** What any run's page shows below its verdicts. */
+export function evidenceSections(report: Report): Content {
+  const { record, sizings } = report;
+  const { logs } = record.timeline;
+  return [
+    section("What happened", burstList(digestOf(report))),
+    section("Timeline", charts(drawingOf(record))),
+    sizings.length > 0 && section(SIZING_TITLE, table(sizingRows(sizings)), list(sizingNotes(sizings))),
+    record.warnings.length > 0 && section("Warnings", list(record.warnings)),
+    logs.length > 0 &&
+      markup`<details class="card"><summary>Logs of containers (${logs.length})</summary>${logs.map(logBlock)}</details>`,
+    logTable(record),
+  ];
+}
+
+export function runPage(report: Report, assets: Assets): string {
+  const { record, figures, standIns, livenessRestarts } = report;
+  const advice = adviceIn(record);
+  const tiles = figures
+    .slice(0, MAX_FIGURES)
+    .map((figure) => markup`<div><dt>${figure.name}</dt><dd>${figureText(figure)}</dd></div>`);
+  const body = [
+    header(record),
+    notice("error", "The run did not finish", record.error === undefined ? [] : [record.error]),
+    notice(
+      "inconclusive",
+      WITHOUT_FIX_NOTE,
+      record.withoutFix ? ["The steps marked `fix: true` were not taken."] : [],
+    ),
+    notice("inconclusive", "Why this run proves nothing", record.doubts),
+    notice("error", LIVENESS_TITLE, livenessRestarts),
+    notice("inconclusive", STAND_IN_TITLE, standIns.map(standInLine)),
+    markup`<dl class="figures">${tiles}</dl>\n`,
+    record.checks.length > 0 && section(`Checks: ${tallyText(record)}`, checkTable(record)),
+    advice.length > 0 && section("What to change", advice.map(adviceBlock)),
+    evidenceSections(report),
+  ];
+  return page(
+    `${record.verdict.toUpperCase()} ${titleOf(record)}`,
+    markup`<main data-run>${body}</main>`,
+    assets,
+  );
+}
+
+/** `link` leads from the index to the run's own page. */
+export function indexPage(runs: readonly (Digest & { readonly link: string })[], assets: Assets): string {
+  const counts = [...groupBy(runs, ({ verdict }) => verdict)].map(
+    ([verdict, { length }]) => `${length} ${verdict}`,
+  );
+  const title = `${plural(runs.length, "run")}: ${counts.join(", ")}`;
+  const tables = runTables(runs).map(({ title = "Drills", runs, rows: [heading = [], ...rows] }) => {
+    const linked = runs.map(({ link, verdict }, index) => [
+      badge(verdict),
+      ...(rows[index]?.slice(1) ?? []),
+      markup`<a href="${link}">report</a>`,
+    ]);
+    return section(title, table([[...heading, ""], ...linked]));
+  });
+  const images = new Set(runs.flatMap(({ standIns }) => standIns.map(({ image }) => image)));
+  const standIns = notice("inconclusive", STAND_IN_TITLE, [...images]);
+  return page(title, markup`<main><header><h1>${title}</h1></header>${standIns}${tables}</main>`, assets);
+}
+
+export function comparisonPage(reports: readonly [Report, Report], assets: Assets): string {
+  const { figures, checks, cautions } = comparisonOf(digestOf(reports[0]), digestOf(reports[1]));
+  const drawings = onOneScale(reports.map(({ record }) => drawingOf(record)));
+  const sides = reports.map((report, index) => {
+    const [{ record }, drawing] = [report, drawings[index]];
+    return markup`<article data-run><h2>${index === 0 ? "A" : "B"}: ${titleOf(record)} ${badge(record.verdict)}</h2>
+${section("What happened", burstList(digestOf(report)))}${section("Timeline", drawing && charts(drawing))}</article>`;
+  });
+  const title = [...new Set(reports.map(({ record }) => titleOf(record)))].join(" and ");
+  const body = markup`<main class="wide"><header><h1>Two runs: ${title}</h1></header>
+${notice("inconclusive", "Before you compare", cautions)}
+<div class="pair">${section("Figures", table(figures))}${section("Checks", table(checks))}</div>
+<div class="pair sides">${sides}</div></main>`;
+  return page(title, body, assets);
+}

@@ -1,0 +1,62 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { RunRecord } from "#drill/record";
+import { titleOf } from "../../cli/output/drill-lines.ts";
+import { readAssets } from "./assets.ts";
+import { folderNameFor } from "./folder-name.ts";
+import { junitOf } from "./junit.ts";
+import { GENERATOR, type Assets } from "./page-parts.ts";
+import { indexPage, runPage } from "./pages.ts";
+import { RECORD_FILE } from "./read-record.ts";
+import { digestOf, reportOf, type Digest } from "./report.ts";
+import { numbered } from "./wording.ts";
+
+const PAGE_FILE = "report.html";
+
+interface WrittenRun extends Digest {
+  readonly files: { readonly record: string; readonly junit: string; readonly page: string };
+}
+
+/** Where one command's reports go: a folder for each run, and an index of them. */
+export class ReportFolder {
+  readonly runs: WrittenRun[] = [];
+  readonly index: string;
+  private readonly names: string[] = [];
+
+  /** Fails at once if the folder cannot be made, rather than after the first drill. */
+  constructor(
+    private readonly path: string,
+    private readonly assets: Assets = readAssets(),
+  ) {
+    mkdirSync(path, { recursive: true });
+    const index = join(path, "index.html");
+    const isUsers = existsSync(index) && !readFileSync(index, "utf8").includes(GENERATOR);
+    this.index = isUsers ? join(path, "kubedrill-index.html") : index;
+  }
+
+  /** Writes all of a run's reports, and the index anew. */
+  write(record: RunRecord, pageOf = runPage): WrittenRun {
+    const name = folderNameFor(record, this.path, this.names);
+    const folder = join(this.path, name);
+    const files = {
+      record: join(folder, RECORD_FILE),
+      junit: join(folder, "junit.xml"),
+      page: join(folder, PAGE_FILE),
+    };
+    mkdirSync(folder, { recursive: true });
+    // First, as all the rest can be made again from it.
+    writeFileSync(files.record, JSON.stringify(record));
+    const report = reportOf(record);
+    const run = { ...digestOf(report), files };
+    writeFileSync(files.junit, junitOf(run, numbered([...this.runs, run].map(titleOf)).at(-1)));
+    writeFileSync(files.page, pageOf(report, this.assets));
+    this.runs.push(run);
+    this.names.push(name);
+    const linked = this.runs.map((each, at) => ({
+      ...each,
+      link: `${encodeURI(this.names[at] ?? "")}/${PAGE_FILE}`,
+    }));
+    writeFileSync(this.index, indexPage(linked, this.assets));
+    return run;
+  }
+}

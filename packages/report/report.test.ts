@@ -1,0 +1,325 @@
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, relative } from "node:path";
+import { gunzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { aFault, aLoadLane, aPodLane, speeds } from "#drill/timeline.fixtures";
+import { junitOf } from "./junit.ts";
+import { runPage } from "./pages.ts";
+import { parseRecord, readRecord } from "./read-record.ts";
+import { aCheck, aRecord, usage } from "./record.fixtures.ts";
+import { digestOf, reportOf } from "./report.ts";
+import { ReportFolder } from "./report-folder.ts";
+import { drawingOf, onOneScale } from "./stack.ts";
+import { summaryOf } from "./summary.ts";
+import { comparisonOf, runTables } from "./tables.ts";
+
+const digest = (more, timeline) => digestOf(reportOf(aRecord(more, timeline)));
+const lostNode = { loads: [aLoadLane(20, { 5: 40 })], faults: [aFault(5, "kill", "n1")] };
+const mixed = [aCheck("pass"), aCheck("fail"), aCheck("inconclusive", { doubt: "too near" })];
+const panel = ({ stack }, title) => stack.panels.find((each) => each.title.startsWith(title));
+
+test.each([
+  ["each check counts as it came out", { verdict: "fail", checks: mixed }, [3, 1, 0, 1]],
+  [
+    "a doubted run neither passes nor fails",
+    { verdict: "inconclusive", checks: mixed, doubts: ["busy"] },
+    [3, 0, 0, 3],
+  ],
+  [
+    "a doubted run with no checks does not pass",
+    { verdict: "inconclusive", checks: [], doubts: ["busy"] },
+    [1, 0, 0, 1],
+  ],
+  ["an unfinished run is an error", { verdict: "error", error: "interrupted" }, [2, 0, 1, 0]],
+])("in JUnit, %s", (_, record, [tests, failures, errors, skipped]) => {
+  const xml = junitOf(digest(record));
+  expect(xml).toContain(`tests="${tests}" failures="${failures}" errors="${errors}" skipped="${skipped}"`);
+  const counts = ["testcase", "failure", "error", "skipped"].map((tag) => xml.split(`<${tag} `).length - 1);
+  expect(counts).toEqual([tests, failures, errors, skipped]);
+});
+
+test("in JUnit, each result says in its text what happened, since GitLab shows no more", () => {
+  const xml = junitOf(digest({ verdict: "error", error: "interrupted", checks: mixed }));
+  const textOf = (tag) => new RegExp(`<${tag} [^>]*>([^<]*)`).exec(xml)[1].split("&#10;");
+  expect(["failure", "skipped", "error"].map(textOf)).toEqual([
+    ["expected error rate at most 1%; observed 2%"],
+    ["inconclusive: too near", "expected error rate at most 1%; observed 2%"],
+    ["interrupted"],
+  ]);
+});
+
+test("JUnit has only the attributes that Jenkins allows, and its cases' times add up to the run's", () => {
+  const checks = [aCheck("pass", { toMs: 5000 }), aCheck("fail", { toMs: 4000 }), aCheck("pass")];
+  const xml = junitOf(digest({ checks }));
+  const attributesOf = (tag) => new RegExp(`<${tag} [^>]*>`).exec(xml)[0].match(/\w+(?==")/g);
+  expect(["testsuites", "testsuite", "testcase"].map(attributesOf)).toEqual([
+    ["name", "tests", "failures", "errors", "time"],
+    ["name", "tests", "failures", "errors", "skipped", "time", "timestamp"],
+    ["classname", "name", "time"],
+  ]);
+  expect(xml.match(/(?<=<testcase .*time=")[\d.]+/g)).toEqual(["5.000", "0.000", "15.000"]);
+});
+
+test("the summary ties failures to their cause, and keeps a user's text on its line", () => {
+  const record = {
+    verdict: "fail",
+    checks: [aCheck("fail", { source: "d.yaml:9" })],
+    warnings: ["odd\nPASS in 1s"],
+  };
+  expect(summaryOf(digest(record, lostNode))).toBe(`FAIL in 20s; checks: 1 failed
+
+Failed
+  error rate at most 1%: 2% (d.yaml:9)
+
+What happened
+  0:05 40 requests to svc/web failed (40 timeout)
+    They went to pods on a node that was down:
+      n1 was killed at 0:05; the cluster had not marked it NotReady
+
+Warnings
+  odd PASS in 1s
+
+Stand-ins ran in place of these images, so the results are not those of your app
+  web (deployment/web app): it ended before its profile was read`);
+});
+
+test("a matrix is tabulated apart from other runs", () => {
+  const of = (replicas) => ({ matrix: { replicas }, variables: { replicas } });
+  const failed = { ...of(1), verdict: "fail", checks: [aCheck("fail")] };
+  const [others, matrix] = runTables([digest(failed, lostNode), digest({ name: "other" }), digest(of(2))]);
+  expect(others.rows[1]).toEqual(["pass", "other", "20s", "1 passed", ""]);
+  expect(matrix.rows).toEqual([
+    [
+      "verdict",
+      "replicas",
+      "error rate",
+      "p99 latency",
+      "least available",
+      "most replicas",
+      "restarts",
+      "why",
+    ],
+    ["fail", "1", "2%", "5s", "1", "2", "0", "expected error rate at most 1%"],
+    ["pass", "2", "0%", "9.98ms", "2", "2", "0", ""],
+  ]);
+});
+
+test.each([
+  [{ verdict: "error", error: "interrupted", doubts: ["busy"] }, "interrupted"],
+  [{ verdict: "inconclusive", checks: mixed, doubts: ["busy"] }, "busy"],
+  [{ verdict: "inconclusive", checks: mixed.slice(2) }, "too near"],
+])("a table says what kept run %# from passing", (record, why) => {
+  expect(runTables([digest(record)])[0].rows[1].at(-1)).toBe(why);
+});
+
+test("a comparison gives changes, leaves out what was not measured, and cautions", () => {
+  const { figures, checks, cautions } = comparisonOf(
+    digest({ doubts: ["busy"] }, lostNode),
+    digest({ checks: [] }),
+  );
+  expect(figures).toContainEqual(["error rate", "2%", "0%", "-2 points"]);
+  expect(checks[1]).toEqual(["error rate at most 1%", "? 2%", "–"]);
+  expect(cautions[0]).toBe("A proves nothing: busy");
+  expect(comparisonOf(digest(), digest({}, { loads: [] })).figures).toContainEqual(["failed", "0", "–", ""]);
+});
+
+test("the drawing shows a dead node's pod, fast-forwards and usage between readings", () => {
+  const pods = [
+    aPodLane(
+      "a",
+      "n1",
+      { 0: "ready" },
+      { usage: usage(4, (at) => ({ atMs: 1200 + at * 1000, cpuMillis: at < 2 ? 50 : 70 })) },
+    ),
+  ];
+  const drawing = drawingOf(aRecord({}, { ...lostNode, pods, speeds: speeds({ 0: 1, 8: 30, 12: 1 }) }));
+  expect(drawing.stack.stretches).toEqual([{ fromMs: 8000, toMs: 12_000, label: "30× fast-forward" }]);
+  expect(panel(drawing, "Pods").lanes[0].segments).toMatchObject([
+    { toMs: 5000, tone: "good" },
+    { fromMs: 5000, toMs: 20_000, tone: "bad" },
+  ]);
+  expect(panel(drawing, "CPU (stand-in)").series[0].points).toEqual([
+    [0, 50],
+    [2000, 70],
+    [4000, null],
+  ]);
+  expect(panel(drawing, "Failures").series).toMatchObject([
+    {
+      label: "timeout",
+      points: [
+        [0, 0],
+        [5000, 40],
+        [6000, 0],
+        [20_000, null],
+      ],
+    },
+  ]);
+});
+
+test("of too many pods, the drawing keeps those that failed requests, and says what it left out", () => {
+  const pods = [...Array.from({ length: 250 }, (_, at) => `p${at}`), "a"].map((name) =>
+    aPodLane(name, "n1", { 0: "ready" }),
+  );
+  const drawing = drawingOf(aRecord({}, { ...lostNode, pods }));
+  expect(drawing.omitted).toEqual(["51 pods"]);
+  expect(panel(drawing, "Pods").lanes.at(-1).label).toBe("a");
+});
+
+test("two drawings get the same axes", () => {
+  const drawings = onOneScale([aRecord({}, lostNode), aRecord({ toMs: 5000 })].map(drawingOf));
+  expect(drawings.map(({ stack }) => stack.span.toMs)).toEqual([20_000, 20_000]);
+  expect(panel(drawings[1], "Latency").leastTop).toBeGreaterThan(4900);
+  expect(panel(drawings[1], "Replicas").series[0].points.at(-1)).toEqual([5000, null]);
+});
+
+test("runs get folders of their own inside the one named, and a user's index is left alone", ({
+  onTestFinished,
+}) => {
+  const out = mkdtempSync(join(tmpdir(), "kubedrill-reports-"));
+  onTestFinished(() => rmSync(out, { recursive: true }));
+  writeFileSync(join(out, "index.html"), "mine");
+  const folder = new ReportFolder(out, { script: "", style: "" });
+  const names = ["a b", "a/b", "A-B", "a-b-2", "../..", "負荷", "x".repeat(300)];
+  const files = names.map((name) => folder.write(aRecord({ name })).files.record);
+  expect(files.map((file) => relative(out, join(file, "..")))).toEqual([
+    "a-b",
+    "a-b-2",
+    "A-B-3",
+    "a-b-2-2",
+    "run",
+    "負荷",
+    "x".repeat(100),
+  ]);
+  expect(files.map((file) => readRecord(join(file, "..")).name)).toEqual(names);
+  expect(readFileSync(join(out, "index.html"), "utf8")).toBe("mine");
+  expect(existsSync(folder.index)).toBe(true);
+  expect(() => readRecord(out)).toThrow("holds no run.json");
+});
+
+test("a later command overwrites only the reports of the same drill", ({ onTestFinished }) => {
+  const out = mkdtempSync(join(tmpdir(), "kubedrill-reports-"));
+  onTestFinished(() => rmSync(out, { recursive: true }));
+  writeFileSync(join(out, "notes"), "mine");
+  const command = (name) => new ReportFolder(out, { script: "", style: "" }).write(aRecord({ name }));
+  const folders = {
+    負荷試験: "負荷試験",
+    "отказ узла": "отказ-узла",
+    "Отказ узла": "Отказ-узла-2",
+    "🔥": "run",
+    "💥": "run-2",
+    "caf\u00e9": "caf\u00e9",
+    "cafe\u0301": "caf\u00e9-2",
+    notes: "notes-2",
+    [`${"試".repeat(200)}a`]: "試".repeat(33),
+    [`${"試".repeat(200)}b`]: `${"試".repeat(33)}-2`,
+  };
+  for (const [name, folder] of [...Object.entries(folders), ...Object.entries(folders).reverse()])
+    expect(command(name).files.record).toBe(join(out, folder, "run.json"));
+  expect(Object.values(folders).map((folder) => readRecord(join(out, folder)).name)).toEqual(
+    Object.keys(folders),
+  );
+  expect(readFileSync(join(out, "index.html"), "utf8")).toContain(
+    `href="${encodeURI("負荷試験")}/report.html"`,
+  );
+});
+
+test("runs of one name are different classes in JUnit, as GitLab drops a case that repeats", ({
+  onTestFinished,
+}) => {
+  const out = mkdtempSync(join(tmpdir(), "kubedrill-reports-"));
+  onTestFinished(() => rmSync(out, { recursive: true }));
+  const folder = new ReportFolder(out, { script: "", style: "" });
+  const classOf = ({ files }) => /classname="(.*?)"/.exec(readFileSync(files.junit, "utf8"))[1];
+  expect([aRecord(), aRecord()].map((record) => classOf(folder.write(record)))).toEqual([
+    "drill",
+    "drill #2",
+  ]);
+});
+
+const whole = JSON.stringify(aRecord());
+test.each([
+  ["cut short", whole.slice(0, 200), "run.json is damaged, or is not a run.json"],
+  ["empty", "", "run.json is damaged"],
+  ["something else", "[1]", "is not the run.json of a drill"],
+  ["newer", '{"format": 2}', "has format 2, and this kubedrill reads only 1"],
+  [
+    "wrong within",
+    whole.replace('"sent":100', '"sent":"x"'),
+    "timeline.loads[0].seconds[0].sent must be a number",
+  ],
+])("a record that is %s is refused, with the reason", (_, text, message) => {
+  expect(() => parseRecord(Buffer.from(text), "run.json")).toThrow(message);
+});
+
+test("a summary leads with the restarts that liveness caused, and ends with each piece of advice once", () => {
+  const advice = [
+    { of: "deployment/web", because: "It has one pod", setting: "replicas", change: "Raise it." },
+  ];
+  const pods = [
+    aPodLane(
+      "a",
+      "n1",
+      { 0: "ready" },
+      { restartsAtMs: [9000], exits: [{ atMs: 9000, reason: "Error", exitCode: 137 }] },
+    ),
+  ];
+  const events = [
+    { atMs: 7000, about: "default/pod/a", reason: "Unhealthy", message: "Liveness probe failed: timed out" },
+    {
+      atMs: 8000,
+      about: "default/pod/a",
+      reason: "Killing",
+      message: "Container app failed liveness probe, will be restarted",
+    },
+  ];
+  const summary = summaryOf(
+    digest(
+      { verdict: "fail", checks: [aCheck("fail", { advice }), aCheck("fail", { advice })] },
+      { pods, events },
+    ),
+  );
+  expect(summary.split("\n").slice(2, 4)).toEqual([
+    "A liveness probe caused restarts",
+    "  container app of deployment/web was restarted 1 time, first at 0:09; Liveness probe failed: timed out",
+  ]);
+  expect(summary.split("→ replicas: Raise it.")).toHaveLength(2);
+});
+
+test("every form of a report says that the fix was left out", () => {
+  const [record, assets] = [aRecord({ withoutFix: true }), { script: "", style: "" }];
+  const run = digestOf(reportOf(record));
+  for (const text of [summaryOf(run), junitOf(run), runPage(reportOf(record), assets)])
+    expect(text).toContain("The fix was left out");
+  expect(comparisonOf(run, digest()).cautions).toContain("A ran with its fix left out");
+  expect(summaryOf(digest())).not.toContain("fix");
+});
+
+test("the least available does not count a workload's start-up", () => {
+  const pods = ["a", "b"].map((name) => aPodLane(name, "n1", { 0: "starting", 3: "ready" }));
+  expect(digest({}, { pods }).figures).toContainEqual({ name: "least available", value: 2, unit: "count" });
+});
+
+test.each([
+  ["a run that served requests", "fail", 0, 1],
+  ["an inconclusive run", "inconclusive", 0, 0],
+  ["an unfinished run", "error", 0, 0],
+  ["a server that answered only errors", "fail", 100, 0],
+])("sizes from %s", (_, verdict, failed, count) => {
+  const pods = [
+    {
+      ...aPodLane("a", "n1", { 0: "ready" }, { program: "own", usage: usage(20) }),
+      services: ["default/service/web"],
+    },
+  ];
+  const loads = [{ ...aLoadLane(20), pods: [{ pod: "a", requests: 100, failed }] }];
+  expect(digest({ verdict }, { pods, loads }).sizings).toHaveLength(count);
+});
+
+test("a run.json of the first release opens whole, and is explained as it was", () => {
+  const bytes = gunzipSync(readFileSync(new URL("format-1.json.gz", import.meta.url)));
+  const record = parseRecord(bytes, "run.json");
+  expect(record).toMatchObject(JSON.parse(bytes.toString()));
+  expect(reportOf(record).bursts[0].why).toBe("They went to pods that were shutting down");
+  expect(runPage(reportOf(record), { script: "", style: "" })).toContain("rollout-drops-requests");
+});

@@ -1,0 +1,33 @@
+import type { RunRecord } from "#drill/record";
+import { burstsOf, type Burst } from "./bursts.ts";
+import { figuresOf, type Figure } from "./figures.ts";
+import { livenessRestartsOf } from "./restarts.ts";
+import { provenSizingsOf, type Sizing } from "./sizing.ts";
+import { standInsOf, type StandIn } from "./stand-ins.ts";
+
+/** A record with what is worked out from it, once for all the forms that it is shown in. */
+export interface Report {
+  readonly record: RunRecord;
+  readonly figures: readonly Figure[];
+  /** The restarts that liveness probes caused, in words. */
+  readonly livenessRestarts: readonly string[];
+  readonly bursts: readonly Burst[];
+  readonly standIns: readonly StandIn[];
+  readonly sizings: readonly Sizing[];
+}
+
+export const reportOf = (record: RunRecord): Report => ({
+  record,
+  figures: figuresOf(record),
+  livenessRestarts: livenessRestartsOf(record),
+  bursts: burstsOf(record),
+  standIns: standInsOf(record.timeline),
+  sizings: provenSizingsOf(record),
+});
+
+/** The same without the timeline, which is nearly all of its size. */
+export type Digest = Omit<RunRecord, "timeline"> & Omit<Report, "record">;
+
+export function digestOf({ record: { timeline, ...record }, ...findings }: Report): Digest {
+  return { ...record, ...findings };
+}

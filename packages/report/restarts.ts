@@ -1,0 +1,31 @@
+import { groupBy } from "#base/collections";
+import { plural } from "#base/words";
+import { probeKillsOf } from "#drill/judge/probe-kills";
+import type { RunRecord } from "#drill/record";
+import { namerOf } from "./containers.ts";
+import { dependencyLines } from "./explain.ts";
+import { timesOf } from "./wording.ts";
+
+export const LIVENESS_TITLE = "A liveness probe caused restarts";
+
+/** These lead a report, since the failed requests and missing pods that follow are their effects. */
+export function livenessRestartsOf(record: RunRecord): string[] {
+  const { timeline, fromMs } = record;
+  const [nameOf, time] = [namerOf(timeline), timesOf(record)];
+  const kills = probeKillsOf(timeline, timeline.pods, { fromMs, toMs: Infinity })
+    .filter(({ probe }) => probe === "liveness")
+    .sort((a, b) => a.atMs - b.atMs);
+  return [
+    ...groupBy(kills, ({ pod, container }) => `container ${container} of ${nameOf(pod.workload ?? pod.id)}`),
+  ].map(([whose, own]) => {
+    const [{ atMs, failure, pod }] = own;
+    const [cause] = dependencyLines(timeline, pod, { fromMs: atMs - 3000, toMs: atMs - 500 }, time);
+    return [
+      `${whose} was restarted ${plural(own.length, "time")}, first at ${time(atMs)}`,
+      failure ?? [],
+      cause ?? [],
+    ]
+      .flat()
+      .join("; ");
+  });
+}

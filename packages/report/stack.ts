@@ -1,0 +1,100 @@
+import { groupBy, sum } from "#base/collections";
+import { plural } from "#base/words";
+import type { Chart, Lane, Lanes, Stack } from "#charts/model";
+import { largestOf } from "#charts/scales";
+import { fastStretches } from "#drill/judge/pace";
+import { during, inForce, type PodLane, type RunRecord } from "#drill/record";
+import { replicaChart, requestCharts, usageCharts } from "./charts.ts";
+import { containerGroups } from "./containers.ts";
+import { drillLanes, exitMarks, nodeLane, podLane } from "./lanes.ts";
+
+const MOST = { load: 8, workload: 8, container: 6, node: 30, pod: 200 };
+
+export interface Drawing {
+  readonly stack: Stack;
+  /** Such as `12 pods`: the least eventful, where there were too many to draw. */
+  readonly omitted: readonly string[];
+}
+
+export function drawingOf(record: RunRecord): Drawing {
+  const { timeline, fromMs } = record;
+  const span = { fromMs, toMs: Math.max(record.toMs, fromMs + 1000) };
+  const omitted: string[] = [];
+  const keep = <T>(noun: keyof typeof MOST, items: readonly T[], interest: (item: T) => number): T[] => {
+    const ranked = items.map((item) => ({ item, score: interest(item) })).sort((a, b) => b.score - a.score);
+    const kept = new Set(ranked.slice(0, MOST[noun]).map(({ item }) => item));
+    if (kept.size < items.length) omitted.push(plural(items.length - kept.size, noun));
+    return items.filter((item) => kept.has(item));
+  };
+  const lanes = (title: string, all: readonly Lane[]): Lanes[] =>
+    all.length > 0 ? [{ type: "lanes", title, lanes: all }] : [];
+
+  const seconds = timeline.loads.flatMap((load) => load.seconds);
+  const failing = new Set(seconds.flatMap(({ failures }) => failures.map(({ pod }) => pod)));
+  const eventfulness = (pod: PodLane): number =>
+    (failing.has(pod.name) ? 1000 : 0) + 10 * exitMarks(pod).length + during(pod.states, span).length;
+  const ownerOf = ({ workload, id }: PodLane): string => workload ?? id;
+  const byOwner = groupBy(
+    timeline.pods.filter(({ states }) => inForce(states, fromMs)?.state !== "gone"),
+    ownerOf,
+  );
+
+  const loads = keep("load", [...groupBy(timeline.loads, ({ name }) => name)], ([, all]) =>
+    sum(all, (load) => sum(load.seconds, ({ failed }) => failed)),
+  );
+  const workloads = keep("workload", timeline.workloads, ({ id }) =>
+    sum(byOwner.get(id) ?? [], eventfulness),
+  );
+  const containers = keep("container", containerGroups(timeline), (group) =>
+    sum(group.lanes, ({ usage }) => sum(usage, ({ cpuMillis }) => cpuMillis)),
+  );
+  const pods = keep("pod", [...byOwner.values()].flat(), eventfulness);
+  const nodes = keep("node", timeline.nodes, ({ states }) => states.length);
+  const panels = [
+    ...lanes("Drill", drillLanes(record)),
+    ...loads.flatMap(([name, all]) => requestCharts(name, all)),
+    ...workloads.flatMap(({ id }) => replicaChart(timeline, id)),
+    ...lanes(
+      "Pods",
+      pods.map((pod) => podLane(pod, record)),
+    ),
+    ...lanes(
+      "Nodes",
+      nodes.map((node) => nodeLane(node, record)),
+    ),
+    ...containers.flatMap(usageCharts),
+  ];
+  const stretches = fastStretches(timeline, span).map(({ speed, ...stretch }) => ({
+    ...stretch,
+    label: `${speed}× fast-forward`,
+  }));
+  return { stack: { span, originMs: fromMs, panels, stretches }, omitted };
+}
+
+/** Gives the drawings axes of one length, and their charts of the same title one scale. */
+export function onOneScale(drawings: readonly Drawing[]): Drawing[] {
+  const lengthMs = largestOf(drawings.map(({ stack: { span } }) => span.toMs - span.fromMs));
+  const topOf = ({ title }: Chart): number =>
+    largestOf(
+      drawings.flatMap(({ stack: { panels, span } }) =>
+        panels
+          .flatMap((panel) => (panel.type === "chart" && panel.title === title ? panel.series : []))
+          .flatMap(({ points }) => points.filter((_, at) => (points[at + 1]?.[0] ?? Infinity) > span.fromMs))
+          .map(([, value]) => value),
+      ),
+    );
+  return drawings.map(({ stack, omitted }) => {
+    const { fromMs, toMs } = stack.span;
+    const rescale = (chart: Chart): Chart => ({
+      ...chart,
+      leastTop: topOf(chart),
+      // The shorter run's lines end when it did.
+      series: chart.series.map((each) => ({
+        ...each,
+        points: [...each.points.filter(([atMs]) => atMs < toMs), [toMs, null]],
+      })),
+    });
+    const panels = stack.panels.map((panel) => (panel.type === "chart" ? rescale(panel) : panel));
+    return { omitted, stack: { ...stack, span: { fromMs, toMs: fromMs + lengthMs }, panels } };
+  });
+}

@@ -1,0 +1,46 @@
+// Which containers did not run the user's program.
+import { groupBy } from "#base/collections";
+import type { ContainerLane, Timeline } from "#drill/record";
+import { containerGroups } from "./containers.ts";
+
+export interface StandIn {
+  readonly container: string;
+  readonly image: string;
+  /** Undefined if it ended before its settings could be read. */
+  readonly profile?: ContainerLane["profile"];
+  /** It was on a hollow node, where not even the stand-in runs. */
+  readonly hollow?: true;
+}
+
+export function standInsOf(timeline: Timeline): StandIn[] {
+  return containerGroups(timeline).flatMap(({ name, lanes }) => {
+    const standIns = lanes.filter(({ program }) => program === "stand-in");
+    const read = standIns.filter(({ usage }) => usage.length > 0);
+    const all = standIns
+      .filter((lane) => lane.usage.length > 0 || !read.some(({ image }) => image === lane.image))
+      .map(({ image, profile, usage }) => ({
+        container: name,
+        image,
+        profile: profile ?? (usage.length > 0 ? {} : undefined),
+      }));
+    const hollow = lanes.flatMap(({ program, image }): StandIn[] =>
+      program === "hollow" ? [{ container: name, image, hollow: true }] : [],
+    );
+    return [...groupBy([...all, ...hollow], (standIn) => JSON.stringify(standIn)).values()].map(
+      ([first]) => first,
+    );
+  });
+}
+
+export function profileText({ profile, hollow }: StandIn): string {
+  if (hollow) return "hollow: a script, and no process";
+  if (!profile) return "it ended before its profile was read";
+  const settings = Object.entries(profile).map(([name, value]) => `${name}=${value}`);
+  return settings.join(", ") || "the default profile";
+}
+
+export const STAND_IN_TITLE =
+  "Stand-ins ran in place of these images, so the results are not those of your app";
+
+export const standInLine = (standIn: StandIn): string =>
+  `${standIn.image} (${standIn.container}): ${profileText(standIn)}`;

@@ -1,0 +1,68 @@
+// A run's outcome as plain text, for the terminal and for JUnit.
+import { formatMs } from "#base/amounts";
+import { plural } from "#base/words";
+import type { Window } from "#drill/record";
+import { adviceLines } from "../../cli/output/drill-lines.ts";
+import { oneLine, tableLines } from "../../cli/output/terminal.ts";
+import { burstHeadline, largestBursts, type Burst } from "./bursts.ts";
+import type { Digest } from "./report.ts";
+import { LIVENESS_TITLE } from "./restarts.ts";
+import { SIZING_TITLE, sizingNotes, sizingRows } from "./sizing.ts";
+import { STAND_IN_TITLE, standInLine } from "./stand-ins.ts";
+import { adviceIn, checkName, firstFew, spanText, tallyText, timesOf, WITHOUT_FIX_NOTE } from "./wording.ts";
+
+const MAX_BURSTS = 6;
+const MAX_EVIDENCE = 3;
+const MAX_ITEMS = 10;
+
+const indent = (line: string): string => `  ${line}`;
+
+export function burstLines(bursts: readonly Burst[], run: Window): string[] {
+  const time = timesOf(run);
+  const shown = largestBursts(bursts, MAX_BURSTS);
+  const lines = shown.flatMap((burst) => {
+    const after = burst.afterStep ? `, after "${burst.afterStep.text}" at ${time(burst.afterStep.atMs)}` : "";
+    return [
+      oneLine(`${spanText(burst, time)} ${burstHeadline(burst)}${after}`),
+      indent(`${burst.why}${burst.evidence.length > 0 ? ":" : "."}`),
+      ...firstFew(burst.evidence, MAX_EVIDENCE).map((line) => indent(indent(oneLine(line)))),
+    ];
+  });
+  const hidden = bursts.length - shown.length;
+  return hidden > 0 ? [...lines, `and ${plural(hidden, "smaller burst")}`] : lines;
+}
+
+export function summaryOf(run: Digest): string {
+  const section = (title: string, lines: readonly string[]): string[] =>
+    lines.length === 0 ? [] : ["", title, ...lines.map(indent)];
+  const list = (items: readonly string[]): string[] => firstFew(items, MAX_ITEMS).map(oneLine);
+  const checks = (outcome: string): string[] =>
+    run.checks
+      .filter((check) => check.outcome === outcome)
+      .map((check) =>
+        [
+          `${checkName(check)}: ${check.observed}`,
+          check.doubt && `; ${check.doubt}`,
+          check.source && ` (${check.source})`,
+        ].join(""),
+      );
+  return [
+    `${run.verdict.toUpperCase()} in ${formatMs(run.toMs - run.fromMs)}; checks: ${tallyText(run)}`,
+    ...(run.withoutFix ? [indent(`${WITHOUT_FIX_NOTE}.`)] : []),
+    ...(run.error?.split("\n").map(indent) ?? []),
+    ...section("Why this run proves nothing", list(run.doubts)),
+    ...section(LIVENESS_TITLE, list(run.livenessRestarts)),
+    ...section(run.doubts.length > 0 ? "Did not hold, though inconclusive" : "Failed", list(checks("fail"))),
+    ...section("Could not be judged", list(checks("inconclusive"))),
+    ...section("What happened", burstLines(run.bursts, run)),
+    ...section("What to change", adviceIn(run).flatMap(adviceLines)),
+    ...section("Warnings", list(run.warnings)),
+    ...section(STAND_IN_TITLE, list(run.standIns.map(standInLine))),
+    ...section(
+      SIZING_TITLE,
+      run.sizings.length > 0
+        ? [...tableLines(sizingRows(run.sizings)), ...list(sizingNotes(run.sizings))]
+        : [],
+    ),
+  ].join("\n");
+}

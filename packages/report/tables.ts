@@ -1,0 +1,139 @@
+// Several runs in one table. Each table has a heading row, and is shown both in the terminal and on a page.
+import { formatMs } from "#base/amounts";
+import { groupBy } from "#base/collections";
+import { outcomeOf } from "#drill/judge/judge";
+import { MARKS, titleOf } from "../../cli/output/drill-lines.ts";
+import { figureText, type Figure } from "./figures.ts";
+import type { Digest } from "./report.ts";
+import { profileText } from "./stand-ins.ts";
+import { checkName, numbered, tallyText } from "./wording.ts";
+
+const ABSENT = "–";
+const HEADLINE_FIGURES = /^(error rate|p99 latency|least available|most replicas|restarts)/;
+
+const union = (lists: readonly (readonly string[])[]): string[] => [...new Set(lists.flat())];
+const figureOf = ({ figures }: Digest, name: string): Figure | undefined =>
+  figures.find((figure) => figure.name === name);
+const cellOf = (figure: Figure | undefined): string => (figure ? figureText(figure) : ABSENT);
+const variableOf = ({ variables }: Digest, name: string): string =>
+  Object.hasOwn(variables, name) ? String(variables[name]) : ABSENT;
+
+interface RunTable<R> {
+  /** The drill's name, for a matrix. */
+  readonly title?: string;
+  /** One for each row after the heading. */
+  readonly runs: readonly R[];
+  readonly rows: readonly (readonly string[])[];
+}
+
+/** What kept a run from passing. */
+function reasonFor({ error, doubts, checks }: Digest): string {
+  const failed = checks
+    .filter(({ outcome }) => outcome === "fail")
+    .map((check) => `expected ${checkName(check)}`);
+  return error ?? doubts[0] ?? (failed.join("; ") || (checks.find(({ doubt }) => doubt)?.doubt ?? ""));
+}
+
+function matrixTable<R extends Digest>(runs: readonly R[]): RunTable<R> {
+  const variables = union(runs.map(({ matrix }) => Object.keys(matrix)));
+  const figures = union(runs.map((run) => run.figures.map(({ name }) => name))).filter((name) =>
+    HEADLINE_FIGURES.test(name),
+  );
+  const rows = runs.map((run) => [
+    run.verdict,
+    ...variables.map((name) => variableOf(run, name)),
+    ...figures.map((name) => cellOf(figureOf(run, name))),
+    reasonFor(run),
+  ]);
+  return {
+    title: runs[0]?.withoutFix ? `${runs[0].name}, without its fix` : runs[0]?.name,
+    runs,
+    rows: [["verdict", ...variables, ...figures, "why"], ...rows],
+  };
+}
+
+/** One for the runs that are in no matrix, and one for each matrix. */
+export function runTables<R extends Digest>(runs: readonly R[]): RunTable<R>[] {
+  const inMatrix = ({ matrix }: R): boolean => Object.keys(matrix).length > 0;
+  const plain = runs.filter((run) => !inMatrix(run));
+  const rows = plain.map((run) => [
+    run.verdict,
+    run.withoutFix ? `${run.name}, without its fix` : run.name,
+    formatMs(run.toMs - run.fromMs),
+    tallyText(run),
+    reasonFor(run),
+  ]);
+  const matrices = groupBy(runs.filter(inMatrix), ({ file, name }) => JSON.stringify([file, name]));
+  return [
+    ...(plain.length > 0
+      ? [{ runs: plain, rows: [["verdict", "drill", "time", "checks", "why"], ...rows] }]
+      : []),
+    ...[...matrices.values()].map(matrixTable),
+  ];
+}
+
+function changeText(first: Figure | undefined, second: Figure | undefined): string {
+  if (!first || !second || figureText(first) === figureText(second)) return "";
+  const difference = figureText({ unit: first.unit, value: Math.abs(second.value - first.value) });
+  return `${second.value > first.value ? "+" : "-"}${difference.replace("%", " points")}`;
+}
+
+interface Comparison {
+  readonly figures: readonly (readonly string[])[];
+  readonly checks: readonly (readonly string[])[];
+  /** Why a difference may not mean what it seems to. */
+  readonly cautions: readonly string[];
+}
+
+export function comparisonOf(a: Digest, b: Digest): Comparison {
+  const runs = [a, b];
+  const row = (name: string, cell: (run: Digest) => string): string[] => [name, ...runs.map(cell), ""];
+  const checks = runs.map((run) => {
+    const names = numbered(run.checks.map(checkName));
+    return new Map(
+      run.checks.map((check, at) => [names[at] ?? "", `${MARKS[outcomeOf(check, run)]} ${check.observed}`]),
+    );
+  });
+  const standIns = runs.map((run) =>
+    run.standIns
+      .map((each) => `${each.container}: ${profileText(each)}`)
+      .sort()
+      .join("; "),
+  );
+  const labelled = Object.entries({ A: a, B: b });
+  return {
+    figures: [
+      ["", "A", "B", "change"],
+      row("drill", titleOf),
+      row("verdict", ({ verdict }) => verdict),
+      row("time", ({ fromMs, toMs }) => formatMs(toMs - fromMs)),
+      ...union(runs.map(({ variables }) => Object.keys(variables)))
+        .filter((name) => variableOf(a, name) !== variableOf(b, name))
+        .map((name) => row(`\${${name}}`, (run) => variableOf(run, name))),
+      ...union(runs.map(({ figures }) => figures.map(({ name }) => name))).map((name) => {
+        const [first, second] = runs.map((run) => figureOf(run, name));
+        return [name, cellOf(first), cellOf(second), changeText(first, second)];
+      }),
+    ],
+    checks: [
+      ["check", "A", "B"],
+      ...union(checks.map((byName) => [...byName.keys()])).map((name) => [
+        name,
+        ...checks.map((byName) => byName.get(name) ?? ABSENT),
+      ]),
+    ],
+    cautions: [
+      ...labelled.flatMap(([label, { doubts, error, withoutFix }]) => [
+        ...(withoutFix ? [`${label} ran with its fix left out`] : []),
+        ...doubts.map((doubt) => `${label} proves nothing: ${doubt}`),
+        ...(error === undefined ? [] : [`${label} did not finish: ${error}`]),
+      ]),
+      ...(a.isolation === b.isolation
+        ? []
+        : [`A ran with isolation ${a.isolation}, and B with ${b.isolation}`]),
+      ...(standIns[0] === standIns[1]
+        ? standIns.slice(1).flatMap((text) => (text ? [`Both ran stand-ins, not your app: ${text}`] : []))
+        : labelled.map(([label], at) => `Stand-ins in ${label}: ${standIns[at] || "none"}`)),
+    ],
+  };
+}

@@ -1,0 +1,47 @@
+import { formatTime } from "#charts/scales";
+import { distinct } from "#drill/advice/drill-advice";
+import { outcomeOf } from "#drill/judge/judge";
+import type { Advice, Check, RunRecord, Window } from "#drill/record";
+
+export type TimeWords = (atMs: number) => string;
+
+/** Times count from the first step. */
+export const timesOf =
+  ({ fromMs }: Pick<Window, "fromMs">): TimeWords =>
+  (atMs) =>
+    formatTime(atMs, fromMs);
+
+export const spanText = ({ fromMs, toMs }: Window, time: TimeWords): string =>
+  [...new Set([time(fromMs), time(Math.max(fromMs, toMs - 1))])].join("–");
+
+export const firstFew = (items: readonly string[], most: number): string[] =>
+  items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : [...items];
+
+export const checkName = ({ phase, expected }: Check): string => (phase ? `${phase}: ${expected}` : expected);
+
+export const WITHOUT_FIX_NOTE = "The fix was left out, as --without-fix asked";
+
+/** Each cause once, whichever checks it failed. */
+export const adviceIn = ({ checks, doubts }: Pick<RunRecord, "checks" | "doubts">): Advice[] =>
+  doubts.length > 0
+    ? []
+    : distinct(checks.flatMap(({ outcome, advice = [] }) => (outcome === "fail" ? advice : [])));
+
+export function tallyText(record: Pick<RunRecord, "doubts" | "checks">): string {
+  const words = { pass: "passed", fail: "failed", inconclusive: "inconclusive" };
+  const counts = Object.entries(words).flatMap(([outcome, word]) => {
+    const { length } = record.checks.filter((check) => outcomeOf(check, record) === outcome);
+    return length > 0 ? [`${length} ${word}`] : [];
+  });
+  return counts.join(", ") || "none";
+}
+
+/** Tells equal names apart: the second gets ` #2`. */
+export function numbered(names: readonly string[]): string[] {
+  const seen = new Map<string, number>();
+  return names.map((name) => {
+    const count = (seen.get(name) ?? 0) + 1;
+    seen.set(name, count);
+    return count === 1 ? name : `${name} #${count}`;
+  });
+}

@@ -1,0 +1,194 @@
+import { execFileSync } from "node:child_process";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, join } from "node:path";
+import { errnoOf, messageOf, UserError } from "#base/errors";
+import { diskIsFull, isOutOfRoom } from "#host/disk-space";
+import { nodeOf } from "#protocol/names/component-names";
+
+/** The files of one cluster. */
+export class StateFolder {
+  constructor(readonly path: string) {}
+
+  get kubeconfig(): string {
+    return join(this.path, "kubeconfig");
+  }
+
+  /** How to reach its supervisor. Whoever creates this file runs the cluster. */
+  get contact(): string {
+    return join(this.path, "supervisor.json");
+  }
+
+  /** An empty file, there from a cluster's first start until its data is first kept. */
+  get neverKept(): string {
+    return join(this.path, "never-kept");
+  }
+
+  /** Of a throwaway cluster: the process that it lasts no longer than. */
+  get owner(): string {
+    return join(this.path, "owner.json");
+  }
+
+  get natsConfig(): string {
+    return join(this.path, "nats.conf");
+  }
+
+  /** Where Prometheus finds the cluster's metrics. */
+  get prometheusTargets(): string {
+    return join(this.path, "prometheus-targets.json");
+  }
+
+  get kubectlCache(): string {
+    return join(this.path, "kubectl-cache");
+  }
+
+  get logs(): string {
+    return join(this.path, "logs");
+  }
+
+  get settings(): string {
+    return join(this.path, "cluster.json");
+  }
+
+  /** The nodes that it has now. */
+  get membership(): string {
+    return join(this.path, "nodes.json");
+  }
+
+  get speedHistory(): string {
+    return join(this.path, "speed.json");
+  }
+
+  get store(): string {
+    return join(this.path, "store");
+  }
+
+  get nodes(): string {
+    return join(this.path, "nodes");
+  }
+
+  /** A folder for each provisioned volume. */
+  get volumes(): string {
+    return join(this.path, "volumes");
+  }
+
+  /** For messages. It always names the cluster, since without a name it would erase another. */
+  get eraseCommand(): string {
+    return `\`kubedrill down --erase --name ${basename(this.path)}\``;
+  }
+
+  /** No component's name holds an underscore. */
+  logOf(component: string): string {
+    return join(this.logs, `${component.replace("/", "_")}.log`);
+  }
+
+  storeBytes(): number {
+    const files = existsSync(this.store) ? readdirSync(this.store) : [];
+    const sizeOf = (file: string): number =>
+      statSync(join(this.store, file), { throwIfNoEntry: false })?.size ?? 0;
+    return files.reduce((sum, file) => sum + sizeOf(file), 0);
+  }
+
+  loggedComponents(): string[] {
+    const files = existsSync(this.logs) ? readdirSync(this.logs) : [];
+    return files.filter((file) => file.endsWith(".log")).map((file) => file.slice(0, -4).replace("_", "/"));
+  }
+
+  /** Makes the folder if need be, for a first `write` to it. */
+  create<T>(write: () => T): T {
+    try {
+      mkdirSync(this.logs, { recursive: true, mode: 0o700 });
+      return write();
+    } catch (error) {
+      throw new UserError(
+        `cannot write to ${this.path} (${messageOf(error)}); set KUBEDRILL_HOME to another folder`,
+      );
+    }
+  }
+
+  clearNode(name: string): void {
+    removeTree(join(this.nodes, name));
+    for (const component of this.loggedComponents())
+      if (nodeOf(component) === name)
+        for (const file of [this.logOf(component), `${this.logOf(component)}.1`])
+          rmSync(file, { force: true });
+  }
+
+  /** Removes only what a cluster writes, in case the folder is also someone's own. */
+  clear({ keepData }: { readonly keepData: boolean }): void {
+    const data = [
+      this.settings,
+      this.membership,
+      this.speedHistory,
+      this.store,
+      this.nodes,
+      this.volumes,
+      this.logs,
+    ];
+    const passing = [
+      this.kubeconfig,
+      this.kubectlCache,
+      this.natsConfig,
+      this.prometheusTargets,
+      draftOf(this.prometheusTargets),
+      this.neverKept,
+      `${this.contact}.next`,
+      this.contact,
+      this.owner,
+    ];
+    for (const path of keepData ? passing : [...data, ...passing]) removeTree(path);
+    for (const path of [this.kubeconfig, this.natsConfig, this.settings, this.membership, this.speedHistory])
+      rmSync(draftOf(path), { force: true });
+    try {
+      rmdirSync(this.path);
+    } catch {
+      // It holds kept data or someone's own files, or another process has just removed it.
+    }
+  }
+}
+
+const draftOf = (path: string): string => `${path}.new`;
+
+export function removeTree(path: string): void {
+  try {
+    rmSync(path, { recursive: true, force: true });
+  } catch {
+    // Pods can leave folders that even their owner may not enter.
+    execFileSync("chmod", ["-R", "u+rwx", path]);
+    rmSync(path, { recursive: true, force: true });
+  }
+}
+
+/** Only its owner can read it, and a crash leaves the old content or the new. */
+export function writePrivateFile(path: string, text: string): void {
+  const draft = draftOf(path);
+  // The mode applies only to a file that is created.
+  rmSync(draft, { force: true });
+  try {
+    writeFileSync(draft, text, { mode: 0o600, flush: true });
+    renameSync(draft, path);
+  } catch (error) {
+    if (!isOutOfRoom(error)) throw error;
+    rmSync(draft, { force: true });
+    throw diskIsFull(path);
+  }
+}
+
+/** Undefined if there is no such file. */
+export function readJsonFile<T>(path: string): T | undefined {
+  try {
+    return JSON.parse(readFileSync(path, "utf8")) as T;
+  } catch (error) {
+    if (errnoOf(error) === "ENOENT") return undefined;
+    throw new UserError(`cannot read ${path}: ${messageOf(error)}`);
+  }
+}

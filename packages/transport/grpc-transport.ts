@@ -1,0 +1,9 @@
+import type { Logger } from "pino";
+import { GrpcClient } from "./grpc-client.ts";
+import { GrpcServer } from "./grpc-server.ts";
+import type { RpcTransport } from "./rpc-transport.ts";
+
+export const grpcTransport = (log: Logger): RpcTransport => ({
+  connect: (endpoint, options) => new GrpcClient(endpoint, options),
+  serve: (endpoint) => new GrpcServer(endpoint, log),
+});

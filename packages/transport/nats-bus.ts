@@ -1,0 +1,124 @@
+import { checkServerIdentity, type PeerCertificate } from "node:tls";
+import { connect, Events, type ConnectionOptions, type NatsConnection } from "nats";
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { realMs } from "#base/time";
+import type { Endpoint } from "#protocol/messages/launch";
+import { formatAddress } from "#protocol/names/network";
+import { asServers, type Servers } from "#protocol/settings/servers";
+import type { Bus, BusListener } from "./bus.ts";
+
+const RETRY_MS = 100;
+/** nats-server's default, assumed until it says otherwise. */
+const DEFAULT_MAX_PAYLOAD_BYTES = 2 ** 20;
+
+export function natsOptions({ addresses, tls, user, password, token }: Servers): ConnectionOptions {
+  // The client does not say which server it dialled, so any member's name will do.
+  const checkIdentity = (_dialled: string, certificate: PeerCertificate): Error | undefined => {
+    const errors = (tls?.hosts ?? []).map((host) => checkServerIdentity(host, certificate));
+    return errors.includes(undefined) ? undefined : errors[0];
+  };
+  const secure = tls && { ca: tls.ca, cert: tls.cert, key: tls.key, checkServerIdentity: checkIdentity };
+  return {
+    servers: addresses.map(formatAddress),
+    // Only the members that the user named can be reached.
+    ignoreClusterUpdates: true,
+    tls: secure ?? null,
+    ...(user === undefined ? { token } : { user, pass: password }),
+    timeout: 3000,
+  };
+}
+
+/** A Bus over NATS. It connects in the background for as long as it takes, and drops what is sent meanwhile. */
+export class NatsBus implements Bus {
+  private readonly servers: Servers;
+  private readonly prefix: string;
+  private connection: NatsConnection | undefined;
+  private connected = false;
+  private closed = false;
+  /** Only the first refusal is logged, since every message would bring another. */
+  private wasRefused = false;
+  private readonly subscriptions = new Map<(connection: NatsConnection) => void, () => void>();
+
+  constructor(
+    target: Endpoint | Servers,
+    private readonly deps: ComponentDeps,
+  ) {
+    this.servers = asServers(target);
+    this.prefix = this.servers.subjectPrefix ?? "";
+    void this.stayConnected();
+  }
+
+  get maxPayloadBytes(): number {
+    return this.connection?.info?.max_payload ?? DEFAULT_MAX_PAYLOAD_BYTES;
+  }
+
+  publish(subject: string, payload: Uint8Array): void {
+    if (this.connected) this.connection?.publish(this.prefix + subject, payload);
+  }
+
+  subscribe(subject: string, listener: BusListener): () => void {
+    const attach = (connection: NatsConnection): void => {
+      const subscription = connection.subscribe(this.prefix + subject, {
+        callback: (error, message) => {
+          try {
+            if (error) throw error;
+            listener(message.data);
+          } catch (failure) {
+            this.deps.log.error({ err: failure, subject }, "could not handle a bus message");
+          }
+        },
+      });
+      this.subscriptions.set(attach, () => subscription.unsubscribe());
+    };
+    this.subscriptions.set(attach, () => {});
+    if (this.connection) attach(this.connection);
+    return () => {
+      this.subscriptions.get(attach)?.();
+      this.subscriptions.delete(attach);
+    };
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.connection?.close();
+  }
+
+  private async stayConnected(): Promise<void> {
+    const { clock, log } = this.deps;
+    while (!this.closed) {
+      try {
+        const connection = await connect({
+          ...natsOptions(this.servers),
+          maxReconnectAttempts: -1,
+          reconnectTimeWait: RETRY_MS,
+          reconnectJitter: RETRY_MS,
+          pingInterval: 10_000,
+        });
+        if (this.closed) return await connection.close();
+        this.connection = connection;
+        this.connected = true;
+        for (const attach of this.subscriptions.keys()) attach(connection);
+        void this.follow(connection);
+        await connection.closed();
+      } catch (error) {
+        log.debug({ reason: messageOf(error) }, "cannot reach the bus");
+      }
+      this.connection = undefined;
+      this.connected = false;
+      if (!this.closed) await clock.sleep(realMs(RETRY_MS));
+    }
+  }
+
+  private async follow(connection: NatsConnection): Promise<void> {
+    for await (const { type, permissionContext } of connection.status()) {
+      if (permissionContext && !this.wasRefused) {
+        this.wasRefused = true;
+        this.deps.log.error(permissionContext, "NATS refuses this user a subject");
+      }
+      if (type !== Events.Disconnect && type !== Events.Reconnect) continue;
+      this.connected = type === Events.Reconnect;
+      this.deps.log.info(this.connected ? "the bus is back" : "lost the bus");
+    }
+  }
+}

@@ -1,0 +1,71 @@
+// What gRPC clients and servers share: the types of generated service descriptions, and errors.
+import { status } from "@grpc/grpc-js";
+import type { Writer } from "protobufjs/minimal.js";
+
+export { status as RpcCode };
+
+interface Codec {
+  encode(message: never, writer?: Writer): Writer;
+  decode(bytes: Uint8Array): unknown;
+}
+
+export interface MethodDescription {
+  readonly path: string;
+  readonly shape: "unary" | "stream" | "duplex";
+  readonly request: Codec;
+  readonly response: Codec;
+}
+
+export type ServiceDescription = Readonly<Record<string, MethodDescription>>;
+
+/** What one may send: every field is optional. */
+export type Outgoing<C extends Codec> = Parameters<C["encode"]>[0];
+/** What one receives. Fields at their zero value are on the prototype, so spreading drops them. */
+export type Incoming<C extends Codec> = C extends new () => infer Message ? Message : never;
+
+export const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
+
+/** The metadata key of the credential. It is etcd's, so that etcd's clients can send it. */
+export const TOKEN_KEY = "token";
+
+export class RpcError extends Error {
+  constructor(
+    readonly code: status,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** A request that cannot be served as things stand. Its message is for the user. */
+export const refusal = (message: string): RpcError => new RpcError(status.FAILED_PRECONDITION, message);
+
+export const hasRpcCode = (error: unknown, code: status): boolean =>
+  error instanceof RpcError && error.code === code;
+
+export const asBuffer = (bytes: Uint8Array): Buffer =>
+  Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+
+const MAX_SCRATCH_BYTES = 2 * 2 ** 20;
+/** A new writer doubles its buffer a dozen times on the way to a batch, and the collector pays for each. */
+let scratch: Writer | undefined;
+
+export function encode<C extends Codec>(codec: C, message: Outgoing<C>): Buffer {
+  const given = scratch;
+  // One that a failure leaves half-written is not used again.
+  scratch = undefined;
+  const writer = codec.encode(message, given);
+  const bytes = asBuffer(writer.finish());
+  if (bytes.length <= MAX_SCRATCH_BYTES) scratch = writer.reset();
+  return bytes;
+}
+
+export const encoderOf =
+  (codec: Codec) =>
+  (message: unknown): Buffer =>
+    encode(codec, message as never);
+
+export const decoderOf =
+  (codec: Codec) =>
+  (bytes: Buffer): unknown =>
+    codec.decode(bytes);

@@ -1,0 +1,28 @@
+import { once } from "node:events";
+import type { IncomingMessage, RequestListener } from "node:http";
+import { createServer } from "node:https";
+import type { Duplex } from "node:stream";
+import { messageOf } from "#base/errors";
+import type { ApiServerLaunch } from "#protocol/messages/launch";
+import { formatAddress } from "#protocol/names/network";
+
+/** The listeners for the two events of a Node HTTP server that bring a request. */
+export interface HttpHandlers {
+  readonly request: RequestListener;
+  readonly upgrade: (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
+}
+
+export async function listenHttps(
+  { https, tls }: Pick<ApiServerLaunch, "https" | "tls">,
+  handlers: HttpHandlers,
+): Promise<void> {
+  const server = createServer({ cert: tls.certificatePem, key: tls.keyPem }, handlers.request);
+  server.on("upgrade", handlers.upgrade);
+  // Closing an idle connection races with the client's next request, and it will not repeat a write.
+  server.keepAliveTimeout = 0;
+  try {
+    await once(server.listen(https.port, https.host), "listening");
+  } catch (error) {
+    throw new Error(`cannot listen on ${formatAddress(https)}: ${messageOf(error)}`, { cause: error });
+  }
+}

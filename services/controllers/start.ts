@@ -1,0 +1,10 @@
+import { whileLeading } from "#component/leader-election";
+import type { ClientDeps } from "#component/service-deps";
+import type { ElectedLaunch } from "#protocol/messages/launch";
+import { LEASE_OF_GROUP } from "#protocol/names/component-names";
+import { startControllers } from "./all.ts";
+
+export const start = (deps: ClientDeps<ElectedLaunch>): Promise<void> =>
+  whileLeading(deps, LEASE_OF_GROUP.controllers, ({ api, informers }) =>
+    startControllers({ ...deps, api, informers, volumesDirectory: deps.launch.volumesDirectory }),
+  );
