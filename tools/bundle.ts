@@ -1,5 +1,5 @@
 // Bundles each process into one file of dist/: a bundle starts faster than a tree of modules.
-import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -7,22 +7,47 @@ import { licencesOf } from "./licences.ts";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
-/** Each `FOLDER/NAME/main.ts` becomes `dist/PREFIXNAME.cjs`. */
-function mains(folder: string, prefix: string): { in: string; out: string }[] {
-  return readdirSync(join(root, folder))
-    .map((name) => ({ in: join(root, folder, name, "main.ts"), out: prefix + name }))
-    .filter((entry) => existsSync(entry.in));
-}
+/** Every program, by the name of its bundle: `dist/NAME.cjs`. */
+const PROGRAMS = {
+  cli: "cli/main.ts",
+  api: "sdk/main.ts",
+  "warm-start": "packages/host/warm-start/main.ts",
+
+  // The supervisor finds a component's bundle by the name of its group.
+  supervisor: "services/supervisor/main.ts",
+  relay: "services/supervisor/relay/main.ts",
+  "etcd-store": "services/etcd-store/main.ts",
+  "api-server": "services/api-server/main.ts",
+  controllers: "services/controllers/main.ts",
+  scheduler: "services/scheduler/main.ts",
+  hpa: "services/hpa/main.ts",
+  "node-autoscaler": "services/node-autoscaler/main.ts",
+  "node-agent": "services/node-agent/main.ts",
+  "hollow-nodes": "services/node-agent/hollow/main.ts",
+  "container-runtime": "services/container-runtime/main.ts",
+  proxy: "services/proxy/main.ts",
+  load: "services/load/main.ts",
+  dashboard: "services/dashboard/main.ts",
+
+  // The container runtime's helpers.
+  "container-trial": "services/container-runtime/trial/main.ts",
+  "pod-dialer": "services/container-runtime/pod-dialer/main.ts",
+  terminal: "services/container-runtime/terminal/main.ts",
+
+  // The stand-in and the built-in images.
+  "images/agnhost": "images/agnhost/main.ts",
+  "images/hpa-example": "images/hpa-example/main.ts",
+  "images/http-echo": "images/http-echo/main.ts",
+  "images/pause": "images/pause/main.ts",
+  "images/stand-in": "images/stand-in/main.ts",
+  "images/stress": "images/stress/main.ts",
+};
+
+const entryPointsOf = (paths: Record<string, string>): { in: string; out: string }[] =>
+  Object.entries(paths).map(([name, path]) => ({ in: join(root, path), out: name }));
 
 const processes = await build({
-  entryPoints: [
-    ...mains("services", ""),
-    ...mains("images", "images/"),
-    { in: join(root, "cli/main.ts"), out: "cli" },
-    { in: join(root, "sdk/main.ts"), out: "api" },
-    { in: join(root, "services/node-agent/hollow/main.ts"), out: "hollow-nodes" },
-    { in: join(root, "services/container-runtime/trial/main.ts"), out: "container-trial" },
-  ],
+  entryPoints: entryPointsOf(PROGRAMS),
   outdir: join(root, "dist"),
   outExtension: { ".js": ".cjs" },
   bundle: true,
@@ -50,7 +75,7 @@ const PAGES = {
 };
 
 const pages = await build({
-  entryPoints: Object.entries(PAGES).map(([name, path]) => ({ in: join(root, path), out: name })),
+  entryPoints: entryPointsOf(PAGES),
   outdir: join(root, "dist", "browser"),
   tsconfig: join(root, "tsconfig.browser.json"),
   bundle: true,
@@ -61,7 +86,7 @@ const pages = await build({
   logLevel: "warning",
 });
 
-/** The text that `kubectl explain` shows is generated from it. */
+/** The package from which the text of `kubectl explain` is generated. */
 const DESCRIPTIONS_SOURCE = "node_modules/@kubernetes/client-node/package.json";
 
 const inputs = [processes, pages].flatMap(({ metafile }) => Object.keys(metafile.inputs));
