@@ -11,6 +11,7 @@ const LAYERS = [
   ["packages/diagnosis"],
   ["packages/client"],
   ["packages/launcher", "packages/record"],
+  ["packages/judge"],
   ["packages/report"],
   ["packages/drill"],
   ["packages/check"],

@@ -13,9 +13,9 @@ import { startThrowaway } from "#launcher/throwaway";
 import { latencySummary } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
 import type { ImageRule as FileImageRule } from "#protocol/settings/image-rules";
-import { redactReport } from "#report/redaction/redact-report";
-import { Redactor } from "#report/redaction/redactor";
-import { checkLine } from "../cli/output/drill-lines.ts";
+import { redactReport } from "#record/redaction/redact-report";
+import { Redactor } from "#record/redaction/redactor";
+import { checkLine } from "#report/drill-lines";
 import { remark } from "../cli/output/terminal.ts";
 import type { Cluster, ClusterSettings, ImageRule, LoadResult } from "./types.d.ts";
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { UserError } from "#base/errors";
-import type { Variables } from "#drill/record";
+import type { Variables } from "#record/record";
 import type { RunFlags } from "#drill/run-files";
 import { outputOption } from "#input/flags";
 import { contextOf, examples } from "./context.ts";

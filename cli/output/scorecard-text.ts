@@ -1,7 +1,7 @@
 import { groupBy } from "#base/collections";
 import type { Cause, Scorecard } from "#check/scorecard";
 import * as words from "#check/scorecard-words";
-import { changeLine, logLines, MARKS } from "./drill-lines.ts";
+import { changeLine, logLines, MARKS } from "#report/drill-lines";
 import { formatTable, oneLine } from "./terminal.ts";
 
 /** The page has the evidence of every object. */

@@ -1,4 +1,4 @@
-import { WEB } from "#drill/timeline.fixtures";
+import { WEB } from "#record/timeline.fixtures";
 
 export const aService = (ports, spec, metadata) => ({
   kind: "Service",

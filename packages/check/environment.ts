@@ -1,6 +1,6 @@
 // What the manifests and the cluster, taken together, say about one workload.
-import type { Workload, Workloads } from "#drill/advice/workloads";
-import { namesService, settingsOf } from "#drill/watch/mentions";
+import type { Workload, Workloads } from "#judge/advice/workloads";
+import { namesService, settingsOf } from "#record/recorder/mentions";
 import { resolveImage } from "#images/resolve";
 import { allContainers } from "#kube/pods";
 import type { ConfigMap, Container, KubeObject, Node, Service, StorageClass } from "#kube/types";

@@ -1,8 +1,8 @@
 // A drain of one workload's pods, so that no other workload's budget or outage counts against it.
 import { realMs, realSeconds } from "#base/time";
 import { isStuck } from "#diagnosis/finding";
-import { blockingBudgetAdvice } from "#drill/advice/availability";
-import { podsOfWorkload } from "#drill/advice/workloads";
+import { blockingBudgetAdvice } from "#judge/advice/availability";
+import { podsOfWorkload } from "#judge/advice/workloads";
 import { pods } from "#kube/resources";
 import { drain } from "#scheduling/drain";
 import { readyPodsOf } from "./grouping.ts";

@@ -1,7 +1,7 @@
 // What is not the manifest's fault: each function gives a reason that follows "untested, as".
 import { isStuck, type Diagnosis } from "#diagnosis/finding";
-import { targetPortOf } from "#drill/advice/server";
-import type { Workload } from "#drill/advice/workloads";
+import { targetPortOf } from "#judge/advice/server";
+import type { Workload } from "#judge/advice/workloads";
 import { unverifiedPorts } from "#images/stand-in-ports";
 import { isNearMiss } from "#input/near-miss";
 import { allContainers, lastingContainers } from "#kube/pods";

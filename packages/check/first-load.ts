@@ -1,15 +1,15 @@
 // Finds where a workload takes requests, and whether it serves them before anything is done to it.
 import { countsText } from "#base/amounts";
 import { sum } from "#base/collections";
-import { distinct } from "#drill/advice/drill-advice";
-import { requestAdvice } from "#drill/advice/requests";
-import { restartAdvice } from "#drill/advice/restarts";
-import { podsOfWorkload } from "#drill/advice/workloads";
-import { judge } from "#drill/judge/judge";
-import { startupMsOf } from "#drill/judge/pace";
-import { causesText } from "#drill/judge/request-measures";
-import { routingLagMs } from "#drill/judge/routes";
-import type { LoadLane } from "#drill/record";
+import { distinct } from "#judge/advice/drill-advice";
+import { requestAdvice } from "#judge/advice/requests";
+import { restartAdvice } from "#judge/advice/restarts";
+import { podsOfWorkload } from "#judge/advice/workloads";
+import { judge } from "#judge/judge";
+import { startupMsOf } from "#judge/pace";
+import { causesText } from "#judge/request-measures";
+import { routingLagMs } from "#judge/routes";
+import type { LoadLane } from "#record/record";
 import { waitAllowingForHost } from "#drill/run/waiting";
 import { services } from "#kube/resources";
 import { failuresByCause, type SecondResult } from "#load/results";

@@ -1,8 +1,8 @@
 // Which workloads can be disrupted at once, so that many take little longer than one.
 import { sum } from "#base/collections";
-import { podsOfWorkload } from "#drill/advice/workloads";
-import { servicesCalledBy } from "#drill/judge/dependencies";
-import { idOf, stateNow, type ContainerLane, type PodLane, type Timeline } from "#drill/record";
+import { podsOfWorkload } from "#judge/advice/workloads";
+import { servicesCalledBy } from "#judge/dependencies";
+import { idOf, stateNow, type ContainerLane, type PodLane, type Timeline } from "#record/record";
 import type { Candidate } from "./trial.ts";
 
 /** Each has a load generator of its own, of which a cluster runs no more. */

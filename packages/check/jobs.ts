@@ -1,10 +1,10 @@
 // Workloads that are meant to end: Jobs, CronJobs, and pods that are not always restarted.
 import { isStuck } from "#diagnosis/finding";
-import { unaskedEndingsOf } from "#drill/advice/restarts";
-import { podsOfWorkload, type Workload } from "#drill/advice/workloads";
-import { PLAIN_CAUSES } from "#drill/judge/dead-ends";
-import { undelayedMs } from "#drill/judge/host-delay";
-import { idOf, stateNow, type PodLane } from "#drill/record";
+import { unaskedEndingsOf } from "#judge/advice/restarts";
+import { podsOfWorkload, type Workload } from "#judge/advice/workloads";
+import { PLAIN_CAUSES } from "#judge/dead-ends";
+import { undelayedMs } from "#judge/host-delay";
+import { idOf, stateNow, type PodLane } from "#record/record";
 import { waitUntil } from "#drill/run/waiting";
 import { isConditionTrue } from "#kube/conditions";
 import { jobs } from "#kube/resources";

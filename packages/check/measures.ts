@@ -1,15 +1,15 @@
 // What each scenario promises, judged on the whole timeline once the run is over.
 import { plural } from "#base/words";
-import { availabilityAdvice } from "#drill/advice/availability";
-import { distinct } from "#drill/advice/drill-advice";
-import { capacityAdvice, requestAdvice } from "#drill/advice/requests";
-import { restartAdvice, unaskedEndingsOf } from "#drill/advice/restarts";
-import { podsOfWorkload, type Workloads } from "#drill/advice/workloads";
-import { busyHostText } from "#drill/judge/host-doubts";
-import { checkOf, judge } from "#drill/judge/judge";
-import { onQuietHost } from "#drill/judge/quiet-host";
-import { inForce, overlaps, type Advice, type Check, type Timeline, type Window } from "#drill/record";
-import { latestLogsOf } from "#drill/watch/container-logs";
+import { availabilityAdvice } from "#judge/advice/availability";
+import { distinct } from "#judge/advice/drill-advice";
+import { capacityAdvice, requestAdvice } from "#judge/advice/requests";
+import { restartAdvice, unaskedEndingsOf } from "#judge/advice/restarts";
+import { podsOfWorkload, type Workloads } from "#judge/advice/workloads";
+import { busyHostText } from "#judge/host-doubts";
+import { checkOf, judge } from "#judge/judge";
+import { onQuietHost } from "#judge/quiet-host";
+import { inForce, overlaps, type Advice, type Check, type Timeline, type Window } from "#record/record";
+import { latestLogsOf } from "#record/recorder/container-logs";
 import { excusedIn } from "./notes.ts";
 import { judgeSpikeLatency } from "./spike-latency.ts";
 import { isCandidate, type Attempt, type Candidate, type Trial } from "./trial.ts";

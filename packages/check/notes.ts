@@ -1,12 +1,12 @@
 // What a result leaves out, and its owner should know.
 import { sum } from "#base/collections";
-import { stateOf } from "#drill/advice/replicas";
-import { wrongCallAdvice } from "#drill/advice/requests";
-import { podsOfWorkload, specOf, type Workloads } from "#drill/advice/workloads";
-import { leastAvailable, pointsIn, replicaSeries } from "#drill/judge/availability";
-import { clusterMs, startupMsOf } from "#drill/judge/pace";
-import { secondsOf } from "#drill/judge/request-measures";
-import { during, type Timeline } from "#drill/record";
+import { stateOf } from "#judge/advice/replicas";
+import { wrongCallAdvice } from "#judge/advice/requests";
+import { podsOfWorkload, specOf, type Workloads } from "#judge/advice/workloads";
+import { leastAvailable, pointsIn, replicaSeries } from "#judge/availability";
+import { clusterMs, startupMsOf } from "#judge/pace";
+import { secondsOf } from "#judge/request-measures";
+import { during, type Timeline } from "#record/record";
 import { runsOnlyStandIns } from "./grouping.ts";
 import { isCandidate, routeOf, type Candidate, type Trial } from "./trial.ts";
 

@@ -1,7 +1,7 @@
 // The rows of what has no pods: each Service, and the HPAs and budgets that govern nothing.
-import { selectsPods, type Workload } from "#drill/advice/workloads";
-import { podsBehind } from "#drill/judge/dependencies";
-import { idOf } from "#drill/record";
+import { selectsPods, type Workload } from "#judge/advice/workloads";
+import { podsBehind } from "#judge/dependencies";
+import { idOf } from "#record/record";
 import * as resources from "#kube/resources";
 import type { Service } from "#kube/types";
 import type { Environment } from "./environment.ts";

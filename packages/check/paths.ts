@@ -1,6 +1,6 @@
 // The values of `--path`.
 import { UserError } from "#base/errors";
-import { HIDDEN } from "#report/redaction/redactor";
+import { HIDDEN } from "#record/redaction/redactor";
 
 export interface PathFlag {
   /** As in `--only`. Without it, the path is tried on every workload that speaks HTTP. */

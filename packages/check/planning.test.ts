@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { aPodLane, aTimeline } from "#drill/timeline.fixtures";
+import { aPodLane, aTimeline } from "#record/timeline.fixtures";
 import { aCandidate, aService, aWorkload } from "./check.fixtures.ts";
 import { batchesOf, nextRound, rolloutDelaysMs } from "./grouping.ts";
 import { parsePathFlag } from "./paths.ts";

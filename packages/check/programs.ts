@@ -1,6 +1,6 @@
 // What ran for each image, and what was assumed of the app where that was not the app.
-import type { Workloads } from "#drill/advice/workloads";
-import type { Timeline } from "#drill/record";
+import type { Workloads } from "#judge/advice/workloads";
+import type { Timeline } from "#record/record";
 import { allContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import type { ProgramKind } from "#protocol/messages/container-reading";

@@ -1,12 +1,12 @@
 import { realMs } from "#base/time";
-import type { Workloads } from "#drill/advice/workloads";
+import type { Workloads } from "#judge/advice/workloads";
 import type { Action } from "#drill/drill";
 import type { Manifest, NotTried } from "#drill/file/manifests";
 import { MAX_RUN_MS } from "#drill/file/steps";
-import type { LoadLane } from "#drill/record";
+import type { LoadLane } from "#record/record";
 import type { Cast } from "#drill/run/run-drill";
 import type { Stage } from "#drill/run/stage";
-import type { Observer } from "#drill/watch/observer";
+import type { Observer } from "#record/recorder/observer";
 import type { ClusterSettings } from "#launcher/cluster-file";
 import { loadTargetIn, planLoad } from "#load/plan";
 import type { PathFlag } from "./paths.ts";

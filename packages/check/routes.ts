@@ -1,6 +1,6 @@
 // Where a workload's load may go, as far as its manifests tell.
-import { portNumberIn, targetPortOf } from "#drill/advice/server";
-import type { Workload } from "#drill/advice/workloads";
+import { portNumberIn, targetPortOf } from "#judge/advice/server";
+import type { Workload } from "#judge/advice/workloads";
 import { hostPortsOf, lastingContainers } from "#kube/pods";
 import type { Deployment, KubeObject, Probe, Service, ServicePort } from "#kube/types";
 import type { PathFlag } from "./paths.ts";

@@ -1,10 +1,10 @@
 // The standard disruptions. Each takes workloads that are at rest under load, and concludes a trial for each.
 import { availableParallelism } from "node:os";
 import { realMs } from "#base/time";
-import { podsOfWorkload, specOf } from "#drill/advice/workloads";
-import { secondsOf } from "#drill/judge/request-measures";
-import { routingLagMs, usualStaleRouteMs } from "#drill/judge/routes";
-import { during, stateNow, type Timeline, type Window } from "#drill/record";
+import { podsOfWorkload, specOf } from "#judge/advice/workloads";
+import { secondsOf } from "#judge/request-measures";
+import { routingLagMs, usualStaleRouteMs } from "#judge/routes";
+import { during, stateNow, type Timeline, type Window } from "#record/record";
 import { falseIfRefused, waitUntil } from "#drill/run/waiting";
 import type { StatefulSet } from "#kube/types";
 import { evictFrom } from "./eviction.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { adviceForExpectation } from "#drill/advice/drill-advice";
+import { adviceForExpectation } from "#judge/advice/drill-advice";
 import { exitCodeOf } from "#drill/run-files";
-import { aFault, aLoadLane, aPodLane, aTimeline, delay } from "#drill/timeline.fixtures";
+import { aFault, aLoadLane, aPodLane, aTimeline, delay } from "#record/timeline.fixtures";
 import { junitOf } from "#report/junit";
 import { aRecord } from "#report/record.fixtures";
 import { digestOf, reportOf } from "#report/report";

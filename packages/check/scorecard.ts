@@ -1,8 +1,8 @@
 // A run of `check` as its reader needs it: a row for each object, and each cause of failure once.
 import { groupBy } from "#base/collections";
-import { causeKeyOf, distinct } from "#drill/advice/drill-advice";
-import type { Workloads } from "#drill/advice/workloads";
-import { outcomeOf, verdictOf } from "#drill/judge/judge";
+import { causeKeyOf, distinct } from "#judge/advice/drill-advice";
+import type { Workloads } from "#judge/advice/workloads";
+import { outcomeOf, verdictOf } from "#judge/judge";
 import {
   inForce,
   type Advice,
@@ -10,7 +10,7 @@ import {
   type ContainerLog,
   type Outcome,
   type RunRecord,
-} from "#drill/record";
+} from "#record/record";
 import { Measures, type TrialCheck } from "./measures.ts";
 import { excusedIn, notesOnRollout, type Excused } from "./notes.ts";
 import { programsOf, type Program } from "./programs.ts";

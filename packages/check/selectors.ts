@@ -1,8 +1,8 @@
 // Services, HPAs and budgets that match no workload, and so do nothing of what they were written for.
 import { distance } from "fastest-levenshtein";
 import { sum } from "#base/collections";
-import { patchOf, specOf, type Workload } from "#drill/advice/workloads";
-import type { Advice } from "#drill/record";
+import { patchOf, specOf, type Workload } from "#judge/advice/workloads";
+import type { Advice } from "#record/record";
 import { isNearMiss } from "#input/near-miss";
 import { horizontalPodAutoscalers, podDisruptionBudgets, services } from "#kube/resources";
 import { formatSelector, hasLabels } from "#kube/selectors";

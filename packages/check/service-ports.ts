@@ -1,11 +1,11 @@
 // Whether each port of a Service leads to a program that listens.
-import { portNumberIn, targetPortOf } from "#drill/advice/server";
-import { patchOf, podsOfWorkload, type Workload } from "#drill/advice/workloads";
-import { podsBehind } from "#drill/judge/dependencies";
-import { hostDelayMs } from "#drill/judge/host-delay";
-import { busyHostText } from "#drill/judge/host-doubts";
-import { startupMsOf } from "#drill/judge/pace";
-import { idOf } from "#drill/record";
+import { portNumberIn, targetPortOf } from "#judge/advice/server";
+import { patchOf, podsOfWorkload, type Workload } from "#judge/advice/workloads";
+import { podsBehind } from "#judge/dependencies";
+import { hostDelayMs } from "#judge/host-delay";
+import { busyHostText } from "#judge/host-doubts";
+import { startupMsOf } from "#judge/pace";
+import { idOf } from "#record/record";
 import { waitAllowingForHost } from "#drill/run/waiting";
 import { lastingContainers } from "#kube/pods";
 import { services } from "#kube/resources";

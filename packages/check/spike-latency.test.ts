@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { checkOf } from "#drill/judge/judge";
-import { aLoadLane, aTimeline } from "#drill/timeline.fixtures";
+import { checkOf } from "#judge/judge";
+import { aLoadLane, aTimeline } from "#record/timeline.fixtures";
 import { countLatency } from "#load/latency-buckets";
 import { judgeSpikeLatency } from "./spike-latency.ts";
 

@@ -1,10 +1,10 @@
 // How slow a workload may get in a spike. One that is slow at rest is judged on how much slower it gets.
-import { requestDelaysMs } from "#drill/judge/host-delay";
-import { busyHostText } from "#drill/judge/host-doubts";
-import { judge } from "#drill/judge/judge";
-import type { Finding, Scene } from "#drill/judge/measurement";
-import { secondsOf } from "#drill/judge/request-measures";
-import type { Timeline } from "#drill/record";
+import { requestDelaysMs } from "#judge/host-delay";
+import { busyHostText } from "#judge/host-doubts";
+import { judge } from "#judge/judge";
+import type { Finding, Scene } from "#judge/measurement";
+import { secondsOf } from "#judge/request-measures";
+import type { Timeline } from "#record/record";
 import { percentileMs } from "#load/latency-buckets";
 import type { SecondResult } from "#load/results";
 

@@ -1,6 +1,6 @@
 // The spike, and whether an HPA could follow load that lasts.
-import { containerWords, podSpecPatch, type Workload } from "#drill/advice/workloads";
-import type { Advice } from "#drill/record";
+import { containerWords, podSpecPatch, type Workload } from "#judge/advice/workloads";
+import type { Advice } from "#record/record";
 import { waitUntil } from "#drill/run/waiting";
 import { findCondition } from "#kube/conditions";
 import { lastingContainers } from "#kube/pods";

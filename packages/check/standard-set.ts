@@ -1,8 +1,8 @@
 import { UserError } from "#base/errors";
-import { readWorkloads, type Workloads } from "#drill/advice/workloads";
+import { readWorkloads, type Workloads } from "#judge/advice/workloads";
 import { WORKLOAD_KINDS } from "#drill/file/names";
-import { servicesCalledBy } from "#drill/judge/dependencies";
-import { idOf } from "#drill/record";
+import { servicesCalledBy } from "#judge/dependencies";
+import { idOf } from "#record/record";
 import type { Cast } from "#drill/run/run-drill";
 import * as resources from "#kube/resources";
 import { batchesOf, batchSizeAt } from "./grouping.ts";

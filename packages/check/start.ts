@@ -1,7 +1,7 @@
 // The first scenario: does all that was applied come up, and does each Service lead to it?
-import { adviceOf } from "#drill/advice/diagnosed";
-import { podsOfWorkload, readWorkloads, specOf, type Workload } from "#drill/advice/workloads";
-import { brokenDependencyOf, podsBehind } from "#drill/judge/dependencies";
+import { adviceOf } from "#judge/advice/diagnosed";
+import { podsOfWorkload, readWorkloads, specOf, type Workload } from "#judge/advice/workloads";
+import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
 import { untilRouted } from "#drill/run/routing";
 import * as resources from "#kube/resources";
 import type { CronJob } from "#kube/types";

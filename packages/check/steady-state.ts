@@ -1,8 +1,8 @@
 // What must have happened before a workload counts as at rest: its HPA has made a pass, and its probes have run.
-import { unaskedEndingsOf } from "#drill/advice/restarts";
-import { portNumberIn } from "#drill/advice/server";
-import { podsOfWorkload, specOf, type Workload } from "#drill/advice/workloads";
-import { startMsOf } from "#drill/judge/pace";
+import { unaskedEndingsOf } from "#judge/advice/restarts";
+import { portNumberIn } from "#judge/advice/server";
+import { podsOfWorkload, specOf, type Workload } from "#judge/advice/workloads";
+import { startMsOf } from "#judge/pace";
 import { waitAllowingForHost, waitUntil } from "#drill/run/waiting";
 import { findCondition } from "#kube/conditions";
 import { lastingContainers } from "#kube/pods";

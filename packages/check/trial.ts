@@ -1,9 +1,9 @@
 // What `check` did to each object. With the run's timeline, this is all that a scorecard needs.
-import type { Workload } from "#drill/advice/workloads";
+import type { Workload } from "#judge/advice/workloads";
 import type { Manifest } from "#drill/file/manifests";
 import type { Names } from "#drill/file/names";
-import type { Finding } from "#drill/judge/measurement";
-import type { Check, Window } from "#drill/record";
+import type { Finding } from "#judge/measurement";
+import type { Check, Window } from "#record/record";
 
 export const SCENARIOS = ["start", "pod-kill", "rollout", "node-loss", "drain", "spike"] as const;
 export type Scenario = (typeof SCENARIOS)[number];

@@ -2,12 +2,12 @@
 import type { ClusterSettings } from "#launcher/cluster-file";
 import type { Load } from "#load/plan";
 import type { Injection } from "#protocol/messages/faults";
-import type { Redactor } from "#report/redaction/redactor";
-import type { Expectation } from "./file/expectations.ts";
+import type { Redactor } from "#record/redaction/redactor";
+import type { Expectation } from "#judge/expectations";
 import type { Manifest } from "./file/manifests.ts";
 import type { Names } from "./file/names.ts";
 import type { WrittenStep } from "./file/steps.ts";
-import type { Variables } from "./record.ts";
+import type { Variables } from "#record/record";
 
 export interface Expected {
   readonly expectation: Expectation;

@@ -1,10 +1,10 @@
 import type { Timer } from "#base/clock";
 import { realMs } from "#base/time";
-import { redactReport } from "#report/redaction/redact-report";
-import { checkLine, liveLine, stepLine } from "../../cli/output/drill-lines.ts";
+import { redactReport } from "#record/redaction/redact-report";
+import { checkLine, liveLine, stepLine } from "#report/drill-lines";
 import { remark, showProgress } from "../../cli/output/terminal.ts";
 import type { Drill } from "./drill.ts";
-import type { RunRecord } from "./record.ts";
+import type { RunRecord } from "#record/record";
 import { runDrill, type RunOptions } from "./run/run-drill.ts";
 
 const REDRAW_PERIOD = realMs(250);

@@ -2,17 +2,17 @@
 import type { Clock } from "#base/clock";
 import { interruption } from "#host/interruption";
 import type { OutputFlag } from "#input/flags";
-import { redactReport } from "#report/redaction/redact-report";
+import { redactReport } from "#record/redaction/redact-report";
 import { ReportFolder } from "#report/report-folder";
 import { summaryOf } from "#report/summary";
 import { runTables } from "#report/tables";
-import { titleOf } from "../../cli/output/drill-lines.ts";
+import { titleOf } from "#report/drill-lines";
 import { formatTable, oneLine, print, printJson, remark, tableLines } from "../../cli/output/terminal.ts";
 import { remarksOn } from "./drill.ts";
 import { readDrills, type ReadOptions } from "./file/read-drill.ts";
 import { drillFilesAt, library } from "./library.ts";
 import { narratedRun } from "./narrated-run.ts";
-import type { RunRecord } from "./record.ts";
+import type { RunRecord } from "#record/record";
 
 export interface RunFlags extends ReadOptions, OutputFlag {
   readonly out: string;

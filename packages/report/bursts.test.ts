@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { aFault, aLoadLane, aPodLane } from "#drill/timeline.fixtures";
+import { aFault, aLoadLane, aPodLane } from "#record/timeline.fixtures";
 import { burstsOf } from "./bursts.ts";
 import { aRecord, usage } from "./record.fixtures.ts";
 

@@ -1,6 +1,6 @@
 import { countsText } from "#base/amounts";
 import { plural } from "#base/words";
-import { changesSomething, inForce, type LoadLane, type RunRecord, type Window } from "#drill/record";
+import { changesSomething, inForce, type LoadLane, type RunRecord, type Window } from "#record/record";
 import { Explainer, type Failure } from "./explain.ts";
 import { timesOf } from "./wording.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { aPodLane, aTimeline } from "#drill/timeline.fixtures";
+import { aPodLane, aTimeline } from "#record/timeline.fixtures";
 import { MI, usage } from "./record.fixtures.ts";
 import { sizingsOf } from "./sizing.ts";
 import { standInsOf } from "./stand-ins.ts";

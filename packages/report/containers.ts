@@ -1,5 +1,5 @@
 import { groupBy } from "#base/collections";
-import { withoutNamespace, type ContainerLane, type Timeline, type UsageSample } from "#drill/record";
+import { withoutNamespace, type ContainerLane, type Timeline, type UsageSample } from "#record/record";
 
 /** One container of a workload, across its pods, oldest first. */
 export interface ContainerGroup {

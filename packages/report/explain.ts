@@ -2,12 +2,12 @@
 import { formatShare } from "#base/amounts";
 import { groupBy } from "#base/collections";
 import { largestOf } from "#charts/scales";
-import { outagesOf, type Outage } from "#drill/judge/availability";
-import { brokenDependencyOf, podsBehind } from "#drill/judge/dependencies";
-import { stallMs } from "#drill/judge/host-delay";
-import { probeKillsOf } from "#drill/judge/probe-kills";
-import { during, indexOfPods, inForce, podIdIn, podNamedAt, widened, withoutNamespace } from "#drill/record";
-import type { EventEntry, FaultEntry, LoadLane, PodLane, Timeline, Window } from "#drill/record";
+import { outagesOf, type Outage } from "#judge/availability";
+import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
+import { stallMs } from "#judge/host-delay";
+import { probeKillsOf } from "#judge/probe-kills";
+import { during, indexOfPods, inForce, podIdIn, podNamedAt, widened, withoutNamespace } from "#record/record";
+import type { EventEntry, FaultEntry, LoadLane, PodLane, Timeline, Window } from "#record/record";
 import { REMEDIES } from "#protocol/messages/faults";
 import type { TimeWords } from "./wording.ts";
 

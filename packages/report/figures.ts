@@ -2,8 +2,8 @@
 import { formatMs, formatShare } from "#base/amounts";
 import { sum } from "#base/collections";
 import { formatValue, largestOf } from "#charts/scales";
-import { leastAvailable, pointsIn, replicaSeries } from "#drill/judge/availability";
-import { during, type RunRecord } from "#drill/record";
+import { leastAvailable, pointsIn, replicaSeries } from "#judge/availability";
+import { during, type RunRecord } from "#record/record";
 import { percentileMs } from "#load/latency-buckets";
 import { isSteady, namerOf } from "./containers.ts";
 

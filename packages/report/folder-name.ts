@@ -2,8 +2,8 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { groupBy } from "#base/collections";
-import type { RunRecord } from "#drill/record";
-import { titleOf } from "../../cli/output/drill-lines.ts";
+import type { RunRecord } from "#record/record";
+import { titleOf } from "./drill-lines.ts";
 import { RECORD_FILE } from "./read-record.ts";
 
 /** In UTF-8. File systems allow 255, and some store an accent apart from its letter. */

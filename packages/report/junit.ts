@@ -1,9 +1,9 @@
 // The file keeps to the schema of Jenkins' xUnit plugin (junit-10.xsd). GitLab shows an element's text and not its
 // `message`, so each text begins with the message.
 import { findingLines } from "#diagnosis/words";
-import { outcomeOf } from "#drill/judge/judge";
-import type { Check } from "#drill/record";
-import { adviceLines, logLines, titleOf } from "../../cli/output/drill-lines.ts";
+import { outcomeOf } from "#judge/judge";
+import type { Check } from "#record/record";
+import { adviceLines, logLines, titleOf } from "./drill-lines.ts";
 import { markup, type Markup } from "./markup.ts";
 import type { Digest } from "./report.ts";
 import { burstLines, summaryOf } from "./summary.ts";

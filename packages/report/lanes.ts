@@ -2,7 +2,7 @@
 import { groupBy } from "#base/collections";
 import type { Lane, Mark, Segment, Tone } from "#charts/model";
 import { describeDecision } from "#diagnosis/hpa-decision-words";
-import { outagesOf } from "#drill/judge/availability";
+import { outagesOf } from "#judge/availability";
 import {
   changesSomething,
   type NodeLane,
@@ -10,7 +10,7 @@ import {
   type PodState,
   type RunRecord,
   type Timeline,
-} from "#drill/record";
+} from "#record/record";
 import { REMEDIES } from "#protocol/messages/faults";
 import { rescaled } from "#protocol/messages/hpa-decisions";
 import { stateText } from "./explain.ts";

@@ -1,5 +1,5 @@
 import { describeDecision } from "#diagnosis/hpa-decision-words";
-import { during, type RunRecord } from "#drill/record";
+import { during, type RunRecord } from "#record/record";
 import { rescaled } from "#protocol/messages/hpa-decisions";
 import { namerOf } from "./containers.ts";
 import { exitMarks } from "./lanes.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import type { ContainerLog } from "#drill/record";
-import { logTitle, MARKS } from "../../cli/output/drill-lines.ts";
+import type { ContainerLog } from "#record/record";
+import { logTitle, MARKS } from "./drill-lines.ts";
 import { printable } from "../../cli/output/terminal.ts";
 import { burstHeadline, largestBursts } from "./bursts.ts";
 import { Markup, markup, type Content } from "./markup.ts";

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { messageOf, UserError } from "#base/errors";
-import { POD_STATES, RECORD_FORMAT, type RunRecord } from "#drill/record";
+import { POD_STATES, RECORD_FORMAT, type RunRecord } from "#record/record";
 import { decodeText } from "#input/text-file";
 import { validate } from "#input/validate";
 

@@ -1,4 +1,4 @@
-import { aLoadLane, aTimeline } from "#drill/timeline.fixtures";
+import { aLoadLane, aTimeline } from "#record/timeline.fixtures";
 
 export const MI = 2 ** 20;
 

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { RunRecord } from "#drill/record";
-import { titleOf } from "../../cli/output/drill-lines.ts";
+import type { RunRecord } from "#record/record";
+import { titleOf } from "./drill-lines.ts";
 import { readAssets } from "./assets.ts";
 import { folderNameFor } from "./folder-name.ts";
 import { junitOf } from "./junit.ts";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { aFault, aLoadLane, aPodLane, speeds } from "#drill/timeline.fixtures";
+import { aFault, aLoadLane, aPodLane, speeds } from "#record/timeline.fixtures";
 import { junitOf } from "./junit.ts";
 import { runPage } from "./pages.ts";
 import { parseRecord, readRecord } from "./read-record.ts";

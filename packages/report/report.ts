@@ -1,4 +1,4 @@
-import type { RunRecord } from "#drill/record";
+import type { RunRecord } from "#record/record";
 import { burstsOf, type Burst } from "./bursts.ts";
 import { figuresOf, type Figure } from "./figures.ts";
 import { livenessRestartsOf } from "./restarts.ts";

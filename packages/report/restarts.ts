@@ -1,7 +1,7 @@
 import { groupBy } from "#base/collections";
 import { plural } from "#base/words";
-import { probeKillsOf } from "#drill/judge/probe-kills";
-import type { RunRecord } from "#drill/record";
+import { probeKillsOf } from "#judge/probe-kills";
+import type { RunRecord } from "#record/record";
 import { namerOf } from "./containers.ts";
 import { dependencyLines } from "./explain.ts";
 import { timesOf } from "./wording.ts";

@@ -1,7 +1,7 @@
 // What the user's own programs should ask for.
 import { sum } from "#base/collections";
 import { formatValue, largestOf } from "#charts/scales";
-import { servicesCalledBy } from "#drill/judge/dependencies";
+import { servicesCalledBy } from "#judge/dependencies";
 import {
   podIdIn,
   type Amounts,
@@ -9,7 +9,7 @@ import {
   type PodLane,
   type RunRecord,
   type Timeline,
-} from "#drill/record";
+} from "#record/record";
 import { containerGroups, isSteady, type ContainerGroup } from "./containers.ts";
 
 export interface Sizing {

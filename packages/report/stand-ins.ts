@@ -1,6 +1,6 @@
 // Which containers did not run the user's program.
 import { groupBy } from "#base/collections";
-import type { ContainerLane, Timeline } from "#drill/record";
+import type { ContainerLane, Timeline } from "#record/record";
 import { containerGroups } from "./containers.ts";
 
 export interface StandIn {

@@ -1,8 +1,8 @@
 // A run's outcome as plain text, for the terminal and for JUnit.
 import { formatMs } from "#base/amounts";
 import { plural } from "#base/words";
-import type { Window } from "#drill/record";
-import { adviceLines } from "../../cli/output/drill-lines.ts";
+import type { Window } from "#record/record";
+import { adviceLines } from "./drill-lines.ts";
 import { oneLine, tableLines } from "../../cli/output/terminal.ts";
 import { burstHeadline, largestBursts, type Burst } from "./bursts.ts";
 import type { Digest } from "./report.ts";

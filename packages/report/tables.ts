@@ -1,8 +1,8 @@
 // Several runs in one table. Each table has a heading row, and is shown both in the terminal and on a page.
 import { formatMs } from "#base/amounts";
 import { groupBy } from "#base/collections";
-import { outcomeOf } from "#drill/judge/judge";
-import { MARKS, titleOf } from "../../cli/output/drill-lines.ts";
+import { outcomeOf } from "#judge/judge";
+import { MARKS, titleOf } from "./drill-lines.ts";
 import { figureText, type Figure } from "./figures.ts";
 import type { Digest } from "./report.ts";
 import { profileText } from "./stand-ins.ts";

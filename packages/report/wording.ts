@@ -1,7 +1,7 @@
 import { formatTime } from "#charts/scales";
-import { distinct } from "#drill/advice/drill-advice";
-import { outcomeOf } from "#drill/judge/judge";
-import type { Advice, Check, RunRecord, Window } from "#drill/record";
+import { distinct } from "#judge/advice/drill-advice";
+import { outcomeOf } from "#judge/judge";
+import type { Advice, Check, RunRecord, Window } from "#record/record";
 
 export type TimeWords = (atMs: number) => string;
 

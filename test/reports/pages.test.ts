@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { aFault, aLoadLane, aPodLane, speeds } from "#drill/timeline.fixtures";
+import { aFault, aLoadLane, aPodLane, speeds } from "#record/timeline.fixtures";
 import { aCheck, aRecord, usage } from "#report/record.fixtures";
 import { ReportFolder } from "#report/report-folder";
 import { launchBrowser, openPage } from "../support/browser.ts";

@@ -1,120 +1,16 @@
-// What a drill can expect, or wait for.
-import { z } from "zod";
+// Checks a drill's expectations against the rest of its file, and fills in their defaults.
 import { UserError } from "#base/errors";
 import { misspellingOf } from "#input/near-miss";
 import { checkAll } from "#input/validate";
 import { EVENT_REASONS } from "#kube/event-reasons";
-import type { Redactor } from "#report/redaction/redactor";
-import { LAST_APPLIED } from "#report/redaction/sensitive-values";
-import { parseFieldPath } from "../judge/field-path.ts";
-import { POD_STATES } from "../record.ts";
+import type { Redactor } from "#record/redaction/redactor";
+import { LAST_APPLIED } from "#record/redaction/sensitive-values";
+import { parseFieldPath } from "#judge/field-path";
 import { checkFieldPath } from "./field-check.ts";
 import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "./names.ts";
 import { checkObject } from "./object-check.ts";
-import {
-  duration,
-  number,
-  objectName,
-  oneOf,
-  orJust,
-  percentage,
-  plainValue,
-  text,
-  whole,
-  type Chosen,
-} from "./values.ts";
-
-export interface Bounds {
-  readonly atLeast?: number;
-  readonly atMost?: number;
-  readonly equals?: number;
-}
-
-const bounds = (value: z.ZodType<number>): Record<keyof Bounds, z.ZodOptional<z.ZodType<number>>> => ({
-  atLeast: value.optional(),
-  atMost: value.optional(),
-  equals: value.optional(),
-});
-
-const count = bounds(whole(0, 1e12));
-const ofLoad = { load: text.optional() };
-const cause = z.enum(["no-endpoint", "refused", "reset", "timeout", "status", "not-http"]).optional();
-/** Left out, it means the drill's only workload. */
-const ofWorkload = { of: objectName.optional() };
-
-export const EXPECTATIONS = {
-  errorRate: orJust("atMost", z.strictObject({ ...bounds(percentage), ...ofLoad, cause })).describe(
-    "The share of requests that failed",
-  ),
-  failedRequests: orJust("atMost", z.strictObject({ ...count, ...ofLoad, cause })).describe(
-    "The requests that failed",
-  ),
-  latency: orJust(
-    "atMost",
-    z.strictObject({ ...bounds(duration()), ...ofLoad, percentile: number(1, 100).default(99) }),
-  ).describe("A percentile of latency; by default the 99th"),
-  restarts: orJust("atMost", z.strictObject({ ...count, of: objectName.optional() })).describe(
-    "Restarts of containers",
-  ),
-  oomKills: orJust("atMost", z.strictObject({ ...count, of: objectName.optional() })).describe("OOM kills"),
-  leastAvailable: orJust("atLeast", z.strictObject({ ...count, ...ofWorkload })).describe(
-    "The fewest pods that were ready, not terminating, and on a working node",
-  ),
-  replicas: z.strictObject({ ...count, ...ofWorkload }).describe("The desired replicas, throughout"),
-  leastReplicas: z
-    .strictObject({ ...count, ...ofWorkload })
-    .describe("The lowest number of desired replicas"),
-  mostReplicas: z
-    .strictObject({ ...count, ...ofWorkload })
-    .describe("The highest number of desired replicas"),
-  reversals: orJust("atMost", z.strictObject({ ...count, ...ofWorkload })).describe(
-    "How often scaling changed direction",
-  ),
-  timeToRecover: orJust("atMost", z.strictObject({ ...bounds(duration()), ...ofWorkload })).describe(
-    "From the first disruption until every desired pod is available and no request fails",
-  ),
-  events: orJust(
-    "reason",
-    z.strictObject({
-      ...count,
-      of: objectName.optional(),
-      reason: text.optional(),
-      message: text.optional(),
-    }),
-  ).describe("Events of an object or its pods, by reason and a part of the message; by default at least one"),
-  pods: z
-    .strictObject({
-      ...count,
-      of: objectName.optional(),
-      state: z.enum(POD_STATES).exclude(["gone"]).optional(),
-    })
-    .describe("The pods that there are now"),
-  nodes: orJust("equals", z.strictObject(count)).describe("The nodes that are Ready now"),
-  ready: orJust("of", z.strictObject(ofWorkload)).describe(
-    "It is rolled out and available, Ready, or Complete",
-  ),
-  settled: orJust("of", z.strictObject(ofWorkload)).describe(
-    "It is ready, its old pods are gone, and routes have caught up",
-  ),
-  gone: orJust("of", z.strictObject({ of: objectName })).describe("It does not exist"),
-  field: z
-    .strictObject({
-      of: objectName,
-      path: z.string(),
-      exists: z.boolean().optional(),
-      equals: plainValue.optional(),
-      contains: text.optional(),
-      atLeast: plainValue.optional(),
-      atMost: plainValue.optional(),
-      show: z
-        .boolean()
-        .optional()
-        .describe("Whether reports give the wanted and observed values; by default, not a Secret's"),
-    })
-    .describe("A field of any object, such as status.conditions[type=Available].status"),
-};
-
-export type Expectation = Chosen<typeof EXPECTATIONS>;
+import { oneOf } from "#input/drill-values";
+import { EXPECTATIONS, type Bounds, type Expectation } from "#judge/expectations";
 
 export const expectation = oneOf("expectation", EXPECTATIONS, {});
 

@@ -6,7 +6,7 @@ import { suggestion } from "#input/validate";
 import { COMMON_CONDITION_TYPES, CONDITION_TYPES } from "#kube/condition-types";
 import type { Resource } from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
-import { parseFieldPath } from "../judge/field-path.ts";
+import { parseFieldPath } from "#judge/field-path";
 import { objectType, SCALAR, type FieldType } from "./field-types.ts";
 
 type Segment = ReturnType<typeof parseFieldPath>[number];

@@ -5,7 +5,7 @@ import { ROOT_CA_NAME } from "#kube/well-known";
 import type { ClusterSettings } from "#launcher/cluster-file";
 import { SET_METRICS_CONFIG_MAP } from "#protocol/messages/external-metrics";
 import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
-import { idOf } from "../record.ts";
+import { idOf } from "#record/record";
 
 const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", NODE_LEASE_NAMESPACE];
 

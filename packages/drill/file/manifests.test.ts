@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Redactor } from "#report/redaction/redactor";
+import { Redactor } from "#record/redaction/redactor";
 import { drillFolder } from "./drill-folder.fixtures.ts";
 import { readForCheck } from "./manifests.ts";
 import { Names } from "./names.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { UserError } from "#base/errors";
-import { Redactor } from "#report/redaction/redactor";
+import { Redactor } from "#record/redaction/redactor";
 import { drillFolder } from "./drill-folder.fixtures.ts";
 import { Names } from "./names.ts";
 import { StepReader } from "./step-reader.ts";

@@ -5,7 +5,7 @@ import { listAt, textAt, valueAt } from "#kube/loose-json";
 import { apiVersionOf, defineResource, type Resource } from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
 import type { ResourceSchema } from "#kube/schema/table-format";
-import { idOf } from "../record.ts";
+import { idOf } from "#record/record";
 import { KnownObjects } from "./known-objects.ts";
 
 type KindNames = Pick<ResourceSchema, "group" | "version" | "kind" | "plural" | "shortNames" | "namespaced">;

@@ -3,7 +3,7 @@ import { UserError } from "#base/errors";
 import { someOf } from "#base/words";
 import { nearMissOf } from "#input/near-miss";
 import { suggestion } from "#input/validate";
-import { withoutNamespace } from "../record.ts";
+import { withoutNamespace } from "#record/record";
 import type { Names, Ref } from "./names.ts";
 
 const MAX_NAMES_SHOWN = 8;

@@ -6,16 +6,16 @@ import { itemsOf, partOf, readYamlFile, type YamlDocument } from "#input/yaml-fi
 import { isJsonObject } from "#kube/json";
 import { clusterFile, type ClusterSettings } from "#launcher/cluster-file";
 import { checkClusterDocument } from "#launcher/settings";
-import { HIDDEN, Redactor } from "#report/redaction/redactor";
+import { HIDDEN, Redactor } from "#record/redaction/redactor";
 import type { Drill } from "../drill.ts";
-import type { Variables } from "../record.ts";
+import type { Variables } from "#record/record";
 import { expectation } from "./expectations.ts";
 import { imagesIn } from "./images.ts";
 import { pathFrom } from "./manifests.ts";
 import { Names } from "./names.ts";
 import { StepReader } from "./step-reader.ts";
 import { manifestSources, step } from "./steps.ts";
-import { plainValue, text } from "./values.ts";
+import { plainValue, text } from "#input/drill-values";
 import { runsOf, substitute, VARIABLE_NAME, type Scope } from "./variables.ts";
 
 const MAX_STEPS = 1000;

@@ -6,7 +6,8 @@ import { SHAPES } from "#load/shape";
 import { MAX_DELAY_MS, MAX_FAULT_MS } from "#protocol/messages/faults";
 import { MAX_NODES } from "#protocol/names/network";
 import { MAX_SPEED } from "#protocol/settings/cluster-config";
-import { expectation, EXPECTATIONS } from "./expectations.ts";
+import { EXPECTATIONS } from "#judge/expectations";
+import { expectation } from "./expectations.ts";
 import {
   duration,
   HOUR_MS,
@@ -18,7 +19,7 @@ import {
   text,
   whole,
   type Chosen,
-} from "./values.ts";
+} from "#input/drill-values";
 
 /** Real time, for the whole of one run. */
 export const MAX_RUN_MS = 2 * HOUR_MS;

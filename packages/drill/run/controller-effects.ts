@@ -7,7 +7,7 @@ import { matchesSelector } from "#kube/selectors";
 import { tolerates, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { Deployment, Job, KubeObject, Node, Pod, ReplicaSet } from "#kube/types";
 import type { Ref } from "../file/names.ts";
-import type { Observer } from "../watch/observer.ts";
+import type { Observer } from "#record/recorder/observer";
 import type { Stage } from "./stage.ts";
 import { falseIfRefused, waitAllowingForHost } from "./waiting.ts";
 

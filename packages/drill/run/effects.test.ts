@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { aFault, aPodLane, aTimeline, WEB } from "../timeline.fixtures.ts";
+import { aFault, aPodLane, aTimeline, WEB } from "#record/timeline.fixtures";
 import { isActedOn } from "./controller-effects.ts";
 import { isAtRest } from "./end-of-run.ts";
 

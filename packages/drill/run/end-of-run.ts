@@ -1,13 +1,13 @@
 // The end of a run waits for what its steps set in motion: a rollout, a replacement, routes that follow.
 import * as resources from "#kube/resources";
 import type { Deployment, KubeObject } from "#kube/types";
-import { outagesOf } from "../judge/availability.ts";
-import { undelayedMs } from "../judge/host-delay.ts";
-import { unreadiness } from "../judge/object-findings.ts";
-import { startMsOf } from "../judge/pace.ts";
-import { routesHaveCaughtUp } from "../judge/routes.ts";
-import { changesSomething, idOf, type PodLane, type Timeline } from "../record.ts";
-import type { Observer } from "../watch/observer.ts";
+import { outagesOf } from "#judge/availability";
+import { undelayedMs } from "#judge/host-delay";
+import { unreadiness } from "#judge/object-findings";
+import { startMsOf } from "#judge/pace";
+import { routesHaveCaughtUp } from "#judge/routes";
+import { changesSomething, idOf, type PodLane, type Timeline } from "#record/record";
+import type { Observer } from "#record/recorder/observer";
 import type { Stage } from "./stage.ts";
 import { falseIfRefused, waitUntil } from "./waiting.ts";
 

@@ -3,7 +3,7 @@ import { realMs } from "#base/time";
 import { podsIn, secondsIn } from "#load/results";
 import type { RatePoint } from "#load/shape";
 import type { ActionOf } from "../drill.ts";
-import { idOf, type LoadLane, type Window } from "../record.ts";
+import { idOf, type LoadLane, type Window } from "#record/record";
 import type { Stage } from "./stage.ts";
 
 const POLL_PERIOD = realMs(25);

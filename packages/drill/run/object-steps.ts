@@ -13,7 +13,7 @@ import { drain, victimsOn } from "#scheduling/drain";
 import type { ActionOf } from "../drill.ts";
 import type { Manifest } from "../file/manifests.ts";
 import type { Ref } from "../file/names.ts";
-import type { PodLane } from "../record.ts";
+import type { PodLane } from "#record/record";
 import type { Stage } from "./stage.ts";
 
 const RETRY_PERIOD = realMs(200);

@@ -1,8 +1,8 @@
 import type { Clock } from "#base/clock";
 import type { Throwaway } from "#launcher/throwaway";
-import type { Redactor } from "#report/redaction/redactor";
+import type { Redactor } from "#record/redaction/redactor";
 import type { Names } from "../file/names.ts";
-import type { Timeline } from "../record.ts";
+import type { Timeline } from "#record/record";
 
 /** What steps act on. */
 export interface Stage extends Pick<Throwaway, "api" | "control"> {

@@ -3,7 +3,7 @@ import { listAt, mappingAt, textAt, valueAt } from "#kube/loose-json";
 import { groupOf } from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
 import { ROOT_CA_NAME, TEMPLATE_HASH_LABEL } from "#kube/well-known";
-import { idOf } from "../../record.ts";
+import { idOf } from "#record/record";
 import { SYSTEM_IDS } from "../known-objects.ts";
 import type { WrittenObject } from "../written-objects.ts";
 

@@ -1,7 +1,7 @@
 // `kubectl get all` leaves out ServiceAccounts and PriorityClasses, and a pod is refused without those that it names.
 import { podSpecIn, textAt } from "#kube/loose-json";
 import { priorityClasses, serviceAccounts, type Resource } from "#kube/resources";
-import { idOf } from "../../record.ts";
+import { idOf } from "#record/record";
 import type { Names } from "../names.ts";
 import type { WrittenObject } from "../written-objects.ts";
 import { isBuiltIn } from "./left-out.ts";

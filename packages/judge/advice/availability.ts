@@ -1,0 +1,179 @@
+// Advice for a workload that had too few pods available, or whose budget blocks a drain.
+import { resolveCount } from "#kube/int-or-percent";
+import { ZONE_LABEL } from "#kube/node-affinity";
+import { podDisruptionBudgets } from "#kube/resources";
+import { TEMPLATE_HASH_LABEL } from "#kube/well-known";
+import { availableAt, outagesOf, pointsIn, replicaSeries } from "../availability.ts";
+import { during, inForce, type Advice, type Timeline, type Window } from "#record/record";
+import { morePodsAdvice, stateAdvice, stateOf } from "./replicas.ts";
+import { patchOf, podSpecPatch, podsOfWorkload, specOf, specPatch, type Workload } from "./workloads.ts";
+
+const HOSTNAME_LABEL = "kubernetes.io/hostname";
+const ONE_POD = "It has only one pod";
+
+function rolloutAdvice(workload: Workload, desired: number, wanted: number): Advice | undefined {
+  const { target: of, kind } = workload;
+  const because = "A rollout ends old pods before new ones are ready";
+  if (kind === "StatefulSet") return undefined;
+  if (kind === "DaemonSet") {
+    const setting = "updateStrategy.rollingUpdate.maxUnavailable";
+    const patches = [specPatch(workload, { updateStrategy: { rollingUpdate: { maxUnavailable: 1 } } })];
+    return desired > wanted ? { of, because, setting, change: "Set it to 1.", patches } : undefined;
+  }
+  const { type, rollingUpdate: { maxUnavailable = "25%", maxSurge = "25%" } = {} } =
+    specOf(workload).strategy ?? {};
+  const mayLose = Math.max(
+    resolveCount(maxUnavailable, desired, "down"),
+    resolveCount(maxSurge, desired, "up") === 0 ? 1 : 0,
+  );
+  if (type !== "Recreate" && desired - mayLose >= wanted) return undefined;
+  const state = stateOf(workload);
+  if (state && (state.kind === "disk" || desired === 1))
+    return stateAdvice(workload, state, desired === 1 ? ONE_POD : because);
+  const strategy = { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } };
+  const patches = [specPatch(workload, { strategy })];
+  if (type === "Recreate") {
+    const change = "Use RollingUpdate with maxUnavailable: 0, if two versions may run at once.";
+    return {
+      of,
+      because: `${because}, as its strategy is Recreate`,
+      setting: "strategy.type",
+      change,
+      patches,
+    };
+  }
+  const [setting, change] = [
+    "strategy.rollingUpdate.maxUnavailable",
+    "Set maxUnavailable to 0 and maxSurge to 1.",
+  ];
+  return {
+    of,
+    because,
+    evidence: [`maxUnavailable is ${maxUnavailable}, of ${desired} pods`],
+    setting,
+    change,
+    patches,
+  };
+}
+
+function spreadAdvice(workload: Workload, topologyKey: string, evidence: readonly string[]): Advice {
+  const { target: of, podSpec, kind } = workload;
+  const because = `Its pods share a ${topologyKey === ZONE_LABEL ? "zone" : "node"}, and go down with it`;
+  const state = stateOf(workload);
+  if (state?.kind === "disk") return stateAdvice(workload, state, because);
+  const { nodeName, nodeSelector = {}, affinity } = podSpec;
+  const places = Object.keys(nodeSelector).filter((key) => !/\/(os|arch)$/.test(key));
+  const [pin, unpin] =
+    (nodeName && (["nodeName", { nodeName: null }] as const)) ||
+    (places.length > 0 &&
+      (["nodeSelector", { nodeSelector: Object.fromEntries(places.map((key) => [key, null])) }] as const)) ||
+    (affinity?.nodeAffinity && (["affinity.nodeAffinity", { affinity: { nodeAffinity: null } }] as const)) ||
+    (affinity?.podAffinity && (["affinity.podAffinity", { affinity: { podAffinity: null } }] as const)) ||
+    [];
+  const constraint = {
+    maxSkew: 1,
+    topologyKey,
+    whenUnsatisfiable: "DoNotSchedule",
+    // A cordoned or lost node would otherwise count as an empty one, and keep pods Pending.
+    nodeTaintsPolicy: "Honor",
+    labelSelector: specOf(workload).selector,
+    ...(kind === "Deployment" && { matchLabelKeys: [TEMPLATE_HASH_LABEL] }),
+  };
+  return {
+    of,
+    because,
+    evidence,
+    setting: pin ?? "topologySpreadConstraints",
+    change: `${pin ? `Loosen ${pin} to admit more nodes, and add` : "Add"} a topologySpreadConstraint over ${topologyKey} with maxSkew: 1, whenUnsatisfiable: DoNotSchedule and nodeTaintsPolicy: Honor.`,
+    patches: [podSpecPatch(workload, { ...unpin, topologySpreadConstraints: [constraint] })],
+  };
+}
+
+const oneAtATime = { spec: { minAvailable: null, maxUnavailable: 1 } };
+
+function missingBudgetAdvice(workload: Workload): Advice {
+  const [budget] = workload.budgets;
+  const body = { spec: { maxUnavailable: 1, selector: specOf(workload).selector } };
+  return {
+    of: workload.target,
+    because: "A drain evicts its pods all at once",
+    setting: "PodDisruptionBudget",
+    change: budget
+      ? "Tighten its PodDisruptionBudget to maxUnavailable: 1."
+      : "Add a PodDisruptionBudget with maxUnavailable: 1.",
+    patches: [patchOf(podDisruptionBudgets, budget ?? workload.object, budget ? oneAtATime : body)],
+  };
+}
+
+/** For budgets that would allow no eviction even with every pod ready. */
+export function blockingBudgetAdvice({ target: of, budgets }: Workload): Advice[] {
+  const [budget, second] = budgets;
+  const setting = "PodDisruptionBudget";
+  if (second) {
+    const evidence = [budgets.map(({ metadata }) => metadata.name).join(" and ")];
+    const because = "Two budgets cover its pods, so none can be evicted";
+    return [{ of, because, evidence, setting, change: "Keep one PodDisruptionBudget for each pod." }];
+  }
+  if (!budget || budget.status.desiredHealthy < budget.status.expectedPods) return [];
+  const { minAvailable, maxUnavailable } = budget.spec;
+  const rule =
+    minAvailable === undefined ? `maxUnavailable: ${maxUnavailable}` : `minAvailable: ${minAvailable}`;
+  return [
+    {
+      of,
+      because: "Its budget allows no eviction, which blocks every drain",
+      evidence: [`${budget.metadata.name} has ${rule}, and covers ${budget.status.expectedPods} in all`],
+      setting,
+      change: "Give it maxUnavailable: 1 in place of that.",
+      patches: [patchOf(podDisruptionBudgets, budget, oneAtATime)],
+    },
+  ];
+}
+
+/** Looks at what took pods away when the workload first had fewer than `wanted` available. */
+export function availabilityAdvice(
+  workload: Workload,
+  timeline: Timeline,
+  window: Window,
+  wanted = 1,
+): Advice[] {
+  const points = pointsIn(replicaSeries(timeline, workload.id), window);
+  const low = points.find(({ available, desired }) => desired > 0 && available < wanted);
+  if (!low) return [];
+  const { atMs, desired } = low;
+  const pods = podsOfWorkload(timeline, workload);
+  const lastWholeMs = points.findLast((point) => point.atMs < atMs && point.available >= point.desired)?.atMs;
+  const before = availableAt(timeline, pods, Math.max(lastWholeMs ?? 0, window.fromMs - 1));
+  const down = outagesOf(timeline.faults).filter(({ fromMs, toMs }) => fromMs <= atMs && atMs < toMs);
+  const drain = during(timeline.faults, { fromMs: window.fromMs, toMs: atMs + 1 }).findLast(
+    ({ verb }) => verb === "drain",
+  );
+  const lost = before.filter(
+    ({ node }) => down.some((outage) => outage.node === node) || drain?.target === `node/${node}`,
+  );
+  const step = inForce(
+    timeline.steps.filter(({ type }) => /^(restart|patch|apply|undo|inject|delete|scale)$/.test(type)),
+    atMs,
+  );
+  const isRollout =
+    lost.length === 0 &&
+    /^(restart|patch|apply|undo)$/.test(step?.type ?? "") &&
+    (step?.atMs ?? 0) >= window.fromMs;
+  const wasDeleted = before.some(({ states }) => inForce(states, atMs)?.state === "terminating");
+
+  const ofRollout = isRollout && wasDeleted ? rolloutAdvice(workload, desired, wanted) : undefined;
+  if (ofRollout) return [ofRollout];
+  const wasStruck = lost.length > 0 || wasDeleted || (step?.type === "inject" && step.atMs >= window.fromMs);
+  if (!wasStruck) return [];
+  if (desired <= wanted) {
+    const because = desired === 1 ? ONE_POD : "It has no pod to spare";
+    return [morePodsAdvice(workload, wanted + 1, because)];
+  }
+  if (lost.length < 2) return [];
+  const nodes = [...new Set(lost.map(({ node }) => node))];
+  const evidence = [`${lost.length} of its ${desired} pods were on ${nodes.join(" and ")}`];
+  const spread = spreadAdvice(workload, nodes.length > 1 ? ZONE_LABEL : HOSTNAME_LABEL, evidence);
+  // Evictions one at a time help only if the pods may go to another node.
+  const mayMove = spread.setting === "topologySpreadConstraints";
+  return down.length === 0 && mayMove ? [spread, missingBudgetAdvice(workload)] : [spread];
+}

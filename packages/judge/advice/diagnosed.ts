@@ -1,0 +1,175 @@
+// Advice for a workload that did not become ready, from its diagnosis.
+import { holdsUp, isStuck, type Cause, type Diagnosis, type Finding } from "#diagnosis/finding";
+import type { Advice, Timeline, Window } from "#record/record";
+import { stateAdvice, stateOf } from "./replicas.ts";
+import { restartAdvice } from "./restarts.ts";
+import { containerWords, podSpecPatch, specOf, specPatch, type Workload } from "./workloads.ts";
+
+const SETTINGS: Partial<Record<Cause, string>> = {
+  "bad-image": "image",
+  volume: "volumes",
+  "unbound-claim": "PersistentVolumeClaim",
+  "scheduling-gated": "schedulingGates",
+  quota: "ResourceQuota",
+  "rollout-paused": "paused",
+};
+const NEEDED_KINDS = ["Secret", "ConfigMap", "ServiceAccount"];
+/** These follow from another cause, or are no reason for a workload not to be ready. */
+const EFFECTS: readonly Cause[] = [
+  "rollout-stalled",
+  "rolling-out",
+  "starting",
+  "terminating",
+  "job-failed",
+  "hpa-blind",
+  "hpa-limited",
+  "hpa-off",
+  "budget",
+];
+/** The restarts in the timeline tell more of these than one moment's state does. */
+const ENDINGS: readonly Cause[] = ["crash", "oom-kill"];
+
+/** `why` speaks of a cluster that is still there, and this one is gone by the time that its report is read. */
+const forReport = (change: string): string =>
+  change
+    .replace(
+      /,? (or )?add a node with `kubedrill node add`/i,
+      ", or give the cluster file more or larger nodes",
+    )
+    .replace(/ \(`kubectl [^`]*`\)/, "")
+    .replace(
+      /^If that is too long, read `kubectl logs[^`]*`\./,
+      "Find in its log what it waits for. One that should keep running needs restartPolicy: Always.",
+    )
+    .replace(/^Read `kubectl logs[^`]*`\./, "Mend what its log shows.")
+    .replace(
+      / (The pod then starts by itself|A failed Job never runs again[^.]*|A claim's class cannot be edited[^.]*)\./,
+      "",
+    );
+
+export const adviceOf = (of: string, { cause, summary, evidence, changes }: Finding): Advice => ({
+  of,
+  because: summary,
+  evidence,
+  setting:
+    SETTINGS[cause] ?? (cause === "failing-probe" ? /(\w+Probe):/.exec(evidence.join(" "))?.[1] : undefined),
+  change: forReport(changes.join(" ")),
+});
+
+/** A rollout that needs room for a new pod before it may end an old one, which holds that room. */
+function deadlockAdvice(workload: Workload, findings: readonly Finding[]): Advice | undefined {
+  const { target: of, kind } = workload;
+  const blocker = findings.find(
+    ({ cause, evidence }) =>
+      cause === "no-fitting-node" || cause === "quota" || evidence.join().includes("Multi-Attach"),
+  );
+  if (kind !== "Deployment" || !blocker || !findings.some(({ summary }) => /stalled, with/.test(summary)))
+    return undefined;
+  const room =
+    blocker.cause === "quota"
+      ? "its quota allows no more"
+      : blocker.cause === "volume"
+        ? "the old one holds its volume"
+        : "no node fits one more";
+  const because = `A rollout cannot start a new pod before it ends an old one, as ${room}`;
+  const state = stateOf(workload);
+  if (state?.kind === "disk") return stateAdvice(workload, state, because);
+  const { replicas = 1 } = specOf(workload);
+  const strategy = { rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } };
+  return {
+    of,
+    because,
+    evidence: [blocker.summary, ...blocker.evidence.slice(0, 1)],
+    setting: "strategy.rollingUpdate.maxUnavailable",
+    change:
+      replicas > 1
+        ? "Set maxUnavailable to 1 and maxSurge to 0, or make room for one more pod."
+        : "Make room for one more pod.",
+    patches: replicas > 1 ? [specPatch(workload, { strategy })] : undefined,
+  };
+}
+
+/** For the findings whose cure takes more than the diagnosis knows. */
+function specificAdvice(workload: Workload, { cause, evidence, changes }: Finding): Advice | undefined {
+  const { target: of, podSpec } = workload;
+  const [, noun, name] =
+    /\b(secret|configmap|serviceaccount)s? "([^"]+)" not found/i.exec(evidence.join("\n")) ?? [];
+  if (noun !== undefined) {
+    const kind = NEEDED_KINDS.find((each) => each.toLowerCase() === noun.toLowerCase());
+    const change = "Add it to the manifests, in the same namespace, or correct the name.";
+    return { of, because: `It needs ${kind} ${name}, which does not exist`, evidence, setting: kind, change };
+  }
+  if (
+    cause === "create-refused" &&
+    /(maximum|minimum) \S+ usage per|limit to request ratio/.test(evidence.join())
+  ) {
+    const change = "Bring its requests and limits within the LimitRange, or widen that.";
+    return { of, because: "A LimitRange refuses its pods", evidence, setting: "resources", change };
+  }
+  const hooked = podSpec.containers.find(({ lifecycle }) => lifecycle?.postStart);
+  if (cause === "starting" && changes.length === 0 && hooked) {
+    const because = `The postStart hook of ${containerWords(workload, hooked.name)} does not return`;
+    return {
+      of,
+      because,
+      evidence,
+      setting: "lifecycle.postStart",
+      change: "Make it end: the container counts as running only then.",
+    };
+  }
+  const strict = podSpec.topologySpreadConstraints?.filter(
+    (each) => each.whenUnsatisfiable === "DoNotSchedule" && each.nodeTaintsPolicy !== "Honor",
+  );
+  if (
+    !strict?.length ||
+    !/topology spread(?!.*missing required label)/.test(evidence[0] ?? "") ||
+    !/unschedulable|untolerated/.test(evidence[0] ?? "")
+  )
+    return undefined;
+  return {
+    of,
+    because: "Its spread counts a drained or lost node as an empty one, so a pod stays Pending",
+    evidence: evidence.slice(0, 1),
+    setting: "topologySpreadConstraints",
+    change: "Set nodeTaintsPolicy: Honor, or whenUnsatisfiable: ScheduleAnyway.",
+    patches: [
+      podSpecPatch(workload, {
+        topologySpreadConstraints: strict.map(({ topologyKey }) => ({
+          topologyKey,
+          nodeTaintsPolicy: "Honor",
+        })),
+      }),
+    ],
+  };
+}
+
+export function diagnosedAdvice(
+  workload: Workload,
+  timeline: Timeline,
+  window: Window,
+  diagnosis?: Diagnosis,
+): Advice[] {
+  const findings = (diagnosis?.findings ?? []).filter(holdsUp);
+  const deadlock = deadlockAdvice(workload, findings);
+  if (deadlock) return [deadlock];
+  const shared = findings.find(({ evidence }) => /Multi-Attach|ReadWriteOncePod/.test(evidence.join()));
+  if (shared) {
+    const because = "Its pods cannot all mount one disk";
+    const change =
+      "Make the claim ReadWriteMany if they can share files safely. Otherwise use a StatefulSet, with a disk for each member.";
+    return [{ of: workload.target, because, evidence: shared.evidence, setting: "accessModes", change }];
+  }
+  const ofRestarts = restartAdvice(workload, timeline, window);
+  const isTold = ({ cause }: Finding): boolean =>
+    ofRestarts.length > 0 && (ENDINGS.includes(cause) || cause === "failing-probe");
+  const causes = findings.filter((finding) => !EFFECTS.includes(finding.cause) && !isTold(finding));
+  // A Job that ran out of time has no other cause to show.
+  const last = findings.some(isStuck)
+    ? findings.filter(isStuck)
+    : findings.filter(({ cause }) => cause === "starting");
+  const shown = causes.length + ofRestarts.length > 0 ? causes : last;
+  return [
+    ...ofRestarts,
+    ...shown.map((finding) => specificAdvice(workload, finding) ?? adviceOf(workload.target, finding)),
+  ];
+}

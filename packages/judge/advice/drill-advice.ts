@@ -1,0 +1,90 @@
+// The advice for a drill's failed check, which is what `check` gives for the same cause.
+import type { Diagnosis } from "#diagnosis/finding";
+import type { Expectation } from "../expectations.ts";
+import { podsBehind } from "../dependencies.ts";
+import { isOfRequests } from "../host-doubts.ts";
+import type { Finding, Scene } from "../measurement.ts";
+import { secondsOf } from "../request-measures.ts";
+import { stateNow, type Advice, type PodLane, type Timeline } from "#record/record";
+import { availabilityAdvice, blockingBudgetAdvice } from "./availability.ts";
+import { diagnosedAdvice } from "./diagnosed.ts";
+import { capacityAdvice, requestAdvice } from "./requests.ts";
+import { restartAdvice } from "./restarts.ts";
+import type { Workload, Workloads } from "./workloads.ts";
+
+/** Advice with the same key is one cause, whichever objects it is of. */
+export const causeKeyOf = ({ because, setting, change }: Advice): string =>
+  JSON.stringify([because, setting, change]);
+
+export const distinct = (advice: readonly Advice[]): Advice[] =>
+  [...new Map(advice.toReversed().map((each) => [each.of + causeKeyOf(each), each])).values()].sort(
+    (a, b) => advice.indexOf(a) - advice.indexOf(b),
+  );
+
+const ownersOf = (pods: readonly PodLane[], workloads: Workloads): Workload[] =>
+  [...new Set(pods.map(({ workload, id }) => workload ?? id))].flatMap((id) => workloads.get(id) ?? []);
+
+function ofRequests(expectation: Expectation, { timeline, window }: Scene, workloads: Workloads): Advice[] {
+  const name = isOfRequests(expectation) ? expectation.load : undefined;
+  return timeline.loads
+    .filter(
+      (load) =>
+        (name ?? load.name) === load.name &&
+        secondsOf({ timeline: { ...timeline, loads: [load] }, window }).length > 0,
+    )
+    .flatMap((load) => {
+      const served = ownersOf(podsBehind(timeline, load.service ?? ""), workloads);
+      const advice = [
+        ...served.flatMap((workload) => restartAdvice(workload, timeline, window)),
+        ...served.flatMap((workload) => availabilityAdvice(workload, timeline, window)),
+        ...requestAdvice({ timeline, workloads, window, load }),
+      ];
+      const isOnlySlow = expectation.type === "latency" && advice.length === 0;
+      return isOnlySlow ? served.map((workload) => capacityAdvice(workload, timeline, window)) : advice;
+    });
+}
+
+/** A check that asked for harm which did not come, as a demonstration does, needs no cure. */
+export function adviceForExpectation(
+  expectation: Expectation,
+  scene: Scene,
+  { miss }: Pick<Finding, "miss">,
+  workloads: Workloads,
+  diagnosis?: Diagnosis,
+): Advice[] {
+  const { timeline, window, subject } = scene;
+  const own = subject === undefined ? [...workloads.values()] : [workloads.get(subject) ?? []].flat();
+  const each = (advise: (workload: Workload) => Advice[]): Advice[] => distinct(own.flatMap(advise));
+  switch (expectation.type) {
+    case "errorRate":
+    case "failedRequests":
+    case "latency":
+      return miss === "above" ? distinct(ofRequests(expectation, scene, workloads)) : [];
+    case "restarts":
+    case "oomKills":
+      return miss === "above" ? each((workload) => restartAdvice(workload, timeline, window)) : [];
+    case "leastAvailable": {
+      const wanted = expectation.atLeast ?? expectation.equals;
+      const advise = (workload: Workload): Advice[] => [
+        ...restartAdvice(workload, timeline, window),
+        ...availabilityAdvice(workload, timeline, window, wanted),
+      ];
+      return miss === "below" ? each(advise) : [];
+    }
+    case "ready":
+    case "settled":
+    case "timeToRecover":
+      return each((workload) => diagnosedAdvice(workload, timeline, window, diagnosis));
+    default:
+      return [];
+  }
+}
+
+/** For a drain that did not empty the node. */
+export const adviceForDrain = ({ pods }: Timeline, workloads: Workloads, node: string): Advice[] =>
+  ownersOf(
+    pods.filter((pod) => pod.node === node && stateNow(pod) === "ready"),
+    workloads,
+  )
+    .filter(({ kind }) => kind !== "DaemonSet")
+    .flatMap(blockingBudgetAdvice);

@@ -1,0 +1,136 @@
+// The only source of advice to run more pods, since that is not safe for every workload.
+import { baseNameOf, parseImageName } from "#images/image-name";
+import { lastingContainers } from "#kube/pods";
+import { horizontalPodAutoscalers } from "#kube/resources";
+import type { StatefulSet, Volume, VolumeMount } from "#kube/types";
+import { spansNodes } from "#kube/volumes";
+import type { Advice } from "#record/record";
+import { patchOf, specPatch, type Workload } from "./workloads.ts";
+
+const SCRATCH =
+  /(^|[/_.-])(tmp|temp|scratch|cache|run|shm|logs?|sock(et)?s?|conf(ig)?|etc|certs?|tls|bin|plugins|static|html)($|[/_.-])/i;
+const DATA_STORES =
+  /^(postgres(ql)?|mysql|mariadb|mongo(db)?|redis|valkey|etcd|zookeeper|kafka|rabbitmq|cassandra|elasticsearch|opensearch|minio|clickhouse(-server)?|influxdb|couchdb|neo4j)$/;
+
+export interface State {
+  /** `disk` is one that all its pods would have to share. */
+  readonly kind: "disk" | "per-pod";
+  /** Such as `in an emptyDir`. */
+  readonly place: string;
+  readonly where: string;
+}
+
+function stateIn(workload: Workload, mount: VolumeMount, volume: Volume | undefined): State | undefined {
+  const { name, mountPath } = mount;
+  const claim = workload.claims.find(
+    ({ metadata }) => metadata.name === volume?.persistentVolumeClaim?.claimName,
+  );
+  if (claim)
+    return spansNodes(claim)
+      ? undefined
+      : { kind: "disk", place: "on one disk", where: `claim ${claim.metadata.name}, at ${mountPath}` };
+  if (mount.readOnly) return undefined;
+  if (
+    (workload.object as StatefulSet).spec.volumeClaimTemplates?.some(
+      ({ metadata }) => metadata?.name === name,
+    )
+  )
+    return { kind: "per-pod", place: "on a disk of its own", where: `a claim for each pod, at ${mountPath}` };
+  if (SCRATCH.test(mountPath) || SCRATCH.test(name)) return undefined;
+  if (volume?.hostPath)
+    return { kind: "per-pod", place: "in a hostPath", where: `the hostPath ${name}, at ${mountPath}` };
+  return volume?.emptyDir || volume?.ephemeral
+    ? {
+        kind: "per-pod",
+        place: volume.emptyDir ? "in an emptyDir" : "in an ephemeral volume",
+        where: `the volume ${name}, at ${mountPath}`,
+      }
+    : undefined;
+}
+
+/** Where it keeps data that another pod would not share. A volume counts unless its name or path says that it is scratch. */
+export function stateOf(workload: Workload): State | undefined {
+  const containers = lastingContainers(workload.podSpec);
+  const states = containers
+    .flatMap(({ volumeMounts = [] }) => volumeMounts)
+    .flatMap(
+      (mount) =>
+        stateIn(
+          workload,
+          mount,
+          workload.podSpec.volumes?.find(({ name }) => name === mount.name),
+        ) ?? [],
+    );
+  const store = containers.find(({ image = "" }) => DATA_STORES.test(baseNameOf(parseImageName(image))));
+  return (
+    states.find(({ kind }) => kind === "disk") ??
+    states[0] ??
+    (store && {
+      kind: "per-pod",
+      place: "inside its container",
+      where: `container ${store.name}, which runs ${store.image}`,
+    })
+  );
+}
+
+export function stateAdvice(
+  { target: of }: Workload,
+  { kind, place, where }: State,
+  because: string,
+): Advice {
+  const shared =
+    "Keep the data in a replicated store: a StatefulSet whose members copy it to each other, or a service outside the cluster.";
+  return {
+    of,
+    because: `${because}, and its data is ${place}`,
+    evidence: [`its data is in ${where}`],
+    setting: "volumes",
+    change:
+      kind === "disk"
+        ? `Do not add pods: they cannot share that disk. ${shared} If a short outage is acceptable, keep one pod, with no surge in a rollout, and leave it out with --only.`
+        : `Do not add pods as it is: each would have data of its own. ${shared}${/^in an? /.test(place) ? ' If the volume is only scratch space, say so with "tmp" or "cache" in its name.' : ""}`,
+  };
+}
+
+/** `because` says why the pods that it has are too few. */
+export function morePodsAdvice(
+  workload: Workload,
+  count: number,
+  because: string,
+  evidence: readonly string[] = [],
+): Advice {
+  const { target: of, autoscaler, kind } = workload;
+  if (kind === "DaemonSet") {
+    const change = "A DaemonSet has one pod on each node that it may run on, so let it run on more nodes.";
+    return { of, because, evidence, setting: "nodeSelector", change };
+  }
+  const state = stateOf(workload);
+  if (state) return stateAdvice(workload, state, because);
+  if (!autoscaler) {
+    const patches = [specPatch(workload, { replicas: count })];
+    return {
+      of,
+      because,
+      evidence,
+      setting: "replicas",
+      change: `Raise spec.replicas to ${count}.`,
+      patches,
+    };
+  }
+  const raisesMax = autoscaler.spec.maxReplicas < count;
+  return {
+    of,
+    because,
+    evidence: [
+      ...evidence,
+      `HPA ${autoscaler.metadata.name} owns its number of pods, and may take it down to ${autoscaler.spec.minReplicas ?? 1}`,
+    ],
+    setting: "minReplicas",
+    change: `Raise minReplicas${raisesMax ? " and maxReplicas" : ""} of its HPA to ${count}.`,
+    patches: [
+      patchOf(horizontalPodAutoscalers, autoscaler, {
+        spec: { minReplicas: count, ...(raisesMax && { maxReplicas: count }) },
+      }),
+    ],
+  };
+}

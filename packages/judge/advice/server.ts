@@ -1,0 +1,36 @@
+// Which container, port and path a load's requests reach.
+import { lastingContainers } from "#kube/pods";
+import type { Container, PodSpec, ServicePort } from "#kube/types";
+import { loadTargetIn } from "#load/plan";
+import type { LoadLane } from "#record/record";
+import type { Workload } from "./workloads.ts";
+
+export interface Server {
+  readonly container: Container;
+  readonly port?: number;
+  readonly path: string;
+}
+
+/** Undefined for a name that no container declares. */
+export const portNumberIn = (spec: PodSpec, port: string | number): number | undefined =>
+  typeof port === "number"
+    ? port
+    : lastingContainers(spec)
+        .flatMap(({ ports = [] }) => ports)
+        .find(({ name }) => name === port)?.containerPort;
+
+export const targetPortOf = (spec: PodSpec, { port, targetPort = port }: ServicePort): number | undefined =>
+  portNumberIn(spec, targetPort);
+
+export function serverOf({ podSpec, services }: Workload, load: LoadLane | undefined): Server | undefined {
+  const { service, port: wanted = "", path = "/" } = loadTargetIn(load?.target ?? "") ?? {};
+  const servicePort = services
+    .find(({ metadata }) => metadata.name === service)
+    ?.spec.ports?.find(({ name, port }) => ["", name, String(port)].includes(wanted));
+  const port = servicePort ? targetPortOf(podSpec, servicePort) : Number(wanted) || undefined;
+  const container =
+    lastingContainers(podSpec).find(({ ports }) =>
+      ports?.some(({ containerPort }) => containerPort === port),
+    ) ?? podSpec.containers[0];
+  return container && { container, port, path };
+}

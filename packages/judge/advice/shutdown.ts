@@ -1,0 +1,102 @@
+// Advice for requests that failed at pods which were shutting down.
+import { plural } from "#base/words";
+import { sleepMsOf } from "#images/hook-sleep";
+import type { Container } from "#kube/types";
+import { routingLagMs } from "../routes.ts";
+import { during, type Advice, type LoadLane, type Timeline, type Window } from "#record/record";
+import type { Server } from "./server.ts";
+import { containerPart, containerWords, podSpecPatch, podsOfWorkload, type Workload } from "./workloads.ts";
+
+/** What an app gets after SIGTERM for its open requests. */
+const DRAIN_SECONDS = 10;
+const ONLY_SLEEPS = /^(\S*sh -c )?\S*sleep [\d.]+s?$/;
+
+const sleepSecondsOf = ({ lifecycle }: Container): number =>
+  lifecycle?.preStop?.sleep?.seconds ?? sleepMsOf(lifecycle?.preStop?.exec?.command?.join(" ") ?? "") / 1000;
+
+export interface Shutdown {
+  readonly workload: Workload;
+  readonly timeline: Timeline;
+  readonly window: Window;
+  readonly load: LoadLane;
+  readonly server: Server;
+  readonly count: number;
+}
+
+export function shutdownAdvice({ workload, timeline, window, load, server, count }: Shutdown): Advice {
+  const { target: of, podSpec } = workload;
+  const { terminationGracePeriodSeconds: grace = 30 } = podSpec;
+  const evidence = [`${plural(count, "request")} failed at pods that were shutting down`];
+  // Long enough for routes to drop the pod, and for the last request to it to end.
+  const seconds = Math.max(
+    5,
+    Math.ceil((routingLagMs(timeline) + Math.min(load.timeoutMs ?? 0, 3000)) / 1000),
+  );
+  const pods = podsOfWorkload(timeline, workload);
+  // A proxy in front of the app fails its requests when the app is the one that leaves early.
+  const others = podSpec.containers.filter(
+    (each) => each.ports?.length && each.name !== server.container.name,
+  );
+  const container =
+    [server.container, ...others].find(({ lifecycle }) => !lifecycle?.preStop) ?? server.container;
+  const { name, lifecycle: { preStop } = {} } = container;
+  const whose = containerWords(workload, name);
+  const slept = sleepSecondsOf(container);
+  const neededGrace = Math.max(seconds, slept) + DRAIN_SECONDS;
+  const sleep = {
+    lifecycle: { preStop: { ...(preStop && { exec: null, httpGet: null }), sleep: { seconds } } },
+  };
+  const withGrace = grace < neededGrace ? { terminationGracePeriodSeconds: neededGrace } : {};
+  const patches = [podSpecPatch(workload, { ...containerPart(workload, name, sleep), ...withGrace })];
+  const andGrace =
+    grace < neededGrace ? ` Raise terminationGracePeriodSeconds to ${neededGrace} with it.` : "";
+  const setting = "lifecycle.preStop";
+
+  if (!preStop) {
+    const because = "Its pods stop serving before the routes to them are gone";
+    const change = `Give ${whose} lifecycle.preStop.sleep.seconds: ${seconds}.${andGrace}`;
+    return { of, because, evidence, setting, change, patches };
+  }
+  const failure = during(timeline.events, window).find(
+    ({ reason, about }) => reason === "FailedPreStopHook" && pods.some(({ id }) => id === about),
+  );
+  if (failure) {
+    const because = "Its preStop hook fails, so SIGTERM comes at once";
+    const change = `Mend the hook, or replace it with lifecycle.preStop.sleep.seconds: ${seconds}, which needs no program in the image.${andGrace}`;
+    return { of, because, evidence: [...evidence, failure.message], setting, change, patches };
+  }
+  const wasKilled = pods
+    .flatMap(({ containers }) => containers.flatMap(({ exits }) => during(exits, window)))
+    .some(({ exitCode, reason }) => exitCode === 137 && reason !== "OOMKilled");
+  if (grace < neededGrace && (wasKilled || slept >= grace)) {
+    const hook = slept < seconds && slept <= grace ? containerPart(workload, name, sleep) : {};
+    return {
+      of,
+      because: "Its grace period ends before its pods have finished",
+      evidence: [...evidence, `terminationGracePeriodSeconds is ${grace}`],
+      setting: "terminationGracePeriodSeconds",
+      change: `Raise it to ${neededGrace}: it must cover a preStop hook of ${Math.max(seconds, slept)}s and the longest request.`,
+      patches: [podSpecPatch(workload, { ...hook, ...withGrace })],
+    };
+  }
+  if (slept < seconds) {
+    const onlySleeps =
+      preStop.sleep !== undefined || ONLY_SLEEPS.test(preStop.exec?.command?.join(" ") ?? "");
+    return {
+      of,
+      because: "Its preStop hook ends before its requests do",
+      evidence,
+      setting,
+      change: `Make the preStop hook of ${whose} last ${seconds}s${onlySleeps ? "" : ", with a sleep before what it does now"}.${andGrace}`,
+      // A hook that does the user's own work is not for kubedrill to replace.
+      patches: onlySleeps ? patches : undefined,
+    };
+  }
+  return {
+    of,
+    because: "The app drops open connections when it gets SIGTERM",
+    evidence,
+    change:
+      "Have it finish its open requests, and answer them with `Connection: close` for a moment, before it exits.",
+  };
+}

@@ -1,0 +1,149 @@
+// A workload as the API server stored it, with the objects that bear on it.
+import * as resources from "#kube/resources";
+import { hasLabels, matchesSelector } from "#kube/selectors";
+import type {
+  CronJob,
+  Deployment,
+  HorizontalPodAutoscaler,
+  KubeObject,
+  Labels,
+  PersistentVolumeClaim,
+  PodDisruptionBudget,
+  PodSpec,
+  Service,
+} from "#kube/types";
+import { idOf, type Patch, type PodLane, type Timeline } from "#record/record";
+import type { HttpApi } from "#client/http-api";
+
+const KINDS: readonly resources.Resource<KubeObject>[] = [
+  resources.deployments,
+  resources.statefulSets,
+  resources.daemonSets,
+  resources.replicaSets,
+  resources.replicationControllers,
+  resources.jobs,
+  resources.cronJobs,
+  resources.pods,
+];
+
+export const POD_MAKING_KINDS: readonly string[] = KINDS.map(({ kind }) => kind);
+
+export interface Workload {
+  /** As in the timeline. */
+  readonly id: string;
+  /** As a step names it. */
+  readonly target: string;
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly object: KubeObject;
+  readonly podSpec: PodSpec;
+  readonly podLabels: Labels;
+  readonly autoscaler?: HorizontalPodAutoscaler;
+  readonly budgets: readonly PodDisruptionBudget[];
+  /** Those that select its pods. */
+  readonly services: readonly Service[];
+  /** Those that its pod template names. */
+  readonly claims: readonly PersistentVolumeClaim[];
+}
+
+/** By id. */
+export type Workloads = ReadonlyMap<string, Workload>;
+
+export const selectsPods = ({ spec: { selector = {}, type } }: Service): boolean =>
+  type !== "ExternalName" && Object.keys(selector).length > 0;
+
+function templateOf(kind: string, object: KubeObject): Deployment["spec"]["template"] | undefined {
+  if (kind === "Pod") return object;
+  return kind === "CronJob"
+    ? (object as CronJob).spec.jobTemplate.spec?.template
+    : (object as Deployment).spec.template;
+}
+
+interface WorkloadSource {
+  readonly api: Pick<HttpApi, "list">;
+  /** `shorten` turns an id into the name that a step would use. */
+  readonly names: { shorten(id: string): string };
+}
+
+/** Every object that makes pods, and that no built-in controller made. */
+export async function readWorkloads({ api, names }: WorkloadSource): Promise<Workloads> {
+  const [autoscalers, budgets, services, claims, ...lists] = await Promise.all([
+    api.list(resources.horizontalPodAutoscalers),
+    api.list(resources.podDisruptionBudgets),
+    api.list(resources.services),
+    api.list(resources.persistentVolumeClaims),
+    ...KINDS.map((resource) => api.list(resource)),
+  ]);
+  const workloads = KINDS.flatMap(({ apiVersion, kind }, at) =>
+    (lists[at] ?? [])
+      .filter(
+        ({ metadata }) => !metadata.ownerReferences?.some((owner) => POD_MAKING_KINDS.includes(owner.kind)),
+      )
+      .map((object): Workload => {
+        const { name, namespace } = object.metadata;
+        const { metadata: { labels = {} } = {}, spec: podSpec = { containers: [] } } =
+          templateOf(kind, object) ?? {};
+        const beside = <T extends KubeObject>(all: readonly T[]): T[] =>
+          all.filter(({ metadata }) => metadata.namespace === namespace);
+        const id = idOf(kind, object.metadata);
+        return {
+          id,
+          target: names.shorten(id),
+          apiVersion,
+          kind,
+          object,
+          podSpec,
+          podLabels: labels,
+          autoscaler: beside(autoscalers).find(
+            ({ spec: { scaleTargetRef } }) => scaleTargetRef.kind === kind && scaleTargetRef.name === name,
+          ),
+          budgets: beside(budgets).filter(({ spec }) => matchesSelector(spec.selector, labels)),
+          services: beside(services).filter(
+            (each) => selectsPods(each) && hasLabels(each.spec.selector, labels),
+          ),
+          claims: beside(claims).filter(({ metadata }) =>
+            podSpec.volumes?.some(
+              ({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName === metadata.name,
+            ),
+          ),
+        };
+      }),
+  );
+  return new Map(workloads.map((workload) => [workload.id, workload]));
+}
+
+export const podsOfWorkload = ({ pods }: Timeline, { id }: Pick<Workload, "id">): PodLane[] =>
+  pods.filter((pod) => (pod.workload ?? pod.id) === id);
+
+/** The fields that a Deployment, a StatefulSet and a DaemonSet share are read through this. */
+export const specOf = ({ object }: Workload): Deployment["spec"] => (object as Deployment).spec;
+
+export const patchOf = (
+  { apiVersion, kind }: { readonly apiVersion: string; readonly kind: string },
+  { metadata: { namespace, name } }: Pick<KubeObject, "metadata">,
+  patch: object,
+): Patch => ({ apiVersion, kind, namespace, name, patch });
+
+export const specPatch = (workload: Workload, spec: object): Patch =>
+  patchOf(workload, workload.object, { spec });
+
+export function podSpecPatch(workload: Workload, spec: object): Patch {
+  if (workload.kind === "Pod") return specPatch(workload, spec);
+  const template = { template: { spec } };
+  return specPatch(workload, workload.kind === "CronJob" ? { jobTemplate: { spec: template } } : template);
+}
+
+/** The part of a pod spec that changes one container, which may be a sidecar. */
+export function containerPart({ podSpec }: Workload, name: string, fields: object): object {
+  const list = podSpec.initContainers?.some((each) => each.name === name) ? "initContainers" : "containers";
+  return { [list]: [{ name, ...fields }] };
+}
+
+export const containerPatch = (workload: Workload, name: string, fields: object): Patch =>
+  podSpecPatch(workload, containerPart(workload, name, fields));
+
+/** Advice is shared among workloads, so it names a container only where there is a choice. */
+export const containerWords = ({ podSpec }: Workload, name: string): string =>
+  podSpec.containers.length + (podSpec.initContainers?.length ?? 0) > 1
+    ? `container ${name}`
+    : "its container";

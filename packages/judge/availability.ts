@@ -1,0 +1,136 @@
+import { REMEDIES } from "#protocol/messages/faults";
+import { agentOf, isRuntime, nodeOf } from "#protocol/names/component-names";
+import { overlaps, type FaultEntry, type PodLane, type Timeline, type Window } from "#record/record";
+
+export type Outage = Window & { readonly node: string; readonly verb: string };
+
+const NODE_FAULTS = ["kill", "pause", "partition"] as const;
+
+/** When each node could not serve, whether or not the cluster knew. One that goes on ends at Infinity. */
+export function outagesOf(faults: readonly FaultEntry[]): Outage[] {
+  return faults.flatMap(({ atMs, verb, components }, index) => {
+    const fault = NODE_FAULTS.find((each) => each === verb);
+    if (!fault) return [];
+    // A runtime that is paused alone leaves its containers running.
+    const stopsPods = (runtime: string): boolean =>
+      fault !== "pause" || components.includes(agentOf(nodeOf(runtime) ?? ""));
+    return components
+      .filter((name) => isRuntime(name) && stopsPods(name))
+      .map((component) => {
+        const end = faults
+          .slice(index + 1)
+          .find(
+            (later) =>
+              [REMEDIES[fault], "start"].includes(later.verb) && later.components.includes(component),
+          );
+        return {
+          node: nodeOf(component) ?? "",
+          verb,
+          fromMs: atMs,
+          toMs: end?.atMs ?? Infinity,
+        };
+      });
+  });
+}
+
+/** When an injected `hang` had stopped all of a pod's containers. A restart ends it, as `clear` does. */
+export function hangsOf({ steps }: Timeline, { name, containers, states }: PodLane): Window[] {
+  const own = steps.filter(
+    ({ atMs, injected }) => injected?.pods.includes(name) && atMs >= (states[0]?.atMs ?? 0),
+  );
+  const endsMs = [
+    ...own.filter(({ injected }) => injected?.fault === "clear").map(({ atMs }) => atMs),
+    ...containers.flatMap(({ restartsAtMs }) => restartsAtMs),
+  ];
+  return own
+    .filter(({ injected }) => injected?.fault === "hang" && (!injected.container || containers.length === 1))
+    .map(({ atMs }) => ({ fromMs: atMs, toMs: Math.min(...endsMs.filter((endMs) => endMs > atMs)) }));
+}
+
+/** The parts of a stretch for which the API had a pod ready, in which it could not serve. */
+function downtimesOf(timeline: Timeline, outages: readonly Outage[], pod: PodLane, ready: Window): Window[] {
+  const own = outages.filter((outage) => outage.node === pod.node && overlaps(outage, ready));
+  return [
+    // A killed node comes back without its containers, so the pod is down until it is ready anew.
+    ...own.map(({ verb, fromMs, toMs }) => ({ fromMs, toMs: verb === "kill" ? Infinity : toMs })),
+    ...hangsOf(timeline, pod),
+    // With no readiness probe, a restart may never show as unready.
+    ...(pod.states.some(({ atMs, state }) => atMs === ready.toMs && state === "ready")
+      ? [{ fromMs: ready.toMs - 1, toMs: ready.toMs }]
+      : []),
+  ];
+}
+
+/** The pods that are ready and able to serve at that time. */
+export function availableAt(timeline: Timeline, pods: readonly PodLane[], atMs: number): PodLane[] {
+  const outages = outagesOf(timeline.faults);
+  return pods.filter((pod) => {
+    const last = pod.states.findLast((entry) => entry.atMs <= atMs);
+    return (
+      last?.state === "ready" &&
+      !downtimesOf(timeline, outages, pod, { fromMs: last.atMs, toMs: atMs + 1 }).some(
+        ({ fromMs, toMs }) => fromMs <= atMs && atMs < toMs,
+      )
+    );
+  });
+}
+
+export interface ReplicaPoint {
+  readonly atMs: number;
+  readonly desired: number;
+  /** Ready and not terminating, as the API has it. */
+  readonly ready: number;
+  /** Of those, the ones that are not hung, on a node that works. The API is slow to learn of either. */
+  readonly available: number;
+}
+
+/** A point for each change in a workload's pods. */
+export function replicaSeries(timeline: Timeline, workload: string): ReplicaPoint[] {
+  const outages = outagesOf(timeline.faults);
+  const changes: { atMs: number; desired?: number; ready?: number; available?: number }[] = [];
+  for (const { atMs, replicas } of timeline.workloads.find(({ id }) => id === workload)?.desired ?? []) {
+    changes.push({ atMs, desired: replicas });
+  }
+  for (const pod of timeline.pods.filter((each) => each.workload === workload)) {
+    const { states } = pod;
+    for (const [index, { atMs: fromMs, state }] of states.entries()) {
+      if (state !== "ready") continue;
+      const toMs = states[index + 1]?.atMs ?? Infinity;
+      const own = downtimesOf(timeline, outages, pod, { fromMs, toMs });
+      changes.push({ atMs: fromMs, ready: 1 }, { atMs: toMs, ready: -1 });
+      const edges = own
+        .flatMap((outage) => [outage.fromMs, outage.toMs])
+        .filter((ms) => ms > fromMs && ms < toMs);
+      const cuts = [fromMs, ...edges.sort((a, b) => a - b), toMs];
+      for (const [at, atMs] of cuts.slice(0, -1).entries()) {
+        if (own.some((outage) => outage.fromMs <= atMs && atMs < outage.toMs)) continue;
+        changes.push({ atMs, available: 1 }, { atMs: cuts[at + 1] ?? Infinity, available: -1 });
+      }
+    }
+  }
+
+  const points: ReplicaPoint[] = [];
+  for (const change of changes.filter(({ atMs }) => atMs < Infinity).sort((a, b) => a.atMs - b.atMs)) {
+    const last = points.at(-1) ?? { atMs: NaN, desired: 0, ready: 0, available: 0 };
+    if (last.atMs === change.atMs) points.pop();
+    points.push({
+      atMs: change.atMs,
+      desired: change.desired ?? last.desired,
+      ready: last.ready + (change.ready ?? 0),
+      available: last.available + (change.available ?? 0),
+    });
+  }
+  return points;
+}
+
+/** The points in force at some time in the window. */
+export function pointsIn(points: readonly ReplicaPoint[], { fromMs, toMs }: Window): ReplicaPoint[] {
+  const first = Math.max(
+    0,
+    points.findLastIndex(({ atMs }) => atMs <= fromMs),
+  );
+  return points.slice(first).filter(({ atMs }) => atMs <= toMs);
+}
+
+export const leastAvailable = (points: readonly ReplicaPoint[]): number =>
+  points.reduce((fewest, { available }) => Math.min(fewest, available), Infinity);

@@ -1,0 +1,95 @@
+// Whether the host, and not the manifests, may have decided one check.
+import { formatMs, formatShare } from "#base/amounts";
+import { sum } from "#base/collections";
+import { percentileMs } from "#load/latency-buckets";
+import { failuresByCause, type SecondResult } from "#load/results";
+import { REMEDIES } from "#protocol/messages/faults";
+import type { Expectation } from "./expectations.ts";
+import { overlaps, type Timeline, type Window } from "#record/record";
+import { hostDelayMs, stallMs, starvationsOf } from "./host-delay.ts";
+import type { Finding, Scene } from "./measurement.ts";
+import { proxyWasStruck } from "./quiet-host.ts";
+import { secondsOf } from "./request-measures.ts";
+import { podsOf } from "./workload-measures.ts";
+
+const MAX_LATE_SHARE = 0.02;
+/** A request that left a little late is still sent and judged. One this late may have missed what it was to find. */
+const MAX_LATENESS_MS = 1000;
+const OF_SCALING = new Set(["replicas", "leastReplicas", "mostReplicas", "reversals", "pods"]);
+
+export const isOfRequests = (
+  expectation: Expectation,
+): expectation is Extract<Expectation, { type: "errorRate" | "failedRequests" | "latency" }> =>
+  ["errorRate", "failedRequests", "latency"].includes(expectation.type);
+
+/** Why the load that was sent is not the load that was asked for. */
+function loadDoubt(scene: Scene, load?: string): string | undefined {
+  const seconds = secondsOf(scene, load);
+  // Latency counts from the schedule, so it bounds how late the requests of a second were.
+  const usualMs = Math.min(
+    ...seconds.map(({ latencyBuckets }) => percentileMs([latencyBuckets], 50) ?? Infinity),
+  );
+  const wasFarBehind = ({ latencyBuckets }: SecondResult): boolean =>
+    (percentileMs([latencyBuckets], 100) ?? Infinity) >= usualMs + MAX_LATENESS_MS;
+  const [sent, late] = [
+    sum(seconds, (second) => second.sent),
+    sum(seconds.filter(wasFarBehind), (second) => second.late),
+  ];
+  const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
+  if (hollow) return `${hollow} requests went to hollow pods, which run no program`;
+  if (proxyWasStruck(scene.timeline)) return undefined;
+  if (late > Math.max(2, sent * MAX_LATE_SHARE))
+    return `the host was too busy to keep the schedule: ${formatShare(late / sent)} of the requests left over a second late`;
+  if (overloaded) return `kubedrill could not keep up with ${overloaded} requests`;
+  return proxyDown ? `${proxyDown} requests found kubedrill's proxy down` : undefined;
+}
+
+function starvationDoubt(pods: Timeline["pods"], window: Window): string | undefined {
+  const [worst] = starvationsOf(pods)
+    .filter((each) => overlaps(each, window))
+    .sort((a, b) => b.share - a.share);
+  return (
+    worst &&
+    `the host was too busy to give pods their CPU: ${worst.pod.name} went without ${formatShare(worst.share)} of its due`
+  );
+}
+
+/** What the host did over the window, in words. */
+export function busyHostText(timeline: Timeline, window: Window): string {
+  const stalledMs = stallMs(timeline, window);
+  if (stalledMs >= 500) return `the host stalled for ${formatMs(stalledMs)}`;
+  return (
+    starvationDoubt(timeline.pods, window) ??
+    `the host was busy, and held the cluster up for as long as ${formatMs(hostDelayMs(timeline, window))}`
+  );
+}
+
+/** `quiet` is the same finding on `onQuietHost`'s timeline. */
+export function hostDoubtOn(
+  expectation: Expectation,
+  scene: Scene,
+  finding: Finding,
+  quiet: Finding,
+): string | undefined {
+  const { timeline, window, subject } = scene;
+  const load = isOfRequests(expectation) ? expectation.load : undefined;
+  if (finding.holds !== quiet.holds || finding.miss !== quiet.miss) {
+    return (isOfRequests(expectation) ? loadDoubt(scene, load) : undefined) ?? busyHostText(timeline, window);
+  }
+  // Failures that no delay explains stand. Their absence does not, if the load was not all there.
+  if (isOfRequests(expectation)) return finding.miss === "above" ? undefined : loadDoubt(scene, load);
+  // An HPA sees the CPU that pods got, not the CPU that they were due.
+  const isAutoscaled = timeline.workloads.some(({ id, autoscaled }) => autoscaled && (subject ?? id) === id);
+  if (!isAutoscaled || !OF_SCALING.has(expectation.type)) return undefined;
+  return starvationDoubt(podsOf(scene), window) ?? loadDoubt(scene);
+}
+
+/** With no fault to explain it, a node is lost only because the host kept its heartbeats back. */
+export function lostNodeDoubts(timeline: Timeline, window: Window): string[] {
+  if (timeline.faults.some(({ verb }) => Object.hasOwn(REMEDIES, verb))) return [];
+  return timeline.nodes.flatMap(({ name, states }) => {
+    const lost = states.find(({ state }, at) => state === "not-ready" && states[at - 1]?.state === "ready");
+    if (!lost || stallMs(timeline, { fromMs: window.fromMs, toMs: lost.atMs }) < 1000) return [];
+    return [`node ${name} was marked NotReady after the host had stalled`];
+  });
+}

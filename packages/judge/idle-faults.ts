@@ -1,0 +1,57 @@
+// A fault that struck no pod proves nothing about pods.
+import { REMEDIES } from "#protocol/messages/faults";
+import { nodeOf } from "#protocol/names/component-names";
+import type { Expectation } from "./expectations.ts";
+import { during, inForce, overlaps, type FaultEntry, type Timeline } from "#record/record";
+import { outagesOf } from "./availability.ts";
+import type { Scene } from "./measurement.ts";
+
+/** Steps that put pods to a test of their own, whatever a fault before them did. */
+const WORKLOAD_STEPS = new Set(["apply", "patch", "scale", "restart", "undo", "metric"]);
+
+const isFault = ({ verb }: FaultEntry): boolean =>
+  Object.hasOwn(REMEDIES, verb) ||
+  verb === "drain" ||
+  (verb.startsWith("inject ") && verb !== "inject clear");
+
+/** Empty for a fault that is not done to nodes. */
+const nodesOf = ({ verb, target, components }: FaultEntry): string[] =>
+  verb === "drain" ? [target.slice("node/".length)] : components.flatMap((name) => nodeOf(name) ?? []);
+
+/** Every node has a DaemonSet's pods, so they count only for a check of that DaemonSet. */
+export function struckNoPod({ pods }: Timeline, fault: FaultEntry, subject?: string): boolean {
+  const nodes = new Set(nodesOf(fault));
+  const hasOtherWorkloads = pods.some(({ workload }) => !workload?.includes("/daemonset/"));
+  return (
+    nodes.size > 0 &&
+    !pods.some(
+      ({ node = "", workload, states }) =>
+        nodes.has(node) &&
+        !/^(gone|succeeded|failed)$/.test(inForce(states, fault.atMs)?.state ?? "gone") &&
+        (!workload?.includes("/daemonset/") || workload === subject || !hasOtherWorkloads),
+    )
+  );
+}
+
+/** Set if the only thing that the window tried was a fault on nodes without pods. */
+export function idleFaultDoubt({ timeline, window, subject }: Scene): string | undefined {
+  const outages = outagesOf(timeline.faults).filter((outage) => overlaps(outage, window));
+  const faults = timeline.faults.filter(
+    (fault) =>
+      isFault(fault) &&
+      (during([fault], window).length > 0 || outages.some(({ fromMs }) => fromMs === fault.atMs)),
+  );
+  const [first] = faults;
+  if (!first || !faults.every((fault) => struckNoPod(timeline, fault, subject))) return undefined;
+  const wasTried = during(timeline.steps, window).some(
+    ({ type, atMs }) => type === "delete" || (WORKLOAD_STEPS.has(type) && atMs > first.atMs),
+  );
+  return wasTried
+    ? undefined
+    : `"${first.verb} ${first.target}" struck no pod, so it proves nothing about pods; aim it with node-of/ or zone-of/`;
+}
+
+export const idleFaultDoubtOn = ({ type }: Expectation, scene: Scene): string | undefined =>
+  type === "nodes" || scene.subject?.startsWith("node/") || (type === "events" && !scene.subject)
+    ? undefined
+    : idleFaultDoubt(scene);

@@ -1,0 +1,92 @@
+import { plural } from "#base/words";
+import { isConditionTrue } from "#kube/conditions";
+import type { DaemonSet, Deployment, Job, KubeObject, Pod, StatefulSet } from "#kube/types";
+import type { Expectation } from "./expectations.ts";
+import { availableAt, outagesOf, replicaSeries } from "./availability.ts";
+import type { Finding, Scene } from "./measurement.ts";
+import { routesHaveCaughtUp } from "./routes.ts";
+import { podsOf } from "./workload-measures.ts";
+
+export const MISSING = "it does not exist";
+
+/** What a rollout still waits for; undefined once it is done. */
+function shortfall(wanted: number, updated = 0, available = 0, total = 0): string | undefined {
+  if (updated < wanted) return `${updated} of ${wanted} pods are up to date`;
+  if (available < wanted) return `${available} of ${wanted} pods are available`;
+  return total > wanted ? `it still has ${plural(total, "pod")}, and wants ${wanted}` : undefined;
+}
+
+/** Why an object is not ready; undefined if it is. */
+export function unreadiness(object: KubeObject): string | undefined {
+  const { metadata, status } = object as Deployment;
+  if (object.kind === "Job") {
+    const { conditions } = (object as Job).status;
+    if (isConditionTrue(conditions, "Complete")) return undefined;
+    return isConditionTrue(conditions, "Failed") ? "it has failed" : "it is not Complete";
+  }
+  if (object.kind === "Pod" || object.kind === "Node") {
+    return isConditionTrue((object as Pod).status.conditions, "Ready") ? undefined : "it is not Ready";
+  }
+  if ((status.observedGeneration ?? 0) < (metadata.generation ?? 0))
+    return "its controller has not seen its latest spec";
+  if (object.kind === "DaemonSet") {
+    const {
+      desiredNumberScheduled = 0,
+      updatedNumberScheduled,
+      numberAvailable,
+    } = (object as DaemonSet).status;
+    return shortfall(desiredNumberScheduled, updatedNumberScheduled, numberAvailable);
+  }
+  const { replicas = 1, updateStrategy } = (object as StatefulSet).spec;
+  const heldBack =
+    updateStrategy?.type === "OnDelete" ? replicas : (updateStrategy?.rollingUpdate?.partition ?? 0);
+  return shortfall(
+    replicas,
+    (status.updatedReplicas ?? 0) + heldBack,
+    status.availableReplicas,
+    status.replicas,
+  );
+}
+
+/** A status can be stale: its controller may be dead, or not know yet of a lost node. */
+function lackOfPods(scene: Scene): string | undefined {
+  const { timeline, subject = "", window } = scene;
+  const { kind } = scene.object as KubeObject;
+  if (kind === "Pod")
+    return availableAt(timeline, podsOf(scene), window.toMs).length > 0 ? undefined : "it cannot serve";
+  if (kind === "Node") {
+    const isDown = outagesOf(timeline.faults).some(
+      ({ node, toMs }) => subject === `node/${node}` && toMs >= window.toMs,
+    );
+    return isDown ? "it is down, though the API has it Ready" : undefined;
+  }
+  const { desired = 0, available = 0 } = replicaSeries(timeline, subject).at(-1) ?? {};
+  return available < desired ? `${available} of ${desired} pods are available` : undefined;
+}
+
+function unrest(scene: Scene): string | undefined {
+  const states = podsOf(scene).flatMap((pod) => pod.states.at(-1) ?? []);
+  if (states.some(({ state }) => state === "terminating")) return "a pod is still terminating";
+  const changedMs = states.reduce((latest, { atMs }) => Math.max(latest, atMs), 0);
+  const haveCaughtUp = routesHaveCaughtUp(scene.timeline, { fromMs: changedMs, toMs: scene.window.toMs });
+  return haveCaughtUp ? undefined : "routes may still trail its pods";
+}
+
+export function findReady(
+  { type, of }: Extract<Expectation, { type: "ready" | "settled" }>,
+  scene: Scene,
+): Finding {
+  const problem =
+    scene.object === undefined
+      ? MISSING
+      : (unreadiness(scene.object as KubeObject) ??
+        lackOfPods(scene) ??
+        (type === "settled" ? unrest(scene) : undefined));
+  return { expected: `${of} is ${type}`, observed: problem ?? "it is", holds: problem === undefined };
+}
+
+export const findGone = (of: string, object: unknown): Finding => ({
+  expected: `${of} is gone`,
+  observed: object === undefined ? "it is" : "it exists",
+  holds: object === undefined,
+});

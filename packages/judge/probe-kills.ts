@@ -1,0 +1,38 @@
+import { groupBy } from "#base/collections";
+import { during, type PodLane, type Timeline, type Window } from "#record/record";
+
+/** A container that its kubelet ended, because a probe had failed. */
+export interface ProbeKill {
+  readonly atMs: number;
+  readonly pod: PodLane;
+  readonly container: string;
+  readonly probe: "liveness" | "startup";
+  /** What the probe last said, if that is on record. */
+  readonly failure?: string;
+}
+
+const KILLING = /^Container (\S+) failed (liveness|startup) probe/;
+/** What a process exits with when it is asked, or made, to stop. */
+const STOPPED_CODES = [0, 137, 143];
+
+/** One for each exit in the window that a failed probe accounts for. */
+export function probeKillsOf(timeline: Timeline, pods: readonly PodLane[], window: Window): ProbeKill[] {
+  const eventsOf = groupBy(timeline.events, ({ about }) => about);
+  return pods.flatMap((pod) =>
+    pod.containers.flatMap(({ name, exits }) =>
+      during(exits, window).flatMap((exit): ProbeKill[] => {
+        const fromMs = exits[exits.indexOf(exit) - 1]?.atMs ?? pod.states[0]?.atMs ?? 0;
+        // An event can reach the API after the exit that it announces.
+        const events = during(eventsOf.get(pod.id) ?? [], { fromMs, toMs: exit.atMs + 1000 });
+        const killing = events.findLast(({ message }) => KILLING.exec(message)?.[1] === name);
+        if (!killing || exit.reason === "OOMKilled") return [];
+        if (!STOPPED_CODES.includes(exit.exitCode) && killing.atMs < fromMs + 1000) return [];
+        const probe = killing.message.includes("failed startup") ? "startup" : "liveness";
+        const failure = events.findLast(
+          ({ reason, message }) => reason === "Unhealthy" && message.toLowerCase().includes(`${probe} probe`),
+        );
+        return [{ atMs: exit.atMs, pod, container: name, probe, failure: failure?.message }];
+      }),
+    ),
+  );
+}

@@ -1,0 +1,234 @@
+import { describe, expect, test } from "vitest";
+import { aFault, aLoadLane, aPodLane, aTimeline, delay, WEB } from "#record/timeline.fixtures";
+import { checkOf, judge } from "./judge.ts";
+
+const window = { fromMs: 0, toMs: 30_000 };
+const READY = { 0: "ready" };
+const NO_FAILURES = { type: "failedRequests", atMost: 0 };
+
+function outcomeOf(expectation, parts, replicas) {
+  const scene = {
+    timeline: aTimeline(parts, replicas),
+    window,
+    subject: "load" in expectation ? undefined : WEB,
+  };
+  return checkOf(judge({ of: "deploy/web", ...expectation }, scene), scene).outcome;
+}
+
+/** The host took that share of the time between those seconds. */
+const busy = (from, to, share = 0.9) => [
+  { fromMs: from * 1000, toMs: to * 1000, delayMs: (to - from) * 1000 * share, stallMs: 0 },
+];
+const stall = (from, to) => [{ ...busy(from, to, 1)[0], stallMs: (to - from) * 1000 }];
+const starved = (from, to) =>
+  Array.from({ length: to - from }, (_, at) => ({
+    atMs: (from + at + 1) * 1000,
+    overMs: 1000,
+    cpuMillis: 300,
+    starvedMillis: 700,
+  }));
+const pod = (name, states, container) => ({
+  ...aPodLane(name, "n1", states, { startAllowanceMs: 3000, ...container }),
+  services: ["default/service/web"],
+});
+const database = (container) => ({
+  ...pod("db", READY, container),
+  workload: "default/deployment/db",
+  services: ["default/service/db"],
+});
+
+/** Five requests to pod `a` fail in that second. */
+function failing(second, cause, more) {
+  const load = { ...aLoadLane(30, { [second]: 5 }, more), service: "default/service/web", timeoutMs: 1000 };
+  load.seconds[second].failures[0].cause = cause;
+  return [load];
+}
+
+describe("failed requests", () => {
+  const exits = pod("a", { 0: "ready", 10: "terminating", 10.1: "gone" });
+  const lingers = pod("a", { 0: "ready", 10: "terminating", 12: "gone" });
+  const callsDatabase = pod("a", READY, { profile: { requestNeeds: "db:5432" } });
+
+  test.each([
+    [
+      "at a pod that exited at once, beside a starved database",
+      "fail",
+      { pods: [exits, database({ usage: starved(0, 30) })], loads: failing(10, "reset"), host: busy(0, 30) },
+    ],
+    [
+      "at a pod that exited at once, under load that left late",
+      "fail",
+      { pods: [exits], loads: failing(10, "refused", { late: 30 }) },
+    ],
+    [
+      "at a pod that outlasted the routes of a quiet host",
+      "inconclusive",
+      { pods: [lingers], loads: failing(12, "refused"), host: busy(10, 12) },
+    ],
+    ["at that pod, on a quiet host", "fail", { pods: [lingers], loads: failing(12, "refused") }],
+    [
+      "that timed out at a starved pod",
+      "inconclusive",
+      { pods: [pod("a", READY, { usage: starved(8, 12) })], loads: failing(10, "timeout") },
+    ],
+    [
+      "that timed out while another pod was starved",
+      "fail",
+      { pods: [pod("a", READY), database({ usage: starved(8, 12) })], loads: failing(10, "timeout") },
+    ],
+    [
+      "that timed out long after the pod was starved",
+      "fail",
+      { pods: [pod("a", READY, { usage: starved(0, 4) })], loads: failing(20, "timeout") },
+    ],
+    [
+      "that timed out in a stall",
+      "inconclusive",
+      { pods: [pod("a", READY)], loads: failing(10, "timeout"), host: stall(10, 13) },
+    ],
+    [
+      "that timed out at a dead node, in a stall",
+      "fail",
+      {
+        pods: [pod("a", READY)],
+        loads: failing(10, "timeout"),
+        host: stall(10, 13),
+        faults: [aFault(5, "kill", "n1")],
+      },
+    ],
+    [
+      "with an error from a pod whose database was starved",
+      "inconclusive",
+      { pods: [callsDatabase, database({ usage: starved(8, 12) })], loads: failing(10, "status") },
+    ],
+    [
+      "with an error from that pod, on a quiet host",
+      "fail",
+      { pods: [callsDatabase, database()], loads: failing(10, "status") },
+    ],
+    [
+      "for want of a pod whose start was delayed",
+      "inconclusive",
+      {
+        pods: [pod("a", { 8: "starting", 12: "ready" })],
+        loads: failing(10, "no-endpoint"),
+        host: busy(8, 12),
+      },
+    ],
+    [
+      "for want of a pod that takes that long to start",
+      "fail",
+      {
+        pods: [pod("a", { 8: "starting", 12: "ready" }, { profile: { startup: "3s" } })],
+        loads: failing(10, "no-endpoint"),
+        host: busy(8, 12),
+      },
+    ],
+    ["that kubedrill could not send", "inconclusive", { loads: failing(10, "overloaded") }],
+  ])("%s: %s", (_, outcome, parts) => expect(outcomeOf(NO_FAILURES, parts)).toBe(outcome));
+
+  test("load that left far behind its schedule earns no pass, in the stretch that it was late in", () => {
+    const load = aLoadLane(60);
+    delay(load.seconds[45], 1500);
+    for (const second of load.seconds.slice(10, 20)) delay(second, 300);
+    expect(outcomeOf(NO_FAILURES, { loads: [load] })).toBe("pass");
+    delay(load.seconds[5], 1500);
+    expect(outcomeOf(NO_FAILURES, { loads: [load] })).toBe("inconclusive");
+    expect(outcomeOf({ type: "restarts", atMost: 0 }, { loads: [load] })).toBe("pass");
+  });
+});
+
+describe("with no load", () => {
+  const replaced = {
+    steps: [{ atMs: 2000, type: "delete" }],
+    pods: [pod("a", { 0: "ready", 2: "terminating", 3: "gone" }), pod("b", { 2.01: "starting", 5: "ready" })],
+  };
+
+  test.each([
+    [{ type: "timeToRecover", atMost: 1000 }, [], "fail"],
+    [{ type: "timeToRecover", atMost: 1000 }, busy(2, 5), "inconclusive"],
+    [{ type: "timeToRecover", atMost: 1000 }, stall(2.2, 4.8), "inconclusive"],
+    [{ type: "timeToRecover", atMost: 1000 }, busy(2, 5, 0.2), "fail"],
+    [{ type: "timeToRecover", atMost: 1000 }, busy(10, 20), "fail"],
+    [{ type: "timeToRecover", atMost: 5000 }, busy(2, 5), "pass"],
+    [{ type: "leastAvailable", atLeast: 1 }, busy(2, 5), "fail"],
+  ])("the only pod is replaced in 3 s: %o, case %#", (expectation, host, outcome) => {
+    expect(outcomeOf(expectation, { ...replaced, host }, [1])).toBe(outcome);
+  });
+
+  const killedFor = (failure, more) => ({
+    pods: [
+      pod(
+        "a",
+        { 0: "ready", 10: "starting", 11: "ready" },
+        { restartsAtMs: [10_000], exits: [{ atMs: 10_000, reason: "Error", exitCode: 137 }], ...more },
+      ),
+    ],
+    events: [
+      {
+        atMs: 9000,
+        about: "default/pod/a",
+        reason: "Unhealthy",
+        message: `Liveness probe failed: ${failure}`,
+        count: 1,
+      },
+      {
+        atMs: 9500,
+        about: "default/pod/a",
+        reason: "Killing",
+        message: "Container app failed liveness probe",
+        count: 1,
+      },
+    ],
+  });
+
+  test.each([
+    ["timed out on a quiet host", "fail", killedFor("context deadline exceeded")],
+    [
+      "timed out at a starved pod",
+      "inconclusive",
+      killedFor("context deadline exceeded", { usage: starved(5, 10) }),
+    ],
+    [
+      "timed out in a stall",
+      "inconclusive",
+      { ...killedFor("context deadline exceeded"), host: stall(6, 9) },
+    ],
+    [
+      "got a 404 from a starved pod",
+      "fail",
+      killedFor("HTTP probe failed with statuscode: 404", { usage: starved(5, 10) }),
+    ],
+    [
+      "timed out at a pod that the drill hung, in a stall",
+      "fail",
+      {
+        ...killedFor("context deadline exceeded"),
+        host: stall(6, 9),
+        steps: [{ atMs: 4000, type: "inject", injected: { fault: "hang", pods: ["a"] } }],
+      },
+    ],
+  ])("a liveness probe that %s: %s", (_, outcome, parts) => {
+    expect(outcomeOf({ type: "restarts", atMost: 0 }, parts, [1])).toBe(outcome);
+    expect(outcomeOf({ type: "leastAvailable", atLeast: 1 }, parts, [1])).toBe(outcome);
+  });
+
+  test("a restart that the host may have caused earns no pass either", () => {
+    const parts = killedFor("context deadline exceeded", { usage: starved(5, 10) });
+    expect(outcomeOf({ type: "restarts", atLeast: 1 }, parts, [1])).toBe("inconclusive");
+  });
+});
+
+test.each([
+  ["only under load", "inconclusive", [20]],
+  ["before any load too", "fail", [5, 20]],
+])("a starved pod that runs out of memory %s: %s", (_, outcome, seconds) => {
+  const restartsAtMs = seconds.map((second) => second * 1000);
+  const exits = restartsAtMs.map((atMs) => ({ atMs, reason: "OOMKilled", exitCode: 137 }));
+  const states = { 0: "ready", 20: "starting", 21: "ready" };
+  const parts = {
+    pods: [pod("a", states, { restartsAtMs, exits, usage: starved(0, 30) })],
+    loads: [{ ...aLoadLane(30), fromMs: 10_000 }],
+  };
+  expect(outcomeOf({ type: "leastAvailable", atLeast: 1 }, parts, [1])).toBe(outcome);
+});

@@ -1,0 +1,259 @@
+// A run as it would have gone at best on a quiet host. A check that comes out otherwise there is in doubt.
+import { groupBy, sum } from "#base/collections";
+import type { SecondResult } from "#load/results";
+import { during, indexOfPods, inForce, overlaps, podIdIn, podNamedAt } from "#record/record";
+import type { EventEntry, LoadLane, PodLane, Timeline, Window } from "#record/record";
+import { availableAt, hangsOf } from "./availability.ts";
+import { podsBehind, podsNeededBy } from "./dependencies.ts";
+import {
+  hostDelayMs,
+  MIN_DELAY_MS,
+  stallMs,
+  starvationsOf,
+  undelayedMs,
+  type Starvation,
+} from "./host-delay.ts";
+import { startupMsOf } from "./pace.ts";
+import { probeKillsOf } from "./probe-kills.ts";
+import { longestStaleRouteMs, routingLagMs } from "./routes.ts";
+
+type FailureGroup = SecondResult["failures"][number];
+
+const ALWAYS = { fromMs: 0, toMs: Infinity };
+/** The shortest time-out of a probe, and the usual one of a call between services. */
+const SHORTEST_TIMEOUT_MS = 1000;
+/** A queue that built up while a pod was starved takes a while to clear. */
+const BACKLOG_MS = 5000;
+/** A pod's deletion is recorded a moment after it acts. */
+const RECORDING_LAG_MS = 1000;
+const STAND_IN_START_MS = 1500;
+const CLIENT_ERROR = /statuscode: 4\d\d/;
+
+class QuietHost {
+  private readonly starvations: readonly Starvation[];
+  private readonly eventsOf: ReadonlyMap<string, readonly EventEntry[]>;
+  private readonly podsByKey: ReadonlyMap<string, readonly PodLane[]>;
+  private readonly needed = new Map<PodLane, Set<PodLane>>();
+  /** By pod, the times at which the host may have had it fail a probe or run out of memory. */
+  private readonly mishaps = new Map<PodLane, Window[]>();
+  private readonly quietPods: ReadonlyMap<PodLane, PodLane>;
+
+  constructor(private readonly timeline: Timeline) {
+    this.starvations = starvationsOf(timeline.pods);
+    this.eventsOf = groupBy(timeline.events, ({ about }) => about);
+    this.podsByKey = indexOfPods(timeline.pods);
+    for (const pod of timeline.pods) this.mishaps.set(pod, this.mishapsOf(pod));
+    this.quietPods = new Map(timeline.pods.map((pod) => [pod, this.pod(pod)]));
+  }
+
+  run(): Timeline {
+    const { timeline } = this;
+    const isOfMishap = ({ about, atMs, reason }: EventEntry): boolean => {
+      const pod = podNamedAt(this.podsByKey.get(about) ?? [], atMs);
+      const isOfProbe = reason === "Unhealthy" && pod !== undefined && this.mayHaveFailedProbe(pod, atMs);
+      return (
+        isOfProbe || (/^(Killing|BackOff)$/.test(reason) && pod !== undefined && this.inMishap(pod, atMs))
+      );
+    };
+    return {
+      ...timeline,
+      host: [],
+      pods: [...this.quietPods.values()],
+      events: timeline.events.filter((event) => !isOfMishap(event)),
+      loads: timeline.loads.map((load) => this.load(load)),
+    };
+  }
+
+  /** Whether the host kept the pod, or one that it calls, from running for long enough to miss a time-out. */
+  private wasHeldUp(pod: PodLane, window: Window, timeoutMs = SHORTEST_TIMEOUT_MS): boolean {
+    if (hangsOf(this.timeline, pod).some((hang) => overlaps(hang, window))) return false;
+    if (stallMs(this.timeline, window) >= timeoutMs / 2) return true;
+    const lately = { fromMs: window.fromMs - BACKLOG_MS, toMs: window.toMs };
+    const starved = this.starvations.filter((each) => overlaps(each, lately));
+    if (starved.length === 0) return false;
+    const needed = this.needed.get(pod) ?? podsNeededBy(this.timeline, pod);
+    this.needed.set(pod, needed);
+    return starved.some((each) => needed.has(each.pod));
+  }
+
+  private mayHaveFailedProbe(pod: PodLane, atMs: number): boolean {
+    const events = during(this.eventsOf.get(pod.id) ?? [], { fromMs: 0, toMs: atMs + RECORDING_LAG_MS });
+    const { message = "" } = events.findLast(({ reason }) => reason === "Unhealthy") ?? {};
+    if (CLIENT_ERROR.test(message)) return false;
+    const restartsMs = pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs.filter((ms) => ms < atMs));
+    const life = { fromMs: Math.max(pod.states[0]?.atMs ?? 0, ...restartsMs), toMs: atMs };
+    const lifeMs = life.toMs - life.fromMs;
+    if (message.includes("refused")) {
+      const delayMs = hostDelayMs(this.timeline, life);
+      // How long a stand-in takes to listen is known, so one that has had that time does not have the port.
+      const isStandIn = pod.containers.every(({ program }) => program === "stand-in");
+      if (isStandIn && lifeMs - delayMs > startupMsOf(pod) + STAND_IN_START_MS) return false;
+      return lifeMs > startupMsOf(pod) && delayMs >= Math.max(MIN_DELAY_MS, lifeMs / 3);
+    }
+    return this.wasHeldUp(pod, { fromMs: Math.max(life.fromMs, atMs - BACKLOG_MS), toMs: atMs });
+  }
+
+  /** A pod that is held up needs more memory only for the requests that wait meanwhile. */
+  private mayHaveRunOutOfMemoryMs(pod: PodLane): number[] {
+    const isUnderLoad = (atMs: number): boolean =>
+      this.timeline.loads.some(({ fromMs, toMs = Infinity }) => fromMs < atMs && atMs < toMs) &&
+      pod.states.some((entry) => entry.state === "ready" && entry.atMs < atMs);
+    return pod.containers.flatMap(({ exits }) => {
+      const killedMs = exits.flatMap(({ reason, atMs }) => (reason === "OOMKilled" ? atMs : []));
+      // One that has run out with no load needs no waiting requests to do so again.
+      if (!killedMs.every(isUnderLoad)) return [];
+      return killedMs.filter((atMs) => this.wasHeldUp(pod, { fromMs: atMs - 1000, toMs: atMs }));
+    });
+  }
+
+  /** Each lasts until the pod is ready again. */
+  private mishapsOf(pod: PodLane): Window[] {
+    const events = this.eventsOf.get(pod.id) ?? [];
+    const killedMs = probeKillsOf({ ...this.timeline, events: [...events] }, [pod], ALWAYS).map(
+      ({ atMs }) =>
+        [
+          events.findLast((each) => each.reason === "Killing" && each.atMs <= atMs)?.atMs ?? atMs,
+          atMs,
+        ] as const,
+    );
+    const isProbed = (atMs: number): boolean =>
+      events.some((each) => each.reason === "Unhealthy" && each.atMs < atMs + RECORDING_LAG_MS) &&
+      availableAt(this.timeline, [pod], atMs - 1).length > 0;
+    const unreadyMs = pod.states.flatMap(({ state, atMs }) =>
+      state === "unready" && isProbed(atMs) ? [[atMs, atMs] as const] : [],
+    );
+    const outOfMemoryMs = this.mayHaveRunOutOfMemoryMs(pod).map((atMs) => [atMs, atMs] as const);
+    return [
+      ...[...killedMs, ...unreadyMs].filter(([atMs]) => this.mayHaveFailedProbe(pod, atMs)),
+      ...outOfMemoryMs,
+    ].map(([fromMs, endedMs]) => ({
+      fromMs,
+      toMs: pod.states.find(({ state, atMs }) => state === "ready" && atMs > endedMs)?.atMs ?? Infinity,
+    }));
+  }
+
+  private inMishap(pod: PodLane, atMs: number, slackMs = 0): boolean {
+    return Boolean(
+      this.mishaps.get(pod)?.some(({ fromMs, toMs }) => fromMs - slackMs <= atMs && atMs < toMs + slackMs),
+    );
+  }
+
+  /** The soonest that a pod which started over that window could have been ready. */
+  private readyMs(pod: PodLane, start: Window): number {
+    const delayMs = hostDelayMs(this.timeline, start);
+    if (delayMs < MIN_DELAY_MS) return start.toMs;
+    // A probe that the delay made it miss cost it the wait for the next.
+    const missed = during(this.eventsOf.get(pod.id) ?? [], start).findLast(
+      ({ reason, atMs }) => reason === "Unhealthy" && this.mayHaveFailedProbe(pod, atMs),
+    );
+    const soonestMs = Math.min(start.toMs - delayMs, missed?.atMs ?? Infinity);
+    return Math.min(start.toMs, Math.max(soonestMs, start.fromMs + startupMsOf(pod) + MIN_DELAY_MS));
+  }
+
+  private pod(pod: PodLane): PodLane {
+    const isKept = (atMs: number): boolean => !this.inMishap(pod, atMs);
+    const kept = pod.states
+      .filter(
+        ({ atMs, state }, index) =>
+          index === 0 || isKept(atMs) || !/^(unready|starting|backing-off)$/.test(state),
+      )
+      .filter(
+        ({ atMs, state }, index, all) =>
+          state !== "ready" || all[index - 1]?.state !== "ready" || isKept(atMs - 1),
+      );
+    const states = kept.map((entry, index) => {
+      if (entry.state !== "ready") return entry;
+      const started = kept[index - 1];
+      return started?.state === "starting"
+        ? { ...entry, atMs: this.readyMs(pod, { fromMs: started.atMs, toMs: entry.atMs }) }
+        : entry;
+    });
+    const containers = pod.containers.map((container) => ({
+      ...container,
+      restartsAtMs: container.restartsAtMs.filter((atMs) => isKept(atMs - 1) && isKept(atMs)),
+      exits: container.exits.filter(({ atMs }) => isKept(atMs)),
+    }));
+    return { ...pod, states, containers };
+  }
+
+  /** Whether routes trailed a change for longer than they can on a quiet host, and no longer than its delay explains. */
+  private routesWereLate(change: Window): boolean {
+    const { timeline } = this;
+    const aroundChange = {
+      fromMs: change.fromMs - 2 * RECORDING_LAG_MS,
+      toMs: change.toMs + RECORDING_LAG_MS,
+    };
+    if (stallMs(timeline, aroundChange) >= RECORDING_LAG_MS / 2) return true;
+    return (
+      change.toMs - change.fromMs > longestStaleRouteMs(timeline) &&
+      hostDelayMs(timeline, change) >= MIN_DELAY_MS &&
+      undelayedMs(timeline, change) <= routingLagMs(timeline)
+    );
+  }
+
+  private mayHaveEmptied(load: LoadLane, atMs: number): boolean {
+    return podsBehind(this.timeline, load.service ?? "").some((pod) => {
+      const state = inForce(pod.states, atMs);
+      if (this.inMishap(pod, atMs, routingLagMs(this.timeline))) return true;
+      if (state?.state === "ready" && this.routesWereLate({ fromMs: state.atMs, toMs: atMs })) return true;
+      const quiet = inForce(
+        this.quietPods.get(pod)?.states ?? [],
+        atMs - (this.timeline.routingDelayMs ?? 0),
+      );
+      return (
+        quiet?.state === "ready" &&
+        !pod.states.some((entry) => entry.state === "ready" && entry.atMs === quiet.atMs)
+      );
+    });
+  }
+
+  private mayHaveCaused({ cause, pod: name, firstAtMs: atMs }: FailureGroup, load: LoadLane): boolean {
+    const { timeline } = this;
+    if (cause === "overloaded" || cause === "hollow") return true;
+    if (cause === "proxy-down") return !proxyWasStruck(timeline);
+    if (cause === "no-endpoint") return this.mayHaveEmptied(load, atMs);
+    const { timeoutMs = SHORTEST_TIMEOUT_MS } = load;
+    const flight = { fromMs: atMs, toMs: atMs + 1000 + timeoutMs };
+    const wasMostlyLate = during(load.seconds, { ...flight, fromMs: atMs - 1000 }).some(
+      ({ late, sent }) => late > sent / 2,
+    );
+    const pod = podNamedAt(this.podsByKey.get(podIdIn(load, name)) ?? [], atMs);
+    if (!pod) return wasMostlyLate;
+    if (this.inMishap(pod, atMs, routingLagMs(timeline))) return true;
+
+    const ready = pod.states.findLast(
+      (entry) => entry.state === "ready" && entry.atMs <= atMs + RECORDING_LAG_MS,
+    );
+    const left = ready && pod.states[pod.states.indexOf(ready) + 1];
+    const hasLeft = left !== undefined && left.atMs <= atMs + RECORDING_LAG_MS;
+    if (hasLeft && this.routesWereLate({ fromMs: left.atMs, toMs: atMs })) return true;
+    if (cause === "status") return this.wasHeldUp(pod, flight);
+    if (cause === "timeout") {
+      const couldServe = hasLeft
+        ? left.state === "terminating"
+        : availableAt(timeline, [pod], flight.toMs).length > 0;
+      return couldServe && (wasMostlyLate || this.wasHeldUp(pod, flight, timeoutMs));
+    }
+    if (hasLeft || !ready) return false;
+    // With no probe it counts as ready at once, and a busy host keeps it from listening for longer.
+    const isUnprobed = pod.containers.every(({ startAllowanceMs }) => startAllowanceMs === 0);
+    const start = { fromMs: ready.atMs, toMs: atMs };
+    const extraMs = atMs - ready.atMs - startupMsOf(pod);
+    return wasMostlyLate || (isUnprobed && extraMs > 0 && hostDelayMs(timeline, start) >= extraMs / 3);
+  }
+
+  private load(load: LoadLane): LoadLane {
+    const seconds = load.seconds.map((second) => {
+      if (second.failed === 0) return second;
+      const failures = second.failures.filter((failure) => !this.mayHaveCaused(failure, load));
+      return { ...second, failures, failed: sum(failures, ({ count }) => count) };
+    });
+    return { ...load, seconds };
+  }
+}
+
+export const proxyWasStruck = ({ faults }: Timeline): boolean =>
+  faults.some(({ verb, components }) => /^(kill|pause)$/.test(verb) && components.includes("proxy"));
+
+/** The timeline without the failed requests, probes and restarts that the host may have caused, and with sooner starts. */
+export const onQuietHost = (timeline: Timeline): Timeline => new QuietHost(timeline).run();

@@ -1,0 +1,87 @@
+import { countsText, formatMs, formatShare } from "#base/amounts";
+import { sum } from "#base/collections";
+import { fasterBy, percentileMs } from "#load/latency-buckets";
+import { failuresByCause, type SecondResult } from "#load/results";
+import type { Expectation } from "./expectations.ts";
+import { inForce } from "#record/record";
+import { requestDelaysMs } from "./host-delay.ts";
+import type { Measurement, Scene } from "./measurement.ts";
+
+type Of<Type> = Expectation & { readonly type: Type };
+
+const SKIPPED = "the requests of the time that a fast-forward skipped could change it";
+const BUSY = "the host was busy, and kept requests or pods waiting for long enough to change it";
+
+/** A load's first second began before it did, and perhaps before the window. */
+export const secondsOf = ({ timeline, window: { fromMs, toMs } }: Scene, load?: string): SecondResult[] =>
+  timeline.loads
+    .filter(({ name }) => (load ?? name) === name)
+    .flatMap((lane) =>
+      lane.seconds.filter(
+        ({ atMs }) => Math.max(atMs, lane.fromMs) >= fromMs && Math.max(atMs, lane.fromMs) < toMs,
+      ),
+    );
+
+export const causesText = (seconds: readonly SecondResult[]): string => countsText(failuresByCause(seconds));
+
+/** A fast-forwarded second stands for as many as its speed. */
+const weightIn =
+  ({ timeline }: Scene) =>
+  ({ atMs }: SecondResult): number =>
+    inForce(timeline.speeds, atMs + 500)?.speed ?? 1;
+
+const ofLoad = (load: string | undefined): string => (load === undefined ? "" : ` of ${load}`);
+
+export function measureLatency({ percentile, load }: Of<"latency">, scene: Scene): Measurement {
+  const seconds = secondsOf(scene, load);
+  const name = percentile === 100 ? "max" : `p${percentile}`;
+  const what = { what: `${name} latency${ofLoad(load)}`, format: formatMs };
+  const buckets = seconds.map(({ latencyBuckets }) => latencyBuckets);
+  const value = percentileMs(buckets, percentile);
+  if (value === undefined) return { ...what, values: [], observed: "no request was answered" };
+
+  const [weightOf, delayMsAt] = [weightIn(scene), requestDelaysMs(scene.timeline)];
+  const weighted = seconds.map((second) =>
+    Object.fromEntries(
+      Object.entries(second.latencyBuckets).map(([key, count]) => [key, count * weightOf(second)]),
+    ),
+  );
+  const undelayed = seconds.map(({ atMs, latencyBuckets }) => fasterBy(delayMsAt(atMs), latencyBuckets));
+  const lateShare = sum(seconds, ({ late }) => late) / sum(seconds, ({ sent }) => sent);
+  const unskipped = percentileMs(weighted, percentile) ?? value;
+  const onQuietHost = percentileMs(undelayed, percentile - 100 * lateShare) ?? value;
+  const because = value - onQuietHost > Math.abs(value - unskipped) ? BUSY : SKIPPED;
+  return { ...what, values: [value], otherwise: { values: [unskipped, onQuietHost], because } };
+}
+
+export function measureFailures(expectation: Of<"errorRate" | "failedRequests">, scene: Scene): Measurement {
+  const seconds = secondsOf(scene, expectation.load);
+  const [weightOf, to] = [weightIn(scene), ofLoad(expectation.load)];
+  const sent = sum(seconds, (second) => second.sent);
+  const { type, cause } = expectation;
+  const failedIn = ({ failures }: SecondResult): number =>
+    sum(failures, (group) => ((cause ?? group.cause) === group.cause ? group.count : 0));
+  const [failed, weighted] = [
+    sum(seconds, failedIn),
+    sum(seconds, (second) => failedIn(second) * weightOf(second)),
+  ];
+  const what = `${type === "errorRate" ? "error rate" : "failed requests"}${cause ? ` (${cause})` : ""}${to}`;
+  const format = type === "errorRate" ? formatShare : String;
+  if (sent === 0) return { what, format, values: [], observed: "no request was sent" };
+  const causes = causesText(seconds);
+  const counted = `${failed} of ${sent}${causes ? `: ${causes}` : ""}`;
+  if (type === "failedRequests") {
+    return { what, values: [failed], observed: counted, otherwise: { values: [weighted], because: SKIPPED } };
+  }
+  const otherwise = {
+    values: [weighted / sum(seconds, (second) => second.sent * weightOf(second))],
+    because: SKIPPED,
+  };
+  return {
+    what,
+    format,
+    values: [failed / sent],
+    observed: `${format(failed / sent)} (${counted})`,
+    otherwise,
+  };
+}

@@ -1,0 +1,205 @@
+import { formatMs } from "#base/amounts";
+import { sum } from "#base/collections";
+import type { Expectation } from "./expectations.ts";
+import { changesSomething, during, inForce, stateNow, type PodLane } from "#record/record";
+import {
+  availableAt,
+  leastAvailable,
+  outagesOf,
+  pointsIn,
+  replicaSeries,
+  type ReplicaPoint,
+} from "./availability.ts";
+import { hostDelayMs, stallMs } from "./host-delay.ts";
+import type { Measurement, Scene } from "./measurement.ts";
+import { clusterMs, clusterMsBlur, fastStretches, skippedEnding } from "./pace.ts";
+import { probeKillsOf } from "./probe-kills.ts";
+import { secondsOf } from "./request-measures.ts";
+
+type Of<T extends Expectation["type"]> = Extract<Expectation, { type: T }>;
+
+const DISRUPTIONS = new Set([
+  "kill",
+  "pause",
+  "partition",
+  "delay",
+  "drop",
+  "inject",
+  "delete",
+  "drain",
+  "restart",
+]);
+const WORDS = {
+  leastAvailable: "least available replicas",
+  replicas: "replicas",
+  leastReplicas: "least replicas",
+  mostReplicas: "most replicas",
+  reversals: "reversals of scaling",
+  timeToRecover: "time to recover",
+};
+
+const named = (what: string, of: string | undefined): string =>
+  of === undefined ? what : `${what} of ${of}`;
+
+export const podsOf = ({ timeline, subject }: Scene): PodLane[] =>
+  timeline.pods.filter(({ id, workload }) => subject === undefined || subject === id || subject === workload);
+
+const neverSeen = (what: string, of = ""): Measurement => ({
+  what,
+  values: [],
+  observed: `${of} never had a pod`,
+});
+
+export function measureEndings({ type, of }: Of<"restarts" | "oomKills">, scene: Scene): Measurement {
+  const [pods, what] = [podsOf(scene), named(type === "restarts" ? "restarts" : "OOM kills", of)];
+  if (pods.length === 0) return neverSeen(what, of ?? "the cluster");
+  const times = pods
+    .flatMap(({ containers }) => containers)
+    .flatMap(({ restartsAtMs, exits }) =>
+      type === "restarts"
+        ? restartsAtMs.map((atMs) => ({ atMs }))
+        : exits.filter(({ reason }) => reason === "OOMKilled"),
+    );
+  const because = skippedEnding(scene.timeline, pods, scene.window);
+  const otherwise = because === undefined ? undefined : { values: [Infinity], because };
+  const count = during(times, scene.window).length;
+  if (type === "oomKills") return { what, values: [count], otherwise };
+  const due = pods.filter((pod) => awaitsRestart(pod, scene)).length;
+  const byLiveness = probeKillsOf(scene.timeline, pods, scene.window).filter(
+    ({ probe }) => probe === "liveness",
+  );
+  const observed = [
+    count,
+    count > 0 &&
+      byLiveness.length > 0 &&
+      `${byLiveness.length >= count ? "all" : byLiveness.length} after a failed liveness probe`,
+    due > 0 && `and ${due} more after a back-off`,
+  ];
+  return {
+    what,
+    values: [count, count + due],
+    observed: observed.filter((part) => part !== false).join(", "),
+    otherwise,
+  };
+}
+
+/** A container of it ended in the window, and its kubelet will start it again. */
+const awaitsRestart = (pod: PodLane, { window }: Scene): boolean =>
+  stateNow(pod) === "backing-off" &&
+  pod.containers.some(({ exits, restartsAtMs }) => {
+    const last = during(exits, window).at(-1);
+    return last !== undefined && last.exitCode !== 0 && exits.length > restartsAtMs.length;
+  });
+
+/** The API is slow to learn of a fault, so a count must hold both as it has it and in truth. */
+const asKnownAndInTruth = (what: string, known: number, working: number): Measurement => ({
+  what,
+  values: [known, working],
+  observed: known === working ? undefined : `${working}, though the API still counts ${known}`,
+});
+
+export function measurePods({ of, state }: Of<"pods">, scene: Scene): Measurement {
+  const states = podsOf(scene).flatMap(({ states }) => inForce(states, scene.window.toMs)?.state ?? []);
+  const count = states.filter((each) => (state ? each === state : each !== "gone")).length;
+  const working =
+    state === "ready" ? availableAt(scene.timeline, podsOf(scene), scene.window.toMs).length : count;
+  return asKnownAndInTruth(named(state ? `${state} pods` : "pods", of), count, working);
+}
+
+export function measureNodes({ timeline, window }: Scene): Measurement {
+  const ready = timeline.nodes.filter(({ states }) => inForce(states, window.toMs)?.state === "ready");
+  const down = new Set(
+    outagesOf(timeline.faults).flatMap(({ node, toMs }) => (toMs >= window.toMs ? node : [])),
+  );
+  return asKnownAndInTruth("Ready nodes", ready.length, ready.filter(({ name }) => !down.has(name)).length);
+}
+
+export function measureEvents({ of, reason, message }: Of<"events">, scene: Scene): Measurement {
+  const { timeline, window, subject } = scene;
+  const pods = podsOf(scene);
+  const sets = pods.map(({ id }) => id.replace(/\/pod\/(.*)-\w+$/, "/replicaset/$1"));
+  const about = new Set([subject, ...pods.map(({ id }) => id), ...sets]);
+  const events = during(timeline.events, window).filter(
+    (event) =>
+      (subject === undefined || about.has(event.about)) &&
+      (reason ?? event.reason) === event.reason &&
+      event.message.includes(message ?? ""),
+  );
+  const count = sum(events, (event) => event.count);
+  const what = `${named(reason ? `${reason} events` : "events", of)}${message ? ` saying ${JSON.stringify(message)}` : ""}`;
+  return { what, values: [count], observed: events[0] && `${count}, such as "${events[0].message}"` };
+}
+
+export function measureReplicas({ type, of }: Of<keyof typeof WORDS>, scene: Scene): Measurement {
+  const what = named(WORDS[type], of);
+  const points = pointsIn(replicaSeries(scene.timeline, scene.subject ?? ""), scene.window);
+  if (points.length === 0) return neverSeen(what, of);
+  const desired = points.map((point) => point.desired).filter((count, at, all) => count !== all[at - 1]);
+  const [least, most] = [Math.min(...desired), Math.max(...desired)];
+  switch (type) {
+    case "leastAvailable":
+      return {
+        what,
+        values: [leastAvailable(points)],
+      };
+    case "replicas":
+      return { what, values: [least, most] };
+    case "leastReplicas":
+      return { what, values: [least] };
+    case "mostReplicas":
+      return { what, values: [most] };
+    case "reversals": {
+      const rising = desired.slice(1).map((count, at) => count > (desired[at] ?? 0));
+      const reversals = rising.slice(1).filter((up, at) => up !== rising[at]).length;
+      return { what, values: [reversals], observed: `${reversals} (${desired.join(", ")})` };
+    }
+    case "timeToRecover":
+      return { what, format: formatMs, ...recovery(points, scene) };
+  }
+}
+
+function recovery(points: readonly ReplicaPoint[], scene: Scene): Omit<Measurement, "what"> {
+  const { timeline, window } = scene;
+  const lastShort = points.findLastIndex(({ desired, available }) => available < desired);
+  const wholeAtMs = lastShort < 0 ? 0 : (points[lastShort + 1]?.atMs ?? Infinity);
+  const seconds = secondsOf(scene).sort((a, b) => a.atMs - b.atMs);
+  const lastFailing = seconds.findLast(({ failed }) => failed > 0);
+  const steps = during(timeline.steps, window);
+  const fromMs = steps.find(({ type }) => DISRUPTIONS.has(type))?.atMs ?? window.fromMs;
+  const isFailing =
+    lastFailing && lastFailing.atMs === seconds.at(-1)?.atMs && lastFailing.atMs + 2000 >= window.toMs;
+  const isOver = wholeAtMs < Infinity && !isFailing;
+  const toMs = isOver ? Math.max(fromMs, wholeAtMs, lastFailing ? lastFailing.atMs + 1000 : 0) : window.toMs;
+  const outage = { fromMs, toMs };
+  const [ms, blurMs] = [clusterMs(timeline, outage), clusterMsBlur(timeline, outage)];
+  const lostMs =
+    hostDelayMs(timeline, outage) +
+    sum(fastStretches(timeline, outage), (stretch) => stallMs(timeline, stretch) * (stretch.speed - 1));
+  if (!isOver) {
+    return {
+      values: [Infinity],
+      observed: wholeAtMs === Infinity ? "it is still short of pods" : "requests are still failing",
+      otherwise: {
+        values: [ms - lostMs],
+        because: `it was judged after only ${formatMs(ms)}${lostMs > ms / 10 ? " on a busy host" : ""}: wait for the recovery first`,
+      },
+    };
+  }
+  if (toMs === fromMs && !steps.some((step) => changesSomething(step) && step.type !== "load")) {
+    return {
+      values: [0],
+      otherwise: { values: [Infinity], because: "nothing was done that it could recover from" },
+    };
+  }
+  return {
+    values: [ms],
+    observed: blurMs > 0 ? `${formatMs(ms)} of cluster time, give or take ${formatMs(blurMs)}` : undefined,
+    otherwise: {
+      values: [ms - blurMs - lostMs, ms + blurMs],
+      because:
+        lostMs > blurMs
+          ? `the host was busy, and may have cost it ${formatMs(lostMs)}`
+          : "a fast-forward blurs it by more than its margin",
+    },
+  };
+}
