@@ -78,7 +78,7 @@ export async function ensureSystemObjects(core: Core, deps: ComponentDeps): Prom
       core.cache.collection(object.resource.id).watch(({ entry: { key }, deleted }) => {
         if (!deleted || key !== keyOf(object.body)) return;
         // Not from inside the cache's own update.
-        setImmediate(() => {
+        deps.clock.nextTurn(() => {
           ensure(core, object, deps).catch((err: unknown) =>
             deps.log.error({ err, key }, "could not bring back a system object"),
           );

@@ -48,7 +48,7 @@ export class MetricsAdapter {
     // Scraping begins when such an autoscaler appears, so that its first pass can find a rate.
     const prepareFor = ({ metadata, spec }: HorizontalPodAutoscaler): void => {
       if (!spec.metrics?.some((metric) => metric.pods ?? metric.object)) return;
-      setImmediate(() => void scraper.attendTo(metadata.namespace ?? ""));
+      clock.nextTurn(() => void scraper.attendTo(metadata.namespace ?? ""));
     };
     objects.list(horizontalPodAutoscalers, "").forEach(prepareFor);
     cache

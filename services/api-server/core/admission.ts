@@ -1,5 +1,4 @@
 // What every kind's writes go through, around the kind's own rules.
-import { randomUUID } from "node:crypto";
 
 import { ApiError } from "#kube/api-error";
 import { namespaces, type Resource } from "#kube/resources";
@@ -110,7 +109,7 @@ export function admitCreation(request: WriteRequest, object: Editable, context: 
   const { resource } = request;
   Object.assign(object.metadata, {
     resourceVersion: undefined,
-    uid: randomUUID(),
+    uid: context.random.uuid(),
     generation: resource.rules.changesGeneration ? 1 : undefined,
     creationTimestamp: context.now.timestamp,
     deletionTimestamp: undefined,

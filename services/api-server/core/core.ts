@@ -32,7 +32,7 @@ export async function createCore(
   const { registry, cache, store, computed, adapter, ports } = parts;
   const writer = new ServicePortWriter(new Writer(store, cache, quotaGate(cache, clock)), cache, ports, deps);
   await writer.restore();
-  const writes = new Writes(writer, cache, clock);
+  const writes = new Writes(writer, cache, clock, deps.random);
   return { registry, cache, adapter, writes, reads: new Reads(cache, computed) };
 }
 

@@ -1,4 +1,5 @@
 import type { Clock } from "#base/clock";
+import type { Random } from "#base/random";
 import { isAlreadyExists, isNotFound, ignoreNotFound } from "#kube/api-error";
 import { isTerminating, keyFor, keyOf } from "#kube/meta";
 import { customResourceDefinitions, namespaces, pods, type Resource } from "#kube/resources";
@@ -71,6 +72,7 @@ export class Writes {
     private readonly writer: ObjectWriter,
     private readonly cache: WatchCache,
     private readonly clock: Clock,
+    private readonly random: Random,
   ) {}
 
   /** Also the actions that are posted: reviews, and subresources such as binding. */
@@ -91,7 +93,7 @@ export class Writes {
 
     const { name = "", generateName: prefix } = input.metadata;
     for (let attempt = 1; ; attempt++) {
-      const generated = !name && prefix ? generateName(prefix) : undefined;
+      const generated = !name && prefix ? generateName(prefix, this.random) : undefined;
       try {
         const unused = attempt === 1 ? [input] : [];
         return showing(request, 201, (await this.insert(request, generated ?? name, unused, by)).entry);
@@ -267,6 +269,7 @@ export class Writes {
     const { cache } = this;
     return {
       now: this.clock.now(),
+      random: this.random,
       subresource,
       claim,
       anyHas: ({ id }, keysOf, key) =>

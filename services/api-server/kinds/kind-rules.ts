@@ -1,3 +1,4 @@
+import type { Random } from "#base/random";
 import type { Moment } from "#base/time";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, Mutable } from "#kube/types";
@@ -6,6 +7,7 @@ import type { FieldError } from "./field-errors.ts";
 /** What a rule may know besides the object. Reads come from the watch cache. */
 export interface WriteContext {
   readonly now: Moment;
+  readonly random: Random;
   /** Empty for the object itself. */
   readonly subresource: string;
   /** The object came with only a `generateName`. */

@@ -1,4 +1,5 @@
 // Runs objects through decoding and their kind's rules, as a write does, without a server.
+import { seededRandom } from "#base/random";
 import { Moment } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import { schemaTable } from "#kube/schema/table";
@@ -8,6 +9,7 @@ import { rulesFor } from "./index.ts";
 import { validateObjectMeta } from "./object-meta.ts";
 
 const NOW = new Moment(Date.parse("2026-01-01T01:00:00Z"));
+const random = seededRandom(1);
 
 function typeOf(kind) {
   const { group, version, plural, namespaced } = schemaTable.resources.find((entry) => entry.kind === kind);
@@ -31,6 +33,7 @@ export function write(input, { old = undefined, subresource = "", stored = [], c
   const list = ({ kind }) => stored.filter((other) => other.kind === kind);
   const context = {
     now: NOW,
+    random,
     subresource,
     list,
     get: (resource, _namespace, name) => list(resource).find((other) => other.metadata.name === name),

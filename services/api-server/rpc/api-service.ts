@@ -1,3 +1,4 @@
+import { Batcher } from "#base/batcher";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import type { ApiService, ChangeChunkInit, ChangeInit, FeedScopeInit, ReplyInit, Request } from "#proto/api";
@@ -29,7 +30,7 @@ export function apiService(
   serving: Promise<Serving>,
   requestMetrics: RequestMetrics,
   delay: RequestDelay,
-  { log }: ComponentDeps,
+  { clock, log }: ComponentDeps,
 ): Handlers<typeof ApiService> {
   async function reply(
     core: Core,
@@ -88,16 +89,13 @@ export function apiService(
       const untilAtMost = async (count: number): Promise<void> => {
         while (unanswered > count) await new Promise<void>((resolve) => (onAnswered = resolve));
       };
-      const finished: ReplyInit[] = [];
-      const flush = async (): Promise<void> => {
-        const replies = finished.splice(0);
+      const sendReplies = async (replies: readonly ReplyInit[]): Promise<void> => {
         for (const some of inMessages(replies)) await send({ replies: some });
         unanswered -= replies.length;
         onAnswered?.();
       };
-      const finish = (done: ReplyInit): void => {
-        if (finished.push(done) === 1) setImmediate(() => void flush());
-      };
+      const finished = new Batcher<ReplyInit>(clock, (replies) => void sendReplies(replies));
+      const finish = (done: ReplyInit): void => finished.add(done);
 
       for await (const { requests, manager } of batches) {
         // A client that has given up has been told that these failed.

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { realSeconds } from "#base/time";
@@ -18,7 +17,7 @@ const NODE_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
 
 /** Publishes the cache's changes on the bus. A message may be lost; the next one, or a bookmark, shows it. */
 export class Feed {
-  readonly incarnation = randomUUID();
+  readonly incarnation: string;
   private readonly firstRevision: number;
   private readonly lastRevisions: Record<string, number> = {};
 
@@ -27,6 +26,7 @@ export class Feed {
     private readonly bus: Pick<Bus, "publish" | "maxPayloadBytes">,
     private readonly deps: ComponentDeps,
   ) {
+    this.incarnation = deps.random.uuid();
     this.firstRevision = cache.revision;
     cache.onBatch((batch) => this.publishBatch(batch));
     this.awaitBookmark();

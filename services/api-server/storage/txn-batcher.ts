@@ -45,7 +45,9 @@ export class TxnBatcher {
   commit(txn: TxnRequestInit): Promise<TxnResponse> {
     if (this.silence) return Promise.reject(this.silence);
     return new Promise((resolve, reject) => {
-      if (this.waiting.push({ txn, resolve, reject }) === 1) setImmediate(() => this.flush());
+      const isFirst = this.waiting.length === 0;
+      this.waiting.push({ txn, resolve, reject });
+      if (isFirst) this.clock.nextTurn(() => this.flush());
     });
   }
 

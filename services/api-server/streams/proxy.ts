@@ -1,11 +1,11 @@
 // `pods/proxy` and `services/proxy`: one HTTP request, passed to a pod's address.
-import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { connect as connectTls } from "node:tls";
 import { messageOf } from "#base/errors";
+import type { Random } from "#base/random";
 import { ApiError } from "#kube/api-error";
 import { endpointSlices, pods, services } from "#kube/resources";
 import type { EndpointSlice, Pod, Service } from "#kube/types";
@@ -40,6 +40,7 @@ function backendOf(
   { metadata, spec }: Service,
   asked: string,
   { cache }: Core,
+  random: Random,
 ): { pod: string; port: number } {
   const { namespace, name } = metadata;
   const isNumber = /^\d+$/.test(asked);
@@ -56,16 +57,22 @@ function backendOf(
           : [],
       );
     });
-  const backend = backends[randomInt(Math.max(1, backends.length))];
+  const backend = backends[random.below(backends.length)];
   if (!backend) throw unavailable(`no endpoints available for service "${name}${asked && `:${asked}`}"`);
   return backend;
 }
 
-async function destination(target: Target, name: string, port: string, core: Core): Promise<[Pod, number]> {
+async function destination(
+  target: Target,
+  name: string,
+  port: string,
+  core: Core,
+  random: Random,
+): Promise<[Pod, number]> {
   const get = async (resource: Target["resource"], called: string): Promise<unknown> =>
     (await core.reads.get({ resource, namespace: target.namespace, name: called, subresource: "" })).object;
   if (target.resource.id === services.id) {
-    const backend = backendOf((await get(target.resource, name)) as Service, port, core);
+    const backend = backendOf((await get(target.resource, name)) as Service, port, core, random);
     return [(await get(core.registry.require(pods), backend.pod)) as Pod, backend.port];
   }
   if (target.resource.id !== pods.id) throw notImplemented(`${target.resource.plural}/proxy`);
@@ -96,7 +103,7 @@ export async function proxyRequest(
   const { request, response } = exchange;
   if (exchange.upgradable) throw notImplemented("upgrading a connection through a proxy subresource");
   const { scheme, name, port: asked } = parseName(target.name);
-  const [pod, port] = await destination(target, name, asked, core);
+  const [pod, port] = await destination(target, name, asked, core, context.random);
   const [, prefix = "", rest = ""] = PROXY_URL.exec(request.url ?? "") ?? [];
   const line = new NodeLine(pod, core, context);
   const signal = exchange.closeSignal();

@@ -1,4 +1,4 @@
-import { randomInt } from "node:crypto";
+import type { Random } from "#base/random";
 import { ApiError } from "#kube/api-error";
 import { services } from "#kube/resources";
 import type { Mutable, Service, ServiceSpec } from "#kube/types";
@@ -50,10 +50,11 @@ function serviceClaims({ spec: { clusterIP, ports = [], healthCheckNodePort } }:
 function takeAny(
   { first, firstDynamic, last }: Range,
   what: string,
+  random: Random,
   take: (value: number) => boolean,
 ): number {
   const size = last - firstDynamic + 1;
-  const start = randomInt(size);
+  const start = random.below(size);
   for (let step = 0; step < size; step++) {
     const value = firstDynamic + ((start + step) % size);
     if (take(value)) return value;
@@ -70,6 +71,7 @@ function allocateAddress(
   service: Mutable<Service>,
   old: Service | undefined,
   take: (name: string) => boolean,
+  random: Random,
 ): void {
   const { spec } = service;
   const ip = spec.clusterIP;
@@ -77,7 +79,9 @@ function allocateAddress(
   if (!ip) {
     const isFree = (candidate: string): boolean =>
       !RESERVED.includes(candidate) && take(addressClaim(candidate));
-    spec.clusterIP = numberToIp(takeAny(ADDRESSES, "serviceIP", (value) => isFree(numberToIp(value))));
+    spec.clusterIP = numberToIp(
+      takeAny(ADDRESSES, "serviceIP", random, (value) => isFree(numberToIp(value))),
+    );
     spec.clusterIPs = [spec.clusterIP];
     return;
   }
@@ -97,6 +101,7 @@ function allocatePorts(
   service: Mutable<Service>,
   old: Service | undefined,
   take: (name: string) => boolean,
+  random: Random,
 ): void {
   const { spec } = service;
   const own = new Set(old ? serviceClaims(old) : []);
@@ -112,7 +117,7 @@ function allocatePorts(
     own.add(portClaim(port));
   };
   const takeFree = (): number =>
-    takeAny(NODE_PORTS, "nodePort", (port) => !own.has(portClaim(port)) && take(portClaim(port)));
+    takeAny(NODE_PORTS, "nodePort", random, (port) => !own.has(portClaim(port)) && take(portClaim(port)));
 
   const ports = hasNodePorts(spec) ? (spec.ports ?? []) : [];
   ports.forEach(({ nodePort }, i) => nodePort && takeChosen(`spec.ports[${i}].nodePort`, nodePort));
@@ -130,6 +135,6 @@ function allocatePorts(
 export function allocate(service: Mutable<Service>, old: Service | undefined, context: WriteContext): void {
   const take = (name: string): boolean =>
     !context.anyHas(services, serviceClaims, name) && context.claim(name);
-  allocateAddress(service, old, take);
-  allocatePorts(service, old, take);
+  allocateAddress(service, old, take, context.random);
+  allocatePorts(service, old, take, context.random);
 }

@@ -1,4 +1,5 @@
 // What Kubernetes' default admission plugins do to a new pod, in their order.
+import type { Random } from "#base/random";
 import { qosClass } from "#kube/pod-resources";
 import { allContainers, podAffinityTerms } from "#kube/pods";
 import { pods, priorityClasses, serviceAccounts } from "#kube/resources";
@@ -25,7 +26,7 @@ export const SYSTEM_PRIORITIES: ReadonlyMap<string, number> = new Map([
   ["system-node-critical", NODE_CRITICAL_PRIORITY],
 ]);
 
-function tokenVolume(): Mutable<Volume> {
+function tokenVolume(random: Random): Mutable<Volume> {
   const namespace = { path: "namespace", fieldRef: { apiVersion: "v1", fieldPath: "metadata.namespace" } };
   const sources = [
     { serviceAccountToken: { expirationSeconds: 3607, path: "token" } },
@@ -33,18 +34,18 @@ function tokenVolume(): Mutable<Volume> {
     { downwardAPI: { items: [namespace] } },
   ];
   return {
-    name: generateName(TOKEN_VOLUME_PREFIX),
+    name: generateName(TOKEN_VOLUME_PREFIX, random),
     projected: { defaultMode: DEFAULT_FILE_MODE, sources },
   };
 }
 
-function mountToken(spec: Mutable<PodSpec>): void {
+function mountToken(spec: Mutable<PodSpec>, random: Random): void {
   const lacking = (allContainers(spec) as Mutable<Container>[]).filter(
     ({ volumeMounts }) => !volumeMounts?.some(({ mountPath }) => mountPath === TOKEN_PATH),
   );
   if (lacking.length === 0) return;
   let volume = spec.volumes?.find(({ name }) => name?.startsWith(TOKEN_VOLUME_PREFIX));
-  if (!volume) (spec.volumes ??= []).push((volume = tokenVolume()));
+  if (!volume) (spec.volumes ??= []).push((volume = tokenVolume(random)));
   for (const container of lacking) {
     (container.volumeMounts ??= []).push({ name: volume.name, readOnly: true, mountPath: TOKEN_PATH });
   }
@@ -59,7 +60,8 @@ function admitServiceAccount(pod: Mutable<Pod>, context: WriteContext): void {
     const lookup = `error looking up service account ${metadata.namespace}/${name}`;
     throw refusal(pods, asSent(pod, context), `${lookup}: serviceaccount "${name}" not found`);
   }
-  if (spec.automountServiceAccountToken ?? account?.automountServiceAccountToken ?? true) mountToken(spec);
+  if (spec.automountServiceAccountToken ?? account?.automountServiceAccountToken ?? true)
+    mountToken(spec, context.random);
   if (account?.imagePullSecrets && !spec.imagePullSecrets?.length) {
     spec.imagePullSecrets = account.imagePullSecrets.map((secret) => ({ ...secret }));
   }
