@@ -1,4 +1,5 @@
 import { onAbort } from "./abort.ts";
+import type { RunState } from "./run-state.ts";
 import { Moment, type Duration, type SpeedHistory } from "./time.ts";
 
 export interface Timer {
@@ -71,11 +72,12 @@ export class Clock {
     this.source.nextTurn(callback);
   }
 
-  /** The same time and speed, but each timer that is due goes to `gate`, which may hold it back or drop it. */
-  through(gate: (callback: () => void) => void): Clock {
-    const gated = Object.create(this) as Clock;
-    gated.after = (duration, callback) => this.after(duration, () => gate(callback));
-    return gated;
+  /** A view of this clock whose callbacks wait while `state` is paused, and are dropped once it is killed. */
+  controlledBy(state: RunState): Clock {
+    const view = Object.create(this) as Clock;
+    view.after = (duration, callback) => this.after(duration, () => state.run(callback));
+    view.nextTurn = (callback) => this.nextTurn(() => state.run(callback));
+    return view;
   }
 
   /** The first call comes after one period. */

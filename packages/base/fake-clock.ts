@@ -1,10 +1,18 @@
 import { Clock, type TimeSource, type Timer } from "./clock.ts";
+import { Heap } from "./heap.ts";
 import type { SpeedHistory } from "./time.ts";
 
-const settle = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
+interface PendingTimer {
+  readonly dueMs: number;
+  /** Timers that are due together fire in the order that they were set. */
+  readonly order: number;
+  readonly callback: () => void;
+}
 
 class ManualTime implements TimeSource {
-  private readonly timers = new Set<{ readonly dueMs: number; readonly callback: () => void }>();
+  private readonly timers = new Heap<PendingTimer>((a, b) => a.dueMs - b.dueMs || a.order - b.order);
+  private timersSet = 0;
+  private pendingTurns = 0;
 
   constructor(private nowMs: number) {}
 
@@ -17,30 +25,41 @@ class ManualTime implements TimeSource {
   }
 
   setTimer(delayMs: number, callback: () => void): Timer {
-    const timer = { dueMs: this.nowMs + Math.max(0, delayMs), callback };
+    const timer = { dueMs: this.nowMs + Math.max(0, delayMs), order: this.timersSet++, callback };
     this.timers.add(timer);
-    return { cancel: () => void this.timers.delete(timer) };
+    return { cancel: () => this.timers.delete(timer) };
   }
 
   nextTurn(callback: () => void): void {
-    setImmediate(callback);
+    this.pendingTurns += 1;
+    setImmediate(() => {
+      this.pendingTurns -= 1;
+      callback();
+    });
   }
 
   async advance(ms: number): Promise<void> {
     const endMs = this.nowMs + ms;
     for (;;) {
-      await settle();
-      const [next] = [...this.timers].sort((a, b) => a.dueMs - b.dueMs);
+      await this.untilIdle();
+      const next = this.timers.peek();
       if (!next || next.dueMs > endMs) break;
       this.timers.delete(next);
       this.nowMs = next.dueMs;
       next.callback();
     }
-    this.nowMs = endMs;
+    // A second caller may have gone further meanwhile.
+    this.nowMs = Math.max(this.nowMs, endMs);
+  }
+
+  /** Resolves once all that is left to do waits for a timer, or for real input. */
+  private async untilIdle(): Promise<void> {
+    do await new Promise((resolve) => setImmediate(resolve));
+    while (this.pendingTurns > 0);
   }
 }
 
-/** A clock that moves only when a test says so. */
+/** A clock that moves only when it is told to: in unit tests, and in the simulator. */
 export class FakeClock extends Clock {
   private readonly time: ManualTime;
   private speeds: SpeedHistory = [];
@@ -51,7 +70,7 @@ export class FakeClock extends Clock {
     this.time = time;
   }
 
-  /** Passes real time: fires due timers in order, and lets the promises that they wake run. */
+  /** Passes time: fires due timers in order, and lets the work that each one starts finish before the next. */
   advance(ms: number): Promise<void> {
     return this.time.advance(ms);
   }

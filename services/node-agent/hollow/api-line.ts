@@ -5,7 +5,7 @@ import { unavailable, type RequestSender } from "#component/api-stream";
 import { leases, nodes } from "#kube/resources";
 import type { Reply, RequestInit } from "#proto/api";
 import type { Link } from "#transport/link";
-import type { Gate } from "./gate.ts";
+import type { RunState } from "#base/run-state";
 
 /** Enough to fill batches, and few enough that a heartbeat never finds a long queue in the API server. */
 const MAX_OPEN_REQUESTS = 512;
@@ -49,14 +49,14 @@ export interface Lanes {
 }
 
 /** A request that still waits when its node is struck suffers the fault too. `clock` is the agent's. */
-export function apiLine(lanes: Lanes, gate: Gate, link: Link, clock: Clock): RequestSender {
+export function apiLine(lanes: Lanes, gate: RunState, link: Link, clock: Clock): RequestSender {
   const send = (request: RequestInit): Promise<Reply> =>
     new Promise((resolve, reject) => {
       const lane =
         request.resource === leases.id || request.resource === nodes.id ? lanes.heartbeats : lanes.rest;
       const turn: Turn = (sender) => {
-        if (gate.isOpen && !link.state.cut) return sender.send(request).then(resolve, reject);
-        gate.pass(begin);
+        if (gate.isRunning && !link.state.cut) return sender.send(request).then(resolve, reject);
+        gate.run(begin);
         return undefined;
       };
       const begin = (): void => {
@@ -65,5 +65,5 @@ export function apiLine(lanes: Lanes, gate: Gate, link: Link, clock: Clock): Req
       };
       begin();
     });
-  return { send: (request) => gate.around(() => send(request)) };
+  return { send: (request) => gate.runAsync(() => send(request)) };
 }

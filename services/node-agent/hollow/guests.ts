@@ -14,7 +14,7 @@ import { Link } from "#transport/link";
 import { SETTLE_MS, startAgent, type Agent } from "../agent.ts";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { apiLine, type Lanes } from "./api-line.ts";
-import { Gate } from "./gate.ts";
+import { RunState } from "#base/run-state";
 import { HollowImages } from "./images.ts";
 import { NodePods } from "./node-pods.ts";
 import { HollowRuntime, type RuntimeParts } from "./runtime.ts";
@@ -35,7 +35,7 @@ export interface HostParts extends ComponentDeps {
 
 /** One life of a hollow node's agent or runtime. */
 interface Guest {
-  readonly gate: Gate;
+  readonly gate: RunState;
   readonly link?: Link;
   readonly ready: Promise<unknown>;
   /** By topic. */
@@ -122,8 +122,8 @@ export class Guests {
   private startAgent(node: NodeConfig): Guest {
     const { parts } = this;
     const { cluster, objects, metrics } = parts;
-    const gate = new Gate();
-    const clock = parts.clock.through(gate.pass);
+    const gate = new RunState();
+    const clock = parts.clock.controlledBy(gate);
     const link = new Link(clock, parts.random);
     const line = new RuntimeLine(gate, clock);
     const pods = new NodePods(() => this.podsOn(node.name), { gate, link, clock });

@@ -5,7 +5,7 @@ import { seededRandom } from "#base/random";
 import { indexRange, isHollowPodIp, nodeIp, podSubnet } from "#protocol/names/network";
 import { Link } from "#transport/link";
 import { apiLine, Lane } from "./api-line.ts";
-import { Gate } from "./gate.ts";
+import { RunState } from "#base/run-state";
 import { endOf, endOnStop, parseCpu, probeOutcome } from "./script.ts";
 
 const script = (profile, rest = {}) => ({ profile, runsToCompletion: false, startedAtMs: 0, ...rest });
@@ -77,13 +77,13 @@ test("every node has addresses of its own, and a pod's tells whether it is hollo
 
 describe("with the shared stream full", () => {
   function crowded() {
-    const [clock, gate, sent, answer] = [new FakeClock(), new Gate(), [], deferred()];
+    const [clock, gate, sent, answer] = [new FakeClock(), new RunState(), [], deferred()];
     const sender = { send: ({ resource }) => (sent.push(resource), answer.promise) };
     const lanes = { heartbeats: new Lane(sender), rest: new Lane(sender) };
-    const other = apiLine(lanes, new Gate(), new Link(clock, seededRandom(1)), clock);
+    const other = apiLine(lanes, new RunState(), new Link(clock, seededRandom(1)), clock);
     for (let count = 0; count < 600; count++) void other.send({ resource: "events" });
     const link = new Link(clock, seededRandom(1));
-    const line = apiLine(lanes, gate, link, clock.through(gate.pass));
+    const line = apiLine(lanes, gate, link, clock.controlledBy(gate));
     return { clock, gate, link, sent, line, answer, outcome: outcomeOf(line.send({ resource: "pods" })) };
   }
 

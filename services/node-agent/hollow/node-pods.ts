@@ -4,7 +4,7 @@ import { ObjectCache, type ObjectChange } from "#component/object-cache";
 import { keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
 import type { Link } from "#transport/link";
-import type { Gate } from "./gate.ts";
+import type { RunState } from "#base/run-state";
 
 /** An informer would learn of its gap from the next bookmark. */
 const CATCH_UP_DELAY = realSeconds(1);
@@ -16,7 +16,7 @@ export class NodePods extends ObjectCache<Pod> {
   /** `gate` and `clock` are the agent's. */
   constructor(
     private readonly current: () => readonly Pod[],
-    private readonly way: { readonly gate: Gate; readonly link: Link; readonly clock: Clock },
+    private readonly way: { readonly gate: RunState; readonly link: Link; readonly clock: Clock },
   ) {
     super();
     this.catchUp();
@@ -24,7 +24,7 @@ export class NodePods extends ObjectCache<Pod> {
 
   receive({ key, after, object, storedAtMs }: ObjectChange<Pod>): void {
     if (this.catchingUp) return;
-    if (!this.way.gate.isOpen || this.way.link.losesMessage()) this.catchUpLater();
+    if (!this.way.gate.isRunning || this.way.link.losesMessage()) this.catchUpLater();
     else if (after) this.put(key, after, storedAtMs);
     else this.remove(key, object, storedAtMs);
   }

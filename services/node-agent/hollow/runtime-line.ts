@@ -6,7 +6,7 @@ import type { ProbeKind } from "#protocol/messages/probe-streak";
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { Outcome, Prober, Target } from "../probes/prober.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Gate } from "./gate.ts";
+import type { RunState } from "#base/run-state";
 import type { HollowRuntime } from "./runtime.ts";
 import { probeOutcome } from "./script.ts";
 
@@ -21,7 +21,7 @@ export class RuntimeLine implements Runtime, Prober {
 
   /** `gate` and `clock` are the agent's. */
   constructor(
-    private readonly gate: Gate,
+    private readonly gate: RunState,
     private readonly clock: Clock,
   ) {}
 
@@ -40,7 +40,7 @@ export class RuntimeLine implements Runtime, Prober {
     await this.call(() => {
       changes.push(runtime.everything());
       runtime.onChange = (change) =>
-        runtime.gate.pass(() => {
+        runtime.gate.run(() => {
           changes.push(change);
           this.wake?.();
         });
@@ -124,13 +124,13 @@ export class RuntimeLine implements Runtime, Prober {
     return new Promise((resolve) => {
       this.wake = () => {
         this.wake = undefined;
-        this.gate.pass(resolve);
+        this.gate.run(resolve);
       };
     });
   }
 
   private call<T>(work: (runtime: HollowRuntime) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
-    return this.gate.around(() => {
+    return this.gate.runAsync(() => {
       const { runtime } = this;
       if (!runtime) throw down();
       signal?.throwIfAborted();
@@ -139,7 +139,7 @@ export class RuntimeLine implements Runtime, Prober {
       signal?.addEventListener("abort", cancel);
       return new Promise<T>((resolve, reject) => {
         this.open.add((fail = reject));
-        runtime.gate.around(() => work(runtime)).then(resolve, reject);
+        runtime.gate.runAsync(() => work(runtime)).then(resolve, reject);
       }).finally(() => {
         this.open.delete(fail);
         signal?.removeEventListener("abort", cancel);

@@ -12,7 +12,7 @@ import { nodeIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { HollowContainer, type ContainerHome } from "./container.ts";
-import { Gate } from "./gate.ts";
+import { RunState } from "#base/run-state";
 import type { HollowImages } from "./images.ts";
 import { CPU_ANNOTATION, memoryBytesOf, parseCpu } from "./script.ts";
 
@@ -39,11 +39,11 @@ interface HollowPod {
 /** One life of a hollow node's container runtime. It keeps the contracts of proto/node.proto, and starts nothing. */
 export class HollowRuntime {
   /** Calls wait here while the runtime is paused. */
-  readonly gate = new Gate();
+  readonly gate = new RunState();
   /** Its one watcher. */
   onChange: ((change: pb.RuntimeChangeInit) => void) | undefined;
   /** The containers' timers wait here while the whole node is. */
-  private readonly frozen = new Gate();
+  private readonly frozen = new RunState();
   private readonly pods = new Map<string, HollowPod>();
   private readonly containers = new Map<string, HollowContainer>();
   private readonly addresses: AddressPool;
@@ -55,7 +55,7 @@ export class HollowRuntime {
     private readonly node: NodeConfig,
     private readonly parts: RuntimeParts,
   ) {
-    const clock = parts.clock.through(this.frozen.pass);
+    const clock = parts.clock.controlledBy(this.frozen);
     this.home = { clock, report: (status) => this.onChange?.({ containers: [status] }) };
     this.pulls = new Pulls(parts.images, clock, parts.cluster.imagePullTimeMs);
     this.addresses = new AddressPool(node.index, 0, () => {});
@@ -170,7 +170,7 @@ export class HollowRuntime {
       for (const container of pod.containers) {
         const { id, name, startedAtMs, exit } = container.status;
         if (exit) continue;
-        this.cpuSeconds += container.charge(pod.cpuMillis, !this.frozen.isOpen, sampledAtMs);
+        this.cpuSeconds += container.charge(pod.cpuMillis, !this.frozen.isRunning, sampledAtMs);
         const memoryBytes = memoryBytesOf(container.script, sampledAtMs);
         const { cpuSeconds } = container;
         total += memoryBytes;

@@ -3,7 +3,7 @@ import { SetsByKey } from "#base/collections";
 import { clusterSeconds, type ClusterDuration } from "#base/time";
 import { sameJson } from "#kube/meta";
 import type { PodInfo } from "#scheduling/state/pod-info";
-import { Heap } from "./heap.ts";
+import { Heap } from "#base/heap";
 
 /** A safety net: a pod is tried again after this long even if nothing relevant has changed. */
 const MAX_PARKED = clusterSeconds(300, { floorSeconds: 10 });
