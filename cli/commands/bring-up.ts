@@ -15,7 +15,7 @@ import * as settingsOf from "#launcher/settings";
 import { startCluster } from "#launcher/start";
 import { stopCluster } from "#launcher/stop";
 import type { ClusterStatus, NodeStatus } from "#proto/supervisor";
-import type { Isolation } from "#protocol/settings/cluster-config";
+import { parseIsolation, type Isolation } from "#protocol/settings/isolation";
 import { OS_IMAGE } from "#protocol/settings/node-traits";
 import { releaseStore } from "#state/store-claim";
 import { liveContact } from "#state/supervisor-contact";
@@ -100,7 +100,7 @@ async function settleNodes(context: Context): Promise<void> {
 async function acceptRunning(context: Context, wanted: ClusterSettings, flags: UpFlags): Promise<void> {
   const { name, folder } = context.cluster;
   const control = await controlOf(context);
-  const isolation = (await control.status()).isolation as Isolation;
+  const isolation = parseIsolation((await control.status()).isolation);
   const stored = settingsOf.storedSettings(folder);
   const running = stored ? settingsOf.checkedSettings(stored, folder) : wanted;
   const essence = (settings: ClusterSettings, mode: Isolation): unknown => [

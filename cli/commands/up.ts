@@ -2,6 +2,7 @@ import { Option, type Command } from "commander";
 import { numberFrom } from "#input/flags";
 import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
 import { MAX_SPEED } from "#protocol/settings/cluster-config";
+import { ISOLATION_NAMES } from "#protocol/settings/isolation";
 import type { UpFlags } from "./bring-up.ts";
 import { contextOf, examples } from "./context.ts";
 
@@ -18,10 +19,9 @@ export function addUp(program: Command): void {
     )
     .option("--speed <factor>", "shorten the cluster's own waits (default: 1)", numberFrom(1, MAX_SPEED))
     .addOption(
-      new Option("--isolation <mode>", "how pods are kept apart; namespaces where they work").choices([
-        "namespaces",
-        "none",
-      ]),
+      new Option("--isolation <mode>", "how pods are kept apart; namespaces where they work").choices(
+        ISOLATION_NAMES,
+      ),
     )
     .option("--allow-host-commands", "without namespaces, run manifests' shell commands on this machine")
     .option("--store <urls>", "keep the objects in your own etcd; commas between its members")

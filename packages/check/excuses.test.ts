@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { aService, aWorkload, mounting } from "./check.fixtures.ts";
-import { startExcuse, unverifiedPortsOf, withoutNamespacesExcuse } from "./excuses.ts";
+import { missingCapabilityExcuse, startExcuse, unverifiedPortsOf } from "./excuses.ts";
 import { emptySelectionOf } from "./selectors.ts";
 
 const object = (kind, name, body) => ({ kind, metadata: { name, namespace: "default" }, ...body });
@@ -142,7 +143,13 @@ test.each([
   ["neither", { container: { env: [{ name: "KUBEDRILL_REQUEST_NEEDS", value: "db:5432" }] } }, /^undefined$/],
 ])("without namespaces, a workload that relies on %s", (_, workload, reason) => {
   expect(
-    String(withoutNamespacesExcuse(environmentOf(withDatabase("postgres")), aWorkload(workload))),
+    String(
+      missingCapabilityExcuse(
+        environmentOf(withDatabase("postgres")),
+        aWorkload(workload),
+        capabilitiesOf({ isolation: "none" }),
+      ),
+    ),
   ).toMatch(reason);
 });
 

@@ -8,6 +8,7 @@ import { allContainers, lastingContainers } from "#kube/pods";
 import type { Container, PersistentVolumeClaim, StatefulSet } from "#kube/types";
 import { classOf, FOLDER_DRIVER, NO_PROVISIONER } from "#kube/volumes";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
+import type { Capabilities } from "#protocol/settings/isolation";
 import {
   customObjectsOf,
   hasStandIn,
@@ -43,23 +44,38 @@ export const unverifiedPortsOf = (
       })),
     );
 
-/** For a cluster without namespaces. */
-export function withoutNamespacesExcuse(environment: Environment, workload: Workload): string | undefined {
+/** Describes the first thing that a workload relies on and the cluster cannot provide. */
+function unmetNeed(
+  environment: Environment,
+  workload: Workload,
+  capabilities: Capabilities,
+): string | undefined {
   const containers = allContainers(workload.podSpec);
-  const [mount] = containers.flatMap(({ volumeMounts = [] }) => volumeMounts);
+  if (!capabilities.hasContainerRoots) {
+    const [mount] = containers.flatMap(({ volumeMounts = [] }) => volumeMounts);
+    if (mount) return `it mounts volume ${mount.name}`;
+    if (containers.some(({ securityContext }) => securityContext?.readOnlyRootFilesystem))
+      return "it has a read-only root";
+  }
+  if (capabilities.hasClusterDns) return undefined;
   // A stand-in reaches what its profile needs through variables, and not by DNS.
   const env = containers.map((each) => ({
     ...each,
     env: each.env?.filter(({ name }) => !name.startsWith("KUBEDRILL_")),
   }));
   const [service] = servicesNamedBy(environment, { ...workload, podSpec: { containers: env } });
-  const lack = mount
-    ? `it mounts volume ${mount.name}`
-    : containers.some(({ securityContext }) => securityContext?.readOnlyRootFilesystem)
-      ? "it has a read-only root"
-      : service && `it finds Service ${service.metadata.name} by DNS`;
+  return service && `it finds Service ${service.metadata.name} by DNS`;
+}
+
+/** Says why a workload cannot be tested on a cluster that lacks a capability. Undefined if it can be. */
+export function missingCapabilityExcuse(
+  environment: Environment,
+  workload: Workload,
+  capabilities: Capabilities,
+): string | undefined {
+  const need = unmetNeed(environment, workload, capabilities);
   return (
-    lack && `${lack}, which has no effect without namespaces; run check where \`kubedrill doctor\` finds them`
+    need && `${need}, which has no effect without namespaces; run check where \`kubedrill doctor\` finds them`
   );
 }
 

@@ -3,6 +3,7 @@ import type { Workloads } from "#judge/advice/workloads";
 import type { Action } from "#drill/drill";
 import type { Manifest, NotTried } from "#drill/file/manifests";
 import { MAX_RUN_MS } from "#drill/file/steps";
+import type { Capabilities } from "#protocol/settings/isolation";
 import type { LoadLane } from "#record/record";
 import type { Cast } from "#drill/run/run-drill";
 import type { Stage } from "#drill/run/stage";
@@ -39,7 +40,7 @@ export class Rig {
   constructor(
     private readonly cast: Cast,
     readonly plan: CheckPlan,
-    readonly isolation: string,
+    readonly capabilities: Capabilities,
     private readonly trials: Trial[],
   ) {
     this.stage = cast.stage;

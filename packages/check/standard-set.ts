@@ -2,6 +2,7 @@ import { UserError } from "#base/errors";
 import { readWorkloads, type Workloads } from "#judge/advice/workloads";
 import { WORKLOAD_KINDS } from "#drill/file/names";
 import { servicesCalledBy } from "#judge/dependencies";
+import { capabilitiesOf, parseIsolation } from "#protocol/settings/isolation";
 import { idOf } from "#record/record";
 import type { Cast } from "#drill/run/run-drill";
 import * as resources from "#kube/resources";
@@ -39,7 +40,8 @@ export class StandardSet {
   async play(cast: Cast): Promise<void> {
     const { plan } = this;
     const { api, control, names, timeline } = cast.stage;
-    const rig = new Rig(cast, plan, (await control.status()).isolation, this.trials);
+    const isolation = parseIsolation((await control.status()).isolation);
+    const rig = new Rig(cast, plan, capabilitiesOf({ isolation }), this.trials);
     this.rig = rig;
     const applied = new Set(plan.manifests.map(({ id }) => id));
     rig.workloads = new Map([...(await readWorkloads(cast.stage))].filter(([id]) => applied.has(id)));

@@ -125,8 +125,7 @@ export class Start {
       const { status } = await rig.stage.api.get(resources.daemonSets, workload.object.metadata);
       if (!status.desiredNumberScheduled) return this.failWithoutNodes(workload);
     }
-    const untested =
-      rig.isolation === "none" ? excuses.withoutNamespacesExcuse(this.environment, workload) : undefined;
+    const untested = excuses.missingCapabilityExcuse(this.environment, workload, rig.capabilities);
     if (untested !== undefined) return this.dropOut(workload, { untested });
     this.entryOf(workload).attempts.push({
       expected: `${workload.target} becomes ready`,
@@ -173,10 +172,8 @@ export class Start {
       (isUp
         ? attempt.logs && excuses.standInExcuse(environment, workload)
         : excuses.startExcuse(environment, workload, attempt.diagnosis)) ??
-      (this.rig.isolation === "none" &&
-      !attempt.advice?.some(({ setting }) => setting === "image") &&
-      attempt.logs
-        ? excuses.withoutNamespacesExcuse(environment, workload)
+      (!attempt.advice?.some(({ setting }) => setting === "image") && attempt.logs
+        ? excuses.missingCapabilityExcuse(environment, workload, this.rig.capabilities)
         : undefined);
     const dropout = untested === undefined ? this.inherited(workload) : { untested };
     if (dropout) return this.dropOut(workload, dropout);
@@ -192,10 +189,7 @@ export class Start {
     const ended = await untilEnded(this.rig, jobs, this.fromMs);
     for (const [at, workload] of finite.entries()) {
       const attempt = ended.get(jobs[at]?.id ?? "");
-      const lack =
-        this.rig.isolation === "none"
-          ? excuses.withoutNamespacesExcuse(this.environment, workload)
-          : undefined;
+      const lack = excuses.missingCapabilityExcuse(this.environment, workload, this.rig.capabilities);
       if (!attempt)
         this.dropOut(workload, {
           untested: "it was still running after 2m; leave it out with --only if it needs longer",

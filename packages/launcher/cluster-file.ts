@@ -5,8 +5,9 @@ import { parseGoDuration } from "#kube/go-duration";
 import { toMillis, toUnits } from "#kube/quantity";
 import { EXTERNAL_METRIC_NAME } from "#protocol/messages/external-metrics";
 import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
-import { MAX_SPEED, type ClusterConfig, type Isolation } from "#protocol/settings/cluster-config";
+import { MAX_SPEED, type ClusterConfig } from "#protocol/settings/cluster-config";
 import { imageRule } from "#protocol/settings/image-rules";
+import { ISOLATION_NAMES, type Isolation } from "#protocol/settings/isolation";
 import { autoscalerSettings, checkPools, fleetOf, nodeList, poolList } from "./node-settings.ts";
 import { serverSettings } from "./server-settings.ts";
 
@@ -33,7 +34,7 @@ const keys = z.strictObject({
   store: serverSettings("store").optional(),
   nats: serverSettings("nats").optional(),
   speed: between(1, MAX_SPEED).optional(),
-  isolation: z.enum(["namespaces", "none"]).optional(),
+  isolation: z.enum(ISOLATION_NAMES).optional(),
   allowHostCommands: z.boolean().optional(),
   images: z.array(imageRule).optional(),
   unknownImages: z.enum(["stand-in", "fail"]).optional(),

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { messageOf, UserError } from "#base/errors";
-import type { Isolation } from "#protocol/settings/cluster-config";
+import type { Isolation } from "#protocol/settings/isolation";
 import type { StateFolder } from "#state/state-folder";
 import { hostManager, installCommand, onLinux, type PackageNames } from "#toolbox/distribution";
 import { findProgram } from "#toolbox/programs";

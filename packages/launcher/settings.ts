@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import { UserError } from "#base/errors";
 import { validate } from "#input/validate";
 import { readYamlFile, type YamlDocument } from "#input/yaml-file";
-import type { Isolation } from "#protocol/settings/cluster-config";
+import type { Isolation } from "#protocol/settings/isolation";
 import { SECRET_FILES, type ServerSettings } from "#protocol/settings/servers";
 import { readJsonFile, type StateFolder } from "#state/state-folder";
 import { clusterFile, type ClusterSettings } from "./cluster-file.ts";

@@ -7,6 +7,7 @@ import { diskIsFull, hasRoom } from "#host/disk-space";
 import { nodeArguments } from "#host/node-arguments";
 import { DIST_DIRECTORY } from "#host/package-files";
 import type { FromSupervisor, SupervisorLaunch } from "#protocol/messages/launch";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import type { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import { makeCertificate } from "./certificate.ts";
@@ -44,13 +45,12 @@ export async function startCluster(
     settings.nats ? undefined : provideTool("nats-server", fetching("nats-server")),
     makeCertificate(clock.now()),
   ]);
-  const busybox =
-    isolation === "namespaces"
-      ? await provideTool("busybox", fetching("busybox")).catch(() => {
-          remark("No busybox could be found or fetched, so pods have only the tools that this machine has.");
-          return undefined;
-        })
-      : undefined;
+  const busybox = capabilitiesOf({ isolation }).hasContainerRoots
+    ? await provideTool("busybox", fetching("busybox")).catch(() => {
+        remark("No busybox could be found or fetched, so pods have only the tools that this machine has.");
+        return undefined;
+      })
+    : undefined;
 
   const cluster = configOf(name, settings, isolation);
   const launch = {

@@ -1,5 +1,4 @@
 import type { ObjectMeta, Service } from "#kube/types";
-import type { Isolation } from "#protocol/settings/cluster-config";
 
 /**
  * On a pod without namespaces: the loopback port behind each container port, set by its node agent.
@@ -45,11 +44,3 @@ export const hostReachablePorts = ({ spec: { type, clusterIP, ports = [] } }: Se
   (type === "NodePort" || type === "LoadBalancer") && clusterIP !== "None"
     ? ports.filter(({ protocol = "TCP" }) => protocol === "TCP").map(({ port }) => port)
     : [];
-
-/** The ports of a Service that get a loopback port. Without namespaces, pods too reach a Service that way. */
-export function portsOnLoopback(service: Service, isolation: Isolation): number[] {
-  if (isolation !== "none") return hostReachablePorts(service);
-  const { type, clusterIP, ports = [] } = service.spec;
-  if (type === "ExternalName" || clusterIP === "None") return [];
-  return [...new Set(ports.filter(({ protocol }) => protocol !== "SCTP").map(({ port }) => port))];
-}

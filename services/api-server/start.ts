@@ -2,6 +2,7 @@ import type { ClientDeps } from "#component/service-deps";
 import { ignoreNotFound } from "#kube/api-error";
 import { events } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
+import { podNetworkOf } from "#pod-network/networks";
 import { ApiService } from "#proto/api";
 import type { ApiServerLaunch } from "#protocol/messages/launch";
 import { ALL_USAGE_SUBJECTS } from "#protocol/names/subjects";
@@ -50,7 +51,7 @@ async function openCore(deps: ClientDeps<ApiServerLaunch>): Promise<Serving> {
   bus.subscribe(ALL_USAGE_SUBJECTS, (payload) => usage.receive(payload));
   const adapter = new MetricsAdapter(cache, launch.cluster, deps);
   const computed = new Map(usage.resources).set("componentstatuses", () => componentStatuses(cache, clock));
-  const ports = { isolation: launch.cluster.isolation, reservePorts: deps.reservePorts };
+  const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.reservePorts };
   const core = await createCore(
     { registry: builtInRegistry(), cache, store, adapter, computed, ports },
     deps,

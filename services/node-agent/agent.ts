@@ -6,9 +6,11 @@ import { EventRecorder } from "#component/event-recorder";
 import type { ObjectCache } from "#component/object-cache";
 import type { ObjectName } from "#kube/meta";
 import type { Pod, PodStatus } from "#kube/types";
+import { podNetworkOf } from "#pod-network/networks";
 import { NodeUsage } from "#proto/node";
 import { usageSubject } from "#protocol/names/subjects";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { metricsResolution } from "#protocol/settings/timings";
 import { readOnScrape } from "#telemetry/metrics";
 import type { Bus } from "#transport/bus";
@@ -65,7 +67,8 @@ export async function startAgent(parts: AgentParts): Promise<Agent> {
   const reporter = new NodeReporter(identity, await registerNode(identity, context), context);
   const shared: NodeContext = {
     ...context,
-    isolation: cluster.isolation,
+    capabilities: capabilitiesOf(cluster),
+    podNetwork: podNetworkOf(cluster),
     hollow: identity.config.hollow ?? false,
     hostIp: identity.address.host,
     node: () => reporter.node,

@@ -2,6 +2,7 @@ import { release } from "node:os";
 import { connect } from "#component/connection";
 import type { ClientDeps } from "#component/service-deps";
 import { pods } from "#kube/resources";
+import { podNetworkOf } from "#pod-network/networks";
 import { AgentService } from "#proto/node";
 import type { AgentLaunch } from "#protocol/messages/launch";
 import { HOST_ARCHITECTURE } from "#protocol/settings/node-traits";
@@ -39,7 +40,7 @@ export async function start(deps: ClientDeps<AgentLaunch>): Promise<void> {
     objects,
     runtime,
     settleMs: SETTLE_MS,
-    prober: new RealProber(runtime, launch.cluster.isolation, clock),
+    prober: new RealProber(runtime, podNetworkOf(launch.cluster), clock),
   });
   deps.answer("probes", ({ podUid }) => agent.probesOf(podUid));
   const handlers = behindLink(link, {

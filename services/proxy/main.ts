@@ -1,4 +1,6 @@
 import { runClient } from "#component/run-client";
+import type { ProxyLaunch } from "#protocol/messages/launch";
+import { hostSockets } from "./host-sockets.ts";
 import { start } from "./start.ts";
 
-runClient(start);
+runClient<ProxyLaunch>((deps) => start({ ...deps, sockets: hostSockets(deps) }));

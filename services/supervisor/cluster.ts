@@ -21,9 +21,8 @@ import { LoadRuns } from "./load/load-runs.ts";
 import { MetricsServer } from "./metrics/metrics-server.ts";
 import type { SupervisedProcess } from "./processes/supervised-process.ts";
 import { chooseEndpoints, natsConfigFor, Roster, type Endpoints } from "./roster.ts";
-import { hostSite } from "./site/host-site.ts";
-import { NamespaceSite } from "./site/namespace-site.ts";
 import type { Site } from "./site/site.ts";
+import { createSite } from "./site/sites.ts";
 import { SpeedRecord } from "./speed.ts";
 
 /** What exists once the cluster has been laid out. */
@@ -54,7 +53,7 @@ export class Cluster {
     private readonly folder: StateFolder,
     private readonly deps: ComponentDeps,
   ) {
-    this.site = launch.cluster.isolation === "namespaces" ? new NamespaceSite() : hostSite(this.pool);
+    this.site = createSite(launch.cluster, this.pool);
     this.speed = new SpeedRecord(folder.speedHistory);
     this.components = new Components(deps);
     this.faults = new Faults(this.components, () => this.fleet.nodes, this.site, deps);

@@ -7,6 +7,7 @@ import type * as launches from "#protocol/messages/launch";
 import { agentOf, ELECTED, groupOf, runtimeOf } from "#protocol/names/component-names";
 import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#protocol/names/network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { HOLLOW_HOST, isAutoscaled } from "#protocol/settings/node-pools";
 import type { Servers } from "#protocol/settings/servers";
 import type { StateFolder } from "#state/state-folder";
@@ -69,7 +70,7 @@ export class Roster {
         tls: launch.tls,
         agentToken,
       }),
-      ...(launch.cluster.isolation === "namespaces"
+      ...(capabilitiesOf(launch.cluster).hasPrivateNetwork
         ? [this.ours<launches.RelayLaunch>("relay", { routes: this.endpoints.routes })]
         : []),
       ...(isAutoscaled(launch.cluster)

@@ -8,15 +8,16 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { testDeps } from "#base/deps.fixtures";
 import { aPod } from "#kube/objects.fixtures";
 import { plateau } from "#load/shape";
+import { loopbackNetwork } from "#pod-network/loopback-network";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { LoadService } from "#proto/load";
 import { RpcCode } from "#transport/rpc";
 import { loadResult } from "../../cli/output/load-report.ts";
+import { hostSockets } from "../../services/proxy/host-sockets.ts";
 import { RoutingTable } from "../../services/proxy/routing/table.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
 import { serveGateway } from "../../services/proxy/traffic/gateway.ts";
 import { Listeners } from "../../services/proxy/traffic/listeners.ts";
-import { onLoopback } from "../../services/proxy/traffic/pod-network.ts";
 import { Switchboard } from "../../services/proxy/traffic/switchboard.ts";
 import { freeEndpoint, startService } from "../support/servers.ts";
 
@@ -35,7 +36,8 @@ const answering = (status) => http((_, response) => response.writeHead(status).e
 
 /** Service `web`, with `pod-N` behind the Nth port. The proxy's clock moves only in `routeTo`. */
 async function startProxy(podPorts, protocol = "TCP") {
-  const deps = testDeps();
+  const base = testDeps();
+  const deps = { ...base, sockets: hostSockets(base) };
   const pods = podPorts.map((port, n) =>
     aPod(`pod-${n}`, {
       metadata: { annotations: { [LOOPBACK_PORTS_ANNOTATION]: `8080:${port}` } },
@@ -44,7 +46,10 @@ async function startProxy(podPorts, protocol = "TCP") {
   );
   const caches = cachesOf(aService("web", { ports: [{ name: "http", port: 80, protocol }] }), ...pods);
   const table = new RoutingTable(caches, 100, deps);
-  const switchboard = new Switchboard(onLoopback(caches.pods), deps);
+  const switchboard = new Switchboard(
+    loopbackNetwork.endpointResolver(() => caches.pods),
+    deps,
+  );
   const [gateway, address] = [await freeEndpoint(), await freeEndpoint()];
   const listeners = new Listeners(table, () => [address], switchboard, deps);
   const findService = async (key) => caches.services.get(key);

@@ -1,12 +1,11 @@
 import type { Labels, Taint } from "#kube/types";
 import type { ImageRule } from "./image-rules.ts";
+import type { Isolation } from "./isolation.ts";
 import type { ResourceSettings } from "./node-resources.ts";
 
 export const KUBERNETES_VERSION = "v1.34.3";
 
 export const MAX_SPEED = 1000;
-
-export type Isolation = "namespaces" | "none";
 
 /** What the nodes of a pool have in common. */
 export interface NodeShape {

@@ -3,7 +3,9 @@ import type { ComponentDeps } from "#base/component-deps";
 import { ADAPTER_VERSIONS, CUSTOM_METRICS_GROUP } from "#kube/adapter-metrics";
 import { horizontalPodAutoscalers, pods, type Resource } from "#kube/resources";
 import type { HorizontalPodAutoscaler, Pod } from "#kube/types";
+import { podNetworkOf } from "#pod-network/networks";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { noSuchPath } from "../core/errors.ts";
 import { decodeSegment } from "../http/route.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
@@ -31,9 +33,11 @@ export class MetricsAdapter {
 
   constructor(cache: WatchCache, cluster: ClusterConfig, deps: ComponentDeps) {
     const { clock } = deps;
-    const { isolation, prometheus } = cluster;
+    const { prometheus } = cluster;
+    const podNetwork = podNetworkOf(cluster);
+    const capabilities = capabilitiesOf(cluster);
     const objects = objectsIn(cache);
-    const readPage = (pod: Pod): Promise<string> => scrapePod(pod, { objects, isolation }, clock);
+    const readPage = (pod: Pod): Promise<string> => scrapePod(pod, { objects, podNetwork }, clock);
     const scraper = new Scraper(
       { cluster, readPage, podsIn: (namespace) => objects.list(pods, namespace) },
       deps,
@@ -41,7 +45,7 @@ export class MetricsAdapter {
     this.custom = new CustomMetrics(objects, scraper);
     const queries = prometheus && {
       byName: new Map(Object.entries(prometheus.queries)),
-      run: (query: string) => queryPrometheus(prometheus, query, isolation, clock),
+      run: (query: string) => queryPrometheus(prometheus, query, capabilities, clock),
     };
     this.external = new ExternalMetrics(objects, queries, clock);
 

@@ -5,7 +5,8 @@ import { urlToHttpOptions } from "node:url";
 import type { Clock } from "#base/clock";
 import type { Labels } from "#kube/types";
 import { PROMETHEUS_DOOR } from "#protocol/names/network";
-import type { Isolation, PrometheusConfig } from "#protocol/settings/cluster-config";
+import type { PrometheusConfig } from "#protocol/settings/cluster-config";
+import type { Capabilities } from "#protocol/settings/isolation";
 import { FETCH_TIMEOUT, fetchPage, type Page } from "./fetch-page.ts";
 
 export interface QueryResult {
@@ -47,7 +48,7 @@ export function resultsOf(page: Page): QueryResult[] {
 export async function queryPrometheus(
   { url }: PrometheusConfig,
   query: string,
-  isolation: Isolation,
+  { hasPrivateNetwork }: Capabilities,
   clock: Clock,
 ): Promise<QueryResult[]> {
   const server = new URL(url);
@@ -55,7 +56,7 @@ export async function queryPrometheus(
   const name = options.hostname ?? "";
   const request = {
     ...options,
-    ...(isolation === "namespaces" && { hostname: PROMETHEUS_DOOR.host, port: PROMETHEUS_DOOR.port }),
+    ...(hasPrivateNetwork && { hostname: PROMETHEUS_DOOR.host, port: PROMETHEUS_DOOR.port }),
     checkServerIdentity: (_: string, certificate: PeerCertificate) => checkServerIdentity(name, certificate),
     servername: isIP(name) ? "" : name,
     headers: { host: server.host },

@@ -5,6 +5,7 @@ import { testDeps } from "#base/deps.fixtures";
 import { keyOf } from "#kube/meta";
 import { aPod } from "#kube/objects.fixtures";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
+import { podNetworkOf } from "#pod-network/networks";
 import { scrapePod } from "./scrape-pod.ts";
 import { addressInCluster, scrapeUrlOf } from "./scrape-target.ts";
 
@@ -59,7 +60,10 @@ test.each([
 ])("%s leads to %s with namespaces, and to %s without", (url, namespaces, none) => {
   for (const [isolation, expected] of Object.entries({ namespaces, none })) {
     const resolve = () =>
-      addressInCluster(new URL(url), podAt("10.244.1.2", "80:20001"), { objects, isolation });
+      addressInCluster(new URL(url), podAt("10.244.1.2", "80:20001"), {
+        objects,
+        podNetwork: podNetworkOf({ isolation }),
+      });
     if (expected instanceof RegExp) expect(resolve).toThrow(expected);
     else expect(`${resolve().host}:${resolve().port}`).toBe(expected);
   }
@@ -81,7 +85,8 @@ describe("a scrape", () => {
     return {
       seen,
       port,
-      scrape: () => scrapePod(pod, { objects, isolation: "none" }, testDeps().clock),
+      scrape: () =>
+        scrapePod(pod, { objects, podNetwork: podNetworkOf({ isolation: "none" }) }, testDeps().clock),
     };
   }
 

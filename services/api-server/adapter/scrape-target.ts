@@ -4,13 +4,13 @@ import { isPodFinished, lastingContainers } from "#kube/pods";
 import { pods, services } from "#kube/resources";
 import type { Pod, Service } from "#kube/types";
 import { loopbackPortsOf } from "#pod-network/loopback-ports";
+import type { PodAttachment, PodNetwork } from "#pod-network/pod-network";
 import { CLUSTER_DOMAIN, isHollowPodIp, LOOPBACK_IP, portOfUrl, type Address } from "#protocol/names/network";
-import type { Isolation } from "#protocol/settings/cluster-config";
 import type { Objects } from "./described-objects.ts";
 
 export interface ScrapeNetwork {
   readonly objects: Objects;
-  readonly isolation: Isolation;
+  readonly podNetwork: PodNetwork;
 }
 
 export const SCRAPE_ANNOTATION = "prometheus.io/scrape";
@@ -36,14 +36,17 @@ export function scrapeUrlOf({ metadata, spec, status }: Pod): URL {
   return new URL(`${scheme}://${status.podIP}:${port}${path}`);
 }
 
-function podAddress({ metadata, status }: Pod, port: number, isolation: Isolation): Address {
-  const { podIP = "" } = status;
-  if (isHollowPodIp(podIP)) throw new Error("it is hollow, and runs no program");
-  if (isolation === "namespaces") return { host: podIP, port };
-  // Without namespaces a pod's IP is only a name, and could be a real host's.
-  const mapped = loopbackPortsOf(metadata).get(port);
-  if (!mapped) throw new Error(`without namespaces, port ${port} must be among a container's ports`);
-  return { host: LOOPBACK_IP, port: mapped };
+const attachmentOf = ({ metadata, status }: Pod): PodAttachment => ({
+  ip: status.podIP ?? "",
+  loopbackPorts: loopbackPortsOf(metadata),
+});
+
+function podAddress(pod: Pod, port: number, podNetwork: PodNetwork): Address {
+  const attachment = attachmentOf(pod);
+  if (isHollowPodIp(attachment.ip)) throw new Error("it is hollow, and runs no program");
+  const address = podNetwork.podAddress(attachment, port);
+  if (!address) throw new Error(`without namespaces, port ${port} must be among a container's ports`);
+  return address;
 }
 
 function serviceNamed(host: string, { metadata }: Pod, objects: Objects): Service | undefined {
@@ -54,33 +57,31 @@ function serviceNamed(host: string, { metadata }: Pod, objects: Objects): Servic
     : objects.list(services, "").find(({ spec }) => spec.clusterIP === host);
 }
 
-function serviceAddress({ metadata, spec }: Service, port: number, isolation: Isolation): Address {
+function serviceAddress(service: Service, port: number, podNetwork: PodNetwork): Address {
+  const { spec } = service;
   // The endpoints of a Service with no selector can be the user's own machine.
   if (!spec.selector || !spec.clusterIP || spec.clusterIP === "None")
     throw new Error("only a Service with a selector and a ClusterIP is followed");
-  const mapped = loopbackPortsOf(metadata).get(port);
-  if (isolation === "none" && mapped) return { host: LOOPBACK_IP, port: mapped };
-  if (isolation === "namespaces" && spec.ports?.some((each) => each.port === port))
-    return { host: spec.clusterIP, port };
-  throw new Error(`the Service has no port ${port}`);
+  const address = podNetwork.serviceAddress(service, port);
+  if (!address) throw new Error(`the Service has no port ${port}`);
+  return address;
 }
 
 /** Where to connect for a URL, in a scrape of `scraped`. Throws unless it names a pod or a Service. No name is sent to DNS. */
-export function addressInCluster(url: URL, scraped: Pod, { objects, isolation }: ScrapeNetwork): Address {
+export function addressInCluster(url: URL, scraped: Pod, { objects, podNetwork }: ScrapeNetwork): Address {
   if (url.protocol !== "http:" && url.protocol !== "https:") throw new Error("it is not HTTP");
   const [host, port] = [url.hostname, portOfUrl(url)];
   const isOwnIp = host === scraped.status.podIP;
-  // Without namespaces a program listens on a loopback port, and may name that in its redirects.
-  const isOwnLoopbackPort =
-    isolation === "none" && [...loopbackPortsOf(scraped.metadata).values()].includes(port);
+  // A program that listens on a loopback port may name that port in its redirects.
+  const isOwnLoopbackPort = podNetwork.listensOnLoopback(attachmentOf(scraped), port);
   if (isOwnLoopbackPort && (isOwnIp || host === LOOPBACK_IP || host === "localhost"))
     return { host: LOOPBACK_IP, port };
 
   const pod = isOwnIp
     ? scraped
     : objects.list(pods, "").find((each) => each.status.podIP === host && !isPodFinished(each));
-  if (pod) return podAddress(pod, port, isolation);
+  if (pod) return podAddress(pod, port, podNetwork);
   const service = serviceNamed(host, scraped, objects);
-  if (service) return serviceAddress(service, port, isolation);
+  if (service) return serviceAddress(service, port, podNetwork);
   throw new Error(`${host} is no pod or Service of this cluster, and nothing outside it is contacted`);
 }

@@ -9,20 +9,15 @@ import { ApiError } from "#kube/api-error";
 import { keyOf } from "#kube/meta";
 import { services } from "#kube/resources";
 import type { Service } from "#kube/types";
-import {
-  formatLoopbackPorts,
-  loopbackPortsOf,
-  portsOnLoopback,
-  withLoopbackAnnotation,
-} from "#pod-network/loopback-ports";
-import type { Isolation } from "#protocol/settings/cluster-config";
+import { formatLoopbackPorts, loopbackPortsOf, withLoopbackAnnotation } from "#pod-network/loopback-ports";
+import type { PodNetwork } from "#pod-network/pod-network";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import type { Decide, Decision, ObjectWriter, WriteTarget, Written } from "../storage/writer.ts";
 
 const RESERVATION_TIMEOUT = realSeconds(10);
 
 export interface PortSupply {
-  readonly isolation: Isolation;
+  readonly podNetwork: PodNetwork;
   readonly reservePorts: ServiceDeps["reservePorts"];
 }
 
@@ -93,7 +88,7 @@ export class ServicePortWriter implements ObjectWriter {
     if (decision.type !== "put") return decision;
     const service = decision.object as Service;
     const ports = this.keptPorts(service);
-    const lacking = portsOnLoopback(service, this.supply.isolation).filter((port) => !ports.has(port));
+    const lacking = this.supply.podNetwork.portsNeedingLoopback(service).filter((port) => !ports.has(port));
     for (const [index, port] of lacking.entries()) {
       const loopback = reserved[index];
       if (!loopback) throw new TooFewPorts(lacking.length - index);
@@ -106,13 +101,13 @@ export class ServicePortWriter implements ObjectWriter {
   private isSettled(service: Service): boolean {
     const { size } = this.keptPorts(service);
     return (
-      size === portsOnLoopback(service, this.supply.isolation).length &&
+      size === this.supply.podNetwork.portsNeedingLoopback(service).length &&
       size === loopbackPortsOf(service.metadata).size
     );
   }
 
   private keptPorts(service: Service): Map<number, number> {
-    const wanted = portsOnLoopback(service, this.supply.isolation);
+    const wanted = this.supply.podNetwork.portsNeedingLoopback(service);
     return new Map(
       [...loopbackPortsOf(service.metadata)].filter(
         ([port, loopback]) => wanted.includes(port) && !this.lost.has(loopback),

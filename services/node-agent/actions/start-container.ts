@@ -10,7 +10,7 @@ import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
 import { ConfigError } from "../config/config-lookup.ts";
 import { containerSpecOf } from "../config/container-spec.ts";
 import { environmentOf } from "../config/environment.ts";
-import { ignoredWithoutNamespaces } from "../config/needs-namespaces.ts";
+import { ignoredFieldsWarning } from "../config/ignored-fields.ts";
 import { serviceVariables } from "../config/service-variables.ts";
 import { CONTAINER_BACK_OFF, raised, type BackOff } from "../pods/back-off.ts";
 import { gracePeriodOf } from "../pods/plan-container.ts";
@@ -85,7 +85,7 @@ async function create(context: PodContext, { container, attempt }: Start, signal
     announce(context, { ...normal("Hollow", message), once: attempt === 0 }, container);
   }
   if (image.standIn && !context.node.hollow) announceStandIn(context, container, image, spec);
-  const ignored = context.node.isolation === "none" && ignoredWithoutNamespaces(container);
+  const ignored = ignoredFieldsWarning(container, context.node.capabilities);
   if (ignored) announce(context, warning("NoEffect", ignored), container);
   announce(context, normal("Created", `Created container: ${container.name}`), container);
   return context.view.reported(container.name, id, signal);
@@ -119,7 +119,7 @@ function announceStandIn(
 function specOf(context: PodContext, container: Container, attempt: number): Promise<ContainerSpecInit> {
   const { node, state, config } = context;
   return withFreshConfig(node, () => {
-    const links = serviceVariables(linkedServices(context), node.isolation);
+    const links = serviceVariables(linkedServices(context), node.podNetwork);
     return containerSpecOf(
       state.pod,
       container,

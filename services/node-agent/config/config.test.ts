@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { aPod } from "#kube/objects.fixtures";
+import { routedNetwork } from "#pod-network/routed-network";
 import { PortProtocol } from "#proto/node";
 import { containerSpecOf } from "./container-spec.ts";
 import { environmentOf, expand } from "./environment.ts";
@@ -74,7 +75,7 @@ describe("the environment", () => {
     });
     expect(
       Object.fromEntries(
-        serviceVariables([service("main-db", "10.96.0.5"), service("peers", "None")], "namespaces"),
+        serviceVariables([service("main-db", "10.96.0.5"), service("peers", "None")], routedNetwork),
       ),
     ).toEqual({
       MAIN_DB_SERVICE_HOST: "10.96.0.5",

@@ -1,7 +1,6 @@
 import type { Service, ServicePort } from "#kube/types";
-import { loopbackPortsOf } from "#pod-network/loopback-ports";
-import { LOOPBACK_IP } from "#protocol/names/network";
-import type { Isolation } from "#protocol/settings/cluster-config";
+import type { PodNetwork } from "#pod-network/pod-network";
+import type { Address } from "#protocol/names/network";
 
 const variableName = (name: string): string => name.toUpperCase().replaceAll("-", "_");
 
@@ -9,33 +8,36 @@ const hasClusterIp = ({ spec: { clusterIP } }: Service): boolean =>
   Boolean(clusterIP) && clusterIP !== "None";
 
 /** `NAME_SERVICE_HOST` and the rest, with Docker's link variables. Later Services win. */
-export function serviceVariables(services: readonly Service[], isolation: Isolation): Map<string, string> {
-  return new Map(services.filter(hasClusterIp).flatMap((service) => variablesOf(service, isolation)));
+export function serviceVariables(services: readonly Service[], podNetwork: PodNetwork): Map<string, string> {
+  return new Map(services.filter(hasClusterIp).flatMap((service) => variablesOf(service, podNetwork)));
 }
 
-function variablesOf({ metadata, spec }: Service, isolation: Isolation): [string, string][] {
-  const loopback = isolation === "none" ? loopbackPortsOf(metadata) : undefined;
-  const host = loopback ? LOOPBACK_IP : (spec.clusterIP ?? "");
-  const reachedAt = ({ port }: ServicePort): string => String(loopback?.get(port) ?? port);
-  const urlOf = (port: ServicePort): string => `${protocolOf(port)}://${host}:${reachedAt(port)}`;
-  const ports = (spec.ports ?? []).filter(({ port }) => loopback?.has(port) ?? true);
-  const [first] = ports;
+const urlOf = (port: ServicePort, address: Address): string =>
+  `${protocolOf(port)}://${address.host}:${address.port}`;
+
+function variablesOf(service: Service, podNetwork: PodNetwork): [string, string][] {
+  const reachable = (service.spec.ports ?? []).flatMap((port) => {
+    const address = podNetwork.serviceAddress(service, port.port);
+    return address ? [{ port, address }] : [];
+  });
+  const [first] = reachable;
   if (!first) return [];
 
-  const prefix = variableName(metadata.name);
+  const prefix = variableName(service.metadata.name);
   const variables: [string, string][] = [
-    [`${prefix}_SERVICE_HOST`, host],
-    [`${prefix}_SERVICE_PORT`, reachedAt(first)],
-    [`${prefix}_PORT`, urlOf(first)],
+    [`${prefix}_SERVICE_HOST`, first.address.host],
+    [`${prefix}_SERVICE_PORT`, String(first.address.port)],
+    [`${prefix}_PORT`, urlOf(first.port, first.address)],
   ];
-  for (const port of ports) {
-    if (port.name) variables.push([`${prefix}_SERVICE_PORT_${variableName(port.name)}`, reachedAt(port)]);
+  for (const { port, address } of reachable) {
+    if (port.name)
+      variables.push([`${prefix}_SERVICE_PORT_${variableName(port.name)}`, String(address.port)]);
     const link = `${prefix}_PORT_${port.port}_${protocolOf(port).toUpperCase()}`;
     variables.push(
-      [link, urlOf(port)],
+      [link, urlOf(port, address)],
       [`${link}_PROTO`, protocolOf(port)],
-      [`${link}_PORT`, reachedAt(port)],
-      [`${link}_ADDR`, host],
+      [`${link}_PORT`, String(address.port)],
+      [`${link}_ADDR`, address.host],
     );
   }
   return variables;

@@ -2,8 +2,9 @@ import type { ComponentDeps } from "#base/component-deps";
 import { realSeconds } from "#base/time";
 import type { EventNote, EventRecorder } from "#component/event-recorder";
 import type { Container, Node } from "#kube/types";
+import type { PodNetwork } from "#pod-network/pod-network";
 import type { Image } from "#proto/node";
-import type { Isolation } from "#protocol/settings/cluster-config";
+import type { Capabilities } from "#protocol/settings/isolation";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { ConfigError, type ConfigLookup } from "../config/config-lookup.ts";
 import type { PodFacts } from "../config/downward-api.ts";
@@ -16,7 +17,8 @@ import { isEphemeral, isInit, type PodState } from "./pod-state.ts";
 
 /** What the pods of one node share. */
 export interface NodeContext extends ComponentDeps {
-  readonly isolation: Isolation;
+  readonly capabilities: Capabilities;
+  readonly podNetwork: PodNetwork;
   readonly hollow: boolean;
   readonly hostIp: string;
   /** How long a container that no probe holds back runs before it is shown as running, and so as ready. */

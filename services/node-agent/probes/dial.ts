@@ -1,7 +1,6 @@
 import { connect, type Socket } from "node:net";
 import { errnoOf } from "#base/errors";
-import { LOOPBACK_IP } from "#protocol/names/network";
-import type { Isolation } from "#protocol/settings/cluster-config";
+import type { PodNetwork } from "#pod-network/pod-network";
 import type { Sandbox } from "../runtime/pod-view.ts";
 
 /** A failed connection, worded as Go words it. */
@@ -27,18 +26,13 @@ const DIAL_PROBLEMS = new Map<string | undefined, string>([
 /** Opens a connection that lasts until the signal aborts, or its user ends it. */
 export type Dial = (host: string, port: number) => Promise<Socket>;
 
-/** Without namespaces only the pod's own loopback ports are dialled, whatever host a manifest names. */
-export function dialerFor(sandbox: Sandbox, isolation: Isolation, signal: AbortSignal): Dial {
+/** Makes the dialer for a pod's probes and hooks. The pod network decides which hosts they can reach. */
+export function dialerFor(sandbox: Sandbox, podNetwork: PodNetwork, signal: AbortSignal): Dial {
   return (host, port) =>
     new Promise((resolve, reject) => {
       const fail = (errno: string | undefined): void => reject(new DialError(`${host}:${port}`, errno));
-      let address = { host, port };
-      if (isolation === "none") {
-        const mapped = sandbox.loopbackPorts.get(port);
-        if (![sandbox.ip, "localhost", LOOPBACK_IP].includes(host)) return fail("ENETUNREACH");
-        if (!mapped) return fail("ECONNREFUSED");
-        address = { host: LOOPBACK_IP, port: mapped };
-      }
+      const address = podNetwork.probeAddress(sandbox, { host, port });
+      if ("errno" in address) return fail(address.errno);
       if (signal.aborted) return fail("ETIMEDOUT");
       let isOpen = false;
       const socket = connect({ ...address, noDelay: true }, () => {

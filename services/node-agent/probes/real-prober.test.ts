@@ -4,6 +4,7 @@ import { promisify } from "node:util";
 import { Server, ServerCredentials, status } from "@grpc/grpc-js";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { FakeClock } from "#base/fake-clock";
+import { loopbackNetwork } from "#pod-network/loopback-network";
 import { RealProber } from "./real-prober.ts";
 
 const clock = new FakeClock();
@@ -21,7 +22,12 @@ let execResult;
 let lastRequest;
 const runtime = { exec: async (request) => ((lastRequest = request), execResult) };
 const run = (probe) =>
-  new RealProber(runtime, "none", clock).probe("liveness", probe, target, new AbortController().signal);
+  new RealProber(runtime, loopbackNetwork, clock).probe(
+    "liveness",
+    probe,
+    target,
+    new AbortController().signal,
+  );
 
 const web = createServer((request, response) => {
   lastRequest = request;

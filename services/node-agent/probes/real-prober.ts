@@ -4,9 +4,10 @@ import { realMs } from "#base/time";
 import { portNumberOf } from "#images/stand-in-ports";
 import { formatGoDuration } from "#kube/go-duration";
 import type { GRPCAction, HTTPGetAction, Probe } from "#kube/types";
+import type { PodNetwork } from "#pod-network/pod-network";
 import { ExecPurpose } from "#proto/node";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
-import { KUBERNETES_VERSION, type Isolation } from "#protocol/settings/cluster-config";
+import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import { asBuffer, RpcCode } from "#transport/rpc";
 import { expand } from "../config/environment.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -29,7 +30,7 @@ const failure = (message: string, refused = false): Outcome => ({ result: "failu
 export class RealProber implements Prober {
   constructor(
     private readonly runtime: Pick<Runtime, "exec">,
-    private readonly isolation: Isolation,
+    private readonly podNetwork: PodNetwork,
     private readonly clock: Clock,
   ) {}
 
@@ -83,7 +84,7 @@ export class RealProber implements Prober {
     cancelled.addEventListener("abort", abort);
     try {
       if (http) return httpOutcome(await this.get(http, target, "kube-probe", call.signal));
-      const dial = dialerFor(target.sandbox, this.isolation, call.signal);
+      const dial = dialerFor(target.sandbox, this.podNetwork, call.signal);
       if (grpc) return await grpcOutcome(grpc, target.sandbox.ip, dial, timeoutMs);
       if (!tcpSocket) throw new Error(`missing probe handler for ${target.container.name}`);
       (await dial(tcpSocket.host || target.sandbox.ip, portOf(target, tcpSocket.port))).destroy();
@@ -107,7 +108,7 @@ export class RealProber implements Prober {
       portOf(target, action.port),
       `${client}/${RELEASE}`,
     );
-    return httpGet(call, dialerFor(sandbox, this.isolation, signal), signal);
+    return httpGet(call, dialerFor(sandbox, this.podNetwork, signal), signal);
   }
 }
 

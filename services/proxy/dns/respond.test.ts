@@ -64,14 +64,14 @@ test.each([
 test("a long answer is cut to fit a datagram, and whole over TCP or with EDNS", () => {
   const plain = query(`big.${SVC}`, "A");
   const edns = query(`big.${SVC}`, "A", { additionals: [{ type: "OPT", name: ".", udpPayloadSize: 4096 }] });
-  expect(respond(zone, plain, "udp").length).toBeLessThanOrEqual(512);
+  expect(respond(zone, plain, "udp", () => 0).length).toBeLessThanOrEqual(512);
   expect(ask(plain).flag_tc).toBe(true);
   for (const whole of [ask(plain, "tcp"), ask(edns)])
     expect([whole.flag_tc, whole.answers.length]).toEqual([false, 60]);
 });
 
 test("a response gets no reply, and a mangled query none or one with its id", () => {
-  expect(respond(zone, dns.encode({ id: 1, type: "response" }), "udp")).toBeUndefined();
+  expect(respond(zone, dns.encode({ id: 1, type: "response" }), "udp", () => 0)).toBeUndefined();
   const whole = query(`web.${SVC}`, "A");
   const edits = fc.array(fc.tuple(fc.integer({ min: 2, max: whole.length - 1 }), fc.nat(255)), {
     maxLength: 4,
@@ -79,7 +79,7 @@ test("a response gets no reply, and a mangled query none or one with its id", ()
   const property = fc.property(edits, (changes) => {
     const mangled = Buffer.from(whole);
     for (const [at, byte] of changes) mangled[at] = byte;
-    expect(respond(zone, mangled, "udp")?.readUInt16BE() ?? 7).toBe(7);
+    expect(respond(zone, mangled, "udp", () => 0)?.readUInt16BE() ?? 7).toBe(7);
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
 });

@@ -25,7 +25,7 @@ export function respond(
   zone: Zone,
   message: Buffer,
   transport: keyof typeof MAX_BYTES,
-  random: () => number = Math.random,
+  random: () => number,
 ): Buffer | undefined {
   const query = decodeQuery(message);
   if (!query) return undefined;

@@ -1,9 +1,8 @@
 import type { Socket } from "node:net";
-import type { ComponentDeps } from "#base/component-deps";
 import { realSeconds } from "#base/time";
 import type { Address } from "#protocol/names/network";
 import { counter } from "#telemetry/metrics";
-import { listenTcp, listenUdp } from "#transport/listen";
+import type { SocketDeps } from "../sockets.ts";
 import { respond } from "./respond.ts";
 import type { Zone } from "./zone.ts";
 
@@ -16,13 +15,13 @@ const MAX_UNSENT_BYTES = 2 ** 20;
 export async function serveDns(
   address: Address,
   zone: Zone,
-  { clock, log, metrics }: ComponentDeps,
+  { clock, log, metrics, random, sockets }: SocketDeps,
 ): Promise<void> {
   const queries = counter(metrics, "kubedrill_dns_queries_total", "DNS messages received.", ["transport"]);
   const answer = (message: Buffer, transport: "udp" | "tcp"): Buffer | undefined => {
     queries.inc({ transport });
     try {
-      return respond(zone, message, transport);
+      return respond(zone, message, transport, random.fraction);
     } catch (error) {
       log.warn({ err: error }, "cannot answer a DNS query");
       return undefined;
@@ -45,8 +44,8 @@ export async function serveDns(
     });
   };
 
-  (await listenTcp(address, accept, log)).maxConnections = MAX_CONNECTIONS;
-  await listenUdp(address, (datagram, _from, send) => {
+  await sockets.listenTcp(address, accept, MAX_CONNECTIONS);
+  await sockets.listenUdp(address, (datagram, _from, send) => {
     const reply = answer(datagram, "udp");
     if (reply) send(reply);
   });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
+import { routedNetwork } from "#pod-network/routed-network";
 import { aService, cachesOf } from "../services.fixtures.ts";
 import { Exposer } from "./exposer.ts";
 import { planStatusPatch } from "./plan.ts";
@@ -28,7 +29,7 @@ test("every request for host ports names all that are wanted, and no NodePort Se
   const requests = [];
   const setHostPorts = async (wanted) =>
     void requests.push(wanted.map(({ service, port }) => `${service} ${port}`));
-  const exposer = new Exposer({ services, api: {}, setHostPorts, isolation: "namespaces" });
+  const exposer = new Exposer({ services, api: {}, setHostPorts, podNetwork: routedNetwork });
   await exposer.restore();
   services.remove("default/a");
   for (const key of ["default/a", "default/b", "default/c"]) await exposer.expose(key);

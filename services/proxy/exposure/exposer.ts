@@ -5,15 +5,15 @@ import { ignoreNotFound } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
 import { services as serviceResource } from "#kube/resources";
 import type { Service } from "#kube/types";
+import type { PodNetwork } from "#pod-network/pod-network";
 import type { HostPort } from "#protocol/messages/launch";
-import type { Isolation } from "#protocol/settings/cluster-config";
 import { hostPortsOf, planStatusPatch } from "./plan.ts";
 
 export interface ExposerParts {
   readonly services: ObjectCache<Service>;
   readonly api: Pick<ApiClient, "patch">;
   readonly setHostPorts: ServiceDeps["setHostPorts"];
-  readonly isolation: Isolation;
+  readonly podNetwork: PodNetwork;
 }
 
 /** Opens Services on the host, and gives LoadBalancers their ingress. It follows the API without the routing delay. */
@@ -43,7 +43,7 @@ export class Exposer {
 
   private noteWanted(key: string): void {
     const service = this.parts.services.get(key);
-    const hostPorts = service ? hostPortsOf(service, this.parts.isolation) : [];
+    const hostPorts = service ? hostPortsOf(service, this.parts.podNetwork) : [];
     if (sameJson(hostPorts, this.wanted.get(key) ?? [])) return;
     if (hostPorts.length > 0) this.wanted.set(key, hostPorts);
     else this.wanted.delete(key);

@@ -1,19 +1,19 @@
 import { keyOf, sameJson } from "#kube/meta";
 import type { Service } from "#kube/types";
 import { hostReachablePorts, loopbackPortsOf } from "#pod-network/loopback-ports";
+import type { PodNetwork } from "#pod-network/pod-network";
 import type { HostPort } from "#protocol/messages/launch";
 import { LOOPBACK_IP } from "#protocol/names/network";
-import type { Isolation } from "#protocol/settings/cluster-config";
 import { clusterIpOf } from "../service-view.ts";
 
 /** The ports to open on the host. */
-export function hostPortsOf(service: Service, isolation: Isolation): HostPort[] {
-  const host = clusterIpOf(service);
+export function hostPortsOf(service: Service, podNetwork: PodNetwork): HostPort[] {
+  const clusterIp = clusterIpOf(service);
   const loopbackPorts = loopbackPortsOf(service.metadata);
   return hostReachablePorts(service).flatMap((port) => {
     const loopback = loopbackPorts.get(port);
-    if (!host || !loopback) return [];
-    const target = isolation === "namespaces" ? { host, port } : undefined;
+    if (!clusterIp || !loopback) return [];
+    const target = podNetwork.forwardingTarget({ clusterIp, port });
     return { service: `${keyOf(service)}:${port}`, port: loopback, target };
   });
 }

@@ -10,7 +10,7 @@ export class Balancer {
     MAX_AFFINITIES,
   );
 
-  constructor(private readonly random: () => number = Math.random) {}
+  constructor(private readonly random: () => number) {}
 
   pick(route: Route, clientIp: string, nowMs: number): Backend | undefined {
     const { id, backends, byAddress, affinityMs } = route;

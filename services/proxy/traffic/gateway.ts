@@ -1,5 +1,4 @@
-import type { Server, Socket } from "node:net";
-import type { ComponentDeps } from "#base/component-deps";
+import type { Socket } from "node:net";
 import { realSeconds } from "#base/time";
 import { tokenMatches } from "#base/tokens";
 import { splitKey } from "#kube/meta";
@@ -7,9 +6,9 @@ import type { Service } from "#kube/types";
 import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
 import type { Endpoint } from "#protocol/messages/launch";
 import { isHollowPodIp } from "#protocol/names/network";
-import { listenTcp } from "#transport/listen";
 import type { RoutingTable } from "../routing/table.ts";
 import { clusterIpOf } from "../service-view.ts";
+import type { Listener, SocketDeps } from "../sockets.ts";
 import type { Switchboard } from "./switchboard.ts";
 
 const REQUEST_LIMIT = realSeconds(10);
@@ -25,8 +24,8 @@ export interface GatewayParts {
 export function serveGateway(
   endpoint: Endpoint,
   { table, switchboard, findService }: GatewayParts,
-  { clock, log }: ComponentDeps,
-): Promise<Server> {
+  { clock, sockets }: SocketDeps,
+): Promise<Listener> {
   const answer = (client: Socket, request: GatewayRequest): void => {
     const finish = (reply: GatewayReply): void => {
       if (!client.writable) return;
@@ -56,7 +55,7 @@ export function serveGateway(
       return "done";
     });
   };
-  return listenTcp(endpoint, accept, log);
+  return sockets.listenTcp(endpoint, accept);
 }
 
 function unlessHollow(reply: GatewayReply, service: string, table: RoutingTable): GatewayReply {

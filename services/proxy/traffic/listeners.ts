@@ -1,15 +1,9 @@
-import type { ComponentDeps } from "#base/component-deps";
 import { formatAddress, type Address } from "#protocol/names/network";
-import { listenTcp } from "#transport/listen";
 import { reset } from "#transport/splice";
-import { relayUdp } from "#transport/udp-relay";
 import { addressOf, type Backend, type Route } from "../routing/routes.ts";
 import type { RoutingTable } from "../routing/table.ts";
+import type { Listener, SocketDeps } from "../sockets.ts";
 import type { Switchboard } from "./switchboard.ts";
-
-interface Listener {
-  close(): void;
-}
 
 /**
  * Listens for a route only while it has a backend. Otherwise the kernel resets the attempt, so a
@@ -22,7 +16,7 @@ export class Listeners {
     private readonly table: RoutingTable,
     private readonly addressesOf: (serviceKey: string, route: Route) => readonly Address[],
     private readonly switchboard: Switchboard,
-    private readonly deps: ComponentDeps,
+    private readonly deps: SocketDeps,
   ) {}
 
   /** Never call it twice at once for one Service. An address that is taken fails it, once the rest are open. */
@@ -58,16 +52,14 @@ export class Listeners {
     const { switchboard, deps } = this;
     const current = (): Route | undefined => this.table.route(serviceKey, port, protocol);
     if (protocol === "UDP") {
-      return relayUdp<Backend>(address, deps.clock, {
+      return deps.sockets.relayUdp<Backend>(address, {
         pick: (clientIp) => switchboard.pick(current(), clientIp),
         includes: (backend) => current()?.byAddress.has(addressOf(backend)) ?? false,
         reach: (backend) => switchboard.reach(backend),
       });
     }
-    return listenTcp(
-      address,
-      (client) => switchboard.connect(client, current(), { failed: () => reset(client) }),
-      deps.log,
+    return deps.sockets.listenTcp(address, (client) =>
+      switchboard.connect(client, current(), { failed: () => reset(client) }),
     );
   }
 }

@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { connect, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import type { Counter, Gauge } from "prom-client";
-import type { ComponentDeps } from "#base/component-deps";
 import { errnoOf } from "#base/errors";
 import { realSeconds } from "#base/time";
+import type { EndpointResolver } from "#pod-network/pod-network";
 import type { ConnectFailure } from "#protocol/messages/gateway";
 import type { BackendConnection } from "#protocol/messages/questions";
 import { isHollowPodIp, type Address } from "#protocol/names/network";
@@ -11,7 +11,7 @@ import { counter, gauge } from "#telemetry/metrics";
 import { reset, splice } from "#transport/splice";
 import { Balancer } from "../routing/balancer.ts";
 import type { Backend, Route } from "../routing/routes.ts";
-import type { Locate } from "./pod-network.ts";
+import type { SocketDeps } from "../sockets.ts";
 
 const MAX_CONNECTIONS = 20_000;
 /** How long Linux tries to reach a host that does not answer. */
@@ -44,7 +44,7 @@ interface Call {
 
 /** Joins each client to a pod, and leaves it there whatever the routes do next. */
 export class Switchboard {
-  private readonly balancer = new Balancer();
+  private readonly balancer: Balancer;
   private readonly calls = new Set<Call>();
   private readonly silenced = new Set<Call>();
   private cutOff: ReadonlySet<string | undefined> = new Set();
@@ -52,10 +52,11 @@ export class Switchboard {
   private readonly open: Gauge;
 
   constructor(
-    private readonly locate: Locate,
-    private readonly deps: ComponentDeps,
+    private readonly resolve: EndpointResolver,
+    private readonly deps: SocketDeps,
   ) {
-    const { metrics } = deps;
+    const { metrics, random } = deps;
+    this.balancer = new Balancer(random.fraction);
     this.total = counter(metrics, "kubedrill_proxy_connections_total", "TCP connections routed.", [
       "outcome",
     ]);
@@ -68,7 +69,7 @@ export class Switchboard {
 
   /** Where a datagram for the backend goes; nowhere if its node is cut off. */
   reach(backend: Backend): Address | undefined {
-    return this.cutOff.has(backend.node) || isHollowPodIp(backend.ip) ? undefined : this.locate(backend);
+    return this.cutOff.has(backend.node) || isHollowPodIp(backend.ip) ? undefined : this.resolve(backend);
   }
 
   /** Without namespaces no link can drop a node's packets, so they are dropped here. */
@@ -100,7 +101,7 @@ export class Switchboard {
       this.open.set(this.calls.size);
     });
     if (this.cutOff.has(backend.node)) return this.silence(call);
-    const address = this.locate(backend);
+    const address = this.resolve(backend);
     if (address) this.dial(call, address, { ...caller, failed: fail });
     else fail("refused");
   }
@@ -120,9 +121,9 @@ export class Switchboard {
   private async tryBackend(backend: Backend): Promise<BackendConnection["outcome"]> {
     if (isHollowPodIp(backend.ip)) return "hollow";
     if (this.cutOff.has(backend.node)) return "timeout";
-    const address = this.locate(backend);
+    const address = this.resolve(backend);
     if (!address) return "refused";
-    const socket = connect(address);
+    const socket = this.deps.sockets.connect(address);
     try {
       await this.deps.clock.within(TRY_TIMEOUT, () => once(socket, "connect"));
       return "connected";
@@ -138,7 +139,7 @@ export class Switchboard {
 
   private dial(call: Call, address: Address, caller: Caller): void {
     const { client } = call;
-    const pod = connect({ ...address, allowHalfOpen: true });
+    const pod = this.deps.sockets.connect(address);
     const abandon = (): void => void pod.destroy();
     const onError = (error: Error): void => caller.failed(FAILURES[errnoOf(error) ?? ""] ?? "refused");
     call.detach = abandon;

@@ -9,6 +9,7 @@ import {
   PROMETHEUS_DOOR,
   type Address,
 } from "#protocol/names/network";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { readServers, type ServerKind, type Servers } from "#protocol/settings/servers";
 import { checkBus } from "#transport/bus-check";
 
@@ -37,8 +38,9 @@ export async function reachOutside(launch: SupervisorLaunch, clock: Clock): Prom
   }));
   const { prometheus } = launch.cluster;
   if (prometheus) routes.push({ listen: PROMETHEUS_DOOR, target: addressOf(new URL(prometheus.url)) });
+  const { hasPrivateNetwork } = capabilitiesOf(launch.cluster);
   const fromInside = (kind: ServerKind, servers: Servers): Servers => {
-    if (launch.cluster.isolation === "none") return servers;
+    if (!hasPrivateNetwork) return servers;
     const { host, port } = RELAYED[kind];
     const own = servers.addresses.map((target, position) => ({
       listen: { host, port: port + position },

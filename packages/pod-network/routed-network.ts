@@ -1,0 +1,31 @@
+import { CONTROL_PLANE_IP } from "#protocol/names/network";
+import { hostReachablePorts } from "./loopback-ports.ts";
+import type { PodNetwork } from "./pod-network.ts";
+
+/** The network in which pod IPs and ClusterIPs are real addresses, routed between network namespaces. */
+export const routedNetwork: PodNetwork = {
+  podAddress: ({ ip }, port) => ({ host: ip, port }),
+
+  serviceAddress({ spec: { clusterIP, ports = [] } }, port) {
+    const hasPort = ports.some((servicePort) => servicePort.port === port);
+    return clusterIP && hasPort ? { host: clusterIP, port } : undefined;
+  },
+
+  probeAddress: (_pod, target) => target,
+
+  listensOnLoopback: () => false,
+
+  endpointResolver() {
+    return ({ ip, port }) => ({ host: ip, port });
+  },
+
+  proxyAddresses({ clusterIp, port, nodePort }) {
+    const addresses = [{ host: clusterIp, port }];
+    if (nodePort) addresses.push({ host: CONTROL_PLANE_IP, port: nodePort });
+    return addresses;
+  },
+
+  portsNeedingLoopback: hostReachablePorts,
+
+  forwardingTarget: ({ clusterIp, port }) => ({ host: clusterIp, port }),
+};

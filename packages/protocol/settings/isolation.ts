@@ -1,0 +1,74 @@
+// The isolation modes, and what each consists of. No other code decides anything by a mode's name.
+
+export const ISOLATION_NAMES = ["namespaces", "none"] as const;
+
+export type Isolation = (typeof ISOLATION_NAMES)[number];
+
+/** What a cluster can do. Shared code asks for the capability that it needs. */
+export interface Capabilities {
+  /** Each container has a root file system, so volume mounts, `workingDir` and a read-only root take effect. */
+  readonly hasContainerRoots: boolean;
+  /** A container cannot touch the user's files or processes, so a manifest's own command is safe to run. */
+  readonly canConfineContainers: boolean;
+  /** The cluster's network is apart from the host's, and connections cross between them through the relay. */
+  readonly hasPrivateNetwork: boolean;
+  /** Pods can find Services by name. */
+  readonly hasClusterDns: boolean;
+  /** A container's `hostPort` is opened on its node's address. */
+  readonly canOpenHostPorts: boolean;
+  /** A node's link can be taken down, so that the kernel drops its packets. Otherwise the proxy must drop them. */
+  readonly canUnplugNodes: boolean;
+}
+
+/** The implementations that make up a mode. A process looks up the one that it needs once, as it starts. */
+export interface IsolationMode {
+  /** The supervisor's `Site`: where the components' processes run. */
+  readonly site: "namespaces" | "host";
+  /** The container runtime's `Isolator`: how containers are started. */
+  readonly isolator: "namespaces" | "plain";
+  /** The `PodNetwork`: how pods and Services are reached. */
+  readonly podNetwork: "routed" | "loopback";
+  readonly capabilities: Capabilities;
+}
+
+const MODES: Readonly<Record<Isolation, IsolationMode>> = {
+  namespaces: {
+    site: "namespaces",
+    isolator: "namespaces",
+    podNetwork: "routed",
+    capabilities: {
+      hasContainerRoots: true,
+      canConfineContainers: true,
+      hasPrivateNetwork: true,
+      hasClusterDns: true,
+      canOpenHostPorts: true,
+      canUnplugNodes: true,
+    },
+  },
+  none: {
+    site: "host",
+    isolator: "plain",
+    podNetwork: "loopback",
+    capabilities: {
+      hasContainerRoots: false,
+      canConfineContainers: false,
+      hasPrivateNetwork: false,
+      hasClusterDns: false,
+      canOpenHostPorts: false,
+      canUnplugNodes: false,
+    },
+  },
+};
+
+export const isolationModeOf = ({ isolation }: { readonly isolation: Isolation }): IsolationMode =>
+  MODES[isolation];
+
+export const capabilitiesOf = (cluster: { readonly isolation: Isolation }): Capabilities =>
+  isolationModeOf(cluster).capabilities;
+
+/** Reads a mode's name from text that no schema has checked, such as the supervisor's status. */
+export function parseIsolation(text: string): Isolation {
+  const isolation = ISOLATION_NAMES.find((name) => name === text);
+  if (!isolation) throw new Error(`unknown isolation mode ${JSON.stringify(text)}`);
+  return isolation;
+}
