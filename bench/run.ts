@@ -2,7 +2,7 @@
 import { cpus, loadavg, totalmem } from "node:os";
 import { setTimeout as pause } from "node:timers/promises";
 import { messageOf } from "#base/errors";
-import { formatTable } from "../cli/output/terminal.ts";
+import { formatTable } from "#base/text";
 import { COMPARED_ROWS } from "./compared-rows.ts";
 import { SCALE_ROWS } from "./scale-rows.ts";
 import { cleanUps, insideReference, onKubedrill, onReference, referenceObstacle } from "./sides.ts";

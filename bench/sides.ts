@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "no
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
-import { HttpApi } from "#client/http-api";
+import { KubeClient } from "#client/kube-client";
 import { StateFolder } from "#state/state-folder";
 import { liveContact } from "#state/supervisor-contact";
 import { runProgram } from "#toolbox/programs";
@@ -47,7 +47,7 @@ export async function onKubedrill(row: Row, image: string): Promise<Figures> {
     const supervisor = liveContact(folder)?.pid;
     if (!supervisor) throw new Error("the cluster ended as soon as it was up");
     const pids = (): Promise<number[]> => Promise.resolve(treeOf(supervisor));
-    return perform(row, { api: new HttpApi(folder), image, upSeconds, pids, kubedrill });
+    return perform(row, { api: new KubeClient(folder), image, upSeconds, pids, kubedrill });
   };
   return thenCleanUp(work, () => kubedrill("down").then(() => rmSync(home, { recursive: true })));
 }
@@ -81,7 +81,7 @@ export function insideReference(row: Row, upSeconds: number): Promise<Figures> {
     cluster["certificate-authority-data"] = readFileSync(cluster["certificate-authority"] ?? "", "base64");
   writeFileSync(folder.kubeconfig, JSON.stringify(config), { mode: 0o600 });
   return perform(row, {
-    api: new HttpApi(folder),
+    api: new KubeClient(folder),
     image: WEB_IMAGE,
     upSeconds,
     pids: async () => (await runProgram([REFERENCE, "pids"])).split("\n").map(Number).filter(Boolean),

@@ -1,7 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { systemClock } from "#base/system-clock";
-import { follow } from "#client/follow";
-import type { HttpApi } from "#client/http-api";
+import { follow } from "#driver/follow";
+import type { KubeApi } from "#driver/kube-api";
 import { deployments, type Resource } from "#kube/resources";
 import type { Container, Deployment, KubeObject } from "#kube/types";
 import { cpuSecondsOf } from "./processes.ts";
@@ -17,7 +17,7 @@ const TIMEOUT_MS = 20 * 60_000;
 export type Figures = Record<string, number[]>;
 
 export interface Subject {
-  readonly api: HttpApi;
+  readonly api: KubeApi;
   readonly image: string;
   /** How long `up` took. */
   readonly upSeconds: number;

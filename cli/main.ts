@@ -1,5 +1,6 @@
 import { Command, CommanderError, Option } from "commander";
 import { errnoOf } from "#base/errors";
+import { printable } from "#base/text";
 import { DEFAULT_NAME } from "#client/handle";
 import { handleOutputErrors } from "#host/interruption";
 import { packageFile } from "#host/package-files";
@@ -26,7 +27,7 @@ import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
 import { addWhy } from "./commands/why.ts";
-import { printable, remark } from "./output/terminal.ts";
+import { remark } from "./output/terminal.ts";
 
 const BAD_INPUT_OR_SET_UP = 2;
 

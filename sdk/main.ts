@@ -8,15 +8,16 @@ import { throwawaySettings } from "#drill/file/read-drill";
 import { StepReader } from "#drill/file/step-reader";
 import { assemble, runController } from "#drill/run/company";
 import { packageFile } from "#host/package-files";
-import type { ClusterSettings as FileSettings } from "#launcher/cluster-file";
-import { startThrowaway } from "#launcher/throwaway";
+import type { ClusterSettings as FileSettings } from "#cluster-file/schema";
 import { latencySummary } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
 import type { ImageRule as FileImageRule } from "#protocol/settings/image-rules";
 import { redactReport } from "#record/redaction/redact-report";
 import { Redactor } from "#record/redaction/redactor";
 import { checkLine } from "#report/drill-lines";
-import { remark } from "../cli/output/terminal.ts";
+import { systemRandom } from "#base/system-random";
+import { printable } from "#base/text";
+import { LiveDriver } from "#launcher/live-driver";
 import type { Cluster, ClusterSettings, ImageRule, LoadResult } from "./types.d.ts";
 
 type UnsharedKeys<A, B> = Exclude<keyof A, keyof B> | Exclude<keyof B, keyof A>;
@@ -26,6 +27,10 @@ export type InStep = [
   None<UnsharedKeys<ClusterSettings, Omit<FileSettings, "speed" | "store">>>,
   None<UnsharedKeys<ImageRule, FileImageRule>>,
 ];
+
+function remark(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
 
 function resultOf(seconds: readonly SecondResult[]): LoadResult {
   const [sent, failed] = [sum(seconds, (second) => second.sent), sum(seconds, (second) => second.failed)];
@@ -51,7 +56,9 @@ function refuseOldNode(): void {
 /** Each method is a step of a drill, checked and taken by the same code. */
 export async function startCluster(written: ClusterSettings = {}): Promise<Cluster> {
   refuseOldNode();
-  const [clock, base, names] = [systemClock(), process.cwd(), new Names("default")];
+  const driver = new LiveDriver(systemClock(), systemRandom);
+  const base = process.cwd();
+  const names = new Names("default");
   const redactor = new Redactor();
   const settings = redactor.redactingErrors(() =>
     throwawaySettings({ value: written, locate: () => "startCluster" }, base),
@@ -59,12 +66,12 @@ export async function startCluster(written: ClusterSettings = {}): Promise<Clust
   // A test may also make and change objects with a client of its own.
   names.objects.unlisted = "any";
   const reader = new StepReader({ names, redactor, variables: {}, base }, settings);
-  const cluster = await startThrowaway("test", settings, { clock, remark });
+  const cluster = await driver.start({ namePrefix: "test", settings, remark });
   const ending = runController();
   const { examiner, performer, observer, stage } = assemble(
     cluster,
     { names, redactor, cluster: settings },
-    { clock, signal: ending.signal },
+    { driver, signal: ending.signal },
   );
   const dispose = (): Promise<void> => {
     ending.abort(new UserError("the cluster was disposed of"));
@@ -95,7 +102,7 @@ export async function startCluster(written: ClusterSettings = {}): Promise<Clust
   };
   return {
     name: cluster.name,
-    kubeconfig: cluster.folder.kubeconfig,
+    kubeconfig: cluster.kubeconfig,
     step,
     dispose,
     apply: (...manifests) => step({ apply: manifests }),

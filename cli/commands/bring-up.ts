@@ -2,14 +2,15 @@ import { existsSync } from "node:fs";
 import { relative } from "node:path";
 import { UserError } from "#base/errors";
 import { shellWord } from "#base/shell-word";
+import { formatTable } from "#base/text";
 import { plural } from "#base/words";
 import { nameFlagOf, type ClusterHandle } from "#client/handle";
-import { HttpApi } from "#client/http-api";
+import { KubeClient } from "#client/kube-client";
 import { ignoreNotFound } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
 import { nodes } from "#kube/resources";
-import { configOf, type ClusterSettings } from "#launcher/cluster-file";
-import { nodesTakePods } from "#launcher/readiness";
+import { configOf, type ClusterSettings } from "#cluster-file/schema";
+import { nodesTakePods } from "#driver/readiness";
 import { deploySample, SAMPLE } from "#launcher/sample-app";
 import * as settingsOf from "#launcher/settings";
 import { startCluster } from "#launcher/start";
@@ -19,7 +20,7 @@ import { parseIsolation, type Isolation } from "#protocol/settings/isolation";
 import { OS_IMAGE } from "#protocol/settings/node-traits";
 import { releaseStore } from "#state/store-claim";
 import { liveContact } from "#state/supervisor-contact";
-import { formatTable, print, remark } from "../output/terminal.ts";
+import { print, remark } from "../output/terminal.ts";
 import { controlOf, type Context } from "./context.ts";
 
 export interface UpFlags extends settingsOf.SettingFlags {
@@ -66,7 +67,7 @@ export async function bringUp(context: Context, flags: UpFlags): Promise<void> {
 async function welcome(context: Context, { sample }: UpFlags): Promise<void> {
   const { cluster, clock } = context;
   if (sample) {
-    await deploySample(new HttpApi(cluster.folder), clock);
+    await deploySample(new KubeClient(cluster.folder), clock);
     print(`The sample app, deployment ${SAMPLE.name}, is in namespace ${SAMPLE.namespace}.`);
   }
   print(`Watch it at ${(await statusOf(context)).dashboardUrl}`);
@@ -85,7 +86,7 @@ const provisionedNodes = async (context: Context): Promise<NodeStatus[]> =>
 
 /** A kept cluster can hold Nodes whose machines are no longer in its file. A cloud would delete those too. */
 async function settleNodes(context: Context): Promise<void> {
-  const api = new HttpApi(context.cluster.folder);
+  const api = new KubeClient(context.cluster.folder);
   // Listed first, so that a node which the autoscaler adds meanwhile is not taken for one of them.
   const registered = await api.list(nodes);
   const names = (await provisionedNodes(context)).map(({ name }) => name);

@@ -1,7 +1,7 @@
 import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import { realMs } from "#base/time";
-import { HttpApi } from "#client/http-api";
+import { KubeClient } from "#client/kube-client";
 import { validate } from "#input/validate";
 import { ignoreNotFound } from "#kube/api-error";
 import { controllerOf, keyOf } from "#kube/meta";
@@ -9,8 +9,8 @@ import { isNodeReady } from "#kube/nodes";
 import { isPodActive } from "#kube/pods";
 import { nodes, pods } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
-import { nodeSettings, shapeOf } from "#launcher/node-settings";
-import { nodesTakePods } from "#launcher/readiness";
+import { nodeSettings, shapeOf } from "#cluster-file/nodes";
+import { nodesTakePods } from "#driver/readiness";
 import { drain, victimsOn } from "#scheduling/drain";
 import { print, remark } from "../output/terminal.ts";
 import { controlOf, type Context } from "./context.ts";
@@ -57,7 +57,7 @@ export async function addNodes(context: Context, name: string | undefined, flags
 
   const added = await (await controlOf(context)).addNodes(wish, count);
   const names = added.map((node) => node.name);
-  await nodesTakePods(new HttpApi(context.cluster.folder), names, context.clock);
+  await nodesTakePods(new KubeClient(context.cluster.folder), names, context.clock);
   for (const node of added)
     print(`${node.hollow ? "Hollow node" : "Node"} ${node.name} is ready, in ${node.zone}.`);
 }
@@ -65,7 +65,7 @@ export async function addNodes(context: Context, name: string | undefined, flags
 export async function removeNode(context: Context, name: string, flags: RemoveFlags): Promise<void> {
   const control = await controlOf(context);
   await control.removeNode({ name, checkOnly: true });
-  const api = new HttpApi(context.cluster.folder);
+  const api = new KubeClient(context.cluster.folder);
   const node = await api.get(nodes, { name }).catch(ignoreNotFound);
   if (node && !flags.force) await empty(node, api, context.clock, flags.timeout ?? DEFAULT_TIMEOUT_MS);
   await control.removeNode({ name });
@@ -73,7 +73,7 @@ export async function removeNode(context: Context, name: string, flags: RemoveFl
   print(`Node ${name} is removed.`);
 }
 
-async function empty(node: Node, api: HttpApi, clock: Clock, timeoutMs: number): Promise<void> {
+async function empty(node: Node, api: KubeClient, clock: Clock, timeoutMs: number): Promise<void> {
   const { name } = node.metadata;
   const cordon = (unschedulable: true | null): Promise<Node> =>
     api.patch(nodes, { name }, { spec: { unschedulable } });

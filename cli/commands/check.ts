@@ -27,7 +27,8 @@ export function addCheck(program: Command): void {
     )
     .action(async (paths: string[], flags: CheckFlags, command: Command) => {
       const { checkManifests } = await import("#check/check-manifests");
+      const { runDeps } = await import("./run-deps.ts");
       const { namespace, clock } = contextOf(command);
-      process.exitCode = await checkManifests(paths, { ...flags, namespace }, clock);
+      process.exitCode = await checkManifests(paths, { ...flags, namespace }, runDeps(clock));
     });
 }

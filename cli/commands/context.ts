@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Clock } from "#base/clock";
 import { systemClock } from "#base/system-clock";
-import type { Control } from "#client/control";
+import type { SupervisorClient } from "#client/supervisor-client";
 import { clusterNamed, type ClusterHandle } from "#client/handle";
 import { remark } from "../output/terminal.ts";
 
@@ -19,9 +19,9 @@ export function contextOf(command: Command): Context {
 }
 
 /** Loaded on demand, so that `kubectl` and `--help` do not wait for gRPC to load. */
-export async function controlOf({ cluster, clock }: Context): Promise<Control> {
+export async function controlOf({ cluster, clock }: Context): Promise<SupervisorClient> {
   const onSlow = (): void => remark(`Waiting for cluster ${cluster.name}, which is starting or busy.`);
-  return new (await import("#client/control")).Control(cluster, clock, onSlow);
+  return new (await import("#client/supervisor-client")).SupervisorClient(cluster, clock, onSlow);
 }
 
 export const examples = (...lines: string[]): string =>

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { UserError } from "#base/errors";
 import { formatTimestamp } from "#base/time";
-import { HttpApi } from "#client/http-api";
+import { KubeClient } from "#client/kube-client";
 import { describeDecision } from "#diagnosis/hpa-decision-words";
 import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "#input/flags";
 import { horizontalPodAutoscalers } from "#kube/resources";
@@ -49,10 +49,10 @@ export function addDecisions(program: Command): void {
       const { namespace = "default", clock, cluster } = context;
       const sinceMs = since && clock.now().epochMs - since;
       const control = await controlOf(context);
-      const records = await control.ask("hpa/leader", "decisions", { namespace, name, sinceMs, last });
+      const records = await control.autoscalerDecisions({ namespace, name, sinceMs, last });
       // Fails if the name is wrong, which no passes would not tell.
       if (records.length === 0)
-        await new HttpApi(cluster.folder).get(horizontalPodAutoscalers, { namespace, name });
+        await new KubeClient(cluster.folder).get(horizontalPodAutoscalers, { namespace, name });
       if (output === "json") printJson(records);
       else print(asText(records) || `The current leader has made no pass over ${target} in that time.`);
     });

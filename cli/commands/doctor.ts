@@ -1,6 +1,7 @@
 import type { Command } from "commander";
+import { formatTable } from "#base/text";
 import { outputOption, type OutputFlag } from "#input/flags";
-import { formatTable, print, printJson, remark } from "../output/terminal.ts";
+import { print, printJson, remark } from "../output/terminal.ts";
 import { contextOf, examples } from "./context.ts";
 
 export function addDoctor(program: Command): void {

@@ -1,6 +1,6 @@
 import { Argument, type Command } from "commander";
-import { HttpApi } from "#client/http-api";
-import { inject } from "#client/inject";
+import { KubeClient } from "#client/kube-client";
+import { inject } from "#driver/inject";
 import { INJECTIONS, parseInjection } from "#faults/injection";
 import { numberFrom } from "#input/flags";
 import { print } from "../output/terminal.ts";
@@ -36,7 +36,7 @@ export function addInject(program: Command): void {
         const context = contextOf(command);
         const control = await controlOf(context);
         const request = { ...flags, namespace: context.namespace ?? "default", target, fault };
-        const names = await inject(request, new HttpApi(context.cluster.folder), control);
+        const names = await inject(request, new KubeClient(context.cluster.folder), control);
         print(`${type === "clear" ? "Cleared" : `Injected ${type} into`} ${names.join(", ")}.`);
       },
     );

@@ -1,16 +1,17 @@
 import type { Command } from "commander";
 import { UserError } from "#base/errors";
+import { formatTable } from "#base/text";
 import { requireRunning } from "#client/handle";
-import { HttpApi } from "#client/http-api";
+import { KubeClient } from "#client/kube-client";
 import { outputOption, type OutputFlag } from "#input/flags";
 import type { Labels } from "#kube/types";
-import type * as ExternalMetrics from "#launcher/external-metrics";
+import type * as ExternalMetrics from "#driver/external-metrics";
 import { formatLabels } from "#protocol/messages/external-metrics";
-import { formatTable, print, printJson } from "../output/terminal.ts";
+import { print, printJson } from "../output/terminal.ts";
 import { contextOf, examples, type Context } from "./context.ts";
 
 /** Loaded on demand: it brings the cluster file's schema with it. */
-const load = (): Promise<typeof ExternalMetrics> => import("#launcher/external-metrics");
+const load = (): Promise<typeof ExternalMetrics> => import("#driver/external-metrics");
 
 function parseLabels(words: readonly string[]): Labels {
   const pairs = words.flatMap((word) => word.split(","));
@@ -23,9 +24,9 @@ function parseLabels(words: readonly string[]): Labels {
   );
 }
 
-function apiOf({ cluster }: Context): HttpApi {
+function apiOf({ cluster }: Context): KubeClient {
   requireRunning(cluster);
-  return new HttpApi(cluster.folder);
+  return new KubeClient(cluster.folder);
 }
 
 export function addMetric(program: Command): void {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { UserError } from "#base/errors";
-import { HttpApi } from "#client/http-api";
+import { KubeClient } from "#client/kube-client";
 import { outputOption, type OutputFlag } from "#input/flags";
 import { pods } from "#kube/resources";
 import { formatPlacement, placementReport } from "../output/placement-report.ts";
@@ -19,9 +19,9 @@ export function addPlacement(program: Command): void {
       if (!name) throw new UserError(`${JSON.stringify(target)} must be pod/NAME`);
       const context = contextOf(command);
       const control = await controlOf(context);
-      const api = new HttpApi(context.cluster.folder);
+      const api = new KubeClient(context.cluster.folder);
       const pod = await api.get(pods, { namespace: context.namespace ?? "default", name });
-      const account = await control.ask("scheduler/leader", "placement", { podUid: pod.metadata.uid });
+      const account = await control.placementOf(pod.metadata.uid);
       const report = placementReport(pod, account);
       if (output === "json") printJson(report);
       else print(formatPlacement(report));

@@ -3,6 +3,7 @@ import { UserError } from "#base/errors";
 import type { Variables } from "#record/record";
 import type { RunFlags } from "#drill/run-files";
 import { outputOption } from "#input/flags";
+import { print } from "../output/terminal.ts";
 import { contextOf, examples } from "./context.ts";
 
 function addVariable(text: string, earlier: Variables = {}): Variables {
@@ -27,9 +28,10 @@ export function addRun(program: Command): void {
     .option("--list", "list the library's drills")
     .addHelpText("after", examples("run node-loss", "run drills/ --set replicas=5 --out reports"))
     .action(async (paths: string[], flags: RunFlags & { list?: boolean }, command: Command) => {
-      const { listLibrary, runFiles } = await import("#drill/run-files");
-      if (flags.list) return listLibrary();
+      const { libraryTable, runFiles } = await import("#drill/run-files");
+      if (flags.list) return print(libraryTable());
       if (paths.length === 0) command.error("error: name a drill to run, or see `kubedrill run --list`");
-      process.exitCode = await runFiles(paths, flags, contextOf(command).clock);
+      const { runDeps } = await import("./run-deps.ts");
+      process.exitCode = await runFiles(paths, flags, runDeps(contextOf(command).clock));
     });
 }

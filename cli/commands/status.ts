@@ -1,11 +1,12 @@
 import type { Command } from "commander";
+import { formatTable } from "#base/text";
 import { plural } from "#base/words";
 import { outputOption, type OutputFlag } from "#input/flags";
 import type { ClusterStatus } from "#proto/supervisor";
 import { nodeOf } from "#protocol/names/component-names";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";
-import { formatTable, print, printJson } from "../output/terminal.ts";
+import { print, printJson } from "../output/terminal.ts";
 import { contextOf, controlOf, examples } from "./context.ts";
 
 export function addStatus(program: Command): void {

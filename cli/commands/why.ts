@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { UserError } from "#base/errors";
-import { HttpApi } from "#client/http-api";
+import { KubeClient } from "#client/kube-client";
 import { outputOption, type OutputFlag } from "#input/flags";
 import { suggestion } from "#input/validate";
 import { print, printJson } from "../output/terminal.ts";
@@ -19,14 +19,14 @@ export function addWhy(program: Command): void {
           import("#diagnosis/diagnose"),
           import("#diagnosis/snapshot"),
           import("#diagnosis/words"),
-          import("#client/snapshot"),
+          import("#driver/snapshot"),
           import("#drill/file/names"),
         ]);
       const context = contextOf(command);
       const names = new Names(context.namespace ?? "default");
       const { resource, namespace, name } = names.resolveAmong(target, DIAGNOSED_KINDS);
       const control = await controlOf(context);
-      const api = new HttpApi(context.cluster.folder);
+      const api = new KubeClient(context.cluster.folder);
       const snapshot = await takeSnapshot({ api, control, clock: context.clock }, namespace);
       const diagnosis = diagnose(snapshot, { kind: resource.kind, namespace, name });
       if (!diagnosis) {

@@ -1,8 +1,8 @@
 import { countsText, mostFirst } from "#base/amounts";
+import { formatTable } from "#base/text";
 import { latencySummary } from "#load/latency-buckets";
 import { failuresByCause, percentilesOf, podsIn, type SecondResult } from "#load/results";
 import type { LoadProgress } from "#proto/load";
-import { formatTable } from "./terminal.ts";
 
 /** What `load -o json` prints. `complete` is false if it was interrupted. */
 export function loadResult(progress: LoadProgress, seconds: readonly SecondResult[]): object {

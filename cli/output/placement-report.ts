@@ -1,10 +1,10 @@
+import { formatTable } from "#base/text";
 import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import { keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
 import type { NodeAccount, PlacementAccount } from "#protocol/messages/placement";
-import { formatTable } from "./terminal.ts";
 
 interface PlacementReport {
   readonly pod: string;

@@ -1,7 +1,6 @@
 // The body of `kubedrill check`.
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import { POD_MAKING_KINDS } from "#judge/advice/workloads";
 import type { Drill } from "#drill/drill";
@@ -10,8 +9,7 @@ import { readForCheck, type Manifest } from "#drill/file/manifests";
 import { Names } from "#drill/file/names";
 import { clusterOf } from "#drill/file/read-drill";
 import { narratedRun } from "#drill/narrated-run";
-import { exitCodeOf } from "#drill/run-files";
-import { interruption } from "#host/interruption";
+import { exitCodeOf, type RunDeps } from "#drill/run-files";
 import type { OutputFlag } from "#input/flags";
 import { suggestion } from "#input/validate";
 import type { Job } from "#kube/types";
@@ -19,8 +17,7 @@ import { redactReport } from "#record/redaction/redact-report";
 import { Redactor } from "#record/redaction/redactor";
 import { ReportFolder } from "#report/report-folder";
 import { phaseLine } from "#report/drill-lines";
-import { formatScorecard } from "../../cli/output/scorecard-text.ts";
-import { print, printJson, remark } from "../../cli/output/terminal.ts";
+import { formatScorecard } from "./scorecard-text.ts";
 import { parsePathFlag, type PathFlag } from "./paths.ts";
 import type { CheckPlan } from "./rig.ts";
 import { score } from "./scorecard.ts";
@@ -109,7 +106,7 @@ function planCheck(paths: readonly string[], names: Names, redactor: Redactor, f
 export async function checkManifests(
   paths: readonly string[],
   flags: CheckFlags,
-  clock: Clock,
+  { driver, output, listenForInterrupt }: RunDeps,
 ): Promise<number> {
   const names = new Names(flags.namespace ?? "default");
   const redactor = new Redactor();
@@ -134,18 +131,19 @@ export async function checkManifests(
   const set = new StandardSet(plan);
   const reports = new ReportFolder(flags.out);
   const played = await narratedRun(drill, {
-    clock,
-    signal: interruption(clock),
-    write: remark,
+    driver,
+    output,
+    signal: listenForInterrupt(),
+    write: output.remark,
     lineOf: phaseLine,
     script: (cast) => set.play(cast),
   });
   const { record, scorecard } = redactReport(score(played, set), redactor);
   const { files } = reports.write(record, (report, assets) => scorecardPage(scorecard, report, assets));
   writeFileSync(join(dirname(files.page), "scorecard.json"), JSON.stringify(scorecard, null, 2));
-  if (flags.output === "json") printJson(scorecard);
+  if (flags.output === "json") output.print(JSON.stringify(scorecard, null, 2));
   else
-    print(
+    output.print(
       `\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml beside it`,
     );
   return exitCodeOf([record]);

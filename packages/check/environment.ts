@@ -4,7 +4,7 @@ import { namesService, settingsOf } from "#record/recorder/mentions";
 import { resolveImage } from "#images/resolve";
 import { allContainers } from "#kube/pods";
 import type { ConfigMap, Container, KubeObject, Node, Service, StorageClass } from "#kube/types";
-import { configOf } from "#launcher/cluster-file";
+import { configOf } from "#cluster-file/schema";
 import type { CheckPlan } from "./rig.ts";
 
 export interface Environment {

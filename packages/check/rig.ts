@@ -8,7 +8,7 @@ import type { LoadLane } from "#record/record";
 import type { Cast } from "#drill/run/run-drill";
 import type { Stage } from "#drill/run/stage";
 import type { Observer } from "#record/recorder/observer";
-import type { ClusterSettings } from "#launcher/cluster-file";
+import type { ClusterSettings } from "#cluster-file/schema";
 import { loadTargetIn, planLoad } from "#load/plan";
 import type { PathFlag } from "./paths.ts";
 import type { Candidate, Scenario, Subject, Trial } from "./trial.ts";

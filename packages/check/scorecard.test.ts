@@ -5,7 +5,7 @@ import { aFault, aLoadLane, aPodLane, aTimeline, delay } from "#record/timeline.
 import { junitOf } from "#report/junit";
 import { aRecord } from "#report/record.fixtures";
 import { digestOf, reportOf } from "#report/report";
-import { formatScorecard } from "../../cli/output/scorecard-text.ts";
+import { formatScorecard } from "./scorecard-text.ts";
 import { aCandidate, aService, mounting } from "./check.fixtures.ts";
 import { wasLucky } from "./scenarios.ts";
 import { score } from "./scorecard.ts";

@@ -148,7 +148,7 @@ async function tryPort(
   const fromMs = rig.nowMs;
   let answers: AnswerOf<"connect"> = [];
   const connect = (): Promise<AnswerOf<"connect">> =>
-    control.ask("proxy", "connect", { namespace, name, port: port.port });
+    control.connectToBackends({ namespace, name, port: port.port });
   const allListen = async (): Promise<boolean> =>
     (answers = await connect()).length > 0 &&
     answers.every(({ outcome }) => outcome === "connected" || outcome === "hollow");

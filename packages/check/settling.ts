@@ -1,6 +1,6 @@
 // Waiting for a workload to be whole and at rest, for as long as it may yet get there.
 import { realMs } from "#base/time";
-import { diagnoseLive } from "#client/snapshot";
+import { diagnoseLive } from "#driver/snapshot";
 import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
 import { isStuck, type Diagnosis } from "#diagnosis/finding";
 import { diagnosedAdvice } from "#judge/advice/diagnosed";

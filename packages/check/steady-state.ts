@@ -7,7 +7,6 @@ import { waitAllowingForHost, waitUntil } from "#drill/run/waiting";
 import { findCondition } from "#kube/conditions";
 import { lastingContainers } from "#kube/pods";
 import { horizontalPodAutoscalers } from "#kube/resources";
-import { agentOf } from "#protocol/names/component-names";
 import { readyPodsOf, runsOnlyStandIns } from "./grouping.ts";
 import type { Rig } from "./rig.ts";
 import { diagnoseWorkload, failedAttempt } from "./settling.ts";
@@ -59,7 +58,7 @@ export async function untilProbed(
   let problem: string | undefined;
   let error: { readonly container: string; readonly message: string } | undefined;
   const isDecided = async (): Promise<boolean> => {
-    const streaks = await control.ask(agentOf(pod.node ?? ""), "probes", { podUid: pod.uid });
+    const streaks = await control.probeResults(pod.node ?? "", pod.uid);
     const latest = probed.map(({ name }) =>
       streaks.findLast(({ container, kind }) => container === name && kind === "liveness"),
     );

@@ -1,5 +1,5 @@
 // A drill that has been read and checked, ready to run.
-import type { ClusterSettings } from "#launcher/cluster-file";
+import type { ClusterSettings } from "#cluster-file/schema";
 import type { Load } from "#load/plan";
 import type { Injection } from "#protocol/messages/faults";
 import type { Redactor } from "#record/redaction/redactor";

@@ -2,9 +2,9 @@ import type { Timer } from "#base/clock";
 import { realMs } from "#base/time";
 import { redactReport } from "#record/redaction/redact-report";
 import { checkLine, liveLine, stepLine } from "#report/drill-lines";
-import { remark, showProgress } from "../../cli/output/terminal.ts";
-import type { Drill } from "./drill.ts";
 import type { RunRecord } from "#record/record";
+import type { Output } from "#base/output";
+import type { Drill } from "./drill.ts";
 import { runDrill, type RunOptions } from "./run/run-drill.ts";
 
 const REDRAW_PERIOD = realMs(250);
@@ -13,33 +13,36 @@ const REDRAW_PERIOD = realMs(250);
 export async function narratedRun(
   drill: Drill,
   {
-    clock,
+    driver,
     signal,
+    output: { remark, showProgress },
     write,
     script,
     lineOf = stepLine,
-  }: Pick<RunOptions, "clock" | "signal" | "script"> & {
+  }: Pick<RunOptions, "driver" | "signal" | "script"> & {
+    readonly output: Output;
     readonly write: (line: string) => void;
     /** Undefined for a step that gets no line. */
     readonly lineOf?: typeof stepLine;
   },
 ): Promise<RunRecord> {
   const say = (line: string | undefined): void => {
-    showProgress("");
+    showProgress?.("");
     if (line !== undefined) write(line);
   };
+  const { clock } = driver;
   const { redactor } = drill;
   let redraw: Timer | undefined;
   let startMs: number | undefined;
   try {
     return await runDrill(drill, {
-      clock,
+      driver,
       signal,
       script,
       remark: (text) => remark(redactor.redact(text, "sentence")),
       onStart(_cluster, timeline) {
         const line = (): string => liveLine(timeline, clock.now().epochMs - (startMs ?? Infinity));
-        if (process.stderr.isTTY)
+        if (showProgress)
           redraw = clock.every(REDRAW_PERIOD, () => showProgress(redactor.redact(line(), "name")));
       },
       onStep: (step) => say(lineOf(redactReport(step, redactor), (startMs ??= step.atMs))),
@@ -49,6 +52,6 @@ export async function narratedRun(
     throw redactor.redactError(error);
   } finally {
     redraw?.cancel();
-    showProgress("");
+    showProgress?.("");
   }
 }

@@ -1,22 +1,30 @@
 // The body of `kubedrill run`.
-import type { Clock } from "#base/clock";
-import { interruption } from "#host/interruption";
 import type { OutputFlag } from "#input/flags";
 import { redactReport } from "#record/redaction/redact-report";
 import { ReportFolder } from "#report/report-folder";
 import { summaryOf } from "#report/summary";
 import { runTables } from "#report/tables";
 import { titleOf } from "#report/drill-lines";
-import { formatTable, oneLine, print, printJson, remark, tableLines } from "../../cli/output/terminal.ts";
+import { formatTable, oneLine, tableLines } from "#base/text";
+import type { RunRecord } from "#record/record";
+import type { Output } from "#base/output";
+import type { ClusterDriver } from "#driver/cluster-driver";
 import { remarksOn } from "./drill.ts";
 import { readDrills, type ReadOptions } from "./file/read-drill.ts";
 import { drillFilesAt, library } from "./library.ts";
 import { narratedRun } from "./narrated-run.ts";
-import type { RunRecord } from "#record/record";
 
 export interface RunFlags extends ReadOptions, OutputFlag {
   readonly out: string;
   readonly dryRun?: boolean;
+}
+
+/** The dependencies of `run` and `check`, which the command line chooses. */
+export interface RunDeps {
+  readonly driver: ClusterDriver;
+  readonly output: Output;
+  /** Gives a signal that aborts at Ctrl-C. Called once the input has been read, just before a cluster starts. */
+  readonly listenForInterrupt: () => AbortSignal;
 }
 
 /** The worst verdict decides, in this order. */
@@ -26,13 +34,9 @@ export const exitCodeOf = (records: readonly Pick<RunRecord, "verdict">[]): numb
   Object.entries(EXIT_CODES).find(([verdict]) => records.some((record) => record.verdict === verdict))?.[1] ??
   0;
 
-export function listLibrary(): void {
-  print(
-    formatTable(
-      [...library()].map(([name, file]) => [name, readDrills(file)[0]?.about?.split("\n")[0] ?? ""]),
-    ),
-  );
-}
+/** A table of the library's drills, each with the first line of its `about`. */
+export const libraryTable = (): string =>
+  formatTable([...library()].map(([name, file]) => [name, readDrills(file)[0]?.about?.split("\n")[0] ?? ""]));
 
 function conclusion({ runs, index }: ReportFolder): string[] {
   if (runs.length < 2) return [];
@@ -44,7 +48,10 @@ function conclusion({ runs, index }: ReportFolder): string[] {
   return [...tables, "", `All reports: ${index}`];
 }
 
-export async function runFiles(paths: readonly string[], flags: RunFlags, clock: Clock): Promise<number> {
+export async function runFiles(paths: readonly string[], flags: RunFlags, deps: RunDeps): Promise<number> {
+  const { driver, output, listenForInterrupt } = deps;
+  const { print, remark } = output;
+  const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
   const drills = paths.flatMap(drillFilesAt).flatMap((file) => readDrills(file, flags));
   const remarks = drills.flatMap(({ steps, redactor }) =>
     remarksOn(steps).map((text) => redactor.redact(text, "sentence")),
@@ -59,11 +66,11 @@ export async function runFiles(paths: readonly string[], flags: RunFlags, clock:
     return 0;
   }
   const reports = new ReportFolder(flags.out);
-  const signal = interruption(clock);
+  const signal = listenForInterrupt();
   for (const drill of drills) {
     if (signal.aborted) break;
     write(`${reports.runs.length > 0 ? "\n" : ""}${oneLine(titleOf(drill))}`);
-    const record = await narratedRun(drill, { clock, signal, write });
+    const record = await narratedRun(drill, { driver, signal, output, write });
     const run = reports.write(redactReport(record, drill.redactor));
     write(`\n${summaryOf(run)}\n\nReport: ${run.files.page}, with run.json and junit.xml beside it`);
   }

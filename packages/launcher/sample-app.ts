@@ -1,19 +1,19 @@
 import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
-import type { HttpApi } from "#client/http-api";
+import type { KubeApi } from "#driver/kube-api";
 import { packageFile } from "#host/package-files";
 import { readYamlFile } from "#input/yaml-file";
 import { isAlreadyExists } from "#kube/api-error";
 import { deployments, horizontalPodAutoscalers, namespaces, services, type Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
-import { deploymentAvailable } from "./readiness.ts";
+import { deploymentAvailable } from "#driver/readiness";
 
 export const SAMPLE = { namespace: "demo", name: "web" } as const;
 
 const RESOURCES: readonly Resource[] = [namespaces, deployments, services, horizontalPodAutoscalers];
 
 /** Creates what is missing of the sample app, and leaves the rest as the user has made it. */
-export async function deploySample(api: HttpApi, clock: Clock): Promise<void> {
+export async function deploySample(api: KubeApi, clock: Clock): Promise<void> {
   let deployedNow = false;
   for (const { value, locate } of readYamlFile(packageFile("deploy", "sample-app.yaml"))) {
     const object = value as KubeObject;

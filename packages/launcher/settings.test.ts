@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { allocatableOf } from "#protocol/settings/node-resources";
 import { StateFolder } from "#state/state-folder";
-import { configOf } from "./cluster-file.ts";
+import { configOf } from "#cluster-file/schema";
 import { checkedSettings, chooseSettings, settingsFileOf, storedSettings } from "./settings.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "settings-"));

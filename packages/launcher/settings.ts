@@ -1,14 +1,12 @@
 // A cluster's settings, from its file and flags or from those that it last ran with.
-import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { UserError } from "#base/errors";
-import { validate } from "#input/validate";
-import { readYamlFile, type YamlDocument } from "#input/yaml-file";
+import { readYamlFile } from "#input/yaml-file";
 import type { Isolation } from "#protocol/settings/isolation";
-import { SECRET_FILES, type ServerSettings } from "#protocol/settings/servers";
 import { readJsonFile, type StateFolder } from "#state/state-folder";
-import { clusterFile, type ClusterSettings } from "./cluster-file.ts";
-import { urlListProblem } from "./server-settings.ts";
+import type { ClusterSettings } from "#cluster-file/schema";
+import { urlListProblem } from "#cluster-file/servers";
+import { checkClusterDocument } from "#cluster-file/check";
 
 const STORED_FORMAT = 1;
 
@@ -82,26 +80,4 @@ function readClusterFile(file: string): WrittenSettings {
   const base = dirname(resolve(file));
   checkClusterDocument(document, base);
   return { values: value as object, base };
-}
-
-function withFullPaths(servers: ServerSettings, base: string): ServerSettings {
-  const files = SECRET_FILES.flatMap((key) =>
-    servers[key] ? [[key, resolve(base, servers[key])] as const] : [],
-  );
-  return { ...servers, ...Object.fromEntries(files) };
-}
-
-export function checkClusterDocument(document: YamlDocument, base: string): ClusterSettings {
-  const settings = validate(clusterFile, document);
-  const images = settings.images?.map((rule, index) => {
-    if (rule.directory === undefined) return rule;
-    const directory = resolve(base, rule.directory);
-    if (statSync(directory, { throwIfNoEntry: false })?.isDirectory()) return { ...rule, directory };
-    const place = document.locate(["images", index, "directory"]);
-    throw new UserError(`${place}: images[${index}].directory is ${directory}, which is not a folder`);
-  });
-  const [store, nats] = [settings.store, settings.nats].map(
-    (servers) => servers && withFullPaths(servers, base),
-  );
-  return { ...settings, store, nats, images };
 }

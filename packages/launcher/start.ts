@@ -11,7 +11,7 @@ import { capabilitiesOf } from "#protocol/settings/isolation";
 import type { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import { makeCertificate } from "./certificate.ts";
-import { configOf, type ClusterSettings } from "./cluster-file.ts";
+import { configOf, type ClusterSettings } from "#cluster-file/schema";
 import { chooseIsolation } from "./isolation.ts";
 import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
 

@@ -1,7 +1,8 @@
 // The body of `kubedrill compare`.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { oneLine, print, tableLines } from "../../cli/output/terminal.ts";
+import { oneLine, tableLines } from "#base/text";
+import { print } from "../../cli/output/terminal.ts";
 import { readAssets } from "./assets.ts";
 import { comparisonPage } from "./pages.ts";
 import { readRecord } from "./read-record.ts";

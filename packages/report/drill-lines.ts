@@ -1,5 +1,6 @@
 // A run as it goes: a line for each step and check, and on a terminal one that is redrawn.
 import { sum } from "#base/collections";
+import { oneLine } from "#base/text";
 import { formatTime } from "#charts/scales";
 import { findingLines } from "#diagnosis/words";
 import { replicaSeries } from "#judge/availability";
@@ -12,7 +13,6 @@ import {
   type Timeline,
   type Variables,
 } from "#record/record";
-import { oneLine } from "../../cli/output/terminal.ts";
 
 export const MARKS = { pass: "✓", fail: "✗", inconclusive: "?", untested: "○", skipped: "-", error: "!" };
 const INDENT = " ".repeat(7);

@@ -1,4 +1,4 @@
-import { printable } from "../../cli/output/terminal.ts";
+import { printable } from "#base/text";
 
 /** HTML or XML that is known to be safe. */
 export class Markup {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { ContainerLog } from "#record/record";
+import { printable } from "#base/text";
 import { logTitle, MARKS } from "./drill-lines.ts";
-import { printable } from "../../cli/output/terminal.ts";
 import { burstHeadline, largestBursts } from "./bursts.ts";
 import { Markup, markup, type Content } from "./markup.ts";
 import type { Digest } from "./report.ts";

@@ -2,8 +2,8 @@
 import { formatMs } from "#base/amounts";
 import { plural } from "#base/words";
 import type { Window } from "#record/record";
+import { oneLine, tableLines } from "#base/text";
 import { adviceLines } from "./drill-lines.ts";
-import { oneLine, tableLines } from "../../cli/output/terminal.ts";
 import { burstHeadline, largestBursts, type Burst } from "./bursts.ts";
 import type { Digest } from "./report.ts";
 import { LIVENESS_TITLE } from "./restarts.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf, UserError } from "#base/errors";
-import { inject } from "#client/inject";
+import { inject } from "#driver/inject";
 import { pods } from "#kube/resources";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
 import { ratePoints } from "#load/shape";

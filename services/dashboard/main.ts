@@ -1,8 +1,8 @@
 // Started at the first visit to its port, which the supervisor holds, and ended once nobody has watched for a while.
 import type { Socket } from "node:net";
 import { realSeconds } from "#base/time";
-import { Control } from "#client/control";
-import { HttpApi } from "#client/http-api";
+import { SupervisorClient } from "#client/supervisor-client";
+import { KubeClient } from "#client/kube-client";
 import { runComponent } from "#component/component";
 import type { DashboardLaunch, ToComponent, ToSupervisor } from "#protocol/messages/launch";
 import { StateFolder } from "#state/state-folder";
@@ -20,7 +20,11 @@ runComponent<DashboardLaunch>((component) => {
   const { launch, clock, log } = component;
   const { name } = launch.cluster;
   const folder = new StateFolder(launch.stateDirectory);
-  const access = { ...component, api: new HttpApi(folder), control: new Control({ name, folder }, clock) };
+  const access = {
+    ...component,
+    api: new KubeClient(folder),
+    control: new SupervisorClient({ name, folder }, clock),
+  };
   const board = new Board();
   const recording = new Recording(clock.now().epochMs);
   const audience = new Audience(board, clock);

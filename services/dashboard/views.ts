@@ -2,13 +2,12 @@
 import { messageOf, UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import type { Span } from "#charts/model";
-import { diagnoseLive } from "#client/snapshot";
+import { diagnoseLive } from "#driver/snapshot";
 import { describeDecision } from "#diagnosis/hpa-decision-words";
 import { lastSeenMs } from "#diagnosis/view";
 import { allContainers, containerStatusesOf } from "#kube/pods";
 import { events, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
-import { agentOf } from "#protocol/names/component-names";
 import type { Board } from "./model/board.ts";
 import { KEPT_MINUTES } from "./model/history.ts";
 import type { Recording } from "./model/recording.ts";
@@ -71,7 +70,7 @@ export function viewsOf(board: Board, recording: Recording, access: Access): Vie
   const decisionOf = ({ namespace, hpa }: WorkloadRow): Promise<WorkloadDetail["decision"]> | undefined =>
     hpa &&
     part(async () => {
-      const [record] = await control.ask("hpa/leader", "decisions", { namespace, name: hpa.name, last: 1 });
+      const [record] = await control.autoscalerDecisions({ namespace, name: hpa.name, last: 1 });
       return record ? { atMs: record.atMs, ...describeDecision(record) } : null;
     });
 
@@ -108,7 +107,7 @@ export function viewsOf(board: Board, recording: Recording, access: Access): Vie
       const object = api.get(pods, pod);
       const [containers, streaks, events, logs] = await Promise.all([
         part(async () => containersOf(await object)),
-        part(async () => (isReal ? control.ask(agentOf(pod.node ?? ""), "probes", { podUid: uid }) : [])),
+        part(async () => (isReal ? control.probeResults(pod.node ?? "", uid) : [])),
         part(() => eventsOf(pod.namespace, `involvedObject.uid=${uid}`)),
         part(async () => {
           const chosen = container || ((await object).spec.containers[0]?.name ?? "");

@@ -1,9 +1,9 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { realMs, realSeconds } from "#base/time";
-import type { Control } from "#client/control";
-import { followPart } from "#client/follow";
-import type { HttpApi } from "#client/http-api";
+import type { ClusterControl } from "#driver/cluster-control";
+import { followPart } from "#driver/follow";
+import type { KubeApi } from "#driver/kube-api";
 import { amountsOf } from "#kube/pod-resources";
 import * as resources from "#kube/resources";
 import type { KubeObject, Service } from "#kube/types";
@@ -23,8 +23,8 @@ const UNWATCHED_SLOWDOWN = 5;
 
 /** How the dashboard reaches the cluster. */
 export interface Access extends ComponentDeps {
-  readonly api: HttpApi;
-  readonly control: Control;
+  readonly api: KubeApi;
+  readonly control: ClusterControl;
 }
 
 const serviceRow = ({ metadata: { namespace = "", name }, spec }: Service): ServiceRow => ({
@@ -157,7 +157,7 @@ export class Watcher {
     const byNode = new Map<string, ContainerReading[]>();
     await Promise.all(
       this.runtimes.map(async (runtime) => {
-        const readings = await this.orNothing(() => this.access.control.ask(runtime, "containers", null));
+        const readings = await this.orNothing(() => this.access.control.containersOn(nodeOf(runtime) ?? ""));
         if (readings) byNode.set(nodeOf(runtime) ?? "", readings);
       }),
     );
@@ -180,14 +180,14 @@ export class Watcher {
     const { api, control } = this.access;
     const [ready = false, page] = await Promise.all([
       this.orNothing((signal) => api.isReady(signal)),
-      this.orNothing(() => control.ask("api-server", "metrics", null)),
+      this.orNothing(() => control.metricsOf("api-server")),
     ]);
     this.contact.ready = ready;
     this.recording.noteStaleness(page, this.nowMs);
   }
 
   private async readControllers(): Promise<void> {
-    const page = await this.orNothing(() => this.access.control.ask("controllers/leader", "metrics", null));
+    const page = await this.orNothing(() => this.access.control.metricsOf("controllers/leader"));
     this.recording.noteLag(page, this.nowMs);
   }
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { systemClock } from "#base/system-clock";
-import { Control } from "#client/control";
+import { SupervisorClient } from "#client/supervisor-client";
 import { loopbackPortsOf } from "#pod-network/loopback-ports";
 import { CONTROL_PLANE_IP } from "#protocol/names/network";
 import { StateFolder } from "#state/state-folder";
@@ -22,10 +22,10 @@ describe.each(ISOLATIONS)("Services with isolation %s", (isolation) => {
   const answers = (port) =>
     waitFor(`port ${port} to answer`, async () => (await fetch(`http://127.0.0.1:${port}`)).ok);
   const connect = (name, port = 80) =>
-    new Control(
+    new SupervisorClient(
       { name: "default", folder: new StateFolder(join(cluster.home, "default")) },
       systemClock(),
-    ).ask("proxy", "connect", {
+    ).connectToBackends({
       namespace: NS,
       name,
       port,

@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { systemClock } from "#base/system-clock";
-import { Control } from "#client/control";
-import { HttpApi } from "#client/http-api";
+import { SupervisorClient } from "#client/supervisor-client";
+import { KubeClient } from "#client/kube-client";
 import * as resources from "#kube/resources";
 import { StateFolder } from "#state/state-folder";
 import { liveContact } from "#state/supervisor-contact";
@@ -26,8 +26,8 @@ export class Subject {
 
   async up() {
     await this.cluster.up(this.settings);
-    this.api = new HttpApi(this.folder);
-    this.control = new Control({ name: "default", folder: this.folder }, systemClock());
+    this.api = new KubeClient(this.folder);
+    this.control = new SupervisorClient({ name: "default", folder: this.folder }, systemClock());
     this.supervisorPid = liveContact(this.folder).pid;
     this.family = new Family(this.supervisorPid);
   }

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "#base/system-clock";
-import { Control } from "#client/control";
+import { SupervisorClient } from "#client/supervisor-client";
 import { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import { apiClient } from "../support/api.ts";
@@ -60,7 +60,7 @@ test("etcdctl gets, puts, watches and runs transactions", async () => {
 
 test("the store's port is no use without its password", async () => {
   const handle = { name: "default", folder: new StateFolder(join(cluster.home, "default")) };
-  const { url } = await new Control(handle, systemClock()).openStore();
+  const { url } = await new SupervisorClient(handle, systemClock()).openStore();
   const get = async (...flags) =>
     (
       await attempt(await provideTool("etcdctl"), [

@@ -5,8 +5,8 @@ import { blaming, checkAll, mapAll, Mistakes, readBoth, suggestion, validate } f
 import { itemsOf, partOf, type YamlDocument } from "#input/yaml-file";
 import { isJsonObject } from "#kube/json";
 import { textAt } from "#kube/loose-json";
-import { configOf, type ClusterSettings } from "#launcher/cluster-file";
-import { checkMetric } from "#launcher/external-metrics";
+import { configOf, type ClusterSettings } from "#cluster-file/schema";
+import { checkMetric } from "#driver/external-metrics";
 import { LOAD_TARGET_FORM, loadTargetIn, planLoad } from "#load/plan";
 import { agentOf, ELECTED } from "#protocol/names/component-names";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";

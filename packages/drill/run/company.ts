@@ -1,7 +1,6 @@
 import { setMaxListeners } from "node:events";
-import type { Clock } from "#base/clock";
-import { configOf } from "#launcher/cluster-file";
-import type { Throwaway } from "#launcher/throwaway";
+import { configOf } from "#cluster-file/schema";
+import type { ClusterAccess, ClusterDriver } from "#driver/cluster-driver";
 import type { Drill } from "../drill.ts";
 import type { Check, StepEntry } from "#record/record";
 import { Observer } from "#record/recorder/observer";
@@ -20,7 +19,7 @@ export interface Company {
 }
 
 export interface CompanyOptions {
-  readonly clock: Clock;
+  readonly driver: ClusterDriver;
   /** Interrupts the steps. */
   readonly signal: AbortSignal;
   readonly onStep?: (step: StepEntry) => void;
@@ -35,13 +34,22 @@ export function runController(): AbortController {
 }
 
 export function assemble(
-  { api, control }: Throwaway,
+  { api, control, clock }: ClusterAccess,
   { names, cluster, redactor }: Pick<Drill, "names" | "cluster" | "redactor">,
-  { clock, signal, onStep = () => {}, onCheck = () => {} }: CompanyOptions,
+  { driver, signal, onStep = () => {}, onCheck = () => {} }: CompanyOptions,
 ): Company {
   const recorder = new Recorder();
   recorder.timeline.routingDelayMs = configOf("", cluster, "none").routingDelayMs;
-  const stage = { api, control, clock, signal, names, redactor, timeline: recorder.timeline };
+  const stage = {
+    api,
+    control,
+    clock,
+    random: driver.random,
+    signal,
+    names,
+    redactor,
+    timeline: recorder.timeline,
+  };
   const observer = new Observer(recorder, api, control, clock, redactor);
   const examiner = new Examiner(stage, observer, onCheck);
   return { stage, recorder, observer, examiner, performer: new Performer(stage, examiner, observer, onStep) };

@@ -1,6 +1,6 @@
 import { formatMs } from "#base/amounts";
 import { UserError } from "#base/errors";
-import { diagnoseLive } from "#client/snapshot";
+import { diagnoseLive } from "#driver/snapshot";
 import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
 import { located, suggestion } from "#input/validate";

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { realMs } from "#base/time";
 import { podsIn, secondsIn } from "#load/results";
 import type { RatePoint } from "#load/shape";
@@ -38,8 +37,8 @@ export class Loads {
     background,
     endless,
   }: ActionOf<"load">): Promise<void> {
-    const { control, signal, clock, timeline } = this.stage;
-    const id = randomUUID();
+    const { control, signal, clock, random, timeline } = this.stage;
+    const id = random.uuid();
     const reports = control.load({ ...plan, id }, signal);
     let report = await reports.next();
     if (report.done) return;

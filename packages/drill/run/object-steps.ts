@@ -8,7 +8,7 @@ import * as resources from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
 import type { ReplicaSet } from "#kube/types";
 import { REVISION_ANNOTATION } from "#kube/well-known";
-import { nodesTakePods } from "#launcher/readiness";
+import { nodesTakePods } from "#driver/readiness";
 import { drain, victimsOn } from "#scheduling/drain";
 import type { ActionOf } from "../drill.ts";
 import type { Manifest } from "../file/manifests.ts";

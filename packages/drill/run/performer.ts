@@ -1,7 +1,7 @@
 import { formatMs } from "#base/amounts";
 import { realMs } from "#base/time";
-import { inject } from "#client/inject";
-import { setMetric } from "#launcher/external-metrics";
+import { inject } from "#driver/inject";
+import { setMetric } from "#driver/external-metrics";
 import type { ActionOf, Step } from "../drill.ts";
 import { isOfRequests } from "#judge/host-doubts";
 import type { PodLane, StepEntry } from "#record/record";

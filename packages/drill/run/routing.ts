@@ -23,7 +23,7 @@ export async function untilRouted(stage: Stage): Promise<void> {
     (pod) => isPodReady(pod) && allServices.some((service) => selects(service, pod)),
   );
   const routed = async (): Promise<boolean> => {
-    const known = new Set(await control.ask("proxy", "routed", null));
+    const known = new Set(await control.routedPods());
     return due.every(({ metadata }) => known.has(`${metadata.namespace}/${metadata.name}`));
   };
   await waitAllowingForHost(routed, routingDelayMs + LIMIT_MS, stage);

@@ -1,8 +1,8 @@
 import { UserError } from "#base/errors";
 import { realMs, realSeconds } from "#base/time";
+import type { StartedCluster } from "#driver/cluster-driver";
 import { located } from "#input/validate";
 import { isExpected } from "#kube/api-error";
-import { startThrowaway, type Throwaway } from "#launcher/throwaway";
 import { remarksOn, type Drill } from "../drill.ts";
 import { WORKLOAD_KINDS } from "../file/names.ts";
 import { MAX_RUN_MS } from "../file/steps.ts";
@@ -32,7 +32,7 @@ export interface RunOptions extends CompanyOptions {
   readonly script?: (cast: Cast) => Promise<void>;
   readonly remark: (text: string) => void;
   /** The cluster is up, and the timeline fills from now on. */
-  readonly onStart?: (cluster: Throwaway, timeline: Timeline) => void;
+  readonly onStart?: (cluster: StartedCluster, timeline: Timeline) => void;
 }
 
 /**
@@ -40,9 +40,10 @@ export interface RunOptions extends CompanyOptions {
  * to go through `redactReport`.
  */
 export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRecord> {
-  const cluster = await startThrowaway("drill", drill.cluster, options);
+  const { driver, remark } = options;
+  const cluster = await driver.start({ namePrefix: "drill", settings: drill.cluster, remark });
   const ending = runController();
-  const limit = options.clock.after(realMs(MAX_RUN_MS), () =>
+  const limit = driver.clock.after(realMs(MAX_RUN_MS), () =>
     ending.abort(new UserError("a drill can last 2h at most")),
   );
   const interrupt = (): void => ending.abort(new UserError("the run was interrupted"));
@@ -58,9 +59,9 @@ export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRe
   }
 }
 
-async function record(drill: Drill, cluster: Throwaway, options: RunOptions): Promise<RunRecord> {
-  const { clock, signal } = options;
-  const { api, control } = cluster;
+async function record(drill: Drill, cluster: StartedCluster, options: RunOptions): Promise<RunRecord> {
+  const { signal } = options;
+  const { api, control, clock } = cluster;
   const { stage, recorder, observer, examiner, performer } = assemble(cluster, drill, options);
   const { timeline } = recorder;
   const warnings = new Set<string>();

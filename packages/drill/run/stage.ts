@@ -1,15 +1,15 @@
-import type { Clock } from "#base/clock";
-import type { Throwaway } from "#launcher/throwaway";
 import type { Redactor } from "#record/redaction/redactor";
-import type { Names } from "../file/names.ts";
 import type { Timeline } from "#record/record";
+import type { Random } from "#base/random";
+import type { ClusterAccess } from "#driver/cluster-driver";
+import type { Names } from "../file/names.ts";
 
 /** What steps act on. */
-export interface Stage extends Pick<Throwaway, "api" | "control"> {
+export interface Stage extends ClusterAccess {
   readonly names: Names;
   readonly redactor: Redactor;
   readonly timeline: Timeline;
-  readonly clock: Clock;
+  readonly random: Random;
   /** Aborts when the run is interrupted. */
   readonly signal: AbortSignal;
 }

@@ -1,4 +1,5 @@
 // A workload as the API server stored it, with the objects that bear on it.
+import type { KubeApi } from "#driver/kube-api";
 import * as resources from "#kube/resources";
 import { hasLabels, matchesSelector } from "#kube/selectors";
 import type {
@@ -13,7 +14,6 @@ import type {
   Service,
 } from "#kube/types";
 import { idOf, type Patch, type PodLane, type Timeline } from "#record/record";
-import type { HttpApi } from "#client/http-api";
 
 const KINDS: readonly resources.Resource<KubeObject>[] = [
   resources.deployments,
@@ -60,7 +60,7 @@ function templateOf(kind: string, object: KubeObject): Deployment["spec"]["templ
 }
 
 interface WorkloadSource {
-  readonly api: Pick<HttpApi, "list">;
+  readonly api: Pick<KubeApi, "list">;
   /** `shorten` turns an id into the name that a step would use. */
   readonly names: { shorten(id: string): string };
 }

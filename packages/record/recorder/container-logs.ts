@@ -1,7 +1,7 @@
 // Keeps the logs of containers that fail, since the cluster is gone by the time that anyone reads the report.
 import type { Clock } from "#base/clock";
 import { epochMsOf, realSeconds } from "#base/time";
-import type { HttpApi } from "#client/http-api";
+import type { KubeApi } from "#driver/kube-api";
 import { isTerminating, type ObjectName } from "#kube/meta";
 import { containerStatusesOf } from "#kube/pods";
 import { secrets } from "#kube/resources";
@@ -28,7 +28,7 @@ export class ContainerLogs {
 
   constructor(
     private readonly timeline: Timeline,
-    private readonly api: HttpApi,
+    private readonly api: KubeApi,
     private readonly clock: Clock,
     private readonly redactor: Redactor,
   ) {}

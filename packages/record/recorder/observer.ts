@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
 import { TimeoutError, type Clock } from "#base/clock";
 import { realMs, realSeconds } from "#base/time";
-import type { Control } from "#client/control";
-import { follow, followPart } from "#client/follow";
-import type { HttpApi } from "#client/http-api";
+import { follow, followPart } from "#driver/follow";
 import { isExpected } from "#kube/api-error";
 import * as resources from "#kube/resources";
 import type { Resource } from "#kube/resources";
 import type { DaemonSet, Deployment, KubeObject, StatefulSet } from "#kube/types";
 import type { ClusterStatus } from "#proto/supervisor";
-import { groupOf, isRuntime } from "#protocol/names/component-names";
+import { groupOf, isRuntime, nodeOf } from "#protocol/names/component-names";
+import type { ClusterControl } from "#driver/cluster-control";
+import type { KubeApi } from "#driver/kube-api";
 import type { Redactor } from "../redaction/redactor.ts";
 import { ContainerLogs } from "./container-logs.ts";
 import { monitorHost } from "./host-monitor.ts";
@@ -40,8 +40,8 @@ export class Observer {
 
   constructor(
     private readonly recorder: Recorder,
-    private readonly api: HttpApi,
-    private readonly control: Control,
+    private readonly api: KubeApi,
+    private readonly control: ClusterControl,
     private readonly clock: Clock,
     private readonly redactor: Redactor,
   ) {
@@ -177,7 +177,7 @@ export class Observer {
   async readDecisions(): Promise<void> {
     const { decisions, workloads } = this.recorder.timeline;
     if (!workloads.some(({ autoscaled }) => autoscaled)) return;
-    const fresh = await this.control.ask("hpa/leader", "decisions", { sinceMs: decisions.at(-1)?.atMs });
+    const fresh = await this.control.autoscalerDecisions({ sinceMs: decisions.at(-1)?.atMs });
     const lastMs = decisions.at(-1)?.atMs ?? 0;
     decisions.push(...fresh.filter(({ atMs }) => atMs > lastMs));
   }
@@ -188,7 +188,7 @@ export class Observer {
     for (const { name, state } of components) {
       if (state !== "running" || !name || !isRuntime(name)) continue;
       this.unlessAsking(name, async () => {
-        for (const reading of await this.control.ask(name, "containers", null))
+        for (const reading of await this.control.containersOn(nodeOf(name) ?? ""))
           this.recorder.reading(reading);
       });
     }

@@ -3,7 +3,7 @@ import { realMs } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import type { Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
-import type { HttpApi } from "./http-api.ts";
+import type { KubeApi } from "./kube-api.ts";
 
 const RETRY_PERIOD = realMs(100);
 const PAGE_SIZE = "2000";
@@ -18,7 +18,7 @@ interface Tools {
  * Resolves once it has reported what exists.
  */
 export const follow = <T extends KubeObject>(
-  api: HttpApi,
+  api: KubeApi,
   resource: Resource<T>,
   onChange: (before: T | undefined, after: T | undefined) => void,
   tools: Tools,
@@ -26,7 +26,7 @@ export const follow = <T extends KubeObject>(
 
 /** The same, holding only a part of each object in memory. */
 export async function followPart<T extends KubeObject, P>(
-  api: HttpApi,
+  api: KubeApi,
   resource: Resource<T>,
   partOf: (object: T) => P,
   onChange: (before: P | undefined, after: P | undefined) => void,

@@ -1,5 +1,4 @@
 import { UserError } from "#base/errors";
-import type { HttpApi } from "#client/http-api";
 import { ignoreNotFound, isAlreadyExists } from "#kube/api-error";
 import { parseQuantity } from "#kube/quantity";
 import { configMaps } from "#kube/resources";
@@ -14,7 +13,8 @@ import {
   type SeriesName,
   type SetMetric,
 } from "#protocol/messages/external-metrics";
-import { labelKey, labelValue } from "./node-settings.ts";
+import { labelKey, labelValue } from "#cluster-file/nodes";
+import type { KubeApi } from "./kube-api.ts";
 
 /** An autoscaler counts in thousandths, which must stay exact. */
 const LARGEST_NANOS = 10n ** 21n;
@@ -47,7 +47,7 @@ export function checkMetric({ name, labels, value }: SetMetric): void {
 }
 
 /** Sets one series of `external.metrics.k8s.io`. The next read shows it. */
-export async function setMetric(metric: SetMetric, api: HttpApi): Promise<void> {
+export async function setMetric(metric: SetMetric, api: KubeApi): Promise<void> {
   checkMetric(metric);
   const { name, labels, namespace, value } = metric;
   const data = { [entryKeyOf(metric)]: JSON.stringify({ name, labels, namespace, value }) };
@@ -60,13 +60,13 @@ export async function setMetric(metric: SetMetric, api: HttpApi): Promise<void> 
 }
 
 /** With a namespace, only the series that it sees. */
-export async function listMetrics(api: HttpApi, namespace?: string): Promise<SetMetric[]> {
+export async function listMetrics(api: KubeApi, namespace?: string): Promise<SetMetric[]> {
   const all = setMetricsIn(await api.get(configMaps, SET_METRICS_CONFIG_MAP).catch(ignoreNotFound));
   return all.filter((metric) => !namespace || (metric.namespace ?? namespace) === namespace);
 }
 
 /** Removes every series of the name that has these labels, and gives them. */
-export async function unsetMetric(wanted: SeriesName, api: HttpApi): Promise<SetMetric[]> {
+export async function unsetMetric(wanted: SeriesName, api: KubeApi): Promise<SetMetric[]> {
   const removed = (await listMetrics(api)).filter(
     ({ name, labels, namespace }) =>
       name === wanted.name &&

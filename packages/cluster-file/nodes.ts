@@ -11,7 +11,7 @@ import {
   type NodeShape,
 } from "#protocol/settings/cluster-config";
 import { DEFAULT_ZONES, poolNode } from "#protocol/settings/node-pools";
-import { checkResources, resourceKeys, resourceSettingsOf } from "./node-resource-settings.ts";
+import { checkResources, resourceKeys, resourceSettingsOf } from "./node-resources.ts";
 
 const DEFAULT_NODE_COUNT = 3;
 /** A node's /24 holds this many pod addresses, with a few to spare. */

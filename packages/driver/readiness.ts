@@ -1,9 +1,9 @@
 import { TimeoutError, type Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import { realMs, realSeconds } from "#base/time";
-import type { HttpApi } from "#client/http-api";
 import type { ObjectName } from "#kube/meta";
 import { deployments, nodes } from "#kube/resources";
+import type { KubeApi } from "./kube-api.ts";
 
 const LIMIT_SECONDS = 60;
 const POLL_MS = 40;
@@ -24,7 +24,7 @@ async function until(
 }
 
 /** A new Node keeps pods away until the node controller has seen that it is Ready. */
-export const nodesTakePods = (api: HttpApi, names: readonly string[], clock: Clock): Promise<void> =>
+export const nodesTakePods = (api: KubeApi, names: readonly string[], clock: Clock): Promise<void> =>
   until(
     clock,
     "the nodes did not become ready",
@@ -42,7 +42,7 @@ export const nodesTakePods = (api: HttpApi, names: readonly string[], clock: Clo
     Math.max(POLL_MS, names.length / 2),
   );
 
-export const deploymentAvailable = (api: HttpApi, name: ObjectName, clock: Clock): Promise<void> =>
+export const deploymentAvailable = (api: KubeApi, name: ObjectName, clock: Clock): Promise<void> =>
   until(clock, `deployment ${name.name} did not become available`, async () => {
     const { spec, status } = await api.get(deployments, name);
     return (status.availableReplicas ?? 0) >= (spec.replicas ?? 1);

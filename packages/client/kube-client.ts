@@ -4,6 +4,7 @@ import { Agent, request } from "node:https";
 import { createInterface } from "node:readline";
 import { json, text } from "node:stream/consumers";
 import { messageOf, UserError } from "#base/errors";
+import type { KubeApi, ObjectList, PatchOptions, Query, WatchEvent } from "#driver/kube-api";
 import { ApiError } from "#kube/api-error";
 import type { ObjectName } from "#kube/meta";
 import { pods, type Resource } from "#kube/resources";
@@ -11,7 +12,7 @@ import type { KubeObject, Status } from "#kube/types";
 import { UNDELAYED_HEADER } from "#protocol/messages/faults";
 import type { StateFolder } from "#state/state-folder";
 
-const SILENCE_LIMIT_MS = 30_000;
+const SOCKET_TIMEOUT_MS = 30_000;
 const PATCH_TYPES = {
   merge: "application/merge-patch+json",
   strategic: "application/strategic-merge-patch+json",
@@ -19,19 +20,7 @@ const PATCH_TYPES = {
   apply: "application/apply-patch+yaml",
 };
 
-export interface PatchOptions {
-  /** `apply` is server-side, and takes its fields from whoever holds them. */
-  readonly type?: keyof typeof PATCH_TYPES;
-  readonly subresource?: string;
-  readonly manager?: string;
-}
-
-export interface WatchEvent<T> {
-  readonly type: "ADDED" | "MODIFIED" | "DELETED";
-  readonly object: T;
-}
-
-interface Call {
+interface RequestOptions {
   readonly body?: unknown;
   readonly contentType?: string;
   readonly signal?: AbortSignal;
@@ -53,12 +42,10 @@ function pathOf({ id, apiVersion, namespaced }: Resource<unknown>, namespace?: s
 const objectPath = (resource: Resource<unknown>, { namespace, name }: ObjectName): string =>
   `${pathOf(resource, namespace)}/${encodeURIComponent(name)}`;
 
-type Query = Readonly<Record<string, string>>;
-
 const withQuery = (path: string, query: Query): string => `${path}?${new URLSearchParams(query).toString()}`;
 
-/** The Kubernetes API of a running cluster, for commands that must work without kubectl. */
-export class HttpApi {
+/** An HTTPS client of a live cluster's Kubernetes API, so that commands work without kubectl. */
+export class KubeClient implements KubeApi {
   onWarning: (warning: string) => void = () => {};
   private readonly server: string;
   private readonly token: string;
@@ -88,7 +75,7 @@ export class HttpApi {
     namespace?: string,
     signal?: AbortSignal,
     query: Query = {},
-  ): Promise<{ items: T[]; metadata: { resourceVersion: string; continue?: string } }> {
+  ): Promise<ObjectList<T>> {
     return this.send("GET", withQuery(pathOf(resource, namespace), query), { signal });
   }
 
@@ -96,15 +83,12 @@ export class HttpApi {
     return text(await this.open("GET", withQuery(`${objectPath(pods, pod)}/log`, query), {}));
   }
 
-  /** Whether the server answers, and reaches its store. */
-  isReady(signal: AbortSignal): Promise<boolean> {
-    return this.open("GET", "/readyz", { signal }).then(
-      (response) => Boolean(response.resume()),
-      () => false,
-    );
+  async isReady(signal: AbortSignal): Promise<boolean> {
+    const response = await this.open("GET", "/readyz", { signal }).catch(() => undefined);
+    response?.resume();
+    return response !== undefined;
   }
 
-  /** The changes in all namespaces after that version, until the server or the signal ends it. */
   async *watch<T>(
     resource: Resource<T>,
     version: string,
@@ -113,7 +97,7 @@ export class HttpApi {
     const input = await this.open("GET", `${pathOf(resource)}?watch=1&resourceVersion=${version}`, {
       signal,
     });
-    // A reader that leaves early leaves nobody to hear of the connection's end.
+    // Once the caller has stopped reading, nothing else would handle the error of the closed connection.
     for await (const line of createInterface({ input }).on("error", () => {})) {
       const event = JSON.parse(line) as WatchEvent<T> | { type: "ERROR"; object: Status };
       if (event.type === "ERROR") throw ApiError.fromStatus(event.object);
@@ -147,14 +131,14 @@ export class HttpApi {
     await this.send("POST", `${objectPath(resource, name)}/${subresource}`, { body });
   }
 
-  private async send<T>(method: string, path: string, call: Call = {}): Promise<T> {
-    return (await json(await this.open(method, path, call))) as T;
+  private async send<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
+    return (await json(await this.open(method, path, options))) as T;
   }
 
   private async open(
     method: string,
     path: string,
-    { body, contentType, signal }: Call,
+    { body, contentType, signal }: RequestOptions,
   ): Promise<IncomingMessage> {
     const headers = {
       authorization: `Bearer ${this.token}`,
@@ -165,7 +149,7 @@ export class HttpApi {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const call = request(
         this.server + path,
-        { method, headers, agent: this.agent, timeout: SILENCE_LIMIT_MS, signal },
+        { method, headers, agent: this.agent, timeout: SOCKET_TIMEOUT_MS, signal },
         resolve,
       );
       call.on("timeout", () => call.destroy(new Error("it does not answer")));

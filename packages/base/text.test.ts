@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { shellWord } from "#base/shell-word";
-import { printable } from "./terminal.ts";
+import { shellWord } from "./shell-word.ts";
+import { printable } from "./text.ts";
 
 test("a terminal is shown escape codes instead of obeying them", () => {
   expect(printable("a\x1b[2Jb\r\u202e\n\té")).toBe("a\\u001b[2Jb\\u000d\\u202e\n\té");

@@ -1,8 +1,8 @@
 import { groupBy } from "#base/collections";
-import type { Cause, Scorecard } from "#check/scorecard";
-import * as words from "#check/scorecard-words";
 import { changeLine, logLines, MARKS } from "#report/drill-lines";
-import { formatTable, oneLine } from "./terminal.ts";
+import { formatTable, oneLine } from "#base/text";
+import type { Cause, Scorecard } from "./scorecard.ts";
+import * as words from "./scorecard-words.ts";
 
 /** The page has the evidence of every object. */
 const MAX_OBJECTS_EXPLAINED = 3;

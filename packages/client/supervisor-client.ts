@@ -1,6 +1,7 @@
 import { TimeoutError, type Clock } from "#base/clock";
 import { UserError } from "#base/errors";
-import { realSeconds } from "#base/time";
+import { realSeconds, type RealDuration } from "#base/time";
+import type { ClusterControl, PodInjection, ServicePortRef } from "#driver/cluster-control";
 import { hasRoom } from "#host/disk-space";
 import {
   LoadHistoryService,
@@ -17,7 +18,12 @@ import {
   type NodeStatus,
   type StoreAccess,
 } from "#proto/supervisor";
-import type { AnswerOf, QuestionOf, Topic } from "#protocol/messages/questions";
+import type { ContainerReading } from "#protocol/messages/container-reading";
+import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
+import type { PlacementAccount } from "#protocol/messages/placement";
+import type { ProbeStreak } from "#protocol/messages/probe-streak";
+import type { AnswerOf, BackendConnection, QuestionOf, Topic } from "#protocol/messages/questions";
+import { agentOf, runtimeOf } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { GrpcClient } from "#transport/grpc-client";
 import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
@@ -25,15 +31,15 @@ import type { RpcClient, CallOptions } from "#transport/rpc-client";
 import { requireRunning, type ClusterHandle } from "./handle.ts";
 
 /** Long enough for a cluster that is still starting. */
-const ANSWER_LIMIT = realSeconds(90);
+const CALL_TIMEOUT = realSeconds(90);
 const STORE_PAGE_BYTES = 8192;
 const SLOW_AFTER = realSeconds(5);
 
-/** The supervisor of a running cluster. */
-export class Control {
+/** A gRPC client of a live cluster's supervisor. */
+export class SupervisorClient implements ClusterControl {
   private readonly client: RpcClient;
 
-  /** `onSlow` hears of each call that has gone unanswered for a few seconds. */
+  /** `onSlow` is called for each call that has gone unanswered for a few seconds. */
   constructor(
     private readonly cluster: ClusterHandle,
     private readonly clock: Clock,
@@ -42,7 +48,6 @@ export class Control {
     this.client = new GrpcClient(requireRunning(cluster));
   }
 
-  /** The cluster's folder, if its disk cannot take even one page of the store. */
   fullFolder(): string | undefined {
     const { path } = this.cluster.folder;
     return hasRoom(path, STORE_PAGE_BYTES) ? undefined : path;
@@ -52,19 +57,17 @@ export class Control {
     return this.call((options) => this.client.call(SupervisorService.status, {}, options));
   }
 
-  /** Gives the components that it changed. */
   async fault(request: FaultRequestInit): Promise<string[]> {
     return (await this.call((options) => this.client.call(SupervisorService.fault, request, options)))
       .components;
   }
 
-  /** Adds to the fault log. */
   async note(verb: string, target: string): Promise<void> {
     await this.call((options) => this.client.call(SupervisorService.note, { verb, target }, options));
   }
 
-  async addNodes(wish: Partial<NodeConfig>, count: number): Promise<NodeStatus[]> {
-    const request = { json: JSON.stringify(wish), count };
+  async addNodes(config: Partial<NodeConfig>, count: number): Promise<NodeStatus[]> {
+    const request = { json: JSON.stringify(config), count };
     return (await this.call((options) => this.client.call(SupervisorService.addNodes, request, options)))
       .nodes;
   }
@@ -81,22 +84,53 @@ export class Control {
     await this.call((options) => this.client.call(SupervisorService.setSpeed, { speed }, options));
   }
 
+  injectIntoPod(node: string, injection: PodInjection): Promise<string[]> {
+    return this.ask(runtimeOf(node), "inject", injection);
+  }
+
+  containersOn(node: string, timeout?: RealDuration): Promise<ContainerReading[]> {
+    return this.ask(runtimeOf(node), "containers", null, timeout);
+  }
+
+  autoscalerDecisions(filter: DecisionFilter, timeout?: RealDuration): Promise<DecisionRecord[]> {
+    return this.ask("hpa/leader", "decisions", filter, timeout);
+  }
+
+  placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementAccount | null> {
+    return this.ask("scheduler/leader", "placement", { podUid }, timeout);
+  }
+
+  probeResults(node: string, podUid: string): Promise<readonly ProbeStreak[]> {
+    return this.ask(agentOf(node), "probes", { podUid });
+  }
+
+  routedPods(): Promise<string[]> {
+    return this.ask("proxy", "routed", null);
+  }
+
+  connectToBackends(port: ServicePortRef): Promise<BackendConnection[]> {
+    return this.ask("proxy", "connect", port);
+  }
+
+  metricsOf(component: string): Promise<string> {
+    return this.ask(component, "metrics", null);
+  }
+
   /** `component` is a name that `status` lists, or `GROUP/leader`. */
-  async ask<T extends Topic>(
+  private async ask<T extends Topic>(
     component: string,
     topic: T,
     question: QuestionOf<T>,
-    limit = ANSWER_LIMIT,
+    timeout = CALL_TIMEOUT,
   ): Promise<AnswerOf<T>> {
     const request = { component, topic, json: JSON.stringify(question) };
     const { json } = await this.call(
       (options) => this.client.call(SupervisorService.ask, request, options),
-      limit,
+      timeout,
     );
     return JSON.parse(json) as AnswerOf<T>;
   }
 
-  /** Ends quietly when the signal aborts. */
   async *load(plan: LoadPlanInit, signal: AbortSignal): AsyncGenerator<LoadProgress> {
     try {
       yield* this.client.stream(LoadService.run, plan, { signal });
@@ -105,20 +139,18 @@ export class Control {
     }
   }
 
-  /** Sets the rate of a load that has reported. At 0 it ends, once its requests have. */
   async steerLoad(id: string, ratePerSecond: number): Promise<void> {
     await this.call((options) => this.client.call(LoadService.steer, { id, ratePerSecond }, options));
   }
 
-  /** The loads that run, and the results of all since that cursor. */
   loadsAfter(cursor: number): Promise<LoadNews> {
     return this.call((options) => this.client.call(LoadHistoryService.after, { cursor }, options));
   }
 
-  private call<T>(call: (options: CallOptions) => Promise<T>, limit = ANSWER_LIMIT): Promise<T> {
+  private call<T>(call: (options: CallOptions) => Promise<T>, timeout = CALL_TIMEOUT): Promise<T> {
     const slow = this.clock.after(SLOW_AFTER, this.onSlow);
     return this.clock
-      .within(limit, (signal) => call({ signal }))
+      .within(timeout, (signal) => call({ signal }))
       .catch((error: unknown) => Promise.reject(this.explain(error)))
       .finally(() => slow.cancel());
   }

@@ -5,9 +5,8 @@ import { daemonSets, deployments, pods, statefulSets, type Resource } from "#kub
 import { matchesSelector } from "#kube/selectors";
 import type { DaemonSet, Deployment, Pod, StatefulSet } from "#kube/types";
 import type { Injection } from "#protocol/messages/faults";
-import { runtimeOf } from "#protocol/names/component-names";
-import type { Control } from "./control.ts";
-import type { HttpApi } from "./http-api.ts";
+import type { ClusterControl } from "./cluster-control.ts";
+import type { KubeApi } from "./kube-api.ts";
 
 const WORKLOADS: readonly (readonly [RegExp, Resource<Deployment | StatefulSet | DaemonSet>])[] = [
   [/^deploy(ments?)?$/, deployments],
@@ -26,7 +25,7 @@ export interface InjectRequest {
   readonly count?: number;
 }
 
-async function podsOf({ namespace, target }: InjectRequest, api: HttpApi): Promise<Pod[]> {
+async function podsOf({ namespace, target }: InjectRequest, api: KubeApi): Promise<Pod[]> {
   const [, kind = "", name = ""] = /^([a-z]+)\/([a-z0-9][a-z0-9.-]*)$/.exec(target) ?? [];
   if (/^po(ds?)?$/.test(kind)) return [await api.get(pods, { namespace, name })];
   const resource = WORKLOADS.find(([spelling]) => spelling.test(kind))?.[1];
@@ -39,7 +38,11 @@ async function podsOf({ namespace, target }: InjectRequest, api: HttpApi): Promi
 }
 
 /** Does a fault to running containers, and gives their pods' names. It lasts until cleared or they end. */
-export async function inject(request: InjectRequest, api: HttpApi, control: Control): Promise<string[]> {
+export async function inject(
+  request: InjectRequest,
+  api: KubeApi,
+  control: ClusterControl,
+): Promise<string[]> {
   const { target, fault, container, count } = request;
   const running = (await podsOf(request, api)).filter((pod) =>
     containerStatusesOf(pod).some(({ state }) => state?.running),
@@ -52,7 +55,7 @@ export async function inject(request: InjectRequest, api: HttpApi, control: Cont
   const chosen = running.slice(0, count);
   const outcomes = await Promise.allSettled(
     chosen.map(({ metadata, spec }) =>
-      control.ask(runtimeOf(spec.nodeName ?? ""), "inject", { podUid: metadata.uid, container, fault }),
+      control.injectIntoPod(spec.nodeName ?? "", { podUid: metadata.uid, container, fault }),
     ),
   );
   const names = chosen.map(({ metadata }) => metadata.name);

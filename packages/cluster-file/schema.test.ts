@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { validate } from "#input/validate";
-import { clusterFile, configOf } from "./cluster-file.ts";
+import { clusterFile, configOf } from "./schema.ts";
 
 const read = (value) => configOf("test", validate(clusterFile, { value, locate: () => "file" }), "none");
 

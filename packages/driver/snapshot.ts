@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { TimeoutError, type Clock } from "#base/clock";
+import { TimeoutError } from "#base/clock";
 import { messageOf } from "#base/errors";
 import { realSeconds } from "#base/time";
 import { diagnose, type Subject } from "#diagnosis/diagnose";
@@ -8,29 +8,24 @@ import { SOURCES, type Objects, type Snapshot } from "#diagnosis/snapshot";
 import { isExpected } from "#kube/api-error";
 import { isPodActive } from "#kube/pods";
 import { leases, type Resource } from "#kube/resources";
-import type { AnswerOf, QuestionOf, Topic } from "#protocol/messages/questions";
+import type { Pod } from "#kube/types";
+import type { ContainerReading } from "#protocol/messages/container-reading";
+import type { PlacementAccount } from "#protocol/messages/placement";
 import { runtimeOf } from "#protocol/names/component-names";
-import type { Control } from "./control.ts";
-import type { HttpApi } from "./http-api.ts";
+import type { ClusterAccess } from "./cluster-driver.ts";
 
-const READ_LIMIT = realSeconds(15);
-const ANSWER_LIMIT = realSeconds(3);
+const LIST_TIMEOUT = realSeconds(15);
+const READING_TIMEOUT = realSeconds(3);
 const MAX_PLACEMENTS = 50;
-
-interface Access {
-  readonly api: HttpApi;
-  readonly control: Control;
-  readonly clock: Clock;
-}
 
 const isOutage = (error: unknown): boolean => isExpected(error) || error instanceof TimeoutError;
 
 async function readObjects(
-  { api, clock }: Access,
+  { api, clock }: ClusterAccess,
   namespace?: string,
 ): Promise<Objects & Pick<Snapshot, "leases">> {
   const sources: [string, Resource<unknown>][] = Object.entries({ ...SOURCES, leases });
-  return clock.within(READ_LIMIT, async (signal) => {
+  return clock.within(LIST_TIMEOUT, async (signal) => {
     setMaxListeners(sources.length + 1, signal);
     const lists = sources.map(async ([source, resource]) => [
       source,
@@ -40,34 +35,38 @@ async function readObjects(
   });
 }
 
-/** Of one namespace, or of all. A component that is down or slow only thins the evidence. */
-export async function takeSnapshot(access: Access, namespace?: string): Promise<Snapshot> {
+/** Reads what a diagnosis needs, in one namespace or in all. A component that is down or slow is left out. */
+export async function takeSnapshot(access: ClusterAccess, namespace?: string): Promise<Snapshot> {
   const { control, clock } = access;
   const components = (await control.status()).components;
   const stateOf = (wanted: string): string | undefined =>
     components.find(({ name }) => name === wanted)?.state;
-  const blind = (unreadable: string): Snapshot => ({ nowMs: clock.now().epochMs, components, unreadable });
+  const withoutObjects = (unreadable: string): Snapshot => ({
+    nowMs: clock.now().epochMs,
+    components,
+    unreadable,
+  });
   // A frozen server accepts connections, so asking it would only spend the time limit.
-  if (stateOf("api-server") === "paused") return blind("the API server is paused");
+  if (stateOf("api-server") === "paused") return withoutObjects("the API server is paused");
   let objects: Objects;
   try {
     objects = await readObjects(access, namespace);
   } catch (error) {
     if (!isOutage(error)) throw error;
-    return blind(error instanceof TimeoutError ? `the API server gave ${error.message}` : messageOf(error));
+    return withoutObjects(
+      error instanceof TimeoutError ? `the API server gave ${error.message}` : messageOf(error),
+    );
   }
 
-  const ask = async <T extends Topic>(
-    whom: string,
-    topic: T,
-    question: QuestionOf<T>,
-  ): Promise<AnswerOf<T> | undefined> => {
+  /** `component` is a name, or `GROUP/leader`. */
+  const readIfUp = async <T>(component: string, read: () => Promise<T>): Promise<T | undefined> => {
     const isUp = components.some(
       ({ name, state, leader }) =>
-        state === "running" && (name === whom || (leader && whom === `${name.split("/")[0]}/leader`)),
+        state === "running" &&
+        (name === component || (leader && component === `${name.split("/")[0]}/leader`)),
     );
     if (!isUp) return undefined;
-    return control.ask(whom, topic, question, ANSWER_LIMIT).catch((error: unknown) => {
+    return read().catch((error: unknown) => {
       if (!isOutage(error)) throw error;
       return undefined;
     });
@@ -75,15 +74,18 @@ export async function takeSnapshot(access: Access, namespace?: string): Promise<
   const pods = (objects.pods ?? []).filter(isPodActive);
   const unplaced = pods.filter(({ spec }) => !spec.nodeName).slice(0, MAX_PLACEMENTS);
   const nodes = new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []));
+  const readDecisions = (): Promise<Snapshot["decisions"]> =>
+    readIfUp("hpa/leader", () => control.autoscalerDecisions({ namespace, last: 1 }, READING_TIMEOUT));
+  const readPlacement = async ({ metadata: { uid } }: Pod): Promise<[string, PlacementAccount | null]> => {
+    const placement = await readIfUp("scheduler/leader", () => control.placementOf(uid, READING_TIMEOUT));
+    return [uid, placement ?? null];
+  };
+  const readContainers = async (node: string): Promise<ContainerReading[]> =>
+    (await readIfUp(runtimeOf(node), () => control.containersOn(node, READING_TIMEOUT))) ?? [];
   const [decisions, placements, readings] = await Promise.all([
-    objects.autoscalers?.length ? ask("hpa/leader", "decisions", { namespace, last: 1 }) : [],
-    Promise.all(
-      unplaced.map(
-        async ({ metadata: { uid } }) =>
-          [uid, (await ask("scheduler/leader", "placement", { podUid: uid })) ?? null] as const,
-      ),
-    ),
-    Promise.all([...nodes].map(async (node) => (await ask(runtimeOf(node), "containers", null)) ?? [])),
+    objects.autoscalers?.length ? readDecisions() : [],
+    Promise.all(unplaced.map(readPlacement)),
+    Promise.all([...nodes].map(readContainers)),
   ]);
   return {
     ...objects,
@@ -96,6 +98,6 @@ export async function takeSnapshot(access: Access, namespace?: string): Promise<
   };
 }
 
-/** Undefined if there is no such object. */
-export const diagnoseLive = async (access: Access, subject: Subject): Promise<Diagnosis | undefined> =>
+/** Diagnoses an object from a fresh snapshot. Gives undefined if there is no such object. */
+export const diagnoseLive = async (access: ClusterAccess, subject: Subject): Promise<Diagnosis | undefined> =>
   diagnose(await takeSnapshot(access, subject.namespace), subject);

@@ -8,8 +8,8 @@ import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
 import { MAX_SPEED, type ClusterConfig } from "#protocol/settings/cluster-config";
 import { imageRule } from "#protocol/settings/image-rules";
 import { ISOLATION_NAMES, type Isolation } from "#protocol/settings/isolation";
-import { autoscalerSettings, checkPools, fleetOf, nodeList, poolList } from "./node-settings.ts";
-import { serverSettings } from "./server-settings.ts";
+import { autoscalerSettings, checkPools, fleetOf, nodeList, poolList } from "./nodes.ts";
+import { serverSettings } from "./servers.ts";
 
 const prometheus = z.strictObject({
   url: scalar("an http or https URL, such as http://localhost:9090", (text) =>

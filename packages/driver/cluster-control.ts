@@ -1,0 +1,71 @@
+import type { RealDuration } from "#base/time";
+import type { LoadNews, LoadPlanInit, LoadProgress } from "#proto/load";
+import type { ClusterStatus, FaultRequestInit, NodeStatus } from "#proto/supervisor";
+import type { ContainerReading } from "#protocol/messages/container-reading";
+import type { Injection } from "#protocol/messages/faults";
+import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
+import type { PlacementAccount } from "#protocol/messages/placement";
+import type { ProbeStreak } from "#protocol/messages/probe-streak";
+import type { BackendConnection } from "#protocol/messages/questions";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+
+export interface ServicePortRef {
+  readonly namespace: string;
+  readonly name: string;
+  readonly port: number;
+}
+
+export interface PodInjection {
+  readonly podUid: string;
+  /** By default, all of the pod's containers. */
+  readonly container?: string;
+  readonly fault: Injection;
+}
+
+/**
+ * The facts that components know and the Kubernetes API does not show. A component that is down or frozen makes the
+ * call reject with a `UserError`. Without the capability `readings`, each call gives an empty result.
+ */
+export interface ComponentReadings {
+  /** The containers that run on a node now, with their usage. */
+  containersOn(node: string, timeout?: RealDuration): Promise<ContainerReading[]>;
+  /** The recent passes of the horizontal pod autoscaler, oldest first. */
+  autoscalerDecisions(filter: DecisionFilter, timeout?: RealDuration): Promise<DecisionRecord[]>;
+  /** The scheduler's last decision on a pod, if it has kept one. */
+  placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementAccount | null>;
+  /** A pod's recent probe results, oldest first within each probe. */
+  probeResults(node: string, podUid: string): Promise<readonly ProbeStreak[]>;
+  /** The pods that some Service routes to, as `namespace/name`. */
+  routedPods(): Promise<string[]>;
+  /** Opens and closes one connection to each backend, up to 50, of a Service's TCP port. */
+  connectToBackends(port: ServicePortRef): Promise<BackendConnection[]>;
+  /** A component's Prometheus page. `component` is a name that `status` lists, or `GROUP/leader`. */
+  metricsOf(component: string): Promise<string>;
+}
+
+/** The operations on a cluster that the Kubernetes API does not have. `Capability` says which are optional. */
+export interface ClusterControl extends ComponentReadings {
+  /** The components, nodes, speed and fault log. */
+  status(): Promise<ClusterStatus>;
+  /** The cluster's folder, if its disk is too full for the store to write. */
+  fullFolder(): string | undefined;
+
+  /** Applies a fault or a remedy, and resolves once it is in force. Gives the components that it changed. */
+  fault(request: FaultRequestInit): Promise<string[]>;
+  /** Applies a fault to the containers of a pod on that node. Gives their names. */
+  injectIntoPod(node: string, injection: PodInjection): Promise<string[]>;
+  /** Adds something that was done through the API, such as a drain, to the fault log. */
+  note(verb: string, target: string): Promise<void>;
+
+  /** Resolves once the new nodes have registered. */
+  addNodes(config: Partial<NodeConfig>, count: number): Promise<NodeStatus[]>;
+  /** Sets how many times faster than real time the cluster's timers run. */
+  setSpeed(speed: number): Promise<void>;
+
+  /** Sends requests to a Service, and yields reports until the plan ends. Ends quietly when the signal aborts. */
+  load(plan: LoadPlanInit, signal: AbortSignal): AsyncGenerator<LoadProgress>;
+  /** Sets the rate of a load that has reported. At 0 the load ends, once its requests have. */
+  steerLoad(id: string, ratePerSecond: number): Promise<void>;
+  /** The loads that run, and the results of all loads since that cursor. */
+  loadsAfter(cursor: number): Promise<LoadNews>;
+}

@@ -1,0 +1,42 @@
+// The seam between the drill engine and a cluster. cli/ and sdk/ choose a driver; nothing below them knows which.
+import type { Clock } from "#base/clock";
+import type { Random } from "#base/random";
+import type { ClusterSettings } from "#cluster-file/schema";
+import type { Capability } from "./capabilities.ts";
+import type { ClusterControl } from "./cluster-control.ts";
+import type { KubeApi } from "./kube-api.ts";
+
+/** The clients of a running cluster, and the clock that it runs on. */
+export interface ClusterAccess {
+  readonly api: KubeApi;
+  readonly control: ClusterControl;
+  readonly clock: Clock;
+}
+
+/** A cluster that a driver has started. It lasts no longer than this process, however that ends. */
+export interface StartedCluster extends ClusterAccess {
+  readonly name: string;
+  /** Ends the cluster and removes all that it made. */
+  dispose(): Promise<void>;
+}
+
+export interface ClusterRequest {
+  /** The start of the cluster's name. The driver adds a random suffix. */
+  readonly namePrefix: string;
+  readonly settings: ClusterSettings;
+  /** Called with messages for the user, such as that a tool is being fetched. */
+  readonly remark: (text: string) => void;
+}
+
+/** A source of clusters for drills, `check` and the typed API. */
+export interface ClusterDriver<C extends StartedCluster = StartedCluster> {
+  /** The driver's name in messages, such as `live`. */
+  readonly name: string;
+  /** A run that needs anything else is refused before `start` is called. */
+  readonly capabilities: ReadonlySet<Capability>;
+  /** The clock of this driver's clusters, which a run must use for all its waiting. */
+  readonly clock: Clock;
+  readonly random: Random;
+  /** Resolves once the cluster's nodes take pods. Leaves nothing behind if it fails. */
+  start(request: ClusterRequest): Promise<C>;
+}

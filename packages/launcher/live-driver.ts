@@ -1,0 +1,50 @@
+// The driver whose clusters are real processes on this machine.
+import type { Clock } from "#base/clock";
+import type { Random } from "#base/random";
+import { clusterNamed } from "#client/handle";
+import { KubeClient } from "#client/kube-client";
+import { SupervisorClient } from "#client/supervisor-client";
+import { configOf } from "#cluster-file/schema";
+import { ALL_CAPABILITIES } from "#driver/capabilities";
+import type { ClusterDriver, ClusterRequest, StartedCluster } from "#driver/cluster-driver";
+import { nodesTakePods } from "#driver/readiness";
+import { startCluster } from "./start.ts";
+import { stopCluster } from "./stop.ts";
+import { ownThrowaway } from "./throwaway-owner.ts";
+
+export interface LiveCluster extends StartedCluster {
+  /** The path of the cluster's kubeconfig. */
+  readonly kubeconfig: string;
+}
+
+export class LiveDriver implements ClusterDriver<LiveCluster> {
+  readonly name = "live";
+  readonly capabilities = ALL_CAPABILITIES;
+
+  constructor(
+    readonly clock: Clock,
+    readonly random: Random,
+  ) {}
+
+  async start({ namePrefix, settings, remark }: ClusterRequest): Promise<LiveCluster> {
+    const { clock } = this;
+    const handle = clusterNamed(`${namePrefix}-${this.random.hex(8)}`);
+    const { name, folder } = handle;
+    const dispose = async (): Promise<void> => {
+      await stopCluster(folder, clock);
+      folder.clear({ keepData: false });
+    };
+    try {
+      ownThrowaway(folder, clock);
+      await startCluster(handle, settings, { clock, remark, throwaway: true });
+      const api = new KubeClient(folder);
+      const nodeNames = configOf(name, settings, "none").nodes.map((node) => node.name);
+      await nodesTakePods(api, nodeNames, clock);
+      const control = new SupervisorClient(handle, clock);
+      return { name, api, control, clock, kubeconfig: folder.kubeconfig, dispose };
+    } catch (error) {
+      await dispose();
+      throw error;
+    }
+  }
+}
