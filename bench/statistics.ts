@@ -1,3 +1,5 @@
+import { samplesNamed } from "#telemetry/exposition";
+
 /** By nearest rank, so always one of the samples. */
 export const percentile = (samples: readonly number[], share: number): number =>
   samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1] ?? NaN;
@@ -21,18 +23,6 @@ export function summary(samples: readonly number[] = []): string {
 export const ratio = (a: readonly number[] = [], b: readonly number[] = []): string =>
   a.length > 0 && median(b) > 0 ? `${rounded(median(a) / median(b))}×` : "-";
 
-export function samplesIn(
-  page: string,
-  name: string,
-): { labels: Record<string, string | undefined>; value: number }[] {
-  return [...page.matchAll(new RegExp(`^${name}\\{(.*)\\} (\\S+)$`, "gm"))].map(([, labels = "", value]) => ({
-    labels: Object.fromEntries(
-      [...labels.matchAll(/(\w+)="([^"]*)"/g)].map(([, key = "", text]) => [key, text]),
-    ),
-    value: Number(value),
-  }));
-}
-
 /** The bound of the bucket that holds a percentile of what a histogram saw between two pages, in all its series. */
 export function bucketOfPercentile(before: string, after: string, name: string, share: number): number {
   const counts = new Map<number, number>();
@@ -40,7 +30,7 @@ export function bucketOfPercentile(before: string, after: string, name: string, 
     [before, -1],
     [after, 1],
   ] as const) {
-    for (const { labels, value } of samplesIn(page, `${name}_bucket`)) {
+    for (const { labels, value } of samplesNamed(page, `${name}_bucket`)) {
       const bound = labels.le === "+Inf" ? Infinity : Number(labels.le);
       counts.set(bound, (counts.get(bound) ?? 0) + sign * value);
     }

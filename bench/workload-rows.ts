@@ -1,9 +1,10 @@
 // Real pods under probes, load and a rollout, by kubedrill's own measures.
 import { setTimeout as pause } from "node:timers/promises";
 import { deployments, pods, services } from "#kube/resources";
+import { samplesNamed } from "#telemetry/exposition";
 import { findProgram } from "#toolbox/programs";
 import { secondsOf, sized, STAND_IN_IMAGE, type Figures, type Row, type Stage } from "./stage.ts";
-import { bucketOfPercentile, samplesIn } from "./statistics.ts";
+import { bucketOfPercentile } from "./statistics.ts";
 
 const PROBING_SECONDS = 60;
 const LOAD_SECONDS = 10;
@@ -57,7 +58,7 @@ export const WORKLOAD_ROWS: Record<string, Row> = {
       const { seconds, cpuSeconds } = await stage.measure(() => pause(PROBING_SECONDS * 1000));
       const after = await metricsPage(stage);
       // A startup probe fails by rights until the app listens.
-      const failures = samplesIn(after, "prober_probe_total")
+      const failures = samplesNamed(after, "prober_probe_total")
         .filter(({ labels }) => labels.result !== "successful" && labels.probe_type !== "Startup")
         .reduce((sum, { value }) => sum + value, 0);
       return {

@@ -1,5 +1,6 @@
 import { pino } from "pino";
 import { Registry } from "prom-client";
+import { samplesNamed } from "#telemetry/exposition";
 import { FakeClock } from "./fake-clock.ts";
 import { seededRandom } from "./random.ts";
 
@@ -13,8 +14,7 @@ export const testDeps = (clock = new FakeClock()) => ({
 
 /** One sample of a metric. A histogram's are named with `_sum` and `_count`. */
 export async function sampleOf(metrics, name) {
-  const line = (await metrics.metrics()).split("\n").find((text) => text.split(/[{ ]/)[0] === name);
-  return line === undefined ? undefined : Number(line.split(" ").at(-1));
+  return samplesNamed(await metrics.metrics(), name)[0]?.value;
 }
 
 /** Shows a promise's state without waiting for it. */

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { stringify } from "yaml";
 import { KeyedMutex } from "#base/keyed-mutex";
+import { samplesNamed } from "#telemetry/exposition";
 import { provideTool } from "#toolbox/provide";
 import { apiClient } from "./api.ts";
 import { attempt, KUBEDRILL, run, startProgram } from "./programs.ts";
@@ -100,12 +101,7 @@ export class TestCluster {
   async metric(name) {
     this.metricsUrl ??= (await this.status()).urls.metrics;
     const page = await (await fetch(this.metricsUrl)).text();
-    return [...page.matchAll(new RegExp(`^${name}\\{(.*)\\} (\\S+)$`, "gm"))].map(([, labels, value]) => ({
-      labels: Object.fromEntries(
-        [...labels.matchAll(/(\w+)="([^"]*)"/g)].map(([, key, text]) => [key, text]),
-      ),
-      value: Number(value),
-    }));
+    return samplesNamed(page, name).map(({ labels, value }) => ({ labels, value }));
   }
 
   async load(namespace, target, { rate, duration }, ...flags) {

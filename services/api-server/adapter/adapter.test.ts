@@ -1,10 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { testDeps } from "#base/deps.fixtures";
+import { runToEnd } from "#base/time-slicer";
 import { keyOf } from "#kube/meta";
 import { aPod } from "#kube/objects.fixtures";
 import { entryKeyOf, SET_METRICS_CONFIG_MAP } from "#protocol/messages/external-metrics";
 import { CustomMetrics } from "./custom-metrics.ts";
-import { parseExposition } from "./exposition.ts";
+import { parseScrape } from "./exposition.ts";
 import { ExternalMetrics } from "./external-metrics.ts";
 import { resultsOf } from "./prometheus.ts";
 import { Scraper } from "./scraper.ts";
@@ -20,6 +21,8 @@ const scrapedPod = (name, app, annotations) =>
     status: { phase: "Running", podIP: "10.244.1.2" },
   });
 
+const parse = (page, maxSamples) => runToEnd(parseScrape(page, maxSamples));
+
 test("reads the text format", () => {
   const page = String.raw`# HELP a Anything.
 # TYPE hits counter
@@ -33,16 +36,16 @@ untyped_total 4
 unknown NaN
 `;
   expect(
-    parseExposition(page, 4).map(({ name, labels, isCounter, value }) => [name, labels, isCounter, value]),
+    parse(page, 4).map(({ name, labels, isCounter, value }) => [name, labels, isCounter, value]),
   ).toEqual([
     ["hits", { path: '/a}"b', code: "200" }, true, 3],
     ["wait_count", {}, true, 2],
     ["free_total", {}, false, 1000],
     ["untyped_total", {}, true, 4],
   ]);
-  expect(() => parseExposition(page, 3)).toThrow("more than 3 series");
+  expect(() => parse(page, 3)).toThrow("more than 3 series");
   for (const bad of ["<html>", "up1", "a b", 'a{b="c} 1'])
-    expect(() => parseExposition(`a 1\n${bad}`, 9)).toThrow("line 2");
+    expect(() => parse(`a 1\n${bad}`, 9)).toThrow("line 2");
 });
 
 describe("custom metrics", () => {

@@ -1,55 +1,51 @@
-// Reads a page in Prometheus' text format.
-import type { Labels } from "#kube/types";
+// The samples that the adapter keeps from a pod's Prometheus page.
+import type { Steps } from "#base/time-slicer";
+import { isComment, parseDescriptor, parseSample, type Sample } from "#telemetry/exposition";
 
-export interface Sample {
-  /** The name and labels as written, which tell one series from another. */
-  readonly id: string;
-  readonly name: string;
-  readonly labels: Labels;
+export interface ScrapedSample extends Sample {
+  /** The value only ever rises, so the adapter serves its rate. */
   readonly isCounter: boolean;
-  readonly value: number;
 }
 
-const TYPE_LINE = /^#\s+TYPE\s+(\S+)\s+(\w+)/;
-const SAMPLE_LINE = /^(([A-Za-z_:][\w:]*)(?:\s*\{((?:[^"}]|"(?:[^"\\]|\\.)*")*)\}|(?=\s)))\s*(\S+)(?:\s.*)?$/;
-const LABEL = /\s*([A-Za-z_]\w*)\s*=\s*"((?:[^"\\]|\\.)*)"\s*,?/gy;
 const MAX_LINE_CHARACTERS = 8192;
 
-const unescape = (text: string): string =>
-  text.replaceAll(/\\(.)/g, (_, character: string) => (character === "n" ? "\n" : character));
+/** Splits lazily, since a page can have a million lines. */
+function* linesOf(page: string): Generator<string> {
+  for (let start = 0; start < page.length;) {
+    const newline = page.indexOf("\n", start);
+    const end = newline < 0 ? page.length : newline;
+    yield page.slice(start, end).trim();
+    start = end + 1;
+  }
+}
 
 /**
- * Leaves out histograms' buckets and values that are not finite.
+ * Parses a scraped page, leaving out histograms' buckets and values that are not finite.
  * As in Prometheus, one bad line or one sample too many fails the whole page.
  */
-export function parseExposition(page: string, maxSamples: number): Sample[] {
-  const types = new Map<string, string | undefined>();
-  const samples: Sample[] = [];
-  for (const [index, untrimmed] of page.split("\n").entries()) {
-    const line = untrimmed.trim();
-    if (line === "" || line.startsWith("#")) {
-      const [, family, type] = TYPE_LINE.exec(line) ?? [];
-      if (family) types.set(family, type);
+export function* parseScrape(page: string, maxSamples: number): Steps<ScrapedSample[]> {
+  const types = new Map<string, string>();
+  const samples: ScrapedSample[] = [];
+  let lineNumber = 0;
+  for (const line of linesOf(page)) {
+    yield 1;
+    lineNumber += 1;
+    if (line === "" || isComment(line)) {
+      const descriptor = parseDescriptor(line);
+      if (descriptor?.type) types.set(descriptor.family, descriptor.type);
       continue;
     }
-    const match = line.length <= MAX_LINE_CHARACTERS ? SAMPLE_LINE.exec(line) : null;
-    const [, id = "", name = "", labelText = "", valueText = ""] = match ?? [];
-    if (/^[+-]?(inf|nan)$/i.test(valueText)) continue;
-    const value = Number(valueText);
-    if (!match || !Number.isFinite(value))
-      throw new Error(`line ${index + 1} is not in Prometheus' text format`);
+    const sample = line.length <= MAX_LINE_CHARACTERS ? parseSample(line) : undefined;
+    if (!sample) throw new Error(`line ${lineNumber} is not in Prometheus' text format`);
+    if (!Number.isFinite(sample.value)) continue;
 
-    const [, family = "", part] = /^(.*)_(bucket|count|sum|total)$/.exec(name) ?? [];
-    const type = types.get(name) ?? types.get(family);
-    if (part === "bucket" && type === "histogram") continue;
-    const accumulates = part !== undefined && (type === "histogram" || type === "summary");
-    const isCounter = type === "counter" || accumulates || (part === "total" && type !== "gauge");
-    const pairs = [...labelText.matchAll(LABEL)].map(
-      ([, key = "", text = ""]) => [key, unescape(text)] as const,
-    );
-    if (samples.push({ id, name, labels: Object.fromEntries(pairs), isCounter, value }) > maxSamples) {
-      throw new Error(`it has more than ${maxSamples} series`);
-    }
+    const [, family = "", suffix] = /^(.*)_(bucket|count|sum|total)$/.exec(sample.name) ?? [];
+    const type = types.get(sample.name) ?? types.get(family);
+    if (suffix === "bucket" && type === "histogram") continue;
+    const accumulates = suffix !== undefined && (type === "histogram" || type === "summary");
+    const isCounter = type === "counter" || accumulates || (suffix === "total" && type !== "gauge");
+    if (samples.length >= maxSamples) throw new Error(`it has more than ${maxSamples} series`);
+    samples.push({ ...sample, isCounter });
   }
   return samples;
 }

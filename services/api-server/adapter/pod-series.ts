@@ -1,6 +1,6 @@
 import type { ClusterDuration, Moment } from "#base/time";
 import type { Labels } from "#kube/types";
-import type { Sample } from "./exposition.ts";
+import type { ScrapedSample } from "./exposition.ts";
 
 /** A window of more scrapes than this is cut short. */
 const MAX_POINTS = 61;
@@ -15,7 +15,7 @@ export interface Measurement {
 }
 
 interface Series {
-  readonly sample: Sample;
+  readonly sample: ScrapedSample;
   /** For a counter: its rise since it was first seen, across restarts. Oldest first. */
   readonly points: readonly { readonly atMs: number; readonly rise: number }[];
 }
@@ -28,11 +28,11 @@ export interface PodSeries {
 
 export function withScrape(
   earlier: PodSeries | undefined,
-  samples: readonly Sample[],
+  samples: readonly ScrapedSample[],
   window: ClusterDuration,
   now: Moment,
 ): PodSeries {
-  const seriesOf = (sample: Sample): Series => {
+  const seriesOf = (sample: ScrapedSample): Series => {
     if (!sample.isCounter) return { sample, points: [] };
     const { points = [], sample: last = sample } = earlier?.byId.get(sample.id) ?? {};
     // A counter that went back began again from zero.
@@ -46,7 +46,7 @@ export function withScrape(
 }
 
 /** The Prometheus Adapter's default rules drop `_total`; its guide, which most people follow, adds `_per_second`. */
-function namesOf({ name, isCounter }: Sample): string[] {
+function namesOf({ name, isCounter }: ScrapedSample): string[] {
   if (!isCounter) return [name];
   const stem = name.replace(/_total$/, "");
   return stem === name ? [`${stem}_per_second`] : [`${stem}_per_second`, stem];

@@ -1,11 +1,12 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { clusterSeconds, realMs, type Moment } from "#base/time";
+import { runToEnd } from "#base/time-slicer";
 import type { Pod } from "#kube/types";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { metricsResolution } from "#protocol/settings/timings";
 import { counter } from "#telemetry/metrics";
-import { parseExposition } from "./exposition.ts";
+import { parseScrape } from "./exposition.ts";
 import { withScrape, type PodSeries } from "./pod-series.ts";
 import { asksForScraping } from "./scrape-target.ts";
 
@@ -93,7 +94,7 @@ export class Scraper {
     const { clock, metrics } = this.deps;
     const window = clusterSeconds(this.parts.cluster.rateWindowMs / 1000, { floorSeconds: 2 });
     try {
-      const samples = parseExposition(await this.parts.readPage(pod), maxSeries);
+      const samples = runToEnd(parseScrape(await this.parts.readPage(pod), maxSeries));
       target.series = withScrape(target.series, samples, window, clock.now());
       target.error = undefined;
     } catch (error) {

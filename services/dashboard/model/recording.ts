@@ -2,6 +2,7 @@ import { sum } from "#base/collections";
 import type { SecondResult } from "#load/results";
 import type { FaultEntryInit } from "#proto/supervisor";
 import type { ContainerReading } from "#protocol/messages/container-reading";
+import { samplesNamed } from "#telemetry/exposition";
 import type { Amount, Update } from "../protocol.ts";
 import { totalOf, type Board } from "./board.ts";
 import { History, KEPT_MINUTES } from "./history.ts";
@@ -20,7 +21,7 @@ interface Rates extends Amount {
 
 /** The values of one metric on a Prometheus page. */
 const samplesOf = (page: string, name: string): number[] =>
-  [...page.matchAll(new RegExp(`^${name}(?:\\{.*\\})? (\\S+)$`, "gm"))].map(([, value]) => Number(value));
+  samplesNamed(page, name).map(({ value }) => value);
 
 /** What the charts are drawn from. */
 export class Recording {
