@@ -1,23 +1,26 @@
-import { release } from "node:os";
 import { connect } from "#component/connection";
 import type { ClientDeps } from "#component/service-deps";
 import { pods } from "#kube/resources";
-import { podNetworkOf } from "#pod-network/networks";
 import { AgentService } from "#proto/node";
 import type { AgentLaunch } from "#protocol/messages/launch";
 import { HOST_ARCHITECTURE } from "#protocol/settings/node-traits";
 import { SETTLE_MS, startAgent } from "./agent.ts";
 import { followObjects } from "./follow-objects.ts";
-import { RealProber } from "./probes/real-prober.ts";
-import { grpcRuntime } from "./runtime/grpc-runtime.ts";
 import { behindLink } from "./server/behind-link.ts";
 import { connectHandler } from "./server/connect.ts";
 import { agentHandlers } from "./server/logs.ts";
+import type { Prober } from "./probes/prober.ts";
+import type { Runtime } from "./runtime/runtime.ts";
 
-export async function start(deps: ClientDeps<AgentLaunch>): Promise<void> {
-  const { launch, clock, random, log, metrics } = deps;
+export interface AgentDeps extends ClientDeps<AgentLaunch> {
+  readonly runtime: Runtime;
+  readonly prober: Prober;
+  readonly kernelVersion: string;
+}
+
+export async function start(deps: AgentDeps): Promise<void> {
+  const { launch, clock, random, log, metrics, runtime } = deps;
   const { api, informers, bus, link } = connect(deps, "kubelet");
-  const runtime = grpcRuntime(deps.rpc.connect(launch.runtime));
   const ownPods = informers.of(pods, { node: launch.node.name });
   const objects = followObjects(informers);
   await informers.synced();
@@ -31,7 +34,7 @@ export async function start(deps: ClientDeps<AgentLaunch>): Promise<void> {
       config: launch.node,
       address: launch.agent,
       architecture: HOST_ARCHITECTURE,
-      kernelVersion: release(),
+      kernelVersion: deps.kernelVersion,
     },
     cluster: launch.cluster,
     api: api.direct(),
@@ -40,7 +43,7 @@ export async function start(deps: ClientDeps<AgentLaunch>): Promise<void> {
     objects,
     runtime,
     settleMs: SETTLE_MS,
-    prober: new RealProber(runtime, podNetworkOf(launch.cluster), clock),
+    prober: deps.prober,
   });
   deps.answer("probes", ({ podUid }) => agent.probesOf(podUid));
   const handlers = behindLink(link, {

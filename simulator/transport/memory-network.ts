@@ -27,6 +27,10 @@ export class MemoryNetwork {
     };
   }
 
+  freePort(): number {
+    return this.nextFreePort++;
+  }
+
   private dial(address: string, call: MemoryCall, waitForServer: boolean): void {
     const server = this.servers.get(address);
     if (server) return server.accept(call);
@@ -36,7 +40,7 @@ export class MemoryNetwork {
   }
 
   private bindingAt(endpoint: Endpoint): Binding {
-    const port = endpoint.port || this.nextFreePort++;
+    const port = endpoint.port || this.freePort();
     const address = formatAddress({ ...endpoint, port });
     return {
       token: endpoint.token,

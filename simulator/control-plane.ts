@@ -1,0 +1,35 @@
+import { start as startApiServer } from "../services/api-server/start.ts";
+import { start as startControllers } from "../services/controllers/start.ts";
+import { start as startStore } from "../services/etcd-store/start.ts";
+import { start as startAutoscalers } from "../services/hpa/start.ts";
+import { start as startScheduler } from "../services/scheduler/start.ts";
+import type { StartService } from "./component.ts";
+import { AGENT_TOKEN, KUBERNETES_API, STORE } from "./endpoints.ts";
+import { MemoryRecords } from "./memory-records.ts";
+import type { MemoryBroker } from "./transport/memory-bus.ts";
+import type { MemoryHttp } from "./transport/memory-http.ts";
+
+/** How to start each service of the control plane, by the name that `kubedrill status` gives its group. */
+export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Record<string, StartService> {
+  const records = new MemoryRecords();
+  const volumesDirectory = "/volumes";
+  return {
+    nats: (_deps, process) => Promise.resolve(broker.serveIn(process)),
+    "etcd-store": (deps) => startStore({ ...deps, launch: { ...deps.launch, store: STORE, directory: "" }, records }),
+    "api-server": (deps, process) =>
+      startApiServer({
+        ...deps,
+        launch: { ...deps.launch, store: STORE, https: KUBERNETES_API, tls: { certificatePem: "", keyPem: "" }, agentToken: AGENT_TOKEN },
+        serveHttp: (handlers) => Promise.resolve(http.serveIn(process, handlers)),
+      }),
+    controllers: (deps) =>
+      startControllers({
+        ...deps,
+        launch: { ...deps.launch, volumesDirectory },
+        // No simulated container writes to a volume.
+        removeVolume: () => Promise.resolve(),
+      }),
+    scheduler: (deps) => startScheduler({ ...deps, launch: { ...deps.launch, volumesDirectory } }),
+    hpa: (deps) => startAutoscalers({ ...deps, launch: { ...deps.launch, volumesDirectory } }),
+  };
+}

@@ -1,0 +1,14 @@
+// The addresses and credentials of a simulated cluster. They name servers in memory, so none is a secret.
+import type { Endpoint } from "#protocol/messages/launch";
+import { CONTROL_PLANE_IP, LOOPBACK_IP, nodeIp } from "#protocol/names/network";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+
+export const STORE: Endpoint = { host: LOOPBACK_IP, port: 2379, token: "store" };
+export const BUS: Endpoint = { host: CONTROL_PLANE_IP, port: 4222, token: "bus" };
+export const COMPONENTS_API: Endpoint = { host: CONTROL_PLANE_IP, port: 6444, token: "components" };
+/** Its token is the bearer token of the Kubernetes API. */
+export const KUBERNETES_API: Endpoint = { host: LOOPBACK_IP, port: 6443, token: "user" };
+export const AGENT_TOKEN = "agents";
+
+export const agentEndpoint = ({ index }: NodeConfig): Endpoint => ({ host: nodeIp(index), port: 10250, token: AGENT_TOKEN });
+export const runtimeEndpoint = ({ index }: NodeConfig): Endpoint => ({ host: nodeIp(index), port: 10010, token: "runtime" });

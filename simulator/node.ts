@@ -1,0 +1,64 @@
+import type { ObjectCache } from "#component/object-cache";
+import type { Pod } from "#kube/types";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+import { HollowImages } from "../services/node-agent/hollow/images.ts";
+import { RuntimeLine } from "../services/node-agent/hollow/runtime-line.ts";
+import { HollowRuntime } from "../services/node-agent/hollow/runtime.ts";
+import { CPU_ANNOTATION } from "../services/node-agent/hollow/script.ts";
+import { start as startAgent } from "../services/node-agent/start.ts";
+import type { StartService } from "./component.ts";
+import { agentEndpoint, runtimeEndpoint } from "./endpoints.ts";
+
+/** One node of a simulated cluster: the real agent, over a hollow runtime. */
+export class SimulatedNode {
+  /** Undefined while the runtime is down. */
+  runtime: HollowRuntime | undefined;
+  private agentsConnection: RuntimeLine | undefined;
+
+  /** The runtime reads each pod's scripted CPU from `pods`. */
+  constructor(
+    readonly config: NodeConfig,
+    private readonly pods: ObjectCache<Pod>,
+  ) {}
+
+  readonly startRuntime: StartService = (deps, process) => {
+    const { cluster } = deps.launch;
+    const runtime = new HollowRuntime(this.config, {
+      clock: deps.clock,
+      cluster,
+      images: new HollowImages(cluster),
+      cpuOf: (key) => this.pods.get(key)?.metadata.annotations?.[CPU_ANNOTATION],
+    });
+    this.setRuntime(runtime);
+    process.closeOnKill(() => {
+      runtime.kill();
+      this.setRuntime(undefined);
+    });
+    deps.answer("inject", (request) => runtime.inject(request));
+    deps.answer("freeze", (frozen) => runtime.freeze(frozen));
+    return Promise.resolve();
+  };
+
+  readonly startAgent: StartService = (deps, process) => {
+    const node = this.config;
+    const connection = new RuntimeLine(process.state, deps.clock);
+    this.agentsConnection = connection;
+    connection.connect(this.runtime);
+    process.closeOnKill(() => {
+      connection.connect(undefined);
+      this.agentsConnection = undefined;
+    });
+    return startAgent({
+      ...deps,
+      launch: { ...deps.launch, node, agent: agentEndpoint(node), runtime: runtimeEndpoint(node) },
+      runtime: connection,
+      prober: connection,
+      kernelVersion: "none",
+    });
+  };
+
+  private setRuntime(runtime: HollowRuntime | undefined): void {
+    this.runtime = runtime;
+    this.agentsConnection?.connect(runtime);
+  }
+}
