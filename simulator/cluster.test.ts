@@ -21,7 +21,11 @@ async function withWeb(seed = 1) {
 }
 
 const podsOf = (cluster) => cluster.client.informers.of(pods).list();
-const readyNodes = (cluster) => podsOf(cluster).filter(isPodReady).map(({ spec }) => spec.nodeName).sort();
+const readyNodes = (cluster) =>
+  podsOf(cluster)
+    .filter(isPodReady)
+    .map(({ spec }) => spec.nodeName)
+    .sort();
 
 test("a Deployment gets ready pods on every node", async () => {
   expect(readyNodes(await withWeb())).toEqual(["node-1", "node-2", "node-3"]);

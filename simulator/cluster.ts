@@ -3,7 +3,7 @@ import { FakeClock } from "#base/fake-clock";
 import { seededRandom } from "#base/random";
 import { connect, type Connection } from "#component/connection";
 import { pods } from "#kube/resources";
-import { clusterFile, configOf } from "#launcher/cluster-file";
+import { clusterFile, configOf } from "#cluster-file/schema";
 import { agentOf, groupOf, isElected, runtimeOf } from "#protocol/names/component-names";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { SimulatedComponent, type Environment, type StartService } from "./component.ts";

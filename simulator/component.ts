@@ -77,7 +77,8 @@ export class SimulatedComponent {
 
   async ask<T extends Topic>(topic: T, question: QuestionOf<T>): Promise<AnswerOf<T>> {
     const handler = this.handlers.get(topic);
-    if (!handler || !this.process?.state.isRunning) throw new UserError(`${this.name} cannot answer that now`);
+    if (!handler || !this.process?.state.isRunning)
+      throw new UserError(`${this.name} cannot answer that now`);
     return (await handler(question as never)) as AnswerOf<T>;
   }
 
@@ -114,7 +115,10 @@ export class SimulatedComponent {
       onCutOffNodes: () => {},
       setHostPorts: () => Promise.resolve(),
       reservePorts: ({ count }) =>
-        Promise.resolve({ fresh: Array.from({ length: count }, () => this.environment.network.freePort()), lost: [] }),
+        Promise.resolve({
+          fresh: Array.from({ length: count }, () => this.environment.network.freePort()),
+          lost: [],
+        }),
     };
   }
 }

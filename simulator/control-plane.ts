@@ -15,11 +15,18 @@ export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Re
   const volumesDirectory = "/volumes";
   return {
     nats: (_deps, process) => Promise.resolve(broker.serveIn(process)),
-    "etcd-store": (deps) => startStore({ ...deps, launch: { ...deps.launch, store: STORE, directory: "" }, records }),
+    "etcd-store": (deps) =>
+      startStore({ ...deps, launch: { ...deps.launch, store: STORE, directory: "" }, records }),
     "api-server": (deps, process) =>
       startApiServer({
         ...deps,
-        launch: { ...deps.launch, store: STORE, https: KUBERNETES_API, tls: { certificatePem: "", keyPem: "" }, agentToken: AGENT_TOKEN },
+        launch: {
+          ...deps.launch,
+          store: STORE,
+          https: KUBERNETES_API,
+          tls: { certificatePem: "", keyPem: "" },
+          agentToken: AGENT_TOKEN,
+        },
         serveHttp: (handlers) => Promise.resolve(http.serveIn(process, handlers)),
       }),
     controllers: (deps) =>

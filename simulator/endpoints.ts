@@ -10,5 +10,13 @@ export const COMPONENTS_API: Endpoint = { host: CONTROL_PLANE_IP, port: 6444, to
 export const KUBERNETES_API: Endpoint = { host: LOOPBACK_IP, port: 6443, token: "user" };
 export const AGENT_TOKEN = "agents";
 
-export const agentEndpoint = ({ index }: NodeConfig): Endpoint => ({ host: nodeIp(index), port: 10250, token: AGENT_TOKEN });
-export const runtimeEndpoint = ({ index }: NodeConfig): Endpoint => ({ host: nodeIp(index), port: 10010, token: "runtime" });
+export const agentEndpoint = ({ index }: NodeConfig): Endpoint => ({
+  host: nodeIp(index),
+  port: 10250,
+  token: AGENT_TOKEN,
+});
+export const runtimeEndpoint = ({ index }: NodeConfig): Endpoint => ({
+  host: nodeIp(index),
+  port: 10010,
+  token: "runtime",
+});

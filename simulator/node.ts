@@ -25,6 +25,7 @@ export class SimulatedNode {
     const { cluster } = deps.launch;
     const runtime = new HollowRuntime(this.config, {
       clock: deps.clock,
+      random: deps.random,
       cluster,
       images: new HollowImages(cluster),
       cpuOf: (key) => this.pods.get(key)?.metadata.annotations?.[CPU_ANNOTATION],

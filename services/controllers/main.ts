@@ -1,4 +1,14 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
 import { runClient } from "#component/run-client";
+import type { ElectedLaunch } from "#protocol/messages/launch";
+import { removeTree } from "#state/state-folder";
 import { start } from "./start.ts";
 
-runClient(start);
+/** A container may have left folders that nobody can write to, which only `removeTree` gets past. */
+const removeFolder = (path: string): Promise<void> =>
+  rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
+
+runClient<ElectedLaunch>((deps) =>
+  start({ ...deps, removeVolume: (folder) => removeFolder(join(deps.launch.volumesDirectory, folder)) }),
+);

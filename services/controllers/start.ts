@@ -3,8 +3,11 @@ import type { ClientDeps } from "#component/service-deps";
 import type { ElectedLaunch } from "#protocol/messages/launch";
 import { LEASE_OF_GROUP } from "#protocol/names/component-names";
 import { startControllers } from "./all.ts";
+import type { Context } from "./shared/context.ts";
 
-export const start = (deps: ClientDeps<ElectedLaunch>): Promise<void> =>
+export type ControllersDeps = ClientDeps<ElectedLaunch> & Pick<Context, "removeVolume">;
+
+export const start = (deps: ControllersDeps): Promise<void> =>
   whileLeading(deps, LEASE_OF_GROUP.controllers, ({ api, informers }) =>
-    startControllers({ ...deps, api, informers, volumesDirectory: deps.launch.volumesDirectory }),
+    startControllers({ ...deps, api, informers }),
   );

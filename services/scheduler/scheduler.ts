@@ -62,7 +62,7 @@ export class Scheduler {
   private queueTurn(): void {
     if (this.turnQueued) return;
     this.turnQueued = true;
-    setImmediate(() => {
+    this.deps.clock.nextTurn(() => {
       this.turnQueued = false;
       for (let decisions = 0; decisions < DECISIONS_PER_TURN; decisions++) {
         const entry = this.openBinds < MAX_OPEN_BINDS ? this.queue.take() : undefined;

@@ -12,8 +12,8 @@ import { perform } from "./perform.ts";
 export interface Context extends ComponentDeps {
   readonly api: ApiClient;
   readonly informers: Pick<Informers, "of" | "drop">;
-  /** Holds a folder for each provisioned volume. */
-  readonly volumesDirectory: string;
+  /** Erases the data of a provisioned volume, given the name of its folder. */
+  readonly removeVolume: (folder: string) => Promise<void>;
 }
 
 export type Decision = Plan<Action>;

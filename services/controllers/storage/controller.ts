@@ -1,9 +1,6 @@
-import { rm } from "node:fs/promises";
-import { join } from "node:path";
 import { Mailbox } from "#component/mailbox";
 import { persistentVolumes } from "#kube/resources";
 import { folderOf } from "#kube/volumes";
-import { removeTree } from "#state/state-folder";
 import type { Context } from "../shared/context.ts";
 import { startAttachments } from "./attachments.ts";
 import { startBinding } from "./binding.ts";
@@ -17,8 +14,7 @@ function startErasure(context: Context, { volumes }: StorageCaches): void {
     const volume = volumes.get(name);
     const folder = volume && isDueForErasure(volume) ? folderOf(volume) : undefined;
     if (!volume || !folder) return;
-    const path = join(context.volumesDirectory, folder);
-    await rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
+    await context.removeVolume(folder);
     const { uid, resourceVersion, finalizers = [] } = volume.metadata;
     const metadata = { uid, resourceVersion, finalizers: finalizers.filter((each) => each !== ERASURE) };
     await context.api.patch(persistentVolumes, { name }, { metadata });

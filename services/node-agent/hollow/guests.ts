@@ -57,7 +57,7 @@ export class Guests {
     this.podsOn = pods.index(({ spec }) => spec.nodeName);
     pods.onChange((change) => this.agents.get(change.object.spec.nodeName ?? "")?.pods.receive(change));
     const cpuOf: RuntimeParts["cpuOf"] = (key) => pods.get(key)?.metadata.annotations?.[CPU_ANNOTATION];
-    this.runtimeParts = { clock, cluster, images: new HollowImages(cluster), cpuOf };
+    this.runtimeParts = { clock, random: parts.random, cluster, images: new HollowImages(cluster), cpuOf };
   }
 
   receive(message: ToGuest): void {

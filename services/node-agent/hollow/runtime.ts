@@ -1,6 +1,6 @@
-import { randomBytes } from "node:crypto";
 import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
+import type { Random } from "#base/random";
 import { realMs } from "#base/time";
 import { sleepMsOf } from "#images/hook-sleep";
 import { Pulls } from "#images/pulls";
@@ -16,12 +16,9 @@ import { RunState } from "#base/run-state";
 import type { HollowImages } from "./images.ts";
 import { CPU_ANNOTATION, memoryBytesOf, parseCpu } from "./script.ts";
 
-/** A pod's status remembers container ids from before this process. */
-const ID_PREFIX = `hollow-${randomBytes(4).toString("hex")}-`;
-let lastId = 0;
-
 export interface RuntimeParts {
   readonly clock: Clock;
+  readonly random: Random;
   readonly cluster: Pick<ClusterConfig, "imagePullTimeMs">;
   readonly images: HollowImages;
   /** The CPU annotation of the pod with this key, as it is now. */
@@ -49,6 +46,9 @@ export class HollowRuntime {
   private readonly addresses: AddressPool;
   private readonly pulls: Pulls;
   private readonly home: ContainerHome;
+  /** Random, because a pod's status remembers container ids from before this runtime. */
+  private readonly idPrefix: string;
+  private lastId = 0;
   private cpuSeconds = 0;
 
   constructor(
@@ -56,6 +56,7 @@ export class HollowRuntime {
     private readonly parts: RuntimeParts,
   ) {
     const clock = parts.clock.controlledBy(this.frozen);
+    this.idPrefix = `hollow-${parts.random.hex(8)}-`;
     this.home = { clock, report: (status) => this.onChange?.({ containers: [status] }) };
     this.pulls = new Pulls(parts.images, clock, parts.cluster.imagePullTimeMs);
     this.addresses = new AddressPool(node.index, 0, () => {});
@@ -123,7 +124,7 @@ export class HollowRuntime {
       runsToCompletion: spec.runsToCompletion ?? false,
       startedAtMs,
     };
-    const id = ID_PREFIX + (++lastId).toString(36);
+    const id = this.idPrefix + (++this.lastId).toString(36);
     const imageId = images.pull(image ?? "").id;
     const fields = { id, podUid, name, attempt, image, imageId, startedAtMs, resources };
     const container = new HollowContainer(fields, script, this.home);
