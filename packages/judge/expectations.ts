@@ -11,7 +11,7 @@ import {
   whole,
   type Chosen,
 } from "#input/drill-values";
-import { POD_STATES } from "#record/record";
+import { POD_STATES } from "#record/format";
 
 export interface Bounds {
   readonly atLeast?: number;

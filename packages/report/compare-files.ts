@@ -5,7 +5,7 @@ import { oneLine, tableLines } from "#base/text";
 import { print } from "../../cli/output/terminal.ts";
 import { readAssets } from "./assets.ts";
 import { comparisonPage } from "./pages.ts";
-import { readRecord } from "./read-record.ts";
+import { readRecord } from "#record/read-record";
 import { digestOf, reportOf } from "./report.ts";
 import { comparisonOf } from "./tables.ts";
 

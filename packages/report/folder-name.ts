@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { groupBy } from "#base/collections";
 import type { RunRecord } from "#record/record";
 import { titleOf } from "./drill-lines.ts";
-import { RECORD_FILE } from "./read-record.ts";
+import { RECORD_FILE } from "#record/format";
 
 /** In UTF-8. File systems allow 255, and some store an accent apart from its letter. */
 const MAX_NAME_BYTES = 100;

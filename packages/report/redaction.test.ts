@@ -5,7 +5,7 @@ import { drillFolder } from "#drill/file/drill-folder.fixtures";
 import { findField } from "#judge/field-finding";
 import { junitOf } from "./junit.ts";
 import { runPage } from "./pages.ts";
-import { parseRecord } from "./read-record.ts";
+import { parseRecord } from "#record/read-record";
 import { aCheck, aRecord } from "./record.fixtures.ts";
 import { digestOf, reportOf } from "./report.ts";
 import { redactReport } from "#record/redaction/redact-report";

@@ -7,7 +7,7 @@ import { folderNameFor } from "./folder-name.ts";
 import { junitOf } from "./junit.ts";
 import { GENERATOR, type Assets } from "./page-parts.ts";
 import { indexPage, runPage } from "./pages.ts";
-import { RECORD_FILE } from "./read-record.ts";
+import { RECORD_FILE } from "#record/format";
 import { digestOf, reportOf, type Digest } from "./report.ts";
 import { numbered } from "./wording.ts";
 

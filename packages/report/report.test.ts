@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { aFault, aLoadLane, aPodLane, speeds } from "#record/timeline.fixtures";
 import { junitOf } from "./junit.ts";
 import { runPage } from "./pages.ts";
-import { parseRecord, readRecord } from "./read-record.ts";
+import { parseRecord, readRecord } from "#record/read-record";
 import { aCheck, aRecord, usage } from "./record.fixtures.ts";
 import { digestOf, reportOf } from "./report.ts";
 import { ReportFolder } from "./report-folder.ts";

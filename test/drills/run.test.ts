@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { parseRecord } from "#report/read-record";
+import { parseRecord } from "#record/read-record";
 import { testFolder } from "../support/folders.ts";
 import { processTree, survivorsOf } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";

@@ -1,0 +1,302 @@
+// The one declaration of `run.json`. record.ts derives its types from this file without loading it, so only code that
+// reads a record pays for zod. Times are Unix milliseconds.
+import { z } from "zod";
+import type { SpeedHistory } from "#base/time";
+import type { Cause, Diagnosis } from "#diagnosis/finding";
+import type { PodResult, SecondResult } from "#load/results";
+import type { ProgramKind } from "#protocol/messages/container-reading";
+import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
+import type { ProfileText } from "#protocol/settings/stand-in-profile";
+import { POD_STATES, RECORD_FORMAT } from "./format.ts";
+
+const text = z.string();
+const texts = z.array(text).readonly();
+const number = z.number();
+const counts = z.record(text, number).readonly();
+const time = number.min(0, "is not a time").max(8e15, "is not a time");
+
+/** An object that does not change once it is in the record. */
+const fixed = <S extends z.ZodRawShape>(shape: S): z.ZodReadonly<z.ZodObject<S>> =>
+  z.object(shape).readonly();
+
+// A record also holds values whose types other packages own. The compiler checks each schema against its type.
+
+const programKind: z.ZodType<ProgramKind> = z.enum(["own", "built-in", "stand-in", "hollow"]);
+const profile: z.ZodType<ProfileText> = z.record(text, text);
+const speedHistory: z.ZodType<SpeedHistory> = z.array(z.object({ atMs: time, speed: number.positive() }));
+
+const secondResult: z.ZodType<SecondResult> = z.object({
+  atMs: time,
+  sent: number,
+  failed: number,
+  late: number,
+  latencyBuckets: counts,
+  failures: z.array(z.object({ cause: text, pod: text, count: number, firstAtMs: time })),
+});
+
+const podResult: z.ZodType<PodResult> = z.object({
+  pod: text,
+  requests: number,
+  failed: number,
+  failuresByCause: counts,
+  latencyMs: z.object({ p50: number, p99: number, max: number }),
+});
+
+const metricValue = z.object({
+  averageUtilization: number.optional(),
+  averageValue: text.optional(),
+  value: text.optional(),
+});
+const metric = z.object({ metric: text, target: metricValue.extend({ type: text }) });
+const proposal = metric.extend({
+  usage: metricValue,
+  ratio: number,
+  adjustedRatio: number.optional(),
+  times: number.optional(),
+  replicas: number,
+  pods: z.object({ counted: number, unready: number, missing: number, ignored: number }).optional(),
+  heldBy: z.enum(["tolerance", "pods set aside"]).optional(),
+});
+
+const hpaDecision: z.ZodType<DecisionRecord> = z.object({
+  atMs: time,
+  namespace: text,
+  name: text,
+  limitedBy: text.optional(),
+  error: text.optional(),
+  current: number.optional(),
+  proposed: number.optional(),
+  stabilized: number.optional(),
+  desired: number.optional(),
+  metrics: z.array(z.union([proposal, metric.extend({ error: text })])).optional(),
+});
+
+const diagnosis: z.ZodType<Diagnosis> = z.object({
+  subject: text,
+  namespace: text.optional(),
+  state: z.enum(["fine", "waiting", "stuck", "unknown"]),
+  standing: text,
+  findings: z.array(
+    z.object({
+      // A later release may know more causes.
+      cause: z.custom<Cause>((value) => typeof value === "string"),
+      severity: z.enum(["stuck", "waiting", "warning"]),
+      path: texts,
+      alike: texts.optional(),
+      summary: text,
+      evidence: texts,
+      changes: texts,
+    }),
+  ),
+});
+
+const windowShape = { fromMs: time, toMs: time };
+
+export const window = fixed(windowShape);
+
+export const variables = z.record(text, z.union([text, number, z.boolean()])).readonly();
+
+export const cpuAndMemory = fixed({ cpuMillis: number.optional(), memoryBytes: number.optional() });
+
+export const usageSample = fixed({
+  atMs: time,
+  /** The length of the period that ends at `atMs`. */
+  overMs: number.min(0),
+  cpuMillis: number,
+  /** The share of CPU periods in which the container was throttled by its limit. */
+  throttledShare: number,
+  /** The CPU that the container was entitled to, and that a busy host did not give it. */
+  starvedMillis: number,
+  memoryBytes: number,
+});
+
+export const container = z.object({
+  name: text,
+  image: text,
+  requests: cpuAndMemory,
+  limits: cpuAndMemory,
+  /** The time that the container's probes give it to start. */
+  startAllowanceMs: number,
+  /** Set for a container that is meant to exit: an init container, or one whose pod's restartPolicy is not Always. */
+  runsOnce: z.boolean().optional(),
+  /** Unknown for a container that exited before it was first read, unless it was the stand-in. */
+  program: programKind.optional(),
+  profile: profile.optional(),
+  usage: z.array(usageSample),
+  restartsAtMs: z.array(time),
+  exits: z.array(fixed({ atMs: time, reason: text, exitCode: number })),
+});
+
+export const podState = z.enum(POD_STATES);
+
+export const pod = z.object({
+  uid: text,
+  /** An object's id is `namespace/kind/name` or `kind/name`, with the kind in lower case. */
+  id: text,
+  name: text,
+  /** The id of the Deployment, StatefulSet or other controller that owns the pod. */
+  workload: text.optional(),
+  revision: text.optional(),
+  node: text.optional(),
+  /** The ids of the Services that select the pod. */
+  services: texts.optional(),
+  /** The ids of the Services that the pod's environment or arguments name as a host. */
+  mentions: texts.optional(),
+  states: z.array(fixed({ atMs: time, reason: text.optional(), state: podState })),
+  containers: z.array(container),
+});
+
+export const workload = z.object({
+  id: text,
+  desired: z.array(fixed({ atMs: time, replicas: number })),
+  /** Whether an HPA has had the workload as its target. */
+  autoscaled: z.boolean().optional(),
+});
+
+export const node = fixed({
+  name: text,
+  zone: text.optional(),
+  hollow: z.boolean().optional(),
+  states: z.array(fixed({ atMs: time, state: z.enum(["ready", "not-ready", "gone"]) })),
+});
+
+export const load = z.object({
+  name: text,
+  /** The target as the drill wrote it, without its query string. */
+  target: text,
+  /** The id of the target's Service. */
+  service: text.optional(),
+  timeoutMs: number.optional(),
+  responsesByStatus: counts.optional(),
+  fromMs: time,
+  toMs: time.optional(),
+  /** The windows in which the rate was changing. */
+  changes: z.array(window).readonly(),
+  seconds: z.array(secondResult),
+  pods: z.array(podResult).readonly(),
+});
+
+export const event = fixed({
+  atMs: time,
+  /** The id of the event's involvedObject. */
+  about: text,
+  type: text,
+  reason: text,
+  message: text,
+  /** The number of occurrences since the last entry for the same event. */
+  count: number,
+});
+
+export const fault = fixed({ atMs: time, verb: text, target: text, components: texts });
+
+export const step = z.object({
+  atMs: time,
+  toMs: time.optional(),
+  type: text,
+  text,
+  /** For an `inject` step: the fault, the names of the pods that got it, and the container if only one did. */
+  injected: fixed({ fault: text, pods: texts, container: text.optional() }).optional(),
+});
+
+export const hostSample = fixed({
+  ...windowShape,
+  /** An upper bound on how much later work ended than it would have with a CPU free. */
+  delayMs: number,
+  /** The part of that delay in which nothing ran at all. */
+  stallMs: number,
+});
+
+export const containerLog = fixed({
+  atMs: time,
+  /** The pod's id. */
+  pod: text,
+  container: text,
+  /** Absent if the container was still running. */
+  exitCode: number.optional(),
+  lines: texts,
+});
+
+export const timeline = z.object({
+  pods: z.array(pod),
+  loads: z.array(load),
+  decisions: z.array(hpaDecision),
+  // The first release wrote neither `host` nor `logs`.
+  host: z.array(hostSample).default([]),
+  logs: z.array(containerLog).default([]),
+  routingDelayMs: number.optional(),
+  steps: z.array(step),
+  phases: z.array(fixed({ atMs: time, name: text })),
+  faults: z.array(fault).readonly(),
+  /** A speed above 1 is a fast-forward. */
+  speeds: speedHistory,
+  workloads: z.array(workload),
+  nodes: z.array(node),
+  events: z.array(event),
+});
+
+const patchBody: z.ZodType<object> = z.looseObject({});
+
+export const patch = fixed({
+  apiVersion: text,
+  kind: text,
+  namespace: text.optional(),
+  name: text,
+  patch: patchBody,
+});
+
+export const advice = fixed({
+  /** The object to change, as a step names it. */
+  of: text,
+  /** The cause, in words that are the same for every object that shares it. */
+  because: text,
+  evidence: texts.optional(),
+  /** The field to change, where one can be named. */
+  setting: text.optional(),
+  change: text,
+  /** The change as data, where kubedrill can tell the values. */
+  patches: z.array(patch).readonly().optional(),
+});
+
+export const outcome = z.enum(["pass", "fail", "inconclusive"]);
+
+export const check = fixed({
+  ...windowShape,
+  phase: text.optional(),
+  /** The expectation in words, such as `error rate at most 0.1%`. */
+  expected: text,
+  observed: text,
+  outcome,
+  /** The reason why the check is inconclusive. */
+  doubt: text.optional(),
+  /** The expectation's place in the drill, as `file:line`. */
+  source: text.optional(),
+  /** For a wait that timed out, the diagnosis of its object. A damaged one is dropped, as no verdict rests on it. */
+  diagnosis: diagnosis.optional().catch(undefined).optional(),
+  /** The logs of the containers that made the check fail. */
+  logs: z.array(containerLog).readonly().optional(),
+  advice: z.array(advice).readonly().optional(),
+});
+
+export const runRecord = fixed({
+  format: z.literal(RECORD_FORMAT),
+  name: text,
+  about: text.optional(),
+  file: text.optional(),
+  ...windowShape,
+  /** A variable that may not be shown has the value `[hidden]`. */
+  variables,
+  /** The variables that the drill's matrix set. */
+  matrix: variables,
+  /** Set if the steps marked as the fix were left out. */
+  withoutFix: z.boolean().optional(),
+  isolation: text,
+  /** The reasons why the whole run proves nothing, such as a component that crashed. */
+  doubts: texts,
+  /** The API server's warnings about the manifests, image rules that matched nothing, and remarks on rate series. */
+  warnings: texts,
+  /** `error` means that a step could not be carried out, or that the run was interrupted. */
+  verdict: z.enum([...outcome.options, "error"]),
+  error: text.optional(),
+  checks: z.array(check).readonly(),
+  timeline,
+});
