@@ -1,6 +1,6 @@
 import { messageOf } from "#base/errors";
 import { ApiError } from "#kube/api-error";
-import { badRequest } from "../core/errors.ts";
+import { badRequest } from "../errors/api-errors.ts";
 import { checkShape } from "./json.ts";
 import { parseProtobuf } from "./protobuf.ts";
 import { repeatsIn, type Repeats } from "./repeated-keys.ts";

@@ -2,9 +2,9 @@ import type { Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
 import { pods } from "#kube/resources";
 import type { Binding, Pod } from "#kube/types";
-import { required, unsupported } from "../kinds/field-errors.ts";
-import { checkIntendedFor } from "./admission.ts";
-import { conflict, invalidObject } from "./errors.ts";
+import { required, unsupported } from "../errors/field-errors.ts";
+import { checkIntendedFor } from "./before-write.ts";
+import { conflict, invalidObject } from "../errors/api-errors.ts";
 
 export const BINDING = { apiVersion: "v1", kind: "Binding" };
 

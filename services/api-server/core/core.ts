@@ -1,11 +1,11 @@
 import type { ComponentDeps } from "#base/component-deps";
-import type { MetricsAdapter } from "../adapter/adapter.ts";
+import type { MetricsAdapter } from "../prometheus-adapter/adapter.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Store } from "../storage/store-client.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import { Writer } from "../storage/writer.ts";
-import { methodNotAllowed, noSuchPath } from "./errors.ts";
-import { quotaGate } from "./quota-admission.ts";
+import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
+import { quotaGate } from "../admission/plugins/resource-quota.ts";
 import { Reads, type Computed } from "./reads.ts";
 import type { Target } from "./request.ts";
 import { ServicePortWriter, type PortSupply } from "./service-port-writer.ts";

@@ -4,11 +4,11 @@ import { sameJson } from "#kube/meta";
 import { groupOf, namespaces } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Namespace, StoredMeta } from "#kube/types";
 import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
-import { invalid, unsupported } from "../kinds/field-errors.ts";
+import { invalid, unsupported } from "../errors/field-errors.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision } from "../storage/writer.ts";
-import { conflict, forbidden, invalidOptions } from "./errors.ts";
+import { conflict, forbidden, invalidOptions } from "../errors/api-errors.ts";
 
 const POLICY_FINALIZERS = new Map([
   ["Foreground", [FOREGROUND_FINALIZER]],

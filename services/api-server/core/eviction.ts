@@ -9,7 +9,7 @@ import { structOfKind } from "../codec/struct.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import type { WriteTarget, ObjectWriter } from "../storage/writer.ts";
 import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
-import { badRequest, notFound } from "./errors.ts";
+import { badRequest, notFound } from "../errors/api-errors.ts";
 import { readInput } from "./input.ts";
 import type { WriteRequest } from "./request.ts";
 

@@ -1,5 +1,5 @@
 // The rules of staging/src/k8s.io/apimachinery/pkg/apis/meta/internalversion/validation/validation.go.
-import { forbidden, unsupported, type FieldError } from "../kinds/field-errors.ts";
+import { forbidden, unsupported, type FieldError } from "../errors/field-errors.ts";
 import type { ListRequest } from "./request.ts";
 
 const FIELD = "resourceVersionMatch";

@@ -2,7 +2,7 @@ import { keyFor } from "#kube/meta";
 import { meetsRequirement } from "#kube/selectors";
 import type { KubeObject } from "#kube/types";
 import type { Scope } from "../storage/collection.ts";
-import { badRequest } from "./errors.ts";
+import { badRequest } from "../errors/api-errors.ts";
 import { parseLabelSelector } from "./label-selector.ts";
 import type { ListRequest } from "./request.ts";
 

@@ -18,15 +18,15 @@ import {
   checkCreatedWithoutVersion,
   checkDefinitionAccepts,
   checkNamespaceAccepts,
-} from "./admission.ts";
-import { showing, success } from "./answers.ts";
+} from "./before-write.ts";
+import { showing, success } from "./responses.ts";
 import { bind, BINDING } from "./binding.ts";
 import { changeTo, checkDeleteOptions, deletionWarning, markDeleted } from "./deletion.ts";
-import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "./errors.ts";
+import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "../errors/api-errors.ts";
 import { Evictions } from "./eviction.ts";
 import { applyTo, configurationOf, ownersAfterUpdate } from "./field-management.ts";
 import { decodeFor, readInput, type Editable } from "./input.ts";
-import { replacement, setOwners } from "./replacement.ts";
+import { replacement, setOwners } from "./update.ts";
 import { toJson, type Answer, type Item, type WriteRequest } from "./request.ts";
 import { REVIEW_STATUSES } from "./reviews.ts";
 import { bodyTypeOf, toStored, viewOf, type View } from "./views.ts";

@@ -2,7 +2,7 @@
 import type { Moment } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import type { KubeObject } from "#kube/types";
-import { badRequest } from "../core/errors.ts";
+import { badRequest } from "../errors/api-errors.ts";
 import { toJson, type Item, type ListMetadata, type Page, type Target } from "../core/request.ts";
 import { jsonAt } from "../core/views.ts";
 import { createdAtColumn, nameColumn } from "../kinds/printing.ts";

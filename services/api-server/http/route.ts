@@ -1,5 +1,5 @@
 import type { ApiVerb } from "../core/core.ts";
-import { badRequest, methodNotAllowed, noSuchPath } from "../core/errors.ts";
+import { badRequest, methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
 import type { Target } from "../core/request.ts";
 import type { Registry } from "../registry/registry.ts";
 

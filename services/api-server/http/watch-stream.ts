@@ -5,7 +5,7 @@ import { counter } from "#telemetry/metrics";
 import type { Core } from "../core/core.ts";
 import { toJson, type ListRequest } from "../core/request.ts";
 import type { Watch, WatchEvent } from "../core/watch.ts";
-import { JSON_TYPE, type Exchange } from "./exchange.ts";
+import { JSON_TYPE, type Exchange } from "./http-call.ts";
 import type { Presenter } from "./presentation.ts";
 
 /** Often enough that an idle watcher's version stays ahead of compaction. */

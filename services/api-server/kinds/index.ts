@@ -1,5 +1,5 @@
 import type { KubeObject } from "#kube/types";
-import { definitionRules } from "../custom/definition-rules.ts";
+import { definitionRules } from "./apiextensions/definition.ts";
 import { autoscalerRules } from "./autoscaling/autoscaler.ts";
 import { cronJobRules } from "./batch/cron-job.ts";
 import { jobRules } from "./batch/job.ts";

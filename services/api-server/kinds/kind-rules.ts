@@ -2,7 +2,7 @@ import type { Random } from "#base/random";
 import type { Moment } from "#base/time";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, Mutable } from "#kube/types";
-import type { FieldError } from "./field-errors.ts";
+import type { FieldError } from "../errors/field-errors.ts";
 
 /** What a rule may know besides the object. Reads come from the watch cache. */
 export interface WriteContext {

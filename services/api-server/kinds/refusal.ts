@@ -1,7 +1,7 @@
 import type { ApiError } from "#kube/api-error";
 import type { Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
-import { forbidden } from "../core/errors.ts";
+import { forbidden } from "../errors/api-errors.ts";
 import type { WriteContext } from "./kind-rules.ts";
 
 /** Kubernetes generates a name only after the plugins that change an object, so their refusals give the prefix. */

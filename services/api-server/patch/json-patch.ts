@@ -4,7 +4,7 @@ import { ApiError } from "#kube/api-error";
 import { isJsonObject } from "#kube/json";
 import { MAX_BODY_BYTES } from "../codec/body.ts";
 import { cloneJson } from "../codec/json.ts";
-import { badRequest } from "../core/errors.ts";
+import { badRequest } from "../errors/api-errors.ts";
 
 const MAX_OPERATIONS = 10_000;
 const OPERATIONS = new Set<unknown>(["add", "remove", "replace", "move", "copy", "test"]);

@@ -2,7 +2,7 @@
 import { isJsonObject, type JsonObject } from "#kube/json";
 import { ownValue, setOwn } from "../codec/json.ts";
 import type { Field, Struct } from "../codec/struct.ts";
-import { badRequest } from "../core/errors.ts";
+import { badRequest } from "../errors/api-errors.ts";
 
 const SET_ORDER = "$setElementOrder/";
 const DELETE_FROM = "$deleteFromPrimitiveList/";

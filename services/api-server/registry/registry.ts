@@ -5,9 +5,9 @@ import type { KubeObject } from "#kube/types";
 import { findKind, type Struct } from "../codec/struct.ts";
 import { rulesFor } from "../kinds/index.ts";
 import type { KindRules } from "../kinds/kind-rules.ts";
-import { autoscalingV1 } from "./autoscaling-v1.ts";
+import { autoscalingV1 } from "../kinds/autoscaling/conversion-v1.ts";
 import type { Conversion } from "./conversion.ts";
-import { eventsV1 } from "./events-v1.ts";
+import { eventsV1 } from "../kinds/cluster/event-conversion.ts";
 
 /** What only a resource from a CustomResourceDefinition has. Its id is the definition's name. */
 export interface CustomVersion {

@@ -5,12 +5,12 @@ import type { ApiService, ChangeChunkInit, ChangeInit, FeedScopeInit, ReplyInit,
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { Handlers, StreamCall } from "#transport/rpc-server";
 import type { Core } from "../core/core.ts";
-import { toApiError } from "../core/errors.ts";
+import { toApiError } from "../errors/api-errors.ts";
 import { toJson, type Answer } from "../core/request.ts";
 import type { RequestDelay } from "../request-delay.ts";
 import { nodeOf, type Collection } from "../storage/collection.ts";
 import type { RequestMetrics } from "../telemetry/request-metrics.ts";
-import { carryOut, verbOf } from "./calls.ts";
+import { carryOut, verbOf } from "./requests.ts";
 import { chunksOf, toChange } from "./changes.ts";
 import { inMessages } from "./replies.ts";
 

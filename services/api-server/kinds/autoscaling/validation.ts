@@ -1,8 +1,16 @@
 import { groupOf } from "#kube/resources";
 import type { HorizontalPodAutoscalerSpec, HPAScalingRules, MetricSpec, MetricTarget } from "#kube/types";
-import { each, fieldsSet, formatted, NOT_NEGATIVE, oneOf, present, type Errors } from "../checks/fields.ts";
-import { pathSegmentName } from "../checks/formats.ts";
-import { forbidden, invalid, required } from "../field-errors.ts";
+import {
+  each,
+  fieldsSet,
+  formatted,
+  NOT_NEGATIVE,
+  oneOf,
+  present,
+  type Errors,
+} from "../validation/fields.ts";
+import { pathSegmentName } from "../validation/formats.ts";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { nanosOf } from "../quantities.ts";
 
 const MAX_WINDOW_SECONDS = 3600;

@@ -19,7 +19,7 @@ import {
   type VerticalPodAutoscaler,
 } from "#kube/vertical/autoscaler";
 import { amountOf, sizedResources, sizingsOf } from "#kube/vertical/sizing";
-import { invalid, type FieldError } from "../field-errors.ts";
+import { invalid, type FieldError } from "../../errors/field-errors.ts";
 import type { WriteContext } from "../kind-rules.ts";
 import { noEffect } from "../no-effect.ts";
 

@@ -7,9 +7,9 @@ import {
   oneOf,
   requiredFormat,
   type Errors,
-} from "../checks/fields.ts";
-import { tooManyCharacters } from "../checks/formats.ts";
-import { invalid } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { tooManyCharacters } from "../validation/formats.ts";
+import { invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { withTemplateDefaults } from "../pods/defaults.ts";

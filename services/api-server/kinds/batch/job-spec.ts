@@ -1,7 +1,7 @@
 import { allContainers } from "#kube/pods";
 import type { JobSpec, PodFailurePolicyRule, PodSpec } from "#kube/types";
-import { each, nonNegativeFields, oneOf, present, unique, type Errors } from "../checks/fields.ts";
-import { invalid, invalidWhole, required } from "../field-errors.ts";
+import { each, nonNegativeFields, oneOf, present, unique, type Errors } from "../validation/fields.ts";
+import { invalid, invalidWhole, required } from "../../errors/field-errors.ts";
 import { checkPodTemplate } from "../pods/validate-spec.ts";
 import { checkSuccessPolicy } from "./success-policy.ts";
 

@@ -1,10 +1,10 @@
 import type { Moment } from "#base/time";
 import { isConditionTrue } from "#kube/conditions";
 import type { Job, Mutable, PodTemplateSpec } from "#kube/types";
-import { immutable, immutableFields, present, type Errors } from "../checks/fields.ts";
-import { dnsLabel } from "../checks/formats.ts";
-import { checkSelector } from "../checks/labels.ts";
-import { invalid } from "../field-errors.ts";
+import { immutable, immutableFields, present, type Errors } from "../validation/fields.ts";
+import { dnsLabel } from "../validation/formats.ts";
+import { checkSelector } from "../validation/labels.ts";
+import { invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { withTemplateDefaults } from "../pods/defaults.ts";

@@ -1,6 +1,6 @@
 import type { JobSpec } from "#kube/types";
-import { each, nonNegative, type Errors } from "../checks/fields.ts";
-import { invalid, required, tooMany } from "../field-errors.ts";
+import { each, nonNegative, type Errors } from "../validation/fields.ts";
+import { invalid, required, tooMany } from "../../errors/field-errors.ts";
 
 const MAX_RULES = 20;
 

@@ -1,6 +1,6 @@
 import type { Event } from "#kube/types";
-import { pathSegmentName } from "../checks/formats.ts";
-import { invalid } from "../field-errors.ts";
+import { pathSegmentName } from "../validation/formats.ts";
+import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { nameColumn, since, text, wide } from "../printing.ts";
 

@@ -1,6 +1,6 @@
 import type { Lease } from "#kube/types";
-import { nonNegative } from "../checks/fields.ts";
-import { invalid } from "../field-errors.ts";
+import { nonNegative } from "../validation/fields.ts";
+import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";
 

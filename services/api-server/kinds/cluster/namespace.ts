@@ -1,8 +1,8 @@
 import type { Namespace } from "#kube/types";
 import { FOREGROUND_FINALIZER, NAMESPACE_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
-import { formatted, type Errors } from "../checks/fields.ts";
-import { dnsLabel, namedLike, qualifiedName } from "../checks/formats.ts";
-import { invalid } from "../field-errors.ts";
+import { formatted, type Errors } from "../validation/fields.ts";
+import { dnsLabel, namedLike, qualifiedName } from "../validation/formats.ts";
+import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { podSecurityWarnings } from "../no-effect.ts";
 import { table, text } from "../printing.ts";

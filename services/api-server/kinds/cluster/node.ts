@@ -1,10 +1,10 @@
 import { findCondition } from "#kube/conditions";
 import { NOT_READY_TAINT } from "#kube/taints";
 import type { Node, NodeSystemInfo, Taint } from "#kube/types";
-import { each, formatted, requiredOneOf, type Errors } from "../checks/fields.ts";
-import { cidr, labelValue, qualifiedName } from "../checks/formats.ts";
-import { checkAmounts } from "../checks/resources.ts";
-import { duplicate, forbidden } from "../field-errors.ts";
+import { each, formatted, requiredOneOf, type Errors } from "../validation/fields.ts";
+import { cidr, labelValue, qualifiedName } from "../validation/formats.ts";
+import { checkAmounts } from "../validation/resources.ts";
+import { duplicate, forbidden } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { NONE, table, text, UNKNOWN, wide } from "../printing.ts";
 import { roundUpResources } from "../quantities.ts";

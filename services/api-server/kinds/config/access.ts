@@ -1,9 +1,9 @@
 // Accounts and RBAC, which are stored so that whole charts install.
 import { sameJson } from "#kube/meta";
 import type { ClusterRole, ClusterRoleBinding, RoleBinding, ServiceAccount } from "#kube/types";
-import { each, oneOf, present, type Errors } from "../checks/fields.ts";
-import { pathSegmentName } from "../checks/formats.ts";
-import { invalid, required } from "../field-errors.ts";
+import { each, oneOf, present, type Errors } from "../validation/fields.ts";
+import { pathSegmentName } from "../validation/formats.ts";
+import { invalid, required } from "../../errors/field-errors.ts";
 import type { Column, KindRules } from "../kind-rules.ts";
 import { createdAtColumn, nameColumn, table, text, wide } from "../printing.ts";
 

@@ -11,9 +11,9 @@ import {
   PROTOCOLS,
   requiredOneOf,
   type Errors,
-} from "../checks/fields.ts";
-import { dnsLabel, dnsSubdomain, ipAddress, type Format } from "../checks/formats.ts";
-import { duplicate, required, tooMany } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { dnsLabel, dnsSubdomain, ipAddress, type Format } from "../validation/formats.ts";
+import { duplicate, required, tooMany } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { abridged, NONE, table, text, UNSET } from "../printing.ts";
 

@@ -1,6 +1,6 @@
 import type { Ingress, IngressBackend, IngressClass } from "#kube/types";
-import { each, present, oneOf, type Errors } from "../checks/fields.ts";
-import { invalid, required } from "../field-errors.ts";
+import { each, present, oneOf, type Errors } from "../validation/fields.ts";
+import { invalid, required } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { abridged, NONE, table, text } from "../printing.ts";

@@ -1,5 +1,5 @@
 import type { NetworkPolicy } from "#kube/types";
-import { checkSelector } from "../checks/labels.ts";
+import { checkSelector } from "../validation/labels.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { selectorText, table, text } from "../printing.ts";

@@ -3,8 +3,8 @@ import { ApiError } from "#kube/api-error";
 import { services } from "#kube/resources";
 import type { Mutable, Service, ServiceSpec } from "#kube/types";
 import { CLUSTER_DNS_IP, KUBERNETES_SERVICE_IP, SERVICE_CIDR } from "#protocol/names/network";
-import { invalidObject } from "../../core/errors.ts";
-import { invalid } from "../field-errors.ts";
+import { invalidObject } from "../../errors/api-errors.ts";
+import { invalid } from "../../errors/field-errors.ts";
 import type { WriteContext } from "../kind-rules.ts";
 
 /** The low end of a range is handed out last, since that is where people choose their own values. */

@@ -11,10 +11,10 @@ import {
   requiredFormat,
   unique,
   type Errors,
-} from "../checks/fields.ts";
-import { cidr, dnsLabel, dnsSubdomain, ipAddress, qualifiedName } from "../checks/formats.ts";
-import { checkLabels } from "../checks/labels.ts";
-import { duplicate, forbidden, invalid, required } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { cidr, dnsLabel, dnsSubdomain, ipAddress, qualifiedName } from "../validation/formats.ts";
+import { checkLabels } from "../validation/labels.ts";
+import { duplicate, forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { hasNodePorts, needsHealthCheckPort } from "./service-allocation.ts";
 import { isExternallyReachable } from "./service-defaults.ts";
 

@@ -1,6 +1,6 @@
 import type { Service } from "#kube/types";
 import { LOOPBACK_PORTS_ANNOTATION, withLoopbackAnnotation } from "#pod-network/loopback-ports";
-import { dns1035Label, namedLike } from "../checks/formats.ts";
+import { dns1035Label, namedLike } from "../validation/formats.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { inertServiceFieldWarnings } from "../no-effect.ts";
 import { labelsText, NONE, table, text, wide } from "../printing.ts";

@@ -12,7 +12,7 @@ import type {
   Volume,
 } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
-import { isPodLevel } from "../checks/resources.ts";
+import { isPodLevel } from "../validation/resources.ts";
 import { firstStated, formatAmount, isEmpty, roundUpResources } from "../quantities.ts";
 import { setClaimSpecDefaults, setVolumeSourceDefaults } from "../storage/defaults.ts";
 

@@ -1,12 +1,12 @@
 import { isPodFinished } from "#kube/pods";
 import type { Container, Mutable, Pod, PodSpec, PodTemplate } from "#kube/types";
-import { each, type Errors } from "../checks/fields.ts";
-import { forbidden, invalid } from "../field-errors.ts";
+import { each, type Errors } from "../validation/fields.ts";
+import { forbidden, invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules, WriteContext } from "../kind-rules.ts";
-import { enforcePodLimitRanges } from "../policy/limit-range-admission.ts";
+import { enforcePodLimitRanges } from "../../admission/plugins/limit-ranger.ts";
 import { labelsText, nameColumn, templateColumns, text } from "../printing.ts";
-import { admitNewPod, admitPodUpdate } from "./admission.ts";
+import { admitNewPod, admitPodUpdate } from "./prepare.ts";
 import { podColumns } from "./columns.ts";
 import { setPodDefaults, withTemplateDefaults } from "./defaults.ts";
 import { checkEphemeralContainers } from "./validate-ephemeral.ts";

@@ -13,9 +13,9 @@ import {
   requiredOneOf,
   unique,
   type Errors,
-} from "../checks/fields.ts";
-import { dnsLabel, portName } from "../checks/formats.ts";
-import { forbidden, invalid, required } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { dnsLabel, portName } from "../validation/formats.ts";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { PROBES } from "./defaults.ts";
 import { checkEnvironment } from "./validate-environment.ts";
 import { checkLifecycle, checkProbe } from "./validate-probes.ts";

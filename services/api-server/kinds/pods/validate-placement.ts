@@ -7,11 +7,11 @@ import type {
   Toleration,
   TopologySpreadConstraint,
 } from "#kube/types";
-import { each, formatted, oneOf, present, type Errors } from "../checks/fields.ts";
-import { dnsLabel, labelValue, qualifiedName } from "../checks/formats.ts";
-import { checkOperands, checkSelector } from "../checks/labels.ts";
+import { each, formatted, oneOf, present, type Errors } from "../validation/fields.ts";
+import { dnsLabel, labelValue, qualifiedName } from "../validation/formats.ts";
+import { checkOperands, checkSelector } from "../validation/labels.ts";
 import { TAINT_EFFECTS } from "../cluster/node.ts";
-import { duplicate, forbidden, invalid, required } from "../field-errors.ts";
+import { duplicate, forbidden, invalid, required } from "../../errors/field-errors.ts";
 
 export const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
 export const PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution";

@@ -7,9 +7,9 @@ import {
   portNumber,
   portNumberOrName,
   type Errors,
-} from "../checks/fields.ts";
-import { headerName } from "../checks/formats.ts";
-import { forbidden, invalid, required } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { headerName } from "../validation/formats.ts";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import type { PROBES } from "./defaults.ts";
 
 type Handler = LifecycleHandler & Pick<Probe, "grpc">;

@@ -1,15 +1,15 @@
 import { podAmounts } from "#kube/pod-resources";
 import { compareQuantities, toMillis, toUnits } from "#kube/quantity";
 import type { PodSpec, ResourceRequirements } from "#kube/types";
-import type { Errors } from "../checks/fields.ts";
+import type { Errors } from "../validation/fields.ts";
 import {
   canOvercommit,
   checkAmount,
   checkContainerResourceName,
   isHugePages,
   isPodLevel,
-} from "../checks/resources.ts";
-import { forbidden, invalid, required, unsupported } from "../field-errors.ts";
+} from "../validation/resources.ts";
+import { forbidden, invalid, required, unsupported } from "../../errors/field-errors.ts";
 import { formatAmount } from "../quantities.ts";
 
 export function* checkRequirements(

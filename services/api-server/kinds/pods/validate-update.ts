@@ -11,9 +11,9 @@ import {
   nonNegative,
   sameExcept,
   type Errors,
-} from "../checks/fields.ts";
-import { ipAddress, qualifiedName } from "../checks/formats.ts";
-import { forbidden, invalid } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { ipAddress, qualifiedName } from "../validation/formats.ts";
+import { forbidden, invalid } from "../../errors/field-errors.ts";
 
 const CONTAINER_LISTS = ["containers", "initContainers"] as const;
 const UPDATABLE = [

@@ -1,7 +1,7 @@
 import type { Container, DownwardAPIVolumeFile, KeyToPath, ProjectedVolumeSource, Volume } from "#kube/types";
-import { each, oneOf, present, requiredFormat, unique, type Errors } from "../checks/fields.ts";
-import { dnsLabel } from "../checks/formats.ts";
-import { forbidden, invalid, notFound, required } from "../field-errors.ts";
+import { each, oneOf, present, requiredFormat, unique, type Errors } from "../validation/fields.ts";
+import { dnsLabel } from "../validation/formats.ts";
+import { forbidden, invalid, notFound, required } from "../../errors/field-errors.ts";
 import { checkClaimSpec } from "../storage/claim.ts";
 import { checkHostPath } from "../storage/host-path.ts";
 import { checkFieldRef, checkResourceRef, VOLUME_FIELDS } from "./validate-environment.ts";

@@ -1,8 +1,8 @@
 import type { PodDisruptionBudget } from "#kube/types";
-import { atMostAll, countOrPercent, fieldsSet, oneOf, type Errors } from "../checks/fields.ts";
-import { pathSegmentName } from "../checks/formats.ts";
-import { checkSelector } from "../checks/labels.ts";
-import { invalid } from "../field-errors.ts";
+import { atMostAll, countOrPercent, fieldsSet, oneOf, type Errors } from "../validation/fields.ts";
+import { pathSegmentName } from "../validation/formats.ts";
+import { checkSelector } from "../validation/labels.ts";
+import { invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { count, table, text } from "../printing.ts";

@@ -1,9 +1,9 @@
 import { compareQuantities, toMillis } from "#kube/quantity";
 import type { LimitRange, LimitRangeItem, Mutable } from "#kube/types";
-import { each, formatted, unique, type Errors } from "../checks/fields.ts";
-import { qualifiedName } from "../checks/formats.ts";
-import { checkContainerResourceName, checkResourceName } from "../checks/resources.ts";
-import { forbidden, invalid, required } from "../field-errors.ts";
+import { each, formatted, unique, type Errors } from "../validation/fields.ts";
+import { qualifiedName } from "../validation/formats.ts";
+import { checkContainerResourceName, checkResourceName } from "../validation/resources.ts";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { createdAtColumn, nameColumn } from "../printing.ts";
 import { firstStated, roundUpResources } from "../quantities.ts";

@@ -1,9 +1,9 @@
 import { priorityClasses } from "#kube/resources";
 import type { PriorityClass } from "#kube/types";
-import { immutable, oneOf, type Errors } from "../checks/fields.ts";
-import { forbidden } from "../field-errors.ts";
+import { immutable, oneOf, type Errors } from "../validation/fields.ts";
+import { forbidden } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
-import { SYSTEM_PRIORITIES } from "../pods/admission.ts";
+import { SYSTEM_PRIORITIES } from "../pods/prepare.ts";
 import { count, flag, table, text } from "../printing.ts";
 import { refusal } from "../refusal.ts";
 

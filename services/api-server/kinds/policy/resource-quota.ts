@@ -1,8 +1,8 @@
 import { sameJson } from "#kube/meta";
 import type { ResourceQuota } from "#kube/types";
-import type { Errors } from "../checks/fields.ts";
-import { checkAmount, checkQuotaResourceName } from "../checks/resources.ts";
-import { invalid, required } from "../field-errors.ts";
+import type { Errors } from "../validation/fields.ts";
+import { checkAmount, checkQuotaResourceName } from "../validation/resources.ts";
+import { invalid, required } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";
 import { roundUpResources } from "../quantities.ts";

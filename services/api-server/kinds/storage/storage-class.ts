@@ -1,9 +1,9 @@
 import { sameJson } from "#kube/meta";
 import type { StorageClass } from "#kube/types";
 import { FOLDER_DRIVER, isDefaultClass, NO_PROVISIONER } from "#kube/volumes";
-import { immutable, oneOf, requiredFormat, type Errors } from "../checks/fields.ts";
-import { qualifiedName } from "../checks/formats.ts";
-import { forbidden } from "../field-errors.ts";
+import { immutable, oneOf, requiredFormat, type Errors } from "../validation/fields.ts";
+import { qualifiedName } from "../validation/formats.ts";
+import { forbidden } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { noEffect } from "../no-effect.ts";
 import { ageColumn, nameColumn, text } from "../printing.ts";

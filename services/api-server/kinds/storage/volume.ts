@@ -1,9 +1,9 @@
 import { sameJson } from "#kube/meta";
 import type { PersistentVolume, PersistentVolumeSpec } from "#kube/types";
 import { folderOf, VOLUME_PROTECTION } from "#kube/volumes";
-import { formatted, immutable, oneOf, type Errors } from "../checks/fields.ts";
-import { dnsSubdomain } from "../checks/formats.ts";
-import { forbidden, required, unsupported } from "../field-errors.ts";
+import { formatted, immutable, oneOf, type Errors } from "../validation/fields.ts";
+import { dnsSubdomain } from "../validation/formats.ts";
+import { forbidden, required, unsupported } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { noEffect } from "../no-effect.ts";
 import { checkNodeSelector } from "../pods/validate-placement.ts";

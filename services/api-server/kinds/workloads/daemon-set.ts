@@ -8,8 +8,8 @@ import {
   isZeroCount,
   nonNegativeFields,
   type Errors,
-} from "../checks/fields.ts";
-import { invalid, required, unsupported } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { invalid, required, unsupported } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { count, labelsText, table, text } from "../printing.ts";

@@ -8,8 +8,8 @@ import {
   nonNegative,
   nonNegativeFields,
   type Errors,
-} from "../checks/fields.ts";
-import { forbidden, invalid, unsupported } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { forbidden, invalid, unsupported } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";

@@ -1,6 +1,6 @@
 import type { ReplicaSet, ReplicationController } from "#kube/types";
-import { immutable, nonNegativeFields, type Errors } from "../checks/fields.ts";
-import { required } from "../field-errors.ts";
+import { immutable, nonNegativeFields, type Errors } from "../validation/fields.ts";
+import { required } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { count, labelsText, table, wide } from "../printing.ts";

@@ -1,10 +1,10 @@
 // What the controllers of long-running pods have in common.
 import { formatSelector, isEmptySelector, matchesSelector } from "#kube/selectors";
 import type { KubeObject, LabelSelector, PodTemplateSpec } from "#kube/types";
-import { nonNegative, oneOf, type Errors } from "../checks/fields.ts";
-import { dnsLabel } from "../checks/formats.ts";
-import { checkSelector, isMalformed } from "../checks/labels.ts";
-import { forbidden, invalid, required } from "../field-errors.ts";
+import { nonNegative, oneOf, type Errors } from "../validation/fields.ts";
+import { dnsLabel } from "../validation/formats.ts";
+import { checkSelector, isMalformed } from "../validation/labels.ts";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import type { Column, KindRules, ScaleView } from "../kind-rules.ts";
 import { checkPodTemplate } from "../pods/validate-spec.ts";
 import { podSpecWarnings } from "../pods/warnings.ts";

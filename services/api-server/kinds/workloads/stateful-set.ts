@@ -7,10 +7,10 @@ import {
   oneOf,
   sameExcept,
   type Errors,
-} from "../checks/fields.ts";
-import { dnsLabel, namedLike } from "../checks/formats.ts";
-import { isMalformed } from "../checks/labels.ts";
-import { forbidden, invalid } from "../field-errors.ts";
+} from "../validation/fields.ts";
+import { dnsLabel, namedLike } from "../validation/formats.ts";
+import { isMalformed } from "../validation/labels.ts";
+import { forbidden, invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";

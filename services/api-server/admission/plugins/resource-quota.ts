@@ -1,0 +1,96 @@
+import type { Clock } from "#base/clock";
+import type { Moment } from "#base/time";
+import { keyOf } from "#kube/meta";
+import {
+  formatAmount,
+  isInScope,
+  quotaAmount,
+  scopeRulesOf,
+  unstatedIn,
+  usageOf,
+  usedOf,
+  type Counted,
+} from "#kube/quota";
+import { events, pods, resourceQuotas } from "#kube/resources";
+import type { KubeObject, Pod, ResourceQuota } from "#kube/types";
+import { refusal } from "../../kinds/refusal.ts";
+import type { WatchCache } from "../../storage/watch-cache.ts";
+import type { Gate } from "../../storage/writer.ts";
+
+interface Change extends Counted {
+  readonly old: KubeObject | undefined;
+}
+
+/** By name, how much more of the quota the object uses than it did. */
+function growthOf(quota: ResourceQuota, { resourceId, object, old }: Change): [string, number][] {
+  const rules = scopeRulesOf(quota);
+  const [before, after] = [old, object].map((each) =>
+    each && isInScope(rules, resourceId, each) ? usageOf(resourceId, each) : {},
+  );
+  return Object.keys(quota.spec.hard ?? {})
+    .sort()
+    .map((name): [string, number] => [name, (after?.[name] ?? 0) - (before?.[name] ?? 0)])
+    .filter(([, growth]) => growth > 0);
+}
+
+/** Why the quota refuses the change, if it does. `present` gives everything that counts so far. */
+function quotaObjection(
+  quota: ResourceQuota,
+  change: Change,
+  present: () => Iterable<Counted>,
+  now: Moment,
+): string | undefined {
+  const { resourceId, object, old } = change;
+  const { hard = {} } = quota.spec;
+  const isNewPod = resourceId === pods.id && !old && isInScope(scopeRulesOf(quota), resourceId, object);
+  const unstated = isNewPod ? unstatedIn(object as Pod, quota) : undefined;
+  if (unstated) return `failed quota: ${quota.metadata.name}: ${unstated}`;
+
+  const growth = growthOf(quota, change);
+  if (growth.length === 0) return undefined;
+  const used = usedOf(quota, present(), now);
+  const over = growth.filter(
+    ([name, more]) => (used[name] ?? 0) + more > quotaAmount(name, hard[name] ?? "0"),
+  );
+  if (over.length === 0) return undefined;
+  const list = (text: (name: string, more: number) => string): string =>
+    over.map(([name, more]) => `${name}=${text(name, more)}`).join(",");
+  return (
+    `exceeded quota: ${quota.metadata.name}, requested: ${list(formatAmount)}, ` +
+    `used: ${list((name) => formatAmount(name, used[name] ?? 0))}, limited: ${list((name) => hard[name] ?? "0")}`
+  );
+}
+
+/**
+ * Admits against what is stored plus what is on its way to the store. A decision and its entry here happen in
+ * one turn of the event loop, so simultaneous writes cannot both take the last of a quota.
+ */
+export function quotaGate(cache: Pick<WatchCache, "collection">, clock: Clock): Gate {
+  const inFlight = new Set<Counted>();
+
+  function* present(resourceId: string, namespace: string): Iterable<Counted> {
+    const coming = [...inFlight].filter(
+      (each) => each.resourceId === resourceId && each.object.metadata.namespace === namespace,
+    );
+    // The cache shows a write a moment before the write ends.
+    const replaced = new Set(coming.map(({ object }) => keyOf(object)));
+    for (const object of cache.collection(resourceId).objectsIn({ namespace }))
+      if (!replaced.has(keyOf(object))) yield { resourceId, object };
+    yield* coming;
+  }
+
+  return ({ resourceId, dryRun }, object, old) => {
+    const { namespace } = object.metadata;
+    if (!namespace || resourceId === events.id) return undefined;
+    const quotas = cache.collection(resourceQuotas.id).objectsIn({ namespace }) as ResourceQuota[];
+    const change = { resourceId, object, old };
+    for (const quota of quotas.sort((a, b) => a.metadata.name.localeCompare(b.metadata.name))) {
+      const why = quotaObjection(quota, change, () => present(resourceId, namespace), clock.now());
+      if (why) throw refusal({ ...object, id: resourceId, namespaced: true }, object, why);
+    }
+    // What a write frees is not free until the write has landed.
+    if (dryRun || !quotas.some((quota) => growthOf(quota, change).length > 0)) return undefined;
+    inFlight.add(change);
+    return () => inFlight.delete(change);
+  };
+}

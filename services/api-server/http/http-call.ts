@@ -1,0 +1,137 @@
+import { once } from "node:events";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { bodyTooLarge, MAX_BODY_BYTES, parseBody, type Body } from "../codec/body.ts";
+import { badRequest } from "../errors/api-errors.ts";
+
+const MAX_WARNINGS = 32;
+const MAX_WARNING_CHARACTERS = 400;
+const WRITE_BYTES = 2 ** 20;
+
+export const JSON_TYPE = "application/json";
+
+/** One HTTP request and its response. */
+export class Exchange {
+  readonly path: string;
+  readonly query: URLSearchParams;
+  private readonly warnings = new Set<string>();
+
+  constructor(
+    readonly request: IncomingMessage,
+    readonly response: ServerResponse,
+    /** The client asked for another protocol, and the HTTP server has let go of its socket. */
+    readonly upgradable = false,
+  ) {
+    const url = request.url ?? "/";
+    const mark = url.includes("?") ? url.indexOf("?") : url.length;
+    this.path = url.slice(0, mark).replace(/(?<=.)\/$/, "");
+    this.query = new URLSearchParams(url.slice(mark));
+  }
+
+  get mediaType(): string {
+    return this.request.headers["content-type"]?.split(";")[0]?.trim().toLowerCase() ?? "";
+  }
+
+  get accept(): string {
+    return this.request.headers.accept ?? "";
+  }
+
+  /** Undefined if absent or empty. */
+  text(name: string): string | undefined {
+    return this.query.get(name) || undefined;
+  }
+
+  flag(name: string): boolean | undefined {
+    const text = this.query.get(name);
+    return text === null ? undefined : !/^(0|false)$/i.test(text);
+  }
+
+  integer(name: string): number | undefined {
+    const text = this.text(name);
+    if (text === undefined) return undefined;
+    if (!/^-?\d{1,15}$/.test(text))
+      throw badRequest(`${name} must be a whole number, not ${JSON.stringify(text)}`);
+    return Number(text);
+  }
+
+  async body(): Promise<Body> {
+    const chunks: Buffer[] = [];
+    let length = 0;
+    await new Promise<void>((resolve, reject) => {
+      // The rest of a body that is too large is read and dropped, so that the client gets to see the refusal.
+      this.request.on("data", (chunk: Buffer) => {
+        length += chunk.length;
+        if (length <= MAX_BODY_BYTES) chunks.push(chunk);
+        else if (length - chunk.length <= MAX_BODY_BYTES) reject(bodyTooLarge());
+      });
+      this.request.on("end", resolve);
+      this.request.on("error", () => reject(badRequest("the request body was cut short")));
+    });
+    return parseBody(Buffer.concat(chunks), this.mediaType);
+  }
+
+  readonly warn = (text: string): void => {
+    if (this.warnings.size < MAX_WARNINGS) this.warnings.add(text);
+  };
+
+  send(code: number, body: Buffer | string, contentType = JSON_TYPE): void {
+    this.response.setHeader("Content-Length", Buffer.byteLength(body));
+    this.writeHead(code, contentType);
+    this.response.end(body);
+  }
+
+  /** Answers 200 with JSON. A long body is sent at the client's pace, and is never whole in memory. */
+  async sendParts(parts: Iterable<Buffer>): Promise<void> {
+    const gathered: Buffer[] = [];
+    let bytes = 0;
+    let closed: AbortSignal | undefined;
+    for (const part of parts) {
+      gathered.push(part);
+      bytes += part.length;
+      if (bytes < WRITE_BYTES) continue;
+      if (!closed) this.stream(JSON_TYPE);
+      closed ??= this.closeSignal();
+      await this.write(Buffer.concat(gathered.splice(0)), closed);
+      if (closed.aborted) return;
+      bytes = 0;
+    }
+    if (closed) this.response.end(Buffer.concat(gathered));
+    else this.send(200, Buffer.concat(gathered));
+  }
+
+  /** Starts a response of unknown length. */
+  stream(contentType: string): void {
+    this.writeHead(200, contentType);
+    this.response.flushHeaders();
+  }
+
+  /** From here on the socket is the caller's, who writes the 101. */
+  switchProtocols(): void {
+    this.response.statusCode = 101;
+    this.response.detachSocket(this.request.socket);
+  }
+
+  /** Aborts when the response ends or the client leaves. */
+  closeSignal(): AbortSignal {
+    const controller = new AbortController();
+    if (this.response.destroyed || this.request.socket.destroyed) controller.abort();
+    this.response.once("close", () => controller.abort());
+    return controller.signal;
+  }
+
+  /** Resolves when the client is ready for more, or gone. */
+  async write(chunk: Uint8Array, closed: AbortSignal): Promise<void> {
+    if (closed.aborted || this.response.write(chunk)) return;
+    await once(this.response, "drain", { signal: closed }).catch(() => undefined);
+  }
+
+  private writeHead(code: number, contentType: string): void {
+    if (this.warnings.size > 0) this.response.setHeader("Warning", [...this.warnings].map(warningHeader));
+    this.response.writeHead(code, { "Content-Type": contentType, "Cache-Control": "no-cache, private" });
+  }
+}
+
+function warningHeader(text: string): string {
+  const line = text.slice(0, MAX_WARNING_CHARACTERS).replaceAll(/\p{Cc}/gu, " ");
+  // Node writes a header's characters as single bytes, and clients read UTF-8.
+  return Buffer.from(`299 - "${line.replaceAll(/["\\]/g, "\\$&")}"`).toString("latin1");
+}

@@ -1,0 +1,173 @@
+// The API server's way to the agent of a pod's node, for one client's request.
+import { onAbort } from "#base/abort";
+import type { Clock } from "#base/clock";
+import { messageOf } from "#base/errors";
+import { realSeconds } from "#base/time";
+import { ApiError } from "#kube/api-error";
+import { findCondition } from "#kube/conditions";
+import { withEphemeralContainers } from "#kube/pods";
+import { nodes } from "#kube/resources";
+import type { Node, Pod } from "#kube/types";
+import { AgentService, type StreamInputInit, type StreamOpenInit, type StreamOutput } from "#proto/node";
+import type { Endpoint } from "#protocol/messages/launch";
+import { isHollowNode } from "#protocol/settings/node-traits";
+import { hasRpcCode, RpcCode } from "#transport/rpc";
+import type { RpcClient } from "#transport/rpc-client";
+import type { RpcTransport } from "#transport/rpc-transport";
+import type { Core } from "../../core/core.ts";
+import { badRequest, notFound } from "../../errors/api-errors.ts";
+
+/** A dead node drops packets, so only silence shows it. */
+export const AGENT_TIMEOUT = realSeconds(5);
+
+/** A node that has restarted resets an old connection only when sent something. Silence ends nothing. */
+const PINGS = { periodMs: 2000, timeoutMs: 2 ** 31 - 1 };
+
+export interface NodeAccess {
+  readonly agentToken: string;
+  readonly clock: Clock;
+  readonly rpc: RpcTransport;
+}
+
+/** A stream that the node has agreed to. Its first input, which may be empty, starts it. */
+export interface NodeStream {
+  readonly write: (input: StreamInputInit) => Promise<void>;
+  /** Fails with ApiError. */
+  readonly outputs: AsyncIterable<StreamOutput>;
+  readonly cancel: () => void;
+}
+
+export function containerOf({ metadata, spec }: Pod, asked: string | undefined): string {
+  const names = withEphemeralContainers(spec).map(({ name }) => name);
+  const name = asked ?? (spec.containers.length === 1 ? spec.containers[0]?.name : undefined);
+  if (name === undefined) {
+    throw badRequest(
+      `a container name must be specified for pod ${metadata.name}, choose one of: [${names.join(" ")}]`,
+    );
+  }
+  if (!names.includes(name)) throw badRequest(`container ${name} is not valid for pod ${metadata.name}`);
+  return name;
+}
+
+const unreachable = (node: string, why: string): ApiError =>
+  new ApiError(503, "ServiceUnavailable", `cannot reach the agent of node ${node}: ${why}`);
+
+function agentOf({ metadata, status }: Node, token: string): Endpoint {
+  const host = status.addresses?.find(({ type }) => type === "InternalIP")?.address;
+  const port = status.daemonEndpoints?.kubeletEndpoint?.Port;
+  if (!host || !port) throw unreachable(metadata.name, "the Node has no InternalIP and kubelet port");
+  return { host, port, token };
+}
+
+const isSilent = ({ status }: Node): boolean =>
+  findCondition(status.conditions, "Ready")?.status === "Unknown";
+
+export class NodeLine {
+  readonly agent: RpcClient;
+  private readonly nodeName: string;
+  /** For each call under way, the function that cancels it. */
+  private readonly calls = new Set<() => void>();
+  private readonly unwatch: () => void;
+  private loss?: string;
+
+  constructor(
+    private readonly pod: Pod,
+    { cache }: Core,
+    private readonly access: NodeAccess,
+  ) {
+    const { nodeName } = pod.spec;
+    if (!nodeName) throw badRequest(`pod ${pod.metadata.name} does not have a host assigned`);
+    const node = cache.collection(nodes.id).get(nodeName)?.object as Node | undefined;
+    if (!node) throw notFound(nodes, nodeName);
+    if (isHollowNode(node)) {
+      throw badRequest(
+        `pod ${pod.metadata.name} is on hollow node ${nodeName}, which runs no program: it has no logs, processes or ports`,
+      );
+    }
+    this.nodeName = nodeName;
+    this.agent = access.rpc.connect(agentOf(node, access.agentToken), { keepalive: PINGS });
+    // A stream may be quiet for any time, so it is the node's heartbeat that ends it.
+    this.unwatch = cache.collection(nodes.id).watch(({ entry, deleted }) => {
+      if (entry.key !== nodeName || !(deleted || isSilent(entry.object as Node))) return;
+      this.loss = deleted ? "the Node was deleted" : "it has stopped posting its status";
+      for (const cancel of this.calls) cancel();
+    });
+  }
+
+  /** For one call: aborts with `closed`, or when the node is given up for lost. */
+  signalFor(closed: AbortSignal): { readonly signal: AbortSignal; readonly cancel: () => void } {
+    const call = new AbortController();
+    const cancel = (): void => {
+      this.calls.delete(cancel);
+      call.abort();
+    };
+    this.calls.add(cancel);
+    onAbort(call.signal, onAbort(closed, cancel));
+    return { signal: call.signal, cancel };
+  }
+
+  /** Rejects with ApiError unless the node agrees. */
+  async open(kind: StreamOpenInit, closed: AbortSignal): Promise<NodeStream> {
+    const { namespace, name: pod, uid: podUid } = this.pod.metadata;
+    const { signal, cancel } = this.signalFor(closed);
+    const call = this.agent.duplex(AgentService.connect, { signal });
+    call.send({ open: { namespace, pod, podUid, ...kind } });
+    const responses = call.responses[Symbol.asyncIterator]();
+    try {
+      await this.access.clock.within(AGENT_TIMEOUT, () => responses.next());
+    } catch (error) {
+      cancel();
+      throw this.explain(error);
+    }
+    return { write: call.write, outputs: this.explained(responses, cancel), cancel };
+  }
+
+  /** A call's failure, for the user. */
+  explain(error: unknown): ApiError {
+    const message = messageOf(error);
+    if (hasRpcCode(error, RpcCode.NOT_FOUND)) return new ApiError(404, "NotFound", message);
+    if (hasRpcCode(error, RpcCode.FAILED_PRECONDITION)) return badRequest(message);
+    if (hasRpcCode(error, RpcCode.RESOURCE_EXHAUSTED)) return new ApiError(429, "TooManyRequests", message);
+    if (hasRpcCode(error, RpcCode.ABORTED)) return new ApiError(502, "BadGateway", message);
+    if (hasRpcCode(error, RpcCode.INTERNAL)) {
+      return new ApiError(
+        500,
+        "InternalError",
+        `Internal error occurred on node ${this.nodeName}: ${message}`,
+      );
+    }
+    return unreachable(this.nodeName, this.loss ?? message);
+  }
+
+  close(): void {
+    for (const cancel of this.calls) cancel();
+    this.unwatch();
+    this.agent.close();
+  }
+
+  private async *explained(
+    rest: AsyncIterator<StreamOutput>,
+    cancel: () => void,
+  ): AsyncIterable<StreamOutput> {
+    try {
+      yield* { [Symbol.asyncIterator]: () => rest };
+    } catch (error) {
+      throw this.explain(error);
+    } finally {
+      cancel();
+    }
+  }
+}
+
+/** Sends all that a client sends, at the node's pace, and then says that it has ended. */
+export async function sendInput(
+  input: AsyncIterable<Buffer>,
+  { write }: Pick<NodeStream, "write">,
+): Promise<void> {
+  try {
+    for await (const data of input) await write({ data });
+    await write({ end: true });
+  } catch {
+    // The client has gone, which ends the call.
+  }
+}

@@ -1,0 +1,25 @@
+import type { JsonObject } from "#kube/json";
+import type { Conversion } from "../../registry/conversion.ts";
+
+const CORE_NAMES = new Map([
+  ["regarding", "involvedObject"],
+  ["note", "message"],
+  ["reportingController", "reportingComponent"],
+  ["deprecatedSource", "source"],
+  ["deprecatedCount", "count"],
+  ["deprecatedFirstTimestamp", "firstTimestamp"],
+  ["deprecatedLastTimestamp", "lastTimestamp"],
+]);
+const GROUP_NAMES = new Map([...CORE_NAMES].map(([group, core]) => [core, group]));
+
+const renaming =
+  (names: ReadonlyMap<string, string>) =>
+  (object: JsonObject): JsonObject =>
+    Object.fromEntries(Object.entries(object).map(([name, value]) => [names.get(name) ?? name, value]));
+
+/** events.k8s.io serves the core group's events under other field names. */
+export const eventsV1: Conversion = {
+  storedAs: { apiVersion: "v1", plural: "events" },
+  toStored: renaming(CORE_NAMES),
+  fromStored: renaming(GROUP_NAMES),
+};

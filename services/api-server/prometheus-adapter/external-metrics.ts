@@ -1,0 +1,92 @@
+import type { Clock } from "#base/clock";
+import { messageOf } from "#base/errors";
+import { EXTERNAL_METRICS_GROUP } from "#kube/adapter-metrics";
+import { ApiError } from "#kube/api-error";
+import { keyFor } from "#kube/meta";
+import { canonicalQuantity } from "#kube/quantity";
+import { configMaps, namespaces } from "#kube/resources";
+import {
+  formatLabels,
+  SET_METRICS_CONFIG_MAP,
+  setMetricsIn,
+  type SetMetric,
+} from "#protocol/messages/external-metrics";
+import { noSuchPath, notFound } from "../errors/api-errors.ts";
+import type { Objects } from "./described-objects.ts";
+import type { QueryResult } from "./prometheus.ts";
+import { labelTest, metricNotFound, quantityOf } from "./values.ts";
+
+type Series = Pick<SetMetric, "labels" | "value">;
+
+export interface Queries {
+  /** PromQL, by the metric's name. */
+  readonly byName: ReadonlyMap<string, string>;
+  readonly run: (query: string) => Promise<QueryResult[]>;
+}
+
+/** `external.metrics.k8s.io`. A value set by hand goes before a query of the same name, so a drill can override one. */
+export class ExternalMetrics {
+  constructor(
+    private readonly objects: Objects,
+    private readonly queries: Queries | undefined,
+    private readonly clock: Clock,
+  ) {}
+
+  names(): string[] {
+    return [
+      ...new Set([...this.setByHand().map(({ name }) => name), ...(this.queries?.byName.keys() ?? [])]),
+    ];
+  }
+
+  async read(version: string, path: readonly string[], parameters: URLSearchParams): Promise<object> {
+    const [scope, namespace = "", metricName = ""] = path;
+    if (scope !== "namespaces" || path.length !== 3) throw noSuchPath();
+    // This also keeps anything but a namespace's name out of a query.
+    if (!this.objects.get(namespaces, namespace)) throw notFound(namespaces, namespace);
+    const matches = labelTest(parameters.get("labelSelector"));
+    const series = this.setSeries(metricName, namespace) ?? (await this.queried(metricName, namespace));
+    const { timestamp } = this.clock.now();
+    return {
+      kind: "ExternalMetricValueList",
+      apiVersion: `${EXTERNAL_METRICS_GROUP}/${version}`,
+      metadata: {},
+      items: series
+        .filter(({ labels }) => matches(labels))
+        .map(({ labels, value }) => ({ metricName, metricLabels: labels, timestamp, value })),
+    };
+  }
+
+  private setByHand(): SetMetric[] {
+    return setMetricsIn(this.objects.get(configMaps, keyFor(SET_METRICS_CONFIG_MAP)));
+  }
+
+  private setSeries(metricName: string, namespace: string): Series[] | undefined {
+    const named = this.setByHand().filter(({ name }) => name === metricName);
+    // The namespace's own series go last, and so replace shared ones with the same labels.
+    const seen = [undefined, namespace].flatMap((scope) => named.filter((each) => each.namespace === scope));
+    const byLabels = new Map(
+      seen.map(({ labels, value }) => [formatLabels(labels), { labels, value: canonicalQuantity(value) }]),
+    );
+    return byLabels.size > 0 ? [...byLabels.values()] : undefined;
+  }
+
+  private async queried(name: string, namespace: string): Promise<Series[]> {
+    const query = this.queries?.byName.get(name);
+    if (!this.queries || query === undefined) {
+      throw metricNotFound(
+        name,
+        "set it with `kubedrill metric set`, or give it a query in the cluster file",
+      );
+    }
+    try {
+      const results = await this.queries.run(query.replaceAll("$namespace", namespace));
+      return results.map(({ labels, value }) => ({ labels, value: quantityOf(value) }));
+    } catch (error) {
+      throw new ApiError(
+        503,
+        "ServiceUnavailable",
+        `the query to Prometheus for ${name} failed: ${messageOf(error)}`,
+      );
+    }
+  }
+}

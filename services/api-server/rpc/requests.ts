@@ -1,0 +1,90 @@
+// One request of a component, carried out.
+import { servedResources, type ServedResource } from "#kube/resources";
+import { Verb, type Request } from "#proto/api";
+import { asBuffer } from "#transport/rpc";
+import { parseJsonBody } from "../codec/body.ts";
+import { checkVerb, type ApiVerb, type Core } from "../core/core.ts";
+import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
+import { toJson, type Answer, type Target } from "../core/request.ts";
+import { jsonAt } from "../core/views.ts";
+import type { Registry } from "../registry/registry.ts";
+import type { Observed } from "../telemetry/request-metrics.ts";
+
+const VERBS = {
+  [Verb.GET]: "get",
+  [Verb.LIST]: "list",
+  [Verb.CREATE]: "create",
+  [Verb.UPDATE]: "update",
+  [Verb.PATCH]: "patch",
+  [Verb.DELETE]: "delete",
+} as const satisfies Record<Verb, ApiVerb>;
+
+export const verbOf = ({ verb }: Request): (typeof VERBS)[Verb] | undefined =>
+  Object.hasOwn(VERBS, verb) ? VERBS[verb] : undefined;
+
+const read = (json: Buffer): Answer => ({ code: 200, revision: 0, json });
+
+/** Without the second faces of a resource, so that nobody handles an object twice. */
+function servedList(registry: Registry): Buffer[] {
+  const items = registry.resources
+    .filter((resource) => !resource.converted && registry.byId(resource.id) === resource)
+    .map(({ id, apiVersion, kind, namespaced, verbs, subresources }): ServedResource => {
+      return { id, apiVersion, kind, namespaced, verbs, subresources: subresources.map(({ name }) => name) };
+    });
+  return items.map(toJson);
+}
+
+/** A list gives the JSON of each of its objects. */
+export async function carryOut(
+  core: Core,
+  request: Request,
+  fieldManager: string,
+  observed: Observed,
+): Promise<Answer | Buffer[]> {
+  const { registry, reads, writes } = core;
+  const verb = verbOf(request);
+  if (!verb) throw methodNotAllowed();
+  if (verb === "list" && request.resource === servedResources.id) return servedList(registry);
+  if (verb === "get" && request.path) {
+    const [path = "", query] = request.path.split("?");
+    return read(toJson(await core.adapter.get(path, new URLSearchParams(query))));
+  }
+
+  const resource = registry.byId(request.resource);
+  if (!resource) throw noSuchPath();
+  const { name, subresource, labelSelector, fieldSelector } = request;
+  const target: Target = {
+    resource,
+    name,
+    subresource,
+    namespace: resource.namespaced ? request.namespace : "",
+  };
+  checkVerb(verb, target);
+  observed.target = target;
+
+  if (verb === "get") {
+    const resourceVersion = request.cached ? "0" : undefined;
+    return read(jsonAt(target, await reads.get({ ...target, resourceVersion })));
+  }
+  if (verb === "list") {
+    const { items } = await reads.list({ ...target, labelSelector, fieldSelector });
+    const { apiVersion, kind } = resource;
+    return items.map((item) =>
+      request.metadataOnly
+        ? toJson({ apiVersion, kind, metadata: item.object.metadata })
+        : jsonAt(target, item),
+    );
+  }
+  const body = parseJsonBody(asBuffer(request.body));
+  // Spelt out: V8 builds an object that starts with a spread and then grows many times more slowly.
+  return writes[verb]({
+    resource,
+    name,
+    subresource,
+    namespace: target.namespace,
+    body,
+    fieldManager,
+    patchType: request.patchType,
+    fence: request.fence ?? undefined,
+  });
+}
