@@ -87,7 +87,7 @@ schema: $(INSTALLED)
 	$(BIN)/tsx tools/schema/derive-table.ts "$(KUBECONFIG)" "$(APISERVER)"
 
 drill-schema: $(GENERATED)
-	$(BIN)/vitest run --project unit packages/drill/file/read-drill.test.ts --update
+	$(BIN)/vitest run --project unit packages/drill/file/read-drill.test.ts sdk/types.test.ts --update
 
 clean:
 	rm -rf .cache dist node_modules proto/generated packages/kube/generated

@@ -87,6 +87,11 @@ export interface LoadResult {
   readonly latencyMs: { readonly p50: number; readonly p99: number; readonly max: number };
 }
 
+// `make drill-schema` writes these three types from the table of faults.
+export type FaultVerb = "kill" | "pause" | "partition";
+export type RemedyVerb = "start" | "resume" | "heal";
+export type InjectedFault = "hang" | "crash" | "unready" | "slow" | "leak" | "burn" | "clear";
+
 export interface Cluster {
   /** For `kubedrill --name`. */
   readonly name: string;
@@ -99,15 +104,11 @@ export interface Cluster {
     options?: { readonly timeout?: Duration; readonly fastForward?: boolean },
   ): Promise<void>;
   /** The target is such as `node/node-2`, `controllers/leader` or `node-of/deploy/web`. */
-  fault(
-    verb: "kill" | "pause" | "partition",
-    target: string,
-    options?: { readonly for?: Duration },
-  ): Promise<void>;
-  mend(verb: "start" | "resume" | "heal", target: string): Promise<void>;
+  fault(verb: FaultVerb, target: string, options?: { readonly for?: Duration }): Promise<void>;
+  mend(verb: RemedyVerb, target: string): Promise<void>;
   inject(
     target: string,
-    fault: "hang" | "crash" | "unready" | "slow" | "leak" | "burn" | "clear",
+    fault: InjectedFault,
     options?: { readonly amount?: string; readonly count?: number; readonly container?: string },
   ): Promise<void>;
   /** The target is `svc/NAME[:PORT][/PATH]`. Resolves when it ends, so leave it unawaited to act meanwhile. */

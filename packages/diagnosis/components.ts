@@ -1,3 +1,4 @@
+import { remediesFor } from "#faults/verbs";
 import { isElected, type LEASE_OF_GROUP } from "#protocol/names/component-names";
 import { stuck, waiting, warning, type Finding } from "./finding.ts";
 import { otherLeaderFinding } from "./other-leaders.ts";
@@ -25,11 +26,8 @@ export const stateLine = ({ name, state, impairments = [] }: ComponentState): st
 
 /** The command that undoes a fault, if one was done. The supervisor restarts any other death. */
 export function remedyFor(target: string, members: readonly ComponentState[]): string | undefined {
-  if (members.some(({ state }) => state === "killed")) return `Run \`kubedrill start ${target}\`.`;
-  if (members.some(({ state }) => state === "paused")) return `Run \`kubedrill resume ${target}\`.`;
-  return members.some(({ impairments }) => impairments?.length)
-    ? `Run \`kubedrill heal ${target}\`.`
-    : undefined;
+  const [remedy] = remediesFor(members.flatMap(({ state, impairments = [] }) => [state, ...impairments]));
+  return remedy && `Run \`kubedrill ${remedy} ${target}\`.`;
 }
 
 const hasLease = (group: Group): group is keyof typeof LEASE_OF_GROUP => isElected(group);

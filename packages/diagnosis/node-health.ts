@@ -1,3 +1,4 @@
+import { showsOutage } from "#faults/verbs";
 import { findCondition } from "#kube/conditions";
 import type { Node } from "#kube/types";
 import { agentOf, nodeOf } from "#protocol/names/component-names";
@@ -11,8 +12,7 @@ export function lostNodeFinding(view: View, node: Node, more: readonly Line[] = 
   const { name } = node.metadata;
   const struck = (view.snapshot.components ?? []).filter(
     (component) =>
-      nodeOf(component.name) === name &&
-      (!isRunning(component) || component.impairments?.includes("partitioned")),
+      nodeOf(component.name) === name && (!isRunning(component) || showsOutage(component.impairments ?? [])),
   );
   const ready = findCondition(node.status.conditions, "Ready");
   const seemsReady = ready?.status === "True";

@@ -1,5 +1,6 @@
 import { UserError } from "#base/errors";
-import { REMEDIES, type FaultVerb } from "#protocol/messages/faults";
+import type { FaultVerb } from "#faults/table";
+import { FAULT_VERBS } from "#faults/verbs";
 
 /** The optional features other than faults, each with the words that complete "the driver cannot". */
 const FEATURES = {
@@ -14,9 +15,10 @@ const FEATURES = {
 /** Something that a driver may be unable to do. Every driver has the Kubernetes API, `status` and `note`. */
 export type Capability = keyof typeof FEATURES | FaultVerb;
 
-export const ALL_CAPABILITIES: ReadonlySet<Capability> = new Set(
-  Object.keys({ ...FEATURES, ...REMEDIES }) as Capability[],
-);
+export const ALL_CAPABILITIES: ReadonlySet<Capability> = new Set([
+  ...Object.keys(FEATURES),
+  ...FAULT_VERBS,
+] as Capability[]);
 
 export interface Requirement {
   readonly capability: Capability;

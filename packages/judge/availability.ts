@@ -1,29 +1,26 @@
-import { REMEDIES } from "#protocol/messages/faults";
+import type { NodeOutage } from "#faults/definition";
+import { endsFault, outageCausedBy } from "#faults/verbs";
 import { agentOf, isRuntime, nodeOf } from "#protocol/names/component-names";
 import { overlaps, type FaultEntry, type PodLane, type Timeline, type Window } from "#record/record";
 
-export type Outage = Window & { readonly node: string; readonly verb: string };
-
-const NODE_FAULTS = ["kill", "pause", "partition"] as const;
+export type Outage = Window & NodeOutage & { readonly node: string; readonly verb: string };
 
 /** When each node could not serve, whether or not the cluster knew. One that goes on ends at Infinity. */
 export function outagesOf(faults: readonly FaultEntry[]): Outage[] {
   return faults.flatMap(({ atMs, verb, components }, index) => {
-    const fault = NODE_FAULTS.find((each) => each === verb);
-    if (!fault) return [];
+    const outage = outageCausedBy(verb);
+    if (!outage) return [];
     // A runtime that is paused alone leaves its containers running.
     const stopsPods = (runtime: string): boolean =>
-      fault !== "pause" || components.includes(agentOf(nodeOf(runtime) ?? ""));
+      outage.endsProcesses === true || components.includes(agentOf(nodeOf(runtime) ?? ""));
     return components
       .filter((name) => isRuntime(name) && stopsPods(name))
       .map((component) => {
         const end = faults
           .slice(index + 1)
-          .find(
-            (later) =>
-              [REMEDIES[fault], "start"].includes(later.verb) && later.components.includes(component),
-          );
+          .find((later) => endsFault(later.verb, verb) && later.components.includes(component));
         return {
+          ...outage,
           node: nodeOf(component) ?? "",
           verb,
           fromMs: atMs,
@@ -52,7 +49,7 @@ function downtimesOf(timeline: Timeline, outages: readonly Outage[], pod: PodLan
   const own = outages.filter((outage) => outage.node === pod.node && overlaps(outage, ready));
   return [
     // A killed node comes back without its containers, so the pod is down until it is ready anew.
-    ...own.map(({ verb, fromMs, toMs }) => ({ fromMs, toMs: verb === "kill" ? Infinity : toMs })),
+    ...own.map(({ endsProcesses, fromMs, toMs }) => ({ fromMs, toMs: endsProcesses ? Infinity : toMs })),
     ...hangsOf(timeline, pod),
     // With no readiness probe, a restart may never show as unready.
     ...(pod.states.some(({ atMs, state }) => atMs === ready.toMs && state === "ready")

@@ -1,11 +1,11 @@
 // Whether the host, and not the manifests, may have decided one check.
 import { formatMs, formatShare } from "#base/amounts";
 import { sum } from "#base/collections";
+import { isFaultVerb } from "#faults/verbs";
 import { percentileMs } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
-import { REMEDIES } from "#protocol/messages/faults";
-import type { Expectation } from "./expectations.ts";
 import { overlaps, type Timeline, type Window } from "#record/record";
+import type { Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs, starvationsOf } from "./host-delay.ts";
 import type { Finding, Scene } from "./measurement.ts";
 import { proxyWasStruck } from "./quiet-host.ts";
@@ -86,7 +86,7 @@ export function hostDoubtOn(
 
 /** With no fault to explain it, a node is lost only because the host kept its heartbeats back. */
 export function lostNodeDoubts(timeline: Timeline, window: Window): string[] {
-  if (timeline.faults.some(({ verb }) => Object.hasOwn(REMEDIES, verb))) return [];
+  if (timeline.faults.some(({ verb }) => isFaultVerb(verb))) return [];
   return timeline.nodes.flatMap(({ name, states }) => {
     const lost = states.find(({ state }, at) => state === "not-ready" && states[at - 1]?.state === "ready");
     if (!lost || stallMs(timeline, { fromMs: window.fromMs, toMs: lost.atMs }) < 1000) return [];

@@ -1,18 +1,15 @@
 // A fault that struck no pod proves nothing about pods.
-import { REMEDIES } from "#protocol/messages/faults";
+import { logsFault } from "#faults/fault-log";
 import { nodeOf } from "#protocol/names/component-names";
-import type { Expectation } from "./expectations.ts";
 import { during, inForce, overlaps, type FaultEntry, type Timeline } from "#record/record";
 import { outagesOf } from "./availability.ts";
+import type { Expectation } from "./expectations.ts";
 import type { Scene } from "./measurement.ts";
 
 /** Steps that put pods to a test of their own, whatever a fault before them did. */
 const WORKLOAD_STEPS = new Set(["apply", "patch", "scale", "restart", "undo", "metric"]);
 
-const isFault = ({ verb }: FaultEntry): boolean =>
-  Object.hasOwn(REMEDIES, verb) ||
-  verb === "drain" ||
-  (verb.startsWith("inject ") && verb !== "inject clear");
+const isFault = ({ verb }: FaultEntry): boolean => logsFault(verb) || verb === "drain";
 
 /** Empty for a fault that is not done to nodes. */
 const nodesOf = ({ verb, target, components }: FaultEntry): string[] =>

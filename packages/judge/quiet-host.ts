@@ -1,5 +1,6 @@
 // A run as it would have gone at best on a quiet host. A check that comes out otherwise there is in doubt.
 import { groupBy, sum } from "#base/collections";
+import { outageCausedBy } from "#faults/verbs";
 import type { SecondResult } from "#load/results";
 import { during, indexOfPods, inForce, overlaps, podIdIn, podNamedAt } from "#record/record";
 import type { EventEntry, LoadLane, PodLane, Timeline, Window } from "#record/record";
@@ -253,7 +254,7 @@ class QuietHost {
 }
 
 export const proxyWasStruck = ({ faults }: Timeline): boolean =>
-  faults.some(({ verb, components }) => /^(kill|pause)$/.test(verb) && components.includes("proxy"));
+  faults.some(({ verb, components }) => outageCausedBy(verb) && components.includes("proxy"));
 
 /** The timeline without the failed requests, probes and restarts that the host may have caused, and with sooner starts. */
 export const onQuietHost = (timeline: Timeline): Timeline => new QuietHost(timeline).run();

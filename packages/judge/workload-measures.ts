@@ -1,6 +1,6 @@
 import { formatMs } from "#base/amounts";
 import { sum } from "#base/collections";
-import type { Expectation } from "./expectations.ts";
+import { FAULT_VERBS } from "#faults/verbs";
 import { changesSomething, during, inForce, stateNow, type PodLane } from "#record/record";
 import {
   availableAt,
@@ -10,6 +10,7 @@ import {
   replicaSeries,
   type ReplicaPoint,
 } from "./availability.ts";
+import type { Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs } from "./host-delay.ts";
 import type { Measurement, Scene } from "./measurement.ts";
 import { clusterMs, clusterMsBlur, fastStretches, skippedEnding } from "./pace.ts";
@@ -18,17 +19,7 @@ import { secondsOf } from "./request-measures.ts";
 
 type Of<T extends Expectation["type"]> = Extract<Expectation, { type: T }>;
 
-const DISRUPTIONS = new Set([
-  "kill",
-  "pause",
-  "partition",
-  "delay",
-  "drop",
-  "inject",
-  "delete",
-  "drain",
-  "restart",
-]);
+const DISRUPTIONS = new Set([...FAULT_VERBS, "inject", "delete", "drain", "restart"]);
 const WORDS = {
   leastAvailable: "least available replicas",
   replicas: "replicas",

@@ -2,13 +2,14 @@
 import { formatShare } from "#base/amounts";
 import { groupBy } from "#base/collections";
 import { largestOf } from "#charts/scales";
+import { injectionsCausing } from "#faults/injections";
+import { endsFault, isFaultVerb } from "#faults/verbs";
 import { outagesOf, type Outage } from "#judge/availability";
 import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
 import { stallMs } from "#judge/host-delay";
 import { probeKillsOf } from "#judge/probe-kills";
 import { during, indexOfPods, inForce, podIdIn, podNamedAt, widened, withoutNamespace } from "#record/record";
 import type { EventEntry, FaultEntry, LoadLane, PodLane, Timeline, Window } from "#record/record";
-import { REMEDIES } from "#protocol/messages/faults";
 import type { TimeWords } from "./wording.ts";
 
 /** Requests of one second that failed in one way at one pod. It starts when the first was due. */
@@ -30,16 +31,15 @@ const LAG_MS = 1000;
 /** How far from a failure a container's end, or a failed probe, still bears on it. */
 const NEAR_MS = 3000;
 const HEAVY_THROTTLING = 0.5;
-const STRUCK: Readonly<Record<string, string>> = { kill: "killed", pause: "paused", partition: "cut off" };
 /** Without any of these, routes do not follow pods. */
 const ROUTING = /^(proxy|controllers|api-server|etcd-store|nats)\b/;
-const STALLING_FAULTS = ["hang", "slow", "burn"];
+const STALLING_FAULTS = injectionsCausing("timeouts");
 
 export const stateText = ({ state, reason }: PodLane["states"][number]): string =>
   reason ? `${state} (${reason})` : state;
 
-const causeText = ({ verb, node, fromMs }: Outage, time: TimeWords): string =>
-  `${node} was ${STRUCK[verb]} at ${time(fromMs)}`;
+const causeText = ({ reportedAs, node, fromMs }: Outage, time: TimeWords): string =>
+  `${node} was ${reportedAs} at ${time(fromMs)}`;
 
 /** The Service at the far end of a pod's calls that could not answer, and why. Empty if all could. */
 export function dependencyLines(timeline: Timeline, pod: PodLane, window: Window, time: TimeWords): string[] {
@@ -171,7 +171,7 @@ export class Explainer {
       return {
         why: `They went to pods whose container ${how}`,
         evidence: [
-          ...this.injection(pod, ["crash", "leak"], before),
+          ...this.injection(pod, injectionsCausing("exit", "oom-kill"), before),
           ...(killing && !oom ? [`${pod.name} at ${this.time(killing.atMs)}: ${killing.message}`] : []),
           `${pod.name}: container ${name} ended with ${exit.exitCode} (${exit.reason}) at ${this.time(exit.atMs)}`,
         ],
@@ -330,13 +330,12 @@ export class Explainer {
   /** The faults in force on such components. */
   private faultsOn(pattern: RegExp, { fromMs, toMs }: Window): string[] {
     const { faults } = this.timeline;
-    const remedies: Readonly<Record<string, string>> = REMEDIES;
     const undone = ({ atMs, verb }: FaultEntry, component: string): boolean =>
       during(faults, { fromMs: atMs, toMs: fromMs - LAG_MS }).some(
-        (later) => [remedies[verb], "start"].includes(later.verb) && later.components.includes(component),
+        (later) => endsFault(later.verb, verb) && later.components.includes(component),
       );
     return faults
-      .filter((fault) => fault.atMs < toMs && Object.hasOwn(remedies, fault.verb))
+      .filter((fault) => fault.atMs < toMs && isFaultVerb(fault.verb))
       .filter((fault) => fault.components.some((name) => pattern.test(name) && !undone(fault, name)))
       .map(({ atMs, verb, target }) => `in force since ${this.time(atMs)}: ${verb} ${target}`);
   }

@@ -2,7 +2,10 @@
 import { groupBy } from "#base/collections";
 import type { Lane, Mark, Segment, Tone } from "#charts/model";
 import { describeDecision } from "#diagnosis/hpa-decision-words";
+import { logsRemedy } from "#faults/fault-log";
+import { isFaultVerb, isRemedyVerb } from "#faults/verbs";
 import { outagesOf } from "#judge/availability";
+import { rescaled } from "#protocol/messages/hpa-decisions";
 import {
   changesSomething,
   type NodeLane,
@@ -11,8 +14,6 @@ import {
   type RunRecord,
   type Timeline,
 } from "#record/record";
-import { REMEDIES } from "#protocol/messages/faults";
-import { rescaled } from "#protocol/messages/hpa-decisions";
 import { stateText } from "./explain.ts";
 
 const POD_TONES: Readonly<Record<PodState, Tone | undefined>> = {
@@ -55,9 +56,7 @@ function decisionLanes({ decisions }: Timeline): Lane[] {
 }
 
 export function drillLanes({ timeline, toMs }: RunRecord): Lane[] {
-  const remedies = new Set<string>([...Object.values(REMEDIES), "inject clear"]);
-  const isFault = (type: string): boolean =>
-    type === "inject" || Object.hasOwn(REMEDIES, type) || remedies.has(type);
+  const isFault = (type: string): boolean => type === "inject" || isFaultVerb(type) || isRemedyVerb(type);
   const phases = timeline.phases.map(({ atMs, name }) => ({ atMs, tone: "idle" as const, label: name }));
   const steps = timeline.steps
     .filter((step) => changesSomething(step) && !isFault(step.type))
@@ -68,7 +67,7 @@ export function drillLanes({ timeline, toMs }: RunRecord): Lane[] {
       atMs,
       label: `${verb} ${target}`,
       ruled: true,
-      ...(remedies.has(verb) ? { tone: "good", symbol: "✚" } : { tone: "bad", symbol: "◆" }),
+      ...(logsRemedy(verb) ? { tone: "good", symbol: "✚" } : { tone: "bad", symbol: "◆" }),
     }));
   const lanes: Lane[] = [
     { label: "Phases", segments: segmentsOf(phases, toMs) },

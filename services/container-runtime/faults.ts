@@ -2,6 +2,7 @@
 import { UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import type { ServiceDeps } from "#component/service-deps";
+import { ANY_PROCESS_HELP, injectionOf } from "#faults/injections";
 import type { QuestionOf } from "#protocol/messages/questions";
 import type { Live } from "./container.ts";
 import type { NodeContext } from "./node-context.ts";
@@ -28,10 +29,10 @@ async function inject(
     .filter(({ spec }) => spec.podUid === podUid && (container === undefined || spec.name === container));
   if (running.length === 0)
     throw new UserError(`${container ? `container ${container}` : "it"} is not running`);
-  const anyProcess = ["hang", "crash", "clear"].includes(fault.type);
+  const anyProcess = injectionOf(fault.type).worksOnAnyProcess;
   const chosen = running.filter(({ live }) => anyProcess || live?.control);
   if (chosen.length === 0) {
-    throw new UserError(`only the stand-in can be told "${fault.type}"; hang and crash work on any process`);
+    throw new UserError(`only the stand-in can be told "${fault.type}"; ${ANY_PROCESS_HELP}`);
   }
   node.enforcer.sampleAll();
   for (const { live } of chosen) if (live) await afflict(live, fault, node);

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { messageOf, UserError } from "#base/errors";
 import { inject } from "#driver/inject";
+import { ANY_PROCESS_INJECTIONS } from "#faults/injections";
+import { PARAMETERLESS_VERBS, REMEDY_VERBS } from "#faults/verbs";
 import { pods } from "#kube/resources";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
 import { ratePoints } from "#load/shape";
@@ -13,11 +15,11 @@ const rate = z.number().min(0).max(MAX_RATE_PER_SECOND);
 const ACTION: z.ZodType<Action> = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("fault"),
-    verb: z.enum(["kill", "pause", "partition", "start", "resume", "heal"]),
+    verb: z.enum([...PARAMETERLESS_VERBS, ...REMEDY_VERBS]),
     target: z.string(),
   }),
   z.object({ type: z.literal("delete"), namespace: name, name }),
-  z.object({ type: z.literal("inject"), namespace: name, name, fault: z.enum(["hang", "crash", "clear"]) }),
+  z.object({ type: z.literal("inject"), namespace: name, name, fault: z.enum(ANY_PROCESS_INJECTIONS) }),
   z.object({ type: z.literal("speed"), speed: z.number() }),
   z.object({
     type: z.literal("load"),

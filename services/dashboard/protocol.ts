@@ -2,7 +2,9 @@
 import type { Stack, Tone } from "#charts/model";
 import type { Diagnosis } from "#diagnosis/finding";
 import type { DecisionWords } from "#diagnosis/hpa-decision-words";
-import type { FaultVerb, RemedyVerb } from "#protocol/messages/faults";
+import type { AnyProcessInjection } from "#faults/injections";
+import type { RemedyVerb } from "#faults/table";
+import type { ParameterlessVerb } from "#faults/verbs";
 
 /** In a cluster with more pods, or more nodes, the page gets each node's counts and not the pods themselves. */
 export const MAX_SHOWN_PODS = 1500;
@@ -120,7 +122,7 @@ export type Update = { readonly [T in keyof Rows]?: Readonly<Record<string, Rows
 export type Action =
   | {
       readonly type: "fault";
-      readonly verb: Exclude<FaultVerb, "delay" | "drop"> | RemedyVerb;
+      readonly verb: ParameterlessVerb | RemedyVerb;
       readonly target: string;
     }
   | { readonly type: "delete"; readonly namespace: string; readonly name: string }
@@ -128,7 +130,7 @@ export type Action =
       readonly type: "inject";
       readonly namespace: string;
       readonly name: string;
-      readonly fault: "hang" | "crash" | "clear";
+      readonly fault: AnyProcessInjection;
     }
   | { readonly type: "speed"; readonly speed: number }
   | {

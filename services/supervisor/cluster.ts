@@ -143,19 +143,18 @@ export class Cluster {
   }
 
   status(): ClusterStatusInit {
-    const { effects } = this.faults;
     const isNotable = (component: SupervisedProcess): boolean =>
       !component.spec.asGuest ||
       component.state !== "running" ||
       component.paused ||
-      effects.impairmentsOf(component).length > 0;
+      this.faults.impairmentsOf(component).length > 0;
     const others = this.components.all.filter(isNotable).map((component) => ({
       name: component.name,
       pid: component.pid,
       state: component.paused ? "paused" : component.state,
       restarts: component.restarts,
       leader: this.components.leads(component.name),
-      impairments: effects.impairmentsOf(component),
+      impairments: this.faults.impairmentsOf(component),
     }));
     return {
       isolation: this.launch.cluster.isolation,
@@ -225,7 +224,7 @@ export class Cluster {
   private serveProxy(carry: CarryInward): ServiceDoors {
     const doors = new ServiceDoors(carry);
     const proxy = this.components.get("proxy");
-    proxy?.on("state", (state) => state === "running" && this.faults.effects.tellProxy());
+    proxy?.on("state", (state) => state === "running" && this.faults.outages.tellProxy());
     proxy?.on("message", (message) => {
       if (message.type !== "host-ports") return;
       void doors

@@ -1,12 +1,13 @@
 import { UserError } from "#base/errors";
-import { parseInjection } from "#faults/injection";
+import { configOf, type ClusterSettings } from "#cluster-file/schema";
+import { checkMetric } from "#driver/external-metrics";
+import { parseInjection } from "#faults/injections";
+import { isFaultVerb, isForNodesOnly } from "#faults/verbs";
 import { nearMissOf } from "#input/near-miss";
 import { blaming, checkAll, mapAll, Mistakes, readBoth, suggestion, validate } from "#input/validate";
 import { itemsOf, partOf, type YamlDocument } from "#input/yaml-file";
 import { isJsonObject } from "#kube/json";
 import { textAt } from "#kube/loose-json";
-import { configOf, type ClusterSettings } from "#cluster-file/schema";
-import { checkMetric } from "#driver/external-metrics";
 import { LOAD_TARGET_FORM, loadTargetIn, planLoad } from "#load/plan";
 import { agentOf, ELECTED } from "#protocol/names/component-names";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";
@@ -14,6 +15,7 @@ import type { Redactor } from "#record/redaction/redactor";
 import { queryOf } from "#record/redaction/sensitive-values";
 import type { Action, Expected, Step } from "../drill.ts";
 import { completeExpectation, expectation } from "./expectations.ts";
+import { isFaultStep } from "./fault-steps.ts";
 import { keyProblems } from "./manifest-keys.ts";
 import { readManifests, type Manifest, type ManifestContext } from "./manifests.ts";
 import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "./names.ts";
@@ -153,18 +155,11 @@ export class StepReader {
       case "uncordon":
       case "drain":
         return this.checkTarget(written.target, /^node/, "a node");
-      case "partition":
-        return this.checkTarget(written.target, /^(node|zone)(-of)?\//, "a node or a zone");
-      case "kill":
-      case "pause":
-      case "delay":
-      case "drop":
-      case "start":
-      case "resume":
-      case "heal":
-        return this.checkTarget(written.target, /^/, "");
       default:
-        return;
+        if (!isFaultStep(written)) return;
+        if (isFaultVerb(written.type) && isForNodesOnly(written.type))
+          return this.checkTarget(written.target, /^(node|zone)(-of)?\//, "a node or a zone");
+        return this.checkTarget(written.target, /^/, "");
     }
   }
 

@@ -1,13 +1,6 @@
 // What a drill can do.
 import { z } from "zod";
-import { INJECTIONS } from "#faults/injection";
-import { MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#load/limits";
-import { SHAPES } from "#load/shape";
-import { MAX_DELAY_MS, MAX_FAULT_MS } from "#protocol/messages/faults";
-import { MAX_NODES } from "#protocol/names/network";
-import { MAX_SPEED } from "#protocol/settings/cluster-config";
-import { EXPECTATIONS } from "#judge/expectations";
-import { expectation } from "./expectations.ts";
+import { INJECTION_TYPES } from "#faults/injections";
 import {
   duration,
   HOUR_MS,
@@ -15,11 +8,17 @@ import {
   objectName,
   oneOf,
   orJust,
-  percentage,
   text,
   whole,
   type Chosen,
 } from "#input/drill-values";
+import { EXPECTATIONS } from "#judge/expectations";
+import { MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#load/limits";
+import { SHAPES } from "#load/shape";
+import { MAX_NODES } from "#protocol/names/network";
+import { MAX_SPEED } from "#protocol/settings/cluster-config";
+import { expectation } from "./expectations.ts";
+import { FAULT_STEPS, target, targetOnly } from "./fault-steps.ts";
 
 /** Real time, for the whole of one run. */
 export const MAX_RUN_MS = 2 * HOUR_MS;
@@ -28,10 +27,6 @@ const DEFAULT_FAST_SPEED = 30;
 const realTime = duration(MAX_RUN_MS, 1);
 const rate = number(0, MAX_RATE_PER_SECOND);
 const speed = number(2, MAX_SPEED).default(DEFAULT_FAST_SPEED);
-const target = z.string().describe("As on the command line, or node-of/KIND/NAME or zone-of/KIND/NAME");
-const lasting = { target, for: duration(MAX_FAULT_MS, 1).optional() };
-const fault = orJust("target", z.strictObject(lasting));
-const remedy = orJust("target", z.strictObject({ target }));
 const onObject = orJust("target", z.strictObject({ target: objectName }));
 const words = text.transform((value) => ({ text: value }));
 
@@ -82,8 +77,8 @@ export const STEPS = {
   delete: orJust("target", z.strictObject({ target: objectName, pods: whole(1, 1e6).optional() })).describe(
     "Deletes an object, or so many of a workload's pods",
   ),
-  cordon: remedy.describe("Keeps new pods off a node"),
-  uncordon: remedy.describe("Lets pods on to a node again"),
+  cordon: targetOnly.describe("Keeps new pods off a node"),
+  uncordon: targetOnly.describe("Lets pods on to a node again"),
   drain: orJust(
     "target",
     z.strictObject({
@@ -105,20 +100,11 @@ export const STEPS = {
     "Sends requests to a Service. With no duration it runs in the background until stopped",
   ),
   stopLoad: words.describe("Ends the background load of that name, or all"),
-  kill: fault.describe("Ends a node or a component"),
-  pause: fault.describe("Freezes a node or a component"),
-  partition: fault.describe("Cuts off a node or a zone"),
-  delay: z
-    .strictObject({ ...lasting, by: duration(MAX_DELAY_MS, 1) })
-    .describe("Slows a component's API calls"),
-  drop: z.strictObject({ ...lasting, share: percentage }).describe("Loses a share of the change feed"),
-  start: remedy.describe("Undoes kill"),
-  resume: remedy.describe("Undoes pause"),
-  heal: remedy.describe("Undoes partition, delay and drop"),
+  ...FAULT_STEPS,
   inject: z
     .strictObject({
       target: objectName,
-      fault: z.enum(INJECTIONS),
+      fault: z.enum(INJECTION_TYPES),
       amount: text.optional(),
       container: z.string().optional(),
       count: whole(1, 1e6).optional(),

@@ -1,18 +1,20 @@
 // A step is over only once its effect is in the timeline, or later steps would judge the state from before it.
 import { realMs } from "#base/time";
+import { injectionOf } from "#faults/injections";
+import { isRemedyVerb } from "#faults/verbs";
+import { outagesOf } from "#judge/availability";
+import { undelayedMs } from "#judge/host-delay";
+import { clusterMs } from "#judge/pace";
+import { routingLagMs } from "#judge/routes";
 import { ignoreNotFound } from "#kube/api-error";
 import { lastingContainers, probeAllowanceMs } from "#kube/pods";
 import * as resources from "#kube/resources";
 import type { Probe } from "#kube/types";
 import { agentOf, componentsOn, nodeOf } from "#protocol/names/component-names";
-import type { ActionOf, Step } from "../drill.ts";
-import type { Ref } from "../file/names.ts";
-import { outagesOf } from "#judge/availability";
-import { undelayedMs } from "#judge/host-delay";
-import { clusterMs } from "#judge/pace";
-import { routingLagMs } from "#judge/routes";
 import { changesSomething, stateNow, type NodeLane, type PodLane, type StepEntry } from "#record/record";
 import type { Observer } from "#record/recorder/observer";
+import type { ActionOf, Step } from "../drill.ts";
+import type { Ref } from "../file/names.ts";
 import { EFFECT_LIMIT_MS, untilActedOn } from "./controller-effects.ts";
 import { refOf } from "./object-steps.ts";
 import type { Stage } from "./stage.ts";
@@ -90,11 +92,8 @@ export class Effects {
       case "metric":
         this.delayUntilAutoscaled();
         return true;
-      case "start":
-      case "resume":
-      case "heal":
-        return this.ofRemedy(entry);
       default:
+        if (isRemedyVerb(step.type)) return this.ofRemedy(entry);
         // The supervisor answers a fault once it is in force, and availability counts it from then on.
         return true;
     }
@@ -159,7 +158,8 @@ export class Effects {
       .flatMap((name) => timeline.pods.findLast(({ id }) => id === `${namespace}/pod/${name}`) ?? [])
       .filter((pod) => this.reports(pod.node));
     const { type } = step.injection;
-    if (type === "crash") {
+    const { symptoms } = injectionOf(type);
+    if (symptoms.includes("exit")) {
       // The first exit is followed by a restart at once, and later ones by a back-off.
       const isDecided = (pod: PodLane): boolean =>
         hasEndedSince(pod, atMs) &&
@@ -169,8 +169,8 @@ export class Effects {
     if (type === "clear") this.delayed = [];
     const doneMs = clock.now().epochMs;
     for (const pod of struck) {
-      if (type === "hang" || type === "unready") await this.delayUntilProbed(pod, step, atMs);
-      else if (type === "leak" || type === "burn") {
+      if (symptoms.includes("failed-readiness")) await this.delayUntilProbed(pod, step, atMs);
+      else if (symptoms.includes("usage")) {
         const isRead = (): boolean =>
           pod.containers.some(({ usage }) => (usage.at(-1)?.atMs ?? 0) > doneMs + 500);
         this.delayFor(READING_LIMIT_MS, () => isRead() || hasEndedSince(pod, atMs));
@@ -202,8 +202,8 @@ export class Effects {
         readinessMs + READING_LIMIT_MS,
         () => stateNow(pod) !== "ready" || hasEndedSince(pod, sinceMs),
       );
-    const livenessMs =
-      step.injection.type === "hang" ? limitOf(containers.map(({ livenessProbe }) => livenessProbe)) : 0;
+    const failsLiveness = injectionOf(step.injection.type).symptoms.includes("failed-liveness");
+    const livenessMs = failsLiveness ? limitOf(containers.map(({ livenessProbe }) => livenessProbe)) : 0;
     const graceMs = 1000 * (object?.spec.terminationGracePeriodSeconds ?? 30);
     if (livenessMs > 0)
       this.delayFor(livenessMs + graceMs + READING_LIMIT_MS, () => hasEndedSince(pod, sinceMs));
@@ -222,7 +222,9 @@ export class Effects {
         !outages.some(({ node, toMs }) => node === name && toMs === Infinity),
     );
     await this.observer.catchUp();
-    const wasKilled = outages.filter(({ verb, toMs }) => verb === "kill" && toMs >= atMs && toMs < Infinity);
+    const wasKilled = outages.filter(
+      ({ endsProcesses, toMs }) => endsProcesses && toMs >= atMs && toMs < Infinity,
+    );
     const stale = (): PodLane[] =>
       timeline.pods.filter((pod) => {
         const { state, atMs: sinceMs = 0 } = pod.states.at(-1) ?? {};

@@ -1,6 +1,7 @@
-import { formatMs, formatShare } from "#base/amounts";
+import { formatMs } from "#base/amounts";
 import { plural } from "#base/words";
 import type { Action } from "../drill.ts";
+import { describeFaultStep, isFaultStep } from "../file/fault-steps.ts";
 
 function loadText({
   target,
@@ -48,15 +49,7 @@ export function describe(action: Action): string {
       return `fast-forward ${formatMs(action.by)}`;
     case "expect":
       return "expect";
-    default: {
-      const amount =
-        "by" in action
-          ? ` by ${formatMs(action.by)}`
-          : "share" in action
-            ? ` ${formatShare(action.share)}`
-            : "";
-      const lasting = "for" in action && action.for ? ` for ${formatMs(action.for)}` : "";
-      return `${action.type} ${action.target}${amount}${lasting}`;
-    }
+    default:
+      return isFaultStep(action) ? describeFaultStep(action) : `${action.type} ${action.target}`;
   }
 }

@@ -1,11 +1,13 @@
 import { formatMs } from "#base/amounts";
 import { realMs } from "#base/time";
-import { inject } from "#driver/inject";
 import { setMetric } from "#driver/external-metrics";
-import type { ActionOf, Step } from "../drill.ts";
+import { inject } from "#driver/inject";
+import { FAULT_VERBS, REMEDY_VERBS } from "#faults/verbs";
 import { isOfRequests } from "#judge/host-doubts";
 import type { PodLane, StepEntry } from "#record/record";
 import type { Observer } from "#record/recorder/observer";
+import type { ActionOf, Step } from "../drill.ts";
+import { amountOf } from "../file/fault-steps.ts";
 import { Effects } from "./effects.ts";
 import { untilAtRest } from "./end-of-run.ts";
 import type { Examiner } from "./examiner.ts";
@@ -16,8 +18,8 @@ import type { Stage } from "./stage.ts";
 import { Targets } from "./targets.ts";
 import { waitUntil } from "./waiting.ts";
 
-const FAULTS = new Set(["kill", "pause", "partition", "delay", "drop", "cordon", "drain"]);
-const REMEDIES = new Set(["start", "resume", "heal", "uncordon"]);
+const FAULTS = new Set([...FAULT_VERBS, "cordon", "drain"]);
+const REMEDIES = new Set([...REMEDY_VERBS, "uncordon"]);
 
 const nodeName = (target: string): string => target.slice("node/".length);
 
@@ -133,16 +135,14 @@ export class Performer {
         });
       case "fastForward":
         return void (await waitUntil(() => false, { limitMs: step.by, speed: step.speed }, stage));
-      default: {
-        const amount = "by" in step ? step.by : "share" in step ? step.share : undefined;
+      default:
         await control.fault({
           verb: step.type,
           target: step.target,
-          forMs: "for" in step ? step.for : 0,
-          amount,
+          forMs: step.for,
+          amount: amountOf(step),
         });
         return;
-      }
     }
   }
 

@@ -4,11 +4,11 @@ import { plural } from "#base/words";
 import { allContainers } from "#kube/pods";
 import { startErrorCause } from "#protocol/messages/start-errors";
 import { parseProfile } from "#protocol/settings/stand-in-profile";
+import { during, inForce, withoutNamespace } from "#record/record";
+import type { Advice, ContainerLane, EventEntry, PodLane, Timeline, Window } from "#record/record";
 import { outagesOf } from "../availability.ts";
 import { brokenDependencyOf } from "../dependencies.ts";
 import { probeKillsOf, type ProbeKill } from "../probe-kills.ts";
-import { during, inForce, withoutNamespace } from "#record/record";
-import type { Advice, ContainerLane, EventEntry, PodLane, Timeline, Window } from "#record/record";
 import { portNumberIn } from "./server.ts";
 import { containerPatch, containerWords, podsOfWorkload, type Workload } from "./workloads.ts";
 
@@ -24,7 +24,7 @@ export type Ending = ContainerLane["exits"][number] & {
 
 /** The exits that no deletion, injected crash or lost node accounts for, and that are no container's proper end. */
 export function unaskedEndingsOf(timeline: Timeline, pods: readonly PodLane[], window: Window): Ending[] {
-  const kills = outagesOf(timeline.faults).filter(({ verb }) => verb === "kill");
+  const kills = outagesOf(timeline.faults).filter(({ endsProcesses }) => endsProcesses);
   return pods.flatMap((pod) =>
     pod.containers.flatMap((container) =>
       during(container.exits, window)

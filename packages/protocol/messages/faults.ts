@@ -1,20 +1,5 @@
 import type { StandInFault } from "./stand-in.ts";
 
-/** Each fault, and the verb that undoes it. */
-export const REMEDIES = {
-  kill: "start",
-  pause: "resume",
-  partition: "heal",
-  delay: "heal",
-  drop: "heal",
-} as const;
-
-export type FaultVerb = keyof typeof REMEDIES;
-export type RemedyVerb = (typeof REMEDIES)[FaultVerb];
-
-export const MAX_FAULT_MS = 86_400_000;
-export const MAX_DELAY_MS = 60_000;
-
 /**
  * A request with this header is not held by `delay api-server`. kubedrill's own client sends it, because a
  * drill that saw the cluster late would measure its own delay.
@@ -33,5 +18,5 @@ export interface LinkState {
 
 export const SOUND_LINK: LinkState = { delayMs: 0, dropShare: 0, cut: false };
 
-/** What can be done to a container. `hang`, `crash` and `clear` work on any process. */
+/** A fault for a running container, as the runtime receives it. See packages/faults/injections.ts. */
 export type Injection = StandInFault | { readonly type: "hang" } | { readonly type: "crash" };

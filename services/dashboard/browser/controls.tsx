@@ -1,5 +1,7 @@
 import { createContext, type ComponentChildren, type JSX, type TargetedKeyboardEvent } from "preact";
 import { useContext } from "preact/hooks";
+import { buttonsFor, labelOf } from "#faults/buttons";
+import { isRemedyVerb } from "#faults/verbs";
 import type { Action, Harm } from "../protocol.ts";
 
 export interface Selection {
@@ -54,21 +56,6 @@ export function Act({ action, of, look, pressed, submits, children }: ActProps):
   );
 }
 
-const LABELS = {
-  kill: "Kill",
-  pause: "Pause",
-  partition: "Partition",
-  start: "Start",
-  resume: "Resume",
-  heal: "Heal",
-};
-const PAIRS = [
-  ["kill", "start"],
-  ["pause", "resume"],
-  ["partition", "heal"],
-] as const;
-
-/** A remedy takes the place of its fault, so that the keyboard's focus stays put. */
 export function FaultButtons({
   target,
   remedies,
@@ -76,24 +63,18 @@ export function FaultButtons({
   target: string;
   remedies: Harm["remedies"];
 }): JSX.Element {
-  const whole = /^(node|zone)\//.test(target);
   return (
     <span class="buttons">
-      {PAIRS.flatMap(([fault, remedy]) => {
-        const mends = remedies.includes(remedy);
-        if (fault === "partition" && !whole && !mends) return [];
-        const verb = mends ? remedy : fault;
-        return (
-          <Act
-            key={fault}
-            action={{ type: "fault", verb, target }}
-            of={target}
-            look={mends ? "mend" : "danger"}
-          >
-            {LABELS[verb]}
-          </Act>
-        );
-      })}
+      {buttonsFor(target, remedies).map(({ key, verb }) => (
+        <Act
+          key={key}
+          action={{ type: "fault", verb, target }}
+          of={target}
+          look={isRemedyVerb(verb) ? "mend" : "danger"}
+        >
+          {labelOf(verb)}
+        </Act>
+      ))}
     </span>
   );
 }

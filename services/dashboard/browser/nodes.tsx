@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { groupBy, sum } from "#base/collections";
 import type { Tone } from "#charts/model";
 import { formatValue } from "#charts/scales";
+import { showsOutage } from "#faults/verbs";
 import { NO_NODE, type NodeRow, type PodRow } from "../protocol.ts";
 import type { Live } from "./connection.tsx";
 import { ArrowGroup, FaultButtons, useDesk, type Desk } from "./controls.tsx";
@@ -44,8 +45,7 @@ function Meter({ node, resource }: { node: NodeRow; resource: "cpu" | "memory" }
 /** What is true of the machine, beside what Kubernetes believes. */
 export function NodeState({ node }: { node: NodeRow }): JSX.Element {
   const { hollow, troubles, condition, marks } = node;
-  const unnoticed =
-    condition === "Ready" && troubles.some((trouble) => /killed|paused|partitioned/.test(trouble));
+  const unnoticed = condition === "Ready" && showsOutage(troubles);
   return (
     <span class="badges">
       {hollow && (

@@ -1,6 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { TimeCharts } from "#charts/time-charts";
+import { labelOf, remediesForProcess } from "#faults/buttons";
+import { ANY_PROCESS_INJECTIONS } from "#faults/injections";
 import { agentOf } from "#protocol/names/component-names";
 import { NO_NODE, type NodeRow } from "../protocol.ts";
 import { useView } from "./connection.tsx";
@@ -23,7 +25,7 @@ export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): J
           <FaultButtons target={`node/${name}`} remedies={remedies} />
           {!node.hollow && (
             <Section title="Its agent alone, while its pods run on">
-              <FaultButtons target={agentOf(name)} remedies={remedies.filter((verb) => verb !== "heal")} />
+              <FaultButtons target={agentOf(name)} remedies={remediesForProcess(remedies)} />
             </Section>
           )}
           <Why subject={{ kind: "Node", namespace: "", name }} large={large} />
@@ -74,13 +76,15 @@ export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.E
         <Act action={{ type: "delete", namespace, name }} look="danger">
           Delete
         </Act>
-        <Act action={{ type: "inject", namespace, name, fault: "hang" }} look="danger">
-          Hang
-        </Act>
-        <Act action={{ type: "inject", namespace, name, fault: "crash" }} look="danger">
-          Crash
-        </Act>
-        <Act action={{ type: "inject", namespace, name, fault: "clear" }}>Clear</Act>
+        {ANY_PROCESS_INJECTIONS.map((fault) => (
+          <Act
+            key={fault}
+            action={{ type: "inject", namespace, name, fault }}
+            look={fault === "clear" ? undefined : "danger"}
+          >
+            {labelOf(fault)}
+          </Act>
+        ))}
       </span>
       {pod.tone !== "good" && <Why subject={{ kind: "Pod", namespace, name }} large={large} />}
       <PartSection

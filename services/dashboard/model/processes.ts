@@ -1,6 +1,6 @@
 // What the supervisor knows for a fact, which Kubernetes learns later or never.
+import { remediesFor } from "#faults/verbs";
 import type { ClusterStatus, ComponentStatusInit } from "#proto/supervisor";
-import type { RemedyVerb } from "#protocol/messages/faults";
 import { agentOf, isElected, nodeOf, runtimeOf } from "#protocol/names/component-names";
 import type { ComponentRow, Harm } from "../protocol.ts";
 
@@ -10,14 +10,10 @@ export interface Machine extends Harm {
 
 /** They carry the page and the faults, and are no part of what is rehearsed. */
 const PLUMBING = ["supervisor", "relay", "dashboard"];
-const REMEDY_BY_STATE: Readonly<Record<string, RemedyVerb>> = { killed: "start", paused: "resume" };
 
 function harmOf({ state, impairments }: ComponentStatusInit = {}): Harm {
-  const [remedy, impaired] = [REMEDY_BY_STATE[state ?? ""], impairments ?? []];
-  return {
-    troubles: [...(state && state !== "running" ? [state] : []), ...impaired],
-    remedies: [...(remedy ? [remedy] : []), ...(impaired.length > 0 ? (["heal"] as const) : [])],
-  };
+  const troubles = [...(state && state !== "running" ? [state] : []), ...(impairments ?? [])];
+  return { troubles, remedies: remediesFor(troubles) };
 }
 
 export function controlPlaneOf({ components }: ClusterStatus): ComponentRow[] {

@@ -1,6 +1,7 @@
 // The charts, as data.
 import { groupBy, sum } from "#base/collections";
 import type { Chart, Lane, Mark, Point, Series, Span, Stack, Tone, Unit } from "#charts/model";
+import { logsRemedy } from "#faults/fault-log";
 import { percentileMs } from "#load/latency-buckets";
 import type { SecondResult } from "#load/results";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
@@ -8,7 +9,6 @@ import type { WorkloadRow } from "../protocol.ts";
 import { CLUSTER, type Recording } from "./recording.ts";
 
 const MIN_POD_SPAN_MS = 30_000;
-const REMEDY = /^(start|resume|heal|inject clear)$/;
 const PROBE_TONES: Readonly<Record<ProbeStreak["result"], Tone>> = {
   success: "good",
   failure: "bad",
@@ -24,7 +24,7 @@ const chart = (title: string, unit: Unit, ...series: Series[]): Chart => ({
 
 function faultLane({ faults }: Recording, { fromMs }: Span): Lane {
   const marks = faults.flatMap(({ atMs, verb, target }): Mark[] => {
-    const look = REMEDY.test(verb ?? "")
+    const look = logsRemedy(verb ?? "")
       ? ({ tone: "good", symbol: "▲" } as const)
       : ({ tone: "bad", symbol: "✕" } as const);
     return atMs && atMs >= fromMs ? [{ atMs, label: `${verb} ${target}`, ruled: true, ...look }] : [];

@@ -1,0 +1,58 @@
+// Questions about faults and remedies, answered from the table.
+import type { FaultDefinition, NodeOutage } from "./definition.ts";
+import { FAULTS, REMEDIES, type FaultVerb, type RemedyVerb } from "./table.ts";
+import { kindOfTarget } from "./targets.ts";
+
+/** The longest time for which a fault can be given with `--for`. */
+export const MAX_FAULT_MS = 86_400_000;
+
+export const FAULT_VERBS = Object.keys(FAULTS) as readonly FaultVerb[];
+export const REMEDY_VERBS = Object.keys(REMEDIES) as readonly RemedyVerb[];
+
+export const isFaultVerb = (verb: string): verb is FaultVerb => Object.hasOwn(FAULTS, verb);
+export const isRemedyVerb = (verb: string): verb is RemedyVerb => Object.hasOwn(REMEDIES, verb);
+
+export const definitionOf = (verb: FaultVerb): FaultDefinition<RemedyVerb> => FAULTS[verb];
+
+export const faultsUndoneBy = (remedy: RemedyVerb): FaultVerb[] =>
+  FAULT_VERBS.filter((verb) => definitionOf(verb).remedy === remedy);
+
+/** A fault that needs only a target, and so can be a button on the page or a verb of the typed API's `fault`. */
+export type ParameterlessVerb = {
+  [Verb in FaultVerb]: (typeof FAULTS)[Verb] extends { parameter: object } ? never : Verb;
+}[FaultVerb];
+
+export const PARAMETERLESS_VERBS = FAULT_VERBS.filter(
+  (verb): verb is ParameterlessVerb => !definitionOf(verb).parameter,
+);
+
+export const acceptsTarget = (verb: FaultVerb, target: string): boolean =>
+  definitionOf(verb).targets.includes(kindOfTarget(target));
+
+export const isForNodesOnly = (verb: FaultVerb): boolean =>
+  definitionOf(verb).targets.every((kind) => kind === "node");
+
+/** The outage that a verb of the fault log causes on a node, if it causes one. */
+export const outageCausedBy = (verb: string): NodeOutage | undefined =>
+  isFaultVerb(verb) ? definitionOf(verb).outage : undefined;
+
+/** Whether a later verb of the fault log ends a fault. Restarting a process counts as ending all of its faults. */
+export function endsFault(later: string, fault: string): boolean {
+  if (!isRemedyVerb(later)) return false;
+  return faultsUndoneBy(later).some((verb) => verb === fault || outageCausedBy(verb)?.endsProcesses);
+}
+
+/** The faults behind a component's state and impairments in `status`, such as "paused" and "delay 500ms". */
+function faultsShownAs(statuses: readonly string[]): FaultVerb[] {
+  const words = statuses.flatMap((status) => status.split(" "));
+  return FAULT_VERBS.filter((verb) => words.includes(definitionOf(verb).status));
+}
+
+/** The remedies that a component with this state and these impairments needs, in the table's order. */
+export const remediesFor = (statuses: readonly string[]): RemedyVerb[] => [
+  ...new Set(faultsShownAs(statuses).map((verb) => definitionOf(verb).remedy)),
+];
+
+/** Whether a state or an impairment shows a fault that takes a node out of service. */
+export const showsOutage = (statuses: readonly string[]): boolean =>
+  faultsShownAs(statuses).some((verb) => outageCausedBy(verb));

@@ -1,0 +1,73 @@
+import type { FaultVerb } from "#faults/table";
+import { agentOf } from "#protocol/names/component-names";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+import type { Components } from "../../components.ts";
+import type { Site } from "../../site/site.ts";
+
+type Reason = FaultVerb | "off";
+
+/** Tracks why each node is unreachable, and keeps it off the network for as long as any reason holds. */
+export class NodeOutages {
+  private readonly reasonsByNode = new Map<string, Set<Reason>>();
+
+  constructor(
+    private readonly components: Components,
+    private readonly site: Site,
+  ) {}
+
+  has(node: string | undefined, reason: Reason): boolean {
+    return this.reasonsByNode.get(node ?? "")?.has(reason) ?? false;
+  }
+
+  /** Disconnects nodes because of a fault, and returns those that did not have the fault yet. */
+  begin(nodes: readonly NodeConfig[], fault: FaultVerb): Promise<NodeConfig[]> {
+    return this.set(nodes, fault, true);
+  }
+
+  /** Returns the nodes that had the fault. Each is reconnected unless it has another. */
+  end(nodes: readonly NodeConfig[], fault: FaultVerb): Promise<NodeConfig[]> {
+    return this.set(nodes, fault, false);
+  }
+
+  /** Records that nodes are powered off, which replaces their other reasons. */
+  markOff(nodes: readonly string[]): void {
+    for (const node of nodes) this.reasonsByNode.set(node, new Set(["off"]));
+    this.tellProxy();
+  }
+
+  markOn(nodes: readonly string[]): void {
+    for (const node of nodes) this.reasonsByNode.get(node)?.delete("off");
+    this.tellProxy();
+  }
+
+  forget(node: string): void {
+    this.reasonsByNode.delete(node);
+    this.tellProxy();
+  }
+
+  /** Without namespaces a dead node's ports would refuse connections, so the proxy drops its traffic instead. */
+  tellProxy(): void {
+    const nodes = [...this.reasonsByNode].filter(([, reasons]) => reasons.size > 0).map(([name]) => name);
+    this.components.get("proxy")?.send({ type: "cut-off-nodes", nodes });
+  }
+
+  /** Skips a node that is off, since it has no network to lose or regain. */
+  private async set(nodes: readonly NodeConfig[], fault: FaultVerb, isOn: boolean): Promise<NodeConfig[]> {
+    const changed: NodeConfig[] = [];
+    for (const node of nodes) {
+      const reasons = this.reasonsByNode.get(node.name) ?? new Set();
+      if (reasons.has("off") || reasons.has(fault) === isOn) continue;
+      this.reasonsByNode.set(node.name, reasons);
+      if (isOn) reasons.add(fault);
+      else reasons.delete(fault);
+      changed.push(node);
+      // No traffic goes to a hollow node at any time.
+      if (!node.hollow) this.tellProxy();
+      const cut = reasons.size > 0;
+      const uplink = node.hollow ? undefined : this.site.machineOf(node).uplink;
+      if (uplink) await uplink.setPlugged(!cut);
+      else this.components.get(agentOf(node.name))?.impair({ cut });
+    }
+    return changed;
+  }
+}
