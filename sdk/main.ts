@@ -68,7 +68,7 @@ export async function startCluster(written: ClusterSettings = {}): Promise<Clust
   const reader = new StepReader({ names, redactor, variables: {}, base }, settings);
   const cluster = await driver.start({ namePrefix: "test", settings, remark });
   const ending = runController();
-  const { examiner, performer, observer, stage } = assemble(
+  const { examiner, performer, recorder, stage } = assemble(
     cluster,
     { names, redactor, cluster: settings },
     { driver, signal: ending.signal },
@@ -77,7 +77,7 @@ export async function startCluster(written: ClusterSettings = {}): Promise<Clust
     ending.abort(new UserError("the cluster was disposed of"));
     return cluster.dispose();
   };
-  await observer.start(ending.signal).catch(async (error: unknown) => {
+  await recorder.start(ending.signal).catch(async (error: unknown) => {
     await dispose();
     throw error;
   });

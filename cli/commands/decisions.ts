@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { UserError } from "#base/errors";
 import { formatTimestamp } from "#base/time";
 import { KubeClient } from "#client/kube-client";
-import { describeDecision } from "#diagnosis/hpa-decision-words";
+import { describeDecision } from "#diagnosis/hpa-decision-text";
 import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "#input/flags";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";

@@ -18,7 +18,7 @@ export function addWhy(program: Command): void {
         await Promise.all([
           import("#diagnosis/diagnose"),
           import("#diagnosis/snapshot"),
-          import("#diagnosis/words"),
+          import("#diagnosis/format"),
           import("#driver/snapshot"),
           import("#drill/file/names"),
         ]);

@@ -54,7 +54,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
   const plot = useRef<uPlot | undefined>(undefined);
   const data = useMemo(() => align(series, span), [series, span.fromMs, span.toMs]);
   const peaks = useMemo(() => data.slice(1).map(largestOf), [data]);
-  const top = axisTop(largestOf([...peaks, chart.leastTop ?? 0]), unit);
+  const top = axisTop(largestOf([...peaks, chart.minAxisTop ?? 0]), unit);
   const looks = series.map(({ tone, filled }) => `${tone} ${filled}`).join();
 
   useLayoutEffect(() => {

@@ -31,7 +31,7 @@ export interface Chart {
   readonly unit: Unit;
   readonly series: readonly Series[];
   /** Its axis reaches at least this far, so that two charts can share a scale. */
-  readonly leastTop?: number;
+  readonly minAxisTop?: number;
 }
 
 export interface Segment extends Span {
@@ -46,28 +46,28 @@ export interface Mark {
   readonly symbol: string;
   readonly label: string;
   /** Whether a line runs from it through every panel. */
-  readonly ruled?: boolean;
+  readonly hasGuideLine?: boolean;
 }
 
-export interface Lane {
+export interface TimelineRow {
   readonly label: string;
   readonly note?: string;
   readonly segments?: readonly Segment[];
   readonly marks?: readonly Mark[];
 }
 
-export interface Lanes {
+export interface TimelineRows {
   readonly type: "lanes";
   /** Unique in its stack. */
   readonly title: string;
-  readonly lanes: readonly Lane[];
+  readonly rows: readonly TimelineRow[];
 }
 
-export interface Stack {
+export interface ChartStack {
   readonly span: Span;
   /** The axis counts from here. Without it, the axis shows the time of day. */
   readonly originMs?: number;
-  readonly panels: readonly (Chart | Lanes)[];
+  readonly panels: readonly (Chart | TimelineRows)[];
   /** Shaded through every panel. */
-  readonly stretches: readonly (Span & { readonly label: string })[];
+  readonly shadedSpans: readonly (Span & { readonly label: string })[];
 }

@@ -1,7 +1,7 @@
 import type { Span } from "./model.ts";
 
 export const overlaps = (a: Span, b: Span): boolean => a.fromMs <= b.toMs && b.fromMs <= a.toMs;
-export const holds = ({ fromMs, toMs }: Span, atMs: number): boolean => fromMs <= atMs && atMs <= toMs;
+export const contains = ({ fromMs, toMs }: Span, atMs: number): boolean => fromMs <= atMs && atMs <= toMs;
 
 /** How far across the span a time is, from 0 to 1. */
 export const shareOf = ({ fromMs, toMs }: Span, atMs: number): number =>

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import { ChartPanel } from "./chart-panel.tsx";
-import { LanesPanel } from "./lanes-panel.tsx";
-import type { Span, Stack } from "./model.ts";
-import { holds, overlaps, placeAt, placeOver } from "./placement.ts";
+import { LanesPanel } from "./rows-panel.tsx";
+import type { Span, ChartStack } from "./model.ts";
+import { contains, overlaps, placeAt, placeOver } from "./placement.ts";
 import { formatTime, timeTicks } from "./scales.ts";
 import "uplot/dist/uPlot.min.css";
 import "./theme.css";
@@ -15,14 +15,14 @@ const KEY_STEPS: Readonly<Record<string, number>> = { ArrowLeft: -0.01, ArrowRig
 const between = (a: number, b: number): Span => ({ fromMs: Math.min(a, b), toMs: Math.max(a, b) });
 
 interface TimeChartsProps {
-  readonly stack: Stack;
+  readonly stack: ChartStack;
   /** A stretch to draw the eye to. */
   readonly highlight?: Span;
 }
 
 /** Panels on one time axis, with one cursor. Render it again with another stack, and it updates in place. */
 export function TimeCharts({ stack, highlight }: TimeChartsProps): JSX.Element {
-  const { originMs, panels, stretches } = stack;
+  const { originMs, panels, shadedSpans: stretches } = stack;
   const axis = useRef<HTMLDivElement>(null);
   const [cursorMs, setCursor] = useState<number | undefined>(undefined);
   const [dragMs, setDrag] = useState<number | undefined>(undefined);
@@ -43,14 +43,14 @@ export function TimeCharts({ stack, highlight }: TimeChartsProps): JSX.Element {
   const onKeyDown = ({ key }: KeyboardEvent): void => {
     if (key === "Escape") setZoom(undefined);
     const nextMs = (cursorMs ?? span.fromMs) + (KEY_STEPS[key] ?? NaN) * lengthMs;
-    if (holds(span, nextMs)) setCursor(nextMs);
+    if (contains(span, nextMs)) setCursor(nextMs);
   };
 
   // Lanes can be many, and do not depend on the cursor.
   const fixed = useMemo(() => {
     const ruled = panels
-      .flatMap((panel) => (panel.type === "lanes" ? panel.lanes : []))
-      .flatMap(({ marks = [] }) => marks.filter((mark) => mark.ruled && holds(span, mark.atMs)));
+      .flatMap((panel) => (panel.type === "lanes" ? panel.rows : []))
+      .flatMap(({ marks = [] }) => marks.filter((mark) => mark.hasGuideLine && contains(span, mark.atMs)));
     const backdrop = (): JSX.Element[] => [
       ...stretches
         .filter((stretch) => overlaps(stretch, span))

@@ -1,6 +1,6 @@
 // What the manifests and the cluster, taken together, say about one workload.
 import type { Workload, Workloads } from "#judge/advice/workloads";
-import { namesService, settingsOf } from "#record/recorder/mentions";
+import { namesService, envAndArgsOf } from "#record/recorder/mentions";
 import { resolveImage } from "#images/resolve";
 import { allContainers } from "#kube/pods";
 import type { ConfigMap, Container, KubeObject, Node, Service, StorageClass } from "#kube/types";
@@ -97,7 +97,7 @@ export function servicesNamedBy(
       ({ metadata }) => metadata.namespace === namespace && template.includes(JSON.stringify(metadata.name)),
     )
     .flatMap(({ data = {} }) => Object.entries(data).map(([key, value]) => `${key}=${value}`));
-  const settings = [...settingsOf(podSpec), ...configs];
+  const settings = [...envAndArgsOf(podSpec), ...configs];
   return objectsOf<Service>(environment, "Service").filter(
     ({ metadata }) =>
       !services.some(

@@ -40,7 +40,7 @@ export async function evictFrom(
       evictionLimit: realSeconds(2),
       terminationLimit: realSeconds(600),
     });
-    await rig.observer.catchUp();
+    await rig.recorder.catchUp();
     const ready = new Set(readyPodsOf(timeline, candidate).map(({ uid }) => uid));
     left = left.filter(({ metadata }) => refusal !== "" && ready.has(metadata.uid));
     if (left.length === countBefore) {

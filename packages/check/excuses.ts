@@ -1,6 +1,6 @@
 // What is not the manifest's fault: each function gives a reason that follows "untested, as".
 import { isStuck, type Diagnosis } from "#diagnosis/finding";
-import { targetPortOf } from "#judge/advice/server";
+import { targetPortOf } from "#judge/advice/serving-container";
 import type { Workload } from "#judge/advice/workloads";
 import { unverifiedPorts } from "#images/stand-in-ports";
 import { isNearMiss } from "#input/near-miss";

@@ -1,15 +1,15 @@
 // Finds where a workload takes requests, and whether it serves them before anything is done to it.
 import { countsText } from "#base/amounts";
 import { sum } from "#base/collections";
-import { distinct } from "#judge/advice/drill-advice";
+import { distinctAdvice } from "#judge/advice/drill-advice";
 import { requestAdvice } from "#judge/advice/requests";
 import { restartAdvice } from "#judge/advice/restarts";
 import { podsOfWorkload } from "#judge/advice/workloads";
 import { judge } from "#judge/judge";
-import { startupMsOf } from "#judge/pace";
+import { standInStartupMsOf } from "#judge/fast-forward";
 import { causesText } from "#judge/request-measures";
 import { routingLagMs } from "#judge/routes";
-import type { LoadLane } from "#record/record";
+import type { RecordedLoad } from "#record/record";
 import { waitAllowingForHost } from "#drill/run/waiting";
 import { services } from "#kube/resources";
 import { failuresByCause, type SecondResult } from "#load/results";
@@ -32,10 +32,10 @@ export interface FirstLoad {
 const isClean = ({ sent, failed }: SecondResult): boolean => sent > 0 && failed === 0;
 
 /** The first second is only part of one. */
-const latestOf = (load: LoadLane): SecondResult[] => load.seconds.slice(1).slice(-JUDGED_SECONDS);
+const latestOf = (load: RecordedLoad): SecondResult[] => load.seconds.slice(1).slice(-JUDGED_SECONDS);
 
 /** It answers, but not this request: with a 4xx status, or in another protocol. */
-function refusalOf(load: LoadLane): string | undefined {
+function refusalOf(load: RecordedLoad): string | undefined {
   const seconds = latestOf(load);
   if (seconds.length < JUDGED_SECONDS || seconds.some(({ sent, failed }) => failed < sent)) return undefined;
   const causes = Object.keys(failuresByCause(seconds));
@@ -71,12 +71,12 @@ async function addressOf(
 }
 
 /** A load that ran until it had a clean second, or plainly never would. */
-async function sample(rig: Rig, candidate: Candidate, address: string): Promise<LoadLane | undefined> {
+async function sample(rig: Rig, candidate: Candidate, address: string): Promise<RecordedLoad | undefined> {
   const { timeline } = rig.stage;
   const load = await rig.startLoad(candidate, address);
   if (!load) return undefined;
   const isDecided = (): boolean => latestOf(load).some(isClean) || refusalOf(load) !== undefined;
-  const startupMs = Math.max(0, ...readyPodsOf(timeline, candidate).map(startupMsOf));
+  const startupMs = Math.max(0, ...readyPodsOf(timeline, candidate).map(standInStartupMsOf));
   const limitMs = startupMs + SERVE_LIMIT_MS[runsOnlyStandIns(timeline, candidate) ? "standIn" : "other"];
   if (!(await waitAllowingForHost(isDecided, limitMs, rig.stage))) {
     const { autoscaler } = candidate.workload;
@@ -92,7 +92,7 @@ async function sample(rig: Rig, candidate: Candidate, address: string): Promise<
 async function failureAtRest(
   rig: Rig,
   candidate: Candidate,
-  load: LoadLane,
+  load: RecordedLoad,
   expected: string,
 ): Promise<Attempt> {
   const { timeline } = rig.stage;
@@ -103,7 +103,7 @@ async function failureAtRest(
     ([status, count]) => [`with status ${status}`, count] as const,
   );
   const observed = `${sum(seconds, ({ failed }) => failed)} of its last ${sum(seconds, ({ sent }) => sent)} requests failed: ${causesText(seconds)}`;
-  const advice = distinct([
+  const advice = distinctAdvice([
     ...restartAdvice(candidate.workload, timeline, { fromMs: load.fromMs, toMs: window.toMs }),
     ...requestAdvice({ timeline, workloads: rig.workloads, window, load }),
   ]).map((each) =>
@@ -111,7 +111,7 @@ async function failureAtRest(
       ? { ...each, evidence: [`GET ${load.target} got ${countsText(Object.fromEntries(statuses))}`] }
       : each,
   );
-  const logs = await rig.observer.logs.ofRunning(podsOfWorkload(timeline, candidate));
+  const logs = await rig.recorder.logs.ofRunning(podsOfWorkload(timeline, candidate));
   return {
     expected,
     observed,

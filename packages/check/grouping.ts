@@ -2,7 +2,7 @@
 import { sum } from "#base/collections";
 import { podsOfWorkload } from "#judge/advice/workloads";
 import { servicesCalledBy } from "#judge/dependencies";
-import { idOf, stateNow, type ContainerLane, type PodLane, type Timeline } from "#record/record";
+import { idOf, stateNow, type RecordedContainer, type RecordedPod, type Timeline } from "#record/record";
 import type { Candidate } from "./trial.ts";
 
 /** Each has a load generator of its own, of which a cluster runs no more. */
@@ -19,11 +19,11 @@ export const batchSizeAt = (ratePerSecond: number): number =>
 export const rolloutDelaysMs = (podCounts: readonly number[], cpuCount: number): number[] =>
   podCounts.map((_, at) => (sum(podCounts.slice(0, at)) * REPLACEMENT_MS) / cpuCount);
 
-export const readyPodsOf = (timeline: Timeline, candidate: Pick<Candidate, "id">): PodLane[] =>
+export const readyPodsOf = (timeline: Timeline, candidate: Pick<Candidate, "id">): RecordedPod[] =>
   podsOfWorkload(timeline, candidate).filter((pod) => stateNow(pod) === "ready");
 
 /** Without init containers, which end before they are measured. */
-const measuredContainers = (timeline: Timeline, candidate: Pick<Candidate, "id">): ContainerLane[] =>
+const measuredContainers = (timeline: Timeline, candidate: Pick<Candidate, "id">): RecordedContainer[] =>
   podsOfWorkload(timeline, candidate).flatMap(({ containers }) =>
     containers.filter(({ usage }) => usage.length > 0),
   );

@@ -1,10 +1,10 @@
 // Workloads that are meant to end: Jobs, CronJobs, and pods that are not always restarted.
 import { isStuck } from "#diagnosis/finding";
-import { unaskedEndingsOf } from "#judge/advice/restarts";
+import { unexpectedExitsOf } from "#judge/advice/restarts";
 import { podsOfWorkload, type Workload } from "#judge/advice/workloads";
-import { PLAIN_CAUSES } from "#judge/dead-ends";
+import { PERMANENT_CAUSES } from "#judge/unmeetable-waits";
 import { undelayedMs } from "#judge/host-delay";
-import { idOf, stateNow, type PodLane } from "#record/record";
+import { idOf, stateNow, type RecordedPod } from "#record/record";
 import { waitUntil } from "#drill/run/waiting";
 import { isConditionTrue } from "#kube/conditions";
 import { jobs } from "#kube/resources";
@@ -56,7 +56,7 @@ function endOf(object: KubeObject): "succeeded" | "failed" | undefined {
 }
 
 /** A container that has done nothing since another of its pod finished the work. */
-function idleLeftoverOf(pod: PodLane, { podSpec }: Workload, nowMs: number): string | undefined {
+function idleLeftoverOf(pod: RecordedPod, { podSpec }: Workload, nowMs: number): string | undefined {
   const own = pod.containers.filter(({ name }) =>
     podSpec.containers.some((container) => container.name === name),
   );
@@ -108,14 +108,14 @@ export async function untilEnded(
       const end = endOf(object);
       const expected = `${job.target} completes`;
       if (end === "succeeded") attempts.set(job.id, { expected, observed: "it did", holds: true });
-      const endings = unaskedEndingsOf(timeline, pods, { fromMs, toMs: Infinity }).length;
+      const endings = unexpectedExitsOf(timeline, pods, { fromMs, toMs: Infinity }).length;
       const sidecar = pods.flatMap((pod) => idleLeftoverOf(pod, job, rig.nowMs) ?? [])[0];
       if (sidecar !== undefined && end === undefined)
         attempts.set(job.id, sidecarAttempt(job, sidecar, expected));
       const keepsFailing = endings >= MAX_ENDINGS && !hasSucceeded;
       if (attempts.has(job.id) || !(end === "failed" || keepsFailing || diagnoses)) continue;
       const diagnosis = await diagnoseWorkload(rig, job);
-      const isPlain = diagnosis?.findings.some((each) => isStuck(each) && PLAIN_CAUSES.has(each.cause));
+      const isPlain = diagnosis?.findings.some((each) => isStuck(each) && PERMANENT_CAUSES.has(each.cause));
       const observed = end
         ? "it has failed"
         : keepsFailing

@@ -1,9 +1,9 @@
 // What each scenario promises, judged on the whole timeline once the run is over.
 import { plural } from "#base/words";
 import { availabilityAdvice } from "#judge/advice/availability";
-import { distinct } from "#judge/advice/drill-advice";
+import { distinctAdvice } from "#judge/advice/drill-advice";
 import { capacityAdvice, requestAdvice } from "#judge/advice/requests";
-import { restartAdvice, unaskedEndingsOf } from "#judge/advice/restarts";
+import { restartAdvice, unexpectedExitsOf } from "#judge/advice/restarts";
 import { podsOfWorkload, type Workloads } from "#judge/advice/workloads";
 import { busyHostText } from "#judge/host-doubts";
 import { checkOf, judge } from "#judge/judge";
@@ -73,8 +73,8 @@ export class Measures {
     expected: string,
     isOwn: (atMs: number) => boolean = () => true,
   ): Attempt {
-    const endingsIn = (timeline: Timeline): ReturnType<typeof unaskedEndingsOf> =>
-      unaskedEndingsOf(timeline, podsOfWorkload(timeline, workload), window).filter(({ atMs }) =>
+    const endingsIn = (timeline: Timeline): ReturnType<typeof unexpectedExitsOf> =>
+      unexpectedExitsOf(timeline, podsOfWorkload(timeline, workload), window).filter(({ atMs }) =>
         isOwn(atMs),
       );
     const endings = endingsIn(this.timeline);
@@ -171,7 +171,7 @@ export class Measures {
         scenario === "spike" &&
         ofRequests.length === 0 &&
         !ofRestarts.some(({ setting }) => setting !== "livenessProbe");
-      return distinct([
+      return distinctAdvice([
         ...ofRestarts,
         ...ofOutage,
         ...ofRequests,

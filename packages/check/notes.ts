@@ -1,10 +1,10 @@
 // What a result leaves out, and its owner should know.
 import { sum } from "#base/collections";
-import { stateOf } from "#judge/advice/replicas";
+import { localDataOf } from "#judge/advice/replicas";
 import { wrongCallAdvice } from "#judge/advice/requests";
 import { podsOfWorkload, specOf, type Workloads } from "#judge/advice/workloads";
 import { leastAvailable, pointsIn, replicaSeries } from "#judge/availability";
-import { clusterMs, startupMsOf } from "#judge/pace";
+import { clusterMs, standInStartupMsOf } from "#judge/fast-forward";
 import { secondsOf } from "#judge/request-measures";
 import { during, type Timeline } from "#record/record";
 import { runsOnlyStandIns } from "./grouping.ts";
@@ -14,11 +14,11 @@ export function notesAtStart(candidate: Candidate, timeline: Timeline, workloads
   const { workload, traffic } = candidate;
   const startsAtOnce =
     runsOnlyStandIns(timeline, candidate) &&
-    podsOfWorkload(timeline, candidate).every((pod) => startupMsOf(pod) === 0);
+    podsOfWorkload(timeline, candidate).every((pod) => standInStartupMsOf(pod) === 0);
   const isUnprobed = workload.podSpec.containers.every(
     ({ readinessProbe, startupProbe }) => !readinessProbe && !startupProbe,
   );
-  const state = stateOf(workload);
+  const state = localDataOf(workload);
   const [wrongCall] = wrongCallAdvice(workload, workloads)?.evidence ?? [];
   return [
     wrongCall && `It may call a port that does not exist: ${wrongCall}.`,

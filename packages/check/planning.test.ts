@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { aPodLane, aTimeline } from "#record/timeline.fixtures";
+import { aRecordedPod, aTimeline } from "#record/timeline.fixtures";
 import { aCandidate, aService, aWorkload } from "./check.fixtures.ts";
 import { batchesOf, nextRound, rolloutDelaysMs } from "./grouping.ts";
 import { parsePathFlag } from "./paths.ts";
@@ -84,7 +84,7 @@ describe("where load goes", () => {
 
 const usage = [{ atMs: 0 }];
 const lane = (name, node, container, states = { 0: "ready" }) => ({
-  ...aPodLane(name, node, states, { usage, ...container }),
+  ...aRecordedPod(name, node, states, { usage, ...container }),
   workload: `default/deployment/${name}`,
 });
 

@@ -4,10 +4,10 @@ import type { Action } from "#drill/drill";
 import type { Manifest, NotTried } from "#drill/file/manifests";
 import { MAX_RUN_MS } from "#drill/file/steps";
 import type { Capabilities } from "#protocol/settings/isolation";
-import type { LoadLane } from "#record/record";
+import type { RecordedLoad } from "#record/record";
 import type { Cast } from "#drill/run/run-drill";
 import type { Stage } from "#drill/run/stage";
-import type { Observer } from "#record/recorder/observer";
+import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { ClusterSettings } from "#cluster-file/schema";
 import { loadTargetIn, planLoad } from "#load/plan";
 import type { PathFlag } from "./paths.ts";
@@ -33,7 +33,7 @@ export interface CheckPlan {
 /** The moves that scenarios are made of, and the trials that they have come to. */
 export class Rig {
   readonly stage: Stage;
-  readonly observer: Observer;
+  readonly recorder: RunRecorder;
   /** All that were applied, as they were at the start. */
   workloads: Workloads = new Map();
 
@@ -44,7 +44,7 @@ export class Rig {
     private readonly trials: Trial[],
   ) {
     this.stage = cast.stage;
-    this.observer = cast.observer;
+    this.recorder = cast.recorder;
   }
 
   get nowMs(): number {
@@ -65,7 +65,7 @@ export class Rig {
   async end(leastMs = 0): Promise<number> {
     await this.stage.clock.sleep(realMs(Math.max(0, leastMs - this.nowMs)), this.stage.signal);
     const edgeMs = await this.cast.performer.loads.edge();
-    await this.observer.catchUp();
+    await this.recorder.catchUp();
     return edgeMs;
   }
 
@@ -74,7 +74,7 @@ export class Rig {
     { target: name, namespace = "" }: Candidate,
     route: string,
     rate = this.plan.ratePerSecond,
-  ): Promise<LoadLane | undefined> {
+  ): Promise<RecordedLoad | undefined> {
     const target = loadTargetIn(route);
     if (!target) throw new Error(`${route} is no route`);
     const settings = {

@@ -1,5 +1,5 @@
 // Where a workload's load may go, as far as its manifests tell.
-import { portNumberIn, targetPortOf } from "#judge/advice/server";
+import { portNumberIn, targetPortOf } from "#judge/advice/serving-container";
 import type { Workload } from "#judge/advice/workloads";
 import { hostPortsOf, lastingContainers } from "#kube/pods";
 import type { Deployment, KubeObject, Probe, Service, ServicePort } from "#kube/types";

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { adviceForExpectation } from "#judge/advice/drill-advice";
 import { exitCodeOf } from "#drill/run-files";
-import { aFault, aLoadLane, aPodLane, aTimeline, delay } from "#record/timeline.fixtures";
+import { aFault, aRecordedLoad, aRecordedPod, aTimeline, delay } from "#record/timeline.fixtures";
 import { junitOf } from "#report/junit";
 import { aRecord } from "#report/record.fixtures";
-import { digestOf, reportOf } from "#report/report";
+import { runResultOf, reportOf } from "#report/report";
 import { formatScorecard } from "./scorecard-text.ts";
 import { aCandidate, aService, mounting } from "./check.fixtures.ts";
 import { wasLucky } from "./scenarios.ts";
@@ -19,7 +19,7 @@ const usage = (more) => [
   { atMs: 5000, overMs: 1000, cpuMillis: 100, throttledShare: 0, starvedMillis: 0, memoryBytes: 1, ...more },
 ];
 const loadOf = (failed, more) => ({
-  ...aLoadLane(10, failed, more),
+  ...aRecordedLoad(10, failed, more),
   name: "deployment/web",
   target: "svc/web:80/",
   service: "default/service/web",
@@ -50,7 +50,7 @@ function scored(candidates, trials, timeline, record) {
   return {
     card: played.scorecard,
     code: exitCodeOf([played.record]),
-    junit: junitOf(digestOf(report)),
+    junit: junitOf(runResultOf(report)),
     text: formatScorecard(played.scorecard),
     page: scorecardPage(played.scorecard, report, { script: "", style: "" }),
     workloads,
@@ -75,7 +75,7 @@ function scoreOne(scenario, { replicas = 2, ...parts }, { trial, record, ...mani
 }
 
 const pod = (name, node, states, container) => ({
-  ...aPodLane(name, node, states, container),
+  ...aRecordedPod(name, node, states, container),
   services: ["default/service/web"],
 });
 const pair = (states, node = "n2", container = {}) => [
@@ -255,7 +255,7 @@ test("one cause is reported once, however many workloads and scenarios it fails"
   const timeline = aTimeline({
     faults: lone.faults,
     workloads: candidates.map(({ id }) => ({ id, desired: [{ atMs: 0, replicas: 1 }] })),
-    pods: candidates.map(({ id, name }) => ({ ...aPodLane(name, "n1", READY), workload: id })),
+    pods: candidates.map(({ id, name }) => ({ ...aRecordedPod(name, "n1", READY), workload: id })),
   });
   const trials = candidates.flatMap((subject) =>
     ["pod-kill", "node-loss"].map((scenario) => ({ scenario, subject, window, isMeasured: true })),

@@ -1,6 +1,6 @@
 // A run of `check` as its reader needs it: a row for each object, and each cause of failure once.
 import { groupBy } from "#base/collections";
-import { causeKeyOf, distinct } from "#judge/advice/drill-advice";
+import { causeKeyOf, distinctAdvice } from "#judge/advice/drill-advice";
 import type { Workloads } from "#judge/advice/workloads";
 import { outcomeOf, verdictOf } from "#judge/judge";
 import {
@@ -138,7 +138,7 @@ function resultOf(trial: Trial, checks: readonly TrialCheck[], record: RunRecord
       const { expected, observed, held, logs } = check;
       return { expected, observed, held, logs, outcome: outcomeOf(check, record) };
     }),
-    advice: distinct(
+    advice: distinctAdvice(
       (advised.length > 0 ? advised : unmet).flatMap((check) => adviceOn(check, subject.target)),
     ),
     excused: excusedIn(trial, record.timeline),

@@ -1,10 +1,10 @@
 // Whether each port of a Service leads to a program that listens.
-import { portNumberIn, targetPortOf } from "#judge/advice/server";
+import { portNumberIn, targetPortOf } from "#judge/advice/serving-container";
 import { patchOf, podsOfWorkload, type Workload } from "#judge/advice/workloads";
 import { podsBehind } from "#judge/dependencies";
 import { hostDelayMs } from "#judge/host-delay";
 import { busyHostText } from "#judge/host-doubts";
-import { startupMsOf } from "#judge/pace";
+import { standInStartupMsOf } from "#judge/fast-forward";
 import { idOf } from "#record/record";
 import { waitAllowingForHost } from "#drill/run/waiting";
 import { lastingContainers } from "#kube/pods";
@@ -158,7 +158,10 @@ async function tryPort(
       ({ readinessProbe, ports }) => !readinessProbe && (ports?.length || declared.length === 0),
     );
   const isKnown = !selected.some(mayListenLate);
-  const startupMs = Math.max(0, ...podsBehind(timeline, idOf("Service", service.metadata)).map(startupMsOf));
+  const startupMs = Math.max(
+    0,
+    ...podsBehind(timeline, idOf("Service", service.metadata)).map(standInStartupMsOf),
+  );
   if (
     await waitAllowingForHost(
       allListen,

@@ -4,15 +4,15 @@ import { diagnoseLive } from "#driver/snapshot";
 import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
 import { isStuck, type Diagnosis } from "#diagnosis/finding";
 import { diagnosedAdvice } from "#judge/advice/diagnosed";
-import { unaskedEndingsOf } from "#judge/advice/restarts";
+import { unexpectedExitsOf } from "#judge/advice/restarts";
 import { podsOfWorkload, specOf, type Workload } from "#judge/advice/workloads";
-import { holdsOnAnyHost, PLAIN_CAUSES } from "#judge/dead-ends";
+import { holdsOnAnyHost, PERMANENT_CAUSES } from "#judge/unmeetable-waits";
 import { hostDelayMs, undelayedMs } from "#judge/host-delay";
 import { busyHostText } from "#judge/host-doubts";
-import { find } from "#judge/judge";
-import { startupMsOf } from "#judge/pace";
+import { evaluate } from "#judge/judge";
+import { standInStartupMsOf } from "#judge/fast-forward";
 import { onQuietHost } from "#judge/quiet-host";
-import { stateNow, type PodLane, type Timeline } from "#record/record";
+import { stateNow, type RecordedPod, type Timeline } from "#record/record";
 import { ignoreNotFound } from "#kube/api-error";
 import { allContainers, probeAllowanceMs } from "#kube/pods";
 import type { KubeObject, ReplicaSet } from "#kube/types";
@@ -32,7 +32,7 @@ const MAX_BACK_OFF_MS = 300_000;
 const DIAGNOSIS_PERIOD_MS = 2000;
 
 /** Only a pod's first readiness is progress, or one that flaps would be waited for without end. */
-const lastProgressMs = (pods: readonly PodLane[]): number =>
+const lastProgressMs = (pods: readonly RecordedPod[]): number =>
   pods
     .flatMap(({ states }) =>
       ["ready", "succeeded", "terminating", "gone"].map(
@@ -53,12 +53,12 @@ export function isOutOfTime(timeline: Timeline, workload: Workload, fromMs: numb
   );
   // One that may wait for others has its time counted from their last progress.
   const sinceMs = Math.max(fromMs, kind === "other" ? lastProgressMs(others) : 0);
-  const endingsOf = (pod: PodLane): number =>
-    unaskedEndingsOf(timeline, [pod], { fromMs: sinceMs, toMs: nowMs }).length;
+  const endingsOf = (pod: RecordedPod): number =>
+    unexpectedExitsOf(timeline, [pod], { fromMs: sinceMs, toMs: nowMs }).length;
   const othersAreStarting = others.some(
     (pod) =>
       stateNow(pod) === "starting" &&
-      nowMs - (pod.states.at(-1)?.atMs ?? 0) < TIMEOUT_MS.other + startupMsOf(pod) &&
+      nowMs - (pod.states.at(-1)?.atMs ?? 0) < TIMEOUT_MS.other + standInStartupMsOf(pod) &&
       pod.containers.every(({ restartsAtMs }) => restartsAtMs.length === 0),
   );
   if (pods.some((pod) => endingsOf(pod) >= MAX_ENDINGS[kind]) && (kind === "standIn" || !othersAreStarting))
@@ -75,7 +75,7 @@ export function isOutOfTime(timeline: Timeline, workload: Workload, fromMs: numb
       ({ startupProbe, readinessProbe }) => probeAllowanceMs(startupProbe) + probeAllowanceMs(readinessProbe),
     ),
   );
-  const allowanceMs = (pod: PodLane): number => {
+  const allowanceMs = (pod: RecordedPod): number => {
     if (stateNow(pod) === "terminating") return 1000 * (workload.podSpec.terminationGracePeriodSeconds ?? 30);
     // Each kill by a scenario lengthens the back-off before the next start.
     if (
@@ -84,7 +84,7 @@ export function isOutOfTime(timeline: Timeline, workload: Workload, fromMs: numb
       endingsOf(pod) === 0
     )
       return MAX_BACK_OFF_MS;
-    return startupMsOf(pod) + readyAllowanceMs;
+    return standInStartupMsOf(pod) + readyAllowanceMs;
   };
   const restartedMs = pods.flatMap((pod) =>
     endingsOf(pod) === 0 ? pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs) : [],
@@ -124,9 +124,9 @@ export async function failedAttempt(
 ): Promise<Attempt> {
   const { timeline } = rig.stage;
   const window = { fromMs, toMs: rig.nowMs + 1 };
-  const logs = await rig.observer.logs.of(podsOfWorkload(timeline, workload), fromMs);
+  const logs = await rig.recorder.logs.of(podsOfWorkload(timeline, workload), fromMs);
   const endingsIn = (some: Timeline): number =>
-    unaskedEndingsOf(some, podsOfWorkload(some, workload), window).length;
+    unexpectedExitsOf(some, podsOfWorkload(some, workload), window).length;
   const mayBeTheHost =
     endingsIn(timeline) > 0
       ? endingsIn(onQuietHost(timeline)) === 0
@@ -155,7 +155,7 @@ function shortfallOf(
     } = object as ReplicaSet;
     return readyReplicas < replicas ? `${readyReplicas} of ${replicas} pods are ready` : undefined;
   }
-  const { holds, observed } = find(
+  const { holds, observed } = evaluate(
     { type: "settled", of: target },
     { timeline, window: { fromMs: 0, toMs: nowMs }, subject: id, object },
   );
@@ -192,7 +192,8 @@ export async function settle(
       );
       const isPlain = Boolean(
         diagnosis?.findings.some(
-          (each) => isStuck(each) && PLAIN_CAUSES.has(each.cause) && !(mayRetry && each.cause === "quota"),
+          (each) =>
+            isStuck(each) && PERMANENT_CAUSES.has(each.cause) && !(mayRetry && each.cause === "quota"),
         ),
       );
       if (isLate || (isPlain && wasPlain))
@@ -210,7 +211,7 @@ export async function settle(
 
 /** How often its containers have ended by themselves since then. */
 export const endingCountOf = ({ stage: { timeline } }: Rig, workload: Workload, fromMs: number): number =>
-  unaskedEndingsOf(timeline, podsOfWorkload(timeline, workload), { fromMs, toMs: Infinity }).length;
+  unexpectedExitsOf(timeline, podsOfWorkload(timeline, workload), { fromMs, toMs: Infinity }).length;
 
 /** For a workload that takes no further part. Time cannot be fast-forwarded while a pod starts, and its pods would go on starting. */
 export async function removeIfRestless(rig: Rig, workload: Workload): Promise<void> {

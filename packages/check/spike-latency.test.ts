@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { checkOf } from "#judge/judge";
-import { aLoadLane, aTimeline } from "#record/timeline.fixtures";
+import { aRecordedLoad, aTimeline } from "#record/timeline.fixtures";
 import { countLatency } from "#load/latency-buckets";
 import { judgeSpikeLatency } from "./spike-latency.ts";
 
 /** Each stretch is `[seconds, latency in ms, requests that left late]`. A spike of 8 s follows them. */
 function outcomeOf(stretches, spikeMs) {
   const all = [...stretches, [8, spikeMs]].flatMap(([count, ...rest]) => Array(count).fill(rest));
-  const load = aLoadLane(all.length);
+  const load = aRecordedLoad(all.length);
   for (const [at, [latencyMs, late = 0]] of all.entries()) {
     const latencyBuckets = {};
     for (let request = 0; request < 100; request++) countLatency(latencyBuckets, latencyMs);

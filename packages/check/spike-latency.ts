@@ -2,7 +2,7 @@
 import { requestDelaysMs } from "#judge/host-delay";
 import { busyHostText } from "#judge/host-doubts";
 import { judge } from "#judge/judge";
-import type { Finding, Scene } from "#judge/measurement";
+import type { Evaluation, JudgeInput } from "#judge/measurement";
 import { secondsOf } from "#judge/request-measures";
 import type { Timeline } from "#record/record";
 import { percentileMs } from "#load/latency-buckets";
@@ -17,7 +17,7 @@ function limitMsOf(p99sMs: readonly number[]): number {
   return Math.max(MIN_LIMIT_MS, Math.ceil((MAX_SLOWDOWN * atRestMs) / 1000) * 1000);
 }
 
-export function judgeSpikeLatency(scene: Scene, load: string, quiet?: Timeline): Finding {
+export function judgeSpikeLatency(scene: JudgeInput, load: string, quiet?: Timeline): Evaluation {
   const { timeline } = scene;
   const before = { fromMs: 0, toMs: scene.window.fromMs };
   const atRest = secondsOf({ timeline, window: before }, load).filter(
@@ -27,7 +27,7 @@ export function judgeSpikeLatency(scene: Scene, load: string, quiet?: Timeline):
   const p99MsOf = ({ latencyBuckets }: SecondResult): number => percentileMs([latencyBuckets], 99) ?? 0;
   const leastP99MsOf = (second: SecondResult): number =>
     second.late > 0 ? 0 : p99MsOf(second) - delayMsAt(second.atMs);
-  const judgeBy = (p99sMs: readonly number[]): Finding =>
+  const judgeBy = (p99sMs: readonly number[]): Evaluation =>
     judge({ type: "latency", atMost: limitMsOf(p99sMs), percentile: 99, load }, scene, quiet);
 
   const finding = judgeBy(atRest.map(p99MsOf));

@@ -51,7 +51,7 @@ export class Start {
     const lasting = (): Workload[] => this.standing(all).filter((workload) => !runsToCompletion(workload));
     await Promise.all(lasting().map((workload) => this.bringUp(workload)));
     await untilAutoscalersHavePassed(rig);
-    await rig.observer.catchUp();
+    await rig.recorder.catchUp();
     await Promise.all(
       lasting().map(async (workload) => this.fail(workload, await settle(rig, workload, this.fromMs))),
     );

@@ -1,8 +1,8 @@
 // What must have happened before a workload counts as at rest: its HPA has made a pass, and its probes have run.
-import { unaskedEndingsOf } from "#judge/advice/restarts";
-import { portNumberIn } from "#judge/advice/server";
+import { unexpectedExitsOf } from "#judge/advice/restarts";
+import { portNumberIn } from "#judge/advice/serving-container";
 import { podsOfWorkload, specOf, type Workload } from "#judge/advice/workloads";
-import { startMsOf } from "#judge/pace";
+import { longestStartMsOf } from "#judge/fast-forward";
 import { waitAllowingForHost, waitUntil } from "#drill/run/waiting";
 import { findCondition } from "#kube/conditions";
 import { lastingContainers } from "#kube/pods";
@@ -67,7 +67,7 @@ export async function untilProbed(
       ? undefined
       : (latest.find((streak) => streak?.result !== "success")?.message ?? "it has not run");
     const hasEnded =
-      unaskedEndingsOf(timeline, podsOfWorkload(timeline, workload), { fromMs: sinceMs, toMs: Infinity })
+      unexpectedExitsOf(timeline, podsOfWorkload(timeline, workload), { fromMs: sinceMs, toMs: Infinity })
         .length > 0;
     if (hasEnded) problem ??= "its container has ended";
     return problem === undefined || error !== undefined || hasEnded;
@@ -75,7 +75,7 @@ export async function untilProbed(
   const sinceMs = rig.nowMs;
   await waitAllowingForHost(
     isDecided,
-    startMsOf(pod) + 1000 * (podSpec.terminationGracePeriodSeconds ?? 30),
+    longestStartMsOf(pod) + 1000 * (podSpec.terminationGracePeriodSeconds ?? 30),
     rig.stage,
   );
   if (problem === undefined) return undefined;

@@ -2,7 +2,7 @@
 import type { Workload } from "#judge/advice/workloads";
 import type { Manifest } from "#drill/file/manifests";
 import type { Names } from "#drill/file/names";
-import type { Finding } from "#judge/measurement";
+import type { Evaluation } from "#judge/measurement";
 import type { Check, Window } from "#record/record";
 
 export const SCENARIOS = ["start", "pod-kill", "rollout", "node-loss", "drain", "spike"] as const;
@@ -45,7 +45,7 @@ export interface Candidate extends Subject {
 }
 
 /** A promise that is judged as the run goes, since the timeline alone cannot tell. */
-export type Attempt = Finding & Pick<Check, "diagnosis" | "logs" | "advice">;
+export type Attempt = Evaluation & Pick<Check, "diagnosis" | "logs" | "advice">;
 
 export interface Trial {
   readonly scenario: Scenario;

@@ -2,12 +2,16 @@ import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import type { HorizontalPodAutoscaler } from "#kube/types";
 import { componentFindings } from "./components.ts";
-import { stuck, waiting, warning, type Account, type Finding } from "./finding.ts";
-import { describeDecision } from "./hpa-decision-words.ts";
+import { stuck, waiting, warning, type Assessment, type Finding } from "./finding.ts";
+import { describeDecision } from "./hpa-decision-text.ts";
 import { quoteCondition } from "./phrases.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
-function blindness(hpa: HorizontalPodAutoscaler, message: string, evidence: (string | undefined)[]): Finding {
+function metricFailureFinding(
+  hpa: HorizontalPodAutoscaler,
+  message: string,
+  evidence: (string | undefined)[],
+): Finding {
   const [, resource, container] = /missing request for (\S+)(?: in container (\S+))?/.exec(message) ?? [];
   if (resource !== undefined) {
     const which = container ? `container ${container}` : "a container";
@@ -26,7 +30,7 @@ function blindness(hpa: HorizontalPodAutoscaler, message: string, evidence: (str
   ]);
 }
 
-function findingsOf(view: View, hpa: HorizontalPodAutoscaler): Finding[] {
+function findingsOf(view: SnapshotView, hpa: HorizontalPodAutoscaler): Finding[] {
   const { metadata, spec, status } = hpa;
   const decision = view.snapshot.decisions?.findLast(
     ({ namespace, name }) => namespace === metadata.namespace && name === metadata.name,
@@ -48,7 +52,8 @@ function findingsOf(view: View, hpa: HorizontalPodAutoscaler): Finding[] {
     const summary = "The autoscaler is off while its target has 0 replicas";
     return [stuck("hpa-off", summary, [quoteCondition(active)], ["Scale the target to 1 or more."])];
   }
-  if (active?.status === "False") return [blindness(hpa, active.message ?? "", [quoteCondition(active)])];
+  if (active?.status === "False")
+    return [metricFailureFinding(hpa, active.message ?? "", [quoteCondition(active)])];
 
   const findings: Finding[] = [];
   const failed = decision?.metrics?.flatMap((metric) => ("error" in metric ? [metric.error] : [])) ?? [];
@@ -76,7 +81,7 @@ function findingsOf(view: View, hpa: HorizontalPodAutoscaler): Finding[] {
   return findings;
 }
 
-export function diagnoseAutoscaler(view: View, hpa: HorizontalPodAutoscaler): Account {
+export function diagnoseAutoscaler(view: SnapshotView, hpa: HorizontalPodAutoscaler): Assessment {
   const { minReplicas = 1, maxReplicas } = hpa.spec;
   return {
     standing: `${plural(hpa.status.currentReplicas ?? 0, "replica")}, in a range of ${minReplicas} to ${maxReplicas}`,

@@ -3,17 +3,21 @@ import { findCondition } from "#kube/conditions";
 import { isPodActive, isPodReady } from "#kube/pods";
 import { formatSelector, matchesSelector } from "#kube/selectors";
 import type { Pod, PodDisruptionBudget } from "#kube/types";
-import { stepTo, stuck, via, warning, type Account, type Finding } from "./finding.ts";
+import { pathStepOf, stuck, withPathPrefix, warning, type Assessment, type Finding } from "./finding.ts";
 import { controllerFindings } from "./owners.ts";
-import { quoteCondition, some } from "./phrases.ts";
+import { quoteCondition, firstNames } from "./phrases.ts";
 import { podFindings } from "./pods.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 const covers = ({ spec }: PodDisruptionBudget, pod: Pod): boolean =>
   isPodActive(pod) && matchesSelector(spec.selector, pod.metadata.labels);
 
 /** A budget that allows nothing is stuck only while one of `pods` is on a cordoned node, as in a drain. */
-function blockage(view: View, budget: PodDisruptionBudget, pods: readonly Pod[]): Finding[] {
+function blockedEvictionFindings(
+  view: SnapshotView,
+  budget: PodDisruptionBudget,
+  pods: readonly Pod[],
+): Finding[] {
   const { metadata, spec, status } = budget;
   const draining = pods.filter(
     ({ spec: { nodeName = "" } }) => view.named("nodes", { name: nodeName })?.spec.unschedulable,
@@ -21,9 +25,9 @@ function blockage(view: View, budget: PodDisruptionBudget, pods: readonly Pod[])
   const report = draining.length > 0 ? stuck : warning;
   const drain =
     draining.length > 0 &&
-    `on a cordoned node: ${some(draining.map((pod) => `${pod.metadata.name} (${pod.spec.nodeName})`))}`;
+    `on a cordoned node: ${firstNames(draining.map((pod) => `${pod.metadata.name} (${pod.spec.nodeName})`))}`;
   const rival = view
-    .beside("budgets", budget)
+    .inNamespaceOf("budgets", budget)
     .find((other) => other !== budget && pods.some((pod) => covers(other, pod)));
   if (rival) {
     const names = [metadata.name, rival.metadata.name].sort().join(" and ");
@@ -57,22 +61,25 @@ function blockage(view: View, budget: PodDisruptionBudget, pods: readonly Pod[])
 }
 
 /** The budgets that keep any of these pods from being evicted. */
-export function budgetFindings(view: View, pods: readonly Pod[]): Finding[] {
-  const budgets = new Set(pods.flatMap((pod) => view.beside("budgets", pod)));
+export function budgetFindings(view: SnapshotView, pods: readonly Pod[]): Finding[] {
+  const budgets = new Set(pods.flatMap((pod) => view.inNamespaceOf("budgets", pod)));
   return [...budgets].flatMap((budget) => {
     const covered = pods.filter((pod) => covers(budget, pod));
     return covered.length > 0
-      ? via(stepTo("poddisruptionbudget", budget), blockage(view, budget, covered))
+      ? withPathPrefix(
+          pathStepOf("poddisruptionbudget", budget),
+          blockedEvictionFindings(view, budget, covered),
+        )
       : [];
   });
 }
 
-export function diagnoseBudget(view: View, budget: PodDisruptionBudget): Account {
-  const pods = view.beside("pods", budget).filter((pod) => covers(budget, pod));
+export function diagnoseBudget(view: SnapshotView, budget: PodDisruptionBudget): Assessment {
+  const pods = view.inNamespaceOf("pods", budget).filter((pod) => covers(budget, pod));
   const selector = `its selector is ${budget.spec.selector ? formatSelector(budget.spec.selector) : "absent"}`;
   const own =
     pods.length > 0
-      ? blockage(view, budget, pods)
+      ? blockedEvictionFindings(view, budget, pods)
       : [
           warning(
             "selects-nothing",

@@ -1,12 +1,12 @@
 import type { PersistentVolumeClaim, Pod } from "#kube/types";
 import { claimNameOf, classOf, requestedSize } from "#kube/volumes";
 import { componentFindings } from "./components.ts";
-import { isStuck, stuck, via, waiting, type Account, type Finding } from "./finding.ts";
-import type { View } from "./view.ts";
+import { isStuck, stuck, withPathPrefix, waiting, type Assessment, type Finding } from "./finding.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 const FAILURES = ["ProvisioningFailed", "FailedBinding", "VolumeMismatch", "ClaimLost", "ClaimMisbound"];
 
-function claimFindings(view: View, claim: PersistentVolumeClaim): Finding[] {
+function claimFindings(view: SnapshotView, claim: PersistentVolumeClaim): Finding[] {
   const { name } = claim.metadata;
   const { phase } = claim.status;
   if (phase === "Bound") return [];
@@ -26,18 +26,19 @@ function claimFindings(view: View, claim: PersistentVolumeClaim): Finding[] {
   ];
 }
 
-export const diagnoseClaim = (view: View, claim: PersistentVolumeClaim): Account => ({
+export const diagnoseClaim = (view: SnapshotView, claim: PersistentVolumeClaim): Assessment => ({
   standing: `it is ${claim.status.phase ?? "Pending"}`,
   findings: claimFindings(view, claim),
 });
 
 /** The claims that keep a pod from a node. */
-export function podClaimFindings(view: View, pod: Pod): Finding[] {
+export function podClaimFindings(view: SnapshotView, pod: Pod): Finding[] {
   return (pod.spec.volumes ?? []).flatMap((volume) => {
     const name = claimNameOf(pod, volume);
     if (name === undefined || !view.snapshot.claims) return [];
     const claim = view.named("claims", { namespace: pod.metadata.namespace, name });
-    if (claim) return via(`persistentvolumeclaim/${name}`, claimFindings(view, claim).filter(isStuck));
+    if (claim)
+      return withPathPrefix(`persistentvolumeclaim/${name}`, claimFindings(view, claim).filter(isStuck));
     if (volume.ephemeral) return [];
     const evidence = `volume ${volume.name} names it`;
     return [

@@ -3,10 +3,10 @@ import { isElected, type LEASE_OF_GROUP } from "#protocol/names/component-names"
 import { stuck, waiting, warning, type Finding } from "./finding.ts";
 import { otherLeaderFinding } from "./other-leaders.ts";
 import type { ComponentState } from "./snapshot.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 /** What does not happen without each. */
-const DUTIES = {
+const CONSEQUENCES = {
   "api-server": "nothing can be read or changed; running pods and routes stay as they are",
   "etcd-store": "nothing can be changed; running pods and routes stay as they are",
   nats: "components learn of changes late, by polling, and usage samples are lost",
@@ -16,8 +16,8 @@ const DUTIES = {
   proxy: "no Service carries traffic",
 };
 
-export type Group = keyof typeof DUTIES;
-export const GROUPS = Object.keys(DUTIES) as readonly Group[];
+export type Group = keyof typeof CONSEQUENCES;
+export const GROUPS = Object.keys(CONSEQUENCES) as readonly Group[];
 
 export const isRunning = ({ state }: ComponentState): boolean => state === "running";
 
@@ -32,7 +32,11 @@ export function remedyFor(target: string, members: readonly ComponentState[]): s
 
 const hasLease = (group: Group): group is keyof typeof LEASE_OF_GROUP => isElected(group);
 
-function troubleOf(view: View, group: Group, members: readonly ComponentState[]): Finding | undefined {
+function groupFinding(
+  view: SnapshotView,
+  group: Group,
+  members: readonly ComponentState[],
+): Finding | undefined {
   const running = members.filter(isRunning);
   const evidence = members.map(stateLine);
   const isLeaderless = hasLease(group) && !running.some(({ leader }) => leader);
@@ -41,7 +45,7 @@ function troubleOf(view: View, group: Group, members: readonly ComponentState[])
   if (running.length === 0) {
     const remedy = remedyFor(group, members);
     const state = members.every((member) => member.state === "paused") ? "paused" : "down";
-    const summary = `The ${group} ${group === "controllers" ? "are" : "is"} ${state}, so ${DUTIES[group]}`;
+    const summary = `The ${group} ${group === "controllers" ? "are" : "is"} ${state}, so ${CONSEQUENCES[group]}`;
     return remedy
       ? (group === "nats" ? warning : stuck)("component-down", summary, evidence, [remedy])
       : waiting("component-down", summary, evidence, [
@@ -63,9 +67,12 @@ function troubleOf(view: View, group: Group, members: readonly ComponentState[])
     if (isLeaderless) return undefined;
   }
   if (isLeaderless) {
-    return waiting("no-leader", `No running replica of the ${group} leads, so ${DUTIES[group]}`, evidence, [
-      "A standby takes over once the lease runs out, within about 20s of cluster time.",
-    ]);
+    return waiting(
+      "no-leader",
+      `No running replica of the ${group} leads, so ${CONSEQUENCES[group]}`,
+      evidence,
+      ["A standby takes over once the lease runs out, within about 20s of cluster time."],
+    );
   }
   const impaired = running.filter(({ impairments }) => impairments?.length);
   if (impaired.length === 0) return undefined;
@@ -76,8 +83,8 @@ function troubleOf(view: View, group: Group, members: readonly ComponentState[])
 }
 
 /** What is wrong with a component, as it bears on an object that is waiting for it. */
-export function componentFindings(view: View, group: Group): Finding[] {
+export function componentFindings(view: SnapshotView, group: Group): Finding[] {
   const members = (view.snapshot.components ?? []).filter(({ name }) => name.split("/")[0] === group);
-  const trouble = members.length > 0 ? troubleOf(view, group, members) : undefined;
+  const trouble = members.length > 0 ? groupFinding(view, group, members) : undefined;
   return trouble ? [{ ...trouble, path: [`component/${group}`] }] : [];
 }

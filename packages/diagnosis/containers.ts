@@ -3,7 +3,7 @@ import { plural } from "#base/words";
 import { allContainers, containerStatusesOf, isSidecar } from "#kube/pods";
 import type { ContainerStateTerminated, Pod } from "#kube/types";
 import { startErrorCause } from "#protocol/messages/start-errors";
-import { asWarning, stuck, via, waiting, type Finding, type Line } from "./finding.ts";
+import { asWarning, stuck, withPathPrefix, waiting, type Finding, type OptionalLine } from "./finding.ts";
 import { kubectl } from "./phrases.ts";
 import {
   eventOf,
@@ -14,8 +14,8 @@ import {
   unreadyFinding,
   unsentLivenessFindings,
 } from "./probes.ts";
-import type { Suspect } from "./probes.ts";
-import { lastSeenMs, type View } from "./view.ts";
+import type { ContainerContext } from "./probes.ts";
+import { lastSeenMs, type SnapshotView } from "./snapshot-view.ts";
 
 /** As long as a kubelet holds an exit against a container. */
 const RECENT_MS = 600_000;
@@ -30,8 +30,11 @@ const START_CHANGES: Readonly<Record<string, string>> = {
 const STOPPED_CODES = [0, 137, 143];
 
 /** The probe that had the container killed, if one did. */
-function killingProbe(suspect: Suspect, exit: ContainerStateTerminated): "startup" | "liveness" | undefined {
-  const killing = eventOf(suspect, "Killing", /failed (liveness|startup) probe/);
+function killingProbe(
+  context: ContainerContext,
+  exit: ContainerStateTerminated,
+): "startup" | "liveness" | undefined {
+  const killing = eventOf(context, "Killing", /failed (liveness|startup) probe/);
   if (!killing) return undefined;
   const isThisRun = exit.startedAt !== undefined && lastSeenMs(killing) >= epochMsOf(exit.startedAt);
   // A pod's events are rationed, so a long series of kills goes on unannounced.
@@ -40,7 +43,7 @@ function killingProbe(suspect: Suspect, exit: ContainerStateTerminated): "startu
   return killing.message?.includes("startup") ? "startup" : "liveness";
 }
 
-function startErrorFinding(name: string, message: string, evidence: readonly Line[]): Finding {
+function startErrorFinding(name: string, message: string, evidence: readonly OptionalLine[]): Finding {
   switch (startErrorCause(message)) {
     case "sandbox":
       return stuck(
@@ -63,8 +66,8 @@ function startErrorFinding(name: string, message: string, evidence: readonly Lin
   }
 }
 
-function exitFinding(suspect: Suspect, exit: ContainerStateTerminated): Finding {
-  const { view, pod, container, status } = suspect;
+function exitFinding(context: ContainerContext, exit: ContainerStateTerminated): Finding {
+  const { view, pod, container, status } = context;
   const { exitCode, reason = "", message, startedAt, finishedAt } = exit;
   const ranMs = view.msSince(startedAt) - view.msSince(finishedAt);
   const evidence = [
@@ -78,7 +81,7 @@ function exitFinding(suspect: Suspect, exit: ContainerStateTerminated): Finding 
     return stuck(
       "oom-kill",
       `Container ${container.name} was OOM-killed ${limit ? `at its memory limit of ${limit}` : "when its node ran out of memory"}`,
-      [...evidence, standInLine(suspect)],
+      [...evidence, standInLine(context)],
       [
         limit
           ? "Raise resources.limits.memory above the app's peak. If its use only grows, that is a leak, and a higher limit only delays the kill."
@@ -95,26 +98,26 @@ function exitFinding(suspect: Suspect, exit: ContainerStateTerminated): Finding 
       [],
     );
   }
-  const probe = killingProbe(suspect, exit);
-  if (probe) return probeFinding(suspect, probe, "and is killed for it", evidence);
+  const probe = killingProbe(context, exit);
+  if (probe) return probeFinding(context, probe, "and is killed for it", evidence);
   if (reason === "StartError") return startErrorFinding(container.name, message ?? "", evidence);
   const previous = status.state?.terminated ? "" : " --previous";
   const looping = status.restartCount > 1 || status.state?.waiting?.reason === "CrashLoopBackOff";
   return stuck(
     "crash",
     `Container ${container.name} ${looping ? "is in a crash loop: it exits" : "exited"} with code ${exitCode}`,
-    [...evidence, standInLine(suspect)],
+    [...evidence, standInLine(context)],
     [
       exitCode === 0
         ? "Keep its main process in the foreground, or run it as a Job: this pod restarts whatever ends."
         : `Read ${kubectl(pod, `logs ${pod.metadata.name} -c ${container.name}${previous}`)}.`,
-      isStandIn(suspect) && "The stand-in exits only as its profile or `kubedrill inject` tells it to.",
+      isStandIn(context) && "The stand-in exits only as its profile or `kubedrill inject` tells it to.",
     ],
   );
 }
 
-function findingsOf(suspect: Suspect, runsOnce: boolean): Finding[] {
-  const { view, pod, container, status } = suspect;
+function findingsOf(context: ContainerContext, runsOnce: boolean): Finding[] {
+  const { view, pod, container, status } = context;
   const { waiting: wait, running, terminated } = status.state ?? {};
   const { reason = "", message = "" } = wait ?? {};
   if (IMAGE_REASONS.includes(reason)) {
@@ -134,11 +137,11 @@ function findingsOf(suspect: Suspect, runsOnce: boolean): Finding[] {
   const mayEnd = runsOnce || pod.spec.restartPolicy !== "Always";
   if (terminated?.exitCode === 0 && mayEnd) return [];
   const exit = terminated ?? status.lastState?.terminated;
-  if (!running) return exit?.startedAt ? [exitFinding(suspect, exit)] : [];
+  if (!running) return exit?.startedAt ? [exitFinding(context, exit)] : [];
 
-  const past = exit && view.msSince(exit.finishedAt) < RECENT_MS ? [exitFinding(suspect, exit)] : [];
+  const past = exit && view.msSince(exit.finishedAt) < RECENT_MS ? [exitFinding(context, exit)] : [];
   if (status.ready)
-    return [...past.map(asWarning), ...unsentLivenessFindings(suspect), ...throttlingFindings(suspect)];
+    return [...past.map(asWarning), ...unsentLivenessFindings(context), ...throttlingFindings(context)];
   if (past.length > 0 && status.restartCount > 1) return past;
   const now = runsOnce
     ? waiting(
@@ -147,16 +150,19 @@ function findingsOf(suspect: Suspect, runsOnce: boolean): Finding[] {
         [`it has run for ${view.age(running.startedAt)}`],
         [`If that is too long, read ${kubectl(pod, `logs ${pod.metadata.name} -c ${container.name}`)}.`],
       )
-    : unreadyFinding(suspect);
+    : unreadyFinding(context);
   return [...past.map((finding) => ({ ...finding, severity: now.severity })), now];
 }
 
-export function containerFindings(view: View, pod: Pod): Finding[] {
+export function containerFindings(view: SnapshotView, pod: Pod): Finding[] {
   const { initContainerStatuses = [] } = pod.status;
   return allContainers(pod.spec).flatMap((container) => {
     const status = containerStatusesOf(pod).find(({ name }) => name === container.name);
     if (!status) return [];
     const runsOnce = initContainerStatuses.includes(status) && !isSidecar(container);
-    return via(`container/${container.name}`, findingsOf({ view, pod, container, status }, runsOnce));
+    return withPathPrefix(
+      `container/${container.name}`,
+      findingsOf({ view, pod, container, status }, runsOnce),
+    );
   });
 }

@@ -5,24 +5,31 @@ import { isTerminating, sameJson } from "#kube/meta";
 import { isPodActive, withoutHash } from "#kube/pods";
 import type { Deployment, Pod, ReplicaSet } from "#kube/types";
 import {
-  holdsUp,
+  isBlocking,
   isStuck,
-  stepTo,
+  pathStepOf,
   stuck,
-  via,
+  withPathPrefix,
   waiting,
   warning,
-  type Account,
+  type Assessment,
   type Finding,
 } from "./finding.ts";
-import { controllerFindings, miscount, orUnderWay, readiness, refusalFindings } from "./owners.ts";
+import {
+  controllerFindings,
+  podCountMismatch,
+  withProgressFinding,
+  readinessText,
+  refusalFindings,
+} from "./owners.ts";
 import { kubectl, quoteCondition } from "./phrases.ts";
 import { podFindings, replaceablePodFindings } from "./pods.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
-const activePods = (view: View, set: ReplicaSet): Pod[] => view.ownedBy("pods", set).filter(isPodActive);
+const activePods = (view: SnapshotView, set: ReplicaSet): Pod[] =>
+  view.ownedBy("pods", set).filter(isPodActive);
 
-function setFindings(view: View, set: ReplicaSet): Finding[] {
+function setFindings(view: SnapshotView, set: ReplicaSet): Finding[] {
   const failure = findCondition(set.status.conditions, "ReplicaFailure");
   const isShort = activePods(view, set).length < (set.spec.replicas ?? 1);
   return [
@@ -31,15 +38,15 @@ function setFindings(view: View, set: ReplicaSet): Finding[] {
   ];
 }
 
-export function diagnoseReplicaSet(view: View, set: ReplicaSet): Account {
+export function diagnoseReplicaSet(view: SnapshotView, set: ReplicaSet): Assessment {
   const { replicas = 1 } = set.spec;
   const pods = activePods(view, set);
-  const undone = miscount(pods.length, replicas);
+  const undone = podCountMismatch(pods.length, replicas);
   const findings = [...controllerFindings(view, set, undone), ...setFindings(view, set)];
-  return { standing: readiness(pods, replicas), findings: orUnderWay(findings, undone) };
+  return { standing: readinessText(pods, replicas), findings: withProgressFinding(findings, undone) };
 }
 
-export const podsOfDeployment = (view: View, deployment: Deployment): Pod[] =>
+export const podsOfDeployment = (view: SnapshotView, deployment: Deployment): Pod[] =>
   view.ownedBy("replicaSets", deployment).flatMap((set) => view.ownedBy("pods", set));
 
 /** `causes` are the findings on the new pods. */
@@ -73,7 +80,7 @@ function stallFindings(deployment: Deployment, oldCount: number, causes: readonl
   ];
 }
 
-export function diagnoseDeployment(view: View, deployment: Deployment): Account {
+export function diagnoseDeployment(view: SnapshotView, deployment: Deployment): Assessment {
   const { metadata, spec, status } = deployment;
   const { replicas = 1, paused, minReadySeconds } = spec;
   const sets = view.ownedBy("replicaSets", deployment);
@@ -82,10 +89,13 @@ export function diagnoseDeployment(view: View, deployment: Deployment): Account 
   const oldSets = sets.filter((set) => set !== current);
   const pods = sets.flatMap((set) => activePods(view, set));
   const oldCount = oldSets.flatMap((set) => activePods(view, set)).length;
-  const walk = (set: ReplicaSet): Finding[] => via(stepTo("replicaset", set), setFindings(view, set));
+  const walk = (set: ReplicaSet): Finding[] =>
+    withPathPrefix(pathStepOf("replicaset", set), setFindings(view, set));
   const causes = current ? walk(current) : [];
   const undone =
-    oldCount > 0 ? `${plural(oldCount, "pod")} of an older template` : miscount(pods.length, replicas);
+    oldCount > 0
+      ? `${plural(oldCount, "pod")} of an older template`
+      : podCountMismatch(pods.length, replicas);
   const findings = [...controllerFindings(view, deployment, undone), ...causes, ...oldSets.flatMap(walk)];
 
   if (spec.strategy?.type === "Recreate" && pods.length === 0 && replicas > 0) {
@@ -101,7 +111,7 @@ export function diagnoseDeployment(view: View, deployment: Deployment): Account 
     findings.push(
       report("rollout-paused", "The rollout is paused", ["spec.paused is true", undone], [resume]),
     );
-  } else if (undone || findings.some(holdsUp)) {
+  } else if (undone || findings.some(isBlocking)) {
     findings.push(...stallFindings(deployment, oldCount, causes));
   }
   if (minReadySeconds && (status.availableReplicas ?? 0) < (status.readyReplicas ?? 0)) {
@@ -109,7 +119,7 @@ export function diagnoseDeployment(view: View, deployment: Deployment): Account 
     findings.push(waiting("rolling-out", summary, [`${status.availableReplicas ?? 0} available`]));
   }
   return {
-    standing: readiness(pods, replicas) + (oldCount > 0 ? `, ${pods.length - oldCount} up to date` : ""),
-    findings: orUnderWay(findings, undone),
+    standing: readinessText(pods, replicas) + (oldCount > 0 ? `, ${pods.length - oldCount} up to date` : ""),
+    findings: withProgressFinding(findings, undone),
   };
 }

@@ -6,7 +6,7 @@ import { SANDBOX_FAILURE } from "#protocol/messages/start-errors";
 import { holderIdentityOf } from "#protocol/names/component-names";
 import { diagnose, diagnoseAll } from "./diagnose.ts";
 import { SOURCES } from "./snapshot.ts";
-import { formatDiagnosis } from "./words.ts";
+import { formatDiagnosis } from "./format.ts";
 
 const nowMs = Date.parse(CREATED_AT) + 3_600_000;
 const ago = (seconds) => new Date(nowMs - seconds * 1000).toISOString();

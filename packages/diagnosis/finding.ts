@@ -75,27 +75,29 @@ export interface Diagnosis {
 }
 
 /** What one kind's walk gives. */
-export type Account = Pick<Diagnosis, "standing" | "findings">;
+export type Assessment = Pick<Diagnosis, "standing" | "findings">;
 
 /** A line that is left out if there is nothing to say. */
-export type Line = string | false | undefined;
+export type OptionalLine = string | false | undefined;
 
-const said = (lines: readonly Line[]): string[] => [...new Set(lines.flatMap((line) => line || []))];
+const presentLines = (lines: readonly OptionalLine[]): string[] => [
+  ...new Set(lines.flatMap((line) => line || [])),
+];
 
 const ofSeverity =
   (severity: Severity) =>
   (
     cause: Cause,
     summary: string,
-    evidence: readonly Line[] = [],
-    changes: readonly Line[] = [],
+    evidence: readonly OptionalLine[] = [],
+    changes: readonly OptionalLine[] = [],
   ): Finding => ({
     cause,
     severity,
     path: [],
     summary,
-    evidence: said(evidence),
-    changes: said(changes),
+    evidence: presentLines(evidence),
+    changes: presentLines(changes),
   });
 
 export const stuck = ofSeverity("stuck");
@@ -104,13 +106,13 @@ export const warning = ofSeverity("warning");
 
 export const asWarning = (finding: Finding): Finding => ({ ...finding, severity: "warning" });
 export const isStuck = ({ severity }: Finding): boolean => severity === "stuck";
-export const holdsUp = ({ severity }: Finding): boolean => severity !== "warning";
+export const isBlocking = ({ severity }: Finding): boolean => severity !== "warning";
 
-export const stepTo = (kind: string, { metadata }: Pick<KubeObject, "metadata">): string =>
+export const pathStepOf = (kind: string, { metadata }: Pick<KubeObject, "metadata">): string =>
   `${kind}/${metadata.name}`;
 
 /** The findings as seen from one step further out. A component is no part of any object. */
-export const via = (step: string, findings: readonly Finding[]): Finding[] =>
+export const withPathPrefix = (step: string, findings: readonly Finding[]): Finding[] =>
   findings.map((finding) =>
     finding.path[0]?.startsWith("component/") ? finding : { ...finding, path: [step, ...finding.path] },
   );
@@ -119,7 +121,7 @@ const RANK: Readonly<Record<Severity, number>> = { stuck: 0, waiting: 1, warning
 const isPodStep = (step: string): boolean => step.startsWith("pod/");
 
 /** One finding for all the pods that share a trouble, the gravest first. */
-export function merged(findings: readonly Finding[]): Finding[] {
+export function mergeAlike(findings: readonly Finding[]): Finding[] {
   const groups = groupBy(
     findings.toSorted((a, b) => RANK[a.severity] - RANK[b.severity]),
     ({ summary, path }) => JSON.stringify([summary, path.filter((step) => !isPodStep(step))]),

@@ -3,11 +3,19 @@ import { findCondition, isConditionTrue } from "#kube/conditions";
 import { isPodActive } from "#kube/pods";
 import type { CronJob, Job } from "#kube/types";
 import { componentFindings } from "./components.ts";
-import { asWarning, stepTo, stuck, via, waiting, warning, type Account } from "./finding.ts";
+import {
+  asWarning,
+  pathStepOf,
+  stuck,
+  withPathPrefix,
+  waiting,
+  warning,
+  type Assessment,
+} from "./finding.ts";
 import { refusalFindings } from "./owners.ts";
 import { quoteCondition } from "./phrases.ts";
 import { podFindings, replaceablePodFindings } from "./pods.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 const LIMITS: Readonly<Record<string, string>> = {
   BackoffLimitExceeded: "Mend what fails its pods, or raise backoffLimit if failures are expected.",
@@ -15,7 +23,7 @@ const LIMITS: Readonly<Record<string, string>> = {
 };
 const SUSPENDED = ["It is suspended", ["spec.suspend is true"], ["Set spec.suspend to false."]] as const;
 
-export function diagnoseJob(view: View, job: Job): Account {
+export function diagnoseJob(view: SnapshotView, job: Job): Assessment {
   const { conditions, succeeded = 0, failed = 0 } = job.status;
   if (isConditionTrue(conditions, "Complete")) return { standing: "it is Complete", findings: [] };
   const pods = view.ownedBy("pods", job);
@@ -47,7 +55,7 @@ export function diagnoseJob(view: View, job: Job): Account {
   };
 }
 
-export function diagnoseCronJob(view: View, cronJob: CronJob): Account {
+export function diagnoseCronJob(view: SnapshotView, cronJob: CronJob): Assessment {
   const { lastScheduleTime } = cronJob.status;
   const latest = view
     .ownedBy("jobs", cronJob)
@@ -64,7 +72,7 @@ export function diagnoseCronJob(view: View, cronJob: CronJob): Account {
     findings: [
       ...componentFindings(view, "controllers"),
       ...(cronJob.spec.suspend ? [stuck("suspended", ...SUSPENDED)] : []),
-      ...(latest ? via(stepTo("job", latest), diagnoseJob(view, latest).findings) : []),
+      ...(latest ? withPathPrefix(pathStepOf("job", latest), diagnoseJob(view, latest).findings) : []),
       ...(missed && missed.reason !== "SuccessfulCreate"
         ? [warning("create-refused", "Its latest run was not started", [view.quote(missed)])]
         : []),

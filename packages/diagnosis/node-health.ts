@@ -3,12 +3,16 @@ import { findCondition } from "#kube/conditions";
 import type { Node } from "#kube/types";
 import { agentOf, nodeOf } from "#protocol/names/component-names";
 import { isRunning, remedyFor, stateLine } from "./components.ts";
-import { stuck, type Finding, type Line } from "./finding.ts";
+import { stuck, type Finding, type OptionalLine } from "./finding.ts";
 import { quoteCondition } from "./phrases.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 /** Set if the node cannot be heard from. The supervisor knows that long before the API does. */
-export function lostNodeFinding(view: View, node: Node, more: readonly Line[] = []): Finding | undefined {
+export function lostNodeFinding(
+  view: SnapshotView,
+  node: Node,
+  more: readonly OptionalLine[] = [],
+): Finding | undefined {
   const { name } = node.metadata;
   const struck = (view.snapshot.components ?? []).filter(
     (component) =>

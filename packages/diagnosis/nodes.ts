@@ -2,12 +2,12 @@ import { plural } from "#base/words";
 import { isDaemonPod, isPodActive } from "#kube/pods";
 import type { Node } from "#kube/types";
 import { budgetFindings } from "./budgets.ts";
-import { stuck, warning, type Account, type Finding } from "./finding.ts";
+import { stuck, warning, type Assessment, type Finding } from "./finding.ts";
 import { lostNodeFinding } from "./node-health.ts";
-import { mebibytes, quoteCondition, some } from "./phrases.ts";
-import type { View } from "./view.ts";
+import { mebibytes, quoteCondition, firstNames } from "./phrases.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
-function pressureFindings(view: View, node: Node): Finding[] {
+function pressureFindings(view: SnapshotView, node: Node): Finding[] {
   const users = view
     .podsOn(node.metadata.name)
     .flatMap((pod) =>
@@ -37,14 +37,14 @@ function pressureFindings(view: View, node: Node): Finding[] {
     );
 }
 
-export function diagnoseNode(view: View, node: Node): Account {
+export function diagnoseNode(view: SnapshotView, node: Node): Assessment {
   const { name } = node.metadata;
   const pods = view.podsOn(name).filter(isPodActive);
   const lost = lostNodeFinding(view, node);
   const findings = lost ? [lost] : pressureFindings(view, node);
   if (node.spec.unschedulable) {
     const left = pods.filter((pod) => !isDaemonPod(pod));
-    const evidence = left.length > 0 && `still on it: ${some(left.map((pod) => pod.metadata.name))}`;
+    const evidence = left.length > 0 && `still on it: ${firstNames(left.map((pod) => pod.metadata.name))}`;
     findings.push(
       ...budgetFindings(view, left),
       warning(

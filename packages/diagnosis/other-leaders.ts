@@ -1,7 +1,7 @@
 // A program of the user's, such as a real kube-scheduler, can hold a Lease in place of kubedrill's replicas.
 import { isOwnHolderIdentity, LEASE_OF_GROUP } from "#protocol/names/component-names";
 import { warning, type Finding } from "./finding.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 /** Kubernetes' default, for a Lease that states none. */
 const LEASE_DURATION_SECONDS = 15;
@@ -12,7 +12,7 @@ interface Holder {
 }
 
 /** Undefined unless a program that is not kubedrill's holds that Lease, and still renews it. */
-function otherHolderOf(view: View, name: string): Holder | undefined {
+function otherHolderOf(view: SnapshotView, name: string): Holder | undefined {
   const { spec } = view.snapshot.leases?.find(({ metadata }) => metadata.name === name) ?? {};
   const { holderIdentity: identity, renewTime, leaseDurationSeconds = LEASE_DURATION_SECONDS } = spec ?? {};
   if (!identity || isOwnHolderIdentity(identity) || !renewTime) return undefined;
@@ -27,7 +27,7 @@ const PROGRAMS = { controllers: "controller manager", scheduler: "scheduler", hp
 
 /** For a group that has no working leader of its own. `replicas` says how its replicas are. */
 export function otherLeaderFinding(
-  view: View,
+  view: SnapshotView,
   group: keyof typeof LEASE_OF_GROUP,
   replicas: readonly string[],
 ): Finding | undefined {

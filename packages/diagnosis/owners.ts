@@ -3,9 +3,9 @@ import { plural } from "#base/words";
 import { isPodActive, isPodReady } from "#kube/pods";
 import type { KubeObject, Pod } from "#kube/types";
 import { componentFindings } from "./components.ts";
-import { asWarning, holdsUp, stuck, waiting, type Finding, type Line } from "./finding.ts";
+import { asWarning, isBlocking, stuck, waiting, type Finding, type OptionalLine } from "./finding.ts";
 import { kubectl } from "./phrases.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 export interface Owner extends Pick<KubeObject, "metadata"> {
   readonly status: { readonly observedGeneration?: number };
@@ -14,13 +14,17 @@ export interface Owner extends Pick<KubeObject, "metadata"> {
 const readyCount = (pods: readonly Pod[]): number =>
   pods.filter((pod) => isPodActive(pod) && isPodReady(pod)).length;
 
-export const readiness = (pods: readonly Pod[], wanted: number): string =>
+export const readinessText = (pods: readonly Pod[], wanted: number): string =>
   wanted === 0 && readyCount(pods) === 0
     ? "it wants no pods"
     : `${readyCount(pods)} of ${plural(wanted, "pod")} shown as ready`;
 
 /** `undone` is evidence of work that the controllers owe the object. Without any, their absence only warns. */
-export function controllerFindings(view: View, { metadata, status }: Owner, undone?: Line): Finding[] {
+export function controllerFindings(
+  view: SnapshotView,
+  { metadata, status }: Owner,
+  undone?: OptionalLine,
+): Finding[] {
   const { generation = 0 } = metadata;
   const { observedGeneration = 0 } = status;
   const unseen =
@@ -29,17 +33,17 @@ export function controllerFindings(view: View, { metadata, status }: Owner, undo
   const owed = [unseen, undone].flatMap((line) => line || []);
   const trouble = componentFindings(view, "controllers");
   if (owed.length === 0) return trouble.map(asWarning);
-  if (trouble.some(holdsUp))
+  if (trouble.some(isBlocking))
     return trouble.map((each) => ({ ...each, evidence: [...each.evidence, ...owed] }));
   return [...trouble, ...(unseen ? [waiting("not-reconciled", "Its controller has yet to act", owed)] : [])];
 }
 
-export const miscount = (have: number, wanted: number): Line =>
+export const podCountMismatch = (have: number, wanted: number): OptionalLine =>
   have !== wanted && `it has ${plural(have, "pod")} and wants ${wanted}`;
 
 /** For an owner that lacks pods. `standing` is the refusal in its conditions, which outlives events. */
 export function refusalFindings(
-  view: View,
+  view: SnapshotView,
   owner: Pick<KubeObject, "metadata">,
   standing?: string,
 ): Finding[] {
@@ -63,7 +67,10 @@ export function refusalFindings(
 }
 
 /** Where nothing else explains why an owner is short of what it wants. */
-export const orUnderWay = (findings: readonly Finding[], evidence: Line): readonly Finding[] =>
-  evidence && !findings.some(holdsUp)
+export const withProgressFinding = (
+  findings: readonly Finding[],
+  evidence: OptionalLine,
+): readonly Finding[] =>
+  evidence && !findings.some(isBlocking)
     ? [...findings, waiting("rolling-out", "Its controller is still at work", [evidence])]
     : findings;

@@ -16,9 +16,9 @@ export const quoteCondition = (condition: AnyCondition | undefined): string | un
 export const kubectl = ({ metadata: { namespace } }: Pick<KubeObject, "metadata">, words: string): string =>
   `\`kubectl ${words}${namespace && namespace !== "default" ? ` -n ${namespace}` : ""}\``;
 
-export const some = (names: readonly string[], most = 3): string => someOf(names, most);
+export const firstNames = (names: readonly string[], most = 3): string => someOf(names, most);
 
-export const pairs = (values: Readonly<Record<string, string>> = {}): string =>
+export const labelsText = (values: Readonly<Record<string, string>> = {}): string =>
   Object.entries(values)
     .map(([key, value]) => `${key}=${value}`)
     .join(",");

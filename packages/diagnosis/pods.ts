@@ -5,15 +5,24 @@ import { isPodFinished, isPodReady } from "#kube/pods";
 import { matchesTaint, UNREACHABLE_TAINT } from "#kube/taints";
 import type { KubeObject, Pod } from "#kube/types";
 import { containerFindings } from "./containers.ts";
-import { asWarning, holdsUp, stepTo, stuck, via, waiting, type Account, type Finding } from "./finding.ts";
+import {
+  asWarning,
+  isBlocking,
+  pathStepOf,
+  stuck,
+  withPathPrefix,
+  waiting,
+  type Assessment,
+  type Finding,
+} from "./finding.ts";
 import { lostNodeFinding } from "./node-health.ts";
 import { kubectl } from "./phrases.ts";
 import { schedulingFindings } from "./scheduling.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 const SET_UP_FAILURES = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"];
 
-export function finalizerFindings(view: View, object: Pick<KubeObject, "metadata">): Finding[] {
+export function finalizerFindings(view: SnapshotView, object: Pick<KubeObject, "metadata">): Finding[] {
   const { finalizers = [], deletionTimestamp } = object.metadata;
   if (deletionTimestamp === undefined || finalizers.length === 0) return [];
   const isOwn = finalizers.every((name) => /^(foregroundDeletion|orphan)$|kubernetes\.io\//.test(name));
@@ -46,7 +55,7 @@ function outlookOnLostNode(pod: Pod): string {
   return `The pod is evicted ${toleration?.tolerationSeconds ?? 0}s of cluster time after the loss is noticed${owner ? "" : ", and nothing replaces it"}. For less, lower tolerationSeconds for ${UNREACHABLE_TAINT}.`;
 }
 
-function failureFindings(view: View, pod: Pod): Finding[] {
+function failureFindings(view: SnapshotView, pod: Pod): Finding[] {
   const { reason, message } = pod.status;
   const evidence = `${reason}: ${message?.trim()}`;
   if (reason === "Evicted") {
@@ -68,7 +77,7 @@ function failureFindings(view: View, pod: Pod): Finding[] {
   ];
 }
 
-function terminationFindings(view: View, pod: Pod): Finding[] {
+function terminationFindings(view: SnapshotView, pod: Pod): Finding[] {
   const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
   const held = isPodFinished(pod) || view.msSince(deletionTimestamp) > 0 ? finalizerFindings(view, pod) : [];
   if (held.length > 0) return held;
@@ -81,7 +90,7 @@ function terminationFindings(view: View, pod: Pod): Finding[] {
   ];
 }
 
-function startFindings(view: View, pod: Pod): Finding[] {
+function startFindings(view: SnapshotView, pod: Pod): Finding[] {
   const isSetUp = isConditionTrue(pod.status.conditions, "PodReadyToStartContainers");
   const failure = isSetUp ? undefined : view.event(pod, SET_UP_FAILURES);
   if (failure?.reason === "FailedCreatePodSandBox") {
@@ -109,7 +118,7 @@ function startFindings(view: View, pod: Pod): Finding[] {
   ];
 }
 
-function findingsOf(view: View, pod: Pod): Finding[] {
+function findingsOf(view: SnapshotView, pod: Pod): Finding[] {
   const { nodeName } = pod.spec;
   if (isPodFinished(pod) && !isTerminating(pod)) {
     return pod.status.phase === "Failed" ? failureFindings(view, pod) : [];
@@ -124,22 +133,22 @@ function findingsOf(view: View, pod: Pod): Finding[] {
   }
   // What a silent node last said of its containers proves nothing.
   const lost = node && lostNodeFinding(view, node, [outlookOnLostNode(pod)]);
-  if (lost) return via(`node/${nodeName}`, [lost]);
+  if (lost) return withPathPrefix(`node/${nodeName}`, [lost]);
   if (isTerminating(pod)) return terminationFindings(view, pod);
   const findings = containerFindings(view, pod);
-  return isPodReady(pod) || findings.some(holdsUp) ? findings : [...findings, ...startFindings(view, pod)];
+  return isPodReady(pod) || findings.some(isBlocking) ? findings : [...findings, ...startFindings(view, pod)];
 }
 
-export const diagnosePod = (view: View, pod: Pod): Account => ({
+export const diagnosePod = (view: SnapshotView, pod: Pod): Assessment => ({
   standing: `it is ${isTerminating(pod) ? "terminating" : (pod.status.phase ?? "Pending")}${isPodFinished(pod) ? "" : isPodReady(pod) ? " and shown as ready" : " and not ready"}`,
   findings: findingsOf(view, pod),
 });
 
-export const podFindings = (view: View, pods: readonly Pod[]): Finding[] =>
-  pods.flatMap((pod) => via(stepTo("pod", pod), findingsOf(view, pod)));
+export const podFindings = (view: SnapshotView, pods: readonly Pod[]): Finding[] =>
+  pods.flatMap((pod) => withPathPrefix(pathStepOf("pod", pod), findingsOf(view, pod)));
 
 /** For an owner that replaces a pod as soon as it fails or is deleted, so that such pods hold nothing up. */
-export const replaceablePodFindings = (view: View, pods: readonly Pod[]): Finding[] =>
+export const replaceablePodFindings = (view: SnapshotView, pods: readonly Pod[]): Finding[] =>
   pods.flatMap((pod) => {
     const findings = podFindings(view, [pod]);
     if (isTerminating(pod)) return findings.filter(({ cause }) => cause !== "terminating").map(asWarning);

@@ -3,15 +3,15 @@ import { parseServed, type Served } from "#images/stand-in-ports";
 import { findCondition } from "#kube/conditions";
 import { probeAllowanceMs } from "#kube/pods";
 import type { Container, ContainerStatus, Event, Pod, Probe } from "#kube/types";
-import { stuck, waiting, warning, type Finding, type Line } from "./finding.ts";
+import { stuck, waiting, warning, type Finding, type OptionalLine } from "./finding.ts";
 import { unknownPortName, unservedTarget, type WrongTarget } from "./probe-targets.ts";
-import { lastSeenMs, type View } from "./view.ts";
+import { lastSeenMs, type SnapshotView } from "./snapshot-view.ts";
 
 export type ProbeKind = "startup" | "readiness" | "liveness";
 
 /** One container of one pod. */
-export interface Suspect {
-  readonly view: View;
+export interface ContainerContext {
+  readonly view: SnapshotView;
   readonly pod: Pod;
   readonly container: Container;
   readonly status: ContainerStatus;
@@ -24,7 +24,7 @@ const MIN_PERIODS = 20;
 const TIMED_OUT = /deadline exceeded|timeout|timed out/i;
 
 export const eventOf = (
-  { view, pod, container }: Suspect,
+  { view, pod, container }: ContainerContext,
   reason: string,
   message = /(?:)/,
 ): Event | undefined =>
@@ -36,29 +36,29 @@ export const eventOf = (
       message.test(event.message ?? ""),
   );
 
-export const isStandIn = (suspect: Suspect): boolean =>
-  suspect.view.reading(suspect.pod, suspect.container.name)?.program === "stand-in" ||
-  eventOf(suspect, "StandIn") !== undefined;
+export const isStandIn = (context: ContainerContext): boolean =>
+  context.view.reading(context.pod, context.container.name)?.program === "stand-in" ||
+  eventOf(context, "StandIn") !== undefined;
 
-export const standInLine = (suspect: Suspect): Line =>
-  isStandIn(suspect) &&
-  `the stand-in runs in place of ${suspect.container.image}, so this is its behaviour, not your app's`;
+export const standInLine = (context: ContainerContext): OptionalLine =>
+  isStandIn(context) &&
+  `the stand-in runs in place of ${context.container.image}, so this is its behaviour, not your app's`;
 
 /** Only a running container has a reading, so the event speaks for one that waits to restart. */
-const servedBy = (suspect: Suspect): Served =>
-  suspect.view.reading(suspect.pod, suspect.container.name)?.profile ??
-  parseServed(eventOf(suspect, "StandIn")?.message ?? "");
+const servedBy = (context: ContainerContext): Served =>
+  context.view.reading(context.pod, context.container.name)?.profile ??
+  parseServed(eventOf(context, "StandIn")?.message ?? "");
 
-function wrongTarget(suspect: Suspect, kind: ProbeKind, failure: string): WrongTarget | undefined {
-  const { pod, container } = suspect;
+function wrongTarget(context: ContainerContext, kind: ProbeKind, failure: string): WrongTarget | undefined {
+  const { pod, container } = context;
   const field = `${kind}Probe` as const;
   const unknownName = unknownPortName(container, field);
-  if (unknownName || !isStandIn(suspect)) return unknownName;
-  return unservedTarget({ podSpec: pod.spec, container, field }, servedBy(suspect), failure);
+  if (unknownName || !isStandIn(context)) return unknownName;
+  return unservedTarget({ podSpec: pod.spec, container, field }, servedBy(context), failure);
 }
 
 /** A liveness probe that cannot be sent restarts nothing, so a ready container shows no other sign of it. */
-export function unsentLivenessFindings({ container }: Suspect): Finding[] {
+export function unsentLivenessFindings({ container }: ContainerContext): Finding[] {
   const wrong = unknownPortName(container, "livenessProbe");
   const summary = `The liveness probe of container ${container.name} never runs`;
   return wrong ? [warning("wrong-port", summary, [wrong.evidence], [wrong.change])] : [];
@@ -83,7 +83,7 @@ function probeLine(kind: ProbeKind, probe: Probe): string {
   return `${kind}Probe: ${action}, every ${periodSeconds}s${delay}, time-out ${timeoutSeconds}s, failureThreshold ${failureThreshold}`;
 }
 
-function throttling({ view, pod, container }: Suspect): string | undefined {
+function throttling({ view, pod, container }: ContainerContext): string | undefined {
   const { cpuPeriods = 0, throttledPeriods = 0 } = view.reading(pod, container.name) ?? {};
   if (cpuPeriods < MIN_PERIODS || throttledPeriods < cpuPeriods * THROTTLED_SHARE) return undefined;
   const limit = (container.resources?.limits ?? pod.spec.resources?.limits)?.cpu;
@@ -91,20 +91,20 @@ function throttling({ view, pod, container }: Suspect): string | undefined {
   return `its CPU limit${limit ? ` of ${limit}` : ""} stopped it in ${share}% of ${cpuPeriods} periods`;
 }
 
-export function throttlingFindings(suspect: Suspect): Finding[] {
-  const evidence = throttling(suspect);
-  const summary = `Container ${suspect.container.name} is throttled by its CPU limit`;
+export function throttlingFindings(context: ContainerContext): Finding[] {
+  const evidence = throttling(context);
+  const summary = `Container ${context.container.name} is throttled by its CPU limit`;
   const change = "Raise or remove resources.limits.cpu.";
-  return evidence ? [warning("throttled", summary, [evidence, standInLine(suspect)], [change])] : [];
+  return evidence ? [warning("throttled", summary, [evidence, standInLine(context)], [change])] : [];
 }
 
-function changesFor(suspect: Suspect, kind: ProbeKind, failure: string): Line[] {
-  const { container } = suspect;
+function changesFor(context: ContainerContext, kind: ProbeKind, failure: string): OptionalLine[] {
+  const { container } = context;
   const field = `${kind}Probe`;
   if (TIMED_OUT.test(failure)) {
-    const mayBeThrottled = throttling(suspect) ?? container.resources?.limits?.cpu;
+    const mayBeThrottled = throttling(context) ?? container.resources?.limits?.cpu;
     return [
-      throttling(suspect) && "Raise or remove resources.limits.cpu.",
+      throttling(context) && "Raise or remove resources.limits.cpu.",
       `Raise ${field}.timeoutSeconds or failureThreshold if the app is only slow${mayBeThrottled ? ", as under its CPU limit" : ""}; otherwise find what hangs it.`,
     ];
   }
@@ -125,18 +125,18 @@ function changesFor(suspect: Suspect, kind: ProbeKind, failure: string): Line[] 
 
 /** `effect` ends the summary, and `more` is evidence of it. */
 export function probeFinding(
-  suspect: Suspect,
+  context: ContainerContext,
   kind: ProbeKind,
   effect: string,
-  more: readonly Line[] = [],
+  more: readonly OptionalLine[] = [],
 ): Finding {
-  const { view, pod, container } = suspect;
+  const { view, pod, container } = context;
   const probe = container[`${kind}Probe`];
-  const failure = eventOf(suspect, "Unhealthy", new RegExp(`^(\\(combined.*?\\): )?${kind} probe`, "i"));
+  const failure = eventOf(context, "Unhealthy", new RegExp(`^(\\(combined.*?\\): )?${kind} probe`, "i"));
   const message = failure?.message ?? "";
-  const wrong = wrongTarget(suspect, kind, message);
+  const wrong = wrongTarget(context, kind, message);
   const isExplained = wrong !== undefined && !wrong.isUncertain;
-  const throttled = !isExplained && TIMED_OUT.test(message) ? throttling(suspect) : undefined;
+  const throttled = !isExplained && TIMED_OUT.test(message) ? throttling(context) : undefined;
   const { starvedMs = 0, cpuMs = 0 } = view.reading(pod, container.name) ?? {};
   return stuck(
     "failing-probe",
@@ -150,15 +150,15 @@ export function probeFinding(
         starvedMs > Math.max(1000, cpuMs / 2) &&
         `this host was too busy to give it ${Math.round(starvedMs / 1000)}s of CPU that it was due, which may be the real cause`,
       ...more,
-      standInLine(suspect),
+      standInLine(context),
     ],
-    [...(isExplained ? [] : changesFor(suspect, kind, message)), wrong?.change],
+    [...(isExplained ? [] : changesFor(context, kind, message)), wrong?.change],
   );
 }
 
 /** For a container that runs and is not ready. */
-export function unreadyFinding(suspect: Suspect): Finding {
-  const { view, pod, container, status } = suspect;
+export function unreadyFinding(context: ContainerContext): Finding {
+  const { view, pod, container, status } = context;
   const startedAt = status.state?.running?.startedAt;
   const startedMs = view.snapshot.nowMs - view.msSince(startedAt);
   const kind = container.startupProbe && !status.started ? "startup" : "readiness";
@@ -169,11 +169,11 @@ export function unreadyFinding(suspect: Suspect): Finding {
   const allowed =
     probeAllowanceMs(probe) + (kind === "readiness" ? probeAllowanceMs(container.startupProbe) : 0);
   if (probe && (wasReady || view.msSince(startedAt) > allowed)) {
-    return probeFinding(suspect, kind, "so the pod gets no traffic", [running]);
+    return probeFinding(context, kind, "so the pod gets no traffic", [running]);
   }
-  const failure = eventOf(suspect, "Unhealthy");
+  const failure = eventOf(context, "Unhealthy");
   if (probe && failure && lastSeenMs(failure) >= startedMs) {
-    return { ...probeFinding(suspect, kind, "but may still be starting", [running]), severity: "waiting" };
+    return { ...probeFinding(context, kind, "but may still be starting", [running]), severity: "waiting" };
   }
   return waiting("starting", `Container ${container.name} is starting`, [
     running,

@@ -6,13 +6,13 @@ import type { Pod } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
 import { podClaimFindings } from "./claims.ts";
 import { componentFindings } from "./components.ts";
-import { holdsUp, stuck, waiting, type Finding, type Line } from "./finding.ts";
-import { pairs, some } from "./phrases.ts";
-import { lastSeenMs, type View } from "./view.ts";
+import { isBlocking, stuck, waiting, type Finding, type OptionalLine } from "./finding.ts";
+import { labelsText, firstNames } from "./phrases.ts";
+import { lastSeenMs, type SnapshotView } from "./snapshot-view.ts";
 
 const MAX_NODES_SHOWN = 5;
 
-function shortages(view: View, pod: Pod, message: string): Line[] {
+function shortages(view: SnapshotView, pod: Pod, message: string): OptionalLine[] {
   const requests = podRequests(pod.spec);
   const short = new Set([...message.matchAll(/Insufficient ([\w./-]*\w)/g)].map(([, name = ""]) => name));
   return [...short].map((name) => {
@@ -27,20 +27,20 @@ function shortages(view: View, pod: Pod, message: string): Line[] {
   });
 }
 
-function taints(view: View, { spec }: Pod): string {
+function taints(view: SnapshotView, { spec }: Pod): string {
   const barring = view.all("nodes").flatMap((node) =>
     (node.spec.taints ?? [])
       .filter((taint) => taint.effect !== "PreferNoSchedule" && taint.key !== UNSCHEDULABLE_TAINT)
       .filter((taint) => !tolerates(spec.tolerations, taint))
       .map(({ key, effect }) => `${key}:${effect} on ${node.metadata.name}`),
   );
-  return `Tolerate the taint, or remove it or its cause: ${some(barring)}.`;
+  return `Tolerate the taint, or remove it or its cause: ${firstNames(barring)}.`;
 }
 
 /** A line for each kind of refusal in the scheduler's message. */
-function changesFor(view: View, pod: Pod, message: string): Line[] {
+function changesFor(view: SnapshotView, pod: Pod, message: string): OptionalLine[] {
   const has = (words: string): boolean => message.includes(words);
-  const selector = pairs(pod.spec.nodeSelector);
+  const selector = labelsText(pod.spec.nodeSelector);
   return [
     ...shortages(view, pod, message),
     has("Too many pods") &&
@@ -66,7 +66,7 @@ function changesFor(view: View, pod: Pod, message: string): Line[] {
 }
 
 /** For a pod that has no node. */
-export function schedulingFindings(view: View, pod: Pod): Finding[] {
+export function schedulingFindings(view: SnapshotView, pod: Pod): Finding[] {
   const { schedulingGates = [], schedulerName = DEFAULT_SCHEDULER } = pod.spec;
   if (schedulingGates.length > 0) {
     const gates = `spec.schedulingGates: ${schedulingGates.map(({ name }) => name).join(", ")}`;
@@ -81,7 +81,7 @@ export function schedulingFindings(view: View, pod: Pod): Finding[] {
   // A pod that names another scheduler does not wait for kubedrill's.
   const scheduler = schedulerName === DEFAULT_SCHEDULER ? componentFindings(view, "scheduler") : [];
   if (!condition) {
-    if (scheduler.some(holdsUp)) return scheduler;
+    if (scheduler.some(isBlocking)) return scheduler;
     return [...scheduler, waiting("unscheduled", "The scheduler has not tried the pod yet", [pending])];
   }
   const claims = podClaimFindings(view, pod);

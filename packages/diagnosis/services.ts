@@ -2,16 +2,16 @@ import { isPodActive, isPodReady, lastingContainers } from "#kube/pods";
 import { hasLabels } from "#kube/selectors";
 import type { Labels, Pod, Service } from "#kube/types";
 import { componentFindings } from "./components.ts";
-import { asWarning, isStuck, stuck, waiting, warning, type Account, type Finding } from "./finding.ts";
-import { readiness } from "./owners.ts";
-import { pairs, some } from "./phrases.ts";
+import { asWarning, isStuck, stuck, waiting, warning, type Assessment, type Finding } from "./finding.ts";
+import { readinessText } from "./owners.ts";
+import { labelsText, firstNames } from "./phrases.ts";
 import { podFindings } from "./pods.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
-function emptySelection(view: View, service: Service, selector: Labels): Finding {
-  const wanted = `its selector is ${pairs(selector)}`;
+function emptySelection(view: SnapshotView, service: Service, selector: Labels): Finding {
+  const wanted = `its selector is ${labelsText(selector)}`;
   const owner = (["deployments", "statefulSets", "daemonSets"] as const)
-    .flatMap((source) => view.beside(source, service).map((workload) => ({ source, workload })))
+    .flatMap((source) => view.inNamespaceOf(source, service).map((workload) => ({ source, workload })))
     .find(({ workload }) => hasLabels(selector, workload.spec.template.metadata?.labels));
   if (owner) {
     const target = `${owner.source.toLowerCase().slice(0, -1)}/${owner.workload.metadata.name}`;
@@ -25,9 +25,9 @@ function emptySelection(view: View, service: Service, selector: Labels): Finding
       (total, [key, value]) => total + Number(key in labels) + Number(Object.values(labels).includes(value)),
       0,
     );
-  const [nearest] = view.beside("pods", service).toSorted((a, b) => likeness(b) - likeness(a));
+  const [nearest] = view.inNamespaceOf("pods", service).toSorted((a, b) => likeness(b) - likeness(a));
   const near = nearest
-    ? `the nearest pod, ${nearest.metadata.name}, has ${pairs(nearest.metadata.labels) || "no labels"}`
+    ? `the nearest pod, ${nearest.metadata.name}, has ${labelsText(nearest.metadata.labels) || "no labels"}`
     : "its namespace has no pods";
   const change = "Match spec.selector to the labels of the pod template, in the same namespace.";
   return stuck("selects-nothing", "The Service selects no pod", [wanted, near], [change]);
@@ -36,7 +36,7 @@ function emptySelection(view: View, service: Service, selector: Labels): Finding
 function portFindings({ spec }: Service, pods: readonly Pod[]): Finding[] {
   const declared = pods.flatMap((pod) => lastingContainers(pod.spec).flatMap(({ ports = [] }) => ports));
   const names = declared.map(({ name, containerPort }) => `${containerPort}${name ? ` (${name})` : ""}`);
-  const evidence = `its pods declare ${some([...new Set(names)], 6) || "no port"}`;
+  const evidence = `its pods declare ${firstNames([...new Set(names)], 6) || "no port"}`;
   return (spec.ports ?? []).flatMap(({ port, targetPort = port }) => {
     if (declared.some(({ name, containerPort }) => targetPort === name || targetPort === containerPort))
       return [];
@@ -49,7 +49,7 @@ function portFindings({ spec }: Service, pods: readonly Pod[]): Finding[] {
   });
 }
 
-export function diagnoseService(view: View, service: Service): Account {
+export function diagnoseService(view: SnapshotView, service: Service): Assessment {
   const { selector = {}, type, externalName, publishNotReadyAddresses } = service.spec;
   if (type === "ExternalName") return { standing: `it is an alias of ${externalName}`, findings: [] };
   const components = [
@@ -61,7 +61,7 @@ export function diagnoseService(view: View, service: Service): Account {
     return { standing: "it has no selector", findings: [...components, warning("selects-nothing", summary)] };
   }
   const pods = view
-    .beside("pods", service)
+    .inNamespaceOf("pods", service)
     .filter((pod) => isPodActive(pod) && hasLabels(selector, pod.metadata.labels));
   if (pods.length === 0) {
     return {
@@ -79,5 +79,5 @@ export function diagnoseService(view: View, service: Service): Account {
     const summary = "None of its pods is ready, so requests are refused";
     findings.push(...causes, (causes.some(isStuck) ? stuck : waiting)("no-ready-endpoint", summary));
   }
-  return { standing: readiness(pods, pods.length), findings };
+  return { standing: readinessText(pods, pods.length), findings };
 }

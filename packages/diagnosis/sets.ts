@@ -3,15 +3,21 @@ import { plural } from "#base/words";
 import { isPodActive, isPodReady } from "#kube/pods";
 import type { DaemonSet, Pod, StatefulSet } from "#kube/types";
 import { REVISION_LABEL } from "#kube/well-known";
-import { holdsUp, stuck, warning, type Account, type Finding } from "./finding.ts";
-import { controllerFindings, miscount, orUnderWay, readiness, refusalFindings } from "./owners.ts";
-import { kubectl, pairs } from "./phrases.ts";
+import { isBlocking, stuck, warning, type Assessment, type Finding } from "./finding.ts";
+import {
+  controllerFindings,
+  podCountMismatch,
+  withProgressFinding,
+  readinessText,
+  refusalFindings,
+} from "./owners.ts";
+import { kubectl, labelsText } from "./phrases.ts";
 import { podFindings } from "./pods.ts";
-import type { View } from "./view.ts";
+import type { SnapshotView } from "./snapshot-view.ts";
 
 /** `heldBy` is the setting, if any, that keeps outdated pods as they are. */
-function accountOf(
-  view: View,
+function assessSet(
+  view: SnapshotView,
   set: StatefulSet | DaemonSet,
   {
     wanted,
@@ -19,11 +25,11 @@ function accountOf(
     heldBy,
   }: { readonly wanted: number; readonly outdated: number; readonly heldBy?: string },
   more: readonly Finding[],
-): Account {
+): Assessment {
   const pods = view.ownedBy("pods", set);
   const count = pods.filter(isPodActive).length;
   const old = outdated > 0 && `${plural(outdated, "pod")} of an older template`;
-  const undone = miscount(count, wanted) || (!heldBy && old);
+  const undone = podCountMismatch(count, wanted) || (!heldBy && old);
   const change = "Change updateStrategy, or delete the pods that should be updated.";
   const findings = [
     ...controllerFindings(view, set, undone),
@@ -32,13 +38,13 @@ function accountOf(
     ...more,
     ...(old && heldBy ? [warning("rollout-held", `The rollout is held by ${heldBy}`, [old], [change])] : []),
   ];
-  return { standing: readiness(pods, wanted), findings: orUnderWay(findings, undone) };
+  return { standing: readinessText(pods, wanted), findings: withProgressFinding(findings, undone) };
 }
 
 const onDelete = ({ spec }: StatefulSet | DaemonSet): string | undefined =>
   spec.updateStrategy?.type === "OnDelete" ? "updateStrategy.type: OnDelete" : undefined;
 
-export function diagnoseStatefulSet(view: View, set: StatefulSet): Account {
+export function diagnoseStatefulSet(view: SnapshotView, set: StatefulSet): Assessment {
   const { replicas = 1, podManagementPolicy, updateStrategy } = set.spec;
   const pods = view.ownedBy("pods", set);
   const outdated = pods.filter(
@@ -53,7 +59,7 @@ export function diagnoseStatefulSet(view: View, set: StatefulSet): Account {
 
   const more: Finding[] = [];
   const blocker = pods.find((pod) => isPodActive(pod) && !isPodReady(pod));
-  const cause = blocker && podFindings(view, [blocker]).find(holdsUp);
+  const cause = blocker && podFindings(view, [blocker]).find(isBlocking);
   if (blocker && cause && podManagementPolicy !== "Parallel") {
     const { name } = blocker.metadata;
     const isLeftBehind = outdated.includes(blocker) && !isHeld(blocker) && cause.cause !== "lost-node";
@@ -68,23 +74,23 @@ export function diagnoseStatefulSet(view: View, set: StatefulSet): Account {
     );
     if (pods.length < replicas || outdated.length > 0) more.push({ ...finding, severity: cause.severity });
   }
-  return accountOf(view, set, { wanted: replicas, outdated: outdated.length, heldBy }, more);
+  return assessSet(view, set, { wanted: replicas, outdated: outdated.length, heldBy }, more);
 }
 
-export function diagnoseDaemonSet(view: View, set: DaemonSet): Account {
+export function diagnoseDaemonSet(view: SnapshotView, set: DaemonSet): Assessment {
   const {
     desiredNumberScheduled: wanted,
     currentNumberScheduled = 0,
     updatedNumberScheduled = 0,
   } = set.status;
-  const selector = pairs(set.spec.template.spec?.nodeSelector);
+  const selector = labelsText(set.spec.template.spec?.nodeSelector);
   const nowhere = warning(
     "selects-nothing",
     "No node is eligible for its pods",
     ["status.desiredNumberScheduled is 0", selector && `nodeSelector: ${selector}`],
     ["Correct its nodeSelector, node affinity or tolerations, or label a node to match."],
   );
-  return accountOf(
+  return assessSet(
     view,
     set,
     { wanted, outdated: currentNumberScheduled - updatedNumberScheduled, heldBy: onDelete(set) },

@@ -23,9 +23,9 @@ export const SOURCES = {
 };
 
 export type Source = keyof typeof SOURCES;
-export type Held<S extends Source> =
+export type ObjectOf<S extends Source> =
   (typeof SOURCES)[S] extends Resource<infer T extends KubeObject> ? T : never;
-export type Lists = { readonly [S in Source]: readonly Held<S>[] };
+export type Lists = { readonly [S in Source]: readonly ObjectOf<S>[] };
 export type Objects = Partial<Lists>;
 
 /** A process of the cluster, as the supervisor's status gives it. */

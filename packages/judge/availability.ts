@@ -1,7 +1,7 @@
 import type { NodeOutage } from "#faults/definition";
 import { endsFault, outageCausedBy } from "#faults/verbs";
 import { agentOf, isRuntime, nodeOf } from "#protocol/names/component-names";
-import { overlaps, type FaultEntry, type PodLane, type Timeline, type Window } from "#record/record";
+import { overlaps, type FaultEntry, type RecordedPod, type Timeline, type Window } from "#record/record";
 
 export type Outage = Window & NodeOutage & { readonly node: string; readonly verb: string };
 
@@ -31,7 +31,7 @@ export function outagesOf(faults: readonly FaultEntry[]): Outage[] {
 }
 
 /** When an injected `hang` had stopped all of a pod's containers. A restart ends it, as `clear` does. */
-export function hangsOf({ steps }: Timeline, { name, containers, states }: PodLane): Window[] {
+export function hangsOf({ steps }: Timeline, { name, containers, states }: RecordedPod): Window[] {
   const own = steps.filter(
     ({ atMs, injected }) => injected?.pods.includes(name) && atMs >= (states[0]?.atMs ?? 0),
   );
@@ -45,7 +45,12 @@ export function hangsOf({ steps }: Timeline, { name, containers, states }: PodLa
 }
 
 /** The parts of a stretch for which the API had a pod ready, in which it could not serve. */
-function downtimesOf(timeline: Timeline, outages: readonly Outage[], pod: PodLane, ready: Window): Window[] {
+function downtimesOf(
+  timeline: Timeline,
+  outages: readonly Outage[],
+  pod: RecordedPod,
+  ready: Window,
+): Window[] {
   const own = outages.filter((outage) => outage.node === pod.node && overlaps(outage, ready));
   return [
     // A killed node comes back without its containers, so the pod is down until it is ready anew.
@@ -59,7 +64,7 @@ function downtimesOf(timeline: Timeline, outages: readonly Outage[], pod: PodLan
 }
 
 /** The pods that are ready and able to serve at that time. */
-export function availableAt(timeline: Timeline, pods: readonly PodLane[], atMs: number): PodLane[] {
+export function availableAt(timeline: Timeline, pods: readonly RecordedPod[], atMs: number): RecordedPod[] {
   const outages = outagesOf(timeline.faults);
   return pods.filter((pod) => {
     const last = pod.states.findLast((entry) => entry.atMs <= atMs);

@@ -1,15 +1,15 @@
 // Which Services a pod calls, and which of those were down when it failed.
-import { idOf, settingOf, type PodLane, type Timeline, type Window } from "#record/record";
+import { idOf, settingOf, type RecordedPod, type Timeline, type Window } from "#record/record";
 import { availableAt, outagesOf } from "./availability.ts";
 
 const MAX_HOPS = 8;
 const NEEDS = ["requestNeeds", "readinessNeeds", "livenessNeeds"] as const;
 
-const runsOwnProgram = ({ containers }: PodLane): boolean =>
+const runsOwnProgram = ({ containers }: RecordedPod): boolean =>
   containers.some(({ program }) => program === "own");
 
 /** A stand-in calls what its profile says. Of a real program, only the names that it was given are known. */
-export function servicesCalledBy(pod: PodLane): string[] {
+export function servicesCalledBy(pod: RecordedPod): string[] {
   const [ownNamespace] = pod.id.split("/");
   const needed = pod.containers.flatMap((container) => {
     const needs = NEEDS.flatMap((name) => settingOf(container, name) ?? []);
@@ -22,11 +22,11 @@ export function servicesCalledBy(pod: PodLane): string[] {
   return [...new Set([...needed, ...(isStandIn ? [] : (pod.mentions ?? []))])];
 }
 
-export const podsBehind = ({ pods }: Timeline, service: string): PodLane[] =>
+export const podsBehind = ({ pods }: Timeline, service: string): RecordedPod[] =>
   pods.filter(({ services }) => services?.includes(service));
 
 /** The pod, and every pod whose slowness could make it slow. A real program may call any in its namespace. */
-export function podsNeededBy(timeline: Timeline, pod: PodLane): Set<PodLane> {
+export function podsNeededBy(timeline: Timeline, pod: RecordedPod): Set<RecordedPod> {
   const found = new Set([pod]);
   for (const each of found) {
     const namespace = `${each.id.split("/")[0]}/`;
@@ -43,15 +43,15 @@ export interface BrokenDependency {
   /** The Services from the first that the pod calls to the one at fault. */
   readonly chain: readonly string[];
   /** That one's pods which could not serve. It is empty if its pods were all gone. */
-  readonly pods: readonly PodLane[];
+  readonly pods: readonly RecordedPod[];
   readonly atMs: number;
   /** False if the pod is a real program that may call it, and is not known to. */
   readonly isKnown: boolean;
 }
 
 /** The pods that kept a Service from answering at that time; undefined if it could. */
-function failingPodsOf(timeline: Timeline, service: string, atMs: number): PodLane[] | undefined {
-  const stateOf = ({ states }: PodLane): string =>
+function failingPodsOf(timeline: Timeline, service: string, atMs: number): RecordedPod[] | undefined {
+  const stateOf = ({ states }: RecordedPod): string =>
     states.findLast((each) => each.atMs <= atMs)?.state ?? "gone";
   const everHad = podsBehind(timeline, service);
   // Nothing is on record of one that leads outside the cluster.
@@ -87,7 +87,7 @@ function brokenAmong(
 /** The Service at the far end of the pod's calls that was down at either end of the window. */
 export function brokenDependencyOf(
   timeline: Timeline,
-  pod: PodLane,
+  pod: RecordedPod,
   window: Window,
 ): BrokenDependency | undefined {
   const brokenIn = (services: readonly string[]): Omit<BrokenDependency, "isKnown"> | undefined => {

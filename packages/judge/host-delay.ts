@@ -1,6 +1,6 @@
 // How much time a busy or stalled host took from the cluster, and from each pod.
 import { firstWhere, sum } from "#base/collections";
-import type { HostSample, PodLane, Timeline, UsageSample, Window } from "#record/record";
+import type { HostSample, RecordedPod, Timeline, UsageSample, Window } from "#record/record";
 
 /** A shorter delay is within what a quiet host causes too. */
 export const MIN_DELAY_MS = 100;
@@ -49,11 +49,11 @@ export function requestDelaysMs(timeline: Timeline): (atMs: number) => number {
 
 /** A few seconds in which a pod went without much of the CPU that it was due. */
 export interface Starvation extends Window {
-  readonly pod: PodLane;
+  readonly pod: RecordedPod;
   readonly share: number;
 }
 
-export const starvationsOf = (pods: readonly PodLane[]): Starvation[] =>
+export const starvationsOf = (pods: readonly RecordedPod[]): Starvation[] =>
   pods.flatMap((pod) =>
     pod.containers.flatMap(({ usage }) =>
       usage.flatMap((first, at) => {

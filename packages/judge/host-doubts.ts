@@ -7,7 +7,7 @@ import { failuresByCause, type SecondResult } from "#load/results";
 import { overlaps, type Timeline, type Window } from "#record/record";
 import type { Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs, starvationsOf } from "./host-delay.ts";
-import type { Finding, Scene } from "./measurement.ts";
+import type { Evaluation, JudgeInput } from "./measurement.ts";
 import { proxyWasStruck } from "./quiet-host.ts";
 import { secondsOf } from "./request-measures.ts";
 import { podsOf } from "./workload-measures.ts";
@@ -23,8 +23,8 @@ export const isOfRequests = (
   ["errorRate", "failedRequests", "latency"].includes(expectation.type);
 
 /** Why the load that was sent is not the load that was asked for. */
-function loadDoubt(scene: Scene, load?: string): string | undefined {
-  const seconds = secondsOf(scene, load);
+function loadDoubt(input: JudgeInput, load?: string): string | undefined {
+  const seconds = secondsOf(input, load);
   // Latency counts from the schedule, so it bounds how late the requests of a second were.
   const usualMs = Math.min(
     ...seconds.map(({ latencyBuckets }) => percentileMs([latencyBuckets], 50) ?? Infinity),
@@ -37,7 +37,7 @@ function loadDoubt(scene: Scene, load?: string): string | undefined {
   ];
   const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
   if (hollow) return `${hollow} requests went to hollow pods, which run no program`;
-  if (proxyWasStruck(scene.timeline)) return undefined;
+  if (proxyWasStruck(input.timeline)) return undefined;
   if (late > Math.max(2, sent * MAX_LATE_SHARE))
     return `the host was too busy to keep the schedule: ${formatShare(late / sent)} of the requests left over a second late`;
   if (overloaded) return `kubedrill could not keep up with ${overloaded} requests`;
@@ -64,24 +64,24 @@ export function busyHostText(timeline: Timeline, window: Window): string {
   );
 }
 
-/** `quiet` is the same finding on `onQuietHost`'s timeline. */
+/** `quiet` is the same evaluation on `onQuietHost`'s timeline. */
 export function hostDoubtOn(
   expectation: Expectation,
-  scene: Scene,
-  finding: Finding,
-  quiet: Finding,
+  input: JudgeInput,
+  evaluation: Evaluation,
+  quiet: Evaluation,
 ): string | undefined {
-  const { timeline, window, subject } = scene;
+  const { timeline, window, subject } = input;
   const load = isOfRequests(expectation) ? expectation.load : undefined;
-  if (finding.holds !== quiet.holds || finding.miss !== quiet.miss) {
-    return (isOfRequests(expectation) ? loadDoubt(scene, load) : undefined) ?? busyHostText(timeline, window);
+  if (evaluation.holds !== quiet.holds || evaluation.miss !== quiet.miss) {
+    return (isOfRequests(expectation) ? loadDoubt(input, load) : undefined) ?? busyHostText(timeline, window);
   }
   // Failures that no delay explains stand. Their absence does not, if the load was not all there.
-  if (isOfRequests(expectation)) return finding.miss === "above" ? undefined : loadDoubt(scene, load);
+  if (isOfRequests(expectation)) return evaluation.miss === "above" ? undefined : loadDoubt(input, load);
   // An HPA sees the CPU that pods got, not the CPU that they were due.
   const isAutoscaled = timeline.workloads.some(({ id, autoscaled }) => autoscaled && (subject ?? id) === id);
   if (!isAutoscaled || !OF_SCALING.has(expectation.type)) return undefined;
-  return starvationDoubt(podsOf(scene), window) ?? loadDoubt(scene);
+  return starvationDoubt(podsOf(input), window) ?? loadDoubt(input);
 }
 
 /** With no fault to explain it, a node is lost only because the host kept its heartbeats back. */

@@ -1,19 +1,19 @@
 import { describe, expect, test } from "vitest";
-import { aFault, aLoadLane, aPodLane, aTimeline, speeds, WEB } from "#record/timeline.fixtures";
-import { deadEndOf } from "./dead-ends.ts";
-import { checkOf, find, judge as judgeIn, verdictOf } from "./judge.ts";
-import { allowedSpeed } from "./pace.ts";
+import { aFault, aRecordedLoad, aRecordedPod, aTimeline, speeds, WEB } from "#record/timeline.fixtures";
+import { whyUnmeetable } from "./unmeetable-waits.ts";
+import { checkOf, evaluate, judge as judgeIn, verdictOf } from "./judge.ts";
+import { allowedSpeed } from "./fast-forward.ts";
 
 const MINUTE = { fromMs: 0, toMs: 60_000 };
 
 function judge(expectation, timeline, more = {}) {
-  const scene = { timeline, window: MINUTE, subject: WEB, ...more };
-  return checkOf(judgeIn({ of: "deploy/web", ...expectation }, scene), scene);
+  const input = { timeline, window: MINUTE, subject: WEB, ...more };
+  return checkOf(judgeIn({ of: "deploy/web", ...expectation }, input), input);
 }
 const outcomeOf = (...args) => judge(...args).outcome;
 
 describe("requests", () => {
-  const timeline = aTimeline({ loads: [aLoadLane(20, { 5: 40 })] });
+  const timeline = aTimeline({ loads: [aRecordedLoad(20, { 5: 40 })] });
 
   test.each([
     [{ type: "errorRate", atMost: 0.02 }, "pass", "2% (40 of 2000: 40 timeout)"],
@@ -31,7 +31,7 @@ describe("requests", () => {
     ["at another time", 15, 5000, "fail"],
   ])("a latency that misses its bound, with a pod starved %s", (_, second, starvedMillis, outcome) => {
     const usage = [{ atMs: second * 1000, overMs: 1000, cpuMillis: 500, starvedMillis }];
-    const starved = { ...timeline, pods: [aPodLane("a", "n1", { 0: "ready" }, { usage })] };
+    const starved = { ...timeline, pods: [aRecordedPod("a", "n1", { 0: "ready" }, { usage })] };
     expect(outcomeOf({ type: "latency", percentile: 99, atMost: 1000 }, starved)).toBe(outcome);
   });
 
@@ -59,9 +59,9 @@ describe("a lost node", () => {
     steps: [{ atMs: 2000, type: "kill" }],
     faults: [aFault(2, "kill", "n2")],
     pods: [
-      aPodLane("a", "n1", { 0: "ready" }),
-      aPodLane("b", "n2", { 0: "ready", 10: "unready" }),
-      aPodLane("c", "n1", { 20: "starting", 22: "ready" }),
+      aRecordedPod("a", "n1", { 0: "ready" }),
+      aRecordedPod("b", "n2", { 0: "ready", 10: "unready" }),
+      aRecordedPod("c", "n1", { 20: "starting", 22: "ready" }),
     ],
   };
 
@@ -79,7 +79,7 @@ describe("a lost node", () => {
   test("has recovered once its pods are replaced and requests succeed, or it is back", () => {
     const recovery = { type: "timeToRecover", atMost: 25_000 };
     expect(judge(recovery, aTimeline(lost)).observed).toBe("20s");
-    expect(judge(recovery, aTimeline({ ...lost, loads: [aLoadLane(60, { 30: 1 })] }))).toMatchObject({
+    expect(judge(recovery, aTimeline({ ...lost, loads: [aRecordedLoad(60, { 30: 1 })] }))).toMatchObject({
       outcome: "fail",
       observed: "29s",
     });
@@ -109,7 +109,7 @@ test.each([
 test("no restarts is no pass for what never ran, or for a leak that a fast-forward cut short", () => {
   const none = { type: "restarts", atMost: 0 };
   const fast = (container) =>
-    aTimeline({ speeds: speeds({ 0: 30 }), pods: [aPodLane("a", "n1", { 0: "ready" }, container)] });
+    aTimeline({ speeds: speeds({ 0: 30 }), pods: [aRecordedPod("a", "n1", { 0: "ready" }, container)] });
   const usage = [1, 2, 3].map((second) => ({ atMs: second * 1000, memoryBytes: 50 + second }));
   expect(outcomeOf(none, aTimeline(), { subject: "default/deployment/wbe" })).toBe("fail");
   expect(outcomeOf(none, fast({ usage, limits: { memoryBytes: 200 } }))).toBe("pass");
@@ -121,7 +121,7 @@ test("no restarts is no pass for what never ran, or for a leak that a fast-forwa
 test("a pod that started during a fast-forward makes any check inconclusive", () => {
   const timeline = aTimeline({
     speeds: speeds({ 10: 30 }),
-    pods: [aPodLane("a", "n1", { 0: "starting", 15: "ready" })],
+    pods: [aRecordedPod("a", "n1", { 0: "starting", 15: "ready" })],
   });
   expect(judge({ type: "pods", equals: 1 }, timeline).doubt).toBe("pod a was starting during a fast-forward");
 });
@@ -147,17 +147,17 @@ test.each([
 
 test.each([
   ["at rest", {}, 30],
-  ["while a pod starts", { pods: [aPodLane("a", "n1", { 58: "starting" })] }, 1],
+  ["while a pod starts", { pods: [aRecordedPod("a", "n1", { 58: "starting" })] }, 1],
   [
     "while a slow stand-in starts",
-    { pods: [aPodLane("a", "n1", { 30: "starting" }, { profile: { startup: "40s" } })] },
+    { pods: [aRecordedPod("a", "n1", { 30: "starting" }, { profile: { startup: "40s" } })] },
     1,
   ],
-  ["once a pod has had its time to start", { pods: [aPodLane("a", "n1", { 30: "starting" })] }, 30],
-  ["while a pod terminates", { pods: [aPodLane("a", "n1", { 1: "terminating" })] }, 1],
+  ["once a pod has had its time to start", { pods: [aRecordedPod("a", "n1", { 30: "starting" })] }, 30],
+  ["while a pod terminates", { pods: [aRecordedPod("a", "n1", { 1: "terminating" })] }, 1],
   [
     "when that pod's node is dead",
-    { pods: [aPodLane("a", "n1", { 1: "terminating" })], faults: [aFault(0, "kill", "n1")] },
+    { pods: [aRecordedPod("a", "n1", { 1: "terminating" })], faults: [aFault(0, "kill", "n1")] },
     30,
   ],
   [
@@ -213,8 +213,8 @@ describe("the state from before a fault meets nothing", () => {
   test("a killed node that is started again has its pods back only once they are ready anew", () => {
     const faults = [aFault(2, "kill", "n2"), aFault(4, "start", "n2")];
     const restarted = [
-      aPodLane("a", "n1", { 0: "ready" }),
-      aPodLane("b", "n2", { 0: "ready", 5: "starting", 6: "ready" }),
+      aRecordedPod("a", "n1", { 0: "ready" }),
+      aRecordedPod("b", "n2", { 0: "ready", 5: "starting", 6: "ready" }),
     ];
     expect(outcomeOf({ type: "ready" }, aTimeline({ faults }), { object })).toBe("fail");
     expect(outcomeOf({ type: "ready" }, aTimeline({ faults, pods: restarted }), { object })).toBe("pass");
@@ -228,13 +228,13 @@ describe("the state from before a fault meets nothing", () => {
   });
 
   test("a restart that never showed as unready still took the pod away", () => {
-    const pods = [aPodLane("a", "n1", { 0: "ready", 5: "ready" }, { restartsAtMs: [5000] })];
+    const pods = [aRecordedPod("a", "n1", { 0: "ready", 5: "ready" }, { restartsAtMs: [5000] })];
     expect(outcomeOf({ type: "leastAvailable", atLeast: 1 }, aTimeline({ pods }, [1]))).toBe("fail");
   });
 
   test("a restart that waits for its back-off counts against a bound", () => {
     const pods = [
-      aPodLane("a", "n1", { 0: "ready", 5: "backing-off" }, { exits: [{ atMs: 5000, exitCode: 137 }] }),
+      aRecordedPod("a", "n1", { 0: "ready", 5: "backing-off" }, { exits: [{ atMs: 5000, exitCode: 137 }] }),
     ];
     expect(judge({ type: "restarts", atMost: 0 }, aTimeline({ pods }))).toMatchObject({
       outcome: "fail",
@@ -256,9 +256,9 @@ describe("a fault that struck no pod", () => {
   const idle = {
     faults: [aFault(2, "kill", "n3")],
     steps: [{ atMs: 1990, type: "kill" }],
-    loads: [aLoadLane(20)],
+    loads: [aRecordedLoad(20)],
   };
-  const agent = { ...aPodLane("agent", "n3", { 0: "ready" }), workload: "default/daemonset/agent" };
+  const agent = { ...aRecordedPod("agent", "n3", { 0: "ready" }), workload: "default/daemonset/agent" };
   const survives = { type: "leastAvailable", atLeast: 1 };
 
   test.each([
@@ -267,7 +267,7 @@ describe("a fault that struck no pod", () => {
     [
       "though it took a DaemonSet's pod",
       survives,
-      { ...idle, pods: [aPodLane("a", "n1", { 0: "ready" }), agent] },
+      { ...idle, pods: [aRecordedPod("a", "n1", { 0: "ready" }), agent] },
       "inconclusive",
     ],
     ["excuses no failure", { type: "leastAvailable", atLeast: 3 }, idle, "fail"],
@@ -303,7 +303,10 @@ describe("a wait can no longer be met", () => {
     status: {},
   });
   const unpulled = [
-    { ...aPodLane("a", "n1", {}), states: [{ atMs: 0, state: "backing-off", reason: "ImagePullBackOff" }] },
+    {
+      ...aRecordedPod("a", "n1", {}),
+      states: [{ atMs: 0, state: "backing-off", reason: "ImagePullBackOff" }],
+    },
   ];
 
   test.each([
@@ -328,7 +331,7 @@ describe("a wait can no longer be met", () => {
     [{ type: "leastAvailable", atLeast: 3 }, {}, "it has passed its bound"],
     [{ type: "restarts", atLeast: 1 }, {}, undefined],
   ])("%o, case %#", (expectation, more, reason) => {
-    const scene = { timeline: aTimeline(), window: MINUTE, subject: WEB, ...more };
-    expect(deadEndOf(expectation, scene, find(expectation, scene))).toBe(reason);
+    const input = { timeline: aTimeline(), window: MINUTE, subject: WEB, ...more };
+    expect(whyUnmeetable(expectation, input, evaluate(expectation, input))).toBe(reason);
   });
 });

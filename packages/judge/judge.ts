@@ -1,15 +1,15 @@
 import type { Expectation } from "./expectations.ts";
 import type { Check, Outcome, RunRecord } from "#record/record";
-import { findField } from "./field-finding.ts";
+import { evaluateField } from "./field-expectation.ts";
 import { hostDoubtOn } from "./host-doubts.ts";
-import { idleFaultDoubtOn } from "./idle-faults.ts";
-import { compare, type Finding, type Scene } from "./measurement.ts";
-import { findGone, findReady } from "./object-findings.ts";
-import { raceIn } from "./pace.ts";
+import { missedFaultDoubtOn } from "./missed-faults.ts";
+import { compare, type Evaluation, type JudgeInput } from "./measurement.ts";
+import { evaluateGone, evaluateReady } from "./object-expectations.ts";
+import { slowStartDoubt } from "./fast-forward.ts";
 import { onQuietHost } from "./quiet-host.ts";
 import { measureFailures, measureLatency } from "./request-measures.ts";
 import {
-  measureEndings,
+  measureRestarts,
   measureEvents,
   measureNodes,
   measurePods,
@@ -19,54 +19,54 @@ import {
 export const readsObject = ({ type }: Expectation): boolean =>
   ["ready", "settled", "gone", "field"].includes(type);
 
-export function find(expectation: Expectation, scene: Scene): Finding {
+export function evaluate(expectation: Expectation, input: JudgeInput): Evaluation {
   switch (expectation.type) {
     case "ready":
     case "settled":
-      return findReady(expectation, scene);
+      return evaluateReady(expectation, input);
     case "gone":
-      return findGone(expectation.of, scene.object);
+      return evaluateGone(expectation.of, input.object);
     case "field":
-      return findField(expectation, scene);
+      return evaluateField(expectation, input);
     case "errorRate":
     case "failedRequests":
-      return compare(measureFailures(expectation, scene), expectation);
+      return compare(measureFailures(expectation, input), expectation);
     case "latency":
-      return compare(measureLatency(expectation, scene), expectation);
+      return compare(measureLatency(expectation, input), expectation);
     case "restarts":
     case "oomKills":
-      return compare(measureEndings(expectation, scene), expectation);
+      return compare(measureRestarts(expectation, input), expectation);
     case "events":
-      return compare(measureEvents(expectation, scene), expectation);
+      return compare(measureEvents(expectation, input), expectation);
     case "pods":
-      return compare(measurePods(expectation, scene), expectation);
+      return compare(measurePods(expectation, input), expectation);
     case "nodes":
-      return compare(measureNodes(scene), expectation);
+      return compare(measureNodes(input), expectation);
     default:
-      return compare(measureReplicas(expectation, scene), expectation);
+      return compare(measureReplicas(expectation, input), expectation);
   }
 }
 
 /** As `find`, with the doubts that a verdict needs and a wait does not. */
 export function judge(
   expectation: Expectation,
-  scene: Scene,
-  onQuiet = onQuietHost(scene.timeline),
-): Finding {
-  const finding = find(expectation, scene);
-  const quiet = find(expectation, { ...scene, timeline: onQuiet });
+  input: JudgeInput,
+  onQuiet = onQuietHost(input.timeline),
+): Evaluation {
+  const evaluation = evaluate(expectation, input);
+  const quiet = evaluate(expectation, { ...input, timeline: onQuiet });
   const doubt =
-    finding.doubt ??
-    hostDoubtOn(expectation, scene, finding, quiet) ??
-    (finding.holds ? idleFaultDoubtOn(expectation, scene) : undefined);
-  return { ...finding, doubt };
+    evaluation.doubt ??
+    hostDoubtOn(expectation, input, evaluation, quiet) ??
+    (evaluation.holds ? missedFaultDoubtOn(expectation, input) : undefined);
+  return { ...evaluation, doubt };
 }
 
 export function checkOf(
-  { expected, observed, holds, doubt: own }: Finding,
-  { timeline, window }: Scene,
+  { expected, observed, holds, doubt: own }: Evaluation,
+  { timeline, window }: JudgeInput,
 ): Check {
-  const doubt = own ?? raceIn(timeline, window);
+  const doubt = own ?? slowStartDoubt(timeline, window);
   return { ...window, expected, observed, outcome: doubt ? "inconclusive" : holds ? "pass" : "fail", doubt };
 }
 

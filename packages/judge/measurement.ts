@@ -2,7 +2,7 @@ import type { Bounds } from "./expectations.ts";
 import type { Timeline, Window } from "#record/record";
 
 /** What an expectation is judged on. */
-export interface Scene {
+export interface JudgeInput {
   readonly timeline: Timeline;
   readonly window: Window;
   /** The id of the object that the expectation is of. */
@@ -13,7 +13,7 @@ export interface Scene {
   readonly redact?: (text: string) => string;
 }
 
-export interface Finding {
+export interface Evaluation {
   readonly expected: string;
   readonly observed: string;
   readonly holds: boolean;
@@ -44,7 +44,7 @@ function boundsText({ atLeast, atMost, equals }: Bounds, format: (value: number)
 export function compare(
   { what, format = String, values, observed, otherwise }: Measurement,
   bounds: Bounds,
-): Finding {
+): Evaluation {
   const { equals, atLeast = equals ?? -Infinity, atMost = equals ?? Infinity } = bounds;
   const inside = (value: number): boolean => value >= atLeast && value <= atMost;
   const holds = values.length > 0 && values.every(inside);

@@ -1,10 +1,10 @@
 import { groupBy } from "#base/collections";
-import { during, type PodLane, type Timeline, type Window } from "#record/record";
+import { during, type RecordedPod, type Timeline, type Window } from "#record/record";
 
 /** A container that its kubelet ended, because a probe had failed. */
 export interface ProbeKill {
   readonly atMs: number;
-  readonly pod: PodLane;
+  readonly pod: RecordedPod;
   readonly container: string;
   readonly probe: "liveness" | "startup";
   /** What the probe last said, if that is on record. */
@@ -16,7 +16,7 @@ const KILLING = /^Container (\S+) failed (liveness|startup) probe/;
 const STOPPED_CODES = [0, 137, 143];
 
 /** One for each exit in the window that a failed probe accounts for. */
-export function probeKillsOf(timeline: Timeline, pods: readonly PodLane[], window: Window): ProbeKill[] {
+export function probeKillsOf(timeline: Timeline, pods: readonly RecordedPod[], window: Window): ProbeKill[] {
   const eventsOf = groupBy(timeline.events, ({ about }) => about);
   return pods.flatMap((pod) =>
     pod.containers.flatMap(({ name, exits }) =>

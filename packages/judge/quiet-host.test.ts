@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { aFault, aLoadLane, aPodLane, aTimeline, delay, WEB } from "#record/timeline.fixtures";
+import { aFault, aRecordedLoad, aRecordedPod, aTimeline, delay, WEB } from "#record/timeline.fixtures";
 import { checkOf, judge } from "./judge.ts";
 
 const window = { fromMs: 0, toMs: 30_000 };
@@ -7,12 +7,12 @@ const READY = { 0: "ready" };
 const NO_FAILURES = { type: "failedRequests", atMost: 0 };
 
 function outcomeOf(expectation, parts, replicas) {
-  const scene = {
+  const input = {
     timeline: aTimeline(parts, replicas),
     window,
     subject: "load" in expectation ? undefined : WEB,
   };
-  return checkOf(judge({ of: "deploy/web", ...expectation }, scene), scene).outcome;
+  return checkOf(judge({ of: "deploy/web", ...expectation }, input), input).outcome;
 }
 
 /** The host took that share of the time between those seconds. */
@@ -28,7 +28,7 @@ const starved = (from, to) =>
     starvedMillis: 700,
   }));
 const pod = (name, states, container) => ({
-  ...aPodLane(name, "n1", states, { startAllowanceMs: 3000, ...container }),
+  ...aRecordedPod(name, "n1", states, { startAllowanceMs: 3000, ...container }),
   services: ["default/service/web"],
 });
 const database = (container) => ({
@@ -39,7 +39,11 @@ const database = (container) => ({
 
 /** Five requests to pod `a` fail in that second. */
 function failing(second, cause, more) {
-  const load = { ...aLoadLane(30, { [second]: 5 }, more), service: "default/service/web", timeoutMs: 1000 };
+  const load = {
+    ...aRecordedLoad(30, { [second]: 5 }, more),
+    service: "default/service/web",
+    timeoutMs: 1000,
+  };
   load.seconds[second].failures[0].cause = cause;
   return [load];
 }
@@ -128,7 +132,7 @@ describe("failed requests", () => {
   ])("%s: %s", (_, outcome, parts) => expect(outcomeOf(NO_FAILURES, parts)).toBe(outcome));
 
   test("load that left far behind its schedule earns no pass, in the stretch that it was late in", () => {
-    const load = aLoadLane(60);
+    const load = aRecordedLoad(60);
     delay(load.seconds[45], 1500);
     for (const second of load.seconds.slice(10, 20)) delay(second, 300);
     expect(outcomeOf(NO_FAILURES, { loads: [load] })).toBe("pass");
@@ -228,7 +232,7 @@ test.each([
   const states = { 0: "ready", 20: "starting", 21: "ready" };
   const parts = {
     pods: [pod("a", states, { restartsAtMs, exits, usage: starved(0, 30) })],
-    loads: [{ ...aLoadLane(30), fromMs: 10_000 }],
+    loads: [{ ...aRecordedLoad(30), fromMs: 10_000 }],
   };
   expect(outcomeOf({ type: "leastAvailable", atLeast: 1 }, parts, [1])).toBe(outcome);
 });

@@ -3,7 +3,7 @@ import { groupBy, sum } from "#base/collections";
 import { outageCausedBy } from "#faults/verbs";
 import type { SecondResult } from "#load/results";
 import { during, indexOfPods, inForce, overlaps, podIdIn, podNamedAt } from "#record/record";
-import type { EventEntry, LoadLane, PodLane, Timeline, Window } from "#record/record";
+import type { EventEntry, RecordedLoad, RecordedPod, Timeline, Window } from "#record/record";
 import { availableAt, hangsOf } from "./availability.ts";
 import { podsBehind, podsNeededBy } from "./dependencies.ts";
 import {
@@ -14,7 +14,7 @@ import {
   undelayedMs,
   type Starvation,
 } from "./host-delay.ts";
-import { startupMsOf } from "./pace.ts";
+import { standInStartupMsOf } from "./fast-forward.ts";
 import { probeKillsOf } from "./probe-kills.ts";
 import { longestStaleRouteMs, routingLagMs } from "./routes.ts";
 
@@ -33,11 +33,11 @@ const CLIENT_ERROR = /statuscode: 4\d\d/;
 class QuietHost {
   private readonly starvations: readonly Starvation[];
   private readonly eventsOf: ReadonlyMap<string, readonly EventEntry[]>;
-  private readonly podsByKey: ReadonlyMap<string, readonly PodLane[]>;
-  private readonly needed = new Map<PodLane, Set<PodLane>>();
+  private readonly podsByKey: ReadonlyMap<string, readonly RecordedPod[]>;
+  private readonly needed = new Map<RecordedPod, Set<RecordedPod>>();
   /** By pod, the times at which the host may have had it fail a probe or run out of memory. */
-  private readonly mishaps = new Map<PodLane, Window[]>();
-  private readonly quietPods: ReadonlyMap<PodLane, PodLane>;
+  private readonly mishaps = new Map<RecordedPod, Window[]>();
+  private readonly quietPods: ReadonlyMap<RecordedPod, RecordedPod>;
 
   constructor(private readonly timeline: Timeline) {
     this.starvations = starvationsOf(timeline.pods);
@@ -66,7 +66,7 @@ class QuietHost {
   }
 
   /** Whether the host kept the pod, or one that it calls, from running for long enough to miss a time-out. */
-  private wasHeldUp(pod: PodLane, window: Window, timeoutMs = SHORTEST_TIMEOUT_MS): boolean {
+  private wasHeldUp(pod: RecordedPod, window: Window, timeoutMs = SHORTEST_TIMEOUT_MS): boolean {
     if (hangsOf(this.timeline, pod).some((hang) => overlaps(hang, window))) return false;
     if (stallMs(this.timeline, window) >= timeoutMs / 2) return true;
     const lately = { fromMs: window.fromMs - BACKLOG_MS, toMs: window.toMs };
@@ -77,7 +77,7 @@ class QuietHost {
     return starved.some((each) => needed.has(each.pod));
   }
 
-  private mayHaveFailedProbe(pod: PodLane, atMs: number): boolean {
+  private mayHaveFailedProbe(pod: RecordedPod, atMs: number): boolean {
     const events = during(this.eventsOf.get(pod.id) ?? [], { fromMs: 0, toMs: atMs + RECORDING_LAG_MS });
     const { message = "" } = events.findLast(({ reason }) => reason === "Unhealthy") ?? {};
     if (CLIENT_ERROR.test(message)) return false;
@@ -88,14 +88,14 @@ class QuietHost {
       const delayMs = hostDelayMs(this.timeline, life);
       // How long a stand-in takes to listen is known, so one that has had that time does not have the port.
       const isStandIn = pod.containers.every(({ program }) => program === "stand-in");
-      if (isStandIn && lifeMs - delayMs > startupMsOf(pod) + STAND_IN_START_MS) return false;
-      return lifeMs > startupMsOf(pod) && delayMs >= Math.max(MIN_DELAY_MS, lifeMs / 3);
+      if (isStandIn && lifeMs - delayMs > standInStartupMsOf(pod) + STAND_IN_START_MS) return false;
+      return lifeMs > standInStartupMsOf(pod) && delayMs >= Math.max(MIN_DELAY_MS, lifeMs / 3);
     }
     return this.wasHeldUp(pod, { fromMs: Math.max(life.fromMs, atMs - BACKLOG_MS), toMs: atMs });
   }
 
   /** A pod that is held up needs more memory only for the requests that wait meanwhile. */
-  private mayHaveRunOutOfMemoryMs(pod: PodLane): number[] {
+  private mayHaveRunOutOfMemoryMs(pod: RecordedPod): number[] {
     const isUnderLoad = (atMs: number): boolean =>
       this.timeline.loads.some(({ fromMs, toMs = Infinity }) => fromMs < atMs && atMs < toMs) &&
       pod.states.some((entry) => entry.state === "ready" && entry.atMs < atMs);
@@ -108,7 +108,7 @@ class QuietHost {
   }
 
   /** Each lasts until the pod is ready again. */
-  private mishapsOf(pod: PodLane): Window[] {
+  private mishapsOf(pod: RecordedPod): Window[] {
     const events = this.eventsOf.get(pod.id) ?? [];
     const killedMs = probeKillsOf({ ...this.timeline, events: [...events] }, [pod], ALWAYS).map(
       ({ atMs }) =>
@@ -133,14 +133,14 @@ class QuietHost {
     }));
   }
 
-  private inMishap(pod: PodLane, atMs: number, slackMs = 0): boolean {
+  private inMishap(pod: RecordedPod, atMs: number, slackMs = 0): boolean {
     return Boolean(
       this.mishaps.get(pod)?.some(({ fromMs, toMs }) => fromMs - slackMs <= atMs && atMs < toMs + slackMs),
     );
   }
 
   /** The soonest that a pod which started over that window could have been ready. */
-  private readyMs(pod: PodLane, start: Window): number {
+  private readyMs(pod: RecordedPod, start: Window): number {
     const delayMs = hostDelayMs(this.timeline, start);
     if (delayMs < MIN_DELAY_MS) return start.toMs;
     // A probe that the delay made it miss cost it the wait for the next.
@@ -148,10 +148,10 @@ class QuietHost {
       ({ reason, atMs }) => reason === "Unhealthy" && this.mayHaveFailedProbe(pod, atMs),
     );
     const soonestMs = Math.min(start.toMs - delayMs, missed?.atMs ?? Infinity);
-    return Math.min(start.toMs, Math.max(soonestMs, start.fromMs + startupMsOf(pod) + MIN_DELAY_MS));
+    return Math.min(start.toMs, Math.max(soonestMs, start.fromMs + standInStartupMsOf(pod) + MIN_DELAY_MS));
   }
 
-  private pod(pod: PodLane): PodLane {
+  private pod(pod: RecordedPod): RecordedPod {
     const isKept = (atMs: number): boolean => !this.inMishap(pod, atMs);
     const kept = pod.states
       .filter(
@@ -192,7 +192,7 @@ class QuietHost {
     );
   }
 
-  private mayHaveEmptied(load: LoadLane, atMs: number): boolean {
+  private mayHaveEmptied(load: RecordedLoad, atMs: number): boolean {
     return podsBehind(this.timeline, load.service ?? "").some((pod) => {
       const state = inForce(pod.states, atMs);
       if (this.inMishap(pod, atMs, routingLagMs(this.timeline))) return true;
@@ -208,7 +208,7 @@ class QuietHost {
     });
   }
 
-  private mayHaveCaused({ cause, pod: name, firstAtMs: atMs }: FailureGroup, load: LoadLane): boolean {
+  private mayHaveCaused({ cause, pod: name, firstAtMs: atMs }: FailureGroup, load: RecordedLoad): boolean {
     const { timeline } = this;
     if (cause === "overloaded" || cause === "hollow") return true;
     if (cause === "proxy-down") return !proxyWasStruck(timeline);
@@ -239,11 +239,11 @@ class QuietHost {
     // With no probe it counts as ready at once, and a busy host keeps it from listening for longer.
     const isUnprobed = pod.containers.every(({ startAllowanceMs }) => startAllowanceMs === 0);
     const start = { fromMs: ready.atMs, toMs: atMs };
-    const extraMs = atMs - ready.atMs - startupMsOf(pod);
+    const extraMs = atMs - ready.atMs - standInStartupMsOf(pod);
     return wasMostlyLate || (isUnprobed && extraMs > 0 && hostDelayMs(timeline, start) >= extraMs / 3);
   }
 
-  private load(load: LoadLane): LoadLane {
+  private load(load: RecordedLoad): RecordedLoad {
     const seconds = load.seconds.map((second) => {
       if (second.failed === 0) return second;
       const failures = second.failures.filter((failure) => !this.mayHaveCaused(failure, load));

@@ -5,7 +5,7 @@ import { failuresByCause, type SecondResult } from "#load/results";
 import type { Expectation } from "./expectations.ts";
 import { inForce } from "#record/record";
 import { requestDelaysMs } from "./host-delay.ts";
-import type { Measurement, Scene } from "./measurement.ts";
+import type { Measurement, JudgeInput } from "./measurement.ts";
 
 type Of<Type> = Expectation & { readonly type: Type };
 
@@ -13,7 +13,10 @@ const SKIPPED = "the requests of the time that a fast-forward skipped could chan
 const BUSY = "the host was busy, and kept requests or pods waiting for long enough to change it";
 
 /** A load's first second began before it did, and perhaps before the window. */
-export const secondsOf = ({ timeline, window: { fromMs, toMs } }: Scene, load?: string): SecondResult[] =>
+export const secondsOf = (
+  { timeline, window: { fromMs, toMs } }: JudgeInput,
+  load?: string,
+): SecondResult[] =>
   timeline.loads
     .filter(({ name }) => (load ?? name) === name)
     .flatMap((lane) =>
@@ -26,21 +29,21 @@ export const causesText = (seconds: readonly SecondResult[]): string => countsTe
 
 /** A fast-forwarded second stands for as many as its speed. */
 const weightIn =
-  ({ timeline }: Scene) =>
+  ({ timeline }: JudgeInput) =>
   ({ atMs }: SecondResult): number =>
     inForce(timeline.speeds, atMs + 500)?.speed ?? 1;
 
 const ofLoad = (load: string | undefined): string => (load === undefined ? "" : ` of ${load}`);
 
-export function measureLatency({ percentile, load }: Of<"latency">, scene: Scene): Measurement {
-  const seconds = secondsOf(scene, load);
+export function measureLatency({ percentile, load }: Of<"latency">, input: JudgeInput): Measurement {
+  const seconds = secondsOf(input, load);
   const name = percentile === 100 ? "max" : `p${percentile}`;
   const what = { what: `${name} latency${ofLoad(load)}`, format: formatMs };
   const buckets = seconds.map(({ latencyBuckets }) => latencyBuckets);
   const value = percentileMs(buckets, percentile);
   if (value === undefined) return { ...what, values: [], observed: "no request was answered" };
 
-  const [weightOf, delayMsAt] = [weightIn(scene), requestDelaysMs(scene.timeline)];
+  const [weightOf, delayMsAt] = [weightIn(input), requestDelaysMs(input.timeline)];
   const weighted = seconds.map((second) =>
     Object.fromEntries(
       Object.entries(second.latencyBuckets).map(([key, count]) => [key, count * weightOf(second)]),
@@ -54,9 +57,12 @@ export function measureLatency({ percentile, load }: Of<"latency">, scene: Scene
   return { ...what, values: [value], otherwise: { values: [unskipped, onQuietHost], because } };
 }
 
-export function measureFailures(expectation: Of<"errorRate" | "failedRequests">, scene: Scene): Measurement {
-  const seconds = secondsOf(scene, expectation.load);
-  const [weightOf, to] = [weightIn(scene), ofLoad(expectation.load)];
+export function measureFailures(
+  expectation: Of<"errorRate" | "failedRequests">,
+  input: JudgeInput,
+): Measurement {
+  const seconds = secondsOf(input, expectation.load);
+  const [weightOf, to] = [weightIn(input), ofLoad(expectation.load)];
   const sent = sum(seconds, (second) => second.sent);
   const { type, cause } = expectation;
   const failedIn = ({ failures }: SecondResult): number =>

@@ -1,7 +1,7 @@
 import { formatMs } from "#base/amounts";
 import { sum } from "#base/collections";
 import { FAULT_VERBS } from "#faults/verbs";
-import { changesSomething, during, inForce, stateNow, type PodLane } from "#record/record";
+import { changesSomething, during, inForce, stateNow, type RecordedPod } from "#record/record";
 import {
   availableAt,
   leastAvailable,
@@ -12,8 +12,8 @@ import {
 } from "./availability.ts";
 import type { Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs } from "./host-delay.ts";
-import type { Measurement, Scene } from "./measurement.ts";
-import { clusterMs, clusterMsBlur, fastStretches, skippedEnding } from "./pace.ts";
+import type { Measurement, JudgeInput } from "./measurement.ts";
+import { clusterMs, clusterMsUncertainty, fastForwardsIn, skippedExitDoubt } from "./fast-forward.ts";
 import { probeKillsOf } from "./probe-kills.ts";
 import { secondsOf } from "./request-measures.ts";
 
@@ -32,7 +32,7 @@ const WORDS = {
 const named = (what: string, of: string | undefined): string =>
   of === undefined ? what : `${what} of ${of}`;
 
-export const podsOf = ({ timeline, subject }: Scene): PodLane[] =>
+export const podsOf = ({ timeline, subject }: JudgeInput): RecordedPod[] =>
   timeline.pods.filter(({ id, workload }) => subject === undefined || subject === id || subject === workload);
 
 const neverSeen = (what: string, of = ""): Measurement => ({
@@ -41,8 +41,8 @@ const neverSeen = (what: string, of = ""): Measurement => ({
   observed: `${of} never had a pod`,
 });
 
-export function measureEndings({ type, of }: Of<"restarts" | "oomKills">, scene: Scene): Measurement {
-  const [pods, what] = [podsOf(scene), named(type === "restarts" ? "restarts" : "OOM kills", of)];
+export function measureRestarts({ type, of }: Of<"restarts" | "oomKills">, input: JudgeInput): Measurement {
+  const [pods, what] = [podsOf(input), named(type === "restarts" ? "restarts" : "OOM kills", of)];
   if (pods.length === 0) return neverSeen(what, of ?? "the cluster");
   const times = pods
     .flatMap(({ containers }) => containers)
@@ -51,12 +51,12 @@ export function measureEndings({ type, of }: Of<"restarts" | "oomKills">, scene:
         ? restartsAtMs.map((atMs) => ({ atMs }))
         : exits.filter(({ reason }) => reason === "OOMKilled"),
     );
-  const because = skippedEnding(scene.timeline, pods, scene.window);
+  const because = skippedExitDoubt(input.timeline, pods, input.window);
   const otherwise = because === undefined ? undefined : { values: [Infinity], because };
-  const count = during(times, scene.window).length;
+  const count = during(times, input.window).length;
   if (type === "oomKills") return { what, values: [count], otherwise };
-  const due = pods.filter((pod) => awaitsRestart(pod, scene)).length;
-  const byLiveness = probeKillsOf(scene.timeline, pods, scene.window).filter(
+  const due = pods.filter((pod) => awaitsRestart(pod, input)).length;
+  const byLiveness = probeKillsOf(input.timeline, pods, input.window).filter(
     ({ probe }) => probe === "liveness",
   );
   const observed = [
@@ -75,7 +75,7 @@ export function measureEndings({ type, of }: Of<"restarts" | "oomKills">, scene:
 }
 
 /** A container of it ended in the window, and its kubelet will start it again. */
-const awaitsRestart = (pod: PodLane, { window }: Scene): boolean =>
+const awaitsRestart = (pod: RecordedPod, { window }: JudgeInput): boolean =>
   stateNow(pod) === "backing-off" &&
   pod.containers.some(({ exits, restartsAtMs }) => {
     const last = during(exits, window).at(-1);
@@ -89,15 +89,15 @@ const asKnownAndInTruth = (what: string, known: number, working: number): Measur
   observed: known === working ? undefined : `${working}, though the API still counts ${known}`,
 });
 
-export function measurePods({ of, state }: Of<"pods">, scene: Scene): Measurement {
-  const states = podsOf(scene).flatMap(({ states }) => inForce(states, scene.window.toMs)?.state ?? []);
+export function measurePods({ of, state }: Of<"pods">, input: JudgeInput): Measurement {
+  const states = podsOf(input).flatMap(({ states }) => inForce(states, input.window.toMs)?.state ?? []);
   const count = states.filter((each) => (state ? each === state : each !== "gone")).length;
   const working =
-    state === "ready" ? availableAt(scene.timeline, podsOf(scene), scene.window.toMs).length : count;
+    state === "ready" ? availableAt(input.timeline, podsOf(input), input.window.toMs).length : count;
   return asKnownAndInTruth(named(state ? `${state} pods` : "pods", of), count, working);
 }
 
-export function measureNodes({ timeline, window }: Scene): Measurement {
+export function measureNodes({ timeline, window }: JudgeInput): Measurement {
   const ready = timeline.nodes.filter(({ states }) => inForce(states, window.toMs)?.state === "ready");
   const down = new Set(
     outagesOf(timeline.faults).flatMap(({ node, toMs }) => (toMs >= window.toMs ? node : [])),
@@ -105,9 +105,9 @@ export function measureNodes({ timeline, window }: Scene): Measurement {
   return asKnownAndInTruth("Ready nodes", ready.length, ready.filter(({ name }) => !down.has(name)).length);
 }
 
-export function measureEvents({ of, reason, message }: Of<"events">, scene: Scene): Measurement {
-  const { timeline, window, subject } = scene;
-  const pods = podsOf(scene);
+export function measureEvents({ of, reason, message }: Of<"events">, input: JudgeInput): Measurement {
+  const { timeline, window, subject } = input;
+  const pods = podsOf(input);
   const sets = pods.map(({ id }) => id.replace(/\/pod\/(.*)-\w+$/, "/replicaset/$1"));
   const about = new Set([subject, ...pods.map(({ id }) => id), ...sets]);
   const events = during(timeline.events, window).filter(
@@ -121,9 +121,9 @@ export function measureEvents({ of, reason, message }: Of<"events">, scene: Scen
   return { what, values: [count], observed: events[0] && `${count}, such as "${events[0].message}"` };
 }
 
-export function measureReplicas({ type, of }: Of<keyof typeof WORDS>, scene: Scene): Measurement {
+export function measureReplicas({ type, of }: Of<keyof typeof WORDS>, input: JudgeInput): Measurement {
   const what = named(WORDS[type], of);
-  const points = pointsIn(replicaSeries(scene.timeline, scene.subject ?? ""), scene.window);
+  const points = pointsIn(replicaSeries(input.timeline, input.subject ?? ""), input.window);
   if (points.length === 0) return neverSeen(what, of);
   const desired = points.map((point) => point.desired).filter((count, at, all) => count !== all[at - 1]);
   const [least, most] = [Math.min(...desired), Math.max(...desired)];
@@ -145,15 +145,15 @@ export function measureReplicas({ type, of }: Of<keyof typeof WORDS>, scene: Sce
       return { what, values: [reversals], observed: `${reversals} (${desired.join(", ")})` };
     }
     case "timeToRecover":
-      return { what, format: formatMs, ...recovery(points, scene) };
+      return { what, format: formatMs, ...recovery(points, input) };
   }
 }
 
-function recovery(points: readonly ReplicaPoint[], scene: Scene): Omit<Measurement, "what"> {
-  const { timeline, window } = scene;
+function recovery(points: readonly ReplicaPoint[], input: JudgeInput): Omit<Measurement, "what"> {
+  const { timeline, window } = input;
   const lastShort = points.findLastIndex(({ desired, available }) => available < desired);
   const wholeAtMs = lastShort < 0 ? 0 : (points[lastShort + 1]?.atMs ?? Infinity);
-  const seconds = secondsOf(scene).sort((a, b) => a.atMs - b.atMs);
+  const seconds = secondsOf(input).sort((a, b) => a.atMs - b.atMs);
   const lastFailing = seconds.findLast(({ failed }) => failed > 0);
   const steps = during(timeline.steps, window);
   const fromMs = steps.find(({ type }) => DISRUPTIONS.has(type))?.atMs ?? window.fromMs;
@@ -162,10 +162,10 @@ function recovery(points: readonly ReplicaPoint[], scene: Scene): Omit<Measureme
   const isOver = wholeAtMs < Infinity && !isFailing;
   const toMs = isOver ? Math.max(fromMs, wholeAtMs, lastFailing ? lastFailing.atMs + 1000 : 0) : window.toMs;
   const outage = { fromMs, toMs };
-  const [ms, blurMs] = [clusterMs(timeline, outage), clusterMsBlur(timeline, outage)];
+  const [ms, blurMs] = [clusterMs(timeline, outage), clusterMsUncertainty(timeline, outage)];
   const lostMs =
     hostDelayMs(timeline, outage) +
-    sum(fastStretches(timeline, outage), (stretch) => stallMs(timeline, stretch) * (stretch.speed - 1));
+    sum(fastForwardsIn(timeline, outage), (stretch) => stallMs(timeline, stretch) * (stretch.speed - 1));
   if (!isOver) {
     return {
       values: [Infinity],

@@ -16,15 +16,15 @@ export type Timeline = z.output<typeof schema.timeline>;
 export type Window = z.output<typeof schema.window>;
 export type Variables = z.output<typeof schema.variables>;
 
-export type PodLane = z.output<typeof schema.pod>;
+export type RecordedPod = z.output<typeof schema.pod>;
 export type PodState = z.output<typeof schema.podState>;
-export type ContainerLane = z.output<typeof schema.container>;
-export type Amounts = z.output<typeof schema.cpuAndMemory>;
+export type RecordedContainer = z.output<typeof schema.container>;
+export type CpuAndMemory = z.output<typeof schema.cpuAndMemory>;
 /** A container's usage between two readings, which are about a second apart. */
 export type UsageSample = z.output<typeof schema.usageSample>;
-export type WorkloadLane = z.output<typeof schema.workload>;
-export type NodeLane = z.output<typeof schema.node>;
-export type LoadLane = z.output<typeof schema.load>;
+export type RecordedWorkload = z.output<typeof schema.workload>;
+export type RecordedNode = z.output<typeof schema.node>;
+export type RecordedLoad = z.output<typeof schema.load>;
 export type EventEntry = z.output<typeof schema.event>;
 export type FaultEntry = z.output<typeof schema.fault>;
 export type StepEntry = z.output<typeof schema.step>;
@@ -78,23 +78,23 @@ export const widened = ({ fromMs, toMs }: Window, ms: number): Window => ({
 });
 
 /** A setting of a stand-in's profile. Undefined if it is unset, or if the record hides it. */
-export function settingOf<N extends SettingName>({ profile }: ContainerLane, name: N): Profile[N] {
+export function settingOf<N extends SettingName>({ profile }: RecordedContainer, name: N): Profile[N] {
   const text = profile?.[name];
   return parseProfile(text === undefined || problemWith(name, text) ? {} : { [name]: text })[name];
 }
 
-export const stateNow = ({ states }: PodLane): PodState | undefined => states.at(-1)?.state;
+export const stateNow = ({ states }: RecordedPod): PodState | undefined => states.at(-1)?.state;
 
 /** The pod that had the name at that time: a StatefulSet's pods reuse theirs. */
-export const podNamedAt = (namesakes: readonly PodLane[], atMs: number): PodLane | undefined =>
+export const podNamedAt = (namesakes: readonly RecordedPod[], atMs: number): RecordedPod | undefined =>
   namesakes.findLast(({ states }) => (states[0]?.atMs ?? Infinity) <= atMs);
 
 /** The key in `indexOfPods` of a pod that a load's requests went to. Records of the first release name no namespace. */
-export const podIdIn = ({ service }: LoadLane, name: string): string =>
+export const podIdIn = ({ service }: RecordedLoad, name: string): string =>
   service === undefined ? name : idOf("Pod", { namespace: service.split("/")[0], name });
 
 /** Indexes pods both by id and by name. Look one up with `podIdIn`. */
-export const indexOfPods = (pods: readonly PodLane[]): Map<string, PodLane[]> =>
+export const indexOfPods = (pods: readonly RecordedPod[]): Map<string, RecordedPod[]> =>
   new Map([...groupBy(pods, ({ name }) => name), ...groupBy(pods, ({ id }) => id)]);
 
 const PASSIVE_STEPS = new Set(["say", "phase", "expect", "wait", "waitUntil", "fastForward", "stopLoad"]);

@@ -4,7 +4,7 @@ import { emptyTimeline } from "./record.ts";
 export const WEB = "default/deployment/web";
 
 /** `states` is such as `{ 0: "ready", 12.5: "gone" }`, by second. */
-export const aPodLane = (name, node, states, container = {}) => ({
+export const aRecordedPod = (name, node, states, container = {}) => ({
   uid: name,
   id: `default/pod/${name}`,
   name,
@@ -30,7 +30,7 @@ export const aPodLane = (name, node, states, container = {}) => ({
 });
 
 /** 100 requests in each second, of which `failedBySecond` time out. */
-export function aLoadLane(length, failedBySecond = {}, more = {}) {
+export function aRecordedLoad(length, failedBySecond = {}, more = {}) {
   const seconds = Array.from({ length }, (_, second) => {
     const [atMs, failed, latencyBuckets] = [second * 1000, failedBySecond[second] ?? 0, {}];
     for (let request = 0; request < 100; request++)
@@ -62,6 +62,6 @@ export const aTimeline = (parts = {}, replicas = [2]) => ({
   workloads: [
     { id: WEB, desired: replicas.map((count, second) => ({ atMs: second * 1000, replicas: count })) },
   ],
-  pods: [aPodLane("a", "n1", { 0: "ready" }), aPodLane("b", "n2", { 0: "ready" })],
+  pods: [aRecordedPod("a", "n1", { 0: "ready" }), aRecordedPod("b", "n2", { 0: "ready" })],
   ...parts,
 });

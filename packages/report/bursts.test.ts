@@ -1,17 +1,19 @@
 import { describe, expect, test } from "vitest";
-import { aFault, aLoadLane, aPodLane } from "#record/timeline.fixtures";
+import { aFault, aRecordedLoad, aRecordedPod } from "#record/timeline.fixtures";
 import { burstsOf } from "./bursts.ts";
 import { aRecord, usage } from "./record.fixtures.ts";
 
 /** Five requests fail in each of those seconds. */
 function failing(cause, seconds, pod = "a") {
-  const load = aLoadLane(20, Object.fromEntries(seconds.map((second) => [second, 5])));
+  const load = aRecordedLoad(20, Object.fromEntries(seconds.map((second) => [second, 5])));
   for (const { failures } of load.seconds)
     for (const failure of failures) Object.assign(failure, { cause, pod });
   return { ...load, pods: [{ pod: "a" }] };
 }
 
-const pod = (states, container) => [aPodLane("a", "n1", states, { startAllowanceMs: 3000, ...container })];
+const pod = (states, container) => [
+  aRecordedPod("a", "n1", states, { startAllowanceMs: 3000, ...container }),
+];
 const exit = (second, reason, exitCode) => ({ exits: [{ atMs: second * 1000, reason, exitCode }] });
 const event = (second, reason, message) => ({ atMs: second * 1000, about: "default/pod/a", reason, message });
 const inject = (second, fault, name = "a") => ({
@@ -175,7 +177,7 @@ test("a pause, a phase or another explanation starts a new burst, and no failure
 
 describe("a failure is traced past the first hop", () => {
   const member = (name, node, states, container, more) => ({
-    ...aPodLane(name, node, states, container),
+    ...aRecordedPod(name, node, states, container),
     workload: `default/deployment/${name}`,
     services: [`default/service/${name}`],
     ...more,

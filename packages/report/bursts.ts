@@ -1,8 +1,8 @@
 import { countsText } from "#base/amounts";
 import { plural } from "#base/words";
-import { changesSomething, inForce, type LoadLane, type RunRecord, type Window } from "#record/record";
-import { Explainer, type Failure } from "./explain.ts";
-import { timesOf } from "./wording.ts";
+import { changesSomething, inForce, type RecordedLoad, type RunRecord, type Window } from "#record/record";
+import { FailureExplainer, type Failure } from "./explain.ts";
+import { timeFormatterOf } from "./wording.ts";
 
 /** Failed requests of one load and phase, close in time, with one explanation. */
 export interface Burst extends Window {
@@ -18,7 +18,7 @@ export interface Burst extends Window {
 
 const MAX_PAUSE_MS = 3000;
 
-const failuresOf = ({ seconds }: LoadLane): Failure[] =>
+const failuresOf = ({ seconds }: RecordedLoad): Failure[] =>
   seconds
     .flatMap(({ atMs, failures }) =>
       failures.map(({ firstAtMs, ...group }) => ({ ...group, fromMs: firstAtMs, toMs: atMs + 1000 })),
@@ -28,7 +28,7 @@ const failuresOf = ({ seconds }: LoadLane): Failure[] =>
 /** Every failed request is in exactly one. Oldest first. */
 export function burstsOf(record: Pick<RunRecord, "fromMs" | "timeline">): Burst[] {
   const { timeline } = record;
-  const explainer = new Explainer(timeline, timesOf(record));
+  const explainer = new FailureExplainer(timeline, timeFormatterOf(record));
   const changes = timeline.steps.filter(changesSomething);
   const bursts: Burst[] = [];
   for (const load of timeline.loads) {

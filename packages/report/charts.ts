@@ -4,7 +4,7 @@ import { groupBy, sum } from "#base/collections";
 import type { Chart, Point, Series } from "#charts/model";
 import { largestOf } from "#charts/scales";
 import { replicaSeries } from "#judge/availability";
-import type { ContainerLane, LoadLane, Timeline, UsageSample } from "#record/record";
+import type { RecordedContainer, RecordedLoad, Timeline, UsageSample } from "#record/record";
 import { percentileMs } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
 import { namerOf, type ContainerGroup } from "./containers.ts";
@@ -34,7 +34,7 @@ const chart = (title: string, unit: Chart["unit"], series: readonly Series[]): C
 };
 
 /** For the loads of one name. */
-export function requestCharts(name: string, loads: readonly LoadLane[]): Chart[] {
+export function requestCharts(name: string, loads: readonly RecordedLoad[]): Chart[] {
   const all = loads.flatMap(({ seconds }) => seconds);
   const seconds = bySecond(all);
   const total = (of: (second: SecondResult) => number): Point[] =>
@@ -82,31 +82,31 @@ export function replicaChart(timeline: Timeline, workload: string): Chart[] {
 interface Use {
   readonly atMs: number;
   readonly sample: UsageSample;
-  readonly lane: ContainerLane;
+  readonly container: RecordedContainer;
 }
 
 /** Each pod is read at its own moments, so a sample stands for the whole seconds whose middle it covers. */
-const usesOf = (lane: ContainerLane): Use[] =>
-  lane.usage.flatMap((sample) => {
+const usesOf = (container: RecordedContainer): Use[] =>
+  container.usage.flatMap((sample) => {
     const first = Math.round((sample.atMs - Math.min(sample.overMs, MAX_SAMPLE_MS)) / 1000);
     const length = Math.round(sample.atMs / 1000) - first;
-    return Array.from({ length }, (_, index) => ({ atMs: (first + index) * 1000, sample, lane }));
+    return Array.from({ length }, (_, index) => ({ atMs: (first + index) * 1000, sample, container }));
   });
 
-export function usageCharts({ name, lanes }: ContainerGroup): Chart[] {
-  const seconds = bySecond(lanes.flatMap(usesOf));
+export function usageCharts({ name, containers }: ContainerGroup): Chart[] {
+  const seconds = bySecond(containers.flatMap(usesOf));
   const most = (of: (use: Use) => number | undefined): Point[] =>
     pointsOf(seconds, (uses) => {
       const values = uses.flatMap((use) => of(use) ?? []);
       return values.length > 0 ? largestOf(values) : undefined;
     });
   const bounds = (key: "cpuMillis" | "memoryBytes"): Series[] => [
-    { label: "request", points: most(({ lane }) => lane.requests[key]), tone: "idle" },
-    { label: "limit", points: most(({ lane }) => lane.limits[key]), tone: "bad" },
+    { label: "request", points: most(({ container }) => container.requests[key]), tone: "idle" },
+    { label: "limit", points: most(({ container }) => container.limits[key]), tone: "bad" },
   ];
   const mean = pointsOf(seconds, (uses) => sum(uses, ({ sample }) => sample.cpuMillis) / uses.length);
-  const throttled = most(({ lane, sample }) => lane.limits.cpuMillis && sample.throttledShare);
-  const note = lanes.some(({ program }) => program === "stand-in") ? " (stand-in)" : "";
+  const throttled = most(({ container, sample }) => container.limits.cpuMillis && sample.throttledShare);
+  const note = containers.some(({ program }) => program === "stand-in") ? " (stand-in)" : "";
   const title = (what: string): string => `${what}${note}: ${name}`;
   return [
     chart(title("CPU"), "millicores", [

@@ -6,12 +6,12 @@ import { print } from "../../cli/output/terminal.ts";
 import { readAssets } from "./assets.ts";
 import { comparisonPage } from "./pages.ts";
 import { readRecord } from "#record/read-record";
-import { digestOf, reportOf } from "./report.ts";
+import { runResultOf, reportOf } from "./report.ts";
 import { comparisonOf } from "./tables.ts";
 
 export function compareFiles([first, second]: readonly [string, string], out?: string): void {
   const [a, b] = [reportOf(readRecord(first)), reportOf(readRecord(second))];
-  const { figures, checks, cautions } = comparisonOf(digestOf(a), digestOf(b));
+  const { figures, checks, cautions } = comparisonOf(runResultOf(a), runResultOf(b));
   const parts = [
     [`A: ${first}`, `B: ${second}`].map(oneLine),
     tableLines(figures),

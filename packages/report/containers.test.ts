@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { aPodLane, aTimeline } from "#record/timeline.fixtures";
+import { aRecordedPod, aTimeline } from "#record/timeline.fixtures";
 import { MI, usage } from "./record.fixtures.ts";
 import { sizingsOf } from "./sizing.ts";
 import { standInsOf } from "./stand-ins.ts";
 
 const running = (...containers) =>
-  aTimeline({ pods: containers.map((each, at) => aPodLane(`p${at}`, "n1", { 0: "ready" }, each)) });
+  aTimeline({ pods: containers.map((each, at) => aRecordedPod(`p${at}`, "n1", { 0: "ready" }, each)) });
 
 test("suggests requests and limits from the usage of all of a workload's pods", () => {
   const spiky = usage(20, (second) => (second === 7 ? { cpuMillis: 400 } : {}));

@@ -1,11 +1,11 @@
 import { groupBy } from "#base/collections";
-import { withoutNamespace, type ContainerLane, type Timeline, type UsageSample } from "#record/record";
+import { withoutNamespace, type RecordedContainer, type Timeline, type UsageSample } from "#record/record";
 
 /** One container of a workload, across its pods, oldest first. */
 export interface ContainerGroup {
   /** Such as `deployment/web app`. */
   readonly name: string;
-  readonly lanes: readonly ContainerLane[];
+  readonly containers: readonly RecordedContainer[];
 }
 
 /** Names objects without their namespace, unless the run's pods are in several. */
@@ -16,11 +16,11 @@ export function namerOf({ pods }: Timeline): (id: string) => string {
 export function containerGroups(timeline: Timeline): ContainerGroup[] {
   const nameOf = namerOf(timeline);
   const named = timeline.pods.flatMap(({ id, workload, containers }) =>
-    containers.map((lane) => ({ name: `${nameOf(workload ?? id)} ${lane.name}`, lane })),
+    containers.map((container) => ({ name: `${nameOf(workload ?? id)} ${container.name}`, container })),
   );
   return [...groupBy(named, ({ name }) => name)].map(([name, members]) => ({
     name,
-    lanes: members.map(({ lane }) => lane),
+    containers: members.map(({ container }) => container),
   }));
 }
 

@@ -2,7 +2,7 @@
 import { sum } from "#base/collections";
 import { oneLine } from "#base/text";
 import { formatTime } from "#charts/scales";
-import { findingLines } from "#diagnosis/words";
+import { findingLines } from "#diagnosis/format";
 import { replicaSeries } from "#judge/availability";
 import {
   withoutNamespace,

@@ -8,9 +8,22 @@ import { outagesOf, type Outage } from "#judge/availability";
 import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
 import { stallMs } from "#judge/host-delay";
 import { probeKillsOf } from "#judge/probe-kills";
-import { during, indexOfPods, inForce, podIdIn, podNamedAt, widened, withoutNamespace } from "#record/record";
-import type { EventEntry, FaultEntry, LoadLane, PodLane, Timeline, Window } from "#record/record";
-import type { TimeWords } from "./wording.ts";
+import {
+  during,
+  indexOfPods,
+  inForce,
+  podIdIn,
+  podNamedAt,
+  widened,
+  withoutNamespace,
+  type EventEntry,
+  type FaultEntry,
+  type Timeline,
+  type Window,
+  type RecordedLoad,
+  type RecordedPod,
+} from "#record/record";
+import type { TimeFormatter } from "./wording.ts";
 
 /** Requests of one second that failed in one way at one pod. It starts when the first was due. */
 export interface Failure extends Window {
@@ -35,14 +48,19 @@ const HEAVY_THROTTLING = 0.5;
 const ROUTING = /^(proxy|controllers|api-server|etcd-store|nats)\b/;
 const STALLING_FAULTS = injectionsCausing("timeouts");
 
-export const stateText = ({ state, reason }: PodLane["states"][number]): string =>
+export const stateText = ({ state, reason }: RecordedPod["states"][number]): string =>
   reason ? `${state} (${reason})` : state;
 
-const causeText = ({ reportedAs, node, fromMs }: Outage, time: TimeWords): string =>
+const causeText = ({ reportedAs, node, fromMs }: Outage, time: TimeFormatter): string =>
   `${node} was ${reportedAs} at ${time(fromMs)}`;
 
 /** The Service at the far end of a pod's calls that could not answer, and why. Empty if all could. */
-export function dependencyLines(timeline: Timeline, pod: PodLane, window: Window, time: TimeWords): string[] {
+export function dependencyLines(
+  timeline: Timeline,
+  pod: RecordedPod,
+  window: Window,
+  time: TimeFormatter,
+): string[] {
   const broken = brokenDependencyOf(timeline, pod, window);
   if (!broken) return [];
   const { chain, pods, atMs, isKnown } = broken;
@@ -66,21 +84,21 @@ export function dependencyLines(timeline: Timeline, pod: PodLane, window: Window
   ];
 }
 
-export class Explainer {
+export class FailureExplainer {
   private readonly outages: readonly Outage[];
-  private readonly podsByName: ReadonlyMap<string, readonly PodLane[]>;
+  private readonly podsByName: ReadonlyMap<string, readonly RecordedPod[]>;
   private readonly eventsByObject: ReadonlyMap<string, readonly EventEntry[]>;
 
   constructor(
     private readonly timeline: Timeline,
-    private readonly time: TimeWords,
+    private readonly time: TimeFormatter,
   ) {
     this.outages = outagesOf(timeline.faults);
     this.podsByName = indexOfPods(timeline.pods);
     this.eventsByObject = groupBy(timeline.events, ({ about }) => about);
   }
 
-  explain(failure: Failure, load: LoadLane): Explanation {
+  explain(failure: Failure, load: RecordedLoad): Explanation {
     if (failure.cause === "overloaded") {
       return { why: "kubedrill could not keep up, which says nothing of the Service", evidence: [] };
     }
@@ -106,7 +124,7 @@ export class Explainer {
     return { why, evidence: [...evidence, ...this.faultsOn(ROUTING, failure)] };
   }
 
-  private nodeDown(failure: Failure, pod: PodLane): Explanation | undefined {
+  private nodeDown(failure: Failure, pod: RecordedPod): Explanation | undefined {
     const outage = this.outages.find(
       ({ node, fromMs, toMs }) => node === pod.node && fromMs < failure.toMs && failure.fromMs < toMs,
     );
@@ -121,7 +139,7 @@ export class Explainer {
     };
   }
 
-  private dependent(failure: Failure, pod: PodLane): Explanation | undefined {
+  private dependent(failure: Failure, pod: RecordedPod): Explanation | undefined {
     if (failure.cause !== "status" && failure.cause !== "timeout") return undefined;
     const broken = brokenDependencyOf(this.timeline, pod, failure);
     // A real program that only may call it can have timed out for a reason of its own.
@@ -135,7 +153,7 @@ export class Explainer {
     };
   }
 
-  private terminating(failure: Failure, pod: PodLane): Explanation | undefined {
+  private terminating(failure: Failure, pod: RecordedPod): Explanation | undefined {
     const since = pod.states.find(({ state }) => state === "terminating" || state === "gone");
     if (!since || since.atMs > failure.fromMs + LAG_MS) return undefined;
     const exit = pod.containers.flatMap(({ exits }) => exits).find(({ atMs }) => atMs >= since.atMs);
@@ -149,7 +167,7 @@ export class Explainer {
     };
   }
 
-  private ended(failure: Failure, pod: PodLane): Explanation | undefined {
+  private ended(failure: Failure, pod: RecordedPod): Explanation | undefined {
     if (failure.cause === "status") return undefined;
     // A time-out comes of what a container did before it ended, unless the end left nothing to answer.
     if (failure.cause === "timeout" && inForce(pod.states, failure.fromMs)?.state === "ready")
@@ -180,7 +198,7 @@ export class Explainer {
     return undefined;
   }
 
-  private injected({ cause, fromMs, toMs }: Failure, pod: PodLane): Explanation | undefined {
+  private injected({ cause, fromMs, toMs }: Failure, pod: RecordedPod): Explanation | undefined {
     if (cause !== "timeout") return undefined;
     // A restart, like `clear`, ends an injected fault.
     const restarts = pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs);
@@ -202,7 +220,7 @@ export class Explainer {
     };
   }
 
-  private throttled(failure: Failure, pod: PodLane): Explanation | undefined {
+  private throttled(failure: Failure, pod: RecordedPod): Explanation | undefined {
     if (failure.cause !== "timeout") return undefined;
     const container = pod.containers.find(({ usage }) =>
       during(usage, widened(failure, LAG_MS)).some(
@@ -219,7 +237,7 @@ export class Explainer {
     };
   }
 
-  private notReady(failure: Failure, pod: PodLane): Explanation | undefined {
+  private notReady(failure: Failure, pod: RecordedPod): Explanation | undefined {
     const state = inForce(pod.states, failure.fromMs);
     if (!state || state.state === "ready" || state.state === "terminating") return undefined;
     return {
@@ -231,7 +249,7 @@ export class Explainer {
     };
   }
 
-  private readyTooSoon({ cause, fromMs }: Failure, pod: PodLane): Explanation | undefined {
+  private readyTooSoon({ cause, fromMs }: Failure, pod: RecordedPod): Explanation | undefined {
     const ready = inForce(pod.states, fromMs);
     const unprobed = pod.containers.every(({ startAllowanceMs }) => startAllowanceMs === 0);
     if (cause !== "refused" || ready?.state !== "ready" || !unprobed) return undefined;
@@ -241,7 +259,7 @@ export class Explainer {
     };
   }
 
-  private whileReady(failure: Failure, pod: PodLane): Explanation {
+  private whileReady(failure: Failure, pod: RecordedPod): Explanation {
     const probes = this.probes(pod, failure);
     const needs = pod.containers.flatMap(({ profile }) =>
       profile?.requestNeeds ? [`${pod.name} needs ${profile.requestNeeds} for each request`] : [],
@@ -264,7 +282,7 @@ export class Explainer {
     return { why: "No pod state, fault or event on record accounts for them", evidence };
   }
 
-  private noEndpoint(failure: Failure, load: LoadLane): Explanation {
+  private noEndpoint(failure: Failure, load: RecordedLoad): Explanation {
     // In a record that names no Service, its pods are known by the requests that they got.
     const lanes = load.service
       ? podsBehind(this.timeline, load.service)
@@ -272,7 +290,7 @@ export class Explainer {
     const unready = lanes.filter(({ states }) =>
       /^(starting|unready|backing-off)$/.test(inForce(states, failure.fromMs)?.state ?? ""),
     );
-    const sinceReady = ({ states }: PodLane): Window => ({
+    const sinceReady = ({ states }: RecordedPod): Window => ({
       fromMs: states.findLast(({ state, atMs }) => state === "ready" && atMs <= failure.fromMs)?.atMs ?? 0,
       toMs: failure.toMs,
     });
@@ -306,22 +324,22 @@ export class Explainer {
     };
   }
 
-  private events({ id }: PodLane, window: Window): EventEntry[] {
+  private events({ id }: RecordedPod, window: Window): EventEntry[] {
     return during(this.eventsByObject.get(id) ?? [], window);
   }
 
-  private probes(pod: PodLane, failure: Failure): string[] {
+  private probes(pod: RecordedPod, failure: Failure): string[] {
     const event = this.events(pod, widened(failure, NEAR_MS)).find(({ reason }) => reason === "Unhealthy");
     return event ? [`${pod.name}: ${event.message}`] : [];
   }
 
-  private injections({ name }: PodLane, faults: readonly string[]): Timeline["steps"] {
+  private injections({ name }: RecordedPod, faults: readonly string[]): Timeline["steps"] {
     return this.timeline.steps.filter(
       ({ injected }) => injected?.pods.includes(name) && faults.includes(injected.fault),
     );
   }
 
-  private injection(pod: PodLane, faults: readonly string[], window: Window): string[] {
+  private injection(pod: RecordedPod, faults: readonly string[], window: Window): string[] {
     return during(this.injections(pod, faults), window).map(
       ({ atMs, injected }) => `${pod.name} had \`${injected?.fault}\` injected at ${this.time(atMs)}`,
     );

@@ -1,11 +1,11 @@
 // The file keeps to the schema of Jenkins' xUnit plugin (junit-10.xsd). GitLab shows an element's text and not its
 // `message`, so each text begins with the message.
-import { findingLines } from "#diagnosis/words";
+import { findingLines } from "#diagnosis/format";
 import { outcomeOf } from "#judge/judge";
 import type { Check } from "#record/record";
 import { adviceLines, logLines, titleOf } from "./drill-lines.ts";
 import { markup, type Markup } from "./markup.ts";
-import type { Digest } from "./report.ts";
+import type { RunResult } from "./report.ts";
 import { burstLines, summaryOf } from "./summary.ts";
 import { checkName, numbered } from "./wording.ts";
 
@@ -27,7 +27,7 @@ const inconclusive = (doubts: readonly string[], details?: readonly string[]): C
   details,
 });
 
-function resultOf(check: Check, run: Digest): Case["result"] {
+function resultOf(check: Check, run: RunResult): Case["result"] {
   const outcome = outcomeOf(check, run);
   const message = `expected ${check.expected}; observed ${check.observed}`;
   if (outcome === "pass") return undefined;
@@ -46,7 +46,7 @@ function resultOf(check: Check, run: Digest): Case["result"] {
   };
 }
 
-function casesOf(run: Digest): Case[] {
+function casesOf(run: RunResult): Case[] {
   const names = numbered(run.checks.map(checkName));
   const cases = run.checks.map((check, index) => ({
     name: names[index] ?? "",
@@ -63,7 +63,7 @@ function casesOf(run: Digest): Case[] {
 const secondsText = (ms: number): string => (Math.max(0, ms) / 1000).toFixed(3);
 
 /** Checks overlap, and readers add up the cases' times. So each gets the time since the one before it. */
-function durationsMsOf(cases: readonly Case[], run: Digest): number[] {
+function durationsMsOf(cases: readonly Case[], run: RunResult): number[] {
   let lastMs = run.fromMs;
   return cases.map(({ toMs }, index) => {
     const fromMs = lastMs;
@@ -73,7 +73,7 @@ function durationsMsOf(cases: readonly Case[], run: Digest): number[] {
 }
 
 /** GitLab drops all but the first of the cases with one class and name, so runs need titles that differ. */
-export function junitOf(run: Digest, title = titleOf(run)): string {
+export function junitOf(run: RunResult, title = titleOf(run)): string {
   const cases = casesOf(run);
   const durationsMs = durationsMsOf(cases, run);
   const count = (type: string): number => cases.filter(({ result }) => result?.type === type).length;

@@ -1,8 +1,8 @@
-import { describeDecision } from "#diagnosis/hpa-decision-words";
+import { describeDecision } from "#diagnosis/hpa-decision-text";
 import { during, type RunRecord } from "#record/record";
 import { rescaled } from "#protocol/messages/hpa-decisions";
 import { namerOf } from "./containers.ts";
-import { exitMarks } from "./lanes.ts";
+import { exitMarks } from "./timeline-rows.ts";
 
 interface LogEntry {
   readonly atMs: number;

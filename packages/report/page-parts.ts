@@ -4,9 +4,9 @@ import { printable } from "#base/text";
 import { logTitle, MARKS } from "./drill-lines.ts";
 import { burstHeadline, largestBursts } from "./bursts.ts";
 import { Markup, markup, type Content } from "./markup.ts";
-import type { Digest } from "./report.ts";
-import type { Drawing } from "./stack.ts";
-import { firstFew, spanText, timesOf } from "./wording.ts";
+import type { RunResult } from "./report.ts";
+import type { RunCharts } from "./run-charts.ts";
+import { firstFew, spanText, timeFormatterOf } from "./wording.ts";
 
 /** The browser bundle, which each page carries within it. */
 export interface Assets {
@@ -62,12 +62,12 @@ export function table([heading = [], ...rows]: readonly (readonly Content[])[]):
   return markup`<div class="scrolls"><table><thead><tr>${head}</tr></thead><tbody>${body}</tbody></table></div>`;
 }
 
-export function burstList(run: Digest): Markup {
+export function burstList(run: RunResult): Markup {
   if (run.bursts.length === 0) {
     const loaded = run.figures.some(({ name }) => name === "requests");
     return markup`<p class="faint">${loaded ? "No request failed." : "No load was sent."}</p>`;
   }
-  const time = timesOf(run);
+  const time = timeFormatterOf(run);
   const shown = largestBursts(run.bursts, MAX_BURSTS);
   const items = shown.map((burst) => {
     const { fromMs, toMs, phase, afterStep, why, evidence } = burst;
@@ -83,7 +83,7 @@ ${list(firstFew(evidence, MAX_EVIDENCE))}<p class="faint">${context.join(" · ")
   return markup`<ol class="bursts">${items}</ol>${hidden > 0 && markup`<p class="faint">Smaller bursts left out: ${hidden}.</p>`}`;
 }
 
-export function charts({ stack, omitted }: Drawing): Markup {
+export function charts({ stack, omitted }: RunCharts): Markup {
   const data = JSON.stringify(stack, (_, value: unknown) =>
     typeof value === "string" ? printable(value) : value,
   );

@@ -4,7 +4,7 @@ import { groupBy } from "#base/collections";
 import { plural } from "#base/words";
 import type { Finding } from "#diagnosis/finding";
 import { outcomeOf } from "#judge/judge";
-import { clusterMs } from "#judge/pace";
+import { clusterMs } from "#judge/fast-forward";
 import type { Advice, RunRecord } from "#record/record";
 import { titleOf, variablesText } from "./drill-lines.ts";
 import { figureText } from "./figures.ts";
@@ -22,13 +22,13 @@ import {
   table,
   type Assets,
 } from "./page-parts.ts";
-import { digestOf, type Digest, type Report } from "./report.ts";
+import { runResultOf, type RunResult, type Report } from "./report.ts";
 import { LIVENESS_TITLE } from "./restarts.ts";
 import { SIZING_TITLE, sizingNotes, sizingRows } from "./sizing.ts";
-import { drawingOf, onOneScale } from "./stack.ts";
+import { runChartsOf, onOneScale } from "./run-charts.ts";
 import { STAND_IN_TITLE, standInLine } from "./stand-ins.ts";
 import { comparisonOf, runTables } from "./tables.ts";
-import { adviceIn, firstFew, spanText, tallyText, timesOf, WITHOUT_FIX_NOTE } from "./wording.ts";
+import { adviceIn, firstFew, spanText, tallyText, timeFormatterOf, WITHOUT_FIX_NOTE } from "./wording.ts";
 
 const MAX_FIGURES = 16;
 const MAX_LOG_ENTRIES = 2000;
@@ -63,7 +63,7 @@ function checkTable(record: RunRecord): Markup {
       badge(outcome),
       markup`${check.expected}<small>${check.source}</small>`,
       markup`${check.observed}<small>${check.doubt ?? (moot && `${moot}, but the run proves nothing`)}</small>${check.diagnosis?.findings.map(findingBlock)}${check.logs?.map(logBlock)}`,
-      markup`<time>${spanText(check, timesOf(record))}</time><small>${check.phase}</small>`,
+      markup`<time>${spanText(check, timeFormatterOf(record))}</time><small>${check.phase}</small>`,
     ];
   });
   return table([["Outcome", "Expected", "Observed", "Over"], ...rows]);
@@ -71,7 +71,7 @@ function checkTable(record: RunRecord): Markup {
 
 function logTable(record: RunRecord): Content {
   const log = logOf(record);
-  const time = timesOf(record);
+  const time = timeFormatterOf(record);
   const rows = log
     .slice(0, MAX_LOG_ENTRIES)
     .map(({ atMs, source, text }) => [time(atMs), source, text.trim()]);
@@ -88,8 +88,8 @@ export function evidenceSections(report: Report): Content {
   const { record, sizings } = report;
   const { logs } = record.timeline;
   return [
-    section("What happened", burstList(digestOf(report))),
-    section("Timeline", charts(drawingOf(record))),
+    section("What happened", burstList(runResultOf(report))),
+    section("Timeline", charts(runChartsOf(record))),
     sizings.length > 0 && section(SIZING_TITLE, table(sizingRows(sizings)), list(sizingNotes(sizings))),
     record.warnings.length > 0 && section("Warnings", list(record.warnings)),
     logs.length > 0 &&
@@ -128,7 +128,7 @@ export function runPage(report: Report, assets: Assets): string {
 }
 
 /** `link` leads from the index to the run's own page. */
-export function indexPage(runs: readonly (Digest & { readonly link: string })[], assets: Assets): string {
+export function indexPage(runs: readonly (RunResult & { readonly link: string })[], assets: Assets): string {
   const counts = [...groupBy(runs, ({ verdict }) => verdict)].map(
     ([verdict, { length }]) => `${length} ${verdict}`,
   );
@@ -147,12 +147,12 @@ export function indexPage(runs: readonly (Digest & { readonly link: string })[],
 }
 
 export function comparisonPage(reports: readonly [Report, Report], assets: Assets): string {
-  const { figures, checks, cautions } = comparisonOf(digestOf(reports[0]), digestOf(reports[1]));
-  const drawings = onOneScale(reports.map(({ record }) => drawingOf(record)));
+  const { figures, checks, cautions } = comparisonOf(runResultOf(reports[0]), runResultOf(reports[1]));
+  const drawings = onOneScale(reports.map(({ record }) => runChartsOf(record)));
   const sides = reports.map((report, index) => {
     const [{ record }, drawing] = [report, drawings[index]];
     return markup`<article data-run><h2>${index === 0 ? "A" : "B"}: ${titleOf(record)} ${badge(record.verdict)}</h2>
-${section("What happened", burstList(digestOf(report)))}${section("Timeline", drawing && charts(drawing))}</article>`;
+${section("What happened", burstList(runResultOf(report)))}${section("Timeline", drawing && charts(drawing))}</article>`;
   });
   const title = [...new Set(reports.map(({ record }) => titleOf(record)))].join(" and ");
   const body = markup`<main class="wide"><header><h1>Two runs: ${title}</h1></header>

@@ -1,4 +1,4 @@
-import { aLoadLane, aTimeline } from "#record/timeline.fixtures";
+import { aRecordedLoad, aTimeline } from "#record/timeline.fixtures";
 
 export const MI = 2 ** 20;
 
@@ -23,7 +23,7 @@ export const aRecord = (more = {}, timeline = {}) => ({
   doubts: [],
   checks: [aCheck("pass")],
   warnings: [],
-  timeline: aTimeline({ loads: [aLoadLane(20)], ...timeline }),
+  timeline: aTimeline({ loads: [aRecordedLoad(20)], ...timeline }),
   ...more,
 });
 

@@ -2,12 +2,12 @@ import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { drillFolder } from "#drill/file/drill-folder.fixtures";
-import { findField } from "#judge/field-finding";
+import { evaluateField } from "#judge/field-expectation";
 import { junitOf } from "./junit.ts";
 import { runPage } from "./pages.ts";
 import { parseRecord } from "#record/read-record";
 import { aCheck, aRecord } from "./record.fixtures.ts";
-import { digestOf, reportOf } from "./report.ts";
+import { runResultOf, reportOf } from "./report.ts";
 import { redactReport } from "#record/redaction/redact-report";
 import { Redactor } from "#record/redaction/redactor";
 import { LAST_APPLIED } from "#record/redaction/sensitive-values";
@@ -179,7 +179,7 @@ test.each([
   const [{ expected }] = read(`${secretWith("hunter2")}\nexpect: [{ field: ${written} }]`);
   const metadata = { annotations: { [LAST_APPLIED]: "{}" } };
   const object = { type: "Opaque", metadata, data: { a: btoa("hunter2"), empty: "" } };
-  const finding = findField(expected[0].expectation, { object });
+  const finding = evaluateField(expected[0].expectation, { object });
   expect([finding.observed, finding.holds]).toEqual([observed, observed === "as expected"]);
   if (!field.show && field.path !== "type") expect(finding.expected).toMatch(/\[hidden\]"?$|unset$/);
 });
@@ -210,5 +210,7 @@ test("a record still opens and is reported, even if every word of it is a hidden
     parseRecord(Buffer.from(JSON.stringify(redactReport(record, redactor))), "run.json"),
   );
   expect(report.record.verdict).toBe(record.verdict);
-  expect(junitOf(digestOf(report)) + runPage(report, { script: "", style: "" })).not.toContain("example.com");
+  expect(junitOf(runResultOf(report)) + runPage(report, { script: "", style: "" })).not.toContain(
+    "example.com",
+  );
 });

@@ -8,12 +8,12 @@ import { junitOf } from "./junit.ts";
 import { GENERATOR, type Assets } from "./page-parts.ts";
 import { indexPage, runPage } from "./pages.ts";
 import { RECORD_FILE } from "#record/format";
-import { digestOf, reportOf, type Digest } from "./report.ts";
+import { runResultOf, reportOf, type RunResult } from "./report.ts";
 import { numbered } from "./wording.ts";
 
 const PAGE_FILE = "report.html";
 
-interface WrittenRun extends Digest {
+interface WrittenRun extends RunResult {
   readonly files: { readonly record: string; readonly junit: string; readonly page: string };
 }
 
@@ -47,7 +47,7 @@ export class ReportFolder {
     // First, as all the rest can be made again from it.
     writeFileSync(files.record, JSON.stringify(record));
     const report = reportOf(record);
-    const run = { ...digestOf(report), files };
+    const run = { ...runResultOf(report), files };
     writeFileSync(files.junit, junitOf(run, numbered([...this.runs, run].map(titleOf)).at(-1)));
     writeFileSync(files.page, pageOf(report, this.assets));
     this.runs.push(run);

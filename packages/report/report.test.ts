@@ -3,19 +3,19 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { aFault, aLoadLane, aPodLane, speeds } from "#record/timeline.fixtures";
+import { aFault, aRecordedLoad, aRecordedPod, speeds } from "#record/timeline.fixtures";
 import { junitOf } from "./junit.ts";
 import { runPage } from "./pages.ts";
 import { parseRecord, readRecord } from "#record/read-record";
 import { aCheck, aRecord, usage } from "./record.fixtures.ts";
-import { digestOf, reportOf } from "./report.ts";
+import { runResultOf, reportOf } from "./report.ts";
 import { ReportFolder } from "./report-folder.ts";
-import { drawingOf, onOneScale } from "./stack.ts";
+import { runChartsOf, onOneScale } from "./run-charts.ts";
 import { summaryOf } from "./summary.ts";
 import { comparisonOf, runTables } from "./tables.ts";
 
-const digest = (more, timeline) => digestOf(reportOf(aRecord(more, timeline)));
-const lostNode = { loads: [aLoadLane(20, { 5: 40 })], faults: [aFault(5, "kill", "n1")] };
+const digest = (more, timeline) => runResultOf(reportOf(aRecord(more, timeline)));
+const lostNode = { loads: [aRecordedLoad(20, { 5: 40 })], faults: [aFault(5, "kill", "n1")] };
 const mixed = [aCheck("pass"), aCheck("fail"), aCheck("inconclusive", { doubt: "too near" })];
 const panel = ({ stack }, title) => stack.panels.find((each) => each.title.startsWith(title));
 
@@ -126,16 +126,16 @@ test("a comparison gives changes, leaves out what was not measured, and cautions
 
 test("the drawing shows a dead node's pod, fast-forwards and usage between readings", () => {
   const pods = [
-    aPodLane(
+    aRecordedPod(
       "a",
       "n1",
       { 0: "ready" },
       { usage: usage(4, (at) => ({ atMs: 1200 + at * 1000, cpuMillis: at < 2 ? 50 : 70 })) },
     ),
   ];
-  const drawing = drawingOf(aRecord({}, { ...lostNode, pods, speeds: speeds({ 0: 1, 8: 30, 12: 1 }) }));
-  expect(drawing.stack.stretches).toEqual([{ fromMs: 8000, toMs: 12_000, label: "30× fast-forward" }]);
-  expect(panel(drawing, "Pods").lanes[0].segments).toMatchObject([
+  const drawing = runChartsOf(aRecord({}, { ...lostNode, pods, speeds: speeds({ 0: 1, 8: 30, 12: 1 }) }));
+  expect(drawing.stack.shadedSpans).toEqual([{ fromMs: 8000, toMs: 12_000, label: "30× fast-forward" }]);
+  expect(panel(drawing, "Pods").rows[0].segments).toMatchObject([
     { toMs: 5000, tone: "good" },
     { fromMs: 5000, toMs: 20_000, tone: "bad" },
   ]);
@@ -159,15 +159,15 @@ test("the drawing shows a dead node's pod, fast-forwards and usage between readi
 
 test("of too many pods, the drawing keeps those that failed requests, and says what it left out", () => {
   const pods = [...Array.from({ length: 250 }, (_, at) => `p${at}`), "a"].map((name) =>
-    aPodLane(name, "n1", { 0: "ready" }),
+    aRecordedPod(name, "n1", { 0: "ready" }),
   );
-  const drawing = drawingOf(aRecord({}, { ...lostNode, pods }));
+  const drawing = runChartsOf(aRecord({}, { ...lostNode, pods }));
   expect(drawing.omitted).toEqual(["51 pods"]);
-  expect(panel(drawing, "Pods").lanes.at(-1).label).toBe("a");
+  expect(panel(drawing, "Pods").rows.at(-1).label).toBe("a");
 });
 
 test("two drawings get the same axes", () => {
-  const drawings = onOneScale([aRecord({}, lostNode), aRecord({ toMs: 5000 })].map(drawingOf));
+  const drawings = onOneScale([aRecord({}, lostNode), aRecord({ toMs: 5000 })].map(runChartsOf));
   expect(drawings.map(({ stack }) => stack.span.toMs)).toEqual([20_000, 20_000]);
   expect(panel(drawings[1], "Latency").leastTop).toBeGreaterThan(4900);
   expect(panel(drawings[1], "Replicas").series[0].points.at(-1)).toEqual([5000, null]);
@@ -257,7 +257,7 @@ test("a summary leads with the restarts that liveness caused, and ends with each
     { of: "deployment/web", because: "It has one pod", setting: "replicas", change: "Raise it." },
   ];
   const pods = [
-    aPodLane(
+    aRecordedPod(
       "a",
       "n1",
       { 0: "ready" },
@@ -288,7 +288,7 @@ test("a summary leads with the restarts that liveness caused, and ends with each
 
 test("every form of a report says that the fix was left out", () => {
   const [record, assets] = [aRecord({ withoutFix: true }), { script: "", style: "" }];
-  const run = digestOf(reportOf(record));
+  const run = runResultOf(reportOf(record));
   for (const text of [summaryOf(run), junitOf(run), runPage(reportOf(record), assets)])
     expect(text).toContain("The fix was left out");
   expect(comparisonOf(run, digest()).cautions).toContain("A ran with its fix left out");
@@ -296,7 +296,7 @@ test("every form of a report says that the fix was left out", () => {
 });
 
 test("the least available does not count a workload's start-up", () => {
-  const pods = ["a", "b"].map((name) => aPodLane(name, "n1", { 0: "starting", 3: "ready" }));
+  const pods = ["a", "b"].map((name) => aRecordedPod(name, "n1", { 0: "starting", 3: "ready" }));
   expect(digest({}, { pods }).figures).toContainEqual({ name: "least available", value: 2, unit: "count" });
 });
 
@@ -308,11 +308,11 @@ test.each([
 ])("sizes from %s", (_, verdict, failed, count) => {
   const pods = [
     {
-      ...aPodLane("a", "n1", { 0: "ready" }, { program: "own", usage: usage(20) }),
+      ...aRecordedPod("a", "n1", { 0: "ready" }, { program: "own", usage: usage(20) }),
       services: ["default/service/web"],
     },
   ];
-  const loads = [{ ...aLoadLane(20), pods: [{ pod: "a", requests: 100, failed }] }];
+  const loads = [{ ...aRecordedLoad(20), pods: [{ pod: "a", requests: 100, failed }] }];
   expect(digest({ verdict }, { pods, loads }).sizings).toHaveLength(count);
 });
 

@@ -26,8 +26,8 @@ export const reportOf = (record: RunRecord): Report => ({
 });
 
 /** The same without the timeline, which is nearly all of its size. */
-export type Digest = Omit<RunRecord, "timeline"> & Omit<Report, "record">;
+export type RunResult = Omit<RunRecord, "timeline"> & Omit<Report, "record">;
 
-export function digestOf({ record: { timeline, ...record }, ...findings }: Report): Digest {
+export function runResultOf({ record: { timeline, ...record }, ...findings }: Report): RunResult {
   return { ...record, ...findings };
 }

@@ -4,14 +4,14 @@ import { probeKillsOf } from "#judge/probe-kills";
 import type { RunRecord } from "#record/record";
 import { namerOf } from "./containers.ts";
 import { dependencyLines } from "./explain.ts";
-import { timesOf } from "./wording.ts";
+import { timeFormatterOf } from "./wording.ts";
 
 export const LIVENESS_TITLE = "A liveness probe caused restarts";
 
 /** These lead a report, since the failed requests and missing pods that follow are their effects. */
 export function livenessRestartsOf(record: RunRecord): string[] {
   const { timeline, fromMs } = record;
-  const [nameOf, time] = [namerOf(timeline), timesOf(record)];
+  const [nameOf, time] = [namerOf(timeline), timeFormatterOf(record)];
   const kills = probeKillsOf(timeline, timeline.pods, { fromMs, toMs: Infinity })
     .filter(({ probe }) => probe === "liveness")
     .sort((a, b) => a.atMs - b.atMs);

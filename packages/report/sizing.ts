@@ -4,9 +4,9 @@ import { formatValue, largestOf } from "#charts/scales";
 import { servicesCalledBy } from "#judge/dependencies";
 import {
   podIdIn,
-  type Amounts,
-  type ContainerLane,
-  type PodLane,
+  type CpuAndMemory,
+  type RecordedContainer,
+  type RecordedPod,
   type RunRecord,
   type Timeline,
 } from "#record/record";
@@ -19,9 +19,9 @@ export interface Sizing {
     readonly peakCpuMillis: number;
     readonly peakMemoryBytes: number;
   };
-  readonly current: { readonly requests: Amounts; readonly limits: Amounts };
+  readonly current: { readonly requests: CpuAndMemory; readonly limits: CpuAndMemory };
   /** An amount is absent where the run cannot tell; a note says why. */
-  readonly suggested: { readonly requests: Amounts; readonly limits: Amounts };
+  readonly suggested: { readonly requests: CpuAndMemory; readonly limits: CpuAndMemory };
   readonly notes: readonly string[];
 }
 
@@ -36,7 +36,7 @@ const GROWTH = 1.1;
 const roundUp = (value: number, step: number): number => Math.max(step, Math.ceil(value / step) * step);
 
 /** Whether memory rose through each of the last three quarters of a container's life, and by a tenth in all. */
-function keptGrowing({ usage }: ContainerLane): boolean {
+function keptGrowing({ usage }: RecordedContainer): boolean {
   if (usage.length < 2 * MIN_SAMPLES) return false;
   const [a = 0, b = 0, c = 0, d = 0] = [1, 2, 3, 4].map(
     (quarter) => usage[Math.ceil((usage.length * quarter) / 4) - 1]?.memoryBytes,
@@ -44,17 +44,17 @@ function keptGrowing({ usage }: ContainerLane): boolean {
   return a < b && b < c && c < d && d > a * GROWTH;
 }
 
-function sizingOf({ name, lanes }: ContainerGroup): Sizing {
-  const samples = lanes.flatMap(({ usage }) => usage).filter(isSteady);
+function sizingOf({ name, containers }: ContainerGroup): Sizing {
+  const samples = containers.flatMap(({ usage }) => usage).filter(isSteady);
   const cpu = samples.map(({ cpuMillis }) => cpuMillis).sort((a, b) => a - b);
   const measured = {
     p90CpuMillis: cpu[Math.ceil(cpu.length * 0.9) - 1] ?? 0,
     peakCpuMillis: cpu.at(-1) ?? 0,
     peakMemoryBytes: largestOf(samples.map(({ memoryBytes }) => memoryBytes)),
   };
-  const { requests = {}, limits = {} } = lanes.at(-1) ?? {};
+  const { requests = {}, limits = {} } = containers.at(-1) ?? {};
   const known = { container: name, measured, current: { requests, limits } };
-  if (lanes.every(({ usage }) => usage.length < MIN_SAMPLES)) {
+  if (containers.every(({ usage }) => usage.length < MIN_SAMPLES)) {
     const notes = [`It ran for under ${MIN_SAMPLES} s, which is too short to tell.`];
     return { ...known, suggested: { requests: {}, limits: {} }, notes };
   }
@@ -67,12 +67,12 @@ function sizingOf({ name, lanes }: ContainerGroup): Sizing {
       : starved > HELD_BACK * sum(cpu, (millis) => millis) + CPU_STEP * samples.length
         ? "The host was too busy to give it the CPU that it asked for: run again on a quieter one."
         : undefined;
-  const memoryDoubt = lanes.some(({ exits }) => exits.some(({ reason }) => reason === "OOMKilled"))
+  const memoryDoubt = containers.some(({ exits }) => exits.some(({ reason }) => reason === "OOMKilled"))
     ? "It was killed for memory, so it needs more than was measured: raise the limit and run again."
-    : lanes.some(keptGrowing)
+    : containers.some(keptGrowing)
       ? "Its memory was still growing at the end: run for longer, or look for a leak."
       : undefined;
-  const amounts = (cpuMillis: number, memoryBytes: number): Amounts => ({
+  const amounts = (cpuMillis: number, memoryBytes: number): CpuAndMemory => ({
     cpuMillis: cpuDoubt ? undefined : roundUp(cpuMillis, CPU_STEP),
     memoryBytes: memoryDoubt ? undefined : roundUp(memoryBytes, MEMORY_STEP),
   });
@@ -90,8 +90,11 @@ function sizingOf({ name, lanes }: ContainerGroup): Sizing {
 /** For the user's own programs only: what a stand-in or a built-in uses says nothing of their app. */
 export const sizingsOf = (timeline: Timeline): Sizing[] =>
   containerGroups(timeline)
-    .map(({ name, lanes }) => ({ name, lanes: lanes.filter(({ program }) => program === "own") }))
-    .filter(({ lanes }) => lanes.length > 0)
+    .map(({ name, containers }) => ({
+      name,
+      containers: containers.filter(({ program }) => program === "own"),
+    }))
+    .filter(({ containers }) => containers.length > 0)
     .map(sizingOf);
 
 /** A run that proves nothing gives no sizes, and neither does one in which a server answered no request. */
@@ -109,7 +112,7 @@ export function provenSizingsOf({ verdict, timeline }: RunRecord): Sizing[] {
   const called = new Set(
     timeline.pods.filter((pod) => owners.has(pod.workload ?? pod.id)).flatMap(servicesCalledBy),
   );
-  const hasWorked = ({ services = [], workload, id }: PodLane): boolean =>
+  const hasWorked = ({ services = [], workload, id }: RecordedPod): boolean =>
     services.length === 0 || owners.has(workload ?? id) || services.some((service) => called.has(service));
   return sizingsOf({ ...timeline, pods: timeline.pods.filter(hasWorked) });
 }

@@ -1,29 +1,31 @@
 // Which containers did not run the user's program.
 import { groupBy } from "#base/collections";
-import type { ContainerLane, Timeline } from "#record/record";
+import type { RecordedContainer, Timeline } from "#record/record";
 import { containerGroups } from "./containers.ts";
 
 export interface StandIn {
   readonly container: string;
   readonly image: string;
   /** Undefined if it ended before its settings could be read. */
-  readonly profile?: ContainerLane["profile"];
+  readonly profile?: RecordedContainer["profile"];
   /** It was on a hollow node, where not even the stand-in runs. */
   readonly hollow?: true;
 }
 
 export function standInsOf(timeline: Timeline): StandIn[] {
-  return containerGroups(timeline).flatMap(({ name, lanes }) => {
-    const standIns = lanes.filter(({ program }) => program === "stand-in");
+  return containerGroups(timeline).flatMap(({ name, containers }) => {
+    const standIns = containers.filter(({ program }) => program === "stand-in");
     const read = standIns.filter(({ usage }) => usage.length > 0);
     const all = standIns
-      .filter((lane) => lane.usage.length > 0 || !read.some(({ image }) => image === lane.image))
+      .filter(
+        (container) => container.usage.length > 0 || !read.some(({ image }) => image === container.image),
+      )
       .map(({ image, profile, usage }) => ({
         container: name,
         image,
         profile: profile ?? (usage.length > 0 ? {} : undefined),
       }));
-    const hollow = lanes.flatMap(({ program, image }): StandIn[] =>
+    const hollow = containers.flatMap(({ program, image }): StandIn[] =>
       program === "hollow" ? [{ container: name, image, hollow: true }] : [],
     );
     return [...groupBy([...all, ...hollow], (standIn) => JSON.stringify(standIn)).values()].map(

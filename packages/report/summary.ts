@@ -5,11 +5,19 @@ import type { Window } from "#record/record";
 import { oneLine, tableLines } from "#base/text";
 import { adviceLines } from "./drill-lines.ts";
 import { burstHeadline, largestBursts, type Burst } from "./bursts.ts";
-import type { Digest } from "./report.ts";
+import type { RunResult } from "./report.ts";
 import { LIVENESS_TITLE } from "./restarts.ts";
 import { SIZING_TITLE, sizingNotes, sizingRows } from "./sizing.ts";
 import { STAND_IN_TITLE, standInLine } from "./stand-ins.ts";
-import { adviceIn, checkName, firstFew, spanText, tallyText, timesOf, WITHOUT_FIX_NOTE } from "./wording.ts";
+import {
+  adviceIn,
+  checkName,
+  firstFew,
+  spanText,
+  tallyText,
+  timeFormatterOf,
+  WITHOUT_FIX_NOTE,
+} from "./wording.ts";
 
 const MAX_BURSTS = 6;
 const MAX_EVIDENCE = 3;
@@ -18,7 +26,7 @@ const MAX_ITEMS = 10;
 const indent = (line: string): string => `  ${line}`;
 
 export function burstLines(bursts: readonly Burst[], run: Window): string[] {
-  const time = timesOf(run);
+  const time = timeFormatterOf(run);
   const shown = largestBursts(bursts, MAX_BURSTS);
   const lines = shown.flatMap((burst) => {
     const after = burst.afterStep ? `, after "${burst.afterStep.text}" at ${time(burst.afterStep.atMs)}` : "";
@@ -32,7 +40,7 @@ export function burstLines(bursts: readonly Burst[], run: Window): string[] {
   return hidden > 0 ? [...lines, `and ${plural(hidden, "smaller burst")}`] : lines;
 }
 
-export function summaryOf(run: Digest): string {
+export function summaryOf(run: RunResult): string {
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length === 0 ? [] : ["", title, ...lines.map(indent)];
   const list = (items: readonly string[]): string[] => firstFew(items, MAX_ITEMS).map(oneLine);

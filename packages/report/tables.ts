@@ -4,7 +4,7 @@ import { groupBy } from "#base/collections";
 import { outcomeOf } from "#judge/judge";
 import { MARKS, titleOf } from "./drill-lines.ts";
 import { figureText, type Figure } from "./figures.ts";
-import type { Digest } from "./report.ts";
+import type { RunResult } from "./report.ts";
 import { profileText } from "./stand-ins.ts";
 import { checkName, numbered, tallyText } from "./wording.ts";
 
@@ -12,10 +12,10 @@ const ABSENT = "–";
 const HEADLINE_FIGURES = /^(error rate|p99 latency|least available|most replicas|restarts)/;
 
 const union = (lists: readonly (readonly string[])[]): string[] => [...new Set(lists.flat())];
-const figureOf = ({ figures }: Digest, name: string): Figure | undefined =>
+const figureOf = ({ figures }: RunResult, name: string): Figure | undefined =>
   figures.find((figure) => figure.name === name);
 const cellOf = (figure: Figure | undefined): string => (figure ? figureText(figure) : ABSENT);
-const variableOf = ({ variables }: Digest, name: string): string =>
+const variableOf = ({ variables }: RunResult, name: string): string =>
   Object.hasOwn(variables, name) ? String(variables[name]) : ABSENT;
 
 interface RunTable<R> {
@@ -27,14 +27,14 @@ interface RunTable<R> {
 }
 
 /** What kept a run from passing. */
-function reasonFor({ error, doubts, checks }: Digest): string {
+function reasonFor({ error, doubts, checks }: RunResult): string {
   const failed = checks
     .filter(({ outcome }) => outcome === "fail")
     .map((check) => `expected ${checkName(check)}`);
   return error ?? doubts[0] ?? (failed.join("; ") || (checks.find(({ doubt }) => doubt)?.doubt ?? ""));
 }
 
-function matrixTable<R extends Digest>(runs: readonly R[]): RunTable<R> {
+function matrixTable<R extends RunResult>(runs: readonly R[]): RunTable<R> {
   const variables = union(runs.map(({ matrix }) => Object.keys(matrix)));
   const figures = union(runs.map((run) => run.figures.map(({ name }) => name))).filter((name) =>
     HEADLINE_FIGURES.test(name),
@@ -53,7 +53,7 @@ function matrixTable<R extends Digest>(runs: readonly R[]): RunTable<R> {
 }
 
 /** One for the runs that are in no matrix, and one for each matrix. */
-export function runTables<R extends Digest>(runs: readonly R[]): RunTable<R>[] {
+export function runTables<R extends RunResult>(runs: readonly R[]): RunTable<R>[] {
   const inMatrix = ({ matrix }: R): boolean => Object.keys(matrix).length > 0;
   const plain = runs.filter((run) => !inMatrix(run));
   const rows = plain.map((run) => [
@@ -85,9 +85,9 @@ interface Comparison {
   readonly cautions: readonly string[];
 }
 
-export function comparisonOf(a: Digest, b: Digest): Comparison {
+export function comparisonOf(a: RunResult, b: RunResult): Comparison {
   const runs = [a, b];
-  const row = (name: string, cell: (run: Digest) => string): string[] => [name, ...runs.map(cell), ""];
+  const row = (name: string, cell: (run: RunResult) => string): string[] => [name, ...runs.map(cell), ""];
   const checks = runs.map((run) => {
     const names = numbered(run.checks.map(checkName));
     return new Map(

@@ -1,17 +1,17 @@
 import { formatTime } from "#charts/scales";
-import { distinct } from "#judge/advice/drill-advice";
+import { distinctAdvice } from "#judge/advice/drill-advice";
 import { outcomeOf } from "#judge/judge";
 import type { Advice, Check, RunRecord, Window } from "#record/record";
 
-export type TimeWords = (atMs: number) => string;
+export type TimeFormatter = (atMs: number) => string;
 
 /** Times count from the first step. */
-export const timesOf =
-  ({ fromMs }: Pick<Window, "fromMs">): TimeWords =>
+export const timeFormatterOf =
+  ({ fromMs }: Pick<Window, "fromMs">): TimeFormatter =>
   (atMs) =>
     formatTime(atMs, fromMs);
 
-export const spanText = ({ fromMs, toMs }: Window, time: TimeWords): string =>
+export const spanText = ({ fromMs, toMs }: Window, time: TimeFormatter): string =>
   [...new Set([time(fromMs), time(Math.max(fromMs, toMs - 1))])].join("–");
 
 export const firstFew = (items: readonly string[], most: number): string[] =>
@@ -25,7 +25,7 @@ export const WITHOUT_FIX_NOTE = "The fix was left out, as --without-fix asked";
 export const adviceIn = ({ checks, doubts }: Pick<RunRecord, "checks" | "doubts">): Advice[] =>
   doubts.length > 0
     ? []
-    : distinct(checks.flatMap(({ outcome, advice = [] }) => (outcome === "fail" ? advice : [])));
+    : distinctAdvice(checks.flatMap(({ outcome, advice = [] }) => (outcome === "fail" ? advice : [])));
 
 export function tallyText(record: Pick<RunRecord, "doubts" | "checks">): string {
   const words = { pass: "passed", fail: "failed", inconclusive: "inconclusive" };

@@ -7,9 +7,9 @@ import { runComponent } from "#component/component";
 import type { DashboardLaunch, ToComponent, ToSupervisor } from "#protocol/messages/launch";
 import { StateFolder } from "#state/state-folder";
 import { Actions } from "./actions.ts";
-import { Audience } from "./http/audience.ts";
+import { UpdateStream } from "./http/update-stream.ts";
 import { createPageServer } from "./http/server.ts";
-import { Board } from "./model/board.ts";
+import { PageModel } from "./model/page-model.ts";
 import { Recording } from "./model/recording.ts";
 import { viewsOf } from "./views.ts";
 import { Watcher } from "./watcher.ts";
@@ -25,25 +25,25 @@ runComponent<DashboardLaunch>((component) => {
     api: new KubeClient(folder),
     control: new SupervisorClient({ name, folder }, clock),
   };
-  const board = new Board();
+  const model = new PageModel();
   const recording = new Recording(clock.now().epochMs);
-  const audience = new Audience(board, clock);
+  const stream = new UpdateStream(model, clock);
   const actions = new Actions(access);
 
   let stale = true;
-  audience.onUpdate = ({ overview, workloads }) => {
+  stream.onUpdate = ({ overview, workloads }) => {
     const wasStale = stale;
     stale = overview?.stale ?? stale;
     const rows =
-      stale === wasStale ? workloads : { ...workloads, ...Object.fromEntries(board.tables.workloads.rows) };
+      stale === wasStale ? workloads : { ...workloads, ...Object.fromEntries(model.tables.workloads.rows) };
     recording.noteWorkloads(rows, clock.now().epochMs, stale);
   };
-  new Watcher(name, board, recording, access).start(() => audience.size > 0);
+  new Watcher(name, model, recording, access).start(() => stream.pageCount > 0);
 
-  const views = viewsOf(board, recording, access);
+  const views = viewsOf(model, recording, access);
   const server = createPageServer({
     ...launch,
-    audience,
+    stream,
     views,
     log,
     perform: (action) => actions.perform(action),
@@ -54,7 +54,7 @@ runComponent<DashboardLaunch>((component) => {
 
   let since = clock.now();
   clock.every(realSeconds(5), () => {
-    if (audience.size > 0 || actions.runningLoads > 0) since = clock.now();
+    if (stream.pageCount > 0 || actions.runningLoads > 0) since = clock.now();
     else if (clock.now().hasElapsed(LINGER, { since }))
       process.send?.({ type: "idle" } satisfies ToSupervisor);
   });

@@ -1,10 +1,10 @@
 // What the dashboard's process and its page say to each other.
-import type { Stack, Tone } from "#charts/model";
+import type { Tone, ChartStack } from "#charts/model";
 import type { Diagnosis } from "#diagnosis/finding";
-import type { DecisionWords } from "#diagnosis/hpa-decision-words";
 import type { AnyProcessInjection } from "#faults/injections";
 import type { RemedyVerb } from "#faults/table";
 import type { ParameterlessVerb } from "#faults/verbs";
+import type { DecisionText } from "#diagnosis/hpa-decision-text";
 
 /** In a cluster with more pods, or more nodes, the page gets each node's counts and not the pods themselves. */
 export const MAX_SHOWN_PODS = 1500;
@@ -35,18 +35,18 @@ export interface PodRow {
 }
 
 /** What has been done to a process or a machine, and what undoes it. */
-export interface Harm {
-  readonly troubles: readonly string[];
+export interface FaultState {
+  readonly problems: readonly string[];
   readonly remedies: readonly RemedyVerb[];
 }
 
-export interface NodeRow extends Harm {
+export interface NodeRow extends FaultState {
   readonly name: string;
   readonly zone: string;
   readonly hollow: boolean;
-  /** What Kubernetes believes, which trails the `troubles`. */
+  /** What Kubernetes believes, which trails the `problems`. */
   readonly condition: string;
-  readonly marks: readonly string[];
+  readonly flags: readonly string[];
   readonly counts: Counts;
   readonly allocatable: Amount;
   readonly requested: Amount;
@@ -63,10 +63,10 @@ export interface WorkloadRow {
   /** Ready pods by its status, which trails the `counts` while the controllers are behind. */
   readonly reported: number;
   readonly counts: Counts;
-  readonly hpa?: HpaFacts;
+  readonly hpa?: HpaSummary;
 }
 
-export interface HpaFacts {
+export interface HpaSummary {
   readonly name: string;
   readonly min: number;
   readonly max: number;
@@ -80,7 +80,7 @@ export interface ServiceRow {
   readonly ports: readonly number[];
 }
 
-export interface ComponentRow extends Harm {
+export interface ComponentRow extends FaultState {
   readonly name: string;
   readonly role?: "leader" | "standby";
   readonly restarts: number;
@@ -145,7 +145,7 @@ export type Action =
   | { readonly type: "steer"; readonly id: string; readonly rate: number };
 
 /** Each part of a detail has a source of its own, which may be down. */
-export type Part<T> = { readonly value: T } | { readonly error: string };
+export type Fetched<T> = { readonly value: T } | { readonly error: string };
 
 export interface EventRow {
   readonly atMs: number;
@@ -161,7 +161,7 @@ export interface PodList {
   readonly total: number;
 }
 
-export interface Branch extends PodList {
+export interface PodGroup extends PodList {
   /** The ReplicaSet or Job between the workload and these pods. */
   readonly owner?: {
     readonly kind: string;
@@ -172,10 +172,10 @@ export interface Branch extends PodList {
 }
 
 export interface WorkloadDetail {
-  readonly branches: readonly Branch[];
+  readonly podGroups: readonly PodGroup[];
   readonly bounds?: string;
-  readonly decision?: Part<(DecisionWords & { readonly atMs: number }) | null>;
-  readonly events: Part<readonly EventRow[]>;
+  readonly decision?: Fetched<(DecisionText & { readonly atMs: number }) | null>;
+  readonly events: Fetched<readonly EventRow[]>;
 }
 
 export interface ContainerRow {
@@ -188,16 +188,16 @@ export interface ContainerRow {
 
 export interface PodDetail {
   readonly pod: PodRow;
-  readonly containers: Part<readonly ContainerRow[]>;
-  readonly stack: Stack;
-  readonly probes: Part<{ readonly lastFailure?: string; readonly any: boolean }>;
-  readonly events: Part<readonly EventRow[]>;
-  readonly logs: Part<string>;
+  readonly containers: Fetched<readonly ContainerRow[]>;
+  readonly stack: ChartStack;
+  readonly probes: Fetched<{ readonly lastFailure?: string; readonly any: boolean }>;
+  readonly events: Fetched<readonly EventRow[]>;
+  readonly logs: Fetched<string>;
 }
 
 /** What `/api/NAME?QUERY` answers. Null is for something that does not exist. */
 export interface Views {
-  readonly charts: { query: { workload: string; minutes: string }; answer: Stack };
+  readonly charts: { query: { workload: string; minutes: string }; answer: ChartStack };
   readonly why: { query: { kind: string; namespace: string; name: string }; answer: Diagnosis | null };
   readonly node: { query: { name: string }; answer: PodList };
   readonly workload: { query: { key: string }; answer: WorkloadDetail | null };

@@ -3,16 +3,16 @@ import { messageOf, UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import type { Span } from "#charts/model";
 import { diagnoseLive } from "#driver/snapshot";
-import { describeDecision } from "#diagnosis/hpa-decision-words";
-import { lastSeenMs } from "#diagnosis/view";
+import { describeDecision } from "#diagnosis/hpa-decision-text";
+import { lastSeenMs } from "#diagnosis/snapshot-view";
 import { allContainers, containerStatusesOf } from "#kube/pods";
 import { events, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
-import type { Board } from "./model/board.ts";
+import type { PageModel } from "./model/page-model.ts";
 import { KEPT_MINUTES } from "./model/history.ts";
 import type { Recording } from "./model/recording.ts";
-import { clusterStack, podStack } from "./model/stacks.ts";
-import type { ContainerRow, EventRow, Part, Views, WorkloadDetail, WorkloadRow } from "./protocol.ts";
+import { clusterStack, podStack } from "./model/charts.ts";
+import type { ContainerRow, EventRow, Fetched, Views, WorkloadDetail, WorkloadRow } from "./protocol.ts";
 import { NO_NODE } from "./protocol.ts";
 import type { Access } from "./watcher.ts";
 
@@ -27,9 +27,9 @@ export type ViewHandlers = {
   ) => Views[V]["answer"] | Promise<Views[V]["answer"]>;
 };
 
-export function viewsOf(board: Board, recording: Recording, access: Access): ViewHandlers {
+export function viewsOf(model: PageModel, recording: Recording, access: Access): ViewHandlers {
   const { api, control, clock } = access;
-  const part = <T>(read: () => Promise<T>): Promise<Part<T>> =>
+  const part = <T>(read: () => Promise<T>): Promise<Fetched<T>> =>
     clock.within(ANSWER_LIMIT, read).then(
       (value) => ({ value }),
       (error: unknown) => ({ error: messageOf(error) }),
@@ -79,17 +79,17 @@ export function viewsOf(board: Board, recording: Recording, access: Access): Vie
       if (!(Number(minutes) >= 1 && Number(minutes) <= KEPT_MINUTES)) {
         throw new UserError(`minutes must be from 1 to ${KEPT_MINUTES}`);
       }
-      return clusterStack(recording, last(Number(minutes)), board.tables.workloads.rows.get(workload));
+      return clusterStack(recording, last(Number(minutes)), model.tables.workloads.rows.get(workload));
     },
 
     async why({ kind = "", namespace, name = "" }) {
       return (await diagnoseLive(access, { kind, namespace: namespace || undefined, name })) ?? null;
     },
 
-    node: ({ name = "" }) => board.podsOn(name),
+    node: ({ name = "" }) => model.podsOn(name),
 
     async workload({ key = "" }) {
-      const row = board.tables.workloads.rows.get(key);
+      const row = model.tables.workloads.rows.get(key);
       if (!row) return null;
       const [decision, events] = await Promise.all([
         decisionOf(row),
@@ -97,13 +97,13 @@ export function viewsOf(board: Board, recording: Recording, access: Access): Vie
           eventsOf(row.namespace, `involvedObject.kind=${row.kind},involvedObject.name=${row.name}`),
         ),
       ]);
-      return { branches: board.branchesOf(key), bounds: board.owners.get(key)?.bounds, decision, events };
+      return { podGroups: model.podGroupsOf(key), bounds: model.owners.get(key)?.bounds, decision, events };
     },
 
     async pod({ uid = "", container, previous }) {
-      const pod = board.pods.get(uid);
+      const pod = model.pods.get(uid);
       if (!pod) return null;
-      const isReal = pod.node !== NO_NODE && !board.tables.nodes.rows.get(pod.node)?.hollow;
+      const isReal = pod.node !== NO_NODE && !model.tables.nodes.rows.get(pod.node)?.hollow;
       const object = api.get(pods, pod);
       const [containers, streaks, events, logs] = await Promise.all([
         part(async () => containersOf(await object)),
@@ -117,7 +117,7 @@ export function viewsOf(board: Board, recording: Recording, access: Access): Vie
       const results = "value" in streaks ? streaks.value : [];
       const lastFailure = results.findLast(({ result }) => result !== "success")?.message;
       return {
-        pod: board.podRow(pod),
+        pod: model.podRow(pod),
         stack: podStack(recording, last(POD_MINUTES), uid, results),
         probes: "error" in streaks ? streaks : { value: { lastFailure, any: results.length > 0 } },
         containers,

@@ -11,9 +11,9 @@ import { secondsIn } from "#load/results";
 import type { RunningLoadInit } from "#proto/load";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import { nodeOf, runtimeOf } from "#protocol/names/component-names";
-import type { Board } from "./model/board.ts";
-import * as facts from "./model/facts.ts";
-import { controlPlaneOf, doubtsAbout, machinesOf } from "./model/processes.ts";
+import type { PageModel } from "./model/page-model.ts";
+import * as summaries from "./model/summaries.ts";
+import { controlPlaneOf, noticesFor, nodeProcessesOf } from "./model/processes.ts";
 import type { Recording } from "./model/recording.ts";
 import type { Amount, LoadRow, ServiceRow } from "./protocol.ts";
 
@@ -42,7 +42,7 @@ const loadRow = (load: RunningLoadInit): LoadRow => ({
   failed: load.failed ?? 0,
 });
 
-/** Keeps the board and the recording current. Each source has its own loop, so a dead one holds up no other. */
+/** Keeps the model and the recording current. Each source has its own loop, so a dead one holds up no other. */
 export class Watcher {
   private contact = { ready: true, listed: false };
   private noticedAtMs = new Map<string, number>();
@@ -52,7 +52,7 @@ export class Watcher {
 
   constructor(
     private readonly name: string,
-    private readonly board: Board,
+    private readonly model: PageModel,
     private readonly recording: Recording,
     private readonly access: Access,
   ) {}
@@ -85,7 +85,7 @@ export class Watcher {
   }
 
   private async followObjects(): Promise<void> {
-    const { board, access } = this;
+    const { model, access } = this;
     const keep = async <T extends KubeObject, P>(
       resource: resources.Resource<T>,
       partOf: (object: T) => P,
@@ -110,17 +110,17 @@ export class Watcher {
       }
     };
     await Promise.all([
-      keep(resources.nodes, facts.nodeFacts, board.setNode),
-      keep(resources.pods, facts.podFacts, board.setPod),
-      keep(resources.deployments, facts.deploymentFacts, board.setOwner),
-      keep(resources.replicaSets, facts.replicaSetFacts, board.setOwner),
-      keep(resources.statefulSets, facts.statefulSetFacts, board.setOwner),
-      keep(resources.daemonSets, facts.daemonSetFacts, board.setOwner),
-      keep(resources.jobs, facts.jobFacts, board.setOwner),
-      keep(resources.cronJobs, facts.cronJobFacts, board.setOwner),
-      keep(resources.controllerRevisions, facts.revisionFacts, board.setRevision),
-      keep(resources.horizontalPodAutoscalers, facts.hpaFacts, board.setHpa),
-      keep(resources.services, serviceRow, board.setService),
+      keep(resources.nodes, summaries.nodeSummary, model.setNode),
+      keep(resources.pods, summaries.podSummary, model.setPod),
+      keep(resources.deployments, summaries.deploymentSummary, model.setOwner),
+      keep(resources.replicaSets, summaries.replicaSetSummary, model.setOwner),
+      keep(resources.statefulSets, summaries.statefulSetSummary, model.setOwner),
+      keep(resources.daemonSets, summaries.daemonSetSummary, model.setOwner),
+      keep(resources.jobs, summaries.jobSummary, model.setOwner),
+      keep(resources.cronJobs, summaries.cronJobSummary, model.setOwner),
+      keep(resources.controllerRevisions, summaries.revisionSummary, model.setRevision),
+      keep(resources.horizontalPodAutoscalers, summaries.hpaSummary, model.setHpa),
+      keep(resources.services, serviceRow, model.setService),
     ]);
     this.contact.listed = true;
   }
@@ -136,7 +136,7 @@ export class Watcher {
       name && real.has(name) && state === "running" ? name : [],
     );
     const components = controlPlaneOf(status);
-    const { texts, stale } = doubtsAbout(components, {
+    const { texts, stale } = noticesFor(components, {
       ...this.contact,
       hostBusy: this.recording.hostWasBusy(this.nowMs),
     });
@@ -150,7 +150,7 @@ export class Watcher {
       stale,
       loads: loads.running.map(loadRow),
     };
-    this.board.setProcesses(overview, machinesOf(status));
+    this.model.setProcesses(overview, nodeProcessesOf(status));
   }
 
   private async readContainers(): Promise<void> {
@@ -161,18 +161,18 @@ export class Watcher {
         if (readings) byNode.set(nodeOf(runtime) ?? "", readings);
       }),
     );
-    this.board.setUsage(
-      new Map([...this.hollowUsage, ...this.recording.noteReadings(byNode, this.board, this.nowMs)]),
+    this.model.setUsage(
+      new Map([...this.hollowUsage, ...this.recording.noteReadings(byNode, this.model, this.nowMs)]),
     );
   }
 
   /** Hollow nodes have no processes to measure, so their usage is what they report. */
   private async readHollowUsage(): Promise<void> {
-    const { rows } = this.board.tables.nodes;
+    const { rows } = this.model.tables.nodes;
     const any = [...rows.values()].some(({ hollow }) => hollow);
     const samples = any ? await this.orNothing(() => this.access.api.list(resources.nodeMetrics)) : [];
     this.hollowUsage = (samples ?? []).flatMap(({ metadata: { name }, usage }) =>
-      rows.get(name)?.hollow ? [[name, facts.amountOf(amountsOf(usage))] as const] : [],
+      rows.get(name)?.hollow ? [[name, summaries.amountOf(amountsOf(usage))] as const] : [],
     );
   }
 

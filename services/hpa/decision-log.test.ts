@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { describeDecision } from "#diagnosis/hpa-decision-words";
+import { describeDecision } from "#diagnosis/hpa-decision-text";
 import { DecisionLog } from "./decision-log.ts";
 import { autoscaling, averageValue, cpuAt, queueAt, times } from "./hpa.fixtures.ts";
 

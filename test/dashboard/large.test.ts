@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { testDeps } from "#base/deps.fixtures";
 import { systemClock } from "#base/system-clock";
-import { Audience } from "../../services/dashboard/http/audience.ts";
+import { UpdateStream } from "../../services/dashboard/http/update-stream.ts";
 import { createPageServer } from "../../services/dashboard/http/server.ts";
-import { boardOf, webPod } from "../../services/dashboard/model/board.fixtures.ts";
+import { aPageModel, webPod } from "../../services/dashboard/model/page-model.fixtures.ts";
 import { Recording } from "../../services/dashboard/model/recording.ts";
 import { viewsOf } from "../../services/dashboard/views.ts";
 import { launchBrowser, openPage } from "../support/browser.ts";
@@ -12,21 +12,21 @@ import { PROJECT } from "../support/programs.ts";
 
 test("with 1,000 nodes and 100,000 made-up pods, the page gets summaries and is usable by keyboard", async () => {
   const deps = testDeps(systemClock());
-  const board = boardOf({ nodes: 1000, pods: 100_000 });
-  board.setProcesses(
+  const model = aPageModel({ nodes: 1000, pods: 100_000 });
+  model.setProcesses(
     { name: "large", speed: 1, components: [], loads: [], notices: [], stale: false },
     new Map(),
   );
-  const audience = new Audience(board, deps.clock);
+  const stream = new UpdateStream(model, deps.clock);
   const sizes = [];
-  audience.onUpdate = (update) => sizes.push(JSON.stringify(update).length);
+  stream.onUpdate = (update) => sizes.push(JSON.stringify(update).length);
   const actions = [];
   const server = createPageServer({
     ...deps,
     token: "secret",
     assetsDirectory: `${PROJECT}dist/browser`,
-    audience,
-    views: viewsOf(board, new Recording(0), {
+    stream,
+    views: viewsOf(model, new Recording(0), {
       ...deps,
       api: { listing: async () => ({ items: [] }) },
     }),
@@ -47,7 +47,7 @@ test("with 1,000 nodes and 100,000 made-up pods, the page gets summaries and is 
     conditions: [],
     containerStatuses: [{ state: { waiting: { reason: "CrashLoopBackOff" } } }],
   };
-  board.setPod(board.pods.get("uid-web-3"), webPod("web-3", "node-3", crashing));
+  model.setPod(model.pods.get("uid-web-3"), webPod("web-3", "node-3", crashing));
   await page.getByLabel("node node-3: hollow, Ready, 99 ready, 1 failing").waitFor();
   expect(sizes[0]).toBeLessThan(300_000);
   expect(sizes[1]).toBeLessThan(1000);

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { aFault, aLoadLane, aPodLane, speeds } from "#record/timeline.fixtures";
+import { aFault, aRecordedLoad, aRecordedPod, speeds } from "#record/timeline.fixtures";
 import { aCheck, aRecord, usage } from "#report/record.fixtures";
 import { ReportFolder } from "#report/report-folder";
 import { launchBrowser, openPage } from "../support/browser.ts";
@@ -17,7 +17,7 @@ const built = (name) => readFileSync(`${PROJECT}dist/browser/report.${name}`, "u
 const lostNode = aRecord(
   { name: "node-loss", verdict: "fail", checks: [aCheck("fail")], variables: { n: 1 }, matrix: { n: 1 } },
   {
-    loads: [aLoadLane(20, { 9: 40, 10: 40 })],
+    loads: [aRecordedLoad(20, { 9: 40, 10: 40 })],
     faults: [aFault(9, "kill", "n1")],
     speeds: speeds({ 0: 1, 14: 8, 18: 1 }),
     decisions: [{ atMs: 12_000, namespace: "default", name: "web", current: 2, desired: 3 }],
@@ -37,15 +37,15 @@ const odd = aRecord(
     checks: [aCheck("fail", { phase: ODD, expected: ODD, observed: ODD, source: ODD })],
   },
   {
-    loads: [{ ...aLoadLane(20, { 5: 1 }), name: ODD }],
+    loads: [{ ...aRecordedLoad(20, { 5: 1 }), name: ODD }],
     phases: [{ atMs: 0, name: ODD }],
     steps: [{ atMs: 0, type: "patch", text: ODD }],
     events: [
       { atMs: 5000, about: "default/pod/a", type: "Warning", reason: "Unhealthy", message: ODD, count: 1 },
     ],
     pods: [
-      aPodLane("a", ODD, { 0: "ready" }, { image: ODD, profile: { latency: ODD }, usage: usage(20) }),
-      aPodLane(ODD, "n1", { 0: "ready" }, { name: ODD, program: "own", usage: usage(20) }),
+      aRecordedPod("a", ODD, { 0: "ready" }, { image: ODD, profile: { latency: ODD }, usage: usage(20) }),
+      aRecordedPod(ODD, "n1", { 0: "ready" }, { name: ODD, program: "own", usage: usage(20) }),
     ],
   },
 );

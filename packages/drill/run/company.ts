@@ -3,8 +3,7 @@ import { configOf } from "#cluster-file/schema";
 import type { ClusterAccess, ClusterDriver } from "#driver/cluster-driver";
 import type { Drill } from "../drill.ts";
 import type { Check, StepEntry } from "#record/record";
-import { Observer } from "#record/recorder/observer";
-import { Recorder } from "#record/recorder/recorder";
+import { RunRecorder } from "#record/recorder/run-recorder";
 import { Examiner } from "./examiner.ts";
 import { Performer } from "./performer.ts";
 import type { Stage } from "./stage.ts";
@@ -12,8 +11,7 @@ import type { Stage } from "./stage.ts";
 /** The parts that together take steps on one cluster. */
 export interface Company {
   readonly stage: Stage;
-  readonly recorder: Recorder;
-  readonly observer: Observer;
+  readonly recorder: RunRecorder;
   readonly examiner: Examiner;
   readonly performer: Performer;
 }
@@ -38,7 +36,7 @@ export function assemble(
   { names, cluster, redactor }: Pick<Drill, "names" | "cluster" | "redactor">,
   { driver, signal, onStep = () => {}, onCheck = () => {} }: CompanyOptions,
 ): Company {
-  const recorder = new Recorder();
+  const recorder = new RunRecorder({ api, control, clock }, redactor);
   recorder.timeline.routingDelayMs = configOf("", cluster, "none").routingDelayMs;
   const stage = {
     api,
@@ -50,7 +48,6 @@ export function assemble(
     redactor,
     timeline: recorder.timeline,
   };
-  const observer = new Observer(recorder, api, control, clock, redactor);
-  const examiner = new Examiner(stage, observer, onCheck);
-  return { stage, recorder, observer, examiner, performer: new Performer(stage, examiner, observer, onStep) };
+  const examiner = new Examiner(stage, recorder, onCheck);
+  return { stage, recorder, examiner, performer: new Performer(stage, examiner, recorder, onStep) };
 }

@@ -7,7 +7,7 @@ import { matchesSelector } from "#kube/selectors";
 import { tolerates, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { Deployment, Job, KubeObject, Node, Pod, ReplicaSet } from "#kube/types";
 import type { Ref } from "../file/names.ts";
-import type { Observer } from "#record/recorder/observer";
+import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { Stage } from "./stage.ts";
 import { falseIfRefused, waitAllowingForHost } from "./waiting.ts";
 
@@ -69,7 +69,11 @@ export function isActedOn(object: KubeObject, sets: readonly ReplicaSet[], pods:
 }
 
 /** Gives false if they could have acted, and were not seen to. */
-export async function untilActedOn(refs: readonly Ref[], stage: Stage, observer: Observer): Promise<boolean> {
+export async function untilActedOn(
+  refs: readonly Ref[],
+  stage: Stage,
+  recorder: RunRecorder,
+): Promise<boolean> {
   const { api } = stage;
   let left = refs.filter(({ resource }) => ACTED_ON.includes(resource.kind));
   const namespace = left.every((ref) => ref.namespace === left[0]?.namespace)
@@ -77,8 +81,8 @@ export async function untilActedOn(refs: readonly Ref[], stage: Stage, observer:
     : undefined;
   let lastScales: string | undefined;
   const haveActed = async (): Promise<boolean> => {
-    await observer.readFaults();
-    if (!observer.isApiUp || !observer.works("controllers")) return true;
+    await recorder.readStatus();
+    if (!recorder.isApiUp || !recorder.works("controllers")) return true;
     const objects = await Promise.all(left.map((ref) => api.get(ref.resource, ref).catch(ignoreNotFound)));
     const [sets, pods] = [
       await api.list(resources.replicaSets, namespace),

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { aFault, aPodLane, aTimeline, WEB } from "#record/timeline.fixtures";
+import { aFault, aRecordedPod, aTimeline, WEB } from "#record/timeline.fixtures";
 import { isActedOn } from "./controller-effects.ts";
 import { isAtRest } from "./end-of-run.ts";
 
@@ -62,7 +62,7 @@ test.each([
 ])("whether a run with %s may end", (_, states, rest, wanted) => {
   const timeline = aTimeline({
     steps: [{ atMs: 10_000, type: "restart" }],
-    pods: [aPodLane("a", "n1", states)],
+    pods: [aRecordedPod("a", "n1", states)],
   });
   const now = { nowMs: 20_000, unfinished: new Map(), isLoaded: false, ...rest };
   expect(isAtRest(timeline, now)).toBe(wanted);

@@ -4,15 +4,21 @@ import { injectionOf } from "#faults/injections";
 import { isRemedyVerb } from "#faults/verbs";
 import { outagesOf } from "#judge/availability";
 import { undelayedMs } from "#judge/host-delay";
-import { clusterMs } from "#judge/pace";
+import { clusterMs } from "#judge/fast-forward";
 import { routingLagMs } from "#judge/routes";
 import { ignoreNotFound } from "#kube/api-error";
 import { lastingContainers, probeAllowanceMs } from "#kube/pods";
 import * as resources from "#kube/resources";
 import type { Probe } from "#kube/types";
 import { agentOf, componentsOn, nodeOf } from "#protocol/names/component-names";
-import { changesSomething, stateNow, type NodeLane, type PodLane, type StepEntry } from "#record/record";
-import type { Observer } from "#record/recorder/observer";
+import {
+  changesSomething,
+  stateNow,
+  type StepEntry,
+  type RecordedNode,
+  type RecordedPod,
+} from "#record/record";
+import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { ActionOf, Step } from "../drill.ts";
 import type { Ref } from "../file/names.ts";
 import { EFFECT_LIMIT_MS, untilActedOn } from "./controller-effects.ts";
@@ -25,8 +31,9 @@ const AUTOSCALER_LIMIT_MS = 30_000;
 const READING_LIMIT_MS = 5000;
 const ROUTED_KINDS = ["Service", "EndpointSlice", "Endpoints"];
 
-const hasLeft = (pod: PodLane): boolean => /^(terminating|gone|succeeded|failed)$/.test(stateNow(pod) ?? "");
-const hasEndedSince = (pod: PodLane, sinceMs: number): boolean =>
+const hasLeft = (pod: RecordedPod): boolean =>
+  /^(terminating|gone|succeeded|failed)$/.test(stateNow(pod) ?? "");
+const hasEndedSince = (pod: RecordedPod, sinceMs: number): boolean =>
   hasLeft(pod) ||
   pod.containers.some(({ exits, restartsAtMs }) =>
     [...exits.map(({ atMs }) => atMs), ...restartsAtMs].some((atMs) => atMs >= sinceMs),
@@ -41,7 +48,7 @@ export class Effects {
 
   constructor(
     private readonly stage: Stage,
-    private readonly observer: Observer,
+    private readonly recorder: RunRecorder,
   ) {}
 
   haveAllCome(): boolean {
@@ -54,17 +61,17 @@ export class Effects {
   }
 
   /** `deleted` are the pods that a `delete` step takes with it. False if an effect was due, and was not seen. */
-  async await(step: Step, entry: StepEntry, deleted: readonly PodLane[]): Promise<boolean> {
+  async await(step: Step, entry: StepEntry, deleted: readonly RecordedPod[]): Promise<boolean> {
     if (step.type === "wait" || step.type === "fastForward" || (step.type === "load" && !step.background))
       this.delayed = [];
     if (!changesSomething(step) || step.type === "load") return true;
-    await this.observer.readFaults();
+    await this.recorder.readStatus();
     const isSeen = await this.effectOf(step, entry, deleted);
-    await this.observer.catchUp();
+    await this.recorder.catchUp();
     return isSeen;
   }
 
-  private async effectOf(step: Step, entry: StepEntry, deleted: readonly PodLane[]): Promise<boolean> {
+  private async effectOf(step: Step, entry: StepEntry, deleted: readonly RecordedPod[]): Promise<boolean> {
     const { names } = this.stage;
     switch (step.type) {
       case "apply":
@@ -79,7 +86,7 @@ export class Effects {
       case "delete": {
         const isDirect = step.pods !== undefined || names.resolve(step.target).resource.kind === "Pod";
         const isSeen = await this.until(
-          () => deleted.every(hasLeft) || !(isDirect || this.observer.works("controllers")),
+          () => deleted.every(hasLeft) || !(isDirect || this.recorder.works("controllers")),
         );
         return isSeen && this.ofChange([names.resolve(step.target), ...this.ownersOf(deleted)]);
       }
@@ -101,10 +108,10 @@ export class Effects {
 
   /** Nothing is reported while the API is down, so nothing is waited for then. */
   private until(isSeen: () => boolean): Promise<boolean> {
-    return waitAllowingForHost(() => isSeen() || !this.observer.isApiUp, EFFECT_LIMIT_MS, this.stage);
+    return waitAllowingForHost(() => isSeen() || !this.recorder.isApiUp, EFFECT_LIMIT_MS, this.stage);
   }
 
-  private ownersOf(pods: readonly PodLane[]): Ref[] {
+  private ownersOf(pods: readonly RecordedPod[]): Ref[] {
     const owners = new Set(
       pods.flatMap(({ workload = "" }) => (/\/(deployment|\w+set)\//.test(workload) ? workload : [])),
     );
@@ -113,15 +120,15 @@ export class Effects {
 
   /** Whether that node's kubelet can tell the API of its pods. The supervisor lists a hollow one only if it cannot. */
   private reports(node = ""): boolean {
-    const isListed = this.observer.components.some(({ name }) => name === agentOf(node));
+    const isListed = this.recorder.components.some(({ name }) => name === agentOf(node));
     return isListed
-      ? componentsOn(node).every((name) => this.observer.works(name))
-      : !this.observer.isApiDelayed;
+      ? componentsOn(node).every((name) => this.recorder.works(name))
+      : !this.recorder.isApiDelayed;
   }
 
   private async ofChange(refs: readonly Ref[]): Promise<boolean> {
     const { clock, signal, timeline } = this.stage;
-    const isSeen = await untilActedOn(refs, this.stage, this.observer);
+    const isSeen = await untilActedOn(refs, this.stage, this.recorder);
     if (refs.some(({ resource }) => resource.kind === "HorizontalPodAutoscaler")) this.delayUntilAutoscaled();
     if (refs.some(({ resource }) => ROUTED_KINDS.includes(resource.kind)))
       await clock.sleep(realMs(routingLagMs(timeline)), signal);
@@ -133,7 +140,7 @@ export class Effects {
     const fromMs = clock.now().epochMs;
     this.delayed.push(() => {
       const hasPassed = (timeline.decisions.at(-1)?.atMs ?? 0) > fromMs;
-      const isIdle = !timeline.workloads.some(({ autoscaled }) => autoscaled) || !this.observer.works("hpa");
+      const isIdle = !timeline.workloads.some(({ autoscaled }) => autoscaled) || !this.recorder.works("hpa");
       return (
         isIdle ||
         hasPassed ||
@@ -153,7 +160,7 @@ export class Effects {
   private async ofInjection(step: ActionOf<"inject">, { atMs, injected }: StepEntry): Promise<boolean> {
     const { names, timeline, clock } = this.stage;
     const { namespace } = names.resolve(step.target);
-    await this.observer.catchUp();
+    await this.recorder.catchUp();
     const struck = (injected?.pods ?? [])
       .flatMap((name) => timeline.pods.findLast(({ id }) => id === `${namespace}/pod/${name}`) ?? [])
       .filter((pod) => this.reports(pod.node));
@@ -161,7 +168,7 @@ export class Effects {
     const { symptoms } = injectionOf(type);
     if (symptoms.includes("exit")) {
       // The first exit is followed by a restart at once, and later ones by a back-off.
-      const isDecided = (pod: PodLane): boolean =>
+      const isDecided = (pod: RecordedPod): boolean =>
         hasEndedSince(pod, atMs) &&
         (stateNow(pod) !== "backing-off" || /BackOff/.test(pod.states.at(-1)?.reason ?? ""));
       return (await this.until(() => struck.every(isDecided))) && this.ofChange(this.ownersOf(struck));
@@ -180,7 +187,7 @@ export class Effects {
   }
 
   /** A TCP probe succeeds on a hung or unready program, so only the other kinds can notice. */
-  private async delayUntilProbed(pod: PodLane, step: ActionOf<"inject">, sinceMs: number): Promise<void> {
+  private async delayUntilProbed(pod: RecordedPod, step: ActionOf<"inject">, sinceMs: number): Promise<void> {
     const { api, names } = this.stage;
     const object = await api.get(resources.pods, names.resolve(pod.id)).catch(ignoreNotFound);
     const containers = (object ? lastingContainers(object.spec) : []).filter(
@@ -221,11 +228,11 @@ export class Effects {
         components.some((component) => nodeOf(component) === name) &&
         !outages.some(({ node, toMs }) => node === name && toMs === Infinity),
     );
-    await this.observer.catchUp();
+    await this.recorder.catchUp();
     const wasKilled = outages.filter(
       ({ endsProcesses, toMs }) => endsProcesses && toMs >= atMs && toMs < Infinity,
     );
-    const stale = (): PodLane[] =>
+    const stale = (): RecordedPod[] =>
       timeline.pods.filter((pod) => {
         const { state, atMs: sinceMs = 0 } = pod.states.at(-1) ?? {};
         return (
@@ -233,7 +240,7 @@ export class Effects {
           wasKilled.some(({ node, toMs }) => node === pod.node && sinceMs < toMs)
         );
       });
-    const isHeard = ({ name, states }: NodeLane): boolean =>
+    const isHeard = ({ name, states }: RecordedNode): boolean =>
       states.at(-1)?.state !== "not-ready" || !this.reports(name);
     return this.until(() => nodes.every(isHeard) && !stale().some((pod) => this.reports(pod.node)));
   }

@@ -3,11 +3,11 @@ import * as resources from "#kube/resources";
 import type { Deployment, KubeObject } from "#kube/types";
 import { outagesOf } from "#judge/availability";
 import { undelayedMs } from "#judge/host-delay";
-import { unreadiness } from "#judge/object-findings";
-import { startMsOf } from "#judge/pace";
+import { whyNotReady } from "#judge/object-expectations";
+import { longestStartMsOf } from "#judge/fast-forward";
 import { routesHaveCaughtUp } from "#judge/routes";
-import { changesSomething, idOf, type PodLane, type Timeline } from "#record/record";
-import type { Observer } from "#record/recorder/observer";
+import { changesSomething, idOf, type RecordedPod, type Timeline } from "#record/record";
+import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { Stage } from "./stage.ts";
 import { falseIfRefused, waitUntil } from "./waiting.ts";
 
@@ -24,7 +24,7 @@ export interface Rest {
 }
 
 /** Only a pod's first time in each state is progress, or one that flaps would be waited for without end. */
-const lastProgressMs = ({ states }: PodLane, sinceMs: number): number =>
+const lastProgressMs = ({ states }: RecordedPod, sinceMs: number): number =>
   Math.max(
     0,
     ...new Map(
@@ -45,7 +45,7 @@ export function isAtRest(timeline: Timeline, { nowMs, unfinished, isLoaded }: Re
     const state = pod.states.at(-1)?.state;
     const minReadySeconds = unfinished.get(pod.workload ?? "");
     if (down.has(pod.node ?? "") || pod.workload?.includes("/job/")) return true;
-    if (state === "starting") return stillMs > startMsOf(pod);
+    if (state === "starting") return stillMs > longestStartMsOf(pod);
     // One that has outlasted a minute ignores SIGTERM or is held by a finalizer, and takes no request by then.
     if (state === "terminating" && (isLoaded || minReadySeconds !== undefined)) return stillMs > 60_000;
     if (minReadySeconds !== undefined) return stillMs > STILL_MS + 1000 * minReadySeconds;
@@ -54,13 +54,13 @@ export function isAtRest(timeline: Timeline, { nowMs, unfinished, isLoaded }: Re
 }
 
 /** False if the cluster was still on the move at the limit. */
-export function untilAtRest(stage: Stage, observer: Observer, isLoaded: boolean): Promise<boolean> {
+export function untilAtRest(stage: Stage, recorder: RunRecorder, isLoaded: boolean): Promise<boolean> {
   const { api, clock, timeline } = stage;
   const readUnfinished = async (): Promise<Rest["unfinished"]> => {
     const lists = WORKLOADS.map(async (resource) =>
       (await api.list<KubeObject>(resource)).map((object) => ({ ...object, kind: resource.kind })),
     );
-    const objects = (await Promise.all(lists)).flat().filter((object) => unreadiness(object) !== undefined);
+    const objects = (await Promise.all(lists)).flat().filter((object) => whyNotReady(object) !== undefined);
     return new Map(
       objects.map((object) => [
         idOf(object.kind, object.metadata),
@@ -69,12 +69,12 @@ export function untilAtRest(stage: Stage, observer: Observer, isLoaded: boolean)
     );
   };
   const isDone = async (): Promise<boolean> => {
-    await observer.readFaults();
-    if (!observer.isApiUp) return true;
+    await recorder.readStatus();
+    if (!recorder.isApiUp) return true;
     const unfinished = await readUnfinished();
     const isStill = (): boolean => isAtRest(timeline, { nowMs: clock.now().epochMs, unfinished, isLoaded });
     if (!isStill()) return false;
-    await observer.catchUp();
+    await recorder.catchUp();
     return isStill();
   };
   return waitUntil(() => isDone().catch(falseIfRefused), { limitMs: LIMIT_MS }, stage);

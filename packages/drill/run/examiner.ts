@@ -9,15 +9,15 @@ import { adviceForDrain, adviceForExpectation } from "#judge/advice/drill-advice
 import { readWorkloads, type Workloads } from "#judge/advice/workloads";
 import type { Expected } from "../drill.ts";
 import type { Expectation } from "#judge/expectations";
-import { deadEndOf, holdsOnAnyHost } from "#judge/dead-ends";
+import { whyUnmeetable, holdsOnAnyHost } from "#judge/unmeetable-waits";
 import { hostDelayMs } from "#judge/host-delay";
 import { busyHostText, isOfRequests } from "#judge/host-doubts";
-import { idleFaultDoubt } from "#judge/idle-faults";
-import { checkOf, find, judge, readsObject } from "#judge/judge";
-import type { Finding, Scene } from "#judge/measurement";
+import { missedFaultDoubt } from "#judge/missed-faults";
+import { checkOf, evaluate, judge, readsObject } from "#judge/judge";
+import type { Evaluation, JudgeInput } from "#judge/measurement";
 import { podsOf } from "#judge/workload-measures";
 import { changesSomething, type Check, type Window } from "#record/record";
-import type { Observer } from "#record/recorder/observer";
+import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { Stage } from "./stage.ts";
 import { makeUpForHost, falseIfRefused, waitUntil } from "./waiting.ts";
 
@@ -42,7 +42,7 @@ export class Examiner {
 
   constructor(
     private readonly stage: Stage,
-    private readonly observer: Observer,
+    private readonly recorder: RunRecorder,
     private readonly onCheck: (check: Check) => void,
   ) {}
 
@@ -64,23 +64,23 @@ export class Examiner {
   /** What it would wait for, in words. */
   wording(until: Expectation): string {
     const scene = { timeline: this.stage.timeline, window: { fromMs: 0, toMs: 0 } };
-    return find(until, { ...scene, redact: this.redactionFor(until) }).expected;
+    return evaluate(until, { ...scene, redact: this.redactionFor(until) }).expected;
   }
 
   /** A wait that times out, or can no longer be met, is a failed check. Gives whether the expectation came to hold. */
   async waitFor(until: Expectation, source: string, options: WaitOptions): Promise<boolean> {
     const { clock, timeline } = this.stage;
     const fromMs = clock.now().epochMs;
-    let last = { scene: { timeline, window: this.soFar() } as Scene, observed: "", holds: false };
+    let last = { scene: { timeline, window: this.soFar() } as JudgeInput, observed: "", holds: false };
     let deadEnd: string | undefined;
     const look = async (): Promise<boolean> => {
       try {
         const scene = await this.sceneOf(until, this.soFar());
-        const finding = find(until, scene);
+        const finding = evaluate(until, scene);
         const isTooSoon = finding.holds && Boolean(options.isTooSoon?.());
         const observed = isTooSoon ? "the step before has yet to take effect" : finding.observed;
         last = { scene, observed, holds: finding.holds && !isTooSoon };
-        deadEnd = finding.holds ? undefined : deadEndOf(until, scene, finding);
+        deadEnd = finding.holds ? undefined : whyUnmeetable(until, scene, finding);
       } catch (error) {
         // The API server may be down, and be coming back.
         if (!isExpected(error)) throw error;
@@ -91,7 +91,7 @@ export class Examiner {
     await waitUntil(look, options, this.stage);
     if (deadEnd !== undefined) {
       // The timeline may trail the object whose end was just read.
-      await this.observer.catchUpWithEvents();
+      await this.recorder.catchUpWithEvents();
       await look();
     }
     await this.requireSubject(until, last.scene, source);
@@ -118,7 +118,7 @@ export class Examiner {
   }
 
   async recordDrain(
-    finding: Finding,
+    finding: Evaluation,
     {
       source,
       window,
@@ -128,7 +128,7 @@ export class Examiner {
   ): Promise<void> {
     const { timeline } = this.stage;
     if (!wasBlocked)
-      return this.record({ ...finding, doubt: idleFaultDoubt({ timeline, window }) }, { source });
+      return this.record({ ...finding, doubt: missedFaultDoubt({ timeline, window }) }, { source });
     if (finding.holds) return this.record(finding, { source });
     const advice = adviceForDrain(timeline, await this.workloads(), node);
     const wasSlowed = hostDelayMs(timeline, window) > (window.toMs - window.fromMs) / 4;
@@ -136,7 +136,7 @@ export class Examiner {
     this.record({ ...finding, doubt }, { source, advice });
   }
 
-  record(finding: Finding, { window = this.soFar(), ...details }: Details): void {
+  record(finding: Evaluation, { window = this.soFar(), ...details }: Details): void {
     const check = {
       ...checkOf(finding, { timeline: this.stage.timeline, window }),
       phase: this.phase.name,
@@ -149,8 +149,8 @@ export class Examiner {
   /** What has yet to come about may only be late, so it gets the time that the host took from it. */
   private async recordUnmet(
     expectation: Expectation,
-    scene: Scene,
-    finding: Finding,
+    scene: JudgeInput,
+    finding: Evaluation,
     source: string,
   ): Promise<void> {
     const { timeline, window } = scene;
@@ -159,12 +159,12 @@ export class Examiner {
       finding.doubt !== undefined ||
       isOfRequests(expectation) ||
       expectation.type === "timeToRecover" ||
-      deadEndOf(expectation, scene, finding) !== undefined;
+      whyUnmeetable(expectation, scene, finding) !== undefined;
     let { doubt } = finding;
     if (!isSettled && !holdsOnAnyHost(await this.diagnose(expectation))) {
       const fromMs = timeline.steps.findLast(changesSomething)?.atMs ?? window.fromMs;
       const holds = async (): Promise<boolean> =>
-        find(expectation, await this.sceneOf(expectation, this.soFar())).holds;
+        evaluate(expectation, await this.sceneOf(expectation, this.soFar())).holds;
       const made = await makeUpForHost(() => holds().catch(falseIfRefused), fromMs, this.stage);
       if (made !== "not-done") doubt = busyHostText(timeline, { fromMs, toMs: window.toMs });
     }
@@ -173,24 +173,24 @@ export class Examiner {
 
   private async explain(
     expectation: Expectation,
-    scene: Scene,
-    finding: Finding,
+    scene: JudgeInput,
+    finding: Evaluation,
     diagnosis?: Diagnosis,
   ): Promise<Details> {
     const isOfPods = scene.subject !== undefined || ["restarts", "oomKills"].includes(expectation.type);
-    const logs = isOfPods && this.observer.isApiUp ? await this.observer.logs.of(podsOf(scene), 0) : [];
+    const logs = isOfPods && this.recorder.isApiUp ? await this.recorder.logs.of(podsOf(scene), 0) : [];
     const advice = adviceForExpectation(expectation, scene, finding, await this.workloads(), diagnosis);
     return { logs: logs.length > 0 ? logs : undefined, advice: advice.length > 0 ? advice : undefined };
   }
 
   private async workloads(): Promise<Workloads> {
-    return (this.observer.isApiUp && (await readWorkloads(this.stage).catch(falseIfRefused))) || new Map();
+    return (this.recorder.isApiUp && (await readWorkloads(this.stage).catch(falseIfRefused))) || new Map();
   }
 
   /** An expectation of an object that never existed could only hold, or fail, by mistake. */
   private async requireSubject(
     expectation: Expectation,
-    { timeline, subject }: Scene,
+    { timeline, subject }: JudgeInput,
     source: string,
   ): Promise<void> {
     const { names, api } = this.stage;
@@ -202,7 +202,7 @@ export class Examiner {
       ...timeline.events.map(({ about }) => about),
       ...this.existed,
     ];
-    if (seen.includes(subject) || !this.observer.isApiUp) return;
+    if (seen.includes(subject) || !this.recorder.isApiUp) return;
     const ref = names.resolve(expectation.of ?? "");
     if (await api.get(ref.resource, ref).catch(ignoreNotFound)) return void this.existed.add(subject);
     const kind = `${ref.resource.kind.toLowerCase()}/`;
@@ -225,17 +225,17 @@ export class Examiner {
     return { fromMs: this.phase.atMs, toMs: this.stage.clock.now().epochMs + 1 };
   }
 
-  private async sceneOf(expectation: Expectation, window: Window): Promise<Scene> {
+  private async sceneOf(expectation: Expectation, window: Window): Promise<JudgeInput> {
     const { names, api, timeline } = this.stage;
     const ref =
       "of" in expectation && expectation.of !== undefined ? names.resolve(expectation.of) : undefined;
-    const isRead = readsObject(expectation) || (ref?.resource.kind === "Job" && this.observer.isApiUp);
+    const isRead = readsObject(expectation) || (ref?.resource.kind === "Job" && this.recorder.isApiUp);
     const object = ref && isRead ? await api.get(ref.resource, ref).catch(ignoreNotFound) : undefined;
     if (ref && object) this.existed.add(ref.id);
     return { timeline, window, subject: ref?.id, object, redact: this.redactionFor(expectation) };
   }
 
-  private redactionFor(expectation: Expectation): Scene["redact"] {
+  private redactionFor(expectation: Expectation): JudgeInput["redact"] {
     const { redactor } = this.stage;
     return (text) => {
       if (expectation.type === "field" && expectation.show) redactor.show(text);

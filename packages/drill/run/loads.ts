@@ -2,14 +2,14 @@ import { realMs } from "#base/time";
 import { podsIn, secondsIn } from "#load/results";
 import type { RatePoint } from "#load/shape";
 import type { ActionOf } from "../drill.ts";
-import { idOf, type LoadLane, type Window } from "#record/record";
+import { idOf, type RecordedLoad, type Window } from "#record/record";
 import type { Stage } from "./stage.ts";
 
 const POLL_PERIOD = realMs(25);
 
 interface Running {
   readonly id: string;
-  readonly lane: LoadLane;
+  readonly lane: RecordedLoad;
   readonly endless: boolean;
   readonly ended: Promise<void>;
 }
@@ -43,7 +43,7 @@ export class Loads {
     let report = await reports.next();
     if (report.done) return;
     const fromMs = Math.round(clock.now().epochMs - report.value.elapsedMs);
-    const lane: LoadLane = {
+    const lane: RecordedLoad = {
       name,
       target,
       service: idOf("Service", { namespace: plan.namespace, name: plan.service }),

@@ -13,7 +13,7 @@ import { drain, victimsOn } from "#scheduling/drain";
 import type { ActionOf } from "../drill.ts";
 import type { Manifest } from "../file/manifests.ts";
 import type { Ref } from "../file/names.ts";
-import type { PodLane } from "#record/record";
+import type { RecordedPod } from "#record/record";
 import type { Stage } from "./stage.ts";
 
 const RETRY_PERIOD = realMs(200);
@@ -109,8 +109,8 @@ export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: 
 }
 
 /** The pods that a name stands for and that are placed and not on their way out, ready ones first. */
-export function livePods({ id }: Ref, { timeline }: Stage): PodLane[] {
-  const stateOf = ({ states }: PodLane): string => states.at(-1)?.state ?? "";
+export function livePods({ id }: Ref, { timeline }: Stage): RecordedPod[] {
+  const stateOf = ({ states }: RecordedPod): string => states.at(-1)?.state ?? "";
   return timeline.pods
     .filter(
       (pod) => (pod.id === id || pod.workload === id) && /ready|starting|backing-off/.test(stateOf(pod)),
@@ -122,7 +122,7 @@ export function livePods({ id }: Ref, { timeline }: Stage): PodLane[] {
 export async function deleteObject(
   { target, pods: count }: ActionOf<"delete">,
   stage: Stage,
-): Promise<PodLane[]> {
+): Promise<RecordedPod[]> {
   const ref = stage.names.resolve(target);
   if (count === undefined) {
     const prefix = { Namespace: `${ref.name}/`, ReplicaSet: `${ref.namespace}/pod/${ref.name}-` }[

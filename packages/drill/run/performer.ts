@@ -4,8 +4,8 @@ import { setMetric } from "#driver/external-metrics";
 import { inject } from "#driver/inject";
 import { FAULT_VERBS, REMEDY_VERBS } from "#faults/verbs";
 import { isOfRequests } from "#judge/host-doubts";
-import type { PodLane, StepEntry } from "#record/record";
-import type { Observer } from "#record/recorder/observer";
+import type { StepEntry, RecordedPod } from "#record/record";
+import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { ActionOf, Step } from "../drill.ts";
 import { amountOf } from "../file/fault-steps.ts";
 import { Effects } from "./effects.ts";
@@ -32,12 +32,12 @@ export class Performer {
   constructor(
     private readonly stage: Stage,
     private readonly examiner: Examiner,
-    private readonly observer: Observer,
+    private readonly recorder: RunRecorder,
     private readonly onStep: (step: StepEntry) => void,
   ) {
     this.loads = new Loads(stage);
     this.targets = new Targets(stage);
-    this.effects = new Effects(stage, observer);
+    this.effects = new Effects(stage, recorder);
   }
 
   /** False if what the later steps build on did not come about. */
@@ -49,7 +49,11 @@ export class Performer {
     timeline.steps.push(entry);
     this.onStep(entry);
     const result = await this.perform(step, entry);
-    const isSeen = await this.effects.await(step, entry, Array.isArray(result) ? (result as PodLane[]) : []);
+    const isSeen = await this.effects.await(
+      step,
+      entry,
+      Array.isArray(result) ? (result as RecordedPod[]) : [],
+    );
     if (!isSeen) this.recordUnseen(`"${entry.text}" takes effect`, step.source);
     entry.toMs = clock.now().epochMs;
     return result !== false;
@@ -59,10 +63,10 @@ export class Performer {
   async finish(): Promise<void> {
     await this.loads.runOut();
     await this.effects.awaitDelayed();
-    if (!(await untilAtRest(this.stage, this.observer, this.loads.areRunning)))
+    if (!(await untilAtRest(this.stage, this.recorder, this.loads.areRunning)))
       this.recordUnseen("the cluster comes to rest after the last step", undefined);
     await this.loads.stop("all");
-    await this.observer.catchUpWithEvents();
+    await this.recorder.catchUpWithEvents();
   }
 
   private recordUnseen(expected: string, source: string | undefined): void {
@@ -90,7 +94,7 @@ export class Performer {
       case "expect":
         if (!step.expected.every(({ expectation }) => isOfRequests(expectation)))
           await this.effects.awaitDelayed();
-        await this.observer.catchUpWithEvents();
+        await this.recorder.catchUpWithEvents();
         return examiner.expect(step.expected, await loads.edge());
       case "apply":
         return objects.applyManifests(step.manifests, stage);
@@ -150,7 +154,7 @@ export class Performer {
     const { clock } = this.stage;
     const fromMs = clock.now().epochMs;
     const [obstacle] = await objects.drainNode(nodeName(target), timeout, this.stage);
-    await this.observer.catchUp();
+    await this.recorder.catchUp();
     const window = { fromMs, toMs: clock.now().epochMs + 1 };
     const holds = outcome === "drained" ? obstacle === undefined : /disruption budget/.test(obstacle ?? "");
     const expected = outcome === "drained" ? `drains within` : `is kept from draining by a budget for`;

@@ -7,12 +7,12 @@ import { remarksOn, type Drill } from "../drill.ts";
 import { WORKLOAD_KINDS } from "../file/names.ts";
 import { MAX_RUN_MS } from "../file/steps.ts";
 import { lostNodeDoubts } from "#judge/host-doubts";
-import { idleFaultDoubt } from "#judge/idle-faults";
+import { missedFaultDoubt } from "#judge/missed-faults";
 import { imageRuleProblems } from "./image-rules.ts";
 import { verdictOf } from "#judge/judge";
 import { RECORD_FORMAT } from "#record/format";
 import type { RunRecord, Timeline } from "#record/record";
-import { MAX_ENTRIES } from "#record/recorder/recorder";
+import { MAX_ENTRIES } from "#record/recorder/timeline-builder";
 import { assemble, runController, type Company, type CompanyOptions } from "./company.ts";
 import { untilActedOn } from "./controller-effects.ts";
 import type { Examiner } from "./examiner.ts";
@@ -25,7 +25,7 @@ const READY_LIMIT_MS = 120_000;
 const LAST_ANSWER_LIMIT = realSeconds(2);
 
 /** What takes and judges a run's steps. */
-export type Cast = Pick<Company, "performer" | "examiner" | "observer" | "stage">;
+export type Cast = Pick<Company, "performer" | "examiner" | "recorder" | "stage">;
 
 /** An interrupted run has the verdict `error`. */
 export interface RunOptions extends CompanyOptions {
@@ -63,7 +63,7 @@ export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRe
 async function record(drill: Drill, cluster: StartedCluster, options: RunOptions): Promise<RunRecord> {
   const { signal } = options;
   const { api, control, clock } = cluster;
-  const { stage, recorder, observer, examiner, performer } = assemble(cluster, drill, options);
+  const { stage, recorder, examiner, performer } = assemble(cluster, drill, options);
   const { timeline } = recorder;
   const warnings = new Set<string>();
   api.onWarning = (warning) => void warnings.add(warning);
@@ -72,10 +72,10 @@ async function record(drill: Drill, cluster: StartedCluster, options: RunOptions
 
   let fromMs = clock.now().epochMs;
   const play = async (): Promise<void> => {
-    await observer.start(signal);
-    if (!(await setUp(drill, { performer, examiner, observer, stage }))) return;
+    await recorder.start(signal);
+    if (!(await setUp(drill, { performer, examiner, recorder, stage }))) return;
     fromMs = clock.now().epochMs;
-    await (options.script?.({ performer, examiner, observer, stage }) ??
+    await (options.script?.({ performer, examiner, recorder, stage }) ??
       takeSteps(drill, performer, examiner, stage));
   };
   const error = await untilAborted(play(), signal).then(
@@ -86,21 +86,18 @@ async function record(drill: Drill, cluster: StartedCluster, options: RunOptions
     },
   );
   const window = { fromMs, toMs: clock.now().epochMs };
-  await clock
-    .within(LAST_ANSWER_LIMIT, () =>
-      Promise.all([observer.readFaults(), observer.readDecisions(), observer.logs.flush()]),
-    )
-    .catch(() => {});
+  await clock.within(LAST_ANSWER_LIMIT, () => recorder.readRemaining()).catch(() => {});
 
   const { checks } = examiner;
   const rules = imageRuleProblems(drill, timeline);
   // A drill that only waits has no check to carry this doubt.
-  const idleFault = checks.length === 0 && !options.script ? idleFaultDoubt({ timeline, window }) : undefined;
+  const idleFault =
+    checks.length === 0 && !options.script ? missedFaultDoubt({ timeline, window }) : undefined;
   const doubts = [
     ...rules.doubts,
     ...(idleFault === undefined ? [] : [idleFault]),
     ...lostNodeDoubts(timeline, window),
-    ...observer.crashed.map((name) => `kubedrill's ${name} died, which the drill did not ask for`),
+    ...recorder.crashed.map((name) => `kubedrill's ${name} died, which the drill did not ask for`),
     ...(recorder.overflowed ? [`the run was too large to record: over ${MAX_ENTRIES} entries`] : []),
   ];
   const { name, about, file, variables, matrix, withoutFix } = drill;
@@ -136,12 +133,12 @@ function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
 
 async function setUp(
   { manifests, waitForReady }: Drill,
-  { examiner, observer, stage }: Cast,
+  { examiner, recorder, stage }: Cast,
 ): Promise<boolean> {
   await applyManifests(manifests, stage);
   if (!waitForReady) {
-    await untilActedOn(manifests.map(refOf), stage, observer);
-    await observer.catchUp();
+    await untilActedOn(manifests.map(refOf), stage, recorder);
+    await recorder.catchUp();
     return true;
   }
   for (const { id, resource, source } of manifests) {

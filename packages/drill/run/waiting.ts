@@ -1,7 +1,7 @@
 import { realMs } from "#base/time";
 import { isExpected } from "#kube/api-error";
 import { MIN_DELAY_MS, undelayedMs } from "#judge/host-delay";
-import { allowedSpeed, clusterMs } from "#judge/pace";
+import { allowedSpeed, clusterMs } from "#judge/fast-forward";
 import type { Stage } from "./stage.ts";
 
 /** Asking may cost a request, and the CPU is for the pods. The speed must follow sooner, and costs none. */

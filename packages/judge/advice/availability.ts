@@ -5,7 +5,7 @@ import { podDisruptionBudgets } from "#kube/resources";
 import { TEMPLATE_HASH_LABEL } from "#kube/well-known";
 import { availableAt, outagesOf, pointsIn, replicaSeries } from "../availability.ts";
 import { during, inForce, type Advice, type Timeline, type Window } from "#record/record";
-import { morePodsAdvice, stateAdvice, stateOf } from "./replicas.ts";
+import { morePodsAdvice, localDataAdvice, localDataOf } from "./replicas.ts";
 import { patchOf, podSpecPatch, podsOfWorkload, specOf, specPatch, type Workload } from "./workloads.ts";
 
 const HOSTNAME_LABEL = "kubernetes.io/hostname";
@@ -27,9 +27,9 @@ function rolloutAdvice(workload: Workload, desired: number, wanted: number): Adv
     resolveCount(maxSurge, desired, "up") === 0 ? 1 : 0,
   );
   if (type !== "Recreate" && desired - mayLose >= wanted) return undefined;
-  const state = stateOf(workload);
+  const state = localDataOf(workload);
   if (state && (state.kind === "disk" || desired === 1))
-    return stateAdvice(workload, state, desired === 1 ? ONE_POD : because);
+    return localDataAdvice(workload, state, desired === 1 ? ONE_POD : because);
   const strategy = { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } };
   const patches = [specPatch(workload, { strategy })];
   if (type === "Recreate") {
@@ -59,8 +59,8 @@ function rolloutAdvice(workload: Workload, desired: number, wanted: number): Adv
 function spreadAdvice(workload: Workload, topologyKey: string, evidence: readonly string[]): Advice {
   const { target: of, podSpec, kind } = workload;
   const because = `Its pods share a ${topologyKey === ZONE_LABEL ? "zone" : "node"}, and go down with it`;
-  const state = stateOf(workload);
-  if (state?.kind === "disk") return stateAdvice(workload, state, because);
+  const state = localDataOf(workload);
+  if (state?.kind === "disk") return localDataAdvice(workload, state, because);
   const { nodeName, nodeSelector = {}, affinity } = podSpec;
   const places = Object.keys(nodeSelector).filter((key) => !/\/(os|arch)$/.test(key));
   const [pin, unpin] =

@@ -1,7 +1,7 @@
 // Advice for a workload that did not become ready, from its diagnosis.
-import { holdsUp, isStuck, type Cause, type Diagnosis, type Finding } from "#diagnosis/finding";
+import { isBlocking, isStuck, type Cause, type Diagnosis, type Finding } from "#diagnosis/finding";
 import type { Advice, Timeline, Window } from "#record/record";
-import { stateAdvice, stateOf } from "./replicas.ts";
+import { localDataAdvice, localDataOf } from "./replicas.ts";
 import { restartAdvice } from "./restarts.ts";
 import { containerWords, podSpecPatch, specOf, specPatch, type Workload } from "./workloads.ts";
 
@@ -72,8 +72,8 @@ function deadlockAdvice(workload: Workload, findings: readonly Finding[]): Advic
         ? "the old one holds its volume"
         : "no node fits one more";
   const because = `A rollout cannot start a new pod before it ends an old one, as ${room}`;
-  const state = stateOf(workload);
-  if (state?.kind === "disk") return stateAdvice(workload, state, because);
+  const state = localDataOf(workload);
+  if (state?.kind === "disk") return localDataAdvice(workload, state, because);
   const { replicas = 1 } = specOf(workload);
   const strategy = { rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } };
   return {
@@ -149,7 +149,7 @@ export function diagnosedAdvice(
   window: Window,
   diagnosis?: Diagnosis,
 ): Advice[] {
-  const findings = (diagnosis?.findings ?? []).filter(holdsUp);
+  const findings = (diagnosis?.findings ?? []).filter(isBlocking);
   const deadlock = deadlockAdvice(workload, findings);
   if (deadlock) return [deadlock];
   const shared = findings.find(({ evidence }) => /Multi-Attach|ReadWriteOncePod/.test(evidence.join()));

@@ -3,9 +3,9 @@ import type { Diagnosis } from "#diagnosis/finding";
 import type { Expectation } from "../expectations.ts";
 import { podsBehind } from "../dependencies.ts";
 import { isOfRequests } from "../host-doubts.ts";
-import type { Finding, Scene } from "../measurement.ts";
+import type { Evaluation, JudgeInput } from "../measurement.ts";
 import { secondsOf } from "../request-measures.ts";
-import { stateNow, type Advice, type PodLane, type Timeline } from "#record/record";
+import { stateNow, type Advice, type RecordedPod, type Timeline } from "#record/record";
 import { availabilityAdvice, blockingBudgetAdvice } from "./availability.ts";
 import { diagnosedAdvice } from "./diagnosed.ts";
 import { capacityAdvice, requestAdvice } from "./requests.ts";
@@ -16,15 +16,19 @@ import type { Workload, Workloads } from "./workloads.ts";
 export const causeKeyOf = ({ because, setting, change }: Advice): string =>
   JSON.stringify([because, setting, change]);
 
-export const distinct = (advice: readonly Advice[]): Advice[] =>
+export const distinctAdvice = (advice: readonly Advice[]): Advice[] =>
   [...new Map(advice.toReversed().map((each) => [each.of + causeKeyOf(each), each])).values()].sort(
     (a, b) => advice.indexOf(a) - advice.indexOf(b),
   );
 
-const ownersOf = (pods: readonly PodLane[], workloads: Workloads): Workload[] =>
+const ownersOf = (pods: readonly RecordedPod[], workloads: Workloads): Workload[] =>
   [...new Set(pods.map(({ workload, id }) => workload ?? id))].flatMap((id) => workloads.get(id) ?? []);
 
-function ofRequests(expectation: Expectation, { timeline, window }: Scene, workloads: Workloads): Advice[] {
+function ofRequests(
+  expectation: Expectation,
+  { timeline, window }: JudgeInput,
+  workloads: Workloads,
+): Advice[] {
   const name = isOfRequests(expectation) ? expectation.load : undefined;
   return timeline.loads
     .filter(
@@ -47,19 +51,19 @@ function ofRequests(expectation: Expectation, { timeline, window }: Scene, workl
 /** A check that asked for harm which did not come, as a demonstration does, needs no cure. */
 export function adviceForExpectation(
   expectation: Expectation,
-  scene: Scene,
-  { miss }: Pick<Finding, "miss">,
+  input: JudgeInput,
+  { miss }: Pick<Evaluation, "miss">,
   workloads: Workloads,
   diagnosis?: Diagnosis,
 ): Advice[] {
-  const { timeline, window, subject } = scene;
+  const { timeline, window, subject } = input;
   const own = subject === undefined ? [...workloads.values()] : [workloads.get(subject) ?? []].flat();
-  const each = (advise: (workload: Workload) => Advice[]): Advice[] => distinct(own.flatMap(advise));
+  const each = (advise: (workload: Workload) => Advice[]): Advice[] => distinctAdvice(own.flatMap(advise));
   switch (expectation.type) {
     case "errorRate":
     case "failedRequests":
     case "latency":
-      return miss === "above" ? distinct(ofRequests(expectation, scene, workloads)) : [];
+      return miss === "above" ? distinctAdvice(ofRequests(expectation, input, workloads)) : [];
     case "restarts":
     case "oomKills":
       return miss === "above" ? each((workload) => restartAdvice(workload, timeline, window)) : [];

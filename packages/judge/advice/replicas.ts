@@ -12,7 +12,7 @@ const SCRATCH =
 const DATA_STORES =
   /^(postgres(ql)?|mysql|mariadb|mongo(db)?|redis|valkey|etcd|zookeeper|kafka|rabbitmq|cassandra|elasticsearch|opensearch|minio|clickhouse(-server)?|influxdb|couchdb|neo4j)$/;
 
-export interface State {
+export interface LocalData {
   /** `disk` is one that all its pods would have to share. */
   readonly kind: "disk" | "per-pod";
   /** Such as `in an emptyDir`. */
@@ -20,7 +20,11 @@ export interface State {
   readonly where: string;
 }
 
-function stateIn(workload: Workload, mount: VolumeMount, volume: Volume | undefined): State | undefined {
+function localDataIn(
+  workload: Workload,
+  mount: VolumeMount,
+  volume: Volume | undefined,
+): LocalData | undefined {
   const { name, mountPath } = mount;
   const claim = workload.claims.find(
     ({ metadata }) => metadata.name === volume?.persistentVolumeClaim?.claimName,
@@ -49,13 +53,13 @@ function stateIn(workload: Workload, mount: VolumeMount, volume: Volume | undefi
 }
 
 /** Where it keeps data that another pod would not share. A volume counts unless its name or path says that it is scratch. */
-export function stateOf(workload: Workload): State | undefined {
+export function localDataOf(workload: Workload): LocalData | undefined {
   const containers = lastingContainers(workload.podSpec);
   const states = containers
     .flatMap(({ volumeMounts = [] }) => volumeMounts)
     .flatMap(
       (mount) =>
-        stateIn(
+        localDataIn(
           workload,
           mount,
           workload.podSpec.volumes?.find(({ name }) => name === mount.name),
@@ -73,9 +77,9 @@ export function stateOf(workload: Workload): State | undefined {
   );
 }
 
-export function stateAdvice(
+export function localDataAdvice(
   { target: of }: Workload,
-  { kind, place, where }: State,
+  { kind, place, where }: LocalData,
   because: string,
 ): Advice {
   const shared =
@@ -104,8 +108,8 @@ export function morePodsAdvice(
     const change = "A DaemonSet has one pod on each node that it may run on, so let it run on more nodes.";
     return { of, because, evidence, setting: "nodeSelector", change };
   }
-  const state = stateOf(workload);
-  if (state) return stateAdvice(workload, state, because);
+  const state = localDataOf(workload);
+  if (state) return localDataAdvice(workload, state, because);
   if (!autoscaler) {
     const patches = [specPatch(workload, { replicas: count })];
     return {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { aWorkload } from "#check/check.fixtures";
-import { aLoadLane, aPodLane, aTimeline, WEB } from "#record/timeline.fixtures";
+import { aRecordedLoad, aRecordedPod, aTimeline, WEB } from "#record/timeline.fixtures";
 import { requestAdvice } from "./requests.ts";
 
 const outOfMemory = (second) => [{ atMs: second * 1000, reason: "OOMKilled", exitCode: 137 }];
@@ -10,11 +10,11 @@ test.each([
   ["had crashed", [], { 9: "backing-off" }, [{ atMs: 9000, reason: "Error", exitCode: 1 }]],
   ["then ran out of memory", [], {}, outOfMemory(10.1)],
 ])("requests that fail at a deleted pod which %s get advice on %j", (_, settings, states, exits) => {
-  const load = { ...aLoadLane(20, { 10: 5 }), service: "default/service/web" };
+  const load = { ...aRecordedLoad(20, { 10: 5 }), service: "default/service/web" };
   load.seconds[10].failures[0].cause = "refused";
   const pods = [
-    aPodLane("a", "n1", { 0: "ready", ...states, 10: "terminating", 11: "gone" }, { exits }),
-    aPodLane("b", "n2", { 0: "ready" }),
+    aRecordedPod("a", "n1", { 0: "ready", ...states, 10: "terminating", 11: "gone" }, { exits }),
+    aRecordedPod("b", "n2", { 0: "ready" }),
   ];
   const advice = requestAdvice({
     timeline: aTimeline({ pods, loads: [load] }),

@@ -8,11 +8,11 @@ import { brokenDependencyOf } from "../dependencies.ts";
 import { secondsOf } from "../request-measures.ts";
 import { routingLagMs } from "../routes.ts";
 import { during, idOf, indexOfPods, inForce, podIdIn, podNamedAt, withoutNamespace } from "#record/record";
-import type { Advice, LoadLane, PodLane, Timeline, Window } from "#record/record";
-import { settingsOf } from "#record/recorder/mentions";
+import type { Advice, RecordedLoad, RecordedPod, Timeline, Window } from "#record/record";
+import { envAndArgsOf } from "#record/recorder/mentions";
 import { availabilityAdvice } from "./availability.ts";
 import { morePodsAdvice } from "./replicas.ts";
-import { serverOf, type Server } from "./server.ts";
+import { servingContainerOf, type ServingContainer } from "./serving-container.ts";
 import { shutdownAdvice } from "./shutdown.ts";
 import {
   containerPatch,
@@ -36,14 +36,14 @@ export interface Requests {
   readonly window: Window;
   /** When the disruption began, if that was before. */
   readonly sinceMs?: number;
-  readonly load: LoadLane;
+  readonly load: RecordedLoad;
 }
 
 interface Failure {
   readonly cause: string;
   readonly count: number;
   readonly atMs: number;
-  readonly pod: PodLane;
+  readonly pod: RecordedPod;
 }
 
 function failuresOf({ timeline, window, load }: Requests): Failure[] {
@@ -56,7 +56,7 @@ function failuresOf({ timeline, window, load }: Requests): Failure[] {
     });
 }
 
-function stageOf(
+function failureKindOf(
   { pod, atMs, cause }: Failure,
   { timeline, window, sinceMs = window.fromMs }: Requests,
 ): string {
@@ -92,7 +92,11 @@ function stageOf(
   return broken ? "dependent" : cause === "status" ? "erring" : "down";
 }
 
-function readinessAdvice(workload: Workload, { container, port, path }: Server, count: number): Advice {
+function readinessAdvice(
+  workload: Workload,
+  { container, port, path }: ServingContainer,
+  count: number,
+): Advice {
   const { name, readinessProbe } = container;
   const others = readinessProbe && { exec: null, tcpSocket: null, grpc: null };
   const probe = {
@@ -127,7 +131,7 @@ export function wrongCallAdvice(
   { target: of, podSpec, object }: Workload,
   workloads: Workloads,
 ): Advice | undefined {
-  const settings = settingsOf(podSpec).join("\n");
+  const settings = envAndArgsOf(podSpec).join("\n");
   for (const { metadata, spec } of [...workloads.values()].flatMap((each) => each.services)) {
     const suffix = metadata.namespace === object.metadata.namespace ? "?" : "";
     const address = new RegExp(
@@ -204,12 +208,12 @@ export function requestAdvice(requests: Requests): Advice[] {
   const whole = { fromMs: sinceMs, toMs: window.toMs };
   const groups = groupBy(
     failuresOf(requests),
-    (failure) => `${stageOf(failure, requests)} ${failure.pod.workload}`,
+    (failure) => `${failureKindOf(failure, requests)} ${failure.pod.workload}`,
   );
   const advice = [...groups].flatMap(([key, failures]): Advice[] => {
     const [[stage], [first]] = [key.split(" "), failures];
     const workload = workloads.get(first.pod.workload ?? first.pod.id);
-    const server = workload && serverOf(workload, load);
+    const server = workload && servingContainerOf(workload, load);
     if (!workload || !server) return [];
     const service = workload.services.find(({ metadata }) => idOf("Service", metadata) === load.service);
     if (

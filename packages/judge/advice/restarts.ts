@@ -4,12 +4,21 @@ import { plural } from "#base/words";
 import { allContainers } from "#kube/pods";
 import { startErrorCause } from "#protocol/messages/start-errors";
 import { parseProfile } from "#protocol/settings/stand-in-profile";
-import { during, inForce, withoutNamespace } from "#record/record";
-import type { Advice, ContainerLane, EventEntry, PodLane, Timeline, Window } from "#record/record";
+import {
+  during,
+  inForce,
+  withoutNamespace,
+  type Advice,
+  type EventEntry,
+  type Timeline,
+  type Window,
+  type RecordedContainer,
+  type RecordedPod,
+} from "#record/record";
 import { outagesOf } from "../availability.ts";
 import { brokenDependencyOf } from "../dependencies.ts";
 import { probeKillsOf, type ProbeKill } from "../probe-kills.ts";
-import { portNumberIn } from "./server.ts";
+import { portNumberIn } from "./serving-container.ts";
 import { containerPatch, containerWords, podsOfWorkload, type Workload } from "./workloads.ts";
 
 /** How long after an injected crash its exit may be reported. */
@@ -17,13 +26,17 @@ const REPORTING_MS = 30_000;
 
 const STARTING_CPU_MILLIS = 20;
 
-export type Ending = ContainerLane["exits"][number] & {
-  readonly pod: PodLane;
-  readonly container: ContainerLane;
+export type ContainerExit = RecordedContainer["exits"][number] & {
+  readonly pod: RecordedPod;
+  readonly container: RecordedContainer;
 };
 
 /** The exits that no deletion, injected crash or lost node accounts for, and that are no container's proper end. */
-export function unaskedEndingsOf(timeline: Timeline, pods: readonly PodLane[], window: Window): Ending[] {
+export function unexpectedExitsOf(
+  timeline: Timeline,
+  pods: readonly RecordedPod[],
+  window: Window,
+): ContainerExit[] {
   const kills = outagesOf(timeline.faults).filter(({ endsProcesses }) => endsProcesses);
   return pods.flatMap((pod) =>
     pod.containers.flatMap((container) =>
@@ -153,7 +166,7 @@ function evictionAdvice({ target: of }: Workload, message: string): Advice {
   return { of, because: "Its node evicts its pods", evidence: [message.trim()], setting, change };
 }
 
-function endingAdvice(workload: Workload, endings: readonly [Ending, ...Ending[]]): Advice {
+function exitAdvice(workload: Workload, endings: readonly [ContainerExit, ...ContainerExit[]]): Advice {
   const { target: of } = workload;
   const [{ container, reason, exitCode }] = endings;
   const whose = containerWords(workload, container.name).replace(/^./, (first) => first.toUpperCase());
@@ -203,7 +216,7 @@ export function restartAdvice(workload: Workload, timeline: Timeline, window: Wi
         pods.some(({ id }) => id === event.about),
     );
   const [evictions, hookFailures] = [eventsOf("Evicted"), eventsOf("FailedPostStartHook")];
-  const unexplained = unaskedEndingsOf(timeline, pods, window).filter(
+  const unexplained = unexpectedExitsOf(timeline, pods, window).filter(
     ({ pod, atMs }) => !kills.some((kill) => kill.pod === pod && kill.atMs === atMs),
   );
   const firstFor = (events: readonly EventEntry[]): EventEntry[] =>
@@ -232,6 +245,6 @@ export function restartAdvice(workload: Workload, timeline: Timeline, window: Wi
     })),
     ...[
       ...groupBy(endings, ({ container, reason }) => `${container.name} ${reason === "OOMKilled"}`).values(),
-    ].map((group) => endingAdvice(workload, group)),
+    ].map((group) => exitAdvice(workload, group)),
   ];
 }

@@ -3,8 +3,8 @@ import { plural } from "#base/words";
 import { sleepMsOf } from "#images/hook-sleep";
 import type { Container } from "#kube/types";
 import { routingLagMs } from "../routes.ts";
-import { during, type Advice, type LoadLane, type Timeline, type Window } from "#record/record";
-import type { Server } from "./server.ts";
+import { during, type Advice, type RecordedLoad, type Timeline, type Window } from "#record/record";
+import type { ServingContainer } from "./serving-container.ts";
 import { containerPart, containerWords, podSpecPatch, podsOfWorkload, type Workload } from "./workloads.ts";
 
 /** What an app gets after SIGTERM for its open requests. */
@@ -18,8 +18,8 @@ export interface Shutdown {
   readonly workload: Workload;
   readonly timeline: Timeline;
   readonly window: Window;
-  readonly load: LoadLane;
-  readonly server: Server;
+  readonly load: RecordedLoad;
+  readonly server: ServingContainer;
   readonly count: number;
 }
 

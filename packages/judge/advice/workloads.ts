@@ -13,7 +13,7 @@ import type {
   PodSpec,
   Service,
 } from "#kube/types";
-import { idOf, type Patch, type PodLane, type Timeline } from "#record/record";
+import { idOf, type Patch, type RecordedPod, type Timeline } from "#record/record";
 
 const KINDS: readonly resources.Resource<KubeObject>[] = [
   resources.deployments,
@@ -112,7 +112,7 @@ export async function readWorkloads({ api, names }: WorkloadSource): Promise<Wor
   return new Map(workloads.map((workload) => [workload.id, workload]));
 }
 
-export const podsOfWorkload = ({ pods }: Timeline, { id }: Pick<Workload, "id">): PodLane[] =>
+export const podsOfWorkload = ({ pods }: Timeline, { id }: Pick<Workload, "id">): RecordedPod[] =>
   pods.filter((pod) => (pod.workload ?? pod.id) === id);
 
 /** The fields that a Deployment, a StatefulSet and a DaemonSet share are read through this. */

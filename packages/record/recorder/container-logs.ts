@@ -7,7 +7,7 @@ import { containerStatusesOf } from "#kube/pods";
 import { secrets } from "#kube/resources";
 import type { ContainerStateTerminated, ContainerStatus, Pod } from "#kube/types";
 import type { Redactor } from "../redaction/redactor.ts";
-import { idOf, stateNow, type ContainerLog, type PodLane, type Timeline } from "../record.ts";
+import { idOf, stateNow, type ContainerLog, type RecordedPod, type Timeline } from "../record.ts";
 
 const MAX_LINES = 50;
 const MAX_LINE_LENGTH = 1000;
@@ -17,7 +17,11 @@ const MAX_LOGS_PER_CONTAINER = 2;
 const READ_LIMIT = realSeconds(5);
 
 /** One for each container's name, since a workload's pods fail alike. */
-export function latestLogsOf({ logs }: Timeline, pods: readonly PodLane[], sinceMs: number): ContainerLog[] {
+export function latestLogsOf(
+  { logs }: Timeline,
+  pods: readonly RecordedPod[],
+  sinceMs: number,
+): ContainerLog[] {
   const own = logs.filter(({ pod, atMs }) => atMs >= sinceMs && pods.some(({ id }) => id === pod));
   return [...new Map(own.map((log) => [log.container, log])).values()];
 }
@@ -60,7 +64,7 @@ export class ContainerLogs {
   }
 
   /** The latest logs of the containers that failed in these pods, or else of those that are not ready. */
-  async of(pods: readonly PodLane[], sinceMs: number): Promise<ContainerLog[]> {
+  async of(pods: readonly RecordedPod[], sinceMs: number): Promise<ContainerLog[]> {
     await this.flush();
     const failed = latestLogsOf(this.timeline, pods, sinceMs).filter(
       ({ exitCode }) => exitCode !== undefined,
@@ -69,7 +73,7 @@ export class ContainerLogs {
   }
 
   /** Reads the logs of the first of these pods that runs. */
-  async ofRunning(pods: readonly PodLane[]): Promise<ContainerLog[]> {
+  async ofRunning(pods: readonly RecordedPod[]): Promise<ContainerLog[]> {
     const pod = pods.find((each) => /^(starting|ready|unready)$/.test(stateNow(each) ?? ""));
     if (!pod) return [];
     const sinceMs = this.clock.now().epochMs;

@@ -4,7 +4,7 @@ import { allContainers } from "#kube/pods";
 import type { PodSpec } from "#kube/types";
 
 /** The variables' values and the command lines of a pod's containers. */
-export const settingsOf = (spec: PodSpec): string[] =>
+export const envAndArgsOf = (spec: PodSpec): string[] =>
   allContainers(spec).flatMap(({ env = [], command = [], args = [] }) => [
     ...env.map(({ name, value = "" }) => `${name}=${value}`),
     ...command,

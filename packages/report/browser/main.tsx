@@ -1,13 +1,13 @@
 // Draws the charts of a report. All else on the page is there without it.
 import { render } from "preact";
-import type { Span, Stack } from "#charts/model";
+import type { Span, ChartStack } from "#charts/model";
 import { TimeCharts } from "#charts/time-charts";
 import "./report.css";
 
 function drawRun(run: Element): void {
   const holder = run.querySelector<HTMLElement>("[data-stack]");
   if (!holder) return;
-  const stack = JSON.parse(holder.dataset.stack ?? "") as Stack;
+  const stack = JSON.parse(holder.dataset.stack ?? "") as ChartStack;
   const draw = (highlight?: Span): void => render(<TimeCharts stack={stack} highlight={highlight} />, holder);
   holder.replaceChildren();
   draw();

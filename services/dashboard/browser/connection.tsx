@@ -20,13 +20,13 @@ async function call(path: string, init: RequestInit = {}): Promise<Response> {
 export const perform = async (action: Action): Promise<string> =>
   (await call("action", { method: "POST", body: JSON.stringify(action) })).json() as Promise<string>;
 
-export type Live = { readonly [T in keyof Rows]: ReadonlyMap<string, Rows[T]> } & {
+export type PageState = { readonly [T in keyof Rows]: ReadonlyMap<string, Rows[T]> } & {
   readonly overview?: Overview;
   readonly summarized: boolean;
   readonly lostAtMs?: number;
 };
 
-const EMPTY: Live = {
+const EMPTY: PageState = {
   nodes: new Map(),
   pods: new Map(),
   workloads: new Map(),
@@ -47,7 +47,7 @@ function merged<R>(
   return next;
 }
 
-const updated = (live: Live, update: Update): Live => ({
+const updated = (live: PageState, update: Update): PageState => ({
   overview: update.overview ?? live.overview,
   summarized: update.summarized ?? live.summarized,
   nodes: merged(live.nodes, update.nodes),
@@ -56,7 +56,7 @@ const updated = (live: Live, update: Update): Live => ({
   services: merged(live.services, update.services),
 });
 
-async function readStream(show: (live: Live) => void): Promise<void> {
+async function readStream(show: (live: PageState) => void): Promise<void> {
   const end = new AbortController();
   try {
     const { body } = await clock.within(realSeconds(30), () => call("stream", { signal: end.signal }));
@@ -76,7 +76,7 @@ async function readStream(show: (live: Live) => void): Promise<void> {
 }
 
 /** Without a connection, it keeps what it last saw and says since when. */
-export function useLive(): Live {
+export function usePageState(): PageState {
   const [live, setLive] = useState(EMPTY);
   useEffect(() => {
     void (async () => {

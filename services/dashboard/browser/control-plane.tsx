@@ -10,9 +10,9 @@ export function ControlPlane({ components }: { components: readonly ComponentRow
   const ordered = components.toSorted((a, b) => isReplica(a) - isReplica(b) || byName(a.name, b.name));
   return (
     <section class="card plane" aria-label="Control plane">
-      {ordered.map(({ name, role, troubles, remedies, restarts }) => {
-        const tone = troubles.length > 0 ? "bad" : role === "standby" ? "idle" : "good";
-        const words = [...(role ? [role] : []), ...troubles].join(", ") || "running";
+      {ordered.map(({ name, role, problems, remedies, restarts }) => {
+        const tone = problems.length > 0 ? "bad" : role === "standby" ? "idle" : "good";
+        const words = [...(role ? [role] : []), ...problems].join(", ") || "running";
         return (
           <article key={name} class={`component tc-${tone}`} aria-label={name}>
             <h3>{name}</h3>

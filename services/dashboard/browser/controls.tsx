@@ -2,7 +2,7 @@ import { createContext, type ComponentChildren, type JSX, type TargetedKeyboardE
 import { useContext } from "preact/hooks";
 import { buttonsFor, labelOf } from "#faults/buttons";
 import { isRemedyVerb } from "#faults/verbs";
-import type { Action, Harm } from "../protocol.ts";
+import type { Action, FaultState } from "../protocol.ts";
 
 export interface Selection {
   readonly type: "workload" | "node" | "pod";
@@ -10,7 +10,7 @@ export interface Selection {
 }
 
 /** It stays the same object, so that using it redraws nothing. */
-export interface Desk {
+export interface PageActions {
   readonly select: (selection: Selection) => void;
   readonly run: (action: Action) => void;
   /** Shows the command line of an action that is only pointed at. */
@@ -18,15 +18,15 @@ export interface Desk {
   readonly commandOf: (action: Action) => string;
 }
 
-export const DeskContext = createContext<Desk | undefined>(undefined);
+export const PageActionsContext = createContext<PageActions | undefined>(undefined);
 
-export function useDesk(): Desk {
-  const desk = useContext(DeskContext);
-  if (!desk) throw new Error("a control is outside the page");
-  return desk;
+export function usePageActions(): PageActions {
+  const actions = useContext(PageActionsContext);
+  if (!actions) throw new Error("a control is outside the page");
+  return actions;
 }
 
-interface ActProps {
+interface ActionButtonProps {
   readonly action: Action;
   /** Completes its name for those who do not see where it stands. */
   readonly of?: string;
@@ -36,20 +36,27 @@ interface ActProps {
   readonly children: string;
 }
 
-export function Act({ action, of, look, pressed, submits, children }: ActProps): JSX.Element {
-  const desk = useDesk();
+export function ActionButton({
+  action,
+  of,
+  look,
+  pressed,
+  submits,
+  children,
+}: ActionButtonProps): JSX.Element {
+  const actions = usePageActions();
   return (
     <button
       type={submits ? "submit" : "button"}
       class={look}
       aria-label={of && `${children} ${of}`}
       aria-pressed={pressed}
-      title={desk.commandOf(action)}
-      onClick={submits ? undefined : () => desk.run(action)}
-      onPointerEnter={() => desk.preview(action)}
-      onFocus={() => desk.preview(action)}
-      onPointerLeave={() => desk.preview()}
-      onBlur={() => desk.preview()}
+      title={actions.commandOf(action)}
+      onClick={submits ? undefined : () => actions.run(action)}
+      onPointerEnter={() => actions.preview(action)}
+      onFocus={() => actions.preview(action)}
+      onPointerLeave={() => actions.preview()}
+      onBlur={() => actions.preview()}
     >
       {children}
     </button>
@@ -61,19 +68,19 @@ export function FaultButtons({
   remedies,
 }: {
   target: string;
-  remedies: Harm["remedies"];
+  remedies: FaultState["remedies"];
 }): JSX.Element {
   return (
     <span class="buttons">
       {buttonsFor(target, remedies).map(({ key, verb }) => (
-        <Act
+        <ActionButton
           key={key}
           action={{ type: "fault", verb, target }}
           of={target}
           look={isRemedyVerb(verb) ? "mend" : "danger"}
         >
           {labelOf(verb)}
-        </Act>
+        </ActionButton>
       ))}
     </span>
   );

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
 import type { Action, LoadRow, ServiceRow } from "../protocol.ts";
-import { Act, useDesk } from "./controls.tsx";
+import { ActionButton, usePageActions } from "./controls.tsx";
 
 const MAX_CHOICES = 500;
 
@@ -28,7 +28,7 @@ const NumberField = ({ label, value, max, set }: NumberFieldProps): JSX.Element 
 );
 
 function useSubmit(action: Action): (event: Event) => void {
-  const { run } = useDesk();
+  const { run } = usePageActions();
   return (event) => {
     event.preventDefault();
     run(action);
@@ -48,12 +48,12 @@ function Running({ load: { id, target, secondsLeft, sent, failed } }: { load: Lo
         </small>
       </p>
       <NumberField label="New rate" value={rate} max={MAX_RATE_PER_SECOND} set={setRate} />
-      <Act action={steer} submits>
+      <ActionButton action={steer} submits>
         Steer
-      </Act>
-      <Act action={{ ...steer, rate: 0 }} look="danger">
+      </ActionButton>
+      <ActionButton action={{ ...steer, rate: 0 }} look="danger">
         Stop
-      </Act>
+      </ActionButton>
     </form>
   );
 }
@@ -113,9 +113,9 @@ export function Load({
             max={MAX_DURATION_SECONDS}
             set={(seconds) => setForm({ ...form, seconds })}
           />
-          <Act action={action} look="main" submits>
+          <ActionButton action={action} look="main" submits>
             Send
-          </Act>
+          </ActionButton>
         </form>
       ) : (
         <small>Load goes to a Service, and there is none yet.</small>

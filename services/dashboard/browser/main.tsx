@@ -5,9 +5,9 @@ import { formatTime } from "#charts/scales";
 import { TimeCharts } from "#charts/time-charts";
 import { commandFor } from "../commands.ts";
 import type { Action, WorkloadRow } from "../protocol.ts";
-import { perform, useLive, useView, type Live } from "./connection.tsx";
+import { perform, usePageState, useView, type PageState } from "./connection.tsx";
 import { ControlPlane } from "./control-plane.tsx";
-import { Act, DeskContext, type Desk, type Selection } from "./controls.tsx";
+import { ActionButton, PageActionsContext, type PageActions, type Selection } from "./controls.tsx";
 import { Load } from "./load.tsx";
 import { byName, Nodes } from "./nodes.tsx";
 import { NodePanel, PodPanel } from "./panels.tsx";
@@ -41,7 +41,7 @@ function Charts({ workload = "" }: { workload?: string }): JSX.Element {
   );
 }
 
-function Notices({ live: { overview, lostAtMs } }: { live: Live }): JSX.Element {
+function Notices({ live: { overview, lostAtMs } }: { live: PageState }): JSX.Element {
   const lost =
     "No contact with the cluster. Everything here is stale. If it was started anew, `kubedrill status` has its new address.";
   const notices = lostAtMs ? [{ text: lost, sinceMs: lostAtMs }] : (overview?.notices ?? []);
@@ -61,7 +61,7 @@ function Detail({
   selection,
   workload,
 }: {
-  live: Live;
+  live: PageState;
   selection?: Selection;
   workload?: WorkloadRow;
 }): JSX.Element | null {
@@ -87,7 +87,7 @@ interface Ran {
 }
 
 function Page(): JSX.Element {
-  const live = useLive();
+  const live = usePageState();
   const [selection, setSelection] = useState<Selection | undefined>(undefined);
   const [chosenKey, setChosenKey] = useState("");
   const [pointed, setPointed] = useState<Action | undefined>(undefined);
@@ -96,7 +96,7 @@ function Page(): JSX.Element {
   const chooser = useRef<Element | null>(null);
   latest.current = live;
 
-  const desk = useMemo((): Desk => {
+  const actions = useMemo((): PageActions => {
     const commandOf = (action: Action): string =>
       commandFor(action, latest.current.overview ?? { name: "default", loads: [] });
     return {
@@ -138,7 +138,7 @@ function Page(): JSX.Element {
   };
 
   return (
-    <DeskContext.Provider value={desk}>
+    <PageActionsContext.Provider value={actions}>
       <header class="top">
         <h1>
           kubedrill <span>{name}</span>
@@ -149,11 +149,11 @@ function Page(): JSX.Element {
           {[...new Set([...SPEEDS, speed])]
             .sort((a, b) => a - b)
             .map((each) => (
-              <Act
+              <ActionButton
                 key={each}
                 action={{ type: "speed", speed: each }}
                 pressed={each === speed}
-              >{`${each}×`}</Act>
+              >{`${each}×`}</ActionButton>
             ))}
         </span>
       </header>
@@ -183,12 +183,12 @@ function Page(): JSX.Element {
           )}
         </p>
         {pointed ? (
-          <code>{desk.commandOf(pointed)}</code>
+          <code>{actions.commandOf(pointed)}</code>
         ) : (
           !ran && <span>Point at a button to see its command line.</span>
         )}
       </footer>
-    </DeskContext.Provider>
+    </PageActionsContext.Provider>
   );
 }
 

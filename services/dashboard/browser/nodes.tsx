@@ -5,16 +5,16 @@ import type { Tone } from "#charts/model";
 import { formatValue } from "#charts/scales";
 import { showsOutage } from "#faults/verbs";
 import { NO_NODE, type NodeRow, type PodRow } from "../protocol.ts";
-import type { Live } from "./connection.tsx";
-import { ArrowGroup, FaultButtons, useDesk, type Desk } from "./controls.tsx";
+import { ArrowGroup, FaultButtons, usePageActions, type PageActions } from "./controls.tsx";
 import { Badge, CountBar, countWords, Pods, STATES, TONES } from "./pods.tsx";
+import type { PageState } from "./connection.tsx";
 
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-function toneOf({ troubles, condition, marks, counts }: NodeRow): Tone {
-  if (troubles.includes("provisioning")) return "busy";
-  if (troubles.length > 0 || condition !== "Ready") return "bad";
-  return marks.length > 0 || counts.bad || counts.warn ? "warn" : "good";
+function toneOf({ problems, condition, flags, counts }: NodeRow): Tone {
+  if (problems.includes("provisioning")) return "busy";
+  if (problems.length > 0 || condition !== "Ready") return "bad";
+  return flags.length > 0 || counts.bad || counts.warn ? "warn" : "good";
 }
 
 function Meter({ node, resource }: { node: NodeRow; resource: "cpu" | "memory" }): JSX.Element {
@@ -44,8 +44,8 @@ function Meter({ node, resource }: { node: NodeRow; resource: "cpu" | "memory" }
 
 /** What is true of the machine, beside what Kubernetes believes. */
 export function NodeState({ node }: { node: NodeRow }): JSX.Element {
-  const { hollow, troubles, condition, marks } = node;
-  const unnoticed = condition === "Ready" && showsOutage(troubles);
+  const { hollow, problems, condition, flags } = node;
+  const unnoticed = condition === "Ready" && showsOutage(problems);
   return (
     <span class="badges">
       {hollow && (
@@ -53,15 +53,15 @@ export function NodeState({ node }: { node: NodeRow }): JSX.Element {
           ◌ hollow
         </span>
       )}
-      {troubles.map((trouble) => (
-        <Badge tone={toneOf(node)}>{trouble}</Badge>
+      {problems.map((problem) => (
+        <Badge tone={toneOf(node)}>{problem}</Badge>
       ))}
       {unnoticed ? (
         <Badge tone="warn">still Ready to Kubernetes</Badge>
       ) : (
         <Badge tone={condition === "Ready" ? "good" : "bad"}>{condition}</Badge>
       )}
-      {marks.map((mark) => (
+      {flags.map((mark) => (
         <Badge tone="warn">{mark}</Badge>
       ))}
     </span>
@@ -76,11 +76,11 @@ export const Meters = ({ node }: { node: NodeRow }): JSX.Element => (
 );
 
 function NodeCard({ node, pods }: { node: NodeRow; pods: readonly PodRow[] }): JSX.Element {
-  const { select } = useDesk();
-  const { name, troubles, remedies } = node;
+  const { select } = usePageActions();
+  const { name, problems, remedies } = node;
   return (
     <article
-      class={`node tc-${toneOf(node)} ${troubles.includes("killed") ? "off" : ""}`}
+      class={`node tc-${toneOf(node)} ${problems.includes("killed") ? "off" : ""}`}
       aria-label={`node ${name}`}
     >
       <header>
@@ -101,7 +101,7 @@ function NodeCard({ node, pods }: { node: NodeRow; pods: readonly PodRow[] }): J
 interface TileProps {
   readonly node: NodeRow;
   readonly first: boolean;
-  readonly select: Desk["select"];
+  readonly select: PageActions["select"];
 }
 
 /** There can be thousands, so each is drawn again only when its row is replaced. */
@@ -111,8 +111,8 @@ class NodeTile extends Component<TileProps> {
   }
 
   render({ node, first, select }: TileProps): JSX.Element {
-    const { name, hollow, troubles, condition, marks, counts, requested, allocatable } = node;
-    const words = `node ${name}: ${[...(hollow ? ["hollow"] : []), ...troubles, condition, ...marks, countWords(counts)].join(", ")}`;
+    const { name, hollow, problems, condition, flags, counts, requested, allocatable } = node;
+    const words = `node ${name}: ${[...(hollow ? ["hollow"] : []), ...problems, condition, ...flags, countWords(counts)].join(", ")}`;
     const tone = toneOf(node);
     return (
       <button
@@ -129,8 +129,8 @@ class NodeTile extends Component<TileProps> {
   }
 }
 
-export function Nodes({ live }: { live: Live }): JSX.Element {
-  const { select } = useDesk();
+export function Nodes({ live }: { live: PageState }): JSX.Element {
+  const { select } = usePageActions();
   const [filter, setFilter] = useState("");
   const { summarized } = live;
   const all = [...live.nodes.values()].filter(({ name }) => name !== NO_NODE);

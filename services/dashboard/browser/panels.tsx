@@ -6,10 +6,10 @@ import { ANY_PROCESS_INJECTIONS } from "#faults/injections";
 import { agentOf } from "#protocol/names/component-names";
 import { NO_NODE, type NodeRow } from "../protocol.ts";
 import { useView } from "./connection.tsx";
-import { Act, FaultButtons, useDesk } from "./controls.tsx";
+import { FaultButtons, ActionButton, usePageActions } from "./controls.tsx";
 import { Meters, NodeState } from "./nodes.tsx";
 import { Badge, countWords, Pods, Revision } from "./pods.tsx";
-import { Events, PartSection, Section, Unavailable, Why } from "./sections.tsx";
+import { Events, Section, Unavailable, Why, FetchedSection } from "./sections.tsx";
 
 export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): JSX.Element {
   const { name, remedies, counts } = node;
@@ -40,7 +40,7 @@ export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): J
 }
 
 export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.Element {
-  const { select } = useDesk();
+  const { select } = usePageActions();
   const [[container, previous], setLog] = useState(["", false]);
   const { answer, error } = useView("pod", { uid, container, previous: String(previous) });
   if (!answer) return <h2>{error ?? (answer === null ? "This pod is gone" : "Pod")}</h2>;
@@ -73,21 +73,21 @@ export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.E
         )}
       </p>
       <span class="buttons">
-        <Act action={{ type: "delete", namespace, name }} look="danger">
+        <ActionButton action={{ type: "delete", namespace, name }} look="danger">
           Delete
-        </Act>
+        </ActionButton>
         {ANY_PROCESS_INJECTIONS.map((fault) => (
-          <Act
+          <ActionButton
             key={fault}
             action={{ type: "inject", namespace, name, fault }}
             look={fault === "clear" ? undefined : "danger"}
           >
             {labelOf(fault)}
-          </Act>
+          </ActionButton>
         ))}
       </span>
       {pod.tone !== "good" && <Why subject={{ kind: "Pod", namespace, name }} large={large} />}
-      <PartSection
+      <FetchedSection
         title="Containers"
         part={containers}
         show={(value) =>
@@ -104,7 +104,7 @@ export function PodPanel({ uid, large }: { uid: string; large: boolean }): JSX.E
           ))
         }
       />
-      <PartSection
+      <FetchedSection
         title="Probes and usage"
         part={probes}
         show={({ any, lastFailure }) => (

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { Tone } from "#charts/model";
 import type { Counts, PodList, PodRow } from "../protocol.ts";
-import { ArrowGroup, useDesk } from "./controls.tsx";
+import { ArrowGroup, usePageActions } from "./controls.tsx";
 
 const REVISION_COLOURS = 6;
 
@@ -43,7 +43,7 @@ const shortName = ({ name, workload }: PodRow): string =>
   workload?.startsWith("Deployment/") ? name.replace(/-[a-z0-9]+(-[a-z0-9]{5})$/, "$1") : name;
 
 export function Pods({ label, pods, total }: PodList & { label: string }): JSX.Element {
-  const { select } = useDesk();
+  const { select } = usePageActions();
   return (
     <ArrowGroup class="pods" label={label}>
       {pods.map((pod, index) => {

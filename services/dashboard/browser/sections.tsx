@@ -2,8 +2,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import { formatTime } from "#charts/scales";
-import { headline } from "#diagnosis/words";
-import type { EventRow, Part, Views } from "../protocol.ts";
+import { headline } from "#diagnosis/format";
+import type { EventRow, Fetched, Views } from "../protocol.ts";
 import { useView } from "./connection.tsx";
 
 const WHY_PERIOD_MS = 3000;
@@ -19,9 +19,9 @@ export const Section = ({ title, children }: { title: string; children: Componen
 export const Unavailable = ({ reason }: { reason?: string }): JSX.Element | null =>
   reason === undefined ? null : <p class="unavailable">Not available: {reason}</p>;
 
-export function PartSection<T>(props: {
+export function FetchedSection<T>(props: {
   title: string;
-  part: Part<T>;
+  part: Fetched<T>;
   show: (value: T) => ComponentChildren;
 }): JSX.Element {
   const { title, part, show } = props;
@@ -53,8 +53,8 @@ const showEvents = (events: readonly EventRow[]): JSX.Element =>
     </ul>
   );
 
-export const Events = ({ events }: { events: Part<readonly EventRow[]> }): JSX.Element => (
-  <PartSection title="Events" part={events} show={showEvents} />
+export const Events = ({ events }: { events: Fetched<readonly EventRow[]> }): JSX.Element => (
+  <FetchedSection title="Events" part={events} show={showEvents} />
 );
 
 function Diagnosis({ subject }: { subject: Views["why"]["query"] }): JSX.Element {

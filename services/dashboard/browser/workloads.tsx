@@ -3,9 +3,9 @@ import { useState } from "preact/hooks";
 import { formatTime } from "#charts/scales";
 import type { WorkloadRow } from "../protocol.ts";
 import { useView } from "./connection.tsx";
-import { ArrowGroup, useDesk } from "./controls.tsx";
+import { ArrowGroup, usePageActions } from "./controls.tsx";
 import { CountBar, countWords, Pods, Revision } from "./pods.tsx";
-import { Events, PartSection, Section, Unavailable, Why } from "./sections.tsx";
+import { Events, FetchedSection, Section, Unavailable, Why } from "./sections.tsx";
 
 const MAX_LISTED = 100;
 const FEW = 6;
@@ -19,7 +19,7 @@ export function Workloads({
   workloads: readonly WorkloadRow[];
   chosen?: string;
 }): JSX.Element {
-  const { select } = useDesk();
+  const { select } = usePageActions();
   const [filter, setFilter] = useState("");
   const found = workloads.filter(({ key }) => key.toLowerCase().includes(filter.toLowerCase()));
   if (found.length > MAX_LISTED) found.sort((a, b) => Number(isShort(b)) - Number(isShort(a)));
@@ -83,7 +83,7 @@ export function WorkloadPanel({ row, large }: { row: WorkloadRow; large: boolean
         <>
           <Section title="Owns">
             <ul class="tree">
-              {answer.branches.map(({ owner, ...list }) => (
+              {answer.podGroups.map(({ owner, ...list }) => (
                 <li key={owner?.name}>
                   {owner && (
                     <p>
@@ -102,7 +102,7 @@ export function WorkloadPanel({ row, large }: { row: WorkloadRow; large: boolean
             </Section>
           )}
           {hpa && answer.decision && (
-            <PartSection
+            <FetchedSection
               title={`HPA ${hpa.name}, from ${hpa.min} to ${hpa.max}`}
               part={answer.decision}
               show={(decision) =>

@@ -4,7 +4,7 @@ import { tokenMatches } from "#base/tokens";
 /** Any port, so that a tunnel can lead here. A name that only resolves to loopback is another site's. */
 const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 
-export interface Visit {
+export interface PageRequest {
   readonly method?: string;
   readonly headers: IncomingHttpHeaders;
   readonly query: URLSearchParams;
@@ -12,7 +12,7 @@ export interface Visit {
 
 /** There is no cookie: a browser would send it to every port on loopback, those of Services too. */
 export function refusalOf(
-  { method, headers, query }: Visit,
+  { method, headers, query }: PageRequest,
   token: string,
 ): [code: number, text: string] | undefined {
   const { host = "", origin, authorization } = headers;

@@ -8,7 +8,7 @@ import { isExpected } from "#kube/api-error";
 import { parseAction } from "../actions.ts";
 import type { Action } from "../protocol.ts";
 import type { ViewHandlers } from "../views.ts";
-import type { Audience } from "./audience.ts";
+import type { UpdateStream } from "./update-stream.ts";
 import { refusalOf, SECURITY_HEADERS } from "./guard.ts";
 
 const MAX_BODY_BYTES = 16 * 1024;
@@ -17,10 +17,10 @@ const ASSET_TYPES = new Map([
   ["/dashboard.css", "text/css"],
 ]);
 
-export interface Site {
+export interface PageServerDeps {
   readonly token: string;
   readonly assetsDirectory: string;
-  readonly audience: Audience;
+  readonly stream: UpdateStream;
   readonly views: ViewHandlers;
   readonly perform: (action: Action) => Promise<string>;
   readonly log: Logger;
@@ -49,32 +49,36 @@ function send(response: ServerResponse, code: number, type: string, body: string
   response.writeHead(code, { "content-type": `${type}; charset=utf-8` }).end(body);
 }
 
-async function serve(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
+async function serve(
+  deps: PageServerDeps,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
   const { method, headers, url = "" } = request;
   const [path = "", search] = url.split("?");
   const query = new URLSearchParams(search);
-  const refusal = refusalOf({ method, headers, query }, site.token);
+  const refusal = refusalOf({ method, headers, query }, deps.token);
   if (refusal) return send(response, refusal[0], "text/plain", refusal[1]);
 
   const sendJson = (value: unknown): void => send(response, 200, "application/json", JSON.stringify(value));
   if (method === "POST" && path === "/api/action")
-    return sendJson(await site.perform(parseAction(await bodyOf(request))));
+    return sendJson(await deps.perform(parseAction(await bodyOf(request))));
   if (method !== "GET") return send(response, 405, "text/plain", `${method} is not served there.`);
-  if (path === "/") return send(response, 200, "text/html", pageFor(site.token));
-  if (path === "/api/stream") return site.audience.admit(response);
+  if (path === "/") return send(response, 200, "text/html", pageFor(deps.token));
+  if (path === "/api/stream") return deps.stream.addPage(response);
   const assetType = ASSET_TYPES.get(path);
-  if (assetType) return send(response, 200, assetType, await readFile(join(site.assetsDirectory, path)));
-  const view = Object.entries(site.views).find(([name]) => path === `/api/${name}`)?.[1];
+  if (assetType) return send(response, 200, assetType, await readFile(join(deps.assetsDirectory, path)));
+  const view = Object.entries(deps.views).find(([name]) => path === `/api/${name}`)?.[1];
   if (view) return sendJson(await view(Object.fromEntries(query)));
   send(response, 404, "text/plain", "There is nothing there.");
 }
 
-export const createPageServer = (site: Site): Server =>
+export const createPageServer = (deps: PageServerDeps): Server =>
   createServer((request, response) => {
     response.setHeaders(new Map(Object.entries(SECURITY_HEADERS)));
-    serve(site, request, response).catch((error: unknown) => {
+    serve(deps, request, response).catch((error: unknown) => {
       const expected = isExpected(error);
-      if (!expected) site.log.error({ err: error }, "could not serve a request");
+      if (!expected) deps.log.error({ err: error }, "could not serve a request");
       if (response.headersSent) response.destroy();
       else send(response, expected ? 400 : 500, "text/plain", messageOf(error));
     });

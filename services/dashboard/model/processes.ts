@@ -2,61 +2,61 @@
 import { remediesFor } from "#faults/verbs";
 import type { ClusterStatus, ComponentStatusInit } from "#proto/supervisor";
 import { agentOf, isElected, nodeOf, runtimeOf } from "#protocol/names/component-names";
-import type { ComponentRow, Harm } from "../protocol.ts";
+import type { ComponentRow, FaultState } from "../protocol.ts";
 
-export interface Machine extends Harm {
+export interface NodeProcesses extends FaultState {
   readonly zone: string;
 }
 
 /** They carry the page and the faults, and are no part of what is rehearsed. */
-const PLUMBING = ["supervisor", "relay", "dashboard"];
+const HIDDEN_COMPONENTS = ["supervisor", "relay", "dashboard"];
 
-function harmOf({ state, impairments }: ComponentStatusInit = {}): Harm {
-  const troubles = [...(state && state !== "running" ? [state] : []), ...(impairments ?? [])];
-  return { troubles, remedies: remediesFor(troubles) };
+function faultStateOf({ state, impairments }: ComponentStatusInit = {}): FaultState {
+  const problems = [...(state && state !== "running" ? [state] : []), ...(impairments ?? [])];
+  return { problems, remedies: remediesFor(problems) };
 }
 
 export function controlPlaneOf({ components }: ClusterStatus): ComponentRow[] {
   return components.flatMap((component) => {
     const name = component.name ?? "";
-    if (nodeOf(name) || PLUMBING.includes(name)) return [];
+    if (nodeOf(name) || HIDDEN_COMPONENTS.includes(name)) return [];
     const standing = component.state === "running" ? "standby" : undefined;
     const role = component.leader ? "leader" : standing;
     return {
       name,
       role: isElected(name) ? role : undefined,
       restarts: component.restarts ?? 0,
-      ...harmOf(component),
+      ...faultStateOf(component),
     };
   });
 }
 
-export function machinesOf({ components, nodes }: ClusterStatus): Map<string, Machine> {
+export function nodeProcessesOf({ components, nodes }: ClusterStatus): Map<string, NodeProcesses> {
   const byName = new Map(components.map((component) => [component.name, component]));
-  const machines = nodes.map(({ name, zone, provisioning }): [string, Machine] => {
-    const agent = harmOf(byName.get(agentOf(name)));
-    const runtime = harmOf(byName.get(runtimeOf(name)));
-    const troubles = [
+  const nodeProcesses = nodes.map(({ name, zone, provisioning }): [string, NodeProcesses] => {
+    const agent = faultStateOf(byName.get(agentOf(name)));
+    const runtime = faultStateOf(byName.get(runtimeOf(name)));
+    const problems = [
       ...(provisioning ? ["provisioning"] : []),
-      ...agent.troubles.map((trouble) => (runtime.troubles.includes(trouble) ? trouble : `agent ${trouble}`)),
-      ...runtime.troubles.flatMap((trouble) =>
-        agent.troubles.includes(trouble) ? [] : `runtime ${trouble}`,
+      ...agent.problems.map((problem) => (runtime.problems.includes(problem) ? problem : `agent ${problem}`)),
+      ...runtime.problems.flatMap((problem) =>
+        agent.problems.includes(problem) ? [] : `runtime ${problem}`,
       ),
     ];
     return [
       name ?? "",
-      { zone: zone ?? "", troubles, remedies: [...new Set([...agent.remedies, ...runtime.remedies])] },
+      { zone: zone ?? "", problems, remedies: [...new Set([...agent.remedies, ...runtime.remedies])] },
     ];
   });
-  return new Map(machines);
+  return new Map(nodeProcesses);
 }
 
-export interface Doubts {
+export interface Notices {
   readonly texts: readonly string[];
   readonly stale: boolean;
 }
 
-export interface Contact {
+export interface NoticeInput {
   /** The API server's last answer to `/readyz`. */
   readonly ready: boolean;
   /** Whether every kind has been read once. */
@@ -65,12 +65,12 @@ export interface Contact {
 }
 
 /** Says what on the page cannot be trusted. */
-export function doubtsAbout(
+export function noticesFor(
   controlPlane: readonly ComponentRow[],
-  { ready, listed, hostBusy }: Contact,
-): Doubts {
+  { ready, listed, hostBusy }: NoticeInput,
+): Notices {
   const outageOf = (name: string): string | undefined =>
-    controlPlane.find((each) => each.name === name)?.troubles[0];
+    controlPlane.find((each) => each.name === name)?.problems[0];
   const [api, store, bus] = ["api-server", "etcd-store", "nats"].map(outageOf);
   const frozen = listed
     ? "Pods, workloads and node conditions are stale. Processes, usage and load are live."
@@ -88,8 +88,8 @@ export function doubtsAbout(
   }
   if (
     !controlPlane.some(
-      ({ name, role, troubles }) =>
-        name.startsWith("controllers/") && role === "leader" && !troubles.includes("paused"),
+      ({ name, role, problems }) =>
+        name.startsWith("controllers/") && role === "leader" && !problems.includes("paused"),
     )
   ) {
     texts.push("No controller is at work. Workloads' status is stale, and a lost node will go unnoticed.");

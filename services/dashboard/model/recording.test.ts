@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { boardOf, WEB } from "./board.fixtures.ts";
+import { aPageModel, WEB } from "./page-model.fixtures.ts";
 import { History } from "./history.ts";
 import { CLUSTER, Recording } from "./recording.ts";
-import { clusterStack } from "./stacks.ts";
+import { clusterStack } from "./charts.ts";
 
 test("history keeps changes, and the value in force when its window begins", () => {
   const history = new History();
@@ -28,7 +28,7 @@ test("history keeps changes, and the value in force when its window begins", () 
 });
 
 test("CPU is the rate between two readings, over the requests of the pods that were read", () => {
-  const [board, recording] = [boardOf({ nodes: 2, pods: 3 }), new Recording(0)];
+  const [model, recording] = [aPageModel({ nodes: 2, pods: 3 }), new Recording(0)];
   const read = (atMs, ...cpus) => {
     const readings = cpus.map((cpuMs, index) => ({
       id: index,
@@ -39,7 +39,7 @@ test("CPU is the rate between two readings, over the requests of the pods that w
       cpuPeriods: atMs / 100,
       throttledPeriods: atMs / 400,
     }));
-    return recording.noteReadings(new Map(cpus.length > 0 ? [["node-0", readings]] : []), board, atMs);
+    return recording.noteReadings(new Map(cpus.length > 0 ? [["node-0", readings]] : []), model, atMs);
   };
   expect(read(0, 100, 100).size).toBe(0);
   expect(read(2000, 110, 150).get("node-0")).toEqual({ cpu: 30, memory: 10 });
@@ -52,9 +52,9 @@ test("CPU is the rate between two readings, over the requests of the pods that w
 });
 
 test("the host counts as busy for a while after a container has waited for it", () => {
-  const [board, recording] = [boardOf({ nodes: 1, pods: 1 }), new Recording(0)];
+  const [model, recording] = [aPageModel({ nodes: 1, pods: 1 }), new Recording(0)];
   const read = (atMs, starvedMs) =>
-    recording.noteReadings(new Map([["node-0", [{ id: "a", atMs, starvedMs }]]]), board, atMs);
+    recording.noteReadings(new Map([["node-0", [{ id: "a", atMs, starvedMs }]]]), model, atMs);
   read(0, 0);
   read(1000, 100);
   expect(recording.hostWasBusy(1000)).toBe(false);
@@ -81,9 +81,9 @@ test("charts add up loads, mark earlier faults, and say when recording began", (
   const second = (atMs, sent) => ({ atMs, sent, failed: 0, latencyBuckets: {} });
   recording.seconds = [second(1000, 5), second(2000, 5), second(1000, 7)];
   recording.faults = [{ atMs: 1500, verb: "kill", target: "nats" }];
-  const { stretches, panels } = clusterStack(recording, { fromMs: 0, toMs: 9000 }, undefined);
+  const { shadedSpans: stretches, panels } = clusterStack(recording, { fromMs: 0, toMs: 9000 }, undefined);
   expect(stretches).toMatchObject([{ fromMs: 0, toMs: 5000 }]);
-  expect(panels[0].lanes[0].marks).toMatchObject([{ atMs: 1500, label: "kill nats", ruled: true }]);
+  expect(panels[0].rows[0].marks).toMatchObject([{ atMs: 1500, label: "kill nats", hasGuideLine: true }]);
   expect(panels[1].series[0].points).toEqual([
     [1000, 12],
     [2000, 5],

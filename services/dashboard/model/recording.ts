@@ -4,7 +4,7 @@ import type { FaultEntryInit } from "#proto/supervisor";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import { samplesNamed } from "#telemetry/exposition";
 import type { Amount, Update } from "../protocol.ts";
-import { totalOf, type Board } from "./board.ts";
+import { totalOf, type PageModel } from "./page-model.ts";
 import { History, KEPT_MINUTES } from "./history.ts";
 
 export const CLUSTER = "cluster";
@@ -53,7 +53,7 @@ export class Recording {
   /** Gives the usage of each node whose containers have been read twice. */
   noteReadings(
     byNode: ReadonlyMap<string, readonly ContainerReading[]>,
-    board: Board,
+    model: PageModel,
     atMs: number,
   ): Map<string, Amount> {
     const usage = new Map<string, Amount>();
@@ -64,7 +64,7 @@ export class Recording {
         const rate = this.ratesOf(reading);
         if (!rate) return [];
         if (rate.starvedShare > STARVED_SHARE) this.starvedAtMs = atMs;
-        const workload = board.workloadOf(board.pods.get(reading.podUid)?.owner);
+        const workload = model.workloadOf(model.pods.get(reading.podUid)?.owner);
         for (const subject of workload ? [reading.podUid, workload] : [reading.podUid]) {
           bySubject.set(subject, [...(bySubject.get(subject) ?? []), rate]);
         }
@@ -80,7 +80,7 @@ export class Recording {
     for (const subject of new Set([...this.measured, ...bySubject.keys()])) {
       const rates = bySubject.get(subject);
       const pods = [...(podsByWorkload.get(subject) ?? [subject])];
-      const requested = sum(pods.map((uid) => board.pods.get(uid)?.requests.cpu ?? 0));
+      const requested = sum(pods.map((uid) => model.pods.get(uid)?.requests.cpu ?? 0));
       const used = rates && totalOf(rates);
       const periods = sum(rates?.map((rate) => rate.periods) ?? []);
       this.history.record(subject, atMs, {

@@ -8,8 +8,8 @@ import {
   during,
   inForce,
   settingOf,
-  type ContainerLane,
-  type PodLane,
+  type RecordedContainer,
+  type RecordedPod,
   type Timeline,
   type Window,
 } from "#record/record";
@@ -24,9 +24,9 @@ const START_MS = 5000;
 /** Timestamps hold whole seconds, and a change of speed takes a moment to reach every process. */
 const BLUR_MS = 1200;
 
-type FastStretch = Window & { readonly speed: number };
+type FastForward = Window & { readonly speed: number };
 
-export function fastStretches({ speeds }: Timeline, { fromMs, toMs }: Window): FastStretch[] {
+export function fastForwardsIn({ speeds }: Timeline, { fromMs, toMs }: Window): FastForward[] {
   return speeds
     .map(({ atMs, speed }, index) => ({
       fromMs: Math.max(atMs, fromMs),
@@ -40,24 +40,24 @@ export const clusterMs = ({ speeds }: Timeline, { fromMs, toMs }: Window): numbe
   new Moment(toMs, speeds).clusterMsSince(fromMs);
 
 /** How far `clusterMs` may be from the time that the same events would have taken at speed 1. */
-export const clusterMsBlur = (timeline: Timeline, window: Window): number =>
+export const clusterMsUncertainty = (timeline: Timeline, window: Window): number =>
   sum(
-    fastStretches(timeline, window),
+    fastForwardsIn(timeline, window),
     ({ fromMs, toMs, speed }) => Math.min(BLUR_MS, toMs - fromMs) * (speed - 1),
   );
 
 const fastMs = (timeline: Timeline, window: Window): number =>
-  sum(fastStretches(timeline, window), ({ fromMs, toMs }) => toMs - fromMs);
+  sum(fastForwardsIn(timeline, window), ({ fromMs, toMs }) => toMs - fromMs);
 
-const containerStartupMs = (container: ContainerLane): number => settingOf(container, "startup") ?? 0;
+const containerStartupMs = (container: RecordedContainer): number => settingOf(container, "startup") ?? 0;
 
 /** How long its stand-ins wait before they listen. */
-export const startupMsOf = ({ containers }: PodLane): number =>
+export const standInStartupMsOf = ({ containers }: RecordedPod): number =>
   Math.max(0, ...containers.map(containerStartupMs));
 
 /** The time within which a pod that is going to become ready does. */
-export function startMsOf({ containers }: PodLane): number {
-  const ownMs = (container: ContainerLane): number =>
+export function longestStartMsOf({ containers }: RecordedPod): number {
+  const ownMs = (container: RecordedContainer): number =>
     container.startAllowanceMs + containerStartupMs(container);
   return START_MS + Math.max(0, ...containers.map(ownMs));
 }
@@ -71,7 +71,7 @@ export function allowedSpeed(timeline: Timeline, nowMs: number, wanted: number):
     if (pod.node === undefined || struck.has(pod.node)) return false;
     return (
       state === "terminating" ||
-      ((state === "starting" || state === "unready") && nowMs - atMs < startMsOf(pod))
+      ((state === "starting" || state === "unready") && nowMs - atMs < longestStartMsOf(pod))
     );
   });
   const electing = during(timeline.faults, { fromMs: nowMs - TAKEOVER_MS, toMs: Infinity }).some(
@@ -94,7 +94,7 @@ export function allowedSpeed(timeline: Timeline, nowMs: number, wanted: number):
 }
 
 /** A start that outlasted its allowance, and so ran against the cluster's shortened timers. */
-export function raceIn(timeline: Timeline, window: Window): string | undefined {
+export function slowStartDoubt(timeline: Timeline, window: Window): string | undefined {
   for (const { name, states, containers } of timeline.pods) {
     for (const [index, { atMs, state }] of states.entries()) {
       const next = states[index + 1];
@@ -111,12 +111,12 @@ export function raceIn(timeline: Timeline, window: Window): string | undefined {
 }
 
 /** A container lives through only the real seconds of a fast-forward. Says if the rest might have ended it. */
-export function skippedEnding(
+export function skippedExitDoubt(
   timeline: Timeline,
-  pods: readonly PodLane[],
+  pods: readonly RecordedPod[],
   window: Window,
 ): string | undefined {
-  for (const stretch of fastStretches(timeline, window).filter(
+  for (const stretch of fastForwardsIn(timeline, window).filter(
     ({ fromMs, toMs }) => toMs - fromMs > BLUR_MS,
   )) {
     for (const { name, states, containers } of pods) {
@@ -129,7 +129,7 @@ export function skippedEnding(
   return undefined;
 }
 
-function mightEnd({ profile = {}, usage, limits, exits }: ContainerLane, stretch: FastStretch): boolean {
+function mightEnd({ profile = {}, usage, limits, exits }: RecordedContainer, stretch: FastForward): boolean {
   if (profile.leak ?? profile.hangAfter ?? profile.crashAfter ?? during(exits, stretch)[0]) return true;
   const memory = during(usage, stretch).map(({ memoryBytes }) => memoryBytes);
   const [first = 0, last = 0] = [memory[0], memory.at(-1)];

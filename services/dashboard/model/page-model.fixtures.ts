@@ -1,14 +1,14 @@
 import { aNode, aPod, storedObject } from "#kube/objects.fixtures";
 import { deployments, replicaSets } from "#kube/resources";
-import { Board } from "./board.ts";
-import { deploymentFacts, nodeFacts, podFacts, replicaSetFacts } from "./facts.ts";
+import { PageModel } from "./page-model.ts";
+import { deploymentSummary, nodeSummary, podSummary, replicaSetSummary } from "./summaries.ts";
 
 const ownedBy = (kind, name) => [{ kind, name, controller: true }];
 
 export const WEB = "Deployment/default/web";
 
 export const webPod = (name, nodeName, status = {}) =>
-  podFacts(
+  podSummary(
     aPod(name, {
       metadata: { ownerReferences: ownedBy("ReplicaSet", "web-a") },
       spec: {
@@ -20,7 +20,7 @@ export const webPod = (name, nodeName, status = {}) =>
   );
 
 export const webSet = (revision) =>
-  replicaSetFacts(
+  replicaSetSummary(
     storedObject(replicaSets, "web-a", {
       metadata: {
         ownerReferences: ownedBy("Deployment", "web"),
@@ -30,25 +30,28 @@ export const webSet = (revision) =>
   );
 
 /** One Deployment, spread evenly. Nodes after the third are hollow. */
-export function boardOf({ nodes, pods }) {
-  const board = new Board();
+export function aPageModel({ nodes, pods }) {
+  const model = new PageModel();
   for (let index = 0; index < nodes; index++) {
     const labels = {
       "topology.kubernetes.io/zone": `zone-${"abc"[index % 3]}`,
       "kubedrill.dev/hollow": String(index >= 3),
     };
-    board.setNode(undefined, nodeFacts(aNode(`node-${index}`, { metadata: { labels } })));
+    model.setNode(undefined, nodeSummary(aNode(`node-${index}`, { metadata: { labels } })));
   }
-  const model = webPod("web");
+  const pod = webPod("web");
   for (let index = 0; index < pods; index++) {
-    board.setPod(undefined, {
-      ...model,
+    model.setPod(undefined, {
+      ...pod,
       uid: `uid-web-${index}`,
       name: `web-${index}`,
       node: `node-${index % nodes}`,
     });
   }
-  board.setOwner(undefined, webSet(1));
-  board.setOwner(undefined, deploymentFacts(storedObject(deployments, "web", { spec: { replicas: pods } })));
-  return board;
+  model.setOwner(undefined, webSet(1));
+  model.setOwner(
+    undefined,
+    deploymentSummary(storedObject(deployments, "web", { spec: { replicas: pods } })),
+  );
+  return model;
 }

@@ -1,6 +1,6 @@
 // The charts, as data.
 import { groupBy, sum } from "#base/collections";
-import type { Chart, Lane, Mark, Point, Series, Span, Stack, Tone, Unit } from "#charts/model";
+import type { Chart, Mark, Point, Series, Span, Tone, Unit, TimelineRow, ChartStack } from "#charts/model";
 import { logsRemedy } from "#faults/fault-log";
 import { percentileMs } from "#load/latency-buckets";
 import type { SecondResult } from "#load/results";
@@ -22,17 +22,17 @@ const chart = (title: string, unit: Unit, ...series: Series[]): Chart => ({
   series,
 });
 
-function faultLane({ faults }: Recording, { fromMs }: Span): Lane {
+function faultLane({ faults }: Recording, { fromMs }: Span): TimelineRow {
   const marks = faults.flatMap(({ atMs, verb, target }): Mark[] => {
     const look = logsRemedy(verb ?? "")
       ? ({ tone: "good", symbol: "▲" } as const)
       : ({ tone: "bad", symbol: "✕" } as const);
-    return atMs && atMs >= fromMs ? [{ atMs, label: `${verb} ${target}`, ruled: true, ...look }] : [];
+    return atMs && atMs >= fromMs ? [{ atMs, label: `${verb} ${target}`, hasGuideLine: true, ...look }] : [];
   });
   return { label: marks.at(-1) ? `last: ${marks.at(-1)?.label}` : "none in this time", marks };
 }
 
-const unrecorded = ({ startedAtMs }: Recording, { fromMs }: Span): Stack["stretches"] =>
+const unrecorded = ({ startedAtMs }: Recording, { fromMs }: Span): ChartStack["shadedSpans"] =>
   startedAtMs > fromMs
     ? [{ fromMs, toMs: startedAtMs, label: "before the page was opened: only load and faults" }]
     : [];
@@ -100,13 +100,17 @@ function workloadCharts(recording: Recording, span: Span, { key, name, hpa }: Wo
   ];
 }
 
-export function clusterStack(recording: Recording, span: Span, workload: WorkloadRow | undefined): Stack {
+export function clusterStack(
+  recording: Recording,
+  span: Span,
+  workload: WorkloadRow | undefined,
+): ChartStack {
   const series = seriesOf(recording, span, CLUSTER);
   return {
     span,
-    stretches: unrecorded(recording, span),
+    shadedSpans: unrecorded(recording, span),
     panels: [
-      { type: "lanes", title: "Faults", lanes: [faultLane(recording, span)] },
+      { type: "lanes", title: "Faults", rows: [faultLane(recording, span)] },
       ...loadCharts(recording.seconds, span),
       ...(workload ? workloadCharts(recording, span, workload) : []),
       chart("Reconciliation lag", "ms", series("lagMs", "mean", { tone: "leaving", filled: true })),
@@ -116,7 +120,7 @@ export function clusterStack(recording: Recording, span: Span, workload: Workloa
 }
 
 /** A result holds until the next one of its probe. */
-function probeLanes(streaks: readonly ProbeStreak[]): Lane[] {
+function probeLanes(streaks: readonly ProbeStreak[]): TimelineRow[] {
   const labelOf = ({ container, kind }: ProbeStreak): string => `${kind}: ${container}`;
   return [...new Set(streaks.map(labelOf))].sort().map((label) => ({
     label,
@@ -140,7 +144,7 @@ export function podStack(
   longest: Span,
   uid: string,
   streaks: readonly ProbeStreak[],
-): Stack {
+): ChartStack {
   // A young pod's charts start with its life.
   const [firstMs = Infinity] = recording.history.since(longest.fromMs, uid, "memory")[0] ?? [];
   const knownMs = Math.min(firstMs, longest.toMs - MIN_POD_SPAN_MS, ...streaks.map(({ fromMs }) => fromMs));
@@ -148,11 +152,9 @@ export function podStack(
   const series = seriesOf(recording, span, uid);
   return {
     span,
-    stretches: unrecorded(recording, span).map((stretch) => ({ ...stretch, label: "usage not recorded" })),
+    shadedSpans: unrecorded(recording, span).map((stretch) => ({ ...stretch, label: "usage not recorded" })),
     panels: [
-      ...(streaks.length > 0
-        ? [{ type: "lanes", title: "Probes", lanes: probeLanes(streaks) } as const]
-        : []),
+      ...(streaks.length > 0 ? [{ type: "lanes", title: "Probes", rows: probeLanes(streaks) } as const] : []),
       chart("CPU", "millicores", series("millicores", "used", { filled: true })),
       chart("Throttling", "share", series("throttled", "share", { tone: "warn", filled: true })),
       chart("Memory", "bytes", series("memory", "used", { tone: "leaving", filled: true })),

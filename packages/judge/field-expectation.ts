@@ -4,8 +4,8 @@ import { HIDDEN } from "#record/redaction/redactor";
 import { fromBase64 } from "#record/redaction/sensitive-values";
 import type { Expectation } from "./expectations.ts";
 import { fieldAt, parseFieldPath } from "./field-path.ts";
-import type { Finding, Scene } from "./measurement.ts";
-import { MISSING } from "./object-findings.ts";
+import type { Evaluation, JudgeInput } from "./measurement.ts";
+import { MISSING } from "./object-expectations.ts";
 
 type Wanted = Extract<Expectation, { type: "field" }>;
 
@@ -46,7 +46,7 @@ function mismatchOf(text: string, { equals, contains, atLeast, atMost, exists }:
   return "another value";
 }
 
-export function findField(wanted: Wanted, { object, redact = (text) => text }: Scene): Finding {
+export function evaluateField(wanted: Wanted, { object, redact = (text) => text }: JudgeInput): Evaluation {
   const { of, path, equals, contains, atLeast, atMost, exists, show } = wanted;
   const text = fieldTextOf(object, path);
   // Kubernetes leaves out a count that is zero, and a flag that is false.

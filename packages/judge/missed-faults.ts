@@ -4,7 +4,7 @@ import { nodeOf } from "#protocol/names/component-names";
 import { during, inForce, overlaps, type FaultEntry, type Timeline } from "#record/record";
 import { outagesOf } from "./availability.ts";
 import type { Expectation } from "./expectations.ts";
-import type { Scene } from "./measurement.ts";
+import type { JudgeInput } from "./measurement.ts";
 
 /** Steps that put pods to a test of their own, whatever a fault before them did. */
 const WORKLOAD_STEPS = new Set(["apply", "patch", "scale", "restart", "undo", "metric"]);
@@ -31,7 +31,7 @@ export function struckNoPod({ pods }: Timeline, fault: FaultEntry, subject?: str
 }
 
 /** Set if the only thing that the window tried was a fault on nodes without pods. */
-export function idleFaultDoubt({ timeline, window, subject }: Scene): string | undefined {
+export function missedFaultDoubt({ timeline, window, subject }: JudgeInput): string | undefined {
   const outages = outagesOf(timeline.faults).filter((outage) => overlaps(outage, window));
   const faults = timeline.faults.filter(
     (fault) =>
@@ -48,7 +48,7 @@ export function idleFaultDoubt({ timeline, window, subject }: Scene): string | u
     : `"${first.verb} ${first.target}" struck no pod, so it proves nothing about pods; aim it with node-of/ or zone-of/`;
 }
 
-export const idleFaultDoubtOn = ({ type }: Expectation, scene: Scene): string | undefined =>
-  type === "nodes" || scene.subject?.startsWith("node/") || (type === "events" && !scene.subject)
+export const missedFaultDoubtOn = ({ type }: Expectation, input: JudgeInput): string | undefined =>
+  type === "nodes" || input.subject?.startsWith("node/") || (type === "events" && !input.subject)
     ? undefined
-    : idleFaultDoubt(scene);
+    : missedFaultDoubt(input);

@@ -3,7 +3,7 @@ import { parseQuantity } from "#kube/quantity";
 import type { MetricValueStatus } from "#kube/types";
 import { rescaled, type Account, type MetricAccount, type Proposal } from "#protocol/messages/hpa-decisions";
 
-export interface DecisionWords {
+export interface DecisionText {
   /** Such as `3 → 6: held back by the scale-up limit`. */
   readonly summary: string;
   /** The arithmetic, a step a line. */
@@ -70,7 +70,7 @@ function reasonOf({ metrics = [], proposed, limitedBy, error }: Account): string
   return winner.heldBy ? `${reading} is within the tolerance` : reading;
 }
 
-export function describeDecision(account: Account): DecisionWords {
+export function describeDecision(account: Account): DecisionText {
   const { current, metrics = [], proposed, stabilized, desired, limitedBy = "" } = account;
   const move = rescaled(account) ? `${current} → ${desired}` : `stays at ${current}`;
   const steps = metrics.map(metricWords);

@@ -5,11 +5,11 @@ import { controllerOf } from "#kube/meta";
 import { allContainers, isPodFinished } from "#kube/pods";
 import type { Deployment, Job, KubeObject, Pod } from "#kube/types";
 import type { Expectation } from "./expectations.ts";
-import type { Finding, Scene } from "./measurement.ts";
+import type { Evaluation, JudgeInput } from "./measurement.ts";
 import { podsOf } from "./workload-measures.ts";
 
 /** What neither more time nor a faster host would mend. */
-export const PLAIN_CAUSES: ReadonlySet<Cause> = new Set<Cause>([
+export const PERMANENT_CAUSES: ReadonlySet<Cause> = new Set<Cause>([
   "bad-image",
   "bad-config",
   "volume",
@@ -29,13 +29,13 @@ export const holdsOnAnyHost = (diagnosis: Diagnosis | undefined): boolean =>
     .filter(isStuck)
     .some(
       ({ cause, evidence }) =>
-        PLAIN_CAUSES.has(cause) ||
+        PERMANENT_CAUSES.has(cause) ||
         ["crash", "budget", "component-down", "selects-nothing", "wrong-port"].includes(cause) ||
         (cause === "failing-probe" && evidence.some((line) => /statuscode: 4\d\d/.test(line))),
     );
 
 /** Measures of a whole stretch, by the side that they can never come back from. */
-const ONE_WAY: Partial<Record<Expectation["type"], readonly Finding["miss"][]>> = {
+const ONE_WAY: Partial<Record<Expectation["type"], readonly Evaluation["miss"][]>> = {
   failedRequests: ["above"],
   restarts: ["above"],
   oomKills: ["above"],
@@ -61,12 +61,12 @@ function endOf(object: KubeObject): string | undefined {
 }
 
 /** Image rules are fixed for a cluster's life, so a pull that failed never succeeds. */
-function missingImageOf(scene: Scene): string | undefined {
-  const object = scene.object as Deployment | Pod;
+function missingImageOf(input: JudgeInput): string | undefined {
+  const object = input.object as Deployment | Pod;
   const spec = "template" in object.spec ? object.spec.template.spec : object.spec;
   if (!spec?.containers) return undefined;
   const wanted = new Set(allContainers(spec).map(({ image }) => image));
-  const isStuckOnIt = podsOf(scene).some(
+  const isStuckOnIt = podsOf(input).some(
     ({ states, containers }) =>
       /ImagePull|InvalidImageName|ErrImageNeverPull/.test(states.at(-1)?.reason ?? "") &&
       containers.every(({ image }) => wanted.has(image)),
@@ -74,17 +74,21 @@ function missingImageOf(scene: Scene): string | undefined {
   return isStuckOnIt ? "its image cannot be pulled" : undefined;
 }
 
-/** Why waiting longer for a finding that does not hold is of no use; undefined if it may yet. */
-export function deadEndOf(expectation: Expectation, scene: Scene, { miss }: Finding): string | undefined {
+/** Why waiting longer for a evaluation that does not hold is of no use; undefined if it may yet. */
+export function whyUnmeetable(
+  expectation: Expectation,
+  input: JudgeInput,
+  { miss }: Evaluation,
+): string | undefined {
   const { type } = expectation;
-  if (ONE_WAY[type]?.includes(miss) && (miss === "above" || podsOf(scene).length > 0))
+  if (ONE_WAY[type]?.includes(miss) && (miss === "above" || podsOf(input).length > 0))
     return "it has passed its bound";
   // Events and pods come a moment after the status, and a finished object can still be deleted.
-  if (scene.object === undefined || type === "gone" || type === "events") return undefined;
+  if (input.object === undefined || type === "gone" || type === "events") return undefined;
   const isOfReadiness = type === "ready" || type === "settled";
-  const end = endOf(scene.object as KubeObject);
+  const end = endOf(input.object as KubeObject);
   if (type === "settled" && end?.endsWith("Complete")) return undefined;
   if (type === "pods" && expectation.state === undefined) return undefined;
   if (type === "field" && !/^\.?status\b/.test(expectation.path)) return undefined;
-  return end ?? (isOfReadiness ? missingImageOf(scene) : undefined);
+  return end ?? (isOfReadiness ? missingImageOf(input) : undefined);
 }

@@ -1,39 +1,39 @@
 import { groupBy, sum } from "#base/collections";
 import { plural } from "#base/words";
-import type { Chart, Lane, Lanes, Stack } from "#charts/model";
+import type { Chart, TimelineRow, TimelineRows, ChartStack } from "#charts/model";
 import { largestOf } from "#charts/scales";
-import { fastStretches } from "#judge/pace";
-import { during, inForce, type PodLane, type RunRecord } from "#record/record";
+import { fastForwardsIn } from "#judge/fast-forward";
+import { during, inForce, type RecordedPod, type RunRecord } from "#record/record";
 import { replicaChart, requestCharts, usageCharts } from "./charts.ts";
 import { containerGroups } from "./containers.ts";
-import { drillLanes, exitMarks, nodeLane, podLane } from "./lanes.ts";
+import { drillLanes, exitMarks, nodeLane, podLane } from "./timeline-rows.ts";
 
-const MOST = { load: 8, workload: 8, container: 6, node: 30, pod: 200 };
+const MAX_DRAWN = { load: 8, workload: 8, container: 6, node: 30, pod: 200 };
 
-export interface Drawing {
-  readonly stack: Stack;
+export interface RunCharts {
+  readonly stack: ChartStack;
   /** Such as `12 pods`: the least eventful, where there were too many to draw. */
   readonly omitted: readonly string[];
 }
 
-export function drawingOf(record: RunRecord): Drawing {
+export function runChartsOf(record: RunRecord): RunCharts {
   const { timeline, fromMs } = record;
   const span = { fromMs, toMs: Math.max(record.toMs, fromMs + 1000) };
   const omitted: string[] = [];
-  const keep = <T>(noun: keyof typeof MOST, items: readonly T[], interest: (item: T) => number): T[] => {
+  const keep = <T>(noun: keyof typeof MAX_DRAWN, items: readonly T[], interest: (item: T) => number): T[] => {
     const ranked = items.map((item) => ({ item, score: interest(item) })).sort((a, b) => b.score - a.score);
-    const kept = new Set(ranked.slice(0, MOST[noun]).map(({ item }) => item));
+    const kept = new Set(ranked.slice(0, MAX_DRAWN[noun]).map(({ item }) => item));
     if (kept.size < items.length) omitted.push(plural(items.length - kept.size, noun));
     return items.filter((item) => kept.has(item));
   };
-  const lanes = (title: string, all: readonly Lane[]): Lanes[] =>
-    all.length > 0 ? [{ type: "lanes", title, lanes: all }] : [];
+  const lanes = (title: string, all: readonly TimelineRow[]): TimelineRows[] =>
+    all.length > 0 ? [{ type: "lanes", title, rows: all }] : [];
 
   const seconds = timeline.loads.flatMap((load) => load.seconds);
   const failing = new Set(seconds.flatMap(({ failures }) => failures.map(({ pod }) => pod)));
-  const eventfulness = (pod: PodLane): number =>
+  const eventfulness = (pod: RecordedPod): number =>
     (failing.has(pod.name) ? 1000 : 0) + 10 * exitMarks(pod).length + during(pod.states, span).length;
-  const ownerOf = ({ workload, id }: PodLane): string => workload ?? id;
+  const ownerOf = ({ workload, id }: RecordedPod): string => workload ?? id;
   const byOwner = groupBy(
     timeline.pods.filter(({ states }) => inForce(states, fromMs)?.state !== "gone"),
     ownerOf,
@@ -46,7 +46,7 @@ export function drawingOf(record: RunRecord): Drawing {
     sum(byOwner.get(id) ?? [], eventfulness),
   );
   const containers = keep("container", containerGroups(timeline), (group) =>
-    sum(group.lanes, ({ usage }) => sum(usage, ({ cpuMillis }) => cpuMillis)),
+    sum(group.containers, ({ usage }) => sum(usage, ({ cpuMillis }) => cpuMillis)),
   );
   const pods = keep("pod", [...byOwner.values()].flat(), eventfulness);
   const nodes = keep("node", timeline.nodes, ({ states }) => states.length);
@@ -64,15 +64,15 @@ export function drawingOf(record: RunRecord): Drawing {
     ),
     ...containers.flatMap(usageCharts),
   ];
-  const stretches = fastStretches(timeline, span).map(({ speed, ...stretch }) => ({
+  const stretches = fastForwardsIn(timeline, span).map(({ speed, ...stretch }) => ({
     ...stretch,
     label: `${speed}× fast-forward`,
   }));
-  return { stack: { span, originMs: fromMs, panels, stretches }, omitted };
+  return { stack: { span, originMs: fromMs, panels, shadedSpans: stretches }, omitted };
 }
 
 /** Gives the drawings axes of one length, and their charts of the same title one scale. */
-export function onOneScale(drawings: readonly Drawing[]): Drawing[] {
+export function onOneScale(drawings: readonly RunCharts[]): RunCharts[] {
   const lengthMs = largestOf(drawings.map(({ stack: { span } }) => span.toMs - span.fromMs));
   const topOf = ({ title }: Chart): number =>
     largestOf(
@@ -87,7 +87,7 @@ export function onOneScale(drawings: readonly Drawing[]): Drawing[] {
     const { fromMs, toMs } = stack.span;
     const rescale = (chart: Chart): Chart => ({
       ...chart,
-      leastTop: topOf(chart),
+      minAxisTop: topOf(chart),
       // The shorter run's lines end when it did.
       series: chart.series.map((each) => ({
         ...each,

@@ -3,15 +3,15 @@ import type { Tone } from "#charts/model";
 import { keyFor, sameJson } from "#kube/meta";
 import type * as page from "../protocol.ts";
 import { MAX_NODE_CARDS, MAX_SHOWN_PODS, NO_NODE } from "../protocol.ts";
-import type { NodeFacts, OwnerFacts, PodFacts, RevisionFacts } from "./facts.ts";
-import type { Machine } from "./processes.ts";
-import { Table } from "./table.ts";
+import type { NodeSummary, OwnerSummary, PodSummary, RevisionSummary } from "./summaries.ts";
+import type { NodeProcesses } from "./processes.ts";
+import { RowTable } from "./row-table.ts";
 
 const MAX_LISTED_PODS = 250;
 const WORST_FIRST: readonly Tone[] = ["bad", "warn", "busy", "leaving", "good", "idle"];
 const NOTHING: page.Amount = { cpu: 0, memory: 0 };
 
-function countsOf(pods: readonly PodFacts[]): page.Counts {
+function countsOf(pods: readonly PodSummary[]): page.Counts {
   const counts: page.Counts = {};
   for (const { tone } of pods) counts[tone] = (counts[tone] ?? 0) + 1;
   return counts;
@@ -31,34 +31,34 @@ function replace<V>(map: Map<string, V>, key: string, before: V | undefined, aft
 type Setter<V> = (before: V | undefined, after: V | undefined) => void;
 
 /** The cluster as the page shows it. A change costs work for the node and the workload that it touches. */
-export class Board {
-  readonly pods = new Map<string, PodFacts>();
-  readonly owners = new Map<string, OwnerFacts>();
+export class PageModel {
+  readonly pods = new Map<string, PodSummary>();
+  readonly owners = new Map<string, OwnerSummary>();
   onChange = (): void => {};
 
-  private readonly nodes = new Map<string, NodeFacts>();
-  private readonly hpas = new Map<string, page.HpaFacts>();
-  private readonly revisions = new Map<string, RevisionFacts>();
+  private readonly nodes = new Map<string, NodeSummary>();
+  private readonly hpas = new Map<string, page.HpaSummary>();
+  private readonly revisions = new Map<string, RevisionSummary>();
   private readonly services = new Map<string, page.ServiceRow>();
-  private readonly podsByNode = new SetsByKey<PodFacts>();
-  private readonly podsByOwner = new SetsByKey<PodFacts>();
-  private readonly children = new SetsByKey<OwnerFacts>();
-  private machines: ReadonlyMap<string, Machine> = new Map();
+  private readonly podsByNode = new SetsByKey<PodSummary>();
+  private readonly podsByOwner = new SetsByKey<PodSummary>();
+  private readonly children = new SetsByKey<OwnerSummary>();
+  private nodeProcesses: ReadonlyMap<string, NodeProcesses> = new Map();
   private usage: ReadonlyMap<string, page.Amount> = new Map();
   private overview: page.Overview | undefined;
   private sent: Pick<page.Update, "overview" | "summarized"> = { summarized: false };
 
   readonly tables = {
-    nodes: new Table((name) => this.nodeRow(name)),
-    pods: new Table((uid) => {
+    nodes: new RowTable((name) => this.nodeRow(name)),
+    pods: new RowTable((uid) => {
       const pod = this.summarized ? undefined : this.pods.get(uid);
       return pod && this.podRow(pod);
     }),
-    workloads: new Table((key) => this.workloadRow(key)),
-    services: new Table((key) => this.services.get(key)),
+    workloads: new RowTable((key) => this.workloadRow(key)),
+    services: new RowTable((key) => this.services.get(key)),
   };
 
-  readonly setPod: Setter<PodFacts> = (before, after) => {
+  readonly setPod: Setter<PodSummary> = (before, after) => {
     if (before) {
       this.pods.delete(before.uid);
       this.podsByNode.delete(before.node, before);
@@ -70,48 +70,48 @@ export class Board {
       if (after.owner) this.podsByOwner.add(after.owner, after);
     }
     for (const pod of [before, after]) {
-      this.tables.pods.touch(pod?.uid);
-      this.tables.nodes.touch(pod?.node);
-      this.tables.workloads.touch(this.workloadOf(pod?.owner));
+      this.tables.pods.invalidate(pod?.uid);
+      this.tables.nodes.invalidate(pod?.node);
+      this.tables.workloads.invalidate(this.workloadOf(pod?.owner));
     }
     this.onChange();
   };
 
-  readonly setOwner: Setter<OwnerFacts> = (before, after) => {
+  readonly setOwner: Setter<OwnerSummary> = (before, after) => {
     const key = (after ?? before)?.key ?? "";
     replace(this.owners, key, before, after);
     if (before?.owner) this.children.delete(before.owner, before);
     if (after?.owner) this.children.add(after.owner, after);
-    for (const each of [key, before?.owner, after?.owner]) this.tables.workloads.touch(each);
+    for (const each of [key, before?.owner, after?.owner]) this.tables.workloads.invalidate(each);
     if (!before || !after || before.revision !== after.revision || before.owner !== after.owner) {
-      for (const child of this.children.get(key)) this.tables.workloads.touch(child.key);
-      this.touchPodsOf(key);
+      for (const child of this.children.get(key)) this.tables.workloads.invalidate(child.key);
+      this.invalidatePodsOf(key);
     }
     this.onChange();
   };
 
-  readonly setRevision: Setter<RevisionFacts> = (before, after) => {
+  readonly setRevision: Setter<RevisionSummary> = (before, after) => {
     const { key = "", owner = "" } = after ?? before ?? {};
     replace(this.revisions, key, before, after);
-    this.touchPodsOf(owner);
+    this.invalidatePodsOf(owner);
     this.onChange();
   };
 
-  readonly setNode = this.setter(this.nodes, this.tables.nodes, ({ name }: NodeFacts) => name);
+  readonly setNode = this.setter(this.nodes, this.tables.nodes, ({ name }: NodeSummary) => name);
   readonly setService = this.setter(this.services, this.tables.services, keyFor);
   readonly setHpa = this.setter(
     this.hpas,
     this.tables.workloads,
-    ({ key }: page.HpaFacts & { key: string }) => key,
+    ({ key }: page.HpaSummary & { key: string }) => key,
   );
 
-  setProcesses(overview: page.Overview, machines: ReadonlyMap<string, Machine>): void {
-    this.touchNodes(this.machines, machines);
-    [this.overview, this.machines] = [overview, machines];
+  setProcesses(overview: page.Overview, nodeProcesses: ReadonlyMap<string, NodeProcesses>): void {
+    this.invalidateNodes(this.nodeProcesses, nodeProcesses);
+    [this.overview, this.nodeProcesses] = [overview, nodeProcesses];
   }
 
   setUsage(usage: ReadonlyMap<string, page.Amount>): void {
-    this.touchNodes(this.usage, usage);
+    this.invalidateNodes(this.usage, usage);
     this.usage = usage;
   }
 
@@ -119,7 +119,7 @@ export class Board {
   changes(): page.Update | undefined {
     const { overview, summarized, sent, tables } = this;
     if (summarized !== sent.summarized) {
-      for (const uid of (summarized ? tables.pods.rows : this.pods).keys()) tables.pods.touch(uid);
+      for (const uid of (summarized ? tables.pods.rows : this.pods).keys()) tables.pods.invalidate(uid);
     }
     const update = {
       overview: sameJson(overview, sent.overview) ? undefined : overview,
@@ -141,7 +141,7 @@ export class Board {
     return { ...this.sent, ...Object.fromEntries(tables) };
   }
 
-  podRow({ owner, revisionHash, requests, ...row }: PodFacts): page.PodRow {
+  podRow({ owner, revisionHash, requests, ...row }: PodSummary): page.PodRow {
     const revision =
       this.owners.get(owner ?? "")?.revision ?? this.revisions.get(`${owner} ${revisionHash}`)?.revision;
     return { ...row, workload: this.workloadOf(owner), revision };
@@ -152,7 +152,7 @@ export class Board {
   }
 
   /** The newest revision first. */
-  branchesOf(key: string): page.Branch[] {
+  podGroupsOf(key: string): page.PodGroup[] {
     const own = this.listOf([...this.podsByOwner.get(key)]);
     const below = [...this.children.get(key)]
       .sort((a, b) => (b.revision ?? 0) - (a.revision ?? 0) || b.name.localeCompare(a.name))
@@ -175,35 +175,35 @@ export class Board {
 
   private setter<V, W extends V>(
     map: Map<string, V>,
-    table: Pick<Table<unknown>, "touch">,
+    table: Pick<RowTable<unknown>, "invalidate">,
     keyOf: (value: W) => string,
   ): Setter<W> {
     return (before, after) => {
       if (before) replace(map, keyOf(before), before, undefined);
       if (after) map.set(keyOf(after), after);
-      for (const value of [before, after]) table.touch(value && keyOf(value));
+      for (const value of [before, after]) table.invalidate(value && keyOf(value));
       this.onChange();
     };
   }
 
-  private touchNodes<V>(before: ReadonlyMap<string, V>, after: ReadonlyMap<string, V>): void {
+  private invalidateNodes<V>(before: ReadonlyMap<string, V>, after: ReadonlyMap<string, V>): void {
     for (const name of [...before.keys(), ...after.keys()]) {
-      if (!sameJson(before.get(name), after.get(name))) this.tables.nodes.touch(name);
+      if (!sameJson(before.get(name), after.get(name))) this.tables.nodes.invalidate(name);
     }
     this.onChange();
   }
 
-  private podsBeneath(key: string): PodFacts[] {
+  private podsOwnedBy(key: string): PodSummary[] {
     return [key, ...[...this.children.get(key)].map((child) => child.key)].flatMap((each) => [
       ...this.podsByOwner.get(each),
     ]);
   }
 
-  private touchPodsOf(key: string): void {
-    for (const { uid } of this.podsBeneath(key)) this.tables.pods.touch(uid);
+  private invalidatePodsOf(key: string): void {
+    for (const { uid } of this.podsOwnedBy(key)) this.tables.pods.invalidate(uid);
   }
 
-  private listOf(pods: PodFacts[]): page.PodList {
+  private listOf(pods: PodSummary[]): page.PodList {
     const worst = WORST_FIRST.flatMap((tone) =>
       pods
         .filter((pod) => pod.tone === tone)
@@ -216,7 +216,7 @@ export class Board {
   private nodeRow(name: string): page.NodeRow | undefined {
     const [node, machine, pods] = [
       this.nodes.get(name),
-      this.machines.get(name),
+      this.nodeProcesses.get(name),
       [...this.podsByNode.get(name)],
     ];
     if (!node && !machine && pods.length === 0) return undefined;
@@ -225,10 +225,10 @@ export class Board {
       zone: machine?.zone ?? "",
       hollow: false,
       condition: name === NO_NODE ? "" : "no Node object",
-      marks: [],
+      flags: [],
       allocatable: NOTHING,
       ...node,
-      troubles: machine?.troubles ?? [],
+      problems: machine?.problems ?? [],
       remedies: machine?.remedies ?? [],
       counts: countsOf(pods),
       requested: totalOf(pods.map(({ requests }) => requests)),
@@ -249,7 +249,7 @@ export class Board {
       name,
       desired: sum(counted, ({ desired }) => desired),
       reported: sum(counted, ({ reported }) => reported),
-      counts: countsOf(this.podsBeneath(key)),
+      counts: countsOf(this.podsOwnedBy(key)),
       hpa: this.hpas.get(key),
     };
   }

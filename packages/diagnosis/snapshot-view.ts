@@ -4,7 +4,7 @@ import { formatGoDuration } from "#kube/go-duration";
 import { controllerOf, keyFor, keyOf, type ObjectName } from "#kube/meta";
 import type { Event, KubeObject, Pod } from "#kube/types";
 import type { ContainerReading } from "#protocol/messages/container-reading";
-import type { Held, Lists, Snapshot, Source } from "./snapshot.ts";
+import type { ObjectOf, Lists, Snapshot, Source } from "./snapshot.ts";
 
 type Named = Pick<KubeObject, "metadata">;
 
@@ -14,17 +14,17 @@ const lastSeen = ({ series, lastTimestamp, eventTime, metadata }: Event): string
 export const lastSeenMs = (event: Event): number => epochMsOf(lastSeen(event));
 
 /** A snapshot with indexes, each made when first needed, so that diagnosing every object scans nothing twice. */
-export class View {
+export class SnapshotView {
   private readonly indexes = new Map<string, Map<string | undefined, unknown[]>>();
 
   constructor(readonly snapshot: Snapshot) {}
 
-  all<S extends Source>(source: S): readonly Held<S>[] {
+  all<S extends Source>(source: S): readonly ObjectOf<S>[] {
     const objects: Partial<Lists> = this.snapshot;
     return objects[source] ?? [];
   }
 
-  named<S extends Source>(source: S, name: ObjectName): Held<S> | undefined {
+  named<S extends Source>(source: S, name: ObjectName): ObjectOf<S> | undefined {
     return this.lookUp(
       `${source} by name`,
       this.all(source),
@@ -34,12 +34,12 @@ export class View {
   }
 
   /** Those in the same namespace. */
-  beside<S extends Source>(source: S, { metadata }: Named): readonly Held<S>[] {
+  inNamespaceOf<S extends Source>(source: S, { metadata }: Named): readonly ObjectOf<S>[] {
     const namespaceOf = (object: Named): string | undefined => object.metadata.namespace;
     return this.lookUp(`${source} by namespace`, this.all(source), namespaceOf, metadata.namespace);
   }
 
-  ownedBy<S extends Source>(source: S, { metadata }: Named): readonly Held<S>[] {
+  ownedBy<S extends Source>(source: S, { metadata }: Named): readonly ObjectOf<S>[] {
     const ownerOf = (object: Named): string | undefined => controllerOf(object)?.uid;
     return this.lookUp(`${source} by owner`, this.all(source), ownerOf, metadata.uid);
   }

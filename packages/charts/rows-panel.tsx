@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
-import type { Lane, Lanes, Span } from "./model.ts";
-import { holds, overlaps, placeAt, placeOver, shareOf } from "./placement.ts";
+import type { TimelineRow, TimelineRows, Span } from "./model.ts";
+import { contains, overlaps, placeAt, placeOver, shareOf } from "./placement.ts";
 
 /** A mark is named beside its symbol if it has this much of the width to itself. */
 const ROOM_FOR_LABEL = 0.04;
@@ -10,11 +10,11 @@ function LaneRow({
   span,
   time,
 }: {
-  lane: Lane;
+  lane: TimelineRow;
   span: Span;
   time: LanesPanelProps["time"];
 }): JSX.Element {
-  const marks = (lane.marks ?? []).filter(({ atMs }) => holds(span, atMs));
+  const marks = (lane.marks ?? []).filter(({ atMs }) => contains(span, atMs));
   return (
     <div class="tc-row tc-lane">
       <div class="tc-side tc-key" title={[lane.label, lane.note].join(" ").trim()}>
@@ -53,7 +53,7 @@ function LaneRow({
 }
 
 interface LanesPanelProps {
-  readonly panel: Lanes;
+  readonly panel: TimelineRows;
   readonly span: Span;
   readonly time: (atMs: number) => string;
   /** Drawn over the lanes. */
@@ -64,7 +64,7 @@ export function LanesPanel({ panel, span, time, children }: LanesPanelProps): JS
   return (
     <section class="tc-lanes" aria-label={panel.title}>
       <h3>{panel.title}</h3>
-      {panel.lanes.map((lane) => (
+      {panel.rows.map((lane) => (
         <LaneRow lane={lane} span={span} time={time} />
       ))}
       <div class="tc-over">{children}</div>

@@ -1,5 +1,5 @@
 import type { Diagnosis, Finding } from "./finding.ts";
-import { some } from "./phrases.ts";
+import { firstNames } from "./phrases.ts";
 
 const MARKS = { stuck: "✗", waiting: "…", warning: "!" };
 
@@ -19,7 +19,7 @@ export function findingLines({ severity, summary, path, alike = [], evidence, ch
   return [
     `${MARKS[severity]} ${summary}`,
     ...labelled("at", path.length > 0 ? [path.join(" → ")] : []),
-    ...labelled("also", alike.length > 0 ? [some(alike)] : []),
+    ...labelled("also", alike.length > 0 ? [firstNames(alike)] : []),
     ...labelled("evidence", evidence),
     ...labelled("change", changes),
   ];

@@ -13,7 +13,8 @@ import type { KubeApi } from "#driver/kube-api";
 import type { Redactor } from "../redaction/redactor.ts";
 import { ContainerLogs } from "./container-logs.ts";
 import { monitorHost } from "./host-monitor.ts";
-import type { Recorder } from "./recorder.ts";
+import type { ClusterAccess } from "#driver/cluster-driver";
+import { TimelineBuilder } from "./timeline-builder.ts";
 
 const POLL_PERIOD = realSeconds(1);
 const CATCH_UP_LIMIT = realSeconds(20);
@@ -25,7 +26,7 @@ const WORKLOADS: readonly Resource<Deployment | StatefulSet | DaemonSet>[] = [
 ];
 
 /** Feeds a recorder from a running cluster. It rides out the death of any component. */
-export class Observer {
+export class RunRecorder {
   /** The components that died though nothing asked them to. */
   crashed: readonly string[] = [];
   readonly logs: ContainerLogs;
@@ -38,19 +39,33 @@ export class Observer {
   private nextCatchUp?: Promise<void>;
   private sampleHost = (): void => {};
 
+  private readonly builder = new TimelineBuilder();
+  readonly timeline = this.builder.timeline;
+  private readonly api: KubeApi;
+  private readonly control: ClusterControl;
+  private readonly clock: Clock;
+
   constructor(
-    private readonly recorder: Recorder,
-    private readonly api: KubeApi,
-    private readonly control: ClusterControl,
-    private readonly clock: Clock,
+    { api, control, clock }: ClusterAccess,
     private readonly redactor: Redactor,
   ) {
-    this.logs = new ContainerLogs(recorder.timeline, api, clock, redactor);
+    this.api = api;
+    this.control = control;
+    this.clock = clock;
+    this.logs = new ContainerLogs(this.timeline, api, clock, redactor);
+  }
+
+  get overflowed(): boolean {
+    return this.builder.overflowed;
+  }
+
+  async readRemaining(): Promise<void> {
+    await Promise.all([this.readStatus(), this.readDecisions(), this.logs.flush()]);
   }
 
   /** Resolves once it has seen what there is, and goes on until the signal aborts. */
   async start(signal: AbortSignal): Promise<void> {
-    const { recorder, clock } = this;
+    const { builder, clock } = this;
     const watch = <T extends KubeObject>(
       resource: Resource<T>,
       note: (before: T | undefined, after: T | undefined, atMs: number) => void,
@@ -66,10 +81,10 @@ export class Observer {
       };
       return follow(this.api, resource, onChange, { clock, signal });
     };
-    this.sampleHost = monitorHost(recorder.timeline.host, clock, signal);
+    this.sampleHost = monitorHost(builder.timeline.host, clock, signal);
     await Promise.all([
       watch(resources.pods, (before, after, atMs) => {
-        recorder.pod(before, after, atMs);
+        builder.pod(before, after, atMs);
         if (after) this.logs.notePod(before, after);
       }),
       // A program or a test's own client may make a Secret too, and may change it before a log shows its value.
@@ -80,12 +95,12 @@ export class Observer {
         () => {},
         { clock, signal },
       ),
-      watch(resources.services, (_before, after) => after && recorder.service(after)),
-      watch(resources.nodes, (...change) => recorder.node(...change)),
-      watch(resources.events, (before, after, atMs) => after && recorder.event(before, after, atMs)),
-      watch(resources.horizontalPodAutoscalers, (_before, after) => after && recorder.autoscaler(after)),
+      watch(resources.services, (_before, after) => after && builder.service(after)),
+      watch(resources.nodes, (...change) => builder.node(...change)),
+      watch(resources.events, (before, after, atMs) => after && builder.event(before, after, atMs)),
+      watch(resources.horizontalPodAutoscalers, (_before, after) => after && builder.autoscaler(after)),
       ...WORKLOADS.map((resource) =>
-        watch(resource, (...change) => recorder.workload(resource.kind, ...change)),
+        watch(resource, (...change) => builder.workload(resource.kind, ...change)),
       ),
     ]);
     const poller = clock.every(POLL_PERIOD, () => this.unlessAsking("supervisor", () => this.poll()));
@@ -133,7 +148,7 @@ export class Observer {
   }
 
   private async readAll(watched: readonly [Resource<KubeObject>, Map<string, number>][]): Promise<void> {
-    await this.readFaults();
+    await this.readStatus();
     const caughtUp = async (
       signal: AbortSignal,
       [resource, versions]: [Resource<KubeObject>, Map<string, number>],
@@ -158,9 +173,9 @@ export class Observer {
     this.sampleHost();
   }
 
-  async readFaults(): Promise<ClusterStatus> {
+  async readStatus(): Promise<ClusterStatus> {
     const status = await this.control.status();
-    const { timeline } = this.recorder;
+    const { timeline } = this.builder;
     if (status.faults.length >= timeline.faults.length) {
       timeline.faults = status.faults.map(({ atMs, verb, target, components }) => ({
         atMs: atMs ?? 0,
@@ -175,7 +190,7 @@ export class Observer {
   }
 
   async readDecisions(): Promise<void> {
-    const { decisions, workloads } = this.recorder.timeline;
+    const { decisions, workloads } = this.builder.timeline;
     if (!workloads.some(({ autoscaled }) => autoscaled)) return;
     const fresh = await this.control.autoscalerDecisions({ sinceMs: decisions.at(-1)?.atMs });
     const lastMs = decisions.at(-1)?.atMs ?? 0;
@@ -183,13 +198,13 @@ export class Observer {
   }
 
   private async poll(): Promise<void> {
-    const { components } = await this.readFaults();
+    const { components } = await this.readStatus();
     this.unlessAsking("hpa", () => this.readDecisions());
     for (const { name, state } of components) {
       if (state !== "running" || !name || !isRuntime(name)) continue;
       this.unlessAsking(name, async () => {
         for (const reading of await this.control.containersOn(nodeOf(name) ?? ""))
-          this.recorder.reading(reading);
+          this.builder.reading(reading);
       });
     }
   }

@@ -8,14 +8,14 @@ import { REVISION_LABEL, TEMPLATE_HASH_LABEL } from "#kube/well-known";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import {
   idOf,
-  type Amounts,
-  type ContainerLane,
-  type PodLane,
+  type CpuAndMemory,
+  type RecordedContainer,
+  type RecordedPod,
   type PodState,
   type UsageSample,
 } from "../record.ts";
 
-const amountsOf = ({ cpu, memory }: ResourceList = {}): Amounts => ({
+const amountsOf = ({ cpu, memory }: ResourceList = {}): CpuAndMemory => ({
   cpuMillis: cpu === undefined ? undefined : toMillis(cpu),
   memoryBytes: memory === undefined ? undefined : toUnits(memory),
 });
@@ -26,7 +26,7 @@ const containerLane = ({
   startupProbe,
   readinessProbe,
   livenessProbe,
-}: Container): ContainerLane => ({
+}: Container): RecordedContainer => ({
   name,
   image,
   requests: {},
@@ -52,7 +52,7 @@ function workloadOf(pod: Pod): string | undefined {
 const runsOnce = ({ initContainers, restartPolicy }: PodSpec, container: Container): boolean =>
   restartPolicy !== "Always" || (Boolean(initContainers?.includes(container)) && !isSidecar(container));
 
-export function podLane(pod: Pod): PodLane {
+export function podLane(pod: Pod): RecordedPod {
   const { uid, name, labels = {} } = pod.metadata;
   return {
     uid,
@@ -88,7 +88,12 @@ function stateOf(
 }
 
 /** Adds to the lane what changed between two versions of its pod. */
-export function notePod(lane: PodLane, before: Pod | undefined, pod: Pod | undefined, atMs: number): void {
+export function notePod(
+  lane: RecordedPod,
+  before: Pod | undefined,
+  pod: Pod | undefined,
+  atMs: number,
+): void {
   if (!pod) return void lane.states.push({ atMs, state: "gone" });
   lane.node = pod.spec.nodeName;
   let restarted = false;

@@ -11,7 +11,7 @@ import { rolloutBounds } from "#kube/rollout-bounds";
 import type * as kube from "#kube/types";
 import { REVISION_ANNOTATION, REVISION_LABEL } from "#kube/well-known";
 import { HOLLOW_LABEL } from "#protocol/settings/node-traits";
-import { NO_NODE, type Amount, type HpaFacts, type NodeRow, type PodRow } from "../protocol.ts";
+import { NO_NODE, type Amount, type HpaSummary, type NodeRow, type PodRow } from "../protocol.ts";
 
 const objectKey = (kind: string, namespace = "", name = ""): string => `${kind}/${namespace}/${name}`;
 
@@ -22,7 +22,7 @@ function ownerKeyOf(object: kube.KubeObject): string | undefined {
 
 export const amountOf = ({ cpu = 0, memory = 0 }: Amounts): Amount => ({ cpu, memory });
 
-export interface PodFacts extends Omit<PodRow, "workload" | "revision"> {
+export interface PodSummary extends Omit<PodRow, "workload" | "revision"> {
   readonly owner?: string;
   /** Names its ControllerRevision. */
   readonly revisionHash?: string;
@@ -38,7 +38,7 @@ function toneOf(pod: kube.Pod, status: string): Tone {
   return pod.status.phase === "Running" ? "warn" : "busy";
 }
 
-export function podFacts(pod: kube.Pod): PodFacts {
+export function podSummary(pod: kube.Pod): PodSummary {
   const { uid, namespace = "", name, labels } = pod.metadata;
   const status = statusText(pod);
   return {
@@ -56,9 +56,9 @@ export function podFacts(pod: kube.Pod): PodFacts {
   };
 }
 
-export type NodeFacts = Pick<NodeRow, "name" | "zone" | "hollow" | "condition" | "marks" | "allocatable">;
+export type NodeSummary = Pick<NodeRow, "name" | "zone" | "hollow" | "condition" | "flags" | "allocatable">;
 
-export function nodeFacts({ metadata: { name, labels = {} }, spec, status }: kube.Node): NodeFacts {
+export function nodeSummary({ metadata: { name, labels = {} }, spec, status }: kube.Node): NodeSummary {
   const pressures = (status.conditions ?? []).filter(
     (each) => each.type !== "Ready" && each.status === "True",
   );
@@ -67,13 +67,13 @@ export function nodeFacts({ metadata: { name, labels = {} }, spec, status }: kub
     zone: labels[ZONE_LABEL] ?? "",
     hollow: labels[HOLLOW_LABEL] === "true",
     condition: findCondition(status.conditions, "Ready")?.status === "True" ? "Ready" : "NotReady",
-    marks: [...(spec.unschedulable ? ["cordoned"] : []), ...pressures.map(({ type }) => type)],
+    flags: [...(spec.unschedulable ? ["cordoned"] : []), ...pressures.map(({ type }) => type)],
     allocatable: amountOf(amountsOf(status.allocatable)),
   };
 }
 
 /** Anything that owns pods, directly or not. */
-export interface OwnerFacts {
+export interface OwnerSummary {
   readonly key: string;
   readonly kind: string;
   readonly namespace: string;
@@ -85,7 +85,7 @@ export interface OwnerFacts {
   readonly bounds?: string;
 }
 
-function owning(object: kube.KubeObject, desired = 1, reported = 0): OwnerFacts {
+function ownerSummary(object: kube.KubeObject, desired = 1, reported = 0): OwnerSummary {
   const { kind, metadata } = object;
   const { namespace = "", name } = metadata;
   return {
@@ -99,64 +99,65 @@ function owning(object: kube.KubeObject, desired = 1, reported = 0): OwnerFacts 
   };
 }
 
-export function deploymentFacts(deployment: kube.Deployment): OwnerFacts {
+export function deploymentSummary(deployment: kube.Deployment): OwnerSummary {
   const { desired, rolling, maxPods, minAvailable } = rolloutBounds(deployment);
   const { replicas = 0, availableReplicas = 0, updatedReplicas = 0, readyReplicas } = deployment.status;
   const rule = rolling
     ? `A rollout keeps at least ${minAvailable} available and at most ${maxPods} in all.`
     : "A rollout ends every old pod before it starts a new one.";
   const now = `Now ${availableReplicas} available of ${replicas}, ${updatedReplicas} up to date.`;
-  return { ...owning(deployment, desired, readyReplicas), bounds: `${rule} ${now}` };
+  return { ...ownerSummary(deployment, desired, readyReplicas), bounds: `${rule} ${now}` };
 }
 
-export const replicaSetFacts = (set: kube.ReplicaSet): OwnerFacts => ({
-  ...owning(set, set.spec.replicas, set.status.readyReplicas),
+export const replicaSetSummary = (set: kube.ReplicaSet): OwnerSummary => ({
+  ...ownerSummary(set, set.spec.replicas, set.status.readyReplicas),
   revision: Number(set.metadata.annotations?.[REVISION_ANNOTATION]) || undefined,
 });
 
 const ON_DELETE = "A pod is updated only when you delete it.";
 
-export function statefulSetFacts(set: kube.StatefulSet): OwnerFacts {
+export function statefulSetSummary(set: kube.StatefulSet): OwnerSummary {
   const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
   const rolling = `A rollout replaces pods from the highest ordinal down to ${rollingUpdate?.partition ?? 0}.`;
   return {
-    ...owning(set, set.spec.replicas, set.status.readyReplicas),
+    ...ownerSummary(set, set.spec.replicas, set.status.readyReplicas),
     bounds: type === "OnDelete" ? ON_DELETE : rolling,
   };
 }
 
-export function daemonSetFacts(set: kube.DaemonSet): OwnerFacts {
+export function daemonSetSummary(set: kube.DaemonSet): OwnerSummary {
   const { type, rollingUpdate: { maxUnavailable = 1, maxSurge = 0 } = {} } = set.spec.updateStrategy ?? {};
   const rolling = `A rollout has at most ${maxUnavailable} unavailable and ${maxSurge} extra.`;
   const { desiredNumberScheduled = 0, numberReady } = set.status;
   return {
-    ...owning(set, desiredNumberScheduled, numberReady),
+    ...ownerSummary(set, desiredNumberScheduled, numberReady),
     bounds: type === "OnDelete" ? ON_DELETE : rolling,
   };
 }
 
-export const jobFacts = (job: kube.Job): OwnerFacts => owning(job, job.status.active ?? 0, job.status.ready);
+export const jobSummary = (job: kube.Job): OwnerSummary =>
+  ownerSummary(job, job.status.active ?? 0, job.status.ready);
 
-export const cronJobFacts = (cronJob: kube.CronJob): OwnerFacts => owning(cronJob, 0);
+export const cronJobSummary = (cronJob: kube.CronJob): OwnerSummary => ownerSummary(cronJob, 0);
 
-export interface RevisionFacts {
+export interface RevisionSummary {
   /** `owner hash`, with the hash as its pods' label has it. */
   readonly key: string;
   readonly owner: string;
   readonly revision: number;
 }
 
-export function revisionFacts(object: kube.ControllerRevision): RevisionFacts {
+export function revisionSummary(object: kube.ControllerRevision): RevisionSummary {
   const owner = ownerKeyOf(object) ?? "";
   const { name, labels } = object.metadata;
   return { key: `${owner} ${labels?.[REVISION_LABEL] ?? name}`, owner, revision: object.revision ?? 0 };
 }
 
-export function hpaFacts({
+export function hpaSummary({
   metadata,
   spec,
   status,
-}: kube.HorizontalPodAutoscaler): HpaFacts & { readonly key: string } {
+}: kube.HorizontalPodAutoscaler): HpaSummary & { readonly key: string } {
   const target = spec.metrics?.find(({ resource }) => resource?.name === "cpu")?.resource?.target;
   const seen = status.currentMetrics?.find(({ resource }) => resource?.name === "cpu")?.resource?.current;
   const asShare = target?.averageUtilization !== undefined;

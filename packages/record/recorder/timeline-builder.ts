@@ -14,9 +14,15 @@ import type {
 } from "#kube/types";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import { isHollowNode } from "#protocol/settings/node-traits";
-import { emptyTimeline, idOf, type NodeLane, type PodLane, type WorkloadLane } from "../record.ts";
-import { namesService, settingsOf } from "./mentions.ts";
-import { notePod, podLane, sampleOf } from "./pod-lanes.ts";
+import {
+  emptyTimeline,
+  idOf,
+  type RecordedNode,
+  type RecordedPod,
+  type RecordedWorkload,
+} from "../record.ts";
+import { namesService, envAndArgsOf } from "./mentions.ts";
+import { notePod, podLane, sampleOf } from "./pod-changes.ts";
 
 /** Pods, events and usage samples together. */
 export const MAX_ENTRIES = 1_000_000;
@@ -31,12 +37,12 @@ function laneIn<L>(index: Map<string, L>, lanes: L[], key: string, create: () =>
 }
 
 /** Writes the timeline from what it is told. In each change, `before` or `after` may be absent. */
-export class Recorder {
+export class TimelineBuilder {
   readonly timeline = emptyTimeline();
   private entries = 0;
-  private readonly pods = new Map<string, PodLane>();
-  private readonly workloads = new Map<string, WorkloadLane>();
-  private readonly nodes = new Map<string, NodeLane>();
+  private readonly pods = new Map<string, RecordedPod>();
+  private readonly workloads = new Map<string, RecordedWorkload>();
+  private readonly nodes = new Map<string, RecordedNode>();
   private readonly readings = new Map<string, ContainerReading>();
   private readonly services = new Map<string, Service>();
   /** The pods that exist, by UID. */
@@ -138,11 +144,11 @@ export class Recorder {
     ];
     if (metadata.namespace === service.metadata.namespace && hasLabels(selector, metadata.labels))
       lane.services = withIt(lane.services);
-    else if (namesService(settingsOf(spec), metadata.namespace, service.metadata))
+    else if (namesService(envAndArgsOf(spec), metadata.namespace, service.metadata))
       lane.mentions = withIt(lane.mentions);
   }
 
-  private workloadLane(id: string): WorkloadLane {
+  private workloadLane(id: string): RecordedWorkload {
     return laneIn(this.workloads, this.timeline.workloads, id, () => ({ id, desired: [] }));
   }
 

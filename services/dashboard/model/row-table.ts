@@ -1,13 +1,13 @@
 import { sameJson } from "#kube/meta";
 
 /** Rows that are worked out when asked for, and only those that something has touched. */
-export class Table<R> {
+export class RowTable<R> {
   readonly rows = new Map<string, R>();
   private readonly touched = new Set<string>();
 
   constructor(private readonly rowOf: (key: string) => R | undefined) {}
 
-  touch(key: string | undefined): void {
+  invalidate(key: string | undefined): void {
     if (key !== undefined) this.touched.add(key);
   }
 

@@ -2,10 +2,10 @@
 import { lastingContainers } from "#kube/pods";
 import type { Container, PodSpec, ServicePort } from "#kube/types";
 import { loadTargetIn } from "#load/plan";
-import type { LoadLane } from "#record/record";
+import type { RecordedLoad } from "#record/record";
 import type { Workload } from "./workloads.ts";
 
-export interface Server {
+export interface ServingContainer {
   readonly container: Container;
   readonly port?: number;
   readonly path: string;
@@ -22,7 +22,10 @@ export const portNumberIn = (spec: PodSpec, port: string | number): number | und
 export const targetPortOf = (spec: PodSpec, { port, targetPort = port }: ServicePort): number | undefined =>
   portNumberIn(spec, targetPort);
 
-export function serverOf({ podSpec, services }: Workload, load: LoadLane | undefined): Server | undefined {
+export function servingContainerOf(
+  { podSpec, services }: Workload,
+  load: RecordedLoad | undefined,
+): ServingContainer | undefined {
   const { service, port: wanted = "", path = "/" } = loadTargetIn(load?.target ?? "") ?? {};
   const servicePort = services
     .find(({ metadata }) => metadata.name === service)

@@ -3,7 +3,7 @@ import { isConditionTrue } from "#kube/conditions";
 import type { DaemonSet, Deployment, Job, KubeObject, Pod, StatefulSet } from "#kube/types";
 import type { Expectation } from "./expectations.ts";
 import { availableAt, outagesOf, replicaSeries } from "./availability.ts";
-import type { Finding, Scene } from "./measurement.ts";
+import type { Evaluation, JudgeInput } from "./measurement.ts";
 import { routesHaveCaughtUp } from "./routes.ts";
 import { podsOf } from "./workload-measures.ts";
 
@@ -17,7 +17,7 @@ function shortfall(wanted: number, updated = 0, available = 0, total = 0): strin
 }
 
 /** Why an object is not ready; undefined if it is. */
-export function unreadiness(object: KubeObject): string | undefined {
+export function whyNotReady(object: KubeObject): string | undefined {
   const { metadata, status } = object as Deployment;
   if (object.kind === "Job") {
     const { conditions } = (object as Job).status;
@@ -49,11 +49,11 @@ export function unreadiness(object: KubeObject): string | undefined {
 }
 
 /** A status can be stale: its controller may be dead, or not know yet of a lost node. */
-function lackOfPods(scene: Scene): string | undefined {
-  const { timeline, subject = "", window } = scene;
-  const { kind } = scene.object as KubeObject;
+function whyUnavailable(input: JudgeInput): string | undefined {
+  const { timeline, subject = "", window } = input;
+  const { kind } = input.object as KubeObject;
   if (kind === "Pod")
-    return availableAt(timeline, podsOf(scene), window.toMs).length > 0 ? undefined : "it cannot serve";
+    return availableAt(timeline, podsOf(input), window.toMs).length > 0 ? undefined : "it cannot serve";
   if (kind === "Node") {
     const isDown = outagesOf(timeline.faults).some(
       ({ node, toMs }) => subject === `node/${node}` && toMs >= window.toMs,
@@ -64,28 +64,28 @@ function lackOfPods(scene: Scene): string | undefined {
   return available < desired ? `${available} of ${desired} pods are available` : undefined;
 }
 
-function unrest(scene: Scene): string | undefined {
-  const states = podsOf(scene).flatMap((pod) => pod.states.at(-1) ?? []);
+function whyUnsettled(input: JudgeInput): string | undefined {
+  const states = podsOf(input).flatMap((pod) => pod.states.at(-1) ?? []);
   if (states.some(({ state }) => state === "terminating")) return "a pod is still terminating";
   const changedMs = states.reduce((latest, { atMs }) => Math.max(latest, atMs), 0);
-  const haveCaughtUp = routesHaveCaughtUp(scene.timeline, { fromMs: changedMs, toMs: scene.window.toMs });
+  const haveCaughtUp = routesHaveCaughtUp(input.timeline, { fromMs: changedMs, toMs: input.window.toMs });
   return haveCaughtUp ? undefined : "routes may still trail its pods";
 }
 
-export function findReady(
+export function evaluateReady(
   { type, of }: Extract<Expectation, { type: "ready" | "settled" }>,
-  scene: Scene,
-): Finding {
+  input: JudgeInput,
+): Evaluation {
   const problem =
-    scene.object === undefined
+    input.object === undefined
       ? MISSING
-      : (unreadiness(scene.object as KubeObject) ??
-        lackOfPods(scene) ??
-        (type === "settled" ? unrest(scene) : undefined));
+      : (whyNotReady(input.object as KubeObject) ??
+        whyUnavailable(input) ??
+        (type === "settled" ? whyUnsettled(input) : undefined));
   return { expected: `${of} is ${type}`, observed: problem ?? "it is", holds: problem === undefined };
 }
 
-export const findGone = (of: string, object: unknown): Finding => ({
+export const evaluateGone = (of: string, object: unknown): Evaluation => ({
   expected: `${of} is gone`,
   observed: object === undefined ? "it is" : "it exists",
   holds: object === undefined,

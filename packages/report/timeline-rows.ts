@@ -1,18 +1,18 @@
 // The lanes of a run: what was done, and what each node and pod was doing.
 import { groupBy } from "#base/collections";
-import type { Lane, Mark, Segment, Tone } from "#charts/model";
-import { describeDecision } from "#diagnosis/hpa-decision-words";
+import type { Mark, Segment, Tone, TimelineRow } from "#charts/model";
+import { describeDecision } from "#diagnosis/hpa-decision-text";
 import { logsRemedy } from "#faults/fault-log";
 import { isFaultVerb, isRemedyVerb } from "#faults/verbs";
 import { outagesOf } from "#judge/availability";
 import { rescaled } from "#protocol/messages/hpa-decisions";
 import {
   changesSomething,
-  type NodeLane,
-  type PodLane,
   type PodState,
   type RunRecord,
   type Timeline,
+  type RecordedNode,
+  type RecordedPod,
 } from "#record/record";
 import { stateText } from "./explain.ts";
 
@@ -39,14 +39,14 @@ function segmentsOf(
 }
 
 /** Those that changed the scale, or that first gave a new reason not to. */
-function decisionLanes({ decisions }: Timeline): Lane[] {
+function decisionLanes({ decisions }: Timeline): TimelineRow[] {
   return [...groupBy(decisions, ({ namespace, name }) => `${namespace}/${name}`).values()].map((own) => ({
     label: `HPA ${own[0].name}`,
     marks: own.flatMap((decision, index): Mark[] => {
       const { atMs, current = 0, desired = 0, limitedBy, error } = decision;
       const label = describeDecision(decision).summary;
       if (rescaled(decision))
-        return [{ atMs, tone: "busy", symbol: desired > current ? "▲" : "▼", label, ruled: true }];
+        return [{ atMs, tone: "busy", symbol: desired > current ? "▲" : "▼", label, hasGuideLine: true }];
       const before = own[index - 1];
       const news =
         (error ?? limitedBy) !== undefined && (error ?? limitedBy) !== (before?.error ?? before?.limitedBy);
@@ -55,21 +55,21 @@ function decisionLanes({ decisions }: Timeline): Lane[] {
   }));
 }
 
-export function drillLanes({ timeline, toMs }: RunRecord): Lane[] {
+export function drillLanes({ timeline, toMs }: RunRecord): TimelineRow[] {
   const isFault = (type: string): boolean => type === "inject" || isFaultVerb(type) || isRemedyVerb(type);
   const phases = timeline.phases.map(({ atMs, name }) => ({ atMs, tone: "idle" as const, label: name }));
   const steps = timeline.steps
     .filter((step) => changesSomething(step) && !isFault(step.type))
-    .map(({ atMs, text }): Mark => ({ atMs, tone: "idle", symbol: "●", label: text, ruled: true }));
+    .map(({ atMs, text }): Mark => ({ atMs, tone: "idle", symbol: "●", label: text, hasGuideLine: true }));
   const faults = timeline.faults
     .filter(({ verb }) => verb !== "speed")
     .map(({ atMs, verb, target }): Mark => ({
       atMs,
       label: `${verb} ${target}`,
-      ruled: true,
+      hasGuideLine: true,
       ...(logsRemedy(verb) ? { tone: "good", symbol: "✚" } : { tone: "bad", symbol: "◆" }),
     }));
-  const lanes: Lane[] = [
+  const lanes: TimelineRow[] = [
     { label: "Phases", segments: segmentsOf(phases, toMs) },
     { label: "Steps", marks: steps },
     { label: "Faults", marks: faults },
@@ -98,13 +98,13 @@ function withOutages(
   return cut;
 }
 
-export function nodeLane({ name, zone, states }: NodeLane, { timeline, toMs }: RunRecord): Lane {
+export function nodeLane({ name, zone, states }: RecordedNode, { timeline, toMs }: RunRecord): TimelineRow {
   const tones = { ready: "good", "not-ready": "warn", gone: undefined } as const;
   const entries = states.map(({ atMs, state }) => ({ atMs, tone: tones[state], label: state }));
   return { label: name, note: zone, segments: withOutages(segmentsOf(entries, toMs), name, timeline) };
 }
 
-export const exitMarks = ({ containers }: PodLane): Mark[] =>
+export const exitMarks = ({ containers }: RecordedPod): Mark[] =>
   containers.flatMap(({ name, exits }) =>
     exits
       .filter(({ exitCode }) => exitCode !== 0)
@@ -116,7 +116,7 @@ export const exitMarks = ({ containers }: PodLane): Mark[] =>
       })),
   );
 
-export function podLane(pod: PodLane, { timeline, toMs }: RunRecord): Lane {
+export function podLane(pod: RecordedPod, { timeline, toMs }: RunRecord): TimelineRow {
   const entries = pod.states.map((each) => ({
     atMs: each.atMs,
     tone: POD_TONES[each.state],
