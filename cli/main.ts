@@ -9,13 +9,13 @@ import { readJsonFile } from "#state/state-folder";
 import { addCheck } from "./commands/check.ts";
 import { addCompare } from "./commands/compare.ts";
 import { addCompletion } from "./commands/completion.ts";
-import { examples } from "./commands/context.ts";
+import { examples } from "./context.ts";
 import { addDecisions } from "./commands/decisions.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addDown } from "./commands/down.ts";
 import { addFaults } from "./commands/faults.ts";
 import { addInject } from "./commands/inject.ts";
-import { addKubectl, fenceOffKubectl } from "./commands/kubectl.ts";
+import { addKubectl, separatePassThroughArgs } from "./commands/kubectl.ts";
 import { addLoad } from "./commands/load.ts";
 import { addLogs } from "./commands/logs.ts";
 import { addMetric } from "./commands/metric.ts";
@@ -27,7 +27,7 @@ import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
 import { addWhy } from "./commands/why.ts";
-import { remark } from "./output/terminal.ts";
+import { remark } from "./terminal.ts";
 
 const BAD_INPUT_OR_SET_UP = 2;
 
@@ -69,4 +69,4 @@ function report(error: unknown): void {
 }
 
 handleOutputErrors(report);
-program.parseAsync(fenceOffKubectl(process.argv.slice(2)), { from: "user" }).catch(report);
+program.parseAsync(separatePassThroughArgs(process.argv.slice(2)), { from: "user" }).catch(report);

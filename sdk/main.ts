@@ -2,11 +2,11 @@ import { createRequire } from "node:module";
 import { sum } from "#base/collections";
 import { UserError } from "#base/errors";
 import { systemClock } from "#base/system-clock";
-import { remarksOn } from "#drill/drill";
-import { Names } from "#drill/file/names";
+import { remarksOn } from "#drill/file/drill";
+import { Names } from "#drill/objects/names";
 import { throwawaySettings } from "#drill/file/read-drill";
 import { StepReader } from "#drill/file/step-reader";
-import { assemble, runController } from "#drill/run/company";
+import { createSession, sharedAbortController } from "#drill/run/session";
 import { packageFile } from "#host/package-files";
 import type { ClusterSettings as FileSettings } from "#cluster-file/schema";
 import { latencySummary } from "#load/latency-buckets";
@@ -67,17 +67,17 @@ export async function startCluster(written: ClusterSettings = {}): Promise<Clust
   names.objects.unlisted = "any";
   const reader = new StepReader({ names, redactor, variables: {}, base }, settings);
   const cluster = await driver.start({ namePrefix: "test", settings, remark });
-  const ending = runController();
-  const { examiner, performer, recorder, stage } = assemble(
+  const abortController = sharedAbortController();
+  const { checker, stepRunner, recorder, context } = createSession(
     cluster,
     { names, redactor, cluster: settings },
-    { driver, signal: ending.signal },
+    { driver, signal: abortController.signal },
   );
   const dispose = (): Promise<void> => {
-    ending.abort(new UserError("the cluster was disposed of"));
+    abortController.abort(new UserError("the cluster was disposed of"));
     return cluster.dispose();
   };
-  await recorder.start(ending.signal).catch(async (error: unknown) => {
+  await recorder.start(abortController.signal).catch(async (error: unknown) => {
     await dispose();
     throw error;
   });
@@ -88,11 +88,11 @@ export async function startCluster(written: ClusterSettings = {}): Promise<Clust
     try {
       const read = reader.step({ value, locate: () => source });
       for (const text of remarksOn([read])) remark(text);
-      await performer.take(read);
+      await stepRunner.run(read);
     } catch (error) {
       throw redactor.redactError(error);
     }
-    const unmet = examiner.checks.filter((check) => check.source === source && check.outcome !== "pass");
+    const unmet = checker.checks.filter((check) => check.source === source && check.outcome !== "pass");
     if (unmet.length > 0)
       throw new UserError(
         redactReport(unmet, redactor)
@@ -113,7 +113,7 @@ export async function startCluster(written: ClusterSettings = {}): Promise<Clust
     async load(target, load) {
       const name = `${target} (${steps + 1})`;
       await step({ load: { ...load, target, name, background: false } });
-      return resultOf(stage.timeline.loads.find((lane) => lane.name === name)?.seconds ?? []);
+      return resultOf(context.timeline.loads.find((lane) => lane.name === name)?.seconds ?? []);
     },
   };
 }

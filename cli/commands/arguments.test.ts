@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fenceOffKubectl } from "./kubectl.ts";
+import { separatePassThroughArgs } from "./kubectl.ts";
 import { parseLoadTarget } from "./load.ts";
 
 test.each([
@@ -14,7 +14,7 @@ test.each([
   ["--name kubectl status", "--name kubectl status"],
   ["help kubectl", "help kubectl"],
 ])("%s is read as %s", (given, wanted) => {
-  expect(fenceOffKubectl(given.split(" ")).join(" ")).toBe(wanted);
+  expect(separatePassThroughArgs(given.split(" ")).join(" ")).toBe(wanted);
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { CheckFlags } from "#check/check-manifests";
 import { numberFrom, outputOption } from "#input/flags";
-import { contextOf, examples } from "./context.ts";
+import { contextOf, examples } from "../context.ts";
 
 export function addCheck(program: Command): void {
   program
@@ -27,7 +27,7 @@ export function addCheck(program: Command): void {
     )
     .action(async (paths: string[], flags: CheckFlags, command: Command) => {
       const { checkManifests } = await import("#check/check-manifests");
-      const { runDeps } = await import("./run-deps.ts");
+      const { runDeps } = await import("../run-deps.ts");
       const { namespace, clock } = contextOf(command);
       process.exitCode = await checkManifests(paths, { ...flags, namespace }, runDeps(clock));
     });

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { examples } from "./context.ts";
+import { examples } from "../context.ts";
 
 export function addCompare(program: Command): void {
   program

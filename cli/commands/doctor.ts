@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { formatTable } from "#base/text";
 import { outputOption, type OutputFlag } from "#input/flags";
-import { print, printJson, remark } from "../output/terminal.ts";
-import { contextOf, examples } from "./context.ts";
+import { print, printJson, remark } from "../terminal.ts";
+import { contextOf, examples } from "../context.ts";
 
 export function addDoctor(program: Command): void {
   program
@@ -11,7 +11,7 @@ export function addDoctor(program: Command): void {
     .addOption(outputOption())
     .addHelpText("after", examples("doctor"))
     .action(async ({ output }: OutputFlag, command: Command) => {
-      const { checkNeeds } = await import("#launcher/needs");
+      const { checkNeeds } = await import("#launcher/preflight/host-requirements");
       const needs = await checkNeeds(contextOf(command).cluster.folder, remark);
       if (output === "json") printJson(needs);
       else print(formatTable(needs.map(({ state, name, detail }) => [state, name, detail])));

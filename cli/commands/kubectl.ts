@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import { requireRunning } from "#client/handle";
 import { provideTool } from "#toolbox/provide";
-import { handOver } from "../hand-over.ts";
-import { print, remark } from "../output/terminal.ts";
-import { contextOf, controlOf, examples } from "./context.ts";
+import { runInForeground } from "../run-in-foreground.ts";
+import { print, remark } from "../terminal.ts";
+import { contextOf, controlOf, examples } from "../context.ts";
 
 /** Marks all that follows `kubectl` or `etcdctl` as that program's own, but for a `--name` that comes first and a lone `--help`. */
-export function fenceOffKubectl(args: readonly string[]): string[] {
+export function separatePassThroughArgs(args: readonly string[]): string[] {
   const afterFlag = (at: number, flag: RegExp): number | undefined => {
     const [whole, value] = flag.exec(args[at] ?? "") ?? [];
     return whole === undefined ? undefined : at + (value ? 1 : 2);
@@ -41,7 +41,10 @@ export function addKubectl(program: Command): void {
       const kubectl = await provideTool("kubectl", { onFetch: () => remark("Fetching kubectl, this once.") });
       const { kubeconfig, kubectlCache } = cluster.folder;
       const flags = namespace ? [`--namespace=${namespace}`] : [];
-      await handOver(kubectl, [...flags, ...args], { KUBECONFIG: kubeconfig, KUBECACHEDIR: kubectlCache });
+      await runInForeground(kubectl, [...flags, ...args], {
+        KUBECONFIG: kubeconfig,
+        KUBECACHEDIR: kubectlCache,
+      });
     });
 
   program
@@ -53,6 +56,6 @@ export function addKubectl(program: Command): void {
       const { url, password } = await (await controlOf(contextOf(command))).openStore();
       const etcdctl = await provideTool("etcdctl", { onFetch: () => remark("Fetching etcdctl, this once.") });
       const access = { ETCDCTL_ENDPOINTS: url, ETCDCTL_USER: "root", ETCDCTL_PASSWORD: password };
-      await handOver(etcdctl, args, access);
+      await runInForeground(etcdctl, args, access);
     });
 }

@@ -8,9 +8,9 @@ import { LOAD_TARGET_FORM, loadTargetIn, planLoad, type LoadSettings, type LoadT
 import { secondsIn, type SecondResult } from "#load/results";
 import { SHAPES } from "#load/shape";
 import type { LoadProgress } from "#proto/load";
-import { loadResult, loadSummary, progressLine } from "../output/load-report.ts";
-import { print, printJson, remark, showProgress } from "../output/terminal.ts";
-import { contextOf, controlOf, examples } from "./context.ts";
+import { loadResult, loadSummary, progressLine } from "#load/report";
+import { print, printJson, remark, showProgress } from "../terminal.ts";
+import { contextOf, controlOf, examples } from "../context.ts";
 
 /** Where progress cannot be redrawn in place, a line comes this often. */
 const PLAIN_PROGRESS_MS = 10_000;

@@ -7,8 +7,8 @@ import { outputOption, type OutputFlag } from "#input/flags";
 import type { Labels } from "#kube/types";
 import type * as ExternalMetrics from "#driver/external-metrics";
 import { formatLabels } from "#protocol/messages/external-metrics";
-import { print, printJson } from "../output/terminal.ts";
-import { contextOf, examples, type Context } from "./context.ts";
+import { print, printJson } from "../terminal.ts";
+import { contextOf, examples, type CommandContext } from "../context.ts";
 
 /** Loaded on demand: it brings the cluster file's schema with it. */
 const load = (): Promise<typeof ExternalMetrics> => import("#driver/external-metrics");
@@ -24,7 +24,7 @@ function parseLabels(words: readonly string[]): Labels {
   );
 }
 
-function apiOf({ cluster }: Context): KubeClient {
+function apiOf({ cluster }: CommandContext): KubeClient {
   requireRunning(cluster);
   return new KubeClient(cluster.folder);
 }

@@ -3,9 +3,9 @@ import { UserError } from "#base/errors";
 import { KubeClient } from "#client/kube-client";
 import { outputOption, type OutputFlag } from "#input/flags";
 import { pods } from "#kube/resources";
-import { formatPlacement, placementReport } from "../output/placement-report.ts";
-import { print, printJson } from "../output/terminal.ts";
-import { contextOf, controlOf, examples } from "./context.ts";
+import { formatPlacement, placementReport } from "#diagnosis/placement-report";
+import { print, printJson } from "../terminal.ts";
+import { contextOf, controlOf, examples } from "../context.ts";
 
 export function addPlacement(program: Command): void {
   program

@@ -1,29 +1,20 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { requireRunning } from "#client/handle";
-import { packageFile } from "#host/package-files";
 import { numberFrom } from "#input/flags";
+import { prometheusConfigFor } from "#launcher/prometheus-config";
 import { LOOPBACK_IP } from "#protocol/names/network";
-import type { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
-import { handOver } from "../hand-over.ts";
-import { print, remark } from "../output/terminal.ts";
-import { contextOf, examples } from "./context.ts";
+import { runInForeground } from "../run-in-foreground.ts";
+import { print, remark } from "../terminal.ts";
+import { contextOf, examples } from "../context.ts";
 
 interface Flags {
   readonly port: number;
   readonly data?: string;
   readonly printConfig?: boolean;
-}
-
-/** The shipped configuration, with the two files that it names spelt out. */
-function configFor(folder: StateFolder): string {
-  const shipped = (name: string): string => packageFile("deploy", "monitoring", name);
-  return readFileSync(shipped("prometheus.yml"), "utf8")
-    .replace("[alerts.yml]", () => JSON.stringify([shipped("alerts.yml")]))
-    .replace(/\[prometheus-targets\.json.*\]/, () => JSON.stringify([folder.prometheusTargets]));
 }
 
 export function addPrometheus(program: Command): void {
@@ -36,14 +27,14 @@ export function addPrometheus(program: Command): void {
     .addHelpText("after", examples("prometheus", "prometheus --print-config > prometheus.yml"))
     .action(async ({ port, data, printConfig }: Flags, command: Command) => {
       const { cluster } = contextOf(command);
-      if (printConfig) return print(configFor(cluster.folder).trimEnd());
+      if (printConfig) return print(prometheusConfigFor(cluster.folder).trimEnd());
       requireRunning(cluster);
       const prometheus = await provideTool("prometheus", {
         onFetch: () => remark("Fetching Prometheus, this once."),
       });
       const scratch = mkdtempSync(join(tmpdir(), "kubedrill-prometheus-"));
       try {
-        writeFileSync(join(scratch, "prometheus.yml"), configFor(cluster.folder));
+        writeFileSync(join(scratch, "prometheus.yml"), prometheusConfigFor(cluster.folder));
         remark(`Starting Prometheus at http://${LOOPBACK_IP}:${port}; Ctrl-C stops it.`);
         const flags = [
           `--config.file=${join(scratch, "prometheus.yml")}`,
@@ -51,7 +42,7 @@ export function addPrometheus(program: Command): void {
           `--web.listen-address=${LOOPBACK_IP}:${port}`,
           "--log.level=warn",
         ];
-        await handOver(prometheus, flags, {});
+        await runInForeground(prometheus, flags, {});
       } finally {
         rmSync(scratch, { recursive: true, force: true });
       }

@@ -3,8 +3,8 @@ import { UserError } from "#base/errors";
 import type { Variables } from "#record/record";
 import type { RunFlags } from "#drill/run-files";
 import { outputOption } from "#input/flags";
-import { print } from "../output/terminal.ts";
-import { contextOf, examples } from "./context.ts";
+import { print } from "../terminal.ts";
+import { contextOf, examples } from "../context.ts";
 
 function addVariable(text: string, earlier: Variables = {}): Variables {
   const [, name, value = ""] = /^(\w+)=(.*)$/s.exec(text) ?? [];
@@ -31,7 +31,7 @@ export function addRun(program: Command): void {
       const { libraryTable, runFiles } = await import("#drill/run-files");
       if (flags.list) return print(libraryTable());
       if (paths.length === 0) command.error("error: name a drill to run, or see `kubedrill run --list`");
-      const { runDeps } = await import("./run-deps.ts");
+      const { runDeps } = await import("../run-deps.ts");
       process.exitCode = await runFiles(paths, flags, runDeps(contextOf(command).clock));
     });
 }

@@ -3,8 +3,8 @@ import { numberFrom } from "#input/flags";
 import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
 import { MAX_SPEED } from "#protocol/settings/cluster-config";
 import { ISOLATION_NAMES } from "#protocol/settings/isolation";
-import type { UpFlags } from "./bring-up.ts";
-import { contextOf, examples } from "./context.ts";
+import type { UpFlags } from "./up-action.ts";
+import { contextOf, examples } from "../context.ts";
 
 export function addUp(program: Command): void {
   program
@@ -29,7 +29,7 @@ export function addUp(program: Command): void {
     .option("--sample", "also deploy the sample app into namespace demo")
     .addHelpText("after", examples("up --nodes 5 --speed 10", "up -f cluster.yaml --name staging"))
     .action(async (flags: UpFlags, command: Command) => {
-      const { bringUp } = await import("./bring-up.ts");
-      await bringUp(contextOf(command), flags);
+      const { up } = await import("./up-action.ts");
+      await up(contextOf(command), flags);
     });
 }

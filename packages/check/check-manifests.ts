@@ -3,10 +3,10 @@ import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { UserError } from "#base/errors";
 import { POD_MAKING_KINDS } from "#judge/advice/workloads";
-import type { Drill } from "#drill/drill";
-import { imagesIn } from "#drill/file/images";
-import { readForCheck, type Manifest } from "#drill/file/manifests";
-import { Names } from "#drill/file/names";
+import type { Drill } from "#drill/file/drill";
+import { imagesIn } from "#drill/manifests/images";
+import { readForCheck, type Manifest } from "#drill/manifests/manifests";
+import { Names } from "#drill/objects/names";
 import { clusterOf } from "#drill/file/read-drill";
 import { narratedRun } from "#drill/narrated-run";
 import { exitCodeOf, type RunDeps } from "#drill/run-files";
@@ -17,11 +17,11 @@ import { redactReport } from "#record/redaction/redact-report";
 import { Redactor } from "#record/redaction/redactor";
 import { ReportFolder } from "#report/report-folder";
 import { phaseLine } from "#report/drill-lines";
-import { formatScorecard } from "./scorecard-text.ts";
-import { parsePathFlag, type PathFlag } from "./paths.ts";
-import type { CheckPlan } from "./rig.ts";
-import { score } from "./scorecard.ts";
-import { scorecardPage } from "./scorecard-page.ts";
+import type { CheckPlan } from "./model/check-plan.ts";
+import { formatScorecard } from "./scorecard/text.ts";
+import { parsePathFlag, type PathFlag } from "./model/path-flag.ts";
+import { score } from "./scorecard/scorecard.ts";
+import { scorecardPage } from "./scorecard/page.ts";
 import { StandardSet } from "./standard-set.ts";
 
 const MAX_WORKLOADS = 60;
@@ -130,15 +130,15 @@ export async function checkManifests(
   };
   const set = new StandardSet(plan);
   const reports = new ReportFolder(flags.out);
-  const played = await narratedRun(drill, {
+  const unscored = await narratedRun(drill, {
     driver,
     output,
     signal: listenForInterrupt(),
     write: output.remark,
     lineOf: phaseLine,
-    script: (cast) => set.play(cast),
+    script: (session) => set.run(session),
   });
-  const { record, scorecard } = redactReport(score(played, set), redactor);
+  const { record, scorecard } = redactReport(score(unscored, set), redactor);
   const { files } = reports.write(record, (report, assets) => scorecardPage(scorecard, report, assets));
   writeFileSync(join(dirname(files.page), "scorecard.json"), JSON.stringify(scorecard, null, 2));
   if (flags.output === "json") output.print(JSON.stringify(scorecard, null, 2));

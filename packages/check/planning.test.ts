@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { aRecordedPod, aTimeline } from "#record/timeline.fixtures";
 import { aCandidate, aService, aWorkload } from "./check.fixtures.ts";
-import { batchesOf, nextRound, rolloutDelaysMs } from "./grouping.ts";
-import { parsePathFlag } from "./paths.ts";
-import { planRoutes } from "./routes.ts";
-import { isOutOfTime } from "./settling.ts";
+import { batchesOf, nextRound, rolloutDelaysMs } from "./runner/grouping.ts";
+import { parsePathFlag } from "./model/path-flag.ts";
+import { planRoutes } from "./analysis/routes.ts";
+import { isOutOfTime } from "./runner/settling.ts";
 
 describe("where load goes", () => {
   function plan(ports, { container, spec, flag } = {}) {
@@ -116,9 +116,9 @@ describe("which go together", () => {
     expect(batchesOf(real, [a, { ...b, namespace: "other" }], 8).map(names)).toEqual(["a,b"]);
   });
 
-  test("a node is struck for all that have most of their pods on it", () => {
-    const { node, struck } = nextRound(timeline, candidates);
-    expect([node, names(struck)]).toEqual(["n2", "b,calls,far"]);
+  test("a node is affected for all that have most of their pods on it", () => {
+    const { node, affected } = nextRound(timeline, candidates);
+    expect([node, names(affected)]).toEqual(["n2", "b,calls,far"]);
   });
 });
 

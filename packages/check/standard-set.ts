@@ -1,35 +1,43 @@
 import { UserError } from "#base/errors";
+import type { DrillSession } from "#drill/run/session";
 import { readWorkloads, type Workloads } from "#judge/advice/workloads";
-import { WORKLOAD_KINDS } from "#drill/file/names";
+import { WORKLOAD_KINDS } from "#drill/objects/names";
 import { servicesCalledBy } from "#judge/dependencies";
 import { capabilitiesOf, parseIsolation } from "#protocol/settings/isolation";
 import { idOf } from "#record/record";
-import type { Cast } from "#drill/run/run-drill";
 import * as resources from "#kube/resources";
-import { batchesOf, batchSizeAt } from "./grouping.ts";
-import { runsToCompletion } from "./jobs.ts";
-import { Rig, type CheckPlan } from "./rig.ts";
-import { DISRUPTIONS } from "./scenarios.ts";
-import { endingCountOf, removeIfRestless, settle } from "./settling.ts";
-import { Start } from "./start.ts";
-import { routeOf, SCENARIOS, scenarioWords, subjectOf } from "./trial.ts";
-import type { Attempt, Candidate, Omission, Scenario, Subject, Trial } from "./trial.ts";
+import type { CheckPlan } from "./model/check-plan.ts";
+import { batchesOf, batchSizeAt } from "./runner/grouping.ts";
+import { runsToCompletion } from "./start/jobs.ts";
+import { ScenarioRunner } from "./runner/scenario-runner.ts";
+import { DISRUPTIONS } from "./disruptions/disruptions.ts";
+import { endingCountOf, removeIfStartingOrCrashing, settle } from "./runner/settling.ts";
+import { StartScenario } from "./start/start-scenario.ts";
+import { routeOf, SCENARIOS, scenarioWords, subjectOf } from "./model/scenario-run.ts";
+import type {
+  Assertion,
+  WorkloadSubject,
+  Omission,
+  Scenario,
+  Subject,
+  ScenarioRun,
+} from "./model/scenario-run.ts";
 
 const MAX_ENDINGS = 2;
 
 /** Puts workloads through every scenario on one cluster. What it has gathered outlasts an interruption. */
 export class StandardSet {
-  readonly trials: Trial[] = [];
-  private candidates: readonly Candidate[] = [];
+  readonly scenarioRuns: ScenarioRun[] = [];
+  private candidates: readonly WorkloadSubject[] = [];
   private others: readonly Subject[] = [];
-  private dropouts = new Map<string, Omission>();
+  private omitted = new Map<string, Omission>();
 
-  private rig?: Rig;
+  private runner?: ScenarioRunner;
 
   constructor(readonly plan: CheckPlan) {}
 
   get workloads(): Workloads {
-    return this.rig?.workloads ?? new Map();
+    return this.runner?.workloads ?? new Map();
   }
 
   /** The rows of the scorecard. */
@@ -37,16 +45,16 @@ export class StandardSet {
     return [...this.candidates, ...this.others];
   }
 
-  async play(cast: Cast): Promise<void> {
+  async run(session: DrillSession): Promise<void> {
     const { plan } = this;
-    const { api, control, names, timeline } = cast.stage;
+    const { api, control, names, timeline } = session.context;
     const isolation = parseIsolation((await control.status()).isolation);
-    const rig = new Rig(cast, plan, capabilitiesOf({ isolation }), this.trials);
-    this.rig = rig;
+    const runner = new ScenarioRunner(session, plan, capabilitiesOf({ isolation }), this.scenarioRuns);
+    this.runner = runner;
     const applied = new Set(plan.manifests.map(({ id }) => id));
-    rig.workloads = new Map([...(await readWorkloads(cast.stage))].filter(([id]) => applied.has(id)));
+    runner.workloads = new Map([...(await readWorkloads(session.context))].filter(([id]) => applied.has(id)));
     this.candidates = plan.chosen.flatMap((manifest) => {
-      const workload = rig.workloads.get(manifest.id);
+      const workload = runner.workloads.get(manifest.id);
       if (!workload)
         throw new UserError(
           `${manifest.source}: ${names.shorten(manifest.id)} was deleted as soon as it was applied`,
@@ -57,85 +65,94 @@ export class StandardSet {
       api.list(resources.nodes),
       api.list(resources.storageClasses),
     ]);
-    const start = new Start(rig, this.candidates, { plan, workloads: rig.workloads, nodes, classes });
-    ({ dropouts: this.dropouts, others: this.others } = start);
-    await start.play();
+    const start = new StartScenario(runner, this.candidates, {
+      plan,
+      workloads: runner.workloads,
+      nodes,
+      classes,
+    });
+    ({ omitted: this.omitted, others: this.others } = start);
+    await start.run();
 
-    const disrupted = this.standing(this.candidates).filter(({ kind }) => WORKLOAD_KINDS.includes(kind));
+    const disrupted = this.remaining(this.candidates).filter(({ kind }) => WORKLOAD_KINDS.includes(kind));
     for (const batch of batchesOf(timeline, disrupted, batchSizeAt(plan.ratePerSecond))) {
       await Promise.all(
-        this.standing(batch).map(async (each) => routeOf(each) && rig.startLoad(each, routeOf(each) ?? "")),
+        this.remaining(batch).map(
+          async (each) => routeOf(each) && runner.startLoad(each, routeOf(each) ?? ""),
+        ),
       );
       for (const [scenario, disrupt] of DISRUPTIONS) {
-        if (scenario === "pod-kill") await this.recover(rig, "start");
-        for (const candidate of batch) await this.dropIfUnstable(rig, candidate, start.steadyMs);
-        const standing = this.standing(batch);
-        if (standing.length > 0) await disrupt(rig, standing, () => this.recover(rig, scenario));
+        if (scenario === "pod-kill") await this.recover(runner, "start");
+        for (const candidate of batch) await this.dropIfUnstable(runner, candidate, start.steadyMs);
+        const remaining = this.remaining(batch);
+        if (remaining.length > 0) await disrupt(runner, remaining, () => this.recover(runner, scenario));
       }
-      await rig.stopLoad();
+      await runner.stopLoad();
     }
     for (const candidate of this.candidates) {
       const isOpen = (scenario: Scenario): boolean =>
-        !this.trials.some((trial) => trial.subject === candidate && trial.scenario === scenario);
+        !this.scenarioRuns.some(
+          (scenarioRun) => scenarioRun.subject === candidate && scenarioRun.scenario === scenario,
+        );
       for (const scenario of SCENARIOS.filter(isOpen))
-        rig.leaveOut(scenario, candidate, this.omissionOf(candidate));
+        runner.recordOmission(scenario, candidate, this.omissionOf(candidate));
     }
   }
 
   /** One whose containers keep ending would fail every later scenario for that same reason. */
   private async dropIfUnstable(
-    rig: Rig,
-    { id, target, workload }: Candidate,
+    runner: ScenarioRunner,
+    { id, target, workload }: WorkloadSubject,
     steadyMs: number,
   ): Promise<void> {
-    const isUnstable = endingCountOf(rig, workload, steadyMs) >= MAX_ENDINGS;
-    if (isUnstable) this.dropouts.set(id, { skipped: "its containers keep ending" });
-    if (!this.dropouts.has(id)) return;
-    await rig.stopLoad(target);
-    const isCalled = rig.stage.timeline.pods.some((pod) =>
+    const isUnstable = endingCountOf(runner, workload, steadyMs) >= MAX_ENDINGS;
+    if (isUnstable) this.omitted.set(id, { skipped: "its containers keep ending" });
+    if (!this.omitted.has(id)) return;
+    await runner.stopLoad(target);
+    const isCalled = runner.context.timeline.pods.some((pod) =>
       servicesCalledBy(pod).some((service) =>
         workload.services.some(({ metadata }) => idOf("Service", metadata) === service),
       ),
     );
-    if (!isCalled) await removeIfRestless(rig, workload);
+    if (!isCalled) await removeIfStartingOrCrashing(runner, workload);
   }
 
-  private omissionOf(candidate: Candidate): Omission {
+  private omissionOf(candidate: WorkloadSubject): Omission {
     const { id, kind, workload } = candidate;
-    const failed = this.trials.find(
-      ({ subject, attempts }) =>
-        subject === candidate && attempts?.some(({ holds, doubt }) => !holds && !doubt),
+    const failed = this.scenarioRuns.find(
+      ({ subject, assertions }) =>
+        subject === candidate && assertions?.some(({ holds, doubt }) => !holds && !doubt),
     );
     if (failed && failed.scenario !== "start")
       return { skipped: `it did not recover from the ${scenarioWords(failed.scenario)}` };
     if (runsToCompletion(workload)) return { skipped: "it runs to completion" };
     return (
-      this.dropouts.get(id) ?? {
+      this.omitted.get(id) ?? {
         untested: `check disrupts no ${kind}; make it a Deployment, or write a drill`,
       }
     );
   }
 
-  private standing<T extends { readonly id: string }>(workloads: readonly T[]): T[] {
-    return workloads.filter(({ id }) => !this.dropouts.has(id));
+  private remaining<T extends { readonly id: string }>(workloads: readonly T[]): T[] {
+    return workloads.filter(({ id }) => !this.omitted.has(id));
   }
 
-  /** Waits for every workload, as those under trial may call the others. */
-  private async recover(rig: Rig, after: Scenario): Promise<Map<string, Attempt>> {
-    const workloads = this.standing([...rig.workloads.values()]).filter(({ kind }) =>
+  /** Waits for every workload, as those under scenarioRun may call the others. */
+  private async recover(runner: ScenarioRunner, after: Scenario): Promise<Map<string, Assertion>> {
+    const workloads = this.remaining([...runner.workloads.values()]).filter(({ kind }) =>
       WORKLOAD_KINDS.includes(kind),
     );
-    const obstacles = new Map<string, Attempt>();
+    const failures = new Map<string, Assertion>();
     await Promise.all(
       workloads.map(async (workload) => {
-        const obstacle = await settle(rig, workload);
-        if (!obstacle) return;
-        obstacles.set(workload.id, obstacle);
-        this.dropouts.set(workload.id, {
+        const failure = await settle(runner, workload);
+        if (!failure) return;
+        failures.set(workload.id, failure);
+        this.omitted.set(workload.id, {
           untested: `it was not whole again after the ${scenarioWords(after)}`,
         });
       }),
     );
-    return obstacles;
+    return failures;
   }
 }

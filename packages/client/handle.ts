@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import { isSuspended } from "#host/process-identity";
 import { StateFolder } from "#state/state-folder";
@@ -7,13 +8,21 @@ import { liveContact, type Contact } from "#state/supervisor-contact";
 
 export const DEFAULT_NAME = "default";
 
-/** A cluster, running or not. */
+/** A live cluster's name and folder, whether or not it runs. */
 export interface ClusterHandle {
   readonly name: string;
   readonly folder: StateFolder;
 }
 
-/** Where each cluster has its folder. */
+/** The dependencies of a command that acts on one live cluster. */
+export interface CommandDeps {
+  readonly cluster: ClusterHandle;
+  readonly clock: Clock;
+  /** Called with progress and advice for the user. */
+  readonly remark: (text: string) => void;
+}
+
+/** The folder that holds each cluster's own folder. */
 export function stateHome(): string {
   const { KUBEDRILL_HOME, XDG_STATE_HOME } = process.env;
   return KUBEDRILL_HOME || join(XDG_STATE_HOME || join(homedir(), ".local", "state"), "kubedrill");
@@ -32,6 +41,7 @@ export function clusterNamed(name: string): ClusterHandle {
 export const nameFlagOf = ({ name }: ClusterHandle): string =>
   name === (process.env.KUBEDRILL_NAME || DEFAULT_NAME) ? "" : ` --name ${name}`;
 
+/** Gives the supervisor's address. Throws a `UserError` if the cluster does not run, or its supervisor is stopped. */
 export function requireRunning(cluster: ClusterHandle): Contact {
   const contact = liveContact(cluster.folder);
   const flag = nameFlagOf(cluster);

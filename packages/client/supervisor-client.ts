@@ -39,11 +39,11 @@ const SLOW_AFTER = realSeconds(5);
 export class SupervisorClient implements ClusterControl {
   private readonly client: RpcClient;
 
-  /** `onSlow` is called for each call that has gone unanswered for a few seconds. */
+  /** `remark` is given a message for each call that has gone unanswered for a few seconds. */
   constructor(
     private readonly cluster: ClusterHandle,
     private readonly clock: Clock,
-    private readonly onSlow: () => void = () => {},
+    private readonly remark: (text: string) => void = () => {},
   ) {
     this.client = new GrpcClient(requireRunning(cluster));
   }
@@ -148,7 +148,9 @@ export class SupervisorClient implements ClusterControl {
   }
 
   private call<T>(call: (options: CallOptions) => Promise<T>, timeout = CALL_TIMEOUT): Promise<T> {
-    const slow = this.clock.after(SLOW_AFTER, this.onSlow);
+    const slow = this.clock.after(SLOW_AFTER, () =>
+      this.remark(`Waiting for cluster ${this.cluster.name}, which is starting or busy.`),
+    );
     return this.clock
       .within(timeout, (signal) => call({ signal }))
       .catch((error: unknown) => Promise.reject(this.explain(error)))

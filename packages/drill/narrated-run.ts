@@ -4,7 +4,7 @@ import { redactReport } from "#record/redaction/redact-report";
 import { checkLine, liveLine, stepLine } from "#report/drill-lines";
 import type { RunRecord } from "#record/record";
 import type { Output } from "#base/output";
-import type { Drill } from "./drill.ts";
+import type { Drill } from "./file/drill.ts";
 import { runDrill, type RunOptions } from "./run/run-drill.ts";
 
 const REDRAW_PERIOD = realMs(250);

@@ -9,9 +9,9 @@ import { formatTable, oneLine, tableLines } from "#base/text";
 import type { RunRecord } from "#record/record";
 import type { Output } from "#base/output";
 import type { ClusterDriver } from "#driver/cluster-driver";
-import { remarksOn } from "./drill.ts";
+import { remarksOn } from "./file/drill.ts";
 import { readDrills, type ReadOptions } from "./file/read-drill.ts";
-import { drillFilesAt, library } from "./library.ts";
+import { drillFilesAt, library } from "./file/library.ts";
 import { narratedRun } from "./narrated-run.ts";
 
 export interface RunFlags extends ReadOptions, OutputFlag {

@@ -1,10 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { TimeoutError } from "#base/clock";
-import { messageOf } from "#base/errors";
+import { messageOf, UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import { diagnose, type Subject } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
-import { SOURCES, type Objects, type Snapshot } from "#diagnosis/snapshot";
+import { SOURCES, type Objects, type Snapshot, type Source } from "#diagnosis/snapshot";
+import { suggestion } from "#input/validate";
 import { isExpected } from "#kube/api-error";
 import { isPodActive } from "#kube/pods";
 import { leases, type Resource } from "#kube/resources";
@@ -101,3 +102,15 @@ export async function takeSnapshot(access: ClusterAccess, namespace?: string): P
 /** Diagnoses an object from a fresh snapshot. Gives undefined if there is no such object. */
 export const diagnoseLive = async (access: ClusterAccess, subject: Subject): Promise<Diagnosis | undefined> =>
   diagnose(await takeSnapshot(access, subject.namespace), subject);
+
+/** Like `diagnoseLive`, but throws a `UserError` that suggests a similar name if there is no such object. */
+export async function diagnoseExisting(access: ClusterAccess, subject: Subject): Promise<Diagnosis> {
+  const { kind, namespace, name } = subject;
+  const snapshot = await takeSnapshot(access, namespace);
+  const diagnosis = diagnose(snapshot, subject);
+  if (diagnosis) return diagnosis;
+  const source = (Object.keys(SOURCES) as Source[]).find((each) => SOURCES[each].kind === kind);
+  const others = ((source && snapshot[source]) ?? []).map(({ metadata }) => metadata.name);
+  const where = namespace ? ` in namespace ${namespace}` : "";
+  throw new UserError(`${kind} ${name} was not found${where}${suggestion(name, others, "")}`);
+}

@@ -8,8 +8,8 @@ import { configOf } from "#cluster-file/schema";
 import { ALL_CAPABILITIES } from "#driver/capabilities";
 import type { ClusterDriver, ClusterRequest, StartedCluster } from "#driver/cluster-driver";
 import { nodesTakePods } from "#driver/readiness";
-import { startCluster } from "./start.ts";
-import { stopCluster } from "./stop.ts";
+import { startCluster } from "./start-cluster.ts";
+import { stopCluster } from "./stop-cluster.ts";
 import { ownThrowaway } from "./throwaway-owner.ts";
 
 export interface LiveCluster extends StartedCluster {

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { oneLine, tableLines } from "#base/text";
-import { print } from "../../cli/output/terminal.ts";
+import { print } from "../../cli/terminal.ts";
 import { readAssets } from "./assets.ts";
 import { comparisonPage } from "./pages.ts";
 import { readRecord } from "#record/read-record";

@@ -12,7 +12,7 @@ import { loopbackNetwork } from "#pod-network/loopback-network";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { LoadService } from "#proto/load";
 import { RpcCode } from "#transport/rpc";
-import { loadResult } from "../../cli/output/load-report.ts";
+import { loadResult } from "#load/report";
 import { hostSockets } from "../../services/proxy/host-sockets.ts";
 import { RoutingTable } from "../../services/proxy/routing/table.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";

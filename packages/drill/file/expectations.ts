@@ -6,9 +6,9 @@ import { EVENT_REASONS } from "#kube/event-reasons";
 import type { Redactor } from "#record/redaction/redactor";
 import { LAST_APPLIED } from "#record/redaction/sensitive-values";
 import { parseFieldPath } from "#judge/field-path";
-import { checkFieldPath } from "./field-check.ts";
-import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "./names.ts";
-import { checkObject } from "./object-check.ts";
+import { checkFieldPath } from "../objects/field-check.ts";
+import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "../objects/names.ts";
+import { checkObject } from "../objects/object-check.ts";
 import { oneOf } from "#input/drill-values";
 import { EXPECTATIONS, type Bounds, type Expectation } from "#judge/expectations";
 

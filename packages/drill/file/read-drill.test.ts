@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { remarksOn } from "../drill.ts";
+import { remarksOn } from "./drill.ts";
 import { drillFolder } from "./drill-folder.fixtures.ts";
 import { drillFile, readDrills } from "./read-drill.ts";
 

@@ -9,14 +9,14 @@ import { checkClusterDocument } from "#cluster-file/check";
 import { HIDDEN, Redactor } from "#record/redaction/redactor";
 import type { Variables } from "#record/record";
 import { plainValue, text } from "#input/drill-values";
-import type { Drill } from "../drill.ts";
+import type { Drill } from "./drill.ts";
 import { expectation } from "./expectations.ts";
-import { imagesIn } from "./images.ts";
-import { pathFrom } from "./manifests.ts";
-import { Names } from "./names.ts";
+import { imagesIn } from "../manifests/images.ts";
+import { pathFrom } from "../manifests/manifests.ts";
+import { Names } from "../objects/names.ts";
 import { StepReader } from "./step-reader.ts";
 import { manifestSources, step } from "./steps.ts";
-import { runsOf, substitute, VARIABLE_NAME, type Scope } from "./variables.ts";
+import { runsOf, substitute, VARIABLE_NAME, type Scope } from "../manifests/variables.ts";
 
 const MAX_STEPS = 1000;
 

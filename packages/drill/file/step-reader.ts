@@ -13,13 +13,13 @@ import { agentOf, ELECTED } from "#protocol/names/component-names";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 import type { Redactor } from "#record/redaction/redactor";
 import { queryOf } from "#record/redaction/sensitive-values";
-import type { Action, Expected, Step } from "../drill.ts";
+import type { Action, Expected, Step } from "./drill.ts";
 import { completeExpectation, expectation } from "./expectations.ts";
 import { isFaultStep } from "./fault-steps.ts";
-import { keyProblems } from "./manifest-keys.ts";
-import { readManifests, type Manifest, type ManifestContext } from "./manifests.ts";
-import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "./names.ts";
-import { checkContainer, checkObject, checkServicePort } from "./object-check.ts";
+import { keyProblems } from "../manifests/manifest-keys.ts";
+import { readManifests, type Manifest, type ManifestContext } from "../manifests/manifests.ts";
+import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "../objects/names.ts";
+import { checkContainer, checkObject, checkServicePort } from "../objects/object-check.ts";
 import { MAX_RUN_MS, stepOutline, STEPS, type WrittenStep } from "./steps.ts";
 
 const WAIT_LIMIT_MS = 120_000;

@@ -6,9 +6,9 @@ import * as resources from "#kube/resources";
 import { matchesSelector } from "#kube/selectors";
 import { tolerates, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { Deployment, Job, KubeObject, Node, Pod, ReplicaSet } from "#kube/types";
-import type { Ref } from "../file/names.ts";
+import type { Ref } from "../objects/names.ts";
 import type { RunRecorder } from "#record/recorder/run-recorder";
-import type { Stage } from "./stage.ts";
+import type { RunContext } from "./run-context.ts";
 import { falseIfRefused, waitAllowingForHost } from "./waiting.ts";
 
 export const EFFECT_LIMIT_MS = 30_000;
@@ -71,10 +71,10 @@ export function isActedOn(object: KubeObject, sets: readonly ReplicaSet[], pods:
 /** Gives false if they could have acted, and were not seen to. */
 export async function untilActedOn(
   refs: readonly Ref[],
-  stage: Stage,
+  context: RunContext,
   recorder: RunRecorder,
 ): Promise<boolean> {
-  const { api } = stage;
+  const { api } = context;
   let left = refs.filter(({ resource }) => ACTED_ON.includes(resource.kind));
   const namespace = left.every((ref) => ref.namespace === left[0]?.namespace)
     ? left[0]?.namespace
@@ -99,6 +99,7 @@ export async function untilActedOn(
     return left.length === 0;
   };
   return (
-    left.length === 0 || waitAllowingForHost(() => haveActed().catch(falseIfRefused), EFFECT_LIMIT_MS, stage)
+    left.length === 0 ||
+    waitAllowingForHost(() => haveActed().catch(falseIfRefused), EFFECT_LIMIT_MS, context)
   );
 }

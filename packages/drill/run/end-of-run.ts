@@ -8,7 +8,7 @@ import { longestStartMsOf } from "#judge/fast-forward";
 import { routesHaveCaughtUp } from "#judge/routes";
 import { changesSomething, idOf, type RecordedPod, type Timeline } from "#record/record";
 import type { RunRecorder } from "#record/recorder/run-recorder";
-import type { Stage } from "./stage.ts";
+import type { RunContext } from "./run-context.ts";
 import { falseIfRefused, waitUntil } from "./waiting.ts";
 
 const LIMIT_MS = 600_000;
@@ -54,8 +54,8 @@ export function isAtRest(timeline: Timeline, { nowMs, unfinished, isLoaded }: Re
 }
 
 /** False if the cluster was still on the move at the limit. */
-export function untilAtRest(stage: Stage, recorder: RunRecorder, isLoaded: boolean): Promise<boolean> {
-  const { api, clock, timeline } = stage;
+export function untilAtRest(context: RunContext, recorder: RunRecorder, isLoaded: boolean): Promise<boolean> {
+  const { api, clock, timeline } = context;
   const readUnfinished = async (): Promise<Rest["unfinished"]> => {
     const lists = WORKLOADS.map(async (resource) =>
       (await api.list<KubeObject>(resource)).map((object) => ({ ...object, kind: resource.kind })),
@@ -77,5 +77,5 @@ export function untilAtRest(stage: Stage, recorder: RunRecorder, isLoaded: boole
     await recorder.catchUp();
     return isStill();
   };
-  return waitUntil(() => isDone().catch(falseIfRefused), { limitMs: LIMIT_MS }, stage);
+  return waitUntil(() => isDone().catch(falseIfRefused), { limitMs: LIMIT_MS }, context);
 }

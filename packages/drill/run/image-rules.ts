@@ -1,5 +1,5 @@
-import type { Drill } from "../drill.ts";
-import { unmatchedRules } from "../file/unmatched-rules.ts";
+import type { Drill } from "../file/drill.ts";
+import { unmatchedRules } from "../manifests/unmatched-rules.ts";
 import type { Timeline } from "#record/record";
 
 /** A rule that matched nothing is a warning. It is a doubt if the image that it was meant for ran as a stand-in. */

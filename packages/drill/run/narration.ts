@@ -1,6 +1,6 @@
 import { formatMs } from "#base/amounts";
 import { plural } from "#base/words";
-import type { Action } from "../drill.ts";
+import type { Action } from "../file/drill.ts";
 import { describeFaultStep, isFaultStep } from "../file/fault-steps.ts";
 
 function loadText({

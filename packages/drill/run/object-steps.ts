@@ -10,11 +10,11 @@ import type { ReplicaSet } from "#kube/types";
 import { REVISION_ANNOTATION } from "#kube/well-known";
 import { nodesTakePods } from "#driver/readiness";
 import { drain, victimsOn } from "#scheduling/drain";
-import type { ActionOf } from "../drill.ts";
-import type { Manifest } from "../file/manifests.ts";
-import type { Ref } from "../file/names.ts";
+import type { ActionOf } from "../file/drill.ts";
+import type { Manifest } from "../manifests/manifests.ts";
+import type { Ref } from "../objects/names.ts";
 import type { RecordedPod } from "#record/record";
-import type { Stage } from "./stage.ts";
+import type { RunContext } from "./run-context.ts";
 
 const RETRY_PERIOD = realMs(200);
 /** How long a new CustomResourceDefinition may take to be served. */
@@ -38,7 +38,7 @@ export const refOf = ({ id, resource, object: { metadata } }: Manifest): Ref => 
 
 export async function applyManifests(
   manifests: readonly Manifest[],
-  { api, clock, signal, names }: Stage,
+  { api, clock, signal, names }: RunContext,
 ): Promise<void> {
   const spaces = new Set([
     names.namespace,
@@ -69,7 +69,7 @@ export async function applyManifests(
 
 export function patchObject(
   { target, with: patch }: ActionOf<"patch">,
-  { api, names }: Stage,
+  { api, names }: RunContext,
 ): Promise<unknown> {
   const ref = names.resolve(target);
   const builtIn = `${ref.resource.apiVersion}/${ref.resource.kind}` in schemaTable.kinds;
@@ -80,7 +80,7 @@ export function patchObject(
 
 export function scaleWorkload(
   { target, replicas }: ActionOf<"scale">,
-  { api, names }: Stage,
+  { api, names }: RunContext,
 ): Promise<unknown> {
   const ref = names.resolve(target);
   return api.patch(ref.resource, ref, { spec: { replicas } }, { subresource: "scale" });
@@ -88,14 +88,17 @@ export function scaleWorkload(
 
 export function restartWorkload(
   { target }: ActionOf<"restart">,
-  { api, names, clock }: Stage,
+  { api, names, clock }: RunContext,
 ): Promise<unknown> {
   const ref = names.resolve(target);
   const annotations = { "kubectl.kubernetes.io/restartedAt": clock.now().microTimestamp };
   return api.patch(ref.resource, ref, { spec: { template: { metadata: { annotations } } } });
 }
 
-export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: Stage): Promise<unknown> {
+export async function undoRollout(
+  { target }: ActionOf<"undo">,
+  { api, names }: RunContext,
+): Promise<unknown> {
   const ref = names.resolve(target);
   const { uid } = (await api.get(resources.deployments, ref)).metadata;
   const revisionOf = ({ metadata }: ReplicaSet): number =>
@@ -109,7 +112,7 @@ export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: 
 }
 
 /** The pods that a name stands for and that are placed and not on their way out, ready ones first. */
-export function livePods({ id }: Ref, { timeline }: Stage): RecordedPod[] {
+export function livePods({ id }: Ref, { timeline }: RunContext): RecordedPod[] {
   const stateOf = ({ states }: RecordedPod): string => states.at(-1)?.state ?? "";
   return timeline.pods
     .filter(
@@ -121,33 +124,33 @@ export function livePods({ id }: Ref, { timeline }: Stage): RecordedPod[] {
 /** Gives the pods that go with it. */
 export async function deleteObject(
   { target, pods: count }: ActionOf<"delete">,
-  stage: Stage,
+  context: RunContext,
 ): Promise<RecordedPod[]> {
-  const ref = stage.names.resolve(target);
+  const ref = context.names.resolve(target);
   if (count === undefined) {
     const prefix = { Namespace: `${ref.name}/`, ReplicaSet: `${ref.namespace}/pod/${ref.name}-` }[
       ref.resource.kind
     ];
-    const victims = stage.timeline.pods.filter(
+    const victims = context.timeline.pods.filter(
       ({ id, workload }) =>
         id === ref.id || workload === ref.id || (prefix !== undefined && id.startsWith(prefix)),
     );
-    await stage.api.delete(ref.resource, ref);
+    await context.api.delete(ref.resource, ref);
     return victims;
   }
-  const victims = livePods(ref, stage).slice(0, count);
+  const victims = livePods(ref, context).slice(0, count);
   if (victims.length < count) throw new UserError(`${target} has only ${victims.length} running pods`);
-  await Promise.all(victims.map(({ name }) => stage.api.delete(resources.pods, { ...ref, name })));
+  await Promise.all(victims.map(({ name }) => context.api.delete(resources.pods, { ...ref, name })));
   return victims;
 }
 
-export const setCordon = (name: string, unschedulable: boolean, { api }: Stage): Promise<unknown> =>
+export const setCordon = (name: string, unschedulable: boolean, { api }: RunContext): Promise<unknown> =>
   api.patch(resources.nodes, { name }, { spec: { unschedulable } });
 
 /** Gives what kept the node from being emptied, pod by pod. */
-export async function drainNode(node: string, limitMs: number, stage: Stage): Promise<string[]> {
-  const { api, clock, control } = stage;
-  await setCordon(node, true, stage);
+export async function drainNode(node: string, limitMs: number, context: RunContext): Promise<string[]> {
+  const { api, clock, control } = context;
+  await setCordon(node, true, context);
   await control.note("drain", `node/${node}`);
   const victims = victimsOn(node, await api.list(resources.pods));
   const limit = realMs(limitMs);
@@ -160,7 +163,7 @@ export async function drainNode(node: string, limitMs: number, stage: Stage): Pr
 
 export async function addNodes(
   { count, name, zone, pool }: ActionOf<"addNode">,
-  { control, api, clock }: Stage,
+  { control, api, clock }: RunContext,
 ): Promise<void> {
   const added = await control.addNodes({ name, zone, pool }, count);
   await nodesTakePods(

@@ -2,7 +2,7 @@ import { isPodReady } from "#kube/pods";
 import { pods, services } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
 import type { Pod, Service } from "#kube/types";
-import type { Stage } from "./stage.ts";
+import type { RunContext } from "./run-context.ts";
 import { waitAllowingForHost } from "./waiting.ts";
 
 /** Beyond the routing delay. A Service whose pods lack its named port is never routed. */
@@ -15,8 +15,8 @@ const selects = ({ metadata, spec }: Service, pod: Pod): boolean =>
   hasLabels(spec.selector, pod.metadata.labels);
 
 /** Routes trail readiness. A drill starts from a cluster at rest, so it waits for them. */
-export async function untilRouted(stage: Stage): Promise<void> {
-  const { api, control, timeline } = stage;
+export async function untilRouted(context: RunContext): Promise<void> {
+  const { api, control, timeline } = context;
   const { routingDelayMs = 0 } = timeline;
   const [allPods, allServices] = await Promise.all([api.list(pods), api.list(services)]);
   const due = allPods.filter(
@@ -26,5 +26,5 @@ export async function untilRouted(stage: Stage): Promise<void> {
     const known = new Set(await control.routedPods());
     return due.every(({ metadata }) => known.has(`${metadata.namespace}/${metadata.name}`));
   };
-  await waitAllowingForHost(routed, routingDelayMs + LIMIT_MS, stage);
+  await waitAllowingForHost(routed, routingDelayMs + LIMIT_MS, context);
 }

@@ -3,8 +3,8 @@ import { realMs, realSeconds } from "#base/time";
 import type { StartedCluster } from "#driver/cluster-driver";
 import { located } from "#input/validate";
 import { isExpected } from "#kube/api-error";
-import { remarksOn, type Drill } from "../drill.ts";
-import { WORKLOAD_KINDS } from "../file/names.ts";
+import { remarksOn, type Drill } from "../file/drill.ts";
+import { WORKLOAD_KINDS } from "../objects/names.ts";
 import { MAX_RUN_MS } from "../file/steps.ts";
 import { lostNodeDoubts } from "#judge/host-doubts";
 import { missedFaultDoubt } from "#judge/missed-faults";
@@ -13,24 +13,18 @@ import { verdictOf } from "#judge/judge";
 import { RECORD_FORMAT } from "#record/format";
 import type { RunRecord, Timeline } from "#record/record";
 import { MAX_ENTRIES } from "#record/recorder/timeline-builder";
-import { assemble, runController, type Company, type CompanyOptions } from "./company.ts";
+import { createSession, sharedAbortController, type DrillSession, type SessionOptions } from "./session.ts";
 import { untilActedOn } from "./controller-effects.ts";
-import type { Examiner } from "./examiner.ts";
 import { applyManifests, refOf } from "./object-steps.ts";
-import type { Performer } from "./performer.ts";
 import { untilRouted } from "./routing.ts";
-import type { Stage } from "./stage.ts";
 
 const READY_LIMIT_MS = 120_000;
 const LAST_ANSWER_LIMIT = realSeconds(2);
 
-/** What takes and judges a run's steps. */
-export type Cast = Pick<Company, "performer" | "examiner" | "recorder" | "stage">;
-
 /** An interrupted run has the verdict `error`. */
-export interface RunOptions extends CompanyOptions {
+export interface RunOptions extends SessionOptions {
   /** In place of the drill's steps, for a run whose next step depends on what it has seen. */
-  readonly script?: (cast: Cast) => Promise<void>;
+  readonly script?: (session: DrillSession) => Promise<void>;
   readonly remark: (text: string) => void;
   /** The cluster is up, and the timeline fills from now on. */
   readonly onStart?: (cluster: StartedCluster, timeline: Timeline) => void;
@@ -43,19 +37,19 @@ export interface RunOptions extends CompanyOptions {
 export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRecord> {
   const { driver, remark } = options;
   const cluster = await driver.start({ namePrefix: "drill", settings: drill.cluster, remark });
-  const ending = runController();
+  const abortController = sharedAbortController();
   const limit = driver.clock.after(realMs(MAX_RUN_MS), () =>
-    ending.abort(new UserError("a drill can last 2h at most")),
+    abortController.abort(new UserError("a drill can last 2h at most")),
   );
-  const interrupt = (): void => ending.abort(new UserError("the run was interrupted"));
+  const interrupt = (): void => abortController.abort(new UserError("the run was interrupted"));
   options.signal.addEventListener("abort", interrupt);
   if (options.signal.aborted) interrupt();
   try {
-    return await record(drill, cluster, { ...options, signal: ending.signal });
+    return await record(drill, cluster, { ...options, signal: abortController.signal });
   } finally {
     options.signal.removeEventListener("abort", interrupt);
     limit.cancel();
-    ending.abort();
+    abortController.abort();
     await cluster.dispose();
   }
 }
@@ -63,7 +57,8 @@ export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRe
 async function record(drill: Drill, cluster: StartedCluster, options: RunOptions): Promise<RunRecord> {
   const { signal } = options;
   const { api, control, clock } = cluster;
-  const { stage, recorder, examiner, performer } = assemble(cluster, drill, options);
+  const session = createSession(cluster, drill, options);
+  const { recorder, checker } = session;
   const { timeline } = recorder;
   const warnings = new Set<string>();
   api.onWarning = (warning) => void warnings.add(warning);
@@ -73,10 +68,9 @@ async function record(drill: Drill, cluster: StartedCluster, options: RunOptions
   let fromMs = clock.now().epochMs;
   const play = async (): Promise<void> => {
     await recorder.start(signal);
-    if (!(await setUp(drill, { performer, examiner, recorder, stage }))) return;
+    if (!(await setUp(drill, session))) return;
     fromMs = clock.now().epochMs;
-    await (options.script?.({ performer, examiner, recorder, stage }) ??
-      takeSteps(drill, performer, examiner, stage));
+    await (options.script?.(session) ?? runSteps(drill, session));
   };
   const error = await untilAborted(play(), signal).then(
     () => undefined,
@@ -88,7 +82,7 @@ async function record(drill: Drill, cluster: StartedCluster, options: RunOptions
   const window = { fromMs, toMs: clock.now().epochMs };
   await clock.within(LAST_ANSWER_LIMIT, () => recorder.readRemaining()).catch(() => {});
 
-  const { checks } = examiner;
+  const { checks } = checker;
   const rules = imageRuleProblems(drill, timeline);
   // A drill that only waits has no check to carry this doubt.
   const idleFault =
@@ -133,38 +127,36 @@ function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
 
 async function setUp(
   { manifests, waitForReady }: Drill,
-  { examiner, recorder, stage }: Cast,
+  { checker, recorder, context }: DrillSession,
 ): Promise<boolean> {
-  await applyManifests(manifests, stage);
+  await applyManifests(manifests, context);
   if (!waitForReady) {
-    await untilActedOn(manifests.map(refOf), stage, recorder);
+    await untilActedOn(manifests.map(refOf), context, recorder);
     await recorder.catchUp();
     return true;
   }
   for (const { id, resource, source } of manifests) {
     if (!WORKLOAD_KINDS.includes(resource.kind)) continue;
-    const ready = { type: "ready", of: stage.names.shorten(id) } as const;
-    if (!(await examiner.waitFor(ready, source, { limitMs: READY_LIMIT_MS, isSetUp: true }))) return false;
+    const ready = { type: "ready", of: context.names.shorten(id) } as const;
+    if (!(await checker.waitFor(ready, source, { limitMs: READY_LIMIT_MS, isSetUp: true }))) return false;
   }
-  await untilRouted(stage);
+  await untilRouted(context);
   return true;
 }
 
-async function takeSteps(
+async function runSteps(
   drill: Drill,
-  performer: Performer,
-  examiner: Examiner,
-  { clock }: Stage,
+  { stepRunner, checker, context: { clock } }: DrillSession,
 ): Promise<void> {
   const whole = { atMs: clock.now().epochMs };
-  examiner.phase = whole;
+  checker.phase = whole;
   for (const step of drill.steps) {
-    const goesOn = await performer.take(step).catch((error: unknown) => {
+    const goesOn = await stepRunner.run(step).catch((error: unknown) => {
       throw isExpected(error) ? new UserError(located(step.source, error.message)) : error;
     });
-    if (!goesOn) return performer.loads.stop("all");
+    if (!goesOn) return stepRunner.loads.stop("all");
   }
-  await performer.finish();
-  examiner.phase = whole;
-  await examiner.expect(drill.expected, clock.now().epochMs + 1);
+  await stepRunner.finish();
+  checker.phase = whole;
+  await checker.expect(drill.expected, clock.now().epochMs + 1);
 }

@@ -1,0 +1,107 @@
+// What the manifests and the cluster, taken together, say about one workload.
+import type { Workload, Workloads } from "#judge/advice/workloads";
+import { namesService, envAndArgsOf } from "#record/recorder/mentions";
+import { resolveImage } from "#images/resolve";
+import { allContainers } from "#kube/pods";
+import type { ConfigMap, Container, KubeObject, Node, Service, StorageClass } from "#kube/types";
+import { configOf } from "#cluster-file/schema";
+import type { CheckPlan } from "../model/check-plan.ts";
+
+export interface Environment {
+  readonly plan: Pick<CheckPlan, "manifests" | "notTried" | "cluster">;
+  readonly workloads: Workloads;
+  readonly nodes: readonly Node[];
+  readonly classes: readonly StorageClass[];
+}
+
+interface Rbac extends KubeObject {
+  readonly rules?: readonly { readonly resources?: readonly string[]; readonly verbs: readonly string[] }[];
+  readonly roleRef?: { readonly kind: string; readonly name: string };
+  readonly subjects?: readonly {
+    readonly kind: string;
+    readonly name: string;
+    readonly namespace?: string;
+  }[];
+}
+
+export const objectsOf = <T = KubeObject>({ plan }: Environment, ...kinds: string[]): T[] =>
+  plan.manifests.flatMap(({ resource, object }) => (kinds.includes(resource.kind) ? [object as T] : []));
+
+/** Objects that only an operator acts on. */
+export function customObjectsOf({ plan }: Pick<Environment, "plan">): KubeObject[] {
+  const defined = plan.manifests.flatMap(({ resource, object }) =>
+    resource.kind === "CustomResourceDefinition"
+      ? ((object as { spec?: { names?: { kind?: string } } }).spec?.names?.kind ?? [])
+      : [],
+  );
+  return [
+    ...plan.notTried.flatMap(({ object }) => object ?? []),
+    ...plan.manifests.flatMap(({ resource, object }) => (defined.includes(resource.kind) ? [object] : [])),
+  ];
+}
+
+/** The stand-in's settings if it runs in the container's place; undefined for a real program. */
+export function standInSettingsOf(
+  { plan }: Pick<Environment, "plan">,
+  { image = "", env = [] }: Container,
+): { listens: boolean } | undefined {
+  const resolution = resolveImage(image, configOf("", plan.cluster, "none"));
+  if (resolution.type !== "stand-in") return undefined;
+  return {
+    listens:
+      resolution.settings.listens !== undefined || env.some(({ name }) => name === "KUBEDRILL_LISTENS"),
+  };
+}
+
+export const hasStandIn = (environment: Environment, { podSpec }: Workload): boolean =>
+  allContainers(podSpec).some((container) => standInSettingsOf(environment, container));
+
+/** Whether the manifests' roles let its ServiceAccount do that. */
+export function mayDo(
+  environment: Environment,
+  { podSpec, object }: Workload,
+  verbs: readonly string[],
+  resource: string,
+): boolean {
+  const roles = objectsOf<Rbac>(environment, "Role", "ClusterRole");
+  const isItsAccount = ({
+    kind,
+    name,
+    namespace = object.metadata.namespace,
+  }: NonNullable<Rbac["subjects"]>[number]): boolean =>
+    kind === "ServiceAccount" &&
+    name === (podSpec.serviceAccountName ?? "default") &&
+    namespace === object.metadata.namespace;
+  return objectsOf<Rbac>(environment, "RoleBinding", "ClusterRoleBinding")
+    .filter(({ subjects }) => subjects?.some(isItsAccount))
+    .flatMap(({ roleRef }) =>
+      roles.filter(({ kind, metadata }) => kind === roleRef?.kind && metadata.name === roleRef?.name),
+    )
+    .flatMap(({ rules = [] }) => rules)
+    .some(
+      (rule) =>
+        rule.resources?.some((each) => each === resource || each === "*") &&
+        rule.verbs.some((verb) => verb === "*" || verbs.includes(verb)),
+    );
+}
+
+/** The Services, other than its own, that its variables, arguments or ConfigMaps name as a host. */
+export function servicesNamedBy(
+  environment: Environment,
+  { podSpec, object, services }: Workload,
+): Service[] {
+  const { namespace } = object.metadata;
+  const template = JSON.stringify(podSpec);
+  const configs = objectsOf<ConfigMap>(environment, "ConfigMap")
+    .filter(
+      ({ metadata }) => metadata.namespace === namespace && template.includes(JSON.stringify(metadata.name)),
+    )
+    .flatMap(({ data = {} }) => Object.entries(data).map(([key, value]) => `${key}=${value}`));
+  const settings = [...envAndArgsOf(podSpec), ...configs];
+  return objectsOf<Service>(environment, "Service").filter(
+    ({ metadata }) =>
+      !services.some(
+        (own) => own.metadata.name === metadata.name && own.metadata.namespace === metadata.namespace,
+      ) && namesService(settings, namespace, metadata),
+  );
+}

@@ -1,0 +1,193 @@
+// Services, HPAs and budgets that match no workload, and so do nothing of what they were written for.
+import { distance } from "fastest-levenshtein";
+import { sum } from "#base/collections";
+import { patchOf, specOf, type Workload } from "#judge/advice/workloads";
+import type { Advice } from "#record/record";
+import { isNearMiss } from "#input/near-miss";
+import { horizontalPodAutoscalers, podDisruptionBudgets, services } from "#kube/resources";
+import { formatSelector, hasLabels } from "#kube/selectors";
+import type { HorizontalPodAutoscaler, KubeObject, Labels, PodDisruptionBudget, Service } from "#kube/types";
+import type { ObjectResult } from "../model/scenario-run.ts";
+import { customObjectsOf, hasStandIn, mayDo, type Environment } from "./environment.ts";
+
+export const labelsText = (labels: Labels = {}): string =>
+  Object.entries(labels)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(",") || "no labels";
+
+/** The patch that turns one set of labels into another. */
+const relabelled = (from: Labels, to: Labels): object => ({
+  ...Object.fromEntries(Object.keys(from).map((key) => [key, null])),
+  ...to,
+});
+
+export const selectorLabelsOf = (workload: Workload): Labels =>
+  specOf(workload).selector?.matchLabels ?? workload.podLabels;
+
+/** The workload that a selector which matches nothing was likeliest meant for, if any is near. */
+function nearestWorkload(
+  workloads: readonly Workload[],
+  name: string,
+  selector: Labels,
+): Workload | undefined {
+  const likeness = ({ podLabels, object }: Workload): number =>
+    2 * Number(object.metadata.name === name) +
+    sum(Object.entries(selector), ([key, value]) =>
+      Math.max(
+        0,
+        ...Object.entries(podLabels).map(([ownKey, own]) => {
+          const isSameKey = ownKey === key || isNearMiss(key, ownKey);
+          return own === value ? (isSameKey ? 2 : 1) : isSameKey && distance(own, value) <= 2 ? 1.5 : 0;
+        }),
+      ),
+    );
+  return workloads.filter((workload) => likeness(workload) > 0).sort((a, b) => likeness(b) - likeness(a))[0];
+}
+
+export function judgeEmptyService(environment: Environment, service: Service, of: string): ObjectResult {
+  const {
+    metadata: { name, namespace },
+    spec: { selector = {} },
+  } = service;
+  const all = [...environment.workloads.values()].filter(({ kind }) => !/Job$/.test(kind));
+  const nearest = nearestWorkload(
+    all.filter(({ object }) => object.metadata.namespace === namespace),
+    name,
+    selector,
+  );
+  const elsewhere = all.find(({ podLabels }) => hasLabels(selector, podLabels));
+  const custom = customObjectsOf(environment).find(
+    (object) =>
+      (object.metadata.namespace ?? namespace) === namespace &&
+      !/Monitor$|Route$|Policy$|Rule$|^(VirtualService|Certificate|ScaledObject)$/.test(object.kind ?? "") &&
+      Object.values(selector).some((value) => JSON.stringify(object).includes(JSON.stringify(value))),
+  );
+  if (custom)
+    return {
+      untested: `its pods would be made by the operator of ${custom.kind} ${custom.metadata.name}, which does not run here`,
+    };
+  const labelsItself =
+    nearest &&
+    hasStandIn(environment, nearest) &&
+    mayDo(environment, nearest, ["patch", "update"], "pods") &&
+    Object.entries(selector).every(([key, value]) => (nearest.podLabels[key] ?? value) === value);
+  if (labelsItself)
+    return {
+      untested: `it selects by a label that ${nearest.target} may set on its own pods, and a stand-in runs there; map that image to a real program with -f`,
+    };
+
+  const wanted = `its selector is ${labelsText(selector)}`;
+  const advice: Advice =
+    !nearest && elsewhere
+      ? {
+          of,
+          because: "The Service is in another namespace than its pods",
+          evidence: [`${elsewhere.target} has its labels`],
+          setting: "metadata.namespace",
+          change: "Put it in its pods' namespace: a selector matches only there.",
+        }
+      : {
+          of,
+          because: "The Service selects no pod",
+          evidence: [
+            wanted,
+            nearest
+              ? `the pods of ${nearest.target} have ${labelsText(nearest.podLabels)}`
+              : "no pod in its namespace has a label like those",
+          ],
+          setting: "selector",
+          change: "Match spec.selector to the labels of the pod template.",
+          patches: nearest && [
+            patchOf(services, service, {
+              spec: { selector: relabelled(selector, selectorLabelsOf(nearest)) },
+            }),
+          ],
+        };
+  return {
+    workloads: nearest && [nearest],
+    assertions: [
+      {
+        expected: `${of} selects a pod`,
+        observed: `${wanted}, which none has`,
+        holds: false,
+        advice: [advice],
+      },
+    ],
+  };
+}
+
+const workloadsBeside = ({ workloads }: Environment, { metadata }: KubeObject): Workload[] =>
+  [...workloads.values()].filter(({ object }) => object.metadata.namespace === metadata.namespace);
+
+/** Undefined if it has its target. */
+export function judgeAutoscalerTarget(
+  environment: Environment,
+  hpa: HorizontalPodAutoscaler,
+  of: string,
+): ObjectResult | undefined {
+  const { kind, name } = hpa.spec.scaleTargetRef;
+  const beside = workloadsBeside(environment, hpa);
+  const scalable = beside.filter((each) => /^(Deployment|StatefulSet|Replica\w+)$/.test(each.kind));
+  if (scalable.some((each) => each.kind === kind && each.object.metadata.name === name)) return undefined;
+  if (customObjectsOf(environment).some((object) => object.kind === kind && object.metadata.name === name))
+    return { untested: `it scales ${kind} ${name}, whose operator does not run here` };
+  const [only, second] = scalable;
+  const nearest =
+    scalable.find(({ object: { metadata } }) => metadata.name === name || isNearMiss(name, metadata.name)) ??
+    (second ? undefined : only);
+  const scaleTargetRef = nearest && {
+    apiVersion: nearest.apiVersion,
+    kind: nearest.kind,
+    name: nearest.object.metadata.name,
+  };
+  const observed = `there is no ${kind} ${name} that can be scaled`;
+  const advice = {
+    of,
+    because: "The HPA scales nothing",
+    evidence: [observed, ...(nearest ? [`the nearest is ${nearest.target}`] : [])],
+    setting: "scaleTargetRef",
+    change: "Give it the kind and name of the workload.",
+    patches: scaleTargetRef && [patchOf(horizontalPodAutoscalers, hpa, { spec: { scaleTargetRef } })],
+  };
+  return {
+    workloads: nearest && [nearest],
+    assertions: [{ expected: `${of} has a target`, observed, holds: false, advice: [advice] }],
+  };
+}
+
+/** Undefined if it covers a workload's pods. */
+export function judgeBudgetSelector(
+  environment: Environment,
+  budget: PodDisruptionBudget,
+  of: string,
+): ObjectResult | undefined {
+  const beside = workloadsBeside(environment, budget);
+  const {
+    metadata: { name },
+    spec: { selector },
+  } = budget;
+  if (beside.some(({ budgets }) => budgets.some(({ metadata }) => metadata.name === name))) return undefined;
+  const { matchLabels = {} } = selector ?? {};
+  const nearest = nearestWorkload(beside, name, matchLabels);
+  const custom = customObjectsOf(environment).find((object) =>
+    Object.values(matchLabels).some((value) => JSON.stringify(object).includes(JSON.stringify(value))),
+  );
+  if (custom && !nearest)
+    return {
+      untested: `its pods would be made by the operator of ${custom.kind} ${custom.metadata.name}, which does not run here`,
+    };
+  const observed = `its selector is ${selector ? formatSelector(selector) : "absent"}, which none matches`;
+  const patch = nearest && { spec: { selector: { matchLabels: selectorLabelsOf(nearest) } } };
+  const advice = {
+    of,
+    because: "The PodDisruptionBudget covers no pod",
+    evidence: [observed],
+    setting: "selector",
+    change: "Match spec.selector to the labels of the pod template.",
+    patches: patch && [patchOf(podDisruptionBudgets, budget, patch)],
+  };
+  return {
+    workloads: nearest && [nearest],
+    assertions: [{ expected: `${of} covers a pod`, observed, holds: false, advice: [advice] }],
+  };
+}

@@ -1,0 +1,241 @@
+// The standard disruptions. Each takes workloads that are at rest under load, and concludes a scenarioRun for each.
+import { availableParallelism } from "node:os";
+import { realMs } from "#base/time";
+import { podsOfWorkload, specOf } from "#judge/advice/workloads";
+import { secondsOf } from "#judge/request-measures";
+import { routingLagMs, usualStaleRouteMs } from "#judge/routes";
+import { during, stateNow, type Timeline, type Window } from "#record/record";
+import { falseIfRefused, waitUntil } from "#drill/run/waiting";
+import type { StatefulSet } from "#kube/types";
+import { evictFrom } from "./eviction.ts";
+import { hasFreeRequests, nextRound, readyPodsOf, rolloutDelaysMs } from "../runner/grouping.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import { settle } from "../runner/settling.ts";
+import { spike } from "./spike.ts";
+import {
+  routeOf,
+  type Assertion,
+  type WorkloadSubject,
+  type Scenario,
+  type ScenarioRun,
+} from "../model/scenario-run.ts";
+
+const NOTICE_LIMIT_MS = 180_000;
+/** A pod that exits too soon fails only the few requests of a moment, so one rollout may miss them all. */
+const MAX_ROLLOUTS = 3;
+const RETRY_RATE = 200;
+
+/** Waits for every workload to be whole again, and gives by id what kept any from that. */
+export type Recover = () => Promise<ReadonlyMap<string, Assertion>>;
+export type Disruption = (
+  runner: ScenarioRunner,
+  candidates: readonly WorkloadSubject[],
+  recover: Recover,
+) => Promise<void>;
+
+const namesOf = (candidates: readonly WorkloadSubject[]): string =>
+  candidates.map(({ target }) => target).join(", ");
+const routedByMs = (runner: ScenarioRunner): number =>
+  Math.ceil((runner.nowMs + routingLagMs(runner.context.timeline)) / 1000) * 1000;
+
+const orPassed = (assertion: Assertion | undefined, expected: string): Assertion =>
+  assertion ?? { expected, observed: "it did", holds: true };
+
+const podKill: Disruption = async (runner, candidates, recover) => {
+  const fromMs = await runner.beginPhase(`pod kill: ${namesOf(candidates)}`);
+  const kill = async (subject: WorkloadSubject): Promise<Omit<ScenarioRun, "window">> => {
+    const { target, workload } = subject;
+    const wasKilled = await runner
+      .runStep({ type: "inject", target, fault: "crash", injection: { type: "crash" }, count: 1 })
+      .then(() => true, falseIfRefused);
+    if (!wasKilled) return { scenario: "pod-kill", subject, untested: "it had no running container to kill" };
+    const judgedFromMs = routedByMs(runner);
+    const assertions = [orPassed(await settle(runner, workload, fromMs), `${target} recovers`)];
+    return { scenario: "pod-kill", subject, assertions, judgedFromMs, isMeasured: true };
+  };
+  const scenarioRuns = await Promise.all(candidates.map(kill));
+  const toMs = await runner.endPhase(
+    Math.max(...scenarioRuns.map(({ judgedFromMs = 0 }) => judgedFromMs)) + 1,
+  );
+  for (const scenarioRun of scenarioRuns) runner.record({ ...scenarioRun, window: { fromMs, toMs } });
+  await recover();
+};
+
+/** Why a restart replaces none of its pods. */
+function rolloutSkipReason({ workload }: WorkloadSubject): string | undefined {
+  const { updateStrategy } = (workload.object as StatefulSet).spec;
+  if (updateStrategy?.type === "OnDelete") return "its updateStrategy is OnDelete";
+  const partition = updateStrategy?.rollingUpdate?.partition ?? 0;
+  return partition > 0 && partition >= (specOf(workload).replicas ?? 1)
+    ? "its partition holds every pod back"
+    : undefined;
+}
+
+/** Whether a pod of it exited while a route could still lead there, and yet no request failed. */
+export function exitedEarlyUnnoticed(
+  timeline: Timeline,
+  candidate: WorkloadSubject,
+  window: Window,
+): boolean {
+  if (routeOf(candidate) === undefined) return false;
+  if (secondsOf({ timeline, window }, candidate.target).some(({ failed }) => failed > 0)) return false;
+  return podsOfWorkload(timeline, candidate).some(({ states, containers }) => {
+    const left = during(states, window).find(({ state }) => state === "terminating");
+    const exitsMs = containers
+      .flatMap(({ exits }) => exits.map(({ atMs }) => atMs))
+      .filter((atMs) => atMs >= (left?.atMs ?? Infinity));
+    const endedMs =
+      exitsMs.length > 0 ? Math.max(...exitsMs) : states.find(({ state }) => state === "gone")?.atMs;
+    return left !== undefined && endedMs !== undefined && endedMs - left.atMs < usualStaleRouteMs(timeline);
+  });
+}
+
+const rollout: Disruption = async (runner, all, recover) => {
+  const { clock, signal, timeline } = runner.context;
+  for (const each of all)
+    if (rolloutSkipReason(each)) runner.recordOmission("rollout", each, { skipped: rolloutSkipReason(each) });
+  let left = all.filter((each) => !rolloutSkipReason(each));
+  const stalled: WorkloadSubject[] = [];
+  for (let round = 1; left.length > 0; round++) {
+    const fromMs = await runner.beginPhase(`rollout${round > 1 ? " again" : ""}: ${namesOf(left)}`);
+    const podCounts = left.map((each) => readyPodsOf(timeline, each).length);
+    const delaysMs = rolloutDelaysMs(podCounts, availableParallelism());
+    const restart = async (
+      { target, workload }: WorkloadSubject,
+      at: number,
+    ): Promise<Assertion | undefined> => {
+      await clock.sleep(realMs(delaysMs[at] ?? 0), signal);
+      await runner.runStep({ type: "restart", target });
+      return settle(runner, workload, fromMs);
+    };
+    const failures = await Promise.all(left.map(restart));
+    const window = { fromMs, toMs: await runner.endPhase() };
+    const unnoticed = left.filter(
+      (each, at) => !failures[at] && exitedEarlyUnnoticed(timeline, each, window),
+    );
+    for (const [at, subject] of left.entries()) {
+      if (failures[at]) stalled.push(subject);
+      if (unnoticed.includes(subject) && round < MAX_ROLLOUTS) continue;
+      const untested = unnoticed.includes(subject)
+        ? "its pods exit before the routes to them are gone, and no request happened to come just then; raise --rate, or give it a preStop hook"
+        : undefined;
+      const assertions = [orPassed(failures[at], `the rollout of ${subject.target} completes`)];
+      runner.record({ scenario: "rollout", subject, window, assertions, untested, isMeasured: true });
+    }
+    const isFaster = (each: WorkloadSubject): boolean =>
+      hasFreeRequests(timeline, each) && runner.plan.ratePerSecond < RETRY_RATE;
+    const next = round < MAX_ROLLOUTS ? unnoticed : [];
+    for (const each of left.filter(isFaster)) {
+      if (next.includes(each) === round > 1) continue;
+      await runner.stopLoad(each.target);
+      await runner.startLoad(
+        each,
+        routeOf(each) ?? "",
+        next.includes(each)
+          ? Math.max(runner.plan.ratePerSecond, Math.ceil(RETRY_RATE / Math.sqrt(next.length)))
+          : undefined,
+      );
+    }
+    left = next;
+  }
+  for (const { target, kind } of stalled)
+    if (kind === "Deployment") await runner.runStep({ type: "undo", target });
+  await recover();
+};
+
+/** Strikes one node after another, until each workload has lost the one with most of its pods. */
+const byNode =
+  (
+    scenario: Scenario,
+    disrupt: (
+      runner: ScenarioRunner,
+      node: string,
+      affected: readonly WorkloadSubject[],
+      recover: Recover,
+    ) => Promise<void>,
+  ): Disruption =>
+  async (runner, candidates, recover) => {
+    const { timeline } = runner.context;
+    const isAlone = timeline.nodes.length < 2;
+    let left = candidates;
+    for (let round; !isAlone && (round = nextRound(timeline, left));) {
+      const { node, affected } = round;
+      await disrupt(runner, node, affected, recover);
+      left = left.filter((each) => !affected.includes(each));
+    }
+    const untested = isAlone
+      ? "the cluster has one node; give it more in the file that -f names"
+      : "it had no ready pod";
+    for (const each of left) runner.recordOmission(scenario, each, { untested });
+  };
+
+const nodeLoss = byNode("node-loss", async (runner, node, affected, recover) => {
+  const { timeline } = runner.context;
+  const fromMs = await runner.beginPhase(`node loss (${node}): ${namesOf(affected)}`);
+  await runner.runStep({ type: "kill", target: `node/${node}` });
+  const isNoticed = (): boolean =>
+    !timeline.pods.some((pod) => pod.node === node && stateNow(pod) === "ready");
+  const wasNoticed = await waitUntil(isNoticed, { limitMs: NOTICE_LIMIT_MS, speed: 8 }, runner.context);
+  const judgedFromMs = routedByMs(runner);
+  const window = { fromMs, toMs: await runner.endPhase(judgedFromMs + 1) };
+  await runner.runStep({ type: "start", target: `node/${node}` });
+  const failures = await recover();
+  const untested = wasNoticed ? undefined : "the cluster did not notice the node's loss";
+  for (const subject of affected) {
+    const assertions = [
+      orPassed(failures.get(subject.id), `${subject.target} recovers once the node is back`),
+    ];
+    runner.record({
+      scenario: "node-loss",
+      subject,
+      window,
+      judgedFromMs,
+      node,
+      assertions,
+      untested,
+      isMeasured: wasNoticed,
+    });
+  }
+});
+
+const drainNodes = byNode("drain", async (runner, node, affected, recover) => {
+  const fromMs = await runner.beginPhase(`drain (${node}): ${namesOf(affected)}`);
+  await runner.runStep({ type: "cordon", target: `node/${node}` });
+  await runner.context.control.note("drain", `node/${node}`);
+  const evictions = await Promise.all(affected.map((each) => evictFrom(runner, node, each, fromMs)));
+  const window = {
+    fromMs,
+    toMs: await runner.endPhase(
+      runner.nowMs + (evictions.some(({ notes }) => notes) ? routingLagMs(runner.context.timeline) : 0),
+    ),
+  };
+  await runner.runStep({ type: "uncordon", target: `node/${node}` });
+  const failures = await recover();
+  for (const [at, subject] of affected.entries()) {
+    const { assertion, notes } = evictions[at] ?? {};
+    const assertions = [
+      orPassed(assertion ?? failures.get(subject.id), `${subject.target} leaves ${node}, and recovers`),
+    ];
+    runner.record({ scenario: "drain", subject, window, node, assertions, notes, isMeasured: true });
+  }
+});
+
+const drain: Disruption = (runner, candidates, recover) => {
+  const isDaemon = ({ kind }: WorkloadSubject): boolean => kind === "DaemonSet";
+  for (const each of candidates.filter(isDaemon))
+    runner.recordOmission("drain", each, { skipped: "a drain leaves a DaemonSet's pods in place" });
+  return drainNodes(
+    runner,
+    candidates.filter((each) => !isDaemon(each)),
+    recover,
+  );
+};
+
+/** In the order that they run: a drain leaves pods crowded on the other nodes, so node loss comes before it. */
+export const DISRUPTIONS: readonly (readonly [Scenario, Disruption])[] = [
+  ["pod-kill", podKill],
+  ["rollout", rollout],
+  ["node-loss", nodeLoss],
+  ["drain", drain],
+  ["spike", spike],
+];

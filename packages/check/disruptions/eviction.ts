@@ -1,0 +1,71 @@
+// A drain of one workload's pods, so that no other workload's budget or outage counts against it.
+import { realMs, realSeconds } from "#base/time";
+import { isStuck } from "#diagnosis/finding";
+import { blockingBudgetAdvice } from "#judge/advice/availability";
+import { podsOfWorkload } from "#judge/advice/workloads";
+import { pods } from "#kube/resources";
+import { drain } from "#scheduling/drain";
+import { readyPodsOf } from "../runner/grouping.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import { diagnoseWorkload, failedAssertion, settle } from "../runner/settling.ts";
+import type { Assertion, WorkloadSubject } from "../model/scenario-run.ts";
+
+/** A budget's status trails its pods, so a refusal that its settings do not explain is tried again for a while. */
+const MAX_REFUSALS = 10;
+
+export interface Eviction {
+  /** What kept its pods from leaving. */
+  readonly assertion?: Assertion;
+  readonly notes?: readonly string[];
+}
+
+export async function evictFrom(
+  runner: ScenarioRunner,
+  node: string,
+  candidate: WorkloadSubject,
+  fromMs: number,
+): Promise<Eviction> {
+  const { api, clock, timeline } = runner.context;
+  const { workload } = candidate;
+  const own = new Set(podsOfWorkload(timeline, candidate).map(({ uid }) => uid));
+  const expected = `${node} can be drained`;
+  let left = (await api.list(pods, candidate.namespace)).filter(
+    ({ metadata, spec }) => spec.nodeName === node && own.has(metadata.uid),
+  );
+  for (let refusals = 0; left.length > 0;) {
+    // Evictions that a budget grants go at once. The rest wait until those pods are replaced.
+    const countBefore = left.length;
+    const [refusal = ""] = await drain(left, api, clock, {
+      retryPeriod: realMs(500),
+      evictionLimit: realSeconds(2),
+      terminationLimit: realSeconds(600),
+    });
+    await runner.recorder.catchUp();
+    const ready = new Set(readyPodsOf(timeline, candidate).map(({ uid }) => uid));
+    left = left.filter(({ metadata }) => refusal !== "" && ready.has(metadata.uid));
+    if (left.length === countBefore) {
+      const advice = blockingBudgetAdvice(workload);
+      if (advice.length > 0) return { assertion: { expected, observed: refusal, holds: false, advice } };
+      if (++refusals < MAX_REFUSALS) continue;
+      const diagnosis = await diagnoseWorkload(runner, workload);
+      return {
+        assertion: await failedAssertion(runner, workload, {
+          expected,
+          observed: refusal,
+          diagnosis,
+          fromMs,
+        }),
+      };
+    }
+    const assertion = await settle(runner, workload, fromMs);
+    if (!assertion) continue;
+    const causes = assertion.diagnosis?.findings.filter(isStuck).map(({ cause }) => cause) ?? [];
+    const hasPatch = assertion.advice?.some(({ patches }) => patches);
+    if (left.length > 0 || !causes.includes("no-fitting-node") || hasPatch) return { assertion };
+    // Its disk or its anti-affinity needs that node, on a cluster this small. Whether enough pods were left is judged by itself.
+    return {
+      notes: ["No other node fits the pod that was evicted, so it stays Pending until its node is back."],
+    };
+  }
+  return {};
+}

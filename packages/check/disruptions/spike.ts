@@ -1,0 +1,159 @@
+// The spike, and whether an HPA could follow load that lasts.
+import { containerWords, podSpecPatch, type Workload } from "#judge/advice/workloads";
+import type { Advice } from "#record/record";
+import { waitUntil } from "#drill/run/waiting";
+import { findCondition } from "#kube/conditions";
+import { lastingContainers } from "#kube/pods";
+import { horizontalPodAutoscalers } from "#kube/resources";
+import type { Container, HorizontalPodAutoscaler } from "#kube/types";
+import { hasFreeRequests } from "../runner/grouping.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import type { Disruption } from "./disruptions.ts";
+import { AUTOSCALER_SPEED } from "../start/steady-state.ts";
+import {
+  SPIKE_FACTOR,
+  type Assertion,
+  type WorkloadSubject,
+  type Omission,
+  type ScenarioRun,
+} from "../model/scenario-run.ts";
+
+const SPIKE_MS = 8000;
+/** Usage reaches an HPA a metrics period or two after a pod is ready. */
+const METRICS_LIMIT_MS = 180_000;
+const FIRST_REQUESTS: Readonly<Record<string, string>> = { cpu: "100m", memory: "128Mi" };
+const NO_USAGE_YET = /no metrics returned from resource|did not receive metrics|no pods returned/;
+
+/** Why an HPA cannot act, where its manifests are the cause. */
+export function unusableMetricsAdvice(workload: Workload, errors: readonly string[]): Advice | undefined {
+  const { target: of, podSpec } = workload;
+  const errorOf = (pattern: RegExp): string | undefined => errors.find((error) => pattern.test(error));
+  const [lacking, resource = ""] = /missing request for (\w+).*/.exec(errorOf(/missing request/) ?? "") ?? [];
+  if (lacking) {
+    const bare = lastingContainers(podSpec).filter(
+      ({ resources }) => !(resources?.requests?.[resource] ?? resources?.limits?.[resource]),
+    );
+    const part = (list: readonly Container[] = []): object[] | undefined => {
+      const parts = list
+        .filter((each) => bare.includes(each))
+        .map(({ name }) => ({ name, resources: { requests: { [resource]: FIRST_REQUESTS[resource] } } }));
+      return parts.length > 0 ? parts : undefined;
+    };
+    return {
+      of,
+      because: `Its HPA is blind, as ${bare.map(({ name }) => containerWords(workload, name)).join(" and ")} has no ${resource} request`,
+      evidence: [lacking],
+      setting: `resources.requests.${resource}`,
+      change: "Set it on every container, or scale on a ContainerResource metric of the main one.",
+      patches: [
+        podSpecPatch(workload, {
+          containers: part(podSpec.containers),
+          initContainers: part(podSpec.initContainers),
+        }),
+      ],
+    };
+  }
+  const [ambiguous, absent] = [errorOf(/multiple HPAs/), errorOf(/not present in metrics/)];
+  if (ambiguous) {
+    const because = "Two HPAs claim its pods, so neither acts";
+    return {
+      of,
+      because,
+      evidence: [ambiguous],
+      setting: "HorizontalPodAutoscaler",
+      change: "Keep one HPA, with all the metrics.",
+    };
+  }
+  const name = /container (\S+) not present/.exec(absent ?? "")?.[1];
+  if (!absent || lastingContainers(podSpec).some((container) => container.name === name)) return undefined;
+  const because = "Its HPA is blind, as it reads a container that the pods do not have";
+  return {
+    of,
+    because,
+    evidence: [absent],
+    setting: "containerResource.container",
+    change: "Name one of the pod's containers.",
+  };
+}
+
+async function judgeAutoscaler(
+  runner: ScenarioRunner,
+  { workload, target }: WorkloadSubject,
+): Promise<Pick<ScenarioRun, "assertions" | "notes" | "untested">> {
+  const { autoscaler } = workload;
+  if (!autoscaler) return {};
+  const { api, timeline } = runner.context;
+  const { name, namespace } = autoscaler.metadata;
+  let errors: string[] = [];
+  const errorsOf = ({ status }: HorizontalPodAutoscaler): string[] => {
+    const active = findCondition(status.conditions, "ScalingActive");
+    const pass = timeline.decisions.findLast((each) => each.name === name && each.namespace === namespace);
+    const ofMetrics = pass?.metrics?.flatMap((metric) => ("error" in metric ? metric.error : [])) ?? [];
+    return active?.status === "True"
+      ? ofMetrics
+      : [...ofMetrics, active?.message ?? "it did not receive metrics"];
+  };
+  const isDecided = async (): Promise<boolean> => {
+    errors = errorsOf(await api.get(horizontalPodAutoscalers, { name, namespace }));
+    return (
+      unusableMetricsAdvice(workload, errors) !== undefined ||
+      !errors.some((error) => NO_USAGE_YET.test(error))
+    );
+  };
+  await waitUntil(isDecided, { limitMs: METRICS_LIMIT_MS, speed: AUTOSCALER_SPEED }, runner.context);
+  const expected = `the HPA of ${target} can read its metrics`;
+  const advice = unusableMetricsAdvice(workload, errors);
+  const assertion = (observed: string, more: Partial<Assertion>): Assertion[] => [
+    { expected, observed, holds: true, ...more },
+  ];
+  if (advice)
+    return { assertions: assertion(advice.evidence?.[0] ?? "", { holds: false, advice: [advice] }) };
+  if (errors.length === 0) return { assertions: assertion("it can", {}) };
+  const readsOnlyUsage = (autoscaler.spec.metrics ?? []).every(({ type }) => /Resource$/.test(type));
+  if (readsOnlyUsage) return { untested: `its HPA got no usage: ${errors[0]}` };
+  // A custom or external metric has no value here unless someone serves one, which is no fault of the manifest.
+  return {
+    notes: [
+      "Its HPA reads a metric that nothing serves here, so whether it scales on that one was not tried.",
+    ],
+  };
+}
+
+/** Why no spike is sent to it. */
+function omissionOf(runner: ScenarioRunner, candidate: WorkloadSubject): Omission | undefined {
+  const { traffic } = candidate;
+  if (traffic.type === "none") return { skipped: "it serves no requests" };
+  if (traffic.type === "unloaded") return { untested: traffic.reason };
+  if (hasFreeRequests(runner.context.timeline, candidate))
+    return { skipped: "the stand-in's requests cost nothing, so no rate would strain it" };
+  if (!traffic.isProbePath) return undefined;
+  return {
+    untested:
+      "only the path of its probe answers, and that does none of its work; name a path that does with --path",
+  };
+}
+
+/** One at a time, as each needs the host's CPU. */
+export const spike: Disruption = async (runner, candidates) => {
+  await runner.stopLoad();
+  for (const subject of candidates) {
+    const ofAutoscaler = await judgeAutoscaler(runner, subject);
+    const omission = omissionOf(runner, subject);
+    if (omission || subject.traffic.type !== "loaded") {
+      const window = { fromMs: runner.nowMs, toMs: runner.nowMs };
+      runner.record({ scenario: "spike", subject, window, ...omission, ...ofAutoscaler });
+      continue;
+    }
+    const fromMs = await runner.beginPhase(`spike: ${subject.target}`);
+    await runner.startLoad(subject, subject.traffic.route, runner.plan.ratePerSecond * SPIKE_FACTOR);
+    await runner.runStep({ type: "wait", forMs: SPIKE_MS });
+    await runner.stopLoad();
+    runner.record({
+      scenario: "spike",
+      subject,
+      window: { fromMs, toMs: await runner.endPhase() },
+      isMeasured: true,
+      ...ofAutoscaler,
+    });
+  }
+};

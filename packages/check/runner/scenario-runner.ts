@@ -1,0 +1,96 @@
+import { realMs } from "#base/time";
+import type { DrillSession } from "#drill/run/session";
+import type { Workloads } from "#judge/advice/workloads";
+import type { Action } from "#drill/file/drill";
+import { MAX_RUN_MS } from "#drill/file/steps";
+import type { Capabilities } from "#protocol/settings/isolation";
+import type { RecordedLoad } from "#record/record";
+import type { RunContext } from "#drill/run/run-context";
+import type { RunRecorder } from "#record/recorder/run-recorder";
+import { loadTargetIn, planLoad } from "#load/plan";
+import type { CheckPlan } from "../model/check-plan.ts";
+import type { WorkloadSubject, Scenario, Subject, ScenarioRun } from "../model/scenario-run.ts";
+
+const REQUEST_TIMEOUT_MS = 3000;
+
+/** The moves that scenarios are made of, and the scenarioRuns that they have come to. */
+export class ScenarioRunner {
+  readonly context: RunContext;
+  readonly recorder: RunRecorder;
+  /** All that were applied, as they were at the start. */
+  workloads: Workloads = new Map();
+
+  constructor(
+    private readonly session: DrillSession,
+    readonly plan: CheckPlan,
+    readonly capabilities: Capabilities,
+    private readonly scenarioRuns: ScenarioRun[],
+  ) {
+    this.context = session.context;
+    this.recorder = session.recorder;
+  }
+
+  get nowMs(): number {
+    return this.context.clock.now().epochMs;
+  }
+
+  async runStep(action: Action): Promise<void> {
+    await this.session.stepRunner.run({ ...action, source: "", fix: false });
+  }
+
+  /** Names the stretch that begins, and gives its start. */
+  async beginPhase(text: string): Promise<number> {
+    await this.runStep({ type: "phase", text });
+    return this.session.checker.phase.atMs;
+  }
+
+  /** The next time at which a stretch can end, no sooner than `leastMs`, once its requests' fates are known. */
+  async endPhase(leastMs = 0): Promise<number> {
+    await this.context.clock.sleep(realMs(Math.max(0, leastMs - this.nowMs)), this.context.signal);
+    const boundaryMs = await this.session.stepRunner.loads.nextBoundary();
+    await this.recorder.catchUp();
+    return boundaryMs;
+  }
+
+  /** Until `stopLoad`. It is named after the workload. */
+  async startLoad(
+    { target: name, namespace = "" }: WorkloadSubject,
+    route: string,
+    rate = this.plan.ratePerSecond,
+  ): Promise<RecordedLoad | undefined> {
+    const target = loadTargetIn(route);
+    if (!target) throw new Error(`${route} is no route`);
+    const settings = {
+      rate,
+      duration: MAX_RUN_MS,
+      timeout: REQUEST_TIMEOUT_MS,
+      keepAlive: this.plan.keepAlive,
+    };
+    await this.runStep({
+      type: "load",
+      name,
+      target: route,
+      plan: planLoad(target, namespace, settings),
+      background: true,
+      endless: true,
+    });
+    return this.context.timeline.loads.findLast((load) => load.name === name);
+  }
+
+  stopLoad(name = "all"): Promise<void> {
+    return this.session.stepRunner.loads.stop(name);
+  }
+
+  record(scenarioRun: ScenarioRun): void {
+    this.scenarioRuns.push(scenarioRun);
+  }
+
+  /** Concludes a scenarioRun in which nothing was done. */
+  recordOmission(
+    scenario: Scenario,
+    subject: Subject,
+    why: Pick<ScenarioRun, "skipped" | "untested" | "notes">,
+  ): void {
+    this.record({ scenario, subject, window: { fromMs: this.nowMs, toMs: this.nowMs }, ...why });
+  }
+}

@@ -1,0 +1,46 @@
+// What a result leaves out, and its owner should know.
+import { sum } from "#base/collections";
+import { podsOfWorkload } from "#judge/advice/workloads";
+import { leastAvailable, pointsIn, replicaSeries } from "#judge/availability";
+import { clusterMs } from "#judge/fast-forward";
+import { secondsOf } from "#judge/request-measures";
+import { during, type Timeline } from "#record/record";
+import { isWorkloadSubject, routeOf, type ScenarioRun } from "../model/scenario-run.ts";
+
+/** The requests that failed before the cluster could know of a pod's or a node's death. */
+export interface Excused {
+  readonly failed: number;
+  readonly sent: number;
+  /** In cluster time. */
+  readonly overMs: number;
+}
+
+export function excusedIn(
+  { subject, window, judgedFromMs }: ScenarioRun,
+  timeline: Timeline,
+): Excused | undefined {
+  if (judgedFromMs === undefined || !isWorkloadSubject(subject) || routeOf(subject) === undefined)
+    return undefined;
+  // With no pod left, more pods would have saved most of them.
+  if (leastAvailable(pointsIn(replicaSeries(timeline, subject.id), window)) === 0) return undefined;
+  const excused = { fromMs: window.fromMs, toMs: judgedFromMs };
+  const seconds = secondsOf({ timeline, window: excused }, subject.target);
+  const [failed, sent] = [sum(seconds, (each) => each.failed), sum(seconds, (each) => each.sent)];
+  return failed > 0
+    ? { failed, sent, overMs: Math.round(clusterMs(timeline, excused) / 1000) * 1000 }
+    : undefined;
+}
+
+export function notesOnRollout({ scenario, subject, window }: ScenarioRun, timeline: Timeline): string[] {
+  if (scenario !== "rollout") return [];
+  const wasKilled = podsOfWorkload(timeline, subject).some(
+    ({ states, containers }) =>
+      during(states, window).some(({ state }) => state === "terminating") &&
+      containers.some(({ exits }) =>
+        during(exits, window).some(({ exitCode, reason }) => exitCode === 137 && reason !== "OOMKilled"),
+      ),
+  );
+  return wasKilled
+    ? ["Its old pods did not exit at SIGTERM, and were killed when their grace period ended."]
+    : [];
+}

@@ -1,0 +1,194 @@
+// What each scenario promises, judged on the whole timeline once the run is over.
+import { plural } from "#base/words";
+import { availabilityAdvice } from "#judge/advice/availability";
+import { distinctAdvice } from "#judge/advice/drill-advice";
+import { capacityAdvice, requestAdvice } from "#judge/advice/requests";
+import { restartAdvice, unexpectedExitsOf } from "#judge/advice/restarts";
+import { podsOfWorkload, type Workloads } from "#judge/advice/workloads";
+import { busyHostText } from "#judge/host-doubts";
+import { checkOf, judge } from "#judge/judge";
+import { onQuietHost } from "#judge/quiet-host";
+import { inForce, overlaps, type Advice, type Check, type Timeline, type Window } from "#record/record";
+import { latestLogsOf } from "#record/recorder/container-logs";
+import { excusedIn } from "./notes.ts";
+import { judgeSpikeLatency } from "./spike-latency.ts";
+import {
+  isWorkloadSubject,
+  type Assertion,
+  type WorkloadSubject,
+  type ScenarioRun,
+} from "../model/scenario-run.ts";
+
+const SPIKE_ERROR_RATE = 0.01;
+/** The requests that a spike left waiting can still get a pod killed. */
+const SPIKE_AFTERMATH_MS = 60_000;
+
+/** A check, and whether its promise held as measured, whatever the doubts. */
+export interface ScenarioCheck extends Check {
+  readonly held: boolean;
+}
+
+export class ScenarioJudge {
+  private readonly quiet: Timeline;
+
+  constructor(
+    private readonly timeline: Timeline,
+    private readonly scenarioRuns: readonly ScenarioRun[],
+    private readonly workloads: Workloads,
+  ) {
+    this.quiet = onQuietHost(timeline);
+  }
+
+  checksOf(scenarioRun: ScenarioRun): ScenarioCheck[] {
+    const { timeline } = this;
+    const { subject, window, assertions = [], isMeasured, scenario } = scenarioRun;
+    const measured =
+      isWorkloadSubject(subject) && isMeasured
+        ? [...this.ofPods(scenarioRun, subject), ...this.ofRequests(scenarioRun, subject)]
+        : [];
+    const isUp =
+      isWorkloadSubject(subject) &&
+      scenario === "start" &&
+      assertions.length > 0 &&
+      assertions.every(({ holds }) => holds);
+    const all: (Assertion & { window?: Window })[] = [
+      ...assertions,
+      ...measured,
+      ...(isUp ? this.ofStayingUp(scenarioRun, subject) : []),
+    ];
+    return all.map(({ window: own = window, diagnosis, logs, advice, ...finding }) => ({
+      // Another workload's slow start says nothing of this one.
+      ...checkOf(finding, {
+        timeline: { ...timeline, pods: finding.holds ? podsOfWorkload(timeline, subject) : [] },
+        window: own,
+      }),
+      held: finding.holds,
+      phase: inForce(timeline.phases, window.fromMs)?.name,
+      source: subject.source,
+      diagnosis,
+      logs: logs?.length ? logs : undefined,
+      advice: !finding.holds && advice?.length ? advice : undefined,
+    }));
+  }
+
+  /** `isOwn` picks the endings that this check answers for. */
+  private ofEndings(
+    { workload, target }: WorkloadSubject,
+    window: Window,
+    expected: string,
+    isOwn: (atMs: number) => boolean = () => true,
+  ): Assertion {
+    const endingsIn = (timeline: Timeline): ReturnType<typeof unexpectedExitsOf> =>
+      unexpectedExitsOf(timeline, podsOfWorkload(timeline, workload), window).filter(({ atMs }) =>
+        isOwn(atMs),
+      );
+    const endings = endingsIn(this.timeline);
+    const [first] = endings;
+    if (!first) return { expected: `${expected} ${target}`, observed: "none did", holds: true };
+    const span = { fromMs: first.atMs, toMs: Math.max(...endings.map(({ atMs }) => atMs)) + 1 };
+    const phase = inForce(this.timeline.phases, first.atMs)?.name.replace(/:.*/, "");
+    return {
+      expected: `${expected} ${target}`,
+      observed: `${plural(endings.length, "container")} did, first during the ${phase}`,
+      holds: false,
+      doubt:
+        endingsIn(this.quiet).length === 0
+          ? busyHostText(this.timeline, { ...span, fromMs: span.fromMs - 10_000 })
+          : undefined,
+      logs: latestLogsOf(
+        this.timeline,
+        endings.map(({ pod }) => pod),
+        first.atMs,
+      ),
+      advice: restartAdvice(workload, this.timeline, span),
+    };
+  }
+
+  /** A container that ends between its workload's own scenarios, as when a Service that it calls is disrupted. */
+  private ofStayingUp(
+    { window: start, steadyMs = start.toMs }: ScenarioRun,
+    candidate: WorkloadSubject,
+  ): (Assertion & { window: Window })[] {
+    if (/Job$/.test(candidate.kind)) return [];
+    const judged = this.scenarioRuns
+      .filter(({ subject, isMeasured }) => subject === candidate && isMeasured)
+      .map(({ scenario, window }) => ({
+        ...window,
+        toMs: window.toMs + (scenario === "spike" ? SPIKE_AFTERMATH_MS : 0),
+      }));
+    const isOwn = (atMs: number): boolean =>
+      !judged.some((window) => overlaps(window, { fromMs: atMs, toMs: atMs + 1 }));
+    const window = { fromMs: steadyMs, toMs: Infinity };
+    return [
+      {
+        ...this.ofEndings(candidate, window, "between its scenarios, no container ends by itself in", isOwn),
+        window: start,
+      },
+    ];
+  }
+
+  private ofPods({ window }: ScenarioRun, candidate: WorkloadSubject): Assertion[] {
+    const { timeline } = this;
+    const { id, target: of, workload } = candidate;
+    const survival = judge(
+      { type: "leastAvailable", atLeast: 1, of },
+      { timeline, window, subject: id },
+      this.quiet,
+    );
+    const endings = this.ofEndings(candidate, window, "no container ends by itself in");
+    const advice = [...(endings.advice ?? []), ...availabilityAdvice(workload, timeline, window)];
+    const observed = survival.holds ? `it had at least ${survival.observed}` : "at one time it had none";
+    return [
+      endings,
+      {
+        ...survival,
+        expected: `${of} always has a pod available`,
+        observed,
+        advice: survival.holds ? undefined : advice,
+      },
+    ];
+  }
+
+  private ofRequests(
+    scenarioRun: ScenarioRun,
+    { traffic, target: name, workload }: WorkloadSubject,
+  ): (Assertion & { window: Window })[] {
+    if (traffic.type !== "loaded") return [];
+    const { timeline, workloads } = this;
+    const { scenario, window: whole, judgedFromMs = whole.fromMs } = scenarioRun;
+    const window = { fromMs: judgedFromMs, toMs: whole.toMs };
+    const scene = { timeline, window };
+    const findings =
+      scenario === "spike"
+        ? [
+            judge({ type: "errorRate", atMost: SPIKE_ERROR_RATE, load: name }, scene, this.quiet),
+            judgeSpikeLatency(scene, name, this.quiet),
+          ]
+        : [judge({ type: "failedRequests", atMost: 0, load: name }, scene, this.quiet)];
+    const advise = (): Advice[] => {
+      const load = timeline.loads.findLast((each) => each.name === name && each.fromMs < window.toMs);
+      const ofOutage = availabilityAdvice(workload, timeline, whole);
+      const ofRequests = load
+        ? requestAdvice({ timeline, workloads, window, sinceMs: whole.fromMs, load })
+        : [];
+      const ofRestarts = restartAdvice(workload, timeline, whole);
+      const isOverloaded =
+        scenario === "spike" &&
+        ofRequests.length === 0 &&
+        !ofRestarts.some(({ setting }) => setting !== "livenessProbe");
+      return distinctAdvice([
+        ...ofRestarts,
+        ...ofOutage,
+        ...ofRequests,
+        ...(isOverloaded ? [capacityAdvice(workload, timeline, window)] : []),
+      ]);
+    };
+    const excused = excusedIn(scenarioRun, timeline);
+    return findings.map((finding) => {
+      const observed = excused
+        ? `${finding.observed}, once routes had caught up; ${excused.failed} of ${excused.sent} failed before that, and are excused`
+        : finding.observed;
+      return { ...finding, observed, window, advice: finding.holds ? undefined : advise() };
+    });
+  }
+}

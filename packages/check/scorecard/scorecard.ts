@@ -1,0 +1,251 @@
+// A run of `check` as its reader needs it: a row for each object, and each cause of failure once.
+import { groupBy } from "#base/collections";
+import { causeKeyOf, distinctAdvice } from "#judge/advice/drill-advice";
+import type { Workloads } from "#judge/advice/workloads";
+import { outcomeOf, verdictOf } from "#judge/judge";
+import {
+  inForce,
+  type Advice,
+  type Check,
+  type ContainerLog,
+  type Outcome,
+  type RunRecord,
+} from "#record/record";
+import type { CheckPlan } from "../model/check-plan.ts";
+import { ScenarioJudge, type ScenarioCheck } from "./scenario-judge.ts";
+import { excusedIn, notesOnRollout, type Excused } from "./notes.ts";
+import { programsOf, type Program } from "./programs.ts";
+import {
+  isWorkloadSubject,
+  routeOf,
+  SCENARIOS,
+  scenarioWords,
+  type Scenario,
+  type Subject,
+  type ScenarioRun,
+} from "../model/scenario-run.ts";
+
+/** `untested`: what it promises was not measured. `skipped`: it promises nothing here, or an earlier failure is in the way. */
+export type CellOutcome = Outcome | "untested" | "skipped";
+
+export interface Result {
+  readonly scenario: Scenario;
+  readonly outcome: CellOutcome;
+  /** It serves nothing by design, so no request was judged. */
+  readonly podsOnly?: true;
+  readonly node?: string;
+  /** Why it is inconclusive, untested or skipped. */
+  readonly reason?: string;
+  readonly checks: readonly Pick<ScenarioCheck, "expected" | "observed" | "outcome" | "held" | "logs">[];
+  /** For what did not hold. In an inconclusive result the host may be to blame instead. */
+  readonly advice: readonly Advice[];
+  readonly excused?: Excused;
+  readonly notes: readonly string[];
+}
+
+export interface Row extends Omit<Subject, "id"> {
+  readonly route?: string;
+  /** Why it got no load, though it serves. */
+  readonly unloaded?: string;
+  /** A workload has one for each scenario, and any other object one for the start. */
+  readonly results: readonly Result[];
+}
+
+/** One reason for failures, however many cells it fails. */
+export interface Cause extends Pick<Advice, "because" | "setting" | "change"> {
+  /** False if only inconclusive results show it. */
+  readonly isCertain: boolean;
+  /** The objects to change. */
+  readonly objects: readonly {
+    readonly target: string;
+    readonly source?: string;
+    readonly scenarios: readonly Scenario[];
+    readonly evidence: readonly string[];
+    readonly logs: readonly ContainerLog[];
+  }[];
+}
+
+export interface Scorecard {
+  readonly verdict: RunRecord["verdict"];
+  readonly error?: string;
+  readonly ratePerSecond: number;
+  readonly keepAlive: boolean;
+  readonly deployments: readonly Row[];
+  /** Every other workload, the Services, and the HPAs and budgets that govern nothing. */
+  readonly others: readonly Row[];
+  readonly causes: readonly Cause[];
+  readonly notTried: readonly { readonly name: string; readonly source: string; readonly reason: string }[];
+  readonly standIns: readonly Program[];
+  /** The images that ran as the user's own program or as a built-in. */
+  readonly programs: readonly Program[];
+  /** Why the whole run proves nothing. */
+  readonly doubts: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+export const rowsOf = ({ deployments, others }: Scorecard): Row[] => [...deployments, ...others];
+
+export interface ScenarioResults {
+  readonly plan: Pick<CheckPlan, "notTried" | "ratePerSecond" | "keepAlive">;
+  readonly subjects: readonly Subject[];
+  readonly scenarioRuns: readonly ScenarioRun[];
+  readonly workloads: Workloads;
+}
+
+function untestedReasonOf({ subject, untested, isMeasured }: ScenarioRun): string | undefined {
+  return (
+    untested ??
+    (isMeasured && isWorkloadSubject(subject) && subject.traffic.type === "unloaded"
+      ? subject.traffic.reason
+      : undefined)
+  );
+}
+
+/** A failure with no known remedy is still a cause, in the check's own words. */
+const adviceOn = ({ advice, expected, observed }: ScenarioCheck, of: string): readonly Advice[] =>
+  advice ?? [
+    {
+      of,
+      because: `It did not hold that ${expected}`,
+      evidence: [observed],
+      change: "See what happened on the report's page.",
+    },
+  ];
+
+function resultOf(scenarioRun: ScenarioRun, checks: readonly ScenarioCheck[], record: RunRecord): Result {
+  const { scenario, node, skipped, subject, notes = [] } = scenarioRun;
+  const measured = verdictOf(checks, checks.length > 0 ? record.doubts : []);
+  const untested = untestedReasonOf(scenarioRun);
+  const outcome =
+    measured !== "pass"
+      ? measured
+      : untested !== undefined
+        ? "untested"
+        : skipped !== undefined
+          ? "skipped"
+          : "pass";
+  const unmet = checks.filter(({ held, outcome: own }) => !held && (measured !== "fail" || own === "fail"));
+  const advised = unmet.filter(({ advice }) => advice);
+  const doubt = record.doubts[0] ?? checks.find((check) => check.doubt)?.doubt;
+  const isWorker = isWorkloadSubject(subject) && subject.traffic.type === "none";
+  return {
+    scenario,
+    outcome,
+    podsOnly: isWorker && outcome === "pass" ? true : undefined,
+    node,
+    reason: { pass: undefined, fail: undefined, inconclusive: doubt, untested, skipped }[outcome],
+    checks: checks.map((check) => {
+      const { expected, observed, held, logs } = check;
+      return { expected, observed, held, logs, outcome: outcomeOf(check, record) };
+    }),
+    advice: distinctAdvice(
+      (advised.length > 0 ? advised : unmet).flatMap((check) => adviceOn(check, subject.target)),
+    ),
+    excused: excusedIn(scenarioRun, record.timeline),
+    notes: [...notes, ...(outcome === "pass" ? notesOnRollout(scenarioRun, record.timeline) : [])],
+  };
+}
+
+function causesOf(rows: readonly Row[]): Cause[] {
+  const given = rows.flatMap((row) =>
+    row.results.flatMap((result) => result.advice.map((advice) => ({ row, result, advice }))),
+  );
+  const causes = [...groupBy(given, ({ advice }) => causeKeyOf(advice)).values()].map((group): Cause => {
+    const { because, setting, change } = group[0].advice;
+    const certain = group.filter(({ result }) => result.outcome === "fail");
+    const objects = [...groupBy(certain.length > 0 ? certain : group, ({ advice }) => advice.of)].map(
+      ([target, own]) => {
+        const [{ advice, result, row }] = own;
+        return {
+          target,
+          source: rows.find((each) => each.target === target)?.source,
+          scenarios: SCENARIOS.filter((scenario) => own.some((each) => each.result.scenario === scenario)),
+          evidence: advice.evidence ?? [],
+          // Where kubedrill can name the value, the log adds nothing.
+          logs:
+            advice.patches || row.target !== target
+              ? []
+              : (result.checks.find(({ logs }) => logs)?.logs ?? []),
+        };
+      },
+    );
+    return { because, setting, change, isCertain: certain.length > 0, objects };
+  });
+  // What keeps an app from starting comes first, and then the restarts that cause much else.
+  const rank = ({ isCertain, objects, setting }: Cause): number =>
+    (isCertain ? 0 : 10) +
+    (objects.some(({ scenarios }) => scenarios.includes("start")) ? 0 : 2) +
+    (setting === "livenessProbe" ? 0 : 1);
+  return causes.sort((a, b) => rank(a) - rank(b));
+}
+
+/** The run as its scenarioRuns judge it. The scorecard, the page and JUnit all come from this, so they agree. */
+export function score(
+  unscored: RunRecord,
+  { plan, subjects, scenarioRuns, workloads }: ScenarioResults,
+): { record: RunRecord; scorecard: Scorecard } {
+  const { timeline, error, warnings } = unscored;
+  const scenarioJudge = new ScenarioJudge(timeline, scenarioRuns, workloads);
+  const checksByRun = new Map(
+    scenarioRuns.map((scenarioRun) => [scenarioRun, scenarioJudge.checksOf(scenarioRun)]),
+  );
+  const checks = scenarioRuns.flatMap((scenarioRun): Check[] => {
+    const own = (checksByRun.get(scenarioRun) ?? []).map(({ held, ...check }) => check);
+    const reason = untestedReasonOf(scenarioRun);
+    if (reason === undefined) return own;
+    const { scenario, subject, window, isMeasured } = scenarioRun;
+    const phase = isMeasured ? inForce(timeline.phases, window.fromMs)?.name : undefined;
+    const expected = `${subject.target} passes the ${scenarioWords(scenario)}`;
+    return [
+      ...own,
+      {
+        ...window,
+        expected,
+        observed: "untested",
+        outcome: "inconclusive",
+        doubt: reason,
+        phase,
+        source: subject.source,
+      },
+    ];
+  });
+  const doubts = [
+    ...unscored.doubts,
+    // The steps of `check` record one only when their effect was not seen.
+    ...unscored.checks.map(({ expected }) => `it was not seen that ${expected}`),
+    ...(checks.length === 0 && error === undefined ? ["no scenario could be tried"] : []),
+  ];
+  const verdict = error === undefined ? verdictOf(checks, doubts) : "error";
+  const record: RunRecord = { ...unscored, checks, doubts, verdict };
+
+  const rows = subjects.map((subject): Row => {
+    const { target, kind, name, namespace, source } = subject;
+    const results = (isWorkloadSubject(subject) ? SCENARIOS : (["start"] as const)).map((scenario) => {
+      const scenarioRun = scenarioRuns.find((each) => each.subject === subject && each.scenario === scenario);
+      return resultOf(
+        scenarioRun ?? { scenario, subject, window: record, untested: "the run ended first" },
+        (scenarioRun && checksByRun.get(scenarioRun)) ?? [],
+        record,
+      );
+    });
+    if (!isWorkloadSubject(subject)) return { target, kind, name, namespace, source, results };
+    const unloaded = subject.traffic.type === "unloaded" ? subject.traffic.reason : undefined;
+    return { target, kind, name, namespace, source, route: routeOf(subject), unloaded, results };
+  });
+  const programs = programsOf(timeline, workloads);
+  const scorecard = {
+    verdict,
+    error,
+    ratePerSecond: plan.ratePerSecond,
+    keepAlive: plan.keepAlive,
+    deployments: rows.filter(({ kind }) => kind === "Deployment"),
+    others: rows.filter(({ kind }) => kind !== "Deployment"),
+    causes: causesOf(rows),
+    notTried: plan.notTried.map(({ name, source, reason }) => ({ name, source, reason })),
+    standIns: programs.filter(({ assumed }) => assumed),
+    programs: programs.filter(({ assumed }) => !assumed),
+    doubts,
+    warnings,
+  } as const;
+  return { record, scorecard };
+}

@@ -1,0 +1,91 @@
+import { groupBy } from "#base/collections";
+import { changeLine, logLines, MARKS } from "#report/drill-lines";
+import { formatTable, oneLine } from "#base/text";
+import type { Cause, Scorecard } from "./scorecard.ts";
+import * as words from "./wording.ts";
+
+/** The page has the evidence of every object. */
+const MAX_OBJECTS_EXPLAINED = 3;
+
+const indented = (lines: readonly string[]): string[] => lines.map((line) => `  ${line}`);
+const section = (title: string, lines: readonly string[]): string[] =>
+  lines.length > 0 ? [title, ...indented(lines.map(oneLine))] : [];
+
+function causeLines(cause: Cause): string[] {
+  const { because, isCertain, objects } = cause;
+  const explained = objects.length <= MAX_OBJECTS_EXPLAINED ? objects : [];
+  const listed = [
+    ...groupBy(explained.length > 0 ? [] : objects, ({ scenarios }) => words.scenariosText(scenarios)),
+  ];
+  return [
+    isCertain
+      ? `${MARKS.fail} ${oneLine(because)}`
+      : `${MARKS.inconclusive} If a quiet host shows the same: ${oneLine(because)}`,
+    ...indented([
+      ...explained.flatMap((object) => [
+        words.placeText(object),
+        ...indented([...object.evidence.map(oneLine), ...object.logs.flatMap(logLines)]),
+      ]),
+      ...listed.map(([scenarios, own]) => `${own.map(({ target }) => target).join(", ")} (${scenarios})`),
+      changeLine(cause),
+    ]),
+  ];
+}
+
+const remarkLines = (mark: string, remarks: readonly words.Remark[]): string[] =>
+  remarks.flatMap(({ text, places }) =>
+    section(`${mark} ${oneLine(text.replace(/^./, (first) => first.toUpperCase()))}`, places),
+  );
+
+function standInLines({ standIns }: Scorecard): string[] {
+  const [first] = standIns;
+  if (!first) return [];
+  return [
+    `${words.STAND_INS_TITLE}:`,
+    ...words
+      .standInGroups(standIns)
+      .flatMap(({ images, assumed }) =>
+        indented([...images, `  assumed: ${assumed.join("; ")}`].map((line) => line.replace(/\n/g, " "))),
+      ),
+    "To run the real one, or describe it better, pass -f with a cluster file such as:",
+    "  images:",
+    `    - match: ${JSON.stringify(first.image)}`,
+    "      command: [./server, --port, $PORT] # or standIn: { startup: 8s, cpuPerRequest: 5ms, paths: '/,/healthz' }",
+  ];
+}
+
+/** What matters most comes last, where a terminal leaves it in view. */
+export function formatScorecard(scorecard: Scorecard): string {
+  const { verdict, error, causes, notTried, programs, warnings } = scorecard;
+  const tables = words
+    .tablesOf(scorecard)
+    .map(({ heading, rows }) =>
+      formatTable([
+        heading.map((text) => text.toUpperCase()),
+        ...rows.map(({ target, results }) => [target, ...results.map(words.cellText)]),
+      ]),
+    );
+  return [
+    section("These images ran for real:", programs.map(words.programLine)),
+    standInLines(scorecard),
+    section(words.loadTitle(scorecard), words.loadLines(scorecard)),
+    section(words.EXCUSED_TITLE, words.excusedLines(scorecard)),
+    warnings.map((warning) => `Warning: ${oneLine(warning)}`),
+    remarkLines("Note:", words.notesOf(scorecard)),
+    remarkLines(MARKS.skipped, words.reasonsFor(scorecard, "skipped")),
+    section(
+      "Not tried:",
+      notTried.map(({ name, source, reason }) => `${name} at ${source}, as ${reason}`),
+    ),
+    remarkLines(MARKS.untested, words.reasonsFor(scorecard, "untested")),
+    remarkLines(MARKS.inconclusive, words.reasonsFor(scorecard, "inconclusive")),
+    ...causes.map(causeLines),
+    ...tables.map((table, at) => [
+      table,
+      ...(at === 0 && words.hasPodsOnly(scorecard) ? [words.PODS_ONLY_NOTE] : []),
+    ]),
+    [`${verdict.toUpperCase()}: ${error ?? words.tallyOf(scorecard)}`],
+  ]
+    .flatMap((lines) => (lines.length > 0 ? [lines.join("\n")] : []))
+    .join("\n\n");
+}

@@ -1,0 +1,119 @@
+// The parts of a scorecard that the terminal and the page both show.
+import { formatMs } from "#base/amounts";
+import { groupBy, sum } from "#base/collections";
+import { plural } from "#base/words";
+import type { Program } from "./programs.ts";
+import { rowsOf, type Cause, type CellOutcome, type Result, type Row, type Scorecard } from "./scorecard.ts";
+import { SCENARIOS, scenarioWords, SPIKE_FACTOR, type Scenario } from "../model/scenario-run.ts";
+
+const OUTCOMES: readonly CellOutcome[] = ["pass", "fail", "inconclusive", "untested", "skipped"];
+
+export const cellText = ({ outcome, podsOnly }: Result): string => (podsOnly ? "pass (pods)" : outcome);
+
+export const scenariosText = (scenarios: readonly Scenario[]): string =>
+  scenarios.map(scenarioWords).join(", ");
+
+/** Something that is true of some cells, said once. */
+export interface Remark {
+  readonly text: string;
+  /** Such as `deployment/web, deployment/api (rollout, drain)`. */
+  readonly places: readonly string[];
+}
+
+function placesOf(cells: readonly { readonly row: Row; readonly result: Result }[]): string[] {
+  const byRow = [...groupBy(cells, ({ row }) => row)].map(([row, own]) => ({
+    target: row.target,
+    scenarios:
+      own.length === row.results.length
+        ? ""
+        : ` (${scenariosText(own.map(({ result }) => result.scenario))})`,
+  }));
+  return [...groupBy(byRow, ({ scenarios }) => scenarios)].map(
+    ([scenarios, rows]) => rows.map(({ target }) => target).join(", ") + scenarios,
+  );
+}
+
+function remarksOf(scorecard: Scorecard, textsOf: (result: Result) => readonly string[]): Remark[] {
+  const cells = rowsOf(scorecard).flatMap((row) =>
+    row.results.flatMap((result) => textsOf(result).map((text) => ({ row, result, text }))),
+  );
+  return [...groupBy(cells, ({ text }) => text)].map(([text, own]) => ({ text, places: placesOf(own) }));
+}
+
+/** Why cells have that outcome. */
+export const reasonsFor = (scorecard: Scorecard, outcome: CellOutcome): Remark[] =>
+  remarksOf(scorecard, (result) => (result.outcome === outcome ? [`${outcome}, as ${result.reason}`] : []));
+
+export const notesOf = (scorecard: Scorecard): Remark[] => remarksOf(scorecard, ({ notes }) => notes);
+
+export const EXCUSED_TITLE =
+  "Excused: no manifest can save the requests that go to a dead pod before the cluster knows. Only a client's retries can.";
+
+export const excusedLines = (scorecard: Scorecard): string[] =>
+  rowsOf(scorecard).flatMap(({ target, results }) => {
+    const parts = results.flatMap(({ scenario, excused }) =>
+      excused
+        ? `${excused.failed} of ${excused.sent} failed in the first ${formatMs(excused.overMs)} of the ${scenarioWords(scenario)}`
+        : [],
+    );
+    return parts.length > 0 ? `${target}: ${parts.join("; ")}` : [];
+  });
+
+export const loadTitle = ({ ratePerSecond, keepAlive }: Scorecard): string =>
+  `Load: ${ratePerSecond} requests a second, and ${ratePerSecond * SPIKE_FACTOR} in a spike, ${keepAlive ? "on kept-alive connections" : "each on a new connection"}`;
+
+export const loadLines = (scorecard: Scorecard): string[] =>
+  rowsOf(scorecard).flatMap(({ target, route }) => (route === undefined ? [] : `${target}: GET ${route}`));
+
+export const PODS_ONLY_NOTE = '"pass (pods)": it serves nothing by design, so only its pods were judged.';
+
+export const hasPodsOnly = (scorecard: Scorecard): boolean =>
+  rowsOf(scorecard).some(({ results }) => results.some(({ podsOnly }) => podsOnly));
+
+export const STAND_INS_TITLE =
+  "A stand-in ran in place of these images, so the results test your manifests and not your app";
+
+/** Images that share their assumptions. */
+export const standInGroups = (
+  standIns: readonly Program[],
+): { images: string[]; assumed: readonly string[] }[] =>
+  [...groupBy(standIns, ({ assumed }) => assumed?.join()).values()].map((group) => ({
+    images: [...new Set(group.map(({ image }) => image))],
+    assumed: group[0].assumed ?? [],
+  }));
+
+export const programLine = ({ image, program }: Program): string =>
+  `${image}: ${program === "own" ? "your own program" : program === "built-in" ? "kubedrill's built-in" : "a real program"}`;
+
+export const placeText = ({ target, source, scenarios }: Cause["objects"][number]): string =>
+  `${target}${source ? ` at ${source}` : ""} (${scenariosText(scenarios)})`;
+
+/** With a heading row. Objects that have no pods come apart, since they have one result. */
+export function tablesOf(scorecard: Scorecard): { heading: string[]; rows: Row[] }[] {
+  const rows = rowsOf(scorecard);
+  return [
+    {
+      heading: ["workload", ...SCENARIOS.map(scenarioWords)],
+      rows: rows.filter(({ results }) => results.length > 1),
+    },
+    { heading: ["object", "start"], rows: rows.filter(({ results }) => results.length === 1) },
+  ].filter((table) => table.rows.length > 0);
+}
+
+/** Such as `2 causes; 9 pass, 3 fail`. */
+export function tallyOf(scorecard: Scorecard): string {
+  const outcomes = rowsOf(scorecard).flatMap(({ results }) => results.map(({ outcome }) => outcome));
+  const counts = OUTCOMES.flatMap((outcome) => {
+    const count = sum(outcomes, (each) => Number(each === outcome));
+    return count > 0 ? `${count} ${outcome}` : [];
+  });
+  const causes = scorecard.causes.filter(({ isCertain }) => isCertain).length;
+  const { length: notTried } = scorecard.notTried;
+  return [
+    causes > 0 ? `${plural(causes, "cause")} to mend` : [],
+    `cells: ${counts.join(", ") || "none"}`,
+    notTried > 0 ? `${notTried} not tried` : [],
+  ]
+    .flat()
+    .join("; ");
+}

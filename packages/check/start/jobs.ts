@@ -1,0 +1,146 @@
+// Workloads that are meant to end: Jobs, CronJobs, and pods that are not always restarted.
+import { isStuck } from "#diagnosis/finding";
+import { unexpectedExitsOf } from "#judge/advice/restarts";
+import { podsOfWorkload, type Workload } from "#judge/advice/workloads";
+import { PERMANENT_CAUSES } from "#judge/unmeetable-waits";
+import { undelayedMs } from "#judge/host-delay";
+import { idOf, stateNow, type RecordedPod } from "#record/record";
+import { waitUntil } from "#drill/run/waiting";
+import { isConditionTrue } from "#kube/conditions";
+import { jobs } from "#kube/resources";
+import type { CronJob, Job, KubeObject, Pod } from "#kube/types";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import { diagnoseWorkload, failedAssertion } from "../runner/settling.ts";
+import type { Assertion } from "../model/scenario-run.ts";
+
+/** Real time in which a pod of it runs. The back-offs between its tries are fast-forwarded. */
+const RUN_LIMIT_MS = 120_000;
+const SIDECAR_IDLE_MS = 45_000;
+const IDLE_CPU_MILLIS = 50;
+const BACK_OFF_SPEED = 60;
+const LOOK_PERIOD_MS = 2000;
+/** With the default backoffLimit a Job has failed by then. */
+const MAX_ENDINGS = 7;
+
+export const runsToCompletion = ({ kind, podSpec }: Workload): boolean =>
+  kind === "Job" || kind === "CronJob" || (kind === "Pod" && podSpec.restartPolicy !== "Always");
+
+/** Runs a CronJob once, as `kubectl create job --from` does. Gives the workload whose pods are to be watched. */
+export async function startOnce({ context }: ScenarioRunner, workload: Workload): Promise<Workload> {
+  if (workload.kind !== "CronJob") return workload;
+  const {
+    metadata: { name, namespace },
+    spec: { jobTemplate },
+  } = workload.object as CronJob;
+  const metadata = { ...jobTemplate.metadata, name: `${name}-check`, namespace };
+  const object = await context.api.create(jobs, {
+    apiVersion: "batch/v1",
+    kind: "Job",
+    metadata,
+    spec: { ...jobTemplate.spec, ttlSecondsAfterFinished: undefined },
+  } as Job);
+  return { ...workload, id: idOf("Job", metadata), kind: "Job", object };
+}
+
+function endOf(object: KubeObject): "succeeded" | "failed" | undefined {
+  if (object.kind === "Pod") {
+    const { phase } = (object as Pod).status;
+    return phase === "Succeeded" ? "succeeded" : phase === "Failed" ? "failed" : undefined;
+  }
+  const { conditions } = (object as Job).status;
+  return isConditionTrue(conditions, "Complete")
+    ? "succeeded"
+    : isConditionTrue(conditions, "Failed")
+      ? "failed"
+      : undefined;
+}
+
+/** A container that has done nothing since another of its pod finished the work. */
+function idleLeftoverOf(pod: RecordedPod, { podSpec }: Workload, nowMs: number): string | undefined {
+  const own = pod.containers.filter(({ name }) =>
+    podSpec.containers.some((container) => container.name === name),
+  );
+  const doneMs = own.flatMap(({ exits }) => exits).find(({ exitCode }) => exitCode === 0)?.atMs ?? Infinity;
+  if (nowMs - doneMs < SIDECAR_IDLE_MS) return undefined;
+  return own.find(
+    ({ exits, usage }) =>
+      exits.length === 0 &&
+      usage.every(({ atMs, cpuMillis }) => atMs < doneMs + 2000 || cpuMillis < IDLE_CPU_MILLIS),
+  )?.name;
+}
+
+function sidecarAssertion({ target: of }: Workload, name: string, expected: string): Assertion {
+  const observed = `container ${name} was still idling ${SIDECAR_IDLE_MS / 1000}s after the work was done`;
+  const because = `Container ${name} does not end, so the Job never completes`;
+  const change = "Make it a sidecar: move it to initContainers, with restartPolicy: Always.";
+  return {
+    expected,
+    observed,
+    holds: false,
+    advice: [{ of, because, evidence: [observed], setting: "initContainers", change }],
+  };
+}
+
+/** By the Job's id. One that is missing was still running at the limit. */
+export async function untilEnded(
+  runner: ScenarioRunner,
+  all: readonly Workload[],
+  fromMs: number,
+): Promise<Map<string, Assertion>> {
+  const { api, names, timeline } = runner.context;
+  const assertions = new Map<string, Assertion>();
+  const open = (): Workload[] => all.filter(({ id }) => !assertions.has(id));
+  const isRunning = (): boolean =>
+    open().some((job) =>
+      podsOfWorkload(timeline, job).some((pod) => /^(starting|ready|unready)$/.test(stateNow(pod) ?? "")),
+    );
+  const stuckBefore = new Set<string>();
+  let lookedMs = runner.nowMs;
+
+  const look = async (): Promise<boolean> => {
+    const diagnoses = runner.nowMs - lookedMs > LOOK_PERIOD_MS;
+    if (diagnoses) lookedMs = runner.nowMs;
+    for (const job of open()) {
+      const ref = names.resolve(job.id);
+      const object = await api.get(ref.resource, ref);
+      const pods = podsOfWorkload(timeline, job);
+      const hasSucceeded = pods.some(({ states }) => states.some(({ state }) => state === "succeeded"));
+      const end = endOf(object);
+      const expected = `${job.target} completes`;
+      if (end === "succeeded") assertions.set(job.id, { expected, observed: "it did", holds: true });
+      const endings = unexpectedExitsOf(timeline, pods, { fromMs, toMs: Infinity }).length;
+      const sidecar = pods.flatMap((pod) => idleLeftoverOf(pod, job, runner.nowMs) ?? [])[0];
+      if (sidecar !== undefined && end === undefined)
+        assertions.set(job.id, sidecarAssertion(job, sidecar, expected));
+      const keepsFailing = endings >= MAX_ENDINGS && !hasSucceeded;
+      if (assertions.has(job.id) || !(end === "failed" || keepsFailing || diagnoses)) continue;
+      const diagnosis = await diagnoseWorkload(runner, job);
+      const isPlain = diagnosis?.findings.some((each) => isStuck(each) && PERMANENT_CAUSES.has(each.cause));
+      const observed = end
+        ? "it has failed"
+        : keepsFailing
+          ? `its pods have failed ${endings} times`
+          : "its pod cannot start";
+      if (end || keepsFailing || (isPlain && stuckBefore.has(job.id)))
+        assertions.set(job.id, await failedAssertion(runner, job, { expected, observed, diagnosis, fromMs }));
+      else if (isPlain) stuckBefore.add(job.id);
+    }
+    return open().length === 0;
+  };
+  // A deadline follows the speed and a program does not, so time is skipped only while no pod runs.
+  const startMs = runner.nowMs;
+  while (
+    open().length > 0 &&
+    undelayedMs(timeline, { fromMs: startMs, toMs: runner.nowMs }) < RUN_LIMIT_MS &&
+    runner.nowMs - startMs < 3 * RUN_LIMIT_MS
+  ) {
+    const wasRunning = isRunning();
+    const speed = wasRunning ? 1 : BACK_OFF_SPEED;
+    await waitUntil(
+      async () => (await look()) || isRunning() !== wasRunning,
+      { limitMs: 5000 * speed, speed },
+      runner.context,
+    );
+  }
+  return assertions;
+}

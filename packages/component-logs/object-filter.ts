@@ -1,0 +1,61 @@
+import { UserError } from "#base/errors";
+import { RecentMap } from "#base/recent-map";
+import { logName } from "#kube/log-subject";
+import { keyFor } from "#kube/meta";
+import * as resources from "#kube/resources";
+import type { LogEntry } from "./entries.ts";
+
+/** Owners remembered, such as a Deployment's ReplicaSets. */
+const MAX_OWNED = 200_000;
+
+const KINDS = Object.values(resources)
+  .filter((value) => typeof value === "object")
+  .filter(({ apiVersion }) => !apiVersion.startsWith("metrics."));
+
+const SHORT_NAMES = new Map(
+  Object.entries({
+    cj: "cronjob",
+    cm: "configmap",
+    deploy: "deployment",
+    ds: "daemonset",
+    ep: "endpoints",
+    hpa: "horizontalpodautoscaler",
+    no: "node",
+    ns: "namespace",
+    pdb: "poddisruptionbudget",
+    po: "pod",
+    pv: "persistentvolume",
+    pvc: "persistentvolumeclaim",
+    quota: "resourcequota",
+    rc: "replicationcontroller",
+    rs: "replicaset",
+    sa: "serviceaccount",
+    sts: "statefulset",
+    svc: "service",
+  }),
+);
+
+/** From `KIND/NAME`, with the kind as kubectl takes it, to the name that logs use. */
+export function loggedNameOf(text: string, namespace = "default"): string {
+  const [, word = "", name] = /^([^/]+)\/([^/]+)$/.exec(text) ?? [];
+  if (!name)
+    throw new UserError(
+      `${JSON.stringify(text)} is not KIND/NAME, such as deploy/web; -n picks the namespace`,
+    );
+  const typed = word.toLowerCase();
+  const resource = KINDS.find(({ id, kind }) =>
+    [id, id.split(".")[0], kind.toLowerCase()].includes(SHORT_NAMES.get(typed) ?? typed),
+  );
+  if (!resource) throw new UserError(`${JSON.stringify(word)} is not a kind that components log about`);
+  return logName(resource.kind, keyFor({ name, namespace: resource.namespaced ? namespace : undefined }));
+}
+
+/** Passes the entries about an object and about what it owns, which it learns from the entries, in time order. */
+export function objectFilter(wanted: string): (entry: LogEntry) => boolean {
+  const owned = new RecentMap<true>(MAX_OWNED);
+  const isOurs = (name: string | undefined): boolean => name === wanted || owned.get(name ?? "") === true;
+  return ({ object, owner }) => {
+    if (object && isOurs(owner)) owned.set(object, true);
+    return isOurs(object);
+  };
+}

@@ -1,0 +1,113 @@
+// Which objects of a live cluster's dump nobody wrote. A fresh cluster has its own, or makes them again.
+import { listAt, mappingAt, textAt, valueAt } from "#kube/loose-json";
+import { groupOf } from "#kube/resources";
+import { schemaTable } from "#kube/schema/table";
+import { ROOT_CA_NAME, TEMPLATE_HASH_LABEL } from "#kube/well-known";
+import { idOf } from "#record/record";
+import { SYSTEM_IDS } from "../objects/known-objects.ts";
+import type { WrittenObject } from "../objects/written-objects.ts";
+
+const CLUSTER_NAMESPACES = ["kube-system", "kube-public", "kube-node-lease", "local-path-storage"];
+
+/** These record the state of one cluster's machines and components. */
+const CLUSTER_KINDS = [
+  ...["Event", "Lease", "Node"],
+  ...["CSINode", "CSIStorageCapacity", "VolumeAttachment", "IPAddress", "ServiceCIDR"],
+];
+
+/** The kinds of owner whose built-in controller makes each kind. */
+const MAKERS = new Map([
+  ["Pod", ["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job"]],
+  ["ReplicaSet", ["Deployment"]],
+  ["Job", ["CronJob"]],
+  ["EndpointSlice", ["Service", "Endpoints"]],
+  ["ControllerRevision", ["StatefulSet", "DaemonSet"]],
+  ["PersistentVolumeClaim", ["Pod"]],
+]);
+
+const BUILT_IN_GROUPS = new Set(schemaTable.resources.map(({ group }) => group));
+
+/** A custom kind may share a built-in one's name, as Knative's Service does. */
+export const isBuiltIn = (apiVersion: string): boolean => BUILT_IN_GROUPS.has(groupOf(apiVersion));
+
+/** The cluster's own namespace that a live object is, or is in. */
+export function clusterNamespaceOf({ value, kind, name, live }: WrittenObject): string | undefined {
+  const namespace = kind === "Namespace" ? name : textAt(value, "metadata.namespace");
+  return live ? CLUSTER_NAMESPACES.find((each) => each === namespace) : undefined;
+}
+
+function isClustersOwn({ value, kind, name, namespace }: WrittenObject): boolean {
+  const annotations = mappingAt(value, "metadata.annotations");
+  switch (kind) {
+    case "Pod":
+      return "kubernetes.io/config.mirror" in annotations;
+    case "PersistentVolume":
+      return "pv.kubernetes.io/provisioned-by" in annotations;
+    case "ConfigMap":
+      return name === ROOT_CA_NAME;
+    case "Secret":
+      return value.type === "kubernetes.io/service-account-token";
+    case "Service":
+    case "Endpoints":
+    case "EndpointSlice":
+      return namespace === "default" && name === "kubernetes";
+    default:
+      return CLUSTER_KINDS.includes(kind) || SYSTEM_IDS.includes(idOf(kind, { name }));
+  }
+}
+
+type Find = (kind: string, name: string, namespace?: string) => WrittenObject | undefined;
+
+/** Whether the input has the object's owner or, where it lacks a pod's ReplicaSet or Job, that owner's owner. */
+function hasMaker({ value, kind, namespace }: WrittenObject, find: Find): boolean {
+  return listAt(value, "metadata.ownerReferences").some((owner) => {
+    const [apiVersion = "", ownerKind = "", name = ""] = ["apiVersion", "kind", "name"].map((key) =>
+      textAt(owner, key),
+    );
+    if (!isBuiltIn(apiVersion) || !MAKERS.get(kind)?.includes(ownerKind)) return false;
+    if (find(ownerKind, name, namespace)) return true;
+    const [, stem = "", suffix = ""] = /^(.*)-(\w+)$/.exec(name) ?? [];
+    if (ownerKind === "Job") return /^\d{8,}$/.test(suffix) && Boolean(find("CronJob", stem, namespace));
+    const hash = mappingAt(value, "metadata.labels")[TEMPLATE_HASH_LABEL];
+    return ownerKind === "ReplicaSet" && suffix === hash && Boolean(find("Deployment", stem, namespace));
+  });
+}
+
+/** Gives the test for live objects that a cluster made, by itself or from another object of this input. */
+export function madeByCluster(input: readonly WrittenObject[]): (object: WrittenObject) => boolean {
+  const builtIn = input.filter(({ apiVersion }) => isBuiltIn(apiVersion));
+  const byId = new Map(
+    builtIn.map((each) => [
+      idOf(each.kind, each.kind === "PersistentVolume" ? { name: each.name } : each),
+      each,
+    ]),
+  );
+  const find: Find = (kind, name, namespace) => byId.get(idOf(kind, { namespace, name }));
+  const claimStems = new Set(
+    builtIn.flatMap(({ value, name, namespace }) =>
+      listAt(value, "spec.volumeClaimTemplates").map(
+        (template) => `${namespace}/${textAt(template, "metadata.name")}-${name}`,
+      ),
+    ),
+  );
+
+  function isStatefulSetClaim({ value, name, namespace }: WrittenObject): boolean {
+    // One that is bound to a volume of the user's may have been written to choose that volume.
+    const volume = find("PersistentVolume", textAt(value, "spec.volumeName") ?? "");
+    if (volume && !isClustersOwn(volume)) return false;
+    return claimStems.has(`${namespace}/${/^(.*)-\d+$/.exec(name)?.[1]}`);
+  }
+
+  return (object) => {
+    const { value, apiVersion, kind, name, namespace, live } = object;
+    // It is computed on request, so even a dump gives it no uid.
+    if (kind === "ComponentStatus" && apiVersion === "v1") return true;
+    if (!live) return false;
+    if (valueAt(value, "metadata.deletionTimestamp")) return true;
+    if (!isBuiltIn(apiVersion)) return false;
+    if (isClustersOwn(object) || hasMaker(object, find)) return true;
+    if (kind === "PersistentVolumeClaim") return isStatefulSetClaim(object);
+    const service = kind === "Endpoints" ? find("Service", name, namespace) : undefined;
+    return Object.keys(mappingAt(service?.value, "spec.selector")).length > 0;
+  };
+}

@@ -1,0 +1,55 @@
+// `kubectl get all` leaves out ServiceAccounts and PriorityClasses, and a pod is refused without those that it names.
+import { podSpecIn, textAt } from "#kube/loose-json";
+import { priorityClasses, serviceAccounts, type Resource } from "#kube/resources";
+import { idOf } from "#record/record";
+import type { Names } from "../objects/names.ts";
+import type { WrittenObject } from "../objects/written-objects.ts";
+import { isBuiltIn } from "./cluster-made.ts";
+
+/** A class's settings, as admission copied them into one of its pods. With no such pod, its value is 0. */
+function priorityOf(className: string, input: readonly WrittenObject[]): object {
+  const { priority = 0, preemptionPolicy } =
+    input
+      .map(({ kind, value }) => podSpecIn(kind, value))
+      .find((spec) => spec.priorityClassName === className && Number.isInteger(spec.priority)) ?? {};
+  return { value: priority, ...(preemptionPolicy === "Never" && { preemptionPolicy }) };
+}
+
+/** The objects that the live workloads among `kept` name, and that neither the input nor the cluster has. */
+export function missingReferents(
+  kept: readonly WrittenObject[],
+  input: readonly WrittenObject[],
+  names: Names,
+): WrittenObject[] {
+  const held = new Set(
+    kept.map((each) => idOf(each.kind, each.kind === priorityClasses.kind ? { name: each.name } : each)),
+  );
+  const supplied: WrittenObject[] = [];
+  for (const workload of kept.filter(({ live, apiVersion }) => live && isBuiltIn(apiVersion))) {
+    const supply = (
+      { apiVersion, kind, namespaced }: Resource,
+      name: string,
+      body = (): object => ({}),
+    ): void => {
+      const id = idOf(kind, { name, namespace: namespaced ? workload.namespace : undefined });
+      if (held.has(id) || names.isKnown(id)) return;
+      held.add(id);
+      const value = { apiVersion, kind, metadata: { name }, ...body() };
+      supplied.push({
+        ...workload,
+        value,
+        apiVersion,
+        kind,
+        name,
+        live: false,
+        locate: () => workload.locate([]),
+      });
+    };
+    const spec = podSpecIn(workload.kind, workload.value);
+    const account = textAt(spec, "serviceAccountName") ?? textAt(spec, "serviceAccount");
+    const className = textAt(spec, "priorityClassName");
+    if (account && account !== "default") supply(serviceAccounts, account);
+    if (className) supply(priorityClasses, className, () => priorityOf(className, input));
+  }
+  return supplied;
+}

@@ -1,0 +1,74 @@
+// A drill that has been read and checked, ready to run.
+import type { ClusterSettings } from "#cluster-file/schema";
+import type { Load } from "#load/plan";
+import type { Injection } from "#protocol/messages/faults";
+import type { Redactor } from "#record/redaction/redactor";
+import type { Expectation } from "#judge/expectations";
+import type { Manifest } from "../manifests/manifests.ts";
+import type { Names } from "../objects/names.ts";
+import type { WrittenStep } from "./steps.ts";
+import type { Variables } from "#record/record";
+
+export interface Expected {
+  readonly expectation: Expectation;
+  /** `file:line` */
+  readonly source: string;
+}
+
+type Written<T extends WrittenStep["type"]> = Extract<WrittenStep, { type: T }>;
+
+export type Action =
+  | Exclude<WrittenStep, { type: "apply" | "load" | "inject" | "wait" | "expect" }>
+  | { readonly type: "apply"; readonly manifests: readonly Manifest[] }
+  | {
+      readonly type: "load";
+      readonly name: string;
+      readonly target: string;
+      readonly plan: Load;
+      readonly background: boolean;
+      readonly endless: boolean;
+    }
+  | (Written<"inject"> & { readonly injection: Injection })
+  | { readonly type: "wait"; readonly forMs: number }
+  /** `speed` is 1 unless it fast-forwards, and the time-out is in cluster time. */
+  | {
+      readonly type: "waitUntil";
+      readonly until: Expectation;
+      readonly timeoutMs: number;
+      readonly speed: number;
+    }
+  | { readonly type: "expect"; readonly expected: readonly Expected[] };
+
+export type ActionOf<T extends Action["type"]> = Extract<Action, { type: T }>;
+
+export type Step = Action & {
+  readonly source: string;
+  readonly fix?: boolean;
+  readonly withoutFix?: boolean;
+};
+
+/** How the rate series of these steps were read. */
+export const remarksOn = (steps: readonly Action[]): string[] => [
+  ...new Set(steps.flatMap((step) => (step.type === "load" ? step.plan.remarks : []))),
+];
+
+export interface Drill {
+  readonly name: string;
+  readonly about?: string;
+  readonly file?: string;
+  /** As reports show them, here and in `matrix`. */
+  readonly variables: Variables;
+  readonly matrix: Variables;
+  readonly redactor: Redactor;
+  readonly cluster: ClusterSettings;
+  readonly names: Names;
+  readonly manifests: readonly Manifest[];
+  /** Every image that the file could run: in any run of its matrix, with or without its fix. */
+  readonly images: readonly string[];
+  /** Whether the steps of the fix were left out. */
+  readonly withoutFix: boolean;
+  readonly waitForReady: boolean;
+  readonly steps: readonly Step[];
+  /** Judged over the whole run. */
+  readonly expected: readonly Expected[];
+}

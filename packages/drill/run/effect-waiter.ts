@@ -1,0 +1,249 @@
+// A step is over only once its effect is in the timeline, or later steps would judge the state from before it.
+import { realMs } from "#base/time";
+import { injectionOf } from "#faults/injections";
+import { isRemedyVerb } from "#faults/verbs";
+import { outagesOf } from "#judge/availability";
+import { undelayedMs } from "#judge/host-delay";
+import { clusterMs } from "#judge/fast-forward";
+import { routingLagMs } from "#judge/routes";
+import { ignoreNotFound } from "#kube/api-error";
+import { lastingContainers, probeAllowanceMs } from "#kube/pods";
+import * as resources from "#kube/resources";
+import type { Probe } from "#kube/types";
+import { agentOf, componentsOn, nodeOf } from "#protocol/names/component-names";
+import {
+  changesSomething,
+  stateNow,
+  type StepEntry,
+  type RecordedNode,
+  type RecordedPod,
+} from "#record/record";
+import type { RunRecorder } from "#record/recorder/run-recorder";
+import type { ActionOf, Step } from "../file/drill.ts";
+import type { Ref } from "../objects/names.ts";
+import { EFFECT_LIMIT_MS, untilActedOn } from "./controller-effects.ts";
+import { refOf } from "./object-steps.ts";
+import type { RunContext } from "./run-context.ts";
+import { waitAllowingForHost, waitUntil } from "./waiting.ts";
+
+/** Two of an HPA's passes. */
+const AUTOSCALER_LIMIT_MS = 30_000;
+const READING_LIMIT_MS = 5000;
+const ROUTED_KINDS = ["Service", "EndpointSlice", "Endpoints"];
+
+const hasLeft = (pod: RecordedPod): boolean =>
+  /^(terminating|gone|succeeded|failed)$/.test(stateNow(pod) ?? "");
+const hasEndedSince = (pod: RecordedPod, sinceMs: number): boolean =>
+  hasLeft(pod) ||
+  pod.containers.some(({ exits, restartsAtMs }) =>
+    [...exits.map(({ atMs }) => atMs), ...restartsAtMs].some((atMs) => atMs >= sinceMs),
+  );
+
+export class EffectWaiter {
+  /**
+   * Effects that wait for a timer of the cluster, such as a probe's verdict on a hung pod. Each says whether it has
+   * come. A wait, an expectation and the end of the run come after them, unless the drill has timed that itself.
+   */
+  private delayed: (() => boolean)[] = [];
+
+  constructor(
+    private readonly context: RunContext,
+    private readonly recorder: RunRecorder,
+  ) {}
+
+  haveAllCome(): boolean {
+    this.delayed = this.delayed.filter((hasCome) => !hasCome());
+    return this.delayed.length === 0;
+  }
+
+  async awaitDelayed(): Promise<void> {
+    await waitUntil(() => this.haveAllCome(), { limitMs: Infinity }, this.context);
+  }
+
+  /** `deleted` are the pods that a `delete` step takes with it. False if an effect was due, and was not seen. */
+  async await(step: Step, entry: StepEntry, deleted: readonly RecordedPod[]): Promise<boolean> {
+    if (step.type === "wait" || step.type === "fastForward" || (step.type === "load" && !step.background))
+      this.delayed = [];
+    if (!changesSomething(step) || step.type === "load") return true;
+    await this.recorder.readStatus();
+    const isSeen = await this.effectOf(step, entry, deleted);
+    await this.recorder.catchUp();
+    return isSeen;
+  }
+
+  private async effectOf(step: Step, entry: StepEntry, deleted: readonly RecordedPod[]): Promise<boolean> {
+    const { names } = this.context;
+    switch (step.type) {
+      case "apply":
+        return this.ofChange(step.manifests.map(refOf));
+      case "patch":
+      case "scale":
+      case "restart":
+      case "undo":
+      case "cordon":
+      case "uncordon":
+        return this.ofChange([names.resolve(step.target)]);
+      case "delete": {
+        const isDirect = step.pods !== undefined || names.resolve(step.target).resource.kind === "Pod";
+        const isSeen = await this.until(
+          () => deleted.every(hasLeft) || !(isDirect || this.recorder.works("controllers")),
+        );
+        return isSeen && this.ofChange([names.resolve(step.target), ...this.ownersOf(deleted)]);
+      }
+      case "drain":
+        return this.ofChange(
+          this.ownersOf(this.context.timeline.pods.filter(({ node }) => `node/${node}` === step.target)),
+        );
+      case "inject":
+        return this.ofInjection(step, entry);
+      case "metric":
+        this.delayUntilAutoscaled();
+        return true;
+      default:
+        if (isRemedyVerb(step.type)) return this.ofRemedy(entry);
+        // The supervisor answers a fault once it is in force, and availability counts it from then on.
+        return true;
+    }
+  }
+
+  /** Nothing is reported while the API is down, so nothing is waited for then. */
+  private until(isSeen: () => boolean): Promise<boolean> {
+    return waitAllowingForHost(() => isSeen() || !this.recorder.isApiUp, EFFECT_LIMIT_MS, this.context);
+  }
+
+  private ownersOf(pods: readonly RecordedPod[]): Ref[] {
+    const owners = new Set(
+      pods.flatMap(({ workload = "" }) => (/\/(deployment|\w+set)\//.test(workload) ? workload : [])),
+    );
+    return [...owners].map((id) => this.context.names.resolve(id));
+  }
+
+  /** Whether that node's kubelet can tell the API of its pods. The supervisor lists a hollow one only if it cannot. */
+  private reports(node = ""): boolean {
+    const isListed = this.recorder.components.some(({ name }) => name === agentOf(node));
+    return isListed
+      ? componentsOn(node).every((name) => this.recorder.works(name))
+      : !this.recorder.isApiDelayed;
+  }
+
+  private async ofChange(refs: readonly Ref[]): Promise<boolean> {
+    const { clock, signal, timeline } = this.context;
+    const isSeen = await untilActedOn(refs, this.context, this.recorder);
+    if (refs.some(({ resource }) => resource.kind === "HorizontalPodAutoscaler")) this.delayUntilAutoscaled();
+    if (refs.some(({ resource }) => ROUTED_KINDS.includes(resource.kind)))
+      await clock.sleep(realMs(routingLagMs(timeline)), signal);
+    return isSeen;
+  }
+
+  private delayUntilAutoscaled(): void {
+    const { clock, timeline } = this.context;
+    const fromMs = clock.now().epochMs;
+    this.delayed.push(() => {
+      const hasPassed = (timeline.decisions.at(-1)?.atMs ?? 0) > fromMs;
+      const isIdle = !timeline.workloads.some(({ autoscaled }) => autoscaled) || !this.recorder.works("hpa");
+      return (
+        isIdle ||
+        hasPassed ||
+        clusterMs(timeline, { fromMs, toMs: clock.now().epochMs }) > AUTOSCALER_LIMIT_MS
+      );
+    });
+  }
+
+  private delayFor(limitMs: number, hasCome: () => boolean): void {
+    const { clock, timeline } = this.context;
+    const fromMs = clock.now().epochMs;
+    this.delayed.push(
+      () => hasCome() || undelayedMs(timeline, { fromMs, toMs: clock.now().epochMs }) > limitMs,
+    );
+  }
+
+  private async ofInjection(step: ActionOf<"inject">, { atMs, injected }: StepEntry): Promise<boolean> {
+    const { names, timeline, clock } = this.context;
+    const { namespace } = names.resolve(step.target);
+    await this.recorder.catchUp();
+    const injectedPods = (injected?.pods ?? [])
+      .flatMap((name) => timeline.pods.findLast(({ id }) => id === `${namespace}/pod/${name}`) ?? [])
+      .filter((pod) => this.reports(pod.node));
+    const { type } = step.injection;
+    const { symptoms } = injectionOf(type);
+    if (symptoms.includes("exit")) {
+      // The first exit is followed by a restart at once, and later ones by a back-off.
+      const isDecided = (pod: RecordedPod): boolean =>
+        hasEndedSince(pod, atMs) &&
+        (stateNow(pod) !== "backing-off" || /BackOff/.test(pod.states.at(-1)?.reason ?? ""));
+      return (
+        (await this.until(() => injectedPods.every(isDecided))) && this.ofChange(this.ownersOf(injectedPods))
+      );
+    }
+    if (type === "clear") this.delayed = [];
+    const doneMs = clock.now().epochMs;
+    for (const pod of injectedPods) {
+      if (symptoms.includes("failed-readiness")) await this.delayUntilProbed(pod, step, atMs);
+      else if (symptoms.includes("usage")) {
+        const isRead = (): boolean =>
+          pod.containers.some(({ usage }) => (usage.at(-1)?.atMs ?? 0) > doneMs + 500);
+        this.delayFor(READING_LIMIT_MS, () => isRead() || hasEndedSince(pod, atMs));
+      }
+    }
+    return true;
+  }
+
+  /** A TCP probe succeeds on a hung or unready program, so only the other kinds can notice. */
+  private async delayUntilProbed(pod: RecordedPod, step: ActionOf<"inject">, sinceMs: number): Promise<void> {
+    const { api, names } = this.context;
+    const object = await api.get(resources.pods, names.resolve(pod.id)).catch(ignoreNotFound);
+    const containers = (object ? lastingContainers(object.spec) : []).filter(
+      ({ name }) => (step.container ?? name) === name,
+    );
+    const limitOf = (probes: readonly (Probe | undefined)[]): number =>
+      Math.max(
+        0,
+        ...probes.map((probe) =>
+          probe && !probe.tcpSocket
+            ? probeAllowanceMs(probe) +
+              1000 * (probe.timeoutSeconds ?? 1) * ((probe.failureThreshold ?? 3) + 1)
+            : 0,
+        ),
+      );
+    const readinessMs = limitOf(containers.map(({ readinessProbe }) => readinessProbe));
+    if (readinessMs > 0)
+      this.delayFor(
+        readinessMs + READING_LIMIT_MS,
+        () => stateNow(pod) !== "ready" || hasEndedSince(pod, sinceMs),
+      );
+    const failsLiveness = injectionOf(step.injection.type).symptoms.includes("failed-liveness");
+    const livenessMs = failsLiveness ? limitOf(containers.map(({ livenessProbe }) => livenessProbe)) : 0;
+    const graceMs = 1000 * (object?.spec.terminationGracePeriodSeconds ?? 30);
+    if (livenessMs > 0)
+      this.delayFor(livenessMs + graceMs + READING_LIMIT_MS, () => hasEndedSince(pod, sinceMs));
+  }
+
+  /** A node that is back has been heard from, and has reported the containers that died with it. */
+  private async ofRemedy({ atMs }: StepEntry): Promise<boolean> {
+    const { timeline } = this.context;
+    const components = timeline.faults
+      .filter((fault) => fault.atMs >= atMs)
+      .flatMap((fault) => fault.components);
+    const outages = outagesOf(timeline.faults);
+    const nodes = timeline.nodes.filter(
+      ({ name }) =>
+        components.some((component) => nodeOf(component) === name) &&
+        !outages.some(({ node, toMs }) => node === name && toMs === Infinity),
+    );
+    await this.recorder.catchUp();
+    const wasKilled = outages.filter(
+      ({ endsProcesses, toMs }) => endsProcesses && toMs >= atMs && toMs < Infinity,
+    );
+    const stale = (): RecordedPod[] =>
+      timeline.pods.filter((pod) => {
+        const { state, atMs: sinceMs = 0 } = pod.states.at(-1) ?? {};
+        return (
+          /ready$/.test(state ?? "") &&
+          wasKilled.some(({ node, toMs }) => node === pod.node && sinceMs < toMs)
+        );
+      });
+    const isHeard = ({ name, states }: RecordedNode): boolean =>
+      states.at(-1)?.state !== "not-ready" || !this.reports(name);
+    return this.until(() => nodes.every(isHeard) && !stale().some((pod) => this.reports(pod.node)));
+  }
+}

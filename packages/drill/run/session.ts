@@ -1,0 +1,53 @@
+import { setMaxListeners } from "node:events";
+import { configOf } from "#cluster-file/schema";
+import type { ClusterAccess, ClusterDriver } from "#driver/cluster-driver";
+import type { Drill } from "../file/drill.ts";
+import type { Check, StepEntry } from "#record/record";
+import { RunRecorder } from "#record/recorder/run-recorder";
+import { ExpectationChecker } from "./expectation-checker.ts";
+import { StepRunner } from "./step-runner.ts";
+import type { RunContext } from "./run-context.ts";
+
+/** The parts that together take steps on one cluster. */
+export interface DrillSession {
+  readonly context: RunContext;
+  readonly recorder: RunRecorder;
+  readonly checker: ExpectationChecker;
+  readonly stepRunner: StepRunner;
+}
+
+export interface SessionOptions {
+  readonly driver: ClusterDriver;
+  /** Interrupts the steps. */
+  readonly signal: AbortSignal;
+  readonly onStep?: (step: StepEntry) => void;
+  readonly onCheck?: (check: Check) => void;
+}
+
+/** Every watch, load and wait of a run listens to its signal. */
+export function sharedAbortController(): AbortController {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
+
+export function createSession(
+  { api, control, clock }: ClusterAccess,
+  { names, cluster, redactor }: Pick<Drill, "names" | "cluster" | "redactor">,
+  { driver, signal, onStep = () => {}, onCheck = () => {} }: SessionOptions,
+): DrillSession {
+  const recorder = new RunRecorder({ api, control, clock }, redactor);
+  recorder.timeline.routingDelayMs = configOf("", cluster, "none").routingDelayMs;
+  const context = {
+    api,
+    control,
+    clock,
+    random: driver.random,
+    signal,
+    names,
+    redactor,
+    timeline: recorder.timeline,
+  };
+  const checker = new ExpectationChecker(context, recorder, onCheck);
+  return { context, recorder, checker, stepRunner: new StepRunner(context, checker, recorder, onStep) };
+}

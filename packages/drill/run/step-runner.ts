@@ -1,0 +1,174 @@
+import { formatMs } from "#base/amounts";
+import { realMs } from "#base/time";
+import { setMetric } from "#driver/external-metrics";
+import { inject } from "#driver/inject";
+import { FAULT_VERBS, REMEDY_VERBS } from "#faults/verbs";
+import { isOfRequests } from "#judge/host-doubts";
+import type { StepEntry, RecordedPod } from "#record/record";
+import type { RunRecorder } from "#record/recorder/run-recorder";
+import type { ActionOf, Step } from "../file/drill.ts";
+import { amountOf } from "../file/fault-steps.ts";
+import { EffectWaiter } from "./effect-waiter.ts";
+import { untilAtRest } from "./end-of-run.ts";
+import type { ExpectationChecker } from "./expectation-checker.ts";
+import { LoadRunner } from "./load-runner.ts";
+import { describe } from "./narration.ts";
+import * as objects from "./object-steps.ts";
+import type { RunContext } from "./run-context.ts";
+import { TargetResolver } from "./target-resolver.ts";
+import { waitUntil } from "./waiting.ts";
+
+const FAULTS = new Set([...FAULT_VERBS, "cordon", "drain"]);
+const REMEDIES = new Set([...REMEDY_VERBS, "uncordon"]);
+
+const nodeName = (target: string): string => target.slice("node/".length);
+
+/** Takes a drill's steps. */
+export class StepRunner {
+  readonly loads: LoadRunner;
+  private readonly targets: TargetResolver;
+  private readonly effects: EffectWaiter;
+
+  constructor(
+    private readonly context: RunContext,
+    private readonly checker: ExpectationChecker,
+    private readonly recorder: RunRecorder,
+    private readonly onStep: (step: StepEntry) => void,
+  ) {
+    this.loads = new LoadRunner(context);
+    this.targets = new TargetResolver(context);
+    this.effects = new EffectWaiter(context, recorder);
+  }
+
+  /** False if what the later steps build on did not come about. */
+  async run(written: Step): Promise<boolean> {
+    const { clock, timeline } = this.context;
+    const step = this.withResolvedTarget(written);
+    const until = step.type === "waitUntil" ? ` ${this.checker.wording(step.until)}` : "";
+    const entry: StepEntry = { atMs: clock.now().epochMs, type: step.type, text: describe(step) + until };
+    timeline.steps.push(entry);
+    this.onStep(entry);
+    const result = await this.perform(step, entry);
+    const isSeen = await this.effects.await(
+      step,
+      entry,
+      Array.isArray(result) ? (result as RecordedPod[]) : [],
+    );
+    if (!isSeen) this.recordUnseen(`"${entry.text}" takes effect`, step.source);
+    entry.toMs = clock.now().epochMs;
+    return result !== false;
+  }
+
+  /** Lets what the steps set in motion play out, and then ends the loads. */
+  async finish(): Promise<void> {
+    await this.loads.awaitTimedLoads();
+    await this.effects.awaitDelayed();
+    if (!(await untilAtRest(this.context, this.recorder, this.loads.areRunning)))
+      this.recordUnseen("the cluster comes to rest after the last step", undefined);
+    await this.loads.stop("all");
+    await this.recorder.catchUpWithEvents();
+  }
+
+  private recordUnseen(expected: string, source: string | undefined): void {
+    const doubt = "what follows may have judged the state from before it";
+    this.checker.record({ expected, observed: "that was not seen", holds: false, doubt }, { source });
+  }
+
+  private withResolvedTarget(step: Step): Step {
+    if (!("target" in step)) return step;
+    if (FAULTS.has(step.type)) return { ...step, target: this.targets.forFault(step.target) };
+    return REMEDIES.has(step.type) ? { ...step, target: this.targets.forRemedy(step.target) } : step;
+  }
+
+  private async perform(step: Step, entry: StepEntry): Promise<unknown> {
+    const { context, checker, loads } = this;
+    const { api, control, clock, signal, names } = context;
+    switch (step.type) {
+      case "say":
+        return;
+      case "phase": {
+        const phase = { atMs: await loads.nextBoundary(), name: step.text };
+        context.timeline.phases.push(phase);
+        return (checker.phase = phase);
+      }
+      case "expect":
+        if (!step.expected.every(({ expectation }) => isOfRequests(expectation)))
+          await this.effects.awaitDelayed();
+        await this.recorder.catchUpWithEvents();
+        return checker.expect(step.expected, await loads.nextBoundary());
+      case "apply":
+        return objects.applyManifests(step.manifests, context);
+      case "patch":
+        return objects.patchObject(step, context);
+      case "scale":
+        return objects.scaleWorkload(step, context);
+      case "restart":
+        return objects.restartWorkload(step, context);
+      case "undo":
+        return objects.undoRollout(step, context);
+      case "delete":
+        checker.existed.add(names.resolve(step.target).id);
+        return objects.deleteObject(step, context);
+      case "cordon":
+      case "uncordon":
+        return objects.setCordon(nodeName(step.target), step.type === "cordon", context);
+      case "addNode":
+        return objects.addNodes(step, context);
+      case "drain":
+        return this.drain(step, step.source);
+      case "load":
+        return loads.start(step);
+      case "stopLoad":
+        return loads.stop(step.text);
+      case "inject": {
+        const { namespace = "", resource, name } = names.resolve(step.target);
+        const target = `${resource.kind.toLowerCase()}/${name}`;
+        const pods = await inject({ ...step, namespace, target, fault: step.injection }, api, control);
+        entry.injected = { fault: step.injection.type, pods, container: step.container };
+        return;
+      }
+      case "metric":
+        return setMetric(step, api);
+      case "wait":
+        return clock.sleep(realMs(step.forMs), signal);
+      case "waitUntil":
+        return checker.waitFor(step.until, step.source, {
+          limitMs: step.timeoutMs,
+          speed: step.speed,
+          isTooSoon: () => !this.effects.haveAllCome(),
+        });
+      case "fastForward":
+        return void (await waitUntil(() => false, { limitMs: step.by, speed: step.speed }, context));
+      default:
+        await control.fault({
+          verb: step.type,
+          target: step.target,
+          forMs: step.for,
+          amount: amountOf(step),
+        });
+        return;
+    }
+  }
+
+  private async drain({ target, timeout, outcome }: ActionOf<"drain">, source: string): Promise<boolean> {
+    const { clock } = this.context;
+    const fromMs = clock.now().epochMs;
+    const [obstacle] = await objects.drainNode(nodeName(target), timeout, this.context);
+    await this.recorder.catchUp();
+    const window = { fromMs, toMs: clock.now().epochMs + 1 };
+    const holds = outcome === "drained" ? obstacle === undefined : /disruption budget/.test(obstacle ?? "");
+    const expected = outcome === "drained" ? `drains within` : `is kept from draining by a budget for`;
+    const finding = {
+      expected: `${target} ${expected} ${formatMs(timeout)}`,
+      observed: obstacle ?? "it drained",
+      holds,
+    };
+    await this.checker.recordDrain(finding, {
+      source,
+      window,
+      node: nodeName(target),
+      wasBlocked: obstacle !== undefined,
+    });
+    return holds;
+  }
+}

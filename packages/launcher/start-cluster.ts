@@ -1,0 +1,101 @@
+import { spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import type { Clock } from "#base/clock";
+import { UserError } from "#base/errors";
+import type { ClusterHandle } from "#client/handle";
+import { diskIsFull, hasRoom } from "#host/disk-space";
+import { nodeArguments } from "#host/node-arguments";
+import { DIST_DIRECTORY } from "#host/package-files";
+import type { FromSupervisor, SupervisorLaunch } from "#protocol/messages/launch";
+import { capabilitiesOf } from "#protocol/settings/isolation";
+import type { StateFolder } from "#state/state-folder";
+import { provideTool } from "#toolbox/provide";
+import { makeCertificate } from "./certificate.ts";
+import { configOf, type ClusterSettings } from "#cluster-file/schema";
+import { chooseIsolation } from "./preflight/isolation.ts";
+import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
+
+/** With less, a cluster would fill the disk as it starts, and wait for its store in vain. */
+const MIN_FREE_MIB = 4;
+
+export interface StartOptions {
+  readonly clock: Clock;
+  readonly remark: (text: string) => void;
+  /** The cluster ends with this process, and keeps nothing. */
+  readonly throwaway?: boolean;
+  /** The text that the next `up` reads its settings from. */
+  readonly settingsFile?: string;
+}
+
+/** Starts the cluster's supervisor in the background. False if another got there first. */
+export async function startCluster(
+  { name, folder }: ClusterHandle,
+  settings: ClusterSettings,
+  { clock, remark, throwaway, settingsFile }: StartOptions,
+): Promise<boolean> {
+  removeAbandonedThrowaways(clock);
+  if (!hasRoom(folder.path, MIN_FREE_MIB * 2 ** 20)) {
+    throw diskIsFull(folder.path, `a cluster needs ${MIN_FREE_MIB} MiB there to start`);
+  }
+  const fetching = (tool: string): { onFetch: () => void } => ({
+    onFetch: () => remark(`Fetching ${tool}, this once.`),
+  });
+  const [isolation, natsServer, tls] = await Promise.all([
+    chooseIsolation(settings.isolation, folder, remark),
+    settings.nats ? undefined : provideTool("nats-server", fetching("nats-server")),
+    makeCertificate(clock.now()),
+  ]);
+  const busybox = capabilitiesOf({ isolation }).hasContainerRoots
+    ? await provideTool("busybox", fetching("busybox")).catch(() => {
+        remark("No busybox could be found or fetched, so pods have only the tools that this machine has.");
+        return undefined;
+      })
+    : undefined;
+
+  const cluster = configOf(name, settings, isolation);
+  const launch = {
+    cluster,
+    speed: settings.speed ?? 1,
+    distDirectory: DIST_DIRECTORY,
+    natsServer,
+    nats: settings.nats,
+    store: settings.store,
+    busybox,
+    tls,
+    throwaway,
+    settingsFile,
+  };
+  const answer = await runSupervisor(folder, launch);
+  if (answer.type === "failed") throw new UserError(answer.message);
+  return answer.type === "ready";
+}
+
+/** Node 20 spends twice its own start-up on reading extra authorities, which only outside servers can need. */
+function environmentFor({ store, nats, cluster }: SupervisorLaunch): NodeJS.ProcessEnv {
+  if (store ?? nats ?? cluster.prometheus) return process.env;
+  return { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
+}
+
+function runSupervisor(folder: StateFolder, launch: SupervisorLaunch): Promise<FromSupervisor> {
+  const log = folder.create(() => openSync(folder.logOf("supervisor"), "a", 0o600));
+  const supervisor = spawn(process.execPath, [...nodeArguments(DIST_DIRECTORY, "supervisor"), folder.path], {
+    cwd: "/",
+    env: environmentFor(launch),
+    detached: true,
+    stdio: ["ignore", log, log, "ipc"],
+  });
+  closeSync(log);
+  supervisor.send(launch);
+  return new Promise((resolve, reject) => {
+    supervisor.once("message", (answer: FromSupervisor) => {
+      resolve(answer);
+      if (launch.throwaway) supervisor.channel?.unref();
+      else supervisor.disconnect();
+      supervisor.unref();
+    });
+    supervisor.once("error", reject);
+    supervisor.once("close", () => {
+      resolve({ type: "failed", message: `the supervisor died; see ${folder.logOf("supervisor")}` });
+    });
+  });
+}
