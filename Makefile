@@ -9,7 +9,7 @@ ENGINE := $(or $(DOCKER_HOST),$(wildcard /var/run/docker.sock $(HOME)/.docker/ru
 # The make of macOS is 3.81, which lacks this flag.
 SYNC_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-.PHONY: build up down demo bench drill-schema test test-full test-containers browser parity soak lint eslint prettier dependencies typecheck unit e2e format schema clean
+.PHONY: build up down demo bench drill-schema test test-full test-containers browser parity soak lint eslint prettier dependencies typecheck unit simulated e2e format schema clean
 
 build: $(BUILT)
 
@@ -29,7 +29,7 @@ bench: build
 
 # The checks take a core each, so they run in pairs. The clusters get the machine to themselves.
 test: browser
-	@$(MAKE) --no-print-directory --jobs=2 $(SYNC_OUTPUT) lint typecheck unit build
+	@$(MAKE) --no-print-directory --jobs=2 $(SYNC_OUTPUT) unit simulated lint typecheck build
 	@$(MAKE) --no-print-directory e2e
 ifeq ($(ENGINE),)
 	@echo "Left out the container suite, as no Docker API was found. See docs/containers.md for make test-containers."
@@ -75,6 +75,9 @@ typecheck: $(GENERATED)
 
 unit: $(GENERATED)
 	$(BIN)/vitest run --project unit
+
+simulated: $(GENERATED)
+	$(BIN)/vitest run --project simulated
 
 e2e: build
 	$(BIN)/vitest run --project e2e --project alone

@@ -1,7 +1,9 @@
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
-const [UNIT, ALONE, SLOW] = ["unit", "alone", "slow"].map((kind) => `test/**/*.${kind}.test.ts`);
+const [UNIT, SIMULATED, ALONE, SLOW] = ["unit", "simulated", "alone", "slow"].map(
+  (kind) => `test/**/*.${kind}.test.ts`,
+);
 const CONTAINERS = "test/containers/*.test.ts";
 
 /** With no earlier run to go by, Vitest starts the largest files first. These are small, but take long. */
@@ -32,10 +34,20 @@ export default defineConfig({
           testTimeout: 30_000,
         },
       },
+      // These run on the simulator, some with the real kubectl. Loading every service once is most of their speed.
+      {
+        test: {
+          name: "simulated",
+          include: [SIMULATED],
+          isolate: false,
+          testTimeout: 120_000,
+          hookTimeout: 60_000,
+        },
+      },
       // These often wait for the cluster's timers. Three at once keep two cores nearly full.
       onClusters("e2e", 1, {
         include: ["{examples,test}/**/*.test.ts"],
-        exclude: [UNIT, ALONE, SLOW, CONTAINERS],
+        exclude: [UNIT, SIMULATED, ALONE, SLOW, CONTAINERS],
         maxWorkers: 3,
       }),
       // These measure CPU time, so each file gets the machine to itself.

@@ -1,15 +1,7 @@
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { LONG_TEST_ISOLATIONS, useCluster } from "../support/cluster.ts";
-import {
-  conditionOf,
-  deployment,
-  isLive,
-  isReady,
-  nameOf,
-  service,
-  webContainer,
-} from "../support/objects.ts";
-import { eventIn, readyPods, routedTo, waitFor } from "../support/wait.ts";
+import { conditionOf, deployment, nameOf, service, webContainer } from "../support/objects.ts";
+import { readyPods, routedTo, waitFor } from "../support/wait.ts";
 
 describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
   const cluster = useCluster({ isolation, speed: 10 });
@@ -60,27 +52,6 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
     await readyPods(cluster, "replace", 0);
   });
 
-  test("a rollout uses its surge and unavailability, and never passes them", async () => {
-    const strategy = { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } };
-    await cluster.apply("rollout", deployment("web", { replicas: 4, strategy }));
-    await readyPods(cluster, "rollout", 4);
-
-    const seen = [];
-    onTestFinished(
-      await cluster.api.follow("pods", "rollout", (pods) =>
-        seen.push({ live: pods.filter(isLive).length, ready: pods.filter(isReady).length }),
-      ),
-    );
-    await cluster.kubectl("set", "image", "-n", "rollout", "deploy/web", "app=kubedrill/app:2");
-    await cluster.kubectl("rollout", "status", "-n", "rollout", "deploy/web", "--timeout=90s");
-
-    const pods = await readyPods(cluster, "rollout", 4);
-    expect(pods.map((pod) => pod.spec.containers[0].image)).toEqual(Array(4).fill("kubedrill/app:2"));
-    expect(Math.max(...seen.map(({ live }) => live))).toBe(5);
-    expect(Math.min(...seen.map(({ ready }) => ready))).toBe(3);
-    await cluster.kubectl("delete", "namespace", "rollout", "--wait=false");
-  });
-
   test("a rollout that never gets ready stalls with the old pods serving", async () => {
     await cluster.apply("stall", deployment("web"), service("web"));
     const old = (await readyPods(cluster, "stall", 3)).map(nameOf);
@@ -98,13 +69,5 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
     const result = await cluster.load("stall", "svc/web", { rate: 100, duration: "1s" });
     expect(result).toMatchObject({ ok: 100, failed: 0 });
     expect(Object.keys(result.requestsByPod).sort()).toEqual(old.sort());
-  });
-
-  test("a pod that fits nowhere stays Pending and says why", async () => {
-    const container = webContainer({ resources: { requests: { cpu: "3" } } });
-    await cluster.apply("big", deployment("web", { container, replicas: 1 }));
-    const event = await eventIn(cluster, "big", { reason: "FailedScheduling" });
-    expect(event.message).toContain("0/3 nodes are available: 3 Insufficient cpu.");
-    expect(await cluster.kubectl("get", "pods", "-n", "big")).toMatch(/0\/1 +Pending/);
   });
 });

@@ -39,13 +39,18 @@ function accessFrom(kubeconfig) {
 export function apiClient(kubeconfig) {
   const { server, tls, credentials } = accessFrom(kubeconfig);
   const agent = new Agent({ ...tls, keepAlive: true });
+  return apiClientOver(
+    (path, options, onResponse) => request(server + path, { ...options, agent }, onResponse),
+    credentials,
+  );
+}
 
+/** The client of `apiClient`, over a function like `http.request` that takes a path. */
+export function apiClientOver(startRequest, credentials) {
   const open = (path, { method = "GET", headers = {}, body } = {}) =>
     new Promise((resolve, reject) => {
       const all = { ...credentials, "content-type": "application/json", ...headers };
-      request(server + path, { method, agent, headers: all }, resolve)
-        .on("error", reject)
-        .end(body);
+      startRequest(path, { method, headers: all }, resolve).on("error", reject).end(body);
     });
 
   /** Gives `{ status, headers, body }`, with the body as text. */

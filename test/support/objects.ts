@@ -10,6 +10,16 @@ export const onNode = (node) => ({ nodeSelector: { "kubernetes.io/hostname": nod
 export const envOf = (variables) =>
   Object.entries(variables).map(([name, value]) => ({ name, value: String(value) }));
 
+/** A container that behaves as these settings of the stand-in say, such as `{ EXIT_CODE: 42 }`. Hollow ones do too. */
+export const scriptedContainer = (settings = {}, overrides = {}) => ({
+  name: "app",
+  image: "kubedrill/app:1",
+  env: envOf(
+    Object.fromEntries(Object.entries(settings).map(([name, value]) => [`KUBEDRILL_${name}`, value])),
+  ),
+  ...overrides,
+});
+
 export const httpProbe = (path, timing = {}) => ({
   httpGet: { path, port: 8080 },
   periodSeconds: 1,

@@ -4,9 +4,33 @@ import { conditionOf, isReady, nameOf } from "./objects.ts";
 /** For a check that starts a program, which at the usual pace would take a whole core. */
 export const SPARINGLY = { intervalMs: 500 };
 
+/** The longest of Kubernetes' own waits, with room to spare. */
+const SIMULATED_TIMEOUT_MS = 20 * 60_000;
+
+let simulatedClock;
+
+/** Has every wait move this simulated clock, in place of letting real time pass. Undefined ends that. */
+export function waitOnClock(clock) {
+  simulatedClock = clock;
+}
+
+/** Gives a function that lets time pass until the next check, and tells whether the wait may go on. */
+function pacer({ timeoutMs, intervalMs = 100 }) {
+  const clock = simulatedClock;
+  const nowMs = () => (clock ? clock.now().epochMs : Date.now());
+  const startMs = nowMs();
+  return async () => {
+    const elapsedMs = nowMs() - startMs;
+    if (elapsedMs > (timeoutMs ?? (clock ? SIMULATED_TIMEOUT_MS : 60_000))) return false;
+    // Simulated minutes cost little unless each is checked hundreds of times.
+    await (clock ? clock.advance(Math.max(intervalMs, Math.floor(elapsedMs / 20))) : pause(intervalMs));
+    return true;
+  };
+}
+
 /** Polls until `check` gives something truthy, and returns that. A check that throws counts as "not yet". */
-export async function waitFor(what, check, { timeoutMs = 60_000, intervalMs = 100 } = {}) {
-  const deadline = Date.now() + timeoutMs;
+export async function waitFor(what, check, options = {}) {
+  const passTime = pacer(options);
   for (;;) {
     let cause;
     try {
@@ -15,8 +39,7 @@ export async function waitFor(what, check, { timeoutMs = 60_000, intervalMs = 10
     } catch (error) {
       cause = error;
     }
-    if (Date.now() > deadline) throw new Error(`timed out waiting for ${what}`, { cause });
-    await pause(intervalMs);
+    if (!(await passTime())) throw new Error(`timed out waiting for ${what}`, { cause });
   }
 }
 

@@ -1,8 +1,8 @@
-import { deployment, IDLE, shellContainer } from "../support/objects.ts";
+import { deployment, PAUSE } from "../support/objects.ts";
 import { objectWhen } from "../support/wait.ts";
 
-/** A Deployment, a StatefulSet or a DaemonSet whose pods are a shell that idles. */
-export const workload = (kind, name, { container = shellContainer(IDLE), ...spec } = {}) => ({
+/** A Deployment, a StatefulSet or a DaemonSet whose pods idle. */
+export const workload = (kind, name, { container = PAUSE, ...spec } = {}) => ({
   ...deployment(name, { container, replicas: undefined, ...spec }),
   kind,
 });

@@ -1,11 +1,11 @@
 // The wiring that the planners' own tests cannot see: which change prompts which pass.
 import { describe, expect, test } from "vitest";
 import { NODE_GRACE_PERIOD } from "#protocol/settings/timings";
-import { useCluster } from "../support/cluster.ts";
+import { useSimulatedCluster } from "../support/simulated-cluster.ts";
 import { conditionOf, deployment, isLive, isReady, nameOf, PAUSE, pod, service } from "../support/objects.ts";
 import { eventIn, gone, none, podWhen, readyPods, waitFor } from "../support/wait.ts";
 
-const cluster = useCluster({}, "--speed", "30");
+const cluster = useSimulatedCluster();
 
 const container = { ...PAUSE, ports: [{ name: "http", containerPort: 8080 }] };
 const web = (spec = {}) => deployment("web", { container, replicas: 2, ...spec });
@@ -154,10 +154,10 @@ describe("nodes", () => {
     const before = await readyPods(cluster, "blip", 1);
     await routesTo("blip", "web", addressesOf(before));
 
-    await cluster.kubedrill("kill", "node-agent/node-2");
+    await cluster.fault("kill", "node-agent/node-2");
     await routesTo("blip", "web", []);
     await waitFor("both taints", async () => String(await taintsOf("node-2")) === "NoExecute,NoSchedule");
-    await cluster.kubedrill("start", "node-agent/node-2");
+    await cluster.fault("start", "node-agent/node-2");
     await routesTo("blip", "web", addressesOf(before));
     await waitFor("the taints to go", async () => (await taintsOf("node-2")).length === 0);
     await eventIn(cluster, "blip", { text: "Cancelling deletion of Pod blip/web" });
@@ -175,10 +175,10 @@ describe("nodes", () => {
       (await cluster.api.list("leases", "kube-node-lease")).map(({ spec }) => Date.parse(spec.renewTime));
     await waitFor("ready nodes", async () => (await cluster.api.list("nodes")).every(isReady));
     const before = await transitions();
-    await cluster.kubedrill("kill", "api-server");
-    const overAtMs = Date.now() + NODE_GRACE_PERIOD.floorMs;
-    await waitFor("the grace period to pass", () => Date.now() > overAtMs);
-    await cluster.kubedrill("start", "api-server");
+    await cluster.fault("kill", "api-server");
+    await cluster.passSeconds((2 * NODE_GRACE_PERIOD.ms) / 1000);
+    const overAtMs = cluster.nowMs;
+    await cluster.fault("start", "api-server");
     await waitFor("heartbeats after the fault", async () =>
       (await renewals()).every((atMs) => atMs > overAtMs),
     );
@@ -190,7 +190,7 @@ describe("nodes", () => {
   test("an evicted pod stays on its dead node until that is out of service", async () => {
     await cluster.apply("dead", pod("web", container, { nodeName: "node-3" }));
     await readyPods(cluster, "dead", 1);
-    await cluster.kubedrill("kill", "node/node-3");
+    await cluster.fault("kill", "node/node-3");
     const evicted = await podWhen(cluster, "dead", "web", (current) => !isLive(current));
     expect(conditionOf(evicted, "DisruptionTarget").reason).toBe("DeletionByTaintManager");
     await cluster.kubectl("taint", "node", "node-3", "node.kubernetes.io/out-of-service:NoExecute");

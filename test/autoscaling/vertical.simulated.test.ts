@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { useCluster } from "../support/cluster.ts";
+import { useSimulatedCluster } from "../support/simulated-cluster.ts";
 import { definition } from "../support/definitions.ts";
-import { budget, deployment, isReady, PAUSE } from "../support/objects.ts";
+import { budget, deployment, isReady, PAUSE, scriptedContainer } from "../support/objects.ts";
 import { eventIn, readyPods, waitFor } from "../support/wait.ts";
 import { hpa } from "./objects.ts";
 
 // An idle pod uses less than this minimum, so that is what it is recommended.
-const cluster = useCluster({ nodes: 1, speed: 30, verticalMinimum: { cpu: "200m", memory: "128Mi" } });
+const cluster = useSimulatedCluster({ nodes: 1, verticalMinimum: { cpu: "200m", memory: "128Mi" } });
 
 const vpa = (
   updateMode,
@@ -48,7 +48,7 @@ const resized = (namespace) =>
     return pods.every(({ status }) => status.containerStatuses[0].resources.requests.cpu === "200m") && pods;
   });
 
-test.concurrent.each([
+test.each([
   ["Off", ["10m", "10m", "10m"]],
   ["Initial", ["10m", "10m", "200m"]],
 ])("%s leaves running pods alone, and new ones get %j", async (mode, want) => {
@@ -63,7 +63,7 @@ test.concurrent.each([
   expect(uidsOf(after)).toEqual(expect.arrayContaining(uidsOf(before)));
 });
 
-test.concurrent("Recreate replaces pods once their disruption budget lets it", async () => {
+test("Recreate replaces pods once their disruption budget lets it", async () => {
   const before = await undersized("recreate", "Recreate", { others: [budget("web", { maxUnavailable: 0 })] });
   await eventIn(cluster, "recreate", { reason: "FailedEviction" });
   expect(uidsOf(await readyPods(cluster, "recreate", 2))).toEqual(uidsOf(before));
@@ -72,25 +72,20 @@ test.concurrent("Recreate replaces pods once their disruption budget lets it", a
   await eventIn(cluster, "recreate", { reason: "EvictedByVPA" });
 });
 
-test.concurrent("InPlaceOrRecreate resizes pods as they run", async () => {
+test("InPlaceOrRecreate resizes pods as they run", async () => {
   const before = await undersized("in-place", "InPlaceOrRecreate");
   const after = await resized("in-place");
   expect(uidsOf(after)).toEqual(uidsOf(before));
   expect(after.map(({ status }) => status.containerStatuses[0].restartCount)).toEqual([0, 0]);
 });
 
-test.concurrent("InPlaceOrRecreate replaces pods whose QoS class would change", async () => {
+test("InPlaceOrRecreate replaces pods whose QoS class would change", async () => {
   const before = await undersized("best-effort", "InPlaceOrRecreate", { resources: {} });
   expect(uidsOf(await resized("best-effort"))).not.toContain(before[0].metadata.uid);
 });
 
-test.concurrent("an OOM kill raises the memory until the pod can run", async () => {
-  const container = {
-    name: "app",
-    image: "polinux/stress",
-    command: ["stress", "--vm", "1", "--vm-bytes", "100M", "--vm-hang", "0"],
-    resources: { limits: { memory: "100Mi" } },
-  };
+test("an OOM kill raises the memory until the pod can run", async () => {
+  const container = scriptedContainer({ MEMORY: "110Mi" }, { resources: { limits: { memory: "100Mi" } } });
   const autoscaler = vpa("Recreate", { controlledResources: ["memory"] });
   autoscaler.spec.updatePolicy.minReplicas = 1;
   await cluster.apply("oom", deployment("web", { replicas: 1, container }), autoscaler);
@@ -102,7 +97,7 @@ test.concurrent("an OOM kill raises the memory until the pod can run", async () 
   expect(spec.containers[0].resources.requests).toEqual(spec.containers[0].resources.limits);
 });
 
-test.concurrent("warns of an HPA on the same resource, and refuses a policy that cannot be met", async () => {
+test("warns of an HPA on the same resource, and refuses a policy that cannot be met", async () => {
   const apply = (object) => cluster.tryKubectl("apply", "-f", "-", { input: JSON.stringify(object) });
   const onCpu = hpa("web", {
     type: "Resource",
@@ -124,7 +119,8 @@ test("a chart that brings the add-on's own definition installs and goes, and the
   const annotations = { "api-approved.kubernetes.io": "unapproved" };
   addOn.metadata = { name: "verticalpodautoscalers.autoscaling.k8s.io", annotations };
   addOn.spec.names = { plural: "verticalpodautoscalers", kind: "VerticalPodAutoscaler" };
-  await cluster.apply("chart", addOn, vpa("Off"));
+  await cluster.kubectl("apply", "-f", "-", { input: JSON.stringify(addOn) });
+  await cluster.apply("chart", vpa("Off"));
   await cluster.kubectl("delete", "crd", addOn.metadata.name);
   expect(await cluster.kubectl("get", "vpa", "-n", "chart")).toMatch(/^web +Off /m);
 });

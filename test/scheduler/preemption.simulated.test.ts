@@ -1,13 +1,12 @@
 import { expect, test } from "vitest";
-import { useCluster } from "../support/cluster.ts";
-import { conditionOf, isReady, pod, shellContainer } from "../support/objects.ts";
+import { useSimulatedCluster } from "../support/simulated-cluster.ts";
+import { conditionOf, isReady, pod, PAUSE } from "../support/objects.ts";
 import { eventIn, podWhen, waitFor } from "../support/wait.ts";
 
-const cluster = useCluster({}, "--nodes", "1", "--speed", "30");
+const cluster = useSimulatedCluster({ nodes: 1 });
 const SPACE = "preemption";
 
-const large = (name, spec) =>
-  pod(name, shellContainer("sleep 600", { resources: { requests: { cpu: "1500m" } } }), spec);
+const large = (name, spec) => pod(name, { ...PAUSE, resources: { requests: { cpu: "1500m" } } }, spec);
 const stored = (name) => cluster.api.get("pods", name, SPACE);
 
 test("a preemptor keeps its node through a change of leader, and lands once its victim is gone", async () => {
@@ -31,7 +30,7 @@ test("a preemptor keeps its node through a change of leader, and lands once its 
   );
   expect(conditionOf(await stored("low"), "DisruptionTarget").reason).toBe("PreemptionByScheduler");
 
-  await cluster.kubedrill("kill", "scheduler/leader");
+  await cluster.fault("kill", "scheduler/leader");
   await waitFor("the new leader to wait for the same victim", async () =>
     conditionOf(await stored("high"), "PodScheduled").message.includes(
       "terminating pod on the nominated node",

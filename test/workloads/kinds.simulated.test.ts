@@ -1,69 +1,35 @@
-// StatefulSets, DaemonSets, Jobs and CronJobs on real processes.
+// StatefulSets, DaemonSets, Jobs and CronJobs. programs.test.ts has the cases that need real programs.
 import { describe, expect, test } from "vitest";
-import { useCluster } from "../support/cluster.ts";
-import { conditionOf, IDLE, isLive, isReady, nameOf, service, shellContainer } from "../support/objects.ts";
-import { Space, until } from "../support/space.ts";
-import { gone, none, readyPods, waitFor } from "../support/wait.ts";
+import { useSimulatedCluster } from "../support/simulated-cluster.ts";
+import { conditionOf, isLive, isReady, nameOf, scriptedContainer } from "../support/objects.ts";
+import { Space } from "../support/space.ts";
+import { none, readyPods, waitFor } from "../support/wait.ts";
 import { listed, rolledOut, statesDuring, statusIs, workload } from "./workload.ts";
 
-const cluster = useCluster({ speed: 30 });
+const cluster = useSimulatedCluster();
 const spaceOf = (...objects) => Space.of(cluster, ...objects);
 const ready = (space, count) => readyPods(cluster, space.name, count);
 const versionOf = ({ spec }) => spec.containers[0].env?.[0].value ?? "1";
 
-const jobSpec = (script, spec = {}) => ({
+const SUCCEEDS = scriptedContainer({ EXIT_CODE: 0 });
+const RUNS_ON = scriptedContainer({ RUN_TIME: "1h" });
+
+const jobSpec = (container, spec = {}) => ({
   template: {
-    spec: { restartPolicy: "Never", terminationGracePeriodSeconds: 5, containers: [shellContainer(script)] },
+    spec: { restartPolicy: "Never", terminationGracePeriodSeconds: 5, containers: [container] },
   },
   ...spec,
 });
-const job = (script, spec) => ({
+const job = (container, spec) => ({
   apiVersion: "batch/v1",
   kind: "Job",
   metadata: { name: "work" },
-  spec: jobSpec(script, spec),
+  spec: jobSpec(container, spec),
 });
 const emptied = (space, plural) => none(cluster, plural, space.name);
 const jobEnds = (space, type) => statusIs(space, "jobs", "work", (status) => conditionOf({ status }, type));
 
-describe.concurrent("a StatefulSet", () => {
-  test("starts in order, and its pods find each other by name", async () => {
-    const find = `${until("getent hosts db-0.peers")}; ${IDLE}`;
-    const container = shellContainer(`if [ $HOSTNAME = db-0 ]; then ${IDLE}; else ${find}; fi`);
-    const space = await spaceOf(service("peers", { clusterIP: "None", selector: { app: "db" }, ports: [] }));
-    const states = await statesDuring(space, async () => {
-      await space.apply(workload("StatefulSet", "db", { container, replicas: 3, serviceName: "peers" }));
-      await ready(space, 3);
-    });
-    expect(states.filter((pods) => !pods.slice(0, -1).every(isReady))).toEqual([]);
-    const { status } = await space.get("pods", "db-0");
-    expect(await space.logWith("db-2", status.podIP)).toContain(`db-0.peers.${space.name}.svc.cluster.local`);
-  });
-
-  test("gives a replaced pod its data, and deletes claims as its policy says", async () => {
-    const script = `echo x >>/data/starts; echo "start $(wc -l </data/starts) of $HOSTNAME"; ${IDLE}`;
-    const container = shellContainer(script, { volumeMounts: [{ name: "data", mountPath: "/data" }] });
-    const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Mi" } } };
-    const space = await spaceOf(
-      workload("StatefulSet", "db", {
-        container,
-        replicas: 2,
-        podManagementPolicy: "Parallel",
-        volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claim }],
-        persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete", whenDeleted: "Delete" },
-      }),
-    );
-    await space.logWith("db-0", "start 1 of db-0");
-    await space.kubectl("delete", "pod/db-0", "--wait=false");
-    await space.logWith("db-0", "start 2 of db-0");
-
-    await space.kubectl("scale", "sts/db", "--replicas=1");
-    await gone(cluster, "persistentVolumeClaims", "data-db-1", space.name);
-    expect((await listed(space, "persistentVolumeClaims")).filter(isLive).map(nameOf)).toEqual(["data-db-0"]);
-    await space.kubectl("delete", "sts/db");
-    await emptied(space, "persistentVolumeClaims");
-  });
-
+describe("a StatefulSet", () => {
   test("rolls down to its partition, then all the way, and back on undo", async () => {
     const updateStrategy = { rollingUpdate: { partition: 1 } };
     const space = await spaceOf(workload("StatefulSet", "db", { replicas: 2, updateStrategy }));
@@ -84,7 +50,7 @@ describe.concurrent("a StatefulSet", () => {
   });
 });
 
-describe.concurrent("a DaemonSet", () => {
+describe("a DaemonSet", () => {
   test("covers each node, surges through an update, and goes back on undo", async () => {
     const updateStrategy = { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
     const space = await spaceOf(workload("DaemonSet", "agent", { updateStrategy }));
@@ -115,31 +81,23 @@ describe.concurrent("a DaemonSet", () => {
   });
 });
 
-describe.concurrent("a Job", () => {
-  test("gives each pod its index, and retries only the one that fails", async () => {
-    const spec = { completionMode: "Indexed", completions: 3, parallelism: 2, backoffLimitPerIndex: 1 };
-    const space = await spaceOf(job("[ $JOB_COMPLETION_INDEX != 1 ]", spec));
-    const { status } = await jobEnds(space, "Failed");
-    expect(status).toMatchObject({ succeeded: 2, failed: 2, completedIndexes: "0,2", failedIndexes: "1" });
-    await space.event("work", "FailedIndexes");
-  });
-
+describe("a Job", () => {
   test("fails at once on the exit code that its policy names", async () => {
     const rules = [{ action: "FailJob", onExitCodes: { operator: "In", values: [42] } }];
-    const space = await spaceOf(job("exit 42", { podFailurePolicy: { rules } }));
+    const space = await spaceOf(job(scriptedContainer({ EXIT_CODE: 42 }), { podFailurePolicy: { rules } }));
     const failed = await jobEnds(space, "Failed");
     expect(conditionOf(failed, "Failed").message).toContain("exit code 42 matching FailJob rule at index 0");
     expect(await listed(space, "pods")).toHaveLength(1);
   });
 
   test("stops its pod at the deadline", async () => {
-    const space = await spaceOf(job(IDLE, { activeDeadlineSeconds: 3 }));
+    const space = await spaceOf(job(RUNS_ON, { activeDeadlineSeconds: 3 }));
     expect(conditionOf(await jobEnds(space, "Failed"), "Failed").reason).toBe("DeadlineExceeded");
     await emptied(space, "pods");
   });
 
   test("waits while suspended, and goes with its pods after its TTL", async () => {
-    const space = await spaceOf(job("true", { suspend: true, ttlSecondsAfterFinished: 30 }));
+    const space = await spaceOf(job(SUCCEEDS, { suspend: true, ttlSecondsAfterFinished: 30 }));
     await jobEnds(space, "Suspended");
     expect(await listed(space, "pods")).toEqual([]);
     await space.kubectl("patch", "job/work", "-p", '{"spec":{"suspend":false}}');
@@ -149,7 +107,7 @@ describe.concurrent("a Job", () => {
   });
 
   test.each(["background", "foreground"])("deleted in the %s leaves no pod held", async (cascade) => {
-    const space = await spaceOf(job(IDLE));
+    const space = await spaceOf(job(RUNS_ON));
     await ready(space, 1);
     await space.kubectl("delete", "job/work", `--cascade=${cascade}`);
     await emptied(space, "pods");
@@ -159,7 +117,7 @@ describe.concurrent("a Job", () => {
     const spec = {
       schedule: "@every 2s",
       concurrencyPolicy: "Forbid",
-      jobTemplate: { spec: jobSpec("true") },
+      jobTemplate: { spec: jobSpec(SUCCEEDS) },
     };
     const space = await spaceOf({
       apiVersion: "batch/v1",
@@ -175,15 +133,15 @@ describe.concurrent("a Job", () => {
 });
 
 test("a Job counts the pods that ended and were deleted while the controllers were dead", async () => {
-  const space = await spaceOf(job(`echo up; ${IDLE}`, { completions: 2, parallelism: 2 }));
-  for (const pod of await ready(space, 2)) await space.logWith(nameOf(pod), "up");
-  await cluster.kubedrill("kill", "controllers");
+  const space = await spaceOf(job(RUNS_ON, { completions: 2, parallelism: 2 }));
+  await ready(space, 2);
+  await cluster.fault("kill", "controllers");
   await space.kubectl("delete", "pods", "--all", "--wait=false");
   await waitFor("both to exit", async () => {
     const pods = await listed(space, "pods");
     return pods.filter(({ status }) => status.phase === "Succeeded").length === 2;
   });
-  await cluster.kubedrill("start", "controllers");
+  await cluster.fault("start", "controllers");
   expect((await jobEnds(space, "Complete")).status.succeeded).toBe(2);
   await emptied(space, "pods");
   expect(await space.events("work", "SuccessfulCreate")).toHaveLength(2);
@@ -204,7 +162,7 @@ test("a node that is cut off keeps its StatefulSet's pod and its daemon, until i
   } = before.find((pod) => nameOf(pod) === "db-0");
   const daemon = before.find((pod) => pod.spec.nodeName === nodeName && nameOf(pod) !== "db-0");
 
-  await cluster.kubedrill("partition", `node/${nodeName}`);
+  await cluster.fault("partition", `node/${nodeName}`);
   await space.pod("db-0", (pod) => !isLive(pod));
   // The status shows that the controller has seen the eviction.
   await statusIs(

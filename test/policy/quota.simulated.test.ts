@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { useCluster } from "../support/cluster.ts";
-import { conditionOf, deployment, pod, service, shellContainer } from "../support/objects.ts";
+import { useSimulatedCluster } from "../support/simulated-cluster.ts";
+import { conditionOf, deployment, pod, service, PAUSE } from "../support/objects.ts";
 import { waitFor } from "../support/wait.ts";
 
-const cluster = useCluster({}, "--nodes", "1");
+const cluster = useSimulatedCluster({ nodes: 1 });
 
 const quota = (hard, more = {}) => ({
   apiVersion: "v1",
@@ -13,8 +13,7 @@ const quota = (hard, more = {}) => ({
 });
 /** Quotas count pods that do not run, too. */
 const GATED = { schedulingGates: [{ name: "example.com/hold" }] };
-const asking = (name, resources, spec) =>
-  pod(name, shellContainer("true", { resources }), { ...GATED, ...spec });
+const asking = (name, resources, spec) => pod(name, { ...PAUSE, resources }, { ...GATED, ...spec });
 
 async function post(namespace, plural, object, query = "") {
   const path = `/api/v1/namespaces/${namespace}/${plural}${query}`;
@@ -27,7 +26,7 @@ const usageBecomes = (namespace, used) =>
     return true;
   });
 
-describe.concurrent("ResourceQuota", () => {
+describe("ResourceQuota", () => {
   test("admits exactly its worth of simultaneous creations, and what a deletion frees", async () => {
     await cluster.apply("race", quota({ "requests.cpu": "1", "requests.memory": "4Gi" }));
     const small = (name) => asking(name, { requests: { cpu: "100m", memory: "128Mi" } });

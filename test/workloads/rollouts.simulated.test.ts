@@ -1,16 +1,26 @@
-// Deployments in trouble. test/cluster has the plain rollout, the stall, node loss and the controllers' outage.
+// Rollouts of Deployments. test/cluster has those with real traffic: the stall, node loss and the controllers' outage.
 import { describe, expect, test } from "vitest";
-import { useCluster } from "../support/cluster.ts";
-import { conditionOf, IDLE, isLive, isReady, nameOf, shellContainer } from "../support/objects.ts";
+import { useSimulatedCluster } from "../support/simulated-cluster.ts";
+import {
+  conditionOf,
+  deployment,
+  httpProbe,
+  isLive,
+  isReady,
+  nameOf,
+  PAUSE,
+  scriptedContainer,
+  webContainer,
+} from "../support/objects.ts";
 import { Space } from "../support/space.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { eventIn, readyPods, waitFor } from "../support/wait.ts";
 import { listed, rolledOut, statesDuring, statusIs, workload } from "./workload.ts";
 
-const cluster = useCluster({ speed: 30 });
+const cluster = useSimulatedCluster();
 const ready = (space, count) => readyPods(cluster, space.name, count);
 const web = (spec) => workload("Deployment", "web", { replicas: 3, ...spec });
 const webIs = (space, check) => statusIs(space, "deployments", "web", check);
-const NEVER_READY = shellContainer(IDLE, { readinessProbe: { tcpSocket: { port: 1 } } });
+const NEVER_READY = scriptedContainer({ READY: false }, { readinessProbe: httpProbe("/ready") });
 const ONE_AND_ONE = { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } };
 
 const sizesBecome = (space, sizes) =>
@@ -31,7 +41,7 @@ async function stalled() {
   return space;
 }
 
-describe.concurrent("a rollout", () => {
+describe("a rollout", () => {
   test("that has stalled is undone without touching the pods that still serve", async () => {
     const space = await stalled();
     const serving = (await listed(space, "pods")).filter(isReady).map(nameOf);
@@ -66,26 +76,14 @@ describe.concurrent("a rollout", () => {
     await sizesBecome(space, [1]);
     expect((await ready(space, 1))[0].spec.containers[0].env).toEqual([{ name: "VERSION", value: "2" }]);
   });
-
-  test("whose container exits has it restarted in the same pod", async () => {
-    const space = await Space.of(cluster, web({ replicas: 1 }));
-    const name = nameOf((await ready(space, 1))[0]);
-    await cluster.kubedrill("inject", `pod/${name}`, "crash", "-n", space.name);
-    const { lastState } = await space.container(
-      name,
-      ({ restartCount, ready: up }) => restartCount === 1 && up,
-    );
-    expect(lastState.terminated.exitCode).toBe(137);
-    expect((await ready(space, 1)).map(nameOf)).toEqual([name]);
-  });
 });
 
 test("replicas beyond the room of the nodes left stay Pending, until a node returns", async () => {
   // Two fit on a node.
-  const container = shellContainer(IDLE, { resources: { requests: { cpu: "800m" } } });
+  const container = { ...PAUSE, resources: { requests: { cpu: "800m" } } };
   const space = await Space.of(cluster, web({ container }));
   await ready(space, 3);
-  await cluster.kubedrill("kill", "node/node-3");
+  await cluster.fault("kill", "node/node-3");
   await waitFor(
     "the node to be tainted",
     async () => (await cluster.api.get("nodes", "node-3")).spec.taints?.length,
@@ -107,6 +105,33 @@ test("replicas beyond the room of the nodes left stay Pending, until a node retu
   );
   expect(conditionOf(short, "Available").reason).toBe("MinimumReplicasUnavailable");
 
-  await cluster.kubedrill("start", "node/node-3");
+  await cluster.fault("start", "node/node-3");
   await ready(space, 6);
+});
+
+test("a rollout uses its surge and unavailability, and never passes them", async () => {
+  const strategy = { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } };
+  await cluster.apply("rollout", deployment("web", { replicas: 4, strategy }));
+  await readyPods(cluster, "rollout", 4);
+
+  const seen = [];
+  const stop = await cluster.api.follow("pods", "rollout", (pods) =>
+    seen.push({ live: pods.filter(isLive).length, ready: pods.filter(isReady).length }),
+  );
+  await cluster.kubectl("set", "image", "-n", "rollout", "deploy/web", "app=kubedrill/app:2");
+  await cluster.kubectl("rollout", "status", "-n", "rollout", "deploy/web", "--timeout=90s");
+
+  const pods = await readyPods(cluster, "rollout", 4);
+  expect(pods.map((pod) => pod.spec.containers[0].image)).toEqual(Array(4).fill("kubedrill/app:2"));
+  stop();
+  expect(Math.max(...seen.map(({ live }) => live))).toBe(5);
+  expect(Math.min(...seen.map(({ ready }) => ready))).toBe(3);
+});
+
+test("a pod that fits nowhere stays Pending and says why", async () => {
+  const container = webContainer({ resources: { requests: { cpu: "3" } } });
+  await cluster.apply("big", deployment("web", { container, replicas: 1 }));
+  const event = await eventIn(cluster, "big", { reason: "FailedScheduling" });
+  expect(event.message).toContain("0/3 nodes are available: 3 Insufficient cpu.");
+  expect(await cluster.kubectl("get", "pods", "-n", "big")).toMatch(/0\/1 +Pending/);
 });

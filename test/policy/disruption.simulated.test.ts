@@ -1,20 +1,22 @@
 import { describe, expect, test } from "vitest";
-import { useCluster } from "../support/cluster.ts";
+import { useSimulatedCluster } from "../support/simulated-cluster.ts";
 import {
   budget,
   conditionOf,
   deployment,
+  httpProbe,
   isLive,
   isReady,
   member,
   nameOf,
-  shellContainer,
+  PAUSE,
+  scriptedContainer,
 } from "../support/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 
-const cluster = useCluster({}, "--nodes", "2");
+const cluster = useSimulatedCluster({ nodes: 2 });
 
-const idle = (more) => shellContainer("exec sleep 600", more);
+const idle = (more) => ({ ...PAUSE, ...more });
 
 async function evict(namespace, name, more = {}) {
   const { status, body } = await cluster.api.send(`/api/v1/namespaces/${namespace}/pods/${name}/eviction`, {
@@ -31,7 +33,7 @@ const budgetWhen = (namespace, wanted) =>
     return status;
   });
 
-describe.concurrent("the eviction API", () => {
+describe("the eviction API", () => {
   test("lets through only as many simultaneous evictions as the budget has", async () => {
     const names = ["a", "b", "c", "d", "e"];
     await cluster.apply(
@@ -75,7 +77,11 @@ describe.concurrent("the eviction API", () => {
   });
 
   test("holds a running pod that is not ready, until the policy is AlwaysAllow", async () => {
-    const unready = member("web", "a", idle({ readinessProbe: { tcpSocket: { port: 1 } } }));
+    const unready = member(
+      "web",
+      "a",
+      scriptedContainer({ READY: false }, { readinessProbe: httpProbe("/ready") }),
+    );
     await cluster.apply("sick", unready, budget("web", { minAvailable: 1 }));
     await waitFor(
       "it to run",
