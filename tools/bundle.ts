@@ -30,7 +30,7 @@ const PROGRAMS = {
   dashboard: "services/dashboard/main.ts",
 
   // The container runtime's helpers.
-  "container-trial": "services/container-runtime/trial/main.ts",
+  "container-preflight": "services/container-runtime/preflight/main.ts",
   "pod-dialer": "services/container-runtime/pod-dialer/main.ts",
   terminal: "services/container-runtime/terminal/main.ts",
 

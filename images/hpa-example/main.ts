@@ -2,7 +2,7 @@
 import { refuseArguments } from "../shared/flags.ts";
 import { reply, serveHttp } from "../shared/listen.ts";
 import { log, onStopSignal, run } from "../shared/process.ts";
-import { Processor } from "../shared/processor.ts";
+import { Processor } from "../shared/cpu-worker.ts";
 
 /** One client in a loop then takes the tutorial's pod to its limit, as it does the real one. */
 const CPU_PER_REQUEST_MS = 100;

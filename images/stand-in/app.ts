@@ -3,9 +3,9 @@ import type { ProbeKind } from "#protocol/messages/probe-streak";
 import type { StandInFault } from "#protocol/messages/stand-in";
 import type { Dependency, Profile } from "#protocol/settings/stand-in-profile";
 import { Ballast } from "../shared/memory.ts";
-import { Processor } from "../shared/processor.ts";
+import { Processor } from "../shared/cpu-worker.ts";
 import { failureOf } from "./dependencies.ts";
-import { Workers } from "./workers.ts";
+import { Workers } from "./worker-pool.ts";
 
 /** Requests and probes, at work or waiting. More are turned away. */
 const MAX_PENDING = 10_000;

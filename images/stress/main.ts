@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { Ballast } from "../shared/memory.ts";
 import { after, log, run } from "../shared/process.ts";
-import { Processor } from "../shared/processor.ts";
+import { Processor } from "../shared/cpu-worker.ts";
 import { planStress } from "./plan.ts";
 
 run("stress", async (args) => {

@@ -4,9 +4,9 @@ import { realSeconds } from "#base/time";
 import type { ServiceDeps } from "#component/service-deps";
 import { ANY_PROCESS_HELP, injectionOf } from "#faults/injections";
 import type { QuestionOf } from "#protocol/messages/questions";
-import type { Live } from "./container.ts";
-import type { NodeContext } from "./node-context.ts";
-import type { Pods } from "./pods.ts";
+import type { Live } from "./pods/container.ts";
+import type { NodeContext } from "./pods/runtime-context.ts";
+import type { Pods } from "./pods/pod-store.ts";
 
 const STAND_IN_TIMEOUT = realSeconds(5);
 

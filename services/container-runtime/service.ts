@@ -1,12 +1,12 @@
 import type { RuntimeService } from "#proto/node";
 import type { Handlers } from "#transport/rpc-server";
-import { execSync } from "./exec-sync.ts";
+import { execSync } from "./streams/exec-sync.ts";
 import { readLog } from "./logs/read-log.ts";
-import type { NodeContext } from "./node-context.ts";
-import type { Pods } from "./pods.ts";
+import type { NodeContext } from "./pods/runtime-context.ts";
+import type { Pods } from "./pods/pod-store.ts";
 import { connectHandler } from "./streams/connect.ts";
 import { nodeUsage } from "./usage/node-usage.ts";
-import type { Watchers } from "./watchers.ts";
+import type { Watchers } from "./change-broadcaster.ts";
 
 const empty = (): object => ({});
 

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ServiceDeps } from "#component/service-deps";
-import { Pulls } from "#images/pulls";
+import { Pulls } from "#images/image-puller";
 import { AddressPool } from "#pod-network/pod-addresses";
 import { RuntimeService } from "#proto/node";
 import type { RuntimeLaunch } from "#protocol/messages/launch";
@@ -9,11 +9,11 @@ import { nodeIp } from "#protocol/names/network";
 import { podMemoryBytes } from "#protocol/settings/node-resources";
 import { DiskMeter } from "./disk/disk-meter.ts";
 import { answerFaults } from "./faults.ts";
-import { ImageCatalog } from "./images/catalog.ts";
+import { ImageCatalog } from "./images/image-service.ts";
 import { Enforcer } from "./limits/enforcer.ts";
-import type { NodeContext } from "./node-context.ts";
-import { removeFolder } from "./paths.ts";
-import { Pods } from "./pods.ts";
+import type { NodeContext } from "./pods/runtime-context.ts";
+import { removeFolder } from "./files/paths.ts";
+import { Pods } from "./pods/pod-store.ts";
 import { NamedPipes } from "./processes/named-pipes.ts";
 import { ProcTable } from "./processes/proc-table.ts";
 import { ProcessIndex } from "./processes/process-set.ts";
@@ -25,7 +25,7 @@ import { plainIsolator } from "./sandbox/plain/isolator.ts";
 import { runtimeHandlers } from "./service.ts";
 import { containerPage } from "./usage/container-series.ts";
 import { readContainers } from "./usage/readings.ts";
-import { Watchers } from "./watchers.ts";
+import { Watchers } from "./change-broadcaster.ts";
 
 /** It goes on from where the last runtime stopped, whose pods the cluster may still be routing to. */
 function addressPool({ directory, node }: RuntimeLaunch): AddressPool {

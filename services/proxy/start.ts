@@ -11,13 +11,13 @@ import { CLUSTER_DNS_IP, type Address } from "#protocol/names/network";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { serveDns } from "./dns/server.ts";
 import { Zone } from "./dns/zone.ts";
-import { Exposer } from "./exposure/exposer.ts";
+import { Exposer } from "./external-access/controller.ts";
 import type { Route } from "./routing/routes.ts";
 import { RoutingTable } from "./routing/table.ts";
 import type { ProxySockets } from "./sockets.ts";
 import { serveGateway } from "./traffic/gateway.ts";
 import { Listeners } from "./traffic/listeners.ts";
-import { Switchboard } from "./traffic/switchboard.ts";
+import { Switchboard } from "./traffic/connection-router.ts";
 
 const DNS_PORT = 53;
 /** With the API server down, what the cache holds is the answer. */

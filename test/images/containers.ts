@@ -12,7 +12,7 @@ import { formatLoopbackPorts } from "#pod-network/loopback-ports";
 import { ContainerSpec } from "#proto/node";
 import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
 import { PortPool } from "#transport/port-pool";
-import { ImageCatalog } from "../../services/container-runtime/images/catalog.ts";
+import { ImageCatalog } from "../../services/container-runtime/images/image-service.ts";
 import { StandInControl } from "../../services/container-runtime/images/stand-in-control.ts";
 import { testFolder } from "../support/folders.ts";
 import { PROJECT } from "../support/programs.ts";

@@ -18,7 +18,7 @@ import { RoutingTable } from "../../services/proxy/routing/table.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
 import { serveGateway } from "../../services/proxy/traffic/gateway.ts";
 import { Listeners } from "../../services/proxy/traffic/listeners.ts";
-import { Switchboard } from "../../services/proxy/traffic/switchboard.ts";
+import { Switchboard } from "../../services/proxy/traffic/connection-router.ts";
 import { freeEndpoint, startService } from "../support/servers.ts";
 
 const host = "127.0.0.1";

@@ -22,7 +22,7 @@ export async function containerTrialFailure(): Promise<string | undefined> {
   const busybox = await busyboxForTrial();
   const trial = [
     process.execPath,
-    join(DIST_DIRECTORY, "container-trial.cjs"),
+    join(DIST_DIRECTORY, "container-preflight.cjs"),
     ...(busybox ? [busybox] : []),
   ];
   const said = await runProgram([...AS_A_NODE, "sh", "-ec", SCRIPT, "kubedrill-trial", ...trial], {

@@ -1,7 +1,7 @@
 import type { Clock } from "#base/clock";
 import { realMs } from "#base/time";
 import type { DiskUsageInit, FilesUsageInit } from "#proto/node";
-import type { Pod } from "../pod.ts";
+import type { Pod } from "../pods/pod.ts";
 import { measure, type Footprint } from "./measure.ts";
 
 /** The enforcer shares this thread, and must not be kept waiting. */

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { messageOf, UserError } from "#base/errors";
 import { isProgram } from "#toolbox/programs";
-import { isWithin } from "../paths.ts";
+import { isWithin } from "../files/paths.ts";
 import { SYSTEM_PATH } from "./environment.ts";
 import { impliedFoldersFor, localPartsFor, USR_LOCAL } from "./usr-local.ts";
 

@@ -3,7 +3,7 @@
 import { lstatSync, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
-import { isWithin, partsOf } from "../paths.ts";
+import { isWithin, partsOf } from "../files/paths.ts";
 
 export const USR_LOCAL = "/usr/local";
 

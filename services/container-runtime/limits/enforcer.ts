@@ -5,7 +5,7 @@ import type { ResourcesInit } from "#proto/node";
 import type { ProcessIndex, ProcessSet } from "../processes/process-set.ts";
 import { PERIOD_MS } from "./cpu-budget.ts";
 import { byPod, shareNode } from "./cpu-shares.ts";
-import { Limited, type Breach, type Standing } from "./limited.ts";
+import { Limited, type Breach, type Standing } from "./container-limiter.ts";
 import { holdToSharedLimit } from "./shared-memory.ts";
 import { starvedMs } from "./starvation.ts";
 

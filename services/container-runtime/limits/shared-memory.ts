@@ -1,5 +1,5 @@
 import { sum } from "#base/collections";
-import type { Breach, Limited } from "./limited.ts";
+import type { Breach, Limited } from "./container-limiter.ts";
 import { oomVictim } from "./oom.ts";
 
 const totalOf = (members: readonly Limited[]): number => sum(members, ({ memoryBytes }) => memoryBytes);

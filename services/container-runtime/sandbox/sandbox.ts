@@ -3,7 +3,7 @@ import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { SandboxSpec } from "#proto/node";
-import type { Environment, Program } from "../images/catalog.ts";
+import type { Environment, Program } from "../images/image-service.ts";
 import type { ChildEnd } from "../processes/pipes.ts";
 import type { StoredVolume } from "../volumes/volumes.ts";
 

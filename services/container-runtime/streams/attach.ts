@@ -1,9 +1,9 @@
 import { onAbort } from "#base/abort";
 import type { StreamCommand } from "#proto/node";
 import { RpcCode, RpcError } from "#transport/rpc";
-import type { Container } from "../container.ts";
-import { notRunning } from "../exec-sync.ts";
-import { outputsOf } from "./console.ts";
+import type { Container } from "../pods/container.ts";
+import { notRunning } from "./exec-sync.ts";
+import { outputsOf } from "../pods/container-io.ts";
 import { relayInput, type Serve } from "./session.ts";
 
 /** A container never waits for someone who watches it, so one who falls this far behind is dropped. */

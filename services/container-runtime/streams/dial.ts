@@ -2,7 +2,7 @@ import { onAbort } from "#base/abort";
 import { errnoOf, messageOf } from "#base/errors";
 import type { StreamDial } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
-import type { Pod } from "../pod.ts";
+import type { Pod } from "../pods/pod.ts";
 import { relayInput, relayOutput, type Serve } from "./session.ts";
 
 export function prepareDial({ sandbox }: Pod, { port, atPodIp }: StreamDial): Serve {

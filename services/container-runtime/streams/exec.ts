@@ -3,11 +3,11 @@ import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";
 import type { StreamCommand } from "#proto/node";
 import { refusal } from "#transport/rpc";
-import type { Container } from "../container.ts";
-import { notRunning } from "../exec-sync.ts";
-import type { NodeContext } from "../node-context.ts";
+import type { Container } from "../pods/container.ts";
+import { notRunning } from "./exec-sync.ts";
+import type { NodeContext } from "../pods/runtime-context.ts";
 import { exitCodeOf, pidOf } from "../processes/tools.ts";
-import { openConsole, outputsOf, type Console } from "./console.ts";
+import { openConsole, outputsOf, type Console } from "../pods/container-io.ts";
 import { relayInput, relayOutput, type Serve, type Session } from "./session.ts";
 
 /** A command may leave something running in the background that keeps its output open. */

@@ -3,7 +3,7 @@ import type { Readable } from "node:stream";
 import { writeTo } from "#base/streams";
 import type { StreamInput, StreamOutputInit, TerminalSizeInit } from "#proto/node";
 import type { StreamCall } from "#transport/rpc-server";
-import type { Console } from "./console.ts";
+import type { Console } from "../pods/container-io.ts";
 
 /** A client's stream, from the input that starts it. */
 export interface Session extends StreamCall<StreamOutputInit> {

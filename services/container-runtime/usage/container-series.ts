@@ -1,8 +1,8 @@
 // What cAdvisor would say of a node's running containers, measured when it is scraped.
 import type { ContainerUsageInit } from "#proto/node";
 import { renderSeries, type ObjectSeries, type Reading } from "#telemetry/object-series";
-import type { NodeContext } from "../node-context.ts";
-import type { Pods } from "../pods.ts";
+import type { NodeContext } from "../pods/runtime-context.ts";
+import type { Pods } from "../pods/pod-store.ts";
 import { containerUsage } from "./node-usage.ts";
 
 type Measured = ContainerUsageInit & { readonly image: string };

@@ -1,7 +1,7 @@
 import { sum } from "#base/collections";
 import type { ContainerUsageInit, NodeUsageInit, UsageRequest } from "#proto/node";
-import type { NodeContext } from "../node-context.ts";
-import type { Pods } from "../pods.ts";
+import type { NodeContext } from "../pods/runtime-context.ts";
+import type { Pods } from "../pods/pod-store.ts";
 
 /** Of the running containers, as they are now. */
 export function containerUsage({ enforcer }: NodeContext, pods: Pods): ContainerUsageInit[] {

@@ -1,6 +1,6 @@
 import type { ContainerReading } from "#protocol/messages/container-reading";
-import type { NodeContext } from "../node-context.ts";
-import type { Pods } from "../pods.ts";
+import type { NodeContext } from "../pods/runtime-context.ts";
+import type { Pods } from "../pods/pod-store.ts";
 
 export function readContainers({ enforcer, catalog, clock }: NodeContext, pods: Pods): ContainerReading[] {
   enforcer.sampleAll();

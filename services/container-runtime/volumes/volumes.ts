@@ -2,8 +2,8 @@ import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } 
 import { dirname, join } from "node:path";
 import type { Volume, VolumeFile } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
-import { checkedName, checkedParts } from "../checked-paths.ts";
-import { findOnNode, provisionedFolder, type LastingFolders } from "./lasting.ts";
+import { checkedName, checkedParts } from "../files/checked-paths.ts";
+import { findOnNode, provisionedFolder, type LastingFolders } from "./persistent-volumes.ts";
 
 /** The kubelet's name, which programs that reload their configuration watch for. */
 const DATA_LINK = "..data";

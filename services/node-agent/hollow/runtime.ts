@@ -3,7 +3,7 @@ import { UserError } from "#base/errors";
 import type { Random } from "#base/random";
 import { realMs } from "#base/time";
 import { sleepMsOf } from "#images/hook-sleep";
-import { Pulls } from "#images/pulls";
+import { Pulls } from "#images/image-puller";
 import { keyFor } from "#kube/meta";
 import { AddressPool } from "#pod-network/pod-addresses";
 import * as pb from "#proto/node";

@@ -7,7 +7,7 @@ import type { EndpointSlice, Service } from "#kube/types";
 import { CLUSTER_DOMAIN, HOST_IP, HOST_NAME } from "#protocol/names/network";
 import { isReady } from "../routing/routes.ts";
 import type { ServiceCaches } from "../routing/table.ts";
-import { clusterIpOf, indexByService, ownerOf } from "../service-view.ts";
+import { clusterIpOf, indexByService, ownerOf } from "../service-lookup.ts";
 
 /** What kubeadm gives CoreDNS. */
 export const TTL_SECONDS = 30;

@@ -1,7 +1,7 @@
 import { keyOf } from "#kube/meta";
 import type { Endpoint, EndpointSlice, Service, ServicePort } from "#kube/types";
 import { SERVICE_CIDR } from "#protocol/names/network";
-import { clusterIpOf } from "../service-view.ts";
+import { clusterIpOf } from "../service-lookup.ts";
 
 const DEFAULT_AFFINITY_SECONDS = 10_800;
 const SERVICE_IP_PREFIX = SERVICE_CIDR.replace("0.0/16", "");

@@ -3,8 +3,8 @@ import { ObjectCache, type Index, type ObjectChange } from "#component/object-ca
 import { keyFor, sameJson, splitKey } from "#kube/meta";
 import type { EndpointSlice, KubeObject, Service } from "#kube/types";
 import { latencyHistogram } from "#telemetry/metrics";
-import { indexByService, ownerOf } from "../service-view.ts";
-import { DelayLine } from "./delay-line.ts";
+import { indexByService, ownerOf } from "../service-lookup.ts";
+import { DelayLine } from "./sync-queue.ts";
 import { routesOf, type Protocol, type Route } from "./routes.ts";
 
 export interface ServiceCaches {

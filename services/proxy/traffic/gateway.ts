@@ -7,9 +7,9 @@ import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#p
 import type { Endpoint } from "#protocol/messages/launch";
 import { isHollowPodIp } from "#protocol/names/network";
 import type { RoutingTable } from "../routing/table.ts";
-import { clusterIpOf } from "../service-view.ts";
+import { clusterIpOf } from "../service-lookup.ts";
 import type { Listener, SocketDeps } from "../sockets.ts";
-import type { Switchboard } from "./switchboard.ts";
+import type { Switchboard } from "./connection-router.ts";
 
 const REQUEST_LIMIT = realSeconds(10);
 

@@ -3,7 +3,7 @@ import { reset } from "#transport/splice";
 import { addressOf, type Backend, type Route } from "../routing/routes.ts";
 import type { RoutingTable } from "../routing/table.ts";
 import type { Listener, SocketDeps } from "../sockets.ts";
-import type { Switchboard } from "./switchboard.ts";
+import type { Switchboard } from "./connection-router.ts";
 
 /**
  * Listens for a route only while it has a backend. Otherwise the kernel resets the attempt, so a

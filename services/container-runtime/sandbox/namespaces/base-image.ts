@@ -4,7 +4,7 @@ import { realpathSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Program } from "../../images/program.ts";
 import { unsharedIn, USR_LOCAL } from "../../images/usr-local.ts";
-import { isWithin } from "../../paths.ts";
+import { isWithin } from "../../files/paths.ts";
 import { LayerMaker, type HostView, type Layer } from "./layers.ts";
 import { hasMountsBelow, parseMountinfo } from "./mount-table.ts";
 import { findPrivate, findPrivateOnce, isPublic, privateKernelFiles } from "./private-files.ts";

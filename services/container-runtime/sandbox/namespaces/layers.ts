@@ -3,7 +3,7 @@
 import { linkSync, lstatSync, mkdirSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { messageOf } from "#base/errors";
-import { isWithin } from "../../paths.ts";
+import { isWithin } from "../../files/paths.ts";
 import { runTool } from "../../processes/tools.ts";
 import { SandboxError } from "../sandbox-error.ts";
 import { hasMountsBelow, type HostMount } from "./mount-table.ts";

@@ -1,6 +1,6 @@
 // The two texts in which mounts are written: the kernel's list of them, and fstab.
 import { join, relative } from "node:path";
-import { isWithin } from "../../paths.ts";
+import { isWithin } from "../../files/paths.ts";
 
 export interface HostMount {
   readonly path: string;

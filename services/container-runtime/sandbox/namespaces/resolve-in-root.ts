@@ -1,6 +1,6 @@
 import { readlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { partsOf } from "../../paths.ts";
+import { partsOf } from "../../files/paths.ts";
 
 const MAX_LINKS = 40;
 

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { isWithin, partsOf } from "../../paths.ts";
-import { ensureBeneath, type Found } from "../../volumes/beneath.ts";
+import { isWithin, partsOf } from "../../files/paths.ts";
+import { ensureBeneath, type Found } from "../../volumes/resolve-in-volume.ts";
 import type { Layer } from "./layers.ts";
 import { bindOptions, findStrayMount, formatFstab, type FstabEntry, type HostMount } from "./mount-table.ts";
 import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";

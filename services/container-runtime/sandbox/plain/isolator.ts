@@ -8,7 +8,7 @@ import { formatLoopbackPorts } from "#pod-network/loopback-ports";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { PortPool } from "#transport/port-pool";
-import type { Environment } from "../../images/catalog.ts";
+import type { Environment } from "../../images/image-service.ts";
 import { exitCodeOf, pidOf } from "../../processes/tools.ts";
 import { connectTo } from "../connect-to.ts";
 import { findEnvSetter, withCarriedEnv, type EnvSetter } from "../env-setter.ts";

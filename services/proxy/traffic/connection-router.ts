@@ -9,7 +9,7 @@ import type { BackendConnection } from "#protocol/messages/questions";
 import { isHollowPodIp, type Address } from "#protocol/names/network";
 import { counter, gauge } from "#telemetry/metrics";
 import { reset, splice } from "#transport/splice";
-import { Balancer } from "../routing/balancer.ts";
+import { Balancer } from "../routing/backend-picker.ts";
 import type { Backend, Route } from "../routing/routes.ts";
 import type { SocketDeps } from "../sockets.ts";
 

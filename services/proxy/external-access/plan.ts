@@ -4,7 +4,7 @@ import { hostReachablePorts, loopbackPortsOf } from "#pod-network/loopback-ports
 import type { PodNetwork } from "#pod-network/pod-network";
 import type { HostPort } from "#protocol/messages/launch";
 import { LOOPBACK_IP } from "#protocol/names/network";
-import { clusterIpOf } from "../service-view.ts";
+import { clusterIpOf } from "../service-lookup.ts";
 
 /** The ports to open on the host. */
 export function hostPortsOf(service: Service, podNetwork: PodNetwork): HostPort[] {

@@ -4,10 +4,10 @@ import type { AddressPool } from "#pod-network/pod-addresses";
 import type { ContainerSpec, RuntimeChangeInit, SandboxSpec, Volume } from "#proto/node";
 import { nodeIp } from "#protocol/names/network";
 import { RpcCode, RpcError } from "#transport/rpc";
-import { checkedName } from "./checked-paths.ts";
+import { checkedName } from "../files/checked-paths.ts";
 import type { Container } from "./container.ts";
-import type { NodeContext } from "./node-context.ts";
-import { removeFolder } from "./paths.ts";
+import type { NodeContext } from "./runtime-context.ts";
+import { removeFolder } from "../files/paths.ts";
 import { Pod } from "./pod.ts";
 
 /** A node's pods. Changes to one pod take turns; different pods do not wait for each other. */

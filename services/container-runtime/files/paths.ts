@@ -1,5 +1,5 @@
 import { rm } from "node:fs/promises";
-import { runTool, shell } from "./processes/tools.ts";
+import { runTool, shell } from "../processes/tools.ts";
 
 export const partsOf = (path: string): string[] => path.split("/").filter((part) => part && part !== ".");
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ContainerSpec, ExecPurpose, Sibling } from "#proto/node";
 import { SETUP_VARIABLE } from "#protocol/messages/stand-in";
 import { RpcCode } from "#transport/rpc";
-import { ImageCatalog } from "./catalog.ts";
+import { ImageCatalog } from "./image-service.ts";
 
 const host = {
   node: "/n/node",

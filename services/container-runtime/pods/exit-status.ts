@@ -1,5 +1,5 @@
 import type { ContainerExitInit } from "#proto/node";
-import { MAX_PROCESSES, type Breach } from "./limits/limited.ts";
+import { MAX_PROCESSES, type Breach } from "../limits/container-limiter.ts";
 
 export type Ending = Omit<ContainerExitInit, "finishedAtMs">;
 

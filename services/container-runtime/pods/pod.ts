@@ -2,12 +2,12 @@ import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { ContainerSpec, SandboxSpec, SandboxStatusInit } from "#proto/node";
 import { refusal, RpcError } from "#transport/rpc";
-import { checkedParts } from "./checked-paths.ts";
+import { checkedParts } from "../files/checked-paths.ts";
 import { Container } from "./container.ts";
-import type { NodeContext } from "./node-context.ts";
-import { removeFolder } from "./paths.ts";
-import type { Sandbox, VolumeMount } from "./sandbox/sandbox.ts";
-import { Volumes } from "./volumes/volumes.ts";
+import type { NodeContext } from "./runtime-context.ts";
+import { removeFolder } from "../files/paths.ts";
+import type { Sandbox, VolumeMount } from "../sandbox/sandbox.ts";
+import { Volumes } from "../volumes/volumes.ts";
 
 export const hostCommandRefusal = (): RpcError =>
   refusal(

@@ -3,9 +3,9 @@ import { chmodSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { NodePath } from "#proto/node";
 import { refusal } from "#transport/rpc";
-import { checkedName, checkedParts } from "../checked-paths.ts";
-import { partsOf } from "../paths.ts";
-import { ensureBeneath, type Found } from "./beneath.ts";
+import { checkedName, checkedParts } from "../files/checked-paths.ts";
+import { partsOf } from "../files/paths.ts";
+import { ensureBeneath, type Found } from "./resolve-in-volume.ts";
 
 export interface LastingFolders {
   /** What pods see as the node's `/`. */

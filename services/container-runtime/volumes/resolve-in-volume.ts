@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, mkdirSync, openSync, readlinkSync, realpathSync } from "node:fs";
 import { relative } from "node:path";
 import { errnoOf } from "#base/errors";
-import { isWithin, partsOf } from "../paths.ts";
+import { isWithin, partsOf } from "../files/paths.ts";
 
 /** Linux's flag for a descriptor that only names a file. Opening a device or a pipe so has no effect. */
 const O_PATH = 0o10000000;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { routedNetwork } from "#pod-network/routed-network";
 import { aService, cachesOf } from "../services.fixtures.ts";
-import { Exposer } from "./exposer.ts";
+import { Exposer } from "./controller.ts";
 import { planStatusPatch } from "./plan.ts";
 
 const annotated = (value) => ({ metadata: { annotations: { [LOOPBACK_PORTS_ANNOTATION]: value } } });

@@ -3,13 +3,13 @@ import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";
 import type { ExecRequest, ExecResultInit } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
-import type { Container, Live } from "./container.ts";
-import { KILLED } from "./exit.ts";
-import type { NodeContext } from "./node-context.ts";
-import { hostCommandRefusal } from "./pod.ts";
-import { signal as sendSignal } from "./processes/process-table.ts";
-import { exitCodeOf, pidOf } from "./processes/tools.ts";
-import { SandboxError } from "./sandbox/sandbox-error.ts";
+import type { Container, Live } from "../pods/container.ts";
+import { KILLED } from "../pods/exit-status.ts";
+import type { NodeContext } from "../pods/runtime-context.ts";
+import { hostCommandRefusal } from "../pods/pod.ts";
+import { signal as sendSignal } from "../processes/process-table.ts";
+import { exitCodeOf, pidOf } from "../processes/tools.ts";
+import { SandboxError } from "../sandbox/sandbox-error.ts";
 
 const MAX_OUTPUT_BYTES = 10 * 2 ** 10;
 /** A hook may leave something running in the background that keeps its output open. */

@@ -7,16 +7,16 @@ import type { ContainerExitInit, ContainerSpec, ContainerStatusInit, ResourcesIn
 import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
 import { counter } from "#telemetry/metrics";
 import { refusal } from "#transport/rpc";
-import { endingOf, failedStart, type Ending } from "./exit.ts";
-import type { Environment, Program } from "./images/catalog.ts";
-import { StandInControl } from "./images/stand-in-control.ts";
-import type { Breach, Limited } from "./limits/limited.ts";
-import { ContainerLog } from "./logs/container-log.ts";
-import type { NodeContext } from "./node-context.ts";
-import { ProcessSet } from "./processes/process-set.ts";
-import { signal } from "./processes/process-table.ts";
-import { CONTROL_FD, type RunningProgram, type Sandbox, type VolumeMount } from "./sandbox/sandbox.ts";
-import { openConsole, outputsOf, type Console } from "./streams/console.ts";
+import { endingOf, failedStart, type Ending } from "./exit-status.ts";
+import type { Environment, Program } from "../images/image-service.ts";
+import { StandInControl } from "../images/stand-in-control.ts";
+import type { Breach, Limited } from "../limits/container-limiter.ts";
+import { ContainerLog } from "../logs/container-log.ts";
+import type { NodeContext } from "./runtime-context.ts";
+import { ProcessSet } from "../processes/process-set.ts";
+import { signal } from "../processes/process-table.ts";
+import { CONTROL_FD, type RunningProgram, type Sandbox, type VolumeMount } from "../sandbox/sandbox.ts";
+import { openConsole, outputsOf, type Console } from "./container-io.ts";
 
 const MAX_MESSAGE_BYTES = 4096;
 /** Without namespaces, a process that slipped away could hold the output open for ever. */
