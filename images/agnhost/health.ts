@@ -1,4 +1,4 @@
-import { Flags, refuseArguments } from "../shared/flags.ts";
+import { Flags, requireNoArguments } from "../shared/flags.ts";
 import { grpcHealthServer } from "../shared/grpc-health.ts";
 import { listen, pathOf, reply, serveHttp } from "../shared/listen.ts";
 import { exitAsGoDoes, log, onStopSignal } from "../shared/process.ts";
@@ -6,7 +6,7 @@ import { exitAsGoDoes, log, onStopSignal } from "../shared/process.ts";
 const HEALTHY_SECONDS = 10;
 
 export async function liveness(args: readonly string[]): Promise<void> {
-  refuseArguments(args);
+  requireNoArguments(args);
   onStopSignal(exitAsGoDoes);
   await serveHttp(8080, ({ url }, response) => {
     const seconds = process.uptime();
@@ -31,8 +31,8 @@ export async function grpcHealthChecking(args: readonly string[]): Promise<void>
 
   onStopSignal(exitAsGoDoes);
   const health = grpcHealthServer("kubedrill's agnhost", (service) => {
-    if (service !== flags.text("service")) return "unknown-service";
-    return isServing() ? "serving" : "not-serving";
+    if (service !== flags.text("service")) return "SERVICE_UNKNOWN";
+    return isServing() ? "SERVING" : "NOT_SERVING";
   });
   await listen(health, flags.port("port"));
   await serveHttp(flags.port("http-port"), ({ url }, response) => {

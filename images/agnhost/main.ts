@@ -1,13 +1,13 @@
 // The commands of Kubernetes' test image that its tutorials use.
 import { UserError } from "#base/errors";
-import { refuseArguments } from "../shared/flags.ts";
+import { requireNoArguments } from "../shared/flags.ts";
 import { exitAsGoDoes, log, onStopSignal, run } from "../shared/process.ts";
 import { grpcHealthChecking, liveness } from "./health.ts";
 import { netexec } from "./netexec.ts";
 import { serveHostname } from "./serve-hostname.ts";
 
 function pause(args: readonly string[]): void {
-  refuseArguments(args);
+  requireNoArguments(args);
   onStopSignal(exitAsGoDoes);
   log("Paused");
 }

@@ -9,7 +9,7 @@ import { hostname } from "./serve-hostname.ts";
 type Answer = readonly [status: number, body: string];
 
 /** The real one runs commands, writes files and dials out for whoever asks. */
-const LEFT_OUT = new Set(["/dial", "/redirect", "/shell", "/shutdown", "/upload"]);
+const UNIMPLEMENTED_PATHS = new Set(["/dial", "/redirect", "/shell", "/shutdown", "/upload"]);
 
 function echo(query: URLSearchParams): Answer {
   const code = query.get("code") ?? "200";
@@ -49,7 +49,8 @@ function answerHttp({ url, socket, headers }: IncomingMessage, stopping: boolean
     case "/exit":
       return exit(query);
     default:
-      if (LEFT_OUT.has(path)) return [501, `kubedrill's built-in agnhost does not implement ${path}\n`];
+      if (UNIMPLEMENTED_PATHS.has(path))
+        return [501, `kubedrill's built-in agnhost does not implement ${path}\n`];
       return [200, `NOW: ${new Date().toISOString()}`];
   }
 }

@@ -1,22 +1,22 @@
 // The autoscaling tutorial's server: every request costs CPU.
-import { refuseArguments } from "../shared/flags.ts";
+import { requireNoArguments } from "../shared/flags.ts";
 import { reply, serveHttp } from "../shared/listen.ts";
 import { log, onStopSignal, run } from "../shared/process.ts";
-import { Processor } from "../shared/cpu-worker.ts";
+import { CpuWorker } from "../shared/cpu-worker.ts";
 
 /** One client in a loop then takes the tutorial's pod to its limit, as it does the real one. */
 const CPU_PER_REQUEST_MS = 100;
 const MAX_PENDING = 1000;
 
 run("hpa-example", async (args) => {
-  refuseArguments(args);
+  requireNoArguments(args);
   onStopSignal(() => process.exit(0));
-  const processor = new Processor();
+  const cpu = new CpuWorker();
   let pending = 0;
   await serveHttp(80, (_request, response) => {
     if (pending >= MAX_PENDING) return reply(response, 503, "too many requests are waiting");
     pending++;
-    void processor.use(CPU_PER_REQUEST_MS)?.then(() => {
+    void cpu.use(CPU_PER_REQUEST_MS)?.then(() => {
       pending--;
       reply(response, 200, "OK!", "text/html");
     });

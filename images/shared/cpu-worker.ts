@@ -15,7 +15,7 @@ function spin(cpuMs: number): number {
 }
 
 /** One core's worth of work, done in the order that it was asked for. */
-export class Processor {
+export class CpuWorker {
   private readonly jobs: { leftMs: number; readonly done: () => void }[] = [];
   private burning = false;
   private scheduled = false;

@@ -62,4 +62,4 @@ export class Flags<Name extends string> {
   }
 }
 
-export const refuseArguments = (args: readonly string[]): void => void new Flags(args, {});
+export const requireNoArguments = (args: readonly string[]): void => void new Flags(args, {});

@@ -7,25 +7,10 @@ import {
   type ServerResponse,
 } from "node:http";
 import type { Server } from "node:net";
-import { UserError } from "#base/errors";
-import { parseLoopbackPorts } from "#pod-network/loopback-ports";
-
-/** Set only without namespaces, where the network is the host's. */
-const mapping = process.env.KUBEDRILL_PORTS;
-export const sharesHostNetwork = mapping !== undefined;
-
-function addressOf(containerPort: number): { host: string; port: number } {
-  if (mapping === undefined) return { host: "0.0.0.0", port: containerPort };
-  const port = parseLoopbackPorts(mapping).get(containerPort);
-  if (port === undefined)
-    throw new UserError(`port ${containerPort} has no loopback port: declare it in ports`);
-  return { host: "127.0.0.1", port };
-}
+import { network } from "./network.ts";
 
 export async function listen(server: Server, containerPort: number): Promise<void> {
-  const { host, port } = addressOf(containerPort);
-  // With no host it takes IPv6 too, where there is any: to busybox's wget, `localhost` is ::1.
-  await once(server.listen({ host: sharesHostNetwork ? host : undefined, port, backlog: 4096 }), "listening");
+  await once(server.listen({ ...network.listenAddress(containerPort), backlog: 4096 }), "listening");
 }
 
 /** Node's own time-outs would close idle connections under a client, and tick while nothing happens. */
@@ -56,7 +41,7 @@ export async function serveUdp(
   containerPort: number,
   answer: (message: Buffer, sender: RemoteInfo) => Buffer | string | undefined,
 ): Promise<UdpSocket> {
-  const { host, port } = addressOf(containerPort);
+  const { host, port } = network.listenAddress(containerPort);
   const socket = process.getBuiltinModule("node:dgram").createSocket("udp4", (message, sender) => {
     const answered = answer(message, sender);
     // A datagram that cannot be sent is lost, as any may be.

@@ -2,11 +2,11 @@
 
 const SEGMENT_BYTES = 2 ** 30;
 /** Nothing ever reads the memory, so the collector would take it back. */
-const kept: Ballast[] = [];
+const kept: ResidentMemory[] = [];
 Object.assign(globalThis, { kept });
 
 /** Memory that is really resident. What it gives up goes back to the system at once, not at a collection. */
-export class Ballast {
+export class ResidentMemory {
   private readonly segments: ArrayBuffer[] = [];
   private bytes = 0;
 

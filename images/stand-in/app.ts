@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
 import type { StandInFault } from "#protocol/messages/stand-in";
-import type { Dependency, Profile } from "#protocol/settings/stand-in-profile";
-import { Ballast } from "../shared/memory.ts";
-import { Processor } from "../shared/cpu-worker.ts";
-import { failureOf } from "./dependencies.ts";
-import { Workers } from "./worker-pool.ts";
+import type { Dependency, StandInProfile } from "#protocol/settings/stand-in-profile";
+import { ResidentMemory } from "../shared/memory.ts";
+import { CpuWorker } from "../shared/cpu-worker.ts";
+import { firstFailureOf } from "./dependencies.ts";
+import { WorkerPool } from "./worker-pool.ts";
 
 /** Requests and probes, at work or waiting. More are turned away. */
 const MAX_PENDING = 10_000;
@@ -32,13 +32,13 @@ export class App {
   private pending = 0;
   private onIdle?: () => void;
   private leakTimer?: NodeJS.Timeout;
-  private readonly workers: Workers;
-  private readonly processor = new Processor();
-  private readonly held = new Ballast();
-  private readonly leaked = new Ballast();
+  private readonly workers: WorkerPool;
+  private readonly cpu = new CpuWorker();
+  private readonly held = new ResidentMemory();
+  private readonly leaked = new ResidentMemory();
 
-  constructor(private readonly profile: Profile) {
-    this.workers = new Workers(profile.concurrency ?? Infinity);
+  constructor(private readonly profile: StandInProfile) {
+    this.workers = new WorkerPool(profile.concurrency ?? Infinity);
     this.held.add(profile.memory ?? 0);
     this.setFaults({});
   }
@@ -46,10 +46,10 @@ export class App {
   async request(hops: number): Promise<Failure> {
     const { cpuPerRequest = 0, memoryPerRequest = 0, latency = 0, requestNeeds = [] } = this.profile;
     this.inFlight++;
-    const failure = await this.inTurn(async () => {
+    const failure = await this.runOnWorker(async () => {
       this.held.add(memoryPerRequest);
-      await this.processor.use(cpuPerRequest);
-      const failed = await this.call(requestNeeds, hops);
+      await this.cpu.use(cpuPerRequest);
+      const failed = await this.callDependencies(requestNeeds, hops);
       const waitMs = latency + (this.faults.latencyMs ?? 0);
       if (waitMs > 0 && failed === undefined) await sleep(waitMs);
       this.held.add(-memoryPerRequest);
@@ -64,15 +64,15 @@ export class App {
   async probe(kinds: readonly ProbeKind[], hops = 0): Promise<Failure> {
     if (!this.started) return "still starting";
     const { ready = true, readinessNeeds = [], livenessNeeds = [] } = this.profile;
-    return this.inTurn(async () => {
-      await this.processor.use(0);
+    return this.runOnWorker(async () => {
+      await this.cpu.use(0);
       const asksReadiness = kinds.includes("readiness");
       if (asksReadiness && (!ready || this.faults.unready)) return "not ready";
       const needs = [
         ...(asksReadiness ? readinessNeeds : []),
         ...(kinds.includes("liveness") ? livenessNeeds : []),
       ];
-      return this.call(needs, hops);
+      return this.callDependencies(needs, hops);
     });
   }
 
@@ -98,7 +98,7 @@ export class App {
 
   private setFaults(faults: Faults): void {
     this.faults = faults;
-    this.processor.setBurning(faults.burn ?? this.profile.burn ?? false);
+    this.cpu.setBurning(faults.burn ?? this.profile.burn ?? false);
 
     clearInterval(this.leakTimer);
     const bytesPerSecond = (this.profile.leak ?? 0) + (faults.leakBytesPerSecond ?? 0);
@@ -112,11 +112,14 @@ export class App {
     }, 1000 / LEAKS_PER_SECOND);
   }
 
-  private call(needs: readonly Dependency[], hops: number): Promise<Failure> {
-    return failureOf(needs, { timeoutMs: this.profile.dependencyTimeout ?? DEPENDENCY_TIMEOUT_MS, hops });
+  private callDependencies(needs: readonly Dependency[], hops: number): Promise<Failure> {
+    return firstFailureOf(needs, {
+      timeoutMs: this.profile.dependencyTimeout ?? DEPENDENCY_TIMEOUT_MS,
+      hops,
+    });
   }
 
-  private async inTurn(work: () => Promise<Failure>): Promise<Failure> {
+  private async runOnWorker(work: () => Promise<Failure>): Promise<Failure> {
     if (this.pending >= MAX_PENDING) return `overloaded: ${MAX_PENDING} requests are waiting`;
     this.pending++;
     const failure = await this.workers.run(work);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { endingOf } from "#protocol/messages/stand-in";
+import { plannedExitOf } from "#protocol/messages/stand-in";
 import { protocolOf, router } from "./decisions.ts";
 
 const KUBELET = "kube-probe/1.34";
@@ -58,6 +58,6 @@ test.each([
   [{ crashAfter: 90, runTime: 50 }, true, [50, 0]],
   [{ hangAfter: 10 }, true, undefined],
 ])("profile %j, running to completion %s, ends %j", (profile, runsToCompletion, expected) => {
-  const ending = endingOf({ profile, runsToCompletion });
+  const ending = plannedExitOf({ profile, runsToCompletion });
   expect(ending && [ending.afterMs, ending.exitCode]).toEqual(expected);
 });

@@ -1,37 +1,23 @@
 import { get } from "node:http";
 import { connect } from "node:net";
 import { errnoOf, messageOf } from "#base/errors";
-import { loopbackVariableOf } from "#protocol/messages/stand-in";
 import type { Dependency } from "#protocol/settings/stand-in-profile";
-import { sharesHostNetwork } from "../shared/listen.ts";
+import { network } from "../shared/network.ts";
 
 /** Counts the stand-ins that a request has passed through, so that a cycle of dependencies ends. */
 export const HOPS_HEADER = "kubedrill-hops";
 const MAX_HOPS = 8;
 
-interface Call {
+interface CallOptions {
   readonly timeoutMs: number;
   readonly hops: number;
 }
 
-/** Without namespaces there is no DNS: a Service is the loopback port in its variables, and nothing else. */
-function addressOf({ service, port }: Dependency): { host: string; port: number } {
-  if (!sharesHostNetwork) return { host: service, port };
-  const variable = loopbackVariableOf(service, port);
-  const loopbackPort = process.env[variable];
-  if (loopbackPort === undefined) {
-    throw new Error(
-      `no ${variable}: without namespaces, the Service must be in this namespace before the pod`,
-    );
-  }
-  return { host: "127.0.0.1", port: Number(loopbackPort) };
-}
-
-function call(dependency: Dependency, { timeoutMs, hops }: Call): Promise<void> {
+function call(dependency: Dependency, { timeoutMs, hops }: CallOptions): Promise<void> {
   return new Promise((resolve, reject) => {
     if (hops >= MAX_HOPS) throw new Error(`more than ${MAX_HOPS} stand-ins deep: is there a cycle?`);
-    const { path } = dependency;
-    const address = addressOf(dependency);
+    const { service, port, path } = dependency;
+    const address = network.serviceAddress(service, port);
     const finish = (error?: Error): void => {
       clearTimeout(timer);
       attempt.destroy();
@@ -52,7 +38,10 @@ function call(dependency: Dependency, { timeoutMs, hops }: Call): Promise<void> 
 }
 
 /** Calls each in turn, and says why the first that fails did. */
-export async function failureOf(needs: readonly Dependency[], options: Call): Promise<string | undefined> {
+export async function firstFailureOf(
+  needs: readonly Dependency[],
+  options: CallOptions,
+): Promise<string | undefined> {
   for (const dependency of needs) {
     try {
       await call(dependency, options);

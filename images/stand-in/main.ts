@@ -7,12 +7,12 @@ import {
   type ControlReply,
   type ControlRequest,
   type StandInSetup,
-  endingOf,
+  plannedExitOf,
 } from "#protocol/messages/stand-in";
 import { log, onStopSignal, run } from "../shared/process.ts";
 import { App } from "./app.ts";
 import { serveControl } from "./control.ts";
-import { introduction, Servers } from "./servers.ts";
+import { bannerOf, Servers } from "./servers.ts";
 
 const ENDED_BY_SIGTERM = 143;
 
@@ -50,10 +50,14 @@ async function stop({ profile, runsToCompletion }: StandInSetup, app: App, serve
   exit("stopping", runsToCompletion ? ENDED_BY_SIGTERM : 0);
 }
 
-async function obey(request: ControlRequest, setup: StandInSetup, app: App): Promise<ControlReply> {
+async function handleControlRequest(
+  request: ControlRequest,
+  setup: StandInSetup,
+  app: App,
+): Promise<ControlReply> {
   if (request.type === "probe") {
     const failure = await app.probe([request.kind]);
-    return { ok: failure === undefined, text: `${introduction(setup)}: ${failure ?? "ok"}` };
+    return { ok: failure === undefined, text: `${bannerOf(setup)}: ${failure ?? "ok"}` };
   }
   log(`injected: ${request.type}`);
   app.inject(request);
@@ -69,10 +73,11 @@ run("kubedrill stand-in", async () => {
 
   let stopping: Promise<void> | undefined;
   onStopSignal(() => void (stopping ??= stop(setup, app, servers)));
-  log(`${introduction(setup)}: the image's own program is not running`);
+  log(`${bannerOf(setup)}: the image's own program is not running`);
   const app = new App(setup.profile);
   const servers = new Servers(setup, app);
-  if (controlFd !== undefined) serveControl(Number(controlFd), (request) => obey(request, setup, app));
+  if (controlFd !== undefined)
+    serveControl(Number(controlFd), (request) => handleControlRequest(request, setup, app));
 
   if (startup > 0) await sleep(startup);
   await servers.listen();
@@ -81,6 +86,6 @@ run("kubedrill stand-in", async () => {
   if (ports.length > 0) log(`listening on ${ports.join(", ")}`);
 
   if (hangAfter !== undefined) setTimeout(hang, hangAfter);
-  const ending = endingOf(setup);
-  if (ending) setTimeout(() => exit(ending.verb, ending.exitCode), ending.afterMs);
+  const plannedExit = plannedExitOf(setup);
+  if (plannedExit) setTimeout(() => exit(plannedExit.verb, plannedExit.exitCode), plannedExit.afterMs);
 });

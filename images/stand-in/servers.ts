@@ -13,7 +13,7 @@ import { HOPS_HEADER } from "./dependencies.ts";
 /** A kept-alive connection that has been unused for this long counts as idle. */
 const REUSE_MS = 1000;
 
-export const introduction = ({ image, pod }: StandInSetup): string =>
+export const bannerOf = ({ image, pod }: StandInSetup): string =>
   `kubedrill stand-in for image ${image} in pod ${pod}`;
 
 const metricsOf = ({ answered, inFlight }: App): string => `\
@@ -126,7 +126,7 @@ export class Servers {
 
   private grpcServer(): Server {
     return grpcHealthServer("the kubedrill stand-in", async (service) =>
-      (await this.app.probe(kindsOfService(service))) === undefined ? "serving" : "not-serving",
+      (await this.app.probe(kindsOfService(service))) === undefined ? "SERVING" : "NOT_SERVING",
     );
   }
 
@@ -134,15 +134,10 @@ export class Servers {
     const route = this.route(url, headers["user-agent"]);
     if (route === "metrics")
       return this.reply(response, 200, metricsOf(this.app), "text/plain; version=0.0.4");
-    if (route === "not-found")
-      return this.reply(response, 404, `${introduction(this.setup)}: no such path\n`);
+    if (route === "not-found") return this.reply(response, 404, `${bannerOf(this.setup)}: no such path\n`);
     const hops = Number(headers[HOPS_HEADER]) || 0;
     const failure = await (route === "request" ? this.app.request(hops) : this.app.probe(route, hops));
-    this.reply(
-      response,
-      failure === undefined ? 200 : 503,
-      `${introduction(this.setup)}: ${failure ?? "ok"}\n`,
-    );
+    this.reply(response, failure === undefined ? 200 : 503, `${bannerOf(this.setup)}: ${failure ?? "ok"}\n`);
   }
 
   private reply(response: ServerResponse, status: number, body: string, type?: string): void {

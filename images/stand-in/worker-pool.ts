@@ -1,5 +1,5 @@
 /** A fixed number of workers, and a queue for them. */
-export class Workers {
+export class WorkerPool {
   private readonly queue: (() => void)[] = [];
   private busy = 0;
 

@@ -1,9 +1,9 @@
 // Uses as much CPU and memory as it is told to.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
-import { Ballast } from "../shared/memory.ts";
+import { ResidentMemory } from "../shared/memory.ts";
 import { after, log, run } from "../shared/process.ts";
-import { Processor } from "../shared/cpu-worker.ts";
+import { CpuWorker } from "../shared/cpu-worker.ts";
 import { planStress } from "./plan.ts";
 
 run("stress", async (args) => {
@@ -17,15 +17,15 @@ run("stress", async (args) => {
   }
 
   // A thread costs a few MiB, so this one is the first of them.
-  new Processor().setBurning(busyThreads > 0);
+  new CpuWorker().setBurning(busyThreads > 0);
   for (let started = 1; started < busyThreads; started++) new Worker("for (;;);", { eval: true });
 
-  const ballast = new Ballast();
+  const memory = new ResidentMemory();
   if (step) {
     for (let bytes = step.bytes; bytes < memoryBytes; bytes += step.bytes) {
-      ballast.resize(bytes);
+      memory.resize(bytes);
       if (step.pauseMs > 0) await sleep(step.pauseMs);
     }
   }
-  ballast.resize(memoryBytes);
+  memory.resize(memoryBytes);
 });

@@ -6,7 +6,7 @@ import {
   portNumberOf,
   probedPorts,
   unverifiedPorts,
-  type Served,
+  type ServingSettings,
 } from "#images/stand-in-ports";
 import type { Container, PodSpec, Probe } from "#kube/types";
 import { servesPath } from "#protocol/messages/stand-in";
@@ -44,7 +44,7 @@ function protocolOf({ httpGet, grpc }: Probe): string | undefined {
 /** For a stand-in with the settings `served`. `failure` is the message of the probe's last failure, or empty. */
 export function unservedTarget(
   { podSpec, container, field }: { podSpec: PodSpec; container: Container; field: ProbeField },
-  served: Served,
+  served: ServingSettings,
   failure: string,
 ): WrongTarget | undefined {
   const probe = container[field];

@@ -1,5 +1,5 @@
 import { epochMsOf } from "#base/time";
-import { parseServed, type Served } from "#images/stand-in-ports";
+import { parseServingSettings, type ServingSettings } from "#images/stand-in-ports";
 import { findCondition } from "#kube/conditions";
 import { probeAllowanceMs } from "#kube/pods";
 import type { Container, ContainerStatus, Event, Pod, Probe } from "#kube/types";
@@ -45,9 +45,9 @@ export const standInLine = (context: ContainerContext): OptionalLine =>
   `the stand-in runs in place of ${context.container.image}, so this is its behaviour, not your app's`;
 
 /** Only a running container has a reading, so the event speaks for one that waits to restart. */
-const servedBy = (context: ContainerContext): Served =>
+const servedBy = (context: ContainerContext): ServingSettings =>
   context.view.reading(context.pod, context.container.name)?.profile ??
-  parseServed(eventOf(context, "StandIn")?.message ?? "");
+  parseServingSettings(eventOf(context, "StandIn")?.message ?? "");
 
 function wrongTarget(context: ContainerContext, kind: ProbeKind, failure: string): WrongTarget | undefined {
   const { pod, container } = context;

@@ -1,3 +1,5 @@
+import { baseNameOf, type ImageName } from "./image-name.ts";
+
 /** The manifest's command, on the host's shell and tools. */
 export interface ShellImage {
   readonly type: "shell";
@@ -57,7 +59,7 @@ function agnhostPorts([command, ...args]: readonly string[]): number[] {
 }
 
 /** By the last part of the repository's name. */
-export const BUILT_INS: ReadonlyMap<string, BuiltIn> = new Map<string, BuiltIn>([
+const BUILT_INS: ReadonlyMap<string, BuiltIn> = new Map<string, BuiltIn>([
   ["busybox", shell("sh", true)],
   ["alpine", shell("sh", true)],
   ["debian", shell("bash", false)],
@@ -72,3 +74,6 @@ export const BUILT_INS: ReadonlyMap<string, BuiltIn> = new Map<string, BuiltIn>(
   ["stress", bundled("stress", { hasShell: true })],
   ["http-echo", bundled("http-echo", { ports: (args) => portFlag(args, "listen", 5678) })],
 ]);
+
+/** The built-in that runs in place of an image, from whichever registry the image is named. */
+export const builtInFor = (name: ImageName): BuiltIn | undefined => BUILT_INS.get(baseNameOf(name));

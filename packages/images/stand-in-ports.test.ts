@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { imageRule } from "#protocol/settings/image-rules";
-import { formatServed, parseServed, unverifiedPorts } from "./stand-in-ports.ts";
+import { formatServingSettings, parseServingSettings, unverifiedPorts } from "./stand-in-ports.ts";
 
 const declaring = (containerPort, more = {}) => ({ ports: [{ containerPort, ...more }] });
 const readinessProbe = { tcpSocket: { port: 81 } };
@@ -34,7 +34,7 @@ test("each probe and hook is named by its field", () => {
 
 test.each([{}, { listens: "" }, { paths: "/a,/b/*" }, { listens: "80,53/udp", paths: "/" }])(
   "%j is read back from an event's message",
-  (served) => expect(parseServed(`takes its place${formatServed(served)}`)).toEqual(served),
+  (served) => expect(parseServingSettings(`takes its place${formatServingSettings(served)}`)).toEqual(served),
 );
 
 test("a rule's listens may be a bare number", () => {

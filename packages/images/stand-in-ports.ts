@@ -12,7 +12,7 @@ export interface ProbedPort {
 }
 
 /** The settings that say what the program serves. */
-export type Served = Pick<ProfileText, "listens" | "paths">;
+export type ServingSettings = Pick<ProfileText, "listens" | "paths">;
 
 const LOCAL_HOSTS = ["", "localhost", "127.0.0.1", "::1"];
 
@@ -65,14 +65,14 @@ export const NOT_VERIFIED_ADVICE =
   "If the app does open that port, declare it in `ports` or set the stand-in's `listens`.";
 
 /** The end of the `StandIn` event's message. `why` reads it back when the container is not running. */
-export function formatServed({ listens, paths }: Served): string {
+export function formatServingSettings({ listens, paths }: ServingSettings): string {
   const settings = Object.entries({ listens, paths }).flatMap(([name, text]) =>
     text === undefined ? [] : [`${name}=${text.replace(/\s/g, "")}`],
   );
   return settings.length === 0 ? "" : `, with ${settings.join(" and ")}`;
 }
 
-export const parseServed = (message: string): Served => ({
+export const parseServingSettings = (message: string): ServingSettings => ({
   listens: / listens=(\S*)/.exec(message)?.[1],
   paths: / paths=(\S*)/.exec(message)?.[1],
 });

@@ -4,7 +4,7 @@ import { groupBy } from "#base/collections";
 import {
   parseProfile,
   problemWith,
-  type Profile,
+  type StandInProfile,
   type SettingName,
 } from "#protocol/settings/stand-in-profile";
 import type * as schema from "./schema.ts";
@@ -78,7 +78,7 @@ export const widened = ({ fromMs, toMs }: Window, ms: number): Window => ({
 });
 
 /** A setting of a stand-in's profile. Undefined if it is unset, or if the record hides it. */
-export function settingOf<N extends SettingName>({ profile }: RecordedContainer, name: N): Profile[N] {
+export function settingOf<N extends SettingName>({ profile }: RecordedContainer, name: N): StandInProfile[N] {
   const text = profile?.[name];
   return parseProfile(text === undefined || problemWith(name, text) ? {} : { [name]: text })[name];
 }

@@ -38,7 +38,8 @@ async function find(name: string, tool: Tool, options: ProvideOptions): Promise<
   const cached = cachedPath(name, tool, options);
   if (isProgram(cached)) return cached;
   const installed = findProgram(name);
-  if (installed && (await (tool.suits?.(installed).catch(() => false) ?? true))) return resolve(installed);
+  if (installed && (await (tool.isSuitable?.(installed).catch(() => false) ?? true)))
+    return resolve(installed);
   return undefined;
 }
 

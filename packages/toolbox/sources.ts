@@ -6,7 +6,7 @@ import { messageOf } from "#base/errors";
 import { download } from "./download.ts";
 import { findProgram, isProgram, ProgramFailure, runProgram } from "./programs.ts";
 
-export interface Source {
+export interface ToolSource {
   readonly name: string;
   /** Whether this machine has what it takes. By default it does. */
   readonly isUsable?: () => boolean;
@@ -25,7 +25,7 @@ const proxiesForApt = (): NodeJS.ProcessEnv =>
     ]),
   );
 
-export const debian = (packageName: string, program: string): Source => ({
+export const debian = (packageName: string, program: string): ToolSource => ({
   name: `Debian's ${packageName} package`,
   isUsable: () => findProgram("apt-get") !== undefined,
   async fetch(scratch) {
@@ -54,7 +54,7 @@ export const debian = (packageName: string, program: string): Source => ({
 
 const condaManager = (): string | undefined => ["micromamba", "mamba", "conda"].find(findProgram);
 
-export const condaForge = (specification: string, program: string): Source => ({
+export const condaForge = (specification: string, program: string): ToolSource => ({
   name: "conda-forge",
   isUsable: () => condaManager() !== undefined,
   async fetch(scratch) {
@@ -74,7 +74,7 @@ interface Release {
   readonly member?: string;
 }
 
-export const release = ({ url, checksumsUrl, member }: Release): Source => ({
+export const release = ({ url, checksumsUrl, member }: Release): ToolSource => ({
   name: "its makers' release",
   async fetch(scratch) {
     const sums = (await download(checksumsUrl)).toString().trim().split("\n");

@@ -1,11 +1,11 @@
 import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import { onLinux, type PackageNames } from "./distribution.ts";
 import { runProgram } from "./programs.ts";
-import { condaForge, debian, release, type Source } from "./sources.ts";
+import { condaForge, debian, release, type ToolSource } from "./sources.ts";
 
 export interface Tool {
   /** Tried in order. */
-  readonly sources: readonly Source[];
+  readonly sources: readonly ToolSource[];
   /** What the user can install when every source fails. */
   readonly packages: PackageNames;
   /** For a system that has none of those. */
@@ -13,7 +13,7 @@ export interface Tool {
   /** Its file in the cache, if that is not its name. */
   readonly cacheName?: string;
   /** Whether a copy found on PATH will do. By default any does. */
-  readonly suits?: (path: string) => Promise<boolean>;
+  readonly isSuitable?: (path: string) => Promise<boolean>;
 }
 
 const OS = process.platform;
@@ -53,7 +53,7 @@ export const TOOLS = {
     homePage: "https://busybox.net",
     cacheName: "busybox-dynamic",
     // The static build's shell runs its own tools whatever PATH says, so none of them could be mended.
-    suits: async (path) =>
+    isSuitable: async (path) =>
       (await runProgram([path, "sh", "-c", "PATH=/dev/null; command -v wget || :"])) === "",
   },
   nginx: {
@@ -74,7 +74,7 @@ export const TOOLS = {
     },
     homePage: "https://kubernetes.io/docs/tasks/tools/",
     // kubectl supports a server within one minor version of its own.
-    suits: async (path) =>
+    isSuitable: async (path) =>
       Math.abs(minorOf(await runProgram([path, "version", "--client"])) - minorOf(KUBERNETES_VERSION)) <= 1,
   },
   /** The oldest that is supported. It differs on the wire, so tests run it too. */
@@ -87,7 +87,7 @@ export const TOOLS = {
     sources: [condaForge("kubernetes-helm=4", "helm")],
     packages: { ...onLinux("helm"), apt: undefined, brew: "helm" },
     homePage: "https://helm.sh",
-    suits: async (path) => (await runProgram([path, "version", "--short"])).startsWith("v4."),
+    isSuitable: async (path) => (await runProgram([path, "version", "--short"])).startsWith("v4."),
   },
   k9s: {
     sources: [condaForge("k9s", "k9s")],
@@ -116,7 +116,7 @@ export const TOOLS = {
     packages: { pacman: "docker-compose", brew: "docker-compose" },
     homePage: "https://docs.docker.com/compose/install/",
     // The first version, in Python, refuses a Compose file that has a `name`.
-    suits: async (path) => !(await runProgram([path, "version", "--short"])).startsWith("1."),
+    isSuitable: async (path) => !(await runProgram([path, "version", "--short"])).startsWith("1."),
   },
   etcdctl: {
     sources: [debian("etcd-client", "etcdctl"), condaForge("etcd", "etcdctl")],

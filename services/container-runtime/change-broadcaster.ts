@@ -5,10 +5,10 @@ import type { StreamCall } from "#transport/rpc-server";
 /** A watcher this far behind is dropped. It gets everything afresh when it watches again. */
 const MAX_UNSENT_CHANGES = 10_000;
 
-export class Watchers {
+export class ChangeBroadcaster {
   private readonly listeners = new Set<(change: RuntimeChangeInit) => void>();
 
-  announce(change: RuntimeChangeInit): void {
+  broadcast(change: RuntimeChangeInit): void {
     for (const listener of this.listeners) listener(change);
   }
 

@@ -2,23 +2,23 @@ import type { RuntimeService } from "#proto/node";
 import type { Handlers } from "#transport/rpc-server";
 import { execSync } from "./streams/exec-sync.ts";
 import { readLog } from "./logs/read-log.ts";
-import type { NodeContext } from "./pods/runtime-context.ts";
-import type { Pods } from "./pods/pod-store.ts";
+import type { RuntimeContext } from "./pods/runtime-context.ts";
+import type { PodStore } from "./pods/pod-store.ts";
 import { connectHandler } from "./streams/connect.ts";
 import { nodeUsage } from "./usage/node-usage.ts";
-import type { Watchers } from "./change-broadcaster.ts";
+import type { ChangeBroadcaster } from "./change-broadcaster.ts";
 
 const empty = (): object => ({});
 
 export function runtimeHandlers(
   nodeName: string,
-  node: NodeContext,
-  pods: Pods,
-  watchers: Watchers,
+  node: RuntimeContext,
+  pods: PodStore,
+  broadcaster: ChangeBroadcaster,
 ): Handlers<typeof RuntimeService> {
   return {
-    watch: (_request, call) => watchers.serve(pods.snapshot(), call),
-    pullImage: ({ name, preloaded }) => (preloaded ? node.catalog.pull(name) : node.pulls.pull(name)),
+    watch: (_request, call) => broadcaster.serve(pods.snapshot(), call),
+    pullImage: ({ name, preloaded }) => (preloaded ? node.images.pull(name) : node.puller.pull(name)),
 
     runSandbox: async (spec) => (await pods.run(spec)).status,
     stopSandbox: ({ podUid }) => pods.stop(podUid).then(empty),

@@ -4,14 +4,14 @@ import type { EndpointSlice, Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";
 
 /** The key of the Service that a slice belongs to. */
-export function ownerOf({ metadata }: EndpointSlice): string | undefined {
+export function serviceKeyOf({ metadata }: EndpointSlice): string | undefined {
   const name = metadata.labels?.[SERVICE_NAME_LABEL];
   return name && keyFor({ namespace: metadata.namespace, name });
 }
 
 /** The cluster has only IPv4 addresses. */
 export const indexByService = (slices: ObjectCache<EndpointSlice>): Index<EndpointSlice> =>
-  slices.index((slice) => (slice.addressType === "IPv4" ? ownerOf(slice) : undefined));
+  slices.index((slice) => (slice.addressType === "IPv4" ? serviceKeyOf(slice) : undefined));
 
 /** Headless and ExternalName Services have none: they exist only in DNS. */
 export function clusterIpOf({ spec }: Service): string | undefined {

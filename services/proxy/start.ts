@@ -10,18 +10,18 @@ import type { ProxyLaunch } from "#protocol/messages/launch";
 import { CLUSTER_DNS_IP, type Address } from "#protocol/names/network";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { serveDns } from "./dns/server.ts";
-import { Zone } from "./dns/zone.ts";
-import { Exposer } from "./external-access/controller.ts";
+import { DnsZone } from "./dns/zone.ts";
+import { ExternalAccessController } from "./external-access/controller.ts";
 import type { Route } from "./routing/routes.ts";
 import { RoutingTable } from "./routing/table.ts";
 import type { ProxySockets } from "./sockets.ts";
 import { serveGateway } from "./traffic/gateway.ts";
-import { Listeners } from "./traffic/listeners.ts";
-import { Switchboard } from "./traffic/connection-router.ts";
+import { ServiceListeners } from "./traffic/listeners.ts";
+import { ConnectionRouter } from "./traffic/connection-router.ts";
 
 const DNS_PORT = 53;
 /** With the API server down, what the cache holds is the answer. */
-const REFRESH_LIMIT = realSeconds(2);
+const REFRESH_TIMEOUT = realSeconds(2);
 
 export interface ProxyDeps extends ClientDeps<ProxyLaunch> {
   readonly sockets: ProxySockets;
@@ -35,31 +35,31 @@ export async function start(deps: ProxyDeps): Promise<void> {
   const services = informers.of(resources.services);
   const caches = { services, slices: informers.of(resources.endpointSlices) };
   const resolve = podNetwork.endpointResolver(() => informers.of(resources.pods));
-  const switchboard = new Switchboard(resolve, deps);
-  if (!canUnplugNodes) deps.onCutOffNodes((nodes) => switchboard.setCutOff(nodes));
+  const router = new ConnectionRouter(resolve, deps);
+  if (!canUnplugNodes) deps.onCutOffNodes((nodes) => router.setCutOff(nodes));
   await informers.synced();
 
-  const exposer = new Exposer({ services, api, setHostPorts, podNetwork });
+  const externalAccess = new ExternalAccessController({ services, api, setHostPorts, podNetwork });
   const known = services.keys();
-  await exposer.restore();
+  await externalAccess.restore();
 
   const addressesOf = (key: string, route: Route): Address[] =>
     podNetwork.proxyAddresses(route, services.get(key));
   const table = new RoutingTable(caches, launch.cluster.routingDelayMs, deps);
-  const listeners = new Listeners(table, addressesOf, switchboard, deps);
+  const listeners = new ServiceListeners(table, addressesOf, router, deps);
   const listening = new Mailbox(
     { name: "service-listeners", handle: (key) => listeners.reconcile(key) },
     deps,
   );
   deps.answer("routed", () => table.routedPods());
   deps.answer("connect", ({ port, ...service }) =>
-    switchboard.tryBackends(table.route(keyFor(service), port, "TCP")),
+    router.tryBackends(table.route(keyFor(service), port, "TCP")),
   );
   table.onChange((key) => listening.add(key));
 
   const expose = async (key: string): Promise<undefined> => {
     listening.add(key);
-    await exposer.expose(key);
+    await externalAccess.reconcile(key);
   };
   const exposing = new Mailbox({ name: "service-exposure", handle: expose }, deps);
   services.onChange(({ key, storedAtMs }) => exposing.add(key, storedAtMs));
@@ -67,9 +67,9 @@ export async function start(deps: ProxyDeps): Promise<void> {
   for (const key of known) exposing.add(key);
 
   const findService = async (key: string): Promise<Service | undefined> => {
-    await clock.within(REFRESH_LIMIT, () => services.refresh()).catch(() => {});
+    await clock.within(REFRESH_TIMEOUT, () => services.refresh()).catch(() => {});
     return services.get(key);
   };
-  await serveGateway(launch.gateway, { table, switchboard, findService }, deps);
-  if (hasClusterDns) await serveDns({ host: CLUSTER_DNS_IP, port: DNS_PORT }, new Zone(caches), deps);
+  await serveGateway(launch.gateway, { table, router, findService }, deps);
+  if (hasClusterDns) await serveDns({ host: CLUSTER_DNS_IP, port: DNS_PORT }, new DnsZone(caches), deps);
 }

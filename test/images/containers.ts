@@ -1,4 +1,4 @@
-// Starts what the catalog names as plain processes on loopback, as the runtime does without namespaces.
+// Starts what the image service names as plain processes on loopback, as the runtime does without namespaces.
 import { spawn } from "node:child_process";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
@@ -12,7 +12,7 @@ import { formatLoopbackPorts } from "#pod-network/loopback-ports";
 import { ContainerSpec } from "#proto/node";
 import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
 import { PortPool } from "#transport/port-pool";
-import { ImageCatalog } from "../../services/container-runtime/images/image-service.ts";
+import { ImageService } from "../../services/container-runtime/images/image-service.ts";
 import { StandInControl } from "../../services/container-runtime/images/stand-in-control.ts";
 import { testFolder } from "../support/folders.ts";
 import { PROJECT } from "../support/programs.ts";
@@ -25,16 +25,16 @@ export const soon = (what, check) => waitFor(what, check, { timeoutMs: 30_000, i
 
 export async function startContainer({ env = {}, ...fields }, { images = [], ...launch } = {}) {
   const cluster = { images, isolation: "none", unknownImages: "stand-in" };
-  const catalog = new ImageCatalog({ cluster, imagesDirectory, directory: testFolder(), ...launch });
+  const imageService = new ImageService({ cluster, imagesDirectory, directory: testFolder(), ...launch });
   const spec = new ContainerSpec({
     ...fields,
     env: Object.entries(env).map(([name, value]) => ({ name, value })),
   });
   const ports = new Map();
-  for (const port of [...spec.ports.map(({ number }) => number), ...catalog.extraPorts(spec)]) {
+  for (const port of [...spec.ports.map(({ number }) => number), ...imageService.extraPorts(spec)]) {
     ports.set(port, await pool.take());
   }
-  const program = catalog.programFor(spec, {
+  const program = imageService.programFor(spec, {
     pod: "shop/web-1",
     env: {
       HOSTNAME: "web-1",

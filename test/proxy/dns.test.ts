@@ -3,13 +3,13 @@ import { expect, test } from "vitest";
 import { testDeps } from "#base/deps.fixtures";
 import { formatAddress } from "#protocol/names/network";
 import { serveDns } from "../../services/proxy/dns/server.ts";
-import { Zone } from "../../services/proxy/dns/zone.ts";
+import { DnsZone } from "../../services/proxy/dns/zone.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
 import { freeEndpoint } from "../support/servers.ts";
 
 test("a real resolver reads our answers, over TCP when one is too long for UDP", async () => {
   const endpoints = Array.from({ length: 200 }, (_, n) => anEndpoint(n));
-  const zone = new Zone(
+  const zone = new DnsZone(
     cachesOf(aService("web"), aService("big", { clusterIP: "None" }), aSlice("big", endpoints)),
   );
   const address = await freeEndpoint();

@@ -17,8 +17,8 @@ import { hostSockets } from "../../services/proxy/host-sockets.ts";
 import { RoutingTable } from "../../services/proxy/routing/table.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
 import { serveGateway } from "../../services/proxy/traffic/gateway.ts";
-import { Listeners } from "../../services/proxy/traffic/listeners.ts";
-import { Switchboard } from "../../services/proxy/traffic/connection-router.ts";
+import { ServiceListeners } from "../../services/proxy/traffic/listeners.ts";
+import { ConnectionRouter } from "../../services/proxy/traffic/connection-router.ts";
 import { freeEndpoint, startService } from "../support/servers.ts";
 
 const host = "127.0.0.1";
@@ -46,14 +46,14 @@ async function startProxy(podPorts, protocol = "TCP") {
   );
   const caches = cachesOf(aService("web", { ports: [{ name: "http", port: 80, protocol }] }), ...pods);
   const table = new RoutingTable(caches, 100, deps);
-  const switchboard = new Switchboard(
+  const router = new ConnectionRouter(
     loopbackNetwork.endpointResolver(() => caches.pods),
     deps,
   );
   const [gateway, address] = [await freeEndpoint(), await freeEndpoint()];
-  const listeners = new Listeners(table, () => [address], switchboard, deps);
+  const listeners = new ServiceListeners(table, () => [address], router, deps);
   const findService = async (key) => caches.services.get(key);
-  const server = await serveGateway(gateway, { table, switchboard, findService }, deps);
+  const server = await serveGateway(gateway, { table, router, findService }, deps);
   const routeTo = async (...numbers) => {
     const ports = [{ name: "http", port: 8080, protocol }];
     caches.put(
@@ -68,7 +68,7 @@ async function startProxy(podPorts, protocol = "TCP") {
   };
   await routeTo(...podPorts.keys());
   onTestFinished(() => routeTo().then(() => void server.close()));
-  return { gateway, port: address.port, routeTo, switchboard, caches, server };
+  return { gateway, port: address.port, routeTo, router, caches, server };
 }
 
 describe("a Service port", () => {
@@ -91,15 +91,15 @@ describe("a Service port", () => {
 
   test("hides a cut-off pod's end from its client, and resets the client when the node is back", async () => {
     let podEnded;
-    const { port, switchboard } = await startProxy([
+    const { port, router } = await startProxy([
       await tcp((socket) => (podEnded = once(socket.pipe(socket), "close"))),
     ]);
     const client = dial(port);
     await say(client);
-    switchboard.setCutOff(["node-0"]);
+    router.setCutOff(["node-0"]);
     await podEnded;
     const outcome = text(client);
-    switchboard.setCutOff([]);
+    router.setCutOff([]);
     await expect(outcome).rejects.toMatchObject({ code: "ECONNRESET" });
   });
 
@@ -199,11 +199,8 @@ describe("load", () => {
   });
 
   test("counts no-endpoint, and time-outs for a silent pod and for a dead node's closed port", async () => {
-    const { gateway, routeTo, switchboard } = await startProxy([
-      await tcp(() => {}),
-      (await freeEndpoint()).port,
-    ]);
-    switchboard.setCutOff(["node-1"]);
+    const { gateway, routeTo, router } = await startProxy([await tcp(() => {}), (await freeEndpoint()).port]);
+    router.setCutOff(["node-1"]);
     const totals = await load(gateway, { timeoutMs: 1000, ratePerSecond: 300 });
     expect(totals.failuresByCause).toEqual({ timeout: 60 });
     expect(Object.keys(totals.failuresByPod).sort()).toEqual(["pod-0", "pod-1"]);

@@ -29,12 +29,12 @@ describe.each(TABLES)("sampled through $name", ({ open }) => {
     });
 
     const stopped = () => processesWith(seconds).filter(({ state }) => state === "T").length;
-    set.hold("throttled");
-    set.hold("contended");
+    set.suspend("throttled");
+    set.suspend("contended");
     await waitFor("both to stop", () => stopped() === 2);
-    set.release("throttled");
+    set.resume("throttled");
     expect(stopped()).toBe(2);
-    set.release("contended");
+    set.resume("contended");
     expect(stopped()).toBe(0);
   });
 

@@ -1,5 +1,5 @@
 // What the container runtime and the stand-in say to each other.
-import type { Listener, Profile } from "../settings/stand-in-profile.ts";
+import type { Listener, StandInProfile } from "../settings/stand-in-profile.ts";
 import type { ProbeKind } from "./probe-streak.ts";
 
 export const STAND_IN_IMAGE = "kubedrill/app";
@@ -23,7 +23,7 @@ export interface StandInSetup {
   /** Empty where there is no such HTTP probe. */
   readonly probePaths: Readonly<Record<ProbeKind, string>>;
   readonly runsToCompletion: boolean;
-  readonly profile: Profile;
+  readonly profile: StandInProfile;
 }
 
 /** `slow`, `leak` and `burn` add to the profile; `clear` goes back to it and frees what was leaked. */
@@ -56,7 +56,7 @@ export const SCRAPER_USER_AGENT = "kubedrill-scraper";
 export const servesPath = (paths: readonly string[], path: string): boolean =>
   paths.some((each) => (each.endsWith("*") ? path.startsWith(each.slice(0, -1)) : path === each));
 
-export interface Ending {
+export interface PlannedExit {
   /** From the end of start-up. */
   readonly afterMs: number;
   readonly verb: "finishing" | "crashing";
@@ -64,10 +64,10 @@ export interface Ending {
 }
 
 /** How it ends by itself, if it does. */
-export function endingOf({
+export function plannedExitOf({
   profile,
   runsToCompletion,
-}: Pick<StandInSetup, "profile" | "runsToCompletion">): Ending | undefined {
+}: Pick<StandInSetup, "profile" | "runsToCompletion">): PlannedExit | undefined {
   const { runTime, crashAfter, hangAfter, exitCode } = profile;
   if (crashAfter !== undefined && crashAfter < (runTime ?? Infinity)) {
     return { afterMs: crashAfter, verb: "crashing", exitCode: exitCode || 1 };

@@ -66,6 +66,12 @@ export const isolationModeOf = ({ isolation }: { readonly isolation: Isolation }
 export const capabilitiesOf = (cluster: { readonly isolation: Isolation }): Capabilities =>
   isolationModeOf(cluster).capabilities;
 
+/** Whether a manifest's own commands may run: they are confined, or the user has allowed them on the host. */
+export const allowsManifestCommands = (cluster: {
+  readonly isolation: Isolation;
+  readonly allowHostCommands: boolean;
+}): boolean => capabilitiesOf(cluster).canConfineContainers || cluster.allowHostCommands;
+
 /** Reads a mode's name from text that no schema has checked, such as the supervisor's status. */
 export function parseIsolation(text: string): Isolation {
   const isolation = ISOLATION_NAMES.find((name) => name === text);

@@ -130,7 +130,7 @@ export type SettingName = keyof typeof SETTINGS;
 export const SETTING_NAMES = Object.keys(SETTINGS) as readonly SettingName[];
 
 /** Durations are real milliseconds and amounts are bytes (`leak`: each second). What is unset is absent. */
-export type Profile = {
+export type StandInProfile = {
   readonly [Name in SettingName]?: NonNullable<ReturnType<(typeof SETTINGS)[Name]["read"]>>;
 };
 
@@ -165,7 +165,7 @@ export function settingsIn(env: Readonly<Record<string, string>>): ProfileText {
   return settings;
 }
 
-export function parseProfile(settings: ProfileText): Profile {
+export function parseProfile(settings: ProfileText): StandInProfile {
   const entries = SETTING_NAMES.flatMap((name) => {
     const text = settings[name];
     if (text === undefined) return [];

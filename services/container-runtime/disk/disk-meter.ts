@@ -1,20 +1,31 @@
 import type { Clock } from "#base/clock";
 import { realMs } from "#base/time";
 import type { DiskUsageInit, FilesUsageInit } from "#proto/node";
-import type { Pod } from "../pods/pod.ts";
-import { measure, type Footprint } from "./measure.ts";
+import { measure, type FolderUsage } from "./measure.ts";
 
 /** The enforcer shares this thread, and must not be kept waiting. */
 const SLICE_MS = 3;
 /** An answer is reused for this many times as long as it took, which holds walking to 2% of a core. */
-const REST_FACTOR = 50;
-const MAX_REST_MS = 60_000;
+const CACHE_FACTOR = 50;
+const MAX_CACHE_MS = 60_000;
+
+/** Folders whose usage is reported together: one emptyDir volume, or one container's own files. */
+export interface OwnedFolders {
+  readonly owner: { readonly volume: string } | { readonly container: string };
+  readonly folders: readonly string[];
+}
+
+export interface PodOnDisk {
+  readonly uid: string;
+  readonly isRunning: boolean;
+  ownedFolders(): OwnedFolders[];
+}
 
 /** Measures what a node's pods have written. */
 export class DiskMeter {
   private last?: Promise<DiskUsageInit>;
   private staleAtMs = 0;
-  private walkedPods = "";
+  private walkedPodUids: readonly string[] = [];
   private sliceStartMs = 0;
   private busyMs = 0;
 
@@ -25,47 +36,39 @@ export class DiskMeter {
     private readonly state: string,
   ) {}
 
-  async read(pods: () => readonly Pod[]): Promise<DiskUsageInit> {
-    const running = (): string[] => pods().flatMap(({ isRunning, spec }) => (isRunning ? [spec.podUid] : []));
+  async read(pods: () => readonly PodOnDisk[]): Promise<DiskUsageInit> {
     await this.last;
     // An answer that still holds an evicted pod's files would get a second pod evicted.
-    const now = new Set(running());
-    const hasFreed = this.walkedPods.split(" ").some((uid) => uid && !now.has(uid));
+    const runningUids = new Set(pods().flatMap(({ isRunning, uid }) => (isRunning ? [uid] : [])));
+    const hasFreed = this.walkedPodUids.some((uid) => !runningUids.has(uid));
     if (!this.last || hasFreed || this.clock.monotonicMs() >= this.staleAtMs) {
-      this.walkedPods = [...now].join(" ");
+      this.walkedPodUids = [...runningUids];
       this.staleAtMs = Infinity;
       this.last = this.walk(pods());
     }
     return this.last;
   }
 
-  private async walk(pods: readonly Pod[]): Promise<DiskUsageInit> {
+  private async walk(pods: readonly PodOnDisk[]): Promise<DiskUsageInit> {
     this.sliceStartMs = this.clock.monotonicMs();
     this.busyMs = 0;
     let { bytes, inodes } = await this.measure([this.disk], this.state);
     const files: FilesUsageInit[] = [];
-    for (const { spec, volumes, containers } of pods) {
-      const parts = [
-        ...volumes.emptyDirs().map(([volume, folder]) => ({ volume, folders: [folder] })),
-        ...[...containers].map(({ spec: { name }, folder, live }) => ({
-          container: name,
-          folders: [folder, ...(live?.program.writableFolders ?? [])],
-        })),
-      ];
-      for (const { folders, ...owner } of parts) {
-        const footprint = await this.measure(folders);
-        files.push({ podUid: spec.podUid, ...owner, ...footprint });
-        bytes += footprint.bytes;
-        inodes += footprint.inodes;
+    for (const pod of pods) {
+      for (const { owner, folders } of pod.ownedFolders()) {
+        const usage = await this.measure(folders);
+        files.push({ podUid: pod.uid, ...owner, ...usage });
+        bytes += usage.bytes;
+        inodes += usage.inodes;
       }
     }
     const nowMs = this.clock.monotonicMs();
     const tookMs = this.busyMs + nowMs - this.sliceStartMs;
-    this.staleAtMs = nowMs + Math.min(tookMs * REST_FACTOR, MAX_REST_MS);
+    this.staleAtMs = nowMs + Math.min(tookMs * CACHE_FACTOR, MAX_CACHE_MS);
     return { bytes, inodes, files };
   }
 
-  private async measure(folders: readonly string[], leaveOut?: string): Promise<Footprint> {
+  private async measure(folders: readonly string[], leaveOut?: string): Promise<FolderUsage> {
     const walk = measure(folders, leaveOut);
     for (let step = walk.next(); ; step = walk.next()) {
       if (step.done) return step.value;

@@ -1,7 +1,7 @@
 import { lstatSync, opendirSync, type Stats } from "node:fs";
 import { join } from "node:path";
 
-export interface Footprint {
+export interface FolderUsage {
   readonly bytes: number;
   readonly inodes: number;
 }
@@ -36,7 +36,7 @@ function* namesIn(folder: string): Generator<string> {
  * What the folders take of a disk, as `du -x` counts: blocks in use, a hard link once, no link followed.
  * It yields at each entry, so that its caller can make way for other work.
  */
-export function* measure(roots: readonly string[], leaveOut?: string): Generator<undefined, Footprint> {
+export function* measure(roots: readonly string[], leaveOut?: string): Generator<undefined, FolderUsage> {
   const linked = new Set<string>();
   const folders: { path: string; device: number }[] = [];
   let [bytes, inodes] = [0, 0];

@@ -1,6 +1,8 @@
 import { parseLoopbackPorts } from "#pod-network/loopback-ports";
+import type { ContainerSpec } from "#proto/node";
 import { loopbackVariableOf } from "#protocol/messages/stand-in";
 import { HOST_NAME } from "#protocol/names/network";
+import type { Capabilities } from "#protocol/settings/isolation";
 import type { Environment } from "./program.ts";
 
 export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -11,6 +13,21 @@ const LOADS_CODE =
 
 /** All that our own programs read. The rest was meant for another program, and could change how Node runs. */
 const READ_BY_BUNDLES = /^(HOSTNAME|ECHO_TEXT|\w+_SERVICE_PORT|\w+_PORT_\d+_TCP_PORT)$/;
+
+export const manifestEnvOf = ({ env }: ContainerSpec): Environment =>
+  Object.fromEntries(env.map(({ name, value }) => [name, value]));
+
+/** Combines the manifest's variables with the sandbox's. The manifest wins, except for ports in the host's network. */
+export function mergeEnv(
+  manifestEnv: Environment,
+  sandboxEnv: Environment,
+  { hasPrivateNetwork }: Capabilities,
+): Environment {
+  if (hasPrivateNetwork) return { ...sandboxEnv, ...manifestEnv };
+  // The container can be reached only on the loopback ports that it was given.
+  const { HOME: _home, HOSTNAME: _hostname, ...ports } = sandboxEnv;
+  return { ...sandboxEnv, ...manifestEnv, ...ports };
+}
 
 const keep = (env: Environment, wanted: (name: string) => boolean): Environment =>
   Object.fromEntries(Object.entries(env).filter(([name]) => wanted(name)));

@@ -1,13 +1,14 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { installApplets } from "./applets.ts";
+import { SYSTEM_PATH } from "./environment.ts";
 import { findInstallation, libraryFoldersIn, type Installation } from "./installation.ts";
 import type { Program } from "./program.ts";
 import { USR_LOCAL } from "./usr-local.ts";
 
 const OWN_MAPS = "/proc/self/maps";
 
-/** What the catalog needs to know of the machine. */
+/** What the images needs to know of the machine. */
 export interface HostTools {
   /** Node itself. */
   readonly node: string;
@@ -27,6 +28,25 @@ export function filesOfNode({
 }: HostTools): Pick<Program, "hostPaths" | "needsUsrLocal"> {
   const ownLibraries = nodeLibraries.filter((folder) => dirname(folder) !== USR_LOCAL);
   return { hostPaths: [node, ...ownLibraries], needsUsrLocal: ownLibraries.length < nodeLibraries.length };
+}
+
+/** Where a container's shell finds its tools, and the host paths that the container must see for that. */
+interface ShellTools {
+  readonly PATH: string;
+  readonly hostPaths: readonly string[];
+}
+
+export const SYSTEM_TOOLS: ShellTools = { PATH: SYSTEM_PATH, hostPaths: [] };
+
+/** The system's tools and busybox's, if the host has busybox. */
+export function shellTools(
+  host: HostTools,
+  { prefersBusybox }: { readonly prefersBusybox: boolean },
+): ShellTools {
+  const applets = host.applets();
+  if (!applets) return SYSTEM_TOOLS;
+  const PATH = prefersBusybox ? `${applets.folder}:${SYSTEM_PATH}` : `${SYSTEM_PATH}:${applets.folder}`;
+  return { PATH, hostPaths: [applets.folder, applets.busybox] };
 }
 
 export function hostTools({ busybox, directory }: { busybox?: string; directory: string }): HostTools {

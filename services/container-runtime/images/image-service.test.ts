@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { pulledImage, resolveImage } from "#images/resolve";
 import { ContainerSpec, ExecPurpose, Sibling } from "#proto/node";
 import { SETUP_VARIABLE } from "#protocol/messages/stand-in";
 import { RpcCode } from "#transport/rpc";
-import { ImageCatalog } from "./image-service.ts";
+import { ImageService } from "./image-service.ts";
 
 const host = {
   node: "/n/node",
@@ -12,32 +13,59 @@ const host = {
   installationOf: (program) => ({ files: [`/installed/${program}`], searchFirst: [] }),
 };
 
-function catalogWith(cluster = {}) {
+function imagesWith(cluster = {}) {
   const defaults = { images: [], unknownImages: "stand-in", isolation: "none", allowHostCommands: false };
-  return new ImageCatalog({ cluster: { ...defaults, ...cluster }, imagesDirectory: "/images" }, host);
+  return new ImageService({ cluster: { ...defaults, ...cluster }, imagesDirectory: "/images" }, host);
 }
 
 const specOf = ({ env = {}, ...fields }) =>
   new ContainerSpec({ ...fields, env: Object.entries(env).map(([name, value]) => ({ name, value })) });
 
 const programOf = (fields, cluster) =>
-  catalogWith(cluster).programFor(specOf(fields), { pod: "shop/web-1", env: { PORT: "20001" } });
+  imagesWith(cluster).programFor(specOf(fields), { pod: "shop/web-1", env: { PORT: "20001" } });
+
+const execPlanOf = (fields, request) => imagesWith().get(fields.image).planExec(specOf(fields), request);
 
 const refusal = (code, text) => expect.objectContaining({ code, message: expect.stringContaining(text) });
 
 describe("pulling", () => {
   test("says which images are stood in for, and keeps a pinned digest", () => {
-    const catalog = catalogWith();
-    expect(catalog.pull("busybox@sha256:abc")).toEqual({ id: "sha256:abc", standIn: false });
-    expect(catalog.pull("nginx")).toEqual({ id: catalog.pull("library/nginx:latest").id, standIn: true });
-    expect(catalog.pull("nginx:2").id).not.toBe(catalog.pull("nginx").id);
+    const images = imagesWith();
+    expect(images.pull("busybox@sha256:abc")).toEqual({ id: "sha256:abc", standIn: false });
+    expect(images.pull("nginx")).toEqual({ id: images.pull("library/nginx:latest").id, standIn: true });
+    expect(images.pull("nginx:2").id).not.toBe(images.pull("nginx").id);
   });
 
   test("fails in containerd's words", () => {
     const message =
       'rpc error: code = NotFound desc = failed to pull and unpack image "localhost:5000/missing:1": failed to resolve reference "localhost:5000/missing:1": localhost:5000/missing:1: not found';
-    const catalog = catalogWith({ unknownImages: "fail" });
-    expect(() => catalog.pull("localhost:5000/missing:1")).toThrow(refusal(RpcCode.NOT_FOUND, message));
+    const images = imagesWith({ unknownImages: "fail" });
+    expect(() => images.pull("localhost:5000/missing:1")).toThrow(refusal(RpcCode.NOT_FOUND, message));
+  });
+});
+
+describe.each(["stand-in", "fail"])("with unknownImages: %s", (unknownImages) => {
+  const rules = [
+    { match: "busybox:mapped", command: ["serve"] },
+    { match: "pause:replaced", standIn: { listens: "81" } },
+    { match: "*:gone", missing: true },
+  ];
+  const cluster = { images: rules, unknownImages };
+
+  test.each([
+    ["busybox:mapped", "mapped", "own"],
+    ["pause:replaced", "stand-in", "stand-in"],
+    ["busybox", "shell", "built-in"],
+    ["pause", "bundled", "built-in"],
+    ["kubedrill/app:gone", "stand-in", "stand-in"],
+  ])("%s comes from the source that resolveImage predicts", (image, type, program) => {
+    expect(resolveImage(image, cluster).type).toBe(type);
+    expect(imagesWith(cluster).get(image).describe(specOf({ image })).program).toBe(program);
+    expect(imagesWith(cluster).pull(image)).toEqual(pulledImage(image, cluster));
+  });
+
+  test("a rule can make even a built-in missing", () => {
+    expect(() => imagesWith(cluster).get("busybox:gone")).toThrow(refusal(RpcCode.NOT_FOUND, "not found"));
   });
 });
 
@@ -47,7 +75,7 @@ describe("the stand-in", () => {
     const program = programOf({ image: "nginx", command: ["touch"], args: ["/tmp/x"], env });
     expect(program.argv.at(-1)).toBe("/images/stand-in.cjs");
     expect(Object.keys(program.env).sort()).toEqual(["DB_PORT_5432_TCP_PORT", "KUBEDRILL_SETUP", "PORT"]);
-    expect(program).toMatchObject({ fromManifest: false, controlled: true });
+    expect(program).toMatchObject({ fromManifest: false, hasControlChannel: true });
   });
 
   test("takes the container's settings over the rule's", () => {
@@ -64,7 +92,7 @@ describe("the stand-in", () => {
 
   test("is asked in place of an exec probe", () => {
     const request = { command: ["podcli", "check"], purpose: ExecPurpose.LIVENESS_PROBE };
-    expect(catalogWith().execFor(specOf({ image: "nginx" }), request)).toEqual({
+    expect(execPlanOf({ image: "nginx" }, request)).toEqual({
       type: "ask",
       probe: "liveness",
     });
@@ -77,8 +105,8 @@ describe("the stand-in", () => {
     [["sleep", "infinity"], 2 ** 31 - 1],
     [["sh", "-c", "nosleep 5; echo sleep"], 0],
   ])("a hook of %j takes %d ms", (command, afterMs) => {
-    const spec = specOf({ image: "nginx", env: { DRAIN: "7" } });
-    const plan = catalogWith().execFor(spec, { command, purpose: ExecPurpose.HOOK });
+    const fields = { image: "nginx", env: { DRAIN: "7" } };
+    const plan = execPlanOf(fields, { command, purpose: ExecPurpose.HOOK });
     expect(plan).toMatchObject({ type: "answer", afterMs, exitCode: 0 });
   });
 });
@@ -107,10 +135,10 @@ describe("a mapped image", () => {
   test.each([
     [{ KUBEDRILL_PORTS: "80:20001,9090:20002" }, "20002"],
     [{}, "9090"],
-  ])("placed with %j, listens for port 9090 on %s", (env, port) => {
-    const catalog = catalogWith({ images: [{ match: "web", command: ["serve", "$PORT_9090"] }] });
+  ])("in a sandbox that provides %j, listens for port 9090 on %s", (env, port) => {
+    const images = imagesWith({ images: [{ match: "web", command: ["serve", "$PORT_9090"] }] });
     const spec = specOf({ image: "web", ports: [{ number: 80 }, { number: 9090 }] });
-    expect(catalog.programFor(spec, { pod: "shop/web-1", env }).argv).toEqual(["serve", port]);
+    expect(images.programFor(spec, { pod: "shop/web-1", env }).argv).toEqual(["serve", port]);
   });
 
   test("keeps the manifest's PORT in a network of its own", () => {
@@ -162,7 +190,7 @@ describe("built-ins", () => {
     expect(() => programOf({ image: "pause", command: ["sh"] })).toThrow(
       refusal(RpcCode.FAILED_PRECONDITION, 'has no "sh"'),
     );
-    const plan = catalogWith().execFor(specOf({ image: "pause" }), { command: ["true"] });
+    const plan = execPlanOf({ image: "pause" }, { command: ["true"] });
     expect(plan).toEqual({ type: "missing" });
   });
 });
@@ -178,7 +206,7 @@ test.each([
   [{ image: "busybox", ports: [{ number: 81 }], probedPorts: [81, 82] }, [82]],
   [{ image: "http-echo", args: ["-listen", ":81"] }, [81]],
 ])("%j also listens on %j", (fields, ports) => {
-  expect(catalogWith().extraPorts(specOf(fields))).toEqual(ports);
+  expect(imagesWith().extraPorts(specOf(fields))).toEqual(ports);
 });
 
 describe("probed ports", () => {
@@ -209,7 +237,7 @@ describe("probed ports", () => {
 
   test("the user's own program is told where to listen for one that is not declared", () => {
     const fields = { image: "own", ports, probedPorts: [82] };
-    expect(catalogWith({ images }).extraPorts(specOf(fields))).toEqual([82]);
+    expect(imagesWith({ images }).extraPorts(specOf(fields))).toEqual([82]);
     expect(programOf(fields, { images }).argv).toEqual(["serve", "82"]);
   });
 });

@@ -22,7 +22,7 @@ export interface Installation {
 
 /** Each keeps scripts in a `shims` folder that choose a version, and answers `which NAME`. */
 const VERSION_MANAGERS = ["pyenv", "rbenv", "nodenv", "goenv", "jenv", "asdf", "mise"];
-const MANAGER_LIMIT_MS = 20_000;
+const MANAGER_TIMEOUT_MS = 20_000;
 /** As in Linux. */
 const MAX_INTERPRETERS = 4;
 const MAX_SCRIPT_BYTES = 64 * 2 ** 10;
@@ -84,13 +84,13 @@ function find(program: string, path: string, from: string): string | undefined {
 }
 
 /** What a shim would run in the folder `from`. Any other file stands for itself. */
-function behindShim(file: string, path: string, from: string): string {
+function resolveShim(file: string, path: string, from: string): string {
   const root = dirname(dirname(file));
   const name = basename(root).replace(/^\./, "");
   if (basename(dirname(file)) !== "shims" || !VERSION_MANAGERS.includes(name)) return file;
   const manager = find(name, `${root}/bin:${path}`, from) ?? name;
   try {
-    const options = { cwd: from, timeout: MANAGER_LIMIT_MS, encoding: "utf8", stdio: "pipe" } as const;
+    const options = { cwd: from, timeout: MANAGER_TIMEOUT_MS, encoding: "utf8", stdio: "pipe" } as const;
     return execFileSync(manager, ["which", basename(file)], options).trim();
   } catch (error) {
     throw new UserError(`${name} cannot say what ${file} stands for: ${messageOf(error).trim()}`);
@@ -129,7 +129,7 @@ export function findInstallation(
   while (next !== undefined && chain.length <= MAX_INTERPRETERS) {
     const found = find(next, path, from);
     if (found === undefined) break;
-    const file = behindShim(found, path, from);
+    const file = resolveShim(found, path, from);
     if (file !== found) searchFirst.push(dirname(file));
     chain.push(file);
     next = interpreterOf(file);

@@ -20,13 +20,13 @@ export interface Program {
    * It is the stand-in: give it one more "pipe" in `stdio`, name that descriptor in
    * CONTROL_FD_VARIABLE, and hand our end to a StandInControl.
    */
-  readonly controlled: boolean;
+  readonly hasControlChannel: boolean;
   /** A line to start its log with, where part of the manifest has no effect. */
   readonly notice?: string;
 }
 
 /** What a client's own command finds in a container. */
-export interface Visit {
+export interface ExecEnvironment {
   readonly hasTools: boolean;
   readonly env: Environment;
   /** What the client must be told first. */

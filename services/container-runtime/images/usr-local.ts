@@ -35,7 +35,7 @@ const IMPLIED_FOLDERS: readonly { readonly program: RegExp; readonly folder: Reg
 ];
 
 /** Whether anyone may read it, and enter it if it is a folder. */
-function isOpenToAll(path: string): boolean {
+function isWorldReadable(path: string): boolean {
   try {
     const stats = statSync(path);
     const needed = stats.isDirectory() ? 0o005 : 0o004;
@@ -48,14 +48,14 @@ function isOpenToAll(path: string): boolean {
 /** The paths to leave out of a mapped program's view. It lists five folders at most, and none below them. */
 export function unsharedIn(root = USR_LOCAL): string[] {
   if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory()) return [];
-  if (!isOpenToAll(root)) return [root];
+  if (!isWorldReadable(root)) return [root];
   return readdirSync(root, { withFileTypes: true }).flatMap((top) => {
     const folder = join(root, top.name);
     if (top.isSymbolicLink()) return [];
-    if (!SHARED_FOLDERS.includes(top.name) || !top.isDirectory() || !isOpenToAll(folder)) return [folder];
+    if (!SHARED_FOLDERS.includes(top.name) || !top.isDirectory() || !isWorldReadable(folder)) return [folder];
     return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
       const path = join(folder, entry.name);
-      return entry.isSymbolicLink() || (!entry.isDirectory() && isOpenToAll(path)) ? [] : [path];
+      return entry.isSymbolicLink() || (!entry.isDirectory() && isWorldReadable(path)) ? [] : [path];
     });
   });
 }
@@ -65,13 +65,13 @@ export function impliedFoldersFor(programs: readonly string[], root = USR_LOCAL)
   const implied = IMPLIED_FOLDERS.filter(({ program }) => programs.some((name) => program.test(name)));
   return ["lib", "lib64", "share"]
     .map((top) => join(root, top))
-    .filter((top) => isOpenToAll(root) && isOpenToAll(top) && lstatSync(top).isDirectory())
+    .filter((top) => isWorldReadable(root) && isWorldReadable(top) && lstatSync(top).isDirectory())
     .flatMap((top) =>
       readdirSync(top)
         .filter((name) => implied.some(({ folder }) => folder.test(name)))
         .map((name) => join(top, name)),
     )
-    .filter(isOpenToAll);
+    .filter(isWorldReadable);
 }
 
 /**
@@ -88,13 +88,15 @@ function candidatesFor(file: string, root: string): string[] {
   if (!isWithin(file, root)) return [];
   const [top, entry] = partsOf(relative(root, file));
   if (top === undefined) return [];
-  if (!STANDARD_FOLDERS.includes(top)) return [join(root, top)].filter(isOpenToAll);
+  if (!STANDARD_FOLDERS.includes(top)) return [join(root, top)].filter(isWorldReadable);
   if (entry === undefined) return [];
   const names = top.endsWith("bin") ? [entry, entry.replace(/[-\d.].*/, "")].filter(Boolean) : [];
   const namesakes = ["etc", "lib", "libexec", "share"].flatMap((folder) =>
     names.map((name) => [folder, name] as const),
   );
   return [[top, entry] as const, ...namesakes]
-    .filter(([folder, name]) => isOpenToAll(join(root, folder)) && isOpenToAll(join(root, folder, name)))
+    .filter(
+      ([folder, name]) => isWorldReadable(join(root, folder)) && isWorldReadable(join(root, folder, name)),
+    )
     .map((parts) => join(root, ...parts));
 }

@@ -3,22 +3,22 @@ import type { ProcessSet } from "../processes/process-set.ts";
 import { demandMillis, initialBudget, isSpent, nextCpuCheckMs, refill, spend } from "./cpu-budget.ts";
 import type { CpuBudget } from "./cpu-budget.ts";
 import type { Allowance, CpuClaim, PodClaim } from "./cpu-shares.ts";
-import { couldFill, followMemory, isOverLimit, nextMemoryCheckMs, type MemoryTrend } from "./memory.ts";
-import type { CpuStretch } from "./starvation.ts";
+import { couldFill, updateTrend, isOverLimit, nextMemoryCheckMs, type MemoryTrend } from "./memory.ts";
+import type { CpuWindow } from "./starvation.ts";
 
 export const MAX_PROCESSES = 256;
 
-export type Breach = "memory" | "node-memory" | "processes";
+export type LimitViolation = "memory" | "node-memory" | "processes";
 
 /** Where a container stands among the others. */
-export interface Standing {
+export interface LimiterSpec {
   readonly podUid: string;
   readonly podResources?: ResourcesInit | null;
   readonly oomScoreAdj: number;
 }
 
 /** One container under its limits. */
-export class Limited {
+export class ContainerLimiter {
   throttledMs = 0;
   cpuPeriods = 0;
   throttledPeriods = 0;
@@ -27,7 +27,7 @@ export class Limited {
   dueAtMs = 0;
   /** The memory that its pod and its node have left. */
   sharedRoomBytes = Infinity;
-  isDoomed = false;
+  isKilled = false;
   readonly pod: PodClaim & { readonly memoryLimitBytes: number };
   readonly oomScoreAdj: number;
   private allowance: Allowance;
@@ -35,13 +35,13 @@ export class Limited {
   private memory: MemoryTrend;
   private exactBytes?: number;
   private sampledAtMs: number;
-  private stretch = { cpuBeforeMs: 0, lateMs: 0, wasStopped: false };
+  private window = { cpuBeforeMs: 0, lateMs: 0, wasStopped: false };
 
   constructor(
     readonly processes: ProcessSet,
     public resources: ResourcesInit,
-    { podUid, podResources, oomScoreAdj }: Standing,
-    private readonly onBreach: (breach: Breach) => void,
+    { podUid, podResources, oomScoreAdj }: LimiterSpec,
+    private readonly onViolation: (violation: LimitViolation) => void,
     { capacityMillis, nowMs }: { readonly capacityMillis: number; readonly nowMs: number },
   ) {
     const { cpuRequestMillis = 0, cpuLimitMillis = 0, memoryLimitBytes = 0 } = podResources ?? {};
@@ -68,7 +68,7 @@ export class Limited {
   }
 
   /** It has no limit to break, and is doing nothing that could fill the node. */
-  canRestFor(ms: number): boolean {
+  canSkipChecksFor(ms: number): boolean {
     if (couldFill(this.sharedRoomBytes, ms)) return false;
     const { cpuLimitMillis, memoryLimitBytes } = this.resources;
     return !cpuLimitMillis && !memoryLimitBytes && this.budget.watchedPeriods === 0;
@@ -79,13 +79,13 @@ export class Limited {
     const elapsedMs = nowMs - this.sampledAtMs;
     const cpuBeforeMs = processes.cpuMs;
     this.sampledAtMs = nowMs;
-    if (processes.isHeldFor("throttled")) this.throttledMs += elapsedMs;
+    if (processes.isSuspendedFor("throttled")) this.throttledMs += elapsedMs;
     processes.sample();
     this.exactBytes = undefined;
     this.budget = spend(this.budget, processes.cpuMs - cpuBeforeMs, elapsedMs);
 
     const limitBytes = this.resources.memoryLimitBytes ?? 0;
-    this.memory = followMemory(this.memory, processes.memoryBytes, nowMs);
+    this.memory = updateTrend(this.memory, processes.memoryBytes, nowMs);
     if (isOverLimit(this.memoryBytes, limitBytes)) this.measureExactly();
     if (isOverLimit(this.memoryBytes, limitBytes)) this.kill("memory");
     else if (processes.size > MAX_PROCESSES) this.kill("processes");
@@ -96,9 +96,9 @@ export class Limited {
     this.exactBytes ??= this.processes.exactMemoryBytes();
   }
 
-  kill(breach: Breach): void {
-    this.isDoomed = true;
-    this.onBreach(breach);
+  kill(violation: LimitViolation): void {
+    this.isKilled = true;
+    this.onViolation(violation);
   }
 
   claim(periods: number): CpuClaim & { readonly pod: PodClaim } {
@@ -111,23 +111,23 @@ export class Limited {
   }
 
   /** Begins a period, `lateMs` after it should have. */
-  allow(allowance: Allowance, periods: number, lateMs: number): void {
-    const wasThrottled = this.processes.isHeldFor("throttled");
-    const wasHeld = wasThrottled || this.processes.isHeldFor("contended");
+  startPeriod(allowance: Allowance, periods: number, lateMs: number): void {
+    const wasThrottled = this.processes.isSuspendedFor("throttled");
+    const wasHeld = wasThrottled || this.processes.isSuspendedFor("contended");
     if (this.resources.cpuLimitMillis && (wasHeld || this.budget.spentThisPeriodMs > 0))
       this.cpuPeriods += periods;
     if (wasThrottled) this.throttledPeriods += periods;
-    if (wasHeld) this.stretch.lateMs += lateMs;
+    if (wasHeld) this.window.lateMs += lateMs;
     this.allowance = allowance;
     this.budget = refill(this.budget, allowance.millis, periods);
   }
 
   /** What it used and waited for since the last call. */
-  endStretch(): CpuStretch {
-    const { cpuBeforeMs, lateMs, wasStopped } = this.stretch;
+  endWindow(): CpuWindow {
+    const { cpuBeforeMs, lateMs, wasStopped } = this.window;
     const { cpuMs } = this.processes;
     const usedMs = cpuMs - cpuBeforeMs;
-    this.stretch = { cpuBeforeMs: cpuMs, lateMs: 0, wasStopped: false };
+    this.window = { cpuBeforeMs: cpuMs, lateMs: 0, wasStopped: false };
     // The kernel books a wait when it ends, so one that has not run has nothing new to read.
     const waitedMs = lateMs + (usedMs > 0 ? this.processes.takeRunQueueMs() : 0);
     return { ...this.claim(1), usedMs, waitedMs, wasStopped };
@@ -136,10 +136,10 @@ export class Limited {
   /** Stops or continues it as its budget says, and plans the next look. */
   enforce(nowMs: number): void {
     const reason = isSpent(this.budget) ? (this.allowance.isLimit ? "throttled" : "contended") : undefined;
-    if (reason) this.processes.hold(reason);
-    if (reason) this.stretch.wasStopped = true;
-    if (reason !== "throttled") this.processes.release("throttled");
-    if (reason !== "contended") this.processes.release("contended");
+    if (reason) this.processes.suspend(reason);
+    if (reason) this.window.wasStopped = true;
+    if (reason !== "throttled") this.processes.resume("throttled");
+    if (reason !== "contended") this.processes.resume("contended");
 
     const bytes = this.memoryBytes;
     const ceilingBytes = Math.min(this.resources.memoryLimitBytes || Infinity, bytes + this.sharedRoomBytes);

@@ -9,7 +9,7 @@ export const PERIOD_MS = 100;
 const RESOLUTION_MS = 20;
 /** Time used while the runtime itself was held up is forgiven beyond this. */
 const MAX_DEBT_MS = 500;
-const SHORTEST_CHECK_MS = 4;
+const MIN_CHECK_INTERVAL_MS = 4;
 /** How long after a burst a container is still checked within each period. */
 const WATCHED_PERIODS = 50;
 
@@ -62,4 +62,4 @@ export function refill(budget: CpuBudget, allowedMillis: number, periods: number
 export const nextCpuCheckMs = (budget: CpuBudget): number =>
   isSpent(budget) || budget.watchedPeriods === 0
     ? Infinity
-    : Math.max(SHORTEST_CHECK_MS, budget.balanceMs / budget.cores);
+    : Math.max(MIN_CHECK_INTERVAL_MS, budget.balanceMs / budget.cores);

@@ -5,22 +5,22 @@ import type { ResourcesInit } from "#proto/node";
 import type { ProcessIndex, ProcessSet } from "../processes/process-set.ts";
 import { PERIOD_MS } from "./cpu-budget.ts";
 import { byPod, shareNode } from "./cpu-shares.ts";
-import { Limited, type Breach, type Standing } from "./container-limiter.ts";
-import { holdToSharedLimit } from "./shared-memory.ts";
+import { ContainerLimiter, type LimitViolation, type LimiterSpec } from "./container-limiter.ts";
+import { enforceSharedLimit } from "./shared-memory.ts";
 import { starvedMs } from "./starvation.ts";
 
-const PERIODS_AT_REST = 5;
+const IDLE_CHECK_PERIODS = 5;
 /** Timers fire up to a millisecond early, and a look that is nearly due may as well share the wake-up. */
 const SLACK_MS = 1.5;
 /** Starvation is judged over this long, since waiting that a container makes up for costs it nothing. */
-const STRETCH_MS = 1000;
+const WINDOW_MS = 1000;
 
 /** Holds a node's containers to their limits and to its capacity, on one timer. */
-export class Enforcer {
-  private readonly containers = new Set<Limited>();
+export class LimitEnforcer {
+  private readonly containers = new Set<ContainerLimiter>();
   private periodStartMs = 0;
   private endedCpuMs = 0;
-  private stretchStartMs = 0;
+  private windowStartMs = 0;
   private allStarvedMs = 0;
   private timer?: Timer;
 
@@ -44,23 +44,23 @@ export class Enforcer {
   add(
     processes: ProcessSet,
     resources: ResourcesInit,
-    standing: Standing,
-    onBreach: (breach: Breach) => void,
-  ): Limited {
+    spec: LimiterSpec,
+    onViolation: (violation: LimitViolation) => void,
+  ): ContainerLimiter {
     const nowMs = this.clock.monotonicMs();
-    const limited = new Limited(processes, resources, standing, onBreach, {
+    const limiter = new ContainerLimiter(processes, resources, spec, onViolation, {
       capacityMillis: this.capacityMillis,
       nowMs,
     });
-    if (this.containers.size === 0) this.periodStartMs = this.stretchStartMs = nowMs;
-    this.containers.add(limited);
-    limited.enforce(nowMs);
-    this.arm();
-    return limited;
+    if (this.containers.size === 0) this.periodStartMs = this.windowStartMs = nowMs;
+    this.containers.add(limiter);
+    limiter.enforce(nowMs);
+    this.scheduleTick();
+    return limiter;
   }
 
-  remove(limited: Limited): void {
-    if (this.containers.delete(limited)) this.endedCpuMs += limited.processes.cpuMs;
+  remove(limiter: ContainerLimiter): void {
+    if (this.containers.delete(limiter)) this.endedCpuMs += limiter.processes.cpuMs;
     if (this.containers.size === 0) this.timer?.cancel();
   }
 
@@ -76,43 +76,45 @@ export class Enforcer {
       ({ dueAtMs }) => everyone || periods > 0 || dueAtMs <= nowMs + SLACK_MS,
     );
     this.index.discover();
-    for (const limited of due) limited.sample(nowMs);
-    if (everyone) for (const limited of due) limited.measureExactly();
-    this.shareMemory();
+    for (const limiter of due) limiter.sample(nowMs);
+    if (everyone) for (const limiter of due) limiter.measureExactly();
+    this.enforceSharedMemoryLimits();
     if (periods > 0) {
       const lateMs = Math.max(0, nowMs - this.periodStartMs - PERIOD_MS);
       this.periodStartMs += periods * PERIOD_MS;
-      const claims = due.map((limited) => limited.claim(periods));
-      shareNode(this.capacityMillis, claims).forEach((share, at) => due[at]?.allow(share, periods, lateMs));
+      const claims = due.map((limiter) => limiter.claim(periods));
+      shareNode(this.capacityMillis, claims).forEach((share, at) =>
+        due[at]?.startPeriod(share, periods, lateMs),
+      );
     }
-    for (const limited of due) limited.enforce(nowMs);
-    if (periods > 0 && nowMs - this.stretchStartMs >= STRETCH_MS - SLACK_MS) this.endStretch(due, nowMs);
-    this.arm();
+    for (const limiter of due) limiter.enforce(nowMs);
+    if (periods > 0 && nowMs - this.windowStartMs >= WINDOW_MS - SLACK_MS) this.endWindow(due, nowMs);
+    this.scheduleTick();
   }
 
-  private shareMemory(): void {
+  private enforceSharedMemoryLimits(): void {
     const all = [...this.containers];
-    for (const limited of all) limited.sharedRoomBytes = Infinity;
+    for (const limiter of all) limiter.sharedRoomBytes = Infinity;
     for (const [, members] of byPod(all.filter(({ pod }) => pod.memoryLimitBytes > 0))) {
-      holdToSharedLimit(members, members[0]?.pod.memoryLimitBytes ?? Infinity, "memory");
+      enforceSharedLimit(members, members[0]?.pod.memoryLimitBytes ?? Infinity, "memory");
     }
-    holdToSharedLimit(all, this.memoryBytes, "node-memory");
+    enforceSharedLimit(all, this.memoryBytes, "node-memory");
   }
 
-  private endStretch(all: readonly Limited[], nowMs: number): void {
-    const stretches = all.map((limited) => limited.endStretch());
-    const starved = starvedMs(this.capacityMillis, nowMs - this.stretchStartMs, stretches);
-    this.stretchStartMs = nowMs;
-    for (const [at, limited] of all.entries()) {
-      limited.starvedMs += starved[at] ?? 0;
+  private endWindow(all: readonly ContainerLimiter[], nowMs: number): void {
+    const windows = all.map((limiter) => limiter.endWindow());
+    const starved = starvedMs(this.capacityMillis, nowMs - this.windowStartMs, windows);
+    this.windowStartMs = nowMs;
+    for (const [at, limiter] of all.entries()) {
+      limiter.starvedMs += starved[at] ?? 0;
       this.allStarvedMs += starved[at] ?? 0;
     }
   }
 
-  private arm(): void {
+  private scheduleTick(): void {
     const all = [...this.containers];
-    const periods = all.every((limited) => limited.canRestFor(PERIODS_AT_REST * PERIOD_MS))
-      ? PERIODS_AT_REST
+    const periods = all.every((limiter) => limiter.canSkipChecksFor(IDLE_CHECK_PERIODS * PERIOD_MS))
+      ? IDLE_CHECK_PERIODS
       : 1;
     const atMs = Math.min(this.periodStartMs + periods * PERIOD_MS, ...all.map(({ dueAtMs }) => dueAtMs));
     const delayMs = Math.max(1, Math.round(atMs - this.clock.monotonicMs()));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { followMemory, isOverLimit, nextMemoryCheckMs } from "./memory.ts";
+import { updateTrend, isOverLimit, nextMemoryCheckMs } from "./memory.ts";
 
 const MIB = 2 ** 20;
 
@@ -10,7 +10,7 @@ test.each([
   { name: "a growing one is checked before it could pass", from: 10, to: 24, limit: 64, want: 20 },
   { name: "and as fast as we allow near its limit", from: 50, to: 63, limit: 64, want: 5 },
 ])("$name", ({ from, to, limit, want }) => {
-  const trend = followMemory({ bytes: from * MIB, grewAtMs: 0 }, to * MIB, 5000);
+  const trend = updateTrend({ bytes: from * MIB, grewAtMs: 0 }, to * MIB, 5000);
   expect(nextMemoryCheckMs(trend, limit * MIB, 5000)).toBe(want);
 });
 

@@ -1,6 +1,6 @@
 /** About the fastest that one core fills fresh pages. */
 const FILL_BYTES_PER_MS = 2 * 2 ** 20;
-const SHORTEST_CHECK_MS = 5;
+const MIN_CHECK_INTERVAL_MS = 5;
 /** A container that has not grown for this long is checked only once a period. */
 const GROWING_FOR_MS = 1000;
 /** One that is this close to its limit could pass it and shrink again between two periods. */
@@ -13,7 +13,7 @@ export interface MemoryTrend {
   readonly grewAtMs: number;
 }
 
-export const followMemory = (trend: MemoryTrend, bytes: number, nowMs: number): MemoryTrend => ({
+export const updateTrend = (trend: MemoryTrend, bytes: number, nowMs: number): MemoryTrend => ({
   bytes,
   grewAtMs: bytes > trend.bytes + NOISE_BYTES ? nowMs : trend.grewAtMs,
 });
@@ -30,5 +30,5 @@ export function nextMemoryCheckMs(trend: MemoryTrend, limitBytes: number, nowMs:
   if (nowMs - trend.grewAtMs >= GROWING_FOR_MS) {
     return limitBytes - trend.bytes < limitBytes * NEAR_SHARE ? NEAR_CHECK_MS : Infinity;
   }
-  return Math.max(SHORTEST_CHECK_MS, (limitBytes - trend.bytes) / FILL_BYTES_PER_MS);
+  return Math.max(MIN_CHECK_INTERVAL_MS, (limitBytes - trend.bytes) / FILL_BYTES_PER_MS);
 }

@@ -1,18 +1,23 @@
 import { sum } from "#base/collections";
-import type { Breach, Limited } from "./container-limiter.ts";
+import type { LimitViolation, ContainerLimiter } from "./container-limiter.ts";
 import { oomVictim } from "./oom.ts";
 
-const totalOf = (members: readonly Limited[]): number => sum(members, ({ memoryBytes }) => memoryBytes);
+const totalOf = (members: readonly ContainerLimiter[]): number =>
+  sum(members, ({ memoryBytes }) => memoryBytes);
 
 /** Kills until the members fit in the limit that they share, and tells each how much room is left. */
-export function holdToSharedLimit(all: readonly Limited[], limitBytes: number, breach: Breach): void {
+export function enforceSharedLimit(
+  all: readonly ContainerLimiter[],
+  limitBytes: number,
+  violation: LimitViolation,
+): void {
   // One that has been killed is about to give its memory back.
-  let members = all.filter(({ isDoomed }) => !isDoomed);
+  let members = all.filter(({ isKilled: isDoomed }) => !isDoomed);
   if (totalOf(members) > limitBytes) for (const member of members) member.measureExactly();
   while (totalOf(members) > limitBytes) {
     const victim = oomVictim(members, limitBytes);
     if (!victim) break;
-    victim.kill(breach);
+    victim.kill(violation);
     members = members.filter((member) => member !== victim);
   }
   const roomBytes = limitBytes - totalOf(members);

@@ -1,8 +1,8 @@
 // The CPU time that containers were due on their node, and that a busy host did not give them.
 import { shareNode, type PodClaim } from "./cpu-shares.ts";
 
-/** One container over one stretch of time. */
-export interface CpuStretch {
+/** One container over one window of time. */
+export interface CpuWindow {
   readonly pod: PodClaim;
   readonly requestMillis: number;
   readonly limitMillis: number;
@@ -17,7 +17,7 @@ export interface CpuStretch {
 const RESOLUTION_MS = 20;
 
 /** Waiting counts only up to what the container's limit and its share of the node would have let it use. */
-export function starvedMs(capacityMillis: number, elapsedMs: number, all: readonly CpuStretch[]): number[] {
+export function starvedMs(capacityMillis: number, elapsedMs: number, all: readonly CpuWindow[]): number[] {
   const claims = all.map(({ usedMs, waitedMs, wasStopped, ...claim }) => ({
     ...claim,
     demandMillis: wasStopped ? Infinity : (1000 * (usedMs + waitedMs)) / elapsedMs,

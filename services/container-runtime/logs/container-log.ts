@@ -27,7 +27,7 @@ export class ContainerLog {
   private previous?: LogFile;
   private fd?: number;
   private unfinished: Buffer = Buffer.alloc(0);
-  private paidUntilMs = 0;
+  private busyUntilMs = 0;
 
   constructor(
     private readonly deps: ComponentDeps,
@@ -50,8 +50,8 @@ export class ContainerLog {
     output.on("data", (data: Buffer) => {
       this.write(data);
       const nowMs = clock.monotonicMs();
-      this.paidUntilMs = Math.max(this.paidUntilMs, nowMs) + (data.length / BYTES_PER_SECOND) * 1000;
-      if (this.paidUntilMs - nowMs < MAX_PAUSE_MS) return;
+      this.busyUntilMs = Math.max(this.busyUntilMs, nowMs) + (data.length / BYTES_PER_SECOND) * 1000;
+      if (this.busyUntilMs - nowMs < MAX_PAUSE_MS) return;
       output.pause();
       clock.after(realMs(MAX_PAUSE_MS), () => output.resume());
     });

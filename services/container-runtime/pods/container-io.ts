@@ -10,11 +10,11 @@ import { helperCommand } from "../processes/helpers.ts";
 import type { Pipes } from "../processes/pipes.ts";
 import type { Stdio } from "../sandbox/sandbox.ts";
 
-export interface Console {
+export interface ContainerIo {
   /** The program's ends. */
   readonly stdio: Stdio;
   /** Closes our copies of them, once the program has its own. */
-  readonly handedOver: () => void;
+  readonly closeChildEnds: () => void;
   readonly input?: Writable;
   readonly output: Readable;
   /** Absent where stderr goes to `output`. */
@@ -24,7 +24,7 @@ export interface Console {
   readonly close: () => void;
 }
 
-export interface ConsoleRequest {
+export interface IoRequest {
   readonly stdin: boolean;
   readonly tty: boolean;
   readonly separateErrors: boolean;
@@ -36,7 +36,7 @@ const sizeOf = (size?: TerminalSizeInit | null): TerminalRequest => ({
   rows: size?.rows || 24,
 });
 
-async function openTerminal({ stdin, size }: ConsoleRequest): Promise<Console> {
+async function openTerminal({ stdin, size }: IoRequest): Promise<ContainerIo> {
   const [node, script] = helperCommand("terminal");
   const helper = spawn(node, [script], { stdio: ["pipe", "pipe", "inherit", "ipc"], env: {} });
   const tell = (request: TerminalRequest | "release"): void => void helper.send(request, () => {});
@@ -52,7 +52,7 @@ async function openTerminal({ stdin, size }: ConsoleRequest): Promise<Console> {
   input.on("error", () => input.destroy());
   return {
     stdio: { input: fd, output: fd, errors: fd, terminal: device },
-    handedOver: () => closeSync(fd),
+    closeChildEnds: () => closeSync(fd),
     input: stdin ? input : undefined,
     output,
     resize: (next) => tell(sizeOf(next)),
@@ -63,7 +63,7 @@ async function openTerminal({ stdin, size }: ConsoleRequest): Promise<Console> {
   };
 }
 
-export async function openConsole(pipes: Pipes, request: ConsoleRequest): Promise<Console> {
+export async function openContainerIo(pipes: Pipes, request: IoRequest): Promise<ContainerIo> {
   if (request.tty) return openTerminal(request);
   const input = request.stdin ? await pipes.openInput() : undefined;
   const output = await pipes.open();
@@ -74,7 +74,7 @@ export async function openConsole(pipes: Pipes, request: ConsoleRequest): Promis
       output: output.childEnd.stdio,
       errors: (errors ?? output).childEnd.stdio,
     },
-    handedOver(): void {
+    closeChildEnds(): void {
       for (const pipe of [input, output, errors]) pipe?.childEnd.close();
     },
     input: input?.writer,
@@ -86,4 +86,5 @@ export async function openConsole(pipes: Pipes, request: ConsoleRequest): Promis
   };
 }
 
-export const outputsOf = ({ output, errors }: Console): Readable[] => (errors ? [output, errors] : [output]);
+export const outputsOf = ({ output, errors }: ContainerIo): Readable[] =>
+  errors ? [output, errors] : [output];

@@ -7,28 +7,28 @@ import type { ContainerExitInit, ContainerSpec, ContainerStatusInit, ResourcesIn
 import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
 import { counter } from "#telemetry/metrics";
 import { refusal } from "#transport/rpc";
-import { endingOf, failedStart, type Ending } from "./exit-status.ts";
-import type { Environment, Program } from "../images/image-service.ts";
+import { exitStatusOf, failedStart, type ExitStatus } from "./exit-status.ts";
+import type { Environment, Program } from "../images/program.ts";
 import { StandInControl } from "../images/stand-in-control.ts";
-import type { Breach, Limited } from "../limits/container-limiter.ts";
+import type { LimitViolation, ContainerLimiter } from "../limits/container-limiter.ts";
 import { ContainerLog } from "../logs/container-log.ts";
-import type { NodeContext } from "./runtime-context.ts";
+import type { RuntimeContext } from "./runtime-context.ts";
 import { ProcessSet } from "../processes/process-set.ts";
 import { signal } from "../processes/process-table.ts";
 import { CONTROL_FD, type RunningProgram, type Sandbox, type VolumeMount } from "../sandbox/sandbox.ts";
-import { openConsole, outputsOf, type Console } from "./container-io.ts";
+import { openContainerIo, outputsOf, type ContainerIo } from "./container-io.ts";
 
 const MAX_MESSAGE_BYTES = 4096;
 /** Without namespaces, a process that slipped away could hold the output open for ever. */
-const LAST_OUTPUT_WAIT = realMs(1000);
+const LAST_OUTPUT_TIMEOUT = realMs(1000);
 
 /** What a container has only while it runs. */
-export interface Live {
+export interface RunningState {
   readonly program: RunningProgram;
   readonly env: Environment;
-  readonly io: Console;
+  readonly io: ContainerIo;
   readonly processes: ProcessSet;
-  readonly limited: Limited;
+  readonly limiter: ContainerLimiter;
   readonly control?: StandInControl;
 }
 
@@ -42,16 +42,16 @@ function readMessage(fd: number): string {
 /** One run of one container, from its start to its exit status and log. */
 export class Container {
   readonly log: ContainerLog;
-  live?: Live;
+  running?: RunningState;
   startedAtMs: number;
   private resources: ResourcesInit;
   private exit?: ContainerExitInit;
-  private breach?: Breach;
+  private violation?: LimitViolation;
   private terminating = false;
   private exited: Promise<void> = Promise.resolve();
 
   constructor(
-    private readonly node: NodeContext,
+    private readonly node: RuntimeContext,
     readonly id: string,
     readonly spec: ContainerSpec,
     private readonly imageId: string,
@@ -73,7 +73,7 @@ export class Container {
   async start(sandbox: Sandbox, program: Program, mounts: readonly VolumeMount[]): Promise<void> {
     const { spec, folder } = this;
     // One pipe keeps the lines of a log in order. Only what is made to be attached to gets two.
-    const io = await openConsole(this.node.pipes, {
+    const io = await openContainerIo(this.node.pipes, {
       stdin: spec.stdin,
       tty: spec.tty,
       separateErrors: spec.stdin,
@@ -85,9 +85,9 @@ export class Container {
     const messageFd = openSync(file, "w+");
     if (program.notice) this.log.write(Buffer.from(`${program.notice}\n`));
     for (const output of outputsOf(io)) this.log.collect(output);
-    const control = program.controlled ? { [CONTROL_FD_VARIABLE]: String(CONTROL_FD) } : undefined;
+    const control = program.hasControlChannel ? { [CONTROL_FD_VARIABLE]: String(CONTROL_FD) } : undefined;
     try {
-      const running = await sandbox.launch({
+      const launched = await sandbox.launch({
         id: this.id,
         program: { ...program, env: { ...program.env, ...control } },
         workingDir: spec.workingDir || "/",
@@ -99,23 +99,23 @@ export class Container {
           : undefined,
         stdio: io.stdio,
       });
-      this.exited = this.supervise({ program: running, env: program.env, io }, messageFd);
+      this.exited = this.supervise({ program: launched, env: program.env, io }, messageFd);
     } catch (error) {
       closeSync(messageFd);
       io.close();
       this.log.close();
       if (error instanceof UserError) throw refusal(error.message);
-      this.record(failedStart(messageOf(error)));
+      this.recordExit(failedStart(messageOf(error)));
     } finally {
-      io.handedOver();
+      io.closeChildEnds();
     }
   }
 
   /** SIGTERM once, and SIGKILL when any caller's grace period ends. */
   async stop(graceMs: number): Promise<void> {
-    if (this.live && graceMs > 0 && !this.terminating) signal(this.live.program.pid, "SIGTERM");
+    if (this.running && graceMs > 0 && !this.terminating) signal(this.running.program.pid, "SIGTERM");
     this.terminating = true;
-    const timer = this.node.clock.after(realMs(Math.max(0, graceMs)), () => this.live?.processes.kill());
+    const timer = this.node.clock.after(realMs(Math.max(0, graceMs)), () => this.running?.processes.kill());
     await this.exited;
     timer.cancel();
   }
@@ -127,50 +127,53 @@ export class Container {
 
   resize(resources: ResourcesInit): void {
     this.resources = resources;
-    if (this.live) this.live.limited.resources = resources;
-    this.node.announce({ containers: [this.status] });
+    if (this.running) this.running.limiter.resources = resources;
+    this.node.broadcast({ containers: [this.status] });
   }
 
-  private async supervise(started: Pick<Live, "program" | "env" | "io">, messageFd: number): Promise<void> {
+  private async supervise(
+    started: Pick<RunningState, "program" | "env" | "io">,
+    messageFd: number,
+  ): Promise<void> {
     const { program, io } = started;
-    const { clock, enforcer, index } = this.node;
-    const processes = new ProcessSet(index, program.onGroups);
+    const { clock, enforcer, processIndex } = this.node;
+    const processes = new ProcessSet(processIndex, program.onGroups);
     processes.addLeader(program.pid);
-    const limited = enforcer.add(processes, this.resources, this.spec, (breach) => {
-      this.breach ??= breach;
+    const limiter = enforcer.add(processes, this.resources, this.spec, (violation) => {
+      this.violation ??= violation;
       processes.kill();
     });
     this.startedAtMs = clock.now().epochMs;
-    this.live = {
+    this.running = {
       ...started,
       processes,
-      limited,
+      limiter,
       control: program.control && new StandInControl(program.control),
     };
 
     const code = await program.exitCode;
-    this.live = undefined;
+    this.running = undefined;
     processes.kill();
-    enforcer.remove(limited);
+    enforcer.remove(limiter);
     processes.close();
     program.control?.destroy();
 
-    const giveUp = clock.after(LAST_OUTPUT_WAIT, io.close);
+    const giveUp = clock.after(LAST_OUTPUT_TIMEOUT, io.close);
     for (const output of outputsOf(io)) if (!output.closed) await once(output, "close").catch(() => {});
     giveUp.cancel();
     io.close();
     this.log.close();
-    const systemOomPid = this.breach === "node-memory" ? program.pid : undefined;
-    this.record({ ...endingOf(code, this.breach, readMessage(messageFd)), systemOomPid });
+    const systemOomPid = this.violation === "node-memory" ? program.pid : undefined;
+    this.recordExit({ ...exitStatusOf(code, this.violation, readMessage(messageFd)), systemOomPid });
     closeSync(messageFd);
-    this.node.announce({ containers: [this.status] });
+    this.node.broadcast({ containers: [this.status] });
   }
 
-  private record(ending: Ending): void {
+  private recordExit(status: ExitStatus): void {
     const { clock, metrics } = this.node;
-    this.exit = { ...ending, finishedAtMs: clock.now().epochMs };
+    this.exit = { ...status, finishedAtMs: clock.now().epochMs };
     counter(metrics, "kubedrill_container_exits_total", "Containers that have ended.", ["reason"]).inc({
-      reason: ending.reason,
+      reason: status.reason,
     });
   }
 }

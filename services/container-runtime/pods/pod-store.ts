@@ -6,18 +6,18 @@ import { nodeIp } from "#protocol/names/network";
 import { RpcCode, RpcError } from "#transport/rpc";
 import { checkedName } from "../files/checked-paths.ts";
 import type { Container } from "./container.ts";
-import type { NodeContext } from "./runtime-context.ts";
+import type { RuntimeContext } from "./runtime-context.ts";
 import { removeFolder } from "../files/paths.ts";
-import { Pod } from "./pod.ts";
+import { RuntimePod } from "./pod.ts";
 
 /** A node's pods. Changes to one pod take turns; different pods do not wait for each other. */
-export class Pods {
-  private readonly pods = new Map<string, Pod>();
+export class PodStore {
+  private readonly pods = new Map<string, RuntimePod>();
   private readonly containers = new Map<string, Container>();
   private readonly mutex = new KeyedMutex();
 
   constructor(
-    private readonly node: NodeContext,
+    private readonly node: RuntimeContext,
     private readonly folder: string,
     private readonly addresses: AddressPool,
     private readonly nodeIndex: number,
@@ -30,12 +30,12 @@ export class Pods {
     };
   }
 
-  all(): Pod[] {
+  all(): RuntimePod[] {
     return [...this.pods.values()];
   }
 
-  running(): Container[] {
-    return [...this.containers.values()].filter(({ live }) => live);
+  runningContainers(): Container[] {
+    return [...this.containers.values()].filter(({ running }) => running);
   }
 
   container(id: string): Container {
@@ -44,10 +44,10 @@ export class Pods {
     return container;
   }
 
-  run(spec: SandboxSpec): Promise<Pod> {
-    return this.inTurn(spec.podUid, async () => {
+  run(spec: SandboxSpec): Promise<RuntimePod> {
+    return this.withPodLock(spec.podUid, async () => {
       const folder = join(this.folder, checkedName("pod UID", spec.podUid));
-      const pod = this.pods.get(spec.podUid) ?? new Pod(this.node, spec, folder);
+      const pod = this.pods.get(spec.podUid) ?? new RuntimePod(this.node, spec, folder);
       if (pod.isRunning) return pod;
       const ip = spec.hostNetwork ? nodeIp(this.nodeIndex) : this.addresses.take();
       await pod.run(ip, () => this.addresses.release(ip));
@@ -57,11 +57,11 @@ export class Pods {
   }
 
   stop(podUid: string): Promise<void> {
-    return this.inTurn(podUid, async () => this.pods.get(podUid)?.stop());
+    return this.withPodLock(podUid, async () => this.pods.get(podUid)?.stop());
   }
 
   remove(podUid: string): Promise<void> {
-    return this.inTurn(podUid, async () => {
+    return this.withPodLock(podUid, async () => {
       const pod = this.pods.get(podUid);
       if (!pod) return;
       await pod.stop();
@@ -72,13 +72,13 @@ export class Pods {
   }
 
   putVolume(volume: Volume): Promise<void> {
-    return this.inTurn(volume.podUid, () => this.pod(volume.podUid).volumes.put(volume));
+    return this.withPodLock(volume.podUid, () => this.pod(volume.podUid).volumes.put(volume));
   }
 
   startContainer(spec: ContainerSpec): Promise<Container> {
-    return this.inTurn(spec.podUid, async () => {
+    return this.withPodLock(spec.podUid, async () => {
       const container = await this.pod(spec.podUid).startContainer(spec);
-      if (!this.containers.has(container.id)) this.node.announce({ containers: [container.status] });
+      if (!this.containers.has(container.id)) this.node.broadcast({ containers: [container.status] });
       this.containers.set(container.id, container);
       return container;
     });
@@ -87,7 +87,7 @@ export class Pods {
   async removeContainer(id: string): Promise<void> {
     const container = this.containers.get(id);
     if (!container) return;
-    await this.inTurn(container.spec.podUid, async () => {
+    await this.withPodLock(container.spec.podUid, async () => {
       await container.stop(0);
       this.containers.delete(id);
       this.pods.get(container.spec.podUid)?.containers.delete(container);
@@ -95,7 +95,7 @@ export class Pods {
     });
   }
 
-  pod(podUid: string): Pod {
+  pod(podUid: string): RuntimePod {
     const pod = this.pods.get(podUid);
     if (!pod) throw new RpcError(RpcCode.NOT_FOUND, `there is no sandbox for pod ${podUid}`);
     return pod;
@@ -105,7 +105,7 @@ export class Pods {
     if (!(await removeFolder(folder))) this.node.log.warn({ folder }, "could not remove a folder");
   }
 
-  private inTurn<T>(podUid: string, change: () => T | Promise<T>): Promise<T> {
+  private withPodLock<T>(podUid: string, change: () => T | Promise<T>): Promise<T> {
     return this.mutex.runExclusive(change, podUid);
   }
 }

@@ -1,10 +1,10 @@
-import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { ContainerSpec, SandboxSpec, SandboxStatusInit } from "#proto/node";
 import { refusal, RpcError } from "#transport/rpc";
+import type { OwnedFolders } from "../disk/disk-meter.ts";
 import { checkedParts } from "../files/checked-paths.ts";
 import { Container } from "./container.ts";
-import type { NodeContext } from "./runtime-context.ts";
+import type { RuntimeContext } from "./runtime-context.ts";
 import { removeFolder } from "../files/paths.ts";
 import type { Sandbox, VolumeMount } from "../sandbox/sandbox.ts";
 import { Volumes } from "../volumes/volumes.ts";
@@ -16,57 +16,61 @@ export const hostCommandRefusal = (): RpcError =>
   );
 
 /** A pod's sandbox, volumes and containers. Its caller makes one change to it at a time. */
-export class Pod {
+export class RuntimePod {
   readonly containers = new Set<Container>();
   readonly volumes: Volumes;
-  private placed?: { readonly sandbox: Sandbox; readonly release: () => void };
+  private active?: { readonly sandbox: Sandbox; readonly releaseIp: () => void };
   private ip = "";
 
   constructor(
-    private readonly node: NodeContext,
+    private readonly node: RuntimeContext,
     readonly spec: SandboxSpec,
     readonly folder: string,
   ) {
-    this.volumes = new Volumes(join(folder, "volumes"), node.lastingFolders);
+    this.volumes = new Volumes(join(folder, "volumes"), node.isolator.volumePlugins);
+  }
+
+  get uid(): string {
+    return this.spec.podUid;
   }
 
   get isRunning(): boolean {
-    return this.placed !== undefined;
+    return this.active !== undefined;
   }
 
   get sandbox(): Sandbox | undefined {
-    return this.placed?.sandbox;
+    return this.active?.sandbox;
   }
 
   get status(): SandboxStatusInit {
     const { podUid, namespace, name } = this.spec;
-    const loopbackPorts = Object.fromEntries(this.placed?.sandbox.loopbackPorts ?? []);
+    const loopbackPorts = Object.fromEntries(this.active?.sandbox.loopbackPorts ?? []);
     return { podUid, namespace, name, ip: this.ip, running: this.isRunning, loopbackPorts };
   }
 
-  /** `release` gives the address back. */
-  async run(ip: string, release: () => void): Promise<void> {
+  /** `releaseIp` gives the address back. */
+  async run(ip: string, releaseIp: () => void): Promise<void> {
     try {
       const sandbox = this.node.isolator.createSandbox(this.spec, ip);
-      this.node.pipes.stockUp();
-      this.placed = { sandbox: await sandbox, release };
+      this.node.pipes.preallocate();
+      this.active = { sandbox: await sandbox, releaseIp };
     } catch (error) {
-      release();
+      releaseIp();
       throw error;
     }
     this.ip = ip;
-    this.node.announce({ sandboxes: [this.status] });
+    this.node.broadcast({ sandboxes: [this.status] });
   }
 
   async stop(): Promise<void> {
-    const { placed } = this;
-    if (!placed) return;
+    const { active } = this;
+    if (!active) return;
     await Promise.all([...this.containers].map((container) => container.stop(0)));
-    await placed.sandbox.close();
+    await active.sandbox.close();
     await Promise.all(this.volumes.emptyDirs().map(([, folder]) => removeFolder(folder)));
-    placed.release();
-    this.placed = undefined;
-    this.node.announce({ sandboxes: [this.status] });
+    active.releaseIp();
+    this.active = undefined;
+    this.node.broadcast({ sandboxes: [this.status] });
   }
 
   async startContainer(spec: ContainerSpec): Promise<Container> {
@@ -74,28 +78,28 @@ export class Pod {
       ({ spec: { name, attempt } }) => name === spec.name && attempt === spec.attempt,
     );
     if (same) return same;
-    const sandbox = this.placed?.sandbox;
+    const sandbox = this.active?.sandbox;
     if (!sandbox) throw refusal("the pod's sandbox has been stopped");
 
-    const { catalog, isolator, announce } = this.node;
-    const id = randomBytes(32).toString("hex");
+    const { images, allowsManifestCommands, broadcast } = this.node;
+    const id = this.node.random.hex(64);
     const folder = join(this.folder, "containers", id.slice(0, 12));
     const mounts = this.mountsOf(spec);
     const portsBefore = sandbox.loopbackPorts.size;
-    const env = await sandbox.place(
-      [...spec.ports.map(({ number }) => number), ...catalog.extraPorts(spec)],
+    const env = await sandbox.prepareContainer(
+      [...spec.ports.map(({ number }) => number), ...images.extraPorts(spec)],
       folder,
     );
-    if (sandbox.loopbackPorts.size > portsBefore) announce({ sandboxes: [this.status] });
+    if (sandbox.loopbackPorts.size > portsBefore) broadcast({ sandboxes: [this.status] });
 
     const { namespace, name, hostname } = this.spec;
-    const program = catalog.programFor(spec, {
+    const program = images.programFor(spec, {
       pod: `${namespace}/${name}`,
       env: { HOSTNAME: hostname, ...env },
     });
-    if (program.fromManifest && !isolator.runsManifestCommands) throw hostCommandRefusal();
+    if (program.fromManifest && !allowsManifestCommands) throw hostCommandRefusal();
 
-    const container = new Container(this.node, id, spec, catalog.pull(spec.image).id, folder);
+    const container = new Container(this.node, id, spec, images.pull(spec.image).id, folder);
     try {
       await container.start(sandbox, program, mounts);
     } catch (error) {
@@ -104,6 +108,18 @@ export class Pod {
     }
     this.containers.add(container);
     return container;
+  }
+
+  /** The folders that count towards the pod's ephemeral storage. */
+  ownedFolders(): OwnedFolders[] {
+    const ofVolumes = this.volumes
+      .emptyDirs()
+      .map(([volume, folder]) => ({ owner: { volume }, folders: [folder] }));
+    const ofContainers = [...this.containers].map(({ spec, folder, running }) => ({
+      owner: { container: spec.name },
+      folders: [folder, ...(running?.program.writableFolders ?? [])],
+    }));
+    return [...ofVolumes, ...ofContainers];
   }
 
   private mountsOf({ mounts }: ContainerSpec): VolumeMount[] {

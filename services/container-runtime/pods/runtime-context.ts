@@ -1,25 +1,24 @@
 import type { ComponentDeps } from "#base/component-deps";
-import type { Pulls } from "#images/image-puller";
+import type { ImagePuller } from "#images/image-puller";
 import type { RuntimeChangeInit } from "#proto/node";
 import type { DiskMeter } from "../disk/disk-meter.ts";
-import type { ImageCatalog } from "../images/image-service.ts";
-import type { Enforcer } from "../limits/enforcer.ts";
+import type { ImageService } from "../images/image-service.ts";
+import type { LimitEnforcer } from "../limits/enforcer.ts";
 import type { Pipes } from "../processes/pipes.ts";
 import type { ProcessIndex } from "../processes/process-set.ts";
 import type { Isolator } from "../sandbox/sandbox.ts";
-import type { LastingFolders } from "../volumes/persistent-volumes.ts";
 
 /** What all the pods and containers of a node share. */
-export interface NodeContext extends ComponentDeps {
+export interface RuntimeContext extends ComponentDeps {
   readonly isolator: Isolator;
-  readonly catalog: ImageCatalog;
-  readonly pulls: Pulls;
-  readonly index: ProcessIndex;
-  readonly enforcer: Enforcer;
+  readonly images: ImageService;
+  readonly puller: ImagePuller;
+  readonly processIndex: ProcessIndex;
+  readonly enforcer: LimitEnforcer;
   readonly disk: DiskMeter;
   readonly pipes: Pipes;
-  /** Absent without namespaces. */
-  readonly lastingFolders?: LastingFolders;
+  /** Whether commands from a manifest or from `kubectl exec` may run. */
+  readonly allowsManifestCommands: boolean;
   /** Tells everyone who watches. */
-  readonly announce: (change: RuntimeChangeInit) => void;
+  readonly broadcast: (change: RuntimeChangeInit) => void;
 }

@@ -38,7 +38,10 @@ async function firstLineOf(input: Readable): Promise<string> {
 
 async function startContainer(pipes: NamedPipes, busybox: string | undefined): Promise<RunningProgram> {
   const node = { node: NODE, directory: DIRECTORY, busybox };
-  const isolator = await namespaceIsolator({ ...node, cluster: { images: [] } }, () => NO_HOST_PORTS);
+  const isolator = await namespaceIsolator(
+    { ...node, cluster: { images: [] } },
+    { hostPortsFor: () => NO_HOST_PORTS, volumePlugins: [] },
+  );
   const sandbox = await isolator.createSandbox(POD, `${podSubnet(NODE.index)}.2`);
   const { reader, childEnd } = await pipes.open();
   const program = {
@@ -46,7 +49,7 @@ async function startContainer(pipes: NamedPipes, busybox: string | undefined): P
     argv: shell(SCRIPT, ARGUMENT),
     env: { PATH: SYSTEM_PATH, WORD },
     fromManifest: false,
-    controlled: true,
+    hasControlChannel: true,
   };
   const running = await sandbox.launch({
     id: "trial",
@@ -75,16 +78,16 @@ async function runNodeIn(container: RunningProgram, pipes: NamedPipes): Promise<
   if (code !== 0) throw new Error(`a command run in it ended with ${code}: ${said.trim()}`);
 }
 
-async function runTrial(busybox: string | undefined): Promise<void> {
+async function runPreflight(busybox: string | undefined): Promise<void> {
   const pipes = new NamedPipes(join(DIRECTORY, "pipes"));
-  pipes.stockUp();
+  pipes.preallocate();
   await runNodeIn(await startContainer(pipes, busybox), pipes);
 }
 
-runTrial(process.argv[2]).then(
+runPreflight(process.argv[2]).then(
   () => process.exit(),
   (error: unknown) => {
-    console.log(error instanceof SandboxError ? error.complaint : messageOf(error));
+    console.log(error instanceof SandboxError ? error.detail : messageOf(error));
     process.exit();
   },
 );

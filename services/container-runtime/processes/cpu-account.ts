@@ -15,12 +15,13 @@ export function cpuUsed(
   let grownMs = 0;
   for (const [pid, { cpuMs }] of after) grownMs += Math.max(0, cpuMs - (before.get(pid)?.cpuMs ?? 0));
 
-  const hasHeir = (parent: number): boolean => {
+  const hasLivingAncestor = (parent: number): boolean => {
     const ancestor = before.get(parent);
-    return after.has(parent) || (ancestor !== undefined && hasHeir(ancestor.parent));
+    return after.has(parent) || (ancestor !== undefined && hasLivingAncestor(ancestor.parent));
   };
   let movedMs = 0;
-  for (const [pid, { parent, cpuMs }] of before) if (!after.has(pid) && hasHeir(parent)) movedMs += cpuMs;
+  for (const [pid, { parent, cpuMs }] of before)
+    if (!after.has(pid) && hasLivingAncestor(parent)) movedMs += cpuMs;
 
   const usedMs = Math.max(0, grownMs - awaitedMs) - movedMs;
   return { usedMs: Math.max(0, usedMs), awaitedMs: Math.max(0, -usedMs) };

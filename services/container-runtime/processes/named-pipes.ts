@@ -56,17 +56,17 @@ export class NamedPipes implements Pipes {
     }
   }
 
-  stockUp(): void {
-    if (this.unused.length === 0) this.restock().catch(() => {});
+  preallocate(): void {
+    if (this.unused.length === 0) this.refill().catch(() => {});
   }
 
   private async take(): Promise<string> {
     let path: string | undefined;
-    while (!(path = this.unused.pop())) await this.restock();
+    while (!(path = this.unused.pop())) await this.refill();
     return path;
   }
 
-  private restock(): Promise<void> {
+  private refill(): Promise<void> {
     return (this.making ??= this.makeMore().finally(() => (this.making = undefined)));
   }
 

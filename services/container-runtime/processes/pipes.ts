@@ -23,5 +23,5 @@ export interface Pipes {
   open(): Promise<Pipe>;
   openInput(): Promise<InputPipe>;
   /** Spares the next `open` any wait. That meets a failure again, and reports it. */
-  stockUp(): void;
+  preallocate(): void;
 }

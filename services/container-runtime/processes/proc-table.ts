@@ -1,5 +1,5 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
-import type { Lineage, ProcessInfo, ProcessTable } from "./process-table.ts";
+import type { ProcessIds, ProcessInfo, ProcessTable } from "./process-table.ts";
 
 /** USER_HZ is 100 on every architecture that Node runs on. */
 const TICK_MS = 10;
@@ -56,7 +56,7 @@ export class ProcTable implements ProcessTable {
   private lastPid = "";
   private skipped = 0;
 
-  newcomers(): readonly Lineage[] {
+  newProcesses(): readonly ProcessIds[] {
     const lastPid = this.reread(this.loadavg).split(" ")[4] ?? "";
     if (lastPid === this.lastPid && ++this.skipped < MAX_SKIPPED_LISTINGS) return [];
     this.lastPid = lastPid;

@@ -1,28 +1,28 @@
 import { cpuUsed } from "./cpu-account.ts";
-import { signal, type Lineage, type ProcessInfo, type ProcessTable } from "./process-table.ts";
+import { signal, type ProcessIds, type ProcessInfo, type ProcessTable } from "./process-table.ts";
 
 /** Why a container is stopped: it has spent its limit or its share of a full node, or a fault was done to it. */
-export type StopReason = "throttled" | "contended" | "hung" | "paused";
+export type SuspendReason = "throttled" | "contended" | "hung" | "paused";
 
-const MAX_STRAYS = 4096;
+const MAX_UNOWNED = 4096;
 
 /** Knows which container each process belongs to: that of its process group, or else of its parent. */
 export class ProcessIndex {
   readonly byPid = new Map<number, ProcessSet>();
   readonly byGroup = new Map<number, ProcessSet>();
   /** The latest processes that were seen to belong to nobody. */
-  private strays: readonly Lineage[] = [];
+  private unowned: readonly ProcessIds[] = [];
 
   constructor(readonly table: ProcessTable) {}
 
   discover(): void {
-    const unplaced = this.placeAll(this.table.newcomers());
-    if (unplaced.length > 0) this.strays = [...this.strays, ...unplaced].slice(-MAX_STRAYS);
+    const unassigned = this.assignAll(this.table.newProcesses());
+    if (unassigned.length > 0) this.unowned = [...this.unowned, ...unassigned].slice(-MAX_UNOWNED);
   }
 
   /** A program runs, and may fork, for a moment before its container is known here. */
-  claimStrays(): void {
-    this.strays = this.placeAll(this.strays, ({ pid, parent, group }) => {
+  assignUnowned(): void {
+    this.unowned = this.assignAll(this.unowned, ({ pid, parent, group }) => {
       // Its id may be a stranger's by now.
       const now = this.table.read(pid);
       this.table.forget(pid);
@@ -31,20 +31,23 @@ export class ProcessIndex {
   }
 
   /** Gives those that it could not place. */
-  private placeAll(all: readonly Lineage[], isCurrent?: (lineage: Lineage) => boolean): readonly Lineage[] {
-    let unplaced = all;
+  private assignAll(
+    all: readonly ProcessIds[],
+    isCurrent?: (ids: ProcessIds) => boolean,
+  ): readonly ProcessIds[] {
+    let unassigned = all;
     // Ids wrap around, so a child can be listed before its parent.
-    for (let before = Infinity; unplaced.length > 0 && unplaced.length < before;) {
-      before = unplaced.length;
-      unplaced = unplaced.filter((lineage) => !this.place(lineage, isCurrent));
+    for (let before = Infinity; unassigned.length > 0 && unassigned.length < before;) {
+      before = unassigned.length;
+      unassigned = unassigned.filter((ids) => !this.assign(ids, isCurrent));
     }
-    return unplaced;
+    return unassigned;
   }
 
-  private place(lineage: Lineage, isCurrent?: (lineage: Lineage) => boolean): boolean {
-    const { pid, parent, group } = lineage;
+  private assign(ids: ProcessIds, isCurrent?: (ids: ProcessIds) => boolean): boolean {
+    const { pid, parent, group } = ids;
     const owner = this.byGroup.get(group) ?? this.byPid.get(parent);
-    if (owner && (isCurrent?.(lineage) ?? true)) owner.add(pid);
+    if (owner && (isCurrent?.(ids) ?? true)) owner.add(pid);
     return owner !== undefined;
   }
 }
@@ -56,7 +59,7 @@ export class ProcessSet {
   /** Parents come before their children. */
   private readonly pids = new Set<number>();
   private readonly groups = new Set<number>();
-  private readonly reasons = new Set<StopReason>();
+  private readonly reasons = new Set<SuspendReason>();
   private readonly stoppedByUs = new Set<number>();
   private readings = new Map<number, ProcessInfo>();
   private awaitedMs = 0;
@@ -80,7 +83,7 @@ export class ProcessSet {
   addLeader(pid: number): void {
     this.addGroup(pid);
     this.add(pid);
-    this.index.claimStrays();
+    this.index.assignUnowned();
     this.onGroups?.(this.groups);
   }
 
@@ -102,7 +105,7 @@ export class ProcessSet {
     this.cpuMs += usedMs;
     this.awaitedMs = awaitedMs;
     this.readings = readings;
-    this.followGroups();
+    this.updateGroups();
     if (this.reasons.size > 0) this.stopAll();
   }
 
@@ -126,17 +129,17 @@ export class ProcessSet {
     return total;
   }
 
-  isHeldFor(reason: StopReason): boolean {
+  isSuspendedFor(reason: SuspendReason): boolean {
     return this.reasons.has(reason);
   }
 
-  hold(reason: StopReason): void {
+  suspend(reason: SuspendReason): void {
     this.reasons.add(reason);
     this.stopAll();
   }
 
   /** The processes go on once no reason is left. */
-  release(reason: StopReason): void {
+  resume(reason: SuspendReason): void {
     if (!this.reasons.delete(reason) || this.reasons.size > 0) return;
     // Children first, so that no parent sees its child stopped and reacts as a shell would.
     for (const pid of [...this.stoppedByUs].reverse()) {
@@ -166,7 +169,7 @@ export class ProcessSet {
     }
   }
 
-  private followGroups(): void {
+  private updateGroups(): void {
     const used = new Set([...this.readings.values()].map(({ group }) => group));
     // A group's id is free for a stranger once it is empty, but only the kernel knows that it is.
     const ended = [...this.groups].filter((group) => !used.has(group) && !groupExists(group));

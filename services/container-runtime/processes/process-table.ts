@@ -8,12 +8,12 @@ export interface ProcessInfo {
   readonly memoryBytes: number;
 }
 
-export type Lineage = Pick<ProcessInfo, "pid" | "parent" | "group">;
+export type ProcessIds = Pick<ProcessInfo, "pid" | "parent" | "group">;
 
 /** The machine's processes, as /proc or `ps` shows them. */
 export interface ProcessTable {
   /** Processes that no earlier call gave. */
-  newcomers(): readonly Lineage[];
+  newProcesses(): readonly ProcessIds[];
   /** Undefined once it is gone. Reading it again is cheap, until `forget`. */
   read(pid: number): ProcessInfo | undefined;
   forget(pid: number): void;

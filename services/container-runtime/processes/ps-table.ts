@@ -1,5 +1,5 @@
 import type { ComponentDeps } from "#base/component-deps";
-import type { Lineage, ProcessInfo, ProcessTable } from "./process-table.ts";
+import type { ProcessIds, ProcessInfo, ProcessTable } from "./process-table.ts";
 import { runTool } from "./tools.ts";
 
 const PS = ["ps", "-A", ...["pid", "ppid", "pgid", "rss", "time"].flatMap((field) => ["-o", `${field}=`])];
@@ -28,12 +28,12 @@ export function parsePs(text: string): ProcessInfo[] {
 /** For machines without /proc. It answers from the last listing, while the next one is made. */
 export class PsTable implements ProcessTable {
   private processes = new Map<number, ProcessInfo>();
-  private unreported: Lineage[] = [];
+  private unreported: ProcessIds[] = [];
   private staleAtMs = 0;
 
   constructor(private readonly deps: ComponentDeps) {}
 
-  newcomers(): readonly Lineage[] {
+  newProcesses(): readonly ProcessIds[] {
     if (this.deps.clock.monotonicMs() >= this.staleAtMs) void this.refresh();
     return this.unreported.splice(0);
   }

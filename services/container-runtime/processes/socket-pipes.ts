@@ -43,5 +43,5 @@ export class SocketPipes implements Pipes {
     return { writer: ours, childEnd };
   }
 
-  stockUp(): void {}
+  preallocate(): void {}
 }

@@ -1,7 +1,7 @@
 // The last step before a program runs, which gives it exactly its own variables. A shell cannot do that:
 // it drops names such as `log.level`, and keeps some others for itself.
 import { isProgram } from "#toolbox/programs";
-import type { Environment } from "../images/image-service.ts";
+import type { Environment } from "../images/program.ts";
 import { runTool, shell, TOOL_ENV } from "../processes/tools.ts";
 
 export interface CommandLine {

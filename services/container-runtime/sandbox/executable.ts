@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Program } from "../images/image-service.ts";
+import type { Program } from "../images/program.ts";
 
 function modeOf(file: string | undefined): "missing" | "denied" | "executable" {
   try {

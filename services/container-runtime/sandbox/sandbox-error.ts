@@ -2,7 +2,7 @@ import { SANDBOX_FAILURE } from "#protocol/messages/start-errors";
 
 /** A failure of the tools that make or enter a sandbox. Neither the program nor its command is at fault. */
 export class SandboxError extends Error {
-  constructor(readonly complaint: string) {
-    super(`${SANDBOX_FAILURE}: ${complaint}`);
+  constructor(readonly detail: string) {
+    super(`${SANDBOX_FAILURE}: ${detail}`);
   }
 }

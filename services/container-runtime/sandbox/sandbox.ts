@@ -3,9 +3,9 @@ import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { SandboxSpec } from "#proto/node";
-import type { Environment, Program } from "../images/image-service.ts";
+import type { Environment, Program } from "../images/program.ts";
 import type { ChildEnd } from "../processes/pipes.ts";
-import type { StoredVolume } from "../volumes/volumes.ts";
+import type { StoredVolume, VolumePlugin } from "../volumes/volume-plugin.ts";
 
 /** The descriptor on which a controlled program finds its channel. */
 export const CONTROL_FD = 3;
@@ -68,7 +68,7 @@ export interface Sandbox {
   /** From container port to the loopback port that stands for it. */
   readonly loopbackPorts: ReadonlyMap<number, number>;
   /** Readies the ports, and gives the variables that tell a container of them and of its home. */
-  place(ports: readonly number[], folder: string): Promise<Environment>;
+  prepareContainer(ports: readonly number[], folder: string): Promise<Environment>;
   /** Rejects if the program cannot be run: with a UserError if trying again could help. */
   launch(request: LaunchRequest): Promise<RunningProgram>;
   /** Connects to one of the pod's TCP ports. */
@@ -84,7 +84,7 @@ export type SandboxRequest = Pick<
 
 /** An isolation mode. */
 export interface Isolator {
-  /** Whether a manifest's own commands may run. */
-  readonly runsManifestCommands: boolean;
+  /** The kinds of volume that can outlive a pod here. Any other volume is a folder of the pod's own. */
+  readonly volumePlugins: readonly VolumePlugin[];
   createSandbox(spec: SandboxRequest, ip: string): Promise<Sandbox>;
 }

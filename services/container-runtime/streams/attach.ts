@@ -4,15 +4,15 @@ import { RpcCode, RpcError } from "#transport/rpc";
 import type { Container } from "../pods/container.ts";
 import { notRunning } from "./exec-sync.ts";
 import { outputsOf } from "../pods/container-io.ts";
-import { relayInput, type Serve } from "./session.ts";
+import { relayInput, type SessionHandler } from "./session.ts";
 
 /** A container never waits for someone who watches it, so one who falls this far behind is dropped. */
 const MAX_BACKLOG_BYTES = 16 * 2 ** 20;
 /** What a queued message costs beyond its data. */
 const MESSAGE_BYTES = 256;
 
-export function prepareAttach(container: Container, { stdin }: StreamCommand): Serve {
-  const io = container.live?.io;
+export function prepareAttach(container: Container, { stdin }: StreamCommand): SessionHandler {
+  const io = container.running?.io;
   if (!io) throw notRunning(container);
   const { stdinOnce, tty } = container.spec;
   const closesInput = stdin && stdinOnce && !tty;

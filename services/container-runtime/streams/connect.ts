@@ -2,17 +2,17 @@ import type { RuntimeService, StreamInput, StreamOpenInit } from "#proto/node";
 import { StreamCommand, StreamDial } from "#proto/node";
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { Handler } from "#transport/rpc-server";
-import type { NodeContext } from "../pods/runtime-context.ts";
-import type { Pods } from "../pods/pod-store.ts";
+import type { RuntimeContext } from "../pods/runtime-context.ts";
+import type { PodStore } from "../pods/pod-store.ts";
 import { prepareAttach } from "./attach.ts";
 import { prepareDial } from "./dial.ts";
 import { prepareExec } from "./exec.ts";
-import type { Serve } from "./session.ts";
+import type { SessionHandler } from "./session.ts";
 
 /** Open at once on one node. */
-const MOST = { "exec and attach sessions": 128, "forwarded connections": 1024 };
+const MAX_OPEN = { "exec and attach sessions": 128, "forwarded connections": 1024 };
 
-function prepare(node: NodeContext, pods: Pods, open: StreamOpenInit): Serve {
+function prepare(node: RuntimeContext, pods: PodStore, open: StreamOpenInit): SessionHandler {
   const { podUid = "", containerId = "", exec, attach, dial } = open;
   if (dial) return prepareDial(pods.pod(podUid), new StreamDial(dial));
   if (exec) return prepareExec(node, pods.container(containerId), new StreamCommand(exec));
@@ -28,7 +28,7 @@ async function* startingWith(
   yield* { [Symbol.asyncIterator]: () => rest };
 }
 
-export function connectHandler(node: NodeContext, pods: Pods): Handler<typeof RuntimeService.connect> {
+export function connectHandler(node: RuntimeContext, pods: PodStore): Handler<typeof RuntimeService.connect> {
   const counts = { "exec and attach sessions": 0, "forwarded connections": 0 };
   return async (requests, call) => {
     const inputs = requests[Symbol.asyncIterator]();
@@ -36,8 +36,11 @@ export function connectHandler(node: NodeContext, pods: Pods): Handler<typeof Ru
     if (opening.done) return;
     const open: StreamOpenInit = opening.value.open ?? {};
     const kind = open.dial ? "forwarded connections" : "exec and attach sessions";
-    if (counts[kind] >= MOST[kind]) {
-      throw new RpcError(RpcCode.RESOURCE_EXHAUSTED, `a node serves at most ${MOST[kind]} ${kind} at once`);
+    if (counts[kind] >= MAX_OPEN[kind]) {
+      throw new RpcError(
+        RpcCode.RESOURCE_EXHAUSTED,
+        `a node serves at most ${MAX_OPEN[kind]} ${kind} at once`,
+      );
     }
     counts[kind]++;
     try {

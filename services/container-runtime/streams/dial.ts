@@ -2,10 +2,10 @@ import { onAbort } from "#base/abort";
 import { errnoOf, messageOf } from "#base/errors";
 import type { StreamDial } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
-import type { Pod } from "../pods/pod.ts";
-import { relayInput, relayOutput, type Serve } from "./session.ts";
+import type { RuntimePod } from "../pods/pod.ts";
+import { relayInput, relayOutput, type SessionHandler } from "./session.ts";
 
-export function prepareDial({ sandbox }: Pod, { port, atPodIp }: StreamDial): Serve {
+export function prepareDial({ sandbox }: RuntimePod, { port, atPodIp }: StreamDial): SessionHandler {
   if (!sandbox) throw refusal("the pod is not running");
   return async (session) => {
     const socket = await sandbox.dial(port, atPodIp ? "pod-ip" : "localhost").catch((error: unknown) => {

@@ -9,8 +9,8 @@ test("output that never ends stays open for a hook's children, and is closed wit
   const node = {
     clock: systemClock(),
     pipes: { open: () => Promise.resolve({ reader, childEnd: { close() {} } }) },
-    catalog: { execFor: () => ({ type: "run", argv: ["true"] }) },
-    isolator: { runsManifestCommands: true },
+    images: { get: () => ({ planExec: () => ({ type: "run", argv: ["true"] }) }) },
+    allowsManifestCommands: true,
   };
   const program = {
     checkExecutable() {},
@@ -18,7 +18,7 @@ test("output that never ends stays open for a hook's children, and is closed wit
   };
   let end;
   const ended = new Promise((resolve) => (end = resolve));
-  const container = { live: { program, processes: { addLeader() {} } }, ended: () => ended };
+  const container = { spec: {}, running: { program, processes: { addLeader() {} } }, ended: () => ended };
 
   expect(await execSync(node, container, {}, new AbortController().signal)).toMatchObject({ exitCode: 0 });
   expect(reader.destroyed).toBe(false);

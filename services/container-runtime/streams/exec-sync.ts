@@ -3,9 +3,9 @@ import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";
 import type { ExecRequest, ExecResultInit } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
-import type { Container, Live } from "../pods/container.ts";
-import { KILLED } from "../pods/exit-status.ts";
-import type { NodeContext } from "../pods/runtime-context.ts";
+import type { Container, RunningState } from "../pods/container.ts";
+import { SIGKILL_EXIT_CODE } from "../pods/exit-status.ts";
+import type { RuntimeContext } from "../pods/runtime-context.ts";
 import { hostCommandRefusal } from "../pods/pod.ts";
 import { signal as sendSignal } from "../processes/process-table.ts";
 import { exitCodeOf, pidOf } from "../processes/tools.ts";
@@ -13,7 +13,7 @@ import { SandboxError } from "../sandbox/sandbox-error.ts";
 
 const MAX_OUTPUT_BYTES = 10 * 2 ** 10;
 /** A hook may leave something running in the background that keeps its output open. */
-const LAST_OUTPUT_WAIT = realMs(50);
+const LAST_OUTPUT_TIMEOUT = realMs(50);
 
 export const notRunning = ({ spec }: Container): RpcError =>
   refusal(`container "${spec.name}" is not running`);
@@ -22,7 +22,7 @@ export const notRunning = ({ spec }: Container): RpcError =>
 const cannotStart = (problem: string): RpcError => refusal(`unable to start container process: ${problem}`);
 
 async function run(
-  { pipes, clock }: NodeContext,
+  { pipes, clock }: RuntimeContext,
   container: Container,
   argv: readonly string[],
   signal: AbortSignal,
@@ -37,45 +37,45 @@ async function run(
   const drained = new Promise<void>((resolve) => reader.once("close", resolve));
 
   let execution;
-  const { live } = container;
+  const { running } = container;
   try {
     signal.throwIfAborted();
-    if (!live) throw notRunning(container);
-    execution = live.program.exec(argv, { output: childEnd.stdio, errors: childEnd.stdio });
+    if (!running) throw notRunning(container);
+    execution = running.program.exec(argv, { output: childEnd.stdio, errors: childEnd.stdio });
   } finally {
     childEnd.close();
   }
   const { child, started } = execution;
   const exited = exitCodeOf(child);
   const pid = await pidOf(child);
-  live.processes.addLeader(pid);
+  running.processes.addLeader(pid);
   const release = onAbort(signal, () => sendSignal(-pid, "SIGKILL"));
   const exitCode = await exited;
   release();
 
-  await clock.atMost(LAST_OUTPUT_WAIT, drained);
+  await clock.atMost(LAST_OUTPUT_TIMEOUT, drained);
   // To close it sooner would send SIGPIPE to what the command left running.
   if (!reader.closed) void container.ended().then(() => reader.destroy());
   const output = Buffer.concat(chunks);
-  if (exitCode !== KILLED && !(await started)) {
-    throw container.live
+  if (exitCode !== SIGKILL_EXIT_CODE && !(await started)) {
+    throw container.running
       ? cannotStart(new SandboxError(output.toString().trim()).message)
       : notRunning(container);
   }
   return { exitCode, output };
 }
 
-async function carryOut(
-  node: NodeContext,
+async function executePlan(
+  node: RuntimeContext,
   container: Container,
-  { control, program, env }: Live,
+  { control, program, env }: RunningState,
   request: ExecRequest,
   signal: AbortSignal,
 ): Promise<ExecResultInit> {
-  const plan = node.catalog.execFor(container.spec, request);
+  const plan = node.images.get(container.spec.image).planExec(container.spec, request);
   switch (plan.type) {
     case "run":
-      if (!node.isolator.runsManifestCommands) throw hostCommandRefusal();
+      if (!node.allowsManifestCommands) throw hostCommandRefusal();
       if (plan.argv.length === 0) throw new RpcError(RpcCode.INVALID_ARGUMENT, "there is no command to run");
       try {
         program.checkExecutable({ argv: plan.argv, env });
@@ -97,29 +97,29 @@ async function carryOut(
         node.clock
           .sleep(realMs(plan.afterMs), signal)
           .then(() => ({ exitCode: plan.exitCode, output: Buffer.from(plan.output) })),
-        container.ended().then(() => ({ exitCode: KILLED })),
+        container.ended().then(() => ({ exitCode: SIGKILL_EXIT_CODE })),
       ]);
   }
 }
 
 /** Runs a probe's or hook's command to its end, its time-out, or the caller's leaving. */
 export async function execSync(
-  node: NodeContext,
+  node: RuntimeContext,
   container: Container,
   request: ExecRequest,
   cancelled: AbortSignal,
 ): Promise<ExecResultInit> {
-  if (!container.live) throw notRunning(container);
-  const ending = new AbortController();
-  onAbort(cancelled, () => ending.abort());
+  if (!container.running) throw notRunning(container);
+  const stop = new AbortController();
+  onAbort(cancelled, () => stop.abort());
   const timer =
-    request.timeoutMs > 0 ? node.clock.after(realMs(request.timeoutMs), () => ending.abort()) : undefined;
+    request.timeoutMs > 0 ? node.clock.after(realMs(request.timeoutMs), () => stop.abort()) : undefined;
   try {
-    const result = await carryOut(node, container, container.live, request, ending.signal);
-    return { ...result, timedOut: ending.signal.aborted && result.exitCode === KILLED };
+    const result = await executePlan(node, container, container.running, request, stop.signal);
+    return { ...result, timedOut: stop.signal.aborted && result.exitCode === SIGKILL_EXIT_CODE };
   } catch (error) {
-    if (!ending.signal.aborted) throw error;
-    return { exitCode: KILLED, timedOut: true };
+    if (!stop.signal.aborted) throw error;
+    return { exitCode: SIGKILL_EXIT_CODE, timedOut: true };
   } finally {
     timer?.cancel();
   }

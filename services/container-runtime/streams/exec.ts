@@ -5,25 +5,29 @@ import type { StreamCommand } from "#proto/node";
 import { refusal } from "#transport/rpc";
 import type { Container } from "../pods/container.ts";
 import { notRunning } from "./exec-sync.ts";
-import type { NodeContext } from "../pods/runtime-context.ts";
+import type { RuntimeContext } from "../pods/runtime-context.ts";
 import { exitCodeOf, pidOf } from "../processes/tools.ts";
-import { openConsole, outputsOf, type Console } from "../pods/container-io.ts";
-import { relayInput, relayOutput, type Serve, type Session } from "./session.ts";
+import { openContainerIo, outputsOf, type ContainerIo } from "../pods/container-io.ts";
+import { relayInput, relayOutput, type SessionHandler, type StreamSession } from "./session.ts";
 
 /** A command may leave something running in the background that keeps its output open. */
-const LAST_OUTPUT_WAIT = realMs(1000);
+const LAST_OUTPUT_TIMEOUT = realMs(1000);
 /** More than a pipe and our buffer of it can hold, so more than a command that has ended can have left. */
 const MAX_LAST_BYTES = 4 * 2 ** 20;
 
-const ON_THE_HOST =
+const HOST_EXEC_REFUSAL =
   "this cluster has no namespaces, so the command would run on your machine, on your files and with your " +
   "permissions; to allow that, start the cluster with --allow-host-commands";
 
 /** Waits for what an ended command wrote. Time spent waiting for the client does not count. */
-async function lastOutput({ clock }: NodeContext, io: Console, relayed: Promise<unknown>): Promise<void> {
+async function drainOutput(
+  { clock }: RuntimeContext,
+  io: ContainerIo,
+  relayed: Promise<unknown>,
+): Promise<void> {
   let [bytes, bytesBefore] = [0, 0];
   const outputs = outputsOf(io).map((output) => output.on("data", (data: Buffer) => (bytes += data.length)));
-  const giveUp = clock.every(LAST_OUTPUT_WAIT, () => {
+  const giveUp = clock.every(LAST_OUTPUT_TIMEOUT, () => {
     const isQuiet = bytes === bytesBefore && outputs.every((output) => output.closed || !output.isPaused());
     if (isQuiet || bytes > MAX_LAST_BYTES) io.close();
     bytesBefore = bytes;
@@ -33,43 +37,52 @@ async function lastOutput({ clock }: NodeContext, io: Console, relayed: Promise<
 }
 
 /** As in Kubernetes, a client that leaves hangs up the terminal or breaks the pipes, and kills nothing. */
-export function prepareExec(node: NodeContext, container: Container, request: StreamCommand): Serve {
+export function prepareExec(
+  node: RuntimeContext,
+  container: Container,
+  request: StreamCommand,
+): SessionHandler {
   const { command: argv, stdin, tty } = request;
-  const { live } = container;
-  if (!live) throw notRunning(container);
-  if (!node.isolator.runsManifestCommands) throw refusal(ON_THE_HOST);
-  const visit = node.catalog.visitFor(container.spec, live.env);
-  const env = { ...(tty && { TERM: "xterm" }), ...visit.env };
+  const { running } = container;
+  if (!running) throw notRunning(container);
+  if (!node.allowsManifestCommands) throw refusal(HOST_EXEC_REFUSAL);
+  const { spec } = container;
+  const { hasTools, notice, env: imageEnv } = node.images.get(spec.image).execEnvironment(spec, running.env);
+  const env = { ...(tty && { TERM: "xterm" }), ...imageEnv };
   try {
-    if (!visit.hasTools)
-      throw new Error(`exec: ${JSON.stringify(argv[0])}: executable file not found in $PATH`);
-    live.program.checkExecutable({ argv, env });
+    if (!hasTools) throw new Error(`exec: ${JSON.stringify(argv[0])}: executable file not found in $PATH`);
+    running.program.checkExecutable({ argv, env });
   } catch (error) {
-    throw refusal(`${messageOf(error)}${visit.notice ? ` (${visit.notice})` : ""}`);
+    throw refusal(`${messageOf(error)}${notice ? ` (${notice})` : ""}`);
   }
 
-  return async (session: Session) => {
-    const io = await openConsole(node.pipes, { stdin, tty, separateErrors: true, size: session.firstSize });
+  return async (session: StreamSession) => {
+    const io = await openContainerIo(node.pipes, {
+      stdin,
+      tty,
+      separateErrors: true,
+      size: session.firstSize,
+    });
     onAbort(session.signal, io.close);
     let child;
     try {
       session.signal.throwIfAborted();
-      if (!container.live) throw notRunning(container);
-      ({ child } = live.program.exec(argv, io.stdio, env));
+      if (!container.running) throw notRunning(container);
+      ({ child } = running.program.exec(argv, io.stdio, env));
     } finally {
-      io.handedOver();
+      io.closeChildEnds();
     }
     const exited = exitCodeOf(child);
-    live.processes.addLeader(await pidOf(child));
+    running.processes.addLeader(await pidOf(child));
 
-    if (visit.notice) {
-      void session.send({ data: Buffer.from(`${visit.notice}${tty ? "\r\n" : "\n"}`), isError: !tty });
+    if (notice) {
+      void session.send({ data: Buffer.from(`${notice}${tty ? "\r\n" : "\n"}`), isError: !tty });
     }
     void relayInput(session, io, () => tty || io.input?.end());
     const relayed = Promise.all(outputsOf(io).map((each) => relayOutput(session, each, each === io.errors)));
     const exitCode = await Promise.race([exited, aborted(session.signal)]);
     if (typeof exitCode !== "number") return;
-    await lastOutput(node, io, relayed);
+    await drainOutput(node, io, relayed);
     await session.send({ exitCode });
   };
 }

@@ -3,21 +3,21 @@ import type { Readable } from "node:stream";
 import { writeTo } from "#base/streams";
 import type { StreamInput, StreamOutputInit, TerminalSizeInit } from "#proto/node";
 import type { StreamCall } from "#transport/rpc-server";
-import type { Console } from "../pods/container-io.ts";
+import type { ContainerIo } from "../pods/container-io.ts";
 
 /** A client's stream, from the input that starts it. */
-export interface Session extends StreamCall<StreamOutputInit> {
+export interface StreamSession extends StreamCall<StreamOutputInit> {
   readonly firstSize?: TerminalSizeInit | null;
   readonly inputs: AsyncIterable<StreamInput>;
 }
 
 /** What is left to do once a request has passed its checks. */
-export type Serve = (session: Session) => Promise<void>;
+export type SessionHandler = (session: StreamSession) => Promise<void>;
 
 /** Passes the client's input on, at the reader's pace, until the call ends. */
 export async function relayInput(
-  { inputs }: Session,
-  { input, resize }: Pick<Console, "input" | "resize">,
+  { inputs }: StreamSession,
+  { input, resize }: Pick<ContainerIo, "input" | "resize">,
   onEnd: () => void,
 ): Promise<void> {
   try {
@@ -32,7 +32,7 @@ export async function relayInput(
 }
 
 /** Passes output on, at the client's pace. Resolves when it closes. */
-export function relayOutput({ send }: Session, output: Readable, isError = false): Promise<void> {
+export function relayOutput({ send }: StreamSession, output: Readable, isError = false): Promise<void> {
   return new Promise((resolve) => {
     output.on("data", (data: Buffer) => {
       output.pause();

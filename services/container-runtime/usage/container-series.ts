@@ -1,8 +1,8 @@
 // What cAdvisor would say of a node's running containers, measured when it is scraped.
 import type { ContainerUsageInit } from "#proto/node";
 import { renderSeries, type ObjectSeries, type Reading } from "#telemetry/object-series";
-import type { NodeContext } from "../pods/runtime-context.ts";
-import type { Pods } from "../pods/pod-store.ts";
+import type { RuntimeContext } from "../pods/runtime-context.ts";
+import type { PodStore } from "../pods/pod-store.ts";
 import { containerUsage } from "./node-usage.ts";
 
 type Measured = ContainerUsageInit & { readonly image: string };
@@ -64,7 +64,7 @@ const SERIES: ObjectSeries<Measured> = {
   ],
 };
 
-export function containerPage(node: NodeContext, pods: Pods): string {
+export function containerPage(node: RuntimeContext, pods: PodStore): string {
   const measured = containerUsage(node, pods).map((usage) => ({
     ...usage,
     image: pods.container(usage.id ?? "").spec.image,

@@ -1,15 +1,15 @@
 import { sum } from "#base/collections";
 import type { ContainerUsageInit, NodeUsageInit, UsageRequest } from "#proto/node";
-import type { NodeContext } from "../pods/runtime-context.ts";
-import type { Pods } from "../pods/pod-store.ts";
+import type { RuntimeContext } from "../pods/runtime-context.ts";
+import type { PodStore } from "../pods/pod-store.ts";
 
 /** Of the running containers, as they are now. */
-export function containerUsage({ enforcer }: NodeContext, pods: Pods): ContainerUsageInit[] {
+export function containerUsage({ enforcer }: RuntimeContext, pods: PodStore): ContainerUsageInit[] {
   enforcer.sampleAll();
-  return pods.running().flatMap(({ id, spec: { podUid, name }, startedAtMs, live }) => {
-    if (!live) return [];
+  return pods.runningContainers().flatMap(({ id, spec: { podUid, name }, startedAtMs, running }) => {
+    if (!running) return [];
     const { namespace, name: pod } = pods.pod(podUid).spec;
-    const { processes, throttledMs, cpuPeriods, throttledPeriods, starvedMs, memoryBytes } = live.limited;
+    const { processes, throttledMs, cpuPeriods, throttledPeriods, starvedMs, memoryBytes } = running.limiter;
     const totals = {
       cpuSeconds: processes.cpuMs / 1000,
       throttledSeconds: throttledMs / 1000,
@@ -22,8 +22,8 @@ export function containerUsage({ enforcer }: NodeContext, pods: Pods): Container
 }
 
 export async function nodeUsage(
-  node: NodeContext,
-  pods: Pods,
+  node: RuntimeContext,
+  pods: PodStore,
   request: UsageRequest,
 ): Promise<NodeUsageInit> {
   const disk = request.disk ? await node.disk.read(() => pods.all()) : undefined;

@@ -1,13 +1,16 @@
 import type { ContainerReading } from "#protocol/messages/container-reading";
-import type { NodeContext } from "../pods/runtime-context.ts";
-import type { Pods } from "../pods/pod-store.ts";
+import type { RuntimeContext } from "../pods/runtime-context.ts";
+import type { PodStore } from "../pods/pod-store.ts";
 
-export function readContainers({ enforcer, catalog, clock }: NodeContext, pods: Pods): ContainerReading[] {
+export function readContainers(
+  { enforcer, images, clock }: RuntimeContext,
+  pods: PodStore,
+): ContainerReading[] {
   enforcer.sampleAll();
   const atMs = clock.now().epochMs;
-  return pods.running().flatMap(({ id, spec, startedAtMs, live }) => {
-    if (!live) return [];
-    const { processes, cpuPeriods, throttledPeriods, starvedMs, memoryBytes } = live.limited;
+  return pods.runningContainers().flatMap(({ id, spec, startedAtMs, running }) => {
+    if (!running) return [];
+    const { processes, cpuPeriods, throttledPeriods, starvedMs, memoryBytes } = running.limiter;
     const totals = { cpuMs: processes.cpuMs, cpuPeriods, throttledPeriods, starvedMs, memoryBytes };
     return {
       id,
@@ -15,7 +18,7 @@ export function readContainers({ enforcer, catalog, clock }: NodeContext, pods: 
       name: spec.name,
       atMs,
       startedAtMs,
-      ...catalog.describe(spec),
+      ...images.get(spec.image).describe(spec),
       ...totals,
     };
   });

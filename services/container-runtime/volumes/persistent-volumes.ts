@@ -5,14 +5,8 @@ import type { NodePath } from "#proto/node";
 import { refusal } from "#transport/rpc";
 import { checkedName, checkedParts } from "../files/checked-paths.ts";
 import { partsOf } from "../files/paths.ts";
-import { ensureBeneath, type Found } from "./resolve-in-volume.ts";
-
-export interface LastingFolders {
-  /** What pods see as the node's `/`. */
-  readonly nodeRoot: string;
-  /** Holds a folder for each provisioned volume of the cluster. */
-  readonly provisioned: string;
-}
+import { resolveInVolume, type VolumePath } from "./resolve-in-volume.ts";
+import type { VolumePlugin } from "./volume-plugin.ts";
 
 /** What manifests count on finding on any node. Here they are empty. */
 const USUAL_FOLDERS = [
@@ -20,18 +14,18 @@ const USUAL_FOLDERS = [
   ...["var/lib/kubelet/pods", "var/log/containers", "var/log/pods", "var/run", "var/tmp"],
 ];
 
-interface Demand {
+interface HostPathType {
   readonly missing: "file" | "folder" | "existing";
-  readonly accepts: (found: Found) => boolean;
+  readonly accepts: (found: VolumePath) => boolean;
   readonly noun: string;
 }
 
-const FOLDER = { accepts: ({ isFolder }: Found) => isFolder, noun: "a directory" };
-const FILE = { accepts: ({ isFolder }: Found) => !isFolder, noun: "a file" };
-const UNCHECKED: Demand = { ...FOLDER, missing: "folder", accepts: () => true };
+const FOLDER = { accepts: ({ isFolder }: VolumePath) => isFolder, noun: "a directory" };
+const FILE = { accepts: ({ isFolder }: VolumePath) => !isFolder, noun: "a file" };
+const UNCHECKED: HostPathType = { ...FOLDER, missing: "folder", accepts: () => true };
 
 /** By a hostPath's type. */
-const DEMANDS = new Map<string, Demand>([
+const HOST_PATH_TYPES = new Map<string, HostPathType>([
   ["DirectoryOrCreate", { ...FOLDER, missing: "folder" }],
   ["Directory", { ...FOLDER, missing: "existing" }],
   ["FileOrCreate", { ...FILE, missing: "file" }],
@@ -42,14 +36,14 @@ const DEMANDS = new Map<string, Demand>([
 ]);
 
 /** The way from the node's root. Pods share that root and may leave links in it, so no link is trusted. */
-export function findOnNode({ nodeRoot }: LastingFolders, { path, type }: NodePath): readonly string[] {
+function findOnNode(nodeRoot: string, { path, type }: NodePath): readonly string[] {
   if (!existsSync(nodeRoot)) {
     for (const folder of USUAL_FOLDERS) mkdirSync(join(nodeRoot, folder), { recursive: true });
   }
   const parts = checkedParts("hostPath", partsOf(path).join("/"));
-  const { missing, accepts, noun } = DEMANDS.get(type) ?? UNCHECKED;
+  const { missing, accepts, noun } = HOST_PATH_TYPES.get(type) ?? UNCHECKED;
   try {
-    const found = ensureBeneath(nodeRoot, parts, missing);
+    const found = resolveInVolume(nodeRoot, parts, missing);
     if (accepts(found)) return found.parts;
   } catch {
     // It is missing, or leads off the node: either way the node has no such thing.
@@ -57,9 +51,22 @@ export function findOnNode({ nodeRoot }: LastingFolders, { path, type }: NodePat
   throw refusal(`hostPath type check failed: ${path} is not ${noun}`);
 }
 
-/** Its mode is set only once, because a database may insist on its own. */
-export function provisionedFolder({ provisioned }: LastingFolders, name: string): string {
-  const folder = join(provisioned, checkedName("volume handle", name));
-  if (mkdirSync(folder, { recursive: true })) chmodSync(folder, 0o777);
-  return folder;
+/** Serves `hostPath` volumes from `nodeRoot`, the folder that pods see as the node's `/`. */
+export function hostPathPlugin(nodeRoot: string): VolumePlugin {
+  return ({ nodePath, readOnly }) => {
+    if (!nodePath) return undefined;
+    return { folder: nodeRoot, parts: findOnNode(nodeRoot, nodePath), isProjected: false, readOnly };
+  };
+}
+
+/** Serves provisioned PersistentVolumes from `volumesFolder`, which all nodes share and which has a folder for each. */
+export function provisionedVolumePlugin(volumesFolder: string): VolumePlugin {
+  return ({ clusterFolder, readOnly }) => {
+    if (!clusterFolder) return undefined;
+    const folder = join(volumesFolder, checkedName("volume handle", clusterFolder));
+    // The mode is set only once, because a database may insist on its own.
+    const isNew = mkdirSync(folder, { recursive: true }) !== undefined;
+    if (isNew) chmodSync(folder, 0o777);
+    return { folder, isProjected: false, readOnly };
+  };
 }

@@ -6,7 +6,7 @@ import { isWithin, partsOf } from "../files/paths.ts";
 /** Linux's flag for a descriptor that only names a file. Opening a device or a pipe so has no effect. */
 const O_PATH = 0o10000000;
 
-export interface Found {
+export interface VolumePath {
   /** A folder that no pod can replace, free of links. */
   readonly volume: string;
   /** The way from there. It had no links when it was found, but a pod can change that. */
@@ -28,11 +28,11 @@ function createIfMissing(path: string, kind: "file" | "folder"): void {
  * Finds a path in a volume that a running pod may be changing, and creates what is missing of it.
  * Each step starts from a descriptor known to be inside the volume, so no link leads it out.
  */
-export function ensureBeneath(
+export function resolveInVolume(
   volume: string,
   parts: readonly string[],
   kind: "file" | "folder" | "existing",
-): Found {
+): VolumePath {
   const top = realpathSync(volume);
   let fd = openSync(top, O_PATH);
   let path = top;

@@ -3,56 +3,48 @@ import { dirname, join } from "node:path";
 import type { Volume, VolumeFile } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { checkedName, checkedParts } from "../files/checked-paths.ts";
-import { findOnNode, provisionedFolder, type LastingFolders } from "./persistent-volumes.ts";
+import type { StoredVolume, VolumePlugin } from "./volume-plugin.ts";
 
 /** The kubelet's name, which programs that reload their configuration watch for. */
 const DATA_LINK = "..data";
 
-export interface StoredVolume {
-  readonly folder: string;
-  /** Containers may never write to it, which is why we can without meeting a link of theirs. */
-  readonly hasFiles: boolean;
-  /** Where in the folder the volume begins. */
-  readonly parts?: readonly string[];
-  readonly readOnly?: boolean;
-}
-
 /** A pod's volumes, as folders on the node's disk. */
 export class Volumes {
-  private readonly stored = new Map<string, StoredVolume & { version: number; names: Set<string> }>();
-  private readonly lasting = new Map<string, StoredVolume>();
+  private readonly ephemeral = new Map<string, StoredVolume & { version: number; names: Set<string> }>();
+  private readonly persistent = new Map<string, StoredVolume>();
 
-  /** Without `lastingFolders` nothing is mounted, so nothing needs to last. */
   constructor(
     private readonly folder: string,
-    private readonly lastingFolders?: LastingFolders,
+    private readonly plugins: readonly VolumePlugin[],
   ) {}
 
   get(name: string): StoredVolume {
-    const volume = this.stored.get(name) ?? this.lasting.get(name);
+    const volume = this.ephemeral.get(name) ?? this.persistent.get(name);
     if (!volume) throw refusal(`the pod has no volume "${name}"`);
     return volume;
   }
 
   /** Those that containers write to and that go with the pod, as name and folder. */
   emptyDirs(): [string, string][] {
-    return [...this.stored].flatMap(([name, { folder, hasFiles }]) => (hasFiles ? [] : [[name, folder]]));
+    return [...this.ephemeral].flatMap(([name, { folder, isProjected }]) =>
+      isProjected ? [] : [[name, folder]],
+    );
   }
 
   put(volume: Volume): void {
-    const { name, nodePath, clusterFolder, readOnly } = volume;
-    const folders = this.lastingFolders;
-    if (!folders || !(nodePath ?? clusterFolder)) return this.putOwn(volume);
-    const place = nodePath
-      ? { folder: folders.nodeRoot, parts: findOnNode(folders, nodePath) }
-      : { folder: provisionedFolder(folders, clusterFolder ?? "") };
-    this.lasting.set(name, { ...place, hasFiles: false, readOnly });
+    for (const plugin of this.plugins) {
+      const stored = plugin(volume);
+      if (!stored) continue;
+      this.persistent.set(volume.name, stored);
+      return;
+    }
+    this.putEphemeral(volume);
   }
 
-  private putOwn({ name, files }: Volume): void {
+  private putEphemeral({ name, files }: Volume): void {
     const folder = join(this.folder, checkedName("volume name", name));
-    const volume = this.stored.get(name) ?? { folder, hasFiles: !!files, version: 0, names: new Set() };
-    if (volume.hasFiles !== !!files) {
+    const volume = this.ephemeral.get(name) ?? { folder, isProjected: !!files, version: 0, names: new Set() };
+    if (volume.isProjected !== !!files) {
       throw new RpcError(RpcCode.INVALID_ARGUMENT, `volume "${name}" cannot change its kind`);
     }
     mkdirSync(folder, { recursive: true });
@@ -61,7 +53,7 @@ export class Volumes {
       volume.names = replaceFiles(folder, files.files, volume);
       volume.version++;
     }
-    this.stored.set(name, volume);
+    this.ephemeral.set(name, volume);
   }
 }
 

@@ -1,7 +1,12 @@
 import { groupBy } from "#base/collections";
 import { messageOf } from "#base/errors";
 import { normal, warning } from "#component/event-recorder";
-import { formatServed, NOT_VERIFIED_ADVICE, notVerifiedText, unverifiedPorts } from "#images/stand-in-ports";
+import {
+  formatServingSettings,
+  NOT_VERIFIED_ADVICE,
+  notVerifiedText,
+  unverifiedPorts,
+} from "#images/stand-in-ports";
 import { toUnits } from "#kube/quantity";
 import type { Container, Service } from "#kube/types";
 import type { ContainerSpecInit, Image } from "#proto/node";
@@ -100,7 +105,7 @@ function announceStandIn(
   const setting = (name: "listens" | "paths"): string | undefined =>
     env?.find((variable) => variable.name === variableOf(name))?.value ?? image[name] ?? undefined;
   const served = { listens: setting("listens"), paths: setting("paths") };
-  const message = `Image "${container.image}" is not run: kubedrill's stand-in takes its place${formatServed(served)}`;
+  const message = `Image "${container.image}" is not run: kubedrill's stand-in takes its place${formatServingSettings(served)}`;
   announce(context, normal("StandIn", message), container);
   if (served.listens !== undefined) return;
 

@@ -5,7 +5,7 @@ import type { ContainerSpecInit } from "#proto/node";
 import {
   parseProfile,
   settingsIn,
-  type Profile,
+  type StandInProfile,
   type ProfileText,
 } from "#protocol/settings/stand-in-profile";
 import { refusal } from "#transport/rpc";
@@ -15,7 +15,7 @@ const MAX_REMEMBERED = 1024;
 interface Known {
   readonly pulled: PulledImage;
   readonly settings: ProfileText;
-  readonly profile: Profile;
+  readonly profile: StandInProfile;
 }
 
 /** What the cluster file says of each image, for all hollow nodes. Both calls throw NOT_FOUND for a missing one. */
@@ -29,7 +29,7 @@ export class HollowImages {
   }
 
   /** The container's variables win over the rule's settings. Throws FAILED_PRECONDITION for a bad one. */
-  profileOf({ image, env }: ContainerSpecInit): Profile {
+  profileOf({ image, env }: ContainerSpecInit): StandInProfile {
     const { settings, profile } = this.lookUp(image ?? "");
     const ours = env?.filter(({ name }) => name?.startsWith("KUBEDRILL_")) ?? [];
     if (ours.length === 0) return profile;

@@ -3,7 +3,7 @@ import { UserError } from "#base/errors";
 import type { Random } from "#base/random";
 import { realMs } from "#base/time";
 import { sleepMsOf } from "#images/hook-sleep";
-import { Pulls } from "#images/image-puller";
+import { ImagePuller } from "#images/image-puller";
 import { keyFor } from "#kube/meta";
 import { AddressPool } from "#pod-network/pod-addresses";
 import * as pb from "#proto/node";
@@ -44,7 +44,7 @@ export class HollowRuntime {
   private readonly pods = new Map<string, HollowPod>();
   private readonly containers = new Map<string, HollowContainer>();
   private readonly addresses: AddressPool;
-  private readonly pulls: Pulls;
+  private readonly pulls: ImagePuller;
   private readonly home: ContainerHome;
   /** Random, because a pod's status remembers container ids from before this runtime. */
   private readonly idPrefix: string;
@@ -58,7 +58,7 @@ export class HollowRuntime {
     const clock = parts.clock.controlledBy(this.frozen);
     this.idPrefix = `hollow-${parts.random.hex(8)}-`;
     this.home = { clock, report: (status) => this.onChange?.({ containers: [status] }) };
-    this.pulls = new Pulls(parts.images, clock, parts.cluster.imagePullTimeMs);
+    this.pulls = new ImagePuller(parts.images, clock, parts.cluster.imagePullTimeMs);
     this.addresses = new AddressPool(node.index, 0, () => {});
   }
 

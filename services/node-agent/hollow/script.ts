@@ -2,8 +2,8 @@
 import { toMillis } from "#kube/quantity";
 import type { Container, Probe } from "#kube/types";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
-import { endingOf } from "#protocol/messages/stand-in";
-import type { Profile } from "#protocol/settings/stand-in-profile";
+import { plannedExitOf } from "#protocol/messages/stand-in";
+import type { StandInProfile } from "#protocol/settings/stand-in-profile";
 import type { Outcome } from "../probes/prober.ts";
 
 /** On a pod: the CPU that each of its hollow containers uses. It can change while they run. */
@@ -12,7 +12,7 @@ const MAX_CPU_MILLIS = 1_024_000;
 export const KILLED = 137;
 
 export interface Script {
-  readonly profile: Profile;
+  readonly profile: StandInProfile;
   readonly runsToCompletion: boolean;
   readonly startedAtMs: number;
   /** What `inject` has done to it. */
@@ -66,7 +66,7 @@ export function endOf(script: Script, limitBytes: number, nowMs: number): End | 
   const outOfMemory = { code: KILLED, reason: "OOMKilled" } as const;
   if (roomBytes < 0) return { atMs: nowMs, ...outOfMemory };
   const leak = (script.profile.leak ?? 0) + (script.injected?.leak?.bytesPerSecond ?? 0);
-  const ending = endingOf(script);
+  const ending = plannedExitOf(script);
   const ends: End[] = [
     ...(ending ? [{ atMs: upAtMs(script) + ending.afterMs, code: ending.exitCode }] : []),
     ...(leak > 0 ? [{ atMs: nowMs + (roomBytes / leak) * 1000, ...outOfMemory }] : []),

@@ -1,15 +1,15 @@
 // One call of grpc.health.v1.Health/Check on plain HTTP/2. A gRPC channel would dial and retry by itself.
 import { connect, type IncomingHttpHeaders } from "node:http2";
 import type { Socket } from "node:net";
-import protobuf from "protobufjs/minimal.js";
+import {
+  decodeHealthResponse,
+  encodeHealthRequest,
+  GRPC_CONTENT_TYPE,
+  HEALTH_CHECK_PATH,
+} from "#protocol/messages/grpc-health";
 import { RpcCode } from "#transport/rpc";
 
-const STATUS_NAMES = ["UNKNOWN", "SERVING", "NOT_SERVING", "SERVICE_UNKNOWN"];
-/** A byte for compression and four for the length come before each message. */
-const PREFIX_BYTES = 5;
 const MAX_REPLY_BYTES = 1024;
-const SERVICE_FIELD = (1 << 3) | 2;
-const STATUS_FIELD = 1 << 3;
 
 export type HealthAnswer =
   | { readonly type: "status"; readonly status: string }
@@ -29,7 +29,7 @@ export function checkHealth(socket: Socket, authority: string, service: string):
       const message = String(headers["grpc-message"] ?? "").replaceAll("%20", " ");
       resolve(
         code === RpcCode.OK
-          ? { type: "status", status: statusOf(reply) }
+          ? { type: "status", status: decodeHealthResponse(reply) }
           : { type: "rpc-error", code, message },
       );
     };
@@ -38,8 +38,8 @@ export function checkHealth(socket: Socket, authority: string, service: string):
     session
       .request({
         ":method": "POST",
-        ":path": "/grpc.health.v1.Health/Check",
-        "content-type": "application/grpc",
+        ":path": HEALTH_CHECK_PATH,
+        "content-type": GRPC_CONTENT_TYPE,
         te: "trailers",
       })
       .on("response", finish)
@@ -48,19 +48,7 @@ export function checkHealth(socket: Socket, authority: string, service: string):
       .on("trailers", (trailers: IncomingHttpHeaders) => setImmediate(finish, trailers))
       .on("error", giveUp)
       .on("close", () => setImmediate(giveUp))
-      .end(requestFor(service));
+      .end(encodeHealthRequest(service));
   });
   return answer.finally(() => session.destroy());
-}
-
-function requestFor(service: string): Buffer {
-  const message = protobuf.Writer.create().uint32(SERVICE_FIELD).string(service).finish();
-  const prefix = Buffer.alloc(PREFIX_BYTES);
-  prefix.writeUInt32BE(message.length, 1);
-  return Buffer.concat([prefix, message]);
-}
-
-function statusOf(reply: Buffer): string {
-  const [field, value = 0] = reply.subarray(PREFIX_BYTES);
-  return STATUS_NAMES[field === STATUS_FIELD ? value : 0] ?? String(value);
 }

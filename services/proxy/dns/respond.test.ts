@@ -3,13 +3,13 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { anEndpoint, aService, aSlice, cachesOf } from "../services.fixtures.ts";
 import { respond } from "./respond.ts";
-import { Zone } from "./zone.ts";
+import { DnsZone } from "./zone.ts";
 
 const SVC = "default.svc.cluster.local";
 const headless = (name) => aService(name, { clusterIP: "None" });
 const alias = (name, externalName) =>
   aService(name, { type: "ExternalName", clusterIP: undefined, externalName });
-const zone = new Zone(
+const zone = new DnsZone(
   cachesOf(
     aService("web"),
     headless("db"),

@@ -1,6 +1,6 @@
 import * as dns from "dns-packet";
 import { CLUSTER_DOMAIN } from "#protocol/names/network";
-import { TTL_SECONDS, type Zone } from "./zone.ts";
+import { TTL_SECONDS, type DnsZone } from "./zone.ts";
 
 const RCODE = { ok: 0, formatError: 1, serverFailure: 2, noSuchName: 3, notImplemented: 4 };
 const OPCODE_BITS = 0x7800;
@@ -22,7 +22,7 @@ const SOA: dns.Answer = {
 
 /** The reply to one DNS message, or none if it is not a query. */
 export function respond(
-  zone: Zone,
+  zone: DnsZone,
   message: Buffer,
   transport: keyof typeof MAX_BYTES,
   random: () => number,
@@ -66,7 +66,7 @@ function decodeQuery(message: Buffer): dns.Packet | undefined {
 
 /** Follows aliases as far as the cluster knows them. Nothing outside it can be reached, or resolved. */
 function resolve(
-  zone: Zone,
+  zone: DnsZone,
   question: dns.Question,
   random: () => number,
 ): { rcode: number; answers: dns.Answer[] } {

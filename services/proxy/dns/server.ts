@@ -4,17 +4,17 @@ import type { Address } from "#protocol/names/network";
 import { counter } from "#telemetry/metrics";
 import type { SocketDeps } from "../sockets.ts";
 import { respond } from "./respond.ts";
-import type { Zone } from "./zone.ts";
+import type { DnsZone } from "./zone.ts";
 
 const LENGTH_BYTES = 2;
-const CONNECTION_LIMIT = realSeconds(10);
+const CONNECTION_TIMEOUT = realSeconds(10);
 const MAX_CONNECTIONS = 1024;
 /** A client that leaves this much unread is dropped. */
 const MAX_UNSENT_BYTES = 2 ** 20;
 
 export async function serveDns(
   address: Address,
-  zone: Zone,
+  zone: DnsZone,
   { clock, log, metrics, random, sockets }: SocketDeps,
 ): Promise<void> {
   const queries = counter(metrics, "kubedrill_dns_queries_total", "DNS messages received.", ["transport"]);
@@ -29,7 +29,7 @@ export async function serveDns(
   };
 
   const accept = (client: Socket): void => {
-    const timer = clock.after(CONNECTION_LIMIT, () => client.destroy());
+    const timer = clock.after(CONNECTION_TIMEOUT, () => client.destroy());
     client.once("close", () => timer.cancel()).once("end", () => client.end());
     let unread = Buffer.alloc(0);
     client.on("data", (chunk: Buffer) => {

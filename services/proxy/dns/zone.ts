@@ -7,7 +7,7 @@ import type { EndpointSlice, Service } from "#kube/types";
 import { CLUSTER_DOMAIN, HOST_IP, HOST_NAME } from "#protocol/names/network";
 import { isReady } from "../routing/routes.ts";
 import type { ServiceCaches } from "../routing/table.ts";
-import { clusterIpOf, indexByService, ownerOf } from "../service-lookup.ts";
+import { clusterIpOf, indexByService, serviceKeyOf } from "../service-lookup.ts";
 
 /** What kubeadm gives CoreDNS. */
 export const TTL_SECONDS = 30;
@@ -25,7 +25,7 @@ interface Target {
 const domainOf = ({ metadata }: Service): string =>
   `${metadata.name}.${metadata.namespace}.svc.${CLUSTER_DOMAIN}`;
 
-export class Zone {
+export class DnsZone {
   private readonly slicesOf: Index<EndpointSlice>;
   private readonly slicesAt: Index<EndpointSlice>;
   private readonly servicesIn: Index<Service>;
@@ -102,7 +102,7 @@ export class Zone {
   private pointers(name: string, reversedIp: string): Answer[] | undefined {
     const ip = reversedIp.split(".").reverse().join(".");
     const asEndpoint = this.slicesAt(ip).flatMap((slice) => {
-      const service = this.caches.services.get(ownerOf(slice) ?? "");
+      const service = this.caches.services.get(serviceKeyOf(slice) ?? "");
       return service ? this.endpoints(service).filter((target) => target.ip === ip) : [];
     });
     const names = new Set([...this.servicesAt(ip).map(domainOf), ...asEndpoint.map((target) => target.name)]);

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { routedNetwork } from "#pod-network/routed-network";
 import { aService, cachesOf } from "../services.fixtures.ts";
-import { Exposer } from "./controller.ts";
+import { ExternalAccessController } from "./controller.ts";
 import { planStatusPatch } from "./plan.ts";
 
 const annotated = (value) => ({ metadata: { annotations: { [LOOPBACK_PORTS_ANNOTATION]: value } } });
@@ -29,9 +29,14 @@ test("every request for host ports names all that are wanted, and no NodePort Se
   const requests = [];
   const setHostPorts = async (wanted) =>
     void requests.push(wanted.map(({ service, port }) => `${service} ${port}`));
-  const exposer = new Exposer({ services, api: {}, setHostPorts, podNetwork: routedNetwork });
-  await exposer.restore();
+  const externalAccess = new ExternalAccessController({
+    services,
+    api: {},
+    setHostPorts,
+    podNetwork: routedNetwork,
+  });
+  await externalAccess.restore();
   services.remove("default/a");
-  for (const key of ["default/a", "default/b", "default/c"]) await exposer.expose(key);
+  for (const key of ["default/a", "default/b", "default/c"]) await externalAccess.reconcile(key);
   expect(requests).toEqual([["default/a:80 13001", "default/b:80 13002"], ["default/b:80 13002"]]);
 });

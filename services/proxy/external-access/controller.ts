@@ -9,7 +9,7 @@ import type { PodNetwork } from "#pod-network/pod-network";
 import type { HostPort } from "#protocol/messages/launch";
 import { hostPortsOf, planStatusPatch } from "./plan.ts";
 
-export interface ExposerParts {
+export interface ExternalAccessDeps {
   readonly services: ObjectCache<Service>;
   readonly api: Pick<ApiClient, "patch">;
   readonly setHostPorts: ServiceDeps["setHostPorts"];
@@ -17,21 +17,21 @@ export interface ExposerParts {
 }
 
 /** Opens Services on the host, and gives LoadBalancers their ingress. It follows the API without the routing delay. */
-export class Exposer {
+export class ExternalAccessController {
   private readonly wanted = new Map<string, readonly HostPort[]>();
   private opened: Promise<void> | undefined;
 
-  constructor(private readonly parts: ExposerParts) {}
+  constructor(private readonly parts: ExternalAccessDeps) {}
 
   /** The supervisor closes every port that a request leaves out, so the first must name them all. */
   async restore(): Promise<void> {
-    for (const key of this.parts.services.keys()) this.noteWanted(key);
+    for (const key of this.parts.services.keys()) this.updateWantedPorts(key);
     await this.openOnHost();
   }
 
-  async expose(key: string): Promise<void> {
+  async reconcile(key: string): Promise<void> {
     const { services, api } = this.parts;
-    this.noteWanted(key);
+    this.updateWantedPorts(key);
     await this.openOnHost();
     const service = services.get(key);
     const patch = service && planStatusPatch(service);
@@ -41,7 +41,7 @@ export class Exposer {
       .catch(ignoreNotFound);
   }
 
-  private noteWanted(key: string): void {
+  private updateWantedPorts(key: string): void {
     const service = this.parts.services.get(key);
     const hostPorts = service ? hostPortsOf(service, this.parts.podNetwork) : [];
     if (sameJson(hostPorts, this.wanted.get(key) ?? [])) return;

@@ -5,7 +5,7 @@ import { addressOf, type Backend, type Route } from "./routes.ts";
 const MAX_AFFINITIES = 100_000;
 
 /** Picks a backend for each new connection: at random, as iptables does, unless the client has an affinity. */
-export class Balancer {
+export class BackendPicker {
   private readonly affinities = new RecentMap<{ readonly address: string; readonly atMs: number }>(
     MAX_AFFINITIES,
   );

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { testDeps } from "#base/deps.fixtures";
 import { anEndpoint, aService, aSlice, cachesOf } from "../services.fixtures.ts";
-import { Balancer } from "./backend-picker.ts";
+import { BackendPicker } from "./backend-picker.ts";
 import { routesOf } from "./routes.ts";
 import { RoutingTable } from "./table.ts";
 
@@ -97,7 +97,7 @@ describe("the balancer", () => {
         pods.map((n) => anEndpoint(n)),
       ),
     ])[0];
-  const drawing = (...draws) => new Balancer(() => draws.shift());
+  const drawing = (...draws) => new BackendPicker(() => draws.shift());
   const sticky = { sessionAffinity: "ClientIP", sessionAffinityConfig: { clientIP: { timeoutSeconds: 10 } } };
 
   test("draws afresh for each connection", () => {

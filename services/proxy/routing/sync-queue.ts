@@ -2,12 +2,12 @@ import type { Clock } from "#base/clock";
 import { realMs } from "#base/time";
 
 /** kube-proxy's default minimum sync period. */
-const MIN_GAP_MS = 1000;
+const MIN_SYNC_PERIOD_MS = 1000;
 /** Past this many, what waits is released early rather than held without bound. */
 const MAX_WAITING = 200_000;
 
 /** Releases each item no sooner than `delayMs` after it came, in order, and at most one batch a second. */
-export class DelayLine<T> {
+export class SyncQueue<T> {
   private readonly waiting: { readonly dueMs: number; readonly item: T }[] = [];
   private lastReleaseMs = -Infinity;
   private armed = false;
@@ -37,7 +37,7 @@ export class DelayLine<T> {
     const [first] = this.waiting;
     if (this.armed || !first) return;
     this.armed = true;
-    const atMs = Math.max(first.dueMs, this.lastReleaseMs + MIN_GAP_MS);
+    const atMs = Math.max(first.dueMs, this.lastReleaseMs + MIN_SYNC_PERIOD_MS);
     this.clock.after(realMs(Math.max(0, Math.ceil(atMs - this.clock.monotonicMs()))), () => {
       this.armed = false;
       // A timer can fire a fraction of a millisecond early.

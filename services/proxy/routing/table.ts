@@ -3,8 +3,8 @@ import { ObjectCache, type Index, type ObjectChange } from "#component/object-ca
 import { keyFor, sameJson, splitKey } from "#kube/meta";
 import type { EndpointSlice, KubeObject, Service } from "#kube/types";
 import { latencyHistogram } from "#telemetry/metrics";
-import { indexByService, ownerOf } from "../service-lookup.ts";
-import { DelayLine } from "./sync-queue.ts";
+import { indexByService, serviceKeyOf } from "../service-lookup.ts";
+import { SyncQueue } from "./sync-queue.ts";
 import { routesOf, type Protocol, type Route } from "./routes.ts";
 
 export interface ServiceCaches {
@@ -32,17 +32,17 @@ export class RoutingTable {
     delayMs: number,
     private readonly deps: ComponentDeps,
   ) {
-    const line = new DelayLine<Update>(delayMs, (updates) => this.sync(updates), deps.clock);
+    const queue = new SyncQueue<Update>(delayMs, (updates) => this.sync(updates), deps.clock);
     live.services.onChange((change) => {
       // Our own annotation and status must not use up a sync.
       if (!sameJson(change.before?.spec, change.after?.spec))
-        line.add(updateOf(this.services, change, [change.key]));
+        queue.add(updateOf(this.services, change, [change.key]));
     });
     live.slices.onChange((change) => {
-      const owners = [change.before, change.after].map((slice) => slice && ownerOf(slice));
-      line.add(updateOf(this.slices, change, owners));
+      const owners = [change.before, change.after].map((slice) => slice && serviceKeyOf(slice));
+      queue.add(updateOf(this.slices, change, owners));
     });
-    line.flush();
+    queue.flush();
   }
 
   routes(serviceKey: string): readonly Route[] {

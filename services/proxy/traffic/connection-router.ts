@@ -9,13 +9,13 @@ import type { BackendConnection } from "#protocol/messages/questions";
 import { isHollowPodIp, type Address } from "#protocol/names/network";
 import { counter, gauge } from "#telemetry/metrics";
 import { reset, splice } from "#transport/splice";
-import { Balancer } from "../routing/backend-picker.ts";
+import { BackendPicker } from "../routing/backend-picker.ts";
 import type { Backend, Route } from "../routing/routes.ts";
 import type { SocketDeps } from "../sockets.ts";
 
 const MAX_CONNECTIONS = 20_000;
 /** How long Linux tries to reach a host that does not answer. */
-const SILENCE_LIMIT = realSeconds(127);
+const BLACKHOLE_TIMEOUT = realSeconds(127);
 const MAX_TRIED_BACKENDS = 50;
 const TRY_TIMEOUT = realSeconds(2);
 
@@ -27,26 +27,26 @@ const FAILURES: Readonly<Record<string, ConnectFailure>> = {
 };
 
 /** What whoever accepted a connection hears of it. After `failed`, closing it is theirs to do. */
-export interface Caller {
+export interface ConnectionCallbacks {
   readonly routed?: (backend: Backend) => void;
   readonly connected?: () => void;
   readonly failed: (cause: ConnectFailure) => void;
 }
 
-interface Call {
+interface Connection {
   readonly client: Socket;
   readonly node: string | undefined;
   /** Lets go of the pod's end without the client noticing. */
   detach: () => void;
-  /** Ends a call whose pod has been silent for too long, or whose node is back. */
-  giveUp: () => void;
+  /** Ends a connection whose pod has been silent for too long, or whose node is back. */
+  abort: () => void;
 }
 
 /** Joins each client to a pod, and leaves it there whatever the routes do next. */
-export class Switchboard {
-  private readonly balancer: Balancer;
-  private readonly calls = new Set<Call>();
-  private readonly silenced = new Set<Call>();
+export class ConnectionRouter {
+  private readonly picker: BackendPicker;
+  private readonly connections = new Set<Connection>();
+  private readonly blackholed = new Set<Connection>();
   private cutOff: ReadonlySet<string | undefined> = new Set();
   private readonly total: Counter;
   private readonly open: Gauge;
@@ -56,7 +56,7 @@ export class Switchboard {
     private readonly deps: SocketDeps,
   ) {
     const { metrics, random } = deps;
-    this.balancer = new Balancer(random.fraction);
+    this.picker = new BackendPicker(random.fraction);
     this.total = counter(metrics, "kubedrill_proxy_connections_total", "TCP connections routed.", [
       "outcome",
     ]);
@@ -64,45 +64,50 @@ export class Switchboard {
   }
 
   pick(route: Route | undefined, clientIp: string): Backend | undefined {
-    return route && this.balancer.pick(route, clientIp, this.deps.clock.monotonicMs());
+    return route && this.picker.pick(route, clientIp, this.deps.clock.monotonicMs());
   }
 
   /** Where a datagram for the backend goes; nowhere if its node is cut off. */
-  reach(backend: Backend): Address | undefined {
+  datagramAddress(backend: Backend): Address | undefined {
     return this.cutOff.has(backend.node) || isHollowPodIp(backend.ip) ? undefined : this.resolve(backend);
   }
 
   /** Without namespaces no link can drop a node's packets, so they are dropped here. */
   setCutOff(nodes: readonly string[]): void {
     this.cutOff = new Set(nodes);
-    for (const call of this.calls) {
-      if (this.cutOff.has(call.node)) this.silence(call);
-      else if (this.silenced.has(call)) call.giveUp();
+    for (const connection of this.connections) {
+      if (this.cutOff.has(connection.node)) this.blackhole(connection);
+      else if (this.blackholed.has(connection)) connection.abort();
     }
   }
 
   /** The client must allow half-open connections, and have a listener for errors. */
-  connect(client: Socket, route: Route | undefined, caller: Caller): void {
+  connect(client: Socket, route: Route | undefined, callbacks: ConnectionCallbacks): void {
     const fail = (cause: ConnectFailure): void => {
       this.total.inc({ outcome: cause });
-      caller.failed(cause);
+      callbacks.failed(cause);
     };
-    if (this.calls.size >= MAX_CONNECTIONS) return fail("overloaded");
+    if (this.connections.size >= MAX_CONNECTIONS) return fail("overloaded");
     const backend = this.pick(route, client.remoteAddress ?? "");
     if (!backend) return fail("no-endpoint");
-    caller.routed?.(backend);
+    callbacks.routed?.(backend);
     if (isHollowPodIp(backend.ip)) return fail("hollow");
 
-    const call: Call = { client, node: backend.node, detach: () => {}, giveUp: () => fail("timeout") };
-    this.open.set(this.calls.add(call).size);
+    const connection: Connection = {
+      client,
+      node: backend.node,
+      detach: () => {},
+      abort: () => fail("timeout"),
+    };
+    this.open.set(this.connections.add(connection).size);
     client.once("close", () => {
-      this.calls.delete(call);
-      this.silenced.delete(call);
-      this.open.set(this.calls.size);
+      this.connections.delete(connection);
+      this.blackholed.delete(connection);
+      this.open.set(this.connections.size);
     });
-    if (this.cutOff.has(backend.node)) return this.silence(call);
+    if (this.cutOff.has(backend.node)) return this.blackhole(connection);
     const address = this.resolve(backend);
-    if (address) this.dial(call, address, { ...caller, failed: fail });
+    if (address) this.dial(connection, address, { ...callbacks, failed: fail });
     else fail("refused");
   }
 
@@ -137,33 +142,33 @@ export class Switchboard {
     }
   }
 
-  private dial(call: Call, address: Address, caller: Caller): void {
-    const { client } = call;
+  private dial(connection: Connection, address: Address, callbacks: ConnectionCallbacks): void {
+    const { client } = connection;
     const pod = this.deps.sockets.connect(address);
     const abandon = (): void => void pod.destroy();
-    const onError = (error: Error): void => caller.failed(FAILURES[errnoOf(error) ?? ""] ?? "refused");
-    call.detach = abandon;
+    const onError = (error: Error): void => callbacks.failed(FAILURES[errnoOf(error) ?? ""] ?? "refused");
+    connection.detach = abandon;
     client.once("close", abandon);
     pod.once("error", onError).once("connect", () => {
       client.off("close", abandon);
       pod.off("error", onError);
       this.total.inc({ outcome: "connected" });
-      caller.connected?.();
+      callbacks.connected?.();
       const part = splice(client, pod);
-      call.giveUp = () => reset(client);
-      call.detach = () => {
+      connection.abort = () => reset(client);
+      connection.detach = () => {
         part();
         pod.destroy();
       };
     });
   }
 
-  private silence(call: Call): void {
-    if (this.silenced.has(call)) return;
-    this.silenced.add(call);
-    call.detach();
-    const timer = this.deps.clock.after(SILENCE_LIMIT, () => call.giveUp());
-    call.client.once("close", () => timer.cancel());
-    call.client.once("end", () => call.client.destroy()).resume();
+  private blackhole(connection: Connection): void {
+    if (this.blackholed.has(connection)) return;
+    this.blackholed.add(connection);
+    connection.detach();
+    const timer = this.deps.clock.after(BLACKHOLE_TIMEOUT, () => connection.abort());
+    connection.client.once("close", () => timer.cancel());
+    connection.client.once("end", () => connection.client.destroy()).resume();
   }
 }

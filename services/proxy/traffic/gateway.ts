@@ -9,13 +9,13 @@ import { isHollowPodIp } from "#protocol/names/network";
 import type { RoutingTable } from "../routing/table.ts";
 import { clusterIpOf } from "../service-lookup.ts";
 import type { Listener, SocketDeps } from "../sockets.ts";
-import type { Switchboard } from "./connection-router.ts";
+import type { ConnectionRouter } from "./connection-router.ts";
 
-const REQUEST_LIMIT = realSeconds(10);
+const REQUEST_TIMEOUT = realSeconds(10);
 
-export interface GatewayParts {
+export interface GatewayDeps {
   readonly table: RoutingTable;
-  readonly switchboard: Switchboard;
+  readonly router: ConnectionRouter;
   /** The Service as the API has it, which the table may not yet. Never rejects. */
   readonly findService: (key: string) => Promise<Service | undefined>;
 }
@@ -23,7 +23,7 @@ export interface GatewayParts {
 /** Gives the load generator connections that are routed as any client's, and tells it where each went. */
 export function serveGateway(
   endpoint: Endpoint,
-  { table, switchboard, findService }: GatewayParts,
+  { table, router, findService }: GatewayDeps,
   { clock, sockets }: SocketDeps,
 ): Promise<Listener> {
   const answer = (client: Socket, request: GatewayRequest): void => {
@@ -37,17 +37,17 @@ export function serveGateway(
     }
     if (request.type === "find") {
       return void findService(request.service).then((found) =>
-        finish(unlessHollow(findPort(found, request), request.service, table)),
+        finish(rejectIfAllHollow(findPort(found, request), request.service, table)),
       );
     }
-    switchboard.connect(client, table.route(request.service, request.port, "TCP"), {
+    router.connect(client, table.route(request.service, request.port, "TCP"), {
       routed: ({ pod }) => writeLine(client, { type: "routed", pod }),
       connected: () => writeLine(client, { type: "connected" }),
       failed: (cause) => finish({ type: "failed", cause }),
     });
   };
   const accept = (client: Socket): void => {
-    const timer = clock.after(REQUEST_LIMIT, () => client.destroy());
+    const timer = clock.after(REQUEST_TIMEOUT, () => client.destroy());
     client.once("close", () => timer.cancel());
     readLines<GatewayRequest>(client, (request) => {
       timer.cancel();
@@ -58,7 +58,7 @@ export function serveGateway(
   return sockets.listenTcp(endpoint, accept);
 }
 
-function unlessHollow(reply: GatewayReply, service: string, table: RoutingTable): GatewayReply {
+function rejectIfAllHollow(reply: GatewayReply, service: string, table: RoutingTable): GatewayReply {
   const backends = (reply.type === "found" && table.route(service, reply.port, "TCP")?.backends) || [];
   if (backends.length === 0 || !backends.every(({ ip }) => isHollowPodIp(ip))) return reply;
   const message = `the pods of service "${splitKey(service).name}" are hollow: they run no program that could answer`;

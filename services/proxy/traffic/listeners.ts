@@ -3,19 +3,19 @@ import { reset } from "#transport/splice";
 import { addressOf, type Backend, type Route } from "../routing/routes.ts";
 import type { RoutingTable } from "../routing/table.ts";
 import type { Listener, SocketDeps } from "../sockets.ts";
-import type { Switchboard } from "./connection-router.ts";
+import type { ConnectionRouter } from "./connection-router.ts";
 
 /**
  * Listens for a route only while it has a backend. Otherwise the kernel resets the attempt, so a
  * client sees "connection refused" as in Kubernetes, and a script that waits for a port keeps waiting.
  */
-export class Listeners {
+export class ServiceListeners {
   private readonly byService = new Map<string, Map<string, Listener>>();
 
   constructor(
     private readonly table: RoutingTable,
     private readonly addressesOf: (serviceKey: string, route: Route) => readonly Address[],
-    private readonly switchboard: Switchboard,
+    private readonly router: ConnectionRouter,
     private readonly deps: SocketDeps,
   ) {}
 
@@ -49,17 +49,17 @@ export class Listeners {
   }
 
   private listen(serviceKey: string, { port, protocol }: Route, address: Address): Promise<Listener> {
-    const { switchboard, deps } = this;
+    const { router, deps } = this;
     const current = (): Route | undefined => this.table.route(serviceKey, port, protocol);
     if (protocol === "UDP") {
       return deps.sockets.relayUdp<Backend>(address, {
-        pick: (clientIp) => switchboard.pick(current(), clientIp),
+        pick: (clientIp) => router.pick(current(), clientIp),
         includes: (backend) => current()?.byAddress.has(addressOf(backend)) ?? false,
-        reach: (backend) => switchboard.reach(backend),
+        reach: (backend) => router.datagramAddress(backend),
       });
     }
     return deps.sockets.listenTcp(address, (client) =>
-      switchboard.connect(client, current(), { failed: () => reset(client) }),
+      router.connect(client, current(), { failed: () => reset(client) }),
     );
   }
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Program } from "../../images/program.ts";
 import { unsharedIn, USR_LOCAL } from "../../images/usr-local.ts";
 import { isWithin } from "../../files/paths.ts";
-import { LayerMaker, type HostView, type Layer } from "./layers.ts";
+import { LayerPlanner, type HostView, type Layer } from "./layers.ts";
 import { hasMountsBelow, parseMountinfo } from "./mount-table.ts";
 import { findPrivate, findPrivateOnce, isPublic, privateKernelFiles } from "./private-files.ts";
 
@@ -86,13 +86,13 @@ const NEVER_HIDDEN = ["/", "/usr/bin", "/usr/sbin"];
 
 export interface BaseImages {
   /** Where the host's root started the cluster, the first that is not for a stand-in waits for a search. */
-  readonly imageFor: (program: Pick<Program, "controlled" | "needsUsrLocal">) => Promise<BaseImage>;
+  readonly imageFor: (program: Pick<Program, "hasControlChannel" | "needsUsrLocal">) => Promise<BaseImage>;
   /** The private files in a folder. Each folder is searched once. */
   readonly privateIn: (folder: string) => Promise<string[]>;
 }
 
 /** Keeps each key's result. A failure is not kept, so the next call tries again. */
-function remembering<T>(): (key: string, make: () => Promise<T>) => Promise<T> {
+function asyncCache<T>(): (key: string, make: () => Promise<T>) => Promise<T> {
   const results = new Map<string, Promise<T>>();
   return (key, make) => {
     const result =
@@ -132,22 +132,23 @@ export async function makeBaseImages(
     const found = isSearched ? await findPrivateOnce(system, USR_LOCAL, join(shared, ".private-files")) : [];
     const view = { mounts, hidden: [...hidden, ...found] };
     const omitted = needsUsrLocal ? unsharedIn() : [USR_LOCAL];
-    const maker = new LayerMaker(join(folder, `masks-${++made}`), {
+    const maker = new LayerPlanner(join(folder, `masks-${++made}`), {
       mounts,
       hidden: [...view.hidden, ...omitted],
     });
     const layers: Layer[] = [{ type: "overlay", path: "/", lowers: [root] }];
-    for (const path of copiesEtc ? system : ["/etc", ...system]) layers.push(...(await maker.show(path)));
+    for (const path of copiesEtc ? system : ["/etc", ...system])
+      layers.push(...(await maker.layersFor(path)));
     return { view, omitted, layers, privateProcFiles };
   }
 
-  const [images, searches] = [remembering<BaseImage>(), remembering<string[]>()];
-  const imageFor: BaseImages["imageFor"] = ({ controlled, needsUsrLocal = false }) => {
+  const [images, searches] = [asyncCache<BaseImage>(), asyncCache<string[]>()];
+  const imageFor: BaseImages["imageFor"] = ({ hasControlChannel, needsUsrLocal = false }) => {
     // A package's private files are root's, which keeps them from any other user's containers.
     // The stand-in reads no file for a manifest.
-    const isSearched = ownsHost && !controlled;
+    const isSearched = ownsHost && !hasControlChannel;
     return images(`${isSearched} ${needsUsrLocal}`, () => makeImage(isSearched, needsUsrLocal));
   };
-  await imageFor({ controlled: true });
+  await imageFor({ hasControlChannel: true });
   return { imageFor, privateIn: (path) => searches(path, () => findPrivate([path])) };
 }

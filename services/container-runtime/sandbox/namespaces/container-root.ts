@@ -3,10 +3,10 @@ import { join, resolve } from "node:path";
 import { messageOf, UserError } from "#base/errors";
 import { USR_LOCAL } from "../../images/usr-local.ts";
 import { isWithin, partsOf } from "../../files/paths.ts";
-import { ensureBeneath, type Found } from "../../volumes/resolve-in-volume.ts";
+import { resolveInVolume, type VolumePath } from "../../volumes/resolve-in-volume.ts";
 import type { LaunchRequest, VolumeMount } from "../sandbox.ts";
 import { ACCOUNT_FILES, DEVICES, type BaseImage, type BaseImages } from "./base-image.ts";
-import { LayerMaker } from "./layers.ts";
+import { LayerPlanner } from "./layers.ts";
 import { RootBuilder } from "./root-builder.ts";
 
 const KERNEL_FOLDERS = ["/proc", "/sys", "/dev", "/run"];
@@ -17,9 +17,9 @@ export interface PodFiles {
   readonly sharedMemory: string;
 }
 
-function sourceOf({ name, volume, subPath }: VolumeMount): Found {
+function sourceOf({ name, volume, subPath }: VolumeMount): VolumePath {
   try {
-    return ensureBeneath(volume.folder, [...(volume.parts ?? []), ...subPath], "folder");
+    return resolveInVolume(volume.folder, [...(volume.parts ?? []), ...subPath], "folder");
   } catch (error) {
     const message = `failed to prepare subPath for volumeMount "${name}": ${messageOf(error)}`;
     throw new UserError(message);
@@ -78,7 +78,7 @@ export async function layOutRoot(
     .map((path) => realpathSync(path))
     .filter((path) => program.needsUsrLocal && isWithin(path, USR_LOCAL));
   const hidden = [...base.view.hidden, ...(await Promise.all(toSearch.map(bases.privateIn))).flat()];
-  const maker = new LayerMaker(join(folder, "masks"), { ...base.view, hidden });
+  const maker = new LayerPlanner(join(folder, "masks"), { ...base.view, hidden });
   // Outer paths first, so that a volume on /tmp does not cover a program that is kept below /tmp.
   const steps = [...hostPaths.map((path) => ({ path })), ...mounts].sort(
     (a, b) => partsOf(a.path).length - partsOf(b.path).length,
@@ -87,11 +87,11 @@ export async function layOutRoot(
     if (partsOf(step.path).length === 0) throw new Error("cannot mount a volume on /");
     if ("volume" in step) {
       builder.bind(sourceOf(step), step.path, {
-        readOnly: step.readOnly || step.volume.hasFiles || step.volume.readOnly === true,
+        readOnly: step.readOnly || step.volume.isProjected || step.volume.readOnly === true,
       });
       continue;
     }
-    for (const layer of await maker.show(realpathSync(step.path), step.path)) {
+    for (const layer of await maker.layersFor(realpathSync(step.path), step.path)) {
       builder.addLayer(layer, { readOnly: true });
     }
   }

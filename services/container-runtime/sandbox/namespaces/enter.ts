@@ -35,7 +35,7 @@ const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
  * Until now stdin and stderr served the set-up, and the program's own waited on descriptors 4 and 5.
  * The last tool is tried first, since a failure after "entered" would pass for the program's own exit.
  */
-function announcing({ stdio: { input, terminal }, setEnv }: Command): string {
+function enteredScript({ stdio: { input, terminal }, setEnv }: Command): string {
   // The leader of a session takes control of a terminal by opening it.
   const stdin = terminal ? "<>/proc/self/fd/1" : input === undefined ? "</dev/null" : "<&4";
   return `cd -P "$1"; shift
@@ -61,7 +61,7 @@ export function containerCommand(
   }: { readonly podFlags: readonly string[]; readonly fstab: string; readonly root: string },
 ): CommandLine {
   const { argv, env } = withCarriedEnv(command.setEnv, command);
-  const confined = shell(announcing(command), command.workingDir, ...argv);
+  const confined = shell(enteredScript(command), command.workingDir, ...argv);
   return {
     argv: [
       ...["setpriv", "--pdeathsig", "KILL", "nsenter", ...podFlags, "unshare", "--mount", "--pid"],

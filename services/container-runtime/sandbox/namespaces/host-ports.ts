@@ -29,7 +29,7 @@ export class HostPorts {
       this.listeners.push(
         protocol === PortProtocol.UDP
           ? await relayUdp(address, clock, { pick: () => pod, includes: () => true, reach: () => pod })
-          : await listenTcp(address, (client) => this.carry(client, pod), log),
+          : await listenTcp(address, (client) => this.forward(client, pod), log),
       );
     }
   }
@@ -40,7 +40,7 @@ export class HostPorts {
     for (const client of this.clients) reset(client);
   }
 
-  private carry(client: Socket, address: Address): void {
+  private forward(client: Socket, address: Address): void {
     if (this.clients.size >= MAX_CONNECTIONS) return reset(client);
     this.clients.add(client.once("close", () => this.clients.delete(client)));
     splice(client, connect({ ...address, allowHalfOpen: true }));

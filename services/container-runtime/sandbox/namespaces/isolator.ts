@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import type { RuntimeLaunch } from "#protocol/messages/launch";
 import { podSubnet } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
-import type { Environment } from "../../images/image-service.ts";
+import type { Environment } from "../../images/program.ts";
 import { removeFolder } from "../../files/paths.ts";
 import { runTool, shell } from "../../processes/tools.ts";
 import { connectTo } from "../connect-to.ts";
@@ -32,6 +32,10 @@ type PodHostPorts = Pick<HostPorts, "open" | "close">;
 interface IsolatorLaunch extends Pick<RuntimeLaunch, "directory" | "hidden" | "busybox"> {
   readonly node: Pick<NodeConfig, "index">;
   readonly cluster: Pick<ClusterConfig, "images">;
+}
+
+interface IsolatorDeps extends Pick<Isolator, "volumePlugins"> {
+  readonly hostPortsFor: (podIp: string) => PodHostPorts;
 }
 
 function textsFor(spec: SandboxRequest, ip: string): PodFiles["texts"] {
@@ -65,7 +69,7 @@ class NamespaceSandbox implements Sandbox {
     this.localhost = new PodLocalhost(namespaces.flags);
   }
 
-  place([first]: readonly number[]): Promise<Environment> {
+  prepareContainer([first]: readonly number[]): Promise<Environment> {
     return Promise.resolve({ HOME: CONTAINER_HOME, ...(first !== undefined && { PORT: String(first) }) });
   }
 
@@ -103,7 +107,7 @@ class NamespaceSandbox implements Sandbox {
 
 export async function namespaceIsolator(
   launch: IsolatorLaunch,
-  hostPortsFor: (podIp: string) => PodHostPorts,
+  { hostPortsFor, volumePlugins }: IsolatorDeps,
 ): Promise<Isolator> {
   const gateway = `${podSubnet(launch.node.index)}.1`;
   const secrets = [homedir(), launch.directory, ...(launch.hidden ?? [])];
@@ -116,10 +120,10 @@ export async function namespaceIsolator(
   ]);
   // The user's own programs will need it. A failure is met again, and reported, when one starts.
   if (launch.cluster.images.some(({ command }) => command))
-    bases.imageFor({ controlled: false, needsUsrLocal: true }).catch(() => {});
+    bases.imageFor({ hasControlChannel: false, needsUsrLocal: true }).catch(() => {});
   let made = 0;
   return {
-    runsManifestCommands: true,
+    volumePlugins,
     async createSandbox(spec, ip): Promise<Sandbox> {
       const folder = join(SCRATCH, "pods", String(++made));
       const files = { texts: textsFor(spec, ip), sharedMemory: join(folder, "shm") };

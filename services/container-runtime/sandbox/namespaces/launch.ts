@@ -12,7 +12,7 @@ import { parseMountinfo } from "./mount-table.ts";
 import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
 import type { RootBuilder } from "./root-builder.ts";
 
-const MAX_COMPLAINT_LENGTH = 2000;
+const MAX_STDERR_LENGTH = 2000;
 
 function start({ argv: [tool = "", ...args], env }: CommandLine, stdio: StdioOptions): ChildProcess {
   const child = spawn(tool, args, { env, stdio, cwd: "/", detached: true });
@@ -22,11 +22,11 @@ function start({ argv: [tool = "", ...args], env }: CommandLine, stdio: StdioOpt
 }
 
 /** Waits for the next stage of the set-up, and fails with its complaint if that ends first. */
-function heard(child: ChildProcess, line: RegExp): Promise<RegExpExecArray> {
+function waitForMessage(child: ChildProcess, line: RegExp): Promise<RegExpExecArray> {
   return new Promise((resolve, reject) => {
     let said = "";
     child.stderr?.on("data", (data: Buffer) => {
-      said = (said + data.toString()).slice(-MAX_COMPLAINT_LENGTH);
+      said = (said + data.toString()).slice(-MAX_STDERR_LENGTH);
       const match = line.exec(said);
       if (match) resolve(match);
     });
@@ -63,18 +63,18 @@ export async function launchInRoot(
     "pipe",
     stdio.output,
     "pipe",
-    program.controlled ? "pipe" : "ignore",
+    program.hasControlChannel ? "pipe" : "ignore",
     stdio.input ?? "ignore",
     stdio.errors,
   ]);
   const exitCode = exitCodeOf(child);
   try {
-    const pid = Number((await heard(child, MOUNTED))[1]);
+    const pid = Number((await waitForMessage(child, MOUNTED))[1]);
     const root = `/proc/${pid}/root${builder.root}`;
     builder.verify(parseMountinfo(readFileSync(`/proc/${pid}/mountinfo`, "utf8")));
     checkExecutable(program, workingDir, locatorIn(root));
     child.stdin?.end("go\n");
-    await heard(child, ENTERED);
+    await waitForMessage(child, ENTERED);
     return {
       pid,
       exitCode,

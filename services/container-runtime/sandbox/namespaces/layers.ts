@@ -21,7 +21,7 @@ export interface HostView {
 }
 
 /** Plans layers for host paths, and keeps in `folder` the masks that blank out what is hidden in them. */
-export class LayerMaker {
+export class LayerPlanner {
   private masks = 0;
 
   constructor(
@@ -30,7 +30,7 @@ export class LayerMaker {
   ) {}
 
   /** Shows `source`, a path free of links, at `path`. */
-  async show(source: string, path = source): Promise<Layer[]> {
+  async layersFor(source: string, path = source): Promise<Layer[]> {
     const stats = lstatSync(source);
     if (stats.isSymbolicLink()) return [{ type: "link", path, target: readlinkSync(source) }];
     if (stats.isFile()) return [{ type: "file", path, source }];
@@ -42,7 +42,7 @@ export class LayerMaker {
     const layers: Layer[] = [];
     for (const name of readdirSync(source)) {
       if (this.view.hidden.includes(join(source, name))) continue;
-      layers.push(...(await this.show(join(source, name), join(path, name))));
+      layers.push(...(await this.layersFor(join(source, name), join(path, name))));
     }
     return layers;
   }

@@ -33,7 +33,7 @@ export function parseMountinfo(text: string): HostMount[] {
     });
 }
 
-const holderOf = (file: string, mounts: readonly HostMount[]): HostMount | undefined =>
+const mountContaining = (file: string, mounts: readonly HostMount[]): HostMount | undefined =>
   mounts
     .filter(({ path }) => isWithin(file, path))
     .sort((a, b) => a.path.length - b.path.length)
@@ -44,7 +44,7 @@ const holderOf = (file: string, mounts: readonly HostMount[]): HostMount | undef
  * This finds the entry that went wrong, by facts that no later swap or rename can change: each mount
  * lies in the root, shows nothing outside its volume, and is read-only if it should be.
  */
-export function findStrayMount(
+export function findUnexpectedMount(
   planned: readonly FstabEntry[],
   mounts: readonly HostMount[],
   root: string,
@@ -54,7 +54,7 @@ export function findStrayMount(
     const mount = made[index];
     if (!mount || (options.includes("ro") && !mount.options.includes("ro"))) return true;
     if (confinedTo === undefined) return false;
-    const holder = holderOf(confinedTo, mounts);
+    const holder = mountContaining(confinedTo, mounts);
     if (holder?.device !== mount.device) return true;
     return !isWithin(mount.root, join(holder.root, relative(holder.path, confinedTo)));
   });
@@ -70,7 +70,7 @@ export function bindOptions(
   { readOnly, device = false }: { readonly readOnly: boolean; readonly device?: boolean },
 ): string[] {
   if (!readOnly) return ["bind"];
-  const noexec = holderOf(source, mounts)?.options.filter((option) => option === "noexec") ?? [];
+  const noexec = mountContaining(source, mounts)?.options.filter((option) => option === "noexec") ?? [];
   return ["bind", "ro", "nosuid", ...(device ? [] : ["nodev"]), ...noexec];
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bindOptions, findStrayMount, formatFstab, parseMountinfo } from "./mount-table.ts";
+import { bindOptions, findUnexpectedMount, formatFstab, parseMountinfo } from "./mount-table.ts";
 import { resolveInRoot } from "./resolve-in-root.ts";
 
 const HOST = "1 0 8:1 / / rw - ext4 a rw\n2 1 8:2 /@home /my\\040home rw,noexec - btrfs b rw\n";
@@ -23,7 +23,7 @@ test.each([
   { name: "that is writable", line: "8:2 /@home/v/sub /r/data rw", stray: true },
 ])("a mount $name is stray: $stray", ({ line, stray }) => {
   const mounts = parseMountinfo(`${HOST}${ROOT}4 3 ${line} - btrfs b rw\n`);
-  expect(findStrayMount(PLANNED, mounts, "/r")).toBe(stray ? PLANNED[1] : undefined);
+  expect(findUnexpectedMount(PLANNED, mounts, "/r")).toBe(stray ? PLANNED[1] : undefined);
 });
 
 test("a read-only bind repeats its source's noexec", () => {

@@ -1,13 +1,19 @@
 import { existsSync, lstatSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { isWithin, partsOf } from "../../files/paths.ts";
-import { ensureBeneath, type Found } from "../../volumes/resolve-in-volume.ts";
+import { resolveInVolume, type VolumePath } from "../../volumes/resolve-in-volume.ts";
 import type { Layer } from "./layers.ts";
-import { bindOptions, findStrayMount, formatFstab, type FstabEntry, type HostMount } from "./mount-table.ts";
+import {
+  bindOptions,
+  findUnexpectedMount,
+  formatFstab,
+  type FstabEntry,
+  type HostMount,
+} from "./mount-table.ts";
 import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
 
 /** What is mounted at a path: an overlay's folders from the upper one down, or else a volume. */
-type Backing = { readonly path: string } & ({ readonly stack: readonly string[] } | Found);
+type Backing = { readonly path: string } & ({ readonly stack: readonly string[] } | VolumePath);
 
 /** Whether the overlay's layer `folder` has something other than a folder, such as a whiteout, above `file`. */
 function isMaskedIn(folder: string, file: string): boolean {
@@ -70,10 +76,10 @@ export class RootBuilder {
 
   /** Shows a file or folder whose path no pod can change. */
   bindWhole(source: string, path: string, access: { readonly readOnly: boolean }): void {
-    this.bind(ensureBeneath(source, [], "folder"), path, access);
+    this.bind(resolveInVolume(source, [], "folder"), path, access);
   }
 
-  bind(found: Found, at: string, access: { readonly readOnly: boolean }): void {
+  bind(found: VolumePath, at: string, access: { readonly readOnly: boolean }): void {
     const path = this.ensure(at, found.isFolder ? "folder" : "file");
     const source = join(found.volume, ...found.parts);
     const options = bindOptions(source, this.hostMounts, access);
@@ -98,7 +104,7 @@ export class RootBuilder {
     const backing = this.backingOf(path);
     if ("volume" in backing) {
       const { volume, parts } = backing;
-      const found = ensureBeneath(volume, [...parts, ...partsOf(relative(backing.path, path))], kind);
+      const found = resolveInVolume(volume, [...parts, ...partsOf(relative(backing.path, path))], kind);
       if (parts.some((part, index) => found.parts[index] !== part))
         throw new Error(`${path} leads out of its mount`);
       return join(backing.path, ...found.parts.slice(parts.length));
@@ -115,7 +121,7 @@ export class RootBuilder {
 
   /** Throws unless the container's mounts are those of `fstab`. */
   verify(mounts: readonly HostMount[]): void {
-    const stray = findStrayMount(this.entries, mounts, this.root);
+    const stray = findUnexpectedMount(this.entries, mounts, this.root);
     if (stray) throw new Error(`/${relative(this.root, stray.target)} changed while it was being mounted`);
   }
 

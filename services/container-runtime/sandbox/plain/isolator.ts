@@ -6,9 +6,8 @@ import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { formatLoopbackPorts } from "#pod-network/loopback-ports";
 import { LOOPBACK_IP } from "#protocol/names/network";
-import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { PortPool } from "#transport/port-pool";
-import type { Environment } from "../../images/image-service.ts";
+import type { Environment } from "../../images/program.ts";
 import { exitCodeOf, pidOf } from "../../processes/tools.ts";
 import { connectTo } from "../connect-to.ts";
 import { findEnvSetter, withCarriedEnv, type EnvSetter } from "../env-setter.ts";
@@ -36,7 +35,7 @@ class PlainSandbox implements Sandbox {
     private readonly setEnv: EnvSetter,
   ) {}
 
-  async place(ports: readonly number[], folder: string): Promise<Environment> {
+  async prepareContainer(ports: readonly number[], folder: string): Promise<Environment> {
     for (const port of ports) {
       if (!this.loopbackPorts.has(port)) this.loopbackPorts.set(port, await this.pool.take());
     }
@@ -65,7 +64,7 @@ class PlainSandbox implements Sandbox {
     };
 
     checkExecutable(program, cwd);
-    const child = start(program.argv, stdio, program.env, program.controlled ? "pipe" : undefined);
+    const child = start(program.argv, stdio, program.env, program.hasControlChannel ? "pipe" : undefined);
     return {
       exitCode: exitCodeOf(child),
       pid: await pidOf(child),
@@ -75,7 +74,7 @@ class PlainSandbox implements Sandbox {
         started: Promise.resolve(true),
       }),
       checkExecutable: (other) => checkExecutable(other, cwd),
-      onGroups: this.watchdog.guard(),
+      onGroups: this.watchdog.trackContainer(),
     };
   }
 
@@ -93,12 +92,13 @@ class PlainSandbox implements Sandbox {
   }
 }
 
-export async function plainIsolator({ allowHostCommands }: ClusterConfig): Promise<Isolator> {
+export async function plainIsolator(): Promise<Isolator> {
   const setEnv = await findEnvSetter();
   const pool = new PortPool();
   const watchdog = new Watchdog();
   return {
-    runsManifestCommands: allowHostCommands,
+    // Nothing is mounted, so no volume has contents to keep.
+    volumePlugins: [],
     createSandbox: () => Promise.resolve(new PlainSandbox(pool, watchdog, setEnv)),
   };
 }

@@ -18,7 +18,7 @@ for group in $live; do kill -s KILL -- "-$group"; done`;
 export class Watchdog {
   /** A new process writes its own line here, so that there is no moment at which it is unknown. */
   readonly input: Writable;
-  private readonly guarded = new Set<number>();
+  private readonly tracked = new Set<number>();
 
   constructor() {
     const child = spawn("/bin/sh", ["-c", SCRIPT, "kubedrill-watchdog"], {
@@ -29,13 +29,13 @@ export class Watchdog {
     });
     this.input = child.stdin;
     child.once("exit", () => {
-      for (const group of this.guarded) signal(-group, "SIGKILL");
+      for (const group of this.tracked) signal(-group, "SIGKILL");
       throw new Error("the watchdog has died, so containers could outlive the runtime");
     });
   }
 
   /** Gives a function that replaces one container's set of groups. */
-  guard(): (groups: ReadonlySet<number>) => void {
+  trackContainer(): (groups: ReadonlySet<number>) => void {
     let before: ReadonlySet<number> = new Set();
     return (groups) => {
       for (const group of groups) if (!before.has(group)) this.tell("+", group);
@@ -45,8 +45,8 @@ export class Watchdog {
   }
 
   private tell(sign: "+" | "-", group: number): void {
-    if (sign === "+") this.guarded.add(group);
-    else this.guarded.delete(group);
+    if (sign === "+") this.tracked.add(group);
+    else this.tracked.delete(group);
     this.input.write(`${sign} ${group}\n`);
   }
 }

@@ -1,3 +1,4 @@
+import type { PulledImage } from "#images/resolve";
 import { PortProtocol, type ContainerSpec, type Port } from "#proto/node";
 import type { StandInPort, StandInSetup } from "#protocol/messages/stand-in";
 import {
@@ -7,13 +8,13 @@ import {
   type Listener,
   type ProfileText,
 } from "#protocol/settings/stand-in-profile";
-import type { Environment } from "./program.ts";
+import type { Environment } from "../program.ts";
 
 /** Where a Service most likely expects a server that declares no port. */
 const USUAL_PORTS = [80, 8080];
 
-/** The stand-in's settings in an image's rule; undefined for an image that runs some other program. */
-export type SettingsOf = (image: string) => ProfileText | undefined;
+/** Looks up the image of a sibling container. Undefined if the image is missing. */
+type ImageLookup = (image: string) => PulledImage | undefined;
 
 const declared = (ports: readonly Port[]): Listener[] =>
   ports.map(({ number, protocol }) => ({ number, protocol: protocol === PortProtocol.UDP ? "udp" : "tcp" }));
@@ -25,13 +26,13 @@ const knownPorts = (ports: readonly Port[], listens: string | undefined): readon
 /** The TCP ports that the pod's other containers open, and those that only their probes suggest. */
 function siblingPorts(
   { siblings }: ContainerSpec,
-  settingsOf: SettingsOf,
+  lookUp: ImageLookup,
 ): { taken: number[]; likely: number[] } {
   const taken: number[] = [];
   const likely: number[] = [];
   for (const { image, ports, probedPorts, listens } of siblings) {
-    const settings = settingsOf(image);
-    const known = settings && knownPorts(ports, listens ?? settings.listens);
+    const pulled = lookUp(image);
+    const known = pulled?.standIn ? knownPorts(ports, listens ?? pulled.listens) : undefined;
     const overTcp = (known ?? declared(ports)).filter(({ protocol }) => protocol !== "udp");
     taken.push(...overTcp.map(({ number }) => number));
     if (!known) likely.push(...probedPorts);
@@ -43,18 +44,18 @@ function siblingPorts(
 export function standInPorts(
   spec: ContainerSpec,
   listens: string | undefined,
-  settingsOf: SettingsOf,
+  lookUp: ImageLookup,
 ): readonly StandInPort[] {
   const known = knownPorts(spec.ports, listens);
   if (known) return known;
-  const { taken, likely } = siblingPorts(spec, settingsOf);
+  const { taken, likely } = siblingPorts(spec, lookUp);
   const usual = spec.runsToCompletion ? [] : USUAL_PORTS.filter((port) => !likely.includes(port));
   return [...new Set([...usual, ...spec.probedPorts])]
     .filter((number) => !taken.includes(number))
     .map((number) => ({ number, protocol: "tcp", isGuess: true }));
 }
 
-interface SetupParts {
+interface SetupInputs {
   readonly pod: string;
   readonly settings: ProfileText;
   readonly env: Environment;
@@ -62,7 +63,7 @@ interface SetupParts {
 }
 
 /** The container's variables win over the rule's settings. Throws UserError for a bad one. */
-export function standInSetup(spec: ContainerSpec, { pod, settings, env, ports }: SetupParts): StandInSetup {
+export function standInSetup(spec: ContainerSpec, { pod, settings, env, ports }: SetupInputs): StandInSetup {
   return {
     pod,
     image: spec.image,

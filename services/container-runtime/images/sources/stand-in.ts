@@ -1,0 +1,81 @@
+import { sleepMsOf } from "#images/hook-sleep";
+import type { ImageName } from "#images/image-name";
+import { fallsBackToStandIn, pulledStandIn } from "#images/resolve";
+import { ExecPurpose, type ContainerSpec } from "#proto/node";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { SETUP_VARIABLE, type StandInPort } from "#protocol/messages/stand-in";
+import { settingsIn, variableOf, type ProfileText } from "#protocol/settings/stand-in-profile";
+import { expand, forBundle, hostPortVariables, manifestEnvOf } from "../environment.ts";
+import { shellTools } from "../host-tools.ts";
+import type { Image, ImageSource, ImageSourceDeps } from "../image-source.ts";
+import { bundleProgram, execEnvBesideBundle } from "./bundle.ts";
+import { standInPorts, standInSetup } from "./stand-in-setup.ts";
+
+const PROBE_KINDS: ReadonlyMap<ExecPurpose, ProbeKind> = new Map([
+  [ExecPurpose.STARTUP_PROBE, "startup"],
+  [ExecPurpose.READINESS_PROBE, "readiness"],
+  [ExecPurpose.LIVENESS_PROBE, "liveness"],
+]);
+
+/** Runs the stand-in for an image whose rule in the cluster file has `standIn` settings. */
+export const configuredStandInSource: ImageSource = ({ name, rule }, deps) =>
+  rule?.standIn && standInImage(name, rule.standIn, deps);
+
+/** Runs the stand-in for an image that no other source has, unless the cluster file says that such images fail. */
+export const fallbackStandInSource: ImageSource = ({ name }, deps) =>
+  fallsBackToStandIn(name, deps.cluster) ? standInImage(name, {}, deps) : undefined;
+
+function standInImage(name: ImageName, settings: ProfileText, deps: ImageSourceDeps): Image {
+  const portsOf = (spec: ContainerSpec): readonly StandInPort[] => {
+    const listens = manifestEnvOf(spec)[variableOf("listens")] ?? settings.listens;
+    return standInPorts(spec, listens, (sibling) => deps.findImage(sibling)?.pulled());
+  };
+  return {
+    pulled: () => pulledStandIn(name, settings),
+
+    likelyPorts: (spec) => portsOf(spec).map(({ number }) => number),
+
+    programFor(spec, sandbox) {
+      const manifestEnv = manifestEnvOf(spec);
+      const setup = standInSetup(spec, {
+        pod: sandbox.pod,
+        settings,
+        env: manifestEnv,
+        ports: portsOf(spec),
+      });
+      const env = {
+        ...forBundle(manifestEnv),
+        ...hostPortVariables(deps.cluster.hostPorts),
+        ...sandbox.env,
+        [SETUP_VARIABLE]: JSON.stringify(setup),
+      };
+      const program = bundleProgram("stand-in", [], deps);
+      const tools = shellTools(deps.host, { prefersBusybox: false });
+      return {
+        ...program,
+        env,
+        hostPaths: [...program.hostPaths, ...tools.hostPaths],
+        hasControlChannel: true,
+      };
+    },
+
+    // The command was written for the real image. A probe asks the stand-in instead, and a hook only takes its time.
+    planExec(spec, { command, purpose }) {
+      const probe = PROBE_KINDS.get(purpose);
+      if (probe) return { type: "ask", probe };
+      const afterMs = sleepMsOf(expand(command.join(" "), manifestEnvOf(spec)));
+      return { type: "answer", afterMs, exitCode: 0, output: "" };
+    },
+
+    execEnvironment: (spec, programEnv) => ({
+      hasTools: true,
+      env: execEnvBesideBundle(spec, programEnv, deps),
+      notice: `kubedrill: a stand-in runs in place of ${spec.image}, so these are your machine's programs, not the image's`,
+    }),
+
+    describe: (spec) => ({
+      program: "stand-in",
+      profile: { ...settings, ...settingsIn(manifestEnvOf(spec)) },
+    }),
+  };
+}
