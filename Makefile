@@ -9,7 +9,7 @@ ENGINE := $(or $(DOCKER_HOST),$(wildcard /var/run/docker.sock $(HOME)/.docker/ru
 # The make of macOS is 3.81, which lacks this flag.
 SYNC_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-.PHONY: build up down demo bench drill-schema test test-full test-containers browser parity soak lint eslint prettier dependencies typecheck unit simulated e2e format schema clean
+.PHONY: build up down demo bench drill-schema test test-full test-containers browser parity soak lint oxlint prettier dependencies typecheck unit simulated e2e format schema clean
 
 build: $(BUILT)
 
@@ -58,13 +58,13 @@ soak: build
 parity: $(GENERATED)
 	tools/reference/record
 
-lint: eslint prettier dependencies
+lint: oxlint prettier dependencies
 
 dependencies: $(GENERATED)
 	$(BIN)/tsx tools/check-dependencies.ts
 
-eslint: $(GENERATED)
-	$(BIN)/eslint --max-warnings 0 .
+oxlint: $(GENERATED)
+	$(BIN)/oxlint --deny-warnings
 
 prettier: $(GENERATED)
 	$(BIN)/prettier --check --cache --cache-location .cache/prettier --log-level warn .

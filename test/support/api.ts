@@ -97,3 +97,6 @@ export function apiClientOver(startRequest, credentials) {
     },
   };
 }
+
+/** Declared so that the linter knows which calls give a promise. */
+export type ApiClient = ReturnType<typeof apiClientOver>;

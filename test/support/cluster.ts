@@ -6,7 +6,7 @@ import { stringify } from "yaml";
 import { KeyedMutex } from "#base/keyed-mutex";
 import { samplesNamed } from "#telemetry/exposition";
 import { provideTool } from "#toolbox/provide";
-import { apiClient } from "./api.ts";
+import { apiClient, type ApiClient } from "./api.ts";
 import { attempt, KUBEDRILL, run, startProgram } from "./programs.ts";
 import { SPARINGLY, waitFor } from "./wait.ts";
 
@@ -20,7 +20,7 @@ export class TestCluster {
   kubeconfig = join(this.home, "default", "kubeconfig");
   env = { KUBEDRILL_HOME: this.home, KUBEDRILL_NAME: "", KUBECACHEDIR: join(this.home, "kubectl") };
   /** See `apiClient`. Set by `up`. */
-  api;
+  api: ApiClient;
   #applies = new KeyedMutex();
 
   /** `settings` is the cluster file. */

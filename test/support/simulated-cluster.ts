@@ -4,7 +4,7 @@ import { afterEach, beforeEach, expect } from "vitest";
 import { componentsOn, groupOf } from "#protocol/names/component-names";
 import { SimulatedCluster } from "../../simulator/cluster.ts";
 import { KUBERNETES_API } from "../../simulator/endpoints.ts";
-import { apiClientOver } from "./api.ts";
+import { apiClientOver, type ApiClient } from "./api.ts";
 import { KubectlBridge } from "./kubectl-bridge.ts";
 import { waitOnClock } from "./wait.ts";
 
@@ -24,8 +24,8 @@ const ACTIONS = {
  */
 export class SimulatedTestCluster {
   /** See `apiClient`. */
-  api;
-  simulator;
+  api: ApiClient;
+  simulator: SimulatedCluster;
   /** What its components have logged as errors. */
   errors = [];
   #bridge;

@@ -1,3 +1,4 @@
+import type { TestCluster } from "./cluster.ts";
 import { isFinished, isReady, pod, shellContainer } from "./objects.ts";
 import { podWhen, waitFor } from "./wait.ts";
 
@@ -13,6 +14,8 @@ export const statusOf = (object, name = "app") =>
 export class Space {
   static #made = 0;
   name = `space-${++Space.#made}`;
+
+  cluster: TestCluster;
 
   constructor(cluster) {
     this.cluster = cluster;
