@@ -2,9 +2,12 @@ import type { ObjectCache } from "#component/object-cache";
 import type { Pod } from "#kube/types";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { HollowImages } from "../services/node-agent/hollow/images.ts";
-import { RuntimeLine } from "../services/node-agent/hollow/runtime-line.ts";
+import { HollowProber } from "../services/node-agent/hollow/prober.ts";
+import { HollowRuntimeClient } from "../services/node-agent/hollow/runtime-client.ts";
 import { HollowRuntime } from "../services/node-agent/hollow/runtime.ts";
-import { CPU_ANNOTATION } from "../services/node-agent/hollow/script.ts";
+import { CPU_ANNOTATION } from "../services/node-agent/hollow/behaviour.ts";
+import { HOLLOW_TRAITS } from "../services/node-agent/hollow/traits.ts";
+import { processRuntimeTraits } from "../services/node-agent/runtime/process-traits.ts";
 import { start as startAgent } from "../services/node-agent/start.ts";
 import type { StartService } from "./component.ts";
 import { agentEndpoint, runtimeEndpoint } from "./endpoints.ts";
@@ -13,7 +16,7 @@ import { agentEndpoint, runtimeEndpoint } from "./endpoints.ts";
 export class SimulatedNode {
   /** Undefined while the runtime is down. */
   runtime: HollowRuntime | undefined;
-  private agentsConnection: RuntimeLine | undefined;
+  private agentsConnection: HollowRuntimeClient | undefined;
 
   /** The runtime reads each pod's scripted CPU from `pods`. */
   constructor(
@@ -42,7 +45,7 @@ export class SimulatedNode {
 
   readonly startAgent: StartService = (deps, process) => {
     const node = this.config;
-    const connection = new RuntimeLine(process.state, deps.clock);
+    const connection = new HollowRuntimeClient(process.state);
     this.agentsConnection = connection;
     connection.connect(this.runtime);
     process.closeOnKill(() => {
@@ -53,8 +56,8 @@ export class SimulatedNode {
       ...deps,
       launch: { ...deps.launch, node, agent: agentEndpoint(node), runtime: runtimeEndpoint(node) },
       runtime: connection,
-      prober: connection,
-      kernelVersion: "none",
+      prober: new HollowProber(connection, deps.clock),
+      traits: node.hollow ? HOLLOW_TRAITS : processRuntimeTraits("none"),
     });
   };
 

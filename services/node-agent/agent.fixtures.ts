@@ -17,6 +17,8 @@ import { startAgent } from "./agent.ts";
 import { MemoryApi } from "./api.fixtures.ts";
 import { ClusterObjects } from "./cluster-objects.ts";
 import { MemoryRuntime } from "./runtime/runtime.fixtures.ts";
+import { processRuntimeTraits } from "./runtime/process-traits.ts";
+import { StatusDeduplicator } from "./status/status-deduplicator.ts";
 
 const IDENTITY = {
   config: {
@@ -81,8 +83,10 @@ export class TestNode {
       random: this.random,
       metrics,
       runtime,
-      identity: { ...IDENTITY, config: { ...IDENTITY.config, resources: this.resources } },
-      settleMs: this.settleMs,
+      address: IDENTITY.address,
+      config: { ...IDENTITY.config, resources: this.resources },
+      traits: { ...processRuntimeTraits("6.1.0"), readyDelayMs: this.settleMs },
+      statusDeduplicator: new StatusDeduplicator(),
       cluster: { isolation, metricsResolutionMs: 15_000 },
       bus: { publish: (subject, payload) => this.published.push({ subject, payload }) },
       pods: api.cacheOf(pods),

@@ -3,7 +3,7 @@ import { findCondition } from "#kube/conditions";
 import { leases, nodes, pods } from "#kube/resources";
 import { NodeUsage } from "#proto/node";
 import { container, KEY, probe, TestNode } from "./agent.fixtures.ts";
-import { agentHandlers } from "./server/logs.ts";
+import { logsHandler } from "./server/logs.ts";
 
 const nodeOf = ({ api }) => api.cacheOf(nodes).get("node-1");
 const readyOf = (node) => findCondition(nodeOf(node).status.conditions, "Ready");
@@ -138,7 +138,7 @@ describe("logs", () => {
   async function logsOf({ agent, runtime }, request) {
     let text = "";
     const call = { send: async ({ data }) => (text += data), signal: new AbortController().signal };
-    await agentHandlers(agent.statusOf, runtime).logs(
+    await logsHandler(agent.statusOf, runtime).logs(
       { namespace: "default", pod: "web", container: "app", ...request },
       call,
     );

@@ -9,35 +9,34 @@ import type { Pod, PodStatus } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import { NodeUsage } from "#proto/node";
 import { usageSubject } from "#protocol/names/subjects";
-import type { ClusterConfig } from "#protocol/settings/cluster-config";
+import type { Address } from "#protocol/names/network";
+import { HOST_ARCHITECTURE } from "#protocol/settings/node-traits";
+import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { metricsResolution } from "#protocol/settings/timings";
 import { readOnScrape } from "#telemetry/metrics";
 import type { Bus } from "#transport/bus";
 import { encode } from "#transport/rpc";
 import type { ClusterObjects } from "./cluster-objects.ts";
-import type { NodeIdentity } from "./node/node-object.ts";
 import { NodeReporter, registerNode } from "./node/node-reporter.ts";
 import type { NodeContext } from "./pods/pod-context.ts";
 import { PodManager } from "./pods/pod-manager.ts";
-import { EvictionManager } from "./pressure/eviction-manager.ts";
-import type { Pressure } from "./pressure/thresholds.ts";
+import { EvictionManager } from "./eviction/eviction-manager.ts";
+import type { PressureCondition } from "./eviction/thresholds.ts";
 import type { Prober } from "./probes/prober.ts";
-import type { Runtime } from "./runtime/runtime.ts";
+import type { RuntimeClient } from "./runtime/runtime-client.ts";
+import type { RuntimeTraits } from "./runtime/traits.ts";
+import type { StatusDeduplicator } from "./status/status-deduplicator.ts";
 
 /** How long a runtime that starts along with its agent has, before the node reports it down. */
-const RUNTIME_START_ALLOWANCE = realSeconds(5);
+const RUNTIME_START_TIMEOUT = realSeconds(5);
 const REWATCH_DELAY = realMs(100);
 
-/**
- * A kubelet looks at its containers once a second, so a command that fails at once is hardly ever seen
- * Ready, and its rollout stalls. This is long enough to see the same.
- */
-export const SETTLE_MS = 25;
-
 /** All that one agent uses. It keeps no state elsewhere, so a process can hold many. */
-export interface AgentParts extends ComponentDeps {
-  readonly identity: NodeIdentity;
+export interface AgentDeps extends ComponentDeps {
+  readonly config: NodeConfig;
+  /** Where the agent serves logs and streams. */
+  readonly address: Address;
   readonly cluster: Pick<ClusterConfig, "isolation" | "metricsResolutionMs">;
   /** Its writes must not wait for informers. */
   readonly api: ApiClient;
@@ -45,9 +44,10 @@ export interface AgentParts extends ComponentDeps {
   /** The node's pods. Like `objects`, it must have synced. */
   readonly pods: ObjectCache<Pod>;
   readonly objects: ClusterObjects;
-  readonly runtime: Runtime;
+  readonly runtime: RuntimeClient;
   readonly prober: Prober;
-  readonly settleMs: NodeContext["settleMs"];
+  readonly traits: RuntimeTraits;
+  readonly statusDeduplicator: StatusDeduplicator;
 }
 
 export interface Agent {
@@ -60,29 +60,29 @@ export interface Agent {
 }
 
 /** Resolves once the node is registered. */
-export async function startAgent(parts: AgentParts): Promise<Agent> {
-  const { identity, cluster, api, pods } = parts;
-  const events = new EventRecorder(api, { component: "kubelet", host: identity.config.name }, parts);
-  const context = { ...parts, events };
+export async function startAgent(deps: AgentDeps): Promise<Agent> {
+  const { config, address, traits, cluster, api, pods } = deps;
+  const identity = { config, address, traits, architecture: HOST_ARCHITECTURE };
+  const events = new EventRecorder(api, { component: "kubelet", host: config.name }, deps);
+  const context = { ...deps, events };
   const reporter = new NodeReporter(identity, await registerNode(identity, context), context);
   const shared: NodeContext = {
     ...context,
     capabilities: capabilitiesOf(cluster),
     podNetwork: podNetworkOf(cluster),
-    hollow: identity.config.hollow ?? false,
-    hostIp: identity.address.host,
+    hostIp: address.host,
     node: () => reporter.node,
     images: new Map(),
   };
   const manager = new PodManager(pods, api, shared);
-  if (!shared.hollow) registerNodeMetrics(parts, manager);
-  const onPressures = (pressures: readonly Pressure[]): void => {
+  if (traits.hasNodeMetrics) registerNodeMetrics(deps, manager);
+  const onPressures = (pressures: readonly PressureCondition[]): void => {
     manager.setPressures(pressures);
     reporter.setPressures(pressures);
   };
-  void new EvictionManager(identity.config, manager, onPressures, shared).run();
-  void followRuntime(parts, manager, reporter);
-  void keepPublishingUsage(parts);
+  void new EvictionManager(config, manager, onPressures, shared).run();
+  void watchRuntime(deps, manager, reporter);
+  void keepPublishingUsage(deps);
   const release = (): void => {
     reporter.release();
     manager.release();
@@ -95,15 +95,9 @@ export async function startAgent(parts: AgentParts): Promise<Agent> {
   };
 }
 
-/** The kubelet's series on its node. Hollow nodes share one page, where these could not be told apart. */
-function registerNodeMetrics({ metrics, identity }: AgentParts, manager: PodManager): void {
-  readOnScrape(
-    metrics,
-    "kubelet_node_name",
-    "1, with the node's name.",
-    { node: identity.config.name },
-    () => 1,
-  );
+/** The kubelet's series on its node. */
+function registerNodeMetrics({ metrics, config }: AgentDeps, manager: PodManager): void {
+  readOnScrape(metrics, "kubelet_node_name", "1, with the node's name.", { node: config.name }, () => 1);
   readOnScrape(
     metrics,
     "kubelet_running_pods",
@@ -113,9 +107,9 @@ function registerNodeMetrics({ metrics, identity }: AgentParts, manager: PodMana
   );
 }
 
-async function followRuntime(parts: AgentParts, manager: PodManager, reporter: NodeReporter): Promise<never> {
-  const { runtime, clock, log } = parts;
-  const allowance = clock.after(RUNTIME_START_ALLOWANCE, () => reporter.setRuntimeUp(false));
+async function watchRuntime(deps: AgentDeps, manager: PodManager, reporter: NodeReporter): Promise<never> {
+  const { runtime, clock, log } = deps;
+  const allowance = clock.after(RUNTIME_START_TIMEOUT, () => reporter.setRuntimeUp(false));
   for (;;) {
     let up = false;
     try {
@@ -128,7 +122,7 @@ async function followRuntime(parts: AgentParts, manager: PodManager, reporter: N
         allowance.cancel();
         manager.onRuntimeUp(change);
         reporter.setRuntimeUp(true);
-        void publishUsage(parts);
+        void publishUsage(deps);
       }
     } catch (error) {
       log[up ? "warn" : "debug"]({ reason: messageOf(error) }, "lost the container runtime");
@@ -142,15 +136,15 @@ async function followRuntime(parts: AgentParts, manager: PodManager, reporter: N
 }
 
 /** One question at a time, so that none pile up behind a runtime that is frozen. */
-async function keepPublishingUsage(parts: AgentParts): Promise<never> {
+async function keepPublishingUsage(deps: AgentDeps): Promise<never> {
   for (;;) {
-    await parts.clock.sleep(metricsResolution(parts.cluster));
-    await publishUsage(parts);
+    await deps.clock.sleep(metricsResolution(deps.cluster));
+    await publishUsage(deps);
   }
 }
 
-async function publishUsage({ identity, runtime, bus, log }: AgentParts): Promise<void> {
-  const { name } = identity.config;
+async function publishUsage({ config, runtime, bus, log }: AgentDeps): Promise<void> {
+  const { name } = config;
   try {
     bus.publish(usageSubject(name), encode(NodeUsage, { ...(await runtime.usage()), node: name }));
   } catch (error) {

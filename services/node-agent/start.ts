@@ -3,26 +3,27 @@ import type { ClientDeps } from "#component/service-deps";
 import { pods } from "#kube/resources";
 import { AgentService } from "#proto/node";
 import type { AgentLaunch } from "#protocol/messages/launch";
-import { HOST_ARCHITECTURE } from "#protocol/settings/node-traits";
-import { SETTLE_MS, startAgent } from "./agent.ts";
-import { followObjects } from "./follow-objects.ts";
-import { behindLink } from "./server/behind-link.ts";
+import { startAgent } from "./agent.ts";
+import { watchClusterObjects } from "./watch-cluster-objects.ts";
+import { blockedWhilePartitioned } from "./server/partition.ts";
 import { connectHandler } from "./server/connect.ts";
-import { agentHandlers } from "./server/logs.ts";
+import { logsHandler } from "./server/logs.ts";
 import type { Prober } from "./probes/prober.ts";
-import type { Runtime } from "./runtime/runtime.ts";
+import type { RuntimeClient } from "./runtime/runtime-client.ts";
+import type { RuntimeTraits } from "./runtime/traits.ts";
+import { StatusDeduplicator } from "./status/status-deduplicator.ts";
 
-export interface AgentDeps extends ClientDeps<AgentLaunch> {
-  readonly runtime: Runtime;
+export interface AgentServiceDeps extends ClientDeps<AgentLaunch> {
+  readonly runtime: RuntimeClient;
   readonly prober: Prober;
-  readonly kernelVersion: string;
+  readonly traits: RuntimeTraits;
 }
 
-export async function start(deps: AgentDeps): Promise<void> {
+export async function start(deps: AgentServiceDeps): Promise<void> {
   const { launch, clock, random, log, metrics, runtime } = deps;
   const { api, informers, bus, link } = connect(deps, "kubelet");
   const ownPods = informers.of(pods, { node: launch.node.name });
-  const objects = followObjects(informers);
+  const objects = watchClusterObjects(informers);
   await informers.synced();
 
   const agent = await startAgent({
@@ -30,24 +31,21 @@ export async function start(deps: AgentDeps): Promise<void> {
     random,
     log,
     metrics,
-    identity: {
-      config: launch.node,
-      address: launch.agent,
-      architecture: HOST_ARCHITECTURE,
-      kernelVersion: deps.kernelVersion,
-    },
+    config: launch.node,
+    address: launch.agent,
     cluster: launch.cluster,
     api: api.direct(),
     bus,
     pods: ownPods,
     objects,
     runtime,
-    settleMs: SETTLE_MS,
     prober: deps.prober,
+    traits: deps.traits,
+    statusDeduplicator: new StatusDeduplicator(),
   });
   deps.answer("probes", ({ podUid }) => agent.probesOf(podUid));
-  const handlers = behindLink(link, {
-    ...agentHandlers(agent.statusOf, runtime),
+  const handlers = blockedWhilePartitioned(link, {
+    ...logsHandler(agent.statusOf, runtime),
     // A connection of their own, so that a large copy delays no probe.
     connect: connectHandler(agent.statusOf, deps.rpc.connect(launch.runtime)),
   });

@@ -11,11 +11,11 @@ export const OS_IMAGE = "kubedrill";
 export const HOLLOW_LABEL = "kubedrill.dev/hollow";
 /** The role shows in `kubectl get nodes`. */
 const HOLLOW_LABELS = { [HOLLOW_LABEL]: "true", "node-role.kubernetes.io/hollow": "" };
-export const HOLLOW_RUNTIME = "hollow://";
+export const HOLLOW_RUNTIME = "hollow";
 
 /** By what its agent reports, since anyone can change a label. */
 export const isHollowNode = ({ status }: Node): boolean =>
-  status.nodeInfo?.containerRuntimeVersion?.startsWith(HOLLOW_RUNTIME) ?? false;
+  status.nodeInfo?.containerRuntimeVersion?.startsWith(`${HOLLOW_RUNTIME}://`) ?? false;
 
 /** Pods see Linux whatever the host is, since that is what manifests select. */
 export const nodeLabels = (config: NodeConfig, architecture: string): Labels => ({

@@ -16,11 +16,11 @@ const config = {
 };
 const app = { name: "app", resources: { requests: { cpu: "250m" }, limits: { memory: "64Mi" } } };
 const pod = aPod("web", { metadata: { labels: { tier: "front" } }, spec: { containers: [app] } });
-const facts = { pod, podIp: "10.244.1.2", hostIp: "10.200.0.11", allocatable: { cpu: "2" } };
+const downwardApi = { pod, podIp: "10.244.1.2", hostIp: "10.200.0.11", allocatable: { cpu: "2" } };
 
 describe("the environment", () => {
   const environment = (fields) =>
-    Object.fromEntries(environmentOf({ ...app, ...fields }, facts, config, new Map([["LINK", "l"]])));
+    Object.fromEntries(environmentOf({ ...app, ...fields }, downwardApi, config, new Map([["LINK", "l"]])));
   const valueFrom = (source) => environment({ env: [{ name: "X", valueFrom: source }] }).X;
 
   test.each([
@@ -92,7 +92,7 @@ describe("the environment", () => {
 
 describe("a volume", () => {
   const files = (source) =>
-    filesOf({ name: "v", ...source }, facts, config)?.map(
+    filesOf({ name: "v", ...source }, downwardApi, config)?.map(
       ({ path, mode, content }) => `${path} ${mode.toString(8)} ${content}`,
     );
   const sources = [

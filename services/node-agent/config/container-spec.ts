@@ -4,7 +4,7 @@ import { isSidecar, lastingContainers } from "#kube/pods";
 import type { Container, Pod, Probe, VolumeMount } from "#kube/types";
 import { PortProtocol, type ContainerSpecInit, type PortInit, type SiblingInit } from "#proto/node";
 import { variableOf } from "#protocol/settings/stand-in-profile";
-import { enforcedOf, resourcesOf } from "../resources/container-resources.ts";
+import { toEnforcedResources, resourcesOf } from "./container-resources.ts";
 import { ConfigError } from "./config-lookup.ts";
 import { expand, type Environment } from "./environment.ts";
 import { holdsFiles } from "./volumes.ts";
@@ -36,7 +36,7 @@ export function containerSpecOf(
       readOnly: mount.readOnly || pod.spec.volumes?.some((v) => v.name === mount.name && holdsFiles(v)),
     })),
     resources: resourcesOf(pod, container),
-    podResources: enforcedOf(pod.spec.resources),
+    podResources: toEnforcedResources(pod.spec.resources),
     ports: portsOf(container),
     probedPorts: probedNumbersOf(container),
     siblings: lastingContainers(pod.spec)

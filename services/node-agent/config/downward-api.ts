@@ -4,7 +4,7 @@ import type { Labels, Pod, ResourceFieldSelector, ResourceList } from "#kube/typ
 import { ConfigError } from "./config-lookup.ts";
 
 /** What a pod can learn of itself. */
-export interface PodFacts {
+export interface DownwardApiSource {
   readonly pod: Pod;
   readonly podIp?: string;
   readonly hostIp: string;
@@ -17,7 +17,7 @@ const formatPairs = (pairs: Labels = {}): string =>
     .map((key) => `${key}=${JSON.stringify(pairs[key])}`)
     .join("\n");
 
-export function fieldValue(fieldPath: string, { pod, podIp = "", hostIp }: PodFacts): string {
+export function fieldValue(fieldPath: string, { pod, podIp = "", hostIp }: DownwardApiSource): string {
   const { metadata, spec } = pod;
   const [, map, key = ""] = /^metadata\.(labels|annotations)\['(.*)'\]$/.exec(fieldPath) ?? [];
   if (map) {
@@ -53,7 +53,7 @@ export function fieldValue(fieldPath: string, { pod, podIp = "", hostIp }: PodFa
 /** In units of the divisor, rounded up. A limit that is not set reads as the pod's, or else the node's. */
 export function resourceValue(
   { containerName, resource, divisor = "1" }: ResourceFieldSelector,
-  { pod, allocatable }: PodFacts,
+  { pod, allocatable }: DownwardApiSource,
   ownContainer?: string,
 ): string {
   const wanted = containerName || ownContainer;

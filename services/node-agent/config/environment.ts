@@ -1,6 +1,6 @@
 import type { Container, EnvVarSource } from "#kube/types";
 import { ConfigError, readConfig, type ConfigLookup } from "./config-lookup.ts";
-import { fieldValue, resourceValue, type PodFacts } from "./downward-api.ts";
+import { fieldValue, resourceValue, type DownwardApiSource } from "./downward-api.ts";
 
 export type Environment = ReadonlyMap<string, string>;
 
@@ -23,7 +23,7 @@ export function expand(text: string, valueOf: (name: string) => string | undefin
 /** Service variables, then `envFrom`, then `env`: later ones win, and can refer to earlier ones. */
 export function environmentOf(
   container: Container,
-  facts: PodFacts,
+  downwardApi: DownwardApiSource,
   config: ConfigLookup,
   serviceVariables: Environment,
 ): Environment {
@@ -37,7 +37,7 @@ export function environmentOf(
   for (const { name, value = "", valueFrom } of container.env ?? []) {
     const resolved =
       valueFrom && !value
-        ? sourcedValue(valueFrom, container, facts, config)
+        ? sourcedValue(valueFrom, container, downwardApi, config)
         : expand(value, (other) => variables.get(other));
     if (resolved !== undefined) variables.set(name, resolved);
   }
@@ -47,17 +47,17 @@ export function environmentOf(
 function sourcedValue(
   { fieldRef, resourceFieldRef, configMapKeyRef, secretKeyRef }: EnvVarSource,
   container: Container,
-  facts: PodFacts,
+  downwardApi: DownwardApiSource,
   config: ConfigLookup,
 ): string | undefined {
-  if (fieldRef) return fieldValue(fieldRef.fieldPath, facts);
-  if (resourceFieldRef) return resourceValue(resourceFieldRef, facts, container.name);
+  if (fieldRef) return fieldValue(fieldRef.fieldPath, downwardApi);
+  if (resourceFieldRef) return resourceValue(resourceFieldRef, downwardApi, container.name);
   const ref = configMapKeyRef ?? secretKeyRef;
   if (!ref) return "";
   const kind = configMapKeyRef ? "ConfigMap" : "Secret";
   const value = readConfig(config, kind, ref, "environment").get(ref.key);
   if (value || ref.optional) return value?.toString();
   throw new ConfigError(
-    `couldn't find key ${ref.key} in ${kind} ${facts.pod.metadata.namespace}/${ref.name}`,
+    `couldn't find key ${ref.key} in ${kind} ${downwardApi.pod.metadata.namespace}/${ref.name}`,
   );
 }

@@ -2,7 +2,7 @@ import { withEphemeralContainers } from "#kube/pods";
 import type { KeyToPath, Pod, Volume, VolumeProjection } from "#kube/types";
 import { ConfigError, readConfig } from "./config-lookup.ts";
 import type { ConfigKind, ConfigLookup, ConfigRef } from "./config-lookup.ts";
-import { fieldValue, resourceValue, type PodFacts } from "./downward-api.ts";
+import { fieldValue, resourceValue, type DownwardApiSource } from "./downward-api.ts";
 
 export interface VolumeFile {
   readonly path: string;
@@ -24,7 +24,11 @@ export const holdsFiles = ({ configMap, secret, downwardAPI, projected }: Volume
   Boolean(configMap ?? secret ?? downwardAPI ?? projected);
 
 /** Undefined for an emptyDir. */
-export function filesOf(volume: Volume, facts: PodFacts, config: ConfigLookup): VolumeFile[] | undefined {
+export function filesOf(
+  volume: Volume,
+  downwardApi: DownwardApiSource,
+  config: ConfigLookup,
+): VolumeFile[] | undefined {
   const { configMap, secret, downwardAPI, projected } = volume;
   if (!holdsFiles(volume)) {
     const type = Object.keys(volume).find((key) => key !== "name") ?? "emptyDir";
@@ -35,14 +39,14 @@ export function filesOf(volume: Volume, facts: PodFacts, config: ConfigLookup): 
   const sources = projected
     ? (projected.sources ?? [])
     : [{ configMap, downwardAPI, secret: secret && { ...secret, name: secret.secretName } }];
-  const files = sources.flatMap((source) => project(source, defaultMode, facts, config));
+  const files = sources.flatMap((source) => project(source, defaultMode, downwardApi, config));
   return [...new Map(files.map((file) => [file.path, file])).values()];
 }
 
 function project(
   source: VolumeProjection,
   defaultMode: number,
-  facts: PodFacts,
+  downwardApi: DownwardApiSource,
   config: ConfigLookup,
 ): VolumeFile[] {
   const { configMap, secret, downwardAPI, serviceAccountToken } = source;
@@ -54,8 +58,8 @@ function project(
   if (downwardAPI) {
     return (downwardAPI.items ?? []).map(({ path, mode = defaultMode, fieldRef, resourceFieldRef }) => {
       const text = resourceFieldRef
-        ? resourceValue(resourceFieldRef, facts)
-        : fieldValue(fieldRef?.fieldPath ?? "", facts);
+        ? resourceValue(resourceFieldRef, downwardApi)
+        : fieldValue(fieldRef?.fieldPath ?? "", downwardApi);
       return { path, content: Buffer.from(text), mode };
     });
   }

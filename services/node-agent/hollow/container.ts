@@ -3,9 +3,17 @@ import { UserError } from "#base/errors";
 import { realMs } from "#base/time";
 import { ContainerStatus, type ContainerStatusInit, type ResourcesInit } from "#proto/node";
 import type { Injection } from "#protocol/messages/faults";
-import { cpuMillisOf, endOf, endOnStop, injectedBytes, KILLED, type End, type Script } from "./script.ts";
+import {
+  cpuMillisOf,
+  nextExitOf,
+  exitAfterSigterm,
+  injectedBytes,
+  SIGKILL_EXIT_CODE,
+  type ScheduledExit,
+  type ContainerBehaviour,
+} from "./behaviour.ts";
 
-export interface ContainerHome {
+export interface HollowContainerDeps {
   /** Its timers wait while the node is frozen. */
   readonly clock: Clock;
   readonly report: (status: ContainerStatus) => void;
@@ -15,27 +23,27 @@ export interface ContainerHome {
 export class HollowContainer {
   status: ContainerStatus;
   cpuSeconds = 0;
-  private chargedAtMs: number;
+  private accruedAtMs: number;
   private timer: Timer | undefined;
-  private stopping: End | undefined;
+  private exitOnStop: ScheduledExit | undefined;
   private onExit: (() => void)[] | undefined;
 
   constructor(
     fields: ContainerStatusInit,
-    public script: Script,
-    private readonly home: ContainerHome,
+    public behaviour: ContainerBehaviour,
+    private readonly deps: HollowContainerDeps,
   ) {
     this.status = new ContainerStatus(fields);
-    this.chargedAtMs = script.startedAtMs;
-    this.arm();
+    this.accruedAtMs = behaviour.startedAtMs;
+    this.scheduleExit();
   }
 
   /** Counts the CPU since the last call, at the rate that holds now, and gives it in seconds. */
-  charge(annotatedMillis: number, frozen: boolean, nowMs: number): number {
+  accrueCpu(annotatedMillis: number, frozen: boolean, nowMs: number): number {
     const limit = this.status.resources?.cpuLimitMillis || Infinity;
-    const millis = frozen ? 0 : Math.min(cpuMillisOf(this.script, annotatedMillis), limit);
-    const seconds = (millis * Math.max(0, nowMs - this.chargedAtMs)) / 1e6;
-    this.chargedAtMs = nowMs;
+    const millis = frozen ? 0 : Math.min(cpuMillisOf(this.behaviour, annotatedMillis), limit);
+    const seconds = (millis * Math.max(0, nowMs - this.accruedAtMs)) / 1e6;
+    this.accruedAtMs = nowMs;
     this.cpuSeconds += seconds;
     return seconds;
   }
@@ -46,56 +54,56 @@ export class HollowContainer {
 
   /** A second call can bring the end forward. */
   stop(graceMs: number): void {
-    const end = endOnStop(this.script, graceMs, this.home.clock.now().epochMs);
-    if (end.atMs < (this.stopping?.atMs ?? Infinity)) this.stopping = end;
-    this.arm();
+    const end = exitAfterSigterm(this.behaviour, graceMs, this.deps.clock.now().epochMs);
+    if (end.atMs < (this.exitOnStop?.atMs ?? Infinity)) this.exitOnStop = end;
+    this.scheduleExit();
   }
 
   kill(): void {
-    this.end({ code: KILLED });
+    this.exit({ code: SIGKILL_EXIT_CODE });
   }
 
   resize(resources: ResourcesInit): void {
     this.change({ resources });
-    this.arm();
+    this.scheduleExit();
   }
 
   inject(fault: Injection): void {
-    const nowMs = this.home.clock.now().epochMs;
+    const nowMs = this.deps.clock.now().epochMs;
     if (fault.type === "slow")
       throw new UserError("it is hollow, and serves no requests that could be slowed");
     if (fault.type === "crash") return this.kill();
-    const injected = fault.type === "clear" ? {} : { ...this.script.injected };
+    const injected = fault.type === "clear" ? {} : { ...this.behaviour.injected };
     if (fault.type === "hang") injected.hungAtMs ??= nowMs;
     if (fault.type === "unready" || fault.type === "burn") injected[fault.type] = true;
     if (fault.type === "leak") {
-      const earlierBytes = injectedBytes(this.script, nowMs);
+      const earlierBytes = injectedBytes(this.behaviour, nowMs);
       injected.leak = { bytesPerSecond: fault.bytesPerSecond, sinceMs: nowMs, earlierBytes };
     }
-    this.script = { ...this.script, injected };
-    this.arm();
+    this.behaviour = { ...this.behaviour, injected };
+    this.scheduleExit();
   }
 
-  private arm(): void {
+  private scheduleExit(): void {
     this.timer?.cancel();
     if (this.status.exit) return;
-    const { clock } = this.home;
+    const { clock } = this.deps;
     const nowMs = clock.now().epochMs;
-    const own = endOf(this.script, this.status.resources?.memoryLimitBytes ?? 0, nowMs);
-    const end = own && own.atMs < (this.stopping?.atMs ?? Infinity) ? own : this.stopping;
-    this.timer = end && clock.after(realMs(Math.max(0, end.atMs - nowMs)), () => this.end(end));
+    const own = nextExitOf(this.behaviour, this.status.resources?.memoryLimitBytes ?? 0, nowMs);
+    const end = own && own.atMs < (this.exitOnStop?.atMs ?? Infinity) ? own : this.exitOnStop;
+    this.timer = end && clock.after(realMs(Math.max(0, end.atMs - nowMs)), () => this.exit(end));
   }
 
-  private end({ code, reason }: Omit<End, "atMs">): void {
+  private exit({ code, reason }: Omit<ScheduledExit, "atMs">): void {
     if (this.status.exit) return;
     this.timer?.cancel();
-    const finishedAtMs = this.home.clock.now().epochMs;
+    const finishedAtMs = this.deps.clock.now().epochMs;
     this.change({ exit: { code, reason: reason ?? (code === 0 ? "Completed" : "Error"), finishedAtMs } });
     for (const resolve of this.onExit?.splice(0) ?? []) resolve();
   }
 
   private change(fields: ContainerStatusInit): void {
     this.status = new ContainerStatus({ ...this.status, ...fields });
-    this.home.report(this.status);
+    this.deps.report(this.status);
   }
 }

@@ -4,32 +4,32 @@ import { FakeClock } from "#base/fake-clock";
 import { seededRandom } from "#base/random";
 import { indexRange, isHollowPodIp, nodeIp, podSubnet } from "#protocol/names/network";
 import { Link } from "#transport/link";
-import { apiLine, Lane } from "./api-line.ts";
+import { agentRequestSender, RequestQueue } from "./request-queue.ts";
 import { RunState } from "#base/run-state";
-import { endOf, endOnStop, parseCpu, probeOutcome } from "./script.ts";
+import { nextExitOf, exitAfterSigterm, parseCpu, probeOutcome } from "./behaviour.ts";
 
-const script = (profile, rest = {}) => ({ profile, runsToCompletion: false, startedAtMs: 0, ...rest });
+const behaviour = (profile, rest = {}) => ({ profile, runsToCompletion: false, startedAtMs: 0, ...rest });
 
 test.each([
-  ["a server runs on", script({}), 0, undefined],
+  ["a server runs on", behaviour({}), 0, undefined],
   [
     "a Job's container finishes after its start-up",
-    script({ startup: 5 }, { runsToCompletion: true }),
+    behaviour({ startup: 5 }, { runsToCompletion: true }),
     0,
     { atMs: 5, code: 0 },
   ],
-  ["a crash", script({ startup: 5, crashAfter: 10 }), 0, { atMs: 15, code: 1 }],
-  ["a hang forestalls a crash", script({ hangAfter: 5, crashAfter: 10 }), 0, undefined],
-  ["too much memory", script({ memory: 101 }), 100, { atMs: 0, code: 137, reason: "OOMKilled" }],
-  ["memory at the limit", script({ memory: 100 }), 100, undefined],
+  ["a crash", behaviour({ startup: 5, crashAfter: 10 }), 0, { atMs: 15, code: 1 }],
+  ["a hang forestalls a crash", behaviour({ hangAfter: 5, crashAfter: 10 }), 0, undefined],
+  ["too much memory", behaviour({ memory: 101 }), 100, { atMs: 0, code: 137, reason: "OOMKilled" }],
+  ["memory at the limit", behaviour({ memory: 100 }), 100, undefined],
   [
     "a leak reaches the limit",
-    script({ memory: 40, leak: 20 }),
+    behaviour({ memory: 40, leak: 20 }),
     100,
     { atMs: 3000, code: 137, reason: "OOMKilled" },
   ],
-  ["a leak with no limit", script({ leak: 20 }), 0, undefined],
-])("%s", (_name, given, limitBytes, end) => expect(endOf(given, limitBytes, 0)).toEqual(end));
+  ["a leak with no limit", behaviour({ leak: 20 }), 0, undefined],
+])("%s", (_name, given, limitBytes, end) => expect(nextExitOf(given, limitBytes, 0)).toEqual(end));
 
 test.each([
   [{}, { atMs: 100, code: 0 }],
@@ -38,7 +38,7 @@ test.each([
   [{ onSigterm: "ignore" }, { atMs: 130, code: 137 }],
   [{ hangAfter: 50 }, { atMs: 130, code: 137 }],
 ])("after SIGTERM, %j ends as %j", (profile, end) =>
-  expect(endOnStop(script(profile), 30, 100)).toEqual(end),
+  expect(exitAfterSigterm(behaviour(profile), 30, 100)).toEqual(end),
 );
 
 const get = (path) => ({ httpGet: { path, port: 80 } });
@@ -52,7 +52,7 @@ test.each([
   [{ hangAfter: 100 }, "liveness", { tcpSocket: {} }, "success"],
 ])("with %j, a %s probe %j gives %s", (profile, kind, probe, result) => {
   const container = { readinessProbe: get("/ready") };
-  expect(probeOutcome(script(profile), { kind, probe, container }, 100)?.result).toBe(result);
+  expect(probeOutcome(behaviour(profile), { kind, probe, container }, 100)?.result).toBe(result);
 });
 
 test("only an amount of CPU is one", () => {
@@ -76,35 +76,43 @@ test("every node has addresses of its own, and a pod's tells whether it is hollo
 });
 
 describe("with the shared stream full", () => {
-  function crowded() {
-    const [clock, gate, sent, answer] = [new FakeClock(), new RunState(), [], deferred()];
+  function withFullQueue() {
+    const [clock, runState, sent, answer] = [new FakeClock(), new RunState(), [], deferred()];
     const sender = { send: ({ resource }) => (sent.push(resource), answer.promise) };
-    const lanes = { heartbeats: new Lane(sender), rest: new Lane(sender) };
-    const other = apiLine(lanes, new RunState(), new Link(clock, seededRandom(1)), clock);
+    const requestQueues = { heartbeats: new RequestQueue(sender), rest: new RequestQueue(sender) };
+    const other = agentRequestSender(requestQueues, new RunState(), new Link(clock, seededRandom(1)), clock);
     for (let count = 0; count < 600; count++) void other.send({ resource: "events" });
     const link = new Link(clock, seededRandom(1));
-    const line = apiLine(lanes, gate, link, clock.controlledBy(gate));
-    return { clock, gate, link, sent, line, answer, outcome: outcomeOf(line.send({ resource: "pods" })) };
+    const agentSender = agentRequestSender(requestQueues, runState, link, clock.controlledBy(runState));
+    return {
+      clock,
+      runState,
+      link,
+      sent,
+      agentSender,
+      answer,
+      outcome: outcomeOf(agentSender.send({ resource: "pods" })),
+    };
   }
 
   test("a heartbeat does not wait", () => {
-    const { line, sent } = crowded();
-    void line.send({ resource: "leases.coordination.k8s.io" });
+    const { agentSender, sent } = withFullQueue();
+    void agentSender.send({ resource: "leases.coordination.k8s.io" });
     expect(sent.slice(511)).toEqual(["events", "leases.coordination.k8s.io"]);
   });
 
   test.each([
-    ["killed", ({ gate }) => gate.kill(), "pending"],
-    ["paused", ({ gate }) => gate.pause(), "resolved"],
+    ["killed", ({ runState }) => runState.kill(), "pending"],
+    ["paused", ({ runState }) => runState.pause(), "resolved"],
     ["cut off", ({ link }) => (link.state = { ...link.state, cut: true }), "rejected"],
-  ])("what a node had queued is not sent while it is %s", async (_name, strike, state) => {
-    const parts = crowded();
-    strike(parts);
-    parts.answer.resolve({});
-    await parts.clock.advance(2000);
-    expect(parts.sent).toEqual(Array(600).fill("events"));
-    parts.gate.resume();
-    await parts.clock.advance(1);
-    expect(parts.outcome.state).toBe(state);
+  ])("what a node had queued is not sent while it is %s", async (_name, fault, state) => {
+    const setUp = withFullQueue();
+    fault(setUp);
+    setUp.answer.resolve({});
+    await setUp.clock.advance(2000);
+    expect(setUp.sent).toEqual(Array(600).fill("events"));
+    setUp.runState.resume();
+    await setUp.clock.advance(1);
+    expect(setUp.outcome.state).toBe(state);
   });
 });

@@ -12,7 +12,7 @@ import { refusal } from "#transport/rpc";
 
 const MAX_REMEMBERED = 1024;
 
-interface Known {
+interface KnownImage {
   readonly pulled: PulledImage;
   readonly settings: ProfileText;
   readonly profile: StandInProfile;
@@ -20,7 +20,7 @@ interface Known {
 
 /** What the cluster file says of each image, for all hollow nodes. Both calls throw NOT_FOUND for a missing one. */
 export class HollowImages {
-  private readonly known = new RecentMap<Known>(MAX_REMEMBERED);
+  private readonly known = new RecentMap<KnownImage>(MAX_REMEMBERED);
 
   constructor(private readonly cluster: ImageSettings) {}
 
@@ -41,7 +41,7 @@ export class HollowImages {
     }
   }
 
-  private lookUp(image: string): Known {
+  private lookUp(image: string): KnownImage {
     let known = this.known.get(image);
     if (!known) {
       const resolution = requireImage(image, this.cluster);

@@ -11,12 +11,12 @@ import type { QuestionOf } from "#protocol/messages/questions";
 import { nodeIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
-import { HollowContainer, type ContainerHome } from "./container.ts";
 import { RunState } from "#base/run-state";
+import { HollowContainer, type HollowContainerDeps } from "./container.ts";
 import type { HollowImages } from "./images.ts";
-import { CPU_ANNOTATION, memoryBytesOf, parseCpu } from "./script.ts";
+import { CPU_ANNOTATION, memoryBytesOf, parseCpu } from "./behaviour.ts";
 
-export interface RuntimeParts {
+export interface HollowRuntimeDeps {
   readonly clock: Clock;
   readonly random: Random;
   readonly cluster: Pick<ClusterConfig, "imagePullTimeMs">;
@@ -36,16 +36,16 @@ interface HollowPod {
 /** One life of a hollow node's container runtime. It keeps the contracts of proto/node.proto, and starts nothing. */
 export class HollowRuntime {
   /** Calls wait here while the runtime is paused. */
-  readonly gate = new RunState();
+  readonly runState = new RunState();
   /** Its one watcher. */
   onChange: ((change: pb.RuntimeChangeInit) => void) | undefined;
   /** The containers' timers wait here while the whole node is. */
-  private readonly frozen = new RunState();
+  private readonly containersRunState = new RunState();
   private readonly pods = new Map<string, HollowPod>();
   private readonly containers = new Map<string, HollowContainer>();
   private readonly addresses: AddressPool;
   private readonly pulls: ImagePuller;
-  private readonly home: ContainerHome;
+  private readonly containerDeps: HollowContainerDeps;
   /** Random, because a pod's status remembers container ids from before this runtime. */
   private readonly idPrefix: string;
   private lastId = 0;
@@ -53,16 +53,16 @@ export class HollowRuntime {
 
   constructor(
     private readonly node: NodeConfig,
-    private readonly parts: RuntimeParts,
+    private readonly deps: HollowRuntimeDeps,
   ) {
-    const clock = parts.clock.controlledBy(this.frozen);
-    this.idPrefix = `hollow-${parts.random.hex(8)}-`;
-    this.home = { clock, report: (status) => this.onChange?.({ containers: [status] }) };
-    this.pulls = new ImagePuller(parts.images, clock, parts.cluster.imagePullTimeMs);
+    const clock = deps.clock.controlledBy(this.containersRunState);
+    this.idPrefix = `hollow-${deps.random.hex(8)}-`;
+    this.containerDeps = { clock, report: (status) => this.onChange?.({ containers: [status] }) };
+    this.pulls = new ImagePuller(deps.images, clock, deps.cluster.imagePullTimeMs);
     this.addresses = new AddressPool(node.index, 0, () => {});
   }
 
-  everything(): pb.RuntimeChangeInit {
+  snapshot(): pb.RuntimeChangeInit {
     return {
       sandboxes: [...this.pods.values()].map(({ status }) => status),
       containers: [...this.containers.values()].map(({ status }) => status),
@@ -74,7 +74,7 @@ export class HollowRuntime {
   }
 
   async pullImage(name: string, preloaded?: boolean): Promise<pb.Image> {
-    return new pb.Image(preloaded ? this.parts.images.pull(name) : await this.pulls.pull(name));
+    return new pb.Image(preloaded ? this.deps.images.pull(name) : await this.pulls.pull(name));
   }
 
   runSandbox({ podUid, namespace, name, hostNetwork }: pb.SandboxSpecInit): pb.SandboxStatus {
@@ -108,7 +108,7 @@ export class HollowRuntime {
 
   startContainer(spec: pb.ContainerSpecInit): pb.ContainerStatus {
     const { podUid, name, image, resources } = spec;
-    const { images, clock, cpuOf } = this.parts;
+    const { images, clock, cpuOf } = this.deps;
     const attempt = spec.attempt ?? 0;
     const pod = this.pods.get(podUid ?? "");
     if (!pod?.status.running) throw refusal("the pod's sandbox is not running");
@@ -119,7 +119,7 @@ export class HollowRuntime {
       throw refusal(`${CPU_ANNOTATION} must be up to 1024 CPUs, such as 250m, not ${JSON.stringify(cpu)}`);
     }
     const startedAtMs = clock.now().epochMs;
-    const script = {
+    const behaviour = {
       profile: images.profileOf(spec),
       runsToCompletion: spec.runsToCompletion ?? false,
       startedAtMs,
@@ -127,10 +127,10 @@ export class HollowRuntime {
     const id = this.idPrefix + (++this.lastId).toString(36);
     const imageId = images.pull(image ?? "").id;
     const fields = { id, podUid, name, attempt, image, imageId, startedAtMs, resources };
-    const container = new HollowContainer(fields, script, this.home);
+    const container = new HollowContainer(fields, behaviour, this.containerDeps);
     this.containers.set(id, container);
     pod.containers = [...pod.containers, container];
-    this.home.report(container.status);
+    this.containerDeps.report(container.status);
     return container.status;
   }
 
@@ -156,23 +156,27 @@ export class HollowRuntime {
   /** As for the stand-in, a hook takes as long as the `sleep`s in it. */
   async exec({ id, command }: pb.ExecRequestInit, signal: AbortSignal): Promise<pb.ExecResult> {
     const exited = this.require(id ?? "").exited();
-    const slept = this.home.clock.sleep(realMs(sleepMsOf(command?.join(" ") ?? "")), signal);
+    const slept = this.containerDeps.clock.sleep(realMs(sleepMsOf(command?.join(" ") ?? "")), signal);
     return new pb.ExecResult({ exitCode: await Promise.race([slept.then(() => 0), exited.then(() => 137)]) });
   }
 
   usage(): pb.NodeUsage {
-    const sampledAtMs = this.parts.clock.now().epochMs;
+    const sampledAtMs = this.deps.clock.now().epochMs;
     const containers: pb.ContainerUsageInit[] = [];
     let total = 0;
     for (const pod of this.pods.values()) {
       const { podUid, namespace, name: podName } = pod.status;
-      const cpu = this.parts.cpuOf(pod.key);
+      const cpu = this.deps.cpuOf(pod.key);
       pod.cpuMillis = cpu === undefined ? 0 : (parseCpu(cpu) ?? pod.cpuMillis);
       for (const container of pod.containers) {
         const { id, name, startedAtMs, exit } = container.status;
         if (exit) continue;
-        this.cpuSeconds += container.charge(pod.cpuMillis, !this.frozen.isRunning, sampledAtMs);
-        const memoryBytes = memoryBytesOf(container.script, sampledAtMs);
+        this.cpuSeconds += container.accrueCpu(
+          pod.cpuMillis,
+          !this.containersRunState.isRunning,
+          sampledAtMs,
+        );
+        const memoryBytes = memoryBytesOf(container.behaviour, sampledAtMs);
         const { cpuSeconds } = container;
         total += memoryBytes;
         containers.push({ id, podUid, namespace, pod: podName, name, startedAtMs, cpuSeconds, memoryBytes });
@@ -194,16 +198,16 @@ export class HollowRuntime {
 
   freeze(frozen: boolean): null {
     this.usage();
-    if (frozen) this.frozen.pause();
-    else this.frozen.resume();
+    if (frozen) this.containersRunState.pause();
+    else this.containersRunState.resume();
     return null;
   }
 
   /** Its containers end with it, unreported. */
   kill(): void {
     this.onChange = undefined;
-    this.gate.kill();
-    this.frozen.kill();
+    this.runState.kill();
+    this.containersRunState.kill();
     for (const container of this.containers.values()) container.kill();
   }
 

@@ -3,9 +3,9 @@ import { connect } from "#component/connection";
 import type { ClientDeps } from "#component/service-deps";
 import * as resources from "#kube/resources";
 import type { ClientLaunch, FromGuest, ToComponent, ToSupervisor } from "#protocol/messages/launch";
-import { followObjects } from "../follow-objects.ts";
-import { Lane } from "./api-line.ts";
-import { Guests } from "./guests.ts";
+import { watchClusterObjects } from "../watch-cluster-objects.ts";
+import { RequestQueue } from "./request-queue.ts";
+import { HollowComponents } from "./components.ts";
 
 const outbox: FromGuest[] = [];
 
@@ -20,17 +20,17 @@ export async function start(deps: ClientDeps<ClientLaunch>): Promise<void> {
   const { launch, clock, random, log, metrics } = deps;
   const { informers, bus, openStream } = connect(deps, "kubelet");
   const pods = informers.of(resources.pods);
-  const objects = followObjects(informers);
+  const objects = watchClusterObjects(informers);
   await informers.synced();
 
-  const lanes = { heartbeats: new Lane(openStream()), rest: new Lane(openStream()) };
-  const guests = new Guests({
+  const requestQueues = { heartbeats: new RequestQueue(openStream()), rest: new RequestQueue(openStream()) };
+  const guests = new HollowComponents({
     clock,
     random,
     log,
     metrics,
     cluster: launch.cluster,
-    lanes,
+    requestQueues,
     bus,
     pods,
     objects,

@@ -2,31 +2,32 @@
 import { normal, type EventNote } from "#component/event-recorder";
 import { isConditionTrue } from "#kube/conditions";
 import type { NodeCondition } from "#kube/types";
-import type { Pressure } from "../pressure/thresholds.ts";
+import type { PressureCondition } from "../eviction/thresholds.ts";
 
 export interface NodeHealth {
   readonly runtimeUp: boolean;
-  readonly pressures: readonly Pressure[];
+  readonly pressures: readonly PressureCondition[];
 }
 
 type Wording = readonly [reason: string, message: string];
 
 /** When false, and when true. */
-const WORDINGS: Readonly<Record<Pressure | "PIDPressure" | "Ready", readonly [Wording, Wording?]>> = {
-  MemoryPressure: [
-    ["KubeletHasSufficientMemory", "kubelet has sufficient memory available"],
-    ["KubeletHasInsufficientMemory", "kubelet has insufficient memory available"],
-  ],
-  DiskPressure: [
-    ["KubeletHasNoDiskPressure", "kubelet has no disk pressure"],
-    ["KubeletHasDiskPressure", "kubelet has disk pressure"],
-  ],
-  PIDPressure: [["KubeletHasSufficientPID", "kubelet has sufficient PID available"]],
-  Ready: [
-    ["KubeletNotReady", "container runtime is down"],
-    ["KubeletReady", "kubelet is posting ready status"],
-  ],
-};
+const WORDINGS: Readonly<Record<PressureCondition | "PIDPressure" | "Ready", readonly [Wording, Wording?]>> =
+  {
+    MemoryPressure: [
+      ["KubeletHasSufficientMemory", "kubelet has sufficient memory available"],
+      ["KubeletHasInsufficientMemory", "kubelet has insufficient memory available"],
+    ],
+    DiskPressure: [
+      ["KubeletHasNoDiskPressure", "kubelet has no disk pressure"],
+      ["KubeletHasDiskPressure", "kubelet has disk pressure"],
+    ],
+    PIDPressure: [["KubeletHasSufficientPID", "kubelet has sufficient PID available"]],
+    Ready: [
+      ["KubeletNotReady", "container runtime is down"],
+      ["KubeletReady", "kubelet is posting ready status"],
+    ],
+  };
 
 export function conditionsOf({ runtimeUp, pressures }: NodeHealth): NodeCondition[] {
   const holding: readonly string[] = runtimeUp ? [...pressures, "Ready"] : pressures;

@@ -6,7 +6,8 @@ import type { Draft, Labels, Node, NodeStatus } from "#kube/types";
 import { podCidr, type Address } from "#protocol/names/network";
 import { KUBERNETES_VERSION, type NodeConfig } from "#protocol/settings/cluster-config";
 import { allocatableOf, capacityOf, resourceListOf } from "#protocol/settings/node-resources";
-import { HOLLOW_RUNTIME, nodeLabels, OS_IMAGE } from "#protocol/settings/node-traits";
+import { nodeLabels } from "#protocol/settings/node-traits";
+import type { RuntimeTraits } from "../runtime/traits.ts";
 import { conditionsOf, type NodeHealth } from "./node-conditions.ts";
 
 /** What a node says of itself. */
@@ -16,7 +17,7 @@ export interface NodeIdentity {
   readonly address: Address;
   /** As Go names it: `amd64`, `arm64`. */
   readonly architecture: string;
-  readonly kernelVersion: string;
+  readonly traits: Pick<RuntimeTraits, "name" | "osImage" | "kernelVersion">;
 }
 
 export const labelsOf = ({ config, architecture }: NodeIdentity): Labels => nodeLabels(config, architecture);
@@ -41,7 +42,7 @@ export function nodeStatusOf(
   health: NodeHealth,
   now: Moment,
 ): NodeStatus {
-  const { config, address, architecture, kernelVersion } = identity;
+  const { config, address, architecture, traits } = identity;
   const capacity = { ...stored.capacity, ...resourceListOf(capacityOf(config)) };
   let { conditions } = stored;
   for (const condition of conditionsOf(health)) {
@@ -62,9 +63,9 @@ export function nodeStatusOf(
       machineID,
       systemUUID: machineID,
       bootID: "",
-      kernelVersion,
-      osImage: config.hollow ? `${OS_IMAGE} (hollow)` : OS_IMAGE,
-      containerRuntimeVersion: `${config.hollow ? HOLLOW_RUNTIME : "kubedrill://"}${KUBERNETES_VERSION.slice(1)}`,
+      kernelVersion: traits.kernelVersion,
+      osImage: traits.osImage,
+      containerRuntimeVersion: `${traits.name}://${KUBERNETES_VERSION.slice(1)}`,
       kubeletVersion: KUBERNETES_VERSION,
       kubeProxyVersion: "",
       operatingSystem: "linux",
@@ -73,7 +74,7 @@ export function nodeStatusOf(
   };
 }
 
-export function sameButForHeartbeats(a: NodeStatus, b: NodeStatus): boolean {
+export function sameExceptHeartbeats(a: NodeStatus, b: NodeStatus): boolean {
   const timeless = (status: NodeStatus): NodeStatus => ({
     ...status,
     conditions: status.conditions?.map(({ lastHeartbeatTime, ...condition }) => condition),

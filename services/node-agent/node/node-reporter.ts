@@ -11,23 +11,23 @@ import type { Node } from "#kube/types";
 import { NODE_HEARTBEAT_PERIOD, NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { retryAfterOutage } from "../outage.ts";
-import type { Pressure } from "../pressure/thresholds.ts";
+import type { PressureCondition } from "../eviction/thresholds.ts";
 import { transitionEvents } from "./node-conditions.ts";
-import { labelsOf, lastReportOf, newNode, nodeStatusOf, sameButForHeartbeats } from "./node-object.ts";
+import { labelsOf, lastReportOf, newNode, nodeStatusOf, sameExceptHeartbeats } from "./node-object.ts";
 import type { NodeIdentity } from "./node-object.ts";
 
 /** The Lease shows that the node lives, so an unchanged status need not follow the cluster's speed. */
 const REPORT_PERIOD = realSeconds(300);
 const LEASE_SECONDS = 40;
 
-export interface ReporterContext extends ComponentDeps {
+export interface NodeReporterDeps extends ComponentDeps {
   readonly api: ApiClient;
   readonly objects: ClusterObjects;
   readonly events: Pick<EventRecorder, "record">;
 }
 
 /** Creates the Node, or takes over the one that is there. Waits out an API server that is down. */
-export async function registerNode(identity: NodeIdentity, context: ReporterContext): Promise<Node> {
+export async function registerNode(identity: NodeIdentity, context: NodeReporterDeps): Promise<Node> {
   const { api, clock, log } = context;
   const labels = labelsOf(identity);
   for (;;) {
@@ -58,12 +58,12 @@ export class NodeReporter {
   private onReady = (): void => {};
   private readonly mailbox: Mailbox;
   private runtimeUp: boolean | undefined;
-  private pressures: readonly Pressure[] = [];
+  private pressures: readonly PressureCondition[] = [];
 
   constructor(
     private readonly identity: NodeIdentity,
     public node: Node,
-    private readonly context: ReporterContext,
+    private readonly context: NodeReporterDeps,
   ) {
     const { name } = identity.config;
     const { objects } = context;
@@ -74,10 +74,10 @@ export class NodeReporter {
         .catch(retryAfterOutage);
     this.mailbox = new Mailbox({ name: "node-status", handle }, context);
     this.release = objects.watchNode(name, () => {
-      this.learn(objects.caches.nodes.get(name));
+      this.keepIfNewer(objects.caches.nodes.get(name));
       this.mailbox.add("status");
     });
-    this.learn(objects.caches.nodes.get(name));
+    this.keepIfNewer(objects.caches.nodes.get(name));
     this.mailbox.add("lease");
     context.events.record(node, normal("Starting", "Starting kubelet."));
   }
@@ -88,13 +88,13 @@ export class NodeReporter {
     this.mailbox.add("status");
   }
 
-  setPressures(pressures: readonly Pressure[]): void {
+  setPressures(pressures: readonly PressureCondition[]): void {
     if (pressures.join() === this.pressures.join()) return;
     this.pressures = pressures;
     this.mailbox.add("status");
   }
 
-  private learn(node: Node | undefined): void {
+  private keepIfNewer(node: Node | undefined): void {
     if (node && Number(node.metadata.resourceVersion) > Number(this.node.metadata.resourceVersion))
       this.node = node;
   }
@@ -107,8 +107,8 @@ export class NodeReporter {
     const health = { runtimeUp, pressures: this.pressures };
     const status = nodeStatusOf(this.identity, node.status, health, now);
     let wakeIn = now.remaining(REPORT_PERIOD, { since: lastReportOf(node) ?? 0 });
-    if (wakeIn.ms === 0 || !sameButForHeartbeats(status, node.status)) {
-      this.learn(await api.updateStatus(nodes, { ...node, status }));
+    if (wakeIn.ms === 0 || !sameExceptHeartbeats(status, node.status)) {
+      this.keepIfNewer(await api.updateStatus(nodes, { ...node, status }));
       wakeIn = REPORT_PERIOD;
       for (const event of transitionEvents(node.metadata.name, node.status.conditions, health))
         events.record(node, event);

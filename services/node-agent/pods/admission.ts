@@ -3,36 +3,36 @@ import { amountsOf, podRequests, type Amounts } from "#kube/pod-resources";
 import { hostPortsOf } from "#kube/pods";
 import { tolerates } from "#kube/taints";
 import type { ContainerPort, Node, Pod } from "#kube/types";
-import { pressureObjection } from "../pressure/evictions.ts";
-import type { Pressure } from "../pressure/thresholds.ts";
-import type { Cause } from "./pod-state.ts";
+import { pressureRejection } from "../eviction/evictions.ts";
+import type { PressureCondition } from "../eviction/thresholds.ts";
+import type { ReasonAndMessage } from "../state/pod-state.ts";
 
 const CHECKED_FIRST = ["pods", "cpu", "memory", "ephemeral-storage"];
 const ANY_ADDRESS = "0.0.0.0";
 
-const claimsOf = (pod: Pod): Amounts => ({ ...podRequests(pod.spec), pods: 1 });
+const requestsOf = (pod: Pod): Amounts => ({ ...podRequests(pod.spec), pods: 1 });
 
-function clash(a: ContainerPort, b: ContainerPort): boolean {
+function portsConflict(a: ContainerPort, b: ContainerPort): boolean {
   const addresses = [a.hostIP || ANY_ADDRESS, b.hostIP || ANY_ADDRESS];
   const sameAddress = addresses[0] === addresses[1] || addresses.includes(ANY_ADDRESS);
   return a.hostPort === b.hostPort && (a.protocol ?? "TCP") === (b.protocol ?? "TCP") && sameAddress;
 }
 
-const predicateFailed = (reason: string, detail: string): Cause => ({
+const predicateFailed = (reason: string, detail: string): ReasonAndMessage => ({
   reason,
   message: `Predicate ${reason} failed: ${detail}`,
 });
 
 /** What the node's admitted pods hold, and whether one more fits. */
 export class Admission {
-  pressures: readonly Pressure[] = [];
-  private readonly claims = new Map<string, Amounts>();
+  pressures: readonly PressureCondition[] = [];
+  private readonly requestsByPod = new Map<string, Amounts>();
   private readonly hostPorts = new Map<string, ContainerPort[]>();
   private readonly used: Amounts = {};
 
   /** The scheduler checks the same, but a pod can name its node, or two schedulers can race. */
-  objectionTo(pod: Pod, node: Node): Cause | undefined {
-    const pressure = pressureObjection(pod, this.pressures);
+  rejectionOf(pod: Pod, node: Node): ReasonAndMessage | undefined {
+    const pressure = pressureRejection(pod, this.pressures);
     if (pressure) return pressure;
     if (pod.spec.os && pod.spec.os.name !== "linux") {
       return {
@@ -46,7 +46,7 @@ export class Admission {
       return predicateFailed("NodeAffinity", "node(s) didn't match Pod's node affinity/selector");
     }
     const taken = [...this.hostPorts.values()].flat();
-    if (hostPortsOf(pod.spec).some((wanted) => taken.some((port) => clash(wanted, port)))) {
+    if (hostPortsOf(pod.spec).some((wanted) => taken.some((port) => portsConflict(wanted, port)))) {
       return predicateFailed("NodePorts", "node(s) didn't have free ports for the requested pod ports");
     }
     if (
@@ -59,32 +59,32 @@ export class Admission {
     return undefined;
   }
 
-  hold(pod: Pod): void {
-    const claims = claimsOf(pod);
+  reserve(pod: Pod): void {
+    const requests = requestsOf(pod);
     const ports = hostPortsOf(pod.spec);
-    this.claims.set(pod.metadata.uid, claims);
+    this.requestsByPod.set(pod.metadata.uid, requests);
     if (ports.length > 0) this.hostPorts.set(pod.metadata.uid, ports);
-    this.count(claims, 1);
+    this.addToUsed(requests, 1);
   }
 
   release(uid: string): void {
-    this.count(this.claims.get(uid) ?? {}, -1);
-    this.claims.delete(uid);
+    this.addToUsed(this.requestsByPod.get(uid) ?? {}, -1);
+    this.requestsByPod.delete(uid);
     this.hostPorts.delete(uid);
   }
 
-  private count(claims: Amounts, sign: number): void {
-    for (const [name, amount] of Object.entries(claims))
+  private addToUsed(requests: Amounts, sign: number): void {
+    for (const [name, amount] of Object.entries(requests))
       this.used[name] = (this.used[name] ?? 0) + sign * amount;
   }
 
-  private shortageFor(pod: Pod, node: Node): Cause | undefined {
-    const claims = claimsOf(pod);
+  private shortageFor(pod: Pod, node: Node): ReasonAndMessage | undefined {
+    const requests = requestsOf(pod);
     const allocatable = amountsOf(node.status.allocatable);
-    for (const name of new Set([...CHECKED_FIRST, ...Object.keys(claims)])) {
+    for (const name of new Set([...CHECKED_FIRST, ...Object.keys(requests)])) {
       // An extended resource that the node does not list may be the whole cluster's.
       if (name.includes("/") && !(name in allocatable)) continue;
-      const [requested = 0, used = 0, capacity = 0] = [claims[name], this.used[name], allocatable[name]];
+      const [requested = 0, used = 0, capacity = 0] = [requests[name], this.used[name], allocatable[name]];
       if (requested === 0 || requested <= capacity - used) continue;
       return {
         reason: `OutOf${name}`,

@@ -7,25 +7,26 @@ import type { Image } from "#proto/node";
 import type { Capabilities } from "#protocol/settings/isolation";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { ConfigError, type ConfigLookup } from "../config/config-lookup.ts";
-import type { PodFacts } from "../config/downward-api.ts";
+import type { DownwardApiSource } from "../config/downward-api.ts";
 import type { StorageLookup } from "../config/stored-volumes.ts";
 import type { Prober } from "../probes/prober.ts";
-import type { PodView } from "../runtime/pod-view.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { RuntimePodCache } from "../runtime/runtime-pod-cache.ts";
+import type { RuntimeClient } from "../runtime/runtime-client.ts";
+import type { RuntimeTraits } from "../runtime/traits.ts";
+import type { StatusDeduplicator } from "../status/status-deduplicator.ts";
 import type { PodMetrics } from "./pod-metrics.ts";
-import { isEphemeral, isInit, type PodState } from "./pod-state.ts";
+import { isEphemeral, isInit, type PodState } from "../state/pod-state.ts";
 
 /** What the pods of one node share. */
 export interface NodeContext extends ComponentDeps {
   readonly capabilities: Capabilities;
   readonly podNetwork: PodNetwork;
-  readonly hollow: boolean;
   readonly hostIp: string;
-  /** How long a container that no probe holds back runs before it is shown as running, and so as ready. */
-  readonly settleMs: number;
   readonly node: () => Node;
-  readonly runtime: Runtime;
+  readonly runtime: RuntimeClient;
   readonly prober: Prober;
+  readonly traits: RuntimeTraits;
+  readonly statusDeduplicator: StatusDeduplicator;
   readonly objects: ClusterObjects;
   readonly events: Pick<EventRecorder, "record">;
   /** The images that have been pulled, by name. */
@@ -36,26 +37,28 @@ export interface NodeContext extends ComponentDeps {
 export interface PodContext {
   readonly node: NodeContext;
   readonly state: PodState;
-  readonly view: PodView;
+  readonly runtimeCache: RuntimePodCache;
   readonly config: ConfigLookup & StorageLookup;
-  /** Absent for a hollow pod: a hundred thousand would swamp the page. */
+  /** Absent on a node that has no metrics of its own. */
   readonly metrics: PodMetrics | undefined;
 }
 
-const REFRESH_LIMIT = realSeconds(1);
-/** A hollow container gets one event, `Hollow`, in place of these. */
-const SIGNS_OF_A_PROGRAM = new Set(["Pulling", "Pulled", "NoEffect", "Created", "Started"]);
+const REFRESH_TIMEOUT = realSeconds(1);
 
-export function announce({ node, state }: PodContext, note: EventNote, container?: Container): void {
-  if (node.hollow && SIGNS_OF_A_PROGRAM.has(note.reason)) return;
-  let list = container && isInit(state, container) ? "initContainers" : "containers";
-  if (container && isEphemeral(state, container)) list = "ephemeralContainers";
-  node.events.record(state.pod, container ? { ...note, fieldPath: `spec.${list}{${container.name}}` } : note);
+export function recordPodEvent({ node, state }: PodContext, note: EventNote, container?: Container): void {
+  if (node.traits.omittedEvents.has(note.reason)) return;
+  node.events.record(state.pod, container ? { ...note, fieldPath: fieldPathOf(state, container) } : note);
 }
 
-export const factsOf = ({ node, state, view }: PodContext): PodFacts => ({
+function fieldPathOf(state: PodState, container: Container): string {
+  if (isInit(state, container)) return `spec.initContainers{${container.name}}`;
+  if (isEphemeral(state, container)) return `spec.ephemeralContainers{${container.name}}`;
+  return `spec.containers{${container.name}}`;
+}
+
+export const downwardApiSourceOf = ({ node, state, runtimeCache }: PodContext): DownwardApiSource => ({
   pod: state.pod,
-  podIp: view.sandbox?.ip,
+  podIp: runtimeCache.sandbox?.ip,
   hostIp: node.hostIp,
   allocatable: node.node().status.allocatable ?? {},
 });
@@ -67,6 +70,6 @@ export async function withFreshConfig<T>({ clock, objects }: NodeContext, read: 
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
   }
-  await clock.atMost(REFRESH_LIMIT, objects.caches.refreshConfig());
+  await clock.atMost(REFRESH_TIMEOUT, objects.caches.refreshConfig());
   return read();
 }

@@ -8,19 +8,19 @@ import { isPodFinished } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
 import type { ContainerStatus, RuntimeChange, SandboxStatus } from "#proto/node";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
-import { SHORTEST_GRACE_MS } from "../actions/stop-containers.ts";
-import { EVICTED, type Eviction } from "../pressure/evictions.ts";
-import type { Pressure } from "../pressure/thresholds.ts";
-import { ResizeQueue } from "../resources/resize-queue.ts";
-import type { PodReport } from "../runtime/pod-view.ts";
+import { MIN_GRACE_MS } from "./actions/stop-containers.ts";
+import { EVICTED, type Eviction } from "../eviction/evictions.ts";
+import type { PressureCondition } from "../eviction/thresholds.ts";
+import { ResizeQueue } from "./resize-queue.ts";
+import type { RuntimePodReport } from "../runtime/runtime-pod-cache.ts";
 import { StatusWriter } from "../status/status-writer.ts";
 import { Admission } from "./admission.ts";
 import type { NodeContext } from "./pod-context.ts";
-import { PodWorker, type WorkerOwner } from "./pod-worker.ts";
+import { PodWorker, type PodWorkerCallbacks } from "./pod-worker.ts";
 
-const NOTHING: PodReport = { containers: [] };
+const EMPTY_REPORT: RuntimePodReport = { containers: [] };
 
-function reportsByPod({ sandboxes, containers }: RuntimeChange): Map<string, PodReport> {
+function reportsByPod({ sandboxes, containers }: RuntimeChange): Map<string, RuntimePodReport> {
   const reports = new Map<string, { sandbox?: SandboxStatus; containers: ContainerStatus[] }>();
   for (const sandbox of sandboxes) reports.set(sandbox.podUid, { sandbox, containers: [] });
   for (const container of containers) {
@@ -40,11 +40,11 @@ const inAdmissionOrder = (a: Pod, b: Pod): number =>
 export class PodManager {
   private readonly workers = new Map<string, PodWorker>();
   /** What the runtime has of pods that were deleted while no agent ran. */
-  private readonly orphans = new Map<string, PodReport>();
+  private readonly orphans = new Map<string, RuntimePodReport>();
   private readonly admission = new Admission();
   private readonly resizes: ResizeQueue;
   private readonly mailbox: Mailbox;
-  private readonly owner: WorkerOwner;
+  private readonly workerCallbacks: PodWorkerCallbacks;
   private runtimeUp = false;
 
   /** `pods` must already hold all of the node's pods: whatever else the runtime has is killed. */
@@ -53,20 +53,20 @@ export class PodManager {
     api: ApiClient,
     private readonly context: NodeContext,
   ) {
-    this.mailbox = new Mailbox({ name: "pod-worker", handle: (uid) => this.pass(uid) }, context);
+    this.mailbox = new Mailbox({ name: "pod-worker", handle: (uid) => this.sync(uid) }, context);
     const writer = new StatusWriter(api, (uid) => this.workers.get(uid), context);
     this.resizes = new ResizeQueue(this.admission, context.node, (uid) => this.mailbox.add(uid));
-    this.owner = {
-      wake: (uid) => this.mailbox.add(uid),
+    this.workerCallbacks = {
+      requestSync: (uid) => this.mailbox.add(uid),
       onStatus: (uid, delay) => writer.add(uid, delay),
       onEnded: (uid) => {
         this.admission.release(uid);
-        this.resizes.settle();
+        this.resizes.allocatePending();
       },
       onRemoved: (uid) => this.workers.delete(uid),
     };
-    for (const pod of pods.list().sort(inAdmissionOrder)) this.resizes.note(this.admit(pod));
-    this.resizes.settle();
+    for (const pod of pods.list().sort(inAdmissionOrder)) this.resizes.add(this.admit(pod));
+    this.resizes.allocatePending();
     pods.onChange((change) => this.onPodChange(change));
   }
 
@@ -96,16 +96,16 @@ export class PodManager {
     this.mailbox.add(metadata.uid);
   }
 
-  setPressures(pressures: readonly Pressure[]): void {
+  setPressures(pressures: readonly PressureCondition[]): void {
     this.admission.pressures = pressures;
-    this.resizes.settle();
+    this.resizes.allocatePending();
   }
 
   onRuntimeUp(everything: RuntimeChange): void {
     const reports = reportsByPod(everything);
     this.runtimeUp = true;
     this.orphans.clear();
-    for (const [uid, worker] of this.workers) worker.reset(reports.get(uid) ?? NOTHING);
+    for (const [uid, worker] of this.workers) worker.reset(reports.get(uid) ?? EMPTY_REPORT);
     for (const [uid, report] of reports) if (!this.workers.has(uid)) this.orphans.set(uid, report);
     for (const uid of [...this.workers.keys(), ...this.orphans.keys()]) this.mailbox.add(uid);
   }
@@ -128,34 +128,34 @@ export class PodManager {
     const worker = this.workers.get(uid) ?? (after && this.admit(after));
     if (!worker) return;
     worker.update(pod);
-    worker.state.gone = !after;
+    worker.state.removedFromApi = !after;
     // The scheduler hands out its room from this moment on.
     if (!after || isPodFinished(pod)) this.admission.release(uid);
-    this.resizes.note(worker);
-    this.resizes.settle();
+    this.resizes.add(worker);
+    this.resizes.allocatePending();
     this.mailbox.add(uid, storedAtMs);
   }
 
   private admit(pod: Pod): PodWorker {
     const isNew = !pod.status.startTime && !isPodFinished(pod) && !isTerminating(pod);
-    const rejection = isNew ? this.admission.objectionTo(pod, this.context.node()) : undefined;
+    const rejection = isNew ? this.admission.rejectionOf(pod, this.context.node()) : undefined;
     if (rejection) this.context.events.record(pod, warning(rejection.reason, rejection.message));
 
-    const worker = new PodWorker(pod, rejection, this.context, this.owner);
-    if (!rejection && !isPodFinished(pod)) this.admission.hold(worker.state.pod);
-    if (this.runtimeUp) worker.reset(NOTHING);
+    const worker = new PodWorker(pod, rejection, this.context, this.workerCallbacks);
+    if (!rejection && !isPodFinished(pod)) this.admission.reserve(worker.state.pod);
+    if (this.runtimeUp) worker.reset(EMPTY_REPORT);
     this.workers.set(pod.metadata.uid, worker);
     return worker;
   }
 
-  private async pass(uid: string): Promise<Duration | undefined> {
+  private async sync(uid: string): Promise<Duration | undefined> {
     if (!this.runtimeUp) return undefined;
     const orphan = this.orphans.get(uid);
-    if (!orphan) return this.workers.get(uid)?.pass();
+    if (!orphan) return this.workers.get(uid)?.sync();
 
     const { runtime } = this.context;
     const running = orphan.containers.filter(({ exit }) => !exit);
-    await Promise.allSettled(running.map(({ id }) => runtime.stopContainer(id, SHORTEST_GRACE_MS)));
+    await Promise.allSettled(running.map(({ id }) => runtime.stopContainer(id, MIN_GRACE_MS)));
     await runtime.removeSandbox(uid);
     this.orphans.delete(uid);
     return undefined;

@@ -3,7 +3,7 @@ import type { Labels, Pod } from "#kube/types";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
 import { counter, latencyHistogram } from "#telemetry/metrics";
 import { PROBE_TITLES } from "../probes/container-probes.ts";
-import type { Outcome } from "../probes/prober.ts";
+import type { ProbeOutcome } from "../probes/prober.ts";
 
 const DURATION = "prober_probe_duration_seconds";
 const RESULT_NAMES = { success: "successful", failure: "failed", error: "unknown" } as const;
@@ -22,7 +22,7 @@ export class PodMetrics {
     private readonly pod: Pick<Pod["metadata"], "namespace" | "name" | "uid">,
   ) {}
 
-  countProbe(container: string, kind: ProbeKind, { result }: Outcome, seconds: number): void {
+  countProbe(container: string, kind: ProbeKind, { result }: ProbeOutcome, seconds: number): void {
     const labels = {
       container,
       probe_type: PROBE_TITLES[kind],

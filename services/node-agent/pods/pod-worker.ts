@@ -4,49 +4,43 @@ import { isConditionTrue } from "#kube/conditions";
 import { logSubject } from "#kube/log-subject";
 import { sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
-import { shareParts } from "#kube/share-parts";
 import type { Pod, PodStatus } from "#kube/types";
-import { readLogTail } from "../actions/read-log-tail.ts";
-import { resizeContainers } from "../actions/resize-containers.ts";
-import { PodSetUp } from "../actions/set-up.ts";
-import { startContainer } from "../actions/start-container.ts";
-import { stopContainer, terminatePod } from "../actions/stop-containers.ts";
+import { readLogTail } from "./actions/read-log-tail.ts";
+import { resizeContainers } from "./actions/resize-containers.ts";
+import { PodSetUp } from "./actions/set-up.ts";
+import { startContainer } from "./actions/start-container.ts";
+import { stopContainer, terminatePod } from "./actions/stop-containers.ts";
 import type { WatchedConfig } from "../cluster-objects.ts";
-import { PodProbes } from "../probes/pod-probes.ts";
-import {
-  adoptedResize,
-  asLastAllocated,
-  resizeCompletedMessage,
-  withAllocationOf,
-} from "../resources/resize.ts";
-import { PodView, type PodReport } from "../runtime/pod-view.ts";
-import { allContainerStatuses, runIdOf } from "../runtime/runs.ts";
+import { PodProbes } from "./pod-probes.ts";
+import { adoptedResize, asLastAllocated, resizeCompletedMessage, withAllocationOf } from "../state/resize.ts";
+import { RuntimePodCache, type RuntimePodReport } from "../runtime/runtime-pod-cache.ts";
+import { allContainerStatuses, instanceIdOf } from "../runtime/container-instance.ts";
 import { podStatusOf } from "../status/pod-status.ts";
-import { isReadyOnStart, planPod, supersedes, type PodAction } from "./plan-pod.ts";
-import { announce, type NodeContext, type PodContext } from "./pod-context.ts";
+import { isReadyOnStart, planPod, supersedes, type PodAction } from "../plan/plan-pod.ts";
+import { recordPodEvent, type NodeContext, type PodContext } from "./pod-context.ts";
 import { PodMetrics } from "./pod-metrics.ts";
-import { noteOn, type Cause, type Health, type PodState } from "./pod-state.ts";
+import {
+  updateStartState,
+  type ReasonAndMessage,
+  type ContainerHealth,
+  type PodState,
+} from "../state/pod-state.ts";
 
-const PAUSE_AFTER_FAILURE = realSeconds(1);
-/** A hollow pod that runs within this time never reports `ContainerCreating`: a quarter of its writes. */
-const HOLLOW_START = realSeconds(1);
+const RETRY_DELAY = realSeconds(1);
 
-/** Only a model for the next status, of whichever pod, to share its parts with. */
-let latestStatus: PodStatus | undefined;
-
-export interface WorkerOwner {
+export interface PodWorkerCallbacks {
   /** Asks for a call of `pass`. */
-  readonly wake: (uid: string) => void;
+  readonly requestSync: (uid: string) => void;
   readonly onStatus: (uid: string, delay?: Duration) => void;
   readonly onEnded: (uid: string) => void;
   readonly onRemoved: (uid: string) => void;
 }
 
 /** What an earlier agent's probes had found, so that its restart takes no pod out of its Services. */
-function adoptedHealth(status: PodStatus): Map<string, Health> {
-  const health = new Map<string, Health>();
+function adoptedHealth(status: PodStatus): Map<string, ContainerHealth> {
+  const health = new Map<string, ContainerHealth>();
   for (const { containerID, state, started = false, ready } of allContainerStatuses(status)) {
-    if (containerID && state?.running) health.set(runIdOf(containerID), { started, ready });
+    if (containerID && state?.running) health.set(instanceIdOf(containerID), { started, ready });
   }
   return health;
 }
@@ -59,7 +53,7 @@ export class PodWorker {
   readonly state: PodState;
   readonly probes: PodProbes;
   /** The pod as the API has it. */
-  wanted: Pod;
+  desired: Pod;
   /** The part of the pod's status that the agent owns. Absent before the first pass. */
   status: PodStatus | undefined;
 
@@ -70,31 +64,33 @@ export class PodWorker {
 
   constructor(
     pod: Pod,
-    rejection: Cause | undefined,
+    rejection: ReasonAndMessage | undefined,
     node: NodeContext,
-    private readonly owner: WorkerOwner,
+    private readonly callbacks: PodWorkerCallbacks,
   ) {
     const { namespace, name, uid } = pod.metadata;
-    const view = new PodView(pod.status);
+    const runtimeCache = new RuntimePodCache(pod.status);
     this.uid = uid;
-    this.wanted = pod;
+    this.desired = pod;
     this.state = {
       pod: asLastAllocated(pod),
       resize: adoptedResize(pod),
-      gone: false,
+      removedFromApi: false,
       startedAtMs: epochMsOf(pod.status.startTime ?? node.clock.now()),
-      runs: view.runs,
+      instances: runtimeCache.instances,
       health: adoptedHealth(pod.status),
-      notes: new Map(),
+      startStates: new Map(),
       volumes: "unmounted",
       rejection,
       ended: rejection !== undefined,
     };
     const config = node.objects.watchConfig(namespace, () => this.onConfigChange());
-    const metrics = node.hollow ? undefined : new PodMetrics(node.metrics, { namespace, name, uid });
-    this.context = { node, state: this.state, view, config, metrics };
+    const metrics = node.traits.hasNodeMetrics
+      ? new PodMetrics(node.metrics, { namespace, name, uid })
+      : undefined;
+    this.context = { node, state: this.state, runtimeCache, config, metrics };
     this.setUp = new PodSetUp(this.context);
-    this.probes = new PodProbes(this.context, () => owner.wake(uid));
+    this.probes = new PodProbes(this.context, () => callbacks.requestSync(uid));
   }
 
   /** Takes the pod from the feed or from a write's reply, whichever comes first. The feed's copy replaces an equal one. */
@@ -102,11 +98,11 @@ export class PodWorker {
     const { state } = this;
     const { metadata, spec } = state.pod;
     if (Number(pod.metadata.resourceVersion) < Number(metadata.resourceVersion)) return;
-    this.wanted = pod;
+    this.desired = pod;
     state.pod = withAllocationOf(pod, state.pod);
     const images = new Map(allContainers(spec).map(({ name, image }) => [name, image]));
     for (const { name, image } of allContainers(pod.spec))
-      if (images.get(name) !== image) state.notes.delete(name);
+      if (images.get(name) !== image) state.startStates.delete(name);
     const same =
       spec.ephemeralContainers?.length === pod.spec.ephemeralContainers?.length &&
       sameJson(metadata.labels, pod.metadata.labels) &&
@@ -115,15 +111,16 @@ export class PodWorker {
   }
 
   /** For all that a newly reached runtime has of this pod. */
-  reset(report: PodReport): void {
-    const { view, node } = this.context;
-    view.reset(report, node.clock.now().epochMs);
-    this.state.volumes = view.sandbox?.running && report.containers.length > 0 ? "stale" : "unmounted";
+  reset(report: RuntimePodReport): void {
+    const { runtimeCache, node } = this.context;
+    runtimeCache.reset(report, node.clock.now().epochMs);
+    this.state.volumes =
+      runtimeCache.sandbox?.running && report.containers.length > 0 ? "stale" : "unmounted";
     this.state.setUpBackOff = undefined;
   }
 
-  observe(report: PodReport): void {
-    this.context.view.apply(report);
+  observe(report: RuntimePodReport): void {
+    this.context.runtimeCache.apply(report);
     for (const { id, name, exit } of report.containers) {
       if (exit) this.probes.stop(id);
       if (exit?.reason === "OOMKilled") this.context.metrics?.countOomKill(name);
@@ -133,7 +130,7 @@ export class PodWorker {
         events.record(node(), warning("SystemOOM", message));
       }
     }
-    if (!this.task) this.owner.wake(this.uid);
+    if (!this.task) this.callbacks.requestSync(this.uid);
   }
 
   release(): void {
@@ -145,93 +142,96 @@ export class PodWorker {
   }
 
   /** Returns when the next pass is due, if nothing happens before. */
-  pass(): Duration | undefined {
-    const { node, state, view } = this.context;
+  sync(): Duration | undefined {
+    const { node, state, runtimeCache } = this.context;
     const now = node.clock.now();
     if (!this.task) {
-      state.sandbox = view.sandbox;
-      state.runs = view.runs;
-      this.probes.follow();
+      state.sandbox = runtimeCache.sandbox;
+      state.instances = runtimeCache.instances;
+      this.probes.sync();
     }
     const { actions, wakeIn } = planPod(state, now);
     // The final status follows in a moment, and should not be preceded by half of itself.
-    if (actions.at(-1)?.type !== "finish") this.publish(podStatusOf(state, this.status, node.hostIp, now));
+    if (actions.at(-1)?.type !== "finish") this.setStatus(podStatusOf(state, this.status, node.hostIp, now));
 
     if (this.task) {
       if (supersedes(actions, this.task.actions)) this.interrupt();
     } else if (actions.length > 0) {
       this.task = { actions, control: new AbortController() };
-      void this.carryOut(actions, this.task.control.signal);
+      void this.runActions(actions, this.task.control.signal);
     }
     return wakeIn;
   }
 
-  private publish(status: PodStatus): void {
-    const [before, now] = [this.status && summaryOf(this.status), summaryOf(status)];
-    if (before !== now) this.context.node.log.info(logSubject(this.state.pod), now);
-    this.status = latestStatus = sameJson(status, this.status)
-      ? this.status
-      : shareParts(status, latestStatus);
-    const isPassing =
-      this.context.node.hollow && status.phase === "Pending" && !this.state.pod.status.startTime;
-    this.owner.onStatus(this.uid, isPassing ? HOLLOW_START : undefined);
+  private setStatus(status: PodStatus): void {
+    const { log, statusDeduplicator, traits } = this.context.node;
+    const { pod } = this.state;
+    const summary = summaryOf(status);
+    if (!this.status || summary !== summaryOf(this.status)) log.info(logSubject(pod), summary);
+    if (!sameJson(status, this.status)) this.status = statusDeduplicator.deduplicate(status);
+    const isNewAndPending = status.phase === "Pending" && !pod.status.startTime;
+    this.callbacks.onStatus(this.uid, isNewAndPending ? traits.pendingStatusDelay : undefined);
   }
 
-  private async carryOut(actions: readonly PodAction[], signal: AbortSignal): Promise<void> {
-    const { clock, log, settleMs } = this.context.node;
+  private async runActions(actions: readonly PodAction[], signal: AbortSignal): Promise<void> {
+    const { clock, log, traits } = this.context.node;
     try {
       for (const action of actions) {
         signal.throwIfAborted();
-        if (action.type !== "set-up") await this.apply(action, signal);
-        else if (!(await this.setUp.run())) break;
+        if (action.type === "set-up") {
+          const canStartContainers = await this.setUp.run();
+          if (!canStartContainers) break;
+        } else {
+          await this.apply(action, signal);
+        }
       }
-      if (settleMs > 0 && actions.some((action) => isReadyOnStart(this.state, action))) {
-        await clock.sleep(realMs(settleMs), signal);
+      if (traits.readyDelayMs > 0 && actions.some((action) => isReadyOnStart(this.state, action))) {
+        await clock.sleep(realMs(traits.readyDelayMs), signal);
       }
     } catch (error) {
       if (!signal.aborted) log.warn({ err: error, ...logSubject(this.state.pod) }, "could not act on a pod");
-      await clock.sleep(PAUSE_AFTER_FAILURE, signal).catch(() => {});
+      await clock.sleep(RETRY_DELAY, signal).catch(() => {});
     }
     this.task = undefined;
-    this.owner.wake(this.uid);
+    this.callbacks.requestSync(this.uid);
   }
 
   private async apply(action: Exclude<PodAction, { type: "set-up" }>, signal: AbortSignal): Promise<void> {
     const { context, state, uid } = this;
-    const { node, view } = context;
+    const { node, runtimeCache } = context;
     switch (action.type) {
       case "start":
         return startContainer(context, action, signal);
       case "kill":
         return stopContainer(context, action, signal);
       case "wait":
-        for (const event of action.events) announce(context, event, action.container);
-        return noteOn(state, action.container, { waiting: action.cause });
+        for (const event of action.events) recordPodEvent(context, event, action.container);
+        return updateStartState(state, action.container, { waiting: action.cause });
       case "read-log-tail":
-        return readLogTail(context, action.container, action.run, signal);
+        return readLogTail(context, action.container, action.instance, signal);
       case "resize":
         return resizeContainers(context, action.containers);
       case "complete-resize":
         state.resize.inProgress = undefined;
         if (state.volumes === "current") state.volumes = "stale";
-        return announce(context, normal("ResizeCompleted", resizeCompletedMessage(state.pod)));
+        return recordPodEvent(context, normal("ResizeCompleted", resizeCompletedMessage(state.pod)));
       case "fail":
         state.failure = action.cause;
-        return announce(context, normal(action.cause.reason, action.cause.message));
+        return recordPodEvent(context, normal(action.cause.reason, action.cause.message));
       case "terminate":
         this.probes.keepOnlyReadiness();
         return terminatePod(context, action.graceSeconds, signal);
       case "finish":
-        if (view.sandbox?.running) await node.runtime.stopSandbox(uid);
+        if (runtimeCache.sandbox?.running) await node.runtime.stopSandbox(uid);
         // An evicted pod's logs go too, since they may be what filled the disk.
         if (state.eviction) await node.runtime.removeSandbox(uid);
         state.ended = true;
         context.config.close();
-        return this.owner.onEnded(uid);
+        return this.callbacks.onEnded(uid);
       case "remove":
-        if (view.sandbox) await node.runtime.removeSandbox(uid);
+        if (runtimeCache.sandbox) await node.runtime.removeSandbox(uid);
         context.metrics?.remove();
-        return this.owner.onRemoved(uid);
+        return this.callbacks.onRemoved(uid);
     }
   }
 
@@ -240,10 +240,10 @@ export class PodWorker {
     const { state } = this;
     if (state.volumes === "current") state.volumes = "stale";
     state.setUpBackOff = undefined;
-    for (const [name, notes] of state.notes) {
-      if (notes.waiting?.reason === "CreateContainerConfigError")
-        state.notes.set(name, { ...notes, retry: undefined });
+    for (const [name, startState] of state.startStates) {
+      if (startState.waiting?.reason === "CreateContainerConfigError")
+        state.startStates.set(name, { ...startState, retry: undefined });
     }
-    this.owner.wake(this.uid);
+    this.callbacks.requestSync(this.uid);
   }
 }

@@ -4,18 +4,18 @@ import { realMs } from "#base/time";
 import { warning, type EventNote } from "#component/event-recorder";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
 import { latencyHistogram } from "#telemetry/metrics";
-import type { Health } from "../pods/pod-state.ts";
-import { beginProbing, onSending, stepProbe, type ProbedRun, type ProbeState } from "./probe-state.ts";
-import type { Outcome, Prober, Target } from "./prober.ts";
+import type { ContainerHealth } from "../state/pod-state.ts";
+import { beginProbing, realignIfLate, stepProbe, type ProbeSubject, type ProbeState } from "./probe-state.ts";
+import type { ProbeOutcome, Prober, ProbeTarget } from "./prober.ts";
 
 export const PROBE_TITLES = { startup: "Startup", readiness: "Readiness", liveness: "Liveness" } as const;
 
 export interface ProbeListener {
-  readonly onOutcome: (kind: ProbeKind, outcome: Outcome, seconds: number) => void;
-  readonly onHealth: (health: Health) => void;
+  readonly onOutcome: (kind: ProbeKind, outcome: ProbeOutcome, seconds: number) => void;
+  readonly onHealth: (health: ContainerHealth) => void;
 }
 
-export function probeEvent(kind: ProbeKind, outcome: Outcome): EventNote | undefined {
+export function probeEvent(kind: ProbeKind, outcome: ProbeOutcome): EventNote | undefined {
   const probe = `${PROBE_TITLES[kind]} probe`;
   switch (outcome.result) {
     case "success":
@@ -33,11 +33,11 @@ export class ContainerProbes {
   private terminating = false;
 
   constructor(
-    private readonly target: Target,
+    private readonly target: ProbeTarget,
     private readonly startedAtMs: number,
-    private health: Health,
+    private health: ContainerHealth,
     private readonly listener: ProbeListener,
-    private readonly tools: { readonly clock: Clock; readonly prober: Prober; readonly metrics?: Registry },
+    private readonly deps: { readonly clock: Clock; readonly prober: Prober; readonly metrics?: Registry },
   ) {
     if (health.started) this.beginAfterStartup();
     else this.begin("startup");
@@ -63,10 +63,10 @@ export class ContainerProbes {
   private begin(kind: ProbeKind): void {
     const probe = this.target.container[`${kind}Probe`];
     if (!probe) return;
-    const run = { kind, probe, startedAtMs: this.startedAtMs };
-    const state = beginProbing(run, this.tools.clock.now().epochMs);
+    const subject = { kind, probe, startedAtMs: this.startedAtMs };
+    const state = beginProbing(subject, this.deps.clock.now().epochMs);
     const adoptedReady = kind === "readiness" && this.health.ready;
-    this.schedule(run, adoptedReady ? { ...state, verdict: "success" } : state, new AbortController());
+    this.schedule(subject, adoptedReady ? { ...state, verdict: "success" } : state, new AbortController());
   }
 
   private end(kind: ProbeKind): void {
@@ -75,15 +75,18 @@ export class ContainerProbes {
     this.active.delete(kind);
   }
 
-  private schedule(run: ProbedRun, state: ProbeState, call: AbortController): void {
+  private schedule(subject: ProbeSubject, state: ProbeState, call: AbortController): void {
     if (state.dueAtMs === undefined) return;
-    const { clock } = this.tools;
+    const { clock } = this.deps;
     const delay = realMs(Math.max(0, state.dueAtMs - clock.now().epochMs));
-    this.active.set(run.kind, { call, timer: clock.after(delay, () => void this.probe(run, state, call)) });
+    this.active.set(subject.kind, {
+      call,
+      timer: clock.after(delay, () => void this.probe(subject, state, call)),
+    });
   }
 
-  private async probe(run: ProbedRun, before: ProbeState, call: AbortController): Promise<void> {
-    const { clock, prober, metrics } = this.tools;
+  private async probe(subject: ProbeSubject, before: ProbeState, call: AbortController): Promise<void> {
+    const { clock, prober, metrics } = this.deps;
     const sentAtMs = clock.now().epochMs;
     const lateMs = Math.max(0, sentAtMs - (before.dueAtMs ?? Infinity));
     if (metrics)
@@ -93,12 +96,17 @@ export class ContainerProbes {
         "Time from a probe being due to its being sent.",
       ).observe(lateMs / 1000);
     const startedMs = clock.monotonicMs();
-    const outcome = await prober.probe(run.kind, run.probe, this.target, call.signal);
+    const outcome = await prober.probe(subject.kind, subject.probe, this.target, call.signal);
     if (call.signal.aborted) return;
-    const { state, counts } = stepProbe(run, onSending(before, sentAtMs), outcome, clock.now().epochMs);
-    this.schedule(run, state, call);
-    if (counts) this.listener.onOutcome(run.kind, outcome, (clock.monotonicMs() - startedMs) / 1000);
-    if (state.verdict !== before.verdict) this.conclude(run.kind, state.verdict === "success");
+    const { state, counts } = stepProbe(
+      subject,
+      realignIfLate(before, sentAtMs),
+      outcome,
+      clock.now().epochMs,
+    );
+    this.schedule(subject, state, call);
+    if (counts) this.listener.onOutcome(subject.kind, outcome, (clock.monotonicMs() - startedMs) / 1000);
+    if (state.verdict !== before.verdict) this.conclude(subject.kind, state.verdict === "success");
   }
 
   private conclude(kind: ProbeKind, passed: boolean): void {

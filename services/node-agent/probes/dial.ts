@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
 import { errnoOf } from "#base/errors";
 import type { PodNetwork } from "#pod-network/pod-network";
-import type { Sandbox } from "../runtime/pod-view.ts";
+import type { Sandbox } from "../runtime/runtime-pod-cache.ts";
 
 /** A failed connection, worded as Go words it. */
 export class DialError extends Error {

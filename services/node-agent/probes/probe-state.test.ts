@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { beginProbing, onSending, stepProbe } from "./probe-state.ts";
+import { beginProbing, realignIfLate, stepProbe } from "./probe-state.ts";
 
 const OUTCOMES = {
   "+": { result: "success" },
@@ -11,13 +11,13 @@ const MARKS = { success: "+", failure: "-", unknown: "?" };
 
 /** Gives `SECONDS:VERDICT` after each probe that counted. */
 function play(kind, probe, script, tookMs = 0) {
-  const run = { kind, probe, startedAtMs: 0 };
-  let state = beginProbing(run, 0);
+  const subject = { kind, probe, startedAtMs: 0 };
+  let state = beginProbing(subject, 0);
   const log = [];
   for (const mark of script) {
     const { dueAtMs } = state;
     if (dueAtMs === undefined) break;
-    const step = stepProbe(run, state, OUTCOMES[mark], dueAtMs + tookMs);
+    const step = stepProbe(subject, state, OUTCOMES[mark], dueAtMs + tookMs);
     state = step.state;
     if (step.counts) log.push(`${dueAtMs / 1000}:${MARKS[state.verdict]}`);
   }
@@ -91,7 +91,7 @@ test.each([
   ["keeps its tick through a timer's usual lateness", 3, 20_000],
   ["takes a new tick when it was held up", 80, 20_080],
 ])("a probe %s", (_, lateMs, nextAtMs) => {
-  const run = { kind: "liveness", probe: {}, startedAtMs: 0 };
-  const sent = onSending(beginProbing(run, 0), 10_000 + lateMs);
-  expect(stepProbe(run, sent, OUTCOMES["+"], 10_500).state.dueAtMs).toBe(nextAtMs);
+  const subject = { kind: "liveness", probe: {}, startedAtMs: 0 };
+  const sent = realignIfLate(beginProbing(subject, 0), 10_000 + lateMs);
+  expect(stepProbe(subject, sent, OUTCOMES["+"], 10_500).state.dueAtMs).toBe(nextAtMs);
 });

@@ -1,6 +1,6 @@
 import type { Probe } from "#kube/types";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
-import type { Outcome } from "./prober.ts";
+import type { ProbeOutcome } from "./prober.ts";
 
 type Result = "success" | "failure";
 
@@ -12,7 +12,7 @@ export interface ProbeState {
   readonly dueAtMs?: number;
 }
 
-export interface ProbedRun {
+export interface ProbeSubject {
   readonly kind: ProbeKind;
   readonly probe: Probe;
   readonly startedAtMs: number;
@@ -22,11 +22,11 @@ export interface ProbedRun {
  * A kubelet notices a new container about a second late, and then probes its readiness two or three
  * times outside the period. We notice at once, so for this long a closed port is asked again, uncounted.
  */
-const OPENING_MS = 2000;
-const SOONEST_RETRY_MS = 10;
+const PORT_OPENING_WINDOW_MS = 2000;
+const MIN_RETRY_MS = 10;
 const EXTRA_PROBE_AT_MS = 1000;
 /** More than a timer is late by on an idle machine. */
-const HELD_UP_MS = 5;
+const MAX_TIMER_LATENESS_MS = 5;
 
 /** A new container gets no traffic until proven ready, and lives until proven dead. */
 const FIRST_VERDICT = { readiness: "failure", liveness: "success", startup: "unknown" } as const;
@@ -34,7 +34,7 @@ const FIRST_VERDICT = { readiness: "failure", liveness: "success", startup: "unk
 const periodMsOf = ({ periodSeconds }: Probe): number => (periodSeconds || 10) * 1000;
 
 /** Probes come on the ticks of their period, and the initial delay only skips ticks. */
-export function beginProbing({ kind, probe, startedAtMs }: ProbedRun, nowMs: number): ProbeState {
+export function beginProbing({ kind, probe, startedAtMs }: ProbeSubject, nowMs: number): ProbeState {
   const delayMs = (probe.initialDelaySeconds ?? 0) * 1000;
   const ageMs = Math.max(0, nowMs - startedAtMs);
   const ticks = Math.max(1, Math.ceil(Math.max(delayMs, ageMs) / periodMsOf(probe)));
@@ -47,26 +47,26 @@ export function beginProbing({ kind, probe, startedAtMs }: ProbedRun, nowMs: num
  * Containers that started together are due together, and hold each other up. A probe that was held up
  * takes that moment for its tick, so that the crowd spreads out and does not meet again each period.
  */
-export const onSending = (state: ProbeState, nowMs: number): ProbeState =>
-  nowMs - (state.dueAtMs ?? nowMs) > HELD_UP_MS ? { ...state, dueAtMs: nowMs } : state;
+export const realignIfLate = (state: ProbeState, nowMs: number): ProbeState =>
+  nowMs - (state.dueAtMs ?? nowMs) > MAX_TIMER_LATENESS_MS ? { ...state, dueAtMs: nowMs } : state;
 
 /** An outcome that does not count is neither reported nor measured. */
 export function stepProbe(
-  { kind, probe, startedAtMs }: ProbedRun,
+  { kind, probe, startedAtMs }: ProbeSubject,
   state: ProbeState,
-  outcome: Outcome,
+  outcome: ProbeOutcome,
   nowMs: number,
 ): { readonly state: ProbeState; readonly counts: boolean } {
   const { result } = outcome;
   const ageMs = nowMs - startedAtMs;
   const firstFailure =
     kind === "readiness" && result === "failure" && !state.last && state.verdict === result;
-  if (firstFailure && outcome.refused && ageMs < OPENING_MS) {
-    return { state: { ...state, dueAtMs: nowMs + Math.max(SOONEST_RETRY_MS, ageMs / 8) }, counts: false };
+  if (firstFailure && outcome.refused && ageMs < PORT_OPENING_WINDOW_MS) {
+    return { state: { ...state, dueAtMs: nowMs + Math.max(MIN_RETRY_MS, ageMs / 8) }, counts: false };
   }
   // A probe that outlasts its period is followed at once, but missed ticks are not made up for.
   const dueAtMs =
-    firstFailure && ageMs < OPENING_MS
+    firstFailure && ageMs < PORT_OPENING_WINDOW_MS
       ? Math.max(nowMs, startedAtMs + EXTRA_PROBE_AT_MS)
       : Math.max(nowMs, (state.dueAtMs ?? nowMs) + periodMsOf(probe));
   if (result === "error") return { state: { ...state, dueAtMs }, counts: true };

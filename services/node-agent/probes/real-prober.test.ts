@@ -10,7 +10,7 @@ import { RealProber } from "./real-prober.ts";
 const clock = new FakeClock();
 const loopbackPorts = new Map();
 const target = {
-  runId: "c1",
+  instanceId: "c1",
   container: {
     name: "app",
     ports: [{ name: "web", containerPort: 80 }],

@@ -10,11 +10,11 @@ import type { ProbeKind } from "#protocol/messages/probe-streak";
 import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import { asBuffer, RpcCode } from "#transport/rpc";
 import { expand } from "../config/environment.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { RuntimeClient } from "../runtime/runtime-client.ts";
 import { dialerFor, DialError, type Dial } from "./dial.ts";
 import { checkHealth } from "./grpc-health.ts";
 import { httpCallOf, HttpError, httpGet, type HttpAnswer } from "./http-get.ts";
-import type { Outcome, Prober, Target } from "./prober.ts";
+import type { ProbeOutcome, Prober, ProbeTarget } from "./prober.ts";
 
 const RELEASE = KUBERNETES_VERSION.replace(/^v(\d+\.\d+).*/, "$1");
 const PURPOSES = {
@@ -23,18 +23,23 @@ const PURPOSES = {
   liveness: ExecPurpose.LIVENESS_PROBE,
 };
 
-const SUCCESS: Outcome = { result: "success" };
-const failure = (message: string, refused = false): Outcome => ({ result: "failure", message, refused });
+const SUCCESS: ProbeOutcome = { result: "success" };
+const failure = (message: string, refused = false): ProbeOutcome => ({ result: "failure", message, refused });
 
 /** Probes over real sockets, and through the runtime for commands. */
 export class RealProber implements Prober {
   constructor(
-    private readonly runtime: Pick<Runtime, "exec">,
+    private readonly runtime: Pick<RuntimeClient, "exec">,
     private readonly podNetwork: PodNetwork,
     private readonly clock: Clock,
   ) {}
 
-  async probe(kind: ProbeKind, probe: Probe, target: Target, signal: AbortSignal): Promise<Outcome> {
+  async probe(
+    kind: ProbeKind,
+    probe: Probe,
+    target: ProbeTarget,
+    signal: AbortSignal,
+  ): Promise<ProbeOutcome> {
     const timeoutMs = (probe.timeoutSeconds || 1) * 1000;
     try {
       if (probe.exec) return await this.exec(kind, probe.exec.command ?? [], timeoutMs, target, signal);
@@ -46,7 +51,7 @@ export class RealProber implements Prober {
     }
   }
 
-  async callHook(action: HTTPGetAction, target: Target, signal: AbortSignal): Promise<void> {
+  async callHook(action: HTTPGetAction, target: ProbeTarget, signal: AbortSignal): Promise<void> {
     await this.get(action, target, "kube-lifecycle", signal);
   }
 
@@ -54,14 +59,14 @@ export class RealProber implements Prober {
     kind: ProbeKind,
     words: readonly string[],
     timeoutMs: number,
-    { runId, container }: Target,
+    { instanceId, container }: ProbeTarget,
     signal: AbortSignal,
-  ): Promise<Outcome> {
+  ): Promise<ProbeOutcome> {
     // Kubernetes expands a probe's command from the variables written in the manifest alone.
     const written = new Map(container.env?.map(({ name, value = "" }) => [name, value]));
     const command = words.map((word) => expand(word, (name) => written.get(name)));
     const result = await this.runtime.exec(
-      { id: runId, command, timeoutMs, purpose: PURPOSES[kind] },
+      { id: instanceId, command, timeoutMs, purpose: PURPOSES[kind] },
       signal,
     );
     if (result.timedOut) {
@@ -74,13 +79,13 @@ export class RealProber implements Prober {
   private async overNetwork(
     { httpGet: http, tcpSocket, grpc }: Probe,
     timeoutMs: number,
-    target: Target,
+    target: ProbeTarget,
     cancelled: AbortSignal,
-  ): Promise<Outcome> {
+  ): Promise<ProbeOutcome> {
     const call = new AbortController();
     const abort = (): void => call.abort();
     // An answer that came in while this process was busy is read before the time counts as up.
-    const timer = this.clock.after(realMs(timeoutMs), () => setImmediate(abort));
+    const timer = this.clock.after(realMs(timeoutMs), () => this.clock.nextTurn(abort));
     cancelled.addEventListener("abort", abort);
     try {
       if (http) return httpOutcome(await this.get(http, target, "kube-probe", call.signal));
@@ -97,7 +102,7 @@ export class RealProber implements Prober {
 
   private get(
     action: HTTPGetAction,
-    target: Target,
+    target: ProbeTarget,
     client: string,
     signal: AbortSignal,
   ): Promise<HttpAnswer> {
@@ -112,13 +117,13 @@ export class RealProber implements Prober {
   }
 }
 
-function portOf({ container }: Target, port: number | string): number {
+function portOf({ container }: ProbeTarget, port: number | string): number {
   const number = portNumberOf(container, port);
   if (number === undefined) throw new Error(`strconv.Atoi: parsing "${port}": invalid syntax`);
   return number;
 }
 
-function httpOutcome({ status, body }: HttpAnswer): Outcome {
+function httpOutcome({ status, body }: HttpAnswer): ProbeOutcome {
   if (status < 200 || status >= 400) return failure(`HTTP probe failed with statuscode: ${status}`);
   if (status < 300) return SUCCESS;
   return { result: "success", warning: `Probe terminated redirects, Response body: ${body}` };
@@ -129,7 +134,7 @@ async function grpcOutcome(
   host: string,
   dial: Dial,
   timeoutMs: number,
-): Promise<Outcome> {
+): Promise<ProbeOutcome> {
   const limit = formatGoDuration(timeoutMs);
   const noConnection = `timeout: failed to connect service "${host}:${port}" within ${limit}: context deadline exceeded`;
   const socket = await dial(host, port).catch((error: DialError) => error);

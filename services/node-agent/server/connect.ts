@@ -5,7 +5,7 @@ import { RuntimeService, type AgentService, type StreamOpenInit } from "#proto/n
 import { hasRpcCode, refusal, RpcCode, RpcError } from "#transport/rpc";
 import type { RpcClient } from "#transport/rpc-client";
 import type { Handlers } from "#transport/rpc-server";
-import { findContainerStatus, runIdOf } from "../runtime/runs.ts";
+import { findContainerStatus, instanceIdOf } from "../runtime/container-instance.ts";
 
 type StatusOf = (pod: ObjectName) => PodStatus | undefined;
 
@@ -16,7 +16,7 @@ function withContainerId(open: StreamOpenInit, statusOf: StatusOf): StreamOpenIn
   if (open.dial) return open;
   const status = findContainerStatus(podStatus, container);
   if (!status?.state?.running || !status.containerID) throw refusal(`container not found ("${container}")`);
-  return { ...open, containerId: runIdOf(status.containerID) };
+  return { ...open, containerId: instanceIdOf(status.containerID) };
 }
 
 export const connectHandler =

@@ -3,8 +3,8 @@ import type { PodStatus } from "#kube/types";
 import type { AgentService, PodLogsRequest } from "#proto/node";
 import { hasRpcCode, refusal, RpcCode, RpcError } from "#transport/rpc";
 import type { Handlers } from "#transport/rpc-server";
-import { findContainerStatus, runIdOf } from "../runtime/runs.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import { findContainerStatus, instanceIdOf } from "../runtime/container-instance.ts";
+import type { RuntimeClient } from "../runtime/runtime-client.ts";
 
 const WAITING_FOR = new Map([
   ["ErrImagePull", "image can't be pulled"],
@@ -29,14 +29,14 @@ function loggedContainerId(
   throw refusal(`${subject} is waiting to start: ${WAITING_FOR.get(reason) ?? reason}`);
 }
 
-export const agentHandlers = (
+export const logsHandler = (
   statusOf: (pod: ObjectName) => PodStatus | undefined,
-  runtime: Runtime,
+  runtime: RuntimeClient,
 ): Pick<Handlers<typeof AgentService>, "logs"> => ({
   async logs(request, { send, signal }) {
     const id = loggedContainerId(statusOf({ namespace: request.namespace, name: request.pod }), request);
     try {
-      for await (const chunk of runtime.logs({ id: runIdOf(id), options: request.options }, signal))
+      for await (const chunk of runtime.logs({ id: instanceIdOf(id), options: request.options }, signal))
         await send(chunk);
     } catch (error) {
       throw hasRpcCode(error, RpcCode.NOT_FOUND)

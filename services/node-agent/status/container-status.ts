@@ -1,9 +1,16 @@
 import { formatTimestamp } from "#base/time";
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerState, ContainerStatus } from "#kube/types";
-import { healthOf, initProgress, isInit, isOver, runsOf, type PodState } from "../pods/pod-state.ts";
-import { resourcesInForce } from "../resources/resize.ts";
-import { containerIdOf, type Run } from "../runtime/runs.ts";
+import {
+  healthOf,
+  initProgress,
+  isInit,
+  hasFinished,
+  instancesOf,
+  type PodState,
+} from "../state/pod-state.ts";
+import { actualResourcesOf } from "../state/resize.ts";
+import { containerIdOf, type ContainerInstance } from "../runtime/container-instance.ts";
 
 const NEVER_STARTED: ContainerState = {
   terminated: {
@@ -13,11 +20,11 @@ const NEVER_STARTED: ContainerState = {
   },
 };
 
-function stateOfRun(run: Run | undefined): ContainerState {
-  if (!run) return {};
-  const startedAt = formatTimestamp(run.startedAtMs);
-  if (!run.exit) return { running: { startedAt } };
-  const { code, reason, message, finishedAtMs } = run.exit;
+function stateOfInstance(instance: ContainerInstance | undefined): ContainerState {
+  if (!instance) return {};
+  const startedAt = formatTimestamp(instance.startedAtMs);
+  if (!instance.exit) return { running: { startedAt } };
+  const { code, reason, message, finishedAtMs } = instance.exit;
   return {
     terminated: {
       exitCode: code,
@@ -25,18 +32,18 @@ function stateOfRun(run: Run | undefined): ContainerState {
       message: message || undefined,
       startedAt,
       finishedAt: formatTimestamp(finishedAtMs),
-      containerID: containerIdOf(run),
+      containerID: containerIdOf(instance),
     },
   };
 }
 
 function statesOf(state: PodState, container: Container): Pick<ContainerStatus, "state" | "lastState"> {
-  const [latest, previous] = runsOf(state, container);
-  const waiting = state.notes.get(container.name)?.waiting;
-  if (latest?.exit && waiting && !state.ended && !isOver(state, container)) {
-    return { state: { waiting }, lastState: stateOfRun(latest) };
+  const [latest, previous] = instancesOf(state, container);
+  const waiting = state.startStates.get(container.name)?.waiting;
+  if (latest?.exit && waiting && !state.ended && !hasFinished(state, container)) {
+    return { state: { waiting }, lastState: stateOfInstance(latest) };
   }
-  if (latest) return { state: stateOfRun(latest), lastState: stateOfRun(previous) };
+  if (latest) return { state: stateOfInstance(latest), lastState: stateOfInstance(previous) };
 
   const initCount = state.pod.spec.initContainers?.length ?? 0;
   if (state.ended && initProgress(state) === initCount) return { state: NEVER_STARTED, lastState: {} };
@@ -45,7 +52,7 @@ function statesOf(state: PodState, container: Container): Pick<ContainerStatus, 
 }
 
 export function containerStatusOf(state: PodState, container: Container): ContainerStatus {
-  const [latest] = runsOf(state, container);
+  const [latest] = instancesOf(state, container);
   const containerID = latest && containerIdOf(latest);
   const health = latest && !latest.exit ? healthOf(state, container, latest) : undefined;
   const runsOnce = isInit(state, container) && !isSidecar(container);
@@ -59,7 +66,7 @@ export function containerStatusOf(state: PodState, container: Container): Contai
     containerID,
     started: health?.started ?? false,
     allocatedResources: latest && container.resources?.requests,
-    resources: latest && resourcesInForce(state.pod, container, latest),
+    resources: latest && actualResourcesOf(state.pod, container, latest),
     volumeMounts: container.volumeMounts?.map(({ name, mountPath, readOnly }) => ({
       name,
       mountPath,

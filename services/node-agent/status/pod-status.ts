@@ -3,14 +3,14 @@ import { findCondition } from "#kube/conditions";
 import { qosClass } from "#kube/pod-resources";
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerStatus, Pod, PodCondition, PodStatus } from "#kube/types";
-import { hasSucceeded, initProgress, runsOf, type PodState } from "../pods/pod-state.ts";
-import { RESIZE_IN_PROGRESS, RESIZE_PENDING, resizeConditions } from "../resources/resize.ts";
+import { hasSucceeded, initProgress, instancesOf, type PodState } from "../state/pod-state.ts";
+import { RESIZE_IN_PROGRESS, RESIZE_PENDING, resizeConditions } from "../state/resize.ts";
 import { containerStatusOf } from "./container-status.ts";
 
 type Phase = NonNullable<PodStatus["phase"]>;
-type Verdict = Pick<PodCondition, "status" | "reason" | "message">;
+type ConditionState = Pick<PodCondition, "status" | "reason" | "message">;
 
-const TRUE: Verdict = { status: "True" };
+const TRUE: ConditionState = { status: "True" };
 
 /** The agent's part of a pod's status. `previous` is its last answer, which holds the transition times. */
 export function podStatusOf(
@@ -44,20 +44,22 @@ export function podStatusOf(
   const sidecars = initContainerStatuses?.filter(
     (_, i) => pod.spec.initContainers?.[i]?.restartPolicy === "Always",
   );
-  const containersReady = containersReadyOf(phase, [...(sidecars ?? []), ...containerStatuses]);
-  const verdicts: Record<string, Verdict> = {
+  const containersReady = containersReadyCondition(phase, [...(sidecars ?? []), ...containerStatuses]);
+  const verdicts: Record<string, ConditionState> = {
     PodReadyToStartContainers: { status: state.sandbox?.running && !state.ended ? "True" : "False" },
-    Initialized: initializedOf(state, phase),
-    Ready: containersReady.status === "True" ? gatesOf(pod) : containersReady,
+    Initialized: initializedCondition(state, phase),
+    Ready: containersReady.status === "True" ? readinessGatesCondition(pod) : containersReady,
     ContainersReady: containersReady,
     PodScheduled: TRUE,
   };
   const regular = Object.entries(verdicts).map(([type, verdict]) => ({ type, ...verdict }));
-  const conditions = [...disruptionOf(state), ...resizeConditions(state), ...regular].map((condition) => {
-    const old = findCondition(before.conditions, condition.type);
-    const since = old?.status === condition.status ? old.lastTransitionTime : undefined;
-    return { observedGeneration, ...condition, lastTransitionTime: since ?? now.timestamp };
-  });
+  const conditions = [...disruptionConditions(state), ...resizeConditions(state), ...regular].map(
+    (condition) => {
+      const old = findCondition(before.conditions, condition.type);
+      const since = old?.status === condition.status ? old.lastTransitionTime : undefined;
+      return { observedGeneration, ...condition, lastTransitionTime: since ?? now.timestamp };
+    },
+  );
   const podIP = pod.spec.hostNetwork ? hostIp : state.sandbox?.ip || before.podIP;
   return {
     ...basics,
@@ -89,7 +91,7 @@ export function mergeStatus(stored: PodStatus, own: PodStatus): PodStatus {
   return { ...kept, ...own, conditions: [...foreign, ...own.conditions] };
 }
 
-function disruptionOf({ eviction, failure, ended }: PodState): PodCondition[] {
+function disruptionConditions({ eviction, failure, ended }: PodState): PodCondition[] {
   if (!eviction?.isDisruption || !ended) return [];
   return [
     { type: "DisruptionTarget", status: "True", reason: "TerminationByKubelet", message: failure?.message },
@@ -99,26 +101,26 @@ function disruptionOf({ eviction, failure, ended }: PodState): PodCondition[] {
 /** A pod is finished only once nothing of it runs. Sidecars have no say in how it ended. */
 function phaseOf(state: PodState): Phase {
   const { containers } = state.pod.spec;
-  if (!state.ended) return containers.every((c) => runsOf(state, c).length > 0) ? "Running" : "Pending";
+  if (!state.ended) return containers.every((c) => instancesOf(state, c).length > 0) ? "Running" : "Pending";
   return !state.failure && containers.every((c) => hasSucceeded(state, c)) ? "Succeeded" : "Failed";
 }
 
 const listed = (items: readonly { readonly name: string }[]): string =>
   `[${items.map(({ name }) => name).join(" ")}]`;
 
-function initializedOf(state: PodState, phase: Phase): Verdict {
+function initializedCondition(state: PodState, phase: Phase): ConditionState {
   if (phase === "Succeeded") return { status: "True", reason: "PodCompleted" };
   const { initContainers = [], containers } = state.pod.spec;
   const isIncomplete = (container: Container): boolean =>
     isSidecar(container) || !hasSucceeded(state, container);
   const incomplete = initContainers.slice(initProgress(state)).filter(isIncomplete);
-  if (incomplete.length === 0 || containers.some((container) => runsOf(state, container).length > 0))
+  if (incomplete.length === 0 || containers.some((container) => instancesOf(state, container).length > 0))
     return TRUE;
   const message = `containers with incomplete status: ${listed(incomplete)}`;
   return { status: "False", reason: "ContainersNotInitialized", message };
 }
 
-function containersReadyOf(phase: Phase, statuses: readonly ContainerStatus[]): Verdict {
+function containersReadyCondition(phase: Phase, statuses: readonly ContainerStatus[]): ConditionState {
   if (phase === "Succeeded") return { status: "False", reason: "PodCompleted" };
   if (phase === "Failed") return { status: "False", reason: "PodFailed" };
   const unready = statuses.filter(({ ready }) => !ready);
@@ -130,7 +132,7 @@ function containersReadyOf(phase: Phase, statuses: readonly ContainerStatus[]): 
   };
 }
 
-function gatesOf({ spec, status }: Pod): Verdict {
+function readinessGatesCondition({ spec, status }: Pod): ConditionState {
   const problems = (spec.readinessGates ?? []).flatMap(({ conditionType }) => {
     const condition = findCondition(status.conditions, conditionType);
     if (!condition)

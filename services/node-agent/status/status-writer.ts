@@ -9,10 +9,10 @@ import { pods } from "#kube/resources";
 import type { Pod, PodStatus } from "#kube/types";
 import { formatLoopbackPorts, withLoopbackAnnotation } from "#pod-network/loopback-ports";
 import { retryAfterOutage } from "../outage.ts";
-import type { PodState } from "../pods/pod-state.ts";
+import type { PodState } from "../state/pod-state.ts";
 import { mergeStatus } from "./pod-status.ts";
 
-export interface Reporting {
+export interface PodStatusSource {
   readonly state: PodState;
   readonly status: PodStatus | undefined;
   update(pod: Pod): void;
@@ -22,12 +22,15 @@ export interface Reporting {
 export class StatusWriter {
   private readonly mailbox: Mailbox;
   /** The status that was last sent, and the version of the pod that it gave, whose own may be spelt differently. */
-  private readonly sent = new WeakMap<Reporting, { readonly own: PodStatus; readonly version: string }>();
-  private readonly deleted = new WeakSet<Reporting>();
+  private readonly sent = new WeakMap<
+    PodStatusSource,
+    { readonly own: PodStatus; readonly version: string }
+  >();
+  private readonly deleted = new WeakSet<PodStatusSource>();
 
   constructor(
     private readonly api: ApiClient,
-    workerOf: (uid: string) => Reporting | undefined,
+    workerOf: (uid: string) => PodStatusSource | undefined,
     deps: ComponentDeps,
   ) {
     this.mailbox = new Mailbox(
@@ -45,8 +48,8 @@ export class StatusWriter {
     else this.mailbox.add(uid);
   }
 
-  private async write(worker: Reporting | undefined): Promise<undefined> {
-    if (!worker?.status || worker.state.gone) return;
+  private async write(worker: PodStatusSource | undefined): Promise<undefined> {
+    if (!worker?.status || worker.state.removedFromApi) return;
     const { state, status } = worker;
     const ports = formatLoopbackPorts(state.sandbox?.loopbackPorts ?? new Map());
     if (!isPodFinished(state.pod)) await this.publish(worker, status, ports);
@@ -60,7 +63,7 @@ export class StatusWriter {
   }
 
   /** The ports go in the status' own write: Ready never gets ahead of them, and they cost no resourceVersion. */
-  private async publish(worker: Reporting, own: PodStatus, ports: string): Promise<void> {
+  private async publish(worker: PodStatusSource, own: PodStatus, ports: string): Promise<void> {
     const { pod } = worker.state;
     const status = mergeStatus(pod.status, own);
     const metadata = withLoopbackAnnotation(pod.metadata, ports);

@@ -1,0 +1,39 @@
+// A container's resources as its runtime is told them.
+import { sum } from "#base/collections";
+import { qosClass } from "#kube/pod-resources";
+import { allContainers, isSidecar } from "#kube/pods";
+import { toMillis, toUnits } from "#kube/quantity";
+import type { Container, Pod, ResourceRequirements } from "#kube/types";
+import type { EnforcedResources } from "../runtime/runtime-client.ts";
+
+const GUARANTEED_ADJ = -997;
+const BEST_EFFORT_ADJ = 1000;
+
+export const toEnforcedResources = ({ requests, limits }: ResourceRequirements = {}): EnforcedResources => ({
+  cpuRequestMillis: toMillis(requests?.cpu),
+  cpuLimitMillis: toMillis(limits?.cpu),
+  memoryRequestBytes: toUnits(requests?.memory),
+  memoryLimitBytes: toUnits(limits?.memory),
+});
+
+/** A container with no limit of its own is held to the pod's. */
+export const resourcesOf = ({ spec }: Pod, { resources }: Container): EnforcedResources =>
+  toEnforcedResources({ ...resources, limits: { ...spec.resources?.limits, ...resources?.limits } });
+
+/** The more of its node a Burstable container requests, the later it is killed. */
+export function oomScoreAdjOf({ spec }: Pod, container: Container, nodeMemoryBytes: number): number {
+  const qos = qosClass(spec);
+  if (qos === "Guaranteed" || spec.priorityClassName === "system-node-critical") return GUARANTEED_ADJ;
+  if (qos === "BestEffort") return BEST_EFFORT_ADJ;
+
+  const requestOf = ({ resources }: Pick<Container, "resources">): number =>
+    toUnits(resources?.requests?.memory);
+  const all = allContainers(spec);
+  // What the pod requests beyond its containers is divided among them.
+  const spare = Math.max(0, requestOf(spec) - sum(all, requestOf));
+  // A sidecar must outlast the containers that it serves.
+  const least = isSidecar(container) ? Math.min(...spec.containers.map(requestOf)) : 0;
+  const bytes = Math.max(requestOf(container), least) + Math.floor(spare / all.length);
+  const adj = 1000 - Math.floor((1000 * bytes) / nodeMemoryBytes);
+  return Math.min(BEST_EFFORT_ADJ - 1, Math.max(1000 + GUARANTEED_ADJ, adj));
+}

@@ -1,0 +1,124 @@
+// What a hollow container does, as functions of the stand-in's settings and the time.
+import { toMillis } from "#kube/quantity";
+import type { Container, Probe } from "#kube/types";
+import type { ProbeKind } from "#protocol/messages/probe-streak";
+import { plannedExitOf } from "#protocol/messages/stand-in";
+import type { StandInProfile } from "#protocol/settings/stand-in-profile";
+import type { ProbeOutcome } from "../probes/prober.ts";
+
+/** On a pod: the CPU that each of its hollow containers uses. It can change while they run. */
+export const CPU_ANNOTATION = "kubedrill.dev/hollow-cpu";
+const MAX_CPU_MILLIS = 1_024_000;
+export const SIGKILL_EXIT_CODE = 137;
+
+export interface ContainerBehaviour {
+  readonly profile: StandInProfile;
+  readonly runsToCompletion: boolean;
+  readonly startedAtMs: number;
+  /** What `inject` has done to it. */
+  readonly injected?: {
+    readonly hungAtMs?: number;
+    readonly unready?: boolean;
+    readonly burn?: boolean;
+    readonly leak?: {
+      readonly bytesPerSecond: number;
+      readonly sinceMs: number;
+      readonly earlierBytes: number;
+    };
+  };
+}
+
+export interface ScheduledExit {
+  readonly atMs: number;
+  readonly code: number;
+  readonly reason?: "OOMKilled";
+}
+
+const upAtMs = ({ startedAtMs, profile }: ContainerBehaviour): number => startedAtMs + (profile.startup ?? 0);
+
+const hungAtMs = (behaviour: ContainerBehaviour): number =>
+  Math.min(
+    behaviour.injected?.hungAtMs ?? Infinity,
+    upAtMs(behaviour) + (behaviour.profile.hangAfter ?? Infinity),
+  );
+
+/** Undefined for a text that is no amount of CPU. */
+export function parseCpu(text: string): number | undefined {
+  const millis = /^\d{1,7}(\.\d{1,3})?m?$/.test(text) ? toMillis(text) : Infinity;
+  return millis <= MAX_CPU_MILLIS ? millis : undefined;
+}
+
+/** A busy loop wants one core. */
+export const cpuMillisOf = ({ profile, injected }: ContainerBehaviour, annotatedMillis: number): number =>
+  Math.max(annotatedMillis, profile.burn || injected?.burn ? 1000 : 0);
+
+export function injectedBytes({ injected }: ContainerBehaviour, nowMs: number): number {
+  const { earlierBytes = 0, bytesPerSecond = 0, sinceMs = 0 } = injected?.leak ?? {};
+  return earlierBytes + (bytesPerSecond * Math.max(0, nowMs - sinceMs)) / 1000;
+}
+
+export function memoryBytesOf(behaviour: ContainerBehaviour, nowMs: number): number {
+  const { memory = 0, leak = 0 } = behaviour.profile;
+  const untilMs = Math.min(nowMs, hungAtMs(behaviour));
+  return Math.round(
+    memory + (leak * (untilMs - behaviour.startedAtMs)) / 1000 + injectedBytes(behaviour, untilMs),
+  );
+}
+
+/** How it ends if nothing more is done to it. A limit of 0 is none. */
+export function nextExitOf(
+  behaviour: ContainerBehaviour,
+  limitBytes: number,
+  nowMs: number,
+): ScheduledExit | undefined {
+  const roomBytes = (limitBytes || Infinity) - memoryBytesOf(behaviour, nowMs);
+  const outOfMemory = { code: SIGKILL_EXIT_CODE, reason: "OOMKilled" } as const;
+  if (roomBytes < 0) return { atMs: nowMs, ...outOfMemory };
+  const leak = (behaviour.profile.leak ?? 0) + (behaviour.injected?.leak?.bytesPerSecond ?? 0);
+  const ending = plannedExitOf(behaviour);
+  const ends: ScheduledExit[] = [
+    ...(ending ? [{ atMs: upAtMs(behaviour) + ending.afterMs, code: ending.exitCode }] : []),
+    ...(leak > 0 ? [{ atMs: nowMs + (roomBytes / leak) * 1000, ...outOfMemory }] : []),
+  ];
+  return ends.filter(({ atMs }) => atMs < hungAtMs(behaviour)).sort((a, b) => a.atMs - b.atMs)[0];
+}
+
+/** How it ends after a SIGTERM. */
+export function exitAfterSigterm(
+  behaviour: ContainerBehaviour,
+  graceMs: number,
+  nowMs: number,
+): ScheduledExit {
+  const { onSigterm, shutdownDelay = 0 } = behaviour.profile;
+  const obeys =
+    onSigterm !== "ignore" && shutdownDelay <= graceMs && nowMs + shutdownDelay < hungAtMs(behaviour);
+  return obeys
+    ? { atMs: nowMs + shutdownDelay, code: 0 }
+    : { atMs: nowMs + graceMs, code: SIGKILL_EXIT_CODE };
+}
+
+const SUCCESS: ProbeOutcome = { result: "success" };
+
+/** Undefined where no answer comes. As with the stand-in, a port stays open and a shared path has one answer. */
+export function probeOutcome(
+  behaviour: ContainerBehaviour,
+  {
+    kind,
+    probe,
+    container,
+  }: { readonly kind: ProbeKind; readonly probe: Probe; readonly container: Container },
+  nowMs: number,
+): ProbeOutcome | undefined {
+  if (nowMs < upAtMs(behaviour)) {
+    return { result: "failure", message: "the hollow container is still starting", refused: !probe.exec };
+  }
+  if (probe.tcpSocket) return SUCCESS;
+  if (nowMs >= hungAtMs(behaviour)) return undefined;
+  const readinessGet = container.readinessProbe?.httpGet;
+  const asksReadiness =
+    kind === "readiness" || (probe.httpGet && readinessGet && probe.httpGet.path === readinessGet.path);
+  const unready = behaviour.profile.ready === false || behaviour.injected?.unready;
+  return asksReadiness && unready
+    ? { result: "failure", message: "the hollow container is scripted to be unready" }
+    : SUCCESS;
+}

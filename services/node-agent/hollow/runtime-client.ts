@@ -1,0 +1,127 @@
+import * as pb from "#proto/node";
+import { RpcCode, RpcError } from "#transport/rpc";
+import type { RuntimeClient } from "../runtime/runtime-client.ts";
+import type { RunState } from "#base/run-state";
+import type { HollowRuntime } from "./runtime.ts";
+import type { ContainerBehaviour } from "./behaviour.ts";
+
+const down = (): RpcError => new RpcError(RpcCode.UNAVAILABLE, "the container runtime is down");
+
+/** One hollow agent's way to its node's runtime and containers. Either end can be paused or killed alone. */
+export class HollowRuntimeClient implements RuntimeClient {
+  private runtime: HollowRuntime | undefined;
+  /** For each open call, the function that fails it. */
+  private readonly openCalls = new Set<(error: unknown) => void>();
+  private wake: (() => void) | undefined;
+
+  /** `gate` is the agent's. */
+  constructor(private readonly runState: RunState) {}
+
+  /** For each new life of the runtime, and with nothing for its end or the agent's. */
+  connect(runtime: HollowRuntime | undefined): void {
+    if (this.runtime) this.runtime.onChange = undefined;
+    this.runtime = runtime;
+    for (const fail of this.openCalls) fail(down());
+    this.wake?.();
+  }
+
+  async *watch(): AsyncIterable<pb.RuntimeChange> {
+    while (!this.runtime) await this.nextChange();
+    const { runtime } = this;
+    const changes: pb.RuntimeChangeInit[] = [];
+    await this.call(() => {
+      changes.push(runtime.snapshot());
+      runtime.onChange = (change) =>
+        runtime.runState.run(() => {
+          changes.push(change);
+          this.wake?.();
+        });
+    });
+    while (this.runtime === runtime) {
+      const change = changes.shift();
+      if (change) yield new pb.RuntimeChange(change);
+      else await this.nextChange();
+    }
+  }
+
+  pullImage(name: string, signal: AbortSignal, preloaded?: boolean): Promise<pb.Image> {
+    return this.call((runtime) => runtime.pullImage(name, preloaded), signal);
+  }
+
+  runSandbox(spec: pb.SandboxSpecInit): Promise<pb.SandboxStatus> {
+    return this.call((runtime) => runtime.runSandbox(spec));
+  }
+
+  stopSandbox(podUid: string): Promise<unknown> {
+    return this.call((runtime) => runtime.stopSandbox(podUid));
+  }
+
+  removeSandbox(podUid: string): Promise<unknown> {
+    return this.call((runtime) => runtime.removeSandbox(podUid));
+  }
+
+  /** The agent has checked its sources, and nothing would read the files. */
+  putVolume(): Promise<unknown> {
+    return this.call(() => {});
+  }
+
+  startContainer(spec: pb.ContainerSpecInit): Promise<pb.ContainerStatus> {
+    return this.call((runtime) => runtime.startContainer(spec));
+  }
+
+  stopContainer(id: string, graceMs: number, signal?: AbortSignal): Promise<pb.ContainerStatus> {
+    return this.call((runtime) => runtime.stopContainer(id, graceMs), signal);
+  }
+
+  removeContainer(id: string): Promise<unknown> {
+    return this.call((runtime) => runtime.removeContainer(id));
+  }
+
+  exec(request: pb.ExecRequestInit, signal: AbortSignal): Promise<pb.ExecResult> {
+    return this.call((runtime) => runtime.exec(request, signal), signal);
+  }
+
+  async *logs(): AsyncIterable<pb.LogChunk> {
+    yield await this.call(() => new pb.LogChunk());
+  }
+
+  updateResources(id: string, resources: pb.ResourcesInit): Promise<unknown> {
+    return this.call((runtime) => runtime.updateResources(id, resources));
+  }
+
+  usage(): Promise<pb.NodeUsage> {
+    return this.call((runtime) => runtime.usage());
+  }
+
+  /** Gives a container's script even while the runtime is paused, as a probe reaches a container directly. */
+  behaviourOf(id: string): ContainerBehaviour | undefined {
+    return this.runtime?.container(id)?.behaviour;
+  }
+
+  private nextChange(): Promise<void> {
+    return new Promise((resolve) => {
+      this.wake = () => {
+        this.wake = undefined;
+        this.runState.run(resolve);
+      };
+    });
+  }
+
+  private call<T>(work: (runtime: HollowRuntime) => T | Promise<T>, signal?: AbortSignal): Promise<T> {
+    return this.runState.runAsync(() => {
+      const { runtime } = this;
+      if (!runtime) throw down();
+      signal?.throwIfAborted();
+      let fail: (error: unknown) => void;
+      const cancel = (): void => fail(new RpcError(RpcCode.CANCELLED, "cancelled"));
+      signal?.addEventListener("abort", cancel);
+      return new Promise<T>((resolve, reject) => {
+        this.openCalls.add((fail = reject));
+        runtime.runState.runAsync(() => work(runtime)).then(resolve, reject);
+      }).finally(() => {
+        this.openCalls.delete(fail);
+        signal?.removeEventListener("abort", cancel);
+      });
+    });
+  }
+}

@@ -1,0 +1,130 @@
+import { messageOf } from "#base/errors";
+import { normal, warning } from "#component/event-recorder";
+import { toUnits } from "#kube/quantity";
+import type { Container, Service } from "#kube/types";
+import type { ContainerSpecInit } from "#proto/node";
+import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
+import { ConfigError } from "../../config/config-lookup.ts";
+import { containerSpecOf } from "../../config/container-spec.ts";
+import { environmentOf } from "../../config/environment.ts";
+import { ignoredFieldsWarning } from "../../config/ignored-fields.ts";
+import { serviceVariables } from "../../config/service-variables.ts";
+import { CONTAINER_BACK_OFF, nextBackOff, type BackOff } from "../../state/back-off.ts";
+import { gracePeriodOf } from "../../plan/plan-container.ts";
+import { recordPodEvent, downwardApiSourceOf, withFreshConfig, type PodContext } from "../pod-context.ts";
+import { updateStartState } from "../../state/pod-state.ts";
+import { oomScoreAdjOf } from "../../config/container-resources.ts";
+import type { ContainerInstance } from "../../runtime/container-instance.ts";
+import { runHook } from "./hooks.ts";
+import { ensureImage, StartFailure } from "./pull-image.ts";
+import { stopContainer } from "./stop-containers.ts";
+
+/** A kubelet goes over a pod again this long after a failure. */
+const RETRY_SECONDS = 10;
+
+interface StartRequest {
+  readonly container: Container;
+  readonly attempt: number;
+  readonly restartBackOff?: BackOff;
+}
+
+/** Pulls, creates, starts and runs postStart. What goes wrong with the container ends up in its notes. */
+export async function startContainer(
+  context: PodContext,
+  start: StartRequest,
+  signal: AbortSignal,
+): Promise<void> {
+  const { container, restartBackOff } = start;
+  const { node, state, runtimeCache } = context;
+  const [, superseded] = runtimeCache.instances.get(container.name) ?? [];
+  let instance: ContainerInstance;
+  try {
+    instance = await create(context, start, signal);
+  } catch (error) {
+    if (!(error instanceof StartFailure)) throw error;
+    return recordStartFailure(context, container, error);
+  }
+  state.startStates.set(container.name, { restartBackOff });
+  if (superseded && !superseded.lost) {
+    node.runtime
+      .removeContainer(superseded.id)
+      .catch((error: unknown) => node.log.warn({ err: error }, "could not remove an old container"));
+  }
+
+  if (instance.exit?.reason === "StartError") {
+    recordPodEvent(context, warning("Failed", `Error: ${instance.exit.message}`), container);
+    return updateStartState(state, container, {
+      waiting: { reason: "RunContainerError", message: instance.exit.message },
+    });
+  }
+  recordPodEvent(context, normal("Started", `Started container ${container.name}`), container);
+  const postStart = container.lifecycle?.postStart;
+  const failure = postStart && (await runHook(context, postStart, container, instance, signal));
+  if (!failure) return;
+  recordPodEvent(context, warning("FailedPostStartHook", "PostStartHook failed"), container);
+  const graceSeconds = gracePeriodOf(state.pod);
+  await stopContainer(context, { container, instance, message: "FailedPostStartHook", graceSeconds }, signal);
+  updateStartState(state, container, { waiting: { reason: "PostStartHookError", message: failure } });
+}
+
+async function create(
+  context: PodContext,
+  { container, attempt }: StartRequest,
+  signal: AbortSignal,
+): Promise<ContainerInstance> {
+  const image = await ensureImage(context, container, signal);
+  let id: string;
+  let spec: ContainerSpecInit;
+  try {
+    spec = await specOf(context, container, attempt);
+    const nodeMemoryBytes = toUnits(context.node.node().status.capacity?.memory);
+    const oomScoreAdj = oomScoreAdjOf(context.state.pod, container, nodeMemoryBytes);
+    signal.throwIfAborted();
+    ({ id } = await context.node.runtime.startContainer({ ...spec, oomScoreAdj }));
+  } catch (error) {
+    const refused = error instanceof RpcError && !hasRpcCode(error, RpcCode.UNAVAILABLE);
+    if (!refused && !(error instanceof ConfigError)) throw error;
+    recordPodEvent(context, warning("Failed", `Error: ${messageOf(error)}`), container);
+    throw new StartFailure(refused ? "CreateContainerError" : "CreateContainerConfigError", messageOf(error));
+  }
+  const created = { pod: context.state.pod, container, image, spec };
+  for (const event of context.node.traits.substitutionEvents(created))
+    recordPodEvent(context, event, container);
+  const ignored = ignoredFieldsWarning(container, context.node.capabilities);
+  if (ignored) recordPodEvent(context, warning("NoEffect", ignored), container);
+  recordPodEvent(context, normal("Created", `Created container: ${container.name}`), container);
+  return context.runtimeCache.waitForInstance(container.name, id, signal);
+}
+
+function specOf(context: PodContext, container: Container, attempt: number): Promise<ContainerSpecInit> {
+  const { node, state, config } = context;
+  return withFreshConfig(node, () => {
+    const links = serviceVariables(linkedServices(context), node.podNetwork);
+    return containerSpecOf(
+      state.pod,
+      container,
+      attempt,
+      environmentOf(container, downwardApiSourceOf(context), config, links),
+    );
+  });
+}
+
+function linkedServices({ node: { objects }, state: { pod } }: PodContext): Service[] {
+  const api = objects.caches.services.get("default/kubernetes");
+  const neighbours =
+    pod.spec.enableServiceLinks === false ? [] : objects.servicesIn(pod.metadata.namespace ?? "");
+  return api ? [api, ...neighbours] : neighbours;
+}
+
+function recordStartFailure(
+  { node, state }: PodContext,
+  container: Container,
+  { reason, message }: StartFailure,
+): void {
+  const now = node.clock.now();
+  const before = state.startStates.get(container.name)?.pullBackOff;
+  const pullBackOff =
+    reason === "ErrImagePull" ? nextBackOff(before, CONTAINER_BACK_OFF, now.epochMs, now) : undefined;
+  const retry = pullBackOff ?? { seconds: RETRY_SECONDS, atMs: now.epochMs };
+  updateStartState(state, container, { waiting: { reason, message }, pullBackOff, retry });
+}

@@ -1,0 +1,77 @@
+import { epochMsOf } from "#base/time";
+import type { ContainerState, ContainerStatus, PodStatus } from "#kube/types";
+import type { ContainerStatus as RuntimeContainer } from "#proto/node";
+import type { EnforcedResources } from "./runtime-client.ts";
+
+export interface InstanceExit {
+  readonly code: number;
+  readonly reason: string;
+  readonly message: string;
+  readonly finishedAtMs: number;
+  /** Its log has been read, to stand for a termination message that it did not write. */
+  readonly logRead?: boolean;
+}
+
+/** One start of a container, until it exits. */
+export interface ContainerInstance {
+  readonly id: string;
+  /** The restart count. */
+  readonly attempt: number;
+  readonly image: string;
+  readonly imageId: string;
+  readonly startedAtMs: number;
+  /** What the runtime holds it to. */
+  readonly resources?: EnforcedResources;
+  readonly exit?: InstanceExit;
+  /** The runtime no longer has it: it ran before the node died. */
+  readonly lost?: boolean;
+}
+
+const ID_SCHEME = "kubedrill://";
+
+export const containerIdOf = (instance: ContainerInstance): string => `${ID_SCHEME}${instance.id}`;
+export const instanceIdOf = (containerId: string): string => containerId.slice(ID_SCHEME.length);
+
+export function instanceFromRuntime(container: RuntimeContainer): ContainerInstance {
+  const { id, attempt, image, imageId, startedAtMs, exit } = container;
+  const instance = { id, attempt, image, imageId, startedAtMs, resources: container.resources ?? undefined };
+  if (!exit) return instance;
+  const { code = 0, reason = "", message = "", finishedAtMs = 0 } = exit;
+  return { ...instance, exit: { code, reason, message, finishedAtMs } };
+}
+
+/** What an earlier agent recorded in the pod's status, newest first. */
+export function instancesFromStatus(status: ContainerStatus): ContainerInstance[] {
+  const { image, imageID: imageId, restartCount } = status;
+  const states = [status.state, status.lastState].filter((state) => state?.running ?? state?.terminated);
+  return states.flatMap(({ running, terminated }: ContainerState = {}, age) => {
+    const containerId = terminated ? terminated.containerID : status.containerID;
+    if (!containerId) return [];
+    const exit = terminated && {
+      code: terminated.exitCode,
+      reason: terminated.reason ?? "",
+      message: terminated.message ?? "",
+      finishedAtMs: epochMsOf(terminated.finishedAt ?? 0),
+    };
+    const startedAtMs = epochMsOf((running ?? terminated)?.startedAt ?? 0);
+    return [
+      { id: instanceIdOf(containerId), attempt: restartCount - age, image, imageId, startedAtMs, exit },
+    ];
+  });
+}
+
+/** As containerd reports a container that was running when its machine went down. */
+export const asLost = (instance: ContainerInstance, nowMs: number): ContainerInstance => ({
+  ...instance,
+  lost: true,
+  exit: instance.exit ?? { code: 255, reason: "Unknown", message: "", finishedAtMs: nowMs },
+});
+
+export const allContainerStatuses = (status: PodStatus): ContainerStatus[] => [
+  ...(status.initContainerStatuses ?? []),
+  ...(status.containerStatuses ?? []),
+  ...(status.ephemeralContainerStatuses ?? []),
+];
+
+export const findContainerStatus = (status: PodStatus, container: string): ContainerStatus | undefined =>
+  allContainerStatuses(status).find(({ name }) => name === container);

@@ -1,0 +1,24 @@
+import type { AgentService } from "#proto/node";
+import type { Link } from "#transport/link";
+import type { Handlers, StreamCall } from "#transport/rpc-server";
+
+type AgentHandlers = Handlers<typeof AgentService>;
+
+/** Without namespaces there is no cable to pull, so a node that is cut off holds its traffic itself. */
+export function blockedWhilePartitioned(link: Link, { logs, connect }: AgentHandlers): AgentHandlers {
+  const held = <T>(call: StreamCall<T>): StreamCall<T> => ({
+    ...call,
+    send: (message) => link.whole(call.signal).then(() => call.send(message)),
+  });
+  async function* arriving<T>(inputs: AsyncIterable<T>, signal: AbortSignal): AsyncIterable<T> {
+    for await (const input of inputs) {
+      await link.whole(signal);
+      if (signal.aborted) return;
+      yield input;
+    }
+  }
+  return {
+    logs: (request, call) => link.whole(call.signal).then(() => logs(request, held(call))),
+    connect: (inputs, call) => connect(arriving(inputs, call.signal), held(call)),
+  };
+}
