@@ -7,7 +7,7 @@ import { leases, nodes, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
 import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import { pssMibOf } from "./processes.ts";
-import { secondsOf, sized, type Row, type Stage } from "./stage.ts";
+import { secondsOf, sized, type Row, type MeasuredCluster } from "./measured-cluster.ts";
 
 const THREE_NODES = { reference: ["--nodes", "3"], withStandIn: true };
 const SAMPLES = 5;
@@ -27,33 +27,33 @@ async function samples(take: (number: number) => Promise<unknown>): Promise<numb
   return seconds;
 }
 
-async function readyPods(stage: Stage): Promise<() => Pod[]> {
-  const mirror = await stage.mirror(pods);
-  return () => [...mirror.values()].filter(isReady);
+async function readyPods(cluster: MeasuredCluster): Promise<() => Pod[]> {
+  const cache = await cluster.cache(pods);
+  return () => [...cache.values()].filter(isReady);
 }
 
 /** Node objects with nothing behind them. Gives the timer that renews their Leases. */
-async function addFakeNodes(stage: Stage, count: number): Promise<NodeJS.Timeout> {
+async function addFakeNodes(cluster: MeasuredCluster, count: number): Promise<NodeJS.Timeout> {
   const capacity = { cpu: "32", memory: "128Gi", pods: "110" };
   const status = { capacity, allocatable: capacity, conditions: [{ type: "Ready", status: "True" }] };
   const names = Array.from({ length: count }, (_, at) => `fake-${at}`);
   const lease = (name: string): object => ({
     spec: { holderIdentity: name, leaseDurationSeconds: 40, renewTime: systemClock().now().microTimestamp },
   });
-  const mirror = await stage.mirror(nodes);
+  const cache = await cluster.cache(nodes);
   for (const name of names) {
-    await stage.create(nodes, name, {
+    await cluster.create(nodes, name, {
       metadata: { name, labels: { "kubernetes.io/hostname": name } },
       status,
     });
-    await stage.create(leases, name, lease(name), NODE_LEASE_NAMESPACE);
+    await cluster.create(leases, name, lease(name), NODE_LEASE_NAMESPACE);
   }
-  await stage.until(
+  await cluster.until(
     "the nodes to take pods",
-    () => [...mirror.values()].filter(({ spec }) => !spec.taints?.length).length === count,
+    () => [...cache.values()].filter(({ spec }) => !spec.taints?.length).length === count,
   );
   const renew = (name: string): Promise<unknown> =>
-    stage.subject.api.patch(leases, { namespace: NODE_LEASE_NAMESPACE, name }, lease(name));
+    cluster.access.api.patch(leases, { namespace: NODE_LEASE_NAMESPACE, name }, lease(name));
   return setInterval(() => void Promise.allSettled(names.map(renew)), LEASE_PERIOD_MS);
 }
 
@@ -62,20 +62,20 @@ export const COMPARED_ROWS: Record<string, Row> = {
     ...THREE_NODES,
     title: "Cold start to a 3-replica Deployment available, 3 nodes",
     target: "5× faster",
-    async run(stage) {
-      const seconds = stage.subject.upSeconds + (await secondsOf(() => stage.deployAndWait("web", 3)));
-      return { "time (s)": [seconds], "CPU (s)": [await stage.cpuSeconds()] };
+    async run(cluster) {
+      const seconds = cluster.access.upSeconds + (await secondsOf(() => cluster.deployAndWait("web", 3)));
+      return { "time (s)": [seconds], "CPU (s)": [await cluster.cpuSeconds()] };
     },
   },
   create: {
     ...THREE_NODES,
     title: "Pod created to Ready",
     target: "10× faster",
-    async run(stage) {
-      const ready = await readyPods(stage);
+    async run(cluster) {
+      const ready = await readyPods(cluster);
       const create = async (number: number): Promise<void> => {
-        await stage.create(pods, `single-${number}`, { spec: { containers: [stage.container()] } });
-        await stage.until("the pod", () => ready().length === number);
+        await cluster.create(pods, `single-${number}`, { spec: { containers: [cluster.container()] } });
+        await cluster.until("the pod", () => ready().length === number);
       };
       return { "time (s)": await samples(create) };
     },
@@ -84,14 +84,14 @@ export const COMPARED_ROWS: Record<string, Row> = {
     ...THREE_NODES,
     title: "Pod deleted to replacement Ready",
     target: "8× faster",
-    async run(stage) {
-      const ready = await readyPods(stage);
-      await stage.deploy("web", 3);
-      await stage.until("three pods", () => ready().length === 3);
+    async run(cluster) {
+      const ready = await readyPods(cluster);
+      await cluster.deploy("web", 3);
+      await cluster.until("three pods", () => ready().length === 3);
       const replace = async (): Promise<void> => {
         const { namespace, name = "" } = ready()[0]?.metadata ?? {};
-        await stage.subject.api.delete(pods, { namespace, name });
-        await stage.until(
+        await cluster.access.api.delete(pods, { namespace, name });
+        await cluster.until(
           "its replacement",
           () => ready().filter((pod) => pod.metadata.name !== name).length === 3,
         );
@@ -103,16 +103,16 @@ export const COMPARED_ROWS: Record<string, Row> = {
     ...THREE_NODES,
     title: `${sized(50)} real pods Ready`,
     target: "4× faster",
-    async run(stage) {
-      const ready = await readyPods(stage);
-      const { seconds, cpuSeconds } = await stage.measure(async () => {
-        await stage.deploy("web", sized(50));
-        await stage.until("the pods", () => ready().length === sized(50));
+    async run(cluster) {
+      const ready = await readyPods(cluster);
+      const { seconds, cpuSeconds } = await cluster.measure(async () => {
+        await cluster.deploy("web", sized(50));
+        await cluster.until("the pods", () => ready().length === sized(50));
       });
       return {
         "time (s)": [seconds],
         "CPU (s)": [cpuSeconds],
-        "PSS (MiB)": [pssMibOf(await stage.subject.pids())],
+        "PSS (MiB)": [pssMibOf(await cluster.access.pids())],
       };
     },
   },
@@ -122,18 +122,18 @@ export const COMPARED_ROWS: Record<string, Row> = {
     // A cluster needs a node or a pool; this one takes no pods.
     cluster: { nodes: [{ taints: [{ key: "bench", effect: "NoSchedule" }] }] },
     reference: ["--control-plane-only", "--unthrottled"],
-    async run(stage) {
-      const renewal = await addFakeNodes(stage, sized(100));
+    async run(cluster) {
+      const renewal = await addFakeNodes(cluster, sized(100));
       let bound = 0;
-      await stage.mirror(
+      await cluster.cache(
         pods,
         (before, after) => (bound += Number(!before?.spec.nodeName && !!after?.spec.nodeName)),
       );
-      const container = stage.container({ resources: { requests: { cpu: "100m", memory: "64Mi" } } });
-      const { seconds, cpuSeconds } = await stage
+      const container = cluster.container({ resources: { requests: { cpu: "100m", memory: "64Mi" } } });
+      const { seconds, cpuSeconds } = await cluster
         .measure(async () => {
-          await stage.deploy("many", sized(2000), container);
-          await stage.until("the pods to be bound", () => bound >= sized(2000));
+          await cluster.deploy("many", sized(2000), container);
+          await cluster.until("the pods to be bound", () => bound >= sized(2000));
         })
         .finally(() => clearInterval(renewal));
       return { "time (s)": [seconds], "CPU (s)": [cpuSeconds] };
@@ -143,10 +143,10 @@ export const COMPARED_ROWS: Record<string, Row> = {
     title: `Idle for ${IDLE_SECONDS} s, 3 nodes, all processes`,
     target: "0.6 of the memory, a quarter of the CPU",
     reference: THREE_NODES.reference,
-    async run(stage) {
+    async run(cluster) {
       await pause(10_000);
-      const { seconds, cpuSeconds } = await stage.measure(() => pause(IDLE_SECONDS * 1000));
-      return { "PSS (MiB)": [pssMibOf(await stage.subject.pids())], "CPU (cores)": [cpuSeconds / seconds] };
+      const { seconds, cpuSeconds } = await cluster.measure(() => pause(IDLE_SECONDS * 1000));
+      return { "PSS (MiB)": [pssMibOf(await cluster.access.pids())], "CPU (cores)": [cpuSeconds / seconds] };
     },
   },
 };

@@ -5,28 +5,28 @@ import { messageOf } from "#base/errors";
 import { formatTable } from "#base/text";
 import { COMPARED_ROWS } from "./compared-rows.ts";
 import { SCALE_ROWS } from "./scale-rows.ts";
-import { cleanUps, insideReference, onKubedrill, onReference, referenceObstacle } from "./sides.ts";
-import { STAND_IN_IMAGE, WEB_IMAGE, type Figures, type Row } from "./stage.ts";
+import { cleanUps, insideReference, onKubedrill, onReference, referenceObstacle } from "./clusters.ts";
+import { STAND_IN_IMAGE, WEB_IMAGE, type Figures, type Row } from "./measured-cluster.ts";
 import { ratio, summary } from "./statistics.ts";
-import { tryPods } from "./trial.ts";
+import { tryPods } from "./warm-up.ts";
 import { WORKLOAD_ROWS } from "./workload-rows.ts";
 
 const ROWS = new Map(Object.entries({ ...COMPARED_ROWS, ...SCALE_ROWS, ...WORKLOAD_ROWS }));
 const LOAD_AVERAGE = "load average";
 
-const TRIAL_NAME = "trial";
+const WARM_UP_NAME = "trial";
 
-/** Each side's first run, which is not measured. kubedrill's components keep their bytecode after a few seconds. */
-const TRIAL: Row = {
+/** The first run on each kind of cluster, which is not measured. kubedrill's components keep their bytecode after a few seconds. */
+const WARM_UP: Row = {
   title: "",
   target: "",
   reference: ["--nodes", "1"],
-  run: (stage) => tryPods(stage).then(() => pause(7000, {})),
+  run: (cluster) => tryPods(cluster).then(() => pause(7000, {})),
 };
 
 /** Why the reference, though it is installed, cannot be measured. */
 const referenceFailure = (): Promise<string | undefined> =>
-  onReference(TRIAL_NAME, TRIAL).then(
+  onReference(WARM_UP_NAME, WARM_UP).then(
     () => undefined,
     (error: unknown) => {
       process.exitCode = 1;
@@ -46,7 +46,7 @@ async function runRow(name: string, rounds: number, withReference: boolean): Pro
   if (row.withStandIn) sides.set("stand-in", () => onKubedrill(row, STAND_IN_IMAGE));
   if (row.reference && withReference) sides.set("Kubernetes", () => onReference(name, row));
   const results = new Map([...sides.keys()].map((side): [string, Figures] => [side, {}]));
-  // In turn, so that a change in the machine's mood falls on all sides.
+  // In turn, so that a change in the machine's load affects every cluster alike.
   for (let round = 1; round <= rounds; round++) {
     for (const [side, run] of sides) {
       const figures = { ...(await run()), [LOAD_AVERAGE]: loadavg().slice(0, 1) };
@@ -66,7 +66,7 @@ async function runRow(name: string, rounds: number, withReference: boolean): Pro
 
 async function main([mode, name = "", upSeconds]: string[]): Promise<void> {
   if (mode === "inside") {
-    const row = name === TRIAL_NAME ? TRIAL : rowNamed(name);
+    const row = name === WARM_UP_NAME ? WARM_UP : rowNamed(name);
     return console.log(JSON.stringify(await insideReference(row, Number(upSeconds))));
   }
   const names = process.env.ONLY ? process.env.ONLY.split(/[ ,]+/) : [...ROWS.keys()];
@@ -82,7 +82,7 @@ async function main([mode, name = "", upSeconds]: string[]): Promise<void> {
   const isCompared = names.some((each) => rowNamed(each).reference);
   const obstacle = referenceObstacle() ?? (isCompared ? await referenceFailure() : undefined);
   if (obstacle) console.log(`Without the reference cluster: ${obstacle}.`);
-  await onKubedrill(TRIAL, WEB_IMAGE);
+  await onKubedrill(WARM_UP, WEB_IMAGE);
   for (const each of names) {
     await runRow(each, rounds, !obstacle).then(console.log, (error: unknown) => {
       console.log(`\n${each}: failed: ${messageOf(error)}`);

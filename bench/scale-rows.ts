@@ -6,15 +6,18 @@ import { leases, namespaces, nodes, pods } from "#kube/resources";
 import type { Node } from "#kube/types";
 import { isReady } from "./compared-rows.ts";
 import { pssMibOf } from "./processes.ts";
-import { secondsOf, sized, type Row, type Stage } from "./stage.ts";
+import { secondsOf, sized, type Row, type MeasuredCluster } from "./measured-cluster.ts";
 import { percentile } from "./statistics.ts";
 
 const PODS_PER_NODE = 100;
 const PODS_PER_DEPLOYMENT = 1000;
 const LOST_ZONE = "zone-b";
 
-/** Each from one of the Deployments that fill the cluster. */
-async function replacementSeconds({ subject: { api } }: Stage, namespace: string): Promise<number[]> {
+/** Deletes 100 pods of a namespace, one by one, and gives the time until each was replaced. */
+async function replacementSeconds(
+  { access: { api } }: MeasuredCluster,
+  namespace: string,
+): Promise<number[]> {
   const { items, metadata } = await api.listing(pods, namespace);
   const known = new Set(items.map((pod) => pod.metadata.uid));
   const done = new AbortController();
@@ -25,7 +28,9 @@ async function replacementSeconds({ subject: { api } }: Stage, namespace: string
       await api.delete(pods, victim.metadata);
       for (let next = await changes.next(); !next.done; next = await changes.next()) {
         const { object } = next.value;
-        if (isReady(object) && !known.has(object.metadata.uid)) return void known.add(object.metadata.uid);
+        if (!isReady(object) || known.has(object.metadata.uid)) continue;
+        known.add(object.metadata.uid);
+        return;
       }
       throw new Error("the watch of pods ended");
     };
@@ -42,45 +47,47 @@ function scaleRow(nodeCount: number, target: string): Row {
     title: `${nodeCount} hollow nodes, ${podCount} pods, all Running; then pods deleted, and a zone lost`,
     target,
     cluster: { nodes: 0, hollowNodes: nodeCount },
-    async run(stage) {
-      const { subject } = stage;
+    async run(cluster) {
+      const { access } = cluster;
       const isUp = (node: Node | undefined): boolean => isConditionTrue(node?.status.conditions, "Ready");
-      const isDoomed = ({ metadata }: Node): boolean => metadata.labels?.[ZONE_LABEL] === LOST_ZONE;
-      let [struck, falseFailures, leaderChanges] = [false, 0, 0];
-      const allNodes = await stage.mirror(nodes, (before, after) => {
-        if (after && isUp(before) && !isUp(after) && !(struck && isDoomed(after))) falseFailures++;
+      const isInLostZone = ({ metadata }: Node): boolean => metadata.labels?.[ZONE_LABEL] === LOST_ZONE;
+      let isZoneKilled = false;
+      let falseFailures = 0;
+      let leaderChanges = 0;
+      const allNodes = await cluster.cache(nodes, (before, after) => {
+        if (after && isUp(before) && !isUp(after) && !(isZoneKilled && isInLostZone(after))) falseFailures++;
       });
-      await stage.mirror(leases, (before, after) => {
+      await cluster.cache(leases, (before, after) => {
         const [from, to] = [before?.spec?.holderIdentity, after?.spec?.holderIdentity];
         if (from && from !== to) leaderChanges++;
       });
-      const available = await stage.availability();
-      const container = stage.container({ resources: { requests: { cpu: "10m", memory: "16Mi" } } });
-      const fill = await stage.measure(async () => {
+      const available = await cluster.availability();
+      const container = cluster.container({ resources: { requests: { cpu: "10m", memory: "16Mi" } } });
+      const fill = await cluster.measure(async () => {
         for (let made = 0; made < podCount; made += PODS_PER_DEPLOYMENT) {
           const namespace = `team-${made / PODS_PER_DEPLOYMENT}`;
-          await stage.create(namespaces, namespace);
-          await stage.deploy("web", Math.min(PODS_PER_DEPLOYMENT, podCount - made), container, namespace);
+          await cluster.create(namespaces, namespace);
+          await cluster.deploy("web", Math.min(PODS_PER_DEPLOYMENT, podCount - made), container, namespace);
         }
-        await stage.until("the pods", () => available() === podCount);
+        await cluster.until("the pods", () => available() === podCount);
       });
-      const pssMib = pssMibOf(await subject.pids());
-      const replacements = await replacementSeconds(stage, "team-0");
+      const pssMib = pssMibOf(await access.pids());
+      const replacements = await replacementSeconds(cluster, "team-0");
 
-      struck = true;
-      const doomed = [...allNodes.values()].filter(isDoomed).length;
-      const loss = await stage.measure(async () => {
-        await subject.kubedrill("kill", `zone/${LOST_ZONE}`);
-        await stage.until(
+      isZoneKilled = true;
+      const lostCount = [...allNodes.values()].filter(isInLostZone).length;
+      const loss = await cluster.measure(async () => {
+        await access.kubedrill("kill", `zone/${LOST_ZONE}`);
+        await cluster.until(
           "the zone to be missed",
-          () => [...allNodes.values()].filter((node) => !isUp(node)).length >= doomed,
+          () => [...allNodes.values()].filter((node) => !isUp(node)).length >= lostCount,
         );
-        await stage.until("its pods to be unready", () => available() < podCount);
+        await cluster.until("its pods to be unready", () => available() < podCount);
         // Marking them all is the storm that could starve a heartbeat, which would take a grace period to show.
         await pause(60_000);
       });
       return {
-        "time, with `up` (s)": [subject.upSeconds + fill.seconds],
+        "time, with `up` (s)": [access.upSeconds + fill.seconds],
         "CPU to fill (s)": [fill.cpuSeconds],
         "PSS (MiB)": [pssMib],
         "p99 of a replacement (s)": [percentile(replacements, 0.99)],

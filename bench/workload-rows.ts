@@ -3,7 +3,14 @@ import { setTimeout as pause } from "node:timers/promises";
 import { deployments, pods, services } from "#kube/resources";
 import { samplesNamed } from "#telemetry/exposition";
 import { findProgram } from "#toolbox/programs";
-import { secondsOf, sized, STAND_IN_IMAGE, type Figures, type Row, type Stage } from "./stage.ts";
+import {
+  secondsOf,
+  sized,
+  STAND_IN_IMAGE,
+  type Figures,
+  type Row,
+  type MeasuredCluster,
+} from "./measured-cluster.ts";
 import { bucketOfPercentile } from "./statistics.ts";
 
 const PROBING_SECONDS = 60;
@@ -15,16 +22,19 @@ const WRK = findProgram("wrk");
 const httpProbe = (path: string): object => ({ httpGet: { path, port: 8080 }, periodSeconds: 1 });
 const STAND_IN = { name: "app", image: STAND_IN_IMAGE, ports: [{ containerPort: 8080 }] };
 
-async function metricsPage({ subject }: Stage): Promise<string> {
-  const { urls } = JSON.parse(await subject.kubedrill("status", "-o", "json")) as {
+async function metricsPage({ access }: MeasuredCluster): Promise<string> {
+  const { urls } = JSON.parse(await access.kubedrill("status", "-o", "json")) as {
     urls: { metrics: string };
   };
   return (await fetch(urls.metrics)).text();
 }
 
-async function offer({ subject }: Stage, rate: number): Promise<{ failed: number; lateShare: number }> {
+async function offer(
+  { access }: MeasuredCluster,
+  rate: number,
+): Promise<{ failed: number; lateShare: number }> {
   const flags = ["--rate", String(rate), "--duration", `${LOAD_SECONDS}s`, "--keep-alive", "-o", "json"];
-  const { sent, failed, seconds } = JSON.parse(await subject.kubedrill("load", "svc/web", ...flags)) as {
+  const { sent, failed, seconds } = JSON.parse(await access.kubedrill("load", "svc/web", ...flags)) as {
     sent: number;
     failed: number;
     seconds: { late: number }[];
@@ -33,13 +43,13 @@ async function offer({ subject }: Stage, rate: number): Promise<{ failed: number
 }
 
 /** From a pod, so that its requests take the same way as those of `load`. */
-async function wrkRate(stage: Stage): Promise<Figures> {
+async function wrkRate(cluster: MeasuredCluster): Promise<Figures> {
   if (!WRK) return { "wrk (not installed)": [] };
-  const mirror = await stage.mirror(pods);
+  const cache = await cluster.cache(pods);
   const spec = { restartPolicy: "Never", containers: [{ name: "wrk", image: "wrk" }] };
-  const { uid } = (await stage.create(pods, "wrk", { spec })).metadata;
-  await stage.until("wrk", () => /Succeeded|Failed/.test(mirror.get(uid)?.status.phase ?? ""));
-  const output = await stage.subject.kubedrill("kubectl", "logs", "wrk");
+  const { uid } = (await cluster.create(pods, "wrk", { spec })).metadata;
+  await cluster.until("wrk", () => /Succeeded|Failed/.test(cache.get(uid)?.status.phase ?? ""));
+  const output = await cluster.access.kubedrill("kubectl", "logs", "wrk");
   const rate = /Requests\/sec:\s+([\d.]+)/.exec(output)?.[1];
   if (!rate) throw new Error(`wrk gave no rate: ${output}`);
   return { "wrk's ceiling (requests/s)": [Number(rate)] };
@@ -50,13 +60,13 @@ export const WORKLOAD_ROWS: Record<string, Row> = {
     title: `${sized(300)} stand-in pods, three probes each, every second, for ${PROBING_SECONDS} s`,
     target: "no failure; p99 lateness under 50 ms",
     cluster: { nodes: Array<object>(3).fill({ memory: "16Gi" }) },
-    async run(stage) {
+    async run(cluster) {
       const startupProbe = { ...httpProbe("/started"), failureThreshold: 600 };
       const probes = { startupProbe, readinessProbe: httpProbe("/ready"), livenessProbe: httpProbe("/live") };
-      await stage.deployAndWait("web", sized(300), { ...STAND_IN, ...probes });
-      const before = await metricsPage(stage);
-      const { seconds, cpuSeconds } = await stage.measure(() => pause(PROBING_SECONDS * 1000));
-      const after = await metricsPage(stage);
+      await cluster.deployAndWait("web", sized(300), { ...STAND_IN, ...probes });
+      const before = await metricsPage(cluster);
+      const { seconds, cpuSeconds } = await cluster.measure(() => pause(PROBING_SECONDS * 1000));
+      const after = await metricsPage(cluster);
       // A startup probe fails by rights until the app listens.
       const failures = samplesNamed(after, "prober_probe_total")
         .filter(({ labels }) => labels.result !== "successful" && labels.probe_type !== "Startup")
@@ -78,45 +88,45 @@ export const WORKLOAD_ROWS: Record<string, Row> = {
         ? [{ match: "wrk", command: [WRK, "-t1", "-c32", `-d${LOAD_SECONDS}s`, "http://web/"] }]
         : [],
     },
-    async run(stage) {
-      await stage.create(services, "web", {
+    async run(cluster) {
+      await cluster.create(services, "web", {
         spec: { selector: { app: "web" }, ports: [{ port: 80, targetPort: 8080 }] },
       });
-      await stage.deployAndWait("web", 1, { ...STAND_IN, readinessProbe: httpProbe("/ready") });
+      await cluster.deployAndWait("web", 1, { ...STAND_IN, readinessProbe: httpProbe("/ready") });
       // Routes follow endpoints within a second.
       await pause(1500);
-      const first = await offer(stage, sized(TARGET_RATE));
+      const first = await offer(cluster, sized(TARGET_RATE));
       let [ceiling, rate, last] = [0, sized(TARGET_RATE), first];
       for (let step = 0; step < 10 && last.failed === 0 && last.lateShare <= MAX_LATE_SHARE; step++) {
         [ceiling, rate] = [rate, Math.round(rate * 1.25)];
-        last = await offer(stage, rate);
+        last = await offer(cluster, rate);
       }
       return {
         "late at the first rate (%)": [100 * first.lateShare],
         "failed at the first rate": [first.failed],
         "highest rate kept (requests/s)": [ceiling],
-        ...(await wrkRate(stage)),
+        ...(await wrkRate(cluster)),
       };
     },
   },
   rollout: {
     title: `Reconciliation lag during a rollout of ${sized(100)} real pods`,
     target: "p99 under 50 ms",
-    async run(stage) {
+    async run(cluster) {
       const count = sized(100);
-      await stage.deployAndWait("web", count);
-      const mirror = await stage.mirror(deployments);
-      const before = await metricsPage(stage);
+      await cluster.deployAndWait("web", count);
+      const cache = await cluster.cache(deployments);
+      const before = await metricsPage(cluster);
       const seconds = await secondsOf(async () => {
         const patch = { spec: { template: { metadata: { annotations: { revision: "2" } } } } };
-        const { metadata } = await stage.subject.api.patch(
+        const { metadata } = await cluster.access.api.patch(
           deployments,
           { namespace: "default", name: "web" },
           patch,
         );
-        await stage.until("the rollout", () => {
+        await cluster.until("the rollout", () => {
           const { observedGeneration, replicas, updatedReplicas, availableReplicas } =
-            mirror.get(metadata.uid)?.status ?? {};
+            cache.get(metadata.uid)?.status ?? {};
           return (
             observedGeneration === metadata.generation &&
             [replicas, updatedReplicas, availableReplicas].every((each) => each === count)
@@ -125,7 +135,7 @@ export const WORKLOAD_ROWS: Record<string, Row> = {
       });
       const lag = bucketOfPercentile(
         before,
-        await metricsPage(stage),
+        await metricsPage(cluster),
         "kubedrill_reconcile_lag_seconds",
         0.99,
       );

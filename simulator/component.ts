@@ -14,14 +14,14 @@ import { SimulatedProcess } from "./transport/process.ts";
 
 const RESTART_DELAY = realMs(50);
 
-/** What the components of one simulated cluster share. */
+/** The dependencies that the components of one simulated cluster share. */
 export interface Environment {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Logger;
   readonly network: MemoryNetwork;
   readonly broker: MemoryBroker;
-  /** What every launch message has in common. */
+  /** The fields that every launch message has. */
   readonly launch: Omit<ClientLaunch, "name">;
 }
 

@@ -6,7 +6,7 @@ import type { NodeConfig } from "#protocol/settings/cluster-config";
 export const STORE: Endpoint = { host: LOOPBACK_IP, port: 2379, token: "store" };
 export const BUS: Endpoint = { host: CONTROL_PLANE_IP, port: 4222, token: "bus" };
 export const COMPONENTS_API: Endpoint = { host: CONTROL_PLANE_IP, port: 6444, token: "components" };
-/** Its token is the bearer token of the Kubernetes API. */
+/** The Kubernetes API, with its clients' bearer token. */
 export const KUBERNETES_API: Endpoint = { host: LOOPBACK_IP, port: 6443, token: "user" };
 export const AGENT_TOKEN = "agents";
 

@@ -12,7 +12,7 @@ import { start as startAgent } from "../services/node-agent/start.ts";
 import type { StartService } from "./component.ts";
 import { agentEndpoint, runtimeEndpoint } from "./endpoints.ts";
 
-/** One node of a simulated cluster: the real agent, over a hollow runtime. */
+/** A node of a simulated cluster: the real agent, over a hollow runtime. */
 export class SimulatedNode {
   /** Undefined while the runtime is down. */
   runtime: HollowRuntime | undefined;

@@ -24,7 +24,7 @@ function cycleThrough(folder: string, graph: Graph): Import[] | undefined {
   return undefined;
 }
 
-/** Each folder that depends on itself through the entries beside it, with the imports that make it so. */
+/** Finds each folder that depends on itself through the entries beside it, with the imports that make it so. */
 export function folderCycles(imports: readonly Import[]): Map<string, Import[]> {
   const graph: Graph = new Map();
   for (const each of imports) {

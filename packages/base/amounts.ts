@@ -14,7 +14,7 @@ export const formatShare = (share: number): string => `${Number((share * 100).to
 export const mostFirst = (counts: Readonly<Record<string, number>>): [string, number][] =>
   Object.entries(counts).sort(([, a], [, b]) => b - a);
 
-/** Such as `12 timeout, 3 refused`. */
+/** Lists counts, largest first, such as `12 timeout, 3 refused`. */
 export const countsText = (counts: Readonly<Record<string, number>>): string =>
   mostFirst(counts)
     .map(([name, count]) => `${count} ${name}`)

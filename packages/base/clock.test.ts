@@ -146,7 +146,7 @@ describe("a moment", () => {
     expect(new Moment(nowMs, history).clusterMsSince(since)).toBe(want);
   });
 
-  test("has time left exactly until either of two rival waits ends", () => {
+  test("has time left exactly until either of two alternative waits ends", () => {
     const wait = new Moment(0).soonest(realSeconds(5), clusterSeconds(11));
     const elapsed = (nowMs) => new Moment(nowMs, history).hasElapsed(wait, { since: 0 });
     expect([1999, 2000].map(elapsed)).toEqual([false, true]);

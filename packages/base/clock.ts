@@ -21,7 +21,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 /** The only thing that reads time and sets timers. */
 export class Clock {
   /** For each pending cluster timer, the function that sets it anew. */
-  private readonly followers = new Set<() => void>();
+  private readonly speedListeners = new Set<() => void>();
 
   constructor(
     private readonly source: TimeSource,
@@ -32,25 +32,25 @@ export class Clock {
     return new Moment(this.source.epochMs(), this.history);
   }
 
-  /** For measuring: finer than a millisecond, never set back, and meaningless to other processes. */
+  /** A time for measuring intervals: finer than a millisecond, never set back, and meaningless to other processes. */
   monotonicMs(): number {
     return this.source.monotonicMs();
   }
 
   setSpeedHistory(history: SpeedHistory): void {
     this.history = history;
-    for (const rearm of [...this.followers]) rearm();
+    for (const rearm of [...this.speedListeners]) rearm();
   }
 
   after(duration: Duration, callback: () => void): Timer {
-    if (duration.kind === "real" && !duration.rival && duration.ms <= MAX_TIMER_MS) {
+    if (duration.kind === "real" && !duration.alternative && duration.ms <= MAX_TIMER_MS) {
       return this.source.setTimer(duration.ms, callback);
     }
     const since = this.now();
     let timer: Timer | undefined;
     const cancel = (): void => {
       timer?.cancel();
-      this.followers.delete(arm);
+      this.speedListeners.delete(arm);
     };
     const arm = (): void => {
       timer?.cancel();
@@ -62,7 +62,7 @@ export class Clock {
         callback();
       });
     };
-    this.followers.add(arm);
+    this.speedListeners.add(arm);
     arm();
     return { cancel };
   }
@@ -80,7 +80,7 @@ export class Clock {
     return view;
   }
 
-  /** The first call comes after one period. */
+  /** Calls back once in each period, starting one period from now. */
   every(period: Duration, callback: () => void): Timer {
     const tick = (): void => {
       timer = this.after(period, tick);
@@ -90,7 +90,7 @@ export class Clock {
     return { cancel: () => timer.cancel() };
   }
 
-  /** Rejects with the signal's reason if it is aborted first. */
+  /** Resolves after the duration, or rejects with the signal's reason if that aborts first. */
   sleep(duration: Duration, signal?: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();

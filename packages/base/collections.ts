@@ -1,4 +1,4 @@
-/** An item for which `of` gives nothing adds nothing. */
+/** Adds up numbers, or what `of` gives for each item. An item for which it gives nothing counts as zero. */
 export function sum(values: Iterable<number>): number;
 export function sum<T>(items: Iterable<T>, of: (item: T) => number | undefined): number;
 export function sum<T>(items: Iterable<T>, of: (item: T) => number | undefined = Number): number {
@@ -7,26 +7,29 @@ export function sum<T>(items: Iterable<T>, of: (item: T) => number | undefined =
   return total;
 }
 
-/** Node has `Map.groupBy` only from version 21. */
+/** Groups items by a key, as `Map.groupBy` does from Node 21 on. */
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, [T, ...T[]]> {
   const groups = new Map<K, [T, ...T[]]>();
   for (const item of items) {
     const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
   }
   return groups;
 }
 
-/** Adds to a count. A count that comes to zero is dropped, so a tally holds only what is there. */
-export function addTo<K>(tally: Map<K, number>, key: K, amount: number): void {
-  const total = (tally.get(key) ?? 0) + amount;
-  if (total === 0) tally.delete(key);
-  else tally.set(key, total);
+/** Adds to a count. A count that comes to zero is dropped, so the map holds no zeros. */
+export function addTo<K>(counts: Map<K, number>, key: K, amount: number): void {
+  const total = (counts.get(key) ?? 0) + amount;
+  if (total === 0) counts.delete(key);
+  else counts.set(key, total);
 }
 
-/** The index of the first item that passes, where all after it pass too. */
+/** Finds by binary search the index of the first item that passes. All items after it must pass too. */
 export function firstWhere<T>(items: readonly T[], passes: (item: T) => boolean): number {
-  let [low, high] = [0, items.length];
+  let low = 0;
+  let high = items.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
     if (passes(items[middle] as T)) high = middle;
@@ -54,18 +57,20 @@ export class SetsByKey<V> {
   }
 }
 
-/** In order, each within the size unless one item alone is over it. With no items, one empty chunk. */
+/** Splits items, in order, into chunks of at most a size. A larger item goes alone, and no items give one empty chunk. */
 export function* chunksWithin<T>(
   items: readonly T[],
   maxSize: number,
   sizeOf: (item: T) => number,
 ): Generator<T[]> {
-  let [start, total] = [0, 0];
+  let start = 0;
+  let total = 0;
   for (const [index, item] of items.entries()) {
     const size = sizeOf(item);
     if (index > start && total + size > maxSize) {
       yield items.slice(start, index);
-      [start, total] = [index, 0];
+      start = index;
+      total = 0;
     }
     total += size;
   }

@@ -12,7 +12,7 @@ export const testDeps = (clock = new FakeClock()) => ({
   metrics: new Registry(),
 });
 
-/** One sample of a metric. A histogram's are named with `_sum` and `_count`. */
+/** The value of a metric. A histogram's are named with `_sum` and `_count`. */
 export async function sampleOf(metrics, name) {
   return samplesNamed(await metrics.metrics(), name)[0]?.value;
 }

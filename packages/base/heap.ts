@@ -3,7 +3,7 @@ export class Heap<T> {
   private readonly items: T[] = [];
   private readonly positions = new Map<T, number>();
 
-  /** What compares lowest comes out first. */
+  /** The item that compares lowest comes out first. */
   constructor(private readonly compare: (a: T, b: T) => number) {}
 
   get size(): number {

@@ -14,8 +14,11 @@ export class RecentMap<V> {
     // A Map keeps insertion order, so its first key is the one least recently set.
     this.entries.delete(key);
     this.entries.set(key, value);
-    // An iterator that stands still would keep every table that the Map outgrows.
-    if (this.entries.size <= this.capacity) return void (this.oldestFirst = undefined);
+    if (this.entries.size <= this.capacity) {
+      // An iterator that stands still would keep every table that the Map outgrows.
+      this.oldestFirst = undefined;
+      return;
+    }
     this.oldestFirst ??= this.entries.keys();
     this.entries.delete(this.oldestFirst.next().value as string);
   }

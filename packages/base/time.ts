@@ -5,7 +5,7 @@ export interface ClusterDuration {
   readonly floorMs: number;
 }
 
-/** Real time: for what measures a workload, and for our own time-outs and retries. */
+/** Time that does not follow the speed: probes, grace periods, and our own time-outs and retries. */
 export interface RealDuration {
   readonly kind: "real";
   readonly ms: number;
@@ -13,7 +13,7 @@ export interface RealDuration {
 
 export type Duration = (ClusterDuration | RealDuration) & {
   /** A wait of the other kind, which a change of speed could make end first. Set by `Moment.soonest`. */
-  readonly rival?: Duration;
+  readonly alternative?: Duration;
 };
 
 export function clusterSeconds(seconds: number, { floorSeconds = 0 } = {}): ClusterDuration {
@@ -36,7 +36,7 @@ export function epochMsOf(instant: Instant): number {
 
 let formatted = { second: NaN, text: "" };
 
-/** As objects carry it, in whole seconds. Nearly every call is for the same second as the last. */
+/** Formats a time as objects carry it, in whole seconds. The last result is kept, since most calls repeat it. */
 export function formatTimestamp(epochMs: number): string {
   const second = Math.floor(epochMs / 1000);
   if (second !== formatted.second)
@@ -44,10 +44,10 @@ export function formatTimestamp(epochMs: number): string {
   return formatted.text;
 }
 
-/** A timer can fire this much before its beat, which has then been kept. */
+/** How early a timer can fire and still count as being on its tick. */
 const TIMER_SLACK_MS = 2;
 
-/** One reading of the clock. It is a plain value, so functions that take it stay pure. */
+/** A reading of the clock. It is a plain value, so functions that take it stay pure. */
 export class Moment {
   constructor(
     readonly epochMs: number,
@@ -58,7 +58,7 @@ export class Moment {
     return this.history.at(-1)?.speed ?? 1;
   }
 
-  /** Whole seconds: at speed 30 that is half a cluster minute, so time short waits from a Moment. */
+  /** The time in whole seconds. At speed 30 a second is half a cluster minute, so time short waits from a Moment. */
   get timestamp(): string {
     return formatTimestamp(this.epochMs);
   }
@@ -67,7 +67,7 @@ export class Moment {
     return `${new Date(this.epochMs).toISOString().slice(0, -1)}000Z`;
   }
 
-  /** Cluster time since then, each stretch counted at the speed that it ran at. */
+  /** The cluster time that has passed since an instant, with each period counted at the speed that it ran at. */
   clusterMsSince(since: Instant): number {
     const startMs = epochMsOf(since);
     let total = 0;
@@ -81,11 +81,11 @@ export class Moment {
     return total + (untilMs - startMs);
   }
 
-  /** What is left of a wait. Its `ms` is above zero exactly while the wait goes on. */
+  /** The rest of a wait. Its `ms` is above zero exactly while the wait goes on. */
   remaining(duration: Duration, { since }: { readonly since: Instant }): Duration {
-    if (duration.rival) {
-      const [own, rival] = [withoutRival(duration), duration.rival];
-      return this.race(this.remaining(own, { since }), this.remaining(rival, { since }));
+    if (duration.alternative) {
+      const own = this.remaining(withoutAlternative(duration), { since });
+      return this.sooner(own, this.remaining(duration.alternative, { since }));
     }
     const elapsedMs = this.epochMs - epochMsOf(since);
     if (duration.kind === "real") return realMs(Math.max(0, duration.ms - elapsedMs));
@@ -102,29 +102,29 @@ export class Moment {
   toRealMs(duration: Duration): number {
     const ownMs =
       duration.kind === "real" ? duration.ms : Math.max(duration.ms / this.speed, duration.floorMs);
-    return duration.rival ? Math.min(ownMs, this.toRealMs(duration.rival)) : ownMs;
+    return duration.alternative ? Math.min(ownMs, this.toRealMs(duration.alternative)) : ownMs;
   }
 
   /** The wait that ends first, even if the speed changes meanwhile. */
   soonest(...durations: readonly (Duration | undefined)[]): Duration | undefined {
     const [first, ...later] = durations
-      .flatMap((duration) => [duration && withoutRival(duration), duration?.rival])
+      .flatMap((duration) => [duration && withoutAlternative(duration), duration?.alternative])
       .filter((duration) => duration !== undefined)
       .sort((a, b) => this.toRealMs(a) - this.toRealMs(b));
-    const rival = later.find(({ kind }) => kind !== first?.kind);
-    return first && rival ? { ...first, rival } : first;
+    const alternative = later.find(({ kind }) => kind !== first?.kind);
+    return first && alternative ? { ...first, alternative } : first;
   }
 
-  /** Up to a period, to a moment that all processes share. Waking costs an idle one more than its work does. */
+  /** Time until the next tick that all processes share, so that an idle process wakes once for all its timers. */
   untilAlignedTick(period: Duration): Duration {
     const periodMs = Math.ceil(this.toRealMs(period));
     const ms = periodMs + TIMER_SLACK_MS - ((this.epochMs + TIMER_SLACK_MS) % periodMs);
     return this.soonest(period, realMs(ms)) ?? period;
   }
 
-  private race(a: Duration, b: Duration): Duration {
-    return this.toRealMs(a) <= this.toRealMs(b) ? { ...a, rival: b } : { ...b, rival: a };
+  private sooner(a: Duration, b: Duration): Duration {
+    return this.toRealMs(a) <= this.toRealMs(b) ? { ...a, alternative: b } : { ...b, alternative: a };
   }
 }
 
-const withoutRival = ({ rival, ...own }: Duration): Duration => own;
+const withoutAlternative = ({ alternative, ...own }: Duration): Duration => own;

@@ -17,7 +17,7 @@ function matches(pattern: readonly string[], subject: readonly string[]): boolea
   return hasRightLength && pattern.every((part, at) => part === "*" || part === ">" || part === subject[at]);
 }
 
-/** What stands for NATS in a simulated cluster. Subscriptions outlast the server, as a client renews them. */
+/** The replacement for NATS in a simulated cluster. Subscriptions outlast the server, as a client renews them. */
 export class MemoryBroker {
   private readonly subscriptions = new Set<Subscription>();
   private server: SimulatedProcess | undefined;

@@ -3,7 +3,7 @@ import { MessageQueue } from "./message-queue.ts";
 import type { SimulatedProcess } from "./process.ts";
 
 /**
- * One RPC between two simulated processes. Messages are encoded as on the wire, so the ends share no object,
+ * An RPC between two simulated processes. Messages are encoded as on the wire, so the ends share no object,
  * and each arrives on a later turn of its receiver, so a paused receiver hears nothing.
  */
 export class MemoryCall {

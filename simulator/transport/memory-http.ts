@@ -4,7 +4,7 @@ import type { Clock } from "#base/clock";
 import type { HttpHandlers } from "../../services/api-server/http/listen-https.ts";
 import type { SimulatedProcess } from "./process.ts";
 
-/** One end of a connection in memory. What is written reaches the other end on a later turn of that end's clock. */
+/** An end of a connection in memory. What is written reaches the other end on a later turn of that end's clock. */
 class MemorySocket extends Duplex {
   private peer: MemorySocket = this;
 

@@ -1,7 +1,7 @@
 import type { Clock } from "#base/clock";
 import { RunState } from "#base/run-state";
 
-/** One run of a simulated component, from its start to its death. It stands where a real one has a process. */
+/** A simulated component's equivalent of a process: it lasts from one start to one death. */
 export class SimulatedProcess {
   readonly state = new RunState();
   /** The cluster's time. Its callbacks wait while the process is paused, and are dropped once it is killed. */

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.ts";
 import { deployment, nameOf, service } from "../support/objects.ts";
 import { freshUsageSample, readyPods, routedTo } from "../support/wait.ts";
-import { ledgerOfWrites } from "../support/writes.ts";
+import { acknowledgedWrites } from "../support/writes.ts";
 import { startEtcd, startNats } from "./servers.ts";
 
 const cluster = new TestCluster();
@@ -47,7 +47,7 @@ test.for([
 ])("$signal and a restart of $names lose no acknowledged write, and the cluster goes on", async (outage) => {
   const namespace = outage.names.join("-");
   const struck = outage.names.map((name) => servers[name]);
-  const ledger = await ledgerOfWrites(cluster, namespace);
+  const ledger = await acknowledgedWrites(cluster, namespace);
   await ledger.writeMore(10);
 
   let isBack = false;

@@ -10,7 +10,7 @@ const commands = [...readme.matchAll(/^```sh\n(.*?)\n```$/gms)]
   .flatMap(([, block]) => block.split("\n"))
   .map((line) => line.replace(/\s+#.*/, ""));
 
-/** What the README leads its reader to expect of the commands that hold these words. */
+/** The output that the README leads its reader to expect from the commands that hold these words. */
 const PROMISES = {
   "make up": /3 nodes.*namespace demo.*http:\/\/127\.0\.0\.1.*export KUBECONFIG=/s,
   "get pods": /(1\/1 +Running.*){3}horizontalpodautoscaler/s,

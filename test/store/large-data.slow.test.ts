@@ -9,7 +9,7 @@ import { testFolder } from "../support/folders.ts";
 import { nameOf } from "../support/objects.ts";
 import { startEtcd } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
-import { wireTo } from "../support/wire.ts";
+import { tcpProxyTo } from "../support/tcp-proxy.ts";
 import { clientOf } from "./client.ts";
 
 const VALUE = randomBytes(2 ** 20).toString("base64");
@@ -103,7 +103,7 @@ describe("on etcd", () => {
   const plane = useControlPlane("etcd");
 
   test("a watch that has missed 200 large writes catches up", async () => {
-    const wire = await wireTo(plane.launch.store);
+    const wire = await tcpProxyTo(plane.launch.store);
     await plane.restartServer({ storeVia: wire.address });
     wire.cut();
     const etcd = clientOf(plane.processes.store.rpc);

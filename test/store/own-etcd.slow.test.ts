@@ -9,7 +9,7 @@ import { nameOf } from "../support/objects.ts";
 import { run } from "../support/programs.ts";
 import { freeEndpoint, running, startEtcd } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
-import { wireTo } from "../support/wire.ts";
+import { tcpProxyTo } from "../support/tcp-proxy.ts";
 import { clientOf } from "./client.ts";
 
 const CONFIG_MAPS = "/api/v1/namespaces/default/configmaps";
@@ -19,7 +19,7 @@ describe("with one address", () => {
   const plane = useControlPlane("etcd");
 
   async function throughWire() {
-    const wire = await wireTo(plane.launch.store);
+    const wire = await tcpProxyTo(plane.launch.store);
     await plane.restartServer({ storeVia: wire.address });
     return wire;
   }

@@ -11,7 +11,7 @@ import { TestCluster } from "../support/cluster.ts";
 import { deployment } from "../support/objects.ts";
 import { PROJECT, run } from "../support/programs.ts";
 import { freshUsageSample, readyPods } from "../support/wait.ts";
-import { ledgerOfWrites } from "../support/writes.ts";
+import { acknowledgedWrites } from "../support/writes.ts";
 
 const cluster = new TestCluster();
 const file = (name) => join(cluster.home, name);
@@ -98,7 +98,7 @@ test("signs in again when etcd ends its session", async () => {
 });
 
 test("a frozen member and then a dead one of each lose no write, and no watcher misses one", async () => {
-  const { writeMore, watcherCatchesUp, missingFrom } = await ledgerOfWrites(cluster, "writes");
+  const { writeMore, watcherCatchesUp, missingFrom } = await acknowledgedWrites(cluster, "writes");
 
   // The API server starts on the first member, and moves to the second.
   for (const [member, fault] of [

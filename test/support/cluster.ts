@@ -110,7 +110,7 @@ export class TestCluster {
   }
 }
 
-/** One cluster for all the tests of a file or a `describe`. */
+/** Starts a cluster that is shared by all the tests of a file or a `describe`. */
 export function useCluster(settings, ...flags) {
   const cluster = new TestCluster();
   beforeAll(() => cluster.up(settings, ...flags));

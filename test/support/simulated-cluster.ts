@@ -26,7 +26,7 @@ export class SimulatedTestCluster {
   /** See `apiClient`. */
   api: ApiClient;
   simulator: SimulatedCluster;
-  /** What its components have logged as errors. */
+  /** The errors that its components have logged. */
   errors = [];
   #bridge;
 

@@ -10,7 +10,7 @@ export const statusOf = (object, name = "app") =>
     (status) => status.name === name,
   );
 
-/** One test's namespace, and what its pods are seen to do. */
+/** A namespace for one test, with helpers that wait on its pods. */
 export class Space {
   static #made = 0;
   name = `space-${++Space.#made}`;

@@ -5,7 +5,7 @@ import { waitFor } from "./wait.ts";
 const WRITERS = 3;
 
 /** Writes ConfigMaps to a new namespace, and keeps what was acknowledged and what one watcher has seen. */
-export async function ledgerOfWrites(cluster, namespace) {
+export async function acknowledgedWrites(cluster, namespace) {
   await cluster.apply(namespace);
   const acknowledged = [];
   let [sent, seen] = [0, []];

@@ -9,14 +9,22 @@ import { liveContact } from "#state/supervisor-contact";
 import { runProgram } from "#toolbox/programs";
 import { provideTool } from "#toolbox/provide";
 import { treeOf } from "./processes.ts";
-import { secondsOf, SERVE, Stage, WEB_IMAGE, type Figures, type Row, type Subject } from "./stage.ts";
+import {
+  secondsOf,
+  SERVE,
+  MeasuredCluster,
+  WEB_IMAGE,
+  type Figures,
+  type Row,
+  type ClusterAccess,
+} from "./measured-cluster.ts";
 
 const KUBEDRILL = resolve("bin/kubedrill");
 const REFERENCE = resolve("tools/reference/cluster");
 const REFERENCE_DIRECTORY = process.env.KUBEDRILL_REF_DIR ?? join(tmpdir(), "kubedrill-ref");
 const ROW_LIMIT = { timeoutMs: 3_600_000 };
 
-/** What must be done before the process ends, however it does. */
+/** The clean-ups that must run before the process ends, however it does. */
 export const cleanUps = new Set<() => Promise<unknown>>();
 
 async function thenCleanUp<T>(work: () => Promise<T>, cleanUp: () => Promise<unknown>): Promise<T> {
@@ -28,9 +36,9 @@ async function thenCleanUp<T>(work: () => Promise<T>, cleanUp: () => Promise<unk
   }
 }
 
-async function perform(row: Row, subject: Subject): Promise<Figures> {
-  const stage = new Stage(subject);
-  return row.run(stage).finally(() => stage.close());
+async function runOn(row: Row, access: ClusterAccess): Promise<Figures> {
+  const cluster = new MeasuredCluster(access);
+  return row.run(cluster).finally(() => cluster.close());
 }
 
 export async function onKubedrill(row: Row, image: string): Promise<Figures> {
@@ -47,7 +55,7 @@ export async function onKubedrill(row: Row, image: string): Promise<Figures> {
     const supervisor = liveContact(folder)?.pid;
     if (!supervisor) throw new Error("the cluster ended as soon as it was up");
     const pids = (): Promise<number[]> => Promise.resolve(treeOf(supervisor));
-    return perform(row, { api: new KubeClient(folder), image, upSeconds, pids, kubedrill });
+    return runOn(row, { api: new KubeClient(folder), image, upSeconds, pids, kubedrill });
   };
   return thenCleanUp(work, () => kubedrill("down").then(() => rmSync(home, { recursive: true })));
 }
@@ -62,7 +70,7 @@ export function referenceObstacle(): string | undefined {
   return undefined;
 }
 
-/** Its API can be reached only from its own network, so the row runs in a second process there. */
+/** Runs a row on the reference. Its API can be reached only from its own network, so a second process does the work there. */
 export function onReference(name: string, row: Row): Promise<Figures> {
   const work = async (): Promise<Figures> => {
     const upSeconds = await secondsOf(() => runProgram([REFERENCE, "up", ...(row.reference ?? [])]));
@@ -80,7 +88,7 @@ export function insideReference(row: Row, upSeconds: number): Promise<Figures> {
   for (const { cluster } of config.clusters)
     cluster["certificate-authority-data"] = readFileSync(cluster["certificate-authority"] ?? "", "base64");
   writeFileSync(folder.kubeconfig, JSON.stringify(config), { mode: 0o600 });
-  return perform(row, {
+  return runOn(row, {
     api: new KubeClient(folder),
     image: WEB_IMAGE,
     upSeconds,

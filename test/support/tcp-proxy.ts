@@ -3,19 +3,19 @@ import { connect, createServer } from "node:net";
 import { onTestFinished } from "vitest";
 
 /** A port on loopback that leads to `target`, for the running test. It can fail as a network does. */
-export async function wireTo(target) {
+export async function tcpProxyTo(target) {
   const sockets = new Set();
   let isCut = false;
   const server = createServer((near) => {
     if (isCut) return near.destroy();
-    wire.connections++;
+    proxy.connections++;
     const far = connect(target.port, target.host);
     for (const socket of [near, far]) sockets.add(socket.setNoDelay().on("error", () => {}));
     near.pipe(far).pipe(near);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
 
-  const wire = {
+  const proxy = {
     address: { host: "127.0.0.1", port: server.address().port },
     connections: 0,
     /** Open connections stay open and carry nothing, as when a firewall forgets them. New ones work. */
@@ -27,11 +27,13 @@ export async function wireTo(target) {
       isCut = true;
       for (const socket of sockets) socket.destroy();
     },
-    mend: () => void (isCut = false),
+    mend() {
+      isCut = false;
+    },
   };
   onTestFinished(() => {
-    wire.cut();
+    proxy.cut();
     server.close();
   });
-  return wire;
+  return proxy;
 }

@@ -6,7 +6,7 @@ import { deployments, type Resource } from "#kube/resources";
 import type { Container, Deployment, KubeObject } from "#kube/types";
 import { cpuSecondsOf } from "./processes.ts";
 
-/** Both clusters run busybox's HTTP server under this name. */
+/** The image name under which both clusters run busybox's HTTP server. */
 export const WEB_IMAGE = "busybox:1.36";
 /** `$0` is busybox. */
 export const SERVE = 'trap "exit 0" TERM; "$0" httpd -f -p 8080 -h /tmp & wait';
@@ -16,7 +16,7 @@ const TIMEOUT_MS = 20 * 60_000;
 /** The samples of one figure, as `NAME (UNIT)`. */
 export type Figures = Record<string, number[]>;
 
-export interface Subject {
+export interface ClusterAccess {
   readonly api: KubeApi;
   readonly image: string;
   /** How long `up` took. */
@@ -27,14 +27,14 @@ export interface Subject {
 }
 
 /** A cluster that has just come up, and the means to time work on it. */
-export class Stage {
+export class MeasuredCluster {
   private readonly ended = new AbortController();
   private check: (() => void) | undefined;
 
-  constructor(readonly subject: Subject) {}
+  constructor(readonly access: ClusterAccess) {}
 
   /** The objects by uid, kept current by a watch. */
-  async mirror<T extends KubeObject>(
+  async cache<T extends KubeObject>(
     resource: Resource<T>,
     onChange?: (before: T | undefined, after: T | undefined) => void,
   ): Promise<ReadonlyMap<string, T>> {
@@ -45,25 +45,30 @@ export class Stage {
       onChange?.(before, after);
       this.check?.();
     };
-    await follow(this.subject.api, resource, note, { clock: systemClock(), signal: this.ended.signal });
+    await follow(this.access.api, resource, note, { clock: systemClock(), signal: this.ended.signal });
     return objects;
   }
 
-  /** Looks again after each change to a mirror. */
+  /** Looks again after each change to a cache. */
   async until(what: string, holds: () => boolean, limitMs = TIMEOUT_MS): Promise<void> {
-    const patience = new AbortController();
-    const held = new Promise<void>((resolve) => (this.check = () => holds() && resolve())());
-    const late = pause(limitMs, undefined, patience).then(() => {
+    const timeout = new AbortController();
+    const held = new Promise<void>((resolve) => {
+      this.check = () => {
+        if (holds()) resolve();
+      };
+      this.check();
+    });
+    const late = pause(limitMs, undefined, timeout).then(() => {
       throw new Error(`gave up waiting for ${what}`);
     });
     await Promise.race([held, late]).finally(() => {
       this.check = undefined;
-      patience.abort();
+      timeout.abort();
     });
   }
 
   async cpuSeconds(): Promise<number> {
-    return cpuSecondsOf(await this.subject.pids());
+    return cpuSecondsOf(await this.access.pids());
   }
 
   /** The time that the work took, and the cluster's CPU time meanwhile. */
@@ -74,7 +79,7 @@ export class Stage {
   }
 
   container(rest: Partial<Container> = {}): Container {
-    return { name: "app", image: this.subject.image, command: ["sh", "-c", SERVE, "busybox"], ...rest };
+    return { name: "app", image: this.access.image, command: ["sh", "-c", SERVE, "busybox"], ...rest };
   }
 
   create<T extends KubeObject>(
@@ -85,7 +90,7 @@ export class Stage {
   ): Promise<T> {
     const { apiVersion, kind, namespaced } = resource;
     const metadata = { name, ...(namespaced && { namespace }) };
-    return this.subject.api.create(resource, { apiVersion, kind, metadata, ...rest } as unknown as T);
+    return this.access.api.create(resource, { apiVersion, kind, metadata, ...rest } as unknown as T);
   }
 
   deploy(
@@ -107,7 +112,7 @@ export class Stage {
   /** Gives the function that counts the available pods of all Deployments. */
   async availability(): Promise<() => number> {
     let available = 0;
-    await this.mirror(deployments, (before, after) => {
+    await this.cache(deployments, (before, after) => {
       available += (after?.status.availableReplicas ?? 0) - (before?.status.availableReplicas ?? 0);
     });
     return () => available;
@@ -139,7 +144,7 @@ export interface Row {
   readonly reference?: readonly string[];
   /** Whether it is measured with the stand-in too. */
   readonly withStandIn?: boolean;
-  readonly run: (stage: Stage) => Promise<Figures>;
+  readonly run: (cluster: MeasuredCluster) => Promise<Figures>;
 }
 
 /** For a quick look: SIZE=0.1 takes a tenth of each count. Titles give the counts that were used. */

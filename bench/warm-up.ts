@@ -1,17 +1,17 @@
 // Whether a cluster can start a pod at all. Without this, each row would wait out its own long limit.
 import { events } from "#kube/resources";
-import type { Stage } from "./stage.ts";
+import type { MeasuredCluster } from "./measured-cluster.ts";
 
-const TRIAL_LIMIT_MS = 60_000;
+const WARM_UP_LIMIT_MS = 60_000;
 
 /** Fails with the cluster's last warning. */
-export async function tryPods(stage: Stage, limitMs = TRIAL_LIMIT_MS): Promise<void> {
-  const available = await stage.availability();
-  await stage.deploy("web", 3);
-  await stage
+export async function tryPods(cluster: MeasuredCluster, limitMs = WARM_UP_LIMIT_MS): Promise<void> {
+  const available = await cluster.availability();
+  await cluster.deploy("web", 3);
+  await cluster
     .until("three pods", () => available() === 3, limitMs)
     .catch(async () => {
-      const warning = (await stage.subject.api.list(events, "default"))
+      const warning = (await cluster.access.api.list(events, "default"))
         .filter(({ type }) => type === "Warning")
         .sort((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion))
         .at(-1);

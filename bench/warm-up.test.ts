@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Stage } from "./stage.ts";
-import { tryPods } from "./trial.ts";
+import { MeasuredCluster } from "./measured-cluster.ts";
+import { tryPods } from "./warm-up.ts";
 
 const event = (resourceVersion, type, reason) => ({
   metadata: { resourceVersion },
@@ -11,7 +11,7 @@ const event = (resourceVersion, type, reason) => ({
 
 function stageWith({ available, events = [] }) {
   const api = { create: async () => ({}), list: async () => events };
-  return Object.assign(new Stage({ api }), { availability: async () => () => available });
+  return Object.assign(new MeasuredCluster({ api }), { availability: async () => () => available });
 }
 
 test("a cluster whose pods start passes the trial", async () => {
