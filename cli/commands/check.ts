@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { CheckFlags } from "#check/check-manifests";
+import type { CheckFlags } from "#check/plan-check";
 import { numberFrom, outputOption } from "#input/flags";
 import { contextOf, examples } from "../context.ts";
 

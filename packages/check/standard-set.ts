@@ -1,5 +1,6 @@
 import { UserError } from "#base/errors";
 import type { DrillSession } from "#drill/run/session";
+import type { Requirement } from "#driver/capabilities";
 import { readWorkloads, type Workloads } from "#judge/advice/workloads";
 import { WORKLOAD_KINDS } from "#drill/objects/names";
 import { servicesCalledBy } from "#judge/dependencies";
@@ -24,6 +25,15 @@ import type {
 } from "./model/scenario-run.ts";
 
 const MAX_ENDINGS = 2;
+
+/** The capabilities that the scenarios need of a driver. Each is listed under the first scenario that uses it. */
+export const REQUIREMENTS: readonly Requirement[] = [
+  { capability: "readings", neededBy: 'the scenario "start"' },
+  { capability: "load", neededBy: 'the scenario "start"' },
+  { capability: "speed", neededBy: 'the scenario "start"' },
+  { capability: "inject", neededBy: 'the scenario "pod kill"' },
+  { capability: "kill", neededBy: 'the scenario "node loss"' },
+];
 
 /** Puts workloads through every scenario on one cluster. What it has gathered outlasts an interruption. */
 export class StandardSet {

@@ -13,6 +13,7 @@ import { remarksOn } from "./file/drill.ts";
 import { readDrills, type ReadOptions } from "./file/read-drill.ts";
 import { drillFilesAt, library } from "./file/library.ts";
 import { narratedRun } from "./narrated-run.ts";
+import { refuseUnsupportedSteps } from "./run/requirements.ts";
 
 export interface RunFlags extends ReadOptions, OutputFlag {
   readonly out: string;
@@ -53,6 +54,10 @@ export async function runFiles(paths: readonly string[], flags: RunFlags, deps: 
   const { print, remark } = output;
   const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
   const drills = paths.flatMap(drillFilesAt).flatMap((file) => readDrills(file, flags));
+  refuseUnsupportedSteps(
+    driver,
+    drills.flatMap(({ steps }) => steps),
+  );
   const remarks = drills.flatMap(({ steps, redactor }) =>
     remarksOn(steps).map((text) => redactor.redact(text, "sentence")),
   );

@@ -40,5 +40,5 @@ export function requireCapabilities(
       ({ capability, neededBy }) =>
         `${neededBy} is refused: the ${driver.name} driver cannot ${describe(capability)}`,
     );
-  if (refusals.length > 0) throw new UserError(refusals.join("\n"));
+  if (refusals.length > 0) throw new UserError([...new Set(refusals)].join("\n"));
 }

@@ -11,6 +11,11 @@ export interface ClusterAccess {
   readonly api: KubeApi;
   readonly control: ClusterControl;
   readonly clock: Clock;
+  /**
+   * The number of this machine's CPUs, if the cluster runs on them in real time. Only then can a busy host slow the
+   * cluster, so only then does a run measure the host and spread out its own work.
+   */
+  readonly sharedCpuCount?: number;
 }
 
 /** A cluster that a driver has started. It lasts no longer than this process, however that ends. */

@@ -1,4 +1,5 @@
 // The driver whose clusters are real processes on this machine.
+import { availableParallelism } from "node:os";
 import type { Clock } from "#base/clock";
 import type { Random } from "#base/random";
 import { clusterNamed } from "#client/handle";
@@ -41,7 +42,15 @@ export class LiveDriver implements ClusterDriver<LiveCluster> {
       const nodeNames = configOf(name, settings, "none").nodes.map((node) => node.name);
       await nodesTakePods(api, nodeNames, clock);
       const control = new SupervisorClient(handle, clock);
-      return { name, api, control, clock, kubeconfig: folder.kubeconfig, dispose };
+      return {
+        name,
+        api,
+        control,
+        clock,
+        sharedCpuCount: availableParallelism(),
+        kubeconfig: folder.kubeconfig,
+        dispose,
+      };
     } catch (error) {
       await dispose();
       throw error;

@@ -1,5 +1,4 @@
 // The standard disruptions. Each takes workloads that are at rest under load, and concludes a scenarioRun for each.
-import { availableParallelism } from "node:os";
 import { realMs } from "#base/time";
 import { podsOfWorkload, specOf } from "#judge/advice/workloads";
 import { secondsOf } from "#judge/request-measures";
@@ -99,7 +98,7 @@ const rollout: Disruption = async (runner, all, recover) => {
   for (let round = 1; left.length > 0; round++) {
     const fromMs = await runner.beginPhase(`rollout${round > 1 ? " again" : ""}: ${namesOf(left)}`);
     const podCounts = left.map((each) => readyPodsOf(timeline, each).length);
-    const delaysMs = rolloutDelaysMs(podCounts, availableParallelism());
+    const delaysMs = rolloutDelaysMs(podCounts, runner.context.sharedCpuCount ?? Infinity);
     const restart = async (
       { target, workload }: WorkloadSubject,
       at: number,

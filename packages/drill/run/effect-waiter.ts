@@ -61,7 +61,7 @@ export class EffectWaiter {
   }
 
   /** `deleted` are the pods that a `delete` step takes with it. False if an effect was due, and was not seen. */
-  async await(step: Step, entry: StepEntry, deleted: readonly RecordedPod[]): Promise<boolean> {
+  async awaitEffectOf(step: Step, entry: StepEntry, deleted: readonly RecordedPod[]): Promise<boolean> {
     if (step.type === "wait" || step.type === "fastForward" || (step.type === "load" && !step.background))
       this.delayed = [];
     if (!changesSomething(step) || step.type === "load") return true;

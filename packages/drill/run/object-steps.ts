@@ -18,7 +18,7 @@ import type { RunContext } from "./run-context.ts";
 
 const RETRY_PERIOD = realMs(200);
 /** How long a new CustomResourceDefinition may take to be served. */
-const DEFINITION_TRIES = 25;
+const MAX_CRD_TRIES = 25;
 /** What other objects are refused without, or would escape. */
 const FIRST_KINDS = [
   "Namespace",
@@ -40,11 +40,11 @@ export async function applyManifests(
   manifests: readonly Manifest[],
   { api, clock, signal, names }: RunContext,
 ): Promise<void> {
-  const spaces = new Set([
+  const namespaces = new Set([
     names.namespace,
     ...manifests.flatMap(({ object }) => object.metadata.namespace ?? []),
   ]);
-  for (const name of spaces) {
+  for (const name of namespaces) {
     await api.patch(
       resources.namespaces,
       { name },
@@ -59,7 +59,7 @@ export async function applyManifests(
         await api.patch(resource, object.metadata, object, { type: "apply" });
         break;
       } catch (error) {
-        if (!isNotFound(error) || tries >= DEFINITION_TRIES)
+        if (!isNotFound(error) || tries >= MAX_CRD_TRIES)
           throw new UserError(`${source}: ${messageOf(error)}`);
         await clock.sleep(RETRY_PERIOD, signal);
       }
@@ -67,38 +67,34 @@ export async function applyManifests(
   }
 }
 
-export function patchObject(
+export async function patchObject(
   { target, with: patch }: ActionOf<"patch">,
   { api, names }: RunContext,
-): Promise<unknown> {
+): Promise<void> {
   const ref = names.resolve(target);
   const builtIn = `${ref.resource.apiVersion}/${ref.resource.kind}` in schemaTable.kinds;
-  return api.patch(ref.resource, ref, patch, {
-    type: Array.isArray(patch) ? "json" : builtIn ? "strategic" : "merge",
-  });
+  const mergeType = builtIn ? "strategic" : "merge";
+  await api.patch(ref.resource, ref, patch, { type: Array.isArray(patch) ? "json" : mergeType });
 }
 
-export function scaleWorkload(
+export async function scaleWorkload(
   { target, replicas }: ActionOf<"scale">,
   { api, names }: RunContext,
-): Promise<unknown> {
+): Promise<void> {
   const ref = names.resolve(target);
-  return api.patch(ref.resource, ref, { spec: { replicas } }, { subresource: "scale" });
+  await api.patch(ref.resource, ref, { spec: { replicas } }, { subresource: "scale" });
 }
 
-export function restartWorkload(
+export async function restartWorkload(
   { target }: ActionOf<"restart">,
   { api, names, clock }: RunContext,
-): Promise<unknown> {
+): Promise<void> {
   const ref = names.resolve(target);
   const annotations = { "kubectl.kubernetes.io/restartedAt": clock.now().microTimestamp };
-  return api.patch(ref.resource, ref, { spec: { template: { metadata: { annotations } } } });
+  await api.patch(ref.resource, ref, { spec: { template: { metadata: { annotations } } } });
 }
 
-export async function undoRollout(
-  { target }: ActionOf<"undo">,
-  { api, names }: RunContext,
-): Promise<unknown> {
+export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: RunContext): Promise<void> {
   const ref = names.resolve(target);
   const { uid } = (await api.get(resources.deployments, ref)).metadata;
   const revisionOf = ({ metadata }: ReplicaSet): number =>
@@ -108,7 +104,7 @@ export async function undoRollout(
     .sort((a, b) => revisionOf(b) - revisionOf(a));
   if (!previous) throw new UserError(`${target} has no earlier revision`);
   const patch = [{ op: "replace", path: "/spec/template", value: withoutHash(previous.spec.template) }];
-  return api.patch(resources.deployments, ref, patch, { type: "json" });
+  await api.patch(resources.deployments, ref, patch, { type: "json" });
 }
 
 /** The pods that a name stands for and that are placed and not on their way out, ready ones first. */
@@ -144,8 +140,9 @@ export async function deleteObject(
   return victims;
 }
 
-export const setCordon = (name: string, unschedulable: boolean, { api }: RunContext): Promise<unknown> =>
-  api.patch(resources.nodes, { name }, { spec: { unschedulable } });
+export async function setCordon(name: string, unschedulable: boolean, { api }: RunContext): Promise<void> {
+  await api.patch(resources.nodes, { name }, { spec: { unschedulable } });
+}
 
 /** Gives what kept the node from being emptied, pod by pod. */
 export async function drainNode(node: string, limitMs: number, context: RunContext): Promise<string[]> {

@@ -1,3 +1,4 @@
+import { realMs } from "#base/time";
 import { isPodReady } from "#kube/pods";
 import { pods, services } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
@@ -16,8 +17,9 @@ const selects = ({ metadata, spec }: Service, pod: Pod): boolean =>
 
 /** Routes trail readiness. A drill starts from a cluster at rest, so it waits for them. */
 export async function untilRouted(context: RunContext): Promise<void> {
-  const { api, control, timeline } = context;
+  const { api, control, clock, capabilities, signal, timeline } = context;
   const { routingDelayMs = 0 } = timeline;
+  if (!capabilities.has("readings")) return clock.sleep(realMs(routingDelayMs), signal);
   const [allPods, allServices] = await Promise.all([api.list(pods), api.list(services)]);
   const due = allPods.filter(
     (pod) => isPodReady(pod) && allServices.some((service) => selects(service, pod)),

@@ -13,13 +13,14 @@ import { verdictOf } from "#judge/judge";
 import { RECORD_FORMAT } from "#record/format";
 import type { RunRecord, Timeline } from "#record/record";
 import { MAX_ENTRIES } from "#record/recorder/timeline-builder";
+import { refuseUnsupportedSteps } from "./requirements.ts";
 import { createSession, sharedAbortController, type DrillSession, type SessionOptions } from "./session.ts";
 import { untilActedOn } from "./controller-effects.ts";
 import { applyManifests, refOf } from "./object-steps.ts";
 import { untilRouted } from "./routing.ts";
 
-const READY_LIMIT_MS = 120_000;
-const LAST_ANSWER_LIMIT = realSeconds(2);
+const READY_TIMEOUT_MS = 120_000;
+const FINAL_READ_TIMEOUT = realSeconds(2);
 
 /** An interrupted run has the verdict `error`. */
 export interface RunOptions extends SessionOptions {
@@ -36,6 +37,7 @@ export interface RunOptions extends SessionOptions {
  */
 export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRecord> {
   const { driver, remark } = options;
+  refuseUnsupportedSteps(driver, drill.steps);
   const cluster = await driver.start({ namePrefix: "drill", settings: drill.cluster, remark });
   const abortController = sharedAbortController();
   const limit = driver.clock.after(realMs(MAX_RUN_MS), () =>
@@ -45,7 +47,7 @@ export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRe
   options.signal.addEventListener("abort", interrupt);
   if (options.signal.aborted) interrupt();
   try {
-    return await record(drill, cluster, { ...options, signal: abortController.signal });
+    return await runAndRecord(drill, cluster, { ...options, signal: abortController.signal });
   } finally {
     options.signal.removeEventListener("abort", interrupt);
     limit.cancel();
@@ -54,25 +56,25 @@ export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRe
   }
 }
 
-async function record(drill: Drill, cluster: StartedCluster, options: RunOptions): Promise<RunRecord> {
+async function runAndRecord(drill: Drill, cluster: StartedCluster, options: RunOptions): Promise<RunRecord> {
   const { signal } = options;
   const { api, control, clock } = cluster;
   const session = createSession(cluster, drill, options);
   const { recorder, checker } = session;
   const { timeline } = recorder;
   const warnings = new Set<string>();
-  api.onWarning = (warning) => void warnings.add(warning);
+  api.onWarning = (warning) => warnings.add(warning);
   const { isolation } = await control.status();
   options.onStart?.(cluster, timeline);
 
   let fromMs = clock.now().epochMs;
-  const play = async (): Promise<void> => {
+  const run = async (): Promise<void> => {
     await recorder.start(signal);
     if (!(await setUp(drill, session))) return;
     fromMs = clock.now().epochMs;
     await (options.script?.(session) ?? runSteps(drill, session));
   };
-  const error = await untilAborted(play(), signal).then(
+  const error = await untilAborted(run(), signal).then(
     () => undefined,
     (failure: unknown) => {
       if (isExpected(failure)) return failure.message;
@@ -80,16 +82,16 @@ async function record(drill: Drill, cluster: StartedCluster, options: RunOptions
     },
   );
   const window = { fromMs, toMs: clock.now().epochMs };
-  await clock.within(LAST_ANSWER_LIMIT, () => recorder.readRemaining()).catch(() => {});
+  await clock.within(FINAL_READ_TIMEOUT, () => recorder.readRemaining()).catch(() => {});
 
   const { checks } = checker;
   const rules = imageRuleProblems(drill, timeline);
   // A drill that only waits has no check to carry this doubt.
-  const idleFault =
+  const missedFault =
     checks.length === 0 && !options.script ? missedFaultDoubt({ timeline, window }) : undefined;
   const doubts = [
     ...rules.doubts,
-    ...(idleFault === undefined ? [] : [idleFault]),
+    ...(missedFault === undefined ? [] : [missedFault]),
     ...lostNodeDoubts(timeline, window),
     ...recorder.crashed.map((name) => `kubedrill's ${name} died, which the drill did not ask for`),
     ...(recorder.overflowed ? [`the run was too large to record: over ${MAX_ENTRIES} entries`] : []),
@@ -138,7 +140,7 @@ async function setUp(
   for (const { id, resource, source } of manifests) {
     if (!WORKLOAD_KINDS.includes(resource.kind)) continue;
     const ready = { type: "ready", of: context.names.shorten(id) } as const;
-    if (!(await checker.waitFor(ready, source, { limitMs: READY_LIMIT_MS, isSetUp: true }))) return false;
+    if (!(await checker.waitFor(ready, source, { limitMs: READY_TIMEOUT_MS, isSetUp: true }))) return false;
   }
   await untilRouted(context);
   return true;
@@ -148,15 +150,15 @@ async function runSteps(
   drill: Drill,
   { stepRunner, checker, context: { clock } }: DrillSession,
 ): Promise<void> {
-  const whole = { atMs: clock.now().epochMs };
-  checker.phase = whole;
+  const wholeRun = { atMs: clock.now().epochMs };
+  checker.phase = wholeRun;
   for (const step of drill.steps) {
-    const goesOn = await stepRunner.run(step).catch((error: unknown) => {
+    const canContinue = await stepRunner.run(step).catch((error: unknown) => {
       throw isExpected(error) ? new UserError(located(step.source, error.message)) : error;
     });
-    if (!goesOn) return stepRunner.loads.stop("all");
+    if (!canContinue) return stepRunner.loads.stop("all");
   }
   await stepRunner.finish();
-  checker.phase = whole;
+  checker.phase = wholeRun;
   await checker.expect(drill.expected, clock.now().epochMs + 1);
 }

@@ -32,16 +32,16 @@ export function sharedAbortController(): AbortController {
 }
 
 export function createSession(
-  { api, control, clock }: ClusterAccess,
+  { api, control, clock, sharedCpuCount }: ClusterAccess,
   { names, cluster, redactor }: Pick<Drill, "names" | "cluster" | "redactor">,
   { driver, signal, onStep = () => {}, onCheck = () => {} }: SessionOptions,
 ): DrillSession {
-  const recorder = new RunRecorder({ api, control, clock }, redactor);
+  const access = { api, control, clock, sharedCpuCount };
+  const recorder = new RunRecorder(access, redactor);
   recorder.timeline.routingDelayMs = configOf("", cluster, "none").routingDelayMs;
   const context = {
-    api,
-    control,
-    clock,
+    ...access,
+    capabilities: driver.capabilities,
     random: driver.random,
     signal,
     names,

@@ -23,7 +23,13 @@ const REMEDIES = new Set([...REMEDY_VERBS, "uncordon"]);
 
 const nodeName = (target: string): string => target.slice("node/".length);
 
-/** Takes a drill's steps. */
+interface StepResult {
+  /** False if a wait timed out or a drain ended otherwise than expected, so that later steps make no sense. */
+  readonly canContinue?: boolean;
+  readonly deletedPods?: readonly RecordedPod[];
+}
+
+/** Runs a drill's steps one at a time, and adds each to the timeline. */
 export class StepRunner {
   readonly loads: LoadRunner;
   private readonly targets: TargetResolver;
@@ -48,15 +54,11 @@ export class StepRunner {
     const entry: StepEntry = { atMs: clock.now().epochMs, type: step.type, text: describe(step) + until };
     timeline.steps.push(entry);
     this.onStep(entry);
-    const result = await this.perform(step, entry);
-    const isSeen = await this.effects.await(
-      step,
-      entry,
-      Array.isArray(result) ? (result as RecordedPod[]) : [],
-    );
+    const { canContinue = true, deletedPods = [] } = await this.execute(step, entry);
+    const isSeen = await this.effects.awaitEffectOf(step, entry, deletedPods);
     if (!isSeen) this.recordUnseen(`"${entry.text}" takes effect`, step.source);
     entry.toMs = clock.now().epochMs;
-    return result !== false;
+    return canContinue;
   }
 
   /** Lets what the steps set in motion play out, and then ends the loads. */
@@ -80,7 +82,29 @@ export class StepRunner {
     return REMEDIES.has(step.type) ? { ...step, target: this.targets.forRemedy(step.target) } : step;
   }
 
-  private async perform(step: Step, entry: StepEntry): Promise<unknown> {
+  private async execute(step: Step, entry: StepEntry): Promise<StepResult> {
+    const { context, checker } = this;
+    switch (step.type) {
+      case "delete":
+        checker.existed.add(context.names.resolve(step.target).id);
+        return { deletedPods: await objects.deleteObject(step, context) };
+      case "drain":
+        return { canContinue: await this.drain(step, step.source) };
+      case "waitUntil": {
+        const isTooSoon = (): boolean => !this.effects.haveAllCome();
+        const options = { limitMs: step.timeoutMs, speed: step.speed, isTooSoon };
+        return { canContinue: await checker.waitFor(step.until, step.source, options) };
+      }
+      default:
+        await this.executeWithoutResult(step, entry);
+        return {};
+    }
+  }
+
+  private async executeWithoutResult(
+    step: Exclude<Step, { type: "delete" | "drain" | "waitUntil" }>,
+    entry: StepEntry,
+  ): Promise<void> {
     const { context, checker, loads } = this;
     const { api, control, clock, signal, names } = context;
     switch (step.type) {
@@ -89,7 +113,8 @@ export class StepRunner {
       case "phase": {
         const phase = { atMs: await loads.nextBoundary(), name: step.text };
         context.timeline.phases.push(phase);
-        return (checker.phase = phase);
+        checker.phase = phase;
+        return;
       }
       case "expect":
         if (!step.expected.every(({ expectation }) => isOfRequests(expectation)))
@@ -106,16 +131,11 @@ export class StepRunner {
         return objects.restartWorkload(step, context);
       case "undo":
         return objects.undoRollout(step, context);
-      case "delete":
-        checker.existed.add(names.resolve(step.target).id);
-        return objects.deleteObject(step, context);
       case "cordon":
       case "uncordon":
         return objects.setCordon(nodeName(step.target), step.type === "cordon", context);
       case "addNode":
         return objects.addNodes(step, context);
-      case "drain":
-        return this.drain(step, step.source);
       case "load":
         return loads.start(step);
       case "stopLoad":
@@ -131,14 +151,9 @@ export class StepRunner {
         return setMetric(step, api);
       case "wait":
         return clock.sleep(realMs(step.forMs), signal);
-      case "waitUntil":
-        return checker.waitFor(step.until, step.source, {
-          limitMs: step.timeoutMs,
-          speed: step.speed,
-          isTooSoon: () => !this.effects.haveAllCome(),
-        });
       case "fastForward":
-        return void (await waitUntil(() => false, { limitMs: step.by, speed: step.speed }, context));
+        await waitUntil(() => false, { limitMs: step.by, speed: step.speed }, context);
+        return;
       default:
         await control.fault({
           verb: step.type,

@@ -37,6 +37,7 @@ export class RunRecorder {
   private readonly versions = new Map<Resource<KubeObject>, Map<string, number>>();
   private lastCatchUp = Promise.resolve();
   private nextCatchUp?: Promise<void>;
+  private readonly sharesHost: boolean;
   private sampleHost = (): void => {};
 
   private readonly builder = new TimelineBuilder();
@@ -46,12 +47,13 @@ export class RunRecorder {
   private readonly clock: Clock;
 
   constructor(
-    { api, control, clock }: ClusterAccess,
+    { api, control, clock, sharedCpuCount }: ClusterAccess,
     private readonly redactor: Redactor,
   ) {
     this.api = api;
     this.control = control;
     this.clock = clock;
+    this.sharesHost = sharedCpuCount !== undefined;
     this.logs = new ContainerLogs(this.timeline, api, clock, redactor);
   }
 
@@ -81,7 +83,7 @@ export class RunRecorder {
       };
       return follow(this.api, resource, onChange, { clock, signal });
     };
-    this.sampleHost = monitorHost(builder.timeline.host, clock, signal);
+    if (this.sharesHost) this.sampleHost = monitorHost(builder.timeline.host, clock, signal);
     await Promise.all([
       watch(resources.pods, (before, after, atMs) => {
         builder.pod(before, after, atMs);

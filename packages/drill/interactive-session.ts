@@ -1,0 +1,83 @@
+// The engine behind the typed API: a cluster whose steps come one at a time from code, and not from a drill file.
+import { UserError } from "#base/errors";
+import type { ClusterDriver, StartedCluster } from "#driver/cluster-driver";
+import type { SecondResult } from "#load/results";
+import { redactReport } from "#record/redaction/redact-report";
+import { Redactor } from "#record/redaction/redactor";
+import { checkLine } from "#report/drill-lines";
+import { remarksOn } from "./file/drill.ts";
+import { throwawaySettings } from "./file/read-drill.ts";
+import { StepReader } from "./file/step-reader.ts";
+import { Names } from "./objects/names.ts";
+import { refuseUnsupportedSteps } from "./run/requirements.ts";
+import { createSession, sharedAbortController } from "./run/session.ts";
+
+export interface InteractiveSession<C extends StartedCluster> {
+  readonly cluster: C;
+  /** Checks and runs a step, written as in a drill file. Rejects if it is a wait or an expectation that does not pass. */
+  readonly step: (written: object) => Promise<void>;
+  /** Runs a `load` step with these keys to its end, and gives its results for each second. */
+  readonly load: (target: string, keys: object) => Promise<readonly SecondResult[]>;
+  readonly dispose: () => Promise<void>;
+}
+
+interface InteractiveOptions {
+  /** The keys of a cluster file, not yet validated. */
+  readonly settings: object;
+  /** The folder that relative paths start from. */
+  readonly base: string;
+  readonly remark: (text: string) => void;
+}
+
+export async function startInteractiveSession<C extends StartedCluster>(
+  driver: ClusterDriver<C>,
+  { settings: written, base, remark }: InteractiveOptions,
+): Promise<InteractiveSession<C>> {
+  const names = new Names("default");
+  const redactor = new Redactor();
+  const settings = redactor.redactingErrors(() =>
+    throwawaySettings({ value: written, locate: () => "startCluster" }, base),
+  );
+  // A test may also make and change objects with a client of its own.
+  names.objects.unlisted = "any";
+  const reader = new StepReader({ names, redactor, variables: {}, base }, settings);
+  const cluster = await driver.start({ namePrefix: "test", settings, remark });
+  const abortController = sharedAbortController();
+  const { checker, stepRunner, recorder } = createSession(
+    cluster,
+    { names, redactor, cluster: settings },
+    { driver, signal: abortController.signal },
+  );
+  const dispose = (): Promise<void> => {
+    abortController.abort(new UserError("the cluster was disposed of"));
+    return cluster.dispose();
+  };
+  await recorder.start(abortController.signal).catch(async (error: unknown) => {
+    await dispose();
+    throw error;
+  });
+
+  let stepCount = 0;
+  const step = async (value: object): Promise<void> => {
+    stepCount += 1;
+    const source = `step ${stepCount}`;
+    try {
+      const read = reader.step({ value, locate: () => source });
+      refuseUnsupportedSteps(driver, [read]);
+      for (const text of remarksOn([read])) remark(text);
+      await stepRunner.run(read);
+    } catch (error) {
+      throw redactor.redactError(error);
+    }
+    const unmet = checker.checks.filter((check) => check.source === source && check.outcome !== "pass");
+    if (unmet.length === 0) return;
+    const lines = redactReport(unmet, redactor).map((check) => checkLine(check).trim());
+    throw new UserError(lines.join("\n"));
+  };
+  const load = async (target: string, keys: object): Promise<readonly SecondResult[]> => {
+    const name = `${target} (${stepCount + 1})`;
+    await step({ load: { ...keys, target, name, background: false } });
+    return recorder.timeline.loads.find((each) => each.name === name)?.seconds ?? [];
+  };
+  return { cluster, step, load, dispose };
+}
