@@ -16,8 +16,8 @@ import {
 import { startAgent } from "./agent.ts";
 import { MemoryApi } from "./api.fixtures.ts";
 import { ClusterObjects } from "./cluster-objects.ts";
-import { MemoryRuntime } from "./runtime/runtime.fixtures.ts";
 import { processRuntimeTraits } from "./runtime/process-traits.ts";
+import { MemoryRuntime } from "./runtime/runtime.fixtures.ts";
 import { StatusDeduplicator } from "./status/status-deduplicator.ts";
 
 const IDENTITY = {

@@ -1,3 +1,4 @@
+// The node agent, which is kubedrill's kubelet (`pkg/kubelet/kubelet.go`): this file wires its parts together.
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { realMs, realSeconds } from "#base/time";
@@ -8,40 +9,40 @@ import type { ObjectName } from "#kube/meta";
 import type { Pod, PodStatus } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import { NodeUsage } from "#proto/node";
-import { usageSubject } from "#protocol/names/subjects";
 import type { Address } from "#protocol/names/network";
-import { HOST_ARCHITECTURE } from "#protocol/settings/node-traits";
+import { usageSubject } from "#protocol/names/subjects";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
+import { HOST_ARCHITECTURE } from "#protocol/settings/node-traits";
 import { metricsResolution } from "#protocol/settings/timings";
 import { readOnScrape } from "#telemetry/metrics";
 import type { Bus } from "#transport/bus";
 import { encode } from "#transport/rpc";
 import type { ClusterObjects } from "./cluster-objects.ts";
+import { EvictionManager } from "./eviction/eviction-manager.ts";
+import type { PressureCondition } from "./eviction/thresholds.ts";
 import { NodeReporter, registerNode } from "./node/node-reporter.ts";
 import type { NodeContext } from "./pods/pod-context.ts";
 import { PodManager } from "./pods/pod-manager.ts";
-import { EvictionManager } from "./eviction/eviction-manager.ts";
-import type { PressureCondition } from "./eviction/thresholds.ts";
 import type { Prober } from "./probes/prober.ts";
 import type { RuntimeClient } from "./runtime/runtime-client.ts";
 import type { RuntimeTraits } from "./runtime/traits.ts";
 import type { StatusDeduplicator } from "./status/status-deduplicator.ts";
 
-/** How long a runtime that starts along with its agent has, before the node reports it down. */
+/** How long a runtime that starts along with its agent may take to answer, before the node reports it as down. */
 const RUNTIME_START_TIMEOUT = realSeconds(5);
 const REWATCH_DELAY = realMs(100);
 
-/** All that one agent uses. It keeps no state elsewhere, so a process can hold many. */
+/** The dependencies of one agent. An agent keeps no state elsewhere, so a process can hold many. */
 export interface AgentDeps extends ComponentDeps {
   readonly config: NodeConfig;
   /** Where the agent serves logs and streams. */
   readonly address: Address;
   readonly cluster: Pick<ClusterConfig, "isolation" | "metricsResolutionMs">;
-  /** Its writes must not wait for informers. */
+  /** A client whose writes do not wait for informers. */
   readonly api: ApiClient;
   readonly bus: Pick<Bus, "publish">;
-  /** The node's pods. Like `objects`, it must have synced. */
+  /** The pods that are bound to this node. This cache and `objects` must have synced. */
   readonly pods: ObjectCache<Pod>;
   readonly objects: ClusterObjects;
   readonly runtime: RuntimeClient;
@@ -51,15 +52,15 @@ export interface AgentDeps extends ComponentDeps {
 }
 
 export interface Agent {
-  /** Resolves once its Node is Ready. */
+  /** Resolves once the Node is Ready. */
   readonly ready: Promise<void>;
   readonly probesOf: PodManager["probesOf"];
   readonly statusOf: (pod: ObjectName) => PodStatus | undefined;
-  /** Lets go of `objects`, which other agents share. Its clock, API and runtime are the caller's to stop. */
+  /** Stops listening to `objects`, which other agents share. The caller stops the clock, API client and runtime. */
   readonly release: () => void;
 }
 
-/** Resolves once the node is registered. */
+/** Starts an agent, and resolves once its Node is registered. */
 export async function startAgent(deps: AgentDeps): Promise<Agent> {
   const { config, address, traits, cluster, api, pods } = deps;
   const identity = { config, address, traits, architecture: HOST_ARCHITECTURE };
@@ -95,7 +96,7 @@ export async function startAgent(deps: AgentDeps): Promise<Agent> {
   };
 }
 
-/** The kubelet's series on its node. */
+/** Registers the kubelet's metrics about its node. */
 function registerNodeMetrics({ metrics, config }: AgentDeps, manager: PodManager): void {
   readOnScrape(metrics, "kubelet_node_name", "1, with the node's name.", { node: config.name }, () => 1);
   readOnScrape(
@@ -107,6 +108,7 @@ function registerNodeMetrics({ metrics, config }: AgentDeps, manager: PodManager
   );
 }
 
+/** Passes the runtime's changes to the pods, and its outages to the Node. Watches again whenever the watch ends. */
 async function watchRuntime(deps: AgentDeps, manager: PodManager, reporter: NodeReporter): Promise<never> {
   const { runtime, clock, log } = deps;
   const allowance = clock.after(RUNTIME_START_TIMEOUT, () => reporter.setRuntimeUp(false));
@@ -135,7 +137,7 @@ async function watchRuntime(deps: AgentDeps, manager: PodManager, reporter: Node
   }
 }
 
-/** One question at a time, so that none pile up behind a runtime that is frozen. */
+/** Publishes usage with one request at a time, so that none pile up behind a frozen runtime. */
 async function keepPublishingUsage(deps: AgentDeps): Promise<never> {
   for (;;) {
     await deps.clock.sleep(metricsResolution(deps.cluster));

@@ -29,7 +29,10 @@ export interface WatchedConfig extends ConfigLookup, StorageLookup {
   readonly close: () => void;
 }
 
-/** What agents read besides their pods. Agents in one process share it; a change reaches only those it concerns. */
+/**
+ * The objects that agents read besides their pods. Agents in one process share the caches, and a change is passed
+ * only to the listeners that asked for the changed object.
+ */
 export class ClusterObjects {
   readonly servicesIn: Index<Service>;
   private readonly listeners = new SetsByKey<() => void>();
@@ -43,29 +46,29 @@ export class ClusterObjects {
     }
   }
 
-  /** Returns the function that ends the watch. */
+  /** Calls the listener whenever the Node changes. Returns the function that ends the watch. */
   watchNode(name: string, listener: () => void): () => void {
     this.listeners.add(`nodes/${name}`, listener);
     return () => this.listeners.delete(`nodes/${name}`, listener);
   }
 
-  /** The listener hears of changes to whatever has been looked up, whether or not it was found. */
+  /** Gives look-ups for one pod. The listener is called when any object that was looked up changes or appears. */
   watchConfig(namespace: string | undefined, listener: () => void): WatchedConfig {
-    const topics = new Set<string>();
+    const watchedKeys = new Set<string>();
     const local = (name = ""): string => keyFor({ namespace, name });
-    const follow = (kind: string, key: string): string => {
-      topics.add(`${kind}/${key}`);
+    const watched = (kind: string, key: string): string => {
+      watchedKeys.add(`${kind}/${key}`);
       this.listeners.add(`${kind}/${key}`, listener);
       return key;
     };
     return {
-      configMap: (name) => this.caches.configMaps.get(follow("configMaps", local(name))),
-      secret: (name) => this.caches.secrets.get(follow("secrets", local(name))),
-      claim: (name) => this.caches.claims.get(follow("claims", local(name))),
-      volume: (name) => this.caches.volumes.get(follow("volumes", name)),
-      attachment: (name) => this.caches.attachments.get(follow("attachments", name)),
+      configMap: (name) => this.caches.configMaps.get(watched("configMaps", local(name))),
+      secret: (name) => this.caches.secrets.get(watched("secrets", local(name))),
+      claim: (name) => this.caches.claims.get(watched("claims", local(name))),
+      volume: (name) => this.caches.volumes.get(watched("volumes", name)),
+      attachment: (name) => this.caches.attachments.get(watched("attachments", name)),
       close: () => {
-        for (const topic of topics) this.listeners.delete(topic, listener);
+        for (const key of watchedKeys) this.listeners.delete(key, listener);
       },
     };
   }

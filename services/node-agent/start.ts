@@ -4,14 +4,14 @@ import { pods } from "#kube/resources";
 import { AgentService } from "#proto/node";
 import type { AgentLaunch } from "#protocol/messages/launch";
 import { startAgent } from "./agent.ts";
-import { watchClusterObjects } from "./watch-cluster-objects.ts";
-import { blockedWhilePartitioned } from "./server/partition.ts";
-import { connectHandler } from "./server/connect.ts";
-import { logsHandler } from "./server/logs.ts";
 import type { Prober } from "./probes/prober.ts";
 import type { RuntimeClient } from "./runtime/runtime-client.ts";
 import type { RuntimeTraits } from "./runtime/traits.ts";
+import { connectHandler } from "./server/connect.ts";
+import { logsHandler } from "./server/logs.ts";
+import { blockedWhilePartitioned } from "./server/partition.ts";
 import { StatusDeduplicator } from "./status/status-deduplicator.ts";
+import { watchClusterObjects } from "./watch-cluster-objects.ts";
 
 export interface AgentServiceDeps extends ClientDeps<AgentLaunch> {
   readonly runtime: RuntimeClient;
@@ -19,6 +19,7 @@ export interface AgentServiceDeps extends ClientDeps<AgentLaunch> {
   readonly traits: RuntimeTraits;
 }
 
+/** Starts the agent of one node and serves its logs and streams. Resolves once the Node is Ready. */
 export async function start(deps: AgentServiceDeps): Promise<void> {
   const { launch, clock, random, log, metrics, runtime } = deps;
   const { api, informers, bus, link } = connect(deps, "kubelet");
@@ -46,7 +47,7 @@ export async function start(deps: AgentServiceDeps): Promise<void> {
   deps.answer("probes", ({ podUid }) => agent.probesOf(podUid));
   const handlers = blockedWhilePartitioned(link, {
     ...logsHandler(agent.statusOf, runtime),
-    // A connection of their own, so that a large copy delays no probe.
+    // Streams get a connection of their own, so that a large copy delays no probe.
     connect: connectHandler(agent.statusOf, deps.rpc.connect(launch.runtime)),
   });
   await deps.rpc.serve(launch.agent).add(AgentService, handlers).listen();

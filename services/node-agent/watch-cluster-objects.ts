@@ -4,6 +4,7 @@ import { ClusterObjects } from "./cluster-objects.ts";
 
 const { configMaps, secrets, persistentVolumeClaims, persistentVolumes } = resources;
 
+/** Starts the informers for the objects that agents read besides their pods. */
 export const watchClusterObjects = (informers: Informers): ClusterObjects =>
   new ClusterObjects({
     configMaps: informers.of(configMaps),

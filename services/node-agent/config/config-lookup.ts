@@ -6,7 +6,7 @@ export interface ConfigLookup {
   readonly secret: (name: string | undefined) => Secret | undefined;
 }
 
-/** The manifest asks for something that is missing or cannot be given. The message is for the user. */
+/** The error for a manifest that asks for something missing or unsupported. The message is shown to the user. */
 export class ConfigError extends Error {}
 
 export type ConfigKind = "ConfigMap" | "Secret";
@@ -19,7 +19,10 @@ export interface ConfigRef {
 const decoded = (data: Readonly<Record<string, string>> = {}, encoding: BufferEncoding): [string, Buffer][] =>
   Object.entries(data).map(([key, value]) => [key, Buffer.from(value, encoding)]);
 
-/** The object's entries; none if it is optional and missing. Only volumes see a ConfigMap's `binaryData`. */
+/**
+ * Reads the entries of a ConfigMap or Secret, or none if it is optional and missing. Only volumes see a ConfigMap's
+ * `binaryData`.
+ */
 export function readConfig(
   lookup: ConfigLookup,
   kind: ConfigKind,

@@ -1,4 +1,4 @@
-// A container's resources as its runtime is told them.
+// A container's resources, in the form that its runtime takes.
 import { sum } from "#base/collections";
 import { qosClass } from "#kube/pod-resources";
 import { allContainers, isSidecar } from "#kube/pods";
@@ -16,11 +16,14 @@ export const toEnforcedResources = ({ requests, limits }: ResourceRequirements =
   memoryLimitBytes: toUnits(limits?.memory),
 });
 
-/** A container with no limit of its own is held to the pod's. */
+/** Gives the resources to enforce on a container. One with no limit of its own is held to the pod's. */
 export const resourcesOf = ({ spec }: Pod, { resources }: Container): EnforcedResources =>
   toEnforcedResources({ ...resources, limits: { ...spec.resources?.limits, ...resources?.limits } });
 
-/** The more of its node a Burstable container requests, the later it is killed. */
+/**
+ * Gives a container's `oom_score_adj`, as `pkg/kubelet/qos/policy.go` does. The more of the node's memory a Burstable
+ * container requests, the later it is killed.
+ */
 export function oomScoreAdjOf({ spec }: Pod, container: Container, nodeMemoryBytes: number): number {
   const qos = qosClass(spec);
   if (qos === "Guaranteed" || spec.priorityClassName === "system-node-critical") return GUARANTEED_ADJ;
@@ -29,7 +32,7 @@ export function oomScoreAdjOf({ spec }: Pod, container: Container, nodeMemoryByt
   const requestOf = ({ resources }: Pick<Container, "resources">): number =>
     toUnits(resources?.requests?.memory);
   const all = allContainers(spec);
-  // What the pod requests beyond its containers is divided among them.
+  // Memory that the pod requests beyond its containers' requests is divided among them.
   const spare = Math.max(0, requestOf(spec) - sum(all, requestOf));
   // A sidecar must outlast the containers that it serves.
   const least = isSidecar(container) ? Math.min(...spec.containers.map(requestOf)) : 0;

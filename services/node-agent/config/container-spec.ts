@@ -4,11 +4,12 @@ import { isSidecar, lastingContainers } from "#kube/pods";
 import type { Container, Pod, Probe, VolumeMount } from "#kube/types";
 import { PortProtocol, type ContainerSpecInit, type PortInit, type SiblingInit } from "#proto/node";
 import { variableOf } from "#protocol/settings/stand-in-profile";
-import { toEnforcedResources, resourcesOf } from "./container-resources.ts";
 import { ConfigError } from "./config-lookup.ts";
+import { toEnforcedResources, resourcesOf } from "./container-resources.ts";
 import { expand, type Environment } from "./environment.ts";
 import { holdsFiles } from "./volumes.ts";
 
+/** Builds the runtime's description of one container. Throws ConfigError if the manifest cannot be honoured. */
 export function containerSpecOf(
   pod: Pod,
   container: Container,
@@ -54,7 +55,10 @@ export function containerSpecOf(
   };
 }
 
-/** Only the manifest can be judged: the user that the real image names is not known. */
+/**
+ * Enforces `runAsNonRoot` (`pkg/kubelet/kuberuntime/security_context_others.go`). Only the manifest's `runAsUser` is
+ * checked, because the user that the real image names is not known.
+ */
 function checkUser({ metadata: { name, namespace, uid }, spec }: Pod, container: Container): void {
   const { runAsNonRoot, runAsUser } = { ...spec.securityContext, ...container.securityContext };
   if (!runAsNonRoot || runAsUser !== 0) return;
@@ -62,6 +66,7 @@ function checkUser({ metadata: { name, namespace, uid }, spec }: Pod, container:
   throw new ConfigError(`container's runAsUser breaks non-root policy (${subject})`);
 }
 
+/** Expands and checks a mount's sub-path, like `makeMounts` in `pkg/kubelet/kubelet_pods.go`. */
 function subPathOf({ subPath = "", subPathExpr }: VolumeMount, environment: Environment): string {
   const required = (name: string): string => {
     const value = environment.get(name);

@@ -3,7 +3,7 @@ import { parseQuantity } from "#kube/quantity";
 import type { Labels, Pod, ResourceFieldSelector, ResourceList } from "#kube/types";
 import { ConfigError } from "./config-lookup.ts";
 
-/** What a pod can learn of itself. */
+/** The values that the downward API can expose to a pod. */
 export interface DownwardApiSource {
   readonly pod: Pod;
   readonly podIp?: string;
@@ -17,6 +17,7 @@ const formatPairs = (pairs: Labels = {}): string =>
     .map((key) => `${key}=${JSON.stringify(pairs[key])}`)
     .join("\n");
 
+/** Reads a `fieldRef`, as `pkg/fieldpath/fieldpath.go` and `pkg/kubelet/kubelet_pods.go` do. */
 export function fieldValue(fieldPath: string, { pod, podIp = "", hostIp }: DownwardApiSource): string {
   const { metadata, spec } = pod;
   const [, map, key = ""] = /^metadata\.(labels|annotations)\['(.*)'\]$/.exec(fieldPath) ?? [];
@@ -50,7 +51,10 @@ export function fieldValue(fieldPath: string, { pod, podIp = "", hostIp }: Downw
   }
 }
 
-/** In units of the divisor, rounded up. A limit that is not set reads as the pod's, or else the node's. */
+/**
+ * Reads a `resourceFieldRef` in units of its divisor, rounded up (`pkg/api/v1/resource/helpers.go`). A limit that is
+ * not set reads as the pod's limit, or else as the node's allocatable amount.
+ */
 export function resourceValue(
   { containerName, resource, divisor = "1" }: ResourceFieldSelector,
   { pod, allocatable }: DownwardApiSource,

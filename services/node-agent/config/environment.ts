@@ -4,10 +4,13 @@ import { fieldValue, resourceValue, type DownwardApiSource } from "./downward-ap
 
 export type Environment = ReadonlyMap<string, string>;
 
-/** Linux's bound on one argument or variable. It also stops variables that double each other. */
+/** Linux's limit on one argument or variable. The limit also stops variables that double each other without end. */
 const MAX_EXPANDED_CHARACTERS = 128 * 1024;
 
-/** Replaces `$(NAME)`. An unknown name stays as written, and `$$` is a dollar sign. */
+/**
+ * Replaces each `$(NAME)`, as `third_party/forked/golang/expansion/expand.go` does. An unknown name stays as written,
+ * and `$$` is a dollar sign.
+ */
 export function expand(text: string, valueOf: (name: string) => string | undefined): string {
   let added = 0;
   return text.replace(/\$\$|\$\(([^)]*)\)/g, (whole, name?: string) => {
@@ -20,7 +23,10 @@ export function expand(text: string, valueOf: (name: string) => string | undefin
   });
 }
 
-/** Service variables, then `envFrom`, then `env`: later ones win, and can refer to earlier ones. */
+/**
+ * Builds a container's environment from the Service variables, `envFrom` and `env`, in that order. A later entry
+ * overrides an earlier one, and can refer to it. See `makeEnvironmentVariables` in `pkg/kubelet/kubelet_pods.go`.
+ */
 export function environmentOf(
   container: Container,
   downwardApi: DownwardApiSource,

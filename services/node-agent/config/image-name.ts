@@ -10,7 +10,7 @@ const DIGEST_LENGTHS = new Map([
 const MAX_PATH_LENGTH = 255;
 const BAD_FORMAT = "invalid reference format";
 
-/** Why this is no image name, in the kubelet's words; undefined if it is one. */
+/** Says why an image name is invalid, in the kubelet's words (`pkg/util/parsers/parsers.go`), or gives undefined. */
 export function imageNameProblem(image: string): string | undefined {
   const problem = referenceProblem(image);
   const quoted = JSON.stringify(image);

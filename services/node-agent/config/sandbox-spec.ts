@@ -9,6 +9,7 @@ const MAX_KERNEL_HOSTNAME_LENGTH = 64;
 const MAX_NAMESERVERS = 3;
 const MAX_SEARCH_DOMAINS = 32;
 
+/** Builds the runtime's description of a pod's sandbox, like `pkg/kubelet/kuberuntime/kuberuntime_sandbox.go`. */
 export function sandboxSpecOf(pod: Pod): SandboxSpecInit {
   const { uid, namespace, name } = pod.metadata;
   const { hostNetwork, hostAliases = [] } = pod.spec;
@@ -47,7 +48,10 @@ function hostnamesOf({ metadata, spec }: Pod): Pick<SandboxSpecInit, "hostname" 
   );
 }
 
-/** A node has no resolver of its own, so the `Default` policy gives only what `dnsConfig` adds. */
+/**
+ * Builds a pod's resolv.conf, as `pkg/kubelet/network/dns/dns.go` does. A node has no resolver of its own, so the
+ * `Default` policy gives only what `dnsConfig` adds.
+ */
 function resolvConfOf({ metadata, spec }: Pod): string {
   const { dnsPolicy = "ClusterFirst", dnsConfig = {}, hostNetwork } = spec;
   const inCluster = dnsPolicy === "ClusterFirstWithHostNet" || (dnsPolicy === "ClusterFirst" && !hostNetwork);

@@ -7,7 +7,10 @@ const variableName = (name: string): string => name.toUpperCase().replaceAll("-"
 const hasClusterIp = ({ spec: { clusterIP } }: Service): boolean =>
   Boolean(clusterIP) && clusterIP !== "None";
 
-/** `NAME_SERVICE_HOST` and the rest, with Docker's link variables. Later Services win. */
+/**
+ * Gives `NAME_SERVICE_HOST`, `NAME_SERVICE_PORT` and Docker's link variables for each Service, as
+ * `pkg/kubelet/envvars/envvars.go` does. A later Service overrides an earlier one of the same name.
+ */
 export function serviceVariables(services: readonly Service[], podNetwork: PodNetwork): Map<string, string> {
   return new Map(services.filter(hasClusterIp).flatMap((service) => variablesOf(service, podNetwork)));
 }

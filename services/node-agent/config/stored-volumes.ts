@@ -6,7 +6,7 @@ import type { VolumeInit } from "#proto/node";
 import { ConfigError } from "./config-lookup.ts";
 
 export interface StorageLookup {
-  /** In the pod's namespace. */
+  /** Finds a PersistentVolumeClaim in the pod's namespace. */
   readonly claim: (name: string) => PersistentVolumeClaim | undefined;
   readonly volume: (name: string) => PersistentVolume | undefined;
   readonly attachment: (name: string) => VolumeAttachment | undefined;
@@ -14,9 +14,15 @@ export interface StorageLookup {
 
 export type StoredSource = Pick<VolumeInit, "nodePath" | "clusterFolder" | "readOnly">;
 
-/** Not a failure: the controllers say on the pod why it waits, if it does for long. */
+/**
+ * Thrown while a volume waits to be attached. The agent records no event, because the controllers report a long wait.
+ */
 export class NotAttachedError extends Error {}
 
+/**
+ * Finds the volume that a pod's claim is bound to, with the errors of
+ * `pkg/kubelet/volumemanager/populator/desired_state_of_world_populator.go`.
+ */
 function boundVolume(pod: Pod, volume: Volume, name: string, storage: StorageLookup): PersistentVolume {
   const refuse = (why: string): never => {
     throw new ConfigError(`error processing PVC ${keyFor({ ...pod.metadata, name })}: ${why}`);
@@ -33,7 +39,7 @@ function boundVolume(pod: Pod, volume: Volume, name: string, storage: StorageLoo
   return bound.spec.claimRef?.uid === claim.metadata.uid ? bound : refuse("PVC is not bound");
 }
 
-/** Undefined for any other kind of volume. */
+/** Says where a hostPath or a claimed volume is stored. Gives undefined for any other kind of volume. */
 export function storedSourceOf(pod: Pod, volume: Volume, storage: StorageLookup): StoredSource | undefined {
   if (volume.hostPath) return { nodePath: volume.hostPath };
   const claimName = claimNameOf(pod, volume);
@@ -44,7 +50,7 @@ export function storedSourceOf(pod: Pod, volume: Volume, storage: StorageLookup)
   const readOnly = volume.persistentVolumeClaim?.readOnly || csi?.readOnly;
   if (volumeMode === "Block") throw new ConfigError("kubedrill does not support block volumes");
   if (hostPath) return { nodePath: hostPath, readOnly };
-  // Nobody can log in to a node to make the folder first.
+  // The folder is created if it is missing, because nobody can log in to a node to make it first.
   if (local) return { nodePath: { path: local.path, type: "DirectoryOrCreate" }, readOnly };
   const folder = folderOf(bound);
   if (!folder) {

@@ -13,17 +13,20 @@ export interface VolumeFile {
 const DEFAULT_MODE = 0o644;
 const PLACEHOLDER_TOKEN = Buffer.from("kubedrill-placeholder-token-that-opens-nothing");
 
-/** A volume that no container mounts is never set up, so it cannot fail. */
+/** Lists the volumes that some container mounts. Any other volume is never set up, so it cannot fail. */
 export function mountedVolumes({ spec }: Pod): Volume[] {
   const mounts = withEphemeralContainers(spec).flatMap(({ volumeMounts = [] }) => volumeMounts);
   return (spec.volumes ?? []).filter((volume) => mounts.some(({ name }) => name === volume.name));
 }
 
-/** The agent writes its files, so containers may only read it. */
+/** Tells whether the agent writes a volume's files, in which case containers may only read them. */
 export const holdsFiles = ({ configMap, secret, downwardAPI, projected }: Volume): boolean =>
   Boolean(configMap ?? secret ?? downwardAPI ?? projected);
 
-/** Undefined for an emptyDir. */
+/**
+ * Gives the files of a ConfigMap, Secret, downward API or projected volume (`pkg/volume/projected/projected.go`), or
+ * undefined for an emptyDir. Throws ConfigError for any other kind.
+ */
 export function filesOf(
   volume: Volume,
   downwardApi: DownwardApiSource,

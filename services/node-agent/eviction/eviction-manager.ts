@@ -22,12 +22,15 @@ export interface EvictionDeps extends ComponentDeps {
 }
 
 export interface EvictablePods {
-  /** Those that still hold resources, with the sizes that they were allocated. */
+  /** Lists the pods that still hold resources, with the sizes that they were allocated. */
   activePods(): Pod[];
   evict(eviction: Eviction): void;
 }
 
-/** Watches a node's memory and disk, and evicts pods when they run low or a pod stores too much. */
+/**
+ * Watches a node's memory and disk, and evicts pods when either runs low or a pod exceeds a storage limit. The
+ * counterpart of `pkg/kubelet/eviction/eviction_manager.go`.
+ */
 export class EvictionManager {
   private state = NO_PRESSURE;
 
@@ -45,14 +48,15 @@ export class EvictionManager {
         log.debug({ reason: messageOf(error) }, "could not check for pressure");
         return [];
       });
-      await (evictions.length > 0 ? this.evictAndWait(evictions) : clock.sleep(MONITOR_PERIOD));
+      if (evictions.length > 0) await this.evictAndWait(evictions);
+      else await clock.sleep(MONITOR_PERIOD);
     }
   }
 
   private async choosePodsToEvict(): Promise<Eviction[]> {
     const { runtime, clock, events, node } = this.context;
     const sample = await runtime.usage({ disk: true });
-    // Pods without files matter only to a shortage, and a node may have hundreds of them.
+    // Pods are grouped only if there are files or a shortage, because a node may have hundreds of them.
     const { used, pods: withFiles } = groupUsageByPod(
       sample.disk?.files?.length ? this.pods.activePods() : [],
       sample,
@@ -69,7 +73,7 @@ export class EvictionManager {
     return eviction ? [eviction] : [];
   }
 
-  /** Resolves once their resources are free, so that the next look evicts no pod for the same shortage. */
+  /** Evicts pods and waits until their resources are free, so that no other pod is evicted for the same shortage. */
   private async evictAndWait(evictions: readonly Eviction[]): Promise<void> {
     const { clock, events, metrics } = this.context;
     const total = counter(metrics, "kubelet_evictions", "Pods that a node has evicted.", ["eviction_signal"]);

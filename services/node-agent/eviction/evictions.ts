@@ -1,4 +1,4 @@
-// Which pods a node evicts or turns away, and what it says of them.
+// Which pods a node evicts or rejects under pressure, with the messages of `pkg/kubelet/eviction/helpers.go`.
 import { podAmounts, podRequests, qosClass } from "#kube/pod-resources";
 import { allContainers } from "#kube/pods";
 import { fromUnits, toUnits } from "#kube/quantity";
@@ -17,13 +17,14 @@ const MEMORY_TAINT = { key: "node.kubernetes.io/memory-pressure", effect: "NoSch
 export interface Eviction extends EvictionTerms {
   readonly pod: Pod;
   readonly message: string;
-  /** For the metric. */
+  /** The `eviction_signal` label of the metric. */
   readonly signal: string;
 }
 
 const priorityOf = ({ spec }: Pod): number => spec.priority ?? 0;
 const isCritical = (pod: Pod): boolean => priorityOf(pod) >= CLUSTER_CRITICAL_PRIORITY;
 
+/** Says why a node under pressure rejects a new pod, like `Admit` in `pkg/kubelet/eviction/eviction_manager.go`. */
 export function pressureRejection(
   pod: Pod,
   conditions: readonly PressureCondition[],
@@ -34,7 +35,7 @@ export function pressureRejection(
   return { reason: EVICTED, message: `The node had condition: [${conditions.join(" ")}]. ` };
 }
 
-/** Pods above their requests first, then by priority, then by how far above they are. QoS plays no part. */
+/** Ranks pods that exceed their requests first, then by priority, then by the excess. QoS class plays no part. */
 function rankForEviction(pods: readonly PodUsage[], resource: EvictionResource): PodUsage[] {
   return pods
     .filter(({ pod }) => !isCritical(pod))
@@ -67,7 +68,7 @@ function shortageMessage({ pod, total, containers }: PodUsage, crossing: Thresho
   ].join("");
 }
 
-/** One pod at a time, since that may be enough. */
+/** Chooses one pod to evict for a crossed threshold, since one may be enough. */
 export function evictionFor(
   crossing: ThresholdCrossing,
   pods: readonly PodUsage[],
@@ -84,7 +85,7 @@ export function evictionFor(
   };
 }
 
-/** Each limit that the pod has passed, as the metric names it and as the pod's status does. */
+/** Yields each storage limit that the pod exceeds, as the metric's signal and the status message. */
 function* exceededLimits({
   pod: { spec },
   total,
@@ -119,7 +120,7 @@ function* exceededLimits({
   }
 }
 
-/** For pods that store more than they said, however much room the node has. */
+/** Evicts the pods that exceed their own storage limits, however much space the node has. */
 export const storageEvictions = (pods: readonly PodUsage[]): Eviction[] =>
   pods.flatMap((usage) => {
     const [passed] = exceededLimits(usage);

@@ -1,4 +1,4 @@
-// A usage sample, arranged as eviction needs it.
+// Groups a node's usage sample by pod, for eviction.
 import type { Pod } from "#kube/types";
 import type { NodeUsage } from "#proto/node";
 import type { EvictionResource, UsageByResource } from "./thresholds.ts";
@@ -8,12 +8,12 @@ type Totals = Record<EvictionResource, number>;
 export interface PodUsage {
   readonly pod: Pod;
   readonly total: Totals;
-  /** By name. A container's storage is its logs and its writable layer. */
+  /** The usage of each container, by name. A container's storage is its logs and its writable layer. */
   readonly containers: Map<string, Totals>;
   readonly volumeBytes: Map<string, number>;
 }
 
-const nothing = (): Totals => ({ memory: 0, "ephemeral-storage": 0, inodes: 0 });
+const zeroTotals = (): Totals => ({ memory: 0, "ephemeral-storage": 0, inodes: 0 });
 
 export function groupUsageByPod(
   pods: readonly Pod[],
@@ -22,19 +22,20 @@ export function groupUsageByPod(
   const byUid = new Map<string, PodUsage>(
     pods.map((pod) => [
       pod.metadata.uid,
-      { pod, total: nothing(), containers: new Map(), volumeBytes: new Map() },
+      { pod, total: zeroTotals(), containers: new Map(), volumeBytes: new Map() },
     ]),
   );
-  const charge = (uid: string, container: string, resource: EvictionResource, amount: number): void => {
+  const addUsage = (uid: string, container: string, resource: EvictionResource, amount: number): void => {
     const usage = byUid.get(uid);
     if (!usage) return;
     usage.total[resource] += amount;
     if (!container) return;
-    const totals = usage.containers.get(container) ?? nothing();
+    const totals = usage.containers.get(container) ?? zeroTotals();
     totals[resource] += amount;
     usage.containers.set(container, totals);
   };
-  for (const { podUid, name, memoryBytes } of sample.containers) charge(podUid, name, "memory", memoryBytes);
+  for (const { podUid, name, memoryBytes } of sample.containers)
+    addUsage(podUid, name, "memory", memoryBytes);
 
   const { disk } = sample;
   const inMemory = { bytes: 0, inodes: 0 };
@@ -42,12 +43,12 @@ export function groupUsageByPod(
     const usage = byUid.get(podUid);
     if (volume) usage?.volumeBytes.set(volume, bytes);
     if (usage?.pod.spec.volumes?.find(({ name }) => name === volume)?.emptyDir?.medium === "Memory") {
-      charge(podUid, "", "memory", bytes);
+      addUsage(podUid, "", "memory", bytes);
       inMemory.bytes += bytes;
       inMemory.inodes += inodes;
     } else {
-      charge(podUid, container, "ephemeral-storage", bytes);
-      charge(podUid, container, "inodes", inodes);
+      addUsage(podUid, container, "ephemeral-storage", bytes);
+      addUsage(podUid, container, "inodes", inodes);
     }
   }
   const onDisk = disk && {

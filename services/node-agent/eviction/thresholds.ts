@@ -1,4 +1,4 @@
-// Which eviction thresholds a node has crossed, and the conditions that follow.
+// Which eviction thresholds a node has crossed, and the conditions that follow (`pkg/kubelet/eviction/helpers.go`).
 import { clusterSeconds, realMs, type Moment } from "#base/time";
 import {
   hardThresholds,
@@ -12,7 +12,7 @@ import type { NodeSize, Signal } from "#protocol/settings/node-resources";
 export type PressureCondition = "MemoryPressure" | "DiskPressure";
 export type EvictionResource = "memory" | "ephemeral-storage" | "inodes";
 
-/** What is in use, by resource. One that was not measured is absent. */
+/** The amount in use of each resource. A resource that was not measured is absent. */
 export type UsageByResource = Readonly<Partial<Record<EvictionResource, number>>>;
 
 export interface ThresholdCrossing {
@@ -22,14 +22,14 @@ export interface ThresholdCrossing {
   readonly threshold: number;
   readonly available: number;
   readonly sinceMs: number;
-  /** It has lasted for its grace period. */
+  /** Whether the threshold has been crossed for its whole grace period. */
   readonly gracePeriodMet: boolean;
 }
 
 export interface PressureState {
-  /** In the order in which they are dealt with. */
+  /** The crossed thresholds, in the order in which they are acted on. */
   readonly crossings: readonly ThresholdCrossing[];
-  /** The node's conditions, each with when it last had a cause. */
+  /** The node's pressure conditions, each with the last time that one of its thresholds was crossed. */
   readonly conditions: ReadonlyMap<PressureCondition, number>;
 }
 
@@ -53,10 +53,10 @@ function crossingsOf(
       const resource = resourceOf(signal);
       const threshold = levelOf(node, signal, isHard ? hardThresholds(node) : soft);
       if (used[resource] === undefined || threshold === 0) return [];
-      const room = resource === "memory" ? podMemoryBytes(node) : signalCapacity(node, signal);
-      const available = Math.max(0, room - used[resource]);
+      const capacity = resource === "memory" ? podMemoryBytes(node) : signalCapacity(node, signal);
+      const available = Math.max(0, capacity - used[resource]);
       const earlier = before.find((crossing) => crossing.signal === signal && crossing.isHard === isHard);
-      // Once it has begun to evict, a node goes on until it has some room to spare.
+      // Once a node has begun to evict, it goes on until it has also freed the minimum reclaim.
       if (available >= threshold + (earlier?.gracePeriodMet ? levelOf(node, signal, minimumReclaim) : 0))
         return [];
       const sinceMs = earlier?.sinceMs ?? now.epochMs;
@@ -66,7 +66,10 @@ function crossingsOf(
   );
 }
 
-/** A condition begins with the crossing, grace period or not, and outlasts it so that it does not flap. */
+/**
+ * Gives the state after a new usage sample. A condition begins as soon as a threshold is crossed, even within its
+ * grace period, and lasts for the transition period afterwards, so that it does not flap.
+ */
 export function nextPressure(
   node: NodeSize,
   before: PressureState,

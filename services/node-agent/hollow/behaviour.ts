@@ -1,4 +1,4 @@
-// What a hollow container does, as functions of the stand-in's settings and the time.
+// The scripted behaviour of a hollow container, as pure functions of the stand-in's settings and the time.
 import { toMillis } from "#kube/quantity";
 import type { Container, Probe } from "#kube/types";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
@@ -6,7 +6,9 @@ import { plannedExitOf } from "#protocol/messages/stand-in";
 import type { StandInProfile } from "#protocol/settings/stand-in-profile";
 import type { ProbeOutcome } from "../probes/prober.ts";
 
-/** On a pod: the CPU that each of its hollow containers uses. It can change while they run. */
+/**
+ * The pod annotation that sets how much CPU each of its hollow containers uses. The value can change while they run.
+ */
 export const CPU_ANNOTATION = "kubedrill.dev/hollow-cpu";
 const MAX_CPU_MILLIS = 1_024_000;
 export const SIGKILL_EXIT_CODE = 137;
@@ -15,7 +17,7 @@ export interface ContainerBehaviour {
   readonly profile: StandInProfile;
   readonly runsToCompletion: boolean;
   readonly startedAtMs: number;
-  /** What `inject` has done to it. */
+  /** The faults that `kubedrill inject` has added. */
   readonly injected?: {
     readonly hungAtMs?: number;
     readonly unready?: boolean;
@@ -42,16 +44,17 @@ const hungAtMs = (behaviour: ContainerBehaviour): number =>
     upAtMs(behaviour) + (behaviour.profile.hangAfter ?? Infinity),
   );
 
-/** Undefined for a text that is no amount of CPU. */
+/** Parses an amount of CPU into millicores. Gives undefined for any other text. */
 export function parseCpu(text: string): number | undefined {
   const millis = /^\d{1,7}(\.\d{1,3})?m?$/.test(text) ? toMillis(text) : Infinity;
   return millis <= MAX_CPU_MILLIS ? millis : undefined;
 }
 
-/** A busy loop wants one core. */
+/** Gives the CPU that a container tries to use. `burn` stands for a busy loop, which uses one core. */
 export const cpuMillisOf = ({ profile, injected }: ContainerBehaviour, annotatedMillis: number): number =>
   Math.max(annotatedMillis, profile.burn || injected?.burn ? 1000 : 0);
 
+/** Gives the memory that injected leaks have taken by this time. */
 export function injectedBytes({ injected }: ContainerBehaviour, nowMs: number): number {
   const { earlierBytes = 0, bytesPerSecond = 0, sinceMs = 0 } = injected?.leak ?? {};
   return earlierBytes + (bytesPerSecond * Math.max(0, nowMs - sinceMs)) / 1000;
@@ -65,25 +68,25 @@ export function memoryBytesOf(behaviour: ContainerBehaviour, nowMs: number): num
   );
 }
 
-/** How it ends if nothing more is done to it. A limit of 0 is none. */
+/** Gives the exit that a container comes to if it is left alone. A memory limit of 0 means no limit. */
 export function nextExitOf(
   behaviour: ContainerBehaviour,
   limitBytes: number,
   nowMs: number,
 ): ScheduledExit | undefined {
-  const roomBytes = (limitBytes || Infinity) - memoryBytesOf(behaviour, nowMs);
+  const headroomBytes = (limitBytes || Infinity) - memoryBytesOf(behaviour, nowMs);
   const outOfMemory = { code: SIGKILL_EXIT_CODE, reason: "OOMKilled" } as const;
-  if (roomBytes < 0) return { atMs: nowMs, ...outOfMemory };
+  if (headroomBytes < 0) return { atMs: nowMs, ...outOfMemory };
   const leak = (behaviour.profile.leak ?? 0) + (behaviour.injected?.leak?.bytesPerSecond ?? 0);
-  const ending = plannedExitOf(behaviour);
-  const ends: ScheduledExit[] = [
-    ...(ending ? [{ atMs: upAtMs(behaviour) + ending.afterMs, code: ending.exitCode }] : []),
-    ...(leak > 0 ? [{ atMs: nowMs + (roomBytes / leak) * 1000, ...outOfMemory }] : []),
+  const planned = plannedExitOf(behaviour);
+  const exits: ScheduledExit[] = [
+    ...(planned ? [{ atMs: upAtMs(behaviour) + planned.afterMs, code: planned.exitCode }] : []),
+    ...(leak > 0 ? [{ atMs: nowMs + (headroomBytes / leak) * 1000, ...outOfMemory }] : []),
   ];
-  return ends.filter(({ atMs }) => atMs < hungAtMs(behaviour)).sort((a, b) => a.atMs - b.atMs)[0];
+  return exits.filter(({ atMs }) => atMs < hungAtMs(behaviour)).sort((a, b) => a.atMs - b.atMs)[0];
 }
 
-/** How it ends after a SIGTERM. */
+/** Gives a container's exit after SIGTERM: a clean one, or SIGKILL at the end of the grace period. */
 export function exitAfterSigterm(
   behaviour: ContainerBehaviour,
   graceMs: number,
@@ -99,7 +102,10 @@ export function exitAfterSigterm(
 
 const SUCCESS: ProbeOutcome = { result: "success" };
 
-/** Undefined where no answer comes. As with the stand-in, a port stays open and a shared path has one answer. */
+/**
+ * Gives a probe's outcome, or undefined if the container is hung and does not answer. As with the stand-in, a hung
+ * container's port stays open, and probes that share a path get the same answer.
+ */
 export function probeOutcome(
   behaviour: ContainerBehaviour,
   {

@@ -14,12 +14,12 @@ import {
 } from "./behaviour.ts";
 
 export interface HollowContainerDeps {
-  /** Its timers wait while the node is frozen. */
+  /** A clock whose timers wait while the node is frozen. */
   readonly clock: Clock;
   readonly report: (status: ContainerStatus) => void;
 }
 
-/** One run of a hollow container: it follows its script, and holds a timer only if that has an end. */
+/** An instance of a hollow container. The instance holds a timer only if its behaviour has it exit. */
 export class HollowContainer {
   status: ContainerStatus;
   cpuSeconds = 0;
@@ -38,7 +38,7 @@ export class HollowContainer {
     this.scheduleExit();
   }
 
-  /** Counts the CPU since the last call, at the rate that holds now, and gives it in seconds. */
+  /** Adds the CPU time used since the last call, at the current rate, and gives that time in seconds. */
   accrueCpu(annotatedMillis: number, frozen: boolean, nowMs: number): number {
     const limit = this.status.resources?.cpuLimitMillis || Infinity;
     const millis = frozen ? 0 : Math.min(cpuMillisOf(this.behaviour, annotatedMillis), limit);
@@ -49,13 +49,17 @@ export class HollowContainer {
   }
 
   exited(): Promise<void> {
-    return new Promise((resolve) => (this.status.exit ? resolve() : void (this.onExit ??= []).push(resolve)));
+    if (this.status.exit) return Promise.resolve();
+    return new Promise((resolve) => {
+      this.onExit ??= [];
+      this.onExit.push(resolve);
+    });
   }
 
-  /** A second call can bring the end forward. */
+  /** Acts as on SIGTERM, followed by SIGKILL after the grace period. A second call can bring the exit forward. */
   stop(graceMs: number): void {
-    const end = exitAfterSigterm(this.behaviour, graceMs, this.deps.clock.now().epochMs);
-    if (end.atMs < (this.exitOnStop?.atMs ?? Infinity)) this.exitOnStop = end;
+    const exit = exitAfterSigterm(this.behaviour, graceMs, this.deps.clock.now().epochMs);
+    if (exit.atMs < (this.exitOnStop?.atMs ?? Infinity)) this.exitOnStop = exit;
     this.scheduleExit();
   }
 
@@ -90,11 +94,12 @@ export class HollowContainer {
     const { clock } = this.deps;
     const nowMs = clock.now().epochMs;
     const own = nextExitOf(this.behaviour, this.status.resources?.memoryLimitBytes ?? 0, nowMs);
-    const end = own && own.atMs < (this.exitOnStop?.atMs ?? Infinity) ? own : this.exitOnStop;
-    this.timer = end && clock.after(realMs(Math.max(0, end.atMs - nowMs)), () => this.exit(end));
+    const exit = own && own.atMs < (this.exitOnStop?.atMs ?? Infinity) ? own : this.exitOnStop;
+    this.timer = exit && clock.after(realMs(Math.max(0, exit.atMs - nowMs)), () => this.exit(exit));
   }
 
-  private exit({ code, reason }: Omit<ScheduledExit, "atMs">): void {
+  /** Ends the instance now, unless it has already exited. */
+  exit({ code, reason }: Omit<ScheduledExit, "atMs">): void {
     if (this.status.exit) return;
     this.timer?.cancel();
     const finishedAtMs = this.deps.clock.now().epochMs;

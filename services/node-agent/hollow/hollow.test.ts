@@ -2,11 +2,11 @@ import { describe, expect, test } from "vitest";
 import { deferred, outcomeOf } from "#base/deps.fixtures";
 import { FakeClock } from "#base/fake-clock";
 import { seededRandom } from "#base/random";
+import { RunState } from "#base/run-state";
 import { indexRange, isHollowPodIp, nodeIp, podSubnet } from "#protocol/names/network";
 import { Link } from "#transport/link";
-import { agentRequestSender, RequestQueue } from "./request-queue.ts";
-import { RunState } from "#base/run-state";
 import { nextExitOf, exitAfterSigterm, parseCpu, probeOutcome } from "./behaviour.ts";
+import { agentRequestSender, RequestQueue } from "./request-queue.ts";
 
 const behaviour = (profile, rest = {}) => ({ profile, runsToCompletion: false, startedAtMs: 0, ...rest });
 

@@ -18,7 +18,7 @@ interface KnownImage {
   readonly profile: StandInProfile;
 }
 
-/** What the cluster file says of each image, for all hollow nodes. Both calls throw NOT_FOUND for a missing one. */
+/** The cluster file's image rules, cached for all hollow nodes. Both methods throw NOT_FOUND for a missing image. */
 export class HollowImages {
   private readonly known = new RecentMap<KnownImage>(MAX_REMEMBERED);
 
@@ -28,7 +28,10 @@ export class HollowImages {
     return this.lookUp(image).pulled;
   }
 
-  /** The container's variables win over the rule's settings. Throws FAILED_PRECONDITION for a bad one. */
+  /**
+   * Gives a container's stand-in settings: those of its image's rule, overridden by its own variables. Throws
+   * FAILED_PRECONDITION for an invalid variable.
+   */
   profileOf({ image, env }: ContainerSpecInit): StandInProfile {
     const { settings, profile } = this.lookUp(image ?? "");
     const ours = env?.filter(({ name }) => name?.startsWith("KUBEDRILL_")) ?? [];

@@ -1,19 +1,22 @@
 import type { Clock, Timer } from "#base/clock";
+import type { RunState } from "#base/run-state";
 import { realSeconds } from "#base/time";
 import { ObjectCache, type ObjectChange } from "#component/object-cache";
 import { keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
 import type { Link } from "#transport/link";
-import type { RunState } from "#base/run-state";
 
-/** An informer would learn of its gap from the next bookmark. */
+/** How long an informer would take to learn from the next bookmark that it has missed changes. */
 const CATCH_UP_DELAY = realSeconds(1);
 
-/** One hollow agent's share of the process's pods. It falls behind while the agent cannot hear, and catches up. */
+/**
+ * The pods of one hollow node, copied from the cache that the process shares. Like an informer, this cache falls
+ * behind while its agent is paused or loses messages, and then catches up.
+ */
 export class NodePodCache extends ObjectCache<Pod> {
   private catchingUp: Timer | undefined;
 
-  /** `gate` and `clock` are the agent's. */
+  /** `current` lists the node's pods in the shared cache. */
   constructor(
     private readonly current: () => readonly Pod[],
     private readonly agent: { readonly runState: RunState; readonly link: Link; readonly clock: Clock },

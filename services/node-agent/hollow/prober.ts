@@ -3,10 +3,10 @@ import { realSeconds } from "#base/time";
 import type { Probe } from "#kube/types";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
 import type { ProbeOutcome, Prober, ProbeTarget } from "../probes/prober.ts";
-import type { HollowRuntimeClient } from "./runtime-client.ts";
 import { probeOutcome } from "./behaviour.ts";
+import type { HollowRuntimeClient } from "./runtime-client.ts";
 
-/** Answers the probes of hollow containers from their scripts. Their HTTP hooks succeed at once. */
+/** Answers the probes of hollow containers from their scripted behaviour. HTTP hooks succeed at once. */
 export class HollowProber implements Prober {
   /** `clock` is the agent's. */
   constructor(

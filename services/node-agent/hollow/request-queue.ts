@@ -1,21 +1,23 @@
-// Hollow agents share their connections to the API server, and each has a link of its own onto them.
+// Hollow agents share their streams to the API server. Each agent has its own Link, so a fault can affect one alone.
 import type { Clock } from "#base/clock";
+import type { RunState } from "#base/run-state";
 import { realSeconds } from "#base/time";
 import { unavailable, type RequestSender } from "#component/api-stream";
 import { leases, nodes } from "#kube/resources";
 import type { Reply, RequestInit } from "#proto/api";
 import type { Link } from "#transport/link";
-import type { RunState } from "#base/run-state";
 
-/** Enough to fill batches, and few enough that a heartbeat never finds a long queue in the API server. */
+/** High enough to fill batches, and low enough that a heartbeat never finds a long queue in the API server. */
 const MAX_OPEN_REQUESTS = 512;
-const CUT_TIMEOUT = realSeconds(1);
+const PARTITION_TIMEOUT = realSeconds(1);
 
+/** Sends a request that has reached the head of its queue. Gives undefined if the request was not sent after all. */
 type QueuedRequest = (sender: RequestSender) => Promise<unknown> | undefined;
 
-/** One stream, with a bound on its open requests. The agents' own bounds limit those that wait. */
+/** A queue in front of one stream, which limits its open requests. The agents' own limits bound the queue's length. */
 export class RequestQueue {
   private waiting: QueuedRequest[] = [];
+  /** The oldest requests, in reverse order, so that taking one does not shift a long array. */
   private next: QueuedRequest[] = [];
   private open = 0;
 
@@ -23,32 +25,42 @@ export class RequestQueue {
 
   add(queued: QueuedRequest): void {
     this.waiting.push(queued);
-    this.advance();
+    this.sendQueued();
   }
 
-  private advance(): void {
+  private takeOldest(): QueuedRequest | undefined {
+    if (this.next.length === 0 && this.waiting.length > 0) {
+      this.next = this.waiting.reverse();
+      this.waiting = [];
+    }
+    return this.next.pop();
+  }
+
+  private sendQueued(): void {
     while (this.open < MAX_OPEN_REQUESTS) {
-      if (this.next.length === 0) [this.next, this.waiting] = [this.waiting.reverse(), this.next];
-      const queued = this.next.pop();
+      const queued = this.takeOldest();
       if (!queued) return;
       const sent = queued(this.sender);
       if (!sent) continue;
       this.open++;
       void sent.then(() => {
         this.open--;
-        this.advance();
+        this.sendQueued();
       });
     }
   }
 }
 
 export interface SharedRequestQueues {
-  /** Leases and Nodes, so that a storm of pods fakes no failure. */
+  /** The queue for Leases and Nodes, so that a burst of pod writes cannot make a node seem to have failed. */
   readonly heartbeats: RequestQueue;
   readonly rest: RequestQueue;
 }
 
-/** A request that still waits when its node is struck suffers the fault too. `clock` is the agent's. */
+/**
+ * Gives one agent its sender. A request that is still queued when its node is paused, killed or partitioned is
+ * affected by that fault too. `clock` is the agent's.
+ */
 export function agentRequestSender(
   requestQueues: SharedRequestQueues,
   runState: RunState,
@@ -67,7 +79,7 @@ export function agentRequestSender(
         return undefined;
       };
       const begin = (): void => {
-        if (link.state.cut) clock.after(CUT_TIMEOUT, () => reject(unavailable("it does not answer")));
+        if (link.state.cut) clock.after(PARTITION_TIMEOUT, () => reject(unavailable("it does not answer")));
         else link.carry(() => queue.add(queued));
       };
       begin();

@@ -1,23 +1,23 @@
+import type { RunState } from "#base/run-state";
 import * as pb from "#proto/node";
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { RuntimeClient } from "../runtime/runtime-client.ts";
-import type { RunState } from "#base/run-state";
-import type { HollowRuntime } from "./runtime.ts";
 import type { ContainerBehaviour } from "./behaviour.ts";
+import type { HollowRuntime } from "./runtime.ts";
 
 const down = (): RpcError => new RpcError(RpcCode.UNAVAILABLE, "the container runtime is down");
 
-/** One hollow agent's way to its node's runtime and containers. Either end can be paused or killed alone. */
+/** An agent's in-process client for its node's hollow runtime. Either of the two can be paused or killed alone. */
 export class HollowRuntimeClient implements RuntimeClient {
   private runtime: HollowRuntime | undefined;
   /** For each open call, the function that fails it. */
   private readonly openCalls = new Set<(error: unknown) => void>();
   private wake: (() => void) | undefined;
 
-  /** `gate` is the agent's. */
+  /** `runState` is the agent's. */
   constructor(private readonly runState: RunState) {}
 
-  /** For each new life of the runtime, and with nothing for its end or the agent's. */
+  /** Connects to a runtime that has just started, or disconnects, when either end is killed. Open calls fail. */
   connect(runtime: HollowRuntime | undefined): void {
     if (this.runtime) this.runtime.onChange = undefined;
     this.runtime = runtime;
@@ -60,7 +60,7 @@ export class HollowRuntimeClient implements RuntimeClient {
     return this.call((runtime) => runtime.removeSandbox(podUid));
   }
 
-  /** The agent has checked its sources, and nothing would read the files. */
+  /** Writes nothing: the agent has checked the volume's sources, and no program would read the files. */
   putVolume(): Promise<unknown> {
     return this.call(() => {});
   }
@@ -93,7 +93,7 @@ export class HollowRuntimeClient implements RuntimeClient {
     return this.call((runtime) => runtime.usage());
   }
 
-  /** Gives a container's script even while the runtime is paused, as a probe reaches a container directly. */
+  /** Gives a container's behaviour even while the runtime is paused, because a probe reaches a container directly. */
   behaviourOf(id: string): ContainerBehaviour | undefined {
     return this.runtime?.container(id)?.behaviour;
   }
@@ -116,7 +116,8 @@ export class HollowRuntimeClient implements RuntimeClient {
       const cancel = (): void => fail(new RpcError(RpcCode.CANCELLED, "cancelled"));
       signal?.addEventListener("abort", cancel);
       return new Promise<T>((resolve, reject) => {
-        this.openCalls.add((fail = reject));
+        fail = reject;
+        this.openCalls.add(fail);
         runtime.runState.runAsync(() => work(runtime)).then(resolve, reject);
       }).finally(() => {
         this.openCalls.delete(fail);

@@ -14,14 +14,14 @@ import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { RunState } from "#base/run-state";
 import { HollowContainer, type HollowContainerDeps } from "./container.ts";
 import type { HollowImages } from "./images.ts";
-import { CPU_ANNOTATION, memoryBytesOf, parseCpu } from "./behaviour.ts";
+import { CPU_ANNOTATION, memoryBytesOf, parseCpu, SIGKILL_EXIT_CODE } from "./behaviour.ts";
 
 export interface HollowRuntimeDeps {
   readonly clock: Clock;
   readonly random: Random;
   readonly cluster: Pick<ClusterConfig, "imagePullTimeMs">;
   readonly images: HollowImages;
-  /** The CPU annotation of the pod with this key, as it is now. */
+  /** Reads the current CPU annotation of the pod with this key. */
   readonly cpuOf: (key: string) => string | undefined;
 }
 
@@ -29,24 +29,27 @@ interface HollowPod {
   readonly key: string;
   status: pb.SandboxStatus;
   containers: HollowContainer[];
-  /** The last annotation that made sense. */
+  /** The last valid value of the pod's CPU annotation. */
   cpuMillis: number;
 }
 
-/** One life of a hollow node's container runtime. It keeps the contracts of proto/node.proto, and starts nothing. */
+/**
+ * A container runtime that keeps the contracts of proto/node.proto and starts no process, like the fake runtime under
+ * Kubernetes' hollow kubelet (`pkg/kubemark/hollow_kubelet.go`). A restart makes a new, empty runtime.
+ */
 export class HollowRuntime {
-  /** Calls wait here while the runtime is paused. */
+  /** Holds calls while the runtime is paused. */
   readonly runState = new RunState();
-  /** Its one watcher. */
+  /** The listener of the agent's watch. A runtime has at most one. */
   onChange: ((change: pb.RuntimeChangeInit) => void) | undefined;
-  /** The containers' timers wait here while the whole node is. */
+  /** Holds the containers' timers while the whole node is frozen. */
   private readonly containersRunState = new RunState();
   private readonly pods = new Map<string, HollowPod>();
   private readonly containers = new Map<string, HollowContainer>();
   private readonly addresses: AddressPool;
   private readonly pulls: ImagePuller;
   private readonly containerDeps: HollowContainerDeps;
-  /** Random, because a pod's status remembers container ids from before this runtime. */
+  /** A random prefix, because a pod's status may hold container ids from an earlier runtime. */
   private readonly idPrefix: string;
   private lastId = 0;
   private cpuSeconds = 0;
@@ -124,7 +127,8 @@ export class HollowRuntime {
       runsToCompletion: spec.runsToCompletion ?? false,
       startedAtMs,
     };
-    const id = this.idPrefix + (++this.lastId).toString(36);
+    this.lastId += 1;
+    const id = this.idPrefix + this.lastId.toString(36);
     const imageId = images.pull(image ?? "").id;
     const fields = { id, podUid, name, attempt, image, imageId, startedAtMs, resources };
     const container = new HollowContainer(fields, behaviour, this.containerDeps);
@@ -153,11 +157,13 @@ export class HollowRuntime {
     this.require(id).resize(resources);
   }
 
-  /** As for the stand-in, a hook takes as long as the `sleep`s in it. */
+  /** Runs no command. As with the stand-in, a hook takes as long as the `sleep`s in its command. */
   async exec({ id, command }: pb.ExecRequestInit, signal: AbortSignal): Promise<pb.ExecResult> {
     const exited = this.require(id ?? "").exited();
     const slept = this.containerDeps.clock.sleep(realMs(sleepMsOf(command?.join(" ") ?? "")), signal);
-    return new pb.ExecResult({ exitCode: await Promise.race([slept.then(() => 0), exited.then(() => 137)]) });
+    return new pb.ExecResult({
+      exitCode: await Promise.race([slept.then(() => 0), exited.then(() => SIGKILL_EXIT_CODE)]),
+    });
   }
 
   usage(): pb.NodeUsage {
@@ -185,30 +191,36 @@ export class HollowRuntime {
     return new pb.NodeUsage({ sampledAtMs, cpuSeconds: this.cpuSeconds, memoryBytes: total, containers });
   }
 
+  /** Injects a fault into a pod's running containers, or into the named one. Gives their names. */
   inject({ podUid, container, fault }: QuestionOf<"inject">): string[] {
     const chosen = (this.pods.get(podUid)?.containers ?? []).filter(
       ({ status }) => !status.exit && (container === undefined || status.name === container),
     );
     if (chosen.length === 0)
       throw new UserError(`${container ? `container ${container}` : "it"} is not running`);
-    this.usage();
+    this.accrueCpu();
     for (const each of chosen) each.inject(fault);
     return chosen.map(({ status }) => status.name);
   }
 
   freeze(frozen: boolean): null {
-    this.usage();
+    this.accrueCpu();
     if (frozen) this.containersRunState.pause();
     else this.containersRunState.resume();
     return null;
   }
 
-  /** Its containers end with it, unreported. */
+  /** Ends the runtime and its containers, without reporting their exits. */
   kill(): void {
     this.onChange = undefined;
     this.runState.kill();
     this.containersRunState.kill();
     for (const container of this.containers.values()) container.kill();
+  }
+
+  /** Counts the CPU used so far, before its rate changes. Taking a sample does that. */
+  private accrueCpu(): void {
+    this.usage();
   }
 
   private require(id: string): HollowContainer {

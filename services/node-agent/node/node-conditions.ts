@@ -1,4 +1,4 @@
-// The conditions that a node reports of itself, and the events that mark their changes.
+// The conditions that a node reports (`pkg/kubelet/nodestatus/setters.go`), and the events that mark their changes.
 import { normal, type EventNote } from "#component/event-recorder";
 import { isConditionTrue } from "#kube/conditions";
 import type { NodeCondition } from "#kube/types";
@@ -11,30 +11,34 @@ export interface NodeHealth {
 
 type Wording = readonly [reason: string, message: string];
 
-/** When false, and when true. */
-const WORDINGS: Readonly<Record<PressureCondition | "PIDPressure" | "Ready", readonly [Wording, Wording?]>> =
-  {
-    MemoryPressure: [
-      ["KubeletHasSufficientMemory", "kubelet has sufficient memory available"],
-      ["KubeletHasInsufficientMemory", "kubelet has insufficient memory available"],
-    ],
-    DiskPressure: [
-      ["KubeletHasNoDiskPressure", "kubelet has no disk pressure"],
-      ["KubeletHasDiskPressure", "kubelet has disk pressure"],
-    ],
-    PIDPressure: [["KubeletHasSufficientPID", "kubelet has sufficient PID available"]],
-    Ready: [
-      ["KubeletNotReady", "container runtime is down"],
-      ["KubeletReady", "kubelet is posting ready status"],
-    ],
-  };
+interface ConditionWordings {
+  readonly False: Wording;
+  readonly True?: Wording;
+}
+
+/** The reason and message of each condition, by its status. */
+const WORDINGS: Readonly<Record<PressureCondition | "PIDPressure" | "Ready", ConditionWordings>> = {
+  MemoryPressure: {
+    False: ["KubeletHasSufficientMemory", "kubelet has sufficient memory available"],
+    True: ["KubeletHasInsufficientMemory", "kubelet has insufficient memory available"],
+  },
+  DiskPressure: {
+    False: ["KubeletHasNoDiskPressure", "kubelet has no disk pressure"],
+    True: ["KubeletHasDiskPressure", "kubelet has disk pressure"],
+  },
+  PIDPressure: { False: ["KubeletHasSufficientPID", "kubelet has sufficient PID available"] },
+  Ready: {
+    False: ["KubeletNotReady", "container runtime is down"],
+    True: ["KubeletReady", "kubelet is posting ready status"],
+  },
+};
 
 export function conditionsOf({ runtimeUp, pressures }: NodeHealth): NodeCondition[] {
-  const holding: readonly string[] = runtimeUp ? [...pressures, "Ready"] : pressures;
+  const trueTypes: readonly string[] = runtimeUp ? [...pressures, "Ready"] : pressures;
   return Object.entries(WORDINGS).map(([type, wordings]) => {
-    const holds = holding.includes(type);
-    const [reason, message] = wordings[Number(holds)] ?? [];
-    return { type, status: holds ? "True" : "False", reason, message };
+    const status = trueTypes.includes(type) ? "True" : "False";
+    const [reason, message] = wordings[status] ?? [];
+    return { type, status, reason, message };
   });
 }
 

@@ -10,12 +10,12 @@ import { nodeLabels } from "#protocol/settings/node-traits";
 import type { RuntimeTraits } from "../runtime/traits.ts";
 import { conditionsOf, type NodeHealth } from "./node-conditions.ts";
 
-/** What a node says of itself. */
+/** The facts that an agent reports about its node. */
 export interface NodeIdentity {
   readonly config: NodeConfig;
-  /** Where its agent listens. */
+  /** The address that the agent listens on. */
   readonly address: Address;
-  /** As Go names it: `amd64`, `arm64`. */
+  /** The CPU architecture, as Go names it: `amd64` or `arm64`. */
   readonly architecture: string;
   readonly traits: Pick<RuntimeTraits, "name" | "osImage" | "kernelVersion">;
 }
@@ -35,7 +35,10 @@ export function newNode(identity: NodeIdentity, runtimeUp: boolean, now: Moment)
   };
 }
 
-/** Keeps what others added: their conditions, and extended resources, which become allocatable. */
+/**
+ * Builds a Node's status over the stored one. Conditions that others added are kept, and so are extended resources,
+ * which also become allocatable.
+ */
 export function nodeStatusOf(
   identity: NodeIdentity,
   stored: NodeStatus,
@@ -75,11 +78,11 @@ export function nodeStatusOf(
 }
 
 export function sameExceptHeartbeats(a: NodeStatus, b: NodeStatus): boolean {
-  const timeless = (status: NodeStatus): NodeStatus => ({
+  const withoutHeartbeats = (status: NodeStatus): NodeStatus => ({
     ...status,
     conditions: status.conditions?.map(({ lastHeartbeatTime, ...condition }) => condition),
   });
-  return sameJson(timeless(a), timeless(b));
+  return sameJson(withoutHeartbeats(a), withoutHeartbeats(b));
 }
 
 export const lastReportOf = ({ status }: Node): string | undefined =>

@@ -10,13 +10,15 @@ import { hasLabels } from "#kube/selectors";
 import type { Node } from "#kube/types";
 import { NODE_HEARTBEAT_PERIOD, NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import type { ClusterObjects } from "../cluster-objects.ts";
-import { retryAfterOutage } from "../outage.ts";
 import type { PressureCondition } from "../eviction/thresholds.ts";
+import { retryAfterOutage } from "../outage.ts";
 import { transitionEvents } from "./node-conditions.ts";
 import { labelsOf, lastReportOf, newNode, nodeStatusOf, sameExceptHeartbeats } from "./node-object.ts";
 import type { NodeIdentity } from "./node-object.ts";
 
-/** The Lease shows that the node lives, so an unchanged status need not follow the cluster's speed. */
+/**
+ * How often an unchanged status is written. The Lease is the heartbeat, so this need not follow the cluster's speed.
+ */
 const REPORT_PERIOD = realSeconds(300);
 const LEASE_SECONDS = 40;
 
@@ -26,13 +28,16 @@ export interface NodeReporterDeps extends ComponentDeps {
   readonly events: Pick<EventRecorder, "record">;
 }
 
-/** Creates the Node, or takes over the one that is there. Waits out an API server that is down. */
+/**
+ * Creates the Node, or takes over an existing one, as `pkg/kubelet/kubelet_node_status.go` does. Retries for as long
+ * as the API server is down.
+ */
 export async function registerNode(identity: NodeIdentity, context: NodeReporterDeps): Promise<Node> {
   const { api, clock, log } = context;
   const labels = labelsOf(identity);
   for (;;) {
     try {
-      // Ready from birth: a runtime that is merely still starting should not get the node tainted.
+      // The Node is created Ready, so that a runtime that is merely still starting does not get it tainted.
       const draft = newNode(identity, true, clock.now());
       return await api.create(nodes, draft).catch(async (error: unknown) => {
         if (!isAlreadyExists(error)) throw error;
@@ -50,7 +55,10 @@ export async function registerNode(identity: NodeIdentity, context: NodeReporter
   }
 }
 
-/** Keeps a registered Node's status true and its Lease fresh. Like a kubelet, it does not bring back a deleted Node. */
+/**
+ * Keeps a registered Node's status up to date and renews its Lease. Like a kubelet, it does not create a deleted Node
+ * again.
+ */
 export class NodeReporter {
   /** Resolves when the stored Node first says Ready. */
   readonly ready: Promise<void>;
@@ -82,7 +90,7 @@ export class NodeReporter {
     context.events.record(node, normal("Starting", "Starting kubelet."));
   }
 
-  /** The status is left alone until this is first called. */
+  /** Says whether the runtime is up. No status is written before the first call. */
   setRuntimeUp(up: boolean): void {
     this.runtimeUp = up;
     this.mailbox.add("status");
@@ -123,11 +131,11 @@ export class NodeReporter {
     const now = clock.now();
     const lease = { namespace: NODE_LEASE_NAMESPACE, name };
     const spec = { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime: now.microTimestamp };
-    if (!(await api.patch(leases, lease, { spec }).catch(ignoreNotFound))) {
-      const node = await api.get(nodes, { name }).catch(ignoreNotFound);
-      const ownerReferences = node && [{ apiVersion: "v1", kind: "Node", name, uid: node.metadata.uid }];
-      if (node)
-        await api.create(leases, { metadata: { ...lease, ownerReferences }, spec }).catch(ignoreNotFound);
+    const renewed = await api.patch(leases, lease, { spec }).catch(ignoreNotFound);
+    const node = renewed ? undefined : await api.get(nodes, { name }).catch(ignoreNotFound);
+    if (node) {
+      const ownerReferences = [{ apiVersion: "v1", kind: "Node", name, uid: node.metadata.uid }];
+      await api.create(leases, { metadata: { ...lease, ownerReferences }, spec }).catch(ignoreNotFound);
     }
     return clock.now().remaining(NODE_HEARTBEAT_PERIOD, { since: now });
   }

@@ -3,7 +3,6 @@ import type { Plan } from "#component/controller";
 import { normal, warning, type EventNote } from "#component/event-recorder";
 import { formatGoDuration } from "#kube/go-duration";
 import type { Container, Pod } from "#kube/types";
-import { needsRestartToResize } from "../state/resize.ts";
 import type { ContainerInstance } from "../runtime/container-instance.ts";
 import {
   CONTAINER_BACK_OFF,
@@ -14,6 +13,7 @@ import {
 } from "../state/back-off.ts";
 import { formatPod, healthOf, hasFinished, restartPolicyOf, instancesOf } from "../state/pod-state.ts";
 import type { ReasonAndMessage, ContainerStartState, PodState } from "../state/pod-state.ts";
+import { needsRestartToResize } from "../state/resize.ts";
 
 export type ContainerAction = { readonly container: Container } & (
   | { readonly type: "start"; readonly attempt: number; readonly restartBackOff?: BackOff }
@@ -26,12 +26,15 @@ export type ContainerAction = { readonly container: Container } & (
   | { readonly type: "wait"; readonly cause: ReasonAndMessage; readonly events: readonly EventNote[] }
 );
 
-/** A kubelet shows a failed pull until its next pass over the pod. */
+/** How long `ErrImagePull` is shown before `ImagePullBackOff`: until a kubelet's next sync of the pod. */
 const PULL_ERROR_SHOWN_SECONDS = 10;
 
 export const gracePeriodOf = ({ spec }: Pod): number => spec.terminationGracePeriodSeconds ?? 30;
 
-/** For a container whose turn has come. */
+/**
+ * Decides whether to start, kill or wait for a container that no init container holds back. See `computePodActions`
+ * and `doBackOff` in `pkg/kubelet/kuberuntime/kuberuntime_manager.go`.
+ */
 export function planContainer(state: PodState, container: Container, now: Moment): Plan<ContainerAction> {
   const [latest] = instancesOf(state, container);
   if (latest && !latest.exit) return planRunning(state, container, latest, now);
@@ -40,8 +43,8 @@ export function planContainer(state: PodState, container: Container, now: Moment
   const startState = state.startStates.get(container.name) ?? {};
   const { restartBackOff, wakeIn } = restartBackOffOf(startState, latest, now);
   if (wakeIn && restartBackOff) {
-    const announced = startState.waiting?.reason === "CrashLoopBackOff";
-    return { actions: announced ? [] : [crashLoop(state.pod, container, restartBackOff)], wakeIn };
+    const isReported = startState.waiting?.reason === "CrashLoopBackOff";
+    return { actions: isReported ? [] : [crashLoopBackOff(state.pod, container, restartBackOff)], wakeIn };
   }
   const attempt = latest ? latest.attempt + 1 : 0;
   return (
@@ -64,13 +67,13 @@ function planRunning(
 
   const restarts = changed || restartPolicyOf(state, container) !== "Never";
   const why = failed ? `failed ${failed} probe` : "definition changed";
-  const outlook = restarts ? ", will be restarted" : "";
+  const suffix = restarts ? ", will be restarted" : "";
   const probe = failed && container[`${failed}Probe`];
   const kill: ContainerAction = {
     type: "kill",
     container,
     instance,
-    message: `Container ${container.name} ${resized ? "resize requires restart" : why + outlook}`,
+    message: `Container ${container.name} ${resized ? "resize requires restart" : why + suffix}`,
     graceSeconds: probe?.terminationGracePeriodSeconds ?? gracePeriodOf(state.pod),
   };
   // The kubelet decides before it kills, so here the back-off counts from the exit before this one.
@@ -83,7 +86,10 @@ function planRunning(
   return { actions: [kill, { type: "start", container, attempt: instance.attempt + 1, restartBackOff }] };
 }
 
-/** Either the back-off being served and what is left of it, or the one to keep after starting now. */
+/**
+ * Gives the current back-off and, as `wakeIn`, the rest of its wait. If the container may restart now, gives instead
+ * the back-off that applies to its next exit.
+ */
 function restartBackOffOf(
   { restartBackOff }: ContainerStartState,
   ended: ContainerInstance | undefined,
@@ -99,7 +105,7 @@ function restartBackOffOf(
   };
 }
 
-function crashLoop(pod: Pod, container: Container, { seconds }: BackOff): ContainerAction {
+function crashLoopBackOff(pod: Pod, container: Container, { seconds }: BackOff): ContainerAction {
   const { name } = container;
   const message = `back-off ${formatGoDuration(seconds * 1000)} restarting failed container=${name} pod=${formatPod(pod)}`;
   return {
@@ -110,7 +116,7 @@ function crashLoop(pod: Pod, container: Container, { seconds }: BackOff): Contai
   };
 }
 
-/** Undefined unless a failed start is still being waited out. */
+/** Plans the wait after a failed start. Gives undefined if there is no such wait, or it is over. */
 function planRetry(
   container: Container,
   { retry, waiting }: ContainerStartState,

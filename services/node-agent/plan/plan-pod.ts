@@ -3,10 +3,8 @@ import type { Plan } from "#component/controller";
 import { isTerminating } from "#kube/meta";
 import { isPodFinished, isSidecar, withEphemeralContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
-import { planResize, type ResizeAction } from "./plan-resize.ts";
 import type { ContainerInstance } from "../runtime/container-instance.ts";
 import { remainingWait } from "../state/back-off.ts";
-import { gracePeriodOf, planContainer, type ContainerAction } from "./plan-container.ts";
 import {
   hasSucceeded,
   healthOf,
@@ -18,6 +16,8 @@ import {
   type ReasonAndMessage,
   type PodState,
 } from "../state/pod-state.ts";
+import { gracePeriodOf, planContainer, type ContainerAction } from "./plan-container.ts";
+import { planResize, type ResizeAction } from "./plan-resize.ts";
 
 export type PodAction =
   | ContainerAction
@@ -31,12 +31,16 @@ export type PodAction =
   | { readonly type: "finish" }
   | { readonly type: "remove" };
 
+/** The status of a pod that outlives `activeDeadlineSeconds` (`pkg/kubelet/active_deadline.go`). */
 const DEADLINE_EXCEEDED: ReasonAndMessage = {
   reason: "DeadlineExceeded",
   message: "Pod was active on the node longer than the specified deadline",
 };
 
-/** What to do next for one pod. Actions run in order, and one pod's never overlap. */
+/**
+ * Decides what to do next for one pod, like `computePodActions` in `pkg/kubelet/kuberuntime/kuberuntime_manager.go`.
+ * The actions run in order, and the actions of one pod never overlap.
+ */
 export function planPod(state: PodState, now: Moment): Plan<PodAction> {
   if (state.ended) return { actions: state.removedFromApi ? [{ type: "remove" }] : [] };
   if (isEnding(state)) return { actions: planEnding(state) };
@@ -80,9 +84,8 @@ function planEnding(state: PodState): PodAction[] {
   }
   // Only a deletion with no grace period takes a running pod out of the API.
   const asked = gone ? 0 : (pod.metadata.deletionGracePeriodSeconds ?? gracePeriodOf(pod));
-  return [
-    { type: "terminate", graceSeconds: Math.max(1, Math.min(asked, state.eviction?.graceSeconds ?? asked)) },
-  ];
+  const allowed = Math.min(asked, state.eviction?.graceSeconds ?? Infinity);
+  return [{ type: "terminate", graceSeconds: Math.max(1, allowed) }];
 }
 
 function planRunning(state: PodState, now: Moment): Plan<PodAction> {
@@ -103,7 +106,7 @@ function planRunning(state: PodState, now: Moment): Plan<PodAction> {
   return { actions, wakeIn };
 }
 
-/** The sidecars that have had their turn, and then the next init container or else all the others. */
+/** Lists the sidecars that have been reached, and then the next init container, or else all the main containers. */
 function containersToSync(state: PodState): Container[] {
   const { initContainers = [], containers } = state.pod.spec;
   const progress = initProgress(state);
@@ -121,18 +124,18 @@ function logTailsToRead(state: PodState): PodAction[] {
     );
 }
 
-/** The action starts one of the pod's main containers, with no probe between it and readiness. */
+/** Tells whether the action starts a main container that no startup or readiness probe keeps from being ready. */
 export function isReadyOnStart(state: PodState, action: PodAction): boolean {
   if (action.type !== "start" || isInit(state, action.container)) return false;
   return !action.container.startupProbe && !action.container.readinessProbe;
 }
 
-/** Whether work under way gives way to a new plan: to a pod's end, or to a shorter grace period. */
+/** Tells whether a new plan interrupts the running actions: it does if it ends the pod, or ends it sooner. */
 export function supersedes(next: readonly PodAction[], current: readonly PodAction[]): boolean {
-  const urgencyOf = (actions: readonly PodAction[]): number => {
+  const secondsUntilEnd = (actions: readonly PodAction[]): number => {
     const last = actions.at(-1);
     if (last?.type === "terminate") return last.graceSeconds;
     return last?.type === "fail" || last?.type === "finish" || last?.type === "remove" ? 0 : Infinity;
   };
-  return urgencyOf(next) < urgencyOf(current);
+  return secondsUntilEnd(next) < secondsUntilEnd(current);
 }

@@ -23,14 +23,20 @@ const predicateFailed = (reason: string, detail: string): ReasonAndMessage => ({
   message: `Predicate ${reason} failed: ${detail}`,
 });
 
-/** What the node's admitted pods hold, and whether one more fits. */
+/**
+ * The node's own admission of pods (`pkg/kubelet/lifecycle/predicate.go`). Tracks the resources and host ports that
+ * admitted pods have reserved.
+ */
 export class Admission {
   pressures: readonly PressureCondition[] = [];
   private readonly requestsByPod = new Map<string, Amounts>();
   private readonly hostPorts = new Map<string, ContainerPort[]>();
   private readonly used: Amounts = {};
 
-  /** The scheduler checks the same, but a pod can name its node, or two schedulers can race. */
+  /**
+   * Says why the node rejects a pod, if it does. The scheduler makes the same checks, but a pod can name its node,
+   * and two schedulers can race.
+   */
   rejectionOf(pod: Pod, node: Node): ReasonAndMessage | undefined {
     const pressure = pressureRejection(pod, this.pressures);
     if (pressure) return pressure;
@@ -82,9 +88,11 @@ export class Admission {
     const requests = requestsOf(pod);
     const allocatable = amountsOf(node.status.allocatable);
     for (const name of new Set([...CHECKED_FIRST, ...Object.keys(requests)])) {
-      // An extended resource that the node does not list may be the whole cluster's.
+      // An extended resource that the node does not list may be managed for the whole cluster.
       if (name.includes("/") && !(name in allocatable)) continue;
-      const [requested = 0, used = 0, capacity = 0] = [requests[name], this.used[name], allocatable[name]];
+      const requested = requests[name] ?? 0;
+      const used = this.used[name] ?? 0;
+      const capacity = allocatable[name] ?? 0;
       if (requested === 0 || requested <= capacity - used) continue;
       return {
         reason: `OutOf${name}`,

@@ -10,14 +10,14 @@ import { ConfigError, type ConfigLookup } from "../config/config-lookup.ts";
 import type { DownwardApiSource } from "../config/downward-api.ts";
 import type { StorageLookup } from "../config/stored-volumes.ts";
 import type { Prober } from "../probes/prober.ts";
-import type { RuntimePodCache } from "../runtime/runtime-pod-cache.ts";
 import type { RuntimeClient } from "../runtime/runtime-client.ts";
+import type { RuntimePodCache } from "../runtime/runtime-pod-cache.ts";
 import type { RuntimeTraits } from "../runtime/traits.ts";
+import { isEphemeral, isInit, type PodState } from "../state/pod-state.ts";
 import type { StatusDeduplicator } from "../status/status-deduplicator.ts";
 import type { PodMetrics } from "./pod-metrics.ts";
-import { isEphemeral, isInit, type PodState } from "../state/pod-state.ts";
 
-/** What the pods of one node share. */
+/** The dependencies that the pods of one node share. */
 export interface NodeContext extends ComponentDeps {
   readonly capabilities: Capabilities;
   readonly podNetwork: PodNetwork;
@@ -33,7 +33,7 @@ export interface NodeContext extends ComponentDeps {
   readonly images: Map<string, Image>;
 }
 
-/** What the actions on one pod work with. */
+/** The state and dependencies that the actions on one pod use. */
 export interface PodContext {
   readonly node: NodeContext;
   readonly state: PodState;
@@ -45,6 +45,7 @@ export interface PodContext {
 
 const REFRESH_TIMEOUT = realSeconds(1);
 
+/** Records an event on the pod, or on one of its containers. */
 export function recordPodEvent({ node, state }: PodContext, note: EventNote, container?: Container): void {
   if (node.traits.omittedEvents.has(note.reason)) return;
   node.events.record(state.pod, container ? { ...note, fieldPath: fieldPathOf(state, container) } : note);
@@ -63,7 +64,10 @@ export const downwardApiSourceOf = ({ node, state, runtimeCache }: PodContext): 
   allocatable: node.node().status.allocatable ?? {},
 });
 
-/** A pod can arrive before the ConfigMap that was made for it, so only a fresh cache may call one missing. */
+/**
+ * Calls `read`, and calls it again on refreshed caches if it throws ConfigError. A pod can arrive before the
+ * ConfigMap that was made for it, so only a fresh cache proves that an object is missing.
+ */
 export async function withFreshConfig<T>({ clock, objects }: NodeContext, read: () => T): Promise<T> {
   try {
     return read();

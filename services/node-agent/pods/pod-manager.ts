@@ -8,15 +8,15 @@ import { isPodFinished } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
 import type { ContainerStatus, RuntimeChange, SandboxStatus } from "#proto/node";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
-import { MIN_GRACE_MS } from "./actions/stop-containers.ts";
 import { EVICTED, type Eviction } from "../eviction/evictions.ts";
 import type { PressureCondition } from "../eviction/thresholds.ts";
-import { ResizeQueue } from "./resize-queue.ts";
 import type { RuntimePodReport } from "../runtime/runtime-pod-cache.ts";
 import { StatusWriter } from "../status/status-writer.ts";
+import { MIN_GRACE_MS } from "./actions/stop-containers.ts";
 import { Admission } from "./admission.ts";
 import type { NodeContext } from "./pod-context.ts";
 import { PodWorker, type PodWorkerCallbacks } from "./pod-worker.ts";
+import { ResizeQueue } from "./resize-queue.ts";
 
 const EMPTY_REPORT: RuntimePodReport = { containers: [] };
 
@@ -31,15 +31,15 @@ function reportsByPod({ sandboxes, containers }: RuntimeChange): Map<string, Run
   return reports;
 }
 
-/** Pods that already run come first, so that a newcomer cannot take their room; then the oldest. */
+/** Orders pods that have already started first, so that a new pod cannot take their resources, and then by age. */
 const inAdmissionOrder = (a: Pod, b: Pod): number =>
   Number(!a.status.startTime) - Number(!b.status.startTime) ||
   a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp);
 
-/** Gives each pod of the node a worker, and each worker its news from the API and the runtime. */
+/** Admits the node's pods, gives each a worker, and passes it the changes from the API and the runtime. */
 export class PodManager {
   private readonly workers = new Map<string, PodWorker>();
-  /** What the runtime has of pods that were deleted while no agent ran. */
+  /** The sandboxes and containers of pods that were deleted while no agent ran, by pod UID. */
   private readonly orphans = new Map<string, RuntimePodReport>();
   private readonly admission = new Admission();
   private readonly resizes: ResizeQueue;
@@ -70,7 +70,7 @@ export class PodManager {
     pods.onChange((change) => this.onPodChange(change));
   }
 
-  /** As of this moment, which the API may trail. Undefined for a pod that is not on this node. */
+  /** Gives a pod's current status, which may be ahead of the API's. Undefined for a pod that is not on this node. */
   statusOf(name: ObjectName): PodStatus | undefined {
     const pod = this.pods.get(name);
     return pod && (this.workers.get(pod.metadata.uid)?.status ?? pod.status);
@@ -101,8 +101,8 @@ export class PodManager {
     this.resizes.allocatePending();
   }
 
-  onRuntimeUp(everything: RuntimeChange): void {
-    const reports = reportsByPod(everything);
+  onRuntimeUp(snapshot: RuntimeChange): void {
+    const reports = reportsByPod(snapshot);
     this.runtimeUp = true;
     this.orphans.clear();
     for (const [uid, worker] of this.workers) worker.reset(reports.get(uid) ?? EMPTY_REPORT);
@@ -129,7 +129,7 @@ export class PodManager {
     if (!worker) return;
     worker.update(pod);
     worker.state.removedFromApi = !after;
-    // The scheduler hands out its room from this moment on.
+    // From this moment on, the scheduler may give the pod's resources to another.
     if (!after || isPodFinished(pod)) this.admission.release(uid);
     this.resizes.add(worker);
     this.resizes.allocatePending();

@@ -13,7 +13,7 @@ interface Series<M = Counter | Histogram> {
   readonly labels: Labels;
 }
 
-/** One pod's series, under the names that the kubelet and cAdvisor use. They go with the pod. */
+/** The metrics of one pod, under the names that the kubelet and cAdvisor use. They are removed with the pod. */
 export class PodMetrics {
   private readonly series = new Map<string, Series>();
 

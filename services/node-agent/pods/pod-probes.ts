@@ -1,14 +1,14 @@
 import { lastingContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
-import { recordPodEvent, type PodContext } from "./pod-context.ts";
-import { healthOf, runningInstanceOf } from "../state/pod-state.ts";
-import type { Sandbox } from "../runtime/runtime-pod-cache.ts";
-import type { ContainerInstance } from "../runtime/container-instance.ts";
 import { ContainerProbes, probeEvent, type ProbeListener } from "../probes/container-probes.ts";
 import { withResult } from "../probes/probe-history.ts";
+import type { ContainerInstance } from "../runtime/container-instance.ts";
+import type { Sandbox } from "../runtime/runtime-pod-cache.ts";
+import { healthOf, runningInstanceOf } from "../state/pod-state.ts";
+import { recordPodEvent, type PodContext } from "./pod-context.ts";
 
-/** Keeps one pod's running containers probed, and writes what it finds into the pod's state. */
+/** Probes one pod's running containers, and writes the results into the pod's state. */
 export class PodProbes {
   history: readonly ProbeStreak[] = [];
   private readonly byInstance = new Map<string, ContainerProbes>();
@@ -18,7 +18,7 @@ export class PodProbes {
     private readonly onHealthChange: () => void,
   ) {}
 
-  /** Begins with the runs that are new in the state, and forgets those that are over. */
+  /** Starts to probe the instances that are new in the state, and forgets those that have exited. */
   sync(): void {
     const { state } = this.context;
     const live = new Set<string>();

@@ -5,38 +5,38 @@ import { logSubject } from "#kube/log-subject";
 import { sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
-import { readLogTail } from "./actions/read-log-tail.ts";
-import { resizeContainers } from "./actions/resize-containers.ts";
-import { PodSetUp } from "./actions/set-up.ts";
-import { startContainer } from "./actions/start-container.ts";
-import { stopContainer, terminatePod } from "./actions/stop-containers.ts";
 import type { WatchedConfig } from "../cluster-objects.ts";
-import { PodProbes } from "./pod-probes.ts";
-import { adoptedResize, asLastAllocated, resizeCompletedMessage, withAllocationOf } from "../state/resize.ts";
-import { RuntimePodCache, type RuntimePodReport } from "../runtime/runtime-pod-cache.ts";
-import { allContainerStatuses, instanceIdOf } from "../runtime/container-instance.ts";
-import { podStatusOf } from "../status/pod-status.ts";
 import { isReadyOnStart, planPod, supersedes, type PodAction } from "../plan/plan-pod.ts";
-import { recordPodEvent, type NodeContext, type PodContext } from "./pod-context.ts";
-import { PodMetrics } from "./pod-metrics.ts";
+import { allContainerStatuses, instanceIdOf } from "../runtime/container-instance.ts";
+import { RuntimePodCache, type RuntimePodReport } from "../runtime/runtime-pod-cache.ts";
 import {
   updateStartState,
   type ReasonAndMessage,
   type ContainerHealth,
   type PodState,
 } from "../state/pod-state.ts";
+import { adoptedResize, asLastAllocated, resizeCompletedMessage, withAllocationOf } from "../state/resize.ts";
+import { podStatusOf } from "../status/pod-status.ts";
+import { readLogTail } from "./actions/read-log-tail.ts";
+import { resizeContainers } from "./actions/resize-containers.ts";
+import { PodSetUp } from "./actions/set-up.ts";
+import { startContainer } from "./actions/start-container.ts";
+import { stopContainer, terminatePod } from "./actions/stop-containers.ts";
+import { recordPodEvent, type NodeContext, type PodContext } from "./pod-context.ts";
+import { PodMetrics } from "./pod-metrics.ts";
+import { PodProbes } from "./pod-probes.ts";
 
 const RETRY_DELAY = realSeconds(1);
 
 export interface PodWorkerCallbacks {
-  /** Asks for a call of `pass`. */
+  /** Asks for a call of the worker's `sync`. */
   readonly requestSync: (uid: string) => void;
   readonly onStatus: (uid: string, delay?: Duration) => void;
   readonly onEnded: (uid: string) => void;
   readonly onRemoved: (uid: string) => void;
 }
 
-/** What an earlier agent's probes had found, so that its restart takes no pod out of its Services. */
+/** Recovers the probe results from a stored status, so that an agent's restart takes no pod out of its Services. */
 function adoptedHealth(status: PodStatus): Map<string, ContainerHealth> {
   const health = new Map<string, ContainerHealth>();
   for (const { containerID, state, started = false, ready } of allContainerStatuses(status)) {
@@ -48,19 +48,23 @@ function adoptedHealth(status: PodStatus): Map<string, ContainerHealth> {
 const summaryOf = ({ phase, conditions }: PodStatus): string =>
   `${phase}, ${isConditionTrue(conditions, "Ready") ? "ready" : "not ready"}`;
 
-/** Runs one pod: it plans, and carries out one plan at a time in the background. */
+/**
+ * Runs one pod, like a worker in `pkg/kubelet/pod_workers.go`. Each sync makes a plan, and the actions of one plan at
+ * a time run in the background.
+ */
 export class PodWorker {
   readonly state: PodState;
   readonly probes: PodProbes;
   /** The pod as the API has it. */
   desired: Pod;
-  /** The part of the pod's status that the agent owns. Absent before the first pass. */
+  /** The part of the pod's status that the agent owns. Absent before the first sync. */
   status: PodStatus | undefined;
 
   private readonly uid: string;
   private readonly context: PodContext & { readonly config: WatchedConfig };
   private readonly setUp: PodSetUp;
-  private task: { readonly actions: readonly PodAction[]; readonly control: AbortController } | undefined;
+  private task:
+    { readonly actions: readonly PodAction[]; readonly abortController: AbortController } | undefined;
 
   constructor(
     pod: Pod,
@@ -93,7 +97,10 @@ export class PodWorker {
     this.probes = new PodProbes(this.context, () => callbacks.requestSync(uid));
   }
 
-  /** Takes the pod from the feed or from a write's reply, whichever comes first. The feed's copy replaces an equal one. */
+  /**
+   * Takes a new version of the pod, from the watch or from a write's reply, whichever comes first. The watch's copy
+   * replaces an equal one, because the informer holds that copy anyway.
+   */
   update(pod: Pod): void {
     const { state } = this;
     const { metadata, spec } = state.pod;
@@ -110,7 +117,7 @@ export class PodWorker {
     if (!same && state.volumes === "current") state.volumes = "stale";
   }
 
-  /** For all that a newly reached runtime has of this pod. */
+  /** Replaces what is known of the pod's containers with the first report of a runtime that has just connected. */
   reset(report: RuntimePodReport): void {
     const { runtimeCache, node } = this.context;
     runtimeCache.reset(report, node.clock.now().epochMs);
@@ -119,6 +126,7 @@ export class PodWorker {
     this.state.setUpBackOff = undefined;
   }
 
+  /** Takes a change that the runtime has reported. */
   observe(report: RuntimePodReport): void {
     this.context.runtimeCache.apply(report);
     for (const { id, name, exit } of report.containers) {
@@ -138,10 +146,13 @@ export class PodWorker {
   }
 
   interrupt(): void {
-    this.task?.control.abort();
+    this.task?.abortController.abort();
   }
 
-  /** Returns when the next pass is due, if nothing happens before. */
+  /**
+   * Updates the status and starts the next actions. Gives the time until the next sync, if one is due without a
+   * change.
+   */
   sync(): Duration | undefined {
     const { node, state, runtimeCache } = this.context;
     const now = node.clock.now();
@@ -151,14 +162,14 @@ export class PodWorker {
       this.probes.sync();
     }
     const { actions, wakeIn } = planPod(state, now);
-    // The final status follows in a moment, and should not be preceded by half of itself.
+    // The final status follows in a moment, so a partial one is not reported before it.
     if (actions.at(-1)?.type !== "finish") this.setStatus(podStatusOf(state, this.status, node.hostIp, now));
 
     if (this.task) {
       if (supersedes(actions, this.task.actions)) this.interrupt();
     } else if (actions.length > 0) {
-      this.task = { actions, control: new AbortController() };
-      void this.runActions(actions, this.task.control.signal);
+      this.task = { actions, abortController: new AbortController() };
+      void this.runActions(actions, this.task.abortController.signal);
     }
     return wakeIn;
   }
@@ -235,7 +246,7 @@ export class PodWorker {
     }
   }
 
-  /** What was waiting for a ConfigMap or Secret tries again at once. */
+  /** Marks the volumes as stale, and retries at once whatever was waiting for a ConfigMap, Secret or claim. */
   private onConfigChange(): void {
     const { state } = this;
     if (state.volumes === "current") state.volumes = "stale";

@@ -2,11 +2,11 @@ import { isTerminating, sameJson } from "#kube/meta";
 import { amountsOf, podRequests, qosClass } from "#kube/pod-resources";
 import { isPodFinished, lastingContainers } from "#kube/pods";
 import type { Node, Pod } from "#kube/types";
-import type { Admission } from "./admission.ts";
 import { updateStartState, instancesOf, type ReasonAndMessage, type PodState } from "../state/pod-state.ts";
+import type { Admission } from "./admission.ts";
 
 export interface ResizablePod {
-  /** As the API has it. `state.pod` is the same object unless a resize awaits allocation. */
+  /** The pod as the API has it. `state.pod` is the same object unless a resize awaits allocation. */
   readonly desired: Pod;
   readonly state: PodState;
 }
@@ -14,22 +14,25 @@ export interface ResizablePod {
 const RESIZABLE = ["memory", "cpu"];
 
 function grows({ desired, state }: ResizablePod): boolean {
-  const [after, before] = [podRequests(desired.spec), podRequests(state.pod.spec)];
+  const before = podRequests(state.pod.spec);
+  const after = podRequests(desired.spec);
   return RESIZABLE.some((name) => (after[name] ?? 0) > (before[name] ?? 0));
 }
 
 const isGuaranteed = ({ desired }: ResizablePod): boolean => qosClass(desired.spec) === "Guaranteed";
 
-/** Those that free room go first. Among equals, a stable sort favours the one that has waited longest. */
+/** Orders resizes that do not grow first, then by priority, then Guaranteed pods, then by time waited. */
 const inAllocationOrder = (a: ResizablePod, b: ResizablePod): number =>
   Number(grows(a)) - Number(grows(b)) ||
   (b.desired.spec.priority ?? 0) - (a.desired.spec.priority ?? 0) ||
   Number(isGuaranteed(b)) - Number(isGuaranteed(a));
 
 function infeasibleReasonOf(pod: Pod, node: Node): ReasonAndMessage | undefined {
-  const [requests, allocatable] = [podRequests(pod.spec), amountsOf(node.status.allocatable)];
+  const requests = podRequests(pod.spec);
+  const allocatable = amountsOf(node.status.allocatable);
   for (const name of RESIZABLE) {
-    const [requested = 0, capacity = 0] = [requests[name], allocatable[name]];
+    const requested = requests[name] ?? 0;
+    const capacity = allocatable[name] ?? 0;
     if (requested <= capacity) continue;
     const message = `Node didn't have enough capacity: ${name}, requested: ${requested}, capacity: ${capacity}`;
     return { reason: "Infeasible", message };
@@ -43,14 +46,14 @@ function allocate({ desired, state }: ResizablePod): void {
     ({ resources }, at) => !sameJson(resources, before[at]?.resources),
   );
   state.pod = desired;
-  // A new size may be the cure for a crash loop, so its back-off starts afresh.
+  // A new size may end a crash loop, so the container's back-off is reset.
   for (const container of changed) updateStartState(state, container, { restartBackOff: undefined });
   if (changed.some((container) => instancesOf(state, container).length > 0)) {
     state.resize.inProgress = { generation: desired.metadata.generation };
   }
 }
 
-/** The resizes that a node has yet to make room for. */
+/** The resizes that a node has not allocated yet, as in `pkg/kubelet/allocation/allocation_manager.go`. */
 export class ResizeQueue {
   private readonly waiting = new Set<ResizablePod>();
 
@@ -60,23 +63,27 @@ export class ResizeQueue {
     private readonly requestSync: (uid: string) => void,
   ) {}
 
-  /** To be called for each pod that changes. */
+  /** Queues a pod if it asks for a new size. Call this for every pod that changes. */
   add(pod: ResizablePod): void {
     if (pod.desired !== pod.state.pod) this.waiting.add(pod);
   }
 
-  /** To be called whenever the node may have more room. */
+  /**
+   * Allocates the resizes that now fit, and marks the rest as pending. Call this whenever resources may have been
+   * freed.
+   */
   allocatePending(): void {
     for (const pod of [...this.waiting].sort(inAllocationOrder)) {
       const { desired, state } = pod;
-      const isOver = state.removedFromApi || state.ended || isPodFinished(desired) || isTerminating(desired);
-      const isAsked = !isOver && desired !== state.pod;
-      const reason = isAsked ? this.pendingReasonOf(pod) : undefined;
+      const isEnding =
+        state.removedFromApi || state.ended || isPodFinished(desired) || isTerminating(desired);
+      const wantsResize = !isEnding && desired !== state.pod;
+      const reason = wantsResize ? this.pendingReasonOf(pod) : undefined;
       const pending = reason && { ...reason, generation: desired.metadata.generation };
       if (pending && sameJson(pending, state.resize.pending)) continue;
       state.resize.pending = pending;
       if (!pending) this.waiting.delete(pod);
-      if (!pending && isAsked) {
+      if (!pending && wantsResize) {
         allocate(pod);
         this.admission.release(desired.metadata.uid);
         this.admission.reserve(desired);

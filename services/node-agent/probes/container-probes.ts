@@ -15,6 +15,7 @@ export interface ProbeListener {
   readonly onHealth: (health: ContainerHealth) => void;
 }
 
+/** Gives the event for a probe's outcome, in the words of `pkg/kubelet/prober/prober.go`. */
 export function probeEvent(kind: ProbeKind, outcome: ProbeOutcome): EventNote | undefined {
   const probe = `${PROBE_TITLES[kind]} probe`;
   switch (outcome.result) {
@@ -27,7 +28,7 @@ export function probeEvent(kind: ProbeKind, outcome: ProbeOutcome): EventNote | 
   }
 }
 
-/** Runs the probes of one run of a container. The startup probe holds the other two back. */
+/** Runs the probes of one container instance. Readiness and liveness probes wait for the startup probe to succeed. */
 export class ContainerProbes {
   private readonly active = new Map<ProbeKind, { timer: Timer; readonly call: AbortController }>();
   private terminating = false;
@@ -43,7 +44,7 @@ export class ContainerProbes {
     else this.begin("startup");
   }
 
-  /** Nothing restarts in a pod that is shutting down, but its readiness still steers traffic. */
+  /** Stops the probes that could restart the container. A terminating pod's readiness still steers traffic. */
   keepOnlyReadiness(): void {
     this.terminating = true;
     this.end("startup");
@@ -106,10 +107,10 @@ export class ContainerProbes {
     );
     this.schedule(subject, state, call);
     if (counts) this.listener.onOutcome(subject.kind, outcome, (clock.monotonicMs() - startedMs) / 1000);
-    if (state.verdict !== before.verdict) this.conclude(subject.kind, state.verdict === "success");
+    if (state.verdict !== before.verdict) this.applyVerdict(subject.kind, state.verdict === "success");
   }
 
-  private conclude(kind: ProbeKind, passed: boolean): void {
+  private applyVerdict(kind: ProbeKind, passed: boolean): void {
     if (kind === "readiness") this.health = { ...this.health, ready: passed };
     else if (!passed) this.health = { ...this.health, failed: kind };
     else {

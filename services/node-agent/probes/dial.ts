@@ -3,7 +3,7 @@ import { errnoOf } from "#base/errors";
 import type { PodNetwork } from "#pod-network/pod-network";
 import type { Sandbox } from "../runtime/runtime-pod-cache.ts";
 
-/** A failed connection, worded as Go words it. */
+/** The error for a failed connection, worded as Go words it. */
 export class DialError extends Error {
   readonly refused: boolean;
 
@@ -39,7 +39,9 @@ export function dialerFor(sandbox: Sandbox, podNetwork: PodNetwork, signal: Abor
         isOpen = true;
         resolve(socket);
       });
-      const abort = (): void => void socket.destroy();
+      const abort = (): void => {
+        socket.destroy();
+      };
       signal.addEventListener("abort", abort);
       socket.on("error", (error) => fail(errnoOf(error)));
       socket.on("close", () => {

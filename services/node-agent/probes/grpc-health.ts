@@ -1,6 +1,7 @@
 // One call of grpc.health.v1.Health/Check on plain HTTP/2. A gRPC channel would dial and retry by itself.
 import { connect, type IncomingHttpHeaders } from "node:http2";
 import type { Socket } from "node:net";
+import type { Clock } from "#base/clock";
 import {
   decodeHealthResponse,
   encodeHealthRequest,
@@ -14,10 +15,15 @@ const MAX_REPLY_BYTES = 1024;
 export type HealthAnswer =
   | { readonly type: "status"; readonly status: string }
   | { readonly type: "rpc-error"; readonly code: RpcCode; readonly message: string }
-  /** The connection ended first. `connected` if the server had begun to speak HTTP/2. */
+  /** The connection ended before any answer. `connected` is true if the server had begun to speak HTTP/2. */
   | { readonly type: "no-answer"; readonly connected: boolean };
 
-export function checkHealth(socket: Socket, authority: string, service: string): Promise<HealthAnswer> {
+export function checkHealth(
+  socket: Socket,
+  authority: string,
+  service: string,
+  clock: Clock,
+): Promise<HealthAnswer> {
   const session = connect(`http://${authority}`, { createConnection: () => socket });
   const answer = new Promise<HealthAnswer>((resolve) => {
     let connected = false;
@@ -45,9 +51,9 @@ export function checkHealth(socket: Socket, authority: string, service: string):
       .on("response", finish)
       .on("data", (chunk: Buffer) => (reply = Buffer.concat([reply, chunk]).subarray(0, MAX_REPLY_BYTES)))
       // The trailers can be announced before the data that preceded them has been read.
-      .on("trailers", (trailers: IncomingHttpHeaders) => setImmediate(finish, trailers))
+      .on("trailers", (trailers: IncomingHttpHeaders) => clock.nextTurn(() => finish(trailers)))
       .on("error", giveUp)
-      .on("close", () => setImmediate(giveUp))
+      .on("close", () => clock.nextTurn(giveUp))
       .end(encodeHealthRequest(service));
   });
   return answer.finally(() => session.destroy());

@@ -1,3 +1,4 @@
+// The HTTP client of probes and hooks, with the rules of `pkg/probe/http/http.go` and `pkg/probe/http/request.go`.
 import { request, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { connect as secure } from "node:tls";
@@ -14,7 +15,7 @@ export interface HttpAnswer {
   readonly body: string;
 }
 
-/** No answer came. Worded as Go's HTTP client words it. */
+/** The error for a request that got no response, worded as Go's HTTP client words it. */
 export class HttpError extends Error {
   constructor(
     url: URL,
@@ -51,7 +52,7 @@ export function httpCallOf(action: HTTPGetAction, host: string, port: number, us
   };
 }
 
-/** Follows redirects that stay on the same host. Certificates are not checked, as in Kubernetes. */
+/** Sends a GET, and follows redirects that stay on the same host. As in Kubernetes, certificates are not checked. */
 export async function httpGet(call: HttpCall, dial: Dial, signal: AbortSignal): Promise<HttpAnswer> {
   let { url } = call;
   for (let requests = 0; requests < MAX_REDIRECTED_REQUESTS; requests++) {

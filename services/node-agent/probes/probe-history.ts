@@ -5,7 +5,7 @@ const MAX_MESSAGE_LENGTH = 300;
 
 export type ProbeResult = Omit<ProbeStreak, "fromMs" | "toMs" | "count">;
 
-/** A probe that keeps giving one answer takes one entry, however long it runs. */
+/** Adds a result to a history. Consecutive equal results of one probe share an entry, however many there are. */
 export function withResult(
   history: readonly ProbeStreak[],
   result: ProbeResult,

@@ -1,3 +1,5 @@
+// The timing and thresholds of one probe, as a pure state machine. The rules are those of
+// `pkg/kubelet/prober/worker.go`.
 import type { Probe } from "#kube/types";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
 import type { ProbeOutcome } from "./prober.ts";
@@ -8,10 +10,11 @@ export interface ProbeState {
   readonly verdict: Result | "unknown";
   readonly last?: Result;
   readonly streak: number;
-  /** Wall-clock time of the next probe. Absent once there is nothing left to learn. */
+  /** The wall-clock time of the next probe. Absent once the verdict is final. */
   readonly dueAtMs?: number;
 }
 
+/** A probe of a container instance. */
 export interface ProbeSubject {
   readonly kind: ProbeKind;
   readonly probe: Probe;
@@ -19,13 +22,14 @@ export interface ProbeSubject {
 }
 
 /**
- * A kubelet notices a new container about a second late, and then probes its readiness two or three
- * times outside the period. We notice at once, so for this long a closed port is asked again, uncounted.
+ * How long after a container's start a refused readiness probe is retried without being counted. A kubelet notices a
+ * new container about a second late, and then probes its readiness two or three times outside the period. This agent
+ * notices at once, and would otherwise count failures that a kubelet never sees.
  */
 const PORT_OPENING_WINDOW_MS = 2000;
 const MIN_RETRY_MS = 10;
 const EXTRA_PROBE_AT_MS = 1000;
-/** More than a timer is late by on an idle machine. */
+/** An upper bound on how late a timer fires on an idle machine. */
 const MAX_TIMER_LATENESS_MS = 5;
 
 /** A new container gets no traffic until proven ready, and lives until proven dead. */
@@ -33,7 +37,9 @@ const FIRST_VERDICT = { readiness: "failure", liveness: "success", startup: "unk
 
 const periodMsOf = ({ periodSeconds }: Probe): number => (periodSeconds || 10) * 1000;
 
-/** Probes come on the ticks of their period, and the initial delay only skips ticks. */
+/**
+ * Gives a probe's first state. Probes are sent on the ticks of their period, and the initial delay only skips ticks.
+ */
 export function beginProbing({ kind, probe, startedAtMs }: ProbeSubject, nowMs: number): ProbeState {
   const delayMs = (probe.initialDelaySeconds ?? 0) * 1000;
   const ageMs = Math.max(0, nowMs - startedAtMs);
@@ -44,13 +50,16 @@ export function beginProbing({ kind, probe, startedAtMs }: ProbeSubject, nowMs: 
 }
 
 /**
- * Containers that started together are due together, and hold each other up. A probe that was held up
- * takes that moment for its tick, so that the crowd spreads out and does not meet again each period.
+ * Moves a probe's ticks to the present if it is being sent late. Containers that started together are due together
+ * and delay each other, so this spreads their probes out for later periods.
  */
 export const realignIfLate = (state: ProbeState, nowMs: number): ProbeState =>
   nowMs - (state.dueAtMs ?? nowMs) > MAX_TIMER_LATENESS_MS ? { ...state, dueAtMs: nowMs } : state;
 
-/** An outcome that does not count is neither reported nor measured. */
+/**
+ * Gives the state after an outcome, and whether the outcome counts. One that does not is neither reported nor
+ * measured.
+ */
 export function stepProbe(
   { kind, probe, startedAtMs }: ProbeSubject,
   state: ProbeState,
@@ -74,7 +83,7 @@ export function stepProbe(
   const streak = result === state.last ? state.streak + 1 : 1;
   const threshold = result === "success" ? probe.successThreshold || 1 : probe.failureThreshold || 3;
   const decided = streak >= threshold;
-  const settled = decided && (kind === "startup" || (kind === "liveness" && result === "failure"));
+  const isFinal = decided && (kind === "startup" || (kind === "liveness" && result === "failure"));
   const verdict = decided ? result : state.verdict;
-  return { state: { verdict, last: result, streak, dueAtMs: settled ? undefined : dueAtMs }, counts: true };
+  return { state: { verdict, last: result, streak, dueAtMs: isFinal ? undefined : dueAtMs }, counts: true };
 }

@@ -2,7 +2,7 @@ import type { Container, HTTPGetAction, Probe } from "#kube/types";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
 import type { Sandbox } from "../runtime/runtime-pod-cache.ts";
 
-/** One run of one container, as probes and hooks reach it. */
+/** The container instance that a probe or hook is sent to. */
 export interface ProbeTarget {
   readonly instanceId: string;
   readonly container: Container;
@@ -12,13 +12,13 @@ export interface ProbeTarget {
 export type ProbeOutcome =
   | { readonly result: "success"; readonly warning?: string }
   | { readonly result: "failure"; readonly message: string; readonly refused?: boolean }
-  /** It could not be probed, which proves nothing. */
+  /** The probe could not be run, which says nothing about the container. */
   | { readonly result: "error"; readonly message: string };
 
-/** All that an agent sends to its containers' ports, and its exec probes. */
+/** Runs an agent's probes and HTTP hooks. Each kind of container runtime comes with its own prober. */
 export interface Prober {
-  /** Keeps to the probe's timeout, and never rejects. */
+  /** Runs a probe once, within its timeout. Never rejects. */
   probe(kind: ProbeKind, probe: Probe, target: ProbeTarget, signal: AbortSignal): Promise<ProbeOutcome>;
-  /** Rejects if there is no answer. As in Kubernetes, any status code will do. */
+  /** Sends an HTTP hook, and rejects if there is no response. As in Kubernetes, any status code is a success. */
   callHook(action: HTTPGetAction, target: ProbeTarget, signal: AbortSignal): Promise<void>;
 }

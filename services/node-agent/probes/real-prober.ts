@@ -26,7 +26,7 @@ const PURPOSES = {
 const SUCCESS: ProbeOutcome = { result: "success" };
 const failure = (message: string, refused = false): ProbeOutcome => ({ result: "failure", message, refused });
 
-/** Probes over real sockets, and through the runtime for commands. */
+/** Probes containers over real sockets, and runs exec probes through the runtime (`pkg/kubelet/prober/prober.go`). */
 export class RealProber implements Prober {
   constructor(
     private readonly runtime: Pick<RuntimeClient, "exec">,
@@ -84,15 +84,16 @@ export class RealProber implements Prober {
   ): Promise<ProbeOutcome> {
     const call = new AbortController();
     const abort = (): void => call.abort();
-    // An answer that came in while this process was busy is read before the time counts as up.
+    // A response that arrived while this process was busy is read before the probe times out.
     const timer = this.clock.after(realMs(timeoutMs), () => this.clock.nextTurn(abort));
     cancelled.addEventListener("abort", abort);
     try {
       if (http) return httpOutcome(await this.get(http, target, "kube-probe", call.signal));
       const dial = dialerFor(target.sandbox, this.podNetwork, call.signal);
-      if (grpc) return await grpcOutcome(grpc, target.sandbox.ip, dial, timeoutMs);
+      if (grpc) return await grpcOutcome(grpc, target.sandbox.ip, dial, timeoutMs, this.clock);
       if (!tcpSocket) throw new Error(`missing probe handler for ${target.container.name}`);
-      (await dial(tcpSocket.host || target.sandbox.ip, portOf(target, tcpSocket.port))).destroy();
+      const socket = await dial(tcpSocket.host || target.sandbox.ip, portOf(target, tcpSocket.port));
+      socket.destroy();
       return SUCCESS;
     } finally {
       timer.cancel();
@@ -129,18 +130,20 @@ function httpOutcome({ status, body }: HttpAnswer): ProbeOutcome {
   return { result: "success", warning: `Probe terminated redirects, Response body: ${body}` };
 }
 
+/** Runs a gRPC probe, with the messages of `pkg/probe/grpc/grpc.go`. */
 async function grpcOutcome(
   { port, service = "" }: GRPCAction,
   host: string,
   dial: Dial,
   timeoutMs: number,
+  clock: Clock,
 ): Promise<ProbeOutcome> {
   const limit = formatGoDuration(timeoutMs);
   const noConnection = `timeout: failed to connect service "${host}:${port}" within ${limit}: context deadline exceeded`;
   const socket = await dial(host, port).catch((error: DialError) => error);
   if (socket instanceof Error) return failure(noConnection, socket.refused);
 
-  const answer = await checkHealth(socket, `${host}:${port}`, service);
+  const answer = await checkHealth(socket, `${host}:${port}`, service, clock);
   switch (answer.type) {
     case "status":
       return answer.status === "SERVING"
@@ -159,7 +162,7 @@ async function grpcOutcome(
   }
 }
 
-/** `NOT_FOUND` as `NotFound`. */
+/** Spells a status code as Go does: `NOT_FOUND` becomes `NotFound`. */
 const codeName = (code: RpcCode): string =>
   (RpcCode[code] ?? "UNKNOWN")
     .toLowerCase()

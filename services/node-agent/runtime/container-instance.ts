@@ -8,11 +8,11 @@ export interface InstanceExit {
   readonly reason: string;
   readonly message: string;
   readonly finishedAtMs: number;
-  /** Its log has been read, to stand for a termination message that it did not write. */
+  /** Whether the log has been read in place of a termination message that the container did not write. */
   readonly logRead?: boolean;
 }
 
-/** One start of a container, until it exits. */
+/** An instance of a container, from its start to its exit. Each restart makes a new instance. */
 export interface ContainerInstance {
   readonly id: string;
   /** The restart count. */
@@ -20,10 +20,10 @@ export interface ContainerInstance {
   readonly image: string;
   readonly imageId: string;
   readonly startedAtMs: number;
-  /** What the runtime holds it to. */
+  /** The requests and limits that the runtime enforces. */
   readonly resources?: EnforcedResources;
   readonly exit?: InstanceExit;
-  /** The runtime no longer has it: it ran before the node died. */
+  /** Whether the runtime no longer has the instance, because it ran before the node died. */
   readonly lost?: boolean;
 }
 
@@ -40,7 +40,7 @@ export function instanceFromRuntime(container: RuntimeContainer): ContainerInsta
   return { ...instance, exit: { code, reason, message, finishedAtMs } };
 }
 
-/** What an earlier agent recorded in the pod's status, newest first. */
+/** Recovers the instances that an earlier agent recorded in a container's status, newest first. */
 export function instancesFromStatus(status: ContainerStatus): ContainerInstance[] {
   const { image, imageID: imageId, restartCount } = status;
   const states = [status.state, status.lastState].filter((state) => state?.running ?? state?.terminated);
@@ -60,7 +60,7 @@ export function instancesFromStatus(status: ContainerStatus): ContainerInstance[
   });
 }
 
-/** As containerd reports a container that was running when its machine went down. */
+/** Marks an instance as lost, with the exit that containerd reports for a container whose machine went down. */
 export const asLost = (instance: ContainerInstance, nowMs: number): ContainerInstance => ({
   ...instance,
   lost: true,

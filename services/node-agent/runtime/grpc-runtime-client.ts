@@ -2,6 +2,7 @@ import { RuntimeService as service } from "#proto/node";
 import type { RpcClient } from "#transport/rpc-client";
 import type { RuntimeClient } from "./runtime-client.ts";
 
+/** Gives the client for a container runtime that is a process of its own. */
 export const grpcRuntimeClient = (rpc: RpcClient): RuntimeClient => ({
   watch: () => rpc.stream(service.watch, {}, { waitForServer: true }),
   pullImage: (name, signal, preloaded) => rpc.call(service.pullImage, { name, preloaded }, { signal }),

@@ -4,11 +4,14 @@ import type * as pb from "#proto/node";
 export type EnforcedResources = Omit<Required<pb.ResourcesInit>, "$unknowns">;
 
 /**
- * What an agent needs of its node's container runtime: the `Runtime` service of proto/node.proto,
- * which states each call's contract. Failures are RpcErrors.
+ * An agent's client for its node's container runtime. The calls are those of the `Runtime` service in
+ * proto/node.proto, which states their contracts. Failures are RpcErrors.
  */
 export interface RuntimeClient {
-  /** Waits for a runtime that is down, and ends or fails when it goes down. */
+  /**
+   * Yields the whole state and then each change. Waits for a runtime that is down, and ends or fails when it goes
+   * down.
+   */
   watch(): AsyncIterable<pb.RuntimeChange>;
   pullImage(name: string, signal: AbortSignal, preloaded?: boolean): Promise<pb.Image>;
   runSandbox(spec: pb.SandboxSpecInit): Promise<pb.SandboxStatus>;

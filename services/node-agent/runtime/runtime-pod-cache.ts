@@ -15,19 +15,21 @@ export interface Sandbox {
   readonly loopbackPorts: LoopbackPorts;
 }
 
-/** What the runtime has said of one pod. */
+/** The part of a runtime's change that concerns one pod. */
 export interface RuntimePodReport {
   readonly sandbox?: SandboxStatus;
   readonly containers: readonly ContainerStatus[];
 }
 
-/** The current run and the one that `lastState` and `logs --previous` show. */
+/** The agent keeps the current instance, and the one that `lastState` and `logs --previous` show. */
 const KEPT_INSTANCES = 2;
 
-/** One pod's sandbox and runs, as of the runtime's latest word. */
+/** A pod's sandbox and container instances, as the runtime last reported them. */
 export class RuntimePodCache {
   sandbox: Sandbox | undefined;
-  /** By container name, newest first. Replaced on each change, so a reference is a snapshot. */
+  /**
+   * The instances by container name, newest first. The map is replaced on each change, so a reference is a snapshot.
+   */
   instances: ReadonlyMap<string, readonly ContainerInstance[]>;
   private onReport: (() => void) | undefined;
 
@@ -37,7 +39,7 @@ export class RuntimePodCache {
     );
   }
 
-  /** For the runtime's first message, which holds everything: what it leaves out is gone. */
+  /** Applies the first report of a watch, which is complete: any instance that it leaves out has been lost. */
   reset(report: RuntimePodReport, nowMs: number): void {
     const present = new Set(report.containers.map(({ id }) => id));
     const check = (instance: ContainerInstance): ContainerInstance =>
@@ -70,7 +72,7 @@ export class RuntimePodCache {
     return this.instances.get(name)?.find((instance) => instance.id === id);
   }
 
-  /** Resolves once the watch has told of the run, and so of the loopback ports that it needs. */
+  /** Resolves once the watch has reported the instance, and with it the loopback ports that the instance needs. */
   waitForInstance(name: string, id: string, signal: AbortSignal): Promise<ContainerInstance> {
     return new Promise((resolve, reject) => {
       const check = (): void => {

@@ -1,4 +1,4 @@
-// A client's exec, attach or forwarded port, on its way from the API server to the runtime.
+// Relays an exec, attach or port-forward stream between the API server and the runtime.
 import type { ObjectName } from "#kube/meta";
 import type { PodStatus } from "#kube/types";
 import { RuntimeService, type AgentService, type StreamOpenInit } from "#proto/node";

@@ -11,7 +11,10 @@ const WAITING_FOR = new Map([
   ["ImagePullBackOff", "trying and failing to pull image"],
 ]);
 
-/** The ID of the container whose log is asked for. One that waits to restart shows its last run's. */
+/**
+ * Finds the instance whose log is asked for, like `validateContainerLogStatus` in `pkg/kubelet/kubelet_pods.go`. A
+ * container that is waiting to restart shows the log of its last instance.
+ */
 function loggedContainerId(
   podStatus: PodStatus | undefined,
   { pod, container, previous }: Pick<PodLogsRequest, "pod" | "container" | "previous">,

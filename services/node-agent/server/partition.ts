@@ -4,7 +4,10 @@ import type { Handlers, StreamCall } from "#transport/rpc-server";
 
 type AgentHandlers = Handlers<typeof AgentService>;
 
-/** Without namespaces there is no cable to pull, so a node that is cut off holds its traffic itself. */
+/**
+ * Holds back logs and streams, in both directions, while the node is partitioned. Without network namespaces a
+ * partition cannot drop packets, so the agent has to stop the traffic itself.
+ */
 export function blockedWhilePartitioned(link: Link, { logs, connect }: AgentHandlers): AgentHandlers {
   const held = <T>(call: StreamCall<T>): StreamCall<T> => ({
     ...call,

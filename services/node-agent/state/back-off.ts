@@ -1,9 +1,10 @@
+// Back-off by the rules of `staging/src/k8s.io/client-go/util/flowcontrol/backoff.go`.
 import { clusterSeconds, type Duration, type Moment } from "#base/time";
 
 /** A wait that doubles with each failure, in cluster seconds. */
 export interface BackOff {
   readonly seconds: number;
-  /** When it was last raised. */
+  /** When the wait was last set. */
   readonly atMs: number;
 }
 
@@ -12,12 +13,12 @@ export interface BackOffRule {
   readonly maxSeconds: number;
 }
 
-/** For restarts and image pulls. */
+/** The back-off of container restarts and image pulls (`pkg/kubelet/kubelet.go`). */
 export const CONTAINER_BACK_OFF: BackOffRule = { initialSeconds: 10, maxSeconds: 300 };
-/** For volumes and sandboxes. */
+/** The back-off of volumes and sandboxes (`pkg/util/goroutinemap/exponentialbackoff/exponential_backoff.go`). */
 export const SET_UP_BACK_OFF: BackOffRule = { initialSeconds: 0.5, maxSeconds: 122 };
 
-/** Undefined if twice the longest wait went by between its last raise and this failure. */
+/** Gives the back-off, unless it has expired: the failure came over twice the longest wait after it was last set. */
 export function unexpiredBackOff(
   backOff: BackOff | undefined,
   rule: BackOffRule,
@@ -25,10 +26,11 @@ export function unexpiredBackOff(
   now: Moment,
 ): BackOff | undefined {
   if (!backOff) return undefined;
-  const calmMs = now.clusterMsSince(backOff.atMs) - now.clusterMsSince(failedAtMs);
-  return calmMs > 2 * rule.maxSeconds * 1000 ? undefined : backOff;
+  const sinceLastFailureMs = now.clusterMsSince(backOff.atMs) - now.clusterMsSince(failedAtMs);
+  return sinceLastFailureMs > 2 * rule.maxSeconds * 1000 ? undefined : backOff;
 }
 
+/** Gives the back-off after a failure: double the one before, or the initial one if that has expired. */
 export function nextBackOff(
   backOff: BackOff | undefined,
   rule: BackOffRule,
@@ -40,7 +42,7 @@ export function nextBackOff(
   return { seconds, atMs: now.epochMs };
 }
 
-/** What is left of so many cluster seconds; undefined once they are over. */
+/** Gives the rest of a wait of so many cluster seconds, or undefined once the wait is over. */
 export function remainingWait(seconds: number, sinceMs: number, now: Moment): Duration | undefined {
   const left = now.remaining(clusterSeconds(seconds), { since: sinceMs });
   return left.ms > 0 ? left : undefined;

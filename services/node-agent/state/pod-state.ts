@@ -1,29 +1,31 @@
-// What a pod's worker knows, and the questions that both its planner and its status ask of it.
+// The state of one pod on its node, and the queries on it that both plans and statuses need.
 import { isSidecar } from "#kube/pods";
 import type { Container, Pod } from "#kube/types";
-import type { Sandbox } from "../runtime/runtime-pod-cache.ts";
 import type { ContainerInstance } from "../runtime/container-instance.ts";
+import type { Sandbox } from "../runtime/runtime-pod-cache.ts";
 import type { BackOff } from "./back-off.ts";
 
+/** An explanation in the form that statuses and events use. */
 export interface ReasonAndMessage {
   readonly reason: string;
   readonly message: string;
 }
 
-/** What the probes have found of one run. */
+/** The results of one container instance's probes. */
 export interface ContainerHealth {
   readonly started: boolean;
   readonly ready: boolean;
   readonly failed?: "startup" | "liveness";
 }
 
+/** Why a container is waiting, and when it may next be started. */
 export interface ContainerStartState {
-  /** Why it is not running, where its last run does not say. */
+  /** Why the container is not running, where the exit of its last instance does not say. */
   readonly waiting?: ReasonAndMessage;
-  /** The wait that its next exit earns. */
+  /** The back-off that applies to the container's next exit. */
   readonly restartBackOff?: BackOff;
   readonly pullBackOff?: BackOff;
-  /** Its last start failed before there was a container. It is tried again after this. */
+  /** The wait before the next try, after a start that failed before the runtime created a container. */
   readonly retry?: BackOff;
 }
 
@@ -43,28 +45,29 @@ export interface EvictionTerms {
 }
 
 export interface PodState {
-  /** With the resources that the node has allocated to it, which a resize may be ahead of. */
+  /** The pod, with the resources that the node has allocated to it. The API may already ask for others. */
   pod: Pod;
   readonly resize: ResizeState;
-  /** The API no longer has it. */
+  /** Whether the pod has been removed from the API. */
   removedFromApi: boolean;
   readonly startedAtMs: number;
-  /** This and `runs` stand still while the worker acts, so the status never shows half of a restart. */
+  /** The sandbox. Like `instances`, it is not updated while actions run, so no status shows half of a restart. */
   sandbox?: Sandbox;
+  /** The instances of each container, by container name, newest first. */
   instances: ReadonlyMap<string, readonly ContainerInstance[]>;
-  /** By run id. */
+  /** The results of probes, by instance id. */
   readonly health: Map<string, ContainerHealth>;
-  /** By container name. */
+  /** The start state of each container, by container name. */
   readonly startStates: Map<string, ContainerStartState>;
   volumes: "unmounted" | "stale" | "current";
   setUpBackOff?: BackOff;
-  /** The node refused to run it. */
+  /** Why the node refused to admit the pod. */
   rejection?: ReasonAndMessage;
-  /** The node ends it as Failed, whatever its containers exit with. */
+  /** Why the node ends the pod as Failed, whatever its containers exit with. */
   failure?: ReasonAndMessage;
-  /** Its failure is an eviction. */
+  /** Present if the failure is an eviction. */
   eviction?: EvictionTerms;
-  /** Nothing of it runs, or ever will again. */
+  /** Whether all of the pod's containers have stopped for good. */
   ended: boolean;
 }
 
@@ -99,11 +102,14 @@ export function restartPolicyOf(state: PodState, container: Container): "Always"
   return restartPolicy === "Never" ? "Never" : "OnFailure";
 }
 
-/** It has exited, and its policy does not start it again. */
+/**
+ * Tells whether a container has exited and is not to be restarted. Compare `ShouldContainerBeRestarted` in
+ * `pkg/kubelet/container/helpers.go`.
+ */
 export function hasFinished(state: PodState, container: Container): boolean {
   const [latest] = instancesOf(state, container);
   if (!latest?.exit) return false;
-  // What an init container prepared is gone after a reboot.
+  // An init container runs again after a reboot, because whatever it prepared is gone.
   if (latest.lost && latest.exit.code === 0 && isInit(state, container)) return false;
   const policy = restartPolicyOf(state, container);
   return policy === "Never" || (policy === "OnFailure" && latest.exit.code === 0);
@@ -112,12 +118,13 @@ export function hasFinished(state: PodState, container: Container): boolean {
 export const hasSucceeded = (state: PodState, container: Container): boolean =>
   instancesOf(state, container)[0]?.exit?.code === 0;
 
-/** How many init containers no longer hold up the next, since the node last started. */
+/** Counts the init containers that have completed or, for sidecars, started, since the node last started. */
 export function initProgress(state: PodState): number {
   const { initContainers = [], containers } = state.pod.spec;
-  const hasRun = (container: Container): boolean => instancesOf(state, container).some(({ lost }) => !lost);
-  if (containers.some(hasRun)) return initContainers.length;
-  const furthest = initContainers.findLastIndex(hasRun);
+  const hasStarted = (container: Container): boolean =>
+    instancesOf(state, container).some(({ lost }) => !lost);
+  if (containers.some(hasStarted)) return initContainers.length;
+  const furthest = initContainers.findLastIndex(hasStarted);
   const container = initContainers[furthest];
   if (!container) return 0;
   const instance = runningInstanceOf(state, container);
@@ -135,6 +142,6 @@ export function updateStartState(
   state.startStates.set(name, { ...state.startStates.get(name), ...startState });
 }
 
-/** As the kubelet names a pod in messages. */
+/** Formats a pod's name as the kubelet does in messages. */
 export const formatPod = ({ metadata }: Pod): string =>
   `${metadata.name}_${metadata.namespace}(${metadata.uid})`;

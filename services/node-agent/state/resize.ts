@@ -1,14 +1,14 @@
-// In-place resize. A container has three sizes: the one in the API, the one that the node has
-// allocated (which is what `PodState.pod` holds), and the one that its run is held to.
+// In-place resize. A container has three sizes: the desired one in the API, the one that the node has allocated
+// (which `PodState.pod` holds), and the actual one, which the runtime enforces on its instance.
 import { findCondition } from "#kube/conditions";
 import { sameJson } from "#kube/meta";
 import { lastingContainers } from "#kube/pods";
 import { fromMillis, fromUnits } from "#kube/quantity";
 import type { Container, Pod, PodCondition, ResourceList, ResourceRequirements } from "#kube/types";
-import type { PodState, ResizeState } from "./pod-state.ts";
+import { toEnforcedResources, resourcesOf } from "../config/container-resources.ts";
 import { findContainerStatus, type ContainerInstance } from "../runtime/container-instance.ts";
 import type { EnforcedResources } from "../runtime/runtime-client.ts";
-import { toEnforcedResources, resourcesOf } from "../config/container-resources.ts";
+import type { PodState, ResizeState } from "./pod-state.ts";
 
 export const RESIZE_PENDING = "PodResizePending";
 export const RESIZE_IN_PROGRESS = "PodResizeInProgress";
@@ -23,7 +23,7 @@ const FIELDS = [
 const differences = (a: EnforcedResources, b: EnforcedResources): (typeof FIELDS)[number][] =>
   FIELDS.filter(({ field }) => a[field] !== b[field]);
 
-/** The pod itself if `sizeOf` changes nothing. */
+/** Gives the pod with its containers resized, or the same object if `sizeOf` changes nothing. */
 function withSizes(pod: Pod, sizeOf: (name: string) => ResourceRequirements | undefined): Pod {
   const resized = (container: Container): Container => {
     const resources = sizeOf(container.name);
@@ -37,13 +37,14 @@ function withSizes(pod: Pod, sizeOf: (name: string) => ResourceRequirements | un
   return { ...pod, spec: { ...pod.spec, ...lists } };
 }
 
+/** Gives a new version of a pod, with the sizes that were allocated to an earlier version. */
 export const withAllocationOf = (pod: Pod, allocated: Pod): Pod =>
   withSizes(pod, (name) => {
     const container = lastingContainers(allocated.spec).find((other) => other.name === name);
     return container && (container.resources ?? {});
   });
 
-/** The pod with the sizes that an earlier agent had allocated to it. */
+/** Gives the pod with the sizes that its status shows as allocated, for an agent that has restarted. */
 export function asLastAllocated(pod: Pod): Pod {
   return withSizes(pod, (name) => {
     const status = findContainerStatus(pod.status, name);
@@ -51,11 +52,13 @@ export function asLastAllocated(pod: Pod): Pod {
   });
 }
 
+/** Recovers a resize in progress from the pod's status, for an agent that has restarted. */
 export function adoptedResize({ status }: Pod): ResizeState {
   const condition = findCondition(status.conditions, RESIZE_IN_PROGRESS);
   return { inProgress: condition && { generation: condition.observedGeneration } };
 }
 
+/** Lists the allocated requests and limits that differ from those of the running instance. */
 export const unappliedResources = (
   pod: Pod,
   container: Container,
@@ -74,7 +77,7 @@ export const needsRestartToResize = (
     ),
   );
 
-/** For the container's status: its allocation, but for what its run has yet to be given. */
+/** Gives the resources for a container's status: its allocation, except where the instance still has an older value. */
 export function actualResourcesOf(
   pod: Pod,
   container: Container,
@@ -84,7 +87,8 @@ export function actualResourcesOf(
   for (const { name, side, field } of unappliedResources(pod, container, instance)) {
     const amount = instance.resources?.[field] ?? 0;
     const others = Object.entries(resources[side] ?? {}).filter(([other]) => other !== name);
-    const own = amount > 0 ? { [name]: name === "cpu" ? fromMillis(amount) : fromUnits(amount) } : {};
+    const quantity = name === "cpu" ? fromMillis(amount) : fromUnits(amount);
+    const own = amount > 0 ? { [name]: quantity } : {};
     const list = { ...Object.fromEntries(others), ...own };
     resources = { ...resources, [side]: Object.keys(list).length > 0 ? list : undefined };
   }

@@ -1,6 +1,7 @@
 import { formatTimestamp } from "#base/time";
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerState, ContainerStatus } from "#kube/types";
+import { containerIdOf, type ContainerInstance } from "../runtime/container-instance.ts";
 import {
   healthOf,
   initProgress,
@@ -10,7 +11,6 @@ import {
   type PodState,
 } from "../state/pod-state.ts";
 import { actualResourcesOf } from "../state/resize.ts";
-import { containerIdOf, type ContainerInstance } from "../runtime/container-instance.ts";
 
 const NEVER_STARTED: ContainerState = {
   terminated: {
@@ -51,6 +51,7 @@ function statesOf(state: PodState, container: Container): Pick<ContainerStatus, 
   return { state: { waiting: waiting ?? { reason } }, lastState: {} };
 }
 
+/** Builds a container's status, like `convertToAPIContainerStatuses` in `pkg/kubelet/kubelet_pods.go`. */
 export function containerStatusOf(state: PodState, container: Container): ContainerStatus {
   const [latest] = instancesOf(state, container);
   const containerID = latest && containerIdOf(latest);

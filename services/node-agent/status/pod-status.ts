@@ -1,3 +1,5 @@
+// A pod's status, by the rules of `pkg/kubelet/kubelet_pods.go` and, for conditions,
+// `pkg/kubelet/status/generate.go`.
 import { formatTimestamp, type Moment } from "#base/time";
 import { findCondition } from "#kube/conditions";
 import { qosClass } from "#kube/pod-resources";
@@ -12,7 +14,7 @@ type ConditionState = Pick<PodCondition, "status" | "reason" | "message">;
 
 const TRUE: ConditionState = { status: "True" };
 
-/** The agent's part of a pod's status. `previous` is its last answer, which holds the transition times. */
+/** Builds the agent's part of a pod's status. `previous` is the last result, which holds the transition times. */
 export function podStatusOf(
   state: PodState,
   previous: PodStatus | undefined,
@@ -45,14 +47,17 @@ export function podStatusOf(
     (_, i) => pod.spec.initContainers?.[i]?.restartPolicy === "Always",
   );
   const containersReady = containersReadyCondition(phase, [...(sidecars ?? []), ...containerStatuses]);
-  const verdicts: Record<string, ConditionState> = {
+  const conditionStates: Record<string, ConditionState> = {
     PodReadyToStartContainers: { status: state.sandbox?.running && !state.ended ? "True" : "False" },
     Initialized: initializedCondition(state, phase),
     Ready: containersReady.status === "True" ? readinessGatesCondition(pod) : containersReady,
     ContainersReady: containersReady,
     PodScheduled: TRUE,
   };
-  const regular = Object.entries(verdicts).map(([type, verdict]) => ({ type, ...verdict }));
+  const regular = Object.entries(conditionStates).map(([type, conditionState]) => ({
+    type,
+    ...conditionState,
+  }));
   const conditions = [...disruptionConditions(state), ...resizeConditions(state), ...regular].map(
     (condition) => {
       const old = findCondition(before.conditions, condition.type);
@@ -80,7 +85,7 @@ export function podStatusOf(
   };
 }
 
-/** The status to store: the agent's part over the stored one, keeping the conditions that others own. */
+/** Gives the status to store: the agent's part over the stored one, keeping the conditions that others own. */
 export function mergeStatus(stored: PodStatus, own: PodStatus): PodStatus {
   if (!own.conditions) return { ...stored, ...own };
   const isOwn = (type: string): boolean =>
@@ -98,7 +103,7 @@ function disruptionConditions({ eviction, failure, ended }: PodState): PodCondit
   ];
 }
 
-/** A pod is finished only once nothing of it runs. Sidecars have no say in how it ended. */
+/** Gives the phase, which is final only once no container runs. The exit codes of sidecars do not count. */
 function phaseOf(state: PodState): Phase {
   const { containers } = state.pod.spec;
   if (!state.ended) return containers.every((c) => instancesOf(state, c).length > 0) ? "Running" : "Pending";

@@ -18,10 +18,16 @@ export interface PodStatusSource {
   update(pod: Pod): void;
 }
 
-/** Brings the API up to date with the workers, who never wait for it. Only the latest status is sent. */
+/**
+ * Writes pods' statuses to the API in the background, and deletes terminating pods once they have ended, like
+ * `pkg/kubelet/status/status_manager.go`. Only a pod's latest status is sent.
+ */
 export class StatusWriter {
   private readonly mailbox: Mailbox;
-  /** The status that was last sent, and the version of the pod that it gave, whose own may be spelt differently. */
+  /**
+   * The status last sent for each pod, and the resourceVersion that resulted. The stored status cannot stand in for
+   * it, because the server may spell equal values differently.
+   */
   private readonly sent = new WeakMap<
     PodStatusSource,
     { readonly own: PodStatus; readonly version: string }
@@ -62,7 +68,7 @@ export class StatusWriter {
     }
   }
 
-  /** The ports go in the status' own write: Ready never gets ahead of them, and they cost no resourceVersion. */
+  /** Writes the status and the loopback ports in one request, so that no pod is Ready before its ports are known. */
   private async publish(worker: PodStatusSource, own: PodStatus, ports: string): Promise<void> {
     const { pod } = worker.state;
     const status = mergeStatus(pod.status, own);
@@ -70,9 +76,9 @@ export class StatusWriter {
     const sent = this.sent.get(worker);
     const wasSent = sent?.version === pod.metadata.resourceVersion && sameJson(own, sent.own);
     if (metadata === pod.metadata && (wasSent || sameJson(status, pod.status))) return;
-    // The server would decode a spec only to drop it.
+    // The spec is left out, because the server would decode it only to drop it.
     const stored = await this.api.updateStatus(pods, { ...pod, metadata, spec: { containers: [] }, status });
-    // If the feed brought it first, that copy is the one to keep: the cache holds it anyway.
+    // If the watch delivered this version first, its copy is kept, because the informer holds that one anyway.
     if (stored.metadata.resourceVersion !== worker.state.pod.metadata.resourceVersion) worker.update(stored);
     this.sent.set(worker, { own, version: stored.metadata.resourceVersion });
   }

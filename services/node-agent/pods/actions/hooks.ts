@@ -3,11 +3,14 @@ import { realSeconds } from "#base/time";
 import type { Container, LifecycleHandler } from "#kube/types";
 import { ExecPurpose } from "#proto/node";
 import { asBuffer } from "#transport/rpc";
-import type { PodContext } from "../pod-context.ts";
-import { formatPod } from "../../state/pod-state.ts";
 import type { ContainerInstance } from "../../runtime/container-instance.ts";
+import { formatPod } from "../../state/pod-state.ts";
+import type { PodContext } from "../pod-context.ts";
 
-/** Runs a postStart or preStop hook to its end. Gives the kubelet's account of it if it failed. */
+/**
+ * Runs a postStart or preStop hook to its end, as `pkg/kubelet/lifecycle/handlers.go` does. Gives the kubelet's error
+ * message if the hook failed, and undefined if it succeeded.
+ */
 export async function runHook(
   { node, state, runtimeCache }: PodContext,
   { exec, httpGet, sleep }: LifecycleHandler,

@@ -7,7 +7,7 @@ import { hasRpcCode, RpcCode } from "#transport/rpc";
 import { imageNameProblem } from "../../config/image-name.ts";
 import { recordPodEvent, type PodContext } from "../pod-context.ts";
 
-/** A container could not be created. The reason and message are those of its waiting state. */
+/** The error for a container that could not be created. The reason and message become its waiting state. */
 export class StartFailure extends Error {
   constructor(
     readonly reason: string,
@@ -17,7 +17,10 @@ export class StartFailure extends Error {
   }
 }
 
-/** Pulls as the container's policy says. With `Never`, an image that the runtime knows counts as loaded. */
+/**
+ * Pulls a container's image as its pull policy says, with the events and errors of
+ * `pkg/kubelet/images/image_manager.go`. With `Never`, an image that the runtime knows counts as present.
+ */
 export async function ensureImage(
   context: PodContext,
   container: Container,
@@ -30,27 +33,21 @@ export async function ensureImage(
     recordPodEvent(context, warning("Failed", `Error: ${reason}`), container);
     throw new StartFailure(reason, message);
   };
-  const problem = imageNameProblem(name);
-  if (problem) fail("InvalidImageName", problem, "InspectFailed");
+  const nameProblem = imageNameProblem(name);
+  if (nameProblem) fail("InvalidImageName", nameProblem, "InspectFailed");
 
   const present = policy === "Always" ? undefined : images.get(name);
   const pulls = !present && policy !== "Never";
   if (pulls) recordPodEvent(context, normal("Pulling", `Pulling image "${name}"`), container);
   const startedMs = clock.monotonicMs();
-  const image =
-    present ??
-    (await runtime.pullImage(name, signal, !pulls).catch((error: unknown) => {
-      if (!hasRpcCode(error, RpcCode.NOT_FOUND)) throw error;
-      if (pulls)
-        return fail(
-          "ErrImagePull",
-          messageOf(error),
-          "Failed",
-          `Failed to pull image "${name}": ${messageOf(error)}`,
-        );
-      const absent = `Container image "${name}" is not present with pull policy of Never`;
-      return fail("ErrImageNeverPull", absent, "ErrImageNeverPull");
-    }));
+  const failIfNotFound = (error: unknown): never => {
+    if (!hasRpcCode(error, RpcCode.NOT_FOUND)) throw error;
+    const problem = messageOf(error);
+    if (pulls) return fail("ErrImagePull", problem, "Failed", `Failed to pull image "${name}": ${problem}`);
+    const absent = `Container image "${name}" is not present with pull policy of Never`;
+    return fail("ErrImageNeverPull", absent, "ErrImageNeverPull");
+  };
+  const image = present ?? (await runtime.pullImage(name, signal, !pulls).catch(failIfNotFound));
   images.set(name, image);
 
   const took = formatGoDuration(clock.monotonicMs() - startedMs);

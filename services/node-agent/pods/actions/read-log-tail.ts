@@ -1,11 +1,14 @@
 import type { Container } from "#kube/types";
-import type { PodContext } from "../pod-context.ts";
 import type { ContainerInstance } from "../../runtime/container-instance.ts";
+import type { PodContext } from "../pod-context.ts";
 
 const MAX_LINES = 80;
 const MAX_BYTES = 2048;
 
-/** For `FallbackToLogsOnError`: the end of the log becomes the termination message. */
+/**
+ * Makes the end of a failed container's log its termination message, for `FallbackToLogsOnError`. The rule is in
+ * `pkg/kubelet/kuberuntime/kuberuntime_container.go`.
+ */
 export async function readLogTail(
   { node, runtimeCache }: PodContext,
   { name }: Container,

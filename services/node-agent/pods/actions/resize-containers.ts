@@ -1,9 +1,12 @@
 import type { Container } from "#kube/types";
-import type { PodContext } from "../pod-context.ts";
-import { runningInstanceOf } from "../../state/pod-state.ts";
 import { resourcesOf } from "../../config/container-resources.ts";
+import { runningInstanceOf } from "../../state/pod-state.ts";
+import type { PodContext } from "../pod-context.ts";
 
-/** Gives running containers their allocated sizes: all of them, or none if that would kill one. */
+/**
+ * Applies the allocated sizes to running containers. No container is resized if the new memory limit of any is below
+ * its usage, as in `pkg/kubelet/kuberuntime/kuberuntime_manager.go`.
+ */
 export async function resizeContainers(context: PodContext, containers: readonly Container[]): Promise<void> {
   const { node, state, runtimeCache } = context;
   const { inProgress } = state.resize;
@@ -25,7 +28,7 @@ export async function resizeContainers(context: PodContext, containers: readonly
   if (problems.length > 0) {
     const error = `cannot decrease memory limits: ${problems.length > 1 ? `[${problems.join(", ")}]` : problems.join()}`;
     const failedAtMs = node.clock.now().epochMs;
-    // A newer size may have been allocated meanwhile, and deserves its own try.
+    // If a newer size was allocated meanwhile, this error does not apply to it.
     if (state.resize.inProgress === inProgress)
       state.resize.inProgress = { ...inProgress, error, failedAtMs };
     return;

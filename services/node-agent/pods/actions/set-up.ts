@@ -11,7 +11,7 @@ import { recordPodEvent, downwardApiSourceOf, withFreshConfig, type PodContext }
 
 interface VolumeContent {
   readonly volume: Volume;
-  /** An emptyDir has neither. */
+  /** An emptyDir has neither `files` nor `stored`. */
   readonly files?: VolumeFile[];
   readonly stored?: StoredSource;
 }
@@ -28,16 +28,19 @@ function digestOf(files: readonly VolumeFile[] = []): string {
 
 /** Starts a pod's sandbox and keeps its volumes' files current. */
 export class PodSetUp {
-  /** By volume, the digest of what the runtime was last given. */
+  /** The digest of the files that the runtime was last given, by volume name. */
   private readonly written = new Map<string, string>();
 
   constructor(private readonly context: PodContext) {}
 
-  /** Tells whether containers can start. A volume that was mounted once keeps its files if its source goes. */
+  /**
+   * Sets the pod up, and tells whether its containers can start. A volume that is already mounted keeps its files if
+   * its source is deleted.
+   */
   async run(): Promise<boolean> {
     const { node, state, runtimeCache } = this.context;
     const mounted = state.volumes !== "unmounted" && runtimeCache.sandbox?.running === true;
-    // Set first, so that a change in the meantime makes them stale again.
+    // This is set first, so that a change during the set-up marks the volumes as stale again.
     state.volumes = "current";
     const problems: EventNote[] = [];
     const { contents, isComplete } = await this.readVolumes(problems, mounted);
@@ -61,7 +64,7 @@ export class PodSetUp {
   ): Promise<{ contents: VolumeContent[]; isComplete: boolean }> {
     const { node, state, config } = this.context;
     const contents: VolumeContent[] = [];
-    // Only files change once they are mounted.
+    // Once the volumes are mounted, only those whose files the agent writes can change.
     const wanted = mountedVolumes(state.pod).filter((volume) => !mounted || holdsFiles(volume));
     for (const volume of wanted) {
       try {

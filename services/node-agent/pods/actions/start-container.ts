@@ -5,21 +5,21 @@ import type { Container, Service } from "#kube/types";
 import type { ContainerSpecInit } from "#proto/node";
 import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
 import { ConfigError } from "../../config/config-lookup.ts";
+import { oomScoreAdjOf } from "../../config/container-resources.ts";
 import { containerSpecOf } from "../../config/container-spec.ts";
 import { environmentOf } from "../../config/environment.ts";
 import { ignoredFieldsWarning } from "../../config/ignored-fields.ts";
 import { serviceVariables } from "../../config/service-variables.ts";
-import { CONTAINER_BACK_OFF, nextBackOff, type BackOff } from "../../state/back-off.ts";
 import { gracePeriodOf } from "../../plan/plan-container.ts";
-import { recordPodEvent, downwardApiSourceOf, withFreshConfig, type PodContext } from "../pod-context.ts";
-import { updateStartState } from "../../state/pod-state.ts";
-import { oomScoreAdjOf } from "../../config/container-resources.ts";
 import type { ContainerInstance } from "../../runtime/container-instance.ts";
+import { CONTAINER_BACK_OFF, nextBackOff, type BackOff } from "../../state/back-off.ts";
+import { updateStartState } from "../../state/pod-state.ts";
+import { recordPodEvent, downwardApiSourceOf, withFreshConfig, type PodContext } from "../pod-context.ts";
 import { runHook } from "./hooks.ts";
 import { ensureImage, StartFailure } from "./pull-image.ts";
 import { stopContainer } from "./stop-containers.ts";
 
-/** A kubelet goes over a pod again this long after a failure. */
+/** How long a kubelet waits before it syncs a pod again after an error (`pkg/kubelet/kubelet.go`). */
 const RETRY_SECONDS = 10;
 
 interface StartRequest {
@@ -28,7 +28,10 @@ interface StartRequest {
   readonly restartBackOff?: BackOff;
 }
 
-/** Pulls, creates, starts and runs postStart. What goes wrong with the container ends up in its notes. */
+/**
+ * Pulls the image, creates and starts the container, and runs its postStart hook, like `startContainer` in
+ * `pkg/kubelet/kuberuntime/kuberuntime_container.go`. A failure is recorded in the container's start state.
+ */
 export async function startContainer(
   context: PodContext,
   start: StartRequest,
@@ -111,9 +114,9 @@ function specOf(context: PodContext, container: Container, attempt: number): Pro
 
 function linkedServices({ node: { objects }, state: { pod } }: PodContext): Service[] {
   const api = objects.caches.services.get("default/kubernetes");
-  const neighbours =
+  const inNamespace =
     pod.spec.enableServiceLinks === false ? [] : objects.servicesIn(pod.metadata.namespace ?? "");
-  return api ? [api, ...neighbours] : neighbours;
+  return api ? [api, ...inNamespace] : inNamespace;
 }
 
 function recordStartFailure(

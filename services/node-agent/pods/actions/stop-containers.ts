@@ -3,12 +3,12 @@ import { realMs } from "#base/time";
 import { normal, warning } from "#component/event-recorder";
 import { isSidecar, withEphemeralContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
-import { recordPodEvent, type PodContext } from "../pod-context.ts";
-import { isInit } from "../../state/pod-state.ts";
 import type { ContainerInstance } from "../../runtime/container-instance.ts";
+import { isInit } from "../../state/pod-state.ts";
+import { recordPodEvent, type PodContext } from "../pod-context.ts";
 import { runHook } from "./hooks.ts";
 
-/** However long its hook took, a container gets this between SIGTERM and SIGKILL. */
+/** The least time between SIGTERM and SIGKILL, however long the preStop hook took. */
 export const MIN_GRACE_MS = 2000;
 
 export interface StopRequest {
@@ -16,11 +16,14 @@ export interface StopRequest {
   readonly instance: ContainerInstance;
   readonly message: string;
   readonly graceSeconds: number;
-  /** A sidecar's SIGTERM waits for this, within the grace period. */
+  /** For a sidecar, the exit of the containers that stop before it. SIGTERM waits for that, within the grace period. */
   readonly signalAfter?: Promise<unknown>;
 }
 
-/** preStop, SIGTERM and SIGKILL, all within one grace period. */
+/**
+ * Runs the preStop hook and sends SIGTERM and then SIGKILL, all within one grace period, like `killContainer` in
+ * `pkg/kubelet/kuberuntime/kuberuntime_container.go`.
+ */
 export async function stopContainer(
   context: PodContext,
   stop: StopRequest,
@@ -36,7 +39,7 @@ export async function stopContainer(
   const hookCall = new AbortController();
   try {
     if (preStop) {
-      // One that overruns goes on beside the SIGTERM, and fails if the container's end cuts it off.
+      // A hook that overruns keeps running after SIGTERM, and fails if the container's exit cuts it off.
       const hook = runHook(context, preStop, container, instance, hookCall.signal).then(
         (failure) => failure !== undefined,
         () => !signal.aborted && !preStop.sleep,
@@ -54,7 +57,10 @@ export async function stopContainer(
   }
 }
 
-/** All hooks start at once. Sidecars are signalled after the others have exited, last first. */
+/**
+ * Stops all of a pod's containers. Their hooks start at once, but sidecars are signalled only after the others have
+ * exited, in reverse order (`pkg/kubelet/kuberuntime/kuberuntime_termination_order.go`).
+ */
 export async function terminatePod(
   context: PodContext,
   graceSeconds: number,
@@ -64,7 +70,7 @@ export async function terminatePod(
   const stops: Promise<void>[] = [];
   const isSidecarOfPod = (container: Container): boolean => isInit(state, container) && isSidecar(container);
   const all = withEphemeralContainers(state.pod.spec);
-  // Each container listens to it, and Node warns of a leak at eleven.
+  // Every container listens to the signal, and Node warns of a leak at eleven listeners.
   setMaxListeners(0, signal);
   for (const container of [
     ...all.filter((c) => !isSidecarOfPod(c)),
