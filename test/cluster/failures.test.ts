@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { LONG_TEST_ISOLATIONS, useCluster } from "../support/cluster.ts";
 import { conditionOf, deployment, isLive, isReady, nameOf, onNode, service } from "../support/objects.ts";
@@ -6,13 +6,35 @@ import { readyPods, routedTo, SPARINGLY, waitFor } from "../support/wait.ts";
 
 const SPEED = 30;
 
-/** The TCP connections from an address that are established in a process's network. */
-function connectionsFrom(ip, pid) {
-  const hex = Buffer.from(ip.split(".").map(Number).reverse()).toString("hex").toUpperCase();
-  const rows = readFileSync(`/proc/${pid}/net/tcp`, "latin1").split("\n");
+/** The inodes of the sockets that a process holds open. */
+function socketInodesOf(pid) {
+  return readdirSync(`/proc/${pid}/fd`).flatMap((fd) => {
+    try {
+      return /^socket:\[(\d+)\]$/.exec(readlinkSync(`/proc/${pid}/fd/${fd}`))?.[1] ?? [];
+    } catch (error) {
+      // The descriptor was closed after it was listed.
+      if (error.code === "ENOENT") return [];
+      throw error;
+    }
+  });
+}
+
+/** A process's TCP sockets, as `{ local, peer, inode }`. */
+function socketsOf(pid) {
+  const inodes = socketInodesOf(pid);
+  const rows = readFileSync(`/proc/${pid}/net/tcp`, "latin1").trim().split("\n");
   return rows
     .map((row) => row.trim().split(/ +/))
-    .flatMap(([, , peer, state]) => (peer?.startsWith(hex) && state === "01" ? [peer] : []));
+    .map((fields) => ({ local: fields[1], peer: fields[2], inode: fields[9] }))
+    .filter(({ inode }) => inodes.includes(inode));
+}
+
+/** The inodes of the server's ends of its connections from a client. */
+function connectionsFrom(client, server) {
+  const clientEnds = socketsOf(client.pid);
+  return socketsOf(server.pid)
+    .filter(({ local, peer }) => clientEnds.some((end) => end.local === peer && end.peer === local))
+    .map(({ inode }) => inode);
 }
 
 describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
@@ -20,11 +42,12 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
 
   test("a killed node goes NotReady, loses its pods after their toleration, and comes back", async () => {
     await cluster.apply("node-loss", deployment("web"), service("web"));
-    const doomed = (await readyPods(cluster, "node-loss", 3)).find((pod) => pod.spec.nodeName === "node-2");
-    const { pid } = await cluster.component("api-server");
-    const fromNode = () => (isolation === "none" ? [] : connectionsFrom(doomed.status.hostIP, pid));
-    const orphans = fromNode();
-    expect(orphans.length > 0).toBe(isolation === "namespaces");
+    const onKilledNode = (await readyPods(cluster, "node-loss", 3)).find(
+      (pod) => pod.spec.nodeName === "node-2",
+    );
+    const apiServer = await cluster.component("api-server");
+    const connections = connectionsFrom(await cluster.component("node-agent/node-2"), apiServer);
+    expect(connections).not.toEqual([]);
 
     await cluster.kubedrill("kill", "node/node-2");
     const taint = await waitFor("the NoExecute taint", async () =>
@@ -37,7 +60,7 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
       const ready = (await cluster.api.list("pods", "node-loss")).filter(isReady);
       return ready.length === 3 && ready.every((pod) => pod.spec.nodeName !== "node-2") && ready;
     });
-    const evicted = await cluster.api.get("pods", nameOf(doomed), "node-loss");
+    const evicted = await cluster.api.get("pods", nameOf(onKilledNode), "node-loss");
     expect(isLive(evicted)).toBe(false);
     const evictedAt = conditionOf(evicted, "DisruptionTarget").lastTransitionTime;
     // Both stamps are cut to whole seconds.
@@ -56,8 +79,8 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
       async () => !(await cluster.api.get("nodes", "node-2")).spec.taints?.length,
     );
     await waitFor(
-      "the dead node's connections to go",
-      () => !fromNode().some((peer) => orphans.includes(peer)),
+      "the API server to close the dead node's connections",
+      () => !socketInodesOf(apiServer.pid).some((inode) => connections.includes(inode)),
     );
     await cluster.kubectl("delete", "namespace", "node-loss");
   });

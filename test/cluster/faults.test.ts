@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { LONG_TEST_ISOLATIONS, useCluster } from "../support/cluster.ts";
 import {
   conditionOf,
@@ -117,30 +117,55 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
 describe("the control plane", () => {
   const cluster = useCluster({ nodes: 1, speed: 10 });
 
-  test("a frozen leader that wakes with stale work creates nothing", async () => {
-    await cluster.apply("fence", deployment("web", { replicas: 1 }));
-    await readyPods(cluster, "fence", 1);
+  test("a frozen leader is replaced, and comes back as a standby", async () => {
     const frozen = await cluster.leaderOf("controllers");
     await cluster.kubedrill("pause", "controllers/leader");
-
-    // It will wake to this change first, and want two more pods.
-    await cluster.kubectl("scale", "-n", "fence", "deploy/web", "--replicas=3");
-    await readyPods(cluster, "fence", 3);
+    await cluster.apply("takeover", deployment("web", { replicas: 1 }));
+    await readyPods(cluster, "takeover", 1);
     expect(await cluster.leaderOf("controllers")).not.toBe(frozen);
-    const everSeen = new Set();
-    const stop = await cluster.api.follow("pods", "fence", (pods) =>
-      pods.forEach((one) => everSeen.add(nameOf(one))),
-    );
 
     await cluster.kubedrill("resume", "controllers/leader");
-    const isBack = ({ restarts, state }) => restarts === 1 && state === "running";
+    const isBack = ({ restarts, state, leader }) => restarts === 1 && state === "running" && !leader;
     await waitFor(
       "it to come back as a standby",
       async () => isBack(await cluster.component(frozen)),
       SPARINGLY,
     );
-    stop();
-    expect(everSeen.size).toBe(3);
+  });
+
+  // A standby that took over would do the work first and leave the old leader nothing to write. So the test
+  // takes the Lease itself, at speed 1, where a leader works on for 2 s before it learns of that.
+  test("a frozen leader that wakes after losing its Lease has its writes refused", async () => {
+    const setHolder = (holderIdentity) => {
+      const patch = JSON.stringify({ spec: { holderIdentity } });
+      return cluster.kubectl("patch", "-n", "kube-system", "lease/kube-controller-manager", "-p", patch);
+    };
+    const createsAnswered = async (code) => {
+      const samples = await cluster.metric("apiserver_request_total");
+      const isCreate = ({ labels }) => labels.resource === "replicasets" && labels.verb === "POST";
+      return samples.filter(isCreate).find(({ labels }) => labels.code === code)?.value ?? 0;
+    };
+    const replicaSets = () => cluster.api.list("replicaSets", "fence");
+    await cluster.apply("fence");
+    const refusedBefore = await createsAnswered("409");
+    await cluster.kubedrill("speed", 1);
+    onTestFinished(() => cluster.kubedrill("speed", 10));
+
+    await cluster.kubedrill("pause", "controllers/leader");
+    await Promise.all([
+      setHolder("someone-else"),
+      cluster.apply("fence", deployment("web", { replicas: 1 })),
+    ]);
+    await cluster.kubedrill("resume", "controllers/leader");
+    await waitFor(
+      "the old leader to try to create a ReplicaSet",
+      async () => (await createsAnswered("409")) > refusedBefore || (await replicaSets()).length > 0,
+    );
+    expect(await replicaSets()).toEqual([]);
+
+    await setHolder("");
+    await readyPods(cluster, "fence", 1);
+    expect(await replicaSets()).toHaveLength(1);
   });
 
   test("a rollout converges while most of the feed is lost and calls are slow", async () => {
