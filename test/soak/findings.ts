@@ -1,10 +1,10 @@
-/** What a run has counted, and the violations that it has found, each once. */
+/** A run's counts, and its violations without repeats. */
 export class Findings {
   counts = {};
   violations = [];
 
-  constructor(say) {
-    this.say = say;
+  constructor(print) {
+    this.print = print;
   }
 
   count(what, amount = 1) {
@@ -15,7 +15,7 @@ export class Findings {
     for (const violation of problems.map((problem) => `${check}: ${problem}`)) {
       if (this.violations.includes(violation)) continue;
       this.violations.push(violation);
-      this.say(`VIOLATION at ${new Date().toISOString()} ${violation}`);
+      this.print(`VIOLATION at ${new Date().toISOString()} ${violation}`);
     }
   }
 }

@@ -1,11 +1,12 @@
-// What the kernel says of a cluster, with no help from the cluster.
+// Reads a cluster's processes, sockets and files from the kernel, without asking the cluster.
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { POD_MARK } from "./workloads.ts";
+import { POD_ID_VARIABLE } from "./workloads.ts";
 
-const [EXITING_FLAG, SIGKILL_BIT] = [0x4, 0x100];
+const EXITING_FLAG = 0x4;
+const SIGKILL_BIT = 0x100;
 
-/** Processes and files go while they are read. */
+/** Returns the fallback if a process or a file has gone or cannot be read. */
 function orElse(read, fallback) {
   try {
     return read();
@@ -22,17 +23,24 @@ function processOf(pid) {
   const fields = rest?.split(" ");
   if (!fields || "ZX".includes(fields[0])) return undefined;
   // On a busy host a killed process lingers, but it runs no more of its program.
-  const doomed = Boolean(fields[6] & EXITING_FLAG || fields[28] & SIGKILL_BIT);
-  return { pid, program, parent: Number(fields[1]), birth: fields[19], stopped: fields[0] === "T", doomed };
+  const isExiting = Boolean(fields[6] & EXITING_FLAG || fields[28] & SIGKILL_BIT);
+  return {
+    pid,
+    program,
+    parent: Number(fields[1]),
+    startTime: fields[19],
+    stopped: fields[0] === "T",
+    isExiting,
+  };
 }
 
 const allProcesses = () =>
   entriesOf("/proc").flatMap((name) => (Number(name) && processOf(Number(name))) || []);
-const markOf = ({ pid }) =>
-  new RegExp(`(?:^|\0)${POD_MARK}=([^\0]*)`).exec(textOf(`/proc/${pid}/environ`))?.[1];
+const podIdOf = ({ pid }) =>
+  new RegExp(`(?:^|\0)${POD_ID_VARIABLE}=([^\0]*)`).exec(textOf(`/proc/${pid}/environ`))?.[1];
 
-/** The processes that descend from a supervisor. One that loses its parent is still known. */
-export class Family {
+/** The processes that descend from a supervisor. A process stays in the tree after its parent has exited. */
+export class ProcessTree {
   members;
   /** By process: the node of the runtime that it descends from. */
   #nodes = new Map();
@@ -44,7 +52,7 @@ export class Family {
   /** `runtimes` maps process ids to nodes. */
   refresh(runtimes) {
     const all = allProcesses();
-    const idOf = ({ pid, birth }) => `${pid}@${birth}`;
+    const idOf = ({ pid, startTime }) => `${pid}@${startTime}`;
     const known = new Set(this.members.map(idOf));
     const nodes = new Map();
     const members = new Set(all.filter((process) => known.has(idOf(process))));
@@ -59,21 +67,21 @@ export class Family {
     this.#nodes = nodes;
   }
 
-  /** The first process of each container. Reading takes time, so only those alive after it are given. */
+  /** The first process of each container. Reading takes time, so those that ended meanwhile are left out. */
   containers() {
     const byPid = new Map(
-      this.members.map((process) => [process.pid, { ...process, mark: markOf(process) }]),
+      this.members.map((process) => [process.pid, { ...process, podId: podIdOf(process) }]),
     );
     const isInside = ({ parent }) =>
-      byPid.has(parent) && (byPid.get(parent).mark || isInside(byPid.get(parent)));
+      byPid.has(parent) && (byPid.get(parent).podId || isInside(byPid.get(parent)));
     return [...byPid.values()]
-      .filter((process) => process.mark && !isInside(process))
-      .filter(({ pid, birth, parent }) => {
+      .filter((process) => process.podId && !isInside(process))
+      .filter(({ pid, startTime, parent }) => {
         const now = processOf(pid);
-        return now?.birth === birth && now.parent === parent && !now.doomed;
+        return now?.startTime === startTime && now.parent === parent && !now.isExiting;
       })
-      .map(({ pid, node, mark, stopped }) => {
-        const [name, uid] = mark.split("/");
+      .map(({ pid, node, podId, stopped }) => {
+        const [name, uid] = podId.split("/");
         return { name, uid, node, pid, stopped };
       });
   }

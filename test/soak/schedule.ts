@@ -1,80 +1,104 @@
-// What a round does and when, from its seed alone.
-import { dice } from "./dice.ts";
+// Builds a round's schedule of faults and workload changes from its seed alone.
+import { acceptsTarget, definitionOf, FAULT_VERBS, isFaultVerb, outageCausedBy } from "#faults/verbs";
+import { ELECTED } from "#protocol/names/component-names";
+import { seededChoices } from "./seeded-choices.ts";
 import { NODES, WORKLOADS } from "./workloads.ts";
 
-const ELECTED = ["controllers", "scheduler", "hpa"];
 const REPLICAS = ELECTED.flatMap((group) => [`${group}/leader`, `${group}/leader`, `${group}/2`, group]);
-const MACHINES = [...NODES.map((node) => `node/${node}`), "zone/zone-b", "zone/zone-c"];
+const NODES_AND_ZONES = [...NODES.map((node) => `node/${node}`), "zone/zone-b", "zone/zone-c"];
 const AGENTS = NODES.map((node) => `node-agent/${node}`);
 const RUNTIMES = NODES.map((node) => `container-runtime/${node}`);
-const CORE = ["api-server", "etcd-store", "etcd-store"];
+const API_AND_STORE = ["api-server", "etcd-store", "etcd-store"];
 const CLIENTS = [...ELECTED, ...AGENTS, "proxy"];
 
-/** A leak shows only in a process that lives long, so a round can be told to let these live. */
-const VETERANS = /^(api-server|etcd-store|nats|proxy|.*\/node-1)$/;
+/** A leak shows only in a process that lives long, so a round can be told not to kill these. */
+const LONG_LIVED = /^(api-server|etcd-store|nats|proxy|.*\/node-1)$/;
 
-// Nothing works without the core, so its outages are short. LONG outlasts a lease and a node's grace.
-const [BRIEF, SHORT, LONG] = [
-  [100, 1200],
-  [300, 3000],
-  [7000, 11_000],
-];
+// Nothing works without the API server and the store, so their outages are brief.
+const BRIEF = [100, 1200];
+const SHORT = [300, 3000];
+/** Long enough to outlast a Lease and a node's grace period. */
+const LONG = [7000, 11_000];
 
-/** Weight, verb, targets, and the range of its duration in milliseconds. */
-const FAULTS = [
-  [6, "kill", CORE, BRIEF],
-  [4, "pause", CORE, BRIEF],
-  [1, "pause", CORE, [5500, 7000]],
+/** A row is a weight, a verb, its targets, and the range of its duration in milliseconds. */
+const WEIGHTED_FAULTS = [
+  [6, "kill", API_AND_STORE, BRIEF],
+  [4, "pause", API_AND_STORE, BRIEF],
+  [1, "pause", API_AND_STORE, [5500, 7000]],
   [5, "kill", [...REPLICAS, ...AGENTS], SHORT],
   [3, "kill", ["nats", "proxy"], SHORT],
-  [3, "kill", MACHINES, SHORT],
-  [1, "kill", MACHINES, LONG],
-  [8, "pause", [...REPLICAS, ...AGENTS, ...RUNTIMES, ...MACHINES, "nats", "nats", "proxy"], SHORT],
-  [3, "pause", [...ELECTED.map((group) => `${group}/leader`), ...AGENTS, ...MACHINES], LONG],
-  [5, "partition", MACHINES, SHORT],
-  [2, "partition", MACHINES, LONG],
+  [3, "kill", NODES_AND_ZONES, SHORT],
+  [1, "kill", NODES_AND_ZONES, LONG],
+  [8, "pause", [...REPLICAS, ...AGENTS, ...RUNTIMES, ...NODES_AND_ZONES, "nats", "nats", "proxy"], SHORT],
+  [3, "pause", [...ELECTED.map((group) => `${group}/leader`), ...AGENTS, ...NODES_AND_ZONES], LONG],
+  [5, "partition", NODES_AND_ZONES, SHORT],
+  [2, "partition", NODES_AND_ZONES, LONG],
   [7, "delay", [...CLIENTS, "api-server"], SHORT],
   [9, "drop", [...CLIENTS, "nats", "nats", "nats"], [1000, 8000]],
-  [3, "crash", [...CORE, ...AGENTS, ...RUNTIMES, "nats", "proxy", "controllers/1", "scheduler/1"]],
+  [3, "crash", [...API_AND_STORE, ...AGENTS, ...RUNTIMES, "nats", "proxy", "controllers/1", "scheduler/1"]],
   [3, "depose", ["controllers", "controllers", "scheduler", "scheduler", "hpa"]],
 ];
 
-function faultAt(atMs, throws, spare) {
-  const [verb, targets, lasts] = throws.weighted(FAULTS.map(([weight, ...fault]) => [weight, fault]));
-  const fault = { atMs, verb, target: throws.pick(targets) };
-  if (lasts) fault.forMs = throws.between(...lasts);
-  if (verb === "delay") fault.amount = throws.between(50, 1500);
-  if (verb === "drop") fault.amount = throws.between(2, 10) / 10;
-  const lethal = verb === "kill" || verb === "crash";
-  return spare && lethal && VETERANS.test(fault.target) ? { forMs: 500, ...fault, verb: "pause" } : fault;
+const EVERY_TARGET = [...API_AND_STORE, ...CLIENTS, ...RUNTIMES, ...NODES_AND_ZONES, "nats"];
+
+/** A fault of the table that has no row above is done to every target that it accepts. */
+const FAULTS = [
+  ...WEIGHTED_FAULTS,
+  ...FAULT_VERBS.filter((verb) => !WEIGHTED_FAULTS.some((row) => row[1] === verb)).map((verb) => [
+    4,
+    verb,
+    EVERY_TARGET.filter((target) => acceptsTarget(verb, target)),
+    SHORT,
+  ]),
+];
+
+/** Picks a value for each type of a fault's parameter. */
+const AMOUNTS = {
+  duration: (choices) => choices.between(50, 1500),
+  share: (choices) => choices.between(2, 10) / 10,
+};
+
+function faultAt(atMs, choices, spare) {
+  const [verb, targets, lasts] = choices.weighted(FAULTS.map(([weight, ...fault]) => [weight, fault]));
+  const fault = { atMs, verb, target: choices.pick(targets) };
+  if (lasts) fault.forMs = choices.between(...lasts);
+  const parameter = isFaultVerb(verb) && definitionOf(verb).parameter;
+  if (parameter) fault.amount = AMOUNTS[parameter.type](choices);
+  const endsProcess = outageCausedBy(verb)?.endsProcesses || verb === "crash";
+  return spare && endsProcess && LONG_LIVED.test(fault.target)
+    ? { forMs: 500, ...fault, verb: "pause" }
+    : fault;
 }
 
-function changeAt(atMs, throws) {
-  const [target, { replicas }] = throws.pick(Object.entries(WORKLOADS));
-  const verb = throws.weighted([
+function changeAt(atMs, choices) {
+  const [target, { replicas }] = choices.pick(Object.entries(WORKLOADS));
+  const verb = choices.weighted([
     [replicas ? 4 : 0, "scale"],
     [3, "roll"],
     [2, "job"],
     [2, "delete-pod"],
     [1, "replace"],
   ]);
-  if (verb === "job") return { atMs, verb, target: "job", amount: throws.between(1, 3) };
+  if (verb === "job") return { atMs, verb, target: "job", amount: choices.between(1, 3) };
   return {
     atMs,
     verb,
     target,
-    amount: verb === "scale" ? throws.between(...replicas) : throws.between(1, 999),
+    amount: verb === "scale" ? choices.between(...replicas) : choices.between(1, 999),
   };
 }
 
-/** Faults come 0.8 s apart on average, and overlap. Workloads change every four seconds or so. */
+/** Builds the schedule. Faults come 0.8 s apart on average, and overlap. Workloads change every four seconds or so. */
 export function scheduleOf({ seed, faults: count, spare = false }) {
-  const throws = dice(seed);
+  const choices = seededChoices(seed);
   const faults = [];
   const changes = [];
   let endMs = 0;
-  while (faults.length < count) faults.push(faultAt((endMs += throws.between(100, 1500)), throws, spare));
-  for (let atMs = 0; atMs < endMs; atMs += throws.between(500, 7500)) changes.push(changeAt(atMs, throws));
+  while (faults.length < count) {
+    endMs += choices.between(100, 1500);
+    faults.push(faultAt(endMs, choices, spare));
+  }
+  for (let atMs = 0; atMs < endMs; atMs += choices.between(500, 7500)) changes.push(changeAt(atMs, choices));
   return { faults, changes, endMs };
 }
 

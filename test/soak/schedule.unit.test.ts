@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { FAULT_VERBS } from "#faults/verbs";
 import { linesOf, scheduleOf } from "./schedule.ts";
 
-const struck = ({ faults }, ...verbs) =>
+const targetsOf = ({ faults }, ...verbs) =>
   faults.filter(({ verb }) => verbs.includes(verb)).map(({ target }) => target);
 
 test("a seed fixes the schedule", () => {
@@ -10,17 +11,21 @@ test("a seed fixes the schedule", () => {
   expect(other).not.toEqual(first);
 });
 
-test("everything is killed and paused, and every machine is cut off", () => {
+test("everything is killed and paused, and every node is partitioned", () => {
   const schedule = scheduleOf({ seed: 1, faults: 1500 });
   const machines = ["node/node-1", "node/node-2", "node/node-3", "zone/zone-b"];
   const processes = ["api-server", "etcd-store", "nats", "proxy", "controllers/leader", "scheduler", "hpa"];
   for (const verb of ["kill", "pause"])
-    expect(struck(schedule, verb)).toEqual(expect.arrayContaining([...machines, ...processes]));
-  expect(struck(schedule, "partition")).toEqual(expect.arrayContaining(machines));
+    expect(targetsOf(schedule, verb)).toEqual(expect.arrayContaining([...machines, ...processes]));
+  expect(targetsOf(schedule, "partition")).toEqual(expect.arrayContaining(machines));
+});
+
+test.each(FAULT_VERBS)("%s is scheduled", (verb) => {
+  expect(targetsOf(scheduleOf({ seed: 1, faults: 500 }), verb)).not.toEqual([]);
 });
 
 test("a sparing round lets the store, the API server and the first node live", () => {
-  const killed = struck(scheduleOf({ seed: 1, faults: 500, spare: true }), "kill", "crash");
+  const killed = targetsOf(scheduleOf({ seed: 1, faults: 500, spare: true }), "kill", "crash");
   expect(killed).toContain("node/node-2");
   expect(killed.filter((target) => /etcd-store|api-server|node-1|zone-a/.test(target))).toEqual([]);
 });

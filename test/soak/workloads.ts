@@ -1,14 +1,14 @@
-// What the soak runs. Only `web` is a Node process; the rest are shells, which start for next to nothing.
+// The workloads that the soak runs. Only `web` is a Node process; the rest are shells, which start for next to nothing.
 import * as resources from "#kube/resources";
 import { deployment, service, shellContainer, webContainer } from "../support/objects.ts";
 
 export const NAMESPACE = "soak";
 export const NODES = ["node-1", "node-2", "node-3"];
 /**
- * Every container has this variable, as `NAME/UID` of its pod, which tells whose a process is.
- * It is one of the few that reach the stand-in's process.
+ * The variable that holds `NAME/UID` of a container's pod, so that a process can be matched to its pod.
+ * It is one of the few variables that reach the stand-in's process.
  */
-export const POD_MARK = "ECHO_TEXT";
+export const POD_ID_VARIABLE = "ECHO_TEXT";
 
 const fromField = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 const IDLE = 'trap "exit 0" TERM; sleep 86400 & wait';
@@ -29,7 +29,7 @@ const template = (app, cpu, container, spec = {}) => ({
         env: [
           fromField("NAME", "metadata.name"),
           fromField("UID", "metadata.uid"),
-          { name: POD_MARK, value: "$(NAME)/$(UID)" },
+          { name: POD_ID_VARIABLE, value: "$(NAME)/$(UID)" },
         ],
       },
     ],

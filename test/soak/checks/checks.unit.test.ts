@@ -1,11 +1,11 @@
-// Each checker passes what is sound, and catches what is not.
+// Every check must pass a correct state, and report a wrong one.
 import { describe, expect, test } from "vitest";
-import { gapsOf, wrongOutcome } from "./convergence.ts";
-import { unexplainedDeaths } from "./deaths.ts";
+import { convergenceProblems, wrongOutcome } from "./convergence.ts";
+import { unexpectedExits } from "./deaths.ts";
+import { DELETED, lostWrites } from "./durability.ts";
 import { trendsOf } from "./flatness.ts";
-import { faultsOfEvent, faultsOfList } from "./history.ts";
-import { authorOf, deposedWrites } from "./leaders.ts";
-import { GONE, lostWrites } from "./ledger.ts";
+import { violationsInEvent, violationsInList } from "./history.ts";
+import { writerOf, deposedWrites } from "./leaders.ts";
 import { leftovers } from "./leftovers.ts";
 import { overcommitted, runningTwice } from "./placement.ts";
 
@@ -29,14 +29,14 @@ test.each([
   ["an unanswered write that landed", 2, 3, 3, ""],
   ["an unanswered write that did not", 2, 3, 2, ""],
   ["an unanswered create that did not", 0, 1, undefined, ""],
-  ["an unanswered delete that landed", GONE - 1, GONE, undefined, ""],
+  ["an unanswered delete that landed", DELETED - 1, DELETED, undefined, ""],
   ["a lost update", 3, 3, 2, "acknowledged at step 3, but is at step 2"],
   ["a lost create", 1, 2, undefined, "but is deleted"],
-  ["a lost delete", GONE, GONE, GONE - 1, "acknowledged deleted"],
+  ["a lost delete", DELETED, DELETED, DELETED - 1, "acknowledged deleted"],
   ["a write that nobody made", 2, 2, 3, "but is at step 3"],
-])("the ledger: %s", (_name, acknowledged, attempted, step, want) => {
-  const stored = new Map(step ? [["note", step]] : []);
-  expect(lostWrites(new Map([["note", { acknowledged, attempted }]]), stored)).toEqual(only(want));
+])("durability: %s", (_name, acknowledged, attempted, step, want) => {
+  const stored = new Map(step ? [["a", step]] : []);
+  expect(lostWrites(new Map([["a", { acknowledged, attempted }]]), stored)).toEqual(only(want));
 });
 
 describe("a watcher at revision 10 that has `old` from 7", () => {
@@ -51,7 +51,7 @@ describe("a watcher at revision 10 that has `old` from 7", () => {
     ["ADDED", "old", 11, "which the watcher has"],
     ["DELETED", "new", 11, "which the watcher lacks"],
   ])("gets %s %s at %i", (type, name, revision, want) => {
-    expect(faultsOfEvent(view, { type, object: at(name, revision) })).toEqual(only(want));
+    expect(violationsInEvent(view, { type, object: at(name, revision) })).toEqual(only(want));
   });
 
   test.each([
@@ -62,7 +62,7 @@ describe("a watcher at revision 10 that has `old` from 7", () => {
     [20, "new", 8, "had nothing"],
   ])("gets a list at %i with %s at %i", (revision, name, itemRevision, want) => {
     const list = { ...at("", revision), items: [at(name, itemRevision)] };
-    expect(faultsOfList(view, list)).toEqual(only(want));
+    expect(violationsInList(view, list)).toEqual(only(want));
   });
 });
 
@@ -79,8 +79,8 @@ describe("leaders", () => {
     ["Deployment", idle, { ...idle, spec: { replicas: 2 } }, undefined],
     ["Node", idle, acted, undefined],
     ["HorizontalPodAutoscaler", idle, acted, "hpa"],
-  ])("the author of a change to a %s (%#)", (kind, before, after, want) => {
-    expect(authorOf(kind, before, after)).toBe(want);
+  ])("the writer of a change to a %s (%#)", (kind, before, after, want) => {
+    expect(writerOf(kind, before, after)).toBe(want);
   });
 
   test.each([
@@ -88,9 +88,9 @@ describe("leaders", () => {
     ["scheduler", 21, ""],
     ["controllers", 15, ""],
     ["scheduler", 15, "scheduler wrote Pod p at 15"],
-  ])("%s writes at %i, and the scheduler's Lease is taken from 10 to 20", (author, revision, want) => {
-    const vacancies = [{ group: "scheduler", from: 10, to: 20 }];
-    expect(deposedWrites(vacancies, [{ author, revision, what: "Pod p" }])).toEqual(only(want));
+  ])("%s writes at %i, and the scheduler's Lease is taken from 10 to 20", (writer, revision, want) => {
+    const leaderlessPeriods = [{ group: "scheduler", from: 10, to: 20 }];
+    expect(deposedWrites(leaderlessPeriods, [{ writer, revision, what: "Pod p" }])).toEqual(only(want));
   });
 });
 
@@ -152,10 +152,10 @@ describe("convergence", () => {
     ["p has no process on a", ({ containers }) => containers.pop()],
     ["8 of x on a has no running pod", ({ containers }) => containers.push({ name: "x", node: "a", pid: 8 })],
     ["the process of p is stopped", ({ containers }) => (containers[0].stopped = true)],
-  ])("finds %j (%#)", (want, spoil) => {
+  ])("finds %j (%#)", (want, change) => {
     const state = settled();
-    spoil(state);
-    expect(gapsOf(state)).toEqual(only(want));
+    change(state);
+    expect(convergenceProblems(state)).toEqual(only(want));
   });
 
   test.each([
@@ -174,12 +174,12 @@ describe("convergence", () => {
 });
 
 test.each([
-  [{ processes: [{ pid: 7, birth: "later" }], sockets: ["2"], mounts: ["/ /proc"] }, ""],
-  [{ processes: [{ pid: 7, birth: "early", program: "sh" }] }, "process 7 (sh)"],
+  [{ processes: [{ pid: 7, startTime: "later" }], sockets: ["2"], mounts: ["/ /proc"] }, ""],
+  [{ processes: [{ pid: 7, startTime: "early", program: "sh" }] }, "process 7 (sh)"],
   [{ sockets: ["1"] }, "socket 1"],
   [{ mounts: ["/ /state/default/nodes"] }, "a mount"],
 ])("leftovers on a host with %j", (host, want) => {
-  const held = { home: "/state", processes: [{ pid: 7, birth: "early" }], sockets: ["1"] };
+  const held = { home: "/state", processes: [{ pid: 7, startTime: "early" }], sockets: ["1"] };
   expect(leftovers(held, { processes: [], sockets: [], mounts: [], ...host })).toEqual(only(want));
 });
 
@@ -189,7 +189,7 @@ test.each([
   ["scheduler/1", "exit code 1 (TypeError: x is undefined)", "TypeError"],
   ["proxy", "exit code 1", "proxy died"],
 ])("%s dies: %s", (process, death, want) => {
-  expect(unexplainedDeaths([{ process, death }])).toEqual(only(want));
+  expect(unexpectedExits([{ process, death }])).toEqual(only(want));
 });
 
 describe("flatness", () => {

@@ -1,14 +1,14 @@
-// Once faults stop, every workload converges, and the running processes match the stored pods.
+// Checks that once faults stop, every workload converges, and the running processes match the stored pods.
 import { conditionOf, isLive, isReady, nameOf } from "../../support/objects.ts";
 import { podsOn, shortagesOf } from "./placement.ts";
 
 const versionOf = ({ metadata }) => metadata.annotations?.version;
 const hasRoomFor = (pod, node, pods) => shortagesOf(node, [...podsOn(node, pods), pod]).length === 0;
 /** Only a pod of the lowest priority may wait, and only while no node has room. */
-const rightlyWaits = (pod, { nodes, pods }) =>
+const mayStayPending = (pod, { nodes, pods }) =>
   !pod.spec.nodeName && pod.spec.priority < 0 && !nodes.some((node) => hasRoomFor(pod, node, pods));
 
-function workloadGaps({ kind, metadata, spec, status }, { nodes, pods }) {
+function workloadProblems({ kind, metadata, spec, status }, { nodes, pods }) {
   const own = pods.filter((pod) => pod.metadata.labels.app === metadata.name);
   const ready = own.filter(isReady).length;
   const wanted = kind === "DaemonSet" ? nodes.length : spec.replicas;
@@ -22,16 +22,16 @@ function workloadGaps({ kind, metadata, spec, status }, { nodes, pods }) {
     reported !== ready && `reports ${reported} ready pods, not ${ready}`,
   ]
     .filter(Boolean)
-    .map((gap) => `${kind} ${metadata.name} ${gap}`);
+    .map((problem) => `${kind} ${metadata.name} ${problem}`);
 }
 
-function podGaps(pod, state) {
+function podProblems(pod, state) {
   const { phase } = pod.status;
   if (!isLive(pod)) return [`pod ${nameOf(pod)} is still terminating`];
-  return isReady(pod) || rightlyWaits(pod, state) ? [] : [`pod ${nameOf(pod)} is ${phase} and not ready`];
+  return isReady(pod) || mayStayPending(pod, state) ? [] : [`pod ${nameOf(pod)} is ${phase} and not ready`];
 }
 
-function processGaps(pods, containers) {
+function processProblems(pods, containers) {
   const running = pods.filter((pod) => pod.status.phase === "Running");
   const matches = (pod, { uid, node }) => uid === pod.metadata.uid && node === pod.spec.nodeName;
   return [
@@ -45,21 +45,21 @@ function processGaps(pods, containers) {
   ];
 }
 
-/** What still keeps this state from being settled. A Job is gone once it has finished and its TTL has passed. */
-export function gapsOf(state) {
+/** Lists the ways in which the cluster has not converged. A Job is gone once it has finished and its TTL has passed. */
+export function convergenceProblems(state) {
   const { components, nodes, workloads, jobs, containers } = state;
   // The agent may refuse a pod, which then stays as Failed until someone deletes it.
   const pods = state.pods.filter((pod) => pod.status.phase !== "Failed" || !isLive(pod));
-  const isSound = (node) => conditionOf(node, "Ready")?.status === "True" && !node.spec.taints?.length;
+  const isHealthy = (node) => conditionOf(node, "Ready")?.status === "True" && !node.spec.taints?.length;
   return [
     ...components
       .filter(({ state, impairments }) => !["running", "idle"].includes(state) || impairments?.length)
       .map(({ name, state, impairments = [] }) => `${name} is ${[state, ...impairments].join(", ")}`),
-    ...nodes.filter((node) => !isSound(node)).map((node) => `${nameOf(node)} is not ready, or is tainted`),
-    ...workloads.flatMap((workload) => workloadGaps(workload, { nodes, pods })),
+    ...nodes.filter((node) => !isHealthy(node)).map((node) => `${nameOf(node)} is not ready, or is tainted`),
+    ...workloads.flatMap((workload) => workloadProblems(workload, { nodes, pods })),
     ...jobs.map((job) => `Job ${nameOf(job)} is still there`),
-    ...pods.flatMap((pod) => podGaps(pod, { nodes, pods })),
-    ...processGaps(pods, containers),
+    ...pods.flatMap((pod) => podProblems(pod, { nodes, pods })),
+    ...processProblems(pods, containers),
   ];
 }
 

@@ -1,5 +1,5 @@
-// Memory, descriptors and disk stay flat. The first third of a run is warm-up. The median of the last third
-// may pass that of the middle third by a tenth, or by the unit's noise if that is more.
+// Checks that memory, descriptors and disk stay flat. The first third of a run is warm-up. The median of the last third
+// may exceed that of the middle third by a tenth, or by the unit's noise if that is more.
 
 const MIN_SAMPLES = 9;
 const TOLERANCE = 0.1;
@@ -10,7 +10,7 @@ function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-/** A sample maps series such as "memory api-server" to MiB or a count. Gives nothing for too few samples. */
+/** A sample maps series such as "memory api-server" to MiB or a count. Returns no trends for too few samples. */
 export function trendsOf(samples) {
   if (samples.length < MIN_SAMPLES) return [];
   const third = Math.floor(samples.length / 3);

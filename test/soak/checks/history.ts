@@ -1,16 +1,16 @@
-// No watcher sees time go backwards, or misses a change. A view is `{ revision, objects }`, by uid.
+// Checks that no watcher sees revisions go backwards, or misses a change. A view is `{ revision, objects }`, by uid.
 
 export const revisionOf = ({ metadata }) => Number(metadata.resourceVersion);
 
-export function faultsOfEvent({ revision, objects }, { type, object }) {
+export function violationsInEvent({ revision, objects }, { type, object }) {
   const what = `${type} ${object.metadata.name} at revision ${revisionOf(object)}`;
   if (revisionOf(object) <= revision) return [`${what} came after revision ${revision}`];
   const known = objects.has(object.metadata.uid);
   return known === (type === "ADDED") ? [`${what}, which the watcher ${known ? "has" : "lacks"}`] : [];
 }
 
-/** A list may skip ahead. But what it has from before the view's revision, the view must have had too. */
-export function faultsOfList({ revision, objects }, list) {
+/** A list may be ahead of the view. But each item that is no newer than the view must be in the view as well. */
+export function violationsInList({ revision, objects }, list) {
   if (revisionOf(list) < revision) return [`a list at revision ${revisionOf(list)} came after ${revision}`];
   return list.items.flatMap((item) => {
     const seen = objects.get(item.metadata.uid);

@@ -1,4 +1,4 @@
-// No node is overcommitted, and no pod runs twice.
+// Checks that no node is overcommitted, and no pod runs twice.
 import { toUnits, toMillis } from "#kube/quantity";
 import { isFinished } from "../../support/objects.ts";
 

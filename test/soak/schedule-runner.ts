@@ -1,24 +1,24 @@
 // Carries out a round's schedule.
-import { setTimeout as pause } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "#base/errors";
 import { signal } from "#host/signal";
 import { horizontalPodAutoscalers, jobs, leases, pods } from "#kube/resources";
+import { LEASE_OF_GROUP } from "#protocol/names/component-names";
 import { waitFor } from "../support/wait.ts";
 import { revisionOf } from "./checks/history.ts";
-import { TIMEOUT } from "./subject.ts";
+import { TIMEOUT } from "./soak-cluster.ts";
 import { job, NAMESPACE, WORKLOADS } from "./workloads.ts";
 
-const LEASES = { controllers: "kube-controller-manager", scheduler: "kube-scheduler", hpa: "kubedrill-hpa" };
-/** How long a deposed leader gets to do harm. A standby waits 6 s before it takes a silent holder's Lease. */
-const VACANCY_MS = 1500;
+/** How long a deposed leader is given to try its writes. A standby waits 6 s before it takes a silent holder's Lease. */
+const LEADERLESS_MS = 1500;
 
-export class Storm {
-  /** See `deposedWrites`. */
-  vacancies = [];
+export class ScheduleRunner {
+  /** The ranges of revisions in which a group had no leader. See `deposedWrites`. */
+  leaderlessPeriods = [];
   #jobs = 0;
 
-  constructor(subject, findings) {
-    Object.assign(this, { subject, findings });
+  constructor(cluster, findings) {
+    Object.assign(this, { cluster, findings });
   }
 
   /** Resolves when the last step is done. The supervisor ends each fault when its time is up. */
@@ -27,37 +27,38 @@ export class Storm {
     let changing = Promise.resolve();
     let nowMs = 0;
     for (const step of [...faults, ...changes].sort((a, b) => a.atMs - b.atMs)) {
-      await pause(step.atMs - nowMs);
+      await sleep(step.atMs - nowMs);
       nowMs = step.atMs;
-      if (faults.includes(step)) underWay.push(this.#inflict(step));
-      else underWay.push((changing = changing.then(() => this.#change(step))));
+      // Faults overlap, but workload changes are made one after another.
+      if (changes.includes(step)) changing = changing.then(() => this.#change(step));
+      underWay.push(changes.includes(step) ? changing : this.#applyFault(step));
       // A failure is thrown below.
       underWay.at(-1).catch(() => {});
-      if (changes.includes(step)) await this.#untilCoreHasStarted();
+      if (changes.includes(step)) await this.#untilApiAndStoreHaveStarted();
     }
     await Promise.all(underWay);
   }
 
-  /** On a busy host the core takes long to start, and faults done to a cluster without one prove little. */
-  #untilCoreHasStarted() {
+  /** On a busy host these two take long to start, and faults done to a cluster without them prove little. */
+  #untilApiAndStoreHaveStarted() {
     const isStarting = ({ name, state }) =>
       ["api-server", "etcd-store"].includes(name) && state === "starting";
-    const hasStarted = async () => !(await this.subject.control.status()).components.some(isStarting);
+    const hasStarted = async () => !(await this.cluster.control.status()).components.some(isStarting);
     return waitFor("the store and the API server to start", hasStarted, TIMEOUT);
   }
 
-  /** A fault that changes nothing, such as killing the dead, is not counted. */
-  async #inflict(fault) {
+  /** A fault that changes nothing, such as killing what is already down, is not counted. */
+  async #applyFault(fault) {
     const { verb, target } = fault;
     const act = { crash: () => this.#crash(target), depose: () => this.#depose(target) }[verb];
-    if (!(await (act ? act() : this.#order(fault)))) return;
+    if (!(await (act ? act() : this.#requestFault(fault)))) return;
     this.findings.count("faults");
     this.findings.count(`faults: ${verb}`);
   }
 
-  async #order({ verb, target, forMs, amount }) {
+  async #requestFault({ verb, target, forMs, amount }) {
     try {
-      return (await this.subject.control.fault({ verb, target, forMs, amount })).length > 0;
+      return (await this.cluster.control.fault({ verb, target, forMs, amount })).length > 0;
     } catch (error) {
       if (error instanceof UserError && /leader/.test(error.message)) return false;
       this.findings.add("faults", [`${verb} ${target} failed: ${error.message}`]);
@@ -65,38 +66,38 @@ export class Storm {
     }
   }
 
-  /** A death that nobody asked the supervisor for. */
+  /** Kills a process without the supervisor's knowledge. */
   async #crash(target) {
-    const { components } = await this.subject.control.status();
+    const { components } = await this.cluster.control.status();
     const { pid } = components.find(({ name }) => name === target);
     if (pid) signal(pid, "SIGKILL");
     return Boolean(pid);
   }
 
-  /** Freezes a leader, takes its Lease, leaves it work, and wakes it. */
+  /** Pauses a leader, takes its Lease, creates work for it, and resumes it. */
   async #depose(group) {
-    const { api } = this.subject;
-    const name = { namespace: "kube-system", name: LEASES[group] };
-    const hand = ({ metadata: { resourceVersion }, spec }, holderIdentity) =>
+    const { api } = this.cluster;
+    const name = { namespace: "kube-system", name: LEASE_OF_GROUP[group] };
+    const setHolder = ({ metadata: { resourceVersion }, spec }, holderIdentity) =>
       api.patch(leases, name, {
         metadata: { resourceVersion },
         spec: { holderIdentity, leaseTransitions: (spec.leaseTransitions ?? 0) + 1 },
       });
     const leader = `${group}/leader`;
-    if (!(await this.#order({ verb: "pause", target: leader, forMs: 5000 }))) return false;
+    if (!(await this.#requestFault({ verb: "pause", target: leader, forMs: 5000 }))) return false;
     const taken = await api
       .get(leases, name)
-      .then((lease) => hand(lease, "soak"))
+      .then((lease) => setHolder(lease, "soak"))
       .catch(() => undefined);
     await (group === "hpa" ? this.#retuneAutoscaler() : this.#addJob(1));
-    await pause(300);
-    await this.#order({ verb: "resume", target: leader });
-    await pause(VACANCY_MS);
+    await sleep(300);
+    await this.#requestFault({ verb: "resume", target: leader });
+    await sleep(LEADERLESS_MS);
     // This succeeds only if nobody has written the Lease in between.
-    const released = taken && (await hand(taken, "").catch(() => undefined));
+    const released = taken && (await setHolder(taken, "").catch(() => undefined));
     if (released) {
-      this.vacancies.push({ group, from: revisionOf(taken), to: revisionOf(released) });
-      this.findings.count("vacancies");
+      this.leaderlessPeriods.push({ group, from: revisionOf(taken), to: revisionOf(released) });
+      this.findings.count("leaderless periods");
     }
     return true;
   }
@@ -104,33 +105,33 @@ export class Storm {
   #retuneAutoscaler() {
     const target = { type: "Utilization", averageUtilization: 50 + (this.#jobs++ % 40) };
     const patch = { spec: { metrics: [{ type: "Resource", resource: { name: "cpu", target } }] } };
-    return this.subject.insist("a changed autoscaler", (api) =>
+    return this.cluster.retry("a changed autoscaler", (api) =>
       api.patch(horizontalPodAutoscalers, { namespace: NAMESPACE, name: "web" }, patch),
     );
   }
 
   #addJob(completions) {
-    return this.subject.create(jobs, job(`job-${++this.#jobs}`, completions));
+    return this.cluster.create(jobs, job(`job-${++this.#jobs}`, completions));
   }
 
   async #change({ verb, target, amount }) {
-    const { subject } = this;
+    const { cluster } = this;
     const { resource, object } = WORKLOADS[target] ?? {};
     const name = { namespace: NAMESPACE, name: target };
-    const insist = (call, ...settled) => subject.insist(`${verb} ${target}`, call, ...settled);
-    const patch = (spec) => insist((api) => api.patch(resource, name, { spec }));
+    const retry = (call, ...acceptedCodes) => cluster.retry(`${verb} ${target}`, call, ...acceptedCodes);
+    const patch = (spec) => retry((api) => api.patch(resource, name, { spec }));
     await {
       job: () => this.#addJob(amount),
       scale: () => patch({ replicas: amount }),
       roll: () => patch({ template: { metadata: { annotations: { version: String(amount) } } } }),
       "delete-pod": () =>
-        insist(async (api) => {
+        retry(async (api) => {
           const own = (await api.list(pods)).filter(({ metadata }) => metadata.labels.app === target);
           if (own.length > 0) await api.delete(pods, own[amount % own.length].metadata);
         }, 404),
       replace: async () => {
-        await insist((api) => api.delete(resource, name), 404);
-        await subject.create(resource, object);
+        await retry((api) => api.delete(resource, name), 404);
+        await cluster.create(resource, object);
       },
     }[verb]();
     this.findings.count("workload changes");

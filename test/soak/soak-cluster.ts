@@ -1,23 +1,23 @@
-// The cluster under soak, across its ups and downs.
+// The cluster that the soak tests. One object serves across restarts of the cluster.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { systemClock } from "#base/system-clock";
-import { SupervisorClient } from "#client/supervisor-client";
 import { KubeClient } from "#client/kube-client";
+import { SupervisorClient } from "#client/supervisor-client";
 import * as resources from "#kube/resources";
 import { StateFolder } from "#state/state-folder";
 import { liveContact } from "#state/supervisor-contact";
 import { TestCluster } from "../support/cluster.ts";
 import { waitFor } from "../support/wait.ts";
-import { descriptorsOf, diskMibOf, Family, memoryMibOf } from "./host.ts";
+import { descriptorsOf, diskMibOf, ProcessTree, memoryMibOf } from "./host.ts";
 import { NAMESPACE, NODES, WORKLOADS } from "./workloads.ts";
 
 const SPEED = 20;
 export const TIMEOUT = { timeoutMs: 240_000, intervalMs: 300 };
 
-export class Subject {
-  cluster = new TestCluster();
-  folder = new StateFolder(join(this.cluster.home, "default"));
+export class SoakCluster {
+  testCluster = new TestCluster();
+  folder = new StateFolder(join(this.testCluster.home, "default"));
 
   constructor({ isolation, seed }) {
     const nodes = NODES.map((name) => ({ name, cpu: "1", memory: "1Gi" }));
@@ -25,19 +25,19 @@ export class Subject {
   }
 
   async up() {
-    await this.cluster.up(this.settings);
+    await this.testCluster.up(this.settings);
     this.api = new KubeClient(this.folder);
     this.control = new SupervisorClient({ name: "default", folder: this.folder }, systemClock());
     this.supervisorPid = liveContact(this.folder).pid;
-    this.family = new Family(this.supervisorPid);
+    this.processTree = new ProcessTree(this.supervisorPid);
   }
 
-  /** Tries until the API server answers. An answer with one of the `settled` codes counts as success. */
-  insist(what, call, ...settled) {
+  /** Tries until the API server answers. An answer with one of the `acceptedCodes` codes counts as success. */
+  retry(what, call, ...acceptedCodes) {
     const attempt = () =>
       call(this.api).then(
         () => true,
-        (error) => settled.includes(error.code) || Promise.reject(error),
+        (error) => acceptedCodes.includes(error.code) || Promise.reject(error),
       );
     return waitFor(what, attempt, TIMEOUT);
   }
@@ -45,7 +45,7 @@ export class Subject {
   create(resource, object) {
     const { apiVersion, kind, namespaced } = resource;
     const metadata = { ...object.metadata, ...(namespaced && { namespace: NAMESPACE }) };
-    return this.insist(
+    return this.retry(
       `a new ${kind}`,
       (api) => api.create(resource, { apiVersion, kind, ...object, metadata }),
       409,
@@ -56,11 +56,11 @@ export class Subject {
   async processes() {
     const { components } = await this.control.status();
     const runtimes = components.filter(({ name }) => name.startsWith("container-runtime/"));
-    this.family.refresh(new Map(runtimes.map(({ pid, name }) => [pid, name.split("/")[1]])));
-    return { components, containers: this.family.containers() };
+    this.processTree.refresh(new Map(runtimes.map(({ pid, name }) => [pid, name.split("/")[1]])));
+    return { components, containers: this.processTree.containers() };
   }
 
-  /** What `gapsOf` judges. */
+  /** Reads the state that `convergenceProblems` checks. */
   async state() {
     const { api } = this;
     const read = async ([name, { resource }]) => api.get(resource, { namespace: NAMESPACE, name });
@@ -73,7 +73,7 @@ export class Subject {
     };
   }
 
-  /** What `trendsOf` judges. A component's series has its process id, so that it ends with that process. */
+  /** Takes a sample for `trendsOf`. A component's series is named with its process id, so that it ends with the process. */
   async sample() {
     const { components } = await this.control.status();
     const all = [
@@ -83,8 +83,11 @@ export class Subject {
     const sample = {};
     for (const [unit, measure] of Object.entries({ memory: memoryMibOf, descriptors: descriptorsOf })) {
       sample[`${unit} of all components`] = 0;
-      for (const { name, pid } of all)
-        sample[`${unit} of all components`] += sample[`${unit} of ${name} (${pid})`] = measure(pid);
+      for (const { name, pid } of all) {
+        const value = measure(pid);
+        sample[`${unit} of ${name} (${pid})`] = value;
+        sample[`${unit} of all components`] += value;
+      }
     }
     sample["disk of the store"] = diskMibOf(this.folder.store);
     sample["disk of the nodes"] = diskMibOf(this.folder.nodes);
@@ -98,6 +101,6 @@ export class Subject {
   }
 
   filesLeft() {
-    return readdirSync(this.cluster.home).filter((name) => name !== "cluster.yaml");
+    return readdirSync(this.testCluster.home).filter((name) => name !== "cluster.yaml");
   }
 }

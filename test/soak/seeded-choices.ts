@@ -1,7 +1,7 @@
 import { seededRandom } from "#base/random";
 
-/** The same seed gives the same throws. */
-export function dice(seed) {
+/** Random choices that follow from a seed alone. */
+export function seededChoices(seed) {
   const random = seededRandom(seed);
   const below = (bound) => random.below(bound);
   const between = (least, most) => least + below(most - least + 1);
@@ -9,7 +9,7 @@ export function dice(seed) {
   return {
     between,
     pick,
-    /** From `[weight, choice]` pairs. */
+    /** Picks from `[weight, choice]` pairs. */
     weighted: (pairs) => pick(pairs.flatMap(([weight, choice]) => Array(weight).fill(choice))),
   };
 }
