@@ -8,7 +8,7 @@ import { readRecordings } from "./harness/recordings.ts";
 import { KNOWN_DIFFERENCES } from "./known-differences.ts";
 import { SCENARIOS } from "./scenarios/all.ts";
 
-/** Each change is a pod's name and its new phase, or its name and an event's reason after "!". */
+/** Builds a history. Each change is a pod's name and its new phase, or its name and an event's reason after "!". */
 function historyOf(...changes) {
   const observer = new Observer(masker("demo"));
   for (const [at, [uid, what]] of changes.map((change) => change.split(" ")).entries()) {
@@ -18,10 +18,13 @@ function historyOf(...changes) {
       type: "Normal",
       message: "",
     };
-    if (what.startsWith("!"))
-      observer.noteEvent({ ...event, reason: what, source: { component: "kubelet" } });
+    if (what.startsWith("!")) observer.onEvent({ ...event, reason: what, source: { component: "kubelet" } });
     else
-      observer.note("pods", "MODIFIED", { metadata: { uid, name: uid }, spec: {}, status: { phase: what } });
+      observer.onChange("pods", "MODIFIED", {
+        metadata: { uid, name: uid },
+        spec: {},
+        status: { phase: what },
+      });
   }
   return observer.histories(["pods"]);
 }
@@ -54,7 +57,7 @@ test.each([
   expect(differences([`takes ${recorded}: it`], [`takes ${seen}: it`]).length === 0).toBe(matches);
 });
 
-test("masking hides chance, and keeps revisions and numbers apart", () => {
+test("masking hides random values, and keeps revisions and numbers apart", () => {
   const text =
     "demo/web-7cd66d7499-4tgmm, web-5ccb8dd496 and web-7cd66d7499 on node-2 at 10.244.1.7:8080, web-0";
   expect(masker("demo", ["node-2"])(text)).toBe(

@@ -1,5 +1,5 @@
 /**
- * Where kubedrill is known to differ, by scenario or generated case: a pattern for the lines that may.
+ * The known differences from Kubernetes, by scenario or generated case: a pattern for the lines that may differ.
  * Each is explained in docs/differences.md, and counts against the score there.
  */
 export const KNOWN_DIFFERENCES = {

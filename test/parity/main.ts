@@ -2,10 +2,10 @@
 import { parseArgs } from "node:util";
 import { KUBEDRILL, run } from "../support/programs.ts";
 import { GENERATORS } from "./generators/all.ts";
-import { check, checkGenerated, excusesFor } from "./harness/check.ts";
+import { check, checkGenerated, isKnownDifferenceIn } from "./harness/check.ts";
 import { differences } from "./harness/compare.ts";
-import { inTurn, play, targetOf } from "./harness/play.ts";
 import { writeRecordings } from "./harness/recordings.ts";
+import { runAll, runScenario, targetOf } from "./harness/run-scenario.ts";
 import { serveMetrics } from "./harness/scripted-metrics.ts";
 import { SCENARIOS } from "./scenarios/all.ts";
 
@@ -15,7 +15,7 @@ const USAGE = `usage: tsx test/parity/main.ts record|check --kubeconfig FILE [OP
   --metrics HOW     "scripted" on the reference cluster, or "kubedrill"; without it, what needs metrics is left out
   --speed N         the speed that a kubedrill cluster runs at`;
 
-const MAX_PLAYS = 4;
+const MAX_RUNS = 4;
 
 function fail(message) {
   console.error(message);
@@ -35,7 +35,7 @@ if (!["record", "check"].includes(command) || !flags.kubeconfig || (flags.genera
   fail(USAGE);
 
 const target = await targetOf(flags.kubeconfig, { speed: Number(flags.speed ?? 1) });
-const { gitVersion } = await target.client.must("GET", "/version");
+const { gitVersion } = await target.client.sendOrThrow("GET", "/version");
 if (command === "record" && gitVersion.includes("kubedrill")) fail("only real Kubernetes may be recorded");
 const nodeCount = generator ? generator.nodes : 3;
 if (nodeCount !== undefined && target.nodes.length !== nodeCount) {
@@ -46,8 +46,11 @@ const tally = { total: 0, matching: 0 };
 
 function report(id, found) {
   tally.total += 1;
-  if (found.length === 0) return void (tally.matching += 1);
-  const isKnown = found.every(excusesFor(id));
+  if (found.length === 0) {
+    tally.matching += 1;
+    return;
+  }
+  const isKnown = found.every(isKnownDifferenceIn(id));
   if (!isKnown) process.exitCode = 1;
   console.log([`${isKnown ? "known" : "DIFFERS"} ${id}`, ...found].join("\n  "));
 }
@@ -62,15 +65,15 @@ async function generate() {
   for (const name of transcripts.keys()) report(name, []);
 }
 
-/** A transcript that Kubernetes does not repeat caught an accident, such as a race between its controllers. */
+/** Runs a scenario until two transcripts agree, since a single one may show a race between Kubernetes' controllers. */
 async function repeatedTranscript(scenario) {
   const earlier = [];
-  while (earlier.length < MAX_PLAYS) {
-    const lines = await play(target, scenario);
+  while (earlier.length < MAX_RUNS) {
+    const lines = await runScenario(target, scenario);
     if (earlier.some((other) => differences(other, lines).length === 0)) return lines;
     earlier.push(lines);
   }
-  return [`stopped: no two of ${MAX_PLAYS} plays agree`];
+  return [`stopped: no two of ${MAX_RUNS} runs agree`];
 }
 
 async function record(scenario) {
@@ -81,7 +84,7 @@ async function record(scenario) {
   report(scenario.id, []);
 }
 
-async function playAll() {
+async function runScenarios() {
   const chosen = SCENARIOS.filter(
     ({ id, metrics }) => new RegExp(flags.only ?? "").test(id) && (flags.metrics || !metrics),
   );
@@ -90,13 +93,13 @@ async function playAll() {
   target.setMetric =
     scripted?.setMetric ??
     ((namespace, name, value) => run(KUBEDRILL, ["metric", "set", name, value, "-n", namespace]));
-  await inTurn(
+  await runAll(
     chosen,
     command === "record" ? record : async (each) => report(each.id, await check(target, each)),
   );
   await scripted?.stop();
 }
 
-await (generator ? generate() : playAll());
+await (generator ? generate() : runScenarios());
 if (tally.total > 0)
   console.log(`${tally.matching} of ${tally.total} ${command === "record" ? "recorded" : "match"}`);

@@ -7,7 +7,8 @@ const isQuick = ({ runsPods, timers, alone }) => !runsPods && !timers && !alone;
 
 const cluster = useCluster();
 
-testScenarios(cluster, SCENARIOS.filter(isQuick));
-
 test("mutated manifests get Kubernetes' verdicts, messages and defaults", () =>
   expectGeneratedToMatch(cluster, "manifests"));
+
+// These scenarios measure no time and mostly wait for quiet, so they all run at once.
+testScenarios(cluster, SCENARIOS.filter(isQuick), { concurrency: Infinity });

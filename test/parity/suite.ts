@@ -1,32 +1,34 @@
 import { beforeAll, expect, test } from "vitest";
-import { check, checkGenerated, excusesFor } from "./harness/check.ts";
-import { inTurn, targetOf } from "./harness/play.ts";
+import { check, checkGenerated, isKnownDifferenceIn } from "./harness/check.ts";
+import { runAll, targetOf } from "./harness/run-scenario.ts";
 import { KNOWN_DIFFERENCES } from "./known-differences.ts";
 
-/** A known difference must still be there, or the score in the docs is out of date. */
+/** Fails on an unknown difference, and on a known one that has gone, which would leave the score in the docs wrong. */
 function expectOnlyKnown(id, found) {
   expect
     .soft(
-      found.filter((line) => !excusesFor(id)(line)),
+      found.filter((line) => !isKnownDifferenceIn(id)(line)),
       id,
     )
     .toEqual([]);
   if (id in KNOWN_DIFFERENCES) expect.soft(found, `${id} no longer differs`).not.toEqual([]);
 }
 
-/** One test for each scenario. They are all started at first, so that their waits overlap. */
-export function testScenarios(cluster, scenarios, speed = 1) {
+/** Defines a test for each scenario. The scenarios start before the first test, so that their waits overlap. */
+export function testScenarios(cluster, scenarios, { speed = 1, concurrency } = {}) {
   const outcomes = new Map();
-  const settlers = new Map();
-  for (const { id } of scenarios) outcomes.set(id, new Promise((resolve) => settlers.set(id, resolve)));
+  const resolvers = new Map();
+  for (const { id } of scenarios) outcomes.set(id, new Promise((resolve) => resolvers.set(id, resolve)));
 
   beforeAll(async () => {
     const setMetric = (namespace, name, value) =>
       cluster.kubedrill("metric", "set", name, value, "-n", namespace);
     const target = await targetOf(cluster.kubeconfig, { speed, setMetric });
-    void inTurn(scenarios, async (scenario) =>
-      settlers.get(scenario.id)(await check(target, scenario).catch((error) => [error.stack])),
-    );
+    const run = async (scenario) => {
+      const found = await check(target, scenario).catch((error) => [error.stack]);
+      resolvers.get(scenario.id)(found);
+    };
+    void runAll(scenarios, run, concurrency);
   });
   for (const { id } of scenarios) test(id, async () => expectOnlyKnown(id, await outcomes.get(id)));
 }

@@ -4,8 +4,8 @@ import { parseAllDocuments } from "yaml";
 import { pathOf } from "../../support/api.ts";
 import { pluralOf } from "../harness/client.ts";
 import { masker } from "../harness/mask.ts";
-import { inNamespace } from "../harness/play.ts";
-import { diceFor } from "./dice.ts";
+import { inNamespace } from "../harness/run-scenario.ts";
+import { seededChoices } from "./seeded-choices.ts";
 
 const CASES = 500;
 const ORIGINALS = parseAllDocuments(readFileSync(new URL("originals.yaml", import.meta.url), "utf8")).map(
@@ -29,50 +29,51 @@ const WORDS = [
 ];
 const QUANTITIES = ["0", "-1", "1500m", "0.0001", "1e3", "9Ti"];
 
-const isBranch = (value) => typeof value === "object" && value !== null;
+const isCollection = (value) => typeof value === "object" && value !== null;
 
-/** Every place in a value, as `[path, what is there]`. */
-const placesIn = (value, path = []) =>
+/** Lists every field and item in a value, at any depth, as `[path, value]`. */
+const fieldsIn = (value, path = []) =>
   Object.entries(value).flatMap(([key, inner]) => [
     [[...path, key], inner],
-    ...(isBranch(inner) ? placesIn(inner, [...path, key]) : []),
+    ...(isCollection(inner) ? fieldsIn(inner, [...path, key]) : []),
   ]);
 
-/** Keeps the field's type, so that the manifest gets past decoding to the rules. */
+function candidatesFor(key, value) {
+  if (typeof value === "number") return NUMBERS;
+  const isQuantity = /cpu|memory|storage$|sizeLimit|[vV]alue$/.test(key) && /^\d/.test(value);
+  return isQuantity ? QUANTITIES : WORDS;
+}
+
+/** Picks another value of the same type, so that the manifest gets past decoding to the rules. */
 function replacementFor({ pick }, key, value) {
   if (Array.isArray(value)) return pick([[], [...value, ...structuredClone(value.slice(0, 1))]]);
-  if (isBranch(value)) return {};
+  if (isCollection(value)) return {};
   if (typeof value === "boolean") return !value;
-  const choices =
-    typeof value === "number"
-      ? NUMBERS
-      : /cpu|memory|storage$|sizeLimit|[vV]alue$/.test(key) && /^\d/.test(value)
-        ? QUANTITIES
-        : WORDS;
-  return pick(choices.filter((choice) => choice !== value));
+  return pick(candidatesFor(key, value).filter((candidate) => candidate !== value));
 }
 
-/** Changes the manifest in place, and says how. */
-function mutate(dice, manifest) {
-  const places = placesIn(manifest).filter(
+/** Changes the manifest in place, and returns a description of the change. */
+function mutate(choices, manifest) {
+  const fields = fieldsIn(manifest).filter(
     ([path]) => !["apiVersion", "kind", "metadata", "spec"].includes(path.join()),
   );
-  const [path, value] = dice.pick(places);
-  const [holder, key] = [path.slice(0, -1).reduce((at, step) => at[step], manifest), path.at(-1)];
-  if (dice.below(100) < 30) {
-    if (Array.isArray(holder)) holder.splice(Number(key), 1);
-    else delete holder[key];
+  const [path, value] = choices.pick(fields);
+  const parent = path.slice(0, -1).reduce((at, step) => at[step], manifest);
+  const key = path.at(-1);
+  if (choices.below(100) < 30) {
+    if (Array.isArray(parent)) parent.splice(Number(key), 1);
+    else delete parent[key];
     return `no ${path.join(".")}`;
   }
-  holder[key] = replacementFor(dice, key, value);
-  return `${path.join(".")} ${holder[key].length > 0 && isBranch(value) ? "repeats its first" : `= ${JSON.stringify(holder[key])}`}`;
+  parent[key] = replacementFor(choices, key, value);
+  return `${path.join(".")} ${parent[key].length > 0 && isCollection(value) ? "repeats its first" : `= ${JSON.stringify(parent[key])}`}`;
 }
 
-/** To a client, null and an empty list are the same as absent. */
+/** Lists the scalar fields and empty maps. Null and an empty list are left out: to a client they mean absent. */
 function leavesOf({ metadata: { labels, annotations, finalizers }, ...rest }) {
-  const places = placesIn({ metadata: { labels, annotations, finalizers }, ...rest });
-  const leaves = places.filter(([, value]) =>
-    isBranch(value) ? JSON.stringify(value) === "{}" : value !== undefined && value !== null,
+  const fields = fieldsIn({ metadata: { labels, annotations, finalizers }, ...rest });
+  const leaves = fields.filter(([, value]) =>
+    isCollection(value) ? JSON.stringify(value) === "{}" : value !== undefined && value !== null,
   );
   return leaves.map(([path, value]) => `${path.join(".")} = ${JSON.stringify(value)}`);
 }
@@ -87,11 +88,11 @@ function asDropped(error) {
   return { status: 500, headers: {}, body: { message: "the connection is dropped" } };
 }
 
-/** An accepted original gives its defaults in full, and an accepted mutant how its answer differs from that one. */
+/** An original's transcript lists its defaults. An accepted mutant's lists how its answer differs from the original's. */
 export function mutatedManifests({ client }) {
   return inNamespace(client, async (namespace) => {
     const mask = masker(namespace);
-    async function judge(manifest, before) {
+    async function dryRun(manifest, before) {
       const { status, headers, body } = await client
         .send("POST", `${pathOf(pluralOf(manifest), namespace)}?dryRun=All`, manifest)
         .catch(asDropped);
@@ -99,7 +100,7 @@ export function mutatedManifests({ client }) {
       const causes = body.details?.causes?.map(
         ({ field, message }) => `${field}: ${withoutStructure(message)}`,
       );
-      // What kubedrill stores without acting on, it says in a warning of its own.
+      // kubedrill adds a warning of its own for a field that it stores without acting on.
       const warnings = (headers.warning?.split(/(?:^|, )299 - /) ?? []).filter(
         (text) => text && !text.includes("kubedrill"),
       );
@@ -116,24 +117,25 @@ export function mutatedManifests({ client }) {
       };
     }
 
-    const [transcripts, answers] = [new Map(), new Map()];
+    const transcripts = new Map();
+    const answers = new Map();
     for (const original of ORIGINALS) {
-      const { after, lines } = await judge(original, leavesOf(original).map(mask));
+      const { after, lines } = await dryRun(original, leavesOf(original).map(mask));
       if (after.length === 0)
         throw new Error(`the original ${original.kind} is refused: ${lines.join("; ")}`);
       answers.set(original, after);
       transcripts.set(`original ${original.kind} ${original.metadata.name}`, lines);
     }
     // Larger manifests get more of the cases.
-    const weighted = ORIGINALS.flatMap((original) => placesIn(original).map(() => original));
+    const weighted = ORIGINALS.flatMap((original) => fieldsIn(original).map(() => original));
     for (let seed = 1; seed <= CASES; seed++) {
-      const dice = diceFor(`manifest ${seed}`);
-      const original = dice.pick(weighted);
+      const choices = seededChoices(`manifest ${seed}`);
+      const original = choices.pick(weighted);
       const mutant = structuredClone(original);
-      const changes = dice.some(1, 2, () => mutate(dice, mutant));
+      const changes = choices.some(1, 2, () => mutate(choices, mutant));
       transcripts.set(
         `${seed} ${original.kind}: ${changes.join("; ")}`,
-        (await judge(mutant, answers.get(original))).lines,
+        (await dryRun(mutant, answers.get(original))).lines,
       );
     }
     return transcripts;

@@ -13,13 +13,16 @@ const PATCH_TYPES = {
   apply: "application/apply-patch+yaml",
 };
 
-/** All that a comparison knows of a cluster: its Kubernetes API. */
+/** A client of the Kubernetes API, which is all that a comparison may know of a cluster. */
 export class Client {
+  #lastRoundTrip = Promise.resolve();
+  #nextRoundTrip;
+
   constructor(kubeconfig) {
     this.api = apiClient(kubeconfig);
   }
 
-  /** Gives `{ status, headers, body }` whatever the status. `type` is a patch's, or a media type. */
+  /** Returns `{ status, headers, body }` whatever the status. `type` is a kind of patch, or a media type. */
   async send(method, path, content, type = method === "PATCH" ? "merge" : "application/json") {
     const body = typeof content === "string" ? content : (JSON.stringify(content) ?? "");
     const headers = { "content-type": PATCH_TYPES[type] ?? type, "content-length": Buffer.byteLength(body) };
@@ -28,31 +31,46 @@ export class Client {
     return { ...answer, body: isJson ? JSON.parse(answer.body) : { message: answer.body.trim() } };
   }
 
-  /** Gives the body, and throws if the request is refused. */
-  async must(method, path, content, type) {
+  /** Returns the body, and throws if the request is refused. */
+  async sendOrThrow(method, path, content, type) {
     const { status, body } = await this.send(method, path, content, type);
     if (status >= 300) throw new Error(`${method} ${path} answered ${status}: ${body.message}`);
     return body;
   }
 
-  /** Resolves once a write has passed through the store, a watch and a controller. */
-  async roundTrip() {
+  /**
+   * Resolves once a write made after this call has passed through the store, a watch and a controller.
+   * Callers that come while one such write is under way share the next.
+   */
+  roundTrip() {
+    this.#nextRoundTrip ??= this.#lastRoundTrip.then(() => {
+      this.#nextRoundTrip = undefined;
+      return this.#writeThroughControllers();
+    });
+    this.#lastRoundTrip = this.#nextRoundTrip.catch(() => {});
+    return this.#nextRoundTrip;
+  }
+
+  async #writeThroughControllers() {
     const { spec } = workload("replicaSets", { replicas: 0 });
-    const made = await this.must("POST", pathOf("replicaSets", "default"), {
+    const made = await this.sendOrThrow("POST", pathOf("replicaSets", "default"), {
       metadata: { generateName: "parity-" },
       spec,
     });
     const path = pathOf("replicaSets", "default", made.metadata.name);
-    await waitFor("the controllers", async () => (await this.must("GET", path)).status.observedGeneration);
-    await this.must("DELETE", path);
+    const isObserved = async () => (await this.sendOrThrow("GET", path)).status.observedGeneration;
+    await waitFor("the controllers", isObserved, { intervalMs: 20 });
+    await this.sendOrThrow("DELETE", path);
   }
 
-  /** Calls back with each object and then each change, in order. Gives the function that stops it. */
+  /** Calls back with each object and then each change, in order. Returns a function that stops the watch. */
   async watch(plural, namespace, onChange) {
     const path = pathOf(plural, namespace);
-    const { items, metadata } = await this.must("GET", path);
+    const { items, metadata } = await this.sendOrThrow("GET", path);
     for (const item of items) onChange("ADDED", item);
-    let [version, stopped, response] = [metadata.resourceVersion, false];
+    let version = metadata.resourceVersion;
+    let stopped = false;
+    let response;
     const connect = async () => {
       response = await this.api.open(`${path}?watch=true&resourceVersion=${version}`);
       if (response.statusCode !== 200) throw new Error(`watching ${path} answered ${response.statusCode}`);
@@ -66,7 +84,9 @@ export class Client {
           onChange(type, object);
         })
         // Kubernetes ends a watch that falls behind.
-        .on("close", () => stopped || void connect());
+        .on("close", () => {
+          if (!stopped) void connect();
+        });
     };
     await connect();
     return () => {

@@ -16,19 +16,19 @@ function without(lines, others) {
   });
 }
 
-/** A duration within the tolerance is given the recorded one's text. */
-function aligned(line, recorded, durations) {
+/** Replaces a timer's line with the recorded one if the two durations are within the tolerance. */
+function withRecordedDuration(line, recorded, durations) {
   const [, seconds, , what] = TIMER.exec(line) ?? [];
-  const [twin, wanted, slack = 0] =
+  const [recordedLine, wanted, slack = 0] =
     recorded.map((each) => TIMER.exec(each)).find((m) => m && m[3] === what) ?? [];
-  if (!twin) return line;
+  if (!recordedLine) return line;
   const tolerance = Math.max(TOLERANCE.seconds, TOLERANCE.share * wanted) + Number(slack);
-  return !durations || Math.abs(seconds - wanted) <= tolerance ? twin : line;
+  return !durations || Math.abs(seconds - wanted) <= tolerance ? recordedLine : line;
 }
 
-/** Lines that only Kubernetes gave start with "-", and those that only the other cluster gave with "+". */
+/** Lists the lines that differ. Those that only Kubernetes gave start with "-", and those that only the other cluster gave with "+". */
 export function differences(recorded, seen, { durations = true } = {}) {
-  const lines = seen.map((line) => aligned(line, recorded, durations));
+  const lines = seen.map((line) => withRecordedDuration(line, recorded, durations));
   return [
     ...without(recorded, lines).map((line) => `- ${line}`),
     ...without(lines, recorded).map((line) => `+ ${line}`),

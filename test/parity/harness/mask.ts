@@ -8,7 +8,7 @@ const RULES = [
 const HASH = /(?<=[a-z]-)[4-9bcdf]{7,10}\b/g;
 const GENERATED = /(?<=[\w>]-)[bcdfghjklmnpqrstvwxz24-9]{5}\b/g;
 
-/** Hides what differs from run to run. Hashes are numbered as they appear, so revisions stay apart. */
+/** Builds a function that hides what differs from run to run. Hashes are numbered as they appear, so revisions stay apart. */
 export function masker(namespace, nodeNames = []) {
   const hashes = new Map();
   const numbered = (hash) => hashes.get(hash) ?? hashes.set(hash, `<hash${hashes.size + 1}>`).get(hash);

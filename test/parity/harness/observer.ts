@@ -1,12 +1,12 @@
 import * as resources from "#kube/resources";
 import { show, summaryOf } from "./summaries.ts";
 
-/** Whether a node has to fetch an image depends on what ran there before. */
+/** Image pulls are left out, because they depend on what ran on the node before. */
 const isAboutImageCache = ({ reason, message }) =>
   /^Pull(ing|ed)$/.test(reason) && message.includes("busybox");
 
-/** A busy kubelet gives up on its own cache after a second, and tries again. */
-const isAboutStall = ({ message }) => /failed to sync \w+ cache/.test(message);
+/** Cache timeouts are left out: a busy kubelet gives up on its cache after a second, and tries again. */
+const isAboutCacheTimeout = ({ message }) => /failed to sync \w+ cache/.test(message);
 
 /** Both Kubernetes and kubedrill end an event's name with the time of its recording, in hexadecimal. */
 const recordedAt = ({ metadata }) => metadata.name.split(".").at(-1);
@@ -15,7 +15,7 @@ const recordedAt = ({ metadata }) => metadata.name.split(".").at(-1);
 const isAbout = ({ involvedObject: { uid, kind, name } }, object) =>
   uid ? uid === object.metadata.uid : name === object.metadata.name && kind === object.kind;
 
-/** Follows one namespace, and tells what happened there as lines that do not depend on interleaving. */
+/** Follows one namespace, and describes what happened there in lines that do not depend on interleaving. */
 export class Observer {
   /** By uid, in order of creation: `{ plural, id, object, traces, gone }`. */
   entries = new Map();
@@ -30,17 +30,17 @@ export class Observer {
   async follow(client, namespace, plurals) {
     for (const plural of plurals) {
       this.stops.push(
-        await client.watch(plural, namespace, (type, object) => this.note(plural, type, object)),
+        await client.watch(plural, namespace, (type, object) => this.onChange(plural, type, object)),
       );
     }
-    this.stops.push(await client.watch("events", namespace, (_, event) => this.noteEvent(event)));
+    this.stops.push(await client.watch("events", namespace, (_, event) => this.onEvent(event)));
   }
 
   stop() {
     for (const stop of this.stops) stop();
   }
 
-  note(plural, type, object) {
+  onChange(plural, type, object) {
     const { uid, name } = object.metadata;
     if (name === "kube-root-ca.crt") return;
     const entry = this.entries.get(uid) ?? {
@@ -51,16 +51,20 @@ export class Observer {
     const { traced, settled } = summaryOf(plural, object);
     for (const field of Object.keys({ ...entry.traces, ...traced })) {
       if (traced[field] === undefined && !entry.traces[field]) continue;
-      const [trace, value] = [(entry.traces[field] ??= []), show(traced[field] ?? "none")];
+      const trace = (entry.traces[field] ??= []);
+      const value = show(traced[field] ?? "none");
       if (trace.at(-1) !== value) trace.push(value);
     }
-    const [state, gone] = [show({ ...traced, ...settled }), type === "DELETED"];
+    const state = show({ ...traced, ...settled });
+    const gone = type === "DELETED";
     if (state !== entry.state || gone) this.changedAtMs = Date.now();
     this.entries.set(uid, Object.assign(entry, { object, state, gone }));
   }
 
-  noteEvent(event) {
-    if (!this.events.has(event.metadata.uid)) this.events.set(event.metadata.uid, event);
+  onEvent(event) {
+    if (this.events.has(event.metadata.uid)) return;
+    this.events.set(event.metadata.uid, event);
+    this.changedAtMs = Date.now();
   }
 
   live(plural) {
@@ -74,7 +78,7 @@ export class Observer {
     });
   }
 
-  /** Each field's values in order, and each source's events in order, for the objects of these kinds. */
+  /** Lists each field's values in order, and each source's events in order, for the objects of these kinds. */
   histories(plurals) {
     const events = [...this.events.values()].sort((a, b) => recordedAt(a).localeCompare(recordedAt(b)));
     const entries = [...this.entries.values()].filter(({ plural }) => plurals.includes(plural));
@@ -93,9 +97,9 @@ export class Observer {
 
   eventLines(id, events) {
     const bySource = {};
-    for (const event of events.filter((each) => !isAboutImageCache(each) && !isAboutStall(each))) {
+    for (const event of events.filter((each) => !isAboutImageCache(each) && !isAboutCacheTimeout(each))) {
       const text = `${event.type} ${event.reason}: ${event.message}`;
-      // A warning comes again with each retry, and under a new generated name. How often is chance.
+      // A warning comes again with each retry, and under a new generated name. How often varies from run to run.
       const key = event.type === "Warning" ? this.mask(text) : text;
       (bySource[event.source?.component ?? event.reportingComponent] ??= new Set()).add(key);
     }

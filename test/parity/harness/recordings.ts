@@ -11,7 +11,7 @@ export function readRecordings(area) {
   );
 }
 
-/** Keeps the earlier recording of any of `names` that is not in `fresh`, and drops all others. */
+/** Writes the transcripts of `names`: from `fresh`, or else as recorded before. All others are dropped. */
 export function writeRecordings(area, names, fresh, version) {
   const all = new Map([...readRecordings(area), ...fresh]);
   const sections = names

@@ -40,16 +40,16 @@ export async function serveMetrics(client, kubeconfig) {
     await client.send("DELETE", `${SERVICES}/${service.name}`);
   };
   await unregister();
-  await client.must("POST", SERVICES, {
+  await client.sendOrThrow("POST", SERVICES, {
     metadata: { name: service.name },
     spec: { type: "ExternalName", externalName: "127.0.0.1" },
   });
   const priorities = { groupPriorityMinimum: 100, versionPriority: 100 };
-  await client.must("POST", API_SERVICES, {
+  await client.sendOrThrow("POST", API_SERVICES, {
     metadata: { name: `${VERSION}.${GROUP}` },
     spec: { group: GROUP, version: VERSION, service, insecureSkipTLSVerify: true, ...priorities },
   });
-  await waitFor("the scripted metrics", () => client.must("GET", `/apis/${API_VERSION}`));
+  await waitFor("the scripted metrics", () => client.sendOrThrow("GET", `/apis/${API_VERSION}`));
   return {
     setMetric: (namespace, name, value) => values.set(`${namespace}/${name}`, value),
     async stop() {

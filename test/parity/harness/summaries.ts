@@ -1,10 +1,11 @@
-// What is compared of each kind. `traced` fields are compared value by value, in order, over the
+// The fields of each kind that are compared. `traced` fields are compared value by value, in order, over the
 // object's life. `settled` ones pass through values that depend on which writer came first, so they
-// are compared only where a scenario looks.
+// are compared only in a snapshot.
 
 const words = (...parts) => parts.filter((part) => part !== undefined && part !== "").join(" ");
 const byKey = (list, entry) => Object.fromEntries((list ?? []).map(entry));
-const verdicts = ({ status }) => byKey(status?.conditions, (c) => [c.type, words(c.status, c.reason)]);
+const conditionReasons = ({ status }) =>
+  byKey(status?.conditions, (c) => [c.type, words(c.status, c.reason)]);
 const conditions = ({ status }) =>
   byKey(status?.conditions, (c) => [c.type, words(c.status, c.reason, c.message)]);
 const numbers = ({ status }) =>
@@ -19,7 +20,7 @@ function pod(object) {
   const { spec, status } = object;
   const containers = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   const each = (suffix, read) => byKey(containers, (c) => [`${c.name}.${suffix}`, read(c)]);
-  const { Ready, Initialized, DisruptionTarget } = verdicts(object);
+  const { Ready, Initialized, DisruptionTarget } = conditionReasons(object);
   // A kubelet sends only its latest status, so it may never report containers that it starts quickly as being created.
   const isBeingCreated = containers.some(({ state }) => state?.waiting?.reason === "ContainerCreating");
   return {
@@ -45,7 +46,7 @@ function pod(object) {
 }
 
 const replicated = (object) => ({
-  traced: { wanted: object.spec.replicas, revision: revision(object), ...verdicts(object) },
+  traced: { wanted: object.spec.replicas, revision: revision(object), ...conditionReasons(object) },
   settled: numbers(object),
 });
 
@@ -64,7 +65,7 @@ const SUMMARIES = {
   daemonSets: (object) => ({ settled: numbers(object) }),
   controllerRevisions: (object) => ({ traced: { revision: object.revision } }),
   jobs: (object) => ({
-    traced: verdicts(object),
+    traced: conditionReasons(object),
     settled: {
       ...numbers(object),
       ...conditions(object),
@@ -104,7 +105,7 @@ export function summaryOf(plural, object) {
   };
 }
 
-/** One line, with keys in order and without those that are unset. */
+/** Formats a value on one line, with its keys sorted and its unset keys left out. */
 export function show(value) {
   if (Array.isArray(value)) return `[${value.map(show).join(", ")}]`;
   if (value === null || typeof value !== "object") return String(value);

@@ -1,5 +1,5 @@
-import { group } from "../harness/play.ts";
-import { configMap, jobSpec, object, pod, puppet, requesting, service, workload } from "./objects.ts";
+import { group } from "../harness/run-scenario.ts";
+import { configMap, jobSpec, object, pod, unscheduled, requesting, service, workload } from "./objects.ts";
 
 const data = { pick: (body) => body.data };
 const names = { pick: ({ items }) => items.map(({ metadata }) => metadata.name) };
@@ -57,7 +57,7 @@ export default group(
       }
     },
     async "label and field selectors"(s) {
-      for (const tier of ["a", "b", "c"]) await s.create(pod(tier, puppet(), { labels: { tier } }));
+      for (const tier of ["a", "b", "c"]) await s.create(pod(tier, unscheduled(), { labels: { tier } }));
       const queries = ["labelSelector=tier+in+(a,c)", "labelSelector=tier!=a", "labelSelector=!tier"];
       for (const query of [...queries, "fieldSelector=metadata.name=b", "fieldSelector=spec.colour=red"]) {
         await s.send("GET", `${s.path("pods")}?${query}`, undefined, names);
@@ -65,22 +65,22 @@ export default group(
     },
     async "lists come in pages"(s) {
       for (const name of ["c", "a", "b"]) await s.create(pod(name));
-      const first = await s.client.must("GET", `${s.path("pods")}?limit=2`);
-      const rest = await s.client.must(
+      const first = await s.client.sendOrThrow("GET", `${s.path("pods")}?limit=2`);
+      const rest = await s.client.sendOrThrow(
         "GET",
         `${s.path("pods")}?limit=2&continue=${first.metadata.continue}`,
       );
-      s.note(`${names.pick(first)} and ${first.metadata.remainingItemCount} more: ${names.pick(rest)}`);
+      s.addStep(`${names.pick(first)} and ${first.metadata.remainingItemCount} more: ${names.pick(rest)}`);
     },
     async "a read from the future is told to try again"(s) {
       const { status, headers } = await s.client.send(
         "GET",
         `${s.path("pods")}?resourceVersion=999999999999`,
       );
-      s.note(`${status}, retry after ${headers["retry-after"]}`);
+      s.addStep(`${status}, retry after ${headers["retry-after"]}`);
     },
     async "a collection is deleted by label"(s) {
-      for (const tier of ["a", "b"]) await s.create(pod(tier, puppet(), { labels: { tier } }));
+      for (const tier of ["a", "b"]) await s.create(pod(tier, unscheduled(), { labels: { tier } }));
       await s.send("DELETE", `${s.path("pods")}?labelSelector=tier=a`);
       await s.send("GET", s.path("pods"), undefined, names);
     },
@@ -94,7 +94,9 @@ export default group(
       await s.patch("configMaps", "a", [{ op: "test", path: "/data/c", value: "4" }], { type: "json" });
     },
     async "a strategic patch merges lists by key"(s) {
-      await s.create(workload("deployments", { replicas: 0 }, puppet({ env: [{ name: "A", value: "1" }] })));
+      await s.create(
+        workload("deployments", { replicas: 0 }, unscheduled({ env: [{ name: "A", value: "1" }] })),
+      );
       const options = { type: "strategic", pick: (body) => body.spec.template.spec.containers[0].env };
       for (const variable of [
         { name: "B", value: "2" },
@@ -151,9 +153,9 @@ export default group(
     async "requests and limits decide the class"(s) {
       const both = { cpu: "0.1", memory: "0.5Gi" };
       const pick = (body) => [body.status.qosClass, body.spec.containers[0].resources];
-      await s.create(pod("a", puppet(requesting(undefined, both))), { pick });
-      await s.create(pod("b", puppet(requesting(both))), { pick });
-      await s.create(pod("c", puppet(requesting({ cpu: "2" }, both))));
+      await s.create(pod("a", unscheduled(requesting(undefined, both))), { pick });
+      await s.create(pod("b", unscheduled(requesting(both))), { pick });
+      await s.create(pod("c", unscheduled(requesting({ cpu: "2" }, both))));
     },
     async "workloads' defaults"(s) {
       const options = { query: "?dryRun=All", pick: (body) => ({ ...body.spec, template: undefined }) };
@@ -174,13 +176,13 @@ export default group(
     },
     async "admission refuses pods under the name they were sent with"(s) {
       for (const missing of [{ priorityClassName: "absent" }, { serviceAccountName: "absent" }]) {
-        await s.create(pod("named", puppet({}, missing)));
-        await s.create(pod(undefined, puppet({}, missing), { generateName: "web-" }));
+        await s.create(pod("named", unscheduled({}, missing)));
+        await s.create(pod(undefined, unscheduled({}, missing), { generateName: "web-" }));
       }
     },
     async "a namespace being deleted takes nothing new"(s) {
       await s.create(configMap("held", {}, { finalizers: ["example.com/hold"] }));
-      s.afterwards("PATCH", s.path("configMaps", "held"), { metadata: { finalizers: null } });
+      s.cleanUpWith("PATCH", s.path("configMaps", "held"), { metadata: { finalizers: null } });
       await s.send("DELETE", `/api/v1/namespaces/${s.namespace}`, undefined, {
         pick: (body) => body.status.phase,
       });

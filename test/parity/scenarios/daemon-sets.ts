@@ -1,16 +1,16 @@
-import { group } from "../harness/play.ts";
-import { isNew, release, workload } from "./objects.ts";
+import { group } from "../harness/run-scenario.ts";
+import { isNew, changeTemplate, workload } from "./objects.ts";
 
 const updates = (updateStrategy, steps) => async (s) => {
   await s.create(workload("daemonSets", { updateStrategy }));
-  await s.turnReady(3);
-  await s.see("daemonSets");
-  await release(s, "daemonSets");
+  await s.markReady(3);
+  await s.snapshot("daemonSets");
+  await changeTemplate(s, "daemonSets");
   for (let step = 0; step < steps; step++) {
-    await s.see();
-    await s.turnReady(1, isNew);
+    await s.snapshot();
+    await s.markReady(1, isNew);
   }
-  await s.see();
+  await s.snapshot();
 };
 
 export default group(

@@ -1,8 +1,8 @@
-import { group } from "../harness/play.ts";
+import { group } from "../harness/run-scenario.ts";
 import { configMap, jobSpec, object, workload } from "./objects.ts";
 
-const HOLD = { finalizers: ["example.com/hold"] };
-const LET_GO = { metadata: { finalizers: null } };
+const WITH_FINALIZER = { finalizers: ["example.com/hold"] };
+const NO_FINALIZERS = { metadata: { finalizers: null } };
 const ownedBy = (owners, more = {}) => ({
   ownerReferences: owners.map(({ apiVersion, kind, metadata: { name, uid } }) => ({
     apiVersion,
@@ -15,20 +15,20 @@ const ownedBy = (owners, more = {}) => ({
 
 const deletesDeployment = (propagationPolicy) => async (s) => {
   await s.create(workload("deployments"));
-  await s.turnReady(1);
-  await s.see();
+  await s.markReady(1);
+  await s.snapshot();
   await s.remove("deployments", "web", { propagationPolicy });
-  await s.see();
+  await s.snapshot();
 };
 
 const deletesInForeground = (blockOwnerDeletion) => async (s) => {
   const owner = await s.create(configMap("owner"));
-  await s.create(configMap("child", {}, { ...HOLD, ...ownedBy([owner], { blockOwnerDeletion }) }));
-  await s.see();
+  await s.create(configMap("child", {}, { ...WITH_FINALIZER, ...ownedBy([owner], { blockOwnerDeletion }) }));
+  await s.snapshot();
   await s.remove("configMaps", "owner", { propagationPolicy: "Foreground" });
-  await s.see();
-  await s.patch("configMaps", "child", LET_GO);
-  await s.see();
+  await s.snapshot();
+  await s.patch("configMaps", "child", NO_FINALIZERS);
+  await s.snapshot();
 };
 
 export default [
@@ -45,9 +45,9 @@ export default [
     {
       async "deleting a Job orphans its pods by default"(s) {
         await s.create(object("jobs", "work", { spec: jobSpec() }));
-        await s.see();
+        await s.snapshot();
         await s.remove("jobs", "work");
-        await s.see();
+        await s.snapshot();
       },
     },
   ),
@@ -61,7 +61,7 @@ export default [
         await s.create(configMap("child", {}, ownedBy(owners)));
         for (const name of ["a", "b"]) {
           await s.remove("configMaps", name);
-          await s.see();
+          await s.snapshot();
         }
       },
       async "an owner is known by its uid"(s) {
@@ -69,17 +69,17 @@ export default [
         await s.create(
           configMap("child", {}, ownedBy([owner], { uid: "00000000-0000-4000-8000-000000000000" })),
         );
-        await s.see();
+        await s.snapshot();
       },
       async "a finalizer holds an object, and none can be added then"(s) {
-        await s.create(configMap("a", {}, HOLD));
+        await s.create(configMap("a", {}, WITH_FINALIZER));
         await s.remove("configMaps", "a");
         await s.patch("configMaps", "a", {
-          metadata: { finalizers: [...HOLD.finalizers, "example.com/more"] },
+          metadata: { finalizers: [...WITH_FINALIZER.finalizers, "example.com/more"] },
         });
-        await s.see();
-        await s.patch("configMaps", "a", LET_GO);
-        await s.see();
+        await s.snapshot();
+        await s.patch("configMaps", "a", NO_FINALIZERS);
+        await s.snapshot();
       },
     },
   ),

@@ -1,5 +1,5 @@
 import { conditionOf } from "../../support/objects.ts";
-import { group } from "../harness/play.ts";
+import { group } from "../harness/run-scenario.ts";
 import { jobSpec, object } from "./objects.ts";
 
 const JOBS = { follow: ["jobs", "pods"], trace: ["jobs"] };
@@ -11,15 +11,15 @@ const onExit = (action, code) => ({
 });
 const INDEXED = { completionMode: "Indexed", completions: 2, parallelism: 2 };
 
-/** Each exit is a code, or a code and the index whose pod gives it. */
+/** Builds a scenario in which a Job's pods exit in turn. An exit is a code, or a code and the pod's completion index. */
 const exits =
   (spec, ...list) =>
   async (s) => {
     await s.create(job(spec));
-    await s.see("jobs");
+    await s.snapshot("jobs");
     for (const [code, at] of list.map((each) => [each].flat())) {
-      await s.exit(code, at === undefined ? undefined : index(at));
-      await s.see("jobs");
+      await s.markExited(code, at === undefined ? undefined : index(at));
+      await s.snapshot("jobs");
     }
   };
 
@@ -31,10 +31,10 @@ const runsOnce = (spec) => async (s) => {
   await s.create(cronJob(spec));
   await s.until(() => s.get("cronJobs", "tick").status.active);
   await s.patch("cronJobs", "tick", { spec: { suspend: true } });
-  await s.see("cronJobs", "jobs");
-  await s.exit(0);
+  await s.snapshot("cronJobs", "jobs");
+  await s.markExited(0);
   await s.until(() => !s.get("cronJobs", "tick").status.active);
-  await s.see("cronJobs", "jobs");
+  await s.snapshot("cronJobs", "jobs");
 };
 
 export default [
@@ -57,10 +57,10 @@ export default [
     async "suspending stops the pods"(s) {
       await s.create(job({ suspend: true }));
       for (const suspend of [false, true]) {
-        await s.see("jobs");
+        await s.snapshot("jobs");
         await s.patch("jobs", "work", { spec: { suspend } });
       }
-      await s.see();
+      await s.snapshot();
     },
   }),
   ...group(
@@ -69,25 +69,25 @@ export default [
       async "failed pods are replaced ever later, up to the limit"(s) {
         await s.create(job({ backoffLimit: 2 }));
         for (const count of [2, 3]) {
-          await s.exit(1);
+          await s.markExited(1);
           await s.time(`back-off before pod ${count}`, () => s.all("pods").length === count);
         }
-        await s.exit(1);
+        await s.markExited(1);
         await s.untilCondition("jobs", "work", "Failed");
-        await s.see("jobs");
+        await s.snapshot("jobs");
       },
       async "an ignored failure does not count"(s) {
         await s.create(job({ backoffLimit: 0, ...onExit("Ignore", 3) }));
-        await s.exit(3);
-        await s.exit(0);
+        await s.markExited(3);
+        await s.markExited(0);
         await s.untilCondition("jobs", "work", "Complete");
-        await s.see("jobs");
+        await s.snapshot("jobs");
       },
       async "a finished Job goes after its TTL"(s) {
         await s.create(job({ ttlSecondsAfterFinished: 20 }));
-        await s.exit(0);
+        await s.markExited(0);
         await s.time("the TTL", () => !s.get("jobs", "work"), 1);
-        await s.see();
+        await s.snapshot();
       },
     },
   ),
@@ -98,7 +98,7 @@ export default [
         await s.create(job({ activeDeadlineSeconds: 10 }));
         await s.time("the deadline", () => conditionOf(s.get("jobs", "work"), "FailureTarget"), 1);
         await s.untilCondition("jobs", "work", "Failed");
-        await s.see();
+        await s.snapshot();
       },
     },
   ),

@@ -1,10 +1,10 @@
-// The node here is only a Node object, whose kubelet the scenario plays: so it can fall silent on any cluster.
+// The node here is only a Node object whose status the scenario writes, so it can stop reporting on any cluster.
 import { conditionOf } from "../../support/objects.ts";
-import { group } from "../harness/play.ts";
+import { group } from "../harness/run-scenario.ts";
 import { object, pod, running, workload } from "./objects.ts";
 
 const NODES = { follow: ["pods"], alone: true };
-const node = (s) => s.client.must("GET", s.path("nodes", s.namespace));
+const node = (s) => s.client.sendOrThrow("GET", s.path("nodes", s.namespace));
 const taints = ({ spec }) => (spec.taints ?? []).map(({ key, effect }) => `${key}:${effect}`).sort();
 const tolerating = (key, tolerationSeconds) => ({
   tolerations: [{ key, operator: "Exists", effect: "NoExecute", tolerationSeconds }],
@@ -21,7 +21,7 @@ function statusWith(conditions) {
 
 async function join(s) {
   await s.create(object("nodes", s.namespace, { status: statusWith({ Ready: "True" }) }));
-  s.afterwards("DELETE", `${s.path("pods")}?gracePeriodSeconds=0`);
+  s.cleanUpWith("DELETE", `${s.path("pods")}?gracePeriodSeconds=0`);
   await s.until(async () => taints(await node(s)).length === 0);
 }
 
@@ -41,7 +41,7 @@ export default [
       await s.create(pod("tolerant", on(s, tolerating("drill"))));
       await s.patch("nodes", s.namespace, { spec: { taints: [{ key: "drill", effect: "NoExecute" }] } });
       await s.until(() => isDeleting(s, "plain"));
-      await s.see();
+      await s.snapshot();
     },
   }),
   ...group(
@@ -50,7 +50,7 @@ export default [
       async "a silent node's pods turn unready, and are evicted"(s) {
         await join(s);
         await s.create(pod("app", on(s, tolerating("node.kubernetes.io/unreachable", 15))));
-        await s.turnReady(1);
+        await s.markReady(1);
         await s.patch("nodes", `${s.namespace}/status`, {
           status: statusWith({ Ready: "True", PIDPressure: "False" }),
         });
@@ -61,7 +61,7 @@ export default [
         );
         await s.time("the toleration", () => isDeleting(s, "app"), 5);
         await s.read("nodes", s.namespace, (body) => [taints(body), conditionOf(body, "Ready").message]);
-        await s.see();
+        await s.snapshot();
       },
     },
   ),
@@ -71,11 +71,11 @@ export default [
       async "a StatefulSet waits for a pod that no kubelet removes"(s) {
         await join(s);
         await s.create(workload("statefulSets", { serviceName: "web" }, on(s)));
-        await s.turnReady(1);
+        await s.markReady(1);
         await s.remove("pods", "web-0");
-        await s.see();
+        await s.snapshot();
         await s.remove("pods", "web-0", { gracePeriodSeconds: 0 });
-        await s.see();
+        await s.snapshot();
         await s.remove("statefulSets", "web");
       },
     },

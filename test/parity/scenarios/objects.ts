@@ -22,19 +22,20 @@ export const running = (container = {}, spec = {}) => ({
 });
 
 /** The spec of a pod that no scheduler takes. */
-export const puppet = (container = {}, spec = {}) => running(container, { schedulerName: "nobody", ...spec });
+export const unscheduled = (container = {}, spec = {}) =>
+  running(container, { schedulerName: "nobody", ...spec });
 
-export const pod = (name, spec = puppet(), metadata = {}) =>
+export const pod = (name, spec = unscheduled(), metadata = {}) =>
   object("pods", name, { spec }, { labels: SELECTOR.matchLabels, ...metadata });
 
-export const template = (spec = puppet()) => ({ metadata: { labels: SELECTOR.matchLabels }, spec });
+export const template = (spec = unscheduled()) => ({ metadata: { labels: SELECTOR.matchLabels }, spec });
 
 /** A Deployment, ReplicaSet, StatefulSet or DaemonSet named "web". */
-export const workload = (plural, spec = {}, podSpec = puppet()) =>
+export const workload = (plural, spec = {}, podSpec = unscheduled()) =>
   object(plural, "web", { spec: { selector: SELECTOR, template: template(podSpec), ...spec } });
 
 export const jobSpec = (spec = {}) => ({
-  template: template(puppet({}, { restartPolicy: "Never" })),
+  template: template(unscheduled({}, { restartPolicy: "Never" })),
   ...spec,
 });
 export const configMap = (name, data = { a: "1" }, metadata = {}) =>
@@ -49,7 +50,7 @@ export const isNew = (each) => each.metadata.annotations?.version === "2";
 export const named = (name) => (each) => each.metadata.name === name;
 
 /** Changes the pod template of "web". Version 1 is the template as it was made. */
-export const release = (s, plural, version = 2) =>
+export const changeTemplate = (s, plural, version = 2) =>
   s.patch(plural, "web", {
     spec: { template: { metadata: { annotations: version === 1 ? null : { version: String(version) } } } },
   });

@@ -1,6 +1,6 @@
-// Containers that end wait a few seconds first: a kubelet looks once a second, and could miss a shorter life.
+// Containers that end wait a few seconds first: a kubelet relists once a second, and could miss a shorter life.
 import { conditionOf, IDLE, isFinished, isReady } from "../../support/objects.ts";
-import { group } from "../harness/play.ts";
+import { group } from "../harness/run-scenario.ts";
 import { configMap, pod, requesting, running, service, shell } from "./objects.ts";
 
 const PODS = { follow: ["pods"], runsPods: true };
@@ -15,7 +15,7 @@ const exec = (text, timing) => ({
 });
 const NEVER = { restartPolicy: "Never" };
 const SERVE = `mkdir /tmp/www; echo ok >/tmp/www/index.html; httpd -p 8080 -h /tmp/www; ${IDLE}`;
-const DEAF = "trap '' TERM; sleep 600";
+const IGNORE_SIGTERM = "trap '' TERM; sleep 600";
 
 const start = (s, container, spec) => s.create(pod("app", running(container, spec)));
 const hasEnded = (s) => isFinished(app(s));
@@ -24,19 +24,19 @@ const ends = (container, spec) => async (s) => {
   await start(s, container, { ...NEVER, ...spec });
   await s.until(() => hasEnded(s));
   await s.until(() => conditionOf(app(s), "PodReadyToStartContainers").status === "False");
-  await s.see();
+  await s.snapshot();
 };
 
 const waits = (reason, container, spec) => async (s) => {
   await start(s, container, spec);
   await s.until(() => status(s).state.waiting.reason === reason);
-  await s.see();
+  await s.snapshot();
 };
 
 const isDeleted = (container, grace) => async (s) => {
   await start(s, container, { terminationGracePeriodSeconds: grace });
   await s.untilReady(1);
-  await s.see();
+  await s.snapshot();
   await s.remove("pods", "app");
   await s.time("going", () => !app(s), 2);
 };
@@ -84,7 +84,7 @@ export default [
     async "init containers run in order"(s) {
       await start(s, {}, { initContainers: ["one", "two"].map((name) => shell("sleep 3", { name })) });
       await s.untilReady(1);
-      await s.see();
+      await s.snapshot();
     },
     "a missing ConfigMap keeps a container waiting": waits("CreateContainerConfigError", {
       envFrom: [{ configMapRef: { name: "absent" } }],
@@ -94,25 +94,25 @@ export default [
       const volumes = [{ name: "keys", secret: { secretName: "absent" } }];
       await start(s, { volumeMounts: [{ name: "keys", mountPath: "/keys" }] }, { volumes });
       await s.untilEvent("FailedMount");
-      await s.see();
+      await s.snapshot();
     },
     async "a readiness gate holds a running pod"(s) {
       await start(s, {}, { readinessGates: [{ conditionType: "example.com/open" }] });
       await s.untilCondition("pods", "app", "ContainersReady");
-      await s.see();
+      await s.snapshot();
       const conditions = [{ type: "example.com/open", status: "True" }];
       await s.patch("pods", "app/status", { status: { conditions } }, { type: "strategic" });
       await s.untilReady(1);
-      await s.see();
+      await s.snapshot();
     },
     async "a new image restarts the container"(s) {
       await start(s);
       await s.untilReady(1);
-      await s.see();
+      await s.snapshot();
       const containers = [{ name: "app", image: "busybox:1.37" }];
       await s.patch("pods", "app", { spec: { containers } }, { type: "strategic" });
       await s.until(() => status(s).restartCount === 1 && isReady(app(s)));
-      await s.see();
+      await s.snapshot();
     },
   }),
   ...group(
@@ -137,22 +137,22 @@ export default [
         await s.untilReady(1);
         await s.untilReady(0);
         await s.time("being unready", () => isReady(app(s)), 2);
-        await s.see();
+        await s.snapshot();
       },
       async "a readiness probe times out"(s) {
         await start(s, { readinessProbe: exec("sleep 4", { timeoutSeconds: 1, periodSeconds: 5 }) });
         await s.untilEvent("Unhealthy");
-        await s.see();
+        await s.snapshot();
       },
       "a pod passes its deadline": ends({}, { activeDeadlineSeconds: 15 }),
       "a pod that heeds SIGTERM goes at once": isDeleted({}, 30),
-      "a pod that ignores SIGTERM is killed after its grace": isDeleted(script(DEAF), 10),
+      "a pod that ignores SIGTERM is killed after its grace": isDeleted(script(IGNORE_SIGTERM), 10),
       "a preStop sleep comes before SIGTERM": isDeleted(
         { lifecycle: { preStop: { sleep: { seconds: 8 } } } },
         30,
       ),
       "a preStop hook that overruns is cut short": isDeleted(
-        script(DEAF, { lifecycle: { preStop: { exec: { command: ["sleep", "60"] } } } }),
+        script(IGNORE_SIGTERM, { lifecycle: { preStop: { exec: { command: ["sleep", "60"] } } } }),
         8,
       ),
     },
@@ -167,7 +167,7 @@ export default [
         await s.until(() => status(s).restartCount === 1);
         await s.time("a life and the first back-off", () => status(s).restartCount === 2, 6);
         await s.untilReady(1);
-        await s.see();
+        await s.snapshot();
       },
     },
   ),
@@ -176,11 +176,11 @@ export default [
     {
       async "a terminating endpoint serves but is not ready"(s) {
         await s.create(service());
-        await start(s, script(DEAF), { terminationGracePeriodSeconds: 12 });
+        await start(s, script(IGNORE_SIGTERM), { terminationGracePeriodSeconds: 12 });
         await s.untilReady(1);
-        await s.see("endpointSlices");
+        await s.snapshot("endpointSlices");
         await s.remove("pods", "app");
-        await s.see("endpointSlices");
+        await s.snapshot("endpointSlices");
       },
     },
   ),

@@ -1,36 +1,36 @@
-import { group } from "../harness/play.ts";
-import { budget, object, pod, puppet, requesting, service, workload } from "./objects.ts";
+import { group } from "../harness/run-scenario.ts";
+import { budget, object, pod, unscheduled, requesting, service, workload } from "./objects.ts";
 
 const resourcesOf = { pick: ({ spec, metadata }) => [spec.containers[0].resources, metadata.annotations] };
-const asking = (name, requests, limits) => pod(name, puppet(requesting(requests, limits)));
+const asking = (name, requests, limits) => pod(name, unscheduled(requesting(requests, limits)));
 
 async function quota(s, hard, more) {
   await s.create(object("resourceQuotas", "limit", { spec: { hard, ...more } }));
   await s.until(() => s.get("resourceQuotas", "limit").status.used);
-  await s.see("resourceQuotas");
+  await s.snapshot("resourceQuotas");
 }
 
 async function limitRange(s, limit) {
   await s.create(object("limitRanges", "range", { spec: { limits: [limit] } }), {
     pick: (body) => body.spec,
   });
-  await s.see("limitRanges");
+  await s.snapshot("limitRanges");
 }
 
-/** Three pods of a ReplicaSet, of which `ready` are, and the eviction of one that is ready or not. */
+/** Builds a scenario with three pods, `ready` of them ready, that tries two evictions. The second is of a ready pod. */
 const evicts =
   (spec, ready, victimIsReady = true) =>
   async (s) => {
     await s.create(workload("replicaSets", { replicas: 3 }));
-    await s.turnReady(3);
-    if (ready < 3) await s.turnReady(3 - ready, undefined, "False");
+    await s.markReady(3);
+    if (ready < 3) await s.markReady(3 - ready, undefined, "False");
     await s.create(budget(spec));
-    await s.see("podDisruptionBudgets");
+    await s.snapshot("podDisruptionBudgets");
     for (let count = 0; count < 2; count++) {
       const status = victimIsReady || count > 0 ? "True" : "False";
-      const [victim] = await s.puppets(1, (each) => each.status.conditions?.[0].status === status);
+      const [victim] = await s.activePods(1, (each) => each.status.conditions?.[0].status === status);
       await s.evict(victim.metadata.name);
-      await s.see("podDisruptionBudgets");
+      await s.snapshot("podDisruptionBudgets");
     }
   };
 
@@ -50,15 +50,15 @@ export default [
       ),
       async "two budgets on a pod refuse its eviction"(s) {
         await s.create(pod("a"));
-        await s.turnReady(1);
+        await s.markReady(1);
         for (const name of ["one", "two"]) await s.create(budget({ minAvailable: 0 }, name));
-        await s.see("podDisruptionBudgets");
+        await s.snapshot("podDisruptionBudgets");
         await s.evict("a");
       },
       async "a pending pod is evicted whatever the budget"(s) {
         await s.create(pod("a"));
         await s.create(budget({ minAvailable: 1 }));
-        await s.see("podDisruptionBudgets");
+        await s.snapshot("podDisruptionBudgets");
         await s.evict("a");
         await s.evict("absent");
       },
@@ -70,17 +70,17 @@ export default [
       async "a quota counts pods, and frees those that end"(s) {
         await quota(s, { pods: "1" });
         await s.create(pod("a"));
-        await s.see("resourceQuotas");
+        await s.snapshot("resourceQuotas");
         await s.create(pod("b"));
-        await s.exit(0);
-        await s.see("resourceQuotas");
+        await s.markExited(0);
+        await s.snapshot("resourceQuotas");
         await s.create(pod("b"));
       },
       async "a compute quota needs requests, and adds them up"(s) {
         await quota(s, { "requests.cpu": "1", "limits.memory": "1Gi" });
         await s.create(pod("bare"));
         await s.create(asking("a", { cpu: "600m" }, { memory: "600Mi" }));
-        await s.see("resourceQuotas");
+        await s.snapshot("resourceQuotas");
         await s.create(asking("b", { cpu: "600m" }, { memory: "600Mi" }));
       },
       async "a scope picks the pods that count"(s) {
@@ -93,7 +93,7 @@ export default [
         await s.create(service({ type: "NodePort" }));
         await s.create(workload("deployments"));
         await s.create(service());
-        await s.see("resourceQuotas");
+        await s.snapshot("resourceQuotas");
       },
     },
   ),
@@ -104,7 +104,7 @@ export default [
         await quota(s, { pods: "1" });
         await s.create(workload("deployments", { replicas: 2 }));
         await s.untilCondition("deployments", "web", "ReplicaFailure");
-        await s.see();
+        await s.snapshot();
       },
     },
   ),

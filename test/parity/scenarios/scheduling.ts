@@ -1,21 +1,21 @@
-// These need exactly three nodes that take pods.
+// The scheduling scenarios need exactly three nodes that take pods.
 import { isLive } from "../../support/objects.ts";
-import { group } from "../harness/play.ts";
+import { group } from "../harness/run-scenario.ts";
 import { budget, HOST, object, pod, REQUIRED, requesting, running, SELECTOR, workload } from "./objects.ts";
 
 const PODS = { follow: ["pods"] };
 const term = (app) => [{ labelSelector: { matchLabels: { app } }, topologyKey: HOST }];
-const APART = { affinity: { podAntiAffinity: { [REQUIRED]: term("web") } } };
+const ANTI_AFFINITY = { affinity: { podAntiAffinity: { [REQUIRED]: term("web") } } };
 const onFirstNode = (s) => ({ nodeSelector: { [HOST]: s.nodes[0] } });
 
 const staysPending = (container, spec) => async (s) => {
   await s.create(pod("app", running(container, spec)));
   await s.untilEvent("FailedScheduling");
-  await s.see();
+  await s.snapshot();
 };
 
-/** A low and a high pod that want one host port of one node. */
-const contend =
+/** Creates a pod of low priority and then one of high priority, which want the same host port on one node. */
+const contendForPort =
   (hostPort, { policy, guarded } = {}) =>
   async (s) => {
     const spec = (more) =>
@@ -24,11 +24,11 @@ const contend =
     await s.create(pod("low", spec()));
     await s.untilReady(1);
     if (guarded) await s.create(budget({ minAvailable: 1 }));
-    await s.see();
+    await s.snapshot();
     await s.create(pod("high", spec({ priorityClassName: s.namespace }), { labels: {} }));
     if (policy) await s.untilEvent("FailedScheduling");
     else await s.untilCondition("pods", "high", "Ready");
-    await s.see();
+    await s.snapshot();
   };
 
 export default [
@@ -67,29 +67,29 @@ export default [
       await s.create(
         pod("app", running({}, { schedulingGates: [{ name: "wait" }], nodeSelector: { disk: "tape" } })),
       );
-      await s.see();
+      await s.snapshot();
       await s.patch("pods", "app", { spec: { schedulingGates: null } });
       await s.untilEvent("FailedScheduling");
-      await s.see();
+      await s.snapshot();
     },
   }),
   ...group(
     { ...PODS, runsPods: true },
     {
       async "anti-affinity leaves the fourth pod out"(s) {
-        for (const name of ["a", "b", "c"]) await s.create(pod(name, running({}, APART)));
+        for (const name of ["a", "b", "c"]) await s.create(pod(name, running({}, ANTI_AFFINITY)));
         await s.untilReady(3);
-        await staysPending({}, APART)(s);
+        await staysPending({}, ANTI_AFFINITY)(s);
       },
-      "a class that never preempts waits": contend(18_081, { policy: "Never" }),
+      "a class that never preempts waits": contendForPort(18_081, { policy: "Never" }),
     },
   ),
-  // How often the preemptor is tried while its victim stops is chance, so only the outcome is compared.
+  // How often the preemptor is tried while its victim stops varies from run to run, so only the outcome is compared.
   ...group(
     { ...PODS, trace: [], runsPods: true },
     {
-      "a higher priority preempts": contend(18_082),
-      "a budget does not stop preemption": contend(18_083, { guarded: true }),
+      "a higher priority preempts": contendForPort(18_082),
+      "a budget does not stop preemption": contendForPort(18_083, { guarded: true }),
     },
   ),
   ...group(
@@ -98,7 +98,7 @@ export default [
       async "a DaemonSet runs on every node"(s) {
         await s.create(workload("daemonSets", {}, running()));
         await s.untilReady(3);
-        await s.see();
+        await s.snapshot();
         await s.read("pods", s.all("pods")[0].metadata.name, ({ spec }) => [spec.tolerations, spec.affinity]);
       },
     },
@@ -108,12 +108,12 @@ export default [
     {
       async "a DaemonSet follows its node selector"(s) {
         await s.create(workload("daemonSets"));
-        await s.see();
+        await s.snapshot();
         await s.patch("daemonSets", "web", {
           spec: { template: { spec: { nodeSelector: { disk: "tape" } } } },
         });
         await s.until(() => !s.all("pods").some(isLive));
-        await s.see();
+        await s.snapshot();
       },
     },
   ),

@@ -1,5 +1,5 @@
-import { group } from "../harness/play.ts";
-import { isNew, named, release, scale, workload } from "./objects.ts";
+import { group } from "../harness/run-scenario.ts";
+import { isNew, named, changeTemplate, scale, workload } from "./objects.ts";
 
 const SETS = { follow: ["statefulSets", "pods"], trace: ["statefulSets"] };
 const set = (spec) => workload("statefulSets", { serviceName: "web", replicas: 2, ...spec });
@@ -16,62 +16,62 @@ const CLAIMS = [
 
 async function ready(s, spec = {}) {
   await s.create(set(spec));
-  for (let count = 0; count < (spec.replicas ?? 2); count++) await s.turnReady(1);
-  await s.see();
+  for (let count = 0; count < (spec.replicas ?? 2); count++) await s.markReady(1);
+  await s.snapshot();
 }
 
 const keepsClaims = (whenScaled) => async (s) => {
   await ready(s, { volumeClaimTemplates: CLAIMS, persistentVolumeClaimRetentionPolicy: { whenScaled } });
   await scale(s, "statefulSets", 1);
-  await s.see();
+  await s.snapshot();
 };
 
 export default [
   ...group(SETS, {
     async "each pod waits for the one before"(s) {
       await s.create(set({ replicas: 3 }));
-      await s.see();
-      await s.turnReady(1);
-      await s.see();
+      await s.snapshot();
+      await s.markReady(1);
+      await s.snapshot();
     },
     async "parallel pods start together, from the start ordinal"(s) {
       await s.create(set({ replicas: 1, podManagementPolicy: "Parallel", ordinals: { start: 5 } }));
-      await s.see();
+      await s.snapshot();
       await scale(s, "statefulSets", 2);
-      await s.see();
+      await s.snapshot();
     },
     async "scaling down goes from the top"(s) {
       await ready(s, { replicas: 3 });
       await scale(s, "statefulSets", 1);
-      await s.see();
+      await s.snapshot();
     },
     async "an update goes from the top, one at a time"(s) {
       await ready(s);
-      await release(s, "statefulSets");
+      await changeTemplate(s, "statefulSets");
       for (let count = 0; count < 2; count++) {
-        await s.see();
-        await s.turnReady(1, isNew);
+        await s.snapshot();
+        await s.markReady(1, isNew);
       }
-      await s.see();
+      await s.snapshot();
     },
     async "a partition holds the lower pods back"(s) {
       await ready(s, { updateStrategy: { rollingUpdate: { partition: 1 } } });
-      await release(s, "statefulSets");
-      await s.turnReady(1, isNew);
-      await s.see();
+      await changeTemplate(s, "statefulSets");
+      await s.markReady(1, isNew);
+      await s.snapshot();
     },
     async "OnDelete updates only what is deleted"(s) {
       await ready(s, { updateStrategy: { type: "OnDelete" } });
-      await release(s, "statefulSets");
-      await s.see();
+      await changeTemplate(s, "statefulSets");
+      await s.snapshot();
       await s.remove("pods", "web-0");
-      await s.see();
+      await s.snapshot();
     },
     async "a broken update stays stuck after going back"(s) {
       await ready(s);
       for (const version of [2, 1]) {
-        await release(s, "statefulSets", version);
-        await s.see();
+        await changeTemplate(s, "statefulSets", version);
+        await s.snapshot();
       }
     },
     async "a pod has a stable identity"(s) {
@@ -85,8 +85,8 @@ export default [
     {
       async "a failed pod comes back under its name"(s) {
         await ready(s);
-        await s.exit(1, named("web-0"));
-        await s.see();
+        await s.markExited(1, named("web-0"));
+        await s.snapshot();
       },
     },
   ),
