@@ -20,7 +20,7 @@ import {
 } from "#proto/supervisor";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
-import type { PlacementAccount } from "#protocol/messages/placement";
+import type { PlacementExplanation } from "#protocol/messages/placement";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
 import type { AnswerOf, BackendConnection, QuestionOf, Topic } from "#protocol/messages/questions";
 import { agentOf, runtimeOf } from "#protocol/names/component-names";
@@ -96,7 +96,7 @@ export class SupervisorClient implements ClusterControl {
     return this.ask("hpa/leader", "decisions", filter, timeout);
   }
 
-  placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementAccount | null> {
+  placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementExplanation | null> {
     return this.ask("scheduler/leader", "placement", { podUid }, timeout);
   }
 

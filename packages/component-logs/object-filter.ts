@@ -1,6 +1,6 @@
 import { UserError } from "#base/errors";
 import { RecentMap } from "#base/recent-map";
-import { logName } from "#kube/log-subject";
+import { logName } from "#protocol/names/log-subject";
 import { keyFor } from "#kube/meta";
 import * as resources from "#kube/resources";
 import type { LogEntry } from "./entries.ts";

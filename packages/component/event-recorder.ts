@@ -3,7 +3,7 @@ import { messageOf } from "#base/errors";
 import { RecentMap } from "#base/recent-map";
 import { realSeconds } from "#base/time";
 import { ApiError, ignoreNotFound } from "#kube/api-error";
-import { logSubject } from "#kube/log-subject";
+import { logSubject } from "#protocol/names/log-subject";
 import { referenceTo } from "#kube/meta";
 import { events } from "#kube/resources";
 import type { Draft, Event, KubeObject } from "#kube/types";

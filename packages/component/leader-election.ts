@@ -2,7 +2,8 @@ import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import type { Moment } from "#base/time";
 import { ignoreNotFound } from "#kube/api-error";
-import { claim, RENEW_DEADLINE, RETRY_PERIOD } from "#kube/lease-claim";
+import { nextLeaseSpec } from "./lease-spec.ts";
+import { RENEW_DEADLINE, RETRY_PERIOD } from "#protocol/settings/timings";
 import { leases } from "#kube/resources";
 import type { Lease } from "#kube/types";
 import type { FenceInit } from "#proto/api";
@@ -70,7 +71,11 @@ export class Candidate {
         this.see(await this.api.get(leases, metadata, { cached: true }).catch(ignoreNotFound));
       this.holding = false;
       const { seen } = this;
-      const spec = claim(seen && { spec: seen.lease.spec, since: seen.since }, this.identity, clock.now());
+      const spec = nextLeaseSpec(
+        seen && { spec: seen.lease.spec, since: seen.since },
+        this.identity,
+        clock.now(),
+      );
       if (!spec) return "taken";
       this.see(
         await (seen

@@ -2,7 +2,7 @@ import type { Timer } from "#base/clock";
 import type { ComponentDeps } from "#base/component-deps";
 import { realMs, type Duration } from "#base/time";
 import { isAlreadyExists, isConflict, isNotFound } from "#kube/api-error";
-import { logName } from "#kube/log-subject";
+import { logName } from "#protocol/names/log-subject";
 import { mailboxMetrics, type MailboxMetrics } from "./mailbox-metrics.ts";
 
 /** A key waits at most once, so only a leak could reach this. The process then ends and starts afresh. */

@@ -2,7 +2,7 @@ import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import { resolveCount } from "#kube/int-or-percent";
 import { isTerminating, sameJson } from "#kube/meta";
-import { isPodActive, withoutHash } from "#kube/pods";
+import { isPodActive, withoutTemplateHash } from "#kube/pods";
 import type { Deployment, Pod, ReplicaSet } from "#kube/types";
 import {
   isBlocking,
@@ -84,8 +84,8 @@ export function diagnoseDeployment(view: SnapshotView, deployment: Deployment): 
   const { metadata, spec, status } = deployment;
   const { replicas = 1, paused, minReadySeconds } = spec;
   const sets = view.ownedBy("replicaSets", deployment);
-  const template = withoutHash(spec.template);
-  const current = sets.find((set) => sameJson(withoutHash(set.spec.template), template));
+  const template = withoutTemplateHash(spec.template);
+  const current = sets.find((set) => sameJson(withoutTemplateHash(set.spec.template), template));
   const oldSets = sets.filter((set) => set !== current);
   const pods = sets.flatMap((set) => activePods(view, set));
   const oldCount = oldSets.flatMap((set) => activePods(view, set)).length;

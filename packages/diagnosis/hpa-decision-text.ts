@@ -1,7 +1,12 @@
 import { plural } from "#base/words";
 import { parseQuantity } from "#kube/quantity";
 import type { MetricValueStatus } from "#kube/types";
-import { rescaled, type Account, type MetricAccount, type Proposal } from "#protocol/messages/hpa-decisions";
+import {
+  rescaled,
+  type ReplicaCalculation,
+  type MetricCalculation,
+  type Proposal,
+} from "#protocol/messages/hpa-decisions";
 
 export interface DecisionText {
   /** Such as `3 → 6: held back by the scale-up limit`. */
@@ -44,12 +49,12 @@ function podWords({ pods }: Proposal): string {
   return ` (${podCount(pods.counted)} counted${setAside.join("")})`;
 }
 
-function metricWords(account: MetricAccount): string {
+function metricWords(calculation: MetricCalculation): string {
   // The name is worded as in Kubernetes' events, where a selector is printed as a Go value.
-  const metric = account.metric.replace(/\(nil\)$/, "");
-  if ("error" in account) return `${metric}: failed: ${account.error}`;
-  const { usage, target, ratio, adjustedRatio, heldBy, times = 1, replicas } = account;
-  const measured = `${valueWords(usage)} ÷ target ${valueWords(target)} = ${decimal(ratio)}${podWords(account)}`;
+  const metric = calculation.metric.replace(/\(nil\)$/, "");
+  if ("error" in calculation) return `${metric}: failed: ${calculation.error}`;
+  const { usage, target, ratio, adjustedRatio, heldBy, times = 1, replicas } = calculation;
+  const measured = `${valueWords(usage)} ÷ target ${valueWords(target)} = ${decimal(ratio)}${podWords(calculation)}`;
   const adjusted = adjustedRatio === undefined ? "" : `, or ${decimal(adjustedRatio)} with those set aside`;
   const outcome =
     heldBy === undefined
@@ -58,7 +63,7 @@ function metricWords(account: MetricAccount): string {
   return `${metric}: ${measured}${adjusted}; ${outcome}`;
 }
 
-function reasonOf({ metrics = [], proposed, limitedBy, error }: Account): string {
+function reasonOf({ metrics = [], proposed, limitedBy, error }: ReplicaCalculation): string {
   if (error !== undefined) return error;
   if (limitedBy) {
     return `${proposed === undefined ? "" : `${proposed} proposed, `}${RULES[limitedBy] ?? limitedBy}`;
@@ -70,14 +75,14 @@ function reasonOf({ metrics = [], proposed, limitedBy, error }: Account): string
   return winner.heldBy ? `${reading} is within the tolerance` : reading;
 }
 
-export function describeDecision(account: Account): DecisionText {
-  const { current, metrics = [], proposed, stabilized, desired, limitedBy = "" } = account;
-  const move = rescaled(account) ? `${current} → ${desired}` : `stays at ${current}`;
+export function describeDecision(calculation: ReplicaCalculation): DecisionText {
+  const { current, metrics = [], proposed, stabilized, desired, limitedBy = "" } = calculation;
+  const move = rescaled(calculation) ? `${current} → ${desired}` : `stays at ${current}`;
   const steps = metrics.map(metricWords);
   if (proposed !== undefined && metrics.length > 1) steps.push(`the largest proposal is ${proposed}`);
   if (stabilized !== proposed) steps.push(`the stabilization window makes it ${stabilized}`);
   if (stabilized !== undefined && desired !== stabilized) {
     steps.push(`${RULES[limitedBy] ?? "limited"}: ${desired}`);
   }
-  return { summary: `${current === undefined ? "no decision" : move}: ${reasonOf(account)}`, steps };
+  return { summary: `${current === undefined ? "no decision" : move}: ${reasonOf(calculation)}`, steps };
 }

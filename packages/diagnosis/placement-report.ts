@@ -4,14 +4,14 @@ import { findCondition } from "#kube/conditions";
 import { keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
-import type { NodeAccount, PlacementAccount } from "#protocol/messages/placement";
+import type { NodeExplanation, PlacementExplanation } from "#protocol/messages/placement";
 
 interface PlacementReport {
   readonly pod: string;
   readonly node: string | null;
   readonly summary: string;
   /** Null if the present leader has none for this pod. */
-  readonly decision: PlacementAccount | null;
+  readonly decision: PlacementExplanation | null;
 }
 
 function unaccounted({ spec, status }: Pod): string {
@@ -28,7 +28,7 @@ function unaccounted({ spec, status }: Pod): string {
   return `The scheduler has not tried it yet.${last ? ` An earlier leader said: ${last}` : ""}`;
 }
 
-function chosenBecause({ counts, nodes: [chosen, rival], wasNominated }: PlacementAccount): string {
+function chosenBecause({ counts, nodes: [chosen, rival], wasNominated }: PlacementExplanation): string {
   if (wasNominated) return "preemption had made room for it there";
   if (counts.fitting === 1) return "it was the only node that fitted";
   if (counts.tied > 1) return `it was drawn at random from ${counts.tied} nodes that scored ${chosen?.total}`;
@@ -38,7 +38,7 @@ function chosenBecause({ counts, nodes: [chosen, rival], wasNominated }: Placeme
   return `it scored ${chosen?.total} against ${rival?.total} for ${rival?.name}, gaining most from ${plugin} (+${lead})`;
 }
 
-function summarize(pod: Pod, account: PlacementAccount): string {
+function summarize(pod: Pod, account: PlacementExplanation): string {
   const { node, message, preemption } = account;
   const bound = pod.spec.nodeName;
   if (bound && bound !== node) return `It is on ${bound}, where something other than the scheduler bound it.`;
@@ -54,14 +54,14 @@ function summarize(pod: Pod, account: PlacementAccount): string {
   return `It fits nowhere: ${message}${room}`;
 }
 
-export const placementReport = (pod: Pod, account: PlacementAccount | null): PlacementReport => ({
+export const placementReport = (pod: Pod, account: PlacementExplanation | null): PlacementReport => ({
   pod: keyOf(pod),
   node: pod.spec.nodeName ?? null,
   summary: account ? summarize(pod, account) : unaccounted(pod),
   decision: account,
 });
 
-function rowOf({ name, refusal, total, scores = {} }: NodeAccount, chosen: string | undefined): string[] {
+function rowOf({ name, refusal, total, scores = {} }: NodeExplanation, chosen: string | undefined): string[] {
   if (refusal) return [name, "refused", "-", `${refusal.plugin}: ${refusal.reasons.join(", ")}`];
   const parts = Object.entries(scores).map(([plugin, score]) => `${plugin} ${score}`);
   return [name, name === chosen ? "chosen" : "fits", String(total ?? "-"), parts.join(", ")];

@@ -1,4 +1,4 @@
-import { isPodActive, isPodReady, lastingContainers } from "#kube/pods";
+import { isPodActive, isPodReady, longRunningContainers } from "#kube/pods";
 import { hasLabels } from "#kube/selectors";
 import type { Labels, Pod, Service } from "#kube/types";
 import { componentFindings } from "./components.ts";
@@ -34,7 +34,7 @@ function emptySelection(view: SnapshotView, service: Service, selector: Labels):
 }
 
 function portFindings({ spec }: Service, pods: readonly Pod[]): Finding[] {
-  const declared = pods.flatMap((pod) => lastingContainers(pod.spec).flatMap(({ ports = [] }) => ports));
+  const declared = pods.flatMap((pod) => longRunningContainers(pod.spec).flatMap(({ ports = [] }) => ports));
   const names = declared.map(({ name, containerPort }) => `${containerPort}${name ? ` (${name})` : ""}`);
   const evidence = `its pods declare ${firstNames([...new Set(names)], 6) || "no port"}`;
   return (spec.ports ?? []).flatMap(({ port, targetPort = port }) => {

@@ -3,7 +3,7 @@ import type { Resource } from "#kube/resources";
 import type { KubeObject, Lease } from "#kube/types";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
-import type { PlacementAccount } from "#protocol/messages/placement";
+import type { PlacementExplanation } from "#protocol/messages/placement";
 
 /** What a diagnosis reads, by its name in a snapshot. */
 export const SOURCES = {
@@ -49,6 +49,6 @@ export interface Snapshot extends Objects {
   /** Oldest first. Only each autoscaler's latest is read. */
   readonly decisions?: readonly DecisionRecord[];
   /** By pod UID. */
-  readonly placements?: Readonly<Record<string, PlacementAccount | null>>;
+  readonly placements?: Readonly<Record<string, PlacementExplanation | null>>;
   readonly readings?: readonly ContainerReading[];
 }

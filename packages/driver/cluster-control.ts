@@ -4,7 +4,7 @@ import type { ClusterStatus, FaultRequestInit, NodeStatus } from "#proto/supervi
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { Injection } from "#protocol/messages/faults";
 import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
-import type { PlacementAccount } from "#protocol/messages/placement";
+import type { PlacementExplanation } from "#protocol/messages/placement";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
 import type { BackendConnection } from "#protocol/messages/questions";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
@@ -32,7 +32,7 @@ export interface ComponentReadings {
   /** The recent passes of the horizontal pod autoscaler, oldest first. */
   autoscalerDecisions(filter: DecisionFilter, timeout?: RealDuration): Promise<DecisionRecord[]>;
   /** The scheduler's last decision on a pod, if it has kept one. */
-  placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementAccount | null>;
+  placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementExplanation | null>;
   /** A pod's recent probe results, oldest first within each probe. */
   probeResults(node: string, podUid: string): Promise<readonly ProbeStreak[]>;
   /** The pods that some Service routes to, as `namespace/name`. */

@@ -11,7 +11,7 @@ import { isPodActive } from "#kube/pods";
 import { leases, type Resource } from "#kube/resources";
 import type { Pod } from "#kube/types";
 import type { ContainerReading } from "#protocol/messages/container-reading";
-import type { PlacementAccount } from "#protocol/messages/placement";
+import type { PlacementExplanation } from "#protocol/messages/placement";
 import { runtimeOf } from "#protocol/names/component-names";
 import type { ClusterAccess } from "./cluster-driver.ts";
 
@@ -77,7 +77,9 @@ export async function takeSnapshot(access: ClusterAccess, namespace?: string): P
   const nodes = new Set(pods.flatMap(({ spec }) => spec.nodeName ?? []));
   const readDecisions = (): Promise<Snapshot["decisions"]> =>
     readIfUp("hpa/leader", () => control.autoscalerDecisions({ namespace, last: 1 }, READING_TIMEOUT));
-  const readPlacement = async ({ metadata: { uid } }: Pod): Promise<[string, PlacementAccount | null]> => {
+  const readPlacement = async ({
+    metadata: { uid },
+  }: Pod): Promise<[string, PlacementExplanation | null]> => {
     const placement = await readIfUp("scheduler/leader", () => control.placementOf(uid, READING_TIMEOUT));
     return [uid, placement ?? null];
   };

@@ -1,5 +1,5 @@
 // The ports that probes and hooks name, and what can be said of them when a stand-in answers in place of the app.
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import type { Container, PodSpec, Probe } from "#kube/types";
 import type { ProfileText } from "#protocol/settings/stand-in-profile";
 
@@ -45,7 +45,7 @@ export const declaresPorts = ({ ports = [] }: Container): boolean =>
  * Probes use TCP and come after the init containers, so a UDP port or a finished container's does not count.
  */
 export function unverifiedPorts(podSpec: PodSpec, container: Container): { field: string; port: number }[] {
-  const declared = lastingContainers(podSpec)
+  const declared = longRunningContainers(podSpec)
     .flatMap(({ ports = [] }) => ports)
     .filter(({ protocol = "TCP" }) => protocol === "TCP")
     .map(({ containerPort }) => containerPort);

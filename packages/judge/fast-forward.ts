@@ -1,7 +1,7 @@
 // Fast-forwarding: how fast it may go at a moment, and what it may have distorted.
 import { sum } from "#base/collections";
 import { Moment } from "#base/time";
-import { LEASE_DURATION, RETRY_PERIOD } from "#kube/lease-claim";
+import { LEASE_DURATION, RETRY_PERIOD } from "#protocol/settings/timings";
 import { isElected } from "#protocol/names/component-names";
 import { NODE_GRACE_PERIOD } from "#protocol/settings/timings";
 import {

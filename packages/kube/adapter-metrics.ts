@@ -3,13 +3,13 @@
 export const CUSTOM_METRICS_GROUP = "custom.metrics.k8s.io";
 export const EXTERNAL_METRICS_GROUP = "external.metrics.k8s.io";
 
-/** By group, the preferred version first. */
+/** The versions of each adapter API, by group. The preferred version comes first. */
 export const ADAPTER_VERSIONS: ReadonlyMap<string, readonly string[]> = new Map([
   [CUSTOM_METRICS_GROUP, ["v1beta2", "v1beta1"]],
   [EXTERNAL_METRICS_GROUP, ["v1beta1"]],
 ]);
 
-/** What an autoscaler reads of either API's answer. */
+/** The fields that an autoscaler reads in the response of either API. */
 export interface MetricValueList {
   readonly items: readonly { readonly describedObject?: { readonly name: string }; readonly value: string }[];
 }

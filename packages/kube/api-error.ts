@@ -40,12 +40,12 @@ export const isNotFound = hasReason("NotFound");
 export const isConflict = hasReason("Conflict");
 export const isAlreadyExists = hasReason("AlreadyExists");
 
-/** For `.catch`: an object that is gone is an answer, not a failure. */
+/** Turns NotFound into undefined and rethrows any other error. Pass it to `.catch`. */
 export function ignoreNotFound(error: unknown): undefined {
   if (isNotFound(error)) return undefined;
   throw error;
 }
 
-/** Bad input, or the API's refusal: no bug, and its message says all. */
+/** Whether the error is bad input or an API error. Neither is a bug, so its message is enough to show. */
 export const isExpected = (error: unknown): error is UserError | ApiError =>
   error instanceof UserError || error instanceof ApiError;

@@ -6,7 +6,7 @@ export const COMMON_CONDITION_TYPES: readonly string[] = [
   "RecommendationProvided",
 ];
 
-/** The types of condition that built-in kinds have, a line for each kind or two. */
+/** The condition types of the built-in kinds, with one line for each kind or two. */
 export const CONDITION_TYPES: readonly string[] = [
   ...COMMON_CONDITION_TYPES,
   ...["ReplicaFailure"],

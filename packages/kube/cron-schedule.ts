@@ -1,3 +1,5 @@
+// Parses a CronJob's schedule, with Kubernetes' error messages.
+// Upstream: vendor/github.com/robfig/cron/v3/parser.go.
 import { parseGoDuration } from "./go-duration.ts";
 
 export interface Calendar {
@@ -6,7 +8,10 @@ export interface Calendar {
   readonly days: ReadonlySet<number>;
   readonly months: ReadonlySet<number>;
   readonly weekdays: ReadonlySet<number>;
-  /** When days of both the month and the week are named, one match is enough. */
+  /**
+   * Whether matching either the day of the month or the day of the week is enough, as it is when both are
+   * restricted.
+   */
   readonly eitherDay: boolean;
 }
 
@@ -15,7 +20,7 @@ export type Schedule = Calendar | { readonly everyMs: number };
 interface Field {
   readonly min: number;
   readonly max: number;
-  /** Words for the values from `min` up. */
+  /** Names for the field's values, starting at `min`. */
   readonly names?: readonly string[];
 }
 
@@ -45,7 +50,10 @@ function valueOf(word: string, { min, names = [] }: Field): number {
   return /^\+?\d+$/.test(word) ? Number(word) : NaN;
 }
 
-/** One item of a list: `*`, `5`, `1-5`, each with an optional `/step`. Gives its values, or what is wrong. */
+/**
+ * Parses one item of a list (`*`, `5` or `1-5`, each with an optional `/step`) into its values, or an error
+ * message.
+ */
 function readItem(item: string, field: Field): number[] | string {
   const [range = "", step, ...moreSteps] = item.split("/");
   const bounds = /^[*?](-|$)/.test(range) ? [] : range.split("-");
@@ -99,7 +107,7 @@ function read(text: string): Schedule | string {
   return readCalendar(SHORTHANDS.get(text) ?? text);
 }
 
-/** A CronJob's schedule, or what is wrong with it. */
+/** Parses a CronJob's schedule, or says what is wrong with it. */
 export function parseSchedule(text: string): Schedule | { readonly problem: string } {
   const schedule = read(text);
   return typeof schedule === "string" ? { problem: schedule } : schedule;

@@ -1,4 +1,5 @@
-// What the eviction API and the disruption controller must agree on.
+// The PodDisruptionBudget rules that the eviction API and the disruption controller share.
+// Upstream: pkg/registry/core/pod/storage/eviction.go.
 import { ApiError } from "./api-error.ts";
 import { withCondition } from "./conditions.ts";
 import { isTerminating } from "./meta.ts";
@@ -6,20 +7,24 @@ import { isPodFinished, isPodReady } from "./pods.ts";
 import { matchesSelector } from "./selectors.ts";
 import type { Pod, PodDisruptionBudget, PodDisruptionBudgetStatus } from "./types.ts";
 
-/** Evictions that the controller has yet to see carried out. */
+/** The most evictions that may wait for the controller to see their pods deleted. */
 const MAX_DISRUPTED_PODS = 2000;
 
-/** The status with its DisruptionAllowed condition brought in line. `failure` says why pods could not be counted. */
+/**
+ * Updates the status's DisruptionAllowed condition to match its counts. `failure` says why pods could not be
+ * counted.
+ */
 export function withAllowedCondition(
   status: PodDisruptionBudgetStatus,
   timestamp: string,
   failure?: string,
 ): PodDisruptionBudgetStatus {
   const allowed = status.disruptionsAllowed > 0;
+  const reason = allowed ? "SufficientPods" : "InsufficientPods";
   const condition = {
     type: "DisruptionAllowed",
     status: allowed ? "True" : "False",
-    reason: failure ? "SyncFailed" : allowed ? "SufficientPods" : "InsufficientPods",
+    reason: failure ? "SyncFailed" : reason,
     message: failure ?? "",
     observedGeneration: status.observedGeneration,
     lastTransitionTime: timestamp,
@@ -27,8 +32,8 @@ export function withAllowedCondition(
   return { ...status, conditions: withCondition(status.conditions, condition, timestamp) };
 }
 
-/** The budget that evicting this pod draws on, if any. `budgets` are those of its namespace. */
-export function budgetToCharge(
+/** Finds the budget that must allow this pod's eviction, if any, among the budgets of its namespace. */
+export function budgetForEviction(
   pod: Pod,
   budgets: readonly PodDisruptionBudget[],
 ): PodDisruptionBudget | undefined {
@@ -51,11 +56,12 @@ const wouldViolate = (name: string, why: string, retryAfterSeconds?: number): Ap
     retryAfterSeconds,
   });
 
-export const budgetUnsettled = (name: string): ApiError =>
+/** The error for a budget whose status the controller has not yet brought up to date. */
+export const staleBudgetError = (name: string): ApiError =>
   wouldViolate(name, "is still being processed by the server.", 10);
 
-/** The budget once it has paid for evicting that pod. Throws if it cannot. */
-export function chargeBudget(
+/** Takes one disruption from the budget and records the pod in `disruptedPods`. Throws if the budget allows none. */
+export function decrementBudget(
   budget: PodDisruptionBudget,
   podName: string,
   timestamp: string,
@@ -72,7 +78,7 @@ export function chargeBudget(
       details,
     );
   };
-  if (observedGeneration < generation) throw budgetUnsettled(name);
+  if (observedGeneration < generation) throw staleBudgetError(name);
   if (disruptionsAllowed < 0) forbid("pdb disruptions allowed is negative");
   if (Object.keys(disruptedPods).length > MAX_DISRUPTED_PODS) {
     forbid("DisruptedPods map too big - too many evictions not confirmed by PDB controller");
@@ -81,10 +87,10 @@ export function chargeBudget(
     const { desiredHealthy, currentHealthy } = status;
     throw wouldViolate(name, `needs ${desiredHealthy} healthy pods and has ${currentHealthy} currently`);
   }
-  const charged = {
+  const decremented = {
     ...status,
     disruptionsAllowed: disruptionsAllowed - 1,
     disruptedPods: { ...disruptedPods, [podName]: timestamp },
   };
-  return { ...budget, status: withAllowedCondition(charged, timestamp) };
+  return { ...budget, status: withAllowedCondition(decremented, timestamp) };
 }

@@ -15,11 +15,11 @@ export function parseGoDuration(text: string): number | undefined {
   const parts = [...text.matchAll(PART)];
   if (text === "" || parts.map(([part]) => part).join("") !== text) return undefined;
   const ms = parts.reduce((total, [, amount, unit = ""]) => total + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
-  // To whole nanoseconds: in floating point, 1.1 h is a little over 3,960,000 ms.
+  // Round to whole nanoseconds: in floating point, 1.1 h is a little over 3,960,000 ms.
   return Math.round(ms * 1e6) / 1e6;
 }
 
-/** As Kubernetes prints durations in messages: `250ms`, `40s`, `1m20s`, `5m0s`. */
+/** Formats a duration as Kubernetes does in messages: `250ms`, `40s`, `1m20s`, `5m0s`. */
 export function formatGoDuration(ms: number): string {
   const whole = Math.round(ms);
   if (whole < 1000) return whole === 0 ? "0s" : `${whole}ms`;

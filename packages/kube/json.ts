@@ -3,7 +3,7 @@ export type JsonObject = Record<string, unknown>;
 export const isJsonObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** The same text for equal values, whatever the order of their keys. */
+/** Serializes a value with its keys sorted, so that equal values give the same text. */
 export const canonicalJson = (value: unknown): string =>
   JSON.stringify(value, (_key, inner: unknown) =>
     isJsonObject(inner)

@@ -1,7 +1,7 @@
 // Reads objects that no server has checked yet, where any field may be absent or of the wrong type.
 import { isJsonObject, type JsonObject } from "./json.ts";
 
-/** `path` is keys with dots between, such as `spec.template`. */
+/** Reads the value at a dotted path, such as `spec.template`. */
 export const valueAt = (value: unknown, path: string): unknown =>
   path
     .split(".")
@@ -15,28 +15,26 @@ export function textAt(value: unknown, path: string): string | undefined {
   return typeof found === "string" ? found : undefined;
 }
 
-/** An empty mapping if there is none. */
+/** Reads the mapping at a path, or gives an empty one. */
 export function mappingAt(value: unknown, path: string): JsonObject {
   const found = valueAt(value, path);
   return isJsonObject(found) ? found : {};
 }
 
-/** The mappings in a list. */
+/** Reads the list at a path, keeping only the items that are mappings. */
 export function listAt(value: unknown, path: string): JsonObject[] {
   const found = valueAt(value, path);
   return Array.isArray(found) ? found.filter(isJsonObject) : [];
 }
 
+const POD_SPEC_PATHS: ReadonlyMap<string, string> = new Map([
+  ["Pod", "spec"],
+  ["CronJob", "spec.jobTemplate.spec.template.spec"],
+]);
+
 /** The spec of a Pod, or of the pods that a workload makes. It is empty for other kinds. */
 export const podSpecIn = (kind: string, object: unknown): JsonObject =>
-  mappingAt(
-    object,
-    kind === "Pod"
-      ? "spec"
-      : kind === "CronJob"
-        ? "spec.jobTemplate.spec.template.spec"
-        : "spec.template.spec",
-  );
+  mappingAt(object, POD_SPEC_PATHS.get(kind) ?? "spec.template.spec");
 
 export const containersIn = (podSpec: unknown): JsonObject[] =>
   ["initContainers", "containers", "ephemeralContainers"].flatMap((key) => listAt(podSpec, key));

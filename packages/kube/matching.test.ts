@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { wantsNode } from "./node-affinity.ts";
+import { matchesRequiredNodeAffinity } from "./node-affinity.ts";
 import { aNode } from "./objects.fixtures.ts";
 import { formatSelector, matchesSelector, meetsRequirement } from "./selectors.ts";
 import { tolerates } from "./taints.ts";
@@ -99,5 +99,5 @@ test.each([
     false,
   ],
 ])("whether a pod with %s wants a node", (_name, spec, want) => {
-  expect(wantsNode(spec, aNode("node-1", { metadata: { labels } }))).toBe(want);
+  expect(matchesRequiredNodeAffinity(spec, aNode("node-1", { metadata: { labels } }))).toBe(want);
 });

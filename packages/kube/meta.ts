@@ -5,7 +5,7 @@ export interface ObjectName {
   readonly name: string;
 }
 
-/** `namespace/name`, or the name alone for an object that has no namespace. */
+/** An object's cache key: `namespace/name`, or the name alone if it has no namespace. */
 export const keyFor = ({ namespace, name }: ObjectName): string =>
   namespace ? `${namespace}/${name}` : name;
 
@@ -32,7 +32,7 @@ export function controlledBy({ apiVersion, kind, metadata: { name, uid } }: Kube
 export const isTerminating = ({ metadata }: { readonly metadata: ObjectMeta }): boolean =>
   metadata.deletionTimestamp !== undefined;
 
-/** Compares as JSON would: key order does not matter, and an undefined field is an absent one. */
+/** Whether two values are equal as JSON: key order does not matter, and an undefined field counts as absent. */
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;

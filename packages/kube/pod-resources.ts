@@ -1,8 +1,10 @@
-import { allContainers, isSidecar, lastingContainers } from "./pods.ts";
+// A pod's effective requests and limits, and its QoS class.
+// Upstream: staging/src/k8s.io/component-helpers/resource/helpers.go and pkg/apis/core/v1/helper/qos/qos.go.
+import { allContainers, isSidecar, longRunningContainers } from "./pods.ts";
 import { toMillis, toUnits } from "./quantity.ts";
 import type { PodSpec, ResourceList } from "./types.ts";
 
-/** By resource name: CPU in millicores, everything else in whole units. */
+/** Amounts by resource name: CPU in millicores, everything else in whole units. */
 export type Amounts = Record<string, number>;
 
 export function amountsOf(list: ResourceList = {}): Amounts {
@@ -24,8 +26,8 @@ export const addAmounts = (a: Amounts, b: Amounts): Amounts => combine(a, b, (x,
 export const maxAmounts = (a: Amounts, b: Amounts): Amounts => combine(a, b, Math.max);
 
 /**
- * The most that the pod needs at any one time. An init container runs beside the sidecars before it.
- * `unstated` stands in for what a container leaves out.
+ * The pod's effective requests or limits: the most that it needs at any one time. An init container runs beside
+ * the sidecars declared before it. `unstated` gives the amounts for resources that a container leaves out.
  */
 export function podAmounts(spec: PodSpec, side: "requests" | "limits", unstated: Amounts = {}): Amounts {
   const of = (list: ResourceList | undefined): Amounts => ({ ...unstated, ...amountsOf(list) });
@@ -36,7 +38,7 @@ export function podAmounts(spec: PodSpec, side: "requests" | "limits", unstated:
     if (isSidecar(container)) sidecars = together;
     initPeak = maxAmounts(initPeak, together);
   }
-  const running = lastingContainers(spec).map(({ resources }) => of(resources?.[side]));
+  const running = longRunningContainers(spec).map(({ resources }) => of(resources?.[side]));
   const containers = maxAmounts(running.reduce(addAmounts, {}), initPeak);
   const total = { ...containers, ...amountsOf(spec.resources?.[side]) };
   // Overhead raises a limit, but gives none to a pod that is unlimited.

@@ -18,10 +18,10 @@ export const isPodReady = (pod: Pod): boolean => isConditionTrue(pod.status.cond
 export const isPodFinished = ({ status: { phase } }: Pod): boolean =>
   phase === "Succeeded" || phase === "Failed";
 
-/** Counts as one of its owner's replicas. */
+/** Whether the pod counts as one of its owner's replicas. */
 export const isPodActive = (pod: Pod): boolean => !isPodFinished(pod) && !isTerminating(pod);
 
-/** An init container that keeps running beside the others. */
+/** Whether an init container is a sidecar, which keeps running beside the ordinary containers. */
 export const isSidecar = (initContainer: Container): boolean => initContainer.restartPolicy === "Always";
 
 export const allContainers = ({ initContainers = [], containers }: PodSpec): Container[] => [
@@ -29,25 +29,28 @@ export const allContainers = ({ initContainers = [], containers }: PodSpec): Con
   ...containers,
 ];
 
-/** With those that `kubectl debug` adds, which hold no resources and have no say in the pod's phase. */
+/**
+ * All containers, including the ephemeral ones of `kubectl debug`, which hold no resources and do not affect the
+ * pod's phase.
+ */
 export const withEphemeralContainers = (spec: PodSpec): Container[] => [
   ...allContainers(spec),
   ...(spec.ephemeralContainers ?? []),
 ];
 
-/** Sidecars and ordinary containers: those that run for the pod's whole life. */
-export const lastingContainers = ({ initContainers = [], containers }: PodSpec): Container[] => [
+/** The containers that run for the pod's whole life: sidecars and ordinary containers. */
+export const longRunningContainers = ({ initContainers = [], containers }: PodSpec): Container[] => [
   ...initContainers.filter(isSidecar),
   ...containers,
 ];
 
 export const hostPortsOf = (spec: PodSpec): ContainerPort[] =>
-  lastingContainers(spec).flatMap(({ ports = [] }) => ports.filter(({ hostPort }) => hostPort));
+  longRunningContainers(spec).flatMap(({ ports = [] }) => ports.filter(({ hostPort }) => hostPort));
 
-/** A DaemonSet's pod belongs to its node, and moves nowhere. */
+/** Whether a DaemonSet controls the pod. Such a pod belongs to its node, and is never moved to another. */
 export const isDaemonPod = (pod: Pod): boolean => controllerOf(pod)?.kind === "DaemonSet";
 
-/** In the order of `allContainers`. */
+/** The statuses of the pod's containers, in the order of `allContainers`. */
 export const containerStatusesOf = ({ status }: Pick<Pod, "status">): ContainerStatus[] => [
   ...(status.initContainerStatuses ?? []),
   ...(status.containerStatuses ?? []),
@@ -56,7 +59,10 @@ export const containerStatusesOf = ({ status }: Pick<Pod, "status">): ContainerS
 export const restartsOf = (pod: Pod): number =>
   sum(containerStatusesOf(pod), ({ restartCount }) => restartCount);
 
-/** How long a probe may fail from the container's start before it has failed for good; 0 without one. */
+/**
+ * The time from a container's start until a probe that always fails reaches its failure threshold; 0 if there is
+ * no probe.
+ */
 export function probeAllowanceMs(probe: Probe | undefined): number {
   if (!probe) return 0;
   const { initialDelaySeconds = 0, periodSeconds = 10, failureThreshold = 3 } = probe;
@@ -71,7 +77,7 @@ export function podAffinityTerms({ affinity }: PodSpec): PodAffinityTerm[] {
 }
 
 /** A ReplicaSet's template as its Deployment has it. */
-export function withoutHash({ metadata, spec }: PodTemplateSpec = {}): PodTemplateSpec {
+export function withoutTemplateHash({ metadata, spec }: PodTemplateSpec = {}): PodTemplateSpec {
   const { [TEMPLATE_HASH_LABEL]: hash, ...labels } = metadata?.labels ?? {};
   return { metadata: { ...metadata, labels }, spec };
 }

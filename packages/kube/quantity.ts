@@ -1,3 +1,6 @@
+// Parses and formats resource quantities, such as `100m` and `2Gi`.
+// Upstream: staging/src/k8s.io/apimachinery/pkg/api/resource/quantity.go.
+
 export type QuantityFormat = "decimal" | "binary" | "exponent";
 
 /** An exact amount. Kubernetes keeps nine decimal places and rounds the rest up. */
@@ -12,8 +15,9 @@ const NANOS = 10n ** 9n;
 const DECIMAL_SUFFIXES = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY_SUFFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const LARGEST_BINARY = (2n ** 63n - 1n) * NANOS;
-/** Bounds the work that one quantity can ask for. */
+/** The longest text and the largest exponent accepted, which bounds the work of parsing a quantity. */
 const MAX_DIGITS = 1000;
+const MAX_MEMOIZED = 1024;
 const SYNTAX = /^([+-]?)(\d*)(?:\.(\d*))?([eEinumkKMGTP]*[-+]?\d*)$/;
 const BAD_SYNTAX =
   "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'";
@@ -44,33 +48,43 @@ function readQuantity(text: string): Quantity {
   return { nanos: sign === "-" ? -nanos : nanos, format };
 }
 
-/** Pods repeat a few quantities, and each write and placement reads them. */
-function remembering<T>(convert: (text: string) => T): (text: string | undefined) => T {
+/** Caches a conversion. Pods repeat the same few quantities, and every write and scheduling attempt reads them. */
+function memoized<T>(convert: (text: string) => T): (text: string | undefined) => T {
   const known = new Map<string, T>();
   return (text = "0") => {
     let value = known.get(text);
     if (value === undefined) {
-      if (known.size >= 1024) known.clear();
-      known.set(text, (value = convert(text)));
+      if (known.size >= MAX_MEMOIZED) known.clear();
+      value = convert(text);
+      known.set(text, value);
     }
     return value;
   };
 }
 
-export const parseQuantity: (text: string) => Quantity = remembering(readQuantity);
+export const parseQuantity: (text: string) => Quantity = memoized(readQuantity);
 
-/** The canonical form: no fraction, and the largest suffix that loses nothing. */
+/** Divides a value by the base for as long as that is exact, up to `maxPower` times. */
+function factorOut(value: bigint, base: bigint, maxPower: number): { amount: bigint; power: number } {
+  let amount = value;
+  let power = 0;
+  while (amount % base === 0n && power < maxPower) {
+    amount /= base;
+    power += 1;
+  }
+  return { amount, power };
+}
+
+/** Formats a quantity canonically: no fraction, and the largest suffix that loses nothing. */
 export function formatQuantity({ nanos, format }: Quantity): string {
   if (nanos === 0n) return "0";
   const magnitude = nanos < 0n ? -nanos : nanos;
   if (format === "binary" && magnitude % NANOS === 0n && magnitude >= 1024n * NANOS) {
-    let [amount, power] = [nanos / NANOS, 0];
-    for (; amount % 1024n === 0n && power < BINARY_SUFFIXES.length - 1; power++) amount /= 1024n;
+    const { amount, power } = factorOut(nanos / NANOS, 1024n, BINARY_SUFFIXES.length - 1);
     return `${amount}${BINARY_SUFFIXES[power] ?? ""}`;
   }
   const lastPower = format === "exponent" ? Infinity : DECIMAL_SUFFIXES.length - 1;
-  let [amount, power] = [nanos, 0];
-  for (; amount % 1000n === 0n && power < lastPower; power++) amount /= 1000n;
+  const { amount, power } = factorOut(nanos, 1000n, lastPower);
   if (format === "exponent") return power === 3 ? `${amount}` : `${amount}e${power * 3 - 9}`;
   return `${amount}${DECIMAL_SUFFIXES[power] ?? ""}`;
 }
@@ -78,8 +92,8 @@ export function formatQuantity({ nanos, format }: Quantity): string {
 export const canonicalQuantity = (text: string): string => formatQuantity(parseQuantity(text));
 
 /**
- * A quantity as the API server gives it back. That is canonical, except that a short one which looks
- * canonical at a glance keeps its spelling, as `1.500` and `+5Mi` do.
+ * The text of a quantity as the API server returns it. The text is canonical, except that a short one which
+ * passes Kubernetes' quick check for canonical form keeps its spelling, as `1.500` and `+5Mi` do.
  */
 export function storedQuantity(text: string): string {
   const canonical = canonicalQuantity(text);
@@ -99,11 +113,11 @@ export function compareQuantities(a: string, b: string): number {
   return Math.sign(Number(parseQuantity(a).nanos - parseQuantity(b).nanos));
 }
 
-/** In thousandths, rounded up; 0 if absent. */
-export const toMillis = remembering((text) => Number(divideUp(parseQuantity(text).nanos, 10n ** 6n)));
+/** Converts a quantity to thousandths, rounded up. An absent quantity is 0. */
+export const toMillis = memoized((text) => Number(divideUp(parseQuantity(text).nanos, 10n ** 6n)));
 
-/** In whole units (bytes, say), rounded up; 0 if absent. */
-export const toUnits = remembering((text) => Number(divideUp(parseQuantity(text).nanos, NANOS)));
+/** Converts a quantity to whole units, such as bytes, rounded up. An absent quantity is 0. */
+export const toUnits = memoized((text) => Number(divideUp(parseQuantity(text).nanos, NANOS)));
 
 export const fromMillis = (millis: number, format: QuantityFormat = "decimal"): string =>
   formatQuantity({ nanos: BigInt(Math.round(millis)) * 10n ** 6n, format });

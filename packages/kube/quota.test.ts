@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Moment } from "#base/time";
 import { aPod, CREATED_AT } from "./objects.fixtures.ts";
-import { formatAmount, usedOf } from "./quota.ts";
+import { formatAmount, quotaUsage } from "./quota.ts";
 
 const resources = { requests: { cpu: "100m", "example.com/gpu": "1" }, limits: { memory: "1Mi" } };
 const pod = (more = {}) =>
@@ -11,7 +11,7 @@ const going = pod({ metadata: { deletionTimestamp: CREATED_AT, deletionGracePeri
 function used(object, names, { seconds = 0, resourceId = "pods", ...spec } = {}) {
   const quota = { spec: { hard: Object.fromEntries(names.map((name) => [name, "9"])), ...spec } };
   return Object.values(
-    usedOf(quota, [{ resourceId, object }], new Moment(Date.parse(CREATED_AT) + seconds * 1000)),
+    quotaUsage(quota, [{ resourceId, object }], new Moment(Date.parse(CREATED_AT) + seconds * 1000)),
   );
 }
 

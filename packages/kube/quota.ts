@@ -1,4 +1,5 @@
-// What objects use of a ResourceQuota. Admission and the controller count alike.
+// How much of a ResourceQuota each object uses. Admission and the quota controller both count with this.
+// Upstream: pods.go, services.go and persistent_volume_claims.go in pkg/quota/v1/evaluator/core.
 import { realSeconds, type Moment } from "#base/time";
 import { podAmounts, qosClass, type Amounts } from "./pod-resources.ts";
 import { allContainers, isPodFinished, podAffinityTerms } from "./pods.ts";
@@ -7,7 +8,7 @@ import { meetsRequirement, type Requirement } from "./selectors.ts";
 import type { KubeObject, PersistentVolumeClaim, Pod, PodSpec, ResourceQuota, Service } from "./types.ts";
 import { classOf, requestedSize } from "./volumes.ts";
 
-/** Counted under their bare name as well as under `count/`. */
+/** The resources that a quota counts under their bare name as well as under `count/`. */
 const BARE_COUNTS =
   /^(configmaps|secrets|services|persistentvolumeclaims|re(plicationcontroller|sourcequota)s)$/;
 const LIMITABLE = ["cpu", "memory", "ephemeral-storage"];
@@ -19,7 +20,8 @@ export const quotaAmount = (name: string, quantity: string): number =>
 
 export function formatAmount(name: string, amount: number): string {
   if (isCpu(name)) return fromMillis(amount);
-  const [binary, decimal] = [fromUnits(amount), fromUnits(amount, "decimal")];
+  const binary = fromUnits(amount);
+  const decimal = fromUnits(amount, "decimal");
   return /(memory|storage|hugepages-.*)$/.test(name) && binary.length <= decimal.length ? binary : decimal;
 }
 
@@ -54,37 +56,40 @@ function claimUsage(claim: PersistentVolumeClaim): Amounts {
   };
 }
 
-const MEASURES = new Map<string, (object: never) => Amounts>([
+const USAGE_BY_RESOURCE = new Map<string, (object: never) => Amounts>([
   ["pods", podUsage],
   ["services", serviceUsage],
   ["persistentvolumeclaims", claimUsage],
 ]);
 
-/** Stored objects never change, so each is measured once. */
-const measured = new WeakMap<KubeObject, Amounts>();
+/** A cache of each object's usage. Stored objects never change, so each is measured once. */
+const usageCache = new WeakMap<KubeObject, Amounts>();
 
-/** By the names that `spec.hard` uses: CPU in millicores, everything else in whole units. */
+/** An object's usage, under the names that `spec.hard` uses: CPU in millicores, everything else in whole units. */
 export function usageOf(resourceId: string, object: KubeObject): Amounts {
-  const usage = measured.get(object) ?? {
+  const usage = usageCache.get(object) ?? {
     [`count/${resourceId}`]: 1,
     ...(BARE_COUNTS.test(resourceId) && { [resourceId]: 1 }),
-    ...MEASURES.get(resourceId)?.(object as never),
+    ...USAGE_BY_RESOURCE.get(resourceId)?.(object as never),
   };
-  measured.set(object, usage);
+  usageCache.set(object, usage);
   return usage;
 }
 
-/** For a pod that is being deleted: how much longer it counts, so that a lost node cannot hold a quota for ever. */
-export function countsFor({ kind, metadata }: KubeObject, now: Moment): number | undefined {
+/**
+ * The time for which a terminating pod still counts against quota; undefined for any other object. The limit
+ * keeps the pods of a lost node from holding quota for ever.
+ */
+export function quotaGraceLeftMs({ kind, metadata }: KubeObject, now: Moment): number | undefined {
   const { deletionTimestamp: since, deletionGracePeriodSeconds = 0 } = metadata;
   if (kind !== "Pod" || !since) return undefined;
   return now.remaining(realSeconds(deletionGracePeriodSeconds), { since }).ms;
 }
 
-const looksAcrossNamespaces = (spec: PodSpec): boolean =>
+const hasCrossNamespaceAffinity = (spec: PodSpec): boolean =>
   podAffinityTerms(spec).some(({ namespaces, namespaceSelector }) => namespaces?.length ?? namespaceSelector);
 
-/** The scopes that an object is in, as labels. */
+/** The quota scopes that an object is in, written as labels so that a scope selector can match them. */
 function scopesOf(resourceId: string, object: KubeObject): Record<string, string> {
   if (resourceId === "persistentvolumeclaims") {
     const name = (object as PersistentVolumeClaim).spec.volumeAttributesClassName;
@@ -95,7 +100,7 @@ function scopesOf(resourceId: string, object: KubeObject): Record<string, string
     [spec.activeDeadlineSeconds === undefined ? "NotTerminating" : "Terminating"]: "",
     [qosClass(spec) === "BestEffort" ? "BestEffort" : "NotBestEffort"]: "",
     ...(spec.priorityClassName && { PriorityClass: spec.priorityClassName }),
-    ...(looksAcrossNamespaces(spec) && { CrossNamespacePodAffinity: "" }),
+    ...(hasCrossNamespaceAffinity(spec) && { CrossNamespacePodAffinity: "" }),
   };
 }
 
@@ -113,36 +118,40 @@ export function isInScope(rules: readonly Requirement[], resourceId: string, obj
   return rules.every((rule) => meetsRequirement(rule, scopes));
 }
 
-export interface Counted {
+export interface QuotaObject {
   readonly resourceId: string;
   readonly object: KubeObject;
 }
 
-/** What the objects use of each name that the quota limits. */
-export function usedOf(quota: ResourceQuota, all: Iterable<Counted>, now: Moment): Amounts {
+/** Sums the objects' usage of each resource that the quota limits. */
+export function quotaUsage(quota: ResourceQuota, all: Iterable<QuotaObject>, now: Moment): Amounts {
   const names = Object.keys(quota.spec.hard ?? {});
   const rules = scopeRulesOf(quota);
   const used: Amounts = Object.fromEntries(names.map((name) => [name, 0]));
   for (const { resourceId, object } of all) {
     if (!isInScope(rules, resourceId, object)) continue;
-    const usage: Amounts = countsFor(object, now) === 0 ? { "count/pods": 1 } : usageOf(resourceId, object);
+    const usage: Amounts =
+      quotaGraceLeftMs(object, now) === 0 ? { "count/pods": 1 } : usageOf(resourceId, object);
     for (const name of names) used[name] = (used[name] ?? 0) + (usage[name] ?? 0);
   }
   return used;
 }
 
-/** A quota on CPU or memory makes every container state its own. */
-export function unstatedIn({ spec }: Pod, quota: ResourceQuota): string | undefined {
+/**
+ * The admission error for a pod whose containers do not all state the CPU or memory that the quota limits;
+ * undefined if they do.
+ */
+export function missingResourcesError({ spec }: Pod, quota: ResourceQuota): string | undefined {
   if (Object.keys({ ...spec.resources?.requests, ...spec.resources?.limits }).length > 0) return undefined;
-  const complaints = Object.keys(quota.spec.hard ?? {})
+  const problems = Object.keys(quota.spec.hard ?? {})
     .sort()
     .flatMap((name) => {
       const [, side = "requests", resource] = /^(?:(requests|limits)\.)?(cpu|memory)$/.exec(name) ?? [];
       if (!resource) return [];
-      const silent = allContainers(spec)
+      const lacking = allContainers(spec)
         .filter(({ resources }) => resources?.[side as "requests" | "limits"]?.[resource] === undefined)
         .map((container) => container.name);
-      return silent.length > 0 ? [`${name} for: ${silent.sort().join(",")}`] : [];
+      return lacking.length > 0 ? [`${name} for: ${lacking.sort().join(",")}`] : [];
     });
-  return complaints.length > 0 ? `must specify ${complaints.join("; ")}` : undefined;
+  return problems.length > 0 ? `must specify ${problems.join("; ")}` : undefined;
 }

@@ -1,13 +1,13 @@
 import type * as kube from "./types.ts";
 
-/** A collection of the API, typed by what it holds. */
+/** A resource of the API, such as `pods`, typed by the objects that it holds. */
 export interface Resource<T = kube.KubeObject> {
-  /** As kubectl qualifies it: `pods`, `deployments.apps`. */
+  /** The name as kubectl qualifies it: `pods`, `deployments.apps`. */
   readonly id: string;
   readonly apiVersion: string;
   readonly kind: string;
   readonly namespaced: boolean;
-  /** Never set: it only carries the type. */
+  /** A marker that carries the type of the objects. It is never set. */
   readonly holds?: T;
 }
 
@@ -106,7 +106,7 @@ export const volumeAttachments = defineResource<kube.VolumeAttachment>(
   "Cluster",
 );
 
-// Computed on request: these can be read and listed, but not watched.
+// Metrics are computed on request, so they can be read and listed, but not watched.
 export const podMetrics = defineResource<kube.PodMetrics>("metrics.k8s.io/v1beta1", "PodMetrics", "pods");
 export const nodeMetrics = defineResource<kube.NodeMetrics>(
   "metrics.k8s.io/v1beta1",
@@ -115,7 +115,7 @@ export const nodeMetrics = defineResource<kube.NodeMetrics>(
   "Cluster",
 );
 
-/** One entry per resource that the API server serves, in its preferred version. */
+/** A resource that the API server serves, in its preferred version. */
 export interface ServedResource extends Resource {
   readonly verbs: readonly string[];
   readonly subresources: readonly string[];

@@ -1,3 +1,5 @@
+// The most pods, and the fewest available ones, that a Deployment's strategy allows.
+// Upstream: pkg/controller/deployment/util/deployment_util.go.
 import { resolveCount } from "./int-or-percent.ts";
 import type { Deployment } from "./types.ts";
 
@@ -10,9 +12,11 @@ export interface RolloutBounds {
 
 export function rolloutBounds({ spec: { replicas: desired = 1, strategy } }: Deployment): RolloutBounds {
   const rolling = strategy?.type !== "Recreate";
-  const { maxSurge = 0, maxUnavailable = 0 } = (rolling && strategy?.rollingUpdate) || {};
+  const limits = rolling ? strategy?.rollingUpdate : undefined;
+  const { maxSurge = 0, maxUnavailable = 0 } = limits ?? {};
   const surge = resolveCount(maxSurge, desired, "up");
-  // If both round to nothing, no step would be possible.
-  const unavailable = resolveCount(maxUnavailable, desired, "down") || Number(rolling && surge === 0);
+  let unavailable = resolveCount(maxUnavailable, desired, "down");
+  // If both limits round to zero, allow one unavailable pod, or the rollout could never take a step.
+  if (rolling && surge === 0 && unavailable === 0) unavailable = 1;
   return { desired, rolling, maxPods: desired + surge, minAvailable: Math.max(0, desired - unavailable) };
 }

@@ -1,6 +1,8 @@
+// Matches and formats label selectors.
+// Upstream: staging/src/k8s.io/apimachinery/pkg/labels/selector.go.
 import type { LabelSelector, Labels } from "./types.ts";
 
-/** One test of one label. `Gt` and `Lt` occur in node selectors and selector strings only. */
+/** A requirement on one label. `Gt` and `Lt` occur only in node selectors and selector strings. */
 export interface Requirement {
   readonly key: string;
   readonly operator: string;
@@ -36,19 +38,23 @@ export function hasLabels(wanted: Labels | undefined, labels: Labels | undefined
   return true;
 }
 
-/** An absent selector matches nothing and an empty one everything, as in Kubernetes. */
+/** Whether the labels match the selector. An absent selector matches nothing, and an empty one matches everything. */
 export function matchesSelector(selector: LabelSelector | undefined, labels: Labels | undefined): boolean {
   if (!selector || !hasLabels(selector.matchLabels, labels)) return false;
   return selector.matchExpressions?.every((requirement) => meetsRequirement(requirement, labels)) ?? true;
 }
 
+function formatRequirement({ key, operator, values = [] }: Requirement): string {
+  if (operator === "Exists") return key;
+  if (operator === "DoesNotExist") return `!${key}`;
+  return `${key} ${operator.toLowerCase()} (${values.toSorted().join(",")})`;
+}
+
 /** The selector as kubectl prints and accepts it, ordered by key. */
 export function formatSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
   const parts = Object.entries(matchLabels).map(([key, value]) => ({ key, text: `${key}=${value}` }));
-  for (const { key, operator, values = [] } of matchExpressions) {
-    const set = `${key} ${operator.toLowerCase()} (${values.toSorted().join(",")})`;
-    parts.push({ key, text: operator === "Exists" ? key : operator === "DoesNotExist" ? `!${key}` : set });
-  }
+  for (const requirement of matchExpressions)
+    parts.push({ key: requirement.key, text: formatRequirement(requirement) });
   return parts
     .sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key))
     .map(({ text }) => text)
@@ -58,8 +64,8 @@ export function formatSelector({ matchLabels = {}, matchExpressions = [] }: Labe
 export const isEmptySelector = ({ matchLabels = {}, matchExpressions = [] }: LabelSelector): boolean =>
   Object.keys(matchLabels).length + matchExpressions.length === 0;
 
-/** As Go prints it, which is how Kubernetes' events have it. */
-export function goSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): string {
+/** Formats a selector as Go prints the struct, which is how it appears in Kubernetes' events. */
+export function formatGoSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): string {
   const labels = Object.keys(matchLabels)
     .sort()
     .map((key) => `${key}: ${matchLabels[key]},`);

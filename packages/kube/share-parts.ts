@@ -1,31 +1,48 @@
-type Parts = Record<string, unknown>;
+// Structural sharing between JSON values. Replicas differ in little, so a cache that shares their equal
+// parts takes a fraction of the memory. This runs for every write and every change on a feed.
 
-/** Gives `model` if the two are alike, down to the order of their keys. */
-function shared(fresh: unknown, model: unknown): unknown {
-  if (fresh === model) return model;
-  if (typeof fresh !== "object" || typeof model !== "object" || fresh === null || model === null)
-    return fresh;
-  if (Array.isArray(fresh) || Array.isArray(model)) {
-    if (!Array.isArray(fresh) || !Array.isArray(model)) return fresh;
-    let alike = fresh.length === model.length;
-    for (let at = 0; at < fresh.length; at++)
-      alike = (fresh[at] = shared(fresh[at], model[at])) === model[at] && alike;
-    return alike ? model : fresh;
-  }
-  const [own, other, otherKeys] = [fresh as Parts, model as Parts, Object.keys(model)];
-  let [alike, at] = [true, 0];
-  for (const key in own) {
-    const inPlace = otherKeys[at++] === key;
-    if (inPlace || Object.hasOwn(other, key)) {
-      const theirs = other[key];
-      alike = (own[key] = shared(own[key], theirs)) === theirs && inPlace && alike;
-    } else alike = false;
-  }
-  return alike && at === otherKeys.length ? model : fresh;
-}
+type Fields = Record<string, unknown>;
 
 /**
- * Makes a new value use a model's parts wherever they are alike. Replicas differ in
- * little, so a cache of them takes a fraction of the memory. Neither may be changed afterwards.
+ * Replaces each part of `fresh` with the same part of `model`, wherever the two are equal down to the order of
+ * their keys. Returns `model` itself if all of it is equal. `fresh` is changed in place, and neither value
+ * may be changed afterwards.
  */
-export const shareParts = <T>(fresh: T, model: T | undefined): T => shared(fresh, model) as T;
+export const shareParts = <T>(fresh: T, model: T | undefined): T => share(fresh, model) as T;
+
+function share(fresh: unknown, model: unknown): unknown {
+  if (fresh === model) return model;
+  if (typeof fresh !== "object" || fresh === null) return fresh;
+  if (typeof model !== "object" || model === null) return fresh;
+  if (Array.isArray(fresh)) return Array.isArray(model) ? shareItems(fresh, model) : fresh;
+  return Array.isArray(model) ? fresh : shareFields(fresh as Fields, model as Fields);
+}
+
+function shareItems(fresh: unknown[], model: readonly unknown[]): readonly unknown[] {
+  let isEqual = fresh.length === model.length;
+  for (let index = 0; index < fresh.length; index++) {
+    const item = share(fresh[index], model[index]);
+    fresh[index] = item;
+    if (item !== model[index]) isEqual = false;
+  }
+  return isEqual ? model : fresh;
+}
+
+function shareFields(fresh: Fields, model: Fields): Fields {
+  const modelKeys = Object.keys(model);
+  let isEqual = true;
+  let keyCount = 0;
+  for (const key in fresh) {
+    const isInSamePosition = modelKeys[keyCount] === key;
+    keyCount += 1;
+    if (!isInSamePosition) {
+      isEqual = false;
+      if (!Object.hasOwn(model, key)) continue;
+    }
+    const modelValue = model[key];
+    const value = share(fresh[key], modelValue);
+    fresh[key] = value;
+    if (value !== modelValue) isEqual = false;
+  }
+  return isEqual && keyCount === modelKeys.length ? model : fresh;
+}

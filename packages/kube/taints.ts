@@ -1,3 +1,5 @@
+// Matches tolerations against taints.
+// Upstream: staging/src/k8s.io/api/core/v1/toleration.go.
 import type { Taint, Toleration } from "./types.ts";
 
 export const NOT_READY_TAINT = "node.kubernetes.io/not-ready";

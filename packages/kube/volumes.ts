@@ -1,4 +1,6 @@
-// Claims and volumes: what the scheduler, the controllers and the agents must agree on.
+// The rules for PersistentVolumeClaims and PersistentVolumes that the scheduler, the controllers and the node agents
+// share.
+// Upstream: staging/src/k8s.io/component-helpers/storage/volume/pv_helpers.go.
 import { createHash } from "node:crypto";
 import { controllerOf, isTerminating, keyFor, referenceTo } from "./meta.ts";
 import { matchesNodeSelector } from "./node-affinity.ts";
@@ -6,7 +8,7 @@ import { compareQuantities } from "./quantity.ts";
 import { matchesSelector } from "./selectors.ts";
 import type { Node, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, Volume } from "./types.ts";
 
-/** Provisions folders in the cluster's state folder, and is the CSI driver of those volumes. */
+/** The name of kubedrill's provisioner and CSI driver, whose volumes are folders in the cluster's state folder. */
 export const FOLDER_DRIVER = "folder.kubedrill.dev";
 export const NO_PROVISIONER = "kubernetes.io/no-provisioner";
 /** The values of a class's `topology` parameter: from where its volumes can be reached. */
@@ -32,7 +34,7 @@ export const isDefaultClass = ({ metadata: { annotations = {} } }: StorageClass)
     (prefix) => annotations[`${prefix}/is-default-class`] === "true",
   );
 
-/** Of several defaults, the newest. */
+/** The default StorageClass. If several are marked as the default, the newest wins. */
 export const defaultClassOf = (classes: readonly StorageClass[]): StorageClass | undefined =>
   classes
     .filter(isDefaultClass)
@@ -61,8 +63,11 @@ export const claimKeysOf = (pod: Pod): string[] =>
     return name === undefined ? [] : [keyFor({ namespace: pod.metadata.namespace, name })];
   });
 
-/** Set if a claim has the name of one of the pod's ephemeral volumes, but is somebody else's. */
-export function notOwnedBy(pod: Pod, claim: PersistentVolumeClaim): string | undefined {
+/**
+ * The error for a claim that has the name of one of the pod's ephemeral volumes; undefined if the pod owns the
+ * claim.
+ */
+export function claimOwnerError(pod: Pod, claim: PersistentVolumeClaim): string | undefined {
   if (controllerOf(claim)?.uid === pod.metadata.uid) return undefined;
   return `PVC ${keyFor(claim.metadata)} was not created for pod ${keyFor(pod.metadata)} (pod is not owner)`;
 }
@@ -70,15 +75,16 @@ export function notOwnedBy(pod: Pod, claim: PersistentVolumeClaim): string | und
 export const isBound = ({ metadata, spec }: PersistentVolumeClaim): boolean =>
   Boolean(spec.volumeName) && metadata.annotations?.[BIND_COMPLETED] !== undefined;
 
-/** The key of the claim that the volume is bound to, or kept for. */
+/** The key of the claim that the volume is bound to or reserved for. */
 export const claimKeyOf = ({ spec: { claimRef } }: PersistentVolume): string | undefined =>
   claimRef && keyFor({ namespace: claimRef.namespace, name: claimRef.name ?? "" });
 
-export const isKeptFor = (volume: PersistentVolume, { metadata }: PersistentVolumeClaim): boolean =>
+/** Whether the volume's `claimRef` names this claim, and not an earlier one of the same name. */
+export const isReservedFor = (volume: PersistentVolume, { metadata }: PersistentVolumeClaim): boolean =>
   claimKeyOf(volume) === keyFor(metadata) && (volume.spec.claimRef?.uid ?? metadata.uid) === metadata.uid;
 
-/** The volume once it names the claim. */
-export function givenTo(volume: PersistentVolume, claim: PersistentVolumeClaim): PersistentVolume {
+/** A copy of the volume whose `claimRef` names the claim. */
+export function withClaimRef(volume: PersistentVolume, claim: PersistentVolumeClaim): PersistentVolume {
   const { metadata, spec } = volume;
   const annotations = { ...metadata.annotations, ...(!spec.claimRef && { [BOUND_BY_CONTROLLER]: "yes" }) };
   return {
@@ -91,29 +97,36 @@ export function givenTo(volume: PersistentVolume, claim: PersistentVolumeClaim):
 export const isReachableFrom = ({ spec }: PersistentVolume, node: Node): boolean =>
   matchesNodeSelector(spec.nodeAffinity?.required, node);
 
-export const spansNodes = ({ spec }: PersistentVolume | PersistentVolumeClaim): boolean =>
+/** Whether the access modes let several nodes attach the volume at once. */
+export const allowsMultiAttach = ({ spec }: PersistentVolume | PersistentVolumeClaim): boolean =>
   (spec.accessModes ?? []).some((mode) => mode === "ReadWriteMany" || mode === "ReadOnlyMany");
 
-/** Why the volume cannot serve the claim. The class of one that is kept for the claim does not matter. */
+/**
+ * The reason why the volume cannot serve the claim, if there is one. The class of a volume that is reserved for
+ * the claim does not matter.
+ */
 export function mismatchOf(volume: PersistentVolume, claim: PersistentVolumeClaim): string | undefined {
   const { spec, metadata } = volume;
   if (isTerminating(volume)) return `the volume is marked for deletion "${metadata.name}"`;
   if (compareQuantities(capacityOf(volume), requestedSize(claim)) < 0) return "requested PV is too small";
-  if (!isKeptFor(volume, claim) && (classOf(volume) ?? "") !== (classOf(claim) ?? ""))
+  if (!isReservedFor(volume, claim) && (classOf(volume) ?? "") !== (classOf(claim) ?? ""))
     return "storageClassName does not match";
   if (spec.volumeMode !== claim.spec.volumeMode) return "incompatible volumeMode";
   const hasModes = (claim.spec.accessModes ?? []).every((mode) => spec.accessModes?.includes(mode));
   return hasModes ? undefined : "incompatible accessMode";
 }
 
-/** The volumes that could serve the claim, best first: the one kept for it alone, or else the smallest. */
+/**
+ * The volumes that could serve the claim, smallest first. A volume that is reserved for the claim is the only
+ * choice.
+ */
 export function volumesFor(
   claim: PersistentVolumeClaim,
   volumes: readonly PersistentVolume[],
 ): PersistentVolume[] {
   const fitting = volumes.filter((volume) => !mismatchOf(volume, claim));
-  const kept = fitting.find((volume) => isKeptFor(volume, claim));
-  if (kept) return [kept];
+  const reserved = fitting.find((volume) => isReservedFor(volume, claim));
+  if (reserved) return [reserved];
   const { selector = {} } = claim.spec;
   const modeCount = ({ spec }: PersistentVolume): number => spec.accessModes?.length ?? 0;
   return fitting
@@ -133,6 +146,6 @@ export const folderOf = ({ spec: { csi } }: PersistentVolume): string | undefine
 
 const isFolderName = (name: string): boolean => /^\w[\w.-]{0,252}$/.test(name);
 
-/** Of the VolumeAttachment that lets a node use a folder. */
+/** The name of the VolumeAttachment that lets a node use a folder. */
 export const attachmentName = (folder: string, nodeName: string): string =>
   `csi-${createHash("sha256").update(`${folder}${FOLDER_DRIVER}${nodeName}`).digest("hex")}`;

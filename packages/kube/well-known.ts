@@ -20,5 +20,5 @@ export const NODE_CRITICAL_PRIORITY = 2_000_001_000;
 
 export const DEFAULT_SCHEDULER = "default-scheduler";
 
-/** Of generated names: no vowels and no look-alikes, so that a name spells nothing. */
+/** The characters of generated names. It has no vowels and no look-alikes, so that a name spells no word. */
 export const NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";

@@ -1,6 +1,9 @@
 import type { SchemaOptions, Tags } from "yaml";
 
-/** The library's pattern for a float also takes `.` and `e2`, and makes NaN of them. */
+/**
+ * Makes a pattern require a digit. The library's pattern for a float also accepts `.` and `e2`, and parses them
+ * as NaN.
+ */
 const withDigits = (test: RegExp): RegExp => new RegExp(`^(?![-+]?[._]*(?:[eE]|$))${test.source}`);
 
 const customTags = (tags: Tags): Tags =>

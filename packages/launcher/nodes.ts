@@ -14,7 +14,7 @@ import type { Node, Pod } from "#kube/types";
 import { nodeSettings, shapeOf } from "#cluster-file/nodes";
 import { nodesTakePods } from "#driver/readiness";
 import type { NodeStatus } from "#proto/supervisor";
-import { drain, victimsOn } from "#scheduling/drain";
+import { drain, podsToDrain } from "#scheduling/drain";
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 const RETRY_PERIOD = realMs(500);
@@ -79,7 +79,7 @@ async function drainOrRefuse(
   };
 
   await cordon(true);
-  const victims = victimsOn(name, await api.list(pods));
+  const victims = podsToDrain(name, await api.list(pods));
   const problems = victims
     .filter((pod) => isPodActive(pod) && !controllerOf(pod))
     .map((pod) => `pod ${keyOf(pod)} has no controller to replace it`);

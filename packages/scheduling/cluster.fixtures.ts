@@ -7,7 +7,7 @@ export const ZONE = "topology.kubernetes.io/zone";
 export const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
 export const PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution";
 
-/** 2 CPUs and 4Gi, unless `room` says otherwise. */
+/** A node with 2 CPUs and 4Gi allocatable, unless `room` says otherwise. */
 export function node(name, { zone, labels, room, images, ...spec } = {}) {
   return aNode(name, {
     metadata: { labels: { [HOST]: name, ...(zone && { [ZONE]: zone }), ...labels } },
@@ -44,7 +44,7 @@ export const awayFrom = (...terms) => ({ podAntiAffinity: { [REQUIRED]: terms } 
 export const spread = (app, topologyKey, more = {}) =>
   selecting(app, topologyKey, { maxSkew: 1, whenUnsatisfiable: "DoNotSchedule", ...more });
 
-export function stateOf({ nodes = [], pods = [], nominees = [], lookups = {} } = {}) {
+export function stateOf({ nodes = [], pods = [], nominatedPods = [], lookups = {} } = {}) {
   const state = new ClusterState({
     namespaceLabels: () => undefined,
     siblingSelector: () => ({}),
@@ -53,6 +53,6 @@ export function stateOf({ nodes = [], pods = [], nominees = [], lookups = {} } =
   });
   for (const each of nodes) state.setNode(each);
   for (const each of pods) state.place(podInfoOf(each), each.spec.nodeName);
-  for (const each of nominees) state.nominate(podInfoOf(each), each.status.nominatedNodeName);
+  for (const each of nominatedPods) state.nominate(podInfoOf(each), each.status.nominatedNodeName);
   return state;
 }

@@ -1,4 +1,5 @@
-// Emptying a node through the eviction API, which is what upholds disruption budgets.
+// Drains a node through the eviction API, which enforces disruption budgets.
+// Upstream: cluster-autoscaler/core/scaledown/actuation/drain.go.
 import type { Clock } from "#base/clock";
 import { messageOf, UserError } from "#base/errors";
 import { realMs, type Duration } from "#base/time";
@@ -23,19 +24,19 @@ export interface DrainApi {
 }
 
 export interface DrainOptions {
-  /** Between tries of an eviction that was refused. */
+  /** The wait between attempts at an eviction that was refused. */
   readonly retryPeriod: Duration;
-  /** For a pod's eviction to be granted. */
+  /** The longest wait for a pod's eviction to be granted. */
   readonly evictionLimit: Duration;
-  /** For it to end after that. */
+  /** The longest wait for an evicted pod to terminate. */
   readonly terminationLimit: Duration;
   readonly maxGraceSeconds?: number;
-  /** Told of each pod's first refusal. */
+  /** Called the first time that each pod's eviction is refused. */
   readonly onRefusal?: (pod: Pod, reason: string) => void;
 }
 
-/** Of these pods, those that a drain of the node moves. */
-export const victimsOn = (node: string, all: readonly Pod[]): Pod[] =>
+/** The pods that draining the node evicts: all on it but DaemonSet pods and finished ones. */
+export const podsToDrain = (node: string, all: readonly Pod[]): Pod[] =>
   all.filter((pod) => pod.spec.nodeName === node && !isDaemonPod(pod) && !isPodFinished(pod));
 
 async function evict(pod: Pod, api: DrainApi, clock: Clock, options: DrainOptions): Promise<void> {
@@ -53,7 +54,8 @@ async function evict(pod: Pod, api: DrainApi, clock: Clock, options: DrainOption
     return current?.metadata.uid !== uid || isPodFinished(current);
   };
 
-  for (let since = clock.now(), tries = 0; ; tries++) {
+  const since = clock.now();
+  for (let tries = 0; ; tries++) {
     try {
       await api.createSubresource(pods, pod.metadata, "eviction", eviction);
       break;
@@ -67,14 +69,16 @@ async function evict(pod: Pod, api: DrainApi, clock: Clock, options: DrainOption
       await clock.sleep(options.retryPeriod);
     }
   }
-  for (const since = clock.now(); !(await isGone()); await clock.sleep(POLL_PERIOD)) {
-    if (clock.now().hasElapsed(options.terminationLimit, { since })) {
+  const evictedAt = clock.now();
+  while (!(await isGone())) {
+    if (clock.now().hasElapsed(options.terminationLimit, { since: evictedAt })) {
       throw new UserError(`pod ${keyOf(pod)} was evicted, and has not ended`);
     }
+    await clock.sleep(POLL_PERIOD);
   }
 }
 
-/** Evicts them all at once. Resolves when each has ended or run out of time, with what went wrong. */
+/** Evicts the pods concurrently. Resolves, with the error messages, once each pod has terminated or timed out. */
 export async function drain(
   victims: readonly Pod[],
   api: DrainApi,

@@ -20,7 +20,7 @@ export function lookupsFrom(informers: Pick<Informers, "of">): Lookups {
   const replicaSetCache = informers.of(replicaSets);
   const statefulSetCache = informers.of(statefulSets);
   const replicationControllerCache = informers.of(replicationControllers);
-  // A Service that selects a pod does so by its first label too, so that one is enough to file it under.
+  // A pod that a Service selects must have the selector's first label, so indexing by that label is enough.
   const servicesByLabel = informers.of(services).index(({ metadata, spec }) => {
     const [first] = Object.entries(spec.selector ?? {});
     return first && labelKey(metadata.namespace, first);

@@ -8,24 +8,24 @@ import { startGarbageCollector } from "./garbage/controller.ts";
 import { startPodCollector } from "./garbage/pods.ts";
 import { startJobs } from "./job/controller.ts";
 import { startNamespaceDeletion } from "./namespaces/deletion.ts";
-import { startFurnishing } from "./namespaces/furnishing.ts";
+import { startNamespaceDefaults } from "./namespaces/defaults.ts";
 import { startConditionTaints } from "./nodes/condition-taints.ts";
 import { startNodeMonitor } from "./nodes/monitor.ts";
 import { startPodReadiness } from "./nodes/pod-readiness.ts";
 import { startTaintEviction } from "./nodes/taint-eviction.ts";
 import { startQuotas } from "./quota/controller.ts";
 import { startReplicaSets, startReplicationControllers } from "./replica-set/controller.ts";
-import type { Context } from "./shared/context.ts";
-import { Inventory } from "./shared/inventory.ts";
+import type { ControllerContext } from "./shared/context.ts";
+import { ObjectGraph } from "./shared/object-graph.ts";
 import { startStatefulSets } from "./stateful-set/controller.ts";
 import { startStorage } from "./storage/controller.ts";
 
-const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise<void>)[] = [
+const CONTROLLERS: readonly ((context: ControllerContext, graph: ObjectGraph) => Promise<void>)[] = [
   startConditionTaints,
   startNodeMonitor,
   startPodReadiness,
   startTaintEviction,
-  startFurnishing,
+  startNamespaceDefaults,
   startDeployments,
   startReplicaSets,
   startReplicationControllers,
@@ -43,8 +43,8 @@ const CONTROLLERS: readonly ((context: Context, inventory: Inventory) => Promise
   startNamespaceDeletion,
 ];
 
-/** Each begins as soon as its own caches are full. Resolves once all have. */
-export async function startControllers(context: Context): Promise<void> {
-  const inventory = new Inventory(context);
-  await Promise.all(CONTROLLERS.map((start) => start(context, inventory)));
+/** Starts every controller as soon as its own caches have synced. Resolves once all have started. */
+export async function startControllers(context: ControllerContext): Promise<void> {
+  const graph = new ObjectGraph(context);
+  await Promise.all(CONTROLLERS.map((start) => start(context, graph)));
 }

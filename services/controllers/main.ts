@@ -5,7 +5,7 @@ import type { ElectedLaunch } from "#protocol/messages/launch";
 import { removeTree } from "#state/state-folder";
 import { start } from "./start.ts";
 
-/** A container may have left folders that nobody can write to, which only `removeTree` gets past. */
+/** Removes a folder. A container may have left read-only folders in it, which only `removeTree` can remove. */
 const removeFolder = (path: string): Promise<void> =>
   rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
 

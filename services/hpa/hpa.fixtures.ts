@@ -1,9 +1,9 @@
 import { FakeClock } from "#base/fake-clock";
 import { aPod, storedObject } from "#kube/objects.fixtures";
 import { horizontalPodAutoscalers } from "#kube/resources";
-import { afterRescale, decide } from "./decision/decide.ts";
+import { afterRescale, decide } from "./horizontal/decision/decide.ts";
 
-/** So many seconds before a FakeClock starts. */
+/** The timestamp that many seconds before a FakeClock starts. */
 export const ago = (seconds) => new Date(new FakeClock().now().epochMs - seconds * 1000).toISOString();
 
 export const utilization = (averageUtilization) => ({ type: "Utilization", averageUtilization });
@@ -14,7 +14,7 @@ export const cpuAt = (percent) => ({
 });
 export const queueAt = (target) => ({ type: "External", external: { metric: { name: "queue" }, target } });
 
-/** With the API server's defaults filled in. */
+/** An HPA's `behavior`, with the API server's defaults filled in. */
 export const behavior = ({ scaleUp, scaleDown } = {}) => {
   const doubling = { type: "Percent", value: 100, periodSeconds: 15 };
   const fourPods = { type: "Pods", value: 4, periodSeconds: 15 };
@@ -44,7 +44,7 @@ export const anHpa = (spec = {}, name = "web") =>
 
 export const APP = { name: "app", resources: { requests: { cpu: "100m", memory: "100Mi" } } };
 
-/** It requests 100m, so its usage in millicores is also its utilization. */
+/** A pod that requests 100m, so that its usage in millicores is also its utilization. */
 export function replica(
   name,
   { ready = true, age = 60, changed = age, phase = "Running", metadata, spec } = {},
@@ -60,8 +60,8 @@ export function replica(
 export const times = (count, usage) => Array(count).fill(usage);
 
 /**
- * One autoscaler over time. A pass takes each pod's usage: a number, null for none, or
- * `{uses, ...options of replica}`. Metrics after the first take their readings from `others`.
+ * Runs the decisions of one HPA over time. A pass takes each pod's usage: a number, null for none, or `{uses,
+ * ...options of replica}`. Metrics after the first take their readings from `others`.
  */
 export function autoscaling(spec) {
   const clock = new FakeClock();
@@ -83,7 +83,7 @@ export function autoscaling(spec) {
         type: "selected",
         selector: "app=web",
         pods,
-        claimants: ["default/web"],
+        hpaKeys: ["default/web"],
         readings,
         ...selection,
       },

@@ -1,3 +1,4 @@
+// Upstream: cluster-autoscaler/core/scaledown/actuation/actuator.go.
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { clusterSeconds, realSeconds, type Moment } from "#base/time";
@@ -14,13 +15,16 @@ import { counter } from "#telemetry/metrics";
 import type { Cloud } from "./cloud.ts";
 import { annotation, DELETION_TAINT } from "./observation.ts";
 import type { Action, ScaleDown, ScaleUp, TaintKey } from "./observation.ts";
-import { isExpendable } from "./simulation.ts";
+import { isExpendable } from "./cluster-snapshot.ts";
 
-/** For the scheduler to see the taint, and for a binding that was under way to land. */
+/** The time for the scheduler to see the taint, and for a binding that was in flight to be stored. */
 const DELAY_AFTER_TAINT = clusterSeconds(5, { floorSeconds: 0.5 });
 const MAX_TAINT_TRIES = 5;
 
-/** The limits are real time: they wait for pods to get ready, and to end. */
+/**
+ * The options for draining a node. The limits are real time, because they wait for pods to get ready and to
+ * terminate.
+ */
 const DRAIN: DrainOptions = {
   retryPeriod: clusterSeconds(10, { floorSeconds: 0.5 }),
   evictionLimit: realSeconds(120),
@@ -28,13 +32,13 @@ const DRAIN: DrainOptions = {
   terminationLimit: realSeconds(630),
 };
 
-/** Carries the plan out. A removal goes on in the background, through later scans. */
+/** Applies the actions of a scan. A node's removal continues in the background, through later scans. */
 export class Actuator {
   readonly leaving = new Map<string, "empty" | "draining">();
   lastFailedRemoval: Moment | undefined;
   private readonly events: EventRecorder;
 
-  /** `self` gives the object that the autoscaler's own events are about. */
+  /** Makes an actuator. `self` gives the object that the autoscaler's own events are about. */
   constructor(
     private readonly api: ApiClient,
     private readonly cloud: Cloud,
@@ -49,20 +53,22 @@ export class Actuator {
       case "scale-up":
         return this.scaleUp(action);
       case "scale-down":
-        return void this.scaleDown(action);
+        // Not awaited: a removal takes minutes, and handles its own errors.
+        void this.scaleDown(action);
+        return;
       case "abandon":
         await this.cloud({ verb: "remove", name: action.name });
-        return this.announce(normal("DeleteUnregistered", `Removed unregistered node ${action.name}`));
+        return this.recordOwnEvent(normal("DeleteUnregistered", `Removed unregistered node ${action.name}`));
       case "delete-node":
         return this.deleteNode(action.node);
       case "taint":
         return this.taint(action.node, action.key, action.on);
       case "event":
-        return action.pod ? this.events.record(action.pod, action.note) : this.announce(action.note);
+        return action.pod ? this.events.record(action.pod, action.note) : this.recordOwnEvent(action.note);
     }
   }
 
-  private announce(note: EventNote): void {
+  private recordOwnEvent(note: EventNote): void {
     this.deps.log.info(note.message);
     const self = this.self();
     if (self) this.events.record(self, note);
@@ -77,7 +83,7 @@ export class Actuator {
     const to = from + zones.length;
     await this.cloud({ verb: "provision", pool: name, zones });
     this.count("up", zones.length);
-    this.announce(
+    this.recordOwnEvent(
       normal("ScaledUpGroup", `Scale-up: group ${name} size set to ${to} instead of ${from} (max: ${max})`),
     );
     const note = normal(
@@ -97,7 +103,7 @@ export class Actuator {
       this.events.record(node, normal("ScaleDown", "marked the node as toBeDeleted/unschedulable"));
       const list = moving.map(({ metadata }) => metadata.name).join(",");
       const detail = `utilization: ${utilization.toFixed(2)}, pods to reschedule: ${list}`;
-      this.announce(
+      this.recordOwnEvent(
         empty
           ? normal("ScaleDownEmpty", `Scale-down: removing empty node "${name}"`)
           : normal("ScaleDown", `Scale-down: removing node ${name}, ${detail}`),
@@ -107,7 +113,7 @@ export class Actuator {
       await this.cloud({ verb: "remove", name });
       this.count("down", 1);
       await this.deleteNode(node);
-      this.announce(
+      this.recordOwnEvent(
         empty
           ? normal("ScaleDownEmpty", `Scale-down: empty node ${name} removed`)
           : normal("ScaleDown", `Scale-down: node ${name} removed with drain`),
@@ -127,16 +133,16 @@ export class Actuator {
 
   private async evictFrom(node: Node, planned: readonly Pod[]): Promise<void> {
     const { clock } = this.deps;
-    const residents = (
+    const podsOnNode = (
       await this.api.list(pods, { fieldSelector: `spec.nodeName=${node.metadata.name}` })
     ).filter((pod) => !isPodFinished(pod));
-    const victims = residents.filter((pod) => !isDaemonPod(pod));
+    const victims = podsOnNode.filter((pod) => !isDaemonPod(pod));
     const known = new Set(planned.map(({ metadata }) => metadata.uid));
-    const newcomer = victims.find(
+    const unexpected = victims.find(
       (pod) => isPodActive(pod) && !isExpendable(pod) && !known.has(pod.metadata.uid),
     );
-    if (newcomer) throw new Error(`pod ${keyOf(newcomer)} came to it meanwhile`);
-    // No agent is there to end them.
+    if (unexpected) throw new Error(`pod ${keyOf(unexpected)} came to it meanwhile`);
+    // A node that is not Ready has no agent to terminate its pods.
     if (!isNodeReady(node)) return;
 
     for (const pod of victims)
@@ -144,10 +150,10 @@ export class Actuator {
     const [problem] = await drain(victims, this.api, clock, DRAIN);
     if (problem) throw new Error(problem);
     const byDefault = String(planned.length > 0);
-    const daemons = residents.filter(
+    const daemons = podsOnNode.filter(
       (pod) => isDaemonPod(pod) && (annotation(pod, "enable-ds-eviction") ?? byDefault) === "true",
     );
-    // They get one try, and never hold the node.
+    // DaemonSet pods get one attempt at eviction, and never block the removal.
     await drain(daemons, this.api, clock, { ...DRAIN, evictionLimit: realSeconds(0) });
   }
 
@@ -163,14 +169,16 @@ export class Actuator {
       if (!node || hasTaint(node, key) === on) return;
       const others = node.spec.taints?.filter((other) => other.key !== key) ?? [];
       const { resourceVersion } = node.metadata;
-      // The cordon comes and goes with the deletion taint, in one write. Upstream: utils/taints/taints.go.
+      // The cordon is set and cleared with the deletion taint, in one write. Upstream:
+      // cluster-autoscaler/utils/taints/taints.go.
       const cordon = key === DELETION_TAINT && { unschedulable: on || null };
       const patch = {
         metadata: { resourceVersion },
         spec: { taints: on ? [...others, taint] : others, ...cordon },
       };
       try {
-        return void (await this.api.patch(nodes, metadata, patch));
+        await this.api.patch(nodes, metadata, patch);
+        return;
       } catch (error) {
         if (!isConflict(error) || tries === MAX_TAINT_TRIES) throw error;
       }

@@ -1,4 +1,5 @@
 // The pods that keep their node from being removed.
+// Upstream: cluster-autoscaler/simulator/drainability/rules/rules.go.
 import { clusterSeconds, type Moment } from "#base/time";
 import { controllerOf, keyOf } from "#kube/meta";
 import { matchesSelector } from "#kube/selectors";
@@ -8,7 +9,7 @@ import type { Lookups } from "#scheduling/state/cluster-state";
 import { annotation } from "./observation.ts";
 
 const REPLICATED = ["ReplicaSet", "ReplicationController", "StatefulSet", "Job"];
-/** A kube-system pod with no budget holds its node only this long. */
+/** The age until which a kube-system pod with no disruption budget blocks its node's removal. */
 const SYSTEM_POD_PROTECTION = clusterSeconds(3600);
 
 export const budgetsOf = ({ metadata }: Pod, lookups: Lookups): PodDisruptionBudget[] =>
@@ -25,8 +26,8 @@ function hasLocalStorage(pod: Pod): boolean {
   );
 }
 
-/** Undefined if the pod may be evicted, as far as its budgets allow. */
-export function whyPodStays(
+/** The reason why the pod blocks its node's removal; undefined if it may be evicted as far as its budgets allow. */
+export function whyPodBlocksRemoval(
   pod: Pod,
   settings: NodeAutoscalerConfig,
   lookups: Lookups,

@@ -1,4 +1,4 @@
-// What one scan sees, what it remembers, and what it may decide.
+// The types of a scan: what it observes, what it keeps for the next scan, and the actions that it may decide on.
 import type { Moment } from "#base/time";
 import type { EventNote } from "#component/event-recorder";
 import type { DaemonSet, Node, Pod } from "#kube/types";
@@ -24,26 +24,33 @@ export interface Backoff {
   readonly seconds: number;
 }
 
-/** It lives in this process alone, so a restart begins every wait anew, as cluster-autoscaler's does. */
-export interface Memory {
+/**
+ * The state that one scan passes to the next. It is kept only in this process, so a restart resets every timer,
+ * as in cluster-autoscaler.
+ */
+export interface ScanHistory {
   readonly lastScaleUp?: Moment;
-  /** By node. */
+  /** The moment since which each node has been unneeded, by node name. */
   readonly unneededSince: ReadonlyMap<string, Moment>;
-  /** By node: those that have no Node yet. */
+  /** The moment since which each machine has been without a Node object, by node name. */
   readonly awaitedSince: ReadonlyMap<string, Moment>;
-  /** By `groupOf` a pool and zone. */
+  /** The scale-up back-offs, by `nodeGroupKey`. */
   readonly backoffs: ReadonlyMap<string, Backoff>;
 }
 
-export const NO_MEMORY: Memory = { unneededSince: new Map(), awaitedSince: new Map(), backoffs: new Map() };
+export const NO_HISTORY: ScanHistory = {
+  unneededSince: new Map(),
+  awaitedSince: new Map(),
+  backoffs: new Map(),
+};
 
-export const groupOf = (pool: string | undefined, zone: string): string => `${pool}/${zone}`;
+export const nodeGroupKey = (pool: string | undefined, zone: string): string => `${pool}/${zone}`;
 
 export interface ScaleUp {
   readonly type: "scale-up";
   readonly pool: NodePool;
   readonly from: number;
-  /** One for each new node. */
+  /** The zone of each new node. */
   readonly zones: readonly string[];
   readonly pods: readonly Pod[];
 }
@@ -52,25 +59,25 @@ export interface ScaleDown {
   readonly type: "scale-down";
   readonly node: Node;
   readonly utilization: number;
-  /** Those that need another node. */
+  /** The node's pods that need another node. */
   readonly pods: readonly Pod[];
 }
 
 export type Action =
   | ScaleUp
   | ScaleDown
-  /** Gives up a machine that never registered. */
+  /** Removes a machine that never registered. */
   | { readonly type: "abandon"; readonly name: string }
   /** Deletes a Node whose machine is gone. */
   | { readonly type: "delete-node"; readonly node: Node }
   | { readonly type: "taint"; readonly node: Node; readonly key: TaintKey; readonly on: boolean }
-  /** Without a pod, it concerns the autoscaler itself. */
+  /** Records an event on the pod or, without one, on the autoscaler itself. */
   | { readonly type: "event"; readonly pod?: Pod; readonly note: EventNote };
 
 export const DELETION_TAINT = "ToBeDeletedByClusterAutoscaler";
 export const CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler";
 export type TaintKey = typeof DELETION_TAINT | typeof CANDIDATE_TAINT;
 
-/** One of cluster-autoscaler's. */
+/** Reads one of cluster-autoscaler's annotations, given its name without the prefix. */
 export const annotation = ({ metadata }: Node | Pod, name: string): string | undefined =>
   metadata.annotations?.[`cluster-autoscaler.kubernetes.io/${name}`];

@@ -12,9 +12,9 @@ import {
   stateOf,
   ZONE,
 } from "#scheduling/cluster.fixtures";
-import { CANDIDATE_TAINT, DELETION_TAINT, NO_MEMORY } from "./observation.ts";
+import { CANDIDATE_TAINT, DELETION_TAINT, NO_HISTORY } from "./observation.ts";
 import { plan } from "./plan.ts";
-import { imaginedNode } from "./simulation.ts";
+import { templateNode } from "./cluster-snapshot.ts";
 
 const START_MS = Date.parse("2030-01-01T00:00:00Z");
 const BEFORE = "2029-12-31T23:50:00Z";
@@ -42,7 +42,7 @@ function machine(
   { zone = "a", ready = "True", registered = true, taints, annotations } = {},
 ) {
   const config = poolNode(of, name, 1, zone);
-  const { metadata, spec, status } = imaginedNode(config);
+  const { metadata, spec, status } = templateNode(config);
   const node = {
     metadata: { ...metadata, annotations, creationTimestamp: BEFORE },
     spec: taints ? { taints } : spec,
@@ -85,8 +85,8 @@ const words = (action) =>
 
 /** Each step is a time in seconds and the cluster then. Gives the last decision. */
 function scans(...steps) {
-  let decision = { memory: NO_MEMORY };
-  for (const [seconds, cluster] of steps) decision = plan(observe(cluster), decision.memory, at(seconds));
+  let decision = { history: NO_HISTORY };
+  for (const [seconds, cluster] of steps) decision = plan(observe(cluster), decision.history, at(seconds));
   return { ...decision, said: decision.actions.map(words) };
 }
 
@@ -299,7 +299,7 @@ describe("scale-down", () => {
 
   test("never removes both of two nodes that are each other's spare", () => {
     const cluster = withPod({}, { pods: ["p-1", "p-2"].map((on) => replica(on, { on, cpu: "100m" })) });
-    expect([...scans([0, cluster]).memory.unneededSince.keys()]).toEqual(["p-1"]);
+    expect([...scans([0, cluster]).history.unneededSince.keys()]).toEqual(["p-1"]);
   });
 
   test("removes empty nodes together down to the minimum, and drains one at a time", () => {

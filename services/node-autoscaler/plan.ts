@@ -1,4 +1,5 @@
 // One scan of the node autoscaler, by cluster-autoscaler's rules and defaults.
+// Upstream: cluster-autoscaler/core/static_autoscaler.go.
 import { clusterSeconds, type Duration, type Moment } from "#base/time";
 import { warning } from "#component/event-recorder";
 import { findCondition } from "#kube/conditions";
@@ -8,33 +9,36 @@ import { isPodActive } from "#kube/pods";
 import type { Pod } from "#kube/types";
 import { POOL_LABEL } from "#protocol/settings/node-pools";
 import { podInfoOf, type PodInfo } from "#scheduling/state/pod-info";
-import { annotation, CANDIDATE_TAINT, DELETION_TAINT, groupOf } from "./observation.ts";
-import type { Action, Memory, Observation } from "./observation.ts";
-import { dueForRemoval, needsAnotherNode, survey } from "./scale-down.ts";
+import { annotation, CANDIDATE_TAINT, DELETION_TAINT, nodeGroupKey } from "./observation.ts";
+import type { Action, ScanHistory, Observation } from "./observation.ts";
+import { dueForRemoval, needsAnotherNode, findUnneededNodes } from "./scale-down.ts";
 import { planScaleUp } from "./scale-up.ts";
-import { isExpendable, isStarting, Simulation, unbound } from "./simulation.ts";
+import { isExpendable, isStarting, ClusterSnapshot, unbound } from "./cluster-snapshot.ts";
 
 const MAX_PROVISION_TIME = clusterSeconds(15 * 60, { floorSeconds: 60 });
 const FIRST_BACKOFF_SECONDS = 5 * 60;
 const MAX_BACKOFF_SECONDS = 30 * 60;
 const BACKOFF_RESET = clusterSeconds(3 * 3600);
 const DELAY_AFTER_FAILURE = clusterSeconds(3 * 60);
-/** Pods that all came this recently are likely to be followed by more. */
+/**
+ * The age below which a pending pod is new. If all pending pods are new, more are likely to follow, so scale-up
+ * waits.
+ */
 const NEW_POD_AGE = clusterSeconds(2);
 const TOLERATED_UNREADY = { count: 3, share: 0.45 };
 const MAX_SOFT_TAINTS = 10;
 
 export interface Decision {
   readonly actions: readonly Action[];
-  readonly memory: Memory;
+  readonly history: ScanHistory;
   readonly healthy: boolean;
-  /** Pods that fit no node, nor one that is on its way. */
+  /** The number of pods that fit no node, not even an upcoming one. */
   readonly waiting: number;
-  /** By node: why it is needed. */
+  /** The reason why each needed node stays, by node name. */
   readonly kept: ReadonlyMap<string, string>;
 }
 
-function wantsRoom(pod: Pod, now: Moment): boolean {
+function needsScaleUp(pod: Pod, now: Moment): boolean {
   const { spec, status, metadata } = pod;
   const delayMs = parseGoDuration(annotation(pod, "pod-scale-up-delay") ?? "0") ?? 0;
   return (
@@ -47,24 +51,31 @@ function wantsRoom(pod: Pod, now: Moment): boolean {
   );
 }
 
-/** Squares machines with Nodes, and finishes what an earlier life of this process left half done. */
-function tidy(observed: Observation, memory: Memory, now: Moment): { actions: Action[]; memory: Memory } {
+/**
+ * Reconciles machines with Node objects, and finishes the removals that an earlier run of this process left half
+ * done.
+ */
+function reconcileMachines(
+  observed: Observation,
+  history: ScanHistory,
+  now: Moment,
+): { actions: Action[]; history: ScanHistory } {
   const { members, nodes, leaving } = observed;
   const actions: Action[] = [];
   const awaitedSince = new Map<string, Moment>();
-  const backoffs = new Map(memory.backoffs);
+  const backoffs = new Map(history.backoffs);
   const registered = new Set(nodes.map(({ metadata }) => metadata.name));
   for (const { node } of members) {
     const { name, pool, zone } = node;
     if (pool === undefined || registered.has(name) || leaving.has(name)) continue;
-    const since = memory.awaitedSince.get(name) ?? now;
+    const since = history.awaitedSince.get(name) ?? now;
     if (!now.hasElapsed(MAX_PROVISION_TIME, { since })) {
       awaitedSince.set(name, since);
       continue;
     }
-    const last = memory.backoffs.get(groupOf(pool, zone));
+    const last = history.backoffs.get(nodeGroupKey(pool, zone));
     const seconds = last && !now.hasElapsed(BACKOFF_RESET, last) ? last.seconds * 2 : FIRST_BACKOFF_SECONDS;
-    backoffs.set(groupOf(pool, zone), { since: now, seconds: Math.min(seconds, MAX_BACKOFF_SECONDS) });
+    backoffs.set(nodeGroupKey(pool, zone), { since: now, seconds: Math.min(seconds, MAX_BACKOFF_SECONDS) });
     const message = `Nodes added to group ${pool} failed to register within 15m0s`;
     actions.push({ type: "event", note: warning("ScaleUpTimedOut", message) }, { type: "abandon", name });
   }
@@ -78,82 +89,75 @@ function tidy(observed: Observation, memory: Memory, now: Moment): { actions: Ac
         : { type: "delete-node", node },
     );
   }
-  return { actions, memory: { ...memory, awaitedSince, backoffs } };
+  return { actions, history: { ...history, awaitedSince, backoffs } };
 }
 
-/** Finds room for the pods that are about to need it, and gives those that find none. */
-function settle(simulation: Simulation, { pods, leaving }: Observation, now: Moment): PodInfo[] {
+/** Places the pending pods, and the pods of nodes being removed, in the snapshot. Returns those that fit nowhere. */
+function placePendingPods(snapshot: ClusterSnapshot, { pods, leaving }: Observation, now: Moment): PodInfo[] {
   const displaced = [...leaving.keys()].flatMap((name) =>
-    simulation.podsOn(name).filter(needsAnotherNode).map(unbound),
+    snapshot.podsOn(name).filter(needsAnotherNode).map(unbound),
   );
-  for (const name of leaving.keys()) simulation.removeNode(name);
-  return [...displaced, ...pods.filter((pod) => wantsRoom(pod, now)).map(podInfoOf)]
+  for (const name of leaving.keys()) snapshot.removeNode(name);
+  return [...displaced, ...pods.filter((pod) => needsScaleUp(pod, now)).map(podInfoOf)]
     .sort((a, b) => b.priority - a.priority)
-    .filter((pod) => simulation.place(pod) === undefined);
+    .filter((pod) => snapshot.place(pod) === undefined);
 }
 
-export function plan(observed: Observation, before: Memory, now: Moment): Decision {
+export function plan(observed: Observation, before: ScanHistory, now: Moment): Decision {
   const { nodes, members, leaving, settings } = observed;
-  const { actions, memory } = tidy(observed, before, now);
-  const forgetting = { ...memory, unneededSince: new Map() };
+  const { actions, history } = reconcileMachines(observed, before, now);
+  const resetHistory = { ...history, unneededSince: new Map() };
 
   const unready = nodes.filter((node) => !isNodeReady(node)).length;
   if (unready > TOLERATED_UNREADY.count && unready > TOLERATED_UNREADY.share * nodes.length) {
     actions.push({ type: "event", note: warning("ClusterUnhealthy", "Cluster is unhealthy") });
-    return { actions, memory: forgetting, healthy: false, waiting: 0, kept: new Map() };
+    return { actions, history: resetHistory, healthy: false, waiting: 0, kept: new Map() };
   }
 
   const starting = new Set(
     nodes.flatMap((node) => (isStarting(node, now.epochMs) ? [node.metadata.name] : [])),
   );
   const pooled = members.map(({ node }) => node).filter(({ pool }) => pool !== undefined);
-  const upcoming = pooled.filter(({ name }) => memory.awaitedSince.has(name) || starting.has(name));
-  const simulation = new Simulation(observed, upcoming);
-  const waiting = settle(simulation, observed, now);
+  const upcoming = pooled.filter(({ name }) => history.awaitedSince.has(name) || starting.has(name));
+  const snapshot = new ClusterSnapshot(observed, upcoming);
+  const waiting = placePendingPods(snapshot, observed, now);
 
   const within = (wait: Duration, since: Moment | string | undefined): boolean =>
     since !== undefined && !now.hasElapsed(wait, { since });
   const allNew =
     waiting.length > 0 && waiting.every(({ pod }) => within(NEW_POD_AGE, pod.metadata.creationTimestamp));
   const isBackedOff = (pool: string, zone: string): boolean => {
-    const backoff = memory.backoffs.get(groupOf(pool, zone));
+    const backoff = history.backoffs.get(nodeGroupKey(pool, zone));
     return backoff !== undefined && within(clusterSeconds(backoff.seconds), backoff.since);
   };
   if (!allNew && waiting.length > 0)
-    actions.push(...planScaleUp(waiting, { observed, simulation, isBackedOff }));
+    actions.push(...planScaleUp(waiting, { observed, snapshot, isBackedOff }));
   const outcome = { actions, healthy: true, waiting: waiting.length };
   if (actions.some(({ type }) => type === "scale-up")) {
-    return { ...outcome, memory: { ...memory, lastScaleUp: now }, kept: new Map() };
+    return { ...outcome, history: { ...history, lastScaleUp: now }, kept: new Map() };
   }
 
   // Pods are moved only to nodes that are really there.
-  for (const { name } of upcoming) simulation.removeNode(name);
+  for (const { name } of upcoming) snapshot.removeNode(name);
   const names = new Set(pooled.map(({ name }) => name));
   const candidates = nodes
     .filter(({ metadata: { name } }) => names.has(name) && !leaving.has(name))
     // Those found unneeded before come first, so that the choice holds from scan to scan.
-    .map((node) => ({ node, sinceMs: (memory.unneededSince.get(node.metadata.name) ?? now).epochMs }))
+    .map((node) => ({ node, sinceMs: (history.unneededSince.get(node.metadata.name) ?? now).epochMs }))
     .sort((a, b) => a.sinceMs - b.sinceMs)
     .map(({ node }) => node);
-  const { unneeded, kept } = survey(observed, simulation, candidates, now);
-  const unneededSince = new Map(
-    unneeded.map(
-      ({
-        node: {
-          metadata: { name },
-        },
-      }) => [name, memory.unneededSince.get(name) ?? now],
-    ),
-  );
-  const cooling =
+  const { unneeded, kept } = findUnneededNodes(observed, snapshot, candidates, now);
+  const unneededNames = unneeded.map(({ node }) => node.metadata.name);
+  const unneededSince = new Map(unneededNames.map((name) => [name, history.unneededSince.get(name) ?? now]));
+  const inCooldown =
     allNew ||
-    within(clusterSeconds(settings.delayAfterAddMs / 1000), memory.lastScaleUp) ||
+    within(clusterSeconds(settings.delayAfterAddMs / 1000), history.lastScaleUp) ||
     within(DELAY_AFTER_FAILURE, observed.lastFailedRemoval);
-  const removals = cooling ? [] : dueForRemoval(unneeded, unneededSince, observed, now);
+  const removals = inCooldown ? [] : dueForRemoval(unneeded, unneededSince, observed, now);
   const marks = candidates.flatMap((node): Action[] => {
     const on = unneededSince.has(node.metadata.name);
     return on === hasTaint(node, CANDIDATE_TAINT) ? [] : [{ type: "taint", node, key: CANDIDATE_TAINT, on }];
   });
   actions.push(...(removals.length > 0 ? removals : marks.slice(0, MAX_SOFT_TAINTS)));
-  return { ...outcome, memory: { ...memory, unneededSince }, kept };
+  return { ...outcome, history: { ...history, unneededSince }, kept };
 }

@@ -1,4 +1,5 @@
-// Which nodes the cluster could do without, and which of those go now.
+// Finds the unneeded nodes, and decides which of them are removed now.
+// Upstream: planner/planner.go and unneeded/nodes.go in cluster-autoscaler/core/scaledown.
 import { addTo } from "#base/collections";
 import { clusterSeconds, type Moment } from "#base/time";
 import { isTerminating, keyOf } from "#kube/meta";
@@ -7,33 +8,39 @@ import { isDaemonPod } from "#kube/pods";
 import type { Node, Pod, PodDisruptionBudget } from "#kube/types";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import type { PodInfo } from "#scheduling/state/pod-info";
-import { budgetsOf, whyPodStays } from "./blocking-pods.ts";
+import { budgetsOf, whyPodBlocksRemoval } from "./blocking-pods.ts";
 import { annotation, type Observation, type ScaleDown } from "./observation.ts";
-import { unbound, type Simulation } from "./simulation.ts";
+import { unbound, type ClusterSnapshot } from "./cluster-snapshot.ts";
 
 const UNREADY_UNNEEDED_TIME = clusterSeconds(20 * 60, { floorSeconds: 10 });
 const LONG_TERMINATING_EXTRA_SECONDS = 30;
 const MAX_LEAVING = 10;
 const MAX_DRAINING = 1;
-/** Long enough for a replacement that is on its way to show up. */
+/** The least real time for which a node must be unneeded: long enough for a replacement pod to be created. */
 const UNNEEDED_FLOOR_SECONDS = 3;
 
-export interface Survey {
-  /** Each could go, even if all those before it did. */
+export interface UnneededNodes {
+  /** The nodes that could be removed, each even if all those before it were. */
   readonly unneeded: readonly ScaleDown[];
-  /** By node: why it is needed. */
+  /** The reason why each needed node stays, by node name. */
   readonly kept: ReadonlyMap<string, string>;
 }
 
-/** Such as a pod that was evicted from a dead node. Upstream: `IsPodLongTerminating` in utils/drain/drain.go. */
+/**
+ * Whether a pod is terminating long past its grace period, as one evicted from a dead node is. Upstream:
+ * `IsPodLongTerminating` in cluster-autoscaler/utils/drain/drain.go.
+ */
 function isLongTerminating({ metadata: { deletionTimestamp: since }, spec }: Pod, now: Moment): boolean {
   const seconds = (spec.terminationGracePeriodSeconds ?? 30) + LONG_TERMINATING_EXTRA_SECONDS;
   return since !== undefined && now.hasElapsed(clusterSeconds(seconds), { since });
 }
 
-/** Requests, not usage: the larger of the CPU's share and the memory's. Upstream: simulator/utilization/info.go. */
-function utilizationOf({ load, allocatable }: NodeInfo, now: Moment): number {
-  const counted = [...load.pods.values()].filter(({ pod }) => !isLongTerminating(pod, now));
+/**
+ * The share of the node's CPU or memory that is requested, whichever is larger. Upstream:
+ * cluster-autoscaler/simulator/utilization/info.go.
+ */
+function utilizationOf({ allocation, allocatable }: NodeInfo, now: Moment): number {
+  const counted = [...allocation.pods.values()].filter(({ pod }) => !isLongTerminating(pod, now));
   const shareOf = (resource: string): number =>
     counted.reduce((sum, { requests }) => sum + (requests[resource] ?? 0), 0) /
     (allocatable[resource] ?? Infinity);
@@ -42,26 +49,29 @@ function utilizationOf({ load, allocatable }: NodeInfo, now: Moment): number {
 
 export const needsAnotherNode = ({ pod }: PodInfo): boolean => !isDaemonPod(pod) && !isTerminating(pod);
 
-/** Takes the node away and finds its pods other ones. If one finds none, puts all back and gives that pod. */
-function tryRemoval(simulation: Simulation, { name, node }: NodeInfo): Pod | undefined {
-  const residents = simulation.podsOn(name);
-  simulation.removeNode(name);
-  const homeless = residents
+/**
+ * Removes the node from the snapshot and places its pods elsewhere. If a pod fits nowhere, it undoes all that
+ * and returns the pod.
+ */
+function tryRemoval(snapshot: ClusterSnapshot, { name, node }: NodeInfo): Pod | undefined {
+  const podsOnNode = snapshot.podsOn(name);
+  snapshot.removeNode(name);
+  const unplaced = podsOnNode
     .filter(needsAnotherNode)
-    .find((pod) => simulation.place(unbound(pod)) === undefined);
-  if (!homeless) return undefined;
-  simulation.state.setNode(node);
-  for (const pod of residents) simulation.state.place(pod, name);
-  return homeless.pod;
+    .find((pod) => snapshot.place(unbound(pod)) === undefined);
+  if (!unplaced) return undefined;
+  snapshot.state.setNode(node);
+  for (const pod of podsOnNode) snapshot.state.place(pod, name);
+  return unplaced.pod;
 }
 
-/** Leaves the simulation without the unneeded nodes. */
-export function survey(
+/** Finds the unneeded nodes among the candidates, and removes them from the snapshot. */
+export function findUnneededNodes(
   observed: Observation,
-  simulation: Simulation,
+  snapshot: ClusterSnapshot,
   candidates: readonly Node[],
   now: Moment,
-): Survey {
+): UnneededNodes {
   const { settings, lookups } = observed;
   const unneeded: ScaleDown[] = [];
   const kept = new Map<string, string>();
@@ -69,17 +79,18 @@ export function survey(
 
   const whyNeeded = (info: NodeInfo, utilization: number): string | undefined => {
     if (annotation(info.node, "scale-down-disabled") === "true") return "its scale-down is disabled";
-    // Whether or not the node is Ready. Upstream: core/scaledown/eligibility/eligibility.go.
+    // This applies whether or not the node is Ready. Upstream:
+    // cluster-autoscaler/core/scaledown/eligibility/eligibility.go.
     if (utilization > settings.utilizationThreshold) {
       return `${Math.round(utilization * 100)}% of it is requested`;
     }
-    const pods = simulation
+    const pods = snapshot
       .podsOn(info.name)
       .filter(needsAnotherNode)
       .map(({ pod }) => pod);
     const own = pods.filter(({ spec }) => spec.nodeName === info.name);
     for (const pod of own) {
-      const reason = whyPodStays(pod, settings, lookups, now);
+      const reason = whyPodBlocksRemoval(pod, settings, lookups, now);
       if (reason) return reason;
     }
     // A budget that allows one disruption lets a whole drain begin: the evictions then take turns.
@@ -88,8 +99,8 @@ export function survey(
       (budget) => budget.status.disruptionsAllowed - (spent.get(budget) ?? 0) < 1,
     );
     if (exhausted) return `disruption budget ${keyOf(exhausted)} allows no disruption`;
-    const homeless = tryRemoval(simulation, info);
-    if (homeless) return `pod ${keyOf(homeless)} fits no other node`;
+    const unplaced = tryRemoval(snapshot, info);
+    if (unplaced) return `pod ${keyOf(unplaced)} fits no other node`;
     for (const budget of budgets) addTo(spent, budget, 1);
     unneeded.push({ type: "scale-down", node: info.node, utilization, pods });
     return undefined;
@@ -97,11 +108,11 @@ export function survey(
 
   // Measured before any pod is moved. Empty nodes go first, so that no pod is planned onto one.
   const measured = candidates
-    .flatMap(({ metadata }) => simulation.state.node(metadata.name) ?? [])
+    .flatMap(({ metadata }) => snapshot.state.node(metadata.name) ?? [])
     .map((info) => ({
       info,
       utilization: utilizationOf(info, now),
-      busy: simulation.podsOn(info.name).some(needsAnotherNode),
+      busy: snapshot.podsOn(info.name).some(needsAnotherNode),
     }))
     .sort((a, b) => Number(a.busy) - Number(b.busy));
   const poolOf = new Map(observed.members.map(({ node }) => [node.name, node.pool]));
@@ -117,7 +128,7 @@ export function survey(
   return { unneeded, kept };
 }
 
-/** Those that have been unneeded for long enough, as many as may leave at once. */
+/** The nodes that have been unneeded for long enough, up to the number that may be removed at once. */
 export function dueForRemoval(
   unneeded: readonly ScaleDown[],
   unneededSince: ReadonlyMap<string, Moment>,

@@ -1,4 +1,5 @@
-// Which pool to grow, and by how much, for the pods that fit nowhere.
+// Decides which pool to grow, and by how much, for the pods that fit nowhere.
+// Upstream: cluster-autoscaler/estimator/binpacking_estimator.go and cluster-autoscaler/expander/waste/waste.go.
 import { addTo, sum } from "#base/collections";
 import { normal } from "#component/event-recorder";
 import { indexRange } from "#protocol/names/network";
@@ -7,7 +8,7 @@ import { emptiestFirst, poolNode } from "#protocol/settings/node-pools";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import type { Action, Observation, ScaleUp } from "./observation.ts";
-import type { Simulation } from "./simulation.ts";
+import type { ClusterSnapshot } from "./cluster-snapshot.ts";
 
 interface Option extends ScaleUp {
   /** The shares of the new CPU and memory that would stay unused, added up. */
@@ -19,11 +20,14 @@ export type IsBackedOff = (pool: string, zone: string) => boolean;
 const shareOf = ({ requests }: PodInfo, { shape }: NodePool): number =>
   (requests.cpu ?? 0) / shape.cpuMillis + (requests.memory ?? 0) / shape.memoryBytes;
 
-/** Packs the pods onto new nodes, largest first. `refuse` hears why a pod would get none. */
+/**
+ * Estimates the new nodes that a pool needs, by packing the pods onto them largest first. `refuse` is told why a
+ * pod would get none.
+ */
 function estimate(
   pool: NodePool,
   waiting: readonly PodInfo[],
-  { observed, simulation, isBackedOff }: Trial,
+  { observed, snapshot, isBackedOff }: ScaleUpContext,
   refuse: (pod: PodInfo, reasons: readonly string[]) => void,
 ): Option | undefined {
   const present = observed.members.map(({ node }) => node).filter((node) => node.pool === pool.name);
@@ -41,16 +45,16 @@ function estimate(
     else if (zones.length < pool.zones.length) reasons.add("in backoff after failed scale-up");
     for (const zone of added.length < room ? emptiestFirst(zones, [...present, ...added]) : []) {
       const config = poolNode(pool, `template-node-for-${pool.name}-${added.length}`, 0, zone);
-      const info = simulation.addNode(config);
-      const refusal = simulation.refusal(pod, info);
+      const info = snapshot.addNode(config);
+      const refusal = snapshot.refusal(pod, info);
       if (!refusal) {
-        simulation.state.place(pod, config.name);
+        snapshot.state.place(pod, config.name);
         added.push(config);
         infos.push(info);
         return true;
       }
       for (const reason of refusal) reasons.add(reason);
-      simulation.removeNode(config.name);
+      snapshot.removeNode(config.name);
     }
     refuse(pod, [...reasons]);
     return false;
@@ -58,8 +62,8 @@ function estimate(
 
   const helped = waiting
     .toSorted((a, b) => shareOf(b, pool) - shareOf(a, pool))
-    .filter((pod) => simulation.place(pod, infos) !== undefined || onNewNode(pod));
-  for (const { name } of added) simulation.removeNode(name);
+    .filter((pod) => snapshot.place(pod, infos) !== undefined || onNewNode(pod));
+  for (const { name } of added) snapshot.removeNode(name);
   if (added.length === 0) return undefined;
   return {
     type: "scale-up",
@@ -71,14 +75,14 @@ function estimate(
   };
 }
 
-interface Trial {
+interface ScaleUpContext {
   readonly observed: Observation;
-  readonly simulation: Simulation;
+  readonly snapshot: ClusterSnapshot;
   readonly isBackedOff: IsBackedOff;
 }
 
-/** One pool a scan: the one that wastes least. If none helps, each pod is told why. */
-export function planScaleUp(waiting: readonly PodInfo[], deps: Trial): Action[] {
+/** Grows the one pool that would waste least. If no pool helps, records on each pod why not. */
+export function planScaleUp(waiting: readonly PodInfo[], deps: ScaleUpContext): Action[] {
   const refusals = new Map(waiting.map((pod) => [pod, new Map<string, number>()]));
   const refuse = (pod: PodInfo, reasons: readonly string[]): void => {
     const counts = refusals.get(pod);

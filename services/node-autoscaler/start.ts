@@ -10,7 +10,7 @@ import { lookupsFrom } from "#scheduling/lookups";
 import { gauge } from "#telemetry/metrics";
 import { Actuator } from "./actuator.ts";
 import { supervisorCloud } from "./cloud.ts";
-import { NO_MEMORY } from "./observation.ts";
+import { NO_HISTORY } from "./observation.ts";
 import { plan } from "./plan.ts";
 import { STATUS_NAME, statusText } from "./status.ts";
 
@@ -26,7 +26,7 @@ export async function start(deps: ClientDeps<ClientLaunch>): Promise<void> {
   const lookups = lookupsFrom(informers);
   await informers.synced();
 
-  let memory = NO_MEMORY;
+  let history = NO_HISTORY;
   let statusObject: ConfigMap | undefined;
   const cloud = supervisorCloud();
   const actuator = new Actuator(api, cloud, () => statusObject, deps);
@@ -65,10 +65,10 @@ export async function start(deps: ClientDeps<ClientLaunch>): Promise<void> {
       pods: caches.pods.list(),
       daemonSets: caches.daemonSets.list(),
     };
-    const decision = plan(observed, memory, clock.now());
-    memory = decision.memory;
+    const decision = plan(observed, history, clock.now());
+    history = decision.history;
     waitingPods.set(decision.waiting);
-    unneededNodes.set(memory.unneededSince.size);
+    unneededNodes.set(history.unneededSince.size);
     const report = (err: unknown): void => deps.log.warn({ err }, "a step of the scan failed");
     await publish(statusText(observed, decision)).catch(report);
     for (const action of decision.actions) await actuator.apply(action).catch(report);

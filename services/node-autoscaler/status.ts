@@ -3,16 +3,19 @@ import type { Decision } from "./plan.ts";
 
 export const STATUS_NAME = { namespace: "kube-system", name: "cluster-autoscaler-status" };
 
-/** The text of the status ConfigMap, as YAML. It holds no time, so it changes only when a verdict does. */
+/**
+ * The text of the status ConfigMap, as YAML. It holds no time, so it changes only when the state of a node or
+ * pool does.
+ */
 export function statusText(
   { pools, members, leaving }: Observation,
-  { healthy, waiting, kept, memory }: Decision,
+  { healthy, waiting, kept, history }: Decision,
 ): string {
-  const verdict = (name: string): string => {
+  const stateOf = (name: string): string => {
     if (leaving.has(name)) return "being removed";
-    if (memory.awaitedSince.has(name)) return "on its way";
+    if (history.awaitedSince.has(name)) return "on its way";
     if (kept.has(name)) return `stays: ${kept.get(name)}`;
-    return memory.unneededSince.has(name) ? "unneeded" : "not judged in this scan";
+    return history.unneededSince.has(name) ? "unneeded" : "not judged in this scan";
   };
   const groups = pools.flatMap(({ name, min, max }) => {
     const names = members.flatMap(({ node }) => (node.pool === name ? [node.name] : []));
@@ -22,7 +25,7 @@ export function statusText(
       `  minSize: ${min}`,
       `  maxSize: ${max}`,
       `  nodes:${names.length === 0 ? " {}" : ""}`,
-      ...names.map((node) => `    ${node}: ${JSON.stringify(verdict(node))}`),
+      ...names.map((node) => `    ${node}: ${JSON.stringify(stateOf(node))}`),
     ];
   });
   return [

@@ -10,7 +10,7 @@ import { pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
 import type { ClusterState } from "#scheduling/state/cluster-state";
-import type { ClaimChoice } from "#scheduling/state/storage";
+import type { ClaimBinding } from "#scheduling/state/storage";
 import type { ClaimBinder } from "./claim-binder.ts";
 import { PREEMPTION_REASON } from "./placement/preemption.ts";
 import { waitingStatus } from "./pod-status.ts";
@@ -20,7 +20,7 @@ import type { Effects, Failure } from "./scheduler.ts";
 export class ApiEffects implements Effects {
   private readonly recorder: EventRecorder;
   private readonly statusWrites: Mailbox;
-  /** By pod key: the latest report, until it is written. */
+  /** The latest scheduling result of each pod whose status is not yet written, by pod key. */
   private readonly reports = new Map<string, { readonly uid: string; readonly failure?: Failure }>();
 
   constructor(
@@ -53,8 +53,8 @@ export class ApiEffects implements Effects {
     });
   }
 
-  bindClaims(choices: readonly ClaimChoice[]): Promise<void> {
-    return this.claimBinder.bind(choices);
+  bindClaims(claimBindings: readonly ClaimBinding[]): Promise<void> {
+    return this.claimBinder.bind(claimBindings);
   }
 
   async evict(victim: Pod, preemptor: Pod, nodeName: string): Promise<void> {

@@ -1,3 +1,4 @@
+// Upstream: pkg/scheduler/framework/plugins/volumebinding/binder.go.
 import { TimeoutError, type Clock } from "#base/clock";
 import { messageOf } from "#base/errors";
 import { clusterSeconds } from "#base/time";
@@ -7,18 +8,18 @@ import type { Informers } from "#component/informers";
 import { isTerminating, keyOf } from "#kube/meta";
 import { persistentVolumeClaims, persistentVolumes } from "#kube/resources";
 import type { PersistentVolume, PersistentVolumeClaim } from "#kube/types";
-import { givenTo, isBound, isKeptFor, isReachableFrom, SELECTED_NODE } from "#kube/volumes";
+import { withClaimRef, isBound, isReservedFor, isReachableFrom, SELECTED_NODE } from "#kube/volumes";
 import type { ClusterState } from "#scheduling/state/cluster-state";
-import type { ClaimChoice } from "#scheduling/state/storage";
+import type { ClaimBinding } from "#scheduling/state/storage";
 
 const BIND_TIMEOUT = clusterSeconds(600, { floorSeconds: 30 });
 
-/** Meets the claims that waited for their pod, before the pod is bound. */
+/** Binds a pod's WaitForFirstConsumer claims, before the pod itself is bound. */
 export class ClaimBinder {
   private readonly claims: Informer<PersistentVolumeClaim>;
   private readonly volumes: Informer<PersistentVolume>;
   private readonly waiters = new Set<() => void>();
-  /** By claim uid. */
+  /** The writes in flight, by claim uid. */
   private readonly writes = new Map<string, Promise<unknown>>();
 
   constructor(
@@ -33,12 +34,13 @@ export class ClaimBinder {
       cache.onChange(() => this.waiters.forEach((wake) => wake()));
   }
 
-  /** The choices count from the call on. Resolves once the controllers have bound every claim. */
-  async bind(choices: readonly ClaimChoice[]): Promise<void> {
+  /** Writes the bindings, which are assumed from this call on. Resolves once the controllers have bound every claim. */
+  async bind(claimBindings: readonly ClaimBinding[]): Promise<void> {
     try {
-      await Promise.all(choices.map((choice) => this.write(choice)));
+      await Promise.all(claimBindings.map((claimBinding) => this.write(claimBinding)));
       await this.clock.within(BIND_TIMEOUT, async (signal) => {
-        while (!signal.aborted && !choices.every((choice) => this.isMet(choice))) await this.nextChange();
+        while (!signal.aborted && !claimBindings.every((claimBinding) => this.isBoundAsChosen(claimBinding)))
+          await this.nextChange();
       });
     } catch (error) {
       const why = error instanceof TimeoutError ? "context deadline exceeded" : messageOf(error);
@@ -46,19 +48,22 @@ export class ClaimBinder {
     }
   }
 
-  private async write(choice: ClaimChoice): Promise<void> {
-    const { claim, volume, nodeName } = choice;
+  private async write(claimBinding: ClaimBinding): Promise<void> {
+    const { claim, volume, nodeName } = claimBinding;
     const { uid, resourceVersion, annotations } = claim.metadata;
     const isWritten = volume ? volume.spec.claimRef : annotations?.[SELECTED_NODE];
     if (isWritten) return;
-    // Another pod of the same claim may be writing the same choice.
+    // Another pod that uses this claim may be writing the same binding.
     const writing = this.writes.get(uid);
-    if (writing) return void (await writing);
+    if (writing) {
+      await writing;
+      return;
+    }
 
-    const forget = this.state.claimChoices.assume(choice);
+    const forget = this.state.assumedBindings.assume(claimBinding);
     const metadata = { uid, resourceVersion, annotations: { [SELECTED_NODE]: nodeName } };
     const write = volume
-      ? this.api.update(persistentVolumes, givenTo(volume, claim))
+      ? this.api.update(persistentVolumes, withClaimRef(volume, claim))
       : this.api.patch(persistentVolumeClaims, claim.metadata, { metadata });
     this.writes.set(uid, write);
     await write.finally(() => {
@@ -67,8 +72,8 @@ export class ClaimBinder {
     });
   }
 
-  /** Throws if it never will be. */
-  private isMet({ claim: chosen, volume: wanted, nodeName }: ClaimChoice): boolean {
+  /** Whether the claim is now bound to a volume that the node can reach. Throws if it never will be. */
+  private isBoundAsChosen({ claim: chosen, volume: wanted, nodeName }: ClaimBinding): boolean {
     const { name, uid } = chosen.metadata;
     const claim = this.claims.get(keyOf(chosen));
     if (claim?.metadata.uid !== uid || isTerminating(claim))
@@ -76,7 +81,7 @@ export class ClaimBinder {
     if (!isBound(claim)) {
       const given = wanted && this.volumes.get(keyOf(wanted));
       const holds = wanted
-        ? given && isKeptFor(given, claim)
+        ? given && isReservedFor(given, claim)
         : claim.metadata.annotations?.[SELECTED_NODE] === nodeName;
       if (holds) return false;
       throw new Error(`provisioning failed for PVC "${name}"`);

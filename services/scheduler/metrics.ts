@@ -10,7 +10,7 @@ export interface SchedulerMetrics {
   triedPreemption(victims: number): void;
 }
 
-/** Under kube-scheduler's names, so that dashboards made for it work. */
+/** Registers the scheduler's metrics under kube-scheduler's names, so that dashboards made for it work. */
 export function schedulerMetrics(registry: Registry, { sizes }: SchedulingQueue): SchedulerMetrics {
   const registers = [registry];
   const counts = (name: string, help: string): Histogram =>

@@ -3,7 +3,7 @@ import { sameJson } from "#kube/meta";
 import type { Pod, PodStatus } from "#kube/types";
 import type { Failure } from "./scheduler.ts";
 
-/** The status that a waiting pod should have, or undefined if it has it already. */
+/** The status that a pending pod should have, or undefined if it has that status already. */
 export function waitingStatus(
   { status, metadata }: Pod,
   failure: Failure | undefined,

@@ -15,7 +15,7 @@ export function startScheduler({
   const store = new Map();
   const [bound, evicted, reports] = [[], [], []];
   const state = stateOf();
-  let tracker;
+  let updater;
   let term = 0;
 
   const news = [];
@@ -26,7 +26,7 @@ export function startScheduler({
   };
   const put = (pod) => {
     store.set(pod.metadata.name, pod);
-    publish(() => tracker.setPod(pod));
+    publish(() => updater.setPod(pod));
   };
   const change = (name, { metadata, spec, status }) => {
     const pod = store.get(name);
@@ -41,7 +41,7 @@ export function startScheduler({
   };
   const remove = (name) => {
     const pod = store.get(name);
-    if (pod) publish(() => tracker.removePod(pod.metadata.uid));
+    if (pod) publish(() => updater.removePod(pod.metadata.uid));
     store.delete(name);
   };
 
@@ -71,9 +71,9 @@ export function startScheduler({
       report: ({ metadata }, failure) => reports.push({ name: metadata.name, ...failure }),
     };
     deps.metrics.clear();
-    ({ tracker } = new Scheduler(ownState, effects, seededRandom(seed), deps));
-    for (const node of nodes) tracker.setNode(node);
-    for (const pod of store.values()) tracker.setPod(pod);
+    ({ updater } = new Scheduler(ownState, effects, seededRandom(seed), deps));
+    for (const node of nodes) updater.setNode(node);
+    for (const pod of store.values()) updater.setPod(pod);
   };
   elect(state);
   pods.forEach(put);
@@ -90,8 +90,8 @@ export function startScheduler({
     remove,
     elect,
     hear,
-    setNode: (node) => tracker.setNode(node),
-    removeNode: (name) => tracker.removeNode(name),
+    setNode: (node) => updater.setNode(node),
+    removeNode: (name) => updater.removeNode(name),
     /** Lets the scheduler work until it has nothing left that is due. */
     async settle(ms = 0) {
       await deps.clock.advance(ms);

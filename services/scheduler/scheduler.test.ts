@@ -120,13 +120,13 @@ test("preempts once, and keeps the room for the preemptor while its victims leav
 });
 
 test("a new leader honours a stored nomination until its pod goes", async () => {
-  const nominee = pod("high", {
+  const nominatedPod = pod("high", {
     cpu: "2",
     priority: 9,
     preemptionPolicy: "Never",
     status: { nominatedNodeName: "a" },
   });
-  const run = startScheduler({ nodes, pods: [other({ cpu: "1" }), nominee, pod("low", { cpu: "1" })] });
+  const run = startScheduler({ nodes, pods: [other({ cpu: "1" }), nominatedPod, pod("low", { cpu: "1" })] });
   await run.settle();
   expect(run.bound).toEqual([]);
   run.remove("high");

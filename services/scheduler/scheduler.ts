@@ -1,46 +1,53 @@
+// Upstream: pkg/scheduler/schedule_one.go.
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import type { Random } from "#base/random";
 import { RecentMap } from "#base/recent-map";
-import { logSubject } from "#kube/log-subject";
+import { logSubject } from "#protocol/names/log-subject";
 import { isTerminating, keyOf } from "#kube/meta";
 import type { Pod } from "#kube/types";
-import type { PlacementAccount } from "#protocol/messages/placement";
+import type { PlacementExplanation } from "#protocol/messages/placement";
 import { FILTERS } from "#scheduling/plugins/profile";
-import { claimChooser } from "#scheduling/plugins/volume-binding";
+import { claimBindingFinder } from "#scheduling/plugins/volume-binding";
 import type { ClusterState } from "#scheduling/state/cluster-state";
 import type { PodInfo } from "#scheduling/state/pod-info";
-import type { ClaimChoice } from "#scheduling/state/storage";
+import type { ClaimBinding } from "#scheduling/state/storage";
 import { schedulerMetrics, type SchedulerMetrics } from "./metrics.ts";
-import { accountOf } from "./placement/account.ts";
+import { explanationOf } from "./placement/explanation.ts";
 import { Placer, type Placed, type Unschedulable } from "./placement/placer.ts";
 import { SchedulingQueue, type Entry } from "./queue/scheduling-queue.ts";
-import { Tracker } from "./tracker.ts";
+import { StateUpdater } from "./state-updater.ts";
 
-/** After this many decisions the process sends its writes and hears the news. */
+/**
+ * The number of decisions after which the scheduler yields, so that the process can send writes and receive
+ * changes.
+ */
 const DECISIONS_PER_TURN = 64;
 const MAX_OPEN_BINDS = 512;
-const MAX_ACCOUNTS = 10_000;
+const MAX_EXPLANATIONS = 10_000;
 
 export interface Failure {
   readonly reason: "Unschedulable" | "SchedulerError";
   readonly message: string;
 }
 
-/** The scheduler's effects. A promise settles only once the Tracker has heard of the outcome. */
+/** The scheduler's writes. A promise settles only once the StateUpdater has seen the write's outcome. */
 export interface Effects {
   bind(pod: Pod, nodeName: string): Promise<void>;
-  bindClaims(choices: readonly ClaimChoice[]): Promise<void>;
+  bindClaims(claimBindings: readonly ClaimBinding[]): Promise<void>;
   evict(victim: Pod, preemptor: Pod, nodeName: string): Promise<void>;
   /** Publishes the pod's nomination, and the failure if there is a new one. */
   report(pod: Pod, failure?: Failure): void;
 }
 
-/** Takes pods from the queue one at a time. A pod counts on its node from the decision on, so none waits for a bind. */
+/**
+ * Schedules pods from the queue one at a time. A pod is assumed on its node from the decision on, so no pod
+ * waits for another's binding.
+ */
 export class Scheduler {
-  readonly tracker: Tracker;
-  /** The last account of each pod, by its uid. */
-  readonly accounts = new RecentMap<PlacementAccount>(MAX_ACCOUNTS);
+  readonly updater: StateUpdater;
+  /** The explanation of the last decision on each pod, by pod uid. */
+  readonly explanations = new RecentMap<PlacementExplanation>(MAX_EXPLANATIONS);
   private readonly queue: SchedulingQueue;
   private readonly placer: Placer;
   private readonly metrics: SchedulerMetrics;
@@ -54,7 +61,7 @@ export class Scheduler {
     private readonly deps: ComponentDeps,
   ) {
     this.queue = new SchedulingQueue(deps.clock, () => this.queueTurn());
-    this.tracker = new Tracker(state, this.queue);
+    this.updater = new StateUpdater(state, this.queue);
     this.placer = new Placer(state, random);
     this.metrics = schedulerMetrics(deps.metrics, this.queue);
   }
@@ -91,17 +98,19 @@ export class Scheduler {
   private async bind(entry: Entry, decision: Placed): Promise<void> {
     const { pod } = entry.info;
     const { nodeName } = decision;
-    const { counts, reasons } = this.account(entry, decision);
-    this.tracker.place(entry.info, nodeName);
+    const { counts, reasons } = this.recordExplanation(entry, decision);
+    this.updater.place(entry.info, nodeName);
     const node = this.state.node(nodeName)?.node;
-    const choices = (node && claimChooser(entry.info, this.state)(node)) ?? [];
+    const claimBindings = (node && claimBindingFinder(entry.info, this.state)(node)) ?? [];
     // Provisioning may take minutes, so it does not count as an open bind.
-    if (choices.length > 0) await this.effects.bindClaims(choices);
+    if (claimBindings.length > 0) await this.effects.bindClaims(claimBindings);
     this.openBinds += 1;
     try {
       await this.effects.bind(pod, nodeName);
     } finally {
-      if (this.openBinds-- === MAX_OPEN_BINDS) this.queueTurn();
+      const wasAtLimit = this.openBinds === MAX_OPEN_BINDS;
+      this.openBinds -= 1;
+      if (wasAtLimit) this.queueTurn();
     }
     this.metrics.bound(entry.attempts, this.secondsSince(entry.firstAttemptMs));
     this.deps.log.info(
@@ -112,29 +121,38 @@ export class Scheduler {
 
   private async refuse(entry: Entry, decision: Unschedulable): Promise<void> {
     const { info } = entry;
-    const { message, preemption, verdicts } = decision;
+    const { message, preemption, refusals } = decision;
     if (preemption) this.metrics.triedPreemption(preemption.type === "found" ? preemption.victims.length : 0);
     if (preemption?.type !== "ineligible") {
-      this.tracker.nominate(info, preemption?.type === "found" ? preemption.nodeName : undefined);
+      this.updater.nominate(info, preemption?.type === "found" ? preemption.nodeName : undefined);
     }
     this.effects.report(info.pod, { reason: "Unschedulable", message });
     this.deps.log.info(
-      { ...logSubject(info.pod), pod: keyOf(info.pod), reasons: this.account(entry, decision).reasons },
+      {
+        ...logSubject(info.pod),
+        pod: keyOf(info.pod),
+        reasons: this.recordExplanation(entry, decision).reasons,
+      },
       "unschedulable",
     );
 
-    const plugins = [...new Set([...verdicts.values()].map(({ plugin }) => plugin))];
+    const plugins = [...new Set([...refusals.values()].map(({ plugin }) => plugin))];
     const refusedBy = plugins.length > 0 ? plugins : FILTERS.map(({ name }) => name);
-    if (preemption?.type !== "found") return this.queue.park(entry, refusedBy);
+    if (preemption?.type !== "found") return this.queue.markUnschedulable(entry, refusedBy);
 
-    this.displaceNominees(info, preemption.nodeName);
+    this.clearLowerNominations(info, preemption.nodeName);
     const victims = preemption.victims.map(({ pod }) => pod).filter((pod) => !isTerminating(pod));
-    if (victims.length === 0) return this.queue.park(entry, refusedBy);
-    // Tried again before its victims are marked, it would pick victims twice.
-    await this.queue.parkDuring(entry, refusedBy, () => this.preempt(info.pod, victims, preemption.nodeName));
+    if (victims.length === 0) return this.queue.markUnschedulable(entry, refusedBy);
+    // If the pod were tried again before its victims are marked, it would choose victims twice.
+    await this.queue.markUnschedulableDuring(entry, refusedBy, () =>
+      this.preempt(info.pod, victims, preemption.nodeName),
+    );
   }
 
-  private account({ info: { uid }, attempts }: Entry, decision: Placed | Unschedulable): PlacementAccount {
+  private recordExplanation(
+    { info: { uid }, attempts }: Entry,
+    decision: Placed | Unschedulable,
+  ): PlacementExplanation {
     const { state, deps } = this;
     const facts = {
       at: deps.clock.now().timestamp,
@@ -143,16 +161,16 @@ export class Scheduler {
     };
     const wasNominated =
       decision.type === "placed" && state.nominationOf(uid)?.nodeName === decision.nodeName;
-    const account = { ...accountOf(decision, facts), ...(wasNominated && { wasNominated }) };
-    this.accounts.set(uid, account);
-    return account;
+    const explanation = { ...explanationOf(decision, facts), ...(wasNominated && { wasNominated }) };
+    this.explanations.set(uid, explanation);
+    return explanation;
   }
 
-  private displaceNominees(by: PodInfo, nodeName: string): void {
-    for (const nominee of [...this.state.nomineesOn(nodeName)]) {
-      if (nominee.priority >= by.priority) continue;
-      this.tracker.nominate(nominee, undefined);
-      this.effects.report(nominee.pod);
+  private clearLowerNominations(by: PodInfo, nodeName: string): void {
+    for (const nominatedPod of [...this.state.nominatedPodsOn(nodeName)]) {
+      if (nominatedPod.priority >= by.priority) continue;
+      this.updater.nominate(nominatedPod, undefined);
+      this.effects.report(nominatedPod.pod);
     }
   }
 
@@ -166,10 +184,10 @@ export class Scheduler {
 
   private recover(entry: Entry, error: unknown): void {
     const { uid, pod } = entry.info;
-    // Deleted meanwhile, or bound after all.
+    // The pod was deleted meanwhile, or was bound after all.
     if (this.queue.get(uid) !== entry) return;
     this.deps.log.warn({ ...logSubject(pod), pod: keyOf(pod), err: error }, "could not schedule");
-    this.tracker.unplace(uid);
+    this.updater.unplace(uid);
     this.effects.report(pod, { reason: "SchedulerError", message: messageOf(error) });
     this.queue.fail(entry);
   }

@@ -1,7 +1,7 @@
 // Where a workload's load may go, as far as its manifests tell.
 import { portNumberIn, targetPortOf } from "#judge/advice/serving-container";
 import type { Workload } from "#judge/advice/workloads";
-import { hostPortsOf, lastingContainers } from "#kube/pods";
+import { hostPortsOf, longRunningContainers } from "#kube/pods";
 import type { Deployment, KubeObject, Probe, Service, ServicePort } from "#kube/types";
 import type { PathFlag } from "../model/path-flag.ts";
 import type { Traffic } from "../model/scenario-run.ts";
@@ -45,7 +45,7 @@ const scrapedPortOf = (object: KubeObject): number =>
 
 function classify({ podSpec, object }: Workload, service: Service, port: ServicePort): Port {
   const number = targetPortOf(podSpec, port);
-  const containers = lastingContainers(podSpec);
+  const containers = longRunningContainers(podSpec);
   const probes = containers
     .flatMap((each) => [each.readinessProbe, each.livenessProbe, each.startupProbe])
     .filter((probe): probe is Probe => {

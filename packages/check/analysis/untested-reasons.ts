@@ -4,7 +4,7 @@ import { targetPortOf } from "#judge/advice/serving-container";
 import type { Workload } from "#judge/advice/workloads";
 import { unverifiedPorts } from "#images/stand-in-ports";
 import { isNearMiss } from "#input/near-miss";
-import { allContainers, lastingContainers } from "#kube/pods";
+import { allContainers, longRunningContainers } from "#kube/pods";
 import type { Container, PersistentVolumeClaim, StatefulSet } from "#kube/types";
 import { classOf, FOLDER_DRIVER, NO_PROVISIONER } from "#kube/volumes";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
@@ -32,7 +32,7 @@ export const unverifiedPortsOf = (
   environment: Environment,
   { podSpec, services }: Workload,
 ): UnverifiedPort[] =>
-  lastingContainers(podSpec)
+  longRunningContainers(podSpec)
     .filter((container) => standInSettingsOf(environment, container)?.listens === false)
     .flatMap((container) =>
       unverifiedPorts(podSpec, container).map(({ field, port }) => ({

@@ -3,7 +3,7 @@ import { containerWords, podSpecPatch, type Workload } from "#judge/advice/workl
 import type { Advice } from "#record/record";
 import { waitUntil } from "#drill/run/waiting";
 import { findCondition } from "#kube/conditions";
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import type { Container, HorizontalPodAutoscaler } from "#kube/types";
 import { hasFreeRequests } from "../runner/grouping.ts";
@@ -30,7 +30,7 @@ export function unusableMetricsAdvice(workload: Workload, errors: readonly strin
   const errorOf = (pattern: RegExp): string | undefined => errors.find((error) => pattern.test(error));
   const [lacking, resource = ""] = /missing request for (\w+).*/.exec(errorOf(/missing request/) ?? "") ?? [];
   if (lacking) {
-    const bare = lastingContainers(podSpec).filter(
+    const bare = longRunningContainers(podSpec).filter(
       ({ resources }) => !(resources?.requests?.[resource] ?? resources?.limits?.[resource]),
     );
     const part = (list: readonly Container[] = []): object[] | undefined => {
@@ -65,7 +65,8 @@ export function unusableMetricsAdvice(workload: Workload, errors: readonly strin
     };
   }
   const name = /container (\S+) not present/.exec(absent ?? "")?.[1];
-  if (!absent || lastingContainers(podSpec).some((container) => container.name === name)) return undefined;
+  if (!absent || longRunningContainers(podSpec).some((container) => container.name === name))
+    return undefined;
   const because = "Its HPA is blind, as it reads a container that the pods do not have";
   return {
     of,

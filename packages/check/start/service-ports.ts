@@ -7,7 +7,7 @@ import { busyHostText } from "#judge/host-doubts";
 import { standInStartupMsOf } from "#judge/fast-forward";
 import { idOf } from "#record/record";
 import { waitAllowingForHost } from "#drill/run/waiting";
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import { services } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
 import type { Service, ServicePort } from "#kube/types";
@@ -23,7 +23,7 @@ const LISTEN_LIMIT_MS = { standIn: 2000, other: 30_000 };
 
 /** The port that the Service's was likeliest meant to lead to. */
 function likeliestPort(service: Service, port: ServicePort, { podSpec }: Workload): number | undefined {
-  const containers = lastingContainers(podSpec);
+  const containers = longRunningContainers(podSpec);
   const taken = (service.spec.ports ?? []).map((each) => targetPortOf(podSpec, each));
   const probed = containers.flatMap(({ readinessProbe: probe }) => {
     const action = probe?.httpGet ?? probe?.tcpSocket ?? probe?.grpc;
@@ -46,7 +46,7 @@ function wrongPort(
   of: string,
   observed: string,
 ): Assertion {
-  const declared = lastingContainers(workload.podSpec).flatMap(({ ports = [] }) => ports);
+  const declared = longRunningContainers(workload.podSpec).flatMap(({ ports = [] }) => ports);
   const names = declared.map(({ name, containerPort }) => `${containerPort}${name ? ` (${name})` : ""}`);
   const targetPort = likeliestPort(service, port, workload);
   const advice = {
@@ -114,7 +114,7 @@ async function tryPort(
   const numbers = selected.flatMap(({ podSpec }) => targetPortOf(podSpec, port) ?? []);
   if (numbers.length === 0)
     return wrongPort(service, port, first, of, "no container has a port of that name");
-  const containers = selected.flatMap(({ podSpec }) => lastingContainers(podSpec));
+  const containers = selected.flatMap(({ podSpec }) => longRunningContainers(podSpec));
   const declared = containers
     .flatMap(({ ports = [] }) => ports)
     .filter(({ containerPort }) => numbers.includes(containerPort));
@@ -189,7 +189,7 @@ async function tryPort(
   }
   if (listening && answers.some(({ outcome }) => outcome === "connected"))
     return broadSelector(service, port, of, listening, refusing);
-  const isGuess = lastingContainers(firstRefusing.podSpec).every(
+  const isGuess = longRunningContainers(firstRefusing.podSpec).every(
     (each) => standInSettingsOf(environment, each)?.listens === false && !each.ports?.length,
   );
   return isGuess

@@ -5,7 +5,7 @@ import { podsOfWorkload, specOf, type Workload } from "#judge/advice/workloads";
 import { longestStartMsOf } from "#judge/fast-forward";
 import { waitAllowingForHost, waitUntil } from "#drill/run/waiting";
 import { findCondition } from "#kube/conditions";
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import { readyPodsOf, runsOnlyStandIns } from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
@@ -48,7 +48,7 @@ export async function untilProbed(
 ): Promise<Assertion | undefined> {
   const { timeline, control } = runner.context;
   const { podSpec, target } = workload;
-  const probed = lastingContainers(podSpec).filter(({ livenessProbe }) => livenessProbe);
+  const probed = longRunningContainers(podSpec).filter(({ livenessProbe }) => livenessProbe);
   const [pod] = readyPodsOf(timeline, workload);
   const hasKnownPorts = probed.every(
     ({ livenessProbe: { httpGet, tcpSocket } = {} }) =>

@@ -7,7 +7,7 @@ import { undelayedMs } from "#judge/host-delay";
 import { clusterMs } from "#judge/fast-forward";
 import { routingLagMs } from "#judge/routes";
 import { ignoreNotFound } from "#kube/api-error";
-import { lastingContainers, probeAllowanceMs } from "#kube/pods";
+import { longRunningContainers, probeAllowanceMs } from "#kube/pods";
 import * as resources from "#kube/resources";
 import type { Probe } from "#kube/types";
 import { agentOf, componentsOn, nodeOf } from "#protocol/names/component-names";
@@ -192,7 +192,7 @@ export class EffectWaiter {
   private async delayUntilProbed(pod: RecordedPod, step: ActionOf<"inject">, sinceMs: number): Promise<void> {
     const { api, names } = this.context;
     const object = await api.get(resources.pods, names.resolve(pod.id)).catch(ignoreNotFound);
-    const containers = (object ? lastingContainers(object.spec) : []).filter(
+    const containers = (object ? longRunningContainers(object.spec) : []).filter(
       ({ name }) => (step.container ?? name) === name,
     );
     const limitOf = (probes: readonly (Probe | undefined)[]): number =>

@@ -3,13 +3,13 @@ import { messageOf, UserError } from "#base/errors";
 import { realMs } from "#base/time";
 import { isNotFound } from "#kube/api-error";
 import { controllerOf } from "#kube/meta";
-import { withoutHash } from "#kube/pods";
+import { withoutTemplateHash } from "#kube/pods";
 import * as resources from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
 import type { ReplicaSet } from "#kube/types";
 import { REVISION_ANNOTATION } from "#kube/well-known";
 import { nodesTakePods } from "#driver/readiness";
-import { drain, victimsOn } from "#scheduling/drain";
+import { drain, podsToDrain } from "#scheduling/drain";
 import type { ActionOf } from "../file/drill.ts";
 import type { Manifest } from "../manifests/manifests.ts";
 import type { Ref } from "../objects/names.ts";
@@ -103,7 +103,9 @@ export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: 
     .filter((set) => controllerOf(set)?.uid === uid)
     .sort((a, b) => revisionOf(b) - revisionOf(a));
   if (!previous) throw new UserError(`${target} has no earlier revision`);
-  const patch = [{ op: "replace", path: "/spec/template", value: withoutHash(previous.spec.template) }];
+  const patch = [
+    { op: "replace", path: "/spec/template", value: withoutTemplateHash(previous.spec.template) },
+  ];
   await api.patch(resources.deployments, ref, patch, { type: "json" });
 }
 
@@ -149,7 +151,7 @@ export async function drainNode(node: string, limitMs: number, context: RunConte
   const { api, clock, control } = context;
   await setCordon(node, true, context);
   await control.note("drain", `node/${node}`);
-  const victims = victimsOn(node, await api.list(resources.pods));
+  const victims = podsToDrain(node, await api.list(resources.pods));
   const limit = realMs(limitMs);
   return drain(victims, api, clock, {
     retryPeriod: RETRY_PERIOD,

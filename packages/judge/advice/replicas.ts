@@ -1,9 +1,9 @@
 // The only source of advice to run more pods, since that is not safe for every workload.
 import { baseNameOf, parseImageName } from "#images/image-name";
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import type { StatefulSet, Volume, VolumeMount } from "#kube/types";
-import { spansNodes } from "#kube/volumes";
+import { allowsMultiAttach } from "#kube/volumes";
 import type { Advice } from "#record/record";
 import { patchOf, specPatch, type Workload } from "./workloads.ts";
 
@@ -30,7 +30,7 @@ function localDataIn(
     ({ metadata }) => metadata.name === volume?.persistentVolumeClaim?.claimName,
   );
   if (claim)
-    return spansNodes(claim)
+    return allowsMultiAttach(claim)
       ? undefined
       : { kind: "disk", place: "on one disk", where: `claim ${claim.metadata.name}, at ${mountPath}` };
   if (mount.readOnly) return undefined;
@@ -54,7 +54,7 @@ function localDataIn(
 
 /** Where it keeps data that another pod would not share. A volume counts unless its name or path says that it is scratch. */
 export function localDataOf(workload: Workload): LocalData | undefined {
-  const containers = lastingContainers(workload.podSpec);
+  const containers = longRunningContainers(workload.podSpec);
   const states = containers
     .flatMap(({ volumeMounts = [] }) => volumeMounts)
     .flatMap(

@@ -1,5 +1,5 @@
 // Which container, port and path a load's requests reach.
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import type { Container, PodSpec, ServicePort } from "#kube/types";
 import { loadTargetIn } from "#load/plan";
 import type { RecordedLoad } from "#record/record";
@@ -15,7 +15,7 @@ export interface ServingContainer {
 export const portNumberIn = (spec: PodSpec, port: string | number): number | undefined =>
   typeof port === "number"
     ? port
-    : lastingContainers(spec)
+    : longRunningContainers(spec)
         .flatMap(({ ports = [] }) => ports)
         .find(({ name }) => name === port)?.containerPort;
 
@@ -32,7 +32,7 @@ export function servingContainerOf(
     ?.spec.ports?.find(({ name, port }) => ["", name, String(port)].includes(wanted));
   const port = servicePort ? targetPortOf(podSpec, servicePort) : Number(wanted) || undefined;
   const container =
-    lastingContainers(podSpec).find(({ ports }) =>
+    longRunningContainers(podSpec).find(({ ports }) =>
       ports?.some(({ containerPort }) => containerPort === port),
     ) ?? podSpec.containers[0];
   return container && { container, port, path };

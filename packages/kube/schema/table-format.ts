@@ -15,7 +15,7 @@ export const SCALARS = [
   "any",
 ] as const;
 
-/** `strings` is a list of strings inside a map; `any` is free-form JSON. */
+/** The name of a scalar type. `strings` is a list of strings inside a map, and `any` is free-form JSON. */
 export type Scalar = (typeof SCALARS)[number];
 
 export interface FieldSchema {
@@ -28,7 +28,7 @@ export interface FieldSchema {
   readonly enum?: readonly string[];
   /** Protobuf field numbers. More than one where JSON inlines a nested message. */
   readonly proto?: readonly number[];
-  /** Not a pointer in Go, so its zero value means "unset". */
+  /** Set if the field is not a pointer in Go, so that its zero value means "unset". */
   readonly plain?: true;
   readonly patchStrategy?: string;
   readonly mergeKey?: string;
@@ -65,10 +65,10 @@ export interface ResourceSchema {
 
 export interface SchemaTable {
   readonly kubernetesVersion: string;
-  /** In discovery order: a group's preferred version comes first. */
+  /** The resources in discovery order: a group's preferred version comes first. */
   readonly resources: readonly ResourceSchema[];
-  /** From `apps/v1/Deployment` or `v1/Pod` to a key of `types`. */
+  /** The key in `types` of each kind, by a name such as `apps/v1/Deployment` or `v1/Pod`. */
   readonly kinds: Readonly<Record<string, string>>;
-  /** Keyed like `core.v1.Pod`. */
+  /** The types, by a key such as `core.v1.Pod`. */
   readonly types: Readonly<Record<string, TypeSchema>>;
 }

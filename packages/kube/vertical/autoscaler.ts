@@ -1,4 +1,5 @@
-// The VerticalPodAutoscaler of `autoscaling.k8s.io/v1`, and what it governs.
+// The VerticalPodAutoscaler of `autoscaling.k8s.io/v1`, and which pods and resources it controls.
+// Upstream: vertical-pod-autoscaler/pkg/utils/vpa/api.go.
 import { controllerOf } from "../meta.ts";
 import { defineResource, jobs, replicaSets, type Resource } from "../resources.ts";
 import type { HorizontalPodAutoscaler, KubeObject, Pod, ResourceList } from "../types.ts";
@@ -61,7 +62,7 @@ export const verticalPodAutoscalers = defineResource<VerticalPodAutoscaler>(
   "verticalpodautoscalers",
 );
 
-/** `Auto`, the default, is an older name for `Recreate`. */
+/** The VPA's update mode. `Auto`, the default, is an older name for `Recreate`. */
 export function modeOf({ spec }: VerticalPodAutoscaler): Exclude<(typeof UPDATE_MODES)[number], "Auto"> {
   const mode = spec.updatePolicy?.updateMode ?? "Auto";
   return mode === "Auto" ? "Recreate" : mode;
@@ -76,7 +77,7 @@ export function policyFor({ spec }: VerticalPodAutoscaler, container: string): C
   return named(container) ?? named("*") ?? {};
 }
 
-export const resourcesUnder = ({ mode, controlledResources }: ContainerPolicy): SizedResource[] =>
+export const controlledResourcesOf = ({ mode, controlledResources }: ContainerPolicy): SizedResource[] =>
   SIZED_RESOURCES.filter((name) => mode !== "Off" && (controlledResources?.includes(name) ?? true));
 
 /** Finds an object in the pod's namespace. */
@@ -95,19 +96,22 @@ export function isTargeted(
   return top?.kind === targetRef.kind && top.name === targetRef.name;
 }
 
-/** The one that sizes the pod: the oldest of those that target it and are not Off. */
-export function governorOf(
+/** The VPA that sets the pod's resources: the oldest of those that target it and are not Off. */
+export function controllingVpaOf(
   pod: Pod,
   autoscalers: readonly VerticalPodAutoscaler[],
   find: FindOwner,
 ): VerticalPodAutoscaler | undefined {
-  const seniority = ({ metadata }: KubeObject): string => `${metadata.creationTimestamp} ${metadata.name}`;
+  const ageKey = ({ metadata }: KubeObject): string => `${metadata.creationTimestamp} ${metadata.name}`;
   return autoscalers
     .filter((vpa) => modeOf(vpa) !== "Off" && isTargeted(vpa, pod, find))
-    .sort((a, b) => (seniority(a) < seniority(b) ? -1 : 1))[0];
+    .sort((a, b) => (ageKey(a) < ageKey(b) ? -1 : 1))[0];
 }
 
-/** Says so if the two would chase each other. `containers` are the target's, where they are known. */
+/**
+ * A warning if the VPA and the HPA act on the same resource of one workload; otherwise undefined. `containers`
+ * names the workload's containers, where they are known.
+ */
 export function conflictBetween(
   vpa: VerticalPodAutoscaler,
   { metadata, spec }: HorizontalPodAutoscaler,
@@ -122,7 +126,7 @@ export function conflictBetween(
       const measured = containerResource ? [containerResource.container] : containers;
       return (
         (resource ?? containerResource)?.name === sized &&
-        measured.some((container) => resourcesUnder(policyFor(vpa, container)).includes(sized))
+        measured.some((container) => controlledResourcesOf(policyFor(vpa, container)).includes(sized))
       );
     }),
   );

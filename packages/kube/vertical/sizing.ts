@@ -1,15 +1,16 @@
-// From a recommendation to a container's requests and limits.
+// Turns a VPA's recommendation into a container's requests and limits.
+// Upstream: capping.go and limit_and_request_scaling.go in vertical-pod-autoscaler/pkg/utils/vpa.
 import { fromMillis, fromUnits, toMillis, toUnits } from "../quantity.ts";
 import type { Container, LimitRange, Pod, ResourceRequirements } from "../types.ts";
 import {
-  resourcesUnder,
+  controlledResourcesOf,
   policyFor,
   type ContainerPolicy,
   type ContainerRecommendation,
 } from "./autoscaler.ts";
 import type { SizedResource, VerticalPodAutoscaler } from "./autoscaler.ts";
 
-/** Millicores or bytes. */
+/** Converts a quantity to millicores for CPU, or to bytes for memory. */
 export const amountOf = (
   resource: SizedResource,
   quantity: string | number | undefined,
@@ -19,13 +20,13 @@ export const amountOf = (
 export const quantityOf = (resource: SizedResource, amount: number): string =>
   resource === "cpu" ? fromMillis(amount) : fromUnits(amount);
 
-export const withinPolicy = (resource: SizedResource, amount: number, policy: ContainerPolicy): number =>
+export const clampToPolicy = (resource: SizedResource, amount: number, policy: ContainerPolicy): number =>
   Math.min(
     Math.max(amount, amountOf(resource, policy.minAllowed?.[resource]) ?? 0),
     amountOf(resource, policy.maxAllowed?.[resource]) ?? Infinity,
   );
 
-/** One resource of one container: what it has, and what the autoscaler would give it. */
+/** The current request and the recommended amounts for one resource of one container. */
 export interface Sizing {
   readonly container: string;
   readonly resource: SizedResource;
@@ -33,7 +34,7 @@ export interface Sizing {
   readonly target: number;
   readonly lowerBound: number;
   readonly upperBound: number;
-  /** Absent if the limit stays as it is. */
+  /** The limit that goes with the target. Absent if the limit stays as it is. */
   readonly newLimit?: number;
 }
 
@@ -58,7 +59,7 @@ function sizingOf(
   const largestLimit = Math.min(...ranges.map(({ max }) => amountOf(resource, max?.[resource]) ?? Infinity));
   const most = keepsLimit ? limit || Infinity : Math.floor((largestLimit * (request || limit)) / limit);
   const capped = (amount: number): number =>
-    Math.min(Math.max(withinPolicy(resource, amount, policy), least), most);
+    Math.min(Math.max(clampToPolicy(resource, amount, policy), least), most);
 
   const target = capped(recommended);
   const lowerBound = capped(amountOf(resource, recommendation.lowerBound?.[resource]) ?? 0);
@@ -67,13 +68,16 @@ function sizingOf(
   return [{ container: name, resource, request, target, lowerBound, upperBound, newLimit }];
 }
 
-/** A limit keeps its ratio to the request, and both stay within the policy and the namespace's LimitRanges. */
+/**
+ * Applies the VPA's recommendation to each container of a pod. A limit keeps its ratio to the request, and both
+ * stay within the policy and the namespace's LimitRanges.
+ */
 export function sizingsOf(
   vpa: VerticalPodAutoscaler,
   { spec }: Pod,
   limitRanges: readonly LimitRange[],
 ): Sizing[] {
-  // Its containers could outgrow what the pod as a whole asks for, which would make it invalid.
+  // Skip a pod with pod-level resources: its containers could outgrow them, which would make it invalid.
   if (spec.resources?.requests ?? spec.resources?.limits) return [];
   return spec.containers.flatMap((container) => {
     const policy = policyFor(vpa, container.name);
@@ -81,7 +85,7 @@ export function sizingsOf(
       ({ containerName }) => containerName === container.name,
     );
     if (!recommendation) return [];
-    return resourcesUnder(policy).flatMap((name) =>
+    return controlledResourcesOf(policy).flatMap((name) =>
       sizingOf(container, name, recommendation, policy, limitRanges),
     );
   });

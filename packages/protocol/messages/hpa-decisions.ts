@@ -30,14 +30,14 @@ export interface Unmeasurable {
   readonly error: string;
 }
 
-export type MetricAccount = { readonly metric: string; readonly target: MetricTarget } & (
+export type MetricCalculation = { readonly metric: string; readonly target: MetricTarget } & (
   Proposal | Unmeasurable
 );
 
-export interface Account {
+export interface ReplicaCalculation {
   /** Absent if the target's scale could not be read. */
   readonly current?: number;
-  readonly metrics?: readonly MetricAccount[];
+  readonly metrics?: readonly MetricCalculation[];
   /** The largest of the metrics' proposals. */
   readonly proposed?: number;
   /** After the stabilization windows. */
@@ -50,7 +50,7 @@ export interface Account {
   readonly error?: string;
 }
 
-export interface DecisionRecord extends Account {
+export interface DecisionRecord extends ReplicaCalculation {
   /** On the wall clock. */
   readonly atMs: number;
   readonly namespace: string;
@@ -68,5 +68,5 @@ export interface DecisionFilter {
 }
 
 /** Whether the pass changed the target's scale. */
-export const rescaled = ({ current, desired, error }: Account): boolean =>
+export const rescaled = ({ current, desired, error }: ReplicaCalculation): boolean =>
   desired !== undefined && desired !== current && error === undefined;

@@ -1,5 +1,5 @@
 /** What the scheduler made of one node. */
-export interface NodeAccount {
+export interface NodeExplanation {
   readonly name: string;
   /** The first filter that refused it, and why. */
   readonly refusal?: { readonly plugin: string; readonly reasons: readonly string[] };
@@ -10,7 +10,7 @@ export interface NodeAccount {
 }
 
 /** The scheduler's last decision on a pod. */
-export interface PlacementAccount {
+export interface PlacementExplanation {
   readonly at: string;
   readonly attempt: number;
   /** Absent if it fitted nowhere. */
@@ -25,5 +25,5 @@ export interface PlacementAccount {
   /** How many nodes were refused for each reason. */
   readonly reasons: Readonly<Record<string, number>>;
   /** The chosen node, its closest rivals, and a sample of those refused that has every reason in it. */
-  readonly nodes: readonly NodeAccount[];
+  readonly nodes: readonly NodeExplanation[];
 }

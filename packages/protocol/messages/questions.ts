@@ -1,7 +1,7 @@
 import type { ContainerReading } from "./container-reading.ts";
 import type { Injection } from "./faults.ts";
 import type { DecisionFilter, DecisionRecord } from "./hpa-decisions.ts";
-import type { PlacementAccount } from "./placement.ts";
+import type { PlacementExplanation } from "./placement.ts";
 import type { ProbeStreak } from "./probe-streak.ts";
 
 /** How one connection to a Service's backend went. */
@@ -25,7 +25,7 @@ export interface Questions {
   /** A runtime: does a fault to a pod's containers, and gives their names. */
   inject: { question: { podUid: string; container?: string; fault: Injection }; answer: string[] };
   /** The leading scheduler: its last decision on a pod, if it has kept one. */
-  placement: { question: { podUid: string }; answer: PlacementAccount | null };
+  placement: { question: { podUid: string }; answer: PlacementExplanation | null };
   /** A runtime: its running containers, as they are now. */
   containers: { question: null; answer: ContainerReading[] };
   /** A node agent: a pod's recent probe results, those of each probe oldest first. */

@@ -3,6 +3,11 @@
 import { clusterSeconds, type ClusterDuration } from "#base/time";
 import type { ClusterConfig } from "./cluster-config.ts";
 
+// Leader election.
+export const LEASE_DURATION = clusterSeconds(15, { floorSeconds: 6 });
+export const RENEW_DEADLINE = clusterSeconds(10, { floorSeconds: 5 });
+export const RETRY_PERIOD = clusterSeconds(2, { floorSeconds: 0.5 });
+
 export const NODE_LEASE_NAMESPACE = "kube-node-lease";
 export const NODE_HEARTBEAT_PERIOD = clusterSeconds(10, { floorSeconds: 1 });
 export const NODE_MONITOR_PERIOD = clusterSeconds(5, { floorSeconds: 0.25 });

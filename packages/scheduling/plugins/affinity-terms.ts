@@ -1,13 +1,15 @@
+// The pod affinity terms and counts that the InterPodAffinity filter and score share.
+// Upstream: pkg/scheduler/framework/plugins/interpodaffinity/filtering.go.
 import { addTo } from "#base/collections";
 import { matchesSelector } from "#kube/selectors";
 import type { LabelSelector, PodAffinity, PodAffinityTerm } from "#kube/types";
 import type { ClusterState } from "../state/cluster-state.ts";
-import type { Cohort } from "../state/cohorts.ts";
+import type { EquivalenceClass } from "../state/equivalence-classes.ts";
 import type { NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
 import { selectorOf } from "./label-keys.ts";
 
-/** A pod's wish to be near, or away from, certain pods. */
+/** A pod affinity or anti-affinity term, with its selector and namespaces resolved. */
 export interface Term {
   readonly topologyKey: string;
   readonly selector: LabelSelector | undefined;
@@ -29,13 +31,13 @@ function termOf(stated: PodAffinityTerm, weight: number, owner: PodInfo, { looku
 
 const stated = ({ pod }: PodInfo, side: Side): PodAffinity => pod.spec.affinity?.[side] ?? {};
 
-/** Each has a weight of 1. */
+/** The pod's required affinity or anti-affinity terms, each with a weight of 1. */
 export const requiredTerms = (owner: PodInfo, side: Side, state: ClusterState): Term[] =>
   (stated(owner, side).requiredDuringSchedulingIgnoredDuringExecution ?? []).map((term) =>
     termOf(term, 1, owner, state),
   );
 
-/** Those of anti-affinity have negative weights. */
+/** The pod's preferred terms. Anti-affinity terms have negative weights. */
 export const preferredTerms = (owner: PodInfo, state: ClusterState): Term[] =>
   (["podAffinity", "podAntiAffinity"] as const).flatMap((side) =>
     (stated(owner, side).preferredDuringSchedulingIgnoredDuringExecution ?? []).map(
@@ -44,10 +46,10 @@ export const preferredTerms = (owner: PodInfo, state: ClusterState): Term[] =>
     ),
   );
 
-export const cohortsMatching = (term: Term, state: ClusterState): Cohort[] =>
-  state.cohorts.matching(term.selector).filter(({ sample }) => term.matches(sample));
+export const classesMatching = (term: Term, state: ClusterState): EquivalenceClass[] =>
+  state.podClasses.matching(term.selector).filter(({ representative }) => term.matches(representative));
 
-/** Sums by topology domain: by a node label's key, and then by its value. */
+/** Weighted pod counts for each topology domain, by topology key and then by that label's value. */
 export class DomainSums {
   private readonly byKey = new Map<string, Map<string, number>>();
 
@@ -63,18 +65,18 @@ export class DomainSums {
     addTo(sums, domain, weight * pods);
   }
 
-  addCohort(term: Term, { countByNode }: Cohort, state: ClusterState): void {
+  addClass(term: Term, { countByNode }: EquivalenceClass, state: ClusterState): void {
     countByNode.forEach((pods, name) => this.add(term, state.node(name), pods));
   }
 
-  /** In the node's domain of that key. */
+  /** The sum in the node's domain for one topology key. */
   at({ labels }: NodeInfo, topologyKey: string): number {
     const domain = labels.get(topologyKey);
     return domain === undefined ? 0 : (this.byKey.get(topologyKey)?.get(domain) ?? 0);
   }
 
-  /** Over all the domains that the node is in. */
-  around(node: NodeInfo): number {
+  /** The sum over all the domains that the node is in. */
+  totalFor(node: NodeInfo): number {
     let total = 0;
     for (const topologyKey of this.byKey.keys()) total += this.at(node, topologyKey);
     return total;

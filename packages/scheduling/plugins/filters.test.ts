@@ -88,16 +88,16 @@ const cases = [
   ["anti-affinity by namespace label", { affinity: awayFrom(selecting("web", HOST, { namespaceSelector: { matchLabels: { name: "x" } } })) }, { nodes: zoned, pods: [web("p", "a"), web("q", "b", { metadata: { namespace: "x" } })], lookups: { namespaceLabels: (name) => ({ name }) } }, [FITS, ANTI, FITS]],
   ["a placed pod's anti-affinity", { app: "web" }, { nodes: zoned, pods: [pod("p", { on: "c", affinity: awayFrom(selecting("web", ZONE)) })] }, [FITS, FITS, "node(s) didn't satisfy existing pods anti-affinity rules"]],
 
-  ["room promised to an equal", { cpu: "1" }, { nodes: one, nominees: [pod("p", { cpu: "2", status: { nominatedNodeName: "a" } })] }, [CPU]],
-  ["room promised to a lesser pod", { cpu: "1", priority: 1 }, { nodes: one, nominees: [pod("p", { cpu: "2", status: { nominatedNodeName: "a" } })] }, [FITS]],
-  ["affinity to a mere nominee", { affinity: near(selecting("web", HOST)) }, { nodes: one, nominees: [pod("p", { app: "web", status: { nominatedNodeName: "a" } })] }, [AFFINITY]],
+  ["room promised to an equal", { cpu: "1" }, { nodes: one, nominatedPods: [pod("p", { cpu: "2", status: { nominatedNodeName: "a" } })] }, [CPU]],
+  ["room promised to a lesser pod", { cpu: "1", priority: 1 }, { nodes: one, nominatedPods: [pod("p", { cpu: "2", status: { nominatedNodeName: "a" } })] }, [FITS]],
+  ["affinity to a mere nominee", { affinity: near(selecting("web", HOST)) }, { nodes: one, nominatedPods: [pod("p", { app: "web", status: { nominatedNodeName: "a" } })] }, [AFFINITY]],
 ];
 
 test.each(cases)("filters by %s", (_, incoming, cluster, want) => {
   const state = stateOf(cluster);
   const filters = new PodFilters(podInfoOf(pod("new", incoming)), state);
-  const verdicts = cluster.nodes.map(({ metadata }) => filters.check(state.node(metadata.name)));
-  expect(verdicts.map((verdict) => verdict?.reasons.join(", ") ?? FITS)).toEqual(want);
+  const refusals = cluster.nodes.map(({ metadata }) => filters.check(state.node(metadata.name)));
+  expect(refusals.map((refusal) => refusal?.reasons.join(", ") ?? FITS)).toEqual(want);
 });
 
 test("tells whether a node that does not exist yet would do", () => {

@@ -1,7 +1,8 @@
+// Upstream: pkg/scheduler/framework/plugins/imagelocality/image_locality.go.
 import { allContainers } from "#kube/pods";
 import { MAX_SCORE, type ScorePlugin } from "./plugin.ts";
 
-/** Holding less than this saves too little pulling to count. */
+/** The size below which a node's images save too little pulling to count. */
 const MIN_BYTES = 23 * 2 ** 20;
 const MAX_BYTES_PER_CONTAINER = 1000 * 2 ** 20;
 

@@ -6,7 +6,10 @@ interface KeyedSelector {
   readonly mismatchLabelKeys?: readonly string[];
 }
 
-/** A rule's selector, narrowed by the labels that it takes from its own pod. */
+/**
+ * The selector of a term or constraint, with its `matchLabelKeys` and `mismatchLabelKeys` resolved against the
+ * pod's labels.
+ */
 export function selectorOf(rule: KeyedSelector, own: Labels = {}): LabelSelector | undefined {
   const { labelSelector, matchLabelKeys, mismatchLabelKeys } = rule;
   if (!labelSelector || (!matchLabelKeys && !mismatchLabelKeys)) return labelSelector;

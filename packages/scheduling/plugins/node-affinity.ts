@@ -1,7 +1,9 @@
-import { matchesNodeTerm, wantsNode } from "#kube/node-affinity";
+// Filters by a pod's node selector and required node affinity, and scores by its preferred terms.
+// Upstream: pkg/scheduler/framework/plugins/nodeaffinity/node_affinity.go.
+import { matchesNodeTerm, matchesRequiredNodeAffinity } from "#kube/node-affinity";
 import type { NodeSelectorTerm } from "#kube/types";
 import {
-  freshNode,
+  addedOrChangedNode,
   labelsOf,
   scaleToHighest,
   unresolvable,
@@ -29,12 +31,15 @@ export const nodeAffinity: FilterPlugin & ScorePlugin = {
     const required = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
     if (!required && !spec.nodeSelector) return undefined;
     const candidates = namedNodes(required?.nodeSelectorTerms ?? []);
-    if (candidates?.size === 0) return { veto: "pod affinity terms conflict" };
-    return { candidates, check: ({ node }) => (wantsNode(spec, node) ? undefined : REFUSAL) };
+    if (candidates?.size === 0) return { podRefusal: "pod affinity terms conflict" };
+    return {
+      candidates,
+      check: ({ node }) => (matchesRequiredNodeAffinity(spec, node) ? undefined : REFUSAL),
+    };
   },
-  retries(change) {
-    const fresh = freshNode(change, labelsOf);
-    return fresh !== undefined && (({ pod }) => wantsNode(pod.spec, fresh.node));
+  queueingHint(change) {
+    const fresh = addedOrChangedNode(change, labelsOf);
+    return fresh !== undefined && (({ pod }) => matchesRequiredNodeAffinity(pod.spec, fresh.node));
   },
   score({ pod }, nodes) {
     const terms = pod.spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution;

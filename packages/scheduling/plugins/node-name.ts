@@ -1,4 +1,6 @@
-import { freshNode, unresolvable, type FilterPlugin } from "./plugin.ts";
+// Refuses every node but the one that a pod names.
+// Upstream: pkg/scheduler/framework/plugins/nodename/node_name.go.
+import { addedOrChangedNode, unresolvable, type FilterPlugin } from "./plugin.ts";
 
 const REFUSAL = unresolvable("node(s) didn't match the requested node name");
 
@@ -6,5 +8,5 @@ export const nodeName: FilterPlugin = {
   name: "NodeName",
   prepare: ({ pod: { spec } }) =>
     spec.nodeName ? { check: ({ name }) => (name === spec.nodeName ? undefined : REFUSAL) } : undefined,
-  retries: (change) => freshNode(change, ({ name }) => name) !== undefined,
+  queueingHint: (change) => addedOrChangedNode(change, ({ name }) => name) !== undefined,
 };

@@ -1,3 +1,5 @@
+// Refuses a node on which one of the pod's host ports is in use.
+// Upstream: pkg/scheduler/framework/plugins/nodeports/node_ports.go.
 import { ANY_ADDRESS, type HostPort, type PodInfo } from "../state/pod-info.ts";
 import { resolvable, type FilterPlugin } from "./plugin.ts";
 
@@ -8,7 +10,7 @@ const samePort = (a: HostPort, b: HostPort): boolean =>
   a.protocol === b.protocol &&
   (a.ip === b.ip || a.ip === ANY_ADDRESS || b.ip === ANY_ADDRESS);
 
-const clash = (a: PodInfo, b: PodInfo): boolean =>
+const portsConflict = (a: PodInfo, b: PodInfo): boolean =>
   a.hostPorts.some((port) => b.hostPorts.some((other) => samePort(port, other)));
 
 export const nodePorts: FilterPlugin = {
@@ -16,13 +18,13 @@ export const nodePorts: FilterPlugin = {
   prepare(pod) {
     if (pod.hostPorts.length === 0) return undefined;
     return {
-      check: ({ load }) =>
-        [...load.podsWithHostPorts].some((other) => clash(pod, other)) ? REFUSAL : undefined,
+      check: ({ allocation }) =>
+        [...allocation.podsWithHostPorts].some((other) => portsConflict(pod, other)) ? REFUSAL : undefined,
     };
   },
-  retries(change) {
+  queueingHint(change) {
     if (change.type === "node") return !change.before;
     const gone = change.type === "pod" && !change.after ? change.before : undefined;
-    return gone !== undefined && gone.hostPorts.length > 0 && ((pod) => clash(pod, gone));
+    return gone !== undefined && gone.hostPorts.length > 0 && ((pod) => portsConflict(pod, gone));
   },
 };

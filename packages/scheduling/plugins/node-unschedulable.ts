@@ -1,7 +1,9 @@
+// Refuses cordoned nodes.
+// Upstream: pkg/scheduler/framework/plugins/nodeunschedulable/node_unschedulable.go.
 import { tolerates, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { Taint } from "#kube/types";
 import type { NodeInfo } from "../state/node-info.ts";
-import { freshNode, unresolvable, type FilterPlugin, type NodeFilter } from "./plugin.ts";
+import { addedOrChangedNode, unresolvable, type FilterPlugin, type NodeFilter } from "./plugin.ts";
 
 const CORDON: Taint = { key: UNSCHEDULABLE_TAINT, effect: "NoSchedule" };
 const REFUSAL = unresolvable("node(s) were unschedulable");
@@ -12,8 +14,8 @@ export const nodeUnschedulable: FilterPlugin = {
   name: "NodeUnschedulable",
   // DaemonSet pods tolerate this taint, so they still land on cordoned nodes.
   prepare: ({ pod }) => (tolerates(pod.spec.tolerations, CORDON) ? undefined : FILTER),
-  retries(change) {
-    const node = freshNode(change, isCordoned);
+  queueingHint(change) {
+    const node = addedOrChangedNode(change, isCordoned);
     return node !== undefined && !isCordoned(node);
   },
 };

@@ -1,24 +1,29 @@
-import { cohortsMatching, DomainSums, preferredTerms, requiredTerms } from "./affinity-terms.ts";
+// Upstream: pkg/scheduler/framework/plugins/interpodaffinity/scoring.go.
+import { classesMatching, DomainSums, preferredTerms, requiredTerms } from "./affinity-terms.ts";
 import { highest, lowest, MAX_SCORE, type ScorePlugin } from "./plugin.ts";
 
-/** Weighs both ways: what the pod prefers of others, and what pods already placed want of it. */
+/** Scores both directions: the pod's preferred terms, and the terms of existing pods that match it. */
 export const podAffinityScore: ScorePlugin = {
   name: "InterPodAffinity",
   weight: 2,
   score(pod, nodes, state) {
-    const pull = new DomainSums();
+    const weights = new DomainSums();
     for (const term of preferredTerms(pod, state)) {
-      for (const cohort of cohortsMatching(term, state)) pull.addCohort(term, cohort, state);
+      for (const podClass of classesMatching(term, state)) weights.addClass(term, podClass, state);
     }
-    for (const cohort of state.cohorts.opinionated) {
-      const { sample } = cohort;
-      for (const term of [...requiredTerms(sample, "podAffinity", state), ...preferredTerms(sample, state)]) {
-        if (term.matches(pod)) pull.addCohort(term, cohort, state);
+    for (const podClass of state.podClasses.withPodAffinity) {
+      const { representative } = podClass;
+      for (const term of [
+        ...requiredTerms(representative, "podAffinity", state),
+        ...preferredTerms(representative, state),
+      ]) {
+        if (term.matches(pod)) weights.addClass(term, podClass, state);
       }
     }
-    if (pull.isEmpty) return undefined;
-    const sums = nodes.map((node) => pull.around(node));
-    const [least, most] = [lowest(sums), highest(sums)];
+    if (weights.isEmpty) return undefined;
+    const sums = nodes.map((node) => weights.totalFor(node));
+    const least = lowest(sums);
+    const most = highest(sums);
     return sums.map((sum) => (most === least ? 0 : Math.floor(MAX_SCORE * ((sum - least) / (most - least)))));
   },
 };

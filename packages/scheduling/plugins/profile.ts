@@ -1,3 +1,5 @@
+// The plugins of the default scheduling profile.
+// Upstream: pkg/scheduler/apis/config/v1/default_plugins.go.
 import { balancedAllocation } from "./balanced-allocation.ts";
 import { imageLocality } from "./image-locality.ts";
 import { leastAllocated } from "./least-allocated.ts";
@@ -16,7 +18,10 @@ import { volumeBinding } from "./volume-binding.ts";
 import { volumeRestrictions } from "./volume-restrictions.ts";
 import { volumeZone } from "./volume-zone.ts";
 
-/** The order shows in events: a node is counted under the first filter that refuses it. */
+/**
+ * The filter plugins, in order. The order shows in events: a node is counted under the first filter that refuses
+ * it.
+ */
 export const FILTERS: readonly FilterPlugin[] = [
   nodeUnschedulable,
   nodeName,

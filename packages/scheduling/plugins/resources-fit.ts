@@ -1,28 +1,32 @@
+// Refuses a node that has too little of a resource left for the pod's requests.
+// Upstream: pkg/scheduler/framework/plugins/noderesources/fit.go.
 import type { NodeInfo } from "../state/node-info.ts";
-import { freshNode, type FilterPlugin, type Refusal } from "./plugin.ts";
+import { addedOrChangedNode, type FilterPlugin, type Refusal } from "./plugin.ts";
 
 export const resourcesFit: FilterPlugin = {
   name: "NodeResourcesFit",
   prepare({ requests }) {
-    // What a pod does not ask for cannot be short, even on a node that is overcommitted.
+    // A resource that the pod does not request cannot be insufficient, even on an overcommitted node.
     const wanted = Object.entries(requests)
       .filter(([, amount]) => amount > 0)
       .map(([name, amount]) => ({ name, amount }));
-    const check = ({ allocatable, load }: NodeInfo): Refusal | undefined => {
-      let reasons = load.pods.size >= (allocatable.pods ?? 0) ? ["Too many pods"] : undefined;
+    const check = ({ allocatable, allocation }: NodeInfo): Refusal | undefined => {
+      let reasons = allocation.pods.size >= (allocatable.pods ?? 0) ? ["Too many pods"] : undefined;
       let resolvable = true;
       for (const { name, amount } of wanted) {
         const room = allocatable[name] ?? 0;
-        if (amount <= room - (load.requests[name] ?? 0)) continue;
-        (reasons ??= []).push(`Insufficient ${name}`);
+        if (amount <= room - (allocation.requests[name] ?? 0)) continue;
+        reasons ??= [];
+        reasons.push(`Insufficient ${name}`);
         if (amount > room) resolvable = false;
       }
       return reasons && { reasons, resolvable };
     };
     return { check };
   },
-  retries(change) {
-    if (change.type !== "pod") return freshNode(change, ({ allocatable }) => allocatable) !== undefined;
+  queueingHint(change) {
+    if (change.type !== "pod")
+      return addedOrChangedNode(change, ({ allocatable }) => allocatable) !== undefined;
     const { before, after } = change;
     if (!before) return false;
     return (

@@ -1,6 +1,8 @@
+// The topology spread constraints and counts that the PodTopologySpread filter and score share.
+// Upstream: pkg/scheduler/framework/plugins/podtopologyspread/common.go.
 import { addTo } from "#base/collections";
 import { isTerminating } from "#kube/meta";
-import { HOSTNAME_LABEL, wantsNode, ZONE_LABEL } from "#kube/node-affinity";
+import { HOSTNAME_LABEL, matchesRequiredNodeAffinity, ZONE_LABEL } from "#kube/node-affinity";
 import { isEmptySelector, matchesSelector } from "#kube/selectors";
 import type { TopologySpreadConstraint } from "#kube/types";
 import type { ClusterState } from "../state/cluster-state.ts";
@@ -17,8 +19,11 @@ export function statedConstraints({ pod }: PodInfo, when: Constraint["whenUnsati
     .map((constraint) => ({ ...constraint, labelSelector: selectorOf(constraint, pod.metadata.labels) }));
 }
 
-/** For a pod that states none: keep it apart from its siblings, by node and less firmly by zone. */
-export function builtInConstraints({ pod }: PodInfo, state: ClusterState): Constraint[] {
+/**
+ * The system's default constraints, for a pod that states none: spread it from its siblings by node, and less
+ * firmly by zone.
+ */
+export function defaultConstraints({ pod }: PodInfo, state: ClusterState): Constraint[] {
   const labelSelector = state.lookups.siblingSelector(pod);
   if (isEmptySelector(labelSelector)) return [];
   return [
@@ -32,27 +37,28 @@ export const hasEveryKey = (constraints: readonly Constraint[], { labels }: Node
 
 /** Whether the constraint's policies let this node, and the pods on it, count. */
 export const includesNode = (constraint: Constraint, pod: PodInfo, node: NodeInfo): boolean =>
-  (constraint.nodeAffinityPolicy === "Ignore" || wantsNode(pod.pod.spec, node.node)) &&
+  (constraint.nodeAffinityPolicy === "Ignore" || matchesRequiredNodeAffinity(pod.pod.spec, node.node)) &&
   (constraint.nodeTaintsPolicy !== "Honor" || toleratesNode(pod, node));
 
-/** As in Kubernetes, an empty selector counts no pod here. */
+/** Whether the constraint counts the other pod. As in Kubernetes, an empty selector counts no pod here. */
 export const countsPod = ({ labelSelector }: Constraint, pod: PodInfo, other: PodInfo): boolean =>
   other.namespace === pod.namespace &&
   !isTerminating(other.pod) &&
   matchesSelector(labelSelector, other.pod.metadata.labels) &&
   !isEmptySelector(labelSelector ?? {});
 
-/** The pods that the constraint counts, by node name. */
+/** The number of pods that the constraint counts, by node name. */
 export function countByNode(
   constraint: Constraint,
   pod: PodInfo,
   state: ClusterState,
 ): ReadonlyMap<string, number> {
-  const cohorts = state.cohorts
+  const podClasses = state.podClasses
     .matching(constraint.labelSelector)
-    .filter(({ sample }) => countsPod(constraint, pod, sample));
-  if (cohorts.length === 1 && cohorts[0]) return cohorts[0].countByNode;
+    .filter(({ representative }) => countsPod(constraint, pod, representative));
+  if (podClasses.length === 1 && podClasses[0]) return podClasses[0].countByNode;
   const counts = new Map<string, number>();
-  for (const cohort of cohorts) for (const [name, count] of cohort.countByNode) addTo(counts, name, count);
+  for (const podClass of podClasses)
+    for (const [name, count] of podClass.countByNode) addTo(counts, name, count);
   return counts;
 }

@@ -1,3 +1,5 @@
+// Refuses a node on which the pod would exceed the `maxSkew` of a DoNotSchedule constraint.
+// Upstream: pkg/scheduler/framework/plugins/podtopologyspread/filtering.go.
 import { isTerminating, sameJson } from "#kube/meta";
 import { matchesSelector } from "#kube/selectors";
 import type { ClusterState } from "../state/cluster-state.ts";
@@ -26,11 +28,11 @@ const UNLABELLED = unresolvable(
   "node(s) didn't match pod topology spread constraints (missing required label)",
 );
 
-/** One constraint's count of pods in each eligible domain. */
-class Domains {
+/** The number of matching pods in each eligible domain of one constraint. */
+class DomainCounts {
   private readonly counts = new Map<string, number>();
   private readonly ownCount: number;
-  private emptiest: number | undefined;
+  private globalMinimum: number | undefined;
 
   constructor(
     private readonly constraint: Constraint,
@@ -47,12 +49,12 @@ class Domains {
     const { topologyKey, maxSkew, minDomains = 1 } = this.constraint;
     const domain = labels.get(topologyKey);
     if (domain === undefined) return UNLABELLED;
-    // Domains that are wanted but do not exist count as empty ones.
-    this.emptiest ??= this.counts.size < minDomains ? 0 : lowest([...this.counts.values()]);
-    return (this.counts.get(domain) ?? 0) + this.ownCount - this.emptiest > maxSkew ? SKEWED : undefined;
+    // With fewer domains than `minDomains`, the global minimum is 0.
+    this.globalMinimum ??= this.counts.size < minDomains ? 0 : lowest([...this.counts.values()]);
+    return (this.counts.get(domain) ?? 0) + this.ownCount - this.globalMinimum > maxSkew ? SKEWED : undefined;
   }
 
-  suppose(other: PodInfo, node: NodeInfo, sign: 1 | -1): void {
+  adjustCounts(other: PodInfo, node: NodeInfo, sign: 1 | -1): void {
     if (countsPod(this.constraint, this.pod, other)) this.add(node, sign);
   }
 
@@ -60,7 +62,7 @@ class Domains {
     if (!hasEveryKey(this.all, node) || !includesNode(this.constraint, this.pod, node)) return;
     const domain = node.labels.get(this.constraint.topologyKey) ?? "";
     this.counts.set(domain, (this.counts.get(domain) ?? 0) + count);
-    this.emptiest = undefined;
+    this.globalMinimum = undefined;
   }
 }
 
@@ -72,13 +74,13 @@ export const spreadFilter: FilterPlugin = {
   prepare(pod, state) {
     const constraints = statedConstraints(pod, "DoNotSchedule");
     if (constraints.length === 0) return undefined;
-    const all = constraints.map((constraint) => new Domains(constraint, pod, constraints, state));
+    const all = constraints.map((constraint) => new DomainCounts(constraint, pod, constraints, state));
     return {
       check: (node) => all.reduce<Refusal | undefined>((found, each) => found ?? each.check(node), undefined),
-      suppose: (other, node, sign) => all.forEach((each) => each.suppose(other, node, sign)),
+      adjustCounts: (other, node, sign) => all.forEach((each) => each.adjustCounts(other, node, sign)),
     };
   },
-  retries(change) {
+  queueingHint(change) {
     if (change.type !== "pod") return nodeChanged(change, (node) => [labelsOf(node), node.taints]);
     const { before, after } = change;
     if (sameJson(countedAs(before), countedAs(after))) return false;

@@ -1,8 +1,10 @@
+// Refuses nodes with taints that the pod does not tolerate, and avoids those with PreferNoSchedule taints.
+// Upstream: pkg/scheduler/framework/plugins/tainttoleration/taint_toleration.go.
 import { tolerates } from "#kube/taints";
 import type { NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
 import {
-  freshNode,
+  addedOrChangedNode,
   MAX_SCORE,
   scaleToHighest,
   unresolvable,
@@ -19,15 +21,15 @@ export const taintToleration: FilterPlugin & ScorePlugin = {
   name: "TaintToleration",
   weight: 3,
   prepare: (pod) => ({ check: (node) => (toleratesNode(pod, node) ? undefined : REFUSAL) }),
-  retries(change) {
-    const node = freshNode(change, ({ taints }) => taints);
+  queueingHint(change) {
+    const node = addedOrChangedNode(change, ({ taints }) => taints);
     return node !== undefined && ((pod) => toleratesNode(pod, node));
   },
   score({ pod }, nodes) {
     if (nodes.every(({ taints }) => taints.length === 0)) return undefined;
-    const disliked = ({ taints }: NodeInfo): number =>
+    const untoleratedCount = ({ taints }: NodeInfo): number =>
       taints.filter((taint) => taint.effect === "PreferNoSchedule" && !tolerates(pod.spec.tolerations, taint))
         .length;
-    return scaleToHighest(nodes.map(disliked)).map((score) => MAX_SCORE - score);
+    return scaleToHighest(nodes.map(untoleratedCount)).map((score) => MAX_SCORE - score);
   },
 };

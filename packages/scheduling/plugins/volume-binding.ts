@@ -1,3 +1,5 @@
+// Refuses a node on which the pod's claims cannot be bound, or their volumes cannot be reached.
+// Upstream: volume_binding.go and binder.go in pkg/scheduler/framework/plugins/volumebinding.
 import { isTerminating, keyFor } from "#kube/meta";
 import { compareQuantities } from "#kube/quantity";
 import type { Node, PersistentVolume, PersistentVolumeClaim } from "#kube/types";
@@ -7,7 +9,7 @@ import {
   isBound,
   isReachableFrom,
   NO_PROVISIONER,
-  notOwnedBy,
+  claimOwnerError,
   requestedSize,
   SELECTED_NODE,
   volumesFor,
@@ -15,8 +17,8 @@ import {
 } from "#kube/volumes";
 import type { ClusterState } from "../state/cluster-state.ts";
 import type { PodInfo } from "../state/pod-info.ts";
-import type { ClaimChoice } from "../state/storage.ts";
-import { labelsOf, nodeChanged, type FilterPlugin, type Veto } from "./plugin.ts";
+import type { ClaimBinding } from "../state/storage.ts";
+import { labelsOf, nodeChanged, type FilterPlugin, type PodRefusal } from "./plugin.ts";
 
 const OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity";
 const NO_VOLUME = "node(s) didn't find available persistent volumes to bind";
@@ -25,7 +27,7 @@ const VOLUME_MISSING = "node(s) unavailable due to one or more pvc(s) bound to n
 export const claimsOf = ({ claimKeys }: PodInfo, state: ClusterState): PersistentVolumeClaim[] =>
   [...new Set(claimKeys)].flatMap((key) => state.lookups.storage.claim(key) ?? []);
 
-/** What keeps one of the pod's claims from being used anywhere. */
+/** The reason why one of the pod's claims cannot be used on any node, if there is one. */
 function unusableClaim({ pod }: PodInfo, state: ClusterState): string | undefined {
   for (const volume of pod.spec.volumes ?? []) {
     const name = claimNameOf(pod, volume);
@@ -37,56 +39,64 @@ function unusableClaim({ pod }: PodInfo, state: ClusterState): string | undefine
     if (claim.status.phase === "Lost")
       return `${subject} bound to non-existent persistentvolume "${claim.spec.volumeName}"`;
     if (isTerminating(claim)) return `${subject} is being deleted`;
-    if (volume.ephemeral && notOwnedBy(pod, claim)) return notOwnedBy(pod, claim);
+    if (volume.ephemeral && claimOwnerError(pod, claim)) return claimOwnerError(pod, claim);
   }
   return undefined;
 }
 
-/** Gives, for a node, how each of the pod's unbound claims would be met there; undefined if one cannot be. */
-export function claimChooser(pod: PodInfo, state: ClusterState): (node: Node) => ClaimChoice[] | undefined {
+/**
+ * Builds the function that says how each of the pod's unbound claims would be bound on a node. That function
+ * returns undefined if some claim cannot be.
+ */
+export function claimBindingFinder(
+  pod: PodInfo,
+  state: ClusterState,
+): (node: Node) => ClaimBinding[] | undefined {
   const { storage } = state.lookups;
   const waiting = claimsOf(pod, state)
     .filter((claim) => !isBound(claim))
     .sort((a, b) => compareQuantities(requestedSize(a), requestedSize(b)))
     .map((claim) => {
-      const assumed = state.claimChoices.of(claim);
+      const assumed = state.assumedBindings.of(claim);
       const selected = assumed?.volume ? undefined : assumed?.nodeName;
-      const open = storage.openTo(claim).filter((volume) => state.claimChoices.isOpen(volume, claim));
+      const available = storage
+        .volumesAvailableTo(claim)
+        .filter((volume) => state.assumedBindings.isAvailable(volume, claim));
       return {
         claim,
         storageClass: storage.classOf(claim),
         selectedNode: selected ?? claim.metadata.annotations?.[SELECTED_NODE],
-        volumes: assumed?.volume ? [assumed.volume] : volumesFor(claim, open),
+        volumes: assumed?.volume ? [assumed.volume] : volumesFor(claim, available),
         isDecided: assumed?.volume !== undefined,
       };
     });
 
   return (node) => {
     const nodeName = node.metadata.name;
-    const choices: ClaimChoice[] = [];
+    const claimBindings: ClaimBinding[] = [];
     const isUsable = (volume: PersistentVolume): boolean =>
-      isReachableFrom(volume, node) && !choices.some((choice) => choice.volume === volume);
+      isReachableFrom(volume, node) && !claimBindings.some((claimBinding) => claimBinding.volume === volume);
     for (const { claim, storageClass, selectedNode, volumes, isDecided } of waiting) {
       if ((selectedNode ?? nodeName) !== nodeName) return undefined;
       const volume = selectedNode ? undefined : volumes.find(isUsable);
-      const isTied = isDecided || volumes[0]?.spec.claimRef !== undefined;
+      const hasFixedVolume = isDecided || volumes[0]?.spec.claimRef !== undefined;
       const provisions =
         storageClass && storageClass.provisioner !== NO_PROVISIONER && allowsNode(storageClass, node);
-      if (!volume && !selectedNode && (isTied || !provisions)) return undefined;
-      choices.push({ claim, nodeName, volume });
+      if (!volume && !selectedNode && (hasFixedVolume || !provisions)) return undefined;
+      claimBindings.push({ claim, nodeName, volume });
     }
-    return choices;
+    return claimBindings;
   };
 }
 
-function vetoOf(pod: PodInfo, state: ClusterState): Veto | undefined {
+function podRefusalOf(pod: PodInfo, state: ClusterState): PodRefusal | undefined {
   const unusable = unusableClaim(pod, state);
-  if (unusable) return { veto: unusable };
+  if (unusable) return { podRefusal: unusable };
   const awaitsController = (claim: PersistentVolumeClaim): boolean =>
     !isBound(claim) &&
     (Boolean(claim.spec.volumeName) || !waitsForConsumer(state.lookups.storage.classOf(claim)));
   const isHeldUp = claimsOf(pod, state).some(awaitsController);
-  return isHeldUp ? { veto: "pod has unbound immediate PersistentVolumeClaims" } : undefined;
+  return isHeldUp ? { podRefusal: "pod has unbound immediate PersistentVolumeClaims" } : undefined;
 }
 
 export const boundVolumesOf = (pod: PodInfo, state: ClusterState): (PersistentVolume | undefined)[] =>
@@ -94,7 +104,7 @@ export const boundVolumesOf = (pod: PodInfo, state: ClusterState): (PersistentVo
     .filter(isBound)
     .map(({ spec }) => state.lookups.storage.volume(spec.volumeName ?? ""));
 
-export const retriesOnStorage: FilterPlugin["retries"] = (change) => {
+export const storageQueueingHint: FilterPlugin["queueingHint"] = (change) => {
   if (change.type !== "storage") return nodeChanged(change, labelsOf);
   const { claimKey } = change;
   return claimKey === undefined || (({ claimKeys }) => claimKeys.includes(claimKey));
@@ -104,20 +114,20 @@ export const volumeBinding: FilterPlugin = {
   name: "VolumeBinding",
   prepare(pod, state) {
     if (pod.claimKeys.length === 0) return undefined;
-    const veto = vetoOf(pod, state);
-    if (veto) return veto;
+    const podRefusal = podRefusalOf(pod, state);
+    if (podRefusal) return podRefusal;
     const bound = boundVolumesOf(pod, state);
-    const choose = claimChooser(pod, state);
+    const findBindings = claimBindingFinder(pod, state);
     return {
       check({ node }) {
         const reasons = [
           bound.some((volume) => volume && !isReachableFrom(volume, node)) && OUT_OF_REACH,
-          !choose(node) && NO_VOLUME,
+          !findBindings(node) && NO_VOLUME,
           bound.includes(undefined) && VOLUME_MISSING,
         ].filter((reason) => reason !== false);
         return reasons.length > 0 ? { reasons, resolvable: false } : undefined;
       },
     };
   },
-  retries: retriesOnStorage,
+  queueingHint: storageQueueingHint,
 };

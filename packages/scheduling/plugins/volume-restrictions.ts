@@ -1,3 +1,5 @@
+// Refuses every node while another pod uses one of the pod's ReadWriteOncePod claims.
+// Upstream: pkg/scheduler/framework/plugins/volumerestrictions/volume_restrictions.go.
 import { sum } from "#base/collections";
 import { keyOf } from "#kube/meta";
 import { resolvable, type FilterPlugin } from "./plugin.ts";
@@ -17,12 +19,12 @@ export const volumeRestrictions: FilterPlugin = {
     let uses = sum(exclusive, (key) => state.claimUses.get(key));
     return {
       check: () => (uses > 0 ? REFUSAL : undefined),
-      suppose({ claimKeys }, _node, sign) {
+      adjustCounts({ claimKeys }, _node, sign) {
         uses += sign * claimKeys.filter((key) => exclusive.includes(key)).length;
       },
     };
   },
-  retries(change) {
+  queueingHint(change) {
     if (change.type === "storage") return true;
     const freed = change.type === "pod" && !change.after ? (change.before?.claimKeys ?? []) : [];
     return freed.length > 0 && (({ claimKeys }) => claimKeys.some((key) => freed.includes(key)));

@@ -1,9 +1,10 @@
+// Upstream: pkg/scheduler/framework/plugins/volumezone/volume_zone.go.
 import { REGION_LABEL, ZONE_LABEL } from "#kube/node-affinity";
 import { unresolvable, type FilterPlugin } from "./plugin.ts";
-import { boundVolumesOf, retriesOnStorage } from "./volume-binding.ts";
+import { boundVolumesOf, storageQueueingHint } from "./volume-binding.ts";
 
 const REFUSAL = unresolvable("node(s) had no available volume zone");
-/** From a volume's label to the node's. */
+/** The node label that corresponds to each topology label of a volume. */
 const TOPOLOGY_LABELS = new Map([
   [ZONE_LABEL, ZONE_LABEL],
   [REGION_LABEL, REGION_LABEL],
@@ -11,7 +12,10 @@ const TOPOLOGY_LABELS = new Map([
   ["failure-domain.beta.kubernetes.io/region", REGION_LABEL],
 ]);
 
-/** The older way to tie a volume to zones: by its labels. */
+/**
+ * Keeps a pod in the zones and regions that its volumes' labels name, which is the older form of a volume's node
+ * affinity.
+ */
 export const volumeZone: FilterPlugin = {
   name: "VolumeZone",
   prepare(pod, state) {
@@ -29,5 +33,5 @@ export const volumeZone: FilterPlugin = {
       },
     };
   },
-  retries: retriesOnStorage,
+  queueingHint: storageQueueingHint,
 };

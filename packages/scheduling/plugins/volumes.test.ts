@@ -27,11 +27,11 @@ function stateWith({ claim, volume, storageClass, pods }) {
     claim: () => claim,
     volume: () => volume,
     classOf: () => storageClass,
-    openTo: () => (volume ? [volume] : []),
+    volumesAvailableTo: () => (volume ? [volume] : []),
   };
   return stateOf({ nodes: [node("n", { zone: "a" })], pods, lookups: { storage } });
 }
-const verdict = (state) => new PodFilters(podInfoOf(user("p")), state).check(state.node("n"))?.reasons.join();
+const refusal = (state) => new PodFilters(podInfoOf(user("p")), state).check(state.node("n"))?.reasons.join();
 
 test.each([
   [{}, 'persistentvolumeclaim "data" not found'],
@@ -39,15 +39,19 @@ test.each([
   [{ claim: claimOf(), storageClass: LOCAL }, "node(s) didn't find available persistent volumes to bind"],
   [{ claim: bound(), volume: volumeOf({ [ZONE]: "b" }) }, "node(s) had no available volume zone"],
   [{ claim: bound(), volume: volumeOf({ [ZONE]: "a__b" }) }, undefined],
-])("%#: %j", (world, want) => expect(verdict(stateWith(world))).toBe(want));
+])("%#: %j", (world, want) => expect(refusal(stateWith(world))).toBe(want));
 
 test("a volume that another claim is being given is not offered", () => {
   const volume = volumeOf();
   const state = stateWith({ claim: claimOf(), volume, storageClass: LOCAL });
-  const forget = state.claimChoices.assume({ claim: claimOf({}, { uid: "rival" }), volume, nodeName: "n" });
-  expect(verdict(state)).toContain("didn't find available");
+  const forget = state.assumedBindings.assume({
+    claim: claimOf({}, { uid: "rival" }),
+    volume,
+    nodeName: "n",
+  });
+  expect(refusal(state)).toContain("didn't find available");
   forget();
-  expect(verdict(state)).toBeUndefined();
+  expect(refusal(state)).toBeUndefined();
 });
 
 test("preempting the holder of a ReadWriteOncePod claim would help", () => {

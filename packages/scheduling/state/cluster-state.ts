@@ -1,12 +1,13 @@
+// Upstream: cache.go and node_tree.go in pkg/scheduler/backend/cache.
 import { addTo, SetsByKey } from "#base/collections";
 import { ZONE_LABEL } from "#kube/node-affinity";
 import type { LabelSelector, Labels, Node, Pod, PodDisruptionBudget } from "#kube/types";
-import { Cohorts } from "./cohorts.ts";
-import { nodeInfoOf, NodeLoad, type NodeInfo } from "./node-info.ts";
+import { EquivalenceClasses } from "./equivalence-classes.ts";
+import { nodeInfoOf, NodeAllocation, type NodeInfo } from "./node-info.ts";
 import type { PodInfo } from "./pod-info.ts";
-import { ClaimChoices, type StorageLookups } from "./storage.ts";
+import { AssumedClaimBindings, type StorageLookups } from "./storage.ts";
 
-/** What plugins read of objects other than pods and nodes. */
+/** The reads that plugins make of objects other than pods and nodes. */
 export interface Lookups {
   readonly namespaceLabels: (namespace: string) => Labels | undefined;
   /** Selects the pods that share this one's Services and controller. */
@@ -20,25 +21,28 @@ export interface Placement {
   readonly nodeName: string;
 }
 
-/** Nodes and what is on them, kept up to date one change at a time. It does no I/O. */
+/** The scheduler's cache: the nodes and the pods on them, updated one change at a time. It does no I/O. */
 export class ClusterState {
-  readonly cohorts = new Cohorts();
-  /** How many nodes hold each image. */
+  readonly podClasses = new EquivalenceClasses();
+  /** The number of nodes that hold each image. */
   readonly imageSpread = new Map<string, number>();
-  /** How often placed pods use each claim, by its key. */
+  /** The number of uses of each claim by bound and assumed pods, by the claim's key. */
   readonly claimUses = new Map<string, number>();
-  readonly claimChoices = new ClaimChoices();
+  readonly assumedBindings = new AssumedClaimBindings();
   private readonly byName = new Map<string, NodeInfo>();
-  /** Apart from the nodes, because a pod can be heard of before its node and outlast it. */
-  private readonly loads = new Map<string, NodeLoad>();
+  /**
+   * The pods on each node. They are kept apart from the nodes, because a pod can be seen before its node and can
+   * outlast it.
+   */
+  private readonly allocations = new Map<string, NodeAllocation>();
   private readonly placements = new Map<string, Placement>();
   private readonly nominations = new Map<string, Placement>();
-  private readonly nomineesByNode = new SetsByKey<PodInfo>();
+  private readonly nominatedPodsByNode = new SetsByKey<PodInfo>();
   private order: { readonly nodes: NodeInfo[]; readonly positions: Map<string, number> } | undefined;
 
   constructor(readonly lookups: Lookups) {}
 
-  /** Zones take turns, so that any stretch of the list is a fair sample. */
+  /** The nodes, with their zones interleaved so that any stretch of the list is a fair sample. */
   get nodes(): readonly NodeInfo[] {
     if (!this.order) {
       const nodes = interleaveZones([...this.byName.values()]);
@@ -54,7 +58,7 @@ export class ClusterState {
   setNode(node: Node): NodeInfo {
     const { name } = node.metadata;
     const before = this.byName.get(name);
-    const after = nodeInfoOf(node, this.loadOf(name));
+    const after = nodeInfoOf(node, this.allocationOf(name));
     this.byName.set(name, after);
     this.countImages(before, -1);
     this.countImages(after, 1);
@@ -69,7 +73,7 @@ export class ClusterState {
     this.countImages(this.byName.get(name), -1);
     this.byName.delete(name);
     this.order = undefined;
-    this.dropUnusedLoad(name);
+    this.dropUnusedAllocation(name);
   }
 
   placementOf(uid: string): Placement | undefined {
@@ -81,8 +85,8 @@ export class ClusterState {
     this.unplace(info.uid);
     this.nominate(info, undefined);
     this.placements.set(info.uid, { info, nodeName });
-    this.loadOf(nodeName).add(info);
-    this.cohorts.count(info, nodeName, 1);
+    this.allocationOf(nodeName).add(info);
+    this.podClasses.count(info, nodeName, 1);
     for (const key of info.claimKeys) addTo(this.claimUses, key, 1);
   }
 
@@ -91,38 +95,39 @@ export class ClusterState {
     if (!placement) return;
     const { info, nodeName } = placement;
     this.placements.delete(uid);
-    this.loadOf(nodeName).remove(info);
-    this.cohorts.count(info, nodeName, -1);
+    this.allocationOf(nodeName).remove(info);
+    this.podClasses.count(info, nodeName, -1);
     for (const key of info.claimKeys) addTo(this.claimUses, key, -1);
-    this.dropUnusedLoad(nodeName);
+    this.dropUnusedAllocation(nodeName);
   }
 
   nominationOf(uid: string): Placement | undefined {
     return this.nominations.get(uid);
   }
 
-  /** The waiting pods for which room is being made on that node. */
-  nomineesOn(nodeName: string): ReadonlySet<PodInfo> {
-    return this.nomineesByNode.get(nodeName);
+  /** The pending pods that preemption has nominated for that node. */
+  nominatedPodsOn(nodeName: string): ReadonlySet<PodInfo> {
+    return this.nominatedPodsByNode.get(nodeName);
   }
 
   nominate(info: PodInfo, nodeName: string | undefined): void {
     const before = this.nominations.get(info.uid);
-    if (before) this.nomineesByNode.delete(before.nodeName, before.info);
+    if (before) this.nominatedPodsByNode.delete(before.nodeName, before.info);
     this.nominations.delete(info.uid);
     if (!nodeName) return;
     this.nominations.set(info.uid, { info, nodeName });
-    this.nomineesByNode.add(nodeName, info);
+    this.nominatedPodsByNode.add(nodeName, info);
   }
 
-  private loadOf(nodeName: string): NodeLoad {
-    const load = this.loads.get(nodeName) ?? new NodeLoad();
-    this.loads.set(nodeName, load);
-    return load;
+  private allocationOf(nodeName: string): NodeAllocation {
+    const allocation = this.allocations.get(nodeName) ?? new NodeAllocation();
+    this.allocations.set(nodeName, allocation);
+    return allocation;
   }
 
-  private dropUnusedLoad(nodeName: string): void {
-    if (!this.byName.has(nodeName) && this.loads.get(nodeName)?.pods.size === 0) this.loads.delete(nodeName);
+  private dropUnusedAllocation(nodeName: string): void {
+    if (!this.byName.has(nodeName) && this.allocations.get(nodeName)?.pods.size === 0)
+      this.allocations.delete(nodeName);
   }
 
   private countImages(node: NodeInfo | undefined, sign: 1 | -1): void {
@@ -132,7 +137,10 @@ export class ClusterState {
 
 const zoneOf = (node: NodeInfo | undefined): string | undefined => node?.labels.get(ZONE_LABEL);
 
-/** Sorted by name first, so that a seed gives the same choices in whatever order the nodes joined. */
+/**
+ * Orders nodes round-robin by zone. They are sorted by name first, so that a seed gives the same choices in
+ * whatever order the nodes joined.
+ */
 function interleaveZones(nodes: NodeInfo[]): NodeInfo[] {
   const seen = new Map<string | undefined, number>();
   return nodes

@@ -1,13 +1,15 @@
+// A node, with the values that scheduling needs computed once.
+// Upstream: pkg/scheduler/framework/types.go.
 import { amountsOf, type Amounts } from "#kube/pod-resources";
 import type { Labels, Node, Taint } from "#kube/types";
 import type { PodInfo } from "./pod-info.ts";
 
-/** The pods on one node, and their sums. */
-export class NodeLoad {
+/** The pods on one node, and the sum of their requests. */
+export class NodeAllocation {
   readonly pods = new Map<string, PodInfo>();
   readonly podsWithHostPorts = new Set<PodInfo>();
   readonly requests: Amounts = { cpu: 0, memory: 0 };
-  readonly nominalRequests: Amounts = { cpu: 0, memory: 0 };
+  readonly nonZeroRequests: Amounts = { cpu: 0, memory: 0 };
 
   add(pod: PodInfo): void {
     this.pods.set(pod.uid, pod);
@@ -21,14 +23,14 @@ export class NodeLoad {
     this.count(pod, -1);
   }
 
-  copy(): NodeLoad {
-    const copy = new NodeLoad();
+  copy(): NodeAllocation {
+    const copy = new NodeAllocation();
     for (const pod of this.pods.values()) copy.add(pod);
     return copy;
   }
 
   private count(pod: PodInfo, sign: 1 | -1): void {
-    for (const side of ["requests", "nominalRequests"] as const) {
+    for (const side of ["requests", "nonZeroRequests"] as const) {
       for (const [name, amount] of Object.entries(pod[side])) {
         this[side][name] = (this[side][name] ?? 0) + sign * amount;
       }
@@ -42,12 +44,12 @@ export interface NodeInfo {
   readonly labels: ReadonlyMap<string, string>;
   readonly taints: readonly Taint[];
   readonly allocatable: Amounts;
-  /** Size in bytes, by each name of each image that the node holds. */
+  /** The size in bytes of each image that the node holds, under each of the image's names. */
   readonly images: ReadonlyMap<string, number>;
-  readonly load: NodeLoad;
+  readonly allocation: NodeAllocation;
 }
 
-export function nodeInfoOf(node: Node, load = new NodeLoad()): NodeInfo {
+export function nodeInfoOf(node: Node, allocation = new NodeAllocation()): NodeInfo {
   const labels: Labels = node.metadata.labels ?? {};
   const images = node.status.images ?? [];
   return {
@@ -59,6 +61,6 @@ export function nodeInfoOf(node: Node, load = new NodeLoad()): NodeInfo {
     images: new Map(
       images.flatMap(({ names = [], sizeBytes = 0 }) => names.map((name) => [name, sizeBytes])),
     ),
-    load,
+    allocation,
   };
 }

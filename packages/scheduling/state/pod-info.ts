@@ -1,6 +1,6 @@
 import { findCondition } from "#kube/conditions";
 import { amountsOf, maxAmounts, podAmounts, type Amounts } from "#kube/pod-resources";
-import { containerStatusesOf, lastingContainers } from "#kube/pods";
+import { containerStatusesOf, longRunningContainers } from "#kube/pods";
 import { fromMillis, fromUnits } from "#kube/quantity";
 import type { Container, Pod, PodSpec } from "#kube/types";
 import { claimKeysOf } from "#kube/volumes";
@@ -11,21 +11,21 @@ export interface HostPort {
   readonly port: number;
 }
 
-/** A pod with what scheduling reads of it worked out once. */
+/** A pod, with the values that scheduling needs computed once. */
 export interface PodInfo {
   readonly pod: Pod;
   readonly uid: string;
   readonly namespace: string;
   readonly priority: number;
   readonly requests: Amounts;
-  /** With a nominal request for containers that state none, so that such pods spread out too. */
-  readonly nominalRequests: Amounts;
+  /** The requests, with a default for containers that state none, so that such pods spread out too. */
+  readonly nonZeroRequests: Amounts;
   readonly hostPorts: readonly HostPort[];
   readonly claimKeys: readonly string[];
 }
 
 export const ANY_ADDRESS = "0.0.0.0";
-const NOMINAL_REQUESTS: Amounts = { cpu: 100, memory: 200 * 2 ** 20 };
+const NON_ZERO_REQUESTS: Amounts = { cpu: 100, memory: 200 * 2 ** 20 };
 
 export function podInfoOf(pod: Pod): PodInfo {
   const spec = withHeldRequests(pod);
@@ -35,9 +35,9 @@ export function podInfoOf(pod: Pod): PodInfo {
     namespace: pod.metadata.namespace ?? "",
     priority: spec.priority ?? 0,
     requests: podAmounts(spec, "requests"),
-    nominalRequests: podAmounts(spec, "requests", NOMINAL_REQUESTS),
+    nonZeroRequests: podAmounts(spec, "requests", NON_ZERO_REQUESTS),
     claimKeys: claimKeysOf(pod),
-    hostPorts: lastingContainers(spec)
+    hostPorts: longRunningContainers(spec)
       .flatMap(({ ports = [] }) => ports)
       .flatMap(({ hostIP, hostPort, protocol = "TCP" }) =>
         hostPort ? [{ ip: hostIP || ANY_ADDRESS, protocol, port: hostPort }] : [],
@@ -45,9 +45,12 @@ export function podInfoOf(pod: Pod): PodInfo {
   };
 }
 
-/** During a resize a container holds the larger of its old and new size, unless the new one can never fit. */
+/**
+ * The spec with the requests that the pod holds. During a resize a container holds the larger of its old and new
+ * size, unless the new one is infeasible.
+ */
 function withHeldRequests({ spec, status, metadata }: Pod): PodSpec {
-  // Only an edit of the spec can set the two apart.
+  // The spec and the status can differ only after the spec was edited.
   if (metadata.generation === 1) return spec;
   const statuses = containerStatusesOf({ status });
   const infeasible = findCondition(status.conditions, "PodResizePending")?.reason === "Infeasible";

@@ -8,8 +8,8 @@ export interface StorageLookups {
   readonly claim: (key: string) => PersistentVolumeClaim | undefined;
   readonly volume: (name: string) => PersistentVolume | undefined;
   readonly classOf: (claim: PersistentVolumeClaim) => StorageClass | undefined;
-  /** The volumes that are free, or kept for this claim. */
-  readonly openTo: (claim: PersistentVolumeClaim) => readonly PersistentVolume[];
+  /** The volumes that are unclaimed, or reserved for this claim. */
+  readonly volumesAvailableTo: (claim: PersistentVolumeClaim) => readonly PersistentVolume[];
 }
 
 export function storageLookups(informers: Pick<Informers, "of">): StorageLookups {
@@ -21,38 +21,41 @@ export function storageLookups(informers: Pick<Informers, "of">): StorageLookups
     claim: (key) => claims.get(key),
     volume: (name) => volumes.get(name),
     classOf: (claim) => classes.get(classOf(claim) ?? ""),
-    openTo: (claim) => [...volumesNaming(keyOf(claim)), ...volumesNaming("")],
+    volumesAvailableTo: (claim) => [...volumesNaming(keyOf(claim)), ...volumesNaming("")],
   };
 }
 
-/** How a claim that waited for its pod is to be met: by this volume, or else by a new one near the node. */
-export interface ClaimChoice {
+/**
+ * The scheduler's choice for a WaitForFirstConsumer claim: an existing volume or, without one, a new volume for
+ * the node.
+ */
+export interface ClaimBinding {
   readonly claim: PersistentVolumeClaim;
   readonly nodeName: string;
   readonly volume?: PersistentVolume;
 }
 
-/** Choices that are being written. They count at once, so that the next pod need not wait for them. */
-export class ClaimChoices {
-  private readonly byClaimUid = new Map<string, ClaimChoice>();
-  private readonly takers = new Map<string, string>();
+/** The claim bindings that are still being written. They count at once, so that the next pod need not wait for them. */
+export class AssumedClaimBindings {
+  private readonly byClaimUid = new Map<string, ClaimBinding>();
+  private readonly claimUidByVolume = new Map<string, string>();
 
-  of({ metadata }: PersistentVolumeClaim): ClaimChoice | undefined {
+  of({ metadata }: PersistentVolumeClaim): ClaimBinding | undefined {
     return this.byClaimUid.get(metadata.uid);
   }
 
-  isOpen(volume: PersistentVolume, { metadata: { uid } }: PersistentVolumeClaim): boolean {
-    return (this.takers.get(volume.metadata.name) ?? uid) === uid;
+  isAvailable(volume: PersistentVolume, { metadata: { uid } }: PersistentVolumeClaim): boolean {
+    return (this.claimUidByVolume.get(volume.metadata.name) ?? uid) === uid;
   }
 
-  /** Gives the function that forgets the choice. */
-  assume(choice: ClaimChoice): () => void {
-    const { claim, volume } = choice;
-    this.byClaimUid.set(claim.metadata.uid, choice);
-    if (volume) this.takers.set(volume.metadata.name, claim.metadata.uid);
+  /** Counts the binding as made. Returns the function that forgets it. */
+  assume(claimBinding: ClaimBinding): () => void {
+    const { claim, volume } = claimBinding;
+    this.byClaimUid.set(claim.metadata.uid, claimBinding);
+    if (volume) this.claimUidByVolume.set(volume.metadata.name, claim.metadata.uid);
     return () => {
       this.byClaimUid.delete(claim.metadata.uid);
-      if (volume) this.takers.delete(volume.metadata.name);
+      if (volume) this.claimUidByVolume.delete(volume.metadata.name);
     };
   }
 }

@@ -1,6 +1,6 @@
 import type { Clock } from "#base/clock";
 import { withCondition } from "#kube/conditions";
-import { budgetToCharge, budgetUnsettled, chargeBudget } from "#kube/disruption-budget";
+import { budgetForEviction, staleBudgetError, decrementBudget } from "#kube/disruption-budget";
 import { isJsonObject } from "#kube/json";
 import { isTerminating, keyFor, keyOf } from "#kube/meta";
 import { podDisruptionBudgets, pods } from "#kube/resources";
@@ -61,7 +61,7 @@ export class Evictions {
         const marked = markDeleted(resource, pod, deleteOptions, now) as Pod;
         const budgets = this.cache.collection(podDisruptionBudgets.id).objectsIn({ namespace });
         owing =
-          pod.metadata.uid === paidUid ? undefined : budgetToCharge(pod, budgets as PodDisruptionBudget[]);
+          pod.metadata.uid === paidUid ? undefined : budgetForEviction(pod, budgets as PodDisruptionBudget[]);
         if (owing) return { type: "keep", entry: current };
         return changeTo(isTerminating(pod) ? marked : asTarget(marked, now.timestamp), current);
       });
@@ -74,9 +74,12 @@ export class Evictions {
   private async charge(budget: PodDisruptionBudget, podName: string, eviction: WriteTarget): Promise<void> {
     const target = { ...eviction, resourceId: podDisruptionBudgets.id, key: keyOf(budget) };
     await this.writer.write(target, (current) => {
-      if (!current) throw budgetUnsettled(budget.metadata.name);
+      if (!current) throw staleBudgetError(budget.metadata.name);
       const { timestamp } = this.clock.now();
-      return { type: "put", object: chargeBudget(current.object as PodDisruptionBudget, podName, timestamp) };
+      return {
+        type: "put",
+        object: decrementBudget(current.object as PodDisruptionBudget, podName, timestamp),
+      };
     });
   }
 }

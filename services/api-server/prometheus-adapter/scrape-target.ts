@@ -1,6 +1,6 @@
 // Where a pod's Prometheus page is, and which addresses a scrape may connect to.
 import { keyFor } from "#kube/meta";
-import { isPodFinished, lastingContainers } from "#kube/pods";
+import { isPodFinished, longRunningContainers } from "#kube/pods";
 import { pods, services } from "#kube/resources";
 import type { Pod, Service } from "#kube/types";
 import { loopbackPortsOf } from "#pod-network/loopback-ports";
@@ -21,7 +21,7 @@ export const asksForScraping = ({ metadata, status }: Pod): boolean =>
 /** Where the pod's annotations say its page is. Throws if they lead nowhere. */
 export function scrapeUrlOf({ metadata, spec, status }: Pod): URL {
   const setting = (name: string): string | undefined => metadata.annotations?.[`prometheus.io/${name}`];
-  const declared = lastingContainers(spec)
+  const declared = longRunningContainers(spec)
     .flatMap(({ ports = [] }) => ports)
     .find(({ protocol = "TCP" }) => protocol === "TCP");
   const portText = setting("port") ?? String(declared?.containerPort ?? 80);

@@ -1,14 +1,14 @@
 import { cronJobs, jobs } from "#kube/resources";
-import { controllerKey } from "../shared/claims.ts";
-import { reconcile, synced, type Context } from "../shared/context.ts";
+import { controllerKey } from "../shared/ownership.ts";
+import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
 import { byControllerUid } from "../shared/indexes.ts";
 import { planCronJob, type Observed } from "./plan.ts";
 
-export async function startCronJobs(context: Context): Promise<void> {
+export async function startCronJobs(context: ControllerContext): Promise<void> {
   const { informers } = context;
   const [all, allJobs] = await synced(informers.of(cronJobs), informers.of(jobs));
   const jobsOf = byControllerUid(allJobs);
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "cronjob",
     kind: "CronJob",
     watch(enqueue) {

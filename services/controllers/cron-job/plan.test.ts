@@ -3,9 +3,9 @@ import { parseSchedule } from "#kube/cron-schedule";
 import { referenceTo } from "#kube/meta";
 import { storedObject } from "#kube/objects.fixtures";
 import { cronJobs, jobs } from "#kube/resources";
-import { at, created, deleted, said, START_MS, written } from "../shared/plans.fixtures.ts";
+import { at, created, deleted, recordedEvents, START_MS, written } from "../shared/plans.fixtures.ts";
 import { planCronJob } from "./plan.ts";
-import { lastDue, timetableOf } from "./timetable.ts";
+import { lastDue, scheduleTimesOf } from "./schedule-times.ts";
 
 describe("a timetable", () => {
   test.each([
@@ -24,13 +24,13 @@ describe("a timetable", () => {
     ],
     ["@every 90s", "UTC", "2026-01-01T00:00:07Z", ["2026-01-01T00:01:37Z"]],
   ])("reads %s in %s", (schedule, zone, from, firings) => {
-    const { next, format } = timetableOf(parseSchedule(schedule), zone);
+    const { next, format } = scheduleTimesOf(parseSchedule(schedule), zone);
     let atMs = Date.parse(from);
     expect(firings.map(() => format((atMs = next(atMs))))).toEqual(firings);
   });
 
   test("has no time for a date that never comes", () => {
-    expect(timetableOf(parseSchedule("0 0 31 2 *")).next(START_MS)).toBeUndefined();
+    expect(scheduleTimesOf(parseSchedule("0 0 31 2 *")).next(START_MS)).toBeUndefined();
   });
 
   test.each([
@@ -38,7 +38,7 @@ describe("a timetable", () => {
     ["0,1 9 * * *", "2026-02-01T08:00:00Z", "2026-01-31T09:01:00Z"],
     ["@every 7m", "2026-01-01T01:00:00Z", "2026-01-01T00:56:00Z"],
   ])("finds the last firing of %s after an outage", (schedule, now, last) => {
-    expect(lastDue(timetableOf(parseSchedule(schedule)), START_MS, Date.parse(now)).atMs).toBe(
+    expect(lastDue(scheduleTimesOf(parseSchedule(schedule)), START_MS, Date.parse(now)).atMs).toBe(
       Date.parse(last),
     );
   });
@@ -78,7 +78,7 @@ test.each([
 });
 
 test("warns of more than 100 missed runs, and still starts the last", () => {
-  const reasons = said(plan(at(101 * 300))).map((line) => line.split(":")[0]);
+  const reasons = recordedEvents(plan(at(101 * 300))).map((line) => line.split(":")[0]);
   expect(reasons).toEqual(["TooManyMissedTimes", "SuccessfulCreate"]);
 });
 
@@ -100,12 +100,12 @@ describe("with a run under way", () => {
     [[], `MissingJob: Active job went missing: ${nameAt(5)}`],
   ])("its end is noted (%#)", (children, note) => {
     const decision = plan(at(310), {}, children, status);
-    expect([said(decision), written(decision)[0].status.active]).toEqual([[note], undefined]);
+    expect([recordedEvents(decision), written(decision)[0].status.active]).toEqual([[note], undefined]);
   });
 
   test("its end passes without an event if the history has no room for it", () => {
     const decision = plan(at(310), { failedJobsHistoryLimit: 0 }, [aRun(5, "Failed")], status);
-    expect([said(decision), written(decision)[0].status.active]).toEqual([[], undefined]);
+    expect([recordedEvents(decision), written(decision)[0].status.active]).toEqual([[], undefined]);
   });
 
   test.each([310, 600])("one that was never recorded is recorded before all else, at %i s", (seconds) => {

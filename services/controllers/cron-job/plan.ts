@@ -1,3 +1,5 @@
+// Starts a CronJob's Jobs on schedule, and trims its history.
+// Upstream: pkg/controller/cronjob/cronjob_controllerv2.go.
 import { formatTimestamp, realMs, type Moment } from "#base/time";
 import { normal, warning } from "#component/event-recorder";
 import { parseSchedule } from "#kube/cron-schedule";
@@ -5,11 +7,11 @@ import { controlledBy, isTerminating, referenceTo } from "#kube/meta";
 import { cronJobs, jobs } from "#kube/resources";
 import { unlessEmpty } from "#kube/stored-form";
 import type { CronJob, CronJobStatus, Job } from "#kube/types";
-import { endingOf } from "../job/verdict.ts";
+import { finishedConditionOf } from "../job/outcome.ts";
 import { create, event, remove, setStatus, type Action } from "../shared/actions.ts";
-import type { Decision } from "../shared/context.ts";
+import type { ActionPlan } from "../shared/context.ts";
 import { compareText } from "../shared/ordering.ts";
-import { lastDue, timetableOf, type Timetable } from "./timetable.ts";
+import { lastDue, scheduleTimesOf, type ScheduleTimes } from "./schedule-times.ts";
 
 const SCHEDULED_AT = "batch.kubernetes.io/cronjob-scheduled-timestamp";
 const MANY_MISSED = 100;
@@ -21,12 +23,12 @@ const ALREADY_ACTIVE = normal(
   "JobAlreadyActive",
   "Not starting job because prior execution is running and concurrency policy is Forbid",
 );
-/** Timers overflow at 25 days. */
+/** The longest wait between passes. Node's timers overflow at 25 days. */
 const MAX_SLEEP_MS = 86_400_000;
 
 export interface Observed {
   readonly cronJob: CronJob;
-  /** The Jobs that it controls. */
+  /** The Jobs that the CronJob controls. */
   readonly children: readonly Job[];
 }
 
@@ -40,17 +42,17 @@ const isListed = ({ status }: CronJob, job: Job): boolean =>
   status.active?.some(({ uid }) => uid === job.metadata.uid) ?? false;
 
 /** Brings the status up to date with Jobs that have ended or gone. */
-function takeStock(observed: Observed): Action[] {
+function syncActiveJobs(observed: Observed): Action[] {
   const { cronJob, children } = observed;
   const { active = [], lastSuccessfulTime } = cronJob.status;
-  const news: Action[] = [];
+  const events: Action[] = [];
   const running = active.filter(({ uid, name }) => {
     const job = children.find(({ metadata }) => metadata.uid === uid);
-    const ending = job && endingOf(job);
-    if (!job) news.push(event(cronJob, normal("MissingJob", `Active job went missing: ${name}`)));
-    // Kubernetes trims the history first, so it never sees the end of a Job that it has no room for.
+    const ending = job && finishedConditionOf(job);
+    if (!job) events.push(event(cronJob, normal("MissingJob", `Active job went missing: ${name}`)));
+    // Kubernetes trims the history first, so it never reports the end of a Job that is beyond the history limit.
     if (ending && !beyondHistory(observed).includes(job))
-      news.push(
+      events.push(
         event(cronJob, normal("SawCompletedJob", `Saw completed job: ${name}, condition: ${ending.type}`)),
       );
     return job && !ending;
@@ -61,14 +63,14 @@ function takeStock(observed: Observed): Action[] {
     active: unlessEmpty(running),
     lastSuccessfulTime: successes.filter(Boolean).sort().at(-1),
   };
-  return [...setStatus(cronJobs, cronJob, status), ...news];
+  return [...setStatus(cronJobs, cronJob, status), ...events];
 }
 
 function beyondHistory({ cronJob, children }: Observed): Job[] {
   const { successfulJobsHistoryLimit = 3, failedJobsHistoryLimit = 1 } = cronJob.spec;
   const beyond = (limit: number, outcome: string): Job[] =>
     children
-      .filter((job) => endingOf(job)?.type === outcome && !isTerminating(job))
+      .filter((job) => finishedConditionOf(job)?.type === outcome && !isTerminating(job))
       .sort((a, b) => compareText(b.status.startTime ?? "", a.status.startTime ?? ""))
       .slice(limit);
   return [...beyond(successfulJobsHistoryLimit, "Complete"), ...beyond(failedJobsHistoryLimit, "Failed")];
@@ -77,11 +79,14 @@ function beyondHistory({ cronJob, children }: Observed): Job[] {
 const trimHistory = (observed: Observed): Action[] =>
   beyondHistory(observed).map((job) => deleteJob(observed.cronJob, job));
 
-/** A run's name comes from its time, so that no run starts twice, even if its start was never recorded. */
+/**
+ * The name of the Job for a scheduled time. It depends only on the time, so no run starts twice, even if its
+ * start was never recorded.
+ */
 const jobNameAt = ({ metadata }: CronJob, atMs: number): string =>
   `${metadata.name}-${Math.floor(atMs / 60_000)}`;
 
-function start({ cronJob, children }: Observed, timetable: Timetable, atMs: number): Action[] {
+function start({ cronJob, children }: Observed, times: ScheduleTimes, atMs: number): Action[] {
   const { concurrencyPolicy, jobTemplate } = cronJob.spec;
   const name = jobNameAt(cronJob, atMs);
   const record = (running: readonly Job[]): Action[] =>
@@ -92,7 +97,8 @@ function start({ cronJob, children }: Observed, timetable: Timetable, atMs: numb
     });
   const active = children.filter((job) => isListed(cronJob, job));
   const started = children.find(({ metadata }) => metadata.name === name);
-  if (started) return record(active.includes(started) || endingOf(started) ? active : [...active, started]);
+  if (started)
+    return record(active.includes(started) || finishedConditionOf(started) ? active : [...active, started]);
   if (concurrencyPolicy === "Forbid" && active.length > 0) return [event(cronJob, ALREADY_ACTIVE)];
 
   const replaced = concurrencyPolicy === "Replace" ? active : [];
@@ -101,7 +107,7 @@ function start({ cronJob, children }: Observed, timetable: Timetable, atMs: numb
     namespace: cronJob.metadata.namespace,
     name,
     labels,
-    annotations: { ...annotations, [SCHEDULED_AT]: timetable.format(atMs) },
+    annotations: { ...annotations, [SCHEDULED_AT]: times.format(atMs) },
     ownerReferences: [controlledBy(cronJob)],
   };
   const creation: Action = {
@@ -115,34 +121,37 @@ function start({ cronJob, children }: Observed, timetable: Timetable, atMs: numb
   return [...replaced.map((job) => deleteJob(cronJob, job)), creation];
 }
 
-/** A Job made just before the controllers died is listed first, or the next run would not see it. */
+/**
+ * The scheduled time of a Job that was created just before the controllers died, and is not in the status. It
+ * must be recorded first, or the concurrency policy would miss it.
+ */
 function unrecordedRun({ cronJob, children }: Observed, sinceMs: number): number | undefined {
   return children
     .map((job) => ({ job, atMs: Date.parse(job.metadata.annotations?.[SCHEDULED_AT] ?? "") }))
     .find(({ job, atMs }) => atMs > sinceMs && job.metadata.name === jobNameAt(cronJob, atMs))?.atMs;
 }
 
-export function planCronJob(observed: Observed, now: Moment): Decision {
+export function planCronJob(observed: Observed, now: Moment): ActionPlan {
   const { cronJob } = observed;
   const { metadata, spec, status } = cronJob;
-  const stock = takeStock(observed);
-  if (stock.length > 0) return { actions: stock };
+  const statusUpdate = syncActiveJobs(observed);
+  if (statusUpdate.length > 0) return { actions: statusUpdate };
   const schedule = parseSchedule(spec.schedule);
   if (isTerminating(cronJob) || spec.suspend || "problem" in schedule)
     return { actions: trimHistory(observed) };
 
-  const timetable = timetableOf(schedule, spec.timeZone);
+  const times = scheduleTimesOf(schedule, spec.timeZone);
   const lastMs = Date.parse(status.lastScheduleTime ?? metadata.creationTimestamp);
   const unrecordedMs = unrecordedRun(observed, lastMs);
-  if (unrecordedMs !== undefined) return { actions: start(observed, timetable, unrecordedMs) };
+  if (unrecordedMs !== undefined) return { actions: start(observed, times, unrecordedMs) };
 
   const sinceMs = Math.max(lastMs, now.epochMs - (spec.startingDeadlineSeconds ?? Infinity) * 1000);
-  const due = lastDue(timetable, sinceMs, now.epochMs);
-  const nextMs = timetable.next(due?.atMs ?? sinceMs) ?? Infinity;
+  const due = lastDue(times, sinceMs, now.epochMs);
+  const nextMs = times.next(due?.atMs ?? sinceMs) ?? Infinity;
   return {
     actions: [
       ...(due && due.missed > MANY_MISSED ? [event(cronJob, TOO_MANY_MISSED)] : []),
-      ...(due ? start(observed, timetable, due.atMs) : []),
+      ...(due ? start(observed, times, due.atMs) : []),
       ...trimHistory(observed),
     ],
     wakeIn: realMs(Math.min(nextMs - now.epochMs, MAX_SLEEP_MS)),

@@ -1,5 +1,6 @@
 // Which nodes a DaemonSet belongs on, and how its pods are tied to them.
-import { wantsNode } from "#kube/node-affinity";
+// Upstream: pkg/controller/daemon/daemon_controller.go and pkg/controller/daemon/util/daemonset_util.go.
+import { matchesRequiredNodeAffinity } from "#kube/node-affinity";
 import { NOT_READY_TAINT, tolerates, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { DaemonSet, Draft, Node, Pod, PodSpec, Toleration } from "#kube/types";
 import { REVISION_LABEL, TEMPLATE_GENERATION } from "#kube/well-known";
@@ -20,7 +21,7 @@ const ALWAYS_TOLERATED = [
 ];
 const TOLERATED_ON_HOST_NETWORK = tolerating("NoSchedule", "node.kubernetes.io/network-unavailable");
 
-/** The template's spec, with the tolerations that keep a daemon on a node in trouble. */
+/** The template's pod spec, with the tolerations that keep a daemon pod on an unhealthy or cordoned node. */
 export function daemonSpecOf({ spec: { template } }: DaemonSet): PodSpec {
   const { spec = { containers: [] } } = template;
   const added = [...ALWAYS_TOLERATED, ...(spec.hostNetwork ? TOLERATED_ON_HOST_NETWORK : [])];
@@ -32,11 +33,15 @@ export function daemonSpecOf({ spec: { template } }: DaemonSet): PodSpec {
   };
 }
 
-/** A `NoSchedule` taint keeps new pods off a node, but leaves the one that is there. */
-export type Fit = "wanted" | "may-stay" | "unwanted";
+/**
+ * Whether a node should run the daemon pod. A `NoSchedule` taint keeps a new pod off, but the pod that is there
+ * may stay.
+ */
+export type NodeFit = "wanted" | "may-stay" | "unwanted";
 
-export function fitOn(node: Node, spec: PodSpec): Fit {
-  if ((spec.nodeName && spec.nodeName !== node.metadata.name) || !wantsNode(spec, node)) return "unwanted";
+export function fitOn(node: Node, spec: PodSpec): NodeFit {
+  if ((spec.nodeName && spec.nodeName !== node.metadata.name) || !matchesRequiredNodeAffinity(spec, node))
+    return "unwanted";
   const effects = (node.spec.taints ?? [])
     .filter((taint) => !tolerates(spec.tolerations, taint))
     .map(({ effect }) => effect);
@@ -44,7 +49,10 @@ export function fitOn(node: Node, spec: PodSpec): Fit {
   return effects.includes("NoSchedule") ? "may-stay" : "wanted";
 }
 
-/** The scheduler still binds it, so it waits for room and may preempt. */
+/**
+ * The daemon pod for a node, pinned by node affinity. The scheduler still binds it, so it waits for room and may
+ * preempt.
+ */
 export function podFor(set: DaemonSet, nodeName: string, hash: string): Draft<Pod> {
   const { metadata } = podFromTemplate(set, set.spec.template);
   const spec = daemonSpecOf(set);

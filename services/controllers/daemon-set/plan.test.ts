@@ -4,7 +4,7 @@ import { aNode, storedObject } from "#kube/objects.fixtures";
 import { isPodActive, isPodReady } from "#kube/pods";
 import { daemonSets } from "#kube/resources";
 import { rolling, templateOf } from "../deployment/deployment.fixtures.ts";
-import { at, created, deleted, said } from "../shared/plans.fixtures.ts";
+import { at, created, deleted, recordedEvents } from "../shared/plans.fixtures.ts";
 import { pick, RUNNING, scripts, SETTINGS, Simulation, step } from "../shared/simulation.fixtures.ts";
 import { withFailure } from "./finished-pods.ts";
 import { targetOf } from "./placement.ts";
@@ -76,7 +76,7 @@ test("only nodes that the template selects are covered", () => {
 test("a failed pod is cleared, more slowly each time", () => {
   const world = new World();
   const pod = world.put({ ...world.podOn("b"), status: { phase: "Failed" } });
-  expect(said(world.next())[0]).toBe(
+  expect(recordedEvents(world.next())[0]).toBe(
     `FailedDaemonPod: Found failed daemon pod default/${pod.metadata.name} on node b, will try to kill it`,
   );
   world.failures = [0, 0, 0].reduce((before) => withFailure(before, at(0)), undefined);

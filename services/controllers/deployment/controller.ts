@@ -1,24 +1,24 @@
 import { isPodFinished } from "#kube/pods";
 import { deployments, pods, replicaSets } from "#kube/resources";
-import { controllerKey, followFamily } from "../shared/claims.ts";
-import { reconcile, synced, type Context } from "../shared/context.ts";
+import { controllerKey, indexDependents } from "../shared/ownership.ts";
+import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
 import { byControllerUid } from "../shared/indexes.ts";
 import { DEPLOYMENT, planDeployment, type Observed } from "./plan.ts";
 
-export async function startDeployments(context: Context): Promise<void> {
+export async function startDeployments(context: ControllerContext): Promise<void> {
   const { informers } = context;
   const [all, sets, allPods] = await synced(
     informers.of(deployments),
     informers.of(replicaSets),
     informers.of(pods),
   );
-  const family = followFamily(DEPLOYMENT, all, sets);
+  const dependentIndex = indexDependents(DEPLOYMENT, all, sets);
   const podsOf = byControllerUid(allPods);
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "deployment",
     kind: "Deployment",
     watch(enqueue) {
-      family.watch(enqueue);
+      dependentIndex.watch(enqueue);
       // Recreate waits for terminating pods, which no ReplicaSet's status counts.
       allPods.onChange(({ before, after, storedAtMs }) => {
         const setKey = controllerKey(before, replicaSets);
@@ -32,7 +32,7 @@ export async function startDeployments(context: Context): Promise<void> {
       return (
         deployment && {
           deployment,
-          candidates: family.candidatesOf(deployment),
+          candidates: dependentIndex.candidatesOf(deployment),
           isNameTaken: (name) => sets.get({ namespace: deployment.metadata.namespace, name }) !== undefined,
           hasLivePods: ({ metadata }) => !podsOf(metadata.uid).every(isPodFinished),
         }

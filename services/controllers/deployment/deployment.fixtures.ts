@@ -28,7 +28,10 @@ export function aDeployment({ version = 1, metadata = {}, status = {}, ...spec }
   });
 }
 
-/** Named `v1`, `v2` and so on, with that revision. `scaledFor` is the Deployment's size and surge limit then. */
+/**
+ * A ReplicaSet named `v1`, `v2` and so on, with that revision. `scaledFor` is the Deployment's size and surge
+ * limit when it was last scaled.
+ */
 export function aRevision(
   version,
   replicas,

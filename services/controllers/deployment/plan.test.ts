@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { findCondition } from "#kube/conditions";
 import { CREATED_AT } from "#kube/objects.fixtures";
-import { at, created, deleted, said, stepsOf, written } from "../shared/plans.fixtures.ts";
+import { at, created, deleted, recordedEvents, stepsOf, written } from "../shared/plans.fixtures.ts";
 import { aDeployment, aRevision, rolling, templateOf } from "./deployment.fixtures.ts";
 import { planDeployment } from "./plan.ts";
 
@@ -141,7 +141,9 @@ describe("revisions", () => {
       "deployment.kubernetes.io/desired-replicas": "3",
       "deployment.kubernetes.io/max-replicas": "4",
     });
-    expect(said(decision)).toEqual([`ScalingReplicaSet: Scaled up replica set web-${hash} from 0 to 1`]);
+    expect(recordedEvents(decision)).toEqual([
+      `ScalingReplicaSet: Scaled up replica set web-${hash} from 0 to 1`,
+    ]);
     expect(written(decision)[0].metadata.annotations[REVISION]).toBe("5");
   });
 

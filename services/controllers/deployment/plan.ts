@@ -1,3 +1,5 @@
+// Plans one pass over a Deployment.
+// Upstream: pkg/controller/deployment/deployment_controller.go.
 import type { Moment } from "#base/time";
 import { normal, warning } from "#component/event-recorder";
 import { findCondition } from "#kube/conditions";
@@ -6,9 +8,9 @@ import { deployments, replicaSets } from "#kube/resources";
 import type { Deployment, DeploymentStatus, Labels, ReplicaSet } from "#kube/types";
 import { REVISION_ANNOTATION } from "#kube/well-known";
 import { create, event, remove, setStatus, update, type Action } from "../shared/actions.ts";
-import { controlledAmong, planClaims, type Kinship } from "../shared/claims.ts";
-import type { Decision } from "../shared/context.ts";
-import { draftReplicaSet, expiredRevisions, refreshed, sizeAnnotations } from "./revisions.ts";
+import { controlledAmong, planOwnership, type OwnerRelation } from "../shared/ownership.ts";
+import type { ActionPlan } from "../shared/context.ts";
+import { draftReplicaSet, expiredRevisions, syncedReplicaSet, sizeAnnotations } from "./revisions.ts";
 import { isObserved, rolloutOf, sizeOf, type Resize, type Rollout } from "./rollout.ts";
 import { rescale, wasRescaled } from "./scaling.ts";
 import {
@@ -21,7 +23,7 @@ import {
 } from "./status.ts";
 import { allowedSize, emptyOld, rollingStep } from "./strategies.ts";
 
-export const DEPLOYMENT: Kinship<Deployment, ReplicaSet> = {
+export const DEPLOYMENT: OwnerRelation<Deployment, ReplicaSet> = {
   owners: deployments,
   dependents: replicaSets,
   selectorOf: ({ spec }) => spec.selector,
@@ -29,49 +31,57 @@ export const DEPLOYMENT: Kinship<Deployment, ReplicaSet> = {
 
 export interface Observed {
   readonly deployment: Deployment;
-  /** Its ReplicaSets, and orphans that match. */
+  /** The Deployment's ReplicaSets, and the orphans that match its selector. */
   readonly candidates: readonly ReplicaSet[];
   /** Whether any ReplicaSet of the namespace has this name. */
   readonly isNameTaken: (name: string) => boolean;
-  /** Whether any of its pods has yet to finish, terminating ones included. */
+  /** Whether any pod of the ReplicaSet has yet to finish, terminating ones included. */
   readonly hasLivePods: (set: ReplicaSet) => boolean;
 }
 
-/** One step. Each write prompts another pass, which takes the next. */
-export function planDeployment(observed: Observed, now: Moment): Decision {
+/** Plans the next step of a Deployment. Each write triggers another pass, which takes the step after. */
+export function planDeployment(observed: Observed, now: Moment): ActionPlan {
   const { deployment: stored, candidates } = observed;
-  const claims = planClaims(DEPLOYMENT, stored, candidates);
-  if (claims.length > 0) return { actions: claims };
+  const ownership = planOwnership(DEPLOYMENT, stored, candidates);
+  if (ownership.length > 0) return { actions: ownership };
 
   const rollout = rolloutOf(stored, controlledAmong(stored, candidates));
-  if (isTerminating(stored)) return { actions: report(stored, countedStatus(rollout, now)) };
+  if (isTerminating(stored)) return { actions: writeStatus(stored, countedStatus(rollout, now)) };
 
-  const notes = catchUp(rollout, now);
-  if (notes.length > 0) return { actions: notes };
+  const updates = syncRevisionAndPause(rollout, now);
+  if (updates.length > 0) return { actions: updates };
 
   const { paused } = stored.spec;
   if (paused || wasRescaled(rollout)) {
     const scaling = resize(rollout, rescale(rollout));
     if (scaling.length > 0) return { actions: scaling };
-    return { actions: [...(paused ? forget(rollout) : []), ...report(stored, countedStatus(rollout, now))] };
+    return {
+      actions: [
+        ...(paused ? deleteExpiredRevisions(rollout) : []),
+        ...writeStatus(stored, countedStatus(rollout, now)),
+      ],
+    };
   }
 
   const step = nextStep(rollout, observed, now);
   if (step.length > 0) return { actions: step };
   const status = rolloutStatus(rollout, now);
   return {
-    actions: [...(isComplete(rollout, status) ? forget(rollout) : []), ...report(stored, status)],
+    actions: [
+      ...(isComplete(rollout, status) ? deleteExpiredRevisions(rollout) : []),
+      ...writeStatus(stored, status),
+    ],
     wakeIn: deadlineLeft({ ...stored, status }, now),
   };
 }
 
 /** Records a pause, a resumption or a change of current revision, before anything acts on it. */
-function catchUp(rollout: Rollout, now: Moment): Action[] {
+function syncRevisionAndPause(rollout: Rollout, now: Moment): Action[] {
   const { deployment, current } = rollout;
   const status = withPauseNoted(deployment, now);
-  if (!current) return report(deployment, status);
+  if (!current) return writeStatus(deployment, status);
 
-  const wanted = refreshed(rollout, current);
+  const wanted = syncedReplicaSet(rollout, current);
   if (!sameJson(wanted, current)) return [update(replicaSets, wanted)];
   const found = findCondition(status.conditions, "Progressing")
     ? status
@@ -80,7 +90,7 @@ function catchUp(rollout: Rollout, now: Moment): Action[] {
         ["True", "FoundNewReplicaSet", `Found new replica set "${current.metadata.name}"`],
         now,
       );
-  return report(deployment, found, current.metadata.annotations);
+  return writeStatus(deployment, found, current.metadata.annotations);
 }
 
 function nextStep(rollout: Rollout, observed: Observed, now: Moment): Action[] {
@@ -104,7 +114,7 @@ function createCurrent(rollout: Rollout, { isNameTaken }: Observed, now: Moment)
   const draft = draftReplicaSet(rollout, replicas);
   const { name, annotations } = draft.metadata;
   if (isNameTaken(name)) {
-    return report(deployment, {
+    return writeStatus(deployment, {
       ...deployment.status,
       collisionCount: (deployment.status.collisionCount ?? 0) + 1,
     });
@@ -119,13 +129,13 @@ function createCurrent(rollout: Rollout, { isNameTaken }: Observed, now: Moment)
       ...create(replicaSets, draft),
       onDone: () => [
         ...scalingEvent(deployment, name, 0, replicas),
-        ...report(deployment, created, annotations),
+        ...writeStatus(deployment, created, annotations),
       ],
       onRefused(cause) {
         const reason = "ReplicaSetCreateError";
         const message = `Failed to create new replica set "${name}": ${cause}`;
         const failed = withProgress(deployment, ["False", reason, message], now);
-        return [event(deployment, warning(reason, message)), ...report(deployment, failed)];
+        return [event(deployment, warning(reason, message)), ...writeStatus(deployment, failed)];
       },
     },
   ];
@@ -151,11 +161,14 @@ function scalingEvent(deployment: Deployment, name: string, from: number, to: nu
   return from === to ? [] : [event(deployment, normal("ScalingReplicaSet", message))];
 }
 
-const forget = (rollout: Rollout): Action[] =>
+const deleteExpiredRevisions = (rollout: Rollout): Action[] =>
   expiredRevisions(rollout).map((set) => remove(replicaSets, set));
 
-/** The revision goes with the status: written any other way, an annotation would raise the generation. */
-function report(deployment: Deployment, status: DeploymentStatus, ofCurrent?: Labels): Action[] {
+/**
+ * Writes the status, and the revision annotation with it. Written any other way, the annotation would raise the
+ * generation.
+ */
+function writeStatus(deployment: Deployment, status: DeploymentStatus, ofCurrent?: Labels): Action[] {
   const { metadata } = deployment;
   const revision = ofCurrent?.[REVISION_ANNOTATION];
   if (!revision || revision === metadata.annotations?.[REVISION_ANNOTATION])

@@ -3,9 +3,9 @@ import { clusterSeconds, type Duration } from "#base/time";
 import { isSidecar } from "#kube/pods";
 import type { Container, DeploymentSpec, Probe } from "#kube/types";
 
-/** Kubernetes' way to say "none". */
+/** The value of `progressDeadlineSeconds` that means "no deadline". */
 const NO_DEADLINE = 2 ** 31 - 1;
-/** Real time for a busy host to start a process. */
+/** The real time allowed for a busy host to start a process. */
 const START_SECONDS = 5;
 
 function probeSeconds(probe: Probe | undefined): number {
@@ -14,7 +14,7 @@ function probeSeconds(probe: Probe | undefined): number {
   return initialDelaySeconds + periodSeconds * Math.max(failureThreshold, successThreshold);
 }
 
-/** How long a pod may take to become available with none of its probes giving up on it. */
+/** The longest that a pod may take to become available without any probe reaching its failure threshold. */
 function workloadSecondsAllowed({ template, minReadySeconds = 0, strategy }: DeploymentSpec): number {
   const { containers = [], initContainers = [], terminationGracePeriodSeconds = 30 } = template.spec ?? {};
   const sidecars = initContainers.filter(isSidecar);
@@ -31,7 +31,10 @@ function workloadSecondsAllowed({ template, minReadySeconds = 0, strategy }: Dep
   return START_SECONDS + stopping + starting + readying + minReadySeconds;
 }
 
-/** Cluster time. Probes run in real time, so speed alone must not time out a healthy rollout. */
+/**
+ * The progress deadline, in cluster time. Its floor allows for probes, which run in real time, so that speed
+ * alone cannot time out a healthy rollout.
+ */
 export function progressDeadline(spec: DeploymentSpec): Duration | undefined {
   const { progressDeadlineSeconds: seconds = NO_DEADLINE } = spec;
   return seconds === NO_DEADLINE

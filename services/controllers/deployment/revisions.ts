@@ -1,4 +1,5 @@
 // ReplicaSets as a Deployment's history: what `kubectl rollout history` and `undo` read.
+// Upstream: pkg/controller/deployment/sync.go and pkg/controller/deployment/util/deployment_util.go.
 import { controlledBy, isTerminating } from "#kube/meta";
 import { unlessZero } from "#kube/stored-form";
 import type { Draft, Labels, ReplicaSet } from "#kube/types";
@@ -24,7 +25,7 @@ export const sizeAnnotations = ({ desired, maxPods }: Rollout): Labels => ({
   [MAX_REPLICAS]: String(maxPods),
 });
 
-/** The current ReplicaSet has the Deployment's annotations and the highest revision. */
+/** The annotations that the current ReplicaSet should have: the Deployment's own, and the highest revision. */
 function currentAnnotations({ deployment, current, old }: Rollout): Labels {
   const inherited = Object.entries(deployment.metadata.annotations ?? {}).filter(
     ([key]) => !NOT_INHERITED.has(key),
@@ -40,8 +41,11 @@ function currentAnnotations({ deployment, current, old }: Rollout): Labels {
   return { ...annotations, [REVISION_ANNOTATION]: String(revision) };
 }
 
-/** The current ReplicaSet as it should be, its size apart. After an undo this renumbers an old one. */
-export const refreshed = (rollout: Rollout, current: ReplicaSet): ReplicaSet => ({
+/**
+ * The current ReplicaSet with its annotations and `minReadySeconds` up to date. After an undo, this gives an old
+ * ReplicaSet a new revision.
+ */
+export const syncedReplicaSet = (rollout: Rollout, current: ReplicaSet): ReplicaSet => ({
   ...current,
   metadata: { ...current.metadata, annotations: currentAnnotations(rollout) },
   spec: { ...current.spec, minReadySeconds: unlessZero(rollout.deployment.spec.minReadySeconds ?? 0) },

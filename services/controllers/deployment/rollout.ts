@@ -1,6 +1,6 @@
 // A Deployment with its ReplicaSets, and the numbers that follow from its strategy.
 import { sameJson } from "#kube/meta";
-import { withoutHash } from "#kube/pods";
+import { withoutTemplateHash } from "#kube/pods";
 import { rolloutBounds, type RolloutBounds } from "#kube/rollout-bounds";
 import type { Deployment, ReplicaSet } from "#kube/types";
 import { REVISION_ANNOTATION } from "#kube/well-known";
@@ -13,9 +13,9 @@ export interface Rollout extends RolloutBounds {
   readonly deployment: Deployment;
   /** The ReplicaSet of the present template, once there is one. */
   readonly current?: ReplicaSet;
-  /** Oldest first. */
+  /** The other ReplicaSets, oldest first. */
   readonly old: readonly ReplicaSet[];
-  /** The old ones, then the current. */
+  /** All the ReplicaSets: the old ones, then the current one. */
   readonly sets: readonly ReplicaSet[];
 }
 
@@ -27,7 +27,10 @@ export interface Resize {
 
 export const sizeOf = ({ spec }: ReplicaSet): number => spec.replicas ?? 1;
 
-/** The status trails a scale-down, and pods that are about to go are not available. */
+/**
+ * The available pods of a ReplicaSet, capped at its size: the status trails a scale-down, and pods about to be
+ * deleted are not available.
+ */
 export const availableIn = (set: ReplicaSet): number =>
   Math.min(set.status.availableReplicas ?? 0, sizeOf(set));
 
@@ -41,14 +44,14 @@ export function annotatedNumber({ metadata }: ReplicaSet, annotation: string): n
 
 export const revisionOf = (set: ReplicaSet): number => annotatedNumber(set, REVISION_ANNOTATION) ?? 0;
 
-/** Timestamps are whole seconds, which can hold several revisions. */
+/** Orders ReplicaSets oldest first. Timestamps are whole seconds, so the revision breaks ties. */
 export const byAge = (a: ReplicaSet, b: ReplicaSet): number =>
   oldestFirst(a, b) || revisionOf(a) - revisionOf(b) || compareText(a.metadata.name, b.metadata.name);
 
 export function rolloutOf(deployment: Deployment, owned: readonly ReplicaSet[]): Rollout {
-  const wanted = withoutHash(deployment.spec.template);
+  const wanted = withoutTemplateHash(deployment.spec.template);
   const sorted = owned.toSorted(byAge);
-  const current = sorted.find(({ spec }) => sameJson(withoutHash(spec.template), wanted));
+  const current = sorted.find(({ spec }) => sameJson(withoutTemplateHash(spec.template), wanted));
   const old = sorted.filter((set) => set !== current);
 
   return { deployment, current, old, sets: current ? [...old, current] : old, ...rolloutBounds(deployment) };

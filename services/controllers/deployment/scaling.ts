@@ -1,4 +1,5 @@
-// A change of `replicas`, as opposed to a change of template.
+// Handles a change of a Deployment's `replicas`, as opposed to a change of its template.
+// Upstream: pkg/controller/deployment/sync.go.
 import { sum } from "#base/collections";
 import {
   annotatedNumber,
@@ -12,7 +13,10 @@ import {
 } from "./rollout.ts";
 import { emptyOld } from "./strategies.ts";
 
-/** Each ReplicaSet records the Deployment's size at the time it was last scaled. */
+/**
+ * Whether `replicas` has changed since a ReplicaSet was last scaled. Each ReplicaSet records the value in an
+ * annotation.
+ */
 export const wasRescaled = ({ sets, desired }: Rollout): boolean =>
   sets.some((set) => sizeOf(set) > 0 && (annotatedNumber(set, DESIRED_REPLICAS) ?? desired) !== desired);
 
@@ -34,7 +38,10 @@ export function rescale(rollout: Rollout): Resize[] {
     : active.map((set) => ({ set, replicas: sizeOf(set) }));
 }
 
-/** Mid-rollout, every version keeps its share, so that scaling does not hurry a bad one along. */
+/**
+ * Scales the ReplicaSets of a rollout in proportion to their sizes, so that scaling does not speed up a bad
+ * rollout.
+ */
 function inProportion({ deployment, sets, desired, maxPods }: Rollout): Resize[] {
   const allowed = desired > 0 ? maxPods : 0;
   const change = allowed - sum(sets, sizeOf);
@@ -46,11 +53,12 @@ function inProportion({ deployment, sets, desired, maxPods }: Rollout): Resize[]
   const resizes = largestFirst.map((set) => {
     const allowedBefore = annotatedNumber(set, MAX_REPLICAS) || deployment.status.replicas;
     const share = allowedBefore ? Math.round((sizeOf(set) * allowed) / allowedBefore) - sizeOf(set) : 0;
-    const step = left === 0 ? 0 : change > 0 ? Math.min(share, left) : Math.max(share, left);
+    const capped = change > 0 ? Math.min(share, left) : Math.max(share, left);
+    const step = left === 0 ? 0 : capped;
     left -= step;
     return { set, replicas: sizeOf(set) + step };
   });
-  // What rounding leaves over goes to the largest.
+  // The remainder from rounding goes to the largest set.
   return resizes.map(({ set, replicas }, i) => ({
     set,
     replicas: i === 0 ? Math.max(0, replicas + left) : replicas,

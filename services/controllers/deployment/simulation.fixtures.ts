@@ -18,7 +18,7 @@ export class Rollout extends Simulation {
     const podsOf = (set) => pods.filter((pod) => controllerOf(pod).uid === set.metadata.uid);
     if (object.kind === "ReplicaSet") {
       return planReplicas(
-        { kinship: REPLICA_SET, set: object, candidates: podsOf(object), relatives: () => pods },
+        { relation: REPLICA_SET, set: object, candidates: podsOf(object), relatedPods: () => pods },
         this.now,
       );
     }

@@ -1,3 +1,5 @@
+// A Deployment's replica counts and conditions.
+// Upstream: pkg/controller/deployment/progress.go and pkg/controller/deployment/sync.go.
 import { sum } from "#base/collections";
 import { epochMsOf, type Duration, type Moment } from "#base/time";
 import { findCondition } from "#kube/conditions";
@@ -10,7 +12,7 @@ const COMPLETE = "NewReplicaSetAvailable";
 const TIMED_OUT = "ProgressDeadlineExceeded";
 const PAUSED = "DeploymentPaused";
 
-type Verdict = readonly [status: string, reason: string, message: string];
+type ConditionValues = readonly [status: string, reason: string, message: string];
 
 const progressOf = (status: DeploymentStatus): DeploymentCondition | undefined =>
   findCondition(status.conditions, "Progressing");
@@ -20,11 +22,11 @@ const without = (status: DeploymentStatus, type: string): DeploymentStatus => ({
   conditions: status.conditions?.filter((condition) => condition.type !== type),
 });
 
-/** Changes nothing if the status and reason stay, unless told to `renew`. */
-function withVerdict(
+/** Sets a condition. Nothing changes if its status and reason are the same, unless `renew` is set. */
+function withDeploymentCondition(
   before: DeploymentStatus,
   type: string,
-  [status, reason, message]: Verdict,
+  [status, reason, message]: ConditionValues,
   now: Moment,
   { renew = false } = {},
 ): DeploymentStatus {
@@ -38,25 +40,28 @@ function withVerdict(
 /** Sets Progressing and restarts the deadline. A Deployment with no deadline has no such condition. */
 export const withProgress = (
   { spec, status }: Deployment,
-  verdict: Verdict,
+  values: ConditionValues,
   now: Moment,
 ): DeploymentStatus =>
   progressDeadline(spec)
-    ? withVerdict(status, "Progressing", verdict, now, { renew: verdict[0] !== "False" })
+    ? withDeploymentCondition(status, "Progressing", values, now, { renew: values[0] !== "False" })
     : status;
 
-/** The deadline does not run during a pause, and starts afresh after it. */
+/**
+ * Records a pause or a resumption in the Progressing condition. The deadline does not run during a pause, and
+ * restarts after it.
+ */
 export function withPauseNoted(deployment: Deployment, now: Moment): DeploymentStatus {
   const reason = progressOf(deployment.status)?.reason;
   const { paused = false } = deployment.spec;
   if (reason === TIMED_OUT || paused === (reason === PAUSED)) return deployment.status;
-  const verdict: Verdict = paused
+  const values: ConditionValues = paused
     ? ["Unknown", PAUSED, "Deployment is paused"]
     : ["Unknown", "DeploymentResumed", "Deployment is resumed"];
-  return withProgress(deployment, verdict, now);
+  return withProgress(deployment, values, now);
 }
 
-/** The counts and the Available condition. */
+/** The status with its replica counts and Available condition up to date. */
 export function countedStatus(
   { deployment, sets, current, minAvailable }: Rollout,
   now: Moment,
@@ -71,11 +76,11 @@ export function countedStatus(
     availableReplicas: unlessZero(available),
     unavailableReplicas: unlessZero(Math.max(0, sum(sets, sizeOf) - available)),
   };
-  const verdict: Verdict =
+  const values: ConditionValues =
     available >= minAvailable
       ? ["True", "MinimumReplicasAvailable", "Deployment has minimum availability."]
       : ["False", "MinimumReplicasUnavailable", "Deployment does not have minimum availability."];
-  return withVerdict(status, "Available", verdict, now);
+  return withDeploymentCondition(status, "Available", values, now);
 }
 
 export const isComplete = ({ desired }: Rollout, status: DeploymentStatus): boolean =>
@@ -90,7 +95,7 @@ const hasAdvanced = (before: DeploymentStatus, after: DeploymentStatus): boolean
     (count) => (after[count] ?? 0) > (before[count] ?? 0),
   );
 
-/** What is left of the progress deadline, while it runs. */
+/** The time left until the progress deadline, while the deadline runs. */
 export function deadlineLeft({ spec, status }: Deployment, now: Moment): Duration | undefined {
   const deadline = progressDeadline(spec);
   const { reason, lastUpdateTime } = progressOf(status) ?? {};
@@ -99,14 +104,14 @@ export function deadlineLeft({ spec, status }: Deployment, now: Moment): Duratio
   return now.remaining(deadline, { since: epochMsOf(lastUpdateTime) + 1000 });
 }
 
-/** The counts and every condition. */
+/** The status with its replica counts and every condition up to date. */
 export function rolloutStatus(rollout: Rollout, now: Moment): DeploymentStatus {
-  const status = withProgressJudged(rollout, countedStatus(rollout, now), now);
+  const status = withProgressingCondition(rollout, countedStatus(rollout, now), now);
   const failure = rollout.sets
     .map((set) => findCondition(set.status.conditions, "ReplicaFailure"))
     .findLast((condition) => condition !== undefined);
   if (!failure) return without(status, "ReplicaFailure");
-  return withVerdict(
+  return withDeploymentCondition(
     status,
     "ReplicaFailure",
     [failure.status, failure.reason ?? "", failure.message ?? ""],
@@ -114,7 +119,7 @@ export function rolloutStatus(rollout: Rollout, now: Moment): DeploymentStatus {
   );
 }
 
-function withProgressJudged(rollout: Rollout, status: DeploymentStatus, now: Moment): DeploymentStatus {
+function withProgressingCondition(rollout: Rollout, status: DeploymentStatus, now: Moment): DeploymentStatus {
   const { deployment, current } = rollout;
   if (!progressDeadline(deployment.spec)) return without(status, "Progressing");
   // A finished rollout stays finished, whatever happens to its pods later.
@@ -123,13 +128,13 @@ function withProgressJudged(rollout: Rollout, status: DeploymentStatus, now: Mom
   const subject = current
     ? `ReplicaSet "${current.metadata.name}"`
     : `Deployment "${deployment.metadata.name}"`;
-  const judged = (verdict: Verdict): DeploymentStatus =>
-    withProgress({ ...deployment, status }, verdict, now);
+  const progressing = (values: ConditionValues): DeploymentStatus =>
+    withProgress({ ...deployment, status }, values, now);
   if (isComplete(rollout, status))
-    return judged(["True", COMPLETE, `${subject} has successfully progressed.`]);
+    return progressing(["True", COMPLETE, `${subject} has successfully progressed.`]);
   if (hasAdvanced(deployment.status, status))
-    return judged(["True", "ReplicaSetUpdated", `${subject} is progressing.`]);
+    return progressing(["True", "ReplicaSetUpdated", `${subject} is progressing.`]);
   if (deadlineLeft(deployment, now)?.ms === 0)
-    return judged(["False", TIMED_OUT, `${subject} has timed out progressing.`]);
+    return progressing(["False", TIMED_OUT, `${subject} has timed out progressing.`]);
   return status;
 }

@@ -1,4 +1,5 @@
-// The next step from the old ReplicaSets to the current one.
+// The RollingUpdate and Recreate strategies: the next step from the old ReplicaSets to the current one.
+// Upstream: pkg/controller/deployment/rolling.go and pkg/controller/deployment/recreate.go.
 import { sum } from "#base/collections";
 import type { ReplicaSet } from "#kube/types";
 import { availableIn, sizeOf, type Resize, type Rollout } from "./rollout.ts";
@@ -17,8 +18,8 @@ export function rollingStep(rollout: Rollout, current: ReplicaSet): Resize[] {
 }
 
 function shrinkOld({ old, sets, minAvailable }: Rollout, current: ReplicaSet): Resize[] {
-  // Old pods that are unavailable cost nothing to lose. Still, no more go than the new version has
-  // earned, so that a rollout that never gets ready leaves the old version able to recover.
+  // Unavailable old pods cost nothing to remove. Still, no more are removed than the new version's available pods
+  // allow, so that a rollout that never gets ready leaves the old version able to recover.
   const allowance = sum(old, sizeOf) + availableIn(current) - minAvailable;
   if (allowance <= 0) return [];
   const unhealthy = takeFrom(old, allowance, (set) => sizeOf(set) - availableIn(set));

@@ -2,23 +2,23 @@ import { isTerminating, keyOf, sameJson } from "#kube/meta";
 import { isPodReady } from "#kube/pods";
 import { podDisruptionBudgets, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
-import { reconcile, synced, type Context } from "../shared/context.ts";
-import { selectable, selecting } from "../shared/indexes.ts";
-import type { Inventory } from "../shared/inventory.ts";
+import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
+import { indexByLabels, indexBySelector } from "../shared/indexes.ts";
+import type { ObjectGraph } from "../shared/object-graph.ts";
 import { needsScale, planBudget, type Observed } from "./plan.ts";
 import { builtInReplicas, scaleOf } from "./scale.ts";
 
 const countedAs = (pod: Pod | undefined): unknown =>
   pod && [isPodReady(pod), isTerminating(pod), pod.metadata.labels, pod.metadata.ownerReferences];
 
-export async function startDisruptionBudgets(context: Context, inventory: Inventory): Promise<void> {
+export async function startDisruptionBudgets(context: ControllerContext, graph: ObjectGraph): Promise<void> {
   const { informers, api } = context;
-  const [budgets, allPods] = await synced(informers.of(podDisruptionBudgets), informers.of(pods), inventory);
-  const podsMatching = selectable(allPods, () => true);
-  const budgetsOf = selecting(budgets, ({ spec }) => spec.selector);
+  const [budgets, allPods] = await synced(informers.of(podDisruptionBudgets), informers.of(pods), graph);
+  const podsMatching = indexByLabels(allPods, () => true);
+  const budgetsOf = indexBySelector(budgets, ({ spec }) => spec.selector);
   const scaledIn = budgets.index(({ metadata, spec }) => (needsScale(spec) ? metadata.namespace : undefined));
 
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "disruption",
     kind: "PodDisruptionBudget",
     reportsAs: "controllermanager",
@@ -29,7 +29,7 @@ export async function startDisruptionBudgets(context: Context, inventory: Invent
         for (const pod of [before, after])
           for (const budget of pod ? budgetsOf(pod) : []) enqueue(keyOf(budget), storedAtMs);
       });
-      inventory.onChange(({ before, after, object, storedAtMs }) => {
+      graph.onChange(({ before, after, object, storedAtMs }) => {
         if (builtInReplicas(before) === builtInReplicas(after)) return;
         for (const budget of scaledIn(object.metadata.namespace ?? "")) enqueue(keyOf(budget), storedAtMs);
       });
@@ -41,7 +41,7 @@ export async function startDisruptionBudgets(context: Context, inventory: Invent
       if (budget.status.disruptedPods) await allPods.refresh();
       const { selector } = budget.spec;
       const selected = selector ? podsMatching(budget.metadata.namespace, selector) : [];
-      const scale = needsScale(budget.spec) ? await scaleOf(selected, inventory, api) : undefined;
+      const scale = needsScale(budget.spec) ? await scaleOf(selected, graph, api) : undefined;
       return { budget, pods: selected, scale };
     },
     plan: planBudget,

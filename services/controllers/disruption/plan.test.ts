@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { budgetToCharge, chargeBudget } from "#kube/disruption-budget";
+import { budgetForEviction, decrementBudget } from "#kube/disruption-budget";
 import { controlledBy, isTerminating } from "#kube/meta";
 import { CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { isPodReady } from "#kube/pods";
 import { deployments, jobs, podDisruptionBudgets, replicaSets } from "#kube/resources";
-import { at, runningPod, said, written } from "../shared/plans.fixtures.ts";
+import { at, runningPod, recordedEvents, written } from "../shared/plans.fixtures.ts";
 import { planBudget } from "./plan.ts";
 import { scaleOf } from "./scale.ts";
 import { planStaleTarget } from "./stale-targets.ts";
@@ -42,7 +42,7 @@ describe("a budget's status", () => {
     expect(statusAfter(observed, 119).disruptionsAllowed).toBe(0);
     expect(planBudget(observed, at(119)).wakeIn.ms).toBe(1000);
     expect(statusAfter(observed, 120)).toMatchObject({ disruptionsAllowed: 1, disruptedPods: undefined });
-    expect(said(planBudget(observed, at(120)))).toEqual([
+    expect(recordedEvents(planBudget(observed, at(120)))).toEqual([
       "NotDeleted: Pod was expected by PDB default/web to be deleted but it wasn't",
     ]);
   });
@@ -91,12 +91,14 @@ describe("an eviction", () => {
     ["an unready pod while the budget is met", { ready: false }, met, false],
     ["an unready pod while it is not", { ready: false }, broken, true],
   ])("of %s", (_name, options, budget, charged) => {
-    expect(budgetToCharge(runningPod("p", options), [budget]) !== undefined).toBe(charged);
+    expect(budgetForEviction(runningPod("p", options), [budget]) !== undefined).toBe(charged);
   });
 
   test("is refused under two budgets, and under one that has just been edited", () => {
-    expect(() => budgetToCharge(runningPod("p"), [met, broken])).toThrow("more than one PodDisruptionBudget");
-    expect(() => chargeBudget(budgetOf({}, { disruptionsAllowed: 1 }), "p", CREATED_AT)).toThrow(
+    expect(() => budgetForEviction(runningPod("p"), [met, broken])).toThrow(
+      "more than one PodDisruptionBudget",
+    );
+    expect(() => decrementBudget(budgetOf({}, { disruptionsAllowed: 1 }), "p", CREATED_AT)).toThrow(
       "Cannot evict",
     );
   });
@@ -131,8 +133,8 @@ class World {
   }
   pay(pick) {
     const pod = this.pods.at(-1 - (pick % this.pods.length));
-    if (!budgetToCharge(pod, [this.budget]) || this.budget.status.disruptionsAllowed === 0) return;
-    this.budget = chargeBudget(this.budget, pod.metadata.name, CREATED_AT);
+    if (!budgetForEviction(pod, [this.budget]) || this.budget.status.disruptionsAllowed === 0) return;
+    this.budget = decrementBudget(this.budget, pod.metadata.name, CREATED_AT);
     this.paid.push(pod);
   }
   delete(pick) {

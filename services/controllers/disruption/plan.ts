@@ -1,3 +1,5 @@
+// Computes the status of a PodDisruptionBudget.
+// Upstream: pkg/controller/disruption/disruption.go.
 import { realSeconds, type Moment } from "#base/time";
 import { normal, warning } from "#component/event-recorder";
 import { withAllowedCondition } from "#kube/disruption-budget";
@@ -5,12 +7,15 @@ import { resolveCount } from "#kube/int-or-percent";
 import { controllerOf, isTerminating, keyOf } from "#kube/meta";
 import { isPodReady } from "#kube/pods";
 import { podDisruptionBudgets } from "#kube/resources";
-import { goSelector } from "#kube/selectors";
+import { formatGoSelector } from "#kube/selectors";
 import type { Pod, PodDisruptionBudget, PodDisruptionBudgetSpec } from "#kube/types";
 import { event, setStatus } from "../shared/actions.ts";
-import type { Decision } from "../shared/context.ts";
+import type { ActionPlan } from "../shared/context.ts";
 
-/** Real time: it covers the gap between an eviction's two writes, which no speed shortens. */
+/**
+ * The time for an evicted pod to be deleted. It is real time, because it covers the gap between an eviction's
+ * two writes, which no speed shortens.
+ */
 const DELETION_TIMEOUT = realSeconds(120);
 const RECOUNT_DELAY = realSeconds(5);
 
@@ -19,13 +24,13 @@ export type Scale = { readonly replicas: number } | { readonly failure: string }
 
 export interface Observed {
   readonly budget: PodDisruptionBudget;
-  /** Those that it selects, no older than its `disruptedPods`. */
+  /** The pods that the budget selects, from a view no older than its `disruptedPods`. */
   readonly pods: readonly Pod[];
-  /** Absent unless `needsScale`. */
+  /** The pods' expected count. Absent unless `needsScale`. */
   readonly scale?: Scale;
 }
 
-/** Only a whole `minAvailable` means something without knowing how many pods there should be. */
+/** Whether the budget depends on how many pods there should be. Only an integer `minAvailable` does not. */
 export const needsScale = ({ minAvailable, maxUnavailable }: PodDisruptionBudgetSpec): boolean =>
   maxUnavailable !== undefined || typeof minAvailable === "string";
 
@@ -35,11 +40,11 @@ function desiredOf({ minAvailable = 0, maxUnavailable }: PodDisruptionBudgetSpec
 }
 
 const unmanaged = ({ spec }: PodDisruptionBudget): string =>
-  `Pods selected by this PodDisruptionBudget (selector: ${goSelector(spec.selector)}) were found to be unmanaged. ` +
+  `Pods selected by this PodDisruptionBudget (selector: ${formatGoSelector(spec.selector)}) were found to be unmanaged. ` +
   "As a result, the status of the PDB cannot be calculated correctly, which may result in undefined behavior. " +
   'To account for these pods please set ".spec.minAvailable" field of the PDB to an integer value.';
 
-function planFailure(budget: PodDisruptionBudget, failure: string, now: Moment): Decision {
+function planFailure(budget: PodDisruptionBudget, failure: string, now: Moment): ActionPlan {
   const status = withAllowedCondition({ ...budget.status, disruptionsAllowed: 0 }, now.timestamp, failure);
   const writes = setStatus(podDisruptionBudgets, budget, status);
   const message = `Failed to calculate the number of expected pods: ${failure}`;
@@ -47,17 +52,17 @@ function planFailure(budget: PodDisruptionBudget, failure: string, now: Moment):
   return { actions: writes.length > 0 ? [...writes, note] : [], wakeIn: RECOUNT_DELAY };
 }
 
-export function planBudget({ budget, pods, scale }: Observed, now: Moment): Decision {
+export function planBudget({ budget, pods, scale }: Observed, now: Moment): ActionPlan {
   if (scale && "failure" in scale) return planFailure(budget, scale.failure, now);
   const { spec, metadata } = budget;
 
   const evictedAt = new Map(Object.entries(budget.status.disruptedPods ?? {}));
   const staying = pods.filter((pod) => !isTerminating(pod));
-  const paidFor = staying.flatMap((pod) => {
+  const evicted = staying.flatMap((pod) => {
     const since = evictedAt.get(pod.metadata.name);
     return since ? [{ pod, since, left: now.remaining(DELETION_TIMEOUT, { since }) }] : [];
   });
-  const awaited = paidFor.filter(({ left }) => left.ms > 0);
+  const awaited = evicted.filter(({ left }) => left.ms > 0);
   const disrupted = new Map(awaited.map(({ pod, since }) => [pod.metadata.name, since]));
 
   const expectedPods = scale?.replicas ?? (spec.minAvailable === undefined ? 0 : pods.length);
@@ -78,7 +83,7 @@ export function planBudget({ budget, pods, scale }: Observed, now: Moment): Deci
     actions.push(event(budget, normal("NoPods", "No matching pods found")));
   if (scale && !pods.every(controllerOf))
     actions.push(event(budget, warning("UnmanagedPods", unmanaged(budget))));
-  for (const { pod } of paidFor.filter(({ left }) => left.ms === 0)) {
+  for (const { pod } of evicted.filter(({ left }) => left.ms === 0)) {
     const message = `Pod was expected by PDB ${keyOf(budget)} to be deleted but it wasn't`;
     actions.push(event(pod, warning("NotDeleted", message)));
   }

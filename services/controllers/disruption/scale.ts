@@ -1,3 +1,5 @@
+// Finds how many pods a budget should expect, from the scale of their controllers.
+// Upstream: pkg/controller/disruption/disruption.go.
 import { sum } from "#base/collections";
 import type { ApiClient } from "#component/api-client";
 import { ignoreNotFound } from "#kube/api-error";
@@ -11,10 +13,10 @@ import {
   type ServedResource,
 } from "#kube/resources";
 import type { KubeObject, OwnerReference, Pod, Scale as ScaleObject } from "#kube/types";
-import type { Inventory, Item } from "../shared/inventory.ts";
+import type { ObjectGraph, ResourceObject } from "../shared/object-graph.ts";
 import type { Scale } from "./plan.ts";
 
-type Owners = Pick<Inventory, "get" | "resourceOf">;
+type Owners = Pick<ObjectGraph, "get" | "resourceOf">;
 
 const BUILT_IN = [deployments, replicaSets, replicationControllers, statefulSets].map(({ id }) => id);
 
@@ -23,14 +25,17 @@ const hasScale = (resource: Resource): boolean => (resource as ServedResource).s
 export const builtInReplicas = (object: KubeObject | undefined): number | undefined =>
   (object as { readonly spec?: { readonly replicas?: number } } | undefined)?.spec?.replicas;
 
-/** A Deployment answers for its ReplicaSets, so that a rollout does not count its pods twice. */
-function scaledBy(reference: OwnerReference, owners: Owners): Item | undefined {
+/**
+ * The controller whose scale counts for a pod. A Deployment stands for its ReplicaSets, so that a rollout does
+ * not count its pods twice.
+ */
+function scaledBy(reference: OwnerReference, owners: Owners): ResourceObject | undefined {
   const owner = owners.get(reference.uid);
   const parent = owner?.resource.id === replicaSets.id ? controllerOf(owner.object) : undefined;
   return (parent?.kind === deployments.kind ? owners.get(parent.uid) : undefined) ?? owner;
 }
 
-async function replicasOf({ resource, object }: Item, api: ApiClient): Promise<number | undefined> {
+async function replicasOf({ resource, object }: ResourceObject, api: ApiClient): Promise<number | undefined> {
   if (BUILT_IN.includes(resource.id)) return builtInReplicas(object) ?? 0;
   const scale = await api
     .getSubresource<ScaleObject>(resource, object.metadata, "scale")

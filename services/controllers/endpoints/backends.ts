@@ -1,5 +1,5 @@
-// What EndpointSlices and the older Endpoints both say about a Service's pods.
-import { isPodFinished, lastingContainers } from "#kube/pods";
+// The facts about a Service's pods that both EndpointSlices and the older Endpoints hold.
+import { isPodFinished, longRunningContainers } from "#kube/pods";
 import type {
   EndpointPort,
   LabelSelector,
@@ -12,7 +12,7 @@ import type {
 
 const HEADLESS_LABEL = "service.kubernetes.io/headless";
 
-/** Undefined for a Service whose endpoints are not the cluster's to work out. */
+/** The selector of the Service's pods; undefined if the cluster does not manage its endpoints. */
 export const podSelectorOf = ({ spec: { type, selector } }: Service): LabelSelector | undefined =>
   type === "ExternalName" || Object.keys(selector ?? {}).length === 0 ? undefined : { matchLabels: selector };
 
@@ -30,7 +30,7 @@ function targetPortOn(
   { port, targetPort = port, protocol = "TCP" }: ServicePort,
 ): number | undefined {
   if (typeof targetPort === "number") return targetPort;
-  return lastingContainers(pod.spec)
+  return longRunningContainers(pod.spec)
     .flatMap(({ ports = [] }) => ports)
     .find((declared) => declared.name === targetPort && (declared.protocol ?? "TCP") === protocol)
     ?.containerPort;

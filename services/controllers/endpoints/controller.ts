@@ -4,28 +4,28 @@ import { isPodReady } from "#kube/pods";
 import { endpoints, endpointSlices, nodes, pods, services } from "#kube/resources";
 import type { EndpointSlice, Pod, Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";
-import { reconcile, synced, type Context } from "../shared/context.ts";
-import { byNodeName, selectable, selecting } from "../shared/indexes.ts";
+import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
+import { byNodeName, indexByLabels, indexBySelector } from "../shared/indexes.ts";
 import { isAddressable, podSelectorOf } from "./backends.ts";
 import { planEndpoints, type ObservedEndpoints } from "./legacy.ts";
 import { MIRROR_MANAGER, planMirror, type ObservedMirror } from "./mirroring.ts";
-import { MANAGED_BY_LABEL } from "./packing.ts";
+import { MANAGED_BY_LABEL } from "./reconcile-slices.ts";
 import { planSlices, SLICE_MANAGER, zoneOf, type ObservedSlices } from "./slices.ts";
 
-/** All that can change about a pod and matter to its Services. */
+/** The fields of a pod that can change and that matter to its Services. */
 const asBackend = (pod: Pod | undefined): unknown =>
   pod && isAddressable(pod)
     ? [pod.status.podIP, isPodReady(pod), isTerminating(pod), pod.metadata.labels]
     : undefined;
 
-/** The key of the Service that a slice is for, if it is this manager's. */
+/** The key of the Service that a slice belongs to, if that controller manages the slice. */
 function serviceKeyOf(slice: EndpointSlice | undefined, manager: string): string | undefined {
   const name = slice?.metadata.labels?.[SERVICE_NAME_LABEL];
   if (!name || slice.metadata.labels?.[MANAGED_BY_LABEL] !== manager) return undefined;
   return keyFor({ namespace: slice.metadata.namespace, name });
 }
 
-export async function startEndpoints(context: Context): Promise<void> {
+export async function startEndpoints(context: ControllerContext): Promise<void> {
   const { informers } = context;
   const [allServices, allPods, allNodes, slices, legacy] = await synced(
     informers.of(services),
@@ -34,9 +34,9 @@ export async function startEndpoints(context: Context): Promise<void> {
     informers.of(endpointSlices),
     informers.of(endpoints),
   );
-  const podsMatching = selectable(allPods, isAddressable);
+  const podsMatching = indexByLabels(allPods, isAddressable);
   const podsOn = byNodeName(allPods);
-  const servicesOf = selecting(allServices, podSelectorOf);
+  const servicesOf = indexBySelector(allServices, podSelectorOf);
   const podsOf = (service: Service | undefined): Pod[] => {
     const selector = service && podSelectorOf(service);
     return selector ? podsMatching(service.metadata.namespace, selector) : [];
@@ -60,7 +60,7 @@ export async function startEndpoints(context: Context): Promise<void> {
   };
 
   const slicesFor = slices.index((slice) => serviceKeyOf(slice, SLICE_MANAGER));
-  reconcile<ObservedSlices>(context, {
+  startReconciler<ObservedSlices>(context, {
     name: "endpoint-slice",
     kind: "Service",
     watch(enqueue) {
@@ -86,7 +86,7 @@ export async function startEndpoints(context: Context): Promise<void> {
   });
 
   const outlivingTheirService = new Set<string>();
-  reconcile<ObservedEndpoints>(context, {
+  startReconciler<ObservedEndpoints>(context, {
     name: "endpoint",
     watch(enqueue) {
       watchBackends(enqueue);
@@ -112,7 +112,7 @@ export async function startEndpoints(context: Context): Promise<void> {
   });
 
   const mirrorsFor = slices.index((slice) => serviceKeyOf(slice, MIRROR_MANAGER));
-  reconcile<ObservedMirror>(context, {
+  startReconciler<ObservedMirror>(context, {
     name: "endpoint-slice-mirroring",
     watch(enqueue) {
       for (const cache of [allServices, legacy])

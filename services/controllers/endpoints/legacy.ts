@@ -1,4 +1,5 @@
 // The Endpoints object, which `kubectl get endpoints` shows. Nothing in the cluster routes by it.
+// Upstream: pkg/controller/endpoint/endpoints_controller.go.
 import { groupBy } from "#base/collections";
 import { isTerminating, sameJson } from "#kube/meta";
 import { isPodReady } from "#kube/pods";
@@ -6,7 +7,7 @@ import { endpoints } from "#kube/resources";
 import { unlessEmpty } from "#kube/stored-form";
 import type { EndpointAddress, Endpoints, EndpointSubset, Pod, Service } from "#kube/types";
 import { create, remove, update } from "../shared/actions.ts";
-import { NOTHING, type Decision } from "../shared/context.ts";
+import { NO_ACTIONS, type ActionPlan } from "../shared/context.ts";
 import { compareText } from "../shared/ordering.ts";
 import { backendOf, inheritedLabels, isAddressable, isHeadless, podSelectorOf, portsOn } from "./backends.ts";
 
@@ -17,7 +18,10 @@ const MAX_ADDRESSES = 1000;
 
 export interface ObservedEndpoints {
   readonly service?: Service;
-  /** A user's own Endpoints may come before their Service, but they do not outlast it. */
+  /**
+   * Whether the Service was seen to be deleted. A user's own Endpoints may exist before their Service, but are
+   * deleted with it.
+   */
   readonly serviceWasDeleted: boolean;
   readonly pods: readonly Pod[];
   readonly stored?: Endpoints;
@@ -60,12 +64,12 @@ function subsetsOf(
   return { subsets, truncated: entries.length > MAX_ADDRESSES };
 }
 
-export function planEndpoints({ service, serviceWasDeleted, pods, stored }: ObservedEndpoints): Decision {
+export function planEndpoints({ service, serviceWasDeleted, pods, stored }: ObservedEndpoints): ActionPlan {
   if (!service) {
     const leftOver = stored && (serviceWasDeleted || stored.metadata.labels?.[MANAGED_BY_LABEL] === MANAGER);
-    return leftOver ? { actions: [remove(endpoints, stored)] } : NOTHING;
+    return leftOver ? { actions: [remove(endpoints, stored)] } : NO_ACTIONS;
   }
-  if (!podSelectorOf(service)) return NOTHING;
+  if (!podSelectorOf(service)) return NO_ACTIONS;
 
   const { subsets, truncated } = subsetsOf(service, pods);
   const { [OVER_CAPACITY]: wasTruncated, ...others } = stored?.metadata.annotations ?? {};
@@ -78,5 +82,5 @@ export function planEndpoints({ service, serviceWasDeleted, pods, stored }: Obse
   };
   if (!stored) return { actions: [create(endpoints, { metadata, subsets: unlessEmpty(subsets) })] };
   const wanted = { ...stored, metadata: { ...stored.metadata, ...metadata }, subsets: unlessEmpty(subsets) };
-  return sameJson(wanted, stored) ? NOTHING : { actions: [update(endpoints, wanted)] };
+  return sameJson(wanted, stored) ? NO_ACTIONS : { actions: [update(endpoints, wanted)] };
 }

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ObjectCache } from "#component/object-cache";
 import { aNode, CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { endpoints, endpointSlices, services } from "#kube/resources";
-import { selectable, selecting } from "../shared/indexes.ts";
+import { indexByLabels, indexBySelector } from "../shared/indexes.ts";
 import { created, deleted, runningPod, stepsOf, written } from "../shared/plans.fixtures.ts";
 import { podSelectorOf } from "./backends.ts";
 import { planEndpoints } from "./legacy.ts";
@@ -89,7 +89,7 @@ describe("EndpointSlices", () => {
 
   test("find pods and Services through their labels, within a namespace", () => {
     const [pods, all] = [new ObjectCache(), new ObjectCache()];
-    const [podsMatching, servicesOf] = [selectable(pods, () => true), selecting(all, podSelectorOf)];
+    const [podsMatching, servicesOf] = [indexByLabels(pods, () => true), indexBySelector(all, podSelectorOf)];
     const canary = runningPod("canary", { metadata: { labels: { app: "web", track: "canary" } } });
     for (const pod of [canary, runningPod("stable"), runningPod("far", { metadata: { namespace: "far" } })])
       pods.put(pod.metadata.name, pod);

@@ -1,11 +1,13 @@
+// Plans the EndpointSlices of a Service from its pods.
+// Upstream: staging/src/k8s.io/endpointslice/reconciler.go.
 import { isTerminating } from "#kube/meta";
 import { ZONE_LABEL } from "#kube/node-affinity";
 import { isPodReady } from "#kube/pods";
 import type { Endpoint, EndpointHints, EndpointSlice, Node, Pod, Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";
-import { NOTHING, type Decision } from "../shared/context.ts";
+import { NO_ACTIONS, type ActionPlan } from "../shared/context.ts";
 import { backendOf, inheritedLabels, isAddressable, podSelectorOf, portsOn } from "./backends.ts";
-import { MANAGED_BY_LABEL, packSlices, type Member } from "./packing.ts";
+import { MANAGED_BY_LABEL, reconcileSlices, type DesiredEndpoint } from "./reconcile-slices.ts";
 
 export const SLICE_MANAGER = "endpointslice-controller.k8s.io";
 const MAX_ENDPOINTS_PER_SLICE = 100;
@@ -14,7 +16,7 @@ export const zoneOf = (node: Node | undefined): string | undefined => node?.meta
 
 export interface ObservedSlices {
   readonly service: Service;
-  /** Those that its selector matches. */
+  /** The pods that the Service's selector matches. */
   readonly pods: readonly Pod[];
   readonly slices: readonly EndpointSlice[];
   readonly nodeNamed: (name: string) => Node | undefined;
@@ -41,9 +43,9 @@ function endpointOf(pod: Pod, service: Service, node: Node | undefined): Endpoin
   };
 }
 
-export function planSlices({ service, pods, slices, nodeNamed }: ObservedSlices): Decision {
-  if (!podSelectorOf(service) || isTerminating(service)) return NOTHING;
-  const members = pods.filter(isAddressable).flatMap((pod): Member[] => {
+export function planSlices({ service, pods, slices, nodeNamed }: ObservedSlices): ActionPlan {
+  if (!podSelectorOf(service) || isTerminating(service)) return NO_ACTIONS;
+  const desiredEndpoints = pods.filter(isAddressable).flatMap((pod): DesiredEndpoint[] => {
     const node = nodeNamed(pod.spec.nodeName ?? "");
     if (!node && !service.spec.publishNotReadyAddresses) return [];
     const ports = portsOn(pod, service).map((port) => ({ ...port, name: port.name ?? "" }));
@@ -56,8 +58,8 @@ export function planSlices({ service, pods, slices, nodeNamed }: ObservedSlices)
   };
   const placeholder = { addressType: "IPv4" } as const;
   return {
-    actions: packSlices(
-      { owner: service, labels, members, maxPerSlice: MAX_ENDPOINTS_PER_SLICE, placeholder },
+    actions: reconcileSlices(
+      { owner: service, labels, desiredEndpoints, maxPerSlice: MAX_ENDPOINTS_PER_SLICE, placeholder },
       slices,
     ),
   };

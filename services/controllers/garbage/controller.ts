@@ -3,18 +3,18 @@ import { ignoreNotFound } from "#kube/api-error";
 import { isTerminating } from "#kube/meta";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, OwnerReference } from "#kube/types";
-import { reconcile, type Context } from "../shared/context.ts";
-import type { Inventory } from "../shared/inventory.ts";
+import { startReconciler, type ControllerContext } from "../shared/context.ts";
+import type { ObjectGraph } from "../shared/object-graph.ts";
 import { awaitsDependents, orphansDependents, planCollection, type Observed, type Owner } from "./plan.ts";
 
-/** Owners whose absence is remembered, so that a thousand pods cost one question. */
+/** The number of absent owners that are remembered, so that a thousand pods of one owner cost one request. */
 const MAX_KNOWN_ABSENT = 500;
 
-export async function startGarbageCollector(context: Context, inventory: Inventory): Promise<void> {
-  await inventory.synced;
+export async function startGarbageCollector(context: ControllerContext, graph: ObjectGraph): Promise<void> {
+  await graph.synced;
   const knownAbsent = new RecentMap<true>(MAX_KNOWN_ABSENT);
 
-  /** A cache that lags must never cost an object its life, so only the server can say "absent". */
+  /** Asks the server whether an owner is gone. The cache may lag, and must never cause a deletion by itself. */
   async function isAbsent(
     resource: Resource,
     namespace: string | undefined,
@@ -32,7 +32,7 @@ export async function startGarbageCollector(context: Context, inventory: Invento
     { metadata }: KubeObject,
     { uid, kind, name }: OwnerReference,
   ): KubeObject | undefined {
-    const owner = inventory.get(uid)?.object;
+    const owner = graph.get(uid)?.object;
     const inReach = [undefined, metadata.namespace].includes(owner?.metadata.namespace);
     return inReach && owner?.kind === kind && owner.metadata.name === name ? owner : undefined;
   }
@@ -40,13 +40,13 @@ export async function startGarbageCollector(context: Context, inventory: Invento
   async function ownerOf(dependent: KubeObject, reference: OwnerReference): Promise<Owner> {
     const cached = cachedOwner(dependent, reference);
     if (cached) return { reference, state: awaitsDependents(cached) ? "waiting" : "present" };
-    const resource = inventory.resourceOf(reference);
-    if (!resource) return { reference, state: "unfollowed" };
+    const resource = graph.resourceOf(reference);
+    if (!resource) return { reference, state: "uncached" };
     const { namespace } = dependent.metadata;
     if (resource.namespaced && !namespace) return { reference, state: "unresolvable", misplaced: true };
     const absent = await isAbsent(resource, resource.namespaced ? namespace : undefined, reference);
-    const home = inventory.get(reference.uid)?.object.metadata.namespace ?? namespace;
-    return { reference, state: absent ? "absent" : "unfollowed", misplaced: home !== namespace };
+    const home = graph.get(reference.uid)?.object.metadata.namespace ?? namespace;
+    return { reference, state: absent ? "absent" : "uncached", misplaced: home !== namespace };
   }
 
   function needsPass(object: KubeObject): boolean {
@@ -57,26 +57,26 @@ export async function startGarbageCollector(context: Context, inventory: Invento
     });
   }
 
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "garbage-collector",
     workers: 128,
     watch: (enqueue) =>
-      inventory.onChange(({ before, after, object, storedAtMs }) => {
+      graph.onChange(({ before, after, object, storedAtMs }) => {
         const consider = (candidate: KubeObject | undefined): void => {
           if (candidate && needsPass(candidate)) enqueue(candidate.metadata.uid, storedAtMs);
         };
         consider(after);
         if (!after || awaitsDependents(after)) {
-          for (const dependent of inventory.dependentsOf(object.metadata.uid)) consider(dependent.object);
+          for (const dependent of graph.dependentsOf(object.metadata.uid)) consider(dependent.object);
         }
-        for (const { uid } of before?.metadata.ownerReferences ?? []) consider(inventory.get(uid)?.object);
+        for (const { uid } of before?.metadata.ownerReferences ?? []) consider(graph.get(uid)?.object);
       }),
     async observe(uid) {
-      const item = inventory.get(uid);
+      const item = graph.get(uid);
       if (!item) return undefined;
       const references = isTerminating(item.object) ? [] : (item.object.metadata.ownerReferences ?? []);
       const owners = await Promise.all(references.map((reference) => ownerOf(item.object, reference)));
-      return { item, owners, dependents: inventory.dependentsOf(uid) };
+      return { item, owners, dependents: graph.dependentsOf(uid) };
     },
     plan: planCollection,
   });

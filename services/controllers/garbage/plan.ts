@@ -1,34 +1,37 @@
+// Deletes objects whose owners are gone, and completes foreground and orphan deletions.
+// Upstream: pkg/controller/garbagecollector/garbagecollector.go.
 import { realSeconds } from "#base/time";
 import { warning } from "#component/event-recorder";
 import { isTerminating } from "#kube/meta";
 import type { KubeObject, OwnerReference } from "#kube/types";
 import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
 import { event, patchMetadata, remove, together, type Action } from "../shared/actions.ts";
-import type { Decision } from "../shared/context.ts";
-import type { Item } from "../shared/inventory.ts";
+import type { ActionPlan } from "../shared/context.ts";
+import type { ResourceObject } from "../shared/object-graph.ts";
 
-/** No change will prompt a pass for an owner that is not followed. */
+/** The period for rechecking an owner that is in no cache, since no change to it would trigger a pass. */
 const RECHECK_PERIOD = realSeconds(30);
 
 /**
+ * The state of an object's owner.
  * - `waiting`: being deleted in the foreground, so its dependents go first.
- * - `absent`: the server itself has said so.
- * - `unfollowed`: in no cache, and on the server or of a kind that is not served.
+ * - `absent`: the server itself has said that it is gone.
+ * - `uncached`: in no cache, and either on the server or of a kind that is not served.
  * - `unresolvable`: namespaced, while the dependent is not.
  */
-export type OwnerState = "present" | "waiting" | "absent" | "unfollowed" | "unresolvable";
+export type OwnerState = "present" | "waiting" | "absent" | "uncached" | "unresolvable";
 
 export interface Owner {
   readonly reference: OwnerReference;
   readonly state: OwnerState;
-  /** Its uid belongs to an object where the dependent cannot refer to it. */
+  /** Whether the reference's uid belongs to an object in a namespace that the dependent cannot refer to. */
   readonly misplaced?: boolean;
 }
 
 export interface Observed {
-  readonly item: Item;
+  readonly item: ResourceObject;
   readonly owners: readonly Owner[];
-  readonly dependents: readonly Item[];
+  readonly dependents: readonly ResourceObject[];
 }
 
 const hasFinalizer = ({ metadata }: KubeObject, finalizer: string): boolean =>
@@ -39,26 +42,31 @@ export const awaitsDependents = (object: KubeObject): boolean =>
 export const orphansDependents = (object: KubeObject): boolean =>
   isTerminating(object) && hasFinalizer(object, ORPHAN_FINALIZER);
 
-const referencesOf = ({ object }: Item): readonly OwnerReference[] => object.metadata.ownerReferences ?? [];
+const referencesOf = ({ object }: ResourceObject): readonly OwnerReference[] =>
+  object.metadata.ownerReferences ?? [];
 
-const setReferences = ({ resource, object }: Item, ownerReferences: readonly OwnerReference[]): Action =>
-  patchMetadata(resource, object, { ownerReferences });
+const setReferences = (
+  { resource, object }: ResourceObject,
+  ownerReferences: readonly OwnerReference[],
+): Action => patchMetadata(resource, object, { ownerReferences });
 
-const finalize = ({ resource, object }: Item, finalizer: string): Action =>
+const finalize = ({ resource, object }: ResourceObject, finalizer: string): Action =>
   patchMetadata(resource, object, {
     finalizers: object.metadata.finalizers?.filter((other) => other !== finalizer),
   });
 
-export function planCollection(observed: Observed): Decision {
+export function planCollection(observed: Observed): ActionPlan {
   const { item, owners } = observed;
   if (isTerminating(item.object)) return { actions: finishDeletion(observed) };
 
-  const complaints = owners.filter(({ misplaced }) => misplaced).map((owner) => complain(item.object, owner));
+  const warnings = owners
+    .filter(({ misplaced }) => misplaced)
+    .map((owner) => invalidNamespaceEvent(item.object, owner));
   const kept = owners.filter(({ state }) => state !== "absent" && state !== "waiting");
   if (kept.length === owners.length) {
     return {
-      actions: complaints,
-      wakeIn: kept.some(({ state }) => state === "unfollowed") ? RECHECK_PERIOD : undefined,
+      actions: warnings,
+      wakeIn: kept.some(({ state }) => state === "uncached") ? RECHECK_PERIOD : undefined,
     };
   }
   const action =
@@ -68,7 +76,7 @@ export function planCollection(observed: Observed): Decision {
           kept.map(({ reference }) => reference),
         )
       : collect(observed);
-  return { actions: [...complaints, action] };
+  return { actions: [...warnings, action] };
 }
 
 function finishDeletion({ item, dependents }: Observed): readonly Action[] {
@@ -89,6 +97,12 @@ function finishDeletion({ item, dependents }: Observed): readonly Action[] {
   return awaitsDependents(item.object) && !blocked ? [finalize(item, FOREGROUND_FINALIZER)] : [];
 }
 
+/** The propagation policy that an object's own finalizers ask for. */
+function propagationPolicyOf(object: KubeObject): "Orphan" | "Foreground" | "Background" {
+  if (hasFinalizer(object, ORPHAN_FINALIZER)) return "Orphan";
+  return hasFinalizer(object, FOREGROUND_FINALIZER) ? "Foreground" : "Background";
+}
+
 function collect({ item, owners, dependents }: Observed): Action {
   const { resource, object } = item;
   const awaited = dependents.length > 0 && owners.some(({ state }) => state === "waiting");
@@ -100,17 +114,16 @@ function collect({ item, owners, dependents }: Observed): Action {
       referencesOf(item).map((owner) => ({ ...owner, blockOwnerDeletion: false })),
     );
   }
-  const own = hasFinalizer(object, ORPHAN_FINALIZER)
-    ? "Orphan"
-    : hasFinalizer(object, FOREGROUND_FINALIZER)
-      ? "Foreground"
-      : "Background";
+  const propagationPolicy = awaited ? "Foreground" : propagationPolicyOf(object);
   // The version spares an object that has been given another owner since.
   const preconditions = { resourceVersion: object.metadata.resourceVersion };
-  return remove(resource, object, { propagationPolicy: awaited ? "Foreground" : own, preconditions });
+  return remove(resource, object, { propagationPolicy, preconditions });
 }
 
-function complain(object: KubeObject, { reference: { apiVersion, kind, name, uid } }: Owner): Action {
+function invalidNamespaceEvent(
+  object: KubeObject,
+  { reference: { apiVersion, kind, name, uid } }: Owner,
+): Action {
   const { namespace = "" } = object.metadata;
   const owner = `[${apiVersion}/${kind}, namespace: ${namespace}, name: ${name}, uid: ${uid}]`;
   return event(

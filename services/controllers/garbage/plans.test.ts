@@ -27,7 +27,7 @@ describe("garbage collection", () => {
 
   test.each([
     ["keeps an object with a live owner", ["present"], {}, [], []],
-    ["keeps one whose owner it cannot look up", ["unfollowed"], {}, [], []],
+    ["keeps one whose owner it cannot look up", ["uncached"], {}, [], []],
     ["deletes one whose owners are all gone", ["absent", "absent"], {}, [child], deletion("Background")],
     ["honours its own orphan finalizer", ["absent"], { finalizers: ["orphan"] }, [], deletion("Orphan")],
     [

@@ -1,4 +1,5 @@
-// Removes the pods that no node agent ever will.
+// The pod garbage collector: deletes the pods that no node agent will ever remove.
+// Upstream: pkg/controller/podgc/gc_controller.go.
 import { clusterSeconds, type Moment } from "#base/time";
 import { ignoreNotFound } from "#kube/api-error";
 import { isTerminating } from "#kube/meta";
@@ -8,18 +9,24 @@ import { nodes, pods } from "#kube/resources";
 import { OUT_OF_SERVICE_TAINT } from "#kube/taints";
 import type { Node, Pod, PodStatus } from "#kube/types";
 import { inOrder, remove, setStatus, together, type Action } from "../shared/actions.ts";
-import { NOTHING, reconcile, synced, type Context, type Decision } from "../shared/context.ts";
+import {
+  NO_ACTIONS,
+  startReconciler,
+  synced,
+  type ControllerContext,
+  type ActionPlan,
+} from "../shared/context.ts";
 import { byNodeName } from "../shared/indexes.ts";
 import { oldestFirst } from "../shared/ordering.ts";
 import { disruptedStatus } from "../shared/pod-control.ts";
 
-/** Time for a deleted node to register again and keep its pods. */
+/** The time for a deleted node to register again and keep its pods. */
 const QUARANTINE = clusterSeconds(40, { floorSeconds: 2 });
 export const MAX_FINISHED_PODS = 12_500;
 
 export interface ObservedNode {
   readonly pods: readonly Pod[];
-  /** Both are absent for the pods that are not bound. */
+  /** The pods' node. Both this and `missingSince` are absent for the pods that are not bound. */
   readonly node?: Node;
   readonly missingSince?: Moment;
 }
@@ -37,7 +44,7 @@ const isOutOfService = (node: Node): boolean => !isNodeReady(node) && hasTaint(n
 export function planStrandedPods(
   { pods: stranded, node, missingSince }: ObservedNode,
   now: Moment,
-): Decision {
+): ActionPlan {
   if (missingSince) {
     const left = now.remaining(QUARANTINE, { since: missingSince });
     if (left.ms > 0) return { actions: [], wakeIn: left };
@@ -45,25 +52,25 @@ export function planStrandedPods(
       disruptedStatus(pod, "DeletionByPodGC", "PodGC: node no longer exists", now);
     return { actions: together(stranded.flatMap((pod) => forceDelete(pod, disrupted(pod)))) };
   }
-  if (node && !isOutOfService(node)) return NOTHING;
+  if (node && !isOutOfService(node)) return NO_ACTIONS;
   return { actions: together(stranded.filter(isTerminating).flatMap((pod) => forceDelete(pod))) };
 }
 
-/** Evicted pods go first, and then the oldest. */
-export function planFinishedPods(finished: readonly Pod[]): Decision {
+/** Deletes the finished pods beyond the limit: evicted pods first, and then the oldest. */
+export function planFinishedPods(finished: readonly Pod[]): ActionPlan {
   const evicted = ({ status }: Pod): number => Number(status.reason === "Evicted");
-  const doomed = finished
+  const toDelete = finished
     .toSorted((a, b) => evicted(b) - evicted(a) || oldestFirst(a, b))
     .slice(0, -MAX_FINISHED_PODS);
-  return { actions: together(doomed.flatMap((pod) => forceDelete(pod))) };
+  return { actions: together(toDelete.flatMap((pod) => forceDelete(pod))) };
 }
 
-export async function startPodCollector(context: Context): Promise<void> {
+export async function startPodCollector(context: ControllerContext): Promise<void> {
   const { api, informers, clock } = context;
   const [allPods, allNodes] = await synced(informers.of(pods), informers.of(nodes));
   const podsOn = byNodeName(allPods);
   const missing = new Map<string, Moment>();
-  reconcile<ObservedNode>(context, {
+  startReconciler<ObservedNode>(context, {
     name: "pod-garbage-collector",
     watch(enqueue) {
       allNodes.onChange(({ key, after, storedAtMs }) => {
@@ -88,7 +95,7 @@ export async function startPodCollector(context: Context): Promise<void> {
   });
 
   const finished = allPods.index((pod) => (isPodFinished(pod) ? "" : undefined));
-  reconcile<readonly Pod[]>(context, {
+  startReconciler<readonly Pod[]>(context, {
     name: "finished-pod",
     watch: (enqueue) =>
       allPods.onChange(({ after, storedAtMs }) => {

@@ -1,30 +1,33 @@
-// What a Job leaves behind: finalizers on pods that it will never count, and at last itself.
+// Cleans up after Jobs: removes the finalizer from pods that no Job will count, and deletes a Job after its TTL.
+// Upstream: pkg/controller/job/job_controller.go and pkg/controller/ttlafterfinished/ttlafterfinished_controller.go.
 import { clusterSeconds, type Moment } from "#base/time";
 import { controllerOf, isTerminating } from "#kube/meta";
 import { jobs } from "#kube/resources";
 import type { Job, Pod } from "#kube/types";
 import { remove } from "../shared/actions.ts";
-import { NOTHING, type Decision } from "../shared/context.ts";
+import { NO_ACTIONS, type ActionPlan } from "../shared/context.ts";
 import { untrack } from "./job-pods.ts";
 import { isManagedElsewhere } from "./plan.ts";
-import { endingOf } from "./verdict.ts";
+import { finishedConditionOf } from "./outcome.ts";
 
 export interface ObservedPod {
   readonly pod: Pod;
-  /** The Job that has its controller's name. */
+  /** The Job that has the name of the pod's controller. Its uid may differ. */
   readonly job?: Job;
 }
 
-export function planUntracking({ pod, job }: ObservedPod): Decision {
+export function planUntracking({ pod, job }: ObservedPod): ActionPlan {
   const isWatched =
-    job && job.metadata.uid === controllerOf(pod)?.uid && (isManagedElsewhere(job) || !endingOf(job));
-  return isWatched ? NOTHING : { actions: untrack(pod) };
+    job &&
+    job.metadata.uid === controllerOf(pod)?.uid &&
+    (isManagedElsewhere(job) || !finishedConditionOf(job));
+  return isWatched ? NO_ACTIONS : { actions: untrack(pod) };
 }
 
-export function planExpiry(job: Job, now: Moment): Decision {
+export function planExpiry(job: Job, now: Moment): ActionPlan {
   const { ttlSecondsAfterFinished: ttlSeconds } = job.spec;
-  const since = endingOf(job)?.lastTransitionTime;
-  if (ttlSeconds === undefined || !since || isTerminating(job)) return NOTHING;
+  const since = finishedConditionOf(job)?.lastTransitionTime;
+  if (ttlSeconds === undefined || !since || isTerminating(job)) return NO_ACTIONS;
   const left = now.remaining(clusterSeconds(ttlSeconds), { since });
   if (left.ms > 0) return { actions: [], wakeIn: left };
   // The precondition spares a Job whose TTL has been raised since the cache saw it.

@@ -1,68 +1,68 @@
 import { isTerminating, keyOf } from "#kube/meta";
 import { jobs, namespaces, pods } from "#kube/resources";
 import type { Job } from "#kube/types";
-import { controlledAmong, controllerKey, followFamily } from "../shared/claims.ts";
-import { reconcile, synced, type Context } from "../shared/context.ts";
+import { controlledAmong, controllerKey, indexDependents } from "../shared/ownership.ts";
+import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
 import { byControllerUid } from "../shared/indexes.ts";
-import { extendStreak, NO_STREAK, type Streak } from "./back-off.ts";
+import { updateBackoff, NO_BACKOFF, type BackoffRecord } from "./back-off.ts";
 import { planExpiry, planUntracking, type ObservedPod } from "./clean-up.ts";
 import { isTracked } from "./job-pods.ts";
 import { JOB, planJob, type Observed } from "./plan.ts";
-import { endingOf } from "./verdict.ts";
+import { finishedConditionOf } from "./outcome.ts";
 
-export async function startJobs(context: Context): Promise<void> {
+export async function startJobs(context: ControllerContext): Promise<void> {
   const { informers, clock } = context;
   const [allJobs, allPods, allNamespaces] = await synced(
     informers.of(jobs),
     informers.of(pods),
     informers.of(namespaces),
   );
-  const family = followFamily(JOB, allJobs, allPods);
+  const dependentIndex = indexDependents(JOB, allJobs, allPods);
   const jobsIn = allJobs.index(({ metadata }) => metadata.namespace);
-  const streaks = new Map<string, Streak>();
+  const backoffs = new Map<string, BackoffRecord>();
   allJobs.onChange(({ key, after }) => {
-    if (!after || endingOf(after)) streaks.delete(key);
+    if (!after || finishedConditionOf(after)) backoffs.delete(key);
   });
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "job",
     kind: "Job",
     watch(enqueue) {
-      family.watch(enqueue);
+      dependentIndex.watch(enqueue);
       allNamespaces.onChange(({ key, object, storedAtMs }) => {
         if (isTerminating(object)) for (const job of jobsIn(key)) enqueue(keyOf(job), storedAtMs);
       });
     },
     observe(key) {
       const job = allJobs.get(key);
-      if (!job || endingOf(job)) return undefined;
-      const candidates = family.candidatesOf(job);
-      const streak = extendStreak(
-        streaks.get(key) ?? NO_STREAK,
+      if (!job || finishedConditionOf(job)) return undefined;
+      const candidates = dependentIndex.candidatesOf(job);
+      const backoff = updateBackoff(
+        backoffs.get(key) ?? NO_BACKOFF,
         job,
         controlledAmong(job, candidates),
         clock.now(),
       );
-      streaks.set(key, streak);
+      backoffs.set(key, backoff);
       const namespace = allNamespaces.get(job.metadata.namespace ?? "");
       return {
         job,
         candidates,
-        streak,
-        isNamespaceEnding: namespace !== undefined && isTerminating(namespace),
+        backoff,
+        isNamespaceTerminating: namespace !== undefined && isTerminating(namespace),
       };
     },
     plan: planJob,
   });
 
   const podsOf = byControllerUid(allPods);
-  reconcile<ObservedPod>(context, {
+  startReconciler<ObservedPod>(context, {
     name: "job-orphan-pod",
     watch(enqueue) {
       allPods.onChange(({ key, after, storedAtMs }) => {
         if (after && isTracked(after)) enqueue(key, storedAtMs);
       });
       allJobs.onChange(({ after, object, storedAtMs }) => {
-        if (after && !endingOf(after)) return;
+        if (after && !finishedConditionOf(after)) return;
         for (const pod of podsOf(object.metadata.uid).filter(isTracked)) enqueue(keyOf(pod), storedAtMs);
       });
     },
@@ -73,7 +73,7 @@ export async function startJobs(context: Context): Promise<void> {
     plan: planUntracking,
   });
 
-  reconcile<Job>(context, {
+  startReconciler<Job>(context, {
     name: "ttl-after-finished",
     watch: (enqueue) =>
       allJobs.onChange(({ key, after, storedAtMs }) => {

@@ -1,13 +1,15 @@
+// Matches a failed pod against a Job's `podFailurePolicy`.
+// Upstream: pkg/controller/job/pod_failure_policy.go.
 import { keyOf } from "#kube/meta";
 import type { Job, Pod, PodFailurePolicyRule } from "#kube/types";
 
-export interface Ruling {
+export interface PolicyMatch {
   readonly action: PodFailurePolicyRule["action"];
-  /** Why, if a rule matched. */
+  /** The message for the Job's condition, if a rule matched. */
   readonly message?: string;
 }
 
-function evidenceFor(
+function describeMatch(
   { onExitCodes, onPodConditions = [] }: PodFailurePolicyRule,
   pod: Pod,
 ): string | undefined {
@@ -27,12 +29,12 @@ function evidenceFor(
   return undefined;
 }
 
-/** What a failed pod means for its Job: the first rule that matches decides. */
-export function policyFor({ spec }: Job, pod: Pod): Ruling {
+/** Applies the Job's pod failure policy to a failed pod. The first rule that matches decides. */
+export function matchFailurePolicy({ spec }: Job, pod: Pod): PolicyMatch {
   for (const [i, rule] of spec.podFailurePolicy?.rules.entries() ?? []) {
-    const evidence = evidenceFor(rule, pod);
-    if (evidence)
-      return { action: rule.action, message: `${evidence} matching ${rule.action} rule at index ${i}` };
+    const description = describeMatch(rule, pod);
+    if (description)
+      return { action: rule.action, message: `${description} matching ${rule.action} rule at index ${i}` };
   }
   return { action: "Count" };
 }

@@ -1,10 +1,11 @@
+// Upstream: pkg/controller/job/indexed_job_utils.go.
 import { sum } from "#base/collections";
 
 type Span = readonly [first: number, last: number];
 
 /** Completion indexes, which a Job's status writes as `1,3-5`. Kept as spans, since there may be millions. */
 export class IndexSet {
-  /** In order, and never touching. */
+  /** The spans in order, with a gap between any two. */
   private readonly spans: Span[] = [];
 
   private constructor(spans: readonly Span[]) {
@@ -15,7 +16,7 @@ export class IndexSet {
     }
   }
 
-  /** Leaves out what is malformed, and indexes from `limit` up. */
+  /** Parses the text of a status, leaving out malformed parts and indexes from `limit` up. */
   static parse(text: string | undefined, limit: number): IndexSet {
     const spans = (text ?? "").split(",").flatMap((part): Span[] => {
       const [, first, last = first] = /^(\d+)(?:-(\d+))?$/.exec(part) ?? [];
@@ -41,7 +42,7 @@ export class IndexSet {
     return this.spans.some(([first, last]) => first <= index && index <= last);
   }
 
-  /** The indexes below `limit` that it lacks, lowest first. */
+  /** The indexes below `limit` that are not in the set, lowest first. */
   *gaps(limit: number): Generator<number> {
     let next = 0;
     for (const [first, last] of [...this.spans, [limit, limit] as const]) {
@@ -52,7 +53,10 @@ export class IndexSet {
 
   toString(): string {
     return this.spans
-      .map(([first, last]) => (first === last ? first : `${first}${last === first + 1 ? "," : "-"}${last}`))
+      .map(([first, last]) => {
+        if (first === last) return String(first);
+        return last === first + 1 ? `${first},${last}` : `${first}-${last}`;
+      })
       .join(",");
   }
 }

@@ -1,17 +1,18 @@
-// What marks a Job's pods: the finalizer that keeps each until it is counted, and its index.
+// A Job's pods: the tracking finalizer that keeps each one until it is counted, and its completion index.
+// Upstream: pkg/controller/job/tracking_utils.go and pkg/controller/job/indexed_job_utils.go.
 import { isTerminating } from "#kube/meta";
 import { pods } from "#kube/resources";
 import type { Container, Draft, Job, Pod } from "#kube/types";
 import { patchMetadata, type Action } from "../shared/actions.ts";
 import { podFromTemplate } from "../shared/pod-control.ts";
-import { policyFor } from "./failure-policy.ts";
+import { matchFailurePolicy } from "./failure-policy.ts";
 
 export const TRACKING_FINALIZER = "batch.kubernetes.io/job-tracking";
 const INDEX = "batch.kubernetes.io/job-completion-index";
 const COUNTED_FAILURES = "batch.kubernetes.io/job-index-failure-count";
 const IGNORED_FAILURES = "batch.kubernetes.io/job-index-ignored-failure-count";
 const INDEX_VARIABLE = "JOB_COMPLETION_INDEX";
-/** What a generated name has room for before its random suffix. */
+/** The longest prefix that a generated name has room for before its random suffix. */
 const MAX_PREFIX_LENGTH = 58;
 
 export const isIndexed = ({ spec }: Job): boolean => spec.completionMode === "Indexed";
@@ -30,7 +31,7 @@ export const waitsForPodsToStop = ({ spec }: Job): boolean => spec.podReplacemen
 
 export const hasSucceeded = ({ status }: Pod): boolean => status.phase === "Succeeded";
 
-/** By default a pod has failed as soon as someone deletes it. */
+/** Whether the pod counts as failed. Under the default replacement policy, it does as soon as someone deletes it. */
 export const hasFailed = (job: Job, pod: Pod): boolean =>
   pod.status.phase === "Failed" || (isTerminating(pod) && !hasSucceeded(pod) && !waitsForPodsToStop(job));
 
@@ -39,7 +40,7 @@ function countIn({ metadata }: Pod, annotation: string): number | undefined {
   return /^\d+$/.test(text) ? Number(text) : undefined;
 }
 
-/** Undefined unless it is one of the Job's indexes. */
+/** The pod's completion index; undefined unless it is one of the Job's indexes. */
 export function indexOf({ spec }: Job, pod: Pod): number | undefined {
   const index = countIn(pod, INDEX);
   return index !== undefined && index < (spec.completions ?? 0) ? index : undefined;
@@ -48,7 +49,10 @@ export function indexOf({ spec }: Job, pod: Pod): number | undefined {
 export const indexesOf = (job: Job, some: readonly Pod[]): number[] =>
   some.flatMap((pod) => indexOf(job, pod) ?? []);
 
-/** How often the pod's index had failed before it: against the limit, and in all. */
+/**
+ * The number of earlier failures of the pod's index that count against the limit. `failuresBefore` adds the
+ * ignored ones.
+ */
 export const countedFailuresBefore = (pod: Pod): number => countIn(pod, COUNTED_FAILURES) ?? 0;
 export const failuresBefore = (pod: Pod): number =>
   countedFailuresBefore(pod) + (countIn(pod, IGNORED_FAILURES) ?? 0);
@@ -56,7 +60,8 @@ export const failuresBefore = (pod: Pod): number =>
 function failureAnnotations(job: Job, replaced: Pod | undefined): Record<string, string> {
   if (!limitsEachIndex(job)) return {};
   if (!replaced) return { [COUNTED_FAILURES]: "0" };
-  const counted = countedFailuresBefore(replaced) + Number(policyFor(job, replaced).action !== "Ignore");
+  const counted =
+    countedFailuresBefore(replaced) + Number(matchFailurePolicy(job, replaced).action !== "Ignore");
   const ignored = failuresBefore(replaced) + 1 - counted;
   return { [COUNTED_FAILURES]: String(counted), ...(ignored > 0 && { [IGNORED_FAILURES]: String(ignored) }) };
 }

@@ -7,12 +7,12 @@ import { jobs } from "#kube/resources";
 import { templateOf } from "../deployment/deployment.fixtures.ts";
 import { at, deleted, runningPod, stepsOfType } from "../shared/plans.fixtures.ts";
 import { pick, RUNNING, scripts, SETTINGS, Simulation, step } from "../shared/simulation.fixtures.ts";
-import { extendStreak, NO_STREAK } from "./back-off.ts";
+import { updateBackoff, NO_BACKOFF } from "./back-off.ts";
 import { planExpiry, planUntracking } from "./clean-up.ts";
 import { IndexSet } from "./index-set.ts";
 import { indexOf, isTracked, TRACKING_FINALIZER } from "./job-pods.ts";
 import { planJob } from "./plan.ts";
-import { endingOf } from "./verdict.ts";
+import { finishedConditionOf } from "./outcome.ts";
 
 const aJob = (spec = {}, status = {}) =>
   storedObject(jobs, "work", {
@@ -28,8 +28,8 @@ const aJob = (spec = {}, status = {}) =>
 
 /** Pods run until they are told how to end. A deleted one goes once it has stopped and has no finalizer. */
 class World extends Simulation {
-  streak = NO_STREAK;
-  isNamespaceEnding = false;
+  backoff = NO_BACKOFF;
+  isNamespaceTerminating = false;
 
   constructor(spec) {
     super(["Job"], ["Pod"]);
@@ -39,9 +39,9 @@ class World extends Simulation {
 
   plan(job) {
     const candidates = this.seen("Pod");
-    this.streak = extendStreak(this.streak, job, candidates, this.now);
-    const { streak, isNamespaceEnding } = this;
-    this.last = planJob({ job, candidates, streak, isNamespaceEnding }, this.now);
+    this.backoff = updateBackoff(this.backoff, job, candidates, this.now);
+    const { backoff, isNamespaceTerminating } = this;
+    this.last = planJob({ job, candidates, backoff, isNamespaceTerminating }, this.now);
     return this.last;
   }
 
@@ -84,7 +84,7 @@ class World extends Simulation {
 
   get summary() {
     const { active = 0, succeeded = 0, failed = 0 } = this.workload.status;
-    return [active, succeeded, failed, endingOf(this.workload)?.reason ?? "running"].join(" ");
+    return [active, succeeded, failed, finishedConditionOf(this.workload)?.reason ?? "running"].join(" ");
   }
 }
 
@@ -231,7 +231,7 @@ test("a pod kept for its index's retry does not hold up its namespace's deletion
   world.deletePod(world.active[0]);
   world.converge();
   expect(world.pods).toHaveLength(1);
-  world.isNamespaceEnding = true;
+  world.isNamespaceTerminating = true;
   world.converge();
   expect(world.pods).toEqual([]);
 });
@@ -241,7 +241,7 @@ test("a Job that another controller manages is left alone", () => {
 });
 
 test("an adopted pod is tracked", () => {
-  const plan = planJob({ job: aJob(), candidates: [runningPod("stray")], streak: NO_STREAK }, at(0));
+  const plan = planJob({ job: aJob(), candidates: [runningPod("stray")], backoff: NO_BACKOFF }, at(0));
   expect(stepsOfType(plan, "patch-metadata")[0].metadata.finalizers).toEqual([TRACKING_FINALIZER]);
 });
 
@@ -290,7 +290,7 @@ describe("under any interleaving, stale caches and restarts", () => {
       ),
     ),
     step(2, (world) => (world.now = at(world.revision * 600))),
-    step(1, (world) => ((world.streak = NO_STREAK), world.restart())),
+    step(1, (world) => ((world.backoff = NO_BACKOFF), world.restart())),
   ];
   const specs = fc.record({
     parallelism: fc.integer({ min: 1, max: 3 }),

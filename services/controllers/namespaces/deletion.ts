@@ -1,3 +1,5 @@
+// Deletes the content of a terminating namespace, and then finalizes it.
+// Upstream: namespaced_resources_deleter.go and status_condition_utils.go in pkg/controller/namespace/deletion.
 import { groupBy } from "#base/collections";
 import { realMs, type Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
@@ -6,19 +8,19 @@ import { groupOf, namespaces, pods } from "#kube/resources";
 import type { Namespace, NamespaceCondition, NamespaceStatus } from "#kube/types";
 import { NAMESPACE_FINALIZER } from "#kube/well-known";
 import { inOrder, remove, setStatus, together, update } from "../shared/actions.ts";
-import { reconcile, synced, type Context, type Decision } from "../shared/context.ts";
-import { deletableResources, type Inventory, type Item } from "../shared/inventory.ts";
+import { startReconciler, synced, type ControllerContext, type ActionPlan } from "../shared/context.ts";
+import { deletableResources, type ObjectGraph, type ResourceObject } from "../shared/object-graph.ts";
 
-/** No informer follows Events, so their going prompts no pass. */
-const LOOK_AGAIN = realMs(10);
+/** The delay before listing again after deletions. No informer watches Events, so their deletion triggers no pass. */
+const RECHECK_DELAY = realMs(10);
 
 export interface Observed {
   readonly namespace: Namespace;
-  /** As the server lists it, since a cache could lag. Each has only its metadata. */
-  readonly content: readonly Item[];
+  /** The metadata of every object in the namespace, listed from the server because a cache could lag. */
+  readonly content: readonly ResourceObject[];
 }
 
-function tally(names: readonly string[], phrase: string): string {
+function describeCounts(names: readonly string[], phrase: string): string {
   const counts = [...groupBy(names, (name) => name)].map(
     ([name, { length }]) => `${name} ${phrase} ${length} resource instances`,
   );
@@ -26,48 +28,54 @@ function tally(names: readonly string[], phrase: string): string {
 }
 
 function statusOf({ namespace, content }: Observed, now: Moment, failure?: string): NamespaceStatus {
-  const kinds = tally(
+  const kinds = describeCounts(
     content.map(({ resource: { id, apiVersion } }) => (groupOf(apiVersion) ? id : `${id}.`)),
     "has",
   );
-  const finalizers = tally(
+  const finalizers = describeCounts(
     content.flatMap(({ object }) => object.metadata.finalizers ?? []),
     "in",
   );
-  const fine = (reason: string, message: string): Omit<NamespaceCondition, "type"> => ({
+  const noProblem = (reason: string, message: string): Omit<NamespaceCondition, "type"> => ({
     status: "False",
     reason,
     message,
   });
-  const amiss = (reason: string, message: string): Omit<NamespaceCondition, "type"> => ({
+  const problem = (reason: string, message: string): Omit<NamespaceCondition, "type"> => ({
     status: "True",
     reason,
     message,
   });
-  const verdicts = {
-    NamespaceDeletionDiscoveryFailure: fine("ResourcesDiscovered", "All resources successfully discovered"),
-    NamespaceDeletionGroupVersionParsingFailure: fine(
+  const wanted = {
+    NamespaceDeletionDiscoveryFailure: noProblem(
+      "ResourcesDiscovered",
+      "All resources successfully discovered",
+    ),
+    NamespaceDeletionGroupVersionParsingFailure: noProblem(
       "ParsedGroupVersions",
       "All legacy kube types successfully parsed",
     ),
     NamespaceDeletionContentFailure: failure
-      ? amiss("ContentDeletionFailed", `Failed to delete all resource types, 1 remaining: ${failure}`)
-      : fine("ContentDeleted", "All content successfully deleted, may be waiting on finalization"),
+      ? problem("ContentDeletionFailed", `Failed to delete all resource types, 1 remaining: ${failure}`)
+      : noProblem("ContentDeleted", "All content successfully deleted, may be waiting on finalization"),
     NamespaceContentRemaining: kinds
-      ? amiss("SomeResourcesRemain", `Some resources are remaining: ${kinds}`)
-      : fine("ContentRemoved", "All content successfully removed"),
+      ? problem("SomeResourcesRemain", `Some resources are remaining: ${kinds}`)
+      : noProblem("ContentRemoved", "All content successfully removed"),
     NamespaceFinalizersRemaining: finalizers
-      ? amiss("SomeFinalizersRemain", `Some content in the namespace has finalizers remaining: ${finalizers}`)
-      : fine("ContentHasNoFinalizers", "All content-preserving finalizers finished"),
+      ? problem(
+          "SomeFinalizersRemain",
+          `Some content in the namespace has finalizers remaining: ${finalizers}`,
+        )
+      : noProblem("ContentHasNoFinalizers", "All content-preserving finalizers finished"),
   };
-  const conditions = Object.entries(verdicts).reduce(
-    (all, [type, verdict]) => withCondition(all, { type, ...verdict }, now.timestamp),
+  const conditions = Object.entries(wanted).reduce(
+    (all, [type, condition]) => withCondition(all, { type, ...condition }, now.timestamp),
     namespace.status.conditions,
   );
   return { phase: "Terminating", conditions };
 }
 
-export function planDeletion({ namespace, content: everything }: Observed, now: Moment): Decision {
+export function planDeletion({ namespace, content: everything }: Observed, now: Moment): ActionPlan {
   // Pods go first, so that none outlives the policies and configuration that it runs under.
   const remainingPods = everything.filter(({ resource }) => resource.id === pods.id);
   const observed = { namespace, content: remainingPods.length > 0 ? remainingPods : everything };
@@ -75,9 +83,9 @@ export function planDeletion({ namespace, content: everything }: Observed, now: 
     .filter(({ object }) => !isTerminating(object))
     .map(({ resource, object }) => remove(resource, object, { propagationPolicy: "Background" }));
   if (deletions.length > 0) {
-    const onRefused = (message: string): Decision["actions"] =>
+    const onRefused = (message: string): ActionPlan["actions"] =>
       setStatus(namespaces, namespace, statusOf(observed, now, message));
-    return { actions: [{ ...inOrder(together(deletions)), onRefused }], wakeIn: LOOK_AGAIN };
+    return { actions: [{ ...inOrder(together(deletions)), onRefused }], wakeIn: RECHECK_DELAY };
   }
 
   // Finalizing takes a second pass that also finds nothing, by when any create under way has landed.
@@ -87,27 +95,27 @@ export function planDeletion({ namespace, content: everything }: Observed, now: 
   return { actions: [update(namespaces, { ...namespace, spec: { finalizers } }, "finalize")] };
 }
 
-export async function startNamespaceDeletion(context: Context, inventory: Inventory): Promise<void> {
+export async function startNamespaceDeletion(context: ControllerContext, graph: ObjectGraph): Promise<void> {
   const { api, informers } = context;
-  const [all] = await synced(informers.of(namespaces), inventory);
+  const [all] = await synced(informers.of(namespaces), graph);
   const emptying = (name: string): Namespace | undefined => {
     const namespace = all.get(name);
     return namespace && isTerminating(namespace) && namespace.spec.finalizers?.includes(NAMESPACE_FINALIZER)
       ? namespace
       : undefined;
   };
-  async function contentOf(namespace: string): Promise<Item[]> {
+  async function contentOf(namespace: string): Promise<ResourceObject[]> {
     const resources = (await deletableResources(api)).filter(({ namespaced }) => namespaced);
     const lists = resources.map(async (resource) =>
       (await api.listMetadata(resource, { namespace })).map((object) => ({ resource, object })),
     );
     return (await Promise.all(lists)).flat();
   }
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "namespace",
     kind: "Namespace",
     watch: (enqueue) =>
-      inventory.onChange(({ object: { kind, metadata }, storedAtMs }) => {
+      graph.onChange(({ object: { kind, metadata }, storedAtMs }) => {
         const name = kind === namespaces.kind ? metadata.name : metadata.namespace;
         if (name && emptying(name)) enqueue(name, storedAtMs);
       }),

@@ -3,10 +3,10 @@ import { CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { configMaps, deployments, namespaces, pods } from "#kube/resources";
 import { at, created, deleted, stepsOf, written } from "../shared/plans.fixtures.ts";
 import { planDeletion } from "./deletion.ts";
-import { planFurnishing } from "./furnishing.ts";
+import { planNamespaceDefaults } from "./defaults.ts";
 
 const deletionTimestamp = CREATED_AT;
-const doomed = storedObject(namespaces, "shop", {
+const toDelete = storedObject(namespaces, "shop", {
   metadata: { deletionTimestamp },
   spec: { finalizers: ["kubernetes", "x/y"] },
 });
@@ -14,7 +14,7 @@ const item = (resource, name, metadata = {}) => ({
   resource,
   object: storedObject(resource, name, { metadata }),
 });
-const plan = (content, namespace = doomed) => planDeletion({ namespace, content }, at(0));
+const plan = (content, namespace = toDelete) => planDeletion({ namespace, content }, at(0));
 
 test("a namespace loses its pods first, and the rest once they are gone", () => {
   const settings = item(configMaps, "settings");
@@ -46,9 +46,11 @@ test("a namespace found empty twice loses only Kubernetes' finalizer", () => {
 
 test("a live namespace gets its account and root CA, and an edit is undone", () => {
   const namespace = storedObject(namespaces, "shop");
-  const [account, rootCa] = created(planFurnishing({ namespace }));
+  const [account, rootCa] = created(planNamespaceDefaults({ namespace }));
   expect([account.metadata.name, rootCa.metadata.name]).toEqual(["default", "kube-root-ca.crt"]);
-  expect(planFurnishing({ namespace, account, rootCa }).actions).toEqual([]);
-  expect(written(planFurnishing({ namespace, account, rootCa: { ...rootCa, data: {} } }))).toEqual([rootCa]);
-  expect(planFurnishing({ namespace: doomed }).actions).toEqual([]);
+  expect(planNamespaceDefaults({ namespace, account, rootCa }).actions).toEqual([]);
+  expect(written(planNamespaceDefaults({ namespace, account, rootCa: { ...rootCa, data: {} } }))).toEqual([
+    rootCa,
+  ]);
+  expect(planNamespaceDefaults({ namespace: toDelete }).actions).toEqual([]);
 });

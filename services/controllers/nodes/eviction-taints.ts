@@ -1,5 +1,6 @@
-// The NoExecute taints of failed nodes. They come slowly, and not at all when so much is down that
-// the fault is more likely the control plane's own view.
+// The NoExecute taints of failed nodes. They are added at a limited rate, and not at all when so many nodes are down
+// that the fault is more likely in the control plane's own view.
+// Upstream: pkg/controller/nodelifecycle/node_lifecycle_controller.go.
 import { groupBy } from "#base/collections";
 import { clusterSeconds, type Duration, type Moment } from "#base/time";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "#kube/taints";
@@ -28,7 +29,7 @@ export const hasEvictionTaint = (node: Node | undefined): boolean =>
 const isCounted = ({ metadata }: Node): boolean => metadata.labels?.[EXCLUDED_LABEL] === undefined;
 const isDown = (node: Node): boolean => readinessOf(node) !== "True";
 
-/** The wait between two nodes of a zone, or undefined while none may be tainted. */
+/** The wait between tainting two nodes of a zone, or undefined while none may be tainted. */
 function intervalIn(zone: readonly Node[]): Duration | undefined {
   const counted = zone.filter(isCounted);
   const down = counted.filter(isDown).length;
@@ -55,7 +56,7 @@ export function planEvictionTaints(
   if (counted.length > 0 && counted.every(isDown))
     return { actions: nodes.flatMap((node) => taint(node, [])) };
 
-  // Lifting a taint, or swapping one for the other, waits for no turn.
+  // Removing a taint, or swapping one for the other, is not rate-limited.
   const actions = nodes
     .filter(hasEvictionTaint)
     .flatMap((node) => (isDown(node) ? taintAsDown(node) : taint(node, [])));

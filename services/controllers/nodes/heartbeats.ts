@@ -1,48 +1,51 @@
 import type { Moment } from "#base/time";
-import { RETRY_PERIOD } from "#kube/lease-claim";
+import { RETRY_PERIOD } from "#protocol/settings/timings";
 
-/** How much later than usual a sign of life from the control plane may come. */
+/** The extra time allowed between two Lease changes before this process counts as disconnected. */
 const SLACK_MS = 1000;
 
 /**
- * When this process last heard from each node, by its own clock.
+ * The time of each node's last heartbeat, by this process's own clock.
  *
- * A node's silence counts only while its heartbeats could have arrived. The proof is that any Lease
- * is seen to change, as this process's own does every few seconds. So time spent frozen, or
- * without the API server or the store, is left out.
+ * A node's silence counts only while its heartbeats could have arrived. The proof of that is a change to any
+ * Lease, since this process renews its own every few seconds. So time spent frozen, or without the API server or
+ * the store, is left out.
  */
 export class Heartbeats {
-  private readonly heardAtMs = new Map<string, number>();
-  private lastSignMs: number;
+  private readonly lastHeartbeatMs = new Map<string, number>();
+  private lastLeaseChangeMs: number;
 
   constructor(now: Moment) {
-    this.lastSignMs = now.epochMs;
+    this.lastLeaseChangeMs = now.epochMs;
   }
 
-  /** Call it on each change to any Lease. */
-  noteSignOfLife(now: Moment): void {
-    if (this.isDeaf(now)) {
-      const deafMs = now.epochMs - this.lastSignMs;
-      for (const [node, atMs] of this.heardAtMs)
-        this.heardAtMs.set(node, Math.min(now.epochMs, atMs + deafMs));
+  /** Records that some Lease has changed, which shows that heartbeats can arrive. */
+  noteLeaseChange(now: Moment): void {
+    if (this.isDisconnected(now)) {
+      const disconnectedMs = now.epochMs - this.lastLeaseChangeMs;
+      for (const [node, atMs] of this.lastHeartbeatMs)
+        this.lastHeartbeatMs.set(node, Math.min(now.epochMs, atMs + disconnectedMs));
     }
-    this.lastSignMs = now.epochMs;
+    this.lastLeaseChangeMs = now.epochMs;
   }
 
   noteHeartbeat(node: string, now: Moment): void {
-    this.heardAtMs.set(node, now.epochMs);
+    this.lastHeartbeatMs.set(node, now.epochMs);
   }
 
   forget(node: string): void {
-    this.heardAtMs.delete(node);
+    this.lastHeartbeatMs.delete(node);
   }
 
-  /** Wall-clock milliseconds. While nothing can be heard, no node counts as silent. */
+  /**
+   * The time of the node's last heartbeat, in wall-clock milliseconds. While this process is disconnected, no
+   * node counts as silent.
+   */
   silentSince(node: string, now: Moment): number {
-    return this.isDeaf(now) ? now.epochMs : (this.heardAtMs.get(node) ?? now.epochMs);
+    return this.isDisconnected(now) ? now.epochMs : (this.lastHeartbeatMs.get(node) ?? now.epochMs);
   }
 
-  private isDeaf(now: Moment): boolean {
-    return now.epochMs - this.lastSignMs > now.toRealMs(RETRY_PERIOD) + SLACK_MS;
+  private isDisconnected(now: Moment): boolean {
+    return now.epochMs - this.lastLeaseChangeMs > now.toRealMs(RETRY_PERIOD) + SLACK_MS;
   }
 }

@@ -1,4 +1,5 @@
-// One pass over all nodes, because whether one is tainted depends on how the others are.
+// Monitors all nodes in one pass, because whether one node is tainted depends on the health of the others.
+// Upstream: pkg/controller/nodelifecycle/node_lifecycle_controller.go.
 import type { Instant, Moment } from "#base/time";
 import { EventRecorder, normal } from "#component/event-recorder";
 import type { ObjectChange } from "#component/object-cache";
@@ -6,7 +7,7 @@ import { leases, nodes } from "#kube/resources";
 import type { Node } from "#kube/types";
 import { NODE_LEASE_NAMESPACE, NODE_MONITOR_PERIOD } from "#protocol/settings/timings";
 import { together } from "../shared/actions.ts";
-import { reconcile, synced, type Context, type Decision } from "../shared/context.ts";
+import { startReconciler, synced, type ControllerContext, type ActionPlan } from "../shared/context.ts";
 import { failureZoneOf, hasEvictionTaint, planEvictionTaints } from "./eviction-taints.ts";
 import { planHealth, readinessOf, readyConditionOf } from "./health.ts";
 import { Heartbeats } from "./heartbeats.ts";
@@ -19,15 +20,15 @@ interface Observed {
   readonly lastTaintedIn: ReadonlyMap<string, Moment>;
 }
 
-function planMonitor({ nodes: all, silentSince, lastTaintedIn }: Observed, now: Moment): Decision {
-  // Conditions first: taints must be judged on all the failures of this pass, and not on the first.
-  const verdicts = all.flatMap((node) => planHealth(node, silentSince(node.metadata.name, now), now));
+function planMonitor({ nodes: all, silentSince, lastTaintedIn }: Observed, now: Moment): ActionPlan {
+  // Conditions come first, so that taints are decided on all the failures of this pass and not only the first.
+  const statusUpdates = all.flatMap((node) => planHealth(node, silentSince(node.metadata.name, now), now));
   const { actions, wakeIn } =
-    verdicts.length > 0 ? { actions: verdicts } : planEvictionTaints(all, lastTaintedIn, now);
+    statusUpdates.length > 0 ? { actions: statusUpdates } : planEvictionTaints(all, lastTaintedIn, now);
   return { actions: together(actions), wakeIn: now.soonest(NODE_MONITOR_PERIOD, wakeIn) };
 }
 
-function announce({ key, before, after, object }: ObjectChange<Node>, events: EventRecorder): void {
+function recordNodeEvent({ key, before, after, object }: ObjectChange<Node>, events: EventRecorder): void {
   if (!before)
     events.record(
       object,
@@ -40,7 +41,7 @@ function announce({ key, before, after, object }: ObjectChange<Node>, events: Ev
   }
 }
 
-export async function startNodeMonitor(context: Context): Promise<void> {
+export async function startNodeMonitor(context: ControllerContext): Promise<void> {
   const { api, informers, clock } = context;
   const [allNodes, allLeases] = await synced(informers.of(nodes), informers.of(leases));
   const events = new EventRecorder(api, { component: NODE_CONTROLLER }, context);
@@ -49,17 +50,18 @@ export async function startNodeMonitor(context: Context): Promise<void> {
 
   allLeases.onChange(({ before, after }) => {
     const now = clock.now();
-    heartbeats.noteSignOfLife(now);
+    heartbeats.noteLeaseChange(now);
     if (after?.metadata.namespace !== NODE_LEASE_NAMESPACE || before?.spec.renewTime === after.spec.renewTime)
       return;
     if (allNodes.get(after.metadata.name)) heartbeats.noteHeartbeat(after.metadata.name, now);
   });
   allNodes.onChange((change) => {
     const { key, before, after } = change;
-    announce(change, events);
+    recordNodeEvent(change, events);
     if (!after) return heartbeats.forget(key);
-    const [was, is] = [readyConditionOf(before), readyConditionOf(after)];
-    // "Unknown" is this controller's own word, and no news from the node.
+    const was = readyConditionOf(before);
+    const is = readyConditionOf(after);
+    // This controller writes "Unknown" itself, so that status is no report from the node.
     const reported =
       is?.status !== "Unknown" &&
       (was?.status !== is?.status || was?.lastHeartbeatTime !== is?.lastHeartbeatTime);
@@ -68,7 +70,7 @@ export async function startNodeMonitor(context: Context): Promise<void> {
       lastTaintedIn.set(failureZoneOf(after), clock.now());
   });
 
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "node-lifecycle",
     watch(enqueue) {
       enqueue("");

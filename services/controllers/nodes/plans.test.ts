@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { aNode } from "#kube/objects.fixtures";
-import { at, deleted, runningPod, said, written } from "../shared/plans.fixtures.ts";
+import { at, deleted, runningPod, recordedEvents, written } from "../shared/plans.fixtures.ts";
 import { planConditionTaints } from "./condition-taints.ts";
 import { planEvictionTaints } from "./eviction-taints.ts";
 import { planHealth } from "./health.ts";
@@ -36,10 +36,10 @@ describe("health", () => {
     const heartbeats = new Heartbeats(at(0));
     const silence = (seconds) => (at(seconds).epochMs - heartbeats.silentSince("n", at(seconds))) / 1000;
     heartbeats.noteHeartbeat("n", at(0));
-    for (const seconds of [2, 4]) heartbeats.noteSignOfLife(at(seconds));
+    for (const seconds of [2, 4]) heartbeats.noteLeaseChange(at(seconds));
     expect(silence(5)).toBe(5);
     expect(silence(100)).toBe(0);
-    for (const seconds of [100, 102]) heartbeats.noteSignOfLife(at(seconds));
+    for (const seconds of [100, 102]) heartbeats.noteLeaseChange(at(seconds));
     expect(silence(102)).toBe(6);
   });
 
@@ -133,13 +133,13 @@ describe("taint eviction", () => {
       type: "DisruptionTarget",
       reason: "DeletionByTaintManager",
     });
-    expect(said(decision)).toEqual(["TaintManagerEviction: Marking for deletion Pod default/p"]);
+    expect(recordedEvents(decision)).toEqual(["TaintManagerEviction: Marking for deletion Pod default/p"]);
     expect(deleted(decision)).toEqual(["p"]);
   });
 
   test("is called off when the taint goes", () => {
     const decision = planEviction({ ...observed, toleratedSeconds: Infinity }, at(1000));
-    expect([said(decision), deleted(decision)]).toEqual([
+    expect([recordedEvents(decision), deleted(decision)]).toEqual([
       ["TaintManagerEviction: Cancelling deletion of Pod default/p"],
       [],
     ]);

@@ -1,4 +1,5 @@
-// A failed node cannot say that its pods are down, so this says it, and Services stop using them.
+// Marks the pods of a failed node as not ready, since the node cannot, so that Services stop using them.
+// Upstream: pkg/controller/nodelifecycle/node_lifecycle_controller.go.
 import type { Moment } from "#base/time";
 import { warning } from "#component/event-recorder";
 import { findCondition, withCondition } from "#kube/conditions";
@@ -6,7 +7,13 @@ import { keyOf } from "#kube/meta";
 import { nodes, pods } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
 import { event, setStatus } from "../shared/actions.ts";
-import { NOTHING, reconcile, synced, type Context, type Decision } from "../shared/context.ts";
+import {
+  NO_ACTIONS,
+  startReconciler,
+  synced,
+  type ControllerContext,
+  type ActionPlan,
+} from "../shared/context.ts";
 import { byNodeName } from "../shared/indexes.ts";
 import { readinessOf } from "./health.ts";
 import { NODE_CONTROLLER } from "./monitor.ts";
@@ -18,9 +25,9 @@ export interface PlacedPod {
 
 const hasFailed = (node: Node | undefined): boolean => (readinessOf(node) ?? "True") !== "True";
 
-export function planPodReadiness({ pod, node }: PlacedPod, now: Moment): Decision {
+export function planPodReadiness({ pod, node }: PlacedPod, now: Moment): ActionPlan {
   const ready = findCondition(pod.status.conditions, "Ready");
-  if (!hasFailed(node) || !ready || ready.status === "False") return NOTHING;
+  if (!hasFailed(node) || !ready || ready.status === "False") return NO_ACTIONS;
   const conditions = withCondition(pod.status.conditions, { ...ready, status: "False" }, now.timestamp);
   return {
     actions: [
@@ -30,15 +37,15 @@ export function planPodReadiness({ pod, node }: PlacedPod, now: Moment): Decisio
   };
 }
 
-export async function startPodReadiness(context: Context): Promise<void> {
+export async function startPodReadiness(context: ControllerContext): Promise<void> {
   const { informers } = context;
   const [allPods, allNodes] = await synced(informers.of(pods), informers.of(nodes));
   const podsOn = byNodeName(allPods);
-  reconcile<PlacedPod>(context, {
+  startReconciler<PlacedPod>(context, {
     name: "node-pod-readiness",
     reportsAs: NODE_CONTROLLER,
     workers: 128,
-    // Only as the node fails. An agent that later says a pod is ready is alive, and knows better.
+    // Only when the node fails. An agent that later reports a pod as ready is alive, and knows better.
     watch: (enqueue) =>
       allNodes.onChange(({ key, before, after, storedAtMs }) => {
         if (!hasFailed(after) || readinessOf(before) === readinessOf(after)) return;

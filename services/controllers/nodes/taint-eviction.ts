@@ -1,4 +1,5 @@
 // Deletes pods from nodes with NoExecute taints, once they no longer tolerate them.
+// Upstream: pkg/controller/tainteviction/taint_eviction.go.
 import { clusterSeconds, type Moment } from "#base/time";
 import { normal } from "#component/event-recorder";
 import { isTerminating, keyOf, sameJson } from "#kube/meta";
@@ -7,7 +8,13 @@ import { matchesTaint } from "#kube/taints";
 import type { Node, Pod, Taint } from "#kube/types";
 import { counter } from "#telemetry/metrics";
 import { event, remove, setStatus } from "../shared/actions.ts";
-import { NOTHING, reconcile, synced, type Context, type Decision } from "../shared/context.ts";
+import {
+  NO_ACTIONS,
+  startReconciler,
+  synced,
+  type ControllerContext,
+  type ActionPlan,
+} from "../shared/context.ts";
 import { byNodeName } from "../shared/indexes.ts";
 import { disruptedStatus } from "../shared/pod-control.ts";
 
@@ -16,7 +23,10 @@ const REASON = "TaintManagerEviction";
 const evictingTaints = (node: Node | undefined): Taint[] =>
   node?.spec.taints?.filter(({ effect }) => effect === "NoExecute") ?? [];
 
-/** How long the pod may stay on the node: Infinity if for good. For each taint, the first toleration that fits counts. */
+/**
+ * The time for which the pod may stay on the node; Infinity if there is no limit. For each taint, the first
+ * matching toleration counts.
+ */
 export function toleratedSeconds(pod: Pod, node: Node | undefined): number {
   const limits = evictingTaints(node).map((taint) => {
     const toleration = pod.spec.tolerations?.find((candidate) => matchesTaint(candidate, taint));
@@ -28,12 +38,15 @@ export function toleratedSeconds(pod: Pod, node: Node | undefined): number {
 export interface Observed {
   readonly pod: Pod;
   readonly toleratedSeconds: number;
-  /** When this process first saw the pod's time limited. A new leader starts the count again. */
+  /**
+   * The moment at which this process first saw that the pod's time was limited. A new leader starts the count
+   * again.
+   */
   readonly since?: Moment;
 }
 
-export function planEviction({ pod, toleratedSeconds: seconds, since }: Observed, now: Moment): Decision {
-  if (!since || isTerminating(pod)) return NOTHING;
+export function planEviction({ pod, toleratedSeconds: seconds, since }: Observed, now: Moment): ActionPlan {
+  if (!since || isTerminating(pod)) return NO_ACTIONS;
   if (seconds === Infinity)
     return { actions: [event(pod, normal(REASON, `Cancelling deletion of Pod ${keyOf(pod)}`))] };
   const left = now.remaining(clusterSeconds(seconds), { since });
@@ -53,7 +66,7 @@ export function planEviction({ pod, toleratedSeconds: seconds, since }: Observed
   };
 }
 
-export async function startTaintEviction(context: Context): Promise<void> {
+export async function startTaintEviction(context: ControllerContext): Promise<void> {
   const { informers, clock } = context;
   const [allPods, allNodes] = await synced(informers.of(pods), informers.of(nodes));
   const podsOn = byNodeName(allPods);
@@ -64,7 +77,7 @@ export async function startTaintEviction(context: Context): Promise<void> {
     "taint_eviction_controller_pod_deletions_total",
     "Pods deleted for a NoExecute taint.",
   );
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "taint-eviction",
     kind: "Pod",
     workers: 128,
@@ -88,6 +101,8 @@ export async function startTaintEviction(context: Context): Promise<void> {
       return { pod, toleratedSeconds: seconds, since };
     },
     plan: planEviction,
-    onEffect: ({ type }) => deletions.inc(Number(type === "delete")),
+    onEffect: ({ type }) => {
+      if (type === "delete") deletions.inc();
+    },
   });
 }

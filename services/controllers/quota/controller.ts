@@ -1,30 +1,31 @@
 // Keeps each ResourceQuota's status. The API server enforces it.
+// Upstream: pkg/controller/resourcequota/resource_quota_controller.go.
 import { SetsByKey } from "#base/collections";
 import { realMs, type Moment } from "#base/time";
 import { keyOf } from "#kube/meta";
-import { countsFor, formatAmount, usedOf, type Counted } from "#kube/quota";
+import { quotaGraceLeftMs, formatAmount, quotaUsage, type QuotaObject } from "#kube/quota";
 import { persistentVolumeClaims, pods, resourceQuotas, services } from "#kube/resources";
 import type { ResourceQuota } from "#kube/types";
 import { setStatus } from "../shared/actions.ts";
-import { reconcile, synced, type Context, type Decision } from "../shared/context.ts";
-import type { Inventory } from "../shared/inventory.ts";
+import { startReconciler, synced, type ControllerContext, type ActionPlan } from "../shared/context.ts";
+import type { ObjectGraph } from "../shared/object-graph.ts";
 
-/** Objects of any other kind only count as one. */
+/** The kinds whose usage can change. An object of any other kind only counts as one. */
 const MEASURED_KINDS = [pods, services, persistentVolumeClaims].map(({ kind }) => kind);
 
 interface Observed {
   readonly quota: ResourceQuota;
-  /** Everything in its namespace. */
-  readonly contents: readonly Counted[];
+  /** The objects in the quota's namespace. */
+  readonly contents: readonly QuotaObject[];
 }
 
-function planQuota({ quota, contents }: Observed, now: Moment): Decision {
+function planQuota({ quota, contents }: Observed, now: Moment): ActionPlan {
   const { hard } = quota.spec;
-  const amounts = Object.entries(usedOf(quota, contents, now));
+  const amounts = Object.entries(quotaUsage(quota, contents, now));
   const used =
     hard && Object.fromEntries(amounts.map(([name, amount]) => [name, formatAmount(name, amount)]));
   const nextLapseMs = contents.reduce(
-    (ms, { object }) => Math.min(ms, countsFor(object, now) || ms),
+    (ms, { object }) => Math.min(ms, quotaGraceLeftMs(object, now) || ms),
     Infinity,
   );
   return {
@@ -33,17 +34,17 @@ function planQuota({ quota, contents }: Observed, now: Moment): Decision {
   };
 }
 
-export async function startQuotas(context: Context, inventory: Inventory): Promise<void> {
-  const [quotas] = await synced(context.informers.of(resourceQuotas), inventory);
+export async function startQuotas(context: ControllerContext, graph: ObjectGraph): Promise<void> {
+  const [quotas] = await synced(context.informers.of(resourceQuotas), graph);
   const quotasIn = quotas.index(({ metadata }) => metadata.namespace);
   const uidsIn = new SetsByKey<string>();
 
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "resourcequota",
     kind: "ResourceQuota",
     watch(enqueue) {
       quotas.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
-      inventory.onChange(({ before, after, object, storedAtMs }) => {
+      graph.onChange(({ before, after, object, storedAtMs }) => {
         const { namespace, uid } = object.metadata;
         if (!namespace || (before && after && !MEASURED_KINDS.includes(object.kind))) return;
         if (after) uidsIn.add(namespace, uid);
@@ -54,7 +55,7 @@ export async function startQuotas(context: Context, inventory: Inventory): Promi
     observe(key) {
       const quota = quotas.get(key);
       const contents = [...uidsIn.get(quota?.metadata.namespace ?? "")]
-        .flatMap((uid) => inventory.get(uid) ?? [])
+        .flatMap((uid) => graph.get(uid) ?? [])
         .map(({ resource, object }) => ({ resourceId: resource.id, object }));
       return quota && { quota, contents };
     },

@@ -3,7 +3,7 @@ import { ApiError } from "#kube/api-error";
 import { controlledBy } from "#kube/meta";
 import { CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { replicaSets, replicationControllers } from "#kube/resources";
-import { perform } from "../shared/perform.ts";
+import { applyAction } from "../shared/apply.ts";
 import { at, created, deleted, runningPod, stepsOf, stepsOfType, written } from "../shared/plans.fixtures.ts";
 import { planReplicas, REPLICA_SET, REPLICATION_CONTROLLER } from "./plan.ts";
 import { scaleDownOrder } from "./scale-down-order.ts";
@@ -16,8 +16,8 @@ const aSet = ({ metadata, status = {}, ...spec }) =>
     spec: { selector: { matchLabels: { app: "web" } }, template, ...spec },
   });
 const owner = aSet({});
-const plan = (set, candidates, now = at(0), kinship = REPLICA_SET) =>
-  planReplicas({ kinship, set, candidates, relatives: () => [] }, now);
+const plan = (set, candidates, now = at(0), relation = REPLICA_SET) =>
+  planReplicas({ relation, set, candidates, relatedPods: () => [] }, now);
 const terminating = { deletionTimestamp: CREATED_AT };
 
 describe("the count", () => {
@@ -84,7 +84,7 @@ describe("claims", () => {
 
   test("nothing is adopted for a set that the server has replaced", async () => {
     const api = { get: async () => aSet({ metadata: { uid: "newer" } }) };
-    await expect(perform(plan(owner, [runningPod("a")]).actions[0], { api })).rejects.toThrow(
+    await expect(applyAction(plan(owner, [runningPod("a")]).actions[0], { api })).rejects.toThrow(
       "has just been deleted",
     );
   });
@@ -98,7 +98,7 @@ describe("refused pods", () => {
       updateSubresource: async (_resource, _name, _subresource, { status }) => seen.statuses.push(status),
     };
     const events = { record: (_object, { message }) => seen.events.push(message) };
-    await expect(perform(plan(set, []).actions[0], { api, events })).rejects.toBe(error);
+    await expect(applyAction(plan(set, []).actions[0], { api, events })).rejects.toBe(error);
     return seen;
   }
 
@@ -153,7 +153,7 @@ describe("scaling down", () => {
     ["young before old", { metadata: { creationTimestamp: recently } }, {}],
   ])("takes %s", (_name, first, second) => {
     const pods = [runningPod("a", second), runningPod("z", first)];
-    const relatives = [runningPod("x", crowded), runningPod("y", crowded)];
-    expect(scaleDownOrder(pods, relatives, at(1000))[0].metadata.name).toBe("z");
+    const relatedPods = [runningPod("x", crowded), runningPod("y", crowded)];
+    expect(scaleDownOrder(pods, relatedPods, at(1000))[0].metadata.name).toBe("z");
   });
 });

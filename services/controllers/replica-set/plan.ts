@@ -1,3 +1,5 @@
+// Plans one pass over a ReplicaSet or a ReplicationController.
+// Upstream: pkg/controller/replicaset/replica_set.go.
 import type { Moment } from "#base/time";
 import { findCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
@@ -7,40 +9,40 @@ import { hasLabels } from "#kube/selectors";
 import { unlessEmpty, unlessZero } from "#kube/stored-form";
 import type { Pod, ReplicaSet, ReplicaSetStatus, ReplicationController } from "#kube/types";
 import { setStatus, type Action } from "../shared/actions.ts";
-import { controlledAmong, planClaims, type Kinship } from "../shared/claims.ts";
-import type { Decision } from "../shared/context.ts";
+import { controlledAmong, planOwnership, type OwnerRelation } from "../shared/ownership.ts";
+import type { ActionPlan } from "../shared/context.ts";
 import { availabilityOf, createPods, deletePods, MAX_BURST, podFromTemplate } from "../shared/pod-control.ts";
 import { scaleDownOrder } from "./scale-down-order.ts";
 
-/** The two kinds differ only in how they write their selector. */
-export type Replicator = ReplicaSet | ReplicationController;
+/** A ReplicaSet or a ReplicationController. The two differ only in how they write their selector. */
+export type AnyReplicaSet = ReplicaSet | ReplicationController;
 
-export const REPLICA_SET: Kinship<ReplicaSet, Pod> = {
+export const REPLICA_SET: OwnerRelation<ReplicaSet, Pod> = {
   owners: replicaSets,
   dependents: pods,
   selectorOf: ({ spec }) => spec.selector,
 };
 
-export const REPLICATION_CONTROLLER: Kinship<ReplicationController, Pod> = {
+export const REPLICATION_CONTROLLER: OwnerRelation<ReplicationController, Pod> = {
   owners: replicationControllers,
   dependents: pods,
   selectorOf: ({ spec }) => ({ matchLabels: spec.selector }),
 };
 
-export interface Observed<S extends Replicator> {
-  readonly kinship: Kinship<S, Pod>;
+export interface Observed<S extends AnyReplicaSet> {
+  readonly relation: OwnerRelation<S, Pod>;
   readonly set: S;
-  /** Its pods, and orphans that match. */
+  /** The set's pods, and the orphans that match its selector. */
   readonly candidates: readonly Pod[];
   /** The pods of every set with the same controller. Looked up only to scale down. */
-  readonly relatives: () => readonly Pod[];
+  readonly relatedPods: () => readonly Pod[];
 }
 
-export function planReplicas<S extends Replicator>(observed: Observed<S>, now: Moment): Decision {
-  const { kinship, set } = observed;
+export function planReplicas<S extends AnyReplicaSet>(observed: Observed<S>, now: Moment): ActionPlan {
+  const { relation, set } = observed;
   const candidates = observed.candidates.filter(isPodActive);
-  const claims = planClaims(kinship, set, candidates);
-  if (claims.length > 0) return { actions: claims };
+  const ownership = planOwnership(relation, set, candidates);
+  if (ownership.length > 0) return { actions: ownership };
 
   const { replicas = 1, minReadySeconds = 0, template = {} } = set.spec;
   const active = controlledAmong(set, candidates);
@@ -58,7 +60,7 @@ export function planReplicas<S extends Replicator>(observed: Observed<S>, now: M
   const reportingFailure = (action: Action, reason: string): Action => ({
     ...action,
     onRefused(message) {
-      // The first message stays. Each names a new pod, and rewriting it would prompt a pass at once.
+      // Keep the first message. Each failure names a new pod, and rewriting it would trigger another pass at once.
       const known = findCondition(set.status.conditions, "ReplicaFailure");
       const fresh = {
         type: "ReplicaFailure",
@@ -68,7 +70,7 @@ export function planReplicas<S extends Replicator>(observed: Observed<S>, now: M
         lastTransitionTime: now.timestamp,
       };
       const conditions = [...otherConditions, known?.reason === reason ? known : fresh];
-      return setStatus<Replicator>(kinship.owners, set, { ...status, conditions });
+      return setStatus<AnyReplicaSet>(relation.owners, set, { ...status, conditions });
     },
   });
 
@@ -87,8 +89,11 @@ export function planReplicas<S extends Replicator>(observed: Observed<S>, now: M
       ),
     );
   } else if (missing < 0) {
-    const doomed = scaleDownOrder(active, observed.relatives().filter(isPodActive), now).slice(0, count);
-    actions.push(reportingFailure(deletePods(set, doomed), "FailedDelete"));
+    const toDelete = scaleDownOrder(active, observed.relatedPods().filter(isPodActive), now).slice(0, count);
+    actions.push(reportingFailure(deletePods(set, toDelete), "FailedDelete"));
   }
-  return { actions: [...actions, ...setStatus<Replicator>(kinship.owners, set, status)], wakeIn: changesIn };
+  return {
+    actions: [...actions, ...setStatus<AnyReplicaSet>(relation.owners, set, status)],
+    wakeIn: changesIn,
+  };
 }

@@ -1,3 +1,4 @@
+// Upstream: `ActivePodsWithRanks` in pkg/controller/controller_utils.go.
 import { groupBy } from "#base/collections";
 import type { Moment } from "#base/time";
 import { isSidecar } from "#kube/pods";
@@ -17,18 +18,18 @@ function mostSidecarRestarts({ spec, status }: Pod): number {
 }
 
 /**
- * The pods, those that cost least to lose first. `relatives` are the active pods of the whole
- * Deployment: the more of them share a pod's node, the sooner it goes.
+ * Sorts pods so that the cheapest to delete come first. `relatedPods` are the active pods of the whole
+ * Deployment: the more of them share a pod's node, the sooner that pod is deleted.
  */
-export function scaleDownOrder(pods: readonly Pod[], relatives: readonly Pod[], now: Moment): Pod[] {
-  const byNode = groupBy(relatives, ({ spec }) => spec.nodeName ?? "");
+export function scaleDownOrder(pods: readonly Pod[], relatedPods: readonly Pod[], now: Moment): Pod[] {
+  const byNode = groupBy(relatedPods, ({ spec }) => spec.nodeName ?? "");
   const ranked = pods.map((pod) => ({
     pod,
     bound: Number(Boolean(pod.spec.nodeName)),
     phase: PHASE_ORDER[pod.status.phase ?? ""] ?? 0,
     readyAt: readySince(pod),
     cost: Number(pod.metadata.annotations?.[DELETION_COST]) || 0,
-    crowding: byNode.get(pod.spec.nodeName ?? "")?.length ?? 0,
+    podsOnNode: byNode.get(pod.spec.nodeName ?? "")?.length ?? 0,
     restarts: mostRestarts(pod.status.containerStatuses),
     sidecarRestarts: mostSidecarRestarts(pod),
   }));
@@ -48,7 +49,7 @@ export function scaleDownOrder(pods: readonly Pod[], relatives: readonly Pod[], 
         a.phase - b.phase ||
         Number(Boolean(a.readyAt)) - Number(Boolean(b.readyAt)) ||
         a.cost - b.cost ||
-        b.crowding - a.crowding ||
+        b.podsOnNode - a.podsOnNode ||
         youngerFirst(a.pod, b.pod, a.readyAt, b.readyAt) ||
         b.restarts - a.restarts ||
         b.sidecarRestarts - a.sidecarRestarts ||

@@ -1,4 +1,4 @@
-// What plans are made of: writes to the API, as data.
+// The actions that a plan returns: writes to the API, as data.
 import type { EventNote } from "#component/event-recorder";
 import { sameJson } from "#kube/meta";
 import type { Resource } from "#kube/resources";
@@ -14,17 +14,17 @@ type Step =
   | (Target & { readonly type: "update"; readonly subresource?: string })
   | (Target & { readonly type: "patch-metadata"; readonly metadata: ObjectMeta })
   | (Target & { readonly type: "delete"; readonly options: DeleteOptions })
-  /** Fails unless the server still has the object, and is not deleting it. */
+  /** A check that fails unless the server still has the object, and is not deleting it. */
   | (Target & { readonly type: "confirm-alive" })
   | { readonly type: "event"; readonly object: KubeObject; readonly note: EventNote }
   | { readonly type: "in-order"; readonly actions: readonly Action[] }
-  /** All are tried, even if one fails. */
+  /** Actions that run concurrently. All are tried, even if one fails. */
   | { readonly type: "together"; readonly actions: readonly Action[] };
 
 export type Action = Step & {
-  /** What follows a create or a delete that took effect. */
+  /** Gives the actions that follow a create or a delete that took effect. */
   readonly onDone?: (object: KubeObject) => readonly Action[];
-  /** What follows if the server refuses, as for a quota. The pass fails all the same. */
+  /** Gives the actions that follow if the server refuses the write, as it does over quota. The pass still fails. */
   readonly onRefused?: (message: string) => readonly Action[];
 };
 
@@ -34,7 +34,7 @@ export const create = <T extends KubeObject>(resource: Resource<T>, draft: NoInf
   draft,
 });
 
-/** Updates and patches land only on the version of the object that the plan saw. */
+/** Updates an object. Like a patch, it applies only to the version of the object that the plan saw. */
 export const update = <T extends KubeObject>(
   resource: Resource<T>,
   object: NoInfer<T>,
@@ -52,14 +52,17 @@ export const patchMetadata = (
   metadata,
 });
 
-/** No action if the status is that already. */
+/** Updates an object's status. Gives no action if the status is unchanged. */
 export const setStatus = <T extends KubeObject & { readonly status: unknown }>(
   resource: Resource<T>,
   object: NoInfer<T>,
   status: NoInfer<T["status"]>,
 ): Action[] => (sameJson(object.status, status) ? [] : [update(resource, { ...object, status }, "status")]);
 
-/** Spares a namesake made since. An object that is gone already is no failure. */
+/**
+ * Deletes an object by uid, which spares a newer object of the same name. An object that is already gone is no
+ * failure.
+ */
 export const remove = (
   resource: Resource<unknown>,
   object: KubeObject,
@@ -75,6 +78,6 @@ export const event = (object: KubeObject, note: EventNote): Action => ({ type: "
 
 export const inOrder = (actions: readonly Action[]): Action => ({ type: "in-order", actions });
 
-/** No action if there are none. */
+/** Groups actions to run concurrently. Gives no action for an empty list. */
 export const together = (actions: readonly Action[]): Action[] =>
   actions.length > 1 ? [{ type: "together", actions }] : [...actions];

@@ -3,29 +3,29 @@ import type { ApiClient } from "#component/api-client";
 import { runController, type Controller, type Plan } from "#component/controller";
 import { EventRecorder } from "#component/event-recorder";
 import type { Informers } from "#component/informers";
-import { logSubject } from "#kube/log-subject";
+import { logSubject } from "#protocol/names/log-subject";
 import type { KubeObject } from "#kube/types";
 import type { Action } from "./actions.ts";
-import { perform } from "./perform.ts";
+import { applyAction } from "./apply.ts";
 
-/** What every controller is started with. */
-export interface Context extends ComponentDeps {
+/** The dependencies that every controller is started with. */
+export interface ControllerContext extends ComponentDeps {
   readonly api: ApiClient;
   readonly informers: Pick<Informers, "of" | "drop">;
   /** Erases the data of a provisioned volume, given the name of its folder. */
   readonly removeVolume: (folder: string) => Promise<void>;
 }
 
-export type Decision = Plan<Action>;
+export type ActionPlan = Plan<Action>;
 
-export const NOTHING: Decision = { actions: [] };
+export const NO_ACTIONS: ActionPlan = { actions: [] };
 
 export interface Reconciler<O> extends Omit<Controller<O | undefined, Action>, "plan" | "apply"> {
-  /** The source of its events, where Kubernetes' is not `NAME-controller`. */
+  /** The source component of its events, where Kubernetes' is not `NAME-controller`. */
   readonly reportsAs?: string;
-  /** Hears of each write that took effect. */
+  /** Called for each write that took effect. */
   readonly onEffect?: (action: Action) => void;
-  /** Not called when `observe` finds nothing. */
+  /** Decides what to write. It is not called when `observe` finds nothing. */
   readonly plan: Controller<O, Action>["plan"];
 }
 
@@ -36,8 +36,8 @@ const DONE: Partial<Record<Action["type"], string>> = {
   delete: "deleted",
 };
 
-/** Runs a reconciler whose plans are made of the shared actions. */
-export function reconcile<O>(context: Context, reconciler: Reconciler<O>): void {
+/** Starts a reconciler whose plans are made of the actions in actions.ts. */
+export function startReconciler<O>(context: ControllerContext, reconciler: Reconciler<O>): void {
   const { api, log } = context;
   const { name, reportsAs = `${name}-controller`, plan } = reconciler;
   const events = new EventRecorder(api, { component: reportsAs }, context);
@@ -45,7 +45,7 @@ export function reconcile<O>(context: Context, reconciler: Reconciler<O>): void 
     reconciler.onEffect?.(action);
     if (action.type === "confirm-alive") return;
     const subresource = action.type === "update" ? action.subresource : undefined;
-    // A status is rewritten for nearly every change beneath it.
+    // Status writes are logged at debug level, because nearly every change to a dependent causes one.
     const level = subresource === "status" ? "debug" : "info";
     if (log.isLevelEnabled(level))
       log[level]({ ...logSubject(object), controller: name, subresource }, DONE[action.type] ?? action.type);
@@ -53,14 +53,14 @@ export function reconcile<O>(context: Context, reconciler: Reconciler<O>): void 
   runController(
     {
       ...reconciler,
-      plan: (observed, now) => (observed === undefined ? NOTHING : plan(observed, now)),
-      apply: (action: Action) => perform(action, { api, events, onEffect }),
+      plan: (observed, now) => (observed === undefined ? NO_ACTIONS : plan(observed, now)),
+      apply: (action: Action) => applyAction(action, { api, events, onEffect }),
     },
     context,
   );
 }
 
-/** Resolves to the same informers once they hold everything. */
+/** Resolves to the same informers once each has synced. */
 export async function synced<T extends readonly { readonly synced: Promise<void> }[]>(
   ...informers: T
 ): Promise<T> {

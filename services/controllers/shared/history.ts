@@ -1,4 +1,5 @@
 // The templates that a StatefulSet or a DaemonSet has had, kept as ControllerRevisions.
+// Upstream: pkg/controller/history/controller_history.go.
 import type { Enqueue } from "#component/controller";
 import type { ObjectCache } from "#component/object-cache";
 import { controlledBy, isTerminating, sameJson } from "#kube/meta";
@@ -6,33 +7,33 @@ import { controllerRevisions } from "#kube/resources";
 import type { ControllerRevision, DaemonSet, Pod, PodTemplateSpec, StatefulSet } from "#kube/types";
 import { REVISION_LABEL } from "#kube/well-known";
 import { create, remove, setStatus, together, update, type Action } from "./actions.ts";
-import { controlledAmong, followFamily, planClaims, type Kinship } from "./claims.ts";
+import { controlledAmong, indexDependents, planOwnership, type OwnerRelation } from "./ownership.ts";
 import { oldestFirst } from "./ordering.ts";
 import { templateHash } from "./template-hash.ts";
 
 type Versioned = StatefulSet | DaemonSet;
 
-export interface VersionedKind<S> extends Kinship<S, Pod> {
+export interface VersionedKind<S> extends OwnerRelation<S, Pod> {
   /** The label that gives a revision's hash. */
   readonly hashLabel: string;
 }
 
 export interface ObservedHistory<S> {
   readonly set: S;
-  /** Its pods and revisions, and orphans that match. */
+  /** The set's pods and the matching orphans. `revisions` holds the same for ControllerRevisions. */
   readonly candidates: readonly Pod[];
   readonly revisions: readonly ControllerRevision[];
   readonly isRevisionNameTaken: (name: string) => boolean;
 }
 
 export interface History {
-  /** Oldest first. */
+  /** The set's revisions, oldest first. */
   readonly all: readonly ControllerRevision[];
-  /** The one with the set's present template. */
+  /** The revision of the set's current template. */
   readonly latest: ControllerRevision;
 }
 
-/** A patch that restores the template: `kubectl rollout undo` sends it as it is. */
+/** The data of a revision: a patch that restores the template, which `kubectl rollout undo` sends as it is. */
 interface RevisionData {
   readonly spec?: { readonly template?: PodTemplateSpec & { readonly $patch?: string } };
 }
@@ -44,12 +45,12 @@ export function templateIn({ data }: ControllerRevision): PodTemplateSpec {
 
 export const revisionLabelOf = (pod: Pod): string | undefined => pod.metadata.labels?.[REVISION_LABEL];
 
-const ofRevisions = <S>(kind: VersionedKind<S>): Kinship<S, ControllerRevision> => ({
+const ofRevisions = <S>(kind: VersionedKind<S>): OwnerRelation<S, ControllerRevision> => ({
   ...kind,
   dependents: controllerRevisions,
 });
 
-function record<S extends Versioned>(
+function createRevision<S extends Versioned>(
   kind: VersionedKind<S>,
   { set, isRevisionNameTaken }: ObservedHistory<S>,
   revision: number,
@@ -67,14 +68,20 @@ function record<S extends Versioned>(
   return [create(controllerRevisions, { metadata, data, revision })];
 }
 
-/** The set's history, or what must be written first: adoptions, or a revision for its present template. */
-export function settleHistory<S extends Versioned>(
+/**
+ * Returns the set's history or, if it is not up to date, the writes that must come first: adoptions, or a
+ * revision for the current template.
+ */
+export function syncHistory<S extends Versioned>(
   kind: VersionedKind<S>,
   observed: ObservedHistory<S>,
 ): History | Action[] {
   const { set, candidates, revisions } = observed;
-  const claims = [...planClaims(ofRevisions(kind), set, revisions), ...planClaims(kind, set, candidates)];
-  if (claims.length > 0) return claims;
+  const ownership = [
+    ...planOwnership(ofRevisions(kind), set, revisions),
+    ...planOwnership(kind, set, candidates),
+  ];
+  if (ownership.length > 0) return ownership;
 
   const all = controlledAmong(set, revisions).sort((a, b) => a.revision - b.revision || oldestFirst(a, b));
   const latest = all.findLast((revision) => sameJson(templateIn(revision), set.spec.template));
@@ -82,29 +89,31 @@ export function settleHistory<S extends Versioned>(
   // The garbage collector would only delete a new revision again.
   if (isTerminating(set)) return [];
   const revision = (all.at(-1)?.revision ?? 0) + 1;
-  return latest ? [update(controllerRevisions, { ...latest, revision })] : record(kind, observed, revision);
+  return latest
+    ? [update(controllerRevisions, { ...latest, revision })]
+    : createRevision(kind, observed, revision);
 }
 
-export const dropRevisions = (doomed: readonly ControllerRevision[]): Action[] =>
-  together(doomed.map((revision) => remove(controllerRevisions, revision)));
+export const deleteRevisions = (toDelete: readonly ControllerRevision[]): Action[] =>
+  together(toDelete.map((revision) => remove(controllerRevisions, revision)));
 
-export function followHistory<S extends Versioned>(
+export function indexHistory<S extends Versioned>(
   kind: VersionedKind<S>,
   sets: ObjectCache<S>,
   allPods: ObjectCache<Pod>,
   allRevisions: ObjectCache<ControllerRevision>,
 ): { watch: (enqueue: Enqueue) => void; observe: (set: S) => ObservedHistory<S> } {
-  const podFamily = followFamily(kind, sets, allPods);
-  const revisionFamily = followFamily(ofRevisions(kind), sets, allRevisions);
+  const podIndex = indexDependents(kind, sets, allPods);
+  const revisionIndex = indexDependents(ofRevisions(kind), sets, allRevisions);
   return {
     watch(enqueue) {
-      podFamily.watch(enqueue);
-      revisionFamily.watch(enqueue);
+      podIndex.watch(enqueue);
+      revisionIndex.watch(enqueue);
     },
     observe: (set) => ({
       set,
-      candidates: podFamily.candidatesOf(set),
-      revisions: revisionFamily.candidatesOf(set),
+      candidates: podIndex.candidatesOf(set),
+      revisions: revisionIndex.candidatesOf(set),
       isRevisionNameTaken: (name) =>
         allRevisions.get({ namespace: set.metadata.namespace, name }) !== undefined,
     }),

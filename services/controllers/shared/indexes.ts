@@ -16,16 +16,19 @@ function sharedIndex<Base extends KubeObject>(
 
 export const byControllerUid = sharedIndex((object) => controllerOf(object)?.uid);
 
-/** Pods that are not bound yet are under the empty name. */
+/** Indexes pods by node name. Pods that are not bound yet are under the empty name. */
 export const byNodeName = sharedIndex((pod: Pod) => pod.spec.nodeName ?? "");
 
-/** The namespace, then one term for each label in it. */
+/** The index keys for a set of labels: the namespace, then one key for each label in that namespace. */
 function termsOf(namespace = "", labels: Labels = {}): string[] {
   return [namespace, ...Object.entries(labels).map(([key, value]) => `${namespace}/${key}=${value}`)];
 }
 
-/** Finds the objects that a selector matches, looking only among those with its rarest label. */
-export function selectable<T extends KubeObject>(
+/**
+ * Builds a lookup of the objects that a selector matches. It looks only among those with the selector's rarest
+ * label.
+ */
+export function indexByLabels<T extends KubeObject>(
   cache: ObjectCache<T>,
   include: (object: T) => boolean,
 ): (namespace: string | undefined, selector: LabelSelector) => T[] {
@@ -40,8 +43,8 @@ export function selectable<T extends KubeObject>(
   };
 }
 
-/** The other way round: finds the objects whose selectors match a given one. */
-export function selecting<T extends KubeObject>(
+/** Builds a lookup of the objects, such as Services, whose selectors match a given object. */
+export function indexBySelector<T extends KubeObject>(
   cache: ObjectCache<T>,
   selectorOf: (object: T) => LabelSelector | undefined,
 ): (selected: KubeObject) => T[] {

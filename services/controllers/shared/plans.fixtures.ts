@@ -4,7 +4,7 @@ import { aPod, CREATED_AT } from "#kube/objects.fixtures";
 
 export const START_MS = Date.parse(CREATED_AT);
 
-/** That many real seconds after the fixtures were created. */
+/** The moment that many real seconds after the fixtures were created. */
 export const at = (seconds, speed = 1) => new Moment(START_MS + seconds * 1000, [{ atMs: 0, speed }]);
 
 /** The single steps of a plan, in order, as if each succeeded. */
@@ -18,7 +18,8 @@ export const stepsOfType = (plan, type) => stepsOf(plan).filter((step) => step.t
 export const written = (plan) => stepsOfType(plan, "update").map(({ object }) => object);
 export const created = (plan) => stepsOfType(plan, "create").map(({ draft }) => draft);
 export const deleted = (plan) => stepsOfType(plan, "delete").map(({ object }) => object.metadata.name);
-export const said = (plan) => stepsOfType(plan, "event").map(({ note }) => `${note.reason}: ${note.message}`);
+export const recordedEvents = (plan) =>
+  stepsOfType(plan, "event").map(({ note }) => `${note.reason}: ${note.message}`);
 
 export function runningPod(
   name,

@@ -1,4 +1,5 @@
 // Creating, deleting and counting pods, for every kind of workload.
+// Upstream: pkg/controller/controller_utils.go.
 import { realSeconds, type Duration, type Moment } from "#base/time";
 import { normal, warning, type EventNote } from "#component/event-recorder";
 import { findCondition, withCondition } from "#kube/conditions";
@@ -7,14 +8,17 @@ import { pods } from "#kube/resources";
 import type { Draft, KubeObject, Pod, PodStatus, PodTemplateSpec } from "#kube/types";
 import { create, event, inOrder, remove, together, type Action } from "./actions.ts";
 
-/** Kubernetes' burst of events for one object. An event for each of a thousand pods would double the writes. */
-const MAX_ANNOUNCED = 25;
+/**
+ * The most events recorded for one batch of pods, which is Kubernetes' burst for one object. An event for each
+ * of a thousand pods would double the writes.
+ */
+const MAX_POD_EVENTS = 25;
 
 /** The most pods that one pass creates or deletes. */
 export const MAX_BURST = 500;
 
-const announce = (owner: KubeObject, position: number, note: EventNote): Action[] =>
-  position < MAX_ANNOUNCED ? [event(owner, note)] : [];
+const eventIfWithinBurst = (owner: KubeObject, position: number, note: EventNote): Action[] =>
+  position < MAX_POD_EVENTS ? [event(owner, note)] : [];
 
 export function podFromTemplate(owner: KubeObject, { metadata = {}, spec }: PodTemplateSpec): Draft<Pod> {
   const { namespace, name } = owner.metadata;
@@ -26,7 +30,7 @@ export function podFromTemplate(owner: KubeObject, { metadata = {}, spec }: PodT
   };
 }
 
-/** In batches of 1, 2, 4 and so on, so that pods which are all refused cost one request. */
+/** Runs creations in batches of 1, 2, 4 and so on, so that pods which would all be refused cost one request. */
 export function slowStart(creations: readonly Action[]): Action {
   const batches: Action[] = [];
   for (let size = 1; size <= creations.length; size *= 2)
@@ -37,22 +41,24 @@ export function slowStart(creations: readonly Action[]): Action {
 export function createPods(owner: KubeObject, drafts: readonly Draft<Pod>[]): Action {
   const creations = drafts.map((draft, i): Action => ({
     ...create(pods, draft),
-    onDone: ({ metadata }) => announce(owner, i, normal("SuccessfulCreate", `Created pod: ${metadata.name}`)),
+    onDone: ({ metadata }) =>
+      eventIfWithinBurst(owner, i, normal("SuccessfulCreate", `Created pod: ${metadata.name}`)),
     onRefused: (message) => [event(owner, warning("FailedCreate", `Error creating: ${message}`))],
   }));
   return slowStart(creations);
 }
 
-export function deletePods(owner: KubeObject, doomed: readonly Pod[]): Action {
-  const deletions = doomed.map((pod, i): Action => ({
+export function deletePods(owner: KubeObject, toDelete: readonly Pod[]): Action {
+  const deletions = toDelete.map((pod, i): Action => ({
     ...remove(pods, pod),
-    onDone: () => announce(owner, i, normal("SuccessfulDelete", `Deleted pod: ${pod.metadata.name}`)),
+    onDone: () =>
+      eventIfWithinBurst(owner, i, normal("SuccessfulDelete", `Deleted pod: ${pod.metadata.name}`)),
     onRefused: (message) => [event(owner, warning("FailedDelete", `Error deleting: ${message}`))],
   }));
   return inOrder(together(deletions));
 }
 
-/** Undefined for a pod that is not ready. */
+/** The time at which the pod became ready; undefined if it is not ready. */
 export function readySince(pod: Pod): string | undefined {
   const ready = findCondition(pod.status.conditions, "Ready");
   return ready?.status === "True" ? (ready.lastTransitionTime ?? pod.metadata.creationTimestamp) : undefined;
@@ -61,7 +67,7 @@ export function readySince(pod: Pod): string | undefined {
 export interface Availability {
   readonly ready: number;
   readonly available: number;
-  /** When the next ready pod will have been so for long enough. */
+  /** The time until the next ready pod has been ready for `minReadySeconds`. */
   readonly changesIn?: Duration;
 }
 
@@ -77,7 +83,7 @@ export function availabilityOf(active: readonly Pod[], minReadySeconds: number, 
 export const isAvailable = (pod: Pod, minReadySeconds: number, now: Moment): boolean =>
   availabilityOf([pod], minReadySeconds, now).available === 1;
 
-/** The pod's status, saying that the cluster is about to end it and why. */
+/** The pod's status with a DisruptionTarget condition, which says that the cluster is about to terminate it and why. */
 export function disruptedStatus(pod: Pod, reason: string, message: string, now: Moment): PodStatus {
   const observedGeneration = pod.metadata.generation;
   const condition = { type: "DisruptionTarget", status: "True", reason, message, observedGeneration };

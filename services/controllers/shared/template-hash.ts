@@ -1,3 +1,4 @@
+// Upstream: `ComputeHash` in pkg/controller/controller_utils.go.
 import { canonicalJson } from "#kube/json";
 import type { PodTemplateSpec } from "#kube/types";
 import { NAME_ALPHABET } from "#kube/well-known";
@@ -5,7 +6,10 @@ import { NAME_ALPHABET } from "#kube/well-known";
 const FNV_OFFSET = 0x811c9dc5;
 const FNV_PRIME = 0x01000193;
 
-/** Has the form of Kubernetes' hash but not its value, which depends on Go's memory layout. */
+/**
+ * Hashes a pod template. The hash has the form of Kubernetes' but not its value, which depends on Go's memory
+ * layout.
+ */
 export function templateHash(template: PodTemplateSpec, collisionCount = 0): string {
   let hash = FNV_OFFSET;
   for (const byte of Buffer.from(canonicalJson([template, collisionCount]))) {

@@ -1,11 +1,11 @@
 import { keyFor, keyOf } from "#kube/meta";
 import { controllerRevisions, persistentVolumeClaims, pods, statefulSets } from "#kube/resources";
-import { reconcile, synced, type Context } from "../shared/context.ts";
-import { followHistory } from "../shared/history.ts";
+import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
+import { indexHistory } from "../shared/history.ts";
 import { claimPrefixOf } from "./identity.ts";
 import { planStatefulSet, STATEFUL_SET, type Observed } from "./plan.ts";
 
-export async function startStatefulSets(context: Context): Promise<void> {
+export async function startStatefulSets(context: ControllerContext): Promise<void> {
   const { informers } = context;
   const [sets, allPods, revisions, claims] = await synced(
     informers.of(statefulSets),
@@ -13,13 +13,13 @@ export async function startStatefulSets(context: Context): Promise<void> {
     informers.of(controllerRevisions),
     informers.of(persistentVolumeClaims),
   );
-  const history = followHistory(STATEFUL_SET, sets, allPods, revisions);
+  const history = indexHistory(STATEFUL_SET, sets, allPods, revisions);
   const byClaimPrefix = sets.index((set) =>
     set.spec.volumeClaimTemplates?.map((template) =>
       keyFor({ namespace: set.metadata.namespace, name: claimPrefixOf(set, template) }),
     ),
   );
-  reconcile<Observed>(context, {
+  startReconciler<Observed>(context, {
     name: "statefulset",
     kind: "StatefulSet",
     watch(enqueue) {

@@ -1,4 +1,5 @@
-// What an ordinal gives a pod for life: its name, its DNS name and its claims' names.
+// The stable identity that an ordinal gives a StatefulSet's pod: its name, its DNS name and its claims' names.
+// Upstream: pkg/controller/statefulset/stateful_set_utils.go.
 import type { ControllerRevision, Draft, Labels, PersistentVolumeClaim, Pod, StatefulSet } from "#kube/types";
 import { REVISION_LABEL } from "#kube/well-known";
 import { templateIn } from "../shared/history.ts";
@@ -9,7 +10,7 @@ export const podNameOf = (set: StatefulSet, ordinal: number): string => `${set.m
 export const claimPrefixOf = (set: StatefulSet, template: PersistentVolumeClaim): string =>
   `${template.metadata.name}-${set.metadata.name}`;
 
-/** Undefined for a pod whose name the set would not have given. */
+/** The pod's ordinal; undefined if the set would not have given it that name. */
 export function ordinalOf(set: StatefulSet, { metadata: { name } }: Pod): number | undefined {
   const ordinal = Number(/-(\d+)$/.exec(name)?.[1] ?? 0);
   return name === podNameOf(set, ordinal) ? ordinal : undefined;

@@ -8,7 +8,7 @@ import { UNREACHABLE_TAINT } from "#kube/taints";
 import { templateOf } from "../deployment/deployment.fixtures.ts";
 import { planStrandedPods } from "../garbage/pods.ts";
 import { planEviction } from "../nodes/taint-eviction.ts";
-import { at, created, deleted, said } from "../shared/plans.fixtures.ts";
+import { at, created, deleted, recordedEvents } from "../shared/plans.fixtures.ts";
 import { pick, RUNNING, scripts, SETTINGS, Simulation, step } from "../shared/simulation.fixtures.ts";
 import { planStatefulSet } from "./plan.ts";
 
@@ -96,7 +96,9 @@ describe("the next pass", () => {
     world.now = at(4, 100);
     expect([created(world.next()), world.next().wakeIn.ms]).toEqual([[], 6000]);
     world.now = at(10);
-    expect(said(world.next())).toEqual(["SuccessfulCreate: create Pod db-1 in StatefulSet db successful"]);
+    expect(recordedEvents(world.next())).toEqual([
+      "SuccessfulCreate: create Pod db-1 in StatefulSet db successful",
+    ]);
   });
 });
 

@@ -1,3 +1,5 @@
+// Plans one pass over a StatefulSet.
+// Upstream: pkg/controller/statefulset/stateful_set_control.go.
 import type { Moment } from "#base/time";
 import { isTerminating } from "#kube/meta";
 import { isPodActive } from "#kube/pods";
@@ -5,20 +7,20 @@ import { pods, statefulSets } from "#kube/resources";
 import { unlessZero } from "#kube/stored-form";
 import type { ControllerRevision, Pod, StatefulSet, StatefulSetStatus } from "#kube/types";
 import { inOrder, setStatus, together, type Action } from "../shared/actions.ts";
-import { controlledAmong } from "../shared/claims.ts";
-import type { Decision } from "../shared/context.ts";
+import { controlledAmong } from "../shared/ownership.ts";
+import type { ActionPlan } from "../shared/context.ts";
 import {
-  dropRevisions,
+  deleteRevisions,
   revisionLabelOf,
-  settleHistory,
+  syncHistory,
   type History,
   type ObservedHistory,
   type VersionedKind,
 } from "../shared/history.ts";
 import { availabilityOf, isAvailable, type Availability } from "../shared/pod-control.ts";
 import { ordinalOf } from "./identity.ts";
-import { nextSteps, type Members } from "./steps.ts";
-import type { Storage } from "./storage.ts";
+import { nextSteps, type StatefulSetState } from "./steps.ts";
+import type { ClaimLookup } from "./storage.ts";
 
 export const STATEFUL_SET: VersionedKind<StatefulSet> = {
   owners: statefulSets,
@@ -27,10 +29,10 @@ export const STATEFUL_SET: VersionedKind<StatefulSet> = {
   hashLabel: "controller.kubernetes.io/hash",
 };
 
-export type Observed = ObservedHistory<StatefulSet> & Storage;
+export type Observed = ObservedHistory<StatefulSet> & ClaimLookup;
 
 function statusOf(
-  { set, byOrdinal, current, latest }: Members,
+  { set, byOrdinal, current, latest }: StatefulSetState,
   { ready, available }: Availability,
 ): StatefulSetStatus {
   const staying = [...byOrdinal.values()].filter((pod) => !isTerminating(pod));
@@ -54,28 +56,28 @@ function statusOf(
   };
 }
 
-/** The limit counts only the revisions that nothing uses. */
-function trimHistory({ set, byOrdinal, current, latest }: Members, { all }: History): Action[] {
+/** Deletes the revisions beyond the history limit. The limit counts only the revisions that nothing uses. */
+function trimHistory({ set, byOrdinal, current, latest }: StatefulSetState, { all }: History): Action[] {
   const inUse = new Set([
     current.metadata.name,
     latest.metadata.name,
     ...[...byOrdinal.values()].map(revisionLabelOf),
   ]);
   const unused = all.filter(({ metadata }) => !inUse.has(metadata.name));
-  return dropRevisions(unused.slice(0, Math.max(0, unused.length - (set.spec.revisionHistoryLimit ?? 10))));
+  return deleteRevisions(unused.slice(0, Math.max(0, unused.length - (set.spec.revisionHistoryLimit ?? 10))));
 }
 
-export function planStatefulSet(observed: Observed, now: Moment): Decision {
+export function planStatefulSet(observed: Observed, now: Moment): ActionPlan {
   const { set, claimNamed } = observed;
   const candidates = observed.candidates.filter((pod) => ordinalOf(set, pod) !== undefined);
-  const history = settleHistory(STATEFUL_SET, { ...observed, candidates });
+  const history = syncHistory(STATEFUL_SET, { ...observed, candidates });
   if (Array.isArray(history)) return { actions: history };
 
   const { minReadySeconds = 0 } = set.spec;
   const { all, latest } = history;
   const own = controlledAmong(set, candidates);
   const isRunning = ({ status }: Pod): boolean => status.phase === "Running";
-  const members: Members = {
+  const state: StatefulSetState = {
     set,
     claimNamed,
     byOrdinal: new Map(own.map((pod) => [ordinalOf(set, pod) ?? 0, pod])),
@@ -84,10 +86,10 @@ export function planStatefulSet(observed: Observed, now: Moment): Decision {
     isHealthy: (pod) => pod !== undefined && isPodActive(pod) && isAvailable(pod, minReadySeconds, now),
   };
   const availability = availabilityOf(own.filter(isRunning), minReadySeconds, now);
-  const status = setStatus(statefulSets, set, statusOf(members, availability));
+  const status = setStatus(statefulSets, set, statusOf(state, availability));
   const steps = isTerminating(set)
     ? []
-    : together([inOrder(nextSteps(members)), ...trimHistory(members, history)]);
+    : together([inOrder(nextSteps(state)), ...trimHistory(state, history)]);
   // The status goes first: it holds the current revision, which a partition's pods are made from.
   return { actions: [...status, ...steps], wakeIn: availability.changesIn };
 }

@@ -1,5 +1,6 @@
 // Which of a StatefulSet's pods to create or delete next. A name is never reused until its pod has
 // left the store, and nothing here forces a pod out: that is what keeps two of one name from running.
+// Upstream: pkg/controller/statefulset/stateful_set_control.go.
 import { normal, warning } from "#component/event-recorder";
 import { isTerminating } from "#kube/meta";
 import { isPodFinished } from "#kube/pods";
@@ -10,14 +11,15 @@ import { create, event, inOrder, patchMetadata, remove, together, type Action } 
 import { revisionLabelOf } from "../shared/history.ts";
 import { MAX_BURST, slowStart } from "../shared/pod-control.ts";
 import { firstOrdinalOf, identityLabels, isWanted, podAt, podNameOf } from "./identity.ts";
-import { applyRetention, createMissingClaims, hasDoomedClaim, type Storage } from "./storage.ts";
+import { applyRetention, createMissingClaims, hasStaleClaim, type ClaimLookup } from "./storage.ts";
 
-export interface Members extends Storage {
+/** A StatefulSet with its pods, claims and revisions, as one pass sees them. */
+export interface StatefulSetState extends ClaimLookup {
   readonly byOrdinal: ReadonlyMap<number, Pod>;
-  /** The revision that a rollout is leaving, and the one it is going to. */
+  /** The status's `currentRevision`, which a rollout leaves. `latest` is its `updateRevision`. */
   readonly current: ControllerRevision;
   readonly latest: ControllerRevision;
-  /** Available, and not terminating. */
+  /** Whether the pod exists, is available and is not terminating. */
   readonly isHealthy: (pod: Pod | undefined) => boolean;
 }
 
@@ -33,41 +35,41 @@ function reported(set: StatefulSet, verb: "Create" | "Delete", podName: string, 
 const deletePod = (set: StatefulSet, pod: Pod): Action[] =>
   isTerminating(pod) ? [] : [reported(set, "Delete", pod.metadata.name, remove(pods, pod))];
 
-function revisionAt({ set, current, latest }: Members, ordinal: number): ControllerRevision {
+function revisionAt({ set, current, latest }: StatefulSetState, ordinal: number): ControllerRevision {
   const { type, rollingUpdate } = set.spec.updateStrategy ?? {};
   const heldBack = rollingUpdate ? rollingUpdate.partition : set.status.currentReplicas;
   return type === "RollingUpdate" && ordinal < firstOrdinalOf(set) + (heldBack ?? 0) ? current : latest;
 }
 
-/** What one wanted ordinal needs, whatever its revision. */
-function tend(members: Members, ordinal: number): Action[] {
-  const { set, byOrdinal } = members;
+/** Creates, repairs or replaces the pod of one wanted ordinal, whatever its revision. */
+function syncOrdinal(state: StatefulSetState, ordinal: number): Action[] {
+  const { set, byOrdinal } = state;
   const pod = byOrdinal.get(ordinal);
   if (!pod) {
-    if (hasDoomedClaim(members, ordinal)) return [];
-    const creation = create(pods, podAt(set, ordinal, revisionAt(members, ordinal)));
+    if (hasStaleClaim(state, ordinal)) return [];
+    const creation = create(pods, podAt(set, ordinal, revisionAt(state, ordinal)));
     return [
-      ...createMissingClaims(members, ordinal),
+      ...createMissingClaims(state, ordinal),
       reported(set, "Create", podNameOf(set, ordinal), creation),
     ];
   }
   if (isTerminating(pod) || isPodFinished(pod)) return deletePod(set, pod);
   const labels = identityLabels(set, ordinal);
   return [
-    ...(pod.status.phase === "Pending" ? createMissingClaims(members, ordinal) : []),
+    ...(pod.status.phase === "Pending" ? createMissingClaims(state, ordinal) : []),
     ...(hasLabels(labels, pod.metadata.labels) ? [] : [patchMetadata(pods, pod, { labels })]),
   ];
 }
 
-/** Highest first. */
-const surplusOf = ({ set, byOrdinal }: Members): Pod[] =>
+/** The pods whose ordinals are no longer wanted, highest first. */
+const condemnedPods = ({ set, byOrdinal }: StatefulSetState): Pod[] =>
   [...byOrdinal]
     .filter(([ordinal]) => !isWanted(set, ordinal))
     .sort(([a], [b]) => b - a)
     .map(([, pod]) => pod);
 
 /** Replaces the highest outdated pod, once all above it are healthy. */
-function roll({ set, byOrdinal, latest, isHealthy }: Members): Action[] {
+function rollingUpdateStep({ set, byOrdinal, latest, isHealthy }: StatefulSetState): Action[] {
   const { replicas = 1, updateStrategy } = set.spec;
   if (updateStrategy?.type === "OnDelete") return [];
   for (let position = replicas - 1; position >= (updateStrategy?.rollingUpdate?.partition ?? 0); position--) {
@@ -79,35 +81,35 @@ function roll({ set, byOrdinal, latest, isHealthy }: Members): Action[] {
   return [];
 }
 
-function stepInOrder(members: Members): Action[] {
-  const { set, byOrdinal, isHealthy } = members;
+function stepInOrder(state: StatefulSetState): Action[] {
+  const { set, byOrdinal, isHealthy } = state;
   const repairs: Action[] = [];
   for (let ordinal = firstOrdinalOf(set); isWanted(set, ordinal); ordinal++) {
-    repairs.push(...tend(members, ordinal));
+    repairs.push(...syncOrdinal(state, ordinal));
     if (!isHealthy(byOrdinal.get(ordinal))) return repairs;
   }
-  const [highest, ...lower] = surplusOf(members);
-  if (!highest) return [...repairs, ...roll(members)];
-  // An unhealthy pod goes only if it is the lowest such.
+  const [highest, ...lower] = condemnedPods(state);
+  if (!highest) return [...repairs, ...rollingUpdateStep(state)];
+  // An unhealthy pod is deleted only if no lower condemned pod is unhealthy too.
   const mayGo = isHealthy(highest) || lower.every(isHealthy);
   return [...repairs, ...(mayGo ? deletePod(set, highest) : [])];
 }
 
-function stepInParallel(members: Members): Action[] {
-  const { set } = members;
-  const tended: Action[] = [];
-  for (let ordinal = firstOrdinalOf(set); isWanted(set, ordinal) && tended.length < MAX_BURST; ordinal++) {
-    const actions = tend(members, ordinal);
-    if (actions.length > 0) tended.push(inOrder(actions));
+function stepInParallel(state: StatefulSetState): Action[] {
+  const { set } = state;
+  const synced: Action[] = [];
+  for (let ordinal = firstOrdinalOf(set); isWanted(set, ordinal) && synced.length < MAX_BURST; ordinal++) {
+    const actions = syncOrdinal(state, ordinal);
+    if (actions.length > 0) synced.push(inOrder(actions));
   }
-  const deletions = surplusOf(members).flatMap((pod) => deletePod(set, pod));
-  return [slowStart(tended), ...together(deletions.slice(0, MAX_BURST)), ...roll(members)];
+  const deletions = condemnedPods(state).flatMap((pod) => deletePod(set, pod));
+  return [slowStart(synced), ...together(deletions.slice(0, MAX_BURST)), ...rollingUpdateStep(state)];
 }
 
-export function nextSteps(members: Members): Action[] {
-  const { set, byOrdinal } = members;
+export function nextSteps(state: StatefulSetState): Action[] {
+  const { set, byOrdinal } = state;
   // Owners change first, so that a pod is never deleted before its claims say what becomes of them.
-  const retention = [...byOrdinal].flatMap(([ordinal, pod]) => applyRetention(members, ordinal, pod));
+  const retention = [...byOrdinal].flatMap(([ordinal, pod]) => applyRetention(state, ordinal, pod));
   const step = set.spec.podManagementPolicy === "Parallel" ? stepInParallel : stepInOrder;
-  return [...together(retention), ...step(members)];
+  return [...together(retention), ...step(state)];
 }

@@ -1,4 +1,6 @@
-// The claims of one ordinal. The retention policy only sets their owners: the garbage collector deletes them.
+// The PersistentVolumeClaims of a StatefulSet's ordinals. The retention policy only sets their owners: the garbage
+// collector deletes them.
+// Upstream: pkg/controller/statefulset/stateful_pod_control.go.
 import { normal, warning } from "#component/event-recorder";
 import { controlledBy, isTerminating, sameJson } from "#kube/meta";
 import { persistentVolumeClaims } from "#kube/resources";
@@ -6,18 +8,18 @@ import type { OwnerReference, PersistentVolumeClaim, Pod, StatefulSet } from "#k
 import { create, event, patchMetadata, type Action } from "../shared/actions.ts";
 import { claimPrefixOf, isWanted, podNameOf } from "./identity.ts";
 
-export interface Storage {
+export interface ClaimLookup {
   readonly set: StatefulSet;
   readonly claimNamed: (name: string) => PersistentVolumeClaim | undefined;
 }
 
-interface Slot {
+interface OrdinalClaim {
   readonly template: PersistentVolumeClaim;
   readonly name: string;
   readonly claim?: PersistentVolumeClaim;
 }
 
-const slotsAt = ({ set, claimNamed }: Storage, ordinal: number): Slot[] =>
+const claimsAt = ({ set, claimNamed }: ClaimLookup, ordinal: number): OrdinalClaim[] =>
   (set.spec.volumeClaimTemplates ?? []).map((template) => {
     const name = `${claimPrefixOf(set, template)}-${ordinal}`;
     return { template, name, claim: claimNamed(name) };
@@ -32,10 +34,13 @@ function ownersByPolicy(set: StatefulSet, ordinal: number, pod?: Pod): OwnerRefe
   return whenDeleted === "Delete" ? [controlledBy(set)] : [];
 }
 
-/** Whether a claim is about to go with the ordinal's last pod, so that a new pod must wait for a new one. */
-export function hasDoomedClaim(storage: Storage, ordinal: number): boolean {
-  const podName = podNameOf(storage.set, ordinal);
-  return slotsAt(storage, ordinal).some(
+/**
+ * Whether a claim is about to be deleted with the ordinal's previous pod, so that a new pod must wait for a new
+ * claim.
+ */
+export function hasStaleClaim(lookup: ClaimLookup, ordinal: number): boolean {
+  const podName = podNameOf(lookup.set, ordinal);
+  return claimsAt(lookup, ordinal).some(
     ({ claim }) =>
       claim &&
       (isTerminating(claim) ||
@@ -43,11 +48,12 @@ export function hasDoomedClaim(storage: Storage, ordinal: number): boolean {
   );
 }
 
-export function createMissingClaims(storage: Storage, ordinal: number): Action[] {
-  const { set } = storage;
-  const missing = slotsAt(storage, ordinal).filter(({ claim }) => !claim);
+export function createMissingClaims(lookup: ClaimLookup, ordinal: number): Action[] {
+  const { set } = lookup;
+  const missing = claimsAt(lookup, ordinal).filter(({ claim }) => !claim);
   return missing.map(({ template: { metadata, spec }, name }) => {
-    const [podName, setName] = [podNameOf(set, ordinal), set.metadata.name];
+    const podName = podNameOf(set, ordinal);
+    const setName = set.metadata.name;
     const draft = {
       metadata: {
         namespace: set.metadata.namespace,
@@ -69,15 +75,15 @@ export function createMissingClaims(storage: Storage, ordinal: number): Action[]
   });
 }
 
-export function applyRetention(storage: Storage, ordinal: number, pod: Pod): Action[] {
-  const { set } = storage;
+export function applyRetention(lookup: ClaimLookup, ordinal: number, pod: Pod): Action[] {
+  const { set } = lookup;
   const isOurs = (owner: OwnerReference): boolean =>
     refersTo(owner, set.kind, set.metadata.name) || refersTo(owner, pod.kind, pod.metadata.name);
-  return slotsAt(storage, ordinal).flatMap(({ claim }) => {
+  return claimsAt(lookup, ordinal).flatMap(({ claim }) => {
     if (!claim) return [];
     const owners = claim.metadata.ownerReferences ?? [];
     const ours = owners.filter(isOurs);
-    // A namesake that is gone owned it, and it is the garbage collector's now.
+    // An earlier set or pod of the same name owned the claim, so the garbage collector will delete it.
     if (ours.some(({ uid }) => uid !== set.metadata.uid && uid !== pod.metadata.uid)) return [];
     const others = owners.filter((owner) => !isOurs(owner));
     const wanted = others.some(({ controller }) => controller) ? [] : ownersByPolicy(set, ordinal, pod);

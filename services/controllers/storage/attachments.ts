@@ -1,4 +1,6 @@
-// A node mounts a folder only while it is attached, and most are attached to one node at a time, like a cloud disk.
+// Attaches and detaches volumes. A node mounts a folder only while it is attached, and most are attached to one node
+// at a time, like a cloud disk.
+// Upstream: pkg/controller/volume/attachdetach/reconciler/reconciler.go.
 import { clusterSeconds, type Duration, type Moment } from "#base/time";
 import { normal, warning } from "#component/event-recorder";
 import { hasTaint, isNodeReady } from "#kube/nodes";
@@ -6,17 +8,24 @@ import { isPodFinished } from "#kube/pods";
 import { volumeAttachments } from "#kube/resources";
 import { OUT_OF_SERVICE_TAINT } from "#kube/taints";
 import type { Node, PersistentVolume, Pod, VolumeAttachment } from "#kube/types";
-import { attachmentName, claimKeyOf, claimKeysOf, FOLDER_DRIVER, folderOf, spansNodes } from "#kube/volumes";
+import {
+  attachmentName,
+  claimKeyOf,
+  claimKeysOf,
+  FOLDER_DRIVER,
+  folderOf,
+  allowsMultiAttach,
+} from "#kube/volumes";
 import { create, event, patchMetadata, remove, setStatus, type Action } from "../shared/actions.ts";
-import { reconcile, type Context, type Decision } from "../shared/context.ts";
+import { startReconciler, type ControllerContext, type ActionPlan } from "../shared/context.ts";
 import type { StorageCaches } from "./caches.ts";
 
-/** How long a node that cannot say that it has unmounted a volume keeps it. */
+/** The time after which a volume is detached from a node that cannot confirm that it has unmounted it. */
 const FORCED_DETACH_AFTER = clusterSeconds(360);
 const UNUSED_SINCE = "kubedrill.dev/unused-since";
 
 export interface ObservedAttachments {
-  /** Absent once it is deleted. */
+  /** The volume; absent once it is deleted. */
   readonly volume?: PersistentVolume;
   readonly users: readonly Pod[];
   readonly attachments: readonly VolumeAttachment[];
@@ -26,7 +35,7 @@ export interface ObservedAttachments {
 const usesNode = (pod: Pod | undefined): string | undefined =>
   pod && !isPodFinished(pod) ? pod.spec.nodeName : undefined;
 
-const letsGo = (node: Node | undefined): boolean =>
+const canDetachAtOnce = (node: Node | undefined): boolean =>
   !node || isNodeReady(node) || hasTaint(node, OUT_OF_SERVICE_TAINT);
 
 function markUnused(attachment: VolumeAttachment, since: string): Action[] {
@@ -34,9 +43,9 @@ function markUnused(attachment: VolumeAttachment, since: string): Action[] {
   return [patchMetadata(volumeAttachments, attachment, { annotations: { [UNUSED_SINCE]: since } })];
 }
 
-function planDetach(attachment: VolumeAttachment, node: Node | undefined, now: Moment): Decision {
+function planDetach(attachment: VolumeAttachment, node: Node | undefined, now: Moment): ActionPlan {
   const detach = { actions: [remove(volumeAttachments, attachment)] };
-  if (letsGo(node)) return detach;
+  if (canDetachAtOnce(node)) return detach;
   const since = attachment.metadata.annotations?.[UNUSED_SINCE];
   if (!since) return { actions: markUnused(attachment, now.microTimestamp) };
   const left = now.remaining(FORCED_DETACH_AFTER, { since });
@@ -51,7 +60,7 @@ function multiAttachError(volumeName: string, holders: readonly Pod[]): string {
   return `Multi-Attach error for volume "${volumeName}" ${why}`;
 }
 
-export function planAttachments(observed: ObservedAttachments, now: Moment): Decision {
+export function planAttachments(observed: ObservedAttachments, now: Moment): ActionPlan {
   const { volume, users, attachments, nodeNamed } = observed;
   const name = volume?.metadata.name ?? "";
   const usersOn = (nodeName: string): Pod[] => users.filter((pod) => usesNode(pod) === nodeName);
@@ -73,12 +82,12 @@ export function planAttachments(observed: ObservedAttachments, now: Moment): Dec
   }
 
   const folder = volume && folderOf(volume);
-  // What has changed prompts another pass.
+  // These writes trigger another pass, which makes any new attachments.
   if (!folder || actions.length > 0) return { actions, wakeIn: now.soonest(...waits) };
   const attached = new Set(attachments.map(({ spec }) => spec.nodeName));
   for (const nodeName of new Set(users.map(usesNode))) {
     if (!nodeName || attached.has(nodeName)) continue;
-    if (attached.size > 0 && !spansNodes(volume)) {
+    if (attached.size > 0 && !allowsMultiAttach(volume)) {
       const note = warning("FailedAttachVolume", multiAttachError(name, [...attached].flatMap(usersOn)));
       actions.push(...usersOn(nodeName).map((pod) => event(pod, note)));
       continue;
@@ -90,29 +99,29 @@ export function planAttachments(observed: ObservedAttachments, now: Moment): Dec
   return { actions, wakeIn: now.soonest(...waits) };
 }
 
-export function startAttachments(context: Context, caches: StorageCaches): void {
+export function startAttachments(context: ControllerContext, caches: StorageCaches): void {
   const { attachments, volumes, claims, nodes, pods, usersOf } = caches;
   const volumeOf = ({ spec }: VolumeAttachment): string | undefined =>
     spec.attacher === FOLDER_DRIVER ? spec.source.persistentVolumeName : undefined;
   const attachmentsOf = attachments.index(volumeOf);
   const attachmentsOn = attachments.index(({ spec }) => spec.nodeName);
 
-  reconcile<ObservedAttachments>(context, {
+  startReconciler<ObservedAttachments>(context, {
     name: "attachdetach",
     watch(enqueue) {
-      const prompt = (name: string | undefined, storedAtMs?: number): void => {
+      const enqueueVolume = (name: string | undefined, storedAtMs?: number): void => {
         if (name) enqueue(name, storedAtMs);
       };
-      volumes.onChange(({ key, storedAtMs }) => prompt(key, storedAtMs));
-      attachments.onChange(({ object, storedAtMs }) => prompt(volumeOf(object), storedAtMs));
-      claims.onChange(({ object, storedAtMs }) => prompt(object.spec.volumeName, storedAtMs));
+      volumes.onChange(({ key, storedAtMs }) => enqueueVolume(key, storedAtMs));
+      attachments.onChange(({ object, storedAtMs }) => enqueueVolume(volumeOf(object), storedAtMs));
+      claims.onChange(({ object, storedAtMs }) => enqueueVolume(object.spec.volumeName, storedAtMs));
       pods.onChange(({ before, after, object, storedAtMs }) => {
         if (usesNode(before) === usesNode(after)) return;
-        for (const key of claimKeysOf(object)) prompt(claims.get(key)?.spec.volumeName, storedAtMs);
+        for (const key of claimKeysOf(object)) enqueueVolume(claims.get(key)?.spec.volumeName, storedAtMs);
       });
       nodes.onChange(({ key, before, after, storedAtMs }) => {
-        if (letsGo(before) === letsGo(after)) return;
-        for (const attachment of attachmentsOn(key)) prompt(volumeOf(attachment), storedAtMs);
+        if (canDetachAtOnce(before) === canDetachAtOnce(after)) return;
+        for (const attachment of attachmentsOn(key)) enqueueVolume(volumeOf(attachment), storedAtMs);
       });
     },
     observe(name) {

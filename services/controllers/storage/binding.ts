@@ -1,7 +1,7 @@
 import { keyOf } from "#kube/meta";
 import type { PersistentVolume, PersistentVolumeClaim } from "#kube/types";
 import { claimKeyOf, classOf, defaultClassOf, isBound, SELECTED_NODE } from "#kube/volumes";
-import { reconcile, type Context } from "../shared/context.ts";
+import { startReconciler, type ControllerContext } from "../shared/context.ts";
 import type { StorageCaches } from "./caches.ts";
 import { planClaim, type ObservedClaim } from "./plan-claim.ts";
 import { planVolume, type ObservedVolume } from "./plan-volume.ts";
@@ -12,12 +12,18 @@ const FREE = "";
 
 const listed = <T>(item: T | undefined): T[] => (item ? [item] : []);
 
-export function startBinding(context: Context, caches: StorageCaches): void {
+export function startBinding(context: ControllerContext, caches: StorageCaches): void {
   const { claims, volumes, classes, nodes, usersOf } = caches;
   const claimsNaming = claims.index(({ spec }) => spec.volumeName ?? FREE);
   const volumesNaming = volumes.index((volume) => claimKeyOf(volume) ?? FREE);
 
-  reconcile<ObservedClaim>(context, {
+  const candidateNodesOf = (claim: PersistentVolumeClaim): ObservedClaim["nodes"] => {
+    const selected = claim.metadata.annotations?.[SELECTED_NODE];
+    if (selected) return listed(nodes.get(selected));
+    return isBound(claim) ? [] : nodes.list();
+  };
+
+  startReconciler<ObservedClaim>(context, {
     name: "volume-claim",
     kind: "PersistentVolumeClaim",
     reportsAs: SOURCE,
@@ -37,9 +43,9 @@ export function startBinding(context: Context, caches: StorageCaches): void {
       const claim = claims.get(key);
       if (!claim) return undefined;
       const { volumeName } = claim.spec;
-      const selected = claim.metadata.annotations?.[SELECTED_NODE];
+
       if (volumeName && !volumes.get(volumeName) && claim.status.phase !== "Lost") await volumes.refresh();
-      const candidateNodes = selected ? listed(nodes.get(selected)) : isBound(claim) ? [] : nodes.list();
+
       return {
         claim,
         volumes: volumeName
@@ -47,7 +53,7 @@ export function startBinding(context: Context, caches: StorageCaches): void {
           : [key, FREE].flatMap((by) => volumesNaming(by)),
         storageClass: classes.get(classOf(claim) ?? ""),
         defaultClass: defaultClassOf(classes.list()),
-        nodes: candidateNodes,
+        nodes: candidateNodesOf(claim),
         users: usersOf(key),
       };
     },
@@ -58,7 +64,7 @@ export function startBinding(context: Context, caches: StorageCaches): void {
     const claim = claims.get(claimKeyOf(volume) ?? "");
     return claim?.metadata.uid === volume.spec.claimRef?.uid ? claim : undefined;
   };
-  reconcile<ObservedVolume>(context, {
+  startReconciler<ObservedVolume>(context, {
     name: "volume",
     reportsAs: SOURCE,
     watch(enqueue) {
@@ -70,7 +76,7 @@ export function startBinding(context: Context, caches: StorageCaches): void {
     async observe(key) {
       const volume = volumes.get(key);
       if (!volume) return undefined;
-      // Releasing can erase data, so it never rests on a cache that has yet to hear of the claim.
+      // Releasing can erase data, so it must never rest on a cache that has not yet seen the claim.
       if (volume.spec.claimRef?.uid && !claimOf(volume)) await claims.refresh();
       return { volume, claim: claimOf(volume) };
     },

@@ -17,7 +17,7 @@ import type {
   VolumeAttachment,
 } from "#kube/types";
 import { claimKeysOf } from "#kube/volumes";
-import type { Context } from "../shared/context.ts";
+import type { ControllerContext } from "../shared/context.ts";
 
 export interface StorageCaches {
   readonly claims: Informer<PersistentVolumeClaim>;
@@ -26,11 +26,11 @@ export interface StorageCaches {
   readonly attachments: Informer<VolumeAttachment>;
   readonly nodes: Informer<Node>;
   readonly pods: Informer<Pod>;
-  /** By claim key. */
+  /** The pods that use each claim, by claim key. */
   readonly usersOf: Index<Pod>;
 }
 
-export async function storageCaches({ informers }: Context): Promise<StorageCaches> {
+export async function storageCaches({ informers }: ControllerContext): Promise<StorageCaches> {
   const caches = {
     claims: informers.of(persistentVolumeClaims),
     volumes: informers.of(persistentVolumes),

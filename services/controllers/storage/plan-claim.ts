@@ -1,4 +1,6 @@
-// Binding takes a pass for each write: the volume names the claim, the claim names the volume, and then its status.
+// Binds a PersistentVolumeClaim. It takes one pass for each write: the volume's `claimRef`, the claim's `volumeName`,
+// and then the claim's status.
+// Upstream: `syncClaim` in pkg/controller/volume/persistentvolume/pv_controller.go.
 import { clusterSeconds } from "#base/time";
 import { normal, warning, type EventNote } from "#component/event-recorder";
 import { isTerminating } from "#kube/meta";
@@ -12,9 +14,9 @@ import {
   classOf,
   FOLDER_DRIVER,
   folderOf,
-  givenTo,
+  withClaimRef,
   isBound,
-  isKeptFor,
+  isReservedFor,
   mismatchOf,
   requestedSize,
   SELECTED_NODE,
@@ -22,14 +24,14 @@ import {
   waitsForConsumer,
 } from "#kube/volumes";
 import { event, setStatus, update, type Action } from "../shared/actions.ts";
-import { NOTHING, type Decision } from "../shared/context.ts";
+import { NO_ACTIONS, type ActionPlan } from "../shared/context.ts";
 import { provision } from "./provisioning.ts";
 
 const RESYNC = clusterSeconds(15, { floorSeconds: 5 });
 
 export interface ObservedClaim {
   readonly claim: PersistentVolumeClaim;
-  /** The one that the claim names; or else those that are free or kept for it. */
+  /** The volume that the claim names or, if it names none, the volumes that are unclaimed or reserved for it. */
   readonly volumes: readonly PersistentVolume[];
   readonly storageClass?: StorageClass;
   readonly defaultClass?: StorageClass;
@@ -38,9 +40,9 @@ export interface ObservedClaim {
   readonly users: readonly Pod[];
 }
 
-const doing = (...actions: Action[]): Decision => ({ actions });
+const planOf = (...actions: Action[]): ActionPlan => ({ actions });
 
-const waiting = (claim: PersistentVolumeClaim, note: EventNote): Decision => ({
+const waiting = (claim: PersistentVolumeClaim, note: EventNote): ActionPlan => ({
   actions: [event(claim, note)],
   wakeIn: RESYNC,
 });
@@ -54,46 +56,46 @@ const annotated = (
   return { ...claim, metadata: { ...claim.metadata, annotations } };
 };
 
-function bind(claim: PersistentVolumeClaim, volume: PersistentVolume): Decision {
-  if (!volume.spec.claimRef?.uid) return doing(update(persistentVolumes, givenTo(volume, claim)));
+function bind(claim: PersistentVolumeClaim, volume: PersistentVolume): ActionPlan {
+  if (!volume.spec.claimRef?.uid) return planOf(update(persistentVolumes, withClaimRef(volume, claim)));
   if (!isBound(claim)) {
     const marks = {
       [BIND_COMPLETED]: "yes",
       ...(!claim.spec.volumeName && { [BOUND_BY_CONTROLLER]: "yes" }),
     };
     const spec = { ...claim.spec, volumeName: volume.metadata.name };
-    return doing(update(persistentVolumeClaims, { ...annotated(claim, marks), spec }));
+    return planOf(update(persistentVolumeClaims, { ...annotated(claim, marks), spec }));
   }
   const size = requestedSize(claim);
   if (folderOf(volume) && compareQuantities(size, capacityOf(volume)) > 0) {
     const spec = { ...volume.spec, capacity: { storage: size } };
     const resized = normal("VolumeResizeSuccessful", "Resize volume succeeded");
-    return doing(update(persistentVolumes, { ...volume, spec }), event(claim, resized));
+    return planOf(update(persistentVolumes, { ...volume, spec }), event(claim, resized));
   }
   const { accessModes, capacity } = volume.spec;
-  return doing(
+  return planOf(
     ...setStatus(persistentVolumeClaims, claim, { ...claim.status, phase: "Bound", accessModes, capacity }),
   );
 }
 
-function lose(claim: PersistentVolumeClaim, note: EventNote): Decision {
-  if (claim.status.phase === "Lost") return NOTHING;
-  return doing(...setStatus(persistentVolumeClaims, claim, { phase: "Lost" }), event(claim, note));
+function markLost(claim: PersistentVolumeClaim, note: EventNote): ActionPlan {
+  if (claim.status.phase === "Lost") return NO_ACTIONS;
+  return planOf(...setStatus(persistentVolumeClaims, claim, { phase: "Lost" }), event(claim, note));
 }
 
-function planBound(claim: PersistentVolumeClaim, volume: PersistentVolume | undefined): Decision {
+function planBound(claim: PersistentVolumeClaim, volume: PersistentVolume | undefined): ActionPlan {
   if (!volume) {
     const message = "Bound claim has lost its PersistentVolume. Data on the volume is lost!";
-    return lose(claim, warning("ClaimLost", message));
+    return markLost(claim, warning("ClaimLost", message));
   }
-  if (!volume.spec.claimRef || isKeptFor(volume, claim)) return bind(claim, volume);
+  if (!volume.spec.claimRef || isReservedFor(volume, claim)) return bind(claim, volume);
   const message = "Two claims are bound to the same volume, this one is bound incorrectly";
-  return lose(claim, warning("ClaimMisbound", message));
+  return markLost(claim, warning("ClaimMisbound", message));
 }
 
-function planNamed(claim: PersistentVolumeClaim, volume: PersistentVolume | undefined): Decision {
-  if (!volume) return NOTHING;
-  if (isKeptFor(volume, claim)) return bind(claim, volume);
+function planNamed(claim: PersistentVolumeClaim, volume: PersistentVolume | undefined): ActionPlan {
+  if (!volume) return NO_ACTIONS;
+  if (isReservedFor(volume, claim)) return bind(claim, volume);
   const { name } = volume.metadata;
   if (volume.spec.claimRef)
     return waiting(claim, warning("FailedBinding", `volume "${name}" already bound to a different claim.`));
@@ -110,11 +112,11 @@ function awaitingConsumer(users: readonly Pod[]): EventNote {
   return normal("WaitForPodScheduled", `waiting for ${who} to be scheduled`);
 }
 
-function planUnmatched({ claim, storageClass, defaultClass, nodes, users }: ObservedClaim): Decision {
+function planUnmatched({ claim, storageClass, defaultClass, nodes, users }: ObservedClaim): ActionPlan {
   const className = classOf(claim);
   if (className === undefined && defaultClass) {
     const spec = { ...claim.spec, storageClassName: defaultClass.metadata.name };
-    return doing(update(persistentVolumeClaims, { ...claim, spec }));
+    return planOf(update(persistentVolumeClaims, { ...claim, spec }));
   }
   if (!className) {
     const message = "no persistent volumes available for this claim and no storage class is set";
@@ -128,11 +130,11 @@ function planUnmatched({ claim, storageClass, defaultClass, nodes, users }: Obse
   if (!selected && waitsForConsumer(storageClass)) return waiting(claim, awaitingConsumer(users));
   // Without the annotation, the scheduler chooses again.
   if (selected && nodes.length === 0)
-    return doing(update(persistentVolumeClaims, annotated(claim, { [SELECTED_NODE]: undefined })));
+    return planOf(update(persistentVolumeClaims, annotated(claim, { [SELECTED_NODE]: undefined })));
 
   const { provisioner } = storageClass;
   if (provisioner === FOLDER_DRIVER)
-    return { ...doing(provision(claim, storageClass, nodes)), wakeIn: RESYNC };
+    return { ...planOf(provision(claim, storageClass, nodes)), wakeIn: RESYNC };
   if (provisioner.startsWith("kubernetes.io/"))
     return waiting(claim, warning("ProvisioningFailed", `no volume plugin matched name: ${provisioner}`));
   const message =
@@ -141,10 +143,10 @@ function planUnmatched({ claim, storageClass, defaultClass, nodes, users }: Obse
   return waiting(claim, normal("ExternalProvisioning", message));
 }
 
-export function planClaim(observed: ObservedClaim): Decision {
+export function planClaim(observed: ObservedClaim): ActionPlan {
   const { claim, volumes, storageClass } = observed;
   if (isBound(claim)) return planBound(claim, volumes[0]);
-  if (isTerminating(claim)) return NOTHING;
+  if (isTerminating(claim)) return NO_ACTIONS;
   if (claim.spec.volumeName) return planNamed(claim, volumes[0]);
   // Where binding waits for a pod, the choice among free volumes is the scheduler's.
   const [match] = volumesFor(claim, volumes);

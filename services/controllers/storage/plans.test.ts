@@ -9,11 +9,19 @@ import {
   volumeAttachments,
 } from "#kube/resources";
 import { BIND_COMPLETED, FOLDER_DRIVER, SELECTED_NODE } from "#kube/volumes";
-import { at, created, deleted, runningPod, said, stepsOfType, written } from "../shared/plans.fixtures.ts";
+import {
+  at,
+  created,
+  deleted,
+  runningPod,
+  recordedEvents,
+  stepsOfType,
+  written,
+} from "../shared/plans.fixtures.ts";
 import { planAttachments } from "./attachments.ts";
 import { planClaim } from "./plan-claim.ts";
 import { isDueForErasure, planVolume } from "./plan-volume.ts";
-import { ERASURE } from "./provisioning.ts";
+import { ERASURE_FINALIZER } from "./provisioning.ts";
 
 const accessModes = ["ReadWriteOnce"];
 const claimOf = (name, { size = "1Gi", metadata, ...spec } = {}) =>
@@ -64,7 +72,7 @@ describe("a claim", () => {
     ],
   ])("says why it waits: %#", (spec, storageClass, text) => {
     const decision = plan(claimOf("a", spec), { storageClass });
-    expect(said(decision)).toEqual([expect.stringContaining(text)]);
+    expect(recordedEvents(decision)).toEqual([expect.stringContaining(text)]);
     expect(created(decision)).toEqual([]);
   });
 
@@ -94,7 +102,7 @@ describe("a volume that is deleted before its claim", () => {
       phase,
       persistentVolumeReclaimPolicy,
       claimRef: referenceTo(claim),
-      metadata: { deletionTimestamp: CREATED_AT, finalizers: [ERASURE] },
+      metadata: { deletionTimestamp: CREATED_AT, finalizers: [ERASURE_FINALIZER] },
     });
 
   test("keeps its data while it is bound, and is erased after", () => {

@@ -1,11 +1,13 @@
-// What pods mean for claims: an ephemeral volume gets one, and one that is in use cannot go.
+// Creates the claims of pods' ephemeral volumes, and keeps a claim from being deleted while a pod uses it.
+// Upstream: pkg/controller/volume/ephemeral/controller.go and
+// pkg/controller/volume/pvcprotection/pvc_protection_controller.go.
 import { warning } from "#component/event-recorder";
 import { controlledBy, isTerminating, keyOf } from "#kube/meta";
 import { persistentVolumeClaims } from "#kube/resources";
 import type { PersistentVolumeClaim, Pod } from "#kube/types";
-import { CLAIM_PROTECTION, claimKeysOf, claimNameOf, notOwnedBy } from "#kube/volumes";
+import { CLAIM_PROTECTION, claimKeysOf, claimNameOf, claimOwnerError } from "#kube/volumes";
 import { create, event, patchMetadata, together, type Action } from "../shared/actions.ts";
-import { NOTHING, reconcile, type Context, type Decision } from "../shared/context.ts";
+import { NO_ACTIONS, startReconciler, type ControllerContext, type ActionPlan } from "../shared/context.ts";
 import type { StorageCaches } from "./caches.ts";
 
 interface ObservedPod {
@@ -20,8 +22,8 @@ interface ObservedUse {
 
 const hasEphemeral = ({ spec }: Pod): boolean => spec.volumes?.some(({ ephemeral }) => ephemeral) ?? false;
 
-function planEphemeralClaims({ pod, claims }: ObservedPod): Decision {
-  if (isTerminating(pod)) return NOTHING;
+function planEphemeralClaims({ pod, claims }: ObservedPod): ActionPlan {
+  if (isTerminating(pod)) return NO_ACTIONS;
   const actions = (pod.spec.volumes ?? []).flatMap((volume): Action[] => {
     const template = volume.ephemeral?.volumeClaimTemplate;
     if (!template) return [];
@@ -31,7 +33,7 @@ function planEphemeralClaims({ pod, claims }: ObservedPod): Decision {
     ];
     const existing = claims.find(({ metadata }) => metadata.name === name);
     if (existing) {
-      const why = notOwnedBy(pod, existing);
+      const why = claimOwnerError(pod, existing);
       return why ? failed(why) : [];
     }
     const { labels, annotations } = template.metadata ?? {};
@@ -49,19 +51,19 @@ function holds(pod: Pod, claim: PersistentVolumeClaim): boolean {
   const uses = (pod.spec.volumes ?? []).some(
     (volume) =>
       claimNameOf(pod, volume) === claim.metadata.name &&
-      (!volume.ephemeral || (!isShutDown && !notOwnedBy(pod, claim))),
+      (!volume.ephemeral || (!isShutDown && !claimOwnerError(pod, claim))),
   );
   return uses && pod.spec.nodeName !== undefined;
 }
 
-function planProtection({ claim, users }: ObservedUse): Decision {
-  if (users.some((pod) => holds(pod, claim))) return NOTHING;
+function planProtection({ claim, users }: ObservedUse): ActionPlan {
+  if (users.some((pod) => holds(pod, claim))) return NO_ACTIONS;
   const finalizers = claim.metadata.finalizers?.filter((each) => each !== CLAIM_PROTECTION);
   return { actions: [patchMetadata(persistentVolumeClaims, claim, { finalizers })] };
 }
 
-export function startPodClaims(context: Context, { claims, pods, usersOf }: StorageCaches): void {
-  reconcile<ObservedPod>(context, {
+export function startPodClaims(context: ControllerContext, { claims, pods, usersOf }: StorageCaches): void {
+  startReconciler<ObservedPod>(context, {
     name: "ephemeral-volume",
     reportsAs: "ephemeral_volume",
     watch(enqueue) {
@@ -79,7 +81,7 @@ export function startPodClaims(context: Context, { claims, pods, usersOf }: Stor
     plan: planEphemeralClaims,
   });
 
-  reconcile<ObservedUse>(context, {
+  startReconciler<ObservedUse>(context, {
     name: "pvc-protection",
     watch(enqueue) {
       claims.onChange(({ key, storedAtMs }) => enqueue(key, storedAtMs));
@@ -91,7 +93,7 @@ export function startPodClaims(context: Context, { claims, pods, usersOf }: Stor
       const claim = claims.get(key);
       if (!claim || !isTerminating(claim) || !claim.metadata.finalizers?.includes(CLAIM_PROTECTION))
         return undefined;
-      // A pod that has just been bound holds it too.
+      // Refresh first: a pod that has just been bound holds the claim too.
       await pods.refresh();
       return { claim, users: usersOf(key) };
     },

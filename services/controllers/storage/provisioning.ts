@@ -5,14 +5,23 @@ import { keyOf, referenceTo } from "#kube/meta";
 import { HOSTNAME_LABEL, ZONE_LABEL } from "#kube/node-affinity";
 import { persistentVolumes } from "#kube/resources";
 import type { Node, PersistentVolumeClaim, StorageClass, VolumeNodeAffinity } from "#kube/types";
-import { allowsNode, FOLDER_DRIVER, FOLDER_TOPOLOGIES, requestedSize, spansNodes } from "#kube/volumes";
+import {
+  allowsNode,
+  FOLDER_DRIVER,
+  FOLDER_TOPOLOGIES,
+  requestedSize,
+  allowsMultiAttach,
+} from "#kube/volumes";
 import { create, event, type Action } from "../shared/actions.ts";
 
 export const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
-/** Holds a volume whose policy is Delete until its folder is erased. */
-export const ERASURE = "external-provisioner.volume.kubernetes.io/finalizer";
+/** The finalizer that keeps a volume whose reclaim policy is Delete until its folder is erased. */
+export const ERASURE_FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer";
 
-function obstacleTo({ spec }: PersistentVolumeClaim, { parameters }: StorageClass): string | undefined {
+function provisioningError(
+  { spec }: PersistentVolumeClaim,
+  { parameters }: StorageClass,
+): string | undefined {
   const { topology = "zone" } = parameters ?? {};
   if (!FOLDER_TOPOLOGIES.includes(topology))
     return `the parameter topology must be one of ${FOLDER_TOPOLOGIES.join(", ")}`;
@@ -26,20 +35,23 @@ function affinityFor(
   { parameters }: StorageClass,
   { metadata: { name, labels = {} } }: Node,
 ): VolumeNodeAffinity | undefined {
-  const { topology = spansNodes(claim) ? "cluster" : "zone" } = parameters ?? {};
+  const { topology = allowsMultiAttach(claim) ? "cluster" : "zone" } = parameters ?? {};
   if (topology === "cluster") return undefined;
   const key = topology === "zone" && labels[ZONE_LABEL] ? ZONE_LABEL : HOSTNAME_LABEL;
   const requirement = { key, operator: "In" as const, values: [labels[key] ?? name] };
   return { required: { nodeSelectorTerms: [{ matchExpressions: [requirement] }] } };
 }
 
-/** Scatters claims that have no pod to follow, the same way each time. */
+/**
+ * Picks a node by a hash of the claim's key, which spreads claims that have no selected node the same way each
+ * time.
+ */
 function pickNode(claim: PersistentVolumeClaim, nodes: readonly Node[]): Node | undefined {
   const draw = createHash("sha256").update(keyOf(claim)).digest().readUInt32BE();
   return nodes.toSorted((a, b) => a.metadata.name.localeCompare(b.metadata.name))[draw % nodes.length];
 }
 
-/** `nodes`: the one that the scheduler selected, or else all. */
+/** Creates a volume for the claim. `nodes` holds the node that the scheduler selected, or else all nodes. */
 export function provision(
   claim: PersistentVolumeClaim,
   storageClass: StorageClass,
@@ -48,9 +60,9 @@ export function provision(
   const { metadata, reclaimPolicy, mountOptions } = storageClass;
   const allowed = nodes.filter((node) => allowsNode(storageClass, node));
   const node = pickNode(claim, allowed);
-  const obstacle = obstacleTo(claim, storageClass);
-  if (obstacle || !node) {
-    const why = obstacle ?? "no available topology found";
+  const error = provisioningError(claim, storageClass);
+  if (error || !node) {
+    const why = error ?? "no available topology found";
     const message = `failed to provision volume with StorageClass "${metadata.name}": ${why}`;
     return event(claim, warning("ProvisioningFailed", message));
   }
@@ -59,7 +71,7 @@ export function provision(
     metadata: {
       name,
       annotations: { [PROVISIONED_BY]: FOLDER_DRIVER },
-      finalizers: reclaimPolicy === "Delete" ? [ERASURE] : undefined,
+      finalizers: reclaimPolicy === "Delete" ? [ERASURE_FINALIZER] : undefined,
     },
     spec: {
       accessModes: claim.spec.accessModes,

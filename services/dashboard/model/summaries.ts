@@ -4,7 +4,7 @@ import { findCondition } from "#kube/conditions";
 import { controllerOf, isTerminating } from "#kube/meta";
 import { ZONE_LABEL } from "#kube/node-affinity";
 import { amountsOf, podRequests, type Amounts } from "#kube/pod-resources";
-import { readyText, statusText } from "#kube/pod-words";
+import { readyText, statusText } from "#kube/pod-columns";
 import { isPodFinished, isPodReady, restartsOf } from "#kube/pods";
 import { toMillis } from "#kube/quantity";
 import { rolloutBounds } from "#kube/rollout-bounds";

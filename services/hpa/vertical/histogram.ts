@@ -1,17 +1,18 @@
+// Upstream: vertical-pod-autoscaler/pkg/recommender/util/histogram.go.
 import { sum } from "#base/collections";
 
 const GROWTH = 1.05;
 
-/** Weighted amounts, in buckets that each are 5% wider than the last. */
+/** A histogram of weighted samples, in buckets that are each 5% wider than the last. */
 export interface Histogram {
   readonly firstBucket: number;
-  /** By bucket. */
+  /** The total weight in each bucket, by bucket number. */
   readonly weights: ReadonlyMap<number, number>;
 }
 
 export const emptyHistogram = (firstBucket: number): Histogram => ({ firstBucket, weights: new Map() });
 
-export const faded = ({ firstBucket, weights }: Histogram, factor: number): Histogram => ({
+export const decayed = ({ firstBucket, weights }: Histogram, factor: number): Histogram => ({
   firstBucket,
   weights: new Map([...weights].map(([bucket, weight]) => [bucket, weight * factor])),
 });
@@ -33,7 +34,10 @@ export function withAmounts(
 export function percentile({ firstBucket, weights }: Histogram, share: number): number {
   const buckets = [...weights].sort(([a], [b]) => a - b);
   const wanted = share * sum(buckets, ([, weight]) => weight);
-  let below = 0;
-  const [bucket = -1] = buckets.find(([, weight]) => (below += weight) >= wanted) ?? [];
-  return Math.floor((firstBucket * (GROWTH ** (bucket + 1) - 1)) / (GROWTH - 1));
+  let weightSoFar = 0;
+  for (const [bucket, weight] of buckets) {
+    weightSoFar += weight;
+    if (weightSoFar >= wanted) return Math.floor((firstBucket * (GROWTH ** (bucket + 1) - 1)) / (GROWTH - 1));
+  }
+  return 0;
 }

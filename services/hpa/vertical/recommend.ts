@@ -1,8 +1,10 @@
+// The VPA recommender's rules: from usage history to a target and its bounds.
+// Upstream: vertical-pod-autoscaler/pkg/recommender/logic/recommender.go.
 import type { Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
 import type { Pod, PodMetrics, ResourceList } from "#kube/types";
 import {
-  resourcesUnder,
+  controlledResourcesOf,
   policyFor,
   type ContainerPolicy,
   type ContainerRecommendation,
@@ -13,23 +15,23 @@ import type {
   VerticalPodAutoscaler,
   VerticalStatus,
 } from "#kube/vertical/autoscaler";
-import { quantityOf, withinPolicy } from "#kube/vertical/sizing";
+import { quantityOf, clampToPolicy } from "#kube/vertical/sizing";
 import type { VerticalMinimum } from "#protocol/settings/cluster-config";
 import { percentile } from "./histogram.ts";
 import { DAY, memoryPeaksOf, withSamples, type UsageHistory } from "./usage-history.ts";
 
 const MARGIN = 0.15;
-/** What an upper bound is while there is no history to narrow it. */
+/** The upper bound while there is no history to narrow it. */
 const LARGEST_AMOUNT = 1e14;
 
-/** By container name. */
+/** The usage history of each container, by container name. */
 export type Histories = ReadonlyMap<string, UsageHistory>;
 
-export interface Measured {
+export interface RecommenderInput {
   readonly vpa: VerticalPodAutoscaler;
-  /** The target's. */
+  /** The pods of the VPA's target. */
   readonly pods: readonly Pod[];
-  /** By pod name. */
+  /** The latest metrics, by pod name. */
   readonly metrics: ReadonlyMap<string, PodMetrics>;
   readonly minimum: VerticalMinimum;
 }
@@ -43,11 +45,11 @@ function recommendFor(
   const histograms = { cpu: history.cpuMillis, memory: memoryPeaksOf(history) };
   const listOf = (share: number, factor: number, caps = policy): ResourceList =>
     Object.fromEntries(
-      resourcesUnder(policy).map((resource) => {
+      controlledResourcesOf(policy).map((resource) => {
         const used = percentile(histograms[resource], share);
         const scaled = factor === Infinity ? factor : Math.floor((used + Math.floor(used * MARGIN)) * factor);
         const amount = Math.max(least[resource], Math.min(scaled, LARGEST_AMOUNT));
-        return [resource, quantityOf(resource, withinPolicy(resource, amount, caps))];
+        return [resource, quantityOf(resource, clampToPolicy(resource, amount, caps))];
       }),
     );
   // The shorter the history, the further apart the bounds, so that pods are not restarted on a guess.
@@ -62,7 +64,11 @@ function recommendFor(
 
 const NO_PODS = { reason: "NoPodsMatched", message: "No pods match this VPA object" };
 
-function conditionsOf({ vpa, pods }: Measured, isProvided: boolean, now: Moment): VerticalCondition[] {
+function conditionsOf(
+  { vpa, pods }: RecommenderInput,
+  isProvided: boolean,
+  now: Moment,
+): VerticalCondition[] {
   const provided = { type: "RecommendationProvided", status: isProvided ? "True" : "False" };
   const wanted: VerticalCondition[] =
     pods.length > 0
@@ -75,13 +81,13 @@ function conditionsOf({ vpa, pods }: Measured, isProvided: boolean, now: Moment)
   return wanted.reduce((all, next) => withCondition(all, next, now.timestamp), kept);
 }
 
-/** One pass of the recommender: takes a sample of each container, and gives the status that follows. */
+/** Runs one pass of the recommender: takes a sample of each container, and returns the VPA's new status. */
 export function recommend(
-  measured: Measured,
+  input: RecommenderInput,
   earlier: Histories | undefined,
   now: Moment,
 ): { readonly status: VerticalStatus; readonly histories: Histories } {
-  const { vpa, pods, metrics, minimum } = measured;
+  const { vpa, pods, metrics, minimum } = input;
   const present = new Set(pods.flatMap(({ spec }) => spec.containers.map(({ name }) => name)));
   // A CronJob has no pods between its runs, and must not lose its history for that.
   const names = [...(pods.length > 0 ? present : (earlier?.keys() ?? []))].sort();
@@ -107,6 +113,6 @@ export function recommend(
   // A new leader lets its predecessor's recommendation stand until it has a sample of its own.
   const containerRecommendations =
     histories.size > 0 ? fresh : (vpa.status?.recommendation?.containerRecommendations ?? []);
-  const conditions = conditionsOf(measured, containerRecommendations.length > 0, now);
+  const conditions = conditionsOf(input, containerRecommendations.length > 0, now);
   return { status: { recommendation: { containerRecommendations }, conditions }, histories };
 }

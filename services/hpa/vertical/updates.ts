@@ -1,4 +1,6 @@
-// Which running pods get their recommendation now, and how.
+// The VPA updater's rules: which running pods get their recommendation now, and whether by eviction or in place.
+// Upstream: priority/update_priority_calculator.go and restriction/pods_eviction_restriction.go in
+// vertical-pod-autoscaler/pkg/updater.
 import { groupBy, sum } from "#base/collections";
 import { clusterSeconds, epochMsOf, realSeconds, type Moment } from "#base/time";
 import { findCondition } from "#kube/conditions";
@@ -9,10 +11,10 @@ import { modeOf, SIZED_RESOURCES, type VerticalPodAutoscaler } from "#kube/verti
 import { sizingsOf, type Sizing } from "#kube/vertical/sizing";
 
 const DEFAULT_MIN_REPLICAS = 2;
-/** The share of a controller's replicas that may be out at once. */
+/** The share of a controller's replicas that may be disrupted at once. */
 const DISRUPTION_TOLERANCE = 0.5;
-/** A pod within the bounds is updated only when it is this old and this far from the target. */
-const LONG_LIFE = clusterSeconds(12 * 3600);
+/** The age from which a pod within the bounds is updated, if it is at least SIGNIFICANT_CHANGE from the target. */
+const POD_LIFETIME_THRESHOLD = clusterSeconds(12 * 3600);
 const SIGNIFICANT_CHANGE = 0.1;
 const QUICK_OOM = realSeconds(600);
 const DEFERRAL_LIMIT = clusterSeconds(300, { floorSeconds: 5 });
@@ -25,15 +27,15 @@ export interface Update {
   readonly why: string;
 }
 
-export interface Governed {
+export interface ControlledPods {
   readonly vpa: VerticalPodAutoscaler;
   readonly pods: readonly Pod[];
   readonly limitRanges: readonly LimitRange[];
-  /** How many replicas a controller wants, by its uid. For one that is absent, as many as it has. */
+  /** The desired replicas of each controller, by its uid. A controller that is not listed wants as many as it has. */
   readonly replicas: ReadonlyMap<string, number>;
 }
 
-/** For each resource, the gap between the pod's requests and its targets as a share of the requests; summed. */
+/** The gap between the pod's requests and its targets as a share of the requests, summed over the resources. */
 const changeOf = (sizings: readonly Sizing[]): number =>
   sum(
     SIZED_RESOURCES.map((name) => {
@@ -57,13 +59,13 @@ function diedSoonOfOom({ status }: Pod, sizings: readonly Sizing[]): boolean {
 function reasonToUpdate(pod: Pod, sizings: readonly Sizing[], now: Moment): string | undefined {
   for (const { container, resource, request, lowerBound, upperBound } of sizings) {
     if (request === undefined) return `container ${container} has no ${resource} request`;
-    const side =
-      request < lowerBound ? "below the lower" : request > upperBound ? "above the upper" : undefined;
-    if (side) return `the ${resource} request of container ${container} is ${side} bound`;
+    const subject = `the ${resource} request of container ${container}`;
+    if (request < lowerBound) return `${subject} is below the lower bound`;
+    if (request > upperBound) return `${subject} is above the upper bound`;
   }
   const change = changeOf(sizings);
   if (change > 0 && diedSoonOfOom(pod, sizings)) return "a container ran out of memory soon after it started";
-  const isOld = now.hasElapsed(LONG_LIFE, { since: pod.status.startTime ?? now });
+  const isOld = now.hasElapsed(POD_LIFETIME_THRESHOLD, { since: pod.status.startTime ?? now });
   return isOld && change >= SIGNIFICANT_CHANGE
     ? "it is 12 hours old and 10% or more off the target"
     : undefined;
@@ -88,7 +90,7 @@ const meetsRequirements = ({ spec }: VerticalPodAutoscaler, sizings: readonly Si
     ),
   );
 
-function updateFor(pod: Pod, { vpa, limitRanges }: Governed, now: Moment): Update[] {
+function updateFor(pod: Pod, { vpa, limitRanges }: ControlledPods, now: Moment): Update[] {
   const sizings = sizingsOf(vpa, pod, limitRanges);
   const inPlace = modeOf(vpa) === "InPlaceOrRecreate";
   const resize = inPlace && sizings.length > 0 ? resizeStateOf(pod, now) : "none";
@@ -99,26 +101,41 @@ function updateFor(pod: Pod, { vpa, limitRanges }: Governed, now: Moment): Updat
 }
 
 /** The updates of one controller's pods that leave enough of them undisturbed. */
-function updatesAmong(siblings: readonly Pod[], wanted: number, governed: Governed, now: Moment): Update[] {
-  if (siblings.length < (governed.vpa.spec.updatePolicy?.minReplicas ?? DEFAULT_MIN_REPLICAS)) return [];
+function updatesAmong(
+  siblings: readonly Pod[],
+  wanted: number,
+  controlled: ControlledPods,
+  now: Moment,
+): Update[] {
+  if (siblings.length < (controlled.vpa.spec.updatePolicy?.minReplicas ?? DEFAULT_MIN_REPLICAS)) return [];
   const isPending = ({ status }: Pod): boolean => status.phase === "Pending";
   const undisturbed = siblings.filter((pod) => !isPending(pod) && resizeStateOf(pod, now) !== "under way");
   // Even a lone replica may go, or it could never be updated.
   let spare = undisturbed.length - wanted + Math.max(1, Math.floor(wanted * DISRUPTION_TOLERANCE));
-  return siblings
-    .flatMap((pod) => updateFor(pod, governed, now))
+  const byPriority = siblings
+    .flatMap((pod) => updateFor(pod, controlled, now))
     .sort(
       (a, b) =>
         Number(grows(b.sizings)) - Number(grows(a.sizings)) || changeOf(b.sizings) - changeOf(a.sizings),
-    )
-    .filter(({ pod }) => isPending(pod) || spare-- > 0);
+    );
+
+  const allowed: Update[] = [];
+  for (const update of byPriority) {
+    // A pending pod serves nothing, so updating it disrupts nothing.
+    if (isPending(update.pod)) allowed.push(update);
+    else if (spare > 0) {
+      allowed.push(update);
+      spare -= 1;
+    }
+  }
+  return allowed;
 }
 
-export function planUpdates(governed: Governed, now: Moment): Update[] {
-  const { vpa, pods, replicas } = governed;
+export function planUpdates(controlled: ControlledPods, now: Moment): Update[] {
+  const { vpa, pods, replicas } = controlled;
   if (modeOf(vpa) === "Off" || modeOf(vpa) === "Initial") return [];
   const byController = groupBy(pods.filter(isPodActive), (pod) => controllerOf(pod)?.uid);
   return [...byController].flatMap(([uid = "", siblings]) =>
-    updatesAmong(siblings, replicas.get(uid) ?? siblings.length, governed, now),
+    updatesAmong(siblings, replicas.get(uid) ?? siblings.length, controlled, now),
   );
 }

@@ -1,21 +1,22 @@
-// What the recommender remembers of one container name, across all the pods of a target.
+// The usage that the recommender keeps for one container name, across all the pods of a target.
+// Upstream: aggregate_container_state.go and container.go in vertical-pod-autoscaler/pkg/recommender/model.
 import { clusterSeconds, type Moment } from "#base/time";
 import { toMillis, toUnits } from "#kube/quantity";
 import type { Pod, ResourceList } from "#kube/types";
-import { emptyHistogram, faded, withAmounts, type Histogram } from "./histogram.ts";
+import { emptyHistogram, decayed, withAmounts, type Histogram } from "./histogram.ts";
 
-/** Both the half-life of a sample, and the stretch for which one peak of memory stands. */
+/** A day of cluster time. It is both the half-life of a sample and the interval that one memory peak stands for. */
 export const DAY = clusterSeconds(86_400);
 const OOM_BUMP_RATIO = 1.2;
 const OOM_MIN_BUMP_BYTES = 100 * 2 ** 20;
 
-/** One pod's highest memory of the current day. */
+/** The highest memory use of one pod in its current day. */
 interface Peak {
   readonly sinceMs: number;
   readonly usedBytes: number;
-  /** What its OOM kills suggest that it needed. */
+  /** The memory that the container needed, as estimated from its OOM kills. */
   readonly neededBytes: number;
-  /** When the last kill that was counted happened. */
+  /** The time of the last OOM kill that was counted. */
   readonly killedAt?: string;
 }
 
@@ -27,35 +28,38 @@ export interface UsageHistory {
   readonly cpuMillis: Histogram;
   /** The peaks of days that are over, and of pods that are gone. */
   readonly pastPeaks: Histogram;
-  /** By pod uid. */
+  /** The current day's peaks, by pod uid. */
   readonly peaks: ReadonlyMap<string, Peak>;
 }
 
 export interface Observed {
   readonly pod: Pod;
-  /** Absent while the container has no metrics. */
+  /** The container's usage; absent while it has no metrics. */
   readonly usage?: ResourceList;
 }
 
-const fadeOver = (clusterMs: number): number => 2 ** (-clusterMs / DAY.ms);
+const decayOver = (clusterMs: number): number => 2 ** (-clusterMs / DAY.ms);
 const bytesOf = ({ usedBytes, neededBytes }: Peak): number => Math.max(usedBytes, neededBytes);
 const amountsOf = (peaks: Iterable<Peak>): number[] => [...peaks].map(bytesOf).filter((bytes) => bytes > 0);
 
 export const memoryPeaksOf = ({ pastPeaks, peaks }: UsageHistory): Histogram =>
   withAmounts(pastPeaks, amountsOf(peaks.values()));
 
-function raised(peak: Peak, container: string, { pod, usage }: Observed): Peak {
+function updatedPeak(peak: Peak, container: string, { pod, usage }: Observed): Peak {
   const usedBytes = Math.max(peak.usedBytes, toUnits(usage?.memory));
-  const isIt = ({ name }: { readonly name: string }): boolean => name === container;
-  const status = pod.status.containerStatuses?.find(isIt);
+  const isContainer = ({ name }: { readonly name: string }): boolean => name === container;
+  const status = pod.status.containerStatuses?.find(isContainer);
   const end = status?.state?.terminated ?? status?.lastState?.terminated;
   if (end?.reason !== "OOMKilled" || end.finishedAt === peak.killedAt) return { ...peak, usedBytes };
-  const had = Math.max(usedBytes, toUnits(pod.spec.containers.find(isIt)?.resources?.requests?.memory));
+  const had = Math.max(
+    usedBytes,
+    toUnits(pod.spec.containers.find(isContainer)?.resources?.requests?.memory),
+  );
   const neededBytes = Math.max(peak.neededBytes, had * OOM_BUMP_RATIO, had + OOM_MIN_BUMP_BYTES);
   return { ...peak, usedBytes, neededBytes, killedAt: end.finishedAt };
 }
 
-/** Undefined until there is a sample or an OOM kill. */
+/** Adds a sample of each pod to the history. Returns undefined until there is a sample or an OOM kill. */
 export function withSamples(
   history: UsageHistory | undefined,
   container: string,
@@ -68,30 +72,30 @@ export function withSamples(
   for (const each of observed) {
     const { uid } = each.pod.metadata;
     const earlier = closing.get(uid);
-    const goesOn = earlier && !now.hasElapsed(DAY, { since: earlier.sinceMs });
-    if (goesOn) closing.delete(uid);
+    const isSameDay = earlier && !now.hasElapsed(DAY, { since: earlier.sinceMs });
+    if (isSameDay) closing.delete(uid);
     const fresh = { sinceMs: now.epochMs, usedBytes: 0, neededBytes: 0, killedAt: earlier?.killedAt };
-    peaks.set(uid, raised(goesOn ? earlier : fresh, container, each));
+    peaks.set(uid, updatedPeak(isSameDay ? earlier : fresh, container, each));
   }
   const cpu = observed.flatMap(({ usage }) => (usage ? [toMillis(usage.cpu)] : []));
   if (!history && cpu.length === 0 && amountsOf(peaks.values()).length === 0) return undefined;
 
   const elapsedMs = now.clusterMsSince(lastMs);
-  const fade = fadeOver(elapsedMs);
+  const decay = decayOver(elapsedMs);
   return {
     firstMs,
     lastMs: now.epochMs,
     sampledMs: sampledMs + cpu.length * elapsedMs,
-    cpuMillis: withAmounts(faded(history?.cpuMillis ?? emptyHistogram(10), fade), cpu),
+    cpuMillis: withAmounts(decayed(history?.cpuMillis ?? emptyHistogram(10), decay), cpu),
     // A peak's age counts from the end of its day.
     pastPeaks: [...closing.values()].reduce(
       (past, peak) =>
         withAmounts(
           past,
           amountsOf([peak]),
-          Math.min(1, fadeOver(now.clusterMsSince(peak.sinceMs) - DAY.ms)),
+          Math.min(1, decayOver(now.clusterMsSince(peak.sinceMs) - DAY.ms)),
         ),
-      faded(history?.pastPeaks ?? emptyHistogram(1e7), fade),
+      decayed(history?.pastPeaks ?? emptyHistogram(1e7), decay),
     ),
     peaks,
   };

@@ -1,3 +1,4 @@
+// Upstream: vertical-pod-autoscaler/pkg/updater/logic/updater.go.
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { clusterSeconds, type Duration } from "#base/time";
@@ -9,7 +10,12 @@ import { ApiError, ignoreNotFound, isNotFound } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
 import * as kube from "#kube/resources";
 import type { HorizontalPodAutoscaler, KubeObject, LimitRange, Pod, PodMetrics } from "#kube/types";
-import { conflictBetween, governorOf, isTargeted, usesDefaultRecommender } from "#kube/vertical/autoscaler";
+import {
+  conflictBetween,
+  controllingVpaOf,
+  isTargeted,
+  usesDefaultRecommender,
+} from "#kube/vertical/autoscaler";
 import {
   verticalPodAutoscalers,
   type FindOwner,
@@ -22,7 +28,7 @@ import { planUpdates, type Update } from "./updates.ts";
 
 const PERIOD = clusterSeconds(60, { floorSeconds: 1 });
 
-/** One namespace at the start of a pass. */
+/** The objects of one namespace at the start of a pass. */
 interface Snapshot {
   readonly vpas: readonly VerticalPodAutoscaler[];
   readonly pods: readonly Pod[];
@@ -32,7 +38,7 @@ interface Snapshot {
   readonly findOwner: FindOwner;
 }
 
-export interface VerticalParts {
+export interface VerticalOptions {
   readonly api: ApiClient;
   readonly vpas: ObjectCache<VerticalPodAutoscaler>;
   readonly hpas: ObjectCache<HorizontalPodAutoscaler>;
@@ -41,27 +47,27 @@ export interface VerticalParts {
 
 const namespaceOf = ({ metadata }: KubeObject): string => metadata.namespace ?? "";
 
-/** The recommender and the updater. Each namespace that has a VerticalPodAutoscaler gets a pass a minute. */
+/** The VerticalPodAutoscaler's recommender and updater. Each namespace that has a VPA gets one pass a minute. */
 export class VerticalAutoscaler {
-  /** By uid. */
+  /** The usage histories, by VPA uid. */
   private readonly histories = new Map<string, Histories>();
-  /** The namespaces that have a pass coming. */
-  private readonly attended = new Set<string>();
+  /** The namespaces whose next pass is scheduled. */
+  private readonly scheduled = new Set<string>();
   private readonly recorder: EventRecorder;
   private readonly vpasIn: (namespace: string) => readonly VerticalPodAutoscaler[];
   private readonly hpasIn: (namespace: string) => readonly HorizontalPodAutoscaler[];
 
   constructor(
-    private readonly parts: VerticalParts,
+    private readonly options: VerticalOptions,
     private readonly deps: ComponentDeps,
   ) {
-    this.recorder = new EventRecorder(parts.api, { component: "vpa-updater" }, deps);
-    this.vpasIn = parts.vpas.index(namespaceOf);
-    this.hpasIn = parts.hpas.index(namespaceOf);
+    this.recorder = new EventRecorder(options.api, { component: "vpa-updater" }, deps);
+    this.vpasIn = options.vpas.index(namespaceOf);
+    this.hpasIn = options.hpas.index(namespaceOf);
     const mailbox = new Mailbox({ name: "vpa", handle: (namespace) => this.handle(namespace) }, deps);
-    parts.vpas.onChange(({ before, after, object }) => {
-      if (after && !this.attended.has(namespaceOf(after))) {
-        this.attended.add(namespaceOf(after));
+    options.vpas.onChange(({ before, after, object }) => {
+      if (after && !this.scheduled.has(namespaceOf(after))) {
+        this.scheduled.add(namespaceOf(after));
         mailbox.addAfter(namespaceOf(after), PERIOD);
       }
       if (!after || !sameJson(before?.spec.targetRef, after.spec.targetRef))
@@ -71,8 +77,11 @@ export class VerticalAutoscaler {
 
   private async handle(namespace: string): Promise<Duration | undefined> {
     const vpas = this.vpasIn(namespace);
-    if (vpas.length === 0) return void this.attended.delete(namespace);
-    // Not the mailbox's quick retry, which would count one sample many times.
+    if (vpas.length === 0) {
+      this.scheduled.delete(namespace);
+      return undefined;
+    }
+    // Skip the mailbox's quick retry, which would count one sample many times.
     const logFailure = (err: unknown): void => this.deps.log.warn({ namespace, err }, "vertical pass failed");
     try {
       const snapshot = await this.observe(namespace, vpas);
@@ -85,7 +94,7 @@ export class VerticalAutoscaler {
 
   private async observe(namespace: string, vpas: readonly VerticalPodAutoscaler[]): Promise<Snapshot> {
     const list = <T>(resource: kube.Resource<T>): Promise<T[]> =>
-      this.parts.api.list(resource, { namespace });
+      this.options.api.list(resource, { namespace });
     const [pods, metrics, limitRanges, jobs, ...sets] = await Promise.all([
       list(kube.pods),
       list(kube.podMetrics),
@@ -120,20 +129,20 @@ export class VerticalAutoscaler {
       if (conflict)
         for (const each of [vpa, hpa]) this.recorder.record(each, warning("AutoscalersConflict", conflict));
     }
-    const governed = pods.filter((pod) => governorOf(pod, vpas, findOwner) === observed);
-    const updates = planUpdates({ vpa, pods: governed, limitRanges, replicas }, this.deps.clock.now());
+    const controlled = pods.filter((pod) => controllingVpaOf(pod, vpas, findOwner) === observed);
+    const updates = planUpdates({ vpa, pods: controlled, limitRanges, replicas }, this.deps.clock.now());
     for (const update of updates) {
       await (update.type === "resize" ? this.resize(vpa, update) : this.evict(vpa, update));
     }
   }
 
-  /** Gives the autoscaler with its new status, unless it is gone. */
+  /** Runs the recommender and writes the status. Returns the updated VPA, or undefined if it is gone. */
   private async recommend(
     vpa: VerticalPodAutoscaler,
     pods: readonly Pod[],
     { metrics }: Snapshot,
   ): Promise<VerticalPodAutoscaler | undefined> {
-    const { api, vpas, minimum } = this.parts;
+    const { api, vpas, minimum } = this.options;
     const { uid } = vpa.metadata;
     if (vpas.get(vpa.metadata)?.metadata.uid !== uid) return undefined;
     const now = this.deps.clock.now();
@@ -153,13 +162,13 @@ export class VerticalAutoscaler {
     }));
     const patch = { metadata: { uid: pod.metadata.uid }, spec: { containers } };
     try {
-      await this.parts.api.patch(kube.pods, pod.metadata, patch, {
+      await this.options.api.patch(kube.pods, pod.metadata, patch, {
         type: "strategic",
         subresource: "resize",
       });
     } catch (error) {
       if (isNotFound(error)) return;
-      // Refused, as when its QoS class would change.
+      // The resize was refused, as it is when the pod's QoS class would change.
       if (!(error instanceof ApiError && [403, 422].includes(error.code))) throw error;
       return this.evict(vpa, {
         ...update,
@@ -181,7 +190,7 @@ export class VerticalAutoscaler {
       deleteOptions: { preconditions: { uid } },
     };
     try {
-      await this.parts.api.createSubresource(kube.pods, pod.metadata, "eviction", eviction);
+      await this.options.api.createSubresource(kube.pods, pod.metadata, "eviction", eviction);
     } catch (error) {
       if (isNotFound(error)) return;
       return this.recorder.record(

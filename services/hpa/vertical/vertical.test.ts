@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { FakeClock } from "#base/fake-clock";
 import { aPod } from "#kube/objects.fixtures";
-import { conflictBetween, governorOf } from "#kube/vertical/autoscaler";
+import { conflictBetween, controllingVpaOf } from "#kube/vertical/autoscaler";
 import { sizedResources, sizingsOf } from "#kube/vertical/sizing";
 import { ago, anHpa, averageValue, queueAt, times } from "../hpa.fixtures.ts";
 import { recommend } from "./recommend.ts";
@@ -181,8 +181,8 @@ test.each([
   ["by eviction when it cannot fit", IN_PLACE, [resizing("PodResizePending", "Infeasible", 0), inBounds], 2, ["evict 0"]],
 ])("updates %s", (_, updatePolicy, described, wanted, want) => {
   const pods = described.map((options, index) => member(String(index), options));
-  const governed = { vpa: aVpa({ updatePolicy }), pods, limitRanges: [], replicas: new Map([["web-1", wanted]]) };
-  expect(planUpdates(governed, new FakeClock().now()).map(({ type, pod }) => `${type} ${pod.metadata.name}`)).toEqual(want);
+  const controlled = { vpa: aVpa({ updatePolicy }), pods, limitRanges: [], replicas: new Map([["web-1", wanted]]) };
+  expect(planUpdates(controlled, new FakeClock().now()).map(({ type, pod }) => `${type} ${pod.metadata.name}`)).toEqual(want);
 });
 
 test("a pod is governed by the oldest autoscaler of its topmost controller that is not Off", () => {
@@ -192,9 +192,9 @@ test("a pod is governed by the oldest autoscaler of its topmost controller that 
     aVpa({ updatePolicy: { updateMode: "Off" } }, { name: "off", creationTimestamp: ago(3) }),
     aVpa({ targetRef: { kind: "ReplicaSet", name: "web-1" } }, { name: "set", creationTimestamp: ago(4) }),
   ];
-  expect(governorOf(member("a"), all, () => ({ metadata: ownedBy("Deployment", "web") })).metadata.name).toBe(
-    "old",
-  );
+  expect(
+    controllingVpaOf(member("a"), all, () => ({ metadata: ownedBy("Deployment", "web") })).metadata.name,
+  ).toBe("old");
 });
 
 test.each([

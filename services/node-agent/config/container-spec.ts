@@ -1,6 +1,6 @@
 import { portNumberOf, probedPorts } from "#images/stand-in-ports";
 import { controllerOf } from "#kube/meta";
-import { isSidecar, lastingContainers } from "#kube/pods";
+import { isSidecar, longRunningContainers } from "#kube/pods";
 import type { Container, Pod, Probe, VolumeMount } from "#kube/types";
 import { PortProtocol, type ContainerSpecInit, type PortInit, type SiblingInit } from "#proto/node";
 import { variableOf } from "#protocol/settings/stand-in-profile";
@@ -40,7 +40,7 @@ export function containerSpecOf(
     podResources: toEnforcedResources(pod.spec.resources),
     ports: portsOf(container),
     probedPorts: probedNumbersOf(container),
-    siblings: lastingContainers(pod.spec)
+    siblings: longRunningContainers(pod.spec)
       .filter(({ name }) => name !== container.name)
       .map(siblingOf),
     runsToCompletion: isInit ? !isSidecar(container) : controllerOf(pod)?.kind === "Job",

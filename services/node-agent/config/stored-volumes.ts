@@ -1,7 +1,7 @@
 // Volumes that outlive their pod: a path on the node, or whatever a claim is bound to.
 import { isTerminating, keyFor } from "#kube/meta";
 import type { PersistentVolume, PersistentVolumeClaim, Pod, Volume, VolumeAttachment } from "#kube/types";
-import { attachmentName, claimNameOf, FOLDER_DRIVER, folderOf, notOwnedBy } from "#kube/volumes";
+import { attachmentName, claimNameOf, FOLDER_DRIVER, folderOf, claimOwnerError } from "#kube/volumes";
 import type { VolumeInit } from "#proto/node";
 import { ConfigError } from "./config-lookup.ts";
 
@@ -30,7 +30,7 @@ function boundVolume(pod: Pod, volume: Volume, name: string, storage: StorageLoo
   const claim =
     storage.claim(name) ??
     refuse(`failed to fetch PVC from API server: persistentvolumeclaims "${name}" not found`);
-  const foreign = volume.ephemeral && notOwnedBy(pod, claim);
+  const foreign = volume.ephemeral && claimOwnerError(pod, claim);
   if (foreign) refuse(foreign);
   if (isTerminating(claim)) refuse("PVC is being deleted");
   const { volumeName = "" } = claim.spec;

@@ -1,6 +1,6 @@
 import type { Moment } from "#base/time";
 import type { Plan } from "#component/controller";
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import { remainingWait } from "../state/back-off.ts";
 import { runningInstanceOf, type PodState } from "../state/pod-state.ts";
@@ -16,7 +16,7 @@ export type ResizeAction =
 export function planResize(state: PodState, now: Moment): Plan<ResizeAction> {
   const { pod } = state;
   const { inProgress } = state.resize;
-  const outdated = lastingContainers(pod.spec).filter(
+  const outdated = longRunningContainers(pod.spec).filter(
     (c) => unappliedResources(pod, c, runningInstanceOf(state, c)).length > 0,
   );
   if (outdated.length === 0) return { actions: inProgress ? [{ type: "complete-resize" }] : [] };

@@ -1,4 +1,4 @@
-import { wantsNode } from "#kube/node-affinity";
+import { matchesRequiredNodeAffinity } from "#kube/node-affinity";
 import { amountsOf, podRequests, type Amounts } from "#kube/pod-resources";
 import { hostPortsOf } from "#kube/pods";
 import { tolerates } from "#kube/taints";
@@ -48,7 +48,7 @@ export class Admission {
     }
     const shortage = this.shortageFor(pod, node);
     if (shortage) return shortage;
-    if (!wantsNode(pod.spec, node)) {
+    if (!matchesRequiredNodeAffinity(pod.spec, node)) {
       return predicateFailed("NodeAffinity", "node(s) didn't match Pod's node affinity/selector");
     }
     const taken = [...this.hostPorts.values()].flat();

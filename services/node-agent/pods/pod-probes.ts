@@ -1,4 +1,4 @@
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
 import { ContainerProbes, probeEvent, type ProbeListener } from "../probes/container-probes.ts";
@@ -22,7 +22,7 @@ export class PodProbes {
   sync(): void {
     const { state } = this.context;
     const live = new Set<string>();
-    for (const container of lastingContainers(state.pod.spec)) {
+    for (const container of longRunningContainers(state.pod.spec)) {
       const instance = runningInstanceOf(state, container);
       if (!instance || !state.sandbox) continue;
       live.add(instance.id);

@@ -1,7 +1,7 @@
 import { epochMsOf, realMs, realSeconds, type Duration } from "#base/time";
 import { normal, warning } from "#component/event-recorder";
 import { isConditionTrue } from "#kube/conditions";
-import { logSubject } from "#kube/log-subject";
+import { logSubject } from "#protocol/names/log-subject";
 import { sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";

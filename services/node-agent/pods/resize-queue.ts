@@ -1,6 +1,6 @@
 import { isTerminating, sameJson } from "#kube/meta";
 import { amountsOf, podRequests, qosClass } from "#kube/pod-resources";
-import { isPodFinished, lastingContainers } from "#kube/pods";
+import { isPodFinished, longRunningContainers } from "#kube/pods";
 import type { Node, Pod } from "#kube/types";
 import { updateStartState, instancesOf, type ReasonAndMessage, type PodState } from "../state/pod-state.ts";
 import type { Admission } from "./admission.ts";
@@ -41,8 +41,8 @@ function infeasibleReasonOf(pod: Pod, node: Node): ReasonAndMessage | undefined 
 }
 
 function allocate({ desired, state }: ResizablePod): void {
-  const before = lastingContainers(state.pod.spec);
-  const changed = lastingContainers(desired.spec).filter(
+  const before = longRunningContainers(state.pod.spec);
+  const changed = longRunningContainers(desired.spec).filter(
     ({ resources }, at) => !sameJson(resources, before[at]?.resources),
   );
   state.pod = desired;

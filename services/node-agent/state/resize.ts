@@ -2,7 +2,7 @@
 // (which `PodState.pod` holds), and the actual one, which the runtime enforces on its instance.
 import { findCondition } from "#kube/conditions";
 import { sameJson } from "#kube/meta";
-import { lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import { fromMillis, fromUnits } from "#kube/quantity";
 import type { Container, Pod, PodCondition, ResourceList, ResourceRequirements } from "#kube/types";
 import { toEnforcedResources, resourcesOf } from "../config/container-resources.ts";
@@ -31,7 +31,7 @@ function withSizes(pod: Pod, sizeOf: (name: string) => ResourceRequirements | un
       !resources || sameJson(toEnforcedResources(resources), toEnforcedResources(container.resources));
     return same ? container : { ...container, resources };
   };
-  if (lastingContainers(pod.spec).every((container) => resized(container) === container)) return pod;
+  if (longRunningContainers(pod.spec).every((container) => resized(container) === container)) return pod;
   const { containers, initContainers } = pod.spec;
   const lists = { containers: containers.map(resized), initContainers: initContainers?.map(resized) };
   return { ...pod, spec: { ...pod.spec, ...lists } };
@@ -40,7 +40,7 @@ function withSizes(pod: Pod, sizeOf: (name: string) => ResourceRequirements | un
 /** Gives a new version of a pod, with the sizes that were allocated to an earlier version. */
 export const withAllocationOf = (pod: Pod, allocated: Pod): Pod =>
   withSizes(pod, (name) => {
-    const container = lastingContainers(allocated.spec).find((other) => other.name === name);
+    const container = longRunningContainers(allocated.spec).find((other) => other.name === name);
     return container && (container.resources ?? {});
   });
 

@@ -12,7 +12,7 @@ import {
   ZONE,
 } from "#scheduling/cluster.fixtures";
 import { podInfoOf } from "#scheduling/state/pod-info";
-import { accountOf } from "./account.ts";
+import { explanationOf } from "./explanation.ts";
 import { nodesToFind, Placer } from "./placer.ts";
 
 const decide = (incoming, cluster, seed = 1) =>
@@ -96,7 +96,7 @@ test("accounts for its choice with weighted scores and refusals", () => {
   const disliked = node("b", { taints: [{ key: "k", effect: "PreferNoSchedule" }] });
   const decision = decide(pod("new"), { nodes: [node("a", { unschedulable: true }), disliked, node("c")] });
   expect(decision.nodeName).toBe("c");
-  expect(accountOf(decision, { nodeCount: 3 }).nodes).toEqual([
+  expect(explanationOf(decision, { nodeCount: 3 }).nodes).toEqual([
     { name: "c", total: 395, scores: { TaintToleration: 300, NodeResourcesFit: 95 } },
     { name: "b", total: 95, scores: { TaintToleration: 0, NodeResourcesFit: 95 } },
     { name: "a", refusal: { plugin: "NodeUnschedulable", reasons: ["node(s) were unschedulable"] } },
@@ -106,11 +106,11 @@ test("accounts for its choice with weighted scores and refusals", () => {
 test("an account of many nodes is bounded, and still shows the rare reason", () => {
   const some = (prefix, options) => Array.from({ length: 30 }, (_, i) => node(`${prefix}${i}`, options));
   const nodes = [...some("a", { unschedulable: true }), ...some("b"), node("z", { room: { cpu: "10m" } })];
-  const account = accountOf(decide(pod("p", { cpu: "1" }), { nodes }), { nodeCount: 61 });
-  expect(account.counts).toEqual({ nodes: 61, fitting: 30, refused: 31, tied: 30 });
-  expect(account.nodes).toHaveLength(21);
-  expect(account.nodes[0].name).toBe(account.node);
-  expect(account.nodes.at(-1).refusal.reasons).toEqual(["Insufficient cpu"]);
+  const explanation = explanationOf(decide(pod("p", { cpu: "1" }), { nodes }), { nodeCount: 61 });
+  expect(explanation.counts).toEqual({ nodes: 61, fitting: 30, refused: 31, tied: 30 });
+  expect(explanation.nodes).toHaveLength(21);
+  expect(explanation.nodes[0].name).toBe(explanation.node);
+  expect(explanation.nodes.at(-1).refusal.reasons).toEqual(["Insufficient cpu"]);
 });
 
 test("scores a share of a big cluster, a different one each time and from every zone", () => {

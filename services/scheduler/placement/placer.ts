@@ -1,11 +1,12 @@
+// Upstream: pkg/scheduler/schedule_one.go.
 import type { Random } from "#base/random";
 import { highest } from "#scheduling/plugins/plugin";
 import { SCORERS } from "#scheduling/plugins/profile";
-import { PodFilters, type Verdict } from "#scheduling/pod-filters";
+import { PodFilters, type PluginRefusal } from "#scheduling/pod-filters";
 import type { ClusterState } from "#scheduling/state/cluster-state";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import type { PodInfo } from "#scheduling/state/pod-info";
-import { countReasons, unavailable, vetoed, withPreemptionFailure } from "./messages.ts";
+import { countReasons, unavailable, podRefusalMessage, withPreemptionFailure } from "./messages.ts";
 import { planPreemption, type Preemption } from "./preemption.ts";
 
 /** The nodes that fit, and their weighted scores in the same order. */
@@ -16,8 +17,8 @@ export interface Ranking {
 }
 
 interface Examined {
-  /** Why each node that was looked at, and refused, was. */
-  readonly verdicts: ReadonlyMap<string, Verdict>;
+  /** The refusal of each node that was examined and refused, by node name. */
+  readonly refusals: ReadonlyMap<string, PluginRefusal>;
 }
 
 export interface Placed extends Examined {
@@ -29,13 +30,16 @@ export interface Placed extends Examined {
 export interface Unschedulable extends Examined {
   readonly type: "unschedulable";
   readonly message: string;
-  /** Absent when there are no nodes, or the pod can run on none whatever they hold. */
+  /**
+   * The result of trying preemption. Absent if there are no nodes, or the pod could run on none even if it were
+   * empty.
+   */
   readonly preemption?: Preemption;
 }
 
 const ALWAYS_SCORED_NODES = 100;
 
-/** The search stops at this many nodes that fit: half of a small cluster, down to 5% of a huge one. */
+/** The number of feasible nodes at which the search stops: half of a small cluster, down to 5% of a huge one. */
 export function nodesToFind(nodeCount: number): number {
   const percentage = Math.max(5, 50 - Math.floor(nodeCount / 125));
   return Math.max(ALWAYS_SCORED_NODES, Math.floor((nodeCount * percentage) / 100));
@@ -43,7 +47,10 @@ export function nodesToFind(nodeCount: number): number {
 
 /** Decides where a pod should run. It reads the state and never changes it. */
 export class Placer {
-  /** Each search starts where the last one stopped, so that every node gets its turn. */
+  /**
+   * The position at which the last search stopped and the next starts, so that every node is examined equally
+   * often.
+   */
   private cursor = 0;
 
   constructor(
@@ -53,34 +60,36 @@ export class Placer {
 
   decide(pod: PodInfo): Placed | Unschedulable {
     const { state } = this;
-    const verdicts = new Map<string, Verdict>();
+    const refusals = new Map<string, PluginRefusal>();
     if (state.nodes.length === 0) {
-      return { type: "unschedulable", message: "no nodes available to schedule pods", verdicts };
+      return { type: "unschedulable", message: "no nodes available to schedule pods", refusals };
     }
     const filters = new PodFilters(pod, state);
-    const ranking = this.rank(pod, this.search(filters, verdicts));
+    const ranking = this.rank(pod, this.search(filters, refusals));
     const best = highest(ranking.totals);
     const tied = ranking.nodes.filter((_, index) => ranking.totals[index] === best);
     const chosen = tied[tied.length > 1 ? this.random.below(tied.length) : 0];
     return chosen
-      ? { type: "placed", nodeName: chosen.name, ranking, verdicts }
-      : this.explain(filters, verdicts);
+      ? { type: "placed", nodeName: chosen.name, ranking, refusals }
+      : this.explain(filters, refusals);
   }
 
-  private search(filters: PodFilters, verdicts: Map<string, Verdict>): NodeInfo[] {
+  private search(filters: PodFilters, refusals: Map<string, PluginRefusal>): NodeInfo[] {
     const { state } = this;
     const nominated = state.node(state.nominationOf(filters.pod.uid)?.nodeName ?? "");
     if (nominated && !filters.check(nominated)) return [nominated];
 
-    const { shortlist } = filters;
-    const nodes = shortlist ? [...shortlist.names].flatMap((name) => state.node(name) ?? []) : state.nodes;
+    const { eligibleNodes } = filters;
+    const nodes = eligibleNodes
+      ? [...eligibleNodes.names].flatMap((name) => state.node(name) ?? [])
+      : state.nodes;
     const enough = nodesToFind(nodes.length);
     const fitting: NodeInfo[] = [];
     let seen = 0;
     for (; seen < nodes.length && fitting.length < enough; seen++) {
       const node = nodes[(this.cursor + seen) % nodes.length] as NodeInfo;
-      const verdict = filters.check(node);
-      if (verdict) verdicts.set(node.name, verdict);
+      const refusal = filters.check(node);
+      if (refusal) refusals.set(node.name, refusal);
       else fitting.push(node);
     }
     this.cursor = (this.cursor + seen) % state.nodes.length;
@@ -98,17 +107,22 @@ export class Placer {
     return { nodes, totals, byPlugin };
   }
 
-  private explain(filters: PodFilters, verdicts: Map<string, Verdict>): Unschedulable {
+  private explain(filters: PodFilters, refusals: Map<string, PluginRefusal>): Unschedulable {
     const { state } = this;
-    const { veto, shortlist } = filters;
-    if (veto) return { type: "unschedulable", message: vetoed(state.nodes.length, veto.reasons), verdicts };
-    if (shortlist) {
-      for (const { name } of state.nodes) if (!verdicts.has(name)) verdicts.set(name, shortlist.others);
+    const { podRefusal, eligibleNodes } = filters;
+    if (podRefusal)
+      return {
+        type: "unschedulable",
+        message: podRefusalMessage(state.nodes.length, podRefusal.reasons),
+        refusals,
+      };
+    if (eligibleNodes) {
+      for (const { name } of state.nodes) if (!refusals.has(name)) refusals.set(name, eligibleNodes.others);
     }
-    const reasons = [...verdicts.values()].flatMap((verdict) => verdict.reasons);
+    const reasons = [...refusals.values()].flatMap((refusal) => refusal.reasons);
     const refused = unavailable(state.nodes.length, countReasons(reasons));
-    const preemption = planPreemption(filters, verdicts, state, this.random);
+    const preemption = planPreemption(filters, refusals, state, this.random);
     const message = preemption.type === "found" ? refused : withPreemptionFailure(refused, preemption.why);
-    return { type: "unschedulable", message, verdicts, preemption };
+    return { type: "unschedulable", message, refusals, preemption };
   }
 }

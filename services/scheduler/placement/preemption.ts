@@ -1,7 +1,9 @@
+// Chooses the node on which to preempt pods.
+// Upstream: pkg/scheduler/framework/preemption/preemption.go.
 import type { Random } from "#base/random";
 import { findCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
-import type { PodFilters, Verdict } from "#scheduling/pod-filters";
+import type { PodFilters, PluginRefusal } from "#scheduling/pod-filters";
 import type { ClusterState } from "#scheduling/state/cluster-state";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import { countReasons, unavailable } from "./messages.ts";
@@ -13,19 +15,19 @@ const CANDIDATE_SHARE = 0.1;
 
 export type Preemption =
   | ({ readonly type: "found" } & Candidate)
-  /** An ineligible pod keeps its nomination; one that preemption cannot help loses it. */
+  /** No preemption. An ineligible pod keeps its nomination, and a pod that preemption cannot help loses it. */
   | { readonly type: "ineligible" | "useless"; readonly why: string };
 
-/** Compared in order; lower is better. */
+/** The costs of preempting on a node. They are compared in order, and lower is better. */
 function costsOf({ victims, budgetViolations }: Candidate): number[] {
-  const [foremost] = victims;
+  const [mostImportant] = victims;
   return [
     budgetViolations,
-    foremost?.priority ?? -Infinity,
+    mostImportant?.priority ?? -Infinity,
     // Shifted above zero, or many victims of negative priority would look cheaper than few.
     victims.reduce((sum, { priority }) => sum + priority + 2 ** 31, 0),
     victims.length,
-    foremost ? -startedAtMs(foremost) : 0,
+    mostImportant ? -startedAtMs(mostImportant) : 0,
   ];
 }
 
@@ -44,36 +46,36 @@ function isLeavingAsVictim({ pod }: PodInfo): boolean {
 
 function ineligibility(
   pod: PodInfo,
-  verdicts: ReadonlyMap<string, Verdict>,
+  refusals: ReadonlyMap<string, PluginRefusal>,
   state: ClusterState,
 ): string | undefined {
   if (pod.pod.spec.preemptionPolicy === "Never") return "not eligible due to preemptionPolicy=Never.";
   const node = state.node(state.nominationOf(pod.uid)?.nodeName ?? "");
-  if (!node || !verdicts.get(node.name)?.resolvable) return undefined;
-  const waiting = [...node.load.pods.values()].some(
+  if (!node || !refusals.get(node.name)?.resolvable) return undefined;
+  const waiting = [...node.allocation.pods.values()].some(
     (other) => other.priority < pod.priority && isLeavingAsVictim(other),
   );
   return waiting ? "not eligible due to a terminating pod on the nominated node." : undefined;
 }
 
-/** For a pod that every node refused: where could it run at the least cost to pods of lower priority? */
+/** Finds the node where a pod that every node refused could run at the least cost to pods of lower priority. */
 export function planPreemption(
   filters: PodFilters,
-  verdicts: ReadonlyMap<string, Verdict>,
+  refusals: ReadonlyMap<string, PluginRefusal>,
   state: ClusterState,
   random: Random,
 ): Preemption {
-  const why = ineligibility(filters.pod, verdicts, state);
+  const why = ineligibility(filters.pod, refusals, state);
   if (why) return { type: "ineligible", why };
 
-  const hopeful = state.nodes.filter(({ name }) => verdicts.get(name)?.resolvable);
-  const enough = Math.max(MIN_CANDIDATES, Math.floor(hopeful.length * CANDIDATE_SHARE));
-  const start = random.below(hopeful.length);
+  const potentialNodes = state.nodes.filter(({ name }) => refusals.get(name)?.resolvable);
+  const enough = Math.max(MIN_CANDIDATES, Math.floor(potentialNodes.length * CANDIDATE_SHARE));
+  const start = random.below(potentialNodes.length);
   const candidates: Candidate[] = [];
-  const reasons = Array<string>(state.nodes.length - hopeful.length).fill(
+  const reasons = Array<string>(state.nodes.length - potentialNodes.length).fill(
     "Preemption is not helpful for scheduling",
   );
-  for (const node of [...hopeful.slice(start), ...hopeful.slice(0, start)]) {
+  for (const node of [...potentialNodes.slice(start), ...potentialNodes.slice(0, start)]) {
     const found = findVictims(filters, node, state.lookups);
     if ("reasons" in found) reasons.push(...found.reasons);
     else candidates.push(found);

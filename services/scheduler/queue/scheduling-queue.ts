@@ -1,3 +1,5 @@
+// The queue of pending pods, with their back-off.
+// Upstream: pkg/scheduler/backend/queue/scheduling_queue.go.
 import type { Clock, Timer } from "#base/clock";
 import { SetsByKey } from "#base/collections";
 import { clusterSeconds, type ClusterDuration } from "#base/time";
@@ -5,22 +7,26 @@ import { sameJson } from "#kube/meta";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import { Heap } from "#base/heap";
 
-/** A safety net: a pod is tried again after this long even if nothing relevant has changed. */
-const MAX_PARKED = clusterSeconds(300, { floorSeconds: 10 });
+/** The time after which an unschedulable pod is tried again, even if nothing relevant has changed. */
+const MAX_UNSCHEDULABLE_TIME = clusterSeconds(300, { floorSeconds: 10 });
 
-/** With a floor, so that a fast cluster does not hammer an API server that is failing. */
+/**
+ * The back-off after that many failures. Its floor keeps a fast cluster from overloading an API server that is
+ * failing.
+ */
 const backOffAfter = (failures: number): ClusterDuration =>
   clusterSeconds(Math.min(2 ** (failures - 1), 10), { floorSeconds: 0.1 });
 
 /**
- * - active: its turn comes by priority, then by age.
- * - backoff: it failed lately, and its turn comes when the back-off ends or no other pod is active.
- * - failed: after an error, it sits out its whole back-off.
+ * Where a pod is in the queue.
+ * - active: ready, and taken by priority and then by age.
+ * - backoff: it failed lately, and is taken when its back-off ends or no other pod is active.
+ * - failed: it hit an error, and waits for its whole back-off.
  * - unschedulable: it waits for a change that could help.
  * - gated: it has scheduling gates.
- * - taken: it is being placed or bound.
+ * - inFlight: it is being scheduled or bound.
  */
-export type Stage = "active" | "backoff" | "failed" | "unschedulable" | "gated" | "taken";
+export type Stage = "active" | "backoff" | "failed" | "unschedulable" | "gated" | "inFlight";
 
 /** A pod that has no node. There is one for each such pod in the store, which bounds the queue. */
 export interface Entry {
@@ -28,13 +34,13 @@ export interface Entry {
   stage: Stage;
   attempts: number;
   firstAttemptMs: number;
-  /** Its place in line among pods of its priority. */
-  ticket: number;
-  /** Until when it backs off, on the monotonic clock. */
+  /** The pod's position among pods of the same priority. */
+  sequence: number;
+  /** The end of the pod's back-off, on the monotonic clock. */
   dueMs: number;
   refusedBy: readonly string[];
   timer?: Timer;
-  hold?: { woken: boolean };
+  hold?: { requeueRequested: boolean };
 }
 
 export class SchedulingQueue {
@@ -44,17 +50,17 @@ export class SchedulingQueue {
     failed: 0,
     unschedulable: 0,
     gated: 0,
-    taken: 0,
+    inFlight: 0,
   };
   private readonly entries = new Map<string, Entry>();
   private readonly active = new Heap<Entry>(
-    (a, b) => b.info.priority - a.info.priority || a.ticket - b.ticket,
+    (a, b) => b.info.priority - a.info.priority || a.sequence - b.sequence,
   );
-  private readonly backingOff = new Heap<Entry>((a, b) => a.dueMs - b.dueMs || a.ticket - b.ticket);
-  private readonly parkedByPlugin = new SetsByKey<Entry>();
-  private lastTicket = 0;
+  private readonly backingOff = new Heap<Entry>((a, b) => a.dueMs - b.dueMs || a.sequence - b.sequence);
+  private readonly unschedulableByPlugin = new SetsByKey<Entry>();
+  private lastSequence = 0;
 
-  /** `onReady` is called whenever a pod becomes ready to be taken. */
+  /** Makes an empty queue. `onReady` is called whenever a pod becomes ready to be taken. */
   constructor(
     private readonly clock: Clock,
     private readonly onReady: () => void,
@@ -64,23 +70,23 @@ export class SchedulingQueue {
     return this.entries.get(uid);
   }
 
-  /** Adds the pod, or takes note of its new state. */
+  /** Adds the pod, or updates it if it is queued already. */
   put(info: PodInfo): void {
     const gated = Boolean(info.pod.spec.schedulingGates?.length);
     const known = this.entries.get(info.uid);
     if (!known) {
-      const ticket = ++this.lastTicket;
+      const sequence = ++this.lastSequence;
       const entry: Entry = {
         info,
-        stage: "taken",
+        stage: "inFlight",
         attempts: 0,
         firstAttemptMs: 0,
-        ticket,
+        sequence,
         dueMs: 0,
         refusedBy: [],
       };
       this.entries.set(info.uid, entry);
-      this.sizes.taken += 1;
+      this.sizes.inFlight += 1;
       return this.move(entry, gated ? "gated" : "active");
     }
     const { spec, metadata } = known.info.pod;
@@ -93,8 +99,8 @@ export class SchedulingQueue {
   remove(uid: string): void {
     const entry = this.entries.get(uid);
     if (!entry) return;
-    this.move(entry, "taken");
-    this.sizes.taken -= 1;
+    this.move(entry, "inFlight");
+    this.sizes.inFlight -= 1;
     this.entries.delete(uid);
   }
 
@@ -105,57 +111,63 @@ export class SchedulingQueue {
     }
     const entry = this.active.peek() ?? this.backingOff.peek();
     if (!entry) return undefined;
-    this.move(entry, "taken");
-    if (++entry.attempts === 1) entry.firstAttemptMs = nowMs;
+    this.move(entry, "inFlight");
+    entry.attempts += 1;
+    if (entry.attempts === 1) entry.firstAttemptMs = nowMs;
     return entry;
   }
 
-  /** Sets a taken pod aside until one of these plugins wakes it. */
-  park(entry: Entry, refusedBy: readonly string[]): void {
+  /** Marks an in-flight pod as unschedulable, until a change concerns one of the plugins that refused it. */
+  markUnschedulable(entry: Entry, refusedBy: readonly string[]): void {
     if (!this.startBackOff(entry)) return;
     entry.refusedBy = refusedBy;
     this.move(entry, "unschedulable");
-    entry.timer = this.clock.after(MAX_PARKED, () => this.retry(entry));
+    entry.timer = this.clock.after(MAX_UNSCHEDULABLE_TIME, () => this.retry(entry));
   }
 
-  /** Parks a taken pod, and puts off any waking of it until the work is done. */
-  async parkDuring(entry: Entry, refusedBy: readonly string[], work: () => Promise<void>): Promise<void> {
-    this.park(entry, refusedBy);
-    const hold = { woken: false };
+  /** Marks an in-flight pod as unschedulable, and postpones any requeueing of it until the work is done. */
+  async markUnschedulableDuring(
+    entry: Entry,
+    refusedBy: readonly string[],
+    work: () => Promise<void>,
+  ): Promise<void> {
+    this.markUnschedulable(entry, refusedBy);
+    const hold = { requeueRequested: false };
     entry.hold = hold;
     try {
       await work();
     } finally {
       entry.hold = undefined;
     }
-    if (hold.woken && entry.stage === "unschedulable") this.retry(entry);
+    if (hold.requeueRequested && entry.stage === "unschedulable") this.retry(entry);
   }
 
-  /** Gives a taken pod another turn once its back-off is over. */
+  /** Requeues an in-flight pod after an error, once its back-off is over. */
   fail(entry: Entry): void {
     if (!this.startBackOff(entry)) return;
     this.move(entry, "failed");
     entry.timer = this.clock.after(backOffAfter(entry.attempts), () => this.move(entry, "active"));
   }
 
-  hasParked(plugin: string): boolean {
-    return this.parkedByPlugin.get(plugin).size > 0;
+  hasUnschedulable(plugin: string): boolean {
+    return this.unschedulableByPlugin.get(plugin).size > 0;
   }
 
-  wake(plugin: string, worthRetrying: (pod: PodInfo) => boolean): void {
-    for (const entry of this.parkedByPlugin.get(plugin)) if (worthRetrying(entry.info)) this.retry(entry);
+  requeue(plugin: string, worthRetrying: (pod: PodInfo) => boolean): void {
+    for (const entry of this.unschedulableByPlugin.get(plugin))
+      if (worthRetrying(entry.info)) this.retry(entry);
   }
 
   private retry(entry: Entry): void {
-    if (entry.hold) entry.hold.woken = true;
+    if (entry.hold) entry.hold.requeueRequested = true;
     else this.move(entry, "backoff");
   }
 
-  /** False if the pod has left the queue meanwhile. */
+  /** Sets when the pod's back-off ends. Returns false if the pod has left the queue meanwhile. */
   private startBackOff(entry: Entry): boolean {
     if (this.entries.get(entry.info.uid) !== entry) return false;
-    this.move(entry, "taken");
-    entry.ticket = ++this.lastTicket;
+    this.move(entry, "inFlight");
+    entry.sequence = ++this.lastSequence;
     entry.dueMs = this.clock.monotonicMs() + this.clock.now().toRealMs(backOffAfter(entry.attempts));
     return true;
   }
@@ -166,14 +178,15 @@ export class SchedulingQueue {
     this.active.delete(entry);
     this.backingOff.delete(entry);
     for (const plugin of entry.refusedBy) {
-      if (stage === "unschedulable") this.parkedByPlugin.add(plugin, entry);
-      else this.parkedByPlugin.delete(plugin, entry);
+      if (stage === "unschedulable") this.unschedulableByPlugin.add(plugin, entry);
+      else this.unschedulableByPlugin.delete(plugin, entry);
     }
     this.sizes[entry.stage] -= 1;
     this.sizes[stage] += 1;
     entry.stage = stage;
     if (stage !== "active" && stage !== "backoff") return;
-    (stage === "active" ? this.active : this.backingOff).add(entry);
+    const heap = stage === "active" ? this.active : this.backingOff;
+    heap.add(entry);
     this.onReady();
   }
 }

@@ -6,10 +6,10 @@ import {
   isInScope,
   quotaAmount,
   scopeRulesOf,
-  unstatedIn,
+  missingResourcesError,
   usageOf,
-  usedOf,
-  type Counted,
+  quotaUsage,
+  type QuotaObject,
 } from "#kube/quota";
 import { events, pods, resourceQuotas } from "#kube/resources";
 import type { KubeObject, Pod, ResourceQuota } from "#kube/types";
@@ -17,7 +17,7 @@ import { refusal } from "../../kinds/refusal.ts";
 import type { WatchCache } from "../../storage/watch-cache.ts";
 import type { Gate } from "../../storage/writer.ts";
 
-interface Change extends Counted {
+interface Change extends QuotaObject {
   readonly old: KubeObject | undefined;
 }
 
@@ -37,18 +37,18 @@ function growthOf(quota: ResourceQuota, { resourceId, object, old }: Change): [s
 function quotaObjection(
   quota: ResourceQuota,
   change: Change,
-  present: () => Iterable<Counted>,
+  present: () => Iterable<QuotaObject>,
   now: Moment,
 ): string | undefined {
   const { resourceId, object, old } = change;
   const { hard = {} } = quota.spec;
   const isNewPod = resourceId === pods.id && !old && isInScope(scopeRulesOf(quota), resourceId, object);
-  const unstated = isNewPod ? unstatedIn(object as Pod, quota) : undefined;
+  const unstated = isNewPod ? missingResourcesError(object as Pod, quota) : undefined;
   if (unstated) return `failed quota: ${quota.metadata.name}: ${unstated}`;
 
   const growth = growthOf(quota, change);
   if (growth.length === 0) return undefined;
-  const used = usedOf(quota, present(), now);
+  const used = quotaUsage(quota, present(), now);
   const over = growth.filter(
     ([name, more]) => (used[name] ?? 0) + more > quotaAmount(name, hard[name] ?? "0"),
   );
@@ -66,9 +66,9 @@ function quotaObjection(
  * one turn of the event loop, so simultaneous writes cannot both take the last of a quota.
  */
 export function quotaGate(cache: Pick<WatchCache, "collection">, clock: Clock): Gate {
-  const inFlight = new Set<Counted>();
+  const inFlight = new Set<QuotaObject>();
 
-  function* present(resourceId: string, namespace: string): Iterable<Counted> {
+  function* present(resourceId: string, namespace: string): Iterable<QuotaObject> {
     const coming = [...inFlight].filter(
       (each) => each.resourceId === resourceId && each.object.metadata.namespace === namespace,
     );

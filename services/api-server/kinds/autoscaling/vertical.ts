@@ -9,7 +9,7 @@ import {
 import type { Deployment, HorizontalPodAutoscaler, KubeObject, Mutable, Pod } from "#kube/types";
 import {
   conflictBetween,
-  governorOf,
+  controllingVpaOf,
   SIZED_RESOURCES,
   usesDefaultRecommender,
 } from "#kube/vertical/autoscaler";
@@ -26,7 +26,7 @@ import { noEffect } from "../no-effect.ts";
 export function applyRecommendation(pod: Mutable<Pod>, context: WriteContext): void {
   const { namespace } = pod.metadata;
   const autoscalers = context.list(verticalPodAutoscalers, namespace);
-  const vpa = governorOf(pod, autoscalers, (resource, name) => context.get(resource, namespace, name));
+  const vpa = controllingVpaOf(pod, autoscalers, (resource, name) => context.get(resource, namespace, name));
   const sizings = vpa ? sizingsOf(vpa, pod, context.list(limitRanges, namespace)) : [];
   if (sizings.length === 0) return;
   for (const container of pod.spec.containers) {

@@ -1,14 +1,14 @@
 import { sum } from "#base/collections";
 import type { Moment } from "#base/time";
 import { isConditionTrue } from "#kube/conditions";
-import { isOfSidecar, progressOf, readyText, statusText } from "#kube/pod-words";
+import { isSidecarStatus, initProgressOf, readyText, statusText } from "#kube/pod-columns";
 import type { Pod } from "#kube/types";
 import { NONE, since, table, text, wide } from "../printing.ts";
 
 function restartsText(pod: Pod, now: Moment): string {
-  const { reached, initialized } = progressOf(pod);
+  const { reached, initialized } = initProgressOf(pod);
   const counted = initialized
-    ? [...reached.filter((status) => isOfSidecar(pod, status)), ...(pod.status.containerStatuses ?? [])]
+    ? [...reached.filter((status) => isSidecarStatus(pod, status)), ...(pod.status.containerStatuses ?? [])]
     : reached;
   const restarts = sum(counted, ({ restartCount }) => restartCount);
   const last = counted
