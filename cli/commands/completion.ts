@@ -27,7 +27,8 @@ complete -c kubedrill -f -a '(__kubedrill_offers)'`,
 /** What the last of the words could become. With nothing to offer, the shell completes a file name. */
 function completionsOf(program: Command, words: readonly string[]): string[] {
   const partial = words.at(-1) ?? "";
-  let [command, position] = [program, 0];
+  let command = program;
+  let position = 0;
   let options = [...program.options];
   let choices: readonly string[] | undefined;
   for (const word of words.slice(0, -1)) {

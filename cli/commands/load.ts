@@ -35,7 +35,8 @@ function addHeader(text: string, earlier: Record<string, string> = {}): Record<s
 }
 
 export function addLoad(program: Command): void {
-  const [rate, time] = [numberFrom(0, MAX_RATE_PER_SECOND), durationUpTo(MAX_DURATION_SECONDS * 1000)];
+  const rate = numberFrom(0, MAX_RATE_PER_SECOND);
+  const time = durationUpTo(MAX_DURATION_SECONDS * 1000);
   program
     .command("load")
     .description("send HTTP requests to a Service on a schedule, whatever its replies do")

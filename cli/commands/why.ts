@@ -12,14 +12,15 @@ export function addWhy(program: Command): void {
     .addOption(outputOption())
     .addHelpText("after", examples("why deploy/web -n demo", "why node/node-2 -o json"))
     .action(async (target: string, { output }: OutputFlag, command: Command) => {
-      const [{ DIAGNOSED_KINDS }, { formatDiagnosis }, { diagnoseExisting }, { Names }] = await Promise.all([
-        import("#diagnosis/diagnose"),
-        import("#diagnosis/format"),
-        import("#driver/snapshot"),
-        import("#drill/objects/names"),
-      ]);
+      const [{ DIAGNOSED_KINDS }, { formatDiagnosis }, { diagnoseExisting }, { NameResolver }] =
+        await Promise.all([
+          import("#diagnosis/diagnose"),
+          import("#diagnosis/format"),
+          import("#driver/snapshot"),
+          import("#drill/objects/names"),
+        ]);
       const context = contextOf(command);
-      const names = new Names(context.namespace ?? "default");
+      const names = new NameResolver(context.namespace ?? "default");
       const { resource, namespace, name } = names.resolveAmong(target, DIAGNOSED_KINDS);
       const control = await controlOf(context);
       const api = new KubeClient(context.cluster.folder);

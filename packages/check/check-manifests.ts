@@ -1,10 +1,10 @@
-// The body of `kubedrill check`.
+// `kubedrill check`: runs the standard set of scenarios on some manifests, and writes a scorecard.
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { requireCapabilities } from "#driver/capabilities";
 import type { Drill } from "#drill/file/drill";
 import { imagesIn } from "#drill/manifests/images";
-import { Names } from "#drill/objects/names";
+import { NameResolver } from "#drill/objects/names";
 import { narratedRun } from "#drill/narrated-run";
 import { exitCodeOf, type RunDeps } from "#drill/run-files";
 import { redactReport } from "#record/redaction/redact-report";
@@ -17,12 +17,13 @@ import { score } from "./scorecard/scorecard.ts";
 import { scorecardPage } from "./scorecard/page.ts";
 import { REQUIREMENTS, StandardSet } from "./standard-set.ts";
 
+/** Checks the manifests at these paths, and gives the command's exit code. */
 export async function checkManifests(
   paths: readonly string[],
   flags: CheckFlags,
   { driver, output, listenForInterrupt }: RunDeps,
 ): Promise<number> {
-  const names = new Names(flags.namespace ?? "default");
+  const names = new NameResolver(flags.namespace ?? "default");
   const redactor = new Redactor();
   const plan = redactor.redactingErrors(() => planCheck(paths, names, redactor, flags));
   requireCapabilities(driver, REQUIREMENTS);
@@ -59,7 +60,7 @@ export async function checkManifests(
   if (flags.output === "json") output.print(JSON.stringify(scorecard, null, 2));
   else
     output.print(
-      `\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml beside it`,
+      `\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml neighbours it`,
     );
   return exitCodeOf([record]);
 }

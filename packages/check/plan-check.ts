@@ -2,7 +2,7 @@
 import { UserError } from "#base/errors";
 import { POD_MAKING_KINDS } from "#judge/advice/workloads";
 import { readForCheck, type Manifest } from "#drill/manifests/manifests";
-import { Names } from "#drill/objects/names";
+import { NameResolver } from "#drill/objects/names";
 import { clusterOf } from "#drill/file/read-drill";
 import type { OutputFlag } from "#input/flags";
 import { suggestion } from "#input/validate";
@@ -38,7 +38,7 @@ function named(workloads: readonly Manifest[], name: string): Manifest[] {
   );
 }
 
-/** A path that names a workload wins over one that names none. */
+/** The `--path` that applies to each workload, by id. A path that names a workload wins over one that names none. */
 function pathsByWorkload(workloads: readonly Manifest[], texts: readonly string[]): Map<string, PathFlag> {
   const flags = texts.map(parsePathFlag);
   const twice = flags.find((flag, at) => flags.findIndex(({ workload }) => workload === flag.workload) < at);
@@ -55,7 +55,7 @@ function pathsByWorkload(workloads: readonly Manifest[], texts: readonly string[
   );
 }
 
-/** A Job must outlast its end, or there would be nothing left to judge. */
+/** Removes a Job's TTL, or the Job might be deleted before it is judged. */
 function withoutTtl(manifest: Manifest): Manifest {
   const { object, resource } = manifest;
   if (resource.kind !== "Job") return manifest;
@@ -67,7 +67,7 @@ function withoutTtl(manifest: Manifest): Manifest {
 
 export function planCheck(
   paths: readonly string[],
-  names: Names,
+  names: NameResolver,
   redactor: Redactor,
   flags: CheckFlags,
 ): CheckPlan {

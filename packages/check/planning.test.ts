@@ -83,29 +83,29 @@ describe("where load goes", () => {
 });
 
 const usage = [{ atMs: 0 }];
-const lane = (name, node, container, states = { 0: "ready" }) => ({
+const container = (name, node, container, states = { 0: "ready" }) => ({
   ...aRecordedPod(name, node, states, { usage, ...container }),
   workload: `default/deployment/${name}`,
 });
 
 describe("which go together", () => {
-  const candidates = ["a", "b", "calls", "far"].map((name) => aCandidate({ name }));
+  const subjects = ["a", "b", "calls", "far"].map((name) => aCandidate({ name }));
   const pods = [
-    lane("a", "n1"),
-    lane("b", "n2"),
-    lane("calls", "n2", { profile: { requestNeeds: "a" } }),
-    lane("far", "n2", { profile: { requestNeeds: "calls" } }),
+    container("a", "n1"),
+    container("b", "n2"),
+    container("calls", "n2", { profile: { requestNeeds: "a" } }),
+    container("far", "n2", { profile: { requestNeeds: "calls" } }),
   ];
   const timeline = aTimeline({ nodes: [{ name: "n1" }, { name: "n2" }], pods });
   const names = (list) => list.map(({ name }) => name).join();
 
   test("not one that calls another, even through a third", () => {
-    expect(batchesOf(timeline, candidates, 8).map(names)).toEqual(["a,b", "calls", "far"]);
+    expect(batchesOf(timeline, subjects, 8).map(names)).toEqual(["a,b", "calls", "far"]);
   });
 
   test("not a real program and its namespace, two that share a Service, or too many", () => {
-    const [a, b] = candidates;
-    const real = aTimeline({ pods: [lane("a", "n1", { program: "own" }), lane("b", "n2")] });
+    const [a, b] = subjects;
+    const real = aTimeline({ pods: [container("a", "n1", { program: "own" }), container("b", "n2")] });
     const twin = aCandidate({ name: "b", services: a.workload.services });
     for (const batches of [
       batchesOf(real, [a, b], 8),
@@ -116,8 +116,8 @@ describe("which go together", () => {
     expect(batchesOf(real, [a, { ...b, namespace: "other" }], 8).map(names)).toEqual(["a,b"]);
   });
 
-  test("a node is affected for all that have most of their pods on it", () => {
-    const { node, affected } = nextRound(timeline, candidates);
+  test("a node is chosen for all that have most of their pods on it", () => {
+    const { node, affected } = nextRound(timeline, subjects);
     expect([node, names(affected)]).toEqual(["n2", "b,calls,far"]);
   });
 });
@@ -129,28 +129,31 @@ describe("how long a workload is waited for", () => {
   const host = [{ fromMs: 0, toMs: 15_000, delayMs: 12_000, stallMs: 0 }];
 
   test.each([
-    ["a stand-in that should be up", 15, [lane("web", "n1", {}, starting)], {}, true],
-    ["the same on a busy host", 15, [lane("web", "n1", {}, starting)], { host }, false],
+    ["a stand-in that should be up", 15, [container("web", "n1", {}, starting)], {}, true],
+    ["the same on a busy host", 15, [container("web", "n1", {}, starting)], { host }, false],
     [
       "a stand-in that takes longer to start",
       15,
-      [lane("web", "n1", { profile: { startup: "20s" } }, starting)],
+      [container("web", "n1", { profile: { startup: "20s" } }, starting)],
       {},
       false,
     ],
-    ["a real program", 15, [lane("web", "n1", { program: "own" }, starting)], {}, false],
-    ["a real program, much later", 60, [lane("web", "n1", { program: "own" }, starting)], {}, true],
+    ["a real program", 15, [container("web", "n1", { program: "own" }, starting)], {}, false],
+    ["a real program, much later", 60, [container("web", "n1", { program: "own" }, starting)], {}, true],
     [
       "one that keeps crashing",
       15,
-      [lane("web", "n1", { program: "own", exits: crashes(3) }, starting)],
+      [container("web", "n1", { program: "own", exits: crashes(3) }, starting)],
       {},
       true,
     ],
     [
       "the same, while another still starts",
       15,
-      [lane("web", "n1", { program: "own", exits: crashes(3) }, starting), lane("db", "n1", {}, starting)],
+      [
+        container("web", "n1", { program: "own", exits: crashes(3) }, starting),
+        container("db", "n1", {}, starting),
+      ],
       {},
       false,
     ],

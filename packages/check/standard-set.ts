@@ -12,7 +12,7 @@ import { batchesOf, batchSizeAt } from "./runner/grouping.ts";
 import { runsToCompletion } from "./start/jobs.ts";
 import { ScenarioRunner } from "./runner/scenario-runner.ts";
 import { DISRUPTIONS } from "./disruptions/disruptions.ts";
-import { endingCountOf, removeIfStartingOrCrashing, settle } from "./runner/settling.ts";
+import { unexpectedExitCountOf, removeIfStartingOrCrashing, settle } from "./runner/settling.ts";
 import { StartScenario } from "./start/start-scenario.ts";
 import { routeOf, SCENARIOS, scenarioWords, subjectOf } from "./model/scenario-run.ts";
 import type {
@@ -24,7 +24,7 @@ import type {
   ScenarioRun,
 } from "./model/scenario-run.ts";
 
-const MAX_ENDINGS = 2;
+const MAX_EXITS = 2;
 
 /** The capabilities that the scenarios need of a driver. Each is listed under the first scenario that uses it. */
 export const REQUIREMENTS: readonly Requirement[] = [
@@ -35,10 +35,10 @@ export const REQUIREMENTS: readonly Requirement[] = [
   { capability: "kill", neededBy: 'the scenario "node loss"' },
 ];
 
-/** Puts workloads through every scenario on one cluster. What it has gathered outlasts an interruption. */
+/** Runs every scenario on the chosen workloads, on one cluster. Its results stay readable if the run is interrupted. */
 export class StandardSet {
   readonly scenarioRuns: ScenarioRun[] = [];
-  private candidates: readonly WorkloadSubject[] = [];
+  private workloadSubjects: readonly WorkloadSubject[] = [];
   private others: readonly Subject[] = [];
   private omitted = new Map<string, Omission>();
 
@@ -52,7 +52,7 @@ export class StandardSet {
 
   /** The rows of the scorecard. */
   get subjects(): Subject[] {
-    return [...this.candidates, ...this.others];
+    return [...this.workloadSubjects, ...this.others];
   }
 
   async run(session: DrillSession): Promise<void> {
@@ -63,7 +63,7 @@ export class StandardSet {
     this.runner = runner;
     const applied = new Set(plan.manifests.map(({ id }) => id));
     runner.workloads = new Map([...(await readWorkloads(session.context))].filter(([id]) => applied.has(id)));
-    this.candidates = plan.chosen.flatMap((manifest) => {
+    this.workloadSubjects = plan.chosen.flatMap((manifest) => {
       const workload = runner.workloads.get(manifest.id);
       if (!workload)
         throw new UserError(
@@ -75,47 +75,51 @@ export class StandardSet {
       api.list(resources.nodes),
       api.list(resources.storageClasses),
     ]);
-    const start = new StartScenario(runner, this.candidates, {
+    const start = new StartScenario(runner, this.workloadSubjects, {
       plan,
       workloads: runner.workloads,
       nodes,
       classes,
     });
-    ({ omitted: this.omitted, others: this.others } = start);
+    this.omitted = start.omitted;
+    this.others = start.others;
     await start.run();
 
-    const disrupted = this.remaining(this.candidates).filter(({ kind }) => WORKLOAD_KINDS.includes(kind));
+    const disrupted = this.remaining(this.workloadSubjects).filter(({ kind }) =>
+      WORKLOAD_KINDS.includes(kind),
+    );
     for (const batch of batchesOf(timeline, disrupted, batchSizeAt(plan.ratePerSecond))) {
       await Promise.all(
-        this.remaining(batch).map(
-          async (each) => routeOf(each) && runner.startLoad(each, routeOf(each) ?? ""),
-        ),
+        this.remaining(batch).map(async (each) => {
+          const route = routeOf(each);
+          if (route) await runner.startLoad(each, route);
+        }),
       );
       for (const [scenario, disrupt] of DISRUPTIONS) {
         if (scenario === "pod-kill") await this.recover(runner, "start");
-        for (const candidate of batch) await this.dropIfUnstable(runner, candidate, start.steadyMs);
+        for (const subject of batch) await this.omitIfUnstable(runner, subject, start.steadyMs);
         const remaining = this.remaining(batch);
         if (remaining.length > 0) await disrupt(runner, remaining, () => this.recover(runner, scenario));
       }
       await runner.stopLoad();
     }
-    for (const candidate of this.candidates) {
+    for (const subject of this.workloadSubjects) {
       const isOpen = (scenario: Scenario): boolean =>
         !this.scenarioRuns.some(
-          (scenarioRun) => scenarioRun.subject === candidate && scenarioRun.scenario === scenario,
+          (scenarioRun) => scenarioRun.subject === subject && scenarioRun.scenario === scenario,
         );
       for (const scenario of SCENARIOS.filter(isOpen))
-        runner.recordOmission(scenario, candidate, this.omissionOf(candidate));
+        runner.recordOmission(scenario, subject, this.omissionOf(subject));
     }
   }
 
-  /** One whose containers keep ending would fail every later scenario for that same reason. */
-  private async dropIfUnstable(
+  /** Omits a workload whose containers keep exiting, as it would fail every later scenario for that same reason. */
+  private async omitIfUnstable(
     runner: ScenarioRunner,
     { id, target, workload }: WorkloadSubject,
     steadyMs: number,
   ): Promise<void> {
-    const isUnstable = endingCountOf(runner, workload, steadyMs) >= MAX_ENDINGS;
+    const isUnstable = unexpectedExitCountOf(runner, workload, steadyMs) >= MAX_EXITS;
     if (isUnstable) this.omitted.set(id, { skipped: "its containers keep ending" });
     if (!this.omitted.has(id)) return;
     await runner.stopLoad(target);
@@ -127,11 +131,10 @@ export class StandardSet {
     if (!isCalled) await removeIfStartingOrCrashing(runner, workload);
   }
 
-  private omissionOf(candidate: WorkloadSubject): Omission {
-    const { id, kind, workload } = candidate;
+  private omissionOf(subject: WorkloadSubject): Omission {
+    const { id, kind, workload } = subject;
     const failed = this.scenarioRuns.find(
-      ({ subject, assertions }) =>
-        subject === candidate && assertions?.some(({ holds, doubt }) => !holds && !doubt),
+      (each) => each.subject === subject && each.assertions?.some(({ holds, doubt }) => !holds && !doubt),
     );
     if (failed && failed.scenario !== "start")
       return { skipped: `it did not recover from the ${scenarioWords(failed.scenario)}` };
@@ -147,7 +150,7 @@ export class StandardSet {
     return workloads.filter(({ id }) => !this.omitted.has(id));
   }
 
-  /** Waits for every workload, as those under scenarioRun may call the others. */
+  /** Waits until every workload has settled, as the disrupted ones may call the others. Gives the failures by id. */
   private async recover(runner: ScenarioRunner, after: Scenario): Promise<Map<string, Assertion>> {
     const workloads = this.remaining([...runner.workloads.values()]).filter(({ kind }) =>
       WORKLOAD_KINDS.includes(kind),

@@ -8,7 +8,7 @@ import { checkLine } from "#report/drill-lines";
 import { remarksOn } from "./file/drill.ts";
 import { throwawaySettings } from "./file/read-drill.ts";
 import { StepReader } from "./file/step-reader.ts";
-import { Names } from "./objects/names.ts";
+import { NameResolver } from "./objects/names.ts";
 import { refuseUnsupportedSteps } from "./run/requirements.ts";
 import { createSession, sharedAbortController } from "./run/session.ts";
 
@@ -33,13 +33,13 @@ export async function startInteractiveSession<C extends StartedCluster>(
   driver: ClusterDriver<C>,
   { settings: written, base, remark }: InteractiveOptions,
 ): Promise<InteractiveSession<C>> {
-  const names = new Names("default");
+  const names = new NameResolver("default");
   const redactor = new Redactor();
   const settings = redactor.redactingErrors(() =>
     throwawaySettings({ value: written, locate: () => "startCluster" }, base),
   );
   // A test may also make and change objects with a client of its own.
-  names.objects.unlisted = "any";
+  names.objects.otherWriters = "any";
   const reader = new StepReader({ names, redactor, variables: {}, base }, settings);
   const cluster = await driver.start({ namePrefix: "test", settings, remark });
   const abortController = sharedAbortController();

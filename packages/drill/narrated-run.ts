@@ -22,11 +22,11 @@ export async function narratedRun(
   }: Pick<RunOptions, "driver" | "signal" | "script"> & {
     readonly output: Output;
     readonly write: (line: string) => void;
-    /** Undefined for a step that gets no line. */
+    /** Formats a step's line, or gives undefined for a step that gets none. */
     readonly lineOf?: typeof stepLine;
   },
 ): Promise<RunRecord> {
-  const say = (line: string | undefined): void => {
+  const writeLine = (line: string | undefined): void => {
     showProgress?.("");
     if (line !== undefined) write(line);
   };
@@ -45,8 +45,11 @@ export async function narratedRun(
         if (showProgress)
           redraw = clock.every(REDRAW_PERIOD, () => showProgress(redactor.redact(line(), "name")));
       },
-      onStep: (step) => say(lineOf(redactReport(step, redactor), (startMs ??= step.atMs))),
-      onCheck: (check) => say(checkLine(redactReport(check, redactor))),
+      onStep(step) {
+        startMs ??= step.atMs;
+        writeLine(lineOf(redactReport(step, redactor), startMs));
+      },
+      onCheck: (check) => writeLine(checkLine(redactReport(check, redactor))),
     });
   } catch (error) {
     throw redactor.redactError(error);

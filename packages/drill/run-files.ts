@@ -1,4 +1,4 @@
-// The body of `kubedrill run`.
+// `kubedrill run`: runs drill files one after another, and writes their reports.
 import type { OutputFlag } from "#input/flags";
 import { redactReport } from "#record/redaction/redact-report";
 import { ReportFolder } from "#report/report-folder";
@@ -11,7 +11,7 @@ import type { Output } from "#base/output";
 import type { ClusterDriver } from "#driver/cluster-driver";
 import { remarksOn } from "./file/drill.ts";
 import { readDrills, type ReadOptions } from "./file/read-drill.ts";
-import { drillFilesAt, library } from "./file/library.ts";
+import { drillFilesAt, libraryDrills } from "./file/library.ts";
 import { narratedRun } from "./narrated-run.ts";
 import { refuseUnsupportedSteps } from "./run/requirements.ts";
 
@@ -28,18 +28,22 @@ export interface RunDeps {
   readonly listenForInterrupt: () => AbortSignal;
 }
 
-/** The worst verdict decides, in this order. */
+/** Exit codes by verdict, worst first. The worst verdict among the runs decides. */
 const EXIT_CODES = { error: 2, fail: 1, inconclusive: 3, pass: 0 };
 
-export const exitCodeOf = (records: readonly Pick<RunRecord, "verdict">[]): number =>
-  Object.entries(EXIT_CODES).find(([verdict]) => records.some((record) => record.verdict === verdict))?.[1] ??
-  0;
+export function exitCodeOf(records: readonly Pick<RunRecord, "verdict">[]): number {
+  for (const [verdict, exitCode] of Object.entries(EXIT_CODES))
+    if (records.some((record) => record.verdict === verdict)) return exitCode;
+  return EXIT_CODES.pass;
+}
 
 /** A table of the library's drills, each with the first line of its `about`. */
 export const libraryTable = (): string =>
-  formatTable([...library()].map(([name, file]) => [name, readDrills(file)[0]?.about?.split("\n")[0] ?? ""]));
+  formatTable(
+    [...libraryDrills()].map(([name, file]) => [name, readDrills(file)[0]?.about?.split("\n")[0] ?? ""]),
+  );
 
-function conclusion({ runs, index }: ReportFolder): string[] {
+function comparisonLines({ runs, index }: ReportFolder): string[] {
   if (runs.length < 2) return [];
   const tables = runTables(runs).flatMap(({ title, rows }) => [
     "",
@@ -49,6 +53,7 @@ function conclusion({ runs, index }: ReportFolder): string[] {
   return [...tables, "", `All reports: ${index}`];
 }
 
+/** Runs every drill at these paths, and gives the command's exit code. */
 export async function runFiles(paths: readonly string[], flags: RunFlags, deps: RunDeps): Promise<number> {
   const { driver, output, listenForInterrupt } = deps;
   const { print, remark } = output;
@@ -79,7 +84,7 @@ export async function runFiles(paths: readonly string[], flags: RunFlags, deps: 
     const run = reports.write(redactReport(record, drill.redactor));
     write(`\n${summaryOf(run)}\n\nReport: ${run.files.page}, with run.json and junit.xml beside it`);
   }
-  for (const line of conclusion(reports)) write(line);
+  for (const line of comparisonLines(reports)) write(line);
   const exitCode = signal.aborted ? EXIT_CODES.error : exitCodeOf(reports.runs);
   if (json) printJson({ exitCode, index: reports.index, runs: reports.runs });
   return exitCode;

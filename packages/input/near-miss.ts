@@ -22,7 +22,8 @@ function isMistypedWord(a: string, b: string, maxEdits: number): boolean {
 /** Names are compared word by word, so that a shared prefix does not make `shop-a` and `shop-b` near. */
 export function isNearMiss(written: string, name: string, maxEdits = 1): boolean {
   if (written === name) return false;
-  const [ours, theirs] = [wordsOf(written), wordsOf(name)];
+  const ours = wordsOf(written);
+  const theirs = wordsOf(name);
   if (ours.join("") === theirs.join("")) return true;
   const [only, second] = ours.flatMap((word, at) => (word === theirs[at] ? [] : [{ word, at }]));
   if (!only || second || ours.length !== theirs.length) return false;

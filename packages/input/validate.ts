@@ -6,7 +6,7 @@ import type { YamlDocument } from "./yaml-file.ts";
 export const MAX_PROBLEMS_SHOWN = 10;
 
 /** Several mistakes in the input, reported together, one on each line. */
-export class Mistakes extends UserError {
+export class InputErrors extends UserError {
   constructor(readonly problems: readonly string[]) {
     const hidden = problems.length - MAX_PROBLEMS_SHOWN;
     super(
@@ -16,7 +16,7 @@ export class Mistakes extends UserError {
 }
 
 const problemsIn = (error: UserError): readonly string[] =>
-  error instanceof Mistakes ? error.problems : [error.message];
+  error instanceof InputErrors ? error.problems : [error.message];
 
 /** Maps every item, even after one has thrown a UserError, and then throws all of those mistakes together. */
 export function mapAll<T, R>(items: readonly T[], read: (item: T) => R): R[] {
@@ -30,7 +30,7 @@ export function mapAll<T, R>(items: readonly T[], read: (item: T) => R): R[] {
       return [];
     }
   });
-  if (problems.size > 0) throw new Mistakes([...problems]);
+  if (problems.size > 0) throw new InputErrors([...problems]);
   return results;
 }
 
@@ -118,7 +118,7 @@ export function validate<S extends z.ZodType>(
 ): z.output<S> {
   const result = schema.safeParse(value, { error: wording });
   if (result.success) return result.data;
-  throw new Mistakes(
+  throw new InputErrors(
     result.error.issues
       .flatMap(problemsOf)
       .map(({ path, message }) => `${locate(path)}: ${formatPath(path) || whole} ${message}`),
@@ -131,11 +131,11 @@ export const located = (source: string, message: string): string =>
     ? message
     : `${source}: ${message}`;
 
-export function blaming<T>(source: string, work: () => T): T {
+export function withLocation<T>(source: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    throw new Mistakes(problemsIn(error).map((problem) => located(source, problem)));
+    throw new InputErrors(problemsIn(error).map((problem) => located(source, problem)));
   }
 }

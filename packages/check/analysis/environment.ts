@@ -1,4 +1,4 @@
-// What the manifests and the cluster, taken together, say about one workload.
+// Facts about a workload that follow from all the manifests and from the cluster.
 import type { Workload, Workloads } from "#judge/advice/workloads";
 import { namesService, envAndArgsOf } from "#record/recorder/mentions";
 import { resolveImage } from "#images/resolve";
@@ -27,7 +27,7 @@ interface Rbac extends KubeObject {
 export const objectsOf = <T = KubeObject>({ plan }: Environment, ...kinds: string[]): T[] =>
   plan.manifests.flatMap(({ resource, object }) => (kinds.includes(resource.kind) ? [object as T] : []));
 
-/** Objects that only an operator acts on. */
+/** The objects of custom kinds, which only an operator would act on. */
 export function customObjectsOf({ plan }: Pick<Environment, "plan">): KubeObject[] {
   const defined = plan.manifests.flatMap(({ resource, object }) =>
     resource.kind === "CustomResourceDefinition"
@@ -56,7 +56,7 @@ export function standInSettingsOf(
 export const hasStandIn = (environment: Environment, { podSpec }: Workload): boolean =>
   allContainers(podSpec).some((container) => standInSettingsOf(environment, container));
 
-/** Whether the manifests' roles let its ServiceAccount do that. */
+/** Whether the manifests' RBAC rules give the workload's ServiceAccount one of these verbs on the resource. */
 export function mayDo(
   environment: Environment,
   { podSpec, object }: Workload,
@@ -85,7 +85,7 @@ export function mayDo(
     );
 }
 
-/** The Services, other than its own, that its variables, arguments or ConfigMaps name as a host. */
+/** The Services, other than the workload's own, that its variables, arguments or ConfigMaps name as a host. */
 export function servicesNamedBy(
   environment: Environment,
   { podSpec, object, services }: Workload,

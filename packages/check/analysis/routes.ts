@@ -1,4 +1,4 @@
-// Where a workload's load may go, as far as its manifests tell.
+// Finds the Service ports and paths that may take a workload's load, as far as its manifests tell.
 import { portNumberIn, targetPortOf } from "#judge/advice/serving-container";
 import type { Workload } from "#judge/advice/workloads";
 import { hostPortsOf, longRunningContainers } from "#kube/pods";
@@ -11,7 +11,7 @@ const OTHER_PROTOCOLS =
 const OTHER_PORTS = [
   53, 443, 1433, 2181, 3306, 4222, 5432, 5672, 6379, 8443, 9042, 9092, 11211, 27017, 50051,
 ];
-/** Ports for those who watch the app, and not for its clients. */
+/** The names of ports that are for monitoring, and not for the app's clients. */
 const MONITORING = /metrics|\bprom(etheus)?\b|exporter|telemetry|monitor|health|\bprobes?\b|pprof|debug/i;
 const MAX_PORTS = 2;
 
@@ -22,7 +22,7 @@ export interface Route {
   readonly targetPort: number | string;
   readonly path: string;
   readonly isProbePath?: boolean;
-  /** The user named it for this workload, so it must answer. */
+  /** Whether `--path` named this route for this workload, so that it must answer. */
   readonly isNamed?: boolean;
 }
 
@@ -33,7 +33,7 @@ interface Port {
   readonly service: Service;
   readonly port: ServicePort;
   readonly number?: number;
-  /** `http` is known to, `unknown` may, and `other` is known not to speak plain HTTP. */
+  /** The port's use. `http` is known to speak plain HTTP, `unknown` may speak it, and `other` is known not to. */
   readonly use: "http" | "unknown" | "admin" | "other" | "monitoring";
   readonly probePath?: string;
 }
@@ -83,7 +83,10 @@ function classify({ podSpec, object }: Workload, service: Service, port: Service
   return { service, port, number, use: use(), probePath };
 }
 
-/** A worker may have a port for its probes. One that nothing probes, or that is named for clients and gates readiness, serves. */
+/**
+ * A container port that seems to be for clients: one that nothing probes, or one that has a client protocol's name and
+ * a readiness probe. A worker's port that is only for probes does not count.
+ */
 function unexposedPortOf({ podSpec, object }: Workload): number | undefined {
   const isProbed = (port: number, probes: readonly (Probe | undefined)[]): boolean =>
     probes.some(
@@ -115,7 +118,7 @@ const routeTo = ({ service, port }: Port, path: string, more: Partial<Route> = {
 
 const RANKS: readonly Port["use"][] = ["http", "unknown", "admin", "other", "monitoring"];
 
-/** `flag` is the `--path` that bears on it. The routes come the likeliest first. */
+/** Lists the routes to try, the most likely first. `flag` is the `--path` that applies to the workload. */
 export function planRoutes(workload: Workload, flag?: PathFlag): RoutePlan {
   const { name } = workload.object.metadata;
   const ports = workload.services

@@ -1,4 +1,4 @@
-// Services, HPAs and budgets that match no workload, and so do nothing of what they were written for.
+// Finds Services, HPAs and PodDisruptionBudgets that match no workload, and so have no effect.
 import { distance } from "fastest-levenshtein";
 import { sum } from "#base/collections";
 import { patchOf, specOf, type Workload } from "#judge/advice/workloads";
@@ -16,7 +16,7 @@ export const labelsText = (labels: Labels = {}): string =>
     .join(",") || "no labels";
 
 /** The patch that turns one set of labels into another. */
-const relabelled = (from: Labels, to: Labels): object => ({
+const labelsPatch = (from: Labels, to: Labels): object => ({
   ...Object.fromEntries(Object.keys(from).map((key) => [key, null])),
   ...to,
 });
@@ -24,26 +24,31 @@ const relabelled = (from: Labels, to: Labels): object => ({
 export const selectorLabelsOf = (workload: Workload): Labels =>
   specOf(workload).selector?.matchLabels ?? workload.podLabels;
 
-/** The workload that a selector which matches nothing was likeliest meant for, if any is near. */
+type Label = readonly [key: string, value: string];
+
+function labelSimilarity([key, value]: Label, [podKey, podValue]: Label): number {
+  const isSameKey = podKey === key || isNearMiss(key, podKey);
+  if (podValue === value) return isSameKey ? 2 : 1;
+  return isSameKey && distance(podValue, value) <= 2 ? 1.5 : 0;
+}
+
+/** The workload that a selector with no matches was most likely meant for, if any is similar. */
 function nearestWorkload(
   workloads: readonly Workload[],
   name: string,
   selector: Labels,
 ): Workload | undefined {
-  const likeness = ({ podLabels, object }: Workload): number =>
+  const similarity = ({ podLabels, object }: Workload): number =>
     2 * Number(object.metadata.name === name) +
     sum(Object.entries(selector), ([key, value]) =>
-      Math.max(
-        0,
-        ...Object.entries(podLabels).map(([ownKey, own]) => {
-          const isSameKey = ownKey === key || isNearMiss(key, ownKey);
-          return own === value ? (isSameKey ? 2 : 1) : isSameKey && distance(own, value) <= 2 ? 1.5 : 0;
-        }),
-      ),
+      Math.max(0, ...Object.entries(podLabels).map((label) => labelSimilarity([key, value], label))),
     );
-  return workloads.filter((workload) => likeness(workload) > 0).sort((a, b) => likeness(b) - likeness(a))[0];
+  return workloads
+    .filter((workload) => similarity(workload) > 0)
+    .sort((a, b) => similarity(b) - similarity(a))[0];
 }
 
+/** The result for a Service that selects no pod. `of` is its name in messages. */
 export function judgeEmptyService(environment: Environment, service: Service, of: string): ObjectResult {
   const {
     metadata: { name, namespace },
@@ -99,7 +104,7 @@ export function judgeEmptyService(environment: Environment, service: Service, of
           change: "Match spec.selector to the labels of the pod template.",
           patches: nearest && [
             patchOf(services, service, {
-              spec: { selector: relabelled(selector, selectorLabelsOf(nearest)) },
+              spec: { selector: labelsPatch(selector, selectorLabelsOf(nearest)) },
             }),
           ],
         };
@@ -116,18 +121,18 @@ export function judgeEmptyService(environment: Environment, service: Service, of
   };
 }
 
-const workloadsBeside = ({ workloads }: Environment, { metadata }: KubeObject): Workload[] =>
+const workloadsInNamespaceOf = ({ workloads }: Environment, { metadata }: KubeObject): Workload[] =>
   [...workloads.values()].filter(({ object }) => object.metadata.namespace === metadata.namespace);
 
-/** Undefined if it has its target. */
+/** The result for an HPA whose target does not exist. Undefined if the target does. */
 export function judgeAutoscalerTarget(
   environment: Environment,
   hpa: HorizontalPodAutoscaler,
   of: string,
 ): ObjectResult | undefined {
   const { kind, name } = hpa.spec.scaleTargetRef;
-  const beside = workloadsBeside(environment, hpa);
-  const scalable = beside.filter((each) => /^(Deployment|StatefulSet|Replica\w+)$/.test(each.kind));
+  const neighbours = workloadsInNamespaceOf(environment, hpa);
+  const scalable = neighbours.filter((each) => /^(Deployment|StatefulSet|Replica\w+)$/.test(each.kind));
   if (scalable.some((each) => each.kind === kind && each.object.metadata.name === name)) return undefined;
   if (customObjectsOf(environment).some((object) => object.kind === kind && object.metadata.name === name))
     return { untested: `it scales ${kind} ${name}, whose operator does not run here` };
@@ -155,20 +160,21 @@ export function judgeAutoscalerTarget(
   };
 }
 
-/** Undefined if it covers a workload's pods. */
+/** The result for a budget that selects no pod. Undefined if it selects a workload's pods. */
 export function judgeBudgetSelector(
   environment: Environment,
   budget: PodDisruptionBudget,
   of: string,
 ): ObjectResult | undefined {
-  const beside = workloadsBeside(environment, budget);
+  const neighbours = workloadsInNamespaceOf(environment, budget);
   const {
     metadata: { name },
     spec: { selector },
   } = budget;
-  if (beside.some(({ budgets }) => budgets.some(({ metadata }) => metadata.name === name))) return undefined;
+  if (neighbours.some(({ budgets }) => budgets.some(({ metadata }) => metadata.name === name)))
+    return undefined;
   const { matchLabels = {} } = selector ?? {};
-  const nearest = nearestWorkload(beside, name, matchLabels);
+  const nearest = nearestWorkload(neighbours, name, matchLabels);
   const custom = customObjectsOf(environment).find((object) =>
     Object.values(matchLabels).some((value) => JSON.stringify(object).includes(JSON.stringify(value))),
   );

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { aService, aWorkload, mounting } from "../check.fixtures.ts";
-import { missingCapabilityExcuse, startReason, unverifiedPortsOf } from "./untested-reasons.ts";
+import { missingCapabilityReason, startReason, unverifiedPortsOf } from "./untested-reasons.ts";
 import { judgeEmptyService } from "./selectors.ts";
 
 const object = (kind, name, body) => ({ kind, metadata: { name, namespace: "default" }, ...body });
@@ -113,7 +113,7 @@ describe("a workload that does not start", () => {
       { objects: [object("Secret", "db-apps")], custom: [object("Cluster", "db")] },
     ],
     [
-      "an image, beside an operator's Secret",
+      "an image, neighbours an operator's Secret",
       {},
       [NO_SECRET, ["bad-image"]],
       { custom: [object("Cluster", "db")] },
@@ -144,7 +144,7 @@ test.each([
 ])("without namespaces, a workload that relies on %s", (_, workload, reason) => {
   expect(
     String(
-      missingCapabilityExcuse(
+      missingCapabilityReason(
         environmentOf(withDatabase("postgres")),
         aWorkload(workload),
         capabilitiesOf({ isolation: "none" }),

@@ -1,4 +1,4 @@
-// What is not the manifest's fault: each function gives a reason that follows "untested, as".
+// Finds failures that are not the manifests' fault. Each function gives a clause that follows "untested, as".
 import { isStuck, type Diagnosis } from "#diagnosis/finding";
 import { targetPortOf } from "#judge/advice/serving-container";
 import type { Workload } from "#judge/advice/workloads";
@@ -21,13 +21,16 @@ import {
 
 export interface UnverifiedPort {
   readonly reason: string;
-  /** The stand-in opens only the ports that its container declares, so the probe or hook fails. */
+  /** Whether the probe or hook will fail, as the stand-in opens only the ports that its container declares. */
   readonly isClosed: boolean;
-  /** A Service leads there too, so two parts of the manifests agree on it. */
+  /** Whether a Service targets the port too, so that two parts of the manifests agree on it. */
   readonly isServed: boolean;
 }
 
-/** Only the real program could tell whether it listens on a port that the manifest does not declare. */
+/**
+ * The ports of probes and hooks that a stand-in's container does not declare. Only the real program could tell whether
+ * it listens there.
+ */
 export const unverifiedPortsOf = (
   environment: Environment,
   { podSpec, services }: Workload,
@@ -68,7 +71,7 @@ function unmetNeed(
 }
 
 /** Says why a workload cannot be tested on a cluster that lacks a capability. Undefined if it can be. */
-export function missingCapabilityExcuse(
+export function missingCapabilityReason(
   environment: Environment,
   workload: Workload,
   capabilities: Capabilities,
@@ -99,7 +102,7 @@ function missingConfigReason(
       (object.metadata.namespace ?? namespace) === namespace &&
       (JSON.stringify(object).includes(JSON.stringify(name)) || name.startsWith(`${object.metadata.name}-`)),
   );
-  const maker = [...environment.workloads.values()].find(
+  const creator = [...environment.workloads.values()].find(
     (other) =>
       other.id !== workload.id &&
       hasStandIn(environment, other) &&
@@ -107,7 +110,7 @@ function missingConfigReason(
   );
   const by = custom
     ? `the operator of ${custom.kind} ${custom.metadata.name}, which does not run here`
-    : maker && `${maker.target}, where a stand-in runs`;
+    : creator && `${creator.target}, where a stand-in runs`;
   return by && `${kind} ${name} would be made by ${by}; give check a file with a ${kind} of that name`;
 }
 
@@ -130,7 +133,10 @@ function storageReason(environment: Environment, { claims, object }: Workload): 
   return undefined;
 }
 
-/** A label or a scheduler that the user's cluster may well have. Nodes that the user described are taken at their word. */
+/**
+ * The reason for a pod that needs a node label or a scheduler which the user's real cluster may well have. There is
+ * none if the user described the nodes.
+ */
 export function placementReason({ plan, nodes }: Environment, { podSpec }: Workload): string | undefined {
   const { nodeSelector = {}, affinity, schedulerName = DEFAULT_SCHEDULER } = podSpec;
   if (schedulerName !== DEFAULT_SCHEDULER) return `its scheduler, ${schedulerName}, does not run here`;
@@ -157,7 +163,7 @@ export function placementReason({ plan, nodes }: Environment, { podSpec }: Workl
   return `no node here has the label ${label}; describe your nodes in a cluster file, and pass it with -f`;
 }
 
-/** For a real program that failed: a stand-in may not have given it what the real image would. */
+/** The reason for a real program that failed because a stand-in may not have given it what the real image would. */
 export function standInReason(environment: Environment, workload: Workload): string | undefined {
   const containers = allContainers(workload.podSpec);
   const real = containers.filter((container) => !standInSettingsOf(environment, container));
@@ -185,20 +191,20 @@ export function standInReason(environment: Environment, workload: Workload): str
   return undefined;
 }
 
-/** For a workload that did not start. Undefined if its manifests are at fault. */
+/** The reason for a workload that did not start. Undefined if its manifests are at fault. */
 export function startReason(
   environment: Environment,
   workload: Workload,
   diagnosis: Diagnosis | undefined,
 ): string | undefined {
   const reasons = (diagnosis?.findings ?? []).filter(isStuck).map(({ cause, evidence }) => {
-    const said = evidence.join("\n");
+    const text = evidence.join("\n");
     switch (cause) {
       case "bad-config":
       case "volume":
-        if (said.includes("--allow-host-commands"))
+        if (text.includes("--allow-host-commands"))
           return "its command would run on this machine, as there are no namespaces; to allow that, set allowHostCommands in a cluster file, and pass it with -f";
-        return missingConfigReason(environment, workload, said) ?? false;
+        return missingConfigReason(environment, workload, text) ?? false;
       case "sandbox":
         return "kubedrill could not set up its sandbox; see `kubedrill doctor`";
       case "unbound-claim":
@@ -210,7 +216,7 @@ export function startReason(
         return "the controller that sets its readiness gate does not run here";
       case "crash":
       case "failing-probe":
-        return (!/statuscode: 4\d\d/.test(said) && standInReason(environment, workload)) || false;
+        return (!/statuscode: 4\d\d/.test(text) && standInReason(environment, workload)) || false;
       case "oom-kill":
       case "bad-image":
       case "quota":
@@ -221,7 +227,7 @@ export function startReason(
         return undefined;
     }
   });
-  // One cause that is the manifest's own fails it, whatever else is excused.
+  // `false` marks a cause that is the manifests' fault. One such cause fails the workload, whatever the others are.
   if (reasons.includes(false)) return undefined;
   const isWaitingInInit = diagnosis?.findings.some(({ summary }) => summary.startsWith("Init container"));
   return (

@@ -1,4 +1,4 @@
-// The standard disruptions. Each takes workloads that are at rest under load, and concludes a scenarioRun for each.
+// The scenarios that disrupt. Each takes workloads that are at rest under load, and records a result for each of them.
 import { realMs } from "#base/time";
 import { podsOfWorkload, specOf } from "#judge/advice/workloads";
 import { secondsOf } from "#judge/request-measures";
@@ -19,29 +19,32 @@ import {
   type ScenarioRun,
 } from "../model/scenario-run.ts";
 
-const NOTICE_LIMIT_MS = 180_000;
-/** A pod that exits too soon fails only the few requests of a moment, so one rollout may miss them all. */
+const NOTICE_TIMEOUT_MS = 180_000;
+/**
+ * The most times that a rollout is run. A pod that exits too soon fails requests only for a moment, so one rollout may
+ * show nothing.
+ */
 const MAX_ROLLOUTS = 3;
 const RETRY_RATE = 200;
 
-/** Waits for every workload to be whole again, and gives by id what kept any from that. */
+/** Waits until every workload is fully available again, and gives the failures by workload id. */
 export type Recover = () => Promise<ReadonlyMap<string, Assertion>>;
 export type Disruption = (
   runner: ScenarioRunner,
-  candidates: readonly WorkloadSubject[],
+  subjects: readonly WorkloadSubject[],
   recover: Recover,
 ) => Promise<void>;
 
-const namesOf = (candidates: readonly WorkloadSubject[]): string =>
-  candidates.map(({ target }) => target).join(", ");
+const namesOf = (subjects: readonly WorkloadSubject[]): string =>
+  subjects.map(({ target }) => target).join(", ");
 const routedByMs = (runner: ScenarioRunner): number =>
   Math.ceil((runner.nowMs + routingLagMs(runner.context.timeline)) / 1000) * 1000;
 
 const orPassed = (assertion: Assertion | undefined, expected: string): Assertion =>
   assertion ?? { expected, observed: "it did", holds: true };
 
-const podKill: Disruption = async (runner, candidates, recover) => {
-  const fromMs = await runner.beginPhase(`pod kill: ${namesOf(candidates)}`);
+const podKill: Disruption = async (runner, subjects, recover) => {
+  const fromMs = await runner.beginPhase(`pod kill: ${namesOf(subjects)}`);
   const kill = async (subject: WorkloadSubject): Promise<Omit<ScenarioRun, "window">> => {
     const { target, workload } = subject;
     const wasKilled = await runner
@@ -52,7 +55,7 @@ const podKill: Disruption = async (runner, candidates, recover) => {
     const assertions = [orPassed(await settle(runner, workload, fromMs), `${target} recovers`)];
     return { scenario: "pod-kill", subject, assertions, judgedFromMs, isMeasured: true };
   };
-  const scenarioRuns = await Promise.all(candidates.map(kill));
+  const scenarioRuns = await Promise.all(subjects.map(kill));
   const toMs = await runner.endPhase(
     Math.max(...scenarioRuns.map(({ judgedFromMs = 0 }) => judgedFromMs)) + 1,
   );
@@ -60,7 +63,7 @@ const podKill: Disruption = async (runner, candidates, recover) => {
   await recover();
 };
 
-/** Why a restart replaces none of its pods. */
+/** Why a restart would replace none of the workload's pods, if that is so. */
 function rolloutSkipReason({ workload }: WorkloadSubject): string | undefined {
   const { updateStrategy } = (workload.object as StatefulSet).spec;
   if (updateStrategy?.type === "OnDelete") return "its updateStrategy is OnDelete";
@@ -70,15 +73,11 @@ function rolloutSkipReason({ workload }: WorkloadSubject): string | undefined {
     : undefined;
 }
 
-/** Whether a pod of it exited while a route could still lead there, and yet no request failed. */
-export function exitedEarlyUnnoticed(
-  timeline: Timeline,
-  candidate: WorkloadSubject,
-  window: Window,
-): boolean {
-  if (routeOf(candidate) === undefined) return false;
-  if (secondsOf({ timeline, window }, candidate.target).some(({ failed }) => failed > 0)) return false;
-  return podsOfWorkload(timeline, candidate).some(({ states, containers }) => {
+/** Whether a pod of the workload exited while a route could still lead to it, and yet no request failed. */
+export function exitedEarlyUnnoticed(timeline: Timeline, subject: WorkloadSubject, window: Window): boolean {
+  if (routeOf(subject) === undefined) return false;
+  if (secondsOf({ timeline, window }, subject.target).some(({ failed }) => failed > 0)) return false;
+  return podsOfWorkload(timeline, subject).some(({ states, containers }) => {
     const left = during(states, window).find(({ state }) => state === "terminating");
     const exitsMs = containers
       .flatMap(({ exits }) => exits.map(({ atMs }) => atMs))
@@ -87,6 +86,30 @@ export function exitedEarlyUnnoticed(
       exitsMs.length > 0 ? Math.max(...exitsMs) : states.find(({ state }) => state === "gone")?.atMs;
     return left !== undefined && endedMs !== undefined && endedMs - left.atMs < usualStaleRouteMs(timeline);
   });
+}
+
+/**
+ * Raises the rate of the workloads whose rollout is repeated, so that a request is likelier to meet a pod as it exits,
+ * and lowers it again after their last round. Only stand-ins whose requests cost nothing get the higher rate.
+ */
+async function adjustRates(
+  runner: ScenarioRunner,
+  {
+    tried,
+    next,
+    isFirstRound,
+  }: { tried: readonly WorkloadSubject[]; next: readonly WorkloadSubject[]; isFirstRound: boolean },
+): Promise<void> {
+  const { ratePerSecond } = runner.plan;
+  if (ratePerSecond >= RETRY_RATE) return;
+  const raisedRate = Math.max(ratePerSecond, Math.ceil(RETRY_RATE / Math.sqrt(next.length)));
+  for (const subject of tried.filter((each) => hasFreeRequests(runner.context.timeline, each))) {
+    const isRepeated = next.includes(subject);
+    const hasRaisedRate = !isFirstRound;
+    if (isRepeated === hasRaisedRate) continue;
+    await runner.stopLoad(subject.target);
+    await runner.startLoad(subject, routeOf(subject) ?? "", isRepeated ? raisedRate : ratePerSecond);
+  }
 }
 
 const rollout: Disruption = async (runner, all, recover) => {
@@ -121,20 +144,8 @@ const rollout: Disruption = async (runner, all, recover) => {
       const assertions = [orPassed(failures[at], `the rollout of ${subject.target} completes`)];
       runner.record({ scenario: "rollout", subject, window, assertions, untested, isMeasured: true });
     }
-    const isFaster = (each: WorkloadSubject): boolean =>
-      hasFreeRequests(timeline, each) && runner.plan.ratePerSecond < RETRY_RATE;
     const next = round < MAX_ROLLOUTS ? unnoticed : [];
-    for (const each of left.filter(isFaster)) {
-      if (next.includes(each) === round > 1) continue;
-      await runner.stopLoad(each.target);
-      await runner.startLoad(
-        each,
-        routeOf(each) ?? "",
-        next.includes(each)
-          ? Math.max(runner.plan.ratePerSecond, Math.ceil(RETRY_RATE / Math.sqrt(next.length)))
-          : undefined,
-      );
-    }
+    await adjustRates(runner, { tried: left, next, isFirstRound: round === 1 });
     left = next;
   }
   for (const { target, kind } of stalled)
@@ -142,7 +153,7 @@ const rollout: Disruption = async (runner, all, recover) => {
   await recover();
 };
 
-/** Strikes one node after another, until each workload has lost the one with most of its pods. */
+/** Disrupts one node after another, until each workload has lost the node that has most of its pods. */
 const byNode =
   (
     scenario: Scenario,
@@ -153,16 +164,18 @@ const byNode =
       recover: Recover,
     ) => Promise<void>,
   ): Disruption =>
-  async (runner, candidates, recover) => {
+  async (runner, subjects, recover) => {
     const { timeline } = runner.context;
-    const isAlone = timeline.nodes.length < 2;
-    let left = candidates;
-    for (let round; !isAlone && (round = nextRound(timeline, left));) {
+    const hasOneNode = timeline.nodes.length < 2;
+    let left = subjects;
+    while (!hasOneNode) {
+      const round = nextRound(timeline, left);
+      if (!round) break;
       const { node, affected } = round;
       await disrupt(runner, node, affected, recover);
       left = left.filter((each) => !affected.includes(each));
     }
-    const untested = isAlone
+    const untested = hasOneNode
       ? "the cluster has one node; give it more in the file that -f names"
       : "it had no ready pod";
     for (const each of left) runner.recordOmission(scenario, each, { untested });
@@ -174,7 +187,7 @@ const nodeLoss = byNode("node-loss", async (runner, node, affected, recover) => 
   await runner.runStep({ type: "kill", target: `node/${node}` });
   const isNoticed = (): boolean =>
     !timeline.pods.some((pod) => pod.node === node && stateNow(pod) === "ready");
-  const wasNoticed = await waitUntil(isNoticed, { limitMs: NOTICE_LIMIT_MS, speed: 8 }, runner.context);
+  const wasNoticed = await waitUntil(isNoticed, { limitMs: NOTICE_TIMEOUT_MS, speed: 8 }, runner.context);
   const judgedFromMs = routedByMs(runner);
   const window = { fromMs, toMs: await runner.endPhase(judgedFromMs + 1) };
   await runner.runStep({ type: "start", target: `node/${node}` });
@@ -219,18 +232,21 @@ const drainNodes = byNode("drain", async (runner, node, affected, recover) => {
   }
 });
 
-const drain: Disruption = (runner, candidates, recover) => {
+const drain: Disruption = (runner, subjects, recover) => {
   const isDaemon = ({ kind }: WorkloadSubject): boolean => kind === "DaemonSet";
-  for (const each of candidates.filter(isDaemon))
+  for (const each of subjects.filter(isDaemon))
     runner.recordOmission("drain", each, { skipped: "a drain leaves a DaemonSet's pods in place" });
   return drainNodes(
     runner,
-    candidates.filter((each) => !isDaemon(each)),
+    subjects.filter((each) => !isDaemon(each)),
     recover,
   );
 };
 
-/** In the order that they run: a drain leaves pods crowded on the other nodes, so node loss comes before it. */
+/**
+ * The disruptions in the order that they run. A drain leaves pods crowded on the other nodes, so node loss comes before
+ * it.
+ */
 export const DISRUPTIONS: readonly (readonly [Scenario, Disruption])[] = [
   ["pod-kill", podKill],
   ["rollout", rollout],

@@ -1,4 +1,4 @@
-// A drain of one workload's pods, so that no other workload's budget or outage counts against it.
+// Evicts only one workload's pods from a node, so that no other workload's budget or outage counts against it.
 import { realMs, realSeconds } from "#base/time";
 import { isStuck } from "#diagnosis/finding";
 import { blockingBudgetAdvice } from "#judge/advice/availability";
@@ -10,11 +10,11 @@ import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { diagnoseWorkload, failedAssertion, settle } from "../runner/settling.ts";
 import type { Assertion, WorkloadSubject } from "../model/scenario-run.ts";
 
-/** A budget's status trails its pods, so a refusal that its settings do not explain is tried again for a while. */
+/** A budget's status lags behind its pods, so a refusal that its settings do not explain is retried this many times. */
 const MAX_REFUSALS = 10;
 
 export interface Eviction {
-  /** What kept its pods from leaving. */
+  /** The failure, if the workload's pods could not leave the node. */
   readonly assertion?: Assertion;
   readonly notes?: readonly string[];
 }
@@ -22,14 +22,14 @@ export interface Eviction {
 export async function evictFrom(
   runner: ScenarioRunner,
   node: string,
-  candidate: WorkloadSubject,
+  subject: WorkloadSubject,
   fromMs: number,
 ): Promise<Eviction> {
   const { api, clock, timeline } = runner.context;
-  const { workload } = candidate;
-  const own = new Set(podsOfWorkload(timeline, candidate).map(({ uid }) => uid));
+  const { workload } = subject;
+  const own = new Set(podsOfWorkload(timeline, subject).map(({ uid }) => uid));
   const expected = `${node} can be drained`;
-  let left = (await api.list(pods, candidate.namespace)).filter(
+  let left = (await api.list(pods, subject.namespace)).filter(
     ({ metadata, spec }) => spec.nodeName === node && own.has(metadata.uid),
   );
   for (let refusals = 0; left.length > 0;) {
@@ -41,12 +41,13 @@ export async function evictFrom(
       terminationLimit: realSeconds(600),
     });
     await runner.recorder.catchUp();
-    const ready = new Set(readyPodsOf(timeline, candidate).map(({ uid }) => uid));
+    const ready = new Set(readyPodsOf(timeline, subject).map(({ uid }) => uid));
     left = left.filter(({ metadata }) => refusal !== "" && ready.has(metadata.uid));
     if (left.length === countBefore) {
       const advice = blockingBudgetAdvice(workload);
       if (advice.length > 0) return { assertion: { expected, observed: refusal, holds: false, advice } };
-      if (++refusals < MAX_REFUSALS) continue;
+      refusals += 1;
+      if (refusals < MAX_REFUSALS) continue;
       const diagnosis = await diagnoseWorkload(runner, workload);
       return {
         assertion: await failedAssertion(runner, workload, {
@@ -62,7 +63,8 @@ export async function evictFrom(
     const causes = assertion.diagnosis?.findings.filter(isStuck).map(({ cause }) => cause) ?? [];
     const hasPatch = assertion.advice?.some(({ patches }) => patches);
     if (left.length > 0 || !causes.includes("no-fitting-node") || hasPatch) return { assertion };
-    // Its disk or its anti-affinity needs that node, on a cluster this small. Whether enough pods were left is judged by itself.
+    // On a cluster this small, the pod's volume or anti-affinity needs that node. Whether enough pods were left is
+    // judged separately.
     return {
       notes: ["No other node fits the pod that was evicted, so it stays Pending until its node is back."],
     };

@@ -1,4 +1,4 @@
-// The spike, and whether an HPA could follow load that lasts.
+// The spike scenario, which also checks that a workload's HPA can read its metrics.
 import { containerWords, podSpecPatch, type Workload } from "#judge/advice/workloads";
 import type { Advice } from "#record/record";
 import { waitUntil } from "#drill/run/waiting";
@@ -19,12 +19,12 @@ import {
 } from "../model/scenario-run.ts";
 
 const SPIKE_MS = 8000;
-/** Usage reaches an HPA a metrics period or two after a pod is ready. */
-const METRICS_LIMIT_MS = 180_000;
+/** How long to wait for usage, which reaches an HPA a metrics period or two after a pod is ready. */
+const METRICS_TIMEOUT_MS = 180_000;
 const FIRST_REQUESTS: Readonly<Record<string, string>> = { cpu: "100m", memory: "128Mi" };
 const NO_USAGE_YET = /no metrics returned from resource|did not receive metrics|no pods returned/;
 
-/** Why an HPA cannot act, where its manifests are the cause. */
+/** Advice for an HPA that cannot act because of its manifests. Undefined if the errors have another cause. */
 export function unusableMetricsAdvice(workload: Workload, errors: readonly string[]): Advice | undefined {
   const { target: of, podSpec } = workload;
   const errorOf = (pattern: RegExp): string | undefined => errors.find((error) => pattern.test(error));
@@ -53,7 +53,8 @@ export function unusableMetricsAdvice(workload: Workload, errors: readonly strin
       ],
     };
   }
-  const [ambiguous, absent] = [errorOf(/multiple HPAs/), errorOf(/not present in metrics/)];
+  const ambiguous = errorOf(/multiple HPAs/);
+  const absent = errorOf(/not present in metrics/);
   if (ambiguous) {
     const because = "Two HPAs claim its pods, so neither acts";
     return {
@@ -101,7 +102,7 @@ async function judgeAutoscaler(
       !errors.some((error) => NO_USAGE_YET.test(error))
     );
   };
-  await waitUntil(isDecided, { limitMs: METRICS_LIMIT_MS, speed: AUTOSCALER_SPEED }, runner.context);
+  await waitUntil(isDecided, { limitMs: METRICS_TIMEOUT_MS, speed: AUTOSCALER_SPEED }, runner.context);
   const expected = `the HPA of ${target} can read its metrics`;
   const advice = unusableMetricsAdvice(workload, errors);
   const assertion = (observed: string, more: Partial<Assertion>): Assertion[] => [
@@ -120,12 +121,12 @@ async function judgeAutoscaler(
   };
 }
 
-/** Why no spike is sent to it. */
-function omissionOf(runner: ScenarioRunner, candidate: WorkloadSubject): Omission | undefined {
-  const { traffic } = candidate;
+/** Why the workload is sent no spike, if it is not. */
+function omissionOf(runner: ScenarioRunner, subject: WorkloadSubject): Omission | undefined {
+  const { traffic } = subject;
   if (traffic.type === "none") return { skipped: "it serves no requests" };
   if (traffic.type === "unloaded") return { untested: traffic.reason };
-  if (hasFreeRequests(runner.context.timeline, candidate))
+  if (hasFreeRequests(runner.context.timeline, subject))
     return { skipped: "the stand-in's requests cost nothing, so no rate would strain it" };
   if (!traffic.isProbePath) return undefined;
   return {
@@ -134,10 +135,10 @@ function omissionOf(runner: ScenarioRunner, candidate: WorkloadSubject): Omissio
   };
 }
 
-/** One at a time, as each needs the host's CPU. */
-export const spike: Disruption = async (runner, candidates) => {
+/** Sends a spike to one workload at a time, as each needs the host's CPU. */
+export const spike: Disruption = async (runner, subjects) => {
   await runner.stopLoad();
-  for (const subject of candidates) {
+  for (const subject of subjects) {
     const ofAutoscaler = await judgeAutoscaler(runner, subject);
     const omission = omissionOf(runner, subject);
     if (omission || subject.traffic.type !== "loaded") {

@@ -3,9 +3,9 @@ import { UserError } from "#base/errors";
 import { HIDDEN } from "#record/redaction/redactor";
 
 export interface PathFlag {
-  /** As in `--only`. Without it, the path is tried on every workload that speaks HTTP. */
+  /** A workload's name, as in `--only`. Without it, the path is tried on every workload that speaks HTTP. */
   readonly workload?: string;
-  /** Of the Service or of the container. */
+  /** A port of the Service or of the container. */
   readonly port?: number;
   readonly path: string;
 }

@@ -1,7 +1,7 @@
-// What `check` did to each object. With the run's timeline, this is all that a scorecard needs.
+// The record of what `check` did to each object. With the run's timeline, this is all that a scorecard needs.
 import type { Workload } from "#judge/advice/workloads";
 import type { Manifest } from "#drill/manifests/manifests";
-import type { Names } from "#drill/objects/names";
+import type { NameResolver } from "#drill/objects/names";
 import type { Evaluation } from "#judge/measurement";
 import type { Check, Window } from "#record/record";
 
@@ -14,28 +14,29 @@ export const scenarioWords = (scenario: Scenario): string => scenario.replace("-
 
 /** An object that has a row in the scorecard. */
 export interface Subject {
-  /** As in the timeline. */
+  /** The object's id in the timeline. */
   readonly id: string;
-  /** As a step names it. */
+  /** The object's name in a step, such as `deployment/web`. */
   readonly target: string;
   readonly kind: string;
   readonly name: string;
   readonly namespace?: string;
-  /** `file:line` */
+  /** Where it is written, as `file:line`. */
   readonly source: string;
 }
 
+/** Whether a workload gets load, and by which route. */
 export type Traffic =
   | {
       readonly type: "loaded";
-      /** As `svc/NAME:PORT/PATH`. */
+      /** The load's target, as `svc/NAME:PORT/PATH`. */
       readonly route: string;
-      /** Only the path of a probe answered, and that does none of the app's work. */
+      /** Whether only a probe's path answered, which does none of the app's work. */
       readonly isProbePath?: boolean;
     }
-  /** It serves nothing by design, so only its pods are judged. */
+  /** The workload serves nothing by design, so only its pods are judged. */
   | { readonly type: "none" }
-  /** It serves, and could not be loaded. The reason follows "as", and names what would help. */
+  /** The workload serves, but could not be sent load. The reason follows "as", and says what would help. */
   | { readonly type: "unloaded"; readonly reason: string };
 
 /** A subject that has pods. */
@@ -44,31 +45,35 @@ export interface WorkloadSubject extends Subject {
   traffic: Traffic;
 }
 
-/** A promise that is judged as the run goes, since the timeline alone cannot tell. */
+/** A condition that is judged during the run, because the timeline alone cannot show it. */
 export type Assertion = Evaluation & Pick<Check, "diagnosis" | "logs" | "advice">;
 
+/** The run of one scenario on one subject: a cell of the scorecard, before it is scored. */
 export interface ScenarioRun {
   readonly scenario: Scenario;
   readonly subject: Subject | WorkloadSubject;
   readonly window: Window;
   readonly assertions?: readonly Assertion[];
-  /** Its pods, and its requests if it is loaded, are judged over the window. */
+  /** Whether the subject's pods, and its requests if it has load, are judged over the window. */
   readonly isMeasured?: boolean;
   /** Requests before this time fail whatever the manifest says, so they are reported and not judged. */
   readonly judgedFromMs?: number;
   readonly node?: string;
-  /** For the start: when all was up. Until then, a real program may crash for want of another. */
+  /**
+   * In the start scenario, the time when every workload was up. Until then, a real program may crash because another is
+   * missing.
+   */
   readonly steadyMs?: number;
-  /** Why the scenario promises nothing for it. Like `untested`, it follows "as". */
+  /** Why the scenario does not apply to the subject. Like `untested`, it is a clause that follows "as". */
   readonly skipped?: string;
-  /** Why what the scenario promises could not be measured. */
+  /** Why the scenario applies but could not be measured. */
   readonly untested?: string;
   readonly notes?: readonly string[];
 }
 
 /** The result of the start scenario for a Service, an HPA or a budget. */
 export interface ObjectResult extends Pick<ScenarioRun, "assertions" | "skipped" | "untested"> {
-  /** The workloads that it governs, or else the one that it was likeliest meant for. */
+  /** The workloads that the object selects or scales, or else the one that it was most likely meant for. */
   readonly workloads?: readonly Workload[];
 }
 
@@ -80,7 +85,7 @@ export const isWorkloadSubject = (subject: Subject): subject is WorkloadSubject 
 export const routeOf = ({ traffic }: WorkloadSubject): string | undefined =>
   traffic.type === "loaded" ? traffic.route : undefined;
 
-export function subjectOf({ id, source, resource, object }: Manifest, names: Names): Subject {
+export function subjectOf({ id, source, resource, object }: Manifest, names: NameResolver): Subject {
   const { name, namespace } = object.metadata;
   return { id, target: names.shorten(id), kind: resource.kind, name, namespace, source };
 }

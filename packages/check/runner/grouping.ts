@@ -1,43 +1,40 @@
-// Which workloads can be disrupted at once, so that many take little longer than one.
+// Groups the workloads that can be disrupted at once, so that checking many takes little longer than checking one.
 import { sum } from "#base/collections";
 import { podsOfWorkload } from "#judge/advice/workloads";
 import { servicesCalledBy } from "#judge/dependencies";
 import { idOf, stateNow, type RecordedContainer, type RecordedPod, type Timeline } from "#record/record";
 import type { WorkloadSubject } from "../model/scenario-run.ts";
 
-/** Each has a load generator of its own, of which a cluster runs no more. */
+/** The most workloads under load at once. Each needs a load generator, and a cluster runs no more than this. */
 const MAX_AT_ONCE = 8;
-/** What a small host can send while pods start and stop. */
+/** The requests a second that a small host can send while pods start and stop. */
 const MAX_TOTAL_RATE = 300;
-/** In this time, a core that is mostly taken by the load can start one pod and stop another. */
+/** The time that a core which is busy with load needs to start one pod and stop another. */
 const REPLACEMENT_MS = 2000;
 
 export const batchSizeAt = (ratePerSecond: number): number =>
   Math.max(1, Math.min(MAX_AT_ONCE, Math.floor(MAX_TOTAL_RATE / ratePerSecond)));
 
-/** When each of several rollouts begins. All at once, they would take the CPU that their load needs. */
+/** The delay before each of several rollouts begins. Run all at once, they would take the CPU that their load needs. */
 export const rolloutDelaysMs = (podCounts: readonly number[], cpuCount: number): number[] =>
   podCounts.map((_, at) => (sum(podCounts.slice(0, at)) * REPLACEMENT_MS) / cpuCount);
 
-export const readyPodsOf = (timeline: Timeline, candidate: Pick<WorkloadSubject, "id">): RecordedPod[] =>
-  podsOfWorkload(timeline, candidate).filter((pod) => stateNow(pod) === "ready");
+export const readyPodsOf = (timeline: Timeline, subject: Pick<WorkloadSubject, "id">): RecordedPod[] =>
+  podsOfWorkload(timeline, subject).filter((pod) => stateNow(pod) === "ready");
 
-/** Without init containers, which end before they are measured. */
-const measuredContainers = (
-  timeline: Timeline,
-  candidate: Pick<WorkloadSubject, "id">,
-): RecordedContainer[] =>
-  podsOfWorkload(timeline, candidate).flatMap(({ containers }) =>
+/** The workload's containers that have usage samples. Init containers end before they get any. */
+const measuredContainers = (timeline: Timeline, subject: Pick<WorkloadSubject, "id">): RecordedContainer[] =>
+  podsOfWorkload(timeline, subject).flatMap(({ containers }) =>
     containers.filter(({ usage }) => usage.length > 0),
   );
 
-/** Whether it runs only stand-ins, none of which has such a setting. */
+/** Whether the workload runs only stand-ins, none of which has a profile key that matches `without`. */
 export function runsOnlyStandIns(
   timeline: Timeline,
-  candidate: Pick<WorkloadSubject, "id">,
+  subject: Pick<WorkloadSubject, "id">,
   without = /^$/,
 ): boolean {
-  const containers = measuredContainers(timeline, candidate);
+  const containers = measuredContainers(timeline, subject);
   return (
     containers.length > 0 &&
     containers.every(
@@ -47,27 +44,27 @@ export function runsOnlyStandIns(
   );
 }
 
-/** Whether a request costs it nothing, so that no rate could strain it. */
-export const hasFreeRequests = (timeline: Timeline, candidate: WorkloadSubject): boolean =>
-  runsOnlyStandIns(timeline, candidate, /PerRequest$|^concurrency$|^burn$|^requestNeeds$/);
+/** Whether the workload's requests cost nothing, so that no rate could overload it. */
+export const hasFreeRequests = (timeline: Timeline, subject: WorkloadSubject): boolean =>
+  runsOnlyStandIns(timeline, subject, /PerRequest$|^concurrency$|^burn$|^requestNeeds$/);
 
 export const chunksOf = <T>(items: readonly T[], size: number): T[][] =>
   Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 
 /**
- * Two go apart if one may call the other, or its failures would count as the other's. A real program may call
- * anything in its namespace. So do two that share a Service or a budget.
+ * Splits workloads into batches. Two are kept apart if they share a Service or a budget, or if one may call the other,
+ * since its failures would then count as the other's. A real program may call anything in its namespace.
  */
 export function batchesOf(
   timeline: Timeline,
-  candidates: readonly WorkloadSubject[],
+  subjects: readonly WorkloadSubject[],
   maxSize: number,
 ): WorkloadSubject[][] {
   const servicesOf = ({ workload }: WorkloadSubject): string[] =>
     workload.services.map(({ metadata }) => idOf("Service", metadata));
-  const sharedOf = (candidate: WorkloadSubject): string[] => [
-    ...servicesOf(candidate),
-    ...candidate.workload.budgets.map(({ metadata }) => idOf("PodDisruptionBudget", metadata)),
+  const sharedOf = (subject: WorkloadSubject): string[] => [
+    ...servicesOf(subject),
+    ...subject.workload.budgets.map(({ metadata }) => idOf("PodDisruptionBudget", metadata)),
   ];
   const callsDirectly = (caller: WorkloadSubject, other: WorkloadSubject): boolean =>
     (caller.namespace === other.namespace && !runsOnlyStandIns(timeline, caller)) ||
@@ -75,14 +72,14 @@ export function batchesOf(
       .flatMap(servicesCalledBy)
       .some((service) => servicesOf(other).includes(service));
   const reach = new Map(
-    candidates.map((caller) => {
+    subjects.map((caller) => {
       const reached = new Set([caller]);
       for (const each of reached)
-        for (const other of candidates) if (callsDirectly(each, other)) reached.add(other);
+        for (const other of subjects) if (callsDirectly(each, other)) reached.add(other);
       return [caller, reached];
     }),
   );
-  const clash = (a: WorkloadSubject, b: WorkloadSubject): boolean =>
+  const conflict = (a: WorkloadSubject, b: WorkloadSubject): boolean =>
     Boolean(reach.get(a)?.has(b) || reach.get(b)?.has(a)) ||
     sharedOf(a).some((key) => sharedOf(b).includes(key));
   const isFull = (batch: readonly WorkloadSubject[]): boolean =>
@@ -90,26 +87,29 @@ export function batchesOf(
     batch.length >= 2 * MAX_AT_ONCE;
 
   const batches: WorkloadSubject[][] = [];
-  for (const candidate of candidates) {
-    const batch = batches.find((each) => !isFull(each) && !each.some((other) => clash(candidate, other)));
-    if (batch) batch.push(candidate);
-    else batches.push([candidate]);
+  for (const subject of subjects) {
+    const batch = batches.find((each) => !isFull(each) && !each.some((other) => conflict(subject, other)));
+    if (batch) batch.push(subject);
+    else batches.push([subject]);
   }
   return batches;
 }
 
-/** The node that is the worst loss to the most of them, and those to which it is. */
+/**
+ * Chooses the next node to disrupt: the one on which the most workloads have their largest share of ready pods.
+ * `affected` lists those workloads.
+ */
 export function nextRound(
   timeline: Timeline,
-  candidates: readonly WorkloadSubject[],
+  subjects: readonly WorkloadSubject[],
 ): { readonly node: string; readonly affected: WorkloadSubject[] } | undefined {
-  const countOn = (candidate: WorkloadSubject, node: string): number =>
-    readyPodsOf(timeline, candidate).filter((pod) => pod.node === node).length;
+  const countOn = (subject: WorkloadSubject, node: string): number =>
+    readyPodsOf(timeline, subject).filter((pod) => pod.node === node).length;
   const nodes = timeline.nodes.map(({ name }) => name).sort();
-  const isWorst = (candidate: WorkloadSubject, node: string): boolean =>
-    countOn(candidate, node) >= Math.max(1, ...nodes.map((other) => countOn(candidate, other)));
+  const hasMostPodsOn = (subject: WorkloadSubject, node: string): boolean =>
+    countOn(subject, node) >= Math.max(1, ...nodes.map((other) => countOn(subject, other)));
   return nodes
-    .map((node) => ({ node, affected: candidates.filter((candidate) => isWorst(candidate, node)) }))
+    .map((node) => ({ node, affected: subjects.filter((subject) => hasMostPodsOn(subject, node)) }))
     .filter(({ affected }) => affected.length > 0)
     .sort((a, b) => b.affected.length - a.affected.length)[0];
 }

@@ -13,11 +13,11 @@ import type { WorkloadSubject, Scenario, Subject, ScenarioRun } from "../model/s
 
 const REQUEST_TIMEOUT_MS = 3000;
 
-/** The moves that scenarios are made of, and the scenarioRuns that they have come to. */
+/** The operations that scenarios are made of. Also collects the scenarios' results. */
 export class ScenarioRunner {
   readonly context: RunContext;
   readonly recorder: RunRecorder;
-  /** All that were applied, as they were at the start. */
+  /** Every workload that was applied, as it was at the start. */
   workloads: Workloads = new Map();
 
   constructor(
@@ -38,13 +38,16 @@ export class ScenarioRunner {
     await this.session.stepRunner.run({ ...action, source: "", fix: false });
   }
 
-  /** Names the stretch that begins, and gives its start. */
+  /** Begins a named phase, and gives its start time. */
   async beginPhase(text: string): Promise<number> {
     await this.runStep({ type: "phase", text });
     return this.session.checker.phase.atMs;
   }
 
-  /** The next time at which a stretch can end, no sooner than `leastMs`, once its requests' fates are known. */
+  /**
+   * Waits for the next time at which a phase can end, no sooner than `leastMs`, and gives it. All earlier requests have
+   * ended by then.
+   */
   async endPhase(leastMs = 0): Promise<number> {
     await this.context.clock.sleep(realMs(Math.max(0, leastMs - this.nowMs)), this.context.signal);
     const boundaryMs = await this.session.stepRunner.loads.nextBoundary();
@@ -52,7 +55,7 @@ export class ScenarioRunner {
     return boundaryMs;
   }
 
-  /** Until `stopLoad`. It is named after the workload. */
+  /** Starts a load that is named after the workload, and runs until `stopLoad`. */
   async startLoad(
     { target: name, namespace = "" }: WorkloadSubject,
     route: string,
@@ -85,7 +88,7 @@ export class ScenarioRunner {
     this.scenarioRuns.push(scenarioRun);
   }
 
-  /** Concludes a scenarioRun in which nothing was done. */
+  /** Records that a scenario was not run on a subject, and why. */
   recordOmission(
     scenario: Scenario,
     subject: Subject,

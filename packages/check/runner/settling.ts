@@ -1,4 +1,4 @@
-// Waiting for a workload to be whole and at rest, for as long as it may yet get there.
+// Waits for a workload to be fully available and at rest, for as long as it may still get there.
 import { realMs } from "#base/time";
 import { diagnoseLive } from "#driver/snapshot";
 import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
@@ -21,17 +21,23 @@ import type { ScenarioRunner } from "./scenario-runner.ts";
 import type { Assertion } from "../model/scenario-run.ts";
 
 const POLL_PERIOD = realMs(250);
-/** With no pod coming or going, and beyond what its probes allow. How long a stand-in takes is known. */
+/**
+ * How long a workload may go with no pod starting or ending, beyond what its probes allow. A stand-in's start-up time
+ * is known, so it gets less.
+ */
 const TIMEOUT_MS = { standIn: 8000, other: 45_000 };
-/** A real program may crash until what it needs is up. */
-const MAX_ENDINGS = { standIn: 2, other: 3 };
+/** How many unexpected exits end the wait. A real program may crash until its dependencies are up. */
+const MAX_EXITS = { standIn: 2, other: 3 };
 const RETRY_MS = 30_000;
 const MAX_WAIT_MS = 600_000;
 const MAX_BACK_OFF_MS = 300_000;
-/** A plain cause must be seen twice, this far apart: a volume or a node's room may be on its way. */
+/** A permanent cause must be seen twice, this far apart, as a volume or room on a node may be about to appear. */
 const DIAGNOSIS_PERIOD_MS = 2000;
 
-/** Only a pod's first readiness is progress, or one that flaps would be waited for without end. */
+/**
+ * When one of these pods last became ready for the first time, or ended. Later readiness does not count, or a flapping
+ * pod would be waited for without end.
+ */
 const lastProgressMs = (pods: readonly RecordedPod[]): number =>
   pods
     .flatMap(({ states }) =>
@@ -41,7 +47,7 @@ const lastProgressMs = (pods: readonly RecordedPod[]): number =>
     )
     .reduce((latest, atMs) => Math.max(latest, atMs), 0);
 
-/** Whether it has had all the time that it could use. */
+/** Whether the workload has had all the time that it could need to settle. */
 export function isOutOfTime(timeline: Timeline, workload: Workload, fromMs: number, nowMs: number): boolean {
   const pods = podsOfWorkload(timeline, workload).filter((pod) => stateNow(pod) !== "gone");
   const kind =
@@ -51,9 +57,9 @@ export function isOutOfTime(timeline: Timeline, workload: Workload, fromMs: numb
   const others = timeline.pods.filter(
     (pod) => !pods.includes(pod) && (pod.workload ?? pod.id) !== workload.id,
   );
-  // One that may wait for others has its time counted from their last progress.
+  // A workload that may depend on others has its time counted from their last progress.
   const sinceMs = Math.max(fromMs, kind === "other" ? lastProgressMs(others) : 0);
-  const endingsOf = (pod: RecordedPod): number =>
+  const exitsOf = (pod: RecordedPod): number =>
     unexpectedExitsOf(timeline, [pod], { fromMs: sinceMs, toMs: nowMs }).length;
   const othersAreStarting = others.some(
     (pod) =>
@@ -61,13 +67,13 @@ export function isOutOfTime(timeline: Timeline, workload: Workload, fromMs: numb
       nowMs - (pod.states.at(-1)?.atMs ?? 0) < TIMEOUT_MS.other + standInStartupMsOf(pod) &&
       pod.containers.every(({ restartsAtMs }) => restartsAtMs.length === 0),
   );
-  if (pods.some((pod) => endingsOf(pod) >= MAX_ENDINGS[kind]) && (kind === "standIn" || !othersAreStarting))
+  if (pods.some((pod) => exitsOf(pod) >= MAX_EXITS[kind]) && (kind === "standIn" || !othersAreStarting))
     return true;
 
   const evicted = podsOfWorkload(timeline, workload).filter(({ states }) =>
     states.some(({ reason, atMs }) => reason === "Evicted" && atMs >= fromMs),
   );
-  if (evicted.length >= MAX_ENDINGS.other) return true;
+  if (evicted.length >= MAX_EXITS.other) return true;
 
   const readyAllowanceMs = Math.max(
     0,
@@ -81,25 +87,25 @@ export function isOutOfTime(timeline: Timeline, workload: Workload, fromMs: numb
     if (
       stateNow(pod) === "backing-off" &&
       /CrashLoop/.test(pod.states.at(-1)?.reason ?? "") &&
-      endingsOf(pod) === 0
+      exitsOf(pod) === 0
     )
       return MAX_BACK_OFF_MS;
     return standInStartupMsOf(pod) + readyAllowanceMs;
   };
   const restartedMs = pods.flatMap((pod) =>
-    endingsOf(pod) === 0 ? pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs) : [],
+    exitsOf(pod) === 0 ? pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs) : [],
   );
-  const stillSinceMs = Math.max(sinceMs, lastProgressMs(podsOfWorkload(timeline, workload)), ...restartedMs);
+  const idleSinceMs = Math.max(sinceMs, lastProgressMs(podsOfWorkload(timeline, workload)), ...restartedMs);
   const hasLostPod = podsOfWorkload(timeline, workload).some((pod) => stateNow(pod) === "gone");
   const limitMs =
     Math.max(TIMEOUT_MS[kind], hasLostPod ? RETRY_MS : 0) +
     1000 * (specOf(workload).minReadySeconds ?? 0) +
     Math.max(0, ...pods.map(allowanceMs));
-  const still = { fromMs: stillSinceMs, toMs: nowMs };
+  const still = { fromMs: idleSinceMs, toMs: nowMs };
   return (
     nowMs - fromMs > MAX_WAIT_MS ||
     undelayedMs(timeline, still) > limitMs ||
-    nowMs - stillSinceMs > 3 * limitMs
+    nowMs - idleSinceMs > 3 * limitMs
   );
 }
 
@@ -111,7 +117,7 @@ export function diagnoseWorkload(
   return DIAGNOSED_KINDS.includes(kind) ? diagnoseLive(context, subject) : Promise.resolve(undefined);
 }
 
-/** A promise that the workload did not keep, with what accounts for that. */
+/** Builds a failed assertion, with the logs, diagnosis and advice that explain it. */
 export async function failedAssertion(
   runner: ScenarioRunner,
   workload: Workload,
@@ -125,11 +131,11 @@ export async function failedAssertion(
   const { timeline } = runner.context;
   const window = { fromMs, toMs: runner.nowMs + 1 };
   const logs = await runner.recorder.logs.of(podsOfWorkload(timeline, workload), fromMs);
-  const endingsIn = (some: Timeline): number =>
+  const exitsIn = (some: Timeline): number =>
     unexpectedExitsOf(some, podsOfWorkload(some, workload), window).length;
   const mayBeTheHost =
-    endingsIn(timeline) > 0
-      ? endingsIn(onQuietHost(timeline)) === 0
+    exitsIn(timeline) > 0
+      ? exitsIn(onQuietHost(timeline)) === 0
       : !holdsOnAnyHost(diagnosis) && hostDelayMs(timeline, window) > (2 * (window.toMs - fromMs)) / 3;
   return {
     expected,
@@ -142,7 +148,7 @@ export async function failedAssertion(
   };
 }
 
-/** What it still lacks; undefined once it is whole and routes have caught up. */
+/** Describes what the workload still lacks. Undefined once it is fully available and routes have caught up. */
 function shortfallOf(
   { context: { timeline }, nowMs }: ScenarioRunner,
   { id, target, kind }: Workload,
@@ -162,7 +168,9 @@ function shortfallOf(
   return holds ? undefined : observed;
 }
 
-/** Gives what kept it from settling. `sinceMs` is when what it must recover from began. */
+/**
+ * Waits for a workload to settle, and gives a failed assertion if it does not. `sinceMs` is when the disruption began.
+ */
 export async function settle(
   runner: ScenarioRunner,
   workload: Workload,
@@ -171,57 +179,61 @@ export async function settle(
   const { api, clock, names, signal, timeline } = runner.context;
   const ref = names.resolve(workload.id);
   const fromMs = runner.nowMs;
-  let [diagnosedMs, wasPlain] = [fromMs, false];
+  let diagnosedMs = fromMs;
+  let wasPermanent = false;
   for (;;) {
     const observed = shortfallOf(runner, workload, await api.get(ref.resource, ref));
     if (observed === undefined) return undefined;
     const pods = podsOfWorkload(timeline, workload);
     const isLate = isOutOfTime(timeline, workload, fromMs, runner.nowMs);
     // A pod that is leaving may free the room that another waits for, and reading the whole cluster is not cheap.
-    const mayBePlain =
+    const mayBePermanent =
       !pods.some((pod) => stateNow(pod) === "terminating") &&
       runner.nowMs - lastProgressMs(pods) > DIAGNOSIS_PERIOD_MS;
-    const periodMs = wasPlain
+    const periodMs = wasPermanent
       ? DIAGNOSIS_PERIOD_MS
       : Math.max(DIAGNOSIS_PERIOD_MS, (runner.nowMs - Math.max(fromMs, lastProgressMs(pods))) / 3);
-    if (isLate || (mayBePlain && runner.nowMs - diagnosedMs > periodMs)) {
+    if (isLate || (mayBePermanent && runner.nowMs - diagnosedMs > periodMs)) {
       const diagnosis = await diagnoseWorkload(runner, workload);
       // A controller backs off from a refusal, so the room that an old pod has left is taken up only later.
       const mayRetry = pods.some(({ states }) =>
         states.some(({ state, atMs }) => state === "gone" && runner.nowMs - atMs < RETRY_MS),
       );
-      const isPlain = Boolean(
+      const isPermanent = Boolean(
         diagnosis?.findings.some(
           (each) =>
             isStuck(each) && PERMANENT_CAUSES.has(each.cause) && !(mayRetry && each.cause === "quota"),
         ),
       );
-      if (isLate || (isPlain && wasPlain))
+      if (isLate || (isPermanent && wasPermanent))
         return failedAssertion(runner, workload, {
           expected: `${workload.target} becomes ready`,
           observed,
           diagnosis,
           fromMs: sinceMs,
         });
-      [diagnosedMs, wasPlain] = [runner.nowMs, isPlain];
+      diagnosedMs = runner.nowMs;
+      wasPermanent = isPermanent;
     }
     await clock.sleep(POLL_PERIOD, signal);
   }
 }
 
-/** How often its containers have ended by themselves since then. */
-export const endingCountOf = (
+/** How often the workload's containers have exited by themselves since that time. */
+export const unexpectedExitCountOf = (
   { context: { timeline } }: ScenarioRunner,
   workload: Workload,
   fromMs: number,
 ): number =>
   unexpectedExitsOf(timeline, podsOfWorkload(timeline, workload), { fromMs, toMs: Infinity }).length;
 
-/** For a workload that takes no further part. Time cannot be fast-forwarded while a pod starts, and its pods would go on starting. */
+/**
+ * Deletes an omitted workload whose pods would keep starting, because time cannot be fast-forwarded while a pod starts.
+ */
 export async function removeIfStartingOrCrashing(runner: ScenarioRunner, workload: Workload): Promise<void> {
   const { api, names, timeline } = runner.context;
   const isStarting = podsOfWorkload(timeline, workload).some((pod) => stateNow(pod) === "starting");
-  if (!isStarting && endingCountOf(runner, workload, 0) === 0) return;
+  if (!isStarting && unexpectedExitCountOf(runner, workload, 0) === 0) return;
   const ref = names.resolve(workload.id);
   await api.delete(ref.resource, ref).catch(ignoreNotFound);
 }

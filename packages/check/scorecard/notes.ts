@@ -1,4 +1,4 @@
-// What a result leaves out, and its owner should know.
+// Facts that a result does not count, and that the user should know.
 import { sum } from "#base/collections";
 import { podsOfWorkload } from "#judge/advice/workloads";
 import { leastAvailable, pointsIn, replicaSeries } from "#judge/availability";
@@ -7,11 +7,11 @@ import { secondsOf } from "#judge/request-measures";
 import { during, type Timeline } from "#record/record";
 import { isWorkloadSubject, routeOf, type ScenarioRun } from "../model/scenario-run.ts";
 
-/** The requests that failed before the cluster could know of a pod's or a node's death. */
+/** The requests that failed before the cluster could know that a pod or a node had died. */
 export interface Excused {
   readonly failed: number;
   readonly sent: number;
-  /** In cluster time. */
+  /** How long the excused period lasted, in cluster time. */
   readonly overMs: number;
 }
 
@@ -21,11 +21,12 @@ export function excusedIn(
 ): Excused | undefined {
   if (judgedFromMs === undefined || !isWorkloadSubject(subject) || routeOf(subject) === undefined)
     return undefined;
-  // With no pod left, more pods would have saved most of them.
+  // If no pod was left, nothing is excused: more pods would have saved most of the requests.
   if (leastAvailable(pointsIn(replicaSeries(timeline, subject.id), window)) === 0) return undefined;
   const excused = { fromMs: window.fromMs, toMs: judgedFromMs };
   const seconds = secondsOf({ timeline, window: excused }, subject.target);
-  const [failed, sent] = [sum(seconds, (each) => each.failed), sum(seconds, (each) => each.sent)];
+  const failed = sum(seconds, (each) => each.failed);
+  const sent = sum(seconds, (each) => each.sent);
   return failed > 0
     ? { failed, sent, overMs: Math.round(clusterMs(timeline, excused) / 1000) * 1000 }
     : undefined;

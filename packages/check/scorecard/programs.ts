@@ -1,4 +1,4 @@
-// What ran for each image, and what was assumed of the app where that was not the app.
+// Lists the program that ran for each image, and what was assumed where that was a stand-in.
 import type { Workloads } from "#judge/advice/workloads";
 import type { Timeline } from "#record/record";
 import { allContainers } from "#kube/pods";
@@ -9,10 +9,10 @@ import { standInsOf } from "#report/stand-ins";
 
 export interface Program {
   readonly image: string;
-  /** Unknown for a real program that ended before it was read. */
+  /** Absent for a real program that ended before it was read. */
   readonly program?: ProgramKind;
   readonly profile?: ProfileText;
-  /** What was taken to be true of the app. Absent where a real program ran. */
+  /** The assumptions made about the app. Absent where a real program ran. */
   readonly assumed?: readonly string[];
 }
 
@@ -53,28 +53,21 @@ function assumptionsOf(profile: ProfileText, containers: readonly Container[]): 
 
 export function programsOf(timeline: Timeline, workloads: Workloads): Program[] {
   const declared = [...workloads.values()].flatMap(({ podSpec }) => allContainers(podSpec));
-  const lanes = timeline.pods.flatMap(({ containers }) => containers);
+  const recorded = timeline.pods.flatMap(({ containers }) => containers);
   const standIns = standInsOf(timeline).map(({ image, profile, hollow }): Program => {
     if (hollow) return { image, program: "hollow", assumed: ["is hollow: a script, and no process"] };
-    const runsOnce = lanes.every((lane) => lane.image !== image || lane.runsOnce);
-    const assumed =
-      runsOnce || !profile
-        ? [
-            runsOnce
-              ? "does its work and ends, though its command was not run"
-              : "ended before its settings could be read",
-          ]
-        : assumptionsOf(
-            profile,
-            declared.filter((container) => container.image === image),
-          );
+    const runsOnce = recorded.every((container) => container.image !== image || container.runsOnce);
+    const containers = declared.filter((container) => container.image === image);
+    let assumed = ["ended before its settings could be read"];
+    if (runsOnce) assumed = ["does its work and ends, though its command was not run"];
+    else if (profile) assumed = assumptionsOf(profile, containers);
     return { image, program: "stand-in", profile, assumed };
   });
-  const real = lanes
+  const real = recorded
     .filter(({ image, program, exits }) =>
       program
         ? /^(own|built-in)$/.test(program)
-        : exits.length > 0 && !lanes.some((lane) => lane.image === image && lane.program),
+        : exits.length > 0 && !recorded.some((container) => container.image === image && container.program),
     )
     .map(({ image, program }) => ({ image, program }));
   return [...new Map([...real, ...standIns].map((each) => [JSON.stringify(each), each])).values()];

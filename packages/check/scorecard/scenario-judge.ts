@@ -1,4 +1,4 @@
-// What each scenario promises, judged on the whole timeline once the run is over.
+// Judges each scenario against the whole timeline, once the run is over.
 import { plural } from "#base/words";
 import { availabilityAdvice } from "#judge/advice/availability";
 import { distinctAdvice } from "#judge/advice/drill-advice";
@@ -20,10 +20,10 @@ import {
 } from "../model/scenario-run.ts";
 
 const SPIKE_ERROR_RATE = 0.01;
-/** The requests that a spike left waiting can still get a pod killed. */
-const SPIKE_AFTERMATH_MS = 60_000;
+/** How long after a spike the requests that it left waiting can still get a pod killed. */
+const AFTER_SPIKE_MS = 60_000;
 
-/** A check, and whether its promise held as measured, whatever the doubts. */
+/** A check, and whether its condition held as measured, whatever the doubts. */
 export interface ScenarioCheck extends Check {
   readonly held: boolean;
 }
@@ -56,95 +56,102 @@ export class ScenarioJudge {
       ...measured,
       ...(isUp ? this.ofStayingUp(scenarioRun, subject) : []),
     ];
-    return all.map(({ window: own = window, diagnosis, logs, advice, ...finding }) => ({
+    return all.map(({ window: own = window, diagnosis, logs, advice, ...evaluation }) => ({
       // Another workload's slow start says nothing of this one.
-      ...checkOf(finding, {
-        timeline: { ...timeline, pods: finding.holds ? podsOfWorkload(timeline, subject) : [] },
+      ...checkOf(evaluation, {
+        timeline: { ...timeline, pods: evaluation.holds ? podsOfWorkload(timeline, subject) : [] },
         window: own,
       }),
-      held: finding.holds,
+      held: evaluation.holds,
       phase: inForce(timeline.phases, window.fromMs)?.name,
       source: subject.source,
       diagnosis,
       logs: logs?.length ? logs : undefined,
-      advice: !finding.holds && advice?.length ? advice : undefined,
+      advice: !evaluation.holds && advice?.length ? advice : undefined,
     }));
   }
 
-  /** `isOwn` picks the endings that this check answers for. */
-  private ofEndings(
+  /**
+   * Asserts that no container exited by itself in the window. `isOwn` picks the exits that count against this check.
+   */
+  private ofExits(
     { workload, target }: WorkloadSubject,
     window: Window,
     expected: string,
     isOwn: (atMs: number) => boolean = () => true,
   ): Assertion {
-    const endingsIn = (timeline: Timeline): ReturnType<typeof unexpectedExitsOf> =>
+    const exitsIn = (timeline: Timeline): ReturnType<typeof unexpectedExitsOf> =>
       unexpectedExitsOf(timeline, podsOfWorkload(timeline, workload), window).filter(({ atMs }) =>
         isOwn(atMs),
       );
-    const endings = endingsIn(this.timeline);
-    const [first] = endings;
+    const exits = exitsIn(this.timeline);
+    const [first] = exits;
     if (!first) return { expected: `${expected} ${target}`, observed: "none did", holds: true };
-    const span = { fromMs: first.atMs, toMs: Math.max(...endings.map(({ atMs }) => atMs)) + 1 };
+    const span = { fromMs: first.atMs, toMs: Math.max(...exits.map(({ atMs }) => atMs)) + 1 };
     const phase = inForce(this.timeline.phases, first.atMs)?.name.replace(/:.*/, "");
     return {
       expected: `${expected} ${target}`,
-      observed: `${plural(endings.length, "container")} did, first during the ${phase}`,
+      observed: `${plural(exits.length, "container")} did, first during the ${phase}`,
       holds: false,
       doubt:
-        endingsIn(this.quiet).length === 0
+        exitsIn(this.quiet).length === 0
           ? busyHostText(this.timeline, { ...span, fromMs: span.fromMs - 10_000 })
           : undefined,
       logs: latestLogsOf(
         this.timeline,
-        endings.map(({ pod }) => pod),
+        exits.map(({ pod }) => pod),
         first.atMs,
       ),
       advice: restartAdvice(workload, this.timeline, span),
     };
   }
 
-  /** A container that ends between its workload's own scenarios, as when a Service that it calls is disrupted. */
+  /**
+   * Asserts that no container exited between the workload's own scenarios, as one may when a Service that it calls is
+   * disrupted.
+   */
   private ofStayingUp(
     { window: start, steadyMs = start.toMs }: ScenarioRun,
-    candidate: WorkloadSubject,
+    subject: WorkloadSubject,
   ): (Assertion & { window: Window })[] {
-    if (/Job$/.test(candidate.kind)) return [];
+    if (/Job$/.test(subject.kind)) return [];
     const judged = this.scenarioRuns
-      .filter(({ subject, isMeasured }) => subject === candidate && isMeasured)
+      .filter((each) => each.subject === subject && each.isMeasured)
       .map(({ scenario, window }) => ({
         ...window,
-        toMs: window.toMs + (scenario === "spike" ? SPIKE_AFTERMATH_MS : 0),
+        toMs: window.toMs + (scenario === "spike" ? AFTER_SPIKE_MS : 0),
       }));
     const isOwn = (atMs: number): boolean =>
       !judged.some((window) => overlaps(window, { fromMs: atMs, toMs: atMs + 1 }));
     const window = { fromMs: steadyMs, toMs: Infinity };
     return [
       {
-        ...this.ofEndings(candidate, window, "between its scenarios, no container ends by itself in", isOwn),
+        ...this.ofExits(subject, window, "between its scenarios, no container ends by itself in", isOwn),
         window: start,
       },
     ];
   }
 
-  private ofPods({ window }: ScenarioRun, candidate: WorkloadSubject): Assertion[] {
+  private ofPods({ window }: ScenarioRun, subject: WorkloadSubject): Assertion[] {
     const { timeline } = this;
-    const { id, target: of, workload } = candidate;
-    const survival = judge(
+    const { id, target: of, workload } = subject;
+    const availability = judge(
       { type: "leastAvailable", atLeast: 1, of },
       { timeline, window, subject: id },
       this.quiet,
     );
-    const endings = this.ofEndings(candidate, window, "no container ends by itself in");
-    const advice = [...(endings.advice ?? []), ...availabilityAdvice(workload, timeline, window)];
-    const observed = survival.holds ? `it had at least ${survival.observed}` : "at one time it had none";
+    const exits = this.ofExits(subject, window, "no container ends by itself in");
+    const advice = [...(exits.advice ?? []), ...availabilityAdvice(workload, timeline, window)];
+    const observed = availability.holds
+      ? `it had at least ${availability.observed}`
+      : "at one time it had none";
     return [
-      endings,
+      exits,
       {
-        ...survival,
+        ...availability,
         expected: `${of} always has a pod available`,
         observed,
-        advice: survival.holds ? undefined : advice,
+        advice: availability.holds ? undefined : advice,
       },
     ];
   }
@@ -157,14 +164,14 @@ export class ScenarioJudge {
     const { timeline, workloads } = this;
     const { scenario, window: whole, judgedFromMs = whole.fromMs } = scenarioRun;
     const window = { fromMs: judgedFromMs, toMs: whole.toMs };
-    const scene = { timeline, window };
-    const findings =
+    const input = { timeline, window };
+    const evaluations =
       scenario === "spike"
         ? [
-            judge({ type: "errorRate", atMost: SPIKE_ERROR_RATE, load: name }, scene, this.quiet),
-            judgeSpikeLatency(scene, name, this.quiet),
+            judge({ type: "errorRate", atMost: SPIKE_ERROR_RATE, load: name }, input, this.quiet),
+            judgeSpikeLatency(input, name, this.quiet),
           ]
-        : [judge({ type: "failedRequests", atMost: 0, load: name }, scene, this.quiet)];
+        : [judge({ type: "failedRequests", atMost: 0, load: name }, input, this.quiet)];
     const advise = (): Advice[] => {
       const load = timeline.loads.findLast((each) => each.name === name && each.fromMs < window.toMs);
       const ofOutage = availabilityAdvice(workload, timeline, whole);
@@ -184,11 +191,11 @@ export class ScenarioJudge {
       ]);
     };
     const excused = excusedIn(scenarioRun, timeline);
-    return findings.map((finding) => {
+    return evaluations.map((evaluation) => {
       const observed = excused
-        ? `${finding.observed}, once routes had caught up; ${excused.failed} of ${excused.sent} failed before that, and are excused`
-        : finding.observed;
-      return { ...finding, observed, window, advice: finding.holds ? undefined : advise() };
+        ? `${evaluation.observed}, once routes had caught up; ${excused.failed} of ${excused.sent} failed before that, and are excused`
+        : evaluation.observed;
+      return { ...evaluation, observed, window, advice: evaluation.holds ? undefined : advise() };
     });
   }
 }

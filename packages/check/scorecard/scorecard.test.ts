@@ -32,17 +32,17 @@ function failing(second, cause, more) {
   return [load];
 }
 
-function scored(candidates, scenarioRuns, timeline, record) {
-  const open = candidates.flatMap((subject) =>
+function scored(subjects, scenarioRuns, timeline, record) {
+  const open = subjects.flatMap((subject) =>
     SCENARIOS.filter(
       (scenario) => !scenarioRuns.some((each) => each.subject === subject && each.scenario === scenario),
     ).map((scenario) => ({ scenario, subject, window, skipped: "this test leaves it out" })),
   );
   const plan = { ratePerSecond: 100, keepAlive: false, notTried: [] };
-  const workloads = new Map(candidates.map(({ id, workload }) => [id, workload]));
+  const workloads = new Map(subjects.map(({ id, workload }) => [id, workload]));
   const unscored = score(aRecord({ timeline, checks: [], ...record }), {
     plan,
-    subjects: candidates,
+    subjects: subjects,
     scenarioRuns: [...scenarioRuns, ...(record?.error ? [] : open)],
     workloads,
   });
@@ -251,16 +251,16 @@ test.each([
 });
 
 test("one cause is reported once, however many workloads and scenarios it fails", () => {
-  const candidates = ["a", "b", "c", "d"].map((name) => aCandidate({ name, traffic: { type: "none" } }));
+  const subjects = ["a", "b", "c", "d"].map((name) => aCandidate({ name, traffic: { type: "none" } }));
   const timeline = aTimeline({
     faults: lone.faults,
-    workloads: candidates.map(({ id }) => ({ id, desired: [{ atMs: 0, replicas: 1 }] })),
-    pods: candidates.map(({ id, name }) => ({ ...aRecordedPod(name, "n1", READY), workload: id })),
+    workloads: subjects.map(({ id }) => ({ id, desired: [{ atMs: 0, replicas: 1 }] })),
+    pods: subjects.map(({ id, name }) => ({ ...aRecordedPod(name, "n1", READY), workload: id })),
   });
-  const scenarioRuns = candidates.flatMap((subject) =>
+  const scenarioRuns = subjects.flatMap((subject) =>
     ["pod-kill", "node-loss"].map((scenario) => ({ scenario, subject, window, isMeasured: true })),
   );
-  const { card, text, page } = scored(candidates, scenarioRuns, timeline);
+  const { card, text, page } = scored(subjects, scenarioRuns, timeline);
   expect(card.causes).toHaveLength(1);
   for (const form of [text, page]) expect(form.split("Raise spec.replicas to 2.")).toHaveLength(2);
   expect(text).toContain("deployment/a, deployment/b, deployment/c, deployment/d (pod kill, node loss)");

@@ -1,4 +1,4 @@
-// A run of `check` as its reader needs it: a row for each object, and each cause of failure once.
+// The scorecard of a run of `check`: a row for each object, and each cause of failure once.
 import { groupBy } from "#base/collections";
 import { causeKeyOf, distinctAdvice } from "#judge/advice/drill-advice";
 import type { Workloads } from "#judge/advice/workloads";
@@ -20,24 +20,28 @@ import {
   routeOf,
   SCENARIOS,
   scenarioWords,
+  type Omission,
   type Scenario,
-  type Subject,
   type ScenarioRun,
+  type Subject,
 } from "../model/scenario-run.ts";
 
-/** `untested`: what it promises was not measured. `skipped`: it promises nothing here, or an earlier failure is in the way. */
+/**
+ * `untested` means that the scenario applies but was not measured. `skipped` means that it does not apply, or that an
+ * earlier failure prevents it.
+ */
 export type CellOutcome = Outcome | "untested" | "skipped";
 
 export interface Result {
   readonly scenario: Scenario;
   readonly outcome: CellOutcome;
-  /** It serves nothing by design, so no request was judged. */
+  /** Set if the workload serves nothing by design, so that no request was judged. */
   readonly podsOnly?: true;
   readonly node?: string;
-  /** Why it is inconclusive, untested or skipped. */
+  /** Why the result is inconclusive, untested or skipped. */
   readonly reason?: string;
   readonly checks: readonly Pick<ScenarioCheck, "expected" | "observed" | "outcome" | "held" | "logs">[];
-  /** For what did not hold. In an inconclusive result the host may be to blame instead. */
+  /** Advice on the checks that did not hold. In an inconclusive result, the host may be the cause instead. */
   readonly advice: readonly Advice[];
   readonly excused?: Excused;
   readonly notes: readonly string[];
@@ -45,13 +49,13 @@ export interface Result {
 
 export interface Row extends Omit<Subject, "id"> {
   readonly route?: string;
-  /** Why it got no load, though it serves. */
+  /** Why the workload got no load, though it serves requests. */
   readonly unloaded?: string;
-  /** A workload has one for each scenario, and any other object one for the start. */
+  /** A workload has a result for each scenario, and any other object has one, for the start. */
   readonly results: readonly Result[];
 }
 
-/** One reason for failures, however many cells it fails. */
+/** A reason for failure, listed once however many cells it fails. */
 export interface Cause extends Pick<Advice, "because" | "setting" | "change"> {
   /** False if only inconclusive results show it. */
   readonly isCertain: boolean;
@@ -71,7 +75,7 @@ export interface Scorecard {
   readonly ratePerSecond: number;
   readonly keepAlive: boolean;
   readonly deployments: readonly Row[];
-  /** Every other workload, the Services, and the HPAs and budgets that govern nothing. */
+  /** Every other workload, the Services, and the HPAs and budgets that match no workload. */
   readonly others: readonly Row[];
   readonly causes: readonly Cause[];
   readonly notTried: readonly { readonly name: string; readonly source: string; readonly reason: string }[];
@@ -85,6 +89,7 @@ export interface Scorecard {
 
 export const rowsOf = ({ deployments, others }: Scorecard): Row[] => [...deployments, ...others];
 
+/** The part of a `StandardSet` that scoring reads. */
 export interface ScenarioResults {
   readonly plan: Pick<CheckPlan, "notTried" | "ratePerSecond" | "keepAlive">;
   readonly subjects: readonly Subject[];
@@ -93,15 +98,11 @@ export interface ScenarioResults {
 }
 
 function untestedReasonOf({ subject, untested, isMeasured }: ScenarioRun): string | undefined {
-  return (
-    untested ??
-    (isMeasured && isWorkloadSubject(subject) && subject.traffic.type === "unloaded"
-      ? subject.traffic.reason
-      : undefined)
-  );
+  if (untested !== undefined || !isMeasured || !isWorkloadSubject(subject)) return untested;
+  return subject.traffic.type === "unloaded" ? subject.traffic.reason : undefined;
 }
 
-/** A failure with no known remedy is still a cause, in the check's own words. */
+/** A check's advice. A failure with none is still listed as a cause, in the check's own words. */
 const adviceOn = ({ advice, expected, observed }: ScenarioCheck, of: string): readonly Advice[] =>
   advice ?? [
     {
@@ -112,18 +113,18 @@ const adviceOn = ({ advice, expected, observed }: ScenarioCheck, of: string): re
     },
   ];
 
+/** A cell passes only if its checks did and nothing was left out. */
+function cellOutcomeOf(measured: Outcome, { untested, skipped }: Omission): CellOutcome {
+  if (measured !== "pass") return measured;
+  if (untested !== undefined) return "untested";
+  return skipped === undefined ? "pass" : "skipped";
+}
+
 function resultOf(scenarioRun: ScenarioRun, checks: readonly ScenarioCheck[], record: RunRecord): Result {
   const { scenario, node, skipped, subject, notes = [] } = scenarioRun;
   const measured = verdictOf(checks, checks.length > 0 ? record.doubts : []);
   const untested = untestedReasonOf(scenarioRun);
-  const outcome =
-    measured !== "pass"
-      ? measured
-      : untested !== undefined
-        ? "untested"
-        : skipped !== undefined
-          ? "skipped"
-          : "pass";
+  const outcome = cellOutcomeOf(measured, { untested, skipped });
   const unmet = checks.filter(({ held, outcome: own }) => !held && (measured !== "fail" || own === "fail"));
   const advised = unmet.filter(({ advice }) => advice);
   const doubt = record.doubts[0] ?? checks.find((check) => check.doubt)?.doubt;
@@ -161,7 +162,7 @@ function causesOf(rows: readonly Row[]): Cause[] {
           source: rows.find((each) => each.target === target)?.source,
           scenarios: SCENARIOS.filter((scenario) => own.some((each) => each.result.scenario === scenario)),
           evidence: advice.evidence ?? [],
-          // Where kubedrill can name the value, the log adds nothing.
+          // Where the advice has a patch, the log adds nothing.
           logs:
             advice.patches || row.target !== target
               ? []
@@ -171,7 +172,7 @@ function causesOf(rows: readonly Row[]): Cause[] {
     );
     return { because, setting, change, isCertain: certain.length > 0, objects };
   });
-  // What keeps an app from starting comes first, and then the restarts that cause much else.
+  // Causes that keep an app from starting come first, and then liveness probes, whose restarts cause much else.
   const rank = ({ isCertain, objects, setting }: Cause): number =>
     (isCertain ? 0 : 10) +
     (objects.some(({ scenarios }) => scenarios.includes("start")) ? 0 : 2) +
@@ -179,7 +180,7 @@ function causesOf(rows: readonly Row[]): Cause[] {
   return causes.sort((a, b) => rank(a) - rank(b));
 }
 
-/** The run as its scenarioRuns judge it. The scorecard, the page and JUnit all come from this, so they agree. */
+/** Scores a run. The scorecard, the page and JUnit all come from this result, so they agree. */
 export function score(
   unscored: RunRecord,
   { plan, subjects, scenarioRuns, workloads }: ScenarioResults,
@@ -211,7 +212,7 @@ export function score(
   });
   const doubts = [
     ...unscored.doubts,
-    // The steps of `check` record one only when their effect was not seen.
+    // The steps of `check` record a check only when their effect was not seen.
     ...unscored.checks.map(({ expected }) => `it was not seen that ${expected}`),
     ...(checks.length === 0 && error === undefined ? ["no scenario could be tried"] : []),
   ];

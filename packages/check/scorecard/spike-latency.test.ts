@@ -14,8 +14,8 @@ function outcomeOf(stretches, spikeMs) {
     Object.assign(load.seconds[at], { latencyBuckets, late });
   }
   const window = { fromMs: (all.length - 8) * 1000, toMs: all.length * 1000 };
-  const scene = { timeline: aTimeline({ loads: [load] }), window };
-  return checkOf(judgeSpikeLatency(scene, load.name), scene).outcome;
+  const input = { timeline: aTimeline({ loads: [load] }), window };
+  return checkOf(judgeSpikeLatency(input, load.name), input).outcome;
 }
 
 test.each([

@@ -1,4 +1,4 @@
-// How slow a workload may get in a spike. One that is slow at rest is judged on how much slower it gets.
+// Judges latency in a spike. A workload that is slow at rest is judged on how much slower it gets.
 import { requestDelaysMs } from "#judge/host-delay";
 import { busyHostText } from "#judge/host-doubts";
 import { judge } from "#judge/judge";
@@ -11,15 +11,18 @@ import type { SecondResult } from "#load/results";
 const MIN_LIMIT_MS = 1000;
 const MAX_SLOWDOWN = 2;
 
-/** The median second stands for the workload at rest, so that the disruptions among them do not count. */
+/**
+ * The latency limit for a spike. The median second stands for the workload at rest, so that earlier disruptions do not
+ * count.
+ */
 function limitMsOf(p99sMs: readonly number[]): number {
   const atRestMs = p99sMs.toSorted((a, b) => a - b)[Math.floor((p99sMs.length - 1) / 2)] ?? 0;
   return Math.max(MIN_LIMIT_MS, Math.ceil((MAX_SLOWDOWN * atRestMs) / 1000) * 1000);
 }
 
-export function judgeSpikeLatency(scene: JudgeInput, load: string, quiet?: Timeline): Evaluation {
-  const { timeline } = scene;
-  const before = { fromMs: 0, toMs: scene.window.fromMs };
+export function judgeSpikeLatency(input: JudgeInput, load: string, quiet?: Timeline): Evaluation {
+  const { timeline } = input;
+  const before = { fromMs: 0, toMs: input.window.fromMs };
   const atRest = secondsOf({ timeline, window: before }, load).filter(
     ({ sent, failed }) => sent > 0 && failed === 0,
   );
@@ -28,10 +31,12 @@ export function judgeSpikeLatency(scene: JudgeInput, load: string, quiet?: Timel
   const leastP99MsOf = (second: SecondResult): number =>
     second.late > 0 ? 0 : p99MsOf(second) - delayMsAt(second.atMs);
   const judgeBy = (p99sMs: readonly number[]): Evaluation =>
-    judge({ type: "latency", atMost: limitMsOf(p99sMs), percentile: 99, load }, scene, quiet);
+    judge({ type: "latency", atMost: limitMsOf(p99sMs), percentile: 99, load }, input, quiet);
 
-  const finding = judgeBy(atRest.map(p99MsOf));
+  const evaluation = judgeBy(atRest.map(p99MsOf));
   // A busy host makes a workload look slow at rest, which must not earn it a higher limit.
-  const needsHigherLimit = finding.holds && !judgeBy(atRest.map(leastP99MsOf)).holds;
-  return needsHigherLimit ? { ...finding, doubt: finding.doubt ?? busyHostText(timeline, before) } : finding;
+  const needsHigherLimit = evaluation.holds && !judgeBy(atRest.map(leastP99MsOf)).holds;
+  return needsHigherLimit
+    ? { ...evaluation, doubt: evaluation.doubt ?? busyHostText(timeline, before) }
+    : evaluation;
 }

@@ -4,7 +4,7 @@ import { formatTable, oneLine } from "#base/text";
 import type { Cause, Scorecard } from "./scorecard.ts";
 import * as words from "./wording.ts";
 
-/** The page has the evidence of every object. */
+/** The most objects of one cause whose evidence is printed. The page has the evidence for all of them. */
 const MAX_OBJECTS_EXPLAINED = 3;
 
 const indented = (lines: readonly string[]): string[] => lines.map((line) => `  ${line}`);
@@ -54,7 +54,7 @@ function standInLines({ standIns }: Scorecard): string[] {
   ];
 }
 
-/** What matters most comes last, where a terminal leaves it in view. */
+/** Formats the scorecard for a terminal. The most important parts come last, where they stay in view. */
 export function formatScorecard(scorecard: Scorecard): string {
   const { verdict, error, causes, notTried, programs, warnings } = scorecard;
   const tables = words

@@ -13,10 +13,10 @@ export const cellText = ({ outcome, podsOnly }: Result): string => (podsOnly ? "
 export const scenariosText = (scenarios: readonly Scenario[]): string =>
   scenarios.map(scenarioWords).join(", ");
 
-/** Something that is true of some cells, said once. */
+/** A sentence that is true of several cells, listed once. */
 export interface Remark {
   readonly text: string;
-  /** Such as `deployment/web, deployment/api (rollout, drain)`. */
+  /** The cells, such as `deployment/web, deployment/api (rollout, drain)`. */
   readonly places: readonly string[];
 }
 
@@ -73,7 +73,7 @@ export const hasPodsOnly = (scorecard: Scorecard): boolean =>
 export const STAND_INS_TITLE =
   "A stand-in ran in place of these images, so the results test your manifests and not your app";
 
-/** Images that share their assumptions. */
+/** Groups the images whose stand-ins share their assumptions. */
 export const standInGroups = (
   standIns: readonly Program[],
 ): { images: string[]; assumed: readonly string[] }[] =>
@@ -82,13 +82,18 @@ export const standInGroups = (
     assumed: group[0].assumed ?? [],
   }));
 
+const PROGRAM_WORDS: Partial<Record<string, string>> = {
+  own: "your own program",
+  "built-in": "kubedrill's built-in",
+};
+
 export const programLine = ({ image, program }: Program): string =>
-  `${image}: ${program === "own" ? "your own program" : program === "built-in" ? "kubedrill's built-in" : "a real program"}`;
+  `${image}: ${PROGRAM_WORDS[program ?? ""] ?? "a real program"}`;
 
 export const placeText = ({ target, source, scenarios }: Cause["objects"][number]): string =>
   `${target}${source ? ` at ${source}` : ""} (${scenariosText(scenarios)})`;
 
-/** With a heading row. Objects that have no pods come apart, since they have one result. */
+/** The scorecard's tables. Objects that have no pods get their own table, since they have only one result. */
 export function tablesOf(scorecard: Scorecard): { heading: string[]; rows: Row[] }[] {
   const rows = rowsOf(scorecard);
   return [
@@ -100,7 +105,7 @@ export function tablesOf(scorecard: Scorecard): { heading: string[]; rows: Row[]
   ].filter((table) => table.rows.length > 0);
 }
 
-/** Such as `2 causes; 9 pass, 3 fail`. */
+/** Counts the causes and the cells of each outcome, for the scorecard's last line. */
 export function tallyOf(scorecard: Scorecard): string {
   const outcomes = rowsOf(scorecard).flatMap(({ results }) => results.map(({ outcome }) => outcome));
   const counts = OUTCOMES.flatMap((outcome) => {

@@ -19,8 +19,10 @@ import { planRoutes, type Route } from "../analysis/routes.ts";
 import { selectorLabelsOf } from "../analysis/selectors.ts";
 import type { Assertion, WorkloadSubject, Traffic } from "../model/scenario-run.ts";
 
-/** How long it may take to serve a whole second: a real program warms up, and an HPA adds pods. */
-const SERVE_LIMIT_MS = { standIn: 8000, other: 15_000, autoscaled: 90_000 };
+/**
+ * How long a workload may take to serve a whole second without failures. A real program warms up, and an HPA adds pods.
+ */
+const SERVE_TIMEOUT_MS = { standIn: 8000, other: 15_000, autoscaled: 90_000 };
 const JUDGED_SECONDS = 3;
 
 export interface FirstLoad {
@@ -31,10 +33,10 @@ export interface FirstLoad {
 
 const isClean = ({ sent, failed }: SecondResult): boolean => sent > 0 && failed === 0;
 
-/** The first second is only part of one. */
+/** The latest seconds of a load, without the first, which is incomplete. */
 const latestOf = (load: RecordedLoad): SecondResult[] => load.seconds.slice(1).slice(-JUDGED_SECONDS);
 
-/** It answers, but not this request: with a 4xx status, or in another protocol. */
+/** Describes how the app refuses every request, if it does: with a 4xx status, or in another protocol. */
 function refusalOf(load: RecordedLoad): string | undefined {
   const seconds = latestOf(load);
   if (seconds.length < JUDGED_SECONDS || seconds.some(({ sent, failed }) => failed < sent)) return undefined;
@@ -45,7 +47,10 @@ function refusalOf(load: RecordedLoad): string | undefined {
   return causes.every((cause) => cause === "not-http" || cause === "reset") ? "no HTTP reply" : undefined;
 }
 
-/** Load needs a ClusterIP. A client of a headless Service picks among the same ready pods. */
+/**
+ * The load's target for a route. Load needs a ClusterIP, so this adds a Service if there is none. A client of a
+ * headless Service would pick among the same ready pods.
+ */
 async function addressOf(
   runner: ScenarioRunner,
   { name, namespace, kind, workload }: WorkloadSubject,
@@ -70,32 +75,32 @@ async function addressOf(
   return `svc/${metadata.name}:${port}${path}`;
 }
 
-/** A load that ran until it had a clean second, or plainly never would. */
+/** Sends load until a second has no failures, or until it is clear that none will. */
 async function sample(
   runner: ScenarioRunner,
-  candidate: WorkloadSubject,
+  subject: WorkloadSubject,
   address: string,
 ): Promise<RecordedLoad | undefined> {
   const { timeline } = runner.context;
-  const load = await runner.startLoad(candidate, address);
+  const load = await runner.startLoad(subject, address);
   if (!load) return undefined;
   const isDecided = (): boolean => latestOf(load).some(isClean) || refusalOf(load) !== undefined;
-  const startupMs = Math.max(0, ...readyPodsOf(timeline, candidate).map(standInStartupMsOf));
-  const limitMs = startupMs + SERVE_LIMIT_MS[runsOnlyStandIns(timeline, candidate) ? "standIn" : "other"];
+  const startupMs = Math.max(0, ...readyPodsOf(timeline, subject).map(standInStartupMsOf));
+  const limitMs = startupMs + SERVE_TIMEOUT_MS[runsOnlyStandIns(timeline, subject) ? "standIn" : "other"];
   if (!(await waitAllowingForHost(isDecided, limitMs, runner.context))) {
-    const { autoscaler } = candidate.workload;
+    const { autoscaler } = subject.workload;
     const mayGrow = (): boolean =>
-      readyPodsOf(timeline, candidate).length < (autoscaler?.spec.maxReplicas ?? 0);
+      readyPodsOf(timeline, subject).length < (autoscaler?.spec.maxReplicas ?? 0);
     if (failuresByCause(latestOf(load)).timeout && mayGrow())
-      await waitAllowingForHost(isDecided, SERVE_LIMIT_MS.autoscaled, runner.context);
+      await waitAllowingForHost(isDecided, SERVE_TIMEOUT_MS.autoscaled, runner.context);
   }
-  await runner.stopLoad(candidate.target);
+  await runner.stopLoad(subject.target);
   return load;
 }
 
 async function failureAtRest(
   runner: ScenarioRunner,
-  candidate: WorkloadSubject,
+  subject: WorkloadSubject,
   load: RecordedLoad,
   expected: string,
 ): Promise<Assertion> {
@@ -108,14 +113,14 @@ async function failureAtRest(
   );
   const observed = `${sum(seconds, ({ failed }) => failed)} of its last ${sum(seconds, ({ sent }) => sent)} requests failed: ${causesText(seconds)}`;
   const advice = distinctAdvice([
-    ...restartAdvice(candidate.workload, timeline, { fromMs: load.fromMs, toMs: window.toMs }),
+    ...restartAdvice(subject.workload, timeline, { fromMs: load.fromMs, toMs: window.toMs }),
     ...requestAdvice({ timeline, workloads: runner.workloads, window, load }),
   ]).map((each) =>
     each.because === "The app answers with errors"
       ? { ...each, evidence: [`GET ${load.target} got ${countsText(Object.fromEntries(statuses))}`] }
       : each,
   );
-  const logs = await runner.recorder.logs.ofRunning(podsOfWorkload(timeline, candidate));
+  const logs = await runner.recorder.logs.ofRunning(podsOfWorkload(timeline, subject));
   return {
     expected,
     observed,
@@ -126,15 +131,16 @@ async function failureAtRest(
   };
 }
 
-export async function firstLoad(runner: ScenarioRunner, candidate: WorkloadSubject): Promise<FirstLoad> {
+/** Tries each likely route until one serves, and gives the route that later scenarios will use. */
+export async function firstLoad(runner: ScenarioRunner, subject: WorkloadSubject): Promise<FirstLoad> {
   const { ratePerSecond, paths } = runner.plan;
-  const flag = paths.get(candidate.id);
-  const plan = planRoutes(candidate.workload, flag);
+  const flag = paths.get(subject.id);
+  const plan = planRoutes(subject.workload, flag);
   if (plan.type !== "try") return { traffic: plan };
   const refusals: string[] = [];
   for (const route of plan.routes) {
-    const address = await addressOf(runner, candidate, route);
-    const load = await sample(runner, candidate, address);
+    const address = await addressOf(runner, subject, route);
+    const load = await sample(runner, subject, address);
     if (!load) break;
     const expected = `${address} serves ${ratePerSecond} requests a second at rest`;
     const traffic = { type: "loaded", route: address, isProbePath: route.isProbePath } as const;
@@ -152,11 +158,11 @@ export async function firstLoad(runner: ScenarioRunner, candidate: WorkloadSubje
     }
     const refusal = refusalOf(load);
     if (refusal === undefined)
-      return { traffic, assertion: await failureAtRest(runner, candidate, load, expected) };
+      return { traffic, assertion: await failureAtRest(runner, subject, load, expected) };
     refusals.push(`${address} (${refusal})`);
     if (route.isNamed) {
       const advice = {
-        of: candidate.target,
+        of: subject.target,
         because: "The app refuses the request that --path names",
         evidence: refusals,
         change: "Correct --path, or the app.",

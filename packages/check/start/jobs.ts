@@ -13,19 +13,22 @@ import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { diagnoseWorkload, failedAssertion } from "../runner/settling.ts";
 import type { Assertion } from "../model/scenario-run.ts";
 
-/** Real time in which a pod of it runs. The back-offs between its tries are fast-forwarded. */
-const RUN_LIMIT_MS = 120_000;
+/** How long a Job's pods may run, in real time. The back-offs between its tries are fast-forwarded. */
+const RUN_TIMEOUT_MS = 120_000;
 const SIDECAR_IDLE_MS = 45_000;
 const IDLE_CPU_MILLIS = 50;
 const BACK_OFF_SPEED = 60;
-const LOOK_PERIOD_MS = 2000;
-/** With the default backoffLimit a Job has failed by then. */
-const MAX_ENDINGS = 7;
+const DIAGNOSIS_PERIOD_MS = 2000;
+/** With the default `backoffLimit` of 6, a Job has failed after this many exits. */
+const MAX_EXITS = 7;
 
 export const runsToCompletion = ({ kind, podSpec }: Workload): boolean =>
   kind === "Job" || kind === "CronJob" || (kind === "Pod" && podSpec.restartPolicy !== "Always");
 
-/** Runs a CronJob once, as `kubectl create job --from` does. Gives the workload whose pods are to be watched. */
+/**
+ * Runs a CronJob once, as `kubectl create job --from` does (staging/src/k8s.io/kubectl/pkg/cmd/create/create_job.go).
+ * Gives the workload whose pods are to be watched.
+ */
 export async function startOnce({ context }: ScenarioRunner, workload: Workload): Promise<Workload> {
   if (workload.kind !== "CronJob") return workload;
   const {
@@ -45,18 +48,16 @@ export async function startOnce({ context }: ScenarioRunner, workload: Workload)
 function endOf(object: KubeObject): "succeeded" | "failed" | undefined {
   if (object.kind === "Pod") {
     const { phase } = (object as Pod).status;
-    return phase === "Succeeded" ? "succeeded" : phase === "Failed" ? "failed" : undefined;
+    if (phase === "Succeeded") return "succeeded";
+    return phase === "Failed" ? "failed" : undefined;
   }
   const { conditions } = (object as Job).status;
-  return isConditionTrue(conditions, "Complete")
-    ? "succeeded"
-    : isConditionTrue(conditions, "Failed")
-      ? "failed"
-      : undefined;
+  if (isConditionTrue(conditions, "Complete")) return "succeeded";
+  return isConditionTrue(conditions, "Failed") ? "failed" : undefined;
 }
 
 /** A container that has done nothing since another of its pod finished the work. */
-function idleLeftoverOf(pod: RecordedPod, { podSpec }: Workload, nowMs: number): string | undefined {
+function idleSidecarOf(pod: RecordedPod, { podSpec }: Workload, nowMs: number): string | undefined {
   const own = pod.containers.filter(({ name }) =>
     podSpec.containers.some((container) => container.name === name),
   );
@@ -81,7 +82,9 @@ function sidecarAssertion({ target: of }: Workload, name: string, expected: stri
   };
 }
 
-/** By the Job's id. One that is missing was still running at the limit. */
+/**
+ * Waits for Jobs to end, and gives an assertion for each by id. A Job that has none was still running at the time-out.
+ */
 export async function untilEnded(
   runner: ScenarioRunner,
   all: readonly Workload[],
@@ -95,11 +98,11 @@ export async function untilEnded(
       podsOfWorkload(timeline, job).some((pod) => /^(starting|ready|unready)$/.test(stateNow(pod) ?? "")),
     );
   const stuckBefore = new Set<string>();
-  let lookedMs = runner.nowMs;
+  let diagnosedMs = runner.nowMs;
 
-  const look = async (): Promise<boolean> => {
-    const diagnoses = runner.nowMs - lookedMs > LOOK_PERIOD_MS;
-    if (diagnoses) lookedMs = runner.nowMs;
+  const poll = async (): Promise<boolean> => {
+    const isDiagnosisDue = runner.nowMs - diagnosedMs > DIAGNOSIS_PERIOD_MS;
+    if (isDiagnosisDue) diagnosedMs = runner.nowMs;
     for (const job of open()) {
       const ref = names.resolve(job.id);
       const object = await api.get(ref.resource, ref);
@@ -108,22 +111,22 @@ export async function untilEnded(
       const end = endOf(object);
       const expected = `${job.target} completes`;
       if (end === "succeeded") assertions.set(job.id, { expected, observed: "it did", holds: true });
-      const endings = unexpectedExitsOf(timeline, pods, { fromMs, toMs: Infinity }).length;
-      const sidecar = pods.flatMap((pod) => idleLeftoverOf(pod, job, runner.nowMs) ?? [])[0];
+      const exits = unexpectedExitsOf(timeline, pods, { fromMs, toMs: Infinity }).length;
+      const sidecar = pods.flatMap((pod) => idleSidecarOf(pod, job, runner.nowMs) ?? [])[0];
       if (sidecar !== undefined && end === undefined)
         assertions.set(job.id, sidecarAssertion(job, sidecar, expected));
-      const keepsFailing = endings >= MAX_ENDINGS && !hasSucceeded;
-      if (assertions.has(job.id) || !(end === "failed" || keepsFailing || diagnoses)) continue;
+      const keepsFailing = exits >= MAX_EXITS && !hasSucceeded;
+      if (assertions.has(job.id) || !(end === "failed" || keepsFailing || isDiagnosisDue)) continue;
       const diagnosis = await diagnoseWorkload(runner, job);
-      const isPlain = diagnosis?.findings.some((each) => isStuck(each) && PERMANENT_CAUSES.has(each.cause));
-      const observed = end
-        ? "it has failed"
-        : keepsFailing
-          ? `its pods have failed ${endings} times`
-          : "its pod cannot start";
-      if (end || keepsFailing || (isPlain && stuckBefore.has(job.id)))
+      const isPermanent = diagnosis?.findings.some(
+        (each) => isStuck(each) && PERMANENT_CAUSES.has(each.cause),
+      );
+      let observed = "its pod cannot start";
+      if (end) observed = "it has failed";
+      else if (keepsFailing) observed = `its pods have failed ${exits} times`;
+      if (end || keepsFailing || (isPermanent && stuckBefore.has(job.id)))
         assertions.set(job.id, await failedAssertion(runner, job, { expected, observed, diagnosis, fromMs }));
-      else if (isPlain) stuckBefore.add(job.id);
+      else if (isPermanent) stuckBefore.add(job.id);
     }
     return open().length === 0;
   };
@@ -131,13 +134,13 @@ export async function untilEnded(
   const startMs = runner.nowMs;
   while (
     open().length > 0 &&
-    undelayedMs(timeline, { fromMs: startMs, toMs: runner.nowMs }) < RUN_LIMIT_MS &&
-    runner.nowMs - startMs < 3 * RUN_LIMIT_MS
+    undelayedMs(timeline, { fromMs: startMs, toMs: runner.nowMs }) < RUN_TIMEOUT_MS &&
+    runner.nowMs - startMs < 3 * RUN_TIMEOUT_MS
   ) {
     const wasRunning = isRunning();
     const speed = wasRunning ? 1 : BACK_OFF_SPEED;
     await waitUntil(
-      async () => (await look()) || isRunning() !== wasRunning,
+      async () => (await poll()) || isRunning() !== wasRunning,
       { limitMs: 5000 * speed, speed },
       runner.context,
     );

@@ -7,11 +7,11 @@ import { runsOnlyStandIns } from "../runner/grouping.ts";
 import type { WorkloadSubject } from "../model/scenario-run.ts";
 
 /** Notes on what the start scenario could not try for a workload. */
-export function notesAtStart(candidate: WorkloadSubject, timeline: Timeline, workloads: Workloads): string[] {
-  const { workload, traffic } = candidate;
+export function notesAtStart(subject: WorkloadSubject, timeline: Timeline, workloads: Workloads): string[] {
+  const { workload, traffic } = subject;
   const startsAtOnce =
-    runsOnlyStandIns(timeline, candidate) &&
-    podsOfWorkload(timeline, candidate).every((pod) => standInStartupMsOf(pod) === 0);
+    runsOnlyStandIns(timeline, subject) &&
+    podsOfWorkload(timeline, subject).every((pod) => standInStartupMsOf(pod) === 0);
   const isUnprobed = workload.podSpec.containers.every(
     ({ readinessProbe, startupProbe }) => !readinessProbe && !startupProbe,
   );

@@ -1,4 +1,4 @@
-// The rows of what has no pods: each Service, and the HPAs and budgets that govern nothing.
+// Judges the objects that have no pods: each Service, and the HPAs and budgets that match no workload.
 import { selectsPods } from "#judge/advice/workloads";
 import { podsBehind } from "#judge/dependencies";
 import { idOf } from "#record/record";
@@ -20,7 +20,7 @@ import {
 export interface OtherObjects {
   readonly runner: ScenarioRunner;
   readonly environment: Environment;
-  readonly candidates: readonly WorkloadSubject[];
+  readonly workloadSubjects: readonly WorkloadSubject[];
   /** By id, the workloads that take no further part. */
   readonly omitted: Map<string, Omission>;
 }
@@ -52,14 +52,10 @@ async function judgeService(
     : { workloads, skipped: "none of its pods is up" };
 }
 
-/** Undefined for an object that has no row. */
-async function judge(others: OtherObjects, subject: Subject): Promise<ObjectResult | undefined> {
-  const {
-    runner: {
-      context: { api },
-    },
-    environment,
-  } = others;
+/** Judges one object. Gives undefined if it gets no row in the scorecard. */
+async function judgeObject(others: OtherObjects, subject: Subject): Promise<ObjectResult | undefined> {
+  const { runner, environment } = others;
+  const { api } = runner.context;
   switch (subject.kind) {
     case "Service":
       return judgeService(others, subject);
@@ -80,38 +76,47 @@ async function judge(others: OtherObjects, subject: Subject): Promise<ObjectResu
   }
 }
 
-/** Load through a Service that leads nowhere would only show the same again, so its workloads get none that way. */
-function avoid(
+/** Keeps a workload's load away from a broken Service, where it would only show the same failure again. */
+function stopUsingService(
   service: Subject,
-  candidate: WorkloadSubject,
+  subject: WorkloadSubject,
   reason: string,
   { omitted }: OtherObjects,
 ): void {
-  const services = candidate.workload.services.filter((each) => !isOneOf([each], service.id));
-  if (services.length > 0) return void (candidate.workload = { ...candidate.workload, services });
-  candidate.traffic = { type: "unloaded", reason };
-  if (!omitted.has(candidate.id)) omitted.set(candidate.id, { untested: reason });
+  const services = subject.workload.services.filter((each) => !isOneOf([each], service.id));
+  if (services.length > 0) {
+    subject.workload = { ...subject.workload, services };
+    return;
+  }
+  subject.traffic = { type: "unloaded", reason };
+  if (!omitted.has(subject.id)) omitted.set(subject.id, { untested: reason });
 }
 
-/** Concludes a scenarioRun for each, and gives their subjects. With `--only`, that is those of the chosen workloads. */
+/**
+ * Records a result for each such object, and gives those objects. With `--only`, they are the ones that belong to the
+ * chosen workloads.
+ */
 export async function judgeOtherObjects(others: OtherObjects): Promise<Subject[]> {
-  const { runner, candidates } = others;
+  const { runner, workloadSubjects } = others;
   const fromMs = runner.nowMs;
   const subjects = runner.plan.manifests.map((manifest) => subjectOf(manifest, runner.context.names));
-  const results = await Promise.all(subjects.map((subject) => judge(others, subject)));
-  return subjects.filter((subject, at) => {
-    if (!results[at]) return false;
+  const results = await Promise.all(subjects.map((subject) => judgeObject(others, subject)));
+  const judged: Subject[] = [];
+  for (const [at, subject] of subjects.entries()) {
+    if (!results[at]) continue;
     const { workloads = [], ...result } = results[at];
-    const own = candidates.filter(({ id }) => workloads.some((workload) => workload.id === id));
-    if (runner.plan.isPartial && own.length === 0) return false;
+    const own = workloadSubjects.filter(({ id }) => workloads.some((workload) => workload.id === id));
+    if (runner.plan.isPartial && own.length === 0) continue;
     runner.record({ scenario: "start", subject, window: { fromMs, toMs: runner.nowMs }, ...result });
-    if (subject.kind !== "Service") return true;
-    // The first assertion is its selector, and the others its ports.
-    const { assertions = [], untested } = result;
-    const reason = assertions.some(({ holds }) => !holds)
-      ? "its Service fails; mend that first"
-      : assertions.length < 2 && untested;
-    if (reason) for (const candidate of own) avoid(subject, candidate, reason, others);
-    return true;
-  });
+    judged.push(subject);
+    const reason = subject.kind === "Service" ? whyUnusable(result) : undefined;
+    if (reason) for (const each of own) stopUsingService(subject, each, reason, others);
+  }
+  return judged;
+}
+
+/** Why no load can go through a Service. The first assertion is of its selector, and the others are of its ports. */
+function whyUnusable({ assertions = [], untested }: ObjectResult): string | undefined {
+  if (assertions.some(({ holds }) => !holds)) return "its Service fails; mend that first";
+  return assertions.length < 2 ? untested : undefined;
 }

@@ -1,4 +1,4 @@
-// Whether each port of a Service leads to a program that listens.
+// Checks that each port of a Service leads to a program that listens.
 import { portNumberIn, targetPortOf } from "#judge/advice/serving-container";
 import { patchOf, podsOfWorkload, type Workload } from "#judge/advice/workloads";
 import { podsBehind } from "#judge/dependencies";
@@ -18,10 +18,10 @@ import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { labelsText } from "../analysis/selectors.ts";
 import type { Assertion, ObjectResult } from "../model/scenario-run.ts";
 
-/** A program with no readiness probe counts as ready before it listens. */
-const LISTEN_LIMIT_MS = { standIn: 2000, other: 30_000 };
+/** How long a program may take to listen. With no readiness probe, it counts as ready before it does. */
+const LISTEN_TIMEOUT_MS = { standIn: 2000, other: 30_000 };
 
-/** The port that the Service's was likeliest meant to lead to. */
+/** The container port that the Service's port was most likely meant to target. */
 function likeliestPort(service: Service, port: ServicePort, { podSpec }: Workload): number | undefined {
   const containers = longRunningContainers(podSpec);
   const taken = (service.spec.ports ?? []).map((each) => targetPortOf(podSpec, each));
@@ -98,7 +98,7 @@ function broadSelector(
   };
 }
 
-/** Opens a connection to each pod behind the port. A string says why it cannot be told. */
+/** Opens a connection to each pod behind the port. Gives a string, the reason, if the port cannot be tested. */
 async function tryPort(
   runner: ScenarioRunner,
   environment: Environment,
@@ -148,9 +148,12 @@ async function tryPort(
   let answers: AnswerOf<"connect"> = [];
   const connect = (): Promise<AnswerOf<"connect">> =>
     control.connectToBackends({ namespace, name, port: port.port });
-  const allListen = async (): Promise<boolean> =>
-    (answers = await connect()).length > 0 &&
-    answers.every(({ outcome }) => outcome === "connected" || outcome === "hollow");
+  const allListen = async (): Promise<boolean> => {
+    answers = await connect();
+    return (
+      answers.length > 0 && answers.every(({ outcome }) => outcome === "connected" || outcome === "hollow")
+    );
+  };
   const mayListenLate = (workload: Workload): boolean =>
     !runsOnlyStandIns(timeline, workload) &&
     workload.podSpec.containers.some(
@@ -164,7 +167,7 @@ async function tryPort(
   if (
     await waitAllowingForHost(
       allListen,
-      startupMs + LISTEN_LIMIT_MS[isKnown ? "standIn" : "other"],
+      startupMs + LISTEN_TIMEOUT_MS[isKnown ? "standIn" : "other"],
       runner.context,
     )
   ) {
@@ -175,7 +178,8 @@ async function tryPort(
     podsOfWorkload(timeline, workload).some((pod) =>
       answers.some((each) => each.pod === pod.name && each.outcome === "refused"),
     );
-  const [refusing, listening] = [selected.filter(refuses), selected.find((workload) => !refuses(workload))];
+  const refusing = selected.filter(refuses);
+  const listening = selected.find((workload) => !refuses(workload));
   const [firstRefusing] = refusing;
   if (!firstRefusing) {
     const window = { fromMs, toMs: runner.nowMs };
@@ -197,7 +201,7 @@ async function tryPort(
     : wrongPort(service, port, firstRefusing, of, "its pods refuse connections there");
 }
 
-/** For a Service whose pods are ready. */
+/** Judges each port of a Service whose pods are ready. */
 export async function tryService(
   runner: ScenarioRunner,
   environment: Environment,

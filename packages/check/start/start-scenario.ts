@@ -1,4 +1,4 @@
-// The first scenario: does all that was applied come up, and does each Service lead to it?
+// The first scenario: checks that every workload comes up, and that each Service leads to its pods.
 import { adviceOf } from "#judge/advice/diagnosed";
 import { podsOfWorkload, readWorkloads, specOf, type Workload } from "#judge/advice/workloads";
 import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
@@ -17,7 +17,7 @@ import { diagnoseWorkload, removeIfStartingOrCrashing, settle } from "../runner/
 import { scaleToMinimum, untilAutoscalersHavePassed, untilProbed } from "./steady-state.ts";
 import type { Assertion, WorkloadSubject, Omission, Subject } from "../model/scenario-run.ts";
 
-interface Entry {
+interface StartResult {
   readonly assertions: Assertion[];
   readonly notes: string[];
   skipped?: string;
@@ -25,18 +25,18 @@ interface Entry {
 }
 
 export class StartScenario {
-  /** By id, for every workload that was applied. */
+  /** The workloads that take no further part, by id. Includes those that `--only` left out. */
   readonly omitted = new Map<string, Omission>();
   /** The Services, HPAs and budgets that have a row. */
   readonly others: Subject[] = [];
-  private readonly entries = new Map<string, Entry>();
+  private readonly results = new Map<string, StartResult>();
   private fromMs = 0;
-  /** When all that was going to come up had. */
+  /** The time by which every workload had either come up or failed. */
   steadyMs = 0;
 
   constructor(
     private readonly runner: ScenarioRunner,
-    private readonly candidates: readonly WorkloadSubject[],
+    private readonly workloadSubjects: readonly WorkloadSubject[],
     private environment: Environment,
   ) {}
 
@@ -45,53 +45,58 @@ export class StartScenario {
     this.fromMs = await runner.beginPhase("start");
     const all = [...runner.workloads.values()];
     for (const workload of all) await this.prepare(workload);
-    const finite = this.remaining(this.candidates.map(({ workload }) => workload)).filter(runsToCompletion);
-    const jobs = await Promise.all(finite.map((workload) => startOnce(runner, workload)));
+    const batchWorkloads = this.remaining(this.workloadSubjects.map(({ workload }) => workload)).filter(
+      runsToCompletion,
+    );
+    const jobs = await Promise.all(batchWorkloads.map((workload) => startOnce(runner, workload)));
 
-    const lasting = (): Workload[] => this.remaining(all).filter((workload) => !runsToCompletion(workload));
-    await Promise.all(lasting().map((workload) => this.bringUp(workload)));
+    const longRunning = (): Workload[] =>
+      this.remaining(all).filter((workload) => !runsToCompletion(workload));
+    await Promise.all(longRunning().map((workload) => this.awaitReady(workload)));
     await untilAutoscalersHavePassed(runner);
     await runner.recorder.catchUp();
     await Promise.all(
-      lasting().map(async (workload) => this.fail(workload, await settle(runner, workload, this.fromMs))),
+      longRunning().map(async (workload) =>
+        this.recordFailure(workload, await settle(runner, workload, this.fromMs)),
+      ),
     );
     this.steadyMs = runner.nowMs;
-    await this.awaitJobs(finite, jobs);
+    await this.awaitJobs(batchWorkloads, jobs);
     await untilRouted(runner.context);
 
-    // Budgets have their status by now, and advice is given from it.
+    // The workloads are read again, because advice uses the status that their budgets have by now.
     const fresh = await readWorkloads(runner.context);
     runner.workloads = new Map(all.map((workload) => [workload.id, fresh.get(workload.id) ?? workload]));
     this.environment = { ...this.environment, workloads: runner.workloads };
-    for (const candidate of this.candidates)
-      candidate.workload = runner.workloads.get(candidate.id) ?? candidate.workload;
+    for (const subject of this.workloadSubjects)
+      subject.workload = runner.workloads.get(subject.id) ?? subject.workload;
     this.others.push(
       ...(await judgeOtherObjects({
         runner,
         environment: this.environment,
-        candidates: this.candidates,
+        workloadSubjects: this.workloadSubjects,
         omitted: this.omitted,
       })),
     );
-    const up = this.remaining(this.candidates).filter(({ workload }) => !runsToCompletion(workload));
+    const up = this.remaining(this.workloadSubjects).filter(({ workload }) => !runsToCompletion(workload));
     for (const chunk of chunksOf(up, batchSizeAt(runner.plan.ratePerSecond)))
       await Promise.all(chunk.map((each) => this.load(each)));
 
     const window = { fromMs: this.fromMs, toMs: await runner.endPhase() };
     for (const workload of all)
       if (this.omitted.has(workload.id)) await removeIfStartingOrCrashing(runner, workload);
-    for (const subject of this.candidates) {
-      const entry = this.entryOf(subject);
+    for (const subject of this.workloadSubjects) {
+      const result = this.resultOf(subject);
       const untested =
-        entry.untested ?? (subject.traffic.type === "unloaded" ? subject.traffic.reason : undefined);
-      runner.record({ scenario: "start", subject, window, ...entry, untested, steadyMs: this.steadyMs });
+        result.untested ?? (subject.traffic.type === "unloaded" ? subject.traffic.reason : undefined);
+      runner.record({ scenario: "start", subject, window, ...result, untested, steadyMs: this.steadyMs });
     }
   }
 
-  private entryOf({ id }: Pick<Subject, "id">): Entry {
-    const entry = this.entries.get(id) ?? { assertions: [], notes: [] };
-    this.entries.set(id, entry);
-    return entry;
+  private resultOf({ id }: Pick<Subject, "id">): StartResult {
+    const result = this.results.get(id) ?? { assertions: [], notes: [] };
+    this.results.set(id, result);
+    return result;
   }
 
   private remaining<T extends { readonly id: string }>(workloads: readonly T[]): T[] {
@@ -99,27 +104,27 @@ export class StartScenario {
   }
 
   private omit(workload: Workload, omission: Omission): void {
-    Object.assign(this.entryOf(workload), omission);
+    Object.assign(this.resultOf(workload), omission);
     this.omitted.set(workload.id, omission);
   }
 
-  /** What the manifests alone decide. */
+  /** Omits or annotates a workload on the evidence of its manifests alone, and scales it to its HPA's minimum. */
   private async prepare(workload: Workload): Promise<void> {
-    const entry = this.entryOf(workload);
+    const result = this.resultOf(workload);
     if (specOf(workload).replicas === 0) return this.omit(workload, { skipped: "it wants no pods" });
     if ((workload.object as CronJob).spec.suspend) return this.omit(workload, { skipped: "it is suspended" });
     const ports = reasons.unverifiedPortsOf(this.environment, workload);
     const closed = ports.find(({ isClosed }) => isClosed);
     if (closed) return this.omit(workload, { untested: closed.reason });
-    entry.untested = ports.find(({ isServed }) => !isServed)?.reason;
-    if (entry.untested === undefined && ports[0]) entry.notes.push(`The ${ports[0].reason}.`);
+    result.untested = ports.find(({ isServed }) => !isServed)?.reason;
+    if (result.untested === undefined && ports[0]) result.notes.push(`The ${ports[0].reason}.`);
     const note = await scaleToMinimum(this.runner, workload);
-    if (note !== undefined) entry.notes.push(note);
+    if (note !== undefined) result.notes.push(note);
   }
 
-  private async bringUp(workload: Workload): Promise<void> {
+  private async awaitReady(workload: Workload): Promise<void> {
     const { runner, fromMs } = this;
-    this.fail(
+    this.recordFailure(
       workload,
       (await settle(runner, workload, fromMs)) ?? (await untilProbed(runner, workload, fromMs)),
     );
@@ -128,9 +133,9 @@ export class StartScenario {
       const { status } = await runner.context.api.get(resources.daemonSets, workload.object.metadata);
       if (!status.desiredNumberScheduled) return this.failWithoutNodes(workload);
     }
-    const untested = reasons.missingCapabilityExcuse(this.environment, workload, runner.capabilities);
+    const untested = reasons.missingCapabilityReason(this.environment, workload, runner.capabilities);
     if (untested !== undefined) return this.omit(workload, { untested });
-    this.entryOf(workload).assertions.push({
+    this.resultOf(workload).assertions.push({
       expected: `${workload.target} becomes ready`,
       observed: "it did",
       holds: true,
@@ -145,7 +150,7 @@ export class StartScenario {
       ...adviceOf(workload.target, finding),
       setting: "nodeSelector",
     }));
-    this.fail(workload, {
+    this.recordFailure(workload, {
       expected: `${workload.target} runs a pod`,
       observed: "no node is eligible",
       holds: false,
@@ -153,8 +158,8 @@ export class StartScenario {
     });
   }
 
-  /** A workload that fails for want of another shares that one's outcome, so that the cause is told once. */
-  private inherited(workload: Workload): Omission | undefined {
+  /** Omits a workload that fails only because one that it calls is omitted, so that the cause is reported once. */
+  private omissionFromDependency(workload: Workload): Omission | undefined {
     const { timeline } = this.runner.context;
     const window = { fromMs: this.runner.nowMs, toMs: this.runner.nowMs };
     const [broken] = podsOfWorkload(timeline, workload).flatMap(
@@ -168,19 +173,12 @@ export class StartScenario {
     return { untested: `it needs ${name}, which ${omission.untested ? "is untested" : "is not up"}` };
   }
 
-  private fail(workload: Workload, assertion: Assertion | undefined, isUp = false): void {
+  private recordFailure(workload: Workload, assertion: Assertion | undefined, isUp = false): void {
     if (!assertion) return;
-    const { environment } = this;
-    const untested =
-      (isUp
-        ? assertion.logs && reasons.standInReason(environment, workload)
-        : reasons.startReason(environment, workload, assertion.diagnosis)) ??
-      (!assertion.advice?.some(({ setting }) => setting === "image") && assertion.logs
-        ? reasons.missingCapabilityExcuse(environment, workload, this.runner.capabilities)
-        : undefined);
-    const omission = untested === undefined ? this.inherited(workload) : { untested };
+    const untested = this.untestedReason(workload, assertion, isUp);
+    const omission = untested === undefined ? this.omissionFromDependency(workload) : { untested };
     if (omission) return this.omit(workload, omission);
-    this.entryOf(workload).assertions.push(assertion);
+    this.resultOf(workload).assertions.push(assertion);
     const why = isUp ? "it fails requests at rest" : "it did not start";
     this.omitted.set(
       workload.id,
@@ -188,30 +186,45 @@ export class StartScenario {
     );
   }
 
-  private async awaitJobs(finite: readonly Workload[], jobs: readonly Workload[]): Promise<void> {
+  /** Why a failure is not the fault of the workload's manifests, if it is not. */
+  private untestedReason(
+    workload: Workload,
+    { logs, diagnosis, advice }: Assertion,
+    isUp: boolean,
+  ): string | undefined {
+    const { environment } = this;
+    const reason = isUp
+      ? logs && reasons.standInReason(environment, workload)
+      : reasons.startReason(environment, workload, diagnosis);
+    if (reason !== undefined) return reason;
+    if (!logs || advice?.some(({ setting }) => setting === "image")) return undefined;
+    return reasons.missingCapabilityReason(environment, workload, this.runner.capabilities);
+  }
+
+  private async awaitJobs(batchWorkloads: readonly Workload[], jobs: readonly Workload[]): Promise<void> {
     const ended = await untilEnded(this.runner, jobs, this.fromMs);
-    for (const [at, workload] of finite.entries()) {
+    for (const [at, workload] of batchWorkloads.entries()) {
       const assertion = ended.get(jobs[at]?.id ?? "");
-      const lack = reasons.missingCapabilityExcuse(this.environment, workload, this.runner.capabilities);
+      const untested = reasons.missingCapabilityReason(this.environment, workload, this.runner.capabilities);
       if (!assertion)
         this.omit(workload, {
           untested: "it was still running after 2m; leave it out with --only if it needs longer",
         });
-      else if (!assertion.holds) this.fail(workload, assertion);
-      else if (lack !== undefined) this.omit(workload, { untested: lack });
-      else this.entryOf(workload).assertions.push(assertion);
+      else if (!assertion.holds) this.recordFailure(workload, assertion);
+      else if (untested !== undefined) this.omit(workload, { untested });
+      else this.resultOf(workload).assertions.push(assertion);
     }
   }
 
-  private async load(candidate: WorkloadSubject): Promise<void> {
-    const entry = this.entryOf(candidate);
-    const { traffic, assertion, notes = [] } = await firstLoad(this.runner, candidate);
-    candidate.traffic = traffic;
-    if (assertion?.holds) entry.assertions.push(assertion);
-    else this.fail(candidate.workload, assertion, true);
-    entry.notes.push(
+  private async load(subject: WorkloadSubject): Promise<void> {
+    const result = this.resultOf(subject);
+    const { traffic, assertion, notes = [] } = await firstLoad(this.runner, subject);
+    subject.traffic = traffic;
+    if (assertion?.holds) result.assertions.push(assertion);
+    else this.recordFailure(subject.workload, assertion, true);
+    result.notes.push(
       ...notes,
-      ...notesAtStart(candidate, this.runner.context.timeline, this.runner.workloads),
+      ...notesAtStart(subject, this.runner.context.timeline, this.runner.workloads),
     );
   }
 }

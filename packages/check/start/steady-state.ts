@@ -1,4 +1,4 @@
-// What must have happened before a workload counts as at rest: its HPA has made a pass, and its probes have run.
+// Waits for what must happen before a workload counts as at rest: its HPA has synced, and its probes have run.
 import { unexpectedExitsOf } from "#judge/advice/restarts";
 import { portNumberIn } from "#judge/advice/serving-container";
 import { podsOfWorkload, specOf, type Workload } from "#judge/advice/workloads";
@@ -12,34 +12,38 @@ import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { diagnoseWorkload, failedAssertion } from "../runner/settling.ts";
 import type { Assertion } from "../model/scenario-run.ts";
 
-const FIRST_PASS_LIMIT_MS = 120_000;
-/** The fastest at which an HPA keeps its period. */
+const FIRST_PASS_TIMEOUT_MS = 120_000;
+/** The highest speed at which an HPA keeps its sync period. */
 export const AUTOSCALER_SPEED = 15;
 
-/** An HPA takes a workload down to `minReplicas` whenever load is low, and a failure may come just then. */
+/**
+ * Scales a workload to its HPA's `minReplicas`, as the HPA does whenever load is low, and a failure may come just then.
+ * Gives a note if that changed anything.
+ */
 export async function scaleToMinimum(
   runner: ScenarioRunner,
   workload: Workload,
 ): Promise<string | undefined> {
   const { autoscaler, target } = workload;
-  const [replicas, least] = [specOf(workload).replicas ?? 1, autoscaler?.spec.minReplicas ?? 1];
+  const replicas = specOf(workload).replicas ?? 1;
+  const least = autoscaler?.spec.minReplicas ?? 1;
   if (!autoscaler || replicas <= least || least === 0) return undefined;
   await runner.runStep({ type: "scale", target, replicas: least });
   return `It was tried with the ${least} that its HPA keeps under low load, and not with spec.replicas: ${replicas}.`;
 }
 
-/** The first pass comes a whole period after an HPA is created, and may change the number of pods. */
+/** Waits for each HPA's first sync, which comes a whole period after its creation and may change the number of pods. */
 export async function untilAutoscalersHavePassed({ context }: ScenarioRunner): Promise<void> {
   const havePassed = async (): Promise<boolean> =>
     (await context.api.list(horizontalPodAutoscalers)).every(({ status }) =>
       findCondition(status.conditions, "AbleToScale"),
     );
-  await waitUntil(havePassed, { limitMs: FIRST_PASS_LIMIT_MS, speed: AUTOSCALER_SPEED }, context);
+  await waitUntil(havePassed, { limitMs: FIRST_PASS_TIMEOUT_MS, speed: AUTOSCALER_SPEED }, context);
 }
 
 /**
- * A wrong liveness probe does no harm until it has failed a few times, which may be after every scenario has
- * replaced the pod. So each must succeed once. Gives what kept one from that.
+ * Waits until each liveness probe has succeeded once, and gives a failed assertion if one does not. A wrong probe does
+ * no harm until it has failed a few times, which may be after every scenario has replaced the pod.
  */
 export async function untilProbed(
   runner: ScenarioRunner,

@@ -2,11 +2,14 @@
 import { podSpecIn, textAt } from "#kube/loose-json";
 import { priorityClasses, serviceAccounts, type Resource } from "#kube/resources";
 import { idOf } from "#record/record";
-import type { Names } from "../objects/names.ts";
+import type { NameResolver } from "../objects/names.ts";
 import type { WrittenObject } from "../objects/written-objects.ts";
 import { isBuiltIn } from "./cluster-made.ts";
 
-/** A class's settings, as admission copied them into one of its pods. With no such pod, its value is 0. */
+/**
+ * A PriorityClass's settings, as admission copied them into one of its pods
+ * (plugin/pkg/admission/priority/admission.go). With no such pod, the value is 0.
+ */
 function priorityOf(className: string, input: readonly WrittenObject[]): object {
   const { priority = 0, preemptionPolicy } =
     input
@@ -15,11 +18,13 @@ function priorityOf(className: string, input: readonly WrittenObject[]): object 
   return { value: priority, ...(preemptionPolicy === "Never" && { preemptionPolicy }) };
 }
 
-/** The objects that the live workloads among `kept` name, and that neither the input nor the cluster has. */
-export function missingReferents(
+/**
+ * Makes up the objects that the live workloads in `kept` refer to, and that neither the input nor a new cluster has.
+ */
+export function missingReferences(
   kept: readonly WrittenObject[],
   input: readonly WrittenObject[],
-  names: Names,
+  names: NameResolver,
 ): WrittenObject[] {
   const held = new Set(
     kept.map((each) => idOf(each.kind, each.kind === priorityClasses.kind ? { name: each.name } : each)),

@@ -1,4 +1,4 @@
-// Takes out of a live object what the API server and the controllers put in.
+// Removes from a live object the fields that the API server and the controllers set.
 import type { JsonObject } from "#kube/json";
 import { containersIn, listAt, mappingAt, podSpecIn, textAt, valueAt } from "#kube/loose-json";
 import { NOT_READY_TAINT, UNREACHABLE_TAINT } from "#kube/taints";
@@ -7,13 +7,13 @@ import { TEMPLATE_GENERATION, TOKEN_PATH } from "#kube/well-known";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
 import { LAST_APPLIED } from "#record/redaction/sensitive-values";
 import { idOf } from "#record/record";
-import type { Names } from "../objects/names.ts";
+import type { NameResolver } from "../objects/names.ts";
 import type { WrittenObject } from "../objects/written-objects.ts";
 import { isBuiltIn } from "./cluster-made.ts";
 
 const CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class";
 
-/** Each is the key of an annotation, or the start of some. */
+/** The keys, or key prefixes, of annotations that components set. */
 const SERVER_ANNOTATIONS = [
   LAST_APPLIED,
   TEMPLATE_GENERATION,
@@ -29,7 +29,7 @@ const SERVER_ANNOTATIONS = [
   "autoscaling.alpha.kubernetes.io/current-metrics",
 ];
 
-/** No controller that a finalizer waits for will run, except those that add their own again. */
+/** Metadata that is removed. Finalizers go too: their controllers will not run here, or will add them again. */
 const SERVER_METADATA = ["creationTimestamp", "generation", "generateName", "selfLink", "finalizers"];
 
 const JOB_LABELS = ["controller-uid", "job-name"].flatMap((key) => [key, `batch.kubernetes.io/${key}`]);
@@ -59,7 +59,7 @@ function cleanMetadata(holder: JsonObject): void {
   removeEntries(metadata, "annotations", (key) => SERVER_ANNOTATIONS.some((start) => key.startsWith(start)));
 }
 
-/** `lastApplied` is the only record of whether a node port was chosen or allocated. */
+/** Removes allocated addresses and ports. `lastApplied` is the only record of which node ports the user chose. */
 function cleanService(spec: JsonObject, lastApplied: string): void {
   if (spec.clusterIP !== "None") remove(spec, "clusterIP", "clusterIPs");
   remove(spec, "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort");
@@ -78,7 +78,10 @@ function cleanJob(job: JsonObject): void {
   }
 }
 
-/** Undoes scheduling and admission, which would refuse their own work if they met it in a new pod. */
+/**
+ * Removes what the scheduler and admission set, as admission would refuse some of it in a new pod. The tolerations of
+ * 300 s come from plugin/pkg/admission/defaulttolerationseconds/admission.go.
+ */
 function cleanPod(spec: JsonObject): void {
   remove(spec, "nodeName", "priority", "preemptionPolicy", "overhead", "ephemeralContainers");
   const isToken = (item: JsonObject): boolean => /^kube-api-access-\w{5}$/.test(textAt(item, "name") ?? "");
@@ -95,8 +98,9 @@ function cleanPod(spec: JsonObject): void {
 }
 
 /** Frees a claim, or the template of one, from volumes and classes that the new cluster will not have. */
-function cleanClaim(claim: JsonObject, kept: readonly WrittenObject[], names: Names): void {
-  const [spec, metadata] = [mappingAt(claim, "spec"), mappingAt(claim, "metadata")];
+function cleanClaim(claim: JsonObject, kept: readonly WrittenObject[], names: NameResolver): void {
+  const spec = mappingAt(claim, "spec");
+  const metadata = mappingAt(claim, "metadata");
   cleanMetadata(claim);
   const volumes = kept.filter(({ kind }) => kind === "PersistentVolume");
   if (volumes.some(({ name }) => name === spec.volumeName)) return;
@@ -116,7 +120,7 @@ function cleanClaim(claim: JsonObject, kept: readonly WrittenObject[], names: Na
   removeEntries(metadata, "annotations", (key) => key === CLASS_ANNOTATION);
 }
 
-/** The old cluster's driver will not run, so kubedrill's own provisions for the class. */
+/** Gives the class kubedrill's own provisioner, as the old cluster's storage driver will not run. */
 function cleanStorageClass(storageClass: JsonObject): void {
   if (storageClass.provisioner === NO_PROVISIONER || storageClass.provisioner === FOLDER_DRIVER) return;
   storageClass.provisioner = FOLDER_DRIVER;
@@ -143,11 +147,11 @@ function cleanKind(object: JsonObject, kind: string, lastApplied: string): void 
   }
 }
 
-/** A copy of a live object, as it was written. `kept` is all that will be applied with it. */
+/** A copy of a live object as the user wrote it. `kept` holds all the objects that will be applied with it. */
 export function withoutServerFields(
   { value, apiVersion, kind }: WrittenObject,
   kept: readonly WrittenObject[],
-  names: Names,
+  names: NameResolver,
 ): JsonObject {
   const object = structuredClone(value);
   const lastApplied = mappingAt(object, "metadata.annotations")[LAST_APPLIED];

@@ -5,18 +5,20 @@ import type { Injection } from "#protocol/messages/faults";
 import type { Redactor } from "#record/redaction/redactor";
 import type { Expectation } from "#judge/expectations";
 import type { Manifest } from "../manifests/manifests.ts";
-import type { Names } from "../objects/names.ts";
+import type { NameResolver } from "../objects/names.ts";
 import type { WrittenStep } from "./steps.ts";
 import type { Variables } from "#record/record";
 
-export interface Expected {
+/** An expectation, with the place in the file where it is written. */
+export interface LocatedExpectation {
   readonly expectation: Expectation;
-  /** `file:line` */
+  /** Where it is written, as `file:line`. */
   readonly source: string;
 }
 
 type Written<T extends WrittenStep["type"]> = Extract<WrittenStep, { type: T }>;
 
+/** The work of one step, after its names have been checked and its defaults filled in. */
 export type Action =
   | Exclude<WrittenStep, { type: "apply" | "load" | "inject" | "wait" | "expect" }>
   | { readonly type: "apply"; readonly manifests: readonly Manifest[] }
@@ -30,24 +32,25 @@ export type Action =
     }
   | (Written<"inject"> & { readonly injection: Injection })
   | { readonly type: "wait"; readonly forMs: number }
-  /** `speed` is 1 unless it fast-forwards, and the time-out is in cluster time. */
+  /** A wait for an expectation. `speed` is 1 unless the wait fast-forwards, and the time-out is in cluster time. */
   | {
       readonly type: "waitUntil";
       readonly until: Expectation;
       readonly timeoutMs: number;
       readonly speed: number;
     }
-  | { readonly type: "expect"; readonly expected: readonly Expected[] };
+  | { readonly type: "expect"; readonly expected: readonly LocatedExpectation[] };
 
 export type ActionOf<T extends Action["type"]> = Extract<Action, { type: T }>;
 
+/** An action, with its `file:line` and the marks that `run --without-fix` goes by. */
 export type Step = Action & {
   readonly source: string;
   readonly fix?: boolean;
   readonly withoutFix?: boolean;
 };
 
-/** How the rate series of these steps were read. */
+/** The remarks on how these steps' rate series were read. */
 export const remarksOn = (steps: readonly Action[]): string[] => [
   ...new Set(steps.flatMap((step) => (step.type === "load" ? step.plan.remarks : []))),
 ];
@@ -56,19 +59,20 @@ export interface Drill {
   readonly name: string;
   readonly about?: string;
   readonly file?: string;
-  /** As reports show them, here and in `matrix`. */
+  /** The variables' values, redacted for reports, as are those of `matrix`. */
   readonly variables: Variables;
   readonly matrix: Variables;
   readonly redactor: Redactor;
   readonly cluster: ClusterSettings;
-  readonly names: Names;
+  readonly names: NameResolver;
   readonly manifests: readonly Manifest[];
   /** Every image that the file could run: in any run of its matrix, with or without its fix. */
   readonly images: readonly string[];
   /** Whether the steps of the fix were left out. */
   readonly withoutFix: boolean;
+  /** Whether the first step waits until the manifests' workloads are ready. */
   readonly waitForReady: boolean;
   readonly steps: readonly Step[];
-  /** Judged over the whole run. */
-  readonly expected: readonly Expected[];
+  /** The expectations that are judged over the whole run. */
+  readonly expected: readonly LocatedExpectation[];
 }

@@ -7,7 +7,7 @@ import type { Redactor } from "#record/redaction/redactor";
 import { LAST_APPLIED } from "#record/redaction/sensitive-values";
 import { parseFieldPath } from "#judge/field-path";
 import { checkFieldPath } from "../objects/field-check.ts";
-import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "../objects/names.ts";
+import { POD_OWNER_KINDS, WORKLOAD_KINDS, type NameResolver } from "../objects/names.ts";
 import { checkObject } from "../objects/object-check.ts";
 import { oneOf } from "#input/drill-values";
 import { EXPECTATIONS, type Bounds, type Expectation } from "#judge/expectations";
@@ -15,10 +15,11 @@ import { EXPECTATIONS, type Bounds, type Expectation } from "#judge/expectations
 export const expectation = oneOf("expectation", EXPECTATIONS, {});
 
 interface ExpectationContext {
-  readonly names: Names;
+  readonly names: NameResolver;
   readonly redactor: Redactor;
-  /** What the drill has applied and started so far. */
+  /** The workloads that the drill has applied so far. */
   readonly workloads: ReadonlySet<string>;
+  /** The names of the loads that the drill has started so far. */
   readonly loads: ReadonlySet<string>;
 }
 
@@ -38,6 +39,7 @@ function checkBounds(type: string, { atLeast, atMost, equals }: Bounds): void {
     throw new UserError("atLeast is above atMost, so this could never hold");
 }
 
+/** Container states that users mistake for event reasons, each with what to use instead. */
 const NOT_EVENTS = new Map([
   ["OOMKilled", "oomKills"],
   ["CrashLoopBackOff", "the reason BackOff, or restarts"],
@@ -75,7 +77,7 @@ function completeSecretField(
 ): Expectation {
   const { path, equals, contains, show = leadsToSecretValues(path) ? false : undefined } = written;
   const [first, key] = parseFieldPath(path);
-  // The value that the Secret should have is as secret as the one that it has.
+  // The expected value is as secret as the actual one.
   if (show === false && typeof key === "string")
     redactor.hideSecret({
       [first === "data" ? "data" : "stringData"]: { [key]: equals ?? contains ?? null },
@@ -83,7 +85,7 @@ function completeSecretField(
   return { ...written, show };
 }
 
-/** Fills in what was left out, and refuses one that could not be checked. Throws UserError. */
+/** Fills in an expectation's defaults. Throws a `UserError` for one that could not be judged. */
 export function completeExpectation(written: Expectation, context: ExpectationContext): Expectation {
   const { names } = context;
   const checkOf = (of?: string, kinds?: readonly string[]): unknown =>

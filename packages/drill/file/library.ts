@@ -12,15 +12,15 @@ const drillsInFolder = (folder: string): string[] =>
     .sort()
     .map((name) => join(folder, name));
 
-/** The drills that come with kubedrill: each one's file, by name. */
-export function library(): Map<string, string> {
+/** The files of the drills that come with kubedrill, by drill name. */
+export function libraryDrills(): Map<string, string> {
   const folder = packageFile("drills");
   return new Map(
     drillsInFolder(folder).map((file) => [file.slice(folder.length + 1).replace(DRILL_FILE, ""), file]),
   );
 }
 
-/** A file, a folder of drills, or the name of one in the library. */
+/** The drill files that a path stands for. The path is a file, a folder of drills, or the name of a library drill. */
 export function drillFilesAt(path: string): string[] {
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
     const files = drillsInFolder(path);
@@ -28,8 +28,8 @@ export function drillFilesAt(path: string): string[] {
     return files;
   }
   if (existsSync(path) || !/^[\w-]+$/.test(path)) return [path];
-  const file = library().get(path);
+  const file = libraryDrills().get(path);
   if (file) return [file];
-  const advice = suggestion(path, [...library().keys()], "; see `kubedrill run --list`");
+  const advice = suggestion(path, [...libraryDrills().keys()], "; see `kubedrill run --list`");
   throw new UserError(`there is no file or library drill named ${path}${advice}`);
 }

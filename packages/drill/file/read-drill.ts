@@ -1,7 +1,7 @@
 import { basename, dirname } from "node:path";
 import { z } from "zod";
 import { UserError } from "#base/errors";
-import { blaming, mapAll, readBoth, suggestion, validate } from "#input/validate";
+import { withLocation, mapAll, readBoth, suggestion, validate } from "#input/validate";
 import { itemsOf, partOf, readYamlFile, type YamlDocument } from "#input/yaml-file";
 import { isJsonObject } from "#kube/json";
 import { clusterFile, type ClusterSettings } from "#cluster-file/schema";
@@ -13,10 +13,10 @@ import type { Drill } from "./drill.ts";
 import { expectation } from "./expectations.ts";
 import { imagesIn } from "../manifests/images.ts";
 import { pathFrom } from "../manifests/manifests.ts";
-import { Names } from "../objects/names.ts";
+import { NameResolver } from "../objects/names.ts";
 import { StepReader } from "./step-reader.ts";
 import { manifestSources, step } from "./steps.ts";
-import { runsOf, substitute, VARIABLE_NAME, type Scope } from "../manifests/variables.ts";
+import { runsOf, substitute, VARIABLE_NAME, type VariableScope } from "../manifests/variables.ts";
 
 const MAX_STEPS = 1000;
 
@@ -49,7 +49,10 @@ const heading = {
   anchors: z.unknown().optional().describe("Ignored: a place to define YAML anchors"),
 };
 
-/** The whole format, for editors. The parts are checked one by one, as each depends on those before it. */
+/**
+ * The schema of a whole drill file, for editors. kubedrill checks the parts one by one, as each depends on those before
+ * it.
+ */
 export const drillFile = z.strictObject({
   ...heading,
   ...settings,
@@ -70,15 +73,15 @@ const outline = z.strictObject({
 });
 
 export interface ReadOptions {
-  /** They override the drill's variables, and pin those of its matrix. */
+  /** Values from `--set`, which override the drill's variables and pin those of its matrix. */
   readonly set?: Variables;
   readonly withoutFix?: boolean;
 }
 
-/** One run, with all of its steps: those of the fix, and those taken in their place. */
+/** A single run of the matrix, with all of its steps: both those of the fix and those that replace them. */
 type WrittenDrill = Omit<Drill, "images" | "withoutFix">;
 
-function soleDocument(file: string, noun: string): YamlDocument {
+function readSingleDocument(file: string, noun: string): YamlDocument {
   const [document, second] = readYamlFile(file, { asKubernetes: true });
   if (!document) throw new UserError(`${file} is empty`);
   if (second) throw new UserError(`${second.locate([])}: a ${noun} holds one document, and this is a second`);
@@ -88,13 +91,15 @@ function soleDocument(file: string, noun: string): YamlDocument {
   return document;
 }
 
-export function clusterOf(written: YamlDocument, base: string, scope: Scope): ClusterSettings {
+/** Reads a drill's `cluster`, which is either settings or the path of a cluster file. */
+export function clusterOf(written: YamlDocument, base: string, scope: VariableScope): ClusterSettings {
   const { value = {} } = written;
   const file = typeof value === "string" ? pathFrom(base, value) : undefined;
-  const document = file ? substitute(soleDocument(file, "cluster file"), scope) : { ...written, value };
+  const document = file ? substitute(readSingleDocument(file, "cluster file"), scope) : { ...written, value };
   return throwawaySettings(document, file ? dirname(file) : base);
 }
 
+/** Validates the settings of a throwaway cluster, which cannot have an external store or a speed above 1. */
 export function throwawaySettings(document: YamlDocument, base: string): ClusterSettings {
   const cluster = checkClusterDocument(document, base);
   if (cluster.store) {
@@ -108,7 +113,7 @@ export function throwawaySettings(document: YamlDocument, base: string): Cluster
   );
 }
 
-/** One drill for each run of the document's matrix. `file` is what its paths start from. */
+/** Reads a drill for each run of the document's matrix. Relative paths start from the folder of `file`. */
 function drillsIn(
   document: YamlDocument,
   file: string,
@@ -116,7 +121,7 @@ function drillsIn(
   { set = {}, withoutFix = false }: ReadOptions = {},
 ): Drill[] {
   const { variables: defaults, matrix = {}, show = [] } = validate(z.looseObject(settings), document);
-  const runs = blaming(document.locate(["matrix"]), () => runsOf(matrix));
+  const runs = withLocation(document.locate(["matrix"]), () => runsOf(matrix));
   const known = [...new Set([defaults ?? {}, ...runs].flatMap((each) => Object.keys(each)))];
   for (const name of Object.keys(set)) {
     if (!known.includes(name))
@@ -128,7 +133,7 @@ function drillsIn(
         `${document.locate(["show"])}: there is no variable ${name}${suggestion(name, known)}`,
       );
   }
-  // A value that the drill itself gives the variable is no secret for coming from the command line too.
+  // A value from `--set` is not secret if the drill itself gives the variable that value.
   const hidden = Object.keys(set).filter(
     (name) => !show.includes(name) && ![defaults, ...runs].some((values) => values?.[name] === set[name]),
   );
@@ -150,7 +155,7 @@ function drillsIn(
       { ...defaults, ...run },
       { ...defaults, ...set, ...run },
     ])
-    .flatMap((variables) => unlessMistaken(() => read(variables)));
+    .flatMap((variables) => unlessInvalid(() => read(variables)));
   const images = [...new Set([...drills, ...others].flatMap(imagesOf))];
   return drills.map((drill) => {
     if (withoutFix && !drill.steps.some(({ fix }) => fix))
@@ -160,8 +165,8 @@ function drillsIn(
   });
 }
 
-/** A run that `--set` has replaced is not taken, so its mistakes stop nothing. */
-function unlessMistaken(read: () => WrittenDrill): WrittenDrill[] {
+/** Reads a run that `--set` has replaced. Such a run is never started, so its errors are ignored. */
+function unlessInvalid(read: () => WrittenDrill): WrittenDrill[] {
   try {
     return [read()];
   } catch (error) {
@@ -176,9 +181,15 @@ function imagesOf({ manifests, steps }: WrittenDrill): string[] {
   return imagesIn([applied.map(({ object }) => object), patches]);
 }
 
-function drillOf(document: YamlDocument, file: string, scope: Scope, matrix: Variables): WrittenDrill {
+function drillOf(
+  document: YamlDocument,
+  file: string,
+  scope: VariableScope,
+  matrix: Variables,
+): WrittenDrill {
   const { name, about, namespace, waitForReady, manifests: sources } = validate(outline, document);
-  const [base, names] = [dirname(file), new Names(namespace)];
+  const base = dirname(file);
+  const names = new NameResolver(namespace);
   const cluster = clusterOf(partOf(document, ["cluster"]), base, scope);
   const reader = new StepReader({ ...scope, names, base }, cluster);
   const manifests = sources === undefined ? [] : reader.manifests(partOf(document, ["manifests"]));
@@ -215,7 +226,10 @@ function drillOf(document: YamlDocument, file: string, scope: Scope, matrix: Var
   };
 }
 
+/** Reads and checks a drill file, and gives a drill for each run of its matrix. */
 export function readDrills(file: string, options?: ReadOptions): Drill[] {
   const redactor = new Redactor();
-  return redactor.redactingErrors(() => drillsIn(soleDocument(file, "drill file"), file, redactor, options));
+  return redactor.redactingErrors(() =>
+    drillsIn(readSingleDocument(file, "drill file"), file, redactor, options),
+  );
 }

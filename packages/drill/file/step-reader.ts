@@ -4,7 +4,7 @@ import { checkMetric } from "#driver/external-metrics";
 import { parseInjection } from "#faults/injections";
 import { isFaultVerb, isForNodesOnly } from "#faults/verbs";
 import { nearMissOf } from "#input/near-miss";
-import { blaming, checkAll, mapAll, Mistakes, readBoth, suggestion, validate } from "#input/validate";
+import { withLocation, checkAll, mapAll, InputErrors, readBoth, suggestion, validate } from "#input/validate";
 import { itemsOf, partOf, type YamlDocument } from "#input/yaml-file";
 import { isJsonObject } from "#kube/json";
 import { textAt } from "#kube/loose-json";
@@ -13,27 +13,27 @@ import { agentOf, ELECTED } from "#protocol/names/component-names";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 import type { Redactor } from "#record/redaction/redactor";
 import { queryOf } from "#record/redaction/sensitive-values";
-import type { Action, Expected, Step } from "./drill.ts";
+import type { Action, LocatedExpectation, Step } from "./drill.ts";
 import { completeExpectation, expectation } from "./expectations.ts";
 import { isFaultStep } from "./fault-steps.ts";
 import { keyProblems } from "../manifests/manifest-keys.ts";
 import { readManifests, type Manifest, type ManifestContext } from "../manifests/manifests.ts";
-import { POD_OWNER_KINDS, WORKLOAD_KINDS, type Names } from "../objects/names.ts";
+import { POD_OWNER_KINDS, WORKLOAD_KINDS, type NameResolver } from "../objects/names.ts";
 import { checkContainer, checkObject, checkServicePort } from "../objects/object-check.ts";
 import { MAX_RUN_MS, stepOutline, STEPS, type WrittenStep } from "./steps.ts";
 
-const WAIT_LIMIT_MS = 120_000;
-const FAST_WAIT_LIMIT_MS = 1_800_000;
+const WAIT_TIMEOUT_MS = 120_000;
+const FAST_WAIT_TIMEOUT_MS = 1_800_000;
 const COMPONENTS = [
   ...["api-server", "etcd-store", "nats", "proxy"],
   ...ELECTED.flatMap((group) => [group, `${group}/leader`, `${group}/1`, `${group}/2`]),
 ];
 
-/** Reads a drill's parts in order, since each may refer to what earlier ones brought. */
+/** Reads a drill's manifests, steps and expectations in order, since each may refer to what earlier ones create. */
 export class StepReader {
   readonly workloads = new Set<string>();
   readonly loads = new Set<string>();
-  readonly names: Names;
+  readonly names: NameResolver;
   readonly redactor: Redactor;
 
   constructor(
@@ -53,11 +53,11 @@ export class StepReader {
     return manifests;
   }
 
-  expectations(document: YamlDocument): Expected[] {
+  expectations(document: YamlDocument): LocatedExpectation[] {
     return mapAll(itemsOf(document), (item) => {
       const { chosen } = validate(expectation, item, "this expectation");
       const source = item.locate([]);
-      return { expectation: blaming(source, () => completeExpectation(chosen, this)), source };
+      return { expectation: withLocation(source, () => completeExpectation(chosen, this)), source };
     });
   }
 
@@ -65,7 +65,7 @@ export class StepReader {
     try {
       const { chosen, fix, withoutFix } = validate(stepOutline, document, "this step");
       const source = document.locate([]);
-      const action = blaming(source, () => this.action(chosen, partOf(document, [chosen.type])));
+      const action = withLocation(source, () => this.action(chosen, partOf(document, [chosen.type])));
       return { ...action, source, fix, withoutFix };
     } catch (error) {
       this.assumeEffectOf(document.value);
@@ -73,11 +73,11 @@ export class StepReader {
     }
   }
 
-  /** Notes what a step with a mistake was meant to bring, so that later steps are not blamed for its absence. */
+  /** Notes what an invalid step was meant to create, so that later steps get no errors for its absence. */
   private assumeEffectOf(step: unknown): void {
     for (const [key, body] of Object.entries(isJsonObject(step) ? step : {})) {
       const type = nearMissOf(key, Object.keys(STEPS)) ?? key;
-      if (type === "apply") this.names.objects.unlisted = "any";
+      if (type === "apply") this.names.objects.otherWriters = "any";
       if (type === "addNode") this.names.objects.addNode();
       if (type === "load") this.loads.add(textAt(body, "name") ?? textAt(body, "target") ?? "load");
     }
@@ -103,7 +103,7 @@ export class StepReader {
       case "wait": {
         if ("forMs" in written) return written;
         const { chosen, fastForward, speed, timeout } = written.until;
-        const timeoutMs = timeout ?? (fastForward ? FAST_WAIT_LIMIT_MS : WAIT_LIMIT_MS);
+        const timeoutMs = timeout ?? (fastForward ? FAST_WAIT_TIMEOUT_MS : WAIT_TIMEOUT_MS);
         return {
           type: "waitUntil",
           until: completeExpectation(chosen, this),
@@ -128,7 +128,7 @@ export class StepReader {
         return checkAll(
           () => checkObject(names, written.target),
           () => {
-            if (problems.length > 0) throw new Mistakes(problems);
+            if (problems.length > 0) throw new InputErrors(problems);
           },
         );
       }
@@ -166,7 +166,10 @@ export class StepReader {
   private checkTarget(target: string, allowed: RegExp, allowedWords: string): void {
     if (!allowed.test(target)) throw new UserError(`${target} must be ${allowedWords}`);
     const owner = /^(?:node|zone)-of\/(.*)/.exec(target)?.[1];
-    if (owner !== undefined) return void checkObject(this.names, owner, POD_OWNER_KINDS);
+    if (owner !== undefined) {
+      checkObject(this.names, owner, POD_OWNER_KINDS);
+      return;
+    }
     if (this.names.objects.nodesChange && /^(node|node-agent|zone)\/./.test(target)) return;
     const { nodes } = configOf("", this.cluster, "none");
     const machines = nodes.flatMap(({ name, zone }) => [`node/${name}`, agentOf(name), `zone/${zone}`]);
@@ -175,7 +178,7 @@ export class StepReader {
     ];
     if (!known.includes(target))
       throw new UserError(`there is no target ${target}${suggestion(target, known)}`);
-    // The timeline is of these machines and components, however the drill came to name one.
+    // The timeline shows these names anyway, so they are not secret even if they came from `--set`.
     for (const name of [target, ...target.split("/")]) this.redactor.show(name);
   }
 

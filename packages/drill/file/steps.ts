@@ -1,4 +1,4 @@
-// What a drill can do.
+// The schemas of a drill's steps.
 import { z } from "zod";
 import { INJECTION_TYPES } from "#faults/injections";
 import {
@@ -20,7 +20,7 @@ import { MAX_SPEED } from "#protocol/settings/cluster-config";
 import { expectation } from "./expectations.ts";
 import { FAULT_STEPS, target, targetOnly } from "./fault-steps.ts";
 
-/** Real time, for the whole of one run. */
+/** The longest that one run may last, in real time. */
 export const MAX_RUN_MS = 2 * HOUR_MS;
 const DEFAULT_FAST_SPEED = 30;
 
@@ -134,7 +134,9 @@ const marks = {
 
 export const step = oneOf("step", STEPS, marks);
 
-/** A step whose expectations are left to be checked one by one, so that one's mistake hides no other's. */
+/**
+ * The schema of a step without its expectations. Those are checked one by one, so that an error in one hides no other.
+ */
 export const stepOutline = oneOf(
   "step",
   {

@@ -1,6 +1,6 @@
 import { isJsonObject } from "#kube/json";
 
-/** Under these keys, `image` is a name of the user's choosing, or a report of what ran. */
+/** Keys under which `image` is a name that the user chose or a report of what ran, and no image to run. */
 const OTHER_KEYS = new Set([
   ...["data", "stringData", "binaryData", "status"],
   ...["metadata", "selector", "matchLabels", "nodeSelector"],

@@ -6,7 +6,7 @@ import { schemaTable } from "#kube/schema/table";
 const whole = (value: unknown): string | undefined =>
   Number.isInteger(value) ? undefined : "a whole number";
 
-/** Each gives what the value should have been. */
+/** By schema type, a check that gives what a wrong value should have been. */
 const SCALAR_CHECKS: Readonly<Record<string, (value: unknown) => string | undefined>> = {
   string: (value) => (typeof value === "string" ? undefined : "text, in quotes"),
   boolean: (value) => (typeof value === "boolean" ? undefined : "true or false"),
@@ -23,11 +23,11 @@ function typeOf(value: unknown): string {
 
 function* problemsIn(value: unknown, type: string, path: PropertyKey[]): Generator<[PropertyKey[], string]> {
   const expected = value === null ? undefined : SCALAR_CHECKS[type]?.(value);
-  // The value may be a Secret's, or from `--set`, and the line says where it is.
+  // The value is not quoted, as it may be from a Secret or from `--set`. The line number is enough to find it.
   if (expected) yield [path, `must be ${expected}, not ${typeOf(value)}`];
   const fields = schemaTable.types[type]?.fields;
   if (!fields || !isJsonObject(value)) return;
-  // A key with a dollar sign directs a patch.
+  // A key that starts with a dollar sign is a directive of a strategic merge patch.
   for (const [key, inner] of Object.entries(value).filter(([key]) => !key.startsWith("$"))) {
     const field = Object.hasOwn(fields, key) ? fields[key] : undefined;
     if (!field) yield [[...path, key], `is not a known key${suggestion(key, Object.keys(fields), "")}`];
@@ -39,7 +39,10 @@ function* problemsIn(value: unknown, type: string, path: PropertyKey[]): Generat
   }
 }
 
-/** The API server refuses a mistyped key or value too, but only once it runs, and with no line or advice. */
+/**
+ * Lists an object's unknown keys and wrongly typed values. The API server refuses them too, but only once a cluster
+ * runs, and with no line number or suggestion.
+ */
 export function keyProblems({ value, locate }: YamlDocument, apiVersion: string, kind: string): string[] {
   const type = schemaTable.kinds[`${apiVersion}/${kind}`] ?? "";
   return [...problemsIn(value, type, [])].map(

@@ -3,12 +3,12 @@ import { expect, test } from "vitest";
 import { Redactor } from "#record/redaction/redactor";
 import { drillFolder } from "../file/drill-folder.fixtures.ts";
 import { readForCheck } from "./manifests.ts";
-import { Names } from "../objects/names.ts";
+import { NameResolver } from "../objects/names.ts";
 
 const DUMP = join(import.meta.dirname, "../dump/shop.fixtures.yaml");
 const { write, read } = drillFolder();
 
-const readPaths = (...paths) => readForCheck(paths, new Names("default"), new Redactor());
+const readPaths = (...paths) => readForCheck(paths, new NameResolver("default"), new Redactor());
 /** Each object goes in a JSON file of its own. */
 const readObjects = (...objects) =>
   readPaths(...objects.map((object, at) => write(`${at}.json`, JSON.stringify(object))));

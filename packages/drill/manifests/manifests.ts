@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { UserError } from "#base/errors";
-import { blaming, Mistakes } from "#input/validate";
+import { withLocation, InputErrors } from "#input/validate";
 import { itemsOf, readYamlFile, type YamlDocument } from "#input/yaml-file";
 import { isJsonObject } from "#kube/json";
 import { textAt } from "#kube/loose-json";
@@ -11,45 +11,49 @@ import type { KubeObject } from "#kube/types";
 import type { Redactor } from "#record/redaction/redactor";
 import { idOf } from "#record/record";
 import { isUnknownCustomKind } from "./custom-kinds.ts";
-import { clusterNamespaceOf, madeByCluster } from "../dump/cluster-made.ts";
-import { missingReferents } from "../dump/missing-references.ts";
+import { clusterNamespaceOf, clusterMadeFilter } from "../dump/cluster-made.ts";
+import { missingReferences } from "../dump/missing-references.ts";
 import { withoutServerFields } from "../dump/server-fields.ts";
 import { keyProblems } from "./manifest-keys.ts";
-import type { Names } from "../objects/names.ts";
-import { substitute, type Scope } from "./variables.ts";
+import type { NameResolver } from "../objects/names.ts";
+import { substitute, type VariableScope } from "./variables.ts";
 import { writtenObjectsIn, type WrittenObject } from "../objects/written-objects.ts";
 
 const MAX_OBJECTS = 5000;
 
+/** An object to apply. */
 export interface Manifest {
   readonly object: KubeObject;
   readonly resource: Resource;
   readonly id: string;
-  /** `file:line` */
+  /** Where it is written, as `file:line`. */
   readonly source: string;
 }
 
-/** Something in the input that is not applied. */
+/** An object or a namespace in the input that is not applied. */
 export interface NotTried {
-  /** Such as `Certificate shop/web-tls` or `namespace kube-system`. */
+  /** A name for messages, such as `Certificate shop/web-tls` or `namespace kube-system`. */
   readonly name: string;
-  /** `file:line` */
+  /** Where it is written, as `file:line`. */
   readonly source: string;
   /** A clause that follows "as". */
   readonly reason: string;
-  /** Only for a custom object. It has its namespace filled in. */
+  /** The object with its namespace filled in, if it is of a custom kind. */
   readonly object?: KubeObject;
 }
 
-export interface ManifestContext extends Scope {
-  readonly names: Names;
-  /** What relative paths start from. */
+export interface ManifestContext extends VariableScope {
+  readonly names: NameResolver;
+  /** The folder that relative paths start from. */
   readonly base: string;
 }
 
 export const pathFrom = (base: string, path: string): string => (isAbsolute(path) ? path : join(base, path));
 
-/** As kubectl reads a folder: its own files, by name. Drills and kustomizations in it are no manifests. */
+/**
+ * The manifests at a path. As with kubectl, a folder gives its own files in name order. Drills and kustomizations are
+ * left out.
+ */
 function filesAt(path: string): string[] {
   if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
   const files = readdirSync(path)
@@ -74,18 +78,18 @@ function objectOf({ value, locate, kind, namespace }: WrittenObject, namespaced:
   if (!isJsonObject(metadata) || typeof metadata.name !== "string" || metadata.name === "") {
     throw new UserError(`${locate(["metadata"])}: this ${kind} needs metadata.name`);
   }
-  // These would tie the object to the cluster that it came from.
+  // The fields that are dropped would tie the object to the cluster that it came from.
   const { uid, resourceVersion, managedFields, ownerReferences, ...own } = metadata;
   return { ...value, metadata: { ...own, namespace: namespaced ? namespace : undefined } } as KubeObject;
 }
 
-function manifestOf(written: WrittenObject, kept: readonly WrittenObject[], names: Names): Manifest {
+function manifestOf(written: WrittenObject, kept: readonly WrittenObject[], names: NameResolver): Manifest {
   const { value, locate, apiVersion, kind, live } = written;
-  const resource = blaming(locate(["kind"]), () => names.resourceFor(apiVersion, kind));
+  const resource = withLocation(locate(["kind"]), () => names.resourceFor(apiVersion, kind));
   // A newer cluster's status may have keys that are unknown here, and it is not applied.
   const { status, ...desired } = value;
   const problems = keyProblems({ value: live ? desired : value, locate }, apiVersion, kind);
-  if (problems.length > 0) throw new Mistakes(problems);
+  if (problems.length > 0) throw new InputErrors(problems);
   const cleaned = live ? withoutServerFields(written, kept, names) : value;
   const object = objectOf({ ...written, value: cleaned }, resource.namespaced);
   return { object, resource, id: idOf(kind, object.metadata), source: locate([]) };
@@ -93,7 +97,8 @@ function manifestOf(written: WrittenObject, kept: readonly WrittenObject[], name
 
 function customNotTried(written: WrittenObject): NotTried {
   const { value, locate, apiVersion, kind, live } = written;
-  // With no definition to give the scope, a live object shows it, and other cluster-wide kinds mostly say so.
+  // With no CustomResourceDefinition to give the scope, a live object shows it by its namespace, and the names of most
+  // other cluster-scoped kinds start with "Cluster".
   const namespaced = Boolean(textAt(value, "metadata.namespace")) || !(live || /^Cluster[A-Z]/.test(kind));
   const object = objectOf(written, namespaced);
   const reason = `no CustomResourceDefinition in the input defines ${kind} in ${apiVersion}`;
@@ -111,8 +116,8 @@ function readInput(
   isSkipped: (object: WrittenObject) => boolean = () => false,
 ): { manifests: Manifest[]; notTried: NotTried[] } {
   for (const { kind, value } of input) redactor.noteObject(kind, value);
-  for (const { kind, value } of input) if (kind === "CustomResourceDefinition") names.learn(value);
-  const isMade = madeByCluster(input);
+  for (const { kind, value } of input) if (kind === "CustomResourceDefinition") names.addCustomKind(value);
+  const isMade = clusterMadeFilter(input);
   const kept: WrittenObject[] = [];
   const custom: NotTried[] = [];
   const namespaces = new Map<string, NotTried>();
@@ -128,19 +133,19 @@ function readInput(
   }
   if (kept.length > MAX_OBJECTS)
     throw new UserError(`${kept[MAX_OBJECTS]?.locate([])}: that is over ${MAX_OBJECTS} objects`);
-  const manifests = [...kept, ...missingReferents(kept, input, names)].map((object) =>
+  const manifests = [...kept, ...missingReferences(kept, input, names)].map((object) =>
     manifestOf(object, kept, names),
   );
   for (const { object } of manifests) names.objects.add(object);
   return { manifests, notTried: [...namespaces.values(), ...lastOfEach(custom, ({ name }) => name)] };
 }
 
-/** A path, an object, or a list of either. */
+/** Reads a drill's `manifests` or an `apply` step: a path, an object, or a list of either. */
 export function readManifests(document: YamlDocument, context: ManifestContext): Manifest[] {
   const input = itemsOf(document).flatMap((item) => {
     const { value, locate } = item;
     return typeof value === "string"
-      ? blaming(locate([]), () => objectsAt(value, context))
+      ? withLocation(locate([]), () => objectsAt(value, context))
       : writtenObjectsIn(item, context.names.namespace);
   });
   const { manifests } = readInput(input, context);
@@ -150,10 +155,10 @@ export function readManifests(document: YamlDocument, context: ManifestContext):
   );
 }
 
-/** All paths as one input. Unlike a drill, it passes over objects of unknown custom kinds, and lists them. */
+/** Reads all the paths as one input. Unlike a drill, `check` skips objects of unknown custom kinds, and lists them. */
 export function readForCheck(
   paths: readonly string[],
-  names: Names,
+  names: NameResolver,
   redactor: Redactor,
 ): { manifests: Manifest[]; notTried: NotTried[] } {
   const context = { names, redactor, variables: {}, base: "." };

@@ -7,9 +7,9 @@ import type { ImageRule } from "#protocol/settings/image-rules";
 
 export interface UnmatchedRule {
   readonly match: string;
-  /** Undefined only if there are no images. */
+  /** The image with the most similar name. Undefined only if there are no images. */
   readonly nearest?: string;
-  /** Whether it was plainly written for `nearest`. */
+  /** Whether the rule was clearly written for `nearest`. */
   readonly meantForNearest: boolean;
   /** The `match` of the earlier rule that takes `nearest`. Undefined if this rule fits no image at all. */
   readonly shadowedBy?: string;
@@ -17,7 +17,7 @@ export interface UnmatchedRule {
 
 const WORD = /[a-z0-9]+/gi;
 
-/** As in `resolveImage`, no rule can make the stand-in's own image missing. */
+/** Whether a rule applies to an image. As in `resolveImage`, no rule can make the stand-in's own image missing. */
 const fits = ({ match, missing }: ImageRule, name: ImageName): boolean =>
   matchesImage(match, name) && !(missing && matchesImage(STAND_IN_IMAGE, name));
 
@@ -32,15 +32,19 @@ function fitsButForTypos(pattern: string, name: ImageName): boolean {
   return matchesImage(corrected, name) || matchesImage(joined(pattern), { ...name, repository });
 }
 
-/** `taker` is the rule that the image resolves to, if any. */
-function isMeantFor(match: string, name: ImageName, taker?: ImageRule): boolean {
+/**
+ * Whether a pattern that does not apply to the image was written for it. `appliedRule` is the rule that does apply, if
+ * any.
+ */
+function isMeantFor(match: string, name: ImageName, appliedRule?: ImageRule): boolean {
   const repository = withoutVersion(match);
   const lastName = repository.slice(repository.lastIndexOf("/") + 1);
-  // A rule for all of a registry's images with some tag is not for any one that has another.
+  // A rule for all of a registry's images with some tag is not meant for an image with another tag.
   const pattern = lastName === "*" ? match : repository;
-  if (matchesImage(pattern, name)) return taker === undefined;
-  // A rule with a wildcard, such as a last one for all other images, is not the image's own.
-  if (taker && !withoutVersion(taker.match).includes("*")) return false;
+  if (matchesImage(pattern, name)) return appliedRule === undefined;
+  // An image that has its own rule needs no other. A rule with a wildcard, such as a last one for all images, is not
+  // its own.
+  if (appliedRule && !withoutVersion(appliedRule.match).includes("*")) return false;
   return lastName.replaceAll("*", "") === baseNameOf(name) || fitsButForTypos(pattern, name);
 }
 
@@ -48,22 +52,22 @@ function isMeantFor(match: string, name: ImageName, taker?: ImageRule): boolean 
 export function unmatchedRules(rules: readonly ImageRule[], images: readonly string[]): UnmatchedRule[] {
   const resolved = images.map((image) => {
     const name = parseImageName(image);
-    return { image, name, taker: rules.find((rule) => fits(rule, name)) };
+    return { image, name, appliedRule: rules.find((rule) => fits(rule, name)) };
   });
   return rules
-    .filter((rule) => !resolved.some(({ taker }) => taker === rule))
+    .filter((rule) => !resolved.some(({ appliedRule }) => appliedRule === rule))
     .map((rule) => {
       const { match } = rule;
       const far = (image: string): number => distance(withoutVersion(match), withoutVersion(image));
       const byDistance = resolved.toSorted((a, b) => far(a.image) - far(b.image));
       const taken = byDistance.find(({ name }) => fits(rule, name));
-      if (taken?.taker) {
-        const shadowedBy = taken.taker.match;
+      if (taken?.appliedRule) {
+        const shadowedBy = taken.appliedRule.match;
         // A narrow rule after a broad one is in the wrong place. A broad one after a narrow one is a fallback.
         const meantForNearest = matchesImage(shadowedBy, parseImageName(match));
         return { match, nearest: taken.image, meantForNearest, shadowedBy };
       }
-      const meant = byDistance.find(({ name, taker }) => isMeantFor(match, name, taker));
+      const meant = byDistance.find(({ name, appliedRule }) => isMeantFor(match, name, appliedRule));
       return { match, nearest: (meant ?? byDistance[0])?.image, meantForNearest: meant !== undefined };
     });
 }

@@ -8,13 +8,13 @@ import type { Variables } from "#record/record";
 const MAX_MATRIX_RUNS = 64;
 export const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 const REFERENCE = /\$(\$?)\{(\w+)\}/g;
-/** Under these keys are manifests and bodies, where `${HOME}` may be meant for a shell. */
-const FOREIGN_KEYS = new Set<PropertyKey>(["manifests", "apply", "with", "body", "cluster"]);
+/** Keys that hold manifests and request bodies, where `${HOME}` may be meant for a shell. */
+const MANIFEST_KEYS = new Set<PropertyKey>(["manifests", "apply", "with", "body", "cluster"]);
 
-/** The values of one run. */
-export interface Scope {
+/** The variables of one run. */
+export interface VariableScope {
   readonly variables: Variables;
-  /** The names of those that reports may not show. */
+  /** The names of the variables whose values reports may not show. */
   readonly hidden?: readonly string[];
   readonly redactor: Redactor;
 }
@@ -30,7 +30,7 @@ const isNarration = (path: readonly PropertyKey[]): boolean =>
  */
 export function substitute(
   document: YamlDocument,
-  { variables, hidden = [], redactor }: Scope,
+  { variables, hidden = [], redactor }: VariableScope,
   { isDrill = false } = {},
 ): YamlDocument {
   const plainly = (text: string): string =>
@@ -45,11 +45,12 @@ export function substitute(
     return text.replace(REFERENCE, (reference, escape: string, name: string, at: number) => {
       if (!escape && isKept(name)) return reference;
       if (!escape && hidden.includes(name)) {
-        const [before, after] = [plainly(text.slice(0, at)), plainly(text.slice(at + reference.length))];
+        const before = plainly(text.slice(0, at));
+        const after = plainly(text.slice(at + reference.length));
         redactor.hideUseOfVariable({ name, value: String(variables[name]) }, before, after);
       }
       if (Object.hasOwn(variables, name)) return plainly(reference);
-      if (escape || !isDrill || path.some((key) => FOREIGN_KEYS.has(key))) return reference;
+      if (escape || !isDrill || path.some((key) => MANIFEST_KEYS.has(key))) return reference;
       const advice = suggestion(name, Object.keys(variables));
       throw new UserError(`${document.locate(path)}: there is no variable ${name}${advice}`);
     });
@@ -65,7 +66,10 @@ export function substitute(
 
 type Matrix = Readonly<Record<string, readonly Variables[string][]>> | readonly Variables[];
 
-/** A list gives the runs themselves; a mapping, every combination of its lists. */
+/**
+ * The variables of each run of a matrix. A list gives the runs themselves, and a mapping gives every combination of its
+ * lists.
+ */
 export function runsOf(matrix: Matrix): readonly Variables[] {
   const tooMany = new UserError(`a matrix may have ${MAX_MATRIX_RUNS} runs at most`);
   if (Array.isArray(matrix)) {

@@ -13,7 +13,7 @@ type Segment = ReturnType<typeof parseFieldPath>[number];
 
 const isIndex = (key: string): boolean => /^\d+$/.test(key);
 
-/** `place` is what has the type, in words. */
+/** The type under a key of this type. `place` names the outer field in messages. */
 function typeUnder(type: FieldType, key: string, place: string): FieldType {
   switch (type.shape) {
     case "any":
@@ -55,9 +55,13 @@ function extended(path: string, segment: Segment): string {
   return path ? `${path}.${segment}` : segment;
 }
 
-/** `customSchema` is the kind's `openAPIV3Schema`, if it has one. Throws UserError. */
+/**
+ * Throws a `UserError` if no object of the kind can have a field at the path. `customSchema` is a custom kind's
+ * `openAPIV3Schema`.
+ */
 export function checkFieldPath(path: string, resource: Resource, customSchema: unknown): void {
-  let [type, walked] = [objectType(resource, customSchema), ""];
+  let type = objectType(resource, customSchema);
+  let walked = "";
   for (const segment of parseFieldPath(path)) {
     const place = walked ? `${resource.kind}'s ${walked}` : resource.kind;
     if (typeof segment === "string") type = typeUnder(type, segment, place);

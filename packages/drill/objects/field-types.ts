@@ -1,11 +1,11 @@
-// One view of two forms of schema: the table of built-in kinds, and a CustomResourceDefinition's OpenAPI.
+// A common form for two kinds of schema: the table of built-in kinds, and a CustomResourceDefinition's OpenAPI.
 import { isJsonObject } from "#kube/json";
 import { mappingAt } from "#kube/loose-json";
 import type { Resource } from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
 import type { FieldSchema } from "#kube/schema/table-format";
 
-/** Inner types are functions, since some types hold themselves. */
+/** The type of a field. Inner types are functions, since some types are recursive. */
 export type FieldType =
   | { readonly shape: "any" | "scalar" }
   | { readonly shape: "list"; readonly item: () => FieldType }

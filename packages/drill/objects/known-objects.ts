@@ -9,8 +9,8 @@ import { idOf } from "#record/record";
 
 const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", NODE_LEASE_NAMESPACE];
 
-/** What every cluster has, besides its namespaces and nodes. */
-export const SYSTEM_IDS: readonly string[] = [
+/** The ids of the objects that every cluster has, besides its namespaces and nodes. */
+export const SYSTEM_OBJECT_IDS: readonly string[] = [
   "default/service/kubernetes",
   "storageclass/standard",
   "priorityclass/system-cluster-critical",
@@ -20,7 +20,7 @@ export const SYSTEM_IDS: readonly string[] = [
   ),
 ];
 
-/** The starts of the ids of objects that components make when they need them. */
+/** The id prefixes of objects that components create when they need them. */
 const COMPONENT_PREFIXES = [
   "persistentvolume/pvc-",
   "volumeattachment/csi-",
@@ -42,7 +42,10 @@ const GENERATED_KINDS = new Map([
   ["Endpoints", ["EndpointSlice"]],
 ]);
 
-/** A long owner's name is cut to make room for a suffix, but never to less than this. */
+/**
+ * A long owner's name is cut to make room for a random suffix
+ * (staging/src/k8s.io/apiserver/pkg/storage/names/generate.go), but never to less than this.
+ */
 const MIN_STEM_LENGTH = 50;
 /** Pods past this many count as generated, which keeps the list of ids bounded. */
 const MAX_ORDINALS = 1000;
@@ -52,13 +55,13 @@ const NAMING_PATH = /^(\/spec(\/template(\/spec)?)?)?(\/(\w*containers|ports)(\/
 
 export class KnownObjects {
   /**
-   * Who else may make or change objects as the drill runs: nobody, a program of the user's, which could be an
-   * operator, or somebody of whom nothing is known.
+   * The other writers that may create or change objects as the drill runs: none, a program of the user's (which could
+   * be an operator), or any client at all.
    */
-  unlisted: "none" | "program" | "any" = "none";
-  /** If so, which nodes there are is known only as the drill runs. */
+  otherWriters: "none" | "program" | "any" = "none";
+  /** Whether nodes may join as the drill runs, so that their names cannot be checked beforehand. */
   nodesChange = false;
-  private readonly known = new Set(SYSTEM_IDS);
+  private readonly known = new Set(SYSTEM_OBJECT_IDS);
   private readonly generatedPrefixes = new Set(COMPONENT_PREFIXES);
   /** By id: every manifest of the object, and every patch to it. */
   private readonly writes = new Map<string, { object: KubeObject; values: unknown[] }>();
@@ -89,13 +92,14 @@ export class KnownObjects {
   addCluster({ pools, images = [] }: ClusterSettings, nodes: readonly { readonly name: string }[]): void {
     for (const { name } of nodes) for (const id of nodeIds(name)) this.known.add(id);
     if (pools) this.addNode();
-    if (this.unlisted === "none" && images.some(({ command }) => command)) this.unlisted = "program";
+    if (this.otherWriters === "none" && images.some(({ command }) => command)) this.otherWriters = "program";
   }
 
   /** Notes that a node joins as the drill runs. With no name, it could have any. */
   addNode(name?: string): void {
     this.nodesChange = true;
-    for (const id of nodeIds(name ?? "")) (name ? this.known : this.generatedPrefixes).add(id);
+    if (name) for (const id of nodeIds(name)) this.known.add(id);
+    else for (const prefix of nodeIds("")) this.generatedPrefixes.add(prefix);
   }
 
   add(object: KubeObject): void {
@@ -113,7 +117,7 @@ export class KnownObjects {
     this.addPatch(id, object);
   }
 
-  /** `patch` is a mapping, or a JSON patch. */
+  /** Notes a patch to a known object. `patch` is a mapping, or a JSON patch. */
   addPatch(id: string, patch: unknown): void {
     const { object, values } = this.writes.get(id) ?? {};
     if (!object || !values) return;
@@ -133,7 +137,8 @@ export class KnownObjects {
     );
     const numberAt = (path: string, fallback: number): number =>
       Number(valueAt(patch, path) ?? valueAt(object, path) ?? fallback);
-    const [start, replicas] = [numberAt("spec.ordinals.start", 0), numberAt("spec.replicas", 1)];
+    const start = numberAt("spec.ordinals.start", 0);
+    const replicas = numberAt("spec.replicas", 1);
     for (const prefix of [idOf("Pod", { ...metadata, name: `${metadata.name}-` }), ...claims]) {
       this.generatedPrefixes.add(prefix);
       for (let at = 0; at < Math.min(replicas, MAX_ORDINALS); at++) this.known.add(`${prefix}${start + at}`);

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { UserError } from "#base/errors";
 import { Redactor } from "#record/redaction/redactor";
 import { drillFolder } from "../file/drill-folder.fixtures.ts";
-import { Names } from "./names.ts";
+import { NameResolver } from "./names.ts";
 import { StepReader } from "../file/step-reader.ts";
 
 const { folder, write, read } = drillFolder();
@@ -185,8 +185,8 @@ test("beside the user's own program, only a near miss is refused", () => {
 });
 
 test("where anybody may make objects, reasons are still checked", () => {
-  const names = new Names("default");
-  names.objects.unlisted = "any";
+  const names = new NameResolver("default");
+  names.objects.otherWriters = "any";
   const reader = new StepReader({ names, redactor: new Redactor(), variables: {}, base: folder }, {});
   const take = (value) => reader.step({ value, locate: () => "step 1" });
   take({ apply: "shop.yaml" });

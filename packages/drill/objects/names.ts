@@ -10,7 +10,7 @@ import { KnownObjects } from "./known-objects.ts";
 
 type KindNames = Pick<ResourceSchema, "group" | "version" | "kind" | "plural" | "shortNames" | "namespaced">;
 
-/** One object, as a step or an expectation names it. */
+/** A reference to an object, resolved from a name such as `deploy/web`. */
 export interface Ref {
   readonly resource: Resource;
   readonly namespace?: string;
@@ -35,20 +35,20 @@ const spellingsOf = ({ kind, plural, shortNames }: KindNames): string[] => [
 const resourceOf = (names: KindNames): Resource =>
   defineResource(apiVersionOf(names), names.kind, names.plural, names.namespaced ? "Namespaced" : "Cluster");
 
-/** The kinds and objects that a drill can name, known before its cluster exists. */
-export class Names {
+/** Resolves names such as `deploy/web` against the kinds and objects that a drill has, before its cluster exists. */
+export class NameResolver {
   readonly objects = new KnownObjects();
   private readonly kinds: KindNames[] = [...schemaTable.resources, VPA];
   /** The `openAPIV3Schema` of each custom kind, by `apiVersion/kind`. */
   private readonly schemas = new Map<string, unknown>();
 
-  /** `namespace` is that of objects which name none. */
+  /** `namespace` is the default for objects that name none. */
   constructor(readonly namespace: string) {
     this.objects.addNamespace(namespace);
   }
 
-  /** Adds the kind of a CustomResourceDefinition. What is wrong with one is for the API server to say. */
-  learn(definition: JsonObject): void {
+  /** Adds the kind that a CustomResourceDefinition defines. Validating the definition is left to the API server. */
+  addCustomKind(definition: JsonObject): void {
     const [group = "", kind = "", plural = ""] = ["group", "names.kind", "names.plural"].map((path) =>
       textAt(definition, `spec.${path}`),
     );
@@ -95,7 +95,7 @@ export class Names {
     throw new UserError(`there is no kind ${kind} in ${apiVersion}${advice}`);
   }
 
-  /** `KIND/NAME` or `NAMESPACE/KIND/NAME`, with any of kubectl's spellings of the kind. */
+  /** Resolves `KIND/NAME` or `NAMESPACE/KIND/NAME`, with any of kubectl's spellings of the kind. */
   resolve(text: string): Ref {
     const [, given, kind = "", name] = /^(?:([a-z0-9-]+)\/)?(\w+)\/([\w.:-]+)$/.exec(text) ?? [];
     if (name === undefined)
@@ -107,13 +107,13 @@ export class Names {
     return { resource: resourceOf(found), namespace, name, id: idOf(found.kind, { namespace, name }) };
   }
 
-  /** An id, as briefly as `resolve` can read it. */
+  /** The shortest form of an id that `resolve` can read. */
   shorten(id: string): string {
     const own = `${this.namespace}/`;
     return id.startsWith(own) && id.split("/").length > 2 ? id.slice(own.length) : id;
   }
 
-  /** As `resolve`, where only some kinds make sense. */
+  /** Like `resolve`, but throws a `UserError` unless the object is of one of these kinds. */
   resolveAmong(text: string, kinds: readonly string[]): Ref {
     const ref = this.resolve(text);
     if (kinds.includes(ref.resource.kind)) return ref;

@@ -8,18 +8,19 @@ export interface WrittenObject extends YamlDocument {
   readonly value: JsonObject;
   readonly apiVersion: string;
   readonly kind: string;
-  /** Empty if it has none. */
+  /** Empty if the object has no name. */
   readonly name: string;
-  /** Its own, or else the default, even if its kind has no namespaces. */
+  /** The object's namespace or else the default, even if its kind is cluster-scoped. */
   readonly namespace: string;
-  /** Whether it was read from a running cluster, as by `kubectl get -o yaml`. */
+  /** Whether the object was read from a running cluster, as by `kubectl get -o yaml`. */
   readonly live: boolean;
 }
 
 /** The object that a document holds, or the items of its List. */
 export function writtenObjectsIn(document: YamlDocument, defaultNamespace: string): WrittenObject[] {
   const { value, locate } = document;
-  const [apiVersion, kind] = [textAt(value, "apiVersion"), textAt(value, "kind")];
+  const apiVersion = textAt(value, "apiVersion");
+  const kind = textAt(value, "kind");
   if (!isJsonObject(value) || apiVersion === undefined || kind === undefined) {
     throw new UserError(`${locate([])}: this is no Kubernetes object, as it lacks apiVersion or kind`);
   }

@@ -11,9 +11,9 @@ import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { RunContext } from "./run-context.ts";
 import { falseIfRefused, waitAllowingForHost } from "./waiting.ts";
 
-export const EFFECT_LIMIT_MS = 30_000;
-const OWNERS = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"];
-const ACTED_ON = [...OWNERS, "PodDisruptionBudget", "Job", "Node"];
+export const EFFECT_TIMEOUT_MS = 30_000;
+const OWNER_KINDS = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"];
+const CONTROLLED_KINDS = [...OWNER_KINDS, "PodDisruptionBudget", "Job", "Node"];
 
 const isObserved = ({
   metadata,
@@ -21,7 +21,10 @@ const isObserved = ({
 }: Pick<Deployment, "metadata"> & { status: { observedGeneration?: number } }): boolean =>
   (status.observedGeneration ?? 0) >= (metadata.generation ?? 0);
 
-/** A status may count fewer pods than are ready, which no check could pass on, but not more. */
+/**
+ * Whether a workload's status has caught up with pods that stopped being ready. A count that is too low is harmless, as
+ * no check could pass on it.
+ */
 function countsNoMoreThanAreReady(owner: Deployment, pods: readonly Pod[]): boolean {
   const { readyReplicas = 0, numberReady = 0 } = owner.status as {
     readyReplicas?: number;
@@ -64,42 +67,46 @@ export function isActedOn(object: KubeObject, sets: readonly ReplicaSet[], pods:
   return (
     isObserved(owner) &&
     sets.every((set) => controllerOf(set)?.uid !== owner.metadata.uid || isObserved(set)) &&
-    (!OWNERS.includes(object.kind ?? "") || countsNoMoreThanAreReady(owner, pods))
+    (!OWNER_KINDS.includes(object.kind ?? "") || countsNoMoreThanAreReady(owner, pods))
   );
 }
 
-/** Gives false if they could have acted, and were not seen to. */
+/**
+ * Waits until the controllers have acted on these objects. Gives false if they were running, and yet were not seen to
+ * act.
+ */
 export async function untilActedOn(
   refs: readonly Ref[],
   context: RunContext,
   recorder: RunRecorder,
 ): Promise<boolean> {
   const { api } = context;
-  let left = refs.filter(({ resource }) => ACTED_ON.includes(resource.kind));
-  const namespace = left.every((ref) => ref.namespace === left[0]?.namespace)
-    ? left[0]?.namespace
+  let pending = refs.filter(({ resource }) => CONTROLLED_KINDS.includes(resource.kind));
+  const namespace = pending.every((ref) => ref.namespace === pending[0]?.namespace)
+    ? pending[0]?.namespace
     : undefined;
   let lastScales: string | undefined;
   const haveActed = async (): Promise<boolean> => {
     await recorder.readStatus();
     if (!recorder.isApiUp || !recorder.works("controllers")) return true;
-    const objects = await Promise.all(left.map((ref) => api.get(ref.resource, ref).catch(ignoreNotFound)));
-    const [sets, pods] = [
-      await api.list(resources.replicaSets, namespace),
-      await api.list(resources.pods, namespace),
-    ];
-    // A Deployment takes several passes to begin a rollout, so its ReplicaSets must also have stood still.
+    const objects = await Promise.all(pending.map((ref) => api.get(ref.resource, ref).catch(ignoreNotFound)));
+    const sets = await api.list(resources.replicaSets, namespace);
+    const pods = await api.list(resources.pods, namespace);
+    // A Deployment takes several syncs to begin a rollout, so its ReplicaSets must also be unchanged since the last
+    // poll.
     const scales = sets.map(({ metadata }) => `${metadata.uid} ${metadata.generation}`).join();
-    const areStill = scales === lastScales;
+    const areUnchanged = scales === lastScales;
     lastScales = scales;
-    left = left.filter((ref, at) => {
+    pending = pending.filter((ref, at) => {
       const object = objects[at];
-      return object && !(isActedOn(object, sets, pods) && (areStill || ref.resource.kind !== "Deployment"));
+      return (
+        object && !(isActedOn(object, sets, pods) && (areUnchanged || ref.resource.kind !== "Deployment"))
+      );
     });
-    return left.length === 0;
+    return pending.length === 0;
   };
   return (
-    left.length === 0 ||
-    waitAllowingForHost(() => haveActed().catch(falseIfRefused), EFFECT_LIMIT_MS, context)
+    pending.length === 0 ||
+    waitAllowingForHost(() => haveActed().catch(falseIfRefused), EFFECT_TIMEOUT_MS, context)
   );
 }

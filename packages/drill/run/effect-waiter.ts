@@ -21,28 +21,37 @@ import {
 import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { ActionOf, Step } from "../file/drill.ts";
 import type { Ref } from "../objects/names.ts";
-import { EFFECT_LIMIT_MS, untilActedOn } from "./controller-effects.ts";
+import { EFFECT_TIMEOUT_MS, untilActedOn } from "./controller-effects.ts";
 import { refOf } from "./object-steps.ts";
 import type { RunContext } from "./run-context.ts";
 import { waitAllowingForHost, waitUntil } from "./waiting.ts";
 
-/** Two of an HPA's passes. */
-const AUTOSCALER_LIMIT_MS = 30_000;
-const READING_LIMIT_MS = 5000;
+/** Two sync periods of an HPA. */
+const AUTOSCALER_TIMEOUT_MS = 30_000;
+const READING_TIMEOUT_MS = 5000;
 const ROUTED_KINDS = ["Service", "EndpointSlice", "Endpoints"];
 
-const hasLeft = (pod: RecordedPod): boolean =>
+const isTerminatingOrEnded = (pod: RecordedPod): boolean =>
   /^(terminating|gone|succeeded|failed)$/.test(stateNow(pod) ?? "");
 const hasEndedSince = (pod: RecordedPod, sinceMs: number): boolean =>
-  hasLeft(pod) ||
+  isTerminatingOrEnded(pod) ||
   pod.containers.some(({ exits, restartsAtMs }) =>
     [...exits.map(({ atMs }) => atMs), ...restartsAtMs].some((atMs) => atMs >= sinceMs),
   );
 
+/** The longest that a probe can take to fail on a hung or unready program. 0 for a TCP probe, which never does. */
+function timeToFailMs(probe: Probe | undefined): number {
+  if (!probe || probe.tcpSocket) return 0;
+  const { timeoutSeconds = 1, failureThreshold = 3 } = probe;
+  return probeAllowanceMs(probe) + 1000 * timeoutSeconds * (failureThreshold + 1);
+}
+
+/** Waits after each step until the timeline shows the step's effect. */
 export class EffectWaiter {
   /**
-   * Effects that wait for a timer of the cluster, such as a probe's verdict on a hung pod. Each says whether it has
-   * come. A wait, an expectation and the end of the run come after them, unless the drill has timed that itself.
+   * The effects that depend on a timer of the cluster, such as a probe failing on a hung pod. Each function says
+   * whether its effect has happened. A wait for an expectation, an `expect` step and the end of the run come after
+   * them, unless the drill has waited a fixed time of its own.
    */
   private delayed: (() => boolean)[] = [];
 
@@ -51,16 +60,16 @@ export class EffectWaiter {
     private readonly recorder: RunRecorder,
   ) {}
 
-  haveAllCome(): boolean {
-    this.delayed = this.delayed.filter((hasCome) => !hasCome());
+  haveAllHappened(): boolean {
+    this.delayed = this.delayed.filter((hasHappened) => !hasHappened());
     return this.delayed.length === 0;
   }
 
   async awaitDelayed(): Promise<void> {
-    await waitUntil(() => this.haveAllCome(), { limitMs: Infinity }, this.context);
+    await waitUntil(() => this.haveAllHappened(), { limitMs: Infinity }, this.context);
   }
 
-  /** `deleted` are the pods that a `delete` step takes with it. False if an effect was due, and was not seen. */
+  /** Gives false if an effect was due and was not seen. `deleted` are the pods that a `delete` step removed. */
   async awaitEffectOf(step: Step, entry: StepEntry, deleted: readonly RecordedPod[]): Promise<boolean> {
     if (step.type === "wait" || step.type === "fastForward" || (step.type === "load" && !step.background))
       this.delayed = [];
@@ -75,40 +84,40 @@ export class EffectWaiter {
     const { names } = this.context;
     switch (step.type) {
       case "apply":
-        return this.ofChange(step.manifests.map(refOf));
+        return this.awaitChange(step.manifests.map(refOf));
       case "patch":
       case "scale":
       case "restart":
       case "undo":
       case "cordon":
       case "uncordon":
-        return this.ofChange([names.resolve(step.target)]);
+        return this.awaitChange([names.resolve(step.target)]);
       case "delete": {
         const isDirect = step.pods !== undefined || names.resolve(step.target).resource.kind === "Pod";
         const isSeen = await this.until(
-          () => deleted.every(hasLeft) || !(isDirect || this.recorder.works("controllers")),
+          () => deleted.every(isTerminatingOrEnded) || !(isDirect || this.recorder.works("controllers")),
         );
-        return isSeen && this.ofChange([names.resolve(step.target), ...this.ownersOf(deleted)]);
+        return isSeen && this.awaitChange([names.resolve(step.target), ...this.ownersOf(deleted)]);
       }
       case "drain":
-        return this.ofChange(
+        return this.awaitChange(
           this.ownersOf(this.context.timeline.pods.filter(({ node }) => `node/${node}` === step.target)),
         );
       case "inject":
-        return this.ofInjection(step, entry);
+        return this.awaitInjection(step, entry);
       case "metric":
         this.delayUntilAutoscaled();
         return true;
       default:
-        if (isRemedyVerb(step.type)) return this.ofRemedy(entry);
+        if (isRemedyVerb(step.type)) return this.awaitRemedy(entry);
         // The supervisor answers a fault once it is in force, and availability counts it from then on.
         return true;
     }
   }
 
-  /** Nothing is reported while the API is down, so nothing is waited for then. */
+  /** Waits for a condition, unless the API is down: then nothing would be reported. */
   private until(isSeen: () => boolean): Promise<boolean> {
-    return waitAllowingForHost(() => isSeen() || !this.recorder.isApiUp, EFFECT_LIMIT_MS, this.context);
+    return waitAllowingForHost(() => isSeen() || !this.recorder.isApiUp, EFFECT_TIMEOUT_MS, this.context);
   }
 
   private ownersOf(pods: readonly RecordedPod[]): Ref[] {
@@ -118,15 +127,17 @@ export class EffectWaiter {
     return [...owners].map((id) => this.context.names.resolve(id));
   }
 
-  /** Whether that node's kubelet can tell the API of its pods. The supervisor lists a hollow one only if it cannot. */
-  private reports(node = ""): boolean {
+  /**
+   * Whether that node's kubelet can report its pods' status. `status` lists a hollow node's kubelet only if it cannot.
+   */
+  private canReportStatus(node = ""): boolean {
     const isListed = this.recorder.components.some(({ name }) => name === agentOf(node));
     return isListed
       ? componentsOn(node).every((name) => this.recorder.works(name))
       : !this.recorder.isApiDelayed;
   }
 
-  private async ofChange(refs: readonly Ref[]): Promise<boolean> {
+  private async awaitChange(refs: readonly Ref[]): Promise<boolean> {
     const { clock, signal, timeline } = this.context;
     const isSeen = await untilActedOn(refs, this.context, this.recorder);
     if (refs.some(({ resource }) => resource.kind === "HorizontalPodAutoscaler")) this.delayUntilAutoscaled();
@@ -144,26 +155,26 @@ export class EffectWaiter {
       return (
         isIdle ||
         hasPassed ||
-        clusterMs(timeline, { fromMs, toMs: clock.now().epochMs }) > AUTOSCALER_LIMIT_MS
+        clusterMs(timeline, { fromMs, toMs: clock.now().epochMs }) > AUTOSCALER_TIMEOUT_MS
       );
     });
   }
 
-  private delayFor(limitMs: number, hasCome: () => boolean): void {
+  private delayFor(limitMs: number, hasHappened: () => boolean): void {
     const { clock, timeline } = this.context;
     const fromMs = clock.now().epochMs;
     this.delayed.push(
-      () => hasCome() || undelayedMs(timeline, { fromMs, toMs: clock.now().epochMs }) > limitMs,
+      () => hasHappened() || undelayedMs(timeline, { fromMs, toMs: clock.now().epochMs }) > limitMs,
     );
   }
 
-  private async ofInjection(step: ActionOf<"inject">, { atMs, injected }: StepEntry): Promise<boolean> {
+  private async awaitInjection(step: ActionOf<"inject">, { atMs, injected }: StepEntry): Promise<boolean> {
     const { names, timeline, clock } = this.context;
     const { namespace } = names.resolve(step.target);
     await this.recorder.catchUp();
     const injectedPods = (injected?.pods ?? [])
       .flatMap((name) => timeline.pods.findLast(({ id }) => id === `${namespace}/pod/${name}`) ?? [])
-      .filter((pod) => this.reports(pod.node));
+      .filter((pod) => this.canReportStatus(pod.node));
     const { type } = step.injection;
     const { symptoms } = injectionOf(type);
     if (symptoms.includes("exit")) {
@@ -172,7 +183,8 @@ export class EffectWaiter {
         hasEndedSince(pod, atMs) &&
         (stateNow(pod) !== "backing-off" || /BackOff/.test(pod.states.at(-1)?.reason ?? ""));
       return (
-        (await this.until(() => injectedPods.every(isDecided))) && this.ofChange(this.ownersOf(injectedPods))
+        (await this.until(() => injectedPods.every(isDecided))) &&
+        this.awaitChange(this.ownersOf(injectedPods))
       );
     }
     if (type === "clear") this.delayed = [];
@@ -182,13 +194,13 @@ export class EffectWaiter {
       else if (symptoms.includes("usage")) {
         const isRead = (): boolean =>
           pod.containers.some(({ usage }) => (usage.at(-1)?.atMs ?? 0) > doneMs + 500);
-        this.delayFor(READING_LIMIT_MS, () => isRead() || hasEndedSince(pod, atMs));
+        this.delayFor(READING_TIMEOUT_MS, () => isRead() || hasEndedSince(pod, atMs));
       }
     }
     return true;
   }
 
-  /** A TCP probe succeeds on a hung or unready program, so only the other kinds can notice. */
+  /** Adds the delayed effects of the pod's readiness and liveness probes failing. */
   private async delayUntilProbed(pod: RecordedPod, step: ActionOf<"inject">, sinceMs: number): Promise<void> {
     const { api, names } = this.context;
     const object = await api.get(resources.pods, names.resolve(pod.id)).catch(ignoreNotFound);
@@ -196,30 +208,22 @@ export class EffectWaiter {
       ({ name }) => (step.container ?? name) === name,
     );
     const limitOf = (probes: readonly (Probe | undefined)[]): number =>
-      Math.max(
-        0,
-        ...probes.map((probe) =>
-          probe && !probe.tcpSocket
-            ? probeAllowanceMs(probe) +
-              1000 * (probe.timeoutSeconds ?? 1) * ((probe.failureThreshold ?? 3) + 1)
-            : 0,
-        ),
-      );
+      Math.max(0, ...probes.map(timeToFailMs));
     const readinessMs = limitOf(containers.map(({ readinessProbe }) => readinessProbe));
     if (readinessMs > 0)
       this.delayFor(
-        readinessMs + READING_LIMIT_MS,
+        readinessMs + READING_TIMEOUT_MS,
         () => stateNow(pod) !== "ready" || hasEndedSince(pod, sinceMs),
       );
     const failsLiveness = injectionOf(step.injection.type).symptoms.includes("failed-liveness");
     const livenessMs = failsLiveness ? limitOf(containers.map(({ livenessProbe }) => livenessProbe)) : 0;
     const graceMs = 1000 * (object?.spec.terminationGracePeriodSeconds ?? 30);
     if (livenessMs > 0)
-      this.delayFor(livenessMs + graceMs + READING_LIMIT_MS, () => hasEndedSince(pod, sinceMs));
+      this.delayFor(livenessMs + graceMs + READING_TIMEOUT_MS, () => hasEndedSince(pod, sinceMs));
   }
 
-  /** A node that is back has been heard from, and has reported the containers that died with it. */
-  private async ofRemedy({ atMs }: StepEntry): Promise<boolean> {
+  /** Waits until each node that is back has reported in, and has reported the containers that died with it. */
+  private async awaitRemedy({ atMs }: StepEntry): Promise<boolean> {
     const { timeline } = this.context;
     const components = timeline.faults
       .filter((fault) => fault.atMs >= atMs)
@@ -231,19 +235,21 @@ export class EffectWaiter {
         !outages.some(({ node, toMs }) => node === name && toMs === Infinity),
     );
     await this.recorder.catchUp();
-    const wasKilled = outages.filter(
+    const endedKills = outages.filter(
       ({ endsProcesses, toMs }) => endsProcesses && toMs >= atMs && toMs < Infinity,
     );
-    const stale = (): RecordedPod[] =>
+    const stalePods = (): RecordedPod[] =>
       timeline.pods.filter((pod) => {
         const { state, atMs: sinceMs = 0 } = pod.states.at(-1) ?? {};
         return (
           /ready$/.test(state ?? "") &&
-          wasKilled.some(({ node, toMs }) => node === pod.node && sinceMs < toMs)
+          endedKills.some(({ node, toMs }) => node === pod.node && sinceMs < toMs)
         );
       });
-    const isHeard = ({ name, states }: RecordedNode): boolean =>
-      states.at(-1)?.state !== "not-ready" || !this.reports(name);
-    return this.until(() => nodes.every(isHeard) && !stale().some((pod) => this.reports(pod.node)));
+    const hasReported = ({ name, states }: RecordedNode): boolean =>
+      states.at(-1)?.state !== "not-ready" || !this.canReportStatus(name);
+    return this.until(
+      () => nodes.every(hasReported) && !stalePods().some((pod) => this.canReportStatus(pod.node)),
+    );
   }
 }

@@ -1,4 +1,4 @@
-// The end of a run waits for what its steps set in motion: a rollout, a replacement, routes that follow.
+// The end of a run waits for the changes that its steps began, such as a rollout, a replacement pod or new routes.
 import * as resources from "#kube/resources";
 import type { Deployment, KubeObject } from "#kube/types";
 import { outagesOf } from "#judge/availability";
@@ -11,19 +11,22 @@ import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { RunContext } from "./run-context.ts";
 import { falseIfRefused, waitUntil } from "./waiting.ts";
 
-const LIMIT_MS = 600_000;
-/** A workload that is not whole, and none of whose pods has moved for this long, is stuck or waits for a timer. */
-const STILL_MS = 1500;
+const TIMEOUT_MS = 600_000;
+/** An unfinished workload whose pods have not changed for this long is stuck, or is waiting for a timer. */
+const IDLE_MS = 1500;
 const WORKLOADS = [resources.deployments, resources.statefulSets, resources.daemonSets];
 
-export interface Rest {
+export interface RestInput {
   readonly nowMs: number;
   /** By id, the workloads that are not rolled out and available, with their `minReadySeconds`. */
   readonly unfinished: ReadonlyMap<string, number>;
   readonly isLoaded: boolean;
 }
 
-/** Only a pod's first time in each state is progress, or one that flaps would be waited for without end. */
+/**
+ * When a pod last entered a state for the first time since `sinceMs`. Repeats do not count, or a flapping pod would be
+ * waited for without end.
+ */
 const lastProgressMs = ({ states }: RecordedPod, sinceMs: number): number =>
   Math.max(
     0,
@@ -35,28 +38,29 @@ const lastProgressMs = ({ states }: RecordedPod, sinceMs: number): number =>
     ).values(),
   );
 
-export function isAtRest(timeline: Timeline, { nowMs, unfinished, isLoaded }: Rest): boolean {
+export function isAtRest(timeline: Timeline, { nowMs, unfinished, isLoaded }: RestInput): boolean {
   const lastStep = timeline.steps.findLast((step) => changesSomething(step) && step.type !== "load");
   if (!lastStep) return true;
   const down = new Set(outagesOf(timeline.faults).flatMap(({ node, toMs }) => (toMs > nowMs ? node : [])));
   return timeline.pods.every((pod) => {
-    const movedMs = lastProgressMs(pod, lastStep.atMs) || (pod.states.at(-1)?.atMs ?? 0);
-    const stillMs = undelayedMs(timeline, { fromMs: movedMs, toMs: nowMs });
+    const changedMs = lastProgressMs(pod, lastStep.atMs) || (pod.states.at(-1)?.atMs ?? 0);
+    const idleMs = undelayedMs(timeline, { fromMs: changedMs, toMs: nowMs });
     const state = pod.states.at(-1)?.state;
     const minReadySeconds = unfinished.get(pod.workload ?? "");
     if (down.has(pod.node ?? "") || pod.workload?.includes("/job/")) return true;
-    if (state === "starting") return stillMs > longestStartMsOf(pod);
-    // One that has outlasted a minute ignores SIGTERM or is held by a finalizer, and takes no request by then.
-    if (state === "terminating" && (isLoaded || minReadySeconds !== undefined)) return stillMs > 60_000;
-    if (minReadySeconds !== undefined) return stillMs > STILL_MS + 1000 * minReadySeconds;
-    return !isLoaded || routesHaveCaughtUp(timeline, { fromMs: movedMs, toMs: nowMs });
+    if (state === "starting") return idleMs > longestStartMsOf(pod);
+    // A pod that has been terminating for a minute ignores SIGTERM or is held by a finalizer, and gets no requests by
+    // then.
+    if (state === "terminating" && (isLoaded || minReadySeconds !== undefined)) return idleMs > 60_000;
+    if (minReadySeconds !== undefined) return idleMs > IDLE_MS + 1000 * minReadySeconds;
+    return !isLoaded || routesHaveCaughtUp(timeline, { fromMs: changedMs, toMs: nowMs });
   });
 }
 
-/** False if the cluster was still on the move at the limit. */
+/** Waits until the cluster is at rest. Gives false if it was still changing at the time-out. */
 export function untilAtRest(context: RunContext, recorder: RunRecorder, isLoaded: boolean): Promise<boolean> {
   const { api, clock, timeline } = context;
-  const readUnfinished = async (): Promise<Rest["unfinished"]> => {
+  const readUnfinished = async (): Promise<RestInput["unfinished"]> => {
     const lists = WORKLOADS.map(async (resource) =>
       (await api.list<KubeObject>(resource)).map((object) => ({ ...object, kind: resource.kind })),
     );
@@ -72,10 +76,11 @@ export function untilAtRest(context: RunContext, recorder: RunRecorder, isLoaded
     await recorder.readStatus();
     if (!recorder.isApiUp) return true;
     const unfinished = await readUnfinished();
-    const isStill = (): boolean => isAtRest(timeline, { nowMs: clock.now().epochMs, unfinished, isLoaded });
-    if (!isStill()) return false;
+    const isAtRestNow = (): boolean =>
+      isAtRest(timeline, { nowMs: clock.now().epochMs, unfinished, isLoaded });
+    if (!isAtRestNow()) return false;
     await recorder.catchUp();
-    return isStill();
+    return isAtRestNow();
   };
-  return waitUntil(() => isDone().catch(falseIfRefused), { limitMs: LIMIT_MS }, context);
+  return waitUntil(() => isDone().catch(falseIfRefused), { limitMs: TIMEOUT_MS }, context);
 }

@@ -7,7 +7,7 @@ import { located, suggestion } from "#input/validate";
 import { ignoreNotFound, isExpected } from "#kube/api-error";
 import { adviceForDrain, adviceForExpectation } from "#judge/advice/drill-advice";
 import { readWorkloads, type Workloads } from "#judge/advice/workloads";
-import type { Expected } from "../file/drill.ts";
+import type { LocatedExpectation } from "../file/drill.ts";
 import type { Expectation } from "#judge/expectations";
 import { whyUnmeetable, holdsOnAnyHost } from "#judge/unmeetable-waits";
 import { hostDelayMs } from "#judge/host-delay";
@@ -24,18 +24,21 @@ import { waitOutHostDelay, falseIfRefused, waitUntil } from "./waiting.ts";
 interface WaitOptions {
   readonly limitMs: number;
   readonly speed?: number;
-  /** True while what holds may be the state from before a step. */
+  /** Gives true while the expectation may hold only because the previous step has yet to take effect. */
   readonly isTooSoon?: () => boolean;
-  /** The limit is kubedrill's own, so a busy host that needs longer casts no doubt. */
+  /**
+   * Whether the limit is kubedrill's own and not the user's. If so, a busy host that needs longer makes nothing
+   * inconclusive.
+   */
   readonly isSetUp?: boolean;
 }
 
 type Details = Pick<Check, "source" | "diagnosis" | "logs" | "advice"> & { readonly window?: Window };
 
-/** Judges expectations against the live cluster, and keeps the checks. */
+/** Judges expectations against the running cluster and its timeline, and keeps the resulting checks. */
 export class ExpectationChecker {
   readonly checks: Check[] = [];
-  /** The start and name of the stretch that is being judged. */
+  /** The start and name of the phase that is being judged. */
   phase: { readonly atMs: number; readonly name?: string } = { atMs: 0 };
   /** The ids of objects that a step or a check has found to exist. */
   readonly existed = new Set<string>();
@@ -46,80 +49,87 @@ export class ExpectationChecker {
     private readonly onCheck: (check: Check) => void,
   ) {}
 
-  async expect(expected: readonly Expected[], toMs: number): Promise<void> {
+  async expect(expected: readonly LocatedExpectation[], toMs: number): Promise<void> {
     const window = { fromMs: this.phase.atMs, toMs };
-    // All are read before any is looked into, which takes time.
+    // Every expectation is judged before any failure is diagnosed, as a diagnosis takes time.
     const judged = [];
     for (const { expectation, source } of expected) {
-      const scene = await this.sceneOf(expectation, window);
-      await this.requireSubject(expectation, scene, source);
-      judged.push({ expectation, source, scene, finding: judge(expectation, scene) });
+      const input = await this.inputFor(expectation, window);
+      await this.requireSubject(expectation, input, source);
+      judged.push({ expectation, source, input, evaluation: judge(expectation, input) });
     }
-    for (const { expectation, source, scene, finding } of judged) {
-      if (finding.holds) this.record(finding, { source, window });
-      else await this.recordUnmet(expectation, scene, finding, source);
+    for (const { expectation, source, input, evaluation } of judged) {
+      if (evaluation.holds) this.record(evaluation, { source, window });
+      else await this.recordUnmet(expectation, input, evaluation, source);
     }
   }
 
-  /** What it would wait for, in words. */
-  wording(until: Expectation): string {
-    const scene = { timeline: this.context.timeline, window: { fromMs: 0, toMs: 0 } };
-    return evaluate(until, { ...scene, redact: this.redactionFor(until) }).expected;
+  /** Describes the condition that a wait is for. */
+  describeExpectation(until: Expectation): string {
+    const input = { timeline: this.context.timeline, window: { fromMs: 0, toMs: 0 } };
+    return evaluate(until, { ...input, redact: this.redactionFor(until) }).expected;
   }
 
-  /** A wait that times out, or can no longer be met, is a failed check. Gives whether the expectation came to hold. */
+  /**
+   * Waits for an expectation, and gives whether it came to hold. A wait that times out, or can no longer be met, is
+   * recorded as a failed check.
+   */
   async waitFor(until: Expectation, source: string, options: WaitOptions): Promise<boolean> {
     const { clock, timeline } = this.context;
     const fromMs = clock.now().epochMs;
-    let last = { scene: { timeline, window: this.soFar() } as JudgeInput, observed: "", holds: false };
-    let deadEnd: string | undefined;
-    const look = async (): Promise<boolean> => {
+    let last = { input: { timeline, window: this.phaseSoFar() } as JudgeInput, observed: "", holds: false };
+    let unmeetableReason: string | undefined;
+    const poll = async (): Promise<boolean> => {
       try {
-        const scene = await this.sceneOf(until, this.soFar());
-        const finding = evaluate(until, scene);
-        const isTooSoon = finding.holds && Boolean(options.isTooSoon?.());
-        const observed = isTooSoon ? "the step before has yet to take effect" : finding.observed;
-        last = { scene, observed, holds: finding.holds && !isTooSoon };
-        deadEnd = finding.holds ? undefined : whyUnmeetable(until, scene, finding);
+        const input = await this.inputFor(until, this.phaseSoFar());
+        const evaluation = evaluate(until, input);
+        const isTooSoon = evaluation.holds && Boolean(options.isTooSoon?.());
+        const observed = isTooSoon ? "the step before has yet to take effect" : evaluation.observed;
+        last = { input, observed, holds: evaluation.holds && !isTooSoon };
+        unmeetableReason = evaluation.holds ? undefined : whyUnmeetable(until, input, evaluation);
       } catch (error) {
         // The API server may be down, and be coming back.
         if (!isExpected(error)) throw error;
         last = { ...last, observed: error.message, holds: false };
       }
-      return last.holds || deadEnd !== undefined;
+      return last.holds || unmeetableReason !== undefined;
     };
-    await waitUntil(look, options, this.context);
-    if (deadEnd !== undefined) {
-      // The timeline may trail the object whose end was just read.
+    await waitUntil(poll, options, this.context);
+    if (unmeetableReason !== undefined) {
+      // The timeline may lag behind the object that was just read.
       await this.recorder.catchUpWithEvents();
-      await look();
+      await poll();
     }
-    await this.requireSubject(until, last.scene, source);
+    await this.requireSubject(until, last.input, source);
     if (last.holds) return true;
 
-    const { scene, observed } = last;
+    const { input, observed } = last;
     const diagnosis = await this.diagnose(until);
-    const expected = `${this.wording(until)} within ${formatMs(options.limitMs)}`;
-    const made =
-      deadEnd ??
-      (holdsOnAnyHost(diagnosis) ? "not-done" : await waitOutHostDelay(look, fromMs, this.context));
+    const expected = `${this.describeExpectation(until)} within ${formatMs(options.limitMs)}`;
+    const afterDelay =
+      unmeetableReason ??
+      (holdsOnAnyHost(diagnosis) ? "not-done" : await waitOutHostDelay(poll, fromMs, this.context));
     if (last.holds && options.isSetUp) return true;
-    const isUnsure = last.holds || made === "unsure";
+    const isUnsure = last.holds || afterDelay === "unsure";
     const doubt = isUnsure
       ? busyHostText(timeline, { fromMs, toMs: clock.now().epochMs })
-      : judge(until, scene).doubt;
-    const finding = {
+      : judge(until, input).doubt;
+    const evaluation = {
       expected,
-      observed: deadEnd ? `${observed}; it cannot be met, as ${deadEnd}` : observed,
+      observed: unmeetableReason ? `${observed}; it cannot be met, as ${unmeetableReason}` : observed,
       holds: false,
       doubt,
     };
-    this.record(finding, { source, diagnosis, ...(await this.explain(until, scene, finding, diagnosis)) });
+    this.record(evaluation, {
+      source,
+      diagnosis,
+      ...(await this.explain(until, input, evaluation, diagnosis)),
+    });
     return last.holds;
   }
 
   async recordDrain(
-    finding: Evaluation,
+    evaluation: Evaluation,
     {
       source,
       window,
@@ -129,17 +139,17 @@ export class ExpectationChecker {
   ): Promise<void> {
     const { timeline } = this.context;
     if (!wasBlocked)
-      return this.record({ ...finding, doubt: missedFaultDoubt({ timeline, window }) }, { source });
-    if (finding.holds) return this.record(finding, { source });
+      return this.record({ ...evaluation, doubt: missedFaultDoubt({ timeline, window }) }, { source });
+    if (evaluation.holds) return this.record(evaluation, { source });
     const advice = adviceForDrain(timeline, await this.workloads(), node);
     const wasSlowed = hostDelayMs(timeline, window) > (window.toMs - window.fromMs) / 4;
     const doubt = wasSlowed && advice.length === 0 ? busyHostText(timeline, window) : undefined;
-    this.record({ ...finding, doubt }, { source, advice });
+    this.record({ ...evaluation, doubt }, { source, advice });
   }
 
-  record(finding: Evaluation, { window = this.soFar(), ...details }: Details): void {
+  record(evaluation: Evaluation, { window = this.phaseSoFar(), ...details }: Details): void {
     const check = {
-      ...checkOf(finding, { timeline: this.context.timeline, window }),
+      ...checkOf(evaluation, { timeline: this.context.timeline, window }),
       phase: this.phase.name,
       ...details,
     };
@@ -147,48 +157,52 @@ export class ExpectationChecker {
     this.onCheck(check);
   }
 
-  /** What has yet to come about may only be late, so it gets the time that the host took from it. */
+  /**
+   * Records an expectation that does not hold. A busy host may only have made it late, so it first gets the time that
+   * the host's delay cost.
+   */
   private async recordUnmet(
     expectation: Expectation,
-    scene: JudgeInput,
-    finding: Evaluation,
+    input: JudgeInput,
+    evaluation: Evaluation,
     source: string,
   ): Promise<void> {
-    const { timeline, window } = scene;
-    const explanation = await this.explain(expectation, scene, finding);
-    const isSettled =
-      finding.doubt !== undefined ||
+    const { timeline, window } = input;
+    const explanation = await this.explain(expectation, input, evaluation);
+    const isFinal =
+      evaluation.doubt !== undefined ||
       isOfRequests(expectation) ||
       expectation.type === "timeToRecover" ||
-      whyUnmeetable(expectation, scene, finding) !== undefined;
-    let { doubt } = finding;
-    if (!isSettled && !holdsOnAnyHost(await this.diagnose(expectation))) {
+      whyUnmeetable(expectation, input, evaluation) !== undefined;
+    let { doubt } = evaluation;
+    if (!isFinal && !holdsOnAnyHost(await this.diagnose(expectation))) {
       const fromMs = timeline.steps.findLast(changesSomething)?.atMs ?? window.fromMs;
       const holds = async (): Promise<boolean> =>
-        evaluate(expectation, await this.sceneOf(expectation, this.soFar())).holds;
-      const made = await waitOutHostDelay(() => holds().catch(falseIfRefused), fromMs, this.context);
-      if (made !== "not-done") doubt = busyHostText(timeline, { fromMs, toMs: window.toMs });
+        evaluate(expectation, await this.inputFor(expectation, this.phaseSoFar())).holds;
+      const afterDelay = await waitOutHostDelay(() => holds().catch(falseIfRefused), fromMs, this.context);
+      if (afterDelay !== "not-done") doubt = busyHostText(timeline, { fromMs, toMs: window.toMs });
     }
-    this.record({ ...finding, doubt }, { source, window, ...explanation });
+    this.record({ ...evaluation, doubt }, { source, window, ...explanation });
   }
 
   private async explain(
     expectation: Expectation,
-    scene: JudgeInput,
-    finding: Evaluation,
+    input: JudgeInput,
+    evaluation: Evaluation,
     diagnosis?: Diagnosis,
   ): Promise<Details> {
-    const isOfPods = scene.subject !== undefined || ["restarts", "oomKills"].includes(expectation.type);
-    const logs = isOfPods && this.recorder.isApiUp ? await this.recorder.logs.of(podsOf(scene), 0) : [];
-    const advice = adviceForExpectation(expectation, scene, finding, await this.workloads(), diagnosis);
+    const isOfPods = input.subject !== undefined || ["restarts", "oomKills"].includes(expectation.type);
+    const logs = isOfPods && this.recorder.isApiUp ? await this.recorder.logs.of(podsOf(input), 0) : [];
+    const advice = adviceForExpectation(expectation, input, evaluation, await this.workloads(), diagnosis);
     return { logs: logs.length > 0 ? logs : undefined, advice: advice.length > 0 ? advice : undefined };
   }
 
   private async workloads(): Promise<Workloads> {
-    return (this.recorder.isApiUp && (await readWorkloads(this.context).catch(falseIfRefused))) || new Map();
+    if (!this.recorder.isApiUp) return new Map();
+    return (await readWorkloads(this.context).catch(falseIfRefused)) || new Map();
   }
 
-  /** An expectation of an object that never existed could only hold, or fail, by mistake. */
+  /** Throws a `UserError` if the expectation's object never existed, as then it could hold or fail only by mistake. */
   private async requireSubject(
     expectation: Expectation,
     { timeline, subject }: JudgeInput,
@@ -205,7 +219,10 @@ export class ExpectationChecker {
     ];
     if (seen.includes(subject) || !this.recorder.isApiUp) return;
     const ref = names.resolve(expectation.of ?? "");
-    if (await api.get(ref.resource, ref).catch(ignoreNotFound)) return void this.existed.add(subject);
+    if (await api.get(ref.resource, ref).catch(ignoreNotFound)) {
+      this.existed.add(subject);
+      return;
+    }
     const kind = `${ref.resource.kind.toLowerCase()}/`;
     const alike = [...new Set([...names.knownIds(), ...seen])]
       .filter((id) => id.includes(kind))
@@ -222,11 +239,11 @@ export class ExpectationChecker {
     return DIAGNOSED_KINDS.includes(kind) ? diagnoseLive(this.context, { kind, namespace, name }) : undefined;
   }
 
-  private soFar(): Window {
+  private phaseSoFar(): Window {
     return { fromMs: this.phase.atMs, toMs: this.context.clock.now().epochMs + 1 };
   }
 
-  private async sceneOf(expectation: Expectation, window: Window): Promise<JudgeInput> {
+  private async inputFor(expectation: Expectation, window: Window): Promise<JudgeInput> {
     const { names, api, timeline } = this.context;
     const ref =
       "of" in expectation && expectation.of !== undefined ? names.resolve(expectation.of) : undefined;

@@ -7,9 +7,9 @@ import type { RunContext } from "./run-context.ts";
 
 const POLL_PERIOD = realMs(25);
 
-interface Running {
+interface RunningLoad {
   readonly id: string;
-  readonly lane: RecordedLoad;
+  readonly recorded: RecordedLoad;
   readonly endless: boolean;
   readonly ended: Promise<void>;
 }
@@ -22,14 +22,14 @@ const changesIn = (rates: readonly RatePoint[], startMs: number): Window[] =>
       : [];
   });
 
-/** The loads of one run. */
+/** Starts and stops the loads of one run, and writes their results to the timeline. */
 export class LoadRunner {
-  private readonly running = new Set<Running>();
+  private readonly running = new Set<RunningLoad>();
   private failure: Error | undefined;
 
   constructor(private readonly context: RunContext) {}
 
-  /** Resolves once its requests flow, or for a load in the foreground once they have all ended. */
+  /** Starts a load. Resolves once requests flow or, for a load in the foreground, once they have all ended. */
   async start({
     name,
     target,
@@ -43,7 +43,7 @@ export class LoadRunner {
     let report = await reports.next();
     if (report.done) return;
     const fromMs = Math.round(clock.now().epochMs - report.value.elapsedMs);
-    const lane: RecordedLoad = {
+    const recorded: RecordedLoad = {
       name,
       target,
       service: idOf("Service", { namespace: plan.namespace, name: plan.service }),
@@ -53,41 +53,43 @@ export class LoadRunner {
       seconds: [],
       pods: [],
     };
-    timeline.loads.push(lane);
+    timeline.loads.push(recorded);
     const read = async (): Promise<void> => {
       for (; !report.done; report = await reports.next()) {
-        lane.seconds.push(...secondsIn(report.value));
-        lane.pods = podsIn(report.value);
-        lane.responsesByStatus = { ...report.value.responsesByStatus };
+        recorded.seconds.push(...secondsIn(report.value));
+        recorded.pods = podsIn(report.value);
+        recorded.responsesByStatus = { ...report.value.responsesByStatus };
       }
     };
     const ended = read()
-      .catch((error: Error) => void (this.failure ??= error))
+      .catch((error: Error) => {
+        this.failure ??= error;
+      })
       .then(() => {
-        lane.toMs = clock.now().epochMs;
+        recorded.toMs = clock.now().epochMs;
         this.running.delete(run);
       });
-    const run = { id, lane, endless, ended };
+    const run = { id, recorded, endless, ended };
     this.running.add(run);
     if (!background) await this.awaitAll([run]);
   }
 
   async stop(name: string): Promise<void> {
-    await this.end([...this.running].filter(({ lane }) => name === "all" || lane.name === name));
+    await this.end([...this.running].filter(({ recorded }) => name === "all" || recorded.name === name));
   }
 
   get areRunning(): boolean {
     return this.running.size > 0;
   }
 
-  /** Lets the loads that have a duration run it out. */
+  /** Waits for the end of each load that has a duration. */
   async awaitTimedLoads(): Promise<void> {
     await this.awaitAll([...this.running].filter(({ endless }) => !endless));
   }
 
   /**
-   * Results come by the second, so a stretch that holds requests begins and ends on a whole one.
-   * Waits for the next, and for the fate of all requests before it, and gives its time.
+   * Waits for the next time at which a phase can begin or end, and gives it. Results come by the second, so under load
+   * that is the next whole second, once all earlier requests have ended.
    */
   async nextBoundary(): Promise<number> {
     const { clock, signal, timeline } = this.context;
@@ -95,20 +97,20 @@ export class LoadRunner {
     const secondMs = nowMs - (nowMs % 1000);
     const quiet = timeline.loads.every(({ toMs = Infinity }) => toMs < secondMs);
     const boundaryMs = quiet ? nowMs + 1 : secondMs + 1000;
-    const behind = ({ lane }: Running): boolean => (lane.seconds.at(-1)?.atMs ?? 0) < secondMs;
+    const behind = ({ recorded }: RunningLoad): boolean => (recorded.seconds.at(-1)?.atMs ?? 0) < secondMs;
     while (clock.now().epochMs < boundaryMs || [...this.running].some(behind))
       await clock.sleep(POLL_PERIOD, signal);
     if (this.failure) throw this.failure;
     return boundaryMs;
   }
 
-  private async end(runs: readonly Running[]): Promise<void> {
-    // One that ends by itself just then has nothing left to steer.
+  private async end(runs: readonly RunningLoad[]): Promise<void> {
+    // A load that ends by itself just now refuses the call, which is harmless.
     await Promise.all(runs.map(({ id }) => this.context.control.steerLoad(id, 0).catch(() => {})));
     await this.awaitAll(runs);
   }
 
-  private async awaitAll(runs: readonly Running[]): Promise<void> {
+  private async awaitAll(runs: readonly RunningLoad[]): Promise<void> {
     await Promise.all(runs.map(({ ended }) => ended));
     if (this.failure) throw this.failure;
   }

@@ -1,4 +1,4 @@
-// The steps that kubectl could take.
+// The steps that change objects through the Kubernetes API, as kubectl would.
 import { messageOf, UserError } from "#base/errors";
 import { realMs } from "#base/time";
 import { isNotFound } from "#kube/api-error";
@@ -17,9 +17,9 @@ import type { RecordedPod } from "#record/record";
 import type { RunContext } from "./run-context.ts";
 
 const RETRY_PERIOD = realMs(200);
-/** How long a new CustomResourceDefinition may take to be served. */
+/** How often to apply a custom object while its new CustomResourceDefinition is not yet served. */
 const MAX_CRD_TRIES = 25;
-/** What other objects are refused without, or would escape. */
+/** Kinds that are applied first. Other objects would be refused without them, or would escape their limits. */
 const FIRST_KINDS = [
   "Namespace",
   "CustomResourceDefinition",
@@ -85,6 +85,7 @@ export async function scaleWorkload(
   await api.patch(ref.resource, ref, { spec: { replicas } }, { subresource: "scale" });
 }
 
+/** Restarts a workload's pods as staging/src/k8s.io/kubectl/pkg/polymorphichelpers/objectrestarter.go does. */
 export async function restartWorkload(
   { target }: ActionOf<"restart">,
   { api, names, clock }: RunContext,
@@ -94,6 +95,7 @@ export async function restartWorkload(
   await api.patch(ref.resource, ref, { spec: { template: { metadata: { annotations } } } });
 }
 
+/** Returns to the previous revision, as staging/src/k8s.io/kubectl/pkg/polymorphichelpers/rollback.go does. */
 export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: RunContext): Promise<void> {
   const ref = names.resolve(target);
   const { uid } = (await api.get(resources.deployments, ref)).metadata;
@@ -109,7 +111,7 @@ export async function undoRollout({ target }: ActionOf<"undo">, { api, names }: 
   await api.patch(resources.deployments, ref, patch, { type: "json" });
 }
 
-/** The pods that a name stands for and that are placed and not on their way out, ready ones first. */
+/** The scheduled pods of a workload, or the named pod, that are not terminating or ended. Ready pods come first. */
 export function livePods({ id }: Ref, { timeline }: RunContext): RecordedPod[] {
   const stateOf = ({ states }: RecordedPod): string => states.at(-1)?.state ?? "";
   return timeline.pods
@@ -119,7 +121,7 @@ export function livePods({ id }: Ref, { timeline }: RunContext): RecordedPod[] {
     .sort((a, b) => Number(stateOf(b) === "ready") - Number(stateOf(a) === "ready"));
 }
 
-/** Gives the pods that go with it. */
+/** Deletes an object, or some of a workload's pods. Gives the pods that are deleted as a result. */
 export async function deleteObject(
   { target, pods: count }: ActionOf<"delete">,
   context: RunContext,
@@ -146,7 +148,7 @@ export async function setCordon(name: string, unschedulable: boolean, { api }: R
   await api.patch(resources.nodes, { name }, { spec: { unschedulable } });
 }
 
-/** Gives what kept the node from being emptied, pod by pod. */
+/** Cordons and drains a node. Gives a reason for each pod that could not be removed. */
 export async function drainNode(node: string, limitMs: number, context: RunContext): Promise<string[]> {
   const { api, clock, control } = context;
   await setCordon(node, true, context);

@@ -6,8 +6,8 @@ import type { Pod, Service } from "#kube/types";
 import type { RunContext } from "./run-context.ts";
 import { waitAllowingForHost } from "./waiting.ts";
 
-/** Beyond the routing delay. A Service whose pods lack its named port is never routed. */
-const LIMIT_MS = 5000;
+/** How long to wait beyond the routing delay. A Service whose pods lack its named port never gets a route. */
+const TIMEOUT_MS = 5000;
 
 const selects = ({ metadata, spec }: Service, pod: Pod): boolean =>
   metadata.namespace === pod.metadata.namespace &&
@@ -15,7 +15,10 @@ const selects = ({ metadata, spec }: Service, pod: Pod): boolean =>
   spec.clusterIP !== "None" &&
   hasLabels(spec.selector, pod.metadata.labels);
 
-/** Routes trail readiness. A drill starts from a cluster at rest, so it waits for them. */
+/**
+ * Waits until Services route to their ready pods. Routes lag behind readiness, and a drill starts from a cluster at
+ * rest.
+ */
 export async function untilRouted(context: RunContext): Promise<void> {
   const { api, control, clock, capabilities, signal, timeline } = context;
   const { routingDelayMs = 0 } = timeline;
@@ -28,5 +31,5 @@ export async function untilRouted(context: RunContext): Promise<void> {
     const known = new Set(await control.routedPods());
     return due.every(({ metadata }) => known.has(`${metadata.namespace}/${metadata.name}`));
   };
-  await waitAllowingForHost(routed, routingDelayMs + LIMIT_MS, context);
+  await waitAllowingForHost(routed, routingDelayMs + TIMEOUT_MS, context);
 }

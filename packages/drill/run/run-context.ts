@@ -3,12 +3,12 @@ import type { Redactor } from "#record/redaction/redactor";
 import type { Timeline } from "#record/record";
 import type { Random } from "#base/random";
 import type { ClusterAccess } from "#driver/cluster-driver";
-import type { Names } from "../objects/names.ts";
+import type { NameResolver } from "../objects/names.ts";
 
-/** What steps act on. */
+/** The cluster that steps act on, and the state that they share. */
 export interface RunContext extends ClusterAccess {
   readonly capabilities: ReadonlySet<Capability>;
-  readonly names: Names;
+  readonly names: NameResolver;
   readonly redactor: Redactor;
   readonly timeline: Timeline;
   readonly random: Random;

@@ -22,18 +22,18 @@ import { untilRouted } from "./routing.ts";
 const READY_TIMEOUT_MS = 120_000;
 const FINAL_READ_TIMEOUT = realSeconds(2);
 
-/** An interrupted run has the verdict `error`. */
+/** The options of a run. A run that `signal` interrupts has the verdict `error`. */
 export interface RunOptions extends SessionOptions {
-  /** In place of the drill's steps, for a run whose next step depends on what it has seen. */
+  /** Runs in place of the drill's steps, for a run whose next step depends on what it has seen. */
   readonly script?: (session: DrillSession) => Promise<void>;
   readonly remark: (text: string) => void;
-  /** The cluster is up, and the timeline fills from now on. */
+  /** Called once the cluster is up, with the timeline that fills from then on. */
   readonly onStart?: (cluster: StartedCluster, timeline: Timeline) => void;
 }
 
 /**
- * Runs a drill on a cluster of its own, and leaves nothing behind. Throws only if that cannot start. The record has yet
- * to go through `redactReport`.
+ * Runs a drill on a cluster of its own, and leaves nothing behind. Throws if the driver cannot run a step or start the
+ * cluster. The caller must put the record through `redactReport`.
  */
 export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRecord> {
   const { driver, remark } = options;
@@ -112,12 +112,14 @@ async function runAndRecord(drill: Drill, cluster: StartedCluster, options: RunO
     doubts,
     checks,
     warnings: [...warnings, ...rules.warnings, ...remarksOn(drill.steps)],
-    // Taking the cluster down is no part of the story.
+    // The timeline is copied, so that the cluster's shutdown is not recorded.
     timeline: structuredClone(timeline),
   };
 }
 
-/** A step may be stuck on a frozen API server, and Ctrl-C must not wait for it. */
+/**
+ * Rejects as soon as the signal aborts: a step may be stuck on a frozen API server, and Ctrl-C must not wait for it.
+ */
 function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason as Error);
@@ -127,6 +129,7 @@ function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
   });
 }
 
+/** Applies the manifests, and waits for them. Gives false if a workload did not become ready. */
 async function setUp(
   { manifests, waitForReady }: Drill,
   { checker, recorder, context }: DrillSession,

@@ -8,7 +8,7 @@ import { ExpectationChecker } from "./expectation-checker.ts";
 import { StepRunner } from "./step-runner.ts";
 import type { RunContext } from "./run-context.ts";
 
-/** The parts that together take steps on one cluster. */
+/** The objects that run, record and judge steps on one cluster. */
 export interface DrillSession {
   readonly context: RunContext;
   readonly recorder: RunRecorder;
@@ -24,7 +24,7 @@ export interface SessionOptions {
   readonly onCheck?: (check: Check) => void;
 }
 
-/** Every watch, load and wait of a run listens to its signal. */
+/** An `AbortController` with no limit on listeners, as every watch, load and wait of a run listens to its signal. */
 export function sharedAbortController(): AbortController {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);

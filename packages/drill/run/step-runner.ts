@@ -12,7 +12,7 @@ import { EffectWaiter } from "./effect-waiter.ts";
 import { untilAtRest } from "./end-of-run.ts";
 import type { ExpectationChecker } from "./expectation-checker.ts";
 import { LoadRunner } from "./load-runner.ts";
-import { describe } from "./narration.ts";
+import { describeStep } from "./describe-step.ts";
 import * as objects from "./object-steps.ts";
 import type { RunContext } from "./run-context.ts";
 import { TargetResolver } from "./target-resolver.ts";
@@ -46,12 +46,12 @@ export class StepRunner {
     this.effects = new EffectWaiter(context, recorder);
   }
 
-  /** False if what the later steps build on did not come about. */
+  /** Runs a step, and waits for its effect. Gives false if the later steps must not run. */
   async run(written: Step): Promise<boolean> {
     const { clock, timeline } = this.context;
     const step = this.withResolvedTarget(written);
-    const until = step.type === "waitUntil" ? ` ${this.checker.wording(step.until)}` : "";
-    const entry: StepEntry = { atMs: clock.now().epochMs, type: step.type, text: describe(step) + until };
+    const until = step.type === "waitUntil" ? ` ${this.checker.describeExpectation(step.until)}` : "";
+    const entry: StepEntry = { atMs: clock.now().epochMs, type: step.type, text: describeStep(step) + until };
     timeline.steps.push(entry);
     this.onStep(entry);
     const { canContinue = true, deletedPods = [] } = await this.execute(step, entry);
@@ -61,7 +61,7 @@ export class StepRunner {
     return canContinue;
   }
 
-  /** Lets what the steps set in motion play out, and then ends the loads. */
+  /** Waits for the changes that the steps began, and then stops the loads. */
   async finish(): Promise<void> {
     await this.loads.awaitTimedLoads();
     await this.effects.awaitDelayed();
@@ -91,7 +91,7 @@ export class StepRunner {
       case "drain":
         return { canContinue: await this.drain(step, step.source) };
       case "waitUntil": {
-        const isTooSoon = (): boolean => !this.effects.haveAllCome();
+        const isTooSoon = (): boolean => !this.effects.haveAllHappened();
         const options = { limitMs: step.timeoutMs, speed: step.speed, isTooSoon };
         return { canContinue: await checker.waitFor(step.until, step.source, options) };
       }
@@ -168,21 +168,21 @@ export class StepRunner {
   private async drain({ target, timeout, outcome }: ActionOf<"drain">, source: string): Promise<boolean> {
     const { clock } = this.context;
     const fromMs = clock.now().epochMs;
-    const [obstacle] = await objects.drainNode(nodeName(target), timeout, this.context);
+    const [problem] = await objects.drainNode(nodeName(target), timeout, this.context);
     await this.recorder.catchUp();
     const window = { fromMs, toMs: clock.now().epochMs + 1 };
-    const holds = outcome === "drained" ? obstacle === undefined : /disruption budget/.test(obstacle ?? "");
+    const holds = outcome === "drained" ? problem === undefined : /disruption budget/.test(problem ?? "");
     const expected = outcome === "drained" ? `drains within` : `is kept from draining by a budget for`;
-    const finding = {
+    const evaluation = {
       expected: `${target} ${expected} ${formatMs(timeout)}`,
-      observed: obstacle ?? "it drained",
+      observed: problem ?? "it drained",
       holds,
     };
-    await this.checker.recordDrain(finding, {
+    await this.checker.recordDrain(evaluation, {
       source,
       window,
       node: nodeName(target),
-      wasBlocked: obstacle !== undefined,
+      wasBlocked: problem !== undefined,
     });
     return holds;
   }

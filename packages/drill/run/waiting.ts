@@ -4,9 +4,10 @@ import { MIN_DELAY_MS, undelayedMs } from "#judge/host-delay";
 import { allowedSpeed, clusterMs } from "#judge/fast-forward";
 import type { RunContext } from "./run-context.ts";
 
-/** Asking may cost a request, and the CPU is for the pods. The speed must follow sooner, and costs none. */
+/** How often a condition is polled. A poll may cost a request, and the pods need the CPU. */
 const POLL_PERIOD = realMs(120);
-const PACE_PERIOD = realMs(30);
+/** How often a fast-forward checks whether it must slow down, which costs no request. */
+const SPEED_CHECK_PERIOD = realMs(30);
 
 async function setSpeed(speed: number, { timeline, control, clock }: RunContext): Promise<void> {
   if ((timeline.speeds.at(-1)?.speed ?? 1) === speed) return;
@@ -14,7 +15,7 @@ async function setSpeed(speed: number, { timeline, control, clock }: RunContext)
   timeline.speeds = [...timeline.speeds, { atMs: clock.now().epochMs, speed }];
 }
 
-/** Waits until it is done, for so much cluster time at most, and at up to that speed. Gives whether it was done. */
+/** Polls until `done`, for at most `limitMs` of cluster time and at up to that speed. Gives whether it was done. */
 export async function waitUntil(
   done: () => boolean | Promise<boolean>,
   { limitMs, speed = 1 }: { readonly limitMs: number; readonly speed?: number },
@@ -32,7 +33,7 @@ export async function waitUntil(
       }
       if (over) return false;
       if (speed > 1) await setSpeed(allowedSpeed(timeline, clock.now().epochMs, speed), context);
-      await clock.sleep(speed > 1 ? PACE_PERIOD : POLL_PERIOD, signal);
+      await clock.sleep(speed > 1 ? SPEED_CHECK_PERIOD : POLL_PERIOD, signal);
     }
   } finally {
     await setSpeed(1, context);
@@ -45,13 +46,13 @@ export function falseIfRefused(error: unknown): false {
   return false;
 }
 
-/** A busy host gets no more than this to make up for what it took. */
+/** The bounds of the extra time that a wait gets on a busy host. */
 const MAX_EXTRA_MS = 60_000;
 const MIN_EXTRA_MS = 10_000;
 
 /**
- * Waits on for as long as the host held the cluster up since `fromMs`, so that it has had the time that a quiet
- * host would have given it. `unsure` means that the host was too busy to give it that.
+ * Waits on for as long as a busy host has delayed the cluster since `fromMs`, so that the cluster has had the time that
+ * a quiet host would have given it. `unsure` means that the host stayed too busy for that.
  */
 export async function waitOutHostDelay(
   done: () => boolean | Promise<boolean>,
@@ -59,17 +60,21 @@ export async function waitOutHostDelay(
   context: RunContext,
 ): Promise<"done" | "not-done" | "unsure"> {
   const { timeline, clock } = context;
-  const dueMs = clock.now().epochMs - fromMs;
-  const owedMs = (): number => dueMs - undelayedMs(timeline, { fromMs, toMs: clock.now().epochMs });
-  if (owedMs() < MIN_DELAY_MS) return "not-done";
+  const elapsedMs = clock.now().epochMs - fromMs;
+  const lostMs = (): number => elapsedMs - undelayedMs(timeline, { fromMs, toMs: clock.now().epochMs });
+  if (lostMs() < MIN_DELAY_MS) return "not-done";
   let isDone = false;
-  const limitMs = Math.min(MAX_EXTRA_MS, Math.max(MIN_EXTRA_MS, dueMs));
-  await waitUntil(async () => (isDone = await done()) || owedMs() <= 0, { limitMs }, context);
+  const limitMs = Math.min(MAX_EXTRA_MS, Math.max(MIN_EXTRA_MS, elapsedMs));
+  const isOver = async (): Promise<boolean> => {
+    isDone = await done();
+    return isDone || lostMs() <= 0;
+  };
+  await waitUntil(isOver, { limitMs }, context);
   if (isDone) return "done";
-  return owedMs() > dueMs / 4 ? "unsure" : "not-done";
+  return lostMs() > elapsedMs / 4 ? "unsure" : "not-done";
 }
 
-/** For what kubedrill itself waits for, where the limit is no promise of the user's. */
+/** Like `waitUntil`, with extra time on a busy host. For waits whose limit is kubedrill's own, and not the user's. */
 export async function waitAllowingForHost(
   done: () => boolean | Promise<boolean>,
   limitMs: number,

@@ -21,10 +21,8 @@ interface Need {
 const MIN_MEMORY_BYTES = 2 * 2 ** 30;
 
 function capacityNeed(cores: number, load: number, memoryBytes: number): Need {
-  const [name, found] = [
-    "capacity",
-    `${cores} cores at load ${load.toFixed(1)}, ${(memoryBytes / 2 ** 30).toFixed(1)} GiB`,
-  ];
+  const name = "capacity";
+  const found = `${cores} cores at load ${load.toFixed(1)}, ${(memoryBytes / 2 ** 30).toFixed(1)} GiB`;
   if (memoryBytes < MIN_MEMORY_BYTES)
     return { name, state: "limited", detail: `${found}; use fewer nodes, or get 2 GiB` };
   if (load < cores) return { name, state: "ok", detail: found };

@@ -34,12 +34,14 @@ export function numberReader(
   const proven = new Set(column.map(marksFitting).flatMap((marks) => (marks.length === 1 ? marks : [])));
   return (cell) => {
     const { text } = cell;
-    const [withPoint, withComma] = [valueWith(".", text), valueWith(",", text)];
+    const withPoint = valueWith(".", text);
+    const withComma = valueWith(",", text);
     if (withPoint === undefined || withComma === undefined || withPoint === withComma)
       return withPoint ?? withComma;
     if (proven.size === 1) return proven.has(".") ? withPoint : withComma;
     if (proven.size === 0 && text.includes(".") && !mayHaveDecimalCommas) return withPoint;
-    const [small, large] = [Math.min(withPoint, withComma), Math.max(withPoint, withComma)];
+    const small = Math.min(withPoint, withComma);
+    const large = Math.max(withPoint, withComma);
     throw source.refusal(cell, `${text} can be read two ways; write ${large} or ${small.toFixed(4)}`);
   };
 }

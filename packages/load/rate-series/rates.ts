@@ -36,7 +36,8 @@ function amountsIn({ cells, mayHaveDecimalCommas }: Column, source: Source): Amo
   return cells.map((cell) => {
     if (isGap(cell.text)) return undefined;
     const { number, suffix } = partsOf(cell.text);
-    const [value, unit] = [numberIn({ ...cell, text: number }), unitOfSuffix(suffix)];
+    const value = numberIn({ ...cell, text: number });
+    const unit = unitOfSuffix(suffix);
     const quoted = JSON.stringify(cell.text);
     if (value === undefined)
       throw source.refusal(cell, `${quoted} is not a rate; write a number from 0 up, such as 12.5`);

@@ -129,7 +129,8 @@ function chooseColumns(
   const holding = (form: string): number | undefined =>
     filled.find((column) => formOf(textsIn(column)[0] ?? "") === form);
 
-  const [date, clock] = [holding("date"), holding("clock")];
+  const date = holding("date");
+  const clock = holding("clock");
   const titled = filled.find((column) => TIME_HEADING.test(titleOf(column)) && column !== date);
   const isDayAlone = date !== undefined && !/:|\d{12}/.test(textsIn(date)[0] ?? "");
   const time =
@@ -172,7 +173,8 @@ function refuseSeveralSeries(
     if (!SERIES_HEADING.test(title)) continue;
     const seriesByTime = new Map<string, string>();
     for (const row of data) {
-      const [at, series] = [cellOf(row, time).text, cellOf(row, [column]).text];
+      const at = cellOf(row, time).text;
+      const series = cellOf(row, [column]).text;
       if (!isRate(series) && (seriesByTime.get(at) ?? series) !== series)
         throw source.refusal(
           row,

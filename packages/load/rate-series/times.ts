@@ -124,7 +124,8 @@ function dateTimes({ cells }: Column, source: Source): number[] {
   const timesIn = (order: DateOrder): number[] => cells.map(({ text }) => dateMs(text, order) ?? NaN);
   const travelled = (times: readonly number[]): number =>
     stepsOf(times).reduce((total, step) => total + (Number.isNaN(step) ? Infinity : Math.abs(step)), 0);
-  const [dayFirst, monthFirst] = [timesIn("day first"), timesIn("month first")];
+  const dayFirst = timesIn("day first");
+  const monthFirst = timesIn("month first");
   return travelled(monthFirst) < travelled(dayFirst) ? monthFirst : dayFirst;
 }
 

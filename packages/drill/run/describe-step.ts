@@ -16,8 +16,8 @@ function loadText({
   return `load ${target} at ${rate} a second${time}${background ? ", in the background" : ""}`;
 }
 
-/** A step in a few words. */
-export function describe(action: Action): string {
+/** Describes a step in a few words, for the terminal and the timeline. */
+export function describeStep(action: Action): string {
   switch (action.type) {
     case "say":
     case "phase":
