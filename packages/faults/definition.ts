@@ -1,7 +1,7 @@
 // The shape of an entry in the table of faults.
 import type { TargetKind } from "./targets.ts";
 
-/** How a fault or a remedy is worded on the command line. */
+/** The wording of a fault or a remedy on the command line. */
 export interface CommandWords {
   /** The command's line in `--help`. */
   readonly help: string;
@@ -32,7 +32,7 @@ export interface FaultParameter {
   readonly outOfRange: string;
 }
 
-/** How a fault takes a node out of service, whether or not Kubernetes has noticed. */
+/** The way in which a fault takes a node out of service, whether or not Kubernetes has noticed. */
 export interface NodeOutage {
   /** Completes "node-2 was …" in a report. */
   readonly reportedAs: string;

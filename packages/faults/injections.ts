@@ -7,7 +7,7 @@ import type { Injection } from "#protocol/messages/faults";
 
 export type InjectionType = Injection["type"];
 
-/** How an injected fault shows. A drill waits for these, and a report uses them to explain failed requests. */
+/** A visible result of an injected fault. A drill waits for these, and a report uses them to explain failed requests. */
 export type Symptom = "exit" | "oom-kill" | "failed-readiness" | "failed-liveness" | "usage" | "timeouts";
 
 interface InjectionDefinition {
@@ -15,10 +15,10 @@ interface InjectionDefinition {
   readonly worksOnAnyProcess: boolean;
   readonly symptoms: readonly Symptom[];
   readonly amount?: {
-    /** What the amount is, for `--help`. */
+    /** The meaning of the amount, for `--help`. */
     readonly meaning: string;
     readonly default: string;
-    /** What a valid amount looks like, for the error message. */
+    /** A description of a valid amount, for the error message. */
     readonly expected: string;
     /** Returns undefined for an amount that is not valid. */
     readonly parse: (text: string) => Injection | undefined;
@@ -76,7 +76,7 @@ export const ANY_PROCESS_INJECTIONS = INJECTION_TYPES.filter(
   (type): type is AnyProcessInjection => injectionOf(type).worksOnAnyProcess,
 );
 
-/** Such as "hang and crash work on any process". */
+/** The phrase "hang and crash work on any process", for help and error messages. */
 export const ANY_PROCESS_HELP = `${listInWords(
   ANY_PROCESS_INJECTIONS.filter((type) => type !== "clear"),
   "and",

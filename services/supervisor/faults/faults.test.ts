@@ -1,4 +1,4 @@
-// Faults that overlap. Whatever meets a timed fault, it must end, and no earlier timer may end it.
+// Tests of overlapping faults. A timed fault must always end, and never by the timer of an earlier fault.
 import { expect, test } from "vitest";
 import { testDeps } from "#base/deps.fixtures";
 import { UserError } from "#base/errors";
@@ -52,7 +52,7 @@ function setUp() {
     apply: (verb, target, forMs = 0) => faults.apply({ verb, target, forMs, amount: 0 }),
     async pass(ms) {
       await deps.clock.advance(ms);
-      await faults.inTurn(async () => {});
+      await faults.runExclusive(async () => {});
     },
     state: () => ({
       paused: all.map(({ paused }) => paused),
@@ -138,4 +138,35 @@ test("a node that is added loses its share of the feed too, for as long as the o
   expect(late.link.dropShare).toBe(0.3);
   await pass(1000);
   expect(late.link.dropShare).toBe(0);
+});
+
+test("a delay of the API server is logged for its clients too, and one heal ends it and a drop", async () => {
+  const { all, faults } = setUp();
+  all.push(fakeProcess("api-server"), fakeProcess("nats"));
+  await faults.apply({ verb: "delay", target: "api-server", forMs: 0, amount: 500 });
+  await faults.apply({ verb: "drop", target: "nats", forMs: 0, amount: 0.3 });
+  expect(all.map((process) => faults.impairmentsOf(process))).toEqual([
+    ["drop 30%"],
+    [],
+    ["delay 500ms"],
+    [],
+  ]);
+
+  await faults.apply({ verb: "heal", target: "api-server", forMs: 0, amount: 0 });
+  expect(all.flatMap((process) => faults.impairmentsOf(process))).toEqual([]);
+  expect(faults.log.map(({ verb, components }) => [verb, components])).toEqual([
+    ["delay", ["api-server", "node-agent/a"]],
+    ["drop", ["node-agent/a"]],
+    ["heal", ["api-server", "node-agent/a"]],
+  ]);
+});
+
+test.each([
+  ["melt", "node/a", 0, "melt is not a fault"],
+  ["partition", "node-agent/a", 0, "only a node or a zone can be partitioned"],
+  ["heal", "container-runtime/a", 0, "container-runtime/a makes no API calls and reads no feed"],
+  ["delay", "node/a", 60_001, "a delay must be above 0 and at most 60 s"],
+  ["drop", "node/a", 0, "a share must be above 0 and at most 1"],
+])("%s %s %i is refused", async (verb, target, amount, message) => {
+  await expect(setUp().faults.apply({ verb, target, forMs: 0, amount })).rejects.toThrow(message);
 });

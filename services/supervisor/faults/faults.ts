@@ -40,10 +40,9 @@ function checkAmount(verb: FaultVerb, amount: number): void {
   if (parameter && !(amount > 0 && amount <= parameter.max)) throw new UserError(parameter.outOfRange);
 }
 
-/** Returns those of the faults that can be done to the target, and throws if none can. */
-function acceptingTarget(verbs: readonly FaultVerb[], target: string): FaultVerb[] {
-  const accepting = verbs.filter((verb) => acceptsTarget(verb, target));
-  if (accepting.length > 0) return accepting;
+/** Throws unless at least one of the faults can be done to the target. */
+function checkTarget(verbs: readonly FaultVerb[], target: string): void {
+  if (verbs.some((verb) => acceptsTarget(verb, target))) return;
   const reason = verbs.flatMap((verb) => definitionOf(verb).wrongTarget?.(target) ?? []).at(-1);
   throw new UserError(reason ?? `${target} is not a target of ${verbs.join(" or ")}`);
 }
@@ -73,9 +72,9 @@ export class Faults {
     if (!(forMs >= 0 && forMs <= MAX_FAULT_MS)) throw new UserError("a fault can last a day at most");
     if (isFaultVerb(verb)) {
       checkAmount(verb, amount);
-      return namesOf(await this.inTurn(() => this.applyFault(verb, request)));
+      return namesOf(await this.runExclusive(() => this.applyFault(verb, request)));
     }
-    const undone = await this.inTurn(() => this.applyRemedy(verb, target));
+    const undone = await this.runExclusive(() => this.applyRemedy(verb, target));
     for (const [fault, changed] of undone) await EFFECTS[fault].untilUndone?.(changed, this.context);
     return namesOf([...undone.values()].flat());
   }
@@ -110,7 +109,7 @@ export class Faults {
   }
 
   /** Kills a node that is being removed from the cluster, and forgets the faults done to it. */
-  async retire(node: NodeConfig, processes: readonly SupervisedProcess[]): Promise<void> {
+  async killForRemoval(node: NodeConfig, processes: readonly SupervisedProcess[]): Promise<void> {
     const selection = { nodes: [node], processes };
     await EFFECTS.kill.apply(selection, this.context, 0);
     this.outages.forget(node.name);
@@ -118,7 +117,7 @@ export class Faults {
   }
 
   /** Runs one change at a time: a start must not overtake the kill before it, nor a fault a node's removal. */
-  inTurn<T>(change: () => Promise<T>): Promise<T> {
+  runExclusive<T>(change: () => Promise<T>): Promise<T> {
     return this.mutex.runExclusive(change);
   }
 
@@ -126,7 +125,7 @@ export class Faults {
     const { target, forMs, amount } = request;
     const effect = EFFECTS[verb];
     const named = this.resolve(target, (group) => [this.components.require(`${group}/leader`)]);
-    acceptingTarget([verb], target);
+    checkTarget([verb], target);
     const processes = effect.select?.(target, named, this.context) ?? named.processes;
     const changed = await effect.apply({ nodes: named.nodes, processes }, this.context, amount);
     if (changed.length === 0) return changed;
@@ -139,7 +138,7 @@ export class Faults {
     this.active.add(request, { nodes: effect.isPerProcess ? [] : nodes, processes: changed });
     if (forMs > 0) {
       this.deps.clock.after(realMs(forMs), () => {
-        this.inTurn(() => this.expire(verb, request, nodes)).catch((err: unknown) =>
+        this.runExclusive(() => this.expire(verb, request, nodes)).catch((err: unknown) =>
           this.deps.log.error({ err }, "cannot end a fault"),
         );
       });
@@ -158,8 +157,10 @@ export class Faults {
   private async applyRemedy(remedy: RemedyVerb, target: string): Promise<Undone> {
     // A leader that had a fault may lead no longer, so `GROUP/leader` means whichever replica needs the remedy.
     const named = this.resolve(target, (group) => this.components.replicasOf(group));
+    const faults = faultsUndoneBy(remedy);
+    checkTarget(faults, target);
     const undone = new Map<FaultVerb, readonly SupervisedProcess[]>();
-    for (const verb of acceptingTarget(faultsUndoneBy(remedy), target)) {
+    for (const verb of faults.filter((fault) => acceptsTarget(fault, target))) {
       const processes = EFFECTS[verb].selectToUndo?.(target, named, this.context) ?? named.processes;
       undone.set(verb, await this.undo(verb, { nodes: named.nodes, processes }));
     }

@@ -4,15 +4,16 @@ import { componentsOn, ELECTED } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 
+/** The parts of the cluster that a target can name. */
 export interface TargetView {
   readonly nodes: readonly NodeConfig[];
   readonly components: readonly string[];
-  /** The replica that `GROUP/leader` means now. */
+  /** Returns the replicas that `GROUP/leader` means now. */
   readonly leaderOf: (group: string) => readonly string[];
 }
 
 export interface Target {
-  /** Whole machines. Their components are in `components` too. */
+  /** Whole nodes, whose components are in `components` too. */
   readonly nodes: readonly NodeConfig[];
   readonly components: readonly string[];
 }
@@ -21,12 +22,12 @@ const FORMS =
   "node/NAME, zone/NAME, node-agent/NAME, controllers, scheduler, hpa (each also as …/leader), " +
   "api-server, etcd-store, nats, proxy or node-autoscaler";
 
-const machines = (nodes: readonly NodeConfig[]): Target => ({
+const wholeNodes = (nodes: readonly NodeConfig[]): Target => ({
   nodes,
   components: nodes.flatMap(({ name }) => componentsOn(name)),
 });
 
-/** What a fault's TARGET names. */
+/** Finds the nodes and components that a fault's TARGET names, or throws a `UserError` that lists the choices. */
 export function resolveTarget(text: string, { nodes, components, leaderOf }: TargetView): Target {
   const [, kind = "", name] = /^([^/]*)(?:\/(.*))?$/s.exec(text) ?? [];
   const unknown = (what: string, known: readonly string[]): UserError =>
@@ -38,12 +39,12 @@ export function resolveTarget(text: string, { nodes, components, leaderOf }: Tar
     const nameOf = (node: NodeConfig): string => (kind === "node" ? node.name : node.zone);
     const chosen = nodes.filter((node) => nameOf(node) === name);
     if (chosen.length === 0) throw unknown(kind, nodes.map(nameOf));
-    return machines(chosen);
+    return wholeNodes(chosen);
   }
   if (text === HOLLOW_HOST) {
     const chosen = nodes.filter(({ hollow }) => hollow);
     if (chosen.length === 0) throw new UserError("this cluster has no hollow nodes");
-    return machines(chosen);
+    return wholeNodes(chosen);
   }
   if (components.includes(text)) return { nodes: [], components: [text] };
 

@@ -40,7 +40,7 @@ export class ProcessMachines implements Machines {
 
   start(node: NodeConfig): ReturnType<Machines["start"]> {
     const { faults } = this.parts;
-    return faults.inTurn(async () => {
+    return faults.runExclusive(async () => {
       const processes = await this.assemble(node);
       faults.extendTo(processes);
       for (const component of processes) component.start();
@@ -51,9 +51,9 @@ export class ProcessMachines implements Machines {
 
   discard(node: NodeConfig): Promise<void> {
     const { components, faults, folder, site } = this.parts;
-    return faults.inTurn(async () => {
+    return faults.runExclusive(async () => {
       const processes = this.processes.get(node.name) ?? [];
-      await faults.retire(node, processes);
+      await faults.killForRemoval(node, processes);
       this.processes.delete(node.name);
       components.forget(processes);
       site.forget(node);

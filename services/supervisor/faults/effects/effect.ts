@@ -24,7 +24,7 @@ export interface EffectContext extends Pick<ComponentDeps, "clock" | "log"> {
 /** The processes whose state changed. When a node changes, all of its processes count as changed. */
 type Changed = readonly SupervisedProcess[];
 
-/** What one fault of the table does to processes and links. Only `apply` and `undo` are required. */
+/** The effect of one fault of the table on processes and links. Only `apply` and `undo` are required. */
 export interface FaultEffect {
   /** `amount` is the value of the fault's parameter, if it has one. */
   apply(selection: Selection, context: EffectContext, amount: number): Changed | Promise<Changed>;

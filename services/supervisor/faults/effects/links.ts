@@ -1,4 +1,4 @@
-// Shared by the faults that impair a component's connections to the API server and the bus.
+// Helpers for the faults that impair a component's connections to the API server and the bus.
 import { isApiClient } from "#faults/targets";
 import type { LinkState } from "#protocol/messages/faults";
 import type { SupervisedProcess } from "../../processes/supervised-process.ts";
