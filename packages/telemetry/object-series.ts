@@ -1,4 +1,6 @@
 // Prometheus text worked out from objects when it is scraped, so that it costs nothing in between.
+import { sum } from "#base/collections";
+import { runToEnd, type Steps } from "#base/time-slicer";
 
 export type SeriesLabels = Readonly<Record<string, string | undefined>>;
 export type Reading = number | boolean | undefined;
@@ -28,35 +30,54 @@ function formatLabels(labels: SeriesLabels): string {
   return text;
 }
 
-/** Stops before the first object whose series would pass the bound, so that none is described in part. */
-export function renderSeries<T>(
+export interface RenderedSeries {
+  readonly text: string;
+  /** How many objects were left out because of the bound on series. */
+  readonly omitted: number;
+}
+
+/** Returns one object's lines for one family. */
+function sampleLines<T>(fullName: string, identity: string, read: Family<T>[2], object: T): string[] {
+  const found = read(object);
+  // Keyed by labels, because a series that appeared twice would fail the scrape.
+  const lines = new Map<string, string>();
+  for (const [labels, value] of typeof found === "object" ? found : [[{}, found] as const]) {
+    if (value === undefined) continue;
+    const pairs = (identity + formatLabels(labels)).slice(1);
+    lines.set(pairs, `${fullName}${pairs && `{${pairs}}`} ${Number(value)}\n`);
+  }
+  return [...lines.values()];
+}
+
+/**
+ * Renders the objects' series, one object in each step. It stops before the first object whose series would
+ * pass the bound, so that no object is described in part.
+ */
+export function* renderSeriesInSteps<T>(
   { prefix, identify, families }: ObjectSeries<T>,
   objects: readonly T[],
   maxSeries = Infinity,
-): { readonly text: string; readonly omitted: number } {
-  const lines = families.map((): string[] => []);
-  let [described, total] = [0, 0];
+): Steps<RenderedSeries> {
+  const linesByFamily = families.map((): string[] => []);
+  let described = 0;
+  let total = 0;
   for (const object of objects) {
     const identity = formatLabels(identify(object));
-    const own = families.map(([name, , read]) => {
-      const found = read(object);
-      // By labels: a series that appeared twice would spoil the scrape.
-      const samples = new Map<string, string>();
-      for (const [labels, value] of typeof found === "object" ? found : [[{}, found] as const]) {
-        if (value === undefined) continue;
-        const pairs = (identity + formatLabels(labels)).slice(1);
-        samples.set(pairs, `${prefix}${name}${pairs && `{${pairs}}`} ${Number(value)}\n`);
-      }
-      total += samples.size;
-      return samples;
-    });
+    const own = families.map(([name, , read]) => sampleLines(prefix + name, identity, read, object));
+    const count = sum(own, (lines) => lines.length);
+    total += count;
     if (total > maxSeries) break;
-    for (const [index, samples] of own.entries()) lines[index]?.push(...samples.values());
+    for (const [index, lines] of own.entries()) linesByFamily[index]?.push(...lines);
     described += 1;
+    yield count;
   }
   const text = families.map(([name, help], index) => {
     const type = name.endsWith("_total") ? "counter" : "gauge";
-    return `# HELP ${prefix}${name} ${help}\n# TYPE ${prefix}${name} ${type}\n${lines[index]?.join("")}`;
+    return `# HELP ${prefix}${name} ${help}\n# TYPE ${prefix}${name} ${type}\n${linesByFamily[index]?.join("")}`;
   });
   return { text: text.join(""), omitted: objects.length - described };
 }
+
+/** Renders the series of a few objects, without a pause. */
+export const renderSeries = <T>(series: ObjectSeries<T>, objects: readonly T[]): RenderedSeries =>
+  runToEnd(renderSeriesInSteps(series, objects));

@@ -1,3 +1,4 @@
+import { TimeSlicer } from "#base/time-slicer";
 import type { ClientDeps } from "#component/service-deps";
 import { ignoreNotFound } from "#kube/api-error";
 import { events } from "#kube/resources";
@@ -5,34 +6,54 @@ import type { KubeObject } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import { ApiService } from "#proto/api";
 import type { ApiServerLaunch } from "#protocol/messages/launch";
-import { ALL_USAGE_SUBJECTS } from "#protocol/names/subjects";
-import { metricsLag, metricsResolution } from "#protocol/settings/timings";
-import { MetricsAdapter } from "./prometheus-adapter/adapter.ts";
-import { componentStatuses } from "./core/component-statuses.ts";
+import type { AdmissionPlugin } from "./admission/plugin.ts";
+import { defaultAdmissionPlugins } from "./admission/plugins/index.ts";
+import { AccessControl } from "./auth/access-control.ts";
+import { defaultAuthenticators, type Authenticator } from "./auth/authenticators.ts";
+import { DEFAULT_AUTHORIZERS, type Authorizer } from "./auth/authorizers.ts";
+import { API_SERVER_USER } from "./auth/user.ts";
 import { createCore, type Core } from "./core/core.ts";
 import { serveCustomResources } from "./custom-resources/definitions.ts";
 import type { HttpHandlers } from "./http/listen-https.ts";
 import { HttpApi } from "./http/rest-server.ts";
-import { builtInRegistry } from "./registry/registry.ts";
+import { statePage } from "./kube-state-metrics/page.ts";
+import { startMetricsServer } from "./metrics-server/metrics-server.ts";
+import { startPrometheusAdapter } from "./prometheus-adapter/adapter.ts";
 import { RequestDelay } from "./request-delay.ts";
 import { apiService, type Serving } from "./rpc/api-service.ts";
 import { Feed } from "./rpc/feed.ts";
-import { compactPeriodically, expireEvents } from "./storage/event-expiry.ts";
+import { compactPeriodically } from "./storage/compaction.ts";
+import { expireEvents } from "./storage/event-expiry.ts";
 import { StoreClient } from "./storage/store-client.ts";
 import { WatchCache } from "./storage/watch-cache.ts";
 import { ensureSystemObjects } from "./system-objects.ts";
 import { RequestMetrics } from "./telemetry/request-metrics.ts";
 import { measureStaleStatus } from "./telemetry/stale-status.ts";
-import { statePage } from "./kube-state-metrics/page.ts";
-import { MetricsApi } from "./metrics-server/metrics-api.ts";
+
+export interface ApiServerDeps extends ClientDeps<ApiServerLaunch> {
+  /** Serves the Kubernetes API, and resolves once it listens. */
+  readonly serveHttp: (handlers: HttpHandlers) => Promise<void>;
+  /** Tried before the default authenticators. */
+  readonly extraAuthenticators?: readonly Authenticator[];
+  /** Asked before the default authorizers. */
+  readonly extraAuthorizers?: readonly Authorizer[];
+  /** Run after the default admission plugins, where Kubernetes calls webhooks. */
+  readonly extraAdmissionPlugins?: readonly AdmissionPlugin[];
+}
 
 async function removeEvent({ registry, writes }: Core, { metadata }: KubeObject): Promise<void> {
   const { namespace = "", name, resourceVersion } = metadata;
-  const target = { resource: registry.require(events), namespace, name, subresource: "" };
+  const target = {
+    user: API_SERVER_USER,
+    resource: registry.require(events),
+    namespace,
+    name,
+    subresource: "",
+  };
   await writes.delete({ ...target, body: { preconditions: { resourceVersion } } }).catch(ignoreNotFound);
 }
 
-async function openCore(deps: ClientDeps<ApiServerLaunch>): Promise<Serving> {
+async function openCore(access: AccessControl, deps: ApiServerDeps): Promise<Serving> {
   const { launch, clock, log, bus } = deps;
   const store = new StoreClient(launch.store, deps.rpc, deps);
   // A restart fills the cache anew and ends every watch, which is just what this calls for.
@@ -42,44 +63,40 @@ async function openCore(deps: ClientDeps<ApiServerLaunch>): Promise<Serving> {
   });
   const { incarnation } = new Feed(cache, bus, deps);
 
-  const usage = new MetricsApi(
-    (id) => cache.collection(id),
-    metricsResolution(launch.cluster),
-    clock,
-    metricsLag(launch.cluster),
-  );
-  bus.subscribe(ALL_USAGE_SUBJECTS, (payload) => usage.receive(payload));
-  const adapter = new MetricsAdapter(cache, launch.cluster, deps);
-  const computed = new Map(usage.resources).set("componentstatuses", () => componentStatuses(cache, clock));
+  // The metrics products share one budget for each turn of the event loop, so that commits go on between their slices.
+  const slicer = new TimeSlicer(clock);
+  const aggregatedApis = [
+    startMetricsServer(cache, launch.cluster, deps),
+    startPrometheusAdapter(cache, launch.cluster, slicer, deps),
+  ];
+  const admissionPlugins = [...defaultAdmissionPlugins(cache, clock), ...(deps.extraAdmissionPlugins ?? [])];
   const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.reservePorts };
-  const core = await createCore(
-    { registry: builtInRegistry(), cache, store, adapter, computed, ports },
-    deps,
-  );
+  const core = await createCore({ access, admissionPlugins, aggregatedApis, store, cache, ports }, deps);
 
   serveCustomResources(core, deps);
   await ensureSystemObjects(core, deps);
   measureStaleStatus((id) => cache.collection(id).objects, deps);
-  deps.answer("object-metrics", () => statePage((id) => cache.collection(id).objects, clock.now().epochMs));
+  deps.answer("object-metrics", () =>
+    slicer.run(statePage((id) => cache.collection(id).objects, clock.now().epochMs)),
+  );
   compactPeriodically(store, cache, deps);
   expireEvents(cache.collection(events.id).objects, (event) => removeEvent(core, event), deps);
   return { core, incarnation };
 }
 
-export interface ApiServerDeps extends ClientDeps<ApiServerLaunch> {
-  /** Serves the Kubernetes API, and resolves once it listens. */
-  readonly serveHttp: (handlers: HttpHandlers) => Promise<void>;
-}
-
 export async function start(deps: ApiServerDeps): Promise<void> {
-  const { launch } = deps;
+  const { launch, extraAuthenticators = [], extraAuthorizers = [] } = deps;
   const requestMetrics = new RequestMetrics(deps);
   const delay = new RequestDelay(deps.clock);
   deps.onLink(({ delayMs }) => delay.set(delayMs));
-  const serving = openCore(deps);
+  const access = new AccessControl(
+    [...extraAuthenticators, ...defaultAuthenticators(launch.https.token)],
+    [...extraAuthorizers, ...DEFAULT_AUTHORIZERS],
+  );
+  const serving = openCore(access, deps);
   // Both listen at once, so that clients which started with us need not back off.
   const rpc = deps.rpc.serve(launch.api).add(ApiService, apiService(serving, requestMetrics, delay, deps));
-  const http = new HttpApi(launch, requestMetrics, delay, { ...deps, agentToken: launch.agentToken });
+  const http = new HttpApi(access, requestMetrics, delay, { ...deps, agentToken: launch.agentToken });
   const [{ core }] = await Promise.all([serving, rpc.listen(), deps.serveHttp(http.handlers)]);
   http.open(core);
 }

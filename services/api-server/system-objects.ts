@@ -9,6 +9,7 @@ import { FOLDER_DRIVER } from "#kube/volumes";
 import { CLUSTER_CRITICAL_PRIORITY, NODE_CRITICAL_PRIORITY } from "#kube/well-known";
 import { KUBERNETES_SERVICE_IP } from "#protocol/names/network";
 import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
+import { API_SERVER_USER } from "./auth/user.ts";
 import type { Core } from "./core/core.ts";
 
 const RETRY_DELAY = realMs(250);
@@ -60,7 +61,14 @@ async function ensure(core: Core, object: SystemObject, { clock, log }: Componen
   const { namespace = "" } = body.metadata;
   while (!core.cache.collection(resource.id).get(keyOf(body))) {
     try {
-      await core.writes.create({ resource, namespace, name: "", subresource: "", body });
+      await core.writes.create({
+        user: API_SERVER_USER,
+        resource,
+        namespace,
+        name: "",
+        subresource: "",
+        body,
+      });
     } catch (error) {
       if (isAlreadyExists(error)) return;
       if (!(error instanceof ApiError && error.code === 503)) throw error;

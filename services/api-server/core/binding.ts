@@ -1,17 +1,26 @@
+// `pods/binding`. Upstream: `BindingREST` in pkg/registry/core/pod/storage/storage.go.
 import type { Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
+import { keyFor } from "#kube/meta";
 import { pods } from "#kube/resources";
 import type { Binding, Pod } from "#kube/types";
+import { structOfKind } from "../codec/struct.ts";
+import { conflict, invalidObject, notFound } from "../errors/api-errors.ts";
 import { required, unsupported } from "../errors/field-errors.ts";
-import { checkIntendedFor } from "./before-write.ts";
-import { conflict, invalidObject } from "../errors/api-errors.ts";
+import { andThen } from "../maybe-promise.ts";
+import type { Decision } from "../storage/writer.ts";
+import { readInput } from "./input.ts";
+import { admissionAttributesOf } from "./mutate-and-validate.ts";
+import { checkIntendedFor } from "./preconditions.ts";
+import type { WriteRequest } from "./request.ts";
+import { AttemptContext, type WriteDeps } from "./write-context.ts";
 
-export const BINDING = { apiVersion: "v1", kind: "Binding" };
+const BINDING = { apiVersion: "v1", kind: "Binding", struct: structOfKind("v1", "Binding") };
 
 const podBindings = { ...pods, id: "pods/binding" };
 
 /** The pod once it is assigned to the binding's node. */
-export function bind(pod: Pod, { metadata = {}, target }: Binding, now: Moment): Pod {
+function boundPod(pod: Pod, { metadata = {}, target }: Binding, now: Moment): Pod {
   const { name, deletionTimestamp, annotations } = pod.metadata;
   if (!target.name) throw invalidObject(BINDING, name, [required("target.name")]);
   if ((target.kind ?? "Node") !== "Node") {
@@ -35,4 +44,25 @@ export function bind(pod: Pod, { metadata = {}, target }: Binding, now: Moment):
     spec: { ...pod.spec, nodeName: target.name },
     status: { ...pod.status, conditions: withCondition(pod.status.conditions, scheduled, now.timestamp) },
   };
+}
+
+/** Assigns a pod to a node, and returns the revision of that change. */
+export async function bindPod(request: WriteRequest, deps: WriteDeps): Promise<number> {
+  const { namespace, fence, dryRun } = request;
+  const binding = readInput(request, BINDING, request.body);
+  const { name = "" } = binding.metadata;
+  const target = { resourceId: pods.id, key: keyFor({ namespace, name }), fence, dryRun };
+  const { entry } = await deps.writer.write(target, (attempt) => {
+    const { current } = attempt;
+    if (!current) throw notFound(pods, name);
+    const context = new AttemptContext(deps, "binding", attempt);
+    const attributes = admissionAttributesOf({ request, object: binding, old: undefined, context }, name);
+    return andThen(deps.admission.admit(attributes), (): Decision => {
+      return {
+        type: "put",
+        object: boundPod(current.object as Pod, binding as unknown as Binding, context.now),
+      };
+    });
+  });
+  return entry.revision;
 }

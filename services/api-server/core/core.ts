@@ -1,39 +1,60 @@
 import type { ComponentDeps } from "#base/component-deps";
-import type { MetricsAdapter } from "../prometheus-adapter/adapter.ts";
-import type { Registry } from "../registry/registry.ts";
+import { AdmissionChain } from "../admission/chain.ts";
+import type { AdmissionPlugin } from "../admission/plugin.ts";
+import type { AccessControl } from "../auth/access-control.ts";
+import type { ResourceAttributes } from "../auth/authorizers.ts";
+import type { UserInfo } from "../auth/user.ts";
+import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
+import { builtInRegistry, type Registry } from "../registry/registry.ts";
 import type { Store } from "../storage/store-client.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import { Writer } from "../storage/writer.ts";
-import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
-import { quotaGate } from "../admission/plugins/resource-quota.ts";
+import { Aggregator, type AggregatedApi } from "./aggregator.ts";
+import { componentStatuses } from "./component-statuses.ts";
 import { Reads, type Computed } from "./reads.ts";
 import type { Target } from "./request.ts";
 import { ServicePortWriter, type PortSupply } from "./service-port-writer.ts";
 import { Writes } from "./writes.ts";
 
-/** The API, whichever transport a request came by. */
+/** The Kubernetes API, independent of the transport that a request came by. */
 export interface Core {
+  readonly access: AccessControl;
   readonly registry: Registry;
   readonly cache: WatchCache;
   readonly reads: Reads;
   readonly writes: Writes;
-  readonly adapter: MetricsAdapter;
+  readonly aggregator: Aggregator;
 }
 
-export async function createCore(
-  parts: Pick<Core, "registry" | "cache" | "adapter"> & {
-    readonly store: Store;
-    readonly ports: PortSupply;
-    readonly computed: ReadonlyMap<string, Computed>;
-  },
-  deps: ComponentDeps,
-): Promise<Core> {
-  const { clock } = deps;
-  const { registry, cache, store, computed, adapter, ports } = parts;
-  const writer = new ServicePortWriter(new Writer(store, cache, quotaGate(cache, clock)), cache, ports, deps);
+export interface CoreParts {
+  readonly access: AccessControl;
+  readonly admissionPlugins: readonly AdmissionPlugin[];
+  readonly aggregatedApis: readonly AggregatedApi[];
+  readonly store: Store;
+  readonly cache: WatchCache;
+  readonly ports: PortSupply;
+}
+
+export async function createCore(parts: CoreParts, deps: ComponentDeps): Promise<Core> {
+  const { access, admissionPlugins, aggregatedApis, store, cache, ports } = parts;
+  const { clock, random } = deps;
+  const registry = builtInRegistry();
+  const computed = new Map<string, Computed>([["componentstatuses", () => componentStatuses(cache, clock)]]);
+  for (const { schema, list } of aggregatedApis.flatMap((api) => api.resources ?? [])) {
+    computed.set(registry.add(schema).id, list);
+  }
+
+  const admission = new AdmissionChain(admissionPlugins);
+  const writer = new ServicePortWriter(new Writer(store, cache, admission.commitChecks), cache, ports, deps);
   await writer.restore();
-  const writes = new Writes(writer, cache, clock, deps.random);
-  return { registry, cache, adapter, writes, reads: new Reads(cache, computed) };
+  return {
+    access,
+    registry,
+    cache,
+    reads: new Reads(cache, computed),
+    writes: new Writes({ writer, cache, admission, clock, random }),
+    aggregator: new Aggregator(aggregatedApis.flatMap((api) => api.groups ?? [])),
+  };
 }
 
 export type ApiVerb =
@@ -51,3 +72,10 @@ export function checkVerb(verb: ApiVerb, { resource, namespace, name, subresourc
   const fits = verb === "watch" || takesName === Boolean(name);
   if (!served.verbs.includes(verb) || !fits || (acrossNamespaces && !isRead)) throw methodNotAllowed();
 }
+
+/** Describes a request for a resource to the authorizers. */
+export const resourceAttributes = (
+  user: UserInfo,
+  verb: ApiVerb,
+  { resource, subresource, namespace, name }: Target,
+): ResourceAttributes => ({ user, verb, resourceId: resource.id, subresource, namespace, name });

@@ -3,11 +3,12 @@ import { Moment } from "#base/time";
 import { CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { configMaps, jobs, namespaces, pods } from "#kube/resources";
 import { namespaceRules } from "../kinds/cluster/namespace.ts";
+import { rulesFor } from "../kinds/index.ts";
 import { isReadyToGo, markDeleted } from "./deletion.ts";
 
 const after = (seconds) => new Moment(Date.parse(CREATED_AT) + seconds * 1000);
 const graceful = { ...pods, rules: { gracePeriod: (_pod, requested) => requested ?? 30 } };
-const plain = (resource) => ({ ...resource, rules: {} });
+const withRules = (resource) => ({ ...resource, rules: rulesFor(resource.id) });
 
 test.each([
   ["removes a plain object", configMaps, undefined, {}, undefined],
@@ -26,25 +27,25 @@ test.each([
   ["orphans a Job's pods by default", jobs, undefined, {}, ["orphan"]],
 ])("%s", (_name, resource, finalizers, options, want) => {
   const marked = markDeleted(
-    plain(resource),
+    withRules(resource),
     storedObject(resource, "x", { metadata: { finalizers } }),
     options,
     after(0),
   );
   expect(marked.metadata.finalizers).toEqual(want);
-  expect(isReadyToGo(marked)).toBe(want === undefined);
+  expect(isReadyToGo({}, marked)).toBe(want === undefined);
 });
 
 test("a second deletion can shorten the grace period, counted from the first, but not lengthen it", () => {
   const first = markDeleted(graceful, storedObject(pods, "x"), {}, after(0));
   expect(first.metadata).toMatchObject({ deletionTimestamp: after(30).timestamp, generation: 2 });
-  expect(isReadyToGo(first)).toBe(false);
+  expect(isReadyToGo({}, first)).toBe(false);
 
   const again = (gracePeriodSeconds) => markDeleted(graceful, first, { gracePeriodSeconds }, after(5));
   expect(again(undefined)).toBe(first);
   expect(again(60)).toBe(first);
   expect(again(10).metadata).toMatchObject({ deletionTimestamp: after(10).timestamp, generation: 2 });
-  expect(isReadyToGo(again(0))).toBe(true);
+  expect(isReadyToGo({}, again(0))).toBe(true);
 });
 
 test("a namespace terminates, and waits for its own finalizers", () => {
@@ -52,16 +53,15 @@ test("a namespace terminates, and waits for its own finalizers", () => {
   const marked = markDeleted({ ...namespaces, rules: namespaceRules }, namespace, {}, after(0));
   expect(marked.metadata.deletionGracePeriodSeconds).toBeUndefined();
   expect(marked.status.phase).toBe("Terminating");
-  expect(isReadyToGo(marked)).toBe(false);
-  expect(isReadyToGo({ ...marked, spec: {} })).toBe(true);
+  expect(isReadyToGo(namespaceRules, marked)).toBe(false);
+  expect(isReadyToGo(namespaceRules, { ...marked, spec: {} })).toBe(true);
 });
 
 test.each([
-  [namespaces, "default", {}, "Forbidden"],
   [configMaps, "x", { preconditions: { uid: "other" } }, "Conflict"],
   [configMaps, "x", { preconditions: { resourceVersion: "0" } }, "Conflict"],
 ])("refuses %# with its reason", (resource, name, options, reason) => {
-  expect(() => markDeleted(plain(resource), storedObject(resource, name), options, after(0))).toThrow(
+  expect(() => markDeleted(withRules(resource), storedObject(resource, name), options, after(0))).toThrow(
     expect.objectContaining({ reason }),
   );
 });

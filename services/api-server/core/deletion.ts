@@ -1,31 +1,23 @@
 // When a deletion removes an object, and when it only marks it.
 import { formatTimestamp, type Moment } from "#base/time";
 import { sameJson } from "#kube/meta";
-import { groupOf, namespaces } from "#kube/resources";
-import type { DeleteOptions, KubeObject, Namespace, StoredMeta } from "#kube/types";
+import { groupOf } from "#kube/resources";
+import type { DeleteOptions, KubeObject, StoredMeta } from "#kube/types";
 import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
+import { conflict, invalidOptions } from "../errors/api-errors.ts";
 import { invalid, unsupported } from "../errors/field-errors.ts";
+import type { KindRules } from "../kinds/kind-rules.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision } from "../storage/writer.ts";
-import { conflict, forbidden, invalidOptions } from "../errors/api-errors.ts";
 
 const POLICY_FINALIZERS = new Map([
   ["Foreground", [FOREGROUND_FINALIZER]],
   ["Background", []],
   ["Orphan", [ORPHAN_FINALIZER]],
 ]);
-/** Kubernetes keeps these two's early default. */
-const ORPHANS_BY_DEFAULT = new Set(["replicationcontrollers", "jobs.batch"]);
-const LASTING_NAMESPACES = new Set(["default", "kube-system", "kube-public"]);
 /** A century: longer would leave the range of a timestamp. */
 const MAX_GRACE_SECONDS = 100 * 365 * 86_400;
-
-export function deletionWarning({ id }: ApiResource, options: DeleteOptions): string | undefined {
-  if (id !== "jobs.batch" || options.propagationPolicy || options.orphanDependents !== undefined)
-    return undefined;
-  return "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning";
-}
 
 export function checkDeleteOptions({ propagationPolicy: policy, orphanDependents }: DeleteOptions): void {
   if (policy === undefined) return;
@@ -40,15 +32,12 @@ export function checkDeleteOptions({ propagationPolicy: policy, orphanDependents
   if (errors.length > 0) throw invalidOptions("DeleteOptions", ...errors);
 }
 
-function checkAllowed(
+function checkPreconditions(
   resource: ApiResource,
   { metadata }: KubeObject,
   { preconditions }: DeleteOptions,
 ): void {
   const { name, uid, resourceVersion } = metadata;
-  if (resource.id === namespaces.id && LASTING_NAMESPACES.has(name)) {
-    throw forbidden(resource, name, "this namespace may not be deleted");
-  }
   // These two messages name the kind, where all others name the resource.
   const byKind = { ...resource, id: [resource.kind, groupOf(resource.apiVersion)].filter(Boolean).join(".") };
   if ((preconditions?.uid ?? uid) !== uid) {
@@ -61,32 +50,33 @@ function checkAllowed(
   }
 }
 
+/** Returns the propagation policy, which the older `orphanDependents` may give. Empty if neither is set. */
+function policyOf({ orphanDependents, propagationPolicy = "" }: DeleteOptions): string {
+  if (orphanDependents === undefined) return propagationPolicy;
+  return orphanDependents ? "Orphan" : "Background";
+}
+
 function finalizersAfter(
   resource: ApiResource,
   metadata: StoredMeta,
   options: DeleteOptions,
 ): StoredMeta["finalizers"] {
   const { finalizers = [] } = metadata;
-  const { orphanDependents, propagationPolicy = "" } = options;
   const present: string[] = finalizers.filter(
     (finalizer) => finalizer === ORPHAN_FINALIZER || finalizer === FOREGROUND_FINALIZER,
   );
-  const orphanFlag = orphanDependents === undefined ? undefined : orphanDependents ? [ORPHAN_FINALIZER] : [];
-  const byDefault =
-    present.length === 0 && ORPHANS_BY_DEFAULT.has(resource.id) ? [ORPHAN_FINALIZER] : present;
-  const wanted = orphanFlag ?? POLICY_FINALIZERS.get(propagationPolicy) ?? byDefault;
+  const byDefault = present.length === 0 && resource.rules.orphansByDefault ? [ORPHAN_FINALIZER] : present;
+  const wanted = POLICY_FINALIZERS.get(policyOf(options)) ?? byDefault;
   const kept = finalizers.filter((finalizer) => !present.includes(finalizer) || wanted.includes(finalizer));
   const result = [...kept, ...wanted.filter((finalizer) => !kept.includes(finalizer))];
   return result.length > 0 ? result : undefined;
 }
 
 /** Whether an object that is marked for deletion has nothing left to wait for. */
-export function isReadyToGo(object: KubeObject): boolean {
+export function isReadyToGo(rules: KindRules, object: KubeObject): boolean {
   const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata;
-  const ownFinalizers = object.kind === namespaces.kind ? (object as Namespace).spec.finalizers : undefined;
-  return (
-    Boolean(deletionTimestamp) && !deletionGracePeriodSeconds && !finalizers?.length && !ownFinalizers?.length
-  );
+  if (!deletionTimestamp || deletionGracePeriodSeconds) return false;
+  return !finalizers?.length && !rules.specFinalizers?.(object)?.length;
 }
 
 /** The object once this deletion has marked it. `isReadyToGo` says whether it is then removed. */
@@ -96,7 +86,7 @@ export function markDeleted(
   options: DeleteOptions,
   now: Moment,
 ): KubeObject {
-  checkAllowed(resource, object, options);
+  checkPreconditions(resource, object, options);
   const { deletionTimestamp, deletionGracePeriodSeconds: graceLeft = 0, generation } = object.metadata;
   const asked = options.gracePeriodSeconds;
   const requested = asked !== undefined && asked < 0 ? 1 : asked;
@@ -121,7 +111,7 @@ export function markDeleted(
 }
 
 /** An object that ends up as it was is not written, and one that has waited for everything goes. */
-export function changeTo(object: KubeObject, current: Entry): Decision {
-  if (isReadyToGo(object)) return { type: "remove", object };
+export function changeTo(rules: KindRules, object: KubeObject, current: Entry): Decision {
+  if (isReadyToGo(rules, object)) return { type: "remove", object };
   return sameJson(object, current.object) ? { type: "keep", entry: current } : { type: "put", object };
 }

@@ -1,4 +1,4 @@
-import type { Clock } from "#base/clock";
+// `pods/eviction`. Upstream: pkg/registry/core/pod/storage/eviction.go.
 import { withCondition } from "#kube/conditions";
 import { budgetForEviction, staleBudgetError, decrementBudget } from "#kube/disruption-budget";
 import { isJsonObject } from "#kube/json";
@@ -6,16 +6,19 @@ import { isTerminating, keyFor, keyOf } from "#kube/meta";
 import { podDisruptionBudgets, pods } from "#kube/resources";
 import type { Eviction, Pod, PodDisruptionBudget } from "#kube/types";
 import { structOfKind } from "../codec/struct.ts";
-import type { WatchCache } from "../storage/watch-cache.ts";
-import type { WriteTarget, ObjectWriter } from "../storage/writer.ts";
-import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
 import { badRequest, notFound } from "../errors/api-errors.ts";
-import { readInput } from "./input.ts";
+import { andThen } from "../maybe-promise.ts";
+import type { Entry } from "../storage/entry.ts";
+import type { Decision, WriteTarget, Written } from "../storage/writer.ts";
+import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
+import { readInput, type Editable } from "./input.ts";
+import { admissionAttributesOf } from "./mutate-and-validate.ts";
 import type { WriteRequest } from "./request.ts";
+import { AttemptContext, type WriteDeps } from "./write-context.ts";
 
 const EVICTION = { apiVersion: "policy/v1", kind: "Eviction", struct: structOfKind("policy/v1", "Eviction") };
 
-function readEviction(request: WriteRequest): Eviction {
+function readEviction(request: WriteRequest): Editable & Pick<Eviction, "deleteOptions"> {
   const { body } = request;
   // The subresource outlived this version of its group, and older clients still send it.
   const isBeta = isJsonObject(body) && body.apiVersion === "policy/v1beta1";
@@ -25,7 +28,7 @@ function readEviction(request: WriteRequest): Eviction {
   throw badRequest("name in URL does not match name in Eviction object");
 }
 
-function asTarget(pod: Pod, timestamp: string): Pod {
+function withDisruptionTarget(pod: Pod, timestamp: string): Pod {
   const condition = {
     type: "DisruptionTarget",
     status: "True",
@@ -36,50 +39,74 @@ function asTarget(pod: Pod, timestamp: string): Pod {
   return { ...pod, status: { ...pod.status, conditions } };
 }
 
-/** Deletes a pod if its disruption budget allows that. The budget pays first, so no two evictions spend the same. */
-export class Evictions {
+/** Ends a decision to evict a pod whose disruption budget has not been decremented for it yet. */
+class BudgetNotDecremented extends Error {
   constructor(
-    private readonly writer: ObjectWriter,
-    private readonly cache: WatchCache,
-    private readonly clock: Clock,
-  ) {}
+    readonly budget: PodDisruptionBudget,
+    readonly podUid: string,
+  ) {
+    super(`the disruption budget ${budget.metadata.name} must be decremented first`);
+  }
+}
 
-  /** Gives the revision of the pod's change. */
-  async evict(request: WriteRequest): Promise<number> {
-    const { resource, namespace, name, fence } = request;
-    const { deleteOptions = {} } = readEviction(request);
-    checkDeleteOptions(deleteOptions);
-    const dryRun = request.dryRun || deleteOptions.dryRun !== undefined;
-    const target = { resourceId: pods.id, key: keyFor(request), fence, dryRun };
+async function commitDecrement(
+  budget: PodDisruptionBudget,
+  podName: string,
+  podTarget: WriteTarget,
+  { writer, clock }: WriteDeps,
+): Promise<void> {
+  const target = { ...podTarget, resourceId: podDisruptionBudgets.id, key: keyOf(budget) };
+  await writer.write(target, ({ current }) => {
+    if (!current) throw staleBudgetError(budget.metadata.name);
+    const { timestamp } = clock.now();
+    return { type: "put", object: decrementBudget(current.object as PodDisruptionBudget, podName, timestamp) };
+  });
+}
 
-    for (let paidUid: string | undefined; ;) {
-      let owing: PodDisruptionBudget | undefined;
-      const { entry } = await this.writer.write(target, (current) => {
-        if (!current) throw notFound(pods, name);
-        const [pod, now] = [current.object as Pod, this.clock.now()];
-        // Before the budget pays, so that a failed precondition costs it nothing.
-        const marked = markDeleted(resource, pod, deleteOptions, now) as Pod;
-        const budgets = this.cache.collection(podDisruptionBudgets.id).objectsIn({ namespace });
-        owing =
-          pod.metadata.uid === paidUid ? undefined : budgetForEviction(pod, budgets as PodDisruptionBudget[]);
-        if (owing) return { type: "keep", entry: current };
-        return changeTo(isTerminating(pod) ? marked : asTarget(marked, now.timestamp), current);
-      });
-      if (!owing) return entry.revision;
-      await this.charge(owing, name, target);
-      paidUid = entry.object.metadata.uid;
+/**
+ * Deletes a pod if its disruption budget allows that, and returns the revision of the pod's change.
+ * The budget is decremented first, in a write of its own, so that two evictions cannot use the same allowance.
+ */
+export async function evictPod(request: WriteRequest, deps: WriteDeps): Promise<number> {
+  const { resource, subresource, namespace, name, fence } = request;
+  const eviction = readEviction(request);
+  const { deleteOptions = {} } = eviction;
+  checkDeleteOptions(deleteOptions);
+  const dryRun = request.dryRun || deleteOptions.dryRun !== undefined;
+  const target = { resourceId: pods.id, key: keyFor(request), fence, dryRun };
+
+  function decideDeletion(current: Entry, decrementedForUid: string | undefined): Decision {
+    const pod = current.object as Pod;
+    const now = deps.clock.now();
+    // Preconditions are checked here, so that a failed one costs the budget nothing.
+    const marked = markDeleted(resource, pod, deleteOptions, now) as Pod;
+    if (pod.metadata.uid !== decrementedForUid) {
+      const budgets = deps.cache.collection(podDisruptionBudgets.id).objectsIn({ namespace });
+      const budget = budgetForEviction(pod, budgets as PodDisruptionBudget[]);
+      if (budget) throw new BudgetNotDecremented(budget, pod.metadata.uid);
     }
+    const evicted = isTerminating(pod) ? marked : withDisruptionTarget(marked, now.timestamp);
+    return changeTo(resource.rules, evicted, current);
   }
 
-  private async charge(budget: PodDisruptionBudget, podName: string, eviction: WriteTarget): Promise<void> {
-    const target = { ...eviction, resourceId: podDisruptionBudgets.id, key: keyOf(budget) };
-    await this.writer.write(target, (current) => {
-      if (!current) throw staleBudgetError(budget.metadata.name);
-      const { timestamp } = this.clock.now();
-      return {
-        type: "put",
-        object: decrementBudget(current.object as PodDisruptionBudget, podName, timestamp),
-      };
+  const tryToDelete = (decrementedForUid: string | undefined): Promise<Written> =>
+    deps.writer.write(target, (attempt) => {
+      const { current } = attempt;
+      if (!current) throw notFound(pods, name);
+      const context = new AttemptContext(deps, subresource, attempt);
+      const write = { request: { ...request, dryRun }, object: eviction, old: undefined, context };
+      const admitted = deps.admission.admit(admissionAttributesOf(write, name));
+      return andThen(admitted, () => decideDeletion(current, decrementedForUid));
     });
+
+  let decrementedForUid: string | undefined;
+  for (;;) {
+    try {
+      return (await tryToDelete(decrementedForUid)).entry.revision;
+    } catch (error) {
+      if (!(error instanceof BudgetNotDecremented)) throw error;
+      await commitDecrement(error.budget, name, target, deps);
+      decrementedForUid = error.podUid;
+    }
   }
 }

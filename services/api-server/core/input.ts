@@ -6,8 +6,8 @@ import { decode, type Decoded } from "../codec/decode.ts";
 import { DecodeError } from "../codec/json.ts";
 import { Members, readIntoStruct, unknownField } from "../codec/repeated-keys.ts";
 import type { Struct } from "../codec/struct.ts";
-import { invalid } from "../errors/field-errors.ts";
 import { badRequest, invalidObject } from "../errors/api-errors.ts";
+import { invalid } from "../errors/field-errors.ts";
 import { asYamlError, bodyComplaints, MAX_COMPLAINTS } from "./field-validation.ts";
 import type { WriteRequest } from "./request.ts";
 

@@ -1,7 +1,7 @@
 import type { ApiError } from "#kube/api-error";
 import type { Requirement } from "#kube/selectors";
-import { labelValue, qualifiedName } from "../kinds/validation/formats.ts";
 import { badRequest } from "../errors/api-errors.ts";
+import { labelValue, qualifiedName } from "../kinds/validation/formats.ts";
 
 const TOKEN = /!=|==|[!=(),<>]|[^\s!=(),<>]+/g;
 const SINGLE_VALUE_OPERATORS = new Map([

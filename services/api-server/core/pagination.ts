@@ -1,8 +1,8 @@
 import { firstWhere } from "#base/collections";
 import { isJsonObject } from "#kube/json";
+import { badRequest, expired } from "../errors/api-errors.ts";
 import type { Collection } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
-import { badRequest, expired } from "../errors/api-errors.ts";
 import type { Page } from "./request.ts";
 import type { Selection } from "./selection.ts";
 

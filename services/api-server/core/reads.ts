@@ -1,10 +1,10 @@
 import { ApiError } from "#kube/api-error";
 import { keyFor } from "#kube/meta";
 import type { KubeObject } from "#kube/types";
+import { badRequest, expired, invalidOptions, notFound } from "../errors/api-errors.ts";
 import { storedFormOf } from "../registry/registry.ts";
 import type { Collection } from "../storage/collection.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
-import { badRequest, expired, invalidOptions, notFound } from "../errors/api-errors.ts";
 import { listOptionErrors, watchOptionErrors } from "./list-options.ts";
 import { decodeCursor, pageOf } from "./pagination.ts";
 import { toJson, type Item, type ListRequest, type Page, type ReadRequest, type Target } from "./request.ts";

@@ -1,6 +1,7 @@
 // What both transports hand to the core, and what they get back.
 import type { KubeObject } from "#kube/types";
 import type { FenceInit } from "#proto/api";
+import type { UserInfo } from "../auth/user.ts";
 import type { Repeats } from "../codec/repeated-keys.ts";
 import type { ApiResource } from "../registry/registry.ts";
 
@@ -29,6 +30,7 @@ export interface ListRequest extends ReadRequest {
 export type FieldValidation = "Ignore" | "Warn" | "Strict";
 
 export interface WriteRequest extends Target {
+  readonly user: UserInfo;
   /** Parsed, but not checked: the object, the patch or DeleteOptions. */
   readonly body: unknown;
   readonly repeats?: Repeats;

@@ -1,8 +1,8 @@
 import { keyFor } from "#kube/meta";
 import { meetsRequirement } from "#kube/selectors";
 import type { KubeObject } from "#kube/types";
-import type { Scope } from "../storage/collection.ts";
 import { badRequest } from "../errors/api-errors.ts";
+import type { Scope } from "../storage/collection.ts";
 import { parseLabelSelector } from "./label-selector.ts";
 import type { ListRequest } from "./request.ts";
 
@@ -57,10 +57,11 @@ export function selectionOf(request: ListRequest): Selection {
   });
   const required = (field: string): string | undefined =>
     terms.find((term) => term.field === field && term.equal)?.value;
+  const { nodeNameField } = resource.rules;
   const name = required("metadata.name");
 
   return {
-    scope: { namespace, node: resource.kind === "Pod" ? required("spec.nodeName") : undefined },
+    scope: { namespace, node: nodeNameField && required(nodeNameField) },
     key: name && (namespace || !resource.namespaced) ? keyFor({ namespace, name }) : undefined,
     isWholeScope: requirements.length === 0 && terms.length === 0,
     matches: (object) =>

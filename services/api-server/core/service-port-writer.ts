@@ -11,6 +11,7 @@ import { services } from "#kube/resources";
 import type { Service } from "#kube/types";
 import { formatLoopbackPorts, loopbackPortsOf, withLoopbackAnnotation } from "#pod-network/loopback-ports";
 import type { PodNetwork } from "#pod-network/pod-network";
+import { andThen } from "../maybe-promise.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import type { Decide, Decision, ObjectWriter, WriteTarget, Written } from "../storage/writer.ts";
 
@@ -71,8 +72,8 @@ export class ServicePortWriter implements ObjectWriter {
     try {
       for (;;) {
         try {
-          return await this.writer.write(target, (current, claim) =>
-            this.withPorts(decide(current, claim), reserved),
+          return await this.writer.write(target, (attempt) =>
+            andThen(decide(attempt), (decision) => this.withPorts(decision, reserved)),
           );
         } catch (error) {
           if (!(error instanceof TooFewPorts)) throw error;

@@ -1,48 +1,77 @@
-// What becomes of a stored object when an update, a patch or an apply gives its next state.
+// Decides what is stored when a request gives an object's whole next state.
 import { sameJson } from "#kube/meta";
 import type { KubeObject } from "#kube/types";
+import type { AdmissionChain } from "../admission/chain.ts";
 import { sameButForTimes, type Owners } from "../apply/ownership.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
+import { andThen, type MaybePromise } from "../maybe-promise.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision } from "../storage/writer.ts";
-import { admitUpdate, checkIdentityGiven, checkIntendedFor } from "./before-write.ts";
 import { changeTo } from "./deletion.ts";
 import { ownersAfterUpdate } from "./field-management.ts";
 import type { Editable } from "./input.ts";
+import { mutateAndValidate } from "./mutate-and-validate.ts";
+import { checkIdentityGiven, checkIntendedFor } from "./preconditions.ts";
 import type { WriteRequest } from "./request.ts";
-import type { View } from "./views.ts";
+import { toStored, type View } from "./views.ts";
 
-interface Update {
+/** A decoded object from a create, update, patch or apply. */
+export interface Submission {
   readonly request: WriteRequest;
-  readonly view: View;
   readonly input: Editable;
-  readonly current: Entry;
-  /** The current object, as the resource's rules see it. */
-  readonly old: KubeObject;
   readonly context: WriteContext;
+  /** The field managers after an apply. Undefined for any other request. */
+  readonly appliedOwners?: Owners;
 }
 
-export function setOwners({ metadata }: Editable, owners: Owners = []): void {
+function setOwners({ metadata }: Editable, owners: Owners): void {
   Object.assign(metadata, { managedFields: owners.length > 0 ? owners : undefined });
 }
 
-/** `applied` is the owners after an apply. */
-export function replacement(
-  { request, view, input, current, old, context }: Update,
-  applied?: Owners,
-): Decision {
+export function decideCreation(
+  { request, input, context, appliedOwners }: Submission,
+  admission: AdmissionChain,
+  nameIsGenerated = false,
+): MaybePromise<Decision> {
+  const object = toStored(input, request);
+  setOwners(object, appliedOwners ?? ownersAfterUpdate(request, undefined, object, context.now.timestamp));
+  const admitted = mutateAndValidate(
+    { request, object, old: undefined, context, nameIsGenerated },
+    admission,
+  );
+  return andThen(admitted, (): Decision => ({
+    type: "put",
+    object: request.resource.custom?.toStored(object) ?? object,
+  }));
+}
+
+/** The object that an update replaces. */
+export interface Replaced {
+  readonly view: View;
+  readonly current: Entry;
+  /** The current object, in the request's version. */
+  readonly old: KubeObject;
+}
+
+export function decideUpdate(
+  { request, input, context, appliedOwners }: Submission,
+  { view, current, old }: Replaced,
+  admission: AdmissionChain,
+): MaybePromise<Decision> {
+  const { rules, custom } = request.resource;
   if (request.byUser) checkIdentityGiven(request, input.metadata, old);
   checkIntendedFor(request.resource, input.metadata, old);
   const object = view.write(input, old, request);
-  const owners = applied ?? ownersAfterUpdate(request, old, object, context.now.timestamp);
-  admitUpdate(request, object, old, context);
-  const stored = (request.resource.custom?.toStored(object) ?? object) as Editable;
-  const { managedFields } = old.metadata;
-  // Applying the same thing again is no change, though it would bring a new time.
-  if (managedFields && sameButForTimes(owners, managedFields)) {
-    setOwners(stored, managedFields);
-    if (sameJson(stored, current.object)) return changeTo(stored, current);
-  }
-  setOwners(stored, owners);
-  return changeTo(stored, current);
+  const owners = appliedOwners ?? ownersAfterUpdate(request, old, object, context.now.timestamp);
+  return andThen(mutateAndValidate({ request, object, old, context }, admission), () => {
+    const stored = (custom?.toStored(object) ?? object) as Editable;
+    const { managedFields } = old.metadata;
+    // Applying the same configuration again is no change, although its manager's entry would get a new time.
+    if (managedFields && sameButForTimes(owners, managedFields)) {
+      setOwners(stored, managedFields);
+      if (sameJson(stored, current.object)) return changeTo(rules, stored, current);
+    }
+    setOwners(stored, owners);
+    return changeTo(rules, stored, current);
+  });
 }

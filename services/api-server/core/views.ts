@@ -4,9 +4,9 @@ import type { KubeObject, Scale } from "#kube/types";
 import { decode } from "../codec/decode.ts";
 import { cloneJson } from "../codec/json.ts";
 import { structOfKind } from "../codec/struct.ts";
+import { invalidObject, methodNotAllowed, noSuchPath, notImplemented } from "../errors/api-errors.ts";
 import { nonNegative } from "../kinds/validation/fields.ts";
 import { asJudged, hasSubresource, storedFormOf, type ApiResource } from "../registry/registry.ts";
-import { invalidObject, methodNotAllowed, noSuchPath, notImplemented } from "../errors/api-errors.ts";
 import { decodeFor, type BodyType, type Editable } from "./input.ts";
 import { toJson, type Item, type Target, type WriteRequest } from "./request.ts";
 

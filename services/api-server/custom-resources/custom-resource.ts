@@ -4,20 +4,24 @@ import type { JsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
 import { defineResource } from "#kube/resources";
 import type { SubresourceSchema } from "#kube/schema/table-format";
-import type { CustomResourceColumnDefinition, CustomResourceDefinition } from "#kube/types";
-import type { CustomResourceDefinitionVersion as Version, CustomResourceSubresourceScale } from "#kube/types";
-import type { KubeObject } from "#kube/types";
+import type {
+  CustomResourceColumnDefinition,
+  CustomResourceDefinition,
+  CustomResourceDefinitionVersion as Version,
+  CustomResourceSubresourceScale,
+  KubeObject,
+} from "#kube/types";
 import { MAX_BODY_BYTES } from "../codec/body.ts";
 import { cloneJson } from "../codec/json.ts";
 import { fillDefaults, pruned, type OpenSchema } from "../codec/open-schema.ts";
 import { customStruct } from "../codec/struct.ts";
 import { badRequest } from "../errors/api-errors.ts";
+import { schemaOf } from "../kinds/apiextensions/validate-definition.ts";
+import { checkValue } from "../kinds/apiextensions/validate-value.ts";
 import type { Column, KindRules } from "../kinds/kind-rules.ts";
 import { noEffect } from "../kinds/no-effect.ts";
 import { nameColumn, since } from "../kinds/printing.ts";
 import type { ApiResource } from "../registry/registry.ts";
-import { schemaOf } from "../kinds/apiextensions/validate-definition.ts";
-import { checkValue } from "../kinds/apiextensions/validate-value.ts";
 import { compilePath, setAtPath } from "./json-path.ts";
 
 const VERBS = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
@@ -90,6 +94,7 @@ function rulesOf(version: Version, warnings: readonly string[]): KindRules {
     return [jsonPath.slice(1), (object: KubeObject) => asText(read(object) ?? "")] as const;
   });
   return {
+    requiresResourceVersion: true,
     setDefaults: (object) => setDefaults(schema, object),
     prepare(object: JsonObject, old, { subresource }) {
       if (subresource !== "status" || !old) return;

@@ -7,10 +7,11 @@ import { isConditionTrue } from "#kube/conditions";
 import { isTerminating, sameJson } from "#kube/meta";
 import { customResourceDefinitions } from "#kube/resources";
 import type { CustomResourceDefinition } from "#kube/types";
+import { API_SERVER_USER } from "../auth/user.ts";
 import type { Core } from "../core/core.ts";
+import { CLEANUP_FINALIZER, isEstablished } from "../kinds/apiextensions/definition.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import { resourcesOf } from "./custom-resource.ts";
-import { CLEANUP_FINALIZER, isEstablished } from "../kinds/apiextensions/definition.ts";
 import { verticalAutoscalerResources } from "./vertical-definition.ts";
 
 interface Served {
@@ -29,6 +30,7 @@ export function serveCustomResources({ registry, cache, writes }: Core, deps: Co
 
   async function patch(name: string, body: unknown): Promise<void> {
     const target = {
+      user: API_SERVER_USER,
       resource: registry.require(customResourceDefinitions),
       namespace: "",
       name,
@@ -42,7 +44,7 @@ export function serveCustomResources({ registry, cache, writes }: Core, deps: Co
     const resource = served.get(name)?.storage;
     if (resource) {
       const objects = cache.collection(name);
-      const target = { resource, namespace: "", name: "", subresource: "", body: {} };
+      const target = { user: API_SERVER_USER, resource, namespace: "", name: "", subresource: "", body: {} };
       await writes.deleteAll(
         target,
         objects.current({}).filter(({ object }) => !isTerminating(object)),

@@ -1,6 +1,6 @@
-import { ADAPTER_VERSIONS } from "#kube/adapter-metrics";
 import { groupOf } from "#kube/resources";
 import { unlessEmpty } from "#kube/stored-form";
+import type { AggregatedGroup } from "../core/aggregator.ts";
 import type { ApiResource } from "../registry/registry.ts";
 
 export const AGGREGATED_TYPE = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
@@ -18,9 +18,17 @@ export const groupVersionsOf = (resources: readonly ApiResource[]): string[] =>
 
 export const pathOf = (apiVersion: string): string => `${groupOf(apiVersion) ? "apis" : "api"}/${apiVersion}`;
 
-/** The metrics adapter's groups have no resources here: it lists its metrics itself, when asked. */
-const namedGroupsOf = (resources: readonly ApiResource[]): string[] =>
-  distinct([...resources.map(({ group }) => group), ...ADAPTER_VERSIONS.keys()]).filter(Boolean);
+/** The contents of discovery. */
+export interface ServedApis {
+  readonly resources: readonly ApiResource[];
+  /** An aggregated group has no resources here, because it lists them itself when asked. */
+  readonly aggregatedGroups: readonly Pick<AggregatedGroup, "name" | "versions">[];
+}
+
+const namedGroupsOf = ({ resources, aggregatedGroups }: ServedApis): string[] =>
+  distinct([...resources.map(({ group }) => group), ...aggregatedGroups.map(({ name }) => name)]).filter(
+    Boolean,
+  );
 
 /** Stable before beta before alpha, each newest first; then any other names. */
 function byPreference(a: string, b: string): number {
@@ -32,8 +40,8 @@ function byPreference(a: string, b: string): number {
   return rank(b) - rank(a) || (a < b ? -1 : 1);
 }
 
-const versionsIn = (resources: readonly ApiResource[], group: string): readonly string[] =>
-  ADAPTER_VERSIONS.get(group) ??
+const versionsIn = ({ resources, aggregatedGroups }: ServedApis, group: string): readonly string[] =>
+  aggregatedGroups.find(({ name }) => name === group)?.versions ??
   distinct(resources.filter((resource) => resource.group === group).map(({ version }) => version)).sort(
     byPreference,
   );
@@ -59,17 +67,16 @@ function aggregatedResource(resource: ApiResource): unknown {
 }
 
 /** For `/api` or `/apis`. */
-export function aggregatedDiscovery(path: string, all: readonly ApiResource[]): unknown {
-  const resources = all.filter(({ group }) => (group === "") === (path === "/api"));
+export function aggregatedDiscovery(path: string, served: ServedApis): unknown {
   return {
     kind: "APIGroupDiscoveryList",
     apiVersion: "apidiscovery.k8s.io/v2",
     metadata: {},
-    items: (path === "/api" ? [""] : namedGroupsOf(resources)).map((group) => ({
+    items: (path === "/api" ? [""] : namedGroupsOf(served)).map((group) => ({
       metadata: { name: group || undefined },
-      versions: versionsIn(resources, group).map((version) => ({
+      versions: versionsIn(served, group).map((version) => ({
         version,
-        resources: resources
+        resources: served.resources
           .filter((each) => each.group === group && each.version === version)
           .map(aggregatedResource),
         freshness: "Current",
@@ -78,8 +85,8 @@ export function aggregatedDiscovery(path: string, all: readonly ApiResource[]): 
   };
 }
 
-function legacyGroup(resources: readonly ApiResource[], name: string): object {
-  const versions = versionsIn(resources, name).map((version) => ({
+function legacyGroup(served: ServedApis, name: string): object {
+  const versions = versionsIn(served, name).map((version) => ({
     groupVersion: `${name}/${version}`,
     version,
   }));
@@ -102,22 +109,22 @@ function legacyResources(resource: ApiResource): unknown[] {
 }
 
 /** Undefined if the path is no part of discovery. */
-export function legacyDiscovery(path: string, resources: readonly ApiResource[]): unknown {
-  const groups = namedGroupsOf(resources);
+export function legacyDiscovery(path: string, served: ServedApis): unknown {
+  const groups = namedGroupsOf(served);
   if (path === "/api") {
-    return { kind: "APIVersions", versions: versionsIn(resources, ""), serverAddressByClientCIDRs: [] };
+    return { kind: "APIVersions", versions: versionsIn(served, ""), serverAddressByClientCIDRs: [] };
   }
   if (path === "/apis") {
     return {
       kind: "APIGroupList",
       apiVersion: "v1",
-      groups: groups.map((name) => legacyGroup(resources, name)),
+      groups: groups.map((name) => legacyGroup(served, name)),
     };
   }
   const group = groups.find((name) => path === `/apis/${name}`);
-  if (group) return { kind: "APIGroup", apiVersion: "v1", ...legacyGroup(resources, group) };
+  if (group) return { kind: "APIGroup", apiVersion: "v1", ...legacyGroup(served, group) };
 
-  const members = resources.filter(({ apiVersion }) => path === `/${pathOf(apiVersion)}`);
+  const members = served.resources.filter(({ apiVersion }) => path === `/${pathOf(apiVersion)}`);
   const groupVersion = members[0]?.apiVersion;
   return (
     groupVersion && {

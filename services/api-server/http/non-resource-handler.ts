@@ -2,10 +2,9 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
-import { isAdapterPath } from "../prometheus-adapter/adapter.ts";
 import type { Core } from "../core/core.ts";
-import { noSuchPath } from "../errors/api-errors.ts";
 import { toJson } from "../core/request.ts";
+import { noSuchPath } from "../errors/api-errors.ts";
 import { acceptsAggregated, AGGREGATED_TYPE, aggregatedDiscovery, legacyDiscovery } from "./discovery.ts";
 import type { Exchange } from "./http-call.ts";
 import { openApiDocuments } from "./openapi.ts";
@@ -43,8 +42,9 @@ export class ServerPages {
   async serve(exchange: Exchange): Promise<void> {
     const { path } = exchange;
     const { metrics } = this.deps;
-    if (isAdapterPath(path))
-      return exchange.send(200, toJson(await this.core.adapter.get(path, exchange.query)));
+    const { aggregator } = this.core;
+    if (aggregator.serves(path))
+      return exchange.send(200, toJson(await aggregator.get(path, exchange.query)));
     switch (path) {
       case "/livez":
         return exchange.send(200, "ok", TEXT_TYPE);
@@ -80,10 +80,11 @@ export class ServerPages {
   private describeApi(exchange: Exchange): void {
     const { path, accept } = exchange;
     const { resources } = this.core.registry;
+    const served = { resources, aggregatedGroups: this.core.aggregator.groups };
     if ((path === "/api" || path === "/apis") && acceptsAggregated(accept)) {
-      return exchange.send(200, toJson(aggregatedDiscovery(path, resources)), AGGREGATED_TYPE);
+      return exchange.send(200, toJson(aggregatedDiscovery(path, served)), AGGREGATED_TYPE);
     }
-    const legacy = legacyDiscovery(path, resources);
+    const legacy = legacyDiscovery(path, served);
     if (legacy) return exchange.send(200, toJson(legacy));
 
     if (!path.startsWith("/openapi/")) throw noSuchPath();

@@ -2,9 +2,9 @@
 import type { Moment } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import type { KubeObject } from "#kube/types";
-import { badRequest } from "../errors/api-errors.ts";
 import { toJson, type Item, type ListMetadata, type Page, type Target } from "../core/request.ts";
 import { jsonAt } from "../core/views.ts";
+import { badRequest } from "../errors/api-errors.ts";
 import { createdAtColumn, nameColumn } from "../kinds/printing.ts";
 import { asJudged } from "../registry/registry.ts";
 

@@ -1,22 +1,24 @@
-import type { ComponentDeps } from "#base/component-deps";
 import { isJsonObject } from "#kube/json";
-import type { RpcTransport } from "#transport/rpc-transport";
+import type { UserInfo } from "../auth/user.ts";
 import type { ApiVerb, Core } from "../core/core.ts";
-import { invalidOptions } from "../errors/api-errors.ts";
 import type { FieldValidation, ListRequest, Target, WriteRequest } from "../core/request.ts";
+import { invalidOptions } from "../errors/api-errors.ts";
 import { forbidden, tooLong, unsupported, type FieldError } from "../errors/field-errors.ts";
 import { APPLY_PATCH } from "../patch/patchers.ts";
+import type { Exchange } from "./http-call.ts";
+import type { HttpContext } from "./http-deps.ts";
+import { negotiate, Presenter } from "./presentation.ts";
 import { streamLogs } from "./streams/pod-logs.ts";
 import { streamPorts } from "./streams/port-forward.ts";
 import { proxyRequest } from "./streams/proxy.ts";
 import { streamCommand } from "./streams/remote-command.ts";
-import type { Exchange } from "./http-call.ts";
-import { negotiate, Presenter } from "./presentation.ts";
 import { streamWatch } from "./watch-stream.ts";
 
-export interface HttpContext extends ComponentDeps {
-  readonly rpc: RpcTransport;
-  readonly agentToken: string;
+/** A request for a resource that has been authenticated and authorized. */
+export interface AuthorizedRequest {
+  readonly user: UserInfo;
+  readonly verb: ApiVerb;
+  readonly target: Target;
 }
 
 type StreamHandler = (exchange: Exchange, target: Target, core: Core, context: HttpContext) => Promise<void>;
@@ -74,12 +76,13 @@ function ownershipOptions(exchange: Exchange): Pick<WriteRequest, "fieldManager"
   return { fieldManager: named ?? (client || "unknown") };
 }
 
-async function writeRequest(exchange: Exchange, target: Target): Promise<WriteRequest> {
+async function writeRequest(exchange: Exchange, { user, target }: AuthorizedRequest): Promise<WriteRequest> {
   const errors = [...writeOptionErrors(exchange)];
   if (errors.length > 0) throw invalidOptions(OPTIONS_KINDS[exchange.request.method ?? ""] ?? "", ...errors);
   const { value, repeats } = await exchange.body();
   return {
     ...target,
+    user,
     dryRun: exchange.text("dryRun") !== undefined,
     fieldValidation: FIELD_VALIDATIONS.find((each) => each === exchange.text("fieldValidation")),
     ...ownershipOptions(exchange),
@@ -91,8 +94,8 @@ async function writeRequest(exchange: Exchange, target: Target): Promise<WriteRe
 }
 
 /** DeleteOptions may come in the query too. */
-async function deleteRequest(exchange: Exchange, target: Target): Promise<WriteRequest> {
-  const request = await writeRequest(exchange, target);
+async function deleteRequest(exchange: Exchange, authorized: AuthorizedRequest): Promise<WriteRequest> {
+  const request = await writeRequest(exchange, authorized);
   const inQuery = {
     gracePeriodSeconds: exchange.integer("gracePeriodSeconds"),
     orphanDependents: exchange.flag("orphanDependents"),
@@ -105,22 +108,22 @@ async function deleteRequest(exchange: Exchange, target: Target): Promise<WriteR
 async function write(
   exchange: Exchange,
   verb: "create" | "update" | "patch" | "delete",
-  target: Target,
+  authorized: AuthorizedRequest,
   { writes }: Core,
 ): Promise<void> {
   const { mediaType: patchType } = exchange;
-  const request = await (verb === "delete" ? deleteRequest : writeRequest)(exchange, target);
+  const request = await (verb === "delete" ? deleteRequest : writeRequest)(exchange, authorized);
   const { code, json } = await writes[verb](verb === "patch" ? { ...request, patchType } : request);
   exchange.send(code, json);
 }
 
 export async function serveResource(
   exchange: Exchange,
-  verb: ApiVerb,
-  target: Target,
+  authorized: AuthorizedRequest,
   core: Core,
   context: HttpContext,
 ): Promise<void> {
+  const { verb, target } = authorized;
   const stream = STREAMS.get(target.subresource);
   if (stream) return stream(exchange, target, core, context);
 
@@ -139,12 +142,12 @@ export async function serveResource(
     case "watch":
       return streamWatch(exchange, listRequest(exchange, target), presenter, core, context);
     case "deletecollection": {
-      const request = await deleteRequest(exchange, target);
+      const request = await deleteRequest(exchange, authorized);
       const page = await reads.list(listRequest(exchange, target));
       await writes.deleteAll(request, page.items);
       return exchange.sendParts(presenter.list(page, clock.now()));
     }
     default:
-      return write(exchange, verb, target, core);
+      return write(exchange, verb, authorized, core);
   }
 }

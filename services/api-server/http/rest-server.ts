@@ -1,19 +1,19 @@
 import { ServerResponse, type IncomingMessage } from "node:http";
-import { tokenMatches } from "#base/tokens";
 import { ApiError } from "#kube/api-error";
 import { UNDELAYED_HEADER } from "#protocol/messages/faults";
-import type { ApiServerLaunch } from "#protocol/messages/launch";
-import { isAdapterPath } from "../prometheus-adapter/adapter.ts";
-import { checkVerb, type Core } from "../core/core.ts";
-import { methodNotAllowed, toApiError } from "../errors/api-errors.ts";
+import { unauthorized, type AccessControl } from "../auth/access-control.ts";
+import type { Credentials } from "../auth/authenticators.ts";
+import { checkVerb, resourceAttributes, type Core } from "../core/core.ts";
 import { toJson } from "../core/request.ts";
+import { methodNotAllowed, toApiError } from "../errors/api-errors.ts";
 import type { RequestDelay } from "../request-delay.ts";
 import type { Observed, RequestMetrics } from "../telemetry/request-metrics.ts";
 import { Exchange } from "./http-call.ts";
+import type { HttpContext } from "./http-deps.ts";
 import type { HttpHandlers } from "./listen-https.ts";
-import { serveResource, type HttpContext } from "./resource-requests.ts";
-import { routeOf, verbOf } from "./route.ts";
 import { ServerPages } from "./non-resource-handler.ts";
+import { serveResource } from "./resource-requests.ts";
+import { routeOf, verbOf } from "./route.ts";
 
 /** A request that asks for an upgrade may get an ordinary answer, which is the last on its connection. */
 function upgradeExchange(request: IncomingMessage, head: Buffer): Exchange {
@@ -33,6 +33,12 @@ function upgradeExchange(request: IncomingMessage, head: Buffer): Exchange {
   return new Exchange(request, response, true);
 }
 
+function credentialsOf({ headers }: IncomingMessage): Credentials {
+  const token = /^bearer (.+)$/i.exec(headers.authorization ?? "")?.[1];
+  if (!token) throw unauthorized();
+  return { type: "bearer", token };
+}
+
 function untilClosed(response: ServerResponse): AbortSignal {
   const closed = new AbortController();
   response.once("close", () => closed.abort());
@@ -44,7 +50,7 @@ export class HttpApi {
   private serving: { readonly core: Core; readonly pages: ServerPages } | undefined;
 
   constructor(
-    private readonly launch: Pick<ApiServerLaunch, "https">,
+    private readonly access: AccessControl,
     private readonly requestMetrics: RequestMetrics,
     private readonly delay: RequestDelay,
     private readonly context: HttpContext,
@@ -82,10 +88,7 @@ export class HttpApi {
     const { method, headers } = exchange.request;
     if (this.delay.isActive && !headers[UNDELAYED_HEADER])
       await this.delay.wait(untilClosed(exchange.response));
-    const token = /^bearer (.+)$/i.exec(headers.authorization ?? "")?.[1];
-    if (!token || !tokenMatches(token, this.launch.https.token)) {
-      throw new ApiError(401, "Unauthorized", "Unauthorized");
-    }
+    const user = await this.access.authenticate(credentialsOf(exchange.request));
     if (!this.serving) {
       throw new ApiError(
         503,
@@ -94,14 +97,16 @@ export class HttpApi {
       );
     }
     const { core, pages } = this.serving;
-    const route = !isAdapterPath(exchange.path) && routeOf(exchange.path, core.registry);
+    const route = !core.aggregator.serves(exchange.path) && routeOf(exchange.path, core.registry);
     if (!route) {
       if (method !== "GET" && method !== "HEAD") throw methodNotAllowed();
+      await this.access.authorize({ user, verb: "get", path: exchange.path });
       return pages.serve(exchange);
     }
     observed.verb = verbOf(method, route, exchange.flag("watch") ?? false);
     checkVerb(observed.verb, route.target);
     observed.target = route.target;
-    return serveResource(exchange, observed.verb, route.target, core, this.context);
+    await this.access.authorize(resourceAttributes(user, observed.verb, route.target));
+    return serveResource(exchange, { user, verb: observed.verb, target: route.target }, core, this.context);
   }
 }

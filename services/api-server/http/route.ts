@@ -1,6 +1,7 @@
 import type { ApiVerb } from "../core/core.ts";
-import { badRequest, methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
+import { decodeSegment } from "../core/path-segment.ts";
 import type { Target } from "../core/request.ts";
+import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
 import type { Registry } from "../registry/registry.ts";
 
 const RESOURCE_PATH = /^\/(?:api\/([^/]+)|apis\/([^/]+\/[^/]+))\/(.+)$/;
@@ -11,17 +12,6 @@ export interface Route {
   readonly target: Target;
   /** It came by the old `/watch/` paths. */
   readonly watches: boolean;
-}
-
-export function decodeSegment(segment: string): string {
-  let text;
-  try {
-    text = decodeURIComponent(segment);
-  } catch {
-    throw badRequest(`the path has a malformed escape in ${JSON.stringify(segment)}`);
-  }
-  if (text === "" || text.includes("/")) throw noSuchPath();
-  return text;
 }
 
 /** Undefined for a path that is not under a group version. */

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { schemaTable } from "#kube/schema/table";
-import { rulesFor } from "./index.ts";
-import { INERT_KINDS } from "./no-effect.ts";
+import { RULES_BY_RESOURCE, rulesFor } from "./index.ts";
 import { humanDuration } from "./printing.ts";
 import { accepted, rowOf, rulesOf, write } from "./rules.fixtures.ts";
 
@@ -98,8 +97,8 @@ test("an autoscaler's policies have a default when absent, but may not be empty"
   );
 });
 
-test("every kind without effect exists, and says that it has none", () => {
-  expect(schemaTable.resources.map(idOf)).toEqual(expect.arrayContaining(Object.keys(INERT_KINDS)));
+test("every kind with rules exists, and one without effect says so", () => {
+  expect(schemaTable.resources.map(idOf)).toEqual(expect.arrayContaining([...RULES_BY_RESOURCE.keys()]));
   expect(write({ kind: "NetworkPolicy" }).warnings).toEqual([
     "kubedrill stores this NetworkPolicy but does not act on it: all traffic between pods is allowed",
   ]);

@@ -1,4 +1,3 @@
-import type { KubeObject } from "#kube/types";
 import { definitionRules } from "./apiextensions/definition.ts";
 import { autoscalerRules } from "./autoscaling/autoscaler.ts";
 import { cronJobRules } from "./batch/cron-job.ts";
@@ -8,16 +7,32 @@ import { eventRules } from "./cluster/event.ts";
 import { leaseRules } from "./cluster/lease.ts";
 import { namespaceRules } from "./cluster/namespace.ts";
 import { nodeRules } from "./cluster/node.ts";
-import { bindingRules, roleRules, serviceAccountRules } from "./config/access.ts";
+import { roleBindingRules, roleRules, serviceAccountRules } from "./config/access.ts";
 import { configMapRules, secretRules } from "./config/data.ts";
-import { csiDriverRules, runtimeClassRules, webhookRules } from "./config/extensions.ts";
+import {
+  admissionPolicyRules,
+  apiServiceRules,
+  csiDriverRules,
+  deviceRules,
+  flowControlRules,
+  runtimeClassRules,
+  serviceCidrRules,
+  signingRequestRules,
+  volumeAttributesClassRules,
+  webhookRules,
+} from "./config/extensions.ts";
+import {
+  accessReviewRules,
+  rulesReviewRules,
+  selfSubjectReviewRules,
+  tokenReviewRules,
+} from "./config/reviews.ts";
 import type { KindRules } from "./kind-rules.ts";
 import { endpointSliceRules, endpointsRules } from "./networking/endpoints.ts";
 import { ingressClassRules, ingressRules } from "./networking/ingress.ts";
 import { networkPolicyRules } from "./networking/network-policy.ts";
 import { serviceRules } from "./networking/service.ts";
-import { INERT_KINDS, noEffect } from "./no-effect.ts";
-import { podRules, podTemplateRules } from "./pods/pod.ts";
+import { bindingRules, podRules, podTemplateRules } from "./pods/pod.ts";
 import { disruptionBudgetRules } from "./policy/disruption-budget.ts";
 import { limitRangeRules } from "./policy/limit-range.ts";
 import { priorityClassRules } from "./policy/priority-class.ts";
@@ -33,6 +48,7 @@ import { statefulSetRules } from "./workloads/stateful-set.ts";
 
 /** The resource id is what ties each entry to objects of its own type. */
 const BY_RESOURCE: Readonly<Record<string, object>> = {
+  bindings: bindingRules,
   componentstatuses: componentStatusRules,
   configmaps: configMapRules,
   endpoints: endpointsRules,
@@ -51,43 +67,50 @@ const BY_RESOURCE: Readonly<Record<string, object>> = {
   services: serviceRules,
   "mutatingwebhookconfigurations.admissionregistration.k8s.io": webhookRules,
   "validatingwebhookconfigurations.admissionregistration.k8s.io": webhookRules,
+  "validatingadmissionpolicies.admissionregistration.k8s.io": admissionPolicyRules,
+  "validatingadmissionpolicybindings.admissionregistration.k8s.io": admissionPolicyRules,
   "customresourcedefinitions.apiextensions.k8s.io": definitionRules,
+  "apiservices.apiregistration.k8s.io": apiServiceRules,
   "controllerrevisions.apps": controllerRevisionRules,
   "daemonsets.apps": daemonSetRules,
   "deployments.apps": deploymentRules,
   "replicasets.apps": replicaSetRules,
   "statefulsets.apps": statefulSetRules,
+  "selfsubjectreviews.authentication.k8s.io": selfSubjectReviewRules,
+  "tokenreviews.authentication.k8s.io": tokenReviewRules,
+  "localsubjectaccessreviews.authorization.k8s.io": accessReviewRules,
+  "selfsubjectaccessreviews.authorization.k8s.io": accessReviewRules,
+  "subjectaccessreviews.authorization.k8s.io": accessReviewRules,
+  "selfsubjectrulesreviews.authorization.k8s.io": rulesReviewRules,
   "horizontalpodautoscalers.autoscaling": autoscalerRules,
   "cronjobs.batch": cronJobRules,
   "jobs.batch": jobRules,
+  "certificatesigningrequests.certificates.k8s.io": signingRequestRules,
   "leases.coordination.k8s.io": leaseRules,
   "endpointslices.discovery.k8s.io": endpointSliceRules,
+  "flowschemas.flowcontrol.apiserver.k8s.io": flowControlRules,
+  "prioritylevelconfigurations.flowcontrol.apiserver.k8s.io": flowControlRules,
   "ingressclasses.networking.k8s.io": ingressClassRules,
   "ingresses.networking.k8s.io": ingressRules,
   "networkpolicies.networking.k8s.io": networkPolicyRules,
+  "servicecidrs.networking.k8s.io": serviceCidrRules,
   "runtimeclasses.node.k8s.io": runtimeClassRules,
   "poddisruptionbudgets.policy": disruptionBudgetRules,
-  "clusterrolebindings.rbac.authorization.k8s.io": bindingRules,
+  "clusterrolebindings.rbac.authorization.k8s.io": roleBindingRules,
   "clusterroles.rbac.authorization.k8s.io": roleRules,
-  "rolebindings.rbac.authorization.k8s.io": bindingRules,
+  "rolebindings.rbac.authorization.k8s.io": roleBindingRules,
   "roles.rbac.authorization.k8s.io": roleRules,
+  "deviceclasses.resource.k8s.io": deviceRules,
+  "resourceclaims.resource.k8s.io": deviceRules,
+  "resourceclaimtemplates.resource.k8s.io": deviceRules,
+  "resourceslices.resource.k8s.io": deviceRules,
   "priorityclasses.scheduling.k8s.io": priorityClassRules,
   "csidrivers.storage.k8s.io": csiDriverRules,
   "storageclasses.storage.k8s.io": storageClassRules,
+  "volumeattributesclasses.storage.k8s.io": volumeAttributesClassRules,
 };
 
-const RULES = new Map<string, KindRules>(Object.entries(BY_RESOURCE));
+export const RULES_BY_RESOURCE: ReadonlyMap<string, KindRules> = new Map(Object.entries(BY_RESOURCE));
 
-for (const [id, instead] of Object.entries(INERT_KINDS)) {
-  const rules = RULES.get(id);
-  RULES.set(id, {
-    ...rules,
-    warnings: (object: KubeObject, context) => [
-      ...(rules?.warnings?.(object, context) ?? []),
-      noEffect(`this ${object.kind}`, instead),
-    ],
-  });
-}
-
-/** The rules of a resource such as `pods` or `deployments.apps`. */
-export const rulesFor = (resourceId: string): KindRules | undefined => RULES.get(resourceId);
+/** Returns the rules of a resource such as `pods` or `deployments.apps`. */
+export const rulesFor = (resourceId: string): KindRules | undefined => RULES_BY_RESOURCE.get(resourceId);

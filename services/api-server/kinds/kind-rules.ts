@@ -1,40 +1,43 @@
 import type { Random } from "#base/random";
 import type { Moment } from "#base/time";
+import type { JsonObject } from "#kube/json";
 import type { Resource } from "#kube/resources";
-import type { KubeObject, Mutable } from "#kube/types";
+import type { DeleteOptions, KubeObject, Mutable } from "#kube/types";
+import type { UserInfo } from "../auth/user.ts";
 import type { FieldError } from "../errors/field-errors.ts";
 
-/** What a rule may know besides the object. Reads come from the watch cache. */
+/** The state that a kind's rules and admission plugins may use during one write. Reads come from the watch cache. */
 export interface WriteContext {
   readonly now: Moment;
   readonly random: Random;
-  /** Empty for the object itself. */
+  /** Empty for a write to the object itself. */
   readonly subresource: string;
-  /** The object came with only a `generateName`. */
-  readonly nameIsGenerated?: boolean;
   get<T extends KubeObject>(
     resource: Resource<T>,
     namespace: string | undefined,
     name: string,
   ): T | undefined;
-  /** Without a namespace, from all of them. */
+  /** Gets a cluster-scoped object. If that object changes before this write commits, the write is decided again. */
+  getAndGuard<T extends KubeObject>(resource: Resource<T>, name: string): T | undefined;
+  /** Lists the objects of one namespace, or of all if none is given. */
   list<T extends KubeObject>(resource: Resource<T>, namespace?: string): readonly T[];
-  /** Whether any stored object has this key. Each `keysOf` gets an index, so pass the same function. */
+  /** Whether any stored object has this key. Each `keysOf` function gets an index, so always pass the same one. */
   anyHas<T extends KubeObject>(
     resource: Resource<T>,
     keysOf: (object: T) => readonly string[],
     key: string,
   ): boolean;
   /**
-   * Reserves a name, such as an address, until this write has failed or shows in the cache.
-   * False if another write in flight holds it.
+   * Reserves a name, such as an IP address, until this write has failed or shows in the cache.
+   * Returns false if another write in flight holds it.
    */
   claim(name: string): boolean;
 }
 
+/** A column of `kubectl get`. */
 export interface Column<T> {
   readonly name: string;
-  /** A string by default. */
+  /** Defaults to `string`. */
   readonly type?: "string" | "integer" | "number" | "boolean" | "date";
   readonly format?: string;
   /** Shown only by `-o wide`. */
@@ -42,45 +45,91 @@ export interface Column<T> {
   cell(object: T, now: Moment): string | number | boolean | null;
 }
 
+/** The values of the `scale` subresource. */
 export interface ScaleView {
   readonly specReplicas: number;
   readonly statusReplicas: number;
   readonly selector: string;
 }
 
+/** Converts between a stored object and another version or group that serves it. Neither changes its argument. */
+export interface Conversion {
+  toStored(object: JsonObject): JsonObject;
+  fromStored(object: JsonObject): JsonObject;
+}
+
 /**
- * What sets one kind apart. A kind with no rules is stored as its schema says.
+ * The behaviour that is particular to one kind: upstream's `strategy.go`, defaults, validation and printer together.
+ * A kind with no rules is stored as its schema says.
  *
- * A write runs: decoding against the schema (types checked, quantities canonical, unknown and zero
- * fields dropped, `spec` and `status` present), `setDefaults`, the generic metadata and status
- * handling, `prepare`, validation of metadata and then `validate`, and `warnings`.
+ * A write is first decoded against the schema: types are checked, quantities made canonical, unknown and zero fields
+ * dropped, and `spec` and `status` made present. Then come `setDefaults`, the mutating admission plugins, `prepare`,
+ * validation of the metadata, `validate`, the validating admission plugins, and `warnings`.
  * Required fields may be missing until `validate` has passed, whatever the types say.
  */
 export interface KindRules<T extends KubeObject = KubeObject> {
-  /** Complaints about a name. By default a name must be a DNS subdomain. */
+  // Serving
+
+  /** The kind is in Kubernetes' schema, but is left out of the API. */
+  readonly isNotServed?: boolean;
+  /** Says what happens instead, for a kind that is stored but not acted on. Every write gets it as a warning. */
+  readonly noEffect?: string;
+  /** The other versions and groups that serve the same objects, by their apiVersion. */
+  readonly conversions?: Readonly<Record<string, Conversion>>;
+
+  // Creating and updating
+
+  /** Returns what is wrong with a name. By default a name must be a DNS subdomain. */
   validateName?(name: string, isPrefix: boolean): readonly string[];
   setDefaults?(object: Mutable<T>): void;
   /**
-   * Admission, initial status and allocation; `old` is absent on creation. May throw an ApiError.
-   * Before it, a creation's status is emptied, an update keeps the old status, and a status update
-   * keeps the old spec.
+   * Sets the initial status and allocates, like upstream's `PrepareForCreate` and `PrepareForUpdate`. `old` is absent
+   * on creation. By now a creation's status is emptied, an update has the old status, and a status update has the old
+   * spec. It may throw an ApiError.
    */
   prepare?(object: Mutable<T>, old: T | undefined, context: WriteContext): void;
   validate?(object: T, old: T | undefined, context: WriteContext): readonly FieldError[];
-  /** For writes over HTTP to the object itself. */
+  /** Returns warnings for the client. Only a write over HTTP to the object itself gets them. */
   warnings?(object: T, context: WriteContext): readonly string[];
-  /** Whether an update raises `metadata.generation`. A kind without this has no generation. */
+  /** Whether an update raises `metadata.generation`. A kind without this rule has no generation. */
   changesGeneration?(object: T, old: T): boolean;
-  /** Seconds of grace for a deletion. A kind without this is deleted at once. */
+  /** A creation keeps the status that it came with, although the kind has a `status` subresource. */
+  readonly keepsStatusOnCreate?: boolean;
+  /** A PUT of a missing object creates it. Upstream: `AllowCreateOnUpdate`. */
+  readonly allowsCreateOnUpdate?: boolean;
+  /** A PUT must give the resourceVersion that it replaces. Upstream: the opposite of `AllowUnconditionalUpdate`. */
+  readonly requiresResourceVersion?: boolean;
+  /** No ResourceQuota is checked when an object of this kind is written. */
+  readonly isExemptFromQuota?: boolean;
+  /** Makes the kind a review: a creation stores nothing, and is answered with this status. */
+  reviewStatus?(user: UserInfo): unknown;
+  /** A creation stores nothing, and acts as a POST to the `binding` subresource of the pod that it names. */
+  readonly bindsPod?: boolean;
+
+  // Deleting
+
+  /** Returns the grace period of a deletion, in seconds. A kind without this rule is deleted at once. */
   gracePeriod?(object: T, requested: number | undefined): number;
   /** Completes an object that a deletion has just marked. It changes neither argument. */
   markDeleted?(marked: T, old: T, now: Moment): T;
-  /** What field selectors may name, besides `metadata.name` and `metadata.namespace`. */
+  /** Returns the finalizers that hold up removal besides those in the metadata. */
+  specFinalizers?(object: T): readonly string[] | undefined;
+  /** A deletion with no propagation policy orphans the dependents. Upstream: `DefaultGarbageCollectionPolicy`. */
+  readonly orphansByDefault?: boolean;
+  deletionWarning?(options: DeleteOptions): string | undefined;
+  /** A removal is answered with the object, not with a Status. Upstream: `ReturnDeletedObject`. */
+  readonly returnsDeletedObject?: boolean;
+
+  // Reading
+
+  /** The fields that a field selector may name, besides `metadata.name` and `metadata.namespace`. */
   readonly selectableFields?: Readonly<Record<string, (object: T) => string>>;
-  /** Reads the scale subresource. */
+  /** The selectable field that the watch cache's index by node can answer. */
+  readonly nodeNameField?: string;
+  /** Reads the `scale` subresource. */
   scale?(object: T): ScaleView;
-  /** Writes it. By default that sets `spec.replicas`. */
+  /** Writes the `scale` subresource. By default a write sets `spec.replicas`. */
   setReplicas?(object: Mutable<T>, replicas: number): void;
-  /** Every column of `kubectl get`, the name too. */
+  /** All the columns of `kubectl get`, including the name. */
   readonly columns?: readonly Column<T>[];
 }

@@ -1,38 +1,7 @@
 // Everything that kubedrill stores without acting on, where that could change a result.
 import { allContainers } from "#kube/pods";
-import type { Container, PodSpec, ServiceSpec, Volume } from "#kube/types";
-
-const NO_ACCESS_CONTROL = "every request with the cluster's credential is allowed";
-const NO_WEBHOOKS = "webhooks are never called";
-const NO_POLICIES = "admission policies are not evaluated";
-const NO_DEVICES = "devices are not allocated";
-const NO_FLOW_CONTROL = "API requests are not throttled";
-
-/** By resource id: what happens instead. */
-export const INERT_KINDS: Readonly<Record<string, string>> = {
-  "networkpolicies.networking.k8s.io": "all traffic between pods is allowed",
-  "ingresses.networking.k8s.io": "no traffic is routed through it; use its Service",
-  "servicecidrs.networking.k8s.io": "the range of Service addresses is fixed",
-  "roles.rbac.authorization.k8s.io": NO_ACCESS_CONTROL,
-  "rolebindings.rbac.authorization.k8s.io": NO_ACCESS_CONTROL,
-  "clusterroles.rbac.authorization.k8s.io": NO_ACCESS_CONTROL,
-  "clusterrolebindings.rbac.authorization.k8s.io": NO_ACCESS_CONTROL,
-  "mutatingwebhookconfigurations.admissionregistration.k8s.io": NO_WEBHOOKS,
-  "validatingwebhookconfigurations.admissionregistration.k8s.io": NO_WEBHOOKS,
-  "validatingadmissionpolicies.admissionregistration.k8s.io": NO_POLICIES,
-  "validatingadmissionpolicybindings.admissionregistration.k8s.io": NO_POLICIES,
-  "apiservices.apiregistration.k8s.io": "requests are not forwarded to it",
-  "certificatesigningrequests.certificates.k8s.io": "no certificate is issued",
-  "runtimeclasses.node.k8s.io": "its overhead and scheduling rules are not applied",
-  "csidrivers.storage.k8s.io": "no driver is called",
-  "volumeattributesclasses.storage.k8s.io": "volumes are not modified",
-  "deviceclasses.resource.k8s.io": NO_DEVICES,
-  "resourceclaims.resource.k8s.io": NO_DEVICES,
-  "resourceclaimtemplates.resource.k8s.io": NO_DEVICES,
-  "resourceslices.resource.k8s.io": NO_DEVICES,
-  "flowschemas.flowcontrol.apiserver.k8s.io": NO_FLOW_CONTROL,
-  "prioritylevelconfigurations.flowcontrol.apiserver.k8s.io": NO_FLOW_CONTROL,
-};
+import type { Container, KubeObject, PodSpec, ServiceSpec, Volume } from "#kube/types";
+import type { KindRules, WriteContext } from "./kind-rules.ts";
 
 const PROVIDED_VOLUMES: readonly string[] = [
   "name",
@@ -98,4 +67,10 @@ export function podSecurityWarnings(labels: Readonly<Record<string, string>> = {
   const key = "pod-security.kubernetes.io/enforce";
   const isEnforced = (labels[key] ?? "privileged") !== "privileged";
   return isEnforced ? [noEffect(`the label ${key}`, "no pod is refused")] : [];
+}
+
+/** Returns all the warnings for a write of a valid object. */
+export function warningsFor(rules: KindRules, object: KubeObject, context: WriteContext): readonly string[] {
+  const own = rules.warnings?.(object, context) ?? [];
+  return rules.noEffect ? [...own, noEffect(`this ${object.kind}`, rules.noEffect)] : own;
 }

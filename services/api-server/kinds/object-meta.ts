@@ -1,10 +1,10 @@
 import type { KubeObject, ObjectMeta, OwnerReference } from "#kube/types";
 import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
+import { forbidden, invalid, required, type FieldError } from "../errors/field-errors.ts";
+import type { KindRules } from "./kind-rules.ts";
 import { formatted, immutableFields, nonNegative, type Errors } from "./validation/fields.ts";
 import { dnsLabel, dnsSubdomain, namedLike, qualifiedName } from "./validation/formats.ts";
 import { checkAnnotations, checkLabels } from "./validation/labels.ts";
-import { forbidden, invalid, required, type FieldError } from "../errors/field-errors.ts";
-import type { KindRules } from "./kind-rules.ts";
 
 export interface MetaRules {
   readonly namespaced: boolean;

@@ -1,30 +1,37 @@
-// Runs objects through decoding and their kind's rules, as a write does, without a server.
+// Runs objects through decoding, their kind's rules and the admission plugins, as a write does, without a server.
 import { seededRandom } from "#base/random";
 import { Moment } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import { schemaTable } from "#kube/schema/table";
+import { AdmissionChain } from "../admission/chain.ts";
+import { defaultAdmissionPlugins } from "../admission/plugins/index.ts";
 import { decode } from "../codec/decode.ts";
 import { structOfKind } from "../codec/struct.ts";
 import { rulesFor } from "./index.ts";
+import { warningsFor } from "./no-effect.ts";
 import { validateObjectMeta } from "./object-meta.ts";
 
 const NOW = new Moment(Date.parse("2026-01-01T01:00:00Z"));
+/** The plugins without the cache and the clock, which only the check of quota at commit uses. */
+const admission = new AdmissionChain(defaultAdmissionPlugins());
 const random = seededRandom(1);
 
 function typeOf(kind) {
   const { group, version, plural, namespaced } = schemaTable.resources.find((entry) => entry.kind === kind);
   const apiVersion = group ? `${group}/${version}` : version;
-  return { apiVersion, namespaced, rules: rulesFor(group ? `${plural}.${group}` : plural) };
+  const id = group ? `${plural}.${group}` : plural;
+  return { id, apiVersion, kind, namespaced, rules: rulesFor(id) };
 }
 
 export const rulesOf = (kind) => typeOf(kind).rules;
 
 /** `stored` is the rest of the cluster, and `claimed` what other writes in flight hold. */
 export function write(input, { old = undefined, subresource = "", stored = [], claimed = new Set() } = {}) {
-  const { apiVersion, namespaced, rules } = typeOf(input.kind);
+  const resource = typeOf(input.kind);
+  const { apiVersion, namespaced, rules } = resource;
   const metadata = {
     name: "web",
-    namespace: namespaced ? "verdicts" : undefined,
+    namespace: namespaced ? "cases" : undefined,
     uid: "uid-1",
     creationTimestamp: "2026-01-01T00:00:00Z",
     ...input.metadata,
@@ -37,18 +44,26 @@ export function write(input, { old = undefined, subresource = "", stored = [], c
     subresource,
     list,
     get: (resource, _namespace, name) => list(resource).find((other) => other.metadata.name === name),
+    // Every namespace exists.
+    getAndGuard: (_resource, name) => ({ metadata: { name } }),
     anyHas: (resource, keysOf, key) => list(resource).some((other) => keysOf(other).includes(key)),
     claim: (name) => claimed.size < claimed.add(name).size,
   };
+  const { name, namespace = "" } = metadata;
+  const operation = old ? "UPDATE" : "CREATE";
+  const attributes = { operation, resource, subresource, namespace, name, object, oldObject: old, context };
   const describe = ({ field, message }) => `${field}: ${message}`;
   try {
     rules.setDefaults?.(object);
+    admission.mutate(attributes);
     rules.prepare?.(object, old, context);
     const errors = [
       ...validateObjectMeta(object, old, { namespaced, validateName: rules.validateName }),
       ...(rules.validate?.(object, old, context) ?? []),
     ].map(describe);
-    return { object, errors, warnings: errors.length > 0 ? [] : (rules.warnings?.(object, context) ?? []) };
+    if (errors.length > 0) return { object, errors, warnings: [] };
+    admission.validate(attributes);
+    return { object, errors, warnings: warningsFor(rules, object, context) };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     return { object, errors: error.details?.causes?.map(describe) ?? [error.message], warnings: [] };

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { runToEnd } from "#base/time-slicer";
 import { aNode, aPod, CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import * as resources from "#kube/resources";
 import { statePage } from "./page.ts";
@@ -8,7 +9,7 @@ const { deployments, horizontalPodAutoscalers, jobs, leases, resourceQuotas } = 
 function pageOf(objects, maxSeries) {
   const kindOf = (id) => Object.values(resources).find((resource) => resource.id === id).kind;
   const objectsOf = (id) => ({ list: () => objects.filter(({ kind }) => kind === kindOf(id)) });
-  return statePage(objectsOf, Date.parse(CREATED_AT) + 7000, maxSeries).replace(
+  return runToEnd(statePage(objectsOf, Date.parse(CREATED_AT) + 7000, maxSeries)).replace(
     /namespace="default",|,uid="[^"]*"/g,
     "",
   );
@@ -85,4 +86,14 @@ test("over the bound, troubled pods keep their series, totals stay whole, and th
   expect(page.match(/(?<=^kube_pod_info\{pod=")\w+/gm)).toEqual(["pending", "a"]);
   expect(page).toContain('kubedrill_metrics_omitted_objects{kind="Pod"} 2\n');
   expect(page).toContain('kubedrill_pods{phase="Running"} 3\n');
+});
+
+test("the page is rendered an object at a time, from the objects that there were at its start", () => {
+  const stored = ["a", "b", "c"].map((name) => aPod(name, { status: ready }));
+  const steps = statePage((id) => ({ list: () => (id === "pods" ? [...stored] : []) }), 0);
+  const { value: firstCost } = steps.next();
+  stored.length = 0;
+  const page = runToEnd(steps);
+  expect(page.match(/^kube_pod_/gm)).toHaveLength(3 * firstCost);
+  expect(page).toContain("kubedrill_ready_pods 3\n");
 });

@@ -12,7 +12,8 @@ function measuring(lag) {
   cache.put(nodes, aNode("n1"));
   cache.put(pods, aPod("web", { spec: { nodeName: "n1" } }));
   const api = new MetricsApi(cache.collection, clusterSeconds(15, { floorSeconds: 1 }), clock, lag);
-  const read = ({ id }) => api.resources.get(id)({ scope: {}, matches: () => true });
+  const all = { scope: {}, matches: () => true };
+  const read = (resource) => (resource === podMetrics ? api.podMetrics(all) : api.nodeMetrics(all));
   const sampleAfter = async (seconds, cpuSeconds, ...containers) => {
     await clock.advance(seconds * 1000);
     const sampledAtMs = clock.now().epochMs;

@@ -5,7 +5,6 @@ import { formatQuantity, fromUnits } from "#kube/quantity";
 import { nodeMetrics, nodes, podMetrics, pods } from "#kube/resources";
 import type { KubeObject, NodeMetrics, PodMetrics, ResourceList } from "#kube/types";
 import { NodeUsage, NodeUsageHeading } from "#proto/node";
-import type { Computed } from "../core/reads.ts";
 import type { Selection } from "../core/selection.ts";
 import { nodeOf, type Collection } from "../storage/collection.ts";
 import { nodeUsage, podUsages, type Usage } from "./rates.ts";
@@ -53,14 +52,12 @@ export class MetricsApi {
     collectionOf(nodes.id).watch(({ entry, deleted }) => deleted && this.byNode.delete(entry.key));
   }
 
-  get resources(): ReadonlyMap<string, Computed> {
-    return new Map<string, Computed>([
-      [
-        nodeMetrics.id,
-        (selection) => this.select(nodes.id, selection).flatMap((node) => this.ofNode(node) ?? []),
-      ],
-      [podMetrics.id, (selection) => this.select(pods.id, selection).flatMap((pod) => this.ofPod(pod) ?? [])],
-    ]);
+  nodeMetrics(selection: Selection): KubeObject[] {
+    return this.select(nodes.id, selection).flatMap((node) => this.ofNode(node) ?? []);
+  }
+
+  podMetrics(selection: Selection): KubeObject[] {
+    return this.select(pods.id, selection).flatMap((pod) => this.ofPod(pod) ?? []);
   }
 
   /** Takes an encoded NodeUsage. */

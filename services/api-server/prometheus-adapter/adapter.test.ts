@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { testDeps } from "#base/deps.fixtures";
-import { runToEnd } from "#base/time-slicer";
+import { outcomeOf, testDeps } from "#base/deps.fixtures";
+import { runToEnd, TimeSlicer } from "#base/time-slicer";
 import { keyOf } from "#kube/meta";
 import { aPod } from "#kube/objects.fixtures";
 import { entryKeyOf, SET_METRICS_CONFIG_MAP } from "#protocol/messages/external-metrics";
 import { CustomMetrics } from "./custom-metrics.ts";
-import { parseScrape } from "./parse-scrape.ts";
 import { ExternalMetrics } from "./external-metrics.ts";
+import { parseScrape } from "./parse-scrape.ts";
 import { resultsOf } from "./prometheus.ts";
 import { Scraper } from "./scraper.ts";
 
@@ -69,7 +69,9 @@ describe("custom metrics", () => {
         named("front", { spec: { defaultBackend: { service: { name: "web" } } } }),
       ],
     });
-    const api = new CustomMetrics(objects, new Scraper({ cluster, readPage, podsIn: () => pods }, deps));
+    const slicer = new TimeSlicer(clock);
+    const scraper = new Scraper({ cluster, readPage, podsIn: () => pods, slicer }, deps);
+    const api = new CustomMetrics(objects, scraper, slicer);
     const read = (path, parameters) =>
       api
         .read("v1beta2", ["namespaces", "default", ...path.split("/")], new URLSearchParams(parameters))
@@ -117,6 +119,16 @@ describe("custom metrics", () => {
       broken: () => "<html>",
     });
     expect(await read(path, parameters)).toEqual(want);
+  });
+
+  test("a large page is parsed over several turns of the event loop", async () => {
+    const page = "# a comment\n".repeat(20_000) + "busy 7";
+    const { read } = serving({ web: () => page });
+    const values = outcomeOf(read("pods/*/busy"));
+    let turns = 0;
+    for (; values.state === "pending"; turns++) await new Promise(setImmediate);
+    expect(values.value).toEqual(["7"]);
+    expect(turns).toBeGreaterThanOrEqual(10);
   });
 
   test("scrapes only while someone asks", async () => {

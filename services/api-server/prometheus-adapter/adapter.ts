@@ -1,13 +1,16 @@
-// What a metrics adapter adds to a real cluster. It lives in the API server, so that it costs no process.
+// The emulation of Prometheus and its adapter: the custom and external metrics APIs. It runs inside the API server,
+// so that it costs no process.
+import type { Clock } from "#base/clock";
 import type { ComponentDeps } from "#base/component-deps";
-import { ADAPTER_VERSIONS, CUSTOM_METRICS_GROUP } from "#kube/adapter-metrics";
+import type { TimeSlicer } from "#base/time-slicer";
+import { ADAPTER_VERSIONS, CUSTOM_METRICS_GROUP, EXTERNAL_METRICS_GROUP } from "#kube/adapter-metrics";
 import { horizontalPodAutoscalers, pods, type Resource } from "#kube/resources";
-import type { HorizontalPodAutoscaler, Pod } from "#kube/types";
+import type { HorizontalPodAutoscaler, KubeObject, Pod } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
-import { noSuchPath } from "../errors/api-errors.ts";
-import { decodeSegment } from "../http/route.ts";
+import type { AggregatedApi, AggregatedGroup } from "../core/aggregator.ts";
+import type { MaybePromise } from "../maybe-promise.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import { CustomMetrics } from "./custom-metrics.ts";
 import type { Objects } from "./described-objects.ts";
@@ -16,61 +19,75 @@ import { queryPrometheus } from "./prometheus.ts";
 import { scrapePod } from "./scrape-pod.ts";
 import { Scraper } from "./scraper.ts";
 
-/** Whether the path is under a group version that the adapter serves. */
-export function isAdapterPath(path: string): boolean {
-  const [, root, group = "", version = ""] = path.split("/", 4);
-  return root === "apis" && (ADAPTER_VERSIONS.get(group)?.includes(version) ?? false);
-}
-
-const objectsIn = (cache: WatchCache): Objects => ({
+const objectsIn = (cache: Pick<WatchCache, "collection">): Objects => ({
   get: <T>({ id }: Resource<T>, key: string) => cache.collection(id).get(key)?.object as T | undefined,
   list: <T>({ id }: Resource<T>, namespace: string) => cache.collection(id).objectsIn({ namespace }) as T[],
 });
 
-export class MetricsAdapter {
-  private readonly custom: CustomMetrics;
-  private readonly external: ExternalMetrics;
+/** The custom or the external metrics API. */
+interface MetricsSource {
+  names(): MaybePromise<string[]>;
+  read(version: string, path: readonly string[], parameters: URLSearchParams): Promise<object>;
+}
 
-  constructor(cache: WatchCache, cluster: ClusterConfig, deps: ComponentDeps) {
-    const { clock } = deps;
-    const { prometheus } = cluster;
-    const podNetwork = podNetworkOf(cluster);
-    const capabilities = capabilitiesOf(cluster);
-    const objects = objectsIn(cache);
-    const readPage = (pod: Pod): Promise<string> => scrapePod(pod, { objects, podNetwork }, clock);
-    const scraper = new Scraper(
-      { cluster, readPage, podsIn: (namespace) => objects.list(pods, namespace) },
-      deps,
-    );
-    this.custom = new CustomMetrics(objects, scraper);
-    const queries = prometheus && {
-      byName: new Map(Object.entries(prometheus.queries)),
-      run: (query: string) => queryPrometheus(prometheus, query, capabilities, clock),
-    };
-    this.external = new ExternalMetrics(objects, queries, clock);
+function groupFor(name: string, listKind: string, source: MetricsSource): AggregatedGroup {
+  const describe = (metric: string): object => ({
+    name: metric,
+    singularName: "",
+    namespaced: !metric.startsWith("namespaces/"),
+    kind: listKind,
+    verbs: ["get"],
+  });
+  return {
+    name,
+    versions: ADAPTER_VERSIONS.get(name) ?? [],
+    async get(version, path, query) {
+      if (path.length > 0) return source.read(version, path, query);
+      const resources = (await source.names()).map(describe);
+      return { kind: "APIResourceList", apiVersion: "v1", groupVersion: `${name}/${version}`, resources };
+    },
+  };
+}
 
-    // Scraping begins when such an autoscaler appears, so that its first pass can find a rate.
-    const prepareFor = ({ metadata, spec }: HorizontalPodAutoscaler): void => {
-      if (!spec.metrics?.some((metric) => metric.pods ?? metric.object)) return;
-      clock.nextTurn(() => void scraper.attendTo(metadata.namespace ?? ""));
-    };
-    objects.list(horizontalPodAutoscalers, "").forEach(prepareFor);
-    cache
-      .collection(horizontalPodAutoscalers.id)
-      .watch(({ entry }) => prepareFor(entry.object as HorizontalPodAutoscaler));
-  }
+/** Starts scraping a namespace when an autoscaler there needs pods' metrics, so that its first pass can find a rate. */
+function scrapeForAutoscalers(cache: Pick<WatchCache, "collection">, scraper: Scraper, clock: Clock): void {
+  const autoscalers = cache.collection(horizontalPodAutoscalers.id);
+  const notice = (object: KubeObject): void => {
+    const { metadata, spec } = object as HorizontalPodAutoscaler;
+    if (!spec.metrics?.some((metric) => metric.pods ?? metric.object)) return;
+    clock.nextTurn(() => void scraper.attendTo(metadata.namespace ?? ""));
+  };
+  for (const autoscaler of autoscalers.objects.list()) notice(autoscaler);
+  autoscalers.watch(({ entry }) => notice(entry.object));
+}
 
-  async get(path: string, parameters: URLSearchParams): Promise<object> {
-    if (!isAdapterPath(path)) throw noSuchPath();
-    const [group, version = "", ...rest] = path.split("/").slice(2).map(decodeSegment);
-    const isCustom = group === CUSTOM_METRICS_GROUP;
-    const api = isCustom ? this.custom : this.external;
-    if (rest.length > 0) return api.read(version, rest, parameters);
-
-    const kind = isCustom ? "MetricValueList" : "ExternalMetricValueList";
-    const resources = (await api.names()).map((name) => {
-      return { name, singularName: "", namespaced: !name.startsWith("namespaces/"), kind, verbs: ["get"] };
-    });
-    return { kind: "APIResourceList", apiVersion: "v1", groupVersion: `${group}/${version}`, resources };
-  }
+export function startPrometheusAdapter(
+  cache: Pick<WatchCache, "collection">,
+  cluster: ClusterConfig,
+  slicer: TimeSlicer,
+  deps: ComponentDeps,
+): AggregatedApi {
+  const { clock } = deps;
+  const { prometheus } = cluster;
+  const podNetwork = podNetworkOf(cluster);
+  const capabilities = capabilitiesOf(cluster);
+  const objects = objectsIn(cache);
+  const readPage = (pod: Pod): Promise<string> => scrapePod(pod, { objects, podNetwork }, clock);
+  const podsIn = (namespace: string): readonly Pod[] => objects.list(pods, namespace);
+  const scraper = new Scraper({ cluster, readPage, podsIn, slicer }, deps);
+  scrapeForAutoscalers(cache, scraper, clock);
+  const queries = prometheus && {
+    byName: new Map(Object.entries(prometheus.queries)),
+    run: (query: string) => queryPrometheus(prometheus, query, capabilities, clock),
+  };
+  return {
+    groups: [
+      groupFor(CUSTOM_METRICS_GROUP, "MetricValueList", new CustomMetrics(objects, scraper, slicer)),
+      groupFor(
+        EXTERNAL_METRICS_GROUP,
+        "ExternalMetricValueList",
+        new ExternalMetrics(objects, queries, clock),
+      ),
+    ],
+  };
 }

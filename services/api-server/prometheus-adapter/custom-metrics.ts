@@ -1,4 +1,5 @@
 import { formatTimestamp } from "#base/time";
+import type { Steps, TimeSlicer } from "#base/time-slicer";
 import { CUSTOM_METRICS_GROUP } from "#kube/adapter-metrics";
 import { keyFor } from "#kube/meta";
 import { pods } from "#kube/resources";
@@ -52,11 +53,13 @@ export class CustomMetrics {
   constructor(
     private readonly objects: Objects,
     private readonly scraper: Pick<Scraper, "attendTo" | "latest">,
+    private readonly slicer: TimeSlicer,
   ) {}
 
   async names(): Promise<string[]> {
     await this.scraper.attendTo("");
-    const metrics = new Set(this.measure(this.objects.list(pods, "")).flatMap(({ names }) => names));
+    const measured = await this.measure(this.objects.list(pods, ""));
+    const metrics = new Set(measured.flatMap(({ names }) => names));
     return DESCRIBED_KINDS.flatMap(({ resource }) =>
       [...metrics].sort().map((name) => `${resource.id}/${name}`),
     );
@@ -71,7 +74,7 @@ export class CustomMetrics {
 
     const neighbours = this.objects.list(pods, namespace);
     const candidates = kind.resource === pods ? (described as Pod[]) : neighbours;
-    const found = this.measure(candidates).filter(
+    const found = (await this.measure(candidates)).filter(
       ({ names, labels, value }) => names.includes(metric) && matchesSeries(labels) && value !== undefined,
     );
     const items = described.flatMap((object) => {
@@ -87,7 +90,7 @@ export class CustomMetrics {
         described.some((each) => kind.covers(each, pod, this.objects)),
       );
       const what = `${metric} for ${kind.resource.id}${name === "*" ? "" : ` ${name}`}`;
-      throw metricNotFound(what, this.whyNone(metric, behind));
+      throw metricNotFound(what, await this.whyNone(metric, behind));
     }
     return { kind: "MetricValueList", apiVersion: `${CUSTOM_METRICS_GROUP}/${version}`, metadata: {}, items };
   }
@@ -101,18 +104,27 @@ export class CustomMetrics {
     return [object];
   }
 
-  private measure(candidates: readonly Pod[]): Found[] {
-    return candidates.filter(asksForScraping).flatMap((pod) => {
-      const scraped = this.scraper.latest(pod);
-      if ("error" in scraped) return [];
-      return measurementsOf(scraped.series).map((each) => ({ ...each, pod, atMs: scraped.series.atMs }));
-    });
+  private measure(candidates: readonly Pod[]): Promise<Found[]> {
+    return this.slicer.run(this.measureInSteps(candidates));
   }
 
-  private whyNone(metric: string, behind: readonly Pod[]): string {
+  private *measureInSteps(candidates: readonly Pod[]): Steps<Found[]> {
+    const found: Found[] = [];
+    for (const pod of candidates.filter(asksForScraping)) {
+      const scraped = this.scraper.latest(pod);
+      if ("error" in scraped) continue;
+      const { series } = scraped;
+      for (const measurement of measurementsOf(series))
+        found.push({ ...measurement, pod, atMs: series.atMs });
+      yield series.byId.size;
+    }
+    return found;
+  }
+
+  private async whyNone(metric: string, behind: readonly Pod[]): Promise<string> {
     const first = behind.find(asksForScraping);
     if (!first) return `no running pod behind it has the annotation ${SCRAPE_ANNOTATION}: "true"`;
-    const measured = this.measure(behind);
+    const measured = await this.measure(behind);
     const scraped = this.scraper.latest(first);
     if (measured.length === 0 && "error" in scraped) return `pod ${first.metadata.name}: ${scraped.error}`;
     const named = measured.filter(({ names }) => names.includes(metric));

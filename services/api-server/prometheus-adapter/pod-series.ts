@@ -1,4 +1,5 @@
 import type { ClusterDuration, Moment } from "#base/time";
+import type { Steps } from "#base/time-slicer";
 import type { Labels } from "#kube/types";
 import type { ScrapedSample } from "./parse-scrape.ts";
 
@@ -26,12 +27,13 @@ export interface PodSeries {
   readonly byId: ReadonlyMap<string, Series>;
 }
 
-export function withScrape(
+/** Adds one scrape to a pod's series. A series that the scrape lacks is dropped. */
+export function* withScrape(
   earlier: PodSeries | undefined,
   samples: readonly ScrapedSample[],
   window: ClusterDuration,
   now: Moment,
-): PodSeries {
+): Steps<PodSeries> {
   const seriesOf = (sample: ScrapedSample): Series => {
     if (!sample.isCounter) return { sample, points: [] };
     const { points = [], sample: last = sample } = earlier?.byId.get(sample.id) ?? {};
@@ -42,7 +44,12 @@ export function withScrape(
     const kept = points.slice(-Math.min(inWindow.length + 1, MAX_POINTS - 1));
     return { sample, points: [...kept, { atMs: now.epochMs, rise: (points.at(-1)?.rise ?? 0) + step }] };
   };
-  return { atMs: now.epochMs, byId: new Map(samples.map((sample) => [sample.id, seriesOf(sample)])) };
+  const byId = new Map<string, Series>();
+  for (const sample of samples) {
+    byId.set(sample.id, seriesOf(sample));
+    yield 1;
+  }
+  return { atMs: now.epochMs, byId };
 }
 
 /** The Prometheus Adapter's default rules drop `_total`; its guide, which most people follow, adds `_per_second`. */

@@ -1,7 +1,7 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { clusterSeconds, realMs, type Moment } from "#base/time";
-import { runToEnd } from "#base/time-slicer";
+import type { TimeSlicer } from "#base/time-slicer";
 import type { Pod } from "#kube/types";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { metricsResolution } from "#protocol/settings/timings";
@@ -33,6 +33,7 @@ export interface ScraperParts {
   /** Those that ask for scraping, at least. The namespace is empty for all. */
   readonly podsIn: (namespace: string) => readonly Pod[];
   readonly readPage: (pod: Pod) => Promise<string>;
+  readonly slicer: TimeSlicer;
 }
 
 /** Scrapes annotated pods once a resolution, in the namespaces that someone asks about. Otherwise it costs nothing. */
@@ -92,10 +93,14 @@ export class Scraper {
 
   private async scrape(pod: Pod, target: Target, maxSeries: number): Promise<void> {
     const { clock, metrics } = this.deps;
-    const window = clusterSeconds(this.parts.cluster.rateWindowMs / 1000, { floorSeconds: 2 });
+    const { cluster, readPage, slicer } = this.parts;
+    const window = clusterSeconds(cluster.rateWindowMs / 1000, { floorSeconds: 2 });
     try {
-      const samples = runToEnd(parseScrape(await this.parts.readPage(pod), maxSeries));
-      target.series = withScrape(target.series, samples, window, clock.now());
+      const page = await readPage(pod);
+      // A sample's time is when it was read, however long it then waits to be parsed.
+      const scrapedAt = clock.now();
+      const samples = await slicer.run(parseScrape(page, maxSeries));
+      target.series = await slicer.run(withScrape(target.series, samples, window, scrapedAt));
       target.error = undefined;
     } catch (error) {
       target.error = `its scrape failed: ${messageOf(error)}`;

@@ -4,10 +4,7 @@ import type { ResourceSchema } from "#kube/schema/table-format";
 import type { KubeObject } from "#kube/types";
 import { findKind, type Struct } from "../codec/struct.ts";
 import { rulesFor } from "../kinds/index.ts";
-import type { KindRules } from "../kinds/kind-rules.ts";
-import { autoscalingV1 } from "../kinds/autoscaling/conversion-v1.ts";
-import type { Conversion } from "./conversion.ts";
-import { eventsV1 } from "../kinds/cluster/event-conversion.ts";
+import type { Conversion, KindRules } from "../kinds/kind-rules.ts";
 
 /** What only a resource from a CustomResourceDefinition has. Its id is the definition's name. */
 export interface CustomVersion {
@@ -56,18 +53,16 @@ export class Registry {
     return (this.listed ??= [...this.byPath.values()]);
   }
 
-  /** A group's preferred version goes first, and a stored resource before its conversions. */
-  add(schema: ResourceSchema, struct: Struct | undefined, conversion?: Conversion): void {
+  /** Adds a built-in resource. Add a group's preferred version first, and a stored resource before its conversions. */
+  add(schema: ResourceSchema): ApiResource {
     const { kind, plural, namespaced } = schema;
-    const named = defineResource(apiVersionOf(schema), kind, plural, namespaced ? "Namespaced" : "Cluster");
-    const from = conversion && this.find(conversion.storedAs.apiVersion, conversion.storedAs.plural);
-    this.put({
-      ...schema,
-      ...named,
-      struct,
-      rules: from?.rules ?? rulesFor(named.id) ?? {},
-      converted: from && { from, conversion },
-    });
+    const apiVersion = apiVersionOf(schema);
+    const named = defineResource(apiVersion, kind, plural, namespaced ? "Namespaced" : "Cluster");
+    const converted = this.findConversion(apiVersion, plural);
+    const rules = converted?.from.rules ?? rulesFor(named.id) ?? {};
+    const resource = { ...schema, ...named, struct: findKind(apiVersion, kind), rules, converted };
+    if (!rules.isNotServed) this.put(resource);
+    return resource;
   }
 
   put(resource: ApiResource): void {
@@ -98,36 +93,18 @@ export class Registry {
     if (!resource) throw new Error(`${id} are not served`);
     return resource;
   }
+
+  private findConversion(apiVersion: string, plural: string): ApiResource["converted"] {
+    for (const from of this.preferred.values()) {
+      const conversion = from.plural === plural ? from.rules.conversions?.[apiVersion] : undefined;
+      if (conversion) return { from, conversion };
+    }
+    return undefined;
+  }
 }
-
-const CONVERSIONS: Readonly<Record<string, Conversion>> = {
-  "autoscaling/v1/horizontalpodautoscalers": autoscalingV1,
-  "events.k8s.io/v1/events": eventsV1,
-};
-
-/** Any answer would be made up: there are no tokens but the one. */
-const NOT_SERVED = new Set(["tokenreviews"]);
-
-const metricsResource = (plural: string, kind: string, namespaced: boolean): ResourceSchema => ({
-  group: "metrics.k8s.io",
-  version: "v1beta1",
-  plural,
-  singular: "",
-  kind,
-  namespaced,
-  verbs: ["get", "list"],
-  shortNames: [],
-  categories: [],
-  subresources: [],
-});
 
 export function builtInRegistry(): Registry {
   const registry = new Registry();
-  for (const schema of schemaTable.resources.filter(({ plural }) => !NOT_SERVED.has(plural))) {
-    const apiVersion = apiVersionOf(schema);
-    registry.add(schema, findKind(apiVersion, schema.kind), CONVERSIONS[`${apiVersion}/${schema.plural}`]);
-  }
-  registry.add(metricsResource("nodes", "NodeMetrics", false), undefined);
-  registry.add(metricsResource("pods", "PodMetrics", true), undefined);
+  for (const schema of schemaTable.resources) registry.add(schema);
   return registry;
 }

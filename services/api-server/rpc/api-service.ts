@@ -5,14 +5,14 @@ import type { ApiService, ChangeChunkInit, ChangeInit, FeedScopeInit, ReplyInit,
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { Handlers, StreamCall } from "#transport/rpc-server";
 import type { Core } from "../core/core.ts";
-import { toApiError } from "../errors/api-errors.ts";
 import { toJson, type Answer } from "../core/request.ts";
+import { toApiError } from "../errors/api-errors.ts";
 import type { RequestDelay } from "../request-delay.ts";
 import { nodeOf, type Collection } from "../storage/collection.ts";
 import type { RequestMetrics } from "../telemetry/request-metrics.ts";
-import { carryOut, verbOf } from "./requests.ts";
 import { chunksOf, toChange } from "./changes.ts";
 import { inMessages } from "./replies.ts";
+import { carryOut, verbOf, type Caller } from "./requests.ts";
 
 /** Their groups have a dot. */
 const CUSTOM_RESOURCE_ID = /^[^.]+\.[^.]+\./;
@@ -25,6 +25,12 @@ export interface Serving {
   readonly incarnation: string;
 }
 
+/** A request for a feed does not name its component. */
+async function authorizeFeed({ access }: Core, resourceId: string): Promise<void> {
+  const user = await access.authenticate({ type: "component", name: "" });
+  await access.authorize({ user, verb: "watch", resourceId, subresource: "", namespace: "", name: "" });
+}
+
 /** The components' API. Calls that come early wait for `serving`. */
 export function apiService(
   serving: Promise<Serving>,
@@ -35,12 +41,12 @@ export function apiService(
   async function reply(
     core: Core,
     request: Request,
-    manager: string,
+    caller: Caller,
     signal: AbortSignal,
   ): Promise<ReplyInit> {
     const observed = requestMetrics.begin();
     observed.verb = verbOf(request) ?? observed.verb;
-    const act = (): Promise<Answer | Buffer[]> => carryOut(core, request, manager, observed);
+    const act = (): Promise<Answer | Buffer[]> => carryOut(core, request, caller, observed);
     const answer = await (delay.isActive ? delay.wait(signal).then(act) : act()).catch(
       (failure: unknown): Answer => {
         const error = toApiError(failure, log);
@@ -65,6 +71,7 @@ export function apiService(
     if (delay.isActive) await delay.wait(signal).catch(() => {});
     if (signal.aborted) return;
     const id = scope?.resource ?? "";
+    await authorizeFeed(core, id);
     const resource = core.registry.byId(id);
     // A custom resource may be followed before it is defined, and after: it has no objects then.
     if (resource ? !resource.verbs.includes("watch") || resource.converted : !CUSTOM_RESOURCE_ID.test(id)) {
@@ -98,10 +105,12 @@ export function apiService(
       const finish = (done: ReplyInit): void => finished.add(done);
 
       for await (const { requests, manager } of batches) {
+        const user = await core.access.authenticate({ type: "component", name: manager });
+        const caller = { user, fieldManager: manager };
         // A client that has given up has been told that these failed.
         if (signal.aborted) return;
         unanswered += requests.length;
-        for (const request of requests) void reply(core, request, manager, signal).then(finish);
+        for (const request of requests) void reply(core, request, caller, signal).then(finish);
         // Requests that waited to be read would be delayed twice. The client's own limit bounds them.
         if (!delay.isActive) await untilAtMost(MAX_UNANSWERED_REQUESTS);
       }

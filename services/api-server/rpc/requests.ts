@@ -2,13 +2,20 @@
 import { servedResources, type ServedResource } from "#kube/resources";
 import { Verb, type Request } from "#proto/api";
 import { asBuffer } from "#transport/rpc";
+import type { UserInfo } from "../auth/user.ts";
 import { parseJsonBody } from "../codec/body.ts";
-import { checkVerb, type ApiVerb, type Core } from "../core/core.ts";
-import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
+import { checkVerb, resourceAttributes, type ApiVerb, type Core } from "../core/core.ts";
 import { toJson, type Answer, type Target } from "../core/request.ts";
 import { jsonAt } from "../core/views.ts";
+import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Observed } from "../telemetry/request-metrics.ts";
+
+/** The component that sent a batch of requests. */
+export interface Caller {
+  readonly user: UserInfo;
+  readonly fieldManager: string;
+}
 
 const VERBS = {
   [Verb.GET]: "get",
@@ -38,16 +45,20 @@ function servedList(registry: Registry): Buffer[] {
 export async function carryOut(
   core: Core,
   request: Request,
-  fieldManager: string,
+  { user, fieldManager }: Caller,
   observed: Observed,
 ): Promise<Answer | Buffer[]> {
-  const { registry, reads, writes } = core;
+  const { access, registry, reads, writes } = core;
   const verb = verbOf(request);
   if (!verb) throw methodNotAllowed();
-  if (verb === "list" && request.resource === servedResources.id) return servedList(registry);
+  if (verb === "list" && request.resource === servedResources.id) {
+    await access.authorize({ user, verb: "get", path: "/apis" });
+    return servedList(registry);
+  }
   if (verb === "get" && request.path) {
     const [path = "", query] = request.path.split("?");
-    return read(toJson(await core.adapter.get(path, new URLSearchParams(query))));
+    await access.authorize({ user, verb, path });
+    return read(toJson(await core.aggregator.get(path, new URLSearchParams(query))));
   }
 
   const resource = registry.byId(request.resource);
@@ -61,6 +72,7 @@ export async function carryOut(
   };
   checkVerb(verb, target);
   observed.target = target;
+  await access.authorize(resourceAttributes(user, verb, target));
 
   if (verb === "get") {
     const resourceVersion = request.cached ? "0" : undefined;
@@ -78,6 +90,7 @@ export async function carryOut(
   const body = parseJsonBody(asBuffer(request.body));
   // Spelt out: V8 builds an object that starts with a spread and then grows many times more slowly.
   return writes[verb]({
+    user,
     resource,
     name,
     subresource,

@@ -3,23 +3,9 @@ import { testDeps } from "#base/deps.fixtures";
 import { ObjectCache } from "#component/object-cache";
 import { storedObject } from "#kube/objects.fixtures";
 import { events } from "#kube/resources";
-import { compactPeriodically, expireEvents } from "./event-expiry.ts";
+import { expireEvents } from "./event-expiry.ts";
 
 const MINUTE_MS = 60_000;
-
-test("compaction keeps one period of history, and rests while nothing changes", async () => {
-  const deps = testDeps();
-  const [compacted, forgotten] = [[], []];
-  const cache = { revision: 10, forgetUpTo: (revision) => forgotten.push(revision) };
-  compactPeriodically({ compact: async (revision) => compacted.push(revision) }, cache, deps);
-
-  cache.revision = 20;
-  await deps.clock.advance(5 * MINUTE_MS);
-  expect(compacted).toEqual([10]);
-  await deps.clock.advance(30 * MINUTE_MS);
-  expect(compacted).toEqual([10, 20]);
-  expect(forgotten).toEqual([10, 20]);
-});
 
 test("an event goes one cluster hour after its last write, even if the first try fails", async () => {
   const deps = testDeps();

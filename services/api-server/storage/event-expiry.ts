@@ -1,36 +1,13 @@
-// What keeps disk and memory flat on a long run.
+// The counterpart of kube-apiserver's `--event-ttl`, which Kubernetes implements with etcd leases.
 import type { Timer } from "#base/clock";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { clusterSeconds, realSeconds, type Moment } from "#base/time";
 import type { ObjectCache } from "#component/object-cache";
 import type { KubeObject } from "#kube/types";
-import type { Store } from "./store-client.ts";
-import type { WatchCache } from "./watch-cache.ts";
 
-/** The floor leaves a client time to finish a paged list or resume a watch at any speed. */
-const COMPACTION_PERIOD = clusterSeconds(300, { floorSeconds: 30 });
 const EVENT_LIFETIME = clusterSeconds(3600);
 const EXPIRY_RETRY_DELAY = realSeconds(5);
-
-/** Each period, drops the history from before the last one. */
-export function compactPeriodically(
-  store: Pick<Store, "compact">,
-  cache: Pick<WatchCache, "revision" | "forgetUpTo">,
-  { clock, log }: ComponentDeps,
-): void {
-  let [compacted, next] = [0, cache.revision];
-  clock.every(COMPACTION_PERIOD, () => {
-    const revision = next;
-    next = cache.revision;
-    if (revision === compacted) return;
-    cache.forgetUpTo(revision);
-    store.compact(revision).then(
-      () => (compacted = revision),
-      (error: unknown) => log.warn({ revision, reason: messageOf(error) }, "could not compact the store"),
-    );
-  });
-}
 
 /** Removes each event an hour after its last write, or after this server's start if that is later. */
 export function expireEvents(

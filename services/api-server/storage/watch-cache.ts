@@ -90,7 +90,7 @@ export class WatchCache {
   }
 
   /** Whether the store may hold a write that has not shown here and that nobody waits for. */
-  get inDoubt(): boolean {
+  get mayBeBehind(): boolean {
     return this.doubts > this.doubtsSettled;
   }
 

@@ -3,29 +3,28 @@ import { ApiError } from "#kube/api-error";
 import type { KubeObject } from "#kube/types";
 import type { FenceInit } from "#proto/api";
 import { CompareTarget, type CompareInit, type TxnRequestInit, type TxnResponse } from "#proto/etcd";
+import type { MaybePromise } from "../maybe-promise.ts";
 import { capacityBytes, checkCapacity } from "./capacity.ts";
 import { entryOf, storedValue, type Entry } from "./entry.ts";
 import { checkTerm, holdsTerm, readTerm, termWrites } from "./fencing.ts";
 import { objectKey, type ObjectAddress } from "./keys.ts";
 import type { Store } from "./store-client.ts";
 import type { WatchCache } from "./watch-cache.ts";
+import { WriteAttempt } from "./write-attempt.ts";
 
 /** etcd's own limit, less room for the keys. */
 const MAX_OBJECT_BYTES = 1.5 * 2 ** 20 - 4096;
-/** Writes to one object take turns, so only another user of the store can make one try again. */
-const MAX_ATTEMPTS = 16;
-
-/** Another object that must be unchanged when the write lands. */
-export interface Guard extends ObjectAddress {
-  readonly revision: number;
-}
+/** Commits to one object are serialized, so only a guard or another client of the store can make one fail. */
+const MAX_STORE_REFUSALS = 16;
+/** A decision that waited is stale if another write to its object committed meanwhile. */
+const MAX_STALE_DECISIONS = 100;
 
 export type Decision =
   | { readonly type: "keep"; readonly entry: Entry }
-  | { readonly type: "put"; readonly object: KubeObject; readonly guards?: readonly Guard[] }
+  | { readonly type: "put"; readonly object: KubeObject }
   | { readonly type: "remove"; readonly object: KubeObject };
 
-type Commit = Exclude<Decision, { type: "keep" }>;
+type Change = Exclude<Decision, { type: "keep" }>;
 
 export interface WriteTarget extends ObjectAddress {
   readonly fence?: FenceInit;
@@ -34,18 +33,27 @@ export interface WriteTarget extends ObjectAddress {
 
 export interface Written {
   readonly entry: Entry;
+  readonly created: boolean;
   readonly removed: boolean;
 }
 
-/** Chooses from the current state. It may run more than once. `claim` is `WriteContext.claim`. */
-export type Decide = (current: Entry | undefined, claim: (name: string) => boolean) => Decision;
+/** Decides what becomes of the object, from its current state. It may wait, and it may be called more than once. */
+export type Decide = (attempt: WriteAttempt) => MaybePromise<Decision>;
 
-/** Sees each object before it is put, and may throw. What it returns is called once that write has ended. */
-export type Gate = (
+/**
+ * Checks an object in the same turn of the event loop that sends it to the store, and throws to refuse it.
+ * It may reserve something for the write, and return a function that releases it once the write has ended.
+ */
+export type CommitCheck = (
   target: WriteTarget,
   object: KubeObject,
   old: KubeObject | undefined,
 ) => (() => void) | undefined;
+
+interface PendingDecision {
+  readonly attempt: WriteAttempt;
+  readonly decision: Promise<Decision>;
+}
 
 const unchanged = (address: ObjectAddress, modRevision: number): CompareInit => ({
   key: objectKey(address),
@@ -55,15 +63,15 @@ const unchanged = (address: ObjectAddress, modRevision: number): CompareInit => 
 
 function transaction(
   target: WriteTarget,
-  current: Entry | undefined,
-  commit: Commit,
+  { current, guards }: WriteAttempt,
+  change: Change,
   value: Buffer,
 ): TxnRequestInit {
   const { resourceId, fence } = target;
   const key = objectKey(target);
-  const put = commit.type === "put" ? commit : undefined;
+  const put = change.type === "put" ? change : undefined;
   const compare = [unchanged(target, current?.revision ?? 0)];
-  for (const guard of put?.guards ?? []) compare.push(unchanged(guard, guard.revision));
+  for (const guard of guards) compare.push(unchanged(guard, guard.revision));
   if (fence) compare.push(holdsTerm(fence));
   return {
     compare,
@@ -77,67 +85,124 @@ function transaction(
 
 export type ObjectWriter = Pick<Writer, "write">;
 
-/** Read, decide, compare and write. A write resolves once it is durable and shows in the cache. */
+/**
+ * The last step of every write: reads the object, has a decision made, and commits it in a transaction that compares
+ * what the decision rested on. Upstream: `GuaranteedUpdate` in staging/src/k8s.io/apiserver/pkg/storage/etcd3/store.go.
+ */
 export class Writer {
   private readonly mutex = new KeyedMutex();
-  private readonly claimed = new Set<string>();
+  private readonly claims = new Set<string>();
   private readonly limitBytes = capacityBytes();
-  /** What is on its way to the store, so that simultaneous writes cannot all take the last room. */
+  /** Bytes on their way to the store, counted so that simultaneous writes cannot all take the last free space. */
   private bytesInFlight = 0;
 
   constructor(
     private readonly store: Store,
     private readonly cache: WatchCache,
-    private readonly gate?: Gate,
+    private readonly commitChecks: readonly CommitCheck[],
   ) {}
 
-  write(target: WriteTarget, decide: Decide): Promise<Written> {
-    return this.mutex.runExclusive(
-      () => this.writeInTurn(target, decide),
-      `${target.resourceId}/${target.key}`,
+  /**
+   * Resolves once the write is durable and shows in the cache. A decision that waits does so without the object's
+   * lock, so it holds up no other write, and it is made again if the object has changed meanwhile.
+   */
+  async write(target: WriteTarget, decide: Decide): Promise<Written> {
+    const lock = `${target.resourceId}/${target.key}`;
+    for (let stale = 0; stale < MAX_STALE_DECISIONS; stale++) {
+      const outcome = await this.mutex.runExclusive(() => this.decideAndCommit(target, decide), lock);
+      if ("entry" in outcome) return outcome;
+      const { attempt } = outcome;
+      try {
+        const decision = await outcome.decision;
+        const written = await this.mutex.runExclusive(
+          () => this.commitIfCurrent(target, attempt, decision),
+          lock,
+        );
+        if (written) return written;
+      } finally {
+        attempt.releaseClaims();
+      }
+    }
+    throw new ApiError(
+      409,
+      "Conflict",
+      `${target.key} changed during each of ${MAX_STALE_DECISIONS} attempts to write it`,
     );
   }
 
-  private async writeInTurn(target: WriteTarget, decide: Decide): Promise<Written> {
-    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+  /** Commits a decision that is made at once. A decision that waits is returned, with its claims still held. */
+  private async decideAndCommit(target: WriteTarget, decide: Decide): Promise<Written | PendingDecision> {
+    for (let refusals = 0; refusals < MAX_STORE_REFUSALS; refusals++) {
       // "Not found" or "nothing changed" must not rest on a cache that may be behind.
-      while (this.cache.inDoubt) await this.cache.refresh();
-      const claims = new Set<string>();
-      const claim = (name: string): boolean => {
-        if (this.claimed.has(name)) return claims.has(name);
-        this.claimed.add(name);
-        claims.add(name);
-        return true;
-      };
+      while (this.cache.mayBeBehind) await this.cache.refresh();
+      const attempt = new WriteAttempt(this.currentEntry(target), this.claims);
+      let decision: MaybePromise<Decision> | undefined;
       try {
-        const current = this.cache.collection(target.resourceId).get(target.key);
-        const decision = decide(current, claim);
-        if (decision.type === "keep") return { entry: decision.entry, removed: false };
-        const release =
-          decision.type === "put" ? this.gate?.(target, decision.object, current?.object) : undefined;
-        const entry = await this.commit(target, current, decision).finally(release);
-        if (entry) return { entry, removed: decision.type === "remove" };
+        decision = decide(attempt);
+        if (decision instanceof Promise) return { attempt, decision };
+        const written = await this.commit(target, attempt, decision);
+        if (written) return written;
       } finally {
-        for (const name of claims) this.claimed.delete(name);
+        if (!(decision instanceof Promise)) attempt.releaseClaims();
       }
     }
-    throw new ApiError(500, "InternalError", `the store refused ${MAX_ATTEMPTS} writes of ${target.key}`);
+    throw new ApiError(
+      500,
+      "InternalError",
+      `the store refused ${MAX_STORE_REFUSALS} writes of ${target.key}`,
+    );
   }
 
-  /** Undefined if what the decision rested on has changed. */
+  private async commitIfCurrent(
+    target: WriteTarget,
+    attempt: WriteAttempt,
+    decision: Decision,
+  ): Promise<Written | undefined> {
+    while (this.cache.mayBeBehind) await this.cache.refresh();
+    return this.currentEntry(target) === attempt.current ? this.commit(target, attempt, decision) : undefined;
+  }
+
+  private currentEntry({ resourceId, key }: ObjectAddress): Entry | undefined {
+    return this.cache.collection(resourceId).get(key);
+  }
+
+  /**
+   * Runs the commit checks and queues the transaction, with no wait in between.
+   * Returns undefined if the store finds that something the decision rested on has changed.
+   */
   private async commit(
     target: WriteTarget,
-    current: Entry | undefined,
-    commit: Commit,
+    attempt: WriteAttempt,
+    decision: Decision,
+  ): Promise<Written | undefined> {
+    if (decision.type === "keep") return { entry: decision.entry, created: false, removed: false };
+    const releases: ReturnType<CommitCheck>[] = [];
+    try {
+      if (decision.type === "put") {
+        for (const check of this.commitChecks)
+          releases.push(check(target, decision.object, attempt.current?.object));
+      }
+      const entry = await this.persist(target, attempt, decision);
+      return entry && { entry, created: !attempt.current, removed: decision.type === "remove" };
+    } finally {
+      for (const release of releases) release?.();
+    }
+  }
+
+  private async persist(
+    target: WriteTarget,
+    attempt: WriteAttempt,
+    change: Change,
   ): Promise<Entry | undefined> {
+    const { current } = attempt;
     const { key, fence } = target;
-    const { object } = commit;
+    const { object } = change;
     const value = storedValue(object);
-    if (commit.type === "put" && value.length > MAX_OBJECT_BYTES) {
+    if (change.type === "put" && value.length > MAX_OBJECT_BYTES) {
       const message = `Request entity too large: the object has ${value.length} bytes, and the store's limit is ${MAX_OBJECT_BYTES}`;
       throw new ApiError(413, "RequestEntityTooLarge", message);
     }
-    if (commit.type === "put") {
+    if (change.type === "put") {
       const heldBytes = this.cache.heldBytes + this.bytesInFlight;
       checkCapacity({ heldBytes, limitBytes: this.limitBytes }, current?.json.length, value.length);
     }
@@ -145,9 +210,10 @@ export class Writer {
       return { key, revision: current?.revision ?? 0, object, json: Buffer.from(JSON.stringify(object)) };
     }
 
-    const operation = commit.type === "remove" ? "delete" : current ? "update" : "create";
+    const putOperation = current ? "update" : "create";
+    const operation = change.type === "remove" ? "delete" : putOperation;
     const growthBytes = Math.max(0, value.length - (current?.json.length ?? 0));
-    const response = await this.send(operation, transaction(target, current, commit, value), growthBytes);
+    const response = await this.send(operation, transaction(target, attempt, change, value), growthBytes);
     const revision = response.header?.revision ?? 0;
     if (!response.succeeded) {
       if (fence) checkTerm(fence, response);
@@ -156,7 +222,7 @@ export class Writer {
     }
     // It is durable, so it is a success even if the store dies before its watch says so.
     await this.cache.reach(revision).catch(() => this.cache.doubt());
-    const cached = this.cache.collection(target.resourceId).get(key);
+    const cached = this.currentEntry(target);
     return cached?.revision === revision ? cached : entryOf(key, value, revision);
   }
 

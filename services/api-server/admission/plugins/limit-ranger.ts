@@ -1,7 +1,8 @@
+// Upstream: plugin/pkg/admission/limitranger/admission.go.
 import { podAmounts, type Amounts } from "#kube/pod-resources";
 import { allContainers } from "#kube/pods";
 import { toMillis } from "#kube/quantity";
-import { limitRanges, persistentVolumeClaims, pods, type Resource } from "#kube/resources";
+import { limitRanges, persistentVolumeClaims, pods } from "#kube/resources";
 import type {
   Container,
   KubeObject,
@@ -12,10 +13,11 @@ import type {
   ResourceList,
   ResourceRequirements,
 } from "#kube/types";
+import { requestedSize } from "#kube/volumes";
 import { joinComplaints } from "../../errors/api-errors.ts";
 import type { WriteContext } from "../../kinds/kind-rules.ts";
 import { firstStated, formatAmount } from "../../kinds/quantities.ts";
-import { refusal } from "../../kinds/refusal.ts";
+import { isWriteOf, refusal, type AdmissionPlugin, type ObjectAttributes } from "../plugin.ts";
 
 const limitsFor = ({ metadata }: KubeObject, context: WriteContext): LimitRangeItem[] =>
   context.list(limitRanges, metadata.namespace).flatMap(({ spec }) => spec.limits ?? []);
@@ -33,7 +35,7 @@ function fill(
   return `${added.sort().join(", ")} ${side.slice(0, -1)}`;
 }
 
-export function applyLimitRangeDefaults(pod: Mutable<Pod>, context: WriteContext): void {
+function applyDefaults(pod: Mutable<Pod>, context: WriteContext): void {
   const { containers, initContainers = [] } = pod.spec;
   const notes: string[] = [];
   for (const item of limitsFor(pod, context).filter(({ type }) => type === "Container")) {
@@ -51,7 +53,7 @@ export function applyLimitRangeDefaults(pod: Mutable<Pod>, context: WriteContext
     `LimitRanger plugin set: ${notes.join("; ")}`;
 }
 
-function* breaches(
+function* violations(
   item: LimitRangeItem,
   { requests = {}, limits = {} }: ResourceRequirements,
 ): Iterable<string> {
@@ -83,34 +85,50 @@ function* breaches(
   }
 }
 
-function refuseAny(resource: Resource, object: KubeObject, complaints: readonly string[]): void {
-  if (complaints.length > 0) throw refusal(resource, object, joinComplaints(complaints));
-}
-
 const asList = (amounts: Amounts): ResourceList =>
   Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, formatAmount(name, amount)]));
 
-export function enforcePodLimitRanges(pod: Pod, context: WriteContext): void {
-  const subjects = ({ type }: LimitRangeItem): ResourceRequirements[] => {
-    if (type === "Container") return allContainers(pod.spec).map(({ resources = {} }) => resources);
-    if (type !== "Pod") return [];
-    const spec = { ...pod.spec, overhead: undefined };
-    return [{ requests: asList(podAmounts(spec, "requests")), limits: asList(podAmounts(spec, "limits")) }];
-  };
-  const items = limitsFor(pod, context);
-  refuseAny(
-    pods,
-    pod,
-    items.flatMap((item) => subjects(item).flatMap((subject) => [...breaches(item, subject)])),
-  );
+/** Returns the requirements of a pod that a limit of this type constrains. */
+function constrainedBy({ type }: LimitRangeItem, pod: Pod): ResourceRequirements[] {
+  if (type === "Container") return allContainers(pod.spec).map(({ resources = {} }) => resources);
+  if (type !== "Pod") return [];
+  const spec = { ...pod.spec, overhead: undefined };
+  return [{ requests: asList(podAmounts(spec, "requests")), limits: asList(podAmounts(spec, "limits")) }];
 }
 
-export function enforceClaimLimitRanges(claim: PersistentVolumeClaim, context: WriteContext): void {
-  const items = limitsFor(claim, context).filter(({ type }) => type === "PersistentVolumeClaim");
-  const requests = claim.spec.resources?.requests;
-  refuseAny(
-    persistentVolumeClaims,
-    claim,
-    items.flatMap((item) => [...breaches(item, { requests })]),
+const podViolations = ({ object: pod, context }: ObjectAttributes<Pod>): string[] =>
+  limitsFor(pod, context).flatMap((item) =>
+    constrainedBy(item, pod).flatMap((requirements) => [...violations(item, requirements)]),
   );
+
+function claimViolations({
+  object: claim,
+  oldObject,
+  context,
+}: ObjectAttributes<PersistentVolumeClaim>): string[] {
+  if (oldObject && requestedSize(claim) === requestedSize(oldObject)) return [];
+  const requests = claim.spec.resources?.requests;
+  return limitsFor(claim, context)
+    .filter(({ type }) => type === "PersistentVolumeClaim")
+    .flatMap((item) => [...violations(item, { requests })]);
 }
+
+/** Gives a new pod's containers the defaults of the namespace's LimitRanges, and holds pods and claims to their bounds. */
+export const limitRanger: AdmissionPlugin<ObjectAttributes> = {
+  name: "LimitRanger",
+  handles: (attributes) =>
+    isWriteOf(attributes, pods, "CREATE") ||
+    (attributes.resource.id === pods.id && attributes.subresource === "resize") ||
+    isWriteOf(attributes, persistentVolumeClaims, "CREATE", "UPDATE"),
+  mutate(attributes) {
+    if (isWriteOf(attributes, pods, "CREATE"))
+      applyDefaults(attributes.object as Mutable<Pod>, attributes.context);
+  },
+  validate(attributes) {
+    const found =
+      attributes.resource.id === pods.id
+        ? podViolations(attributes as ObjectAttributes<Pod>)
+        : claimViolations(attributes as ObjectAttributes<PersistentVolumeClaim>);
+    if (found.length > 0) throw refusal(attributes, joinComplaints(found));
+  },
+};

@@ -1,3 +1,4 @@
+// Upstream: staging/src/k8s.io/apiserver/pkg/admission/plugin/resourcequota/controller.go.
 import type { Clock } from "#base/clock";
 import type { Moment } from "#base/time";
 import { keyOf } from "#kube/meta";
@@ -11,11 +12,13 @@ import {
   quotaUsage,
   type QuotaObject,
 } from "#kube/quota";
-import { events, pods, resourceQuotas } from "#kube/resources";
+import { pods, resourceQuotas } from "#kube/resources";
 import type { KubeObject, Pod, ResourceQuota } from "#kube/types";
-import { refusal } from "../../kinds/refusal.ts";
+import { forbidden } from "../../errors/api-errors.ts";
+import { rulesFor } from "../../kinds/index.ts";
 import type { WatchCache } from "../../storage/watch-cache.ts";
-import type { Gate } from "../../storage/writer.ts";
+import type { CommitCheck } from "../../storage/writer.ts";
+import type { AdmissionPlugin } from "../plugin.ts";
 
 interface Change extends QuotaObject {
   readonly old: KubeObject | undefined;
@@ -65,7 +68,7 @@ function quotaObjection(
  * Admits against what is stored plus what is on its way to the store. A decision and its entry here happen in
  * one turn of the event loop, so simultaneous writes cannot both take the last of a quota.
  */
-export function quotaGate(cache: Pick<WatchCache, "collection">, clock: Clock): Gate {
+function quotaCheck(cache: Pick<WatchCache, "collection">, clock: Clock): CommitCheck {
   const inFlight = new Set<QuotaObject>();
 
   function* present(resourceId: string, namespace: string): Iterable<QuotaObject> {
@@ -81,12 +84,12 @@ export function quotaGate(cache: Pick<WatchCache, "collection">, clock: Clock): 
 
   return ({ resourceId, dryRun }, object, old) => {
     const { namespace } = object.metadata;
-    if (!namespace || resourceId === events.id) return undefined;
+    if (!namespace || rulesFor(resourceId)?.isExemptFromQuota) return undefined;
     const quotas = cache.collection(resourceQuotas.id).objectsIn({ namespace }) as ResourceQuota[];
     const change = { resourceId, object, old };
     for (const quota of quotas.sort((a, b) => a.metadata.name.localeCompare(b.metadata.name))) {
       const why = quotaObjection(quota, change, () => present(resourceId, namespace), clock.now());
-      if (why) throw refusal({ ...object, id: resourceId, namespaced: true }, object, why);
+      if (why) throw forbidden({ ...object, id: resourceId, namespaced: true }, object.metadata.name, why);
     }
     // What a write frees is not free until the write has landed.
     if (dryRun || !quotas.some((quota) => growthOf(quota, change).length > 0)) return undefined;
@@ -94,3 +97,10 @@ export function quotaGate(cache: Pick<WatchCache, "collection">, clock: Clock): 
     return () => inFlight.delete(change);
   };
 }
+
+/** Refuses a write that would exceed a ResourceQuota. It acts only at commit, after every plugin that may wait. */
+export const resourceQuota = (cache: Pick<WatchCache, "collection">, clock: Clock): AdmissionPlugin => ({
+  name: "ResourceQuota",
+  handles: () => false,
+  checkAtCommit: quotaCheck(cache, clock),
+});

@@ -3,10 +3,10 @@ import type { Moment } from "#base/time";
 import type { Pod } from "#kube/types";
 import { AgentService, type LogChunk, type LogOptionsInit } from "#proto/node";
 import type { Core } from "../../core/core.ts";
-import { badRequest, invalidObject } from "../../errors/api-errors.ts";
 import type { Target } from "../../core/request.ts";
-import type { Exchange } from "../http-call.ts";
+import { badRequest, invalidObject } from "../../errors/api-errors.ts";
 import { forbidden, invalid } from "../../errors/field-errors.ts";
+import type { Exchange } from "../http-call.ts";
 import { AGENT_TIMEOUT, containerOf, NodeLine, type NodeAccess } from "./kubelet-connection.ts";
 
 const TEXT_TYPE = "text/plain";

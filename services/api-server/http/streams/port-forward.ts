@@ -5,13 +5,13 @@ import { ApiError } from "#kube/api-error";
 import type { Pod } from "#kube/types";
 import { asBuffer } from "#transport/rpc";
 import type { Core } from "../../core/core.ts";
-import { badRequest } from "../../errors/api-errors.ts";
 import type { Target } from "../../core/request.ts";
+import { badRequest } from "../../errors/api-errors.ts";
 import type { Exchange } from "../http-call.ts";
-import type { HttpContext } from "../resource-requests.ts";
-import type { Lane } from "./substream.ts";
+import type { HttpContext } from "../http-deps.ts";
 import { NodeLine, sendInput } from "./kubelet-connection.ts";
 import type { Headers } from "./spdy/headers.ts";
+import type { Lane } from "./substream.ts";
 import { agree, openChannels, openSpdy } from "./upgrade.ts";
 
 const PROTOCOLS = {

@@ -12,10 +12,10 @@ import type { EndpointSlice, Pod, Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";
 import { asBuffer } from "#transport/rpc";
 import type { Core } from "../../core/core.ts";
-import { badRequest, notImplemented } from "../../errors/api-errors.ts";
 import type { Target } from "../../core/request.ts";
+import { badRequest, notImplemented } from "../../errors/api-errors.ts";
 import type { Exchange } from "../http-call.ts";
-import type { HttpContext } from "../resource-requests.ts";
+import type { HttpContext } from "../http-deps.ts";
 import { NodeLine, type NodeStream } from "./kubelet-connection.ts";
 import { portNumber } from "./port-forward.ts";
 

@@ -4,12 +4,12 @@ import { realMs, realSeconds } from "#base/time";
 import type { Pod } from "#kube/types";
 import { asBuffer } from "#transport/rpc";
 import type { Core } from "../../core/core.ts";
-import { badRequest, toApiError } from "../../errors/api-errors.ts";
 import { toJson, type Target } from "../../core/request.ts";
+import { badRequest, toApiError } from "../../errors/api-errors.ts";
 import type { Exchange } from "../http-call.ts";
-import type { HttpContext } from "../resource-requests.ts";
-import type { Lane } from "./substream.ts";
+import type { HttpContext } from "../http-deps.ts";
 import { containerOf, NodeLine, sendInput, type NodeStream } from "./kubelet-connection.ts";
+import type { Lane } from "./substream.ts";
 import { terminalSizes } from "./terminal-sizes.ts";
 import { agree, openChannels, openSpdy, type Agreement, type Connection } from "./upgrade.ts";
 

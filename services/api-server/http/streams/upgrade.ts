@@ -7,9 +7,9 @@ import { writeTo } from "#base/streams";
 import { realSeconds } from "#base/time";
 import { badRequest } from "../../errors/api-errors.ts";
 import type { Exchange } from "../http-call.ts";
-import { Lane } from "./substream.ts";
 import type { Headers } from "./spdy/headers.ts";
 import { SpdySession } from "./spdy/session.ts";
+import { Lane } from "./substream.ts";
 
 const MAX_MESSAGE_BYTES = 4 * 2 ** 20;
 /** A connection that we have stopped reading shows that its client is gone only when written to. */

@@ -71,6 +71,8 @@ function updateStatus(
 }
 
 export const definitionRules: KindRules<CustomResourceDefinition> = {
+  requiresResourceVersion: true,
+  returnsDeletedObject: true,
   setDefaults({ spec }) {
     const { names } = spec;
     names.singular ??= names.kind.toLowerCase();

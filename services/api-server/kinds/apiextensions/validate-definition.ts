@@ -2,10 +2,17 @@ import { sameJson } from "#kube/meta";
 import { schemaTable } from "#kube/schema/table";
 import type { CustomResourceDefinition, CustomResourceDefinitionVersion } from "#kube/types";
 import type { OpenSchema } from "../../codec/open-schema.ts";
-import { each, formatted, immutableFields, present, requiredFormat } from "../validation/fields.ts";
-import { requiredOneOf, type Errors } from "../validation/fields.ts";
-import { dns1035Label, dnsSubdomain, type Format } from "../validation/formats.ts";
 import { invalid, invalidWhole, required } from "../../errors/field-errors.ts";
+import {
+  each,
+  formatted,
+  immutableFields,
+  present,
+  requiredFormat,
+  requiredOneOf,
+  type Errors,
+} from "../validation/fields.ts";
+import { dns1035Label, dnsSubdomain, type Format } from "../validation/formats.ts";
 import { checkSchema } from "./validate-schema.ts";
 
 const APPROVAL = "api-approved.kubernetes.io";

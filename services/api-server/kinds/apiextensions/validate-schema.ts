@@ -5,10 +5,10 @@ import { sameJson } from "#kube/meta";
 import { decode } from "../../codec/decode.ts";
 import { pruned, type OpenSchema } from "../../codec/open-schema.ts";
 import { structOfType } from "../../codec/struct.ts";
-import { oneOf, type Errors } from "../validation/fields.ts";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
-import { checkValue } from "./validate-value.ts";
+import { oneOf, type Errors } from "../validation/fields.ts";
 import { compilePattern } from "./string-formats.ts";
+import { checkValue } from "./validate-value.ts";
 
 const SCHEMA_TYPE = structOfType("apiextensions.v1.JSONSchemaProps");
 const TYPES = ["array", "boolean", "integer", "number", "object", "string"];

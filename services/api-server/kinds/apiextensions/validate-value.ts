@@ -3,9 +3,16 @@ import { canonicalJson, isJsonObject, type JsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
 import { ownValue } from "../../codec/json.ts";
 import { schemaOfKey, type OpenSchema } from "../../codec/open-schema.ts";
+import {
+  duplicate,
+  invalid,
+  required,
+  tooLong,
+  tooMany,
+  unsupported,
+  type FieldError,
+} from "../../errors/field-errors.ts";
 import { present, type Errors } from "../validation/fields.ts";
-import { duplicate, invalid, required, tooLong, tooMany, unsupported } from "../../errors/field-errors.ts";
-import type { FieldError } from "../../errors/field-errors.ts";
 import { compilePattern, STRING_FORMATS } from "./string-formats.ts";
 
 const inBody = (path: string, value: unknown, rule: string): FieldError =>

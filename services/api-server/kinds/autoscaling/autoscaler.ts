@@ -2,6 +2,7 @@ import type { HorizontalPodAutoscaler, MetricSpec, MetricStatus } from "#kube/ty
 import { verticalPodAutoscalers } from "#kube/vertical/autoscaler";
 import type { KindRules } from "../kind-rules.ts";
 import { abridged, NONE, table, text, UNKNOWN } from "../printing.ts";
+import { autoscalingV1 } from "./conversion-v1.ts";
 import { setAutoscalerDefaults } from "./defaults.ts";
 import { checkAutoscalerSpec } from "./validation.ts";
 import { conflictWarnings } from "./vertical.ts";
@@ -29,6 +30,7 @@ function targetsText({ spec: { metrics = [] }, status }: HorizontalPodAutoscaler
 }
 
 export const autoscalerRules: KindRules<HorizontalPodAutoscaler> = {
+  conversions: { "autoscaling/v1": autoscalingV1 },
   setDefaults: setAutoscalerDefaults,
   prepare(autoscaler, old) {
     if (!old) autoscaler.status = { desiredReplicas: 0 };

@@ -8,7 +8,7 @@ import type {
   MetricSpec,
 } from "#kube/types";
 import { badRequest } from "../../errors/api-errors.ts";
-import type { Conversion } from "../../registry/conversion.ts";
+import type { Conversion } from "../kind-rules.ts";
 
 const REST_OF_SPEC = "kubedrill.dev/autoscaling-v2-spec";
 
@@ -70,7 +70,6 @@ function toStored(object: JsonObject): JsonObject {
 }
 
 export const autoscalingV1: Conversion = {
-  storedAs: { apiVersion: "autoscaling/v2", plural: "horizontalpodautoscalers" },
   toStored,
   fromStored,
 };

@@ -1,5 +1,7 @@
 import { groupOf } from "#kube/resources";
 import type { HorizontalPodAutoscalerSpec, HPAScalingRules, MetricSpec, MetricTarget } from "#kube/types";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
+import { nanosOf } from "../quantities.ts";
 import {
   each,
   fieldsSet,
@@ -10,8 +12,6 @@ import {
   type Errors,
 } from "../validation/fields.ts";
 import { pathSegmentName } from "../validation/formats.ts";
-import { forbidden, invalid, required } from "../../errors/field-errors.ts";
-import { nanosOf } from "../quantities.ts";
 
 const MAX_WINDOW_SECONDS = 3600;
 const MAX_PERIOD_SECONDS = 1800;

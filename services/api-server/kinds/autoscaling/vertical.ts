@@ -1,40 +1,17 @@
-// What the admission controller of the vertical autoscaler does.
-import {
-  daemonSets,
-  deployments,
-  horizontalPodAutoscalers,
-  limitRanges,
-  statefulSets,
-} from "#kube/resources";
-import type { Deployment, HorizontalPodAutoscaler, KubeObject, Mutable, Pod } from "#kube/types";
+// Validation and warnings for VerticalPodAutoscalers, beyond what their schema says.
+import { daemonSets, deployments, horizontalPodAutoscalers, statefulSets } from "#kube/resources";
+import type { Deployment, HorizontalPodAutoscaler, KubeObject } from "#kube/types";
 import {
   conflictBetween,
-  controllingVpaOf,
   SIZED_RESOURCES,
   usesDefaultRecommender,
-} from "#kube/vertical/autoscaler";
-import {
-  verticalPodAutoscalers,
   type ContainerPolicy,
   type VerticalPodAutoscaler,
 } from "#kube/vertical/autoscaler";
-import { amountOf, sizedResources, sizingsOf } from "#kube/vertical/sizing";
+import { amountOf } from "#kube/vertical/sizing";
 import { invalid, type FieldError } from "../../errors/field-errors.ts";
 import type { WriteContext } from "../kind-rules.ts";
 import { noEffect } from "../no-effect.ts";
-
-export function applyRecommendation(pod: Mutable<Pod>, context: WriteContext): void {
-  const { namespace } = pod.metadata;
-  const autoscalers = context.list(verticalPodAutoscalers, namespace);
-  const vpa = controllingVpaOf(pod, autoscalers, (resource, name) => context.get(resource, namespace, name));
-  const sizings = vpa ? sizingsOf(vpa, pod, context.list(limitRanges, namespace)) : [];
-  if (sizings.length === 0) return;
-  for (const container of pod.spec.containers) {
-    Object.assign(container, { resources: sizedResources(container, sizings) });
-  }
-  const changed = sizings.map(({ container, resource }) => `${resource} of ${container}`).join(", ");
-  (pod.metadata.annotations ??= {}).vpaUpdates = `Pod resources updated by ${vpa?.metadata.name}: ${changed}`;
-}
 
 export function conflictWarnings(
   vpas: readonly VerticalPodAutoscaler[],

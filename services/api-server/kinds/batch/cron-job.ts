@@ -1,5 +1,11 @@
 import { parseSchedule } from "#kube/cron-schedule";
 import type { CronJob } from "#kube/types";
+import { invalid } from "../../errors/field-errors.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { withTemplateDefaults } from "../pods/defaults.ts";
+import { podSpecWarnings } from "../pods/warnings.ts";
+import { count, flag, NONE, selectorText, since, table, templateColumns, text, wide } from "../printing.ts";
 import {
   formatted,
   nonNegative,
@@ -9,12 +15,6 @@ import {
   type Errors,
 } from "../validation/fields.ts";
 import { tooManyCharacters } from "../validation/formats.ts";
-import { invalid } from "../../errors/field-errors.ts";
-import { specChanged } from "../generation.ts";
-import type { KindRules } from "../kind-rules.ts";
-import { withTemplateDefaults } from "../pods/defaults.ts";
-import { podSpecWarnings } from "../pods/warnings.ts";
-import { count, flag, NONE, selectorText, since, table, templateColumns, text, wide } from "../printing.ts";
 import { hostnameWarnings, validating } from "../workloads/shared.ts";
 import { checkJobSpec } from "./job-spec.ts";
 

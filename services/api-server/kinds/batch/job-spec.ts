@@ -1,8 +1,8 @@
 import { allContainers } from "#kube/pods";
 import type { JobSpec, PodFailurePolicyRule, PodSpec } from "#kube/types";
-import { each, nonNegativeFields, oneOf, present, unique, type Errors } from "../validation/fields.ts";
 import { invalid, invalidWhole, required } from "../../errors/field-errors.ts";
 import { checkPodTemplate } from "../pods/validate-spec.ts";
+import { each, nonNegativeFields, oneOf, present, unique, type Errors } from "../validation/fields.ts";
 import { checkSuccessPolicy } from "./success-policy.ts";
 
 const MAX_INDEXED_PARALLELISM = 100_000;

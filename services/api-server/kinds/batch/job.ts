@@ -1,9 +1,6 @@
 import type { Moment } from "#base/time";
 import { isConditionTrue } from "#kube/conditions";
-import type { Job, Mutable, PodTemplateSpec } from "#kube/types";
-import { immutable, immutableFields, present, type Errors } from "../validation/fields.ts";
-import { dnsLabel } from "../validation/formats.ts";
-import { checkSelector } from "../validation/labels.ts";
+import type { DeleteOptions, Job, Mutable, PodTemplateSpec } from "#kube/types";
 import { invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
@@ -11,6 +8,9 @@ import { withTemplateDefaults } from "../pods/defaults.ts";
 import { MAX_INT32 } from "../pods/validate-containers.ts";
 import { humanDuration, table, text } from "../printing.ts";
 import { isEmpty } from "../quantities.ts";
+import { immutable, immutableFields, present, type Errors } from "../validation/fields.ts";
+import { dnsLabel } from "../validation/formats.ts";
+import { checkSelector } from "../validation/labels.ts";
 import {
   checkSelected,
   containerColumns,
@@ -136,7 +136,15 @@ function durationText({ status: { startTime, completionTime } }: Job, now: Momen
   return humanDuration((completionTime ? Date.parse(completionTime) : now.epochMs) - Date.parse(startTime));
 }
 
+function deletionWarning({ propagationPolicy, orphanDependents }: DeleteOptions): string | undefined {
+  if (propagationPolicy || orphanDependents !== undefined) return undefined;
+  return "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning";
+}
+
 export const jobRules: KindRules<Job> = {
+  // Kubernetes keeps this default for the sake of its earliest clients.
+  orphansByDefault: true,
+  deletionWarning,
   setDefaults,
   prepare(job, old) {
     if (!old && !job.spec.manualSelector) generateSelector(job);

@@ -1,6 +1,6 @@
 import type { JobSpec } from "#kube/types";
-import { each, nonNegative, type Errors } from "../validation/fields.ts";
 import { invalid, required, tooMany } from "../../errors/field-errors.ts";
+import { each, nonNegative, type Errors } from "../validation/fields.ts";
 
 const MAX_RULES = 20;
 

@@ -1,5 +1,5 @@
 import type { JsonObject } from "#kube/json";
-import type { Conversion } from "../../registry/conversion.ts";
+import type { Conversion } from "../kind-rules.ts";
 
 const CORE_NAMES = new Map([
   ["regarding", "involvedObject"],
@@ -19,7 +19,6 @@ const renaming =
 
 /** events.k8s.io serves the core group's events under other field names. */
 export const eventsV1: Conversion = {
-  storedAs: { apiVersion: "v1", plural: "events" },
   toStored: renaming(CORE_NAMES),
   fromStored: renaming(GROUP_NAMES),
 };

@@ -1,8 +1,9 @@
 import type { Event } from "#kube/types";
-import { pathSegmentName } from "../validation/formats.ts";
 import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { nameColumn, since, text, wide } from "../printing.ts";
+import { pathSegmentName } from "../validation/formats.ts";
+import { eventsV1 } from "./event-conversion.ts";
 
 const REFERENCE_FIELDS = [
   "kind",
@@ -21,6 +22,9 @@ const componentOf = ({ source, reportingComponent }: Event): string =>
   source?.component || reportingComponent || "";
 
 export const eventRules: KindRules<Event> = {
+  conversions: { "events.k8s.io/v1": eventsV1 },
+  allowsCreateOnUpdate: true,
+  isExemptFromQuota: true,
   validateName: pathSegmentName,
   setDefaults(event) {
     event.involvedObject ??= {};

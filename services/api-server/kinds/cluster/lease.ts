@@ -1,10 +1,12 @@
 import type { Lease } from "#kube/types";
-import { nonNegative } from "../validation/fields.ts";
 import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";
+import { nonNegative } from "../validation/fields.ts";
 
 export const leaseRules: KindRules<Lease> = {
+  allowsCreateOnUpdate: true,
+  requiresResourceVersion: true,
   validate: ({ spec: { leaseDurationSeconds: seconds = 1, leaseTransitions } }) => [
     ...(seconds > 0 ? [] : [invalid("spec.leaseDurationSeconds", seconds, "must be greater than 0")]),
     ...nonNegative("spec.leaseTransitions", leaseTransitions),

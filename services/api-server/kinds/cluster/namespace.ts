@@ -1,11 +1,11 @@
 import type { Namespace } from "#kube/types";
 import { FOREGROUND_FINALIZER, NAMESPACE_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
-import { formatted, type Errors } from "../validation/fields.ts";
-import { dnsLabel, namedLike, qualifiedName } from "../validation/formats.ts";
 import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { podSecurityWarnings } from "../no-effect.ts";
 import { table, text } from "../printing.ts";
+import { formatted, type Errors } from "../validation/fields.ts";
+import { dnsLabel, namedLike, qualifiedName } from "../validation/formats.ts";
 
 const STANDARD_FINALIZERS = [NAMESPACE_FINALIZER, ORPHAN_FINALIZER, FOREGROUND_FINALIZER];
 
@@ -33,6 +33,7 @@ export const namespaceRules: KindRules<Namespace> = {
   validate: (namespace) => [...checkNamespace(namespace)],
   warnings: ({ metadata }) => podSecurityWarnings(metadata.labels),
   selectableFields: { "status.phase": ({ status }) => status.phase ?? "" },
+  specFinalizers: ({ spec }) => spec.finalizers,
   markDeleted: (marked) => ({
     ...marked,
     metadata: { ...marked.metadata, deletionGracePeriodSeconds: undefined },

@@ -1,13 +1,12 @@
 import { findCondition } from "#kube/conditions";
-import { NOT_READY_TAINT } from "#kube/taints";
 import type { Node, NodeSystemInfo, Taint } from "#kube/types";
-import { each, formatted, requiredOneOf, type Errors } from "../validation/fields.ts";
-import { cidr, labelValue, qualifiedName } from "../validation/formats.ts";
-import { checkAmounts } from "../validation/resources.ts";
 import { duplicate, forbidden } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { NONE, table, text, UNKNOWN, wide } from "../printing.ts";
 import { roundUpResources } from "../quantities.ts";
+import { each, formatted, requiredOneOf, type Errors } from "../validation/fields.ts";
+import { cidr, labelValue, qualifiedName } from "../validation/formats.ts";
+import { checkAmounts } from "../validation/resources.ts";
 
 export const TAINT_EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const ROLE_PREFIX = "node-role.kubernetes.io/";
@@ -57,17 +56,13 @@ const system = (field: Exclude<keyof NodeSystemInfo, "swap">) => (node: Node) =>
   node.status.nodeInfo?.[field] || UNKNOWN;
 
 export const nodeRules: KindRules<Node> = {
+  // A kubelet registers its Node together with its status.
+  keepsStatusOnCreate: true,
   setDefaults({ spec, status }) {
     if (status.capacity) status.allocatable ??= { ...status.capacity };
     roundUpResources(status.capacity, status.allocatable);
     if (spec.podCIDR && spec.podCIDRs?.[0] !== spec.podCIDR) spec.podCIDRs = [spec.podCIDR];
     else if (spec.podCIDRs?.[0]) spec.podCIDR = spec.podCIDRs[0];
-  },
-  prepare({ spec }, old) {
-    // Nothing lands on a new node until the lifecycle controller has seen it Ready.
-    if (old || spec.taints?.some(({ key, effect }) => key === NOT_READY_TAINT && effect === "NoSchedule"))
-      return;
-    (spec.taints ??= []).push({ key: NOT_READY_TAINT, effect: "NoSchedule" });
   },
   validate: (node, old) => [...checkNode(node, old)],
   selectableFields: { "spec.unschedulable": ({ spec }) => String(spec.unschedulable ?? false) },

@@ -1,17 +1,19 @@
 // Accounts and RBAC, which are stored so that whole charts install.
 import { sameJson } from "#kube/meta";
 import type { ClusterRole, ClusterRoleBinding, RoleBinding, ServiceAccount } from "#kube/types";
-import { each, oneOf, present, type Errors } from "../validation/fields.ts";
-import { pathSegmentName } from "../validation/formats.ts";
 import { invalid, required } from "../../errors/field-errors.ts";
 import type { Column, KindRules } from "../kind-rules.ts";
 import { createdAtColumn, nameColumn, table, text, wide } from "../printing.ts";
+import { each, oneOf, present, type Errors } from "../validation/fields.ts";
+import { pathSegmentName } from "../validation/formats.ts";
 
 type Binding = RoleBinding | ClusterRoleBinding;
 
+const NO_ACCESS_CONTROL = "every request with the cluster's credential is allowed";
 const RBAC_GROUP = "rbac.authorization.k8s.io";
 
 export const serviceAccountRules: KindRules<ServiceAccount> = {
+  returnsDeletedObject: true,
   columns: table(text("Secrets", ({ secrets }) => secrets?.length ?? 0)),
 };
 
@@ -26,6 +28,8 @@ const checkRules = ({ rules }: ClusterRole): Errors =>
   });
 
 export const roleRules: KindRules<ClusterRole> = {
+  noEffect: NO_ACCESS_CONTROL,
+  allowsCreateOnUpdate: true,
   validateName: pathSegmentName,
   validate: (role) => [...checkRules(role)],
   columns: [nameColumn, createdAtColumn],
@@ -54,7 +58,9 @@ const subjectsColumn = (title: string, wanted: string): Column<Binding> =>
       .join(", "),
   );
 
-export const bindingRules: KindRules<Binding> = {
+export const roleBindingRules: KindRules<Binding> = {
+  noEffect: NO_ACCESS_CONTROL,
+  allowsCreateOnUpdate: true,
   validateName: pathSegmentName,
   setDefaults(binding) {
     binding.roleRef = { ...binding.roleRef, apiGroup: binding.roleRef?.apiGroup || RBAC_GROUP };

@@ -1,11 +1,11 @@
 import { sum } from "#base/collections";
 import { sameJson } from "#kube/meta";
 import type { ConfigMap, Secret } from "#kube/types";
-import { formatted, immutable, present, type Errors } from "../validation/fields.ts";
-import { configKey } from "../validation/formats.ts";
 import { forbidden, invalid, required, tooLong } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";
+import { formatted, immutable, present, type Errors } from "../validation/fields.ts";
+import { configKey } from "../validation/formats.ts";
 
 type Data = Readonly<Record<string, string>>;
 

@@ -6,6 +6,7 @@ import { count, flag, table, text } from "../printing.ts";
 
 /** Serves the validating kind too, whose webhooks lack only `reinvocationPolicy`. */
 export const webhookRules: KindRules<MutatingWebhookConfiguration> = {
+  noEffect: "webhooks are never called",
   setDefaults({ kind, webhooks = [] }) {
     for (const webhook of webhooks) {
       webhook.failurePolicy ??= "Fail";
@@ -23,10 +24,12 @@ export const webhookRules: KindRules<MutatingWebhookConfiguration> = {
 };
 
 export const runtimeClassRules: KindRules<RuntimeClass> = {
+  noEffect: "its overhead and scheduling rules are not applied",
   columns: table(text("Handler", ({ handler }) => handler)),
 };
 
 export const csiDriverRules: KindRules<CSIDriver> = {
+  noEffect: "no driver is called",
   setDefaults({ spec }) {
     spec.attachRequired ??= true;
     spec.podInfoOnMount ??= false;
@@ -48,3 +51,11 @@ export const csiDriverRules: KindRules<CSIDriver> = {
     text("Modes", ({ spec }) => spec.volumeLifecycleModes?.join(",") ?? ""),
   ),
 };
+
+export const admissionPolicyRules: KindRules = { noEffect: "admission policies are not evaluated" };
+export const apiServiceRules: KindRules = { noEffect: "requests are not forwarded to it" };
+export const deviceRules: KindRules = { noEffect: "devices are not allocated" };
+export const flowControlRules: KindRules = { noEffect: "API requests are not throttled" };
+export const serviceCidrRules: KindRules = { noEffect: "the range of Service addresses is fixed" };
+export const signingRequestRules: KindRules = { noEffect: "no certificate is issued" };
+export const volumeAttributesClassRules: KindRules = { noEffect: "volumes are not modified" };

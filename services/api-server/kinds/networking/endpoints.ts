@@ -1,6 +1,9 @@
 import { isIP } from "node:net";
 import { sameJson } from "#kube/meta";
-import type { EndpointSlice, Endpoints } from "#kube/types";
+import type { Endpoints, EndpointSlice } from "#kube/types";
+import { duplicate, required, tooMany } from "../../errors/field-errors.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { abridged, NONE, table, text, UNSET } from "../printing.ts";
 import {
   each,
   formatted,
@@ -13,9 +16,6 @@ import {
   type Errors,
 } from "../validation/fields.ts";
 import { dnsLabel, dnsSubdomain, ipAddress, type Format } from "../validation/formats.ts";
-import { duplicate, required, tooMany } from "../../errors/field-errors.ts";
-import type { KindRules } from "../kind-rules.ts";
-import { abridged, NONE, table, text, UNSET } from "../printing.ts";
 
 const MAX_ENDPOINTS_PER_SLICE = 1000;
 const SHOWN = 3;
@@ -59,6 +59,7 @@ function targetsText({ subsets = [] }: Endpoints): string {
 }
 
 export const endpointsRules: KindRules<Endpoints> = {
+  allowsCreateOnUpdate: true,
   setDefaults({ subsets = [] }) {
     for (const port of subsets.flatMap(({ ports = [] }) => ports)) port.protocol ||= "TCP";
   },

@@ -1,9 +1,9 @@
 import type { Ingress, IngressBackend, IngressClass } from "#kube/types";
-import { each, present, oneOf, type Errors } from "../validation/fields.ts";
 import { invalid, required } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { abridged, NONE, table, text } from "../printing.ts";
+import { each, oneOf, present, type Errors } from "../validation/fields.ts";
 import { balancerAddresses } from "./service.ts";
 
 const CLASS_ANNOTATION = "kubernetes.io/ingress.class";
@@ -35,6 +35,7 @@ function* checkIngress({ spec }: Ingress): Errors {
 }
 
 export const ingressRules: KindRules<Ingress> = {
+  noEffect: "no traffic is routed through it; use its Service",
   validate: (ingress) => [...checkIngress(ingress)],
   warnings: ({ metadata, spec }) =>
     metadata.annotations?.[CLASS_ANNOTATION] !== undefined && spec.ingressClassName === undefined

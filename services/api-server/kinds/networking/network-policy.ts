@@ -1,10 +1,11 @@
 import type { NetworkPolicy } from "#kube/types";
-import { checkSelector } from "../validation/labels.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { selectorText, table, text } from "../printing.ts";
+import { checkSelector } from "../validation/labels.ts";
 
 export const networkPolicyRules: KindRules<NetworkPolicy> = {
+  noEffect: "all traffic between pods is allowed",
   setDefaults({ spec }) {
     spec.podSelector ??= {};
     for (const { ports = [] } of [...(spec.ingress ?? []), ...(spec.egress ?? [])]) {

@@ -1,4 +1,5 @@
 import type { ServiceSpec } from "#kube/types";
+import { duplicate, forbidden, invalid, required } from "../../errors/field-errors.ts";
 import {
   each,
   fieldsSet,
@@ -14,7 +15,6 @@ import {
 } from "../validation/fields.ts";
 import { cidr, dnsLabel, dnsSubdomain, ipAddress, qualifiedName } from "../validation/formats.ts";
 import { checkLabels } from "../validation/labels.ts";
-import { duplicate, forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { hasNodePorts, needsHealthCheckPort } from "./service-allocation.ts";
 import { isExternallyReachable } from "./service-defaults.ts";
 

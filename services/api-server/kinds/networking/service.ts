@@ -1,9 +1,9 @@
 import type { Service } from "#kube/types";
 import { LOOPBACK_PORTS_ANNOTATION, withLoopbackAnnotation } from "#pod-network/loopback-ports";
-import { dns1035Label, namedLike } from "../validation/formats.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { inertServiceFieldWarnings } from "../no-effect.ts";
 import { labelsText, NONE, table, text, wide } from "../printing.ts";
+import { dns1035Label, namedLike } from "../validation/formats.ts";
 import { allocate } from "./service-allocation.ts";
 import { completeService, setServiceDefaults } from "./service-defaults.ts";
 import { checkServiceSpec } from "./service-validation.ts";
@@ -34,6 +34,8 @@ function* warningsOf({ spec }: Service): Iterable<string> {
 }
 
 export const serviceRules: KindRules<Service> = {
+  allowsCreateOnUpdate: true,
+  returnsDeletedObject: true,
   validateName: namedLike(dns1035Label),
   setDefaults: setServiceDefaults,
   prepare(service, old, context) {

@@ -12,9 +12,9 @@ import type {
   Volume,
 } from "#kube/types";
 import { DEFAULT_SCHEDULER } from "#kube/well-known";
-import { isPodLevel } from "../validation/resources.ts";
 import { firstStated, formatAmount, isEmpty, roundUpResources } from "../quantities.ts";
 import { setClaimSpecDefaults, setVolumeSourceDefaults } from "../storage/defaults.ts";
+import { isPodLevel } from "../validation/resources.ts";
 
 export const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"] as const;
 export const DEFAULT_FILE_MODE = 0o644;

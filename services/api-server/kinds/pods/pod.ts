@@ -1,14 +1,13 @@
 import { isPodFinished } from "#kube/pods";
 import type { Container, Mutable, Pod, PodSpec, PodTemplate } from "#kube/types";
-import { each, type Errors } from "../validation/fields.ts";
 import { forbidden, invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules, WriteContext } from "../kind-rules.ts";
-import { enforcePodLimitRanges } from "../../admission/plugins/limit-ranger.ts";
 import { labelsText, nameColumn, templateColumns, text } from "../printing.ts";
-import { admitNewPod, admitPodUpdate } from "./prepare.ts";
+import { each, type Errors } from "../validation/fields.ts";
 import { podColumns } from "./columns.ts";
 import { setPodDefaults, withTemplateDefaults } from "./defaults.ts";
+import { prepareNewPod } from "./prepare.ts";
 import { checkEphemeralContainers } from "./validate-ephemeral.ts";
 import { checkPodAnnotations, checkPodSpec, checkPodTemplate } from "./validate-spec.ts";
 import { checkResize, checkSpecUpdate, checkStatusUpdate } from "./validate-update.ts";
@@ -29,16 +28,9 @@ function resized({ spec }: Mutable<Pod>, old: Pod): Mutable<PodSpec> {
 }
 
 function prepare(pod: Mutable<Pod>, old: Pod | undefined, context: WriteContext): void {
-  if (!old) return admitNewPod(pod, context);
-  switch (context.subresource) {
-    case "":
-      return admitPodUpdate(pod, old);
-    case "status":
-      pod.status.qosClass ??= old.status.qosClass;
-      return;
-    case "resize":
-      pod.spec = resized(pod, old);
-  }
+  if (!old) prepareNewPod(pod, context);
+  else if (context.subresource === "status") pod.status.qosClass ??= old.status.qosClass;
+  else if (context.subresource === "resize") pod.spec = resized(pod, old);
 }
 
 function* checkContent({ metadata, spec }: Pod): Errors {
@@ -83,15 +75,11 @@ function checkPod(pod: Pod, old: Pod | undefined, subresource: string): Errors {
 }
 
 export const podRules: KindRules<Pod> = {
+  returnsDeletedObject: true,
+  nodeNameField: "spec.nodeName",
   setDefaults: setPodDefaults,
   prepare,
-  validate(pod, old, context) {
-    const errors = [...checkPod(pod, old, context.subresource)];
-    // As in Kubernetes, a pod is held to its namespace's limits only once it is otherwise valid.
-    if (errors.length === 0 && (!old || context.subresource === "resize"))
-      enforcePodLimitRanges(pod, context);
-    return errors;
-  },
+  validate: (pod, old, { subresource }) => [...checkPod(pod, old, subresource)],
   warnings: ({ spec }) => podSpecWarnings("spec", spec),
   changesGeneration: specChanged,
   gracePeriod(pod, requested) {
@@ -113,6 +101,7 @@ export const podRules: KindRules<Pod> = {
 };
 
 export const podTemplateRules: KindRules<PodTemplate> = {
+  returnsDeletedObject: true,
   setDefaults(object) {
     object.template = withTemplateDefaults(object.template);
   },
@@ -125,3 +114,6 @@ export const podTemplateRules: KindRules<PodTemplate> = {
     text("Pod Labels", ({ template }) => labelsText(template?.metadata?.labels)),
   ],
 };
+
+/** The `bindings` resource is an older way to reach `pods/binding`. */
+export const bindingRules: KindRules = { bindsPod: true };

@@ -1,5 +1,6 @@
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerPort, PodSecurityContext, PodSpec, SecurityContext } from "#kube/types";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import {
   each,
   fieldsSet,
@@ -15,7 +16,6 @@ import {
   type Errors,
 } from "../validation/fields.ts";
 import { dnsLabel, portName } from "../validation/formats.ts";
-import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { PROBES } from "./defaults.ts";
 import { checkEnvironment } from "./validate-environment.ts";
 import { checkLifecycle, checkProbe } from "./validate-probes.ts";

@@ -5,9 +5,9 @@ import type {
   ObjectFieldSelector,
   ResourceFieldSelector,
 } from "#kube/types";
+import { invalid, required, unsupported } from "../../errors/field-errors.ts";
 import { each, fieldsSet, formatted, oneOf, requiredFormat, type Errors } from "../validation/fields.ts";
 import { configKey, dnsSubdomain, qualifiedName, variableName } from "../validation/formats.ts";
-import { invalid, required, unsupported } from "../../errors/field-errors.ts";
 
 const METADATA_FIELDS = ["metadata.name", "metadata.namespace", "metadata.uid"];
 export const VOLUME_FIELDS = ["metadata.annotations", "metadata.labels", ...METADATA_FIELDS];

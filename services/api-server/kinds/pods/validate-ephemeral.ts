@@ -1,8 +1,8 @@
 import { sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { PodSpec } from "#kube/types";
-import { each, unique, type Errors } from "../validation/fields.ts";
 import { forbidden, notFound } from "../../errors/field-errors.ts";
+import { each, unique, type Errors } from "../validation/fields.ts";
 import { PROBES } from "./defaults.ts";
 import { checkCommon } from "./validate-containers.ts";
 

@@ -1,58 +1,13 @@
-import type {
-  Affinity,
-  NodeSelector,
-  NodeSelectorRequirement,
-  NodeSelectorTerm,
-  PodAffinityTerm,
-  Toleration,
-  TopologySpreadConstraint,
-} from "#kube/types";
+import type { Affinity, PodAffinityTerm, Toleration, TopologySpreadConstraint } from "#kube/types";
+import { duplicate, forbidden, invalid } from "../../errors/field-errors.ts";
+import { TAINT_EFFECTS } from "../cluster/node.ts";
 import { each, formatted, oneOf, present, type Errors } from "../validation/fields.ts";
 import { dnsLabel, labelValue, qualifiedName } from "../validation/formats.ts";
-import { checkOperands, checkSelector } from "../validation/labels.ts";
-import { TAINT_EFFECTS } from "../cluster/node.ts";
-import { duplicate, forbidden, invalid, required } from "../../errors/field-errors.ts";
+import { checkSelector } from "../validation/labels.ts";
+import { checkNodeSelector, checkNodeTerm } from "../validation/node-selector.ts";
 
 export const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
 export const PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution";
-
-function* checkNodeLabel(path: string, requirement: NodeSelectorRequirement): Errors {
-  if (requirement.operator !== "Gt" && requirement.operator !== "Lt") yield* checkOperands(path, requirement);
-  else if (requirement.values?.length !== 1) {
-    yield required(`${path}.values`, "must be specified single value when `operator` is 'Lt' or 'Gt'");
-  }
-  yield* formatted(`${path}.key`, requirement.key ?? "", qualifiedName);
-}
-
-function* checkNodeField(path: string, { key = "", operator, values }: NodeSelectorRequirement): Errors {
-  if (operator !== "In" && operator !== "NotIn") {
-    yield invalid(`${path}.operator`, operator ?? "", "not a valid selector operator");
-  } else if (values?.length !== 1) {
-    const rule = "must be only one value when `operator` is 'In' or 'NotIn' for node field selector";
-    yield required(`${path}.values`, rule);
-  }
-  if (key !== "metadata.name") yield invalid(`${path}.key`, key, "not a valid field selector key");
-}
-
-function* checkNodeTerm(path: string, term: NodeSelectorTerm = {}): Errors {
-  yield* each(`${path}.matchExpressions`, term.matchExpressions, checkNodeLabel);
-  yield* each(`${path}.matchFields`, term.matchFields, checkNodeField);
-}
-
-/** Only a required term's values must be possible label values. */
-function* checkRequiredTerm(path: string, term: NodeSelectorTerm): Errors {
-  yield* checkNodeTerm(path, term);
-  yield* each(`${path}.matchExpressions`, term.matchExpressions, (at, { values }) =>
-    each(`${at}.values`, values, (valueAt, value) => formatted(valueAt, value, labelValue)),
-  );
-}
-
-export function checkNodeSelector(path: string, { nodeSelectorTerms }: NodeSelector): Errors {
-  const at = `${path}.nodeSelectorTerms`;
-  return nodeSelectorTerms?.length
-    ? each(at, nodeSelectorTerms, checkRequiredTerm)
-    : [required(at, "must have at least one node selector term")];
-}
 
 const checkWeight = (path: string, weight = 0): Errors =>
   weight < 1 || weight > 100 ? [invalid(`${path}.weight`, weight, "must be in the range 1-100")] : [];

@@ -1,4 +1,5 @@
 import type { Lifecycle, LifecycleHandler, Probe } from "#kube/types";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import {
   fieldsSet,
   formatted,
@@ -9,7 +10,6 @@ import {
   type Errors,
 } from "../validation/fields.ts";
 import { headerName } from "../validation/formats.ts";
-import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import type { PROBES } from "./defaults.ts";
 
 type Handler = LifecycleHandler & Pick<Probe, "grpc">;

@@ -1,6 +1,8 @@
 import { podAmounts } from "#kube/pod-resources";
 import { compareQuantities, toMillis, toUnits } from "#kube/quantity";
 import type { PodSpec, ResourceRequirements } from "#kube/types";
+import { forbidden, invalid, required, unsupported } from "../../errors/field-errors.ts";
+import { formatAmount } from "../quantities.ts";
 import type { Errors } from "../validation/fields.ts";
 import {
   canOvercommit,
@@ -9,8 +11,6 @@ import {
   isHugePages,
   isPodLevel,
 } from "../validation/resources.ts";
-import { forbidden, invalid, required, unsupported } from "../../errors/field-errors.ts";
-import { formatAmount } from "../quantities.ts";
 
 export function* checkRequirements(
   path: string,

@@ -1,9 +1,9 @@
 import type { PodSpec, PodTemplateSpec } from "#kube/types";
 import { DELETION_COST } from "#kube/well-known";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { each, formatted, inRange, oneOf, unique, type Errors } from "../validation/fields.ts";
 import { dnsLabel, dnsSubdomain, ipAddress, qualifiedName, searchDomain } from "../validation/formats.ts";
 import { checkAnnotations, checkLabels } from "../validation/labels.ts";
-import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { checkContainers, checkIdentity, MAX_INT32 } from "./validate-containers.ts";
 import { checkAffinity, checkSpread, checkToleration } from "./validate-placement.ts";
 import { checkPodResources, checkRequirements } from "./validate-resources.ts";

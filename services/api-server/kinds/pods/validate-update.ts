@@ -3,6 +3,7 @@ import { sameJson } from "#kube/meta";
 import { qosClass } from "#kube/pod-resources";
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerStatus, NodeSelectorTerm, Pod, PodSpec, ResourceList } from "#kube/types";
+import { forbidden, invalid } from "../../errors/field-errors.ts";
 import {
   changedPaths,
   each,
@@ -13,7 +14,6 @@ import {
   type Errors,
 } from "../validation/fields.ts";
 import { ipAddress, qualifiedName } from "../validation/formats.ts";
-import { forbidden, invalid } from "../../errors/field-errors.ts";
 
 const CONTAINER_LISTS = ["containers", "initContainers"] as const;
 const UPDATABLE = [

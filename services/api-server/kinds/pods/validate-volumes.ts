@@ -1,9 +1,9 @@
 import type { Container, DownwardAPIVolumeFile, KeyToPath, ProjectedVolumeSource, Volume } from "#kube/types";
-import { each, oneOf, present, requiredFormat, unique, type Errors } from "../validation/fields.ts";
-import { dnsLabel } from "../validation/formats.ts";
 import { forbidden, invalid, notFound, required } from "../../errors/field-errors.ts";
 import { checkClaimSpec } from "../storage/claim.ts";
 import { checkHostPath } from "../storage/host-path.ts";
+import { each, oneOf, present, requiredFormat, unique, type Errors } from "../validation/fields.ts";
+import { dnsLabel } from "../validation/formats.ts";
 import { checkFieldRef, checkResourceRef, VOLUME_FIELDS } from "./validate-environment.ts";
 
 /** The order decides which of two sources is the one complained of. */

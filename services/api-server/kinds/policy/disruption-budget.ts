@@ -1,11 +1,11 @@
 import type { PodDisruptionBudget } from "#kube/types";
-import { atMostAll, countOrPercent, fieldsSet, oneOf, type Errors } from "../validation/fields.ts";
-import { pathSegmentName } from "../validation/formats.ts";
-import { checkSelector } from "../validation/labels.ts";
 import { invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { count, table, text } from "../printing.ts";
+import { atMostAll, countOrPercent, fieldsSet, oneOf, type Errors } from "../validation/fields.ts";
+import { pathSegmentName } from "../validation/formats.ts";
+import { checkSelector } from "../validation/labels.ts";
 import { validating } from "../workloads/shared.ts";
 
 function* checkBudget({ spec }: PodDisruptionBudget): Errors {
@@ -23,6 +23,7 @@ function* checkBudget({ spec }: PodDisruptionBudget): Errors {
 }
 
 export const disruptionBudgetRules: KindRules<PodDisruptionBudget> = {
+  requiresResourceVersion: true,
   validateName: pathSegmentName,
   prepare(budget, old) {
     if (!old)

@@ -1,12 +1,12 @@
 import { compareQuantities, toMillis } from "#kube/quantity";
 import type { LimitRange, LimitRangeItem, Mutable } from "#kube/types";
-import { each, formatted, unique, type Errors } from "../validation/fields.ts";
-import { qualifiedName } from "../validation/formats.ts";
-import { checkContainerResourceName, checkResourceName } from "../validation/resources.ts";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { createdAtColumn, nameColumn } from "../printing.ts";
 import { firstStated, roundUpResources } from "../quantities.ts";
+import { each, formatted, unique, type Errors } from "../validation/fields.ts";
+import { qualifiedName } from "../validation/formats.ts";
+import { checkContainerResourceName, checkResourceName } from "../validation/resources.ts";
 
 const LISTS = ["max", "min", "default", "defaultRequest", "maxLimitRequestRatio"] as const;
 const TITLES = { min: "min", max: "max", default: "default", defaultRequest: "default request" };
@@ -75,6 +75,7 @@ function* checkItem(path: string, item: LimitRangeItem): Errors {
 }
 
 export const limitRangeRules: KindRules<LimitRange> = {
+  allowsCreateOnUpdate: true,
   setDefaults: ({ spec }) => spec.limits?.forEach(setItemDefaults),
   validate({ spec }) {
     const types = new Set();

@@ -1,11 +1,14 @@
-import { priorityClasses } from "#kube/resources";
 import type { PriorityClass } from "#kube/types";
-import { immutable, oneOf, type Errors } from "../validation/fields.ts";
+import { CLUSTER_CRITICAL_PRIORITY, NODE_CRITICAL_PRIORITY } from "#kube/well-known";
 import { forbidden } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
-import { SYSTEM_PRIORITIES } from "../pods/prepare.ts";
 import { count, flag, table, text } from "../printing.ts";
-import { refusal } from "../refusal.ts";
+import { immutable, oneOf, type Errors } from "../validation/fields.ts";
+
+export const SYSTEM_PRIORITIES: ReadonlyMap<string, number> = new Map([
+  ["system-cluster-critical", CLUSTER_CRITICAL_PRIORITY],
+  ["system-node-critical", NODE_CRITICAL_PRIORITY],
+]);
 
 const MAX_USER_PRIORITY = 1_000_000_000;
 
@@ -33,15 +36,6 @@ export const priorityClassRules: KindRules<PriorityClass> = {
   setDefaults(object) {
     object.value ??= 0;
     object.preemptionPolicy ??= "PreemptLowerPriority";
-  },
-  prepare(object, _old, context) {
-    if (!object.globalDefault) return;
-    const rival = context
-      .list(priorityClasses)
-      .find((c) => c.globalDefault && c.metadata.name !== object.metadata.name);
-    if (!rival) return;
-    const why = `PriorityClass ${rival.metadata.name} is already marked as default. Only one default can exist`;
-    throw refusal(priorityClasses, object, why);
   },
   validate: (object, old) => [...checkClass(object, old)],
   changesGeneration: () => false,

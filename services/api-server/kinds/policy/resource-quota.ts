@@ -1,11 +1,11 @@
 import { sameJson } from "#kube/meta";
 import type { ResourceQuota } from "#kube/types";
-import type { Errors } from "../validation/fields.ts";
-import { checkAmount, checkQuotaResourceName } from "../validation/resources.ts";
 import { invalid, required } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { table, text } from "../printing.ts";
 import { roundUpResources } from "../quantities.ts";
+import type { Errors } from "../validation/fields.ts";
+import { checkAmount, checkQuotaResourceName } from "../validation/resources.ts";
 
 const OPPOSITE_SCOPES = [
   ["BestEffort", "NotBestEffort"],
@@ -80,6 +80,7 @@ const usageText = ({ status: { hard = {}, used = {} } }: ResourceQuota, ofLimits
     .join(", ");
 
 export const resourceQuotaRules: KindRules<ResourceQuota> = {
+  returnsDeletedObject: true,
   setDefaults: ({ spec }) => roundUpResources(spec.hard),
   validate: (quota, old) => [...checkQuota(quota, old)],
   columns: table(

@@ -230,7 +230,7 @@
 - name: a pod of an unknown account
   object: { kind: Pod, spec: { serviceAccountName: nobody, containers: [{ name: app, image: app }] } }
   errors:
-    - 'pods "web" is forbidden: error looking up service account verdicts/nobody: serviceaccount "nobody" not found'
+    - 'pods "web" is forbidden: error looking up service account cases/nobody: serviceaccount "nobody" not found'
 
 - name: a pod of an unknown priority class
   object: { kind: Pod, spec: { priorityClassName: nothing, containers: [{ name: app, image: app }] } }

@@ -1,16 +1,13 @@
 import { compareQuantities } from "#kube/quantity";
-import { persistentVolumeClaims, storageClasses } from "#kube/resources";
 import type { PersistentVolumeClaim, PersistentVolumeClaimSpec } from "#kube/types";
-import { CLAIM_PROTECTION, classOf, defaultClassOf, requestedSize } from "#kube/volumes";
+import { classOf, requestedSize } from "#kube/volumes";
+import { forbidden, invalid, required } from "../../errors/field-errors.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { table, text, UNSET, wide } from "../printing.ts";
+import { isWholeQuantity, nanosOf } from "../quantities.ts";
 import { formatted, oneOf, sameExcept, type Errors } from "../validation/fields.ts";
 import { dnsSubdomain } from "../validation/formats.ts";
 import { checkSelector } from "../validation/labels.ts";
-import { forbidden, invalid, required } from "../../errors/field-errors.ts";
-import type { KindRules, WriteContext } from "../kind-rules.ts";
-import { enforceClaimLimitRanges } from "../../admission/plugins/limit-ranger.ts";
-import { table, text, UNSET, wide } from "../printing.ts";
-import { isWholeQuantity, nanosOf } from "../quantities.ts";
-import { refusal } from "../refusal.ts";
 import { setClaimDefaults } from "./defaults.ts";
 
 const ACCESS_MODES = {
@@ -65,18 +62,6 @@ function* checkUpdate(claim: PersistentVolumeClaim, old: PersistentVolumeClaim):
   }
 }
 
-function refuseFixedSize(
-  claim: PersistentVolumeClaim,
-  old: PersistentVolumeClaim,
-  context: WriteContext,
-): void {
-  if (compareQuantities(requestedSize(claim), requestedSize(old)) <= 0) return;
-  if (context.get(storageClasses, undefined, classOf(old) ?? "")?.allowVolumeExpansion) return;
-  const rule =
-    "only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize";
-  throw refusal(persistentVolumeClaims, claim, rule);
-}
-
 const whenBound = (cell: (claim: PersistentVolumeClaim) => string) => (claim: PersistentVolumeClaim) =>
   claim.spec.volumeName ? cell(claim) : "";
 
@@ -89,21 +74,14 @@ export function claimSpecWarnings(path: string, spec: PersistentVolumeClaim["spe
 }
 
 export const claimRules: KindRules<PersistentVolumeClaim> = {
+  returnsDeletedObject: true,
   setDefaults: setClaimDefaults,
-  prepare(claim, old, context) {
-    if (old) return;
-    claim.status = { phase: "Pending" };
-    claim.metadata.finalizers = [...new Set([...(claim.metadata.finalizers ?? []), CLAIM_PROTECTION])];
-    if (classOf(claim) === undefined)
-      claim.spec.storageClassName = defaultClassOf(context.list(storageClasses))?.metadata.name;
+  prepare(claim, old) {
+    if (!old) claim.status = { phase: "Pending" };
   },
-  validate(claim, old, context) {
-    if (context.subresource === "status") return [];
-    const errors = [...checkClaimSpec("spec", claim.spec), ...(old ? checkUpdate(claim, old) : [])];
-    if (errors.length > 0 || (old && requestedSize(claim) === requestedSize(old))) return errors;
-    enforceClaimLimitRanges(claim, context);
-    if (old) refuseFixedSize(claim, old, context);
-    return [];
+  validate(claim, old, { subresource }) {
+    if (subresource === "status") return [];
+    return [...checkClaimSpec("spec", claim.spec), ...(old ? checkUpdate(claim, old) : [])];
   },
   warnings: ({ spec }) => claimSpecWarnings("spec", spec),
   columns: table(

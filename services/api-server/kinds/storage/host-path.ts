@@ -1,6 +1,6 @@
 import type { HostPathVolumeSource } from "#kube/types";
-import { oneOf, present, type Errors } from "../validation/fields.ts";
 import { invalid } from "../../errors/field-errors.ts";
+import { oneOf, present, type Errors } from "../validation/fields.ts";
 
 const TYPES = [
   "",

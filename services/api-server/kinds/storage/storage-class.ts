@@ -1,12 +1,12 @@
 import { sameJson } from "#kube/meta";
 import type { StorageClass } from "#kube/types";
 import { FOLDER_DRIVER, isDefaultClass, NO_PROVISIONER } from "#kube/volumes";
-import { immutable, oneOf, requiredFormat, type Errors } from "../validation/fields.ts";
-import { qualifiedName } from "../validation/formats.ts";
 import { forbidden } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { noEffect } from "../no-effect.ts";
 import { ageColumn, nameColumn, text } from "../printing.ts";
+import { immutable, oneOf, requiredFormat, type Errors } from "../validation/fields.ts";
+import { qualifiedName } from "../validation/formats.ts";
 
 function* checkClass(object: StorageClass, old: StorageClass | undefined): Errors {
   yield* requiredFormat("provisioner", object.provisioner, (name) => qualifiedName(name.toLowerCase()));
@@ -20,6 +20,7 @@ function* checkClass(object: StorageClass, old: StorageClass | undefined): Error
 }
 
 export const storageClassRules: KindRules<StorageClass> = {
+  returnsDeletedObject: true,
   setDefaults(object) {
     object.reclaimPolicy ??= "Delete";
     object.volumeBindingMode ??= "Immediate";

@@ -1,14 +1,14 @@
 import { sameJson } from "#kube/meta";
 import type { PersistentVolume, PersistentVolumeSpec } from "#kube/types";
-import { folderOf, VOLUME_PROTECTION } from "#kube/volumes";
-import { formatted, immutable, oneOf, type Errors } from "../validation/fields.ts";
-import { dnsSubdomain } from "../validation/formats.ts";
+import { folderOf } from "#kube/volumes";
 import { forbidden, required, unsupported } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { noEffect } from "../no-effect.ts";
-import { checkNodeSelector } from "../pods/validate-placement.ts";
 import { table, text, UNSET, wide } from "../printing.ts";
 import { roundUpResources } from "../quantities.ts";
+import { formatted, immutable, oneOf, type Errors } from "../validation/fields.ts";
+import { dnsSubdomain } from "../validation/formats.ts";
+import { checkNodeSelector } from "../validation/node-selector.ts";
 import { accessModesText, checkAccessModes, checkSize } from "./claim.ts";
 import { setVolumeSourceDefaults } from "./defaults.ts";
 import { checkHostPath } from "./host-path.ts";
@@ -63,6 +63,7 @@ function* checkUpdate(spec: PersistentVolumeSpec, old: PersistentVolumeSpec): Er
 }
 
 export const volumeRules: KindRules<PersistentVolume> = {
+  returnsDeletedObject: true,
   setDefaults({ spec, status }) {
     spec.persistentVolumeReclaimPolicy ||= "Retain";
     spec.volumeMode ??= "Filesystem";
@@ -71,10 +72,7 @@ export const volumeRules: KindRules<PersistentVolume> = {
     setVolumeSourceDefaults(spec);
   },
   prepare(volume, old, { now }) {
-    if (!old) {
-      volume.status = { phase: "Pending" };
-      volume.metadata.finalizers = [...new Set([...(volume.metadata.finalizers ?? []), VOLUME_PROTECTION])];
-    }
+    if (!old) volume.status = { phase: "Pending" };
     if (volume.status.phase !== old?.status.phase) volume.status.lastPhaseTransitionTime = now.timestamp;
   },
   validate: ({ spec }, old) => [...checkSpec(spec), ...(old ? checkUpdate(spec, old.spec) : [])],

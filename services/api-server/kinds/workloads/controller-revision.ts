@@ -1,9 +1,9 @@
 import { controllerOf } from "#kube/meta";
 import { groupOf } from "#kube/resources";
 import type { ControllerRevision } from "#kube/types";
-import { immutable, nonNegative, present } from "../validation/fields.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { NONE, table, text } from "../printing.ts";
+import { immutable, nonNegative, present } from "../validation/fields.ts";
 
 function controllerText(revision: ControllerRevision): string {
   const owner = controllerOf(revision);

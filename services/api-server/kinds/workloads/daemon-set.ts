@@ -1,6 +1,10 @@
 import { sameJson } from "#kube/meta";
 import type { DaemonSet, DaemonSetUpdateStrategy } from "#kube/types";
 import { TEMPLATE_GENERATION } from "#kube/well-known";
+import { invalid, required, unsupported } from "../../errors/field-errors.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { count, labelsText, table, text } from "../printing.ts";
 import {
   atMostAll,
   countOrPercent,
@@ -9,10 +13,6 @@ import {
   nonNegativeFields,
   type Errors,
 } from "../validation/fields.ts";
-import { invalid, required, unsupported } from "../../errors/field-errors.ts";
-import { specChanged } from "../generation.ts";
-import type { KindRules } from "../kind-rules.ts";
-import { count, labelsText, table, text } from "../printing.ts";
 import { setDaemonSetDefaults } from "./defaults.ts";
 import {
   checkLastingTemplate,

@@ -1,5 +1,9 @@
 import { sameJson } from "#kube/meta";
 import type { Deployment, DeploymentStrategy } from "#kube/types";
+import { forbidden, invalid, unsupported } from "../../errors/field-errors.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { table, text } from "../printing.ts";
 import {
   atMostAll,
   countOrPercent,
@@ -9,14 +13,10 @@ import {
   nonNegativeFields,
   type Errors,
 } from "../validation/fields.ts";
-import { forbidden, invalid, unsupported } from "../../errors/field-errors.ts";
-import { specChanged } from "../generation.ts";
-import type { KindRules } from "../kind-rules.ts";
-import { table, text } from "../printing.ts";
 import { setDeploymentDefaults } from "./defaults.ts";
 import {
-  checkReplicaTemplate,
   checkOwnSelector,
+  checkReplicaTemplate,
   containerColumns,
   hostnameWarnings,
   scaleOf,

@@ -1,15 +1,15 @@
 import type { ReplicaSet, ReplicationController } from "#kube/types";
-import { immutable, nonNegativeFields, type Errors } from "../validation/fields.ts";
 import { required } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { count, labelsText, table, wide } from "../printing.ts";
 import { isEmpty } from "../quantities.ts";
+import { immutable, nonNegativeFields, type Errors } from "../validation/fields.ts";
 import { setReplicaSetDefaults, setReplicationControllerDefaults } from "./defaults.ts";
 import {
   checkLastingTemplate,
-  checkReplicaTemplate,
   checkOwnSelector,
+  checkReplicaTemplate,
   containerColumns,
   hostnameWarnings,
   scaleOf,
@@ -64,6 +64,8 @@ export const replicaSetRules: KindRules<ReplicaSet> = {
 
 export const replicationControllerRules: KindRules<ReplicationController> = {
   ...common,
+  // Kubernetes keeps this default for the sake of its earliest clients.
+  orphansByDefault: true,
   setDefaults: setReplicationControllerDefaults,
   prepare(controller, old) {
     if (!old) controller.status = { replicas: 0 };

@@ -1,14 +1,14 @@
 // What the controllers of long-running pods have in common.
 import { formatSelector, isEmptySelector, matchesSelector } from "#kube/selectors";
 import type { KubeObject, LabelSelector, PodTemplateSpec } from "#kube/types";
-import { nonNegative, oneOf, type Errors } from "../validation/fields.ts";
-import { dnsLabel } from "../validation/formats.ts";
-import { checkSelector, isMalformed } from "../validation/labels.ts";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import type { Column, KindRules, ScaleView } from "../kind-rules.ts";
 import { checkPodTemplate } from "../pods/validate-spec.ts";
 import { podSpecWarnings } from "../pods/warnings.ts";
 import { selectorText, templateColumns, wide } from "../printing.ts";
+import { nonNegative, oneOf, type Errors } from "../validation/fields.ts";
+import { dnsLabel } from "../validation/formats.ts";
+import { checkSelector, isMalformed } from "../validation/labels.ts";
 
 interface WorkloadSpec {
   readonly replicas?: number;

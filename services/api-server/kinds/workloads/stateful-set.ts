@@ -1,4 +1,9 @@
 import type { StatefulSet, StatefulSetSpec } from "#kube/types";
+import { forbidden, invalid } from "../../errors/field-errors.ts";
+import { specChanged } from "../generation.ts";
+import type { KindRules } from "../kind-rules.ts";
+import { table, text } from "../printing.ts";
+import { checkClaimSpec, claimSpecWarnings } from "../storage/claim.ts";
 import {
   each,
   formatted,
@@ -10,11 +15,6 @@ import {
 } from "../validation/fields.ts";
 import { dnsLabel, namedLike } from "../validation/formats.ts";
 import { isMalformed } from "../validation/labels.ts";
-import { forbidden, invalid } from "../../errors/field-errors.ts";
-import { specChanged } from "../generation.ts";
-import type { KindRules } from "../kind-rules.ts";
-import { table, text } from "../printing.ts";
-import { checkClaimSpec, claimSpecWarnings } from "../storage/claim.ts";
 import { setStatefulSetDefaults } from "./defaults.ts";
 import {
   checkLastingTemplate,

@@ -1,0 +1,38 @@
+import type { Clock } from "#base/clock";
+import type { WatchCache } from "../../storage/watch-cache.ts";
+import type { AdmissionPlugin } from "../plugin.ts";
+import { defaultStorageClass } from "./default-storage-class.ts";
+import { defaultTolerationSeconds } from "./default-toleration-seconds.ts";
+import { definitionLifecycle } from "./definition-lifecycle.ts";
+import { limitRanger } from "./limit-ranger.ts";
+import { namespaceLifecycle } from "./namespace-lifecycle.ts";
+import { persistentVolumeClaimResize } from "./persistent-volume-claim-resize.ts";
+import { priority } from "./priority.ts";
+import { resourceQuota } from "./resource-quota.ts";
+import { serviceAccount } from "./service-account.ts";
+import { storageObjectInUseProtection } from "./storage-object-in-use-protection.ts";
+import { taintNodesByCondition } from "./taint-nodes-by-condition.ts";
+import { verticalPodAutoscaler } from "./vertical-pod-autoscaler.ts";
+
+/**
+ * Returns the admission plugins of one API server, in the order of `AllOrderedPlugins` in
+ * pkg/kubeapiserver/options/plugins.go.
+ */
+export const defaultAdmissionPlugins = (
+  cache: Pick<WatchCache, "collection">,
+  clock: Clock,
+): AdmissionPlugin[] => [
+  namespaceLifecycle,
+  definitionLifecycle,
+  limitRanger,
+  serviceAccount,
+  taintNodesByCondition,
+  priority,
+  defaultTolerationSeconds,
+  defaultStorageClass,
+  storageObjectInUseProtection,
+  persistentVolumeClaimResize,
+  // In Kubernetes this is a webhook, so it has the place of MutatingAdmissionWebhook.
+  verticalPodAutoscaler,
+  resourceQuota(cache, clock),
+];

@@ -1,0 +1,48 @@
+// The way in for APIs that are not part of the core, as APIServices are in Kubernetes.
+// Upstream: staging/src/k8s.io/kube-aggregator/pkg/apiserver/apiserver.go.
+import type { ResourceSchema } from "#kube/schema/table-format";
+import { noSuchPath } from "../errors/api-errors.ts";
+import { decodeSegment } from "./path-segment.ts";
+import type { Computed } from "./reads.ts";
+
+/** A read-only resource whose objects are computed on request. The core adds discovery, selectors and tables. */
+export interface ComputedResource {
+  readonly schema: ResourceSchema;
+  readonly list: Computed;
+}
+
+/** An API group that answers every GET under its versions itself, including its list of resources. */
+export interface AggregatedGroup {
+  readonly name: string;
+  /** The preferred version comes first. */
+  readonly versions: readonly string[];
+  /** `path` holds the decoded segments after the version. */
+  get(version: string, path: readonly string[], query: URLSearchParams): Promise<object>;
+}
+
+export interface AggregatedApi {
+  readonly resources?: readonly ComputedResource[];
+  readonly groups?: readonly AggregatedGroup[];
+}
+
+/** Routes requests to the aggregated groups. */
+export class Aggregator {
+  constructor(readonly groups: readonly AggregatedGroup[]) {}
+
+  serves(path: string): boolean {
+    return this.groupOf(path) !== undefined;
+  }
+
+  async get(path: string, query: URLSearchParams): Promise<object> {
+    const group = this.groupOf(path);
+    if (!group) throw noSuchPath();
+    const [version = "", ...rest] = path.split("/").slice(3).map(decodeSegment);
+    return group.get(version, rest, query);
+  }
+
+  private groupOf(path: string): AggregatedGroup | undefined {
+    const [, root, name, version = ""] = path.split("/", 4);
+    if (root !== "apis") return undefined;
+    return this.groups.find((group) => group.name === name && group.versions.includes(version));
+  }
+}

@@ -1,0 +1,13 @@
+import { badRequest, noSuchPath } from "../errors/api-errors.ts";
+
+/** Decodes one segment of a request's path. Throws an ApiError if it is malformed, empty or hides a slash. */
+export function decodeSegment(segment: string): string {
+  let text;
+  try {
+    text = decodeURIComponent(segment);
+  } catch {
+    throw badRequest(`the path has a malformed escape in ${JSON.stringify(segment)}`);
+  }
+  if (text === "" || text.includes("/")) throw noSuchPath();
+  return text;
+}

@@ -1,0 +1,63 @@
+import type { ComponentDeps } from "#base/component-deps";
+import type { Random } from "#base/random";
+import type { Moment } from "#base/time";
+import { keyFor } from "#kube/meta";
+import type { Resource } from "#kube/resources";
+import type { KubeObject } from "#kube/types";
+import type { AdmissionChain } from "../admission/chain.ts";
+import type { WriteContext } from "../kinds/kind-rules.ts";
+import type { KeysOf } from "../storage/collection.ts";
+import type { WatchCache } from "../storage/watch-cache.ts";
+import type { WriteAttempt } from "../storage/write-attempt.ts";
+import type { ObjectWriter } from "../storage/writer.ts";
+
+/** The parts that every kind of write uses. */
+export interface WriteDeps extends Pick<ComponentDeps, "clock" | "random"> {
+  readonly writer: ObjectWriter;
+  readonly cache: WatchCache;
+  readonly admission: AdmissionChain;
+}
+
+/** The WriteContext of one attempt at a write. */
+export class AttemptContext implements WriteContext {
+  readonly now: Moment;
+  readonly random: Random;
+  private readonly cache: WatchCache;
+
+  constructor(
+    { cache, clock, random }: WriteDeps,
+    readonly subresource: string,
+    private readonly attempt: WriteAttempt,
+  ) {
+    this.now = clock.now();
+    this.random = random;
+    this.cache = cache;
+  }
+
+  get<T extends KubeObject>({ id }: Resource<T>, namespace: string | undefined, name: string): T | undefined {
+    return this.cache.collection(id).get(keyFor({ namespace, name }))?.object as T | undefined;
+  }
+
+  getAndGuard<T extends KubeObject>({ id }: Resource<T>, name: string): T | undefined {
+    const entry = this.cache.collection(id).get(name);
+    if (entry) this.attempt.guards.push({ resourceId: id, key: name, revision: entry.revision });
+    return entry?.object as T | undefined;
+  }
+
+  list<T extends KubeObject>({ id }: Resource<T>, namespace?: string): readonly T[] {
+    return this.cache.collection(id).objectsIn({ namespace }) as T[];
+  }
+
+  anyHas<T extends KubeObject>(
+    { id }: Resource<T>,
+    keysOf: (object: T) => readonly string[],
+    key: string,
+  ): boolean {
+    const index = this.cache.collection(id).indexBy(keysOf as KeysOf);
+    return index.count(key) > 0;
+  }
+
+  claim(name: string): boolean {
+    return this.attempt.claim(name);
+  }
+}

@@ -1,0 +1,28 @@
+// Upstream: staging/src/k8s.io/apiserver/pkg/storage/etcd3/compact.go.
+import type { ComponentDeps } from "#base/component-deps";
+import { messageOf } from "#base/errors";
+import { clusterSeconds } from "#base/time";
+import type { Store } from "./store-client.ts";
+import type { WatchCache } from "./watch-cache.ts";
+
+/** The floor leaves a client time to finish a paged list or resume a watch at any speed. */
+const COMPACTION_PERIOD = clusterSeconds(300, { floorSeconds: 30 });
+
+/** Each period, drops the history from before the last one. */
+export function compactPeriodically(
+  store: Pick<Store, "compact">,
+  cache: Pick<WatchCache, "revision" | "forgetUpTo">,
+  { clock, log }: ComponentDeps,
+): void {
+  let [compacted, next] = [0, cache.revision];
+  clock.every(COMPACTION_PERIOD, () => {
+    const revision = next;
+    next = cache.revision;
+    if (revision === compacted) return;
+    cache.forgetUpTo(revision);
+    store.compact(revision).then(
+      () => (compacted = revision),
+      (error: unknown) => log.warn({ revision, reason: messageOf(error) }, "could not compact the store"),
+    );
+  });
+}
