@@ -59,7 +59,10 @@ async function commitDecrement(
   await writer.write(target, ({ current }) => {
     if (!current) throw staleBudgetError(budget.metadata.name);
     const { timestamp } = clock.now();
-    return { type: "put", object: decrementBudget(current.object as PodDisruptionBudget, podName, timestamp) };
+    return {
+      type: "put",
+      object: decrementBudget(current.object as PodDisruptionBudget, podName, timestamp),
+    };
   });
 }
 
