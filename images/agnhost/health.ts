@@ -5,6 +5,7 @@ import { exitAsGoDoes, log, onStopSignal } from "../shared/process.ts";
 
 const HEALTHY_SECONDS = 10;
 
+/** `agnhost liveness`: `/healthz` succeeds for the first ten seconds, and fails from then on. */
 export async function liveness(args: readonly string[]): Promise<void> {
   requireNoArguments(args);
   onStopSignal(exitAsGoDoes);
@@ -18,6 +19,7 @@ export async function liveness(args: readonly string[]): Promise<void> {
   log("kubedrill's agnhost is listening on 8080");
 }
 
+/** `agnhost grpc-health-checking`: a gRPC health server whose status can be changed over HTTP. */
 export async function grpcHealthChecking(args: readonly string[]): Promise<void> {
   const flags = new Flags(args, {
     port: "5000",

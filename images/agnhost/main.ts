@@ -1,4 +1,4 @@
-// The commands of Kubernetes' test image that its tutorials use.
+// The subcommands of Kubernetes' test image (test/images/agnhost) that its tutorials use.
 import { UserError } from "#base/errors";
 import { requireNoArguments } from "../shared/flags.ts";
 import { exitAsGoDoes, log, onStopSignal, run } from "../shared/process.ts";

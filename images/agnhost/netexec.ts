@@ -8,7 +8,7 @@ import { hostname } from "./serve-hostname.ts";
 
 type Answer = readonly [status: number, body: string];
 
-/** The real one runs commands, writes files and dials out for whoever asks. */
+/** Paths on which the real netexec runs commands, writes files or connects elsewhere for any client. */
 const UNIMPLEMENTED_PATHS = new Set(["/dial", "/redirect", "/shell", "/shutdown", "/upload"]);
 
 function echo(query: URLSearchParams): Answer {
@@ -62,6 +62,7 @@ function answerUdp(message: Buffer, { address, port }: RemoteInfo): string | und
   return command.startsWith("echo ") ? command.slice("echo ".length) : undefined;
 }
 
+/** `agnhost netexec`: the harmless endpoints of test/images/agnhost/netexec/netexec.go. */
 export async function netexec(args: readonly string[]): Promise<void> {
   const flags = new Flags(args, { "http-port": "8080", "udp-port": "8081", "delay-shutdown": "0" });
   const delaySeconds = flags.integer("delay-shutdown", 0, 86_400);

@@ -5,12 +5,13 @@ import { Flags } from "../shared/flags.ts";
 import { listen, reply, serveHttp, serveUdp } from "../shared/listen.ts";
 import { after, log, onStopSignal } from "../shared/process.ts";
 
-/** Without namespaces the machine's name is the host's, so the variable comes first. */
+/** The pod's name. The variable comes first, because a container with no UTS namespace sees the host's name. */
 export const hostname = process.env.HOSTNAME ?? machineName();
 
-/** The real one serves on for this long, which outlasts the default grace period. */
+/** How long the real program keeps serving after SIGTERM, which is longer than the default grace period. */
 const LINGER_MS = 60_000;
 
+/** `agnhost serve-hostname`: answers with the pod's name over HTTP, TCP or UDP. */
 export async function serveHostname(args: readonly string[]): Promise<void> {
   const flags = new Flags(args, { http: true, tcp: false, udp: false, close: false, port: "9376" });
   const port = flags.port("port");

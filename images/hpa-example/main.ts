@@ -4,7 +4,7 @@ import { reply, serveHttp } from "../shared/listen.ts";
 import { log, onStopSignal, run } from "../shared/process.ts";
 import { CpuWorker } from "../shared/cpu-worker.ts";
 
-/** One client in a loop then takes the tutorial's pod to its limit, as it does the real one. */
+/** The cost of a request. One client in a loop then takes the tutorial's pod to its CPU limit, as with the real image. */
 const CPU_PER_REQUEST_MS = 100;
 const MAX_PENDING = 1000;
 

@@ -1,4 +1,4 @@
-// Answers every request with the same text.
+// The built-in http-echo image, which answers every request with the same text.
 import { UserError } from "#base/errors";
 import { Flags } from "../shared/flags.ts";
 import { pathOf, reply, serveHttp } from "../shared/listen.ts";

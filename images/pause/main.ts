@@ -1,4 +1,4 @@
-// Does nothing until it is told to stop.
+// The built-in pause image, which does nothing until it is told to stop.
 import { log, onStopSignal, run } from "../shared/process.ts";
 
 run("pause", () => {

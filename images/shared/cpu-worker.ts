@@ -1,4 +1,7 @@
-/** Between slices the event loop turns, so connections are accepted and signals seen while work is queued. */
+/**
+ * The longest run of work. Between slices the event loop runs, so the process still accepts connections and sees
+ * signals.
+ */
 const SLICE_MS = 2;
 
 function usedCpuMs(): number {
@@ -6,7 +9,7 @@ function usedCpuMs(): number {
   return (user + system) / 1000;
 }
 
-/** Counts CPU time, not the wall's, so that a throttled process takes longer. Returns what it used. */
+/** Uses this much CPU time, and returns how much it really used. A throttled process takes longer to do so. */
 function spin(cpuMs: number): number {
   const start = usedCpuMs();
   let used = 0;
@@ -14,13 +17,13 @@ function spin(cpuMs: number): number {
   return used;
 }
 
-/** One core's worth of work, done in the order that it was asked for. */
+/** Spends CPU time on jobs, on one core and in the order in which they arrive. */
 export class CpuWorker {
   private readonly jobs: { leftMs: number; readonly done: () => void }[] = [];
   private burning = false;
   private scheduled = false;
 
-  /** Work of no length still waits its turn. */
+  /** Resolves once the CPU time has been spent. A job of zero length still waits for the jobs ahead of it. */
   use(cpuMs: number): Promise<void> | undefined {
     if (cpuMs === 0 && this.jobs.length === 0) return undefined;
     return new Promise((done) => {
@@ -29,7 +32,7 @@ export class CpuWorker {
     });
   }
 
-  /** A busy loop, which takes every other slice from the jobs. */
+  /** Starts or stops a busy loop, which takes every other slice from the jobs. */
   setBurning(burning: boolean): void {
     this.burning = burning;
     this.schedule();

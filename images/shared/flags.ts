@@ -3,7 +3,12 @@ import { parseGoDuration } from "#kube/go-duration";
 
 const FLAG = /^--?([^=]+)(?:=(.*))?$/s;
 
-/** Flags as Go's programs take them: one dash or two, and the value after `=` or in the next word. */
+function unknownArgument(word: string, flagNames: readonly string[]): UserError {
+  const known = flagNames.length > 0 ? `only --${flagNames.join(", --")}` : "no arguments";
+  return new UserError(`kubedrill's built-in does not implement ${JSON.stringify(word)}: it takes ${known}`);
+}
+
+/** Parses flags as Go programs do: one dash or two, with the value after `=` or in the next argument. */
 export class Flags<Name extends string> {
   private readonly values: Record<Name, string | boolean>;
 
@@ -19,13 +24,10 @@ export class Flags<Name extends string> {
     for (let word = words.shift(); word !== undefined; word = words.shift()) {
       const [, written = "", attached] = FLAG.exec(word) ?? [];
       const name = names.find((known) => known === written || known === shortNames[written]);
-      if (name === undefined) {
-        const known = names.length > 0 ? `only --${names.join(", --")}` : "no arguments";
-        throw new UserError(
-          `kubedrill's built-in does not implement ${JSON.stringify(word)}: it takes ${known}`,
-        );
-      }
-      const value = attached ?? (typeof defaults[name] === "boolean" || words.shift());
+      if (name === undefined) throw unknownArgument(word, names);
+      const isSwitch = typeof defaults[name] === "boolean";
+      let value: string | boolean | undefined = attached;
+      value ??= isSwitch ? true : words.shift();
       if (value === undefined) throw new UserError(`${word} needs a value`);
       this.values[name] = value;
     }
@@ -41,9 +43,9 @@ export class Flags<Name extends string> {
     );
   }
 
-  integer(name: Name, least: number, most: number): number {
-    return this.read(name, `a whole number from ${least} to ${most}`, (text) =>
-      /^-?\d+$/.test(text) && Number(text) >= least && Number(text) <= most ? Number(text) : undefined,
+  integer(name: Name, min: number, max: number): number {
+    return this.read(name, `a whole number from ${min} to ${max}`, (text) =>
+      /^-?\d+$/.test(text) && Number(text) >= min && Number(text) <= max ? Number(text) : undefined,
     );
   }
 
@@ -62,4 +64,6 @@ export class Flags<Name extends string> {
   }
 }
 
-export const requireNoArguments = (args: readonly string[]): void => void new Flags(args, {});
+export function requireNoArguments([first]: readonly string[]): void {
+  if (first !== undefined) throw unknownArgument(first, []);
+}

@@ -1,4 +1,4 @@
-// gRPC's health check on bare HTTP/2: grpc-js alone would take more memory than a small pod's limit.
+// A gRPC health server on plain HTTP/2. The grpc-js library alone would use more memory than a small pod's limit.
 import type { Http2Server, ServerHttp2Stream } from "node:http2";
 import {
   decodeHealthRequest,

@@ -13,7 +13,7 @@ export async function listen(server: Server, containerPort: number): Promise<voi
   await once(server.listen({ ...network.listenAddress(containerPort), backlog: 4096 }), "listening");
 }
 
-/** Node's own time-outs would close idle connections under a client, and tick while nothing happens. */
+/** Turns off Node's time-outs, which would close a client's idle connections and wake an idle process. */
 const HTTP_OPTIONS = {
   keepAliveTimeout: 0,
   requestTimeout: 0,

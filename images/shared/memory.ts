@@ -1,11 +1,14 @@
 /// <reference lib="es2024.arraybuffer" />
 
 const SEGMENT_BYTES = 2 ** 30;
-/** Nothing ever reads the memory, so the collector would take it back. */
+/** Keeps every allocation reachable. Nothing reads the memory, so the garbage collector would otherwise free it. */
 const kept: ResidentMemory[] = [];
 Object.assign(globalThis, { kept });
 
-/** Memory that is really resident. What it gives up goes back to the system at once, not at a collection. */
+/**
+ * Memory that is really resident. When it shrinks, the pages go back to the system at once, with no garbage
+ * collection.
+ */
 export class ResidentMemory {
   private readonly segments: ArrayBuffer[] = [];
   private bytes = 0;

@@ -7,7 +7,7 @@ import { CpuWorker } from "../shared/cpu-worker.ts";
 import { firstFailureOf } from "./dependencies.ts";
 import { WorkerPool } from "./worker-pool.ts";
 
-/** Requests and probes, at work or waiting. More are turned away. */
+/** The most requests and probes that may be running or queued. Any more are rejected. */
 const MAX_PENDING = 10_000;
 const LEAKS_PER_SECOND = 10;
 const DEPENDENCY_TIMEOUT_MS = 1000;
@@ -22,7 +22,10 @@ interface Faults {
   readonly leakBytesPerSecond?: number;
 }
 
-/** What a profile and injected faults make of requests and probes, whatever protocol brings them. */
+/**
+ * Decides how requests and probes turn out, from the profile and the injected faults, whichever protocol carries
+ * them.
+ */
 export class App {
   started = false;
   inFlight = 0;
@@ -60,7 +63,7 @@ export class App {
     return failure;
   }
 
-  /** A probe costs nothing, but waits for a worker and for the CPU like any request. */
+  /** Answers a probe. A probe uses no CPU, but waits for a worker and for the CPU as a request does. */
   async probe(kinds: readonly ProbeKind[], hops = 0): Promise<Failure> {
     if (!this.started) return "still starting";
     const { ready = true, readinessNeeds = [], livenessNeeds = [] } = this.profile;
@@ -91,9 +94,12 @@ export class App {
     }
   }
 
-  /** Resolves once nothing is at work or waiting. */
+  /** Resolves once no request or probe is running or queued. */
   async idle(): Promise<void> {
-    if (this.pending > 0) await new Promise<void>((resolve) => (this.onIdle = resolve));
+    if (this.pending === 0) return;
+    await new Promise<void>((resolve) => {
+      this.onIdle = resolve;
+    });
   }
 
   private setFaults(faults: Faults): void {
@@ -103,7 +109,7 @@ export class App {
     clearInterval(this.leakTimer);
     const bytesPerSecond = (this.profile.leak ?? 0) + (faults.leakBytesPerSecond ?? 0);
     if (bytesPerSecond === 0) return;
-    // By elapsed time, since a throttled process misses ticks.
+    // The leak follows elapsed time, because a throttled process misses ticks.
     let lastMs = performance.now();
     this.leakTimer = setInterval(() => {
       const nowMs = performance.now();
@@ -123,7 +129,8 @@ export class App {
     if (this.pending >= MAX_PENDING) return `overloaded: ${MAX_PENDING} requests are waiting`;
     this.pending++;
     const failure = await this.workers.run(work);
-    if (--this.pending === 0) this.onIdle?.();
+    this.pending--;
+    if (this.pending === 0) this.onIdle?.();
     return failure;
   }
 }

@@ -1,7 +1,7 @@
 import { Socket } from "node:net";
 import type { ControlLine, ControlReply, ControlRequest } from "#protocol/messages/stand-in";
 
-/** Answers the runtime, and ends the process when the runtime is gone. */
+/** Answers requests on the runtime's control channel, and ends the process when that channel closes. */
 export function serveControl(fd: number, answer: (request: ControlRequest) => Promise<ControlReply>): void {
   const channel = new Socket({ fd, readable: true, writable: true }).setEncoding("utf8");
   let partial = "";

@@ -9,7 +9,10 @@ const TLS_HANDSHAKE = 0x16;
 const HTTP2_PREFACE = "PRI ";
 const PROBE_KINDS = ["startup", "readiness", "liveness"] as const;
 
-/** Probes that share a path get one answer, since a real app could not tell them apart either. */
+/**
+ * Makes the function that classifies HTTP requests. Probes that share a path get one answer, since a real app
+ * could not tell them apart either.
+ */
 export function router({
   probePaths,
   profile: { paths },
@@ -31,13 +34,13 @@ export function router({
   };
 }
 
-/** A gRPC probe tells its kind only by the service that it names. */
+/** Guesses the kind of a gRPC probe from the service that it names, which is the only sign of it. */
 export function kindsOfService(service: string): readonly ProbeKind[] {
   if (/live/i.test(service)) return ["liveness"];
   return /start/i.test(service) ? ["startup"] : ["readiness"];
 }
 
-/** What a client speaks, by the first bytes that it sent; undefined while they are too few to tell. */
+/** Detects a client's protocol from its first bytes. Undefined while there are too few to tell. */
 export function protocolOf(first: Buffer): "http" | "https" | "grpc" | undefined {
   if (first[0] === TLS_HANDSHAKE) return "https";
   const start = first.toString("latin1", 0, HTTP2_PREFACE.length);

@@ -4,7 +4,7 @@ import { errnoOf, messageOf } from "#base/errors";
 import type { Dependency } from "#protocol/settings/stand-in-profile";
 import { network } from "../shared/network.ts";
 
-/** Counts the stand-ins that a request has passed through, so that a cycle of dependencies ends. */
+/** The header that counts the stand-ins that a request has passed through, so that a cycle of dependencies ends. */
 export const HOPS_HEADER = "kubedrill-hops";
 const MAX_HOPS = 8;
 
@@ -24,7 +24,7 @@ function call(dependency: Dependency, { timeoutMs, hops }: CallOptions): Promise
       if (error) reject(error);
       else resolve();
     };
-    // A connection each time, so that every call is routed afresh.
+    // Each call opens a new connection, so that the Service chooses a pod for it again.
     const attempt =
       path === undefined
         ? connect(address, () => finish())
@@ -37,7 +37,7 @@ function call(dependency: Dependency, { timeoutMs, hops }: CallOptions): Promise
   });
 }
 
-/** Calls each in turn, and says why the first that fails did. */
+/** Calls the dependencies in order, and describes the first failure. Undefined if all succeed. */
 export async function firstFailureOf(
   needs: readonly Dependency[],
   options: CallOptions,

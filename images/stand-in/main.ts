@@ -1,4 +1,4 @@
-// Runs in place of an image that we do not have, and behaves as its profile says.
+// The stand-in: a program that runs in place of an image that the node does not have, and behaves as its profile says.
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "#base/errors";
 import {
@@ -21,12 +21,13 @@ function exit(why: string, code: number): never {
   process.exit(code);
 }
 
-/** Blocks the only thread, as a deadlock does: the kernel still accepts connections, and SIGTERM goes unseen. */
+/** Blocks the only thread, as a deadlock does. The kernel still accepts connections, and SIGTERM is not handled. */
 function hang(): never {
   log("hanging");
   const parent = process.ppid;
   const lock = new Int32Array(new SharedArrayBuffer(4));
-  // It can no longer see its control channel close, and must still not outlive the cluster.
+  // A blocked process cannot see its control channel close, so it polls its parent in order not to outlive the
+  // cluster.
   while (process.ppid === parent) Atomics.wait(lock, 0, 0, 1000);
   process.exit(1);
 }
@@ -44,7 +45,7 @@ async function stop({ profile, runsToCompletion }: StandInSetup, app: App, serve
   log(`SIGTERM: draining ${app.inFlight} requests`);
   await closed;
   await app.idle();
-  // The last reply is written later in this turn.
+  // The last reply is written later in this turn of the event loop.
   await nextTurn();
   // An interrupted Job has not succeeded.
   exit("stopping", runsToCompletion ? ENDED_BY_SIGTERM : 0);
@@ -72,7 +73,9 @@ run("kubedrill stand-in", async () => {
   const { startup = 0, hangAfter } = setup.profile;
 
   let stopping: Promise<void> | undefined;
-  onStopSignal(() => void (stopping ??= stop(setup, app, servers)));
+  onStopSignal(() => {
+    stopping ??= stop(setup, app, servers);
+  });
   log(`${bannerOf(setup)}: the image's own program is not running`);
   const app = new App(setup.profile);
   const servers = new Servers(setup, app);

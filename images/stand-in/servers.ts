@@ -10,9 +10,10 @@ import { selfSignedCertificate } from "./certificate.ts";
 import { kindsOfService, protocolOf, router } from "./decisions.ts";
 import { HOPS_HEADER } from "./dependencies.ts";
 
-/** A kept-alive connection that has been unused for this long counts as idle. */
+/** How long a kept-alive connection must be unused to count as idle. */
 const REUSE_MS = 1000;
 
+/** The text by which the stand-in identifies itself in its log and in every reply. */
 export const bannerOf = ({ image, pod }: StandInSetup): string =>
   `kubedrill stand-in for image ${image} in pod ${pod}`;
 
@@ -26,11 +27,16 @@ http_requests_total{code="503"} ${answered.failed}
 http_requests_in_flight ${inFlight}
 `;
 
-/** Calls back once the client's first bytes tell its protocol. They stay unread, and the socket is paused. */
+/**
+ * Calls back once the client's first bytes show its protocol. The socket is then paused, with those bytes still to
+ * be read.
+ */
 function detectProtocol(socket: Socket, then: (protocol: "http" | "https" | "grpc") => void): void {
   let seen: Buffer | undefined;
-  // A TCP probe leaves without a word, and an HTTP server's sockets do not close by themselves.
-  const close = (): void => void socket.destroy();
+  // A TCP probe disconnects without sending anything, and an HTTP server's sockets do not close by themselves.
+  const close = (): void => {
+    socket.destroy();
+  };
   const read = (chunk: Buffer): void => {
     seen = seen ? Buffer.concat([seen, chunk]) : chunk;
     const protocol = protocolOf(seen);
@@ -41,13 +47,13 @@ function detectProtocol(socket: Socket, then: (protocol: "http" | "https" | "grp
   socket.on("error", close).on("end", close).on("data", read);
 }
 
-/** The stand-in's open ports. */
+/** The servers on the stand-in's ports. */
 export class Servers {
   private readonly open: { close(): unknown }[] = [];
   private readonly route: ReturnType<typeof router>;
   private keepsAlive = true;
   private lastKeptAliveMs = -Infinity;
-  // These two are made for the first client that needs them, since most stand-ins never have one.
+  // The certificate and the gRPC server are made on first use, because most stand-ins never need them.
   private certificate?: ReturnType<typeof selfSignedCertificate>;
   private grpc?: Server;
 
@@ -97,22 +103,31 @@ export class Servers {
     });
   }
 
-  /** The HTTP server holds the port whatever is spoken on it, because it knows which connections are idle. */
+  /**
+   * Makes the server for a TCP port. An HTTP server owns the port for every protocol, because it knows which
+   * connections are idle.
+   */
   private serverFor(protocol: Exclude<StandInPort["protocol"], "udp">): Server {
     const server = httpServer((request, response) => void this.answer(request, response));
     const [accept] = server.listeners("connection");
-    const serveHttp = (socket: Socket): void => void accept?.call(server, socket);
+    const serveHttp = (socket: Socket): void => {
+      accept?.call(server, socket);
+    };
     let tls: Server | undefined;
-    const serve = (socket: Socket, spoken: typeof protocol): void => {
-      if (spoken === "http") return serveHttp(socket.resume());
+    const serve = (socket: Socket, detected: typeof protocol): void => {
+      if (detected === "http") return serveHttp(socket.resume());
       // Only the HTTP server closes a socket that its client has ended.
       socket.allowHalfOpen = false;
-      const other =
-        spoken === "https" ? (tls ??= this.tlsServer(serveHttp)) : (this.grpc ??= this.grpcServer());
-      other.emit("connection", socket);
+      if (detected === "https") {
+        tls ??= this.tlsServer(serveHttp);
+        tls.emit("connection", socket);
+      } else {
+        this.grpc ??= this.grpcServer();
+        this.grpc.emit("connection", socket);
+      }
     };
     return server.removeAllListeners("connection").on("connection", (socket: Socket) => {
-      detectProtocol(socket, (spoken) => serve(socket, protocol === "tcp" ? spoken : protocol));
+      detectProtocol(socket, (detected) => serve(socket, protocol === "tcp" ? detected : protocol));
     });
   }
 

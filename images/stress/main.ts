@@ -1,4 +1,4 @@
-// Uses as much CPU and memory as it is told to.
+// The built-in stress image, which uses as much CPU and memory as its flags ask for.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { ResidentMemory } from "../shared/memory.ts";
@@ -16,7 +16,7 @@ run("stress", async (args) => {
     });
   }
 
-  // A thread costs a few MiB, so this one is the first of them.
+  // A worker thread costs a few MiB, so the main thread serves as the first busy thread.
   new CpuWorker().setBurning(busyThreads > 0);
   for (let started = 1; started < busyThreads; started++) new Worker("for (;;);", { eval: true });
 

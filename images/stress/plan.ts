@@ -6,7 +6,7 @@ import { Flags } from "../shared/flags.ts";
 interface StressPlan {
   readonly busyThreads: number;
   readonly memoryBytes: number;
-  /** Where the memory is taken bit by bit. */
+  /** Set if the memory is allocated in steps, with a pause after each. */
   readonly step?: { readonly bytes: number; readonly pauseMs: number };
   readonly timeoutMs?: number;
 }
@@ -58,7 +58,7 @@ function classicPlan(args: readonly string[]): StressPlan {
   const cpu = flags.integer("cpu", 0, MAX_WORKERS);
   const vm = flags.integer("vm", 0, MAX_WORKERS);
   if (cpu + vm === 0) throw new UserError("nothing to do: give --cpu or --vm");
-  // Unless told to hang, a memory worker goes over its pages without pause.
+  // Without --vm-hang, a memory worker keeps touching its pages, and so is busy too.
   const hangs = flags.text("vm-hang") !== "" && flags.read("vm-hang", "seconds", classicMs) >= 0;
   return {
     busyThreads: cpu + (hangs ? 0 : vm),

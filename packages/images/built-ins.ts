@@ -1,15 +1,15 @@
 import { baseNameOf, type ImageName } from "./image-name.ts";
 
-/** The manifest's command, on the host's shell and tools. */
+/** A built-in image that runs the manifest's command with the host's shell and tools. */
 export interface ShellImage {
   readonly type: "shell";
-  /** What runs when the manifest gives no command. */
+  /** The shell that runs when the manifest gives no command. */
   readonly shell: "sh" | "bash";
-  /** Where both have a tool, busybox's wins, since the manifest was written for its options. */
+  /** Whether busybox's tools come before the host's on PATH, because the manifest was written for their options. */
   readonly prefersBusybox: boolean;
 }
 
-/** A program of ours in `images/`. */
+/** A built-in image that runs one of the programs in `images/`. */
 export interface BundledImage {
   readonly type: "bundled";
   readonly bundle: string;
@@ -17,7 +17,7 @@ export interface BundledImage {
   readonly entrypoints: readonly string[];
   /** Whether the real image has a shell and tools beside its program. */
   readonly hasShell: boolean;
-  /** The ports that it listens on with these arguments. */
+  /** The ports that the program listens on with these arguments. */
   readonly ports: (args: readonly string[]) => readonly number[];
 }
 
@@ -33,7 +33,7 @@ function bundled(bundle: string, details: Partial<BundledImage> = {}): BundledIm
   return { type: "bundled", bundle, entrypoints: [bundle], hasShell: false, ports: () => [], ...details };
 }
 
-/** The port that a flag names, as `--port 80`, `--port=80` or `-listen=:80`. The program reports a bad one. */
+/** Reads a port from a flag such as `--port 80`, `--port=80` or `-listen=:80`. The program itself reports a bad value. */
 function portFlag(args: readonly string[], name: string, fallback: number): number[] {
   const values = args.flatMap((word, index) => {
     const [flag, attached] = word.replace(/^--?/, "-").split("=");
@@ -58,7 +58,7 @@ function agnhostPorts([command, ...args]: readonly string[]): number[] {
   }
 }
 
-/** By the last part of the repository's name. */
+/** The built-in images, by the last part of the repository's name. */
 const BUILT_INS: ReadonlyMap<string, BuiltIn> = new Map<string, BuiltIn>([
   ["busybox", shell("sh", true)],
   ["alpine", shell("sh", true)],

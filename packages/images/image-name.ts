@@ -1,13 +1,16 @@
 const DEFAULT_REGISTRY = "docker.io";
 
 export interface ImageName {
-  /** With its registry: `docker.io/library/nginx`. */
+  /** The repository with its registry, such as `docker.io/library/nginx`. */
   readonly repository: string;
   /** `:tag`, `@digest` or both; `:latest` if the name had neither. */
   readonly version: string;
 }
 
-/** The name must be well formed, which the node agent has checked. */
+/**
+ * Parses an image reference and fills in Docker's defaults. The node agent has already checked that it is well
+ * formed.
+ */
 export function parseImageName(name: string): ImageName {
   const [, path = name, version = ""] = /^(.*?)((?::[^:/@]+)?(?:@.*)?)$/.exec(name) ?? [];
   const [first = "", ...rest] = path.split("/");
@@ -21,7 +24,7 @@ export function parseImageName(name: string): ImageName {
 export const baseNameOf = ({ repository }: ImageName): string =>
   repository.slice(repository.lastIndexOf("/") + 1);
 
-/** Takes the leftmost place for each piece, so that no pattern makes it backtrack. */
+/** Matches a pattern with `*` wildcards. Each piece takes its leftmost match, so no pattern causes backtracking. */
 function globMatches(pattern: string, text: string): boolean {
   const [head = "", ...pieces] = pattern.split("*");
   const tail = pieces.pop();
@@ -36,7 +39,7 @@ function globMatches(pattern: string, text: string): boolean {
   return text.slice(position).endsWith(tail);
 }
 
-/** True if the pattern fits any way of writing the name, with or without its tag and digest. */
+/** Whether the pattern matches any way of writing the name, with or without its registry, tag and digest. */
 export function matchesImage(pattern: string, { repository, version }: ImageName): boolean {
   const repositories = [
     repository,

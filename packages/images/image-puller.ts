@@ -12,7 +12,7 @@ export class ImagePuller {
     private readonly pullTimeMs: number,
   ) {}
 
-  /** A missing image fails at once. */
+  /** Resolves once the image has been pulled. A missing image fails at once. */
   async pull(name: string): Promise<PulledImage> {
     const image = this.images.pull(name);
     if (this.pullTimeMs > 0 && !this.downloads.has(image.id)) {

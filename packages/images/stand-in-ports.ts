@@ -4,14 +4,14 @@ import type { Container, PodSpec, Probe } from "#kube/types";
 import type { ProfileText } from "#protocol/settings/stand-in-profile";
 
 export interface ProbedPort {
-  /** Such as `readinessProbe` or `lifecycle.preStop`. */
+  /** The container's field, such as `readinessProbe` or `lifecycle.preStop`. */
   readonly field: string;
   readonly port: number | string;
-  /** False where `host` sends the probe or hook to some other address than the pod's. */
+  /** Whether the target is the pod itself. The handler's `host` can name another address. */
   readonly isLocal: boolean;
 }
 
-/** The settings that say what the program serves. */
+/** The stand-in's settings that say which ports and paths it serves. */
 export type ServingSettings = Pick<ProfileText, "listens" | "paths">;
 
 const LOCAL_HOSTS = ["", "localhost", "127.0.0.1", "::1"];
@@ -32,11 +32,11 @@ export function probedPorts(container: Container): ProbedPort[] {
   });
 }
 
-/** Undefined for a name that the container does not declare. */
+/** Resolves a port's name to its number. Undefined if the container declares no port of that name. */
 export const portNumberOf = ({ ports }: Container, port: number | string): number | undefined =>
   typeof port === "number" ? port : ports?.find(({ name }) => name === port)?.containerPort;
 
-/** Whether it declares a TCP or UDP port. The stand-in then opens no other. */
+/** Whether the container declares a TCP or UDP port. The stand-in then opens no other. */
 export const declaresPorts = ({ ports = [] }: Container): boolean =>
   ports.some(({ protocol }) => protocol !== "SCTP");
 
@@ -64,7 +64,7 @@ export function notVerifiedText(container: Container, fields: readonly string[],
 export const NOT_VERIFIED_ADVICE =
   "If the app does open that port, declare it in `ports` or set the stand-in's `listens`.";
 
-/** The end of the `StandIn` event's message. `why` reads it back when the container is not running. */
+/** Formats the end of the `StandIn` event's message, which the `why` command parses when the container is not running. */
 export function formatServingSettings({ listens, paths }: ServingSettings): string {
   const settings = Object.entries({ listens, paths }).flatMap(([name, text]) =>
     text === undefined ? [] : [`${name}=${text.replace(/\s/g, "")}`],

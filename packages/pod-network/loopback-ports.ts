@@ -1,14 +1,15 @@
 import type { ObjectMeta, Service } from "#kube/types";
 
 /**
- * On a pod without namespaces: the loopback port behind each container port, set by its node agent.
- * On a Service: the host's loopback port for each Service port that has one, set by the API server as it stores the Service.
+ * The annotation that maps an object's ports to ports on the host's loopback address. On a pod in the loopback
+ * network, the node agent sets it for each container port. On a Service, the API server sets it as it stores the
+ * Service, for each port that needs one.
  */
 export const LOOPBACK_PORTS_ANNOTATION = "kubedrill.dev/loopback-ports";
 
 export type LoopbackPorts = ReadonlyMap<number, number>;
 
-/** Like `80:20113,443:20114`. */
+/** Formats the annotation's value, such as `80:20113,443:20114`. */
 export const formatLoopbackPorts = (ports: LoopbackPorts): string =>
   [...ports]
     .sort(([a], [b]) => a - b)
@@ -17,7 +18,7 @@ export const formatLoopbackPorts = (ports: LoopbackPorts): string =>
 
 const isPort = (port: number): boolean => port >= 1 && port <= 65_535;
 
-/** Anyone may edit an annotation, so what is no pair of ports is passed over. */
+/** Parses the annotation's value. Anyone may edit an annotation, so text that is not a pair of ports is ignored. */
 export function parseLoopbackPorts(text: string): LoopbackPorts {
   return new Map(
     [...text.matchAll(/(\d+):(\d+)/g)]

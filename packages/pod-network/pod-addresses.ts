@@ -4,22 +4,23 @@ import { RpcCode, RpcError } from "#transport/rpc";
 const FIRST_HOST = 2;
 const HOSTS = 253;
 
-/** Hands out a node's pod addresses in rotation, so that a stale route does not soon reach a new pod. */
+/** Allocates a node's pod IPs in rotation, so that a stale route is unlikely to reach a new pod. */
 export class AddressPool {
   private readonly taken = new Set<string>();
 
-  /** `turn` counts the addresses passed so far; `onTurn` lets it be kept across a restart. */
+  /** `cursor` counts the addresses tried so far. `onAdvance` lets the caller keep it across a restart. */
   constructor(
     private readonly nodeIndex: number,
-    private turn: number,
-    private readonly onTurn: (turn: number) => void,
+    private cursor: number,
+    private readonly onAdvance: (cursor: number) => void,
   ) {}
 
   take(): string {
     for (let tried = 0; tried < HOSTS; tried++) {
-      const ip = `${podSubnet(this.nodeIndex)}.${FIRST_HOST + (this.turn++ % HOSTS)}`;
+      const ip = `${podSubnet(this.nodeIndex)}.${FIRST_HOST + (this.cursor % HOSTS)}`;
+      this.cursor++;
       if (this.taken.has(ip)) continue;
-      this.onTurn(this.turn);
+      this.onAdvance(this.cursor);
       this.taken.add(ip);
       return ip;
     }

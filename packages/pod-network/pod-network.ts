@@ -3,13 +3,13 @@ import type { Pod, Service } from "#kube/types";
 import type { Address } from "#protocol/names/network";
 import type { LoopbackPorts } from "./loopback-ports.ts";
 
-/** What the network needs to know of a pod in order to reach it. */
+/** The facts about a pod that the network needs in order to reach it. */
 export interface PodAttachment {
   readonly ip: string;
   readonly loopbackPorts: LoopbackPorts;
 }
 
-/** One address and port in an EndpointSlice, with the name of the pod behind it. */
+/** An address and port in an EndpointSlice, with the name of the pod behind it. */
 export interface PodEndpoint {
   readonly ip: string;
   readonly port: number;
@@ -19,7 +19,7 @@ export interface PodEndpoint {
 /** Finds the address that an endpoint really listens on, if there is one. */
 export type EndpointResolver = (endpoint: PodEndpoint) => Address | undefined;
 
-/** One port of a Service, as the proxy routes it. */
+/** A port of a Service, as the proxy routes it. */
 export interface ServiceFrontend {
   readonly clusterIp: string;
   readonly port: number;

@@ -1,4 +1,4 @@
-// How the user's own system installs a package.
+// The command that installs a package on the user's operating system.
 import { readFileSync } from "node:fs";
 
 const COMMANDS = {
@@ -15,7 +15,7 @@ export type PackageManager = keyof typeof COMMANDS;
 /** A package's name for each manager that has it. */
 export type PackageNames = Readonly<Partial<Record<PackageManager, string>>>;
 
-/** By the `ID` and `ID_LIKE` words of os-release. */
+/** The package managers, by the `ID` and `ID_LIKE` values of os-release. */
 const MANAGERS = new Map<string, PackageManager>([
   ["debian", "apt"],
   ["ubuntu", "apt"],
@@ -39,19 +39,19 @@ export function hostManager(): PackageManager | undefined {
     try {
       return managerIn(readFileSync(file, "utf8"));
     } catch {
-      // The second is read only where the first is missing.
+      // The file is missing, so try the next one.
     }
   }
   return undefined;
 }
 
-/** Undefined if that manager has no such package, or we do not know the system. */
+/** The command that installs a package. Undefined if the manager is unknown or has no such package. */
 export function installCommand(names: PackageNames, manager: PackageManager | undefined): string | undefined {
   const name = manager && names[manager];
   return name ? `${COMMANDS[manager]} ${name}` : undefined;
 }
 
-/** For a package that has one name on every Linux. */
+/** The names of a package that is called the same on every Linux distribution. */
 export const onLinux = (name: string): PackageNames => ({
   apt: name,
   dnf: name,

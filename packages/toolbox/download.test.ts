@@ -23,7 +23,7 @@ function answer({ url }, response) {
   else response.writeHead(url === "/file" ? 200 : 404).end("content");
 }
 
-/** It opens tunnels only to loopback, and only for user `me` with password `p@ss`. */
+/** Starts a proxy that opens tunnels only to loopback, and only for user `me` with password `p@ss`. */
 async function startProxy() {
   const tunnels = [];
   const server = createServer().on("connect", ({ url, headers }, client) => {

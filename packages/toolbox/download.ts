@@ -12,7 +12,7 @@ const IDLE_TIMEOUT_MS = 30_000;
 function proxyFor(url: URL): URL | undefined {
   const named = getProxyForUrl(url.href);
   if (!named) return undefined;
-  // To curl and Go a bare `host:port` is a plain HTTP proxy. The library gives it the target's scheme.
+  // To curl and Go, a bare `host:port` is a plain HTTP proxy, but proxy-from-env gives it the target's scheme.
   const bare = named.replace(/^https:\/\//, "");
   const text = Object.values(process.env).includes(bare) && !bare.includes("://") ? `http://${bare}` : named;
   // The text is not quoted, since it may hold a password.
@@ -31,7 +31,10 @@ function request(url: URL, proxy: URL | undefined): Promise<IncomingMessage> {
   const get = url.protocol === "https:" ? getSecure : getPlain;
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
-    const sent = get(url, { agent, timeout: IDLE_TIMEOUT_MS }, (head) => resolve((response = head)));
+    const sent = get(url, { agent, timeout: IDLE_TIMEOUT_MS }, (head) => {
+      response = head;
+      resolve(head);
+    });
     sent.on("error", reject).on("timeout", () => {
       (response ?? sent).destroy(new Error(`nothing came for ${IDLE_TIMEOUT_MS / 1000} s`));
     });
@@ -45,7 +48,7 @@ function causeOf(error: unknown): string {
   return messageOf(error) + (isUntrusted ? "; to trust your own authority, set NODE_EXTRA_CA_CERTS" : "");
 }
 
-/** Follows redirects, and chooses the proxy anew for each. */
+/** Downloads a URL. Redirects are followed, and the proxy is chosen again for each. */
 export async function download(address: string): Promise<Buffer> {
   let url = new URL(address);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {

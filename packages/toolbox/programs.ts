@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
-/** Debian keeps `ip` and `nats-server` in folders that are on root's PATH alone. */
+/** The user's PATH plus the sbin folders, where Debian keeps `ip` and `nats-server`. */
 export const searchPath = (): string =>
   [process.env.PATH, "/usr/local/sbin", "/usr/sbin", "/sbin"].filter(Boolean).join(delimiter);
 
@@ -23,21 +23,21 @@ export const findProgram = (name: string): string | undefined =>
 
 export interface RunOptions {
   readonly cwd?: string;
-  /** In addition to our own variables. */
+  /** Variables to add to this process's environment. */
   readonly env?: NodeJS.ProcessEnv;
   readonly timeoutMs?: number;
 }
 
 export class ProgramFailure extends Error {
   constructor(
-    complaint: string,
+    message: string,
     readonly output: string,
   ) {
-    super(complaint);
+    super(message);
   }
 }
 
-/** Resolves with its output. A failure's message is the last thing that it complained of. */
+/** Runs a program and resolves with its stdout. If it fails, the error's message is the last line of its stderr. */
 export function runProgram(
   [program = "", ...args]: readonly string[],
   { cwd, env: extra, timeoutMs = 300_000 }: RunOptions = {},
@@ -52,8 +52,8 @@ export function runProgram(
         if (!error) return resolve(stdout);
         if (error.code === "ENOENT") return reject(new Error(`${program} is not installed`));
         if (error.killed) return reject(new Error(`${program} did not finish within ${timeoutMs / 1000} s`));
-        const complaint = stderr.trim().split("\n").at(-1);
-        reject(new ProgramFailure(complaint || `${program} failed (${error.signal ?? error.code})`, stdout));
+        const lastLine = stderr.trim().split("\n").at(-1);
+        reject(new ProgramFailure(lastLine || `${program} failed (${error.signal ?? error.code})`, stdout));
       },
     );
     child.stdin?.end();

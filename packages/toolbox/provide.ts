@@ -15,7 +15,7 @@ interface ProvideOptions {
 const defaultCacheFolder = (): string =>
   join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kubedrill", "tools");
 
-/** The path of a program: the one that its variable names, or on PATH, or fetched once into the cache. */
+/** Gives the path of a tool: the one that its variable names, one on PATH, or one fetched into the cache on first use. */
 export const provideTool = (name: ToolName, options?: ProvideOptions): Promise<string> =>
   provide(name, TOOLS[name], options);
 
@@ -24,7 +24,7 @@ const variableOf = (name: string): string => `KUBEDRILL_${name.toUpperCase().rep
 const cachedPath = (name: string, tool: Tool, { cacheFolder }: ProvideOptions): string =>
   join(cacheFolder ?? defaultCacheFolder(), tool.cacheName ?? name);
 
-/** The same, but it fetches nothing. */
+/** Looks for a tool as `provideTool` does, but fetches nothing. */
 export const findTool = (name: ToolName): Promise<string | undefined> => find(name, TOOLS[name], {});
 
 async function find(name: string, tool: Tool, options: ProvideOptions): Promise<string | undefined> {
@@ -38,9 +38,9 @@ async function find(name: string, tool: Tool, options: ProvideOptions): Promise<
   const cached = cachedPath(name, tool, options);
   if (isProgram(cached)) return cached;
   const installed = findProgram(name);
-  if (installed && (await (tool.isSuitable?.(installed).catch(() => false) ?? true)))
-    return resolve(installed);
-  return undefined;
+  if (!installed) return undefined;
+  const isSuitable = tool.isSuitable ? await tool.isSuitable(installed).catch(() => false) : true;
+  return isSuitable ? resolve(installed) : undefined;
 }
 
 export async function provide(name: string, tool: Tool, options: ProvideOptions = {}): Promise<string> {

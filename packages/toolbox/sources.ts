@@ -8,15 +8,15 @@ import { findProgram, isProgram, ProgramFailure, runProgram } from "./programs.t
 
 export interface ToolSource {
   readonly name: string;
-  /** Whether this machine has what it takes. By default it does. */
+  /** Whether this machine has the programs that the source needs. By default it does. */
   readonly isUsable?: () => boolean;
-  /** Works in an empty folder, and resolves with the program's path. */
+  /** Fetches the program into an empty folder, and resolves with its path. */
   readonly fetch: (scratch: string) => Promise<string>;
 }
 
 const outputOf = (error: unknown): string => (error instanceof ProgramFailure ? error.output : "");
 
-/** apt reads only the lower-case names. */
+/** The proxy variables in lower case, which is the only form that apt reads. */
 const proxiesForApt = (): NodeJS.ProcessEnv =>
   Object.fromEntries(
     ["http_proxy", "https_proxy", "no_proxy"].map((name) => [
@@ -38,7 +38,7 @@ export const debian = (packageName: string, program: string): ToolSource => ({
       // One unreachable repository fails the update, yet the package may be in another.
       const updated = await apt(...own, "-o", "Acquire::Retries=0", "update").catch(outputOf);
       await apt(...own, "download", packageName).catch((error: unknown) => {
-        // With no lists, apt says only that there is no such package. The update said why.
+        // With no package lists, apt says only that there is no such package. The output of the update has the cause.
         const cause = /^Err:\d+ \S+.*\n\s+(.+)/m.exec(updated)?.[1];
         throw cause ? new Error(`${messageOf(error)} (${cause})`) : error;
       });

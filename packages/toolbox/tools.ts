@@ -4,13 +4,13 @@ import { runProgram } from "./programs.ts";
 import { condaForge, debian, release, type ToolSource } from "./sources.ts";
 
 export interface Tool {
-  /** Tried in order. */
+  /** Where to fetch the tool from, in order of preference. */
   readonly sources: readonly ToolSource[];
-  /** What the user can install when every source fails. */
+  /** The packages that the user is told to install when every source fails. */
   readonly packages: PackageNames;
-  /** For a system that has none of those. */
+  /** The page that the user is sent to when the system has no such package. */
   readonly homePage: string;
-  /** Its file in the cache, if that is not its name. */
+  /** The name of the file in the cache, if it differs from the tool's name. */
   readonly cacheName?: string;
   /** Whether a copy found on PATH will do. By default any does. */
   readonly isSuitable?: (path: string) => Promise<boolean>;
@@ -52,7 +52,8 @@ export const TOOLS = {
     packages: onLinux("busybox"),
     homePage: "https://busybox.net",
     cacheName: "busybox-dynamic",
-    // The static build's shell runs its own tools whatever PATH says, so none of them could be mended.
+    // The static build's shell runs its own applets whatever PATH says, so the wrappers for wget and nc would not be
+    // used.
     isSuitable: async (path) =>
       (await runProgram([path, "sh", "-c", "PATH=/dev/null; command -v wget || :"])) === "",
   },
@@ -77,7 +78,7 @@ export const TOOLS = {
     isSuitable: async (path) =>
       Math.abs(minorOf(await runProgram([path, "version", "--client"])) - minorOf(KUBERNETES_VERSION)) <= 1,
   },
-  /** The oldest that is supported. It differs on the wire, so tests run it too. */
+  /** The oldest supported kubectl. Its requests differ from the newest's, so tests run both. */
   "kubectl-oldest": {
     sources: [condaForge("kubernetes-client=1.32", "kubectl")],
     packages: {},
@@ -105,7 +106,7 @@ export const TOOLS = {
     packages: PROMETHEUS_PACKAGES,
     homePage: "https://prometheus.io/download/",
   },
-  // It needs a hundred libraries and fonts beside it, so only a package manager can provide it.
+  // Chromium needs many libraries and fonts, so only a package manager can provide it.
   chromium: {
     sources: [],
     packages: { ...onLinux("chromium"), brew: "--cask chromium" },

@@ -1,4 +1,5 @@
-// Faults done to containers. Only the runtime signals them, so a throttled period's end wakes none.
+// Injects faults into containers. Only the runtime signals them, so the end of a throttled period cannot resume one
+// that a fault has suspended.
 import { UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import type { ServiceDeps } from "#component/service-deps";

@@ -12,7 +12,7 @@ import { answerFaults } from "./faults.ts";
 import { ImageService } from "./images/image-service.ts";
 import { LimitEnforcer } from "./limits/enforcer.ts";
 import type { RuntimeContext } from "./pods/runtime-context.ts";
-import { removeFolder } from "./files/paths.ts";
+import { removeFolder } from "./files/remove-folder.ts";
 import { PodStore } from "./pods/pod-store.ts";
 import { NamedPipes } from "./processes/named-pipes.ts";
 import { ProcTable } from "./processes/proc-table.ts";
@@ -25,7 +25,10 @@ import { containerPage } from "./usage/container-series.ts";
 import { readContainers } from "./usage/readings.ts";
 import { ChangeBroadcaster } from "./change-broadcaster.ts";
 
-/** It goes on from where the last runtime stopped, whose pods the cluster may still be routing to. */
+/**
+ * Makes the pool of pod IPs. It continues where the previous runtime stopped, because the cluster may still be
+ * routing to that runtime's pods.
+ */
 function addressPool({ directory, node }: RuntimeLaunch): AddressPool {
   const file = join(directory, "address-turn");
   const cursor = existsSync(file) ? parseInt(readFileSync(file, "utf8")) || 0 : 0;
@@ -36,7 +39,7 @@ export async function start(deps: ServiceDeps<RuntimeLaunch>): Promise<void> {
   const { launch, clock, random, log, metrics } = deps;
   const { cluster, directory } = launch;
 
-  // Containers never outlive their runtime, so all that an earlier one left here is dead.
+  // Containers never outlive their runtime, so nothing that an earlier runtime left here is in use.
   const state = join(directory, "runtime");
   if (!(await removeFolder(state))) throw new Error(`cannot remove ${state}`);
   mkdirSync(state, { recursive: true, mode: 0o700 });

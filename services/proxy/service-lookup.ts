@@ -9,11 +9,14 @@ export function serviceKeyOf({ metadata }: EndpointSlice): string | undefined {
   return name && keyFor({ namespace: metadata.namespace, name });
 }
 
-/** The cluster has only IPv4 addresses. */
+/**
+ * Indexes EndpointSlices by the key of their Service. The cluster has only IPv4 addresses, so other slices are
+ * left out.
+ */
 export const indexByService = (slices: ObjectCache<EndpointSlice>): Index<EndpointSlice> =>
   slices.index((slice) => (slice.addressType === "IPv4" ? serviceKeyOf(slice) : undefined));
 
-/** Headless and ExternalName Services have none: they exist only in DNS. */
+/** A Service's ClusterIP. Headless and ExternalName Services have none, and exist only in DNS. */
 export function clusterIpOf({ spec }: Service): string | undefined {
   return spec.type === "ExternalName" || spec.clusterIP === "None" ? undefined : spec.clusterIP || undefined;
 }

@@ -20,13 +20,17 @@ import { ServiceListeners } from "./traffic/listeners.ts";
 import { ConnectionRouter } from "./traffic/connection-router.ts";
 
 const DNS_PORT = 53;
-/** With the API server down, what the cache holds is the answer. */
+/** How long to wait for fresh Services. If the API server is down, the cache answers instead. */
 const REFRESH_TIMEOUT = realSeconds(2);
 
 export interface ProxyDeps extends ClientDeps<ProxyLaunch> {
   readonly sockets: ProxySockets;
 }
 
+/**
+ * Starts the proxy: kube-proxy's routing, cluster DNS, the load generator's gateway, and access to Services from
+ * the host.
+ */
 export async function start(deps: ProxyDeps): Promise<void> {
   const { launch, clock, setHostPorts } = deps;
   const podNetwork = podNetworkOf(launch.cluster);
@@ -63,7 +67,7 @@ export async function start(deps: ProxyDeps): Promise<void> {
   };
   const exposing = new Mailbox({ name: "service-exposure", handle: expose }, deps);
   services.onChange(({ key, storedAtMs }) => exposing.add(key, storedAtMs));
-  // One may have been deleted while its ports were being opened.
+  // A Service may have been deleted while its ports were being opened.
   for (const key of known) exposing.add(key);
 
   const findService = async (key: string): Promise<Service | undefined> => {

@@ -14,7 +14,7 @@ const EVERY_PROTOCOL = [
   { number: 53, protocol: PortProtocol.UDP },
   { number: 9000 },
 ];
-const INTRODUCTION = "kubedrill stand-in for image shop/web:2 in pod shop/web-1";
+const BANNER = "kubedrill stand-in for image shop/web:2 in pod shop/web-1";
 
 const web = (env = {}, fields = {}) => startServer({ ...WEB, env, ...fields });
 const probe = async (app, kind, signal) => (await app.control.ask({ type: "probe", kind }, signal)).ok;
@@ -27,8 +27,8 @@ const inFlight = (app, count) =>
 describe("serving", () => {
   test("speaks every protocol, says what it is, and fits 32Mi", async () => {
     const app = await web({}, { ports: EVERY_PROTOCOL });
-    const ok = { status: 200, body: `${INTRODUCTION}: ok\n` };
-    expect(app.log().split("\n")[0]).toContain(INTRODUCTION);
+    const ok = { status: 200, body: `${BANNER}: ok\n` };
+    expect(app.log().split("\n")[0]).toContain(BANNER);
     expect(await app.get(80)).toEqual(ok);
     expect(await app.get(443, "/", { secure: true })).toEqual(ok);
     expect(await app.get(9000)).toEqual(ok);

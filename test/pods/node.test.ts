@@ -29,14 +29,14 @@ afterAll(() => {
 const pidsOfComponents = async () => (await cluster.status()).components.flatMap(({ pid }) => pid ?? []);
 
 /** A manifest that asks for all the access that it can. */
-const GREEDY = {
+const PRIVILEGED = {
   container: { image: "mine", securityContext: { privileged: true, runAsUser: 0 } },
   spec: { hostPID: true, hostNetwork: true },
 };
 
 describe.concurrent.each([
   { name: "an ordinary pod", container: { image: "mine" }, spec: {} },
-  { name: "a privileged pod on the node's network", ...GREEDY },
+  { name: "a privileged pod on the node's network", ...PRIVILEGED },
 ])("$name", ({ container, spec }) => {
   const run = (script, overrides) =>
     new Space(cluster).run("try", script, { ...container, ...overrides }, spec);
@@ -73,7 +73,9 @@ describe.concurrent.each([
 
 describe.concurrent("a pod", () => {
   test("is warned that hostPID and privileged are ignored", async () => {
-    const input = JSON.stringify(pod("greedy", shellContainer("true", GREEDY.container), GREEDY.spec));
+    const input = JSON.stringify(
+      pod("greedy", shellContainer("true", PRIVILEGED.container), PRIVILEGED.spec),
+    );
     const { stderr } = await cluster.tryKubectl("create", "--dry-run=server", "-f", "-", { input });
     expect(stderr).toMatch(/Warning: .*ignores hostPID, .*privileged/);
   });

@@ -4,8 +4,8 @@ import { envOf, httpProbe, pod, shellContainer, webContainer } from "../support/
 import { Space } from "../support/space.ts";
 import { waitFor } from "../support/wait.ts";
 
-// Long enough for a program to start on a busy machine.
-const PATIENT = { periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 60 };
+// Probe settings that allow a program time to start on a busy machine.
+const LENIENT = { periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 60 };
 const STRICT = { periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 1 };
 
 const HANDLERS = {
@@ -25,7 +25,7 @@ const netexec = (probes) =>
   webContainer({
     image: "agnhost",
     args: ["netexec"],
-    startupProbe: httpProbe("/healthz", PATIENT),
+    startupProbe: httpProbe("/healthz", LENIENT),
     readinessProbe: undefined,
     ...probes,
   });
@@ -46,7 +46,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     const handler = HANDLERS[kind];
     const space = await spaceOf(
       webContainer({
-        startupProbe: { ...handler, ...PATIENT },
+        startupProbe: { ...handler, ...LENIENT },
         readinessProbe: { ...handler, ...STRICT, successThreshold: 2 },
         livenessProbe: { ...handler, ...STRICT },
       }),
@@ -128,7 +128,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     const space = await spaceOf(
       webContainer({
         env: envOf({ KUBEDRILL_STARTUP: "4s" }),
-        startupProbe: httpProbe("/started", PATIENT),
+        startupProbe: httpProbe("/started", LENIENT),
         livenessProbe: httpProbe("/live", STRICT),
       }),
     );

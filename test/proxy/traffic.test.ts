@@ -1,4 +1,4 @@
-// The proxy's traffic path and the load process, on real sockets, with servers that misbehave to order.
+// The proxy's traffic path and the load process, on real sockets, with servers that each test makes misbehave.
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";

@@ -13,7 +13,7 @@ describe.each(ISOLATIONS)("with isolation %s", (mode) => {
   afterEach(() => node.removePods());
   afterAll(() => node.stop());
 
-  /** Each one's millicores, and the share of the time that it was throttled, once they have settled. */
+  /** Measures each container's millicores, and the share of the time that it was throttled, once they have settled. */
   async function measure(...containers) {
     const before = await node.usageAfter(await node.usage(...containers), 1000, containers);
     const after = await node.usageAfter(before, 3000, containers);

@@ -46,7 +46,7 @@ const firstLine = (child) =>
   });
 
 export class TestNode {
-  /** Its name has the characters that break careless quoting, fstab and overlay options. */
+  /** The node's folder. The name has the characters that break careless quoting, fstab and overlay options. */
   folder = mkdtempSync(join(tmpdir(), "kd run,time-"));
   home = join(this.folder, "home");
   state = join(this.home, "state");
@@ -151,7 +151,7 @@ export class TestNode {
     }
   }
 
-  /** SIGKILL for the runtime alone. */
+  /** Kills the runtime with SIGKILL, and nothing else on the node. */
   async killRuntime() {
     const { pid } = this.runtime;
     const [inner] = this.init ? processes().filter(({ parent }) => parent === pid) : [{ pid }];
@@ -216,7 +216,7 @@ export class TestNode {
     return waitFor(`"${text}" in the log`, check, { intervalMs: 20 });
   }
 
-  /** All that a script prints. */
+  /** Runs a script in a container, and gives all that it prints. */
   async output(script, spec) {
     const container = await this.run(script, spec);
     const { reason, message } = await this.exitOf(container);

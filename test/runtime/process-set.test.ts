@@ -15,7 +15,7 @@ const TABLES = [
 ];
 
 describe.each(TABLES)("sampled through $name", ({ open }) => {
-  test("a container's processes are found and measured, and go on only when no reason holds them", async () => {
+  test("a container's processes are found and measured, and resume only when no reason to suspend them is left", async () => {
     const seconds = uniqueSeconds();
     const index = new ProcessIndex(open());
     const set = new ProcessSet(index);

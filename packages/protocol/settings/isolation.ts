@@ -4,9 +4,9 @@ export const ISOLATION_NAMES = ["namespaces", "none"] as const;
 
 export type Isolation = (typeof ISOLATION_NAMES)[number];
 
-/** What a cluster can do. Shared code asks for the capability that it needs. */
+/** The capabilities of a cluster. Shared code asks for the one that it needs. */
 export interface Capabilities {
-  /** Each container has a root file system, so volume mounts, `workingDir` and a read-only root take effect. */
+  /** Containers have their own root file systems, so volume mounts, `workingDir` and a read-only root take effect. */
   readonly hasContainerRoots: boolean;
   /** A container cannot touch the user's files or processes, so a manifest's own command is safe to run. */
   readonly canConfineContainers: boolean;

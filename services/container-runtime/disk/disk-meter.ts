@@ -3,9 +3,9 @@ import { realMs } from "#base/time";
 import type { DiskUsageInit, FilesUsageInit } from "#proto/node";
 import { measure, type FolderUsage } from "./measure.ts";
 
-/** The enforcer shares this thread, and must not be kept waiting. */
+/** The longest that a walk runs without yielding. The limit enforcer shares this thread, and must not be delayed. */
 const SLICE_MS = 3;
-/** An answer is reused for this many times as long as it took, which holds walking to 2% of a core. */
+/** A result is cached for this many times as long as it took to measure, which limits walking to 2% of a core. */
 const CACHE_FACTOR = 50;
 const MAX_CACHE_MS = 60_000;
 
@@ -29,7 +29,7 @@ export class DiskMeter {
   private sliceStartMs = 0;
   private busyMs = 0;
 
-  /** `state` is the runtime's own part of `disk`, of which only the pods' files count. */
+  /** `disk` is the node's folder. `state` is the runtime's own folder within it, in which only the pods' files count. */
   constructor(
     private readonly clock: Clock,
     private readonly disk: string,
@@ -38,7 +38,7 @@ export class DiskMeter {
 
   async read(pods: () => readonly PodOnDisk[]): Promise<DiskUsageInit> {
     await this.last;
-    // An answer that still holds an evicted pod's files would get a second pod evicted.
+    // A cached result that still counted an evicted pod's files would get a second pod evicted.
     const runningUids = new Set(pods().flatMap(({ isRunning, uid }) => (isRunning ? [uid] : [])));
     const hasFreed = this.walkedPodUids.some((uid) => !runningUids.has(uid));
     if (!this.last || hasFreed || this.clock.monotonicMs() >= this.staleAtMs) {
@@ -74,7 +74,7 @@ export class DiskMeter {
       if (step.done) return step.value;
       const sliceMs = this.clock.monotonicMs() - this.sliceStartMs;
       if (sliceMs < SLICE_MS) continue;
-      // A longer slice was the host's doing, or one slow call.
+      // Time beyond the slice is not counted: it was due to a busy host, or to one slow system call.
       this.busyMs += SLICE_MS;
       await this.clock.sleep(realMs(1));
       this.sliceStartMs = this.clock.monotonicMs();

@@ -6,7 +6,7 @@ export interface FolderUsage {
   readonly inodes: number;
 }
 
-/** A walk stops counting here, so that no pod can keep its node walking for ever. */
+/** The most entries that one walk counts, so that no pod can keep its node walking for ever. */
 const MAX_ENTRIES = 1_000_000;
 const BLOCK_BYTES = 512;
 
@@ -18,7 +18,7 @@ function statOf(path: string): Stats | undefined {
   }
 }
 
-/** What is removed or locked meanwhile has no names. */
+/** Lists a folder. A folder that has been removed or made unreadable is treated as empty. */
 function* namesIn(folder: string): Generator<string> {
   try {
     const listing = opendirSync(folder);
@@ -33,13 +33,14 @@ function* namesIn(folder: string): Generator<string> {
 }
 
 /**
- * What the folders take of a disk, as `du -x` counts: blocks in use, a hard link once, no link followed.
- * It yields at each entry, so that its caller can make way for other work.
+ * Measures folders as `du -x` does: blocks in use, each hard link once, and no symbolic link followed. The
+ * generator yields at each entry, so that its caller can let other work run.
  */
 export function* measure(roots: readonly string[], leaveOut?: string): Generator<undefined, FolderUsage> {
   const linked = new Set<string>();
   const folders: { path: string; device: number }[] = [];
-  let [bytes, inodes] = [0, 0];
+  let bytes = 0;
+  let inodes = 0;
   const count = (path: string, device?: number): void => {
     const stats = path === leaveOut ? undefined : statOf(path);
     if (!stats || stats.dev !== (device ?? stats.dev)) return;
@@ -56,7 +57,8 @@ export function* measure(roots: readonly string[], leaveOut?: string): Generator
   let entries = 0;
   for (let folder = folders.pop(); folder; folder = folders.pop()) {
     for (const name of namesIn(folder.path)) {
-      if (++entries > MAX_ENTRIES) return { bytes, inodes };
+      entries++;
+      if (entries > MAX_ENTRIES) return { bytes, inodes };
       count(join(folder.path, name), folder.device);
       yield;
     }

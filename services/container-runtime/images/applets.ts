@@ -4,8 +4,9 @@ import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 /**
- * Its -T crashes it. The loop moves every other argument to the end of the list. BusyBox's `timeout`
- * leaves an orphan behind, so it is used only where the host has no other.
+ * A wrapper for wget, whose -T flag crashes Debian's busybox. The loop removes that flag, and moves each other
+ * argument to the end of the list. BusyBox's `timeout` leaves an orphan behind, so it is used only where the host
+ * has no other.
  */
 const WGET = `seconds= next=
 for word; do
@@ -42,7 +43,7 @@ code=$?
 echo "wget: download timed out" >&2
 exit 1`;
 
-/** It has no -z or -v, with which init containers wait for a port. */
+/** A wrapper for nc. Debian's busybox lacks the -z and -v flags, with which init containers wait for a port. */
 const NC = `scan= program=
 for word; do
   shift
@@ -64,7 +65,8 @@ export function installApplets(busybox: string, folder: string): void {
   const scripts = new Map(Object.entries({ wget: WGET, nc: NC }));
   const listed = execFileSync(busybox, ["--list"], { encoding: "utf8" }).split("\n").filter(Boolean);
   for (const name of new Set(["busybox", ...listed])) {
-    const [file, script] = [join(folder, name), scripts.get(name)];
+    const file = join(folder, name);
+    const script = scripts.get(name);
     if (script) writeFileSync(file, `#!/bin/sh\nbusybox=\${0%/*}/busybox\n${script}\n`, { mode: 0o755 });
     else symlinkSync(busybox, file);
   }

@@ -11,7 +11,10 @@ export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/s
 const LOADS_CODE =
   /^(PATH|HOME|ENV|BASH_.*|SHELLOPTS|PS4|ZDOTDIR|LD_.*|DYLD_.*|GCONV_PATH|OPENSSL_(CONF|ENGINES|MODULES)|NODE_(OPTIONS|PATH)|npm_config_.*|PYTHON(PATH|HOME|STARTUP|USERBASE|WARNINGS|BREAKPOINT)|PERL5?(OPT|LIB|DB)|RUBY(OPT|LIB)|(_|JDK_)?JAVA_(TOOL_)?OPTIONS|CLASSPATH|DOTNET_STARTUP_HOOKS|GOFLAGS)$/i;
 
-/** All that our own programs read. The rest was meant for another program, and could change how Node runs. */
+/**
+ * The variables that the bundled programs read. The others were meant for the real image, and could change how
+ * Node runs.
+ */
 const READ_BY_BUNDLES = /^(HOSTNAME|ECHO_TEXT|\w+_SERVICE_PORT|\w+_PORT_\d+_TCP_PORT)$/;
 
 export const manifestEnvOf = ({ env }: ContainerSpec): Environment =>
@@ -36,7 +39,7 @@ export const forBundle = (env: Environment): Environment => keep(env, (name) => 
 
 export const withoutLoaders = (env: Environment): Environment => keep(env, (name) => !LOADS_CODE.test(name));
 
-/** Fills in `$NAME`, `${NAME}` and `$(NAME)`. An unknown name stays, for a shell to read. */
+/** Expands `$NAME`, `${NAME}` and `$(NAME)`. An unknown name is left as it is, for a shell to expand. */
 export const expand = (text: string, env: Environment): string =>
   text.replace(/\$(?:\w+|\{\w+\}|\(\w+\))/g, (reference) => {
     const name = reference.replace(/\W/g, "");
@@ -46,13 +49,13 @@ export const expand = (text: string, env: Environment): string =>
 export const expandAll = (texts: Environment, env: Environment): Environment =>
   Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, expand(text, env)]));
 
-/** `PORT`, and `PORT_80` for where to listen for container port 80. */
+/** The variables that tell a mapped program where to listen: `PORT`, and `PORT_80` for container port 80. */
 export function portVariables(containerPorts: readonly number[], env: Environment): Environment {
   const loopback = parseLoopbackPorts(env.KUBEDRILL_PORTS ?? "");
   const each = containerPorts.map((port) => [`PORT_${port}`, `${loopback.get(port) ?? port}`] as const);
   return { ...Object.fromEntries(each), ...(env.PORT === undefined ? {} : { PORT: env.PORT }) };
 }
 
-/** Lets the stand-in find the cluster file's `hostPorts` where there is no DNS. */
+/** The variables through which the stand-in finds the cluster file's `hostPorts` where there is no DNS. */
 export const hostPortVariables = (ports: readonly number[] = []): Environment =>
   Object.fromEntries(ports.map((port) => [loopbackVariableOf(HOST_NAME, port), String(port)]));

@@ -8,20 +8,23 @@ import { USR_LOCAL } from "./usr-local.ts";
 
 const OWN_MAPS = "/proc/self/maps";
 
-/** What the images needs to know of the machine. */
+/** The programs of the host that images are made from. */
 export interface HostTools {
-  /** Node itself. */
+  /** The path of Node's executable. */
   readonly node: string;
-  /** The folders of its shared libraries, if they are not the system's. */
+  /** The folders of Node's shared libraries, other than the system's. */
   readonly nodeLibraries: readonly string[];
   /** The user's PATH, on which a rule's command is found. */
   readonly path: string;
-  /** A folder of busybox's tools, and busybox; undefined if there is none. */
+  /**
+   * Installs busybox's applets on first use, and gives their folder and busybox's path. Undefined if there is no
+   * busybox.
+   */
   applets(): { readonly folder: string; readonly busybox: string } | undefined;
   installationOf(program: string, directory?: string, words?: readonly string[]): Installation;
 }
 
-/** What a container must be shown to run Node. */
+/** The host paths that a container must see in order to run Node. */
 export function filesOfNode({
   node,
   nodeLibraries,
@@ -53,7 +56,7 @@ export function hostTools({ busybox, directory }: { busybox?: string; directory:
   const path = process.env.PATH ?? "";
   const folder = join(directory, "busybox-applets");
   let installed = false;
-  // Asking a version manager blocks the runtime for a tenth of a second, so its answer is kept.
+  // Asking a version manager blocks the runtime for a tenth of a second, so its answer is cached.
   const behindShims = new Map<string, Installation>();
   return {
     node: process.execPath,

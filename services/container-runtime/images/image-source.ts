@@ -6,7 +6,7 @@ import type { Capabilities } from "#protocol/settings/isolation";
 import type { HostTools } from "./host-tools.ts";
 import type { Environment, ExecEnvironment, ExecPlan, Program } from "./program.ts";
 
-/** What a container's sandbox provides to it. */
+/** The name and variables that a container gets from its sandbox. */
 export interface SandboxInfo {
   /** The pod, as `namespace/name`. */
   readonly pod: string;
@@ -24,13 +24,13 @@ export interface Image {
   programFor(spec: ContainerSpec, sandbox: SandboxInfo): Program;
   /** How to carry out the command of an exec probe or hook. */
   planExec(spec: ContainerSpec, request: Pick<ExecRequest, "command" | "purpose">): ExecPlan;
-  /** What `kubectl exec` finds in the container. `programEnv` is the environment of its main program. */
+  /** The tools and variables that `kubectl exec` finds. `programEnv` is the environment of the main program. */
   execEnvironment(spec: ContainerSpec, programEnv: Environment): ExecEnvironment;
   /** Labels the container for reports, so that a stand-in never passes for the user's program. */
   describe(spec: ContainerSpec): Pick<ContainerReading, "program" | "profile">;
 }
 
-/** What the node gives to every image source. */
+/** The node's settings and tools, which every image source is given. */
 export interface ImageSourceDeps {
   readonly cluster: Pick<ClusterConfig, "unknownImages" | "hostPorts">;
   readonly capabilities: Capabilities;
@@ -42,5 +42,5 @@ export interface ImageSourceDeps {
   readonly findImage: (name: string) => Image | undefined;
 }
 
-/** One kind of image. A source gives undefined for an image that it does not have, and the next one is asked. */
+/** Provides one kind of image. A source gives undefined for an image that it does not have, and the next is asked. */
 export type ImageSource = (query: ImageQuery, deps: ImageSourceDeps) => Image | undefined;

@@ -1,4 +1,4 @@
-// Finds a rule's program, and what else of the home folder or /usr/local it cannot run without.
+// Finds a mapped program on the host, and the files in the home folder or /usr/local that it needs.
 import { execFileSync } from "node:child_process";
 import { closeSync, existsSync, openSync, readSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
@@ -10,26 +10,29 @@ import { SYSTEM_PATH } from "./environment.ts";
 import { impliedFoldersFor, localPartsFor, USR_LOCAL } from "./usr-local.ts";
 
 export interface Installation {
-  /** The words that run it, if it was found. */
+  /** The command line that runs the program. Absent if the program was not found. */
   readonly command?: readonly string[];
-  /** What must be visible, beyond the system's folders. */
+  /** The host paths that the container must see, beyond the system's folders. */
   readonly files: readonly string[];
-  /** The folders of /usr/local that it reads without naming them. */
+  /** The folders of /usr/local that the program reads without being told to. */
   readonly impliedFolders?: readonly string[];
   /** Folders for the front of PATH, in place of a version manager's shims. */
   readonly searchFirst: readonly string[];
 }
 
-/** Each keeps scripts in a `shims` folder that choose a version, and answers `which NAME`. */
+/** Version managers that keep version-choosing scripts in a `shims` folder, and answer `which NAME`. */
 const VERSION_MANAGERS = ["pyenv", "rbenv", "nodenv", "goenv", "jenv", "asdf", "mise"];
 const MANAGER_TIMEOUT_MS = 20_000;
-/** As in Linux. */
+/** The longest chain of `#!` interpreters, as in Linux. */
 const MAX_INTERPRETERS = 4;
 const MAX_SCRIPT_BYTES = 64 * 2 ** 10;
 
 const isSystemPath = (path: string): boolean => /^\/(usr|bin|sbin|lib\w*|etc)(\/|$)/.test(path);
 
-/** The program, or its whole installation if that is a numbered version, a venv or a conda environment. */
+/**
+ * The path to mount for a program: its whole installation if that is a numbered version, a venv or a conda
+ * environment, and otherwise the file alone.
+ */
 function filesOf(file: string): string {
   const prefix = dirname(dirname(file));
   const isInstallation =
@@ -39,7 +42,10 @@ function filesOf(file: string): string {
   return basename(dirname(file)) === "bin" && isInstallation && !isPersonal ? prefix : file;
 }
 
-/** The library folders in a process's `maps`, but for the distribution's. Conda's Node keeps most of itself in one. */
+/**
+ * The library folders in a process's `maps` file, other than the distribution's. Conda's Node keeps most of its
+ * code in one.
+ */
 export function libraryFoldersIn(maps: string): string[] {
   const folders = [...maps.matchAll(/ (\/(?:.*\/)?lib(?:64)?)\/[^/\n]+\.so[.\d]*$/gm)].map(
     ([, path = ""]) => path,
@@ -63,15 +69,15 @@ function startOf(file: string, bytes: number): string {
 const shebangOf = (file: string): string[] =>
   /^#!\s*(.*)/.exec(startOf(file, 256))?.[1]?.trim().split(/\s+/) ?? [];
 
-/** The program that a script's first line names, seeing through `env`. */
+/** The interpreter that a script's first line names, directly or through `env`. */
 function interpreterOf(file: string): string | undefined {
   const [first, ...rest] = shebangOf(file);
   return first && basename(first) === "env" ? rest.find((word) => !/^-|=/.test(word)) : first;
 }
 
 /**
- * A script that begins `#!/usr/bin/env node` is run as `node SCRIPT`. The result is the same, except
- * that uutils' `env` can stay as the script's parent, and then keeps SIGTERM from it.
+ * The command line that runs a file. A script that begins `#!/usr/bin/env node` is run as `node SCRIPT`, because
+ * uutils' `env` can stay as the script's parent and keep SIGTERM from reaching it.
  */
 function commandFor(file: string): string[] {
   const [first, ...rest] = shebangOf(file);
@@ -83,7 +89,7 @@ function find(program: string, path: string, from: string): string | undefined {
   return folders.map((folder) => resolve(folder, program)).find(isProgram);
 }
 
-/** What a shim would run in the folder `from`. Any other file stands for itself. */
+/** The program that a version manager's shim would run in the folder `from`. Any other file is returned unchanged. */
 function resolveShim(file: string, path: string, from: string): string {
   const root = dirname(dirname(file));
   const name = basename(root).replace(/^\./, "");
@@ -103,7 +109,7 @@ const wordsIn = (texts: readonly string[]): string[] => [
   ...new Set(texts.flatMap((text) => text.match(/[\w./+@-]+/g) ?? [])),
 ];
 
-/** The files of /usr/local that these words may mean: by their path, or as programs on `path`. */
+/** The files of /usr/local that these words may refer to, by their path or as programs on `path`. */
 function localFilesNamedIn(words: readonly string[], path: string): string[] {
   const folders = `${path}:${SYSTEM_PATH}`.split(":").filter((folder) => isWithin(folder, USR_LOCAL));
   return words.flatMap((word) => {
@@ -114,8 +120,8 @@ function localFilesNamedIn(words: readonly string[], path: string): string[] {
 }
 
 /**
- * Looks on `path`, or from the folder `from` if the name has a slash. `words` are the rest of the rule's
- * command and the values of its variables.
+ * Finds a program on `path`, or relative to the folder `from` if its name has a slash. `words` holds the rest of
+ * the rule's command and the values of its variables.
  */
 export function findInstallation(
   program: string,
@@ -148,7 +154,7 @@ export function findInstallation(
   const files = [
     ...own.map(filesOf),
     ...local.flatMap((file) => localPartsFor(file)),
-    // The user chose these, so they are shown even if they are private.
+    // The user chose these programs, so they are visible even if they are not world-readable.
     ...withTargets(chain).filter((file) => isWithin(file, USR_LOCAL)),
   ];
   const command = chain[0] === undefined ? undefined : commandFor(chain[0]);

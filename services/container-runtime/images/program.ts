@@ -2,44 +2,47 @@ import type { ProbeKind } from "#protocol/messages/probe-streak";
 
 export type Environment = Readonly<Record<string, string>>;
 
-/** What to start for a container. */
+/** The main program of a container. */
 export interface Program {
-  /** The first word is looked up on `env.PATH`. */
+  /** The command line. Its first word is looked up on `env.PATH`. */
   readonly argv: readonly string[];
   /** The whole environment. */
   readonly env: Environment;
-  /** A host folder among `hostPaths`. If absent: the manifest's `workingDir`, or else the root. */
+  /**
+   * The working directory, as a host folder among `hostPaths`. The default is the manifest's `workingDir`, or else
+   * the root.
+   */
   readonly directory?: string;
-  /** Host files and folders to show read-only, each at its own path. */
+  /** Host files and folders to mount read-only, each at its own path. */
   readonly hostPaths: readonly string[];
-  /** It is also shown the programs and libraries that are shared in /usr/local. */
+  /** Whether the container also sees the shared programs and libraries of /usr/local. */
   readonly needsUsrLocal?: boolean;
-  /** The manifest chose the command, so it needs namespaces or `allowHostCommands`. */
+  /** Whether the manifest chose the command. Such a command runs only if it is confined, or with `allowHostCommands`. */
   readonly fromManifest: boolean;
   /**
-   * It is the stand-in: give it one more "pipe" in `stdio`, name that descriptor in
-   * CONTROL_FD_VARIABLE, and hand our end to a StandInControl.
+   * Whether the program is given a control channel, as the stand-in is. The channel is one more pipe, whose
+   * descriptor CONTROL_FD_VARIABLE names, and whose other end belongs to a StandInControl.
    */
   readonly hasControlChannel: boolean;
-  /** A line to start its log with, where part of the manifest has no effect. */
+  /** A first line for the container's log, which says that part of the manifest has no effect. */
   readonly notice?: string;
 }
 
-/** What a client's own command finds in a container. */
+/** The tools and variables that a `kubectl exec` command finds in a container. */
 export interface ExecEnvironment {
   readonly hasTools: boolean;
   readonly env: Environment;
-  /** What the client must be told first. */
+  /** A line to show the client before the command's output. */
   readonly notice?: string;
 }
 
-/** What to do for a probe's or hook's command. */
+/** How to carry out the command of an exec probe or hook. */
 export type ExecPlan =
-  /** Run it beside the container's program, in that environment. It is always a manifest's command. */
+  /** Run the command in the container, with its main program's environment. The command always comes from a manifest. */
   | { readonly type: "run"; readonly argv: readonly string[] }
-  /** The image has no program but its own. */
+  /** Fail, because the image has no program but its main one. */
   | { readonly type: "missing" }
-  /** Pass it to the container's StandInControl. */
+  /** Ask the stand-in, through the container's StandInControl. */
   | { readonly type: "ask"; readonly probe: ProbeKind }
-  /** Wait that long in real time (or until the time-out, or the container's end), then give this result. */
+  /** Wait this long in real time, and then give this result. The time-out or the container's exit ends the wait early. */
   | { readonly type: "answer"; readonly afterMs: number; readonly exitCode: number; readonly output: string };

@@ -3,7 +3,7 @@ import type { Duplex } from "node:stream";
 import type { ControlLine, ControlReply, ControlRequest } from "#protocol/messages/stand-in";
 
 const ENDED: ControlReply = { ok: false, text: "the stand-in has ended" };
-/** A hung stand-in reads nothing, so requests would pile up here without end. */
+/** The most unsent bytes to buffer. A hung stand-in reads nothing, so requests would otherwise pile up without limit. */
 const MAX_UNREAD_BYTES = 64 * 1024;
 
 /** The runtime's end of a stand-in's control channel, for exec probes and injected faults. */
@@ -20,7 +20,10 @@ export class StandInControl {
     });
   }
 
-  /** A hung, stopped or throttled stand-in keeps this waiting; it rejects when the signal aborts. */
+  /**
+   * Sends a request and waits for its reply, or rejects when the signal aborts. A hung, stopped or throttled
+   * stand-in keeps it waiting.
+   */
   ask(body: ControlRequest, signal?: AbortSignal): Promise<ControlReply> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
@@ -46,7 +49,7 @@ export class StandInControl {
       const { id, body } = JSON.parse(line) as ControlLine<ControlReply>;
       this.waiting.get(id)?.(body);
     } catch {
-      // Killed in the middle of a line.
+      // The stand-in was killed in the middle of a line.
       this.channel.destroy();
     }
   }

@@ -1,5 +1,5 @@
-// What a mapped program needs of /usr/local. People install there by hand, so it can hold private files,
-// and it can be too large to search for them: 23 GB on a GitHub runner. So it is shown in part.
+// Chooses the parts of /usr/local that a mapped program sees. People install there by hand, so it can hold private
+// files, and it can be too large to search for them (23 GB on a GitHub runner).
 import { lstatSync, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative } from "node:path";
@@ -7,10 +7,10 @@ import { isWithin, partsOf } from "../files/paths.ts";
 
 export const USR_LOCAL = "/usr/local";
 
-/** Every mapped program sees the public files that lie directly in these. */
+/** The folders whose world-readable files every mapped program sees. Their subfolders are not included. */
 const SHARED_FOLDERS = ["bin", "sbin", "lib", "lib64"];
 
-/** Each of these holds parts of many programs. Any other folder of /usr/local is one program's own. */
+/** The folders that hold parts of many programs. Any other folder of /usr/local belongs to a single program. */
 const STANDARD_FOLDERS = [
   ...SHARED_FOLDERS,
   "etc",
@@ -23,7 +23,7 @@ const STANDARD_FOLDERS = [
   "var",
 ];
 
-/** The folders in `lib`, `lib64` and `share` that a program reads unasked. Node reads no global package so. */
+/** The folders in `lib`, `lib64` and `share` that a program reads by default. Node reads no global package by default. */
 const IMPLIED_FOLDERS: readonly { readonly program: RegExp; readonly folder: RegExp }[] = [
   { program: /./, folder: /^(fonts|ca-certificates|\w+-linux-(gnu|musl)\w*)$/ },
   { program: /^(python|pypy|uwsgi)[\d.]*t?$/, folder: /^(python|pypy)[\d.]*t?$/ },
@@ -34,7 +34,7 @@ const IMPLIED_FOLDERS: readonly { readonly program: RegExp; readonly folder: Reg
   { program: /^R(script)?$/, folder: /^R$/ },
 ];
 
-/** Whether anyone may read it, and enter it if it is a folder. */
+/** Whether every user may read the path, and enter it if it is a folder. */
 function isWorldReadable(path: string): boolean {
   try {
     const stats = statSync(path);
@@ -45,7 +45,10 @@ function isWorldReadable(path: string): boolean {
   }
 }
 
-/** The paths to leave out of a mapped program's view. It lists five folders at most, and none below them. */
+/**
+ * The paths of /usr/local to hide from a mapped program. Finding them lists at most five folders, and none below
+ * those.
+ */
 export function unsharedIn(root = USR_LOCAL): string[] {
   if (!lstatSync(root, { throwIfNoEntry: false })?.isDirectory()) return [];
   if (!isWorldReadable(root)) return [root];
@@ -75,9 +78,9 @@ export function impliedFoldersFor(programs: readonly string[], root = USR_LOCAL)
 }
 
 /**
- * The parts of /usr/local that go with one of its files: the folder that it was installed in, such as
- * `go` or `lib/erlang`, and for a program those that bear its name, such as `etc/php`. Some sites keep
- * home folders there, and those are no part of a program.
+ * The parts of /usr/local that belong with one of its files: the folder that the file was installed in, such as
+ * `go` or `lib/erlang`, and for a program the folders named after it, such as `etc/php`. Home folders, which some
+ * sites keep there, are left out.
  */
 export function localPartsFor(file: string, root = USR_LOCAL, home = homedir()): string[] {
   const overlapsHome = (part: string): boolean => isWithin(home, part) || isWithin(part, home);

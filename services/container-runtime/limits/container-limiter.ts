@@ -10,20 +10,20 @@ export const MAX_PROCESSES = 256;
 
 export type LimitViolation = "memory" | "node-memory" | "processes";
 
-/** Where a container stands among the others. */
+/** The pod that a container shares limits with, and the container's rank for the OOM killer. */
 export interface LimiterSpec {
   readonly podUid: string;
   readonly podResources?: ResourcesInit | null;
   readonly oomScoreAdj: number;
 }
 
-/** One container under its limits. */
+/** Tracks one container's usage, and suspends or kills it to keep it within its limits. */
 export class ContainerLimiter {
   throttledMs = 0;
   cpuPeriods = 0;
   throttledPeriods = 0;
   starvedMs = 0;
-  /** When it needs a look before the end of the period. */
+  /** The monotonic time of the container's next check, if it needs one before the period ends. */
   dueAtMs = 0;
   /** The memory that its pod and its node have left. */
   sharedRoomBytes = Infinity;
@@ -67,7 +67,10 @@ export class ContainerLimiter {
     return this.processes.largestMemoryBytes;
   }
 
-  /** It has no limit to break, and is doing nothing that could fill the node. */
+  /**
+   * Whether checks can wait this long: the container has no limit, is idle, and could not fill the node's memory
+   * by then.
+   */
   canSkipChecksFor(ms: number): boolean {
     if (couldFill(this.sharedRoomBytes, ms)) return false;
     const { cpuLimitMillis, memoryLimitBytes } = this.resources;
@@ -91,7 +94,10 @@ export class ContainerLimiter {
     else if (processes.size > MAX_PROCESSES) this.kill("processes");
   }
 
-  /** Slow. A sample counts pages that a fork left shared once for each process. */
+  /**
+   * Replaces the sampled memory with an exact figure, which is slow to read. A sample counts pages that are shared
+   * since a fork once for each process.
+   */
   measureExactly(): void {
     this.exactBytes ??= this.processes.exactMemoryBytes();
   }
@@ -110,34 +116,36 @@ export class ContainerLimiter {
     };
   }
 
-  /** Begins a period, `lateMs` after it should have. */
+  /** Begins a CPU period. `lateMs` is how long after its due time it begins. */
   startPeriod(allowance: Allowance, periods: number, lateMs: number): void {
     const wasThrottled = this.processes.isSuspendedFor("throttled");
-    const wasHeld = wasThrottled || this.processes.isSuspendedFor("contended");
-    if (this.resources.cpuLimitMillis && (wasHeld || this.budget.spentThisPeriodMs > 0))
+    const wasSuspended = wasThrottled || this.processes.isSuspendedFor("contended");
+    if (this.resources.cpuLimitMillis && (wasSuspended || this.budget.spentThisPeriodMs > 0))
       this.cpuPeriods += periods;
     if (wasThrottled) this.throttledPeriods += periods;
-    if (wasHeld) this.window.lateMs += lateMs;
+    if (wasSuspended) this.window.lateMs += lateMs;
     this.allowance = allowance;
     this.budget = refill(this.budget, allowance.millis, periods);
   }
 
-  /** What it used and waited for since the last call. */
+  /** The CPU time that the container used and waited for since the last call. */
   endWindow(): CpuWindow {
     const { cpuBeforeMs, lateMs, wasStopped } = this.window;
     const { cpuMs } = this.processes;
     const usedMs = cpuMs - cpuBeforeMs;
     this.window = { cpuBeforeMs: cpuMs, lateMs: 0, wasStopped: false };
-    // The kernel books a wait when it ends, so one that has not run has nothing new to read.
+    // The kernel records a wait only when it ends, so a container that has not run has nothing new to read.
     const waitedMs = lateMs + (usedMs > 0 ? this.processes.takeRunQueueMs() : 0);
     return { ...this.claim(1), usedMs, waitedMs, wasStopped };
   }
 
-  /** Stops or continues it as its budget says, and plans the next look. */
+  /** Suspends or resumes the container as its CPU budget requires, and sets the time of its next check. */
   enforce(nowMs: number): void {
-    const reason = isSpent(this.budget) ? (this.allowance.isLimit ? "throttled" : "contended") : undefined;
-    if (reason) this.processes.suspend(reason);
-    if (reason) this.window.wasStopped = true;
+    const reason = this.reasonToSuspend();
+    if (reason) {
+      this.processes.suspend(reason);
+      this.window.wasStopped = true;
+    }
     if (reason !== "throttled") this.processes.resume("throttled");
     if (reason !== "contended") this.processes.resume("contended");
 
@@ -145,5 +153,10 @@ export class ContainerLimiter {
     const ceilingBytes = Math.min(this.resources.memoryLimitBytes || Infinity, bytes + this.sharedRoomBytes);
     const memoryCheckMs = nextMemoryCheckMs({ ...this.memory, bytes }, ceilingBytes, nowMs);
     this.dueAtMs = reason ? Infinity : nowMs + Math.min(nextCpuCheckMs(this.budget), memoryCheckMs);
+  }
+
+  private reasonToSuspend(): "throttled" | "contended" | undefined {
+    if (!isSpent(this.budget)) return undefined;
+    return this.allowance.isLimit ? "throttled" : "contended";
   }
 }

@@ -1,23 +1,24 @@
-// A container earns CPU time each period, spends it as it runs, and is stopped while it has none.
+// CPU limits, as the kernel's CFS quota applies them: a container gets CPU time each period, spends it as it runs, and
+// is suspended while it has none. For the period, see pkg/kubelet/cm/helpers_linux.go.
 
 export const PERIOD_MS = 100;
 
 /**
- * The kernel reports user and system time in steps of 10 ms each. A container may save this much
- * beyond a period's allowance, or one step would throttle an idle container that has a small limit.
+ * The error in a reading, since the kernel reports user and system time in steps of 10 ms each. A container may
+ * save this much beyond a period's allowance, or one step would throttle an idle container that has a small limit.
  */
 const RESOLUTION_MS = 20;
-/** Time used while the runtime itself was held up is forgiven beyond this. */
+/** The largest overrun that must be paid back. A larger one means that the runtime itself was delayed. */
 const MAX_DEBT_MS = 500;
 const MIN_CHECK_INTERVAL_MS = 4;
-/** How long after a burst a container is still checked within each period. */
+/** For how many periods after a burst a container is still checked in mid-period. */
 const WATCHED_PERIODS = 50;
 
 export interface CpuBudget {
-  /** Below zero after an overrun, which later periods pay back. */
+  /** The CPU time left. It is negative after an overrun, which later periods pay back. */
   readonly balanceMs: number;
   readonly spentThisPeriodMs: number;
-  /** How many cores it has lately kept busy at once; at least 1. */
+  /** How many cores the container has recently kept busy at once, and at least 1. */
   readonly cores: number;
   readonly watchedPeriods: number;
 }
@@ -42,7 +43,7 @@ export function spend(budget: CpuBudget, usedMs: number, elapsedMs: number): Cpu
   };
 }
 
-/** What it would use if nothing held it back. There is no telling for one that was stopped. */
+/** The CPU that the container would use with no limit. Infinity if it was suspended, since its demand is then unknown. */
 export const demandMillis = (budget: CpuBudget, periods: number): number =>
   isSpent(budget) ? Infinity : (budget.spentThisPeriodMs * 1000) / (periods * PERIOD_MS);
 
@@ -58,7 +59,7 @@ export function refill(budget: CpuBudget, allowedMillis: number, periods: number
   };
 }
 
-/** When it could first have run out. Infinity if the end of the period is soon enough. */
+/** Time until the budget could first run out. Infinity if a check at the end of the period is soon enough. */
 export const nextCpuCheckMs = (budget: CpuBudget): number =>
   isSpent(budget) || budget.watchedPeriods === 0
     ? Infinity

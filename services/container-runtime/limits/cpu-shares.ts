@@ -1,20 +1,20 @@
 import { groupBy, sum } from "#base/collections";
 
 export interface CpuClaim {
-  /** 0 means none, for both. */
+  /** A request or limit of zero is unset. */
   readonly requestMillis: number;
   readonly limitMillis: number;
   readonly demandMillis: number;
 }
 
-/** The kernel's floor is 2, but a share that small would be handed out as one long stop after another. */
+/** The smallest weight. The kernel's is 2, but a share that small would mean one long suspension after another. */
 const MIN_WEIGHT = 10;
 
 const weightOf = ({ requestMillis }: CpuClaim): number => Math.max(requestMillis, MIN_WEIGHT);
 const wantOf = ({ demandMillis, limitMillis }: CpuClaim): number =>
   Math.min(demandMillis, limitMillis || Infinity);
 
-/** Millicores for each unit of weight, once those that want less than their share have been served. */
+/** The millicores for each unit of weight, after the claims that want less than their share have been met. */
 function fairLevel(capacityMillis: number, claims: readonly CpuClaim[]): number {
   if (sum(claims, wantOf) <= capacityMillis) return Infinity;
   let left = capacityMillis;
@@ -28,7 +28,7 @@ function fairLevel(capacityMillis: number, claims: readonly CpuClaim[]): number 
   return weights > 0 ? left / weights : Infinity;
 }
 
-/** What each container may use next: its limit, or on a full node its share by requests if that is less. */
+/** The millicores that each claim may use next: its limit, or on a full node its share by requests if that is less. */
 export function shareCpu(capacityMillis: number, claims: readonly CpuClaim[]): number[] {
   const level = fairLevel(capacityMillis, claims);
   return claims.map((claim) =>
@@ -36,7 +36,7 @@ export function shareCpu(capacityMillis: number, claims: readonly CpuClaim[]): n
   );
 }
 
-/** What a pod asks for as a whole. 0 means none, for both. */
+/** The CPU request and limit of a pod as a whole. Zero means that it is unset. */
 export interface PodClaim {
   readonly uid: string;
   readonly requestMillis: number;
@@ -45,14 +45,14 @@ export interface PodClaim {
 
 export interface Allowance {
   readonly millis: number;
-  /** A limit sets it, its own or its pod's, and not a full node. */
+  /** Whether the container's or its pod's limit sets the allowance, as opposed to contention on a full node. */
   readonly isLimit: boolean;
 }
 
 export const byPod = <T extends { readonly pod: PodClaim }>(members: Iterable<T>): [PodClaim, T[]][] =>
   [...groupBy(members, ({ pod }) => pod.uid).values()].map((group) => [group[0].pod, group]);
 
-/** As cgroups nest: the node is shared among pods, and each pod's part among its containers. */
+/** Shares a node's CPU as nested cgroups do: first among pods, and then each pod's share among its containers. */
 export function shareNode(
   capacityMillis: number,
   claims: readonly (CpuClaim & { readonly pod: PodClaim })[],

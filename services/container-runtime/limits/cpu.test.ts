@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { initialBudget, isSpent, nextCpuCheckMs, PERIOD_MS, refill, spend } from "./cpu-budget.ts";
 import { shareCpu, shareNode } from "./cpu-shares.ts";
 
-/** Plays a program that wants `cores` against its budget, with the kernel's 10 ms steps. */
+/** Simulates a program that wants `cores` against its budget, with the kernel's 10 ms steps. */
 function simulate({ limitMillis, cores, seconds = 20 }) {
   let budget = initialBudget(limitMillis);
   let [usedMs, seenMs, stoppedMs] = [0, 0, 0];

@@ -10,12 +10,15 @@ import { enforceSharedLimit } from "./shared-memory.ts";
 import { starvedMs } from "./starvation.ts";
 
 const IDLE_CHECK_PERIODS = 5;
-/** Timers fire up to a millisecond early, and a look that is nearly due may as well share the wake-up. */
+/**
+ * How early a check may run. Timers fire up to a millisecond early, and a check that is nearly due can share a
+ * wake-up.
+ */
 const SLACK_MS = 1.5;
-/** Starvation is judged over this long, since waiting that a container makes up for costs it nothing. */
+/** The window over which starvation is measured. Waiting that a container makes up for within it costs nothing. */
 const WINDOW_MS = 1000;
 
-/** Holds a node's containers to their limits and to its capacity, on one timer. */
+/** Enforces the CPU and memory limits of a node's containers, and the node's capacity, by sampling on one timer. */
 export class LimitEnforcer {
   private readonly containers = new Set<ContainerLimiter>();
   private periodStartMs = 0;
@@ -31,14 +34,17 @@ export class LimitEnforcer {
     private readonly memoryBytes: number,
   ) {}
 
-  /** Of every container that has run here. */
+  /** The CPU time used by all the containers that have run on this node. */
   get cpuMs(): number {
     return this.endedCpuMs + sum(this.containers, ({ processes }) => processes.cpuMs);
   }
 
-  /** Of every container that has run here. Undefined where the host does not tell. */
+  /**
+   * The CPU time that the host failed to give to all the containers that have run here. Undefined if the host does
+   * not report it.
+   */
   get starvedMs(): number | undefined {
-    return this.index.table.runQueueMs && this.allStarvedMs;
+    return this.index.table.runQueueMs ? this.allStarvedMs : undefined;
   }
 
   add(
@@ -52,7 +58,10 @@ export class LimitEnforcer {
       capacityMillis: this.capacityMillis,
       nowMs,
     });
-    if (this.containers.size === 0) this.periodStartMs = this.windowStartMs = nowMs;
+    if (this.containers.size === 0) {
+      this.periodStartMs = nowMs;
+      this.windowStartMs = nowMs;
+    }
     this.containers.add(limiter);
     limiter.enforce(nowMs);
     this.scheduleTick();
@@ -60,24 +69,25 @@ export class LimitEnforcer {
   }
 
   remove(limiter: ContainerLimiter): void {
-    if (this.containers.delete(limiter)) this.endedCpuMs += limiter.processes.cpuMs;
+    const wasTracked = this.containers.delete(limiter);
+    if (wasTracked) this.endedCpuMs += limiter.processes.cpuMs;
     if (this.containers.size === 0) this.timer?.cancel();
   }
 
-  /** Brings every container's figures up to now. */
+  /** Samples every container now. */
   sampleAll(): void {
-    if (this.containers.size > 0) this.tick(true);
+    if (this.containers.size > 0) this.tick({ sampleAll: true });
   }
 
-  private tick(everyone: boolean): void {
+  private tick({ sampleAll }: { readonly sampleAll: boolean }): void {
     const nowMs = this.clock.monotonicMs();
     const periods = Math.floor((nowMs + SLACK_MS - this.periodStartMs) / PERIOD_MS);
     const due = [...this.containers].filter(
-      ({ dueAtMs }) => everyone || periods > 0 || dueAtMs <= nowMs + SLACK_MS,
+      ({ dueAtMs }) => sampleAll || periods > 0 || dueAtMs <= nowMs + SLACK_MS,
     );
     this.index.discover();
     for (const limiter of due) limiter.sample(nowMs);
-    if (everyone) for (const limiter of due) limiter.measureExactly();
+    if (sampleAll) for (const limiter of due) limiter.measureExactly();
     this.enforceSharedMemoryLimits();
     if (periods > 0) {
       const lateMs = Math.max(0, nowMs - this.periodStartMs - PERIOD_MS);
@@ -119,6 +129,6 @@ export class LimitEnforcer {
     const atMs = Math.min(this.periodStartMs + periods * PERIOD_MS, ...all.map(({ dueAtMs }) => dueAtMs));
     const delayMs = Math.max(1, Math.round(atMs - this.clock.monotonicMs()));
     this.timer?.cancel();
-    this.timer = this.clock.after(realMs(delayMs), () => this.tick(false));
+    this.timer = this.clock.after(realMs(delayMs), () => this.tick({ sampleAll: false }));
   }
 }

@@ -3,7 +3,10 @@ const FILL_BYTES_PER_MS = 2 * 2 ** 20;
 const MIN_CHECK_INTERVAL_MS = 5;
 /** A container that has not grown for this long is checked only once a period. */
 const GROWING_FOR_MS = 1000;
-/** One that is this close to its limit could pass it and shrink again between two periods. */
+/**
+ * The share of its limit within which a container is checked more often. It could otherwise pass the limit and
+ * shrink again between two periods.
+ */
 const NEAR_SHARE = 0.1;
 const NEAR_CHECK_MS = 25;
 const NOISE_BYTES = 256 * 2 ** 10;
@@ -24,7 +27,7 @@ export const isOverLimit = (bytes: number, limitBytes: number): boolean =>
 export const couldFill = (roomBytes: number, withinMs: number): boolean =>
   roomBytes < withinMs * FILL_BYTES_PER_MS;
 
-/** When it could first reach its limit. Infinity if the end of the period is soon enough. */
+/** Time until the container could first reach its limit. Infinity if a check at the end of the period is soon enough. */
 export function nextMemoryCheckMs(trend: MemoryTrend, limitBytes: number, nowMs: number): number {
   if (limitBytes === 0) return Infinity;
   if (nowMs - trend.grewAtMs >= GROWING_FOR_MS) {

@@ -1,9 +1,9 @@
-// Whom the kernel would kill when a pod or a node has no memory left.
+// Chooses the container to kill when a pod or a node has no memory left, as mm/oom_kill.c in Linux does.
 
 export interface OomCandidate {
-  /** The kernel scores processes, and then kills the whole container of the worst. */
+  /** The memory of the largest process. The kernel scores processes, and the whole container of the highest is killed. */
   readonly largestProcessBytes: number;
-  /** From -1000 to 1000: thousandths of the memory at stake, added to its own. */
+  /** The adjustment, from -1000 to 1000: thousandths of the limit, added to the process's memory to give its score. */
   readonly oomScoreAdj: number;
 }
 

@@ -5,13 +5,13 @@ import { oomVictim } from "./oom.ts";
 const totalOf = (members: readonly ContainerLimiter[]): number =>
   sum(members, ({ memoryBytes }) => memoryBytes);
 
-/** Kills until the members fit in the limit that they share, and tells each how much room is left. */
+/** Kills containers until the rest fit in a memory limit that they share, and tells each how much room is left. */
 export function enforceSharedLimit(
   all: readonly ContainerLimiter[],
   limitBytes: number,
   violation: LimitViolation,
 ): void {
-  // One that has been killed is about to give its memory back.
+  // A container that has been killed is about to free its memory.
   let members = all.filter(({ isKilled: isDoomed }) => !isDoomed);
   if (totalOf(members) > limitBytes) for (const member of members) member.measureExactly();
   while (totalOf(members) > limitBytes) {

@@ -1,22 +1,26 @@
-// The CPU time that containers were due on their node, and that a busy host did not give them.
+// Measures starvation: CPU time that containers were entitled to on their node, and that a busy host did not give
+// them.
 import { shareNode, type PodClaim } from "./cpu-shares.ts";
 
-/** One container over one window of time. */
+/** A container's CPU use during one window of time. */
 export interface CpuWindow {
   readonly pod: PodClaim;
   readonly requestMillis: number;
   readonly limitMillis: number;
   readonly usedMs: number;
-  /** Ready to run but not running: in the host's run queues, or stopped for longer than its budget asked. */
+  /** Time spent runnable but not running: in the host's run queues, or suspended for longer than the budget required. */
   readonly waitedMs: number;
-  /** Its limit or its share of the node stopped it. */
+  /** Whether the container was suspended by its limit or by its share of the node. */
   readonly wasStopped: boolean;
 }
 
-/** Use is known to within this, so a smaller shortfall against a limit or share shows nothing. */
+/** The error in a usage reading. A smaller shortfall against a limit or share is not counted. */
 const RESOLUTION_MS = 20;
 
-/** Waiting counts only up to what the container's limit and its share of the node would have let it use. */
+/**
+ * The starvation of each container. Waiting counts only up to what its limit and its share of the node would have
+ * let it use.
+ */
 export function starvedMs(capacityMillis: number, elapsedMs: number, all: readonly CpuWindow[]): number[] {
   const claims = all.map(({ usedMs, waitedMs, wasStopped, ...claim }) => ({
     ...claim,

@@ -5,9 +5,12 @@ import type { ComponentDeps } from "#base/component-deps";
 import { realMs } from "#base/time";
 import { decodeRecords, encodeRecord, NEWLINE, type LogRecord } from "./records.ts";
 
-/** The kubelet's default. The file before the current one is kept too. */
+/**
+ * The kubelet's default `containerLogMaxSize` (pkg/kubelet/apis/config/v1beta1/defaults.go). One rotated file is
+ * kept.
+ */
 const ROTATE_BYTES = 10 * 2 ** 20;
-/** A container that writes faster is made to wait, as by a slow disk. */
+/** The fastest that a container may write. Beyond this rate it blocks, as it would on a slow disk. */
 const BYTES_PER_SECOND = 8 * 2 ** 20;
 const MAX_PAUSE_MS = 100;
 /** A longer line is stored in parts, without waiting for its end. */
@@ -15,12 +18,12 @@ const MAX_LINE_BYTES = 16 * 2 ** 10;
 
 interface LogFile {
   readonly path: string;
-  /** Positions count the bytes of every file that the log has had. */
+  /** The position of the file's first byte. Positions count the bytes of every file that the log has had. */
   readonly start: number;
   size: number;
 }
 
-/** What a container wrote, on the node's disk. */
+/** A container's log on the node's disk, with rotation. */
 export class ContainerLog {
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private current: LogFile;
@@ -72,7 +75,7 @@ export class ContainerLog {
     this.changes.emit("change");
   }
 
-  /** Everything from that position to `end`, less what rotation has dropped. */
+  /** Reads the records from a position to `end`, except those that rotation has dropped. */
   readFrom(position: number): LogRecord[] {
     return [this.previous, this.current].flatMap((file) => {
       const skip = Math.max(0, position - (file?.start ?? 0));
@@ -87,7 +90,7 @@ export class ContainerLog {
     });
   }
 
-  /** Resolves when it grows or is closed. */
+  /** Resolves when the log grows or is closed. */
   async changed(signal: AbortSignal): Promise<void> {
     await once(this.changes, "change", { signal });
   }
@@ -101,7 +104,7 @@ export class ContainerLog {
       if (written === record.length) this.current.size += written;
       else ftruncateSync(this.fd, this.current.size);
     } catch (error) {
-      // A full disk costs these lines, not the node.
+      // On a full disk these lines are lost, and the runtime carries on.
       this.deps.log.debug({ err: error }, "could not write a container's log");
     }
     this.changes.emit("change");
@@ -111,7 +114,8 @@ export class ContainerLog {
     const next = this.openFile(this.end);
     closeSync(fd);
     if (this.previous) rmSync(this.previous.path, { force: true });
-    [this.previous, this.current] = [this.current, next];
+    this.previous = this.current;
+    this.current = next;
   }
 
   private openFile(start: number): LogFile {

@@ -4,7 +4,10 @@ import { lastLines, NEWLINE, withTimestamps } from "./records.ts";
 
 const CHUNK_BYTES = 64 * 2 ** 10;
 
-/** The text that `kubectl logs` shows. It reads at the caller's pace, so a slow reader holds up nobody. */
+/**
+ * Yields the text that `kubectl logs` shows, with the options of staging/src/k8s.io/cri-client/pkg/logs/logs.go.
+ * The log is read at the caller's pace, so a slow reader delays nobody else.
+ */
 export async function* readLog(
   log: ContainerLog,
   { follow, tailLines, sinceMs = 0, timestamps, limitBytes }: LogOptionsInit,
@@ -29,7 +32,8 @@ export async function* readLog(
       yield Buffer.concat(batch, Math.min(batchBytes, bytesLeft));
       bytesLeft -= batchBytes;
       if (bytesLeft <= 0 || signal.aborted) return;
-      [batch, batchBytes] = [[], 0];
+      batch = [];
+      batchBytes = 0;
     }
     if (!follow) return;
     while (position === log.end) {

@@ -1,5 +1,5 @@
-// A log file is a run of records: a time, a length, and the lines that were read at that time.
-// Keeping lines together means that writing costs nothing per line.
+// The format of a log file: a sequence of records, each with a time, a length, and the lines that were read at that
+// time. Keeping those lines in one record means that writing has no cost per line.
 
 const HEADER_BYTES = 12;
 export const NEWLINE = 0x0a;
@@ -26,13 +26,18 @@ export function decodeRecords(bytes: Buffer): LogRecord[] {
   return records;
 }
 
+/** The index of the last newline before `end`, or -1 if there is none. */
+const newlineBefore = (text: Buffer, end: number): number =>
+  end > 0 ? text.lastIndexOf(NEWLINE, end - 1) : -1;
+
 /** The last `count` lines. A long line can span records, and the last may lack its newline. */
 export function lastLines(records: readonly LogRecord[], count: number): LogRecord[] {
   if (count === 0) return [];
   let newlinesLeft = records.at(-1)?.text.at(-1) === NEWLINE ? count + 1 : count;
   for (const [index, { atMs, text }] of [...records.entries()].reverse()) {
-    for (let at = text.length; at > 0 && (at = text.lastIndexOf(NEWLINE, at - 1)) >= 0;) {
-      if (--newlinesLeft > 0) continue;
+    for (let at = newlineBefore(text, text.length); at >= 0; at = newlineBefore(text, at)) {
+      newlinesLeft--;
+      if (newlinesLeft > 0) continue;
       const rest = at + 1 < text.length ? [{ atMs, text: text.subarray(at + 1) }] : [];
       return [...rest, ...records.slice(index + 1)];
     }

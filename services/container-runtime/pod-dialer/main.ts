@@ -5,7 +5,7 @@ import type { DialReply, DialRequest } from "#protocol/messages/runtime-helpers"
 
 function dial(request: DialRequest, host: string, firstErrno?: string): void {
   const { id, port } = request;
-  // Paused, or it would read and lose the greeting of a server that speaks first.
+  // The socket is paused, or this process would read and lose the greeting of a server that speaks first.
   const socket = connect({ host, port }).pause();
   socket.once("connect", () => process.send?.({ id } satisfies DialReply, socket));
   socket.once("error", (error) => {

@@ -1,4 +1,4 @@
-// The two ends of a program's stdin, stdout and stderr: pipes, or a terminal.
+// A program's stdin, stdout and stderr, as pipes or as a terminal.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, constants, openSync } from "node:fs";
@@ -11,16 +11,16 @@ import type { Pipes } from "../processes/pipes.ts";
 import type { Stdio } from "../sandbox/sandbox.ts";
 
 export interface ContainerIo {
-  /** The program's ends. */
+  /** The descriptors to give to the program. */
   readonly stdio: Stdio;
-  /** Closes our copies of them, once the program has its own. */
+  /** Closes the runtime's copies of `stdio`. Call it once the program has its own. */
   readonly closeChildEnds: () => void;
   readonly input?: Writable;
   readonly output: Readable;
-  /** Absent where stderr goes to `output`. */
+  /** The program's stderr. Absent if stderr goes to `output`. */
   readonly errors?: Readable;
   readonly resize?: (size: TerminalSizeInit) => void;
-  /** A terminal hangs up; pipes break. */
+  /** Closes the runtime's ends, which hangs up a terminal or breaks the pipes. */
   readonly close: () => void;
 }
 
@@ -39,8 +39,10 @@ const sizeOf = (size?: TerminalSizeInit | null): TerminalRequest => ({
 async function openTerminal({ stdin, size }: IoRequest): Promise<ContainerIo> {
   const [node, script] = helperCommand("terminal");
   const helper = spawn(node, [script], { stdio: ["pipe", "pipe", "inherit", "ipc"], env: {} });
-  const tell = (request: TerminalRequest | "release"): void => void helper.send(request, () => {});
-  tell(sizeOf(size));
+  const send = (request: TerminalRequest | "release"): void => {
+    helper.send(request, () => {});
+  };
+  send(sizeOf(size));
   const [reply] = (await Promise.race([once(helper, "message"), once(helper, "exit")])) as unknown[];
   const device = (reply as TerminalReply | null)?.device;
   const { stdin: input, stdout: output } = helper;
@@ -48,14 +50,14 @@ async function openTerminal({ stdin, size }: IoRequest): Promise<ContainerIo> {
     throw refusal("could not open a terminal: see the container runtime's log");
   }
   const fd = openSync(device, constants.O_RDWR | constants.O_NOCTTY);
-  tell("release");
+  send("release");
   input.on("error", () => input.destroy());
   return {
     stdio: { input: fd, output: fd, errors: fd, terminal: device },
     closeChildEnds: () => closeSync(fd),
     input: stdin ? input : undefined,
     output,
-    resize: (next) => tell(sizeOf(next)),
+    resize: (next) => send(sizeOf(next)),
     close(): void {
       helper.kill("SIGKILL");
       output.destroy();

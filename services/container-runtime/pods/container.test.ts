@@ -6,7 +6,7 @@ import { testDeps } from "#base/deps.fixtures";
 import { ContainerSpec } from "#proto/node";
 import { Container } from "./container.ts";
 
-test("a container whose console cannot be opened closes its log, since each retry makes another", async () => {
+test("a container whose pipes cannot be opened closes its log, since each retry makes another", async () => {
   const folder = mkdtempSync(join(tmpdir(), "kubedrill-container-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const node = { ...testDeps(), pipes: { open: () => Promise.reject(new Error("no pipe")) } };

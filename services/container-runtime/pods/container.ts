@@ -19,10 +19,13 @@ import { CONTROL_FD, type RunningProgram, type Sandbox, type VolumeMount } from 
 import { openContainerIo, outputsOf, type ContainerIo } from "./container-io.ts";
 
 const MAX_MESSAGE_BYTES = 4096;
-/** Without namespaces, a process that slipped away could hold the output open for ever. */
+/**
+ * How long to wait for a container's output to end after it exits. With no PID namespace, a process that left the
+ * container's groups could hold it open for ever.
+ */
 const LAST_OUTPUT_TIMEOUT = realMs(1000);
 
-/** What a container has only while it runs. */
+/** The state that a container has only while it runs. */
 export interface RunningState {
   readonly program: RunningProgram;
   readonly env: Environment;
@@ -32,14 +35,17 @@ export interface RunningState {
   readonly control?: StandInControl;
 }
 
-/** Reads through a descriptor opened before the container ran, so it cannot have become a link. */
+/**
+ * Reads the end of the termination message. The descriptor was opened before the container ran, so the file cannot
+ * have been replaced by a link.
+ */
 function readMessage(fd: number): string {
   const { size } = fstatSync(fd);
   const bytes = Buffer.alloc(Math.min(size, MAX_MESSAGE_BYTES));
   return bytes.toString("utf8", 0, readSync(fd, bytes, 0, bytes.length, size - bytes.length));
 }
 
-/** One run of one container, from its start to its exit status and log. */
+/** A single run of a container, from its start to its exit status and log. A restart makes a new one. */
 export class Container {
   readonly log: ContainerLog;
   running?: RunningState;
@@ -69,10 +75,14 @@ export class Container {
     return { id, podUid, name, attempt, image, imageId, startedAtMs, exit, resources };
   }
 
-  /** A program that cannot be run leaves it exited. It rejects only if trying again could help. */
+  /**
+   * Starts the program. If it cannot be run, the container exits with StartError. The promise rejects only if a
+   * retry could help.
+   */
   async start(sandbox: Sandbox, program: Program, mounts: readonly VolumeMount[]): Promise<void> {
     const { spec, folder } = this;
-    // One pipe keeps the lines of a log in order. Only what is made to be attached to gets two.
+    // A single pipe keeps the log's lines in order. Only a container with stdin, which is meant for attaching to, gets
+    // a separate stderr.
     const io = await openContainerIo(this.node.pipes, {
       stdin: spec.stdin,
       tty: spec.tty,
@@ -111,7 +121,10 @@ export class Container {
     }
   }
 
-  /** SIGTERM once, and SIGKILL when any caller's grace period ends. */
+  /**
+   * Sends SIGTERM once, and SIGKILL when the earliest grace period of any caller ends. Resolves when the container
+   * has exited.
+   */
   async stop(graceMs: number): Promise<void> {
     if (this.running && graceMs > 0 && !this.terminating) signal(this.running.program.pid, "SIGTERM");
     this.terminating = true;
@@ -120,7 +133,7 @@ export class Container {
     timer.cancel();
   }
 
-  /** Resolves once it has exited. */
+  /** Resolves once the container has exited. */
   ended(): Promise<void> {
     return this.exited;
   }

@@ -6,13 +6,13 @@ export type ExitStatus = Omit<ContainerExitInit, "finishedAtMs">;
 /** The exit code that SIGKILL gives. */
 export const SIGKILL_EXIT_CODE = 137;
 
-/** `written` is what the container left in its termination message file. */
+/** Builds a container's exit status. `written` is the content of its termination message file. */
 export function exitStatusOf(
   code: number,
   violation: LimitViolation | undefined,
   written: string,
 ): ExitStatus {
-  // It may have ended by itself just before our signal.
+  // The exit code is checked too, because the container may have exited by itself just before it was killed.
   if (code === SIGKILL_EXIT_CODE && violation === "processes") {
     return { code, reason: "Error", message: `killed for running more than ${MAX_PROCESSES} processes` };
   }

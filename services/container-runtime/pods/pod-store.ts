@@ -7,10 +7,10 @@ import { RpcCode, RpcError } from "#transport/rpc";
 import { checkedName } from "../files/checked-paths.ts";
 import type { Container } from "./container.ts";
 import type { RuntimeContext } from "./runtime-context.ts";
-import { removeFolder } from "../files/paths.ts";
+import { removeFolder } from "../files/remove-folder.ts";
 import { RuntimePod } from "./pod.ts";
 
-/** A node's pods. Changes to one pod take turns; different pods do not wait for each other. */
+/** The pods of a node. Changes to one pod run one at a time, and changes to different pods run concurrently. */
 export class PodStore {
   private readonly pods = new Map<string, RuntimePod>();
   private readonly containers = new Map<string, Container>();
@@ -67,7 +67,7 @@ export class PodStore {
       await pod.stop();
       for (const { id } of pod.containers) this.containers.delete(id);
       this.pods.delete(podUid);
-      await this.discard(pod.folder);
+      await this.removeOrWarn(pod.folder);
     });
   }
 
@@ -91,7 +91,7 @@ export class PodStore {
       await container.stop(0);
       this.containers.delete(id);
       this.pods.get(container.spec.podUid)?.containers.delete(container);
-      await this.discard(container.folder);
+      await this.removeOrWarn(container.folder);
     });
   }
 
@@ -101,7 +101,7 @@ export class PodStore {
     return pod;
   }
 
-  private async discard(folder: string): Promise<void> {
+  private async removeOrWarn(folder: string): Promise<void> {
     if (!(await removeFolder(folder))) this.node.log.warn({ folder }, "could not remove a folder");
   }
 

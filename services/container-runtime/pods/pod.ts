@@ -5,7 +5,7 @@ import type { OwnedFolders } from "../disk/disk-meter.ts";
 import { checkedParts } from "../files/checked-paths.ts";
 import { Container } from "./container.ts";
 import type { RuntimeContext } from "./runtime-context.ts";
-import { removeFolder } from "../files/paths.ts";
+import { removeFolder } from "../files/remove-folder.ts";
 import type { Sandbox, VolumeMount } from "../sandbox/sandbox.ts";
 import { Volumes } from "../volumes/volumes.ts";
 
@@ -15,7 +15,7 @@ export const hostCommandRefusal = (): RpcError =>
       "permissions; to allow that, start the cluster with --allow-host-commands",
   );
 
-/** A pod's sandbox, volumes and containers. Its caller makes one change to it at a time. */
+/** A pod's sandbox, volumes and containers. The caller must make only one change to it at a time. */
 export class RuntimePod {
   readonly containers = new Set<Container>();
   readonly volumes: Volumes;
@@ -48,7 +48,7 @@ export class RuntimePod {
     return { podUid, namespace, name, ip: this.ip, running: this.isRunning, loopbackPorts };
   }
 
-  /** `releaseIp` gives the address back. */
+  /** Creates the pod's sandbox. `releaseIp` is called when the sandbox has stopped, or could not be created. */
   async run(ip: string, releaseIp: () => void): Promise<void> {
     try {
       const sandbox = this.node.isolator.createSandbox(this.spec, ip);

@@ -8,7 +8,7 @@ import type { Pipes } from "../processes/pipes.ts";
 import type { ProcessIndex } from "../processes/process-set.ts";
 import type { Isolator } from "../sandbox/sandbox.ts";
 
-/** What all the pods and containers of a node share. */
+/** The parts of the runtime that all the pods and containers of a node share. */
 export interface RuntimeContext extends ComponentDeps {
   readonly isolator: Isolator;
   readonly images: ImageService;
@@ -19,6 +19,6 @@ export interface RuntimeContext extends ComponentDeps {
   readonly pipes: Pipes;
   /** Whether commands from a manifest or from `kubectl exec` may run. */
   readonly allowsManifestCommands: boolean;
-  /** Tells everyone who watches. */
+  /** Sends a change to every watcher. */
   readonly broadcast: (change: RuntimeChangeInit) => void;
 }

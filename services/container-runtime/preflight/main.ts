@@ -1,5 +1,5 @@
-// Starts one container as a pod's is started, and joins it as a probe does. `up` and `doctor` run this in
-// namespaces that end with it. It prints nothing if all is well, and otherwise the cause.
+// The preflight check of `up` and `doctor`: starts one container as a pod's is started, and execs in it as a probe
+// does. The caller runs this in temporary namespaces. It prints nothing on success, and otherwise the cause.
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
@@ -14,11 +14,11 @@ import { namespaceIsolator } from "../sandbox/namespaces/isolator.ts";
 import { CONTROL_FD, type RunningProgram } from "../sandbox/sandbox.ts";
 import { SandboxError } from "../sandbox/sandbox-error.ts";
 
-/** The caller has mounted an empty file system on /run. */
-const DIRECTORY = "/run/trial/node";
+/** The node's folder. The caller has mounted an empty file system on /run. */
+const DIRECTORY = "/run/preflight/node";
 const NODE = { index: 1 };
 const POD = {
-  hostname: "trial",
+  hostname: "preflight",
   fullHostname: "",
   resolvConf: "",
   extraHosts: "",
@@ -27,9 +27,13 @@ const POD = {
 };
 const NO_HOST_PORTS = { open: () => Promise.resolve(), close: () => {} };
 
-/** It shows its process id, an argument and a variable, and lives until its channel closes. */
+/**
+ * The container's script, which prints its PID, an argument and a variable, and runs until its control channel
+ * closes.
+ */
 const SCRIPT = `echo "$$ $1 $WORD"; read -r line <&${CONTROL_FD}`;
-const [ARGUMENT, WORD] = ["-S", "two words"];
+const ARGUMENT = "-S";
+const WORD = "two words";
 
 async function firstLineOf(input: Readable): Promise<string> {
   for await (const line of createInterface({ input })) return line;
@@ -52,7 +56,7 @@ async function startContainer(pipes: NamedPipes, busybox: string | undefined): P
     hasControlChannel: true,
   };
   const running = await sandbox.launch({
-    id: "trial",
+    id: "preflight",
     program,
     workingDir: "/",
     mounts: [],
@@ -61,12 +65,13 @@ async function startContainer(pipes: NamedPipes, busybox: string | undefined): P
     stdio: { output: childEnd.stdio, errors: childEnd.stdio },
   });
   childEnd.close();
-  const [said, expected] = [await firstLineOf(reader), `1 ${ARGUMENT} ${WORD}`];
-  if (said === expected) return running;
-  throw new Error(`its program should have run as PID 1 and printed "${expected}", but printed "${said}"`);
+  const output = await firstLineOf(reader);
+  const expected = `1 ${ARGUMENT} ${WORD}`;
+  if (output === expected) return running;
+  throw new Error(`its program should have run as PID 1 and printed "${expected}", but printed "${output}"`);
 }
 
-/** The stand-in and the built-in images run on Node, so it must work there. */
+/** Checks that Node runs in the container, since the stand-in and the built-in images need it. */
 async function runNodeIn(container: RunningProgram, pipes: NamedPipes): Promise<void> {
   const { reader, childEnd } = await pipes.open();
   const { child } = container.exec([process.execPath, "--version"], {
@@ -74,8 +79,8 @@ async function runNodeIn(container: RunningProgram, pipes: NamedPipes): Promise<
     errors: childEnd.stdio,
   });
   childEnd.close();
-  const [code, said] = await Promise.all([exitCodeOf(child), text(reader)]);
-  if (code !== 0) throw new Error(`a command run in it ended with ${code}: ${said.trim()}`);
+  const [code, output] = await Promise.all([exitCodeOf(child), text(reader)]);
+  if (code !== 0) throw new Error(`a command run in it ended with ${code}: ${output.trim()}`);
 }
 
 async function runPreflight(busybox: string | undefined): Promise<void> {

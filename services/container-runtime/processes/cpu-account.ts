@@ -3,9 +3,10 @@ import type { ProcessInfo } from "./process-table.ts";
 type Readings = ReadonlyMap<number, Pick<ProcessInfo, "parent" | "cpuMs">>;
 
 /**
- * CPU time used between two readings of a container's processes. The time of one that ended moves
- * to its parent's reading, where it must not count again. If the parent was read just before that
- * move, `awaitedMs` carries the amount to the next call, and no further: some parents never wait.
+ * The CPU time used between two readings of a container's processes. When a process exits, the kernel adds its
+ * time to its parent's, where it must not be counted again. If the parent was read just before that, `awaitedMs`
+ * carries the amount to the next call. It is carried no further, because some parents never wait for their
+ * children.
  */
 export function cpuUsed(
   before: Readings,

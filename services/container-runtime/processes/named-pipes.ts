@@ -10,7 +10,10 @@ const BATCH = 64;
 
 const endAt = (fd: number): ChildEnd => ({ stdio: fd, close: () => closeSync(fd) });
 
-/** Says which process has a pipe on descriptor 4, and keeps it until its stdin ends. */
+/**
+ * A script that prints the PID of a process with an anonymous pipe on descriptor 4. The process exits when its
+ * stdin ends.
+ */
 const HOLD_A_PIPE = "exec 3<&0; : | sh -c 'exec 4<&0 <&3; echo $$; read -r line'";
 
 function openInputAt(path: string): InputPipe {
@@ -23,7 +26,7 @@ function openInputAt(path: string): InputPipe {
   return { writer: writer.on("error", () => writer.destroy()), childEnd: endAt(readFd) };
 }
 
-/** For Linux, where a program cannot open /dev/stdout on a socket, which is what Node's own pipes are. */
+/** Pipes for Linux. Node's own pipes are sockets, and on Linux a program cannot open /dev/stdout on a socket. */
 export class NamedPipes implements Pipes {
   private readonly unused: string[] = [];
   private making?: Promise<void>;
@@ -42,7 +45,10 @@ export class NamedPipes implements Pipes {
     return { reader: reader.on("error", () => reader.destroy()), childEnd: endAt(writeFd) };
   }
 
-  /** It has no name: opening /dev/stdin would wait for ever on a named pipe whose writer has finished. */
+  /**
+   * Opens an anonymous pipe for stdin. Opening /dev/stdin would block for ever on a named pipe whose writer has
+   * finished.
+   */
   async openInput(): Promise<InputPipe> {
     const holder = spawn("/bin/sh", ["-c", HOLD_A_PIPE], {
       env: TOOL_ENV,
@@ -61,13 +67,18 @@ export class NamedPipes implements Pipes {
   }
 
   private async take(): Promise<string> {
-    let path: string | undefined;
-    while (!(path = this.unused.pop())) await this.refill();
-    return path;
+    for (;;) {
+      const path = this.unused.pop();
+      if (path) return path;
+      await this.refill();
+    }
   }
 
   private refill(): Promise<void> {
-    return (this.making ??= this.makeMore().finally(() => (this.making = undefined)));
+    this.making ??= this.makeMore().finally(() => {
+      this.making = undefined;
+    });
+    return this.making;
   }
 
   private async makeMore(): Promise<void> {

@@ -1,11 +1,11 @@
-// What carries a program's input and output.
+// The pipes that carry a program's input and output.
 import type { Socket } from "node:net";
 
 /** The end of a pipe that a child process is given. */
 export interface ChildEnd {
-  /** As `spawn` takes it. */
+  /** The descriptor or socket, in the form that `spawn` takes. */
   readonly stdio: number | Socket;
-  /** Call it once the child has its copy. */
+  /** Closes the runtime's copy. Call it once the child has its own. */
   readonly close: () => void;
 }
 
@@ -22,6 +22,6 @@ export interface InputPipe {
 export interface Pipes {
   open(): Promise<Pipe>;
   openInput(): Promise<InputPipe>;
-  /** Spares the next `open` any wait. That meets a failure again, and reports it. */
+  /** Prepares pipes in the background, so that the next `open` need not wait. A failure is left for `open` to report. */
   preallocate(): void;
 }

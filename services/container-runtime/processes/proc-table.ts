@@ -1,16 +1,19 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import type { ProcessIds, ProcessInfo, ProcessTable } from "./process-table.ts";
 
-/** USER_HZ is 100 on every architecture that Node runs on. */
+/** The length of a clock tick. USER_HZ is 100 on every architecture that Node runs on. */
 const TICK_MS = 10;
 const SIGSTOP_BIT = 1 << 18;
-/** Some sandboxed kernels fake the last process id, so it is not trusted for longer than this. */
+/**
+ * How many listings in a row may be skipped because the last PID is unchanged. Some sandboxed kernels fake that
+ * number.
+ */
 const MAX_SKIPPED_LISTINGS = 20;
 
 type Stat = Omit<ProcessInfo, "memoryBytes"> & { readonly residentPages: number };
 
 export function parseStat(text: string): Stat {
-  // The name before this may hold spaces and brackets.
+  // The command's name comes before the last bracket, and may itself hold spaces and brackets.
   const fields = text.slice(text.lastIndexOf(")") + 2).split(" ", 22);
   const at = (index: number): number => Number(fields[index]);
   return {
@@ -46,7 +49,10 @@ function runQueueMs(pid: number): [string, number][] {
   }
 }
 
-/** Reads through open descriptors, which costs a quarter of opening the files each time. */
+/**
+ * Reads processes from /proc. Descriptors are kept open, which costs a quarter as much as opening the files each
+ * time.
+ */
 export class ProcTable implements ProcessTable {
   readonly runQueueMs = existsSync("/proc/self/schedstat") ? runQueueMs : undefined;
   private readonly buffer = Buffer.alloc(1024);
@@ -58,7 +64,8 @@ export class ProcTable implements ProcessTable {
 
   newProcesses(): readonly ProcessIds[] {
     const lastPid = this.reread(this.loadavg).split(" ")[4] ?? "";
-    if (lastPid === this.lastPid && ++this.skipped < MAX_SKIPPED_LISTINGS) return [];
+    this.skipped++;
+    if (lastPid === this.lastPid && this.skipped < MAX_SKIPPED_LISTINGS) return [];
     this.lastPid = lastPid;
     this.skipped = 0;
     const before = this.listed;

@@ -1,16 +1,16 @@
 import { cpuUsed } from "./cpu-account.ts";
 import { signal, type ProcessIds, type ProcessInfo, type ProcessTable } from "./process-table.ts";
 
-/** Why a container is stopped: it has spent its limit or its share of a full node, or a fault was done to it. */
+/** Why a container is suspended: it has used up its CPU limit or its share of a full node, or a fault was injected. */
 export type SuspendReason = "throttled" | "contended" | "hung" | "paused";
 
 const MAX_UNOWNED = 4096;
 
-/** Knows which container each process belongs to: that of its process group, or else of its parent. */
+/** Tracks which container each process belongs to: that of its process group, or else that of its parent. */
 export class ProcessIndex {
   readonly byPid = new Map<number, ProcessSet>();
   readonly byGroup = new Map<number, ProcessSet>();
-  /** The latest processes that were seen to belong to nobody. */
+  /** The most recent processes that were found to belong to no container. */
   private unowned: readonly ProcessIds[] = [];
 
   constructor(readonly table: ProcessTable) {}
@@ -20,17 +20,20 @@ export class ProcessIndex {
     if (unassigned.length > 0) this.unowned = [...this.unowned, ...unassigned].slice(-MAX_UNOWNED);
   }
 
-  /** A program runs, and may fork, for a moment before its container is known here. */
+  /**
+   * Tries again to assign the unowned processes. A program runs, and may fork, for a moment before its container
+   * is registered.
+   */
   assignUnowned(): void {
     this.unowned = this.assignAll(this.unowned, ({ pid, parent, group }) => {
-      // Its id may be a stranger's by now.
+      // The PID may have been reused by an unrelated process.
       const now = this.table.read(pid);
       this.table.forget(pid);
       return now !== undefined && (now.group === group || now.parent === parent);
     });
   }
 
-  /** Gives those that it could not place. */
+  /** Assigns processes to their containers, and returns those that have none. */
   private assignAll(
     all: readonly ProcessIds[],
     isCurrent?: (ids: ProcessIds) => boolean,
@@ -52,11 +55,11 @@ export class ProcessIndex {
   }
 }
 
-/** One container's processes: what they use, and the only place that stops and continues them. */
+/** The processes of one container. The set measures their usage, and is the only code that suspends and resumes them. */
 export class ProcessSet {
   cpuMs = 0;
   memoryBytes = 0;
-  /** Parents come before their children. */
+  /** The PIDs, with parents before their children. */
   private readonly pids = new Set<number>();
   private readonly groups = new Set<number>();
   private readonly reasons = new Set<SuspendReason>();
@@ -65,7 +68,7 @@ export class ProcessSet {
   private awaitedMs = 0;
   private queuedMs = new Map<string, number>();
 
-  /** `onGroups` hears of the process groups in use, whenever they change. */
+  /** `onGroups` is called with the process groups in use, whenever they change. */
   constructor(
     private readonly index: ProcessIndex,
     private readonly onGroups?: (groups: ReadonlySet<number>) => void,
@@ -79,7 +82,7 @@ export class ProcessSet {
     return Math.max(0, ...[...this.readings.values()].map(({ memoryBytes }) => memoryBytes));
   }
 
-  /** Takes in a process that leads its own group, and from now on all that it starts. */
+  /** Adds a process that leads its own group. Its descendants are added as they appear. */
   addLeader(pid: number): void {
     this.addGroup(pid);
     this.add(pid);
@@ -109,7 +112,7 @@ export class ProcessSet {
     if (this.reasons.size > 0) this.stopAll();
   }
 
-  /** Slow. Unlike `memoryBytes`, it counts pages that a fork left shared only once. */
+  /** Measures memory, counting pages that are shared since a fork only once. This is slower than `memoryBytes`. */
   exactMemoryBytes(): number {
     if (this.readings.size < 2) return this.memoryBytes;
     let total = 0;
@@ -120,7 +123,7 @@ export class ProcessSet {
     return total;
   }
 
-  /** Slow. How long its threads have waited for a processor since the last call. */
+  /** How long the container's threads have waited for a CPU since the last call. This is slow to read. */
   takeRunQueueMs(): number {
     const before = this.queuedMs;
     this.queuedMs = new Map([...this.pids].flatMap((pid) => [...(this.index.table.runQueueMs?.(pid) ?? [])]));
@@ -138,9 +141,10 @@ export class ProcessSet {
     this.stopAll();
   }
 
-  /** The processes go on once no reason is left. */
+  /** Removes one reason for suspension. The processes continue once no reason is left. */
   resume(reason: SuspendReason): void {
-    if (!this.reasons.delete(reason) || this.reasons.size > 0) return;
+    const hadReason = this.reasons.delete(reason);
+    if (!hadReason || this.reasons.size > 0) return;
     // Children first, so that no parent sees its child stopped and reacts as a shell would.
     for (const pid of [...this.stoppedByUs].reverse()) {
       if (!this.index.table.wasStoppedAgain(pid)) signal(pid, "SIGCONT");
@@ -162,7 +166,7 @@ export class ProcessSet {
 
   private stopAll(): void {
     for (const { pid, stopped } of this.readings.values()) {
-      // One that is stopped already, and not by us, is left to whoever stopped it.
+      // A process that something else has stopped is left for that to continue.
       if (stopped || this.stoppedByUs.has(pid)) continue;
       signal(pid, "SIGSTOP");
       this.stoppedByUs.add(pid);
@@ -171,7 +175,7 @@ export class ProcessSet {
 
   private updateGroups(): void {
     const used = new Set([...this.readings.values()].map(({ group }) => group));
-    // A group's id is free for a stranger once it is empty, but only the kernel knows that it is.
+    // An empty group's ID can be reused by an unrelated process, but only the kernel knows whether a group is empty.
     const ended = [...this.groups].filter((group) => !used.has(group) && !groupExists(group));
     const begun = [...used].filter((group) => !this.groups.has(group) && this.pids.has(group));
     for (const group of ended) this.removeGroup(group);

@@ -3,7 +3,7 @@ export interface ProcessInfo {
   readonly parent: number;
   readonly group: number;
   readonly stopped: boolean;
-  /** Its own, and that of the children it has waited for. */
+  /** The CPU time of the process, and of the children that it has waited for. */
   readonly cpuMs: number;
   readonly memoryBytes: number;
 }
@@ -12,24 +12,24 @@ export type ProcessIds = Pick<ProcessInfo, "pid" | "parent" | "group">;
 
 /** The machine's processes, as /proc or `ps` shows them. */
 export interface ProcessTable {
-  /** Processes that no earlier call gave. */
+  /** Lists the processes that no earlier call listed. */
   newProcesses(): readonly ProcessIds[];
-  /** Undefined once it is gone. Reading it again is cheap, until `forget`. */
+  /** Reads a process, or gives undefined if it is gone. Later reads are cheap, until `forget` is called. */
   read(pid: number): ProcessInfo | undefined;
   forget(pid: number): void;
-  /** Whether someone sent it SIGSTOP while it was already stopped. SIGCONT would undo that too. */
+  /** Whether a process was sent SIGSTOP while it was already stopped. SIGCONT would cancel that signal too. */
   wasStoppedAgain(pid: number): boolean;
-  /** Slow: its memory with pages shared since a fork divided among their users. */
+  /** The memory of a process, with pages that are shared since a fork divided among their users. This is slow to read. */
   proportionalMemoryBytes(pid: number): number | undefined;
-  /** Slow: by thread, how long it has waited for a processor. Absent where the host does not tell. */
+  /** How long each thread has waited for a CPU, which is slow to read. Absent if the host does not report it. */
   readonly runQueueMs?: (pid: number) => Iterable<readonly [thread: string, ms: number]>;
 }
 
-/** Signals a process, or with a negative id its group. That it has already ended is no error. */
+/** Signals a process, or its group if the PID is negative. A process that has already exited is ignored. */
 export function signal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);
   } catch {
-    // Gone, or on macOS a zombie.
+    // The process is gone or, on macOS, is a zombie.
   }
 }

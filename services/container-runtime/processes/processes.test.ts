@@ -3,7 +3,7 @@ import { cpuUsed } from "./cpu-account.ts";
 import { parseStat } from "./proc-table.ts";
 import { parsePs } from "./ps-table.ts";
 
-/** From pid to `[parent, cpuMs]`. */
+/** Builds readings from a table of PID to `[parent, cpuMs]`. */
 const readings = (table) =>
   new Map(Object.entries(table).map(([pid, [parent, cpuMs]]) => [Number(pid), { parent, cpuMs }]));
 

@@ -5,7 +5,7 @@ import { runTool } from "./tools.ts";
 const PS = ["ps", "-A", ...["pid", "ppid", "pgid", "rss", "time"].flatMap((field) => ["-o", `${field}=`])];
 const FRESH_MS = 90;
 
-/** `[DAYS-][HOURS:]MINUTES:SECONDS[.FRACTION]` */
+/** Parses a CPU time of the form `[DAYS-][HOURS:]MINUTES:SECONDS[.FRACTION]`. */
 function parseCpuMs(text: string): number {
   const [seconds = 0, minutes = 0, hours = 0, days = 0] = text.split(/[-:]/).map(Number).reverse();
   return Math.round((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1000);
@@ -25,7 +25,10 @@ export function parsePs(text: string): ProcessInfo[] {
   );
 }
 
-/** For machines without /proc. It answers from the last listing, while the next one is made. */
+/**
+ * Reads processes with `ps`, for machines without /proc. Answers come from the last listing while the next is
+ * being made.
+ */
 export class PsTable implements ProcessTable {
   private processes = new Map<number, ProcessInfo>();
   private unreported: ProcessIds[] = [];

@@ -4,14 +4,17 @@ import { connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import type { ChildEnd, InputPipe, Pipe, Pipes } from "./pipes.ts";
 
-/** A socket's path may have 104 bytes on macOS, and a state folder or $TMPDIR can be longer. */
+/**
+ * Where sockets are created. A socket's path is limited to 104 bytes on macOS, and a state folder or $TMPDIR can
+ * be longer.
+ */
 const FOLDER_PREFIX = "/tmp/kubedrill-socket-";
 
-/** Node has no socketpair(), so the two ends meet in a folder that only we may enter. */
+/** Makes a pair of connected sockets. Node has no socketpair(), so they connect through a private temporary folder. */
 async function socketPair(): Promise<{ ours: Socket; childEnd: ChildEnd }> {
   const folder = mkdtempSync(FOLDER_PREFIX);
   const path = join(folder, "s");
-  // We must read nothing of what is meant for the child.
+  // The runtime must not read any data that is meant for the child.
   const server = createServer({ pauseOnConnect: true });
   try {
     await once(server.listen(path), "listening");
@@ -29,8 +32,8 @@ async function socketPair(): Promise<{ ours: Socket; childEnd: ChildEnd }> {
 }
 
 /**
- * For macOS, whose kqueue never reports that a named pipe's last writer has gone. It does report a
- * socket's end, and there a program can open /dev/stdout on a socket.
+ * Pipes for macOS, made of sockets. Its kqueue reports the end of a socket but never that a named pipe's last
+ * writer has gone, and a program there can open /dev/stdout on a socket.
  */
 export class SocketPipes implements Pipes {
   async open(): Promise<Pipe> {

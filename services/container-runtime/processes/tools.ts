@@ -1,13 +1,13 @@
 import { execFile, type ChildProcess } from "node:child_process";
 import { constants } from "node:os";
 
-/** For the system tools that we run ourselves. An ordinary user's PATH often lacks the sbin folders. */
+/** The environment of the system tools that the runtime runs. An ordinary user's PATH often lacks the sbin folders. */
 export const TOOL_ENV = {
   PATH: `/usr/sbin:/usr/bin:/sbin:/bin:${process.env.PATH ?? ""}`,
   LC_ALL: "C",
 };
 
-/** Gives its output, or fails with what it complained of. */
+/** Runs a system tool and resolves with its stdout. If it fails, the error's message is its stderr. */
 export function runTool([tool = "", ...args]: readonly string[]): Promise<string> {
   return new Promise((resolve, reject) => {
     execFile(tool, args, { env: TOOL_ENV, cwd: "/", maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
@@ -17,7 +17,10 @@ export function runTool([tool = "", ...args]: readonly string[]): Promise<string
   });
 }
 
-/** The arguments are data: they are `$1` and on, and never part of the script's text. */
+/**
+ * The command line that runs a shell script. The arguments become `$1` and onwards, and are never part of the
+ * script's text.
+ */
 export const shell = (script: string, ...args: readonly string[]): string[] => [
   "/bin/sh",
   "-ec",
@@ -26,14 +29,17 @@ export const shell = (script: string, ...args: readonly string[]): string[] => [
   ...args,
 ];
 
-/** As a shell gives it: 128 plus the signal's number for a process that was killed. */
+/**
+ * Resolves with a child's exit code. As in a shell, a process that a signal killed gives 128 plus the signal's
+ * number.
+ */
 export const exitCodeOf = (child: ChildProcess): Promise<number> =>
   new Promise((resolve) => {
     child.once("exit", (code, name) => resolve(code ?? 128 + (name ? constants.signals[name] : 0)));
     child.once("error", () => resolve(128));
   });
 
-/** `spawn` reports most failures later, by an event; this turns that into a rejection. */
+/** Resolves with a child's PID, or rejects with the error that `spawn` reports later by an event. */
 export const pidOf = (child: ChildProcess): Promise<number> =>
   child.pid === undefined
     ? new Promise((_resolve, reject) => child.once("error", reject))

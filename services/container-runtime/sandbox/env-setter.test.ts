@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { ENV_SETTERS, findEnvSetter, withCarriedEnv } from "./env-setter.ts";
 
 const VALUE = `a=b c\n'"$HOME \${V0} \\_ # é`;
-// The other two run the host's `env`, so they are tested where that is GNU's.
+// The gnu and posix setters run the host's `env`, so they are tested only where that is GNU's.
 const names = (await findEnvSetter()) === ENV_SETTERS.gnu ? Object.keys(ENV_SETTERS) : ["perl"];
 
 describe.each(names)("%s", (name) => {

@@ -13,8 +13,8 @@ function modeOf(file: string | undefined): "missing" | "denied" | "executable" {
 }
 
 /**
- * Throws, in the words that real runtimes use, unless the program exists and can be run.
- * `locate` turns a path as the container sees it into one that we can reach.
+ * Throws, with the message that runc gives, unless the program exists and is executable. `locate` turns a path in
+ * the container into a path that the runtime can read.
  */
 export function checkExecutable(
   { argv: [name = ""], env }: Pick<Program, "argv" | "env">,
@@ -24,10 +24,10 @@ export function checkExecutable(
   const folders = name.includes("/") ? [""] : (env.PATH ?? "").split(":");
   const modes = folders.map((folder) => modeOf(locate(resolve(workingDir, folder, name))));
   if (modes.includes("executable")) return;
-  const problem = !name.includes("/")
-    ? "executable file not found in $PATH"
-    : modes.includes("denied")
-      ? "permission denied"
-      : `stat ${name}: no such file or directory`;
-  throw new Error(`exec: ${JSON.stringify(name)}: ${problem}`);
+  throw new Error(`exec: ${JSON.stringify(name)}: ${problemWith(name, modes.includes("denied"))}`);
+}
+
+function problemWith(name: string, isDenied: boolean): string {
+  if (!name.includes("/")) return "executable file not found in $PATH";
+  return isDenied ? "permission denied" : `stat ${name}: no such file or directory`;
 }

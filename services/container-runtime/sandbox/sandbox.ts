@@ -1,4 +1,4 @@
-// What the two isolation modes have in common.
+// The interfaces between the runtime and each way of isolating containers.
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
@@ -7,7 +7,7 @@ import type { Environment, Program } from "../images/program.ts";
 import type { ChildEnd } from "../processes/pipes.ts";
 import type { StoredVolume, VolumePlugin } from "../volumes/volume-plugin.ts";
 
-/** The descriptor on which a controlled program finds its channel. */
+/** The descriptor on which the stand-in finds its control channel. */
 export const CONTROL_FD = 3;
 
 export interface VolumeMount {
@@ -20,11 +20,11 @@ export interface VolumeMount {
 
 /** The descriptors that a program starts with. */
 export interface Stdio {
-  /** Without one, its input is empty. */
+  /** The program's stdin. If it is absent, the input is empty. */
   readonly input?: ChildEnd["stdio"];
   readonly output: ChildEnd["stdio"];
   readonly errors: ChildEnd["stdio"];
-  /** The device, if they are a terminal. It becomes the program's controlling one. */
+  /** The terminal's device, if the descriptors are a terminal. It becomes the program's controlling terminal. */
   readonly terminal?: string;
 }
 
@@ -44,36 +44,39 @@ export interface LaunchRequest {
 /** A command that runs beside a container's program. */
 export interface Execution {
   readonly child: ChildProcess;
-  /** False if the tools that lead into the container ended first. The exit code is then theirs. */
+  /**
+   * Resolves with false if the tools that enter the container exited before the command ran. The exit code is then
+   * theirs.
+   */
   readonly started: Promise<boolean>;
 }
 
 export interface RunningProgram {
-  /** It leads a process group. */
+  /** The program's PID, which is also the ID of its process group. */
   readonly pid: number;
   readonly exitCode: Promise<number>;
   readonly control?: Duplex;
-  /** Where its writes outside volumes go, unless that is the container's own folder. */
+  /** The folders that receive the program's writes outside volumes, other than the container's own folder. */
   readonly writableFolders?: readonly string[];
-  /** Starts a command beside it, with its environment and files, as the leader of another group. */
+  /** Starts another command in the container, with the program's environment and files, in a new process group. */
   readonly exec: (argv: readonly string[], stdio: Stdio, env?: Environment) => Execution;
   /** Throws unless the container has the command's program. */
   readonly checkExecutable: (command: Pick<Program, "argv" | "env">) => void;
-  /** To be told of the container's process groups as they come and go. */
+  /** Must be called with the container's process groups whenever they change. */
   readonly onGroups?: (groups: ReadonlySet<number>) => void;
 }
 
-/** One pod's deps. */
+/** The environment that the containers of one pod share, like the CRI's pod sandbox. */
 export interface Sandbox {
-  /** From container port to the loopback port that stands for it. */
+  /** The loopback port that each container port is mapped to. Empty if the pod has a network of its own. */
   readonly loopbackPorts: ReadonlyMap<number, number>;
-  /** Readies the ports, and gives the variables that tell a container of them and of its home. */
+  /** Allocates a container's ports, and gives the variables that tell it of them and of its home folder. */
   prepareContainer(ports: readonly number[], folder: string): Promise<Environment>;
-  /** Rejects if the program cannot be run: with a UserError if trying again could help. */
+  /** Starts a container's program. Rejects if it cannot be run, and with a UserError if a retry could help. */
   launch(request: LaunchRequest): Promise<RunningProgram>;
   /** Connects to one of the pod's TCP ports. */
   dial(port: number, at: "localhost" | "pod-ip"): Promise<Socket>;
-  /** Called once its containers have ended. */
+  /** Frees the sandbox. Call it once its containers have exited. */
   close(): Promise<void>;
 }
 
@@ -82,7 +85,7 @@ export type SandboxRequest = Pick<
   "hostname" | "fullHostname" | "resolvConf" | "extraHosts" | "hostNetwork" | "portMappings"
 >;
 
-/** An isolation mode. */
+/** Creates a node's sandboxes. Each isolation mode has one implementation, listed in isolators.ts. */
 export interface Isolator {
   /** The kinds of volume that can outlive a pod here. Any other volume is a folder of the pod's own. */
   readonly volumePlugins: readonly VolumePlugin[];

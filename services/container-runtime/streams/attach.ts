@@ -6,11 +6,12 @@ import { notRunning } from "./exec-sync.ts";
 import { outputsOf } from "../pods/container-io.ts";
 import { relayInput, type SessionHandler } from "./session.ts";
 
-/** A container never waits for someone who watches it, so one who falls this far behind is dropped. */
+/** How far an attached client may fall behind before it is dropped. A container never waits for such a client. */
 const MAX_BACKLOG_BYTES = 16 * 2 ** 20;
-/** What a queued message costs beyond its data. */
+/** The memory that a queued message takes beyond its data. */
 const MESSAGE_BYTES = 256;
 
+/** Checks a `kubectl attach` request, and returns the handler for its session. */
 export function prepareAttach(container: Container, { stdin }: StreamCommand): SessionHandler {
   const io = container.running?.io;
   if (!io) throw notRunning(container);
@@ -23,7 +24,8 @@ export function prepareAttach(container: Container, { stdin }: StreamCommand): S
       for (const output of outputsOf(io)) {
         const relay = (data: Buffer): void => {
           const cost = data.length + MESSAGE_BYTES;
-          if ((backlogBytes += cost) > MAX_BACKLOG_BYTES) {
+          backlogBytes += cost;
+          if (backlogBytes > MAX_BACKLOG_BYTES) {
             const message = "the client fell 16 MiB behind the container's output; `kubectl logs` has it";
             return reject(new RpcError(RpcCode.RESOURCE_EXHAUSTED, message));
           }
@@ -32,8 +34,11 @@ export function prepareAttach(container: Container, { stdin }: StreamCommand): S
         output.on("data", relay);
         onAbort(session.signal, () => output.off("data", relay));
       }
-      // As in containerd, the end of a client's input either is the end of the container's, or detaches it.
-      const onEnd = (): void => (closesInput ? void io.input?.end() : resolve());
+      // As in containerd, the end of a client's input either closes the container's stdin or detaches the client.
+      const onEnd = (): void => {
+        if (closesInput) io.input?.end();
+        else resolve();
+      };
       onAbort(session.signal, onEnd);
       onAbort(session.signal, resolve);
       void relayInput(session, { input: stdin ? io.input : undefined, resize: io.resize }, onEnd);

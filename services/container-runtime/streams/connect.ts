@@ -9,7 +9,7 @@ import { prepareDial } from "./dial.ts";
 import { prepareExec } from "./exec.ts";
 import type { SessionHandler } from "./session.ts";
 
-/** Open at once on one node. */
+/** The most streams of each kind that one node serves at once. */
 const MAX_OPEN = { "exec and attach sessions": 128, "forwarded connections": 1024 };
 
 function prepare(node: RuntimeContext, pods: PodStore, open: StreamOpenInit): SessionHandler {
@@ -28,6 +28,7 @@ async function* startingWith(
   yield* { [Symbol.asyncIterator]: () => rest };
 }
 
+/** Serves the Connect call, whose first message says whether to exec, attach or connect to a port. */
 export function connectHandler(node: RuntimeContext, pods: PodStore): Handler<typeof RuntimeService.connect> {
   const counts = { "exec and attach sessions": 0, "forwarded connections": 0 };
   return async (requests, call) => {

@@ -5,6 +5,10 @@ import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import type { RuntimePod } from "../pods/pod.ts";
 import { relayInput, relayOutput, type SessionHandler } from "./session.ts";
 
+/**
+ * Checks a request to connect to a pod's port, as for `kubectl port-forward`, and returns the handler for its
+ * session.
+ */
 export function prepareDial({ sandbox }: RuntimePod, { port, atPodIp }: StreamDial): SessionHandler {
   if (!sandbox) throw refusal("the pod is not running");
   return async (session) => {

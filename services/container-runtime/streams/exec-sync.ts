@@ -12,13 +12,16 @@ import { exitCodeOf, pidOf } from "../processes/tools.ts";
 import { SandboxError } from "../sandbox/sandbox-error.ts";
 
 const MAX_OUTPUT_BYTES = 10 * 2 ** 10;
-/** A hook may leave something running in the background that keeps its output open. */
+/** How long to wait for output after the command exits. A hook's background process can keep it open for ever. */
 const LAST_OUTPUT_TIMEOUT = realMs(50);
 
 export const notRunning = ({ spec }: Container): RpcError =>
   refusal(`container "${spec.name}" is not running`);
 
-/** An error, not an exit code: a probe whose command cannot start proves nothing, and restarts nothing. */
+/**
+ * The error for a command that cannot start. An exit code would count as a failed probe, and could restart the
+ * container.
+ */
 const cannotStart = (problem: string): RpcError => refusal(`unable to start container process: ${problem}`);
 
 async function run(
@@ -54,7 +57,7 @@ async function run(
   release();
 
   await clock.atMost(LAST_OUTPUT_TIMEOUT, drained);
-  // To close it sooner would send SIGPIPE to what the command left running.
+  // Closing the pipe before the container exits would send SIGPIPE to the command's background processes.
   if (!reader.closed) void container.ended().then(() => reader.destroy());
   const output = Buffer.concat(chunks);
   if (exitCode !== SIGKILL_EXIT_CODE && !(await started)) {
@@ -102,7 +105,7 @@ async function executePlan(
   }
 }
 
-/** Runs a probe's or hook's command to its end, its time-out, or the caller's leaving. */
+/** Runs the command of a probe or hook until it exits, times out or is cancelled, like the CRI's ExecSync. */
 export async function execSync(
   node: RuntimeContext,
   container: Container,

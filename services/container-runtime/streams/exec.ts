@@ -10,23 +10,35 @@ import { exitCodeOf, pidOf } from "../processes/tools.ts";
 import { openContainerIo, outputsOf, type ContainerIo } from "../pods/container-io.ts";
 import { relayInput, relayOutput, type SessionHandler, type StreamSession } from "./session.ts";
 
-/** A command may leave something running in the background that keeps its output open. */
+/** How long output may be idle after the command exits. A background process can keep it open for ever. */
 const LAST_OUTPUT_TIMEOUT = realMs(1000);
-/** More than a pipe and our buffer of it can hold, so more than a command that has ended can have left. */
+/**
+ * The most output to relay after the command exits. The pipe and its buffer hold less, so any more comes from a
+ * background process.
+ */
 const MAX_LAST_BYTES = 4 * 2 ** 20;
 
 const HOST_EXEC_REFUSAL =
   "this cluster has no namespaces, so the command would run on your machine, on your files and with your " +
   "permissions; to allow that, start the cluster with --allow-host-commands";
 
-/** Waits for what an ended command wrote. Time spent waiting for the client does not count. */
+/**
+ * Waits until the output of a command that has exited is relayed. Time spent waiting for the client does not count
+ * as idle.
+ */
 async function drainOutput(
   { clock }: RuntimeContext,
   io: ContainerIo,
   relayed: Promise<unknown>,
 ): Promise<void> {
-  let [bytes, bytesBefore] = [0, 0];
-  const outputs = outputsOf(io).map((output) => output.on("data", (data: Buffer) => (bytes += data.length)));
+  let bytes = 0;
+  let bytesBefore = 0;
+  const outputs = outputsOf(io);
+  for (const output of outputs) {
+    output.on("data", (data: Buffer) => {
+      bytes += data.length;
+    });
+  }
   const giveUp = clock.every(LAST_OUTPUT_TIMEOUT, () => {
     const isQuiet = bytes === bytesBefore && outputs.every((output) => output.closed || !output.isPaused());
     if (isQuiet || bytes > MAX_LAST_BYTES) io.close();
@@ -36,7 +48,10 @@ async function drainOutput(
   giveUp.cancel();
 }
 
-/** As in Kubernetes, a client that leaves hangs up the terminal or breaks the pipes, and kills nothing. */
+/**
+ * Checks a `kubectl exec` request, and returns the handler for its session. As in Kubernetes, a client that
+ * disconnects hangs up the terminal or breaks the pipes, and kills nothing.
+ */
 export function prepareExec(
   node: RuntimeContext,
   container: Container,
@@ -78,7 +93,9 @@ export function prepareExec(
     if (notice) {
       void session.send({ data: Buffer.from(`${notice}${tty ? "\r\n" : "\n"}`), isError: !tty });
     }
-    void relayInput(session, io, () => tty || io.input?.end());
+    void relayInput(session, io, () => {
+      if (!tty) io.input?.end();
+    });
     const relayed = Promise.all(outputsOf(io).map((each) => relayOutput(session, each, each === io.errors)));
     const exitCode = await Promise.race([exited, aborted(session.signal)]);
     if (typeof exitCode !== "number") return;

@@ -1,20 +1,20 @@
-// What exec, attach and dial have in common.
+// The code that exec, attach and dial streams share.
 import type { Readable } from "node:stream";
 import { writeTo } from "#base/streams";
 import type { StreamInput, StreamOutputInit, TerminalSizeInit } from "#proto/node";
 import type { StreamCall } from "#transport/rpc-server";
 import type { ContainerIo } from "../pods/container-io.ts";
 
-/** A client's stream, from the input that starts it. */
+/** A client's stream, after the message that opened it. */
 export interface StreamSession extends StreamCall<StreamOutputInit> {
   readonly firstSize?: TerminalSizeInit | null;
   readonly inputs: AsyncIterable<StreamInput>;
 }
 
-/** What is left to do once a request has passed its checks. */
+/** Serves a stream whose request has passed its checks. */
 export type SessionHandler = (session: StreamSession) => Promise<void>;
 
-/** Passes the client's input on, at the reader's pace, until the call ends. */
+/** Relays the client's input, no faster than the program reads it, until the call ends. */
 export async function relayInput(
   { inputs }: StreamSession,
   { input, resize }: Pick<ContainerIo, "input" | "resize">,
@@ -27,11 +27,11 @@ export async function relayInput(
       if (message.end) onEnd();
     }
   } catch {
-    // The call was cancelled, which its signal says too.
+    // The call was cancelled. Its signal reports that to the handler.
   }
 }
 
-/** Passes output on, at the client's pace. Resolves when it closes. */
+/** Relays output no faster than the client reads it, and resolves when the output closes. */
 export function relayOutput({ send }: StreamSession, output: Readable, isError = false): Promise<void> {
   return new Promise((resolve) => {
     output.on("data", (data: Buffer) => {

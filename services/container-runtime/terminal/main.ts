@@ -16,12 +16,16 @@ interface NativePty {
 const STDOUT = 1;
 const FULL_RETRY = realMs(5);
 
-// The package's own wrapper starts the program itself, or reads the input that is meant for it.
+// The native module is loaded directly, because the package's wrapper either starts the program itself or reads its
+// input.
 const native = createRequire(process.argv[1] ?? "")(
   `@lydell/node-pty-${process.platform}-${process.arch}/pty.node`,
 ) as NativePty;
 
-/** Node's own stream would spin on a full terminal, and so never read the output that holds it up. */
+/**
+ * Copies stdin to the terminal. Node's own stream would spin on a full terminal, and never read the output that
+ * blocks it.
+ */
 async function relayInput(master: number): Promise<void> {
   const clock = systemClock();
   for await (const data of process.stdin as AsyncIterable<Buffer>) {
@@ -36,7 +40,7 @@ async function relayInput(master: number): Promise<void> {
   }
 }
 
-/** It blocks, so that nothing waits in a buffer when the terminal closes. */
+/** Writes the terminal's output synchronously, so that nothing is left in a buffer when the terminal closes. */
 function relayOutput(data: Buffer): void {
   try {
     for (let written = 0; written < data.length;) written += writeSync(STDOUT, data, written);
@@ -45,7 +49,10 @@ function relayOutput(data: Buffer): void {
   }
 }
 
-/** On a hang-up libuv takes a short read for the last, though a terminal gives only 4 KiB at a time. */
+/**
+ * Relays the output that is left after a hang-up. libuv takes a short read for the last one, but a terminal gives
+ * only 4 KiB at a time.
+ */
 function relayRest(master: number): void {
   try {
     for (;;) {
@@ -55,7 +62,7 @@ function relayRest(master: number): void {
       relayOutput(data.subarray(0, length));
     }
   } catch {
-    // EIO is how a terminal says that there is no more.
+    // A terminal reports the end of its output with EIO.
   }
 }
 

@@ -1,4 +1,4 @@
-// What cAdvisor would say of a node's running containers, measured when it is scraped.
+// The cAdvisor metrics of a node's running containers, measured on each scrape. See metrics/prometheus.go in cAdvisor.
 import type { ContainerUsageInit } from "#proto/node";
 import { renderSeries, type ObjectSeries, type Reading } from "#telemetry/object-series";
 import type { RuntimeContext } from "../pods/runtime-context.ts";
@@ -7,7 +7,7 @@ import { containerUsage } from "./node-usage.ts";
 
 type Measured = ContainerUsageInit & { readonly image: string };
 
-/** As in cAdvisor, only a container that runs under a CPU limit has these. */
+/** Leaves a sample out for a container with no CPU limit, as cAdvisor does. */
 const ifLimited = ({ cpuPeriods }: Measured, value: Reading): Reading => (cpuPeriods ? value : undefined);
 
 const SERIES: ObjectSeries<Measured> = {
@@ -23,7 +23,7 @@ const SERIES: ObjectSeries<Measured> = {
   families: [
     [
       "container_start_time_seconds",
-      "When it started, in Unix time.",
+      "When the container started, in Unix time.",
       ({ startedAtMs }) => (startedAtMs ?? 0) / 1000,
     ],
     [

@@ -3,7 +3,7 @@ import type { ContainerUsageInit, NodeUsageInit, UsageRequest } from "#proto/nod
 import type { RuntimeContext } from "../pods/runtime-context.ts";
 import type { PodStore } from "../pods/pod-store.ts";
 
-/** Of the running containers, as they are now. */
+/** Samples the running containers, and gives the usage of each. */
 export function containerUsage({ enforcer }: RuntimeContext, pods: PodStore): ContainerUsageInit[] {
   enforcer.sampleAll();
   return pods.runningContainers().flatMap(({ id, spec: { podUid, name }, startedAtMs, running }) => {

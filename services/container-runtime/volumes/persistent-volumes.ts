@@ -8,7 +8,7 @@ import { partsOf } from "../files/paths.ts";
 import { resolveInVolume, type VolumePath } from "./resolve-in-volume.ts";
 import type { VolumePlugin } from "./volume-plugin.ts";
 
-/** What manifests count on finding on any node. Here they are empty. */
+/** The folders that manifests expect on any node. Here they are empty. */
 const USUAL_FOLDERS = [
   ...["dev", "etc", "home", "mnt", "opt", "proc", "run", "srv", "sys/fs/cgroup", "tmp", "usr", "lib/modules"],
   ...["var/lib/kubelet/pods", "var/log/containers", "var/log/pods", "var/run", "var/tmp"],
@@ -24,7 +24,7 @@ const FOLDER = { accepts: ({ isFolder }: VolumePath) => isFolder, noun: "a direc
 const FILE = { accepts: ({ isFolder }: VolumePath) => !isFolder, noun: "a file" };
 const UNCHECKED: HostPathType = { ...FOLDER, missing: "folder", accepts: () => true };
 
-/** By a hostPath's type. */
+/** The checks for each `type` of hostPath volume. See pkg/volume/hostpath/host_path.go. */
 const HOST_PATH_TYPES = new Map<string, HostPathType>([
   ["DirectoryOrCreate", { ...FOLDER, missing: "folder" }],
   ["Directory", { ...FOLDER, missing: "existing" }],
@@ -35,7 +35,10 @@ const HOST_PATH_TYPES = new Map<string, HostPathType>([
   ["BlockDevice", { missing: "existing", accepts: () => false, noun: "a block device" }],
 ]);
 
-/** The way from the node's root. Pods share that root and may leave links in it, so no link is trusted. */
+/**
+ * Resolves a hostPath within the node's root. Pods share that root and may leave symbolic links in it, so no link
+ * is trusted.
+ */
 function findOnNode(nodeRoot: string, { path, type }: NodePath): readonly string[] {
   if (!existsSync(nodeRoot)) {
     for (const folder of USUAL_FOLDERS) mkdirSync(join(nodeRoot, folder), { recursive: true });
@@ -46,7 +49,7 @@ function findOnNode(nodeRoot: string, { path, type }: NodePath): readonly string
     const found = resolveInVolume(nodeRoot, parts, missing);
     if (accepts(found)) return found.parts;
   } catch {
-    // It is missing, or leads off the node: either way the node has no such thing.
+    // The path is missing, or leads out of the node's root. Either way the check fails.
   }
   throw refusal(`hostPath type check failed: ${path} is not ${noun}`);
 }

@@ -3,13 +3,13 @@ import { relative } from "node:path";
 import { errnoOf } from "#base/errors";
 import { isWithin, partsOf } from "../files/paths.ts";
 
-/** Linux's flag for a descriptor that only names a file. Opening a device or a pipe so has no effect. */
+/** Linux's flag for a descriptor that only identifies a file. Opening a device or a pipe with it has no side effect. */
 const O_PATH = 0o10000000;
 
 export interface VolumePath {
-  /** A folder that no pod can replace, free of links. */
+  /** The volume's folder, with symbolic links resolved. No pod can replace it. */
   readonly volume: string;
-  /** The way from there. It had no links when it was found, but a pod can change that. */
+  /** The path within the volume. It had no symbolic links when it was resolved, but a pod can change that. */
   readonly parts: readonly string[];
   readonly isFolder: boolean;
 }
@@ -25,8 +25,9 @@ function createIfMissing(path: string, kind: "file" | "folder"): void {
 }
 
 /**
- * Finds a path in a volume that a running pod may be changing, and creates what is missing of it.
- * Each step starts from a descriptor known to be inside the volume, so no link leads it out.
+ * Resolves a path in a volume that a running pod may be changing, and creates any missing part unless `kind` is
+ * "existing". Each step starts from a descriptor known to be inside the volume, so no symbolic link can lead out
+ * of it. The kubelet guards `subPath` against the same race in pkg/volume/util/subpath/subpath_linux.go.
  */
 export function resolveInVolume(
   volume: string,
@@ -48,7 +49,7 @@ export function resolveInVolume(
     }
     return { volume: top, parts: partsOf(relative(top, path)), isFolder: fstatSync(fd).isDirectory() };
   } catch (error) {
-    // The same words whether or not a link's target exists on the host.
+    // The message is the same whether or not a link's target exists on the host.
     throw new Error(`"${parts.join("/")}" is not a path within its volume`, { cause: error });
   } finally {
     closeSync(fd);

@@ -5,7 +5,7 @@ import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { checkedName, checkedParts } from "../files/checked-paths.ts";
 import type { StoredVolume, VolumePlugin } from "./volume-plugin.ts";
 
-/** The kubelet's name, which programs that reload their configuration watch for. */
+/** The link to the current version of the files. Programs that reload their configuration watch for this name. */
 const DATA_LINK = "..data";
 
 /** A pod's volumes, as folders on the node's disk. */
@@ -24,7 +24,7 @@ export class Volumes {
     return volume;
   }
 
-  /** Those that containers write to and that go with the pod, as name and folder. */
+  /** The name and folder of each volume that containers write to and that is deleted with the pod. */
   emptyDirs(): [string, string][] {
     return [...this.ephemeral].flatMap(([name, { folder, isProjected }]) =>
       isProjected ? [] : [[name, folder]],
@@ -68,14 +68,17 @@ function writeFiles(folder: string, files: readonly VolumeFile[]): Set<string> {
     const file = join(folder, ...parts);
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, content);
-    // A container's user owns the file, where a real one would often be root and need no permission.
+    // The container's user owns the file, and gets read permission because in a real image it would often be root.
     chmodSync(file, (mode & 0o777 || 0o644) | 0o400);
     names.add(parts[0]);
   }
   return names;
 }
 
-/** Each name links through DATA_LINK to a whole version, so one rename changes every file at once. */
+/**
+ * Replaces a volume's files atomically, as pkg/volume/util/atomic_writer.go does. Each name links through
+ * DATA_LINK to a complete version, so one rename changes every file at once.
+ */
 function replaceFiles(
   folder: string,
   files: readonly VolumeFile[],
@@ -83,7 +86,7 @@ function replaceFiles(
 ): Set<string> {
   const remove = (name: string): void => rmSync(join(folder, name), { recursive: true, force: true });
   const next = `..${before.version + 1}`;
-  // What an update that was refused may have left.
+  // A refused update may have left this folder behind.
   remove(next);
   const names = writeFiles(join(folder, next), files);
   symlinkSync(next, join(folder, "..data_tmp"));

@@ -20,7 +20,7 @@ const SOA: dns.Answer = {
   },
 };
 
-/** The reply to one DNS message, or none if it is not a query. */
+/** Builds the reply to one DNS message. Undefined if the message is not a query. */
 export function respond(
   zone: DnsZone,
   message: Buffer,
@@ -64,7 +64,7 @@ function decodeQuery(message: Buffer): dns.Packet | undefined {
   }
 }
 
-/** Follows aliases as far as the cluster knows them. Nothing outside it can be reached, or resolved. */
+/** Answers a question, following CNAME records within the cluster. Names outside the cluster are not resolved. */
 function resolve(
   zone: DnsZone,
   question: dns.Question,
@@ -87,13 +87,16 @@ function resolve(
   return { rcode: RCODE.serverFailure, answers: [] };
 }
 
-/** As many answers as fit. The flag tells a client that lacks some to ask again over TCP. */
+/** Adds as many answers as fit. If some do not, the truncation flag tells the client to ask again over TCP. */
 function withAnswers(reply: dns.Packet, answers: readonly dns.Answer[], maxBytes: number): dns.Packet {
   const emptyBytes = dns.encodingLength({});
   let bytes = dns.encodingLength(reply);
-  const fitting = answers.filter(
-    (answer) => (bytes += dns.encodingLength({ answers: [answer] }) - emptyBytes) <= maxBytes,
-  );
+  const fitting: dns.Answer[] = [];
+  for (const answer of answers) {
+    bytes += dns.encodingLength({ answers: [answer] }) - emptyBytes;
+    if (bytes > maxBytes) break;
+    fitting.push(answer);
+  }
   const truncated = fitting.length < answers.length ? dns.TRUNCATED_RESPONSE : 0;
   return { ...reply, answers: fitting, flags: (reply.flags ?? 0) | truncated };
 }

@@ -9,9 +9,10 @@ import type { DnsZone } from "./zone.ts";
 const LENGTH_BYTES = 2;
 const CONNECTION_TIMEOUT = realSeconds(10);
 const MAX_CONNECTIONS = 1024;
-/** A client that leaves this much unread is dropped. */
+/** The most unread bytes that a TCP client may leave before it is disconnected. */
 const MAX_UNSENT_BYTES = 2 ** 20;
 
+/** Serves cluster DNS over UDP and TCP. */
 export async function serveDns(
   address: Address,
   zone: DnsZone,
@@ -37,7 +38,10 @@ export async function serveDns(
       while (unread.length >= LENGTH_BYTES && unread.length >= LENGTH_BYTES + unread.readUInt16BE()) {
         const end = LENGTH_BYTES + unread.readUInt16BE();
         const reply = answer(unread.subarray(LENGTH_BYTES, end), "tcp");
-        if (!reply || client.writableLength > MAX_UNSENT_BYTES) return void client.destroy();
+        if (!reply || client.writableLength > MAX_UNSENT_BYTES) {
+          client.destroy();
+          return;
+        }
         client.write(Buffer.concat([Buffer.of(reply.length >> 8, reply.length & 0xff), reply]));
         unread = unread.subarray(end);
       }

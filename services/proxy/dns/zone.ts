@@ -1,4 +1,5 @@
-// The records of Kubernetes' DNS specification, worked out from Services and their slices on each query.
+// The records of Kubernetes' DNS specification (docs/specification.md in kubernetes/dns), computed from Services and
+// their EndpointSlices on each query.
 import { isIPv4 } from "node:net";
 import type { Answer } from "dns-packet";
 import type { Index } from "#component/object-cache";
@@ -9,13 +10,13 @@ import { isReady } from "../routing/routes.ts";
 import type { ServiceCaches } from "../routing/table.ts";
 import { clusterIpOf, indexByService, serviceKeyOf } from "../service-lookup.ts";
 
-/** What kubeadm gives CoreDNS. */
+/** The TTL that kubeadm configures for CoreDNS. */
 export const TTL_SECONDS = 30;
 const REVERSE_DOMAIN = ".in-addr.arpa";
 
 type Port = NonNullable<EndpointSlice["ports"]>[number];
 
-/** Something that a Service's name leads to: its ClusterIP, or one of its endpoints. */
+/** An address that a Service's name resolves to: its ClusterIP, or one of its endpoints. */
 interface Target {
   readonly name: string;
   readonly ip: string;
@@ -60,7 +61,7 @@ export class DnsZone {
     return records.length > 0 ? records : undefined;
   }
 
-  /** `prefix` is the labels before the Service's name, nearest first. */
+  /** The records under a Service's name. `prefix` holds the labels before that name, nearest first. */
   private serviceRecords(name: string, service: Service, prefix: readonly string[]): Answer[] {
     const { type, externalName = "", ports = [] } = service.spec;
     if (type === "ExternalName") {

@@ -16,21 +16,27 @@ export interface ExternalAccessDeps {
   readonly podNetwork: PodNetwork;
 }
 
-/** Opens Services on the host, and gives LoadBalancers their ingress. It follows the API without the routing delay. */
+/**
+ * Opens NodePort and LoadBalancer Services on the host, and sets a LoadBalancer's ingress in its status. Unlike
+ * the routing table, it follows the API with no delay.
+ */
 export class ExternalAccessController {
   private readonly wanted = new Map<string, readonly HostPort[]>();
   private opened: Promise<void> | undefined;
 
-  constructor(private readonly parts: ExternalAccessDeps) {}
+  constructor(private readonly deps: ExternalAccessDeps) {}
 
-  /** The supervisor closes every port that a request leaves out, so the first must name them all. */
+  /**
+   * Opens the ports of all known Services in one request, because the supervisor closes every port that a request
+   * leaves out.
+   */
   async restore(): Promise<void> {
-    for (const key of this.parts.services.keys()) this.updateWantedPorts(key);
+    for (const key of this.deps.services.keys()) this.updateWantedPorts(key);
     await this.openOnHost();
   }
 
   async reconcile(key: string): Promise<void> {
-    const { services, api } = this.parts;
+    const { services, api } = this.deps;
     this.updateWantedPorts(key);
     await this.openOnHost();
     const service = services.get(key);
@@ -42,8 +48,8 @@ export class ExternalAccessController {
   }
 
   private updateWantedPorts(key: string): void {
-    const service = this.parts.services.get(key);
-    const hostPorts = service ? hostPortsOf(service, this.parts.podNetwork) : [];
+    const service = this.deps.services.get(key);
+    const hostPorts = service ? hostPortsOf(service, this.deps.podNetwork) : [];
     if (sameJson(hostPorts, this.wanted.get(key) ?? [])) return;
     if (hostPorts.length > 0) this.wanted.set(key, hostPorts);
     else this.wanted.delete(key);
@@ -51,6 +57,7 @@ export class ExternalAccessController {
   }
 
   private openOnHost(): Promise<void> {
-    return (this.opened ??= this.parts.setHostPorts([...this.wanted.values()].flat()));
+    this.opened ??= this.deps.setHostPorts([...this.wanted.values()].flat());
+    return this.opened;
   }
 }

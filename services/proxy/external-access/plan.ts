@@ -6,7 +6,7 @@ import type { HostPort } from "#protocol/messages/launch";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import { clusterIpOf } from "../service-lookup.ts";
 
-/** The ports to open on the host. */
+/** The ports of a Service that the supervisor must open on the host. */
 export function hostPortsOf(service: Service, podNetwork: PodNetwork): HostPort[] {
   const clusterIp = clusterIpOf(service);
   const loopbackPorts = loopbackPortsOf(service.metadata);
@@ -20,7 +20,7 @@ export function hostPortsOf(service: Service, podNetwork: PodNetwork): HostPort[
 
 /** The merge patch of a Service's status that a cloud's load balancer controller would send, if one is due. */
 export function planStatusPatch({ metadata: { uid }, spec, status }: Service): object | undefined {
-  // A class names another controller, and the status is then its own.
+  // A `loadBalancerClass` names another controller, which then owns the status.
   if (spec.loadBalancerClass) return undefined;
   const ingress = spec.type === "LoadBalancer" ? [{ ip: LOOPBACK_IP, ipMode: "Proxy" }] : undefined;
   if (sameJson(status?.loadBalancer?.ingress ?? [], ingress ?? [])) return undefined;

@@ -1,10 +1,13 @@
 import { RecentMap } from "#base/recent-map";
 import { addressOf, type Backend, type Route } from "./routes.ts";
 
-/** Beyond this many, the client that has been quiet longest loses its affinity. */
+/** The most session affinities to remember. Beyond that, the client that has been idle longest loses its own. */
 const MAX_AFFINITIES = 100_000;
 
-/** Picks a backend for each new connection: at random, as iptables does, unless the client has an affinity. */
+/**
+ * Picks a backend for each new connection: at random, unless the client has a session affinity. See
+ * pkg/proxy/iptables/proxier.go.
+ */
 export class BackendPicker {
   private readonly affinities = new RecentMap<{ readonly address: string; readonly atMs: number }>(
     MAX_AFFINITIES,
@@ -14,12 +17,14 @@ export class BackendPicker {
 
   pick(route: Route, clientIp: string, nowMs: number): Backend | undefined {
     const { id, backends, byAddress, affinityMs } = route;
-    const any = backends[Math.floor(this.random() * backends.length)];
-    if (!any || affinityMs === undefined) return any;
+    const randomBackend = backends[Math.floor(this.random() * backends.length)];
+    if (!randomBackend || affinityMs === undefined) return randomBackend;
 
     const key = `${id} ${clientIp}`;
     const last = this.affinities.get(key);
-    const backend = (last && nowMs - last.atMs < affinityMs ? byAddress.get(last.address) : undefined) ?? any;
+    const hasAffinity = last !== undefined && nowMs - last.atMs < affinityMs;
+    const previous = hasAffinity ? byAddress.get(last.address) : undefined;
+    const backend = previous ?? randomBackend;
     this.affinities.set(key, { address: addressOf(backend), atMs: nowMs });
     return backend;
   }

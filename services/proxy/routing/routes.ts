@@ -18,20 +18,24 @@ export interface Backend {
 
 /** Where traffic for one port of one Service goes. */
 export interface Route {
-  /** The same for as long as the Service has this port. */
+  /** An identifier that stays the same for as long as the Service has this port. */
   readonly id: string;
   readonly clusterIp: string;
   readonly protocol: Protocol;
   readonly port: number;
   readonly nodePort?: number;
   readonly affinityMs?: number;
-  /** By `ip:port`. */
+  /** The backends, by `ip:port`. */
   readonly byAddress: ReadonlyMap<string, Backend>;
   readonly backends: readonly Backend[];
 }
 
 export const addressOf = ({ ip, port }: Backend): string => `${ip}:${port}`;
 
+/**
+ * A Service's routes. Each uses the ready endpoints or, if there are none, those that are terminating and still
+ * serving. See pkg/proxy/topology.go.
+ */
 export function routesOf(service: Service, slices: readonly EndpointSlice[]): Route[] {
   const clusterIp = clusterIpOf(service);
   if (!clusterIp) return [];
@@ -62,7 +66,10 @@ export const isReady = ({ conditions }: Endpoint): boolean => conditions?.ready 
 const isDraining = ({ conditions }: Endpoint): boolean =>
   conditions?.terminating === true && (conditions.serving ?? true);
 
-/** A slice names the Service's port and gives the pods' number for it, so named target ports arrive resolved. */
+/**
+ * Finds the backends of a Service port. A slice gives the pods' number for each port's name, so a named
+ * `targetPort` is already resolved.
+ */
 function backendsOf(
   { name = "", protocol = "TCP" }: ServicePort,
   slices: readonly EndpointSlice[],

@@ -51,7 +51,7 @@ describe("the table", () => {
     return { after, pointAt, caches, clock: deps.clock };
   }
 
-  test("starts in force, and follows a change after the delay at any speed", async () => {
+  test("starts with what the caches hold, and follows a change after the delay at any speed", async () => {
     const { after, pointAt, clock } = setUp(100);
     clock.setSpeed(30);
     expect(await after(0)).toBe("pod-0");
@@ -89,7 +89,7 @@ describe("the table", () => {
   });
 });
 
-describe("the balancer", () => {
+describe("the backend picker", () => {
   const routeTo = (pods, spec = {}) =>
     routesOf(aService("web", spec), [
       aSlice(

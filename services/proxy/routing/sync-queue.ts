@@ -1,16 +1,19 @@
 import type { Clock } from "#base/clock";
 import { realMs } from "#base/time";
 
-/** kube-proxy's default minimum sync period. */
+/** The default `minSyncPeriod` of kube-proxy. See pkg/proxy/apis/config/v1alpha1/defaults.go. */
 const MIN_SYNC_PERIOD_MS = 1000;
-/** Past this many, what waits is released early rather than held without bound. */
+/** The most items that may wait. Beyond that, all are released early, so that the queue stays bounded. */
 const MAX_WAITING = 200_000;
 
-/** Releases each item no sooner than `delayMs` after it came, in order, and at most one batch a second. */
+/**
+ * Delays changes as kube-proxy's rule syncs do. Items are released in order, no sooner than `delayMs` after they
+ * arrive, and in at most one batch a second.
+ */
 export class SyncQueue<T> {
   private readonly waiting: { readonly dueMs: number; readonly item: T }[] = [];
   private lastReleaseMs = -Infinity;
-  private armed = false;
+  private isScheduled = false;
 
   constructor(
     private readonly delayMs: number,
@@ -19,9 +22,9 @@ export class SyncQueue<T> {
   ) {}
 
   add(item: T): void {
-    if (this.waiting.push({ dueMs: this.clock.monotonicMs() + this.delayMs, item }) > MAX_WAITING)
-      this.flush();
-    this.arm();
+    this.waiting.push({ dueMs: this.clock.monotonicMs() + this.delayMs, item });
+    if (this.waiting.length > MAX_WAITING) this.flush();
+    this.scheduleRelease();
   }
 
   /** Releases everything now. */
@@ -33,13 +36,13 @@ export class SyncQueue<T> {
     this.release(this.waiting.splice(0, count).map(({ item }) => item));
   }
 
-  private arm(): void {
+  private scheduleRelease(): void {
     const [first] = this.waiting;
-    if (this.armed || !first) return;
-    this.armed = true;
+    if (this.isScheduled || !first) return;
+    this.isScheduled = true;
     const atMs = Math.max(first.dueMs, this.lastReleaseMs + MIN_SYNC_PERIOD_MS);
     this.clock.after(realMs(Math.max(0, Math.ceil(atMs - this.clock.monotonicMs()))), () => {
-      this.armed = false;
+      this.isScheduled = false;
       // A timer can fire a fraction of a millisecond early.
       const nowMs = Math.max(atMs, this.clock.monotonicMs());
       const notDue = this.waiting.findIndex(({ dueMs }) => dueMs > nowMs);
@@ -48,7 +51,7 @@ export class SyncQueue<T> {
         this.lastReleaseMs = nowMs;
         this.releaseFirst(count);
       }
-      this.arm();
+      this.scheduleRelease();
     });
   }
 }

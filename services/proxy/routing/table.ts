@@ -18,7 +18,10 @@ interface Update {
   readonly storedAtMs?: number;
 }
 
-/** The routes in force. They trail the API as kube-proxy's rules do, which is what drops requests in a rollout. */
+/**
+ * The routes that traffic follows now. Routes lag behind the API as kube-proxy's rules do, which is why a rollout
+ * can drop requests.
+ */
 export class RoutingTable {
   private readonly services = new ObjectCache<Service>();
   private readonly slices = new ObjectCache<EndpointSlice>();
@@ -26,7 +29,7 @@ export class RoutingTable {
   private readonly byService = new Map<string, readonly Route[]>();
   private readonly listeners: ((serviceKey: string) => void)[] = [];
 
-  /** What the caches hold already is in force at once. */
+  /** Objects that are already in the caches take effect at once. */
   constructor(
     live: ServiceCaches,
     delayMs: number,
@@ -34,7 +37,7 @@ export class RoutingTable {
   ) {
     const queue = new SyncQueue<Update>(delayMs, (updates) => this.sync(updates), deps.clock);
     live.services.onChange((change) => {
-      // Our own annotation and status must not use up a sync.
+      // A change to only a Service's annotations or status must not use up a sync.
       if (!sameJson(change.before?.spec, change.after?.spec))
         queue.add(updateOf(this.services, change, [change.key]));
     });
@@ -53,7 +56,7 @@ export class RoutingTable {
     return this.routes(serviceKey).find((route) => route.port === port && route.protocol === protocol);
   }
 
-  /** As `namespace/name`. */
+  /** The pods that some route leads to, as `namespace/name`. */
   routedPods(): string[] {
     return [...this.byService].flatMap(([key, routes]) =>
       routes.flatMap(({ backends }) => backends.map(({ pod }) => keyFor({ ...splitKey(key), name: pod }))),

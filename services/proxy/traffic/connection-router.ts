@@ -26,7 +26,10 @@ const FAILURES: Readonly<Record<string, ConnectFailure>> = {
   EADDRNOTAVAIL: "overloaded",
 };
 
-/** What whoever accepted a connection hears of it. After `failed`, closing it is theirs to do. */
+/**
+ * Reports a connection's progress to the code that accepted it. After `failed`, that code must close the client's
+ * socket.
+ */
 export interface ConnectionCallbacks {
   readonly routed?: (backend: Backend) => void;
   readonly connected?: () => void;
@@ -36,13 +39,13 @@ export interface ConnectionCallbacks {
 interface Connection {
   readonly client: Socket;
   readonly node: string | undefined;
-  /** Lets go of the pod's end without the client noticing. */
+  /** Closes the socket to the pod without the client noticing. */
   detach: () => void;
-  /** Ends a connection whose pod has been silent for too long, or whose node is back. */
+  /** Ends a blackholed connection, after the time-out or when its node is back. */
   abort: () => void;
 }
 
-/** Joins each client to a pod, and leaves it there whatever the routes do next. */
+/** Connects each client to a pod. An open connection stays with its pod when the routes change. */
 export class ConnectionRouter {
   private readonly picker: BackendPicker;
   private readonly connections = new Set<Connection>();
@@ -67,12 +70,12 @@ export class ConnectionRouter {
     return route && this.picker.pick(route, clientIp, this.deps.clock.monotonicMs());
   }
 
-  /** Where a datagram for the backend goes; nowhere if its node is cut off. */
+  /** The address to send a backend's datagrams to. Undefined if they must be dropped. */
   datagramAddress(backend: Backend): Address | undefined {
     return this.cutOff.has(backend.node) || isHollowPodIp(backend.ip) ? undefined : this.resolve(backend);
   }
 
-  /** Without namespaces no link can drop a node's packets, so they are dropped here. */
+  /** Sets the nodes whose traffic is dropped. Only a cluster that cannot unplug a node's link needs this. */
   setCutOff(nodes: readonly string[]): void {
     this.cutOff = new Set(nodes);
     for (const connection of this.connections) {
@@ -81,7 +84,7 @@ export class ConnectionRouter {
     }
   }
 
-  /** The client must allow half-open connections, and have a listener for errors. */
+  /** Routes a client's connection. The socket must allow half-open connections, and have a listener for errors. */
   connect(client: Socket, route: Route | undefined, callbacks: ConnectionCallbacks): void {
     const fail = (cause: ConnectFailure): void => {
       this.total.inc({ outcome: cause });
@@ -99,7 +102,8 @@ export class ConnectionRouter {
       detach: () => {},
       abort: () => fail("timeout"),
     };
-    this.open.set(this.connections.add(connection).size);
+    this.connections.add(connection);
+    this.open.set(this.connections.size);
     client.once("close", () => {
       this.connections.delete(connection);
       this.blackholed.delete(connection);
@@ -111,7 +115,7 @@ export class ConnectionRouter {
     else fail("refused");
   }
 
-  /** Opens and at once closes a connection to each backend. It counts as no traffic and sets no affinity. */
+  /** Tests whether each backend accepts a connection. The attempts are not counted as traffic, and set no affinity. */
   tryBackends(route: Route | undefined): Promise<BackendConnection[]> {
     const backends = route?.backends.slice(0, MAX_TRIED_BACKENDS) ?? [];
     return Promise.all(
@@ -145,7 +149,9 @@ export class ConnectionRouter {
   private dial(connection: Connection, address: Address, callbacks: ConnectionCallbacks): void {
     const { client } = connection;
     const pod = this.deps.sockets.connect(address);
-    const abandon = (): void => void pod.destroy();
+    const abandon = (): void => {
+      pod.destroy();
+    };
     const onError = (error: Error): void => callbacks.failed(FAILURES[errnoOf(error) ?? ""] ?? "refused");
     connection.detach = abandon;
     client.once("close", abandon);
@@ -154,15 +160,16 @@ export class ConnectionRouter {
       pod.off("error", onError);
       this.total.inc({ outcome: "connected" });
       callbacks.connected?.();
-      const part = splice(client, pod);
+      const unsplice = splice(client, pod);
       connection.abort = () => reset(client);
       connection.detach = () => {
-        part();
+        unsplice();
         pod.destroy();
       };
     });
   }
 
+  /** Discards a connection's traffic without closing it, as the network does when a node is unreachable. */
   private blackhole(connection: Connection): void {
     if (this.blackholed.has(connection)) return;
     this.blackholed.add(connection);

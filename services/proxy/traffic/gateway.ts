@@ -16,11 +16,14 @@ const REQUEST_TIMEOUT = realSeconds(10);
 export interface GatewayDeps {
   readonly table: RoutingTable;
   readonly router: ConnectionRouter;
-  /** The Service as the API has it, which the table may not yet. Never rejects. */
+  /** Reads a Service from the API, which may be ahead of the routing table. The promise never rejects. */
   readonly findService: (key: string) => Promise<Service | undefined>;
 }
 
-/** Gives the load generator connections that are routed as any client's, and tells it where each went. */
+/**
+ * Serves the load generator. Its connections are routed as any client's are, and it is told which pod each one
+ * reached.
+ */
 export function serveGateway(
   endpoint: Endpoint,
   { table, router, findService }: GatewayDeps,
@@ -36,9 +39,10 @@ export function serveGateway(
       return finish({ type: "rejected", reason: "credential", message: "missing or wrong credential" });
     }
     if (request.type === "find") {
-      return void findService(request.service).then((found) =>
+      void findService(request.service).then((found) =>
         finish(rejectIfAllHollow(findPort(found, request), request.service, table)),
       );
+      return;
     }
     router.connect(client, table.route(request.service, request.port, "TCP"), {
       routed: ({ pod }) => writeLine(client, { type: "routed", pod }),
@@ -59,7 +63,8 @@ export function serveGateway(
 }
 
 function rejectIfAllHollow(reply: GatewayReply, service: string, table: RoutingTable): GatewayReply {
-  const backends = (reply.type === "found" && table.route(service, reply.port, "TCP")?.backends) || [];
+  if (reply.type !== "found") return reply;
+  const backends = table.route(service, reply.port, "TCP")?.backends ?? [];
   if (backends.length === 0 || !backends.every(({ ip }) => isHollowPodIp(ip))) return reply;
   const message = `the pods of service "${splitKey(service).name}" are hollow: they run no program that could answer`;
   return { type: "rejected", reason: "unusable", message };

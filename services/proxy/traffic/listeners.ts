@@ -6,8 +6,8 @@ import type { Listener, SocketDeps } from "../sockets.ts";
 import type { ConnectionRouter } from "./connection-router.ts";
 
 /**
- * Listens for a route only while it has a backend. Otherwise the kernel resets the attempt, so a
- * client sees "connection refused" as in Kubernetes, and a script that waits for a port keeps waiting.
+ * Listens on a Service port only while it has a backend. At other times the kernel refuses the connection, as in
+ * Kubernetes, so a script that waits for the port keeps waiting.
  */
 export class ServiceListeners {
   private readonly byService = new Map<string, Map<string, Listener>>();
@@ -19,7 +19,10 @@ export class ServiceListeners {
     private readonly deps: SocketDeps,
   ) {}
 
-  /** Never call it twice at once for one Service. An address that is taken fails it, once the rest are open. */
+  /**
+   * Opens and closes a Service's listeners to match its routes. Calls for one Service must not overlap. If an
+   * address is in use, this rejects once the other listeners are open.
+   */
   async reconcile(serviceKey: string): Promise<undefined> {
     const wanted = new Map<string, { route: Route; address: Address }>(
       this.table

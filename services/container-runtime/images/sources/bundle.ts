@@ -1,4 +1,4 @@
-// What the stand-in and the built-in programs share: each is a bundle from `images/` that Node runs.
+// Code that the stand-in and the built-in programs share, since each is a bundle from `images/` that Node runs.
 import { join } from "node:path";
 import type { ContainerSpec } from "#proto/node";
 import { SETUP_VARIABLE } from "#protocol/messages/stand-in";

@@ -10,7 +10,7 @@ import {
 } from "#protocol/settings/stand-in-profile";
 import type { Environment } from "../program.ts";
 
-/** Where a Service most likely expects a server that declares no port. */
+/** The ports on which a Service most likely expects a server that declares none. */
 const USUAL_PORTS = [80, 8080];
 
 /** Looks up the image of a sibling container. Undefined if the image is missing. */
@@ -40,7 +40,7 @@ function siblingPorts(
   return { taken, likely };
 }
 
-/** The ports that a stand-in opens. Its probes have a say only where nothing else is known of the program. */
+/** The ports that a stand-in opens. Its probes' ports count only if neither `listens` nor `ports` is set. */
 export function standInPorts(
   spec: ContainerSpec,
   listens: string | undefined,
@@ -62,7 +62,10 @@ interface SetupInputs {
   readonly ports: readonly StandInPort[];
 }
 
-/** The container's variables win over the rule's settings. Throws UserError for a bad one. */
+/**
+ * Builds the stand-in's set-up. The container's variables override the rule's settings, and a bad one throws
+ * UserError.
+ */
 export function standInSetup(spec: ContainerSpec, { pod, settings, env, ports }: SetupInputs): StandInSetup {
   return {
     pod,

@@ -25,7 +25,7 @@ const EMPTY_FOLDERS = [
   "/root",
   CONTAINER_HOME,
 ];
-/** Servers expect their folders in these to exist. They get them empty. */
+/** The folders in which servers expect their own subfolders to exist. The host's subfolders are recreated empty. */
 const STATE_FOLDERS = ["/var/lib", "/var/log", "/var/cache"];
 const LINKS = {
   "/var/run": "../run",
@@ -36,7 +36,10 @@ const LINKS = {
   "/dev/stderr": "/proc/self/fd/2",
 };
 
-/** The host's own would name its users, and may send look-ups to daemons that a pod cannot reach. */
+/**
+ * The account files of every container. The host's would name its users, and might send look-ups to daemons that a
+ * pod cannot reach.
+ */
 export const ACCOUNT_FILES = {
   "/etc/passwd": `root:x:0:0:root:/root:/bin/sh
 app:x:${CONTAINER_UID}:${CONTAINER_UID}::${CONTAINER_HOME}:/bin/sh
@@ -49,9 +52,12 @@ nobody:x:65534:65534::/:/bin/false
 
 export interface BaseImage {
   readonly view: HostView;
-  /** What it leaves out of /usr/local. Unlike what is hidden, a program that needs one of these gets it. */
+  /**
+   * The paths of /usr/local that the image leaves out. Unlike a hidden path, one of these is mounted for a program
+   * that needs it.
+   */
   readonly omitted: readonly string[];
-  /** The first is the root. */
+  /** The layers to mount, beginning with the root. */
   readonly layers: readonly Layer[];
   /** Files in /proc that a container could read only because it runs as the host's root. */
   readonly privateProcFiles: readonly string[];
@@ -71,7 +77,10 @@ function makeSkeleton(root: string): void {
   for (const device of DEVICES) writeFileSync(join(root, device), "");
 }
 
-/** Inside another container /etc has files mounted in it. It is small, so a copy beats a mount per entry. */
+/**
+ * Copies the public files of /etc, for a host that has files mounted in it, as Docker does. The folder is small,
+ * so a copy is cheaper than a mount for each entry.
+ */
 function copyEtc(root: string, { hidden }: HostView): void {
   const filter = (path: string): boolean => {
     const stats = lstatSync(path);
@@ -81,17 +90,20 @@ function copyEtc(root: string, { hidden }: HostView): void {
   cpSync("/etc", join(root, "etc"), { recursive: true, verbatimSymlinks: true, filter });
 }
 
-/** The home of a system account can be one of these. */
+/** Folders that stay visible even if they are the user's home, as they can be for a system account. */
 const NEVER_HIDDEN = ["/", "/usr/bin", "/usr/sbin"];
 
 export interface BaseImages {
-  /** Where the host's root started the cluster, the first that is not for a stand-in waits for a search. */
+  /**
+   * Gives the base image for a program. If root started the cluster, the first call for a program other than the
+   * stand-in waits for a search for private files.
+   */
   readonly imageFor: (program: Pick<Program, "hasControlChannel" | "needsUsrLocal">) => Promise<BaseImage>;
-  /** The private files in a folder. Each folder is searched once. */
+  /** Lists the private files in a folder. Each folder is searched only once. */
   readonly privateIn: (folder: string) => Promise<string[]>;
 }
 
-/** Keeps each key's result. A failure is not kept, so the next call tries again. */
+/** Makes a cache of promises by key. A failure is not cached, so the next call tries again. */
 function asyncCache<T>(): (key: string, make: () => Promise<T>) => Promise<T> {
   const results = new Map<string, Promise<T>>();
   return (key, make) => {
@@ -106,7 +118,10 @@ function asyncCache<T>(): (key: string, make: () => Promise<T>) => Promise<T> {
   };
 }
 
-/** `shared` is a folder that all the cluster's nodes have. */
+/**
+ * Prepares a node's base images in `folder`. No container sees the paths in `secrets`. `shared` is a folder that
+ * all the cluster's nodes can use.
+ */
 export async function makeBaseImages(
   folder: string,
   secrets: readonly string[],
@@ -123,7 +138,7 @@ export async function makeBaseImages(
   if (copiesEtc) copyEtc(root, { mounts, hidden });
   const system = SYSTEM_FOLDERS.filter((path) => existsSync(path));
 
-  // Where the host's root started the cluster, the kernel takes every container for these files' owner.
+  // If root started the cluster, the kernel treats every container as the owner of the system's files.
   const ownsHost = statSync("/etc").uid === 0;
   const privateProcFiles = ownsHost ? privateKernelFiles("/proc") : [];
 
@@ -132,20 +147,21 @@ export async function makeBaseImages(
     const found = isSearched ? await findPrivateOnce(system, USR_LOCAL, join(shared, ".private-files")) : [];
     const view = { mounts, hidden: [...hidden, ...found] };
     const omitted = needsUsrLocal ? unsharedIn() : [USR_LOCAL];
-    const maker = new LayerPlanner(join(folder, `masks-${++made}`), {
+    const planner = new LayerPlanner(join(folder, `masks-${++made}`), {
       mounts,
       hidden: [...view.hidden, ...omitted],
     });
     const layers: Layer[] = [{ type: "overlay", path: "/", lowers: [root] }];
     for (const path of copiesEtc ? system : ["/etc", ...system])
-      layers.push(...(await maker.layersFor(path)));
+      layers.push(...(await planner.layersFor(path)));
     return { view, omitted, layers, privateProcFiles };
   }
 
-  const [images, searches] = [asyncCache<BaseImage>(), asyncCache<string[]>()];
+  const images = asyncCache<BaseImage>();
+  const searches = asyncCache<string[]>();
   const imageFor: BaseImages["imageFor"] = ({ hasControlChannel, needsUsrLocal = false }) => {
-    // A package's private files are root's, which keeps them from any other user's containers.
-    // The stand-in reads no file for a manifest.
+    // The system's private files belong to root, so another user's containers cannot read them anyway. The stand-in
+    // reads no file on a manifest's behalf.
     const isSearched = ownsHost && !hasControlChannel;
     return images(`${isSearched} ${needsUsrLocal}`, () => makeImage(isSearched, needsUsrLocal));
   };

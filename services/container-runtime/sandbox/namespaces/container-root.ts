@@ -11,7 +11,7 @@ import { RootBuilder } from "./root-builder.ts";
 
 const KERNEL_FOLDERS = ["/proc", "/sys", "/dev", "/run"];
 
-/** What the containers of a pod have in common. */
+/** The files that the containers of a pod share: texts such as /etc/hosts by path, and the folder behind /dev/shm. */
 export interface PodFiles {
   readonly texts: Readonly<Record<string, string>>;
   readonly sharedMemory: string;
@@ -26,7 +26,10 @@ function sourceOf({ name, volume, subPath }: VolumeMount): VolumePath {
   }
 }
 
-/** The host paths that the base image, or another of them, does not show already. */
+/**
+ * The host paths that need a mount of their own, because neither the base image nor another of these paths covers
+ * them.
+ */
 function missingFrom({ layers, view, omitted }: BaseImage, hostPaths: readonly string[]): string[] {
   const shown = layers.map(({ path }) => path).filter((path) => path !== "/");
   const shows = (folder: string, inner: string): boolean =>
@@ -35,7 +38,7 @@ function missingFrom({ layers, view, omitted }: BaseImage, hostPaths: readonly s
   const isInBase = (path: string): boolean =>
     shown.some((folder) => shows(folder, path)) &&
     !(isWithin(path, USR_LOCAL) && omitted.some((other) => isWithin(path, other) || isWithin(other, path)));
-  // The base image may have a link, and lack what it leads to.
+  // The base image may have a symbolic link and lack its target.
   const wanted = hostPaths
     .map((given) => resolve(given))
     .flatMap((path) =>
@@ -64,7 +67,7 @@ export async function layOutRoot(
   for (const [path, text] of Object.entries({ ...ACCOUNT_FILES, ...pod.texts }))
     builder.writeFile(path, text);
 
-  // Images have it, and scripts copy programs into it.
+  // Real images have this folder, and scripts copy programs into it.
   builder.ensure(join(USR_LOCAL, "bin"), "folder");
   builder.mount("proc", "/proc", "proc", ["ro", "nosuid", "nodev", "noexec"]);
   for (const file of base.privateProcFiles) builder.bindDevice("/dev/null", file);
@@ -78,7 +81,7 @@ export async function layOutRoot(
     .map((path) => realpathSync(path))
     .filter((path) => program.needsUsrLocal && isWithin(path, USR_LOCAL));
   const hidden = [...base.view.hidden, ...(await Promise.all(toSearch.map(bases.privateIn))).flat()];
-  const maker = new LayerPlanner(join(folder, "masks"), { ...base.view, hidden });
+  const planner = new LayerPlanner(join(folder, "masks"), { ...base.view, hidden });
   // Outer paths first, so that a volume on /tmp does not cover a program that is kept below /tmp.
   const steps = [...hostPaths.map((path) => ({ path })), ...mounts].sort(
     (a, b) => partsOf(a.path).length - partsOf(b.path).length,
@@ -91,7 +94,7 @@ export async function layOutRoot(
       });
       continue;
     }
-    for (const layer of await maker.layersFor(realpathSync(step.path), step.path)) {
+    for (const layer of await planner.layersFor(realpathSync(step.path), step.path)) {
       builder.addLayer(layer, { readOnly: true });
     }
   }

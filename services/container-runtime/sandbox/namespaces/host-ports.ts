@@ -6,10 +6,10 @@ import { listenTcp } from "#transport/listen";
 import { reset, splice } from "#transport/splice";
 import { relayUdp } from "#transport/udp-relay";
 
-/** For each pod. */
+/** The most connections that one pod's host ports carry at once. */
 const MAX_CONNECTIONS = 1024;
 
-/** Carries what arrives at a pod's `hostPort`s, on its node's address, to the pod. */
+/** Forwards a pod's `hostPort`s from its node's address to the pod. */
 export class HostPorts {
   private readonly listeners: { close(): unknown }[] = [];
   private readonly clients = new Set<Socket>();
@@ -34,7 +34,7 @@ export class HostPorts {
     }
   }
 
-  /** Also undoes an `open` that failed half-way. */
+  /** Closes the listeners and their connections, even after an `open` that failed half-way. */
   close(): void {
     for (const listener of this.listeners.splice(0)) listener.close();
     for (const client of this.clients) reset(client);

@@ -1,4 +1,5 @@
-// With namespaces: each pod has its own network, and each container its own processes and root.
+// The isolator that uses Linux namespaces: each pod has its own network, and each container its own processes and
+// root.
 import { mkdirSync } from "node:fs";
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
@@ -7,7 +8,7 @@ import type { RuntimeLaunch } from "#protocol/messages/launch";
 import { podSubnet } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import type { Environment } from "../../images/program.ts";
-import { removeFolder } from "../../files/paths.ts";
+import { removeFolder } from "../../files/remove-folder.ts";
 import { runTool, shell } from "../../processes/tools.ts";
 import { connectTo } from "../connect-to.ts";
 import { findEnvSetter, type EnvSetter } from "../env-setter.ts";
@@ -20,10 +21,10 @@ import { PodLocalhost } from "./localhost.ts";
 import { createBridge, PodNamespaces } from "./network.ts";
 
 const SCRATCH = "/run/kubedrill";
-/** What a node's containers write outside their volumes is in memory, and together may not pass this. */
+/** The total that a node's containers may write outside their volumes. Those writes are kept in memory. */
 const ROOTS_SIZE = "1g";
 
-// Mounting anew drops all that an earlier runtime left, the namespaces of its pods included.
+// A new mount drops everything that an earlier runtime left, including the namespaces of its pods.
 const MOUNT_SCRATCH = `mkdir -p "$1"; umount -n -l "$1" 2>/dev/null || :
   mount -n -t tmpfs -o "size=$2,mode=700" kubedrill "$1"`;
 
@@ -38,9 +39,10 @@ interface IsolatorDeps extends Pick<Isolator, "volumePlugins"> {
   readonly hostPortsFor: (podIp: string) => PodHostPorts;
 }
 
+/** The files that the kubelet manages for a pod. For /etc/hosts, see pkg/kubelet/kubelet_pods.go. */
 function textsFor(spec: SandboxRequest, ip: string): PodFiles["texts"] {
   const { hostname, fullHostname, resolvConf, extraHosts } = spec;
-  // `hostname -f` gives the first.
+  // `hostname -f` prints the first name on the line.
   const names = fullHostname ? [fullHostname, fullHostname.split(".")[0]] : [hostname];
   const hosts = [
     "# Kubernetes-managed hosts file.",
@@ -118,7 +120,7 @@ export async function namespaceIsolator(
     findEnvSetter(),
     createBridge(gateway),
   ]);
-  // The user's own programs will need it. A failure is met again, and reported, when one starts.
+  // Mapped programs will need this image, so it is prepared now. A failure is reported when one of them starts.
   if (launch.cluster.images.some(({ command }) => command))
     bases.imageFor({ hasControlChannel: false, needsUsrLocal: true }).catch(() => {});
   let made = 0;

@@ -16,22 +16,24 @@ const MAX_STDERR_LENGTH = 2000;
 
 function start({ argv: [tool = "", ...args], env }: CommandLine, stdio: StdioOptions): ChildProcess {
   const child = spawn(tool, args, { env, stdio, cwd: "/", detached: true });
-  // It may have failed before reading; its exit says so.
+  // The child may exit before it reads its stdin. Its exit code reports that failure.
   child.stdin?.on("error", () => {});
   return child;
 }
 
-/** Waits for the next stage of the set-up, and fails with its complaint if that ends first. */
+/** Waits for a line on the set-up's stderr. If stderr closes first, rejects with what was written to it. */
 function waitForMessage(child: ChildProcess, line: RegExp): Promise<RegExpExecArray> {
   return new Promise((resolve, reject) => {
-    let said = "";
+    let stderr = "";
     child.stderr?.on("data", (data: Buffer) => {
-      said = (said + data.toString()).slice(-MAX_STDERR_LENGTH);
-      const match = line.exec(said);
+      stderr = (stderr + data.toString()).slice(-MAX_STDERR_LENGTH);
+      const match = line.exec(stderr);
       if (match) resolve(match);
     });
     child.once("error", (error) => reject(new SandboxError(error.message)));
-    child.stderr?.once("close", () => reject(new SandboxError(said.trim() || "a tool ended without a word")));
+    child.stderr?.once("close", () =>
+      reject(new SandboxError(stderr.trim() || "a tool exited with no message")),
+    );
   });
 }
 
@@ -83,13 +85,13 @@ export async function launchInRoot(
       checkExecutable: (other) => checkExecutable(other, workingDir, locatorIn(`/proc/${pid}/root`)),
       exec(argv, io, env = program.env): Execution {
         const line = execCommand({ ...command, argv, env, stdio: io }, pid);
-        const beside = start(line, [io.input ?? "pipe", io.output, io.errors, "pipe"]);
-        beside.stdin?.end();
-        return { child: beside, started: hasJoined(beside) };
+        const execChild = start(line, [io.input ?? "pipe", io.output, io.errors, "pipe"]);
+        execChild.stdin?.end();
+        return { child: execChild, started: hasJoined(execChild) };
       },
     };
   } catch (error) {
-    // With no line to read, the first process ends.
+    // The first process exits when its stdin closes with no line.
     child.stdin?.end();
     await exitCode;
     throw error;

@@ -1,5 +1,5 @@
-// How a host folder is shown in a container: as the lower layer of an overlay, which keeps writes
-// from reaching it and, unlike a bind mount, leaves its sockets dead.
+// Mounts host folders in a container as the lower layers of overlays. An overlay keeps writes from reaching the host
+// and, unlike a bind mount, does not let the container connect to the host's sockets.
 import { linkSync, lstatSync, mkdirSync, readdirSync, readlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { messageOf } from "#base/errors";
@@ -9,7 +9,7 @@ import { SandboxError } from "../sandbox-error.ts";
 import { hasMountsBelow, type HostMount } from "./mount-table.ts";
 
 export type Layer =
-  /** `lowers` are listed from the top down. */
+  /** An overlay mount, with `lowers` listed from the top down. */
   | { readonly type: "overlay"; readonly path: string; readonly lowers: readonly string[] }
   | { readonly type: "file"; readonly path: string; readonly source: string }
   | { readonly type: "link"; readonly path: string; readonly target: string };
@@ -20,7 +20,7 @@ export interface HostView {
   readonly hidden: readonly string[];
 }
 
-/** Plans layers for host paths, and keeps in `folder` the masks that blank out what is hidden in them. */
+/** Plans the layers for host paths. `folder` receives the mask layers, whose whiteouts cover the hidden paths. */
 export class LayerPlanner {
   private masks = 0;
 
@@ -29,7 +29,7 @@ export class LayerPlanner {
     private readonly view: HostView,
   ) {}
 
-  /** Shows `source`, a path free of links, at `path`. */
+  /** The layers that make `source` appear at `path`. The folders above `source` must not be symbolic links. */
   async layersFor(source: string, path = source): Promise<Layer[]> {
     const stats = lstatSync(source);
     if (stats.isSymbolicLink()) return [{ type: "link", path, target: readlinkSync(source) }];
@@ -38,7 +38,7 @@ export class LayerPlanner {
     if (!hasMountsBelow(source, this.view.mounts)) {
       return [{ type: "overlay", path, lowers: [...(await this.maskFor(source)), source] }];
     }
-    // The kernel refuses such a folder as a layer, since that would uncover what the mounts hide.
+    // The kernel refuses a folder with mounts below it as a layer, since that would uncover what the mounts hide.
     const layers: Layer[] = [];
     for (const name of readdirSync(source)) {
       if (this.view.hidden.includes(join(source, name))) continue;

@@ -4,7 +4,10 @@ import type { DialReply, DialRequest } from "#protocol/messages/runtime-helpers"
 import { helperCommand } from "../../processes/helpers.ts";
 import { TOOL_ENV } from "../../processes/tools.ts";
 
-/** Connects to a pod's localhost, through a helper in its network that stays from first use to the pod's end. */
+/**
+ * Connects to a pod's localhost through a helper process in its network namespace. The helper runs from first use
+ * until the pod stops.
+ */
 export class PodLocalhost {
   private helper?: ChildProcess;
   private readonly waiting = new Map<number, (result: Socket | Error) => void>();
@@ -22,7 +25,8 @@ export class PodLocalhost {
         if (result instanceof Error) reject(result);
         else resolve(result);
       });
-      (this.helper ??= this.start()).send({ id, port } satisfies DialRequest, () => {});
+      this.helper ??= this.start();
+      this.helper.send({ id, port } satisfies DialRequest, () => {});
     });
   }
 

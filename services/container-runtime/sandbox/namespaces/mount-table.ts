@@ -1,4 +1,4 @@
-// The two texts in which mounts are written: the kernel's list of them, and fstab.
+// Reads the kernel's mountinfo, writes fstab, and checks one against the other.
 import { join, relative } from "node:path";
 import { isWithin } from "../../files/paths.ts";
 
@@ -15,14 +15,14 @@ export interface FstabEntry {
   readonly target: string;
   readonly type: string;
   readonly options: readonly string[];
-  /** A folder that the source must turn out to lie in. */
+  /** A folder within which the mounted source must lie. */
   readonly confinedTo?: string;
 }
 
 const unescape = (path: string): string =>
   path.replace(/\\([0-7]{3})/g, (_all, octal: string) => String.fromCharCode(parseInt(octal, 8)));
 
-/** The mounts, oldest first. */
+/** Parses /proc/PID/mountinfo, which lists the oldest mount first. */
 export function parseMountinfo(text: string): HostMount[] {
   return text
     .split("\n")
@@ -40,9 +40,9 @@ const mountContaining = (file: string, mounts: readonly HostMount[]): HostMount 
     .at(-1);
 
 /**
- * A running container of the pod can swap a link into a volume while another's mounts are made.
- * This finds the entry that went wrong, by facts that no later swap or rename can change: each mount
- * lies in the root, shows nothing outside its volume, and is read-only if it should be.
+ * Finds a planned mount that was not made as planned. A running container of the pod can swap a symbolic link into
+ * a volume while another's mounts are being made. So this checks facts that no later swap or rename can change:
+ * each mount lies in the root, shows nothing outside its volume, and is read-only if it should be.
  */
 export function findUnexpectedMount(
   planned: readonly FstabEntry[],
@@ -63,7 +63,10 @@ export function findUnexpectedMount(
 export const hasMountsBelow = (folder: string, mounts: readonly HostMount[]): boolean =>
   mounts.some(({ path }) => path !== folder && isWithin(path, folder));
 
-/** A user namespace may not drop a restriction of the source's mount, so a bind must repeat it. */
+/**
+ * The options of a bind mount. A user namespace may not drop a restriction of the source's mount, so a read-only
+ * bind repeats it.
+ */
 export function bindOptions(
   source: string,
   mounts: readonly HostMount[],

@@ -16,14 +16,14 @@ const PLANNED = [
 ];
 
 test.each([
-  { name: "as planned", line: "8:2 /@home/v/sub /r/data ro", stray: false },
-  { name: "from outside its volume", line: "8:2 /@home/v2 /r/data ro", stray: true },
-  { name: "from another device", line: "8:1 /@home/v/sub /r/data ro", stray: true },
-  { name: "outside the root", line: "8:2 /@home/v/sub /usr/bin ro", stray: true },
-  { name: "that is writable", line: "8:2 /@home/v/sub /r/data rw", stray: true },
-])("a mount $name is stray: $stray", ({ line, stray }) => {
+  { name: "as planned", line: "8:2 /@home/v/sub /r/data ro", unexpected: false },
+  { name: "from outside its volume", line: "8:2 /@home/v2 /r/data ro", unexpected: true },
+  { name: "from another device", line: "8:1 /@home/v/sub /r/data ro", unexpected: true },
+  { name: "outside the root", line: "8:2 /@home/v/sub /usr/bin ro", unexpected: true },
+  { name: "that is writable", line: "8:2 /@home/v/sub /r/data rw", unexpected: true },
+])("a mount $name is unexpected: $unexpected", ({ line, unexpected }) => {
   const mounts = parseMountinfo(`${HOST}${ROOT}4 3 ${line} - btrfs b rw\n`);
-  expect(findUnexpectedMount(PLANNED, mounts, "/r")).toBe(stray ? PLANNED[1] : undefined);
+  expect(findUnexpectedMount(PLANNED, mounts, "/r")).toBe(unexpected ? PLANNED[1] : undefined);
 });
 
 test("a read-only bind repeats its source's noexec", () => {

@@ -4,10 +4,10 @@ import { runTool, shell } from "../../processes/tools.ts";
 
 const BRIDGE = "pods";
 const LINK_PREFIX = "pod-";
-/** Containers have no capabilities, and many listen on port 80. */
+/** Lets any process bind a port below 1024. Containers have no capabilities, and many listen on port 80. */
 const ALLOW_LOW_PORTS = "echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start";
 
-/** The address fixes it, so that a neighbour's cached entry is right for the address's next holder. */
+/** Derives a MAC address from an IP, so that a neighbour's ARP entry is still right when the IP goes to another pod. */
 const macOf = (ip: string): string =>
   ["0a:58", ...ip.split(".").map((part) => Number(part).toString(16).padStart(2, "0"))].join(":");
 
@@ -34,7 +34,7 @@ export class PodNamespaces {
   private readonly link?: string;
   private readonly kinds: readonly string[];
 
-  /** Without an address, the pod uses the node's network. */
+  /** With no `address`, the pod uses the node's network, as `hostNetwork` asks. */
   constructor(
     private readonly folder: string,
     private readonly address?: { readonly ip: string; readonly gateway: string },
@@ -43,7 +43,7 @@ export class PodNamespaces {
     this.kinds = address ? ["net", "uts", "ipc"] : ["uts", "ipc"];
   }
 
-  /** For `unshare` to make them, and `nsenter` to enter them. */
+  /** The flags with which `unshare` creates the namespaces and `nsenter` enters them. */
   get flags(): string[] {
     return this.kinds.map((kind) => `--${kind}=${join(this.folder, kind)}`);
   }
@@ -73,7 +73,7 @@ export class PodNamespaces {
     );
   }
 
-  /** Also undoes a `create` that failed half-way. */
+  /** Deletes the link and the namespaces, even after a `create` that failed half-way. */
   async destroy(): Promise<void> {
     // The kernel frees a namespace some time later; until then its link would answer for the address.
     const script = 'link=$1; shift; [ -z "$link" ] || ip link delete "$link" || :; umount -n -c -l "$@" || :';

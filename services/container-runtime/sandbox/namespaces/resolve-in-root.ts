@@ -4,7 +4,7 @@ import { partsOf } from "../../files/paths.ts";
 
 const MAX_LINKS = 40;
 
-/** What the link points to, or undefined if there is no link at that path. */
+/** The target of a symbolic link, or undefined if there is no link at that path. */
 export function linkTargetOf(path: string): string | undefined {
   try {
     return readlinkSync(path);

@@ -12,7 +12,7 @@ import {
 } from "./mount-table.ts";
 import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
 
-/** What is mounted at a path: an overlay's folders from the upper one down, or else a volume. */
+/** The storage behind a mount point: an overlay's folders from the upper one down, or else a volume. */
 type Backing = { readonly path: string } & ({ readonly stack: readonly string[] } | VolumePath);
 
 /** Whether the overlay's layer `folder` has something other than a folder, such as a whiteout, above `file`. */
@@ -47,7 +47,7 @@ export class RootBuilder {
     return formatFstab(this.entries);
   }
 
-  /** The folders that take what the container writes to its root. */
+  /** The overlays' upper folders, which receive what the container writes to its root. */
   get uppers(): string[] {
     return this.backings.flatMap((backing) => ("stack" in backing ? backing.stack.slice(0, 1) : []));
   }
@@ -59,7 +59,7 @@ export class RootBuilder {
     const path = layer.path === "/" ? "/" : this.ensure(layer.path, "folder");
     const own = (name: string): string => join(this.folder, `${this.backings.length}-${name}`);
     for (const name of ["upper", "work"]) mkdirSync(own(name));
-    // Links stand in for the host's paths, in which a comma or a colon would end the option.
+    // The option names symbolic links to the host's paths, because a comma or a colon in a path would end it.
     const lowers = layer.lowers.map((lower, index) => {
       symlinkSync(lower, own(`lower${index}`));
       return own(`lower${index}`);
@@ -74,7 +74,7 @@ export class RootBuilder {
     writeFileSync(this.upperFor(path), text);
   }
 
-  /** Shows a file or folder whose path no pod can change. */
+  /** Bind-mounts a file or folder whose path no pod can change. */
   bindWhole(source: string, path: string, access: { readonly readOnly: boolean }): void {
     this.bind(resolveInVolume(source, [], "folder"), path, access);
   }
@@ -88,7 +88,7 @@ export class RootBuilder {
     this.backings.push({ path, ...found });
   }
 
-  /** Read-only, so that it can be used but not given to another owner or mode. */
+  /** Bind-mounts a device read-only, so that the container can use it but cannot change its owner or mode. */
   bindDevice(device: string, path: string): void {
     this.mount(device, path, "none", bindOptions(device, this.hostMounts, { readOnly: true, device: true }));
   }
@@ -97,7 +97,7 @@ export class RootBuilder {
     this.entries.push({ source, target: join(this.root, path), type, options });
   }
 
-  /** Makes the path exist in the container, and gives it free of links. */
+  /** Creates a path in the container if it is missing, and returns it with symbolic links resolved. */
   ensure(wanted: string, kind: "file" | "folder"): string {
     const path = resolveInRoot(wanted, (step) => this.linkAt(step));
     if (path === "/" && kind === "file") throw new Error(`cannot mount a file on "${wanted}"`);
@@ -121,8 +121,9 @@ export class RootBuilder {
 
   /** Throws unless the container's mounts are those of `fstab`. */
   verify(mounts: readonly HostMount[]): void {
-    const stray = findUnexpectedMount(this.entries, mounts, this.root);
-    if (stray) throw new Error(`/${relative(this.root, stray.target)} changed while it was being mounted`);
+    const unexpected = findUnexpectedMount(this.entries, mounts, this.root);
+    if (unexpected)
+      throw new Error(`/${relative(this.root, unexpected.target)} changed while it was being mounted`);
   }
 
   private backingOf(path: string): Backing {

@@ -1,4 +1,5 @@
-// Without namespaces: plain child processes, each in its own group, on loopback ports.
+// The isolator that needs no namespaces: containers are plain child processes, each in its own process group, on
+// loopback ports.
 import { spawn, type ChildProcess } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import type { Socket } from "node:net";
@@ -17,12 +18,12 @@ import type { Isolator, LaunchRequest, RunningProgram, Sandbox, Stdio } from "..
 import { Watchdog } from "./watchdog.ts";
 
 const REGISTER_AND_RUN = 'echo "+ $$" >&4; exec "$@" 4>&-';
-/** The leader of a session takes control of a terminal by opening it. */
+/** A script that opens a terminal, which makes it the controlling terminal of a session's leader. */
 const TAKE_TERMINAL = 'device=$1; shift; exec <>"$device"';
 
 const homeIn = (folder: string): string => join(folder, "home");
 
-/** A shell drops variables with names such as `log.level`. */
+/** Whether some variable has a name that a shell would drop, such as `log.level`. */
 const hasOddNames = (env: Environment): boolean =>
   Object.keys(env).some((name) => !/^[A-Za-z_]\w*$/.test(name));
 
@@ -78,7 +79,7 @@ class PlainSandbox implements Sandbox {
     };
   }
 
-  /** Any other port of this machine is none of the pod's. */
+  /** Connects to a port that the pod was given. No other port of this machine belongs to the pod. */
   async dial(port: number): Promise<Socket> {
     const mapped = this.loopbackPorts.get(port);
     if (!mapped) throw new Error("without namespaces, a pod has only the ports that its containers declare");

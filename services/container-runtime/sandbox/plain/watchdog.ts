@@ -16,7 +16,10 @@ for group in $live; do kill -s KILL -- "-$group"; done`;
 
 /** A shell that outlives the runtime just long enough to kill its containers, however the runtime ends. */
 export class Watchdog {
-  /** A new process writes its own line here, so that there is no moment at which it is unknown. */
+  /**
+   * The watchdog's stdin. A new process registers its own group here before it runs its program, so that none is
+   * ever untracked.
+   */
   readonly input: Writable;
   private readonly tracked = new Set<number>();
 
@@ -34,17 +37,17 @@ export class Watchdog {
     });
   }
 
-  /** Gives a function that replaces one container's set of groups. */
+  /** Starts tracking a container. The returned function replaces that container's set of process groups. */
   trackContainer(): (groups: ReadonlySet<number>) => void {
     let before: ReadonlySet<number> = new Set();
     return (groups) => {
-      for (const group of groups) if (!before.has(group)) this.tell("+", group);
-      for (const group of before) if (!groups.has(group)) this.tell("-", group);
+      for (const group of groups) if (!before.has(group)) this.send("+", group);
+      for (const group of before) if (!groups.has(group)) this.send("-", group);
       before = new Set(groups);
     };
   }
 
-  private tell(sign: "+" | "-", group: number): void {
+  private send(sign: "+" | "-", group: number): void {
     if (sign === "+") this.tracked.add(group);
     else this.tracked.delete(group);
     this.input.write(`${sign} ${group}\n`);
