@@ -15,7 +15,7 @@ export const HOLLOW_TRAITS: RuntimeTraits = {
   pendingStatusDelay: realSeconds(1),
   omittedEvents: new Set(["Pulling", "Pulled", "NoEffect", "Created", "Started"]),
   substitutionEvents({ container, spec }) {
-    const message = `Image "${container.image}" is not run: the node is hollow, and a behaviour takes its place`;
+    const message = `Image "${container.image}" is not run: the node is hollow, and a script takes its place`;
     return [{ ...normal("Hollow", message), once: spec.attempt === 0 }];
   },
 };
