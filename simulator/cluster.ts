@@ -9,7 +9,7 @@ import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { SimulatedComponent, type Environment, type StartService } from "./component.ts";
 import { controlPlaneServices } from "./control-plane.ts";
 import { BUS, COMPONENTS_API } from "./endpoints.ts";
-import { SimulatedNode } from "./node.ts";
+import { SimulatedNode, type AdaptAgentDeps } from "./node.ts";
 import { MemoryBroker } from "./transport/memory-bus.ts";
 import { MemoryHttp } from "./transport/memory-http.ts";
 import { MemoryNetwork } from "./transport/memory-network.ts";
@@ -25,6 +25,8 @@ export interface SimulatorOptions {
   readonly without?: readonly string[];
   /** Wraps or replaces how a group of components starts, to give it other dependencies. */
   readonly override?: Readonly<Record<string, (start: StartService) => StartService>>;
+  /** Changes what each node agent is started with, such as to wrap its runtime client or its prober. */
+  readonly agentDeps?: AdaptAgentDeps;
   readonly log?: Logger;
 }
 
@@ -106,7 +108,7 @@ export class SimulatedCluster {
     };
     await new SimulatedComponent("client", connectClient, this.environment).start();
     for (const config of this.config.nodes) {
-      const node = new SimulatedNode(config, this.client.informers.of(pods));
+      const node = new SimulatedNode(config, this.client.informers.of(pods), this.options.agentDeps);
       this.nodes.set(config.name, node);
       this.add(runtimeOf(config.name), node.startRuntime);
       this.add(agentOf(config.name), node.startAgent);

@@ -8,9 +8,11 @@ import { HollowRuntime } from "../services/node-agent/hollow/runtime.ts";
 import { CPU_ANNOTATION } from "../services/node-agent/hollow/behaviour.ts";
 import { HOLLOW_TRAITS } from "../services/node-agent/hollow/traits.ts";
 import { processRuntimeTraits } from "../services/node-agent/runtime/process-traits.ts";
-import { start as startAgent } from "../services/node-agent/start.ts";
+import { start as startAgent, type AgentServiceDeps } from "../services/node-agent/start.ts";
 import type { StartService } from "./component.ts";
 import { agentEndpoint, runtimeEndpoint } from "./endpoints.ts";
+
+export type AdaptAgentDeps = (deps: AgentServiceDeps) => AgentServiceDeps;
 
 /** A node of a simulated cluster: the real agent, over a hollow runtime. */
 export class SimulatedNode {
@@ -22,6 +24,7 @@ export class SimulatedNode {
   constructor(
     readonly config: NodeConfig,
     private readonly pods: ObjectCache<Pod>,
+    private readonly adaptAgentDeps: AdaptAgentDeps = (deps) => deps,
   ) {}
 
   readonly startRuntime: StartService = (deps, process) => {
@@ -52,13 +55,14 @@ export class SimulatedNode {
       connection.connect(undefined);
       this.agentsConnection = undefined;
     });
-    return startAgent({
+    const agentDeps = this.adaptAgentDeps({
       ...deps,
       launch: { ...deps.launch, node, agent: agentEndpoint(node), runtime: runtimeEndpoint(node) },
       runtime: connection,
       prober: new HollowProber(connection, deps.clock),
       traits: node.hollow ? HOLLOW_TRAITS : processRuntimeTraits("none"),
     });
+    return startAgent(agentDeps);
   };
 
   private setRuntime(runtime: HollowRuntime | undefined): void {

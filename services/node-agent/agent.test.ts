@@ -1,18 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { findCondition } from "#kube/conditions";
-import { leases, nodes, pods } from "#kube/resources";
-import { NodeUsage } from "#proto/node";
-import { container, KEY, probe, TestNode } from "./agent.fixtures.ts";
-import { logsHandler } from "./server/logs.ts";
-
-const nodeOf = ({ api }) => api.cacheOf(nodes).get("node-1");
-const readyOf = (node) => findCondition(nodeOf(node).status.conditions, "Ready");
+import { leases, nodes } from "#kube/resources";
+import { AgentService, NodeUsage } from "#proto/node";
+import { usageSubject } from "#protocol/names/subjects";
+import { container, exiting, probe, TestNode } from "./agent.fixtures.ts";
 
 describe("the Node", () => {
-  test("registers Ready, with its labels, range, room and address", async () => {
-    const node = await new TestNode().start();
-    await node.agent.ready;
-    expect(nodeOf(node)).toMatchObject({
+  test("registers Ready, with its labels, pod CIDR, resources and address", async () => {
+    const node = await TestNode.start();
+    expect(node.object).toMatchObject({
       metadata: {
         labels: { "kubernetes.io/hostname": "node-1", "topology.kubernetes.io/zone": "zone-a", disk: "ssd" },
       },
@@ -24,55 +19,62 @@ describe("the Node", () => {
         daemonEndpoints: { kubeletEndpoint: { Port: 10250 } },
       },
     });
-    expect(readyOf(node).status).toBe("True");
+    expect(node.nodeCondition("Ready").status).toBe("True");
   });
 
   test("renews its Lease and publishes usage, but leaves an unchanged status alone", async () => {
-    const node = await new TestNode().start();
+    const node = await TestNode.start();
+    const published = [];
+    node.cluster.client.bus.subscribe(usageSubject("node-1"), (payload) =>
+      published.push(NodeUsage.decode(payload).node),
+    );
+    await node.restartAgent();
     await node.wait(35);
-    expect(node.api.cacheOf(leases).get("kube-node-lease/node-1").spec.renewTime).toBe(
-      "2026-01-01T00:00:30.000000Z",
+    const lease = await node.cluster.run(
+      node.api.get(leases, { namespace: "kube-node-lease", name: "node-1" }),
     );
-    expect(node.published.map(({ payload }) => NodeUsage.decode(payload).node)).toEqual(
-      Array(3).fill("node-1"),
-    );
-    expect(node.api.writes).toBe(0);
+    expect(lease.spec.renewTime).toBe("2026-01-01T00:01:30.000000Z");
+    expect(published).toEqual(Array(3).fill("node-1"));
+    expect(await node.statusWrites()).toBe(0);
   });
 
   test("corrects an Unknown at once, and keeps what others added", async () => {
-    const node = await new TestNode().start();
+    const node = await TestNode.start();
     const conditions = [
       { type: "Ready", status: "Unknown" },
       { type: "Custom", status: "True" },
     ];
-    node.api.change(nodes, "node-1", { status: { conditions, capacity: { "example.com/dongle": "4" } } });
-    await node.wait(0);
-    expect(readyOf(node)).toMatchObject({ status: "True", reason: "KubeletReady" });
-    expect(nodeOf(node).status.conditions).toContainEqual(conditions[1]);
-    expect(nodeOf(node).status.allocatable["example.com/dongle"]).toBe("4");
+    const status = { conditions, capacity: { "example.com/dongle": "4" } };
+    await node.cluster.run(node.api.patch(nodes, { name: "node-1" }, { status }, { subresource: "status" }));
+    expect(node.nodeCondition("Ready")).toMatchObject({ status: "True", reason: "KubeletReady" });
+    expect(node.object.status.conditions).toContainEqual(expect.objectContaining(conditions[1]));
+    expect(node.object.status.allocatable["example.com/dongle"]).toBe("4");
   });
 
   test("is not Ready while its runtime is down, and then starts its pods again", async () => {
     const node = await TestNode.running({});
-    node.runtime.crash();
+    node.runtimeComponent.kill();
     await node.wait(1);
-    expect(readyOf(node)).toMatchObject({ status: "False", message: "container runtime is down" });
-    node.runtime.up = true;
+    expect(node.nodeCondition("Ready")).toMatchObject({
+      status: "False",
+      message: "container runtime is down",
+    });
+    await node.runtimeComponent.start();
     await node.wait(1);
-    expect(readyOf(node).status).toBe("True");
+    expect(node.nodeCondition("Ready").status).toBe("True");
     expect(node.app).toMatchObject({ restartCount: 1, ready: true });
   });
 });
 
-describe("with the API server away", () => {
+describe("with the API server down", () => {
   test("containers are still probed and restarted, and the status catches up", async () => {
     const node = await TestNode.running({ containers: [container("app", { livenessProbe: probe() })] });
-    node.api.reachable = false;
+    node.cluster.component("api-server").kill();
     node.fail("liveness");
     await node.wait(45);
     expect(node.runtime.timesOf("start app")).toEqual([0, 30]);
     expect(node.app.restartCount).toBe(0);
-    node.api.reachable = true;
+    await node.cluster.run(node.cluster.component("api-server").start());
     await node.wait(0.5);
     expect(node.app.restartCount).toBe(1);
   });
@@ -82,70 +84,71 @@ describe("a new agent", () => {
   const probed = { containers: [container("app", { startupProbe: probe(), readinessProbe: probe() })] };
 
   test("adopts what runs, with no restart and no change of status", async () => {
-    const first = await TestNode.running(probed);
-    await first.wait(11);
-    const next = await first.successor({ keepRuntime: true }).start();
-    await next.wait(30);
-    expect(next.runtime.history).toEqual([]);
-    expect(next.seen.map(({ status }) => status)).toEqual([first.pod.status]);
-    next.fail("readiness");
-    await next.wait(30);
-    expect(next.app.ready).toBe(false);
+    const node = await TestNode.running(probed);
+    await node.wait(11);
+    expect(node.app.ready).toBe(true);
+    await node.restartAgent();
+    await node.wait(30);
+    expect([node.runtime.history, node.seen]).toEqual([[], []]);
+    node.fail("readiness");
+    await node.wait(30);
+    expect(node.app.ready).toBe(false);
   });
 
   test("kills and removes a pod that was deleted meanwhile", async () => {
-    const next = (await TestNode.running({})).successor({ keepRuntime: true });
-    next.api.cacheOf(pods).remove(KEY);
-    await next.start();
-    expect(next.runtime.history).toEqual(["0 term app", "0 exit app"]);
-    expect(next.runtime.sandboxes.size).toBe(0);
+    const node = await TestNode.running({});
+    node.agentComponent.kill();
+    await node.delete(0);
+    await node.startAgent();
+    expect(node.runtime.history).toEqual(["0 term app", "0 exit app"]);
+    expect(node.runtime.sandboxes).toEqual([]);
   });
 
-  test("after the node's death runs init containers again, and counts on from the status", async () => {
-    const first = await TestNode.running({ initContainers: [container("init", { command: ["exit", "0"] })] });
-    first.runtime.exit("app", 1);
-    await first.wait(5);
-    const next = await first.successor({ keepRuntime: false }).start();
-    expect(next.runtime.history.filter((line) => line.includes("start"))).toEqual([
+  test("after a reboot runs init containers again, and continues the restart count", async () => {
+    const node = await TestNode.running({ initContainers: [container("init", exiting(0))] });
+    node.runtime.exit("app", 1);
+    await node.wait(5);
+    await node.restartAgent({ reboot: true });
+    expect(node.runtime.history.filter((line) => line.includes("start"))).toEqual([
       "0 start init",
       "0 start app",
     ]);
-    expect(next.app).toMatchObject({
+    expect(node.app).toMatchObject({
       restartCount: 2,
       lastState: { terminated: { exitCode: 255, reason: "Unknown" } },
     });
-    expect(next.events).toContain("SandboxChanged: Pod sandbox changed, it will be killed and re-created.");
+    expect(node.events).toContain("SandboxChanged: Pod sandbox changed, it will be killed and re-created.");
   });
 
-  test("after the node's death fails a pod that never restarts", async () => {
-    const first = await TestNode.running({ restartPolicy: "Never" });
-    const next = await first.successor({ keepRuntime: false }).start();
-    expect(next.pod.status.phase).toBe("Failed");
-    expect(next.runtime.history).toEqual([]);
+  test("after a reboot fails a pod that never restarts", async () => {
+    const node = await TestNode.running({ restartPolicy: "Never" });
+    await node.restartAgent({ reboot: true });
+    expect(node.pod.status.phase).toBe("Failed");
+    expect(node.runtime.history).toEqual([]);
   });
 
   test("leaves a finished pod as it is", async () => {
-    const first = await TestNode.running({ restartPolicy: "OnFailure" });
-    first.runtime.exit("app", 0);
-    await first.wait(1);
-    const next = await first.successor({ keepRuntime: false }).start();
-    expect(next.seen.map(({ status }) => status.phase)).toEqual(["Succeeded"]);
-    expect(next.runtime.history).toEqual([]);
+    const node = await TestNode.running({ restartPolicy: "OnFailure" });
+    node.runtime.exit("app", 0);
+    await node.wait(1);
+    await node.restartAgent({ reboot: true });
+    expect(node.pod.status.phase).toBe("Succeeded");
+    expect([node.runtime.history, node.seen]).toEqual([[], []]);
   });
 });
 
 describe("logs", () => {
-  async function logsOf({ agent, runtime }, request) {
-    let text = "";
-    const call = { send: async ({ data }) => (text += data), signal: new AbortController().signal };
-    await logsHandler(agent.statusOf, runtime).logs(
-      { namespace: "default", pod: "web", container: "app", ...request },
-      call,
-    );
-    return text;
+  function logsOf({ cluster, agentDeps: { rpc, launch } }, request) {
+    async function read() {
+      const pod = { namespace: "default", pod: "web", container: "app", ...request };
+      let text = "";
+      for await (const { data } of rpc.connect(launch.agent).stream(AgentService.logs, pod)) text += data;
+      return text;
+    }
+    return cluster.run(read());
   }
 
-  test("come from the latest run, or the one before", async () => {
+  test("come from the latest instance, or the one before", async () => {
     const node = await TestNode.running({});
     node.runtime.exit("app", 1);
     await node.wait(0);

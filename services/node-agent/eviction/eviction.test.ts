@@ -1,22 +1,22 @@
 import { describe, expect, test } from "vitest";
-import { findCondition } from "#kube/conditions";
-import { events, nodes, pods } from "#kube/resources";
+import { priorityClasses } from "#kube/resources";
 import { container, TestNode } from "../agent.fixtures.ts";
 
 const [MIB, GIB] = [2 ** 20, 2 ** 30];
 const app = (resources, fields) => ({ containers: [container("app", { resources, ...fields })] });
 const asking = (memory, spec) => ({ ...app({ requests: { memory } }), ...spec });
 
-const podOf = ({ api }, name) => api.cacheOf(pods).get(`default/${name}`);
-const uidOf = (node, name = "web") => podOf(node, name).metadata.uid;
-const pressureOf = ({ api }, type) => findCondition(api.cacheOf(nodes).get("node-1").status.conditions, type);
-const eventsOf = ({ api }) => api.cacheOf(events).list();
-const evicted = (node) =>
-  eventsOf(node).flatMap((e) => (e.reason === "Evicted" ? [e.involvedObject.name] : []));
+const CRITICAL = { priorityClassName: "system-cluster-critical" };
 
-/** `all` is by name: the pod's spec, and the MiB that it uses. */
-async function nodeWith(all, eviction) {
-  const node = await new TestNode({ resources: { eviction } }).start();
+const uidOf = (node, name = "web") => node.podNamed(name).metadata.uid;
+const evicted = (node) =>
+  node.allEvents.flatMap((e) => (e.reason === "Evicted" ? [e.involvedObject.name] : []));
+
+/** Starts a node with pods, each given by name as its spec and the MiB that it uses. */
+async function nodeWith(all, settings) {
+  const node = await TestNode.start(settings);
+  await node.create(priorityClasses, { metadata: { name: "low" }, value: -1 });
+  await node.create(priorityClasses, { metadata: { name: "high" }, value: 10 });
   for (const [name, [spec, mebibytes]] of Object.entries(all)) {
     await node.add(spec, name);
     node.runtime.memory[uidOf(node, name)] = mebibytes * MIB;
@@ -26,8 +26,8 @@ async function nodeWith(all, eviction) {
 
 describe("memory", () => {
   test("a hard threshold evicts one pod at once, and the condition lasts five minutes more", async () => {
-    const stubborn = app(undefined, { image: "stubborn" });
-    const node = await nodeWith({ web: [stubborn, 1000], kept: [asking("3Gi"), 3050] });
+    const ignoringSigterm = app(undefined, { image: "ignores-sigterm" });
+    const node = await nodeWith({ web: [ignoringSigterm, 1000], kept: [asking("3Gi"), 3050] });
     await node.wait(13);
     const message =
       "The node was low on resource: memory. Threshold quantity: 100Mi, available: 46Mi. " +
@@ -38,13 +38,13 @@ describe("memory", () => {
     expect(evicted(node)).toEqual(["web"]);
 
     await node.wait(290);
-    expect(pressureOf(node, "MemoryPressure")).toMatchObject({
+    expect(node.nodeCondition("MemoryPressure")).toMatchObject({
       status: "True",
       reason: "KubeletHasInsufficientMemory",
     });
     await node.wait(20);
-    expect(pressureOf(node, "MemoryPressure").status).toBe("False");
-    expect(eventsOf(node).map(({ message }) => message)).toEqual(
+    expect(node.nodeCondition("MemoryPressure").status).toBe("False");
+    expect(node.allEvents.map(({ message }) => message)).toEqual(
       expect.arrayContaining([
         "Attempting to reclaim memory",
         "Node node-1 status is now: NodeHasInsufficientMemory",
@@ -55,35 +55,38 @@ describe("memory", () => {
 
   test("pods go by excess over requests, priority, and then how much; critical ones never", async () => {
     const all = {
-      within: [asking("500Mi", { priority: -1 }), 400],
-      important: [{ priority: 10 }, 900],
+      within: [asking("500Mi", { priorityClassName: "low" }), 400],
+      important: [{ priorityClassName: "high" }, 900],
       slightly: [asking("500Mi"), 510],
       far: [asking("10Mi"), 100],
-      critical: [{ priority: 2e9 }, 1500],
+      critical: [CRITICAL, 1500],
     };
-    const node = await nodeWith(all, { soft: { "memory.available": { share: 0.99 } } });
+    const node = await nodeWith(all, {
+      evictionSoft: { "memory.available": "99%" },
+      evictionSoftGracePeriod: { "memory.available": "0s" },
+    });
     await node.wait(30);
     expect(evicted(node)).toEqual(["far", "slightly", "important", "within"]);
   });
 
   test("a minimum reclaim goes on past the threshold", async () => {
     const all = { a: [{}, 300], b: [{}, 200], c: [{}, 100], big: [asking("3500Mi"), 3450] };
-    const node = await nodeWith(all, { minimumReclaim: { "memory.available": { amount: 400 * MIB } } });
+    const node = await nodeWith(all, { evictionMinimumReclaim: { "memory.available": "400Mi" } });
     await node.wait(30);
     expect(evicted(node)).toEqual(["a", "b"]);
   });
 
   test("a soft threshold waits out its grace period unbroken, and then allows some grace", async () => {
     const node = await nodeWith(
-      { web: [app(undefined, { image: "stubborn" }), 3500] },
+      { web: [app(undefined, { image: "ignores-sigterm" }), 3500] },
       {
-        soft: { "memory.available": { amount: GIB } },
-        softGraceMs: { "memory.available": 30_000 },
-        maxPodGraceSeconds: 7,
+        evictionSoft: { "memory.available": "1Gi" },
+        evictionSoftGracePeriod: { "memory.available": "30s" },
+        evictionMaxPodGracePeriod: 7,
       },
     );
     await node.wait(35);
-    expect(pressureOf(node, "MemoryPressure").status).toBe("True");
+    expect(node.nodeCondition("MemoryPressure").status).toBe("True");
     node.runtime.memory[uidOf(node)] = 0;
     await node.wait(10);
     node.runtime.memory[uidOf(node)] = 3500 * MIB;
@@ -91,8 +94,8 @@ describe("memory", () => {
     expect([node.runtime.timesOf("term app"), node.runtime.timesOf("exit app")]).toEqual([[80], [87]]);
   });
 
-  test("under pressure, only BestEffort pods that do not tolerate it are turned away", async () => {
-    const node = await nodeWith({ critical: [{ priority: 2e9 }, 4050] });
+  test("under pressure, only BestEffort pods that do not tolerate it are rejected", async () => {
+    const node = await nodeWith({ critical: [CRITICAL, 4050] });
     await node.wait(10);
     await node.add({}, "web");
     await node.add(asking("1Mi"), "burstable");
@@ -117,14 +120,14 @@ describe("the disk", () => {
       usage: { inodes: 6_500_000 },
       message: "The node was low on resource: inodes. Threshold quantity: 320Ki, available: 53600. ",
     },
-  ])("running low evicts its biggest user, and turns all pods away: $usage", async ({ usage, message }) => {
+  ])("running low evicts its biggest user, and rejects all pods: $usage", async ({ usage, message }) => {
     const node = await nodeWith({ quiet: [{}, 1], web: [{}, 1] });
     node.runtime.files = [{ podUid: uidOf(node), container: "app", ...usage }];
     await node.wait(30);
     expect(node.pod.status).toMatchObject({ phase: "Failed", message });
     expect(evicted(node)).toEqual(["web"]);
     await node.add(asking("1Mi"), "late");
-    expect(podOf(node, "late").status.message).toContain("The node had condition: [DiskPressure]. ");
+    expect(node.podNamed("late").status.message).toContain("The node had condition: [DiskPressure]. ");
   });
 
   const limited = (name, limit) => container(name, { resources: { limits: { "ephemeral-storage": limit } } });
@@ -152,7 +155,7 @@ describe("the disk", () => {
     node.runtime.files[0].bytes++;
     await node.wait(10);
     expect(node.pod.status).toMatchObject({ phase: "Failed", reason: "Evicted", message });
-    expect([node.condition("DisruptionTarget"), pressureOf(node, "DiskPressure").status]).toEqual([
+    expect([node.condition("DisruptionTarget"), node.nodeCondition("DiskPressure").status]).toEqual([
       undefined,
       "False",
     ]);

@@ -1,19 +1,17 @@
 import { expect, test } from "vitest";
-import { pods } from "#kube/resources";
 import { container, TestNode } from "../agent.fixtures.ts";
 
 const size = (cpu, memory = "64Mi") => ({ requests: { cpu, memory: "32Mi" }, limits: { cpu, memory } });
 const sized = (resources, fields) => ({ containers: [container("app", { resources, ...fields })] });
 const RESTART_FOR_MEMORY = { resizePolicy: [{ resourceName: "memory", restartPolicy: "RestartContainer" }] };
 
-const resize = (node, resources, fields) =>
-  node.change({ metadata: { generation: 2 }, spec: sized(resources, fields) });
+const resize = (node, resources, fields) => node.change({ spec: sized(resources, fields) }, "resize");
 const resizeConditions = ({ status }) => status.conditions.filter(({ type }) => type.startsWith("PodResize"));
 
 test("CPU changes in place, and the pod says so while it does", async () => {
   const node = await TestNode.running(sized(size("100m"), RESTART_FOR_MEMORY));
   await resize(node, size("300m"), RESTART_FOR_MEMORY);
-  expect(node.runtime.live("app").status.resources.cpuLimitMillis).toBe(300);
+  expect(node.runtime.running("app").status.resources.cpuLimitMillis).toBe(300);
   expect(node.app).toMatchObject({
     restartCount: 0,
     resources: size("300m"),
@@ -52,7 +50,7 @@ test("what can never fit is Infeasible, and even a restart keeps the old size", 
   });
   node.runtime.exit("app", 1);
   await node.wait(0);
-  expect(node.runtime.live("app").spec).toMatchObject({ attempt: 1, resources: { cpuLimitMillis: 100 } });
+  expect(node.runtime.running("app").spec).toMatchObject({ attempt: 1, resources: { cpuLimitMillis: 100 } });
 
   await resize(node, size("100m"));
   expect(resizeConditions(node.pod)).toEqual([]);
@@ -60,23 +58,22 @@ test("what can never fit is Infeasible, and even a restart keeps the old size", 
 });
 
 test("what does not fit now is Deferred until another pod leaves, across agents", async () => {
-  const first = await TestNode.running(sized(size("100m")));
-  await first.add({ containers: [container("other", { resources: size("100m") })] }, "other");
-  await resize(first, size("2"));
-  const node = await first.successor({ keepRuntime: true }).start();
+  const node = await TestNode.running(sized(size("100m")));
+  await node.add({ containers: [container("other", { resources: size("100m") })] }, "other");
+  await resize(node, size("2"));
+  await node.restartAgent();
   expect(node.condition("PodResizePending")).toMatchObject({
     reason: "Deferred",
     message: "Node didn't have enough resource: cpu, requested: 2000, used: 100, capacity: 2000",
   });
   expect(node.app.allocatedResources.cpu).toBe("100m");
 
-  await node.api.delete(pods, { namespace: "default", name: "other" });
-  await node.wait(0);
+  await node.delete(0, "other");
   expect(resizeConditions(node.pod)).toEqual([]);
   expect(node.app.resources).toEqual(size("2"));
 
   await node.add(sized(size("100m")), "late");
-  expect(node.api.cacheOf(pods).get("default/late").status.reason).toBe("OutOfcpu");
+  expect(node.podNamed("late").status.reason).toBe("OutOfcpu");
 });
 
 test("a memory limit is not lowered below what is in use, until that falls", async () => {

@@ -1,8 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { isPodReady } from "#kube/pods";
-import { container, probe, TestNode } from "../agent.fixtures.ts";
+import { container, exiting, probe, runningContainer, TestNode } from "../agent.fixtures.ts";
 
-const running = (fields, spec = {}) => TestNode.running({ containers: [container("app", fields)], ...spec });
 const gaps = (times) => times.slice(1).map((time, i) => time - times[i]);
 
 test.each([
@@ -13,7 +12,7 @@ test.each([
   ["Never", 0, "Succeeded", 0],
   ["Never", 1, "Failed", 0],
 ])("under %s, exit %i leaves the pod %s with %i restarts", async (restartPolicy, code, phase, restarts) => {
-  const node = await running({}, { restartPolicy });
+  const node = await runningContainer({}, { restartPolicy });
   node.runtime.exit("app", code);
   await node.wait(1);
   expect([node.pod.status.phase, node.app.restartCount]).toEqual([phase, restarts]);
@@ -22,33 +21,32 @@ test.each([
 
 describe("a crash loop", () => {
   test("backs off from nothing to five minutes, and keeps two containers", async () => {
-    const node = await running({ command: ["exit", "1"] });
+    const node = await runningContainer(exiting(1));
     await node.wait(920);
     expect(gaps(node.runtime.timesOf("start app"))).toEqual([0, 10, 20, 40, 80, 160, 300, 300]);
+    const pod = `web_default(${node.pod.metadata.uid})`;
     expect(node.app.state.waiting).toEqual({
       reason: "CrashLoopBackOff",
-      message: "back-off 5m0s restarting failed container=app pod=web_default(uid-web)",
+      message: `back-off 5m0s restarting failed container=app pod=${pod}`,
     });
-    expect(node.events).toContain(
-      "BackOff: Back-off restarting failed container app in pod web_default(uid-web)",
-    );
-    expect(node.runtime.containers.size).toBe(2);
+    expect(node.events).toContain(`BackOff: Back-off restarting failed container app in pod ${pod}`);
+    expect(node.runtime.containers.length).toBe(2);
   });
 
   test.each([
     [600, false],
     [601, true],
-  ])("after running for %i s is forgiven: %s", async (seconds, forgiven) => {
-    const node = await running({});
+  ])("after running for %i s has its back-off reset: %s", async (seconds, isReset) => {
+    const node = await runningContainer({});
     node.runtime.exit("app", 1);
     await node.wait(seconds);
     node.runtime.exit("app", 1);
     await node.wait(0);
-    expect(node.app.ready).toBe(forgiven);
+    expect(node.app.ready).toBe(isReset);
   });
 
   test("follows the cluster's speed", async () => {
-    const node = await new TestNode().start();
+    const node = await TestNode.start();
     node.clock.setSpeed(10);
     await node.add({ containers: [container("app", { image: "broken" })] });
     await node.wait(8);
@@ -59,7 +57,7 @@ describe("a crash loop", () => {
 
 describe("a failed probe", () => {
   test("of liveness backs off only from the third restart, and the pod stays Ready until then", async () => {
-    const node = await running({ livenessProbe: probe({ periodSeconds: 2 }) });
+    const node = await runningContainer({ livenessProbe: probe({ periodSeconds: 2 }) });
     node.fail("liveness");
     await node.wait(17);
     expect(node.seen.slice(node.seen.findIndex(isPodReady)).every(isPodReady)).toBe(true);
@@ -76,7 +74,12 @@ describe("a failed probe", () => {
   test("of startup kills with its own grace period, and the other probes never ran", async () => {
     const startupProbe = probe({ periodSeconds: 1, failureThreshold: 4, terminationGracePeriodSeconds: 3 });
     const others = { livenessProbe: probe({ periodSeconds: 1 }), readinessProbe: probe() };
-    const node = await running({ image: "stubborn", startupProbe, ...others });
+    const node = await runningContainer({
+      image: "ignores-sigterm",
+      imagePullPolicy: "IfNotPresent",
+      startupProbe,
+      ...others,
+    });
     node.fail("startup");
     await node.wait(7);
     expect(node.runtime.history.slice(-3)).toEqual(["4 term app", "7 exit app", "7 start app"]);
@@ -89,7 +92,7 @@ describe("a failed probe", () => {
   test("of a pod's last container ends a pod that never restarts, in the pod's grace period", async () => {
     const livenessProbe = probe({ periodSeconds: 2, terminationGracePeriodSeconds: 3 });
     const spec = { restartPolicy: "Never", terminationGracePeriodSeconds: 20 };
-    const node = await running({ image: "stubborn", livenessProbe }, spec);
+    const node = await runningContainer({ image: "ignores-sigterm", livenessProbe }, spec);
     node.fail("liveness");
     await node.wait(30);
     expect(node.runtime.history.slice(-2)).toEqual(["6 term app", "26 exit app"]);
@@ -98,12 +101,12 @@ describe("a failed probe", () => {
   });
 
   test("of readiness only takes the pod out of service", async () => {
-    const node = await running({ readinessProbe: probe() });
+    const node = await runningContainer({ readinessProbe: probe() });
     node.fail("readiness");
     await node.wait(30);
     expect(node.condition("Ready")).toMatchObject({
       status: "False",
-      lastTransitionTime: "2026-01-01T00:00:30Z",
+      lastTransitionTime: "2026-01-01T00:01:30Z",
     });
     node.outcomes = {};
     await node.wait(10);
@@ -112,14 +115,14 @@ describe("a failed probe", () => {
 });
 
 test("a changed image restarts its container, whatever the policy", async () => {
-  const node = await running({}, { restartPolicy: "Never" });
+  const node = await runningContainer({}, { restartPolicy: "Never" });
   await node.change({ spec: { containers: [container("app", { image: "app:2" })] } });
   expect(node.app).toMatchObject({ image: "app:2", restartCount: 1, ready: true });
   expect(node.events).toContain("Killing: Container app definition changed, will be restarted");
 });
 
 test("OOM kills are counted until the pod goes", async () => {
-  const node = await running({});
+  const node = await runningContainer({});
   const counts = async () => (await node.metric("container_oom_events_total")).map(({ value }) => value);
   node.runtime.exit("app", 137, "OOMKilled");
   await node.wait(0);
@@ -134,8 +137,8 @@ test.each([
   ["FallbackToLogsOnError", 0, undefined],
   ["File", 1, undefined],
 ])("under %s, exit %i has the message %j", async (terminationMessagePolicy, code, message) => {
-  const node = await running(
-    { terminationMessagePolicy, command: ["exit", String(code)] },
+  const node = await runningContainer(
+    { terminationMessagePolicy, ...exiting(code) },
     { restartPolicy: "Never" },
   );
   expect(node.app.state.terminated.message).toBe(message);

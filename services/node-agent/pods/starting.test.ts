@@ -1,14 +1,18 @@
 import { describe, expect, test } from "vitest";
 import { isPodReady } from "#kube/pods";
-import { configMaps, pods, services } from "#kube/resources";
+import { configMaps, services } from "#kube/resources";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
-import { container, probe, TestNode } from "../agent.fixtures.ts";
+import { container, exiting, named, probe, runningContainer, TestNode } from "../agent.fixtures.ts";
+import { READY_DELAY_MS } from "../runtime/traits.ts";
 
-const running = (fields, spec = {}) => TestNode.running({ containers: [container("app", fields)], ...spec });
-const settings = (data) => ({ metadata: { namespace: "default", name: "settings" }, data });
+const MISSING = "docker.io/library/missing:latest";
+const NOT_FOUND =
+  `rpc error: code = NotFound desc = failed to pull and unpack image "${MISSING}": ` +
+  `failed to resolve reference "${MISSING}": ${MISSING}: not found`;
+const settings = (data) => ({ metadata: named("settings"), data });
 
 test("a pod goes from ContainerCreating to Ready, and then nothing is written", async () => {
-  const node = await running({ image: "stand-in" });
+  const node = await runningContainer({});
   expect(node.seen[1].status.containerStatuses[0].state).toEqual({
     waiting: { reason: "ContainerCreating" },
   });
@@ -27,39 +31,38 @@ test("a pod goes from ContainerCreating to Ready, and then nothing is written", 
     "Started",
   ]);
   await node.wait(60);
-  expect(node.api.writes).toBe(2);
+  expect(await node.statusWrites()).toBe(2);
 });
 
 describe("a container that cannot start says why", () => {
   const fromConfigMap = [{ name: "A", valueFrom: { configMapKeyRef: { name: "settings", key: "a" } } }];
 
   test.each([
-    [{ image: "missing" }, "ErrImagePull", 'Failed: Failed to pull image "missing": missing: not found'],
+    [{ image: "missing" }, "ErrImagePull", `Failed: Failed to pull image "missing": ${NOT_FOUND}`],
     [{ image: "missing", imagePullPolicy: "Never" }, "ErrImageNeverPull", "Failed: Error: ErrImageNeverPull"],
     [{ image: "a:b:c" }, "InvalidImageName", "Failed: Error: InvalidImageName"],
     [{ image: "refused" }, "CreateContainerError", "Failed: Error: pass --allow-host-commands"],
     [{ env: fromConfigMap }, "CreateContainerConfigError", 'Failed: Error: configmap "settings" not found'],
   ])("%j", async (fields, reason, event) => {
-    const node = await running(fields);
+    const node = await runningContainer(fields);
     expect(node.pod.status.phase).toBe("Pending");
     expect(node.app.state.waiting.reason).toBe(reason);
     expect(node.events).toContain(event);
   });
 
   test("and starts as soon as its ConfigMap is there", async () => {
-    const node = await running({ env: fromConfigMap });
-    node.api.put(configMaps, settings({ a: "1" }));
-    await node.wait(0);
-    expect(node.runtime.live("app").spec.env).toEqual([{ name: "A", value: "1" }]);
+    const node = await runningContainer({ env: fromConfigMap });
+    await node.create(configMaps, settings({ a: "1" }));
+    expect(node.runtime.running("app").spec.env).toContainEqual({ name: "A", value: "1" });
   });
 
   test("and backs its pulls off until its image is changed", async () => {
-    const node = await running({ image: "missing" });
+    const node = await runningContainer({ image: "missing" });
     await node.wait(100);
     expect(node.runtime.timesOf("pull missing")).toEqual([0, 10, 30, 70]);
     expect(node.app.state.waiting).toEqual({
       reason: "ImagePullBackOff",
-      message: 'Back-off pulling image "missing": ErrImagePull: missing: not found',
+      message: `Back-off pulling image "missing": ErrImagePull: ${NOT_FOUND}`,
     });
     await node.change({ spec: { containers: [container("app")] } });
     expect(node.app.ready).toBe(true);
@@ -67,8 +70,12 @@ describe("a container that cannot start says why", () => {
 });
 
 describe("volumes", () => {
+  const filesOf = (node) => node.runtime.volumes.get(`${node.pod.metadata.uid}/v`);
   const mounting = (source) =>
-    running({ volumeMounts: [{ name: "v", mountPath: "/v" }] }, { volumes: [{ name: "v", ...source }] });
+    runningContainer(
+      { volumeMounts: [{ name: "v", mountPath: "/v" }] },
+      { volumes: [{ name: "v", ...source }] },
+    );
 
   test("hold the pod until their source exists, follow it, and outlast it", async () => {
     const node = await mounting({ configMap: { name: "settings" } });
@@ -76,16 +83,15 @@ describe("volumes", () => {
       'FailedMount: MountVolume.SetUp failed for volume "v" : configmap "settings" not found',
     ]);
     expect(node.pod.status.podIP).toBeUndefined();
-    for (const a of ["1", "2"]) {
-      node.api.put(configMaps, settings({ a }));
-      await node.wait(0);
-      expect(node.runtime.volumes.get("uid-web/v")).toEqual({ a });
-    }
-    node.api.cacheOf(configMaps).remove("default/settings");
+    await node.create(configMaps, settings({ a: "1" }));
+    expect(filesOf(node)).toEqual({ a: "1" });
+    await node.cluster.run(node.api.patch(configMaps, named("settings"), { data: { a: "2" } }));
+    expect(filesOf(node)).toEqual({ a: "2" });
+    await node.cluster.run(node.api.delete(configMaps, named("settings")));
     node.runtime.exit("app", 1);
     await node.wait(1);
     expect(node.app).toMatchObject({ ready: true, restartCount: 1 });
-    expect(node.runtime.volumes.get("uid-web/v")).toEqual({ a: "2" });
+    expect(filesOf(node)).toEqual({ a: "2" });
   });
 
   test("of the downward API follow the pod's labels", async () => {
@@ -93,7 +99,7 @@ describe("volumes", () => {
       downwardAPI: { items: [{ path: "l", fieldRef: { fieldPath: "metadata.labels" } }] },
     });
     await node.change({ metadata: { labels: { b: "2", a: "1" } } });
-    expect(node.runtime.volumes.get("uid-web/v")).toEqual({ l: 'a="1"\nb="2"' });
+    expect(filesOf(node)).toEqual({ l: 'a="1"\nb="2"' });
   });
 });
 
@@ -101,9 +107,9 @@ describe("init containers", () => {
   test("run in order, and a sidecar holds the next until it has started", async () => {
     const node = await TestNode.running({
       initContainers: [
-        container("first", { command: ["sleep", "3"] }),
+        container("first", exiting(0, 3)),
         container("sidecar", { restartPolicy: "Always", startupProbe: probe({ periodSeconds: 2 }) }),
-        container("last", { command: ["sleep", "1"] }),
+        container("last", exiting(0, 1)),
       ],
     });
     await node.wait(4);
@@ -126,7 +132,7 @@ describe("init containers", () => {
   ])("that fail under %s leave the pod %s", async (restartPolicy, phase, starts) => {
     const node = await TestNode.running({
       restartPolicy,
-      initContainers: [container("init", { command: ["exit", "1"] })],
+      initContainers: [container("init", exiting(1))],
     });
     await node.wait(31);
     expect(node.pod.status.phase).toBe(phase);
@@ -146,7 +152,7 @@ describe("postStart", () => {
   });
 
   test("that fails gets its container killed", async () => {
-    const node = await running({ lifecycle: { postStart: { exec: { command: ["exit", "1"] } } } });
+    const node = await runningContainer({ lifecycle: { postStart: { exec: { command: ["false"] } } } });
     expect(node.events).toEqual(
       expect.arrayContaining(["FailedPostStartHook: PostStartHook failed", "Killing: FailedPostStartHook"]),
     );
@@ -162,18 +168,16 @@ describe("readiness", () => {
     ["0.01", false],
     ["0.03", true],
   ])("of a command that fails after %s s is seen: %s", async (seconds, seen) => {
-    const node = await Object.assign(new TestNode(), { settleMs: 25 }).start();
-    await node.add({ containers: [container("app", { command: ["sleep", seconds, "exit", "1"] })] });
+    const node = await TestNode.start({ readyDelayMs: READY_DELAY_MS });
+    await node.add({ containers: [container("app", exiting(1, seconds))] });
     await node.wait(1);
     expect(node.seen.some(isPodReady)).toBe(seen);
   });
 
-  test("waits for the pod's gates, whose conditions it keeps", async () => {
-    const node = await running({}, { readinessGates: [{ conditionType: "example.com/lb" }] });
+  test("waits for the pod's readiness gates, whose conditions it keeps", async () => {
+    const node = await runningContainer({}, { readinessGates: [{ conditionType: "example.com/lb" }] });
     expect(node.condition("Ready")).toMatchObject({ status: "False", reason: "ReadinessGatesNotReady" });
-    await node.change({
-      status: { conditions: [...node.pod.status.conditions, { type: "example.com/lb", status: "True" }] },
-    });
+    await node.change({ status: { conditions: [{ type: "example.com/lb", status: "True" }] } }, "status");
     expect([node.condition("Ready").status, node.condition("example.com/lb").status]).toEqual([
       "True",
       "True",
@@ -181,15 +185,15 @@ describe("readiness", () => {
   });
 
   test("is put back after someone else took it away", async () => {
-    const node = await running({});
-    await node.change({ status: { conditions: [{ type: "Ready", status: "False" }] } });
+    const node = await runningContainer({});
+    await node.change({ status: { conditions: [{ type: "Ready", status: "False" }] } }, "status");
     expect(isPodReady(node.pod)).toBe(true);
   });
 });
 
 describe("without namespaces", () => {
   test("the loopback ports are published before the pod is Ready, along with a change of status", async () => {
-    const node = await new TestNode({ isolation: "none" }).start();
+    const node = await TestNode.start({ isolation: "none" });
     node.runtime.loopbackPorts = { 80: 20080 };
     await node.add({});
     expect(node.seen.find(isPodReady).metadata.annotations).toEqual({
@@ -200,19 +204,16 @@ describe("without namespaces", () => {
   });
 
   test("a container is told a Service's loopback port", async () => {
-    const node = await new TestNode({ isolation: "none" }).start();
-    node.api.put(services, {
-      metadata: {
-        namespace: "default",
-        name: "db",
-        annotations: { [LOOPBACK_PORTS_ANNOTATION]: "5432:20001" },
-      },
-      spec: { clusterIP: "10.96.0.5", selector: {}, ports: [{ port: 5432 }] },
+    const node = await TestNode.start({ isolation: "none" });
+    const { metadata } = await node.create(services, {
+      metadata: named("db"),
+      spec: { selector: { app: "db" }, ports: [{ port: 5432 }] },
     });
+    const [, port] = /^5432:(\d+)$/.exec(metadata.annotations[LOOPBACK_PORTS_ANNOTATION]);
     await node.add({});
-    expect(node.runtime.live("app").spec.env).toContainEqual({
+    expect(node.runtime.running("app").spec.env).toContainEqual({
       name: "DB_PORT",
-      value: "tcp://127.0.0.1:20001",
+      value: `tcp://127.0.0.1:${port}`,
     });
   });
 });
@@ -235,7 +236,7 @@ describe("admission", () => {
     [onHostPort, "NodePorts", "Predicate NodePorts failed"],
     [{ nodeSelector: { disk: "tape" } }, "NodeAffinity", "Predicate NodeAffinity failed"],
   ])("refuses a second pod with %j", async (spec, reason, message) => {
-    const node = await new TestNode().start();
+    const node = await TestNode.start();
     await node.add(spec, "first");
     await node.add(spec);
     expect(node.pod.status).toMatchObject({ phase: "Failed", reason });
@@ -244,13 +245,13 @@ describe("admission", () => {
     expect(node.pod).toBeUndefined();
   });
 
-  test("gives out the room of a pod that left the API, though it is still shutting down", async () => {
-    const node = await new TestNode().start();
+  test("frees the resources of a pod that left the API, though it is still shutting down", async () => {
+    const node = await TestNode.start();
     await node.add(
-      { containers: [container("old", { image: "stubborn", resources: { requests: { cpu: "2" } } })] },
+      { containers: [container("old", { image: "ignores-sigterm", resources: { requests: { cpu: "2" } } })] },
       "first",
     );
-    node.api.cacheOf(pods).remove("default/first");
+    await node.delete(0, "first");
     await node.add(asking({ cpu: "2" }));
     expect(node.pod.status.phase).toBe("Running");
   });
