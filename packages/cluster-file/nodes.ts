@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { between, duration, matching, scalar, within } from "#input/scalars";
 import { toMillis, toUnits } from "#kube/quantity";
-import { indexRange, MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
+import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
 import {
   DEFAULT_SHAPE,
   type ClusterConfig,
@@ -10,6 +10,7 @@ import {
   type NodePool,
   type NodeShape,
 } from "#protocol/settings/cluster-config";
+import { NODE_KINDS, nodeKindOf, type NodeKind } from "#protocol/settings/node-kinds";
 import { DEFAULT_ZONES, poolNode } from "#protocol/settings/node-pools";
 import { checkResources, resourceKeys, resourceSettingsOf } from "./node-resources.ts";
 
@@ -138,12 +139,11 @@ export function checkPools(settings: FleetSettings, context: z.RefinementCtx): v
     if (pools.findIndex((other) => other.name === name) < position)
       refuse(`is a second pool named ${name}`, position);
   }
-  for (const hollow of [false, true]) {
-    const isAlike = (other: NodeSettings): boolean => (other.hollow ?? false) === hollow;
-    const most = pools.filter(isAlike).reduce((sum, { max }) => sum + max, listed.filter(isAlike).length);
-    const { count } = indexRange(hollow);
-    if (most > count)
-      refuse(`could grow the cluster to ${most} ${hollow ? "hollow " : ""}nodes, and ${count} is the most`);
+  for (const kind of NODE_KINDS) {
+    const isOfKind = (other: NodeSettings): boolean => nodeKindOf(other) === kind;
+    const most = pools.filter(isOfKind).reduce((sum, { max }) => sum + max, listed.filter(isOfKind).length);
+    const { count } = kind.indexes;
+    if (most > count) refuse(`could grow the cluster to ${most} ${kind.plural}, and ${count} is the most`);
   }
 }
 
@@ -160,8 +160,13 @@ export const shapeOf = (settings: NodeSettings): NodeShape => ({
 const inTurn = (zones: readonly string[], position: number): string => zones[position % zones.length] ?? "";
 
 export function fleetOf(settings: FleetSettings): Pick<ClusterConfig, "nodes" | "pools" | "nodeAutoscaler"> {
-  const next = { real: indexRange(false).first, hollow: indexRange(true).first };
-  const indexFor = ({ hollow }: NodeSettings): number => next[hollow ? "hollow" : "real"]++;
+  const nextIndexes = new Map<NodeKind, number>();
+  const indexFor = (node: NodeSettings): number => {
+    const kind = nodeKindOf(node);
+    const index = nextIndexes.get(kind) ?? kind.indexes.first;
+    nextIndexes.set(kind, index + 1);
+    return index;
+  };
   const nodes = listedNodes(settings).map((node, position): NodeConfig => ({
     name: nameOf(node, position),
     index: indexFor(node),

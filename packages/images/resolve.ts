@@ -37,7 +37,7 @@ export type Resolution =
   | { readonly type: "stand-in"; readonly settings: ProfileText }
   | { readonly type: "missing" };
 
-/** Says what a node would run for an image, for callers that start nothing: `check` and hollow nodes. */
+/** Says what a node would run for an image, for callers that start nothing, such as `check`. */
 export function resolveImage(image: string, settings: ImageSettings): Resolution {
   const query = imageQueryOf(image, settings);
   if (!query) return { type: "missing" };

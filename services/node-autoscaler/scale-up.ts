@@ -2,13 +2,13 @@
 // Upstream: cluster-autoscaler/estimator/binpacking_estimator.go and cluster-autoscaler/expander/waste/waste.go.
 import { addTo, sum } from "#base/collections";
 import { normal } from "#component/event-recorder";
-import { indexRange } from "#protocol/names/network";
 import type { NodeConfig, NodePool } from "#protocol/settings/cluster-config";
+import { nodeKindOf } from "#protocol/settings/node-kinds";
 import { emptiestFirst, poolNode } from "#protocol/settings/node-pools";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import type { PodInfo } from "#scheduling/state/pod-info";
-import type { Action, Observation, ScaleUp } from "./observation.ts";
 import type { ClusterSnapshot } from "./cluster-snapshot.ts";
+import type { Action, Observation, ScaleUp } from "./observation.ts";
 
 interface Option extends ScaleUp {
   /** The shares of the new CPU and memory that would stay unused, added up. */
@@ -31,9 +31,9 @@ function estimate(
   refuse: (pod: PodInfo, reasons: readonly string[]) => void,
 ): Option | undefined {
   const present = observed.members.map(({ node }) => node).filter((node) => node.pool === pool.name);
-  const { hollow } = pool.shape;
-  const alike = observed.members.filter(({ node }) => node.hollow === hollow);
-  const room = Math.min(pool.max - present.length, indexRange(hollow).count - alike.length);
+  const kind = nodeKindOf(pool.shape);
+  const alike = observed.members.filter(({ node }) => nodeKindOf(node) === kind);
+  const room = Math.min(pool.max - present.length, kind.indexes.count - alike.length);
   const zones = pool.zones.filter((zone) => !isBackedOff(pool.name, zone));
   const added: NodeConfig[] = [];
   const infos: NodeInfo[] = [];

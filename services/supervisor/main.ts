@@ -10,6 +10,7 @@ import { newToken } from "#base/tokens";
 import { someOf } from "#base/words";
 import type { FromSupervisor, SupervisorLaunch } from "#protocol/messages/launch";
 import { LOOPBACK_IP } from "#protocol/names/network";
+import { nodeKindOf } from "#protocol/settings/node-kinds";
 import { StateFolder, writePrivateFile } from "#state/state-folder";
 import { releaseStore } from "#state/store-claim";
 import { claimCluster, holdsClaim, onClaimLost } from "#state/supervisor-contact";
@@ -54,7 +55,7 @@ async function start(cluster: Cluster, launch: SupervisorLaunch, ended: Promise<
   const hadData = existsSync(folder.store);
   const storeBytes = hadData && launch.store ? ASSUMED_ETCD_BYTES : folder.storeBytes();
   const limitSeconds = Math.ceil(
-    cluster.fleet.nodes.reduce((sum, { hollow }) => sum + (hollow ? 0.1 : 2), 60) +
+    cluster.fleet.nodes.reduce((sum, node) => sum + nodeKindOf(node).startTimeoutSeconds, 60) +
       storeBytes / SLOWEST_LOAD_BYTES_PER_SECOND,
   );
   try {

@@ -8,6 +8,7 @@ import { agentOf, ELECTED, groupOf, runtimeOf } from "#protocol/names/component-
 import { CONTROL_PLANE_IP, formatAddress, LOOPBACK_IP, nodeIp } from "#protocol/names/network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
+import { nodeKindOf } from "#protocol/settings/node-kinds";
 import { HOLLOW_HOST, isAutoscaled } from "#protocol/settings/node-pools";
 import type { Servers } from "#protocol/settings/servers";
 import type { StateFolder } from "#state/state-folder";
@@ -146,7 +147,8 @@ export class Roster {
   ): ProcessSpec {
     const { nodes, pools } = this.launch.cluster;
     const isLarge =
-      name === HOLLOW_HOST || [...nodes, ...pools.map(({ shape }) => shape)].some(({ hollow }) => hollow);
+      name === HOLLOW_HOST ||
+      [...nodes, ...pools.map(({ shape }) => shape)].some((node) => nodeKindOf(node).scalesToThousands);
     return {
       name,
       place,

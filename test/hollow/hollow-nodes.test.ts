@@ -34,11 +34,11 @@ const HOLLOW = { nodeSelector: { "kubedrill.dev/hollow": "true" } };
 const scripted = (variables, rest = {}) => webContainer({ env: envOf(variables), ...rest });
 const containerOf = async (namespace, name) =>
   (await cluster.api.get("pods", name, namespace)).status.containerStatuses[0];
-const staying = (name, nodeName) =>
+const pinnedPod = (name, nodeName) =>
   pod(name, webContainer(), { nodeName, tolerations: [{ operator: "Exists" }] });
 
 describe.concurrent("beside a real node", () => {
-  test("they say that they are hollow, and share one process", async () => {
+  test("hollow nodes say that they are hollow, and share one process", async () => {
     const wide = await cluster.kubectl(
       "get",
       "nodes",
@@ -60,7 +60,7 @@ describe.concurrent("beside a real node", () => {
     ]);
   });
 
-  test("their pods get ready and go, and never pass for programs", async () => {
+  test("hollow pods get ready and are deleted, and never pass for programs", async () => {
     await cluster.apply("web", deployment("web", { replicas: 40, podSpec: HOLLOW }), service("web"));
     const pods = await readyPods(cluster, "web", 40);
     expect(new Set(pods.map(({ status }) => status.podIP)).size).toBe(40);
@@ -85,7 +85,7 @@ describe.concurrent("beside a real node", () => {
 
   test("load on a Service with both kinds of pod tells them apart", async () => {
     const member = (name, nodeName) => ({
-      ...staying(name, nodeName),
+      ...pinnedPod(name, nodeName),
       metadata: { name, labels: { app: "mix" } },
     });
     await cluster.apply("mix", member("real", "node-1"), member("hollow", "hollow-1"), service("mix"));
@@ -97,7 +97,7 @@ describe.concurrent("beside a real node", () => {
     expect(result.failuresByCause.hollow).toBe(result.requestsByPod.hollow);
   });
 
-  test("scripts decide how containers end, and the agent reacts as ever", async () => {
+  test("scripts decide how containers end, and the agent reacts as on a real node", async () => {
     const once = { ...HOLLOW, restartPolicy: "Never" };
     await cluster.apply(
       "scripts",
@@ -137,11 +137,11 @@ describe.concurrent("beside a real node", () => {
   });
 });
 
-test("each fault strikes only its nodes, and only a kill ends their containers", async () => {
+test("each fault affects only its nodes, and only a kill ends their containers", async () => {
   await cluster.apply(
     "faults",
-    ...[1, 2, 3, 4, 5].map((number) => staying(`on-${number}`, `hollow-${number}`)),
-    staying("on-7", "hollow-7"),
+    ...[1, 2, 3, 4, 5].map((number) => pinnedPod(`on-${number}`, `hollow-${number}`)),
+    pinnedPod("on-7", "hollow-7"),
   );
   await readyPods(cluster, "faults", 6);
   const { nodes } = await cluster.status();
@@ -161,7 +161,7 @@ test("each fault strikes only its nodes, and only a kill ends their containers",
   expect(await cluster.kubedrill("status")).toMatch(
     /node-agent\/hollow-3 +\d+ +running, partitioned, hollow/,
   );
-  await cluster.apply("faults", staying("late-1", "hollow-1"), staying("late-3", "hollow-3"));
+  await cluster.apply("faults", pinnedPod("late-1", "hollow-1"), pinnedPod("late-3", "hollow-3"));
   for (const number of [1, 2, 3, 4, 5, 8]) await nodeReadyIs(cluster, `hollow-${number}`, "Unknown");
   for (const name of ["late-1", "late-3"])
     expect((await cluster.api.get("pods", name, "faults")).status.phase).toBe("Pending");
@@ -176,7 +176,7 @@ test("each fault strikes only its nodes, and only a kill ends their containers",
   ]);
 });
 
-test("they come back when their process dies", async () => {
+test("hollow nodes come back when their process dies", async () => {
   process.kill((await cluster.component("hollow-nodes")).pid, "SIGKILL");
   await waitFor("its containers to start anew", async () => {
     const { restartCount, ready } = await containerOf("faults", "on-7");
@@ -184,7 +184,7 @@ test("they come back when their process dies", async () => {
   });
 });
 
-test("they are added and removed, by hand and by the autoscaler", async () => {
+test("hollow nodes are added and removed, by hand and by the autoscaler", async () => {
   expect(await cluster.kubedrill("node", "add", "--hollow")).toMatch(/Hollow node hollow-9 is ready/);
   await cluster.kubedrill("node", "remove", "hollow-9");
   const podSpec = {

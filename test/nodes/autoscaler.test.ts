@@ -10,7 +10,7 @@ const cluster = useCluster({
 const DELETION_TAINT = "ToBeDeletedByClusterAutoscaler";
 const requesting = (cpu) => webContainer({ resources: { requests: { cpu } } });
 const nodeNames = async () => (await cluster.api.list("nodes")).map(nameOf);
-const verdicts = async () =>
+const autoscalerStatus = async () =>
   (await cluster.api.get("configMaps", "cluster-autoscaler-status", "kube-system")).data.status;
 
 test("a pod that fits no pool is told why", async () => {
@@ -20,7 +20,7 @@ test("a pod that fits no pool is told why", async () => {
   );
 });
 
-test("a spike leaves pods Pending, adds a node, and gives it back within a budget", async () => {
+test("a spike leaves pods Pending, adds a node, and removes it once a disruption budget allows", async () => {
   await cluster.apply("web", deployment("web", { container: requesting("300m"), replicas: 4 }));
   expect((await eventIn(cluster, "web", { reason: "TriggeredScaleUp" })).message).toBe(
     "pod triggered scale-up: [{work 1->2 (max: 2)}]",
@@ -53,7 +53,7 @@ test("a spike leaves pods Pending, adds a node, and gives it back within a budge
   await cluster.kubectl("scale", "-n", "web", "deploy/web", "--replicas=3");
   await readyPods(cluster, "web", 3);
   await waitFor("the budget to hold it", async () =>
-    /work-2: .*budget web\/web allows no/.test(await verdicts()),
+    /work-2: .*budget web\/web allows no/.test(await autoscalerStatus()),
   );
 
   const cordonedWhileLeaving = new Set();
@@ -77,7 +77,7 @@ test("a spike leaves pods Pending, adds a node, and gives it back within a budge
   ]);
 });
 
-test("a removal that was given up takes its cordon off again", async () => {
+test("an abandoned removal uncordons its node", async () => {
   const spec = { unschedulable: true, taints: [{ key: DELETION_TAINT, effect: "NoSchedule" }] };
   await cluster.kubectl("patch", "node", "work-1", "--type=merge", "-p", JSON.stringify({ spec }));
   await waitFor(

@@ -15,11 +15,8 @@ export const MAX_NODES = 200;
 
 /** Kubernetes' own limit. */
 export const MAX_HOLLOW_NODES = 5000;
-const FIRST_HOLLOW_INDEX = 256;
-
-/** The indexes that real nodes, or hollow ones, may have. No route leads to the addresses of a hollow one. */
-export const indexRange = (hollow = false): { readonly first: number; readonly count: number } =>
-  hollow ? { first: FIRST_HOLLOW_INDEX, count: MAX_HOLLOW_NODES } : { first: 1, count: MAX_NODES };
+/** Nodes from this index on have addresses that no route leads to. */
+export const FIRST_HOLLOW_INDEX = 256;
 
 export const nodeIp = (index: number): string =>
   index < FIRST_HOLLOW_INDEX ? `10.200.0.${10 + index}` : `10.201.${index >> 8}.${index & 255}`;

@@ -5,7 +5,8 @@ import { pods, services } from "#kube/resources";
 import type { Pod, Service } from "#kube/types";
 import { loopbackPortsOf } from "#pod-network/loopback-ports";
 import type { PodAttachment, PodNetwork } from "#pod-network/pod-network";
-import { CLUSTER_DOMAIN, isHollowPodIp, LOOPBACK_IP, portOfUrl, type Address } from "#protocol/names/network";
+import { CLUSTER_DOMAIN, LOOPBACK_IP, portOfUrl, type Address } from "#protocol/names/network";
+import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
 import type { Objects } from "./described-objects.ts";
 
 export interface ScrapeNetwork {
@@ -43,7 +44,8 @@ const attachmentOf = ({ metadata, status }: Pod): PodAttachment => ({
 
 function podAddress(pod: Pod, port: number, podNetwork: PodNetwork): Address {
   const attachment = attachmentOf(pod);
-  if (isHollowPodIp(attachment.ip)) throw new Error("it is hollow, and runs no program");
+  const kind = nodeKindOfPodIp(attachment.ip);
+  if (!kind.runsPrograms) throw new Error(`it is ${kind.name}, and runs no program`);
   const address = podNetwork.podAddress(attachment, port);
   if (!address) throw new Error(`without namespaces, port ${port} must be among a container's ports`);
   return address;

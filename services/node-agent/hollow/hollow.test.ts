@@ -3,7 +3,6 @@ import { deferred, outcomeOf } from "#base/deps.fixtures";
 import { FakeClock } from "#base/fake-clock";
 import { seededRandom } from "#base/random";
 import { RunState } from "#base/run-state";
-import { indexRange, isHollowPodIp, nodeIp, podSubnet } from "#protocol/names/network";
 import { Link } from "#transport/link";
 import { nextExitOf, exitAfterSigterm, parseCpu, probeOutcome } from "./behaviour.ts";
 import { agentRequestSender, RequestQueue } from "./request-queue.ts";
@@ -55,24 +54,13 @@ test.each([
   expect(probeOutcome(behaviour(profile), { kind, probe, container }, 100)?.result).toBe(result);
 });
 
-test("only an amount of CPU is one", () => {
+test("the CPU annotation takes only an amount of CPU", () => {
   expect(["250m", "1.5", "0", "-1", "1Gi", "1025", ""].map(parseCpu)).toEqual([
     250,
     1500,
     0,
     ...Array(4).fill(undefined),
   ]);
-});
-
-test("every node has addresses of its own, and a pod's tells whether it is hollow", () => {
-  const seen = new Set();
-  for (const hollow of [false, true]) {
-    const { first, count } = indexRange(hollow);
-    const indexes = Array.from({ length: count }, (_, at) => first + at);
-    for (const index of indexes) seen.add(nodeIp(index)).add(podSubnet(index));
-    expect(indexes.filter((index) => isHollowPodIp(`${podSubnet(index)}.2`) !== hollow)).toEqual([]);
-  }
-  expect(seen.size).toBe(2 * 5200);
 });
 
 describe("with the shared stream full", () => {

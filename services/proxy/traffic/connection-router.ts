@@ -6,7 +6,8 @@ import { realSeconds } from "#base/time";
 import type { EndpointResolver } from "#pod-network/pod-network";
 import type { ConnectFailure } from "#protocol/messages/gateway";
 import type { BackendConnection } from "#protocol/messages/questions";
-import { isHollowPodIp, type Address } from "#protocol/names/network";
+import { type Address } from "#protocol/names/network";
+import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
 import { counter, gauge } from "#telemetry/metrics";
 import { reset, splice } from "#transport/splice";
 import { BackendPicker } from "../routing/backend-picker.ts";
@@ -72,7 +73,8 @@ export class ConnectionRouter {
 
   /** The address to send a backend's datagrams to. Undefined if they must be dropped. */
   datagramAddress(backend: Backend): Address | undefined {
-    return this.cutOff.has(backend.node) || isHollowPodIp(backend.ip) ? undefined : this.resolve(backend);
+    const isReachable = nodeKindOfPodIp(backend.ip).isReachable && !this.cutOff.has(backend.node);
+    return isReachable ? this.resolve(backend) : undefined;
   }
 
   /** Sets the nodes whose traffic is dropped. Only a cluster that cannot unplug a node's link needs this. */
@@ -94,7 +96,7 @@ export class ConnectionRouter {
     const backend = this.pick(route, client.remoteAddress ?? "");
     if (!backend) return fail("no-endpoint");
     callbacks.routed?.(backend);
-    if (isHollowPodIp(backend.ip)) return fail("hollow");
+    if (!nodeKindOfPodIp(backend.ip).runsPrograms) return fail("hollow");
 
     const connection: Connection = {
       client,
@@ -128,7 +130,7 @@ export class ConnectionRouter {
   }
 
   private async tryBackend(backend: Backend): Promise<BackendConnection["outcome"]> {
-    if (isHollowPodIp(backend.ip)) return "hollow";
+    if (!nodeKindOfPodIp(backend.ip).runsPrograms) return "hollow";
     if (this.cutOff.has(backend.node)) return "timeout";
     const address = this.resolve(backend);
     if (!address) return "refused";

@@ -5,7 +5,7 @@ import { splitKey } from "#kube/meta";
 import type { Service } from "#kube/types";
 import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
 import type { Endpoint } from "#protocol/messages/launch";
-import { isHollowPodIp } from "#protocol/names/network";
+import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
 import type { RoutingTable } from "../routing/table.ts";
 import { clusterIpOf } from "../service-lookup.ts";
 import type { Listener, SocketDeps } from "../sockets.ts";
@@ -40,7 +40,7 @@ export function serveGateway(
     }
     if (request.type === "find") {
       void findService(request.service).then((found) =>
-        finish(rejectIfAllHollow(findPort(found, request), request.service, table)),
+        finish(rejectIfNoPrograms(findPort(found, request), request.service, table)),
       );
       return;
     }
@@ -62,11 +62,13 @@ export function serveGateway(
   return sockets.listenTcp(endpoint, accept);
 }
 
-function rejectIfAllHollow(reply: GatewayReply, service: string, table: RoutingTable): GatewayReply {
+function rejectIfNoPrograms(reply: GatewayReply, service: string, table: RoutingTable): GatewayReply {
   if (reply.type !== "found") return reply;
   const backends = table.route(service, reply.port, "TCP")?.backends ?? [];
-  if (backends.length === 0 || !backends.every(({ ip }) => isHollowPodIp(ip))) return reply;
-  const message = `the pods of service "${splitKey(service).name}" are hollow: they run no program that could answer`;
+  const kinds = backends.map(({ ip }) => nodeKindOfPodIp(ip));
+  const [kind] = kinds;
+  if (!kind || kinds.some(({ runsPrograms }) => runsPrograms)) return reply;
+  const message = `the pods of service "${splitKey(service).name}" are ${kind.name}: they run no program that could answer`;
   return { type: "rejected", reason: "unusable", message };
 }
 

@@ -2,13 +2,13 @@
 import { UserError } from "#base/errors";
 import { someOf } from "#base/words";
 import { sameJson } from "#kube/meta";
-import { indexRange } from "#protocol/names/network";
 import {
   DEFAULT_SHAPE,
   type ClusterConfig,
   type NodeConfig,
   type NodePool,
 } from "#protocol/settings/cluster-config";
+import { nodeKindOf, type NodeKind } from "#protocol/settings/node-kinds";
 import { DEFAULT_ZONES, emptiestFirst, poolNode } from "#protocol/settings/node-pools";
 
 type Declared = Pick<ClusterConfig, "nodes" | "pools">;
@@ -40,14 +40,14 @@ function including(membership: Membership, node: NodeConfig): Membership {
 const lastNumber = ({ lastNumbers }: Membership, stem: string): number =>
   Object.hasOwn(lastNumbers, stem) ? (lastNumbers[stem] ?? 0) : 0;
 
-function freeIndex(taken: ReadonlySet<number>, hollow: boolean | undefined, after: number): number {
-  const { first, count } = indexRange(hollow);
+function freeIndex(taken: ReadonlySet<number>, kind: NodeKind, after: number): number {
+  const { first, count } = kind.indexes;
   const start = after >= first && after < first + count ? after - first + 1 : 0;
   for (let step = 0; step < count; step++) {
     const index = first + ((start + step) % count);
     if (!taken.has(index)) return index;
   }
-  throw new UserError(`a cluster has at most ${count} ${hollow ? "hollow " : ""}nodes`);
+  throw new UserError(`a cluster has at most ${count} ${kind.plural}`);
 }
 
 /** The nodes that were kept, unless the cluster file has changed its own. A Node's pod range cannot change. */
@@ -59,12 +59,12 @@ export function resume({ nodes, pools }: Declared, kept?: Membership): Membershi
   let membership: Membership = { declared, nodes: [], lastNumbers: kept?.lastNumbers ?? {}, lastIndex: 0 };
   for (const node of nodes) {
     const before = earlier.get(node.name);
-    if (before && before.hollow !== node.hollow) {
+    if (before && nodeKindOf(before) !== nodeKindOf(node)) {
       throw new UserError(
-        `node ${node.name} was kept as a ${before.hollow ? "hollow" : "real"} node, and cannot change; give it another name`,
+        `node ${node.name} was kept as a ${nodeKindOf(before).name} node, and cannot change; give it another name`,
       );
     }
-    const index = before?.index ?? freeIndex(taken, node.hollow, 0);
+    const index = before?.index ?? freeIndex(taken, nodeKindOf(node), 0);
     taken.add(index);
     membership = including(membership, { ...node, index });
   }
@@ -81,7 +81,7 @@ export function poolNamed({ declared: { pools } }: Membership, name: string): No
 export function withNode(membership: Membership, wish: NodeWish): [Membership, NodeConfig] {
   const { nodes } = membership;
   const pool = wish.pool === undefined ? undefined : poolNamed(membership, wish.pool);
-  const stem = pool?.name ?? (wish.hollow ? "hollow" : "node");
+  const stem = pool?.name ?? nodeKindOf(wish).namePrefix;
   const name = wish.name ?? `${stem}-${lastNumber(membership, stem) + 1}`;
   if (nodes.some((node) => node.name === name)) throw new UserError(`there is a node ${name} already`);
   const peers = pool ? nodes.filter((node) => node.pool === pool.name) : nodes;
@@ -94,7 +94,7 @@ export function withNode(membership: Membership, wish: NodeWish): [Membership, N
   }
   const index = freeIndex(
     new Set(nodes.map((node) => node.index)),
-    (pool?.shape ?? wish).hollow,
+    nodeKindOf(pool?.shape ?? wish),
     membership.lastIndex,
   );
   const node = pool ? poolNode(pool, name, index, zone) : { ...DEFAULT_SHAPE, ...wish, name, index, zone };

@@ -10,7 +10,7 @@ import { nodes } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
 import { AgentService, type StreamInputInit, type StreamOpenInit, type StreamOutput } from "#proto/node";
 import type { Endpoint } from "#protocol/messages/launch";
-import { isHollowNode } from "#protocol/settings/node-traits";
+import { nodeKindOfObject } from "#protocol/settings/node-kinds";
 import { hasRpcCode, RpcCode } from "#transport/rpc";
 import type { RpcClient } from "#transport/rpc-client";
 import type { RpcTransport } from "#transport/rpc-transport";
@@ -79,9 +79,10 @@ export class NodeLine {
     if (!nodeName) throw badRequest(`pod ${pod.metadata.name} does not have a host assigned`);
     const node = cache.collection(nodes.id).get(nodeName)?.object as Node | undefined;
     if (!node) throw notFound(nodes, nodeName);
-    if (isHollowNode(node)) {
+    const kind = nodeKindOfObject(node);
+    if (!kind.runsPrograms) {
       throw badRequest(
-        `pod ${pod.metadata.name} is on hollow node ${nodeName}, which runs no program: it has no logs, processes or ports`,
+        `pod ${pod.metadata.name} is on ${kind.name} node ${nodeName}, which runs no program: it has no logs, processes or ports`,
       );
     }
     this.nodeName = nodeName;

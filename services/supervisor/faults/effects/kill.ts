@@ -1,6 +1,7 @@
 import { realSeconds } from "#base/time";
 import { FAULT_VERBS, isForNodesOnly, outageCausedBy } from "#faults/verbs";
 import { agentOf, nodeOf } from "#protocol/names/component-names";
+import { nodeKindOf } from "#protocol/settings/node-kinds";
 import { isOnAnyOf, type FaultEffect } from "./effect.ts";
 
 const START_TIMEOUT = realSeconds(10);
@@ -15,7 +16,8 @@ export const kill: FaultEffect = {
     const living = processes.filter((process) => process.state !== "killed" || isOnPoweredNode(process));
     for (const process of living) process.giveUp();
     outages.markOff(nodes.map(({ name }) => name));
-    await Promise.all(nodes.filter(({ hollow }) => !hollow).map((node) => site.machineOf(node).powerOff()));
+    const withMachines = nodes.filter((node) => nodeKindOf(node).hasMachine);
+    await Promise.all(withMachines.map((node) => site.machineOf(node).powerOff()));
     await Promise.all(living.map((process) => process.kill()));
     for (const { name } of nodes) components.get(agentOf(name))?.impair({ cut: false });
     return living;

@@ -1,6 +1,7 @@
 import type { FaultVerb } from "#faults/table";
 import { agentOf } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
+import { nodeKindOf } from "#protocol/settings/node-kinds";
 import type { Components } from "../../components.ts";
 import type { Site } from "../../site/site.ts";
 
@@ -61,10 +62,10 @@ export class NodeOutages {
       if (isOn) reasons.add(fault);
       else reasons.delete(fault);
       changed.push(node);
-      // No traffic goes to a hollow node at any time.
-      if (!node.hollow) this.tellProxy();
+      const { isReachable, hasMachine } = nodeKindOf(node);
+      if (isReachable) this.tellProxy();
       const cut = reasons.size > 0;
-      const uplink = node.hollow ? undefined : this.site.machineOf(node).uplink;
+      const uplink = hasMachine ? this.site.machineOf(node).uplink : undefined;
       if (uplink) await uplink.setPlugged(!cut);
       else this.components.get(agentOf(node.name))?.impair({ cut });
     }
