@@ -5,9 +5,10 @@ import { UserError } from "#base/errors";
 import type { Random } from "#base/random";
 import { realMs } from "#base/time";
 import type { ClientDeps } from "#component/service-deps";
-import { SOUND_LINK, type LinkState } from "#protocol/messages/faults";
+import { HEALTHY_LINK, type LinkState } from "#protocol/messages/faults";
+import type { Supervision } from "#protocol/messages/supervision";
 import type { ClientLaunch } from "#protocol/messages/launch";
-import type { AnswerOf, QuestionOf, Topic } from "#protocol/messages/questions";
+import type { ComponentHandlers } from "#protocol/messages/component-api";
 import type { MemoryBroker } from "./transport/memory-bus.ts";
 import type { MemoryNetwork } from "./transport/memory-network.ts";
 import { SimulatedProcess } from "./transport/process.ts";
@@ -35,9 +36,9 @@ export class SimulatedComponent {
   /** The metrics of its current run. */
   metrics = new Registry();
   private process: SimulatedProcess | undefined;
-  private link = SOUND_LINK;
+  private link = HEALTHY_LINK;
   private linkListeners: ((state: LinkState) => void)[] = [];
-  private readonly handlers = new Map<Topic, (question: never) => unknown>();
+  private handlers: ComponentHandlers = {};
 
   constructor(
     readonly name: string,
@@ -58,7 +59,7 @@ export class SimulatedComponent {
     this.process = undefined;
     this.isLeading = false;
     this.linkListeners = [];
-    this.handlers.clear();
+    this.handlers = {};
   }
 
   pause(): void {
@@ -75,11 +76,12 @@ export class SimulatedComponent {
     for (const listener of this.linkListeners) listener(this.link);
   }
 
-  async ask<T extends Topic>(topic: T, question: QuestionOf<T>): Promise<AnswerOf<T>> {
-    const handler = this.handlers.get(topic);
+  /** Returns the component's handler of a method that the supervisor can call. */
+  handlerOf<Method extends keyof ComponentHandlers>(method: Method): NonNullable<ComponentHandlers[Method]> {
+    const handler = this.handlers[method];
     if (!handler || !this.process?.state.isRunning)
       throw new UserError(`${this.name} cannot answer that now`);
-    return (await handler(question as never)) as AnswerOf<T>;
+    return handler;
   }
 
   private restart(): void {
@@ -106,19 +108,34 @@ export class SimulatedComponent {
       exit: () => {
         if (this.process === process) this.restart();
       },
-      announceLeading: () => (this.isLeading = true),
-      answer: (topic, handler) => void this.handlers.set(topic, handler),
+      handle: (handlers) => {
+        this.handlers = { ...this.handlers, ...handlers };
+      },
       onLink: (listener) => {
         this.linkListeners.push(listener);
         listener(this.link);
       },
-      onCutOffNodes: () => {},
+      onUnreachableNodes: () => {},
+      supervisor: this.supervision(),
+    };
+  }
+
+  private supervision(): Supervision {
+    const { network, launch } = this.environment;
+    const refuse = (): Promise<never> =>
+      Promise.reject(new UserError("a simulated cluster's nodes are fixed"));
+    return {
+      announceLeading: () => {
+        this.isLeading = true;
+        return Promise.resolve();
+      },
+      reportIdle: () => Promise.resolve(),
       setHostPorts: () => Promise.resolve(),
       reservePorts: ({ count }) =>
-        Promise.resolve({
-          fresh: Array.from({ length: count }, () => this.environment.network.freePort()),
-          lost: [],
-        }),
+        Promise.resolve({ fresh: Array.from({ length: count }, () => network.freePort()), lost: [] }),
+      listNodes: () => Promise.resolve(launch.cluster.nodes.map((node) => ({ node }))),
+      provisionNodes: refuse,
+      removeNode: refuse,
     };
   }
 }

@@ -1,5 +1,5 @@
 // The addresses and credentials of a simulated cluster. They name servers in memory, so none is a secret.
-import type { Endpoint } from "#protocol/messages/launch";
+import type { Endpoint } from "#protocol/names/endpoint";
 import { CONTROL_PLANE_IP, LOOPBACK_IP, nodeIp } from "#protocol/names/network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 

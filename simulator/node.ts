@@ -41,8 +41,10 @@ export class SimulatedNode {
       runtime.kill();
       this.setRuntime(undefined);
     });
-    deps.answer("inject", (request) => runtime.inject(request));
-    deps.answer("freeze", (frozen) => runtime.freeze(frozen));
+    deps.handle({
+      injectFault: (request) => runtime.inject(request),
+      setPodsFrozen: (frozen) => runtime.freeze(frozen),
+    });
     return Promise.resolve();
   };
 

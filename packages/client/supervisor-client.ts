@@ -1,7 +1,13 @@
 import { TimeoutError, type Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import { realSeconds, type RealDuration } from "#base/time";
-import type { ClusterControl, PodInjection, ServicePortRef } from "#driver/cluster-control";
+import type { ClusterControl } from "#driver/cluster-control";
+import type {
+  PodInjection,
+  ServicePortRef,
+  BackendConnection,
+  ComponentApi,
+} from "#protocol/messages/component-api";
 import { hasRoom } from "#host/disk-space";
 import {
   LoadHistoryService,
@@ -22,12 +28,12 @@ import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
 import type { PlacementExplanation } from "#protocol/messages/placement";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
-import type { AnswerOf, BackendConnection, QuestionOf, Topic } from "#protocol/messages/questions";
 import { agentOf, runtimeOf } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { GrpcClient } from "#transport/grpc-client";
 import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
 import type { RpcClient, CallOptions } from "#transport/rpc-client";
+import { componentClient } from "#component/supervision/component-client";
 import { requireRunning, type ClusterHandle } from "./handle.ts";
 
 /** Long enough for a cluster that is still starting. */
@@ -85,50 +91,35 @@ export class SupervisorClient implements ClusterControl {
   }
 
   injectIntoPod(node: string, injection: PodInjection): Promise<string[]> {
-    return this.ask(runtimeOf(node), "inject", injection);
+    return this.component(runtimeOf(node)).injectFault(injection);
   }
 
   containersOn(node: string, timeout?: RealDuration): Promise<ContainerReading[]> {
-    return this.ask(runtimeOf(node), "containers", null, timeout);
+    return this.component(runtimeOf(node), timeout).listContainers();
   }
 
   autoscalerDecisions(filter: DecisionFilter, timeout?: RealDuration): Promise<DecisionRecord[]> {
-    return this.ask("hpa/leader", "decisions", filter, timeout);
+    return this.component("hpa/leader", timeout).listHpaDecisions(filter);
   }
 
   placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementExplanation | null> {
-    return this.ask("scheduler/leader", "placement", { podUid }, timeout);
+    return this.component("scheduler/leader", timeout).getPlacement(podUid);
   }
 
   probeResults(node: string, podUid: string): Promise<readonly ProbeStreak[]> {
-    return this.ask(agentOf(node), "probes", { podUid });
+    return this.component(agentOf(node)).listProbeResults(podUid);
   }
 
   routedPods(): Promise<string[]> {
-    return this.ask("proxy", "routed", null);
+    return this.component("proxy").listRoutedPods();
   }
 
   connectToBackends(port: ServicePortRef): Promise<BackendConnection[]> {
-    return this.ask("proxy", "connect", port);
+    return this.component("proxy").connectToBackends(port);
   }
 
   metricsOf(component: string): Promise<string> {
-    return this.ask(component, "metrics", null);
-  }
-
-  /** `component` is a name that `status` lists, or `GROUP/leader`. */
-  private async ask<T extends Topic>(
-    component: string,
-    topic: T,
-    question: QuestionOf<T>,
-    timeout = CALL_TIMEOUT,
-  ): Promise<AnswerOf<T>> {
-    const request = { component, topic, json: JSON.stringify(question) };
-    const { json } = await this.call(
-      (options) => this.client.call(SupervisorService.ask, request, options),
-      timeout,
-    );
-    return JSON.parse(json) as AnswerOf<T>;
+    return this.component(component).getMetrics();
   }
 
   async *load(plan: LoadPlanInit, signal: AbortSignal): AsyncGenerator<LoadProgress> {
@@ -145,6 +136,13 @@ export class SupervisorClient implements ClusterControl {
 
   loadsAfter(cursor: number): Promise<LoadNews> {
     return this.call((options) => this.client.call(LoadHistoryService.after, { cursor }, options));
+  }
+
+  /** Returns a client whose calls the supervisor passes on. `name` is one that `status` lists, or `GROUP/leader`. */
+  private component(name: string, timeout?: RealDuration): ComponentApi {
+    return componentClient(name, (method, request) =>
+      this.call((options) => this.client.call(method, request, options), timeout),
+    );
   }
 
   private call<T>(call: (options: CallOptions) => Promise<T>, timeout = CALL_TIMEOUT): Promise<T> {

@@ -125,8 +125,14 @@ export function whileLeading(
     log.info({ lease, term: fence.term }, "leading");
     leading.set({ name: lease }, 1);
     elections.inc({ name: lease });
-    deps.announceLeading();
-    void lead({ ...connection, api: connection.api.fenced(fence) }).then(ready);
+    // The supervisor refuses only a replica that it is killing.
+    const announced = deps.supervisor
+      .announceLeading()
+      .catch((err: unknown) => log.warn({ err }, "not announced as the leader"));
+    // A replica that is elected as it starts is ready only once `status` can show it as the leader.
+    void Promise.all([announced, lead({ ...connection, api: connection.api.fenced(fence) })]).then(() =>
+      ready(),
+    );
     await candidate.hold();
     log.warn({ lease }, "lost the lease; restarting as a standby");
     deps.exit();

@@ -1,6 +1,6 @@
 import type { ClientLaunch } from "#protocol/messages/launch";
 import { NatsBus } from "#transport/nats-bus";
-import { runComponent } from "./component.ts";
+import { runComponent } from "./run-component.ts";
 import type { ClientDeps } from "./service-deps.ts";
 
 /** `runComponent` for a service that also needs NATS. The others do not load its client. */

@@ -2,25 +2,11 @@ import type { RealDuration } from "#base/time";
 import type { LoadNews, LoadPlanInit, LoadProgress } from "#proto/load";
 import type { ClusterStatus, FaultRequestInit, NodeStatus } from "#proto/supervisor";
 import type { ContainerReading } from "#protocol/messages/container-reading";
-import type { Injection } from "#protocol/messages/faults";
 import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
 import type { PlacementExplanation } from "#protocol/messages/placement";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
-import type { BackendConnection } from "#protocol/messages/questions";
+import type { BackendConnection, PodInjection, ServicePortRef } from "#protocol/messages/component-api";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
-
-export interface ServicePortRef {
-  readonly namespace: string;
-  readonly name: string;
-  readonly port: number;
-}
-
-export interface PodInjection {
-  readonly podUid: string;
-  /** By default, all of the pod's containers. */
-  readonly container?: string;
-  readonly fault: Injection;
-}
 
 /**
  * The facts that components know and the Kubernetes API does not show. A component that is down or frozen makes the

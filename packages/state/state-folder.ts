@@ -47,6 +47,11 @@ export class StateFolder {
     return join(this.path, "prometheus-targets.json");
   }
 
+  /** The Unix sockets over which the supervisor and its components call each other. */
+  get sockets(): string {
+    return join(this.path, "sockets");
+  }
+
   get kubectlCache(): string {
     return join(this.path, "kubectl-cache");
   }
@@ -138,6 +143,7 @@ export class StateFolder {
       this.kubeconfig,
       this.kubectlCache,
       this.natsConfig,
+      this.sockets,
       this.prometheusTargets,
       draftOf(this.prometheusTargets),
       this.neverKept,

@@ -4,7 +4,7 @@ import { errnoOf, UserError } from "#base/errors";
 import { realMs, realSeconds } from "#base/time";
 import { isAlive, ownIdentity, type ProcessIdentity } from "#host/process-identity";
 import { sameJson } from "#kube/meta";
-import type { Endpoint } from "#protocol/messages/launch";
+import type { Endpoint } from "#protocol/names/endpoint";
 import { readJsonFile, type StateFolder } from "./state-folder.ts";
 
 const CLAIM_RETRY = realMs(10);

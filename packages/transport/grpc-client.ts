@@ -1,4 +1,4 @@
-import { isIP } from "node:net";
+import { isIP, isIPv4 } from "node:net";
 import type { Readable } from "node:stream";
 import { checkServerIdentity } from "node:tls";
 import {
@@ -10,8 +10,7 @@ import {
   type ServiceError,
 } from "@grpc/grpc-js";
 import { onAbort } from "#base/abort";
-import type { Endpoint } from "#protocol/messages/launch";
-import { formatAddress } from "#protocol/names/network";
+import { formatEndpoint, isSocketEndpoint, type RpcEndpoint } from "#protocol/names/endpoint";
 import { decoderOf, encoderOf, MAX_MESSAGE_BYTES, RpcError, TOKEN_KEY } from "./rpc.ts";
 import type { Incoming, MethodDescription, Outgoing } from "./rpc.ts";
 import type { CallOptions, ConnectOptions, Duplex, RpcClient, Shaped } from "./rpc-client.ts";
@@ -26,7 +25,14 @@ const CHANNEL_OPTIONS = {
   "grpc.enable_retries": 0,
 };
 
-const toRpcError = ({ code, details }: ServiceError): RpcError => new RpcError(code, details);
+const toRpcError = ({ code, details }: { code: number; details: string }): RpcError =>
+  new RpcError(code, details);
+
+function targetOf(endpoint: RpcEndpoint): string {
+  const isIpv4 = !isSocketEndpoint(endpoint) && isIPv4(endpoint.host);
+  // With this scheme, grpc-js does not pass the address to its DNS resolver.
+  return (isIpv4 ? "ipv4:" : "") + formatEndpoint(endpoint);
+}
 
 function credentialsFor({ tls }: ConnectOptions): ChannelCredentials {
   if (!tls) return credentials.createInsecure();
@@ -51,7 +57,7 @@ export class GrpcClient implements RpcClient {
   private client: Client;
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: RpcEndpoint,
     private readonly options: ConnectOptions = {},
   ) {
     this.client = this.open();
@@ -126,13 +132,7 @@ export class GrpcClient implements RpcClient {
   }
 
   private open(): Client {
-    const { host } = this.endpoint;
-    // The scheme spares an address its trip through the DNS resolver.
-    return new Client(
-      `${/^[\d.]+$/.test(host) ? "ipv4:" : ""}${formatAddress(this.endpoint)}`,
-      credentialsFor(this.options),
-      channelOptionsFor(this.options),
-    );
+    return new Client(targetOf(this.endpoint), credentialsFor(this.options), channelOptionsFor(this.options));
   }
 
   private metadata({ waitForServer = false, metadata: entries = {} }: CallOptions): Metadata {

@@ -1,114 +1,69 @@
 import { once } from "node:events";
-import { createServer, type AddressInfo } from "node:net";
-import { Server, ServerCredentials, type sendUnaryData, type ServerDuplexStream } from "@grpc/grpc-js";
+import { rmSync } from "node:fs";
+import { createServer, type AddressInfo, type Socket } from "node:net";
 import type { Logger } from "pino";
 import { messageOf } from "#base/errors";
-import { tokenMatches } from "#base/tokens";
-import type { Endpoint } from "#protocol/messages/launch";
-import { formatAddress } from "#protocol/names/network";
-import { decoderOf, encoderOf, MAX_MESSAGE_BYTES, RpcCode, RpcError, TOKEN_KEY } from "./rpc.ts";
-import type { MethodDescription, ServiceDescription } from "./rpc.ts";
-import type { Handlers, RpcServer, StreamCall } from "./rpc-server.ts";
+import { formatEndpoint, isSocketEndpoint, type RpcEndpoint } from "#protocol/names/endpoint";
+import type { GrpcDispatcher, Route } from "./grpc-dispatcher.ts";
+import type { Handlers, RpcServer, ServiceOptions } from "./rpc-server.ts";
+import type { ServiceDescription } from "./rpc.ts";
 
-/** A dead node closes nothing. Unlike a ping, TCP's probe is answered for a client that is only frozen. */
+/** TCP keepalive finds clients on dead nodes. Unlike a gRPC ping, it is answered for a client that is only frozen. */
 const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 5000 };
 
-type AnyCall = ServerDuplexStream<unknown, unknown> & { readonly request?: unknown };
-type AnyHandler = (input: unknown, call: StreamCall<unknown>) => unknown;
-
-/** An RpcServer over gRPC. */
+/** An RpcServer over gRPC. Until its first connection it is only a listening socket, and has not loaded grpc-js. */
 export class GrpcServer implements RpcServer {
-  private readonly server = new Server({
-    "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
-    "grpc.enable_channelz": 0,
-  });
-
-  private readonly listener = createServer(SOCKET_OPTIONS);
-
-  /** For each open call, the function that fails it. */
-  private readonly open = new Set<(error: unknown) => void>();
-
-  private readonly tokenless = new Set<MethodDescription>();
+  private readonly listener = createServer(SOCKET_OPTIONS, (socket) => void this.accept(socket));
+  private readonly routes: Route[] = [];
+  private dispatcher: GrpcDispatcher | undefined;
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: RpcEndpoint,
     private readonly log: Logger,
   ) {}
 
-  add<S extends ServiceDescription>(service: S, handlers: Handlers<S>, { checksCallers = false } = {}): this {
+  add<S extends ServiceDescription>(service: S, handlers: Handlers<S>, options: ServiceOptions = {}): this {
     for (const [name, method] of Object.entries(service)) {
-      const handler = (handlers[name] as AnyHandler).bind(handlers);
-      if (checksCallers) this.tokenless.add(method);
-      const serve = (call: AnyCall, reply?: sendUnaryData<unknown>): void =>
-        void this.serve(method, handler, call, reply);
-      const type = { unary: "unary", stream: "serverStream", duplex: "bidi" }[method.shape];
-      this.server.register(method.path, serve, encoderOf(method.response), decoderOf(method.request), type);
+      const handler = (handlers[name] as Route["handler"]).bind(handlers);
+      const route = { method, handler, needsToken: !options.checksCallers };
+      this.routes.push(route);
+      this.dispatcher?.register(route);
     }
     return this;
   }
 
   async listen(): Promise<number> {
     const { listener, endpoint, log } = this;
-    const injector = this.server.createConnectionInjector(ServerCredentials.createInsecure());
-    listener.on("connection", (socket) => injector.injectConnection(socket));
     try {
-      await once(listener.listen(endpoint.port, endpoint.host), "listening");
+      if (isSocketEndpoint(endpoint)) {
+        // A server that was killed has left its socket file behind.
+        rmSync(endpoint.path, { force: true });
+        listener.listen(endpoint.path);
+      } else {
+        listener.listen(endpoint.port, endpoint.host);
+      }
+      await once(listener, "listening");
     } catch (error) {
-      throw new Error(`cannot listen on ${formatAddress(endpoint)}: ${messageOf(error)}`, { cause: error });
+      throw new Error(`cannot listen on ${formatEndpoint(endpoint)}: ${messageOf(error)}`, { cause: error });
     }
     listener.on("error", (err) => log.warn({ err }, "cannot accept"));
-    return (listener.address() as AddressInfo).port;
+    return isSocketEndpoint(endpoint) ? 0 : (listener.address() as AddressInfo).port;
   }
 
   close(): void {
-    // Without channelz, grpc-js keeps no list of connections, and would let open calls run on.
-    for (const fail of this.open) fail(new RpcError(RpcCode.UNAVAILABLE, "the server is shutting down"));
     this.listener.close();
-    this.server.forceShutdown();
+    this.dispatcher?.close();
   }
 
-  private async serve(
-    method: MethodDescription,
-    handler: AnyHandler,
-    call: AnyCall,
-    reply?: sendUnaryData<unknown>,
-  ): Promise<void> {
-    const ended = new AbortController();
-    const { signal } = ended;
-    call.once("cancelled", () => ended.abort());
-    let drained: Promise<void> | undefined;
-    const afterDrain = (): void => (drained = undefined);
-    const send = async (message: unknown): Promise<void> => {
-      if (signal.aborted || call.write(message)) return;
-      await (drained ??= once(call, "drain", { signal }).then(afterDrain, afterDrain));
-    };
-    const fail = (error: unknown): void => {
-      if (signal.aborted) return;
-      if (!(error instanceof RpcError)) this.log.error({ err: error, method: method.path }, "call failed");
-      const failure = {
-        code: error instanceof RpcError ? error.code : RpcCode.INTERNAL,
-        details: messageOf(error),
-      };
-      if (reply) reply(failure);
-      else call.emit("error", failure);
-      ended.abort();
-    };
-    this.open.add(fail);
-    try {
-      const given = String(call.metadata.get(TOKEN_KEY)[0] ?? "");
-      if (!this.tokenless.has(method) && !tokenMatches(given, this.endpoint.token)) {
-        throw new RpcError(RpcCode.UNAUTHENTICATED, "missing or wrong credential");
-      }
-      const input = method.shape === "duplex" ? call.iterator({ destroyOnReturn: false }) : call.request;
-      const response = await handler(input, { signal, send, backlog: () => call.writableLength });
-      if (signal.aborted) return;
-      if (reply) reply(null, response);
-      else call.end();
-    } catch (error) {
-      fail(error);
-    } finally {
-      this.open.delete(fail);
-      ended.abort();
+  private async accept(socket: Socket): Promise<void> {
+    // A client's reset is routine, and may come before grpc-js has the socket.
+    socket.on("error", () => {});
+    const { GrpcDispatcher } = await import("./grpc-dispatcher.ts");
+    if (!this.listener.listening || socket.destroyed) {
+      socket.destroy();
+      return;
     }
+    this.dispatcher ??= new GrpcDispatcher(this.routes, this.endpoint.token, this.log);
+    this.dispatcher.accept(socket);
   }
 }

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { FakeClock } from "#base/fake-clock";
 import { seededRandom } from "#base/random";
 import { ApiService } from "#proto/api";
-import { SOUND_LINK } from "#protocol/messages/faults";
+import { HEALTHY_LINK } from "#protocol/messages/faults";
 import { GrpcClient } from "./grpc-client.ts";
 import { Link, linkedRpcClient } from "./link.ts";
 import { RpcCode } from "./rpc.ts";
@@ -11,16 +11,16 @@ test("what is sent during a cut arrives in order when it ends, unless its sender
   const clock = new FakeClock();
   const link = new Link(clock, seededRandom(1));
   const [arrived, impatient] = [[], new AbortController()];
-  link.state = { ...SOUND_LINK, cut: true };
+  link.state = { ...HEALTHY_LINK, cut: true };
   link.carry(() => arrived.push("status"));
   link.carry(() => arrived.push("abandoned"), impatient.signal);
   link.carry(() => arrived.push("lease"));
   impatient.abort();
-  link.state = { ...SOUND_LINK, cut: true, delayMs: 50 };
+  link.state = { ...HEALTHY_LINK, cut: true, delayMs: 50 };
   await clock.advance(1000);
   expect(arrived).toEqual([]);
 
-  link.state = { ...SOUND_LINK, delayMs: 50 };
+  link.state = { ...HEALTHY_LINK, delayMs: 50 };
   await clock.advance(49);
   expect(arrived).toEqual([]);
   await clock.advance(1);

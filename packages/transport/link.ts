@@ -2,7 +2,7 @@ import { onAbort } from "#base/abort";
 import type { Clock } from "#base/clock";
 import type { Random } from "#base/random";
 import { realMs } from "#base/time";
-import { SOUND_LINK, type LinkState } from "#protocol/messages/faults";
+import { HEALTHY_LINK, type LinkState } from "#protocol/messages/faults";
 import type { Bus } from "./bus.ts";
 import { RpcCode, RpcError } from "./rpc.ts";
 import type { RpcClient } from "./rpc-client.ts";
@@ -11,7 +11,7 @@ const RETRANSMISSION = realMs(200);
 
 /** The wire between a component and the control plane, which faults can slow, thin out or cut. */
 export class Link {
-  private current: LinkState = SOUND_LINK;
+  private current: LinkState = HEALTHY_LINK;
   /** What waits for a cut to end, in order. Callers' time limits bound it. */
   private readonly held = new Set<{ readonly deliver: () => void; readonly signal?: AbortSignal }>();
 

@@ -3,7 +3,7 @@ import { connect, Events, type ConnectionOptions, type NatsConnection } from "na
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";
-import type { Endpoint } from "#protocol/messages/launch";
+import type { Endpoint } from "#protocol/names/endpoint";
 import { formatAddress } from "#protocol/names/network";
 import { asServers, type Servers } from "#protocol/settings/servers";
 import type { Bus, BusListener } from "./bus.ts";

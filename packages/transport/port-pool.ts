@@ -1,5 +1,7 @@
 import { createServer, type Server } from "node:net";
 import { UserError } from "#base/errors";
+import type { Random } from "#base/random";
+import { systemRandom } from "#base/system-random";
 
 // Below the ranges that Linux and macOS use for outgoing connections, and below Kubernetes' node ports.
 const FIRST_PORT = 12_000;
@@ -29,6 +31,9 @@ export class PortPool {
   private readonly claims: Server[] = [];
   /** Shared, so that a burst of takers does not claim a block each. */
   private claiming: Promise<void> | undefined;
+
+  /** `random` chooses the blocks, so that pools seldom try the same ones. */
+  constructor(private readonly random: Random = systemRandom) {}
 
   async take(): Promise<number> {
     for (;;) {
@@ -70,7 +75,7 @@ export class PortPool {
   }
 
   private async claimBlock(): Promise<void> {
-    const start = Math.floor(Math.random() * BLOCKS);
+    const start = this.random.below(BLOCKS);
     for (let tried = 0; tried < BLOCKS; tried++) {
       if (await this.claim((start + tried) % BLOCKS)) return;
     }

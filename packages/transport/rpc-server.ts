@@ -1,4 +1,11 @@
-import type { Incoming, MethodDescription, Outgoing, ServiceDescription } from "./rpc.ts";
+import { UserError } from "#base/errors";
+import {
+  refusal,
+  type Incoming,
+  type MethodDescription,
+  type Outgoing,
+  type ServiceDescription,
+} from "./rpc.ts";
 
 export interface ServerCall {
   /** Aborts when the call ends, from either side. */
@@ -27,6 +34,22 @@ export type Handler<M extends MethodDescription> = {
 
 export type Handlers<S extends ServiceDescription> = { readonly [K in keyof S]: Handler<S[K]> };
 
+/** Wraps handlers so that a UserError reaches the caller as a refusal, and is not logged as a failure. */
+export function refusingUserErrors<S extends ServiceDescription>(handlers: Handlers<S>): Handlers<S> {
+  type AnyHandler = (input: unknown, call: unknown) => unknown;
+  const wrap =
+    (handler: AnyHandler): AnyHandler =>
+    async (input, call) => {
+      try {
+        return await handler(input, call);
+      } catch (error) {
+        throw error instanceof UserError ? refusal(error.message) : error;
+      }
+    };
+  const wrapped = Object.entries(handlers).map(([name, handler]) => [name, wrap(handler as AnyHandler)]);
+  return Object.fromEntries(wrapped) as Handlers<S>;
+}
+
 export interface ServiceOptions {
   /** The service is asked for no token, because it is how a caller gets one. */
   readonly checksCallers?: boolean;
@@ -35,7 +58,7 @@ export interface ServiceOptions {
 /** An RPC server that answers only callers who hold its endpoint's token. */
 export interface RpcServer {
   add<S extends ServiceDescription>(service: S, handlers: Handlers<S>, options?: ServiceOptions): this;
-  /** Resolves with the port, which is a free one if the endpoint's is 0. */
+  /** Resolves with the port, which is a free one if the endpoint's is 0. For a Unix socket it resolves with 0. */
   listen(): Promise<number>;
   close(): void;
 }

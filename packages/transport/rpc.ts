@@ -1,8 +1,26 @@
 // What gRPC clients and servers share: the types of generated service descriptions, and errors.
-import { status } from "@grpc/grpc-js";
 import type { Writer } from "protobufjs/minimal.js";
 
-export { status as RpcCode };
+/** gRPC's status codes. grpc-js has them too, but importing them from there would load it into every process. */
+export enum RpcCode {
+  OK = 0,
+  CANCELLED = 1,
+  UNKNOWN = 2,
+  INVALID_ARGUMENT = 3,
+  DEADLINE_EXCEEDED = 4,
+  NOT_FOUND = 5,
+  ALREADY_EXISTS = 6,
+  PERMISSION_DENIED = 7,
+  RESOURCE_EXHAUSTED = 8,
+  FAILED_PRECONDITION = 9,
+  ABORTED = 10,
+  OUT_OF_RANGE = 11,
+  UNIMPLEMENTED = 12,
+  INTERNAL = 13,
+  UNAVAILABLE = 14,
+  DATA_LOSS = 15,
+  UNAUTHENTICATED = 16,
+}
 
 interface Codec {
   encode(message: never, writer?: Writer): Writer;
@@ -30,7 +48,7 @@ export const TOKEN_KEY = "token";
 
 export class RpcError extends Error {
   constructor(
-    readonly code: status,
+    readonly code: RpcCode,
     message: string,
   ) {
     super(message);
@@ -38,9 +56,9 @@ export class RpcError extends Error {
 }
 
 /** A request that cannot be served as things stand. Its message is for the user. */
-export const refusal = (message: string): RpcError => new RpcError(status.FAILED_PRECONDITION, message);
+export const refusal = (message: string): RpcError => new RpcError(RpcCode.FAILED_PRECONDITION, message);
 
-export const hasRpcCode = (error: unknown, code: status): boolean =>
+export const hasRpcCode = (error: unknown, code: RpcCode): boolean =>
   error instanceof RpcError && error.code === code;
 
 export const asBuffer = (bytes: Uint8Array): Buffer =>

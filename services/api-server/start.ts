@@ -70,15 +70,15 @@ async function openCore(access: AccessControl, deps: ApiServerDeps): Promise<Ser
     startPrometheusAdapter(cache, launch.cluster, slicer, deps),
   ];
   const admissionPlugins = [...defaultAdmissionPlugins(cache, clock), ...(deps.extraAdmissionPlugins ?? [])];
-  const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.reservePorts };
+  const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.supervisor.reservePorts };
   const core = await createCore({ access, admissionPlugins, aggregatedApis, store, cache, ports }, deps);
 
   serveCustomResources(core, deps);
   await ensureSystemObjects(core, deps);
   measureStaleStatus((id) => cache.collection(id).objects, deps);
-  deps.answer("object-metrics", () =>
-    slicer.run(statePage((id) => cache.collection(id).objects, clock.now().epochMs)),
-  );
+  deps.handle({
+    getObjectMetrics: () => slicer.run(statePage((id) => cache.collection(id).objects, clock.now().epochMs)),
+  });
   compactPeriodically(store, cache, deps);
   expireEvents(cache.collection(events.id).objects, (event) => removeEvent(core, event), deps);
   return { core, incarnation };

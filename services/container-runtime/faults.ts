@@ -4,7 +4,7 @@ import { UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import type { ServiceDeps } from "#component/service-deps";
 import { ANY_PROCESS_HELP, injectionOf } from "#faults/injections";
-import type { QuestionOf } from "#protocol/messages/questions";
+import type { PodInjection } from "#protocol/messages/component-api";
 import type { RunningState } from "./pods/container.ts";
 import type { RuntimeContext } from "./pods/runtime-context.ts";
 import type { PodStore } from "./pods/pod-store.ts";
@@ -12,19 +12,20 @@ import type { PodStore } from "./pods/pod-store.ts";
 const STAND_IN_TIMEOUT = realSeconds(5);
 
 export function answerFaults(component: ServiceDeps, node: RuntimeContext, pods: PodStore): void {
-  component.answer("inject", (question) => inject(question, node, pods));
-  component.answer("freeze", (frozen) => {
-    node.enforcer.sampleAll();
-    for (const { running } of pods.runningContainers()) {
-      if (frozen) running?.processes.suspend("paused");
-      else running?.processes.resume("paused");
-    }
-    return null;
+  component.handle({
+    injectFault: (injection) => inject(injection, node, pods),
+    setPodsFrozen(frozen) {
+      node.enforcer.sampleAll();
+      for (const { running } of pods.runningContainers()) {
+        if (frozen) running?.processes.suspend("paused");
+        else running?.processes.resume("paused");
+      }
+    },
   });
 }
 
 async function inject(
-  { podUid, container, fault }: QuestionOf<"inject">,
+  { podUid, container, fault }: PodInjection,
   node: RuntimeContext,
   pods: PodStore,
 ): Promise<string[]> {
@@ -45,7 +46,7 @@ async function inject(
 
 async function applyFault(
   { processes, control }: RunningState,
-  fault: QuestionOf<"inject">["fault"],
+  fault: PodInjection["fault"],
   { clock }: RuntimeContext,
 ): Promise<void> {
   if (fault.type === "hang") return processes.suspend("hung");

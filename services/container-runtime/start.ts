@@ -64,8 +64,10 @@ export async function start(deps: ServiceDeps<RuntimeLaunch>): Promise<void> {
   };
   const pods = new PodStore(node, join(state, "pods"), addressPool(launch), launch.node.index);
   answerFaults(deps, node, pods);
-  deps.answer("containers", () => readContainers(node, pods));
-  deps.answer("object-metrics", () => containerPage(node, pods));
+  deps.handle({
+    listContainers: () => readContainers(node, pods),
+    getObjectMetrics: () => containerPage(node, pods),
+  });
   const handlers = runtimeHandlers(launch.node.name, node, pods, broadcaster);
   await deps.rpc.serve(launch.runtime).add(RuntimeService, handlers).listen();
 }

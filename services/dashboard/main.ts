@@ -1,10 +1,10 @@
 // Started at the first visit to its port, which the supervisor holds, and ended once nobody has watched for a while.
-import type { Socket } from "node:net";
 import { realSeconds } from "#base/time";
 import { SupervisorClient } from "#client/supervisor-client";
 import { KubeClient } from "#client/kube-client";
-import { runComponent } from "#component/component";
-import type { DashboardLaunch, ToComponent, ToSupervisor } from "#protocol/messages/launch";
+import { onHandedConnection } from "#component/child-process";
+import { runComponent } from "#component/run-component";
+import type { DashboardLaunch } from "#protocol/messages/launch";
 import { StateFolder } from "#state/state-folder";
 import { Actions } from "./actions.ts";
 import { UpdateStream } from "./http/update-stream.ts";
@@ -48,15 +48,15 @@ runComponent<DashboardLaunch>((component) => {
     log,
     perform: (action) => actions.perform(action),
   });
-  process.on("message", (message: ToComponent, socket) => {
-    if (message.type === "connection" && socket) server.emit("connection", socket as Socket);
-  });
+  onHandedConnection((socket) => server.emit("connection", socket));
 
   let since = clock.now();
   clock.every(realSeconds(5), () => {
     if (stream.pageCount > 0 || actions.runningLoads > 0) since = clock.now();
-    else if (clock.now().hasElapsed(LINGER, { since }))
-      process.send?.({ type: "idle" } satisfies ToSupervisor);
+    else if (clock.now().hasElapsed(LINGER, { since })) {
+      // The supervisor kills this process, so the call may never be answered.
+      component.supervisor.reportIdle().catch(() => {});
+    }
   });
   return Promise.resolve();
 });

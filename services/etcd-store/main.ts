@@ -1,5 +1,5 @@
 import { messageOf } from "#base/errors";
-import { runComponent } from "#component/component";
+import { runComponent } from "#component/run-component";
 import type { StoreLaunch } from "#protocol/messages/launch";
 import { openDataFolder, VERIFY_FLAG, verifyDataFile } from "./disk/data-folder.ts";
 import { start } from "./start.ts";

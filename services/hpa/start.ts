@@ -15,7 +15,7 @@ import { VerticalAutoscaler } from "./vertical/vertical-autoscaler.ts";
 export const start = (deps: ClientDeps<ElectedLaunch>): Promise<void> =>
   whileLeading(deps, LEASE_OF_GROUP.hpa, async ({ api, informers }) => {
     let autoscaler: HorizontalAutoscaler | undefined = undefined;
-    deps.answer("decisions", (filter) => autoscaler?.decisions.find(filter) ?? []);
+    deps.handle({ listHpaDecisions: (filter) => autoscaler?.decisions.find(filter) ?? [] });
     const hpas = informers.of(horizontalPodAutoscalers);
     const vpas = informers.of(verticalPodAutoscalers);
     await informers.synced();

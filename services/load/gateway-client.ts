@@ -1,7 +1,7 @@
 import { connect, type Socket } from "node:net";
 import { errnoOf } from "#base/errors";
 import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
-import type { Endpoint } from "#protocol/messages/launch";
+import type { Endpoint } from "#protocol/names/endpoint";
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { Cause } from "./tally.ts";
 

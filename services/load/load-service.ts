@@ -2,7 +2,7 @@ import { TimeoutError, type Clock } from "#base/clock";
 import { realSeconds } from "#base/time";
 import { splitKey } from "#kube/meta";
 import type { LoadService } from "#proto/load";
-import type { Endpoint } from "#protocol/messages/launch";
+import type { Endpoint } from "#protocol/names/endpoint";
 import { CLUSTER_DOMAIN } from "#protocol/names/network";
 import type { Handlers } from "#transport/rpc-server";
 import { dial, findPort, proxyDown } from "./gateway-client.ts";

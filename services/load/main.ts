@@ -1,4 +1,4 @@
-import { runComponent } from "#component/component";
+import { runComponent } from "#component/run-component";
 import { start } from "./start.ts";
 
 runComponent(start);

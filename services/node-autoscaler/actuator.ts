@@ -12,9 +12,15 @@ import { nodes, pods } from "#kube/resources";
 import type { KubeObject, Node, Pod, Taint } from "#kube/types";
 import { drain, type DrainOptions } from "#scheduling/drain";
 import { counter } from "#telemetry/metrics";
-import type { Cloud } from "./cloud.ts";
-import { annotation, DELETION_TAINT } from "./observation.ts";
-import type { Action, ScaleDown, ScaleUp, TaintKey } from "./observation.ts";
+import type { CloudProvider } from "#protocol/messages/supervision";
+import {
+  annotation,
+  DELETION_TAINT,
+  type Action,
+  type ScaleDown,
+  type ScaleUp,
+  type TaintKey,
+} from "./observation.ts";
 import { isExpendable } from "./cluster-snapshot.ts";
 
 /** The time for the scheduler to see the taint, and for a binding that was in flight to be stored. */
@@ -41,7 +47,7 @@ export class Actuator {
   /** Makes an actuator. `self` gives the object that the autoscaler's own events are about. */
   constructor(
     private readonly api: ApiClient,
-    private readonly cloud: Cloud,
+    private readonly cloud: CloudProvider,
     private readonly self: () => KubeObject | undefined,
     private readonly deps: ComponentDeps,
   ) {
@@ -57,7 +63,7 @@ export class Actuator {
         void this.scaleDown(action);
         return;
       case "abandon":
-        await this.cloud({ verb: "remove", name: action.name });
+        await this.cloud.removeNode(action.name);
         return this.recordOwnEvent(normal("DeleteUnregistered", `Removed unregistered node ${action.name}`));
       case "delete-node":
         return this.deleteNode(action.node);
@@ -81,7 +87,7 @@ export class Actuator {
 
   private async scaleUp({ pool: { name, max }, from, zones, pods: helped }: ScaleUp): Promise<void> {
     const to = from + zones.length;
-    await this.cloud({ verb: "provision", pool: name, zones });
+    await this.cloud.provisionNodes(name, zones);
     this.count("up", zones.length);
     this.recordOwnEvent(
       normal("ScaledUpGroup", `Scale-up: group ${name} size set to ${to} instead of ${from} (max: ${max})`),
@@ -110,7 +116,7 @@ export class Actuator {
       );
       await clock.sleep(DELAY_AFTER_TAINT);
       await this.evictFrom(node, moving);
-      await this.cloud({ verb: "remove", name });
+      await this.cloud.removeNode(name);
       this.count("down", 1);
       await this.deleteNode(node);
       this.recordOwnEvent(

@@ -3,13 +3,13 @@ import type { Moment } from "#base/time";
 import type { EventNote } from "#component/event-recorder";
 import type { DaemonSet, Node, Pod } from "#kube/types";
 import type { NodeAutoscalerConfig, NodePool } from "#protocol/settings/cluster-config";
-import type { Member } from "#protocol/settings/node-pools";
+import type { ManagedNode } from "#protocol/messages/supervision";
 import type { Lookups } from "#scheduling/state/cluster-state";
 
 export interface Observation {
   readonly settings: NodeAutoscalerConfig;
   readonly pools: readonly NodePool[];
-  readonly members: readonly Member[];
+  readonly members: readonly ManagedNode[];
   readonly nodes: readonly Node[];
   readonly pods: readonly Pod[];
   readonly daemonSets: readonly DaemonSet[];

@@ -8,8 +8,8 @@ import type { ConfigMap } from "#kube/types";
 import type { ClientLaunch } from "#protocol/messages/launch";
 import { lookupsFrom } from "#scheduling/lookups";
 import { gauge } from "#telemetry/metrics";
+import type { CloudProvider } from "#protocol/messages/supervision";
 import { Actuator } from "./actuator.ts";
-import { supervisorCloud } from "./cloud.ts";
 import { NO_HISTORY } from "./observation.ts";
 import { plan } from "./plan.ts";
 import { STATUS_NAME, statusText } from "./status.ts";
@@ -28,7 +28,7 @@ export async function start(deps: ClientDeps<ClientLaunch>): Promise<void> {
 
   let history = NO_HISTORY;
   let statusObject: ConfigMap | undefined;
-  const cloud = supervisorCloud();
+  const cloud: CloudProvider = deps.supervisor;
   const actuator = new Actuator(api, cloud, () => statusObject, deps);
   const waitingPods = gauge(
     metrics,
@@ -60,7 +60,7 @@ export async function start(deps: ClientDeps<ClientLaunch>): Promise<void> {
       lookups,
       leaving,
       lastFailedRemoval: actuator.lastFailedRemoval,
-      members: await cloud({ verb: "list" }),
+      members: await cloud.listNodes(),
       nodes: caches.nodes.list(),
       pods: caches.pods.list(),
       daemonSets: caches.daemonSets.list(),

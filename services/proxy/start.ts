@@ -32,7 +32,8 @@ export interface ProxyDeps extends ClientDeps<ProxyLaunch> {
  * the host.
  */
 export async function start(deps: ProxyDeps): Promise<void> {
-  const { launch, clock, setHostPorts } = deps;
+  const { launch, clock } = deps;
+  const { setHostPorts } = deps.supervisor;
   const podNetwork = podNetworkOf(launch.cluster);
   const { canUnplugNodes, hasClusterDns } = capabilitiesOf(launch.cluster);
   const { api, informers } = connect(deps, "kube-proxy");
@@ -40,7 +41,7 @@ export async function start(deps: ProxyDeps): Promise<void> {
   const caches = { services, slices: informers.of(resources.endpointSlices) };
   const resolve = podNetwork.endpointResolver(() => informers.of(resources.pods));
   const router = new ConnectionRouter(resolve, deps);
-  if (!canUnplugNodes) deps.onCutOffNodes((nodes) => router.setCutOff(nodes));
+  if (!canUnplugNodes) deps.onUnreachableNodes((nodes) => router.setCutOff(nodes));
   await informers.synced();
 
   const externalAccess = new ExternalAccessController({ services, api, setHostPorts, podNetwork });
@@ -55,10 +56,11 @@ export async function start(deps: ProxyDeps): Promise<void> {
     { name: "service-listeners", handle: (key) => listeners.reconcile(key) },
     deps,
   );
-  deps.answer("routed", () => table.routedPods());
-  deps.answer("connect", ({ port, ...service }) =>
-    router.tryBackends(table.route(keyFor(service), port, "TCP")),
-  );
+  deps.handle({
+    listRoutedPods: () => table.routedPods(),
+    connectToBackends: ({ port, ...service }) =>
+      router.tryBackends(table.route(keyFor(service), port, "TCP")),
+  });
   table.onChange((key) => listening.add(key));
 
   const expose = async (key: string): Promise<undefined> => {

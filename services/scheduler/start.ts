@@ -24,6 +24,6 @@ export const start = (deps: ClientDeps<ElectedLaunch>): Promise<void> =>
     const effects = new ApiEffects(api, podCache, state, claimBinder, deps);
     const random = seededRandom(deps.launch.cluster.seed ?? deps.random.below(2 ** 32));
     const scheduler = new Scheduler(state, effects, random, deps);
-    deps.answer("placement", ({ podUid }) => scheduler.explanations.get(podUid) ?? null);
+    deps.handle({ getPlacement: (podUid) => scheduler.explanations.get(podUid) ?? null });
     addEventHandlers(informers, scheduler);
   });

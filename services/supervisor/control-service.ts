@@ -1,62 +1,80 @@
 import { UserError } from "#base/errors";
+import type { ComponentMethod } from "#component/supervision/component-client";
+import { ComponentService } from "#proto/component";
 import { LoadHistoryService, LoadService } from "#proto/load";
 import { SupervisorService } from "#proto/supervisor";
-import type { QuestionOf, Topic } from "#protocol/messages/questions";
 import { MAX_SPEED } from "#protocol/settings/cluster-config";
 import { RpcCode, RpcError } from "#transport/rpc";
-import type { RpcServer } from "#transport/rpc-server";
+import type { Handlers, RpcServer } from "#transport/rpc-server";
 import type { Cluster } from "./cluster.ts";
-import type { NodeWish } from "./fleet/membership.ts";
+import type { NodeRequest } from "./nodes/membership.ts";
 
-/** Answers the command line, once the cluster has started. */
+/** Serves the calls of the command line and other clients. A call waits until the cluster has started. */
 export function serveControl(server: RpcServer, started: Promise<Cluster>): void {
-  const withCluster = async <T>(use: (cluster: Cluster) => T | Promise<T>): Promise<T> => {
+  async function withCluster<T>(use: (cluster: Cluster) => T | Promise<T>): Promise<T> {
     try {
       return await use(await started);
     } catch (error) {
       throw error instanceof UserError ? new RpcError(RpcCode.INVALID_ARGUMENT, error.message) : error;
     }
-  };
+  }
 
   server.add(SupervisorService, {
     status: () => withCluster((cluster) => cluster.status()),
-    fault: (request) => withCluster(async ({ faults }) => ({ components: await faults.apply(request) })),
+    fault: (request) =>
+      withCluster(async ({ faults, components }) => {
+        const changed = await faults.apply(request);
+        // The caller's next step must meet the fault, or the remedy, already in force.
+        await components.flushed();
+        return { components: changed };
+      }),
     note: ({ verb, target }) =>
       withCluster(({ faults }) => {
         faults.record(verb, target);
         return {};
       }),
-    ask: ({ component, topic, json }) =>
-      withCluster(async ({ components }) => {
-        const answer = await components
-          .require(component)
-          .ask(topic as Topic, JSON.parse(json) as QuestionOf<Topic>);
-        return { json: JSON.stringify(answer ?? null) };
-      }),
     addNodes: ({ json, count }) =>
-      withCluster(async ({ fleet }) => ({
-        nodes: await fleet.add(Array<NodeWish>(count).fill(JSON.parse(json) as NodeWish)),
-      })),
+      withCluster(async ({ nodes }) => {
+        const requests = Array<NodeRequest>(count).fill(JSON.parse(json) as NodeRequest);
+        return { nodes: await nodes.add(requests) };
+      }),
     removeNode: ({ name, checkOnly }) =>
-      withCluster(async ({ fleet }) => {
-        if (checkOnly) fleet.checkRemoval(name);
-        else await fleet.remove(name);
+      withCluster(async ({ nodes }) => {
+        if (checkOnly) nodes.checkRemoval(name);
+        else await nodes.remove(name);
         return {};
       }),
-    openStore: () => withCluster((cluster) => cluster.openStore()),
+    openStore: () => withCluster(({ ports }) => ports.openStore()),
     setSpeed: ({ speed }) =>
-      withCluster((cluster) => {
-        if (!(speed >= 1 && speed <= MAX_SPEED))
-          throw new UserError(`the speed must be from 1 to ${MAX_SPEED}`);
-        cluster.setSpeed(speed);
+      withCluster(async (cluster) => {
+        const isInRange = speed >= 1 && speed <= MAX_SPEED;
+        if (!isInRange) throw new UserError(`the speed must be from 1 to ${MAX_SPEED}`);
+        await cluster.setSpeed(speed);
         return {};
       }),
   });
+
   server.add(LoadHistoryService, {
     after: ({ cursor }) => withCluster(({ loads }) => loads.log.after(cursor)),
   });
   server.add(LoadService, {
     run: (plan, call) => withCluster(({ loads }) => loads.run(plan, call)),
-    steer: (steering) => withCluster(({ loads }) => loads.steer(steering)),
+    steer: (steering) =>
+      withCluster(async ({ loads }) => {
+        await loads.steer(steering);
+        return {};
+      }),
   });
+
+  /** Passes a call on to the component that it names, with `GROUP/leader` resolved. */
+  const passOn = (method: ComponentMethod, request: { readonly component: string }): Promise<unknown> =>
+    withCluster(({ components }) => {
+      const component = components.require(request.component);
+      return component.call(method, { ...request, component: component.name });
+    });
+  const passedOn = Object.entries(ComponentService).map(([name, method]) => [
+    name,
+    passOn.bind(null, method),
+  ]);
+  server.add(ComponentService, Object.fromEntries(passedOn) as Handlers<typeof ComponentService>);
 }

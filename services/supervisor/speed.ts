@@ -1,29 +1,27 @@
 import type { SpeedHistory } from "#base/time";
-import { readJsonFile, writePrivateFile } from "#state/state-folder";
+import type { SavedValue } from "#state/saved-value";
 
 /** Older changes are forgotten, and time before the first counts at speed 1. */
 const MAX_CHANGES = 1000;
 
-function withSpeed(history: SpeedHistory, speed: number, atMs: number): SpeedHistory {
-  if ((history.at(-1)?.speed ?? 1) === speed) return history;
-  return [...history, { atMs, speed }].slice(-MAX_CHANGES);
-}
-
-/** The history of speed changes. It is stored, because objects' timestamps outlast the processes. */
-export class SpeedRecord {
+/** The cluster's speed, and the history of its changes. That is saved, because timestamps outlast the processes. */
+export class ClusterSpeed {
   history: SpeedHistory;
 
-  constructor(private readonly file: string) {
-    this.history = readJsonFile<SpeedHistory>(file) ?? [];
+  constructor(private readonly saved: SavedValue<SpeedHistory>) {
+    this.history = saved.read() ?? [];
   }
 
-  get speed(): number {
+  get current(): number {
     return this.history.at(-1)?.speed ?? 1;
   }
 
-  set(speed: number, atMs: number): void {
-    const history = withSpeed(this.history, speed, atMs);
-    if (history !== this.history) writePrivateFile(this.file, JSON.stringify(history));
+  /** Returns false if the cluster has that speed already. */
+  set(speed: number, atMs: number): boolean {
+    if (speed === this.current) return false;
+    const history = [...this.history, { atMs, speed }].slice(-MAX_CHANGES);
+    this.saved.write(history);
     this.history = history;
+    return true;
   }
 }

@@ -1,7 +1,6 @@
 import type { Logger } from "pino";
 import { SetsByKey } from "#base/collections";
-import type { Endpoint } from "#protocol/messages/launch";
-import { formatAddress } from "#protocol/names/network";
+import { formatEndpoint, isSocketEndpoint, type RpcEndpoint } from "#protocol/names/endpoint";
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { RpcTransport } from "#transport/rpc-transport";
 import type { MemoryCall } from "./memory-call.ts";
@@ -21,7 +20,7 @@ export class MemoryNetwork {
     return {
       serve: (endpoint) => new MemoryRpcServer(this.bindingAt(endpoint), process, log),
       connect: (endpoint) => {
-        const address = formatAddress(endpoint);
+        const address = formatEndpoint(endpoint);
         return new MemoryRpcClient((call, wait) => this.dial(address, call, wait), endpoint.token, process);
       },
     };
@@ -39,9 +38,9 @@ export class MemoryNetwork {
     call.onEnd(() => this.waitingCalls.delete(address, call));
   }
 
-  private bindingAt(endpoint: Endpoint): Binding {
-    const port = endpoint.port || this.freePort();
-    const address = formatAddress({ ...endpoint, port });
+  private bindingAt(endpoint: RpcEndpoint): Binding {
+    const port = isSocketEndpoint(endpoint) ? 0 : endpoint.port || this.freePort();
+    const address = formatEndpoint({ ...endpoint, port });
     return {
       token: endpoint.token,
       bind: (server) => {

@@ -14,6 +14,7 @@ import { GrpcClient } from "#transport/grpc-client";
 import { PortPool } from "#transport/port-pool";
 import { processes } from "../support/processes.ts";
 import { PROJECT } from "../support/programs.ts";
+import { launchMessageOf } from "../support/servers.ts";
 import { waitFor } from "../support/wait.ts";
 
 const DIST = `${PROJECT}dist`;
@@ -128,7 +129,7 @@ export class TestNode {
     const bundle = join(this.home, "dist", "container-runtime.cjs");
     const stdio = ["ignore", "pipe", "inherit", "ipc"];
     this.runtime = this.#spawn([...this.enter, process.execPath, bundle], stdio, "/usr/bin:/bin");
-    this.runtime.send({ type: "launch", launch: this.launch });
+    this.runtime.send(launchMessageOf(this.launch));
     this.#echoErrors();
     const [first] = await once(this.runtime, "message");
     if (first.type !== "ready") throw new Error(first.message);

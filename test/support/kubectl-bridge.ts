@@ -8,7 +8,7 @@ import { createServer } from "node:tls";
 import { systemClock } from "#base/system-clock";
 import { makeCertificate } from "#launcher/certificate";
 import { provideTool } from "#toolbox/provide";
-import { kubeconfigFor } from "../../services/supervisor/kubeconfig.ts";
+import { kubeconfigFor } from "../../services/supervisor/host-access/kubeconfig.ts";
 import { KUBERNETES_API } from "../../simulator/endpoints.ts";
 import { attempt } from "./programs.ts";
 

@@ -1,6 +1,7 @@
 import { fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { KVService } from "#proto/etcd";
+import { HEALTHY_LINK } from "#protocol/messages/faults";
 import { GrpcClient } from "#transport/grpc-client";
 import { PortPool } from "#transport/port-pool";
 import { PROJECT } from "./programs.ts";
@@ -22,12 +23,23 @@ export function running(child, endpoint) {
 
 export const freeEndpoint = async (token = "secret") => ({ host, port: await ports.take(), token });
 
+/** Builds the launch message of a service that has no supervisor. Its calls to the supervisor wait for ever. */
+export const launchMessageOf = (launch) => ({
+  type: "launch",
+  launch,
+  instance: 1,
+  endpoint: { host, port: 0, token: "secret" },
+  supervisor: { path: "/dev/null/no-supervisor", token: "" },
+  link: HEALTHY_LINK,
+  unreachableNodes: [],
+});
+
 /** Starts a service as the supervisor would. Rejects with its own message if it refuses to start. */
 export async function startService(name, endpoint, launch, forkOptions = {}) {
   const bundle = `${PROJECT}dist/${name}.cjs`;
   const child = fork(bundle, { execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"], ...forkOptions });
   const service = running(child, endpoint);
-  child.send({ type: "launch", launch: { name, speedHistory: [], ...launch } });
+  child.send(launchMessageOf({ name, speedHistory: [], ...launch }));
   const [message] = await Promise.race([once(child, "message"), once(child, "disconnect")]);
   if (message?.type === "ready") return service;
   await service.kill();

@@ -11,7 +11,7 @@ import { longRunningContainers } from "#kube/pods";
 import { services } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
 import type { Service, ServicePort } from "#kube/types";
-import type { AnswerOf } from "#protocol/messages/questions";
+import type { BackendConnection } from "#protocol/messages/component-api";
 import { standInSettingsOf, type Environment } from "../analysis/environment.ts";
 import { runsOnlyStandIns } from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
@@ -145,8 +145,8 @@ async function tryPort(
   }
 
   const fromMs = runner.nowMs;
-  let answers: AnswerOf<"connect"> = [];
-  const connect = (): Promise<AnswerOf<"connect">> =>
+  let answers: BackendConnection[] = [];
+  const connect = (): Promise<BackendConnection[]> =>
     control.connectToBackends({ namespace, name, port: port.port });
   const allListen = async (): Promise<boolean> => {
     answers = await connect();

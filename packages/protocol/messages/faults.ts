@@ -16,7 +16,7 @@ export interface LinkState {
   readonly cut: boolean;
 }
 
-export const SOUND_LINK: LinkState = { delayMs: 0, dropShare: 0, cut: false };
+export const HEALTHY_LINK: LinkState = { delayMs: 0, dropShare: 0, cut: false };
 
 /** A fault for a running container, as the runtime receives it. See packages/faults/injections.ts. */
 export type Injection = StandInFault | { readonly type: "hang" } | { readonly type: "crash" };

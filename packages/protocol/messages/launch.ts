@@ -1,17 +1,11 @@
-// What the supervisor and a component say to each other over the channel between parent and child.
+// The configuration that each kind of process is launched with. It travels in the launch message.
 import type { SpeedHistory } from "#base/time";
+import type { Endpoint, RpcEndpoint } from "../names/endpoint.ts";
 import type { Address } from "../names/network.ts";
 import type { ClusterConfig, NodeConfig } from "../settings/cluster-config.ts";
-import type { FleetOrder, Member } from "../settings/node-pools.ts";
 import type { Servers, ServerSettings } from "../settings/servers.ts";
-import type { LinkState } from "./faults.ts";
 
-/** A gRPC or NATS server and the credential that it asks for. */
-export interface Endpoint extends Address {
-  readonly token: string;
-}
-
-/** What every component is told. It arrives by message, so that no secret shows in `ps`. */
+/** The configuration that every component is launched with. */
 export interface Launch {
   /** As `status` lists it: `api-server`, `controllers/2`, `node-agent/node-1`. */
   readonly name: string;
@@ -52,18 +46,10 @@ export interface AgentLaunch extends ClientLaunch {
   readonly runtime: Endpoint;
 }
 
-/** To the process that holds the hollow nodes. `guest` is `node-agent/NAME` or `container-runtime/NAME`. */
-export type ToGuest = { readonly guest: string; readonly life: number } & (
-  | { readonly type: "start"; readonly node: NodeConfig }
-  | { readonly type: "kill" | "pause" | "resume" }
-  | Extract<ToComponent, { type: "link" | "ask" }>
-);
-
-export type FromGuest = { readonly life: number } & (
-  | { readonly type: "ready" }
-  | { readonly type: "failed"; readonly message: string }
-  | { readonly type: "answer"; readonly id: number; readonly answer?: unknown; readonly refusal?: string }
-);
+export interface HollowNodesLaunch extends ClientLaunch {
+  /** The endpoint on which it serves the supervisor's calls to the agents and runtimes of all hollow nodes. */
+  readonly hollowNodes: RpcEndpoint;
+}
 
 export interface RuntimeLaunch extends Launch {
   readonly node: NodeConfig;
@@ -87,7 +73,7 @@ export interface ProxyLaunch extends ClientLaunch {
 
 export interface LoadLaunch extends ProxyLaunch {
   /** Where it serves the Load service. */
-  readonly load: Endpoint;
+  readonly load: RpcEndpoint;
 }
 
 /** It runs on the host, as a client like the command line. The supervisor hands it its visitors' connections. */
@@ -126,73 +112,3 @@ export interface SupervisorLaunch {
   /** What its folder's settings file is to hold, once it has started. */
   readonly settingsFile?: string;
 }
-
-/** `taken` means that another supervisor runs this cluster. */
-export type FromSupervisor =
-  { readonly type: "ready" | "taken" } | { readonly type: "failed"; readonly message: string };
-
-/** Sent with a socket, either way between the supervisor and the relay: connect it to this address. */
-export interface HandedConnection {
-  readonly type: "connection";
-  readonly target: Address;
-}
-
-/** A Service port that the user can reach from the host. */
-export interface HostPort {
-  /** `namespace/name:port` */
-  readonly service: string;
-  /** On the host's loopback, as the Service's annotation gives it. */
-  readonly port: number;
-  /** Where the proxy listens for it in the cluster's network. Without namespaces it listens on `port` itself. */
-  readonly target?: Address;
-}
-
-/** From the API server, which gives each Service its loopback ports as it stores it. */
-export interface PortReservation {
-  /** Every port that Services have or are about to get. The supervisor lets go of all others. */
-  readonly held: readonly number[];
-  /** How many more are wanted. */
-  readonly count: number;
-}
-
-export interface ReservedPorts {
-  readonly fresh: readonly number[];
-  /** Those of `held` that something else on the host has taken, as may happen while a cluster is stopped. */
-  readonly lost: readonly number[];
-}
-
-export type ToComponent =
-  | HandedConnection
-  | { readonly type: "launch"; readonly launch: Launch }
-  | { readonly type: "link"; readonly state: LinkState }
-  | {
-      readonly type: "fleet";
-      readonly id: number;
-      readonly members: readonly Member[];
-      readonly refusal?: string;
-    }
-  | { readonly type: "guests"; readonly messages: readonly ToGuest[] }
-  | { readonly type: "speed"; readonly history: SpeedHistory }
-  /** To the proxy: all nodes that are dead or partitioned. Sent before they are, and to each new proxy. */
-  | { readonly type: "cut-off-nodes"; readonly nodes: readonly string[] }
-  | { readonly type: "ask"; readonly id: number; readonly topic: string; readonly question: unknown }
-  | {
-      readonly type: "reserve-ports";
-      readonly id: number;
-      readonly answer?: ReservedPorts;
-      readonly refusal?: string;
-    }
-  | { readonly type: "host-ports"; readonly id: number };
-
-export type ToSupervisor =
-  | HandedConnection
-  | { readonly type: "ready" }
-  | { readonly type: "leading" }
-  /** From the dashboard: nobody is watching, so it can be ended until the next visit. */
-  | { readonly type: "idle" }
-  | { readonly type: "fleet"; readonly id: number; readonly order: FleetOrder }
-  | { readonly type: "guests"; readonly messages: readonly FromGuest[] }
-  | { readonly type: "failed"; readonly message: string }
-  | { readonly type: "answer"; readonly id: number; readonly answer?: unknown; readonly refusal?: string }
-  | { readonly type: "reserve-ports"; readonly id: number; readonly request: PortReservation }
-  | { readonly type: "host-ports"; readonly id: number; readonly wanted: readonly HostPort[] };

@@ -22,8 +22,8 @@ export interface Capabilities {
 
 /** The implementations that make up a mode. A process looks up the one that it needs once, as it starts. */
 export interface IsolationMode {
-  /** The supervisor's `Site`: where the components' processes run. */
-  readonly site: "namespaces" | "host";
+  /** The supervisor's `Machines`: where the components' processes run. */
+  readonly machines: "namespaces" | "plain";
   /** The container runtime's `Isolator`: how containers are started. */
   readonly isolator: "namespaces" | "plain";
   /** The `PodNetwork`: how pods and Services are reached. */
@@ -33,7 +33,7 @@ export interface IsolationMode {
 
 const MODES: Readonly<Record<Isolation, IsolationMode>> = {
   namespaces: {
-    site: "namespaces",
+    machines: "namespaces",
     isolator: "namespaces",
     podNetwork: "routed",
     capabilities: {
@@ -46,7 +46,7 @@ const MODES: Readonly<Record<Isolation, IsolationMode>> = {
     },
   },
   none: {
-    site: "host",
+    machines: "plain",
     isolator: "plain",
     podNetwork: "loopback",
     capabilities: {

@@ -1,4 +1,4 @@
-// The cluster's set of nodes as it changes: what the supervisor tells the node autoscaler, and takes from it.
+// Node pools, as the supervisor and the node autoscaler both see them.
 import type { ClusterConfig, NodeConfig, NodePool } from "./cluster-config.ts";
 
 export const POOL_LABEL = "kubedrill.dev/pool";
@@ -7,18 +7,6 @@ export const POOL_LABEL = "kubedrill.dev/pool";
 export const HOLLOW_HOST = "hollow-nodes";
 
 export const DEFAULT_ZONES = ["zone-a", "zone-b", "zone-c"];
-
-export interface Member {
-  readonly node: NodeConfig;
-  /** When it was ordered, for as long as its machine has not started. */
-  readonly provisioningSinceMs?: number;
-}
-
-export type FleetOrder =
-  | { readonly verb: "list" }
-  /** A node for each entry of `zones`. */
-  | { readonly verb: "provision"; readonly pool: string; readonly zones: readonly string[] }
-  | { readonly verb: "remove"; readonly name: string };
 
 export const isAutoscaled = ({ pools }: Pick<ClusterConfig, "pools">): boolean =>
   pools.some(({ min, max }) => min < max);

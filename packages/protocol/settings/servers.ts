@@ -1,6 +1,7 @@
 // An etcd or NATS cluster of the user's own: how they name it, and how components reach it.
 import { readFileSync } from "node:fs";
 import { messageOf, UserError } from "#base/errors";
+import type { Endpoint } from "../names/endpoint.ts";
 import type { Address } from "../names/network.ts";
 
 export const SCHEMES = {
@@ -37,8 +38,11 @@ export interface Servers {
   readonly subjectPrefix?: string;
 }
 
-export const asServers = (target: Servers | (Address & { readonly token: string })): Servers =>
-  "addresses" in target ? target : { addresses: [target], token: target.token };
+/** Tells the user's own servers from the endpoint of one that the cluster runs. */
+export const isExternal = (target: Servers | Endpoint): target is Servers => "addresses" in target;
+
+export const asServers = (target: Servers | Endpoint): Servers =>
+  isExternal(target) ? target : { addresses: [target], token: target.token };
 
 export function readServers(kind: ServerKind, settings: ServerSettings): Servers {
   const read = (key: (typeof SECRET_FILES)[number]): string | undefined => {

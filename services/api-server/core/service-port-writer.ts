@@ -4,7 +4,7 @@ import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { KeyedMutex } from "#base/keyed-mutex";
 import { realSeconds } from "#base/time";
-import type { ServiceDeps } from "#component/service-deps";
+import type { PortReserver } from "#protocol/messages/supervision";
 import { ApiError } from "#kube/api-error";
 import { keyOf } from "#kube/meta";
 import { services } from "#kube/resources";
@@ -19,7 +19,7 @@ const RESERVATION_TIMEOUT = realSeconds(10);
 
 export interface PortSupply {
   readonly podNetwork: PodNetwork;
-  readonly reservePorts: ServiceDeps["reservePorts"];
+  readonly reservePorts: PortReserver["reservePorts"];
 }
 
 /** Ends a decision that needs more ports than have been reserved for it. */

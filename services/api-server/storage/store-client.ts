@@ -11,7 +11,7 @@ import {
   type TxnResponse,
   type WatchResponse,
 } from "#proto/etcd";
-import type { Endpoint } from "#protocol/messages/launch";
+import type { Endpoint } from "#protocol/names/endpoint";
 import { asServers, type Servers } from "#protocol/settings/servers";
 import { latencyHistogram } from "#telemetry/metrics";
 import { EtcdClient } from "#transport/etcd-client";

@@ -1,10 +1,8 @@
 import type { ComponentDeps } from "#base/component-deps";
-import { messageOf, UserError } from "#base/errors";
 import { ApiClient } from "#component/api-client";
 import type { Index, ObjectCache } from "#component/object-cache";
 import type { Pod } from "#kube/types";
-import type { FromGuest, ToGuest } from "#protocol/messages/launch";
-import type { QuestionOf } from "#protocol/messages/questions";
+import type { ComponentHandlers } from "#protocol/messages/component-api";
 import { isRuntime } from "#protocol/names/component-names";
 import { nodeIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
@@ -32,23 +30,20 @@ export interface HollowComponentsDeps extends ComponentDeps {
   readonly bus: Pick<Bus, "publish">;
   readonly pods: ObjectCache<Pod>;
   readonly objects: ClusterObjects;
-  readonly tell: (message: FromGuest) => void;
 }
 
-/** One life of a hollow node's agent or runtime. */
-interface HollowComponent {
+/** A hollow node's agent or runtime, from its start until it is killed. */
+export interface HollowComponent {
   readonly runState: RunState;
   readonly link?: Link;
   readonly ready: Promise<unknown>;
-  /** By topic. */
-  readonly answers: Readonly<Record<string, (question: never) => unknown>>;
+  readonly handlers: ComponentHandlers;
   readonly kill: () => void;
 }
 
-/** Starts, strikes and questions the agents and runtimes of hollow nodes, as the supervisor says. */
+/** Starts the agents and runtimes of hollow nodes, and connects each agent to its node's runtime. */
 export class HollowComponents {
-  private readonly byLife = new Map<number, HollowComponent>();
-  /** These two are by node, and hold the living. */
+  /** The running agents and runtimes, by node. */
   private readonly agents = new Map<
     string,
     { readonly runtimeClient: HollowRuntimeClient; readonly pods: NodePodCache }
@@ -66,42 +61,13 @@ export class HollowComponents {
     this.runtimeDeps = { clock, random: deps.random, cluster, images: new HollowImages(cluster), cpuOf };
   }
 
-  receive(message: ToGuest): void {
-    const { life } = message;
-    if (message.type === "start") return this.start(life, message.guest, message.node);
-    const guest = this.byLife.get(life);
-    if (!guest) return;
-    if (message.type === "link" && guest.link) guest.link.state = message.state;
-    if (message.type === "pause" || message.type === "resume") guest.runState[message.type]();
-    if (message.type === "kill") this.end(life);
-    if (message.type !== "ask") return;
-    const { id, topic, question } = message;
-    try {
-      const answer = Object.hasOwn(guest.answers, topic) ? guest.answers[topic] : undefined;
-      if (!answer) throw new UserError(`${message.guest} cannot answer that: it is hollow`);
-      this.deps.tell({ life, type: "answer", id, answer: answer(question as never) });
-    } catch (error) {
-      this.deps.tell({ life, type: "answer", id, refusal: messageOf(error) });
-    }
-  }
-
-  private start(life: number, name: string, node: NodeConfig): void {
-    const { tell, log } = this.deps;
-    const guest = isRuntime(name) ? this.startRuntime(node) : this.startAgent(node);
-    this.byLife.set(life, guest);
-    guest.ready.then(
-      () => tell({ life, type: "ready" }),
-      (error: unknown) => {
-        log.error({ err: error, node: node.name }, "a hollow node could not start");
-        this.end(life);
-        tell({ life, type: "failed", message: messageOf(error) });
-      },
-    );
-  }
-
-  private end(life: number): void {
-    this.byLife.get(life)?.kill();
-    this.byLife.delete(life);
+  /** Starts `node-agent/NAME` or `container-runtime/NAME`. */
+  start(name: string, node: NodeConfig): HollowComponent {
+    const component = isRuntime(name) ? this.startRuntime(node) : this.startAgent(node);
+    component.ready.catch((err: unknown) => {
+      this.deps.log.error({ err, node: node.name }, "a hollow node could not start");
+    });
+    return component;
   }
 
   private startRuntime(node: NodeConfig): HollowComponent {
@@ -111,11 +77,11 @@ export class HollowComponents {
     return {
       runState: runtime.runState,
       ready: Promise.resolve(),
-      answers: {
-        inject: (question: QuestionOf<"inject">) => runtime.inject(question),
-        freeze: (frozen: boolean) => runtime.freeze(frozen),
+      handlers: {
+        injectFault: (injection) => runtime.inject(injection),
+        setPodsFrozen: (frozen) => runtime.freeze(frozen),
         // Scripted usage is no measurement, so none goes into a drill's record.
-        containers: () => [],
+        listContainers: () => [],
       },
       kill: () => {
         runtime.kill();
@@ -157,7 +123,7 @@ export class HollowComponents {
       runState,
       link,
       ready: started.then((running) => (agent = running).ready),
-      answers: { probes: ({ podUid }: QuestionOf<"probes">) => agent?.probesOf(podUid) ?? [] },
+      handlers: { listProbeResults: (podUid) => agent?.probesOf(podUid) ?? [] },
       kill: () => {
         runState.kill();
         runtimeClient.connect(undefined);

@@ -7,11 +7,11 @@ import { ImagePuller } from "#images/image-puller";
 import { keyFor } from "#kube/meta";
 import { AddressPool } from "#pod-network/pod-addresses";
 import * as pb from "#proto/node";
-import type { QuestionOf } from "#protocol/messages/questions";
 import { nodeIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { RunState } from "#base/run-state";
+import type { PodInjection } from "#protocol/messages/component-api";
 import { HollowContainer, type HollowContainerDeps } from "./container.ts";
 import type { HollowImages } from "./images.ts";
 import { CPU_ANNOTATION, memoryBytesOf, parseCpu, SIGKILL_EXIT_CODE } from "./behaviour.ts";
@@ -192,7 +192,7 @@ export class HollowRuntime {
   }
 
   /** Injects a fault into a pod's running containers, or into the named one. Gives their names. */
-  inject({ podUid, container, fault }: QuestionOf<"inject">): string[] {
+  inject({ podUid, container, fault }: PodInjection): string[] {
     const chosen = (this.pods.get(podUid)?.containers ?? []).filter(
       ({ status }) => !status.exit && (container === undefined || status.name === container),
     );
@@ -203,11 +203,10 @@ export class HollowRuntime {
     return chosen.map(({ status }) => status.name);
   }
 
-  freeze(frozen: boolean): null {
+  freeze(frozen: boolean): void {
     this.accrueCpu();
     if (frozen) this.containersRunState.pause();
     else this.containersRunState.resume();
-    return null;
   }
 
   /** Ends the runtime and its containers, without reporting their exits. */

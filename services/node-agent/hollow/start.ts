@@ -2,21 +2,13 @@
 import { connect } from "#component/connection";
 import type { ClientDeps } from "#component/service-deps";
 import * as resources from "#kube/resources";
-import type { ClientLaunch, FromGuest, ToComponent, ToSupervisor } from "#protocol/messages/launch";
+import type { HollowNodesLaunch } from "#protocol/messages/launch";
 import { watchClusterObjects } from "../watch-cluster-objects.ts";
 import { RequestQueue } from "./request-queue.ts";
 import { HollowComponents } from "./components.ts";
+import { serveHollowNodes } from "./service.ts";
 
-const outbox: FromGuest[] = [];
-
-function tell(message: FromGuest): void {
-  if (outbox.push(message) > 1) return;
-  setImmediate(() =>
-    process.send?.({ type: "guests", messages: outbox.splice(0) } satisfies ToSupervisor, () => {}),
-  );
-}
-
-export async function start(deps: ClientDeps<ClientLaunch>): Promise<void> {
+export async function start(deps: ClientDeps<HollowNodesLaunch>): Promise<void> {
   const { launch, clock, random, log, metrics } = deps;
   const { informers, bus, openStream } = connect(deps, "kubelet");
   const pods = informers.of(resources.pods);
@@ -24,7 +16,7 @@ export async function start(deps: ClientDeps<ClientLaunch>): Promise<void> {
   await informers.synced();
 
   const requestQueues = { heartbeats: new RequestQueue(openStream()), rest: new RequestQueue(openStream()) };
-  const guests = new HollowComponents({
+  const components = new HollowComponents({
     clock,
     random,
     log,
@@ -34,9 +26,8 @@ export async function start(deps: ClientDeps<ClientLaunch>): Promise<void> {
     bus,
     pods,
     objects,
-    tell,
   });
-  process.on("message", (message: ToComponent) => {
-    if (message.type === "guests") for (const each of message.messages) guests.receive(each);
-  });
+  const server = deps.rpc.serve(launch.hollowNodes);
+  serveHollowNodes(server, (name, node) => components.start(name, node), clock);
+  await server.listen();
 }

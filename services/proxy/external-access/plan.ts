@@ -2,7 +2,7 @@ import { keyOf, sameJson } from "#kube/meta";
 import type { Service } from "#kube/types";
 import { hostReachablePorts, loopbackPortsOf } from "#pod-network/loopback-ports";
 import type { PodNetwork } from "#pod-network/pod-network";
-import type { HostPort } from "#protocol/messages/launch";
+import type { HostPort } from "#protocol/messages/supervision";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import { clusterIpOf } from "../service-lookup.ts";
 

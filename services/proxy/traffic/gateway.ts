@@ -4,7 +4,7 @@ import { tokenMatches } from "#base/tokens";
 import { splitKey } from "#kube/meta";
 import type { Service } from "#kube/types";
 import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
-import type { Endpoint } from "#protocol/messages/launch";
+import type { Endpoint } from "#protocol/names/endpoint";
 import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
 import type { RoutingTable } from "../routing/table.ts";
 import { clusterIpOf } from "../service-lookup.ts";

@@ -16,7 +16,7 @@ function fakeProcess(name) {
     answers: true,
     pause: () => (process.paused = true),
     resume: () => (process.paused = false),
-    giveUp: () => (process.state = "killed"),
+    markKilled: () => (process.state = "killed"),
     kill: async () => Object.assign(process, { pid: undefined, paused: false, podsFrozen: false }),
     start: () => Object.assign(process, { state: "running", pid: 1 }),
     ready: async () => {},
@@ -25,7 +25,8 @@ function fakeProcess(name) {
       const before = JSON.stringify(process.link);
       return JSON.stringify(Object.assign(process.link, change)) !== before;
     },
-    async ask(_topic, frozen) {
+    client: () => process,
+    async setPodsFrozen(frozen) {
       if (process.paused || process.state !== "running" || !process.answers) throw new UserError("no answer");
       process.podsFrozen = frozen;
     },

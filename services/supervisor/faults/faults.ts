@@ -16,9 +16,9 @@ import {
 import type { FaultEntryInit, FaultRequest } from "#proto/supervisor";
 import { nodeOf } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
-import type { Components } from "../components.ts";
-import type { SupervisedProcess } from "../processes/supervised-process.ts";
-import type { Site } from "../site/site.ts";
+import type { Components } from "../components/components.ts";
+import type { SupervisedProcess } from "../components/supervised-process.ts";
+import type { Machines } from "../machines/machines.ts";
 import { ActiveFaults } from "./active-faults.ts";
 import * as allEffects from "./effects/all.ts";
 import type { EffectContext, FaultEffect, Selection } from "./effects/effect.ts";
@@ -58,11 +58,11 @@ export class Faults {
   constructor(
     private readonly components: Components,
     private readonly nodes: () => readonly NodeConfig[],
-    site: Site,
+    machines: Machines,
     private readonly deps: ComponentDeps,
   ) {
-    this.outages = new NodeOutages(components, site);
-    this.context = { components, site, outages: this.outages, clock: deps.clock, log: deps.log };
+    this.outages = new NodeOutages(components, machines);
+    this.context = { components, machines, outages: this.outages, clock: deps.clock, log: deps.log };
   }
 
   /** Carries out a fault or a remedy, and returns the names of the components that it changed. */

@@ -3,47 +3,52 @@ import { UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import { newToken } from "#base/tokens";
 import { LoadService, type LoadPlan, type LoadProgressInit, type Steering } from "#proto/load";
-import type { ToComponent } from "#protocol/messages/launch";
-import { LOOPBACK_IP } from "#protocol/names/network";
-import { GrpcClient } from "#transport/grpc-client";
-import type { PortPool } from "#transport/port-pool";
 import type { RpcClient } from "#transport/rpc-client";
 import type { StreamCall } from "#transport/rpc-server";
-import { Door, type CarryInward } from "../boundary/doors.ts";
-import { SupervisedProcess } from "../processes/supervised-process.ts";
-import type { Roster } from "../roster.ts";
+import type { RpcTransport } from "#transport/rpc-transport";
+import type { LocalEndpoints } from "../components/component-runner.ts";
+import type { ComponentSpecs } from "../components/component-specs.ts";
+import { SupervisedProcess } from "../components/supervised-process.ts";
 import { LoadLog } from "./load-log.ts";
 
 const MAX_RUNS = 8;
-const START_LIMIT = realSeconds(30);
+const START_TIMEOUT = realSeconds(30);
 
-/** Gives each run of load a generator of its own, inside the cluster's network. */
+export interface LoadRunsDeps extends ComponentDeps {
+  readonly rpc: RpcTransport;
+  readonly localEndpoints: LocalEndpoints;
+}
+
+/** Starts a load generator inside the cluster's network for each run of load, and passes on its progress. */
 export class LoadRuns {
   readonly log = new LoadLog();
-  private readonly generators = new Set<SupervisedProcess>();
+  private readonly running = new Set<SupervisedProcess>();
   private readonly clientsById = new Map<string, RpcClient>();
 
+  /** `specs` throws unless the cluster runs. */
   constructor(
-    private readonly roster: Roster,
-    private readonly pool: PortPool,
-    private readonly carry: CarryInward,
-    private readonly deps: ComponentDeps,
+    private readonly specs: () => ComponentSpecs,
+    private readonly deps: LoadRunsDeps,
   ) {}
 
+  get generators(): SupervisedProcess[] {
+    return [...this.running];
+  }
+
   async run(plan: LoadPlan, call: StreamCall<LoadProgressInit>): Promise<void> {
-    // With an id, the page can steer it.
+    const { clock, rpc, localEndpoints } = this.deps;
+    if (this.running.size >= MAX_RUNS) throw new UserError(`at most ${MAX_RUNS} loads can run at once`);
+    // The dashboard needs an id to change the run's rate.
     plan.id ||= newToken();
-    const inside = { host: LOOPBACK_IP, port: await this.pool.take(), token: newToken() };
-    const door = new Door(await this.pool.take(), { host: inside.host, port: inside.port }, this.carry);
-    const generator = new SupervisedProcess(this.roster.loadGenerator(inside), this.deps);
-    const client = new GrpcClient({ ...inside, port: door.port });
-    this.generators.add(generator);
+    const endpoint = localEndpoints.allocate();
+    const generator = new SupervisedProcess(this.specs().loadGenerator(endpoint), this.deps);
+    const client = rpc.connect(endpoint);
+    this.running.add(generator);
     try {
-      if (this.generators.size > MAX_RUNS) throw new UserError(`at most ${MAX_RUNS} loads can run at once`);
       generator.start();
-      await this.deps.clock.within(START_LIMIT, () => Promise.all([generator.ready(), door.open()]));
+      await clock.within(START_TIMEOUT, () => generator.ready());
       this.clientsById.set(plan.id, client);
-      for await (const progress of client.stream(LoadService.run, plan, call)) {
+      for await (const progress of client.stream(LoadService.run, plan, { signal: call.signal })) {
         this.log.note(plan, progress);
         await call.send(progress);
       }
@@ -51,22 +56,14 @@ export class LoadRuns {
       this.clientsById.delete(plan.id);
       this.log.end(plan.id);
       client.close();
-      door.close();
       await generator.terminate();
-      this.generators.delete(generator);
-      for (const { port } of [inside, door]) this.pool.release(port);
+      this.running.delete(generator);
+      localEndpoints.release(endpoint);
     }
   }
 
-  async steer(steering: Steering): Promise<object> {
-    return (await this.clientsById.get(steering.id)?.call(LoadService.steer, steering)) ?? {};
-  }
-
-  tell(message: ToComponent): void {
-    for (const generator of this.generators) generator.send(message);
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all([...this.generators].map((generator) => generator.terminate()));
+  /** Changes a run's rate. A run that has ended is ignored. */
+  async steer(steering: Steering): Promise<void> {
+    await this.clientsById.get(steering.id)?.call(LoadService.steer, steering);
   }
 }

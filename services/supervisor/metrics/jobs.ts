@@ -1,4 +1,4 @@
-// Which pages the components have, and the job of each, named as kube-prometheus names it.
+// The components' Prometheus pages, and the job of each, named as kube-prometheus names it.
 
 import { groupOf, nodeOf } from "#protocol/names/component-names";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";
@@ -6,7 +6,7 @@ import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 const STATE_JOB = "kube-state-metrics";
 export const KUBELET_JOB = "kubelet";
 export const CONTROLLER_MANAGER_JOB = "kube-controller-manager";
-/** The supervisor, and whatever has no counterpart in Kubernetes. */
+/** The job of the supervisor, and of every component that has no counterpart in Kubernetes. */
 export const OWN_JOB = "kubedrill";
 
 const JOB_OF_GROUP: Readonly<Record<string, string>> = {
@@ -21,22 +21,23 @@ const JOB_OF_GROUP: Readonly<Record<string, string>> = {
 
 export const JOBS = [...new Set(Object.values(JOB_OF_GROUP)), STATE_JOB, OWN_JOB];
 
-/** One page that a component can be asked for. */
+/** A Prometheus page that a component serves. */
 export interface Source {
   readonly component: string;
   readonly job: string;
-  readonly topic: "metrics" | "object-metrics";
-  /** Added to each of its samples. */
+  readonly method: "getMetrics" | "getObjectMetrics";
+  /** The labels that are added to each of the page's samples. */
   readonly labels: Readonly<Record<string, string>>;
-  /** Which of the page's metrics are wanted. By default, all. */
+  /** Selects the page's metrics. By default, all are included. */
   readonly includes?: (metric: string) => boolean;
 }
 
 export function sourcesOf(component: string): Source[] {
-  const [group, node] = [groupOf(component), nodeOf(component)];
+  const group = groupOf(component);
+  const node = nodeOf(component);
   const labels = { component, ...(node && { node }) };
-  const own: Source = { component, job: JOB_OF_GROUP[group] ?? OWN_JOB, topic: "metrics", labels };
-  if (group === "api-server") return [own, { ...own, job: STATE_JOB, topic: "object-metrics" }];
-  if (group === "container-runtime") return [own, { ...own, job: KUBELET_JOB, topic: "object-metrics" }];
+  const own: Source = { component, job: JOB_OF_GROUP[group] ?? OWN_JOB, method: "getMetrics", labels };
+  if (group === "api-server") return [own, { ...own, job: STATE_JOB, method: "getObjectMetrics" }];
+  if (group === "container-runtime") return [own, { ...own, job: KUBELET_JOB, method: "getObjectMetrics" }];
   return [own];
 }

@@ -1,4 +1,4 @@
-// What Prometheus scrapes. A kubelet is three targets, as in kube-prometheus, whose rules select them by
+// Prometheus' scrape targets. A kubelet is three targets, as in kube-prometheus, whose rules select them by
 // `metrics_path` and join their series on `instance`. Every other job is one target.
 
 import { agentOf, groupOf, nodeOf, runtimeOf } from "#protocol/names/component-names";
@@ -9,18 +9,18 @@ export interface Target {
   readonly path: string;
   readonly labels: { readonly job: string; readonly [name: string]: string };
   readonly sources: readonly Source[];
-  /** It is down unless one of these components works. By default, any of its sources will do. */
+  /** The target is down unless one of these components works. By default, any of its sources will do. */
   readonly needsOneOf?: readonly string[];
 }
 
-export interface Scraped {
+export interface ScrapedComponents {
   /** The processes that have metrics. */
   readonly processes: readonly string[];
   readonly hollowAgents: readonly string[];
 }
 
-/** All of a job's series on one page. */
-export function jobTarget(job: string, { processes }: Scraped): Target {
+/** Returns the target that has all of a job's series on one page. */
+export function jobTarget(job: string, { processes }: ScrapedComponents): Target {
   const sources = processes.flatMap(sourcesOf).filter((source) => source.job === job);
   // The HPA's series are in that job too, but it alone is no working controller manager.
   const needsOneOf =
@@ -28,7 +28,7 @@ export function jobTarget(job: string, { processes }: Scraped): Target {
   return { path: `/jobs/${job}`, labels: { job }, sources, needsOneOf };
 }
 
-/** The kubelet's path for a metric that the node agent keeps. */
+/** Returns the path at which a kubelet would serve one of the node agent's metrics. */
 function kubeletPathOf(metric: string): string {
   if (metric.startsWith("prober_")) return "/metrics/probes";
   return metric.startsWith("container_") ? "/metrics/cadvisor" : "/metrics";
@@ -36,26 +36,26 @@ function kubeletPathOf(metric: string): string {
 
 function kubeletTargets(node: string): Target[] {
   // The node is a label of the target, so its samples need none.
-  const pageOf = (component: string, topic: Source["topic"]): Source => {
-    return { component, job: KUBELET_JOB, topic, labels: { component } };
+  const pageOf = (component: string, method: Source["method"]): Source => {
+    return { component, job: KUBELET_JOB, method, labels: { component } };
   };
   const targetAt = (path: string, main?: Source): Target => ({
     path: `/nodes/${node}${path}`,
     labels: { job: KUBELET_JOB, metrics_path: path, instance: node, node },
     sources: [
-      { ...pageOf(agentOf(node), "metrics"), includes: (metric) => kubeletPathOf(metric) === path },
+      { ...pageOf(agentOf(node), "getMetrics"), includes: (metric) => kubeletPathOf(metric) === path },
       ...(main ? [main] : []),
     ],
     needsOneOf: main && [main.component],
   });
   return [
     targetAt("/metrics"),
-    targetAt("/metrics/cadvisor", pageOf(runtimeOf(node), "object-metrics")),
+    targetAt("/metrics/cadvisor", pageOf(runtimeOf(node), "getObjectMetrics")),
     targetAt("/metrics/probes"),
   ];
 }
 
-/** There can be thousands of hollow nodes, so they are one kubelet together. */
+/** Returns one kubelet target for all hollow nodes together, since there can be thousands. */
 const hollowTarget = (agents: readonly string[]): Target => ({
   path: `/${HOLLOW_HOST}/metrics`,
   labels: { job: KUBELET_JOB, metrics_path: "/metrics", instance: HOLLOW_HOST },
@@ -63,7 +63,7 @@ const hollowTarget = (agents: readonly string[]): Target => ({
   needsOneOf: agents,
 });
 
-export function targetsOf(scraped: Scraped): Target[] {
+export function targetsOf(scraped: ScrapedComponents): Target[] {
   const { processes, hollowAgents } = scraped;
   const nodes = new Set(processes.flatMap((name) => nodeOf(name) ?? []));
   return [
@@ -73,7 +73,7 @@ export function targetsOf(scraped: Scraped): Target[] {
   ];
 }
 
-/** In the form of Prometheus' file-based discovery. `instance` is not the port, so that series outlive an `up`. */
+/** Formats targets for Prometheus' file-based discovery. `instance` has no port, so that series outlive an `up`. */
 export function discoveryFileOf(
   targets: readonly Target[],
   { cluster, address, token }: Readonly<Record<"cluster" | "address" | "token", string>>,

@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { lastWords, rotateIfFull } from "./log-files.ts";
+import { crashMessageIn, rotateIfFull } from "./log-files.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "logs-"));
 const file = join(folder, "a.log");
@@ -19,11 +19,11 @@ test("only a full log is moved aside", async () => {
 test("a death is never explained by an earlier life's error", () => {
   const earlier = "TypeError: old\n    at main\n";
   writeFileSync(file, `${earlier}{"msg":"ready"}\n`);
-  expect([0, earlier.length].map((from) => lastWords(file, from))).toEqual([" (TypeError: old)", ""]);
+  expect([0, earlier.length].map((from) => crashMessageIn(file, from))).toEqual([" (TypeError: old)", ""]);
 });
 
 test("nor by the middle of a long log entry", () => {
   const stack = "Error.fromStatus".padEnd(4096 - '"}\n'.length);
   writeFileSync(file, `{"msg":"pass failed","stack":"at Api${stack}"}\n`);
-  expect(lastWords(file, 0)).toBe("");
+  expect(crashMessageIn(file, 0)).toBe("");
 });

@@ -19,7 +19,7 @@ const MAX_LATE_BYTES = 4 * 2 ** 20;
 const TAIL_BYTES = 4096;
 const CHECK_PERIOD = realSeconds(30);
 
-/** A process whose log cannot be created on a full disk starts without one. */
+/** Opens a log for appending. If it cannot be created on a full disk, the process starts without one. */
 export function openLog(file: string): number {
   try {
     return openSync(file, "a", 0o600);
@@ -37,13 +37,14 @@ export function appendToLog(file: string, output: Buffer): void {
   }
 }
 
-/** Components append straight to their files, so a full one is copied aside and emptied in place. */
+/** Copies a full log aside and empties it in place, because components append straight to their files. */
 export async function rotateIfFull(file: string, maxBytes = MAX_LOG_BYTES): Promise<void> {
   if ((await stat(file)).size <= maxBytes) return;
   const older = `${file}.1`;
   await copyFile(file, older);
-  // What was written during the copy. In one turn, which leaves only microseconds in which a line can be lost.
-  const [fd, late] = [openSync(file, "r+"), Buffer.alloc(MAX_LATE_BYTES)];
+  // Lines written during the copy are moved synchronously, which leaves only microseconds in which one can be lost.
+  const fd = openSync(file, "r+");
+  const late = Buffer.alloc(MAX_LATE_BYTES);
   try {
     const length = readSync(fd, late, 0, late.length, statSync(older).size);
     appendFileSync(older, late.subarray(0, length));
@@ -61,15 +62,15 @@ export function keepLogsBounded(folder: StateFolder, { clock, log }: ComponentDe
   });
 }
 
-/** The error that a process printed as it crashed, if any, ready to follow how it ended. */
-export function lastWords(file: string, fromByte: number): string {
+/** Finds the error that a process printed as it crashed, and returns it in brackets, or else an empty string. */
+export function crashMessageIn(file: string, fromByte: number): string {
   try {
     const written = readFileSync(file).subarray(fromByte);
     // Whole lines only: the middle of a log entry can look like a crash.
     const start = written.length > TAIL_BYTES ? written.lastIndexOf("\n", -TAIL_BYTES) + 1 : 0;
     const lines = written.subarray(start).toString().split("\n").slice(-30);
-    const complaint = lines.findLast((line) => /^\w*Error\b|\[FTL\]|^[\w-]+: /.test(line));
-    return complaint ? ` (${complaint.slice(0, 300)})` : "";
+    const errorLine = lines.findLast((line) => /^\w*Error\b|\[FTL\]|^[\w-]+: /.test(line));
+    return errorLine ? ` (${errorLine.slice(0, 300)})` : "";
   } catch {
     return "";
   }

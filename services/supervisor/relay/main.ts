@@ -1,30 +1,34 @@
-// The inner end of the supervisor's relay. The cluster's network has no uplink, so a connection
-// crosses its boundary as a descriptor, and the process on the far side carries it on.
-import type { Socket } from "node:net";
-import { runComponent } from "#component/component";
-import type { HandedConnection, RelayLaunch, ToComponent } from "#protocol/messages/launch";
+// The relay runs inside the cluster's network, which has no uplink. A connection into or out of that network
+// passes between the relay and the supervisor as a file descriptor, and the receiver forwards it.
+import { handConnectionToSupervisor, onHandedConnection, runChildProcess } from "#component/child-process";
+import { serveComponent } from "#component/supervision/component-server";
+import type { RelayLaunch } from "#protocol/messages/launch";
 import { counter } from "#telemetry/metrics";
 import { forward, listenUntouched } from "#transport/forward";
+import { GrpcServer } from "#transport/grpc-server";
 
-runComponent<RelayLaunch>(async ({ launch, metrics }) => {
+// The relay calls no gRPC server, so it does without `runComponent`, which would load grpc-js at start.
+runChildProcess<RelayLaunch>(async (message, deps) => {
   const connections = counter(
-    metrics,
+    deps.metrics,
     "kubedrill_relay_connections_total",
-    "Connections carried across the cluster's boundary.",
+    "Connections forwarded into or out of the cluster's network.",
     ["direction"],
   );
 
-  process.on("message", (message: ToComponent, socket) => {
-    if (message.type !== "connection" || !socket) return;
+  onHandedConnection((socket, target) => {
     connections.inc({ direction: "inward" });
-    forward(socket as Socket, message.target);
+    forward(socket, target);
   });
 
-  for (const { listen, target } of launch.routes) {
-    const message: HandedConnection = { type: "connection", target };
+  for (const { listen, target } of message.launch.routes) {
     await listenUntouched(listen, (socket) => {
       connections.inc({ direction: "outward" });
-      process.send?.(message, socket, {}, (error) => error && socket.destroy());
+      handConnectionToSupervisor(socket, target);
     });
   }
+
+  const server = new GrpcServer(message.endpoint, deps.log);
+  serveComponent(server, message, deps);
+  await server.listen();
 });

@@ -9,7 +9,7 @@ import { withEphemeralContainers } from "#kube/pods";
 import { nodes } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
 import { AgentService, type StreamInputInit, type StreamOpenInit, type StreamOutput } from "#proto/node";
-import type { Endpoint } from "#protocol/messages/launch";
+import type { Endpoint } from "#protocol/names/endpoint";
 import { nodeKindOfObject } from "#protocol/settings/node-kinds";
 import { hasRpcCode, RpcCode } from "#transport/rpc";
 import type { RpcClient } from "#transport/rpc-client";

@@ -3,9 +3,9 @@ import type { FaultVerb } from "#faults/table";
 import type { FaultRequest } from "#proto/supervisor";
 import { componentsOn } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
-import type { Components } from "../../components.ts";
-import type { SupervisedProcess } from "../../processes/supervised-process.ts";
-import type { Site } from "../../site/site.ts";
+import type { Components } from "../../components/components.ts";
+import type { SupervisedProcess } from "../../components/supervised-process.ts";
+import type { Machines } from "../../machines/machines.ts";
 import type { NodeOutages } from "./node-outages.ts";
 
 /** The nodes and processes that a fault is done to. The nodes' own processes are among `processes`. */
@@ -17,7 +17,7 @@ export interface Selection {
 /** The parts of the supervisor that an effect acts through. */
 export interface EffectContext extends Pick<ComponentDeps, "clock" | "log"> {
   readonly components: Components;
-  readonly site: Site;
+  readonly machines: Machines;
   readonly outages: NodeOutages;
 }
 

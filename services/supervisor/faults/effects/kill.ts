@@ -11,13 +11,13 @@ export const kill: FaultEffect = {
   // A node is on again as soon as either of its processes is started.
   isPerProcess: true,
 
-  async apply({ nodes, processes }, { components, outages, site }) {
+  async apply({ nodes, processes }, { components, outages, machines }) {
     const isOnPoweredNode = isOnAnyOf(nodes.filter(({ name }) => !outages.has(name, "off")));
     const living = processes.filter((process) => process.state !== "killed" || isOnPoweredNode(process));
-    for (const process of living) process.giveUp();
-    outages.markOff(nodes.map(({ name }) => name));
+    for (const process of living) process.markKilled();
+    await outages.markOff(nodes.map(({ name }) => name));
     const withMachines = nodes.filter((node) => nodeKindOf(node).hasMachine);
-    await Promise.all(withMachines.map((node) => site.machineOf(node).powerOff()));
+    await Promise.all(withMachines.map((node) => machines.machineOf(node).powerOff()));
     await Promise.all(living.map((process) => process.kill()));
     for (const { name } of nodes) components.get(agentOf(name))?.impair({ cut: false });
     return living;

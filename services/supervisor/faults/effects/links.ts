@@ -1,7 +1,7 @@
 // Helpers for the faults that impair a component's connections to the API server and the bus.
 import { isApiClient } from "#faults/targets";
 import type { LinkState } from "#protocol/messages/faults";
-import type { SupervisedProcess } from "../../processes/supervised-process.ts";
+import type { SupervisedProcess } from "../../components/supervised-process.ts";
 import type { EffectContext, Selection } from "./effect.ts";
 
 export const API_SERVER = "api-server";

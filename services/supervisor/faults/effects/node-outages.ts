@@ -2,8 +2,8 @@ import type { FaultVerb } from "#faults/table";
 import { agentOf } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { nodeKindOf } from "#protocol/settings/node-kinds";
-import type { Components } from "../../components.ts";
-import type { Site } from "../../site/site.ts";
+import type { Components } from "../../components/components.ts";
+import type { Machines } from "../../machines/machines.ts";
 
 type Reason = FaultVerb | "off";
 
@@ -13,7 +13,7 @@ export class NodeOutages {
 
   constructor(
     private readonly components: Components,
-    private readonly site: Site,
+    private readonly machines: Machines,
   ) {}
 
   has(node: string | undefined, reason: Reason): boolean {
@@ -30,10 +30,12 @@ export class NodeOutages {
     return this.set(nodes, fault, false);
   }
 
-  /** Records that nodes are powered off, which replaces their other reasons. */
-  markOff(nodes: readonly string[]): void {
+  /** Records that nodes are powered off, which replaces their other reasons, and waits until the proxy knows. */
+  async markOff(nodes: readonly string[]): Promise<void> {
     for (const node of nodes) this.reasonsByNode.set(node, new Set(["off"]));
     this.tellProxy();
+    const proxy = this.components.get("proxy");
+    if (proxy && nodes.length > 0) await this.components.flushed([proxy]);
   }
 
   markOn(nodes: readonly string[]): void {
@@ -47,9 +49,9 @@ export class NodeOutages {
   }
 
   /** Without namespaces a dead node's ports would refuse connections, so the proxy drops its traffic instead. */
-  tellProxy(): void {
+  private tellProxy(): void {
     const nodes = [...this.reasonsByNode].filter(([, reasons]) => reasons.size > 0).map(([name]) => name);
-    this.components.get("proxy")?.send({ type: "cut-off-nodes", nodes });
+    this.components.get("proxy")?.setUnreachableNodes(nodes);
   }
 
   /** Skips a node that is off, since it has no network to lose or regain. */
@@ -65,7 +67,7 @@ export class NodeOutages {
       const { isReachable, hasMachine } = nodeKindOf(node);
       if (isReachable) this.tellProxy();
       const cut = reasons.size > 0;
-      const uplink = hasMachine ? this.site.machineOf(node).uplink : undefined;
+      const uplink = hasMachine ? this.machines.machineOf(node).uplink : undefined;
       if (uplink) await uplink.setPlugged(!cut);
       else this.components.get(agentOf(node.name))?.impair({ cut });
     }

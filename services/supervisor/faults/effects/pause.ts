@@ -1,5 +1,5 @@
 import { isRuntime } from "#protocol/names/component-names";
-import type { SupervisedProcess } from "../../processes/supervised-process.ts";
+import type { SupervisedProcess } from "../../components/supervised-process.ts";
 import { isOnAnyOf, type EffectContext, type FaultEffect } from "./effect.ts";
 
 const runtimesIn = (processes: readonly SupervisedProcess[]): SupervisedProcess[] =>
@@ -17,9 +17,12 @@ async function setPodsFrozen(
   runtime.resume();
   // A runtime that is starting has no pods yet, and the pods of one that died ended with it.
   if (runtime.state !== "running") return;
-  await runtime.ask("freeze", frozen).catch((err: unknown) => {
-    log.warn({ err, process: runtime.name, frozen }, "a runtime did not confirm its pods' state");
-  });
+  await runtime
+    .client()
+    .setPodsFrozen(frozen)
+    .catch((err: unknown) => {
+      log.warn({ err, process: runtime.name, frozen }, "a runtime did not confirm its pods' state");
+    });
 }
 
 /** Stops processes with SIGSTOP. On a paused node the pods stop too, and no packet is answered. */

@@ -1,0 +1,38 @@
+import { ComponentService } from "#proto/component";
+import type { ComponentApi } from "#protocol/messages/component-api";
+import { fromJsonPayload, toJsonPayload } from "#transport/json-payload";
+import type { Incoming, Outgoing } from "#transport/rpc";
+
+export type ComponentMethod = (typeof ComponentService)[keyof typeof ComponentService];
+
+/** Makes one call of the Component service, with whatever timeout and error handling the caller needs. */
+export type ComponentCall = <M extends ComponentMethod>(
+  method: M,
+  request: Outgoing<M["request"]>,
+) => Promise<Incoming<M["response"]>>;
+
+/** Returns a typed client of one component, which `call` reaches directly or through the supervisor. */
+export const componentClient = (component: string, call: ComponentCall): ComponentApi => ({
+  async ping() {
+    await call(ComponentService.ping, { component });
+  },
+  getMetrics: async () => (await call(ComponentService.getMetrics, { component })).text,
+  getObjectMetrics: async () => (await call(ComponentService.getObjectMetrics, { component })).text,
+  listHpaDecisions: async (filter) =>
+    fromJsonPayload(await call(ComponentService.listHpaDecisions, { component, ...filter })),
+  getPlacement: async (podUid) =>
+    fromJsonPayload(await call(ComponentService.getPlacement, { component, podUid })),
+  listProbeResults: async (podUid) =>
+    fromJsonPayload(await call(ComponentService.listProbeResults, { component, podUid })),
+  listContainers: async () => fromJsonPayload(await call(ComponentService.listContainers, { component })),
+  async injectFault({ podUid, container, fault }) {
+    const request = { component, podUid, container, fault: toJsonPayload(fault) };
+    return (await call(ComponentService.injectFault, request)).names;
+  },
+  async setPodsFrozen(frozen) {
+    await call(ComponentService.setPodsFrozen, { component, frozen });
+  },
+  listRoutedPods: async () => (await call(ComponentService.listRoutedPods, { component })).names,
+  connectToBackends: async (port) =>
+    fromJsonPayload(await call(ComponentService.connectToBackends, { component, ...port })),
+});

@@ -1,0 +1,103 @@
+import type { ComponentDeps } from "#base/component-deps";
+import { UserError } from "#base/errors";
+import { newToken } from "#base/tokens";
+import type { SupervisorLaunch } from "#protocol/messages/launch";
+import { LOOPBACK_IP } from "#protocol/names/network";
+import { isExternal } from "#protocol/settings/servers";
+import { writePrivateFile, type StateFolder } from "#state/state-folder";
+import { claimStore } from "#state/store-claim";
+import type { PortPool } from "#transport/port-pool";
+import type { ExternalServers } from "../components/cluster-endpoints.ts";
+import { MetricsEndpoint } from "../metrics/metrics-endpoint.ts";
+import { openDashboardPort } from "./dashboard-port.ts";
+import { prepareExternalServers } from "./external-servers.ts";
+import type { AssembledCluster, ExposedPorts, HostAccess } from "./host-access.ts";
+import { kubeconfigFor } from "./kubeconfig.ts";
+import { natsConfigFor } from "./nats-config.ts";
+import { PortForward, ServicePortForwards, type ForwardInward } from "./port-forward.ts";
+import { PortReservations } from "./port-reservations.ts";
+import { connectRelay } from "./relay-connection.ts";
+
+/** The HostAccess of a live cluster: ports on the host's loopback, and files in the state folder. */
+export class LoopbackAccess implements HostAccess {
+  constructor(
+    private readonly launch: SupervisorLaunch,
+    private readonly folder: StateFolder,
+    private readonly ports: PortPool,
+    private readonly deps: ComponentDeps,
+  ) {}
+
+  async prepareExternalServers(): Promise<ExternalServers> {
+    const { launch, folder, deps } = this;
+    const servers = await prepareExternalServers(launch, deps.clock);
+    await claimStore(folder, launch.store, deps.clock);
+    return servers;
+  }
+
+  async expose(cluster: AssembledCluster): Promise<ExposedPorts> {
+    const { launch, folder, deps } = this;
+    const { components, endpoints } = cluster;
+    if (!isExternal(endpoints.bus)) writePrivateFile(folder.natsConfig, natsConfigFor(endpoints.bus));
+    const forwardInward = connectRelay(components.get("relay"), endpoints.routes);
+    const reservations = new PortReservations(this.ports);
+    const services = new ServicePortForwards(forwardInward);
+    return {
+      reservePorts: (request) => reservations.reserve(request),
+      setHostPorts: (ports) =>
+        services.set(ports).catch((err: unknown) => deps.log.error({ err }, "cannot open a Service's port")),
+      servicePorts: () => services.list(),
+      openStore: await this.exposeStore(cluster, forwardInward),
+      dashboardUrl: await this.exposeDashboard(cluster),
+      apiUrl: await this.exposeApi(cluster, forwardInward),
+      metricsUrl: await new MetricsEndpoint(components, deps).listen(
+        launch.cluster.name,
+        folder.prometheusTargets,
+      ),
+    };
+  }
+
+  private async exposeStore(
+    { endpoints: { store } }: AssembledCluster,
+    forwardInward: ForwardInward,
+  ): Promise<ExposedPorts["openStore"]> {
+    if (isExternal(store)) {
+      const message = "this cluster's store is your own etcd; give etcdctl its address and credentials";
+      return () => Promise.reject(new UserError(message));
+    }
+    const { token, ...address } = store;
+    const forward = new PortForward(await this.ports.take(), address, forwardInward);
+    return async () => {
+      await forward.open();
+      return { url: `http://${LOOPBACK_IP}:${forward.port}`, password: token };
+    };
+  }
+
+  /** Writes the kubeconfig. The port is open only while the API server runs, so that a dead one refuses clients. */
+  private async exposeApi(
+    { components, endpoints }: AssembledCluster,
+    forwardInward: ForwardInward,
+  ): Promise<string> {
+    const { token, ...address } = endpoints.https;
+    const forward = new PortForward(await this.ports.take(), address, forwardInward);
+    components.require("api-server").on("state", (state) => {
+      if (state !== "running") return forward.close();
+      forward.open().catch((err: unknown) => this.deps.log.error({ err }, "cannot open the API's port"));
+    });
+    const url = `https://${LOOPBACK_IP}:${forward.port}`;
+    const { cluster, tls } = this.launch;
+    const kubeconfig = kubeconfigFor({
+      clusterName: cluster.name,
+      url,
+      certificatePem: tls.certificatePem,
+      token,
+    });
+    writePrivateFile(this.folder.kubeconfig, kubeconfig);
+    return url;
+  }
+
+  private async exposeDashboard({ components, specs }: AssembledCluster): Promise<string> {
+    const token = newToken();
+    const port = await openDashboardPort(components.addOne(specs.dashboard(token)));
+    return `http://${LOOPBACK_IP}:${port}/?token=${token}`;
+  }
+}

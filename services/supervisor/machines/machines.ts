@@ -1,0 +1,34 @@
+import type { Address } from "#protocol/names/network";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+
+/** The machine of one node, as faults act on it. */
+export interface Machine {
+  /** The node's network link, which drops packets while it is unplugged. Absent if it has no network of its own. */
+  readonly uplink?: { setPlugged(plugged: boolean): Promise<void> };
+  /** Ends everything on the machine without closing its connections. The next process to start there boots it. */
+  powerOff(): Promise<void>;
+}
+
+/** A cluster's machines and their network: namespaces of its own, the host itself, or the simulator's. */
+export interface Machines {
+  machineOf(node: NodeConfig): Machine;
+  /** Returns an address that a server can listen on. In a private network, that is the preferred one. */
+  addressFor(preferred: Address, node?: NodeConfig): Promise<Address>;
+  /** Frees what a node held, once it is powered off. */
+  forget(node: NodeConfig): void;
+  close(): Promise<void>;
+}
+
+/** Runs real commands on one machine. */
+export interface CommandWrapper {
+  /** Returns the words that go before a command to run it on the machine, which is booted if need be. */
+  commandPrefix(): Promise<readonly string[]>;
+  /** Finds the command's own process id from that of the spawned prefix. Undefined until the command has one. */
+  commandPid(spawnedPid: number): number | undefined;
+}
+
+/** Machines that run real processes. */
+export interface RealMachines extends Machines {
+  readonly controlPlane: CommandWrapper;
+  machineOf(node: NodeConfig): Machine & CommandWrapper;
+}

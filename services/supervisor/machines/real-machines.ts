@@ -1,0 +1,15 @@
+import type { ClusterConfig } from "#protocol/settings/cluster-config";
+import { isolationModeOf, type IsolationMode } from "#protocol/settings/isolation";
+import type { PortPool } from "#transport/port-pool";
+import type { RealMachines } from "./machines.ts";
+import { NamespaceMachines } from "./namespace-machines.ts";
+import { plainMachines } from "./plain-machines.ts";
+
+const IMPLEMENTATIONS: Readonly<Record<IsolationMode["machines"], (ports: PortPool) => RealMachines>> = {
+  namespaces: () => new NamespaceMachines(),
+  plain: plainMachines,
+};
+
+/** Creates the machines that the cluster's isolation mode calls for. */
+export const createMachines = (cluster: ClusterConfig, ports: PortPool): RealMachines =>
+  IMPLEMENTATIONS[isolationModeOf(cluster).machines](ports);

@@ -1,0 +1,73 @@
+import { UserError } from "#base/errors";
+import { SupervisionService, type HostPortInit } from "#proto/component";
+import type { HostPort, HostPortOpener, PortReserver } from "#protocol/messages/supervision";
+import { ELECTED, groupOf } from "#protocol/names/component-names";
+import { toJsonPayload } from "#transport/json-payload";
+import { refusingUserErrors, type RpcServer } from "#transport/rpc-server";
+import type { Components } from "./components/components.ts";
+import type { SupervisedProcess } from "./components/supervised-process.ts";
+import type { ClusterNodes } from "./nodes/cluster-nodes.ts";
+
+export interface SupervisionDeps {
+  readonly components: Components;
+  readonly nodes: ClusterNodes;
+  readonly ports: PortReserver & HostPortOpener;
+}
+
+interface Caller {
+  readonly component: string;
+  readonly instance: number;
+}
+
+const hostPortOf = ({ service, port, target }: HostPortInit): HostPort => ({
+  service: service ?? "",
+  port: port ?? 0,
+  target: target ? { host: target.host ?? "", port: target.port ?? 0 } : undefined,
+});
+
+/** Serves the calls that components make to the supervisor. */
+export function serveSupervision(server: RpcServer, { components, nodes, ports }: SupervisionDeps): void {
+  /** Returns the calling component. Throws unless it is in one of the groups and has not been killed. */
+  function admit({ component: name, instance }: Caller, ...groups: string[]): SupervisedProcess {
+    if (!groups.includes(groupOf(name))) throw new UserError(`${name} may not make this call`);
+    const component = components.get(name);
+    if (!component?.isWanted(instance)) throw new UserError(`this instance of ${name} has been killed`);
+    return component;
+  }
+
+  const handlers = refusingUserErrors<typeof SupervisionService>({
+    announceLeading(caller) {
+      components.setLeader(admit(caller, ...ELECTED).name);
+      return {};
+    },
+    reportIdle(caller) {
+      admit(caller, "dashboard").makeIdle();
+      return {};
+    },
+    async reservePorts(request) {
+      admit(request, "api-server");
+      const { fresh, lost } = await ports.reservePorts(request);
+      return { fresh: [...fresh], lost: [...lost] };
+    },
+    async setHostPorts(request) {
+      admit(request, "proxy");
+      await ports.setHostPorts(request.ports.map(hostPortOf));
+      return {};
+    },
+    listNodes(caller) {
+      admit(caller, "node-autoscaler");
+      return toJsonPayload(nodes.all);
+    },
+    provisionNodes(request) {
+      admit(request, "node-autoscaler");
+      nodes.provision(request.pool, request.zones);
+      return {};
+    },
+    async removeNode(request) {
+      admit(request, "node-autoscaler");
+      await nodes.remove(request.node);
+      return {};
+    },
+  });
+  server.add(SupervisionService, handlers);
+}
