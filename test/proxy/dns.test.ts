@@ -4,6 +4,7 @@ import { testDeps } from "#base/deps.fixtures";
 import { formatAddress } from "#protocol/names/network";
 import { serveDns } from "../../services/proxy/dns/server.ts";
 import { DnsZone } from "../../services/proxy/dns/zone.ts";
+import { hostSockets } from "../../services/proxy/host-sockets.ts";
 import { anEndpoint, aService, aSlice, cachesOf } from "../../services/proxy/services.fixtures.ts";
 import { freeEndpoint } from "../support/servers.ts";
 
@@ -13,7 +14,8 @@ test("a real resolver reads our answers, over TCP when one is too long for UDP",
     cachesOf(aService("web"), aService("big", { clusterIP: "None" }), aSlice("big", endpoints)),
   );
   const address = await freeEndpoint();
-  await serveDns(address, zone, testDeps());
+  const deps = testDeps();
+  await serveDns(address, zone, { ...deps, sockets: hostSockets(deps) });
   const resolver = new Resolver();
   resolver.setServers([formatAddress(address)]);
 
