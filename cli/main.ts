@@ -57,7 +57,7 @@ for (const [heading, adders] of Object.entries(GROUPS)) {
 }
 program.helpCommand(true);
 
-function report(error: unknown): void {
+function reportError(error: unknown): void {
   process.exitCode = BAD_INPUT_OR_SET_UP;
   if (error instanceof CommanderError) {
     if (error.exitCode === 0) process.exitCode = 0;
@@ -68,5 +68,5 @@ function report(error: unknown): void {
   }
 }
 
-handleOutputErrors(report);
-program.parseAsync(separatePassThroughArgs(process.argv.slice(2)), { from: "user" }).catch(report);
+handleOutputErrors(reportError);
+program.parseAsync(separatePassThroughArgs(process.argv.slice(2)), { from: "user" }).catch(reportError);

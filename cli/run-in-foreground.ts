@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
 
-/** Runs a program in this one's place: with its terminal, its signals and its exit code. */
+/** Runs a program on this process's terminal, forwards signals to it, and takes over its exit code. */
 export async function runInForeground(
   path: string,
   args: readonly string[],
@@ -10,6 +10,6 @@ export async function runInForeground(
 ): Promise<void> {
   const child = spawn(path, args, { stdio: "inherit", env: { ...process.env, ...env } });
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => child.kill(name));
-  const [code, killer] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
-  process.exitCode = code ?? 128 + constants.signals[killer];
+  const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
+  process.exitCode = code ?? 128 + constants.signals[signal];
 }

@@ -15,7 +15,7 @@ import type { Cluster, ClusterSettings, ImageRule, LoadResult } from "./types.d.
 
 type UnsharedKeys<A, B> = Exclude<keyof A, keyof B> | Exclude<keyof B, keyof A>;
 type MustBeEmpty<T extends never> = T;
-/** The published types are written apart from the schemas. This fails to compile if one lacks a key of the other. */
+/** Fails to compile if the published types and the schemas, which are written separately, differ in a key. */
 export type KeysMatchSchemas = [
   MustBeEmpty<UnsharedKeys<ClusterSettings, Omit<FileSettings, "speed" | "store">>>,
   MustBeEmpty<UnsharedKeys<ImageRule, FileImageRule>>,
@@ -38,7 +38,7 @@ function resultOf(seconds: readonly SecondResult[]): LoadResult {
   };
 }
 
-/** The command does the same in bin/kubedrill. */
+/** Throws on a Node.js that is too old, as bin/kubedrill does for the command. */
 function refuseOldNode(): void {
   const { refusalOf } = createRequire(packageFile("package.json"))("./bin/node-version.cjs") as {
     refusalOf: (version: string) => string | undefined;
@@ -47,7 +47,7 @@ function refuseOldNode(): void {
   if (refusal) throw new UserError(refusal);
 }
 
-/** Each method is a step of a drill, checked and taken by the same code. */
+/** Starts a live cluster. Each of its methods is a drill step, which the drill engine checks and runs. */
 export async function startCluster(settings: ClusterSettings = {}): Promise<Cluster> {
   refuseOldNode();
   const driver = new LiveDriver(systemClock(), systemRandom);

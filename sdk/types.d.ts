@@ -1,15 +1,15 @@
-// The API of `import { startCluster } from "kubedrill"`. It stands alone, since it is published as it is.
+// The API of `import { startCluster } from "kubedrill"`. This file imports nothing, since it is published as it is.
 
-/** Such as `90s` or `1m30s`. */
+/** A duration with a unit, such as `90s` or `1m30s`. */
 export type Duration = string;
 
 /** A file, a folder or a Kubernetes object. Paths start from the working directory. */
 export type Manifest = string | object;
 
-/** Such as `2`, `500m` or `4Gi`. */
+/** A Kubernetes quantity, such as `2`, `500m` or `4Gi`. */
 export type Quantity = string | number;
 
-/** It also takes the keys for disk, reservations and eviction. */
+/** A node of a cluster file. The keys for disk, reservations and eviction are accepted too. */
 export interface NodeSettings extends Readonly<Record<string, unknown>> {
   readonly name?: string;
   readonly zone?: string;
@@ -21,7 +21,7 @@ export interface NodeSettings extends Readonly<Record<string, unknown>> {
   readonly taints?: readonly { readonly key: string; readonly value?: string; readonly effect: string }[];
 }
 
-/** It takes one of `command`, `standIn` and `missing`. */
+/** A rule for what runs in place of an image. Give it one of `command`, `standIn` and `missing`. */
 export interface ImageRule {
   /** An image name, where `*` matches any run of characters. */
   readonly match: string;
@@ -34,7 +34,7 @@ export interface ImageRule {
   readonly missing?: true;
 }
 
-/** The keys of a cluster file (docs/cluster-file.md), but for `speed` and `store`. */
+/** The keys of a cluster file (docs/cluster-file.md), except `speed` and `store`. */
 export interface ClusterSettings {
   readonly nodes?: number | readonly NodeSettings[];
   readonly hollowNodes?: number;
@@ -65,7 +65,7 @@ export interface LoadSettings {
   readonly at?: Duration;
   readonly hold?: Duration;
   readonly period?: Duration;
-  /** A CSV file, in place of all the above. */
+  /** A CSV file of times and rates, in place of all the keys above. */
   readonly series?: string;
   readonly namespace?: string;
   readonly method?: string;
@@ -73,7 +73,7 @@ export interface LoadSettings {
   readonly body?: string;
   readonly timeout?: Duration;
   readonly keepAlive?: boolean;
-  /** Lets errors quote its query string, headers and body. */
+  /** Lets errors quote the load's query string, headers and body. */
   readonly show?: boolean;
 }
 
@@ -81,7 +81,7 @@ export interface LoadResult {
   readonly sent: number;
   readonly ok: number;
   readonly failed: number;
-  /** Those that left over 100 ms behind their schedule. If there are many, the host was too busy. */
+  /** The requests that were sent over 100 ms behind schedule. If there are many, the host was too busy. */
   readonly late: number;
   readonly failuresByCause: Readonly<Record<string, number>>;
   readonly latencyMs: { readonly p50: number; readonly p99: number; readonly max: number };
@@ -93,29 +93,36 @@ export type RemedyVerb = "start" | "resume" | "heal";
 export type InjectedFault = "hang" | "crash" | "unready" | "slow" | "leak" | "burn" | "clear";
 
 export interface Cluster {
-  /** For `kubedrill --name`. */
+  /** The cluster's name, for `kubedrill --name`. */
   readonly name: string;
-  /** The path of its kubeconfig. */
+  /** The path of the cluster's kubeconfig. */
   readonly kubeconfig: string;
   apply(...manifests: Manifest[]): Promise<void>;
-  /** Until an object such as `deploy/web` is ready and routes have caught up. Rejects at the time-out, 2m by default. */
+  /**
+   * Waits until an object such as `deploy/web` is ready and routes have caught up. Rejects at the time-out, 2m by
+   * default.
+   */
   settled(
     object: string,
     options?: { readonly timeout?: Duration; readonly fastForward?: boolean },
   ): Promise<void>;
-  /** The target is such as `node/node-2`, `controllers/leader` or `node-of/deploy/web`. */
+  /** Applies a fault to a target such as `node/node-2`, `controllers/leader` or `node-of/deploy/web`. */
   fault(verb: FaultVerb, target: string, options?: { readonly for?: Duration }): Promise<void>;
+  /** Undoes a fault. */
   mend(verb: RemedyVerb, target: string): Promise<void>;
+  /** Makes the running containers of a pod or a workload misbehave. */
   inject(
     target: string,
     fault: InjectedFault,
     options?: { readonly amount?: string; readonly count?: number; readonly container?: string },
   ): Promise<void>;
-  /** The target is `svc/NAME[:PORT][/PATH]`. Resolves when it ends, so leave it unawaited to act meanwhile. */
+  /**
+   * Sends requests to `svc/NAME[:PORT][/PATH]`. Resolves when the load ends, so leave it unawaited to act meanwhile.
+   */
   load(target: string, settings: LoadSettings): Promise<LoadResult>;
-  /** Takes any step of a drill file. Rejects if it is a wait or an expectation that does not pass. */
+  /** Runs any step of a drill file. Rejects if the step is a wait or an expectation that does not pass. */
   step(step: object): Promise<void>;
-  /** Ends every process and removes every file. The end of this process does too. */
+  /** Ends every process of the cluster and removes its files. That also happens when this process ends. */
   dispose(): Promise<void>;
 }
 

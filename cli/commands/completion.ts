@@ -24,7 +24,7 @@ end
 complete -c kubedrill -f -a '(__kubedrill_offers)'`,
 };
 
-/** What the last of the words could become. With nothing to offer, the shell completes a file name. */
+/** The completions of the last word. With none, the shell completes a file name. */
 function completionsOf(program: Command, words: readonly string[]): string[] {
   const partial = words.at(-1) ?? "";
   let command = program;
@@ -36,14 +36,16 @@ function completionsOf(program: Command, words: readonly string[]): string[] {
     const inner = command.commands.find((each) => each.name() === word);
     if (choices) choices = undefined;
     else if (option) choices = option.required ? (option.argChoices ?? []) : undefined;
-    else if (inner) [command, options] = [inner, [...inner.options, ...options]];
-    else position++;
+    else if (inner) {
+ command = inner;
+ options = [...inner.options, ...options];
+} else position++;
   }
   const commands = command.commands.map((each) => each.name()).filter((name) => !name.startsWith("__"));
-  const fresh = partial.startsWith("-")
+  const candidates = partial.startsWith("-")
     ? [...options.flatMap(({ long }) => long ?? []), "--help"]
     : [...commands, ...(command.registeredArguments[position]?.argChoices ?? [])];
-  return (choices ?? fresh).filter((word) => word.startsWith(partial));
+  return (choices ?? candidates).filter((word) => word.startsWith(partial));
 }
 
 export function addCompletion(program: Command): void {

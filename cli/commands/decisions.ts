@@ -16,21 +16,23 @@ interface DecisionsFlags extends OutputFlag {
   readonly last?: number;
 }
 
-/** Passes in a row that came to the same thing are shown once, with the latest one's arithmetic. */
+/**
+ * Formats an HPA's passes. Consecutive passes with the same outcome are shown once, with the latest one's arithmetic.
+ */
 function asText(records: readonly DecisionRecord[]): string {
   const outcomeOf = (record?: DecisionRecord): string =>
     JSON.stringify(record && [record.current, record.proposed, record.desired, record.limitedBy]);
-  let alike = 0;
-  return records
-    .flatMap((record, index) => {
-      alike += 1;
-      if (outcomeOf(record) === outcomeOf(records[index + 1])) return [];
-      const { summary, steps } = describeDecision(record);
-      const repeats = alike > 1 ? ` (${alike} passes)` : "";
-      alike = 0;
-      return [`${formatTimestamp(record.atMs)}  ${summary}${repeats}`, ...steps.map((step) => `    ${step}`)];
-    })
-    .join("\n");
+  const lines: string[] = [];
+  let passCount = 0;
+  for (const [index, record] of records.entries()) {
+    passCount += 1;
+    if (outcomeOf(record) === outcomeOf(records[index + 1])) continue;
+    const { summary, steps } = describeDecision(record);
+    const repeats = passCount > 1 ? ` (${passCount} passes)` : "";
+    lines.push(`${formatTimestamp(record.atMs)}  ${summary}${repeats}`, ...steps.map((step) => `    ${step}`));
+    passCount = 0;
+  }
+  return lines.join("\n");
 }
 
 export function addDecisions(program: Command): void {
@@ -50,7 +52,7 @@ export function addDecisions(program: Command): void {
       const sinceMs = since && clock.now().epochMs - since;
       const control = await controlOf(context);
       const records = await control.autoscalerDecisions({ namespace, name, sinceMs, last });
-      // Fails if the name is wrong, which no passes would not tell.
+      // An empty result does not show whether the HPA exists, so this read fails if the name is wrong.
       if (records.length === 0)
         await new KubeClient(cluster.folder).get(horizontalPodAutoscalers, { namespace, name });
       if (output === "json") printJson(records);

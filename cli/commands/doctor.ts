@@ -11,10 +11,10 @@ export function addDoctor(program: Command): void {
     .addOption(outputOption())
     .addHelpText("after", examples("doctor"))
     .action(async ({ output }: OutputFlag, command: Command) => {
-      const { checkNeeds } = await import("#launcher/preflight/host-requirements");
-      const needs = await checkNeeds(contextOf(command).cluster.folder, remark);
-      if (output === "json") printJson(needs);
-      else print(formatTable(needs.map(({ state, name, detail }) => [state, name, detail])));
-      if (needs.some(({ state }) => state === "missing")) process.exitCode = 2;
+      const { checkHostRequirements } = await import("#launcher/preflight/host-requirements");
+      const requirements = await checkHostRequirements(contextOf(command).cluster.folder, remark);
+      if (output === "json") printJson(requirements);
+      else print(formatTable(requirements.map(({ state, name, detail }) => [state, name, detail])));
+      if (requirements.some(({ state }) => state === "missing")) process.exitCode = 2;
     });
 }

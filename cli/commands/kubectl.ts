@@ -5,14 +5,20 @@ import { runInForeground } from "../run-in-foreground.ts";
 import { print, remark } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
 
-/** Marks all that follows `kubectl` or `etcdctl` as that program's own, but for a `--name` that comes first and a lone `--help`. */
+/** `--name`, `--namespace` or `-n`. The group holds the value, if that is in the same word. */
+const GLOBAL_FLAG = /^(?:--namespace|--name|-n)(=.*|(?<=^-n).+)?$/;
+
+/**
+ * Inserts `--` after `kubectl` or `etcdctl`, so that the later arguments go to that program. A `--name` that comes
+ * first, and a lone `--help`, stay kubedrill's.
+ */
 export function separatePassThroughArgs(args: readonly string[]): string[] {
   const afterFlag = (at: number, flag: RegExp): number | undefined => {
     const [whole, value] = flag.exec(args[at] ?? "") ?? [];
     return whole === undefined ? undefined : at + (value ? 1 : 2);
   };
   let at = 0;
-  for (let next; (next = afterFlag(at, /^(?:--namespace|--name|-n)(=.*|(?<=^-n).+)?$/));) at = next;
+  while (GLOBAL_FLAG.test(args[at] ?? "")) at = afterFlag(at, GLOBAL_FLAG) ?? at;
   if (args[at] !== "kubectl" && args[at] !== "etcdctl") return [...args];
   const start = afterFlag(at + 1, /^--name(=.*)?$/) ?? at + 1;
   if (args.length === start + 1 && /^(--help|-h)$/.test(args[start] ?? "")) return [...args];

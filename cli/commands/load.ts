@@ -78,14 +78,14 @@ export function addLoad(program: Command): void {
       });
       for (const text of remarks) remark(text);
       const control = await controlOf(context);
-      const { last, seconds } = await follow(control.load(plan, interruption(context.clock)));
+      const { last, seconds } = await collectProgress(control.load(plan, interruption(context.clock)));
       if (!last) throw new UserError("the load was interrupted before it began");
       if (flags.output === "json") printJson(loadResult(last, seconds));
       else print(loadSummary(last));
     });
 }
 
-async function follow(
+async function collectProgress(
   updates: AsyncIterable<LoadProgress>,
 ): Promise<{ last?: LoadProgress; seconds: SecondResult[] }> {
   const seconds: SecondResult[] = [];

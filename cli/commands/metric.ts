@@ -10,8 +10,8 @@ import { formatLabels } from "#protocol/messages/external-metrics";
 import { print, printJson } from "../terminal.ts";
 import { contextOf, examples, type CommandContext } from "../context.ts";
 
-/** Loaded on demand: it brings the cluster file's schema with it. */
-const load = (): Promise<typeof ExternalMetrics> => import("#driver/external-metrics");
+/** Imports the module on demand, as it brings the cluster file's schema with it. */
+const importMetrics = (): Promise<typeof ExternalMetrics> => import("#driver/external-metrics");
 
 function parseLabels(words: readonly string[]): Labels {
   const pairs = words.flatMap((word) => word.split(","));
@@ -43,7 +43,7 @@ export function addMetric(program: Command): void {
     .argument("[labels...]", "KEY=VALUE, for an autoscaler's selector")
     .addHelpText("after", examples("metric set queue_length 90 queue=orders"))
     .action(async (name: string, value: string, labels: string[]) => {
-      const { checkMetric, setMetric, formatSeries } = await load();
+      const { checkMetric, setMetric, formatSeries } = await importMetrics();
       const context = contextOf(metric);
       const series = { name, value, labels: parseLabels(labels), namespace: context.namespace };
       checkMetric(series);
@@ -58,7 +58,7 @@ export function addMetric(program: Command): void {
     .argument("[labels...]", "KEY=VALUE")
     .addHelpText("after", examples("metric unset queue_length"))
     .action(async (name: string, labels: string[]) => {
-      const { unsetMetric, formatSeries } = await load();
+      const { unsetMetric, formatSeries } = await importMetrics();
       const context = contextOf(metric);
       const wanted = { name, labels: parseLabels(labels), namespace: context.namespace };
       print(`Unset ${(await unsetMetric(wanted, apiOf(context))).map(formatSeries).join(", ")}.`);
@@ -71,7 +71,7 @@ export function addMetric(program: Command): void {
     .addHelpText("after", examples("metric list"))
     .action(async ({ output }: OutputFlag) => {
       const context = contextOf(metric);
-      const all = await (await load()).listMetrics(apiOf(context), context.namespace);
+      const all = await (await importMetrics()).listMetrics(apiOf(context), context.namespace);
       if (output === "json") return printJson(all);
       if (all.length === 0) return print("No external metrics are set.");
       const rows = all.map((each) => [

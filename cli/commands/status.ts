@@ -66,7 +66,7 @@ function asText(name: string, status: ClusterStatus): string {
     [state, ...(leader ? ["leader"] : []), ...impairments, ...noteOn(name ?? "")].join(", "),
     String(restarts),
   ]);
-  const coming = status.nodes.flatMap(({ name, provisioning }) =>
+  const provisioningRows = status.nodes.flatMap(({ name, provisioning }) =>
     provisioning ? [[`node/${name}`, "-", ["provisioning", ...noteOnNode(name ?? "")].join(", "), "0"]] : [],
   );
   const addresses = [
@@ -77,7 +77,7 @@ function asText(name: string, status: ClusterStatus): string {
   ];
   return [
     `Cluster ${name}: isolation ${status.isolation}, speed ${status.speed}`,
-    formatTable([["COMPONENT", "PID", "STATE", "RESTARTS"], ...components, ...coming]),
+    formatTable([["COMPONENT", "PID", "STATE", "RESTARTS"], ...components, ...provisioningRows]),
     formatTable(addresses),
   ].join("\n\n");
 }

@@ -60,7 +60,7 @@ export async function checkManifests(
   if (flags.output === "json") output.print(JSON.stringify(scorecard, null, 2));
   else
     output.print(
-      `\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml neighbours it`,
+      `\n${formatScorecard(scorecard)}\nReport: ${files.page}, with scorecard.json, run.json and junit.xml beside it`,
     );
   return exitCodeOf([record]);
 }

@@ -36,7 +36,7 @@ import type { RpcClient, CallOptions } from "#transport/rpc-client";
 import { componentClient } from "#component/supervision/component-client";
 import { requireRunning, type ClusterHandle } from "./handle.ts";
 
-/** Long enough for a cluster that is still starting. */
+/** The time-out of a call, which is long enough for a cluster that is still starting. */
 const CALL_TIMEOUT = realSeconds(90);
 const STORE_PAGE_BYTES = 8192;
 const SLOW_AFTER = realSeconds(5);

@@ -15,7 +15,7 @@ const level = scalar("a quantity or a percentage, such as 100Mi or 10%", (text):
   const percent = /^(\d+(?:\.\d+)?)%$/.exec(text)?.[1];
   const value = percent ? within(Number(percent), 0, 100) : within(toUnits(text), 0, MAX_BYTES);
   if (value === undefined) return undefined;
-  // To a kubelet, 100% turns a threshold off.
+  // As in the kubelet, 100% turns a threshold off (pkg/kubelet/eviction/helpers.go).
   return percent ? { share: (value / 100) % 1 } : { amount: value };
 });
 
@@ -70,7 +70,7 @@ export function resourceSettingsOf(written: Written): ResourceSettings | undefin
   };
 }
 
-/** What would keep a kubelet from starting. */
+/** Reports the settings with which a kubelet would refuse to start. */
 export function checkResources(node: NodeSize, context: z.RefinementCtx): void {
   const { soft = {}, softGraceMs = {} } = node.resources?.eviction ?? {};
   for (const signal of SIGNALS.filter((name) => soft[name] && softGraceMs[name] === undefined)) {

@@ -100,7 +100,7 @@ export const autoscalerSettings = z.strictObject({
   skipNodesWithSystemPods: z.boolean().optional(),
 });
 
-interface FleetSettings {
+interface NodeKeys {
   readonly nodes?: number | readonly NodeSettings[];
   readonly hollowNodes?: number;
   readonly pools?: z.output<typeof poolList>;
@@ -111,19 +111,22 @@ function listedNodes({
   pools = [],
   hollowNodes = 0,
   nodes = pools.length > 0 ? 0 : DEFAULT_NODE_COUNT,
-}: FleetSettings): readonly NodeSettings[] {
+}: NodeKeys): readonly NodeSettings[] {
   const hollow = Array.from({ length: hollowNodes }, (_, at) => ({ name: `hollow-${at + 1}`, hollow: true }));
   return [...(typeof nodes === "number" ? Array<NodeSettings>(nodes).fill({}) : nodes), ...hollow];
 }
 
-/** What must hold between the pools, and between them and the other nodes. */
-export function checkPools(settings: FleetSettings, context: z.RefinementCtx): void {
+/**
+ * Checks the pools against each other and against the listed nodes: names must not clash, and the cluster must not
+ * outgrow its limits.
+ */
+export function checkPools(settings: NodeKeys, context: z.RefinementCtx): void {
   const { pools = [] } = settings;
   const listed = listedNodes(settings);
   const names = listed.map(nameOf);
-  const twin = names.find((name, position) => names.lastIndexOf(name) > position);
-  if (twin)
-    context.addIssue({ code: "custom", path: ["hollowNodes"], message: `would name a second node ${twin}` });
+  const duplicate = names.find((name, position) => names.lastIndexOf(name) > position);
+  if (duplicate)
+    context.addIssue({ code: "custom", path: ["hollowNodes"], message: `would name a second node ${duplicate}` });
   if (names.length + pools.length === 0) {
     context.addIssue({
       code: "custom",
@@ -157,11 +160,11 @@ export const shapeOf = (settings: NodeSettings): NodeShape => ({
   ...(settings.hollow && { hollow: true }),
 });
 
-const inTurn = (zones: readonly string[], position: number): string => zones[position % zones.length] ?? "";
+const zoneAt = (zones: readonly string[], position: number): string => zones[position % zones.length] ?? "";
 
-export function fleetOf(settings: FleetSettings): Pick<ClusterConfig, "nodes" | "pools" | "nodeAutoscaler"> {
+export function nodeConfigOf(settings: NodeKeys): Pick<ClusterConfig, "nodes" | "pools" | "nodeAutoscaler"> {
   const nextIndexes = new Map<NodeKind, number>();
-  const indexFor = (node: NodeSettings): number => {
+  const takeIndex = (node: NodeSettings): number => {
     const kind = nodeKindOf(node);
     const index = nextIndexes.get(kind) ?? kind.indexes.first;
     nextIndexes.set(kind, index + 1);
@@ -169,8 +172,8 @@ export function fleetOf(settings: FleetSettings): Pick<ClusterConfig, "nodes" | 
   };
   const nodes = listedNodes(settings).map((node, position): NodeConfig => ({
     name: nameOf(node, position),
-    index: indexFor(node),
-    zone: node.zone ?? inTurn(DEFAULT_ZONES, position),
+    index: takeIndex(node),
+    zone: node.zone ?? zoneAt(DEFAULT_ZONES, position),
     ...shapeOf(node),
   }));
   const pools: NodePool[] = [];
@@ -180,7 +183,7 @@ export function fleetOf(settings: FleetSettings): Pick<ClusterConfig, "nodes" | 
     const config = { name, min, max, zones, shape: shapeOf(written), provisioningMs: provisioningTime };
     pools.push(config);
     for (let position = 0; position < count; position++) {
-      nodes.push(poolNode(config, `${name}-${position + 1}`, indexFor(written), inTurn(zones, position)));
+      nodes.push(poolNode(config, `${name}-${position + 1}`, takeIndex(written), zoneAt(zones, position)));
     }
   }
   const { nodeAutoscaler: given = {} } = settings;

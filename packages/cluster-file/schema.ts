@@ -8,7 +8,7 @@ import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
 import { MAX_SPEED, type ClusterConfig } from "#protocol/settings/cluster-config";
 import { imageRule } from "#protocol/settings/image-rules";
 import { ISOLATION_NAMES, type Isolation } from "#protocol/settings/isolation";
-import { autoscalerSettings, checkPools, fleetOf, nodeList, poolList } from "./nodes.ts";
+import { autoscalerSettings, checkPools, nodeConfigOf, nodeList, poolList } from "./nodes.ts";
 import { serverSettings } from "./servers.ts";
 
 const prometheus = z.strictObject({
@@ -59,17 +59,18 @@ const keys = z.strictObject({
     .optional(),
 });
 
-// Only once each key is sound: a count that was refused must not be acted on.
+// The pools are checked only once every key is valid, so that a refused count is never used to build nodes.
 export const clusterFile = keys.pipe(z.custom<z.output<typeof keys>>().superRefine(checkPools));
 
 export type ClusterSettings = z.output<typeof clusterFile>;
 
+/** The configuration that components get: the settings with every default filled in. */
 export function configOf(name: string, settings: ClusterSettings, isolation: Isolation): ClusterConfig {
   return {
     name,
     isolation,
     allowHostCommands: settings.allowHostCommands ?? false,
-    ...fleetOf(settings),
+    ...nodeConfigOf(settings),
     images: settings.images ?? [],
     unknownImages: settings.unknownImages ?? "stand-in",
     imagePullTimeMs: settings.imagePullTime ?? 0,

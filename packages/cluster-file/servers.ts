@@ -4,18 +4,18 @@ import { SCHEMES, type ServerKind, type ServerSettings } from "#protocol/setting
 
 const MAX_URLS = 9;
 
-/** No message repeats the text, which may hold a password. */
+/** Says what is wrong with a server's URL. No message quotes the URL, which may hold a password. */
 function problemOf(text: string, kind: ServerKind): string | undefined {
   const { plain, secure, port } = SCHEMES[kind];
   if (text.includes("@"))
     return `must hold no credentials; put them in files that the cluster file's ${kind} names`;
   const url = URL.canParse(text) ? new URL(text) : undefined;
-  const sound =
+  const isValid =
     url &&
     (url.protocol === plain || url.protocol === secure) &&
     url.port !== "0" &&
     /^\w+:\/\/[^\s/?#]+\/?$/.test(text);
-  return sound ? undefined : `must be like ${plain}//HOST:${port} or ${secure}//HOST:${port}`;
+  return isValid ? undefined : `must be like ${plain}//HOST:${port} or ${secure}//HOST:${port}`;
 }
 
 export function urlListProblem(urls: readonly string[], kind: ServerKind): string | undefined {

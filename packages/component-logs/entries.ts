@@ -31,7 +31,10 @@ function pinoEntry(line: string): LogEntry | undefined {
   }
 }
 
-/** Any other line, such as a crash's, is an error at the time of the line before. */
+/**
+ * Parses a line from pino or from NATS. Any other line, such as a crash's, becomes an error at the time of the line
+ * before.
+ */
 export function parseEntry(component: string, line: string, previousTimeMs: number): LogEntry {
   const entry = pinoEntry(line);
   if (entry) return { ...entry, component: entry.component ?? component };
@@ -49,6 +52,6 @@ export function formatEntry(entry: LogEntry): string {
   const cause = err?.message === undefined ? "" : ` error=${JSON.stringify(err.message)}`;
   const stack = level >= LEVELS.error && err?.stack ? `\n${err.stack.replace(/^/gm, "    ")}` : "";
   const head = `${new Date(time).toISOString().slice(11, 23)} ${levelName.padEnd(5)} ${component}`;
-  const said = (object ? `${object}: ${msg}` : msg).replaceAll("\n", "\\n");
-  return `${head} ${said}${details.join("")}${cause}${stack}`;
+  const message = (object ? `${object}: ${msg}` : msg).replaceAll("\n", "\\n");
+  return `${head} ${message}${details.join("")}${cause}${stack}`;
 }

@@ -2,21 +2,21 @@ import { closeSync, openSync, readSync } from "node:fs";
 import { errnoOf } from "#base/errors";
 import { parseEntry, type LogEntry } from "./entries.ts";
 
-/** A longer line is split. */
+/** The size of one read. A longer line is split. */
 const CHUNK_BYTES = 2 ** 20;
-/** Enough of a file's start to hold a time, which tells it from the file that takes its place. */
+/** How much of a file's start identifies it. This holds a timestamp, which differs in the file that replaces it. */
 const HEAD_BYTES = 128;
-const NOTHING = Buffer.alloc(0);
+const EMPTY = Buffer.alloc(0);
 const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
 
-/** The result is overwritten by the next call. */
+/** Reads into a shared buffer, so the next call overwrites the result. */
 function readAt(file: string, position: number, length: number): Buffer {
   let fd: number | undefined;
   try {
     fd = openSync(file, "r");
     return scratch.subarray(0, readSync(fd, scratch, 0, length, position));
   } catch (error) {
-    if (errnoOf(error) === "ENOENT") return NOTHING;
+    if (errnoOf(error) === "ENOENT") return EMPTY;
     throw error;
   } finally {
     if (fd !== undefined) closeSync(fd);
@@ -41,7 +41,7 @@ export class LogReader {
     private readonly file: string,
   ) {}
 
-  /** Undefined if there is no whole line yet. */
+  /** The next entry, without advancing. Undefined if there is no whole line yet. */
   peek(): LogEntry | undefined {
     if (this.next) return this.next;
     if (this.lines.length === 0) this.lines = this.readLines().reverse();
@@ -58,33 +58,35 @@ export class LogReader {
   private readLines(): string[] {
     const older = `${this.file}.1`;
     for (;;) {
-      const holdsPlace = (file: string): boolean => this.head !== "" && headOf(file).startsWith(this.head);
+      const isCurrent = (file: string): boolean => this.head !== "" && headOf(file).startsWith(this.head);
       const source =
-        [this.file, older].find(holdsPlace) ?? [older, this.file].find((file) => this.begin(file));
+        [this.file, older].find(isCurrent) ?? [older, this.file].find((file) => this.switchTo(file));
       if (!source) return [];
       const chunk = readAt(source, this.offset, CHUNK_BYTES);
       const length = chunk.lastIndexOf("\n") + 1 || (chunk.length === CHUNK_BYTES ? CHUNK_BYTES : 0);
       const text = chunk.toString("utf8", 0, length);
       const head = headOf(source);
-      // It was emptied as we read.
+      // The file was rotated during the read.
       if (!head.startsWith(this.head)) continue;
       this.head = head;
       this.offset += length;
       const lines = text.split("\n").filter(Boolean);
       if (lines.length > 0) return lines;
-      if (length === 0 && (source === this.file || !this.begin(this.file))) return [];
+      if (length === 0 && (source === this.file || !this.switchTo(this.file))) return [];
     }
   }
 
-  /** False, and stays where it is, if the file is empty. */
-  private begin(file: string): boolean {
+  /** Moves to the start of a file. Gives false, and stays where it is, if the file is empty. */
+  private switchTo(file: string): boolean {
     const head = headOf(file);
-    if (head) [this.head, this.offset] = [head, 0];
-    return head !== "";
+    if (head === "") return false;
+    this.head = head;
+    this.offset = 0;
+    return true;
   }
 }
 
-/** What the readers hold now, in time order, up to the first entry that is not due. */
+/** Yields the readers' entries in time order, up to each reader's first entry that is not due. */
 export function* mergeByTime(
   readers: Iterable<LogReader>,
   isDue = (_entry: LogEntry): boolean => true,

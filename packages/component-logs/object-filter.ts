@@ -5,7 +5,7 @@ import { keyFor } from "#kube/meta";
 import * as resources from "#kube/resources";
 import type { LogEntry } from "./entries.ts";
 
-/** Owners remembered, such as a Deployment's ReplicaSets. */
+/** The most owned objects to remember, such as a Deployment's ReplicaSets and their pods. */
 const MAX_OWNED = 200_000;
 
 const KINDS = Object.values(resources)
@@ -35,7 +35,7 @@ const SHORT_NAMES = new Map(
   }),
 );
 
-/** From `KIND/NAME`, with the kind as kubectl takes it, to the name that logs use. */
+/** Converts `KIND/NAME`, with any of kubectl's spellings of the kind, to the name that logs use. */
 export function loggedNameOf(text: string, namespace = "default"): string {
   const [, word = "", name] = /^([^/]+)\/([^/]+)$/.exec(text) ?? [];
   if (!name)
@@ -50,12 +50,15 @@ export function loggedNameOf(text: string, namespace = "default"): string {
   return logName(resource.kind, keyFor({ name, namespace: resource.namespaced ? namespace : undefined }));
 }
 
-/** Passes the entries about an object and about what it owns, which it learns from the entries, in time order. */
+/**
+ * A filter for the entries about an object and about the objects that it owns. The filter learns of those from the
+ * entries, so it must see them in time order.
+ */
 export function objectFilter(wanted: string): (entry: LogEntry) => boolean {
   const owned = new RecentMap<true>(MAX_OWNED);
-  const isOurs = (name: string | undefined): boolean => name === wanted || owned.get(name ?? "") === true;
+  const isWantedOrOwned = (name: string | undefined): boolean => name === wanted || owned.get(name ?? "") === true;
   return ({ object, owner }) => {
-    if (object && isOurs(owner)) owned.set(object, true);
-    return isOurs(object);
+    if (object && isWantedOrOwned(owner)) owned.set(object, true);
+    return isWantedOrOwned(object);
   };
 }

@@ -14,7 +14,7 @@ interface PlacementReport {
   readonly decision: PlacementExplanation | null;
 }
 
-function unaccounted({ spec, status }: Pod): string {
+function summarizeWithoutRecord({ spec, status }: Pod): string {
   const { nodeName, schedulingGates = [], schedulerName = DEFAULT_SCHEDULER } = spec;
   if (nodeName) {
     const causes =
@@ -28,14 +28,14 @@ function unaccounted({ spec, status }: Pod): string {
   return `The scheduler has not tried it yet.${last ? ` An earlier leader said: ${last}` : ""}`;
 }
 
-function chosenBecause({ counts, nodes: [chosen, rival], wasNominated }: PlacementExplanation): string {
+function chosenBecause({ counts, nodes: [chosen, runnerUp], wasNominated }: PlacementExplanation): string {
   if (wasNominated) return "preemption had made room for it there";
   if (counts.fitting === 1) return "it was the only node that fitted";
   if (counts.tied > 1) return `it was drawn at random from ${counts.tied} nodes that scored ${chosen?.total}`;
   const [plugin, lead] = Object.entries(chosen?.scores ?? {})
-    .map(([name, score]) => [name, score - (rival?.scores?.[name] ?? 0)] as const)
+    .map(([name, score]) => [name, score - (runnerUp?.scores?.[name] ?? 0)] as const)
     .reduce((a, b) => (b[1] > a[1] ? b : a));
-  return `it scored ${chosen?.total} against ${rival?.total} for ${rival?.name}, gaining most from ${plugin} (+${lead})`;
+  return `it scored ${chosen?.total} against ${runnerUp?.total} for ${runnerUp?.name}, gaining most from ${plugin} (+${lead})`;
 }
 
 function summarize(pod: Pod, account: PlacementExplanation): string {
@@ -57,7 +57,7 @@ function summarize(pod: Pod, account: PlacementExplanation): string {
 export const placementReport = (pod: Pod, account: PlacementExplanation | null): PlacementReport => ({
   pod: keyOf(pod),
   node: pod.spec.nodeName ?? null,
-  summary: account ? summarize(pod, account) : unaccounted(pod),
+  summary: account ? summarize(pod, account) : summarizeWithoutRecord(pod),
   decision: account,
 });
 

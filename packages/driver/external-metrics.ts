@@ -16,8 +16,8 @@ import {
 import { labelKey, labelValue } from "#cluster-file/nodes";
 import type { KubeApi } from "./kube-api.ts";
 
-/** An autoscaler counts in thousandths, which must stay exact. */
-const LARGEST_NANOS = 10n ** 21n;
+/** The largest value, in billionths. An autoscaler counts in thousandths, which must stay exact as a number. */
+const MAX_NANOS = 10n ** 21n;
 
 export const formatSeries = ({ name, labels, namespace }: SeriesName): string =>
   name +
@@ -26,13 +26,13 @@ export const formatSeries = ({ name, labels, namespace }: SeriesName): string =>
 
 function isValue(text: string): boolean {
   try {
-    return /^\.?\d/.test(text) && parseQuantity(text).nanos <= LARGEST_NANOS;
+    return /^\.?\d/.test(text) && parseQuantity(text).nanos <= MAX_NANOS;
   } catch {
     return false;
   }
 }
 
-/** Throws a UserError for what `setMetric` would refuse. It needs no cluster. */
+/** Throws a `UserError` for a metric that `setMetric` would refuse. Needs no cluster. */
 export function checkMetric({ name, labels, value }: SetMetric): void {
   const refuse = (text: string, expected: string): never => {
     throw new UserError(`${JSON.stringify(text)} must be ${expected}`);
@@ -59,7 +59,7 @@ export async function setMetric(metric: SetMetric, api: KubeApi): Promise<void> 
   }
 }
 
-/** With a namespace, only the series that it sees. */
+/** Lists the series that are set: all of them, or those that a namespace sees. */
 export async function listMetrics(api: KubeApi, namespace?: string): Promise<SetMetric[]> {
   const all = setMetricsIn(await api.get(configMaps, SET_METRICS_CONFIG_MAP).catch(ignoreNotFound));
   return all.filter((metric) => !namespace || (metric.namespace ?? namespace) === namespace);

@@ -8,29 +8,29 @@ import type { KubeApi } from "./kube-api.ts";
 const RETRY_PERIOD = realMs(100);
 const PAGE_SIZE = "2000";
 
-interface Tools {
+interface FollowOptions {
   readonly clock: Clock;
   readonly signal: AbortSignal;
 }
 
 /**
- * Reports every change to a resource until the signal aborts, across outages of the API server.
- * Resolves once it has reported what exists.
+ * Lists and watches a resource until the signal aborts, across outages of the API server, as a reflector does
+ * (staging/src/k8s.io/client-go/tools/cache/reflector.go). Resolves once it has reported the objects that exist.
  */
 export const follow = <T extends KubeObject>(
   api: KubeApi,
   resource: Resource<T>,
   onChange: (before: T | undefined, after: T | undefined) => void,
-  tools: Tools,
-): Promise<void> => followPart(api, resource, (object) => object, onChange, tools);
+  options: FollowOptions,
+): Promise<void> => followPart(api, resource, (object) => object, onChange, options);
 
-/** The same, holding only a part of each object in memory. */
+/** Like `follow`, but keeps only a part of each object in memory. */
 export async function followPart<T extends KubeObject, P>(
   api: KubeApi,
   resource: Resource<T>,
   partOf: (object: T) => P,
   onChange: (before: P | undefined, after: P | undefined) => void,
-  { clock, signal }: Tools,
+  { clock, signal }: FollowOptions,
 ): Promise<void> {
   const known = new Map<string, { version: string; part: P }>();
   const set = (uid: string, object: T | undefined): void => {
@@ -49,7 +49,7 @@ export async function followPart<T extends KubeObject, P>(
         continue: next,
       });
       for (const item of items) absent.delete(item.metadata.uid);
-      // What is gone goes before a namesake comes, as far as one page can tell.
+      // A deletion is reported before a new object of the same name, if both are found on the last page.
       if (!metadata.continue) for (const uid of absent) set(uid, undefined);
       for (const item of items) set(item.metadata.uid, item);
       if (!metadata.continue) return metadata.resourceVersion;
@@ -58,7 +58,7 @@ export async function followPart<T extends KubeObject, P>(
   };
 
   let version: string | undefined = await relist();
-  void (async () => {
+  const watchUntilAborted = async (): Promise<void> => {
     while (!signal.aborted) {
       try {
         version ??= await relist();
@@ -72,5 +72,6 @@ export async function followPart<T extends KubeObject, P>(
       }
       await clock.sleep(RETRY_PERIOD, signal).catch(() => {});
     }
-  })();
+  };
+  void watchUntilAborted();
 }

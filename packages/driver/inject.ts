@@ -19,9 +19,9 @@ export interface InjectRequest {
   /** `pod/NAME`, or a workload such as `deploy/NAME`. */
   readonly target: string;
   readonly fault: Injection;
-  /** By default, all of a pod's containers. */
+  /** The one container to affect. By default, all of a pod's containers. */
   readonly container?: string;
-  /** By default, all of a workload's running pods. */
+  /** How many pods to affect. By default, all of a workload's running pods. */
   readonly count?: number;
 }
 
@@ -37,7 +37,9 @@ async function podsOf({ namespace, target }: InjectRequest, api: KubeApi): Promi
   );
 }
 
-/** Does a fault to running containers, and gives their pods' names. It lasts until cleared or they end. */
+/**
+ * Applies a fault to running containers, and gives their pods' names. The fault lasts until it is cleared or they end.
+ */
 export async function inject(
   request: InjectRequest,
   api: KubeApi,
@@ -59,13 +61,13 @@ export async function inject(
     ),
   );
   const names = chosen.map(({ metadata }) => metadata.name);
-  const struck = names.filter((_, index) => outcomes[index]?.status === "fulfilled");
-  if (struck.length > 0) await control.note(`inject ${fault.type}`, `${target} in ${request.namespace}`);
+  const injected = names.filter((_, index) => outcomes[index]?.status === "fulfilled");
+  if (injected.length > 0) await control.note(`inject ${fault.type}`, `${target} in ${request.namespace}`);
   const failures = outcomes.flatMap((outcome, index) =>
     outcome.status === "rejected" ? [`pod ${names[index]}: ${messageOf(outcome.reason)}`] : [],
   );
-  if (failures.length === 0) return struck;
+  if (failures.length === 0) return injected;
   throw new UserError(
-    [...failures, ...(struck.length > 0 ? [`It did reach ${struck.join(", ")}.`] : [])].join("\n"),
+    [...failures, ...(injected.length > 0 ? [`It did reach ${injected.join(", ")}.`] : [])].join("\n"),
   );
 }

@@ -5,7 +5,7 @@ import type { ObjectName } from "#kube/meta";
 import { deployments, nodes } from "#kube/resources";
 import type { KubeApi } from "./kube-api.ts";
 
-const LIMIT_SECONDS = 60;
+const TIMEOUT_SECONDS = 60;
 const POLL_MS = 40;
 
 async function until(
@@ -15,15 +15,15 @@ async function until(
   pollMs = POLL_MS,
 ): Promise<void> {
   try {
-    await clock.within(realSeconds(LIMIT_SECONDS), async (signal) => {
+    await clock.within(realSeconds(TIMEOUT_SECONDS), async (signal) => {
       while (!(await holds())) await clock.sleep(realMs(pollMs), signal);
     });
   } catch (error) {
-    throw error instanceof TimeoutError ? new UserError(`${failure} within ${LIMIT_SECONDS} s`) : error;
+    throw error instanceof TimeoutError ? new UserError(`${failure} within ${TIMEOUT_SECONDS} s`) : error;
   }
 }
 
-/** A new Node keeps pods away until the node controller has seen that it is Ready. */
+/** Waits until these Nodes take pods. A new Node is tainted until the node controller has seen that it is Ready. */
 export const nodesTakePods = (api: KubeApi, names: readonly string[], clock: Clock): Promise<void> =>
   until(
     clock,
@@ -31,14 +31,14 @@ export const nodesTakePods = (api: KubeApi, names: readonly string[], clock: Clo
     async () => {
       const unready = new Set(names);
       for (const { metadata, spec } of await api.list(nodes)) {
-        const barred = spec.taints?.some(({ key }) =>
+        const isTainted = spec.taints?.some(({ key }) =>
           /^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key),
         );
-        if (!barred) unready.delete(metadata.name);
+        if (!isTainted) unready.delete(metadata.name);
       }
       return unready.size === 0;
     },
-    // A list of thousands is itself work for the API server.
+    // Listing thousands of Nodes loads the API server, so a large cluster is polled less often.
     Math.max(POLL_MS, names.length / 2),
   );
 

@@ -11,31 +11,34 @@ export { plain as plainValue };
 
 export const text = plain.transform(String);
 
-/** In milliseconds. */
-export const duration = (mostMs = 24 * HOUR_MS, leastMs = 0): z.ZodType<number> =>
+/** A schema that reads a duration into milliseconds. */
+export const duration = (maxMs = 24 * HOUR_MS, minMs = 0): z.ZodType<number> =>
   scalar(
-    `a duration with a unit, such as 90s or 1m30s, from ${formatGoDuration(leastMs)} to ${formatGoDuration(mostMs)}`,
-    (written) => within(parseGoDuration(written.replace(/(?<=[\dmh]) (?=[\dmsh])/g, "")), leastMs, mostMs),
+    `a duration with a unit, such as 90s or 1m30s, from ${formatGoDuration(minMs)} to ${formatGoDuration(maxMs)}`,
+    (written) => within(parseGoDuration(written.replace(/(?<=[\dmh]) (?=[\dmsh])/g, "")), minMs, maxMs),
   );
 
-export const number = (least: number, most: number): z.ZodType<number> =>
-  scalar(`a number from ${least} to ${most}`, (written) =>
-    within(written.trim() ? Number(written) : NaN, least, most),
+export const number = (min: number, max: number): z.ZodType<number> =>
+  scalar(`a number from ${min} to ${max}`, (written) =>
+    within(written.trim() ? Number(written) : NaN, min, max),
   );
 
-export const whole = (least: number, most: number): z.ZodType<number> =>
-  scalar(`a whole number from ${least} to ${most}`, (written) =>
-    within(/^\d+$/.test(written) ? Number(written) : NaN, least, most),
+export const whole = (min: number, max: number): z.ZodType<number> =>
+  scalar(`a whole number from ${min} to ${max}`, (written) =>
+    within(/^\d+$/.test(written) ? Number(written) : NaN, min, max),
   );
 
-/** From 0 to 1. A bare 0.5 could mean either half or half a percent, so the sign is required. */
+/**
+ * A schema that reads a percentage into a share from 0 to 1. A bare 0.5 could mean half or half a percent, so the sign
+ * is required.
+ */
 export const percentage = scalar("a percentage with its sign, such as 0.5%", (written) =>
   /^(0|(\d+(\.\d+)?|\.\d+) ?%)$/.test(written) ? within(Number.parseFloat(written) / 100, 0, 1) : undefined,
 );
 
 export const objectName = z.string().describe("KIND/NAME or NAMESPACE/KIND/NAME, such as deploy/web");
 
-/** A mapping that can be shortened to the value of one of its keys. */
+/** A schema for a mapping that can be shortened to the value of one of its keys. */
 export const orJust = <S extends z.ZodObject>(key: keyof S["shape"], full: S): z.ZodType<z.output<S>> =>
   z.union([
     full,
@@ -47,10 +50,10 @@ export const orJust = <S extends z.ZodObject>(key: keyof S["shape"], full: S): z
 
 type Choices = Readonly<Record<string, z.ZodType>>;
 
-/** `{ kill: { target } }` as `{ type: "kill", target }`. */
+/** The result of `oneOf`, which turns `{ kill: { target } }` into `{ type: "kill", target }`. */
 export type Chosen<C extends Choices> = { [K in keyof C]: { readonly type: K } & z.output<C[K]> }[keyof C];
 
-/** A mapping with exactly one of the choices' keys, and any of the other keys beside it. */
+/** A schema for a mapping with exactly one of the choices' keys, and any of the other keys. */
 export function oneOf<C extends Choices, O extends z.ZodRawShape>(
   noun: string,
   choices: C,

@@ -3,21 +3,21 @@ import { InvalidArgumentError, Option } from "commander";
 import { formatGoDuration, parseGoDuration } from "#kube/go-duration";
 
 export const numberFrom =
-  (least: number, most: number, { whole = false } = {}) =>
+  (min: number, max: number, { whole = false } = {}) =>
   (text: string): number => {
     const value = (whole ? /^\d+$/ : /^\d+(\.\d+)?$/).test(text) ? Number(text) : NaN;
-    if (value >= least && value <= most) return value;
-    throw new InvalidArgumentError(`It must be a ${whole ? "whole " : ""}number from ${least} to ${most}.`);
+    if (value >= min && value <= max) return value;
+    throw new InvalidArgumentError(`It must be a ${whole ? "whole " : ""}number from ${min} to ${max}.`);
   };
 
-/** In milliseconds. */
+/** A parser that reads a duration into milliseconds. */
 export const durationUpTo =
-  (mostMs: number) =>
+  (maxMs: number) =>
   (text: string): number => {
     const ms = parseGoDuration(text) ?? 0;
-    if (ms > 0 && ms <= mostMs) return ms;
+    if (ms > 0 && ms <= maxMs) return ms;
     throw new InvalidArgumentError(
-      `It must be a duration with a unit, such as 90s or 1m30s, of at most ${formatGoDuration(mostMs)}.`,
+      `It must be a duration with a unit, such as 90s or 1m30s, of at most ${formatGoDuration(maxMs)}.`,
     );
   };
 

@@ -22,21 +22,24 @@ function isMistypedWord(a: string, b: string, maxEdits: number): boolean {
 /** Names are compared word by word, so that a shared prefix does not make `shop-a` and `shop-b` near. */
 export function isNearMiss(written: string, name: string, maxEdits = 1): boolean {
   if (written === name) return false;
-  const ours = wordsOf(written);
-  const theirs = wordsOf(name);
-  if (ours.join("") === theirs.join("")) return true;
-  const [only, second] = ours.flatMap((word, at) => (word === theirs[at] ? [] : [{ word, at }]));
-  if (!only || second || ours.length !== theirs.length) return false;
-  return isMistypedWord(only.word, theirs[only.at] ?? "", maxEdits);
+  const writtenWords = wordsOf(written);
+  const nameWords = wordsOf(name);
+  if (writtenWords.join("") === nameWords.join("")) return true;
+  const [only, second] = writtenWords.flatMap((word, at) => (word === nameWords[at] ? [] : [{ word, at }]));
+  if (!only || second || writtenWords.length !== nameWords.length) return false;
+  return isMistypedWord(only.word, nameWords[only.at] ?? "", maxEdits);
 }
 
 /** The name that was mistyped. Undefined if `written` is one of the names, or is far from them all. */
 export function nearMissOf(written: string, names: readonly string[], maxEdits = 1): string | undefined {
   if (names.includes(written)) return undefined;
-  const far = (name: string): number => distance(written.toLowerCase(), name.toLowerCase());
-  return names.filter((name) => isNearMiss(written, name, maxEdits)).sort((a, b) => far(a) - far(b))[0];
+  const distanceTo = (name: string): number => distance(written.toLowerCase(), name.toLowerCase());
+  return names.filter((name) => isNearMiss(written, name, maxEdits)).sort((a, b) => distanceTo(a) - distanceTo(b))[0];
 }
 
-/** As `nearMissOf`, for Kubernetes' own words, such as reasons. They are far apart, so a long one may have two slips. */
+/**
+ * Like `nearMissOf`, for Kubernetes' own words, such as event reasons. Those are far apart, so a long word may have two
+ * typos.
+ */
 export const misspellingOf = (written: string, words: readonly string[]): string | undefined =>
   nearMissOf(written, words, written.length >= 8 ? 2 : 1);

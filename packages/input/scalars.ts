@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { parseGoDuration } from "#kube/go-duration";
 
-export const between = (least: number, most: number): z.ZodNumber =>
-  z.number().min(least, `must be at least ${least}`).max(most, `must be at most ${most}`);
+export const between = (min: number, max: number): z.ZodNumber =>
+  z.number().min(min, `must be at least ${min}`).max(max, `must be at most ${max}`);
 
-/** Reads a scalar with `read`, which gives undefined or throws for one that will not do. */
+/** A schema that reads a string or a number with `read`, which gives undefined or throws for an invalid value. */
 export const scalar = <T>(expected: string, read: (text: string) => T | undefined): z.ZodType<T> =>
   z
     .unknown()
@@ -22,14 +22,14 @@ export const scalar = <T>(expected: string, read: (text: string) => T | undefine
       return z.NEVER;
     });
 
-export const within = (value: number | undefined, least: number, most: number): number | undefined =>
-  value !== undefined && value >= least && value <= most ? value : undefined;
+export const within = (value: number | undefined, min: number, max: number): number | undefined =>
+  value !== undefined && value >= min && value <= max ? value : undefined;
 
 export const matching = (pattern: RegExp, expected: string): z.ZodType<string> =>
   scalar(expected, (text) => (pattern.test(text) ? text : undefined));
 
-/** In milliseconds. The bounds are durations too. */
-export const duration = (least: string, most: string): z.ZodType<number> =>
-  scalar(`a duration from ${least} to ${most}`, (text) =>
-    within(parseGoDuration(text), parseGoDuration(least) ?? 0, parseGoDuration(most) ?? 0),
+/** A schema that reads a duration into milliseconds. The bounds are durations too, such as `10m`. */
+export const duration = (min: string, max: string): z.ZodType<number> =>
+  scalar(`a duration from ${min} to ${max}`, (text) =>
+    within(parseGoDuration(text), parseGoDuration(min) ?? 0, parseGoDuration(max) ?? 0),
   );

@@ -10,7 +10,9 @@ const REASONS: Readonly<Record<string, string>> = {
   EACCES: "permission denied",
 };
 
-/** UTF-8, or what a byte order mark says. The result has no such mark, and has plain line ends. */
+/**
+ * Decodes UTF-8, or the encoding that a byte order mark names. The result has no such mark, and its lines end in LF.
+ */
 export function decodeText(bytes: Uint8Array): string {
   let text: string;
   try {
@@ -21,10 +23,10 @@ export function decodeText(bytes: Uint8Array): string {
   return text.replace(/\r\n?/g, "\n");
 }
 
-export const readTextFile = (path: string): string => reading(path, decodeText);
-export const readBinaryFile = (path: string): Uint8Array => reading(path, (bytes) => bytes);
+export const readTextFile = (path: string): string => readAndDecode(path, decodeText);
+export const readBinaryFile = (path: string): Uint8Array => readAndDecode(path, (bytes) => bytes);
 
-function reading<T>(path: string, decode: (bytes: Uint8Array) => T): T {
+function readAndDecode<T>(path: string, decode: (bytes: Uint8Array) => T): T {
   try {
     return decode(readBounded(path));
   } catch (error) {
@@ -32,14 +34,17 @@ function reading<T>(path: string, decode: (bytes: Uint8Array) => T): T {
   }
 }
 
-/** By reading, not by asking its size, so that pipes work and are bounded too. */
+/** Reads a file up to the size limit. The size is found by reading, so that pipes work and are limited too. */
 function readBounded(path: string): Uint8Array {
   const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
   const file = openSync(path, "r");
   try {
     let length = 0;
-    for (let read = 1; read > 0; length += read)
-      read = readSync(file, buffer, length, buffer.length - length, null);
+    for (;;) {
+      const count = readSync(file, buffer, length, buffer.length - length, null);
+      if (count === 0) break;
+      length += count;
+    }
     if (length > MAX_BYTES) throw new Error(`it is over ${MAX_BYTES / 2 ** 20} MiB`);
     return buffer.subarray(0, length);
   } finally {

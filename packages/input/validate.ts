@@ -5,7 +5,7 @@ import type { YamlDocument } from "./yaml-file.ts";
 
 export const MAX_PROBLEMS_SHOWN = 10;
 
-/** Several mistakes in the input, reported together, one on each line. */
+/** Several errors in the input, reported together, one on each line. */
 export class InputErrors extends UserError {
   constructor(readonly problems: readonly string[]) {
     const hidden = problems.length - MAX_PROBLEMS_SHOWN;
@@ -18,7 +18,7 @@ export class InputErrors extends UserError {
 const problemsIn = (error: UserError): readonly string[] =>
   error instanceof InputErrors ? error.problems : [error.message];
 
-/** Maps every item, even after one has thrown a UserError, and then throws all of those mistakes together. */
+/** Maps every item, even after one has thrown a `UserError`, and then throws all of those errors together. */
 export function mapAll<T, R>(items: readonly T[], read: (item: T) => R): R[] {
   const problems = new Set<string>();
   const results = items.flatMap((item) => {
@@ -34,10 +34,12 @@ export function mapAll<T, R>(items: readonly T[], read: (item: T) => R): R[] {
   return results;
 }
 
-/** Runs every check, and throws all of their mistakes together. */
-export const checkAll = (...checks: (() => unknown)[]): void => void mapAll(checks, (check) => check());
+/** Runs every check, and throws all of their errors together. */
+export function checkAll(...checks: (() => unknown)[]): void {
+  mapAll(checks, (check) => check());
+}
 
-/** Gives both results, or throws the mistakes of both together. */
+/** Gives both results, or throws the errors of both together. */
 export const readBoth = <A, B>(first: () => A, second: () => B): [A, B] =>
   mapAll<() => A | B, A | B>([first, second], (read) => read()) as [A, B];
 
@@ -55,7 +57,7 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
 
 const QUOTED_NUMBER = "must be a number, with no quotes";
 
-/** In place of zod's wording, where a schema has none of its own. */
+/** Replaces zod's message for an issue, where the schema has no message of its own. */
 function wording(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case "invalid_type":
@@ -85,10 +87,10 @@ export function suggestion(
   valid: readonly string[],
   otherwise = `; use ${valid.join(", ")}`,
 ): string {
-  const far = (candidate: string): number => distance(key.toLowerCase(), candidate.toLowerCase());
-  const [nearest] = valid.toSorted((a, b) => far(a) - far(b));
+  const distanceTo = (candidate: string): number => distance(key.toLowerCase(), candidate.toLowerCase());
+  const [nearest] = valid.toSorted((a, b) => distanceTo(a) - distanceTo(b));
   if (nearest === undefined) return "";
-  return far(nearest) <= Math.max(2, key.length / 3) ? `; did you mean ${nearest}?` : otherwise;
+  return distanceTo(nearest) <= Math.max(2, key.length / 3) ? `; did you mean ${nearest}?` : otherwise;
 }
 
 function problemsOf(issue: Issue): { path: PropertyKey[]; message: string }[] {
@@ -131,6 +133,7 @@ export const located = (source: string, message: string): string =>
     ? message
     : `${source}: ${message}`;
 
+/** Runs `work`, and puts `source` before the message of each `UserError` that it throws. */
 export function withLocation<T>(source: string, work: () => T): T {
   try {
     return work();

@@ -14,12 +14,12 @@ import { readTextFile } from "./text-file.ts";
 
 export interface YamlDocument {
   readonly value: unknown;
-  /** `file:line` of what is at a path in the value, or of the nearest thing above it. */
+  /** Gives the `file:line` of the node at a path in the value, or of its nearest ancestor that exists. */
   readonly locate: (path: readonly PropertyKey[]) => string;
 }
 
 interface Dialect {
-  /** YAML 1.1, where `0644` is octal and `yes` is true. */
+  /** Whether to read YAML 1.1 as Kubernetes does, where `0644` is octal and `yes` is true. */
   readonly asKubernetes?: boolean;
 }
 
@@ -28,13 +28,16 @@ export const partOf = ({ value, locate }: YamlDocument, path: readonly PropertyK
   locate: (rest) => locate([...path, ...rest]),
 });
 
-/** A list's items, those of the lists in it too, which is what an alias to a list makes. One value is a list of one. */
+/**
+ * The items of a list, with nested lists flattened, since an alias to a list makes one. A single value is a list of
+ * one.
+ */
 export const itemsOf = (document: YamlDocument): YamlDocument[] =>
   Array.isArray(document.value)
     ? document.value.flatMap((_, index) => itemsOf(partOf(document, [index])))
     : [document].filter(({ value }) => value !== undefined);
 
-/** Text copied from a web page looks right, and the parser's own words do not help. */
+/** Hints for text that was copied from a web page. Such text looks right, and the parser's message does not help. */
 const HINTS: readonly (readonly [RegExp, string])[] = [
   [/\u00a0/, "; this line holds a no-break space, so type a plain one"],
   [/^\s*```/, "; this line is a fence from Markdown, so remove it"],
@@ -43,7 +46,7 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
 
 const QUOTE_IT = "if it is text, put it in single quotes";
 
-/** The parser's own words may quote the text, which is often a password that lacks its quotes. */
+/** Rewords a syntax error whose message may quote the text, which is often a password that lacks its quotes. */
 function wordsFor({ code, message }: YAMLError): string {
   if (code === "TAG_RESOLVE_FAILED")
     return `a value that starts with ! is a tag, and this one is unknown; ${QUOTE_IT}`;
@@ -62,7 +65,7 @@ function offsetOfUnresolvedAlias(document: Document): number | undefined {
   return offset;
 }
 
-/** The documents that hold anything. A syntax error names its line. */
+/** Parses the documents that are not empty. A syntax error names its line. */
 function parseYaml(text: string, file: string, { asKubernetes }: Dialect = {}): YamlDocument[] {
   if (text.includes("\0"))
     throw new UserError(`${file}: it holds zero bytes, which YAML forbids; save it as UTF-8`);

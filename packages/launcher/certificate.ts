@@ -8,7 +8,7 @@ import { LOOPBACK_IP } from "#protocol/names/network";
 const DAY_MS = 86_400_000;
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
-/** The API server's certificate. It signs itself, and the kubeconfig trusts it alone. */
+/** Makes the API server's self-signed certificate, which is the only one that the kubeconfig trusts. */
 export async function makeCertificate(now: Moment): Promise<ApiServerLaunch["tls"]> {
   const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({

@@ -11,7 +11,7 @@ import type { ClusterDriver, ClusterRequest, StartedCluster } from "#driver/clus
 import { nodesTakePods } from "#driver/readiness";
 import { startCluster } from "./start-cluster.ts";
 import { stopCluster } from "./stop-cluster.ts";
-import { ownThrowaway } from "./throwaway-owner.ts";
+import { writeThrowawayOwner } from "./throwaway-owner.ts";
 
 export interface LiveCluster extends StartedCluster {
   /** The path of the cluster's kubeconfig. */
@@ -36,7 +36,7 @@ export class LiveDriver implements ClusterDriver<LiveCluster> {
       folder.clear({ keepData: false });
     };
     try {
-      ownThrowaway(folder, clock);
+      writeThrowawayOwner(folder, clock);
       await startCluster(handle, settings, { clock, remark, throwaway: true });
       const api = new KubeClient(folder);
       const nodeNames = configOf(name, settings, "none").nodes.map((node) => node.name);

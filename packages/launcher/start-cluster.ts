@@ -16,19 +16,22 @@ import { configOf, type ClusterSettings } from "#cluster-file/schema";
 import { chooseIsolation } from "./preflight/isolation.ts";
 import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
 
-/** With less, a cluster would fill the disk as it starts, and wait for its store in vain. */
+/**
+ * The free disk space that a cluster needs. With less, it would fill the disk as it starts, and its store would never
+ * be ready.
+ */
 const MIN_FREE_MIB = 4;
 
 export interface StartOptions {
   readonly clock: Clock;
   readonly remark: (text: string) => void;
-  /** The cluster ends with this process, and keeps nothing. */
+  /** Whether the cluster ends with this process, and keeps nothing. */
   readonly throwaway?: boolean;
-  /** The text that the next `up` reads its settings from. */
+  /** The content of the file that the next `up` reads its settings from. */
   readonly settingsFile?: string;
 }
 
-/** Starts the cluster's supervisor in the background. False if another got there first. */
+/** Starts the cluster's supervisor in the background. Gives false if another supervisor claimed the cluster first. */
 export async function startCluster(
   { name, folder }: ClusterHandle,
   settings: ClusterSettings,
@@ -71,7 +74,10 @@ export async function startCluster(
   return answer.type === "ready";
 }
 
-/** Node 20 spends twice its own start-up on reading extra authorities, which only outside servers can need. */
+/**
+ * The supervisor's environment. Extra CA certificates are left out unless an outside server may need them, as Node 20
+ * takes twice its own start-up time to read them.
+ */
 function environmentFor({ store, nats, cluster }: SupervisorLaunch): NodeJS.ProcessEnv {
   if (store ?? nats ?? cluster.prometheus) return process.env;
   return { ...process.env, NODE_EXTRA_CA_CERTS: undefined };

@@ -5,10 +5,10 @@ import { signal } from "#host/signal";
 import type { StateFolder } from "#state/state-folder";
 import { liveContact } from "#state/supervisor-contact";
 
-const GRACE = realSeconds(15);
+const GRACE_PERIOD = realSeconds(15);
 const POLL_PERIOD = realMs(10);
 
-/** Resolves once the supervisor has ended every process. False if the cluster was not running. */
+/** Stops a cluster, and resolves once its supervisor has ended every process. Gives false if it was not running. */
 export async function stopCluster(folder: StateFolder, clock: Clock): Promise<boolean> {
   const contact = liveContact(folder);
   if (!contact) return false;
@@ -17,7 +17,7 @@ export async function stopCluster(folder: StateFolder, clock: Clock): Promise<bo
   signal(contact.pid, "SIGCONT");
   while (isAlive(contact)) {
     // Every process of a cluster ends with its supervisor, however that ends.
-    if (clock.now().hasElapsed(GRACE, { since })) signal(contact.pid, "SIGKILL");
+    if (clock.now().hasElapsed(GRACE_PERIOD, { since })) signal(contact.pid, "SIGKILL");
     await clock.sleep(POLL_PERIOD);
   }
   return true;

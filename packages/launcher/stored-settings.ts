@@ -17,7 +17,7 @@ export interface SettingFlags {
   readonly speed?: number;
   readonly isolation?: Isolation;
   readonly allowHostCommands?: boolean;
-  /** URLs, with commas between. */
+  /** The URLs of an external etcd, with commas between. `nats` has the same form. */
   readonly store?: string;
   readonly nats?: string;
 }
@@ -25,7 +25,7 @@ export interface SettingFlags {
 /** Settings as the user wrote them. They are stored so, and read again as any cluster file is. */
 interface WrittenSettings {
   readonly values: object;
-  /** What relative paths in them start from. */
+  /** The folder that relative paths in the settings start from. */
   readonly base: string;
 }
 
@@ -43,7 +43,7 @@ export function storedSettings(folder: StateFolder): WrittenSettings | undefined
 export const settingsFileOf = (written: WrittenSettings): string =>
   JSON.stringify({ format: STORED_FORMAT, ...written });
 
-/** A file replaces the stored settings, and flags override either. */
+/** Merges the sources of settings: a file replaces the stored settings, and flags override either. */
 export function chooseSettings(flags: SettingFlags, stored: WrittenSettings | undefined): WrittenSettings {
   const { file, nodes, hollowNodes, speed, isolation, allowHostCommands } = flags;
   const { values, base } = file === undefined ? (stored ?? { values: {}, base: "/" }) : readClusterFile(file);

@@ -7,7 +7,7 @@ import { FakeClock } from "#base/fake-clock";
 import { clusterNamed } from "#client/handle";
 import { ownIdentity } from "#host/process-identity";
 import { readJsonFile } from "#state/state-folder";
-import { ownThrowaway, removeAbandonedThrowaways } from "./throwaway-owner.ts";
+import { writeThrowawayOwner, removeAbandonedThrowaways } from "./throwaway-owner.ts";
 
 const DAY_MS = 86_400_000;
 const dead = { pid: spawnSync("true").pid };
@@ -29,7 +29,7 @@ test.for([
   });
   writeFileSync(join(home, "a-file-of-the-user"), "");
   const [{ folder }, clock] = [clusterNamed("drill-0a1b2c3d"), new FakeClock()];
-  ownThrowaway(folder, clock);
+  writeThrowawayOwner(folder, clock);
   const sinceMs = clock.now().epochMs - days * DAY_MS;
   writeFileSync(folder.owner, JSON.stringify({ ...readJsonFile(folder.owner), sinceMs, ...owner }));
   if (!owner) rmSync(folder.owner);

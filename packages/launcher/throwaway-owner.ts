@@ -1,4 +1,5 @@
-// A throwaway cluster's supervisor removes its folder. If both it and its owner are killed, a later command does.
+// Records which process owns a throwaway cluster. The supervisor normally removes the cluster's folder; if both it and
+// the owner are killed, a later command does.
 import { existsSync, readdirSync, readlinkSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
@@ -8,11 +9,14 @@ import { isAlive, ownIdentity, type ProcessIdentity } from "#host/process-identi
 import { readJsonFile, StateFolder } from "#state/state-folder";
 import { liveContact } from "#state/supervisor-contact";
 
-/** An owner on another machine, or in another container, cannot be looked up. None runs this long. */
+/**
+ * The age at which an owner on another machine, or in another container, counts as dead. Such a process cannot be
+ * looked up, and none runs this long.
+ */
 const MAX_UNSEEN_OWNER_AGE_MS = 7 * 86_400_000;
 
 interface Owner extends ProcessIdentity {
-  /** Where its process id means something. */
+  /** The host and PID namespace in which the process id is valid. */
   readonly pidSpace: string;
   readonly sinceMs: number;
 }
@@ -20,7 +24,7 @@ interface Owner extends ProcessIdentity {
 const ownPidSpace = (): string =>
   `${hostname()} ${process.platform === "linux" ? readlinkSync("/proc/self/ns/pid") : ""}`;
 
-export function ownThrowaway(folder: StateFolder, clock: Clock): void {
+export function writeThrowawayOwner(folder: StateFolder, clock: Clock): void {
   const owner: Owner = { ...ownIdentity(), pidSpace: ownPidSpace(), sinceMs: clock.now().epochMs };
   folder.create(() => writeFileSync(folder.owner, JSON.stringify(owner)));
 }
@@ -40,7 +44,7 @@ export function removeAbandonedThrowaways(clock: Clock): void {
     try {
       if (isAbandoned(folder, clock)) folder.clear({ keepData: false });
     } catch {
-      // It is no cluster of this user's, or it is being written or removed right now.
+      // The folder is not one of this user's clusters, or is being written or removed right now.
     }
   }
 }

@@ -1,6 +1,8 @@
 import { sum } from "#base/collections";
 
-/** Requests by latency, in buckets 1% apart. Unlike percentiles, those of several seconds can be added up. */
+/**
+ * Request counts by latency, in buckets 1% apart. Unlike percentiles, the buckets of several seconds can be added up.
+ */
 export type LatencyBuckets = Record<string, number>;
 
 const GROWTH = Math.log(1.01);
@@ -13,6 +15,7 @@ export function countLatency(buckets: LatencyBuckets, latencyMs: number, count =
   buckets[bucket] = (buckets[bucket] ?? 0) + count;
 }
 
+/** The buckets as they would be if every request had taken `savedMs` less. */
 export function fasterBy(savedMs: number, buckets: Readonly<LatencyBuckets>): LatencyBuckets {
   const faster = {};
   for (const [bucket, count] of Object.entries(buckets)) countLatency(faster, msOf(bucket) - savedMs, count);
@@ -25,8 +28,11 @@ export function percentileMs(parts: readonly Readonly<LatencyBuckets>[], rank: n
     .flatMap((buckets) => Object.entries(buckets))
     .sort(([a], [b]) => Number(a) - Number(b));
   let toPass = (sum(counts, ([, count]) => count) * rank) / 100;
-  const reached = counts.find(([, count]) => (toPass -= count) <= 1e-9);
-  return reached && msOf(reached[0]);
+  for (const [bucket, count] of counts) {
+    toPass -= count;
+    if (toPass <= 1e-9) return msOf(bucket);
+  }
+  return undefined;
 }
 
 export const latencySummary = (

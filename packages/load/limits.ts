@@ -1,4 +1,6 @@
 export const MAX_RATE_PER_SECOND = 50_000;
 export const MAX_DURATION_SECONDS = 86_400;
-/** Below the time for which Linux, and the proxy, wait on a silent host. */
+/**
+ * The longest request time-out, which is shorter than the time for which Linux, and the proxy, wait on a silent host.
+ */
 export const MAX_TIMEOUT_SECONDS = 120;

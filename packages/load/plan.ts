@@ -20,7 +20,7 @@ export function loadTargetIn(text: string): LoadTarget | undefined {
   return service === undefined ? undefined : { service, port, path };
 }
 
-/** Durations are in milliseconds. */
+/** The keys of a `load` step, or the flags of `kubedrill load`. Durations are in milliseconds. */
 export interface LoadSettings extends Pick<ShapeSettings, "shape" | "peak" | "steps"> {
   readonly rate?: number;
   readonly duration?: number;
@@ -64,11 +64,14 @@ export type Load = Omit<LoadPlanInit, "rates"> &
   LoadTarget & {
     readonly namespace: string;
     readonly rates: RatePoint[];
-    /** What the user must be told of how its series was read. */
+    /** Remarks for the user on how the rate series was read. */
     readonly remarks: readonly string[];
   };
 
-/** `base` is what the path of a series starts from. */
+/**
+ * Validates the settings, and turns them into a plan for the load generator. A series' path starts from the folder
+ * `base`.
+ */
 export function planLoad(target: LoadTarget, namespace: string, settings: LoadSettings, base?: string): Load {
   const { body, headers = {}, timeout = 5000, keepAlive } = settings;
   const method = settings.method?.toUpperCase() ?? (body === undefined ? "GET" : "POST");

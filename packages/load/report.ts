@@ -4,7 +4,7 @@ import { latencySummary } from "./latency-buckets.ts";
 import { failuresByCause, percentilesOf, podsIn, type SecondResult } from "./results.ts";
 import type { LoadProgress } from "#proto/load";
 
-/** What `load -o json` prints. `complete` is false if it was interrupted. */
+/** The output of `load -o json`. `complete` is false if the load was interrupted. */
 export function loadResult(progress: LoadProgress, seconds: readonly SecondResult[]): object {
   const { sent, ok, failed, latencyMs, responsesByStatus } = progress;
   const pods = podsIn(progress);

@@ -1,4 +1,4 @@
-// What a load's requests may hold. The command line checks it before anything starts, and the generator again.
+// Validates a load's request. The command line does this before anything starts, and the generator does it again.
 const MAX_BODY_BYTES = 2 ** 20;
 const MAX_HEADER_BYTES = 32 * 2 ** 10;
 const TOKEN = /^[\w!#$%&'*+.^`|~-]{1,256}$/;

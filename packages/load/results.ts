@@ -16,9 +16,9 @@ export interface SecondResult {
   readonly atMs: number;
   readonly sent: number;
   readonly failed: number;
-  /** Those that left over 100 ms behind their schedule. */
+  /** The requests that were sent over 100 ms behind schedule. */
   readonly late: number;
-  /** `pod` is empty for requests that were routed to none. */
+  /** The failures by cause and pod. `pod` is empty for requests that were routed to none. */
   readonly failures: readonly { cause: string; pod: string; count: number; firstAtMs: number }[];
   readonly latencyBuckets: LatencyBuckets;
 }

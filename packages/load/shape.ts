@@ -3,7 +3,10 @@ import { UserError } from "#base/errors";
 export const SHAPES = ["constant", "ramp", "step", "spike", "wave"] as const;
 export const MAX_RATE_POINTS = 100_000;
 
-/** The rate runs straight from each point to the next. Two at one time make a jump. */
+/**
+ * A point of a rate curve. The rate changes linearly from each point to the next, and two points at one time make a
+ * jump.
+ */
 export interface RatePoint {
   readonly atMs: number;
   readonly ratePerSecond: number;
@@ -11,9 +14,9 @@ export interface RatePoint {
 
 export interface ShapeSettings {
   readonly shape?: (typeof SHAPES)[number];
-  /** Where every shape starts. */
+  /** The rate at which every shape starts. */
   readonly rate: number;
-  /** Where a ramp or the steps end; the top of a spike or wave. */
+  /** The rate at which a ramp or the steps end, or the top of a spike or a wave. */
   readonly peak?: number;
   readonly durationMs: number;
   readonly steps?: number;
@@ -24,7 +27,7 @@ export interface ShapeSettings {
 }
 
 const POINTS_PER_WAVE = 32;
-const OWN_SETTINGS = [
+const SHAPE_SPECIFIC_SETTINGS = [
   ["steps", "steps", "step"],
   ["atMs", "at", "spike"],
   ["holdMs", "hold", "spike"],
@@ -37,10 +40,10 @@ export const plateau = (fromMs: number, toMs: number, rate: number): RatePoint[]
   point(toMs, rate),
 ];
 
-/** Throws UserError for settings that do not go together. */
+/** The rate curve of a shape. Throws a `UserError` for settings that do not go together. */
 export function ratePoints(settings: ShapeSettings): RatePoint[] {
   const { shape = "constant", rate, peak, durationMs } = settings;
-  for (const [key, name, owner] of OWN_SETTINGS) {
+  for (const [key, name, owner] of SHAPE_SPECIFIC_SETTINGS) {
     if (settings[key] !== undefined && shape !== owner)
       throw new UserError(`${name} goes only with shape ${owner}`);
   }
@@ -53,11 +56,11 @@ export function ratePoints(settings: ShapeSettings): RatePoint[] {
   return { ramp, step, spike, wave }[shape]({ ...settings, peak });
 }
 
-type Peaked = ShapeSettings & { readonly peak: number };
+type SettingsWithPeak = ShapeSettings & { readonly peak: number };
 
-const ramp = ({ rate, peak, durationMs }: Peaked): RatePoint[] => [point(0, rate), point(durationMs, peak)];
+const ramp = ({ rate, peak, durationMs }: SettingsWithPeak): RatePoint[] => [point(0, rate), point(durationMs, peak)];
 
-const step = ({ rate, peak, durationMs, steps = 4 }: Peaked): RatePoint[] =>
+const step = ({ rate, peak, durationMs, steps = 4 }: SettingsWithPeak): RatePoint[] =>
   Array.from({ length: steps }, (_, index) =>
     plateau(
       (durationMs * index) / steps,
@@ -66,13 +69,13 @@ const step = ({ rate, peak, durationMs, steps = 4 }: Peaked): RatePoint[] =>
     ),
   ).flat();
 
-function spike({ rate, peak, durationMs, atMs = durationMs / 3, holdMs }: Peaked): RatePoint[] {
+function spike({ rate, peak, durationMs, atMs = durationMs / 3, holdMs }: SettingsWithPeak): RatePoint[] {
   const endMs = atMs + (holdMs ?? (durationMs - atMs) / 2);
   if (atMs >= durationMs || endMs > durationMs) throw new UserError("the spike must end within the duration");
   return [...plateau(0, atMs, rate), ...plateau(atMs, endMs, peak), ...plateau(endMs, durationMs, rate)];
 }
 
-function wave({ rate, peak, durationMs, periodMs = durationMs }: Peaked): RatePoint[] {
+function wave({ rate, peak, durationMs, periodMs = durationMs }: SettingsWithPeak): RatePoint[] {
   const count = Math.ceil((durationMs / periodMs) * POINTS_PER_WAVE);
   if (count >= MAX_RATE_POINTS) {
     throw new UserError(

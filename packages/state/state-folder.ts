@@ -23,7 +23,7 @@ export class StateFolder {
     return join(this.path, "kubeconfig");
   }
 
-  /** How to reach its supervisor. Whoever creates this file runs the cluster. */
+  /** The file with the supervisor's address. The process that creates this file is the cluster's supervisor. */
   get contact(): string {
     return join(this.path, "supervisor.json");
   }
@@ -33,7 +33,7 @@ export class StateFolder {
     return join(this.path, "never-kept");
   }
 
-  /** Of a throwaway cluster: the process that it lasts no longer than. */
+  /** The file that names the process which owns a throwaway cluster. */
   get owner(): string {
     return join(this.path, "owner.json");
   }
@@ -42,7 +42,7 @@ export class StateFolder {
     return join(this.path, "nats.conf");
   }
 
-  /** Where Prometheus finds the cluster's metrics. */
+  /** The file that tells Prometheus where the cluster's metrics are. */
   get prometheusTargets(): string {
     return join(this.path, "prometheus-targets.json");
   }
@@ -64,7 +64,7 @@ export class StateFolder {
     return join(this.path, "cluster.json");
   }
 
-  /** The nodes that it has now. */
+  /** The file that lists the cluster's current nodes. */
   get membership(): string {
     return join(this.path, "nodes.json");
   }
@@ -81,17 +81,20 @@ export class StateFolder {
     return join(this.path, "nodes");
   }
 
-  /** A folder for each provisioned volume. */
+  /** The folder that holds a subfolder for each provisioned volume. */
   get volumes(): string {
     return join(this.path, "volumes");
   }
 
-  /** For messages. It always names the cluster, since without a name it would erase another. */
+  /**
+   * The command that erases this cluster, for messages. The command always names the cluster, or it might erase
+   * another.
+   */
   get eraseCommand(): string {
     return `\`kubedrill down --erase --name ${basename(this.path)}\``;
   }
 
-  /** No component's name holds an underscore. */
+  /** The path of a component's log. A slash becomes an underscore, which no component's name has. */
   logOf(component: string): string {
     return join(this.logs, `${component.replace("/", "_")}.log`);
   }
@@ -108,7 +111,7 @@ export class StateFolder {
     return files.filter((file) => file.endsWith(".log")).map((file) => file.slice(0, -4).replace("_", "/"));
   }
 
-  /** Makes the folder if need be, for a first `write` to it. */
+  /** Creates the folder if need be, and runs the first `write` to it. */
   create<T>(write: () => T): T {
     try {
       mkdirSync(this.logs, { recursive: true, mode: 0o700 });
@@ -128,7 +131,7 @@ export class StateFolder {
           rmSync(file, { force: true });
   }
 
-  /** Removes only what a cluster writes, in case the folder is also someone's own. */
+  /** Removes the cluster's files, and leaves all others in case the user keeps files in the folder too. */
   clear({ keepData }: { readonly keepData: boolean }): void {
     const data = [
       this.settings,
@@ -139,7 +142,7 @@ export class StateFolder {
       this.volumes,
       this.logs,
     ];
-    const passing = [
+    const runtimeFiles = [
       this.kubeconfig,
       this.kubectlCache,
       this.natsConfig,
@@ -151,13 +154,13 @@ export class StateFolder {
       this.contact,
       this.owner,
     ];
-    for (const path of keepData ? passing : [...data, ...passing]) removeTree(path);
+    for (const path of keepData ? runtimeFiles : [...data, ...runtimeFiles]) removeTree(path);
     for (const path of [this.kubeconfig, this.natsConfig, this.settings, this.membership, this.speedHistory])
       rmSync(draftOf(path), { force: true });
     try {
       rmdirSync(this.path);
     } catch {
-      // It holds kept data or someone's own files, or another process has just removed it.
+      // The folder holds kept data or the user's own files, or another process has just removed it.
     }
   }
 }
@@ -174,7 +177,7 @@ export function removeTree(path: string): void {
   }
 }
 
-/** Only its owner can read it, and a crash leaves the old content or the new. */
+/** Writes a file that only its owner can read. The write is atomic: a crash leaves the old content or the new. */
 export function writePrivateFile(path: string, text: string): void {
   const draft = draftOf(path);
   // The mode applies only to a file that is created.
@@ -189,7 +192,7 @@ export function writePrivateFile(path: string, text: string): void {
   }
 }
 
-/** Undefined if there is no such file. */
+/** Parses a JSON file. Gives undefined if there is no such file. */
 export function readJsonFile<T>(path: string): T | undefined {
   try {
     return JSON.parse(readFileSync(path, "utf8")) as T;

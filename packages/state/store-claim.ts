@@ -1,4 +1,5 @@
-// A cluster's hold on the user's own etcd. One etcd serves one cluster, or their controllers would fight.
+// A cluster's exclusive claim on the user's own etcd. Two clusters in one etcd would have their controllers undo each
+// other's work.
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Clock } from "#base/clock";
@@ -18,7 +19,7 @@ const OWNER_KEY = Buffer.from(`${PREFIX}owner`);
 const TIMEOUT = realSeconds(10);
 const HOW_TO_CLEAR = `\`etcdctl del --prefix ${PREFIX}\``;
 
-/** It takes the place of the data in the store's folder. */
+/** The record of a claim, which is stored in place of the data in the store's folder. */
 interface Claim {
   readonly owner: string;
   readonly settings: ServerSettings;
@@ -26,7 +27,7 @@ interface Claim {
 
 const claimFile = (folder: StateFolder): string => join(folder.store, "external.json");
 
-/** For a transaction that does no harm if it runs twice. */
+/** Runs a transaction on the first etcd member that answers. The transaction must be safe to run twice. */
 async function onAnyMember(
   settings: ServerSettings,
   clock: Clock,
@@ -57,7 +58,10 @@ async function onAnyMember(
   throw new UserError(`cannot reach etcd:${failures.join("")}`);
 }
 
-/** Makes sure that the store named, or else the cluster's own, is the one that holds what was kept. */
+/**
+ * Claims the etcd that `settings` names. Throws a `UserError` if another cluster has it, or if this cluster's kept
+ * objects are in a different store.
+ */
 export async function claimStore(
   folder: StateFolder,
   settings: ServerSettings | undefined,
@@ -94,7 +98,10 @@ export async function claimStore(
   );
 }
 
-/** Erases the cluster's keys, if it has any in an etcd. Gives what went wrong, since its files go regardless. */
+/**
+ * Erases the cluster's keys, if it has any in an external etcd. Gives a message instead of throwing, since the
+ * cluster's files are removed regardless.
+ */
 export async function releaseStore(folder: StateFolder, clock: Clock): Promise<string | undefined> {
   try {
     const claim = readJsonFile<Claim>(claimFile(folder));

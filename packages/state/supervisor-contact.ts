@@ -8,9 +8,10 @@ import type { Endpoint } from "#protocol/names/endpoint";
 import { readJsonFile, type StateFolder } from "./state-folder.ts";
 
 const CLAIM_RETRY = realMs(10);
-const CLAIM_LIMIT = realSeconds(30);
+const CLAIM_TIMEOUT = realSeconds(30);
 const CLAIM_CHECK_MS = 200;
 
+/** A supervisor's address and process, as its cluster's folder records them. */
 export interface Contact extends Endpoint, ProcessIdentity {}
 
 /** The supervisor that runs this cluster now, if any. */
@@ -20,10 +21,10 @@ export function liveContact(folder: StateFolder): Contact | undefined {
 }
 
 /**
- * Puts the draft at `path`, unless a living process holds that. A dead holder's file is replaced only by
- * whoever holds the file of succession beside it, which is claimed in this same way.
+ * Links the draft at `path`, unless a living process holds that. A dead holder's file is replaced only by the process
+ * that holds the takeover lock beside it, which is claimed in this same way.
  */
-function take(path: string, draft: string): "taken" | "refused" | "unsettled" {
+function tryClaim(path: string, draft: string): "taken" | "refused" | "retry" {
   try {
     // Unlike a rename, a link fails if the name is taken.
     linkSync(draft, path);
@@ -33,30 +34,28 @@ function take(path: string, draft: string): "taken" | "refused" | "unsettled" {
   }
   const holder = readJsonFile<Contact>(path);
   if (holder && isAlive(holder)) return "refused";
-  const succession = `${path}.next`;
-  if (!holder || take(succession, draft) !== "taken") return "unsettled";
-  // Another may have succeeded it, start to finish, since it was read.
+  const takeoverLock = `${path}.next`;
+  if (!holder || tryClaim(takeoverLock, draft) !== "taken") return "retry";
+  // Another process may have completed a takeover since the holder was read.
   if (sameJson(readJsonFile(path), holder)) {
-    renameSync(succession, path);
+    renameSync(takeoverLock, path);
     return "taken";
   }
-  rmSync(succession);
-  return "unsettled";
+  rmSync(takeoverLock);
+  return "retry";
 }
 
-/** Makes this process the cluster's supervisor. False if another is. */
+/** Makes this process the cluster's supervisor. Gives false if another process is. */
 export async function claimCluster(folder: StateFolder, endpoint: Endpoint, clock: Clock): Promise<boolean> {
   const draft = `${folder.contact}.${process.pid}`;
   const contact: Contact = { ...endpoint, ...ownIdentity() };
   try {
     writeFileSync(draft, JSON.stringify(contact), { mode: 0o600, flush: true });
-    for (
-      const since = clock.now();
-      !clock.now().hasElapsed(CLAIM_LIMIT, { since });
-      await clock.sleep(CLAIM_RETRY)
-    ) {
-      const outcome = take(folder.contact, draft);
-      if (outcome !== "unsettled") return outcome === "taken";
+    const since = clock.now();
+    while (!clock.now().hasElapsed(CLAIM_TIMEOUT, { since })) {
+      const outcome = tryClaim(folder.contact, draft);
+      if (outcome !== "retry") return outcome === "taken";
+      await clock.sleep(CLAIM_RETRY);
     }
     throw new UserError(`another \`up\` is taking over ${folder.path}, and has not finished`);
   } finally {
@@ -64,7 +63,10 @@ export async function claimCluster(folder: StateFolder, endpoint: Endpoint, cloc
   }
 }
 
-/** False once the folder has been removed or moved, or a later cluster has taken its place. */
+/**
+ * Whether this process is still the supervisor. False once the folder has been removed or moved, or a later cluster has
+ * it.
+ */
 export function holdsClaim(folder: StateFolder): boolean {
   try {
     return readJsonFile<Contact>(folder.contact)?.pid === process.pid;
@@ -74,7 +76,12 @@ export function holdsClaim(folder: StateFolder): boolean {
   }
 }
 
-/** Polled, since a watch would miss a move of the folder's parent. */
+/**
+ * Calls the listener when this process loses its claim. The file is polled, since a watch would miss a move of the
+ * folder's parent.
+ */
 export function onClaimLost(folder: StateFolder, listener: () => void): void {
-  watchFile(folder.contact, { interval: CLAIM_CHECK_MS }, () => holdsClaim(folder) || listener());
+  watchFile(folder.contact, { interval: CLAIM_CHECK_MS }, () => {
+ if (!holdsClaim(folder)) listener();
+});
 }

@@ -58,8 +58,8 @@ export function unmatchedRules(rules: readonly ImageRule[], images: readonly str
     .filter((rule) => !resolved.some(({ appliedRule }) => appliedRule === rule))
     .map((rule) => {
       const { match } = rule;
-      const far = (image: string): number => distance(withoutVersion(match), withoutVersion(image));
-      const byDistance = resolved.toSorted((a, b) => far(a.image) - far(b.image));
+      const distanceTo = (image: string): number => distance(withoutVersion(match), withoutVersion(image));
+      const byDistance = resolved.toSorted((a, b) => distanceTo(a.image) - distanceTo(b.image));
       const taken = byDistance.find(({ name }) => fits(rule, name));
       if (taken?.appliedRule) {
         const shadowedBy = taken.appliedRule.match;

@@ -4,11 +4,14 @@ import { findProgram, runProgram } from "#toolbox/programs";
 import { findTool, provideTool } from "#toolbox/provide";
 
 const TRIAL_TIMEOUT_MS = 60_000;
-const AS_A_NODE = ["unshare", "-Urnmpf", "--mount-proc", "--kill-child"];
-/** Node 20 is slow to read extra authorities, and the trial needs none. */
+const UNSHARE_LIKE_A_NODE = ["unshare", "-Urnmpf", "--mount-proc", "--kill-child"];
+/** Node 20 is slow to read extra CA certificates, and the trial needs none. */
 const SCRIPT = 'mount -n -t tmpfs tmpfs /run; unset NODE_EXTRA_CA_CERTS; exec "$@"';
 
-/** A pod's name is set by busybox, or else by `hostname`. Only the lack of both is worth a download here. */
+/**
+ * Finds busybox for the trial. A pod's hostname is set by busybox or by `hostname`, so busybox is downloaded only if
+ * both are missing.
+ */
 async function busyboxForTrial(): Promise<string | undefined> {
   const found = findProgram("hostname") ? findTool("busybox") : provideTool("busybox");
   return found.catch(() => undefined);
@@ -25,8 +28,8 @@ export async function containerTrialFailure(): Promise<string | undefined> {
     join(DIST_DIRECTORY, "container-preflight.cjs"),
     ...(busybox ? [busybox] : []),
   ];
-  const said = await runProgram([...AS_A_NODE, "sh", "-ec", SCRIPT, "kubedrill-trial", ...trial], {
+  const output = await runProgram([...UNSHARE_LIKE_A_NODE, "sh", "-ec", SCRIPT, "kubedrill-trial", ...trial], {
     timeoutMs: TRIAL_TIMEOUT_MS,
   });
-  return said.trim().replace(/\s*\n\s*/g, "; ") || undefined;
+  return output.trim().replace(/\s*\n\s*/g, "; ") || undefined;
 }

@@ -1,4 +1,4 @@
-// What kubedrill asks of a machine.
+// `kubedrill doctor`: checks what kubedrill needs of a machine.
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism, loadavg, totalmem } from "node:os";
@@ -8,19 +8,19 @@ import { packageFile } from "#host/package-files";
 import type { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import type { ToolName } from "#toolbox/tools";
-import { namespaceObstacle } from "./isolation.ts";
+import { whyNoNamespaces } from "./isolation.ts";
 
-interface Need {
+interface HostRequirement {
   readonly name: string;
-  /** `limited`: a cluster starts, but can do less. */
+  /** `limited` means that a cluster starts, but can do less. */
   readonly state: "ok" | "limited" | "missing";
-  /** What was found and, unless all is well, the fix. */
+  /** The finding and, unless the state is `ok`, how to fix it. */
   readonly detail: string;
 }
 
 const MIN_MEMORY_BYTES = 2 * 2 ** 30;
 
-function capacityNeed(cores: number, load: number, memoryBytes: number): Need {
+function capacityRequirement(cores: number, load: number, memoryBytes: number): HostRequirement {
   const name = "capacity";
   const found = `${cores} cores at load ${load.toFixed(1)}, ${(memoryBytes / 2 ** 30).toFixed(1)} GiB`;
   if (memoryBytes < MIN_MEMORY_BYTES)
@@ -29,16 +29,16 @@ function capacityNeed(cores: number, load: number, memoryBytes: number): Need {
   return { name, state: "limited", detail: `${found}; drills will be inconclusive until other work ends` };
 }
 
-async function tried(
+async function tryRequirement(
   name: string,
-  lacking: Need["state"],
+  stateIfUnmet: HostRequirement["state"],
   find: () => string | Promise<string>,
   fix = "",
-): Promise<Need> {
+): Promise<HostRequirement> {
   try {
     return { name, state: "ok", detail: await find() };
   } catch (error) {
-    return { name, state: lacking, detail: messageOf(error) + fix };
+    return { name, state: stateIfUnmet, detail: messageOf(error) + fix };
   }
 }
 
@@ -59,32 +59,32 @@ function loadable(name: string): string {
   }
 }
 
-/** Fetches the programs that are not there yet, as `up` would. */
-export async function checkNeeds(folder: StateFolder, remark: (text: string) => void): Promise<Need[]> {
-  const tool = (name: ToolName, lacking: Need["state"]): Promise<Need> =>
-    tried(name, lacking, () => provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) }));
+/** Checks every requirement, and fetches the programs that are missing, as `up` would. */
+export async function checkHostRequirements(folder: StateFolder, remark: (text: string) => void): Promise<HostRequirement[]> {
+  const tool = (name: ToolName, stateIfUnmet: HostRequirement["state"]): Promise<HostRequirement> =>
+    tryRequirement(name, stateIfUnmet, () => provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) }));
   const reinstall = "; install kubedrill again on this machine, with npm's optional dependencies";
-  const obstacle = await namespaceObstacle(folder);
-  const needs = [
+  const problem = await whyNoNamespaces(folder);
+  const requirements = [
     // The command has refused a Node that is too old before it comes here.
     { name: "Node.js", state: "ok", detail: process.versions.node } as const,
-    tried(
+    tryRequirement(
       "state folder",
       "missing",
       () => writable(dirname(folder.path)),
       "; set KUBEDRILL_HOME to another folder",
     ),
-    tried("store (lmdb)", "missing", () => loadable("lmdb"), reinstall),
-    tried("terminals (node-pty)", "limited", () => loadable("@lydell/node-pty"), reinstall),
+    tryRequirement("store (lmdb)", "missing", () => loadable("lmdb"), reinstall),
+    tryRequirement("terminals (node-pty)", "limited", () => loadable("@lydell/node-pty"), reinstall),
     tool("nats-server", "missing"),
     tool("kubectl", "limited"),
     {
       name: "namespaces",
-      state: obstacle ? "limited" : "ok",
-      detail: obstacle ?? "a trial container ran",
+      state: problem ? "limited" : "ok",
+      detail: problem ?? "a trial container ran",
     } as const,
-    ...(obstacle ? [] : [tool("busybox", "limited")]),
-    capacityNeed(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
+    ...(problem ? [] : [tool("busybox", "limited")]),
+    capacityRequirement(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
   ];
-  return Promise.all(needs.map(async (need) => need));
+  return Promise.all(requirements.map(async (each) => each));
 }

@@ -8,7 +8,7 @@ import { findProgram } from "#toolbox/programs";
 import { containerTrialFailure } from "./container-trial.ts";
 
 const UTIL_LINUX = onLinux("util-linux");
-/** BusyBox has all of these, each without a flag that we need. */
+/** The programs that namespaces need, with their packages. BusyBox's versions lack flags that kubedrill uses. */
 const PROGRAMS: Readonly<Record<string, PackageNames>> = {
   unshare: UTIL_LINUX,
   nsenter: UTIL_LINUX,
@@ -17,7 +17,7 @@ const PROGRAMS: Readonly<Record<string, PackageNames>> = {
   ip: { ...onLinux("iproute2"), dnf: "iproute" },
 };
 /** The settings by which systems turn user namespaces off. */
-const SWITCHES = [
+const USER_NAMESPACE_SYSCTLS = [
   { name: "kernel.apparmor_restrict_unprivileged_userns", refusing: "1", allowing: "0" },
   { name: "kernel.unprivileged_userns_clone", refusing: "0", allowing: "1" },
   { name: "user.max_user_namespaces", refusing: "0", allowing: "15000" },
@@ -40,7 +40,7 @@ function missingProgram(): string | undefined {
 }
 
 /** Why this machine cannot give a cluster namespaces, and how to change that. Undefined if it can. */
-export async function namespaceObstacle(folder: StateFolder): Promise<string | undefined> {
+export async function whyNoNamespaces(folder: StateFolder): Promise<string | undefined> {
   if (process.platform !== "linux") return "namespaces need Linux; a Linux virtual machine has them";
   const missing = missingProgram();
   if (missing) return missing;
@@ -48,7 +48,7 @@ export async function namespaceObstacle(folder: StateFolder): Promise<string | u
   if (!existsSync(`/proc/self/task/${process.pid}/children`)) {
     return "this kernel does not list a process's children; it needs CONFIG_PROC_CHILDREN";
   }
-  const off = SWITCHES.find(({ name, refusing }) => sysctl(name) === refusing);
+  const off = USER_NAMESPACE_SYSCTLS.find(({ name, refusing }) => sysctl(name) === refusing);
   const switchOn = off && `run \`sudo sysctl ${off.name}=${off.allowing}\``;
   try {
     const failure = await containerTrialFailure();
@@ -64,16 +64,19 @@ export async function namespaceObstacle(folder: StateFolder): Promise<string | u
   }
 }
 
-/** Namespaces where they work. Where they do not, asking for them is an error and the default gives way. */
+/**
+ * Chooses namespaces where they work. Where they do not, the default falls back to `none`, and asking for them is an
+ * error.
+ */
 export async function chooseIsolation(
   asked: Isolation | undefined,
   folder: StateFolder,
   remark: (text: string) => void,
 ): Promise<Isolation> {
   if (asked === "none") return asked;
-  const obstacle = await namespaceObstacle(folder);
-  if (obstacle === undefined) return "namespaces";
-  if (asked) throw new UserError(`cannot use --isolation namespaces: ${obstacle}`);
-  remark(`Using --isolation none: ${obstacle}.`);
+  const problem = await whyNoNamespaces(folder);
+  if (problem === undefined) return "namespaces";
+  if (asked) throw new UserError(`cannot use --isolation namespaces: ${problem}`);
+  remark(`Using --isolation none: ${problem}.`);
   return "none";
 }

@@ -14,7 +14,7 @@ const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)$/;
 const NAMED_MONTH = /^(?:(\d\d?)[ -]([a-z]{3,9})\.?|([a-z]{3,9})\.? (\d\d?)),?[ -](\d{4}|\d\d)$/i;
 const COMPACT = /^(20\d\d)(0[1-9]|1[0-2])([0-3]\d)T?([0-2]\d)([0-5]\d)([0-5]\d)?Z?$/;
 
-/** Since midnight. `H:MM` is hours and minutes. */
+/** Parses a time of day into milliseconds since midnight. `H:MM` is hours and minutes. */
 export function clockMs(text: string): number | undefined {
   const [, hours, minutes, seconds = "0", half] = CLOCK.exec(text) ?? [];
   if (hours === undefined || (half && Number(hours) > 12)) return undefined;

@@ -1,5 +1,5 @@
 // Numbers as spreadsheets write them, with either decimal mark and with thousands set apart.
-import type { Cell, Source } from "./source.ts";
+import type { Cell, SeriesFile } from "./series-file.ts";
 
 export type DecimalMark = "." | ",";
 
@@ -29,7 +29,7 @@ export const isNumber = (text: string): boolean => marksFitting(text).length > 0
 export function numberReader(
   column: readonly string[],
   mayHaveDecimalCommas: boolean,
-  source: Source,
+  seriesFile: SeriesFile,
 ): (cell: Cell) => number | undefined {
   const proven = new Set(column.map(marksFitting).flatMap((marks) => (marks.length === 1 ? marks : [])));
   return (cell) => {
@@ -42,6 +42,6 @@ export function numberReader(
     if (proven.size === 0 && text.includes(".") && !mayHaveDecimalCommas) return withPoint;
     const small = Math.min(withPoint, withComma);
     const large = Math.max(withPoint, withComma);
-    throw source.refusal(cell, `${text} can be read two ways; write ${large} or ${small.toFixed(4)}`);
+    throw seriesFile.refusal(cell, `${text} can be read two ways; write ${large} or ${small.toFixed(4)}`);
   };
 }

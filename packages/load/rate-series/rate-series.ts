@@ -4,25 +4,31 @@ import { plural } from "#base/words";
 import { readTextFile } from "#input/text-file";
 import type { RatePoint } from "../shape.ts";
 import { readRates } from "./rates.ts";
-import { Source, type Cell } from "./source.ts";
+import { SeriesFile, type Cell } from "./series-file.ts";
 import { readTable } from "./table.ts";
 import { intervalMsOf, readTimes } from "./times.ts";
 
 export interface RateSeries {
-  /** The rate runs straight from each to the next, and times count from the first. */
+  /** The rate curve. Times count from the first point. */
   readonly points: RatePoint[];
-  /** Each gap, and all that was assumed, with its line. */
+  /** A remark for each gap and each assumption, with its line. */
   readonly remarks: readonly string[];
 }
 
-/** A row, by the cell that has its time. */
+/** A row's time and rate, located by the cell that has the time. */
 interface Sample extends Cell {
   readonly atMs: number;
   readonly ratePerSecond?: number;
 }
 
-/** A gap is a run of rows with no rate, or, where rows come at an interval, a stretch with no rows. */
-function remarkOnGaps(samples: readonly Sample[], intervalMs: number | undefined, source: Source): void {
+function effectOfGap(before: Sample | undefined, after: Sample | undefined): string {
+  if (!before) return `the load begins at ${after?.text}`;
+  if (!after) return `the load ends at ${before.text}`;
+  return `the rate runs straight from ${before.text} to ${after.text}`;
+}
+
+/** Adds a remark for each gap: a run of rows with no rate or, where rows come at an interval, a period with no rows. */
+function remarkOnGaps(samples: readonly Sample[], intervalMs: number | undefined, seriesFile: SeriesFile): void {
   let before: Sample | undefined;
   let empty: Sample[] = [];
   for (const sample of [...samples, undefined]) {
@@ -30,27 +36,24 @@ function remarkOnGaps(samples: readonly Sample[], intervalMs: number | undefined
       empty.push(sample);
       continue;
     }
-    const effect = !before
-      ? `the load begins at ${sample?.text}`
-      : sample
-        ? `the rate runs straight from ${before.text} to ${sample.text}`
-        : `the load ends at ${before.text}`;
+    const effect = effectOfGap(before, sample);
     const apartMs = before && sample ? sample.atMs - before.atMs : 0;
-    if (empty[0]) source.remark(empty[0], `no rate in ${plural(empty.length, "row")}, so ${effect}`);
+    if (empty[0]) seriesFile.remark(empty[0], `no rate in ${plural(empty.length, "row")}, so ${effect}`);
     else if (intervalMs !== undefined && apartMs > intervalMs)
-      source.remark(
+      seriesFile.remark(
         sample,
         `no row for ${formatMs(apartMs)}, though most are ${formatMs(intervalMs)} apart, so ${effect}`,
       );
-    [before, empty] = [sample, []];
+    before = sample;
+    empty = [];
   }
 }
 
 export function parseRateSeries(text: string, file: string): RateSeries {
-  const source = new Source(file);
-  const table = readTable(text, source);
-  const times = readTimes(table.times, source);
-  const rates = readRates(table, times, source);
+  const seriesFile = new SeriesFile(file);
+  const table = readTable(text, seriesFile);
+  const times = readTimes(table.times, seriesFile);
+  const rates = readRates(table, times, seriesFile);
   const samples = table.times.cells.map((cell, at): Sample => ({
     ...cell,
     atMs: times.offsetsMs[at] ?? 0,
@@ -62,11 +65,11 @@ export function parseRateSeries(text: string, file: string): RateSeries {
     ratePerSecond === undefined ? [] : [{ atMs: atMs - startMs, ratePerSecond }],
   );
   if (!points.at(-1)?.atMs)
-    throw source.refusal(undefined, "it needs rates at two times or more, and the other rows are gaps");
+    throw seriesFile.refusal(undefined, "it needs rates at two times or more, and the other rows are gaps");
   if (points.every(({ ratePerSecond }) => ratePerSecond === 0))
-    throw source.refusal(undefined, "every rate is 0");
-  remarkOnGaps(samples, times.areAbsolute ? intervalMsOf(times) : undefined, source);
-  return { points, remarks: source.remarks };
+    throw seriesFile.refusal(undefined, "every rate is 0");
+  remarkOnGaps(samples, times.areAbsolute ? intervalMsOf(times) : undefined, seriesFile);
+  return { points, remarks: seriesFile.remarks };
 }
 
 export const readRateSeries = (path: string): RateSeries => parseRateSeries(readTextFile(path), path);

@@ -1,13 +1,13 @@
-// The column of rates.
+// Reads the column of rates.
 import { formatMs } from "#base/amounts";
 import { MAX_RATE_PER_SECOND } from "../limits.ts";
 import { isNumber, numberReader } from "./numbers.ts";
-import type { Cell, Source } from "./source.ts";
+import type { Cell, SeriesFile } from "./series-file.ts";
 import type { Column, Table } from "./table.ts";
 import { intervalMsOf, type Times } from "./times.ts";
 import { unitOfHeading, unitOfSuffix, type RateUnit } from "./units.ts";
 
-/** With the errors of a spreadsheet, such as `#N/A` and `#DIV/0!`. */
+/** The texts that mean "no value", including a spreadsheet's errors such as `#N/A` and `#DIV/0!`. */
 const GAP = /^(|nan|null|undefined|none|no data|n\/?a|#[a-z/0]+[!?]?|[-–—]+)$/i;
 const NUMBER_AND_SUFFIX = /^(\+?[\d.,](?:[\d.,'’ ]*[\d.,])?(?:e[+-]?\d+)?) ?(.*)$/i;
 const EXAMPLES = "req/s, requests per minute or count per 5 min";
@@ -27,11 +27,11 @@ export function isRate(text: string): boolean {
 /** A cell's number times its scale, and its own period if it has one. Undefined for a gap. */
 type Amount = (Cell & { readonly count: number; readonly periodMs?: number }) | undefined;
 
-function amountsIn({ cells, mayHaveDecimalCommas }: Column, source: Source): Amount[] {
+function amountsIn({ cells, mayHaveDecimalCommas }: Column, seriesFile: SeriesFile): Amount[] {
   const numberIn = numberReader(
     cells.map(({ text }) => partsOf(text).number),
     mayHaveDecimalCommas,
-    source,
+    seriesFile,
   );
   return cells.map((cell) => {
     if (isGap(cell.text)) return undefined;
@@ -40,20 +40,20 @@ function amountsIn({ cells, mayHaveDecimalCommas }: Column, source: Source): Amo
     const unit = unitOfSuffix(suffix);
     const quoted = JSON.stringify(cell.text);
     if (value === undefined)
-      throw source.refusal(cell, `${quoted} is not a rate; write a number from 0 up, such as 12.5`);
+      throw seriesFile.refusal(cell, `${quoted} is not a rate; write a number from 0 up, such as 12.5`);
     if (!unit)
-      throw source.refusal(cell, `${quoted} has a unit that is unknown; use one such as K, ${EXAMPLES}`);
+      throw seriesFile.refusal(cell, `${quoted} has a unit that is unknown; use one such as K, ${EXAMPLES}`);
     return { ...cell, count: value * unit.scale, periodMs: unit.periodMs };
   });
 }
 
-/** What the column's heading says, or else a query beside the rates, or a title above them. */
-function unitAbove({ rates: { heading }, captions }: Table, hasOwnUnits: boolean, source: Source): RateUnit {
+/** The unit that the column's heading names, or else a query beside the rates, or a title above them. */
+function unitAbove({ rates: { heading }, captions }: Table, hasOwnUnits: boolean, seriesFile: SeriesFile): RateUnit {
   const unit = unitOfHeading(heading?.text ?? "");
   if ("problem" in unit) {
     // Grafana heads a column with any name, and puts the unit in each cell.
     if (hasOwnUnits) return { scale: 1 };
-    throw source.refusal(
+    throw seriesFile.refusal(
       heading,
       `${JSON.stringify(heading?.text)} ${unit.problem}; head the rates with a unit such as ${EXAMPLES}`,
     );
@@ -63,7 +63,7 @@ function unitAbove({ rates: { heading }, captions }: Table, hasOwnUnits: boolean
     const other = unitOfHeading(caption.text);
     if ("problem" in other || (other.periodMs === undefined && !caption.isQuery)) continue;
     if (other.periodMs !== undefined && other.periodMs !== 1000)
-      source.remark(
+      seriesFile.remark(
         caption,
         `the rates are read as counts per ${formatMs(other.periodMs)}, as this line says`,
       );
@@ -78,7 +78,7 @@ function assumedPeriodMs(
   heading: Cell | undefined,
   amounts: readonly Amount[],
   times: Times,
-  source: Source,
+  seriesFile: SeriesFile,
 ): number {
   const intervalMs = intervalMsOf(times);
   const name = JSON.stringify(heading?.text ?? "");
@@ -86,7 +86,7 @@ function assumedPeriodMs(
     (amount) => amount?.count ?? [],
   );
   if (measure === "total" && counts.every((count, at) => count >= (counts[at - 1] ?? 0)))
-    throw source.refusal(
+    throw seriesFile.refusal(
       heading,
       `${name} never falls, so it may be a running total; export its rate, or head it with a unit such as ${EXAMPLES}`,
     );
@@ -94,18 +94,18 @@ function assumedPeriodMs(
   const perRow = `requests per ${formatMs(intervalMs ?? 300_000).replace(/m\b/, " min")}`;
   if (measure === "count" || measure === "total") {
     if (intervalMs === undefined || !times.areAbsolute)
-      throw source.refusal(
+      throw seriesFile.refusal(
         heading,
         `${name} does not say over what time it counts; head it req/s, or for example ${perRow}`,
       );
-    source.remark(
+    seriesFile.remark(
       heading,
       `${name} is read as ${perRow}, the time from row to row; if it is a rate, head it req/s`,
     );
     return intervalMs;
   }
   if (heading?.text || times.areAbsolute)
-    source.remark(
+    seriesFile.remark(
       heading,
       `the rates have no unit, and are read as requests a second; head them req/s, or for example ${perRow}`,
     );
@@ -113,26 +113,26 @@ function assumedPeriodMs(
 }
 
 /** Requests a second, one for each row in the file's order. Undefined for a gap. */
-export function readRates(table: Table, times: Times, source: Source): (number | undefined)[] {
+export function readRates(table: Table, times: Times, seriesFile: SeriesFile): (number | undefined)[] {
   const { heading } = table.rates;
-  const amounts = amountsIn(table.rates, source);
+  const amounts = amountsIn(table.rates, seriesFile);
   const ownPeriods = new Set(amounts.flatMap((amount) => amount?.periodMs ?? []));
-  const unit = unitAbove(table, ownPeriods.size > 0, source);
+  const unit = unitAbove(table, ownPeriods.size > 0, seriesFile);
   const [ownPeriodMs] = ownPeriods;
-  const periodMs = unit.periodMs ?? ownPeriodMs ?? assumedPeriodMs(unit, heading, amounts, times, source);
+  const periodMs = unit.periodMs ?? ownPeriodMs ?? assumedPeriodMs(unit, heading, amounts, times, seriesFile);
   return amounts.map((amount) => {
     if (!amount) return undefined;
     const quoted = JSON.stringify(amount.text);
     if (unit.periodMs !== undefined && (amount.periodMs ?? periodMs) !== periodMs)
-      throw source.refusal(
+      throw seriesFile.refusal(
         amount,
         `${quoted} has another unit than its heading, ${JSON.stringify(heading?.text)}`,
       );
     if (amount.periodMs === undefined && amount.count > 0 && ownPeriods.size > 1)
-      throw source.refusal(amount, `${quoted} has no unit, and the other rows have several`);
+      throw seriesFile.refusal(amount, `${quoted} has no unit, and the other rows have several`);
     const rate = (amount.count * unit.scale * 1000) / (amount.periodMs ?? periodMs);
     if (rate <= MAX_RATE_PER_SECOND) return Number(rate.toPrecision(15));
-    throw source.refusal(
+    throw seriesFile.refusal(
       amount,
       `${quoted} is not a rate from 0 to ${MAX_RATE_PER_SECOND} requests a second`,
     );

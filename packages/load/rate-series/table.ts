@@ -3,7 +3,7 @@ import { CsvError, parse } from "csv-parse/sync";
 import { MAX_RATE_POINTS } from "../shape.ts";
 import { isNumber } from "./numbers.ts";
 import { isRate } from "./rates.ts";
-import type { Cell, Source } from "./source.ts";
+import type { Cell, SeriesFile } from "./series-file.ts";
 import { formOf } from "./times.ts";
 import { spacedWords } from "./units.ts";
 
@@ -25,9 +25,9 @@ export interface Table {
   readonly captions: readonly (Cell & { readonly isQuery?: boolean })[];
 }
 
-/** A comma comes late, as it may be a decimal one. */
+/** The delimiters in order of preference. A comma comes late, as it may be a decimal mark. */
 const DELIMITERS = ["\t", ";", ",", "|"];
-/** The delimiter and the columns are chosen by so many rows. */
+/** How many rows are sampled to choose the delimiter and the columns. */
 const SAMPLE_ROWS = 1000;
 const MAX_LINE_LENGTH = 20_000;
 const TIME_HEADING = /^\W*(time\w*|date\w*|(sec|second|minute|hour)s?|elapsed|offset|at|ts?)\b/i;
@@ -35,7 +35,7 @@ const RATE_HEADING = /rate|[rq]p[smhd]|req|value|load|count|hits/i;
 /** Exports in the long form have a row for each series and time, and name the series in such a column. */
 const SERIES_HEADING = /^(series|group|query|metric|host|service|instance|pod)$/i;
 
-/** Every kind of space or digit becomes a plain one, and invisible marks go. */
+/** Turns every kind of space or digit into the plain one, and removes invisible marks. */
 const tidied = (cell: string): string =>
   cell
     .normalize("NFKC")
@@ -76,7 +76,7 @@ function hasTimeAndRate({ cells }: Row): boolean {
 const startsWithTime = ({ cells }: Row): boolean =>
   cells.length > 1 && formOf(cells.find(Boolean) ?? "") !== undefined;
 
-function splitRows(text: string, source: Source): { rows: Row[]; delimiter: string } {
+function splitRows(text: string, seriesFile: SeriesFile): { rows: Row[]; delimiter: string } {
   const scoreOf = (delimiter: string): number => {
     try {
       const sample = rowsOf(text, delimiter, SAMPLE_ROWS);
@@ -93,13 +93,16 @@ function splitRows(text: string, source: Source): { rows: Row[]; delimiter: stri
     return { rows: rowsOf(text, delimiter), delimiter };
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    throw source.refusal(undefined, `it is not valid CSV: ${error.message}`);
+    throw seriesFile.refusal(undefined, `it is not valid CSV: ${error.message}`);
   }
 }
 
 const isHeading = ({ cells }: Row): boolean => cells.some((cell) => TIME_HEADING.test(spacedWords(cell)));
 
-/** The rows of data may begin with a gap, or with a mistake that must not pass for a heading. */
+/**
+ * The index of the first row of data. The data may begin with a gap, or with a mistake that must not be taken for a
+ * heading.
+ */
 function firstDataRow(rows: readonly Row[]): number {
   let first = rows.findIndex(hasTimeAndRate);
   if (first < 0)
@@ -112,11 +115,11 @@ function firstDataRow(rows: readonly Row[]): number {
   return first;
 }
 
-/** `time` has two columns where a date and a time of day are apart. */
+/** Chooses the columns. `time` has two where the date and the time of day are in separate columns. */
 function chooseColumns(
   data: readonly Row[],
   heading: Row | undefined,
-  source: Source,
+  seriesFile: SeriesFile,
 ): { time: number[]; rate: number } {
   const sample = data.slice(0, SAMPLE_ROWS);
   const width = Math.max(heading?.cells.length ?? 0, ...sample.map(({ cells }) => cells.length));
@@ -133,10 +136,8 @@ function chooseColumns(
   const clock = holding("clock");
   const titled = filled.find((column) => TIME_HEADING.test(titleOf(column)) && column !== date);
   const isDayAlone = date !== undefined && !/:|\d{12}/.test(textsIn(date)[0] ?? "");
-  const time =
-    isDayAlone && clock !== undefined
-      ? [date, clock]
-      : [(isDayAlone ? (titled ?? date) : (date ?? clock ?? titled)) ?? filled[0] ?? 0];
+  const single = isDayAlone ? (titled ?? date) : (date ?? clock ?? titled);
+  const time = isDayAlone && clock !== undefined ? [date, clock] : [single ?? filled[0] ?? 0];
 
   const others = filled.filter((column) => !time.includes(column));
   const numeric = others.filter((column) => textsIn(column).some(isRate));
@@ -144,30 +145,30 @@ function chooseColumns(
   const [rate] =
     [others, numeric, named(/^rate$/i), named(RATE_HEADING)].find(({ length }) => length === 1) ?? [];
   if (rate !== undefined) return { time, rate };
-  if (numeric.length === 0) throw source.refusal(data[0], "the rates are missing");
-  throw source.refusal(
+  if (numeric.length === 0) throw seriesFile.refusal(data[0], "the rates are missing");
+  throw seriesFile.refusal(
     heading ?? data[0],
     `there are ${filled.length} columns; keep two, or head the right ones time and rate`,
   );
 }
 
-/** An unquoted `1,500` or `2,5` in a file with commas between its cells would lose its end. */
-function refuseSplitNumbers(data: readonly Row[], heading: Row | undefined, source: Source): void {
+/** Refuses an unquoted `1,500` or `2,5` in a comma-separated file, where it would be split in two. */
+function refuseSplitNumbers(data: readonly Row[], heading: Row | undefined, seriesFile: SeriesFile): void {
   const width = (heading ?? data[0])?.cells.findLastIndex(Boolean) ?? 0;
   const split = data.find(({ cells }) => width > 0 && isNumber(cells[width + 1] ?? ""));
   if (split && (heading || !data[0]?.cells[width + 1]))
-    throw source.refusal(
+    throw seriesFile.refusal(
       split,
       "this row has more numbers than the first has cells; put a number that has a comma in quotes",
     );
 }
 
-/** Two series' rows for one time would pass for a jump in the rate. */
+/** Refuses a file with rows from two series for one time, which would look like a jump in the rate. */
 function refuseSeveralSeries(
   data: readonly Row[],
   heading: Row | undefined,
   time: readonly number[],
-  source: Source,
+  seriesFile: SeriesFile,
 ): void {
   for (const [column, title] of heading?.cells.entries() ?? []) {
     if (!SERIES_HEADING.test(title)) continue;
@@ -176,7 +177,7 @@ function refuseSeveralSeries(
       const at = cellOf(row, time).text;
       const series = cellOf(row, [column]).text;
       if (!isRate(series) && (seriesByTime.get(at) ?? series) !== series)
-        throw source.refusal(
+        throw seriesFile.refusal(
           row,
           `${at} has a row for another ${title} too; export one series, or their sum`,
         );
@@ -185,29 +186,29 @@ function refuseSeveralSeries(
   }
 }
 
-export function readTable(text: string, source: Source): Table {
+export function readTable(text: string, seriesFile: SeriesFile): Table {
   if (text.includes("\0"))
-    throw source.refusal(undefined, "it holds zero bytes, so it is not CSV; save it as UTF-8");
+    throw seriesFile.refusal(undefined, "it holds zero bytes, so it is not CSV; save it as UTF-8");
   const long = text.split("\n").findIndex(({ length }) => length > MAX_LINE_LENGTH);
   if (long >= 0)
-    throw source.refusal(
+    throw seriesFile.refusal(
       { line: long + 1 },
       `this line has over ${MAX_LINE_LENGTH} characters; export one series`,
     );
-  const { rows, delimiter } = splitRows(text, source);
+  const { rows, delimiter } = splitRows(text, seriesFile);
   const first = firstDataRow(rows);
   const data = first < 0 ? [] : rows.slice(first);
   if (data.length < 2)
-    throw source.refusal(
+    throw seriesFile.refusal(
       undefined,
       "a rate series needs at least two rows, each with a time and a rate, and commas, semicolons or tabs between",
     );
-  if (data.length > MAX_RATE_POINTS) throw source.refusal(undefined, `it has over ${MAX_RATE_POINTS} rows`);
+  if (data.length > MAX_RATE_POINTS) throw seriesFile.refusal(undefined, `it has over ${MAX_RATE_POINTS} rows`);
   const above = rows.slice(0, first);
   const heading = above.findLast(({ cells }) => cells.slice(1).some(Boolean));
-  if (delimiter === ",") refuseSplitNumbers(data, heading, source);
-  const { time, rate } = chooseColumns(data, heading, source);
-  refuseSeveralSeries(data, heading, time, source);
+  if (delimiter === ",") refuseSplitNumbers(data, heading, seriesFile);
+  const { time, rate } = chooseColumns(data, heading, seriesFile);
+  refuseSeveralSeries(data, heading, time, seriesFile);
 
   const mayHaveDecimalCommas =
     delimiter === ";" ||

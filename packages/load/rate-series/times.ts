@@ -1,30 +1,32 @@
-// The column of times.
+// Reads the column of times.
 import { parseGoDuration } from "#kube/go-duration";
 import { MAX_DURATION_SECONDS } from "../limits.ts";
 import { clockMs, dateMs, DAY_MS, hasZone, isDate, type DateOrder } from "./dates.ts";
 import { isNumber, numberReader } from "./numbers.ts";
-import type { Cell, Source } from "./source.ts";
+import type { Cell, SeriesFile } from "./series-file.ts";
 import type { Column } from "./table.ts";
 import { spacedWords, timeUnitMs } from "./units.ts";
 
 type TimeForm = "date" | "clock" | "elapsed";
 
 export interface Times {
-  /** One for each row, in the file's order, counted from the earliest. */
+  /** The time of each row in the file's order, counted from the earliest. */
   readonly offsetsMs: readonly number[];
   readonly isNewestFirst: boolean;
-  /** They are of a calendar or a clock, as a dashboard's are. */
+  /** Whether the times are dates or times of day, as a dashboard's are. */
   readonly areAbsolute: boolean;
 }
 
 const FORM_WORDS = { date: "a date", clock: "a time of day", elapsed: "a number or a duration" };
 const MINUTES_AND_SECONDS = /(?<![h:])\b(mm?|min):(ss?|sec)\b/i;
-/** From 2001 on, in seconds. A Unix time in ms, µs or ns is a thousand times the one before. */
+/**
+ * The smallest number that is read as a Unix time, a moment in 2001. Each of ms, µs and ns is a thousand times larger.
+ */
 const MIN_UNIX_SECONDS = 1e9;
-/** A spreadsheet counts days from 1900. */
+/** Numbers above this may be a spreadsheet's dates, which count days from 1900. */
 const DAY_NUMBERS_FROM = 30_000;
 
-/** Go's form, or with spaces and whole words, as in `1 min 30 s`. */
+/** Parses a duration in Go's form, or with spaces and whole words, as in `1 min 30 s`. */
 function durationMs(text: string): number | undefined {
   const inMs = text.replace(
     / ?(\d*\.?\d+) ?(\p{L}+)/gu,
@@ -43,7 +45,7 @@ export function formOf(text: string): TimeForm | undefined {
 const stepsOf = (times: readonly number[]): number[] =>
   times.slice(1).map((time, at) => time - (times[at] ?? 0));
 
-function headingUnitMs(heading: Cell | undefined, source: Source): number | undefined {
+function headingUnitMs(heading: Cell | undefined, seriesFile: SeriesFile): number | undefined {
   const text = spacedWords(heading?.text ?? "");
   const unitMs = text
     .split(/[^\p{L}]+/u)
@@ -51,34 +53,34 @@ function headingUnitMs(heading: Cell | undefined, source: Source): number | unde
     .find(Boolean);
   const [, bracketed] = /(?:[([]|\bin )(?!unix|epoch|utc|elapsed)(\p{L}+)/iu.exec(text) ?? [];
   if (unitMs !== undefined || bracketed === undefined) return unitMs;
-  throw source.refusal(
+  throw seriesFile.refusal(
     heading,
     `${JSON.stringify(heading?.text)} has a unit that is unknown; use ms, s, min or h`,
   );
 }
 
-function elapsedTimes({ heading, cells, mayHaveDecimalCommas }: Column, source: Source): number[] {
+function elapsedTimes({ heading, cells, mayHaveDecimalCommas }: Column, seriesFile: SeriesFile): number[] {
   const numberIn = numberReader(
     cells.map(({ text }) => text),
     mayHaveDecimalCommas,
-    source,
+    seriesFile,
   );
   const numbers = cells.map(numberIn);
   const [first = 0, last = 0] = [numbers[0], numbers.at(-1)];
   if (first >= MIN_UNIX_SECONDS) {
     const rounded = cells.find(({ text }) => /^[\d.,]{1,10}e/i.test(text));
     if (rounded)
-      throw source.refusal(
+      throw seriesFile.refusal(
         rounded,
         `${rounded.text} is a time that a spreadsheet has rounded; export all of its digits`,
       );
     const perSecond = 1000 ** Math.floor(Math.log10(first / MIN_UNIX_SECONDS) / 3);
     return numbers.map((number = NaN) => Math.round((number / perSecond) * 1000));
   }
-  const unitMs = numbers.some(Boolean) ? headingUnitMs(heading, source) : undefined;
+  const unitMs = numbers.some(Boolean) ? headingUnitMs(heading, seriesFile) : undefined;
   const areDays = last > first && last - first <= 1 && (first > DAY_NUMBERS_FROM || (first > 0 && last <= 1));
   if (unitMs === undefined && areDays)
-    throw source.refusal(
+    throw seriesFile.refusal(
       cells[0],
       "these times look like a spreadsheet's day numbers; write seconds or timestamps, or head them days",
     );
@@ -90,7 +92,7 @@ function elapsedTimes({ heading, cells, mayHaveDecimalCommas }: Column, source: 
   });
 }
 
-/** A time over twelve hours before the row above is on the next day. */
+/** Moves each time that is over twelve hours before the row above to the next day. */
 function acrossMidnight(times: readonly number[]): number[] {
   let days = 0;
   return times.map((time, at) => {
@@ -99,47 +101,47 @@ function acrossMidnight(times: readonly number[]): number[] {
   });
 }
 
-function clockTimes({ heading, cells }: Column, source: Source): number[] {
+function clockTimes({ heading, cells }: Column, seriesFile: SeriesFile): number[] {
   const hasTwoParts = ({ text }: Cell): boolean => /^\d+:\d\d$/.test(text);
   const times = cells.map(({ text }) => clockMs(text) ?? NaN);
   if (MINUTES_AND_SECONDS.test(heading?.text ?? ""))
     return cells.map((cell, at) => (times[at] ?? NaN) / (hasTwoParts(cell) ? 60 : 1));
   const fix = "if they are minutes and seconds, head them time (mm:ss)";
   const tooLate = cells.find((cell, at) => hasTwoParts(cell) && (times[at] ?? 0) > DAY_MS);
-  if (tooLate) throw source.refusal(tooLate, `${tooLate.text} is no time of day; ${fix}`);
+  if (tooLate) throw seriesFile.refusal(tooLate, `${tooLate.text} is no time of day; ${fix}`);
   const mayBeElapsed = times[0] === 0 && (times.at(-1) ?? 0) < DAY_MS / 2 && cells.some(hasTwoParts);
   if (mayBeElapsed && !/\bh+:m/i.test(heading?.text ?? ""))
-    source.remark(cells[0], `these times are read as hours and minutes; ${fix}`);
+    seriesFile.remark(cells[0], `these times are read as hours and minutes; ${fix}`);
   const backwards = acrossMidnight(times.toReversed());
   const forwards = acrossMidnight(times);
   const ascends = (each: readonly number[]): boolean => stepsOf(each).every((step) => step >= 0);
   return !ascends(forwards) && ascends(backwards) ? backwards.toReversed() : forwards;
 }
 
-/** A series lasts a day at most, so of the two orders of day and month only one can fit, unless both agree. */
-function dateTimes({ cells }: Column, source: Source): number[] {
+/** Parses dates. A series lasts a day at most, so only one order of day and month can fit, unless both agree. */
+function dateTimes({ cells }: Column, seriesFile: SeriesFile): number[] {
   const zoneless = cells.find(({ text }) => !hasZone(text));
   if (zoneless && cells.some(({ text }) => hasZone(text)))
-    source.remark(zoneless, "this time names no zone, though others do; it is read as UTC");
+    seriesFile.remark(zoneless, "this time names no zone, though others do; it is read as UTC");
   const timesIn = (order: DateOrder): number[] => cells.map(({ text }) => dateMs(text, order) ?? NaN);
-  const travelled = (times: readonly number[]): number =>
+  const totalStepMs = (times: readonly number[]): number =>
     stepsOf(times).reduce((total, step) => total + (Number.isNaN(step) ? Infinity : Math.abs(step)), 0);
   const dayFirst = timesIn("day first");
   const monthFirst = timesIn("month first");
-  return travelled(monthFirst) < travelled(dayFirst) ? monthFirst : dayFirst;
+  return totalStepMs(monthFirst) < totalStepMs(dayFirst) ? monthFirst : dayFirst;
 }
 
-function commonFormOf({ cells }: Column, source: Source): TimeForm {
+function commonFormOf({ cells }: Column, seriesFile: SeriesFile): TimeForm {
   const first = formOf(cells[0]?.text ?? "") ?? "elapsed";
   for (const cell of cells) {
     const form = formOf(cell.text);
-    if (cell.text === "") throw source.refusal(cell, "the time is missing");
+    if (cell.text === "") throw seriesFile.refusal(cell, "the time is missing");
     if (form === undefined) {
       const forms = "seconds, a duration such as 1m30s, 12:00, or 2026-01-31T12:00:00Z";
-      throw source.refusal(cell, `${JSON.stringify(cell.text)} is not a time; write ${forms}`);
+      throw seriesFile.refusal(cell, `${JSON.stringify(cell.text)} is not a time; write ${forms}`);
     }
     if (form !== first)
-      throw source.refusal(
+      throw seriesFile.refusal(
         cell,
         `${cell.text} is ${FORM_WORDS[form]}, and the first row has ${FORM_WORDS[first]}; write all times alike`,
       );
@@ -147,10 +149,10 @@ function commonFormOf({ cells }: Column, source: Source): TimeForm {
   return first;
 }
 
-export function readTimes(column: Column, source: Source): Times {
+export function readTimes(column: Column, seriesFile: SeriesFile): Times {
   const { cells } = column;
-  const form = commonFormOf(column, source);
-  const times = { date: dateTimes, clock: clockTimes, elapsed: elapsedTimes }[form](column, source);
+  const form = commonFormOf(column, seriesFile);
+  const times = { date: dateTimes, clock: clockTimes, elapsed: elapsedTimes }[form](column, seriesFile);
   const areAbsolute = form !== "elapsed" || (times[0] ?? 0) >= MIN_UNIX_SECONDS * 1000;
   const steps = stepsOf(times);
   const isNewestFirst = areAbsolute && steps.every((step) => step < 0);
@@ -158,17 +160,17 @@ export function readTimes(column: Column, source: Source): Times {
   const offsetsMs = times.map((time) => time - startMs);
   for (const [at, cell] of cells.entries()) {
     const offsetMs = offsetsMs[at] ?? NaN;
-    if (Number.isNaN(offsetMs)) throw source.refusal(cell, `${cell.text} does not fit the other rows' times`);
+    if (Number.isNaN(offsetMs)) throw seriesFile.refusal(cell, `${cell.text} does not fit the other rows' times`);
     if (!isNewestFirst && (steps[at - 1] ?? 0) < 0)
-      throw source.refusal(cell, `${cell.text} is earlier than the row above`);
+      throw seriesFile.refusal(cell, `${cell.text} is earlier than the row above`);
     if (offsetMs > MAX_DURATION_SECONDS * 1000)
-      throw source.refusal(
+      throw seriesFile.refusal(
         cell,
         `${cell.text} is over 24h after the earliest row, and a load lasts 24h at most`,
       );
   }
-  if (steps.every((step) => step === 0)) throw source.refusal(undefined, "every row has the same time");
-  if (isNewestFirst) source.remark(cells[0], "the newest row comes first, so the load begins with the last");
+  if (steps.every((step) => step === 0)) throw seriesFile.refusal(undefined, "every row has the same time");
+  if (isNewestFirst) seriesFile.remark(cells[0], "the newest row comes first, so the load begins with the last");
   return { offsetsMs, isNewestFirst, areAbsolute };
 }
 

@@ -19,11 +19,11 @@ const SCALES: readonly (readonly [RegExp, number])[] = [
   [/^([bB]il|[bB]illions?)$/, 1e9],
 ];
 
-/** What the requests of a load can stand for. */
+/** The words for things that a load's requests can stand for. */
 const COUNTED =
   /^(r|c|reqs?|requests?|counts?|hits?|calls?|ops?|operations?|quer(y|ies)|events?|evts?|msgs?|messages?|transactions?|rd|wr)$/;
 const OTHER_MEASURE = /%|\b(percent(age)?|pct|[kmg]i?b|[kmg]?(bytes?|bits?|bps)|latency|millicores)\b/;
-/** Such as `rps`, `qpm` or `krps`. */
+/** An abbreviated unit, such as `rps`, `qpm` or `krps`. */
 const ABBREVIATION = /\b(k?)(?:[rqtco]|req)p([smhd])\b/g;
 const ADVERBS = {
   minutely: "min",
@@ -57,19 +57,22 @@ export const spacedWords = (text: string): string =>
 export interface RateUnit {
   /** The time that the number is a count over. Absent if none is named. */
   readonly periodMs?: number;
-  /** 1000 for thousands. */
+  /** The factor of the numbers, such as 1000 for thousands. */
   readonly scale: number;
-  /** With no period: `count` is of what happened in each row's interval, `total` may be a running one, and `requests` may be a count or a rate. */
+  /**
+   * The meaning of a number with no period: `count` is of what happened in each row's interval, `total` may be a
+   * running total, and `requests` may be a count or a rate.
+   */
   readonly measure?: "count" | "total" | "requests" | "rate";
 }
 
-/** `problem` is the end of a sentence about the text. */
+/** A unit, or a `problem` that completes a sentence about the text. */
 export type UnitReading = RateUnit | { readonly problem: string };
 
 const lengthMsOf = (amount = "1", word = ""): number =>
   Number(amount.replace(",", ".")) * (timeUnitMs(word) ?? NaN);
 
-/** Each period that the words name. NaN for one that is no known length of time. */
+/** The periods that the words name, with NaN for one that is no known length of time. */
 function periodsIn(words: string): number[] {
   const named = [
     ...[...words.matchAll(PERIOD)].map(([, amount, word]) => lengthMsOf(amount, word)),
@@ -82,7 +85,9 @@ function periodsIn(words: string): number[] {
   return [...words.matchAll(BARE_PERIOD)].map(([, amount, word]) => lengthMsOf(amount, word)).filter(Boolean);
 }
 
-/** Grafana heads a column with its PromQL, and Datadog has its query in a column beside the values. */
+/**
+ * The unit of a query. Grafana heads a column with its PromQL, and Datadog has its query in a column beside the values.
+ */
 function unitOfQuery(query: string): UnitReading | undefined {
   const [, range] = /\bincrease\(.*?\[(\w+)/.exec(query) ?? [];
   const [, word] = /\bper_(second|minute|hour)\(/.exec(query) ?? [];
@@ -90,8 +95,8 @@ function unitOfQuery(query: string): UnitReading | undefined {
   const isCount = /\bincrease\(|\.as_count\(/.test(query);
   if (!word && !isRate && !isCount) return undefined;
   if (/[*/]/.test(query)) return { problem: "is a query with arithmetic, so its unit is unknown" };
-  const periodMs = word ? timeUnitMs(word) : isRate ? 1000 : parseGoDuration(range ?? "");
-  return { periodMs, scale: 1, measure: "count" };
+  if (word) return { periodMs: timeUnitMs(word), scale: 1, measure: "count" };
+  return { periodMs: isRate ? 1000 : parseGoDuration(range ?? ""), scale: 1, measure: "count" };
 }
 
 function measureOf(words: string): RateUnit["measure"] {
@@ -126,7 +131,7 @@ export function unitOfHeading(heading: string): UnitReading {
   return { periodMs, scale: scales.find(Boolean) ?? 1, measure: measureOf(words) };
 }
 
-/** What follows the number in a cell, such as `K req/s`. Undefined if it is unknown. */
+/** Parses the text after the number in a cell, such as `K req/s`. Gives undefined if it is unknown. */
 export function unitOfSuffix(suffix: string): RateUnit | undefined {
   const [, prefix = "", rest = ""] = /^([kKM](?:il\b)?|[bB]il\b|) ?(.*)$/.exec(suffix) ?? [];
   const scale = prefix === "" ? 1 : scaleOf(prefix);

@@ -6,8 +6,8 @@ export interface Cell {
   readonly text: string;
 }
 
-/** The file that is being read: it words refusals, and collects remarks on what was assumed. */
-export class Source {
+/** The CSV file that is being read. Builds errors that name its lines, and collects remarks on what was assumed. */
+export class SeriesFile {
   readonly remarks: string[] = [];
 
   constructor(private readonly file: string) {}
