@@ -23,7 +23,7 @@ export function showProgress(text: string): void {
   process.stderr.write(CLEAR_LINE + line.slice(0, (columns || 80) - 1));
 }
 
-/** This process's stdout and stderr, for packages to write to. */
+/** The `Output` that writes to this process's stdout and stderr. */
 export const terminalOutput = (): Output => ({
   print,
   remark,

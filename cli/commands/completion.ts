@@ -37,9 +37,9 @@ function completionsOf(program: Command, words: readonly string[]): string[] {
     if (choices) choices = undefined;
     else if (option) choices = option.required ? (option.argChoices ?? []) : undefined;
     else if (inner) {
- command = inner;
- options = [...inner.options, ...options];
-} else position++;
+      command = inner;
+      options = [...inner.options, ...options];
+    } else position++;
   }
   const commands = command.commands.map((each) => each.name()).filter((name) => !name.startsWith("__"));
   const candidates = partial.startsWith("-")

@@ -29,7 +29,10 @@ function asText(records: readonly DecisionRecord[]): string {
     if (outcomeOf(record) === outcomeOf(records[index + 1])) continue;
     const { summary, steps } = describeDecision(record);
     const repeats = passCount > 1 ? ` (${passCount} passes)` : "";
-    lines.push(`${formatTimestamp(record.atMs)}  ${summary}${repeats}`, ...steps.map((step) => `    ${step}`));
+    lines.push(
+      `${formatTimestamp(record.atMs)}  ${summary}${repeats}`,
+      ...steps.map((step) => `    ${step}`),
+    );
     passCount = 0;
   }
   return lines.join("\n");

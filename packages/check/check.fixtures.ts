@@ -27,7 +27,7 @@ export function aWorkload({ name = "web", kind = "Deployment", container, podSpe
   };
 }
 
-export function aCandidate({ traffic = { type: "loaded", route: "svc/web:80/" }, ...parts } = {}) {
+export function aWorkloadSubject({ traffic = { type: "loaded", route: "svc/web:80/" }, ...parts } = {}) {
   const workload = aWorkload(parts);
   const { id, target, kind, object } = workload;
   return { id, target, kind, ...object.metadata, source: "web.yaml:1", workload, traffic };

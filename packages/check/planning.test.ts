@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { aRecordedPod, aTimeline } from "#record/timeline.fixtures";
-import { aCandidate, aService, aWorkload } from "./check.fixtures.ts";
+import { aWorkloadSubject, aService, aWorkload } from "./check.fixtures.ts";
 import { batchesOf, nextRound, rolloutDelaysMs } from "./runner/grouping.ts";
 import { parsePathFlag } from "./model/path-flag.ts";
 import { planRoutes } from "./analysis/routes.ts";
@@ -89,7 +89,7 @@ const container = (name, node, container, states = { 0: "ready" }) => ({
 });
 
 describe("which go together", () => {
-  const subjects = ["a", "b", "calls", "far"].map((name) => aCandidate({ name }));
+  const subjects = ["a", "b", "calls", "far"].map((name) => aWorkloadSubject({ name }));
   const pods = [
     container("a", "n1"),
     container("b", "n2"),
@@ -106,7 +106,7 @@ describe("which go together", () => {
   test("not a real program and its namespace, two that share a Service, or too many", () => {
     const [a, b] = subjects;
     const real = aTimeline({ pods: [container("a", "n1", { program: "own" }), container("b", "n2")] });
-    const twin = aCandidate({ name: "b", services: a.workload.services });
+    const twin = aWorkloadSubject({ name: "b", services: a.workload.services });
     for (const batches of [
       batchesOf(real, [a, b], 8),
       batchesOf(timeline, [a, twin], 8),

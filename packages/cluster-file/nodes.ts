@@ -126,7 +126,11 @@ export function checkPools(settings: NodeKeys, context: z.RefinementCtx): void {
   const names = listed.map(nameOf);
   const duplicate = names.find((name, position) => names.lastIndexOf(name) > position);
   if (duplicate)
-    context.addIssue({ code: "custom", path: ["hollowNodes"], message: `would name a second node ${duplicate}` });
+    context.addIssue({
+      code: "custom",
+      path: ["hollowNodes"],
+      message: `would name a second node ${duplicate}`,
+    });
   if (names.length + pools.length === 0) {
     context.addIssue({
       code: "custom",

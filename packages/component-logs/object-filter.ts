@@ -56,7 +56,8 @@ export function loggedNameOf(text: string, namespace = "default"): string {
  */
 export function objectFilter(wanted: string): (entry: LogEntry) => boolean {
   const owned = new RecentMap<true>(MAX_OWNED);
-  const isWantedOrOwned = (name: string | undefined): boolean => name === wanted || owned.get(name ?? "") === true;
+  const isWantedOrOwned = (name: string | undefined): boolean =>
+    name === wanted || owned.get(name ?? "") === true;
   return ({ object, owner }) => {
     if (object && isWantedOrOwned(owner)) owned.set(object, true);
     return isWantedOrOwned(object);

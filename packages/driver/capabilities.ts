@@ -12,7 +12,7 @@ const FEATURES = {
   readings: "read probe results, routes and usage from components",
 };
 
-/** Something that a driver may be unable to do. Every driver has the Kubernetes API, `status` and `note`. */
+/** An operation that a driver may lack. Every driver has the Kubernetes API, `status` and `note`. */
 export type Capability = keyof typeof FEATURES | FaultVerb;
 
 export const ALL_CAPABILITIES: ReadonlySet<Capability> = new Set([

@@ -34,7 +34,9 @@ export function isNearMiss(written: string, name: string, maxEdits = 1): boolean
 export function nearMissOf(written: string, names: readonly string[], maxEdits = 1): string | undefined {
   if (names.includes(written)) return undefined;
   const distanceTo = (name: string): number => distance(written.toLowerCase(), name.toLowerCase());
-  return names.filter((name) => isNearMiss(written, name, maxEdits)).sort((a, b) => distanceTo(a) - distanceTo(b))[0];
+  return names
+    .filter((name) => isNearMiss(written, name, maxEdits))
+    .sort((a, b) => distanceTo(a) - distanceTo(b))[0];
 }
 
 /**

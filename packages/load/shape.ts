@@ -58,7 +58,10 @@ export function ratePoints(settings: ShapeSettings): RatePoint[] {
 
 type SettingsWithPeak = ShapeSettings & { readonly peak: number };
 
-const ramp = ({ rate, peak, durationMs }: SettingsWithPeak): RatePoint[] => [point(0, rate), point(durationMs, peak)];
+const ramp = ({ rate, peak, durationMs }: SettingsWithPeak): RatePoint[] => [
+  point(0, rate),
+  point(durationMs, peak),
+];
 
 const step = ({ rate, peak, durationMs, steps = 4 }: SettingsWithPeak): RatePoint[] =>
   Array.from({ length: steps }, (_, index) =>

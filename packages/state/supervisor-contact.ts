@@ -82,6 +82,6 @@ export function holdsClaim(folder: StateFolder): boolean {
  */
 export function onClaimLost(folder: StateFolder, listener: () => void): void {
   watchFile(folder.contact, { interval: CLAIM_CHECK_MS }, () => {
- if (!holdsClaim(folder)) listener();
-});
+    if (!holdsClaim(folder)) listener();
+  });
 }

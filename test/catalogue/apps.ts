@@ -45,7 +45,7 @@ const PRE_STOP = { preStop: { sleep: { seconds: 3 } } };
 
 export const shell = (name, script, more) => shellContainer(script, { name, resources: SMALL, ...more });
 
-/** The probes are lenient, so that a slow host restarts nothing. */
+/** A server container. Its probes are lenient, so that a slow host restarts nothing. */
 const server = (name, port = 8080, portName = "http") => ({
   name,
   image: `example.com/shop/${name}:1.4`,
@@ -84,7 +84,7 @@ export const WEB = tier("web");
 
 export const THREE_REPLICAS = edit(WEB, ({ spec }) => (spec.replicas = 3));
 
-/** It listens well after the routing delay, so that requests which are sent too early fail. */
+/** An app that listens well after the routing delay, so that requests which are sent too early fail. */
 export const SLOW_TO_LISTEN = edit(WEB, ({ container }) => setEnv(container, { KUBEDRILL_STARTUP: "4s" }));
 
 export const STARTUP_PROBE = edit(WEB, ({ container }) => {
@@ -119,7 +119,7 @@ export const METRICS_PORT = edit(WEB, ({ container, service }) => {
   ];
 });
 
-/** The Service leads to the second container. */
+/** An app whose Service leads to its second container. */
 export const BEHIND_PROXY = edit(WEB, ({ pod, service }) => {
   pod.containers.push(server("proxy", 8000, "http-proxy"));
   service.spec.ports[0].targetPort = "http-proxy";
@@ -151,13 +151,13 @@ export const TWO_TIERS = edit(WEB, ({ app, container }) => {
   setEnv(container, { KUBEDRILL_REQUEST_NEEDS: "stock:80" });
 });
 
-/** The quota has room for a rollout's new pods while the old ones are still stopping. */
+/** An app under a quota that has room for a rollout's new pods while the old ones are still stopping. */
 export const UNDER_QUOTA = edit(WEB, ({ app }) => {
   app.limits = limitRange({ default: { cpu: "1" }, max: { memory: "512Mi" } });
   app.quota = quota({ pods: "8", "limits.cpu": "8", "requests.memory": "1Gi" });
 });
 
-/** One pod serves 23 requests a second, and the spike is 60. */
+/** An app whose pods each serve 23 requests a second, while the spike is 60. */
 export const FEW_WORKERS = edit(WEB, ({ spec, container }) => {
   spec.replicas = 5;
   setEnv(container, { KUBEDRILL_CONCURRENCY: 3, KUBEDRILL_LATENCY: "130ms" });
@@ -204,7 +204,7 @@ export const STATEFUL = edit(ORDERS, ({ app, workload, spec, pod, container }) =
   app.peers = service("orders-peers", { clusterIP: "None", selector: { app: "orders" } });
 });
 
-/** Each pod starts only once it has found the address of every member. */
+/** A StatefulSet whose pods start only once they have found the address of every member. */
 export const PEER_DISCOVERY = edit(STATEFUL, ({ spec, pod, peers }) => {
   spec.podManagementPolicy = "Parallel";
   peers.spec.publishNotReadyAddresses = true;

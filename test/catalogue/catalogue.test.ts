@@ -3,7 +3,7 @@ import { runCatalogue } from "./runner.ts";
 import { lineOf } from "./scoring.ts";
 import { variantsNamed } from "./variants.ts";
 
-/** These show in the objects' state, however slow the host is. */
+/** Variants whose results show in the objects' state, however slow the host is. */
 const DEFECTS = [
   "selector-misspelt",
   "cpu-request-in-cores",

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { isClusterScoped, keyOf, manifestOf, patched } from "./manifests.ts";
-import { disruptedIn, packsOf } from "./packs.ts";
+import { disruptedIn, batchesOf } from "./batches.ts";
 import { runCatalogue } from "./runner.ts";
 import { curedBy, findingsFor, mistakeIn, scoreOf } from "./scoring.ts";
 import { VARIANTS, variantsNamed } from "./variants.ts";
@@ -55,16 +55,16 @@ describe("the catalogue", () => {
     expect(() => variantsNamed(["probes", "porbes"])).toThrow(/"porbes"/);
   });
 
-  test("puts every variant in one pack, with at most eight workloads to disrupt", () => {
-    const packs = packsOf(VARIANTS);
+  test("puts every variant in one batch, with at most eight workloads to disrupt", () => {
+    const batches = batchesOf(VARIANTS);
     expect(
-      packs
+      batches
         .flat()
         .map(({ name }) => name)
         .sort(),
     ).toEqual(VARIANTS.map(({ name }) => name).sort());
-    for (const pack of packs)
-      expect(pack.reduce((sum, each) => sum + disruptedIn(each), 0)).toBeLessThanOrEqual(8);
+    for (const batch of batches)
+      expect(batch.reduce((sum, each) => sum + disruptedIn(each), 0)).toBeLessThanOrEqual(8);
   });
 
   test("puts all but cluster-scoped objects in the variant's namespace", () => {
@@ -185,9 +185,9 @@ describe("the runner", () => {
     const runs = [];
     const rowOf = ({ type, name }) =>
       row(name, [{ defect: "fail", sound: "pass", cured: cureOutcome }[type]], adviceByName[name]);
-    async function check(pack) {
-      runs.push(pack.map(({ name }) => name));
-      return { deployments: pack.map(rowOf), others: [] };
+    async function check(batch) {
+      runs.push(batch.map(({ name }) => name));
+      return { deployments: batch.map(rowOf), others: [] };
     }
     const verdicts = await runCatalogue(variantsNamed(Object.keys(adviceByName)), { check });
     return { runs, verdicts };

@@ -1,4 +1,4 @@
-// One run of `kubedrill check` on a pack of variants.
+// One run of `kubedrill check` on a batch of variants.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -11,11 +11,11 @@ import { manifestOf } from "./manifests.ts";
 const CLUSTER_FILE = `${PROJECT}test/catalogue/cluster.yaml`;
 const RATE = "20";
 const RUN_TIMEOUT_MS = 20 * 60_000;
-/** Pass, fail, and inconclusive or untested. */
+/** The exit codes of a run that has a report: pass, fail, and inconclusive or untested. */
 const VERDICT_CODES = [0, 1, 3];
 
 async function runKubedrill(args, home, signal) {
-  // In a group of its own, it gets one interrupt from here and no second one from the terminal.
+  // In a process group of its own, the command gets one interrupt from here and no second one from the terminal.
   const child = spawn(KUBEDRILL, args, {
     env: { ...process.env, KUBEDRILL_HOME: home, KUBEDRILL_NAME: "" },
     stdio: ["ignore", "pipe", "pipe"],
@@ -38,12 +38,12 @@ async function runKubedrill(args, home, signal) {
 }
 
 /** Gives the report, and throws if there is none. With `out`, the run's files stay in a folder of its name. */
-export async function runCheck(pack, runName, { out, signal } = {}) {
+export async function runCheck(batch, runName, { out, signal } = {}) {
   const home = mkdtempSync(join(tmpdir(), "kubedrill-test-"));
   try {
     const folder = join(out ?? home, runName);
     mkdirSync(folder, { recursive: true });
-    const files = pack.map((variant) => {
+    const files = batch.map((variant) => {
       const file = join(folder, `${variant.name}.yaml`);
       writeFileSync(file, manifestOf(variant));
       return file;

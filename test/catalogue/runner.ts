@@ -1,20 +1,20 @@
 // Checks the variants, and then the failed defects once more with their advice followed. Nothing is tried twice.
 import { keyOf } from "./manifests.ts";
-import { packsOf } from "./packs.ts";
+import { batchesOf } from "./batches.ts";
 import { runCheck } from "./run-check.ts";
 import { curedBy, findingsFor, mistakeIn } from "./scoring.ts";
 
 /** Calls `onFindings` for each variant as its run ends. */
 async function checkAll(variants, round, { check = runCheck, parallel = 1, out, signal }, onFindings) {
-  const waiting = [...packsOf(variants).entries()];
+  const waiting = [...batchesOf(variants).entries()];
   async function work() {
     while (waiting.length > 0 && !signal?.aborted) {
-      const [index, pack] = waiting.shift();
+      const [index, batch] = waiting.shift();
       const run = `${round}-${index + 1}`;
-      const findings = await check(pack, run, { out, signal })
-        .then((report) => pack.map(({ name }) => findingsFor(name, report)))
-        .catch(({ message }) => pack.map(() => ({ reasons: [message], advice: [] })));
-      if (!signal?.aborted) pack.forEach((variant, at) => onFindings(variant, { ...findings[at], run }));
+      const findings = await check(batch, run, { out, signal })
+        .then((report) => batch.map(({ name }) => findingsFor(name, report)))
+        .catch(({ message }) => batch.map(() => ({ reasons: [message], advice: [] })));
+      if (!signal?.aborted) batch.forEach((variant, at) => onFindings(variant, { ...findings[at], run }));
     }
   }
   await Promise.all(Array.from({ length: parallel }, work));

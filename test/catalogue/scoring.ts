@@ -3,7 +3,7 @@ import { isTargetOf, patched } from "./manifests.ts";
 
 const WORST_FIRST = ["fail", "inconclusive", "untested", "pass"];
 
-/** What a report says of one namespace. The outcome is undefined if nothing there was judged. */
+/** The findings of a scorecard for one namespace. The outcome is undefined if nothing there was judged. */
 export function findingsFor(namespace, { deployments, others }) {
   const results = [...deployments, ...others]
     .filter((row) => row.namespace === namespace)

@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { shellWord } from "#base/shell-word";
 import { StateFolder } from "#state/state-folder";
 import { liveContact } from "#state/supervisor-contact";
-import { WEB_APP, workbench } from "../drills/workbench.ts";
+import { WEB_APP, drillWorkspace } from "../drills/workspace.ts";
 import { ISOLATIONS, TestCluster } from "../support/cluster.ts";
 import { deployment } from "../support/objects.ts";
 import { processesWith, processTree, survivorsOf } from "../support/processes.ts";
@@ -94,65 +94,65 @@ test("after a crash, a bare down erases a cluster only if it was never kept", as
 
 describe("a run", () => {
   const longDrill = () =>
-    workbench({
+    drillWorkspace({
       ...WEB_APP,
       cluster: { nodes: 1 },
       steps: [{ load: { target: "svc/web", rate: 5 } }, { wait: "1s" }, { wait: "1s" }, { wait: "100s" }],
       expect: [{ restarts: 0 }],
     });
 
-  async function expectReportAndNoCluster(bench) {
-    await waitFor("the run to end", () => processesWith(bench.args[1]).length === 0);
-    expect(bench.records().map(({ error }) => error)).toEqual(["the run was interrupted"]);
-    expect(bench.clusters()).toEqual([]);
+  async function expectReportAndNoCluster(workspace) {
+    await waitFor("the run to end", () => processesWith(workspace.args[1]).length === 0);
+    expect(workspace.records().map(({ error }) => error)).toEqual(["the run was interrupted"]);
+    expect(workspace.clusters()).toEqual([]);
   }
 
   test("writes its report when its terminal closes", async () => {
-    const bench = longDrill();
+    const workspace = longDrill();
     const terminal = spawn("script", ["--quiet", "--command", "bash --norc -i", "/dev/null"], {
-      env: { ...process.env, ...bench.env, HISTFILE: "/dev/null" },
+      env: { ...process.env, ...workspace.env, HISTFILE: "/dev/null" },
     });
     let shown = "";
     terminal.stdout.on("data", (chunk) => (shown += chunk));
-    terminal.stdin.write(`${[KUBEDRILL, ...bench.args].map(shellWord).join(" ")}\n`);
+    terminal.stdin.write(`${[KUBEDRILL, ...workspace.args].map(shellWord).join(" ")}\n`);
     await waitFor("the load to start", () => shown.includes("svc/web"));
     terminal.kill("SIGKILL");
-    await expectReportAndNoCluster(bench);
+    await expectReportAndNoCluster(workspace);
   });
 
   test("writes its report, and does not exit with 0, when its reader leaves", async () => {
-    const bench = longDrill();
-    const child = spawn(KUBEDRILL, bench.args, { env: { ...process.env, ...bench.env } });
+    const workspace = longDrill();
+    const child = spawn(KUBEDRILL, workspace.args, { env: { ...process.env, ...workspace.env } });
     await once(child.stdout, "data");
     child.stdout.destroy();
     expect(await once(child, "exit")).toEqual([2, null]);
-    await expectReportAndNoCluster(bench);
+    await expectReportAndNoCluster(workspace);
   });
 
   test("that is killed as its cluster starts leaves nothing", async () => {
-    const bench = longDrill();
-    const running = bench.start();
-    await waitFor("the supervisor", () => processesWith(bench.home).length > 0);
+    const workspace = longDrill();
+    const running = workspace.start();
+    await waitFor("the supervisor", () => processesWith(workspace.home).length > 0);
     await running.stop("SIGKILL");
-    await waitFor("the cluster to go", () => processesWith(bench.home).length === 0);
-    await run(KUBEDRILL, ["down"], { env: bench.env });
-    expect(bench.clusters()).toEqual([]);
+    await waitFor("the cluster to go", () => processesWith(workspace.home).length === 0);
+    await run(KUBEDRILL, ["down"], { env: workspace.env });
+    expect(workspace.clusters()).toEqual([]);
   });
 
   test("that is killed along with its supervisor has its folder removed by the next", async () => {
-    const bench = longDrill();
-    const first = bench.start();
+    const workspace = longDrill();
+    const first = workspace.start();
     await waitFor("the load to start", () => first.output.includes("svc/web"));
-    const [abandoned] = bench.clusters();
+    const [abandoned] = workspace.clusters();
     const processes = processTree(first.pid);
-    process.kill(liveContact(new StateFolder(join(bench.home, abandoned))).pid, "SIGKILL");
+    process.kill(liveContact(new StateFolder(join(workspace.home, abandoned))).pid, "SIGKILL");
     await first.stop("SIGKILL");
     await allEnd(processes);
-    expect(bench.clusters()).toEqual([abandoned]);
+    expect(workspace.clusters()).toEqual([abandoned]);
 
-    const second = bench.start();
+    const second = workspace.start();
     await waitFor("the load to start", () => second.output.includes("svc/web"));
-    expect(bench.clusters()).toEqual([expect.not.stringContaining(abandoned)]);
+    expect(workspace.clusters()).toEqual([expect.not.stringContaining(abandoned)]);
     await second.stop("SIGINT");
   });
 });

@@ -5,7 +5,7 @@ import { testFolder } from "../support/folders.ts";
 import { attempt, KUBEDRILL, run } from "../support/programs.ts";
 import { offersOf } from "./shells.ts";
 
-/** By command, such as "node add". */
+/** The help pages by command, such as "node add". */
 async function helpPages(...words) {
   const page = await run(KUBEDRILL, [...words, "--help"]);
   const pages = { [words.join(" ")]: page };

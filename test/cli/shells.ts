@@ -21,7 +21,7 @@ print -r -- $seen`;
 
 const FISH = 'kubedrill completion fish | source; complete --do-complete "kubedrill $argv[1]"';
 
-/** What each shell offers for a line that follows `kubedrill`. */
+/** By shell, a function that gives the completions of a line that follows `kubedrill`. */
 export const offersOf = {
   bash: async (line) => wordsOf(await run("bash", ["-c", BASH, "bash", ...line.split(" ")], { env })),
   async zsh(line, cwd) {

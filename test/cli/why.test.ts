@@ -134,7 +134,7 @@ describe.concurrent("names the cause", () => {
   });
 });
 
-test("says when nothing is stuck, and refuses what it cannot walk", async () => {
+test("says when nothing is stuck, and refuses what it cannot diagnose", async () => {
   await cluster.apply("faults", web());
   await readyPods(cluster, "faults", 1);
   expect(await cluster.kubedrill("why", "deploy/web", "-n", "faults")).toMatch(

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { deployment, envOf, httpProbe, service, shellContainer, webContainer } from "../support/objects.ts";
 import { processTree } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";
-import { workbench } from "./workbench.ts";
+import { drillWorkspace } from "./workspace.ts";
 
 const ONE_NODE = { nodes: 1 };
 const lone = (name, more) => deployment(name, { replicas: 1, ...more });
@@ -14,7 +14,7 @@ const outcomes = ({ checks }) => checks.map(({ phase = "end", outcome }) => `${p
 test("no step leaves the state from before it to be judged", async () => {
   const of = (name) => `deploy/${name}`;
   const probed = webContainer({ readinessProbe: httpProbe("/ready", { failureThreshold: 2 }) });
-  const { code, record, stdout } = await workbench({
+  const { code, record, stdout } = await drillWorkspace({
     cluster: ONE_NODE,
     manifests: [
       lone("crashed"),
@@ -77,7 +77,7 @@ test("a wait ends at once on a failed Job, and the reports keep its log without 
   const env = [{ name: "TOKEN", valueFrom: { secretKeyRef: { name: "keys", key: "token" } } }];
   const container = shellContainer('echo "no such table, with $TOKEN"; exit 3', { env });
   const spec = { backoffLimit: 0, template: { spec: { restartPolicy: "Never", containers: [container] } } };
-  const { code, stdout, stderr } = await workbench({
+  const { code, stdout, stderr } = await drillWorkspace({
     cluster: ONE_NODE,
     manifests: [
       { apiVersion: "v1", kind: "Secret", metadata: { name: "keys" }, stringData: { token: "s3cr3t-value" } },
@@ -95,7 +95,7 @@ test("a wait ends at once on a failed Job, and the reports keep its log without 
 });
 
 test("a fault that struck no pod, and a rule that missed its image, earn no pass", async () => {
-  const { code, record } = await workbench({
+  const { code, record } = await drillWorkspace({
     cluster: {
       nodes: [{ name: "node-1" }, { name: "node-2", taints: [{ key: "spare", effect: "NoSchedule" }] }],
       images: [
@@ -120,7 +120,7 @@ test("a fault that struck no pod, and a rule that missed its image, earn no pass
 });
 
 test("a generated name that never existed is a mistake", async () => {
-  const { code, record } = await workbench({
+  const { code, record } = await drillWorkspace({
     cluster: ONE_NODE,
     manifests: [lone("web")],
     expect: [{ gone: "pod/web-12345" }],
@@ -133,7 +133,7 @@ test("an error is traced to the database whose node is dead", async () => {
   const container = webContainer({
     env: envOf({ KUBEDRILL_REQUEST_NEEDS: "db:80/", KUBEDRILL_DEPENDENCY_TIMEOUT: "200ms" }),
   });
-  const { stdout } = await workbench({
+  const { stdout } = await drillWorkspace({
     cluster: { nodes: 2 },
     manifests: [
       lone("api", { container, podSpec: on("node-1") }),
@@ -150,15 +150,17 @@ test("an error is traced to the database whose node is dead", async () => {
 });
 
 test("a host that stalls during a recovery makes it inconclusive, and no failure", async () => {
-  const bench = workbench({
+  const workspace = drillWorkspace({
     cluster: ONE_NODE,
     manifests: [lone("web", { container: webContainer({ env: envOf({ KUBEDRILL_STARTUP: "2s" }) }) })],
     steps: [{ delete: { target: "deploy/web", pods: 1 } }, { wait: { ready: "deploy/web" } }],
     expect: [{ timeToRecover: "5s" }],
   });
-  const run = bench.start();
+  const run = workspace.start();
   await waitFor("the recovery", () => run.output.includes("wait until"));
-  const { pid } = JSON.parse(readFileSync(join(bench.home, bench.clusters()[0], "supervisor.json"), "utf8"));
+  const { pid } = JSON.parse(
+    readFileSync(join(workspace.home, workspace.clusters()[0], "supervisor.json"), "utf8"),
+  );
   const pids = new Set([run.pid, ...processTree(pid).map((each) => each.pid)]);
   const signalAll = (signal) => {
     for (const each of pids) {
@@ -176,7 +178,7 @@ test("a host that stalls during a recovery makes it inconclusive, and no failure
   );
 
   expect(await run.exited).toBe(3);
-  expect(bench.records()[0].checks).toMatchObject([
+  expect(workspace.records()[0].checks).toMatchObject([
     { outcome: "inconclusive", doubt: expect.stringContaining("the host was busy") },
   ]);
 });

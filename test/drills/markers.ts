@@ -22,7 +22,7 @@ export function markers() {
       planted.push(value);
       return value;
     },
-    /** Each marker that is found, plain or in base64, with the text around it. */
+    /** Lists the markers that are found, plain or in base64, each with the text around it. */
     leaksIn: (texts) =>
       planted
         .flatMap((value) => [value, btoa(value).replace(/=+$/, "")])

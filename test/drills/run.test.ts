@@ -6,7 +6,7 @@ import { parseRecord } from "#record/read-record";
 import { testFolder } from "../support/folders.ts";
 import { processTree, survivorsOf } from "../support/processes.ts";
 import { waitFor } from "../support/wait.ts";
-import { WEB_APP, workbench } from "./workbench.ts";
+import { WEB_APP, drillWorkspace } from "./workspace.ts";
 
 const outcomes = ({ checks }) => checks.map(({ outcome }) => outcome);
 const app = { ...WEB_APP, cluster: { nodes: 1 } };
@@ -14,7 +14,7 @@ const app = { ...WEB_APP, cluster: { nodes: 1 } };
 test("a drill records what its steps did, through an outage and a delay of the API server", async () => {
   const series = join(testFolder(), "rates.csv");
   writeFileSync(series, "time,rpm\n0,1200\n0.5,\n1,1.2 K\n");
-  const bench = workbench({
+  const workspace = drillWorkspace({
     ...app,
     steps: [
       { inject: { target: "deploy/web", fault: "crash", count: 1 } },
@@ -34,7 +34,7 @@ test("a drill records what its steps did, through an outage and a delay of the A
       { leastAvailable: 3 },
     ],
   });
-  const { record, stderr } = await bench.run();
+  const { record, stderr } = await workspace.run();
   const remark = `${series}:3: no rate in 1 row, so the rate runs straight from 0 to 1`;
   expect([stderr, record.warnings]).toEqual([`${remark}\n`, [remark]]);
   expect(outcomes(record)).toEqual(["pass", "pass", "pass", "fail"]);
@@ -50,14 +50,14 @@ test("a drill records what its steps did, through an outage and a delay of the A
     program: "stand-in",
     usage: expect.arrayContaining([expect.anything()]),
   });
-  expect(bench.clusters()).toEqual([]);
+  expect(workspace.clusters()).toEqual([]);
 });
 
 test("reports size the user's own program, and say what held up a wait that timed out", async () => {
   const server = `const held = Buffer.alloc(100 << 20, 1);
     require("http").createServer((_, reply) => reply.end(String(held.length))).listen(8080)`;
   const containers = [{ name: "web", resources: { requests: { cpu: 9 } } }];
-  const bench = workbench({
+  const workspace = drillWorkspace({
     ...WEB_APP,
     variables: { replicas: 1 },
     cluster: { nodes: 1, images: [{ match: "example.com/web", command: [process.execPath, "-e", server] }] },
@@ -68,7 +68,7 @@ test("reports size the user's own program, and say what held up a wait that time
       { wait: { ready: "deploy/web", timeout: "8s" } },
     ],
   });
-  const [{ checks, standIns, sizings, files }] = JSON.parse((await bench.run("-o", "json")).stdout).runs;
+  const [{ checks, standIns, sizings, files }] = JSON.parse((await workspace.run("-o", "json")).stdout).runs;
   const [page, junit] = [files.page, files.junit].map((file) => readFileSync(file, "utf8"));
 
   expect(checks[0].diagnosis.findings[0].cause).toBe("no-fitting-node");
@@ -83,8 +83,8 @@ test("reports size the user's own program, and say what held up a wait that time
 
 test("a step that the cluster refuses ends the run with its line, and is no verdict", async () => {
   const steps = [{ patch: { target: "deploy/web", with: { spec: { replicas: -1 } } } }];
-  const bench = workbench({ ...app, steps, expect: [{ restarts: 0 }] });
-  const { code, record, stdout } = await bench.run("-o", "json");
+  const workspace = drillWorkspace({ ...app, steps, expect: [{ restarts: 0 }] });
+  const { code, record, stdout } = await workspace.run("-o", "json");
   expect(code).toBe(2);
   const { exitCode, runs } = JSON.parse(stdout);
   expect([exitCode, runs[0].error]).toEqual([2, record.error]);
@@ -97,9 +97,9 @@ test("a step that the cluster refuses ends the run with its line, and is no verd
 });
 
 test("a mistake in the file starts nothing", async () => {
-  const bench = workbench({ ...app, steps: [{ kil: "nats" }] });
-  const { code, stderr } = await bench.run();
-  expect([code, bench.clusters()]).toEqual([2, []]);
+  const workspace = drillWorkspace({ ...app, steps: [{ kil: "nats" }] });
+  const { code, stderr } = await workspace.run();
+  expect([code, workspace.clusters()]).toEqual([2, []]);
   expect(stderr).toMatch(/^kubedrill: \S+test.drill.yaml:7: kil is not a known key; did you mean kill\?\n$/);
 });
 
@@ -111,18 +111,22 @@ test.for(["SIGINT", "SIGKILL"])(
       { pause: "api-server" },
       { restart: "deploy/web" },
     ];
-    const bench = workbench({ ...app, steps, expect: [{ restarts: 0 }] });
-    const run = bench.start();
+    const workspace = drillWorkspace({ ...app, steps, expect: [{ restarts: 0 }] });
+    const run = workspace.start();
 
     await waitFor("the step that hangs", () => run.output.includes("restart deploy/web"));
     const { pid } = JSON.parse(
-      readFileSync(join(bench.home, bench.clusters()[0], "supervisor.json"), "utf8"),
+      readFileSync(join(workspace.home, workspace.clusters()[0], "supervisor.json"), "utf8"),
     );
     const processes = processTree(pid);
     expect(processes.length).toBeGreaterThan(10);
 
     const code = await run.stop(signal);
-    await waitFor("the cluster to go", () => survivorsOf(processes).length + bench.clusters().length === 0);
-    if (signal === "SIGINT") expect([code, bench.records()[0].error]).toEqual([2, "the run was interrupted"]);
+    await waitFor(
+      "the cluster to go",
+      () => survivorsOf(processes).length + workspace.clusters().length === 0,
+    );
+    if (signal === "SIGINT")
+      expect([code, workspace.records()[0].error]).toEqual([2, "the run was interrupted"]);
   },
 );

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { deployment, envOf, pod, service, webContainer } from "../support/objects.ts";
 import { attempt, KUBEDRILL } from "../support/programs.ts";
 import { markers, secret, textsIn } from "./markers.ts";
-import { workbench } from "./workbench.ts";
+import { drillWorkspace } from "./workspace.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -29,7 +29,7 @@ test("no Secret, --set value or credential of a load is printed or written, unle
     envFrom: [{ secretRef: { name: "keys" }, prefix: "T_" }],
     env: envOf({ T_FOREIGN: foreign, T_TOKEN: "${token}", T_PIN: "${pin}" }),
   });
-  const bench = workbench({
+  const workspace = drillWorkspace({
     name: "secrets ${token}",
     about: "With ${pin}",
     variables: { token: "", tag: "", pin: "", replicas: 1, region: "", space: "" },
@@ -96,13 +96,13 @@ test("no Secret, --set value or credential of a load is printed or written, unle
     region: "SHOWN-set",
   };
   const flags = Object.entries(set).flatMap(([name, value]) => ["--set", `${name}=${value}`]);
-  const { record, stdout, stderr } = await bench.run(...flags, "-o", "json");
+  const { record, stdout, stderr } = await workspace.run(...flags, "-o", "json");
   const { files } = JSON.parse(stdout).runs[0];
   const out = dirname(dirname(files.page));
   const others = await Promise.all([
     attempt(KUBEDRILL, ["compare", files.record, files.record, "--out", join(out, "compared")]),
-    bench.run(...flags, "--dry-run"),
-    bench.run("--set", `api-key=${mark("bad-flag")}`),
+    workspace.run(...flags, "--dry-run"),
+    workspace.run("--set", `api-key=${mark("bad-flag")}`),
   ]);
   expect(others.map(({ code }) => code)).toEqual([0, 0, 2]);
   const printed = [{ stdout, stderr }, ...others].flatMap((each) => [each.stdout, each.stderr]);

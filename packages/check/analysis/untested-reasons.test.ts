@@ -200,7 +200,7 @@ describe("a Service that selects nothing", () => {
     );
   });
 
-  test("is not excused by an object that only watches those pods", () => {
+  test("still fails beside an object that only watches those pods", () => {
     expect(judged({ app: "shop" }, { custom: [object("ServiceMonitor", "shop")] }).assertions).toMatchObject([
       { holds: false },
     ]);

@@ -6,7 +6,7 @@ import { junitOf } from "#report/junit";
 import { aRecord } from "#report/record.fixtures";
 import { runResultOf, reportOf } from "#report/report";
 import { formatScorecard } from "./text.ts";
-import { aCandidate, aService, mounting } from "../check.fixtures.ts";
+import { aWorkloadSubject, aService, mounting } from "../check.fixtures.ts";
 import { exitedEarlyUnnoticed } from "../disruptions/disruptions.ts";
 import { score } from "./scorecard.ts";
 import { scorecardPage } from "./page.ts";
@@ -59,7 +59,7 @@ function scored(subjects, scenarioRuns, timeline, record) {
 }
 
 function scoreOne(scenario, { replicas = 2, ...parts }, { scenarioRun, record, ...manifest } = {}) {
-  const subject = aCandidate(manifest);
+  const subject = aWorkloadSubject(manifest);
   const steps = scenario === "rollout" ? [{ atMs: 2000, type: "restart", text: "restart" }] : [];
   const timeline = aTimeline({ loads: [loadOf()], steps, ...parts }, [replicas]);
   const all = scored(
@@ -251,7 +251,7 @@ test.each([
 });
 
 test("one cause is reported once, however many workloads and scenarios it fails", () => {
-  const subjects = ["a", "b", "c", "d"].map((name) => aCandidate({ name, traffic: { type: "none" } }));
+  const subjects = ["a", "b", "c", "d"].map((name) => aWorkloadSubject({ name, traffic: { type: "none" } }));
   const timeline = aTimeline({
     faults: lone.faults,
     workloads: subjects.map(({ id }) => ({ id, desired: [{ atMs: 0, replicas: 1 }] })),
@@ -289,7 +289,7 @@ describe("a cell is a pass only if its promise was measured", () => {
 
   test("a rollout whose pods left too soon proves nothing just because no request came", () => {
     const isLucky = (states, loads = [loadOf()]) =>
-      exitedEarlyUnnoticed(aTimeline({ pods: pair(states), loads }), aCandidate(), window);
+      exitedEarlyUnnoticed(aTimeline({ pods: pair(states), loads }), aWorkloadSubject(), window);
     const lingers = { 0: "ready", 3: "terminating", 6: "gone" };
     expect([isLucky(LEAVES), isLucky(lingers), isLucky(LEAVES, dropped.loads)]).toEqual([true, false, false]);
   });
@@ -331,7 +331,7 @@ test("a container that ends between its workload's scenarios fails it", () => {
     assertions: [{ expected: "it starts", observed: "it did", holds: true }],
   };
   const later = { pods: pair(READY, "n2", ended("Error", 3)) };
-  const subject = aCandidate();
+  const subject = aWorkloadSubject();
   const { card } = scored([subject], [{ scenario: "start", subject, ...scenarioRun }], aTimeline(later));
   expect(card.causes).toMatchObject([
     { because: "Its container exits with code 3", objects: [{ scenarios: ["start"] }] },

@@ -4,7 +4,10 @@ import { aRecordedLoad, aTimeline } from "#record/timeline.fixtures";
 import { countLatency } from "#load/latency-buckets";
 import { judgeSpikeLatency } from "./spike-latency.ts";
 
-/** Each stretch is `[seconds, latency in ms, requests that left late]`. A spike of 8 s follows them. */
+/**
+ * The outcome of a spike of 8 s that follows these periods, each given as `[seconds, latency in ms, requests sent
+ * late]`.
+ */
 function outcomeOf(stretches, spikeMs) {
   const all = [...stretches, [8, spikeMs]].flatMap(([count, ...rest]) => Array(count).fill(rest));
   const load = aRecordedLoad(all.length);

@@ -9,7 +9,7 @@ const DUMP = join(import.meta.dirname, "../dump/shop.fixtures.yaml");
 const { write, read } = drillFolder();
 
 const readPaths = (...paths) => readForCheck(paths, new NameResolver("default"), new Redactor());
-/** Each object goes in a JSON file of its own. */
+/** Reads the objects as `check` does, each from a JSON file of its own. */
 const readObjects = (...objects) =>
   readPaths(...objects.map((object, at) => write(`${at}.json`, JSON.stringify(object))));
 const idsIn = ({ manifests }) => manifests.map(({ id }) => id);

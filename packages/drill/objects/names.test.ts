@@ -62,7 +62,7 @@ const configMap = (name) => `{ apiVersion: v1, kind: ConfigMap, metadata: { name
 const drillOf = (steps, cluster = "{}") =>
   `cluster: ${cluster}\nmanifests: shop.yaml\nexpect: [{ restarts: 0 }]\nsteps:\n${steps.map((step) => `  - ${step}\n`).join("")}`;
 
-function mistakesIn(text, options?) {
+function errorsIn(text, options?) {
   try {
     read(text, options);
     return [];
@@ -136,7 +136,7 @@ test.each([
     "no event has the reason SucessfullRescale; did you mean SuccessfulRescale?",
   ],
 ])("refuses %s", (step, message) => {
-  expect(mistakesIn(drillOf([step]))).toEqual([`5: ${message}`]);
+  expect(errorsIn(drillOf([step]))).toEqual([`5: ${message}`]);
 });
 
 test.each([
@@ -154,8 +154,8 @@ test.each([
     "inject: { target: deploy/web, fault: hang, container: log }",
   ]),
 ])("%s makes room for %s, but only after it", (first, second) => {
-  expect(mistakesIn(drillOf([first, second]))).toEqual([]);
-  expect(mistakesIn(drillOf([second, first]))).toHaveLength(1);
+  expect(errorsIn(drillOf([first, second]))).toEqual([]);
+  expect(errorsIn(drillOf([second, first]))).toHaveLength(1);
 });
 
 test("a JSON patch of an image adds no container", () => {
@@ -164,7 +164,7 @@ test("a JSON patch of an image adds no container", () => {
     `patch: { target: deploy/web, with: ${patch} }`,
     "inject: { target: deploy/web, fault: hang, container: log }",
   ];
-  expect(mistakesIn(drillOf(steps))).toEqual(["6: deployment/web has no container log; it has proxy, app"]);
+  expect(errorsIn(drillOf(steps))).toEqual(["6: deployment/web has no container log; it has proxy, app"]);
 });
 
 test("what a left-out step would have applied is known", () => {
@@ -179,9 +179,7 @@ test("beside the user's own program, only a near miss is refused", () => {
     "wait: { ready: deploy/web2 }",
     "wait: { ready: deploy/wbe }",
   ];
-  expect(mistakesIn(drillOf(steps, OPERATOR))).toEqual([
-    "7: there is no deploy/wbe; did you mean deploy/web?",
-  ]);
+  expect(errorsIn(drillOf(steps, OPERATOR))).toEqual(["7: there is no deploy/wbe; did you mean deploy/web?"]);
 });
 
 test("where anybody may make objects, reasons are still checked", () => {
@@ -207,7 +205,7 @@ test.each([
   ["queue/mail", "status.conditions[type=Completed]"],
   ["vpa/web", "status.recommendation.containerRecommendations[0].target.cpu"],
 ])("%s can have %s", (of, path) => {
-  expect(mistakesIn(field(of, path))).toEqual([]);
+  expect(errorsIn(field(of, path))).toEqual([]);
 });
 
 test.each([
@@ -231,7 +229,7 @@ test.each([
   ["queue/mail", "metadata.lables", "did you mean labels?"],
   ["queue/mail", "status.conditions[type=Redy]", "did you mean Ready?"],
 ])("%s cannot have %s", (of, path, message) => {
-  expect(mistakesIn(field(of, path))).toEqual([expect.stringContaining(message)]);
+  expect(errorsIn(field(of, path))).toEqual([expect.stringContaining(message)]);
 });
 
 test("all mistakes are listed, once each, and none that only follows from another", () => {
@@ -250,10 +248,10 @@ expect:
   - errorRate: 0%
   - field: { of: deploy/web, path: sepc, exists: true }
 `;
-  expect(mistakesIn(text).map((line) => Number.parseInt(line))).toEqual([4, 5, 7, 8, 8, 10, 14]);
+  expect(errorsIn(text).map((line) => Number.parseInt(line))).toEqual([4, 5, 7, 8, 8, 10, 14]);
 });
 
 test("a long list of mistakes is cut short, and says so", () => {
-  const mistakes = mistakesIn(drillOf(Array(13).fill("restart: deploy/wbe")));
+  const mistakes = errorsIn(drillOf(Array(13).fill("restart: deploy/wbe")));
   expect(mistakes.slice(9)).toEqual([expect.stringMatching(/^14: /), "and 3 more"]);
 });

@@ -28,8 +28,11 @@ export async function containerTrialFailure(): Promise<string | undefined> {
     join(DIST_DIRECTORY, "container-preflight.cjs"),
     ...(busybox ? [busybox] : []),
   ];
-  const output = await runProgram([...UNSHARE_LIKE_A_NODE, "sh", "-ec", SCRIPT, "kubedrill-trial", ...trial], {
-    timeoutMs: TRIAL_TIMEOUT_MS,
-  });
+  const output = await runProgram(
+    [...UNSHARE_LIKE_A_NODE, "sh", "-ec", SCRIPT, "kubedrill-trial", ...trial],
+    {
+      timeoutMs: TRIAL_TIMEOUT_MS,
+    },
+  );
   return output.trim().replace(/\s*\n\s*/g, "; ") || undefined;
 }

@@ -60,9 +60,14 @@ function loadable(name: string): string {
 }
 
 /** Checks every requirement, and fetches the programs that are missing, as `up` would. */
-export async function checkHostRequirements(folder: StateFolder, remark: (text: string) => void): Promise<HostRequirement[]> {
+export async function checkHostRequirements(
+  folder: StateFolder,
+  remark: (text: string) => void,
+): Promise<HostRequirement[]> {
   const tool = (name: ToolName, stateIfUnmet: HostRequirement["state"]): Promise<HostRequirement> =>
-    tryRequirement(name, stateIfUnmet, () => provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) }));
+    tryRequirement(name, stateIfUnmet, () =>
+      provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) }),
+    );
   const reinstall = "; install kubedrill again on this machine, with npm's optional dependencies";
   const problem = await whyNoNamespaces(folder);
   const requirements = [

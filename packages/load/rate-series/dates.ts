@@ -2,7 +2,7 @@
 
 export const DAY_MS = 86_400_000;
 
-/** Which of the first two numbers of `01/02/2026` is the day. */
+/** The order of the day and the month in a date such as `01/02/2026`. */
 export type DateOrder = "day first" | "month first";
 
 const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];

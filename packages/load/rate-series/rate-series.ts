@@ -28,7 +28,11 @@ function effectOfGap(before: Sample | undefined, after: Sample | undefined): str
 }
 
 /** Adds a remark for each gap: a run of rows with no rate or, where rows come at an interval, a period with no rows. */
-function remarkOnGaps(samples: readonly Sample[], intervalMs: number | undefined, seriesFile: SeriesFile): void {
+function remarkOnGaps(
+  samples: readonly Sample[],
+  intervalMs: number | undefined,
+  seriesFile: SeriesFile,
+): void {
   let before: Sample | undefined;
   let empty: Sample[] = [];
   for (const sample of [...samples, undefined]) {

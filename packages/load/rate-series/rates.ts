@@ -48,7 +48,11 @@ function amountsIn({ cells, mayHaveDecimalCommas }: Column, seriesFile: SeriesFi
 }
 
 /** The unit that the column's heading names, or else a query beside the rates, or a title above them. */
-function unitAbove({ rates: { heading }, captions }: Table, hasOwnUnits: boolean, seriesFile: SeriesFile): RateUnit {
+function unitAbove(
+  { rates: { heading }, captions }: Table,
+  hasOwnUnits: boolean,
+  seriesFile: SeriesFile,
+): RateUnit {
   const unit = unitOfHeading(heading?.text ?? "");
   if ("problem" in unit) {
     // Grafana heads a column with any name, and puts the unit in each cell.

@@ -21,7 +21,7 @@ export interface Column {
 export interface Table {
   readonly times: Column;
   readonly rates: Column;
-  /** Other text that may give the rates' unit: a query in a column beside them, and the titles above. */
+  /** Texts besides the heading that may give the rates' unit: a query in a column beside them, and the titles above. */
   readonly captions: readonly (Cell & { readonly isQuery?: boolean })[];
 }
 
@@ -203,7 +203,8 @@ export function readTable(text: string, seriesFile: SeriesFile): Table {
       undefined,
       "a rate series needs at least two rows, each with a time and a rate, and commas, semicolons or tabs between",
     );
-  if (data.length > MAX_RATE_POINTS) throw seriesFile.refusal(undefined, `it has over ${MAX_RATE_POINTS} rows`);
+  if (data.length > MAX_RATE_POINTS)
+    throw seriesFile.refusal(undefined, `it has over ${MAX_RATE_POINTS} rows`);
   const above = rows.slice(0, first);
   const heading = above.findLast(({ cells }) => cells.slice(1).some(Boolean));
   if (delimiter === ",") refuseSplitNumbers(data, heading, seriesFile);

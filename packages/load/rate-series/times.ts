@@ -160,7 +160,8 @@ export function readTimes(column: Column, seriesFile: SeriesFile): Times {
   const offsetsMs = times.map((time) => time - startMs);
   for (const [at, cell] of cells.entries()) {
     const offsetMs = offsetsMs[at] ?? NaN;
-    if (Number.isNaN(offsetMs)) throw seriesFile.refusal(cell, `${cell.text} does not fit the other rows' times`);
+    if (Number.isNaN(offsetMs))
+      throw seriesFile.refusal(cell, `${cell.text} does not fit the other rows' times`);
     if (!isNewestFirst && (steps[at - 1] ?? 0) < 0)
       throw seriesFile.refusal(cell, `${cell.text} is earlier than the row above`);
     if (offsetMs > MAX_DURATION_SECONDS * 1000)
@@ -170,7 +171,8 @@ export function readTimes(column: Column, seriesFile: SeriesFile): Times {
       );
   }
   if (steps.every((step) => step === 0)) throw seriesFile.refusal(undefined, "every row has the same time");
-  if (isNewestFirst) seriesFile.remark(cells[0], "the newest row comes first, so the load begins with the last");
+  if (isNewestFirst)
+    seriesFile.remark(cells[0], "the newest row comes first, so the load begins with the last");
   return { offsetsMs, isNewestFirst, areAbsolute };
 }
 

@@ -8,7 +8,7 @@ import { attempt, KUBEDRILL, PROJECT, startProgram } from "../support/programs.t
 export const WEB_APP = { variables: { replicas: 2 }, manifests: join(PROJECT, "drills/apps/web.yaml") };
 
 /** A folder for one test's drill, reports and clusters. `drill` is a library name or the file's content. */
-export function workbench(drill) {
+export function drillWorkspace(drill) {
   const folder = testFolder();
   const [home, out, file] = ["home", "out", "test.drill.yaml"].map((name) => join(folder, name));
   if (typeof drill === "object") writeFileSync(file, stringify(drill));
