@@ -34,7 +34,7 @@ export const runningContainer = (fields, spec = {}) =>
  */
 export class TestNode {
   runtime = new RuntimeSpy();
-  /** The outcomes that replace the hollow prober's, by kind of probe. */
+  /** The outcomes that replace the prober's own, by kind of probe. */
   outcomes = {};
   /** Every version of the pod that was stored. */
   seen = [];

@@ -4,7 +4,7 @@ import { refusal } from "#transport/rpc";
 const sumOf = (list, field) => list.reduce((total, each) => total + (each[field] ?? 0), 0);
 
 /**
- * Wraps an agent's client for the hollow runtime. The spy records calls, and adds what only real programs have:
+ * Wraps an agent's client for its simulated runtime. The spy records calls, and adds what only real programs have:
  * logs, files, ports and failures to start. The image `refused` is refused, the image `broken` fails to start,
  * and the hook `false` fails.
  */
