@@ -1,11 +1,11 @@
 import type { ObjectCache } from "#component/object-cache";
 import type { Pod } from "#kube/types";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
+import { CPU_ANNOTATION } from "../services/node-agent/hollow/behaviour.ts";
 import { HollowImages } from "../services/node-agent/hollow/images.ts";
 import { HollowProber } from "../services/node-agent/hollow/prober.ts";
-import { HollowRuntimeClient } from "../services/node-agent/hollow/runtime-client.ts";
 import { HollowRuntime } from "../services/node-agent/hollow/runtime.ts";
-import { CPU_ANNOTATION } from "../services/node-agent/hollow/behaviour.ts";
+import { HollowRuntimeClient } from "../services/node-agent/hollow/runtime-client.ts";
 import { HOLLOW_TRAITS } from "../services/node-agent/hollow/traits.ts";
 import { processRuntimeTraits } from "../services/node-agent/runtime/process-traits.ts";
 import { start as startAgent, type AgentServiceDeps } from "../services/node-agent/start.ts";

@@ -1,4 +1,5 @@
 import type { ComponentDeps } from "#base/component-deps";
+import { RunState } from "#base/run-state";
 import { ApiClient } from "#component/api-client";
 import type { Index, ObjectCache } from "#component/object-cache";
 import type { Pod } from "#kube/types";
@@ -11,19 +12,18 @@ import { Link } from "#transport/link";
 import { startAgent, type Agent } from "../agent.ts";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { StatusDeduplicator } from "../status/status-deduplicator.ts";
-import { agentRequestSender, type SharedRequestQueues } from "./request-queue.ts";
-import { RunState } from "#base/run-state";
+import { CPU_ANNOTATION } from "./behaviour.ts";
 import { HollowImages } from "./images.ts";
 import { NodePodCache } from "./node-pod-cache.ts";
 import { HollowProber } from "./prober.ts";
+import { agentRequestSender, type SharedRequestQueues } from "./request-queue.ts";
 import { HollowRuntime, type HollowRuntimeDeps } from "./runtime.ts";
 import { HollowRuntimeClient } from "./runtime-client.ts";
-import { CPU_ANNOTATION } from "./behaviour.ts";
 import { HOLLOW_TRAITS } from "./traits.ts";
 
 const KUBELET_PORT = 10250;
 
-/** What all hollow nodes share. The caches must have synced. */
+/** The dependencies that all hollow nodes share. The caches must have synced. */
 export interface HollowComponentsDeps extends ComponentDeps {
   readonly cluster: ClusterConfig;
   readonly requestQueues: SharedRequestQueues;
@@ -80,7 +80,7 @@ export class HollowComponents {
       handlers: {
         injectFault: (injection) => runtime.inject(injection),
         setPodsFrozen: (frozen) => runtime.freeze(frozen),
-        // Scripted usage is no measurement, so none goes into a drill's record.
+        // Scripted usage is not a measurement, so none of it goes into a drill's record.
         listContainers: () => [],
       },
       kill: () => {
@@ -113,7 +113,11 @@ export class HollowComponents {
       config: node,
       address: { host: nodeIp(node.index), port: KUBELET_PORT },
       api: new ApiClient(agentRequestSender(deps.requestQueues, runState, link, clock)),
-      bus: { publish: (subject, payload) => void (link.state.cut || deps.bus.publish(subject, payload)) },
+      bus: {
+        publish: (subject, payload) => {
+          if (!link.state.cut) deps.bus.publish(subject, payload);
+        },
+      },
       runtime: runtimeClient,
       prober: new HollowProber(runtimeClient, clock),
       traits: HOLLOW_TRAITS,
@@ -122,7 +126,10 @@ export class HollowComponents {
     return {
       runState,
       link,
-      ready: started.then((running) => (agent = running).ready),
+      ready: started.then((running) => {
+        agent = running;
+        return running.ready;
+      }),
       handlers: { listProbeResults: (podUid) => agent?.probesOf(podUid) ?? [] },
       kill: () => {
         runState.kill();

@@ -1,20 +1,20 @@
 import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import type { Random } from "#base/random";
+import { RunState } from "#base/run-state";
 import { realMs } from "#base/time";
 import { sleepMsOf } from "#images/hook-sleep";
 import { ImagePuller } from "#images/image-puller";
 import { keyFor } from "#kube/meta";
 import { AddressPool } from "#pod-network/pod-addresses";
 import * as pb from "#proto/node";
+import type { PodInjection } from "#protocol/messages/component-api";
 import { nodeIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
-import { RunState } from "#base/run-state";
-import type { PodInjection } from "#protocol/messages/component-api";
+import { CPU_ANNOTATION, memoryBytesOf, parseCpu, SIGKILL_EXIT_CODE } from "./behaviour.ts";
 import { HollowContainer, type HollowContainerDeps } from "./container.ts";
 import type { HollowImages } from "./images.ts";
-import { CPU_ANNOTATION, memoryBytesOf, parseCpu, SIGKILL_EXIT_CODE } from "./behaviour.ts";
 
 export interface HollowRuntimeDeps {
   readonly clock: Clock;

@@ -4,8 +4,8 @@ import type { ClientDeps } from "#component/service-deps";
 import * as resources from "#kube/resources";
 import type { HollowNodesLaunch } from "#protocol/messages/launch";
 import { watchClusterObjects } from "../watch-cluster-objects.ts";
-import { RequestQueue } from "./request-queue.ts";
 import { HollowComponents } from "./components.ts";
+import { RequestQueue } from "./request-queue.ts";
 import { serveHollowNodes } from "./service.ts";
 
 export async function start(deps: ClientDeps<HollowNodesLaunch>): Promise<void> {

@@ -1,10 +1,10 @@
 import { epochMsOf, realMs, realSeconds, type Duration } from "#base/time";
 import { normal, warning } from "#component/event-recorder";
 import { isConditionTrue } from "#kube/conditions";
-import { logSubject } from "#protocol/names/log-subject";
 import { sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
+import { logSubject } from "#protocol/names/log-subject";
 import type { WatchedConfig } from "../cluster-objects.ts";
 import { isReadyOnStart, planPod, supersedes, type PodAction } from "../plan/plan-pod.ts";
 import { allContainerStatuses, instanceIdOf } from "../runtime/container-instance.ts";
