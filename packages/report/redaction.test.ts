@@ -197,7 +197,7 @@ test("advice loses a patch that would hold a mask, and keeps its words", () => {
 });
 
 test("a record still opens and is reported, even if every word of it is a hidden value", () => {
-  const bytes = gunzipSync(readFileSync(new URL("../format-1.json.gz", import.meta.url)));
+  const bytes = gunzipSync(readFileSync(new URL("format-1.json.gz", import.meta.url)));
   const record = parseRecord(bytes, "run.json");
   for (const { containers } of record.timeline.pods)
     containers[0].profile = { startup: "1500ms", requestNeeds: "database" };

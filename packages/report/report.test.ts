@@ -169,7 +169,7 @@ test("of too many pods, the drawing keeps those that failed requests, and says w
 test("two drawings get the same axes", () => {
   const drawings = onOneScale([aRecord({}, lostNode), aRecord({ toMs: 5000 })].map(runChartsOf));
   expect(drawings.map(({ stack }) => stack.span.toMs)).toEqual([20_000, 20_000]);
-  expect(panel(drawings[1], "Latency").leastTop).toBeGreaterThan(4900);
+  expect(panel(drawings[1], "Latency").minAxisTop).toBeGreaterThan(4900);
   expect(panel(drawings[1], "Replicas").series[0].points.at(-1)).toEqual([5000, null]);
 });
 

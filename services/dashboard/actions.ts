@@ -7,7 +7,8 @@ import { pods } from "#kube/resources";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
 import { ratePoints } from "#load/shape";
 import type { Action } from "./protocol.ts";
-import type { Access } from "./watcher.ts";
+import type { Logger } from "pino";
+import type { ClusterAccess } from "#driver/cluster-driver";
 
 const name = z.string().regex(/^[a-z0-9][a-z0-9.-]{0,252}$/, "must be a Kubernetes name");
 const rate = z.number().min(0).max(MAX_RATE_PER_SECOND);
@@ -46,11 +47,11 @@ export class Actions {
   /** They end with this process. */
   runningLoads = 0;
 
-  constructor(private readonly access: Access) {}
+  constructor(private readonly cluster: ClusterAccess, private readonly log: Logger) {}
 
   /** Gives a few words on the outcome. */
   async perform(action: Action): Promise<string> {
-    const { api, control } = this.access;
+    const { api, control } = this.cluster;
     switch (action.type) {
       case "fault":
         return (await control.fault(action)).length > 0 ? "done" : "nothing to change";
@@ -86,7 +87,7 @@ export class Actions {
     rate,
     seconds,
   }: Action & { type: "load" }): Promise<void> {
-    const { control, log } = this.access;
+    const { control } = this.cluster;
     const plan = {
       namespace,
       service,
@@ -102,7 +103,7 @@ export class Actions {
       this.runningLoads++;
       run()
         .catch((error: Error) => {
-          log.warn({ service, reason: messageOf(error) }, "a load failed");
+          this.log.warn({ service, reason: messageOf(error) }, "a load failed");
           reject(error);
         })
         .finally(() => this.runningLoads--);

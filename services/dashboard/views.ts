@@ -1,4 +1,4 @@
-// What the page asks for about the one thing that is selected.
+// Answers the page's requests for charts, and for the details of the selected workload, node or pod.
 import { messageOf, UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import type { Span } from "#charts/model";
@@ -9,14 +9,14 @@ import { allContainers, containerStatusesOf } from "#kube/pods";
 import { events, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
 import type { PageModel } from "./model/page-model.ts";
-import { KEPT_MINUTES } from "./model/history.ts";
-import type { Recording } from "./model/recording.ts";
-import { clusterStack, podStack } from "./model/charts.ts";
+import type { Recorder } from "#record/recorder/recorder";
+import { KEPT_MINUTES } from "./model/gauges.ts";
+import { clusterCharts, podCharts } from "./model/charts.ts";
 import type { ContainerRow, EventRow, Fetched, Views, WorkloadDetail, WorkloadRow } from "./protocol.ts";
 import { NO_NODE } from "./protocol.ts";
-import type { Access } from "./watcher.ts";
+import type { ClusterAccess } from "#driver/cluster-driver";
 
-const ANSWER_LIMIT = realSeconds(3);
+const READ_TIMEOUT = realSeconds(3);
 const POD_MINUTES = 3;
 const MAX_EVENTS = 20;
 const LOG_BOUNDS = { tailLines: "200", limitBytes: String(128 * 1024) };
@@ -27,14 +27,14 @@ export type ViewHandlers = {
   ) => Views[V]["answer"] | Promise<Views[V]["answer"]>;
 };
 
-export function viewsOf(model: PageModel, recording: Recording, access: Access): ViewHandlers {
-  const { api, control, clock } = access;
-  const part = <T>(read: () => Promise<T>): Promise<Fetched<T>> =>
-    clock.within(ANSWER_LIMIT, read).then(
+export function viewsOf(model: PageModel, recorder: Recorder, cluster: ClusterAccess): ViewHandlers {
+  const { api, control, clock } = cluster;
+  const fetched = <T>(read: () => Promise<T>): Promise<Fetched<T>> =>
+    clock.within(READ_TIMEOUT, read).then(
       (value) => ({ value }),
       (error: unknown) => ({ error: messageOf(error) }),
     );
-  const last = (minutes: number): Span => {
+  const lastMinutes = (minutes: number): Span => {
     const toMs = clock.now().epochMs;
     return { fromMs: toMs - minutes * 60_000, toMs };
   };
@@ -53,7 +53,7 @@ export function viewsOf(model: PageModel, recording: Recording, access: Access):
 
   function containersOf({ metadata, spec, status }: Pod): ContainerRow[] {
     const statuses = containerStatusesOf({ status });
-    const readings = [...recording.readings.values()].filter(({ podUid }) => podUid === metadata.uid);
+    const readings = recorder.usageOn(spec.nodeName ?? "").map(({ reading }) => reading).filter(({ podUid }) => podUid === metadata.uid);
     return allContainers(spec).map(({ name, image = "" }) => {
       const { restartCount = 0, lastState } = statuses.find((each) => each.name === name) ?? {};
       const exit = lastState?.terminated;
@@ -69,7 +69,7 @@ export function viewsOf(model: PageModel, recording: Recording, access: Access):
 
   const decisionOf = ({ namespace, hpa }: WorkloadRow): Promise<WorkloadDetail["decision"]> | undefined =>
     hpa &&
-    part(async () => {
+    fetched(async () => {
       const [record] = await control.autoscalerDecisions({ namespace, name: hpa.name, last: 1 });
       return record ? { atMs: record.atMs, ...describeDecision(record) } : null;
     });
@@ -79,11 +79,11 @@ export function viewsOf(model: PageModel, recording: Recording, access: Access):
       if (!(Number(minutes) >= 1 && Number(minutes) <= KEPT_MINUTES)) {
         throw new UserError(`minutes must be from 1 to ${KEPT_MINUTES}`);
       }
-      return clusterStack(recording, last(Number(minutes)), model.tables.workloads.rows.get(workload));
+      return clusterCharts(recorder, lastMinutes(Number(minutes)), model.tables.workloads.rows.get(workload));
     },
 
     async why({ kind = "", namespace, name = "" }) {
-      return (await diagnoseLive(access, { kind, namespace: namespace || undefined, name })) ?? null;
+      return (await diagnoseLive(cluster, { kind, namespace: namespace || undefined, name })) ?? null;
     },
 
     node: ({ name = "" }) => model.podsOn(name),
@@ -93,7 +93,7 @@ export function viewsOf(model: PageModel, recording: Recording, access: Access):
       if (!row) return null;
       const [decision, events] = await Promise.all([
         decisionOf(row),
-        part(() =>
+        fetched(() =>
           eventsOf(row.namespace, `involvedObject.kind=${row.kind},involvedObject.name=${row.name}`),
         ),
       ]);
@@ -106,10 +106,10 @@ export function viewsOf(model: PageModel, recording: Recording, access: Access):
       const isReal = pod.node !== NO_NODE && !model.tables.nodes.rows.get(pod.node)?.hollow;
       const object = api.get(pods, pod);
       const [containers, streaks, events, logs] = await Promise.all([
-        part(async () => containersOf(await object)),
-        part(async () => (isReal ? control.probeResults(pod.node ?? "", uid) : [])),
-        part(() => eventsOf(pod.namespace, `involvedObject.uid=${uid}`)),
-        part(async () => {
+        fetched(async () => containersOf(await object)),
+        fetched(async () => (isReal ? control.probeResults(pod.node ?? "", uid) : [])),
+        fetched(() => eventsOf(pod.namespace, `involvedObject.uid=${uid}`)),
+        fetched(async () => {
           const chosen = container || ((await object).spec.containers[0]?.name ?? "");
           return api.logs(pod, { ...LOG_BOUNDS, container: chosen, previous: String(previous === "true") });
         }),
@@ -118,7 +118,7 @@ export function viewsOf(model: PageModel, recording: Recording, access: Access):
       const lastFailure = results.findLast(({ result }) => result !== "success")?.message;
       return {
         pod: model.podRow(pod),
-        stack: podStack(recording, last(POD_MINUTES), uid, results),
+        stack: podCharts(recorder, lastMinutes(POD_MINUTES), uid, results),
         probes: "error" in streaks ? streaks : { value: { lastFailure, any: results.length > 0 } },
         containers,
         events,

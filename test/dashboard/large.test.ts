@@ -5,7 +5,7 @@ import { systemClock } from "#base/system-clock";
 import { UpdateStream } from "../../services/dashboard/http/update-stream.ts";
 import { createPageServer } from "../../services/dashboard/http/server.ts";
 import { aPageModel, webPod } from "../../services/dashboard/model/page-model.fixtures.ts";
-import { Recording } from "../../services/dashboard/model/recording.ts";
+import { Recorder } from "#record/recorder/recorder";
 import { viewsOf } from "../../services/dashboard/views.ts";
 import { launchBrowser, openPage } from "../support/browser.ts";
 import { PROJECT } from "../support/programs.ts";
@@ -26,7 +26,7 @@ test("with 1,000 nodes and 100,000 made-up pods, the page gets summaries and is 
     token: "secret",
     assetsDirectory: `${PROJECT}dist/browser`,
     stream,
-    views: viewsOf(model, new Recording(0), {
+    views: viewsOf(model, new Recorder(deps), {
       ...deps,
       api: { listing: async () => ({ items: [] }) },
     }),

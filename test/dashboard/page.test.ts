@@ -1,51 +1,83 @@
+// The tests share one cluster and one open page. Each makes the objects that it needs, and undoes its faults, so that
+// they pass alone and in any order.
 import { request } from "node:http";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { launchBrowser, openPage } from "../support/browser.ts";
 import { useCluster } from "../support/cluster.ts";
-import { deployment, nameOf, service } from "../support/objects.ts";
+import { deployment, httpProbe, nameOf, service, shellContainer, webContainer, IDLE } from "../support/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 
-const cluster = useCluster({ speed: 10 }, "--sample");
+const SPEED = 10;
+
+const cluster = useCluster({ speed: SPEED }, "--sample");
 let browser, page, errors, requests, url;
+/** A cluster's dashboard has only one first visit, so it is made before any test, and described here. */
+const firstVisit = {};
+
 beforeAll(async () => {
-  url = new URL((await cluster.status()).urls.dashboard);
-  browser = await launchBrowser();
+  const launching = launchBrowser();
+  await Promise.all([
+    cluster.load("demo", "svc/web", { rate: "10", duration: "2s" }),
+    cluster.kubedrill("pause", "hpa/2", "--for", "100ms"),
+  ]);
+  const { urls, components } = await cluster.status();
+  url = new URL(urls.dashboard);
+  firstVisit.componentBefore = components.find(({ name }) => name === "dashboard");
+  firstVisit.atMs = Date.now();
+  firstVisit.response = await fetch(url);
+  browser = await launching;
+  ({ page, errors, requests } = await openPage(browser, url.href));
+  page.setDefaultTimeout(90_000);
+});
+beforeEach(() => isLive());
+afterEach(() => {
+  // The page has asked nothing of any other address, and has logged no error.
+  expect(new Set(requests.map((address) => new URL(address).origin))).toEqual(new Set([url.origin]));
+  expect(errors.splice(0)).toEqual([]);
 });
 afterAll(() => browser?.close());
 
-const dashboard = () => cluster.component("dashboard");
 const button = (name) => page.getByRole("button", { name, exact: true });
 const region = (name) => page.getByRole("region", { name, exact: true });
+const nodeCard = (name) => page.getByRole("article", { name: `node ${name}` });
 const shows = (locator, text) => locator.filter({ hasText: text }).first().waitFor();
-const readyOn = (node) =>
-  page.getByRole("article", { name: `node ${node}` }).getByRole("button", { name: /in demo: ready/ });
+const isLive = () => shows(page.getByRole("banner"), "live");
 const addressOf = (path) => new URL(`${path}${url.search}`, url);
 
+/** Performs an action without the page, to undo what a test did even if it failed half-way. */
+function undoAfterTest(action) {
+  onTestFinished(async () => {
+    const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
+    const response = await fetch(addressOf("/api/action"), { method: "POST", headers, body: JSON.stringify(action) });
+    expect(response.status).toBe(200);
+  });
+}
+
+const startAfterTest = (target) => undoAfterTest({ type: "fault", verb: "start", target });
+
+/** The points of a chart's first series, over the last 15 minutes. */
+async function pointsOf(chart) {
+  const { panels } = await (await fetch(`${addressOf("/api/charts")}&minutes=15`)).json();
+  return panels.find(({ title }) => title === chart).series[0].points;
+}
+
 /** The largest value of a series, by its chart's legend. */
-const peakOf = async (chart, series) =>
-  parseFloat(
-    (await region(chart).locator(".tc-key", { hasText: series }).locator("output").innerText()).replace(
-      "max ",
-      "",
-    ),
-  );
+async function peakOf(chart, series) {
+  const text = await region(chart).locator(".tc-key", { hasText: series }).locator("output").innerText();
+  return parseFloat(text.replace("max ", ""));
+}
 
 test("it runs only from the first visit, and then shows the load and faults that came before", async () => {
-  await cluster.load("demo", "svc/web", { rate: "10", duration: "2s" });
-  await cluster.kubedrill("pause", "hpa/2", "--for", "100ms");
-  expect(await dashboard()).toMatchObject({ state: "idle", pid: null });
+  expect(firstVisit.componentBefore).toMatchObject({ state: "idle", pid: null });
+  expect(firstVisit.response.headers.get("content-security-policy")).toContain("default-src 'none'");
+  expect(await cluster.component("dashboard")).toMatchObject({ state: "running", pid: expect.any(Number) });
   expect(await cluster.kubedrill("up")).toContain(url.href);
 
-  expect((await fetch(url)).headers.get("content-security-policy")).toContain("default-src 'none'");
-  expect(await dashboard()).toMatchObject({ state: "running", pid: expect.any(Number) });
-  ({ page, errors, requests } = await openPage(browser, url.href));
-  page.setDefaultTimeout(90_000);
   await button("15 min").click();
   await waitFor("the load in the chart", async () => (await peakOf("Requests and errors", "sent")) >= 9);
-  await region("Faults")
-    .getByTitle(/pause hpa\/2/)
-    .first()
-    .waitFor({ state: "attached" });
+  const earlier = (await pointsOf("Requests and errors")).filter(([atMs]) => atMs < firstVisit.atMs);
+  expect(Math.max(...earlier.map(([, sent]) => sent))).toBeGreaterThanOrEqual(9);
+  await region("Faults").getByTitle(/pause hpa\/2/).first().waitFor({ state: "attached" });
   await shows(region("Charts"), "before the page was opened");
   await shows(region("Control plane").getByRole("article", { name: /^controllers/ }), "leader");
   await shows(region("Control plane").getByRole("article", { name: /^controllers/ }), "standby");
@@ -59,7 +91,7 @@ test("it refuses a wrong token, another host, another origin and a bad action", 
         .end(body),
     );
   const authorization = `Bearer ${url.searchParams.get("token")}`;
-  const post = (headers, body = '{"type":"speed","speed":10}') =>
+  const post = (headers, body = JSON.stringify({ type: "speed", speed: SPEED })) =>
     codeOf(addressOf("/api/action"), { method: "POST", headers }, body);
   for (const path of ["/", "/dashboard.js", "/api/stream", "/api/charts?token=wrong"]) {
     expect(await codeOf(new URL(path, url))).toBe(401);
@@ -73,62 +105,57 @@ test("it refuses a wrong token, another host, another origin and a bad action", 
 });
 
 test("load is started, steered and stopped, and the workload explains itself", async () => {
+  await region("Load").getByLabel("Service").selectOption("demo/web:80");
   await page.getByLabel("Per second").fill("2");
   await button("Send").click();
   await shows(page.getByRole("status").last(), "kubedrill load svc/web:80/ -n demo --rate 2 --duration 120s");
   await page.getByLabel("New rate").fill("20");
   await button("Steer").click();
-  await waitFor("the new rate", async () => (await peakOf("Requests and errors", "sent")) >= 19);
-  await button("Stop").click();
-  await button("Stop").waitFor({ state: "detached" });
 
-  await shows(region("Owns"), /ReplicaSet web-/);
+  await region("Workloads").getByRole("button", { name: /^web / }).click();
+await shows(region("Owns"), /ReplicaSet web-/);
   await shows(region("Rollout bounds"), "at least 3 available and at most 4");
   await shows(region("Why"), "deployment/web");
   await shows(region("HPA web, from 3 to 10"), "÷ target 50%");
-  await waitFor(
-    "the HPA's target",
-    async () => (await peakOf("CPU of web, of its requests", "target")) === 50,
-  );
+  await waitFor("the HPA's target", async () => (await peakOf("CPU of web, of its requests", "target")) === 50);
+
+  await waitFor("the new rate", async () => (await peakOf("Requests and errors", "sent")) >= 19);
+  await button("Stop").click();
+  await button("Stop").waitFor({ state: "detached" });
 });
 
-test("a node is killed from the page by keyboard, and its pods reappear elsewhere", async () => {
-  const before = await readyPods(cluster, "demo", 3);
-  const { nodeName } = before[0].spec;
-  await readyOn(nodeName).first().waitFor();
+test("a node is killed from the page by keyboard, and its pod reappears elsewhere", async () => {
+  // By default a pod stays on a lost node for five minutes.
+  const tolerations = [{ key: "node.kubernetes.io/unreachable", operator: "Exists", effect: "NoExecute", tolerationSeconds: 0 }];
+  const mover = deployment("mover", { replicas: 1, container: shellContainer(IDLE), podSpec: { tolerations } });
+  await cluster.apply("moving", mover);
+  const [{ spec: { nodeName } }] = await readyPods(cluster, "moving", 1);
+  const readyIn = (locator) => locator.getByRole("button", { name: /in moving: ready/ });
+  await readyIn(nodeCard(nodeName)).waitFor();
+  undoAfterTest({ type: "speed", speed: SPEED });
   await button("30×").click();
+  startAfterTest(`node/${nodeName}`);
   await button(`Kill node/${nodeName}`).focus();
   await shows(page.locator("footer"), `kubedrill kill node/${nodeName}`);
   await page.keyboard.press("Enter");
-
-  await shows(page.getByRole("article", { name: `node ${nodeName}` }), /killed.*NotReady/);
-  const others = ["node-1", "node-2", "node-3"].filter((name) => name !== nodeName);
-  const elsewhere = readyOn(others[0]).or(readyOn(others[1]));
-  await waitFor("three ready pods elsewhere", async () => (await elsewhere.count()) >= 3, {
-    timeoutMs: 120_000,
-  });
-  expect(await readyOn(nodeName).count()).toBe(0);
+  await waitFor("the new speed", async () => (await button("30×").getAttribute("aria-pressed")) === "true");
   expect((await cluster.status()).speed).toBe(30);
 
+  await shows(nodeCard(nodeName), /killed.*NotReady/);
+  await readyIn(page.getByRole("article", { name: /^node / }).filter({ hasNotText: "killed" })).waitFor();
+  expect(await nodeCard(nodeName).getByRole("button", { name: /: ready/ }).count()).toBe(0);
+
   await button(`Start node/${nodeName}`).click();
-  await page
-    .getByRole("article", { name: `node ${nodeName}` })
-    .getByText("✓ Ready")
-    .waitFor();
+  await nodeCard(nodeName).getByText("✓ Ready").waitFor();
 });
 
 test("a pod shows its probes, events and logs as text, and is hung and deleted", async () => {
-  const chatty = deployment("chatty", { replicas: 1, podSpec: { terminationGracePeriodSeconds: 1 } });
-  chatty.spec.template.spec.containers.push({
-    name: "echo",
-    image: "busybox:1.36",
-    command: ["sh", "-c", "echo '<b>as text</b>'; sleep 600"],
-  });
+  const container = webContainer({ readinessProbe: httpProbe("/ready", { failureThreshold: 1 }) });
+  const chatty = deployment("chatty", { replicas: 1, container, podSpec: { terminationGracePeriodSeconds: 0 } });
+  chatty.spec.template.spec.containers.push(shellContainer("echo '<b>as text</b>'; sleep 600", { name: "echo" }));
   await cluster.apply("pods", chatty);
   const [name] = (await readyPods(cluster, "pods", 1)).map(nameOf);
-  await region("Nodes")
-    .getByRole("button", { name: `pod ${name}` })
-    .click();
+  await region("Nodes").getByRole("button", { name: `pod ${name}` }).click();
   await shows(region("Probes"), /readiness: app.*× success/);
   await shows(region("Events"), "Scheduled");
   await shows(region("Containers"), "run by the stand-in");
@@ -144,16 +171,16 @@ test("a pod shows its probes, events and logs as text, and is hung and deleted",
 });
 
 test("stale status rises while the controllers are dead", async () => {
-  await button("Kill controllers/1").click();
-  await button("Kill controllers/2").click();
-  await shows(page.getByRole("alert"), "No controller is at work");
-  await cluster.kubectl("scale", "deploy/chatty", "-n", "pods", "--replicas=0");
-  await waitFor("a status that is seconds old", async () => {
-    const { panels } = await (await fetch(addressOf("/api/charts"))).json();
-    return panels.find(({ title }) => title === "Stale status").series[0].points.at(-1)[1] > 2000;
-  });
+  for (const replica of ["controllers/1", "controllers/2"]) {
+    startAfterTest(replica);
+    await button(`Kill ${replica}`).click();
+  }
+  const notice = page.getByRole("alert").getByText("No controller is");
+  await notice.waitFor();
+  await cluster.apply("stale", deployment("unseen", { replicas: 0 }));
+  await waitFor("a status that is seconds old", async () => (await pointsOf("Stale status")).at(-1)?.[1] > 2000);
   await button("Start controllers/1").click();
-  await page.getByText("No controller is at work").waitFor({ state: "detached" });
+  await notice.waitFor({ state: "detached" });
 });
 
 test.each([
@@ -161,28 +188,28 @@ test.each([
   ["etcd-store", "The store is killed"],
   ["nats", "The bus is killed"],
 ])("with %s dead it stays up, says what is stale, and brings it back", async (component, notice) => {
+  const webPods = region("Nodes").getByRole("button", { name: /^pod web-/ });
+  await webPods.nth(2).waitFor();
+  startAfterTest(component);
   await button(`Kill ${component}`).click();
   await shows(page.getByRole("alert"), notice);
-  expect(
-    await region("Nodes")
-      .getByRole("button", { name: /^pod web-/ })
-      .count(),
-  ).toBeGreaterThanOrEqual(3);
+  expect(await webPods.count()).toBeGreaterThanOrEqual(3);
   await button(`Start ${component}`).click();
   await button(`Kill ${component}`).waitFor();
-  await shows(page.getByRole("banner"), "live");
-  await waitFor("a write", () => cluster.apply("pods", service(`after-${component}`)));
-  await shows(region("Load"), `pods/after-${component}:80`);
-});
-
-test("it asked nothing of any other address, and nothing went wrong in it", () => {
-  expect(new Set(requests.map((address) => new URL(address).origin))).toEqual(new Set([url.origin]));
-  expect(errors).toEqual([]);
+  await isLive();
+  await waitFor("a write", () => cluster.apply("writes", service(`after-${component}`)));
+  await shows(region("Load"), `writes/after-${component}:80`);
 });
 
 test("a page outlives its process, and says so meanwhile", async () => {
+  
   await cluster.kubedrill("kill", "dashboard");
-  await shows(page.getByRole("alert"), "No contact with the cluster");
-  await cluster.kubedrill("start", "dashboard");
-  await shows(page.getByRole("banner"), "live");
+  try {
+    await shows(page.getByRole("alert"), "No contact with the cluster");
+  } finally {
+    await cluster.kubedrill("start", "dashboard");
+}
+await isLive();
+// The browser logs each request that failed meanwhile.
+errors.splice(0, Infinity, ...errors.filter((error) => !error.startsWith("Failed to load resource")));
 });

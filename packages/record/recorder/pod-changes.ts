@@ -1,26 +1,24 @@
-// Turns what the API and the runtimes say of pods into their lanes.
+// Turns the versions of a Pod that a watch delivers into the pod's recorded history.
 import { findCondition } from "#kube/conditions";
 import { controllerOf, isTerminating } from "#kube/meta";
 import { allContainers, containerStatusesOf, isPodReady, isSidecar, probeAllowanceMs } from "#kube/pods";
 import { toMillis, toUnits } from "#kube/quantity";
 import type { Container, Pod, PodSpec, ResourceList } from "#kube/types";
 import { REVISION_LABEL, TEMPLATE_HASH_LABEL } from "#kube/well-known";
-import type { ContainerReading } from "#protocol/messages/container-reading";
 import {
   idOf,
   type CpuAndMemory,
   type RecordedContainer,
   type RecordedPod,
   type PodState,
-  type UsageSample,
 } from "../record.ts";
 
-const amountsOf = ({ cpu, memory }: ResourceList = {}): CpuAndMemory => ({
+const cpuAndMemoryOf = ({ cpu, memory }: ResourceList = {}): CpuAndMemory => ({
   cpuMillis: cpu === undefined ? undefined : toMillis(cpu),
   memoryBytes: memory === undefined ? undefined : toUnits(memory),
 });
 
-const containerLane = ({
+const newRecordedContainer = ({
   name,
   image = "",
   startupProbe,
@@ -39,6 +37,7 @@ const containerLane = ({
     Math.max(probeAllowanceMs(readinessProbe), probeAllowanceMs(livenessProbe)),
 });
 
+/** The id of the pod's controller. A ReplicaSet that is named after its template hash stands for its Deployment. */
 function workloadOf(pod: Pod): string | undefined {
   const { namespace, labels } = pod.metadata;
   const owner = controllerOf(pod);
@@ -52,7 +51,7 @@ function workloadOf(pod: Pod): string | undefined {
 const runsOnce = ({ initContainers, restartPolicy }: PodSpec, container: Container): boolean =>
   restartPolicy !== "Always" || (Boolean(initContainers?.includes(container)) && !isSidecar(container));
 
-export function podLane(pod: Pod): RecordedPod {
+export function newRecordedPod(pod: Pod): RecordedPod {
   const { uid, name, labels = {} } = pod.metadata;
   return {
     uid,
@@ -62,7 +61,7 @@ export function podLane(pod: Pod): RecordedPod {
     states: [],
     revision: labels[TEMPLATE_HASH_LABEL] ?? labels[REVISION_LABEL],
     containers: allContainers(pod.spec).map((container) => ({
-      ...containerLane(container),
+      ...newRecordedContainer(container),
       ...(runsOnce(pod.spec, container) && { runsOnce: true }),
     })),
   };
@@ -87,51 +86,38 @@ function stateOf(
   return { state: !restarted && (before === "ready" || before === "unready") ? "unready" : "starting" };
 }
 
-/** Adds to the lane what changed between two versions of its pod. */
-export function notePod(
-  lane: RecordedPod,
+/** Adds what changed between two versions of a pod to its recorded history. */
+export function notePodChange(
+  recorded: RecordedPod,
   before: Pod | undefined,
   pod: Pod | undefined,
   atMs: number,
 ): void {
-  if (!pod) return void lane.states.push({ atMs, state: "gone" });
-  lane.node = pod.spec.nodeName;
+  if (!pod) {
+recorded.states.push({ atMs, state: "gone" });
+return;
+}
+  recorded.node = pod.spec.nodeName;
   let restarted = false;
-  for (const container of lane.containers) {
+  for (const container of recorded.containers) {
     const named = ({ name }: { name: string }): boolean => name === container.name;
     const { requests, limits } = allContainers(pod.spec).find(named)?.resources ?? {};
-    Object.assign(container, { requests: amountsOf(requests), limits: amountsOf(limits) });
-    const [old, status] = [
-      before && containerStatusesOf(before).find(named),
-      containerStatusesOf(pod).find(named),
-    ];
+    container.requests = cpuAndMemoryOf(requests);
+container.limits = cpuAndMemoryOf(limits);
+    const old = before && containerStatusesOf(before).find(named);
+const status = containerStatusesOf(pod).find(named);
     const known = [old?.lastState?.terminated?.containerID, old?.state?.terminated?.containerID];
-    for (const ending of [status?.lastState?.terminated, status?.state?.terminated]) {
-      if (!ending?.containerID || known.includes(ending.containerID)) continue;
-      container.exits.push({ atMs, reason: ending.reason ?? "", exitCode: ending.exitCode });
+    for (const exit of [status?.lastState?.terminated, status?.state?.terminated]) {
+      if (!exit?.containerID || known.includes(exit.containerID)) continue;
+      container.exits.push({ atMs, reason: exit.reason ?? "", exitCode: exit.exitCode });
     }
     while (container.restartsAtMs.length < (status?.restartCount ?? 0)) {
       container.restartsAtMs.push(atMs);
       restarted = true;
     }
   }
-  const last = lane.states.at(-1);
+  const last = recorded.states.at(-1);
   const next = stateOf(pod, last?.state, restarted);
   if (restarted || next.state !== last?.state || next.reason !== last.reason)
-    lane.states.push({ atMs, ...next });
-}
-
-/** The use between two readings of a container, or since its start. */
-export function sampleOf(reading: ContainerReading, before: ContainerReading | undefined): UsageSample {
-  const overMs = Math.max(1, reading.atMs - (before?.atMs ?? reading.startedAtMs));
-  const gained = (key: "cpuMs" | "starvedMs" | "cpuPeriods" | "throttledPeriods"): number =>
-    Math.max(0, reading[key] - (before?.[key] ?? 0));
-  return {
-    atMs: reading.atMs,
-    overMs,
-    cpuMillis: Math.round((1000 * gained("cpuMs")) / overMs),
-    throttledShare: Math.round((100 * gained("throttledPeriods")) / Math.max(1, gained("cpuPeriods"))) / 100,
-    starvedMillis: Math.round((1000 * gained("starvedMs")) / overMs),
-    memoryBytes: reading.memoryBytes,
-  };
+    recorded.states.push({ atMs, ...next });
 }

@@ -12,107 +12,116 @@ import type {
   Service,
   StatefulSet,
 } from "#kube/types";
-import type { ContainerReading } from "#protocol/messages/container-reading";
 import { isHollowNode } from "#protocol/settings/node-traits";
 import {
-  emptyTimeline,
+  type Timeline,
   idOf,
   type RecordedNode,
   type RecordedPod,
   type RecordedWorkload,
 } from "../record.ts";
 import { namesService, envAndArgsOf } from "./mentions.ts";
-import { notePod, podLane, sampleOf } from "./pod-changes.ts";
+import type { ContainerUsage } from "./container-usage.ts";
+import { newRecordedPod, notePodChange } from "./pod-changes.ts";
 
-/** Pods, events and usage samples together. */
+/** The limit on pod changes, events and usage samples together. */
 export const MAX_ENTRIES = 1_000_000;
 
-function laneIn<L>(index: Map<string, L>, lanes: L[], key: string, create: () => L): L {
+/** Finds an entry by its key, or creates it and adds it to both the index and the list. */
+function findOrAdd<T>(index: Map<string, T>, list: T[], key: string, create: () => T): T {
   const known = index.get(key);
   if (known) return known;
-  const lane = create();
-  index.set(key, lane);
-  lanes.push(lane);
-  return lane;
+  const created = create();
+  index.set(key, created);
+  list.push(created);
+  return created;
 }
 
-/** Writes the timeline from what it is told. In each change, `before` or `after` may be absent. */
+function desiredReplicasOf(kind: string, workload: Deployment | StatefulSet | DaemonSet): number {
+  if (kind === "DaemonSet") return (workload as DaemonSet).status.desiredNumberScheduled ?? 0;
+  return (workload as Deployment | StatefulSet).spec.replicas ?? 0;
+}
+
+function nodeStateOf(node: Node | undefined): RecordedNode["states"][number]["state"] {
+  if (!node) return "gone";
+  return isNodeReady(node) ? "ready" : "not-ready";
+}
+
+/** Adds changes of objects to a timeline, with no I/O. `before` is absent for a creation, and `after` for a deletion. */
 export class TimelineBuilder {
-  readonly timeline = emptyTimeline();
   private entries = 0;
   private readonly pods = new Map<string, RecordedPod>();
   private readonly workloads = new Map<string, RecordedWorkload>();
   private readonly nodes = new Map<string, RecordedNode>();
-  private readonly readings = new Map<string, ContainerReading>();
   private readonly services = new Map<string, Service>();
   /** The pods that exist, by UID. */
   private readonly livePods = new Map<string, Pod>();
+
+  constructor(private readonly timeline: Timeline) {}
 
   get overflowed(): boolean {
     return this.entries > MAX_ENTRIES;
   }
 
-  pod(before: Pod | undefined, after: Pod | undefined, atMs: number): void {
+  notePod(before: Pod | undefined, after: Pod | undefined, atMs: number): void {
     const pod = after ?? before;
-    if (!pod || !this.hasRoom()) return;
+    if (!pod || !this.countEntry()) return;
     const { uid } = pod.metadata;
-    notePod(
-      laneIn(this.pods, this.timeline.pods, uid, () => podLane(pod)),
+    notePodChange(
+      findOrAdd(this.pods, this.timeline.pods, uid, () => newRecordedPod(pod)),
       before,
       after,
       atMs,
     );
-    if (!after) return void this.livePods.delete(uid);
+    if (!after) {
+this.livePods.delete(uid);
+return;
+}
     this.livePods.set(uid, after);
     if (before && sameJson(before.metadata.labels, after.metadata.labels)) return;
     for (const service of this.services.values()) this.link(after, service);
   }
 
-  service(service: Service): void {
+  noteService(service: Service): void {
     const id = idOf("Service", service.metadata);
     const isNew = !sameJson(this.services.get(id)?.spec.selector, service.spec.selector);
     this.services.set(id, service);
     if (isNew) for (const pod of this.livePods.values()) this.link(pod, service);
   }
 
-  workload<W extends Deployment | StatefulSet | DaemonSet>(
+  noteWorkload<W extends Deployment | StatefulSet | DaemonSet>(
     kind: string,
     before: W | undefined,
     after: W | undefined,
     atMs: number,
   ): void {
-    const { desired } = this.workloadLane(idOf(kind, (after ?? before)?.metadata ?? {}));
-    const replicas =
-      (kind === "DaemonSet"
-        ? (after as DaemonSet | undefined)?.status.desiredNumberScheduled
-        : after && "replicas" in after.spec
-          ? after.spec.replicas
-          : 0) ?? 0;
+    const { desired } = this.recordedWorkload(idOf(kind, (after ?? before)?.metadata ?? {}));
+    const replicas = after ? desiredReplicasOf(kind, after) : 0;
     if (desired.at(-1)?.replicas !== replicas) desired.push({ atMs, replicas });
   }
 
-  autoscaler({ metadata: { namespace }, spec: { scaleTargetRef } }: HorizontalPodAutoscaler): void {
-    this.workloadLane(idOf(scaleTargetRef.kind, { namespace, name: scaleTargetRef.name })).autoscaled = true;
+  noteAutoscaler({ metadata: { namespace }, spec: { scaleTargetRef } }: HorizontalPodAutoscaler): void {
+    this.recordedWorkload(idOf(scaleTargetRef.kind, { namespace, name: scaleTargetRef.name })).autoscaled = true;
   }
 
-  node(before: Node | undefined, after: Node | undefined, atMs: number): void {
+  noteNode(before: Node | undefined, after: Node | undefined, atMs: number): void {
     const node = after ?? before;
     const { name = "", labels } = node?.metadata ?? {};
     const zone = labels?.[ZONE_LABEL];
-    const { states } = laneIn(this.nodes, this.timeline.nodes, name, () => ({
+    const { states } = findOrAdd(this.nodes, this.timeline.nodes, name, () => ({
       name,
       zone,
       ...(node && isHollowNode(node) && { hollow: true }),
       states: [],
     }));
-    const state = !after ? "gone" : isNodeReady(after) ? "ready" : "not-ready";
+    const state = nodeStateOf(after);
     if (states.at(-1)?.state !== state) states.push({ atMs, state });
   }
 
-  event(before: Event | undefined, event: Event, atMs: number): void {
+  noteEvent(before: Event | undefined, event: Event, atMs: number): void {
     const countOf = (each: Event | undefined): number => (each ? (each.series?.count ?? each.count ?? 1) : 0);
     const count = countOf(event) - countOf(before);
-    if (count <= 0 || !this.hasRoom()) return;
+    if (count <= 0 || !this.countEntry()) return;
     const { involvedObject: about, type = "", reason = "", message = "" } = event;
     const id = idOf(about.kind ?? "", about.kind === "Node" ? { name: about.name } : about);
     this.timeline.events.push({ atMs, about: id, type, reason, message, count });
@@ -123,36 +132,35 @@ export class TimelineBuilder {
     if (container) container.program = reason === "Hollow" ? "hollow" : "stand-in";
   }
 
-  reading(reading: ContainerReading): void {
-    const { podUid, name, program, profile } = reading;
-    const container = this.pods.get(podUid)?.containers.find((each) => each.name === name);
-    if (!container || !this.hasRoom()) return;
-    const key = `${podUid}/${name}`;
-    const before = this.readings.get(key);
-    Object.assign(container, { program, profile });
-    container.usage.push(sampleOf(reading, before?.id === reading.id ? before : undefined));
-    this.readings.set(key, reading);
+  noteUsage({ reading, sample }: ContainerUsage): void {
+    const container = this.pods.get(reading.podUid)?.containers.find(({ name }) => name === reading.name);
+    if (!container || !this.countEntry()) return;
+    container.program = reading.program;
+    container.profile = reading.profile;
+    container.usage.push(sample);
   }
 
-  /** A pod stays linked to a Service that once selected it, as it took that one's requests. */
+  /** Notes that a Service selects a pod, or that the pod names it. A link is never removed, as it explains past requests. */
   private link({ metadata, spec }: Pod, service: Service): void {
-    const lane = this.pods.get(metadata.uid);
+    const recorded = this.pods.get(metadata.uid);
     const { selector = {} } = service.spec;
-    if (!lane || Object.keys(selector).length === 0) return;
-    const withIt = (ids: readonly string[] = []): string[] => [
+    if (!recorded || Object.keys(selector).length === 0) return;
+    const withService = (ids: readonly string[] = []): string[] => [
       ...new Set([...ids, idOf("Service", service.metadata)]),
     ];
     if (metadata.namespace === service.metadata.namespace && hasLabels(selector, metadata.labels))
-      lane.services = withIt(lane.services);
+      recorded.services = withService(recorded.services);
     else if (namesService(envAndArgsOf(spec), metadata.namespace, service.metadata))
-      lane.mentions = withIt(lane.mentions);
+      recorded.mentions = withService(recorded.mentions);
   }
 
-  private workloadLane(id: string): RecordedWorkload {
-    return laneIn(this.workloads, this.timeline.workloads, id, () => ({ id, desired: [] }));
+  private recordedWorkload(id: string): RecordedWorkload {
+    return findOrAdd(this.workloads, this.timeline.workloads, id, () => ({ id, desired: [] }));
   }
 
-  private hasRoom(): boolean {
-    return ++this.entries <= MAX_ENTRIES;
+  /** Counts one more entry, and says whether it fits. */
+  private countEntry(): boolean {
+    this.entries++;
+return this.entries <= MAX_ENTRIES;
   }
 }

@@ -1,4 +1,4 @@
-// The charts, as data.
+// Builds the page's charts, as data, from the recorder's history.
 import { groupBy, sum } from "#base/collections";
 import type { Chart, Mark, Point, Series, Span, Tone, Unit, TimelineRow, ChartStack } from "#charts/model";
 import { logsRemedy } from "#faults/fault-log";
@@ -6,7 +6,8 @@ import { percentileMs } from "#load/latency-buckets";
 import type { SecondResult } from "#load/results";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
 import type { WorkloadRow } from "../protocol.ts";
-import { CLUSTER, type Recording } from "./recording.ts";
+import type { Recorder } from "#record/recorder/recorder";
+import { CLUSTER } from "./gauges.ts";
 
 const MIN_POD_SPAN_MS = 30_000;
 const PROBE_TONES: Readonly<Record<ProbeStreak["result"], Tone>> = {
@@ -22,22 +23,22 @@ const chart = (title: string, unit: Unit, ...series: Series[]): Chart => ({
   series,
 });
 
-function faultLane({ faults }: Recording, { fromMs }: Span): TimelineRow {
-  const marks = faults.flatMap(({ atMs, verb, target }): Mark[] => {
-    const look = logsRemedy(verb ?? "")
+function faultRow({ timeline }: Recorder, { fromMs }: Span): TimelineRow {
+  const marks = timeline.faults.flatMap(({ atMs, verb, target }): Mark[] => {
+    const look = logsRemedy(verb)
       ? ({ tone: "good", symbol: "▲" } as const)
       : ({ tone: "bad", symbol: "✕" } as const);
-    return atMs && atMs >= fromMs ? [{ atMs, label: `${verb} ${target}`, hasGuideLine: true, ...look }] : [];
+    return atMs >= fromMs ? [{ atMs, label: `${verb} ${target}`, hasGuideLine: true, ...look }] : [];
   });
-  return { label: marks.at(-1) ? `last: ${marks.at(-1)?.label}` : "none in this time", marks };
+  return { label: marks.at(-1) ? `last: ${marks.at(-1)?.label}` : "none in this period", marks };
 }
 
-const unrecorded = ({ startedAtMs }: Recording, { fromMs }: Span): ChartStack["shadedSpans"] =>
+const unrecorded = ({ startedAtMs }: Recorder, { fromMs }: Span): ChartStack["shadedSpans"] =>
   startedAtMs > fromMs
     ? [{ fromMs, toMs: startedAtMs, label: "before the page was opened: only load and faults" }]
     : [];
 
-/** Loads that ran in the same second are added up. A second with no result is a gap. */
+/** The charts of requests and latency. Loads that ran in the same second are added up, and a second with no result is a gap. */
 function loadCharts(results: readonly SecondResult[], { fromMs }: Span): Chart[] {
   const bySecond = groupBy(
     results.filter(({ atMs }) => atMs >= fromMs - 1000),
@@ -71,15 +72,15 @@ function loadCharts(results: readonly SecondResult[], { fromMs }: Span): Chart[]
 }
 
 const seriesOf =
-  ({ history }: Recording, { fromMs }: Span, subject: string) =>
+  ({ series }: Recorder, { fromMs }: Span, subject: string) =>
   (name: string, label: string, look: Partial<Series> = {}): Series => ({
     label,
-    points: history.since(fromMs, subject, name),
+    points: series.since(fromMs, subject, name),
     ...look,
   });
 
-function workloadCharts(recording: Recording, span: Span, { key, name, hpa }: WorkloadRow): Chart[] {
-  const series = seriesOf(recording, span, key);
+function workloadCharts(recorder: Recorder, span: Span, { key, name, hpa }: WorkloadRow): Chart[] {
+  const series = seriesOf(recorder, span, key);
   const unit = hpa?.cpu?.unit ?? "millicores";
   return [
     chart(
@@ -100,27 +101,27 @@ function workloadCharts(recording: Recording, span: Span, { key, name, hpa }: Wo
   ];
 }
 
-export function clusterStack(
-  recording: Recording,
+export function clusterCharts(
+  recorder: Recorder,
   span: Span,
   workload: WorkloadRow | undefined,
 ): ChartStack {
-  const series = seriesOf(recording, span, CLUSTER);
+  const series = seriesOf(recorder, span, CLUSTER);
   return {
     span,
-    shadedSpans: unrecorded(recording, span),
+    shadedSpans: unrecorded(recorder, span),
     panels: [
-      { type: "lanes", title: "Faults", rows: [faultLane(recording, span)] },
-      ...loadCharts(recording.seconds, span),
-      ...(workload ? workloadCharts(recording, span, workload) : []),
+      { type: "lanes", title: "Faults", rows: [faultRow(recorder, span)] },
+      ...loadCharts(recorder.loadSeconds, span),
+      ...(workload ? workloadCharts(recorder, span, workload) : []),
       chart("Reconciliation lag", "ms", series("lagMs", "mean", { tone: "leaving", filled: true })),
-      chart("Stale status", "ms", series("staleMs", "the stalest", { tone: "warn", filled: true })),
+      chart("Stale status", "ms", series("staleMs", "the oldest", { tone: "warn", filled: true })),
     ],
   };
 }
 
-/** A result holds until the next one of its probe. */
-function probeLanes(streaks: readonly ProbeStreak[]): TimelineRow[] {
+/** A row for each probe of each container. A result is drawn until the next result of the same probe. */
+function probeRows(streaks: readonly ProbeStreak[]): TimelineRow[] {
   const labelOf = ({ container, kind }: ProbeStreak): string => `${kind}: ${container}`;
   return [...new Set(streaks.map(labelOf))].sort().map((label) => ({
     label,
@@ -139,22 +140,22 @@ function probeLanes(streaks: readonly ProbeStreak[]): TimelineRow[] {
   }));
 }
 
-export function podStack(
-  recording: Recording,
+export function podCharts(
+  recorder: Recorder,
   longest: Span,
   uid: string,
   streaks: readonly ProbeStreak[],
 ): ChartStack {
-  // A young pod's charts start with its life.
-  const [firstMs = Infinity] = recording.history.since(longest.fromMs, uid, "memory")[0] ?? [];
+  // The charts of a new pod start when the pod did.
+  const [firstMs = Infinity] = recorder.series.since(longest.fromMs, uid, "memory")[0] ?? [];
   const knownMs = Math.min(firstMs, longest.toMs - MIN_POD_SPAN_MS, ...streaks.map(({ fromMs }) => fromMs));
   const span = { ...longest, fromMs: Math.max(longest.fromMs, knownMs) };
-  const series = seriesOf(recording, span, uid);
+  const series = seriesOf(recorder, span, uid);
   return {
     span,
-    shadedSpans: unrecorded(recording, span).map((stretch) => ({ ...stretch, label: "usage not recorded" })),
+    shadedSpans: unrecorded(recorder, span).map((shaded) => ({ ...shaded, label: "usage not recorded" })),
     panels: [
-      ...(streaks.length > 0 ? [{ type: "lanes", title: "Probes", rows: probeLanes(streaks) } as const] : []),
+      ...(streaks.length > 0 ? [{ type: "lanes", title: "Probes", rows: probeRows(streaks) } as const] : []),
       chart("CPU", "millicores", series("millicores", "used", { filled: true })),
       chart("Throttling", "share", series("throttled", "share", { tone: "warn", filled: true })),
       chart("Memory", "bytes", series("memory", "used", { tone: "leaving", filled: true })),

@@ -1,6 +1,7 @@
 import { SetsByKey, sum } from "#base/collections";
 import type { Tone } from "#charts/model";
 import { keyFor, sameJson } from "#kube/meta";
+import type { ChangeHandler } from "#record/recorder/recorder";
 import type * as page from "../protocol.ts";
 import { MAX_NODE_CARDS, MAX_SHOWN_PODS, NO_NODE } from "../protocol.ts";
 import type { NodeSummary, OwnerSummary, PodSummary, RevisionSummary } from "./summaries.ts";
@@ -17,7 +18,7 @@ function countsOf(pods: readonly PodSummary[]): page.Counts {
   return counts;
 }
 
-export const totalOf = (amounts: readonly page.Amount[]): page.Amount => ({
+const totalOf = (amounts: readonly page.Amount[]): page.Amount => ({
   cpu: sum(amounts, ({ cpu }) => cpu),
   memory: sum(amounts, ({ memory }) => memory),
 });
@@ -27,8 +28,6 @@ function replace<V>(map: Map<string, V>, key: string, before: V | undefined, aft
   if (after) map.set(key, after);
   else if (map.get(key) === before) map.delete(key);
 }
-
-type Setter<V> = (before: V | undefined, after: V | undefined) => void;
 
 /** The cluster as the page shows it. A change costs work for the node and the workload that it touches. */
 export class PageModel {
@@ -58,7 +57,7 @@ export class PageModel {
     services: new RowTable((key) => this.services.get(key)),
   };
 
-  readonly setPod: Setter<PodSummary> = (before, after) => {
+  readonly setPod: ChangeHandler<PodSummary> = (before, after) => {
     if (before) {
       this.pods.delete(before.uid);
       this.podsByNode.delete(before.node, before);
@@ -77,7 +76,7 @@ export class PageModel {
     this.onChange();
   };
 
-  readonly setOwner: Setter<OwnerSummary> = (before, after) => {
+  readonly setOwner: ChangeHandler<OwnerSummary> = (before, after) => {
     const key = (after ?? before)?.key ?? "";
     replace(this.owners, key, before, after);
     if (before?.owner) this.children.delete(before.owner, before);
@@ -90,7 +89,7 @@ export class PageModel {
     this.onChange();
   };
 
-  readonly setRevision: Setter<RevisionSummary> = (before, after) => {
+  readonly setRevision: ChangeHandler<RevisionSummary> = (before, after) => {
     const { key = "", owner = "" } = after ?? before ?? {};
     replace(this.revisions, key, before, after);
     this.invalidatePodsOf(owner);
@@ -177,7 +176,7 @@ export class PageModel {
     map: Map<string, V>,
     table: Pick<RowTable<unknown>, "invalidate">,
     keyOf: (value: W) => string,
-  ): Setter<W> {
+  ): ChangeHandler<W> {
     return (before, after) => {
       if (before) replace(map, keyOf(before), before, undefined);
       if (after) map.set(keyOf(after), after);

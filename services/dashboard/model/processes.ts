@@ -1,8 +1,9 @@
 // What the supervisor knows for a fact, which Kubernetes learns later or never.
 import { remediesFor } from "#faults/verbs";
+import type { RunningLoadInit } from "#proto/load";
 import type { ClusterStatus, ComponentStatusInit } from "#proto/supervisor";
 import { agentOf, isElected, nodeOf, runtimeOf } from "#protocol/names/component-names";
-import type { ComponentRow, FaultState } from "../protocol.ts";
+import type { LoadRow, ComponentRow, FaultState } from "../protocol.ts";
 
 export interface NodeProcesses extends FaultState {
   readonly zone: string;
@@ -51,6 +52,15 @@ export function nodeProcessesOf({ components, nodes }: ClusterStatus): Map<strin
   return new Map(nodeProcesses);
 }
 
+export const loadRow = (load: RunningLoadInit): LoadRow => ({
+  id: load.id ?? "",
+  namespace: load.namespace ?? "",
+  target: `svc/${load.service}${load.port ? `:${load.port}` : ""}${load.path ?? ""}`,
+  secondsLeft: Math.max(0, Math.round(((load.durationMs ?? 0) - (load.elapsedMs ?? 0)) / 1000)),
+  sent: load.sent ?? 0,
+  failed: load.failed ?? 0,
+});
+
 export interface Notices {
   readonly texts: readonly string[];
   readonly stale: boolean;
@@ -58,29 +68,29 @@ export interface Notices {
 
 export interface NoticeInput {
   /** The API server's last answer to `/readyz`. */
-  readonly ready: boolean;
+  readonly isApiReady: boolean;
   /** Whether every kind has been read once. */
-  readonly listed: boolean;
-  readonly hostBusy: boolean;
+  readonly isListed: boolean;
+  readonly isHostBusy: boolean;
 }
 
 /** Says what on the page cannot be trusted. */
 export function noticesFor(
   controlPlane: readonly ComponentRow[],
-  { ready, listed, hostBusy }: NoticeInput,
+  { isApiReady, isListed, isHostBusy }: NoticeInput,
 ): Notices {
   const outageOf = (name: string): string | undefined =>
     controlPlane.find((each) => each.name === name)?.problems[0];
   const [api, store, bus] = ["api-server", "etcd-store", "nats"].map(outageOf);
-  const frozen = listed
+  const frozen = isListed
     ? "Pods, workloads and node conditions are stale. Processes, usage and load are live."
     : "Pods, workloads and node conditions have not been read. Processes, usage and load are live.";
   const texts: string[] = [];
   if (api) texts.push(`The API server is ${api}. ${frozen}`);
   if (store) texts.push(`The store is ${store}, so no status can be written. ${frozen}`);
-  if (!api && !store && !ready)
+  if (!api && !store && !isApiReady)
     texts.push(`The API server does not answer, or cannot reach its store. ${frozen}`);
-  if (!api && !store && ready && !listed)
+  if (!api && !store && isApiReady && !isListed)
     texts.push("Reading the cluster's objects. Some are not shown yet.");
   const stale = texts.length > 0;
   if (bus) {
@@ -94,7 +104,7 @@ export function noticesFor(
   ) {
     texts.push("No controller is at work. Workloads' status is stale, and a lost node will go unnoticed.");
   }
-  if (hostBusy) {
+  if (isHostBusy) {
     texts.push("Pods are waiting for this machine's CPUs. Slow requests and failed probes may be its doing.");
   }
   return { texts, stale };

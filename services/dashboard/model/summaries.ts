@@ -11,7 +11,7 @@ import { rolloutBounds } from "#kube/rollout-bounds";
 import type * as kube from "#kube/types";
 import { REVISION_ANNOTATION, REVISION_LABEL } from "#kube/well-known";
 import { HOLLOW_LABEL } from "#protocol/settings/node-traits";
-import { NO_NODE, type Amount, type HpaSummary, type NodeRow, type PodRow } from "../protocol.ts";
+import { NO_NODE, type Amount, type HpaSummary, type NodeRow, type PodRow, type ServiceRow } from "../protocol.ts";
 
 const objectKey = (kind: string, namespace = "", name = ""): string => `${kind}/${namespace}/${name}`;
 
@@ -177,3 +177,9 @@ export function hpaSummary({
     },
   };
 }
+
+export const serviceSummary = ({ metadata: { namespace = "", name }, spec }: kube.Service): ServiceRow => ({
+  namespace,
+  name,
+  ports: (spec.ports ?? []).flatMap(({ port, protocol }) => (protocol === "TCP" && port ? port : [])),
+});

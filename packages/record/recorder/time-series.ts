@@ -1,16 +1,16 @@
 import type { Point } from "#charts/model";
 
-export const KEPT_MINUTES = 15;
+/** The values of a subject's gauges at one time, by name. An undefined value starts a gap in its series. */
+export type Gauges = Readonly<Record<string, number | undefined>>;
 
-/** Recent values, by subject and name. A value that stays the same takes one point. */
-export class History {
+/** The history of gauges, by subject and name. A value that stays the same takes one point. */
+export class TimeSeries {
   private readonly subjects = new Map<string, Map<string, Point[]>>();
 
-  /** Undefined is a gap. */
-  record(subject: string, atMs: number, values: Readonly<Record<string, number | undefined>>): void {
+  record(subject: string, atMs: number, gauges: Gauges): void {
     const series = this.subjects.get(subject) ?? new Map<string, Point[]>();
     this.subjects.set(subject, series);
-    for (const [name, value = null] of Object.entries(values)) {
+    for (const [name, value = null] of Object.entries(gauges)) {
       const points = series.get(name) ?? [];
       if ((points.at(-1)?.[1] ?? null) === value) continue;
       points.push([atMs, value]);
@@ -18,19 +18,15 @@ export class History {
     }
   }
 
-  /** With the point that was in force at that time. */
+  /** The points after `fromMs`, preceded by the point that gave the value at that time. */
   since(fromMs: number, subject: string, name: string): Point[] {
     const points = this.subjects.get(subject)?.get(name) ?? [];
-    return points.slice(
-      Math.max(
-        0,
-        points.findLastIndex(([atMs]) => atMs <= fromMs),
-      ),
-    );
+    const current = points.findLastIndex(([atMs]) => atMs <= fromMs);
+    return points.slice(Math.max(0, current));
   }
 
-  prune(nowMs: number): void {
-    const fromMs = nowMs - KEPT_MINUTES * 60_000;
+  /** Drops the points that `since(fromMs)` would not give, and the subjects that have had no value since then. */
+  forgetBefore(fromMs: number): void {
     for (const [subject, series] of this.subjects) {
       for (const name of series.keys()) {
         const points = this.since(fromMs, subject, name);
