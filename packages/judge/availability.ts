@@ -1,11 +1,16 @@
+// Works out which pods could really serve at each time, which the API server learns late or never.
 import type { NodeOutage } from "#faults/definition";
 import { endsFault, outageCausedBy } from "#faults/verbs";
 import { agentOf, isRuntime, nodeOf } from "#protocol/names/component-names";
 import { overlaps, type FaultEntry, type RecordedPod, type Timeline, type Window } from "#record/record";
 
+/** A window in which a fault kept a node's pods from serving. */
 export type Outage = Window & NodeOutage & { readonly node: string; readonly verb: string };
 
-/** When each node could not serve, whether or not the cluster knew. One that goes on ends at Infinity. */
+/**
+ * The outages of all nodes, whether or not the cluster knew of them. An outage that has not ended lasts until
+ * Infinity.
+ */
 export function outagesOf(faults: readonly FaultEntry[]): Outage[] {
   return faults.flatMap(({ atMs, verb, components }, index) => {
     const outage = outageCausedBy(verb);
@@ -30,7 +35,7 @@ export function outagesOf(faults: readonly FaultEntry[]): Outage[] {
   });
 }
 
-/** When an injected `hang` had stopped all of a pod's containers. A restart ends it, as `clear` does. */
+/** The windows in which an injected `hang` had stopped all of a pod's containers. A restart or `clear` ends a hang. */
 export function hangsOf({ steps }: Timeline, { name, containers, states }: RecordedPod): Window[] {
   const own = steps.filter(
     ({ atMs, injected }) => injected?.pods.includes(name) && atMs >= (states[0]?.atMs ?? 0),
@@ -44,7 +49,7 @@ export function hangsOf({ steps }: Timeline, { name, containers, states }: Recor
     .map(({ atMs }) => ({ fromMs: atMs, toMs: Math.min(...endsMs.filter((endMs) => endMs > atMs)) }));
 }
 
-/** The parts of a stretch for which the API had a pod ready, in which it could not serve. */
+/** The times when a pod could not serve, around a window in which the API showed it as ready. */
 function downtimesOf(
   timeline: Timeline,
   outages: readonly Outage[],
@@ -80,13 +85,13 @@ export function availableAt(timeline: Timeline, pods: readonly RecordedPod[], at
 export interface ReplicaPoint {
   readonly atMs: number;
   readonly desired: number;
-  /** Ready and not terminating, as the API has it. */
+  /** The pods that the API shows as ready and not terminating. */
   readonly ready: number;
-  /** Of those, the ones that are not hung, on a node that works. The API is slow to learn of either. */
+  /** The ready pods that are not hung and whose node works. The API is slow to learn of either failure. */
   readonly available: number;
 }
 
-/** A point for each change in a workload's pods. */
+/** A workload's replica counts over time, with a point for each change. */
 export function replicaSeries(timeline: Timeline, workload: string): ReplicaPoint[] {
   const outages = outagesOf(timeline.faults);
   const changes: { atMs: number; desired?: number; ready?: number; available?: number }[] = [];
@@ -125,7 +130,7 @@ export function replicaSeries(timeline: Timeline, workload: string): ReplicaPoin
   return points;
 }
 
-/** The points in force at some time in the window. */
+/** The points that give the counts at some time in the window. */
 export function pointsIn(points: readonly ReplicaPoint[], { fromMs, toMs }: Window): ReplicaPoint[] {
   const first = Math.max(
     0,

@@ -1,4 +1,4 @@
-// Which Services a pod calls, and which of those were down when it failed.
+// Finds the Services that a pod calls, and which of them were down when it failed.
 import { idOf, settingOf, type RecordedPod, type Timeline, type Window } from "#record/record";
 import { availableAt, outagesOf } from "./availability.ts";
 
@@ -8,7 +8,10 @@ const NEEDS = ["requestNeeds", "readinessNeeds", "livenessNeeds"] as const;
 const runsOwnProgram = ({ containers }: RecordedPod): boolean =>
   containers.some(({ program }) => program === "own");
 
-/** A stand-in calls what its profile says. Of a real program, only the names that it was given are known. */
+/**
+ * The ids of the Services that a pod calls: those in a stand-in's profile, or those that a real program's settings
+ * name.
+ */
 export function servicesCalledBy(pod: RecordedPod): string[] {
   const [ownNamespace] = pod.id.split("/");
   const needed = pod.containers.flatMap((container) => {
@@ -22,6 +25,7 @@ export function servicesCalledBy(pod: RecordedPod): string[] {
   return [...new Set([...needed, ...(isStandIn ? [] : (pod.mentions ?? []))])];
 }
 
+/** The pods that the Service with that id has ever selected. */
 export const podsBehind = ({ pods }: Timeline, service: string): RecordedPod[] =>
   pods.filter(({ services }) => services?.includes(service));
 
@@ -42,7 +46,7 @@ export function podsNeededBy(timeline: Timeline, pod: RecordedPod): Set<Recorded
 export interface BrokenDependency {
   /** The Services from the first that the pod calls to the one at fault. */
   readonly chain: readonly string[];
-  /** That one's pods which could not serve. It is empty if its pods were all gone. */
+  /** The pods of the last Service that could not serve. Empty if all its pods were gone. */
   readonly pods: readonly RecordedPod[];
   readonly atMs: number;
   /** False if the pod is a real program that may call it, and is not known to. */
@@ -53,15 +57,15 @@ export interface BrokenDependency {
 function failingPodsOf(timeline: Timeline, service: string, atMs: number): RecordedPod[] | undefined {
   const stateOf = ({ states }: RecordedPod): string =>
     states.findLast((each) => each.atMs <= atMs)?.state ?? "gone";
-  const everHad = podsBehind(timeline, service);
-  // Nothing is on record of one that leads outside the cluster.
-  if (everHad.length === 0) return undefined;
-  const pods = everHad.filter((pod) => !["gone", "succeeded"].includes(stateOf(pod)));
+  const allPods = podsBehind(timeline, service);
+  // The record holds nothing about a Service that leads outside the cluster.
+  if (allPods.length === 0) return undefined;
+  const pods = allPods.filter((pod) => !["gone", "succeeded"].includes(stateOf(pod)));
   const available = availableAt(timeline, pods, atMs);
   if (available.length === 0) return pods;
-  // A pod that the API has ready gets its share of the calls, whatever has become of it.
-  const silent = pods.filter((pod) => stateOf(pod) === "ready" && !available.includes(pod));
-  return silent.length > 0 ? silent : undefined;
+  // A pod that the API shows as ready gets its share of the calls, even if it cannot serve.
+  const unresponsive = pods.filter((pod) => stateOf(pod) === "ready" && !available.includes(pod));
+  return unresponsive.length > 0 ? unresponsive : undefined;
 }
 
 function brokenAmong(
@@ -84,7 +88,7 @@ function brokenAmong(
   return undefined;
 }
 
-/** The Service at the far end of the pod's calls that was down at either end of the window. */
+/** The deepest Service in the pod's chain of calls that was down at the start or the end of the window. */
 export function brokenDependencyOf(
   timeline: Timeline,
   pod: RecordedPod,

@@ -28,7 +28,7 @@ const bounds = (value: z.ZodType<number>): Record<keyof Bounds, z.ZodOptional<z.
 const count = bounds(whole(0, 1e12));
 const ofLoad = { load: text.optional() };
 const cause = z.enum(["no-endpoint", "refused", "reset", "timeout", "status", "not-http"]).optional();
-/** Left out, it means the drill's only workload. */
+/** If `of` is left out, it means the drill's only workload. */
 const ofWorkload = { of: objectName.optional() };
 
 export const EXPECTATIONS = {

@@ -1,4 +1,4 @@
-// Fast-forwarding: how fast it may go at a moment, and what it may have distorted.
+// Decides how fast a fast-forward may go at each moment, and finds what it may have distorted.
 import { sum } from "#base/collections";
 import { Moment } from "#base/time";
 import { LEASE_DURATION, RETRY_PERIOD } from "#protocol/settings/timings";
@@ -15,17 +15,21 @@ import {
 } from "#record/record";
 import { outagesOf } from "./availability.ts";
 
-/** Above these, a timer's floor of real time would make it longer in cluster time than it is. */
-const NODE_DETECTION_SPEED = Math.floor(NODE_GRACE_PERIOD.ms / NODE_GRACE_PERIOD.floorMs);
-const AUTOSCALING_SPEED = 15;
+/** Above these speeds, a timer's minimum in real time would make it last longer in cluster time than it should. */
+const MAX_NODE_DETECTION_SPEED = Math.floor(NODE_GRACE_PERIOD.ms / NODE_GRACE_PERIOD.floorMs);
+const MAX_AUTOSCALING_SPEED = 15;
 const TAKEOVER_MS = LEASE_DURATION.ms + 2 * RETRY_PERIOD.ms;
-/** What any program gets to start in, beyond what its probes and profile say. */
+/** The time that any program gets to start, beyond what its probes and profile say. */
 const START_MS = 5000;
-/** Timestamps hold whole seconds, and a change of speed takes a moment to reach every process. */
-const BLUR_MS = 1200;
+/**
+ * The uncertainty that each fast-forward adds, in real time. Timestamps hold whole seconds, and a change of speed
+ * takes a moment to reach every process.
+ */
+const UNCERTAINTY_MS = 1200;
 
 type FastForward = Window & { readonly speed: number };
 
+/** The parts of the window in which the speed was above 1. */
 export function fastForwardsIn({ speeds }: Timeline, { fromMs, toMs }: Window): FastForward[] {
   return speeds
     .map(({ atMs, speed }, index) => ({
@@ -33,17 +37,18 @@ export function fastForwardsIn({ speeds }: Timeline, { fromMs, toMs }: Window): 
       toMs: Math.min(speeds[index + 1]?.atMs ?? Infinity, toMs),
       speed,
     }))
-    .filter((stretch) => stretch.speed > 1 && stretch.toMs > stretch.fromMs);
+    .filter((fastForward) => fastForward.speed > 1 && fastForward.toMs > fastForward.fromMs);
 }
 
+/** The length of a window in cluster time. */
 export const clusterMs = ({ speeds }: Timeline, { fromMs, toMs }: Window): number =>
   new Moment(toMs, speeds).clusterMsSince(fromMs);
 
-/** How far `clusterMs` may be from the time that the same events would have taken at speed 1. */
+/** The most by which `clusterMs` may differ from the time that the same events would have taken at speed 1. */
 export const clusterMsUncertainty = (timeline: Timeline, window: Window): number =>
   sum(
     fastForwardsIn(timeline, window),
-    ({ fromMs, toMs, speed }) => Math.min(BLUR_MS, toMs - fromMs) * (speed - 1),
+    ({ fromMs, toMs, speed }) => Math.min(UNCERTAINTY_MS, toMs - fromMs) * (speed - 1),
   );
 
 const fastMs = (timeline: Timeline, window: Window): number =>
@@ -51,7 +56,7 @@ const fastMs = (timeline: Timeline, window: Window): number =>
 
 const containerStartupMs = (container: RecordedContainer): number => settingOf(container, "startup") ?? 0;
 
-/** How long its stand-ins wait before they listen. */
+/** The time that a pod's stand-ins wait before they listen. */
 export const standInStartupMsOf = ({ containers }: RecordedPod): number =>
   Math.max(0, ...containers.map(containerStartupMs));
 
@@ -62,13 +67,16 @@ export function longestStartMsOf({ containers }: RecordedPod): number {
   return START_MS + Math.max(0, ...containers.map(ownMs));
 }
 
-/** The workload's timers do not follow the speed, so time runs at 1× while any of them is deciding something. */
+/**
+ * The highest safe speed, up to `wanted`. Programs' own timers do not follow the speed, so it is 1 while a pod starts
+ * or stops, a leader is elected, or a load's rate changes.
+ */
 export function allowedSpeed(timeline: Timeline, nowMs: number, wanted: number): number {
   const outages = outagesOf(timeline.faults);
-  const struck = new Set(outages.filter(({ toMs }) => toMs > nowMs).map(({ node }) => node));
+  const downNodes = new Set(outages.filter(({ toMs }) => toMs > nowMs).map(({ node }) => node));
   const inTransition = timeline.pods.some((pod) => {
     const { atMs = 0, state } = pod.states.at(-1) ?? {};
-    if (pod.node === undefined || struck.has(pod.node)) return false;
+    if (pod.node === undefined || downNodes.has(pod.node)) return false;
     return (
       state === "terminating" ||
       ((state === "starting" || state === "unready") && nowMs - atMs < longestStartMsOf(pod))
@@ -79,28 +87,31 @@ export function allowedSpeed(timeline: Timeline, nowMs: number, wanted: number):
   );
   const loadChanging = timeline.loads.some(
     ({ changes, toMs }) =>
-      toMs === undefined && changes.some((change) => change.fromMs - BLUR_MS < nowMs && nowMs <= change.toMs),
+      toMs === undefined && changes.some((change) => change.fromMs - UNCERTAINTY_MS < nowMs && nowMs <= change.toMs),
   );
   if (inTransition || electing || loadChanging) return 1;
   const unnoticed = timeline.nodes.some(
-    ({ name, states }) => struck.has(name) && states.at(-1)?.state === "ready",
+    ({ name, states }) => downNodes.has(name) && states.at(-1)?.state === "ready",
   );
   const autoscaled = timeline.workloads.some((workload) => workload.autoscaled);
   return Math.min(
     wanted,
-    unnoticed ? NODE_DETECTION_SPEED : Infinity,
-    autoscaled ? AUTOSCALING_SPEED : Infinity,
+    unnoticed ? MAX_NODE_DETECTION_SPEED : Infinity,
+    autoscaled ? MAX_AUTOSCALING_SPEED : Infinity,
   );
 }
 
-/** A start that outlasted its allowance, and so ran against the cluster's shortened timers. */
+/**
+ * The doubt about a pod that started more slowly than allowed for, and so competed with the cluster's shortened
+ * timers.
+ */
 export function slowStartDoubt(timeline: Timeline, window: Window): string | undefined {
   for (const { name, states, containers } of timeline.pods) {
     for (const [index, { atMs, state }] of states.entries()) {
       const next = states[index + 1];
       const ended = next && next.atMs < window.toMs ? next : undefined;
       const start = { fromMs: Math.max(atMs, window.fromMs), toMs: ended?.atMs ?? window.toMs };
-      if (state !== "starting" || fastMs(timeline, start) <= BLUR_MS) continue;
+      if (state !== "starting" || fastMs(timeline, start) <= UNCERTAINTY_MS) continue;
       if (ended?.state === "ready") return `pod ${name} was starting during a fast-forward`;
       if (containers.some(({ program }) => program === "own")) {
         return `pod ${name} might have become ready in the time that a fast-forward skipped`;
@@ -110,18 +121,21 @@ export function slowStartDoubt(timeline: Timeline, window: Window): string | und
   return undefined;
 }
 
-/** A container lives through only the real seconds of a fast-forward. Says if the rest might have ended it. */
+/**
+ * The doubt about a container that might have exited in the time that a fast-forward skipped. A container runs only
+ * for the real seconds of a fast-forward.
+ */
 export function skippedExitDoubt(
   timeline: Timeline,
   pods: readonly RecordedPod[],
   window: Window,
 ): string | undefined {
-  for (const stretch of fastForwardsIn(timeline, window).filter(
-    ({ fromMs, toMs }) => toMs - fromMs > BLUR_MS,
+  for (const fastForward of fastForwardsIn(timeline, window).filter(
+    ({ fromMs, toMs }) => toMs - fromMs > UNCERTAINTY_MS,
   )) {
     for (const { name, states, containers } of pods) {
-      if (!["ready", "starting", "unready"].includes(inForce(states, stretch.toMs)?.state ?? "")) continue;
-      if (containers.some((container) => mightEnd(container, stretch))) {
+      if (!["ready", "starting", "unready"].includes(inForce(states, fastForward.toMs)?.state ?? "")) continue;
+      if (containers.some((container) => mightExit(container, fastForward))) {
         return `pod ${name} might have failed in the time that a fast-forward skipped`;
       }
     }
@@ -129,10 +143,11 @@ export function skippedExitDoubt(
   return undefined;
 }
 
-function mightEnd({ profile = {}, usage, limits, exits }: RecordedContainer, stretch: FastForward): boolean {
-  if (profile.leak ?? profile.hangAfter ?? profile.crashAfter ?? during(exits, stretch)[0]) return true;
-  const memory = during(usage, stretch).map(({ memoryBytes }) => memoryBytes);
-  const [first = 0, last = 0] = [memory[0], memory.at(-1)];
+function mightExit({ profile = {}, usage, limits, exits }: RecordedContainer, fastForward: FastForward): boolean {
+  if (profile.leak ?? profile.hangAfter ?? profile.crashAfter ?? during(exits, fastForward)[0]) return true;
+  const memory = during(usage, fastForward).map(({ memoryBytes }) => memoryBytes);
+  const first = memory[0] ?? 0;
+const last = memory.at(-1) ?? 0;
   const growing = memory.length > 2 && memory.every((bytes, index) => bytes > (memory[index - 1] ?? -1));
-  return growing && first + (last - first) * stretch.speed > (limits.memoryBytes ?? Infinity);
+  return growing && first + (last - first) * fastForward.speed > (limits.memoryBytes ?? Infinity);
 }

@@ -11,8 +11,8 @@ type Wanted = Extract<Expectation, { type: "field" }>;
 
 const MAX_OBSERVED_LENGTH = 300;
 
-/** Numbers and quantities compare by amount; NaN if either is neither. */
-function order(value: string, bound: string | number | boolean): number {
+/** Compares two numbers or quantities by amount. NaN if either is something else. */
+function compareAmounts(value: string, bound: string | number | boolean): number {
   try {
     return compareQuantities(value, String(bound));
   } catch {
@@ -26,13 +26,13 @@ function fieldTextOf(object: unknown, path: string): string | undefined {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-/** How a value that may not be shown differs from the wanted one. */
+/** Describes how a value differs from the wanted one, without showing either. */
 function mismatchOf(text: string, { equals, contains, atLeast, atMost, exists }: Wanted): string {
   if (exists === false) return "it is set";
   if (text === "") return "it is empty";
-  if (order(text, atLeast ?? "") < 0) return "a lower value";
-  if (order(text, atMost ?? "") > 0) return "a higher value";
-  if ((equals ?? contains) === undefined) return "a value that is no number";
+  if (compareAmounts(text, atLeast ?? "") < 0) return "a lower value";
+  if (compareAmounts(text, atMost ?? "") > 0) return "a higher value";
+  if ((equals ?? contains) === undefined) return "a value that is not a number";
   const wanted = String(equals ?? contains);
   const decoded = fromBase64(text) ?? "";
   if (equals === undefined ? decoded.includes(wanted) : decoded.trim() === wanted.trim())
@@ -46,29 +46,29 @@ function mismatchOf(text: string, { equals, contains, atLeast, atMost, exists }:
   return "another value";
 }
 
+/** The value that an unset field stands for. Kubernetes omits a count that is zero, and a flag that is false. */
+function zeroValueOf({ path, equals }: Wanted): string {
+  if (/(replicas|number\w+|active|succeeded|failed)$/i.test(path)) return "0";
+  return equals === false ? "false" : "";
+}
+
 export function evaluateField(wanted: Wanted, { object, redact = (text) => text }: JudgeInput): Evaluation {
   const { of, path, equals, contains, atLeast, atMost, exists, show } = wanted;
   const text = fieldTextOf(object, path);
-  // Kubernetes leaves out a count that is zero, and a flag that is false.
-  const zero = /(replicas|number\w+|active|succeeded|failed)$/i.test(path)
-    ? "0"
-    : equals === false
-      ? "false"
-      : "";
-  const compared = text ?? zero;
-  const shown = (value: unknown): string => (show === false ? HIDDEN : redact(String(value)));
-  const tests: [unknown, string, boolean][] = [
+  const compared = text ?? zeroValueOf(wanted);
+const shown = (value: unknown): string => (show === false ? HIDDEN : redact(String(value)));
+  const tests: [given: unknown, words: string, passes: boolean][] = [
     [exists, exists ? "is set" : "is unset", (text !== undefined) === exists],
     // YAML reads an unquoted True, a condition's status, as a boolean.
     [
       equals,
       `is ${shown(equals)}`,
       (typeof equals === "boolean" ? compared.toLowerCase() : compared) === String(equals) ||
-        order(compared, equals ?? "") === 0,
+        compareAmounts(compared, equals ?? "") === 0,
     ],
     [contains, `contains ${JSON.stringify(shown(contains))}`, compared.includes(contains ?? "")],
-    [atLeast, `is at least ${shown(atLeast)}`, order(compared, atLeast ?? "") >= 0],
-    [atMost, `is at most ${shown(atMost)}`, order(compared, atMost ?? "") <= 0],
+    [atLeast, `is at least ${shown(atLeast)}`, compareAmounts(compared, atLeast ?? "") >= 0],
+    [atMost, `is at most ${shown(atMost)}`, compareAmounts(compared, atMost ?? "") <= 0],
   ];
   const asked = tests.filter(([given]) => given !== undefined);
   const holds = object !== undefined && asked.every(([, , passes]) => passes);

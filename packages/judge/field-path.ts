@@ -5,7 +5,10 @@ type Segment = string | { readonly key: string; readonly value: string };
 
 const SEGMENT = /(?:^|\.)([\w-]+)|\[(?:(\w+)=([^\]]*)|"([^"]*)"|([^\]="]+))\]/gy;
 
-/** Such as `status.conditions[type=Ready].status`, `spec.containers[0].image` or `metadata.labels[a.b/c]`. */
+/**
+ * Parses a path such as `status.conditions[type=Ready].status`, `spec.containers[0].image` or
+ * `metadata.labels[a.b/c]`.
+ */
 export function parseFieldPath(written: string): Segment[] {
   const path = written.replace(/^\./, "");
   const matches = [...path.matchAll(SEGMENT)];
@@ -25,7 +28,7 @@ export function fieldAt(object: unknown, path: string): unknown {
       const items: unknown[] = Array.isArray(value) ? value : [];
       return items.find((item) => isJsonObject(item) && String(item[segment.key]) === segment.value);
     }
-    const holds = typeof value === "object" && value !== null && Object.hasOwn(value, segment);
-    return holds ? (value as Record<string, unknown>)[segment] : undefined;
+    const hasField = typeof value === "object" && value !== null && Object.hasOwn(value, segment);
+    return hasField ? (value as Record<string, unknown>)[segment] : undefined;
   }, object);
 }

@@ -1,11 +1,11 @@
-// How much time a busy or stalled host took from the cluster, and from each pod.
+// Works out how much time a busy or stalled host took from the cluster, and from each pod.
 import { firstWhere, sum } from "#base/collections";
 import type { HostSample, RecordedPod, Timeline, UsageSample, Window } from "#record/record";
 
-/** A shorter delay is within what a quiet host causes too. */
+/** The shortest delay that counts. An idle host causes shorter ones too. */
 export const MIN_DELAY_MS = 100;
 const STARVATION_SAMPLES = 5;
-/** A moment's wait, such as several pods starting at once, fails no request and no probe. */
+/** The longest wait for CPU that is ignored. A short one, as when pods start together, fails no request or probe. */
 const MAX_STARVED_MS = 1000;
 const MAX_STARVED_SHARE = 0.2;
 
@@ -30,11 +30,11 @@ export const undelayedMs = (timeline: Timeline, window: Window): number =>
 
 const starvedMsOf = ({ starvedMillis, overMs }: UsageSample): number => (starvedMillis * overMs) / 1000;
 
-/** By wall-clock second, the longest that the host may have held up a request that was due in it. */
+/** Returns a function that gives, for a wall-clock second, the longest that the host may have delayed its requests. */
 export function requestDelaysMs(timeline: Timeline): (atMs: number) => number {
   const bySecond = new Map<number, number>();
   for (const sample of timeline.pods.flatMap(({ containers }) => containers.flatMap(({ usage }) => usage))) {
-    // A reading can tell of a wait that ended a second before it began.
+    // A reading can report a wait that ended up to a second before the reading's period began.
     const first = Math.floor((sample.atMs - sample.overMs) / 1000) - 1;
     for (let second = first; second * 1000 <= sample.atMs; second++)
       bySecond.set(second, Math.max(bySecond.get(second) ?? 0, starvedMsOf(sample)));
@@ -47,7 +47,7 @@ export function requestDelaysMs(timeline: Timeline): (atMs: number) => number {
     );
 }
 
-/** A few seconds in which a pod went without much of the CPU that it was due. */
+/** A few seconds in which the host denied a pod a large share of the CPU that it was entitled to. */
 export interface Starvation extends Window {
   readonly pod: RecordedPod;
   readonly share: number;

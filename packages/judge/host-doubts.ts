@@ -1,4 +1,4 @@
-// Whether the host, and not the manifests, may have decided one check.
+// Decides whether the host, and not the manifests, may have determined the outcome of a check.
 import { formatMs, formatShare } from "#base/amounts";
 import { sum } from "#base/collections";
 import { isFaultVerb } from "#faults/verbs";
@@ -13,16 +13,19 @@ import { secondsOf } from "./request-measures.ts";
 import { podsOf } from "./workload-measures.ts";
 
 const MAX_LATE_SHARE = 0.02;
-/** A request that left a little late is still sent and judged. One this late may have missed what it was to find. */
+/**
+ * A request that is sent a little late is still judged. One that is this late may have missed the fault it was to
+ * find.
+ */
 const MAX_LATENESS_MS = 1000;
-const OF_SCALING = new Set(["replicas", "leastReplicas", "mostReplicas", "reversals", "pods"]);
+const SCALING_EXPECTATIONS = new Set(["replicas", "leastReplicas", "mostReplicas", "reversals", "pods"]);
 
 export const isOfRequests = (
   expectation: Expectation,
 ): expectation is Extract<Expectation, { type: "errorRate" | "failedRequests" | "latency" }> =>
   ["errorRate", "failedRequests", "latency"].includes(expectation.type);
 
-/** Why the load that was sent is not the load that was asked for. */
+/** The reason why the load that was sent differs from the load that was asked for, if it does. */
 function loadDoubt(input: JudgeInput, load?: string): string | undefined {
   const seconds = secondsOf(input, load);
   // Latency counts from the schedule, so it bounds how late the requests of a second were.
@@ -31,15 +34,13 @@ function loadDoubt(input: JudgeInput, load?: string): string | undefined {
   );
   const wasFarBehind = ({ latencyBuckets }: SecondResult): boolean =>
     (percentileMs([latencyBuckets], 100) ?? Infinity) >= usualMs + MAX_LATENESS_MS;
-  const [sent, late] = [
-    sum(seconds, (second) => second.sent),
-    sum(seconds.filter(wasFarBehind), (second) => second.late),
-  ];
-  const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
+  const sent = sum(seconds, (second) => second.sent);
+const late = sum(seconds.filter(wasFarBehind), (second) => second.late);
+const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
   if (hollow) return `${hollow} requests went to hollow pods, which run no program`;
   if (proxyWasStruck(input.timeline)) return undefined;
   if (late > Math.max(2, sent * MAX_LATE_SHARE))
-    return `the host was too busy to keep the schedule: ${formatShare(late / sent)} of the requests left over a second late`;
+    return `the host was too busy to keep the schedule: ${formatShare(late / sent)} of the requests were sent over a second late`;
   if (overloaded) return `kubedrill could not keep up with ${overloaded} requests`;
   return proxyDown ? `${proxyDown} requests found kubedrill's proxy down` : undefined;
 }
@@ -50,21 +51,21 @@ function starvationDoubt(pods: Timeline["pods"], window: Window): string | undef
     .sort((a, b) => b.share - a.share);
   return (
     worst &&
-    `the host was too busy to give pods their CPU: ${worst.pod.name} went without ${formatShare(worst.share)} of its due`
+    `the host was too busy to give pods their CPU: ${worst.pod.name} was denied ${formatShare(worst.share)} of the CPU that it asked for`
   );
 }
 
-/** What the host did over the window, in words. */
+/** Describes how the host delayed the cluster during the window. */
 export function busyHostText(timeline: Timeline, window: Window): string {
   const stalledMs = stallMs(timeline, window);
   if (stalledMs >= 500) return `the host stalled for ${formatMs(stalledMs)}`;
   return (
     starvationDoubt(timeline.pods, window) ??
-    `the host was busy, and held the cluster up for as long as ${formatMs(hostDelayMs(timeline, window))}`
+    `the host was busy, and delayed the cluster by up to ${formatMs(hostDelayMs(timeline, window))}`
   );
 }
 
-/** `quiet` is the same evaluation on `onQuietHost`'s timeline. */
+/** The reason why the host may have decided a check. `quiet` is the same evaluation on `onQuietHost`'s timeline. */
 export function hostDoubtOn(
   expectation: Expectation,
   input: JudgeInput,
@@ -76,15 +77,18 @@ export function hostDoubtOn(
   if (evaluation.holds !== quiet.holds || evaluation.miss !== quiet.miss) {
     return (isOfRequests(expectation) ? loadDoubt(input, load) : undefined) ?? busyHostText(timeline, window);
   }
-  // Failures that no delay explains stand. Their absence does not, if the load was not all there.
+  // Failures that no delay explains are real. Their absence proves nothing if part of the load was not sent.
   if (isOfRequests(expectation)) return evaluation.miss === "above" ? undefined : loadDoubt(input, load);
-  // An HPA sees the CPU that pods got, not the CPU that they were due.
+  // An HPA sees the CPU that pods got, not the CPU that they would have used on an idle host.
   const isAutoscaled = timeline.workloads.some(({ id, autoscaled }) => autoscaled && (subject ?? id) === id);
-  if (!isAutoscaled || !OF_SCALING.has(expectation.type)) return undefined;
+  if (!isAutoscaled || !SCALING_EXPECTATIONS.has(expectation.type)) return undefined;
   return starvationDoubt(podsOf(input), window) ?? loadDoubt(input);
 }
 
-/** With no fault to explain it, a node is lost only because the host kept its heartbeats back. */
+/**
+ * Doubts about nodes that became NotReady with no fault to explain it, because a stalled host delayed their
+ * heartbeats.
+ */
 export function lostNodeDoubts(timeline: Timeline, window: Window): string[] {
   if (timeline.faults.some(({ verb }) => isFaultVerb(verb))) return [];
   return timeline.nodes.flatMap(({ name, states }) => {

@@ -1,3 +1,4 @@
+// Judges expectations against a timeline, and turns the results into checks and a run's verdict.
 import type { Expectation } from "./expectations.ts";
 import type { Check, Outcome, RunRecord } from "#record/record";
 import { evaluateField } from "./field-expectation.ts";
@@ -16,9 +17,11 @@ import {
   measureReplicas,
 } from "./workload-measures.ts";
 
+/** Whether evaluating the expectation needs `JudgeInput.object`. */
 export const readsObject = ({ type }: Expectation): boolean =>
   ["ready", "settled", "gone", "field"].includes(type);
 
+/** Says whether an expectation holds, without asking whether the host decided that. */
 export function evaluate(expectation: Expectation, input: JudgeInput): Evaluation {
   switch (expectation.type) {
     case "ready":
@@ -47,7 +50,7 @@ export function evaluate(expectation: Expectation, input: JudgeInput): Evaluatio
   }
 }
 
-/** As `find`, with the doubts that a verdict needs and a wait does not. */
+/** Like `evaluate`, with the doubts that a verdict needs and a wait does not. */
 export function judge(
   expectation: Expectation,
   input: JudgeInput,
@@ -67,16 +70,18 @@ export function checkOf(
   { timeline, window }: JudgeInput,
 ): Check {
   const doubt = own ?? slowStartDoubt(timeline, window);
-  return { ...window, expected, observed, outcome: doubt ? "inconclusive" : holds ? "pass" : "fail", doubt };
+  const outcome = holds ? "pass" : "fail";
+return { ...window, expected, observed, outcome: doubt ? "inconclusive" : outcome, doubt };
 }
 
-/** One certain failure fails a run, unless there are doubts about the run as a whole. */
+/** A run's verdict. One failed check fails the run, unless there are doubts about the run as a whole. */
 export function verdictOf(checks: readonly Check[], doubts: readonly string[]): Outcome {
   const some = (outcome: Outcome): boolean => checks.some((check) => check.outcome === outcome);
   if (doubts.length > 0) return "inconclusive";
-  return some("fail") ? "fail" : some("inconclusive") ? "inconclusive" : "pass";
+  if (some("fail")) return "fail";
+return some("inconclusive") ? "inconclusive" : "pass";
 }
 
-/** A doubt about the whole run is a doubt about each of its checks, however they came out. */
+/** A check's outcome as reports show it. A doubt about the whole run makes each of its checks inconclusive. */
 export const outcomeOf = ({ outcome }: Check, { doubts }: Pick<RunRecord, "doubts">): Outcome =>
   doubts.length > 0 ? "inconclusive" : outcome;

@@ -1,4 +1,4 @@
-// A fault that struck no pod proves nothing about pods.
+// Recognizes a fault that missed every pod, which proves nothing about pods.
 import { logsFault } from "#faults/fault-log";
 import { nodeOf } from "#protocol/names/component-names";
 import { during, inForce, overlaps, type FaultEntry, type Timeline } from "#record/record";
@@ -6,16 +6,19 @@ import { outagesOf } from "./availability.ts";
 import type { Expectation } from "./expectations.ts";
 import type { JudgeInput } from "./measurement.ts";
 
-/** Steps that put pods to a test of their own, whatever a fault before them did. */
+/** Steps that test pods by themselves, whatever an earlier fault did. */
 const WORKLOAD_STEPS = new Set(["apply", "patch", "scale", "restart", "undo", "metric"]);
 
 const isFault = ({ verb }: FaultEntry): boolean => logsFault(verb) || verb === "drain";
 
-/** Empty for a fault that is not done to nodes. */
+/** The nodes that a fault was applied to. Empty for a fault on anything else. */
 const nodesOf = ({ verb, target, components }: FaultEntry): string[] =>
   verb === "drain" ? [target.slice("node/".length)] : components.flatMap((name) => nodeOf(name) ?? []);
 
-/** Every node has a DaemonSet's pods, so they count only for a check of that DaemonSet. */
+/**
+ * Whether a fault hit only nodes without pods. A DaemonSet has a pod on every node, so its pods count only for a check
+ * of that DaemonSet.
+ */
 export function struckNoPod({ pods }: Timeline, fault: FaultEntry, subject?: string): boolean {
   const nodes = new Set(nodesOf(fault));
   const hasOtherWorkloads = pods.some(({ workload }) => !workload?.includes("/daemonset/"));
@@ -30,7 +33,7 @@ export function struckNoPod({ pods }: Timeline, fault: FaultEntry, subject?: str
   );
 }
 
-/** Set if the only thing that the window tried was a fault on nodes without pods. */
+/** The doubt about a window in which the only disruption was a fault on nodes without pods. */
 export function missedFaultDoubt({ timeline, window, subject }: JudgeInput): string | undefined {
   const outages = outagesOf(timeline.faults).filter((outage) => overlaps(outage, window));
   const faults = timeline.faults.filter(

@@ -1,3 +1,4 @@
+// Judges the expectations `ready`, `settled` and `gone`.
 import { plural } from "#base/words";
 import { isConditionTrue } from "#kube/conditions";
 import type { DaemonSet, Deployment, Job, KubeObject, Pod, StatefulSet } from "#kube/types";
@@ -9,14 +10,17 @@ import { podsOf } from "./workload-measures.ts";
 
 export const MISSING = "it does not exist";
 
-/** What a rollout still waits for; undefined once it is done. */
-function shortfall(wanted: number, updated = 0, available = 0, total = 0): string | undefined {
+/** Says what a rollout still waits for. Undefined once it is done. */
+function whyRolloutIsIncomplete(wanted: number, updated = 0, available = 0, total = 0): string | undefined {
   if (updated < wanted) return `${updated} of ${wanted} pods are up to date`;
   if (available < wanted) return `${available} of ${wanted} pods are available`;
   return total > wanted ? `it still has ${plural(total, "pod")}, and wants ${wanted}` : undefined;
 }
 
-/** Why an object is not ready; undefined if it is. */
+/**
+ * The reason why an object's status is not ready, or undefined if it is. For workloads this follows `kubectl rollout
+ * status`: staging/src/k8s.io/kubectl/pkg/polymorphichelpers/rollout_status.go.
+ */
 export function whyNotReady(object: KubeObject): string | undefined {
   const { metadata, status } = object as Deployment;
   if (object.kind === "Job") {
@@ -35,12 +39,12 @@ export function whyNotReady(object: KubeObject): string | undefined {
       updatedNumberScheduled,
       numberAvailable,
     } = (object as DaemonSet).status;
-    return shortfall(desiredNumberScheduled, updatedNumberScheduled, numberAvailable);
+    return whyRolloutIsIncomplete(desiredNumberScheduled, updatedNumberScheduled, numberAvailable);
   }
   const { replicas = 1, updateStrategy } = (object as StatefulSet).spec;
   const heldBack =
     updateStrategy?.type === "OnDelete" ? replicas : (updateStrategy?.rollingUpdate?.partition ?? 0);
-  return shortfall(
+  return whyRolloutIsIncomplete(
     replicas,
     (status.updatedReplicas ?? 0) + heldBack,
     status.availableReplicas,
@@ -48,7 +52,10 @@ export function whyNotReady(object: KubeObject): string | undefined {
   );
 }
 
-/** A status can be stale: its controller may be dead, or not know yet of a lost node. */
+/**
+ * The reason why an object cannot serve though its status is ready. Its controller may be dead, or unaware of a lost
+ * node.
+ */
 function whyUnavailable(input: JudgeInput): string | undefined {
   const { timeline, subject = "", window } = input;
   const { kind } = input.object as KubeObject;
@@ -58,7 +65,7 @@ function whyUnavailable(input: JudgeInput): string | undefined {
     const isDown = outagesOf(timeline.faults).some(
       ({ node, toMs }) => subject === `node/${node}` && toMs >= window.toMs,
     );
-    return isDown ? "it is down, though the API has it Ready" : undefined;
+    return isDown ? "it is down, though the API shows it as Ready" : undefined;
   }
   const { desired = 0, available = 0 } = replicaSeries(timeline, subject).at(-1) ?? {};
   return available < desired ? `${available} of ${desired} pods are available` : undefined;
@@ -69,7 +76,7 @@ function whyUnsettled(input: JudgeInput): string | undefined {
   if (states.some(({ state }) => state === "terminating")) return "a pod is still terminating";
   const changedMs = states.reduce((latest, { atMs }) => Math.max(latest, atMs), 0);
   const haveCaughtUp = routesHaveCaughtUp(input.timeline, { fromMs: changedMs, toMs: input.window.toMs });
-  return haveCaughtUp ? undefined : "routes may still trail its pods";
+  return haveCaughtUp ? undefined : "Service routes may not have caught up with its pods";
 }
 
 export function evaluateReady(

@@ -1,21 +1,22 @@
 import { groupBy } from "#base/collections";
 import { during, type RecordedPod, type Timeline, type Window } from "#record/record";
 
-/** A container that its kubelet ended, because a probe had failed. */
+/** The exit of a container that its kubelet killed because a probe had failed. */
 export interface ProbeKill {
   readonly atMs: number;
   readonly pod: RecordedPod;
   readonly container: string;
   readonly probe: "liveness" | "startup";
-  /** What the probe last said, if that is on record. */
+  /** The message of the probe's last failure, if it was recorded. */
   readonly failure?: string;
 }
 
+/** The message of the kubelet's Killing event, from pkg/kubelet/kuberuntime/kuberuntime_manager.go. */
 const KILLING = /^Container (\S+) failed (liveness|startup) probe/;
-/** What a process exits with when it is asked, or made, to stop. */
+/** The exit codes of a process that stopped on SIGTERM, or was killed by SIGTERM or SIGKILL. */
 const STOPPED_CODES = [0, 137, 143];
 
-/** One for each exit in the window that a failed probe accounts for. */
+/** The exits in the window that a failed probe accounts for. */
 export function probeKillsOf(timeline: Timeline, pods: readonly RecordedPod[], window: Window): ProbeKill[] {
   const eventsOf = groupBy(timeline.events, ({ about }) => about);
   return pods.flatMap((pod) =>

@@ -1,4 +1,4 @@
-// A run as it would have gone at best on a quiet host. A check that comes out otherwise there is in doubt.
+// Estimates how a run would have gone, at best, on a quiet host. A check whose outcome differs there is inconclusive.
 import { groupBy, sum } from "#base/collections";
 import { outageCausedBy } from "#faults/verbs";
 import type { SecondResult } from "#load/results";
@@ -25,7 +25,7 @@ const ALWAYS = { fromMs: 0, toMs: Infinity };
 const SHORTEST_TIMEOUT_MS = 1000;
 /** A queue that built up while a pod was starved takes a while to clear. */
 const BACKLOG_MS = 5000;
-/** A pod's deletion is recorded a moment after it acts. */
+/** A pod's deletion is recorded up to this long after it takes effect. */
 const RECORDING_LAG_MS = 1000;
 const STAND_IN_START_MS = 1500;
 const CLIENT_ERROR = /statuscode: 4\d\d/;
@@ -35,38 +35,40 @@ class QuietHost {
   private readonly eventsOf: ReadonlyMap<string, readonly EventEntry[]>;
   private readonly podsByKey: ReadonlyMap<string, readonly RecordedPod[]>;
   private readonly needed = new Map<RecordedPod, Set<RecordedPod>>();
-  /** By pod, the times at which the host may have had it fail a probe or run out of memory. */
-  private readonly mishaps = new Map<RecordedPod, Window[]>();
+  /**
+   * For each pod, the windows in which it was down from a failed probe or an OOM kill that the host may have caused.
+   */
+  private readonly hostFailures = new Map<RecordedPod, Window[]>();
   private readonly quietPods: ReadonlyMap<RecordedPod, RecordedPod>;
 
   constructor(private readonly timeline: Timeline) {
     this.starvations = starvationsOf(timeline.pods);
     this.eventsOf = groupBy(timeline.events, ({ about }) => about);
     this.podsByKey = indexOfPods(timeline.pods);
-    for (const pod of timeline.pods) this.mishaps.set(pod, this.mishapsOf(pod));
-    this.quietPods = new Map(timeline.pods.map((pod) => [pod, this.pod(pod)]));
+    for (const pod of timeline.pods) this.hostFailures.set(pod, this.hostFailuresOf(pod));
+    this.quietPods = new Map(timeline.pods.map((pod) => [pod, this.quietPod(pod)]));
   }
 
-  run(): Timeline {
+  estimate(): Timeline {
     const { timeline } = this;
-    const isOfMishap = ({ about, atMs, reason }: EventEntry): boolean => {
+    const isCausedByHost = ({ about, atMs, reason }: EventEntry): boolean => {
       const pod = podNamedAt(this.podsByKey.get(about) ?? [], atMs);
       const isOfProbe = reason === "Unhealthy" && pod !== undefined && this.mayHaveFailedProbe(pod, atMs);
       return (
-        isOfProbe || (/^(Killing|BackOff)$/.test(reason) && pod !== undefined && this.inMishap(pod, atMs))
+        isOfProbe || (/^(Killing|BackOff)$/.test(reason) && pod !== undefined && this.isInHostFailure(pod, atMs))
       );
     };
     return {
       ...timeline,
       host: [],
       pods: [...this.quietPods.values()],
-      events: timeline.events.filter((event) => !isOfMishap(event)),
-      loads: timeline.loads.map((load) => this.load(load)),
+      events: timeline.events.filter((event) => !isCausedByHost(event)),
+      loads: timeline.loads.map((load) => this.quietLoad(load)),
     };
   }
 
   /** Whether the host kept the pod, or one that it calls, from running for long enough to miss a time-out. */
-  private wasHeldUp(pod: RecordedPod, window: Window, timeoutMs = SHORTEST_TIMEOUT_MS): boolean {
+  private wasDelayed(pod: RecordedPod, window: Window, timeoutMs = SHORTEST_TIMEOUT_MS): boolean {
     if (hangsOf(this.timeline, pod).some((hang) => overlaps(hang, window))) return false;
     if (stallMs(this.timeline, window) >= timeoutMs / 2) return true;
     const lately = { fromMs: window.fromMs - BACKLOG_MS, toMs: window.toMs };
@@ -86,29 +88,32 @@ class QuietHost {
     const lifeMs = life.toMs - life.fromMs;
     if (message.includes("refused")) {
       const delayMs = hostDelayMs(this.timeline, life);
-      // How long a stand-in takes to listen is known, so one that has had that time does not have the port.
+      // A stand-in's start-up time is known. If that has passed and it still refuses, the probe names the wrong port.
       const isStandIn = pod.containers.every(({ program }) => program === "stand-in");
       if (isStandIn && lifeMs - delayMs > standInStartupMsOf(pod) + STAND_IN_START_MS) return false;
       return lifeMs > standInStartupMsOf(pod) && delayMs >= Math.max(MIN_DELAY_MS, lifeMs / 3);
     }
-    return this.wasHeldUp(pod, { fromMs: Math.max(life.fromMs, atMs - BACKLOG_MS), toMs: atMs });
+    return this.wasDelayed(pod, { fromMs: Math.max(life.fromMs, atMs - BACKLOG_MS), toMs: atMs });
   }
 
-  /** A pod that is held up needs more memory only for the requests that wait meanwhile. */
+  /**
+   * The times of the OOM kills that the host may have caused. A delayed pod needs more memory only for the requests
+   * that wait meanwhile.
+   */
   private mayHaveRunOutOfMemoryMs(pod: RecordedPod): number[] {
     const isUnderLoad = (atMs: number): boolean =>
       this.timeline.loads.some(({ fromMs, toMs = Infinity }) => fromMs < atMs && atMs < toMs) &&
       pod.states.some((entry) => entry.state === "ready" && entry.atMs < atMs);
     return pod.containers.flatMap(({ exits }) => {
       const killedMs = exits.flatMap(({ reason, atMs }) => (reason === "OOMKilled" ? atMs : []));
-      // One that has run out with no load needs no waiting requests to do so again.
+      // A container that was once OOM-killed with no load needs no waiting requests to be killed again.
       if (!killedMs.every(isUnderLoad)) return [];
-      return killedMs.filter((atMs) => this.wasHeldUp(pod, { fromMs: atMs - 1000, toMs: atMs }));
+      return killedMs.filter((atMs) => this.wasDelayed(pod, { fromMs: atMs - 1000, toMs: atMs }));
     });
   }
 
-  /** Each lasts until the pod is ready again. */
-  private mishapsOf(pod: RecordedPod): Window[] {
+  /** The windows in which the host may have made the pod fail. Each lasts until the pod is ready again. */
+  private hostFailuresOf(pod: RecordedPod): Window[] {
     const events = this.eventsOf.get(pod.id) ?? [];
     const killedMs = probeKillsOf({ ...this.timeline, events: [...events] }, [pod], ALWAYS).map(
       ({ atMs }) =>
@@ -133,17 +138,17 @@ class QuietHost {
     }));
   }
 
-  private inMishap(pod: RecordedPod, atMs: number, slackMs = 0): boolean {
+  private isInHostFailure(pod: RecordedPod, atMs: number, slackMs = 0): boolean {
     return Boolean(
-      this.mishaps.get(pod)?.some(({ fromMs, toMs }) => fromMs - slackMs <= atMs && atMs < toMs + slackMs),
+      this.hostFailures.get(pod)?.some(({ fromMs, toMs }) => fromMs - slackMs <= atMs && atMs < toMs + slackMs),
     );
   }
 
-  /** The soonest that a pod which started over that window could have been ready. */
+  /** The earliest time at which a pod that was starting during that window could have been ready. */
   private readyMs(pod: RecordedPod, start: Window): number {
     const delayMs = hostDelayMs(this.timeline, start);
     if (delayMs < MIN_DELAY_MS) return start.toMs;
-    // A probe that the delay made it miss cost it the wait for the next.
+    // If the delay made the pod fail a probe, it also had to wait for the next probe.
     const missed = during(this.eventsOf.get(pod.id) ?? [], start).findLast(
       ({ reason, atMs }) => reason === "Unhealthy" && this.mayHaveFailedProbe(pod, atMs),
     );
@@ -151,8 +156,8 @@ class QuietHost {
     return Math.min(start.toMs, Math.max(soonestMs, start.fromMs + standInStartupMsOf(pod) + MIN_DELAY_MS));
   }
 
-  private pod(pod: RecordedPod): RecordedPod {
-    const isKept = (atMs: number): boolean => !this.inMishap(pod, atMs);
+  private quietPod(pod: RecordedPod): RecordedPod {
+    const isKept = (atMs: number): boolean => !this.isInHostFailure(pod, atMs);
     const kept = pod.states
       .filter(
         ({ atMs, state }, index) =>
@@ -177,7 +182,10 @@ class QuietHost {
     return { ...pod, states, containers };
   }
 
-  /** Whether routes trailed a change for longer than they can on a quiet host, and no longer than its delay explains. */
+  /**
+   * Whether routes lagged behind a change for longer than they can on a quiet host, but no longer than the host's
+   * delay explains.
+   */
   private routesWereLate(change: Window): boolean {
     const { timeline } = this;
     const aroundChange = {
@@ -192,10 +200,11 @@ class QuietHost {
     );
   }
 
-  private mayHaveEmptied(load: RecordedLoad, atMs: number): boolean {
+  /** Whether the host may be why the load's Service had no endpoint at that time. */
+  private mayHaveRemovedEndpoints(load: RecordedLoad, atMs: number): boolean {
     return podsBehind(this.timeline, load.service ?? "").some((pod) => {
       const state = inForce(pod.states, atMs);
-      if (this.inMishap(pod, atMs, routingLagMs(this.timeline))) return true;
+      if (this.isInHostFailure(pod, atMs, routingLagMs(this.timeline))) return true;
       if (state?.state === "ready" && this.routesWereLate({ fromMs: state.atMs, toMs: atMs })) return true;
       const quiet = inForce(
         this.quietPods.get(pod)?.states ?? [],
@@ -212,15 +221,15 @@ class QuietHost {
     const { timeline } = this;
     if (cause === "overloaded" || cause === "hollow") return true;
     if (cause === "proxy-down") return !proxyWasStruck(timeline);
-    if (cause === "no-endpoint") return this.mayHaveEmptied(load, atMs);
+    if (cause === "no-endpoint") return this.mayHaveRemovedEndpoints(load, atMs);
     const { timeoutMs = SHORTEST_TIMEOUT_MS } = load;
-    const flight = { fromMs: atMs, toMs: atMs + 1000 + timeoutMs };
-    const wasMostlyLate = during(load.seconds, { ...flight, fromMs: atMs - 1000 }).some(
+    const inFlight = { fromMs: atMs, toMs: atMs + 1000 + timeoutMs };
+    const wasMostlyLate = during(load.seconds, { ...inFlight, fromMs: atMs - 1000 }).some(
       ({ late, sent }) => late > sent / 2,
     );
     const pod = podNamedAt(this.podsByKey.get(podIdIn(load, name)) ?? [], atMs);
     if (!pod) return wasMostlyLate;
-    if (this.inMishap(pod, atMs, routingLagMs(timeline))) return true;
+    if (this.isInHostFailure(pod, atMs, routingLagMs(timeline))) return true;
 
     const ready = pod.states.findLast(
       (entry) => entry.state === "ready" && entry.atMs <= atMs + RECORDING_LAG_MS,
@@ -228,22 +237,22 @@ class QuietHost {
     const left = ready && pod.states[pod.states.indexOf(ready) + 1];
     const hasLeft = left !== undefined && left.atMs <= atMs + RECORDING_LAG_MS;
     if (hasLeft && this.routesWereLate({ fromMs: left.atMs, toMs: atMs })) return true;
-    if (cause === "status") return this.wasHeldUp(pod, flight);
+    if (cause === "status") return this.wasDelayed(pod, inFlight);
     if (cause === "timeout") {
       const couldServe = hasLeft
         ? left.state === "terminating"
-        : availableAt(timeline, [pod], flight.toMs).length > 0;
-      return couldServe && (wasMostlyLate || this.wasHeldUp(pod, flight, timeoutMs));
+        : availableAt(timeline, [pod], inFlight.toMs).length > 0;
+      return couldServe && (wasMostlyLate || this.wasDelayed(pod, inFlight, timeoutMs));
     }
     if (hasLeft || !ready) return false;
-    // With no probe it counts as ready at once, and a busy host keeps it from listening for longer.
+    // A pod with no probe counts as ready at once, and a busy host lengthens the time until it listens.
     const isUnprobed = pod.containers.every(({ startAllowanceMs }) => startAllowanceMs === 0);
     const start = { fromMs: ready.atMs, toMs: atMs };
     const extraMs = atMs - ready.atMs - standInStartupMsOf(pod);
     return wasMostlyLate || (isUnprobed && extraMs > 0 && hostDelayMs(timeline, start) >= extraMs / 3);
   }
 
-  private load(load: RecordedLoad): RecordedLoad {
+  private quietLoad(load: RecordedLoad): RecordedLoad {
     const seconds = load.seconds.map((second) => {
       if (second.failed === 0) return second;
       const failures = second.failures.filter((failure) => !this.mayHaveCaused(failure, load));
@@ -256,5 +265,8 @@ class QuietHost {
 export const proxyWasStruck = ({ faults }: Timeline): boolean =>
   faults.some(({ verb, components }) => outageCausedBy(verb) && components.includes("proxy"));
 
-/** The timeline without the failed requests, probes and restarts that the host may have caused, and with sooner starts. */
-export const onQuietHost = (timeline: Timeline): Timeline => new QuietHost(timeline).run();
+/**
+ * The timeline without the failed requests, probes and restarts that the host may have caused, and with earlier
+ * starts.
+ */
+export const onQuietHost = (timeline: Timeline): Timeline => new QuietHost(timeline).estimate();

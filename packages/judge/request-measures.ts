@@ -1,3 +1,4 @@
+// Measures the failures and latency of a load's requests.
 import { countsText, formatMs, formatShare } from "#base/amounts";
 import { sum } from "#base/collections";
 import { fasterBy, percentileMs } from "#load/latency-buckets";
@@ -9,25 +10,28 @@ import type { Measurement, JudgeInput } from "./measurement.ts";
 
 type Of<Type> = Expectation & { readonly type: Type };
 
-const SKIPPED = "the requests of the time that a fast-forward skipped could change it";
-const BUSY = "the host was busy, and kept requests or pods waiting for long enough to change it";
+const FAST_FORWARD_DOUBT = "requests in the time that a fast-forward skipped could change the result";
+const BUSY_HOST_DOUBT = "the host was busy, and kept requests or pods waiting for long enough to change the result";
 
-/** A load's first second began before it did, and perhaps before the window. */
+/**
+ * The per-second results in the window. A load's first second begins before the load does, so it counts from the
+ * load's start.
+ */
 export const secondsOf = (
   { timeline, window: { fromMs, toMs } }: JudgeInput,
   load?: string,
 ): SecondResult[] =>
   timeline.loads
     .filter(({ name }) => (load ?? name) === name)
-    .flatMap((lane) =>
-      lane.seconds.filter(
-        ({ atMs }) => Math.max(atMs, lane.fromMs) >= fromMs && Math.max(atMs, lane.fromMs) < toMs,
+    .flatMap((recorded) =>
+      recorded.seconds.filter(
+        ({ atMs }) => Math.max(atMs, recorded.fromMs) >= fromMs && Math.max(atMs, recorded.fromMs) < toMs,
       ),
     );
 
 export const causesText = (seconds: readonly SecondResult[]): string => countsText(failuresByCause(seconds));
 
-/** A fast-forwarded second stands for as many as its speed. */
+/** The weight of a second's requests. A second at speed N stands for N seconds. */
 const weightIn =
   ({ timeline }: JudgeInput) =>
   ({ atMs }: SecondResult): number =>
@@ -43,7 +47,8 @@ export function measureLatency({ percentile, load }: Of<"latency">, input: Judge
   const value = percentileMs(buckets, percentile);
   if (value === undefined) return { ...what, values: [], observed: "no request was answered" };
 
-  const [weightOf, delayMsAt] = [weightIn(input), requestDelaysMs(input.timeline)];
+  const weightOf = weightIn(input);
+const delayMsAt = requestDelaysMs(input.timeline);
   const weighted = seconds.map((second) =>
     Object.fromEntries(
       Object.entries(second.latencyBuckets).map(([key, count]) => [key, count * weightOf(second)]),
@@ -53,7 +58,7 @@ export function measureLatency({ percentile, load }: Of<"latency">, input: Judge
   const lateShare = sum(seconds, ({ late }) => late) / sum(seconds, ({ sent }) => sent);
   const unskipped = percentileMs(weighted, percentile) ?? value;
   const onQuietHost = percentileMs(undelayed, percentile - 100 * lateShare) ?? value;
-  const because = value - onQuietHost > Math.abs(value - unskipped) ? BUSY : SKIPPED;
+  const because = value - onQuietHost > Math.abs(value - unskipped) ? BUSY_HOST_DOUBT : FAST_FORWARD_DOUBT;
   return { ...what, values: [value], otherwise: { values: [unskipped, onQuietHost], because } };
 }
 
@@ -62,26 +67,24 @@ export function measureFailures(
   input: JudgeInput,
 ): Measurement {
   const seconds = secondsOf(input, expectation.load);
-  const [weightOf, to] = [weightIn(input), ofLoad(expectation.load)];
+  const weightOf = weightIn(input);
   const sent = sum(seconds, (second) => second.sent);
   const { type, cause } = expectation;
   const failedIn = ({ failures }: SecondResult): number =>
     sum(failures, (group) => ((cause ?? group.cause) === group.cause ? group.count : 0));
-  const [failed, weighted] = [
-    sum(seconds, failedIn),
-    sum(seconds, (second) => failedIn(second) * weightOf(second)),
-  ];
-  const what = `${type === "errorRate" ? "error rate" : "failed requests"}${cause ? ` (${cause})` : ""}${to}`;
+  const failed = sum(seconds, failedIn);
+const weighted = sum(seconds, (second) => failedIn(second) * weightOf(second));
+const what = `${type === "errorRate" ? "error rate" : "failed requests"}${cause ? ` (${cause})` : ""}${ofLoad(expectation.load)}`;
   const format = type === "errorRate" ? formatShare : String;
   if (sent === 0) return { what, format, values: [], observed: "no request was sent" };
   const causes = causesText(seconds);
   const counted = `${failed} of ${sent}${causes ? `: ${causes}` : ""}`;
   if (type === "failedRequests") {
-    return { what, values: [failed], observed: counted, otherwise: { values: [weighted], because: SKIPPED } };
+    return { what, values: [failed], observed: counted, otherwise: { values: [weighted], because: FAST_FORWARD_DOUBT } };
   }
   const otherwise = {
     values: [weighted / sum(seconds, (second) => second.sent * weightOf(second))],
-    because: SKIPPED,
+    because: FAST_FORWARD_DOUBT,
   };
   return {
     what,

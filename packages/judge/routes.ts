@@ -1,26 +1,26 @@
-// How far routes trail pods on a quiet host.
+// The time by which Service routes lag behind changes in pods, on an idle host.
 import type { Timeline, Window } from "#record/record";
 import { hostDelayMs } from "./host-delay.ts";
 
-/** The proxy renews its routes at most this often. */
-const RENEWAL_MS = 1000;
-/** For the endpoints to be written. */
+/** The shortest time between two updates of the proxy's routes. */
+const SYNC_PERIOD_MS = 1000;
+/** The time allowed for the EndpointSlice to be written. */
 const ENDPOINTS_MS = 250;
-/** Most of the lag is timers, which a busy host does not stretch. */
+/** The most that a busy host adds. Most of the lag is timers, which a busy host does not lengthen. */
 const MAX_HOST_ALLOWANCE_MS = 1000;
 
-/** After this long, every route has followed a change in a pod. */
+/** The time after which every route has followed a change in a pod. */
 export const routingLagMs = ({ routingDelayMs = 0 }: Timeline): number =>
-  RENEWAL_MS + ENDPOINTS_MS + routingDelayMs;
+  SYNC_PERIOD_MS + ENDPOINTS_MS + routingDelayMs;
 
-/** Whether routes have followed a change at the window's start, by its end. */
+/** Whether a change at the start of the window has reached the routes by its end. */
 export const routesHaveCaughtUp = (timeline: Timeline, window: Window): boolean =>
   window.toMs - window.fromMs >=
   routingLagMs(timeline) + Math.min(MAX_HOST_ALLOWANCE_MS, hostDelayMs(timeline, window));
 
-/** For this long after a change in a pod, a route may trail it on the quietest host. */
-export const longestStaleRouteMs = ({ routingDelayMs = 0 }: Timeline): number => RENEWAL_MS + routingDelayMs;
+/** The longest that a route can stay stale after a change in a pod, even on an idle host. */
+export const longestStaleRouteMs = ({ routingDelayMs = 0 }: Timeline): number => SYNC_PERIOD_MS + routingDelayMs;
 
-/** For this long, a route commonly does while other pods change too, as in a rollout. */
+/** The time for which a route commonly stays stale while other pods change too, as in a rollout. */
 export const usualStaleRouteMs = ({ routingDelayMs = 0 }: Timeline): number =>
-  Math.max(RENEWAL_MS, routingDelayMs) - 100;
+  Math.max(SYNC_PERIOD_MS, routingDelayMs) - 100;

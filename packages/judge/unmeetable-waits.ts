@@ -1,4 +1,4 @@
-// Waits that can no longer be met.
+// Recognizes waits that can no longer be met, so that a drill fails at once instead of timing out.
 import { isStuck, type Cause, type Diagnosis } from "#diagnosis/finding";
 import { findCondition, isConditionTrue } from "#kube/conditions";
 import { controllerOf } from "#kube/meta";
@@ -8,7 +8,7 @@ import type { Expectation } from "./expectations.ts";
 import type { Evaluation, JudgeInput } from "./measurement.ts";
 import { podsOf } from "./workload-measures.ts";
 
-/** What neither more time nor a faster host would mend. */
+/** The causes that neither more time nor a faster host would remove. */
 export const PERMANENT_CAUSES: ReadonlySet<Cause> = new Set<Cause>([
   "bad-image",
   "bad-config",
@@ -23,7 +23,7 @@ export const PERMANENT_CAUSES: ReadonlySet<Cause> = new Set<Cause>([
   "rollout-paused",
 ]);
 
-/** Whether it names a cause that a quiet host would show too. */
+/** Whether a diagnosis names a cause that would also occur on an idle host. */
 export const holdsOnAnyHost = (diagnosis: Diagnosis | undefined): boolean =>
   (diagnosis?.findings ?? [])
     .filter(isStuck)
@@ -34,8 +34,8 @@ export const holdsOnAnyHost = (diagnosis: Diagnosis | undefined): boolean =>
         (cause === "failing-probe" && evidence.some((line) => /statuscode: 4\d\d/.test(line))),
     );
 
-/** Measures of a whole stretch, by the side that they can never come back from. */
-const ONE_WAY: Partial<Record<Expectation["type"], readonly Evaluation["miss"][]>> = {
+/** For each measure that accumulates over a window, the sides of its bounds that it cannot return from. */
+const IRREVERSIBLE_MISSES: Partial<Record<Expectation["type"], readonly Evaluation["miss"][]>> = {
   failedRequests: ["above"],
   restarts: ["above"],
   oomKills: ["above"],
@@ -47,6 +47,7 @@ const ONE_WAY: Partial<Record<Expectation["type"], readonly Evaluation["miss"][]
   replicas: ["above", "below"],
 };
 
+/** Says how a Job or a pod has finished. Undefined if it has not. */
 function endOf(object: KubeObject): string | undefined {
   if (object.kind === "Job") {
     const { conditions } = (object as Job).status;
@@ -60,7 +61,7 @@ function endOf(object: KubeObject): string | undefined {
   return hasEnded ? `the pod has ended as ${(object as Pod).status.phase}` : undefined;
 }
 
-/** Image rules are fixed for a cluster's life, so a pull that failed never succeeds. */
+/** Says if a pod cannot pull its image. Image rules are fixed for a cluster's life, so a failed pull never succeeds. */
 function missingImageOf(input: JudgeInput): string | undefined {
   const object = input.object as Deployment | Pod;
   const spec = "template" in object.spec ? object.spec.template.spec : object.spec;
@@ -74,14 +75,14 @@ function missingImageOf(input: JudgeInput): string | undefined {
   return isStuckOnIt ? "its image cannot be pulled" : undefined;
 }
 
-/** Why waiting longer for a evaluation that does not hold is of no use; undefined if it may yet. */
+/** The reason why an expectation that does not hold never will. Undefined if it still may. */
 export function whyUnmeetable(
   expectation: Expectation,
   input: JudgeInput,
   { miss }: Evaluation,
 ): string | undefined {
   const { type } = expectation;
-  if (ONE_WAY[type]?.includes(miss) && (miss === "above" || podsOf(input).length > 0))
+  if (IRREVERSIBLE_MISSES[type]?.includes(miss) && (miss === "above" || podsOf(input).length > 0))
     return "it has passed its bound";
   // Events and pods come a moment after the status, and a finished object can still be deleted.
   if (input.object === undefined || type === "gone" || type === "events") return undefined;

@@ -1,3 +1,4 @@
+// Measures restarts, pods, nodes, events, replica counts and recovery times.
 import { formatMs } from "#base/amounts";
 import { sum } from "#base/collections";
 import { FAULT_VERBS } from "#faults/verbs";
@@ -10,9 +11,9 @@ import {
   replicaSeries,
   type ReplicaPoint,
 } from "./availability.ts";
-import type { Expectation } from "./expectations.ts";
+import type { Bounds, Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs } from "./host-delay.ts";
-import type { Measurement, JudgeInput } from "./measurement.ts";
+import { boundsText, type JudgeInput, type Measurement } from "./measurement.ts";
 import { clusterMs, clusterMsUncertainty, fastForwardsIn, skippedExitDoubt } from "./fast-forward.ts";
 import { probeKillsOf } from "./probe-kills.ts";
 import { secondsOf } from "./request-measures.ts";
@@ -20,29 +21,51 @@ import { secondsOf } from "./request-measures.ts";
 type Of<T extends Expectation["type"]> = Extract<Expectation, { type: T }>;
 
 const DISRUPTIONS = new Set([...FAULT_VERBS, "inject", "delete", "drain", "restart"]);
-const WORDS = {
-  leastAvailable: "least available replicas",
-  replicas: "replicas",
-  leastReplicas: "least replicas",
-  mostReplicas: "most replicas",
-  reversals: "reversals of scaling",
-  timeToRecover: "time to recover",
-};
+
+type ReplicaExpectation = Of<
+  "leastAvailable" | "replicas" | "leastReplicas" | "mostReplicas" | "reversals" | "timeToRecover"
+>;
+
+/** Words an expectation on a workload's replicas, as in `at least 1 available replica of deployment/db throughout`. */
+function replicaExpectationText({ type, of = "the workload" }: ReplicaExpectation, bounds: Bounds): string {
+  const { atLeast, atMost, equals } = bounds;
+  const counted = (noun: string): string =>
+    `${boundsText(bounds)} ${noun}${(equals ?? atMost ?? atLeast) === 1 ? "" : "s"}`;
+  // A lower bound on the lowest count holds for every count, and so does an upper bound on the highest.
+  const atLowest = (equals ?? atMost) === undefined ? "throughout" : "at its lowest";
+  const atHighest = (equals ?? atLeast) === undefined ? "throughout" : "at its highest";
+  switch (type) {
+    case "leastAvailable":
+      return `${counted("available replica")} of ${of} ${atLowest}`;
+    case "replicas":
+      return `${counted("desired replica")} of ${of} throughout`;
+    case "leastReplicas":
+      return `${counted("desired replica")} of ${of} ${atLowest}`;
+    case "mostReplicas":
+      return `${counted("desired replica")} of ${of} ${atHighest}`;
+    case "reversals":
+      return `${counted("reversal")} in the scaling of ${of}`;
+    case "timeToRecover":
+      return `recovery time of ${of} ${boundsText(bounds, formatMs)}`;
+  }
+}
 
 const named = (what: string, of: string | undefined): string =>
   of === undefined ? what : `${what} of ${of}`;
 
+/** The subject if it is a pod, its pods if it is a workload, or all pods if there is no subject. */
 export const podsOf = ({ timeline, subject }: JudgeInput): RecordedPod[] =>
   timeline.pods.filter(({ id, workload }) => subject === undefined || subject === id || subject === workload);
 
-const neverSeen = (what: string, of = ""): Measurement => ({
+const neverSeen = (what: Measurement["what"], of = ""): Measurement => ({
   what,
   values: [],
   observed: `${of} never had a pod`,
 });
 
 export function measureRestarts({ type, of }: Of<"restarts" | "oomKills">, input: JudgeInput): Measurement {
-  const [pods, what] = [podsOf(input), named(type === "restarts" ? "restarts" : "OOM kills", of)];
+  const pods = podsOf(input);
+const what = named(type === "restarts" ? "restarts" : "OOM kills", of);
   if (pods.length === 0) return neverSeen(what, of ?? "the cluster");
   const times = pods
     .flatMap(({ containers }) => containers)
@@ -74,7 +97,7 @@ export function measureRestarts({ type, of }: Of<"restarts" | "oomKills">, input
   };
 }
 
-/** A container of it ended in the window, and its kubelet will start it again. */
+/** Whether a container of the pod exited in the window, and its kubelet has yet to restart it. */
 const awaitsRestart = (pod: RecordedPod, { window }: JudgeInput): boolean =>
   stateNow(pod) === "backing-off" &&
   pod.containers.some(({ exits, restartsAtMs }) => {
@@ -82,11 +105,14 @@ const awaitsRestart = (pod: RecordedPod, { window }: JudgeInput): boolean =>
     return last !== undefined && last.exitCode !== 0 && exits.length > restartsAtMs.length;
   });
 
-/** The API is slow to learn of a fault, so a count must hold both as it has it and in truth. */
-const asKnownAndInTruth = (what: string, known: number, working: number): Measurement => ({
+/**
+ * A count that must be within bounds both as the API shows it and as it really is. The API is slow to learn of a
+ * fault.
+ */
+const reportedAndActual = (what: string, reported: number, working: number): Measurement => ({
   what,
-  values: [known, working],
-  observed: known === working ? undefined : `${working}, though the API still counts ${known}`,
+  values: [reported, working],
+  observed: reported === working ? undefined : `${working}, though the API still counts ${reported}`,
 });
 
 export function measurePods({ of, state }: Of<"pods">, input: JudgeInput): Measurement {
@@ -94,7 +120,7 @@ export function measurePods({ of, state }: Of<"pods">, input: JudgeInput): Measu
   const count = states.filter((each) => (state ? each === state : each !== "gone")).length;
   const working =
     state === "ready" ? availableAt(input.timeline, podsOf(input), input.window.toMs).length : count;
-  return asKnownAndInTruth(named(state ? `${state} pods` : "pods", of), count, working);
+  return reportedAndActual(named(state ? `${state} pods` : "pods", of), count, working);
 }
 
 export function measureNodes({ timeline, window }: JudgeInput): Measurement {
@@ -102,7 +128,7 @@ export function measureNodes({ timeline, window }: JudgeInput): Measurement {
   const down = new Set(
     outagesOf(timeline.faults).flatMap(({ node, toMs }) => (toMs >= window.toMs ? node : [])),
   );
-  return asKnownAndInTruth("Ready nodes", ready.length, ready.filter(({ name }) => !down.has(name)).length);
+  return reportedAndActual("Ready nodes", ready.length, ready.filter(({ name }) => !down.has(name)).length);
 }
 
 export function measureEvents({ of, reason, message }: Of<"events">, input: JudgeInput): Measurement {
@@ -121,18 +147,17 @@ export function measureEvents({ of, reason, message }: Of<"events">, input: Judg
   return { what, values: [count], observed: events[0] && `${count}, such as "${events[0].message}"` };
 }
 
-export function measureReplicas({ type, of }: Of<keyof typeof WORDS>, input: JudgeInput): Measurement {
-  const what = named(WORDS[type], of);
+export function measureReplicas(expectation: ReplicaExpectation, input: JudgeInput): Measurement {
+  const { type, of } = expectation;
+const what = (bounds: Bounds): string => replicaExpectationText(expectation, bounds);
   const points = pointsIn(replicaSeries(input.timeline, input.subject ?? ""), input.window);
   if (points.length === 0) return neverSeen(what, of);
   const desired = points.map((point) => point.desired).filter((count, at, all) => count !== all[at - 1]);
-  const [least, most] = [Math.min(...desired), Math.max(...desired)];
+  const least = Math.min(...desired);
+const most = Math.max(...desired);
   switch (type) {
     case "leastAvailable":
-      return {
-        what,
-        values: [leastAvailable(points)],
-      };
+      return { what, values: [leastAvailable(points)] };
     case "replicas":
       return { what, values: [least, most] };
     case "leastReplicas":
@@ -145,31 +170,33 @@ export function measureReplicas({ type, of }: Of<keyof typeof WORDS>, input: Jud
       return { what, values: [reversals], observed: `${reversals} (${desired.join(", ")})` };
     }
     case "timeToRecover":
-      return { what, format: formatMs, ...recovery(points, input) };
+      return { what, format: formatMs, ...measureRecovery(points, input) };
   }
 }
 
-function recovery(points: readonly ReplicaPoint[], input: JudgeInput): Omit<Measurement, "what"> {
+/** Measures the time from the first disruption until every desired pod is available and no request fails. */
+function measureRecovery(points: readonly ReplicaPoint[], input: JudgeInput): Omit<Measurement, "what"> {
   const { timeline, window } = input;
   const lastShort = points.findLastIndex(({ desired, available }) => available < desired);
-  const wholeAtMs = lastShort < 0 ? 0 : (points[lastShort + 1]?.atMs ?? Infinity);
+  const allAvailableAtMs = lastShort < 0 ? 0 : (points[lastShort + 1]?.atMs ?? Infinity);
   const seconds = secondsOf(input).sort((a, b) => a.atMs - b.atMs);
   const lastFailing = seconds.findLast(({ failed }) => failed > 0);
   const steps = during(timeline.steps, window);
   const fromMs = steps.find(({ type }) => DISRUPTIONS.has(type))?.atMs ?? window.fromMs;
   const isFailing =
     lastFailing && lastFailing.atMs === seconds.at(-1)?.atMs && lastFailing.atMs + 2000 >= window.toMs;
-  const isOver = wholeAtMs < Infinity && !isFailing;
-  const toMs = isOver ? Math.max(fromMs, wholeAtMs, lastFailing ? lastFailing.atMs + 1000 : 0) : window.toMs;
+  const isOver = allAvailableAtMs < Infinity && !isFailing;
+  const toMs = isOver ? Math.max(fromMs, allAvailableAtMs, lastFailing ? lastFailing.atMs + 1000 : 0) : window.toMs;
   const outage = { fromMs, toMs };
-  const [ms, blurMs] = [clusterMs(timeline, outage), clusterMsUncertainty(timeline, outage)];
+  const ms = clusterMs(timeline, outage);
+const uncertaintyMs = clusterMsUncertainty(timeline, outage);
   const lostMs =
     hostDelayMs(timeline, outage) +
-    sum(fastForwardsIn(timeline, outage), (stretch) => stallMs(timeline, stretch) * (stretch.speed - 1));
+    sum(fastForwardsIn(timeline, outage), (fastForward) => stallMs(timeline, fastForward) * (fastForward.speed - 1));
   if (!isOver) {
     return {
       values: [Infinity],
-      observed: wholeAtMs === Infinity ? "it is still short of pods" : "requests are still failing",
+      observed: allAvailableAtMs === Infinity ? "it is still short of pods" : "requests are still failing",
       otherwise: {
         values: [ms - lostMs],
         because: `it was judged after only ${formatMs(ms)}${lostMs > ms / 10 ? " on a busy host" : ""}: wait for the recovery first`,
@@ -184,13 +211,13 @@ function recovery(points: readonly ReplicaPoint[], input: JudgeInput): Omit<Meas
   }
   return {
     values: [ms],
-    observed: blurMs > 0 ? `${formatMs(ms)} of cluster time, give or take ${formatMs(blurMs)}` : undefined,
+    observed: uncertaintyMs > 0 ? `${formatMs(ms)} of cluster time, give or take ${formatMs(uncertaintyMs)}` : undefined,
     otherwise: {
-      values: [ms - blurMs - lostMs, ms + blurMs],
+      values: [ms - uncertaintyMs - lostMs, ms + uncertaintyMs],
       because:
-        lostMs > blurMs
-          ? `the host was busy, and may have cost it ${formatMs(lostMs)}`
-          : "a fast-forward blurs it by more than its margin",
+        lostMs > uncertaintyMs
+          ? `the host was busy, and may have delayed the recovery by ${formatMs(lostMs)}`
+          : `fast-forwarding adds ${formatMs(uncertaintyMs)} of uncertainty to the recovery time, which is too near its bound`,
     },
   };
 }

@@ -56,6 +56,7 @@ export const emptyTimeline = (): Timeline => ({
   logs: [],
 });
 
+/** An object's id in a record: `namespace/kind/name`, or `kind/name` if it has no namespace. */
 export const idOf = (kind: string, { namespace, name }: { namespace?: string; name?: string }): string =>
   `${namespace ? `${namespace}/` : ""}${kind.toLowerCase()}/${name}`;
 
@@ -65,6 +66,7 @@ export const inForce = <T extends { readonly atMs: number }>(
   atMs: number,
 ): T | undefined => entries.findLast((entry) => entry.atMs <= atMs);
 
+/** The entries from the start of the window up to, but not including, its end. */
 export const during = <T extends { readonly atMs: number }>(
   entries: readonly T[],
   { fromMs, toMs }: Window,
@@ -72,6 +74,7 @@ export const during = <T extends { readonly atMs: number }>(
 
 export const overlaps = (a: Window, b: Window): boolean => a.fromMs < b.toMs && b.fromMs < a.toMs;
 
+/** The window with `ms` added at both ends. */
 export const widened = ({ fromMs, toMs }: Window, ms: number): Window => ({
   fromMs: fromMs - ms,
   toMs: toMs + ms,
@@ -85,7 +88,7 @@ export function settingOf<N extends SettingName>({ profile }: RecordedContainer,
 
 export const stateNow = ({ states }: RecordedPod): PodState | undefined => states.at(-1)?.state;
 
-/** The pod that had the name at that time: a StatefulSet's pods reuse theirs. */
+/** Among pods of one name, the pod that had it at that time. A StatefulSet's pods reuse their names. */
 export const podNamedAt = (namesakes: readonly RecordedPod[], atMs: number): RecordedPod | undefined =>
   namesakes.findLast(({ states }) => (states[0]?.atMs ?? Infinity) <= atMs);
 
@@ -99,6 +102,7 @@ export const indexOfPods = (pods: readonly RecordedPod[]): Map<string, RecordedP
 
 const PASSIVE_STEPS = new Set(["say", "phase", "expect", "wait", "waitUntil", "fastForward", "stopLoad"]);
 
+/** Whether a step acts on the cluster, rather than waits, judges or narrates. */
 export const changesSomething = ({ type }: { readonly type: string }): boolean => !PASSIVE_STEPS.has(type);
 
 export const withoutNamespace = (id: string): string => id.split("/").slice(-2).join("/");

@@ -2,6 +2,7 @@
 import { resolveCount } from "#kube/int-or-percent";
 import { ZONE_LABEL } from "#kube/node-affinity";
 import { podDisruptionBudgets } from "#kube/resources";
+import type { PodSpec } from "#kube/types";
 import { TEMPLATE_HASH_LABEL } from "#kube/well-known";
 import { availableAt, outagesOf, pointsIn, replicaSeries } from "../availability.ts";
 import { during, inForce, type Advice, type Timeline, type Window } from "#record/record";
@@ -22,14 +23,14 @@ function rolloutAdvice(workload: Workload, desired: number, wanted: number): Adv
   }
   const { type, rollingUpdate: { maxUnavailable = "25%", maxSurge = "25%" } = {} } =
     specOf(workload).strategy ?? {};
-  const mayLose = Math.max(
+  // As ResolveFenceposts in pkg/controller/deployment/util/deployment_util.go.
+const mayLose = Math.max(
     resolveCount(maxUnavailable, desired, "down"),
     resolveCount(maxSurge, desired, "up") === 0 ? 1 : 0,
   );
   if (type !== "Recreate" && desired - mayLose >= wanted) return undefined;
-  const state = localDataOf(workload);
-  if (state && (state.kind === "disk" || desired === 1))
-    return localDataAdvice(workload, state, desired === 1 ? ONE_POD : because);
+  const data = localDataOf(workload);
+if (data && (data.kind === "disk" || desired === 1)) return localDataAdvice(workload, data, desired === 1 ? ONE_POD : because);
   const strategy = { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } };
   const patches = [specPatch(workload, { strategy })];
   if (type === "Recreate") {
@@ -42,35 +43,34 @@ function rolloutAdvice(workload: Workload, desired: number, wanted: number): Adv
       patches,
     };
   }
-  const [setting, change] = [
-    "strategy.rollingUpdate.maxUnavailable",
-    "Set maxUnavailable to 0 and maxSurge to 1.",
-  ];
   return {
-    of,
-    because,
-    evidence: [`maxUnavailable is ${maxUnavailable}, of ${desired} pods`],
-    setting,
-    change,
-    patches,
-  };
+of,
+because,
+evidence: [`maxUnavailable is ${maxUnavailable}, of ${desired} pods`],
+setting: "strategy.rollingUpdate.maxUnavailable",
+change: "Set maxUnavailable to 0 and maxSurge to 1.",
+patches,
+};
+}
+
+/** The field of a pod spec that restricts its nodes, if any does, and the patch that removes the restriction. */
+function placementRuleOf({ nodeName, nodeSelector = {}, affinity }: PodSpec): { field: string; removal: object } | undefined {
+  if (nodeName) return { field: "nodeName", removal: { nodeName: null } };
+  const keys = Object.keys(nodeSelector).filter((key) => !/\/(os|arch)$/.test(key));
+  if (keys.length > 0) {
+    return { field: "nodeSelector", removal: { nodeSelector: Object.fromEntries(keys.map((key) => [key, null])) } };
+  }
+  const kind = (["nodeAffinity", "podAffinity"] as const).find((each) => affinity?.[each]);
+  return kind && { field: `affinity.${kind}`, removal: { affinity: { [kind]: null } } };
 }
 
 function spreadAdvice(workload: Workload, topologyKey: string, evidence: readonly string[]): Advice {
   const { target: of, podSpec, kind } = workload;
   const because = `Its pods share a ${topologyKey === ZONE_LABEL ? "zone" : "node"}, and go down with it`;
-  const state = localDataOf(workload);
-  if (state?.kind === "disk") return localDataAdvice(workload, state, because);
-  const { nodeName, nodeSelector = {}, affinity } = podSpec;
-  const places = Object.keys(nodeSelector).filter((key) => !/\/(os|arch)$/.test(key));
-  const [pin, unpin] =
-    (nodeName && (["nodeName", { nodeName: null }] as const)) ||
-    (places.length > 0 &&
-      (["nodeSelector", { nodeSelector: Object.fromEntries(places.map((key) => [key, null])) }] as const)) ||
-    (affinity?.nodeAffinity && (["affinity.nodeAffinity", { affinity: { nodeAffinity: null } }] as const)) ||
-    (affinity?.podAffinity && (["affinity.podAffinity", { affinity: { podAffinity: null } }] as const)) ||
-    [];
-  const constraint = {
+  const data = localDataOf(workload);
+if (data?.kind === "disk") return localDataAdvice(workload, data, because);
+  const pin = placementRuleOf(podSpec);
+const constraint = {
     maxSkew: 1,
     topologyKey,
     whenUnsatisfiable: "DoNotSchedule",
@@ -83,13 +83,13 @@ function spreadAdvice(workload: Workload, topologyKey: string, evidence: readonl
     of,
     because,
     evidence,
-    setting: pin ?? "topologySpreadConstraints",
-    change: `${pin ? `Loosen ${pin} to admit more nodes, and add` : "Add"} a topologySpreadConstraint over ${topologyKey} with maxSkew: 1, whenUnsatisfiable: DoNotSchedule and nodeTaintsPolicy: Honor.`,
-    patches: [podSpecPatch(workload, { ...unpin, topologySpreadConstraints: [constraint] })],
+    setting: pin?.field ?? "topologySpreadConstraints",
+    change: `${pin ? `Loosen ${pin.field} to admit more nodes, and add` : "Add"} a topologySpreadConstraint over ${topologyKey} with maxSkew: 1, whenUnsatisfiable: DoNotSchedule and nodeTaintsPolicy: Honor.`,
+    patches: [podSpecPatch(workload, { ...pin?.removal, topologySpreadConstraints: [constraint] })],
   };
 }
 
-const oneAtATime = { spec: { minAvailable: null, maxUnavailable: 1 } };
+const ONE_EVICTION_AT_A_TIME = { spec: { minAvailable: null, maxUnavailable: 1 } };
 
 function missingBudgetAdvice(workload: Workload): Advice {
   const [budget] = workload.budgets;
@@ -101,11 +101,11 @@ function missingBudgetAdvice(workload: Workload): Advice {
     change: budget
       ? "Tighten its PodDisruptionBudget to maxUnavailable: 1."
       : "Add a PodDisruptionBudget with maxUnavailable: 1.",
-    patches: [patchOf(podDisruptionBudgets, budget ?? workload.object, budget ? oneAtATime : body)],
+    patches: [patchOf(podDisruptionBudgets, budget ?? workload.object, budget ? ONE_EVICTION_AT_A_TIME : body)],
   };
 }
 
-/** For budgets that would allow no eviction even with every pod ready. */
+/** The advice for budgets that would allow no eviction even with every pod ready. */
 export function blockingBudgetAdvice({ target: of, budgets }: Workload): Advice[] {
   const [budget, second] = budgets;
   const setting = "PodDisruptionBudget";
@@ -125,12 +125,12 @@ export function blockingBudgetAdvice({ target: of, budgets }: Workload): Advice[
       evidence: [`${budget.metadata.name} has ${rule}, and covers ${budget.status.expectedPods} in all`],
       setting,
       change: "Give it maxUnavailable: 1 in place of that.",
-      patches: [patchOf(podDisruptionBudgets, budget, oneAtATime)],
+      patches: [patchOf(podDisruptionBudgets, budget, ONE_EVICTION_AT_A_TIME)],
     },
   ];
 }
 
-/** Looks at what took pods away when the workload first had fewer than `wanted` available. */
+/** The advice for a workload that had fewer than `wanted` pods available, by what took its pods away the first time. */
 export function availabilityAdvice(
   workload: Workload,
   timeline: Timeline,
@@ -142,8 +142,8 @@ export function availabilityAdvice(
   if (!low) return [];
   const { atMs, desired } = low;
   const pods = podsOfWorkload(timeline, workload);
-  const lastWholeMs = points.findLast((point) => point.atMs < atMs && point.available >= point.desired)?.atMs;
-  const before = availableAt(timeline, pods, Math.max(lastWholeMs ?? 0, window.fromMs - 1));
+  const allAvailableMs = points.findLast((point) => point.atMs < atMs && point.available >= point.desired)?.atMs;
+  const before = availableAt(timeline, pods, Math.max(allAvailableMs ?? 0, window.fromMs - 1));
   const down = outagesOf(timeline.faults).filter(({ fromMs, toMs }) => fromMs <= atMs && atMs < toMs);
   const drain = during(timeline.faults, { fromMs: window.fromMs, toMs: atMs + 1 }).findLast(
     ({ verb }) => verb === "drain",
@@ -163,17 +163,17 @@ export function availabilityAdvice(
 
   const ofRollout = isRollout && wasDeleted ? rolloutAdvice(workload, desired, wanted) : undefined;
   if (ofRollout) return [ofRollout];
-  const wasStruck = lost.length > 0 || wasDeleted || (step?.type === "inject" && step.atMs >= window.fromMs);
-  if (!wasStruck) return [];
+  const wasDisrupted = lost.length > 0 || wasDeleted || (step?.type === "inject" && step.atMs >= window.fromMs);
+  if (!wasDisrupted) return [];
   if (desired <= wanted) {
-    const because = desired === 1 ? ONE_POD : "It has no pod to spare";
+    const because = desired === 1 ? ONE_POD : "It has no spare pod";
     return [morePodsAdvice(workload, wanted + 1, because)];
   }
   if (lost.length < 2) return [];
   const nodes = [...new Set(lost.map(({ node }) => node))];
   const evidence = [`${lost.length} of its ${desired} pods were on ${nodes.join(" and ")}`];
   const spread = spreadAdvice(workload, nodes.length > 1 ? ZONE_LABEL : HOSTNAME_LABEL, evidence);
-  // Evictions one at a time help only if the pods may go to another node.
+  // A budget that evicts one pod at a time helps only if the pods may go to another node.
   const mayMove = spread.setting === "topologySpreadConstraints";
   return down.length === 0 && mayMove ? [spread, missingBudgetAdvice(workload)] : [spread];
 }

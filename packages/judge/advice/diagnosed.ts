@@ -14,8 +14,8 @@ const SETTINGS: Partial<Record<Cause, string>> = {
   "rollout-paused": "paused",
 };
 const NEEDED_KINDS = ["Secret", "ConfigMap", "ServiceAccount"];
-/** These follow from another cause, or are no reason for a workload not to be ready. */
-const EFFECTS: readonly Cause[] = [
+/** The causes that follow from another cause, or that do not keep a workload from being ready. */
+const SECONDARY_CAUSES: readonly Cause[] = [
   "rollout-stalled",
   "rolling-out",
   "starting",
@@ -26,10 +26,13 @@ const EFFECTS: readonly Cause[] = [
   "hpa-off",
   "budget",
 ];
-/** The restarts in the timeline tell more of these than one moment's state does. */
-const ENDINGS: readonly Cause[] = ["crash", "oom-kill"];
+/** The causes that the timeline's restarts explain better than a diagnosis of one moment does. */
+const EXIT_CAUSES: readonly Cause[] = ["crash", "oom-kill"];
 
-/** `why` speaks of a cluster that is still there, and this one is gone by the time that its report is read. */
+/**
+ * Rewords a change of `why` for a report. `why` suggests commands for a cluster that is gone by the time a report is
+ * read.
+ */
 const forReport = (change: string): string =>
   change
     .replace(
@@ -41,7 +44,7 @@ const forReport = (change: string): string =>
       /^If that is too long, read `kubectl logs[^`]*`\./,
       "Find in its log what it waits for. One that should keep running needs restartPolicy: Always.",
     )
-    .replace(/^Read `kubectl logs[^`]*`\./, "Mend what its log shows.")
+    .replace(/^Read `kubectl logs[^`]*`\./, "Fix the error that its log shows.")
     .replace(
       / (The pod then starts by itself|A failed Job never runs again[^.]*|A claim's class cannot be edited[^.]*)\./,
       "",
@@ -56,7 +59,12 @@ export const adviceOf = (of: string, { cause, summary, evidence, changes }: Find
   change: forReport(changes.join(" ")),
 });
 
-/** A rollout that needs room for a new pod before it may end an old one, which holds that room. */
+function lackOfRoomText({ cause }: Finding): string {
+  if (cause === "quota") return "its quota allows no more";
+  return cause === "volume" ? "the old one holds its volume" : "no node fits one more";
+}
+
+/** The advice for a rollout that needs room for a new pod before it may end the old pod that holds that room. */
 function deadlockAdvice(workload: Workload, findings: readonly Finding[]): Advice | undefined {
   const { target: of, kind } = workload;
   const blocker = findings.find(
@@ -65,15 +73,9 @@ function deadlockAdvice(workload: Workload, findings: readonly Finding[]): Advic
   );
   if (kind !== "Deployment" || !blocker || !findings.some(({ summary }) => /stalled, with/.test(summary)))
     return undefined;
-  const room =
-    blocker.cause === "quota"
-      ? "its quota allows no more"
-      : blocker.cause === "volume"
-        ? "the old one holds its volume"
-        : "no node fits one more";
-  const because = `A rollout cannot start a new pod before it ends an old one, as ${room}`;
-  const state = localDataOf(workload);
-  if (state?.kind === "disk") return localDataAdvice(workload, state, because);
+  const because = `A rollout cannot start a new pod before it ends an old one, as ${lackOfRoomText(blocker)}`;
+  const data = localDataOf(workload);
+  if (data?.kind === "disk") return localDataAdvice(workload, data, because);
   const { replicas = 1 } = specOf(workload);
   const strategy = { rollingUpdate: { maxUnavailable: 1, maxSurge: 0 } };
   return {
@@ -89,7 +91,7 @@ function deadlockAdvice(workload: Workload, findings: readonly Finding[]): Advic
   };
 }
 
-/** For the findings whose cure takes more than the diagnosis knows. */
+/** The advice for findings whose fix depends on the manifests, which a diagnosis does not propose changes to. */
 function specificAdvice(workload: Workload, { cause, evidence, changes }: Finding): Advice | undefined {
   const { target: of, podSpec } = workload;
   const [, noun, name] =
@@ -103,7 +105,7 @@ function specificAdvice(workload: Workload, { cause, evidence, changes }: Findin
     cause === "create-refused" &&
     /(maximum|minimum) \S+ usage per|limit to request ratio/.test(evidence.join())
   ) {
-    const change = "Bring its requests and limits within the LimitRange, or widen that.";
+    const change = "Bring its requests and limits within the LimitRange, or widen the LimitRange.";
     return { of, because: "A LimitRange refuses its pods", evidence, setting: "resources", change };
   }
   const hooked = podSpec.containers.find(({ lifecycle }) => lifecycle?.postStart);
@@ -114,7 +116,7 @@ function specificAdvice(workload: Workload, { cause, evidence, changes }: Findin
       because,
       evidence,
       setting: "lifecycle.postStart",
-      change: "Make it end: the container counts as running only then.",
+      change: "Make the hook return: the container counts as running only then.",
     };
   }
   const strict = podSpec.topologySpreadConstraints?.filter(
@@ -160,14 +162,14 @@ export function diagnosedAdvice(
     return [{ of: workload.target, because, evidence: shared.evidence, setting: "accessModes", change }];
   }
   const ofRestarts = restartAdvice(workload, timeline, window);
-  const isTold = ({ cause }: Finding): boolean =>
-    ofRestarts.length > 0 && (ENDINGS.includes(cause) || cause === "failing-probe");
-  const causes = findings.filter((finding) => !EFFECTS.includes(finding.cause) && !isTold(finding));
+  const isCovered = ({ cause }: Finding): boolean =>
+    ofRestarts.length > 0 && (EXIT_CAUSES.includes(cause) || cause === "failing-probe");
+  const causes = findings.filter((finding) => !SECONDARY_CAUSES.includes(finding.cause) && !isCovered(finding));
   // A Job that ran out of time has no other cause to show.
-  const last = findings.some(isStuck)
+  const fallback = findings.some(isStuck)
     ? findings.filter(isStuck)
     : findings.filter(({ cause }) => cause === "starting");
-  const shown = causes.length + ofRestarts.length > 0 ? causes : last;
+  const shown = causes.length + ofRestarts.length > 0 ? causes : fallback;
   return [
     ...ofRestarts,
     ...shown.map((finding) => specificAdvice(workload, finding) ?? adviceOf(workload.target, finding)),

@@ -1,4 +1,4 @@
-// The advice for a drill's failed check, which is what `check` gives for the same cause.
+// Chooses the advice for a drill's failed check. `check` gives the same advice for the same cause.
 import type { Diagnosis } from "#diagnosis/finding";
 import type { Expectation } from "../expectations.ts";
 import { podsBehind } from "../dependencies.ts";
@@ -12,10 +12,11 @@ import { capacityAdvice, requestAdvice } from "./requests.ts";
 import { restartAdvice } from "./restarts.ts";
 import type { Workload, Workloads } from "./workloads.ts";
 
-/** Advice with the same key is one cause, whichever objects it is of. */
+/** A key that is equal for advice about the same cause, whichever objects it is for. */
 export const causeKeyOf = ({ because, setting, change }: Advice): string =>
   JSON.stringify([because, setting, change]);
 
+/** The first advice for each object and cause, in the original order. */
 export const distinctAdvice = (advice: readonly Advice[]): Advice[] =>
   [...new Map(advice.toReversed().map((each) => [each.of + causeKeyOf(each), each])).values()].sort(
     (a, b) => advice.indexOf(a) - advice.indexOf(b),
@@ -24,7 +25,7 @@ export const distinctAdvice = (advice: readonly Advice[]): Advice[] =>
 const ownersOf = (pods: readonly RecordedPod[], workloads: Workloads): Workload[] =>
   [...new Set(pods.map(({ workload, id }) => workload ?? id))].flatMap((id) => workloads.get(id) ?? []);
 
-function ofRequests(
+function adviceForRequests(
   expectation: Expectation,
   { timeline, window }: JudgeInput,
   workloads: Workloads,
@@ -48,7 +49,9 @@ function ofRequests(
     });
 }
 
-/** A check that asked for harm which did not come, as a demonstration does, needs no cure. */
+/**
+ * The advice for a failed expectation. There is none if it asked for harm that did not come, as a demonstration does.
+ */
 export function adviceForExpectation(
   expectation: Expectation,
   input: JudgeInput,
@@ -63,7 +66,7 @@ export function adviceForExpectation(
     case "errorRate":
     case "failedRequests":
     case "latency":
-      return miss === "above" ? distinctAdvice(ofRequests(expectation, input, workloads)) : [];
+      return miss === "above" ? distinctAdvice(adviceForRequests(expectation, input, workloads)) : [];
     case "restarts":
     case "oomKills":
       return miss === "above" ? each((workload) => restartAdvice(workload, timeline, window)) : [];
@@ -84,7 +87,7 @@ export function adviceForExpectation(
   }
 }
 
-/** For a drain that did not empty the node. */
+/** The advice for a drain that did not empty its node. */
 export const adviceForDrain = ({ pods }: Timeline, workloads: Workloads, node: string): Advice[] =>
   ownersOf(
     pods.filter((pod) => pod.node === node && stateNow(pod) === "ready"),

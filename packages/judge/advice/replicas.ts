@@ -1,6 +1,6 @@
 // The only source of advice to run more pods, since that is not safe for every workload.
 import { baseNameOf, parseImageName } from "#images/image-name";
-import { longRunningContainers } from "#kube/pods";
+import { longRunningContainers, lastingContainers } from "#kube/pods";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import type { StatefulSet, Volume, VolumeMount } from "#kube/types";
 import { allowsMultiAttach } from "#kube/volumes";
@@ -12,12 +12,14 @@ const SCRATCH =
 const DATA_STORES =
   /^(postgres(ql)?|mysql|mariadb|mongo(db)?|redis|valkey|etcd|zookeeper|kafka|rabbitmq|cassandra|elasticsearch|opensearch|minio|clickhouse(-server)?|influxdb|couchdb|neo4j)$/;
 
+/** Data that a workload keeps where an added pod could not share it. */
 export interface LocalData {
-  /** `disk` is one that all its pods would have to share. */
+  /** `disk` is a volume that all the pods would have to mount. `per-pod` is data of which each pod has its own copy. */
   readonly kind: "disk" | "per-pod";
-  /** Such as `in an emptyDir`. */
+  /** The kind of place, such as `in an emptyDir`. */
   readonly place: string;
-  readonly where: string;
+  /** The volume or container, such as `claim data, at /var/lib/db`. */
+readonly where: string;
 }
 
 function localDataIn(
@@ -52,10 +54,10 @@ function localDataIn(
     : undefined;
 }
 
-/** Where it keeps data that another pod would not share. A volume counts unless its name or path says that it is scratch. */
+/** Finds a workload's local data. A volume counts unless its name or path says that it is scratch space. */
 export function localDataOf(workload: Workload): LocalData | undefined {
   const containers = longRunningContainers(workload.podSpec);
-  const states = containers
+  const found = containers
     .flatMap(({ volumeMounts = [] }) => volumeMounts)
     .flatMap(
       (mount) =>
@@ -67,8 +69,8 @@ export function localDataOf(workload: Workload): LocalData | undefined {
     );
   const store = containers.find(({ image = "" }) => DATA_STORES.test(baseNameOf(parseImageName(image))));
   return (
-    states.find(({ kind }) => kind === "disk") ??
-    states[0] ??
+    found.find(({ kind }) => kind === "disk") ??
+    found[0] ??
     (store && {
       kind: "per-pod",
       place: "inside its container",
@@ -92,11 +94,11 @@ export function localDataAdvice(
     change:
       kind === "disk"
         ? `Do not add pods: they cannot share that disk. ${shared} If a short outage is acceptable, keep one pod, with no surge in a rollout, and leave it out with --only.`
-        : `Do not add pods as it is: each would have data of its own. ${shared}${/^in an? /.test(place) ? ' If the volume is only scratch space, say so with "tmp" or "cache" in its name.' : ""}`,
+        : `Do not simply add pods: each would have data of its own. ${shared}${/^in an? /.test(place) ? ' If the volume is only scratch space, say so with "tmp" or "cache" in its name.' : ""}`,
   };
 }
 
-/** `because` says why the pods that it has are too few. */
+/** The advice to run `count` pods, or why that is not safe. `because` says why the workload has too few. */
 export function morePodsAdvice(
   workload: Workload,
   count: number,
@@ -108,8 +110,8 @@ export function morePodsAdvice(
     const change = "A DaemonSet has one pod on each node that it may run on, so let it run on more nodes.";
     return { of, because, evidence, setting: "nodeSelector", change };
   }
-  const state = localDataOf(workload);
-  if (state) return localDataAdvice(workload, state, because);
+  const data = localDataOf(workload);
+  if (data) return localDataAdvice(workload, data, because);
   if (!autoscaler) {
     const patches = [specPatch(workload, { replicas: count })];
     return {
@@ -127,7 +129,7 @@ export function morePodsAdvice(
     because,
     evidence: [
       ...evidence,
-      `HPA ${autoscaler.metadata.name} owns its number of pods, and may take it down to ${autoscaler.spec.minReplicas ?? 1}`,
+      `HPA ${autoscaler.metadata.name} sets its number of pods, and may scale it down to ${autoscaler.spec.minReplicas ?? 1}`,
     ],
     setting: "minReplicas",
     change: `Raise minReplicas${raisesMax ? " and maxReplicas" : ""} of its HPA to ${count}.`,

@@ -23,18 +23,21 @@ import {
   type Workloads,
 } from "./workloads.ts";
 
-/** A pod's deletion is seen a moment after it acts, and failures are grouped by the second. */
+/**
+ * The slack in matching failures to pod states. A deletion is recorded a moment late, and failures are grouped by
+ * second.
+ */
 const SLACK_MS = 1000;
 const THROTTLED_SHARE = 0.25;
-/** What a pod that is too slow is taken to be short by. The spike of `check` is as large. */
+/** The factor by which a workload that is too slow is assumed to lack capacity. It equals the spike of `check`. */
 const CAPACITY_FACTOR = 3;
 
 export interface Requests {
   readonly timeline: Timeline;
   readonly workloads: Workloads;
-  /** Of the requests that are judged. */
+  /** The window of the requests that are judged. */
   readonly window: Window;
-  /** When the disruption began, if that was before. */
+  /** The start of the disruption, if that was before the window. */
   readonly sinceMs?: number;
   readonly load: RecordedLoad;
 }
@@ -56,40 +59,43 @@ function failuresOf({ timeline, window, load }: Requests): Failure[] {
     });
 }
 
+/** The state of the pod that a request failed at, which decides the advice. */
+type FailureKind = "dependency-down" | "down" | "terminating" | "slow" | "just-started" | "error-status";
+
 function failureKindOf(
   { pod, atMs, cause }: Failure,
-  { timeline, window, sinceMs = window.fromMs }: Requests,
-): string {
+  { timeline, window, sinceMs = window.fromMs }: Requests): FailureKind {
   const broken =
     /^(status|timeout)$/.test(cause) &&
     brokenDependencyOf(timeline, pod, { fromMs: atMs, toMs: atMs + SLACK_MS });
-  if (broken && broken.isKnown) return "dependent";
-  const leftMs = pod.states.find(({ state }) => state === "terminating")?.atMs ?? Infinity;
-  // Nothing refuses a connection to the address of a pod that is gone, so that one times out.
+  if (broken && broken.isKnown) return "dependency-down";
+  const terminatingMs = pod.states.find(({ state }) => state === "terminating")?.atMs ?? Infinity;
+  // A connection to the address of a pod that is gone is not refused: it times out.
   const goneMs = pod.states.find(({ state }) => state === "gone")?.atMs ?? Infinity;
-  const ending = { fromMs: atMs - routingLagMs(timeline) - SLACK_MS, toMs: atMs + 2 * SLACK_MS };
-  if ((cause === "timeout" ? goneMs : leftMs) <= atMs + SLACK_MS) {
+  const aroundFailure = { fromMs: atMs - routingLagMs(timeline) - SLACK_MS, toMs: atMs + 2 * SLACK_MS };
+  if ((cause === "timeout" ? goneMs : terminatingMs) <= atMs + SLACK_MS) {
     // No hook or grace period helps a container that had already ended, or that ran out of memory.
-    const exits = pod.containers.flatMap((container) => during(container.exits, ending));
+    const exits = pod.containers.flatMap((container) => during(container.exits, aroundFailure));
     if (
-      inForce(pod.states, leftMs - 1)?.state === "backing-off" ||
+      inForce(pod.states, terminatingMs - 1)?.state === "backing-off" ||
       exits.some(({ reason }) => reason === "OOMKilled")
     )
       return "down";
-    // With no other pod to go to, a Service keeps a terminating one for as long as it lasts, whatever its hook.
+    // With no other pod to route to, a Service keeps using a terminating pod until it exits, whatever its hook.
     const others = podsOfWorkload(timeline, { id: pod.workload ?? pod.id });
-    return availableAt(timeline, others, atMs + SLACK_MS).length > 0 ? "leaving" : "down";
+    return availableAt(timeline, others, atMs + SLACK_MS).length > 0 ? "terminating" : "down";
   }
-  if (pod.containers.some(({ exits, runsOnce }) => !runsOnce && during(exits, ending).length > 0))
+  if (pod.containers.some(({ exits, runsOnce }) => !runsOnce && during(exits, aroundFailure).length > 0))
     return "down";
-  if (availableAt(timeline, [pod], atMs + SLACK_MS).length === 0 && leftMs > atMs + SLACK_MS) return "down";
+  if (availableAt(timeline, [pod], atMs + SLACK_MS).length === 0 && terminatingMs > atMs + SLACK_MS) return "down";
   const startedMs = Math.max(
     pod.states[0]?.atMs ?? 0,
     ...pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs.filter((ms) => ms <= atMs)),
   );
   if (cause === "timeout") return "slow";
-  if (startedMs >= sinceMs) return "new";
-  return broken ? "dependent" : cause === "status" ? "erring" : "down";
+  if (startedMs >= sinceMs) return "just-started";
+  if (broken) return "dependency-down";
+return cause === "status" ? "error-status" : "down";
 }
 
 function readinessAdvice(
@@ -116,7 +122,7 @@ function readinessAdvice(
   };
 }
 
-const publishedAdvice = (service: Service, { target: of }: Workload): Advice => ({
+const notReadyAddressesAdvice = (service: Service, { target: of }: Workload): Advice => ({
   of,
   because: "Its Service sends requests to pods that are not ready",
   evidence: [`Service ${service.metadata.name} has publishNotReadyAddresses: true`],
@@ -126,7 +132,7 @@ const publishedAdvice = (service: Service, { target: of }: Workload): Advice => 
   patches: [patchOf(services, service, { spec: { publishNotReadyAddresses: null } })],
 });
 
-/** For an address in its settings, such as `stock:8080`, whose Service has no such port. */
+/** The advice for an address in a workload's settings, such as `stock:8080`, whose Service has no such port. */
 export function wrongCallAdvice(
   { target: of, podSpec, object }: Workload,
   workloads: Workloads,
@@ -152,7 +158,7 @@ export function wrongCallAdvice(
   return undefined;
 }
 
-/** For pods that were too slow for their load. */
+/** The advice for pods that were too slow for their load. */
 export function capacityAdvice(workload: Workload, timeline: Timeline, window: Window): Advice {
   const pods = podsOfWorkload(timeline, workload);
   const [worst] = pods
@@ -170,9 +176,9 @@ export function capacityAdvice(workload: Workload, timeline: Timeline, window: W
     const cpu = `${Math.max(1000, CAPACITY_FACTOR * worst.limit)}m`;
     return {
       of: workload.target,
-      because: "Its CPU limit holds it back",
+      because: "Its CPU limit throttles it",
       evidence: [
-        `the limit of ${worst.limit}m stopped container ${worst.name} in ${Math.round(worst.share * 100)}% of its periods`,
+        `the limit of ${worst.limit}m throttled container ${worst.name} in ${Math.round(worst.share * 100)}% of its periods`,
       ],
       setting: "resources.limits.cpu",
       change: `Raise it to ${cpu}, or remove it.`,
@@ -180,26 +186,28 @@ export function capacityAdvice(workload: Workload, timeline: Timeline, window: W
     };
   }
   const count = Math.max(1, availableAt(timeline, pods, window.fromMs).length);
-  const lag = workload.autoscaler ? ["an HPA adds pods only after the load has come"] : [];
+  const lag = workload.autoscaler ? ["an HPA adds pods only after the load has risen"] : [];
   return morePodsAdvice(workload, CAPACITY_FACTOR * count, "Its pods cannot keep up with the load", [
     `it had ${plural(count, "pod")}`,
     ...lag,
   ]);
 }
 
-/** The cure is in the workload at the far end, so that one's advice is given. */
+/**
+ * The advice for failures that a called Service caused. The fix is in that Service's workload, so its advice is given.
+ */
 function dependencyAdvice(workload: Workload, { pod, atMs }: Failure, requests: Requests): Advice[] {
   const { timeline, workloads, window, sinceMs = window.fromMs } = requests;
   const { chain = [], pods = [] } =
     brokenDependencyOf(timeline, pod, { fromMs: atMs, toMs: atMs + SLACK_MS }) ?? {};
-  const hop = `${workload.target} failed requests while ${chain.map(withoutNamespace).join(" → ")} could not answer`;
-  const culprit = workloads.get(pods[0]?.workload ?? "");
-  const advice = culprit ? availabilityAdvice(culprit, timeline, { fromMs: sinceMs, toMs: window.toMs }) : [];
+  const chainText = `${workload.target} failed requests while ${chain.map(withoutNamespace).join(" → ")} could not answer`;
+  const failingWorkload = workloads.get(pods[0]?.workload ?? "");
+  const advice = failingWorkload ? availabilityAdvice(failingWorkload, timeline, { fromMs: sinceMs, toMs: window.toMs }) : [];
   if (advice.length > 0)
-    return advice.map((each) => ({ ...each, evidence: [hop, ...(each.evidence ?? [])] }));
+    return advice.map((each) => ({ ...each, evidence: [chainText, ...(each.evidence ?? [])] }));
   const change = "Keep that Service available, or have the app retry and do without it.";
   return [
-    { of: workload.target, because: "A Service that it calls could not answer", evidence: [hop], change },
+    { of: workload.target, because: "A Service that it calls could not answer", evidence: [chainText], change },
   ];
 }
 
@@ -210,8 +218,8 @@ export function requestAdvice(requests: Requests): Advice[] {
     failuresOf(requests),
     (failure) => `${failureKindOf(failure, requests)} ${failure.pod.workload}`,
   );
-  const advice = [...groups].flatMap(([key, failures]): Advice[] => {
-    const [[stage], [first]] = [key.split(" "), failures];
+  const advice = [...groups.values()].flatMap((failures): Advice[] => {
+    const [first] = failures;
     const workload = workloads.get(first.pod.workload ?? first.pod.id);
     const server = workload && servingContainerOf(workload, load);
     if (!workload || !server) return [];
@@ -220,37 +228,37 @@ export function requestAdvice(requests: Requests): Advice[] {
       service?.spec.publishNotReadyAddresses &&
       failures.some(({ pod, atMs }) => inForce(pod.states, atMs)?.state !== "ready")
     )
-      return [publishedAdvice(service, workload)];
+      return [notReadyAddressesAdvice(service, workload)];
     const count = sum(failures, (failure) => failure.count);
-    switch (stage) {
-      case "dependent":
+    switch (failureKindOf(first, requests)) {
+      case "dependency-down":
         return dependencyAdvice(workload, first, requests);
-      case "leaving":
+      case "terminating":
         return [shutdownAdvice({ workload, timeline, window: whole, load, server, count })];
-      case "new":
+      case "just-started":
         return [readinessAdvice(workload, server, count)];
       case "slow":
         return [capacityAdvice(workload, timeline, window)];
-      case "erring": {
+      case "error-status": {
         const call = wrongCallAdvice(workload, workloads);
         if (call) return [call];
         const evidence = [
-          `${plural(count, "request")} got an error status from pods that nothing was done to`,
+          `${plural(count, "request")} got an error status from pods that no step had disrupted`,
         ];
         return [
           {
             of: workload.target,
             because: "The app answers with errors",
             evidence,
-            change: "Find why in its log.",
+            change: "Look for the cause in its log.",
           },
         ];
       }
-      default:
-        return [];
+      case "down":
+return [];
     }
   });
-  // A pod that gets requests at any time fails them in every way, and for this one reason.
+  // With publishNotReadyAddresses, pods fail requests in every state, and that setting is the one cause.
   const published = advice.find(({ setting }) => setting === "publishNotReadyAddresses");
   return published ? [published] : advice;
 }

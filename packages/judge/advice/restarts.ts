@@ -1,7 +1,8 @@
-// Advice for containers that ended though nothing was done to them.
+// Advice for containers that exited though no step had disrupted them.
 import { groupBy } from "#base/collections";
 import { plural } from "#base/words";
 import { allContainers } from "#kube/pods";
+import type { Probe } from "#kube/types";
 import { startErrorCause } from "#protocol/messages/start-errors";
 import { parseProfile } from "#protocol/settings/stand-in-profile";
 import {
@@ -21,9 +22,10 @@ import { probeKillsOf, type ProbeKill } from "../probe-kills.ts";
 import { portNumberIn } from "./serving-container.ts";
 import { containerPatch, containerWords, podsOfWorkload, type Workload } from "./workloads.ts";
 
-/** How long after an injected crash its exit may be reported. */
-const REPORTING_MS = 30_000;
+/** The longest time from an injected crash to the report of its exit. */
+const MAX_REPORTING_MS = 30_000;
 
+/** A container that uses more CPU than this before it is killed may still be starting. */
 const STARTING_CPU_MILLIS = 20;
 
 export type ContainerExit = RecordedContainer["exits"][number] & {
@@ -31,7 +33,10 @@ export type ContainerExit = RecordedContainer["exits"][number] & {
   readonly container: RecordedContainer;
 };
 
-/** The exits that no deletion, injected crash or lost node accounts for, and that are no container's proper end. */
+/**
+ * The exits that no deletion, injected crash or lost node accounts for, and that are not a container's normal
+ * completion.
+ */
 export function unexpectedExitsOf(
   timeline: Timeline,
   pods: readonly RecordedPod[],
@@ -51,7 +56,7 @@ export function unexpectedExitsOf(
             (step) =>
               step.injected?.fault === "crash" &&
               step.injected.pods.includes(pod.name) &&
-              atMs - step.atMs < REPORTING_MS,
+              atMs - step.atMs < MAX_REPORTING_MS,
           );
           const wasLost = kills.some(
             ({ node, fromMs, toMs }) => node === pod.node && fromMs < run.toMs && toMs > run.fromMs,
@@ -62,6 +67,11 @@ export function unexpectedExitsOf(
         .map((exit) => ({ ...exit, pod, container })),
     ),
   );
+}
+
+function probeTargetText({ httpGet, exec }: Probe, port: number | undefined): string | undefined {
+  if (httpGet) return `GET ${httpGet.path ?? "/"} on port ${httpGet.port}`;
+  return port ? `port ${port}` : exec?.command?.join(" ");
 }
 
 function probeKillAdvice(
@@ -83,14 +93,14 @@ function probeKillAdvice(
   if (broken?.isKnown && !failure.includes("refused")) {
     return {
       of,
-      because: because("when a Service that it calls is away"),
+      because: because("when a Service that it calls is down"),
       evidence: [...evidence, `${broken.chain.map(withoutNamespace).join(" → ")} could not answer`],
       setting,
-      change: `Keep dependencies out of the path that ${setting} asks for: a restart does not mend them.`,
+      change: `Keep dependencies out of the path that ${setting} asks for: a restart does not fix them.`,
     };
   }
   if (/deadline exceeded|timeout|timed out/i.test(failure)) {
-    const patience = {
+    const lenientTiming = {
       timeoutSeconds: Math.max(10, probe.timeoutSeconds ?? 0),
       failureThreshold: Math.max(6, probe.failureThreshold ?? 0),
     };
@@ -99,8 +109,8 @@ function probeKillAdvice(
       because: because("when it is slow to answer"),
       evidence,
       setting,
-      change: `If the app hung, find why. If it was only busy, raise timeoutSeconds to ${patience.timeoutSeconds} and failureThreshold to ${patience.failureThreshold}: a restart moves its load to the other pods.`,
-      patches: profile.hangAfter ? undefined : [containerPatch(workload, name, { [setting]: patience })],
+      change: `If the app hung, find why. If it was only busy, raise timeoutSeconds to ${lenientTiming.timeoutSeconds} and failureThreshold to ${lenientTiming.failureThreshold}: a restart moves its load to the other pods.`,
+      patches: profile.hangAfter ? undefined : [containerPatch(workload, name, { [setting]: lenientTiming })],
     };
   }
   const { httpGet, tcpSocket, grpc, exec } = probe;
@@ -114,14 +124,14 @@ function probeKillAdvice(
       pod.states.filter(({ state }) => state === "starting"),
       atMs - 1,
     )?.atMs ?? 0);
-  const wasAtWork = during(usage, { fromMs: atMs - 5000, toMs: atMs }).some(
+  const wasUsingCpu = during(usage, { fromMs: atMs - 5000, toMs: atMs }).some(
     ({ cpuMillis }) => cpuMillis > STARTING_CPU_MILLIS,
   );
-  // A real program that still computes may only be slow. Of a stand-in, that is known.
+  // A real program that is still using CPU may only be slow to start. A stand-in's profile says whether it is.
   const mayBeStarting =
     program === "stand-in"
       ? (parseProfile(profile).startup ?? 0) > lifeMs - 1000
-      : wasAtWork && (isDeclared || exec !== undefined) && !/statuscode: 4/.test(failure);
+      : wasUsingCpu && (isDeclared || exec !== undefined) && !/statuscode: 4/.test(failure);
   if (mayBeStarting) {
     const startupProbe = { httpGet, tcpSocket, grpc, exec, periodSeconds: 2, failureThreshold: 150 };
     return {
@@ -133,15 +143,10 @@ function probeKillAdvice(
       patches: [containerPatch(workload, name, { startupProbe })],
     };
   }
-  const asked = httpGet
-    ? `GET ${httpGet.path ?? "/"} on port ${httpGet.port}`
-    : port
-      ? `port ${port}`
-      : exec?.command?.join(" ");
   return {
     of,
-    because: because("though it runs"),
-    evidence: [...evidence, `${setting} asks for ${asked}`],
+    because: because("though it is running"),
+    evidence: [...evidence, `${setting} asks for ${probeTargetText(probe, port)}`],
     setting,
     change: [
       `Point ${setting} at a port and path that the app serves whenever it is alive.`,
@@ -155,22 +160,23 @@ function probeKillAdvice(
 }
 
 function evictionAdvice({ target: of }: Workload, message: string): Advice {
-  const [setting, change] = /emptydir/i.test(message)
-    ? ["emptyDir.sizeLimit", "Raise it, or write less to that volume."]
-    : /ephemeral/i.test(message)
-      ? ["resources.limits.ephemeral-storage", "Raise it, or write less outside its volumes."]
-      : [
-          "resources.requests.memory",
-          "Set it to what the app really uses: pods above their requests go first.",
-        ];
-  return { of, because: "Its node evicts its pods", evidence: [message.trim()], setting, change };
+  const cause = { of, because: "Its node evicts its pods", evidence: [message.trim()] };
+if (/emptydir/i.test(message)) {
+return { ...cause, setting: "emptyDir.sizeLimit", change: "Raise it, or write less to that volume." };
+}
+if (/ephemeral/i.test(message)) {
+const change = "Raise it, or write less outside its volumes.";
+return { ...cause, setting: "resources.limits.ephemeral-storage", change };
+}
+const change = "Set it to what the app really uses: pods above their requests are evicted first.";
+return { ...cause, setting: "resources.requests.memory", change };
 }
 
-function exitAdvice(workload: Workload, endings: readonly [ContainerExit, ...ContainerExit[]]): Advice {
+function exitAdvice(workload: Workload, exits: readonly [ContainerExit, ...ContainerExit[]]): Advice {
   const { target: of } = workload;
-  const [{ container, reason, exitCode }] = endings;
-  const whose = containerWords(workload, container.name).replace(/^./, (first) => first.toUpperCase());
-  const times = plural(endings.length, "time");
+  const [{ container, reason, exitCode }] = exits;
+  const containerText = containerWords(workload, container.name).replace(/^./, (first) => first.toUpperCase());
+  const times = plural(exits.length, "time");
   if (reason === "OOMKilled") {
     const limit = container.limits.memoryBytes;
     return {
@@ -181,14 +187,14 @@ function exitAdvice(workload: Workload, endings: readonly [ContainerExit, ...Con
       ],
       setting: "resources.limits.memory",
       change:
-        "Raise it above the app's peak, or have the app bound the requests that it takes at once. If its use only grows, mend the leak.",
+        "Raise it above the app's peak, or have the app bound the requests that it takes at once. If its use only grows, fix the leak.",
     };
   }
   const evidence = [`it did so ${times}`];
   if (reason === "StartError")
     return {
       of,
-      because: `${whose} cannot be started`,
+      because: `${containerText} cannot be started`,
       evidence,
       setting: "command",
       change: "Correct it, or the program that its image is mapped to.",
@@ -196,15 +202,18 @@ function exitAdvice(workload: Workload, endings: readonly [ContainerExit, ...Con
   return exitCode === 0
     ? {
         of,
-        because: `${whose} exits with 0, and is restarted`,
+        because: `${containerText} exits with 0, and is restarted`,
         evidence,
         setting: "command",
         change: "Keep its main process in the foreground, or run it as a Job.",
       }
-    : { of, because: `${whose} exits with code ${exitCode}`, evidence, change: "Mend what its log shows." };
+    : { of, because: `${containerText} exits with code ${exitCode}`, evidence, change: "Fix the error that its log shows." };
 }
 
-/** Restarts by a probe come first, since they cause much of what else goes wrong. */
+/**
+ * The advice for a workload's restarts and evictions. Kills by a probe come first, since they cause many other
+ * failures.
+ */
 export function restartAdvice(workload: Workload, timeline: Timeline, window: Window): Advice[] {
   const pods = podsOfWorkload(timeline, workload);
   const kills = probeKillsOf(timeline, pods, window);
@@ -215,14 +224,15 @@ export function restartAdvice(workload: Workload, timeline: Timeline, window: Wi
         event.atMs < window.toMs + 1000 &&
         pods.some(({ id }) => id === event.about),
     );
-  const [evictions, hookFailures] = [eventsOf("Evicted"), eventsOf("FailedPostStartHook")];
+  const evictions = eventsOf("Evicted");
+const hookFailures = eventsOf("FailedPostStartHook");
   const unexplained = unexpectedExitsOf(timeline, pods, window).filter(
     ({ pod, atMs }) => !kills.some((kill) => kill.pod === pod && kill.atMs === atMs),
   );
   const firstFor = (events: readonly EventEntry[]): EventEntry[] =>
     events.filter(({ about }) => unexplained.some(({ pod }) => pod.id === about)).slice(0, 1);
   const sandboxFailures = eventsOf("Failed").filter(({ message }) => startErrorCause(message) === "sandbox");
-  const endings = unexplained.filter(
+  const exits = unexplained.filter(
     ({ pod }) => ![...evictions, ...hookFailures, ...sandboxFailures].some(({ about }) => about === pod.id),
   );
   return [
@@ -235,7 +245,7 @@ export function restartAdvice(workload: Workload, timeline: Timeline, window: Wi
       because: "Its postStart hook fails, and the container is killed for it",
       evidence: [message],
       setting: "lifecycle.postStart",
-      change: "Mend the hook, or remove it.",
+      change: "Fix the hook, or remove it.",
     })),
     ...firstFor(sandboxFailures).map(({ message }) => ({
       of: workload.target,
@@ -244,7 +254,7 @@ export function restartAdvice(workload: Workload, timeline: Timeline, window: Wi
       change: "Run `kubedrill doctor`.",
     })),
     ...[
-      ...groupBy(endings, ({ container, reason }) => `${container.name} ${reason === "OOMKilled"}`).values(),
+      ...groupBy(exits, ({ container, reason }) => `${container.name} ${reason === "OOMKilled"}`).values(),
     ].map((group) => exitAdvice(workload, group)),
   ];
 }

@@ -1,4 +1,4 @@
-// Which container, port and path a load's requests reach.
+// Finds the container, port and path that a load's requests reach.
 import { longRunningContainers } from "#kube/pods";
 import type { Container, PodSpec, ServicePort } from "#kube/types";
 import { loadTargetIn } from "#load/plan";
@@ -11,7 +11,7 @@ export interface ServingContainer {
   readonly path: string;
 }
 
-/** Undefined for a name that no container declares. */
+/** Resolves a port's name to its number. Undefined for a name that no container declares. */
 export const portNumberIn = (spec: PodSpec, port: string | number): number | undefined =>
   typeof port === "number"
     ? port

@@ -7,14 +7,14 @@ import { during, type Advice, type RecordedLoad, type Timeline, type Window } fr
 import type { ServingContainer } from "./serving-container.ts";
 import { containerPart, containerWords, podSpecPatch, podsOfWorkload, type Workload } from "./workloads.ts";
 
-/** What an app gets after SIGTERM for its open requests. */
+/** The time that an app gets after SIGTERM to finish its open requests. */
 const DRAIN_SECONDS = 10;
 const ONLY_SLEEPS = /^(\S*sh -c )?\S*sleep [\d.]+s?$/;
 
 const sleepSecondsOf = ({ lifecycle }: Container): number =>
   lifecycle?.preStop?.sleep?.seconds ?? sleepMsOf(lifecycle?.preStop?.exec?.command?.join(" ") ?? "") / 1000;
 
-export interface Shutdown {
+export interface ShutdownFailures {
   readonly workload: Workload;
   readonly timeline: Timeline;
   readonly window: Window;
@@ -23,24 +23,24 @@ export interface Shutdown {
   readonly count: number;
 }
 
-export function shutdownAdvice({ workload, timeline, window, load, server, count }: Shutdown): Advice {
+export function shutdownAdvice({ workload, timeline, window, load, server, count }: ShutdownFailures): Advice {
   const { target: of, podSpec } = workload;
   const { terminationGracePeriodSeconds: grace = 30 } = podSpec;
   const evidence = [`${plural(count, "request")} failed at pods that were shutting down`];
-  // Long enough for routes to drop the pod, and for the last request to it to end.
+  // The hook must last until routes have dropped the pod, and the last request to it has ended.
   const seconds = Math.max(
     5,
     Math.ceil((routingLagMs(timeline) + Math.min(load.timeoutMs ?? 0, 3000)) / 1000),
   );
   const pods = podsOfWorkload(timeline, workload);
-  // A proxy in front of the app fails its requests when the app is the one that leaves early.
+  // A proxy in front of the app fails its requests if the app exits first, so any serving container may need the hook.
   const others = podSpec.containers.filter(
     (each) => each.ports?.length && each.name !== server.container.name,
   );
   const container =
     [server.container, ...others].find(({ lifecycle }) => !lifecycle?.preStop) ?? server.container;
   const { name, lifecycle: { preStop } = {} } = container;
-  const whose = containerWords(workload, name);
+  const containerText = containerWords(workload, name);
   const slept = sleepSecondsOf(container);
   const neededGrace = Math.max(seconds, slept) + DRAIN_SECONDS;
   const sleep = {
@@ -54,7 +54,7 @@ export function shutdownAdvice({ workload, timeline, window, load, server, count
 
   if (!preStop) {
     const because = "Its pods stop serving before the routes to them are gone";
-    const change = `Give ${whose} lifecycle.preStop.sleep.seconds: ${seconds}.${andGrace}`;
+    const change = `Give ${containerText} lifecycle.preStop.sleep.seconds: ${seconds}.${andGrace}`;
     return { of, because, evidence, setting, change, patches };
   }
   const failure = during(timeline.events, window).find(
@@ -62,7 +62,7 @@ export function shutdownAdvice({ workload, timeline, window, load, server, count
   );
   if (failure) {
     const because = "Its preStop hook fails, so SIGTERM comes at once";
-    const change = `Mend the hook, or replace it with lifecycle.preStop.sleep.seconds: ${seconds}, which needs no program in the image.${andGrace}`;
+    const change = `Fix the hook, or replace it with lifecycle.preStop.sleep.seconds: ${seconds}, which needs no program in the image.${andGrace}`;
     return { of, because, evidence: [...evidence, failure.message], setting, change, patches };
   }
   const wasKilled = pods
@@ -87,8 +87,8 @@ export function shutdownAdvice({ workload, timeline, window, load, server, count
       because: "Its preStop hook ends before its requests do",
       evidence,
       setting,
-      change: `Make the preStop hook of ${whose} last ${seconds}s${onlySleeps ? "" : ", with a sleep before what it does now"}.${andGrace}`,
-      // A hook that does the user's own work is not for kubedrill to replace.
+      change: `Make the preStop hook of ${containerText} last ${seconds}s${onlySleeps ? "" : ", with a sleep before what it does now"}.${andGrace}`,
+      // kubedrill does not replace a hook that does the user's own work.
       patches: onlySleeps ? patches : undefined,
     };
   }

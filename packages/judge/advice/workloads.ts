@@ -1,4 +1,4 @@
-// A workload as the API server stored it, with the objects that bear on it.
+// Reads workloads as the API server stores them, with their related objects, and builds patches for them.
 import type { KubeApi } from "#driver/kube-api";
 import * as resources from "#kube/resources";
 import { hasLabels, matchesSelector } from "#kube/selectors";
@@ -29,9 +29,9 @@ const KINDS: readonly resources.Resource<KubeObject>[] = [
 export const POD_MAKING_KINDS: readonly string[] = KINDS.map(({ kind }) => kind);
 
 export interface Workload {
-  /** As in the timeline. */
+  /** The workload's id in the timeline. */
   readonly id: string;
-  /** As a step names it. */
+  /** The workload's name as a step would write it. */
   readonly target: string;
   readonly apiVersion: string;
   readonly kind: string;
@@ -40,13 +40,13 @@ export interface Workload {
   readonly podLabels: Labels;
   readonly autoscaler?: HorizontalPodAutoscaler;
   readonly budgets: readonly PodDisruptionBudget[];
-  /** Those that select its pods. */
+  /** The Services that select the workload's pods. */
   readonly services: readonly Service[];
-  /** Those that its pod template names. */
+  /** The claims that the pod template names. */
   readonly claims: readonly PersistentVolumeClaim[];
 }
 
-/** By id. */
+/** Workloads by id. */
 export type Workloads = ReadonlyMap<string, Workload>;
 
 export const selectsPods = ({ spec: { selector = {}, type } }: Service): boolean =>
@@ -65,7 +65,7 @@ interface WorkloadSource {
   readonly names: { shorten(id: string): string };
 }
 
-/** Every object that makes pods, and that no built-in controller made. */
+/** Reads every object that makes pods, except those that a built-in controller made. */
 export async function readWorkloads({ api, names }: WorkloadSource): Promise<Workloads> {
   const [autoscalers, budgets, services, claims, ...lists] = await Promise.all([
     api.list(resources.horizontalPodAutoscalers),
@@ -83,7 +83,7 @@ export async function readWorkloads({ api, names }: WorkloadSource): Promise<Wor
         const { name, namespace } = object.metadata;
         const { metadata: { labels = {} } = {}, spec: podSpec = { containers: [] } } =
           templateOf(kind, object) ?? {};
-        const beside = <T extends KubeObject>(all: readonly T[]): T[] =>
+        const inNamespace = <T extends KubeObject>(all: readonly T[]): T[] =>
           all.filter(({ metadata }) => metadata.namespace === namespace);
         const id = idOf(kind, object.metadata);
         return {
@@ -94,14 +94,14 @@ export async function readWorkloads({ api, names }: WorkloadSource): Promise<Wor
           object,
           podSpec,
           podLabels: labels,
-          autoscaler: beside(autoscalers).find(
+          autoscaler: inNamespace(autoscalers).find(
             ({ spec: { scaleTargetRef } }) => scaleTargetRef.kind === kind && scaleTargetRef.name === name,
           ),
-          budgets: beside(budgets).filter(({ spec }) => matchesSelector(spec.selector, labels)),
-          services: beside(services).filter(
+          budgets: inNamespace(budgets).filter(({ spec }) => matchesSelector(spec.selector, labels)),
+          services: inNamespace(services).filter(
             (each) => selectsPods(each) && hasLabels(each.spec.selector, labels),
           ),
-          claims: beside(claims).filter(({ metadata }) =>
+          claims: inNamespace(claims).filter(({ metadata }) =>
             podSpec.volumes?.some(
               ({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName === metadata.name,
             ),
@@ -115,7 +115,7 @@ export async function readWorkloads({ api, names }: WorkloadSource): Promise<Wor
 export const podsOfWorkload = ({ pods }: Timeline, { id }: Pick<Workload, "id">): RecordedPod[] =>
   pods.filter((pod) => (pod.workload ?? pod.id) === id);
 
-/** The fields that a Deployment, a StatefulSet and a DaemonSet share are read through this. */
+/** A workload's spec, for reading the fields that Deployments, StatefulSets and DaemonSets share. */
 export const specOf = ({ object }: Workload): Deployment["spec"] => (object as Deployment).spec;
 
 export const patchOf = (
@@ -142,7 +142,10 @@ export function containerPart({ podSpec }: Workload, name: string, fields: objec
 export const containerPatch = (workload: Workload, name: string, fields: object): Patch =>
   podSpecPatch(workload, containerPart(workload, name, fields));
 
-/** Advice is shared among workloads, so it names a container only where there is a choice. */
+/**
+ * Names a container in advice. Equal advice for several workloads is merged, so the name is given only if there are
+ * several containers.
+ */
 export const containerWords = ({ podSpec }: Workload, name: string): string =>
   podSpec.containers.length + (podSpec.initContainers?.length ?? 0) > 1
     ? `container ${name}`

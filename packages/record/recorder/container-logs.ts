@@ -12,11 +12,11 @@ import { idOf, stateNow, type ContainerLog, type RecordedPod, type Timeline } fr
 const MAX_LINES = 50;
 const MAX_LINE_LENGTH = 1000;
 const MAX_LOGS = 200;
-/** A crash loop says the same each time. */
+/** A container in a crash loop logs the same lines in each run. */
 const MAX_LOGS_PER_CONTAINER = 2;
-const READ_LIMIT = realSeconds(5);
+const READ_TIMEOUT = realSeconds(5);
 
-/** One for each container's name, since a workload's pods fail alike. */
+/** The latest log of each container name among the pods. The pods of one workload tend to fail in the same way. */
 export function latestLogsOf(
   { logs }: Timeline,
   pods: readonly RecordedPod[],
@@ -27,7 +27,7 @@ export function latestLogsOf(
 }
 
 export class ContainerLogs {
-  private readonly reading = new Set<Promise<void>>();
+  private readonly pendingReads = new Set<Promise<void>>();
   private readonly counts = new Map<string, number>();
 
   constructor(
@@ -40,30 +40,30 @@ export class ContainerLogs {
   /** Reads the log of each container that has newly failed. */
   notePod(before: Pod | undefined, pod: Pod): void {
     if (isTerminating(pod)) return;
-    // One that restarts is read once its end is the previous state, which then stays put.
+    // A container that restarts is read once its exit is in `lastState`, as its previous log then stays the same.
     const previous = pod.spec.restartPolicy !== "Never";
-    const endOf = (status?: ContainerStatus): ContainerStateTerminated | undefined =>
+    const exitOf = (status?: ContainerStatus): ContainerStateTerminated | undefined =>
       (previous ? status?.lastState : status?.state)?.terminated;
     for (const status of containerStatusesOf(pod)) {
-      const end = endOf(status);
+      const end = exitOf(status);
       const old = before && containerStatusesOf(before).find(({ name }) => name === status.name);
-      if (!end?.containerID || end.containerID === endOf(old)?.containerID) continue;
+      if (!end?.containerID || end.containerID === exitOf(old)?.containerID) continue;
       if ((end.exitCode === 0 && !previous) || end.reason === "ContainerStatusUnknown") continue;
       if (this.wasCrashedOnPurpose(pod, end)) continue;
       const key = `${pod.metadata.uid}/${status.name}`;
       const count = this.counts.get(key) ?? 0;
       if (count >= MAX_LOGS_PER_CONTAINER) continue;
       this.counts.set(key, count + 1);
-      void this.keep(pod.metadata, status.name, { exitCode: end.exitCode, previous });
+      void this.readLog(pod.metadata, status.name, { exitCode: end.exitCode, previous });
     }
   }
 
   /** Resolves once the logs that were asked for are in the timeline. */
   async flush(): Promise<void> {
-    await Promise.all(this.reading);
+    await Promise.all(this.pendingReads);
   }
 
-  /** The latest logs of the containers that failed in these pods, or else of those that are not ready. */
+  /** The latest logs of the containers that failed in these pods. If none failed, those of a pod that is not ready. */
   async of(pods: readonly RecordedPod[], sinceMs: number): Promise<ContainerLog[]> {
     await this.flush();
     const failed = latestLogsOf(this.timeline, pods, sinceMs).filter(
@@ -78,41 +78,41 @@ export class ContainerLogs {
     if (!pod) return [];
     const sinceMs = this.clock.now().epochMs;
     const name = { namespace: pod.id.split("/")[0], name: pod.name };
-    await Promise.all(pod.containers.map((container) => this.keep(name, container.name, {})));
+    await Promise.all(pod.containers.map((container) => this.readLog(name, container.name, {})));
     return latestLogsOf(this.timeline, [pod], sinceMs);
   }
 
-  /** A container that a step killed has not failed, and its log says nothing of why it ended. */
+  /** Whether a step killed the container. It has then not failed, and its log does not say why it exited. */
   private wasCrashedOnPurpose(
     { metadata }: Pod,
     { exitCode, finishedAt = "" }: ContainerStateTerminated,
   ): boolean {
-    const endedMs = epochMsOf(finishedAt);
+    const exitedMs = epochMsOf(finishedAt);
     return (
       exitCode === 137 &&
       this.timeline.steps.some(
         ({ type, atMs, toMs = Infinity, injected }) =>
           type === "inject" &&
           (!injected || (injected.fault === "crash" && injected.pods.includes(metadata.name))) &&
-          endedMs > atMs - 1000 &&
-          endedMs <= toMs,
+          exitedMs > atMs - 1000 &&
+          exitedMs <= toMs,
       )
     );
   }
 
-  /** A log that cannot be read, as from a dead node, is left out. */
-  private keep(
+  /** Reads a log into the timeline. A log that cannot be read, as from a dead node, is left out. */
+  private readLog(
     pod: ObjectName,
     container: string,
     { exitCode, previous }: { exitCode?: number; previous?: boolean },
   ): Promise<void> {
     const { api, clock, timeline, redactor } = this;
-    if (timeline.logs.length + this.reading.size >= MAX_LOGS) return Promise.resolve();
+    if (timeline.logs.length + this.pendingReads.size >= MAX_LOGS) return Promise.resolve();
     const query = { container, tailLines: String(MAX_LINES), previous: String(Boolean(previous)) };
     const read = clock
-      .within(READ_LIMIT, () => Promise.all([api.logs(pod, query), api.list(secrets, pod.namespace)]))
+      .within(READ_TIMEOUT, () => Promise.all([api.logs(pod, query), api.list(secrets, pod.namespace)]))
       .then(([text, all]) => {
-        // The watch on Secrets may trail this log. Lines are cut afterwards, so that no value is cut in two.
+        // The watch on Secrets may lag behind this log. Lines are cut after redaction, so that no value is cut in two.
         for (const secret of all) redactor.hideSecret(secret);
         const lines = redactor
           .redact(text, "log")
@@ -128,8 +128,8 @@ export class ContainerLogs {
         });
       })
       .catch(() => {})
-      .finally(() => this.reading.delete(read));
-    this.reading.add(read);
+      .finally(() => this.pendingReads.delete(read));
+    this.pendingReads.add(read);
     return read;
   }
 }

@@ -1,4 +1,4 @@
-// Measures how far the host holds the cluster up, so that no verdict blames the manifests for it.
+// Measures how much a busy host delays the cluster, so that no verdict blames the manifests for that.
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import type { Clock } from "#base/clock";
@@ -7,7 +7,7 @@ import { realMs } from "#base/time";
 import type { HostSample } from "../record.ts";
 
 const PERIOD_MS = 200;
-/** A timer that is later than this was not merely behind others in a run queue. */
+/** A timer that is later than this did not merely wait in a run queue: the host stalled. */
 const MIN_STALL_MS = 150;
 /** The kernel counts idle time in ticks of 10 ms for each CPU. */
 const MIN_DELAY_MS = 20;
@@ -16,24 +16,24 @@ const MIN_LOST_SHARE = 0.5;
 
 export interface HostReading {
   readonly atMs: number;
-  /** Those that this process may run on. */
+  /** The number of CPUs that this process may run on. */
   readonly cpuCount: number;
-  /** Of those CPUs together, since the host started. */
+  /** The idle time of those CPUs together, since the host started. */
   readonly idleMs: number;
-  /** The tasks that run or wait to; Infinity where the system does not tell. */
+  /** The number of tasks that are running or waiting for a CPU. Infinity if the system does not report it. */
   readonly runnable: number;
-  /** For how long a CPU quota has stopped this process's cgroup. */
+  /** The total time for which a CPU quota has throttled this process's cgroup. */
   readonly throttledMs: number;
   readonly ownCpuMs: number;
 }
 
 /**
- * Nothing waits for a CPU while one is idle. In the rest of the time, tasks share the CPUs. Undefined if
- * the host took next to nothing.
+ * Estimates the delay that the host caused between two readings. No task waits for a CPU while one is idle, and for
+ * the rest of the time tasks share the CPUs. Undefined if the delay is negligible.
  */
 export function hostSampleOf(before: HostReading, after: HostReading): HostSample | undefined {
   const overMs = after.atMs - before.atMs;
-  // A timer is also late while this process is at work itself, which holds up nothing else.
+  // A timer is also late while this process is itself busy, and that delays no other process.
   const lateMs = overMs - PERIOD_MS - (after.ownCpuMs - before.ownCpuMs);
   const stallMs = lateMs >= MIN_STALL_MS ? lateMs : 0;
   const fullMs = Math.max(0, overMs - (after.idleMs - before.idleMs));
@@ -47,7 +47,7 @@ export function hostSampleOf(before: HostReading, after: HostReading): HostSampl
     : { fromMs: before.atMs, toMs: after.atMs, delayMs: Math.round(delayMs), stallMs: Math.round(stallMs) };
 }
 
-/** The first group of the pattern in one of the kernel's files, which only Linux has. */
+/** The first capture group of the pattern in a file of the Linux kernel. Undefined on other systems. */
 function kernelValue(file: string, pattern: RegExp): string | undefined {
   try {
     return pattern.exec(readFileSync(file, "latin1"))?.[1];
@@ -63,7 +63,7 @@ function allowedCpus(): (cpu: number) => boolean {
   return (cpu) => ranges?.some(([first = 0, last = first]) => first <= cpu && cpu <= last) ?? true;
 }
 
-/** By CPU number. Linux's own file also counts the time that an idle CPU waited for a disk. */
+/** The idle time of each CPU. On Linux this includes the time that an idle CPU waited for a disk. */
 function idleTimesMs(): [cpu: number, idleMs: number][] {
   const lines = kernelValue("/proc/stat", /^((?:cpu.*\n)+)/);
   if (lines === undefined) return cpus().map(({ times }, cpu) => [cpu, times.idle]);
@@ -73,7 +73,7 @@ function idleTimesMs(): [cpu: number, idleMs: number][] {
   ]);
 }
 
-/** Adds to `samples` until the signal aborts. Gives a function that brings them up to now. */
+/** Adds to `samples` until the signal aborts. Returns a function that takes a sample at once. */
 export function monitorHost(samples: HostSample[], clock: Clock, signal: AbortSignal): () => void {
   const isAllowed = allowedCpus();
   const cgroup = kernelValue("/proc/self/cgroup", /^0::(.*)/m) ?? "";

@@ -1,9 +1,9 @@
-// Which Services a pod's settings name as a host.
+// Finds the Services that a pod's environment and arguments name as a host.
 import type { ObjectName } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { PodSpec } from "#kube/types";
 
-/** The variables' values and the command lines of a pod's containers. */
+/** The environment variables, as `NAME=value`, and the commands and arguments of a pod's containers. */
 export const envAndArgsOf = (spec: PodSpec): string[] =>
   allContainers(spec).flatMap(({ env = [], command = [], args = [] }) => [
     ...env.map(({ name, value = "" }) => `${name}=${value}`),
@@ -12,8 +12,8 @@ export const envAndArgsOf = (spec: PodSpec): string[] =>
   ]);
 
 /**
- * A bare word is often a user or a database with the Service's name, so it counts only in a URL, with a port or
- * a domain, or after a word such as `host`.
+ * Whether any of the settings names the Service. A bare word is often a user or a database with the Service's name, so
+ * it counts only in a URL, with a port or a domain, or after a word such as `host`.
  */
 export function namesService(
   settings: readonly string[],

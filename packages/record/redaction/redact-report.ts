@@ -4,7 +4,7 @@ import { isJsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
 import { HIDDEN, type Redactor, type TextKind } from "./redactor.ts";
 
-/** `code` is one of a fixed set of words, or an amount, which readers parse. It is never changed. */
+/** A kind of text, or `code`: an enum value or an amount, which programs parse and which is never changed. */
 type Kind = TextKind | "code";
 
 const KEYS: Readonly<Record<Exclude<Kind, "quote">, readonly string[]>> = {
@@ -26,12 +26,12 @@ const KEYS: Readonly<Record<Exclude<Kind, "quote">, readonly string[]>> = {
   log: ["lines"],
 };
 
-/** By `key`, or by `parent.key`. A key that is not listed holds a quote. */
+/** The kind of each text, by `key` or by `parent.key`. A key that is not listed holds a quote. */
 const KINDS = new Map(Object.entries(KEYS).flatMap(([kind, keys]) => keys.map((key) => [key, kind as Kind])));
-/** The keys of these mappings are a manifest's or a user's, so they say nothing of the kind of text. */
+/** Mappings whose keys come from a manifest or a user, and so say nothing of the kind of text. */
 const OPEN_MAPPINGS = new Set(["patches", "profile", "matrix", "usage", "target"]);
 
-/** Gives a copy. */
+/** Returns a redacted copy. */
 export function redactReport<T>(report: T, redactor: Redactor): T {
   // A timeline repeats the same names and messages many times.
   const known = new Map<string, string>();

@@ -17,8 +17,8 @@ export const HIDDEN = "[hidden]";
 const SECRET_MASK = "[a Secret's value]";
 
 /**
- * Who wrote a text decides how much is hidden in it, since a short value may also be an ordinary word. Each kind
- * loses all that those before it do.
+ * The kinds of text. A short value may also be an ordinary word, so the author of a text decides how much is hidden in
+ * it. A value that is hidden in one kind is hidden in all the later ones.
  *
  * - `name`: the name of an object, by which one part of a record refers to another.
  * - `sentence`: kubedrill's own words.
@@ -31,42 +31,43 @@ export type TextKind = (typeof TEXT_KINDS)[number];
 interface HiddenValue {
   readonly value: string;
   readonly mask: string;
-  /** The first kind of text in which it is hidden. */
+  /** The first of the `TEXT_KINDS` in which the value is hidden. */
   readonly from: TextKind;
-  /** If given, it is hidden only after this name and `=` or `:`. */
+  /** If set, the value is hidden only after this name and `=` or `:`. */
   readonly afterName?: string;
-  /** If given, it is hidden only between these two texts. */
+  /** If set, the value is hidden only between these two texts. */
   readonly between?: readonly [before: string, after: string];
 }
 
-interface Span {
+interface MaskedRange {
   readonly from: number;
   readonly to: number;
   readonly mask: string;
 }
 
-/** So frequent in any text that hiding each would garble it. */
+/** Values that occur so often that hiding every occurrence would garble a text. */
 const COMMON_VALUE = /^(.{1,2}|[\d.-]{3}|true|false)$/is;
-/** May be one of kubedrill's own words, such as `timeout`. */
+/** A value that may also be one of kubedrill's own words, such as `timeout`. */
 const PLAIN_WORD = /^[a-z]{1,12}$/;
-/** Of an object, a container or an image. Any other text in that place is only quoted, by the API server's refusal. */
+/** A valid name of an object, a container or an image. An invalid one appears only in the API server's refusal. */
 const VALID_NAME = /^[a-z0-9][a-z0-9./:@_-]*$/;
-/** How much of the text on each side of a variable identifies that use of it. */
-const [MIN_CONTEXT_LENGTH, MAX_CONTEXT_LENGTH] = [3, 12];
+/** Bounds on the length of the text around a variable that identifies one use of it. */
+const MIN_CONTEXT_LENGTH = 3;
+const MAX_CONTEXT_LENGTH = 12;
 const QUERY = /(?<=\?)(?<=\/[^\s?]{0,2000}\?)[^\s"]*[^\s"'\\:;,.)]/g;
 const USER_INFO = /(?<=:\/\/)[^\s/"]{1,2000}(?=@)/g;
 const MASKS = /\[hidden\]|\[a Secret's value\]|\$\{\w+\}/g;
 const QUOTED = /"(?:[^"\\]|\\.)*"?/g;
 
-const spansOf = (text: string, pattern: RegExp): Span[] =>
+const rangesOf = (text: string, pattern: RegExp): MaskedRange[] =>
   [...text.matchAll(pattern)].map(({ index, 0: { length } }) => ({
     from: index,
     to: index + length,
     mask: HIDDEN,
   }));
 
-const isWithin = (spans: readonly Span[], { from, to }: Omit<Span, "mask">): boolean =>
-  spans.some((span) => span.from <= from && to <= span.to);
+const isWithin = (ranges: readonly MaskedRange[], { from, to }: Omit<MaskedRange, "mask">): boolean =>
+  ranges.some((range) => range.from <= from && to <= range.to);
 
 function fitsContext({ afterName, between }: HiddenValue, text: string, from: number, to: number): boolean {
   if (between) return text.endsWith(between[0], from) && text.startsWith(between[1], to);
@@ -76,17 +77,20 @@ function fitsContext({ afterName, between }: HiddenValue, text: string, from: nu
   return name.toLowerCase().endsWith(afterName.toLowerCase());
 }
 
-/** Spans that overlap get one mask, that of the first and longest. */
-function masked(text: string, spans: Span[]): string {
-  let [result, end] = ["", 0];
-  for (const { from, to, mask } of spans.sort((a, b) => a.from - b.from || b.to - a.to)) {
+/** Replaces each range by its mask. Ranges that overlap get one mask, that of the first and longest. */
+function masked(text: string, ranges: MaskedRange[]): string {
+  let result = "";
+let end = 0;
+  for (const { from, to, mask } of ranges.sort((a, b) => a.from - b.from || b.to - a.to)) {
     if (from >= end) result += text.slice(end, from) + mask;
     end = Math.max(end, to);
   }
   return result + text.slice(end);
 }
 
-/** Learns what to hide while a drill is read and run, and forgets nothing, so a Secret's old values stay hidden. */
+/**
+ * Collects the values to hide while a drill is read and run. None is forgotten, so a Secret's old values stay hidden.
+ */
 export class Redactor {
   private readonly index = new ValueIndex<HiddenValue>();
   private readonly added = new Set<string>();
@@ -94,19 +98,19 @@ export class Redactor {
   /** The names of objects, containers and images, and the texts that are shown. */
   private readonly publicTexts = new Set<string>();
 
-  /** Its mask is `${name}`. */
+  /** Hides a variable's value behind the mask `${name}`. */
   hideVariable({ name, value }: NamedValue): void {
     this.hide({ name, value }, `\${${name}}`, "name");
   }
 
-  /** A short value is hidden in sentences only where the text that the drill wrote around it is there too. */
+  /** Hides a short value in sentences too, but only where the text that the drill wrote around it also appears. */
   hideUseOfVariable({ name, value }: NamedValue, before: string, after: string): void {
     const between = [before.slice(-MAX_CONTEXT_LENGTH), after.slice(0, MAX_CONTEXT_LENGTH)] as const;
     if (value.length < LONG_VALUE_LENGTH && between.join("").trim().length >= MIN_CONTEXT_LENGTH)
       this.add({ value, mask: `\${${name}}`, from: "sentence", between });
   }
 
-  /** Takes a Secret, or a patch to one. */
+  /** Hides the values of a Secret, or of a patch to one. */
   hideSecret(secret: unknown): void {
     for (const each of valuesOfSecret(secret))
       this.hide(each, SECRET_MASK, PLAIN_WORD.test(each.value.trim()) ? "quote" : "sentence");
@@ -117,7 +121,10 @@ export class Redactor {
     for (const each of valuesOfRequest(request)) this.hide(each, HIDDEN, "quote");
   }
 
-  /** Takes any object of the manifests. A report names them all, so a Secret cannot hide a word such as `postgres`. */
+  /**
+   * Notes an object of the manifests. A report shows every object's name, so a Secret cannot hide a word such as
+   * `postgres`.
+   */
   noteObject(kind: string, object: unknown): void {
     if (kind === "Secret") this.hideSecret(object);
     const names = [
@@ -130,19 +137,20 @@ export class Redactor {
     for (const name of names) if (name && VALID_NAME.test(name)) this.publicTexts.add(name);
   }
 
-  /** The drill marks it as fit to show. */
+  /** Exempts a value that the drill marks as fit to show. */
   show(value: string): void {
     this.shown.add(value.trim());
     this.publicTexts.add(value);
   }
 
   redact(text: string, kind: TextKind): string {
-    const urlParts = [...spansOf(text, QUERY), ...spansOf(text, USER_INFO)].filter(
+    const urlParts = [...rangesOf(text, QUERY), ...rangesOf(text, USER_INFO)].filter(
       ({ from, to }) => !this.shown.has(text.slice(from, to)),
     );
     const matches = [...this.index.matchesIn(text)];
     if (matches.length === 0) return masked(text, urlParts);
-    const [masks, quotes] = [spansOf(text, MASKS), kind === "sentence" ? spansOf(text, QUOTED) : []];
+    const masks = rangesOf(text, MASKS);
+const quotes = kind === "sentence" ? rangesOf(text, QUOTED) : [];
     const values = matches.filter(
       (match) =>
         !isWithin(masks, match) &&
@@ -162,7 +170,7 @@ export class Redactor {
     return message === error.message ? error : new UserError(message);
   }
 
-  /** Runs something that reads input, whose refusals may quote it. */
+  /** Runs a function that reads input, and redacts its errors, which may quote that input. */
   redactingErrors<T>(read: () => T): T {
     try {
       return read();
@@ -177,7 +185,7 @@ export class Redactor {
     return isVariable || kind === "log" || ![...this.publicTexts].some((text) => holdsWord(text, value));
   }
 
-  /** `from` holds for a long value. A short one is hidden only in quotes and logs. */
+  /** Hides a value and its encodings. `from` applies to a long value; a short one is hidden only in quotes and logs. */
   private hide({ name, value: whole }: NamedValue, mask: string, from: TextKind): void {
     const trimmed = whole.trim();
     const isCommon = COMMON_VALUE.test(trimmed);

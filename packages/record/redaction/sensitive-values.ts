@@ -7,21 +7,21 @@ import type { Load } from "#load/plan";
 import { LONG_VALUE_LENGTH } from "./value-index.ts";
 
 export interface NamedValue {
-  /** Its key in a Secret, or the name of its header, parameter or variable. */
+  /** The value's key in a Secret, or the name of its header, parameter or variable. */
   readonly name: string;
   readonly value: string;
 }
 
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
-/** Parts and other encodings are taken from only so much of a value. */
+/** Only this much of a value is searched for parts, and a longer value is not encoded. */
 const MAX_SEARCHED_LENGTH = 64 * 1024;
 /** In `key=value` or `key: value`, a shorter value counts only if its key suggests a credential. */
 const MIN_PART_LENGTH = 8;
 const CREDENTIAL_KEY = /pass|pwd|pin|token|secret|key|auth|session|sig/i;
 const PAIR = /(?<![\w.-])([\w.-]+)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'&;,{}]+))/g;
 const URL_PASSWORD = /:\/\/[^\s/:@]*:([^\s/]+)@/g;
-/** These say how to read or route a request, and not who sent it. */
+/** Headers that say how to read or route a request, and not who sent it. */
 const PUBLIC_HEADER = /^(accept|content-|cache-control$|host$|user-agent$)/i;
 
 export function fromBase64(encoded: string): string | undefined {
@@ -55,7 +55,7 @@ export function withParts(whole: NamedValue): NamedValue[] {
   ];
 }
 
-/** A mistaken manifest may have any type of value under a key. */
+/** The values of a Secret's `data` or `stringData`. An invalid manifest may have any type of value there. */
 const valuesUnder = (secret: unknown, key: string): NamedValue[] =>
   Object.entries(mappingAt(secret, key)).flatMap(([name, value]) =>
     value === null ? [] : [{ name, value: typeof value === "string" ? value : JSON.stringify(value) }],
@@ -79,7 +79,7 @@ function mappingOf(operation: unknown): unknown {
   );
 }
 
-/** Of a Secret, or of a merge patch or JSON patch to one. It need not be valid. */
+/** The values of a Secret, or of a merge patch or JSON patch to one. The Secret need not be valid. */
 export function valuesOfSecret(secret: unknown): NamedValue[] {
   if (Array.isArray(secret)) return secret.map(mappingOf).flatMap(valuesOfSecret);
   if (!isJsonObject(secret)) return [];
@@ -94,7 +94,7 @@ export function valuesOfSecret(secret: unknown): NamedValue[] {
   ];
 }
 
-/** Empty if the path has none. */
+/** The query string of a path, or the empty string. */
 export const queryOf = (path: string): string => /\?(.*)/.exec(path)?.[1] ?? "";
 
 function valuesOfHeader([name, value]: [string, string]): NamedValue[] {

@@ -1,6 +1,8 @@
 // Finds any of many values in a text, in one pass.
 
-/** A value this long is looked for anywhere. A shorter one would be part of other words, so it must stand alone. */
+/**
+ * A value of this length is matched anywhere. A shorter one would be part of other words, so it must be a whole word.
+ */
 export const LONG_VALUE_LENGTH = 6;
 /** Events and errors cut long messages, so this much of a value at the end of a text counts as the value. */
 const MIN_CUT_LENGTH = 16;
@@ -24,6 +26,7 @@ export function holdsWord(text: string, value: string): boolean {
   return false;
 }
 
+/** The end of the value if it occurs at `from`, whole or cut off by the end of the text. */
 function endOf(value: string, text: string, from: number): number | undefined {
   if (text.startsWith(value, from)) {
     const to = from + value.length;
@@ -44,7 +47,7 @@ export class ValueIndex<T extends { readonly value: string }> {
     else this.byPrefix.set(prefix, [entry]);
   }
 
-  /** Every match, those that overlap another value's too. */
+  /** Yields every match, including those that overlap a match of another value. */
   *matchesIn(text: string): Generator<Match<T>> {
     if (this.byPrefix.size === 0) return;
     // A value that repeats itself, such as a run of zeros, would be compared anew at each of its characters.
