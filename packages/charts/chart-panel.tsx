@@ -6,7 +6,7 @@ import { align, axisTop, formatValue, largestOf, valueAt } from "./scales.ts";
 
 const HEIGHT = 84;
 const COLOURS = 6;
-/** Five against six colours, so that thirty series differ. */
+/** Dash patterns. Five of them with six colours make thirty series distinct. */
 const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3], [4, 6]];
 
 const colourOf = ({ tone }: Series, index: number): string => `--${tone ?? `series-${index % COLOURS}`}`;
@@ -44,34 +44,35 @@ interface ChartPanelProps {
   readonly chart: Chart;
   readonly span: Span;
   readonly cursorMs?: number;
-  /** Drawn behind the series. */
+  /** Content to draw behind the series. */
   readonly children: ComponentChildren;
 }
 
 export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps): JSX.Element {
   const { title, unit, series } = chart;
-  const holder = useRef<HTMLDivElement>(null);
+  const container = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | undefined>(undefined);
   const data = useMemo(() => align(series, span), [series, span.fromMs, span.toMs]);
   const peaks = useMemo(() => data.slice(1).map(largestOf), [data]);
   const top = axisTop(largestOf([...peaks, chart.minAxisTop ?? 0]), unit);
-  const looks = series.map(({ tone, filled }) => `${tone} ${filled}`).join();
+  const styleKey = series.map(({ tone, filled }) => `${tone} ${filled}`).join();
 
   useLayoutEffect(() => {
-    const element = holder.current;
+    const element = container.current;
     if (!element) return undefined;
-    const made = (plot.current = createPlot(element, series));
-    const resizes = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: HEIGHT }));
+    const created = createPlot(element, series);
+plot.current = created;
+    const resizes = new ResizeObserver(() => created.setSize({ width: element.clientWidth, height: HEIGHT }));
     resizes.observe(element);
     const theme = matchMedia("(prefers-color-scheme: dark)");
-    const redraw = (): void => made.redraw(false);
+    const redraw = (): void => created.redraw(false);
     theme.addEventListener("change", redraw);
     return () => {
       theme.removeEventListener("change", redraw);
       resizes.disconnect();
-      made.destroy();
+      created.destroy();
     };
-  }, [looks]);
+  }, [styleKey]);
 
   useLayoutEffect(() => {
     const current = plot.current;
@@ -80,9 +81,9 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
       current.setScale("x", { min: span.fromMs, max: span.toMs });
       current.setScale("y", { min: 0, max: top });
     });
-  }, [data, looks, top]);
+  }, [data, styleKey, top]);
 
-  const reading = ({ points }: Series, index: number): string => {
+  const legendValue = ({ points }: Series, index: number): string => {
     if (cursorMs === undefined) return `max ${formatValue(peaks[index] ?? 0, unit)}`;
     const value = valueAt(points, cursorMs);
     return value === null ? "–" : formatValue(value, unit);
@@ -102,7 +103,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
               />
             </svg>
             <span title={each.label}>{each.label}</span>
-            <output>{reading(each, index)}</output>
+            <output>{legendValue(each, index)}</output>
           </div>
         ))}
       </div>
@@ -114,7 +115,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
               <span>{value > 0 ? formatValue(value, unit) : ""}</span>
             </span>
           ))}
-          <div ref={holder} />
+          <div ref={container} />
         </div>
       </div>
     </section>

@@ -1,6 +1,6 @@
-// What a stack of charts shows, as plain data: it can be made in one process and drawn in a browser.
+// Charts as plain data, so that one process can build them and a browser can draw them.
 
-/** Times are Unix milliseconds. */
+/** A period of time, in Unix milliseconds. */
 export interface Span {
   readonly fromMs: number;
   readonly toMs: number;
@@ -8,10 +8,12 @@ export interface Span {
 
 export type Unit = "count" | "perSecond" | "ms" | "millicores" | "bytes" | "share";
 
-/** What something means. Each has a colour, and a pattern or a symbol for those who cannot tell colours apart. */
+/**
+ * The status that a colour stands for. Each also has a pattern or a symbol, for those who cannot tell colours apart.
+ */
 export type Tone = "good" | "busy" | "warn" | "bad" | "leaving" | "idle";
 
-/** A null value is a gap. */
+/** A value at a time. A null value starts a gap. */
 export type Point = readonly [atMs: number, value: number | null];
 
 export interface Series {
@@ -19,7 +21,7 @@ export interface Series {
   readonly label: string;
   /** Oldest first. A value holds until the next point, and the last until the chart ends. */
   readonly points: readonly Point[];
-  /** Without one, it takes the colour of its place in the chart. */
+  /** Without a tone, a series is coloured by its position in the chart. */
   readonly tone?: Tone;
   readonly filled?: boolean;
 }
@@ -30,25 +32,28 @@ export interface Chart {
   readonly title: string;
   readonly unit: Unit;
   readonly series: readonly Series[];
-  /** Its axis reaches at least this far, so that two charts can share a scale. */
+  /** The least top of the value axis, so that two charts can share a scale. */
   readonly minAxisTop?: number;
 }
 
+/** A coloured bar in a timeline row. */
 export interface Segment extends Span {
   readonly tone: Tone;
   readonly label: string;
 }
 
+/** A symbol at one moment of a timeline row. */
 export interface Mark {
   readonly atMs: number;
   readonly tone: Tone;
-  /** One character. */
+  /** A single character. */
   readonly symbol: string;
   readonly label: string;
-  /** Whether a line runs from it through every panel. */
+  /** Whether a vertical line runs from the mark through every panel. */
   readonly hasGuideLine?: boolean;
 }
 
+/** The history of one subject, such as a pod, as bars and marks along the time axis. */
 export interface TimelineRow {
   readonly label: string;
   readonly note?: string;
@@ -56,18 +61,20 @@ export interface TimelineRow {
   readonly marks?: readonly Mark[];
 }
 
+/** A panel of timeline rows. */
 export interface TimelineRows {
-  readonly type: "lanes";
+  readonly type: "rows";
   /** Unique in its stack. */
   readonly title: string;
   readonly rows: readonly TimelineRow[];
 }
 
+/** Panels that are drawn one above another, on one time axis. */
 export interface ChartStack {
   readonly span: Span;
-  /** The axis counts from here. Without it, the axis shows the time of day. */
+  /** The time that the axis counts from. Without it, the axis shows the time of day. */
   readonly originMs?: number;
   readonly panels: readonly (Chart | TimelineRows)[];
-  /** Shaded through every panel. */
+  /** Periods that are shaded in every panel, such as fast-forwards. */
   readonly shadedSpans: readonly (Span & { readonly label: string })[];
 }

@@ -1,9 +1,10 @@
+// Positions things along a time axis, as CSS percentages.
 import type { Span } from "./model.ts";
 
 export const overlaps = (a: Span, b: Span): boolean => a.fromMs <= b.toMs && b.fromMs <= a.toMs;
 export const contains = ({ fromMs, toMs }: Span, atMs: number): boolean => fromMs <= atMs && atMs <= toMs;
 
-/** How far across the span a time is, from 0 to 1. */
+/** The position of a time within the span, from 0 to 1. */
 export const shareOf = ({ fromMs, toMs }: Span, atMs: number): number =>
   Math.min(1, Math.max(0, (atMs - fromMs) / (toMs - fromMs || 1)));
 

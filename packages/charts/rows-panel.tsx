@@ -2,27 +2,27 @@ import type { ComponentChildren, JSX } from "preact";
 import type { TimelineRow, TimelineRows, Span } from "./model.ts";
 import { contains, overlaps, placeAt, placeOver, shareOf } from "./placement.ts";
 
-/** A mark is named beside its symbol if it has this much of the width to itself. */
+/** A mark's label is shown beside its symbol if this share of the width is free after it. */
 const ROOM_FOR_LABEL = 0.04;
 
-function LaneRow({
-  lane,
+function Row({
+  row,
   span,
   time,
 }: {
-  lane: TimelineRow;
+  row: TimelineRow;
   span: Span;
-  time: LanesPanelProps["time"];
+  time: RowsPanelProps["time"];
 }): JSX.Element {
-  const marks = (lane.marks ?? []).filter(({ atMs }) => contains(span, atMs));
+  const marks = (row.marks ?? []).filter(({ atMs }) => contains(span, atMs));
   return (
-    <div class="tc-row tc-lane">
-      <div class="tc-side tc-key" title={[lane.label, lane.note].join(" ").trim()}>
-        <span>{lane.label}</span>
-        <small>{lane.note}</small>
+    <div class="tc-row tc-timeline-row">
+      <div class="tc-side tc-key" title={[row.label, row.note].join(" ").trim()}>
+        <span>{row.label}</span>
+        <small>{row.note}</small>
       </div>
       <div class="tc-track">
-        {lane.segments
+        {row.segments
           ?.filter((segment) => overlaps(segment, span))
           .map((segment) => (
             <div
@@ -35,15 +35,15 @@ function LaneRow({
           ))}
         {marks.map(({ atMs, tone, symbol, label }, index) => {
           const toMs = marks[index + 1]?.atMs ?? span.toMs;
-          const named = !lane.segments && shareOf(span, toMs) - shareOf(span, atMs) > ROOM_FOR_LABEL;
+          const hasLabel = !row.segments && shareOf(span, toMs) - shareOf(span, atMs) > ROOM_FOR_LABEL;
           return (
             <div
               class={`tc-mark tc-${tone}`}
-              style={named ? placeOver(span, { fromMs: atMs, toMs }) : placeAt(span, atMs)}
+              style={hasLabel ? placeOver(span, { fromMs: atMs, toMs }) : placeAt(span, atMs)}
               title={`${time(atMs)} ${label}`}
             >
               <b>{symbol}</b>
-              {named && <span>{label}</span>}
+              {hasLabel && <span>{label}</span>}
             </div>
           );
         })}
@@ -52,20 +52,20 @@ function LaneRow({
   );
 }
 
-interface LanesPanelProps {
+interface RowsPanelProps {
   readonly panel: TimelineRows;
   readonly span: Span;
   readonly time: (atMs: number) => string;
-  /** Drawn over the lanes. */
+  /** Content to draw over the rows. */
   readonly children: ComponentChildren;
 }
 
-export function LanesPanel({ panel, span, time, children }: LanesPanelProps): JSX.Element {
+export function RowsPanel({ panel, span, time, children }: RowsPanelProps): JSX.Element {
   return (
-    <section class="tc-lanes" aria-label={panel.title}>
+    <section class="tc-timeline" aria-label={panel.title}>
       <h3>{panel.title}</h3>
-      {panel.rows.map((lane) => (
-        <LaneRow lane={lane} span={span} time={time} />
+      {panel.rows.map((row) => (
+        <Row row={row} span={span} time={time} />
       ))}
       <div class="tc-over">{children}</div>
     </section>

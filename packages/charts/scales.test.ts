@@ -38,7 +38,7 @@ test.each([
   expect(axisTop(largest, unit)).toBeCloseTo(top);
 });
 
-test("words values and times", () => {
+test("formats values and times", () => {
   expect([
     formatValue(2150, "ms"),
     formatValue(1.5 * 2 ** 30, "bytes"),

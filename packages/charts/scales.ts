@@ -1,3 +1,4 @@
+// Formats values and times, and works out the axes of charts.
 import type { Point, Series, Span, Unit } from "./model.ts";
 
 const short = (value: number): string => String(Number(value.toPrecision(Math.abs(value) < 1000 ? 3 : 6)));
@@ -23,7 +24,7 @@ export function axisTop(largest: number, unit: Unit): number {
   return ([1, 2, 4, 6, 8].find((factor) => factor * power >= least) ?? 10) * power;
 }
 
-/** `1:05` since the origin, or the time of day without one. */
+/** Formats a time as `1:05` since the origin, or as the time of day if there is no origin. */
 export function formatTime(atMs: number, originMs?: number, { tenths = false } = {}): string {
   if (originMs === undefined) return new Date(atMs).toTimeString().slice(0, 8);
   const whole = Math.floor(Math.abs(atMs - originMs) / 100);

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import { ChartPanel } from "./chart-panel.tsx";
-import { LanesPanel } from "./rows-panel.tsx";
+import { RowsPanel } from "./rows-panel.tsx";
 import type { Span, ChartStack } from "./model.ts";
 import { contains, overlaps, placeAt, placeOver } from "./placement.ts";
 import { formatTime, timeTicks } from "./scales.ts";
@@ -16,13 +16,13 @@ const between = (a: number, b: number): Span => ({ fromMs: Math.min(a, b), toMs:
 
 interface TimeChartsProps {
   readonly stack: ChartStack;
-  /** A stretch to draw the eye to. */
+  /** A period to highlight. */
   readonly highlight?: Span;
 }
 
-/** Panels on one time axis, with one cursor. Render it again with another stack, and it updates in place. */
+/** Draws panels on one time axis, with one cursor. Rendering it again with another stack updates it in place. */
 export function TimeCharts({ stack, highlight }: TimeChartsProps): JSX.Element {
-  const { originMs, panels, shadedSpans: stretches } = stack;
+  const { originMs, panels, shadedSpans } = stack;
   const axis = useRef<HTMLDivElement>(null);
   const [cursorMs, setCursor] = useState<number | undefined>(undefined);
   const [dragMs, setDrag] = useState<number | undefined>(undefined);
@@ -46,24 +46,24 @@ export function TimeCharts({ stack, highlight }: TimeChartsProps): JSX.Element {
     if (contains(span, nextMs)) setCursor(nextMs);
   };
 
-  // Lanes can be many, and do not depend on the cursor.
-  const fixed = useMemo(() => {
-    const ruled = panels
-      .flatMap((panel) => (panel.type === "lanes" ? panel.rows : []))
+  // There can be many timeline rows, and they do not depend on the cursor.
+  const staticParts = useMemo(() => {
+    const guided = panels
+      .flatMap((panel) => (panel.type === "rows" ? panel.rows : []))
       .flatMap(({ marks = [] }) => marks.filter((mark) => mark.hasGuideLine && contains(span, mark.atMs)));
     const backdrop = (): JSX.Element[] => [
-      ...stretches
-        .filter((stretch) => overlaps(stretch, span))
-        .map((stretch) => <div class="tc-stretch" style={placeOver(span, stretch)} />),
-      ...ruled.map(({ atMs, tone }) => <div class={`tc-rule tc-${tone}`} style={placeAt(span, atMs)} />),
+      ...shadedSpans
+        .filter((shaded) => overlaps(shaded, span))
+        .map((shaded) => <div class="tc-shaded" style={placeOver(span, shaded)} />),
+      ...guided.map(({ atMs, tone }) => <div class={`tc-rule tc-${tone}`} style={placeAt(span, atMs)} />),
     ];
     return panels.map((panel) =>
       panel.type === "chart" ? (
         backdrop()
       ) : (
-        <LanesPanel key={panel.title} panel={panel} span={span} time={time}>
+        <RowsPanel key={panel.title} panel={panel} span={span} time={time}>
           {backdrop()}
-        </LanesPanel>
+        </RowsPanel>
       ),
     );
   }, [stack, span]);
@@ -90,11 +90,11 @@ export function TimeCharts({ stack, highlight }: TimeChartsProps): JSX.Element {
           {span === zoom ? <button onClick={() => setZoom(undefined)}>Show all</button> : "Drag to zoom"}
         </div>
         <div class="tc-track" ref={axis}>
-          {stretches
-            .filter((stretch) => overlaps(stretch, span))
-            .map((stretch) => (
-              <div class="tc-stretch" style={placeOver(span, stretch)} title={stretch.label}>
-                {stretch.label}
+          {shadedSpans
+            .filter((shaded) => overlaps(shaded, span))
+            .map((shaded) => (
+              <div class="tc-shaded" style={placeOver(span, shaded)} title={shaded.label}>
+                {shaded.label}
               </div>
             ))}
           {timeTicks(span, originMs).map((atMs) => (
@@ -110,10 +110,10 @@ export function TimeCharts({ stack, highlight }: TimeChartsProps): JSX.Element {
       {panels.map((panel, index) =>
         panel.type === "chart" ? (
           <ChartPanel key={panel.title} chart={panel} span={span} cursorMs={cursorMs}>
-            {fixed[index]}
+            {staticParts[index]}
           </ChartPanel>
         ) : (
-          fixed[index]
+          staticParts[index]
         ),
       )}
       <div class="tc-over">

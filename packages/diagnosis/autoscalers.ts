@@ -1,3 +1,4 @@
+// Diagnoses HorizontalPodAutoscalers from the conditions that pkg/controller/podautoscaler/horizontal.go sets.
 import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import type { HorizontalPodAutoscaler } from "#kube/types";
@@ -15,7 +16,7 @@ function metricFailureFinding(
   const [, resource, container] = /missing request for (\S+)(?: in container (\S+))?/.exec(message) ?? [];
   if (resource !== undefined) {
     const which = container ? `container ${container}` : "a container";
-    return stuck("hpa-blind", `The autoscaler is blind: ${which} has no ${resource} request`, evidence, [
+    return stuck("hpa-blind", `The autoscaler cannot compute utilization: ${which} has no ${resource} request`, evidence, [
       `Set resources.requests.${resource} on ${which}, or scale on a ContainerResource metric of the main container.`,
     ]);
   }
@@ -25,7 +26,7 @@ function metricFailureFinding(
     ]);
   }
   const isExternal = hpa.spec.metrics?.some(({ type }) => type === "External");
-  return stuck("hpa-blind", "The autoscaler is blind: it cannot compute a replica count", evidence, [
+  return stuck("hpa-blind", "The autoscaler cannot compute a replica count", evidence, [
     `Correct what the message names${isExternal ? ", or give the external metric a value with `kubedrill metric`" : ""}.`,
   ]);
 }
@@ -35,8 +36,8 @@ function findingsOf(view: SnapshotView, hpa: HorizontalPodAutoscaler): Finding[]
   const decision = view.snapshot.decisions?.findLast(
     ({ namespace, name }) => namespace === metadata.namespace && name === metadata.name,
   );
-  const words = decision && describeDecision(decision);
-  const arithmetic = words ? [`its last pass: ${words.summary}`, ...words.steps] : [];
+  const text = decision && describeDecision(decision);
+  const arithmetic = text ? [`its last pass: ${text.summary}`, ...text.steps] : [];
   const [able, active, limited] = ["AbleToScale", "ScalingActive", "ScalingLimited"].map((type) =>
     findCondition(status.conditions, type),
   );
@@ -59,7 +60,7 @@ function findingsOf(view: SnapshotView, hpa: HorizontalPodAutoscaler): Finding[]
   const failed = decision?.metrics?.flatMap((metric) => ("error" in metric ? [metric.error] : [])) ?? [];
   if (failed.length > 0) {
     const summary = "The autoscaler cannot read one of its metrics, so it will not scale down";
-    findings.push(warning("hpa-blind", summary, arithmetic, ["Mend or remove that metric."]));
+    findings.push(warning("hpa-blind", summary, arithmetic, ["Fix or remove that metric."]));
   }
   const evidence = [quoteCondition(limited), ...arithmetic];
   if (limited?.status === "True" && limited.reason === "TooManyReplicas") {
@@ -75,7 +76,7 @@ function findingsOf(view: SnapshotView, hpa: HorizontalPodAutoscaler): Finding[]
   } else if (able.reason?.endsWith("Stabilized")) {
     const side = able.reason === "ScaleUpStabilized" ? "scaleUp" : "scaleDown";
     const summary = `The autoscaler is waiting out its ${side} stabilization window`;
-    const change = `For less, lower behavior.${side}.stabilizationWindowSeconds.`;
+    const change = `For a shorter wait, lower behavior.${side}.stabilizationWindowSeconds.`;
     findings.push(waiting("hpa-limited", summary, [quoteCondition(able), ...arithmetic], [change]));
   }
   return findings;

@@ -1,3 +1,4 @@
+// Diagnoses PodDisruptionBudgets by the rules of eviction in pkg/registry/core/pod/storage/eviction.go.
 import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
 import { isPodActive, isPodReady } from "#kube/pods";
@@ -12,7 +13,10 @@ import type { SnapshotView } from "./snapshot-view.ts";
 const covers = ({ spec }: PodDisruptionBudget, pod: Pod): boolean =>
   isPodActive(pod) && matchesSelector(spec.selector, pod.metadata.labels);
 
-/** A budget that allows nothing is stuck only while one of `pods` is on a cordoned node, as in a drain. */
+/**
+ * The findings on a budget that allows no eviction. They are `stuck` only while one of `pods` is on a cordoned node,
+ * as in a drain.
+ */
 function blockedEvictionFindings(
   view: SnapshotView,
   budget: PodDisruptionBudget,
@@ -26,11 +30,11 @@ function blockedEvictionFindings(
   const drain =
     draining.length > 0 &&
     `on a cordoned node: ${firstNames(draining.map((pod) => `${pod.metadata.name} (${pod.spec.nodeName})`))}`;
-  const rival = view
+  const overlapping = view
     .inNamespaceOf("budgets", budget)
     .find((other) => other !== budget && pods.some((pod) => covers(other, pod)));
-  if (rival) {
-    const names = [metadata.name, rival.metadata.name].sort().join(" and ");
+  if (overlapping) {
+    const names = [metadata.name, overlapping.metadata.name].sort().join(" and ");
     const summary = `Budgets ${names} cover the same pod, so it cannot be evicted`;
     return [report("budget", summary, [drain], ["Keep one PodDisruptionBudget for each pod."])];
   }
@@ -41,7 +45,7 @@ function blockedEvictionFindings(
     spec.minAvailable === undefined
       ? `maxUnavailable: ${spec.maxUnavailable}`
       : `minAvailable: ${spec.minAvailable}`;
-  const never = desiredHealthy >= expectedPods;
+  const allowsNoneWhenHealthy = desiredHealthy >= expectedPods;
   return [
     report(
       "budget",
@@ -51,9 +55,7 @@ function blockedEvictionFindings(
         condition?.reason === "SyncFailed" && quoteCondition(condition),
         drain,
       ],
-      [
-        never
-          ? `Replace ${setting} by maxUnavailable: 1.`
+      [allowsNoneWhenHealthy ? `Replace ${setting} by maxUnavailable: 1.`
           : "Get its other pods ready. With unhealthyPodEvictionPolicy: AlwaysAllow, unready ones can go meanwhile.",
       ],
     ),

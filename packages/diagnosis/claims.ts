@@ -31,7 +31,7 @@ export const diagnoseClaim = (view: SnapshotView, claim: PersistentVolumeClaim):
   findings: claimFindings(view, claim),
 });
 
-/** The claims that keep a pod from a node. */
+/** The findings on the claims that keep a pod from being scheduled. */
 export function podClaimFindings(view: SnapshotView, pod: Pod): Finding[] {
   return (pod.spec.volumes ?? []).flatMap((volume) => {
     const name = claimNameOf(pod, volume);

@@ -5,7 +5,7 @@ import { otherLeaderFinding } from "./other-leaders.ts";
 import type { ComponentState } from "./snapshot.ts";
 import type { SnapshotView } from "./snapshot-view.ts";
 
-/** What does not happen without each. */
+/** The consequence of each component's being down. */
 const CONSEQUENCES = {
   "api-server": "nothing can be read or changed; running pods and routes stay as they are",
   "etcd-store": "nothing can be changed; running pods and routes stay as they are",
@@ -63,7 +63,7 @@ function groupFinding(
         ["Free some space there, and the cluster goes on by itself."],
       );
     }
-    // No standby can write its lease either, which is an effect and no cause.
+    // No standby can write its Lease either, which is an effect and not a cause.
     if (isLeaderless) return undefined;
   }
   if (isLeaderless) {
@@ -76,15 +76,15 @@ function groupFinding(
   }
   const impaired = running.filter(({ impairments }) => impairments?.length);
   if (impaired.length === 0) return undefined;
-  const trouble =
+  const problem =
     group === "api-server" ? "The api-server is delayed" : `The link of the ${group} is impaired`;
-  const summary = `${trouble}, so changes are acted on late`;
+  const summary = `${problem}, so changes are acted on late`;
   return warning("component-impaired", summary, impaired.map(stateLine), [remedyFor(group, impaired)]);
 }
 
-/** What is wrong with a component, as it bears on an object that is waiting for it. */
+/** The findings on a component, for an object that depends on it. */
 export function componentFindings(view: SnapshotView, group: Group): Finding[] {
   const members = (view.snapshot.components ?? []).filter(({ name }) => name.split("/")[0] === group);
-  const trouble = members.length > 0 ? groupFinding(view, group, members) : undefined;
-  return trouble ? [{ ...trouble, path: [`component/${group}`] }] : [];
+  const problem = members.length > 0 ? groupFinding(view, group, members) : undefined;
+  return problem ? [{ ...problem, path: [`component/${group}`] }] : [];
 }

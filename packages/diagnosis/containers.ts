@@ -17,7 +17,7 @@ import {
 import type { ContainerContext } from "./probes.ts";
 import { lastSeenMs, type SnapshotView } from "./snapshot-view.ts";
 
-/** As long as a kubelet holds an exit against a container. */
+/** For how long an exit counts against a container: the time after which pkg/kubelet/kubelet.go resets its back-off. */
 const RECENT_MS = 600_000;
 const IMAGE_REASONS = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 const START_CHANGES: Readonly<Record<string, string>> = {
@@ -26,7 +26,7 @@ const START_CHANGES: Readonly<Record<string, string>> = {
   CreateContainerError: "Correct what the message names.",
   PostStartHookError: "Correct lifecycle.postStart.",
 };
-/** What a process exits with when it is asked, or made, to stop. */
+/** The exit codes of a process that stopped on SIGTERM, or was killed by SIGTERM or SIGKILL. */
 const STOPPED_CODES = [0, 137, 143];
 
 /** The probe that had the container killed, if one did. */
@@ -37,7 +37,8 @@ function killingProbe(
   const killing = eventOf(context, "Killing", /failed (liveness|startup) probe/);
   if (!killing) return undefined;
   const isThisRun = exit.startedAt !== undefined && lastSeenMs(killing) >= epochMsOf(exit.startedAt);
-  // A pod's events are rationed, so a long series of kills goes on unannounced.
+  // A pod's events are rate-limited (staging/src/k8s.io/client-go/tools/record/events_cache.go), so in a long series
+  // of kills the later ones have no event.
   const isSeries = (killing.count ?? 1) > 1 && STOPPED_CODES.includes(exit.exitCode);
   if (!isThisRun && !isSeries) return undefined;
   return killing.message?.includes("startup") ? "startup" : "liveness";
@@ -85,11 +86,11 @@ function exitFinding(context: ContainerContext, exit: ContainerStateTerminated):
       [
         limit
           ? "Raise resources.limits.memory above the app's peak. If its use only grows, that is a leak, and a higher limit only delays the kill."
-          : "Set resources.requests.memory to what it uses, so that it lands on a node with room.",
+          : "Set resources.requests.memory to what it uses, so that it is scheduled to a node with room.",
       ],
     );
   }
-  // As a kubelet reports a container that it no longer finds.
+  // A kubelet reports this for a container that it can no longer find.
   if (reason === "Unknown" && exitCode === 255) {
     return waiting(
       "lost-node",
@@ -109,7 +110,7 @@ function exitFinding(context: ContainerContext, exit: ContainerStateTerminated):
     [...evidence, standInLine(context)],
     [
       exitCode === 0
-        ? "Keep its main process in the foreground, or run it as a Job: this pod restarts whatever ends."
+        ? "Keep its main process in the foreground, or run it as a Job: this pod restarts any container that exits."
         : `Read ${kubectl(pod, `logs ${pod.metadata.name} -c ${container.name}${previous}`)}.`,
       isStandIn(context) && "The stand-in exits only as its profile or `kubedrill inject` tells it to.",
     ],

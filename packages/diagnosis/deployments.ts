@@ -41,15 +41,15 @@ function setFindings(view: SnapshotView, set: ReplicaSet): Finding[] {
 export function diagnoseReplicaSet(view: SnapshotView, set: ReplicaSet): Assessment {
   const { replicas = 1 } = set.spec;
   const pods = activePods(view, set);
-  const undone = podCountMismatch(pods.length, replicas);
-  const findings = [...controllerFindings(view, set, undone), ...setFindings(view, set)];
-  return { standing: readinessText(pods, replicas), findings: withProgressFinding(findings, undone) };
+  const pendingWork = podCountMismatch(pods.length, replicas);
+  const findings = [...controllerFindings(view, set, pendingWork), ...setFindings(view, set)];
+  return { standing: readinessText(pods, replicas), findings: withProgressFinding(findings, pendingWork) };
 }
 
 export const podsOfDeployment = (view: SnapshotView, deployment: Deployment): Pod[] =>
   view.ownedBy("replicaSets", deployment).flatMap((set) => view.ownedBy("pods", set));
 
-/** `causes` are the findings on the new pods. */
+/** The finding on a rollout that has stalled, if it has. `causes` are the findings on the new pods. */
 function stallFindings(deployment: Deployment, oldCount: number, causes: readonly Finding[]): Finding[] {
   const { metadata, spec, status } = deployment;
   const progress = findCondition(status.conditions, "Progressing");
@@ -74,7 +74,7 @@ function stallFindings(deployment: Deployment, oldCount: number, causes: readonl
           mayLose === 0 &&
           "If the old pods hold the room that the new ones need, set strategy.rollingUpdate.maxUnavailable to 1.",
         oldCount > 0 &&
-          `Mend the new pods, or go back with ${kubectl(deployment, `rollout undo deployment/${metadata.name}`)}. Kubernetes never goes back by itself.`,
+          `Fix the new pods, or roll back with ${kubectl(deployment, `rollout undo deployment/${metadata.name}`)}. Kubernetes never rolls back by itself.`,
       ],
     ),
   ];
@@ -89,29 +89,29 @@ export function diagnoseDeployment(view: SnapshotView, deployment: Deployment): 
   const oldSets = sets.filter((set) => set !== current);
   const pods = sets.flatMap((set) => activePods(view, set));
   const oldCount = oldSets.flatMap((set) => activePods(view, set)).length;
-  const walk = (set: ReplicaSet): Finding[] =>
+  const findingsOn = (set: ReplicaSet): Finding[] =>
     withPathPrefix(pathStepOf("replicaset", set), setFindings(view, set));
-  const causes = current ? walk(current) : [];
-  const undone =
+  const causes = current ? findingsOn(current) : [];
+  const pendingWork =
     oldCount > 0
       ? `${plural(oldCount, "pod")} of an older template`
       : podCountMismatch(pods.length, replicas);
-  const findings = [...controllerFindings(view, deployment, undone), ...causes, ...oldSets.flatMap(walk)];
+  const findings = [...controllerFindings(view, deployment, pendingWork), ...causes, ...oldSets.flatMap(findingsOn)];
 
   if (spec.strategy?.type === "Recreate" && pods.length === 0 && replicas > 0) {
-    const leaving = oldSets.flatMap((set) => view.ownedBy("pods", set)).filter(isTerminating);
+    const terminating = oldSets.flatMap((set) => view.ownedBy("pods", set)).filter(isTerminating);
     const why = "strategy.type is Recreate, so no new pod starts until every old one is gone";
     findings.push(
-      ...podFindings(view, leaving).map((each) => ({ ...each, evidence: [...each.evidence, why] })),
+      ...podFindings(view, terminating).map((each) => ({ ...each, evidence: [...each.evidence, why] })),
     );
   }
   if (paused) {
     const resume = `Run ${kubectl(deployment, `rollout resume deployment/${metadata.name}`)}.`;
-    const report = undone ? stuck : warning;
+    const report = pendingWork ? stuck : warning;
     findings.push(
-      report("rollout-paused", "The rollout is paused", ["spec.paused is true", undone], [resume]),
+      report("rollout-paused", "The rollout is paused", ["spec.paused is true", pendingWork], [resume]),
     );
-  } else if (undone || findings.some(isBlocking)) {
+  } else if (pendingWork || findings.some(isBlocking)) {
     findings.push(...stallFindings(deployment, oldCount, causes));
   }
   if (minReadySeconds && (status.availableReplicas ?? 0) < (status.readyReplicas ?? 0)) {
@@ -120,6 +120,6 @@ export function diagnoseDeployment(view: SnapshotView, deployment: Deployment): 
   }
   return {
     standing: readinessText(pods, replicas) + (oldCount > 0 ? `, ${pods.length - oldCount} up to date` : ""),
-    findings: withProgressFinding(findings, undone),
+    findings: withProgressFinding(findings, pendingWork),
   };
 }

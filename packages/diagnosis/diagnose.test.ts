@@ -231,7 +231,7 @@ describe("a Deployment", () => {
       { pods: [running("a", { ready: false })], events: [timeOut], readings: [throttled] },
       "stuck",
       ["failing-probe"],
-      /while throttled.*100m stopped it in 80%.*limits\.cpu/s,
+      /while throttled.*100m throttled it in 80%.*limits\.cpu/s,
     ],
     [
       "killed by liveness",
@@ -336,11 +336,11 @@ describe("a Deployment", () => {
       /maxUnavailable to 1.*rollout undo/s,
     ],
     [
-      "whose pod has a node on order",
+      "whose pod waits for a node that is being provisioned",
       { pods: [unplaced("1 Insufficient cpu.")], events: [eventOf("a", "TriggeredScaleUp", "pool 1->2")] },
       "waiting",
       ["no-fitting-node"],
-      /on order/,
+      /being provisioned/,
     ],
     [
       "paused before its rollout",
@@ -360,7 +360,7 @@ describe("a Deployment", () => {
       },
       "waiting",
       ["rolling-out"],
-      /still at work/,
+      /still working on it/,
     ],
     [
       "at its HPA's most",
@@ -389,7 +389,7 @@ describe("a Deployment", () => {
     ],
   ])("%s", ([, parts, ...wanted]) => expectDiagnosis(about("Deployment", "web", parts), ...wanted));
 
-  test("tells one trouble of many pods once", () => {
+  test("reports a finding that many pods share once", () => {
     const status = { state: { waiting: { reason: "ErrImagePull", message: "not found" } } };
     const pods = ["a", "b", "c"].map((name) => running(name, { ready: false, status }));
     expect(about("Deployment", "web", { deployments: [web({ replicas: 3 })], pods }).findings).toMatchObject([
@@ -485,7 +485,7 @@ describe("other kinds", () => {
 
   test("an object that is not there has no diagnosis", () => expect(about("Pod", "z", {})).toBeUndefined());
 
-  test("the whole cluster is told by its topmost objects", () => {
+  test("the whole cluster is diagnosed through its topmost objects", () => {
     expect(diagnoseAll(snapshotOf({})).map(({ subject }) => subject)).toEqual(["deployment/web", "node/n1"]);
   });
 });
@@ -532,7 +532,7 @@ describe("a probe on the wrong target", () => {
   ])("%j on a stand-in with %j", (probe, profile, failure, words) => {
     const text = textOf(probe, failure, { program: "stand-in", profile });
     expect(text).toMatch(words);
-    expect(text).not.toMatch(/timeoutSeconds|unwell/);
+    expect(text).not.toMatch(/timeoutSeconds|unhealthy/);
   });
 
   test.each([

@@ -1,3 +1,4 @@
+// Explains why an object is not in its desired state, from a snapshot of the cluster. `kubedrill why` prints this.
 import { controllerOf, type ObjectName } from "#kube/meta";
 import type { KubeObject, Pod } from "#kube/types";
 import { diagnoseAutoscaler } from "./autoscalers.ts";
@@ -16,7 +17,7 @@ import { SOURCES, type ObjectOf, type Snapshot, type Source } from "./snapshot.t
 import { SnapshotView } from "./snapshot-view.ts";
 
 export interface Subject extends ObjectName {
-  /** As in a manifest: `Deployment`. */
+  /** The kind as a manifest writes it, such as `Deployment`. */
   readonly kind: string;
 }
 
@@ -25,7 +26,7 @@ type DiagnosedSource = Exclude<Source, "events">;
 /** The components that every object depends on. */
 const SHARED_GROUPS = ["api-server", "etcd-store", "nats"] as const;
 
-/** Adds the autoscalers and budgets that govern a workload. */
+/** Adds the findings on a workload's autoscalers and budgets to its own. */
 function withAutoscalersAndBudgets(
   view: SnapshotView,
   kind: string,
@@ -41,7 +42,7 @@ function withAutoscalersAndBudgets(
     .flatMap((hpa) =>
       withPathPrefix(pathStepOf("horizontalpodautoscaler", hpa), diagnoseAutoscaler(view, hpa).findings),
     )
-    // An autoscaler that bides its time holds up nothing that the workload wants.
+    // An autoscaler that is only waiting does not block the workload.
     .map((finding) => (isStuck(finding) ? finding : asWarning(finding)));
   return { ...own, findings: [...own.findings, ...autoscalers, ...budgetFindings(view, pods)] };
 }
@@ -92,39 +93,43 @@ const nameOf = ({ kind, namespace, name }: Subject): Pick<Diagnosis, "subject" |
   namespace,
 });
 
+function stateOf(findings: readonly Finding[]): Diagnosis["state"] {
+  if (findings.some(isStuck)) return "stuck";
+  return findings.some(isBlocking) ? "waiting" : "fine";
+}
+
 function diagnoseObject<S extends DiagnosedSource>(
   view: SnapshotView,
   source: S,
   object: ObjectOf<S>,
 ): Diagnosis {
   const { metadata } = object as KubeObject;
-  const account = ASSESSORS[source](view, object);
-  const unsettled = account.findings.some(isBlocking);
+  const assessment = ASSESSORS[source](view, object);
+  const isBlocked = assessment.findings.some(isBlocking);
   const findings = mergeAlike([
-    // Reads go on from the API server's cache, so all can look well while nothing can change.
+    // Reads are still served from the API server's cache, so objects can look healthy while nothing can change.
     ...SHARED_GROUPS.flatMap((group) => componentFindings(view, group)).map((finding) =>
-      unsettled ? finding : asWarning(finding),
+      isBlocked ? finding : asWarning(finding),
     ),
     ...(source === "pods" ? [] : finalizerFindings(view, { metadata })),
-    ...account.findings,
+    ...assessment.findings,
   ]);
-  const state = findings.some(isStuck) ? "stuck" : findings.some(isBlocking) ? "waiting" : "fine";
+  
   return {
     ...nameOf({ ...metadata, kind: SOURCES[source].kind }),
-    state,
-    standing: account.standing,
+    state: stateOf(findings), standing: assessment.standing,
     findings,
   };
 }
 
-/** What is wrong with the cluster's own processes. */
+/** The findings on the cluster's own components. */
 const diagnoseComponents = (snapshot: Snapshot): Finding[] =>
   mergeAlike(GROUPS.flatMap((group) => componentFindings(new SnapshotView(snapshot), group)));
 
 function unreadableDiagnosis(snapshot: Snapshot, subject: Subject, reason: string): Diagnosis {
   const findings = diagnoseComponents(snapshot);
   const isExplained = findings.some(({ path }) => /\/(api-server|etcd-store)$/.test(path[0] ?? ""));
-  const silence = stuck(
+  const noAnswer = stuck(
     "api-unreadable",
     "The API server does not answer",
     [reason],
@@ -134,12 +139,12 @@ function unreadableDiagnosis(snapshot: Snapshot, subject: Subject, reason: strin
     ...nameOf(subject),
     state: "unknown",
     standing: reason,
-    // No leader can renew its lease, which is an effect and no cause.
-    findings: [...(isExplained ? [] : [silence]), ...findings.filter(({ cause }) => cause !== "no-leader")],
+    // No leader can renew its Lease, which is an effect and not a cause.
+    findings: [...(isExplained ? [] : [noAnswer]), ...findings.filter(({ cause }) => cause !== "no-leader")],
   };
 }
 
-/** Undefined if there is no such object, or it is of none of the DIAGNOSED_KINDS. */
+/** Diagnoses one object. Undefined if it does not exist, or is not of one of the `DIAGNOSED_KINDS`. */
 export function diagnose(snapshot: Snapshot, subject: Subject): Diagnosis | undefined {
   if (snapshot.unreadable !== undefined) return unreadableDiagnosis(snapshot, subject, snapshot.unreadable);
   const view = new SnapshotView(snapshot);
@@ -148,7 +153,7 @@ export function diagnose(snapshot: Snapshot, subject: Subject): Diagnosis | unde
   return object && diagnoseObject(view, source, object);
 }
 
-/** Every object that no other controls. */
+/** Diagnoses every object that has no controller. */
 export function diagnoseAll(snapshot: Snapshot): Diagnosis[] {
   const view = new SnapshotView(snapshot);
   return DIAGNOSED_SOURCES.flatMap((source) =>

@@ -1,7 +1,7 @@
 import { groupBy } from "#base/collections";
 import type { KubeObject } from "#kube/types";
 
-/** `stuck` needs a change; `waiting` may pass by itself; a `warning` holds nothing up now. */
+/** `stuck` needs a change, `waiting` may pass by itself, and a `warning` blocks nothing now. */
 type Severity = "stuck" | "waiting" | "warning";
 
 export type Cause =
@@ -49,16 +49,17 @@ export type Cause =
   | "no-ready-endpoint"
   | "wrong-port";
 
+/** A reason why an object is not in its desired state, or may not stay in it. */
 export interface Finding {
   readonly cause: Cause;
   readonly severity: Severity;
-  /** The walk from the subject to where the cause lies, such as `replicaset/web-5d`, `pod/web-5d-x`, `container/app`. */
+  /** The objects from the subject down to the cause, such as `replicaset/web-5d`, `pod/web-5d-x`, `container/app`. */
   readonly path: readonly string[];
-  /** Other pods of which the same is true. */
+  /** The other pods that have the same finding. */
   readonly alike?: readonly string[];
   readonly summary: string;
   readonly evidence: readonly string[];
-  /** What to change. */
+  /** The changes that would remove the cause. */
   readonly changes: readonly string[];
 }
 
@@ -66,18 +67,18 @@ export interface Diagnosis {
   /** `kind/name`, with the kind in lower case. */
   readonly subject: string;
   readonly namespace?: string;
-  /** `unknown`: the objects could not be read. */
+  /** `unknown` means that the objects could not be read. */
   readonly state: "fine" | "waiting" | "stuck" | "unknown";
-  /** Where the subject stands, such as `2 of 3 pods are ready`. */
+  /** The subject's status in a few words, such as `2 of 3 pods are ready`. */
   readonly standing: string;
-  /** The gravest first, and causes before their effects. */
+  /** The most severe first, and causes before their effects. */
   readonly findings: readonly Finding[];
 }
 
-/** What one kind's walk gives. */
+/** The part of a diagnosis that depends on the subject's kind. */
 export type Assessment = Pick<Diagnosis, "standing" | "findings">;
 
-/** A line that is left out if there is nothing to say. */
+/** A line of text, or a falsy value if there is nothing to say. */
 export type OptionalLine = string | false | undefined;
 
 const presentLines = (lines: readonly OptionalLine[]): string[] => [
@@ -111,7 +112,10 @@ export const isBlocking = ({ severity }: Finding): boolean => severity !== "warn
 export const pathStepOf = (kind: string, { metadata }: Pick<KubeObject, "metadata">): string =>
   `${kind}/${metadata.name}`;
 
-/** The findings as seen from one step further out. A component is no part of any object. */
+/**
+ * Puts an object at the start of each finding's path. A finding on a component keeps its path, as no object owns a
+ * component.
+ */
 export const withPathPrefix = (step: string, findings: readonly Finding[]): Finding[] =>
   findings.map((finding) =>
     finding.path[0]?.startsWith("component/") ? finding : { ...finding, path: [step, ...finding.path] },
@@ -120,7 +124,7 @@ export const withPathPrefix = (step: string, findings: readonly Finding[]): Find
 const RANK: Readonly<Record<Severity, number>> = { stuck: 0, waiting: 1, warning: 2 };
 const isPodStep = (step: string): boolean => step.startsWith("pod/");
 
-/** One finding for all the pods that share a trouble, the gravest first. */
+/** Merges the findings that differ only in their pod, and sorts them with the most severe first. */
 export function mergeAlike(findings: readonly Finding[]): Finding[] {
   const groups = groupBy(
     findings.toSorted((a, b) => RANK[a.severity] - RANK[b.severity]),

@@ -1,3 +1,4 @@
+// Formats a diagnosis as plain text.
 import type { Diagnosis, Finding } from "./finding.ts";
 import { firstNames } from "./phrases.ts";
 

@@ -1,3 +1,4 @@
+// Describes one pass of the HorizontalPodAutoscaler in words and arithmetic.
 import { plural } from "#base/words";
 import { parseQuantity } from "#kube/quantity";
 import type { MetricValueStatus } from "#kube/types";
@@ -9,9 +10,9 @@ import {
 } from "#protocol/messages/hpa-decisions";
 
 export interface DecisionText {
-  /** Such as `3 → 6: held back by the scale-up limit`. */
+  /** The outcome and its reason, such as `3 → 6: held back by the scale-up limit`. */
   readonly summary: string;
-  /** The arithmetic, a step a line. */
+  /** The arithmetic, one step on each line. */
   readonly steps: readonly string[];
 }
 
@@ -25,21 +26,26 @@ const RULES: Readonly<Record<string, string>> = {
   ScalingDisabled: "scaling is off while the target is at zero",
 };
 
-/** Enough digits that the product shown rounds up to the count shown. */
+const HOLD_REASONS = {
+tolerance: "within the tolerance",
+"pods set aside": "the pods set aside cancel the change",
+};
+
+/** Formats a ratio with enough digits that the product shown rounds up to the count shown. */
 const decimal = (value: number): string => String(Number(value.toFixed(4)));
 const podCount = (count: number): string => plural(count, "pod");
 
-/** `41250m` is hard to read as 41.25 requests, but `250m` is how CPU is written. */
+/** Formats a quantity. `250m` stays, as CPU is written so, but `41250m` becomes 41.25. */
 function amount(quantity = "0"): string {
   return /\d{4,}m$/.test(quantity) ? decimal(Number(parseQuantity(quantity).nanos) / 1e9) : quantity;
 }
 
-function valueWords({ averageUtilization, averageValue, value }: MetricValueStatus): string {
+function valueText({ averageUtilization, averageValue, value }: MetricValueStatus): string {
   if (averageUtilization !== undefined) return `${averageUtilization}%`;
   return averageValue === undefined ? amount(value) : `${amount(averageValue)} a pod`;
 }
 
-function podWords({ pods }: Proposal): string {
+function podCountsText({ pods }: Proposal): string {
   if (!pods) return "";
   const setAside = [
     [pods.unready, "unready"],
@@ -49,18 +55,17 @@ function podWords({ pods }: Proposal): string {
   return ` (${podCount(pods.counted)} counted${setAside.join("")})`;
 }
 
-function metricWords(calculation: MetricCalculation): string {
+function metricText(calculation: MetricCalculation): string {
   // The name is worded as in Kubernetes' events, where a selector is printed as a Go value.
   const metric = calculation.metric.replace(/\(nil\)$/, "");
   if ("error" in calculation) return `${metric}: failed: ${calculation.error}`;
   const { usage, target, ratio, adjustedRatio, heldBy, times = 1, replicas } = calculation;
-  const measured = `${valueWords(usage)} ÷ target ${valueWords(target)} = ${decimal(ratio)}${podWords(calculation)}`;
+  const measured = `${valueText(usage)} ÷ target ${valueText(target)} = ${decimal(ratio)}${podCountsText(calculation)}`;
   const adjusted = adjustedRatio === undefined ? "" : `, or ${decimal(adjustedRatio)} with those set aside`;
-  const outcome =
-    heldBy === undefined
-      ? `ceil(${decimal(adjustedRatio ?? ratio)} × ${times}) = ${replicas}`
-      : `${heldBy === "tolerance" ? "within the tolerance" : "the pods set aside argue against a change"}, so ${replicas}`;
-  return `${metric}: ${measured}${adjusted}; ${outcome}`;
+  const outcome = heldBy
+? `${HOLD_REASONS[heldBy]}, so ${replicas}`
+: `ceil(${decimal(adjustedRatio ?? ratio)} × ${times}) = ${replicas}`;
+return `${metric}: ${measured}${adjusted}; ${outcome}`;
 }
 
 function reasonOf({ metrics = [], proposed, limitedBy, error }: ReplicaCalculation): string {
@@ -70,15 +75,15 @@ function reasonOf({ metrics = [], proposed, limitedBy, error }: ReplicaCalculati
   }
   const winner = metrics.find((metric) => "replicas" in metric && metric.replicas === proposed);
   if (!winner || "error" in winner) return "as proposed";
-  if (winner.heldBy === "pods set aside") return "the pods set aside argue against a change";
-  const reading = `${valueWords(winner.usage)} against a target of ${valueWords(winner.target)}`;
+  if (winner.heldBy === "pods set aside") return HOLD_REASONS[winner.heldBy];
+  const reading = `${valueText(winner.usage)} against a target of ${valueText(winner.target)}`;
   return winner.heldBy ? `${reading} is within the tolerance` : reading;
 }
 
 export function describeDecision(calculation: ReplicaCalculation): DecisionText {
   const { current, metrics = [], proposed, stabilized, desired, limitedBy = "" } = calculation;
   const move = rescaled(calculation) ? `${current} → ${desired}` : `stays at ${current}`;
-  const steps = metrics.map(metricWords);
+  const steps = metrics.map(metricText);
   if (proposed !== undefined && metrics.length > 1) steps.push(`the largest proposal is ${proposed}`);
   if (stabilized !== proposed) steps.push(`the stabilization window makes it ${stabilized}`);
   if (stabilized !== undefined && desired !== stabilized) {

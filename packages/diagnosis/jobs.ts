@@ -17,9 +17,9 @@ import { quoteCondition } from "./phrases.ts";
 import { podFindings, replaceablePodFindings } from "./pods.ts";
 import type { SnapshotView } from "./snapshot-view.ts";
 
-const LIMITS: Readonly<Record<string, string>> = {
-  BackoffLimitExceeded: "Mend what fails its pods, or raise backoffLimit if failures are expected.",
-  DeadlineExceeded: "Raise activeDeadlineSeconds, or find what holds its pods up.",
+const CHANGE_BY_FAILURE_REASON: Readonly<Record<string, string>> = {
+  BackoffLimitExceeded: "Fix what makes its pods fail, or raise backoffLimit if failures are expected.",
+  DeadlineExceeded: "Raise activeDeadlineSeconds, or find what delays its pods.",
 };
 const SUSPENDED = ["It is suspended", ["spec.suspend is true"], ["Set spec.suspend to false."]] as const;
 
@@ -32,8 +32,8 @@ export function diagnoseJob(view: SnapshotView, job: Job): Assessment {
   if (isConditionTrue(conditions, "Failed")) {
     const failure = findCondition(conditions, "Failed");
     const changes = [
-      LIMITS[failure?.reason ?? ""],
-      "A failed Job never runs again: delete it and create it anew.",
+      CHANGE_BY_FAILURE_REASON[failure?.reason ?? ""],
+      "A failed Job never runs again: delete it and create it again.",
     ];
     const finding = stuck("job-failed", "The Job has failed", [quoteCondition(failure)], changes);
     return { standing, findings: [...podFindings(view, pods), finding] };

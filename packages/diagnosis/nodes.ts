@@ -25,7 +25,7 @@ function pressureFindings(view: SnapshotView, node: Node): Finding[] {
     .map((condition) =>
       stuck(
         "node-pressure",
-        `The node is under ${condition.type}, so it evicts pods and turns some away`,
+        `The node is under ${condition.type}, so it evicts pods and refuses some new ones`,
         [
           quoteCondition(condition),
           ...(condition.type === "MemoryPressure" ? users.slice(0, 3).map(({ text }) => text) : []),

@@ -11,7 +11,7 @@ interface Holder {
   readonly evidence: string;
 }
 
-/** Undefined unless a program that is not kubedrill's holds that Lease, and still renews it. */
+/** The holder of a Lease, if that is a program other than kubedrill's and still renews it. */
 function otherHolderOf(view: SnapshotView, name: string): Holder | undefined {
   const { spec } = view.snapshot.leases?.find(({ metadata }) => metadata.name === name) ?? {};
   const { holderIdentity: identity, renewTime, leaseDurationSeconds = LEASE_DURATION_SECONDS } = spec ?? {};
@@ -25,7 +25,10 @@ function otherHolderOf(view: SnapshotView, name: string): Holder | undefined {
 
 const PROGRAMS = { controllers: "controller manager", scheduler: "scheduler", hpa: "autoscaler" };
 
-/** For a group that has no working leader of its own. `replicas` says how its replicas are. */
+/**
+ * The finding on a group with no working leader, if another program leads in its place. `replicas` describes its
+ * replicas.
+ */
 export function otherLeaderFinding(
   view: SnapshotView,
   group: keyof typeof LEASE_OF_GROUP,

@@ -1,4 +1,4 @@
-// What all owners of pods have in common.
+// The findings that all owners of pods have in common.
 import { plural } from "#base/words";
 import { isPodActive, isPodReady } from "#kube/pods";
 import type { KubeObject, Pod } from "#kube/types";
@@ -19,39 +19,45 @@ export const readinessText = (pods: readonly Pod[], wanted: number): string =>
     ? "it wants no pods"
     : `${readyCount(pods)} of ${plural(wanted, "pod")} shown as ready`;
 
-/** `undone` is evidence of work that the controllers owe the object. Without any, their absence only warns. */
+/**
+ * The findings on the controllers. `pendingWork` is evidence of work that they have yet to do on the object. Without
+ * any, a controller that is down is only a warning.
+ */
 export function controllerFindings(
   view: SnapshotView,
   { metadata, status }: Owner,
-  undone?: OptionalLine,
+  pendingWork?: OptionalLine,
 ): Finding[] {
   const { generation = 0 } = metadata;
   const { observedGeneration = 0 } = status;
   const unseen =
     observedGeneration < generation &&
     `its spec is at generation ${generation}, and its controller has seen ${observedGeneration || "none"}`;
-  const owed = [unseen, undone].flatMap((line) => line || []);
-  const trouble = componentFindings(view, "controllers");
-  if (owed.length === 0) return trouble.map(asWarning);
-  if (trouble.some(isBlocking))
-    return trouble.map((each) => ({ ...each, evidence: [...each.evidence, ...owed] }));
-  return [...trouble, ...(unseen ? [waiting("not-reconciled", "Its controller has yet to act", owed)] : [])];
+  const evidence = [unseen, pendingWork].flatMap((line) => line || []);
+  const onComponent = componentFindings(view, "controllers");
+  if (evidence.length === 0) return onComponent.map(asWarning);
+  if (onComponent.some(isBlocking))
+    return onComponent.map((each) => ({ ...each, evidence: [...each.evidence, ...evidence] }));
+  return [...onComponent, ...(unseen ? [waiting("not-reconciled", "Its controller has yet to act", evidence)] : [])];
 }
 
 export const podCountMismatch = (have: number, wanted: number): OptionalLine =>
   have !== wanted && `it has ${plural(have, "pod")} and wants ${wanted}`;
 
-/** For an owner that lacks pods. `standing` is the refusal in its conditions, which outlives events. */
+/**
+ * The findings on an owner whose pods the API server refuses. `fromCondition` is the refusal in its conditions, which
+ * outlives events.
+ */
 export function refusalFindings(
   view: SnapshotView,
   owner: Pick<KubeObject, "metadata">,
-  standing?: string,
+  fromCondition?: string,
 ): Finding[] {
   const latest = view.event(owner, ["FailedCreate", "SuccessfulCreate"]);
   const failure = view.event(owner, ["FailedCreate"]);
   // Timestamps are whole seconds, and a batch's refusals come in the same second as its successes.
   const isCurrent = failure !== undefined && failure.lastTimestamp === latest?.lastTimestamp;
-  const message = standing ?? (isCurrent ? failure.message : undefined);
+  const message = fromCondition ?? (isCurrent ? failure.message : undefined);
   if (message === undefined) return [];
   const evidence = [view.quote(failure) ?? message];
   const [, how, quota] = /(exceeded|failed) quota: ([a-z0-9.-]+)/.exec(message) ?? [];
@@ -66,11 +72,14 @@ export function refusalFindings(
   return [stuck("quota", `ResourceQuota ${quota} refuses its pods`, evidence, [change])];
 }
 
-/** Where nothing else explains why an owner is short of what it wants. */
+/**
+ * Adds a finding that the controller is still working, if nothing else explains why an owner is not in its desired
+ * state.
+ */
 export const withProgressFinding = (
   findings: readonly Finding[],
   evidence: OptionalLine,
 ): readonly Finding[] =>
   evidence && !findings.some(isBlocking)
-    ? [...findings, waiting("rolling-out", "Its controller is still at work", [evidence])]
+    ? [...findings, waiting("rolling-out", "Its controller is still working on it", [evidence])]
     : findings;

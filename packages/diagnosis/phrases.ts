@@ -1,3 +1,4 @@
+// Phrases that several kinds' findings share.
 import { someOf } from "#base/words";
 import type { KubeObject } from "#kube/types";
 

@@ -30,7 +30,7 @@ export function finalizerFindings(view: SnapshotView, object: Pick<KubeObject, "
     (isOwn ? waiting : stuck)(
       "finalizer",
       `Its deletion waits for the finalizer ${finalizers.join(", ")}`,
-      [`it was due to go ${view.age(deletionTimestamp)} ago`],
+      [`its deletion was due ${view.age(deletionTimestamp)} ago`],
       [
         isOwn
           ? "End whatever still uses or depends on it."
@@ -44,15 +44,15 @@ function outlookOnLostNode(pod: Pod): string {
   const owner = controllerOf(pod)?.kind;
   if (isTerminating(pod)) {
     const force = kubectl(pod, `delete pod ${pod.metadata.name} --force --grace-period=0`);
-    return `Only its node can confirm that the pod has ended${owner === "StatefulSet" ? ", and a StatefulSet makes no replacement until then" : ""}. If the machine is surely off: ${force}.`;
+    return `Only its node can confirm that the pod has ended${owner === "StatefulSet" ? ", and a StatefulSet makes no replacement until then" : ""}. If you are sure that the machine is off: ${force}.`;
   }
   const toleration = pod.spec.tolerations?.find((each) =>
     matchesTaint(each, { key: UNREACHABLE_TAINT, effect: "NoExecute" }),
   );
   if (toleration && toleration.tolerationSeconds === undefined) {
-    return `The pod tolerates ${UNREACHABLE_TAINT} for good, so it is never moved.`;
+    return `The pod tolerates ${UNREACHABLE_TAINT} indefinitely, so it is never evicted.`;
   }
-  return `The pod is evicted ${toleration?.tolerationSeconds ?? 0}s of cluster time after the loss is noticed${owner ? "" : ", and nothing replaces it"}. For less, lower tolerationSeconds for ${UNREACHABLE_TAINT}.`;
+  return `The pod is evicted ${toleration?.tolerationSeconds ?? 0}s of cluster time after the loss is noticed${owner ? "" : ", and nothing replaces it"}. To evict it sooner, lower tolerationSeconds for ${UNREACHABLE_TAINT}.`;
 }
 
 function failureFindings(view: SnapshotView, pod: Pod): Finding[] {
@@ -61,7 +61,7 @@ function failureFindings(view: SnapshotView, pod: Pod): Finding[] {
   if (reason === "Evicted") {
     const change = /ephemeral|emptydir/i.test(message ?? "")
       ? "Write less, or raise the ephemeral-storage limit or the volume's sizeLimit."
-      : "Set resources.requests.memory to what it really uses: pods above their requests go first.";
+      : "Set resources.requests.memory to what it really uses: pods above their requests are evicted first.";
     const summary = `The pod was evicted by node ${pod.spec.nodeName}`;
     return [stuck("evicted", summary, [evidence, `its QoS class is ${qosClass(pod.spec)}`], [change])];
   }
@@ -131,7 +131,7 @@ function findingsOf(view: SnapshotView, pod: Pod): Finding[] {
     const change = "Correct spec.nodeName, if you set it. The pod is deleted within about a minute.";
     return [stuck("lost-node", `Node ${nodeName} does not exist`, ["the pod is bound to it"], [change])];
   }
-  // What a silent node last said of its containers proves nothing.
+  // The container statuses that an unreachable node last reported prove nothing.
   const lost = node && lostNodeFinding(view, node, [outlookOnLostNode(pod)]);
   if (lost) return withPathPrefix(`node/${nodeName}`, [lost]);
   if (isTerminating(pod)) return terminationFindings(view, pod);
@@ -139,15 +139,23 @@ function findingsOf(view: SnapshotView, pod: Pod): Finding[] {
   return isPodReady(pod) || findings.some(isBlocking) ? findings : [...findings, ...startFindings(view, pod)];
 }
 
+function podStatusText(pod: Pod): string {
+  const phase = isTerminating(pod) ? "terminating" : (pod.status.phase ?? "Pending");
+  if (isPodFinished(pod)) return `it is ${phase}`;
+  return `it is ${phase} and ${isPodReady(pod) ? "shown as ready" : "not ready"}`;
+}
+
 export const diagnosePod = (view: SnapshotView, pod: Pod): Assessment => ({
-  standing: `it is ${isTerminating(pod) ? "terminating" : (pod.status.phase ?? "Pending")}${isPodFinished(pod) ? "" : isPodReady(pod) ? " and shown as ready" : " and not ready"}`,
+  standing: podStatusText(pod),
   findings: findingsOf(view, pod),
 });
 
 export const podFindings = (view: SnapshotView, pods: readonly Pod[]): Finding[] =>
   pods.flatMap((pod) => withPathPrefix(pathStepOf("pod", pod), findingsOf(view, pod)));
 
-/** For an owner that replaces a pod as soon as it fails or is deleted, so that such pods hold nothing up. */
+/**
+ * The findings on the pods of an owner that replaces a pod as soon as it fails or is deleted. Such pods block nothing.
+ */
 export const replaceablePodFindings = (view: SnapshotView, pods: readonly Pod[]): Finding[] =>
   pods.flatMap((pod) => {
     const findings = podFindings(view, [pod]);

@@ -1,4 +1,4 @@
-// Why a probe misses: it names a port, protocol or path that the container does not serve.
+// Recognizes a probe that names a port, protocol or path that its container does not serve.
 import {
   declaresPorts,
   NOT_VERIFIED_ADVICE,
@@ -17,11 +17,11 @@ export type ProbeField = "startupProbe" | "readinessProbe" | "livenessProbe";
 export interface WrongTarget {
   readonly evidence: string;
   readonly change: string;
-  /** The probe may be failing for another reason. */
+  /** Set if the probe may be failing for another reason. */
   readonly isUncertain?: boolean;
 }
 
-/** A gRPC probe words a refused connection as a time-out. */
+/** Matches a refused connection, which a gRPC probe reports as a time-out. */
 const NOT_CONNECTED = /refused|failed to connect service/;
 
 const listed = (items: readonly string[]): string => items.join(", ") || "none";
@@ -41,7 +41,7 @@ function protocolOf({ httpGet, grpc }: Probe): string | undefined {
   return httpGet && (httpGet.scheme === "HTTPS" ? "https" : "http");
 }
 
-/** For a stand-in with the settings `served`. `failure` is the message of the probe's last failure, or empty. */
+/** Checks a probe against what a stand-in serves. `failure` is the message of the probe's last failure, or empty. */
 export function unservedTarget(
   { podSpec, container, field }: { podSpec: PodSpec; container: Container; field: ProbeField },
   served: ServingSettings,

@@ -9,7 +9,7 @@ import { lastSeenMs, type SnapshotView } from "./snapshot-view.ts";
 
 export type ProbeKind = "startup" | "readiness" | "liveness";
 
-/** One container of one pod. */
+/** A container that is being diagnosed, with its pod and its status. */
 export interface ContainerContext {
   readonly view: SnapshotView;
   readonly pod: Pod;
@@ -17,9 +17,9 @@ export interface ContainerContext {
   readonly status: ContainerStatus;
 }
 
-/** Below this share of periods, a limit is no plausible cause of a slow answer. */
+/** A limit that throttles a container in a smaller share of periods is not a plausible cause of a slow answer. */
 const THROTTLED_SHARE = 0.25;
-/** Start-up throttles almost any container for a moment. */
+/** The fewest periods to judge throttling by. Almost any container is throttled for a moment as it starts. */
 const MIN_PERIODS = 20;
 const TIMED_OUT = /deadline exceeded|timeout|timed out/i;
 
@@ -44,7 +44,10 @@ export const standInLine = (context: ContainerContext): OptionalLine =>
   isStandIn(context) &&
   `the stand-in runs in place of ${context.container.image}, so this is its behaviour, not your app's`;
 
-/** Only a running container has a reading, so the event speaks for one that waits to restart. */
+/**
+ * The ports and paths that a stand-in serves. Only a running container has a reading, so the StandIn event is the
+ * fallback.
+ */
 const servedBy = (context: ContainerContext): ServingSettings =>
   context.view.reading(context.pod, context.container.name)?.profile ??
   parseServingSettings(eventOf(context, "StandIn")?.message ?? "");
@@ -57,30 +60,26 @@ function wrongTarget(context: ContainerContext, kind: ProbeKind, failure: string
   return unservedTarget({ podSpec: pod.spec, container, field }, servedBy(context), failure);
 }
 
-/** A liveness probe that cannot be sent restarts nothing, so a ready container shows no other sign of it. */
+/**
+ * The warning on a liveness probe that cannot be sent. Such a probe restarts nothing, so a ready container shows no
+ * other sign of it.
+ */
 export function unsentLivenessFindings({ container }: ContainerContext): Finding[] {
   const wrong = unknownPortName(container, "livenessProbe");
   const summary = `The liveness probe of container ${container.name} never runs`;
   return wrong ? [warning("wrong-port", summary, [wrong.evidence], [wrong.change])] : [];
 }
 
+function probeActionText({ httpGet, tcpSocket, grpc, exec }: Probe): string {
+  if (httpGet) return `GET ${httpGet.path ?? "/"} on port ${httpGet.port}`;
+  if (exec) return `runs ${exec.command?.join(" ")}`;
+  return grpc ? `gRPC on port ${grpc.port}` : `TCP on port ${tcpSocket?.port}`;
+}
+
 function probeLine(kind: ProbeKind, probe: Probe): string {
-  const {
-    httpGet,
-    tcpSocket,
-    grpc,
-    exec,
-    periodSeconds = 10,
-    timeoutSeconds = 1,
-    failureThreshold = 3,
-  } = probe;
-  const action = httpGet
-    ? `GET ${httpGet.path ?? "/"} on port ${httpGet.port}`
-    : exec
-      ? `runs ${exec.command?.join(" ")}`
-      : `${grpc ? "gRPC" : "TCP"} on port ${(grpc ?? tcpSocket)?.port}`;
-  const delay = probe.initialDelaySeconds ? ` after ${probe.initialDelaySeconds}s` : "";
-  return `${kind}Probe: ${action}, every ${periodSeconds}s${delay}, time-out ${timeoutSeconds}s, failureThreshold ${failureThreshold}`;
+const { periodSeconds = 10, timeoutSeconds = 1, failureThreshold = 3 } = probe;
+const delay = probe.initialDelaySeconds ? ` after ${probe.initialDelaySeconds}s` : "";
+  return `${kind}Probe: ${probeActionText(probe)}, every ${periodSeconds}s${delay}, time-out ${timeoutSeconds}s, failureThreshold ${failureThreshold}`;
 }
 
 function throttling({ view, pod, container }: ContainerContext): string | undefined {
@@ -88,7 +87,7 @@ function throttling({ view, pod, container }: ContainerContext): string | undefi
   if (cpuPeriods < MIN_PERIODS || throttledPeriods < cpuPeriods * THROTTLED_SHARE) return undefined;
   const limit = (container.resources?.limits ?? pod.spec.resources?.limits)?.cpu;
   const share = Math.round((100 * throttledPeriods) / cpuPeriods);
-  return `its CPU limit${limit ? ` of ${limit}` : ""} stopped it in ${share}% of ${cpuPeriods} periods`;
+  return `its CPU limit${limit ? ` of ${limit}` : ""} throttled it in ${share}% of ${cpuPeriods} periods`;
 }
 
 export function throttlingFindings(context: ContainerContext): Finding[] {
@@ -105,7 +104,7 @@ function changesFor(context: ContainerContext, kind: ProbeKind, failure: string)
     const mayBeThrottled = throttling(context) ?? container.resources?.limits?.cpu;
     return [
       throttling(context) && "Raise or remove resources.limits.cpu.",
-      `Raise ${field}.timeoutSeconds or failureThreshold if the app is only slow${mayBeThrottled ? ", as under its CPU limit" : ""}; otherwise find what hangs it.`,
+      `Raise ${field}.timeoutSeconds or failureThreshold if the app is only slow${mayBeThrottled ? ", as under its CPU limit" : ""}; otherwise find out why it hangs.`,
     ];
   }
   if (/refused/.test(failure)) {
@@ -117,13 +116,13 @@ function changesFor(context: ContainerContext, kind: ProbeKind, failure: string)
   }
   if (/statuscode: 40[0-5]/.test(failure)) return [`Correct ${field}.httpGet: the app refuses that request.`];
   return [
-    `Find why the app reports itself unwell, in its log and its dependencies, or correct ${field}.`,
+    `Find why the app reports itself unhealthy, in its log and its dependencies, or correct ${field}.`,
     kind === "startup" && "If it is only slow to start, raise startupProbe.failureThreshold.",
-    kind === "liveness" && "Keep dependencies out of livenessProbe: a restart does not mend them.",
+    kind === "liveness" && "Keep dependencies out of livenessProbe: a restart does not fix them.",
   ];
 }
 
-/** `effect` ends the summary, and `more` is evidence of it. */
+/** The finding on a failing probe. `effect` ends the summary, and `more` is evidence of that effect. */
 export function probeFinding(
   context: ContainerContext,
   kind: ProbeKind,
@@ -148,7 +147,7 @@ export function probeFinding(
       throttled,
       !isExplained &&
         starvedMs > Math.max(1000, cpuMs / 2) &&
-        `this host was too busy to give it ${Math.round(starvedMs / 1000)}s of CPU that it was due, which may be the real cause`,
+        `this host was too busy to give it ${Math.round(starvedMs / 1000)}s of the CPU that it asked for, which may be the real cause`,
       ...more,
       standInLine(context),
     ],
@@ -156,7 +155,7 @@ export function probeFinding(
   );
 }
 
-/** For a container that runs and is not ready. */
+/** The finding on a container that is running and not ready. */
 export function unreadyFinding(context: ContainerContext): Finding {
   const { view, pod, container, status } = context;
   const startedAt = status.state?.running?.startedAt;

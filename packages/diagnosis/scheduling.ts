@@ -28,13 +28,13 @@ function shortages(view: SnapshotView, pod: Pod, message: string): OptionalLine[
 }
 
 function taints(view: SnapshotView, { spec }: Pod): string {
-  const barring = view.all("nodes").flatMap((node) =>
+  const untolerated = view.all("nodes").flatMap((node) =>
     (node.spec.taints ?? [])
       .filter((taint) => taint.effect !== "PreferNoSchedule" && taint.key !== UNSCHEDULABLE_TAINT)
       .filter((taint) => !tolerates(spec.tolerations, taint))
       .map(({ key, effect }) => `${key}:${effect} on ${node.metadata.name}`),
   );
-  return `Tolerate the taint, or remove it or its cause: ${firstNames(barring)}.`;
+  return `Tolerate the taint, or remove it or its cause: ${firstNames(untolerated)}.`;
 }
 
 /** A line for each kind of refusal in the scheduler's message. */
@@ -44,7 +44,7 @@ function changesFor(view: SnapshotView, pod: Pod, message: string): OptionalLine
   return [
     ...shortages(view, pod, message),
     has("Too many pods") &&
-      "Add a node with `kubedrill node add`: those there hold all the pods that they may.",
+      "Add a node with `kubedrill node add`: the existing nodes are at their limit of pods.",
     has("Pod's node affinity/selector") &&
       `Correct ${selector ? `nodeSelector (${selector})` : "affinity.nodeAffinity"}, or label a node to match.`,
     has("untolerated taint") && taints(view, pod),
@@ -56,7 +56,7 @@ function changesFor(view: SnapshotView, pod: Pod, message: string): OptionalLine
       (has("missing required label")
         ? "Correct the topologyKey of topologySpreadConstraints: nodes lack that label."
         : "In topologySpreadConstraints raise maxSkew, or set whenUnsatisfiable: ScheduleAnyway, or nodeTaintsPolicy: Honor so that lost nodes do not count."),
-    has("free ports") && "Drop the hostPort, or run one such pod a node at most.",
+    has("free ports") && "Drop the hostPort, or run at most one such pod on each node.",
     (has("PersistentVolume's node affinity") || has("volume zone")) &&
       "Make room on, or bring back, a node that can reach the pod's volume.",
     has("available persistent volumes") && "Create a PersistentVolume that matches the pod's claim.",
@@ -65,7 +65,7 @@ function changesFor(view: SnapshotView, pod: Pod, message: string): OptionalLine
   ];
 }
 
-/** For a pod that has no node. */
+/** The findings on a pod that has not been scheduled. */
 export function schedulingFindings(view: SnapshotView, pod: Pod): Finding[] {
   const { schedulingGates = [], schedulerName = DEFAULT_SCHEDULER } = pod.spec;
   if (schedulingGates.length > 0) {
@@ -100,12 +100,12 @@ export function schedulingFindings(view: SnapshotView, pod: Pod): Finding[] {
     pending,
   ];
   if (nominatedNodeName) {
-    const summary = `The pod waits for those that it preempted to leave ${nominatedNodeName}`;
+    const summary = `The pod waits for the pods that it preempted to leave ${nominatedNodeName}`;
     return [...scheduler, waiting("no-fitting-node", summary, evidence)];
   }
   // The node autoscaler gives up on a node after a quarter of an hour.
   if (scaleUp?.reason === "TriggeredScaleUp" && view.snapshot.nowMs - lastSeenMs(scaleUp) < 900_000) {
-    return [...scheduler, waiting("no-fitting-node", "No node fits the pod, and one is on order", evidence)];
+    return [...scheduler, waiting("no-fitting-node", "No node fits the pod, and a new one is being provisioned", evidence)];
   }
   const [refused = ""] = message.split(" preemption:");
   return [

@@ -20,12 +20,12 @@ function emptySelection(view: SnapshotView, service: Service, selector: Labels):
       `Ask \`kubedrill why ${target}\`.`,
     ]);
   }
-  const likeness = ({ metadata: { labels = {} } }: Pod): number =>
+  const similarity = ({ metadata: { labels = {} } }: Pod): number =>
     Object.entries(selector).reduce(
       (total, [key, value]) => total + Number(key in labels) + Number(Object.values(labels).includes(value)),
       0,
     );
-  const [nearest] = view.inNamespaceOf("pods", service).toSorted((a, b) => likeness(b) - likeness(a));
+  const [nearest] = view.inNamespaceOf("pods", service).toSorted((a, b) => similarity(b) - similarity(a));
   const near = nearest
     ? `the nearest pod, ${nearest.metadata.name}, has ${labelsText(nearest.metadata.labels) || "no labels"}`
     : "its namespace has no pods";
@@ -72,7 +72,7 @@ export function diagnoseService(view: SnapshotView, service: Service): Assessmen
   const causes = podFindings(view, pods);
   const findings = [...components, ...portFindings(service, pods)];
   if (publishNotReadyAddresses || pods.some(isPodReady)) {
-    // A pod that is shown as ready gets requests, whatever has become of it.
+    // A pod that is shown as ready gets requests, even if it cannot serve them.
     const routed = new Set(pods.filter(isPodReady).map(({ metadata }) => `pod/${metadata.name}`));
     findings.push(...causes.map((each) => (routed.has(each.path[0] ?? "") ? each : asWarning(each))));
   } else {

@@ -1,4 +1,4 @@
-// StatefulSets and DaemonSets: owners that wait for a pod to go before they replace it.
+// Diagnoses StatefulSets and DaemonSets, which wait for a pod to be gone before they replace it.
 import { plural } from "#base/words";
 import { isPodActive, isPodReady } from "#kube/pods";
 import type { DaemonSet, Pod, StatefulSet } from "#kube/types";
@@ -15,7 +15,7 @@ import { kubectl, labelsText } from "./phrases.ts";
 import { podFindings } from "./pods.ts";
 import type { SnapshotView } from "./snapshot-view.ts";
 
-/** `heldBy` is the setting, if any, that keeps outdated pods as they are. */
+/** The findings that both kinds share. `heldBy` is the setting, if any, that keeps outdated pods from being updated. */
 function assessSet(
   view: SnapshotView,
   set: StatefulSet | DaemonSet,
@@ -29,16 +29,16 @@ function assessSet(
   const pods = view.ownedBy("pods", set);
   const count = pods.filter(isPodActive).length;
   const old = outdated > 0 && `${plural(outdated, "pod")} of an older template`;
-  const undone = podCountMismatch(count, wanted) || (!heldBy && old);
+  const pendingWork = podCountMismatch(count, wanted) || (!heldBy && old);
   const change = "Change updateStrategy, or delete the pods that should be updated.";
   const findings = [
-    ...controllerFindings(view, set, undone),
+    ...controllerFindings(view, set, pendingWork),
     ...(count < wanted ? refusalFindings(view, set) : []),
     ...podFindings(view, pods),
     ...more,
     ...(old && heldBy ? [warning("rollout-held", `The rollout is held by ${heldBy}`, [old], [change])] : []),
   ];
-  return { standing: readinessText(pods, wanted), findings: withProgressFinding(findings, undone) };
+  return { standing: readinessText(pods, wanted), findings: withProgressFinding(findings, pendingWork) };
 }
 
 const onDelete = ({ spec }: StatefulSet | DaemonSet): string | undefined =>
@@ -58,7 +58,8 @@ export function diagnoseStatefulSet(view: SnapshotView, set: StatefulSet): Asses
     (outdated.every(isHeld) ? `updateStrategy.rollingUpdate.partition: ${partition}` : undefined);
 
   const more: Finding[] = [];
-  const blocker = pods.find((pod) => isPodActive(pod) && !isPodReady(pod));
+  // With OrderedReady, an unready pod stops all progress: pkg/controller/statefulset/stateful_set_control.go.
+const blocker = pods.find((pod) => isPodActive(pod) && !isPodReady(pod));
   const cause = blocker && podFindings(view, [blocker]).find(isBlocking);
   if (blocker && cause && podManagementPolicy !== "Parallel") {
     const { name } = blocker.metadata;
@@ -69,7 +70,7 @@ export function diagnoseStatefulSet(view: SnapshotView, set: StatefulSet): Asses
       ["podManagementPolicy is OrderedReady", isLeftBehind && `${name} is of an older template`],
       [
         isLeftBehind &&
-          `Mending the template does not replace it: run ${kubectl(set, `delete pod ${name}`)}.`,
+          `Fixing the template does not replace it: run ${kubectl(set, `delete pod ${name}`)}.`,
       ],
     );
     if (pods.length < replicas || outdated.length > 0) more.push({ ...finding, severity: cause.severity });

@@ -33,7 +33,7 @@ export class SnapshotView {
     )[0];
   }
 
-  /** Those in the same namespace. */
+  /** The objects of a resource that are in the same namespace as the given object. */
   inNamespaceOf<S extends Source>(source: S, { metadata }: Named): readonly ObjectOf<S>[] {
     const namespaceOf = (object: Named): string | undefined => object.metadata.namespace;
     return this.lookUp(`${source} by namespace`, this.all(source), namespaceOf, metadata.namespace);
@@ -74,12 +74,12 @@ export class SnapshotView {
     return timestamp === undefined ? 0 : Math.max(0, this.snapshot.nowMs - epochMsOf(timestamp));
   }
 
-  /** Real time, such as `1m5s`. */
+  /** The real time since a timestamp, such as `1m5s`. */
   age(timestamp: string | undefined): string {
     return formatGoDuration(Math.floor(this.msSince(timestamp) / 1000) * 1000);
   }
 
-  /** An event as evidence. */
+  /** Formats an event as a line of evidence. */
   quote(event: Event | undefined): string | undefined {
     if (!event) return undefined;
     const { reason, message = "", series, count = series?.count ?? 1 } = event;

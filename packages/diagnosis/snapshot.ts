@@ -5,7 +5,7 @@ import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
 import type { PlacementExplanation } from "#protocol/messages/placement";
 
-/** What a diagnosis reads, by its name in a snapshot. */
+/** The resources that a diagnosis reads, by their names in a snapshot. */
 export const SOURCES = {
   deployments: resources.deployments,
   replicaSets: resources.replicaSets,
@@ -36,19 +36,19 @@ export interface ComponentState {
   readonly impairments?: readonly string[];
 }
 
-/** A cluster at one moment. What is left out only makes the evidence thinner. */
+/** A cluster at one moment. Any optional part may be missing, which only makes the evidence thinner. */
 export interface Snapshot extends Objects {
   readonly nowMs: number;
-  /** Why the objects could not be read, if they could not. */
+  /** The reason why the objects could not be read, if they could not. */
   readonly unreadable?: string;
   /** The cluster's folder, if the disk that holds it is full. */
   readonly fullFolder?: string;
   readonly components?: readonly ComponentState[];
-  /** Those of kube-system, where leaders are elected. */
+  /** The Leases of kube-system, by which leaders are elected. */
   readonly leases?: readonly Lease[];
-  /** Oldest first. Only each autoscaler's latest is read. */
+  /** The HPA's passes, oldest first. Only each autoscaler's latest is read. */
   readonly decisions?: readonly DecisionRecord[];
-  /** By pod UID. */
+  /** The scheduler's last decision on each pod, by UID. */
   readonly placements?: Readonly<Record<string, PlacementExplanation | null>>;
   readonly readings?: readonly ContainerReading[];
 }

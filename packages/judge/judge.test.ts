@@ -89,7 +89,7 @@ describe("a lost node", () => {
     ).toBe("7s");
   });
 
-  test("recovers in cluster time, which a fast-forward blurs", () => {
+  test("recovers in cluster time, with the uncertainty that a fast-forward adds", () => {
     const timeline = aTimeline({ ...lost, speeds: speeds({ 10: 30, 20: 1 }) });
     const within = (seconds) => outcomeOf({ type: "timeToRecover", atMost: seconds * 1000 }, timeline);
     expect([200, 320, 400].map(within)).toEqual(["fail", "inconclusive", "pass"]);
@@ -104,6 +104,19 @@ test.each([
   [{ type: "reversals", equals: 2 }, "pass"],
 ])("of replicas 2, 4, 6, 3, 5: %o is a %s", (expectation, outcome) => {
   expect(outcomeOf(expectation, aTimeline({}, [2, 4, 6, 3, 5]))).toBe(outcome);
+});
+
+test.each([
+  [{ type: "leastAvailable", atLeast: 1 }, "at least 1 available replica of deploy/web throughout"],
+  [{ type: "leastAvailable", equals: 0 }, "exactly 0 available replicas of deploy/web at its lowest"],
+  [{ type: "replicas", atLeast: 1, atMost: 6 }, "from 1 to 6 desired replicas of deploy/web throughout"],
+  [{ type: "leastReplicas", atMost: 2 }, "at most 2 desired replicas of deploy/web at its lowest"],
+  [{ type: "mostReplicas", atLeast: 4 }, "at least 4 desired replicas of deploy/web at its highest"],
+  [{ type: "mostReplicas", atMost: 4 }, "at most 4 desired replicas of deploy/web throughout"],
+  [{ type: "reversals", atMost: 1 }, "at most 1 reversal in the scaling of deploy/web"],
+  [{ type: "timeToRecover", atMost: 30_000 }, "recovery time of deploy/web at most 30s"],
+])("%o is worded as: %s", (expectation, expected) => {
+  expect(judge(expectation, aTimeline()).expected).toBe(expected);
 });
 
 test("no restarts is no pass for what never ran, or for a leak that a fast-forward cut short", () => {
@@ -325,7 +338,7 @@ describe("a wait can no longer be met", () => {
     ],
     [
       { type: "ready" },
-      { object: deployment("web:mended"), timeline: aTimeline({ pods: unpulled }) },
+      { object: deployment("web:fixed"), timeline: aTimeline({ pods: unpulled }) },
       undefined,
     ],
     [{ type: "leastAvailable", atLeast: 3 }, {}, "it has passed its bound"],

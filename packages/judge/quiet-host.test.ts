@@ -131,7 +131,7 @@ describe("failed requests", () => {
     ["that kubedrill could not send", "inconclusive", { loads: failing(10, "overloaded") }],
   ])("%s: %s", (_, outcome, parts) => expect(outcomeOf(NO_FAILURES, parts)).toBe(outcome));
 
-  test("load that left far behind its schedule earns no pass, in the stretch that it was late in", () => {
+  test("load that was sent far behind its schedule earns no pass for the window in which it was late", () => {
     const load = aRecordedLoad(60);
     delay(load.seconds[45], 1500);
     for (const second of load.seconds.slice(10, 20)) delay(second, 300);

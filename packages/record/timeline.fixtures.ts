@@ -41,7 +41,7 @@ export function aRecordedLoad(length, failedBySecond = {}, more = {}) {
   return { name: "svc/web", target: "svc/web", fromMs: 0, changes: [], seconds, pods: [] };
 }
 
-/** Makes a second's requests leave that much behind their schedule. */
+/** Makes a second's requests late by that much. */
 export function delay(second, lateMs) {
   countLatency(second.latencyBuckets, lateMs);
   second.late = second.sent;

@@ -23,7 +23,7 @@ const inject = (second, fault, name = "a") => ({
   injected: { fault, pods: [name] },
 });
 const READY = { 0: "ready" };
-const NOTHING = /No pod state, fault or event/;
+const NOTHING = /No recorded pod state, fault or event/;
 const noticed = [
   {
     name: "n1",
@@ -107,7 +107,7 @@ test.each([
     "timeout",
     { pods: pod(READY, { limits: { cpuMillis: 100 }, usage: usage(20, () => ({ throttledShare: 0.9 })) }) },
     /CPU limit/,
-    "a: its limit of 100m stopped app in 50% or more of periods",
+    "a: its limit of 100m throttled app in 50% or more of periods",
   ],
   [
     "a busy host",
@@ -121,7 +121,7 @@ test.each([
     "refused",
     { pods: pod({ 0: "ready", 5: "unready" }), faults: [pausedProxy] },
     /not ready/,
-    "in force since 0:02: pause proxy",
+    "in effect since 0:02: pause proxy",
   ],
   [
     "no probe",

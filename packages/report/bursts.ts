@@ -4,7 +4,7 @@ import { changesSomething, inForce, type RecordedLoad, type RunRecord, type Wind
 import { FailureExplainer, type Failure } from "./explain.ts";
 import { timeFormatterOf } from "./wording.ts";
 
-/** Failed requests of one load and phase, close in time, with one explanation. */
+/** A group of failed requests of one load and phase that are close in time and have one explanation. */
 export interface Burst extends Window {
   readonly load: string;
   readonly phase?: string;
@@ -12,7 +12,7 @@ export interface Burst extends Window {
   readonly failuresByCause: Readonly<Record<string, number>>;
   readonly why: string;
   readonly evidence: readonly string[];
-  /** The last step before it that changed something. It came first; it need not be the cause. */
+  /** The last step before the burst that changed something. It need not be the cause. */
   readonly afterStep?: { readonly atMs: number; readonly text: string };
 }
 
@@ -25,7 +25,7 @@ const failuresOf = ({ seconds }: RecordedLoad): Failure[] =>
     )
     .sort((a, b) => a.fromMs - b.fromMs);
 
-/** Every failed request is in exactly one. Oldest first. */
+/** Groups a run's failed requests into bursts, oldest first. Every failed request is in exactly one. */
 export function burstsOf(record: Pick<RunRecord, "fromMs" | "timeline">): Burst[] {
   const { timeline } = record;
   const explainer = new FailureExplainer(timeline, timeFormatterOf(record));
@@ -71,7 +71,7 @@ export function burstsOf(record: Pick<RunRecord, "fromMs" | "timeline">): Burst[
 export const burstHeadline = ({ failed, load, failuresByCause }: Burst): string =>
   `${plural(failed, "request")} to ${load} failed (${countsText(failuresByCause)})`;
 
-/** The largest so many, still oldest first. */
+/** The `most` largest bursts, still oldest first. */
 export function largestBursts(bursts: readonly Burst[], most: number): Burst[] {
   const kept = new Set(bursts.toSorted((a, b) => b.failed - a.failed).slice(0, most));
   return bursts.filter((burst) => kept.has(burst));

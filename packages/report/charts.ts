@@ -9,7 +9,7 @@ import { percentileMs } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
 import { namerOf, type ContainerGroup } from "./containers.ts";
 
-/** A reading that comes later than this leaves a gap. */
+/** The longest period that one usage sample is drawn over. A later reading leaves a gap. */
 const MAX_SAMPLE_MS = 10_000;
 
 type BySecond<T> = readonly (readonly [atMs: number, items: readonly T[]])[];
@@ -33,7 +33,7 @@ const chart = (title: string, unit: Chart["unit"], series: readonly Series[]): C
   return drawn.length > 0 ? [{ type: "chart", title, unit, series: drawn }] : [];
 };
 
-/** For the loads of one name. */
+/** The charts of requests, failures and latency for the loads of one name. */
 export function requestCharts(name: string, loads: readonly RecordedLoad[]): Chart[] {
   const all = loads.flatMap(({ seconds }) => seconds);
   const seconds = bySecond(all);
@@ -79,14 +79,17 @@ export function replicaChart(timeline: Timeline, workload: string): Chart[] {
   ]);
 }
 
-interface Use {
+interface UsageInSecond {
   readonly atMs: number;
   readonly sample: UsageSample;
   readonly container: RecordedContainer;
 }
 
-/** Each pod is read at its own moments, so a sample stands for the whole seconds whose middle it covers. */
-const usesOf = (container: RecordedContainer): Use[] =>
+/**
+ * Spreads a container's samples over whole seconds. Pods are read at different moments, so a sample stands for each
+ * second whose middle it covers.
+ */
+const usageBySecondOf = (container: RecordedContainer): UsageInSecond[] =>
   container.usage.flatMap((sample) => {
     const first = Math.round((sample.atMs - Math.min(sample.overMs, MAX_SAMPLE_MS)) / 1000);
     const length = Math.round(sample.atMs / 1000) - first;
@@ -94,8 +97,8 @@ const usesOf = (container: RecordedContainer): Use[] =>
   });
 
 export function usageCharts({ name, containers }: ContainerGroup): Chart[] {
-  const seconds = bySecond(containers.flatMap(usesOf));
-  const most = (of: (use: Use) => number | undefined): Point[] =>
+  const seconds = bySecond(containers.flatMap(usageBySecondOf));
+  const most = (of: (use: UsageInSecond) => number | undefined): Point[] =>
     pointsOf(seconds, (uses) => {
       const values = uses.flatMap((use) => of(use) ?? []);
       return values.length > 0 ? largestOf(values) : undefined;

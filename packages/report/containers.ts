@@ -1,14 +1,14 @@
 import { groupBy } from "#base/collections";
 import { withoutNamespace, type RecordedContainer, type Timeline, type UsageSample } from "#record/record";
 
-/** One container of a workload, across its pods, oldest first. */
+/** The containers of one name in all of a workload's pods, oldest first. */
 export interface ContainerGroup {
-  /** Such as `deployment/web app`. */
+  /** The workload and the container's name, such as `deployment/web app`. */
   readonly name: string;
   readonly containers: readonly RecordedContainer[];
 }
 
-/** Names objects without their namespace, unless the run's pods are in several. */
+/** Returns a function that names objects without their namespace, unless the run's pods are in several. */
 export function namerOf({ pods }: Timeline): (id: string) => string {
   return new Set(pods.map(({ id }) => id.split("/")[0])).size > 1 ? (id) => id : withoutNamespace;
 }
@@ -24,5 +24,5 @@ export function containerGroups(timeline: Timeline): ContainerGroup[] {
   }));
 }
 
-/** A container's first reading can cover a few milliseconds, which says little of its rate. */
+/** Whether a sample is long enough to show a rate. A container's first sample may cover only a few milliseconds. */
 export const isSteady = ({ overMs }: UsageSample): boolean => overMs >= 500;

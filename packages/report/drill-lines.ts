@@ -1,4 +1,4 @@
-// A run as it goes: a line for each step and check, and on a terminal one that is redrawn.
+// Formats a run's progress: a line for each step and check, and a status line that a terminal redraws.
 import { sum } from "#base/collections";
 import { oneLine } from "#base/text";
 import { formatTime } from "#charts/scales";
@@ -16,7 +16,7 @@ import {
 
 export const MARKS = { pass: "✓", fail: "✗", inconclusive: "?", untested: "○", skipped: "-", error: "!" };
 const INDENT = " ".repeat(7);
-/** The page and run.json have more. */
+/** The most lines of a log that are printed. The page and run.json have more. */
 const MAX_LOG_LINES = 10;
 
 export const variablesText = (variables: Variables): string =>
@@ -37,12 +37,12 @@ export function stepLine({ atMs, type, text }: StepEntry, startMs: number): stri
     : `${elapsedText(atMs - startMs).padStart(6)} ${text}`;
 }
 
-/** For a run that names its own stretches, and whose steps are too many to read. */
+/** Like `stepLine`, but for phases only. It suits a run whose steps are too many to read. */
 export const phaseLine = ({ atMs, type, text }: StepEntry, startMs: number): string | undefined =>
   type === "phase" ? `${elapsedText(atMs - startMs).padStart(6)} ${text}` : undefined;
 
 export function logTitle({ pod, container, exitCode, lines }: ContainerLog): string {
-  const state = exitCode === undefined ? "which still ran" : `which exited with ${exitCode}`;
+  const state = exitCode === undefined ? "which was still running" : `which exited with ${exitCode}`;
   return `${lines.length > 0 ? "the log of" : "nothing was logged by"} container ${container} of ${withoutNamespace(pod)}, ${state}`;
 }
 

@@ -1,4 +1,4 @@
-// Why a request failed: the first thing on record that accounts for it. What nothing accounts for says so.
+// Explains a failed request by the first recorded fact that accounts for it, or says that none does.
 import { formatShare } from "#base/amounts";
 import { groupBy } from "#base/collections";
 import { largestOf } from "#charts/scales";
@@ -25,36 +25,45 @@ import {
 } from "#record/record";
 import type { TimeFormatter } from "./wording.ts";
 
-/** Requests of one second that failed in one way at one pod. It starts when the first was due. */
+/** The requests of one second that failed in one way at one pod. The window starts when the first of them was due. */
 export interface Failure extends Window {
   readonly cause: string;
-  /** Empty if they were routed to none. */
+  /** The pod's name. Empty if the requests were routed to no pod. */
   readonly pod: string;
   readonly count: number;
 }
 
 interface Explanation {
-  /** The same for failures that belong together. */
+  /** The cause, in words that are the same for failures that belong in one burst. */
   readonly why: string;
   readonly evidence: readonly string[];
 }
 
-/** A request may be in flight when something happens, and the API tells of a change a moment after it. */
+/**
+ * The slack in matching failures to changes. A request may be in flight at a change, and the API reports it a moment
+ * late.
+ */
 const LAG_MS = 1000;
-/** How far from a failure a container's end, or a failed probe, still bears on it. */
+/** The longest time between a failure and a container's exit, or a failed probe, that still explains it. */
 const NEAR_MS = 3000;
 const HEAVY_THROTTLING = 0.5;
-/** Without any of these, routes do not follow pods. */
-const ROUTING = /^(proxy|controllers|api-server|etcd-store|nats)\b/;
+/** The components without which routes do not follow pods. */
+const ROUTING_COMPONENTS = /^(proxy|controllers|api-server|etcd-store|nats)\b/;
 const STALLING_FAULTS = injectionsCausing("timeouts");
 
 export const stateText = ({ state, reason }: RecordedPod["states"][number]): string =>
   reason ? `${state} (${reason})` : state;
 
+/** The state of a pod that could not serve though its node was up. If it was ready, it must have been hung. */
+function failingStateText(entry: RecordedPod["states"][number] | undefined): string {
+  if (!entry) return "gone";
+  return entry.state === "ready" ? "hung" : stateText(entry);
+}
+
 const causeText = ({ reportedAs, node, fromMs }: Outage, time: TimeFormatter): string =>
   `${node} was ${reportedAs} at ${time(fromMs)}`;
 
-/** The Service at the far end of a pod's calls that could not answer, and why. Empty if all could. */
+/** Describes the deepest Service in a pod's chain of calls that could not answer, and why. Empty if all could. */
 export function dependencyLines(
   timeline: Timeline,
   pod: RecordedPod,
@@ -70,12 +79,8 @@ export function dependencyLines(
     );
     const state = inForce(each.states, atMs);
     const owner = each.workload ? ` of ${withoutNamespace(each.workload)}` : "";
-    const why = outage
-      ? `was on a dead node: ${causeText(outage, time)}`
-      : state?.state === "ready"
-        ? "was hung"
-        : `was ${state ? stateText(state) : "gone"}`;
-    return `${each.name}${owner} ${why}`;
+    const why = outage ? `was on a dead node: ${causeText(outage, time)}` : `was ${failingStateText(state)}`;
+return `${each.name}${owner} ${why}`;
   });
   const caller = withoutNamespace(pod.workload ?? pod.id);
   const path = chain.map(withoutNamespace).join(", which calls ");
@@ -108,20 +113,20 @@ export class FailureExplainer {
     if (failure.cause === "no-endpoint") return this.noEndpoint(failure, load);
     const pod = podNamedAt(this.podsByName.get(podIdIn(load, failure.pod)) ?? [], failure.fromMs);
     if (!pod) {
-      const why = failure.pod ? "They went to a pod that is not on record" : "They reached no pod";
-      return { why, evidence: this.faultsOn(ROUTING, failure) };
+      const why = failure.pod ? "They went to a pod that was not recorded" : "They reached no pod";
+      return { why, evidence: this.faultsOn(ROUTING_COMPONENTS, failure) };
     }
     const found =
       this.nodeDown(failure, pod) ??
-      this.dependent(failure, pod) ??
+      this.dependencyDown(failure, pod) ??
       this.terminating(failure, pod) ??
-      this.ended(failure, pod) ??
+      this.containerExited(failure, pod) ??
       this.injected(failure, pod) ??
       this.throttled(failure, pod) ??
       this.notReady(failure, pod) ??
       this.readyTooSoon(failure, pod);
     const { why, evidence } = found ?? this.whileReady(failure, pod);
-    return { why, evidence: [...evidence, ...this.faultsOn(ROUTING, failure)] };
+    return { why, evidence: [...evidence, ...this.faultsOn(ROUTING_COMPONENTS, failure)] };
   }
 
   private nodeDown(failure: Failure, pod: RecordedPod): Explanation | undefined {
@@ -132,17 +137,17 @@ export class FailureExplainer {
     if (failure.cause === "refused" && failure.fromMs < outage.fromMs) return undefined;
     const states = this.timeline.nodes.find(({ name }) => name === outage.node)?.states ?? [];
     const noticed = during(states, outage).find(({ state }) => state !== "ready");
-    const knew = noticed ? `marked it NotReady at ${this.time(noticed.atMs)}` : "had not marked it NotReady";
+    const noticedText = noticed ? `marked it NotReady at ${this.time(noticed.atMs)}` : "had not marked it NotReady";
     return {
       why: "They went to pods on a node that was down",
-      evidence: [`${causeText(outage, this.time)}; the cluster ${knew}`],
+      evidence: [`${causeText(outage, this.time)}; the cluster ${noticedText}`],
     };
   }
 
-  private dependent(failure: Failure, pod: RecordedPod): Explanation | undefined {
+  private dependencyDown(failure: Failure, pod: RecordedPod): Explanation | undefined {
     if (failure.cause !== "status" && failure.cause !== "timeout") return undefined;
     const broken = brokenDependencyOf(this.timeline, pod, failure);
-    // A real program that only may call it can have timed out for a reason of its own.
+    // A real program that is not known to call the Service may have timed out for a reason of its own.
     if (!broken || (!broken.isKnown && failure.cause === "timeout")) return undefined;
     const service = withoutNamespace(broken.chain.at(-1) ?? "");
     return {
@@ -157,7 +162,7 @@ export class FailureExplainer {
     const since = pod.states.find(({ state }) => state === "terminating" || state === "gone");
     if (!since || since.atMs > failure.fromMs + LAG_MS) return undefined;
     const exit = pod.containers.flatMap(({ exits }) => exits).find(({ atMs }) => atMs >= since.atMs);
-    // One that served on for longer failed them for some other reason.
+    // A pod that went on serving for longer failed these requests for some other reason.
     const gone = exit ?? pod.states.find(({ state }) => state === "gone");
     if (failure.cause !== "refused" && (gone?.atMs ?? Infinity) > failure.toMs + NEAR_MS) return undefined;
     const end = exit ? ` and exited with ${exit.exitCode} at ${this.time(exit.atMs)}` : "";
@@ -167,9 +172,9 @@ export class FailureExplainer {
     };
   }
 
-  private ended(failure: Failure, pod: RecordedPod): Explanation | undefined {
+  private containerExited(failure: Failure, pod: RecordedPod): Explanation | undefined {
     if (failure.cause === "status") return undefined;
-    // A time-out comes of what a container did before it ended, unless the end left nothing to answer.
+    // A time-out is caused by what a container did before it exited, unless the exit left nothing to answer.
     if (failure.cause === "timeout" && inForce(pod.states, failure.fromMs)?.state === "ready")
       return undefined;
     for (const { name, exits } of pod.containers) {
@@ -181,12 +186,9 @@ export class FailureExplainer {
       );
       const oom = exit.reason === "OOMKilled";
       const byLiveness = killing?.message.includes("liveness") ? " by its liveness probe" : "";
-      const how = oom
-        ? "was killed for using too much memory"
-        : killing
-          ? `was killed${byLiveness}`
-          : "exited";
-      return {
+      const withoutOom = killing ? `was killed${byLiveness}` : "exited";
+const how = oom ? "was killed for using too much memory" : withoutOom;
+return {
         why: `They went to pods whose container ${how}`,
         evidence: [
           ...this.injection(pod, injectionsCausing("exit", "oom-kill"), before),
@@ -206,9 +208,9 @@ export class FailureExplainer {
     const sinceMs = Math.max(0, ...[...restarts, ...clears].filter((atMs) => atMs <= fromMs));
     const evidence = this.injection(pod, STALLING_FAULTS, { fromMs: sinceMs, toMs });
     if (evidence.length === 0) return undefined;
-    const struckMs =
+    const injectedMs =
       during(this.injections(pod, STALLING_FAULTS), { fromMs: sinceMs, toMs })[0]?.atMs ?? fromMs;
-    const left = during(pod.states, { fromMs: struckMs, toMs: Infinity }).find(
+    const left = during(pod.states, { fromMs: injectedMs, toMs: Infinity }).find(
       ({ state }) => state !== "ready",
     );
     return {
@@ -230,9 +232,9 @@ export class FailureExplainer {
     if (!container) return undefined;
     const limit = `its limit of ${container.limits.cpuMillis}m`;
     return {
-      why: "They went to pods that were held back by their CPU limit",
+      why: "They went to pods that were throttled by their CPU limit",
       evidence: [
-        `${pod.name}: ${limit} stopped ${container.name} in ${formatShare(HEAVY_THROTTLING)} or more of periods`,
+        `${pod.name}: ${limit} throttled ${container.name} in ${formatShare(HEAVY_THROTTLING)} or more of periods`,
       ],
     };
   }
@@ -279,15 +281,15 @@ export class FailureExplainer {
     if (stallMs(this.timeline, widened(failure, NEAR_MS)) >= LAG_MS / 2)
       return { why: "The host stalled", evidence };
     if (probes.length > 0) return { why: "They went to pods that were failing their probes too", evidence };
-    return { why: "No pod state, fault or event on record accounts for them", evidence };
+    return { why: "No recorded pod state, fault or event explains them", evidence };
   }
 
   private noEndpoint(failure: Failure, load: RecordedLoad): Explanation {
     // In a record that names no Service, its pods are known by the requests that they got.
-    const lanes = load.service
+    const backends = load.service
       ? podsBehind(this.timeline, load.service)
       : load.pods.flatMap(({ pod }) => this.podsByName.get(pod) ?? []);
-    const unready = lanes.filter(({ states }) =>
+    const unready = backends.filter(({ states }) =>
       /^(starting|unready|backing-off)$/.test(inForce(states, failure.fromMs)?.state ?? ""),
     );
     const sinceReady = ({ states }: RecordedPod): Window => ({
@@ -300,8 +302,8 @@ export class FailureExplainer {
     const needs = unready
       .slice(0, 1)
       .flatMap((pod) => dependencyLines(this.timeline, pod, failure, this.time));
-    const owners = [...new Set(lanes.map(({ workload, id }) => workload ?? id))];
-    const census = owners.map((owner) => {
+    const owners = [...new Set(backends.map(({ workload, id }) => workload ?? id))];
+    const podCounts = owners.map((owner) => {
       const states = this.timeline.pods
         .filter(({ workload, id }) => (workload ?? id) === owner)
         .flatMap((pod) => inForce(pod.states, failure.fromMs) ?? [])
@@ -312,14 +314,14 @@ export class FailureExplainer {
       return `pods of ${withoutNamespace(owner)}${since}: ${counts.sort().join(", ") || "none"}`;
     });
     const never =
-      "no request of this load reached a pod: see that the Service's selector matches a ready one";
+      "no request of this load reached a pod: check that the Service's selector matches a ready one";
     return {
       why: `The Service had no endpoint${byLiveness ? ", as a liveness probe had restarted its pods" : ""}`,
       evidence: [
         ...needs,
-        ...(census.length > 0 ? census : [never]),
-        ...lanes.flatMap((pod) => this.probes(pod, failure)),
-        ...this.faultsOn(ROUTING, failure),
+        ...(podCounts.length > 0 ? podCounts : [never]),
+        ...backends.flatMap((pod) => this.probes(pod, failure)),
+        ...this.faultsOn(ROUTING_COMPONENTS, failure),
       ],
     };
   }
@@ -345,7 +347,7 @@ export class FailureExplainer {
     );
   }
 
-  /** The faults in force on such components. */
+  /** Describes the faults that were in effect during the window, on the components whose names match. */
   private faultsOn(pattern: RegExp, { fromMs, toMs }: Window): string[] {
     const { faults } = this.timeline;
     const undone = ({ atMs, verb }: FaultEntry, component: string): boolean =>
@@ -355,6 +357,6 @@ export class FailureExplainer {
     return faults
       .filter((fault) => fault.atMs < toMs && isFaultVerb(fault.verb))
       .filter((fault) => fault.components.some((name) => pattern.test(name) && !undone(fault, name)))
-      .map(({ atMs, verb, target }) => `in force since ${this.time(atMs)}: ${verb} ${target}`);
+      .map(({ atMs, verb, target }) => `in effect since ${this.time(atMs)}: ${verb} ${target}`);
   }
 }

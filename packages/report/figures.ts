@@ -1,4 +1,4 @@
-// The few numbers by which runs are told apart.
+// The headline figures of a run, by which runs are compared.
 import { formatMs, formatShare } from "#base/amounts";
 import { sum } from "#base/collections";
 import { formatValue, largestOf } from "#charts/scales";
@@ -23,14 +23,15 @@ const FORMATS = {
 
 export const figureText = ({ value, unit }: Omit<Figure, "name">): string => FORMATS[unit](value);
 
-/** What was not measured is left out, rather than given as zero. */
+/** A run's figures. A figure that was not measured is left out, rather than given as zero. */
 export function figuresOf(record: RunRecord): Figure[] {
   const { timeline } = record;
   const nameOf = namerOf(timeline);
   const figure = (name: string, value: number | undefined, unit: Figure["unit"] = "count"): Figure[] =>
     value === undefined ? [] : [{ name, value, unit }];
   const seconds = timeline.loads.flatMap((load) => load.seconds);
-  const [sent, failed] = [sum(seconds, (each) => each.sent), sum(seconds, (each) => each.failed)];
+  const sent = sum(seconds, (each) => each.sent);
+const failed = sum(seconds, (each) => each.failed);
   const buckets = seconds.map(({ latencyBuckets }) => latencyBuckets);
   const containers = timeline.pods.flatMap((pod) => pod.containers);
   const usage = containers.flatMap((container) => during(container.usage, record)).filter(isSteady);

@@ -6,12 +6,15 @@ import type { RunRecord } from "#record/record";
 import { titleOf } from "./drill-lines.ts";
 import { RECORD_FILE } from "#record/format";
 
-/** In UTF-8. File systems allow 255, and some store an accent apart from its letter. */
+/** The longest name, in bytes of UTF-8. File systems allow 255, but some store an accent apart from its letter. */
 const MAX_NAME_BYTES = 100;
 
 type Run = Pick<RunRecord, "name" | "matrix" | "file">;
 
-/** Names that this makes equal are one folder on macOS and Windows, where CI's artifacts are unpacked too. */
+/**
+ * Folds case and accents' encoding. Names that then match are one folder on macOS and Windows, where CI's artifacts
+ * may be unpacked.
+ */
 const folded = (name: string): string => name.toUpperCase().toLowerCase().normalize("NFC");
 
 /** The title's letters and digits, in any script, with dashes between its words. */
@@ -21,10 +24,10 @@ function slugOf(title: string): string {
   return slug.slice(0, read).replace(/^-+|-+$/g, "") || "run";
 }
 
-/** A run of `check` has no file, and differs by that from a drill named check. */
+/** A key that tells runs apart. A run of `check` has no file, which distinguishes it from a drill named check. */
 const identityOf = (run: Run): string => JSON.stringify([titleOf(run), run.file === undefined]);
 
-/** Whether it is a folder that holds no other run's reports. A record that cannot be read is of no use to anyone. */
+/** Whether the path is a folder that holds no other run's reports. A record that cannot be read may be overwritten. */
 function mayOverwrite(path: string, run: Run): boolean {
   if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return false;
   const file = join(path, RECORD_FILE);
@@ -36,7 +39,10 @@ function mayOverwrite(path: string, run: Run): boolean {
   }
 }
 
-/** `written` names the folders in `parent` of this command's earlier runs, which are never overwritten. */
+/**
+ * Chooses a run's folder in `parent`. `written` names the folders of this command's earlier runs, which are never
+ * overwritten.
+ */
 export function folderNameFor(run: Run, parent: string, written: readonly string[]): string {
   const slug = slugOf(titleOf(run));
   const taken = new Set(written.map(folded));

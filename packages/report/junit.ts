@@ -1,5 +1,5 @@
-// The file keeps to the schema of Jenkins' xUnit plugin (junit-10.xsd). GitLab shows an element's text and not its
-// `message`, so each text begins with the message.
+// Writes a run as JUnit XML, in the schema of Jenkins' xUnit plugin (junit-10.xsd). GitLab shows an element's text and
+// not its `message`, so each text begins with the message.
 import { findingLines } from "#diagnosis/format";
 import { outcomeOf } from "#judge/judge";
 import type { Check } from "#record/record";
@@ -9,9 +9,9 @@ import type { RunResult } from "./report.ts";
 import { burstLines, summaryOf } from "./summary.ts";
 import { checkName, numbered } from "./wording.ts";
 
-interface Case {
+interface TestCase {
   readonly name: string;
-  /** When it was decided. */
+  /** The time at which the case was decided. */
   readonly toMs: number;
   readonly result?: {
     readonly type: "failure" | "error" | "skipped";
@@ -20,14 +20,14 @@ interface Case {
   };
 }
 
-/** JUnit has no third verdict, so what is inconclusive is skipped: neither a pass nor a failure. */
-const inconclusive = (doubts: readonly string[], details?: readonly string[]): Case["result"] => ({
+/** The result of an inconclusive case. JUnit has no such verdict, so it is reported as skipped. */
+const inconclusive = (doubts: readonly string[], details?: readonly string[]): TestCase["result"] => ({
   type: "skipped",
   message: `inconclusive: ${doubts.join("; ")}`,
   details,
 });
 
-function resultOf(check: Check, run: RunResult): Case["result"] {
+function resultOf(check: Check, run: RunResult): TestCase["result"] {
   const outcome = outcomeOf(check, run);
   const message = `expected ${check.expected}; observed ${check.observed}`;
   if (outcome === "pass") return undefined;
@@ -38,15 +38,15 @@ function resultOf(check: Check, run: RunResult): Case["result"] {
   ];
   if (outcome === "inconclusive")
     return inconclusive([check.doubt ?? [], run.doubts].flat(), [message, ...diagnosis]);
-  const meanwhile = run.bursts.filter(({ fromMs, toMs }) => fromMs < check.toMs && toMs > check.fromMs);
+  const burstsInWindow = run.bursts.filter(({ fromMs, toMs }) => fromMs < check.toMs && toMs > check.fromMs);
   return {
     type: "failure",
     message,
-    details: [check.source ?? [], diagnosis, burstLines(meanwhile, run)].flat(),
+    details: [check.source ?? [], diagnosis, burstLines(burstsInWindow, run)].flat(),
   };
 }
 
-function casesOf(run: RunResult): Case[] {
+function casesOf(run: RunResult): TestCase[] {
   const names = numbered(run.checks.map(checkName));
   const cases = run.checks.map((check, index) => ({
     name: names[index] ?? "",
@@ -62,8 +62,8 @@ function casesOf(run: RunResult): Case[] {
 
 const secondsText = (ms: number): string => (Math.max(0, ms) / 1000).toFixed(3);
 
-/** Checks overlap, and readers add up the cases' times. So each gets the time since the one before it. */
-function durationsMsOf(cases: readonly Case[], run: RunResult): number[] {
+/** The duration of each case: the time since the case before. Checks overlap, and CI systems add up the durations. */
+function durationsMsOf(cases: readonly TestCase[], run: RunResult): number[] {
   let lastMs = run.fromMs;
   return cases.map(({ toMs }, index) => {
     const fromMs = lastMs;
@@ -72,14 +72,14 @@ function durationsMsOf(cases: readonly Case[], run: RunResult): number[] {
   });
 }
 
-/** GitLab drops all but the first of the cases with one class and name, so runs need titles that differ. */
+/** A run as JUnit XML. Runs need titles that differ, as GitLab drops all but the first case with one class and name. */
 export function junitOf(run: RunResult, title = titleOf(run)): string {
   const cases = casesOf(run);
   const durationsMs = durationsMsOf(cases, run);
   const count = (type: string): number => cases.filter(({ result }) => result?.type === type).length;
   const totals = markup`tests="${cases.length}" failures="${count("failure")}" errors="${count("error")}"`;
   const time = secondsText(run.toMs - run.fromMs);
-  const testCase = ({ name, result }: Case, index: number): Markup => markup`
+  const testCase = ({ name, result }: TestCase, index: number): Markup => markup`
     <testcase classname="${title}" name="${name}" time="${secondsText(durationsMs[index] ?? 0)}">${
       result &&
       markup`<${result.type} message="${result.message}">${[result.message, ...(result.details ?? [])].join("\n")}</${result.type}>`

@@ -10,7 +10,7 @@ interface LogEntry {
   readonly text: string;
 }
 
-/** Steps, faults, decisions, endings and events in one list, oldest first. */
+/** A run's steps, faults, HPA decisions, container exits and events in one list, oldest first. */
 export function logOf({ timeline, fromMs }: RunRecord): LogEntry[] {
   const nameOf = namerOf(timeline);
   const entries = [

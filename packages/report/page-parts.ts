@@ -1,3 +1,4 @@
+// The pieces of HTML that the reports' pages share.
 import { createHash } from "node:crypto";
 import type { ContainerLog } from "#record/record";
 import { printable } from "#base/text";
@@ -8,7 +9,7 @@ import type { RunResult } from "./report.ts";
 import type { RunCharts } from "./run-charts.ts";
 import { firstFew, spanText, timeFormatterOf } from "./wording.ts";
 
-/** The browser bundle, which each page carries within it. */
+/** The browser bundle, which is inlined into each page. */
 export interface Assets {
   readonly script: string;
   readonly style: string;
@@ -89,6 +90,6 @@ export function charts({ stack, omitted }: RunCharts): Markup {
   );
   return markup`<div data-stack="${data}"><p class="faint">The charts need scripts, which this viewer does not run. Save the page and open it.</p></div>${
     omitted.length > 0 &&
-    markup`<p class="faint">Not drawn, as the least eventful: ${omitted.join(", ")}. They are in run.json.</p>`
+    markup`<p class="faint">Left out of the charts, as they changed least: ${omitted.join(", ")}. They are in run.json.</p>`
   }`;
 }

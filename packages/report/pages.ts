@@ -57,12 +57,12 @@ ${list(evidence)}${changes.map((change) => markup`<p>→ ${change}</p>`)}</div>`
 function checkTable(record: RunRecord): Markup {
   const rows = record.checks.map((check) => {
     const outcome = outcomeOf(check, record);
-    const moot = outcome !== check.outcome && (check.outcome === "pass" ? "it held" : "it did not hold");
+    const ownOutcome = outcome !== check.outcome && (check.outcome === "pass" ? "it held" : "it did not hold");
 
     return [
       badge(outcome),
       markup`${check.expected}<small>${check.source}</small>`,
-      markup`${check.observed}<small>${check.doubt ?? (moot && `${moot}, but the run proves nothing`)}</small>${check.diagnosis?.findings.map(findingBlock)}${check.logs?.map(logBlock)}`,
+      markup`${check.observed}<small>${check.doubt ?? (ownOutcome && `${ownOutcome}, but the run proves nothing`)}</small>${check.diagnosis?.findings.map(findingBlock)}${check.logs?.map(logBlock)}`,
       markup`<time>${spanText(check, timeFormatterOf(record))}</time><small>${check.phase}</small>`,
     ];
   });
@@ -83,7 +83,7 @@ const adviceBlock = ({ of, because, evidence = [], setting, change }: Advice): M
   markup`<div class="cause fail"><h3>${of}: ${because}</h3>
 <p>→ ${setting !== undefined && markup`<code>${setting}</code>: `}${change}</p>${list(evidence)}</div>`;
 
-/** What any run's page shows below its verdicts. */
+/** The sections that every run's page shows below its checks. */
 export function evidenceSections(report: Report): Content {
   const { record, sizings } = report;
   const { logs } = record.timeline;
@@ -127,7 +127,7 @@ export function runPage(report: Report, assets: Assets): string {
   );
 }
 
-/** `link` leads from the index to the run's own page. */
+/** The page that lists several runs. Each `link` leads to that run's own page. */
 export function indexPage(runs: readonly (RunResult & { readonly link: string })[], assets: Assets): string {
   const counts = [...groupBy(runs, ({ verdict }) => verdict)].map(
     ([verdict, { length }]) => `${length} ${verdict}`,
@@ -148,11 +148,12 @@ export function indexPage(runs: readonly (RunResult & { readonly link: string })
 
 export function comparisonPage(reports: readonly [Report, Report], assets: Assets): string {
   const { figures, checks, cautions } = comparisonOf(runResultOf(reports[0]), runResultOf(reports[1]));
-  const drawings = onOneScale(reports.map(({ record }) => runChartsOf(record)));
+  const runCharts = onOneScale(reports.map(({ record }) => runChartsOf(record)));
   const sides = reports.map((report, index) => {
-    const [{ record }, drawing] = [report, drawings[index]];
+    const { record } = report;
+const own = runCharts[index];
     return markup`<article data-run><h2>${index === 0 ? "A" : "B"}: ${titleOf(record)} ${badge(record.verdict)}</h2>
-${section("What happened", burstList(runResultOf(report)))}${section("Timeline", drawing && charts(drawing))}</article>`;
+${section("What happened", burstList(runResultOf(report)))}${section("Timeline", own && charts(own))}</article>`;
   });
   const title = [...new Set(reports.map(({ record }) => titleOf(record)))].join(" and ");
   const body = markup`<main class="wide"><header><h1>Two runs: ${title}</h1></header>

@@ -164,7 +164,7 @@ test.each([
   [{ equals: btoa("hunter2\n") }, "the same value but for white space at its ends, such as a final newline"],
   [{ equals: btoa("Hunter2") }, "the same value in another case"],
   [{ contains: "other" }, "a value that does not contain it"],
-  [{ atLeast: 5 }, "a value that is no number"],
+  [{ atLeast: 5 }, "a value that is not a number"],
   [{ exists: false }, "it is set"],
   [{ path: "data.empty", equals: "x" }, "it is empty"],
   [{ path: "data.none", equals: "x" }, "unset"],

@@ -17,7 +17,7 @@ interface WrittenRun extends RunResult {
   readonly files: { readonly record: string; readonly junit: string; readonly page: string };
 }
 
-/** Where one command's reports go: a folder for each run, and an index of them. */
+/** The output folder of one command: a folder for each run, and an index of them. */
 export class ReportFolder {
   readonly runs: WrittenRun[] = [];
   readonly index: string;
@@ -30,11 +30,11 @@ export class ReportFolder {
   ) {
     mkdirSync(path, { recursive: true });
     const index = join(path, "index.html");
-    const isUsers = existsSync(index) && !readFileSync(index, "utf8").includes(GENERATOR);
-    this.index = isUsers ? join(path, "kubedrill-index.html") : index;
+    const isUsersFile = existsSync(index) && !readFileSync(index, "utf8").includes(GENERATOR);
+    this.index = isUsersFile ? join(path, "kubedrill-index.html") : index;
   }
 
-  /** Writes all of a run's reports, and the index anew. */
+  /** Writes all of a run's reports, and rewrites the index. */
   write(record: RunRecord, pageOf = runPage): WrittenRun {
     const name = folderNameFor(record, this.path, this.names);
     const folder = join(this.path, name);
@@ -44,7 +44,7 @@ export class ReportFolder {
       page: join(folder, PAGE_FILE),
     };
     mkdirSync(folder, { recursive: true });
-    // First, as all the rest can be made again from it.
+    // The record is written first, as the other files can be made again from it.
     writeFileSync(files.record, JSON.stringify(record));
     const report = reportOf(record);
     const run = { ...runResultOf(report), files };

@@ -14,7 +14,7 @@ import { runChartsOf, onOneScale } from "./run-charts.ts";
 import { summaryOf } from "./summary.ts";
 import { comparisonOf, runTables } from "./tables.ts";
 
-const digest = (more, timeline) => runResultOf(reportOf(aRecord(more, timeline)));
+const aRunResult = (more, timeline) => runResultOf(reportOf(aRecord(more, timeline)));
 const lostNode = { loads: [aRecordedLoad(20, { 5: 40 })], faults: [aFault(5, "kill", "n1")] };
 const mixed = [aCheck("pass"), aCheck("fail"), aCheck("inconclusive", { doubt: "too near" })];
 const panel = ({ stack }, title) => stack.panels.find((each) => each.title.startsWith(title));
@@ -33,14 +33,14 @@ test.each([
   ],
   ["an unfinished run is an error", { verdict: "error", error: "interrupted" }, [2, 0, 1, 0]],
 ])("in JUnit, %s", (_, record, [tests, failures, errors, skipped]) => {
-  const xml = junitOf(digest(record));
+  const xml = junitOf(aRunResult(record));
   expect(xml).toContain(`tests="${tests}" failures="${failures}" errors="${errors}" skipped="${skipped}"`);
   const counts = ["testcase", "failure", "error", "skipped"].map((tag) => xml.split(`<${tag} `).length - 1);
   expect(counts).toEqual([tests, failures, errors, skipped]);
 });
 
 test("in JUnit, each result says in its text what happened, since GitLab shows no more", () => {
-  const xml = junitOf(digest({ verdict: "error", error: "interrupted", checks: mixed }));
+  const xml = junitOf(aRunResult({ verdict: "error", error: "interrupted", checks: mixed }));
   const textOf = (tag) => new RegExp(`<${tag} [^>]*>([^<]*)`).exec(xml)[1].split("&#10;");
   expect(["failure", "skipped", "error"].map(textOf)).toEqual([
     ["expected error rate at most 1%; observed 2%"],
@@ -51,7 +51,7 @@ test("in JUnit, each result says in its text what happened, since GitLab shows n
 
 test("JUnit has only the attributes that Jenkins allows, and its cases' times add up to the run's", () => {
   const checks = [aCheck("pass", { toMs: 5000 }), aCheck("fail", { toMs: 4000 }), aCheck("pass")];
-  const xml = junitOf(digest({ checks }));
+  const xml = junitOf(aRunResult({ checks }));
   const attributesOf = (tag) => new RegExp(`<${tag} [^>]*>`).exec(xml)[0].match(/\w+(?==")/g);
   expect(["testsuites", "testsuite", "testcase"].map(attributesOf)).toEqual([
     ["name", "tests", "failures", "errors", "time"],
@@ -67,7 +67,7 @@ test("the summary ties failures to their cause, and keeps a user's text on its l
     checks: [aCheck("fail", { source: "d.yaml:9" })],
     warnings: ["odd\nPASS in 1s"],
   };
-  expect(summaryOf(digest(record, lostNode))).toBe(`FAIL in 20s; checks: 1 failed
+  expect(summaryOf(aRunResult(record, lostNode))).toBe(`FAIL in 20s; checks: 1 failed
 
 Failed
   error rate at most 1%: 2% (d.yaml:9)
@@ -87,7 +87,7 @@ Stand-ins ran in place of these images, so the results are not those of your app
 test("a matrix is tabulated apart from other runs", () => {
   const of = (replicas) => ({ matrix: { replicas }, variables: { replicas } });
   const failed = { ...of(1), verdict: "fail", checks: [aCheck("fail")] };
-  const [others, matrix] = runTables([digest(failed, lostNode), digest({ name: "other" }), digest(of(2))]);
+  const [others, matrix] = runTables([aRunResult(failed, lostNode), aRunResult({ name: "other" }), aRunResult(of(2))]);
   expect(others.rows[1]).toEqual(["pass", "other", "20s", "1 passed", ""]);
   expect(matrix.rows).toEqual([
     [
@@ -110,21 +110,21 @@ test.each([
   [{ verdict: "inconclusive", checks: mixed, doubts: ["busy"] }, "busy"],
   [{ verdict: "inconclusive", checks: mixed.slice(2) }, "too near"],
 ])("a table says what kept run %# from passing", (record, why) => {
-  expect(runTables([digest(record)])[0].rows[1].at(-1)).toBe(why);
+  expect(runTables([aRunResult(record)])[0].rows[1].at(-1)).toBe(why);
 });
 
 test("a comparison gives changes, leaves out what was not measured, and cautions", () => {
   const { figures, checks, cautions } = comparisonOf(
-    digest({ doubts: ["busy"] }, lostNode),
-    digest({ checks: [] }),
+    aRunResult({ doubts: ["busy"] }, lostNode),
+    aRunResult({ checks: [] }),
   );
   expect(figures).toContainEqual(["error rate", "2%", "0%", "-2 points"]);
   expect(checks[1]).toEqual(["error rate at most 1%", "? 2%", "–"]);
   expect(cautions[0]).toBe("A proves nothing: busy");
-  expect(comparisonOf(digest(), digest({}, { loads: [] })).figures).toContainEqual(["failed", "0", "–", ""]);
+  expect(comparisonOf(aRunResult(), aRunResult({}, { loads: [] })).figures).toContainEqual(["failed", "0", "–", ""]);
 });
 
-test("the drawing shows a dead node's pod, fast-forwards and usage between readings", () => {
+test("the charts show a dead node's pod, fast-forwards and usage between readings", () => {
   const pods = [
     aRecordedPod(
       "a",
@@ -133,18 +133,18 @@ test("the drawing shows a dead node's pod, fast-forwards and usage between readi
       { usage: usage(4, (at) => ({ atMs: 1200 + at * 1000, cpuMillis: at < 2 ? 50 : 70 })) },
     ),
   ];
-  const drawing = runChartsOf(aRecord({}, { ...lostNode, pods, speeds: speeds({ 0: 1, 8: 30, 12: 1 }) }));
-  expect(drawing.stack.shadedSpans).toEqual([{ fromMs: 8000, toMs: 12_000, label: "30× fast-forward" }]);
-  expect(panel(drawing, "Pods").rows[0].segments).toMatchObject([
+  const charts = runChartsOf(aRecord({}, { ...lostNode, pods, speeds: speeds({ 0: 1, 8: 30, 12: 1 }) }));
+  expect(charts.stack.shadedSpans).toEqual([{ fromMs: 8000, toMs: 12_000, label: "30× fast-forward" }]);
+  expect(panel(charts, "Pods").rows[0].segments).toMatchObject([
     { toMs: 5000, tone: "good" },
     { fromMs: 5000, toMs: 20_000, tone: "bad" },
   ]);
-  expect(panel(drawing, "CPU (stand-in)").series[0].points).toEqual([
+  expect(panel(charts, "CPU (stand-in)").series[0].points).toEqual([
     [0, 50],
     [2000, 70],
     [4000, null],
   ]);
-  expect(panel(drawing, "Failures").series).toMatchObject([
+  expect(panel(charts, "Failures").series).toMatchObject([
     {
       label: "timeout",
       points: [
@@ -157,20 +157,20 @@ test("the drawing shows a dead node's pod, fast-forwards and usage between readi
   ]);
 });
 
-test("of too many pods, the drawing keeps those that failed requests, and says what it left out", () => {
+test("of too many pods, the charts keep those that failed requests, and say what they left out", () => {
   const pods = [...Array.from({ length: 250 }, (_, at) => `p${at}`), "a"].map((name) =>
     aRecordedPod(name, "n1", { 0: "ready" }),
   );
-  const drawing = runChartsOf(aRecord({}, { ...lostNode, pods }));
-  expect(drawing.omitted).toEqual(["51 pods"]);
-  expect(panel(drawing, "Pods").rows.at(-1).label).toBe("a");
+  const charts = runChartsOf(aRecord({}, { ...lostNode, pods }));
+  expect(charts.omitted).toEqual(["51 pods"]);
+  expect(panel(charts, "Pods").rows.at(-1).label).toBe("a");
 });
 
-test("two drawings get the same axes", () => {
-  const drawings = onOneScale([aRecord({}, lostNode), aRecord({ toMs: 5000 })].map(runChartsOf));
-  expect(drawings.map(({ stack }) => stack.span.toMs)).toEqual([20_000, 20_000]);
-  expect(panel(drawings[1], "Latency").minAxisTop).toBeGreaterThan(4900);
-  expect(panel(drawings[1], "Replicas").series[0].points.at(-1)).toEqual([5000, null]);
+test("the charts of two runs get the same axes", () => {
+  const runs = onOneScale([aRecord({}, lostNode), aRecord({ toMs: 5000 })].map(runChartsOf));
+  expect(runs.map(({ stack }) => stack.span.toMs)).toEqual([20_000, 20_000]);
+  expect(panel(runs[1], "Latency").minAxisTop).toBeGreaterThan(4900);
+  expect(panel(runs[1], "Replicas").series[0].points.at(-1)).toEqual([5000, null]);
 });
 
 test("runs get folders of their own inside the one named, and a user's index is left alone", ({
@@ -274,7 +274,7 @@ test("a summary leads with the restarts that liveness caused, and ends with each
     },
   ];
   const summary = summaryOf(
-    digest(
+    aRunResult(
       { verdict: "fail", checks: [aCheck("fail", { advice }), aCheck("fail", { advice })] },
       { pods, events },
     ),
@@ -291,13 +291,13 @@ test("every form of a report says that the fix was left out", () => {
   const run = runResultOf(reportOf(record));
   for (const text of [summaryOf(run), junitOf(run), runPage(reportOf(record), assets)])
     expect(text).toContain("The fix was left out");
-  expect(comparisonOf(run, digest()).cautions).toContain("A ran with its fix left out");
-  expect(summaryOf(digest())).not.toContain("fix");
+  expect(comparisonOf(run, aRunResult()).cautions).toContain("A ran with its fix left out");
+  expect(summaryOf(aRunResult())).not.toContain("fix");
 });
 
-test("the least available does not count a workload's start-up", () => {
+test("the figure for least available pods does not count a workload's start-up", () => {
   const pods = ["a", "b"].map((name) => aRecordedPod(name, "n1", { 0: "starting", 3: "ready" }));
-  expect(digest({}, { pods }).figures).toContainEqual({ name: "least available", value: 2, unit: "count" });
+  expect(aRunResult({}, { pods }).figures).toContainEqual({ name: "least available", value: 2, unit: "count" });
 });
 
 test.each([
@@ -313,7 +313,7 @@ test.each([
     },
   ];
   const loads = [{ ...aRecordedLoad(20), pods: [{ pod: "a", requests: 100, failed }] }];
-  expect(digest({ verdict }, { pods, loads }).sizings).toHaveLength(count);
+  expect(aRunResult({ verdict }, { pods, loads }).sizings).toHaveLength(count);
 });
 
 test("a run.json of the first release opens whole, and is explained as it was", () => {

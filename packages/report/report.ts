@@ -5,7 +5,7 @@ import { livenessRestartsOf } from "./restarts.ts";
 import { provenSizingsOf, type Sizing } from "./sizing.ts";
 import { standInsOf, type StandIn } from "./stand-ins.ts";
 
-/** A record with what is worked out from it, once for all the forms that it is shown in. */
+/** A record and the analyses of it, computed once for all the formats that show them. */
 export interface Report {
   readonly record: RunRecord;
   readonly figures: readonly Figure[];
@@ -25,9 +25,9 @@ export const reportOf = (record: RunRecord): Report => ({
   sizings: provenSizingsOf(record),
 });
 
-/** The same without the timeline, which is nearly all of its size. */
+/** A report without its timeline, which is nearly all of its size. */
 export type RunResult = Omit<RunRecord, "timeline"> & Omit<Report, "record">;
 
-export function runResultOf({ record: { timeline, ...record }, ...findings }: Report): RunResult {
-  return { ...record, ...findings };
+export function runResultOf({ record: { timeline, ...record }, ...analyses }: Report): RunResult {
+  return { ...record, ...analyses };
 }

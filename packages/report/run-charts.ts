@@ -1,3 +1,4 @@
+// Chooses and orders the charts of a run's page.
 import { groupBy, sum } from "#base/collections";
 import { plural } from "#base/words";
 import type { Chart, TimelineRow, TimelineRows, ChartStack } from "#charts/model";
@@ -6,13 +7,13 @@ import { fastForwardsIn } from "#judge/fast-forward";
 import { during, inForce, type RecordedPod, type RunRecord } from "#record/record";
 import { replicaChart, requestCharts, usageCharts } from "./charts.ts";
 import { containerGroups } from "./containers.ts";
-import { drillLanes, exitMarks, nodeLane, podLane } from "./timeline-rows.ts";
+import { drillRows, exitMarks, nodeRow, podRow } from "./timeline-rows.ts";
 
 const MAX_DRAWN = { load: 8, workload: 8, container: 6, node: 30, pod: 200 };
 
 export interface RunCharts {
   readonly stack: ChartStack;
-  /** Such as `12 pods`: the least eventful, where there were too many to draw. */
+  /** The least eventful subjects, left out where there were too many to draw, such as `12 pods`. */
   readonly omitted: readonly string[];
 }
 
@@ -26,8 +27,8 @@ export function runChartsOf(record: RunRecord): RunCharts {
     if (kept.size < items.length) omitted.push(plural(items.length - kept.size, noun));
     return items.filter((item) => kept.has(item));
   };
-  const lanes = (title: string, all: readonly TimelineRow[]): TimelineRows[] =>
-    all.length > 0 ? [{ type: "lanes", title, rows: all }] : [];
+  const rowsPanel = (title: string, all: readonly TimelineRow[]): TimelineRows[] =>
+    all.length > 0 ? [{ type: "rows", title, rows: all }] : [];
 
   const seconds = timeline.loads.flatMap((load) => load.seconds);
   const failing = new Set(seconds.flatMap(({ failures }) => failures.map(({ pod }) => pod)));
@@ -51,39 +52,39 @@ export function runChartsOf(record: RunRecord): RunCharts {
   const pods = keep("pod", [...byOwner.values()].flat(), eventfulness);
   const nodes = keep("node", timeline.nodes, ({ states }) => states.length);
   const panels = [
-    ...lanes("Drill", drillLanes(record)),
+    ...rowsPanel("Drill", drillRows(record)),
     ...loads.flatMap(([name, all]) => requestCharts(name, all)),
     ...workloads.flatMap(({ id }) => replicaChart(timeline, id)),
-    ...lanes(
+    ...rowsPanel(
       "Pods",
-      pods.map((pod) => podLane(pod, record)),
+      pods.map((pod) => podRow(pod, record)),
     ),
-    ...lanes(
+    ...rowsPanel(
       "Nodes",
-      nodes.map((node) => nodeLane(node, record)),
+      nodes.map((node) => nodeRow(node, record)),
     ),
     ...containers.flatMap(usageCharts),
   ];
-  const stretches = fastForwardsIn(timeline, span).map(({ speed, ...stretch }) => ({
-    ...stretch,
+  const shadedSpans = fastForwardsIn(timeline, span).map(({ speed, ...window }) => ({
+    ...window,
     label: `${speed}× fast-forward`,
   }));
-  return { stack: { span, originMs: fromMs, panels, shadedSpans: stretches }, omitted };
+  return { stack: { span, originMs: fromMs, panels, shadedSpans }, omitted };
 }
 
-/** Gives the drawings axes of one length, and their charts of the same title one scale. */
-export function onOneScale(drawings: readonly RunCharts[]): RunCharts[] {
-  const lengthMs = largestOf(drawings.map(({ stack: { span } }) => span.toMs - span.fromMs));
+/** Gives the runs' time axes one length, and their charts of the same title one scale. */
+export function onOneScale(runs: readonly RunCharts[]): RunCharts[] {
+  const lengthMs = largestOf(runs.map(({ stack: { span } }) => span.toMs - span.fromMs));
   const topOf = ({ title }: Chart): number =>
     largestOf(
-      drawings.flatMap(({ stack: { panels, span } }) =>
+      runs.flatMap(({ stack: { panels, span } }) =>
         panels
           .flatMap((panel) => (panel.type === "chart" && panel.title === title ? panel.series : []))
           .flatMap(({ points }) => points.filter((_, at) => (points[at + 1]?.[0] ?? Infinity) > span.fromMs))
           .map(([, value]) => value),
       ),
     );
-  return drawings.map(({ stack, omitted }) => {
+  return runs.map(({ stack, omitted }) => {
     const { fromMs, toMs } = stack.span;
     const rescale = (chart: Chart): Chart => ({
       ...chart,

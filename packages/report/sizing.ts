@@ -1,4 +1,4 @@
-// What the user's own programs should ask for.
+// Suggests requests and limits for the user's own programs, from their measured usage.
 import { sum } from "#base/collections";
 import { formatValue, largestOf } from "#charts/scales";
 import { servicesCalledBy } from "#judge/dependencies";
@@ -8,7 +8,7 @@ import {
   type RecordedContainer,
   type RecordedPod,
   type RunRecord,
-  type Timeline,
+  type Timeline, type UsageSample,
 } from "#record/record";
 import { containerGroups, isSteady, type ContainerGroup } from "./containers.ts";
 
@@ -29,8 +29,8 @@ const MIN_SAMPLES = 5;
 const HEADROOM = { request: 1.15, cpuLimit: 2, memoryLimit: 1.5 };
 const CPU_STEP = 10;
 const MEMORY_STEP = 8 * 2 ** 20;
-/** Held back for more than this share of the time, a program did not show what it needs. */
-const HELD_BACK = 0.1;
+/** A program that was throttled or starved for more than this share of the time did not show what it needs. */
+const MAX_THROTTLED_SHARE = 0.1;
 const GROWTH = 1.1;
 
 const roundUp = (value: number, step: number): number => Math.max(step, Math.ceil(value / step) * step);
@@ -42,6 +42,31 @@ function keptGrowing({ usage }: RecordedContainer): boolean {
     (quarter) => usage[Math.ceil((usage.length * quarter) / 4) - 1]?.memoryBytes,
   );
   return a < b && b < c && c < d && d > a * GROWTH;
+}
+
+/** The reason why the measured CPU may be less than the program needs. */
+function cpuDoubtOn(samples: readonly UsageSample[]): string | undefined {
+  const throttled = samples.filter(({ throttledShare }) => throttledShare > MAX_THROTTLED_SHARE);
+  if (throttled.length > MAX_THROTTLED_SHARE * samples.length) {
+    return "Its CPU limit throttled it, so it needs more than was measured: raise the limit and run again.";
+  }
+  const starved = sum(samples, ({ starvedMillis }) => starvedMillis);
+  const used = sum(samples, ({ cpuMillis }) => cpuMillis);
+  if (starved > MAX_THROTTLED_SHARE * used + CPU_STEP * samples.length) {
+    return "The host was too busy to give it the CPU that it asked for: run again on a quieter one.";
+  }
+  return undefined;
+}
+
+/** The reason why the measured memory may be less than the program needs. */
+function memoryDoubtOn(containers: readonly RecordedContainer[]): string | undefined {
+  if (containers.some(({ exits }) => exits.some(({ reason }) => reason === "OOMKilled"))) {
+    return "It was killed for memory, so it needs more than was measured: raise the limit and run again.";
+  }
+  if (containers.some(keptGrowing)) {
+    return "Its memory was still growing at the end: run for longer, or look for a leak.";
+  }
+  return undefined;
 }
 
 function sizingOf({ name, containers }: ContainerGroup): Sizing {
@@ -59,20 +84,9 @@ function sizingOf({ name, containers }: ContainerGroup): Sizing {
     return { ...known, suggested: { requests: {}, limits: {} }, notes };
   }
 
-  const throttled = samples.filter(({ throttledShare }) => throttledShare > HELD_BACK).length;
-  const starved = sum(samples, ({ starvedMillis }) => starvedMillis);
-  const cpuDoubt =
-    throttled > HELD_BACK * samples.length
-      ? "Its CPU limit held it back, so it needs more than was measured: raise the limit and run again."
-      : starved > HELD_BACK * sum(cpu, (millis) => millis) + CPU_STEP * samples.length
-        ? "The host was too busy to give it the CPU that it asked for: run again on a quieter one."
-        : undefined;
-  const memoryDoubt = containers.some(({ exits }) => exits.some(({ reason }) => reason === "OOMKilled"))
-    ? "It was killed for memory, so it needs more than was measured: raise the limit and run again."
-    : containers.some(keptGrowing)
-      ? "Its memory was still growing at the end: run for longer, or look for a leak."
-      : undefined;
-  const amounts = (cpuMillis: number, memoryBytes: number): CpuAndMemory => ({
+  const cpuDoubt = cpuDoubtOn(samples);
+const memoryDoubt = memoryDoubtOn(containers);
+const amounts = (cpuMillis: number, memoryBytes: number): CpuAndMemory => ({
     cpuMillis: cpuDoubt ? undefined : roundUp(cpuMillis, CPU_STEP),
     memoryBytes: memoryDoubt ? undefined : roundUp(memoryBytes, MEMORY_STEP),
   });
@@ -87,7 +101,7 @@ function sizingOf({ name, containers }: ContainerGroup): Sizing {
   };
 }
 
-/** For the user's own programs only: what a stand-in or a built-in uses says nothing of their app. */
+/** Sizings for the user's own programs only. The usage of a stand-in or a built-in says nothing of their app. */
 export const sizingsOf = (timeline: Timeline): Sizing[] =>
   containerGroups(timeline)
     .map(({ name, containers }) => ({
@@ -97,7 +111,10 @@ export const sizingsOf = (timeline: Timeline): Sizing[] =>
     .filter(({ containers }) => containers.length > 0)
     .map(sizingOf);
 
-/** A run that proves nothing gives no sizes, and neither does one in which a server answered no request. */
+/**
+ * The sizings that a run supports. There are none if it was inconclusive, and none for a server that answered no
+ * request.
+ */
 export function provenSizingsOf({ verdict, timeline }: RunRecord): Sizing[] {
   if (verdict === "inconclusive" || verdict === "error") return [];
   const answered = timeline.loads.flatMap((load) =>
@@ -108,7 +125,7 @@ export function provenSizingsOf({ verdict, timeline }: RunRecord): Sizing[] {
       answered.includes(pod.id) || answered.includes(pod.name) ? (pod.workload ?? pod.id) : [],
     ),
   );
-  // One that is called by another that answered has had its share of the load.
+  // A Service that an answering workload calls has had its share of the load too.
   const called = new Set(
     timeline.pods.filter((pod) => owners.has(pod.workload ?? pod.id)).flatMap(servicesCalledBy),
   );
@@ -117,7 +134,7 @@ export function provenSizingsOf({ verdict, timeline }: RunRecord): Sizing[] {
   return sizingsOf({ ...timeline, pods: timeline.pods.filter(hasWorked) });
 }
 
-/** With a heading row. */
+/** The sizings as a table, with a heading row. */
 export function sizingRows(sizings: readonly Sizing[]): string[][] {
   const cpu = (millis: number | undefined): string | undefined =>
     millis === undefined ? undefined : formatValue(millis, "millicores");
@@ -127,12 +144,12 @@ export function sizingRows(sizings: readonly Sizing[]): string[][] {
   const change = (now = "none", suggested = "?"): string => `${now} → ${suggested}`;
   const rows = sizings.flatMap(({ container, measured, current, suggested }) => [
     [
-      ...[container, "cpu", `p90 ${cpu(measured.p90CpuMillis)}, peak ${cpu(measured.peakCpuMillis)}`],
+      container, "cpu", `p90 ${cpu(measured.p90CpuMillis)}, peak ${cpu(measured.peakCpuMillis)}`,
       change(cpu(current.requests.cpuMillis), cpu(suggested.requests.cpuMillis)),
       change(cpu(current.limits.cpuMillis), cpu(suggested.limits.cpuMillis)),
     ],
     [
-      ...["", "memory", `peak ${memory(measured.peakMemoryBytes)}`],
+      "", "memory", `peak ${memory(measured.peakMemoryBytes)}`,
       change(memory(current.requests.memoryBytes), memory(suggested.requests.memoryBytes)),
       change(memory(current.limits.memoryBytes), memory(suggested.limits.memoryBytes)),
     ],

@@ -1,4 +1,4 @@
-// Which containers did not run the user's program.
+// Lists the containers that did not run the user's program.
 import { groupBy } from "#base/collections";
 import type { RecordedContainer, Timeline } from "#record/record";
 import { containerGroups } from "./containers.ts";
@@ -6,9 +6,9 @@ import { containerGroups } from "./containers.ts";
 export interface StandIn {
   readonly container: string;
   readonly image: string;
-  /** Undefined if it ended before its settings could be read. */
+  /** Undefined if the container exited before its profile could be read. */
   readonly profile?: RecordedContainer["profile"];
-  /** It was on a hollow node, where not even the stand-in runs. */
+  /** Set if the container was on a hollow node, where not even the stand-in runs. */
   readonly hollow?: true;
 }
 

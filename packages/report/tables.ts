@@ -21,12 +21,12 @@ const variableOf = ({ variables }: RunResult, name: string): string =>
 interface RunTable<R> {
   /** The drill's name, for a matrix. */
   readonly title?: string;
-  /** One for each row after the heading. */
+  /** The run of each row after the heading. */
   readonly runs: readonly R[];
   readonly rows: readonly (readonly string[])[];
 }
 
-/** What kept a run from passing. */
+/** The reason why a run did not pass. */
 function reasonFor({ error, doubts, checks }: RunResult): string {
   const failed = checks
     .filter(({ outcome }) => outcome === "fail")
@@ -52,7 +52,7 @@ function matrixTable<R extends RunResult>(runs: readonly R[]): RunTable<R> {
   };
 }
 
-/** One for the runs that are in no matrix, and one for each matrix. */
+/** A table of the runs that are in no matrix, and a table for each matrix. */
 export function runTables<R extends RunResult>(runs: readonly R[]): RunTable<R>[] {
   const inMatrix = ({ matrix }: R): boolean => Object.keys(matrix).length > 0;
   const plain = runs.filter((run) => !inMatrix(run));
@@ -81,7 +81,7 @@ function changeText(first: Figure | undefined, second: Figure | undefined): stri
 interface Comparison {
   readonly figures: readonly (readonly string[])[];
   readonly checks: readonly (readonly string[])[];
-  /** Why a difference may not mean what it seems to. */
+  /** The reasons why a difference may mislead. */
   readonly cautions: readonly string[];
 }
 

@@ -1,4 +1,4 @@
-// The lanes of a run: what was done, and what each node and pod was doing.
+// The rows of a run's timeline: the steps and faults, and the states of each node and pod.
 import { groupBy } from "#base/collections";
 import type { Mark, Segment, Tone, TimelineRow } from "#charts/model";
 import { describeDecision } from "#diagnosis/hpa-decision-text";
@@ -28,7 +28,7 @@ const POD_TONES: Readonly<Record<PodState, Tone | undefined>> = {
   gone: undefined,
 };
 
-/** Each entry lasts until the next. One without a tone leaves a gap. */
+/** Turns entries into segments that each last until the next entry. An entry without a tone leaves a gap. */
 function segmentsOf(
   entries: readonly { atMs: number; tone?: Tone; label: string }[],
   endMs: number,
@@ -38,8 +38,8 @@ function segmentsOf(
   );
 }
 
-/** Those that changed the scale, or that first gave a new reason not to. */
-function decisionLanes({ decisions }: Timeline): TimelineRow[] {
+/** A row for each HPA, which marks the passes that changed the scale or first gave a new reason not to. */
+function decisionRows({ decisions }: Timeline): TimelineRow[] {
   return [...groupBy(decisions, ({ namespace, name }) => `${namespace}/${name}`).values()].map((own) => ({
     label: `HPA ${own[0].name}`,
     marks: own.flatMap((decision, index): Mark[] => {
@@ -48,14 +48,14 @@ function decisionLanes({ decisions }: Timeline): TimelineRow[] {
       if (rescaled(decision))
         return [{ atMs, tone: "busy", symbol: desired > current ? "▲" : "▼", label, hasGuideLine: true }];
       const before = own[index - 1];
-      const news =
+      const isNewReason =
         (error ?? limitedBy) !== undefined && (error ?? limitedBy) !== (before?.error ?? before?.limitedBy);
-      return news ? [{ atMs, tone: "warn", symbol: "◇", label }] : [];
+      return isNewReason ? [{ atMs, tone: "warn", symbol: "◇", label }] : [];
     }),
   }));
 }
 
-export function drillLanes({ timeline, toMs }: RunRecord): TimelineRow[] {
+export function drillRows({ timeline, toMs }: RunRecord): TimelineRow[] {
   const isFault = (type: string): boolean => type === "inject" || isFaultVerb(type) || isRemedyVerb(type);
   const phases = timeline.phases.map(({ atMs, name }) => ({ atMs, tone: "idle" as const, label: name }));
   const steps = timeline.steps
@@ -69,16 +69,16 @@ export function drillLanes({ timeline, toMs }: RunRecord): TimelineRow[] {
       hasGuideLine: true,
       ...(logsRemedy(verb) ? { tone: "good", symbol: "✚" } : { tone: "bad", symbol: "◆" }),
     }));
-  const lanes: TimelineRow[] = [
+  const rows: TimelineRow[] = [
     { label: "Phases", segments: segmentsOf(phases, toMs) },
     { label: "Steps", marks: steps },
     { label: "Faults", marks: faults },
-    ...decisionLanes(timeline),
+    ...decisionRows(timeline),
   ];
-  return lanes.filter(({ segments, marks }) => (segments ?? marks ?? []).length > 0);
+  return rows.filter(({ segments, marks }) => (segments ?? marks ?? []).length > 0);
 }
 
-/** Cuts the times when a node was down out of the segments that have it ready, as the API still did. */
+/** Recolours the parts of ready segments in which the node was down, though the API still showed it as ready. */
 function withOutages(
   segments: readonly Segment[],
   node: string | undefined,
@@ -87,7 +87,8 @@ function withOutages(
   let cut = [...segments];
   for (const outage of outagesOf(faults).filter((each) => each.node === node)) {
     cut = cut.flatMap((segment) => {
-      const [fromMs, toMs] = [Math.max(segment.fromMs, outage.fromMs), Math.min(segment.toMs, outage.toMs)];
+      const fromMs = Math.max(segment.fromMs, outage.fromMs);
+const toMs = Math.min(segment.toMs, outage.toMs);
       if (segment.tone !== "good" || fromMs >= toMs) return [segment];
       const down: Segment = { fromMs, toMs, tone: "bad", label: "node down, still counted as ready" };
       return [{ ...segment, toMs: fromMs }, down, { ...segment, fromMs: toMs }].filter(
@@ -98,7 +99,7 @@ function withOutages(
   return cut;
 }
 
-export function nodeLane({ name, zone, states }: RecordedNode, { timeline, toMs }: RunRecord): TimelineRow {
+export function nodeRow({ name, zone, states }: RecordedNode, { timeline, toMs }: RunRecord): TimelineRow {
   const tones = { ready: "good", "not-ready": "warn", gone: undefined } as const;
   const entries = states.map(({ atMs, state }) => ({ atMs, tone: tones[state], label: state }));
   return { label: name, note: zone, segments: withOutages(segmentsOf(entries, toMs), name, timeline) };
@@ -116,7 +117,7 @@ export const exitMarks = ({ containers }: RecordedPod): Mark[] =>
       })),
   );
 
-export function podLane(pod: RecordedPod, { timeline, toMs }: RunRecord): TimelineRow {
+export function podRow(pod: RecordedPod, { timeline, toMs }: RunRecord): TimelineRow {
   const entries = pod.states.map((each) => ({
     atMs: each.atMs,
     tone: POD_TONES[each.state],

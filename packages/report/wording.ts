@@ -1,3 +1,4 @@
+// Phrases that the terminal summary, the pages and JUnit share.
 import { formatTime } from "#charts/scales";
 import { distinctAdvice } from "#judge/advice/drill-advice";
 import { outcomeOf } from "#judge/judge";
@@ -5,7 +6,7 @@ import type { Advice, Check, RunRecord, Window } from "#record/record";
 
 export type TimeFormatter = (atMs: number) => string;
 
-/** Times count from the first step. */
+/** Formats times as minutes and seconds since the run's first step. */
 export const timeFormatterOf =
   ({ fromMs }: Pick<Window, "fromMs">): TimeFormatter =>
   (atMs) =>
@@ -21,7 +22,7 @@ export const checkName = ({ phase, expected }: Check): string => (phase ? `${pha
 
 export const WITHOUT_FIX_NOTE = "The fix was left out, as --without-fix asked";
 
-/** Each cause once, whichever checks it failed. */
+/** The advice of a run's failed checks, with each cause once. A run that proves nothing has none. */
 export const adviceIn = ({ checks, doubts }: Pick<RunRecord, "checks" | "doubts">): Advice[] =>
   doubts.length > 0
     ? []
@@ -36,7 +37,7 @@ export function tallyText(record: Pick<RunRecord, "doubts" | "checks">): string 
   return counts.join(", ") || "none";
 }
 
-/** Tells equal names apart: the second gets ` #2`. */
+/** Makes equal names distinct: the second gets ` #2`. */
 export function numbered(names: readonly string[]): string[] {
   const seen = new Map<string, number>();
   return names.map((name) => {

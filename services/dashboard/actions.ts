@@ -42,14 +42,14 @@ export function parseAction(input: unknown): Action {
   );
 }
 
-/** Does what the buttons ask, through the same calls as the command line. */
+/** Performs the actions of the page's buttons, through the same calls as the command line. */
 export class Actions {
-  /** They end with this process. */
+  /** The number of loads that the page started and that still run. They would end with this process. */
   runningLoads = 0;
 
   constructor(private readonly cluster: ClusterAccess, private readonly log: Logger) {}
 
-  /** Gives a few words on the outcome. */
+  /** Resolves to a few words on the outcome. */
   async perform(action: Action): Promise<string> {
     const { api, control } = this.cluster;
     switch (action.type) {
@@ -78,7 +78,7 @@ export class Actions {
     }
   }
 
-  /** Resolves at its first report. The supervisor keeps its results. */
+  /** Starts a load, and resolves at its first report. The supervisor keeps its results. */
   private startLoad({
     namespace,
     service,

@@ -31,10 +31,10 @@ function wordsOf(action: Action, loads: Overview["loads"]): (string | number)[] 
   }
 }
 
-/** What does the same from a terminal. */
+/** The command line that does the same as an action. */
 export function commandFor(action: Action, { name, loads }: Pick<Overview, "name" | "loads">): string {
   if (action.type === "steer" && action.rate === 0) return "# Ctrl-C in the terminal of kubedrill load";
   const words = ["kubedrill", ...(name === "default" ? [] : ["--name", name]), ...wordsOf(action, loads)];
   const line = words.map((word) => shellWord(String(word))).join(" ");
-  return action.type === "steer" ? `${line}  # after Ctrl-C on the one that runs` : line;
+  return action.type === "steer" ? `${line}  # after Ctrl-C on the running load` : line;
 }

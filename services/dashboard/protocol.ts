@@ -1,4 +1,4 @@
-// What the dashboard's process and its page say to each other.
+// The messages between the dashboard's process and its page.
 import type { Tone, ChartStack } from "#charts/model";
 import type { Diagnosis } from "#diagnosis/finding";
 import type { AnyProcessInjection } from "#faults/injections";
@@ -9,12 +9,12 @@ import type { DecisionText } from "#diagnosis/hpa-decision-text";
 /** In a cluster with more pods, or more nodes, the page gets each node's counts and not the pods themselves. */
 export const MAX_SHOWN_PODS = 1500;
 export const MAX_NODE_CARDS = 30;
-/** Stands for the node of pods that have none. */
+/** The node name of pods that have not been scheduled. */
 export const NO_NODE = "";
 
 export type Counts = Partial<Record<Tone, number>>;
 
-/** Millicores and bytes. */
+/** CPU in millicores, and memory in bytes. */
 export interface Amount {
   readonly cpu: number;
   readonly memory: number;
@@ -26,7 +26,7 @@ export interface PodRow {
   readonly name: string;
   readonly node: string;
   readonly tone: Tone;
-  /** As kubectl's columns. */
+  /** `status`, `ready` and `restarts` are as in the columns of `kubectl get pods`. */
   readonly status: string;
   readonly ready: string;
   readonly restarts: number;
@@ -34,7 +34,7 @@ export interface PodRow {
   readonly revision?: number;
 }
 
-/** What has been done to a process or a machine, and what undoes it. */
+/** The problems of a process or a node, such as `killed`, and the remedies that undo them. */
 export interface FaultState {
   readonly problems: readonly string[];
   readonly remedies: readonly RemedyVerb[];
@@ -44,9 +44,10 @@ export interface NodeRow extends FaultState {
   readonly name: string;
   readonly zone: string;
   readonly hollow: boolean;
-  /** What Kubernetes believes, which trails the `problems`. */
+  /** The node's readiness as Kubernetes sees it, which lags behind `problems`. */
   readonly condition: string;
-  readonly flags: readonly string[];
+  /** `cordoned`, and the conditions other than Ready that are true. */
+readonly flags: readonly string[];
   readonly counts: Counts;
   readonly allocatable: Amount;
   readonly requested: Amount;
@@ -60,7 +61,7 @@ export interface WorkloadRow {
   readonly namespace: string;
   readonly name: string;
   readonly desired: number;
-  /** Ready pods by its status, which trails the `counts` while the controllers are behind. */
+  /** The number of ready pods in the workload's status, which lags behind `counts` while the controllers are slow. */
   readonly reported: number;
   readonly counts: Counts;
   readonly hpa?: HpaSummary;
@@ -70,7 +71,7 @@ export interface HpaSummary {
   readonly name: string;
   readonly min: number;
   readonly max: number;
-  /** A share of the pods' requests, or millicores a pod. */
+  /** The CPU target and the last value seen, as a share of the pods' requests or in millicores per pod. */
   readonly cpu?: { readonly unit: "share" | "millicores"; readonly target: number; readonly seen?: number };
 }
 
@@ -100,9 +101,9 @@ export interface Overview {
   readonly speed: number;
   readonly components: readonly ComponentRow[];
   readonly loads: readonly LoadRow[];
-  /** What cannot be trusted now, and why. */
+  /** Warnings about the parts of the page that cannot be trusted now. */
   readonly notices: readonly { readonly text: string; readonly sinceMs: number }[];
-  /** Whether the objects shown may have changed since. */
+  /** Whether the objects shown may be out of date. */
   readonly stale: boolean;
 }
 
@@ -113,7 +114,10 @@ export interface Rows {
   readonly services: ServiceRow;
 }
 
-/** One line of `/api/stream`. The first has every row; later ones what changed, and null for what went. */
+/**
+ * A line of `/api/stream`. The first has every row. Later ones have the rows that changed, with null for a row that is
+ * gone.
+ */
 export type Update = { readonly [T in keyof Rows]?: Readonly<Record<string, Rows[T] | null>> } & {
   readonly overview?: Overview;
   readonly summarized?: boolean;
@@ -144,7 +148,7 @@ export type Action =
     }
   | { readonly type: "steer"; readonly id: string; readonly rate: number };
 
-/** Each part of a detail has a source of its own, which may be down. */
+/** A part of a detail panel, or the error from reading it. Each part has its own source, which may be down. */
 export type Fetched<T> = { readonly value: T } | { readonly error: string };
 
 export interface EventRow {
@@ -156,7 +160,7 @@ export interface EventRow {
 }
 
 export interface PodList {
-  /** The least well first. */
+  /** The least healthy first. */
   readonly pods: readonly PodRow[];
   readonly total: number;
 }
@@ -195,7 +199,7 @@ export interface PodDetail {
   readonly logs: Fetched<string>;
 }
 
-/** What `/api/NAME?QUERY` answers. Null is for something that does not exist. */
+/** The query and the answer of each `/api/NAME?QUERY`. The answer is null for an object that does not exist. */
 export interface Views {
   readonly charts: { query: { workload: string; minutes: string }; answer: ChartStack };
   readonly why: { query: { kind: string; namespace: string; name: string }; answer: Diagnosis | null };

@@ -1,6 +1,6 @@
 // The only source of advice to run more pods, since that is not safe for every workload.
 import { baseNameOf, parseImageName } from "#images/image-name";
-import { longRunningContainers, lastingContainers } from "#kube/pods";
+import { longRunningContainers } from "#kube/pods";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import type { StatefulSet, Volume, VolumeMount } from "#kube/types";
 import { allowsMultiAttach } from "#kube/volumes";

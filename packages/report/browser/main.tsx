@@ -1,15 +1,15 @@
-// Draws the charts of a report. All else on the page is there without it.
+// Draws the charts of a report. The rest of the page needs no script.
 import { render } from "preact";
 import type { Span, ChartStack } from "#charts/model";
 import { TimeCharts } from "#charts/time-charts";
 import "./report.css";
 
 function drawRun(run: Element): void {
-  const holder = run.querySelector<HTMLElement>("[data-stack]");
-  if (!holder) return;
-  const stack = JSON.parse(holder.dataset.stack ?? "") as ChartStack;
-  const draw = (highlight?: Span): void => render(<TimeCharts stack={stack} highlight={highlight} />, holder);
-  holder.replaceChildren();
+  const container = run.querySelector<HTMLElement>("[data-stack]");
+  if (!container) return;
+  const stack = JSON.parse(container.dataset.stack ?? "") as ChartStack;
+  const draw = (highlight?: Span): void => render(<TimeCharts stack={stack} highlight={highlight} />, container);
+  container.replaceChildren();
   draw();
   for (const burst of run.querySelectorAll<HTMLElement>("[data-from]")) {
     const show = (): void => draw({ fromMs: Number(burst.dataset.from), toMs: Number(burst.dataset.to) });

@@ -5,8 +5,8 @@ import { systemClock } from "#base/system-clock";
 import { realMs, realSeconds } from "#base/time";
 import type { Action, Overview, Rows, Update, Views } from "../protocol.ts";
 
-const SILENCE_LIMIT = realSeconds(8);
-const RETRY = realSeconds(1);
+const SILENCE_TIMEOUT = realSeconds(8);
+const RETRY_PERIOD = realSeconds(1);
 
 const clock = systemClock();
 const headers = { authorization: `Bearer ${new URLSearchParams(location.search).get("token")}` };
@@ -47,47 +47,51 @@ function merged<R>(
   return next;
 }
 
-const updated = (live: PageState, update: Update): PageState => ({
-  overview: update.overview ?? live.overview,
-  summarized: update.summarized ?? live.summarized,
-  nodes: merged(live.nodes, update.nodes),
-  pods: merged(live.pods, update.pods),
-  workloads: merged(live.workloads, update.workloads),
-  services: merged(live.services, update.services),
+const updated = (state: PageState, update: Update): PageState => ({
+  overview: update.overview ?? state.overview,
+  summarized: update.summarized ?? state.summarized,
+  nodes: merged(state.nodes, update.nodes),
+  pods: merged(state.pods, update.pods),
+  workloads: merged(state.workloads, update.workloads),
+  services: merged(state.services, update.services),
 });
 
-async function readStream(show: (live: PageState) => void): Promise<void> {
+async function readStream(show: (state: PageState) => void): Promise<void> {
   const end = new AbortController();
   try {
     const { body } = await clock.within(realSeconds(30), () => call("stream", { signal: end.signal }));
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-    let [live, unfinished] = [EMPTY, ""];
+    let state = EMPTY;
+let unfinished = "";
     while (reader) {
-      const { value } = await clock.within(SILENCE_LIMIT, () => reader.read());
+      const { value } = await clock.within(SILENCE_TIMEOUT, () => reader.read());
       if (value === undefined) return;
       const lines = (unfinished + value).split("\n");
       unfinished = lines.pop() ?? "";
       const updates = lines.filter((line) => line !== "{}").map((line) => JSON.parse(line) as Update);
-      if (updates.length > 0) show((live = updates.reduce(updated, live)));
+      if (updates.length === 0) continue;
+state = updates.reduce(updated, state);
+show(state);
     }
   } finally {
     end.abort();
   }
 }
 
-/** Without a connection, it keeps what it last saw and says since when. */
+/** Follows the stream of updates. Without a connection, it keeps the last state and sets `lostAtMs`. */
 export function usePageState(): PageState {
-  const [live, setLive] = useState(EMPTY);
+  const [state, setState] = useState(EMPTY);
   useEffect(() => {
-    void (async () => {
-      for (;;) {
-        await readStream(setLive).catch(() => {});
-        setLive((last) => (last.lostAtMs ? last : { ...last, lostAtMs: clock.now().epochMs }));
-        await clock.sleep(RETRY);
-      }
-    })();
-  }, []);
-  return live;
+    const follow = async (): Promise<never> => {
+for (;;) {
+await readStream(setState).catch(() => {});
+setState((last) => (last.lostAtMs ? last : { ...last, lostAtMs: clock.now().epochMs }));
+await clock.sleep(RETRY_PERIOD);
+}
+};
+void follow();
+}, []);
+  return state;
 }
 
 export interface Polled<T> {
@@ -95,7 +99,7 @@ export interface Polled<T> {
   readonly error?: string;
 }
 
-/** Asks again and again while the page is in sight; less often for what is slow to answer. */
+/** Polls a view while the page is visible, and less often if the view is slow to answer. */
 export function useView<V extends keyof Views>(
   view: V,
   query: Views[V]["query"],

@@ -9,11 +9,11 @@ export interface Selection {
   readonly key: string;
 }
 
-/** It stays the same object, so that using it redraws nothing. */
+/** The page's actions, for any control to call. The object never changes, so using it causes no redraw. */
 export interface PageActions {
   readonly select: (selection: Selection) => void;
   readonly run: (action: Action) => void;
-  /** Shows the command line of an action that is only pointed at. */
+  /** Shows the command line of an action that is hovered or focused. */
   readonly preview: (action?: Action) => void;
   readonly commandOf: (action: Action) => string;
 }
@@ -28,9 +28,9 @@ export function usePageActions(): PageActions {
 
 interface ActionButtonProps {
   readonly action: Action;
-  /** Completes its name for those who do not see where it stands. */
+  /** The action's target, which completes the button's name for screen readers. */
   readonly of?: string;
-  readonly look?: "danger" | "mend" | "main";
+  readonly look?: "danger" | "remedy" | "main";
   readonly pressed?: boolean;
   readonly submits?: boolean;
   readonly children: string;
@@ -77,7 +77,7 @@ export function FaultButtons({
           key={key}
           action={{ type: "fault", verb, target }}
           of={target}
-          look={isRemedyVerb(verb) ? "mend" : "danger"}
+          look={isRemedyVerb(verb) ? "remedy" : "danger"}
         >
           {labelOf(verb)}
         </ActionButton>
@@ -86,7 +86,7 @@ export function FaultButtons({
   );
 }
 
-const STEPS: Readonly<Record<string, number>> = {
+const KEY_STEPS: Readonly<Record<string, number>> = {
   ArrowRight: 1,
   ArrowDown: 1,
   ArrowLeft: -1,
@@ -97,14 +97,17 @@ const STEPS: Readonly<Record<string, number>> = {
   End: Infinity,
 };
 
-/** Many buttons as one tab stop: give the first a tabIndex of 0 and the rest -1. The arrow keys move among them. */
+/**
+ * Makes many buttons one tab stop, with the arrow keys moving among them. Give the first a tabIndex of 0 and the rest
+ * -1.
+ */
 export function ArrowGroup(props: {
   class: string;
   label: string;
   children: ComponentChildren;
 }): JSX.Element {
   const onKeyDown = (event: TargetedKeyboardEvent<HTMLElement>): void => {
-    const step = STEPS[event.key];
+    const step = KEY_STEPS[event.key];
     if (step === undefined) return;
     event.preventDefault();
     const buttons = [...event.currentTarget.querySelectorAll("button")];

@@ -43,7 +43,7 @@ function Charts({ workload = "" }: { workload?: string }): JSX.Element {
 
 function Notices({ live: { overview, lostAtMs } }: { live: PageState }): JSX.Element {
   const lost =
-    "No contact with the cluster. Everything here is stale. If it was started anew, `kubedrill status` has its new address.";
+    "No contact with the cluster. Everything here is stale. If it was restarted, `kubedrill status` has its new address.";
   const notices = lostAtMs ? [{ text: lost, sinceMs: lostAtMs }] : (overview?.notices ?? []);
   return (
     <div class="notices" role="alert">
@@ -66,8 +66,10 @@ function Detail({
   workload?: WorkloadRow;
 }): JSX.Element | null {
   const card = useRef<HTMLElement>(null);
-  // Its place in the tab order is far from whatever chose it.
-  useEffect(() => void (selection && card.current?.focus()), [selection]);
+  // The panel takes the focus, as its place in the tab order is far from the control that opened it.
+  useEffect(() => {
+if (selection) card.current?.focus();
+}, [selection]);
   const large = live.summarized;
   const node = selection?.type === "node" ? live.nodes.get(selection.key) : undefined;
   let panel = workload && <WorkloadPanel key={workload.key} row={workload} large={large} />;
@@ -80,7 +82,7 @@ function Detail({
   ) : null;
 }
 
-interface Ran {
+interface LastAction {
   readonly command: string;
   readonly outcome: string;
   readonly failed?: boolean;
@@ -90,10 +92,10 @@ function Page(): JSX.Element {
   const live = usePageState();
   const [selection, setSelection] = useState<Selection | undefined>(undefined);
   const [chosenKey, setChosenKey] = useState("");
-  const [pointed, setPointed] = useState<Action | undefined>(undefined);
-  const [ran, setRan] = useState<Ran | undefined>(undefined);
+  const [previewed, setPreviewed] = useState<Action | undefined>(undefined);
+  const [lastAction, setLastAction] = useState<LastAction | undefined>(undefined);
   const latest = useRef(live);
-  const chooser = useRef<Element | null>(null);
+  const opener = useRef<Element | null>(null);
   latest.current = live;
 
   const actions = useMemo((): PageActions => {
@@ -101,23 +103,21 @@ function Page(): JSX.Element {
       commandFor(action, latest.current.overview ?? { name: "default", loads: [] });
     return {
       commandOf,
-      preview: setPointed,
+      preview: setPreviewed,
       select(next) {
-        chooser.current = document.activeElement;
+        opener.current = document.activeElement;
         setSelection(next);
-        const workload =
-          next.type === "pod"
-            ? latest.current.pods.get(next.key)?.workload
-            : next.type === "workload" && next.key;
-        if (workload) setChosenKey(workload);
-      },
+        if (next.type === "workload") setChosenKey(next.key);
+const owner = next.type === "pod" && latest.current.pods.get(next.key)?.workload;
+if (owner) setChosenKey(owner);
+},
       run(action) {
         const command = commandOf(action);
-        setPointed(undefined);
-        setRan({ command, outcome: "…" });
+        setPreviewed(undefined);
+        setLastAction({ command, outcome: "…" });
         perform(action).then(
-          (outcome) => setRan({ command, outcome }),
-          (error: unknown) => setRan({ command, outcome: messageOf(error), failed: true }),
+          (outcome) => setLastAction({ command, outcome }),
+          (error: unknown) => setLastAction({ command, outcome: messageOf(error), failed: true }),
         );
       },
     };
@@ -134,7 +134,7 @@ function Page(): JSX.Element {
   const onKeyDown = ({ key }: KeyboardEvent): void => {
     if (key !== "Escape") return;
     setSelection(undefined);
-    if (chooser.current instanceof HTMLElement) chooser.current.focus();
+    if (opener.current instanceof HTMLElement) opener.current.focus();
   };
 
   return (
@@ -145,7 +145,7 @@ function Page(): JSX.Element {
         </h1>
         <Badge tone={isStale ? "warn" : "good"}>{isStale ? "stale" : "live"}</Badge>
         <span class="buttons" role="group" aria-label="Speed">
-          <small>The cluster waits at</small>
+          <small>Cluster speed</small>
           {[...new Set([...SPEEDS, speed])]
             .sort((a, b) => a - b)
             .map((each) => (
@@ -172,20 +172,20 @@ function Page(): JSX.Element {
       </main>
       <footer class="terminal">
         <p role="status">
-          {ran && (
+          {lastAction && (
             <>
-              <code>$ {ran.command}</code>{" "}
-              <span class={ran.failed ? "failed" : undefined}>
-                {ran.failed ? "✕ " : "→ "}
-                {ran.outcome}
+              <code>$ {lastAction.command}</code>{" "}
+              <span class={lastAction.failed ? "failed" : undefined}>
+                {lastAction.failed ? "✕ " : "→ "}
+                {lastAction.outcome}
               </span>
             </>
           )}
         </p>
-        {pointed ? (
-          <code>{actions.commandOf(pointed)}</code>
+        {previewed ? (
+          <code>{actions.commandOf(previewed)}</code>
         ) : (
-          !ran && <span>Point at a button to see its command line.</span>
+          !lastAction && <span>Point at a button to see its command line.</span>
         )}
       </footer>
     </PageActionsContext.Provider>

@@ -18,12 +18,10 @@ function toneOf({ problems, condition, flags, counts }: NodeRow): Tone {
 }
 
 function Meter({ node, resource }: { node: NodeRow; resource: "cpu" | "memory" }): JSX.Element {
-  const [all, requested, used] = [
-    node.allocatable[resource],
-    node.requested[resource],
-    node.used?.[resource],
-  ];
-  const words = (value: number): string => formatValue(value, resource === "cpu" ? "millicores" : "bytes");
+  const all = node.allocatable[resource];
+const requested = node.requested[resource];
+const used = node.used?.[resource];
+const words = (value: number): string => formatValue(value, resource === "cpu" ? "millicores" : "bytes");
   const width = (value = 0): { width: string } => ({
     width: `${Math.min(100, (100 * value) / (all || Infinity))}%`,
   });
@@ -42,7 +40,7 @@ function Meter({ node, resource }: { node: NodeRow; resource: "cpu" | "memory" }
   );
 }
 
-/** What is true of the machine, beside what Kubernetes believes. */
+/** A node's real state, beside the state that Kubernetes believes it has. */
 export function NodeState({ node }: { node: NodeRow }): JSX.Element {
   const { hollow, problems, condition, flags } = node;
   const unnoticed = condition === "Ready" && showsOutage(problems);
@@ -61,8 +59,8 @@ export function NodeState({ node }: { node: NodeRow }): JSX.Element {
       ) : (
         <Badge tone={condition === "Ready" ? "good" : "bad"}>{condition}</Badge>
       )}
-      {flags.map((mark) => (
-        <Badge tone="warn">{mark}</Badge>
+      {flags.map((flag) => (
+        <Badge tone="warn">{flag}</Badge>
       ))}
     </span>
   );
@@ -104,7 +102,7 @@ interface TileProps {
   readonly select: PageActions["select"];
 }
 
-/** There can be thousands, so each is drawn again only when its row is replaced. */
+/** A node in a large cluster. There can be thousands, so each is redrawn only when its row is replaced. */
 class NodeTile extends Component<TileProps> {
   override shouldComponentUpdate({ node, first }: TileProps): boolean {
     return node !== this.props.node || first !== this.props.first;
@@ -142,7 +140,7 @@ export function Nodes({ live }: { live: PageState }): JSX.Element {
     [...live.pods.values()].sort((a, b) => byName(a.name, b.name)),
     ({ node }) => node,
   );
-  const unplaced = live.nodes.get(NO_NODE);
+  const unscheduled = live.nodes.get(NO_NODE);
   const countOf = (tone: Tone): number => sum(live.nodes.values(), ({ counts }) => counts[tone]);
   const hollow = all.filter((node) => node.hollow).length;
 
@@ -200,13 +198,13 @@ export function Nodes({ live }: { live: PageState }): JSX.Element {
       {summarized && (
         <small>A square is a node, filled as far as its CPU is requested. A round one is hollow.</small>
       )}
-      {unplaced && (
+      {unscheduled && (
         <div class="unplaced">
           <button class="link" onClick={() => select({ type: "node", key: NO_NODE })}>
-            Without a node: {countWords(unplaced.counts)}
+            Without a node: {countWords(unscheduled.counts)}
           </button>
           {summarized ? (
-            <CountBar counts={unplaced.counts} />
+            <CountBar counts={unscheduled.counts} />
           ) : (
             <Pods label="pods without a node" pods={podsByNode.get(NO_NODE) ?? []} total={0} />
           )}

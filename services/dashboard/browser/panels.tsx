@@ -24,7 +24,7 @@ export function NodePanel({ node, large }: { node: NodeRow; large: boolean }): J
           <Meters node={node} />
           <FaultButtons target={`node/${name}`} remedies={remedies} />
           {!node.hollow && (
-            <Section title="Its agent alone, while its pods run on">
+            <Section title="Its agent alone: its pods keep running">
               <FaultButtons target={agentOf(name)} remedies={remediesForProcess(remedies)} />
             </Section>
           )}

@@ -38,7 +38,7 @@ export const CountBar = ({ counts }: { counts: Counts }): JSX.Element => (
   </span>
 );
 
-/** Without the hash of its template, which the revision stands for. */
+/** A pod's name without its template hash, which the revision badge replaces. */
 const shortName = ({ name, workload }: PodRow): string =>
   workload?.startsWith("Deployment/") ? name.replace(/-[a-z0-9]+(-[a-z0-9]{5})$/, "$1") : name;
 

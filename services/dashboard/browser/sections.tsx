@@ -1,4 +1,4 @@
-// The parts that details share.
+// The sections that the detail panels share.
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import { formatTime } from "#charts/scales";
@@ -59,13 +59,9 @@ export const Events = ({ events }: { events: Fetched<readonly EventRow[]> }): JS
 
 function Diagnosis({ subject }: { subject: Views["why"]["query"] }): JSX.Element {
   const { answer, error } = useView("why", subject, WHY_PERIOD_MS);
-  if (!answer || error)
-    return error ? (
-      <Unavailable reason={error} />
-    ) : (
-      <small>{answer === null ? "It does not exist." : "Looking…"}</small>
-    );
-  return (
+  if (error) return <Unavailable reason={error} />;
+if (!answer) return <small>{answer === null ? "It does not exist." : "Looking…"}</small>;
+return (
     <>
       <p>{headline(answer)}</p>
       {answer.findings.map(({ severity, summary, path, alike = [], evidence, changes }) => (
@@ -91,7 +87,7 @@ function Diagnosis({ subject }: { subject: Views["why"]["query"] }): JSX.Element
   );
 }
 
-/** It reads a whole namespace, so in a large cluster it waits to be asked. */
+/** The diagnosis of an object. A diagnosis reads a whole namespace, so in a large cluster it waits for a click. */
 export function Why({ subject, large }: { subject: Views["why"]["query"]; large: boolean }): JSX.Element {
   const [asked, setAsked] = useState(false);
   return (

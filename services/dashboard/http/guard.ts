@@ -1,7 +1,10 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { tokenMatches } from "#base/tokens";
 
-/** Any port, so that a tunnel can lead here. A name that only resolves to loopback is another site's. */
+/**
+ * The hosts that are served, on any port so that a tunnel can lead here. Another name that resolves to loopback
+ * belongs to another site.
+ */
 const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 
 export interface PageRequest {
@@ -10,7 +13,10 @@ export interface PageRequest {
   readonly query: URLSearchParams;
 }
 
-/** There is no cookie: a browser would send it to every port on loopback, those of Services too. */
+/**
+ * The reason to refuse a request, if there is one. The token is not a cookie, which a browser would also send to the
+ * ports of Services on loopback.
+ */
 export function refusalOf(
   { method, headers, query }: PageRequest,
   token: string,

@@ -88,14 +88,14 @@ function workloadCharts(recorder: Recorder, span: Span, { key, name, hpa }: Work
       "count",
       series("ready", "ready pods", { tone: "good", filled: true }),
       series("desired", "desired", { tone: "busy" }),
-      series("reported", "ready, by its status", { tone: "idle" }),
+      series("reported", "ready, as its status says", { tone: "idle" }),
     ),
     chart(
-      `CPU of ${name}, ${unit === "share" ? "of its requests" : "a pod"}`,
+      `CPU of ${name}, ${unit === "share" ? "of its requests" : "per pod"}`,
       unit,
       series(unit, "used", { filled: true }),
       ...(hpa?.cpu
-        ? [series("target", "the HPA's target", { tone: "bad" }), series("seen", "the HPA saw")]
+        ? [series("target", "the HPA's target", { tone: "bad" }), series("seen", "as the HPA saw it")]
         : []),
     ),
   ];
@@ -111,7 +111,7 @@ export function clusterCharts(
     span,
     shadedSpans: unrecorded(recorder, span),
     panels: [
-      { type: "lanes", title: "Faults", rows: [faultRow(recorder, span)] },
+      { type: "rows", title: "Faults", rows: [faultRow(recorder, span)] },
       ...loadCharts(recorder.loadSeconds, span),
       ...(workload ? workloadCharts(recorder, span, workload) : []),
       chart("Reconciliation lag", "ms", series("lagMs", "mean", { tone: "leaving", filled: true })),
@@ -155,7 +155,7 @@ export function podCharts(
     span,
     shadedSpans: unrecorded(recorder, span).map((shaded) => ({ ...shaded, label: "usage not recorded" })),
     panels: [
-      ...(streaks.length > 0 ? [{ type: "lanes", title: "Probes", rows: probeRows(streaks) } as const] : []),
+      ...(streaks.length > 0 ? [{ type: "rows", title: "Probes", rows: probeRows(streaks) } as const] : []),
       chart("CPU", "millicores", series("millicores", "used", { filled: true })),
       chart("Throttling", "share", series("throttled", "share", { tone: "warn", filled: true })),
       chart("Memory", "bytes", series("memory", "used", { tone: "leaving", filled: true })),

@@ -29,7 +29,7 @@ export const webSet = (revision) =>
     }),
   );
 
-/** One Deployment, spread evenly. Nodes after the third are hollow. */
+/** A model with one Deployment, whose pods are spread evenly. Nodes after the third are hollow. */
 export function aPageModel({ nodes, pods }) {
   const model = new PageModel();
   for (let index = 0; index < nodes; index++) {

@@ -44,7 +44,7 @@ test("a rollback gives the pods of the old ReplicaSet its new revision", () => {
   expect(model.changes().pods["uid-web-0"].revision).toBe(3);
 });
 
-test("past its bound the pods give way to counts, and they come back below it", () => {
+test("above the limit the page gets counts in place of pods, and below it the pods come back", () => {
   const model = aPageModel({ nodes: 3, pods: MAX_SHOWN_PODS });
   model.changes();
   const extra = webPod("extra", "node-0");

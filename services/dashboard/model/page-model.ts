@@ -10,7 +10,7 @@ import { RowTable } from "./row-table.ts";
 
 const MAX_LISTED_PODS = 250;
 const WORST_FIRST: readonly Tone[] = ["bad", "warn", "busy", "leaving", "good", "idle"];
-const NOTHING: page.Amount = { cpu: 0, memory: 0 };
+const NO_AMOUNT: page.Amount = { cpu: 0, memory: 0 };
 
 function countsOf(pods: readonly PodSummary[]): page.Counts {
   const counts: page.Counts = {};
@@ -23,13 +23,16 @@ const totalOf = (amounts: readonly page.Amount[]): page.Amount => ({
   memory: sum(amounts, ({ memory }) => memory),
 });
 
-/** A relist can report an object's namesake before its deletion, so only the very one that is held is removed. */
+/**
+ * Sets or deletes an entry. A relist can report a new object before the deletion of an old one with the same name, so
+ * only the very object that is held is deleted.
+ */
 function replace<V>(map: Map<string, V>, key: string, before: V | undefined, after: V | undefined): void {
   if (after) map.set(key, after);
   else if (map.get(key) === before) map.delete(key);
 }
 
-/** The cluster as the page shows it. A change costs work for the node and the workload that it touches. */
+/** The cluster as the page shows it. A change recomputes only the rows of its node and its workload. */
 export class PageModel {
   readonly pods = new Map<string, PodSummary>();
   readonly owners = new Map<string, OwnerSummary>();
@@ -96,9 +99,9 @@ export class PageModel {
     this.onChange();
   };
 
-  readonly setNode = this.setter(this.nodes, this.tables.nodes, ({ name }: NodeSummary) => name);
-  readonly setService = this.setter(this.services, this.tables.services, keyFor);
-  readonly setHpa = this.setter(
+  readonly setNode = this.changeHandlerFor(this.nodes, this.tables.nodes, ({ name }: NodeSummary) => name);
+  readonly setService = this.changeHandlerFor(this.services, this.tables.services, keyFor);
+  readonly setHpa = this.changeHandlerFor(
     this.hpas,
     this.tables.workloads,
     ({ key }: page.HpaSummary & { key: string }) => key,
@@ -106,7 +109,8 @@ export class PageModel {
 
   setProcesses(overview: page.Overview, nodeProcesses: ReadonlyMap<string, NodeProcesses>): void {
     this.invalidateNodes(this.nodeProcesses, nodeProcesses);
-    [this.overview, this.nodeProcesses] = [overview, nodeProcesses];
+    this.overview = overview;
+this.nodeProcesses = nodeProcesses;
   }
 
   setUsage(usage: ReadonlyMap<string, page.Amount>): void {
@@ -114,7 +118,7 @@ export class PageModel {
     this.usage = usage;
   }
 
-  /** What differs since the last call. */
+  /** The changes since the last call, or undefined if there are none. */
   changes(): page.Update | undefined {
     const { overview, summarized, sent, tables } = this;
     if (summarized !== sent.summarized) {
@@ -132,7 +136,7 @@ export class PageModel {
     return Object.values(update).some((part) => part !== undefined) ? update : undefined;
   }
 
-  /** Everything, as of the last call of `changes`. */
+  /** All rows, as of the last call of `changes`. */
   snapshot(): page.Update {
     const tables = Object.entries(this.tables).map(
       ([name, { rows }]) => [name, Object.fromEntries<unknown>(rows)] as const,
@@ -150,7 +154,7 @@ export class PageModel {
     return this.listOf([...this.podsByNode.get(node)]);
   }
 
-  /** The newest revision first. */
+  /** A workload's pods, grouped by their ReplicaSet or Job, with the newest revision first. */
   podGroupsOf(key: string): page.PodGroup[] {
     const own = this.listOf([...this.podsByOwner.get(key)]);
     const below = [...this.children.get(key)]
@@ -162,7 +166,7 @@ export class PageModel {
     return own.total > 0 ? [own, ...below] : below;
   }
 
-  /** The topmost owner that is known. Built-in controllers nest two deep. */
+  /** The key of the topmost known owner. Built-in controllers nest at most two deep. */
   workloadOf(ownerKey: string | undefined): string | undefined {
     const owner = this.owners.get(ownerKey ?? "");
     return (this.owners.get(owner?.owner ?? "") ?? owner)?.key;
@@ -172,7 +176,7 @@ export class PageModel {
     return this.pods.size > MAX_SHOWN_PODS || this.nodes.size > MAX_NODE_CARDS;
   }
 
-  private setter<V, W extends V>(
+  private changeHandlerFor<V, W extends V>(
     map: Map<string, V>,
     table: Pick<RowTable<unknown>, "invalidate">,
     keyOf: (value: W) => string,
@@ -213,22 +217,20 @@ export class PageModel {
   }
 
   private nodeRow(name: string): page.NodeRow | undefined {
-    const [node, machine, pods] = [
-      this.nodes.get(name),
-      this.nodeProcesses.get(name),
-      [...this.podsByNode.get(name)],
-    ];
-    if (!node && !machine && pods.length === 0) return undefined;
+    const node = this.nodes.get(name);
+const processes = this.nodeProcesses.get(name);
+const pods = [...this.podsByNode.get(name)];
+if (!node && !processes && pods.length === 0) return undefined;
     return {
       name,
-      zone: machine?.zone ?? "",
+      zone: processes?.zone ?? "",
       hollow: false,
       condition: name === NO_NODE ? "" : "no Node object",
       flags: [],
-      allocatable: NOTHING,
+      allocatable: NO_AMOUNT,
       ...node,
-      problems: machine?.problems ?? [],
-      remedies: machine?.remedies ?? [],
+      problems: processes?.problems ?? [],
+      remedies: processes?.remedies ?? [],
       counts: countsOf(pods),
       requested: totalOf(pods.map(({ requests }) => requests)),
       used: this.usage.get(name),

@@ -1,4 +1,5 @@
-// What the supervisor knows for a fact, which Kubernetes learns later or never.
+// Turns the supervisor's reports into rows and notices. It knows the state of processes, which Kubernetes learns later
+// or never.
 import { remediesFor } from "#faults/verbs";
 import type { RunningLoadInit } from "#proto/load";
 import type { ClusterStatus, ComponentStatusInit } from "#proto/supervisor";
@@ -9,7 +10,7 @@ export interface NodeProcesses extends FaultState {
   readonly zone: string;
 }
 
-/** They carry the page and the faults, and are no part of what is rehearsed. */
+/** The components that serve the page and apply faults. They are no part of the cluster that is rehearsed. */
 const HIDDEN_COMPONENTS = ["supervisor", "relay", "dashboard"];
 
 function faultStateOf({ state, impairments }: ComponentStatusInit = {}): FaultState {
@@ -21,8 +22,8 @@ export function controlPlaneOf({ components }: ClusterStatus): ComponentRow[] {
   return components.flatMap((component) => {
     const name = component.name ?? "";
     if (nodeOf(name) || HIDDEN_COMPONENTS.includes(name)) return [];
-    const standing = component.state === "running" ? "standby" : undefined;
-    const role = component.leader ? "leader" : standing;
+    const ifNotLeader = component.state === "running" ? "standby" : undefined;
+    const role = component.leader ? "leader" : ifNotLeader;
     return {
       name,
       role: isElected(name) ? role : undefined,
@@ -67,29 +68,29 @@ export interface Notices {
 }
 
 export interface NoticeInput {
-  /** The API server's last answer to `/readyz`. */
+  /** Whether the API server's last answer to `/readyz` was a success. */
   readonly isApiReady: boolean;
   /** Whether every kind has been read once. */
   readonly isListed: boolean;
   readonly isHostBusy: boolean;
 }
 
-/** Says what on the page cannot be trusted. */
+/** The notices that say which parts of the page cannot be trusted. */
 export function noticesFor(
   controlPlane: readonly ComponentRow[],
   { isApiReady, isListed, isHostBusy }: NoticeInput,
 ): Notices {
-  const outageOf = (name: string): string | undefined =>
+  const problemOf = (name: string): string | undefined =>
     controlPlane.find((each) => each.name === name)?.problems[0];
-  const [api, store, bus] = ["api-server", "etcd-store", "nats"].map(outageOf);
-  const frozen = isListed
+  const [api, store, bus] = ["api-server", "etcd-store", "nats"].map(problemOf);
+  const staleParts = isListed
     ? "Pods, workloads and node conditions are stale. Processes, usage and load are live."
     : "Pods, workloads and node conditions have not been read. Processes, usage and load are live.";
   const texts: string[] = [];
-  if (api) texts.push(`The API server is ${api}. ${frozen}`);
-  if (store) texts.push(`The store is ${store}, so no status can be written. ${frozen}`);
+  if (api) texts.push(`The API server is ${api}. ${staleParts}`);
+  if (store) texts.push(`The store is ${store}, so no status can be written. ${staleParts}`);
   if (!api && !store && !isApiReady)
-    texts.push(`The API server does not answer, or cannot reach its store. ${frozen}`);
+    texts.push(`The API server does not answer, or cannot reach its store. ${staleParts}`);
   if (!api && !store && isApiReady && !isListed)
     texts.push("Reading the cluster's objects. Some are not shown yet.");
   const stale = texts.length > 0;
@@ -102,10 +103,10 @@ export function noticesFor(
         name.startsWith("controllers/") && role === "leader" && !problems.includes("paused"),
     )
   ) {
-    texts.push("No controller is at work. Workloads' status is stale, and a lost node will go unnoticed.");
+    texts.push("No controller is running. Workloads' status is stale, and a lost node will go unnoticed.");
   }
   if (isHostBusy) {
-    texts.push("Pods are waiting for this machine's CPUs. Slow requests and failed probes may be its doing.");
+    texts.push("Pods are waiting for this machine's CPUs. Slow requests and failed probes may be caused by that.");
   }
   return { texts, stale };
 }

@@ -1,4 +1,4 @@
-// The little that is kept of each object, so that a hundred thousand pods fit in memory.
+// Reduces each object to the few fields that the page needs, so that a hundred thousand pods fit in memory.
 import type { Tone } from "#charts/model";
 import { findCondition } from "#kube/conditions";
 import { controllerOf, isTerminating } from "#kube/meta";
@@ -24,9 +24,9 @@ export const amountOf = ({ cpu = 0, memory = 0 }: Amounts): Amount => ({ cpu, me
 
 export interface PodSummary extends Omit<PodRow, "workload" | "revision"> {
   readonly owner?: string;
-  /** Names its ControllerRevision. */
+  /** The label that names the pod's ControllerRevision. */
   readonly revisionHash?: string;
-  /** Nothing, once it has finished. */
+  /** Zero once the pod has finished. */
   readonly requests: Amount;
 }
 
@@ -72,7 +72,7 @@ export function nodeSummary({ metadata: { name, labels = {} }, spec, status }: k
   };
 }
 
-/** Anything that owns pods, directly or not. */
+/** The summary of an object that owns pods, directly or through others. */
 export interface OwnerSummary {
   readonly key: string;
   readonly kind: string;
@@ -141,7 +141,7 @@ export const jobSummary = (job: kube.Job): OwnerSummary =>
 export const cronJobSummary = (cronJob: kube.CronJob): OwnerSummary => ownerSummary(cronJob, 0);
 
 export interface RevisionSummary {
-  /** `owner hash`, with the hash as its pods' label has it. */
+  /** The owner's key and the hash from its pods' label, with a space between. */
   readonly key: string;
   readonly owner: string;
   readonly revision: number;
