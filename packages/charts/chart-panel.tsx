@@ -61,7 +61,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
     const element = container.current;
     if (!element) return undefined;
     const created = createPlot(element, series);
-plot.current = created;
+    plot.current = created;
     const resizes = new ResizeObserver(() => created.setSize({ width: element.clientWidth, height: HEIGHT }));
     resizes.observe(element);
     const theme = matchMedia("(prefers-color-scheme: dark)");

@@ -16,9 +16,14 @@ function metricFailureFinding(
   const [, resource, container] = /missing request for (\S+)(?: in container (\S+))?/.exec(message) ?? [];
   if (resource !== undefined) {
     const which = container ? `container ${container}` : "a container";
-    return stuck("hpa-blind", `The autoscaler cannot compute utilization: ${which} has no ${resource} request`, evidence, [
-      `Set resources.requests.${resource} on ${which}, or scale on a ContainerResource metric of the main container.`,
-    ]);
+    return stuck(
+      "hpa-blind",
+      `The autoscaler cannot compute utilization: ${which} has no ${resource} request`,
+      evidence,
+      [
+        `Set resources.requests.${resource} on ${which}, or scale on a ContainerResource metric of the main container.`,
+      ],
+    );
   }
   if (/(no metrics returned from resource|did not receive metrics|no pods returned)/.test(message)) {
     return waiting("hpa-blind", "The autoscaler has no usage from ready pods yet", evidence, [

@@ -55,7 +55,9 @@ function blockedEvictionFindings(
         condition?.reason === "SyncFailed" && quoteCondition(condition),
         drain,
       ],
-      [allowsNoneWhenHealthy ? `Replace ${setting} by maxUnavailable: 1.`
+      [
+        allowsNoneWhenHealthy
+          ? `Replace ${setting} by maxUnavailable: 1.`
           : "Get its other pods ready. With unhealthyPodEvictionPolicy: AlwaysAllow, unready ones can go meanwhile.",
       ],
     ),

@@ -96,7 +96,11 @@ export function diagnoseDeployment(view: SnapshotView, deployment: Deployment): 
     oldCount > 0
       ? `${plural(oldCount, "pod")} of an older template`
       : podCountMismatch(pods.length, replicas);
-  const findings = [...controllerFindings(view, deployment, pendingWork), ...causes, ...oldSets.flatMap(findingsOn)];
+  const findings = [
+    ...controllerFindings(view, deployment, pendingWork),
+    ...causes,
+    ...oldSets.flatMap(findingsOn),
+  ];
 
   if (spec.strategy?.type === "Recreate" && pods.length === 0 && replicas > 0) {
     const terminating = oldSets.flatMap((set) => view.ownedBy("pods", set)).filter(isTerminating);

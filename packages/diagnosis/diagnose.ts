@@ -114,10 +114,11 @@ function diagnoseObject<S extends DiagnosedSource>(
     ...(source === "pods" ? [] : finalizerFindings(view, { metadata })),
     ...assessment.findings,
   ]);
-  
+
   return {
     ...nameOf({ ...metadata, kind: SOURCES[source].kind }),
-    state: stateOf(findings), standing: assessment.standing,
+    state: stateOf(findings),
+    standing: assessment.standing,
     findings,
   };
 }

@@ -27,8 +27,8 @@ const RULES: Readonly<Record<string, string>> = {
 };
 
 const HOLD_REASONS = {
-tolerance: "within the tolerance",
-"pods set aside": "the pods set aside cancel the change",
+  tolerance: "within the tolerance",
+  "pods set aside": "the pods set aside cancel the change",
 };
 
 /** Formats a ratio with enough digits that the product shown rounds up to the count shown. */
@@ -63,9 +63,9 @@ function metricText(calculation: MetricCalculation): string {
   const measured = `${valueText(usage)} ÷ target ${valueText(target)} = ${decimal(ratio)}${podCountsText(calculation)}`;
   const adjusted = adjustedRatio === undefined ? "" : `, or ${decimal(adjustedRatio)} with those set aside`;
   const outcome = heldBy
-? `${HOLD_REASONS[heldBy]}, so ${replicas}`
-: `ceil(${decimal(adjustedRatio ?? ratio)} × ${times}) = ${replicas}`;
-return `${metric}: ${measured}${adjusted}; ${outcome}`;
+    ? `${HOLD_REASONS[heldBy]}, so ${replicas}`
+    : `ceil(${decimal(adjustedRatio ?? ratio)} × ${times}) = ${replicas}`;
+  return `${metric}: ${measured}${adjusted}; ${outcome}`;
 }
 
 function reasonOf({ metrics = [], proposed, limitedBy, error }: ReplicaCalculation): string {

@@ -38,7 +38,10 @@ export function controllerFindings(
   if (evidence.length === 0) return onComponent.map(asWarning);
   if (onComponent.some(isBlocking))
     return onComponent.map((each) => ({ ...each, evidence: [...each.evidence, ...evidence] }));
-  return [...onComponent, ...(unseen ? [waiting("not-reconciled", "Its controller has yet to act", evidence)] : [])];
+  return [
+    ...onComponent,
+    ...(unseen ? [waiting("not-reconciled", "Its controller has yet to act", evidence)] : []),
+  ];
 }
 
 export const podCountMismatch = (have: number, wanted: number): OptionalLine =>

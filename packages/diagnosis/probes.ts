@@ -77,8 +77,8 @@ function probeActionText({ httpGet, tcpSocket, grpc, exec }: Probe): string {
 }
 
 function probeLine(kind: ProbeKind, probe: Probe): string {
-const { periodSeconds = 10, timeoutSeconds = 1, failureThreshold = 3 } = probe;
-const delay = probe.initialDelaySeconds ? ` after ${probe.initialDelaySeconds}s` : "";
+  const { periodSeconds = 10, timeoutSeconds = 1, failureThreshold = 3 } = probe;
+  const delay = probe.initialDelaySeconds ? ` after ${probe.initialDelaySeconds}s` : "";
   return `${kind}Probe: ${probeActionText(probe)}, every ${periodSeconds}s${delay}, time-out ${timeoutSeconds}s, failureThreshold ${failureThreshold}`;
 }
 

@@ -105,7 +105,10 @@ export function schedulingFindings(view: SnapshotView, pod: Pod): Finding[] {
   }
   // The node autoscaler gives up on a node after a quarter of an hour.
   if (scaleUp?.reason === "TriggeredScaleUp" && view.snapshot.nowMs - lastSeenMs(scaleUp) < 900_000) {
-    return [...scheduler, waiting("no-fitting-node", "No node fits the pod, and a new one is being provisioned", evidence)];
+    return [
+      ...scheduler,
+      waiting("no-fitting-node", "No node fits the pod, and a new one is being provisioned", evidence),
+    ];
   }
   const [refused = ""] = message.split(" preemption:");
   return [

@@ -59,7 +59,7 @@ export function diagnoseStatefulSet(view: SnapshotView, set: StatefulSet): Asses
 
   const more: Finding[] = [];
   // With OrderedReady, an unready pod stops all progress: pkg/controller/statefulset/stateful_set_control.go.
-const blocker = pods.find((pod) => isPodActive(pod) && !isPodReady(pod));
+  const blocker = pods.find((pod) => isPodActive(pod) && !isPodReady(pod));
   const cause = blocker && podFindings(view, [blocker]).find(isBlocking);
   if (blocker && cause && podManagementPolicy !== "Parallel") {
     const { name } = blocker.metadata;
@@ -68,10 +68,7 @@ const blocker = pods.find((pod) => isPodActive(pod) && !isPodReady(pod));
       "rollout-stalled",
       `No other pod is created or updated until ${name} is ready`,
       ["podManagementPolicy is OrderedReady", isLeftBehind && `${name} is of an older template`],
-      [
-        isLeftBehind &&
-          `Fixing the template does not replace it: run ${kubectl(set, `delete pod ${name}`)}.`,
-      ],
+      [isLeftBehind && `Fixing the template does not replace it: run ${kubectl(set, `delete pod ${name}`)}.`],
     );
     if (pods.length < replicas || outdated.length > 0) more.push({ ...finding, severity: cause.severity });
   }

@@ -87,7 +87,8 @@ export function allowedSpeed(timeline: Timeline, nowMs: number, wanted: number):
   );
   const loadChanging = timeline.loads.some(
     ({ changes, toMs }) =>
-      toMs === undefined && changes.some((change) => change.fromMs - UNCERTAINTY_MS < nowMs && nowMs <= change.toMs),
+      toMs === undefined &&
+      changes.some((change) => change.fromMs - UNCERTAINTY_MS < nowMs && nowMs <= change.toMs),
   );
   if (inTransition || electing || loadChanging) return 1;
   const unnoticed = timeline.nodes.some(
@@ -134,7 +135,8 @@ export function skippedExitDoubt(
     ({ fromMs, toMs }) => toMs - fromMs > UNCERTAINTY_MS,
   )) {
     for (const { name, states, containers } of pods) {
-      if (!["ready", "starting", "unready"].includes(inForce(states, fastForward.toMs)?.state ?? "")) continue;
+      if (!["ready", "starting", "unready"].includes(inForce(states, fastForward.toMs)?.state ?? ""))
+        continue;
       if (containers.some((container) => mightExit(container, fastForward))) {
         return `pod ${name} might have failed in the time that a fast-forward skipped`;
       }
@@ -143,11 +145,14 @@ export function skippedExitDoubt(
   return undefined;
 }
 
-function mightExit({ profile = {}, usage, limits, exits }: RecordedContainer, fastForward: FastForward): boolean {
+function mightExit(
+  { profile = {}, usage, limits, exits }: RecordedContainer,
+  fastForward: FastForward,
+): boolean {
   if (profile.leak ?? profile.hangAfter ?? profile.crashAfter ?? during(exits, fastForward)[0]) return true;
   const memory = during(usage, fastForward).map(({ memoryBytes }) => memoryBytes);
   const first = memory[0] ?? 0;
-const last = memory.at(-1) ?? 0;
+  const last = memory.at(-1) ?? 0;
   const growing = memory.length > 2 && memory.every((bytes, index) => bytes > (memory[index - 1] ?? -1));
   return growing && first + (last - first) * fastForward.speed > (limits.memoryBytes ?? Infinity);
 }

@@ -56,7 +56,7 @@ export function evaluateField(wanted: Wanted, { object, redact = (text) => text 
   const { of, path, equals, contains, atLeast, atMost, exists, show } = wanted;
   const text = fieldTextOf(object, path);
   const compared = text ?? zeroValueOf(wanted);
-const shown = (value: unknown): string => (show === false ? HIDDEN : redact(String(value)));
+  const shown = (value: unknown): string => (show === false ? HIDDEN : redact(String(value)));
   const tests: [given: unknown, words: string, passes: boolean][] = [
     [exists, exists ? "is set" : "is unset", (text !== undefined) === exists],
     // YAML reads an unquoted True, a condition's status, as a boolean.

@@ -35,8 +35,8 @@ function loadDoubt(input: JudgeInput, load?: string): string | undefined {
   const wasFarBehind = ({ latencyBuckets }: SecondResult): boolean =>
     (percentileMs([latencyBuckets], 100) ?? Infinity) >= usualMs + MAX_LATENESS_MS;
   const sent = sum(seconds, (second) => second.sent);
-const late = sum(seconds.filter(wasFarBehind), (second) => second.late);
-const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
+  const late = sum(seconds.filter(wasFarBehind), (second) => second.late);
+  const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
   if (hollow) return `${hollow} requests went to hollow pods, which run no program`;
   if (proxyWasStruck(input.timeline)) return undefined;
   if (late > Math.max(2, sent * MAX_LATE_SHARE))

@@ -71,7 +71,7 @@ export function checkOf(
 ): Check {
   const doubt = own ?? slowStartDoubt(timeline, window);
   const outcome = holds ? "pass" : "fail";
-return { ...window, expected, observed, outcome: doubt ? "inconclusive" : outcome, doubt };
+  return { ...window, expected, observed, outcome: doubt ? "inconclusive" : outcome, doubt };
 }
 
 /** A run's verdict. One failed check fails the run, unless there are doubts about the run as a whole. */
@@ -79,7 +79,7 @@ export function verdictOf(checks: readonly Check[], doubts: readonly string[]): 
   const some = (outcome: Outcome): boolean => checks.some((check) => check.outcome === outcome);
   if (doubts.length > 0) return "inconclusive";
   if (some("fail")) return "fail";
-return some("inconclusive") ? "inconclusive" : "pass";
+  return some("inconclusive") ? "inconclusive" : "pass";
 }
 
 /** A check's outcome as reports show it. A doubt about the whole run makes each of its checks inconclusive. */

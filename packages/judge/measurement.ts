@@ -27,8 +27,8 @@ export interface Evaluation {
 /** A quantity that was measured, before it is compared with an expectation's bounds. */
 export interface Measurement {
   /** The name of the quantity, such as `error rate`, or a function that words the whole expectation. */
-readonly what: string | ((bounds: Bounds) => string);
-readonly format?: (value: number) => string;
+  readonly what: string | ((bounds: Bounds) => string);
+  readonly format?: (value: number) => string;
   /** The measured values, all of which must be within the bounds. With none, the expectation fails. */
   readonly values: readonly number[];
   /** Text to report in place of the values, where there is more to say. */
@@ -38,7 +38,10 @@ readonly format?: (value: number) => string;
 }
 
 /** Words bounds, as in `at least 1`. */
-export function boundsText({ atLeast, atMost, equals }: Bounds, format: (value: number) => string = String): string {
+export function boundsText(
+  { atLeast, atMost, equals }: Bounds,
+  format: (value: number) => string = String,
+): string {
   if (equals !== undefined) return `exactly ${format(equals)}`;
   if (atLeast !== undefined && atMost !== undefined) return `from ${format(atLeast)} to ${format(atMost)}`;
   return atMost === undefined ? `at least ${format(atLeast ?? 0)}` : `at most ${format(atMost)}`;
@@ -53,8 +56,8 @@ export function compare(
   const holds = values.length > 0 && values.every(inside);
   const possible = [...values, ...(otherwise?.values ?? [])];
   const least = Math.min(...possible);
-const most = Math.max(...possible);
-const side = values.some((value) => value > atMost) ? "above" : "below";
+  const most = Math.max(...possible);
+  const side = values.some((value) => value > atMost) ? "above" : "below";
   const certain = holds ? inside(least) && inside(most) : most < atLeast || least > atMost;
   return {
     expected: typeof what === "string" ? `${what} ${boundsText(bounds, format)}` : what(bounds),

@@ -55,7 +55,8 @@ class QuietHost {
       const pod = podNamedAt(this.podsByKey.get(about) ?? [], atMs);
       const isOfProbe = reason === "Unhealthy" && pod !== undefined && this.mayHaveFailedProbe(pod, atMs);
       return (
-        isOfProbe || (/^(Killing|BackOff)$/.test(reason) && pod !== undefined && this.isInHostFailure(pod, atMs))
+        isOfProbe ||
+        (/^(Killing|BackOff)$/.test(reason) && pod !== undefined && this.isInHostFailure(pod, atMs))
       );
     };
     return {
@@ -140,7 +141,9 @@ class QuietHost {
 
   private isInHostFailure(pod: RecordedPod, atMs: number, slackMs = 0): boolean {
     return Boolean(
-      this.hostFailures.get(pod)?.some(({ fromMs, toMs }) => fromMs - slackMs <= atMs && atMs < toMs + slackMs),
+      this.hostFailures
+        .get(pod)
+        ?.some(({ fromMs, toMs }) => fromMs - slackMs <= atMs && atMs < toMs + slackMs),
     );
   }
 

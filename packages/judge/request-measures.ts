@@ -11,7 +11,8 @@ import type { Measurement, JudgeInput } from "./measurement.ts";
 type Of<Type> = Expectation & { readonly type: Type };
 
 const FAST_FORWARD_DOUBT = "requests in the time that a fast-forward skipped could change the result";
-const BUSY_HOST_DOUBT = "the host was busy, and kept requests or pods waiting for long enough to change the result";
+const BUSY_HOST_DOUBT =
+  "the host was busy, and kept requests or pods waiting for long enough to change the result";
 
 /**
  * The per-second results in the window. A load's first second begins before the load does, so it counts from the
@@ -48,7 +49,7 @@ export function measureLatency({ percentile, load }: Of<"latency">, input: Judge
   if (value === undefined) return { ...what, values: [], observed: "no request was answered" };
 
   const weightOf = weightIn(input);
-const delayMsAt = requestDelaysMs(input.timeline);
+  const delayMsAt = requestDelaysMs(input.timeline);
   const weighted = seconds.map((second) =>
     Object.fromEntries(
       Object.entries(second.latencyBuckets).map(([key, count]) => [key, count * weightOf(second)]),
@@ -73,14 +74,19 @@ export function measureFailures(
   const failedIn = ({ failures }: SecondResult): number =>
     sum(failures, (group) => ((cause ?? group.cause) === group.cause ? group.count : 0));
   const failed = sum(seconds, failedIn);
-const weighted = sum(seconds, (second) => failedIn(second) * weightOf(second));
-const what = `${type === "errorRate" ? "error rate" : "failed requests"}${cause ? ` (${cause})` : ""}${ofLoad(expectation.load)}`;
+  const weighted = sum(seconds, (second) => failedIn(second) * weightOf(second));
+  const what = `${type === "errorRate" ? "error rate" : "failed requests"}${cause ? ` (${cause})` : ""}${ofLoad(expectation.load)}`;
   const format = type === "errorRate" ? formatShare : String;
   if (sent === 0) return { what, format, values: [], observed: "no request was sent" };
   const causes = causesText(seconds);
   const counted = `${failed} of ${sent}${causes ? `: ${causes}` : ""}`;
   if (type === "failedRequests") {
-    return { what, values: [failed], observed: counted, otherwise: { values: [weighted], because: FAST_FORWARD_DOUBT } };
+    return {
+      what,
+      values: [failed],
+      observed: counted,
+      otherwise: { values: [weighted], because: FAST_FORWARD_DOUBT },
+    };
   }
   const otherwise = {
     values: [weighted / sum(seconds, (second) => second.sent * weightOf(second))],

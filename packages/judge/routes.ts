@@ -19,7 +19,8 @@ export const routesHaveCaughtUp = (timeline: Timeline, window: Window): boolean 
   routingLagMs(timeline) + Math.min(MAX_HOST_ALLOWANCE_MS, hostDelayMs(timeline, window));
 
 /** The longest that a route can stay stale after a change in a pod, even on an idle host. */
-export const longestStaleRouteMs = ({ routingDelayMs = 0 }: Timeline): number => SYNC_PERIOD_MS + routingDelayMs;
+export const longestStaleRouteMs = ({ routingDelayMs = 0 }: Timeline): number =>
+  SYNC_PERIOD_MS + routingDelayMs;
 
 /** The time for which a route commonly stays stale while other pods change too, as in a rollout. */
 export const usualStaleRouteMs = ({ routingDelayMs = 0 }: Timeline): number =>

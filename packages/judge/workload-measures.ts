@@ -65,7 +65,7 @@ const neverSeen = (what: Measurement["what"], of = ""): Measurement => ({
 
 export function measureRestarts({ type, of }: Of<"restarts" | "oomKills">, input: JudgeInput): Measurement {
   const pods = podsOf(input);
-const what = named(type === "restarts" ? "restarts" : "OOM kills", of);
+  const what = named(type === "restarts" ? "restarts" : "OOM kills", of);
   if (pods.length === 0) return neverSeen(what, of ?? "the cluster");
   const times = pods
     .flatMap(({ containers }) => containers)
@@ -149,12 +149,12 @@ export function measureEvents({ of, reason, message }: Of<"events">, input: Judg
 
 export function measureReplicas(expectation: ReplicaExpectation, input: JudgeInput): Measurement {
   const { type, of } = expectation;
-const what = (bounds: Bounds): string => replicaExpectationText(expectation, bounds);
+  const what = (bounds: Bounds): string => replicaExpectationText(expectation, bounds);
   const points = pointsIn(replicaSeries(input.timeline, input.subject ?? ""), input.window);
   if (points.length === 0) return neverSeen(what, of);
   const desired = points.map((point) => point.desired).filter((count, at, all) => count !== all[at - 1]);
   const least = Math.min(...desired);
-const most = Math.max(...desired);
+  const most = Math.max(...desired);
   switch (type) {
     case "leastAvailable":
       return { what, values: [leastAvailable(points)] };
@@ -186,13 +186,18 @@ function measureRecovery(points: readonly ReplicaPoint[], input: JudgeInput): Om
   const isFailing =
     lastFailing && lastFailing.atMs === seconds.at(-1)?.atMs && lastFailing.atMs + 2000 >= window.toMs;
   const isOver = allAvailableAtMs < Infinity && !isFailing;
-  const toMs = isOver ? Math.max(fromMs, allAvailableAtMs, lastFailing ? lastFailing.atMs + 1000 : 0) : window.toMs;
+  const toMs = isOver
+    ? Math.max(fromMs, allAvailableAtMs, lastFailing ? lastFailing.atMs + 1000 : 0)
+    : window.toMs;
   const outage = { fromMs, toMs };
   const ms = clusterMs(timeline, outage);
-const uncertaintyMs = clusterMsUncertainty(timeline, outage);
+  const uncertaintyMs = clusterMsUncertainty(timeline, outage);
   const lostMs =
     hostDelayMs(timeline, outage) +
-    sum(fastForwardsIn(timeline, outage), (fastForward) => stallMs(timeline, fastForward) * (fastForward.speed - 1));
+    sum(
+      fastForwardsIn(timeline, outage),
+      (fastForward) => stallMs(timeline, fastForward) * (fastForward.speed - 1),
+    );
   if (!isOver) {
     return {
       values: [Infinity],
@@ -211,7 +216,10 @@ const uncertaintyMs = clusterMsUncertainty(timeline, outage);
   }
   return {
     values: [ms],
-    observed: uncertaintyMs > 0 ? `${formatMs(ms)} of cluster time, give or take ${formatMs(uncertaintyMs)}` : undefined,
+    observed:
+      uncertaintyMs > 0
+        ? `${formatMs(ms)} of cluster time, give or take ${formatMs(uncertaintyMs)}`
+        : undefined,
     otherwise: {
       values: [ms - uncertaintyMs - lostMs, ms + uncertaintyMs],
       because:

@@ -80,7 +80,7 @@ export function dependencyLines(
     const state = inForce(each.states, atMs);
     const owner = each.workload ? ` of ${withoutNamespace(each.workload)}` : "";
     const why = outage ? `was on a dead node: ${causeText(outage, time)}` : `was ${failingStateText(state)}`;
-return `${each.name}${owner} ${why}`;
+    return `${each.name}${owner} ${why}`;
   });
   const caller = withoutNamespace(pod.workload ?? pod.id);
   const path = chain.map(withoutNamespace).join(", which calls ");
@@ -137,7 +137,9 @@ export class FailureExplainer {
     if (failure.cause === "refused" && failure.fromMs < outage.fromMs) return undefined;
     const states = this.timeline.nodes.find(({ name }) => name === outage.node)?.states ?? [];
     const noticed = during(states, outage).find(({ state }) => state !== "ready");
-    const noticedText = noticed ? `marked it NotReady at ${this.time(noticed.atMs)}` : "had not marked it NotReady";
+    const noticedText = noticed
+      ? `marked it NotReady at ${this.time(noticed.atMs)}`
+      : "had not marked it NotReady";
     return {
       why: "They went to pods on a node that was down",
       evidence: [`${causeText(outage, this.time)}; the cluster ${noticedText}`],
@@ -187,8 +189,8 @@ export class FailureExplainer {
       const oom = exit.reason === "OOMKilled";
       const byLiveness = killing?.message.includes("liveness") ? " by its liveness probe" : "";
       const withoutOom = killing ? `was killed${byLiveness}` : "exited";
-const how = oom ? "was killed for using too much memory" : withoutOom;
-return {
+      const how = oom ? "was killed for using too much memory" : withoutOom;
+      return {
         why: `They went to pods whose container ${how}`,
         evidence: [
           ...this.injection(pod, injectionsCausing("exit", "oom-kill"), before),

@@ -31,7 +31,7 @@ export function figuresOf(record: RunRecord): Figure[] {
     value === undefined ? [] : [{ name, value, unit }];
   const seconds = timeline.loads.flatMap((load) => load.seconds);
   const sent = sum(seconds, (each) => each.sent);
-const failed = sum(seconds, (each) => each.failed);
+  const failed = sum(seconds, (each) => each.failed);
   const buckets = seconds.map(({ latencyBuckets }) => latencyBuckets);
   const containers = timeline.pods.flatMap((pod) => pod.containers);
   const usage = containers.flatMap((container) => during(container.usage, record)).filter(isSteady);

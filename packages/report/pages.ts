@@ -57,7 +57,8 @@ ${list(evidence)}${changes.map((change) => markup`<p>→ ${change}</p>`)}</div>`
 function checkTable(record: RunRecord): Markup {
   const rows = record.checks.map((check) => {
     const outcome = outcomeOf(check, record);
-    const ownOutcome = outcome !== check.outcome && (check.outcome === "pass" ? "it held" : "it did not hold");
+    const ownOutcome =
+      outcome !== check.outcome && (check.outcome === "pass" ? "it held" : "it did not hold");
 
     return [
       badge(outcome),
@@ -151,7 +152,7 @@ export function comparisonPage(reports: readonly [Report, Report], assets: Asset
   const runCharts = onOneScale(reports.map(({ record }) => runChartsOf(record)));
   const sides = reports.map((report, index) => {
     const { record } = report;
-const own = runCharts[index];
+    const own = runCharts[index];
     return markup`<article data-run><h2>${index === 0 ? "A" : "B"}: ${titleOf(record)} ${badge(record.verdict)}</h2>
 ${section("What happened", burstList(runResultOf(report)))}${section("Timeline", own && charts(own))}</article>`;
   });

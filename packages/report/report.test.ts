@@ -87,7 +87,11 @@ Stand-ins ran in place of these images, so the results are not those of your app
 test("a matrix is tabulated apart from other runs", () => {
   const of = (replicas) => ({ matrix: { replicas }, variables: { replicas } });
   const failed = { ...of(1), verdict: "fail", checks: [aCheck("fail")] };
-  const [others, matrix] = runTables([aRunResult(failed, lostNode), aRunResult({ name: "other" }), aRunResult(of(2))]);
+  const [others, matrix] = runTables([
+    aRunResult(failed, lostNode),
+    aRunResult({ name: "other" }),
+    aRunResult(of(2)),
+  ]);
   expect(others.rows[1]).toEqual(["pass", "other", "20s", "1 passed", ""]);
   expect(matrix.rows).toEqual([
     [
@@ -121,7 +125,12 @@ test("a comparison gives changes, leaves out what was not measured, and cautions
   expect(figures).toContainEqual(["error rate", "2%", "0%", "-2 points"]);
   expect(checks[1]).toEqual(["error rate at most 1%", "? 2%", "–"]);
   expect(cautions[0]).toBe("A proves nothing: busy");
-  expect(comparisonOf(aRunResult(), aRunResult({}, { loads: [] })).figures).toContainEqual(["failed", "0", "–", ""]);
+  expect(comparisonOf(aRunResult(), aRunResult({}, { loads: [] })).figures).toContainEqual([
+    "failed",
+    "0",
+    "–",
+    "",
+  ]);
 });
 
 test("the charts show a dead node's pod, fast-forwards and usage between readings", () => {
@@ -297,7 +306,11 @@ test("every form of a report says that the fix was left out", () => {
 
 test("the figure for least available pods does not count a workload's start-up", () => {
   const pods = ["a", "b"].map((name) => aRecordedPod(name, "n1", { 0: "starting", 3: "ready" }));
-  expect(aRunResult({}, { pods }).figures).toContainEqual({ name: "least available", value: 2, unit: "count" });
+  expect(aRunResult({}, { pods }).figures).toContainEqual({
+    name: "least available",
+    value: 2,
+    unit: "count",
+  });
 });
 
 test.each([

@@ -15,7 +15,7 @@ export const LIVENESS_TITLE = "A liveness probe caused restarts";
 export function livenessRestartsOf(record: RunRecord): string[] {
   const { timeline, fromMs } = record;
   const nameOf = namerOf(timeline);
-const time = timeFormatterOf(record);
+  const time = timeFormatterOf(record);
   const kills = probeKillsOf(timeline, timeline.pods, { fromMs, toMs: Infinity })
     .filter(({ probe }) => probe === "liveness")
     .sort((a, b) => a.atMs - b.atMs);

@@ -8,7 +8,8 @@ import {
   type RecordedContainer,
   type RecordedPod,
   type RunRecord,
-  type Timeline, type UsageSample,
+  type Timeline,
+  type UsageSample,
 } from "#record/record";
 import { containerGroups, isSteady, type ContainerGroup } from "./containers.ts";
 
@@ -85,8 +86,8 @@ function sizingOf({ name, containers }: ContainerGroup): Sizing {
   }
 
   const cpuDoubt = cpuDoubtOn(samples);
-const memoryDoubt = memoryDoubtOn(containers);
-const amounts = (cpuMillis: number, memoryBytes: number): CpuAndMemory => ({
+  const memoryDoubt = memoryDoubtOn(containers);
+  const amounts = (cpuMillis: number, memoryBytes: number): CpuAndMemory => ({
     cpuMillis: cpuDoubt ? undefined : roundUp(cpuMillis, CPU_STEP),
     memoryBytes: memoryDoubt ? undefined : roundUp(memoryBytes, MEMORY_STEP),
   });
@@ -144,12 +145,16 @@ export function sizingRows(sizings: readonly Sizing[]): string[][] {
   const change = (now = "none", suggested = "?"): string => `${now} → ${suggested}`;
   const rows = sizings.flatMap(({ container, measured, current, suggested }) => [
     [
-      container, "cpu", `p90 ${cpu(measured.p90CpuMillis)}, peak ${cpu(measured.peakCpuMillis)}`,
+      container,
+      "cpu",
+      `p90 ${cpu(measured.p90CpuMillis)}, peak ${cpu(measured.peakCpuMillis)}`,
       change(cpu(current.requests.cpuMillis), cpu(suggested.requests.cpuMillis)),
       change(cpu(current.limits.cpuMillis), cpu(suggested.limits.cpuMillis)),
     ],
     [
-      "", "memory", `peak ${memory(measured.peakMemoryBytes)}`,
+      "",
+      "memory",
+      `peak ${memory(measured.peakMemoryBytes)}`,
       change(memory(current.requests.memoryBytes), memory(suggested.requests.memoryBytes)),
       change(memory(current.limits.memoryBytes), memory(suggested.limits.memoryBytes)),
     ],

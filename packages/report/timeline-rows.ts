@@ -88,7 +88,7 @@ function withOutages(
   for (const outage of outagesOf(faults).filter((each) => each.node === node)) {
     cut = cut.flatMap((segment) => {
       const fromMs = Math.max(segment.fromMs, outage.fromMs);
-const toMs = Math.min(segment.toMs, outage.toMs);
+      const toMs = Math.min(segment.toMs, outage.toMs);
       if (segment.tone !== "good" || fromMs >= toMs) return [segment];
       const down: Segment = { fromMs, toMs, tone: "bad", label: "node down, still counted as ready" };
       return [{ ...segment, toMs: fromMs }, down, { ...segment, fromMs: toMs }].filter(

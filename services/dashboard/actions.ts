@@ -47,7 +47,10 @@ export class Actions {
   /** The number of loads that the page started and that still run. They would end with this process. */
   runningLoads = 0;
 
-  constructor(private readonly cluster: ClusterAccess, private readonly log: Logger) {}
+  constructor(
+    private readonly cluster: ClusterAccess,
+    private readonly log: Logger,
+  ) {}
 
   /** Resolves to a few words on the outcome. */
   async perform(action: Action): Promise<string> {

@@ -47,7 +47,7 @@ export interface NodeRow extends FaultState {
   /** The node's readiness as Kubernetes sees it, which lags behind `problems`. */
   readonly condition: string;
   /** `cordoned`, and the conditions other than Ready that are true. */
-readonly flags: readonly string[];
+  readonly flags: readonly string[];
   readonly counts: Counts;
   readonly allocatable: Amount;
   readonly requested: Amount;

@@ -12,7 +12,13 @@ function subscribe(calls, { hasPages = () => true } = {}) {
   const cluster = aClusterAccess(calls);
   const recorder = new Recorder(cluster);
   const model = aPageModel({ nodes: 2, pods: 3 });
-  const subscriptions = new Subscriptions({ ...testDeps(), ...cluster, clusterName: "test", recorder, model });
+  const subscriptions = new Subscriptions({
+    ...testDeps(),
+    ...cluster,
+    clusterName: "test",
+    recorder,
+    model,
+  });
   const ending = new AbortController();
   onTestFinished(() => ending.abort());
   subscriptions.start(hasPages, ending.signal);
@@ -25,7 +31,10 @@ function subscribe(calls, { hasPages = () => true } = {}) {
 }
 
 /** A call that gives these answers in turn, and fails for an undefined one or once they have run out. */
-const answering = (...answers) => async () => answers.shift() ?? Promise.reject(new Error("no answer"));
+const answering =
+  (...answers) =>
+  async () =>
+    answers.shift() ?? Promise.reject(new Error("no answer"));
 const noticesIn = ({ overview }) => overview.notices.map(({ text }) => text).join("\n");
 
 test("CPU is the rate between two readings, over the requests of the pods that were read", async () => {
@@ -39,7 +48,10 @@ test("CPU is the rate between two readings, over the requests of the pods that w
   expect((await advance(1000)).nodes["node-0"].used).toBeUndefined();
   expect((await advance(1000)).nodes["node-0"].used).toEqual({ cpu: 30, memory: 10 });
   expect((await advance(1000)).nodes["node-0"].used).toBeUndefined();
-  expect(points(WEB, "share")).toEqual([[2000, 1.5], [3000, null]]);
+  expect(points(WEB, "share")).toEqual([
+    [2000, 1.5],
+    [3000, null],
+  ]);
   expect(points(WEB, "millicores")[0]).toEqual([2000, 15]);
   expect(points("uid-web-1", "throttled")[0]).toEqual([2000, 0.25]);
 });
@@ -62,7 +74,11 @@ test("lag is the mean since the last scrape, with a gap while no leader answers"
     component === "api-server" ? 'kubedrill_stale_status_seconds{kind="Deployment"} 3\n' : ofControllers();
   const { advance, points } = subscribe({ control: { metricsOf } });
   await advance(8000);
-  expect(points(CLUSTER, "lagMs")).toEqual([[2000, 250], [4000, null], [8000, 0]]);
+  expect(points(CLUSTER, "lagMs")).toEqual([
+    [2000, 250],
+    [4000, null],
+    [8000, 0],
+  ]);
   expect(points(CLUSTER, "staleMs")).toEqual([[0, 3000]]);
 });
 
@@ -71,7 +87,11 @@ test("replica counts have a gap while the API server does not answer", async () 
   await advance(1000);
   expect(noticesIn(await advance(2000))).toContain("The API server does not answer");
   await advance(2000);
-  expect(points(WEB, "ready")).toEqual([[1000, 3], [3000, null], [5000, 3]]);
+  expect(points(WEB, "ready")).toEqual([
+    [1000, 3],
+    [3000, null],
+    [5000, 3],
+  ]);
 });
 
 test("with no page open, the cluster is polled five times less often", async () => {
@@ -103,7 +123,11 @@ test("charts add up loads, mark earlier faults, say when recording began, and fo
   const { shadedSpans, panels } = clusterCharts(recorder, { fromMs: -5000, toMs: 9000 }, undefined);
   expect(shadedSpans).toMatchObject([{ fromMs: -5000, toMs: 0 }]);
   expect(panels[0].rows[0].marks).toMatchObject([{ atMs: 1500, label: "kill nats", hasGuideLine: true }]);
-  expect(panels[1].series[0].points).toEqual([[1000, 12], [2000, 5], [3000, null]]);
+  expect(panels[1].series[0].points).toEqual([
+    [1000, 12],
+    [2000, 5],
+    [3000, null],
+  ]);
   await advance(15 * 60_000 + 1000);
   expect(recorder.loadSeconds).toEqual([]);
 });

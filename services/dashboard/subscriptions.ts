@@ -105,7 +105,14 @@ export class Subscriptions {
     });
     this.noticeSinceMs = new Map(texts.map((text) => [text, this.noticeSinceMs.get(text) ?? this.nowMs]));
     const notices = [...this.noticeSinceMs].map(([text, sinceMs]) => ({ text, sinceMs }));
-    const overview = { name: clusterName, speed: status.speed, components, notices, stale, loads: loads.map(loadRow) };
+    const overview = {
+      name: clusterName,
+      speed: status.speed,
+      components,
+      notices,
+      stale,
+      loads: loads.map(loadRow),
+    };
     model.setProcesses(overview, nodeProcessesOf(status));
   }
 

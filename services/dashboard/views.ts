@@ -53,7 +53,10 @@ export function viewsOf(model: PageModel, recorder: Recorder, cluster: ClusterAc
 
   function containersOf({ metadata, spec, status }: Pod): ContainerRow[] {
     const statuses = containerStatusesOf({ status });
-    const readings = recorder.usageOn(spec.nodeName ?? "").map(({ reading }) => reading).filter(({ podUid }) => podUid === metadata.uid);
+    const readings = recorder
+      .usageOn(spec.nodeName ?? "")
+      .map(({ reading }) => reading)
+      .filter(({ podUid }) => podUid === metadata.uid);
     return allContainers(spec).map(({ name, image = "" }) => {
       const { restartCount = 0, lastState } = statuses.find((each) => each.name === name) ?? {};
       const exit = lastState?.terminated;

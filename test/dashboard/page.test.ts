@@ -4,7 +4,15 @@ import { request } from "node:http";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { launchBrowser, openPage } from "../support/browser.ts";
 import { useCluster } from "../support/cluster.ts";
-import { deployment, httpProbe, nameOf, service, shellContainer, webContainer, IDLE } from "../support/objects.ts";
+import {
+  deployment,
+  httpProbe,
+  nameOf,
+  service,
+  shellContainer,
+  webContainer,
+  IDLE,
+} from "../support/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 
 const SPEED = 10;
@@ -48,7 +56,11 @@ const addressOf = (path) => new URL(`${path}${url.search}`, url);
 function undoAfterTest(action) {
   onTestFinished(async () => {
     const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
-    const response = await fetch(addressOf("/api/action"), { method: "POST", headers, body: JSON.stringify(action) });
+    const response = await fetch(addressOf("/api/action"), {
+      method: "POST",
+      headers,
+      body: JSON.stringify(action),
+    });
     expect(response.status).toBe(200);
   });
 }
@@ -77,7 +89,10 @@ test("it runs only from the first visit, and then shows the load and faults that
   await waitFor("the load in the chart", async () => (await peakOf("Requests and errors", "sent")) >= 9);
   const earlier = (await pointsOf("Requests and errors")).filter(([atMs]) => atMs < firstVisit.atMs);
   expect(Math.max(...earlier.map(([, sent]) => sent))).toBeGreaterThanOrEqual(9);
-  await region("Faults").getByTitle(/pause hpa\/2/).first().waitFor({ state: "attached" });
+  await region("Faults")
+    .getByTitle(/pause hpa\/2/)
+    .first()
+    .waitFor({ state: "attached" });
   await shows(region("Charts"), "before the page was opened");
   await shows(region("Control plane").getByRole("article", { name: /^controllers/ }), "leader");
   await shows(region("Control plane").getByRole("article", { name: /^controllers/ }), "standby");
@@ -113,11 +128,14 @@ test("load is started, steered and stopped, and the workload explains itself", a
   await button("Steer").click();
 
   await region("Workloads").getByRole("button", { name: /^web / }).click();
-await shows(region("Owns"), /ReplicaSet web-/);
+  await shows(region("Owns"), /ReplicaSet web-/);
   await shows(region("Rollout bounds"), "at least 3 available and at most 4");
   await shows(region("Why"), "deployment/web");
   await shows(region("HPA web, from 3 to 10"), "÷ target 50%");
-  await waitFor("the HPA's target", async () => (await peakOf("CPU of web, of its requests", "target")) === 50);
+  await waitFor(
+    "the HPA's target",
+    async () => (await peakOf("CPU of web, of its requests", "target")) === 50,
+  );
 
   await waitFor("the new rate", async () => (await peakOf("Requests and errors", "sent")) >= 19);
   await button("Stop").click();
@@ -126,10 +144,20 @@ await shows(region("Owns"), /ReplicaSet web-/);
 
 test("a node is killed from the page by keyboard, and its pod reappears elsewhere", async () => {
   // By default a pod stays on a lost node for five minutes.
-  const tolerations = [{ key: "node.kubernetes.io/unreachable", operator: "Exists", effect: "NoExecute", tolerationSeconds: 0 }];
-  const mover = deployment("mover", { replicas: 1, container: shellContainer(IDLE), podSpec: { tolerations } });
+  const tolerations = [
+    { key: "node.kubernetes.io/unreachable", operator: "Exists", effect: "NoExecute", tolerationSeconds: 0 },
+  ];
+  const mover = deployment("mover", {
+    replicas: 1,
+    container: shellContainer(IDLE),
+    podSpec: { tolerations },
+  });
   await cluster.apply("moving", mover);
-  const [{ spec: { nodeName } }] = await readyPods(cluster, "moving", 1);
+  const [
+    {
+      spec: { nodeName },
+    },
+  ] = await readyPods(cluster, "moving", 1);
   const readyIn = (locator) => locator.getByRole("button", { name: /in moving: ready/ });
   await readyIn(nodeCard(nodeName)).waitFor();
   undoAfterTest({ type: "speed", speed: SPEED });
@@ -143,7 +171,11 @@ test("a node is killed from the page by keyboard, and its pod reappears elsewher
 
   await shows(nodeCard(nodeName), /killed.*NotReady/);
   await readyIn(page.getByRole("article", { name: /^node / }).filter({ hasNotText: "killed" })).waitFor();
-  expect(await nodeCard(nodeName).getByRole("button", { name: /: ready/ }).count()).toBe(0);
+  expect(
+    await nodeCard(nodeName)
+      .getByRole("button", { name: /: ready/ })
+      .count(),
+  ).toBe(0);
 
   await button(`Start node/${nodeName}`).click();
   await nodeCard(nodeName).getByText("✓ Ready").waitFor();
@@ -151,11 +183,19 @@ test("a node is killed from the page by keyboard, and its pod reappears elsewher
 
 test("a pod shows its probes, events and logs as text, and is hung and deleted", async () => {
   const container = webContainer({ readinessProbe: httpProbe("/ready", { failureThreshold: 1 }) });
-  const chatty = deployment("chatty", { replicas: 1, container, podSpec: { terminationGracePeriodSeconds: 0 } });
-  chatty.spec.template.spec.containers.push(shellContainer("echo '<b>as text</b>'; sleep 600", { name: "echo" }));
+  const chatty = deployment("chatty", {
+    replicas: 1,
+    container,
+    podSpec: { terminationGracePeriodSeconds: 0 },
+  });
+  chatty.spec.template.spec.containers.push(
+    shellContainer("echo '<b>as text</b>'; sleep 600", { name: "echo" }),
+  );
   await cluster.apply("pods", chatty);
   const [name] = (await readyPods(cluster, "pods", 1)).map(nameOf);
-  await region("Nodes").getByRole("button", { name: `pod ${name}` }).click();
+  await region("Nodes")
+    .getByRole("button", { name: `pod ${name}` })
+    .click();
   await shows(region("Probes"), /readiness: app.*× success/);
   await shows(region("Events"), "Scheduled");
   await shows(region("Containers"), "run by the stand-in");
@@ -178,7 +218,10 @@ test("stale status rises while the controllers are dead", async () => {
   const notice = page.getByRole("alert").getByText("No controller is");
   await notice.waitFor();
   await cluster.apply("stale", deployment("unseen", { replicas: 0 }));
-  await waitFor("a status that is seconds old", async () => (await pointsOf("Stale status")).at(-1)?.[1] > 2000);
+  await waitFor(
+    "a status that is seconds old",
+    async () => (await pointsOf("Stale status")).at(-1)?.[1] > 2000,
+  );
   await button("Start controllers/1").click();
   await notice.waitFor({ state: "detached" });
 });
@@ -202,14 +245,13 @@ test.each([
 });
 
 test("a page outlives its process, and says so meanwhile", async () => {
-  
   await cluster.kubedrill("kill", "dashboard");
   try {
     await shows(page.getByRole("alert"), "No contact with the cluster");
   } finally {
     await cluster.kubedrill("start", "dashboard");
-}
-await isLive();
-// The browser logs each request that failed meanwhile.
-errors.splice(0, Infinity, ...errors.filter((error) => !error.startsWith("Failed to load resource")));
+  }
+  await isLive();
+  // The browser logs each request that failed meanwhile.
+  errors.splice(0, Infinity, ...errors.filter((error) => !error.startsWith("Failed to load resource")));
 });

@@ -24,13 +24,14 @@ function rolloutAdvice(workload: Workload, desired: number, wanted: number): Adv
   const { type, rollingUpdate: { maxUnavailable = "25%", maxSurge = "25%" } = {} } =
     specOf(workload).strategy ?? {};
   // As ResolveFenceposts in pkg/controller/deployment/util/deployment_util.go.
-const mayLose = Math.max(
+  const mayLose = Math.max(
     resolveCount(maxUnavailable, desired, "down"),
     resolveCount(maxSurge, desired, "up") === 0 ? 1 : 0,
   );
   if (type !== "Recreate" && desired - mayLose >= wanted) return undefined;
   const data = localDataOf(workload);
-if (data && (data.kind === "disk" || desired === 1)) return localDataAdvice(workload, data, desired === 1 ? ONE_POD : because);
+  if (data && (data.kind === "disk" || desired === 1))
+    return localDataAdvice(workload, data, desired === 1 ? ONE_POD : because);
   const strategy = { type: "RollingUpdate", rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } };
   const patches = [specPatch(workload, { strategy })];
   if (type === "Recreate") {
@@ -44,21 +45,28 @@ if (data && (data.kind === "disk" || desired === 1)) return localDataAdvice(work
     };
   }
   return {
-of,
-because,
-evidence: [`maxUnavailable is ${maxUnavailable}, of ${desired} pods`],
-setting: "strategy.rollingUpdate.maxUnavailable",
-change: "Set maxUnavailable to 0 and maxSurge to 1.",
-patches,
-};
+    of,
+    because,
+    evidence: [`maxUnavailable is ${maxUnavailable}, of ${desired} pods`],
+    setting: "strategy.rollingUpdate.maxUnavailable",
+    change: "Set maxUnavailable to 0 and maxSurge to 1.",
+    patches,
+  };
 }
 
 /** The field of a pod spec that restricts its nodes, if any does, and the patch that removes the restriction. */
-function placementRuleOf({ nodeName, nodeSelector = {}, affinity }: PodSpec): { field: string; removal: object } | undefined {
+function placementRuleOf({
+  nodeName,
+  nodeSelector = {},
+  affinity,
+}: PodSpec): { field: string; removal: object } | undefined {
   if (nodeName) return { field: "nodeName", removal: { nodeName: null } };
   const keys = Object.keys(nodeSelector).filter((key) => !/\/(os|arch)$/.test(key));
   if (keys.length > 0) {
-    return { field: "nodeSelector", removal: { nodeSelector: Object.fromEntries(keys.map((key) => [key, null])) } };
+    return {
+      field: "nodeSelector",
+      removal: { nodeSelector: Object.fromEntries(keys.map((key) => [key, null])) },
+    };
   }
   const kind = (["nodeAffinity", "podAffinity"] as const).find((each) => affinity?.[each]);
   return kind && { field: `affinity.${kind}`, removal: { affinity: { [kind]: null } } };
@@ -68,9 +76,9 @@ function spreadAdvice(workload: Workload, topologyKey: string, evidence: readonl
   const { target: of, podSpec, kind } = workload;
   const because = `Its pods share a ${topologyKey === ZONE_LABEL ? "zone" : "node"}, and go down with it`;
   const data = localDataOf(workload);
-if (data?.kind === "disk") return localDataAdvice(workload, data, because);
+  if (data?.kind === "disk") return localDataAdvice(workload, data, because);
   const pin = placementRuleOf(podSpec);
-const constraint = {
+  const constraint = {
     maxSkew: 1,
     topologyKey,
     whenUnsatisfiable: "DoNotSchedule",
@@ -101,7 +109,9 @@ function missingBudgetAdvice(workload: Workload): Advice {
     change: budget
       ? "Tighten its PodDisruptionBudget to maxUnavailable: 1."
       : "Add a PodDisruptionBudget with maxUnavailable: 1.",
-    patches: [patchOf(podDisruptionBudgets, budget ?? workload.object, budget ? ONE_EVICTION_AT_A_TIME : body)],
+    patches: [
+      patchOf(podDisruptionBudgets, budget ?? workload.object, budget ? ONE_EVICTION_AT_A_TIME : body),
+    ],
   };
 }
 
@@ -142,7 +152,9 @@ export function availabilityAdvice(
   if (!low) return [];
   const { atMs, desired } = low;
   const pods = podsOfWorkload(timeline, workload);
-  const allAvailableMs = points.findLast((point) => point.atMs < atMs && point.available >= point.desired)?.atMs;
+  const allAvailableMs = points.findLast(
+    (point) => point.atMs < atMs && point.available >= point.desired,
+  )?.atMs;
   const before = availableAt(timeline, pods, Math.max(allAvailableMs ?? 0, window.fromMs - 1));
   const down = outagesOf(timeline.faults).filter(({ fromMs, toMs }) => fromMs <= atMs && atMs < toMs);
   const drain = during(timeline.faults, { fromMs: window.fromMs, toMs: atMs + 1 }).findLast(
@@ -163,7 +175,8 @@ export function availabilityAdvice(
 
   const ofRollout = isRollout && wasDeleted ? rolloutAdvice(workload, desired, wanted) : undefined;
   if (ofRollout) return [ofRollout];
-  const wasDisrupted = lost.length > 0 || wasDeleted || (step?.type === "inject" && step.atMs >= window.fromMs);
+  const wasDisrupted =
+    lost.length > 0 || wasDeleted || (step?.type === "inject" && step.atMs >= window.fromMs);
   if (!wasDisrupted) return [];
   if (desired <= wanted) {
     const because = desired === 1 ? ONE_POD : "It has no spare pod";

@@ -164,7 +164,9 @@ export function diagnosedAdvice(
   const ofRestarts = restartAdvice(workload, timeline, window);
   const isCovered = ({ cause }: Finding): boolean =>
     ofRestarts.length > 0 && (EXIT_CAUSES.includes(cause) || cause === "failing-probe");
-  const causes = findings.filter((finding) => !SECONDARY_CAUSES.includes(finding.cause) && !isCovered(finding));
+  const causes = findings.filter(
+    (finding) => !SECONDARY_CAUSES.includes(finding.cause) && !isCovered(finding),
+  );
   // A Job that ran out of time has no other cause to show.
   const fallback = findings.some(isStuck)
     ? findings.filter(isStuck)

@@ -19,7 +19,7 @@ export interface LocalData {
   /** The kind of place, such as `in an emptyDir`. */
   readonly place: string;
   /** The volume or container, such as `claim data, at /var/lib/db`. */
-readonly where: string;
+  readonly where: string;
 }
 
 function localDataIn(

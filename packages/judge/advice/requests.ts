@@ -64,7 +64,8 @@ type FailureKind = "dependency-down" | "down" | "terminating" | "slow" | "just-s
 
 function failureKindOf(
   { pod, atMs, cause }: Failure,
-  { timeline, window, sinceMs = window.fromMs }: Requests): FailureKind {
+  { timeline, window, sinceMs = window.fromMs }: Requests,
+): FailureKind {
   const broken =
     /^(status|timeout)$/.test(cause) &&
     brokenDependencyOf(timeline, pod, { fromMs: atMs, toMs: atMs + SLACK_MS });
@@ -87,7 +88,8 @@ function failureKindOf(
   }
   if (pod.containers.some(({ exits, runsOnce }) => !runsOnce && during(exits, aroundFailure).length > 0))
     return "down";
-  if (availableAt(timeline, [pod], atMs + SLACK_MS).length === 0 && terminatingMs > atMs + SLACK_MS) return "down";
+  if (availableAt(timeline, [pod], atMs + SLACK_MS).length === 0 && terminatingMs > atMs + SLACK_MS)
+    return "down";
   const startedMs = Math.max(
     pod.states[0]?.atMs ?? 0,
     ...pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs.filter((ms) => ms <= atMs)),
@@ -95,7 +97,7 @@ function failureKindOf(
   if (cause === "timeout") return "slow";
   if (startedMs >= sinceMs) return "just-started";
   if (broken) return "dependency-down";
-return cause === "status" ? "error-status" : "down";
+  return cause === "status" ? "error-status" : "down";
 }
 
 function readinessAdvice(
@@ -202,12 +204,19 @@ function dependencyAdvice(workload: Workload, { pod, atMs }: Failure, requests: 
     brokenDependencyOf(timeline, pod, { fromMs: atMs, toMs: atMs + SLACK_MS }) ?? {};
   const chainText = `${workload.target} failed requests while ${chain.map(withoutNamespace).join(" → ")} could not answer`;
   const failingWorkload = workloads.get(pods[0]?.workload ?? "");
-  const advice = failingWorkload ? availabilityAdvice(failingWorkload, timeline, { fromMs: sinceMs, toMs: window.toMs }) : [];
+  const advice = failingWorkload
+    ? availabilityAdvice(failingWorkload, timeline, { fromMs: sinceMs, toMs: window.toMs })
+    : [];
   if (advice.length > 0)
     return advice.map((each) => ({ ...each, evidence: [chainText, ...(each.evidence ?? [])] }));
   const change = "Keep that Service available, or have the app retry and do without it.";
   return [
-    { of: workload.target, because: "A Service that it calls could not answer", evidence: [chainText], change },
+    {
+      of: workload.target,
+      because: "A Service that it calls could not answer",
+      evidence: [chainText],
+      change,
+    },
   ];
 }
 
@@ -255,7 +264,7 @@ export function requestAdvice(requests: Requests): Advice[] {
         ];
       }
       case "down":
-return [];
+        return [];
     }
   });
   // With publishNotReadyAddresses, pods fail requests in every state, and that setting is the one cause.

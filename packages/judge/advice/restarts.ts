@@ -161,21 +161,23 @@ function probeKillAdvice(
 
 function evictionAdvice({ target: of }: Workload, message: string): Advice {
   const cause = { of, because: "Its node evicts its pods", evidence: [message.trim()] };
-if (/emptydir/i.test(message)) {
-return { ...cause, setting: "emptyDir.sizeLimit", change: "Raise it, or write less to that volume." };
-}
-if (/ephemeral/i.test(message)) {
-const change = "Raise it, or write less outside its volumes.";
-return { ...cause, setting: "resources.limits.ephemeral-storage", change };
-}
-const change = "Set it to what the app really uses: pods above their requests are evicted first.";
-return { ...cause, setting: "resources.requests.memory", change };
+  if (/emptydir/i.test(message)) {
+    return { ...cause, setting: "emptyDir.sizeLimit", change: "Raise it, or write less to that volume." };
+  }
+  if (/ephemeral/i.test(message)) {
+    const change = "Raise it, or write less outside its volumes.";
+    return { ...cause, setting: "resources.limits.ephemeral-storage", change };
+  }
+  const change = "Set it to what the app really uses: pods above their requests are evicted first.";
+  return { ...cause, setting: "resources.requests.memory", change };
 }
 
 function exitAdvice(workload: Workload, exits: readonly [ContainerExit, ...ContainerExit[]]): Advice {
   const { target: of } = workload;
   const [{ container, reason, exitCode }] = exits;
-  const containerText = containerWords(workload, container.name).replace(/^./, (first) => first.toUpperCase());
+  const containerText = containerWords(workload, container.name).replace(/^./, (first) =>
+    first.toUpperCase(),
+  );
   const times = plural(exits.length, "time");
   if (reason === "OOMKilled") {
     const limit = container.limits.memoryBytes;
@@ -207,7 +209,12 @@ function exitAdvice(workload: Workload, exits: readonly [ContainerExit, ...Conta
         setting: "command",
         change: "Keep its main process in the foreground, or run it as a Job.",
       }
-    : { of, because: `${containerText} exits with code ${exitCode}`, evidence, change: "Fix the error that its log shows." };
+    : {
+        of,
+        because: `${containerText} exits with code ${exitCode}`,
+        evidence,
+        change: "Fix the error that its log shows.",
+      };
 }
 
 /**
@@ -225,7 +232,7 @@ export function restartAdvice(workload: Workload, timeline: Timeline, window: Wi
         pods.some(({ id }) => id === event.about),
     );
   const evictions = eventsOf("Evicted");
-const hookFailures = eventsOf("FailedPostStartHook");
+  const hookFailures = eventsOf("FailedPostStartHook");
   const unexplained = unexpectedExitsOf(timeline, pods, window).filter(
     ({ pod, atMs }) => !kills.some((kill) => kill.pod === pod && kill.atMs === atMs),
   );

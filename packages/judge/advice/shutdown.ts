@@ -23,7 +23,14 @@ export interface ShutdownFailures {
   readonly count: number;
 }
 
-export function shutdownAdvice({ workload, timeline, window, load, server, count }: ShutdownFailures): Advice {
+export function shutdownAdvice({
+  workload,
+  timeline,
+  window,
+  load,
+  server,
+  count,
+}: ShutdownFailures): Advice {
   const { target: of, podSpec } = workload;
   const { terminationGracePeriodSeconds: grace = 30 } = podSpec;
   const evidence = [`${plural(count, "request")} failed at pods that were shutting down`];

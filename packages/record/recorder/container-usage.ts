@@ -15,7 +15,10 @@ export interface ContainerUsage {
 type Counter = "cpuMs" | "starvedMs" | "cpuPeriods" | "throttledPeriods";
 
 /** Turns a reading's counters into rates. With no previous reading, the rates are those since the container started. */
-export function usageSince(previous: ContainerReading | undefined, reading: ContainerReading): ContainerUsage {
+export function usageSince(
+  previous: ContainerReading | undefined,
+  reading: ContainerReading,
+): ContainerUsage {
   const overMs = Math.max(1, reading.atMs - (previous?.atMs ?? reading.startedAtMs));
   const increaseOf = (counter: Counter): number => Math.max(0, reading[counter] - (previous?.[counter] ?? 0));
   const cpuPeriods = increaseOf("cpuPeriods");

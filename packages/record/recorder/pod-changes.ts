@@ -94,18 +94,18 @@ export function notePodChange(
   atMs: number,
 ): void {
   if (!pod) {
-recorded.states.push({ atMs, state: "gone" });
-return;
-}
+    recorded.states.push({ atMs, state: "gone" });
+    return;
+  }
   recorded.node = pod.spec.nodeName;
   let restarted = false;
   for (const container of recorded.containers) {
     const named = ({ name }: { name: string }): boolean => name === container.name;
     const { requests, limits } = allContainers(pod.spec).find(named)?.resources ?? {};
     container.requests = cpuAndMemoryOf(requests);
-container.limits = cpuAndMemoryOf(limits);
+    container.limits = cpuAndMemoryOf(limits);
     const old = before && containerStatusesOf(before).find(named);
-const status = containerStatusesOf(pod).find(named);
+    const status = containerStatusesOf(pod).find(named);
     const known = [old?.lastState?.terminated?.containerID, old?.state?.terminated?.containerID];
     for (const exit of [status?.lastState?.terminated, status?.state?.terminated]) {
       if (!exit?.containerID || known.includes(exit.containerID)) continue;

@@ -18,7 +18,10 @@ test("a poll skips periods while a read is under way, outlives a failure, and en
     readAtMs.push(cluster.clock.now().epochMs);
     return readAtMs.length === 1 ? slowRead.promise : undefined;
   };
-  new Recorder(cluster).poll(realSeconds(1), read, { signal: ending.signal, onError: (error) => errors.push(error) });
+  new Recorder(cluster).poll(realSeconds(1), read, {
+    signal: ending.signal,
+    onError: (error) => errors.push(error),
+  });
   await cluster.clock.advance(2500);
   slowRead.reject("down");
   await cluster.clock.advance(2000);
@@ -29,7 +32,12 @@ test("a poll skips periods while a read is under way, outlives a failure, and en
 });
 
 test("usage is read from running runtimes only, and a frozen one is asked once and holds up no other", async () => {
-  const status = aStatus([{ name: "frozen" }, { name: "good" }, { name: "hollow", hollow: true }, { name: "dead" }]);
+  const status = aStatus([
+    { name: "frozen" },
+    { name: "good" },
+    { name: "hollow", hollow: true },
+    { name: "dead" },
+  ]);
   status.components.at(-1).state = "killed";
   const asked = [];
   const containersOn = (node) => {
@@ -64,7 +72,11 @@ test("a first list that breaks off is taken back and tried again", async () => {
   );
   await cluster.clock.advance(1000);
   await listed;
-  expect(changes).toEqual([[undefined, "deleted-meanwhile"], ["deleted-meanwhile", undefined], [undefined, "kept"]]);
+  expect(changes).toEqual([
+    [undefined, "deleted-meanwhile"],
+    ["deleted-meanwhile", undefined],
+    [undefined, "kept"],
+  ]);
 });
 
 test("a run's timeline gets the pods, the faults and each container's usage since its last reading", async () => {
@@ -76,8 +88,16 @@ test("a run's timeline gets the pods, the faults and each container's usage sinc
     aReading(pod.metadata.uid, 3000, { id: "restarted", startedAtMs: 2500, cpuMs: 10 }),
   ];
   const cluster = aClusterAccess({
-    api: { listing: async (resource) => ({ items: resource === pods ? [pod] : [], metadata: { resourceVersion: "1" } }) },
-    control: { status: async () => aStatus(undefined, { faults }), containersOn: async () => readings.splice(0, 1) },
+    api: {
+      listing: async (resource) => ({
+        items: resource === pods ? [pod] : [],
+        metadata: { resourceVersion: "1" },
+      }),
+    },
+    control: {
+      status: async () => aStatus(undefined, { faults }),
+      containersOn: async () => readings.splice(0, 1),
+    },
   });
   const recorder = new RunRecorder(cluster, new Redactor());
   const ending = new AbortController();
@@ -85,5 +105,7 @@ test("a run's timeline gets the pods, the faults and each container's usage sinc
   await cluster.clock.advance(3000);
   ending.abort();
   expect(recorder.timeline.faults).toEqual(faults);
-  expect(recorder.timeline.pods[0].containers[0].usage.map(({ cpuMillis }) => cpuMillis)).toEqual([100, 50, 20]);
+  expect(recorder.timeline.pods[0].containers[0].usage.map(({ cpuMillis }) => cpuMillis)).toEqual([
+    100, 50, 20,
+  ]);
 });

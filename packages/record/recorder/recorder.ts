@@ -127,7 +127,9 @@ export class Recorder {
       }));
     }
     this.components = status.components;
-    const running = new Set(status.components.flatMap(({ name, state }) => (state === "running" ? name : [])));
+    const running = new Set(
+      status.components.flatMap(({ name, state }) => (state === "running" ? name : [])),
+    );
     const realNodes = status.nodes.flatMap(({ name, hollow }) => (name && !hollow ? name : []));
     this.nodesWithRuntime = new Set(realNodes.filter((node) => running.has(runtimeOf(node))));
     for (const node of this.usageByNode.keys()) {
@@ -154,7 +156,9 @@ export class Recorder {
       this.usageByNode.set(node, containers);
       onNode(node, containers);
     };
-    await Promise.all([...this.nodesWithRuntime].filter((node) => !this.nodesBeingRead.has(node)).map(readNode));
+    await Promise.all(
+      [...this.nodesWithRuntime].filter((node) => !this.nodesBeingRead.has(node)).map(readNode),
+    );
   }
 
   /** A node's containers, as of its last answer to `readUsage`. */

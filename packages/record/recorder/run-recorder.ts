@@ -122,7 +122,9 @@ export class RunRecorder extends Recorder {
       await this.cluster.clock
         .within(CATCH_UP_TIMEOUT, (signal) => {
           setMaxListeners(0, signal);
-          return Promise.all(watched.map(([resource, versions]) => this.untilListedIsRecorded(resource, versions, signal)));
+          return Promise.all(
+            watched.map(([resource, versions]) => this.untilListedIsRecorded(resource, versions, signal)),
+          );
         })
         .catch((error: unknown) => {
           // The API server may have gone down meanwhile, and then has nothing new to report.

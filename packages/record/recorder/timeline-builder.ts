@@ -74,9 +74,9 @@ export class TimelineBuilder {
       atMs,
     );
     if (!after) {
-this.livePods.delete(uid);
-return;
-}
+      this.livePods.delete(uid);
+      return;
+    }
     this.livePods.set(uid, after);
     if (before && sameJson(before.metadata.labels, after.metadata.labels)) return;
     for (const service of this.services.values()) this.link(after, service);
@@ -101,7 +101,8 @@ return;
   }
 
   noteAutoscaler({ metadata: { namespace }, spec: { scaleTargetRef } }: HorizontalPodAutoscaler): void {
-    this.recordedWorkload(idOf(scaleTargetRef.kind, { namespace, name: scaleTargetRef.name })).autoscaled = true;
+    this.recordedWorkload(idOf(scaleTargetRef.kind, { namespace, name: scaleTargetRef.name })).autoscaled =
+      true;
   }
 
   noteNode(before: Node | undefined, after: Node | undefined, atMs: number): void {
@@ -161,6 +162,6 @@ return;
   /** Counts one more entry, and says whether it fits. */
   private countEntry(): boolean {
     this.entries++;
-return this.entries <= MAX_ENTRIES;
+    return this.entries <= MAX_ENTRIES;
   }
 }

@@ -80,7 +80,7 @@ function fitsContext({ afterName, between }: HiddenValue, text: string, from: nu
 /** Replaces each range by its mask. Ranges that overlap get one mask, that of the first and longest. */
 function masked(text: string, ranges: MaskedRange[]): string {
   let result = "";
-let end = 0;
+  let end = 0;
   for (const { from, to, mask } of ranges.sort((a, b) => a.from - b.from || b.to - a.to)) {
     if (from >= end) result += text.slice(end, from) + mask;
     end = Math.max(end, to);
@@ -150,7 +150,7 @@ export class Redactor {
     const matches = [...this.index.matchesIn(text)];
     if (matches.length === 0) return masked(text, urlParts);
     const masks = rangesOf(text, MASKS);
-const quotes = kind === "sentence" ? rangesOf(text, QUOTED) : [];
+    const quotes = kind === "sentence" ? rangesOf(text, QUOTED) : [];
     const values = matches.filter(
       (match) =>
         !isWithin(masks, match) &&

@@ -8,7 +8,8 @@ function drawRun(run: Element): void {
   const container = run.querySelector<HTMLElement>("[data-stack]");
   if (!container) return;
   const stack = JSON.parse(container.dataset.stack ?? "") as ChartStack;
-  const draw = (highlight?: Span): void => render(<TimeCharts stack={stack} highlight={highlight} />, container);
+  const draw = (highlight?: Span): void =>
+    render(<TimeCharts stack={stack} highlight={highlight} />, container);
   container.replaceChildren();
   draw();
   for (const burst of run.querySelectorAll<HTMLElement>("[data-from]")) {

@@ -62,7 +62,7 @@ async function readStream(show: (state: PageState) => void): Promise<void> {
     const { body } = await clock.within(realSeconds(30), () => call("stream", { signal: end.signal }));
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
     let state = EMPTY;
-let unfinished = "";
+    let unfinished = "";
     while (reader) {
       const { value } = await clock.within(SILENCE_TIMEOUT, () => reader.read());
       if (value === undefined) return;
@@ -70,8 +70,8 @@ let unfinished = "";
       unfinished = lines.pop() ?? "";
       const updates = lines.filter((line) => line !== "{}").map((line) => JSON.parse(line) as Update);
       if (updates.length === 0) continue;
-state = updates.reduce(updated, state);
-show(state);
+      state = updates.reduce(updated, state);
+      show(state);
     }
   } finally {
     end.abort();
@@ -83,14 +83,14 @@ export function usePageState(): PageState {
   const [state, setState] = useState(EMPTY);
   useEffect(() => {
     const follow = async (): Promise<never> => {
-for (;;) {
-await readStream(setState).catch(() => {});
-setState((last) => (last.lostAtMs ? last : { ...last, lostAtMs: clock.now().epochMs }));
-await clock.sleep(RETRY_PERIOD);
-}
-};
-void follow();
-}, []);
+      for (;;) {
+        await readStream(setState).catch(() => {});
+        setState((last) => (last.lostAtMs ? last : { ...last, lostAtMs: clock.now().epochMs }));
+        await clock.sleep(RETRY_PERIOD);
+      }
+    };
+    void follow();
+  }, []);
   return state;
 }
 

@@ -12,7 +12,7 @@ export function ControlPlane({ components }: { components: readonly ComponentRow
     <section class="card plane" aria-label="Control plane">
       {ordered.map(({ name, role, problems, remedies, restarts }) => {
         const healthyTone = role === "standby" ? "idle" : "good";
-const tone = problems.length > 0 ? "bad" : healthyTone;
+        const tone = problems.length > 0 ? "bad" : healthyTone;
         const words = [...(role ? [role] : []), ...problems].join(", ") || "running";
         return (
           <article key={name} class={`component tc-${tone}`} aria-label={name}>

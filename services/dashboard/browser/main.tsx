@@ -68,8 +68,8 @@ function Detail({
   const card = useRef<HTMLElement>(null);
   // The panel takes the focus, as its place in the tab order is far from the control that opened it.
   useEffect(() => {
-if (selection) card.current?.focus();
-}, [selection]);
+    if (selection) card.current?.focus();
+  }, [selection]);
   const large = live.summarized;
   const node = selection?.type === "node" ? live.nodes.get(selection.key) : undefined;
   let panel = workload && <WorkloadPanel key={workload.key} row={workload} large={large} />;
@@ -108,9 +108,9 @@ function Page(): JSX.Element {
         opener.current = document.activeElement;
         setSelection(next);
         if (next.type === "workload") setChosenKey(next.key);
-const owner = next.type === "pod" && latest.current.pods.get(next.key)?.workload;
-if (owner) setChosenKey(owner);
-},
+        const owner = next.type === "pod" && latest.current.pods.get(next.key)?.workload;
+        if (owner) setChosenKey(owner);
+      },
       run(action) {
         const command = commandOf(action);
         setPreviewed(undefined);

@@ -19,9 +19,9 @@ function toneOf({ problems, condition, flags, counts }: NodeRow): Tone {
 
 function Meter({ node, resource }: { node: NodeRow; resource: "cpu" | "memory" }): JSX.Element {
   const all = node.allocatable[resource];
-const requested = node.requested[resource];
-const used = node.used?.[resource];
-const words = (value: number): string => formatValue(value, resource === "cpu" ? "millicores" : "bytes");
+  const requested = node.requested[resource];
+  const used = node.used?.[resource];
+  const words = (value: number): string => formatValue(value, resource === "cpu" ? "millicores" : "bytes");
   const width = (value = 0): { width: string } => ({
     width: `${Math.min(100, (100 * value) / (all || Infinity))}%`,
   });

@@ -60,8 +60,8 @@ export const Events = ({ events }: { events: Fetched<readonly EventRow[]> }): JS
 function Diagnosis({ subject }: { subject: Views["why"]["query"] }): JSX.Element {
   const { answer, error } = useView("why", subject, WHY_PERIOD_MS);
   if (error) return <Unavailable reason={error} />;
-if (!answer) return <small>{answer === null ? "It does not exist." : "Looking…"}</small>;
-return (
+  if (!answer) return <small>{answer === null ? "It does not exist." : "Looking…"}</small>;
+  return (
     <>
       <p>{headline(answer)}</p>
       {answer.findings.map(({ severity, summary, path, alike = [], evidence, changes }) => (

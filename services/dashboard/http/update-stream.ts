@@ -24,17 +24,16 @@ export class UpdateStream {
     private readonly clock: Clock,
   ) {
     model.onChange = () => {
-this.flushTimer ??= clock.after(realMs(this.flushDelayMs), () => this.flush());
-};
-}
+      this.flushTimer ??= clock.after(realMs(this.flushDelayMs), () => this.flush());
+    };
+  }
 
   get pageCount(): number {
     return this.pages.size;
   }
 
   addPage(response: ServerResponse): void {
-    if (this.pageCount >= MAX_PAGES)
-      throw new UserError(`at most ${MAX_PAGES} pages can be open at once`);
+    if (this.pageCount >= MAX_PAGES) throw new UserError(`at most ${MAX_PAGES} pages can be open at once`);
     this.flush();
     response
       .writeHead(200, { "content-type": "application/x-ndjson" })

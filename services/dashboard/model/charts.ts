@@ -101,11 +101,7 @@ function workloadCharts(recorder: Recorder, span: Span, { key, name, hpa }: Work
   ];
 }
 
-export function clusterCharts(
-  recorder: Recorder,
-  span: Span,
-  workload: WorkloadRow | undefined,
-): ChartStack {
+export function clusterCharts(recorder: Recorder, span: Span, workload: WorkloadRow | undefined): ChartStack {
   const series = seriesOf(recorder, span, CLUSTER);
   return {
     span,

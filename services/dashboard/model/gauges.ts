@@ -26,7 +26,12 @@ export const totalUsageOf = (containers: readonly ContainerUsage[]): Amount => (
 });
 
 /** The usage gauges of a pod or a workload that was not read. */
-export const NO_USAGE: Gauges = { millicores: undefined, share: undefined, memory: undefined, throttled: undefined };
+export const NO_USAGE: Gauges = {
+  millicores: undefined,
+  share: undefined,
+  memory: undefined,
+  throttled: undefined,
+};
 
 /** The usage gauges of each pod that has one of these containers, by UID, and of each workload, by key. */
 export function usageGauges(containers: readonly ContainerUsage[], model: PageModel): Map<string, Gauges> {
@@ -38,11 +43,14 @@ export function usageGauges(containers: readonly ContainerUsage[], model: PageMo
       millicores: Math.round(cpu / podUids.size),
       share: requested > 0 ? Number((cpu / requested).toFixed(2)) : undefined,
       memory,
-      throttled: sum(members, (each) => each.throttledPeriods) / (sum(members, (each) => each.cpuPeriods) || 1),
+      throttled:
+        sum(members, (each) => each.throttledPeriods) / (sum(members, (each) => each.cpuPeriods) || 1),
     };
   };
   const byPod = groupBy(containers, ({ reading }) => reading.podUid);
-  const byWorkload = groupBy(containers, ({ reading }) => model.workloadOf(model.pods.get(reading.podUid)?.owner));
+  const byWorkload = groupBy(containers, ({ reading }) =>
+    model.workloadOf(model.pods.get(reading.podUid)?.owner),
+  );
   const gauges = new Map<string, Gauges>();
   for (const [subject, members] of [...byPod, ...byWorkload]) {
     if (subject !== undefined) gauges.set(subject, gaugesOf(members));
@@ -50,7 +58,8 @@ export function usageGauges(containers: readonly ContainerUsage[], model: PageMo
   return gauges;
 }
 
-const valuesOf = (metrics: string, name: string): number[] => samplesNamed(metrics, name).map(({ value }) => value);
+const valuesOf = (metrics: string, name: string): number[] =>
+  samplesNamed(metrics, name).map(({ value }) => value);
 
 /** The age of the most outdated status, from the API server's metrics. */
 export const staleStatusMsIn = (metrics: string): number =>

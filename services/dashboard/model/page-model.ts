@@ -110,7 +110,7 @@ export class PageModel {
   setProcesses(overview: page.Overview, nodeProcesses: ReadonlyMap<string, NodeProcesses>): void {
     this.invalidateNodes(this.nodeProcesses, nodeProcesses);
     this.overview = overview;
-this.nodeProcesses = nodeProcesses;
+    this.nodeProcesses = nodeProcesses;
   }
 
   setUsage(usage: ReadonlyMap<string, page.Amount>): void {
@@ -218,9 +218,9 @@ this.nodeProcesses = nodeProcesses;
 
   private nodeRow(name: string): page.NodeRow | undefined {
     const node = this.nodes.get(name);
-const processes = this.nodeProcesses.get(name);
-const pods = [...this.podsByNode.get(name)];
-if (!node && !processes && pods.length === 0) return undefined;
+    const processes = this.nodeProcesses.get(name);
+    const pods = [...this.podsByNode.get(name)];
+    if (!node && !processes && pods.length === 0) return undefined;
     return {
       name,
       zone: processes?.zone ?? "",

@@ -106,7 +106,9 @@ export function noticesFor(
     texts.push("No controller is running. Workloads' status is stale, and a lost node will go unnoticed.");
   }
   if (isHostBusy) {
-    texts.push("Pods are waiting for this machine's CPUs. Slow requests and failed probes may be caused by that.");
+    texts.push(
+      "Pods are waiting for this machine's CPUs. Slow requests and failed probes may be caused by that.",
+    );
   }
   return { texts, stale };
 }

@@ -11,7 +11,14 @@ import { rolloutBounds } from "#kube/rollout-bounds";
 import type * as kube from "#kube/types";
 import { REVISION_ANNOTATION, REVISION_LABEL } from "#kube/well-known";
 import { HOLLOW_LABEL } from "#protocol/settings/node-traits";
-import { NO_NODE, type Amount, type HpaSummary, type NodeRow, type PodRow, type ServiceRow } from "../protocol.ts";
+import {
+  NO_NODE,
+  type Amount,
+  type HpaSummary,
+  type NodeRow,
+  type PodRow,
+  type ServiceRow,
+} from "../protocol.ts";
 
 const objectKey = (kind: string, namespace = "", name = ""): string => `${kind}/${namespace}/${name}`;
 
