@@ -9,7 +9,6 @@ import { readJsonFile } from "#state/state-folder";
 import { addCheck } from "./commands/check.ts";
 import { addCompare } from "./commands/compare.ts";
 import { addCompletion } from "./commands/completion.ts";
-import { examples } from "./context.ts";
 import { addDecisions } from "./commands/decisions.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addDown } from "./commands/down.ts";
@@ -27,6 +26,7 @@ import { addSpeed } from "./commands/speed.ts";
 import { addStatus } from "./commands/status.ts";
 import { addUp } from "./commands/up.ts";
 import { addWhy } from "./commands/why.ts";
+import { examples } from "./context.ts";
 import { remark } from "./terminal.ts";
 
 const BAD_INPUT_OR_SET_UP = 2;

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { examples } from "../context.ts";
+import { terminalOutput } from "../terminal.ts";
 
 export function addCompare(program: Command): void {
   program
@@ -11,6 +12,6 @@ export function addCompare(program: Command): void {
     .addHelpText("after", examples("compare before/node-loss after/node-loss --out comparison.html"))
     .action(async (first: string, second: string, { out }: { out?: string }) => {
       const { compareFiles } = await import("#report/compare-files");
-      compareFiles([first, second], out);
+      compareFiles([first, second], out, terminalOutput());
     });
 }

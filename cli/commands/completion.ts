@@ -1,6 +1,6 @@
 import { Argument, type Command } from "commander";
-import { print } from "../terminal.ts";
 import { examples } from "../context.ts";
+import { print } from "../terminal.ts";
 
 const BASH = `_kubedrill() {
   local IFS=$'\\n'

@@ -6,8 +6,8 @@ import { describeDecision } from "#diagnosis/hpa-decision-text";
 import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "#input/flags";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
-import { print, printJson } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
+import { print, printJson } from "../terminal.ts";
 
 const DAY_MS = 86_400_000;
 

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { formatTable } from "#base/text";
 import { outputOption, type OutputFlag } from "#input/flags";
-import { print, printJson, remark } from "../terminal.ts";
 import { contextOf, examples } from "../context.ts";
+import { print, printJson, remark } from "../terminal.ts";
 
 export function addDoctor(program: Command): void {
   program

@@ -1,8 +1,8 @@
 import { Option, type Command } from "commander";
 import { plural } from "#base/words";
 import type { ClusterHandle } from "#client/handle";
-import { contextOf, examples } from "../context.ts";
 import type { DownFlags, DownResult } from "#launcher/down";
+import { contextOf, examples } from "../context.ts";
 import { print } from "../terminal.ts";
 
 const listed = (items: readonly string[]): string => new Intl.ListFormat("en-GB").format(items);

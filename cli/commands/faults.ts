@@ -5,8 +5,8 @@ import { ALL_TARGETS_HELP, REMEDIES, type FaultVerb, type RemedyVerb } from "#fa
 import { definitionOf, FAULT_VERBS, faultsUndoneBy, MAX_FAULT_MS } from "#faults/verbs";
 import { durationUpTo } from "#input/flags";
 import { formatGoDuration } from "#kube/go-duration";
-import { print } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
+import { print } from "../terminal.ts";
 
 const shareUpTo =
   (max: number) =>

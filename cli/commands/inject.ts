@@ -9,8 +9,8 @@ import {
   type InjectionType,
 } from "#faults/injections";
 import { numberFrom } from "#input/flags";
-import { print } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
+import { print } from "../terminal.ts";
 
 interface InjectFlags {
   readonly container?: string;

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { requireRunning } from "#client/handle";
 import { provideTool } from "#toolbox/provide";
+import { contextOf, controlOf, examples } from "../context.ts";
 import { runInForeground } from "../run-in-foreground.ts";
 import { print, remark } from "../terminal.ts";
-import { contextOf, controlOf, examples } from "../context.ts";
 
 /** `--name`, `--namespace` or `-n`. The group holds the value, if that is in the same word. */
 const GLOBAL_FLAG = /^(?:--namespace|--name|-n)(=.*|(?<=^-n).+)?$/;

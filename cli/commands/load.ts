@@ -5,12 +5,12 @@ import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "#input/
 import { readBinaryFile } from "#input/text-file";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#load/limits";
 import { LOAD_TARGET_FORM, loadTargetIn, planLoad, type LoadSettings, type LoadTarget } from "#load/plan";
+import { loadResult, loadSummary, progressLine } from "#load/report";
 import { secondsIn, type SecondResult } from "#load/results";
 import { SHAPES } from "#load/shape";
 import type { LoadProgress } from "#proto/load";
-import { loadResult, loadSummary, progressLine } from "#load/report";
-import { print, printJson, remark, showProgress } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
+import { print, printJson, remark, showProgress } from "../terminal.ts";
 
 /** Where progress cannot be redrawn in place, a line comes this often. */
 const PLAIN_PROGRESS_MS = 10_000;

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { Option, type Command } from "commander";
+import { LEVELS, formatEntry } from "#component-logs/entries";
 import { queryLogs, type LogQuery } from "#component-logs/query";
 import { durationUpTo, numberFrom, outputOption, type OutputFlag } from "#input/flags";
 import type { ClusterStatus } from "#proto/supervisor";
-import { LEVELS, formatEntry } from "#component-logs/entries";
-import { print } from "../terminal.ts";
 import { contextOf, controlOf, examples, type CommandContext } from "../context.ts";
+import { print } from "../terminal.ts";
 
 const YEAR_MS = 365 * 86_400_000;
 

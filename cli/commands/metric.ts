@@ -3,12 +3,12 @@ import { UserError } from "#base/errors";
 import { formatTable } from "#base/text";
 import { requireRunning } from "#client/handle";
 import { KubeClient } from "#client/kube-client";
+import type * as ExternalMetrics from "#driver/external-metrics";
 import { outputOption, type OutputFlag } from "#input/flags";
 import type { Labels } from "#kube/types";
-import type * as ExternalMetrics from "#driver/external-metrics";
 import { formatLabels } from "#protocol/messages/external-metrics";
-import { print, printJson } from "../terminal.ts";
 import { contextOf, examples, type CommandContext } from "../context.ts";
+import { print, printJson } from "../terminal.ts";
 
 /** Imports the module on demand, as it brings the cluster file's schema with it. */
 const importMetrics = (): Promise<typeof ExternalMetrics> => import("#driver/external-metrics");

@@ -1,8 +1,8 @@
 import { Option, type Command } from "commander";
 import { UserError } from "#base/errors";
 import { durationUpTo, numberFrom } from "#input/flags";
-import { MAX_NODES } from "#protocol/names/network";
 import type { RemoveFlags } from "#launcher/nodes";
+import { MAX_NODES } from "#protocol/names/network";
 import { contextOf, examples } from "../context.ts";
 import { print } from "../terminal.ts";
 

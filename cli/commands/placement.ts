@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { UserError } from "#base/errors";
 import { KubeClient } from "#client/kube-client";
+import { formatPlacement, placementReport } from "#diagnosis/placement-report";
 import { outputOption, type OutputFlag } from "#input/flags";
 import { pods } from "#kube/resources";
-import { formatPlacement, placementReport } from "#diagnosis/placement-report";
-import { print, printJson } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
+import { print, printJson } from "../terminal.ts";
 
 export function addPlacement(program: Command): void {
   program

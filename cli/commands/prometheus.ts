@@ -7,9 +7,9 @@ import { numberFrom } from "#input/flags";
 import { prometheusConfigFor } from "#launcher/prometheus-config";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import { provideTool } from "#toolbox/provide";
+import { contextOf, examples } from "../context.ts";
 import { runInForeground } from "../run-in-foreground.ts";
 import { print, remark } from "../terminal.ts";
-import { contextOf, examples } from "../context.ts";
 
 interface Flags {
   readonly port: number;

@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { UserError } from "#base/errors";
-import type { Variables } from "#record/record";
 import type { RunFlags } from "#drill/run-files";
 import { outputOption } from "#input/flags";
-import { print } from "../terminal.ts";
+import type { Variables } from "#record/record";
 import { contextOf, examples } from "../context.ts";
+import { print } from "../terminal.ts";
 
 function addVariable(text: string, earlier: Variables = {}): Variables {
   const [, name, value = ""] = /^(\w+)=(.*)$/s.exec(text) ?? [];

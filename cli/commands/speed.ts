@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { numberFrom } from "#input/flags";
 import { MAX_SPEED } from "#protocol/settings/cluster-config";
-import { print } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
+import { print } from "../terminal.ts";
 
 export function addSpeed(program: Command): void {
   program

@@ -6,8 +6,8 @@ import type { ClusterStatus } from "#proto/supervisor";
 import { nodeOf } from "#protocol/names/component-names";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";
-import { print, printJson } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
+import { print, printJson } from "../terminal.ts";
 
 export function addStatus(program: Command): void {
   program

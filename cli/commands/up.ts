@@ -3,8 +3,8 @@ import { numberFrom } from "#input/flags";
 import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
 import { MAX_SPEED } from "#protocol/settings/cluster-config";
 import { ISOLATION_NAMES } from "#protocol/settings/isolation";
-import type { UpFlags } from "./up-action.ts";
 import { contextOf, examples } from "../context.ts";
+import type { UpFlags } from "./up-action.ts";
 
 export function addUp(program: Command): void {
   program

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { KubeClient } from "#client/kube-client";
 import { outputOption, type OutputFlag } from "#input/flags";
-import { print, printJson } from "../terminal.ts";
 import { contextOf, controlOf, examples } from "../context.ts";
+import { print, printJson } from "../terminal.ts";
 
 export function addWhy(program: Command): void {
   program

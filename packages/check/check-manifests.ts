@@ -1,20 +1,20 @@
 // `kubedrill check`: runs the standard set of scenarios on some manifests, and writes a scorecard.
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { requireCapabilities } from "#driver/capabilities";
 import type { Drill } from "#drill/file/drill";
 import { imagesIn } from "#drill/manifests/images";
-import { NameResolver } from "#drill/objects/names";
 import { narratedRun } from "#drill/narrated-run";
+import { NameResolver } from "#drill/objects/names";
 import { exitCodeOf, type RunDeps } from "#drill/run-files";
+import { requireCapabilities } from "#driver/capabilities";
 import { redactReport } from "#record/redaction/redact-report";
 import { Redactor } from "#record/redaction/redactor";
-import { ReportFolder } from "#report/report-folder";
 import { phaseLine } from "#report/drill-lines";
+import { ReportFolder } from "#report/report-folder";
 import { planCheck, type CheckFlags } from "./plan-check.ts";
-import { formatScorecard } from "./scorecard/text.ts";
-import { score } from "./scorecard/scorecard.ts";
 import { scorecardPage } from "./scorecard/page.ts";
+import { score } from "./scorecard/scorecard.ts";
+import { formatScorecard } from "./scorecard/text.ts";
 import { REQUIREMENTS, StandardSet } from "./standard-set.ts";
 
 /** Checks the manifests at these paths, and gives the command's exit code. */

@@ -1,11 +1,11 @@
 // Reads the manifests and flags of `kubedrill check` into a plan.
 import { UserError } from "#base/errors";
-import { POD_MAKING_KINDS } from "#judge/advice/workloads";
+import { clusterOf } from "#drill/file/read-drill";
 import { readForCheck, type Manifest } from "#drill/manifests/manifests";
 import { NameResolver } from "#drill/objects/names";
-import { clusterOf } from "#drill/file/read-drill";
 import type { OutputFlag } from "#input/flags";
 import { suggestion } from "#input/validate";
+import { POD_MAKING_KINDS } from "#judge/advice/workloads";
 import type { Job } from "#kube/types";
 import { Redactor } from "#record/redaction/redactor";
 import type { CheckPlan } from "./model/check-plan.ts";

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { aRecordedPod, aTimeline } from "#record/timeline.fixtures";
-import { aWorkloadSubject, aService, aWorkload } from "./check.fixtures.ts";
-import { batchesOf, nextRound, rolloutDelaysMs } from "./runner/grouping.ts";
-import { parsePathFlag } from "./model/path-flag.ts";
 import { planRoutes } from "./analysis/routes.ts";
+import { aWorkloadSubject, aService, aWorkload } from "./check.fixtures.ts";
+import { parsePathFlag } from "./model/path-flag.ts";
+import { batchesOf, nextRound, rolloutDelaysMs } from "./runner/grouping.ts";
 import { isOutOfTime } from "./runner/settling.ts";
 
 describe("where load goes", () => {

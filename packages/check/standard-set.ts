@@ -1,19 +1,14 @@
 import { UserError } from "#base/errors";
+import { WORKLOAD_KINDS } from "#drill/objects/names";
 import type { DrillSession } from "#drill/run/session";
 import type { Requirement } from "#driver/capabilities";
 import { readWorkloads, type Workloads } from "#judge/advice/workloads";
-import { WORKLOAD_KINDS } from "#drill/objects/names";
 import { servicesCalledBy } from "#judge/dependencies";
+import * as resources from "#kube/resources";
 import { capabilitiesOf, parseIsolation } from "#protocol/settings/isolation";
 import { idOf } from "#record/record";
-import * as resources from "#kube/resources";
-import type { CheckPlan } from "./model/check-plan.ts";
-import { batchesOf, batchSizeAt } from "./runner/grouping.ts";
-import { runsToCompletion } from "./start/jobs.ts";
-import { ScenarioRunner } from "./runner/scenario-runner.ts";
 import { DISRUPTIONS } from "./disruptions/disruptions.ts";
-import { unexpectedExitCountOf, removeIfStartingOrCrashing, settle } from "./runner/settling.ts";
-import { StartScenario } from "./start/start-scenario.ts";
+import type { CheckPlan } from "./model/check-plan.ts";
 import { routeOf, SCENARIOS, scenarioWords, subjectOf } from "./model/scenario-run.ts";
 import type {
   Assertion,
@@ -23,6 +18,11 @@ import type {
   Subject,
   ScenarioRun,
 } from "./model/scenario-run.ts";
+import { batchesOf, batchSizeAt } from "./runner/grouping.ts";
+import { ScenarioRunner } from "./runner/scenario-runner.ts";
+import { unexpectedExitCountOf, removeIfStartingOrCrashing, settle } from "./runner/settling.ts";
+import { runsToCompletion } from "./start/jobs.ts";
+import { StartScenario } from "./start/start-scenario.ts";
 
 const MAX_EXITS = 2;
 

@@ -1,13 +1,8 @@
 import { TimeoutError, type Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import { realSeconds, type RealDuration } from "#base/time";
+import { componentClient } from "#component/supervision/component-client";
 import type { ClusterControl } from "#driver/cluster-control";
-import type {
-  PodInjection,
-  ServicePortRef,
-  BackendConnection,
-  ComponentApi,
-} from "#protocol/messages/component-api";
 import { hasRoom } from "#host/disk-space";
 import {
   LoadHistoryService,
@@ -24,6 +19,12 @@ import {
   type NodeStatus,
   type StoreAccess,
 } from "#proto/supervisor";
+import type {
+  PodInjection,
+  ServicePortRef,
+  BackendConnection,
+  ComponentApi,
+} from "#protocol/messages/component-api";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
 import type { PlacementExplanation } from "#protocol/messages/placement";
@@ -33,7 +34,6 @@ import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { GrpcClient } from "#transport/grpc-client";
 import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
 import type { RpcClient, CallOptions } from "#transport/rpc-client";
-import { componentClient } from "#component/supervision/component-client";
 import { requireRunning, type ClusterHandle } from "./handle.ts";
 
 /** The time-out of a call, which is long enough for a cluster that is still starting. */

@@ -1,8 +1,8 @@
 import { UserError } from "#base/errors";
 import { RecentMap } from "#base/recent-map";
-import { logName } from "#protocol/names/log-subject";
 import { keyFor } from "#kube/meta";
 import * as resources from "#kube/resources";
+import { logName } from "#protocol/names/log-subject";
 import type { LogEntry } from "./entries.ts";
 
 /** The most owned objects to remember, such as a Deployment's ReplicaSets and their pods. */

@@ -1,9 +1,9 @@
 import type { Timer } from "#base/clock";
+import type { Output } from "#base/output";
 import { realMs } from "#base/time";
+import type { RunRecord } from "#record/record";
 import { redactReport } from "#record/redaction/redact-report";
 import { checkLine, liveLine, stepLine } from "#report/drill-lines";
-import type { RunRecord } from "#record/record";
-import type { Output } from "#base/output";
 import type { Drill } from "./file/drill.ts";
 import { runDrill, type RunOptions } from "./run/run-drill.ts";
 

@@ -1,17 +1,17 @@
 // `kubedrill run`: runs drill files one after another, and writes their reports.
+import type { Output } from "#base/output";
+import { formatTable, oneLine, tableLines } from "#base/text";
+import type { ClusterDriver } from "#driver/cluster-driver";
 import type { OutputFlag } from "#input/flags";
+import type { RunRecord } from "#record/record";
 import { redactReport } from "#record/redaction/redact-report";
+import { titleOf } from "#report/drill-lines";
 import { ReportFolder } from "#report/report-folder";
 import { summaryOf } from "#report/summary";
 import { runTables } from "#report/tables";
-import { titleOf } from "#report/drill-lines";
-import { formatTable, oneLine, tableLines } from "#base/text";
-import type { RunRecord } from "#record/record";
-import type { Output } from "#base/output";
-import type { ClusterDriver } from "#driver/cluster-driver";
 import { remarksOn } from "./file/drill.ts";
-import { readDrills, type ReadOptions } from "./file/read-drill.ts";
 import { drillFilesAt, libraryDrills } from "./file/library.ts";
+import { readDrills, type ReadOptions } from "./file/read-drill.ts";
 import { narratedRun } from "./narrated-run.ts";
 import { refuseUnsupportedSteps } from "./run/requirements.ts";
 

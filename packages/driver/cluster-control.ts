@@ -1,11 +1,11 @@
 import type { RealDuration } from "#base/time";
 import type { LoadNews, LoadPlanInit, LoadProgress } from "#proto/load";
 import type { ClusterStatus, FaultRequestInit, NodeStatus } from "#proto/supervisor";
+import type { BackendConnection, PodInjection, ServicePortRef } from "#protocol/messages/component-api";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
 import type { PlacementExplanation } from "#protocol/messages/placement";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
-import type { BackendConnection, PodInjection, ServicePortRef } from "#protocol/messages/component-api";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 
 /**

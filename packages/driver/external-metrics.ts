@@ -1,4 +1,5 @@
 import { UserError } from "#base/errors";
+import { labelKey, labelValue } from "#cluster-file/nodes";
 import { ignoreNotFound, isAlreadyExists } from "#kube/api-error";
 import { parseQuantity } from "#kube/quantity";
 import { configMaps } from "#kube/resources";
@@ -13,7 +14,6 @@ import {
   type SeriesName,
   type SetMetric,
 } from "#protocol/messages/external-metrics";
-import { labelKey, labelValue } from "#cluster-file/nodes";
 import type { KubeApi } from "./kube-api.ts";
 
 /** The largest value, in billionths. An autoscaler counts in thousandths, which must stay exact as a number. */

@@ -1,7 +1,7 @@
 // The forms that values take in a drill file.
 import { z } from "zod";
-import { scalar, within } from "./scalars.ts";
 import { formatGoDuration, parseGoDuration } from "#kube/go-duration";
+import { scalar, within } from "./scalars.ts";
 
 export const HOUR_MS = 3_600_000;
 

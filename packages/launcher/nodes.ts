@@ -4,6 +4,8 @@ import { realMs } from "#base/time";
 import type { CommandDeps } from "#client/handle";
 import { KubeClient } from "#client/kube-client";
 import { SupervisorClient } from "#client/supervisor-client";
+import { nodeSettings, shapeOf } from "#cluster-file/nodes";
+import { nodesTakePods } from "#driver/readiness";
 import { validate } from "#input/validate";
 import { ignoreNotFound } from "#kube/api-error";
 import { controllerOf, keyOf } from "#kube/meta";
@@ -11,8 +13,6 @@ import { isNodeReady } from "#kube/nodes";
 import { isPodActive } from "#kube/pods";
 import { nodes, pods } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
-import { nodeSettings, shapeOf } from "#cluster-file/nodes";
-import { nodesTakePods } from "#driver/readiness";
 import type { NodeStatus } from "#proto/supervisor";
 import { drain, podsToDrain } from "#scheduling/drain";
 

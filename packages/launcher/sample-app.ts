@@ -1,12 +1,12 @@
 import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import type { KubeApi } from "#driver/kube-api";
+import { deploymentAvailable } from "#driver/readiness";
 import { packageFile } from "#host/package-files";
 import { readYamlFile } from "#input/yaml-file";
 import { isAlreadyExists } from "#kube/api-error";
 import { deployments, horizontalPodAutoscalers, namespaces, services, type Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
-import { deploymentAvailable } from "#driver/readiness";
 
 export const SAMPLE = { namespace: "demo", name: "web" } as const;
 

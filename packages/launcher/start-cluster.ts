@@ -3,16 +3,16 @@ import { closeSync, openSync } from "node:fs";
 import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import type { ClusterHandle } from "#client/handle";
+import { configOf, type ClusterSettings } from "#cluster-file/schema";
 import { diskIsFull, hasRoom } from "#host/disk-space";
 import { nodeArguments } from "#host/node-arguments";
 import { DIST_DIRECTORY } from "#host/package-files";
-import type { FromSupervisor } from "#protocol/messages/parent-channel";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
+import type { FromSupervisor } from "#protocol/messages/parent-channel";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import type { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import { makeCertificate } from "./certificate.ts";
-import { configOf, type ClusterSettings } from "#cluster-file/schema";
 import { chooseIsolation } from "./preflight/isolation.ts";
 import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
 

@@ -2,9 +2,9 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { configOf } from "#cluster-file/schema";
 import { allocatableOf } from "#protocol/settings/node-resources";
 import { StateFolder } from "#state/state-folder";
-import { configOf } from "#cluster-file/schema";
 import { checkedSettings, chooseSettings, settingsFileOf, storedSettings } from "./stored-settings.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "settings-"));

@@ -1,12 +1,12 @@
 // A cluster's settings, from its file and flags or from those that it last ran with.
 import { dirname, resolve } from "node:path";
 import { UserError } from "#base/errors";
+import { checkClusterDocument } from "#cluster-file/check";
+import type { ClusterSettings } from "#cluster-file/schema";
+import { urlListProblem } from "#cluster-file/servers";
 import { readYamlFile } from "#input/yaml-file";
 import type { Isolation } from "#protocol/settings/isolation";
 import { readJsonFile, type StateFolder } from "#state/state-folder";
-import type { ClusterSettings } from "#cluster-file/schema";
-import { urlListProblem } from "#cluster-file/servers";
-import { checkClusterDocument } from "#cluster-file/check";
 
 const STORED_FORMAT = 1;
 

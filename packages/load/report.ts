@@ -1,8 +1,8 @@
 import { countsText, mostFirst } from "#base/amounts";
 import { formatTable } from "#base/text";
+import type { LoadProgress } from "#proto/load";
 import { latencySummary } from "./latency-buckets.ts";
 import { failuresByCause, percentilesOf, podsIn, type SecondResult } from "./results.ts";
-import type { LoadProgress } from "#proto/load";
 
 /** The output of `load -o json`. `complete` is false if the load was interrupted. */
 export function loadResult(progress: LoadProgress, seconds: readonly SecondResult[]): object {

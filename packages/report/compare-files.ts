@@ -1,15 +1,19 @@
 // The body of `kubedrill compare`.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { Output } from "#base/output";
 import { oneLine, tableLines } from "#base/text";
-import { print } from "../../cli/terminal.ts";
 import { readAssets } from "./assets.ts";
 import { comparisonPage } from "./pages.ts";
 import { readRecord } from "#record/read-record";
 import { runResultOf, reportOf } from "./report.ts";
 import { comparisonOf } from "./tables.ts";
 
-export function compareFiles([first, second]: readonly [string, string], out?: string): void {
+export function compareFiles(
+  [first, second]: readonly [string, string],
+  out: string | undefined,
+  { print }: Output,
+): void {
   const [a, b] = [reportOf(readRecord(first)), reportOf(readRecord(second))];
   const { figures, checks, cautions } = comparisonOf(runResultOf(a), runResultOf(b));
   const parts = [

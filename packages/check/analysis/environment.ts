@@ -1,10 +1,10 @@
 // Facts about a workload that follow from all the manifests and from the cluster.
-import type { Workload, Workloads } from "#judge/advice/workloads";
-import { namesService, envAndArgsOf } from "#record/recorder/mentions";
+import { configOf } from "#cluster-file/schema";
 import { resolveImage } from "#images/resolve";
+import type { Workload, Workloads } from "#judge/advice/workloads";
 import { allContainers } from "#kube/pods";
 import type { ConfigMap, Container, KubeObject, Node, Service, StorageClass } from "#kube/types";
-import { configOf } from "#cluster-file/schema";
+import { namesService, envAndArgsOf } from "#record/recorder/mentions";
 import type { CheckPlan } from "../model/check-plan.ts";
 
 export interface Environment {

@@ -1,12 +1,12 @@
 // Finds Services, HPAs and PodDisruptionBudgets that match no workload, and so have no effect.
 import { distance } from "fastest-levenshtein";
 import { sum } from "#base/collections";
-import { patchOf, specOf, type Workload } from "#judge/advice/workloads";
-import type { Advice } from "#record/record";
 import { isNearMiss } from "#input/near-miss";
+import { patchOf, specOf, type Workload } from "#judge/advice/workloads";
 import { horizontalPodAutoscalers, podDisruptionBudgets, services } from "#kube/resources";
 import { formatSelector, hasLabels } from "#kube/selectors";
 import type { HorizontalPodAutoscaler, KubeObject, Labels, PodDisruptionBudget, Service } from "#kube/types";
+import type { Advice } from "#record/record";
 import type { ObjectResult } from "../model/scenario-run.ts";
 import { customObjectsOf, hasStandIn, mayDo, type Environment } from "./environment.ts";
 

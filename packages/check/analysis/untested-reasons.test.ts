@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { aService, aWorkload, mounting } from "../check.fixtures.ts";
-import { missingCapabilityReason, startReason, unverifiedPortsOf } from "./untested-reasons.ts";
 import { judgeEmptyService } from "./selectors.ts";
+import { missingCapabilityReason, startReason, unverifiedPortsOf } from "./untested-reasons.ts";
 
 const object = (kind, name, body) => ({ kind, metadata: { name, namespace: "default" }, ...body });
 

@@ -1,9 +1,9 @@
 // Finds failures that are not the manifests' fault. Each function gives a clause that follows "untested, as".
 import { isStuck, type Diagnosis } from "#diagnosis/finding";
-import { targetPortOf } from "#judge/advice/serving-container";
-import type { Workload } from "#judge/advice/workloads";
 import { unverifiedPorts } from "#images/stand-in-ports";
 import { isNearMiss } from "#input/near-miss";
+import { targetPortOf } from "#judge/advice/serving-container";
+import type { Workload } from "#judge/advice/workloads";
 import { allContainers, longRunningContainers } from "#kube/pods";
 import type { Container, PersistentVolumeClaim, StatefulSet } from "#kube/types";
 import { classOf, FOLDER_DRIVER, NO_PROVISIONER } from "#kube/volumes";

@@ -1,16 +1,11 @@
 // The scenarios that disrupt. Each takes workloads that are at rest under load, and records a result for each of them.
 import { realMs } from "#base/time";
+import { falseIfRefused, waitUntil } from "#drill/run/waiting";
 import { podsOfWorkload, specOf } from "#judge/advice/workloads";
 import { secondsOf } from "#judge/request-measures";
 import { routingLagMs, usualStaleRouteMs } from "#judge/routes";
-import { during, stateNow, type Timeline, type Window } from "#record/record";
-import { falseIfRefused, waitUntil } from "#drill/run/waiting";
 import type { StatefulSet } from "#kube/types";
-import { evictFrom } from "./eviction.ts";
-import { hasFreeRequests, nextRound, readyPodsOf, rolloutDelaysMs } from "../runner/grouping.ts";
-import type { ScenarioRunner } from "../runner/scenario-runner.ts";
-import { settle } from "../runner/settling.ts";
-import { spike } from "./spike.ts";
+import { during, stateNow, type Timeline, type Window } from "#record/record";
 import {
   routeOf,
   type Assertion,
@@ -18,6 +13,11 @@ import {
   type Scenario,
   type ScenarioRun,
 } from "../model/scenario-run.ts";
+import { hasFreeRequests, nextRound, readyPodsOf, rolloutDelaysMs } from "../runner/grouping.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import { settle } from "../runner/settling.ts";
+import { evictFrom } from "./eviction.ts";
+import { spike } from "./spike.ts";
 
 const NOTICE_TIMEOUT_MS = 180_000;
 /**

@@ -5,10 +5,10 @@ import { blockingBudgetAdvice } from "#judge/advice/availability";
 import { podsOfWorkload } from "#judge/advice/workloads";
 import { pods } from "#kube/resources";
 import { drain } from "#scheduling/drain";
+import type { Assertion, WorkloadSubject } from "../model/scenario-run.ts";
 import { readyPodsOf } from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { diagnoseWorkload, failedAssertion, settle } from "../runner/settling.ts";
-import type { Assertion, WorkloadSubject } from "../model/scenario-run.ts";
 
 /** A budget's status lags behind its pods, so a refusal that its settings do not explain is retried this many times. */
 const MAX_REFUSALS = 10;

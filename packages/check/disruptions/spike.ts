@@ -1,15 +1,11 @@
 // The spike scenario, which also checks that a workload's HPA can read its metrics.
-import { containerWords, podSpecPatch, type Workload } from "#judge/advice/workloads";
-import type { Advice } from "#record/record";
 import { waitUntil } from "#drill/run/waiting";
+import { containerWords, podSpecPatch, type Workload } from "#judge/advice/workloads";
 import { findCondition } from "#kube/conditions";
 import { longRunningContainers } from "#kube/pods";
 import { horizontalPodAutoscalers } from "#kube/resources";
 import type { Container, HorizontalPodAutoscaler } from "#kube/types";
-import { hasFreeRequests } from "../runner/grouping.ts";
-import type { ScenarioRunner } from "../runner/scenario-runner.ts";
-import type { Disruption } from "./disruptions.ts";
-import { AUTOSCALER_SPEED } from "../start/steady-state.ts";
+import type { Advice } from "#record/record";
 import {
   SPIKE_FACTOR,
   type Assertion,
@@ -17,6 +13,10 @@ import {
   type Omission,
   type ScenarioRun,
 } from "../model/scenario-run.ts";
+import { hasFreeRequests } from "../runner/grouping.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import { AUTOSCALER_SPEED } from "../start/steady-state.ts";
+import type { Disruption } from "./disruptions.ts";
 
 const SPIKE_MS = 8000;
 /** How long to wait for usage, which reaches an HPA a metrics period or two after a pod is ready. */

@@ -1,7 +1,7 @@
 // The record of what `check` did to each object. With the run's timeline, this is all that a scorecard needs.
-import type { Workload } from "#judge/advice/workloads";
 import type { Manifest } from "#drill/manifests/manifests";
 import type { NameResolver } from "#drill/objects/names";
+import type { Workload } from "#judge/advice/workloads";
 import type { Evaluation } from "#judge/measurement";
 import type { Check, Window } from "#record/record";
 

@@ -1,13 +1,13 @@
 import { realMs } from "#base/time";
-import type { DrillSession } from "#drill/run/session";
-import type { Workloads } from "#judge/advice/workloads";
 import type { Action } from "#drill/file/drill";
 import { MAX_RUN_MS } from "#drill/file/steps";
+import type { RunContext } from "#drill/run/run-context";
+import type { DrillSession } from "#drill/run/session";
+import type { Workloads } from "#judge/advice/workloads";
+import { loadTargetIn, planLoad } from "#load/plan";
 import type { Capabilities } from "#protocol/settings/isolation";
 import type { RecordedLoad } from "#record/record";
-import type { RunContext } from "#drill/run/run-context";
 import type { RunRecorder } from "#record/recorder/run-recorder";
-import { loadTargetIn, planLoad } from "#load/plan";
 import type { CheckPlan } from "../model/check-plan.ts";
 import type { WorkloadSubject, Scenario, Subject, ScenarioRun } from "../model/scenario-run.ts";
 

@@ -1,24 +1,24 @@
 // Waits for a workload to be fully available and at rest, for as long as it may still get there.
 import { realMs } from "#base/time";
-import { diagnoseLive } from "#driver/snapshot";
 import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
 import { isStuck, type Diagnosis } from "#diagnosis/finding";
+import { diagnoseLive } from "#driver/snapshot";
 import { diagnosedAdvice } from "#judge/advice/diagnosed";
 import { unexpectedExitsOf } from "#judge/advice/restarts";
 import { podsOfWorkload, specOf, type Workload } from "#judge/advice/workloads";
-import { holdsOnAnyHost, PERMANENT_CAUSES } from "#judge/unmeetable-waits";
+import { standInStartupMsOf } from "#judge/fast-forward";
 import { hostDelayMs, undelayedMs } from "#judge/host-delay";
 import { busyHostText } from "#judge/host-doubts";
 import { evaluate } from "#judge/judge";
-import { standInStartupMsOf } from "#judge/fast-forward";
 import { onQuietHost } from "#judge/quiet-host";
-import { stateNow, type RecordedPod, type Timeline } from "#record/record";
+import { holdsOnAnyHost, PERMANENT_CAUSES } from "#judge/unmeetable-waits";
 import { ignoreNotFound } from "#kube/api-error";
 import { allContainers, probeAllowanceMs } from "#kube/pods";
 import type { KubeObject, ReplicaSet } from "#kube/types";
+import { stateNow, type RecordedPod, type Timeline } from "#record/record";
+import type { Assertion } from "../model/scenario-run.ts";
 import { runsOnlyStandIns } from "./grouping.ts";
 import type { ScenarioRunner } from "./scenario-runner.ts";
-import type { Assertion } from "../model/scenario-run.ts";
 
 const POLL_PERIOD = realMs(250);
 /**

@@ -3,9 +3,9 @@ import { markup, type Content, type Markup } from "#report/markup";
 import { badge, list, logBlock, notice, page, section, table, type Assets } from "#report/page-parts";
 import { evidenceSections, header } from "#report/pages";
 import type { Report } from "#report/report";
+import { scenarioWords } from "../model/scenario-run.ts";
 import { rowsOf, type Cause, type Result, type Row, type Scorecard } from "./scorecard.ts";
 import * as words from "./wording.ts";
-import { scenarioWords } from "../model/scenario-run.ts";
 
 function cell(scorecard: Scorecard, { target }: Row, result: Result): Markup {
   const { outcome, advice, reason } = result;

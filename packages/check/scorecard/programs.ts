@@ -1,10 +1,10 @@
 // Lists the program that ran for each image, and what was assumed where that was a stand-in.
 import type { Workloads } from "#judge/advice/workloads";
-import type { Timeline } from "#record/record";
 import { allContainers } from "#kube/pods";
 import type { Container } from "#kube/types";
 import type { ProgramKind } from "#protocol/messages/container-reading";
 import type { ProfileText } from "#protocol/settings/stand-in-profile";
+import type { Timeline } from "#record/record";
 import { standInsOf } from "#report/stand-ins";
 
 export interface Program {

@@ -10,14 +10,14 @@ import { checkOf, judge } from "#judge/judge";
 import { onQuietHost } from "#judge/quiet-host";
 import { inForce, overlaps, type Advice, type Check, type Timeline, type Window } from "#record/record";
 import { latestLogsOf } from "#record/recorder/container-logs";
-import { excusedIn } from "./notes.ts";
-import { judgeSpikeLatency } from "./spike-latency.ts";
 import {
   isWorkloadSubject,
   type Assertion,
   type WorkloadSubject,
   type ScenarioRun,
 } from "../model/scenario-run.ts";
+import { excusedIn } from "./notes.ts";
+import { judgeSpikeLatency } from "./spike-latency.ts";
 
 const SPIKE_ERROR_RATE = 0.01;
 /** How long after a spike the requests that it left waiting can still get a pod killed. */

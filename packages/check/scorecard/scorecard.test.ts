@@ -1,16 +1,16 @@
 import { describe, expect, test } from "vitest";
-import { adviceForExpectation } from "#judge/advice/drill-advice";
 import { exitCodeOf } from "#drill/run-files";
+import { adviceForExpectation } from "#judge/advice/drill-advice";
 import { aFault, aRecordedLoad, aRecordedPod, aTimeline, delay } from "#record/timeline.fixtures";
 import { junitOf } from "#report/junit";
 import { aRecord } from "#report/record.fixtures";
 import { runResultOf, reportOf } from "#report/report";
-import { formatScorecard } from "./text.ts";
 import { aWorkloadSubject, aService, mounting } from "../check.fixtures.ts";
 import { exitedEarlyUnnoticed } from "../disruptions/disruptions.ts";
-import { score } from "./scorecard.ts";
-import { scorecardPage } from "./page.ts";
 import { SCENARIOS } from "../model/scenario-run.ts";
+import { scorecardPage } from "./page.ts";
+import { score } from "./scorecard.ts";
+import { formatScorecard } from "./text.ts";
 
 const window = { fromMs: 1000, toMs: 10_000 };
 const READY = { 0: "ready" };

@@ -12,9 +12,6 @@ import {
   type RunRecord,
 } from "#record/record";
 import type { CheckPlan } from "../model/check-plan.ts";
-import { ScenarioJudge, type ScenarioCheck } from "./scenario-judge.ts";
-import { excusedIn, notesOnRollout, type Excused } from "./notes.ts";
-import { programsOf, type Program } from "./programs.ts";
 import {
   isWorkloadSubject,
   routeOf,
@@ -25,6 +22,9 @@ import {
   type ScenarioRun,
   type Subject,
 } from "../model/scenario-run.ts";
+import { excusedIn, notesOnRollout, type Excused } from "./notes.ts";
+import { programsOf, type Program } from "./programs.ts";
+import { ScenarioJudge, type ScenarioCheck } from "./scenario-judge.ts";
 
 /**
  * `untested` means that the scenario applies but was not measured. `skipped` means that it does not apply, or that an

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { checkOf } from "#judge/judge";
-import { aRecordedLoad, aTimeline } from "#record/timeline.fixtures";
 import { countLatency } from "#load/latency-buckets";
+import { aRecordedLoad, aTimeline } from "#record/timeline.fixtures";
 import { judgeSpikeLatency } from "./spike-latency.ts";
 
 /**

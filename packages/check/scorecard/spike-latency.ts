@@ -4,9 +4,9 @@ import { busyHostText } from "#judge/host-doubts";
 import { judge } from "#judge/judge";
 import type { Evaluation, JudgeInput } from "#judge/measurement";
 import { secondsOf } from "#judge/request-measures";
-import type { Timeline } from "#record/record";
 import { percentileMs } from "#load/latency-buckets";
 import type { SecondResult } from "#load/results";
+import type { Timeline } from "#record/record";
 
 const MIN_LIMIT_MS = 1000;
 const MAX_SLOWDOWN = 2;

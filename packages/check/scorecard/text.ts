@@ -1,6 +1,6 @@
 import { groupBy } from "#base/collections";
-import { changeLine, logLines, MARKS } from "#report/drill-lines";
 import { formatTable, oneLine } from "#base/text";
+import { changeLine, logLines, MARKS } from "#report/drill-lines";
 import type { Cause, Scorecard } from "./scorecard.ts";
 import * as words from "./wording.ts";
 

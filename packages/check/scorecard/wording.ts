@@ -2,9 +2,9 @@
 import { formatMs } from "#base/amounts";
 import { groupBy, sum } from "#base/collections";
 import { plural } from "#base/words";
+import { SCENARIOS, scenarioWords, SPIKE_FACTOR, type Scenario } from "../model/scenario-run.ts";
 import type { Program } from "./programs.ts";
 import { rowsOf, type Cause, type CellOutcome, type Result, type Row, type Scorecard } from "./scorecard.ts";
-import { SCENARIOS, scenarioWords, SPIKE_FACTOR, type Scenario } from "../model/scenario-run.ts";
 
 const OUTCOMES: readonly CellOutcome[] = ["pass", "fail", "inconclusive", "untested", "skipped"];
 

@@ -1,23 +1,23 @@
 // Finds where a workload takes requests, and whether it serves them before anything is done to it.
 import { countsText } from "#base/amounts";
 import { sum } from "#base/collections";
+import { waitAllowingForHost } from "#drill/run/waiting";
 import { distinctAdvice } from "#judge/advice/drill-advice";
 import { requestAdvice } from "#judge/advice/requests";
 import { restartAdvice } from "#judge/advice/restarts";
 import { podsOfWorkload } from "#judge/advice/workloads";
-import { judge } from "#judge/judge";
 import { standInStartupMsOf } from "#judge/fast-forward";
+import { judge } from "#judge/judge";
 import { causesText } from "#judge/request-measures";
 import { routingLagMs } from "#judge/routes";
-import type { RecordedLoad } from "#record/record";
-import { waitAllowingForHost } from "#drill/run/waiting";
 import { services } from "#kube/resources";
 import { failuresByCause, type SecondResult } from "#load/results";
-import { readyPodsOf, runsOnlyStandIns } from "../runner/grouping.ts";
-import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import type { RecordedLoad } from "#record/record";
 import { planRoutes, type Route } from "../analysis/routes.ts";
 import { selectorLabelsOf } from "../analysis/selectors.ts";
 import type { Assertion, WorkloadSubject, Traffic } from "../model/scenario-run.ts";
+import { readyPodsOf, runsOnlyStandIns } from "../runner/grouping.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 
 /**
  * How long a workload may take to serve a whole second without failures. A real program warms up, and an HPA adds pods.

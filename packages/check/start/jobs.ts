@@ -1,17 +1,17 @@
 // Workloads that are meant to end: Jobs, CronJobs, and pods that are not always restarted.
 import { isStuck } from "#diagnosis/finding";
+import { waitUntil } from "#drill/run/waiting";
 import { unexpectedExitsOf } from "#judge/advice/restarts";
 import { podsOfWorkload, type Workload } from "#judge/advice/workloads";
-import { PERMANENT_CAUSES } from "#judge/unmeetable-waits";
 import { undelayedMs } from "#judge/host-delay";
-import { idOf, stateNow, type RecordedPod } from "#record/record";
-import { waitUntil } from "#drill/run/waiting";
+import { PERMANENT_CAUSES } from "#judge/unmeetable-waits";
 import { isConditionTrue } from "#kube/conditions";
 import { jobs } from "#kube/resources";
 import type { CronJob, Job, KubeObject, Pod } from "#kube/types";
+import { idOf, stateNow, type RecordedPod } from "#record/record";
+import type { Assertion } from "../model/scenario-run.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { diagnoseWorkload, failedAssertion } from "../runner/settling.ts";
-import type { Assertion } from "../model/scenario-run.ts";
 
 /** How long a Job's pods may run, in real time. The back-offs between its tries are fast-forwarded. */
 const RUN_TIMEOUT_MS = 120_000;

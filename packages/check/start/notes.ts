@@ -3,8 +3,8 @@ import { wrongCallAdvice } from "#judge/advice/requests";
 import { podsOfWorkload, specOf, type Workloads } from "#judge/advice/workloads";
 import { standInStartupMsOf } from "#judge/fast-forward";
 import type { Timeline } from "#record/record";
-import { runsOnlyStandIns } from "../runner/grouping.ts";
 import type { WorkloadSubject } from "../model/scenario-run.ts";
+import { runsOnlyStandIns } from "../runner/grouping.ts";
 
 /** Notes on what the start scenario could not try for a workload. */
 export function notesAtStart(subject: WorkloadSubject, timeline: Timeline, workloads: Workloads): string[] {

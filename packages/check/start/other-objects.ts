@@ -1,14 +1,11 @@
 // Judges the objects that have no pods: each Service, and the HPAs and budgets that match no workload.
 import { selectsPods } from "#judge/advice/workloads";
 import { podsBehind } from "#judge/dependencies";
-import { idOf } from "#record/record";
 import * as resources from "#kube/resources";
 import type { Service } from "#kube/types";
+import { idOf } from "#record/record";
 import type { Environment } from "../analysis/environment.ts";
-import { runsToCompletion } from "./jobs.ts";
-import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { judgeEmptyService, judgeAutoscalerTarget, judgeBudgetSelector } from "../analysis/selectors.ts";
-import { tryService } from "./service-ports.ts";
 import {
   subjectOf,
   type ObjectResult,
@@ -16,6 +13,9 @@ import {
   type Subject,
   type WorkloadSubject,
 } from "../model/scenario-run.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import { runsToCompletion } from "./jobs.ts";
+import { tryService } from "./service-ports.ts";
 
 export interface OtherObjects {
   readonly runner: ScenarioRunner;

@@ -1,22 +1,22 @@
 // Checks that each port of a Service leads to a program that listens.
+import { waitAllowingForHost } from "#drill/run/waiting";
 import { portNumberIn, targetPortOf } from "#judge/advice/serving-container";
 import { patchOf, podsOfWorkload, type Workload } from "#judge/advice/workloads";
 import { podsBehind } from "#judge/dependencies";
+import { standInStartupMsOf } from "#judge/fast-forward";
 import { hostDelayMs } from "#judge/host-delay";
 import { busyHostText } from "#judge/host-doubts";
-import { standInStartupMsOf } from "#judge/fast-forward";
-import { idOf } from "#record/record";
-import { waitAllowingForHost } from "#drill/run/waiting";
 import { longRunningContainers } from "#kube/pods";
 import { services } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
 import type { Service, ServicePort } from "#kube/types";
 import type { BackendConnection } from "#protocol/messages/component-api";
+import { idOf } from "#record/record";
 import { standInSettingsOf, type Environment } from "../analysis/environment.ts";
-import { runsOnlyStandIns } from "../runner/grouping.ts";
-import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { labelsText } from "../analysis/selectors.ts";
 import type { Assertion, ObjectResult } from "../model/scenario-run.ts";
+import { runsOnlyStandIns } from "../runner/grouping.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 
 /** How long a program may take to listen. With no readiness probe, it counts as ready before it does. */
 const LISTEN_TIMEOUT_MS = { standIn: 2000, other: 30_000 };

@@ -1,21 +1,21 @@
 // The first scenario: checks that every workload comes up, and that each Service leads to its pods.
+import { untilRouted } from "#drill/run/routing";
 import { adviceOf } from "#judge/advice/diagnosed";
 import { podsOfWorkload, readWorkloads, specOf, type Workload } from "#judge/advice/workloads";
 import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
-import { untilRouted } from "#drill/run/routing";
 import * as resources from "#kube/resources";
 import type { CronJob } from "#kube/types";
 import type { Environment } from "../analysis/environment.ts";
 import * as reasons from "../analysis/untested-reasons.ts";
-import { firstLoad } from "./first-load.ts";
+import type { Assertion, WorkloadSubject, Omission, Subject } from "../model/scenario-run.ts";
 import { batchSizeAt, chunksOf } from "../runner/grouping.ts";
+import type { ScenarioRunner } from "../runner/scenario-runner.ts";
+import { diagnoseWorkload, removeIfStartingOrCrashing, settle } from "../runner/settling.ts";
+import { firstLoad } from "./first-load.ts";
 import { runsToCompletion, startOnce, untilEnded } from "./jobs.ts";
 import { notesAtStart } from "./notes.ts";
 import { judgeOtherObjects } from "./other-objects.ts";
-import type { ScenarioRunner } from "../runner/scenario-runner.ts";
-import { diagnoseWorkload, removeIfStartingOrCrashing, settle } from "../runner/settling.ts";
 import { scaleToMinimum, untilAutoscalersHavePassed, untilProbed } from "./steady-state.ts";
-import type { Assertion, WorkloadSubject, Omission, Subject } from "../model/scenario-run.ts";
 
 interface StartResult {
   readonly assertions: Assertion[];

@@ -1,16 +1,16 @@
 // Waits for what must happen before a workload counts as at rest: its HPA has synced, and its probes have run.
+import { waitAllowingForHost, waitUntil } from "#drill/run/waiting";
 import { unexpectedExitsOf } from "#judge/advice/restarts";
 import { portNumberIn } from "#judge/advice/serving-container";
 import { podsOfWorkload, specOf, type Workload } from "#judge/advice/workloads";
 import { longestStartMsOf } from "#judge/fast-forward";
-import { waitAllowingForHost, waitUntil } from "#drill/run/waiting";
 import { findCondition } from "#kube/conditions";
 import { longRunningContainers } from "#kube/pods";
 import { horizontalPodAutoscalers } from "#kube/resources";
+import type { Assertion } from "../model/scenario-run.ts";
 import { readyPodsOf, runsOnlyStandIns } from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { diagnoseWorkload, failedAssertion } from "../runner/settling.ts";
-import type { Assertion } from "../model/scenario-run.ts";
 
 const FIRST_PASS_TIMEOUT_MS = 120_000;
 /** The highest speed at which an HPA keeps its sync period. */

@@ -1,13 +1,13 @@
 // A drill that has been read and checked, ready to run.
 import type { ClusterSettings } from "#cluster-file/schema";
+import type { Expectation } from "#judge/expectations";
 import type { Load } from "#load/plan";
 import type { Injection } from "#protocol/messages/faults";
+import type { Variables } from "#record/record";
 import type { Redactor } from "#record/redaction/redactor";
-import type { Expectation } from "#judge/expectations";
 import type { Manifest } from "../manifests/manifests.ts";
 import type { NameResolver } from "../objects/names.ts";
 import type { WrittenStep } from "./steps.ts";
-import type { Variables } from "#record/record";
 
 /** An expectation, with the place in the file where it is written. */
 export interface LocatedExpectation {

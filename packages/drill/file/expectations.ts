@@ -1,16 +1,16 @@
 // Checks a drill's expectations against the rest of its file, and fills in their defaults.
 import { UserError } from "#base/errors";
+import { oneOf } from "#input/drill-values";
 import { misspellingOf } from "#input/near-miss";
 import { checkAll } from "#input/validate";
+import { EXPECTATIONS, type Bounds, type Expectation } from "#judge/expectations";
+import { parseFieldPath } from "#judge/field-path";
 import { EVENT_REASONS } from "#kube/event-reasons";
 import type { Redactor } from "#record/redaction/redactor";
 import { LAST_APPLIED } from "#record/redaction/sensitive-values";
-import { parseFieldPath } from "#judge/field-path";
 import { checkFieldPath } from "../objects/field-check.ts";
 import { POD_OWNER_KINDS, WORKLOAD_KINDS, type NameResolver } from "../objects/names.ts";
 import { checkObject } from "../objects/object-check.ts";
-import { oneOf } from "#input/drill-values";
-import { EXPECTATIONS, type Bounds, type Expectation } from "#judge/expectations";
 
 export const expectation = oneOf("expectation", EXPECTATIONS, {});
 

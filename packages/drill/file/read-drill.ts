@@ -1,22 +1,22 @@
 import { basename, dirname } from "node:path";
 import { z } from "zod";
 import { UserError } from "#base/errors";
+import { checkClusterDocument } from "#cluster-file/check";
+import { clusterFile, type ClusterSettings } from "#cluster-file/schema";
+import { plainValue, text } from "#input/drill-values";
 import { withLocation, mapAll, readBoth, suggestion, validate } from "#input/validate";
 import { itemsOf, partOf, readYamlFile, type YamlDocument } from "#input/yaml-file";
 import { isJsonObject } from "#kube/json";
-import { clusterFile, type ClusterSettings } from "#cluster-file/schema";
-import { checkClusterDocument } from "#cluster-file/check";
-import { HIDDEN, Redactor } from "#record/redaction/redactor";
 import type { Variables } from "#record/record";
-import { plainValue, text } from "#input/drill-values";
-import type { Drill } from "./drill.ts";
-import { expectation } from "./expectations.ts";
+import { HIDDEN, Redactor } from "#record/redaction/redactor";
 import { imagesIn } from "../manifests/images.ts";
 import { pathFrom } from "../manifests/manifests.ts";
+import { runsOf, substitute, VARIABLE_NAME, type VariableScope } from "../manifests/variables.ts";
 import { NameResolver } from "../objects/names.ts";
+import type { Drill } from "./drill.ts";
+import { expectation } from "./expectations.ts";
 import { StepReader } from "./step-reader.ts";
 import { manifestSources, step } from "./steps.ts";
-import { runsOf, substitute, VARIABLE_NAME, type VariableScope } from "../manifests/variables.ts";
 
 const MAX_STEPS = 1000;
 

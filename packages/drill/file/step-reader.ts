@@ -13,13 +13,13 @@ import { agentOf, ELECTED } from "#protocol/names/component-names";
 import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 import type { Redactor } from "#record/redaction/redactor";
 import { queryOf } from "#record/redaction/sensitive-values";
-import type { Action, LocatedExpectation, Step } from "./drill.ts";
-import { completeExpectation, expectation } from "./expectations.ts";
-import { isFaultStep } from "./fault-steps.ts";
 import { keyProblems } from "../manifests/manifest-keys.ts";
 import { readManifests, type Manifest, type ManifestContext } from "../manifests/manifests.ts";
 import { POD_OWNER_KINDS, WORKLOAD_KINDS, type NameResolver } from "../objects/names.ts";
 import { checkContainer, checkObject, checkServicePort } from "../objects/object-check.ts";
+import type { Action, LocatedExpectation, Step } from "./drill.ts";
+import { completeExpectation, expectation } from "./expectations.ts";
+import { isFaultStep } from "./fault-steps.ts";
 import { MAX_RUN_MS, stepOutline, STEPS, type WrittenStep } from "./steps.ts";
 
 const WAIT_TIMEOUT_MS = 120_000;

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Redactor } from "#record/redaction/redactor";
 import { drillFolder } from "../file/drill-folder.fixtures.ts";
-import { readForCheck } from "./manifests.ts";
 import { NameResolver } from "../objects/names.ts";
+import { readForCheck } from "./manifests.ts";
 
 const DUMP = join(import.meta.dirname, "../dump/shop.fixtures.yaml");
 const { write, read } = drillFolder();

@@ -8,16 +8,16 @@ import { textAt } from "#kube/loose-json";
 import { keyFor } from "#kube/meta";
 import type { Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
-import type { Redactor } from "#record/redaction/redactor";
 import { idOf } from "#record/record";
-import { isUnknownCustomKind } from "./custom-kinds.ts";
+import type { Redactor } from "#record/redaction/redactor";
 import { clusterNamespaceOf, clusterMadeFilter } from "../dump/cluster-made.ts";
 import { missingReferences } from "../dump/missing-references.ts";
 import { withoutServerFields } from "../dump/server-fields.ts";
-import { keyProblems } from "./manifest-keys.ts";
 import type { NameResolver } from "../objects/names.ts";
-import { substitute, type VariableScope } from "./variables.ts";
 import { writtenObjectsIn, type WrittenObject } from "../objects/written-objects.ts";
+import { isUnknownCustomKind } from "./custom-kinds.ts";
+import { keyProblems } from "./manifest-keys.ts";
+import { substitute, type VariableScope } from "./variables.ts";
 
 const MAX_OBJECTS = 5000;
 

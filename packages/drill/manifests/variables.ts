@@ -2,8 +2,8 @@ import { UserError } from "#base/errors";
 import { suggestion } from "#input/validate";
 import type { YamlDocument } from "#input/yaml-file";
 import { isJsonObject } from "#kube/json";
-import type { Redactor } from "#record/redaction/redactor";
 import type { Variables } from "#record/record";
+import type { Redactor } from "#record/redaction/redactor";
 
 const MAX_MATRIX_RUNS = 64;
 export const VARIABLE_NAME = /^[A-Za-z_]\w*$/;

@@ -3,10 +3,10 @@ import { UserError } from "#base/errors";
 import { someOf } from "#base/words";
 import { misspellingOf } from "#input/near-miss";
 import { suggestion } from "#input/validate";
+import { parseFieldPath } from "#judge/field-path";
 import { COMMON_CONDITION_TYPES, CONDITION_TYPES } from "#kube/condition-types";
 import type { Resource } from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
-import { parseFieldPath } from "#judge/field-path";
 import { objectType, SCALAR, type FieldType } from "./field-types.ts";
 
 type Segment = ReturnType<typeof parseFieldPath>[number];

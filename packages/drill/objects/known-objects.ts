@@ -1,8 +1,8 @@
 // The objects that a drill's cluster will have, as far as its file tells.
+import type { ClusterSettings } from "#cluster-file/schema";
 import { containersIn, listAt, podSpecIn, textAt, valueAt } from "#kube/loose-json";
 import type { KubeObject } from "#kube/types";
 import { ROOT_CA_NAME } from "#kube/well-known";
-import type { ClusterSettings } from "#cluster-file/schema";
 import { SET_METRICS_CONFIG_MAP } from "#protocol/messages/external-metrics";
 import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import { idOf } from "#record/record";

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { UserError } from "#base/errors";
 import { Redactor } from "#record/redaction/redactor";
 import { drillFolder } from "../file/drill-folder.fixtures.ts";
-import { NameResolver } from "./names.ts";
 import { StepReader } from "../file/step-reader.ts";
+import { NameResolver } from "./names.ts";
 
 const { folder, write, read } = drillFolder();
 

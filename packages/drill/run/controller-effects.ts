@@ -6,8 +6,8 @@ import * as resources from "#kube/resources";
 import { matchesSelector } from "#kube/selectors";
 import { tolerates, UNSCHEDULABLE_TAINT } from "#kube/taints";
 import type { Deployment, Job, KubeObject, Node, Pod, ReplicaSet } from "#kube/types";
-import type { Ref } from "../objects/names.ts";
 import type { RunRecorder } from "#record/recorder/run-recorder";
+import type { Ref } from "../objects/names.ts";
 import type { RunContext } from "./run-context.ts";
 import { falseIfRefused, waitAllowingForHost } from "./waiting.ts";
 

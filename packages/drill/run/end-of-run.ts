@@ -1,11 +1,11 @@
 // The end of a run waits for the changes that its steps began, such as a rollout, a replacement pod or new routes.
-import * as resources from "#kube/resources";
-import type { Deployment, KubeObject } from "#kube/types";
 import { outagesOf } from "#judge/availability";
+import { longestStartMsOf } from "#judge/fast-forward";
 import { undelayedMs } from "#judge/host-delay";
 import { whyNotReady } from "#judge/object-expectations";
-import { longestStartMsOf } from "#judge/fast-forward";
 import { routesHaveCaughtUp } from "#judge/routes";
+import * as resources from "#kube/resources";
+import type { Deployment, KubeObject } from "#kube/types";
 import { changesSomething, idOf, type RecordedPod, type Timeline } from "#record/record";
 import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { RunContext } from "./run-context.ts";

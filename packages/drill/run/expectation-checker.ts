@@ -1,23 +1,23 @@
 import { formatMs } from "#base/amounts";
 import { UserError } from "#base/errors";
-import { diagnoseLive } from "#driver/snapshot";
 import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
+import { diagnoseLive } from "#driver/snapshot";
 import { located, suggestion } from "#input/validate";
-import { ignoreNotFound, isExpected } from "#kube/api-error";
 import { adviceForDrain, adviceForExpectation } from "#judge/advice/drill-advice";
 import { readWorkloads, type Workloads } from "#judge/advice/workloads";
-import type { LocatedExpectation } from "../file/drill.ts";
 import type { Expectation } from "#judge/expectations";
-import { whyUnmeetable, holdsOnAnyHost } from "#judge/unmeetable-waits";
 import { hostDelayMs } from "#judge/host-delay";
 import { busyHostText, isOfRequests } from "#judge/host-doubts";
-import { missedFaultDoubt } from "#judge/missed-faults";
 import { checkOf, evaluate, judge, readsObject } from "#judge/judge";
 import type { Evaluation, JudgeInput } from "#judge/measurement";
+import { missedFaultDoubt } from "#judge/missed-faults";
+import { whyUnmeetable, holdsOnAnyHost } from "#judge/unmeetable-waits";
 import { podsOf } from "#judge/workload-measures";
+import { ignoreNotFound, isExpected } from "#kube/api-error";
 import { changesSomething, type Check, type Window } from "#record/record";
 import type { RunRecorder } from "#record/recorder/run-recorder";
+import type { LocatedExpectation } from "../file/drill.ts";
 import type { RunContext } from "./run-context.ts";
 import { waitOutHostDelay, falseIfRefused, waitUntil } from "./waiting.ts";
 

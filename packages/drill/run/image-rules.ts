@@ -1,6 +1,6 @@
+import type { Timeline } from "#record/record";
 import type { Drill } from "../file/drill.ts";
 import { unmatchedRules } from "../manifests/unmatched-rules.ts";
-import type { Timeline } from "#record/record";
 
 /**
  * Gives a warning for each image rule that matched nothing, or a doubt if the image that it was meant for ran as a

@@ -1,8 +1,8 @@
 import { realMs } from "#base/time";
 import { podsIn, secondsIn } from "#load/results";
 import type { RatePoint } from "#load/shape";
-import type { ActionOf } from "../file/drill.ts";
 import { idOf, type RecordedLoad, type Window } from "#record/record";
+import type { ActionOf } from "../file/drill.ts";
 import type { RunContext } from "./run-context.ts";
 
 const POLL_PERIOD = realMs(25);

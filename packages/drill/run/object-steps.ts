@@ -1,6 +1,7 @@
 // The steps that change objects through the Kubernetes API, as kubectl would.
 import { messageOf, UserError } from "#base/errors";
 import { realMs } from "#base/time";
+import { nodesTakePods } from "#driver/readiness";
 import { isNotFound } from "#kube/api-error";
 import { controllerOf } from "#kube/meta";
 import { withoutTemplateHash } from "#kube/pods";
@@ -8,12 +9,11 @@ import * as resources from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
 import type { ReplicaSet } from "#kube/types";
 import { REVISION_ANNOTATION } from "#kube/well-known";
-import { nodesTakePods } from "#driver/readiness";
+import type { RecordedPod } from "#record/record";
 import { drain, podsToDrain } from "#scheduling/drain";
 import type { ActionOf } from "../file/drill.ts";
 import type { Manifest } from "../manifests/manifests.ts";
 import type { Ref } from "../objects/names.ts";
-import type { RecordedPod } from "#record/record";
 import type { RunContext } from "./run-context.ts";
 
 const RETRY_PERIOD = realMs(200);

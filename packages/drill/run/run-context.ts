@@ -1,8 +1,8 @@
-import type { Capability } from "#driver/capabilities";
-import type { Redactor } from "#record/redaction/redactor";
-import type { Timeline } from "#record/record";
 import type { Random } from "#base/random";
+import type { Capability } from "#driver/capabilities";
 import type { ClusterAccess } from "#driver/cluster-driver";
+import type { Timeline } from "#record/record";
+import type { Redactor } from "#record/redaction/redactor";
 import type { NameResolver } from "../objects/names.ts";
 
 /** The cluster that steps act on, and the state that they share. */

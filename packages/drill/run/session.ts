@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { configOf } from "#cluster-file/schema";
 import type { ClusterAccess, ClusterDriver } from "#driver/cluster-driver";
-import type { Drill } from "../file/drill.ts";
 import type { Check, StepEntry } from "#record/record";
 import { RunRecorder } from "#record/recorder/run-recorder";
+import type { Drill } from "../file/drill.ts";
 import { ExpectationChecker } from "./expectation-checker.ts";
-import { StepRunner } from "./step-runner.ts";
 import type { RunContext } from "./run-context.ts";
+import { StepRunner } from "./step-runner.ts";
 
 /** The objects that run, record and judge steps on one cluster. */
 export interface DrillSession {

@@ -1,7 +1,7 @@
 import { realMs } from "#base/time";
-import { isExpected } from "#kube/api-error";
-import { MIN_DELAY_MS, undelayedMs } from "#judge/host-delay";
 import { allowedSpeed, clusterMs } from "#judge/fast-forward";
+import { MIN_DELAY_MS, undelayedMs } from "#judge/host-delay";
+import { isExpected } from "#kube/api-error";
 import type { RunContext } from "./run-context.ts";
 
 /** How often a condition is polled. A poll may cost a request, and the pods need the CPU. */
