@@ -11,7 +11,7 @@ import type { PodStore } from "./pods/pod-store.ts";
 
 const STAND_IN_TIMEOUT = realSeconds(5);
 
-export function answerFaults(component: ServiceDeps, node: RuntimeContext, pods: PodStore): void {
+export function handleFaults(component: ServiceDeps, node: RuntimeContext, pods: PodStore): void {
   component.handle({
     injectFault: (injection) => inject(injection, node, pods),
     setPodsFrozen(frozen) {

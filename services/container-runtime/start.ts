@@ -8,7 +8,7 @@ import type { RuntimeLaunch } from "#protocol/messages/launch";
 import { allowsManifestCommands } from "#protocol/settings/isolation";
 import { podMemoryBytes } from "#protocol/settings/node-resources";
 import { DiskMeter } from "./disk/disk-meter.ts";
-import { answerFaults } from "./faults.ts";
+import { handleFaults } from "./faults.ts";
 import { ImageService } from "./images/image-service.ts";
 import { LimitEnforcer } from "./limits/enforcer.ts";
 import type { RuntimeContext } from "./pods/runtime-context.ts";
@@ -63,7 +63,7 @@ export async function start(deps: ServiceDeps<RuntimeLaunch>): Promise<void> {
     broadcast: (change) => broadcaster.broadcast(change),
   };
   const pods = new PodStore(node, join(state, "pods"), addressPool(launch), launch.node.index);
-  answerFaults(deps, node, pods);
+  handleFaults(deps, node, pods);
   deps.handle({
     listContainers: () => readContainers(node, pods),
     getObjectMetrics: () => containerPage(node, pods),

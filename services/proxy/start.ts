@@ -52,7 +52,7 @@ export async function start(deps: ProxyDeps): Promise<void> {
     podNetwork.proxyAddresses(route, services.get(key));
   const table = new RoutingTable(caches, launch.cluster.routingDelayMs, deps);
   const listeners = new ServiceListeners(table, addressesOf, router, deps);
-  const listening = new Mailbox(
+  const listenerQueue = new Mailbox(
     { name: "service-listeners", handle: (key) => listeners.reconcile(key) },
     deps,
   );
@@ -61,16 +61,16 @@ export async function start(deps: ProxyDeps): Promise<void> {
     connectToBackends: ({ port, ...service }) =>
       router.tryBackends(table.route(keyFor(service), port, "TCP")),
   });
-  table.onChange((key) => listening.add(key));
+  table.onChange((key) => listenerQueue.add(key));
 
-  const expose = async (key: string): Promise<undefined> => {
-    listening.add(key);
+  const reconcileService = async (key: string): Promise<undefined> => {
+    listenerQueue.add(key);
     await externalAccess.reconcile(key);
   };
-  const exposing = new Mailbox({ name: "service-exposure", handle: expose }, deps);
-  services.onChange(({ key, storedAtMs }) => exposing.add(key, storedAtMs));
+  const serviceQueue = new Mailbox({ name: "service-exposure", handle: reconcileService }, deps);
+  services.onChange(({ key, storedAtMs }) => serviceQueue.add(key, storedAtMs));
   // A Service may have been deleted while its ports were being opened.
-  for (const key of known) exposing.add(key);
+  for (const key of known) serviceQueue.add(key);
 
   const findService = async (key: string): Promise<Service | undefined> => {
     await clock.within(REFRESH_TIMEOUT, () => services.refresh()).catch(() => {});

@@ -1,12 +1,11 @@
 import type { ApiClient } from "#component/api-client";
 import type { ObjectCache } from "#component/object-cache";
-import type { HostPortOpener } from "#protocol/messages/supervision";
 import { ignoreNotFound } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
 import { services as serviceResource } from "#kube/resources";
 import type { Service } from "#kube/types";
 import type { PodNetwork } from "#pod-network/pod-network";
-import type { HostPort } from "#protocol/messages/supervision";
+import type { HostPort, HostPortOpener } from "#protocol/messages/supervision";
 import { hostPortsOf, planStatusPatch } from "./plan.ts";
 
 export interface ExternalAccessDeps {

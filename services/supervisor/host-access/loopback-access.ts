@@ -3,9 +3,11 @@ import { UserError } from "#base/errors";
 import { newToken } from "#base/tokens";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
 import { LOOPBACK_IP } from "#protocol/names/network";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { isExternal } from "#protocol/settings/servers";
 import { writePrivateFile, type StateFolder } from "#state/state-folder";
 import { claimStore } from "#state/store-claim";
+import { forward as forwardDirectly } from "#transport/forward";
 import type { PortPool } from "#transport/port-pool";
 import type { ExternalServers } from "../components/cluster-endpoints.ts";
 import { MetricsEndpoint } from "../metrics/metrics-endpoint.ts";
@@ -38,7 +40,9 @@ export class LoopbackAccess implements HostAccess {
     const { launch, folder, deps } = this;
     const { components, endpoints } = cluster;
     if (!isExternal(endpoints.bus)) writePrivateFile(folder.natsConfig, natsConfigFor(endpoints.bus));
-    const forwardInward = connectRelay(components.get("relay"), endpoints.routes);
+    const forwardInward = capabilitiesOf(launch.cluster).hasPrivateNetwork
+      ? connectRelay(components.require("relay"), endpoints.routes)
+      : forwardDirectly;
     const reservations = new PortReservations(this.ports);
     const services = new ServicePortForwards(forwardInward);
     return {

@@ -6,14 +6,9 @@ import type { ForwardInward } from "./port-forward.ts";
 
 /**
  * Joins the host's network to the cluster's through the relay, and returns the function that forwards inward.
- * Outward, only the addresses that the user named are open. A cluster on the host's own network has no relay.
+ * Outward, only the addresses that the user named are open.
  */
-export function connectRelay(
-  relay: SupervisedProcess | undefined,
-  routes: readonly OutwardRoute[],
-): ForwardInward {
-  if (!relay) return forward;
-
+export function connectRelay(relay: SupervisedProcess, routes: readonly OutwardRoute[]): ForwardInward {
   relay.on("connection", (socket, target) => {
     if (routes.some((route) => sameJson(route.target, target))) forward(socket, target);
     else socket.destroy();
