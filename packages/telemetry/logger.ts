@@ -4,7 +4,7 @@ import { errnoOf, messageOf } from "#base/errors";
 
 const STDOUT = 1;
 
-/** Writes some or all of the bytes, and gives how many. */
+/** Writes some or all of the bytes, and returns how many it wrote. */
 type Write = (bytes: Buffer) => number;
 
 function writeAll(write: Write, text: string): void {
@@ -19,8 +19,9 @@ function writeAll(write: Write, text: string): void {
 }
 
 /**
- * Writes each line at once, so that a SIGKILL loses none. A line that cannot be written, as on a full disk,
- * is dropped and never fails its caller. The log says how many were dropped once it can be written again.
+ * Creates a logger that writes each line at once, so that a SIGKILL loses none. A line that cannot be written, as on
+ * a full disk, is dropped and never fails its caller. The log says how many were dropped once it can be written
+ * again.
  */
 export function createLogger(component: string, write: Write = (bytes) => writeSync(STDOUT, bytes)): Logger {
   const options = { base: { component }, level: process.env.KUBEDRILL_LOG_LEVEL ?? "info" };

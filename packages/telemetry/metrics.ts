@@ -1,9 +1,9 @@
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 
-/** From a millisecond to five minutes. */
+/** Histogram buckets from a millisecond to five minutes. */
 const LATENCY_BUCKETS_SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300];
 
-// These return the metric of that name if it exists, so that many actors can share one.
+// The next three functions return the metric of that name if it exists, so that many actors can share one.
 
 export function counter(registry: Registry, name: string, help: string, labelNames: string[] = []): Counter {
   return (
@@ -38,7 +38,10 @@ interface Reader {
 
 const readersOf = new WeakMap<object, readonly Reader[]>();
 
-/** Adds a series that is read on each scrape; a counter if its name ends in `_total`. Namesakes add up. */
+/**
+ * Adds a series that is read on each scrape. It is a counter if its name ends in `_total`. Series with the same name
+ * and labels are added up.
+ */
 export function readOnScrape(
   registry: Registry,
   name: string,
@@ -61,7 +64,10 @@ export function readOnScrape(
   readersOf.set(metric, [...(readersOf.get(metric) ?? []), { labels, read }]);
 }
 
-/** Read on each scrape. prom-client's own set would keep a timer running in every idle process. */
+/**
+ * Adds the process's CPU and memory, read on each scrape. prom-client's default metrics would keep a timer running in
+ * every idle process.
+ */
 export function registerProcessMetrics(registry: Registry): void {
   readOnScrape(registry, "process_cpu_seconds_total", "User and system CPU time spent.", {}, () => {
     const { user, system } = process.cpuUsage();

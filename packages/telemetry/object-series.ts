@@ -1,4 +1,4 @@
-// Prometheus text worked out from objects when it is scraped, so that it costs nothing in between.
+// Renders Prometheus text from objects when it is scraped, so that the series cost nothing between scrapes.
 import { sum } from "#base/collections";
 import { runToEnd, type Steps } from "#base/time-slicer";
 
@@ -6,7 +6,7 @@ export type SeriesLabels = Readonly<Record<string, string | undefined>>;
 export type Reading = number | boolean | undefined;
 export type LabelledReading = readonly [SeriesLabels, Reading];
 
-/** One metric of an object. An undefined reading has no series; a name that ends in `_total` is a counter. */
+/** A metric family of an object. An undefined reading has no series, and a name that ends in `_total` is a counter. */
 export type Family<T> = readonly [
   name: string,
   help: string,
@@ -14,7 +14,7 @@ export type Family<T> = readonly [
 ];
 
 export interface ObjectSeries<T> {
-  /** Goes before each family's name. */
+  /** The prefix of each family's name. */
   readonly prefix: string;
   readonly identify: (object: T) => SeriesLabels;
   readonly families: readonly Family<T>[];
@@ -23,7 +23,7 @@ export interface ObjectSeries<T> {
 const escaped = (text: string): string =>
   /["\\\n]/.test(text) ? text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n") : text;
 
-/** Each pair begins with a comma. */
+/** Formats labels, with a comma before each pair. */
 function formatLabels(labels: SeriesLabels): string {
   let text = "";
   for (const name in labels) text += `,${name}="${escaped(labels[name] ?? "")}"`;

@@ -7,7 +7,7 @@ interface Held {
   readonly release: () => void;
 }
 
-/** The effect of `delay api-server`: holds each request for a while, and lets them go in the order that they came. */
+/** The effect of `delay api-server`: holds each request for a while, and releases them in the order that they came. */
 export class RequestDelay {
   private delayMs = 0;
   private readonly held = new Set<Held>();
@@ -19,13 +19,16 @@ export class RequestDelay {
     return this.delayMs > 0;
   }
 
-  /** It applies to the requests that are held already, so a heal lets them all go. */
+  /** Sets the delay. It also applies to the requests that are already held, so `heal` releases them all. */
   set(delayMs: number): void {
     this.delayMs = delayMs;
     this.releaseDue();
   }
 
-  /** Rejects if the caller has given up by then, so that its request is not carried out behind its back. */
+  /**
+   * Waits out the delay. Rejects if the caller has given up by then, so that its request is not carried out without
+   * its knowledge.
+   */
   async wait(signal: AbortSignal): Promise<void> {
     await new Promise<void>((release) => {
       this.held.add({ arrivedMs: this.clock.monotonicMs(), release });

@@ -15,12 +15,12 @@ import { API_SERVER_USER } from "./auth/user.ts";
 import { createCore, type Core } from "./core/core.ts";
 import { serveCustomResources } from "./custom-resources/definitions.ts";
 import type { HttpHandlers } from "./http/listen-https.ts";
-import { HttpApi } from "./http/rest-server.ts";
+import { RestServer } from "./http/rest-server.ts";
 import { statePage } from "./kube-state-metrics/page.ts";
 import { startMetricsServer } from "./metrics-server/metrics-server.ts";
 import { startPrometheusAdapter } from "./prometheus-adapter/adapter.ts";
 import { RequestDelay } from "./request-delay.ts";
-import { apiService, type Serving } from "./rpc/api-service.ts";
+import { apiService, type ApiBackend } from "./rpc/api-service.ts";
 import { Feed } from "./rpc/feed.ts";
 import { compactPeriodically } from "./storage/compaction.ts";
 import { expireEvents } from "./storage/event-expiry.ts";
@@ -53,10 +53,10 @@ async function removeEvent({ registry, writes }: Core, { metadata }: KubeObject)
   await writes.delete({ ...target, body: { preconditions: { resourceVersion } } }).catch(ignoreNotFound);
 }
 
-async function openCore(access: AccessControl, deps: ApiServerDeps): Promise<Serving> {
+async function startBackend(access: AccessControl, deps: ApiServerDeps): Promise<ApiBackend> {
   const { launch, clock, log, bus } = deps;
   const store = new StoreClient(launch.store, deps.rpc, deps);
-  // A restart fills the cache anew and ends every watch, which is just what this calls for.
+  // If the cache diverges, a restart is the remedy: it loads the cache again and ends every watch.
   const cache = await WatchCache.open(store, deps, (reason) => {
     log.fatal({ reason }, "the cache no longer follows the store; restarting");
     deps.exit();
@@ -93,10 +93,10 @@ export async function start(deps: ApiServerDeps): Promise<void> {
     [...extraAuthenticators, ...defaultAuthenticators(launch.https.token)],
     [...extraAuthorizers, ...DEFAULT_AUTHORIZERS],
   );
-  const serving = openCore(access, deps);
-  // Both listen at once, so that clients which started with us need not back off.
-  const rpc = deps.rpc.serve(launch.api).add(ApiService, apiService(serving, requestMetrics, delay, deps));
-  const http = new HttpApi(access, requestMetrics, delay, { ...deps, agentToken: launch.agentToken });
-  const [{ core }] = await Promise.all([serving, rpc.listen(), deps.serveHttp(http.handlers)]);
+  const backend = startBackend(access, deps);
+  // Both listen at once, so that clients which started at the same time need not back off.
+  const rpc = deps.rpc.serve(launch.api).add(ApiService, apiService(backend, requestMetrics, delay, deps));
+  const http = new RestServer(access, requestMetrics, delay, { ...deps, agentToken: launch.agentToken });
+  const [{ core }] = await Promise.all([backend, rpc.listen(), deps.serveHttp(http.handlers)]);
   http.open(core);
 }

@@ -72,23 +72,29 @@ async function ensure(core: Core, object: SystemObject, { clock, log }: Componen
     } catch (error) {
       if (isAlreadyExists(error)) return;
       if (!(error instanceof ApiError && error.code === 503)) throw error;
-      log.warn({ resource: resource.id, key: keyOf(body), reason: messageOf(error) }, "cannot create it yet");
+      log.warn(
+        { resource: resource.id, key: keyOf(body), reason: messageOf(error) },
+        "cannot create a system object yet",
+      );
       await clock.sleep(RETRY_DELAY);
     }
   }
 }
 
-/** Resolves once what every cluster has is stored. Any of it that is deleted later comes back. */
+/**
+ * Creates the objects that every cluster has, and creates each again if it is deleted later. Resolves once all are
+ * stored.
+ */
 export async function ensureSystemObjects(core: Core, deps: ComponentDeps): Promise<void> {
   for (const objects of [SYSTEM_NAMESPACES, OTHER_OBJECTS]) {
     await Promise.all(objects.map((object) => ensure(core, object, deps)));
     for (const object of objects) {
       core.cache.collection(object.resource.id).watch(({ entry: { key }, deleted }) => {
         if (!deleted || key !== keyOf(object.body)) return;
-        // Not from inside the cache's own update.
+        // A write must not start from inside the cache's own update.
         deps.clock.nextTurn(() => {
           ensure(core, object, deps).catch((err: unknown) =>
-            deps.log.error({ err, key }, "could not bring back a system object"),
+            deps.log.error({ err, key }, "could not recreate a system object"),
           );
         });
       });

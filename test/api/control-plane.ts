@@ -28,7 +28,7 @@ class ControlPlane {
     log: pino({ level: "silent" }),
     metrics: new Registry(),
   };
-  /** By name: `store`, `bus` and `server`. */
+  /** The processes, by name: `store`, `bus` and `server`. */
   processes = {};
   connections = [];
 
@@ -51,7 +51,7 @@ class ControlPlane {
     await Promise.all(["store", "bus", "server"].map((name) => this.start(name)));
   }
 
-  /** For the server, `storeVia` is another address of etcd, and the rest are options of `fork`. */
+  /** Starts a process. For the server, `storeVia` is another address of etcd, and the rest are options of `fork`. */
   async start(name, { storeVia = undefined, ...forkOptions } = {}) {
     const { store, bus, api } = this.launch;
     const directory = join(this.folder, "store");
@@ -79,7 +79,7 @@ class ControlPlane {
     await this.start("server", options);
   }
 
-  /** As a component does. */
+  /** Connects to the gRPC API and the bus, as a component does. */
   connect() {
     const { deps, launch } = this;
     const connection = connect(
@@ -90,7 +90,7 @@ class ControlPlane {
     return connection;
   }
 
-  /** Gives `{ status, headers, body }`, with JSON both ways. */
+  /** Makes an HTTP request with JSON both ways, and returns `{ status, headers, body }`. */
   async call(method, path, content, headers = {}) {
     const body = content === undefined ? "" : typeof content === "string" ? content : JSON.stringify(content);
     const length = { "content-length": Buffer.byteLength(body) };
@@ -103,7 +103,7 @@ class ControlPlane {
     return this.call("PATCH", path, patch, { "content-type": `application/${type}-patch+json` });
   }
 
-  /** The first `count` events of a watch. It is open by the time that `meanwhile` runs. */
+  /** Returns the first `count` events of a watch. The watch is open by the time that `meanwhile` runs. */
   async watch(path, count, meanwhile = async () => {}, headers = {}) {
     const response = await this.http.open(path, { headers });
     await meanwhile();
@@ -115,7 +115,7 @@ class ControlPlane {
     return events;
   }
 
-  /** Creates it, and gives the path that its core resources are under. */
+  /** Creates a namespace, and returns the path that its core resources are under. */
   async namespace(name) {
     const { status, body } = await this.call("POST", "/api/v1/namespaces", { metadata: { name } });
     if (status !== 201) throw new Error(body.message);
@@ -131,7 +131,7 @@ class ControlPlane {
   }
 }
 
-/** `storeKind` is `etcd-store` or `etcd`. */
+/** Runs a control plane for the enclosing suite. `storeKind` is `etcd-store` or `etcd`. */
 export function useControlPlane(storeKind = "etcd-store") {
   const plane = new ControlPlane(storeKind);
   beforeAll(() => plane.up());

@@ -8,7 +8,7 @@ const plane = useControlPlane();
 const DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const TABLE = { accept: "application/json;as=Table;v=v1;g=meta.k8s.io" };
 
-/** Gives the path of its widgets in a version. */
+/** Creates a definition of widgets, and returns a function from a version to their path. */
 async function define(group, ...rest) {
   const { status, body } = await plane.call("POST", DEFINITIONS, definition(group, ...rest));
   expect(status, body.message).toBe(201);

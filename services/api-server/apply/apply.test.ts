@@ -2,37 +2,37 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { cloneJson } from "../codec/json.ts";
 import { customStruct, structOfKind } from "../codec/struct.ts";
-import { applied } from "./apply.ts";
+import { applyConfiguration } from "./apply.ts";
 import { common, pathsOf, union, without } from "./field-set.ts";
-import { afterUpdate, fieldsOf, ownersGiven } from "./ownership.ts";
+import { afterUpdate, fieldsOf, managedFieldsGiven } from "./ownership.ts";
 import { shapeOf } from "./shape.ts";
-import { differenceOf, faultsOf, fieldsClaimed } from "./values.ts";
+import { differenceOf, typeErrorsOf, fieldsClaimed } from "./values.ts";
 
 const POD = shapeOf(structOfKind("v1", "Pod"));
 const OPEN = shapeOf(customStruct("example.v1.Thing", { "x-kubernetes-preserve-unknown-fields": true }));
-const NOTHING = { document: {}, owners: [] };
+const NOTHING = { document: {}, managers: [] };
 const SEEDED = { seed: 4, numRuns: 200 };
 
-const apply = ({ document, owners }, manager, configuration, { force = false, shape = POD } = {}) =>
-  applied({
+const apply = ({ document, managers }, manager, configuration, { force = false, shape = POD } = {}) =>
+  applyConfiguration({
     shape,
     live: document,
-    owners,
+    managers,
     configuration,
     manager: { manager, operation: "Apply", apiVersion: "v1" },
     force,
     writable: (fields) => fields,
   });
-const update = ({ document, owners }, manager, next) => ({
+const update = ({ document, managers }, manager, next) => ({
   document: next,
-  owners: afterUpdate(
-    owners,
+  managers: afterUpdate(
+    managers,
     { manager, operation: "Update", apiVersion: "v1" },
     differenceOf(POD, document, next),
   ),
 });
-const owned = ({ owners }) =>
-  Object.fromEntries(owners.map((each) => [each.manager, pathsOf(fieldsOf(each))]));
+const owned = ({ managers }) =>
+  Object.fromEntries(managers.map((each) => [each.manager, pathsOf(fieldsOf(each))]));
 const labelled = (labels) => ({ metadata: { labels } });
 const withContainers = (names) => ({ spec: { containers: [...names].map((name) => ({ name })) } });
 
@@ -89,14 +89,14 @@ test.each([
   [{ spec: { priority: "high" } }, ".spec.priority: expected numeric (int or float), got string"],
   [withContainers("aa"), '.spec.containers: duplicate entries for key [name="a"]'],
 ])("%j cannot be applied", (configuration, fault) => {
-  expect([...faultsOf(POD, configuration)]).toEqual([fault]);
+  expect([...typeErrorsOf(POD, configuration)]).toEqual([fault]);
 });
 
 test("old updaters are folded into one entry, and lose no field", () => {
   let state = NOTHING;
   for (const name of "abcdefghijklmno")
     state = update(state, name, labelled({ ...state.document.metadata?.labels, [name]: "" }));
-  expect(state.owners).toHaveLength(10);
+  expect(state.managers).toHaveLength(10);
   expect(
     Object.values(owned(state))
       .flat()
@@ -105,9 +105,9 @@ test("old updaters are folded into one entry, and lose no field", () => {
 });
 
 test("a write may clear the owners, but not damage them", () => {
-  const { owners } = apply(NOTHING, "a", labelled({ x: "1" }));
-  expect(ownersGiven([{}], owners)).toEqual([]);
-  expect(ownersGiven([{ ...owners[0], fieldsV1: { "k:{": {} } }], owners)).toBe(owners);
+  const { managers } = apply(NOTHING, "a", labelled({ x: "1" }));
+  expect(managedFieldsGiven([{}], managers)).toEqual([]);
+  expect(managedFieldsGiven([{ ...managers[0], fieldsV1: { "k:{": {} } }], managers)).toBe(managers);
 });
 
 describe("for any documents", () => {

@@ -1,23 +1,24 @@
-// Server-side apply, as a decision: from the live object and a configuration to the next object.
+// Server-side apply as a pure function from the live object and a configuration to the next object.
+// Upstream: merge/update.go in kubernetes-sigs/structured-merge-diff.
 import { canonicalJson, isJsonObject } from "#kube/json";
 import type { ObjectMeta } from "#kube/types";
 import { union, without, type FieldSet } from "./field-set.ts";
-import { checkNoConflicts, fieldsOf, handOver, isSameManager, SERVER_FIELDS } from "./ownership.ts";
-import type { Manager, Owners } from "./ownership.ts";
+import { checkNoConflicts, fieldsOf, transferOwnership, isSameManager, SERVER_FIELDS } from "./ownership.ts";
+import type { Manager, ManagedFields } from "./ownership.ts";
 import type { Shape } from "./shape.ts";
 import { differenceOf, fieldsClaimed, merged, touchedBy, withoutReleased } from "./values.ts";
 
-/** Where client-side apply keeps what it last applied. */
+/** The annotation in which client-side apply keeps what it last applied. */
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 export interface Document {
   readonly metadata?: ObjectMeta;
 }
 
-export interface Application {
+export interface ApplyInput {
   readonly shape: Shape;
   readonly live: Document;
-  readonly owners: Owners;
+  readonly managers: ManagedFields;
   readonly configuration: Document;
   readonly manager: Manager;
   readonly force: boolean;
@@ -25,7 +26,10 @@ export interface Application {
   readonly writable: (fields: FieldSet | undefined) => FieldSet | undefined;
 }
 
-/** What client-side apply set and nobody has changed since: kubectl may take that over. */
+/**
+ * Returns the fields that client-side apply set and nobody has changed since. kubectl may take those over without a
+ * conflict.
+ */
 function clientSideFields(shape: Shape, live: Document, lastApplied: string): FieldSet | undefined {
   try {
     const previous: unknown = JSON.parse(lastApplied);
@@ -36,7 +40,7 @@ function clientSideFields(shape: Shape, live: Document, lastApplied: string): Fi
   }
 }
 
-/** So that going back to client-side apply does no harm. */
+/** Updates the last-applied annotation, so that going back to client-side apply does no harm. */
 function withLastApplied(document: Document, configuration: Document): Document {
   const given = configuration.metadata?.annotations;
   const annotations = given && { ...given, [LAST_APPLIED]: undefined };
@@ -48,12 +52,18 @@ function withLastApplied(document: Document, configuration: Document): Document 
   };
 }
 
-/** The document is not yet decoded. Throws a 409 on a conflict, unless forced. */
-export function applied(application: Application): { readonly document: Document; readonly owners: Owners } {
-  const { shape, live, owners, configuration, manager, force, writable } = application;
+/**
+ * Merges the configuration into the live object. The result is not yet decoded. Throws a 409 on a conflict, unless
+ * forced.
+ */
+export function applyConfiguration(application: ApplyInput): {
+  readonly document: Document;
+  readonly managers: ManagedFields;
+} {
+  const { shape, live, managers, configuration, manager, force, writable } = application;
   const claimed = writable(fieldsClaimed(shape, configuration));
-  const previous = owners.find((entry) => isSameManager(entry, manager));
-  const stillOwned = owners
+  const previous = managers.find((entry) => isSameManager(entry, manager));
+  const stillOwned = managers
     .filter((entry) => entry !== previous)
     .map(fieldsOf)
     .reduce(union, union(claimed, SERVER_FIELDS));
@@ -65,13 +75,13 @@ export function applied(application: Application): { readonly document: Document
   const lastApplied = manager.manager === "kubectl" ? live.metadata?.annotations?.[LAST_APPLIED] : undefined;
   if (!force) {
     const inherited = lastApplied ? clientSideFields(shape, live, lastApplied) : undefined;
-    checkNoConflicts(owners, manager, without(write.changed, inherited));
+    checkNoConflicts(managers, manager, without(write.changed, inherited));
   }
   return {
     document:
       lastApplied && document.metadata?.annotations?.[LAST_APPLIED]
         ? withLastApplied(document, configuration)
         : document,
-    owners: handOver(owners, manager, claimed, write),
+    managers: transferOwnership(managers, manager, claimed, write),
   };
 }

@@ -2,8 +2,8 @@
 import { isJsonObject } from "#kube/json";
 
 /**
- * A key is a step: `f:NAME` into an object, `k:KEYS` or `v:VALUE` into a list. A node is itself in the
- * set if it is empty or has the key `.`. Undefined is the empty set.
+ * A set of fields, as a tree. A key is a step: `f:NAME` into an object, `k:KEYS` or `v:VALUE` into a list. A node is
+ * itself in the set if it is empty or has the key `.`. Undefined is the empty set.
  */
 export interface FieldSet {
   readonly [step: string]: FieldSet | undefined;
@@ -52,7 +52,7 @@ export const without: Operation = (a, b) =>
 export const common: Operation = (a, b) =>
   a && b && combine(a, b, hasSelf(a) && hasSelf(b), stepsOf(a), common);
 
-/** Of the fields at an object's top, those that pass. */
+/** Keeps only the top-level fields whose names pass. */
 export function onlyFields(
   set: FieldSet | undefined,
   passes: (name: string) => boolean,
@@ -61,7 +61,7 @@ export function onlyFields(
   return nodeOf(false, Object.fromEntries(kept.map((step) => [step, set?.[step] ?? LEAF])));
 }
 
-/** Like `.name`, `[port=80,protocol="TCP"]` or `[="text"]`. */
+/** Formats a step for a message, as `.name`, `[port=80,protocol="TCP"]` or `[="text"]`. */
 export function formatStep(step: string): string {
   const text = step.slice(2);
   if (step.startsWith("f:")) return `.${text}`;
@@ -84,6 +84,6 @@ function isStep(step: string): boolean {
   }
 }
 
-/** Clients may write `managedFields` themselves. */
+/** Checks that a value is a field set, since clients may write `managedFields` themselves. */
 export const isFieldSet = (value: unknown): value is FieldSet =>
   isJsonObject(value) && Object.entries(value).every(([step, inner]) => isStep(step) && isFieldSet(inner));

@@ -1,19 +1,22 @@
-// How a value divides among owners, from a built-in type or from a custom resource's schema.
+// Describes how a value divides into parts that can be owned, from a built-in type or a custom resource's schema.
 import { canonicalJson, isJsonObject } from "#kube/json";
 import { ownValue } from "../codec/json.ts";
 import { schemaOfKey, type OpenSchema } from "../codec/open-schema.ts";
 import { perStruct, type Field, type Struct } from "../codec/struct.ts";
 
 export interface Shape {
-  /** What JSON it must be. Anything, if absent. */
+  /** The JSON type that the value must have. Undefined allows any. */
   readonly type?: "object" | "array" | "string" | "number" | "boolean";
-  /** It has one set of owners, and is replaced whole. A list without `keys` is too. */
+  /** The value is owned and replaced as a whole. A list without `keys` is always atomic. */
   readonly atomic?: boolean;
-  /** An object's named fields. */
+  /** Returns the shape of an object's named field. */
   readonly field?: (name: string) => Shape | undefined;
-  /** An object's other values, or a list's items. */
+  /** The shape of an object's other values, or of a list's items. */
   readonly element?: Shape;
-  /** What identifies a list's items, each with its default. None in a set, whose items are their own identity. */
+  /**
+   * The fields that identify a list's items, each with its default. Empty for a set, whose items are their own
+   * identity.
+   */
   readonly keys?: readonly (readonly [name: string, byDefault: unknown])[];
 }
 
@@ -45,22 +48,29 @@ function keysOf(
   return listType === "map" ? names?.map((name) => [name, defaultOf(name)]) : undefined;
 }
 
+const shapeOfScalar = (type: string): Shape => (type === "any" ? FREE_FORM : { type: JSON_TYPES[type] });
+
+/** Returns a list's type. One that states none has the type that its patch strategy implies. */
+function listTypeOf({ listType, patchStrategy, mergeKey }: Field): string {
+  if (listType) return listType;
+  if (!patchStrategy?.includes("merge")) return "atomic";
+  return mergeKey ? "map" : "set";
+}
+
 function shapeOfField(field: Field): Shape {
-  const { struct, type, shape, mapType, mergeKey, patchStrategy } = field;
-  const value: Shape = struct ? shapeOf(struct) : type === "any" ? FREE_FORM : { type: JSON_TYPES[type] };
+  const { struct, type, shape, mapType, mergeKey } = field;
+  const value = struct ? shapeOf(struct) : shapeOfScalar(type);
   if (shape === "map") return { type: "object", atomic: mapType === "atomic", element: value };
   if (!shape) return mapType ? { ...value, atomic: mapType === "atomic" } : value;
-  const listType =
-    field.listType ?? (patchStrategy?.includes("merge") ? (mergeKey ? "map" : "set") : "atomic");
   const names = field.listMapKeys ?? (mergeKey ? [mergeKey] : undefined);
   return {
     type: "array",
     element: value,
-    keys: keysOf(listType, names, (name) => struct?.fields.get(name)?.default),
+    keys: keysOf(listTypeOf(field), names, (name) => struct?.fields.get(name)?.default),
   };
 }
 
-function remembering(make: (name: string) => Shape | undefined): (name: string) => Shape | undefined {
+function memoized(make: (name: string) => Shape | undefined): (name: string) => Shape | undefined {
   const made = new Map<string, Shape>();
   return (name) => {
     const shape = made.get(name) ?? make(name);
@@ -78,14 +88,15 @@ function shapeOfSchema(schema: OpenSchema): Shape {
   }
   const others = schemaOfKey({ ...schema, properties: {} }, "");
   const isOpen = schema["x-kubernetes-preserve-unknown-fields"] || schema["x-kubernetes-embedded-resource"];
+  const undeclared = isOpen ? FREE_FORM : undefined;
   return {
     type: JSON_TYPES[type],
     atomic: schema["x-kubernetes-map-type"] === "atomic",
-    field: remembering((name) => {
+    field: memoized((name) => {
       if (name === "metadata" && schema["x-kubernetes-embedded-resource"]) return FREE_FORM;
       return Object.hasOwn(properties, name) ? shapeOfSchema(properties[name] ?? {}) : undefined;
     }),
-    element: others ? shapeOfSchema(others) : isOpen ? FREE_FORM : undefined,
+    element: others ? shapeOfSchema(others) : undeclared,
   };
 }
 
@@ -95,7 +106,7 @@ export const shapeOf: (struct: Struct) => Shape = perStruct((struct): Shape => {
     type: "object",
     atomic: struct.schema.mapType === "atomic",
     element: open?.element,
-    field: remembering((name) => {
+    field: memoized((name) => {
       const field = struct.fields.get(name);
       return field ? shapeOfField(field) : open?.field?.(name);
     }),
@@ -103,11 +114,11 @@ export const shapeOf: (struct: Struct) => Shape = perStruct((struct): Shape => {
 });
 
 export interface Part {
-  /** Its name in an object. */
+  /** The part's key, if its parent is an object. */
   readonly name?: string;
   readonly value: unknown;
   readonly shape: Shape;
-  /** A field that the type names, which lasts only as long as something in it is owned. */
+  /** The part is a field that the type names. Such a field is kept only while something in it is owned. */
   readonly isNamedField: boolean;
 }
 
@@ -120,7 +131,10 @@ export function stepToItem({ keys = [] }: Shape, item: unknown): string {
   return `k:${canonicalJson(Object.fromEntries(identity))}`;
 }
 
-/** By step, in order. Undefined for a value that is owned whole. Of items with one identity, the last counts. */
+/**
+ * Splits a value into its parts, keyed by step and in order. Returns undefined for a value that is owned as a whole.
+ * If two items have the same identity, the last one counts.
+ */
 export function partsOf(shape: Shape, value: unknown): Map<string, Part> | undefined {
   if (shape.atomic) return undefined;
   const parts = new Map<string, Part>();

@@ -13,8 +13,8 @@ const EXPECTED = {
   number: "numeric (int or float)",
 };
 
-/** Why a configuration cannot be applied, each like `.spec.x: field not declared in schema`. */
-export function* faultsOf(shape: Shape, value: unknown, path = ""): Generator<string> {
+/** Yields the reasons that a configuration does not fit its type, such as `.spec.x: field not declared in schema`. */
+export function* typeErrorsOf(shape: Shape, value: unknown, path = ""): Generator<string> {
   if (value === null) return;
   const found = Array.isArray(value) ? "array" : typeof value;
   if (shape.type && shape.type !== found) {
@@ -26,12 +26,12 @@ export function* faultsOf(shape: Shape, value: unknown, path = ""): Generator<st
       const label = step ? formatStep(step) : `[${index}]`;
       if (step && seen.has(step)) yield `${path}: duplicate entries for key ${label}`;
       if (step) seen.add(step);
-      yield* faultsOf(shape.element ?? {}, item, path + label);
+      yield* typeErrorsOf(shape.element ?? {}, item, path + label);
     }
   } else if (isJsonObject(value) && (shape.field ?? shape.element)) {
     for (const [name, item] of Object.entries(value)) {
       const inner = shapeOfKey(shape, name);
-      if (inner) yield* faultsOf(inner, item, `${path}.${name}`);
+      if (inner) yield* typeErrorsOf(inner, item, `${path}.${name}`);
       else yield `${path}.${name}: field not declared in schema`;
     }
   }
@@ -49,7 +49,10 @@ function mapParts(
   return children;
 }
 
-/** What a configuration lays claim to. A named field is not claimed by naming things in it. */
+/**
+ * Returns the fields that a configuration claims. Setting something inside a named field does not claim that field
+ * itself.
+ */
 export function fieldsClaimed(shape: Shape, value: unknown, claimsSelf = false): FieldSet | undefined {
   const parts = partsOf(shape, value);
   if (!parts) return LEAF;
@@ -61,7 +64,7 @@ const everyField = ({ shape, value }: Pick<Part, "shape" | "value">): FieldSet |
   nodeOf(true, mapParts(partsOf(shape, value) ?? [], everyField));
 
 export interface Difference {
-  /** Added or modified. */
+  /** The fields that were added or modified. */
   readonly changed?: FieldSet;
   readonly removed?: FieldSet;
 }
@@ -70,10 +73,12 @@ export function differenceOf(shape: Shape, before: unknown, after: unknown): Dif
   if (sameJson(before, after)) return {};
   if (before === undefined) return { changed: everyField({ shape, value: after }) };
   if (after === undefined) return { removed: everyField({ shape, value: before }) };
-  const [was, now] = [partsOf(shape, before), partsOf(shape, after)];
+  const was = partsOf(shape, before);
+  const now = partsOf(shape, after);
   if (!was && !now) return { changed: LEAF };
 
-  const [changed, removed]: [Children, Children] = [{}, {}];
+  const changed: Children = {};
+  const removed: Children = {};
   for (const [step, part] of new Map([...(was ?? []), ...(now ?? [])])) {
     const inner = differenceOf(part.shape, was?.get(step)?.value, now?.get(step)?.value);
     if (inner.changed) changed[step] = inner.changed;
@@ -84,7 +89,10 @@ export function differenceOf(shape: Shape, before: unknown, after: unknown): Dif
 
 export const touchedBy = ({ changed, removed }: Difference): FieldSet | undefined => union(changed, removed);
 
-/** The configuration's items in its order. Each of the others stays ahead of the shared item that it preceded. */
+/**
+ * Merges a list. The configuration's items keep its order, and each other item stays ahead of the shared item that it
+ * preceded.
+ */
 function mergeList(shape: Shape, live: readonly unknown[], wanted: ReadonlyMap<string, Part>): unknown[] {
   const steps = live.map((item) => stepToItem(shape, item));
   const positions = new Map(steps.map((step, index) => [step, index]));
@@ -106,7 +114,8 @@ function mergeList(shape: Shape, live: readonly unknown[], wanted: ReadonlyMap<s
 }
 
 export function merged(shape: Shape, live: unknown, configuration: unknown): unknown {
-  const [present, wanted] = [partsOf(shape, live), partsOf(shape, configuration)];
+  const present = partsOf(shape, live);
+  const wanted = partsOf(shape, configuration);
   if (configuration === null && present?.size) return live;
   if (!present || !wanted) return configuration;
   if (Array.isArray(live)) return mergeList(shape, live, wanted);
@@ -117,7 +126,7 @@ export function merged(shape: Shape, live: unknown, configuration: unknown): unk
   return result;
 }
 
-/** Without what was in `released` and is not in `owned`. */
+/** Removes from a value the fields that are in `released` and not in `owned`. */
 export function withoutReleased(
   shape: Shape,
   value: unknown,

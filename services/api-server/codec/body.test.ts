@@ -5,7 +5,7 @@ import { parseBody } from "./body.ts";
 
 const [YAML, PROTOBUF] = ["application/yaml", "application/vnd.kubernetes.protobuf"];
 
-/** From pairs of field number and value; a list of pairs is a nested message. */
+/** Encodes a protobuf message from pairs of field number and value. A list of pairs is a nested message. */
 function message(...fields) {
   const writer = protobuf.Writer.create();
   for (const [number, value] of fields) {

@@ -9,7 +9,7 @@ import { writtenJson } from "./written-json.ts";
 export const MAX_BODY_BYTES = 3 * 2 ** 20;
 
 export interface Body {
-  /** Undefined if the body is empty. Of a repeated key it has the last value. */
+  /** The parsed body, or undefined if it is empty. A repeated key has its last value. */
   readonly value?: unknown;
   readonly repeats?: Repeats;
 }
@@ -39,7 +39,7 @@ function checked(value: unknown): Body {
   return { value };
 }
 
-/** For a component's body, which repeats no key. Undefined if it is empty. */
+/** Parses a component's body, which never repeats a key. Returns undefined if it is empty. */
 export const parseJsonBody = (bytes: Buffer): unknown =>
   parseWith("JSON", bytes, () => checked(JSON.parse(bytes.toString()))).value;
 
@@ -80,7 +80,10 @@ const PARSERS = new Map<string, (bytes: Buffer) => Body | Promise<Body>>([
   ],
 ]);
 
-/** A patch's type ends in its format, as in `application/merge-patch+json`. No type means JSON. */
+/**
+ * Parses a body by its media type, which defaults to JSON. A patch's type ends in its format, as in
+ * `application/merge-patch+json`.
+ */
 export async function parseBody(bytes: Buffer, mediaType: string): Promise<Body> {
   const parse = PARSERS.get(mediaType.replace(/\/[\w-]+-patch\+/, "/") || "application/json");
   if (!parse && bytes.length > 0) throw unsupportedMediaType([...PARSERS.keys()]);

@@ -1,4 +1,4 @@
-// Gives JSON the shape it would have after a trip through Kubernetes' Go types.
+// Decodes JSON into the form that it would have after a round trip through Kubernetes' Go types.
 import { formatTimestamp } from "#base/time";
 import { isJsonObject, type JsonObject } from "#kube/json";
 import { QuantityError, storedQuantity } from "#kube/quantity";
@@ -25,9 +25,9 @@ const OMITTED_WHEN_ZERO = new Set(["name", "replicas", "minReadySeconds"]);
 const KEPT_WHEN_EMPTY = new Set(["HPAScalingRules.policies"]);
 
 export interface Decoded {
-  /** Shares nothing with the input. */
+  /** The decoded object, which shares nothing with the input. */
   readonly object: JsonObject;
-  /** Paths such as `spec.containers[0].imagee`. They are left out of the object. */
+  /** The paths of the fields that were left out because the type lacks them, such as `spec.containers[0].imagee`. */
   readonly unknownFields: readonly string[];
 }
 
@@ -54,7 +54,8 @@ const goName = ({ id }: Struct): string => id.slice(id.indexOf(".") + 1);
 
 function jsonTypeOf(value: unknown): string {
   if (value === null || value === undefined) return "null";
-  return Array.isArray(value) ? "array" : typeof value === "boolean" ? "bool" : typeof value;
+  if (Array.isArray(value)) return "array";
+  return typeof value === "boolean" ? "bool" : typeof value;
 }
 
 function goTypeOf({ type, struct }: Field): string {
@@ -70,7 +71,7 @@ function goTypeOf({ type, struct }: Field): string {
   return struct ? goName(struct) : (scalars[type] ?? type);
 }
 
-/** What a field holds when the input leaves it out; undefined if it is then left out too. */
+/** Returns the value of a field that the input leaves out, or undefined if the output leaves it out too. */
 function absentValue(field: Field): unknown {
   if (field.shape) return field.required && field.shape === "list" ? [] : undefined;
   if (field.type === "Quantity") return field.plain ? "0" : undefined;
@@ -125,7 +126,7 @@ function canonicalAmount(value: unknown): string {
 const isInteger = (value: unknown, bits: number): boolean =>
   Number.isInteger(value) && (value as number) >= -(2 ** (bits - 1)) && (value as number) < 2 ** (bits - 1);
 
-/** Undefined if the value is of another type. */
+/** Returns a scalar in its canonical form, or undefined if the value is of another type. */
 function scalar(type: string, value: unknown): unknown {
   switch (type) {
     case "string":
@@ -162,7 +163,8 @@ class Decoder {
     checkDepth(this.path.length);
     const output: JsonObject = {};
     for (const name in input) {
-      const [field, given] = [struct.fields.get(name), input[name]];
+      const field = struct.fields.get(name);
+      const given = input[name];
       this.path.push(name);
       if (!field) {
         this.noteUnknown();
@@ -201,11 +203,8 @@ class Decoder {
 
   private value(owner: Struct, field: Field, given: unknown): unknown {
     const { struct, type } = field;
-    const value = !struct
-      ? scalar(type, given)
-      : isJsonObject(given)
-        ? this.struct(struct, given)
-        : undefined;
+    if (struct && isJsonObject(given)) return this.struct(struct, given);
+    const value = struct ? undefined : scalar(type, given);
     if (value === undefined) throw this.mismatch(owner, given, goTypeOf(field));
     return value;
   }

@@ -1,14 +1,14 @@
 import { isJsonObject, type JsonObject } from "#kube/json";
 
-/** Far beyond any real object, and far below what would overflow the stack. */
+/** The deepest nesting allowed: far beyond any real object, and far below what would overflow the stack. */
 const MAX_DEPTH = 200;
-/** Ten bytes each would fill the largest object that can be stored. */
+/** The most values in a document. At ten bytes each they would fill the largest object that can be stored. */
 const MAX_VALUES = 150_000;
 
-/** A body, or a part of one, is not what its type calls for. */
+/** An error for a body, or a part of one, that does not fit its type. */
 export class DecodeError extends Error {}
 
-/** Users choose keys, and `__proto__` or `constructor` is as good a key as any. */
+/** Reads an own property only, because users choose keys, and may choose `__proto__` or `constructor`. */
 export const ownValue = (object: JsonObject, key: string): unknown =>
   Object.hasOwn(object, key) ? object[key] : undefined;
 
@@ -17,7 +17,7 @@ export function setOwn(object: JsonObject, key: string, value: unknown): void {
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-/** Several times faster than `structuredClone`. */
+/** Copies a JSON value deeply. It is several times faster than `structuredClone`. */
 export function cloneJson<T>(value: T): T {
   if (Array.isArray(value)) return value.map(cloneJson) as T;
   if (!isJsonObject(value)) return value;
@@ -34,7 +34,8 @@ export function checkDepth(depth: number): void {
 export function checkShape(document: unknown): void {
   let values = 0;
   const visit = (value: unknown, depth: number): void => {
-    if (++values > MAX_VALUES) throw new DecodeError(`it has more than ${MAX_VALUES} values`);
+    values += 1;
+    if (values > MAX_VALUES) throw new DecodeError(`it has more than ${MAX_VALUES} values`);
     if (typeof value !== "object" || value === null) return;
     checkDepth(depth);
     if (Array.isArray(value)) for (const item of value) visit(item, depth + 1);

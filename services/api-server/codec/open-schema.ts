@@ -1,4 +1,5 @@
-// Custom resources have an OpenAPI schema where built-in kinds have a Go type.
+// Pruning and defaulting by an OpenAPI schema, which a custom resource has in place of a Go type.
+// Upstream: staging/src/k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning/algorithm.go.
 import { isJsonObject, type JsonObject } from "#kube/json";
 import type { JSONSchemaProps } from "#kube/types";
 import { cloneJson, ownValue, setOwn } from "./json.ts";
@@ -16,19 +17,19 @@ export interface OpenSchema extends Omit<
   readonly not?: OpenSchema;
 }
 
-/** What every object has, whatever its schema says. */
+/** The fields that every object has, whatever its schema says. */
 const TYPE_AND_METADATA: ReadonlySet<string> = new Set(["apiVersion", "kind", "metadata"]);
 
 const ANYTHING: OpenSchema = { "x-kubernetes-preserve-unknown-fields": true, nullable: true };
 
-/** Undefined for a key that the schema does not provide for. */
+/** Returns the schema of an object's key, or undefined if the schema does not allow that key. */
 export function schemaOfKey(schema: OpenSchema, key: string): OpenSchema | undefined {
   const { properties = {}, additionalProperties: others } = schema;
   if (Object.hasOwn(properties, key)) return properties[key];
   return others === true ? ANYTHING : others || undefined;
 }
 
-/** A copy with only what the schema provides for. A null stays only where it is allowed. */
+/** Returns a copy with only the fields that the schema allows. A null stays only where the schema is nullable. */
 export function pruned(
   schema: OpenSchema,
   value: unknown,
@@ -44,7 +45,8 @@ export function pruned(
   const isResource = !path || schema["x-kubernetes-embedded-resource"];
   const kept: JsonObject = {};
   for (const [key, item] of Object.entries(value)) {
-    const [inner, innerPath] = [schemaOfKey(schema, key), path ? `${path}.${key}` : key];
+    const inner = schemaOfKey(schema, key);
+    const innerPath = path ? `${path}.${key}` : key;
     if (item === undefined) continue;
     if (isResource && TYPE_AND_METADATA.has(key)) setOwn(kept, key, cloneJson(item));
     else if (inner) {
@@ -55,7 +57,10 @@ export function pruned(
   return kept;
 }
 
-/** Fills in defaults, in place. `spend` is told of each, since a list can repeat a large one. */
+/**
+ * Fills in defaults, in place. `spend` is called with each default, so that the caller can bound what a long list
+ * adds.
+ */
 export function fillDefaults(schema: OpenSchema, value: unknown, spend: (added: unknown) => void): void {
   const defaultOf = (inner: OpenSchema): unknown => {
     spend(inner.default);

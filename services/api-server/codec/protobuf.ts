@@ -1,4 +1,4 @@
-// Reads Kubernetes' protobuf into the JSON that says the same. Nothing needs the other direction.
+// Decodes Kubernetes' protobuf into the equivalent JSON. Replies are always JSON, so there is no encoder.
 import protobuf from "protobufjs/minimal.js";
 import { isJsonObject, type JsonObject } from "#kube/json";
 import { asBuffer } from "#transport/rpc";
@@ -6,8 +6,10 @@ import { checkDepth, DecodeError, setOwn } from "./json.ts";
 import { findKind, perStruct, type Field } from "./struct.ts";
 
 const MAGIC = Buffer.from("k8s\0");
-const [VARINT, FIXED_64, LENGTH_DELIMITED] = [0, 1, 2];
-/** Seconds from Go's zero time, which means "unset", to 1970. */
+const VARINT = 0;
+const FIXED_64 = 1;
+const LENGTH_DELIMITED = 2;
+/** Go's zero time, which means "unset", in seconds from 1970. */
 const GO_ZERO_TIME = -62_135_596_800;
 
 type WireValue = number | Buffer;
@@ -16,7 +18,8 @@ function* wireFields(bytes: Buffer): Generator<[number, WireValue]> {
   const reader = protobuf.Reader.create(bytes);
   while (reader.pos < reader.len) {
     const tag = reader.uint32();
-    const [number, wireType] = [tag >>> 3, tag & 7];
+    const number = tag >>> 3;
+    const wireType = tag & 7;
     if (wireType === VARINT) yield [number, Number(reader.int64())];
     else if (wireType === FIXED_64) yield [number, reader.double()];
     else if (wireType === LENGTH_DELIMITED) yield [number, asBuffer(reader.bytes())];
@@ -36,7 +39,7 @@ function numberOf(value: WireValue = 0): number {
 
 const textOf = (value: WireValue | undefined): string => bytesOf(value).toString();
 
-/** For the small messages that have no repeated field. */
+/** Reads a small message that has no repeated field, by field number. */
 const partsOf = (value: WireValue | undefined): Map<number, WireValue> => new Map(wireFields(bytesOf(value)));
 
 function timeOf(parts: Map<number, WireValue>): string | null {
@@ -73,7 +76,7 @@ function valueOf({ type, struct }: Field, wire: WireValue | undefined, depth: nu
   }
 }
 
-/** By field number. A nested layout is a message whose fields JSON puts in its parent. */
+/** A message's fields by number. A nested layout is a message whose fields JSON puts in its parent. */
 type Layout = Map<number, Field | Layout>;
 
 const layoutOf = perStruct((struct): Layout => {
@@ -111,14 +114,15 @@ function readMessage(layout: Layout, bytes: Buffer, output: JsonObject, depth: n
   return output;
 }
 
-/** Throws on any malformed input. */
+/** Decodes a protobuf body, and throws if it is malformed. */
 export function parseProtobuf(body: Buffer): JsonObject {
   if (!body.subarray(0, MAGIC.length).equals(MAGIC)) {
     throw new DecodeError("provided data does not appear to be a protobuf message");
   }
   const envelope = partsOf(body.subarray(MAGIC.length));
   const typeMeta = partsOf(envelope.get(1));
-  const [apiVersion, kind] = [textOf(typeMeta.get(1)), textOf(typeMeta.get(2))];
+  const apiVersion = textOf(typeMeta.get(1));
+  const kind = textOf(typeMeta.get(2));
   // DeleteOptions belongs to every group.
   const struct = findKind(kind === "DeleteOptions" ? "v1" : apiVersion, kind);
   if (!struct) throw new DecodeError(`no kind "${kind}" is registered for version "${apiVersion}"`);

@@ -1,4 +1,4 @@
-// Keys that a body gives twice. Parsers keep the last in silence, where Kubernetes warns or refuses.
+// Finds the keys that a body gives twice. Parsers silently keep the last one, but Kubernetes warns or refuses.
 import { isJsonObject, type JsonObject } from "#kube/json";
 import { ownValue, setOwn } from "./json.ts";
 import type { Field, Struct } from "./struct.ts";
@@ -10,13 +10,13 @@ export class Members {
 
 export interface Member {
   readonly key: string;
-  /** Where its value begins, from 1. */
+  /** The line on which the value begins, counted from 1. */
   readonly line: number;
-  /** Members, a list, or a scalar. */
+  /** A `Members`, a list or a scalar. */
   readonly value: unknown;
 }
 
-/** A body with a repeated key, as it was written. Kubernetes words its complaints differently for each format. */
+/** A body with a repeated key, as it was written. Kubernetes words its messages differently for each format. */
 export interface Repeats {
   readonly format: "JSON" | "YAML";
   readonly written: unknown;
@@ -27,7 +27,10 @@ export const pathTo = (parent: string, key: string): string => (parent ? `${pare
 export const duplicateField = (path: string): string => `duplicate field ${JSON.stringify(path)}`;
 export const unknownField = (path: string): string => `unknown field ${JSON.stringify(path)}`;
 
-/** Each member whose key came earlier in its object. JSON reports one before those inside it, and YAML after. */
+/**
+ * Yields each member whose key came earlier in its object. JSON reports a member before those inside it, and YAML
+ * after.
+ */
 export function* repeatsIn(
   { format, written }: Repeats,
   path = "",
@@ -49,16 +52,16 @@ export function* repeatsIn(
 }
 
 /**
- * Reads JSON into a built-in kind as Go does: a struct or a map that is given twice keeps what both gave.
- * The complaints are about repeated and unknown fields alike, in the order that they were written.
+ * Reads JSON into a built-in kind as Go does: a struct or a map that is given twice keeps what both gave. The
+ * problems name repeated and unknown fields, in the order that they were written.
  */
 export function readIntoStruct(
   struct: Struct,
   written: Members,
-): { document: JsonObject; complaints: string[] } {
-  const complaints = new Set<string>();
+): { document: JsonObject; problems: string[] } {
+  const problems = new Set<string>();
 
-  /** Without `owner`, its keys are a map's, and `element` is the type of its values. */
+  /** Reads the members of a struct of type `owner`, or else of a map whose values have type `element`. */
   function object(
     { list }: Members,
     path: string,
@@ -68,12 +71,13 @@ export function readIntoStruct(
   ): JsonObject {
     const seen = new Set<string>();
     for (const { key, value } of list) {
-      const [own, field] = [pathTo(path, key), owner?.fields.get(key)];
+      const own = pathTo(path, key);
+      const field = owner?.fields.get(key);
       if (owner && !field) {
-        complaints.add(unknownField(own));
+        problems.add(unknownField(own));
         continue;
       }
-      if (seen.has(key)) complaints.add(duplicateField(own));
+      if (seen.has(key)) problems.add(duplicateField(own));
       seen.add(key);
       setOwn(
         into,
@@ -100,5 +104,5 @@ export function readIntoStruct(
     return value instanceof Members ? object(value, path, {}, type) : value;
   }
 
-  return { document: object(written, "", {}, struct), complaints: [...complaints] };
+  return { document: object(written, "", {}, struct), problems: [...problems] };
 }

@@ -4,7 +4,7 @@ import type { OpenSchema } from "./open-schema.ts";
 
 export interface Field extends FieldSchema {
   readonly name: string;
-  /** The type of its values, unless that is a scalar. */
+  /** The type of the field's values, unless they are scalars. */
   readonly struct: Struct | undefined;
 }
 
@@ -12,7 +12,7 @@ export interface Field extends FieldSchema {
 export class Struct {
   private resolved: ReadonlyMap<string, Field> | undefined;
 
-  /** `id` is like `core.v1.Pod`. */
+  /** `id` is a qualified name such as `core.v1.Pod`. */
   constructor(
     readonly id: string,
     readonly schema: TypeSchema,
@@ -35,7 +35,7 @@ export class Struct {
   }
 }
 
-/** Remembers what it made for each struct. */
+/** Memoizes a function of a struct. */
 export function perStruct<T>(make: (struct: Struct) => T): (struct: Struct) => T {
   const made = new WeakMap<Struct, T>();
   return (struct) => {

@@ -1,4 +1,4 @@
-// JSON as it was written, which JSON.parse forgets when a key is repeated.
+// Recovers JSON as it was written, since JSON.parse keeps only the last of a repeated key.
 import { isJsonObject } from "#kube/json";
 import { checkShape } from "./json.ts";
 import { Members } from "./repeated-keys.ts";
@@ -13,7 +13,7 @@ function closingQuote(text: string, opening: number): number {
   }
 }
 
-/** Tells `visit` where each key's text and its value begin. The JSON must be valid. */
+/** Calls `visit` with the offsets of each key's text and of its value. The JSON must be valid. */
 function forEachKey(text: string, visit: (keyAt: number, valueAt: number) => void): void {
   for (let opening = text.indexOf('"'); opening >= 0;) {
     const end = closingQuote(text, opening) + 1;
@@ -29,7 +29,10 @@ function countKeys(value: unknown): number {
   return inner.reduce<number>((sum, each) => sum + countKeys(each), Array.isArray(value) ? 0 : inner.length);
 }
 
-/** Undefined if no key is repeated, which costs one quick pass. `parsed` is what JSON.parse made of the text. */
+/**
+ * Returns the document with all its repeated keys, or undefined if there are none, which costs one quick pass.
+ * `parsed` is the result of JSON.parse on the text.
+ */
 export function writtenJson(text: string, parsed: unknown): unknown {
   let keys = 0;
   forEachKey(text, () => keys++);
@@ -37,10 +40,14 @@ export function writtenJson(text: string, parsed: unknown): unknown {
 
   // With its number in front, each key is unique, so JSON.parse keeps them all.
   const lines: number[] = [];
-  let [numbered, copied, line, counted] = ["", 0, 1, 0];
+  let numbered = "";
+  let copied = 0;
+  let line = 1;
+  let counted = 0;
   forEachKey(text, (keyAt, valueAt) => {
     for (; counted < valueAt; counted++) if (text[counted] === "\n") line++;
-    numbered += `${text.slice(copied, keyAt)}${lines.push(line) - 1} `;
+    numbered += `${text.slice(copied, keyAt)}${lines.length} `;
+    lines.push(line);
     copied = keyAt;
   });
   const whole: unknown = JSON.parse(numbered + text.slice(copied));

@@ -1,10 +1,10 @@
-// YAML bodies. This module is loaded on first use, since few clients send them.
+// Parses YAML bodies. This module is loaded on first use, since few clients send them.
 import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument } from "yaml";
 import { KUBERNETES_YAML } from "#kube/yaml-dialect";
 import { checkDepth, checkShape } from "./json.ts";
 import { Members, type Member } from "./repeated-keys.ts";
 
-/** About 15,000 lines. The YAML parser spends up to a kilobyte of memory on each token. */
+/** The longest YAML body, about 15,000 lines. The parser spends up to a kilobyte of memory on each token. */
 const MAX_YAML_TOKENS = 100_000;
 
 function checkLength(text: string): void {
@@ -15,7 +15,7 @@ function checkLength(text: string): void {
   }
 }
 
-/** `written` has the keys of every mapping in order, and none of the scalars. */
+/** Parses a YAML body. `written` has the keys of every mapping in order, and none of the scalars. */
 export function parseYaml(text: string): { readonly value: unknown; readonly written: unknown } {
   checkLength(text);
   const lineCounter = new LineCounter();
@@ -33,7 +33,9 @@ export function parseYaml(text: string): { readonly value: unknown; readonly wri
   checkShape(value);
 
   const anchors = new Map<string, unknown>();
-  /** Kubernetes takes a key that `<<` has brought in for one that is already set. */
+  /**
+   * Lists a mapping's members. Keys that `<<` merges in are included, because Kubernetes counts them as already set.
+   */
   const membersOf = (node: unknown, depth: number, isMerged: boolean): Member[] => {
     checkDepth(depth);
     if (isAlias(node)) return membersOf(anchors.get(node.source), depth + 1, true);

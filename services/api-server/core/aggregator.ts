@@ -3,12 +3,12 @@
 import type { ResourceSchema } from "#kube/schema/table-format";
 import { noSuchPath } from "../errors/api-errors.ts";
 import { decodeSegment } from "./path-segment.ts";
-import type { Computed } from "./reads.ts";
+import type { ListComputed } from "./reads.ts";
 
 /** A read-only resource whose objects are computed on request. The core adds discovery, selectors and tables. */
 export interface ComputedResource {
   readonly schema: ResourceSchema;
-  readonly list: Computed;
+  readonly list: ListComputed;
 }
 
 /** An API group that answers every GET under its versions itself, including its list of resources. */

@@ -19,7 +19,7 @@ const BINDING = { apiVersion: "v1", kind: "Binding", struct: structOfKind("v1", 
 
 const podBindings = { ...pods, id: "pods/binding" };
 
-/** The pod once it is assigned to the binding's node. */
+/** Returns the pod as assigned to the binding's node, or throws if it cannot be. */
 function boundPod(pod: Pod, { metadata = {}, target }: Binding, now: Moment): Pod {
   const { name, deletionTimestamp, annotations } = pod.metadata;
   if (!target.name) throw invalidObject(BINDING, name, [required("target.name")]);

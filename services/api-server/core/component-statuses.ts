@@ -1,9 +1,9 @@
 // `kubectl get componentstatuses`: a component is healthy while its leader renews its Lease.
 import type { Clock } from "#base/clock";
 import { messageOf } from "#base/errors";
-import { LEASE_DURATION } from "#protocol/settings/timings";
 import { leases } from "#kube/resources";
 import type { KubeObject, Lease } from "#kube/types";
+import { LEASE_DURATION } from "#protocol/settings/timings";
 import type { WatchCache } from "../storage/watch-cache.ts";
 
 const LEASES = { "controller-manager": "kube-controller-manager", scheduler: "kube-scheduler" };

@@ -11,9 +11,9 @@ import type { WatchCache } from "../storage/watch-cache.ts";
 import { Writer } from "../storage/writer.ts";
 import { Aggregator, type AggregatedApi } from "./aggregator.ts";
 import { componentStatuses } from "./component-statuses.ts";
-import { Reads, type Computed } from "./reads.ts";
+import { Reads, type ListComputed } from "./reads.ts";
 import type { Target } from "./request.ts";
-import { ServicePortWriter, type PortSupply } from "./service-port-writer.ts";
+import { ServicePortWriter, type LoopbackPortDeps } from "./service-port-writer.ts";
 import { Writes } from "./writes.ts";
 
 /** The Kubernetes API, independent of the transport that a request came by. */
@@ -32,14 +32,16 @@ export interface CoreParts {
   readonly aggregatedApis: readonly AggregatedApi[];
   readonly store: Store;
   readonly cache: WatchCache;
-  readonly ports: PortSupply;
+  readonly ports: LoopbackPortDeps;
 }
 
 export async function createCore(parts: CoreParts, deps: ComponentDeps): Promise<Core> {
   const { access, admissionPlugins, aggregatedApis, store, cache, ports } = parts;
   const { clock, random } = deps;
   const registry = builtInRegistry();
-  const computed = new Map<string, Computed>([["componentstatuses", () => componentStatuses(cache, clock)]]);
+  const computed = new Map<string, ListComputed>([
+    ["componentstatuses", () => componentStatuses(cache, clock)],
+  ]);
   for (const { schema, list } of aggregatedApis.flatMap((api) => api.resources ?? [])) {
     computed.set(registry.add(schema).id, list);
   }

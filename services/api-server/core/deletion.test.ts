@@ -4,7 +4,7 @@ import { CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import { configMaps, jobs, namespaces, pods } from "#kube/resources";
 import { namespaceRules } from "../kinds/cluster/namespace.ts";
 import { rulesFor } from "../kinds/index.ts";
-import { isReadyToGo, markDeleted } from "./deletion.ts";
+import { isReadyForRemoval, markDeleted } from "./deletion.ts";
 
 const after = (seconds) => new Moment(Date.parse(CREATED_AT) + seconds * 1000);
 const graceful = { ...pods, rules: { gracePeriod: (_pod, requested) => requested ?? 30 } };
@@ -33,19 +33,19 @@ test.each([
     after(0),
   );
   expect(marked.metadata.finalizers).toEqual(want);
-  expect(isReadyToGo({}, marked)).toBe(want === undefined);
+  expect(isReadyForRemoval({}, marked)).toBe(want === undefined);
 });
 
 test("a second deletion can shorten the grace period, counted from the first, but not lengthen it", () => {
   const first = markDeleted(graceful, storedObject(pods, "x"), {}, after(0));
   expect(first.metadata).toMatchObject({ deletionTimestamp: after(30).timestamp, generation: 2 });
-  expect(isReadyToGo({}, first)).toBe(false);
+  expect(isReadyForRemoval({}, first)).toBe(false);
 
   const again = (gracePeriodSeconds) => markDeleted(graceful, first, { gracePeriodSeconds }, after(5));
   expect(again(undefined)).toBe(first);
   expect(again(60)).toBe(first);
   expect(again(10).metadata).toMatchObject({ deletionTimestamp: after(10).timestamp, generation: 2 });
-  expect(isReadyToGo({}, again(0))).toBe(true);
+  expect(isReadyForRemoval({}, again(0))).toBe(true);
 });
 
 test("a namespace terminates, and waits for its own finalizers", () => {
@@ -53,8 +53,8 @@ test("a namespace terminates, and waits for its own finalizers", () => {
   const marked = markDeleted({ ...namespaces, rules: namespaceRules }, namespace, {}, after(0));
   expect(marked.metadata.deletionGracePeriodSeconds).toBeUndefined();
   expect(marked.status.phase).toBe("Terminating");
-  expect(isReadyToGo(namespaceRules, marked)).toBe(false);
-  expect(isReadyToGo(namespaceRules, { ...marked, spec: {} })).toBe(true);
+  expect(isReadyForRemoval(namespaceRules, marked)).toBe(false);
+  expect(isReadyForRemoval(namespaceRules, { ...marked, spec: {} })).toBe(true);
 });
 
 test.each([

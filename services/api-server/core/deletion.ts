@@ -1,4 +1,5 @@
-// When a deletion removes an object, and when it only marks it.
+// Decides whether a deletion removes an object or only marks it.
+// Upstream: staging/src/k8s.io/apiserver/pkg/registry/rest/delete.go.
 import { formatTimestamp, type Moment } from "#base/time";
 import { sameJson } from "#kube/meta";
 import { groupOf } from "#kube/resources";
@@ -16,7 +17,7 @@ const POLICY_FINALIZERS = new Map([
   ["Background", []],
   ["Orphan", [ORPHAN_FINALIZER]],
 ]);
-/** A century: longer would leave the range of a timestamp. */
+/** The longest grace period, a century. A longer one would leave the range of a timestamp. */
 const MAX_GRACE_SECONDS = 100 * 365 * 86_400;
 
 export function checkDeleteOptions({ propagationPolicy: policy, orphanDependents }: DeleteOptions): void {
@@ -73,13 +74,13 @@ function finalizersAfter(
 }
 
 /** Whether an object that is marked for deletion has nothing left to wait for. */
-export function isReadyToGo(rules: KindRules, object: KubeObject): boolean {
+export function isReadyForRemoval(rules: KindRules, object: KubeObject): boolean {
   const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata;
   if (!deletionTimestamp || deletionGracePeriodSeconds) return false;
   return !finalizers?.length && !rules.specFinalizers?.(object)?.length;
 }
 
-/** The object once this deletion has marked it. `isReadyToGo` says whether it is then removed. */
+/** Returns the object as this deletion marks it. `isReadyForRemoval` says whether it is then removed. */
 export function markDeleted(
   resource: ApiResource,
   object: KubeObject,
@@ -110,8 +111,11 @@ export function markDeleted(
   return resource.rules.markDeleted?.(marked, object, now) ?? marked;
 }
 
-/** An object that ends up as it was is not written, and one that has waited for everything goes. */
-export function changeTo(rules: KindRules, object: KubeObject, current: Entry): Decision {
-  if (isReadyToGo(rules, object)) return { type: "remove", object };
+/**
+ * Decides what to do with an object's next state: remove it if its deletion is complete, skip the write if nothing
+ * changed, or else store it.
+ */
+export function decisionFor(rules: KindRules, object: KubeObject, current: Entry): Decision {
+  if (isReadyForRemoval(rules, object)) return { type: "remove", object };
   return sameJson(object, current.object) ? { type: "keep", entry: current } : { type: "put", object };
 }

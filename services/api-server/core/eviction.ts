@@ -10,7 +10,7 @@ import { badRequest, notFound } from "../errors/api-errors.ts";
 import { andThen } from "../maybe-promise.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision, WriteTarget, Written } from "../storage/writer.ts";
-import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
+import { decisionFor, checkDeleteOptions, markDeleted } from "./deletion.ts";
 import { readInput, type Editable } from "./input.ts";
 import { admissionAttributesOf } from "./mutate-and-validate.ts";
 import type { WriteRequest } from "./request.ts";
@@ -89,7 +89,7 @@ export async function evictPod(request: WriteRequest, deps: WriteDeps): Promise<
       if (budget) throw new BudgetNotDecremented(budget, pod.metadata.uid);
     }
     const evicted = isTerminating(pod) ? marked : withDisruptionTarget(marked, now.timestamp);
-    return changeTo(resource.rules, evicted, current);
+    return decisionFor(resource.rules, evicted, current);
   }
 
   const tryToDelete = (decrementedForUid: string | undefined): Promise<Written> =>

@@ -1,12 +1,12 @@
-// Field ownership, as each kind of request changes it.
+// Works out `metadata.managedFields` for each kind of request.
 import { ApiError } from "#kube/api-error";
 import { isJsonObject, type JsonObject } from "#kube/json";
 import type { KubeObject, Scale } from "#kube/types";
-import { applied, type Document } from "../apply/apply.ts";
+import { applyConfiguration, type Document } from "../apply/apply.ts";
 import { onlyFields, type FieldSet } from "../apply/field-set.ts";
-import { afterUpdate, ownersGiven, type Manager, type Owners } from "../apply/ownership.ts";
+import { afterUpdate, managedFieldsGiven, type Manager, type ManagedFields } from "../apply/ownership.ts";
 import { shapeOf } from "../apply/shape.ts";
-import { differenceOf, faultsOf } from "../apply/values.ts";
+import { differenceOf, typeErrorsOf } from "../apply/values.ts";
 import { decode } from "../codec/decode.ts";
 import { perStruct } from "../codec/struct.ts";
 import { badRequest, conflict, invalidOptions } from "../errors/api-errors.ts";
@@ -16,9 +16,9 @@ import type { BodyType, Editable } from "./input.ts";
 import type { WriteRequest } from "./request.ts";
 import { bodyTypeOf, fromStored, setReplicas, viewOf } from "./views.ts";
 
-/** Owns what an untracked object holds when it is first applied to. */
-const EARLIER_WRITERS = "before-first-apply";
-const MAX_LISTED_FAULTS = 20;
+/** The manager that gets the fields of an untracked object when it is first applied to. */
+const BEFORE_FIRST_APPLY_MANAGER = "before-first-apply";
+const MAX_LISTED_ERRORS = 20;
 
 const blankOf = perStruct((struct) => decode(struct, {}).object);
 
@@ -36,7 +36,7 @@ const writableBy =
         : name !== "status" || !hasSubresource(resource, "status"),
     );
 
-/** In the request's version, and without its owners. */
+/** Returns an object in the request's version, without its `managedFields`. */
 function documentOf({ resource }: WriteRequest, object: KubeObject | undefined): Document {
   if (!object) return blankOf(bodyTypeOf(resource).struct);
   const shown = fromStored(resource, object) as KubeObject;
@@ -44,26 +44,27 @@ function documentOf({ resource }: WriteRequest, object: KubeObject | undefined):
 }
 
 /**
- * The owners after any write but an apply. `next` has its defaults, and has not been through admission.
- * What a component creates is not tracked until someone applies to it, so a controller's pods cost nothing here.
+ * Returns the field managers after any write but an apply. `next` has its defaults, and has not been through
+ * admission. An object that a component creates is not tracked until someone applies to it, so a controller's pods
+ * cost nothing here.
  */
-export function ownersAfterUpdate(
+export function managedFieldsAfterUpdate(
   request: WriteRequest,
   old: KubeObject | undefined,
   next: Editable,
   time: string,
-): Owners {
+): ManagedFields {
   const { resource, subresource, byUser } = request;
-  const owners = ownersGiven(
+  const managers = managedFieldsGiven(
     byUser && !subresource ? next.metadata.managedFields : undefined,
     old?.metadata.managedFields,
   );
-  if (owners.length === 0 && (old || !byUser)) return owners;
+  if (managers.length === 0 && (old || !byUser)) return managers;
 
   const shape = shapeOf(bodyTypeOf(resource).struct);
   const { changed, removed } = differenceOf(shape, documentOf(request, old), documentOf(request, next));
   const writable = writableBy(request);
-  return afterUpdate(owners, managerOf(request, "Update", time), {
+  return afterUpdate(managers, managerOf(request, "Update", time), {
     changed: writable(changed),
     removed: writable(removed),
   });
@@ -80,16 +81,22 @@ function checkConfiguration(request: WriteRequest, { apiVersion, kind, struct }:
   }
   if (isJsonObject(body.metadata) && body.metadata.managedFields)
     throw badRequest("metadata.managedFields must be nil");
-  const faults: string[] = [];
-  for (const fault of faultsOf(shapeOf(struct), body)) if (faults.push(fault) === MAX_LISTED_FAULTS) break;
-  if (faults.length === 0) return body;
+  const typeErrors: string[] = [];
+  for (const typeError of typeErrorsOf(shapeOf(struct), body)) {
+    typeErrors.push(typeError);
+    if (typeErrors.length === MAX_LISTED_ERRORS) break;
+  }
+  if (typeErrors.length === 0) return body;
   const subject = `${namespace}/${name}; ${apiVersion.includes("/") ? "" : "/"}${apiVersion}, Kind=${kind}`;
-  const why = faults.length > 1 ? ["errors:", ...faults].join("\n  ") : faults.join("");
+  const why = typeErrors.length > 1 ? ["errors:", ...typeErrors].join("\n  ") : typeErrors.join("");
   // Kubernetes gives this mistake of the client's a 500 too.
   throw new ApiError(500, "", `failed to create typed patch object (${subject}): ${why}`);
 }
 
-/** Checked, and about the whole object: applying a Scale is applying the replicas. */
+/**
+ * Checks an apply patch, and returns it as a configuration of the whole object. Applying a Scale applies the
+ * replicas.
+ */
 export function configurationOf(request: WriteRequest): Document {
   const body = checkConfiguration(request, viewOf(request));
   if (request.subresource !== "scale") return body;
@@ -104,7 +111,7 @@ export function applyTo(
   configuration: Document,
   old: KubeObject | undefined,
   time: string,
-): ReturnType<typeof applied> {
+): ReturnType<typeof applyConfiguration> {
   const { resource, name, force = false } = request;
   const uid = configuration.metadata?.uid;
   if (uid && !old) {
@@ -114,12 +121,18 @@ export function applyTo(
       `uid mismatch: the provided object specified uid ${uid}, and no existing object was found`,
     );
   }
-  const asFirstWriter = { ...request, subresource: "", fieldManager: EARLIER_WRITERS, byUser: true };
-  return applied({
+  const asFirstWriter = {
+    ...request,
+    subresource: "",
+    fieldManager: BEFORE_FIRST_APPLY_MANAGER,
+    byUser: true,
+  };
+  return applyConfiguration({
     shape: shapeOf(bodyTypeOf(resource).struct),
     live: documentOf(request, old),
-    owners: old
-      ? (old.metadata.managedFields ?? ownersAfterUpdate(asFirstWriter, undefined, old as Editable, time))
+    managers: old
+      ? (old.metadata.managedFields ??
+        managedFieldsAfterUpdate(asFirstWriter, undefined, old as Editable, time))
       : [],
     configuration,
     manager: managerOf(request, "Apply", time),

@@ -1,21 +1,21 @@
-// What `fieldValidation` has to say about a body as it was written, in Kubernetes' words.
+// The messages of `fieldValidation` about a body as it was written, in Kubernetes' words.
 import { isJsonObject } from "#kube/json";
 import { duplicateField, repeatsIn, unknownField, type Repeats } from "../codec/repeated-keys.ts";
 import type { WriteRequest } from "./request.ts";
 
-export const MAX_COMPLAINTS = 100;
+export const MAX_PROBLEMS = 100;
 
 const JSON_PATCH = "application/json-patch+json";
 const OPERATION_FIELDS = new Set(["op", "path", "from", "value"]);
 
-function repeatComplaints(repeats: Repeats): string[] {
-  const complaints = new Set<string>();
+function repeatProblems(repeats: Repeats): string[] {
+  const problems = new Set<string>();
   for (const { key, line, path } of repeatsIn(repeats)) {
     const inYaml = `line ${line}: key ${JSON.stringify(key)} already set in map`;
-    if (complaints.add(repeats.format === "YAML" ? inYaml : duplicateField(path)).size === MAX_COMPLAINTS)
-      break;
+    problems.add(repeats.format === "YAML" ? inYaml : duplicateField(path));
+    if (problems.size === MAX_PROBLEMS) break;
   }
-  return [...complaints];
+  return [...problems];
 }
 
 const unknownInOperations = (patch: unknown): string[] =>
@@ -25,15 +25,17 @@ const unknownInOperations = (patch: unknown): string[] =>
       .map((key) => unknownField(`[${index}].${key}`)),
   );
 
-/** Those that need no schema: repeated keys, and the members that a JSON patch's operations do not have. */
-export function bodyComplaints({ repeats, patchType, body }: WriteRequest): string[] {
-  const repeated = repeats ? repeatComplaints(repeats) : [];
+/**
+ * Returns the problems that need no schema to find: repeated keys, and unknown members of a JSON patch's operations.
+ */
+export function bodyProblems({ repeats, patchType, body }: WriteRequest): string[] {
+  const repeated = repeats ? repeatProblems(repeats) : [];
   if (patchType !== JSON_PATCH) return repeated;
   return [...repeated, ...unknownInOperations(body)]
-    .slice(0, MAX_COMPLAINTS)
+    .slice(0, MAX_PROBLEMS)
     .map((text) => `json patch ${text}`);
 }
 
-/** A refusal gives a YAML body's complaints as one. */
-export const asYamlError = (complaints: readonly string[]): string =>
-  ["yaml: unmarshal errors:", ...complaints].join("\n  ");
+/** Joins a YAML body's problems into the single message that a refusal gives. */
+export const asYamlError = (problems: readonly string[]): string =>
+  ["yaml: unmarshal errors:", ...problems].join("\n  ");

@@ -15,7 +15,7 @@ const WIDGET = {
   struct: customStruct("Widget", { properties: { spec: { properties: { a: integer, b: integer } } } }),
 };
 
-/** `patched` is what a patch would have made of the stored object. */
+/** Decodes a body. `patched` is what a patch would have made of the stored object. */
 async function read(
   fieldValidation,
   { text, mediaType = JSON_TYPE, type = CONFIG_MAP, patched = undefined },

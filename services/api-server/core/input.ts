@@ -1,4 +1,4 @@
-// From a request's body to an object of the right type.
+// Turns a request's body into an object of the right type.
 import type { ApiError } from "#kube/api-error";
 import { isJsonObject } from "#kube/json";
 import type { KubeObject, Mutable } from "#kube/types";
@@ -8,7 +8,7 @@ import { Members, readIntoStruct, unknownField } from "../codec/repeated-keys.ts
 import type { Struct } from "../codec/struct.ts";
 import { badRequest, invalidObject } from "../errors/api-errors.ts";
 import { invalid } from "../errors/field-errors.ts";
-import { asYamlError, bodyComplaints, MAX_COMPLAINTS } from "./field-validation.ts";
+import { asYamlError, bodyProblems, MAX_PROBLEMS } from "./field-validation.ts";
 import type { WriteRequest } from "./request.ts";
 
 /** An object that this request owns, and may change. */
@@ -44,7 +44,7 @@ function checkTypeNames({ apiVersion, kind }: BodyType, document: unknown): void
   }
 }
 
-/** Decodes, and reports a failure as one of this request. */
+/** Decodes a document, and turns a failure into this request's ApiError. */
 export function decodeFor(request: WriteRequest, type: BodyType, document: unknown): Decoded {
   try {
     return decode(type.struct, document);
@@ -53,8 +53,8 @@ export function decodeFor(request: WriteRequest, type: BodyType, document: unkno
   }
 }
 
-interface Complaints {
-  /** About the text, whatever its type. */
+interface Problems {
+  /** The problems of the text itself, whatever its type. */
   readonly ofBody: readonly string[];
   readonly ofFields: readonly string[];
 }
@@ -63,7 +63,7 @@ function decodeStrictly(
   request: WriteRequest,
   type: BodyType,
   document: unknown,
-): Complaints & Pick<Decoded, "object"> {
+): Problems & Pick<Decoded, "object"> {
   const { repeats, patchType } = request;
   // Only a built-in kind's own JSON is read straight into a Go struct. All else passes through a map first.
   if (
@@ -74,13 +74,13 @@ function decodeStrictly(
   ) {
     const read = readIntoStruct(type.struct, repeats.written);
     const { object } = decodeFor(request, type, read.document);
-    return { object, ofBody: [], ofFields: read.complaints.slice(0, MAX_COMPLAINTS) };
+    return { object, ofBody: [], ofFields: read.problems.slice(0, MAX_PROBLEMS) };
   }
   const { object, unknownFields } = decodeFor(request, type, document);
-  return { object, ofBody: bodyComplaints(request), ofFields: unknownFields.map(unknownField) };
+  return { object, ofBody: bodyProblems(request), ofFields: unknownFields.map(unknownField) };
 }
 
-function strictRefusal(request: WriteRequest, type: BodyType, { ofBody, ofFields }: Complaints): ApiError {
+function strictRefusal(request: WriteRequest, type: BodyType, { ofBody, ofFields }: Problems): ApiError {
   const inYaml = request.repeats?.format === "YAML";
   if (inYaml && request.patchType) {
     return badRequest(`error strict decoding YAML: error converting YAML to JSON: ${asYamlError(ofBody)}`);
@@ -89,15 +89,15 @@ function strictRefusal(request: WriteRequest, type: BodyType, { ofBody, ofFields
   return cannotHandle(type, request, `strict decoding error: ${all.join(", ")}`);
 }
 
-/** `document` is the body, or what a patch made of the stored object. */
+/** Decodes and checks a request's object. `document` is the body, or what a patch made of the stored object. */
 export function readInput(request: WriteRequest, type: BodyType, document: unknown): Editable {
   checkTypeNames(type, document);
   const decoded = decodeStrictly(request, type, document);
   const { object, ofBody, ofFields } = decoded;
-  const complaints = [...ofBody, ...ofFields];
-  if (complaints.length > 0 && request.fieldValidation === "Strict")
+  const problems = [...ofBody, ...ofFields];
+  if (problems.length > 0 && request.fieldValidation === "Strict")
     throw strictRefusal(request, type, decoded);
-  if (request.fieldValidation !== "Ignore") for (const complaint of complaints) request.warn?.(complaint);
+  if (request.fieldValidation !== "Ignore") for (const problem of problems) request.warn?.(problem);
 
   const input = Object.assign(object, { apiVersion: type.apiVersion, kind: type.kind }) as Editable;
   placeAtTarget(input, request);

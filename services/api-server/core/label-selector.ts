@@ -16,7 +16,7 @@ const SET_OPERATORS = new Map([
   ["notin", "NotIn"],
 ]);
 
-const malformed = (why: string): ApiError => badRequest(`unable to parse requirement: ${why}`);
+const parseError = (why: string): ApiError => badRequest(`unable to parse requirement: ${why}`);
 
 class Tokens {
   private readonly tokens: readonly string[];
@@ -26,7 +26,7 @@ class Tokens {
     this.tokens = text.match(TOKEN) ?? [];
   }
 
-  /** Empty at the end. */
+  /** The next token, or an empty string at the end. */
   get next(): string {
     return this.tokens[this.position] ?? "";
   }
@@ -37,14 +37,14 @@ class Tokens {
     return true;
   }
 
-  /** Empty, and nothing is taken, if the next token is no word. */
+  /** Takes the next token if it is a word. Otherwise it takes nothing, and returns an empty string. */
   word(): string {
     const { next } = this;
     return /^[^!=(),<>]/.test(next) && this.take(next) ? next : "";
   }
 
   unexpected(expected: string): ApiError {
-    return malformed(`found '${this.next}', expected: ${expected}`);
+    return parseError(`found '${this.next}', expected: ${expected}`);
   }
 }
 
@@ -71,8 +71,8 @@ function readRequirement(tokens: Tokens): Requirement {
 }
 
 function check({ key, operator, values = [] }: Requirement): void {
-  const refuse = (field: string, value: string, [complaint]: readonly string[]): void => {
-    if (complaint) throw malformed(`${field}: Invalid value: ${JSON.stringify(value)}: ${complaint}`);
+  const refuse = (field: string, value: string, [problem]: readonly string[]): void => {
+    if (problem) throw parseError(`${field}: Invalid value: ${JSON.stringify(value)}: ${problem}`);
   };
   refuse("key", key, qualifiedName(key));
   for (const [index, value] of values.entries()) {
@@ -82,7 +82,10 @@ function check({ key, operator, values = [] }: Requirement): void {
   }
 }
 
-/** Reads `app=web,tier in (a,b),!canary`. An empty text requires nothing. */
+/**
+ * Parses a selector such as `app=web,tier in (a,b),!canary`. An empty text requires nothing.
+ * Upstream: staging/src/k8s.io/apimachinery/pkg/labels/selector.go.
+ */
 export function parseLabelSelector(text: string): Requirement[] {
   const tokens = new Tokens(text);
   if (tokens.next === "") return [];

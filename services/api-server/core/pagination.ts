@@ -3,13 +3,13 @@ import { isJsonObject } from "#kube/json";
 import { badRequest, expired } from "../errors/api-errors.ts";
 import type { Collection } from "../storage/collection.ts";
 import type { Entry } from "../storage/entry.ts";
-import type { Page } from "./request.ts";
+import type { ListPage } from "./request.ts";
 import type { Selection } from "./selection.ts";
 
-/** Where a list goes on. Every page of it is read at the same revision. */
+/** The content of a continue token. Every page of a list is read at the same revision. */
 export interface Cursor {
   readonly revision: number;
-  /** The last key given so far. */
+  /** The last key of the previous page. */
   readonly after: string;
 }
 
@@ -32,8 +32,13 @@ function candidates(collection: Collection, { key, scope }: Selection, revision:
   return entry && entry.revision <= revision ? [entry] : collection.snapshot(scope, revision);
 }
 
-/** `limit` 0 means all. */
-export function pageOf(collection: Collection, selection: Selection, cursor: Cursor, limit: number): Page {
+/** Returns the page of a list that follows the cursor. A `limit` of 0 means no limit. */
+export function listPageOf(
+  collection: Collection,
+  selection: Selection,
+  cursor: Cursor,
+  limit: number,
+): ListPage {
   const { revision, after } = cursor;
   if (revision < collection.historyStart) {
     throw expired(

@@ -6,7 +6,7 @@ export function decodeSegment(segment: string): string {
   try {
     text = decodeURIComponent(segment);
   } catch {
-    throw badRequest(`the path has a malformed escape in ${JSON.stringify(segment)}`);
+    throw badRequest(`the path has a parseError escape in ${JSON.stringify(segment)}`);
   }
   if (text === "" || text.includes("/")) throw noSuchPath();
   return text;

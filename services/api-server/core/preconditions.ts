@@ -7,7 +7,7 @@ import { invalid } from "../errors/field-errors.ts";
 import { immutable } from "../kinds/validation/fields.ts";
 import type { WriteRequest } from "./request.ts";
 
-/** A uid or resourceVersion in a write says which state it was meant for. */
+/** Throws a 409 if a write gives a uid or resourceVersion that is not the stored object's. */
 export function checkIntendedFor(resource: Resource, given: ObjectMeta, { metadata }: KubeObject): void {
   if (given.uid && given.uid !== metadata.uid) {
     const why = `Precondition failed: UID in precondition: ${given.uid}, UID in object meta: ${metadata.uid}`;
@@ -19,7 +19,10 @@ export function checkIntendedFor(resource: Resource, given: ObjectMeta, { metada
   }
 }
 
-/** For users only: to a component, a uid in a patch is a precondition, and a conflict if it fails. */
+/**
+ * Validates the uid and resourceVersion of a user's write. A component's is not validated, because it puts a uid in a
+ * patch as a precondition, and expects a conflict if that fails.
+ */
 export function checkIdentityGiven(request: WriteRequest, given: ObjectMeta, { metadata }: KubeObject): void {
   const { resource, subresource, patchType } = request;
   if (patchType && given.uid && given.uid !== metadata.uid) {
@@ -37,8 +40,8 @@ export function checkIdentityGiven(request: WriteRequest, given: ObjectMeta, { m
 }
 
 /**
- * In Kubernetes the storage layer refuses this, with an error that has no status. So it is a 500, it comes after
- * validation, and a dry run passes. A version that is 0 or no number is ignored.
+ * Refuses a creation that gives a resourceVersion, unless that is 0 or no number. In Kubernetes the storage layer
+ * does this, with an error that has no status. So it is a 500, it comes after validation, and a dry run passes.
  */
 export function checkCreatedWithoutVersion({ dryRun }: WriteRequest, resourceVersion = ""): void {
   if (dryRun || !/^0*[1-9]\d*$/.test(resourceVersion)) return;

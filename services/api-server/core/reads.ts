@@ -6,13 +6,22 @@ import { storedFormOf } from "../registry/registry.ts";
 import type { Collection } from "../storage/collection.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import { listOptionErrors, watchOptionErrors } from "./list-options.ts";
-import { decodeCursor, pageOf } from "./pagination.ts";
-import { toJson, type Item, type ListRequest, type Page, type ReadRequest, type Target } from "./request.ts";
+import { decodeCursor, listPageOf } from "./pagination.ts";
+import {
+  toJson,
+  type Item,
+  type ListRequest,
+  type ListPage,
+  type ReadRequest,
+  type Target,
+} from "./request.ts";
 import { selectionOf, type Selection } from "./selection.ts";
 import { eventFor, Watch, type WatchEvent } from "./watch.ts";
 
-/** A resource that is worked out on request, not stored. It may leave out what does not match. */
-export type Computed = (selection: Selection) => KubeObject[] | Promise<KubeObject[]>;
+/**
+ * Lists a resource that is computed on request, not stored. It may leave out objects that do not match the selection.
+ */
+export type ListComputed = (selection: Selection) => KubeObject[] | Promise<KubeObject[]>;
 
 function parseRevision(resourceVersion = ""): number {
   if (/^\d{0,15}$/.test(resourceVersion)) return Number(resourceVersion);
@@ -27,11 +36,11 @@ function checkListOptions(request: ListRequest, watching: boolean): void {
   }
 }
 
-/** Get, list and watch. They give objects in their stored form. */
+/** Get, list and watch, for every kind. Objects are returned in their stored form. */
 export class Reads {
   constructor(
     private readonly cache: WatchCache,
-    private readonly computed: ReadonlyMap<string, Computed>,
+    private readonly computed: ReadonlyMap<string, ListComputed>,
   ) {}
 
   async get(request: ReadRequest): Promise<Item> {
@@ -43,7 +52,7 @@ export class Reads {
     return item;
   }
 
-  async list(request: ListRequest): Promise<Page> {
+  async list(request: ListRequest): Promise<ListPage> {
     checkListOptions(request, false);
     const { resource, resourceVersion, resourceVersionMatch, continueToken, limit = 0 } = request;
     const selection = selectionOf(request);
@@ -53,14 +62,19 @@ export class Reads {
 
     if (continueToken) {
       const cursor = decodeCursor(continueToken);
-      return pageOf(await this.collectionAsOf(request, String(cursor.revision)), selection, cursor, limit);
+      return listPageOf(
+        await this.collectionAsOf(request, String(cursor.revision)),
+        selection,
+        cursor,
+        limit,
+      );
     }
     const collection = await this.collectionAsOf(request, resourceVersion);
     const revision = resourceVersionMatch === "Exact" ? parseRevision(resourceVersion) : this.cache.revision;
-    return pageOf(collection, selection, { revision, after: "" }, limit);
+    return listPageOf(collection, selection, { revision, after: "" }, limit);
   }
 
-  /** Throws 410 if the changes after its resourceVersion are forgotten. */
+  /** Starts a watch. Throws a 410 if the changes after its resourceVersion have been compacted. */
   async watch(request: ListRequest): Promise<Watch> {
     checkListOptions(request, true);
     const selection = selectionOf(request);
@@ -88,7 +102,7 @@ export class Reads {
     return this.cache.collection(storedFormOf(resource).id);
   }
 
-  /** No older than that version; with none, no older than the store. */
+  /** Returns the collection once it is at least as new as that version, or as the store if no version is given. */
   private async collectionAsOf(target: Target, resourceVersion: string | undefined): Promise<Collection> {
     const wanted = parseRevision(resourceVersion);
     if (!resourceVersion || wanted > this.cache.revision) await this.cache.refresh();

@@ -1,4 +1,4 @@
-// What both transports hand to the core, and what they get back.
+// The requests that both transports hand to the core, and its responses.
 import type { KubeObject } from "#kube/types";
 import type { FenceInit } from "#proto/api";
 import type { UserInfo } from "../auth/user.ts";
@@ -7,14 +7,14 @@ import type { ApiResource } from "../registry/registry.ts";
 
 export interface Target {
   readonly resource: ApiResource;
-  /** Empty for all namespaces, or where the resource has none. */
+  /** Empty for all namespaces, or for a cluster-scoped resource. */
   readonly namespace: string;
   readonly name: string;
   readonly subresource: string;
 }
 
 export interface ReadRequest extends Target {
-  /** Empty asks for the latest state, which needs the store. */
+  /** An empty version asks for the latest state, which takes a call to the store. */
   readonly resourceVersion?: string;
 }
 
@@ -31,33 +31,33 @@ export type FieldValidation = "Ignore" | "Warn" | "Strict";
 
 export interface WriteRequest extends Target {
   readonly user: UserInfo;
-  /** Parsed, but not checked: the object, the patch or DeleteOptions. */
+  /** The object, the patch or the DeleteOptions: parsed, but not yet checked. */
   readonly body: unknown;
   readonly repeats?: Repeats;
   readonly patchType?: string;
   readonly dryRun?: boolean;
   readonly fieldValidation?: FieldValidation;
-  /** Who comes to own the fields that it sets. */
+  /** The manager that comes to own the fields that this write sets. */
   readonly fieldManager?: string;
-  /** For an apply: take fields that others own. */
+  /** An apply takes over the fields that other managers own, instead of failing with a conflict. */
   readonly force?: boolean;
-  /** It came over HTTP, not from a component. */
+  /** The request came over HTTP, not from a component. */
   readonly byUser?: boolean;
   readonly fence?: FenceInit;
-  /** Given by callers who can show warnings. */
+  /** Receives the warnings. A caller that cannot show them leaves it out. */
   readonly warn?: (text: string) => void;
 }
 
-/** An object and its JSON. Every stored Entry is one. */
+/** An object together with its JSON. Every stored Entry is an Item. */
 export interface Item {
   readonly object: KubeObject;
   readonly json: Buffer;
 }
 
-export interface Answer {
+export interface ApiResponse {
   readonly code: number;
   readonly json: Buffer;
-  /** For a write: the revision of its change, or the object's own if nothing changed. */
+  /** The revision of a write's change, or the object's own revision if nothing changed. */
   readonly revision: number;
 }
 
@@ -67,8 +67,8 @@ export interface ListMetadata {
   readonly remainingItemCount?: number;
 }
 
-export interface Page {
-  /** In their stored form. */
+export interface ListPage {
+  /** The objects, in their stored form. */
   readonly items: readonly Item[];
   readonly metadata: ListMetadata;
 }

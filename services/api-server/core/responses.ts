@@ -1,10 +1,10 @@
-// What a write that succeeded is answered with.
+// The responses to writes that succeeded.
 import type { Status, StatusDetails } from "#kube/types";
 import type { Entry } from "../storage/entry.ts";
-import { toJson, type Answer, type WriteRequest } from "./request.ts";
+import { toJson, type ApiResponse, type WriteRequest } from "./request.ts";
 import { jsonAt } from "./views.ts";
 
-export function success(code: number, revision: number, details?: StatusDetails): Answer {
+export function successResponse(code: number, revision: number, details?: StatusDetails): ApiResponse {
   const status: Status = {
     kind: "Status",
     apiVersion: "v1",
@@ -16,7 +16,7 @@ export function success(code: number, revision: number, details?: StatusDetails)
   return { code, revision, json: toJson(status) };
 }
 
-export const showing = (request: WriteRequest, code: number, entry: Entry): Answer => ({
+export const objectResponse = (request: WriteRequest, code: number, entry: Entry): ApiResponse => ({
   code,
   revision: entry.revision,
   json: jsonAt(request, entry),

@@ -14,9 +14,9 @@ export interface FieldTerm {
 
 /** The objects that a list or watch is about. */
 export interface Selection {
-  /** Where to look for them. */
+  /** The indexed part of the collection that holds them. */
   readonly scope: Scope;
-  /** Set if only one object can match. */
+  /** The key of the only object that can match, if the selector names one. */
   readonly key: string | undefined;
   /** Whether everything in the scope matches. */
   readonly isWholeScope: boolean;
@@ -28,7 +28,7 @@ const METADATA_FIELDS: Readonly<Record<string, (object: KubeObject) => string>> 
   "metadata.namespace": ({ metadata }) => metadata.namespace ?? "",
 };
 
-/** Reads `a=1,b!=2`, where a backslash escapes a comma, an equals sign or itself. */
+/** Parses a selector such as `a=1,b!=2`, in which a backslash escapes a comma, an equals sign or itself. */
 export function parseFieldSelector(text: string): FieldTerm[] {
   return (text.match(/(?:\\.?|[^,\\])+/gs) ?? []).map((term) => {
     const [, field = "", operator, value = ""] = /^(.*?)(!=|==|=)(.*)$/s.exec(term) ?? [];

@@ -17,7 +17,7 @@ import type { Decide, Decision, ObjectWriter, WriteTarget, Written } from "../st
 
 const RESERVATION_TIMEOUT = realSeconds(10);
 
-export interface PortSupply {
+export interface LoopbackPortDeps {
   readonly podNetwork: PodNetwork;
   readonly reservePorts: PortReserver["reservePorts"];
 }
@@ -31,16 +31,16 @@ class TooFewPorts extends Error {
 
 /** Passes writes on to the writer, with the `loopback-ports` annotation of each Service brought up to date. */
 export class ServicePortWriter implements ObjectWriter {
-  /** Reserved for writes that are under way. */
+  /** The ports that are reserved for writes in flight. */
   private readonly pending = new Set<number>();
-  /** In stored annotations, but no longer this cluster's. */
+  /** The ports that stored annotations name, but that the cluster no longer holds. */
   private readonly lost = new Set<number>();
   private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly writer: ObjectWriter,
     private readonly cache: WatchCache,
-    private readonly supply: PortSupply,
+    private readonly supply: LoopbackPortDeps,
     private readonly deps: ComponentDeps,
   ) {}
 
@@ -49,7 +49,10 @@ export class ServicePortWriter implements ObjectWriter {
     return needsPorts ? this.writeService(target, decide) : this.writer.write(target, decide);
   }
 
-  /** Takes back the stored Services' ports, and replaces those that the host has given away. Call it before serving. */
+  /**
+   * Reserves the stored Services' ports again, and replaces those that something else on the host has taken. Call it
+   * before serving.
+   */
   async restore(): Promise<void> {
     if (this.heldPorts().length > 0) await this.reserve(0);
     const repairs = this.stored()
@@ -58,7 +61,9 @@ export class ServicePortWriter implements ObjectWriter {
     await Promise.all(repairs);
   }
 
-  /** A store that takes no writes must still be read, so a failure is only logged. */
+  /**
+   * Gives a Service new ports. A failure is only logged, because a store that refuses writes must still be readable.
+   */
   private async repair(service: Service): Promise<void> {
     const key = keyOf(service);
     await this.write({ resourceId: services.id, key }, () => ({ type: "put", object: service })).catch(
@@ -125,7 +130,9 @@ export class ServicePortWriter implements ObjectWriter {
     return [...stored.filter((port) => !this.lost.has(port)), ...this.pending];
   }
 
-  /** One at a time, because each request must name the ports that the one before it gave. */
+  /**
+   * Reserves more ports. Requests go one at a time, because each must name the ports that the one before it returned.
+   */
   private reserve(count: number): Promise<readonly number[]> {
     return this.mutex.runExclusive(async () => {
       const { fresh, lost } = await this.deps.clock

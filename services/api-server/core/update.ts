@@ -2,13 +2,13 @@
 import { sameJson } from "#kube/meta";
 import type { KubeObject } from "#kube/types";
 import type { AdmissionChain } from "../admission/chain.ts";
-import { sameButForTimes, type Owners } from "../apply/ownership.ts";
+import { sameButForTimes, type ManagedFields } from "../apply/ownership.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { andThen, type MaybePromise } from "../maybe-promise.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision } from "../storage/writer.ts";
-import { changeTo } from "./deletion.ts";
-import { ownersAfterUpdate } from "./field-management.ts";
+import { decisionFor } from "./deletion.ts";
+import { managedFieldsAfterUpdate } from "./field-management.ts";
 import type { Editable } from "./input.ts";
 import { mutateAndValidate } from "./mutate-and-validate.ts";
 import { checkIdentityGiven, checkIntendedFor } from "./preconditions.ts";
@@ -21,20 +21,23 @@ export interface Submission {
   readonly input: Editable;
   readonly context: WriteContext;
   /** The field managers after an apply. Undefined for any other request. */
-  readonly appliedOwners?: Owners;
+  readonly appliedManagers?: ManagedFields;
 }
 
-function setOwners({ metadata }: Editable, owners: Owners): void {
-  Object.assign(metadata, { managedFields: owners.length > 0 ? owners : undefined });
+function setManagedFields({ metadata }: Editable, managers: ManagedFields): void {
+  Object.assign(metadata, { managedFields: managers.length > 0 ? managers : undefined });
 }
 
 export function decideCreation(
-  { request, input, context, appliedOwners }: Submission,
+  { request, input, context, appliedManagers }: Submission,
   admission: AdmissionChain,
   nameIsGenerated = false,
 ): MaybePromise<Decision> {
   const object = toStored(input, request);
-  setOwners(object, appliedOwners ?? ownersAfterUpdate(request, undefined, object, context.now.timestamp));
+  setManagedFields(
+    object,
+    appliedManagers ?? managedFieldsAfterUpdate(request, undefined, object, context.now.timestamp),
+  );
   const admitted = mutateAndValidate(
     { request, object, old: undefined, context, nameIsGenerated },
     admission,
@@ -54,7 +57,7 @@ export interface Replaced {
 }
 
 export function decideUpdate(
-  { request, input, context, appliedOwners }: Submission,
+  { request, input, context, appliedManagers }: Submission,
   { view, current, old }: Replaced,
   admission: AdmissionChain,
 ): MaybePromise<Decision> {
@@ -62,16 +65,16 @@ export function decideUpdate(
   if (request.byUser) checkIdentityGiven(request, input.metadata, old);
   checkIntendedFor(request.resource, input.metadata, old);
   const object = view.write(input, old, request);
-  const owners = appliedOwners ?? ownersAfterUpdate(request, old, object, context.now.timestamp);
+  const managers = appliedManagers ?? managedFieldsAfterUpdate(request, old, object, context.now.timestamp);
   return andThen(mutateAndValidate({ request, object, old, context }, admission), () => {
     const stored = (custom?.toStored(object) ?? object) as Editable;
     const { managedFields } = old.metadata;
     // Applying the same configuration again is no change, although its manager's entry would get a new time.
-    if (managedFields && sameButForTimes(owners, managedFields)) {
-      setOwners(stored, managedFields);
-      if (sameJson(stored, current.object)) return changeTo(rules, stored, current);
+    if (managedFields && sameButForTimes(managers, managedFields)) {
+      setManagedFields(stored, managedFields);
+      if (sameJson(stored, current.object)) return decisionFor(rules, stored, current);
     }
-    setOwners(stored, owners);
-    return changeTo(rules, stored, current);
+    setManagedFields(stored, managers);
+    return decisionFor(rules, stored, current);
   });
 }

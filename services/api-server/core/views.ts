@@ -1,4 +1,4 @@
-// What a URL shows of a stored object, and how writing that changes it.
+// Views of a stored object: what each subresource's URL shows of it, and how a write to that URL changes it.
 import type { JsonObject } from "#kube/json";
 import type { KubeObject, Scale } from "#kube/types";
 import { decode } from "../codec/decode.ts";
@@ -6,14 +6,14 @@ import { cloneJson } from "../codec/json.ts";
 import { structOfKind } from "../codec/struct.ts";
 import { invalidObject, methodNotAllowed, noSuchPath, notImplemented } from "../errors/api-errors.ts";
 import { nonNegative } from "../kinds/validation/fields.ts";
-import { asJudged, hasSubresource, storedFormOf, type ApiResource } from "../registry/registry.ts";
+import { inRequestVersion, hasSubresource, storedFormOf, type ApiResource } from "../registry/registry.ts";
 import { decodeFor, type BodyType, type Editable } from "./input.ts";
 import { toJson, type Item, type Target, type WriteRequest } from "./request.ts";
 
 export interface View extends BodyType {
-  /** Shares parts with `stored`, or is it. */
+  /** Returns what the URL shows. The result may share parts with `stored`, or be `stored` itself. */
   read(stored: KubeObject): unknown;
-  /** The object to store, defaults set. It shares nothing with `old`. */
+  /** Returns the object to store, with its defaults. It shares nothing with `old`. */
   write(input: Editable, old: KubeObject, request: WriteRequest): Editable;
 }
 
@@ -26,7 +26,7 @@ export function fromStored({ apiVersion, converted }: ApiResource, stored: KubeO
   return converted ? converted.conversion.fromStored({ ...stored, apiVersion }) : stored;
 }
 
-/** The input in its stored form, with its defaults. */
+/** Converts the input to its stored form, and sets its defaults. */
 export function toStored(input: Editable, request: WriteRequest): Editable {
   const { converted, rules } = request.resource;
   let object = input;
@@ -43,7 +43,7 @@ export function emptyStatus(resource: ApiResource): unknown {
   return status && decode(status, {}).object;
 }
 
-/** `combine` picks from the new object and the old. */
+/** Makes a view that shows the whole object. `combine` chooses which parts of a write are kept. */
 const objectView =
   (combine: (next: Editable, old: Editable, resource: ApiResource) => Editable) =>
   (resource: ApiResource): View => ({
@@ -98,7 +98,7 @@ function scaleView(resource: ApiResource): View {
   };
 }
 
-/** By subresource. The kind's rules see which one a write came through. */
+/** The views, by subresource. A kind's rules can see which subresource a write came through. */
 const VIEWS = new Map<string, (resource: ApiResource) => View>([
   ["", wholeObject],
   ["status", statusOnly],
@@ -115,10 +115,10 @@ export function viewOf({ resource, subresource }: Target): View {
   return view;
 }
 
-/** A stored object's JSON as the target shows it. Most often that is the JSON it came with. */
+/** Returns a stored object's JSON as the target shows it. Most often that is the stored JSON, unchanged. */
 export function jsonAt(target: Target, { object, json }: Item): Buffer {
   const { resource, subresource } = target;
   if (!subresource && !resource.converted && !resource.custom) return json;
-  const shown = viewOf(target).read(asJudged(resource, object));
+  const shown = viewOf(target).read(inRequestVersion(resource, object));
   return shown === object ? json : toJson(shown);
 }

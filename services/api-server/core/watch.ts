@@ -9,19 +9,23 @@ export type WatchEvent =
   | { readonly type: "ADDED" | "MODIFIED" | "DELETED"; readonly entry: Entry }
   | { readonly type: "BOOKMARK"; readonly revision: number; readonly endsInitialEvents?: boolean };
 
-/** An object that enters or leaves the selection is added or deleted, as far as the watcher knows. */
+/**
+ * Returns the event that a watcher gets for a change. An object that enters or leaves the selection counts as added
+ * or deleted.
+ */
 export function eventFor(
   { entry, before, deleted }: StoredChange,
   { matches }: Selection,
 ): WatchEvent | undefined {
-  const was = before !== undefined && matches(before.object);
-  if (!deleted && matches(entry.object)) return { type: was ? "MODIFIED" : "ADDED", entry };
-  return was ? { type: "DELETED", entry: deleted ? entry : atRevision(before, entry.revision) } : undefined;
+  const matchedBefore = before !== undefined && matches(before.object);
+  if (!deleted && matches(entry.object)) return { type: matchedBefore ? "MODIFIED" : "ADDED", entry };
+  if (!matchedBefore) return undefined;
+  return { type: "DELETED", entry: deleted ? entry : atRevision(before, entry.revision) };
 }
 
-/** One client's events: those it starts with, then the live ones. */
+/** The events of one client's watch: the initial ones, and then the live ones. */
 export class Watch implements AsyncIterable<WatchEvent> {
-  /** Told when the reader has fallen too far behind. The watch is over then, and its backlog dropped. */
+  /** Called when the reader has fallen too far behind. By then the watch has ended, and its backlog is dropped. */
   onOverflow: (() => void) | undefined;
   private backlog: WatchEvent[] = [];
   private backlogBytes = 0;
@@ -52,7 +56,7 @@ export class Watch implements AsyncIterable<WatchEvent> {
     this.onOverflow?.();
   }
 
-  /** What is queued can still be read. */
+  /** Ends the watch. The events that are already queued can still be read. */
   end(): void {
     this.ended = true;
     this.unsubscribe();

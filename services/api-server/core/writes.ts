@@ -7,17 +7,17 @@ import { generateName } from "../kinds/generate-name.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { andThen, type MaybePromise } from "../maybe-promise.ts";
 import { APPLY_PATCH, patcherFor } from "../patch/patchers.ts";
-import { asJudged, storedFormOf } from "../registry/registry.ts";
+import { inRequestVersion, storedFormOf } from "../registry/registry.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision, Written } from "../storage/writer.ts";
 import { bindPod } from "./binding.ts";
-import { changeTo, checkDeleteOptions, markDeleted } from "./deletion.ts";
+import { decisionFor, checkDeleteOptions, markDeleted } from "./deletion.ts";
 import { evictPod } from "./eviction.ts";
 import { applyTo, configurationOf } from "./field-management.ts";
 import { decodeFor, readInput, type Editable } from "./input.ts";
 import { checkCreatedWithoutVersion } from "./preconditions.ts";
-import { toJson, type Answer, type Item, type WriteRequest } from "./request.ts";
-import { showing, success } from "./responses.ts";
+import { toJson, type ApiResponse, type Item, type WriteRequest } from "./request.ts";
+import { objectResponse, successResponse } from "./responses.ts";
 import { decideCreation, decideUpdate } from "./update.ts";
 import { bodyTypeOf, viewOf, type View } from "./views.ts";
 import { AttemptContext, type WriteDeps } from "./write-context.ts";
@@ -47,16 +47,16 @@ export class Writes {
   constructor(private readonly deps: WriteDeps) {}
 
   /** Serves a POST: a creation, a review, a binding or an eviction. */
-  async create(request: WriteRequest): Promise<Answer> {
+  async create(request: WriteRequest): Promise<ApiResponse> {
     const { resource, subresource } = request;
     if (subresource === "binding" || resource.rules.bindsPod)
-      return success(201, await bindPod(request, this.deps));
-    if (subresource === "eviction") return success(201, await evictPod(request, this.deps));
+      return successResponse(201, await bindPod(request, this.deps));
+    if (subresource === "eviction") return successResponse(201, await evictPod(request, this.deps));
     if (subresource) throw notImplemented(`${resource.plural}/${subresource}`);
     return this.createObject(request, "POST");
   }
 
-  async update(request: WriteRequest): Promise<Answer> {
+  async update(request: WriteRequest): Promise<ApiResponse> {
     const { resource, subresource, byUser, body } = request;
     try {
       return await this.replace(request, viewOf(request), () => body);
@@ -67,7 +67,7 @@ export class Writes {
     }
   }
 
-  patch(request: WriteRequest): Promise<Answer> {
+  patch(request: WriteRequest): Promise<ApiResponse> {
     if (request.patchType === APPLY_PATCH) return this.apply(request);
     const view = viewOf(request);
     const patcher = patcherFor(request.patchType ?? "", request.resource);
@@ -75,14 +75,17 @@ export class Writes {
     return this.replace(request, view, (old) => patcher(view.read(old), request.body, view.struct));
   }
 
-  async delete(request: WriteRequest): Promise<Answer> {
+  async delete(request: WriteRequest): Promise<ApiResponse> {
     const { resource, name } = request;
     const options = readDeleteOptions(request);
     const { entry, removed } = await this.deleteObject(request, keyFor(request), options);
     const warning = resource.rules.deletionWarning?.(options);
     if (warning) request.warn?.(warning);
-    if (!removed || resource.rules.returnsDeletedObject) return showing(request, 200, entry);
-    return success(200, entry.revision, { ...detailsOf(resource, name), uid: entry.object.metadata.uid });
+    if (!removed || resource.rules.returnsDeletedObject) return objectResponse(request, 200, entry);
+    return successResponse(200, entry.revision, {
+      ...detailsOf(resource, name),
+      uid: entry.object.metadata.uid,
+    });
   }
 
   async deleteAll(request: WriteRequest, items: readonly Item[]): Promise<void> {
@@ -95,7 +98,7 @@ export class Writes {
     }
   }
 
-  private async createObject(request: WriteRequest, method: "POST" | "PUT"): Promise<Answer> {
+  private async createObject(request: WriteRequest, method: "POST" | "PUT"): Promise<ApiResponse> {
     const { resource, body, user } = request;
     const decodeBody = (): Editable => readInput(request, bodyTypeOf(resource), body);
     const input = decodeBody();
@@ -110,7 +113,7 @@ export class Writes {
       const generated = !name && prefix ? generateName(prefix, this.deps.random) : undefined;
       try {
         const { entry } = await this.insert(request, generated ?? name, freshInput, method);
-        return showing(request, 201, entry);
+        return objectResponse(request, 201, entry);
       } catch (error) {
         if (!generated || !isAlreadyExists(error) || attempt === MAX_NAME_ATTEMPTS) throw error;
       }
@@ -143,36 +146,36 @@ export class Writes {
     request: WriteRequest,
     view: View,
     documentFor: (old: KubeObject) => unknown,
-  ): Promise<Answer> {
+  ): Promise<ApiResponse> {
     const { resource, name } = request;
     const { entry } = await this.write(request, name, (current, context) => {
       if (!current) throw notFound(resource, name);
-      const old = asJudged(resource, current.object);
+      const old = inRequestVersion(resource, current.object);
       const input = readInput(request, view, documentFor(old));
       return decideUpdate({ request, input, context }, { view, current, old }, this.deps.admission);
     });
-    return showing(request, 200, entry);
+    return objectResponse(request, 200, entry);
   }
 
-  private async apply(request: WriteRequest): Promise<Answer> {
+  private async apply(request: WriteRequest): Promise<ApiResponse> {
     const { resource, name, subresource } = request;
     const { admission } = this.deps;
     const configuration = configurationOf(request);
     const view = viewOf(subresource === "scale" ? { ...request, subresource: "" } : request);
     const { entry, created } = await this.write(request, name, (current, context) => {
       if (!current && subresource) throw notFound(resource, name);
-      const old = current && asJudged(resource, current.object);
-      const { document, owners } = applyTo(request, configuration, old, context.now.timestamp);
+      const old = current && inRequestVersion(resource, current.object);
+      const { document, managers } = applyTo(request, configuration, old, context.now.timestamp);
       const submission = {
         request,
         input: readInput(request, view, document),
         context,
-        appliedOwners: owners,
+        appliedManagers: managers,
       };
       if (!current || !old) return decideCreation(submission, admission);
       return decideUpdate(submission, { view, current, old }, admission);
     });
-    return showing(request, created ? 201 : 200, entry);
+    return objectResponse(request, created ? 201 : 200, entry);
   }
 
   private deleteObject(request: WriteRequest, key: string, options: DeleteOptions): Promise<Written> {
@@ -199,7 +202,11 @@ export class Writes {
           context,
         });
         return andThen(admitted, () =>
-          changeTo(resource.rules, markDeleted(resource, oldObject, options, this.deps.clock.now()), current),
+          decisionFor(
+            resource.rules,
+            markDeleted(resource, oldObject, options, this.deps.clock.now()),
+            current,
+          ),
         );
       },
     );

@@ -1,4 +1,5 @@
-// What a definition adds to the API.
+// Builds the API resources that a CustomResourceDefinition adds.
+// Upstream: staging/src/k8s.io/apiextensions-apiserver/pkg/apiserver/customresource_handler.go.
 import type { Moment } from "#base/time";
 import type { JsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
@@ -42,8 +43,10 @@ function cellOf(type: string, value: unknown, now: Moment): string | number | bo
   if (value === undefined || value === null) return null;
   if (type === "string") return asText(value);
   if (type === "boolean") return typeof value === "boolean" ? value : null;
-  if (type !== "date")
-    return typeof value !== "number" ? null : type === "integer" ? Math.trunc(value) : value;
+  if (type !== "date") {
+    if (typeof value !== "number") return null;
+    return type === "integer" ? Math.trunc(value) : value;
+  }
   if (typeof value !== "string") return null;
   return Number.isNaN(Date.parse(value)) ? "<invalid>" : since(value, now);
 }
@@ -112,10 +115,11 @@ function rulesOf(version: Version, warnings: readonly string[]): KindRules {
   };
 }
 
-/** A copy of an object as a version has it. */
+/** Returns a copy of an object in one version of its definition. */
 function inVersion({ spec }: CustomResourceDefinition, version: Version, object: KubeObject): KubeObject {
-  const [schema, apiVersion] = [schemaOf(version), `${spec.group}/${version.name}`];
-  // A webhook would have moved the fields that the versions do not share. Nothing is lost for want of it.
+  const schema = schemaOf(version);
+  const apiVersion = `${spec.group}/${version.name}`;
+  // A conversion webhook is never called. The fields that it would have moved are kept, so that none is lost.
   const copy = spec.conversion?.strategy === "Webhook" ? cloneJson(object) : pruned(schema, object);
   return { ...(copy as KubeObject), apiVersion };
 }
@@ -174,14 +178,16 @@ function resourceOf(
         ? (version.deprecationWarning ?? `${apiVersion} ${kind} is deprecated`)
         : undefined,
       toStored,
-      // Through the stored form, so that defaults added to the schema since the last write show.
+      // This goes through the stored form, so that defaults added to the schema since the last write show.
       fromStored: (stored) =>
         version === storage ? toStored(stored) : inVersion(definition, version, toStored(stored)),
     },
   };
 }
 
-/** One for each version, served or not. The storage version is first. */
+/**
+ * Returns a resource for each version of a definition, whether it is served or not. The storage version comes first.
+ */
 export function resourcesOf(
   definition: CustomResourceDefinition,
   retired: AbortSignal,

@@ -74,7 +74,7 @@ test.each([
   expect(compilePath(path)({ conditions, labels: { "a.b/c": 1 } })).toBe(want);
 });
 
-test("any nested schema is refused cleanly, or can judge any value", () => {
+test("any nested schema is refused cleanly, or can validate any value", () => {
   const keyword = fc.constantFrom(
     "type",
     "items",
@@ -95,7 +95,7 @@ test("any nested schema is refused cleanly, or can judge any value", () => {
       fc.dictionary(keyword, tie("json"), { maxKeys: 3 }),
     ),
   }));
-  let judged = 0;
+  let validated = 0;
   const holds = (given, value) => {
     const schema = object({
       x: { type: "array", items: { ...given, "x-kubernetes-preserve-unknown-fields": true } },
@@ -108,12 +108,12 @@ test("any nested schema is refused cleanly, or can judge any value", () => {
     if ([...checkSchema("s", schema)].length > 0) return true;
     const kept = pruned(schema, { x: [value] });
     fillDefaults(schema, kept, () => {});
-    judged++;
+    validated++;
     return messages(checkValue("", schema, kept)).every((message) => message.includes(": "));
   };
   fc.assert(fc.property(fc.dictionary(keyword, json, { maxKeys: 2 }), json, holds), {
     seed: 4,
     numRuns: 500,
   });
-  expect(judged).toBeGreaterThan(50);
+  expect(validated).toBeGreaterThan(50);
 });

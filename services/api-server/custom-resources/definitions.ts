@@ -59,7 +59,7 @@ export function serveCustomResources({ registry, cache, writes }: Core, deps: Co
     const definition = definitions.get(name) as CustomResourceDefinition | undefined;
     if (!definition) return;
     if (isTerminating(definition)) await cleanUp(definition);
-    // Any write weighs its names again.
+    // Any write checks its names for conflicts again.
     else if (!isConditionTrue(definition.status.conditions, "NamesAccepted")) await patch(name, {});
   }
   const mailbox = new Mailbox({ name: "custom-resource-definitions", handle }, deps);
@@ -81,7 +81,7 @@ export function serveCustomResources({ registry, cache, writes }: Core, deps: Co
     served.set(name, { definition, storage: versions[0]?.resource, retire });
   }
 
-  // At once, so that a kind is served by the time that its definition's write is answered.
+  // The registry changes at once, so that a kind is served by the time that its definition's write is answered.
   definitions.onChange(({ key, after }) => {
     const definition = after as CustomResourceDefinition | undefined;
     const current = served.get(key);

@@ -15,11 +15,12 @@ const itemsOf: Step = (value) => (isJsonObject(value) || Array.isArray(value) ? 
 function filterStep([, path = "", operator, literal = ""]: RegExpExecArray): Step {
   const read = compilePath(path);
   const wanted = literal.replace(/^["'](.*)["']$/, "$1");
-  const passes = (found: unknown): boolean =>
-    found !== undefined &&
-    (!operator ||
-      (typeof found === "string" ? found === wanted : JSON.stringify(found) === wanted) ===
-        (operator === "=="));
+  const passes = (found: unknown): boolean => {
+    if (found === undefined) return false;
+    if (!operator) return true;
+    const isEqual = (typeof found === "string" ? found : JSON.stringify(found)) === wanted;
+    return operator === "==" ? isEqual : !isEqual;
+  };
   return (value) => itemsOf(value).filter((item) => passes(read(item)));
 }
 
@@ -49,7 +50,7 @@ function firstStep(path: string): { readonly step: Step; readonly length: number
   return undefined;
 }
 
-/** Gives a reader of the first match. A path that is not understood matches nothing. */
+/** Compiles a path into a function that returns its first match. A path that is not understood matches nothing. */
 export function compilePath(path: string): (document: unknown) => unknown {
   const steps: Step[] = [];
   for (let rest = path; rest;) {
@@ -62,7 +63,7 @@ export function compilePath(path: string): (document: unknown) => unknown {
     steps.reduce((values, step) => values.flatMap(step), [document]).find((value) => value !== undefined);
 }
 
-/** `path` is keys only, like `.spec.replicas`. */
+/** Sets the value at a path of plain keys, such as `.spec.replicas`. */
 export function setAtPath(document: JsonObject, path: string, value: unknown): void {
   const keys = path.split(".").slice(1);
   const last = keys.pop() ?? "";

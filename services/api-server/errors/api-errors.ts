@@ -1,4 +1,5 @@
-// Failures in Kubernetes' words, which clients and people match on.
+// API errors in Kubernetes' words, which clients and people match on.
+// Upstream: staging/src/k8s.io/apimachinery/pkg/api/errors/errors.go.
 import type { Logger } from "pino";
 import { messageOf } from "#base/errors";
 import { ApiError } from "#kube/api-error";
@@ -58,9 +59,9 @@ export function forbidden(
   );
 }
 
-/** Several complaints as one message, the way Kubernetes joins them. */
-export function joinComplaints(complaints: readonly string[]): string {
-  const distinct = [...new Set(complaints)];
+/** Joins several problems into one message, as Kubernetes does. */
+export function joinProblems(problems: readonly string[]): string {
+  const distinct = [...new Set(problems)];
   return distinct.length > 1 ? `[${distinct.join(", ")}]` : distinct.join("");
 }
 
@@ -71,7 +72,7 @@ export function invalidObject(
 ): ApiError {
   const group = groupOf(apiVersion);
   const causes = errors.slice(0, MAX_CAUSES);
-  const summary = joinComplaints(causes.map(({ field, message }) => `${field}: ${message}`));
+  const summary = joinProblems(causes.map(({ field, message }) => `${field}: ${message}`));
   const message = `${kind}${group && `.${group}`} "${name}" is invalid: ${summary}`;
   return new ApiError(422, "Invalid", message, {
     name: name || undefined,
@@ -81,11 +82,11 @@ export function invalidObject(
   });
 }
 
-/** `kind` is like `ListOptions`. */
+/** The 422 for a request's options. `kind` is a name such as `ListOptions`. */
 export const invalidOptions = (kind: string, ...errors: FieldError[]): ApiError =>
   invalidObject({ apiVersion: "meta.k8s.io/v1", kind }, "", errors);
 
-/** Anything but an ApiError is our bug: it is logged, and costs only its own request. */
+/** Turns any failure into an ApiError. Any other error is a bug: it is logged, and fails only its own request. */
 export function toApiError(error: unknown, log: Logger): ApiError {
   if (error instanceof ApiError) return error;
   log.error({ err: error }, "a request failed");

@@ -1,9 +1,12 @@
-/** One cause of a 422. It prints as `field: message`. */
+/**
+ * A cause of a 422, which prints as `field: message`.
+ * Upstream: staging/src/k8s.io/apimachinery/pkg/util/validation/field/errors.go.
+ */
 export interface FieldError {
-  /** Such as `FieldValueInvalid`. */
+  /** The type of error, such as `FieldValueInvalid`. */
   readonly reason: string;
   readonly field: string;
-  /** Such as `Invalid value: -1: must be greater than or equal to 0`. */
+  /** The text after the field, such as `Invalid value: -1: must be greater than or equal to 0`. */
   readonly message: string;
 }
 
@@ -15,7 +18,7 @@ export const invalid = (field: string, value: unknown, detail: string): FieldErr
   message: withDetail(`Invalid value: ${JSON.stringify(value ?? null)}`, detail),
 });
 
-/** For a value too large to be worth repeating. */
+/** An `Invalid value` error that leaves out the value, because it is too large to be worth repeating. */
 export const invalidWhole = (field: string, detail: string): FieldError => ({
   reason: "FieldValueInvalid",
   field,

@@ -30,11 +30,14 @@ const namedGroupsOf = ({ resources, aggregatedGroups }: ServedApis): string[] =>
     Boolean,
   );
 
-/** Stable before beta before alpha, each newest first; then any other names. */
+/** The stages of a version, least stable first. A stable version has none. */
+const STABILITY_ORDER = ["alpha", "beta", undefined];
+
+/** Orders versions: stable before beta before alpha, each newest first, and then any other names. */
 function byPreference(a: string, b: string): number {
   const rank = (version: string): number => {
     const [, major, stage, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version) ?? [];
-    const stability = stage === "alpha" ? 1 : stage === "beta" ? 2 : 3;
+    const stability = STABILITY_ORDER.indexOf(stage) + 1;
     return major ? stability * 1e12 + Number(major) * 1e6 + Number(minor) : 0;
   };
   return rank(b) - rank(a) || (a < b ? -1 : 1);
@@ -66,7 +69,7 @@ function aggregatedResource(resource: ApiResource): unknown {
   };
 }
 
-/** For `/api` or `/apis`. */
+/** Returns the aggregated discovery document of `/api` or `/apis`. */
 export function aggregatedDiscovery(path: string, served: ServedApis): unknown {
   return {
     kind: "APIGroupDiscoveryList",
@@ -95,7 +98,8 @@ function legacyGroup(served: ServedApis, name: string): object {
 
 function legacyResources(resource: ApiResource): unknown[] {
   const { plural, singular, namespaced, kind, verbs } = resource;
-  const [shortNames, categories] = [unlessEmpty(resource.shortNames), unlessEmpty(resource.categories)];
+  const shortNames = unlessEmpty(resource.shortNames);
+  const categories = unlessEmpty(resource.categories);
   return [
     { name: plural, singularName: singular, namespaced, kind, verbs, shortNames, categories },
     ...resource.subresources.map(({ name, group, version, ...rest }) => ({
@@ -108,7 +112,7 @@ function legacyResources(resource: ApiResource): unknown[] {
   ];
 }
 
-/** Undefined if the path is no part of discovery. */
+/** Returns the unaggregated discovery document at a path, or undefined if there is none. */
 export function legacyDiscovery(path: string, served: ServedApis): unknown {
   const groups = namedGroupsOf(served);
   if (path === "/api") {

@@ -2,7 +2,7 @@ import type { ComponentDeps } from "#base/component-deps";
 import type { RpcTransport } from "#transport/rpc-transport";
 
 /** The dependencies of the HTTP handlers. */
-export interface HttpContext extends ComponentDeps {
+export interface HttpDeps extends ComponentDeps {
   readonly rpc: RpcTransport;
   /** The token that kubelets ask of the API server. */
   readonly agentToken: string;

@@ -1,4 +1,4 @@
-// The paths that describe the server itself.
+// Serves the paths that name no resource: health, version, metrics, discovery, OpenAPI and the aggregated groups.
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
@@ -6,11 +6,11 @@ import type { Core } from "../core/core.ts";
 import { toJson } from "../core/request.ts";
 import { noSuchPath } from "../errors/api-errors.ts";
 import { acceptsAggregated, AGGREGATED_TYPE, aggregatedDiscovery, legacyDiscovery } from "./discovery.ts";
-import type { Exchange } from "./http-call.ts";
 import { openApiDocuments } from "./openapi.ts";
 import { openApiV2 } from "./openapi-v2.ts";
 import { asProtobuf } from "./openapi-v2-protobuf.ts";
 import { negotiate } from "./presentation.ts";
+import type { RestCall } from "./rest-call.ts";
 
 const TEXT_TYPE = "text/plain; charset=utf-8";
 const OPENAPI_V2_PROTOBUF = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
@@ -29,8 +29,10 @@ function versionInfo(): unknown {
   };
 }
 
-export class ServerPages {
-  /** By the registry's list of resources, which a definition replaces. */
+export class NonResourceHandler {
+  /**
+   * The OpenAPI documents, cached by the registry's array of resources, which is replaced when a definition changes.
+   */
   private readonly openApi = new WeakMap<object, Map<string, Buffer>>();
   private readonly openApiV2 = new WeakMap<object, { json?: Buffer; protobuf?: Buffer }>();
 
@@ -39,58 +41,61 @@ export class ServerPages {
     private readonly deps: ComponentDeps,
   ) {}
 
-  async serve(exchange: Exchange): Promise<void> {
-    const { path } = exchange;
+  async serve(call: RestCall): Promise<void> {
+    const { path } = call;
     const { metrics } = this.deps;
     const { aggregator } = this.core;
-    if (aggregator.serves(path))
-      return exchange.send(200, toJson(await aggregator.get(path, exchange.query)));
+    if (aggregator.serves(path)) return call.send(200, toJson(await aggregator.get(path, call.query)));
     switch (path) {
       case "/livez":
-        return exchange.send(200, "ok", TEXT_TYPE);
+        return call.send(200, "ok", TEXT_TYPE);
       case "/healthz":
       case "/readyz":
         return this.core.cache.refresh().then(
-          () => exchange.send(200, "ok", TEXT_TYPE),
-          (error: unknown) => exchange.send(500, `[-]etcd failed: ${messageOf(error)}\n`, TEXT_TYPE),
+          () => call.send(200, "ok", TEXT_TYPE),
+          (error: unknown) => call.send(500, `[-]etcd failed: ${messageOf(error)}\n`, TEXT_TYPE),
         );
       case "/version":
-        return exchange.send(200, toJson(versionInfo()));
+        return call.send(200, toJson(versionInfo()));
       case "/metrics":
-        return exchange.send(200, await metrics.metrics(), metrics.contentType);
+        return call.send(200, await metrics.metrics(), metrics.contentType);
       case "/openapi/v2":
-        return this.serveOpenApiV2(exchange);
+        return this.serveOpenApiV2(call);
       default:
-        return this.describeApi(exchange);
+        return this.describeApi(call);
     }
   }
 
-  private serveOpenApiV2(exchange: Exchange): void {
+  private serveOpenApiV2(call: RestCall): void {
     const { resources } = this.core.registry;
     // Clients ask for the protobuf type with an `@` before its version, or with a dot.
-    const wantsProtobuf = exchange.accept.replace("@", ".").includes(OPENAPI_V2_PROTOBUF);
-    if (!wantsProtobuf) negotiate(exchange.accept);
+    const wantsProtobuf = call.accept.replace("@", ".").includes(OPENAPI_V2_PROTOBUF);
+    if (!wantsProtobuf) negotiate(call.accept);
     const forms = this.openApiV2.get(resources) ?? {};
     this.openApiV2.set(resources, forms);
-    if (wantsProtobuf)
-      exchange.send(200, (forms.protobuf ??= asProtobuf(openApiV2(resources))), OPENAPI_V2_PROTOBUF);
-    else exchange.send(200, (forms.json ??= toJson(openApiV2(resources))));
+    if (wantsProtobuf) {
+      forms.protobuf ??= asProtobuf(openApiV2(resources));
+      call.send(200, forms.protobuf, OPENAPI_V2_PROTOBUF);
+    } else {
+      forms.json ??= toJson(openApiV2(resources));
+      call.send(200, forms.json);
+    }
   }
 
-  private describeApi(exchange: Exchange): void {
-    const { path, accept } = exchange;
+  private describeApi(call: RestCall): void {
+    const { path, accept } = call;
     const { resources } = this.core.registry;
     const served = { resources, aggregatedGroups: this.core.aggregator.groups };
     if ((path === "/api" || path === "/apis") && acceptsAggregated(accept)) {
-      return exchange.send(200, toJson(aggregatedDiscovery(path, served)), AGGREGATED_TYPE);
+      return call.send(200, toJson(aggregatedDiscovery(path, served)), AGGREGATED_TYPE);
     }
     const legacy = legacyDiscovery(path, served);
-    if (legacy) return exchange.send(200, toJson(legacy));
+    if (legacy) return call.send(200, toJson(legacy));
 
     if (!path.startsWith("/openapi/")) throw noSuchPath();
     if (!this.openApi.has(resources)) this.openApi.set(resources, openApiDocuments(resources));
     const document = this.openApi.get(resources)?.get(path);
     if (!document) throw noSuchPath();
-    exchange.send(200, document);
+    call.send(200, document);
   }
 }

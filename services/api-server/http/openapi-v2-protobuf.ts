@@ -4,7 +4,7 @@ import type { ExtensionInit, NamedSchemasInit, OperationInit, SchemaInit, ValueI
 import { encode } from "#transport/rpc";
 import { extensionsOf, type DocumentV2, type OperationV2, type SchemaV2 } from "./openapi-v2.ts";
 
-/** JSON is YAML too. */
+/** Encodes a value in a field that holds YAML. JSON is valid YAML. */
 const valueOf = (value: unknown): ValueInit => ({ yaml: JSON.stringify(value) });
 
 const extensions = (holder: object): ExtensionInit[] =>

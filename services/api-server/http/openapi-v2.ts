@@ -46,8 +46,9 @@ const TYPE_AND_METADATA: Readonly<Record<string, SchemaV2>> = {
 };
 
 /**
- * v2 has no null, no alternatives and no object with further fields, and kubectl refuses what a schema does not
- * name. So, as in Kubernetes' apiextensions-apiserver/pkg/controller/openapi/v2, such a schema allows anything.
+ * Converts a schema to v2. That version has no null, no alternatives and no object with further fields, and kubectl
+ * refuses what a schema does not name, so such a schema becomes one that allows anything.
+ * Upstream: staging/src/k8s.io/apiextensions-apiserver/pkg/controller/openapi/v2/conversion.go.
  */
 function schemaV2(schema: OpenSchema): SchemaV2 {
   const { description, type, format, properties, items, additionalProperties: others } = schema;

@@ -25,21 +25,23 @@ export interface Operation {
 interface Document {
   readonly openapi: string;
   readonly info: { readonly title: string; readonly version: string };
-  /** By path, then by method. */
+  /** The operations by path, and then by method. */
   readonly paths: Readonly<Record<string, Readonly<Record<string, Operation>>>>;
   readonly components: { readonly schemas: Readonly<Record<string, OpenSchema>> };
 }
 
 let descriptions: Readonly<Record<string, string>> | undefined;
 
-/** `id` is a type's, or `ID.FIELD`. */
-const descriptionOf = (id: string): string | undefined =>
-  (descriptions ??= JSON.parse(DESCRIPTIONS_JSON) as Record<string, string>)[id];
+/** Returns the description of a type, by its id, or of a field, by `ID.FIELD`. The table is parsed on first use. */
+function descriptionOf(id: string): string | undefined {
+  descriptions ??= JSON.parse(DESCRIPTIONS_JSON) as Record<string, string>;
+  return descriptions[id];
+}
 
 const oneOf = (...types: string[]): object => ({ oneOf: types.map((type) => ({ type })) });
 const dateTime = { type: "string", format: "date-time" };
 
-/** Those with a name are components of their own, and `kubectl explain` shows that name. */
+/** The schemas of scalars. A scalar with a name is a component of its own, and `kubectl explain` shows that name. */
 const SCALAR_SCHEMAS: Readonly<Record<Scalar, { readonly schema: object; readonly name?: string }>> = {
   string: { schema: { type: "string" } },
   boolean: { schema: { type: "boolean" } },
@@ -58,8 +60,10 @@ const SCALAR_SCHEMAS: Readonly<Record<Scalar, { readonly schema: object; readonl
   MicroTime: { schema: dateTime, name: `${META}.MicroTime` },
 };
 
-const componentName = ({ id, name, openSchema }: Struct): string =>
-  openSchema ? id : id.startsWith("meta.v1.") ? `${META}.${name}` : `io.k8s.api.${id}`;
+function componentName({ id, name, openSchema }: Struct): string {
+  if (openSchema) return id;
+  return id.startsWith("meta.v1.") ? `${META}.${name}` : `io.k8s.api.${id}`;
+}
 
 const referenceTo = (name: string): object => ({ allOf: [{ $ref: `#/components/schemas/${name}` }] });
 
@@ -144,7 +148,7 @@ export function documentOf(resources: readonly ApiResource[]): Document {
   };
 }
 
-/** By path: the index, and a document for each group version. */
+/** Returns the OpenAPI v3 documents by path: the index, and one for each group version. */
 export function openApiDocuments(resources: readonly ApiResource[]): Map<string, Buffer> {
   const documents = new Map<string, Buffer>();
   const paths: Record<string, object> = {};

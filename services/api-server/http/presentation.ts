@@ -1,12 +1,12 @@
-// Objects as the client asked to see them: whole, as a Table, or only their metadata.
+// Renders objects as the client asked to see them: whole, as a Table, or only their metadata.
 import type { Moment } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import type { KubeObject } from "#kube/types";
-import { toJson, type Item, type ListMetadata, type Page, type Target } from "../core/request.ts";
+import { toJson, type Item, type ListMetadata, type ListPage, type Target } from "../core/request.ts";
 import { jsonAt } from "../core/views.ts";
 import { badRequest } from "../errors/api-errors.ts";
 import { createdAtColumn, nameColumn } from "../kinds/printing.ts";
-import { asJudged } from "../registry/registry.ts";
+import { inRequestVersion } from "../registry/registry.ts";
 
 const META_VERSION = "meta.k8s.io/v1";
 const PARTIAL = { kind: "PartialObjectMetadata", apiVersion: META_VERSION };
@@ -21,7 +21,7 @@ const DEFAULT_COLUMNS = [nameColumn, createdAtColumn];
 
 export type Form = "object" | "table" | "metadata";
 
-/** The first form in an Accept header that can be served. Replies are always JSON. */
+/** Returns the first form in an Accept header that can be served. Replies are always JSON. */
 export function negotiate(accept: string): Form {
   for (const range of accept.split(",")) {
     const [mediaType = "", ...parameters] = range.split(";").map((part) => part.trim());
@@ -40,8 +40,15 @@ const partial = ({ metadata }: KubeObject): unknown => ({ ...PARTIAL, metadata }
 const COMMA = Buffer.from(",");
 const LIST_END = Buffer.from("]}");
 
-/** The JSON of `head`, whose last field is an empty list, with the elements in that list. Each is made when asked for. */
-function* filled<T>(head: object, elements: readonly T[], jsonOf: (element: T) => Buffer): Generator<Buffer> {
+/**
+ * Yields the JSON of `head`, with the elements put into its last field, which must be an empty list. Each element is
+ * rendered only when it is needed.
+ */
+function* withItems<T>(
+  head: object,
+  elements: readonly T[],
+  jsonOf: (element: T) => Buffer,
+): Generator<Buffer> {
   yield toJson(head).subarray(0, -LIST_END.length);
   for (const [index, element] of elements.entries()) {
     if (index > 0) yield COMMA;
@@ -73,16 +80,16 @@ export class Presenter {
     return this.form === "metadata" ? toJson(partial(item.object)) : jsonAt(this.target, item);
   }
 
-  /** In parts, since the whole may be longer than a string can be. */
-  list({ items, metadata }: Page, now: Moment): Iterable<Buffer> {
+  /** Renders a list in parts, since the whole may be longer than a string can be. */
+  list({ items, metadata }: ListPage, now: Moment): Iterable<Buffer> {
     if (this.form === "table") return this.table(items, metadata, now);
     const { kind, apiVersion } = this.form === "metadata" ? PARTIAL : this.target.resource;
     const listKind = this.form === "metadata" ? undefined : this.target.resource.custom?.listKind;
     const head = { kind: listKind ?? `${kind}List`, apiVersion, metadata, items: [] };
-    return filled(head, items, (item) => this.one(item, now));
+    return withItems(head, items, (item) => this.one(item, now));
   }
 
-  /** A watch's bookmark: an object with nothing but metadata. */
+  /** Renders a watch's bookmark: an object with nothing but metadata. */
   bookmark(metadata: ListMetadata, now: Moment): Buffer {
     if (this.form === "table") return Buffer.concat([...this.table([], metadata, now)]);
     const { kind, apiVersion } = this.form === "metadata" ? PARTIAL : this.target.resource;
@@ -103,8 +110,8 @@ export class Presenter {
       }),
       rows: [],
     };
-    return filled(head, items, (item) => {
-      const object = asJudged(this.target.resource, item.object);
+    return withItems(head, items, (item) => {
+      const object = inRequestVersion(this.target.resource, item.object);
       return toJson({
         cells: columns.map((column) => column.cell(object, now)),
         object: this.rowObject(item),

@@ -5,9 +5,9 @@ import type { FieldValidation, ListRequest, Target, WriteRequest } from "../core
 import { invalidOptions } from "../errors/api-errors.ts";
 import { forbidden, tooLong, unsupported, type FieldError } from "../errors/field-errors.ts";
 import { APPLY_PATCH } from "../patch/patchers.ts";
-import type { Exchange } from "./http-call.ts";
-import type { HttpContext } from "./http-deps.ts";
+import type { HttpDeps } from "./http-deps.ts";
 import { negotiate, Presenter } from "./presentation.ts";
+import type { RestCall } from "./rest-call.ts";
 import { streamLogs } from "./streams/pod-logs.ts";
 import { streamPorts } from "./streams/port-forward.ts";
 import { proxyRequest } from "./streams/proxy.ts";
@@ -21,9 +21,9 @@ export interface AuthorizedRequest {
   readonly target: Target;
 }
 
-type StreamHandler = (exchange: Exchange, target: Target, core: Core, context: HttpContext) => Promise<void>;
+type StreamHandler = (call: RestCall, target: Target, core: Core, deps: HttpDeps) => Promise<void>;
 
-/** Subresources that are a stream of bytes, not an object. */
+/** The handlers of subresources that are a stream of bytes, not an object. */
 const STREAMS = new Map<string, StreamHandler>([
   ["log", streamLogs],
   ["exec", streamCommand],
@@ -41,25 +41,25 @@ const OPTIONS_KINDS: Readonly<Record<string, string>> = {
 
 const FIELD_VALIDATIONS: readonly FieldValidation[] = ["Ignore", "Strict", "Warn"];
 
-const listRequest = (exchange: Exchange, target: Target): ListRequest => ({
+const listRequest = (call: RestCall, target: Target): ListRequest => ({
   ...target,
-  labelSelector: exchange.text("labelSelector"),
-  fieldSelector: exchange.text("fieldSelector"),
-  resourceVersion: exchange.text("resourceVersion"),
-  resourceVersionMatch: exchange.text("resourceVersionMatch"),
-  limit: exchange.integer("limit"),
-  continueToken: exchange.text("continue"),
-  sendInitialEvents: exchange.flag("sendInitialEvents"),
+  labelSelector: call.text("labelSelector"),
+  fieldSelector: call.text("fieldSelector"),
+  resourceVersion: call.text("resourceVersion"),
+  resourceVersionMatch: call.text("resourceVersionMatch"),
+  limit: call.integer("limit"),
+  continueToken: call.text("continue"),
+  sendInitialEvents: call.flag("sendInitialEvents"),
 });
 
 const MAX_MANAGER_BYTES = 128;
 
-function* writeOptionErrors(exchange: Exchange): Generator<FieldError> {
+function* writeOptionErrors(call: RestCall): Generator<FieldError> {
   const [manager = "", dryRun, validation = ""] = ["fieldManager", "dryRun", "fieldValidation"].map((name) =>
-    exchange.text(name),
+    call.text(name),
   );
-  const isOtherPatch = exchange.request.method === "PATCH" && exchange.mediaType !== APPLY_PATCH;
-  if (isOtherPatch && exchange.flag("force") !== undefined) {
+  const isOtherPatch = call.request.method === "PATCH" && call.mediaType !== APPLY_PATCH;
+  if (isOtherPatch && call.flag("force") !== undefined) {
     yield forbidden("force", "may not be specified for non-apply patch");
   }
   if (manager.length > MAX_MANAGER_BYTES) yield tooLong("fieldManager", MAX_MANAGER_BYTES);
@@ -68,86 +68,86 @@ function* writeOptionErrors(exchange: Exchange): Generator<FieldError> {
   if (!validations.includes(validation)) yield unsupported("fieldValidation", validation, validations);
 }
 
-/** Only an apply must name its manager. Other writes go by the client's name. */
-function ownershipOptions(exchange: Exchange): Pick<WriteRequest, "fieldManager" | "force"> {
-  const named = exchange.text("fieldManager");
-  if (exchange.mediaType === APPLY_PATCH) return { fieldManager: named, force: exchange.flag("force") };
-  const client = exchange.request.headers["user-agent"]?.split("/")[0]?.slice(0, MAX_MANAGER_BYTES);
+/** Reads the field manager. Only an apply must name it; other writes default to the client's User-Agent. */
+function ownershipOptions(call: RestCall): Pick<WriteRequest, "fieldManager" | "force"> {
+  const named = call.text("fieldManager");
+  if (call.mediaType === APPLY_PATCH) return { fieldManager: named, force: call.flag("force") };
+  const client = call.request.headers["user-agent"]?.split("/")[0]?.slice(0, MAX_MANAGER_BYTES);
   return { fieldManager: named ?? (client || "unknown") };
 }
 
-async function writeRequest(exchange: Exchange, { user, target }: AuthorizedRequest): Promise<WriteRequest> {
-  const errors = [...writeOptionErrors(exchange)];
-  if (errors.length > 0) throw invalidOptions(OPTIONS_KINDS[exchange.request.method ?? ""] ?? "", ...errors);
-  const { value, repeats } = await exchange.body();
+async function writeRequest(call: RestCall, { user, target }: AuthorizedRequest): Promise<WriteRequest> {
+  const errors = [...writeOptionErrors(call)];
+  if (errors.length > 0) throw invalidOptions(OPTIONS_KINDS[call.request.method ?? ""] ?? "", ...errors);
+  const { value, repeats } = await call.body();
   return {
     ...target,
     user,
-    dryRun: exchange.text("dryRun") !== undefined,
-    fieldValidation: FIELD_VALIDATIONS.find((each) => each === exchange.text("fieldValidation")),
-    ...ownershipOptions(exchange),
+    dryRun: call.text("dryRun") !== undefined,
+    fieldValidation: FIELD_VALIDATIONS.find((each) => each === call.text("fieldValidation")),
+    ...ownershipOptions(call),
     byUser: true,
-    warn: exchange.warn,
+    warn: call.warn,
     body: value,
     repeats,
   };
 }
 
-/** DeleteOptions may come in the query too. */
-async function deleteRequest(exchange: Exchange, authorized: AuthorizedRequest): Promise<WriteRequest> {
-  const request = await writeRequest(exchange, authorized);
+/** Reads a deletion. Its DeleteOptions may come in the query as well as in the body. */
+async function deleteRequest(call: RestCall, authorized: AuthorizedRequest): Promise<WriteRequest> {
+  const request = await writeRequest(call, authorized);
   const inQuery = {
-    gracePeriodSeconds: exchange.integer("gracePeriodSeconds"),
-    orphanDependents: exchange.flag("orphanDependents"),
-    propagationPolicy: exchange.text("propagationPolicy"),
+    gracePeriodSeconds: call.integer("gracePeriodSeconds"),
+    orphanDependents: call.flag("orphanDependents"),
+    propagationPolicy: call.text("propagationPolicy"),
   };
   const { body = {} } = request;
   return { ...request, body: isJsonObject(body) ? { ...inQuery, ...body } : body };
 }
 
 async function write(
-  exchange: Exchange,
+  call: RestCall,
   verb: "create" | "update" | "patch" | "delete",
   authorized: AuthorizedRequest,
   { writes }: Core,
 ): Promise<void> {
-  const { mediaType: patchType } = exchange;
-  const request = await (verb === "delete" ? deleteRequest : writeRequest)(exchange, authorized);
+  const { mediaType: patchType } = call;
+  const request = await (verb === "delete" ? deleteRequest : writeRequest)(call, authorized);
   const { code, json } = await writes[verb](verb === "patch" ? { ...request, patchType } : request);
-  exchange.send(code, json);
+  call.send(code, json);
 }
 
 export async function serveResource(
-  exchange: Exchange,
+  call: RestCall,
   authorized: AuthorizedRequest,
   core: Core,
-  context: HttpContext,
+  deps: HttpDeps,
 ): Promise<void> {
   const { verb, target } = authorized;
   const stream = STREAMS.get(target.subresource);
-  if (stream) return stream(exchange, target, core, context);
+  if (stream) return stream(call, target, core, deps);
 
   const { deprecation } = target.resource.custom ?? {};
-  if (deprecation) exchange.warn(deprecation);
+  if (deprecation) call.warn(deprecation);
   const { reads, writes } = core;
-  const { clock } = context;
-  const presenter = new Presenter(target, negotiate(exchange.accept), exchange.text("includeObject"));
+  const { clock } = deps;
+  const presenter = new Presenter(target, negotiate(call.accept), call.text("includeObject"));
   switch (verb) {
     case "get": {
-      const item = await reads.get({ ...target, resourceVersion: exchange.text("resourceVersion") });
-      return exchange.send(200, presenter.one(item, clock.now()));
+      const item = await reads.get({ ...target, resourceVersion: call.text("resourceVersion") });
+      return call.send(200, presenter.one(item, clock.now()));
     }
     case "list":
-      return exchange.sendParts(presenter.list(await reads.list(listRequest(exchange, target)), clock.now()));
+      return call.sendParts(presenter.list(await reads.list(listRequest(call, target)), clock.now()));
     case "watch":
-      return streamWatch(exchange, listRequest(exchange, target), presenter, core, context);
+      return streamWatch(call, listRequest(call, target), presenter, core, deps);
     case "deletecollection": {
-      const request = await deleteRequest(exchange, authorized);
-      const page = await reads.list(listRequest(exchange, target));
+      const request = await deleteRequest(call, authorized);
+      const page = await reads.list(listRequest(call, target));
       await writes.deleteAll(request, page.items);
-      return exchange.sendParts(presenter.list(page, clock.now()));
+      return call.sendParts(presenter.list(page, clock.now()));
     }
     default:
-      return write(exchange, verb, authorized, core);
+      return write(call, verb, authorized, core);
   }
 }

@@ -7,16 +7,19 @@ import { checkVerb, resourceAttributes, type Core } from "../core/core.ts";
 import { toJson } from "../core/request.ts";
 import { methodNotAllowed, toApiError } from "../errors/api-errors.ts";
 import type { RequestDelay } from "../request-delay.ts";
-import type { Observed, RequestMetrics } from "../telemetry/request-metrics.ts";
-import { Exchange } from "./http-call.ts";
-import type { HttpContext } from "./http-deps.ts";
+import type { ObservedRequest, RequestMetrics } from "../telemetry/request-metrics.ts";
+import type { HttpDeps } from "./http-deps.ts";
 import type { HttpHandlers } from "./listen-https.ts";
-import { ServerPages } from "./non-resource-handler.ts";
+import { NonResourceHandler } from "./non-resource-handler.ts";
 import { serveResource } from "./resource-requests.ts";
+import { RestCall } from "./rest-call.ts";
 import { routeOf, verbOf } from "./route.ts";
 
-/** A request that asks for an upgrade may get an ordinary answer, which is the last on its connection. */
-function upgradeExchange(request: IncomingMessage, head: Buffer): Exchange {
+/**
+ * Wraps a request that asks for an upgrade. It may still get an ordinary response, which is then the last on its
+ * connection.
+ */
+function upgradeCall(request: IncomingMessage, head: Buffer): RestCall {
   const { socket } = request;
   socket.on("error", () => socket.destroy());
   socket.setNoDelay(true).unshift(head);
@@ -30,7 +33,7 @@ function upgradeExchange(request: IncomingMessage, head: Buffer): Exchange {
   }
   socket.on("drain", () => response.emit("drain"));
   response.once("finish", () => socket.destroySoon());
-  return new Exchange(request, response, true);
+  return new RestCall(request, response, true);
 }
 
 function credentialsOf({ headers }: IncomingMessage): Credentials {
@@ -45,68 +48,67 @@ function untilClosed(response: ServerResponse): AbortSignal {
   return closed.signal;
 }
 
-/** The Kubernetes API. Until `open`, it says that it is starting. */
-export class HttpApi {
-  private serving: { readonly core: Core; readonly pages: ServerPages } | undefined;
+/** Serves the Kubernetes API over HTTP. Until `open` is called, it answers that the server is starting. */
+export class RestServer {
+  private opened: { readonly core: Core; readonly nonResources: NonResourceHandler } | undefined;
 
   constructor(
     private readonly access: AccessControl,
     private readonly requestMetrics: RequestMetrics,
     private readonly delay: RequestDelay,
-    private readonly context: HttpContext,
+    private readonly deps: HttpDeps,
   ) {}
 
   readonly handlers: HttpHandlers = {
-    request: (request, response) => void this.handle(new Exchange(request, response)),
-    upgrade: (request, _socket, head) => void this.handle(upgradeExchange(request, head)),
+    request: (request, response) => void this.handle(new RestCall(request, response)),
+    upgrade: (request, _socket, head) => void this.handle(upgradeCall(request, head)),
   };
 
   open(core: Core): void {
-    this.serving = { core, pages: new ServerPages(core, this.context) };
+    this.opened = { core, nonResources: new NonResourceHandler(core, this.deps) };
   }
 
-  private async handle(exchange: Exchange): Promise<void> {
-    const { response } = exchange;
+  private async handle(call: RestCall): Promise<void> {
+    const { response } = call;
     const observed = this.requestMetrics.begin();
     try {
-      await this.serve(exchange, observed);
+      await this.serve(call, observed);
     } catch (failure) {
-      const error = toApiError(failure, this.context.log);
+      const error = toApiError(failure, this.deps.log);
       // Once a stream has begun, only a broken connection tells the client that it is incomplete.
-      if (response.headersSent || response.statusCode === 101) exchange.request.socket.destroy();
+      if (response.headersSent || response.statusCode === 101) call.request.socket.destroy();
       else {
         // client-go waits and tries again only if the header says so.
         const { retryAfterSeconds } = error.details ?? {};
         if (retryAfterSeconds) response.setHeader("Retry-After", retryAfterSeconds);
-        exchange.send(error.code, toJson(error.toStatus()));
+        call.send(error.code, toJson(error.toStatus()));
       }
     }
     this.requestMetrics.end(observed, response.statusCode);
   }
 
-  private async serve(exchange: Exchange, observed: Observed): Promise<void> {
-    const { method, headers } = exchange.request;
-    if (this.delay.isActive && !headers[UNDELAYED_HEADER])
-      await this.delay.wait(untilClosed(exchange.response));
-    const user = await this.access.authenticate(credentialsOf(exchange.request));
-    if (!this.serving) {
+  private async serve(call: RestCall, observed: ObservedRequest): Promise<void> {
+    const { method, headers } = call.request;
+    if (this.delay.isActive && !headers[UNDELAYED_HEADER]) await this.delay.wait(untilClosed(call.response));
+    const user = await this.access.authenticate(credentialsOf(call.request));
+    if (!this.opened) {
       throw new ApiError(
         503,
         "ServiceUnavailable",
         "the API server is starting, and waits for the cluster's store",
       );
     }
-    const { core, pages } = this.serving;
-    const route = !core.aggregator.serves(exchange.path) && routeOf(exchange.path, core.registry);
+    const { core, nonResources } = this.opened;
+    const route = !core.aggregator.serves(call.path) && routeOf(call.path, core.registry);
     if (!route) {
       if (method !== "GET" && method !== "HEAD") throw methodNotAllowed();
-      await this.access.authorize({ user, verb: "get", path: exchange.path });
-      return pages.serve(exchange);
+      await this.access.authorize({ user, verb: "get", path: call.path });
+      return nonResources.serve(call);
     }
-    observed.verb = verbOf(method, route, exchange.flag("watch") ?? false);
+    observed.verb = verbOf(method, route, call.flag("watch") ?? false);
     checkVerb(observed.verb, route.target);
     observed.target = route.target;
     await this.access.authorize(resourceAttributes(user, observed.verb, route.target));
-    return serveResource(exchange, { user, verb: observed.verb, target: route.target }, core, this.context);
+    return serveResource(call, { user, verb: observed.verb, target: route.target }, core, this.deps);
   }
 }

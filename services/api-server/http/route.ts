@@ -10,17 +10,21 @@ const NAMESPACE_SUBRESOURCES = new Set(["status", "finalize"]);
 
 export interface Route {
   readonly target: Target;
-  /** It came by the old `/watch/` paths. */
+  /** The path has the deprecated `/watch/` prefix. */
   readonly watches: boolean;
 }
 
-/** Undefined for a path that is not under a group version. */
+/**
+ * Finds the target of a path, or returns undefined if the path is not under a group version.
+ * Upstream: staging/src/k8s.io/apiserver/pkg/endpoints/request/requestinfo.go.
+ */
 export function routeOf(path: string, registry: Registry): Route | undefined {
   const [, coreVersion, groupVersion, rest] = RESOURCE_PATH.exec(path) ?? [];
   if (rest === undefined) return undefined;
   // What follows `proxy` is a path of the pod's, in which anything goes.
   const segments = (PROXIED.exec(rest)?.[0] ?? rest).split("/").map(decodeSegment);
-  const watches = segments[0] === "watch" && segments.shift() !== undefined;
+  const watches = segments[0] === "watch";
+  if (watches) segments.shift();
   const inNamespace = segments[0] === "namespaces" && !NAMESPACE_SUBRESOURCES.has(segments[2] ?? "status");
   const [, namespace = ""] = inNamespace ? segments.splice(0, 2) : [];
   const [plural = "", name = "", subresource = "", ...more] = segments;

@@ -5,10 +5,10 @@ import { counter } from "#telemetry/metrics";
 import type { Core } from "../core/core.ts";
 import { toJson, type ListRequest } from "../core/request.ts";
 import type { Watch, WatchEvent } from "../core/watch.ts";
-import { JSON_TYPE, type Exchange } from "./http-call.ts";
 import type { Presenter } from "./presentation.ts";
+import { JSON_TYPE, type RestCall } from "./rest-call.ts";
 
-/** Often enough that an idle watcher's version stays ahead of compaction. */
+/** How often a watcher gets a bookmark: often enough that an idle one's version stays ahead of compaction. */
 const BOOKMARK_PERIOD = realSeconds(20);
 const LINE_END = Buffer.from("}\n");
 
@@ -16,20 +16,20 @@ const line = (type: string, json: Buffer): Buffer =>
   Buffer.concat([Buffer.from(`{"type":"${type}","object":`), json, LINE_END]);
 
 export async function streamWatch(
-  exchange: Exchange,
+  call: RestCall,
   request: ListRequest,
   presenter: Presenter,
   { reads, cache }: Core,
   { clock, log, metrics }: ComponentDeps,
 ): Promise<void> {
-  const timeoutSeconds = exchange.integer("timeoutSeconds") ?? 0;
+  const timeoutSeconds = call.integer("timeoutSeconds") ?? 0;
   let watch: Watch;
   try {
     watch = await reads.watch(request);
   } catch (error) {
     if (!(error instanceof ApiError && error.code === 410)) throw error;
     // Clients look for this in the stream, not in the status line.
-    return exchange.send(200, line("ERROR", toJson(error.toStatus())));
+    return call.send(200, line("ERROR", toJson(error.toStatus())));
   }
 
   const render = (event: WatchEvent): Buffer => {
@@ -38,7 +38,7 @@ export async function streamWatch(
     const metadata = { resourceVersion: String(event.revision), annotations };
     return presenter.bookmark(metadata, clock.now());
   };
-  const wantsBookmarks = exchange.flag("allowWatchBookmarks");
+  const wantsBookmarks = call.flag("allowWatchBookmarks");
   const bookmark = (): void => {
     const isAhead = Number(request.resourceVersion) > cache.revision;
     if (wantsBookmarks && !isAhead) watch.push({ type: "BOOKMARK", revision: cache.revision });
@@ -49,7 +49,7 @@ export async function streamWatch(
     watch.end();
   };
   const timeout = timeoutSeconds > 0 ? clock.after(realSeconds(timeoutSeconds), timeOut) : undefined;
-  const closed = exchange.closeSignal();
+  const closed = call.closeSignal();
   closed.addEventListener("abort", () => watch.end());
   request.resource.custom?.retired.addEventListener("abort", () => watch.end(), { signal: closed });
   watch.onOverflow = () => {
@@ -57,17 +57,17 @@ export async function streamWatch(
     log.warn({ resource }, "dropped a watcher that does not keep up");
     const help = "Watchers dropped because they did not keep up.";
     counter(metrics, "apiserver_terminated_watchers_total", help, ["resource"]).inc({ resource });
-    exchange.response.destroy();
+    call.response.destroy();
   };
 
   try {
     if (closed.aborted) return;
-    exchange.stream(JSON_TYPE);
+    call.stream(JSON_TYPE);
     for await (const event of watch) {
-      await exchange.write(line(event.type, render(event)), closed);
+      await call.write(line(event.type, render(event)), closed);
       if (closed.aborted) return;
     }
-    exchange.response.end();
+    call.response.end();
   } finally {
     watch.end();
     bookmarks?.cancel();

@@ -1,3 +1,4 @@
+// Upstream: staging/src/k8s.io/apiserver/pkg/storage/names/generate.go.
 import type { Random } from "#base/random";
 import { NAME_ALPHABET } from "#kube/well-known";
 

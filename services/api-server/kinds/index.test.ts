@@ -126,7 +126,7 @@ const SAMPLES = {
   bytes: ["eA=="],
 };
 
-/** Anything that decodes: each field is absent or has a value of its type. */
+/** Makes an arbitrary object that decodes: each field is absent or has a value of its type. */
 function arbitraryObject(type, pick, outer = []) {
   // A schema holds schemas.
   if (outer.includes(type)) return {};

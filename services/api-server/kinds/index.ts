@@ -46,7 +46,7 @@ import { deploymentRules } from "./workloads/deployment.ts";
 import { replicaSetRules, replicationControllerRules } from "./workloads/replica-set.ts";
 import { statefulSetRules } from "./workloads/stateful-set.ts";
 
-/** The resource id is what ties each entry to objects of its own type. */
+/** The rules, by resource id. Only that id ties each entry to objects of its own type. */
 const BY_RESOURCE: Readonly<Record<string, object>> = {
   bindings: bindingRules,
   componentstatuses: componentStatusRules,

@@ -1,4 +1,4 @@
-// Everything that kubedrill stores without acting on, where that could change a result.
+// Warnings about fields that kubedrill stores without acting on, where that could change a result.
 import { allContainers } from "#kube/pods";
 import type { Container, KubeObject, PodSpec, ServiceSpec, Volume } from "#kube/types";
 import type { KindRules, WriteContext } from "./kind-rules.ts";
@@ -18,8 +18,8 @@ const PROVIDED_VOLUMES: readonly string[] = [
 const inAnyContainer = (isSet: (container: Container) => unknown) => (spec: PodSpec) =>
   allContainers(spec).some(isSet);
 
-/** By path within a pod's spec: whether the spec relies on it. */
-const INERT_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
+/** The ignored fields of a pod's spec, by path, each with a test of whether a spec relies on it. */
+const IGNORED_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
   hostPID: (spec) => spec.hostPID,
   hostIPC: (spec) => spec.hostIPC,
   shareProcessNamespace: (spec) => spec.shareProcessNamespace,
@@ -33,7 +33,7 @@ const INERT_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
   "containers[*].volumeDevices": inAnyContainer((c) => c.volumeDevices?.length),
 };
 
-const INERT_SERVICE_FIELDS: Readonly<Record<string, (spec: ServiceSpec) => unknown>> = {
+const IGNORED_SERVICE_FIELDS: Readonly<Record<string, (spec: ServiceSpec) => unknown>> = {
   externalIPs: (spec) => spec.externalIPs?.length,
   externalTrafficPolicy: (spec) => spec.externalTrafficPolicy === "Local",
   internalTrafficPolicy: (spec) => spec.internalTrafficPolicy === "Local",
@@ -44,18 +44,18 @@ const INERT_SERVICE_FIELDS: Readonly<Record<string, (spec: ServiceSpec) => unkno
 const reliedOn = <S>(fields: Readonly<Record<string, (spec: S) => unknown>>, spec: S): string[] =>
   Object.entries(fields).flatMap(([field, isSet]) => (isSet(spec) ? [field] : []));
 
-/** One warning, however many such fields the spec has. */
+/** Returns one warning for all the ignored fields of a spec. */
 const ignoring = (path: string, fields: readonly string[]): string[] =>
   fields.length > 0 ? [`${path}: kubedrill ignores ${fields.join(", ")}`] : [];
 
 export const noEffect = (subject: string, instead?: string): string =>
   `kubedrill stores ${subject} but does not act on it${instead ? `: ${instead}` : ""}`;
 
-export const inertServiceFieldWarnings = (spec: ServiceSpec): string[] =>
-  ignoring("spec", reliedOn(INERT_SERVICE_FIELDS, spec));
+export const ignoredServiceFieldWarnings = (spec: ServiceSpec): string[] =>
+  ignoring("spec", reliedOn(IGNORED_SERVICE_FIELDS, spec));
 
-export function inertPodFieldWarnings(path: string, spec: PodSpec): string[] {
-  const fields = reliedOn(INERT_POD_FIELDS, spec);
+export function ignoredPodFieldWarnings(path: string, spec: PodSpec): string[] {
+  const fields = reliedOn(IGNORED_POD_FIELDS, spec);
   for (const [i, volume] of spec.volumes?.entries() ?? []) {
     const source = Object.keys(volume).find((key) => !PROVIDED_VOLUMES.includes(key));
     if (source) fields.push(`volumes[${i}].${source}`);

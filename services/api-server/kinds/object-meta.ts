@@ -1,3 +1,4 @@
+// Upstream: staging/src/k8s.io/apimachinery/pkg/api/validation/objectmeta.go.
 import type { KubeObject, ObjectMeta, OwnerReference } from "#kube/types";
 import { FOREGROUND_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
 import { forbidden, invalid, required, type FieldError } from "../errors/field-errors.ts";
@@ -79,7 +80,7 @@ function* checkUpdate(meta: ObjectMeta, old: ObjectMeta): Errors {
   ]);
 }
 
-/** The rules that every kind shares. `old` is absent on creation. */
+/** Validates the metadata that every kind has. `old` is absent on creation. */
 export function validateObjectMeta(
   { metadata }: KubeObject,
   old: KubeObject | undefined,

@@ -1,4 +1,5 @@
-// Pieces of `kubectl get` tables that many kinds share.
+// The parts of `kubectl get` tables that many kinds share. Every kind's columns follow
+// pkg/printers/internalversion/printers.go.
 import type { Moment } from "#base/time";
 import { formatSelector } from "#kube/selectors";
 import type { KubeObject, LabelSelector, Labels, PodTemplateSpec } from "#kube/types";
@@ -10,7 +11,7 @@ export const UNSET = "<unset>";
 
 type Cell<T> = Column<T>["cell"];
 
-/** Two or three significant figures: `90s`, `5m30s`, `3h`, `2d4h`. */
+/** Formats a duration to two or three significant figures: `90s`, `5m30s`, `3h`, `2d4h`. */
 export function humanDuration(ms: number): string {
   const seconds = Math.trunc(ms / 1000);
   if (seconds < -1) return "<invalid>";
@@ -51,7 +52,7 @@ export const createdAtColumn: Column<KubeObject> = {
   cell: ({ metadata }) => metadata.creationTimestamp,
 };
 
-/** The usual order: the name, the kind's own columns, the age, and then the wide ones. */
+/** Puts columns in the usual order: the name, the kind's own columns, the age, and then the wide ones. */
 export const table = <T extends KubeObject>(...columns: readonly Column<T>[]): Column<T>[] => [
   nameColumn,
   ...columns.filter((column) => !column.wide),
@@ -62,7 +63,7 @@ export const table = <T extends KubeObject>(...columns: readonly Column<T>[]): C
 export const selectorText = (selector: LabelSelector = {}): string => formatSelector(selector) || NONE;
 export const labelsText = (matchLabels: Labels | undefined): string => selectorText({ matchLabels });
 
-/** `a,b,c + 2 more...` */
+/** Joins the first few items, as in `a,b,c + 2 more...`. */
 export function abridged(items: readonly string[], shown: number, separator = ","): string {
   const rest = items.length > shown ? ` + ${items.length - shown} more...` : "";
   return items.slice(0, shown).join(separator) + rest;

@@ -6,7 +6,7 @@ const MILLI = 10n ** 6n;
 export const nanosOf = (quantity = "0"): bigint => parseQuantity(quantity).nanos;
 export const isWholeQuantity = (quantity: string): boolean => nanosOf(quantity) % (1000n * MILLI) === 0n;
 
-/** Kubernetes keeps resources to three decimal places, rounded away from zero. */
+/** Rounds quantities away from zero to three decimal places, as Kubernetes does with resources. */
 export function roundUpResources(...lists: readonly (Mutable<ResourceList> | undefined)[]): void {
   for (const list of lists) {
     for (const name in list) {
@@ -22,7 +22,7 @@ export function roundUpResources(...lists: readonly (Mutable<ResourceList> | und
 
 export const isEmpty = (map: object = {}): boolean => Object.keys(map).length === 0;
 
-/** Joins the lists, the first that names a resource winning. Undefined if none names any. */
+/** Merges resource lists. The first list that names a resource wins. Returns undefined if all are empty. */
 export function firstStated(
   ...lists: readonly (ResourceList | undefined)[]
 ): Mutable<ResourceList> | undefined {

@@ -25,7 +25,7 @@ function typeOf(kind) {
 
 export const rulesOf = (kind) => typeOf(kind).rules;
 
-/** `stored` is the rest of the cluster, and `claimed` what other writes in flight hold. */
+/** Runs one write. `stored` is the rest of the cluster, and `claimed` holds the claims of other writes in flight. */
 export function write(input, { old = undefined, subresource = "", stored = [], claimed = new Set() } = {}) {
   const resource = typeOf(input.kind);
   const { apiVersion, namespaced, rules } = resource;

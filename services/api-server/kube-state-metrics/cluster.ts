@@ -59,7 +59,7 @@ export const nodeSeries = kindSeries(
     ["status_capacity", "All that it has.", ({ status }) => amountsIn(status.capacity)],
     ["status_allocatable", "What it has for pods.", ({ status }) => amountsIn(status.allocatable)],
   ],
-  { isTroubled: ({ status }) => !isConditionTrue(status.conditions, "Ready") },
+  { isUnhealthy: ({ status }) => !isConditionTrue(status.conditions, "Ready") },
 );
 
 export const namespaceSeries = kindSeries(namespaces, [
@@ -113,7 +113,7 @@ export const volumeSeries = kindSeries(persistentVolumes, [
   ["capacity_bytes", "Its size.", ({ spec }) => bytesOf(spec.capacity?.storage)],
 ]);
 
-/** Its one family is `kube_resourcequota` itself. */
+/** The series of ResourceQuotas, whose only family is named `kube_resourcequota`. */
 export const quotaSeries: KindSeries<ResourceQuota> = {
   ...kindSeries(resourceQuotas, []),
   prefix: "kube_",

@@ -26,7 +26,7 @@ import { PHASES, podSeries } from "./pods.ts";
 import type { KindSeries } from "./shared.ts";
 import * as workloads from "./workloads.ts";
 
-/** About 1,400 pods of one container, or 2,000 nodes. */
+/** The most series of one kind: about 1,400 pods of one container, or 2,000 nodes. */
 const MAX_SERIES_PER_KIND = 50_000;
 
 type Workload = KubeObject & { readonly status: { readonly observedGeneration?: number } };
@@ -96,7 +96,7 @@ interface Section {
   readonly render: (maxSeries: number) => Steps<RenderedSeries>;
 }
 
-/** Objects that pass `comesFirst` are the last to be left out. */
+/** Makes a section. Objects that pass `comesFirst` are the last to be left out. */
 function section<T>(
   kind: string,
   series: ObjectSeries<T>,
@@ -124,7 +124,7 @@ export function* statePage(
   const leasesIn = (namespace: string): Lease[] =>
     list(leases).filter(({ metadata }) => metadata.namespace === namespace);
   const ofKind = <T extends KubeObject>(series: KindSeries<T>): Section =>
-    section(series.resource.kind, series, list(series.resource), series.isTroubled);
+    section(series.resource.kind, series, list(series.resource), series.isUnhealthy);
 
   const allPods = list(pods);
   const allWorkloads = [deployments, replicaSets, statefulSets, daemonSets].flatMap((resource) =>

@@ -152,6 +152,6 @@ export const podSeries = kindSeries(
   ],
   {
     identify: ({ metadata: { namespace, name, uid } }) => ({ namespace, pod: name, uid }),
-    isTroubled: (pod) => !isPodReady(pod) && pod.status.phase !== "Succeeded",
+    isUnhealthy: (pod) => !isPodReady(pod) && pod.status.phase !== "Succeeded",
   },
 );

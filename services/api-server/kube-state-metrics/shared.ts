@@ -1,4 +1,4 @@
-// How kube-state-metrics spells what many kinds have in common.
+// The series that many kinds have in common, named as kube-state-metrics names them.
 import { toMillis, toUnits } from "#kube/quantity";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, ResourceList } from "#kube/types";
@@ -6,19 +6,19 @@ import type { Family, LabelledReading, ObjectSeries, SeriesLabels } from "#telem
 
 export interface KindSeries<T extends KubeObject> extends ObjectSeries<T> {
   readonly resource: Resource<T>;
-  /** Such objects keep their series when a kind has too many. */
-  readonly isTroubled?: (object: T) => boolean;
+  /** Picks the objects that keep their series when a kind has too many. */
+  readonly isUnhealthy?: (object: T) => boolean;
 }
 
 export const unixSeconds = (timestamp: string | undefined): number | undefined =>
   timestamp ? Date.parse(timestamp) / 1000 : undefined;
 
-/** `label` holds the object's name; for all but a few kinds it is the kind in lower case. */
+/** Describes a kind's series. `label` holds the object's name; for all but a few kinds it is the kind in lower case. */
 export function kindSeries<T extends KubeObject>(
   resource: Resource<T>,
   families: readonly Family<NoInfer<T>>[],
   options: { readonly label?: string } & Partial<
-    Pick<KindSeries<NoInfer<T>>, "isTroubled" | "identify">
+    Pick<KindSeries<NoInfer<T>>, "isUnhealthy" | "identify">
   > = {},
 ): KindSeries<T> {
   const kind = resource.kind.toLowerCase();
@@ -41,7 +41,7 @@ export function kindSeries<T extends KubeObject>(
 
 export const info = (labels: SeriesLabels): LabelledReading[] => [[labels, 1]];
 
-/** A series for each possible value, of which the actual one reads 1. */
+/** Returns a series for each possible value. The actual value reads 1, and the others 0. */
 export const oneOf = (
   label: string,
   values: readonly string[],
@@ -91,7 +91,10 @@ export const amountsIn = (list: ResourceList = {}, others: SeriesLabels = {}): L
     resource === "cpu" ? toNumber(quantity) : toUnits(quantity),
   ]);
 
-/** From a family's name after `status_` to a count in the status, which is left out there when it is 0. */
+/**
+ * Makes a family for each count in a status, from a map of the name after `status_` to the field. An absent count is
+ * 0.
+ */
 export const statusCounts = <Field extends string>(
   fields: Readonly<Record<string, Field>>,
 ): Family<{ readonly status: { readonly [Name in NoInfer<Field>]?: number } }>[] =>

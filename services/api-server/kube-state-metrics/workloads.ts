@@ -57,7 +57,7 @@ export const deploymentSeries = kindSeries(
       replicas_updated: "updatedReplicas",
     }),
   ],
-  { isTroubled: lacksPods },
+  { isUnhealthy: lacksPods },
 );
 
 export const replicaSetSeries = kindSeries(
@@ -73,7 +73,7 @@ export const replicaSetSeries = kindSeries(
       fully_labeled_replicas: "fullyLabeledReplicas",
     }),
   ],
-  { isTroubled: lacksPods },
+  { isUnhealthy: lacksPods },
 );
 
 export const statefulSetSeries = kindSeries(
@@ -100,7 +100,7 @@ export const statefulSetSeries = kindSeries(
       replicas_updated: "updatedReplicas",
     }),
   ],
-  { isTroubled: lacksPods },
+  { isUnhealthy: lacksPods },
 );
 
 export const daemonSetSeries = kindSeries(daemonSets, [
@@ -142,7 +142,7 @@ export const jobSeries = kindSeries(
     ],
     ...statusCounts({ active: "active", succeeded: "succeeded", failed: "failed" }),
   ],
-  { label: "job_name", isTroubled: ({ status }) => !isConditionTrue(status.conditions, "Complete") },
+  { label: "job_name", isUnhealthy: ({ status }) => !isConditionTrue(status.conditions, "Complete") },
 );
 
 export const cronJobSeries = kindSeries(cronJobs, [

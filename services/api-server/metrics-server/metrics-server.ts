@@ -7,7 +7,7 @@ import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { metricsLag, metricsResolution } from "#protocol/settings/timings";
 import type { AggregatedApi } from "../core/aggregator.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
-import { MetricsApi } from "./metrics-api.ts";
+import { ResourceMetrics } from "./resource-metrics.ts";
 
 const schemaOf = (plural: string, { kind, namespaced }: Resource<unknown>): ResourceSchema => ({
   group: "metrics.k8s.io",
@@ -28,7 +28,7 @@ export function startMetricsServer(
   cluster: ClusterConfig,
   { bus, clock }: Pick<ClientDeps, "bus" | "clock">,
 ): AggregatedApi {
-  const api = new MetricsApi(
+  const api = new ResourceMetrics(
     (id) => cache.collection(id),
     metricsResolution(cluster),
     clock,

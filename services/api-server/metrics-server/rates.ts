@@ -1,7 +1,8 @@
-// metrics-server's arithmetic: CPU is a rate between two samples, memory the later one's reading.
+// metrics-server's arithmetic: CPU is a rate between two samples, and memory is the later sample's reading.
+// Upstream: pkg/storage/types.go and pkg/storage/pod.go in kubernetes-sigs/metrics-server.
 import type { ContainerUsage, NodeUsage } from "#proto/node";
 
-/** A container's start stands in for its earlier sample only once it has run this long. */
+/** How long a new container must have run before its start can take the place of an earlier sample. */
 const MIN_FRESH_CONTAINER_MS = 10_000;
 
 export interface Usage {
@@ -22,7 +23,7 @@ function between(earlierCpuSeconds: number, later: Reading, windowMs: number): U
 export const nodeUsage = (earlier: NodeUsage, later: NodeUsage): Usage | undefined =>
   between(earlier.cpuSeconds, later, later.sampledAtMs - earlier.sampledAtMs);
 
-/** By pod uid, then container name. A pod with a container that has no rate yet is left out. */
+/** Returns usage by pod uid, and then by container name. A pod with a container that has no rate yet is left out. */
 export function podUsages(earlier: NodeUsage, later: NodeUsage): Map<string, Map<string, Usage>> {
   const before = new Map(earlier.containers.map((container) => [container.id, container]));
   const windowMs = later.sampledAtMs - earlier.sampledAtMs;

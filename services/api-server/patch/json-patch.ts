@@ -9,7 +9,7 @@ import { badRequest } from "../errors/api-errors.ts";
 const MAX_OPERATIONS = 10_000;
 const OPERATIONS = new Set<unknown>(["add", "remove", "replace", "move", "copy", "test"]);
 
-/** Unlike the RFC, Kubernetes lets `replace` add a member that an object lacks. */
+/** Turns `replace` of an object's member into `add`. Unlike the RFC, Kubernetes lets it add a missing member. */
 function lenient(operation: Operation, document: unknown): Operation {
   if (operation.op !== "replace" || !operation.path) return operation;
   const parentPath = operation.path.slice(0, operation.path.lastIndexOf("/"));
@@ -18,7 +18,7 @@ function lenient(operation: Operation, document: unknown): Operation {
     : operation;
 }
 
-/** RFC 6902. Changes neither argument. */
+/** Applies a JSON patch (RFC 6902). It changes neither argument. */
 export function applyJsonPatch(original: unknown, patch: unknown): unknown {
   if (!Array.isArray(patch) || !patch.every((step) => isJsonObject(step) && OPERATIONS.has(step.op))) {
     throw badRequest("a JSON patch must be a list of RFC 6902 operations");

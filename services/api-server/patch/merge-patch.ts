@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonObject } from "#kube/json";
 import { ownValue, setOwn } from "../codec/json.ts";
 
-/** RFC 7386. Changes neither argument; the result shares parts with both. */
+/** Applies a merge patch (RFC 7386). It changes neither argument, and the result shares parts with both. */
 export function mergePatch(original: unknown, patch: unknown): unknown {
   if (!isJsonObject(patch)) return patch;
   const result: JsonObject = isJsonObject(original) ? { ...original } : {};

@@ -5,10 +5,13 @@ import { applyJsonPatch } from "./json-patch.ts";
 import { mergePatch } from "./merge-patch.ts";
 import { strategicPatch } from "./strategic-patch.ts";
 
-/** Gives the patched document, not yet checked against its type. */
+/** Returns the patched document, which is not yet checked against its type. */
 export type Patcher = (original: unknown, patch: unknown, struct: Struct) => unknown;
 
-/** Not a patcher: it may create the object, and it changes who owns what. */
+/**
+ * The media type of server-side apply. It has no Patcher, because it may create the object and it changes field
+ * ownership.
+ */
 export const APPLY_PATCH = "application/apply-patch+yaml";
 
 const PATCHERS = new Map<string, Patcher>([
@@ -17,7 +20,10 @@ const PATCHERS = new Map<string, Patcher>([
   ["application/strategic-merge-patch+json", strategicPatch],
 ]);
 
-/** A custom resource's schema has no merge strategies. */
+/**
+ * Returns the patch types that a resource accepts. A custom resource takes no strategic merge patch, because its
+ * schema has no merge strategies.
+ */
 export const patchTypesOf = ({ custom }: ApiResource): string[] => [
   ...[...PATCHERS].filter(([, patcher]) => !custom || patcher !== strategicPatch).map(([type]) => type),
   APPLY_PATCH,

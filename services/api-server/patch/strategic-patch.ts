@@ -1,4 +1,6 @@
-// A merge patch in which the schema makes some lists merge by key, and `$` directives steer the rest.
+// Strategic merge patch: a merge patch in which the schema makes some lists merge by key, and `$` directives control
+// the rest.
+// Upstream: staging/src/k8s.io/apimachinery/pkg/util/strategicpatch/patch.go.
 import { isJsonObject, type JsonObject } from "#kube/json";
 import { ownValue, setOwn } from "../codec/json.ts";
 import type { Field, Struct } from "../codec/struct.ts";
@@ -19,7 +21,7 @@ function listDirective(patch: JsonObject, key: string): readonly unknown[] {
   return itemsOf(patch[key]);
 }
 
-/** Changes neither argument; the result shares parts with both. */
+/** Applies a strategic merge patch. It changes neither argument, and the result shares parts with both. */
 export function strategicPatch(original: unknown, patch: unknown, struct: Struct): unknown {
   if (!isJsonObject(patch)) throw badRequest("a strategic merge patch must be an object");
   return mergeObject(original, patch, (name) => struct.fields.get(name));
@@ -83,7 +85,7 @@ function identityIn(field: Field | undefined): Identity {
 const without = (items: readonly unknown[], ids: ReadonlySet<unknown>, idOf: Identity): unknown[] =>
   items.filter((item) => !ids.has(idOf(item)));
 
-/** Where each identity first occurs. */
+/** Returns the index at which each identity first occurs. */
 function positions(items: readonly unknown[], idOf: Identity): Map<unknown, number> {
   return new Map(items.map((item, index) => [idOf(item), index] as const).reverse());
 }
@@ -124,7 +126,8 @@ function arrange(
   server: readonly unknown[],
   idOf: Identity,
 ): unknown[] {
-  const [wanted, had] = [positions(order, idOf), positions(server, idOf)];
+  const wanted = positions(order, idOf);
+  const had = positions(server, idOf);
   const by = (places: Map<unknown, number>, item: unknown): number => places.get(idOf(item)) ?? -1;
   const named = items.filter((item) => wanted.has(idOf(item))).sort((a, b) => by(wanted, a) - by(wanted, b));
   const others = items.filter((item) => !wanted.has(idOf(item)));

@@ -49,7 +49,7 @@ unknown NaN
 });
 
 describe("custom metrics", () => {
-  /** A page is a function of the seconds gone by. */
+  /** Serves custom metrics from pods whose pages are functions of the seconds gone by. */
   function serving(pages) {
     const deps = testDeps();
     const { clock } = deps;

@@ -13,13 +13,13 @@ import type { AggregatedApi, AggregatedGroup } from "../core/aggregator.ts";
 import type { MaybePromise } from "../maybe-promise.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import { CustomMetrics } from "./custom-metrics.ts";
-import type { Objects } from "./described-objects.ts";
+import type { ObjectReader } from "./described-objects.ts";
 import { ExternalMetrics } from "./external-metrics.ts";
 import { queryPrometheus } from "./prometheus.ts";
 import { scrapePod } from "./scrape-pod.ts";
 import { Scraper } from "./scraper.ts";
 
-const objectsIn = (cache: Pick<WatchCache, "collection">): Objects => ({
+const objectsIn = (cache: Pick<WatchCache, "collection">): ObjectReader => ({
   get: <T>({ id }: Resource<T>, key: string) => cache.collection(id).get(key)?.object as T | undefined,
   list: <T>({ id }: Resource<T>, namespace: string) => cache.collection(id).objectsIn({ namespace }) as T[],
 });
@@ -55,7 +55,7 @@ function scrapeForAutoscalers(cache: Pick<WatchCache, "collection">, scraper: Sc
   const notice = (object: KubeObject): void => {
     const { metadata, spec } = object as HorizontalPodAutoscaler;
     if (!spec.metrics?.some((metric) => metric.pods ?? metric.object)) return;
-    clock.nextTurn(() => void scraper.attendTo(metadata.namespace ?? ""));
+    clock.nextTurn(() => void scraper.keepScraped(metadata.namespace ?? ""));
   };
   for (const autoscaler of autoscalers.objects.list()) notice(autoscaler);
   autoscalers.watch(({ entry }) => notice(entry.object));

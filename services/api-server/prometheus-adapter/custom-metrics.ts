@@ -5,7 +5,12 @@ import { keyFor } from "#kube/meta";
 import { pods } from "#kube/resources";
 import type { KubeObject, Pod } from "#kube/types";
 import { noSuchPath, notFound } from "../errors/api-errors.ts";
-import { DESCRIBED_KINDS, NAMESPACE_KIND, type DescribedKind, type Objects } from "./described-objects.ts";
+import {
+  DESCRIBED_KINDS,
+  NAMESPACE_KIND,
+  type DescribedKind,
+  type ObjectReader,
+} from "./described-objects.ts";
 import { measurementsOf, type Measurement } from "./pod-series.ts";
 import { asksForScraping, SCRAPE_ANNOTATION } from "./scrape-target.ts";
 import type { Scraper } from "./scraper.ts";
@@ -16,12 +21,12 @@ const NAMES_IN_A_HINT = 8;
 interface Query {
   readonly kind: DescribedKind;
   readonly namespace: string;
-  /** `*` for all that the label selector matches. */
+  /** The object's name, or `*` for all objects that the label selector matches. */
   readonly name: string;
   readonly metric: string;
 }
 
-type Found = Measurement & { readonly pod: Pod; readonly atMs: number };
+type PodMeasurement = Measurement & { readonly pod: Pod; readonly atMs: number };
 
 function queryOf([scope, namespace = "", resource, ...rest]: readonly string[]): Query {
   const [name = "", metric = ""] = resource === "metrics" ? [namespace, ...rest] : rest;
@@ -34,7 +39,12 @@ function queryOf([scope, namespace = "", resource, ...rest]: readonly string[]):
   throw metricNotFound(`${metric} for ${resource}`, `metrics describe only ${known}`);
 }
 
-function itemOf(version: string, metric: string, object: KubeObject, found: readonly Found[]): object {
+function itemOf(
+  version: string,
+  metric: string,
+  object: KubeObject,
+  found: readonly PodMeasurement[],
+): object {
   const { kind, apiVersion, metadata } = object;
   const windowMs = found.reduce((longest, { windowMs = 0 }) => Math.max(longest, windowMs), 0);
   const windowSeconds = Math.round(windowMs / 1000) || undefined;
@@ -48,16 +58,16 @@ function itemOf(version: string, metric: string, object: KubeObject, found: read
   };
 }
 
-/** `custom.metrics.k8s.io`. An object's value is the sum of a metric's series over the pods behind it. */
+/** Serves `custom.metrics.k8s.io`. An object's value is the sum of a metric's series over the pods behind it. */
 export class CustomMetrics {
   constructor(
-    private readonly objects: Objects,
-    private readonly scraper: Pick<Scraper, "attendTo" | "latest">,
+    private readonly objects: ObjectReader,
+    private readonly scraper: Pick<Scraper, "keepScraped" | "latest">,
     private readonly slicer: TimeSlicer,
   ) {}
 
   async names(): Promise<string[]> {
-    await this.scraper.attendTo("");
+    await this.scraper.keepScraped("");
     const measured = await this.measure(this.objects.list(pods, ""));
     const metrics = new Set(measured.flatMap(({ names }) => names));
     return DESCRIBED_KINDS.flatMap(({ resource }) =>
@@ -70,10 +80,10 @@ export class CustomMetrics {
     const { kind, namespace, name, metric } = query;
     const matchesSeries = labelTest(parameters.get("metricLabelSelector"));
     const described = this.describedBy(query, parameters.get("labelSelector"));
-    if (described.length > 0) await this.scraper.attendTo(namespace);
+    if (described.length > 0) await this.scraper.keepScraped(namespace);
 
-    const neighbours = this.objects.list(pods, namespace);
-    const candidates = kind.resource === pods ? (described as Pod[]) : neighbours;
+    const podsInNamespace = this.objects.list(pods, namespace);
+    const candidates = kind.resource === pods ? (described as Pod[]) : podsInNamespace;
     const found = (await this.measure(candidates)).filter(
       ({ names, labels, value }) => names.includes(metric) && matchesSeries(labels) && value !== undefined,
     );
@@ -90,7 +100,7 @@ export class CustomMetrics {
         described.some((each) => kind.covers(each, pod, this.objects)),
       );
       const what = `${metric} for ${kind.resource.id}${name === "*" ? "" : ` ${name}`}`;
-      throw metricNotFound(what, await this.whyNone(metric, behind));
+      throw metricNotFound(what, await this.explainMissing(metric, behind));
     }
     return { kind: "MetricValueList", apiVersion: `${CUSTOM_METRICS_GROUP}/${version}`, metadata: {}, items };
   }
@@ -104,12 +114,12 @@ export class CustomMetrics {
     return [object];
   }
 
-  private measure(candidates: readonly Pod[]): Promise<Found[]> {
+  private measure(candidates: readonly Pod[]): Promise<PodMeasurement[]> {
     return this.slicer.run(this.measureInSteps(candidates));
   }
 
-  private *measureInSteps(candidates: readonly Pod[]): Steps<Found[]> {
-    const found: Found[] = [];
+  private *measureInSteps(candidates: readonly Pod[]): Steps<PodMeasurement[]> {
+    const found: PodMeasurement[] = [];
     for (const pod of candidates.filter(asksForScraping)) {
       const scraped = this.scraper.latest(pod);
       if ("error" in scraped) continue;
@@ -121,7 +131,7 @@ export class CustomMetrics {
     return found;
   }
 
-  private async whyNone(metric: string, behind: readonly Pod[]): Promise<string> {
+  private async explainMissing(metric: string, behind: readonly Pod[]): Promise<string> {
     const first = behind.find(asksForScraping);
     if (!first) return `no running pod behind it has the annotation ${SCRAPE_ANNOTATION}: "true"`;
     const measured = await this.measure(behind);

@@ -1,20 +1,20 @@
-// The kinds of object that a custom metric can describe, and the pods that stand behind each.
+// The kinds of object that a custom metric can describe, and the pods that belong to each.
 import { keyFor } from "#kube/meta";
 import * as kube from "#kube/resources";
 import { matchesSelector } from "#kube/selectors";
 import type { Deployment, Ingress, KubeObject, LabelSelector, Pod, Service } from "#kube/types";
 
-/** The stored objects. */
-export interface Objects {
+/** Read access to the stored objects. */
+export interface ObjectReader {
   readonly get: <T>(resource: kube.Resource<T>, key: string) => T | undefined;
-  /** The namespace is empty for all. */
+  /** Lists the objects of a namespace, or of all if it is empty. */
   readonly list: <T>(resource: kube.Resource<T>, namespace: string) => readonly T[];
 }
 
 export interface DescribedKind {
   readonly resource: kube.Resource;
-  /** Asked only about the pods of the object's namespace. */
-  readonly covers: (object: KubeObject, pod: Pod, objects: Objects) => boolean;
+  /** Whether a pod belongs to the object. It is asked only about pods of the object's namespace. */
+  readonly covers: (object: KubeObject, pod: Pod, objects: ObjectReader) => boolean;
 }
 
 const selects = (selector: LabelSelector | undefined, { metadata }: Pod): boolean =>

@@ -12,29 +12,32 @@ import {
   type SetMetric,
 } from "#protocol/messages/external-metrics";
 import { noSuchPath, notFound } from "../errors/api-errors.ts";
-import type { Objects } from "./described-objects.ts";
+import type { ObjectReader } from "./described-objects.ts";
 import type { QueryResult } from "./prometheus.ts";
 import { labelTest, metricNotFound, quantityOf } from "./values.ts";
 
 type Series = Pick<SetMetric, "labels" | "value">;
 
 export interface Queries {
-  /** PromQL, by the metric's name. */
+  /** The PromQL queries, by the metric's name. */
   readonly byName: ReadonlyMap<string, string>;
   readonly run: (query: string) => Promise<QueryResult[]>;
 }
 
-/** `external.metrics.k8s.io`. A value set by hand goes before a query of the same name, so a drill can override one. */
+/**
+ * Serves `external.metrics.k8s.io`. A value from `kubedrill metric set` overrides a query of the same name, so that a
+ * drill can replace one.
+ */
 export class ExternalMetrics {
   constructor(
-    private readonly objects: Objects,
+    private readonly objects: ObjectReader,
     private readonly queries: Queries | undefined,
     private readonly clock: Clock,
   ) {}
 
   names(): string[] {
     return [
-      ...new Set([...this.setByHand().map(({ name }) => name), ...(this.queries?.byName.keys() ?? [])]),
+      ...new Set([...this.setMetrics().map(({ name }) => name), ...(this.queries?.byName.keys() ?? [])]),
     ];
   }
 
@@ -56,12 +59,12 @@ export class ExternalMetrics {
     };
   }
 
-  private setByHand(): SetMetric[] {
+  private setMetrics(): SetMetric[] {
     return setMetricsIn(this.objects.get(configMaps, keyFor(SET_METRICS_CONFIG_MAP)));
   }
 
   private setSeries(metricName: string, namespace: string): Series[] | undefined {
-    const named = this.setByHand().filter(({ name }) => name === metricName);
+    const named = this.setMetrics().filter(({ name }) => name === metricName);
     // The namespace's own series go last, and so replace shared ones with the same labels.
     const seen = [undefined, namespace].flatMap((scope) => named.filter((each) => each.namespace === scope));
     const byLabels = new Map(

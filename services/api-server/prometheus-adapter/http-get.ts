@@ -3,16 +3,16 @@ import { request as secureRequest, type RequestOptions } from "node:https";
 import { realSeconds } from "#base/time";
 
 const MAX_BYTES = 2 ** 21;
-export const FETCH_TIMEOUT = realSeconds(10);
+export const HTTP_TIMEOUT = realSeconds(10);
 
-export interface Page {
+export interface HttpReply {
   readonly status: number;
   readonly location?: string;
   readonly text: string;
 }
 
-/** One GET, bounded in size. It follows no redirect. */
-export async function fetchPage(options: RequestOptions, signal: AbortSignal): Promise<Page> {
+/** Makes one GET request, with a bound on the size of the reply. It follows no redirect. */
+export async function httpGet(options: RequestOptions, signal: AbortSignal): Promise<HttpReply> {
   const request = options.protocol === "https:" ? secureRequest : plainRequest;
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     request({ ...options, agent: false, signal }, resolve)

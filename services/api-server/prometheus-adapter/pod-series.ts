@@ -3,25 +3,25 @@ import type { Steps } from "#base/time-slicer";
 import type { Labels } from "#kube/types";
 import type { ScrapedSample } from "./parse-scrape.ts";
 
-/** A window of more scrapes than this is cut short. */
+/** The most points kept for a counter. A window that spans more scrapes is cut short. */
 const MAX_POINTS = 61;
 
 export interface Measurement {
-  /** What the API offers it as. */
+  /** The names under which the API offers the series. */
   readonly names: readonly string[];
   readonly labels: Labels;
-  /** A gauge's value, or a counter's rate a second. Absent until a counter has been scraped twice. */
+  /** A gauge's value, or a counter's rate per second. Absent until a counter has been scraped twice. */
   readonly value?: number;
   readonly windowMs?: number;
 }
 
 interface Series {
   readonly sample: ScrapedSample;
-  /** For a counter: its rise since it was first seen, across restarts. Oldest first. */
+  /** A counter's total rise since it was first seen, across restarts, at each scrape. The oldest comes first. */
   readonly points: readonly { readonly atMs: number; readonly rise: number }[];
 }
 
-/** What one pod's scrapes add up to. */
+/** The series of one pod, accumulated over its scrapes. */
 export interface PodSeries {
   readonly atMs: number;
   readonly byId: ReadonlyMap<string, Series>;
@@ -52,7 +52,10 @@ export function* withScrape(
   return { atMs: now.epochMs, byId };
 }
 
-/** The Prometheus Adapter's default rules drop `_total`; its guide, which most people follow, adds `_per_second`. */
+/**
+ * Returns the names of a sample's metric. The Prometheus Adapter's default rules drop `_total`; its guide, which most
+ * people follow, adds `_per_second`.
+ */
 function namesOf({ name, isCounter }: ScrapedSample): string[] {
   if (!isCounter) return [name];
   const stem = name.replace(/_total$/, "");
@@ -63,7 +66,8 @@ export function measurementsOf({ byId }: PodSeries): Measurement[] {
   return [...byId.values()].map(({ sample, points }) => {
     const series = { names: namesOf(sample), labels: sample.labels };
     if (!sample.isCounter) return { ...series, value: sample.value };
-    const [first, last] = [points[0], points.at(-1)];
+    const first = points[0];
+    const last = points.at(-1);
     if (!first || !last || last.atMs <= first.atMs) return series;
     const windowMs = last.atMs - first.atMs;
     return { ...series, value: ((last.rise - first.rise) * 1000) / windowMs, windowMs };

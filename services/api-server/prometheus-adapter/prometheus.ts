@@ -7,7 +7,7 @@ import type { Labels } from "#kube/types";
 import { PROMETHEUS_DOOR } from "#protocol/names/network";
 import type { PrometheusConfig } from "#protocol/settings/cluster-config";
 import type { Capabilities } from "#protocol/settings/isolation";
-import { FETCH_TIMEOUT, fetchPage, type Page } from "./http-get.ts";
+import { HTTP_TIMEOUT, httpGet, type HttpReply } from "./http-get.ts";
 
 export interface QueryResult {
   readonly labels: Labels;
@@ -16,7 +16,7 @@ export interface QueryResult {
 
 type Point = readonly [seconds: number, value: string];
 
-interface Answer {
+interface QueryResponse {
   readonly error?: string;
   readonly data?:
     | { readonly resultType: "scalar"; readonly result: Point }
@@ -24,17 +24,17 @@ interface Answer {
     | { readonly resultType: "matrix" | "string" };
 }
 
-function answerOf({ text }: Page): Answer {
+function responseOf({ text }: HttpReply): QueryResponse {
   try {
-    return { ...(JSON.parse(text) as Answer) };
+    return { ...(JSON.parse(text) as QueryResponse) };
   } catch {
     return {};
   }
 }
 
-/** A series whose value is no finite number, such as 0 ÷ 0, is left out. */
-export function resultsOf(page: Page): QueryResult[] {
-  const { error, data } = answerOf(page);
+/** Reads the results of a query. A series whose value is no finite number, such as 0 ÷ 0, is left out. */
+export function resultsOf(page: HttpReply): QueryResult[] {
+  const { error, data } = responseOf(page);
   if (!data) throw new Error(error ?? `it answered ${page.status}, and not with the result of a query`);
   if (!("result" in data) || !["scalar", "vector"].includes(data.resultType)) {
     throw new Error(`the query gives a ${data.resultType}, not a number or an instant vector`);
@@ -62,5 +62,5 @@ export async function queryPrometheus(
     headers: { host: server.host },
     path: `${server.pathname.replace(/\/$/, "")}/api/v1/query?query=${encodeURIComponent(query)}`,
   };
-  return resultsOf(await clock.within(FETCH_TIMEOUT, (signal) => fetchPage(request, signal)));
+  return resultsOf(await clock.within(HTTP_TIMEOUT, (signal) => httpGet(request, signal)));
 }

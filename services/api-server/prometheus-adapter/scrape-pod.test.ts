@@ -70,7 +70,7 @@ test.each([
 });
 
 describe("a scrape", () => {
-  /** `redirect` gives the place that a request is sent on to, if any. */
+  /** Starts a server. `redirect` returns the location that a request is redirected to, if any. */
   async function startServer(redirect) {
     const seen = [];
     const server = createServer((request, response) => {

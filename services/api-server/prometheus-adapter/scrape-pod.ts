@@ -3,13 +3,13 @@ import { messageOf } from "#base/errors";
 import type { Pod } from "#kube/types";
 import { SCRAPER_USER_AGENT } from "#protocol/messages/stand-in";
 import { MAX_REDIRECTED_REQUESTS, redirectTarget } from "#transport/redirects";
-import { FETCH_TIMEOUT, fetchPage, type Page } from "./http-get.ts";
+import { HTTP_TIMEOUT, httpGet, type HttpReply } from "./http-get.ts";
 import { addressInCluster, scrapeUrlOf, type ScrapeNetwork } from "./scrape-target.ts";
 
 /** Reads a pod's Prometheus page. It follows redirects as Prometheus does, but only within the cluster. */
 export function scrapePod(pod: Pod, network: ScrapeNetwork, clock: Clock): Promise<string> {
-  const get = async (url: URL, signal: AbortSignal): Promise<Page> =>
-    fetchPage(
+  const get = async (url: URL, signal: AbortSignal): Promise<HttpReply> =>
+    httpGet(
       {
         ...addressInCluster(url, pod, network),
         protocol: url.protocol,
@@ -21,7 +21,7 @@ export function scrapePod(pod: Pod, network: ScrapeNetwork, clock: Clock): Promi
       signal,
     );
 
-  return clock.within(FETCH_TIMEOUT, async (signal) => {
+  return clock.within(HTTP_TIMEOUT, async (signal) => {
     let url = scrapeUrlOf(pod);
     let page = await get(url, signal);
     for (let requests = 1; page.status !== 200; requests++) {
@@ -38,5 +38,8 @@ export function scrapePod(pod: Pod, network: ScrapeNetwork, clock: Clock): Promi
   });
 }
 
-/** The message ends up in an HPA's events, and a redirect to a login page can carry a token. */
+/**
+ * Formats a URL without its query. The text ends up in an HPA's events, and a redirect to a login page can carry a
+ * token.
+ */
 const withoutSecrets = ({ protocol, host, pathname }: URL): string => `${protocol}//${host}${pathname}`;

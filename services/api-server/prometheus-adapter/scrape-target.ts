@@ -1,4 +1,4 @@
-// Where a pod's Prometheus page is, and which addresses a scrape may connect to.
+// Finds a pod's Prometheus page, and decides which addresses a scrape may connect to.
 import { keyFor } from "#kube/meta";
 import { isPodFinished, longRunningContainers } from "#kube/pods";
 import { pods, services } from "#kube/resources";
@@ -7,10 +7,10 @@ import { loopbackPortsOf } from "#pod-network/loopback-ports";
 import type { PodAttachment, PodNetwork } from "#pod-network/pod-network";
 import { CLUSTER_DOMAIN, LOOPBACK_IP, portOfUrl, type Address } from "#protocol/names/network";
 import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
-import type { Objects } from "./described-objects.ts";
+import type { ObjectReader } from "./described-objects.ts";
 
 export interface ScrapeNetwork {
-  readonly objects: Objects;
+  readonly objects: ObjectReader;
   readonly podNetwork: PodNetwork;
 }
 
@@ -19,7 +19,7 @@ export const SCRAPE_ANNOTATION = "prometheus.io/scrape";
 export const asksForScraping = ({ metadata, status }: Pod): boolean =>
   metadata.annotations?.[SCRAPE_ANNOTATION] === "true" && status.phase === "Running";
 
-/** Where the pod's annotations say its page is. Throws if they lead nowhere. */
+/** Returns the URL that the pod's annotations give for its page. Throws if they are invalid. */
 export function scrapeUrlOf({ metadata, spec, status }: Pod): URL {
   const setting = (name: string): string | undefined => metadata.annotations?.[`prometheus.io/${name}`];
   const declared = longRunningContainers(spec)
@@ -51,7 +51,7 @@ function podAddress(pod: Pod, port: number, podNetwork: PodNetwork): Address {
   return address;
 }
 
-function serviceNamed(host: string, { metadata }: Pod, objects: Objects): Service | undefined {
+function serviceNamed(host: string, { metadata }: Pod, objects: ObjectReader): Service | undefined {
   const [name = "", namespace = metadata.namespace, ...rest] = host.replace(/\.$/, "").split(".");
   const isClusterName = ["", "svc", `svc.${CLUSTER_DOMAIN}`].includes(rest.join("."));
   return isClusterName
@@ -69,10 +69,14 @@ function serviceAddress(service: Service, port: number, podNetwork: PodNetwork):
   return address;
 }
 
-/** Where to connect for a URL, in a scrape of `scraped`. Throws unless it names a pod or a Service. No name is sent to DNS. */
+/**
+ * Returns the address to connect to for a URL, in a scrape of `scraped`. Throws unless the URL names a pod or a
+ * Service. No name is sent to DNS.
+ */
 export function addressInCluster(url: URL, scraped: Pod, { objects, podNetwork }: ScrapeNetwork): Address {
   if (url.protocol !== "http:" && url.protocol !== "https:") throw new Error("it is not HTTP");
-  const [host, port] = [url.hostname, portOfUrl(url)];
+  const host = url.hostname;
+  const port = portOfUrl(url);
   const isOwnIp = host === scraped.status.podIP;
   // A program that listens on a loopback port may name that port in its redirects.
   const isOwnLoopbackPort = podNetwork.listensOnLoopback(attachmentOf(scraped), port);

@@ -12,10 +12,10 @@ import { asksForScraping } from "./scrape-target.ts";
 
 const MAX_PODS = 500;
 const MAX_SERIES_PER_POD = 2000;
-/** Shared out evenly when there are many pods. */
+/** The most series of all pods together, shared out evenly when there are many pods. */
 const MAX_SERIES_IN_ALL = 100_000;
-/** How long a namespace is scraped after the last interest in it. */
-const INTEREST = clusterSeconds(300, { floorSeconds: 30 });
+/** How long a namespace is still scraped after the last request for its metrics. */
+const IDLE_TIMEOUT = clusterSeconds(300, { floorSeconds: 30 });
 /** How long the request that wakes the scraper waits for slow pods. */
 const FIRST_SCRAPE_TIMEOUT = realMs(2000);
 
@@ -24,22 +24,25 @@ export type Scraped = { readonly series: PodSeries } | { readonly error: string 
 interface Target {
   series?: PodSeries;
   error?: string;
-  /** Set while a scrape is under way, so that a pod which hangs holds one connection. */
+  /** The scrape in flight, kept so that a pod which hangs holds only one connection. */
   scraping?: Promise<void>;
 }
 
 export interface ScraperParts {
   readonly cluster: Pick<ClusterConfig, "metricsResolutionMs" | "rateWindowMs">;
-  /** Those that ask for scraping, at least. The namespace is empty for all. */
+  /** Lists the pods of a namespace, or of all if it is empty. */
   readonly podsIn: (namespace: string) => readonly Pod[];
   readonly readPage: (pod: Pod) => Promise<string>;
   readonly slicer: TimeSlicer;
 }
 
-/** Scrapes annotated pods once a resolution, in the namespaces that someone asks about. Otherwise it costs nothing. */
+/**
+ * Scrapes annotated pods once per metrics resolution, in the namespaces whose metrics are requested. Otherwise it
+ * costs nothing.
+ */
 export class Scraper {
   private readonly lastAsked = new Map<string, Moment>();
-  /** By pod uid. */
+  /** The scraped pods, by uid. */
   private targets = new Map<string, Target>();
 
   constructor(
@@ -47,8 +50,11 @@ export class Scraper {
     private readonly deps: ComponentDeps,
   ) {}
 
-  /** Keeps a namespace, or with "" all, scraped for a while. If it was not, this waits for a first scrape. */
-  async attendTo(namespace: string): Promise<void> {
+  /**
+   * Keeps a namespace scraped for a while, or all namespaces if it is empty. If it was not being scraped, this waits
+   * for a first scrape.
+   */
+  async keepScraped(namespace: string): Promise<void> {
     const { clock } = this.deps;
     const wasIdle = this.lastAsked.size === 0;
     const isNew = !this.lastAsked.has(namespace);
@@ -71,7 +77,7 @@ export class Scraper {
     do {
       await clock.sleep(metricsResolution(this.parts.cluster));
       for (const [namespace, since] of this.lastAsked) {
-        if (clock.now().hasElapsed(INTEREST, { since })) this.lastAsked.delete(namespace);
+        if (clock.now().hasElapsed(IDLE_TIMEOUT, { since })) this.lastAsked.delete(namespace);
       }
       void this.scrapeAll(() => true);
     } while (this.lastAsked.size > 0);
@@ -87,7 +93,8 @@ export class Scraper {
       const target = known.get(pod.metadata.uid) ?? {};
       this.targets.set(pod.metadata.uid, target);
       if (!isDue(target)) return [];
-      return (target.scraping ??= this.scrape(pod, target, maxSeries).finally(() => delete target.scraping));
+      target.scraping ??= this.scrape(pod, target, maxSeries).finally(() => delete target.scraping);
+      return target.scraping;
     });
   }
 

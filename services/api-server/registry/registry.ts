@@ -6,49 +6,49 @@ import { findKind, type Struct } from "../codec/struct.ts";
 import { rulesFor } from "../kinds/index.ts";
 import type { Conversion, KindRules } from "../kinds/kind-rules.ts";
 
-/** What only a resource from a CustomResourceDefinition has. Its id is the definition's name. */
+/** The extra parts of a resource that comes from a CustomResourceDefinition. Its id is the definition's name. */
 export interface CustomVersion {
-  /** Aborts when the definition changes or goes. */
+  /** A signal that aborts when the definition changes or is deleted. */
   readonly retired: AbortSignal;
   readonly listKind: string | undefined;
-  /** A warning for every request. */
+  /** A warning that every request gets. */
   readonly deprecation: string | undefined;
-  /** Both give a copy. A write is judged in its own version, and converted last. */
+  /** Converts a copy to the storage version. A write is validated in its own version, and converted last. */
   toStored(object: KubeObject): KubeObject;
   fromStored(stored: KubeObject): KubeObject;
 }
 
-/** One resource in one version, as the server offers it. */
+/** A resource in one version, as the server offers it. */
 export interface ApiResource extends Resource, ResourceSchema {
-  /** Absent for one that takes no body. */
+  /** The type of its objects. Undefined for a resource that takes no body. */
   readonly struct: Struct | undefined;
   readonly rules: KindRules;
-  /** Set where this is another face of a stored resource. */
+  /** Set if this is another version or group of a stored resource. */
   readonly converted?: { readonly from: ApiResource; readonly conversion: Conversion };
   readonly custom?: CustomVersion;
-  /** For a custom resource whose definition is part of the server, and not stored. */
+  /** Set for a custom resource whose definition is part of the server, and is not stored. */
   readonly builtIn?: true;
 }
 
-/** The resource whose objects these are. */
+/** Returns the resource under which this one's objects are stored. */
 export const storedFormOf = (resource: ApiResource): ApiResource => resource.converted?.from ?? resource;
 
-/** A stored object as the resource's rules see it. */
-export const asJudged = ({ custom }: ApiResource, stored: KubeObject): KubeObject =>
+/** Returns a stored object as the resource's rules see it: a custom resource in the version that was requested. */
+export const inRequestVersion = ({ custom }: ApiResource, stored: KubeObject): KubeObject =>
   custom?.fromStored(stored) ?? stored;
 
 export const hasSubresource = ({ subresources }: ResourceSchema, name: string): boolean =>
   subresources.some((subresource) => subresource.name === name);
 
-/** What is served. Routing, discovery and OpenAPI all read it. */
+/** The resources that are served. Routing, discovery and OpenAPI all read it. */
 export class Registry {
-  /** In discovery order. */
+  /** The resources by `apiVersion/plural`, in discovery order. */
   private readonly byPath = new Map<string, ApiResource>();
   private readonly preferred = new Map<string, ApiResource>();
 
   private listed: readonly ApiResource[] | undefined;
 
-  /** The same array until something changes. */
+  /** All resources. The same array is returned until something changes. */
   get resources(): readonly ApiResource[] {
     return (this.listed ??= [...this.byPath.values()]);
   }
@@ -71,7 +71,7 @@ export class Registry {
     this.listed = undefined;
   }
 
-  /** Every version of it. */
+  /** Removes every version of a resource. */
   remove(id: string): void {
     for (const [path, resource] of this.byPath) if (resource.id === id) this.byPath.delete(path);
     this.preferred.delete(id);
@@ -82,12 +82,12 @@ export class Registry {
     return this.byPath.get(`${apiVersion}/${plural}`);
   }
 
-  /** In its preferred version. */
+  /** Finds a resource in its preferred version. */
   byId(id: string): ApiResource | undefined {
     return this.preferred.get(id);
   }
 
-  /** For a resource that the server's own code names. */
+  /** Finds a resource that the server's own code names, and throws if it is not served. */
   require({ id }: Resource<unknown>): ApiResource {
     const resource = this.byId(id);
     if (!resource) throw new Error(`${id} are not served`);

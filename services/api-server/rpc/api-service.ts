@@ -5,35 +5,38 @@ import type { ApiService, ChangeChunkInit, ChangeInit, FeedScopeInit, ReplyInit,
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { Handlers, StreamCall } from "#transport/rpc-server";
 import type { Core } from "../core/core.ts";
-import { toJson, type Answer } from "../core/request.ts";
+import { toJson, type ApiResponse } from "../core/request.ts";
 import { toApiError } from "../errors/api-errors.ts";
 import type { RequestDelay } from "../request-delay.ts";
 import { nodeOf, type Collection } from "../storage/collection.ts";
 import type { RequestMetrics } from "../telemetry/request-metrics.ts";
 import { chunksOf, toChange } from "./changes.ts";
 import { inMessages } from "./replies.ts";
-import { carryOut, verbOf, type Caller } from "./requests.ts";
+import { handleRequest, verbOf, type Caller } from "./requests.ts";
 
-/** Their groups have a dot. */
+/** Matches the id of a custom resource, whose group has a dot. */
 const CUSTOM_RESOURCE_ID = /^[^.]+\.[^.]+\./;
 const CHUNK_BYTES = 2 ** 20;
-/** Per connection. Past this we stop reading, and the client's requests wait on its side, not ahead of a Lease. */
+/**
+ * The most unanswered requests on a connection. Past this the server stops reading, so that they queue in the client
+ * and not ahead of a Lease renewal.
+ */
 const MAX_UNANSWERED_REQUESTS = 512;
 
-export interface Serving {
+export interface ApiBackend {
   readonly core: Core;
   readonly incarnation: string;
 }
 
-/** A request for a feed does not name its component. */
+/** Authorizes a request for a feed, which does not name its component. */
 async function authorizeFeed({ access }: Core, resourceId: string): Promise<void> {
   const user = await access.authenticate({ type: "component", name: "" });
   await access.authorize({ user, verb: "watch", resourceId, subresource: "", namespace: "", name: "" });
 }
 
-/** The components' API. Calls that come early wait for `serving`. */
+/** Returns the handlers of the components' gRPC API. Calls that come early wait for `backend`. */
 export function apiService(
-  serving: Promise<Serving>,
+  backend: Promise<ApiBackend>,
   requestMetrics: RequestMetrics,
   delay: RequestDelay,
   { clock, log }: ComponentDeps,
@@ -46,9 +49,9 @@ export function apiService(
   ): Promise<ReplyInit> {
     const observed = requestMetrics.begin();
     observed.verb = verbOf(request) ?? observed.verb;
-    const act = (): Promise<Answer | Buffer[]> => carryOut(core, request, caller, observed);
+    const act = (): Promise<ApiResponse | Buffer[]> => handleRequest(core, request, caller, observed);
     const answer = await (delay.isActive ? delay.wait(signal).then(act) : act()).catch(
-      (failure: unknown): Answer => {
+      (failure: unknown): ApiResponse => {
         const error = toApiError(failure, log);
         return { code: error.code, json: toJson(error.toStatus()), revision: 0 };
       },
@@ -67,7 +70,7 @@ export function apiService(
     { send, signal }: StreamCall<ChangeChunkInit>,
     changesOf: (collection: Collection, node: string) => ChangeInit[],
   ): Promise<void> {
-    const { core, incarnation } = await serving;
+    const { core, incarnation } = await backend;
     if (delay.isActive) await delay.wait(signal).catch(() => {});
     if (signal.aborted) return;
     const id = scope?.resource ?? "";
@@ -90,7 +93,7 @@ export function apiService(
 
   return {
     async call(batches, { send, signal }) {
-      const { core } = await serving;
+      const { core } = await backend;
       let unanswered = 0;
       let onAnswered: (() => void) | undefined;
       const untilAtMost = async (count: number): Promise<void> => {

@@ -2,7 +2,7 @@ import { chunksWithin } from "#base/collections";
 import type { ChangeInit } from "#proto/api";
 import type { StoredChange } from "../storage/collection.ts";
 
-/** More than a change takes on the wire besides its key and object. */
+/** An upper bound on the encoded size of a change, besides its key and object. */
 const OVERHEAD_BYTES = 48;
 
 export const toChange = ({ entry, deleted, storedAtMs }: StoredChange): ChangeInit => ({

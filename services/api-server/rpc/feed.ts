@@ -10,12 +10,17 @@ import type { ChangeBatch, WatchCache } from "../storage/watch-cache.ts";
 import { chunksOf, sizeOf, toChange } from "./changes.ts";
 
 const BOOKMARK_PERIOD = realSeconds(1);
-/** Room for what a message holds besides its changes. */
+/** The space that a message needs besides its changes. */
 const ENVELOPE_BYTES = 1024;
-/** A pod may name any node, and a subject with a space or a wildcard would cost us the connection. */
+/**
+ * Matches a node name that is safe in a subject. A pod may name any node, and a space or a wildcard would make NATS
+ * close the connection.
+ */
 const NODE_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
 
-/** Publishes the cache's changes on the bus. A message may be lost; the next one, or a bookmark, shows it. */
+/**
+ * Publishes the cache's changes on the bus. A message may be lost; the next message, or a bookmark, reveals the gap.
+ */
 export class Feed {
   readonly incarnation: string;
   private readonly firstRevision: number;
@@ -36,7 +41,9 @@ export class Feed {
     const room = this.bus.maxPayloadBytes - ENVELOPE_BYTES;
     const bySubject = new Map<string, ChangeInit[]>();
     const add = (subject: string, change: ChangeInit): void => {
-      if (!bySubject.get(subject)?.push(change)) bySubject.set(subject, [change]);
+      const changes = bySubject.get(subject);
+      if (changes) changes.push(change);
+      else bySubject.set(subject, [change]);
     };
     for (const [resourceId, stored] of batch) {
       const change = toChange(stored);

@@ -1,15 +1,15 @@
-// One request of a component, carried out.
+// Handles one request from a component.
 import { servedResources, type ServedResource } from "#kube/resources";
 import { Verb, type Request } from "#proto/api";
 import { asBuffer } from "#transport/rpc";
 import type { UserInfo } from "../auth/user.ts";
 import { parseJsonBody } from "../codec/body.ts";
 import { checkVerb, resourceAttributes, type ApiVerb, type Core } from "../core/core.ts";
-import { toJson, type Answer, type Target } from "../core/request.ts";
+import { toJson, type ApiResponse, type Target } from "../core/request.ts";
 import { jsonAt } from "../core/views.ts";
 import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
 import type { Registry } from "../registry/registry.ts";
-import type { Observed } from "../telemetry/request-metrics.ts";
+import type { ObservedRequest } from "../telemetry/request-metrics.ts";
 
 /** The component that sent a batch of requests. */
 export interface Caller {
@@ -29,9 +29,11 @@ const VERBS = {
 export const verbOf = ({ verb }: Request): (typeof VERBS)[Verb] | undefined =>
   Object.hasOwn(VERBS, verb) ? VERBS[verb] : undefined;
 
-const read = (json: Buffer): Answer => ({ code: 200, revision: 0, json });
+const read = (json: Buffer): ApiResponse => ({ code: 200, revision: 0, json });
 
-/** Without the second faces of a resource, so that nobody handles an object twice. */
+/**
+ * Lists the served resources, without other versions and groups of one, so that no component handles an object twice.
+ */
 function servedList(registry: Registry): Buffer[] {
   const items = registry.resources
     .filter((resource) => !resource.converted && registry.byId(resource.id) === resource)
@@ -41,13 +43,13 @@ function servedList(registry: Registry): Buffer[] {
   return items.map(toJson);
 }
 
-/** A list gives the JSON of each of its objects. */
-export async function carryOut(
+/** Authorizes and carries out a request. A list returns the JSON of each of its objects. */
+export async function handleRequest(
   core: Core,
   request: Request,
   { user, fieldManager }: Caller,
-  observed: Observed,
-): Promise<Answer | Buffer[]> {
+  observed: ObservedRequest,
+): Promise<ApiResponse | Buffer[]> {
   const { access, registry, reads, writes } = core;
   const verb = verbOf(request);
   if (!verb) throw methodNotAllowed();
@@ -88,7 +90,7 @@ export async function carryOut(
     );
   }
   const body = parseJsonBody(asBuffer(request.body));
-  // Spelt out: V8 builds an object that starts with a spread and then grows many times more slowly.
+  // The target is not spread here, because V8 builds an object that starts with a spread and then grows many times more slowly.
   return writes[verb]({
     user,
     resource,

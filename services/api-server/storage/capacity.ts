@@ -2,16 +2,22 @@
 import { getHeapStatistics } from "node:v8";
 import { ApiError } from "#kube/api-error";
 
-/** Parsed objects take more than their JSON, and a process that lists again holds some of them twice. */
+/**
+ * The share of the heap that objects may take as JSON. Parsed objects take more, and a process that lists again holds
+ * some of them twice.
+ */
 const HEAP_SHARE = 1 / 4;
-/** Enough for a status, a Lease, a Node or a deletion mark, so that a cluster at its limit goes on and can be emptied. */
+/**
+ * The growth that is allowed past the limit: enough for a status, a Lease, a Node or a deletion mark, so that a full
+ * cluster keeps working and can be emptied.
+ */
 const SMALL_GROWTH_BYTES = 4096;
 /** How far past the limit objects that small may still be created. */
 const SMALL_OBJECTS_SHARE = 1.1;
 
 const MIB = 2 ** 20;
 
-/** How many bytes of objects this process can be sure to load again. */
+/** Returns how many bytes of objects this process can be sure to load again. */
 export const capacityBytes = (): number =>
   Math.floor((getHeapStatistics().heap_size_limit * HEAP_SHARE) / MIB) * MIB;
 

@@ -6,7 +6,7 @@ function rethrow(error) {
   throw error;
 }
 
-/** Collections that share one run of revisions, as the cache's do. */
+/** Makes a cache of collections that share one sequence of revisions, as the watch cache's do. */
 export function testCache() {
   const collections = new Map();
   const cache = {

@@ -12,7 +12,7 @@ export interface StoredChange {
   readonly storedAtMs: number;
 }
 
-/** A part of a collection that has an index. Empty means all. */
+/** An indexed part of a collection. An empty scope is the whole collection. */
 export interface Scope {
   readonly namespace?: string;
   readonly node?: string;
@@ -31,7 +31,7 @@ const isInScope = (object: KubeObject, { namespace, node }: Scope): boolean =>
 /** The objects of one resource, and their recent changes. */
 export class Collection {
   readonly objects: ObjectCache<KubeObject>;
-  /** The one that came last, which the next is likely to resemble. */
+  /** The object that was stored last, which the next one is likely to resemble. */
   latest: KubeObject | undefined;
   /** The size of its objects, as JSON. */
   heldBytes = 0;
@@ -42,10 +42,10 @@ export class Collection {
   private readonly watchers = new Set<(change: StoredChange) => void>();
   private readonly history: StoredChange[] = [];
   private historyBytes = 0;
-  /** The pages of a list ask for one snapshot many times. */
+  /** The last snapshot, kept because the pages of a list ask for the same one many times. */
   private lastSnapshot: { readonly id: string; readonly entries: readonly Entry[] } | undefined;
 
-  /** `historyStart`: the history holds every change after this revision. */
+  /** The history holds every change after the revision `historyStart`. */
   constructor(
     public historyStart: number,
     private readonly onListenerError: (error: unknown, key: string) => void,
@@ -59,7 +59,7 @@ export class Collection {
     return this.entries.get(key);
   }
 
-  /** Built on first use, and kept up to date from then on. */
+  /** Returns the index for a key function. It is built on first use, and kept up to date from then on. */
   indexBy(keysOf: KeysOf): CountingIndex<KubeObject> {
     const index = this.indexes.get(keysOf) ?? this.objects.index(keysOf);
     this.indexes.set(keysOf, index);
@@ -71,13 +71,13 @@ export class Collection {
     return scope.namespace ? this.inNamespace(scope.namespace) : this.objects.list();
   }
 
-  /** In no particular order. */
+  /** Returns the current entries, in no particular order. */
   current(scope: Scope): Entry[] {
     if (!scope.node && !scope.namespace) return [...this.entries.values()];
     return this.objectsIn(scope).map((object) => this.entries.get(keyOf(object)) as Entry);
   }
 
-  /** As things were at a revision from `historyStart` up to the present, ordered by key. */
+  /** Returns the entries as they were at a revision from `historyStart` up to the present, ordered by key. */
   snapshot(scope: Scope, revision: number): readonly Entry[] {
     const id = `${revision}/${scope.namespace ?? ""}/${scope.node ?? ""}`;
     if (this.lastSnapshot?.id === id) return this.lastSnapshot.entries;
@@ -95,13 +95,13 @@ export class Collection {
     return this.history.slice(firstWhere(this.history, ({ entry }) => entry.revision > revision));
   }
 
-  /** Returns the function that ends the watch. */
+  /** Adds a listener for changes, and returns the function that removes it. */
   watch(watcher: (change: StoredChange) => void): () => void {
     this.watchers.add(watcher);
     return () => this.watchers.delete(watcher);
   }
 
-  /** Adds an object with no trace in the history. */
+  /** Adds an object without recording a change in the history. */
   load(entry: Entry): void {
     this.latest = entry.object;
     this.heldBytes += entry.json.length - (this.entries.get(entry.key)?.json.length ?? 0);

@@ -5,16 +5,19 @@ import { clusterSeconds } from "#base/time";
 import type { Store } from "./store-client.ts";
 import type { WatchCache } from "./watch-cache.ts";
 
-/** The floor leaves a client time to finish a paged list or resume a watch at any speed. */
+/**
+ * How often history is dropped. The floor leaves a client time to finish a paged list or resume a watch at any speed.
+ */
 const COMPACTION_PERIOD = clusterSeconds(300, { floorSeconds: 30 });
 
-/** Each period, drops the history from before the last one. */
+/** Drops, once a period, the history from before the previous period. */
 export function compactPeriodically(
   store: Pick<Store, "compact">,
   cache: Pick<WatchCache, "revision" | "forgetUpTo">,
   { clock, log }: ComponentDeps,
 ): void {
-  let [compacted, next] = [0, cache.revision];
+  let compacted = 0;
+  let next = cache.revision;
   clock.every(COMPACTION_PERIOD, () => {
     const revision = next;
     next = cache.revision;

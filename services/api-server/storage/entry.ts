@@ -1,7 +1,7 @@
 import { shareParts } from "#kube/share-parts";
 import type { KubeObject } from "#kube/types";
 
-/** One state of one object. Its JSON is made once, and shared by every reply, watch and feed. */
+/** A state of an object. Its JSON is made once, and shared by every reply, watch and feed. */
 export interface Entry {
   /** `namespace/name`, or the name alone. */
   readonly key: string;
@@ -14,7 +14,7 @@ const METADATA_START = Buffer.from('"metadata":{');
 
 const versionField = (revision: number): string => `"resourceVersion":"${revision}",`;
 
-/** What the store holds. It has no resourceVersion, which only the commit decides. */
+/** Returns the bytes to store. They have no resourceVersion, because only the commit decides it. */
 export function storedValue({ kind, apiVersion, metadata, ...rest }: KubeObject): Buffer {
   const unversioned = { ...metadata, resourceVersion: undefined };
   return Buffer.from(JSON.stringify({ kind, apiVersion, metadata: unversioned, ...rest }));
@@ -33,13 +33,13 @@ function withVersion(json: Buffer, revision: number, replacedBytes: number): Buf
   return result;
 }
 
-/** `model` is an object that it may resemble. */
+/** Makes an entry from stored bytes. `model` is a similar object, whose equal parts are shared to save memory. */
 export function entryOf(key: string, value: Buffer, revision: number, model?: KubeObject): Entry {
   const json = withVersion(value, revision, 0);
   return { key, revision, json, object: shareParts(JSON.parse(json.toString()) as KubeObject, model) };
 }
 
-/** The same state under a later revision, as a deletion reports it. */
+/** Returns the same state under a later revision, as a deletion reports it. */
 export function atRevision({ key, object, json, revision: old }: Entry, revision: number): Entry {
   return {
     key,

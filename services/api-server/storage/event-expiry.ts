@@ -15,11 +15,11 @@ export function expireEvents(
   remove: (event: KubeObject) => Promise<unknown>,
   { clock, log }: ComponentDeps,
 ): void {
-  /** Oldest first. */
+  /** The last write of each event, oldest first. */
   const written = new Map<string, { readonly event: KubeObject; readonly since: Moment }>();
   let timer: Timer | undefined;
 
-  const sweep = async (): Promise<void> => {
+  const removeExpired = async (): Promise<void> => {
     const now = clock.now();
     const removals: Promise<unknown>[] = [];
     for (const { event, since } of written.values()) {
@@ -28,13 +28,14 @@ export function expireEvents(
     }
     const failure = (await Promise.allSettled(removals)).find((result) => result.status === "rejected");
     if (failure) log.warn({ reason: messageOf(failure.reason) }, "could not remove an expired event");
-    timer = failure && clock.after(EXPIRY_RETRY_DELAY, () => void sweep());
+    timer = failure && clock.after(EXPIRY_RETRY_DELAY, () => void removeExpired());
     awaitOldest();
   };
   const awaitOldest = (): void => {
     if (timer) return;
     const [oldest] = written.values();
-    if (oldest) timer = clock.after(clock.now().remaining(EVENT_LIFETIME, oldest), () => void sweep());
+    if (oldest)
+      timer = clock.after(clock.now().remaining(EVENT_LIFETIME, oldest), () => void removeExpired());
   };
 
   events.onChange(({ key, after }) => {

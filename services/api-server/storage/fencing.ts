@@ -1,4 +1,5 @@
-// A Lease changes with each renewal, so its holder and term have a key of their own to compare with.
+// Fences the writes of deposed leaders. A Lease changes with each renewal, so its holder and term have a key of their
+// own for transactions to compare.
 import { ApiError } from "#kube/api-error";
 import { leases } from "#kube/resources";
 import type { KubeObject, Lease } from "#kube/types";
@@ -12,7 +13,7 @@ const termText = (term: number | null | undefined, holder: string | null | undef
 const termOf = (lease: Lease | undefined): string | undefined =>
   lease && termText(lease.spec.leaseTransitions, lease.spec.holderIdentity);
 
-/** What must be written together with this change of an object. */
+/** Returns the operations that keep a Lease's term key in step with this change of an object. */
 export function termWrites(resourceId: string, before?: KubeObject, after?: KubeObject): RequestOpInit[] {
   const metadata = (after ?? before)?.metadata;
   if (resourceId !== leases.id || metadata?.namespace !== "kube-system") return [];
@@ -28,7 +29,7 @@ export const holdsTerm = ({ lease, term, holder }: FenceInit): CompareInit => ({
   value: Buffer.from(termText(term, holder)),
 });
 
-/** For a transaction's failure branch, so that `checkTerm` can tell why it failed. */
+/** Reads the term in a transaction's failure branch, so that `checkTerm` can tell why it failed. */
 export const readTerm = ({ lease }: FenceInit): RequestOpInit => ({
   requestRange: { key: termKey(lease ?? "") },
 });

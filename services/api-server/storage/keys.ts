@@ -1,9 +1,9 @@
-// Where things are in the store.
+// The layout of keys in the store.
 
 const OBJECTS = "/kubedrill/objects/";
 
 export const OBJECTS_START = Buffer.from(OBJECTS);
-/** `0` is the character after `/`. */
+/** The end of the objects' range. `0` is the character after `/`. */
 export const OBJECTS_END = Buffer.from(`${OBJECTS.slice(0, -1)}0`);
 
 export interface ObjectAddress {
@@ -14,7 +14,7 @@ export interface ObjectAddress {
 export const objectKey = ({ resourceId, key }: ObjectAddress): Buffer =>
   Buffer.from(`${OBJECTS}${resourceId}/${key}`);
 
-/** Undefined for a key that is no object's. */
+/** Parses a store key. Returns undefined for a key that holds no object. */
 export function addressOf(storeKey: string): ObjectAddress | undefined {
   const slash = storeKey.startsWith(OBJECTS) ? storeKey.indexOf("/", OBJECTS.length) : -1;
   if (slash < 0) return undefined;

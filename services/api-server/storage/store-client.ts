@@ -19,16 +19,22 @@ import type { RpcTransport } from "#transport/rpc-transport";
 import { OBJECTS_START } from "./keys.ts";
 import { TxnBatcher } from "./txn-batcher.ts";
 
-/** Shorter than the time that components give the API server, so that they hear the real cause. */
+/**
+ * The timeout of a call to the store. It is shorter than the components' timeout for the API server, so that they get
+ * the real cause.
+ */
 export const STORE_TIMEOUT = realSeconds(5);
 
-/** To etcd, this as both ends of a range means every key. */
+/** The key that, as both ends of a range, means every key to etcd. */
 const EVERY_KEY = Buffer.from([0]);
 
 export const storeUnavailable = (reason: string): ApiError =>
   new ApiError(503, "ServiceUnavailable", `the cluster's store is unavailable: ${reason}`);
 
-/** etcd has the same words for both causes, and they name neither. */
+/**
+ * The error for a store that is out of space. etcd's message is the same for a full disk and a reached quota, so this
+ * names the cause.
+ */
 function refusedForSpace(isOwnStore: boolean, reason: string): ApiError {
   const cause = isOwnStore
     ? "its disk is full"
@@ -36,18 +42,24 @@ function refusedForSpace(isOwnStore: boolean, reason: string): ApiError {
   return new ApiError(503, "ServiceUnavailable", `the cluster's store refuses writes: ${cause} (${reason})`);
 }
 
-/** What the API server asks of etcd. Calls fail in bounded time; a failed write may still have landed. */
+/**
+ * The calls that the API server makes to etcd. Each fails in bounded time, and a failed write may still have been
+ * committed.
+ */
 export interface Store {
-  /** `operation` labels its latency. */
+  /** Runs a transaction. `operation` is the label of its latency metric. */
   txn(operation: string, txn: TxnRequestInit): Promise<TxnResponse>;
   range(request: RangeRequestInit): Promise<RangeResponse>;
   currentRevision(): Promise<number>;
   compact(revision: number): Promise<void>;
-  /** Every key, so that a revision made by another user of the store does not pass unseen. */
+  /** Watches every key, so that a revision made by another client of the store is seen too. */
   watch(startRevision: number): AsyncIterable<WatchResponse>;
 }
 
-/** A fragment may end within a revision, and a watch that broke there would resume without the rest of it. */
+/**
+ * Regroups watch responses into whole revisions. A fragment may end within a revision, and a watch that broke there
+ * would resume without the rest of it.
+ */
 export async function* inWholeRevisions(
   responses: AsyncIterable<WatchResponse>,
 ): AsyncGenerator<WatchResponse> {
@@ -64,7 +76,7 @@ export async function* inWholeRevisions(
 export class StoreClient implements Store {
   private readonly etcd: EtcdClient;
   private readonly latency: Histogram;
-  /** A real etcd has no batch call. */
+  /** Undefined for a real etcd, which has no batch call. */
   private readonly batcher: TxnBatcher | undefined;
 
   constructor(

@@ -5,7 +5,7 @@ import { scan } from "./store-scan.ts";
 const KEYS = Array.from({ length: 4500 }, (_, n) => `k/${String(n).padStart(4, "0")}`);
 const BOUNDS = { key: Buffer.from("k/"), rangeEnd: Buffer.from("k0"), revision: 7 };
 
-/** A store that times out on a reply of more than that many values. */
+/** Makes a store that times out on a reply of more than that many values. */
 function storeOf(maxValues) {
   const replies = [];
   const range = async ({ key, rangeEnd, limit, keysOnly, revision }) => {

@@ -13,7 +13,7 @@ import type { Duplex, RpcClient } from "#transport/rpc-client";
 
 const MAX_BATCH_TXNS = 256;
 const MAX_BATCH_BYTES = 8 * 2 ** 20;
-/** While these are out, later transactions gather into a larger batch. */
+/** The most batches in flight. While they are, later transactions gather into a larger batch. */
 const MAX_BATCHES_IN_FLIGHT = 4;
 
 interface Pending {
@@ -25,25 +25,25 @@ interface Pending {
 type Call = Duplex<TxnBatchInit, TxnBatchResult>;
 
 /**
- * Sends transactions over etcd-store's batch stream. The stream outlives a time-out, so that a read
- * made after a freeze is answered after the writes that were left in doubt by it.
+ * Sends transactions over etcd-store's batch stream. The stream outlives a timeout, so that a read made after a
+ * freeze is answered after the writes whose outcome the freeze left unknown.
  */
 export class TxnBatcher {
   private call: Call | undefined;
   private readonly waiting: Pending[] = [];
   private readonly inFlight: Pending[][] = [];
-  private watchdog: Timer | undefined;
-  /** Set from a time-out until the store shows life, so that callers fail at once meanwhile. */
-  private silence: TimeoutError | undefined;
+  private timeoutTimer: Timer | undefined;
+  /** Set from a timeout until the store next answers, so that callers fail at once meanwhile. */
+  private timeoutError: TimeoutError | undefined;
 
   constructor(
     private readonly rpc: Pick<RpcClient, "duplex">,
     private readonly clock: Clock,
-    private readonly patience: RealDuration,
+    private readonly timeout: RealDuration,
   ) {}
 
   commit(txn: TxnRequestInit): Promise<TxnResponse> {
-    if (this.silence) return Promise.reject(this.silence);
+    if (this.timeoutError) return Promise.reject(this.timeoutError);
     return new Promise((resolve, reject) => {
       const isFirst = this.waiting.length === 0;
       this.waiting.push({ txn, resolve, reject });
@@ -53,23 +53,28 @@ export class TxnBatcher {
 
   private flush(): void {
     while (this.waiting.length > 0 && this.inFlight.length < MAX_BATCHES_IN_FLIGHT) {
-      if (!this.call) void this.read((this.call = this.rpc.duplex(BatchService.commit)));
+      if (!this.call) {
+        this.call = this.rpc.duplex(BatchService.commit);
+        void this.read(this.call);
+      }
       const batch = this.waiting.splice(0, this.nextBatchSize());
       this.inFlight.push(batch);
       this.call.send({ txns: batch.map(({ txn }) => txn) });
     }
     if (this.inFlight.length === 0) return;
-    this.watchdog ??= this.clock.after(this.patience, () => {
-      this.silence = new TimeoutError(`no answer within ${this.patience.ms / 1000} s`);
-      this.rejectAll(this.silence);
+    this.timeoutTimer ??= this.clock.after(this.timeout, () => {
+      this.timeoutError = new TimeoutError(`no answer within ${this.timeout.ms / 1000} s`);
+      this.rejectAll(this.timeoutError);
     });
   }
 
   private nextBatchSize(): number {
-    let [count, bytes] = [0, 0];
+    let count = 0;
+    let bytes = 0;
     for (const { txn } of this.waiting) {
       bytes += txn.success?.[0]?.requestPut?.value?.length ?? 0;
-      if (++count === MAX_BATCH_TXNS || bytes >= MAX_BATCH_BYTES) break;
+      count += 1;
+      if (count === MAX_BATCH_TXNS || bytes >= MAX_BATCH_BYTES) break;
     }
     return count;
   }
@@ -79,7 +84,7 @@ export class TxnBatcher {
     try {
       for await (const { outcomes } of call.responses) {
         this.inFlight.shift()?.forEach((pending, index) => settle(pending, outcomes[index]));
-        this.endSilence();
+        this.clearTimeoutState();
         this.flush();
       }
     } catch (error) {
@@ -88,13 +93,13 @@ export class TxnBatcher {
     this.call = undefined;
     this.rejectAll(failure);
     this.inFlight.length = 0;
-    this.endSilence();
+    this.clearTimeoutState();
   }
 
-  private endSilence(): void {
-    this.watchdog?.cancel();
-    this.watchdog = undefined;
-    this.silence = undefined;
+  private clearTimeoutState(): void {
+    this.timeoutTimer?.cancel();
+    this.timeoutTimer = undefined;
+    this.timeoutError = undefined;
   }
 
   private rejectAll(error: unknown): void {

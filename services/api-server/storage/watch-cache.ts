@@ -14,17 +14,20 @@ const RETRY_DELAY = realMs(100);
 /** The changes that arrived together, in order, each with its resource. */
 export type ChangeBatch = readonly (readonly [resourceId: string, change: StoredChange])[];
 
-/** Everything in the store, kept current by one watch. All reads are served from here. */
+/**
+ * A copy of all objects in the store, kept current by one watch. All reads are served from it.
+ * Upstream: staging/src/k8s.io/apiserver/pkg/storage/cacher/watch_cache.go.
+ */
 export class WatchCache {
-  /** It holds every change up to here. */
+  /** The cache holds every change up to this revision. */
   revision: number;
   private readonly collections = new Map<string, Collection>();
   private readonly batchListeners: ((batch: ChangeBatch) => void)[] = [];
   private readonly waiters = new Set<{ readonly revision: number; readonly resolve: () => void }>();
-  private doubts = 0;
-  private doubtsSettled = 0;
+  private lagMarks = 0;
+  private lagMarksCleared = 0;
 
-  /** `onDiverged` is told when the store's history no longer continues this cache's. */
+  /** `onDiverged` is called when the store's history no longer continues this cache's. */
   private constructor(
     private readonly store: Store,
     private readonly deps: ComponentDeps,
@@ -34,7 +37,7 @@ export class WatchCache {
     this.revision = firstRevision;
   }
 
-  /** Waits for the store for as long as it takes. */
+  /** Loads the cache, waiting for the store for as long as it takes. */
   static async open(
     store: Store,
     deps: ComponentDeps,
@@ -91,16 +94,16 @@ export class WatchCache {
 
   /** Whether the store may hold a write that has not shown here and that nobody waits for. */
   get mayBeBehind(): boolean {
-    return this.doubts > this.doubtsSettled;
+    return this.lagMarks > this.lagMarksCleared;
   }
 
-  doubt(): void {
-    this.doubts += 1;
+  markMaybeBehind(): void {
+    this.lagMarks += 1;
   }
 
-  /** Resolves once it holds every write committed before the call. Fails if the store is away. */
+  /** Resolves once the cache holds every write committed before the call. Rejects if the store is unavailable. */
   async refresh(): Promise<void> {
-    const { doubts, revision: held } = this;
+    const { lagMarks, revision: held } = this;
     const revision = await this.store.currentRevision();
     if (revision < held) {
       const reason = `the store went back from revision ${held} to ${revision}`;
@@ -108,7 +111,7 @@ export class WatchCache {
       throw storeUnavailable(reason);
     }
     await this.reach(revision);
-    this.doubtsSettled = Math.max(this.doubtsSettled, doubts);
+    this.lagMarksCleared = Math.max(this.lagMarksCleared, lagMarks);
   }
 
   reach(revision: number): Promise<void> {
@@ -118,7 +121,11 @@ export class WatchCache {
         this.waiters.delete(waiter);
         reject(storeUnavailable(`its watch has not delivered revision ${revision}`));
       });
-      const waiter = { revision, resolve: (): void => resolve(timer.cancel()) };
+      const onReached = (): void => {
+        timer.cancel();
+        resolve();
+      };
+      const waiter = { revision, resolve: onReached };
       this.waiters.add(waiter);
     });
   }
@@ -142,7 +149,7 @@ export class WatchCache {
       } catch (error) {
         reason = messageOf(error);
       }
-      this.doubt();
+      this.markMaybeBehind();
       log.warn({ reason }, "lost the store");
       await clock.sleep(RETRY_DELAY);
     }
@@ -165,11 +172,13 @@ export class WatchCache {
     }
     for (const listener of this.batchListeners) listener(batch);
     for (const waiter of this.waiters) {
-      if (waiter.revision <= this.revision && this.waiters.delete(waiter)) waiter.resolve();
+      if (waiter.revision > this.revision) continue;
+      this.waiters.delete(waiter);
+      waiter.resolve();
     }
   }
 
-  /** A damaged value costs its own object, not the server. */
+  /** Parses a stored value. A damaged value is logged and skipped, so that it does not stop the server. */
   private read({ resourceId, key }: ObjectAddress, kv: KeyValue): Entry | undefined {
     try {
       return entryOf(key, asBuffer(kv.value), kv.modRevision, this.collection(resourceId).latest);

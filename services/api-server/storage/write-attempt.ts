@@ -1,7 +1,7 @@
 import type { Entry } from "./entry.ts";
 import type { ObjectAddress } from "./keys.ts";
 
-/** Another object that must be unchanged when the write reaches the store. */
+/** A condition of a write: some other object must be unchanged when the write reaches the store. */
 export interface Guard extends ObjectAddress {
   readonly revision: number;
 }

@@ -12,11 +12,14 @@ import type { Store } from "./store-client.ts";
 import type { WatchCache } from "./watch-cache.ts";
 import { WriteAttempt } from "./write-attempt.ts";
 
-/** etcd's own limit, less room for the keys. */
+/** The largest object: etcd's own limit, less room for the keys. */
 const MAX_OBJECT_BYTES = 1.5 * 2 ** 20 - 4096;
-/** Commits to one object are serialized, so only a guard or another client of the store can make one fail. */
+/**
+ * How often the store may refuse one write. Commits to an object are serialized, so only a guard or another client of
+ * the store causes that.
+ */
 const MAX_STORE_REFUSALS = 16;
-/** A decision that waited is stale if another write to its object committed meanwhile. */
+/** How often one write's decision may turn out stale, because another write to its object committed while it waited. */
 const MAX_STALE_DECISIONS = 100;
 
 export type Decision =
@@ -220,8 +223,8 @@ export class Writer {
       await this.cache.reach(revision);
       return undefined;
     }
-    // It is durable, so it is a success even if the store dies before its watch says so.
-    await this.cache.reach(revision).catch(() => this.cache.doubt());
+    // The write is durable, so it is a success even if the store dies before its watch says so.
+    await this.cache.reach(revision).catch(() => this.cache.markMaybeBehind());
     const cached = this.currentEntry(target);
     return cached?.revision === revision ? cached : entryOf(key, value, revision);
   }
@@ -231,7 +234,7 @@ export class Writer {
     try {
       return await this.store.txn(operation, txn);
     } catch (error) {
-      this.cache.doubt();
+      this.cache.markMaybeBehind();
       throw error;
     } finally {
       this.bytesInFlight -= growthBytes;

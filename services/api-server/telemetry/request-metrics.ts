@@ -5,8 +5,11 @@ import { counter, latencyHistogram } from "#telemetry/metrics";
 import type { ApiVerb } from "../core/core.ts";
 import type { Target } from "../core/request.ts";
 
-/** Filled in as a request is understood. Only a served target goes here, which bounds the labels. */
-export interface Observed {
+/**
+ * The labels of a request, filled in as it is parsed. Only a served target is recorded, which bounds the label
+ * values.
+ */
+export interface ObservedRequest {
   readonly startMs: number;
   verb: ApiVerb;
   target?: Target;
@@ -14,10 +17,16 @@ export interface Observed {
 
 const LABELS = ["verb", "group", "version", "resource", "subresource"];
 
-/** kube-prometheus' rules for the API server's objectives read the buckets at 1, 5 and 30 s. */
+/**
+ * The buckets of the SLI histogram. kube-prometheus' rules for the API server's objectives read those at 1, 5 and 30
+ * s.
+ */
 const SLI_BUCKETS_SECONDS = [0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 2, 3, 5, 10, 30, 60];
 
-/** Upstream: `CleanScope` in apiserver/pkg/endpoints/metrics/metrics.go. */
+/**
+ * Returns the `scope` label.
+ * Upstream: `CleanScope` in staging/src/k8s.io/apiserver/pkg/endpoints/metrics/metrics.go.
+ */
 function scopeOf(verb: ApiVerb, target: Target | undefined): string {
   if (!target) return "";
   if (target.name || verb === "create") return "resource";
@@ -64,11 +73,11 @@ export class RequestMetrics {
     for (const verb of ["LIST", "POST"]) this.count.inc({ verb, ...pods, code: 500 }, 0);
   }
 
-  begin(): Observed {
+  begin(): ObservedRequest {
     return { startMs: this.clock.monotonicMs(), verb: "get" };
   }
 
-  end({ startMs, verb, target }: Observed, code: number): void {
+  end({ startMs, verb, target }: ObservedRequest, code: number): void {
     const { group = "", version = "", plural = "" } = target?.resource ?? {};
     const subresource = target?.subresource ?? "";
     const labels = { verb: VERB_LABELS[verb], group, version, resource: plural, subresource };

@@ -1,4 +1,5 @@
-// Measured here, not in the controllers, so that it rises while they are dead.
+// Measures how long workloads' statuses have been out of date. The API server does this, not the controllers, so that
+// the figure rises while they are dead.
 import { Gauge } from "prom-client";
 import type { ComponentDeps } from "#base/component-deps";
 import type { ObjectCache } from "#component/object-cache";
@@ -7,17 +8,17 @@ import { isPodFinished, isPodReady } from "#kube/pods";
 import { daemonSets, deployments, pods, replicaSets, statefulSets, type Resource } from "#kube/resources";
 import type { KubeObject, Pod } from "#kube/types";
 
-/** The stalest get a series first. */
+/** The most workloads that get a series. The stalest come first. */
 export const MAX_SERIES = 500;
 
 interface PodCount {
   active: number;
   ready: number;
-  /** Terminating, yet still ready. */
-  leaving: number;
+  /** The pods that are terminating, but still ready. */
+  readyTerminating: number;
 }
 
-const NO_PODS: Readonly<PodCount> = { active: 0, ready: 0, leaving: 0 };
+const NO_PODS: Readonly<PodCount> = { active: 0, ready: 0, readyTerminating: 0 };
 
 interface Workload extends KubeObject {
   readonly status: {
@@ -31,18 +32,22 @@ interface Workload extends KubeObject {
   };
 }
 
-/** Whether a status agrees with the pods beneath it. */
+/** Whether a status agrees with the workload's pods. */
 type Agrees = (status: Workload["status"], pods: PodCount) => boolean;
 
 const countsActivePods: Agrees = ({ replicas = 0, readyReplicas = 0 }, { active, ready }) =>
   replicas === active && readyReplicas === ready;
 
-/** It counts terminating and finished pods too. */
-const statefulSetAgrees: Agrees = ({ replicas = 0, readyReplicas = 0 }, { active, ready, leaving }) =>
-  replicas >= active && readyReplicas >= ready && readyReplicas <= ready + leaving;
+/** A StatefulSet's status counts terminating and finished pods too. */
+const statefulSetAgrees: Agrees = (
+  { replicas = 0, readyReplicas = 0 },
+  { active, ready, readyTerminating },
+) => replicas >= active && readyReplicas >= ready && readyReplicas <= ready + readyTerminating;
 
-/** It counts nodes, so pods that are misplaced, or surge in a rollout, are not among its ready ones. */
-const daemonSetAgrees: Agrees = (status, { ready, leaving }) => {
+/**
+ * A DaemonSet's status counts nodes, so pods that are misplaced, or surge in a rollout, are not among its ready ones.
+ */
+const daemonSetAgrees: Agrees = (status, { ready, readyTerminating }) => {
   const {
     numberReady = 0,
     numberMisscheduled = 0,
@@ -50,7 +55,7 @@ const daemonSetAgrees: Agrees = (status, { ready, leaving }) => {
     desiredNumberScheduled = 0,
   } = status;
   const maySurge = updatedNumberScheduled < desiredNumberScheduled;
-  return numberReady <= ready + leaving && (maySurge || numberReady + numberMisscheduled >= ready);
+  return numberReady <= ready + readyTerminating && (maySurge || numberReady + numberMisscheduled >= ready);
 };
 
 const WORKLOADS: readonly (readonly [Resource<Workload>, Agrees])[] = [
@@ -60,7 +65,9 @@ const WORKLOADS: readonly (readonly [Resource<Workload>, Agrees])[] = [
   [daemonSets, daemonSetAgrees],
 ];
 
-/** From a ReplicaSet up to its Deployment. Also what keeps a cycle of owners from looping. */
+/**
+ * How far owners are followed: from a ReplicaSet up to its Deployment. It also keeps a cycle of owners from looping.
+ */
 const MAX_OWNER_DEPTH = 1;
 
 interface Tracked {
@@ -71,7 +78,7 @@ interface Tracked {
 
 /** Follows the cache, at a cost per change that does not grow with the cluster. */
 class StaleStatus {
-  /** All by uid. */
+  /** The workloads, by uid. The other maps are keyed by the owner's uid. */
   readonly workloads = new Map<string, Tracked>();
   private readonly podsOwned = new Map<string, PodCount>();
   private readonly children = new Map<string, Set<string>>();
@@ -79,13 +86,14 @@ class StaleStatus {
   constructor(private readonly nowMs: () => number) {}
 
   podChanged(before: Pod | undefined, after: Pod | undefined): void {
-    const owners = new Set([this.tally(before, -1), this.tally(after, 1)]);
-    for (const owner of owners) this.judge(owner);
+    const owners = new Set([this.countPod(before, -1), this.countPod(after, 1)]);
+    for (const owner of owners) this.reassess(owner);
   }
 
   workloadChanged(before: Workload | undefined, after: Workload | undefined, agrees: Agrees): void {
     const uid = (after ?? before)?.metadata.uid ?? "";
-    const [oldOwner, owner] = [before && controllerOf(before)?.uid, after && controllerOf(after)?.uid];
+    const oldOwner = before && controllerOf(before)?.uid;
+    const owner = after && controllerOf(after)?.uid;
     if (oldOwner) this.children.get(oldOwner)?.delete(uid);
     if (oldOwner && this.children.get(oldOwner)?.size === 0) this.children.delete(oldOwner);
     if (owner) this.children.set(owner, (this.children.get(owner) ?? new Set<string>()).add(uid));
@@ -93,25 +101,26 @@ class StaleStatus {
     const staleSinceMs = this.workloads.get(uid)?.staleSinceMs;
     if (after) this.workloads.set(uid, { object: after, agrees, staleSinceMs });
     else this.workloads.delete(uid);
-    this.judge(uid);
-    if (oldOwner !== owner) this.judge(oldOwner);
+    this.reassess(uid);
+    if (oldOwner !== owner) this.reassess(oldOwner);
   }
 
-  /** Returns the owner whose count it changed. */
-  private tally(pod: Pod | undefined, sign: number): string | undefined {
+  /** Adds a pod to its owner's counts, or subtracts it, and returns that owner's uid. */
+  private countPod(pod: Pod | undefined, sign: number): string | undefined {
     const owner = pod && !isPodFinished(pod) ? controllerOf(pod)?.uid : undefined;
     if (!pod || !owner) return undefined;
     const count = this.podsOwned.get(owner) ?? { ...NO_PODS };
     if (!isTerminating(pod)) count.active += sign;
-    if (isPodReady(pod)) count[isTerminating(pod) ? "leaving" : "ready"] += sign;
-    if (count.active + count.leaving === 0) this.podsOwned.delete(owner);
+    if (isPodReady(pod)) count[isTerminating(pod) ? "readyTerminating" : "ready"] += sign;
+    if (count.active + count.readyTerminating === 0) this.podsOwned.delete(owner);
     else this.podsOwned.set(owner, count);
     return owner;
   }
 
   private podsBeneath(uid: string, depth = 0): PodCount {
     const total = { ...(this.podsOwned.get(uid) ?? NO_PODS) };
-    for (const child of (depth < MAX_OWNER_DEPTH && this.children.get(uid)) || []) {
+    if (depth >= MAX_OWNER_DEPTH) return total;
+    for (const child of this.children.get(uid) ?? []) {
       const count = this.podsBeneath(child, depth + 1);
       total.active += count.active;
       total.ready += count.ready;
@@ -119,14 +128,14 @@ class StaleStatus {
     return total;
   }
 
-  private judge(uid: string | undefined, depth = 0): void {
+  private reassess(uid: string | undefined, depth = 0): void {
     const tracked = uid && this.workloads.get(uid);
     if (!tracked) return;
     const { object, agrees } = tracked;
     const trailsSpec = (object.status.observedGeneration ?? 0) < (object.metadata.generation ?? 0);
     const isStale = trailsSpec || !agrees(object.status, this.podsBeneath(uid));
     tracked.staleSinceMs = isStale ? (tracked.staleSinceMs ?? this.nowMs()) : undefined;
-    if (depth < MAX_OWNER_DEPTH) this.judge(controllerOf(object)?.uid, depth + 1);
+    if (depth < MAX_OWNER_DEPTH) this.reassess(controllerOf(object)?.uid, depth + 1);
   }
 }
 

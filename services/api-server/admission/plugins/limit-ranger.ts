@@ -14,7 +14,7 @@ import type {
   ResourceRequirements,
 } from "#kube/types";
 import { requestedSize } from "#kube/volumes";
-import { joinComplaints } from "../../errors/api-errors.ts";
+import { joinProblems } from "../../errors/api-errors.ts";
 import type { WriteContext } from "../../kinds/kind-rules.ts";
 import { firstStated, formatAmount } from "../../kinds/quantities.ts";
 import { isWriteOf, refusal, type AdmissionPlugin, type ObjectAttributes } from "../plugin.ts";
@@ -22,7 +22,7 @@ import { isWriteOf, refusal, type AdmissionPlugin, type ObjectAttributes } from 
 const limitsFor = ({ metadata }: KubeObject, context: WriteContext): LimitRangeItem[] =>
   context.list(limitRanges, metadata.namespace).flatMap(({ spec }) => spec.limits ?? []);
 
-/** Fills one side of a container's resources, and says what it filled. */
+/** Fills in the missing requests or limits of a container, and returns a description of what it filled. */
 function fill(
   container: Mutable<Container>,
   side: "requests" | "limits",
@@ -59,14 +59,16 @@ function* violations(
 ): Iterable<string> {
   for (const [name, min] of Object.entries(item.min ?? {})) {
     const rule = `minimum ${name} usage per ${item.type} is ${min}`;
-    const [request, limit] = [requests[name], limits[name]];
+    const request = requests[name];
+    const limit = limits[name];
     if (request === undefined) yield `${rule}.  No request is specified`;
     else if (toMillis(request) < toMillis(min)) yield `${rule}, but request is ${request}`;
     else if (limit !== undefined && toMillis(limit) < toMillis(min)) yield `${rule}, but limit is ${limit}`;
   }
   for (const [name, max] of Object.entries(item.max ?? {})) {
     const rule = `maximum ${name} usage per ${item.type} is ${max}`;
-    const [request, limit] = [requests[name], limits[name]];
+    const request = requests[name];
+    const limit = limits[name];
     if (item.type === "PersistentVolumeClaim") {
       if (request === undefined) yield `${rule}.  No request is specified`;
       else if (toMillis(request) > toMillis(max)) yield `${rule}, but request is ${request}`;
@@ -76,7 +78,8 @@ function* violations(
   }
   for (const [name, ratio] of Object.entries(item.maxLimitRequestRatio ?? {})) {
     const rule = `${name} max limit to request ratio per ${item.type} is ${ratio}`;
-    const [request, limit] = [toMillis(requests[name]), toMillis(limits[name])];
+    const request = toMillis(requests[name]);
+    const limit = toMillis(limits[name]);
     if (request === 0) yield `${rule}, but no request is specified or request is 0`;
     else if (limit === 0) yield `${rule}, but no limit is specified or limit is 0`;
     else if ((limit * 1000) / request > toMillis(ratio)) {
@@ -129,6 +132,6 @@ export const limitRanger: AdmissionPlugin<ObjectAttributes> = {
       attributes.resource.id === pods.id
         ? podViolations(attributes as ObjectAttributes<Pod>)
         : claimViolations(attributes as ObjectAttributes<PersistentVolumeClaim>);
-    if (found.length > 0) throw refusal(attributes, joinComplaints(found));
+    if (found.length > 0) throw refusal(attributes, joinProblems(found));
   },
 };

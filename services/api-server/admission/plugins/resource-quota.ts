@@ -24,7 +24,7 @@ interface Change extends QuotaObject {
   readonly old: KubeObject | undefined;
 }
 
-/** By name, how much more of the quota the object uses than it did. */
+/** Returns how much more of each limited resource the object uses than it did. */
 function growthOf(quota: ResourceQuota, { resourceId, object, old }: Change): [string, number][] {
   const rules = scopeRulesOf(quota);
   const [before, after] = [old, object].map((each) =>
@@ -36,8 +36,10 @@ function growthOf(quota: ResourceQuota, { resourceId, object, old }: Change): [s
     .filter(([, growth]) => growth > 0);
 }
 
-/** Why the quota refuses the change, if it does. `present` gives everything that counts so far. */
-function quotaObjection(
+/**
+ * Returns why the quota refuses the change, or undefined. `present` lists the objects that already count against it.
+ */
+function quotaViolation(
   quota: ResourceQuota,
   change: Change,
   present: () => Iterable<QuotaObject>,
@@ -65,8 +67,8 @@ function quotaObjection(
 }
 
 /**
- * Admits against what is stored plus what is on its way to the store. A decision and its entry here happen in
- * one turn of the event loop, so simultaneous writes cannot both take the last of a quota.
+ * Checks a write against the stored objects plus the writes in flight. The check and its reservation happen in one
+ * turn of the event loop, so simultaneous writes cannot both take the last of a quota.
  */
 function quotaCheck(cache: Pick<WatchCache, "collection">, clock: Clock): CommitCheck {
   const inFlight = new Set<QuotaObject>();
@@ -88,10 +90,10 @@ function quotaCheck(cache: Pick<WatchCache, "collection">, clock: Clock): Commit
     const quotas = cache.collection(resourceQuotas.id).objectsIn({ namespace }) as ResourceQuota[];
     const change = { resourceId, object, old };
     for (const quota of quotas.sort((a, b) => a.metadata.name.localeCompare(b.metadata.name))) {
-      const why = quotaObjection(quota, change, () => present(resourceId, namespace), clock.now());
+      const why = quotaViolation(quota, change, () => present(resourceId, namespace), clock.now());
       if (why) throw forbidden({ ...object, id: resourceId, namespaced: true }, object.metadata.name, why);
     }
-    // What a write frees is not free until the write has landed.
+    // Only growth is reserved, because what a write frees is not free until it has been committed.
     if (dryRun || !quotas.some((quota) => growthOf(quota, change).length > 0)) return undefined;
     inFlight.add(change);
     return () => inFlight.delete(change);

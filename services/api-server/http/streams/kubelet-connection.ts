@@ -1,4 +1,4 @@
-// The API server's way to the agent of a pod's node, for one client's request.
+// The API server's connection to the kubelet (the node agent) of a pod's node, for one client's request.
 import { onAbort } from "#base/abort";
 import type { Clock } from "#base/clock";
 import { messageOf } from "#base/errors";
@@ -17,22 +17,25 @@ import type { RpcTransport } from "#transport/rpc-transport";
 import type { Core } from "../../core/core.ts";
 import { badRequest, notFound } from "../../errors/api-errors.ts";
 
-/** A dead node drops packets, so only silence shows it. */
+/** How long a kubelet has to answer. A dead node drops packets, so only a timeout shows that it is dead. */
 export const AGENT_TIMEOUT = realSeconds(5);
 
-/** A node that has restarted resets an old connection only when sent something. Silence ends nothing. */
+/**
+ * Keepalive pings, because a restarted node resets an old connection only when it is sent something. An unanswered
+ * ping ends nothing.
+ */
 const PINGS = { periodMs: 2000, timeoutMs: 2 ** 31 - 1 };
 
-export interface NodeAccess {
+export interface KubeletAccess {
   readonly agentToken: string;
   readonly clock: Clock;
   readonly rpc: RpcTransport;
 }
 
-/** A stream that the node has agreed to. Its first input, which may be empty, starts it. */
-export interface NodeStream {
+/** A stream that the kubelet has accepted. Its first input, which may be empty, starts it. */
+export interface KubeletStream {
   readonly write: (input: StreamInputInit) => Promise<void>;
-  /** Fails with ApiError. */
+  /** The stream's output. Reading it fails with an ApiError. */
   readonly outputs: AsyncIterable<StreamOutput>;
   readonly cancel: () => void;
 }
@@ -59,21 +62,21 @@ function agentOf({ metadata, status }: Node, token: string): Endpoint {
   return { host, port, token };
 }
 
-const isSilent = ({ status }: Node): boolean =>
+const hasStoppedReporting = ({ status }: Node): boolean =>
   findCondition(status.conditions, "Ready")?.status === "Unknown";
 
-export class NodeLine {
+export class KubeletConnection {
   readonly agent: RpcClient;
   private readonly nodeName: string;
-  /** For each call under way, the function that cancels it. */
+  /** The functions that cancel the calls in flight. */
   private readonly calls = new Set<() => void>();
   private readonly unwatch: () => void;
-  private loss?: string;
+  private lossReason?: string;
 
   constructor(
     private readonly pod: Pod,
     { cache }: Core,
-    private readonly access: NodeAccess,
+    private readonly access: KubeletAccess,
   ) {
     const { nodeName } = pod.spec;
     if (!nodeName) throw badRequest(`pod ${pod.metadata.name} does not have a host assigned`);
@@ -89,13 +92,13 @@ export class NodeLine {
     this.agent = access.rpc.connect(agentOf(node, access.agentToken), { keepalive: PINGS });
     // A stream may be quiet for any time, so it is the node's heartbeat that ends it.
     this.unwatch = cache.collection(nodes.id).watch(({ entry, deleted }) => {
-      if (entry.key !== nodeName || !(deleted || isSilent(entry.object as Node))) return;
-      this.loss = deleted ? "the Node was deleted" : "it has stopped posting its status";
+      if (entry.key !== nodeName || !(deleted || hasStoppedReporting(entry.object as Node))) return;
+      this.lossReason = deleted ? "the Node was deleted" : "it has stopped posting its status";
       for (const cancel of this.calls) cancel();
     });
   }
 
-  /** For one call: aborts with `closed`, or when the node is given up for lost. */
+  /** Returns the signal for one call. It aborts with `closed`, or when the Node is deleted or stops reporting. */
   signalFor(closed: AbortSignal): { readonly signal: AbortSignal; readonly cancel: () => void } {
     const call = new AbortController();
     const cancel = (): void => {
@@ -107,8 +110,8 @@ export class NodeLine {
     return { signal: call.signal, cancel };
   }
 
-  /** Rejects with ApiError unless the node agrees. */
-  async open(kind: StreamOpenInit, closed: AbortSignal): Promise<NodeStream> {
+  /** Opens a stream. Rejects with an ApiError unless the kubelet accepts it. */
+  async open(kind: StreamOpenInit, closed: AbortSignal): Promise<KubeletStream> {
     const { namespace, name: pod, uid: podUid } = this.pod.metadata;
     const { signal, cancel } = this.signalFor(closed);
     const call = this.agent.duplex(AgentService.connect, { signal });
@@ -118,13 +121,13 @@ export class NodeLine {
       await this.access.clock.within(AGENT_TIMEOUT, () => responses.next());
     } catch (error) {
       cancel();
-      throw this.explain(error);
+      throw this.userErrorOf(error);
     }
-    return { write: call.write, outputs: this.explained(responses, cancel), cancel };
+    return { write: call.write, outputs: this.outputsOf(responses, cancel), cancel };
   }
 
-  /** A call's failure, for the user. */
-  explain(error: unknown): ApiError {
+  /** Turns a call's failure into an error for the user. */
+  userErrorOf(error: unknown): ApiError {
     const message = messageOf(error);
     if (hasRpcCode(error, RpcCode.NOT_FOUND)) return new ApiError(404, "NotFound", message);
     if (hasRpcCode(error, RpcCode.FAILED_PRECONDITION)) return badRequest(message);
@@ -137,7 +140,7 @@ export class NodeLine {
         `Internal error occurred on node ${this.nodeName}: ${message}`,
       );
     }
-    return unreachable(this.nodeName, this.loss ?? message);
+    return unreachable(this.nodeName, this.lossReason ?? message);
   }
 
   close(): void {
@@ -146,24 +149,24 @@ export class NodeLine {
     this.agent.close();
   }
 
-  private async *explained(
+  private async *outputsOf(
     rest: AsyncIterator<StreamOutput>,
     cancel: () => void,
   ): AsyncIterable<StreamOutput> {
     try {
       yield* { [Symbol.asyncIterator]: () => rest };
     } catch (error) {
-      throw this.explain(error);
+      throw this.userErrorOf(error);
     } finally {
       cancel();
     }
   }
 }
 
-/** Sends all that a client sends, at the node's pace, and then says that it has ended. */
+/** Forwards a client's input at the kubelet's pace, and then tells the kubelet that it has ended. */
 export async function sendInput(
   input: AsyncIterable<Buffer>,
-  { write }: Pick<NodeStream, "write">,
+  { write }: Pick<KubeletStream, "write">,
 ): Promise<void> {
   try {
     for await (const data of input) await write({ data });

@@ -1,4 +1,4 @@
-// `pods/log`, relayed from the agent of the pod's node.
+// Serves `pods/log`, by relaying from the kubelet of the pod's node.
 import type { Moment } from "#base/time";
 import type { Pod } from "#kube/types";
 import { AgentService, type LogChunk, type LogOptionsInit } from "#proto/node";
@@ -6,19 +6,20 @@ import type { Core } from "../../core/core.ts";
 import type { Target } from "../../core/request.ts";
 import { badRequest, invalidObject } from "../../errors/api-errors.ts";
 import { forbidden, invalid } from "../../errors/field-errors.ts";
-import type { Exchange } from "../http-call.ts";
-import { AGENT_TIMEOUT, containerOf, NodeLine, type NodeAccess } from "./kubelet-connection.ts";
+import type { RestCall } from "../rest-call.ts";
+import { AGENT_TIMEOUT, containerOf, KubeletConnection, type KubeletAccess } from "./kubelet-connection.ts";
 
 const TEXT_TYPE = "text/plain";
 
-function logOptions(exchange: Exchange, pod: string, now: Moment): LogOptionsInit {
+function logOptions(call: RestCall, pod: string, now: Moment): LogOptionsInit {
   const type = { apiVersion: "v1", kind: "PodLogOptions" };
   const atLeast = (name: string, least: number): number | undefined => {
-    const value = exchange.integer(name);
+    const value = call.integer(name);
     if (value === undefined || value >= least) return value;
     throw invalidObject(type, pod, [invalid(name, value, `must be greater than or equal to ${least}`)]);
   };
-  const [sinceSeconds, sinceTime] = [atLeast("sinceSeconds", 1), exchange.text("sinceTime")];
+  const sinceSeconds = atLeast("sinceSeconds", 1);
+  const sinceTime = call.text("sinceTime");
   if (sinceSeconds && sinceTime) {
     throw invalidObject(type, pod, [
       forbidden("sinceTime", "at most one of `sinceTime` or `sinceSeconds` may be specified"),
@@ -28,8 +29,8 @@ function logOptions(exchange: Exchange, pod: string, now: Moment): LogOptionsIni
   if (Number.isNaN(sinceMs))
     throw badRequest(`sinceTime must be an RFC 3339 time, not ${JSON.stringify(sinceTime)}`);
   return {
-    follow: exchange.flag("follow"),
-    timestamps: exchange.flag("timestamps"),
+    follow: call.flag("follow"),
+    timestamps: call.flag("timestamps"),
     tailLines: atLeast("tailLines", 0),
     limitBytes: atLeast("limitBytes", 1),
     sinceMs,
@@ -37,34 +38,35 @@ function logOptions(exchange: Exchange, pod: string, now: Moment): LogOptionsIni
 }
 
 export async function streamLogs(
-  exchange: Exchange,
+  call: RestCall,
   target: Target,
   core: Core,
-  access: NodeAccess,
+  access: KubeletAccess,
 ): Promise<void> {
   const { clock } = access;
-  const options = logOptions(exchange, target.name, clock.now());
+  const options = logOptions(call, target.name, clock.now());
   const pod = (await core.reads.get(target)).object as Pod;
-  const container = containerOf(pod, exchange.text("container"));
-  if (!pod.spec.nodeName) return exchange.send(204, "", TEXT_TYPE);
+  const container = containerOf(pod, call.text("container"));
+  if (!pod.spec.nodeName) return call.send(204, "", TEXT_TYPE);
 
-  const line = new NodeLine(pod, core, access);
-  const closed = exchange.closeSignal();
+  const kubelet = new KubeletConnection(pod, core, access);
+  const closed = call.closeSignal();
   const { namespace, name } = target;
-  const request = { namespace, pod: name, container, previous: exchange.flag("previous"), options };
-  const call = line.agent.stream(AgentService.logs, request, line.signalFor(closed));
-  const chunks = call[Symbol.asyncIterator]();
-  const promptly = (): Promise<IteratorResult<LogChunk>> => clock.within(AGENT_TIMEOUT, () => chunks.next());
+  const request = { namespace, pod: name, container, previous: call.flag("previous"), options };
+  const logStream = kubelet.agent.stream(AgentService.logs, request, kubelet.signalFor(closed));
+  const chunks = logStream[Symbol.asyncIterator]();
+  const nextWithinTimeout = (): Promise<IteratorResult<LogChunk>> =>
+    clock.within(AGENT_TIMEOUT, () => chunks.next());
   try {
-    let next = await promptly();
-    exchange.stream(TEXT_TYPE);
-    for (; !next.done; next = await (options.follow ? chunks.next() : promptly())) {
-      await exchange.write(next.value.data, closed);
+    let next = await nextWithinTimeout();
+    call.stream(TEXT_TYPE);
+    for (; !next.done; next = await (options.follow ? chunks.next() : nextWithinTimeout())) {
+      await call.write(next.value.data, closed);
     }
-    exchange.response.end();
+    call.response.end();
   } catch (error) {
-    if (!closed.aborted) throw line.explain(error);
+    if (!closed.aborted) throw kubelet.userErrorOf(error);
   } finally {
-    line.close();
+    kubelet.close();
   }
 }

@@ -1,4 +1,4 @@
-// `pods/proxy` and `services/proxy`: one HTTP request, passed to a pod's address.
+// Serves `pods/proxy` and `services/proxy`, by forwarding one HTTP request to a pod's address.
 import { once } from "node:events";
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { Duplex } from "node:stream";
@@ -14,22 +14,22 @@ import { asBuffer } from "#transport/rpc";
 import type { Core } from "../../core/core.ts";
 import type { Target } from "../../core/request.ts";
 import { badRequest, notImplemented } from "../../errors/api-errors.ts";
-import type { Exchange } from "../http-call.ts";
-import type { HttpContext } from "../http-deps.ts";
-import { NodeLine, type NodeStream } from "./kubelet-connection.ts";
+import type { HttpDeps } from "../http-deps.ts";
+import type { RestCall } from "../rest-call.ts";
+import { KubeletConnection, type KubeletStream } from "./kubelet-connection.ts";
 import { portNumber } from "./port-forward.ts";
 
-/** Those that are about one connection, and the cluster's credential, which is not for pods to see. */
-const NOT_PASSED = /^(authorization|connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/;
-/** Up to the subresource's name, and what follows it. */
+/** The headers that are not forwarded: the hop-by-hop ones, and the cluster's credential, which pods must not see. */
+const NOT_FORWARDED = /^(authorization|connection|keep-alive|proxy-.*|te|trailer|upgrade|expect)$/;
+/** Splits a URL into the part up to the subresource's name, and the rest. */
 const PROXY_URL = /^((?:\/[^/?]*){7})(.*)$/s;
 
 const unavailable = (message: string): ApiError => new ApiError(503, "ServiceUnavailable", message);
 
-const passed = (headers: IncomingHttpHeaders): IncomingHttpHeaders =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !NOT_PASSED.test(name)));
+const forwardedHeaders = (headers: IncomingHttpHeaders): IncomingHttpHeaders =>
+  Object.fromEntries(Object.entries(headers).filter(([name]) => !NOT_FORWARDED.test(name)));
 
-/** `NAME`, `NAME:PORT` or `SCHEME:NAME:PORT`. */
+/** Parses `NAME`, `NAME:PORT` or `SCHEME:NAME:PORT`. */
 function parseName(text: string): { scheme: string; name: string; port: string } {
   const [, scheme = "http", name, port = ""] = /^(?:(https?):(?=.*:))?([^:]+)(?::([^:]*))?$/.exec(text) ?? [];
   if (name === undefined) throw badRequest(`invalid proxy request ${JSON.stringify(text)}`);
@@ -81,7 +81,7 @@ async function destination(
   return [pod, port ? portNumber(port) : (first ?? 80)];
 }
 
-function socketOver({ outputs, write }: NodeStream): Duplex {
+function socketOver({ outputs, write }: KubeletStream): Duplex {
   const received = outputs[Symbol.asyncIterator]();
   return new Duplex({
     read(): void {
@@ -95,20 +95,20 @@ function socketOver({ outputs, write }: NodeStream): Duplex {
 }
 
 export async function proxyRequest(
-  exchange: Exchange,
+  call: RestCall,
   target: Target,
   core: Core,
-  context: HttpContext,
+  deps: HttpDeps,
 ): Promise<void> {
-  const { request, response } = exchange;
-  if (exchange.upgradable) throw notImplemented("upgrading a connection through a proxy subresource");
+  const { request, response } = call;
+  if (call.upgradable) throw notImplemented("upgrading a connection through a proxy subresource");
   const { scheme, name, port: asked } = parseName(target.name);
-  const [pod, port] = await destination(target, name, asked, core, context.random);
+  const [pod, port] = await destination(target, name, asked, core, deps.random);
   const [, prefix = "", rest = ""] = PROXY_URL.exec(request.url ?? "") ?? [];
-  const line = new NodeLine(pod, core, context);
-  const signal = exchange.closeSignal();
+  const kubelet = new KubeletConnection(pod, core, deps);
+  const signal = call.closeSignal();
   try {
-    const plain = socketOver(await line.open({ dial: { port, atPodIp: true } }, signal));
+    const plain = socketOver(await kubelet.open({ dial: { port, atPodIp: true } }, signal));
     // As in Kubernetes, a pod's certificate is not checked: nothing says who should have signed it.
     const socket = scheme === "https" ? connectTls({ socket: plain, rejectUnauthorized: false }) : plain;
     // Either may fail after the request has stopped listening to it.
@@ -117,18 +117,18 @@ export async function proxyRequest(
       createConnection: () => socket,
       method: request.method,
       path: rest.replace(/^\/?/, "/"),
-      headers: passed(request.headers),
+      headers: forwardedHeaders(request.headers),
     });
     // A failure after the response has begun shows in the response.
     request.pipe(outgoing.on("error", () => {}));
     const [incoming] = (await once(outgoing, "response", { signal })) as [IncomingMessage];
-    const headers = passed(incoming.headers);
+    const headers = forwardedHeaders(incoming.headers);
     if (/^\/(?!\/)/.test(headers.location ?? "")) headers.location = `${prefix}${headers.location}`;
     response.writeHead(incoming.statusCode ?? 502, headers).flushHeaders();
     await pipeline(incoming, response);
   } catch (error) {
     throw unavailable(`error trying to reach service: ${messageOf(error)}`);
   } finally {
-    line.close();
+    kubelet.close();
   }
 }

@@ -1,4 +1,5 @@
-// `pods/exec` and `pods/attach`.
+// Serves `pods/exec` and `pods/attach`.
+// Upstream: staging/src/k8s.io/kubelet/pkg/cri/streaming/remotecommand/httpstream.go.
 import { aborted, onAbort } from "#base/abort";
 import { realMs, realSeconds } from "#base/time";
 import type { Pod } from "#kube/types";
@@ -6,73 +7,82 @@ import { asBuffer } from "#transport/rpc";
 import type { Core } from "../../core/core.ts";
 import { toJson, type Target } from "../../core/request.ts";
 import { badRequest, toApiError } from "../../errors/api-errors.ts";
-import type { Exchange } from "../http-call.ts";
-import type { HttpContext } from "../http-deps.ts";
-import { containerOf, NodeLine, sendInput, type NodeStream } from "./kubelet-connection.ts";
-import type { Lane } from "./substream.ts";
+import type { HttpDeps } from "../http-deps.ts";
+import type { RestCall } from "../rest-call.ts";
+import { containerOf, KubeletConnection, sendInput, type KubeletStream } from "./kubelet-connection.ts";
+import type { Substream } from "./substream.ts";
 import { terminalSizes } from "./terminal-sizes.ts";
-import { agree, openChannels, openSpdy, type Agreement, type Connection } from "./upgrade.ts";
+import {
+  negotiateProtocol,
+  openChannels,
+  openSpdy,
+  type Connection,
+  type NegotiatedProtocol,
+} from "./upgrade.ts";
 
 const PROTOCOLS = { webSocket: ["v5.channel.k8s.io", "v4.channel.k8s.io"], spdy: "v4.channel.k8s.io" };
-/** By SPDY's name for each, in the order of their WebSocket channels. */
-const LANES = ["stdin", "stdout", "stderr", "error", "resize"] as const;
-const STREAM_CREATION = realSeconds(30);
-/** A program reads its terminal's size as it starts, so it waits this long for a client that may send none. */
-const FIRST_SIZE_WAIT = realMs(300);
+/** SPDY's names for the streams of a command, in the order of their WebSocket channels. */
+const STREAM_TYPES = ["stdin", "stdout", "stderr", "error", "resize"] as const;
+const STREAM_CREATION_TIMEOUT = realSeconds(30);
+/**
+ * How long a command's start waits for the terminal's first size. A program reads the size as it starts, but a client
+ * may send none.
+ */
+const FIRST_SIZE_TIMEOUT = realMs(300);
 
-type LaneName = (typeof LANES)[number];
-type Client = Connection & { readonly lanes: Partial<Record<LaneName, Lane>> };
+type StreamType = (typeof STREAM_TYPES)[number];
+type Client = Connection & { readonly substreams: Partial<Record<StreamType, Substream>> };
 
-function lanesAskedFor(exchange: Exchange): LaneName[] {
-  const tty = exchange.flag("tty") ?? false;
+function streamTypesAskedFor(call: RestCall): StreamType[] {
+  const tty = call.flag("tty") ?? false;
   // A terminal has one output.
-  const standard = LANES.slice(0, 3).filter((name) => exchange.flag(name) && !(tty && name === "stderr"));
+  const standard = STREAM_TYPES.slice(0, 3).filter((name) => call.flag(name) && !(tty && name === "stderr"));
   if (standard.length === 0) throw badRequest("you must specify at least 1 of stdin, stdout, stderr");
   return [...standard, "error", ...(tty ? (["resize"] as const) : [])];
 }
 
 async function accept(
-  exchange: Exchange,
-  agreement: Agreement,
-  wanted: readonly LaneName[],
-  context: HttpContext,
+  call: RestCall,
+  negotiated: NegotiatedProtocol,
+  wanted: readonly StreamType[],
+  deps: HttpDeps,
 ): Promise<Client> {
-  const lanes: Client["lanes"] = {};
-  if (agreement.transport === "channels") {
-    const channels = wanted.map((name) => LANES.indexOf(name));
-    const connection = await openChannels(exchange, agreement, context, channels);
-    for (const name of wanted) lanes[name] = connection.lanes.get(LANES.indexOf(name));
+  const substreams: Client["substreams"] = {};
+  if (negotiated.transport === "channels") {
+    const channels = wanted.map((name) => STREAM_TYPES.indexOf(name));
+    const connection = await openChannels(call, negotiated, deps, channels);
+    for (const name of wanted) substreams[name] = connection.substreams.get(STREAM_TYPES.indexOf(name));
     // As from a kubelet, an empty message says that the connection is ready.
-    await (lanes.stdout ?? lanes.stderr ?? lanes.error)?.write(Buffer.alloc(0));
-    return { ...connection, lanes };
+    await (substreams.stdout ?? substreams.stderr ?? substreams.error)?.write(Buffer.alloc(0));
+    return { ...connection, substreams };
   }
   const complete = new AbortController();
-  const connection = await openSpdy(exchange, agreement, context, (lane, headers) => {
-    const name = wanted.find((each) => each === headers.get("streamtype") && !lanes[each]);
-    if (!name) return lane.close();
-    lanes[name] = lane;
-    if (wanted.every((each) => lanes[each])) complete.abort();
+  const connection = await openSpdy(call, negotiated, deps, (substream, headers) => {
+    const name = wanted.find((each) => each === headers.get("streamtype") && !substreams[each]);
+    if (!name) return substream.close();
+    substreams[name] = substream;
+    if (wanted.every((each) => substreams[each])) complete.abort();
   });
-  await context.clock.within(STREAM_CREATION, () =>
+  await deps.clock.within(STREAM_CREATION_TIMEOUT, () =>
     Promise.race([aborted(complete.signal), aborted(connection.closed)]),
   );
-  return { ...connection, lanes };
+  return { ...connection, substreams };
 }
 
-async function sendInputs({ lanes }: Client, stream: NodeStream, { clock }: HttpContext): Promise<void> {
+async function sendInputs({ substreams }: Client, stream: KubeletStream, { clock }: HttpDeps): Promise<void> {
   const sized = new AbortController();
-  const sendSizes = async (lane: Lane): Promise<void> => {
-    for await (const resize of terminalSizes(lane.input)) {
+  const sendSizes = async (substream: Substream): Promise<void> => {
+    for await (const resize of terminalSizes(substream.input)) {
       await stream.write({ resize });
       sized.abort();
     }
   };
-  if (lanes.resize) {
-    sendSizes(lanes.resize).catch(() => {});
-    await clock.sleep(FIRST_SIZE_WAIT, sized.signal).catch(() => {});
+  if (substreams.resize) {
+    sendSizes(substreams.resize).catch(() => {});
+    await clock.sleep(FIRST_SIZE_TIMEOUT, sized.signal).catch(() => {});
   }
   await stream.write({});
-  if (lanes.stdin) await sendInput(lanes.stdin.input, stream);
+  if (substreams.stdin) await sendInput(substreams.stdin.input, stream);
 }
 
 function statusOfExit(code: number): object {
@@ -86,12 +96,16 @@ function statusOfExit(code: number): object {
   };
 }
 
-/** Gives the Status that ends the session. */
-async function relayOutputs({ lanes }: Client, stream: NodeStream, { log }: HttpContext): Promise<object> {
+/** Relays a command's output, and returns the Status that ends the session. */
+async function relayOutputs(
+  { substreams }: Client,
+  stream: KubeletStream,
+  { log }: HttpDeps,
+): Promise<object> {
   let code = 0;
   try {
     for await (const { data, isError, exitCode } of stream.outputs) {
-      if (data.length > 0) await (isError ? lanes.stderr : lanes.stdout)?.write(asBuffer(data));
+      if (data.length > 0) await (isError ? substreams.stderr : substreams.stdout)?.write(asBuffer(data));
       code = exitCode;
     }
     return statusOfExit(code);
@@ -101,33 +115,33 @@ async function relayOutputs({ lanes }: Client, stream: NodeStream, { log }: Http
 }
 
 export async function streamCommand(
-  exchange: Exchange,
+  call: RestCall,
   target: Target,
   core: Core,
-  context: HttpContext,
+  deps: HttpDeps,
 ): Promise<void> {
   const pod = (await core.reads.get({ ...target, subresource: "" })).object as Pod;
-  const container = containerOf(pod, exchange.text("container"));
-  const agreement = agree(exchange, PROTOCOLS);
-  const wanted = lanesAskedFor(exchange);
+  const container = containerOf(pod, call.text("container"));
+  const negotiated = negotiateProtocol(call, PROTOCOLS);
+  const wanted = streamTypesAskedFor(call);
   const isExec = target.subresource === "exec";
-  const command = isExec ? exchange.query.getAll("command") : [];
+  const command = isExec ? call.query.getAll("command") : [];
   if (isExec && !command[0]) throw badRequest("you must specify at least one command for the container");
   if (command.some((word) => word.includes("\0"))) throw badRequest("a command cannot hold a NUL character");
   const request = { command, stdin: wanted.includes("stdin"), tty: wanted.includes("resize") };
 
-  const line = new NodeLine(pod, core, context);
+  const kubelet = new KubeletConnection(pod, core, deps);
   try {
     const kind = isExec ? { exec: request } : { attach: request };
-    const stream = await line.open({ container, ...kind }, exchange.closeSignal());
-    const client = await accept(exchange, agreement, wanted, context);
+    const stream = await kubelet.open({ container, ...kind }, call.closeSignal());
+    const client = await accept(call, negotiated, wanted, deps);
     onAbort(client.closed, stream.cancel);
-    void sendInputs(client, stream, context);
-    const status = await relayOutputs(client, stream, context);
-    await client.lanes.error?.write(toJson(status));
-    for (const lane of Object.values(client.lanes)) lane.close();
+    void sendInputs(client, stream, deps);
+    const status = await relayOutputs(client, stream, deps);
+    await client.substreams.error?.write(toJson(status));
+    for (const substream of Object.values(client.substreams)) substream.close();
     client.end();
   } finally {
-    line.close();
+    kubelet.close();
   }
 }

@@ -2,48 +2,54 @@ import { Readable } from "node:stream";
 
 const BUFFERED_BYTES = 256 * 2 ** 10;
 
-/** One of the byte streams that share a client's connection. */
-export class Lane {
-  private readonly received = new Readable({ highWaterMark: BUFFERED_BYTES, read: () => this.onRoom?.() });
+/** A byte stream that shares a client's connection with others: a SPDY stream, or a WebSocket channel. */
+export class Substream {
+  private readonly received = new Readable({
+    highWaterMark: BUFFERED_BYTES,
+    read: () => this.onBufferDrained?.(),
+  });
   private readonly closing = new AbortController();
-  private onRoom?: () => void;
+  private onBufferDrained?: () => void;
   private inputEnded = false;
 
   /** `send` resolves when the connection has taken the data, or is gone. */
   constructor(
-    private readonly wire: { readonly send: (data: Buffer) => Promise<void>; readonly finish?: () => void },
+    private readonly output: { readonly send: (data: Buffer) => Promise<void>; readonly finish?: () => void },
   ) {}
 
-  /** Aborts once either side has closed it, or the connection is gone. */
+  /** A signal that aborts once either side has closed the substream, or the connection is gone. */
   get closed(): AbortSignal {
     return this.closing.signal;
   }
 
-  /** What the client sends. It fails if the lane closes before the client has finished. */
+  /** The data that the client sends. Reading it fails if the substream closes before the client has finished. */
   get input(): AsyncIterable<Buffer> {
     return this.received;
   }
 
   async write(data: Buffer): Promise<void> {
-    if (!this.closed.aborted) await this.wire.send(data);
+    if (!this.closed.aborted) await this.output.send(data);
   }
 
   /** Tells the client that nothing more will come, and drops what it still sends. */
   close(): void {
     if (this.closed.aborted) return;
-    this.wire.finish?.();
+    this.output.finish?.();
     this.closing.abort();
     this.received.destroy();
-    this.onRoom?.();
+    this.onBufferDrained?.();
   }
 
-  /** For the connection. Neither protocol can slow one lane alone, so it reads nothing until this resolves. */
+  /**
+   * Receives data from the connection. Neither protocol has flow control for one substream, so the connection reads
+   * nothing more until this resolves.
+   */
   async deliver(data: Buffer): Promise<void> {
     if (this.inputEnded || this.closed.aborted || data.length === 0 || this.received.push(data)) return;
-    await new Promise<void>((resolve) => (this.onRoom = resolve));
+    await new Promise<void>((resolve) => (this.onBufferDrained = resolve));
   }
 
-  /** For the connection. */
+  /** Receives the end of the client's input from the connection. */
   endInput(): void {
     if (!this.inputEnded) this.received.push(null);
     this.inputEnded = true;

@@ -7,7 +7,7 @@ function dimension(json: string, name: string): number | undefined {
   return digits !== undefined && Number(digits) <= 0xffff ? Number(digits) : undefined;
 }
 
-/** Reads objects like `{"Width":80,"Height":24}`, however they are cut up, and passes over anything else. */
+/** Reads objects like `{"Width":80,"Height":24}`, however they are split into chunks, and skips anything else. */
 export async function* terminalSizes(input: AsyncIterable<Buffer>): AsyncIterable<TerminalSizeInit> {
   let pending = "";
   for await (const data of input) {
@@ -15,7 +15,8 @@ export async function* terminalSizes(input: AsyncIterable<Buffer>): AsyncIterabl
     pending = objects.pop()?.slice(-MAX_PENDING_CHARACTERS) ?? "";
     // Of several that wait, only the last still matters.
     const json = `${objects.at(-1)?.slice(-MAX_PENDING_CHARACTERS) ?? ""}}`;
-    const [columns, rows] = [dimension(json, "width"), dimension(json, "height")];
+    const columns = dimension(json, "width");
+    const rows = dimension(json, "height");
     if (columns !== undefined && rows !== undefined) yield { columns, rows };
   }
 }

@@ -1,3 +1,5 @@
+// Upstream: staging/src/k8s.io/apiextensions-apiserver/pkg/registry/customresourcedefinition/strategy.go and
+// staging/src/k8s.io/apiextensions-apiserver/pkg/controller/status/naming_controller.go.
 import { isConditionTrue, withCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
 import { customResourceDefinitions } from "#kube/resources";
@@ -11,13 +13,13 @@ import { createdAtColumn, nameColumn } from "../printing.ts";
 import { checkDefinition, schemaOf } from "./validate-definition.ts";
 import { decodeNestedSchemas, partsOf } from "./validate-schema.ts";
 
-/** Holds a deleted definition until its objects are gone. */
+/** The finalizer that keeps a deleted definition until its objects are gone. */
 export const CLEANUP_FINALIZER = "customresourcecleanup.apiextensions.k8s.io";
 
 export const isEstablished = ({ status }: CustomResourceDefinition): boolean =>
   isConditionTrue(status.conditions, "Established");
 
-/** The reason and message, if another definition of the group holds one of the names. */
+/** Returns the reason and message of the conflict, if another definition of the group holds one of the names. */
 function nameConflict(
   names: CustomResourceDefinitionNames,
   others: readonly CustomResourceDefinition[],

@@ -6,7 +6,7 @@ import { cidr } from "../validation/formats.ts";
 const MAX_REMEMBERED_PATTERNS = 1024;
 const compiled = new RecentMap<RE2JS>(MAX_REMEMBERED_PATTERNS);
 
-/** Go's syntax, and Go's linear time. Throws if it is malformed. */
+/** Compiles a pattern with Go's syntax and Go's linear running time. Throws if it is malformed. */
 export function compilePattern(pattern: string): RE2JS {
   const expression = compiled.get(pattern) ?? RE2JS.compile(pattern);
   compiled.set(pattern, expression);
@@ -17,7 +17,7 @@ const like = (syntax: RegExp) => (text: string) => syntax.test(text);
 const dateLike = (syntax: RegExp) => (text: string) => syntax.test(text) && !Number.isNaN(Date.parse(text));
 const dateTime = dateLike(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i);
 
-/** Any other format is not checked. */
+/** The checks of string formats, by name. Any other format is not checked. */
 export const STRING_FORMATS = new Map<string, (text: string) => boolean>([
   ["date", dateLike(/^\d{4}-\d\d-\d\d$/)],
   ["date-time", dateTime],

@@ -1,3 +1,4 @@
+// Upstream: staging/src/k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation/validation.go.
 import { sameJson } from "#kube/meta";
 import { schemaTable } from "#kube/schema/table";
 import type { CustomResourceDefinition, CustomResourceDefinitionVersion } from "#kube/types";
@@ -48,7 +49,8 @@ function* checkVersion(path: string, version: CustomResourceDefinitionVersion): 
   yield* each(`${path}.selectableFields`, selectableFields, (at, { jsonPath }) =>
     requiredFormat(`${at}.jsonPath`, jsonPath, simplePath),
   );
-  const [scale, at] = [subresources?.scale, `${path}.subresources.scale`];
+  const scale = subresources?.scale;
+  const at = `${path}.subresources.scale`;
   if (!scale) return;
   yield* requiredFormat(`${at}.specReplicasPath`, scale.specReplicasPath, under(".spec"));
   yield* requiredFormat(`${at}.statusReplicasPath`, scale.statusReplicasPath, under(".status"));

@@ -1,4 +1,5 @@
-// Whether a definition's schema is structural: one that says what type everything has.
+// Checks that a definition's schema is structural, which means that it gives a type for everything.
+// Upstream: staging/src/k8s.io/apiextensions-apiserver/pkg/apiserver/schema/validation.go.
 import { messageOf } from "#base/errors";
 import { isJsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
@@ -21,7 +22,10 @@ const UNSUPPORTED = [
   "dependencies",
 ] as const;
 
-/** `rule` is a part of `allOf`, `anyOf`, `oneOf` or `not`, which only restricts values. */
+/**
+ * Where a schema stands in its parent. `rule` is a part of `allOf`, `anyOf`, `oneOf` or `not`, which only restricts
+ * values.
+ */
 type Place = "root" | "field" | "item" | "rule";
 
 const NEEDS_TYPE = {
@@ -36,7 +40,7 @@ interface Part {
   readonly place: Place;
 }
 
-/** The schema and all within it, outermost first. */
+/** Yields the schema and every schema within it, outermost first. */
 export function* partsOf(schema: OpenSchema, path = "", place: Place = "root"): Generator<Part> {
   yield { path, schema, place };
   const [field, item] = place === "rule" ? ([place, place] as const) : (["field", "item"] as const);
@@ -66,7 +70,8 @@ export function decodeNestedSchemas(root: OpenSchema): void {
 }
 
 function* checkListType({ path, schema }: Part): Errors {
-  const [type, keys] = [schema["x-kubernetes-list-type"], schema["x-kubernetes-list-map-keys"]];
+  const type = schema["x-kubernetes-list-type"];
+  const keys = schema["x-kubernetes-list-map-keys"];
   const keysPath = `${path}.x-kubernetes-list-map-keys`;
   yield* oneOf(`${path}.x-kubernetes-list-type`, type, ["atomic", "set", "map"]);
   yield* oneOf(`${path}.x-kubernetes-map-type`, schema["x-kubernetes-map-type"], ["atomic", "granular"]);

@@ -1,4 +1,5 @@
-// A custom resource against its schema, in Kubernetes' words.
+// Validates a custom resource against its schema, in Kubernetes' words.
+// Upstream: staging/src/k8s.io/apiextensions-apiserver/pkg/apiserver/validation/validation.go.
 import { canonicalJson, isJsonObject, type JsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
 import { ownValue } from "../../codec/json.ts";
@@ -107,7 +108,10 @@ function* checkAlternatives(path: string, schema: OpenSchema, value: unknown): E
   }
 }
 
-/** What an update leaves as it was passes, so that a stricter schema does not freeze old objects. */
+/**
+ * Validates a value. A value that an update leaves unchanged passes, so that a stricter schema does not block all
+ * updates of old objects. Kubernetes calls this ratcheting.
+ */
 export function* checkValue(
   path: string,
   schema: OpenSchema,

@@ -1,3 +1,4 @@
+// Upstream: pkg/registry/autoscaling/horizontalpodautoscaler/strategy.go.
 import type { HorizontalPodAutoscaler, MetricSpec, MetricStatus } from "#kube/types";
 import { verticalPodAutoscalers } from "#kube/vertical/autoscaler";
 import type { KindRules } from "../kind-rules.ts";

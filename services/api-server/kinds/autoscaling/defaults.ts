@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/autoscaling/v2/defaults.go.
 import type { HorizontalPodAutoscaler, Mutable } from "#kube/types";
 
 const PERIOD_SECONDS = 15;

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/autoscaling/validation/validation.go.
 import { groupOf } from "#kube/resources";
 import type { HorizontalPodAutoscalerSpec, HPAScalingRules, MetricSpec, MetricTarget } from "#kube/types";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";

@@ -51,7 +51,7 @@ function* checkPolicy(path: string, { minAllowed, maxAllowed }: ContainerPolicy)
   }
 }
 
-/** What the schema cannot say. Call it only on an object that the schema accepts. */
+/** Checks the rules that the schema cannot express. Call it only on an object that the schema accepts. */
 export const checkVerticalSpec = ({ spec }: VerticalPodAutoscaler): FieldError[] =>
   (spec.resourcePolicy?.containerPolicies ?? []).flatMap((policy, index) => [
     ...checkPolicy(`spec.resourcePolicy.containerPolicies[${index}]`, policy),

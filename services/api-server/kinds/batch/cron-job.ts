@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/batch/validation/validation.go and pkg/apis/batch/v1/defaults.go.
 import { parseSchedule } from "#kube/cron-schedule";
 import type { CronJob } from "#kube/types";
 import { invalid } from "../../errors/field-errors.ts";
@@ -15,10 +16,10 @@ import {
   type Errors,
 } from "../validation/fields.ts";
 import { tooManyCharacters } from "../validation/formats.ts";
-import { hostnameWarnings, validating } from "../workloads/shared.ts";
+import { hostnameWarnings, validateSpecOrStatus } from "../workloads/shared.ts";
 import { checkJobSpec } from "./job-spec.ts";
 
-/** Leaves room in a label value for the suffix of its Jobs' names. */
+/** The longest name, which leaves room in a label value for the suffix of the Jobs' names. */
 const MAX_NAME_LENGTH = 52;
 const JOB_PATH = "spec.jobTemplate.spec";
 
@@ -60,7 +61,7 @@ export const cronJobRules: KindRules<CronJob> = {
     const { metadata = {}, spec: job } = spec.jobTemplate ?? {};
     spec.jobTemplate = { metadata, spec: { ...job, template: withTemplateDefaults(job?.template) } };
   },
-  validate: validating(checkCronJob),
+  validate: validateSpecOrStatus(checkCronJob),
   warnings: (cronJob) => [
     ...hostnameWarnings(cronJob),
     ...podSpecWarnings(`${JOB_PATH}.template.spec`, cronJob.spec.jobTemplate.spec?.template.spec),

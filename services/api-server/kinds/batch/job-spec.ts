@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/batch/validation/validation.go.
 import { allContainers } from "#kube/pods";
 import type { JobSpec, PodFailurePolicyRule, PodSpec } from "#kube/types";
 import { invalid, invalidWhole, required } from "../../errors/field-errors.ts";
@@ -81,7 +82,7 @@ const checkFailurePolicy = (path: string, spec: JobSpec): Errors =>
     }
   });
 
-/** For a Job's spec or a CronJob's template of one. */
+/** Validates a Job's spec, or a CronJob's template of one. */
 export function* checkJobSpec(path: string, spec: JobSpec): Errors {
   yield* nonNegativeFields(path, spec, [
     "parallelism",

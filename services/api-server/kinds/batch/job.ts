@@ -1,3 +1,5 @@
+// Upstream: pkg/registry/batch/job/strategy.go, pkg/apis/batch/validation/validation.go and
+// pkg/apis/batch/v1/defaults.go.
 import type { Moment } from "#base/time";
 import { isConditionTrue } from "#kube/conditions";
 import type { DeleteOptions, Job, Mutable, PodTemplateSpec } from "#kube/types";
@@ -17,7 +19,7 @@ import {
   hostnameWarnings,
   selectorColumn,
   templateWarnings,
-  validating,
+  validateSpecOrStatus,
 } from "../workloads/shared.ts";
 import { checkJobSpec } from "./job-spec.ts";
 
@@ -46,7 +48,7 @@ const generatedLabels = ({ metadata: { name, uid } }: Job): Record<string, strin
   [UID_LABEL]: uid,
 });
 
-/** A selector made from the uid cannot match another Job's pods. */
+/** Gives a Job a selector and labels made from its uid, so that it cannot match another Job's pods. */
 function generateSelector(job: Mutable<Job>): void {
   const { metadata, spec } = job;
   const template = (spec.template.metadata ??= {});
@@ -61,7 +63,8 @@ function generateSelector(job: Mutable<Job>): void {
 
 function* checkGeneratedLabels(job: Job): Errors {
   const { selector, template } = job.spec;
-  const [labels, generated] = [template.metadata?.labels, generatedLabels(job)];
+  const labels = template.metadata?.labels;
+  const generated = generatedLabels(job);
   for (const [key, value] of Object.entries(generated)) {
     if (labels?.[key] !== value)
       yield invalid(`spec.template.metadata.labels[${key}]`, labels, `must be '${value}'`);
@@ -71,7 +74,10 @@ function* checkGeneratedLabels(job: Job): Errors {
   }
 }
 
-/** Until a suspended Job first runs, a queueing system may still say where its pods go. */
+/**
+ * Returns a pod spec without its scheduling fields, which a queueing system may change until a suspended Job first
+ * runs.
+ */
 function withoutPlacement({ spec }: PodTemplateSpec): object {
   const affinity = { ...spec?.affinity, nodeAffinity: undefined };
   return { ...spec, affinity, nodeSelector: undefined, tolerations: undefined, schedulingGates: undefined };
@@ -99,7 +105,7 @@ function* checkUpdate({ spec }: Job, old: Job): Errors {
   ]);
 }
 
-/** An indexed Job's pods have the host name `NAME-INDEX`. */
+/** Checks that an indexed Job's pods get valid host names, which have the form `NAME-INDEX`. */
 function* checkHostnames({
   metadata: { name = "" },
   spec: { completionMode, completions = 0 },
@@ -149,7 +155,7 @@ export const jobRules: KindRules<Job> = {
   prepare(job, old) {
     if (!old && !job.spec.manualSelector) generateSelector(job);
   },
-  validate: validating(checkJob),
+  validate: validateSpecOrStatus(checkJob),
   warnings: (job) => [...hostnameWarnings(job), ...templateWarnings(job)],
   changesGeneration: specChanged,
   selectableFields: { "status.successful": ({ status }) => String(status.succeeded ?? 0) },

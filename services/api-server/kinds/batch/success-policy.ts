@@ -1,12 +1,14 @@
+// Upstream: pkg/apis/batch/validation/validation.go.
 import type { JobSpec } from "#kube/types";
 import { invalid, required, tooMany } from "../../errors/field-errors.ts";
 import { each, nonNegative, type Errors } from "../validation/fields.ts";
 
 const MAX_RULES = 20;
 
-/** How many indexes a list such as `0,2-4` names, or what is wrong with it. */
+/** Returns how many indexes a list such as `0,2-4` names, or a message that says what is wrong with it. */
 function countIndexes(list: string, completions: number): number | string {
-  let [count, last] = [0, -1];
+  let count = 0;
+  let last = -1;
   for (const interval of list ? list.split(",") : []) {
     const ends = interval.split("-");
     if (ends.length > 2) {

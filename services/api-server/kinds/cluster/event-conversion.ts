@@ -17,7 +17,10 @@ const renaming =
   (object: JsonObject): JsonObject =>
     Object.fromEntries(Object.entries(object).map(([name, value]) => [names.get(name) ?? name, value]));
 
-/** events.k8s.io serves the core group's events under other field names. */
+/**
+ * The conversion for events.k8s.io, which serves the core group's events under other field names.
+ * Upstream: pkg/apis/events/v1/conversion.go.
+ */
 export const eventsV1: Conversion = {
   toStored: renaming(CORE_NAMES),
   fromStored: renaming(GROUP_NAMES),

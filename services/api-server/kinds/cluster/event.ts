@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/events.go.
 import type { Event } from "#kube/types";
 import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";

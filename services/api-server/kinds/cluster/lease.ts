@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/coordination/validation/validation.go.
 import type { Lease } from "#kube/types";
 import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";

@@ -1,3 +1,4 @@
+// Upstream: pkg/registry/core/namespace/strategy.go and pkg/apis/core/validation/validation.go.
 import type { Namespace } from "#kube/types";
 import { FOREGROUND_FINALIZER, NAMESPACE_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
 import { invalid } from "../../errors/field-errors.ts";

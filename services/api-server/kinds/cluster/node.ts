@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go and pkg/apis/core/v1/defaults.go.
 import { findCondition } from "#kube/conditions";
 import type { Node, NodeSystemInfo, Taint } from "#kube/types";
 import { duplicate, forbidden } from "../../errors/field-errors.ts";
@@ -40,7 +41,8 @@ function* checkNode({ spec, status }: Node, old: Node | undefined): Errors {
 
 function statusText({ spec, status }: Node): string {
   const ready = findCondition(status.conditions, "Ready");
-  const state = ready ? (ready.status === "True" ? "Ready" : "NotReady") : "Unknown";
+  const reported = ready?.status === "True" ? "Ready" : "NotReady";
+  const state = ready ? reported : "Unknown";
   return spec.unschedulable ? `${state},SchedulingDisabled` : state;
 }
 

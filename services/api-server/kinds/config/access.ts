@@ -1,4 +1,5 @@
-// Accounts and RBAC, which are stored so that whole charts install.
+// ServiceAccounts and the RBAC kinds, which are stored so that whole charts install.
+// Upstream: pkg/apis/rbac/validation/validation.go and pkg/apis/rbac/v1/defaults.go.
 import { sameJson } from "#kube/meta";
 import type { ClusterRole, ClusterRoleBinding, RoleBinding, ServiceAccount } from "#kube/types";
 import { invalid, required } from "../../errors/field-errors.ts";

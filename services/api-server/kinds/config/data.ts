@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go and pkg/apis/core/v1/defaults.go.
 import { sum } from "#base/collections";
 import { sameJson } from "#kube/meta";
 import type { ConfigMap, Secret } from "#kube/types";
@@ -10,7 +11,7 @@ import { configKey } from "../validation/formats.ts";
 type Data = Readonly<Record<string, string>>;
 
 const MAX_BYTES = 1024 * 1024;
-const FROZEN = "field is immutable when `immutable` is set";
+const IMMUTABLE_DATA = "field is immutable when `immutable` is set";
 const REQUIRED_KEYS: ReadonlyMap<string | undefined, readonly string[]> = new Map([
   ["kubernetes.io/tls", ["tls.crt", "tls.key"]],
   ["kubernetes.io/ssh-auth", ["ssh-privatekey"]],
@@ -25,19 +26,20 @@ function* checkKeys(path: string, data: Data | undefined): Errors {
   for (const key in data) yield* formatted(`${path}[${key}]`, key, configKey);
 }
 
-function* checkFrozen<T extends ConfigMap | Secret>(
+function* checkImmutable<T extends ConfigMap | Secret>(
   object: T,
   old: T | undefined,
   fields: readonly (keyof T & string)[],
 ): Errors {
   if (!old?.immutable) return;
-  if (!object.immutable) yield forbidden("immutable", FROZEN);
-  for (const field of fields) if (!sameJson(object[field], old[field])) yield forbidden(field, FROZEN);
+  if (!object.immutable) yield forbidden("immutable", IMMUTABLE_DATA);
+  for (const field of fields)
+    if (!sameJson(object[field], old[field])) yield forbidden(field, IMMUTABLE_DATA);
 }
 
 function* checkConfigMap(configMap: ConfigMap, old: ConfigMap | undefined): Errors {
   const { data, binaryData = {} } = configMap;
-  yield* checkFrozen(configMap, old, ["data", "binaryData"]);
+  yield* checkImmutable(configMap, old, ["data", "binaryData"]);
   yield* checkKeys("data", data);
   for (const key in data) {
     if (Object.hasOwn(binaryData, key))
@@ -50,7 +52,7 @@ function* checkConfigMap(configMap: ConfigMap, old: ConfigMap | undefined): Erro
 function* checkSecret(secret: Secret, old: Secret | undefined): Errors {
   const { data = {}, type, metadata } = secret;
   if (old) yield* immutable("type", type, old.type);
-  yield* checkFrozen(secret, old, ["data"]);
+  yield* checkImmutable(secret, old, ["data"]);
   yield* checkKeys("data", data);
   if (sizeOf(data, "base64") > MAX_BYTES) yield tooLong("data", MAX_BYTES);
   const missing = (keys: readonly string[] = []): string[] => keys.filter((key) => data[key] === undefined);

@@ -1,10 +1,11 @@
-// Kinds that would extend a cluster. None is acted on.
+// The kinds that would extend a cluster. They are stored, but not acted on.
+// Upstream: pkg/apis/admissionregistration/v1/defaults.go and pkg/apis/storage/v1/defaults.go.
 import { sameJson } from "#kube/meta";
 import type { CSIDriver, MutatingWebhookConfiguration, RuntimeClass } from "#kube/types";
 import type { KindRules } from "../kind-rules.ts";
 import { count, flag, table, text } from "../printing.ts";
 
-/** Serves the validating kind too, whose webhooks lack only `reinvocationPolicy`. */
+/** The rules of both kinds of webhook configuration. Validating webhooks lack only `reinvocationPolicy`. */
 export const webhookRules: KindRules<MutatingWebhookConfiguration> = {
   noEffect: "webhooks are never called",
   setDefaults({ kind, webhooks = [] }) {

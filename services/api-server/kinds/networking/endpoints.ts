@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go and pkg/apis/discovery/validation/validation.go.
 import { isIP } from "node:net";
 import { sameJson } from "#kube/meta";
 import type { Endpoints, EndpointSlice } from "#kube/types";
@@ -20,7 +21,7 @@ import { dnsLabel, dnsSubdomain, ipAddress, type Format } from "../validation/fo
 const MAX_ENDPOINTS_PER_SLICE = 1000;
 const SHOWN = 3;
 
-/** An address that another machine could reach. */
+/** The format of an address that another machine could reach. */
 const routableAddress: Format = (ip) => {
   if (ip === "0.0.0.0" || ip === "::") return [`may not be unspecified (${ip})`];
   if (!isIP(ip)) return ipAddress(ip);

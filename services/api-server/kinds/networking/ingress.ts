@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/networking/validation/validation.go.
 import type { Ingress, IngressBackend, IngressClass } from "#kube/types";
 import { invalid, required } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/networking/validation/validation.go and pkg/apis/networking/v1/defaults.go.
 import type { NetworkPolicy } from "#kube/types";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";

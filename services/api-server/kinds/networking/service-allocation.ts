@@ -1,3 +1,4 @@
+// Upstream: pkg/registry/core/service/storage/alloc.go.
 import type { Random } from "#base/random";
 import { ApiError } from "#kube/api-error";
 import { services } from "#kube/resources";
@@ -7,7 +8,10 @@ import { invalidObject } from "../../errors/api-errors.ts";
 import { invalid } from "../../errors/field-errors.ts";
 import type { WriteContext } from "../kind-rules.ts";
 
-/** The low end of a range is handed out last, since that is where people choose their own values. */
+/**
+ * A range of addresses or ports. The part below `firstDynamic` is allocated last, since that is where people choose
+ * their own values.
+ */
 interface Range {
   readonly first: number;
   readonly firstDynamic: number;
@@ -37,7 +41,7 @@ export const hasNodePorts = ({ type }: ServiceSpec): boolean =>
 export const needsHealthCheckPort = ({ type, externalTrafficPolicy }: ServiceSpec): boolean =>
   type === "LoadBalancer" && externalTrafficPolicy === "Local";
 
-/** The address and ports that no other Service may have. */
+/** Returns the Service's address and node ports, which no other Service may have. */
 function serviceClaims({ spec: { clusterIP, ports = [], healthCheckNodePort } }: Service): string[] {
   const nodePorts = [...ports.map(({ nodePort }) => nodePort), healthCheckNodePort];
   return [
@@ -46,7 +50,7 @@ function serviceClaims({ spec: { clusterIP, ports = [], healthCheckNodePort } }:
   ];
 }
 
-/** Starts at random, so that a value just freed is unlikely to be used again at once. */
+/** Takes a free value. The search starts at random, so that a value just freed is unlikely to be used again at once. */
 function takeAny(
   { first, firstDynamic, last }: Range,
   what: string,
@@ -120,7 +124,9 @@ function allocatePorts(
     takeAny(NODE_PORTS, "nodePort", random, (port) => !own.has(portClaim(port)) && take(portClaim(port)));
 
   const ports = hasNodePorts(spec) ? (spec.ports ?? []) : [];
-  ports.forEach(({ nodePort }, i) => nodePort && takeChosen(`spec.ports[${i}].nodePort`, nodePort));
+  for (const [i, { nodePort }] of ports.entries()) {
+    if (nodePort) takeChosen(`spec.ports[${i}].nodePort`, nodePort);
+  }
   if (spec.healthCheckNodePort) takeChosen("spec.healthCheckNodePort", spec.healthCheckNodePort);
   for (const port of spec.allocateLoadBalancerNodePorts === false ? [] : ports) {
     // TCP and UDP on one service port share a node port.

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/v1/defaults.go and pkg/registry/core/service/strategy.go.
 import type { Mutable, Service, ServiceSpec } from "#kube/types";
 import { hasNodePorts, needsHealthCheckPort } from "./service-allocation.ts";
 
@@ -9,7 +10,9 @@ export function setServiceDefaults({ spec, status }: Mutable<Service>): void {
   spec.sessionAffinity ||= "None";
   if (spec.sessionAffinity === "None") delete spec.sessionAffinityConfig;
   if (spec.sessionAffinity === "ClientIP") {
-    ((spec.sessionAffinityConfig ??= {}).clientIP ??= {}).timeoutSeconds ??= 10800;
+    spec.sessionAffinityConfig ??= {};
+    spec.sessionAffinityConfig.clientIP ??= {};
+    spec.sessionAffinityConfig.clientIP.timeoutSeconds ??= 10800;
   }
   for (const port of spec.ports ?? []) {
     port.protocol ||= "TCP";
@@ -22,7 +25,7 @@ export function setServiceDefaults({ spec, status }: Mutable<Service>): void {
   for (const ingress of status.loadBalancer?.ingress ?? []) if (ingress.ip) ingress.ipMode ??= "VIP";
 }
 
-/** An update need not repeat what the server allocated. */
+/** Keeps the address and node ports that the server allocated, if an update leaves them out. */
 function keepAllocations(spec: Mutable<ServiceSpec>, old: ServiceSpec): void {
   if (spec.type !== "ExternalName" && old.type !== "ExternalName") spec.clusterIP ||= old.clusterIP;
   if (needsHealthCheckPort(spec) && old.healthCheckNodePort)
@@ -35,7 +38,7 @@ function keepAllocations(spec: Mutable<ServiceSpec>, old: ServiceSpec): void {
   }
 }
 
-/** Nor need a change of type clear the fields that only the old type had. */
+/** Clears the fields that only the old type of Service had, so that an update which changes the type need not. */
 function dropStaleFields(spec: Mutable<ServiceSpec>, old: ServiceSpec): void {
   const drop = (...fields: (keyof ServiceSpec)[]): void => {
     for (const field of fields)
@@ -53,7 +56,7 @@ function dropStaleFields(spec: Mutable<ServiceSpec>, old: ServiceSpec): void {
   }
 }
 
-/** Everything that precedes validation and allocation. The cluster has IPv4 only. */
+/** Completes a Service before validation and allocation. The cluster has IPv4 only. */
 export function completeService(service: Mutable<Service>, old: Service | undefined): void {
   const { spec } = service;
   if (old) {

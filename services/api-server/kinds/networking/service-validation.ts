@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import type { ServiceSpec } from "#kube/types";
 import { duplicate, forbidden, invalid, required } from "../../errors/field-errors.ts";
 import {
@@ -40,7 +41,11 @@ function* checkPorts(spec: ServiceSpec): Errors {
 
 function* checkPortClashes({ type, ports }: ServiceSpec): Errors {
   const seen = new Set<string>();
-  const isRepeated = (key: string): boolean => seen.size === seen.add(key).size;
+  const isRepeated = (key: string): boolean => {
+    const wasSeen = seen.has(key);
+    seen.add(key);
+    return wasSeen;
+  };
   yield* each("spec.ports", ports, function* (at, { protocol, port, nodePort }) {
     if (nodePort && type === "ClusterIP")
       yield forbidden(`${at}.nodePort`, "may not be used when `type` is 'ClusterIP'");

@@ -1,7 +1,8 @@
+// Upstream: pkg/registry/core/service/strategy.go and pkg/api/service/warnings.go.
 import type { Service } from "#kube/types";
 import { LOOPBACK_PORTS_ANNOTATION, withLoopbackAnnotation } from "#pod-network/loopback-ports";
 import type { KindRules } from "../kind-rules.ts";
-import { inertServiceFieldWarnings } from "../no-effect.ts";
+import { ignoredServiceFieldWarnings } from "../no-effect.ts";
 import { labelsText, NONE, table, text, wide } from "../printing.ts";
 import { dns1035Label, namedLike } from "../validation/formats.ts";
 import { allocate } from "./service-allocation.ts";
@@ -50,7 +51,7 @@ export const serviceRules: KindRules<Service> = {
     if ([...checkServiceSpec(service.spec, old?.spec)].length === 0) allocate(service, old, context);
   },
   validate: ({ spec }, old) => [...checkServiceSpec(spec, old?.spec)],
-  warnings: (service) => [...warningsOf(service), ...inertServiceFieldWarnings(service.spec)],
+  warnings: (service) => [...warningsOf(service), ...ignoredServiceFieldWarnings(service.spec)],
   selectableFields: {
     "spec.clusterIP": ({ spec }) => spec.clusterIP ?? "",
     "spec.type": ({ spec }) => spec.type ?? "",

@@ -1,3 +1,4 @@
+// Upstream: pkg/printers/internalversion/printers.go.
 import { sum } from "#base/collections";
 import type { Moment } from "#base/time";
 import { isConditionTrue } from "#kube/conditions";

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/v1/defaults.go.
 import { podAmounts } from "#kube/pod-resources";
 import { allContainers, isSidecar } from "#kube/pods";
 import type {
@@ -20,10 +21,13 @@ export const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"] as con
 export const DEFAULT_FILE_MODE = 0o644;
 const TAGGED_IMAGE =
   /^(?:[\w.-]+(?::\d+)?\/)?[a-z0-9][a-z0-9._/-]*(?::(\w[\w.-]{0,127}))?(@\w+:[0-9a-f]{32,})?$/;
-/** An image id, or a part of a path that starts or ends with a separator. */
+/** Matches what cannot be an image's name: an image id, or a path with a part that starts or ends with a separator. */
 const NOT_A_NAME = /^[0-9a-f]{64}$|^[^:@]*(?:(?:^|\/)[._/-]|[._/-](?:[/:@]|$))/;
 
-/** `latest`, stated or implied, is pulled every time. A malformed name has no tag at all. */
+/**
+ * Returns the default pull policy: `Always` for the tag `latest`, stated or implied. A malformed name has no tag at
+ * all.
+ */
 function pullPolicyFor(image = ""): "Always" | "IfNotPresent" {
   const match = TAGGED_IMAGE.exec(image);
   return match && !NOT_A_NAME.test(image) && (match[1] ?? match[2] ?? "latest") === "latest"
@@ -81,7 +85,7 @@ function setVolumeDefaults(volume: Mutable<Volume>): void {
   setVolumeSourceDefaults(volume);
 }
 
-/** Kubernetes 1.34 drops these without a word, since their features are off by default. */
+/** Drops the fields whose features are off by default, as Kubernetes 1.34 silently does. */
 function dropAlphaFields(spec: Mutable<PodSpec>): void {
   delete spec.hostnameOverride;
   for (const container of allContainers(spec) as Mutable<Container>[]) {
@@ -112,14 +116,14 @@ function setSpecDefaults(spec: Mutable<PodSpec>): void {
   roundUpResources(spec.overhead, spec.resources?.limits, spec.resources?.requests);
 }
 
-/** Returns the template, made if it was absent, so that validation can say what it lacks. */
+/** Sets a pod template's defaults. An absent template is created, so that validation can say what it lacks. */
 export function withTemplateDefaults(template: Mutable<PodTemplateSpec> = {}): Mutable<PodTemplateSpec> {
   template.metadata ??= {};
   setSpecDefaults((template.spec ??= { containers: [] }));
   return template;
 }
 
-/** A pod-level limit implies a request: what the containers ask for, or else the limit. */
+/** Gives a pod-level limit its implied request: what the containers ask for, or else the limit. */
 function setPodLevelDefaults(spec: Mutable<PodSpec>): void {
   const { resources } = spec;
   if (!resources || (isEmpty(resources.limits) && isEmpty(resources.requests))) return;
@@ -142,7 +146,7 @@ function setPodLevelDefaults(spec: Mutable<PodSpec>): void {
   );
 }
 
-/** A pod gets more defaults than a template does. */
+/** Sets a pod's defaults, which are those of a template and some more. */
 export function setPodDefaults({ spec, status }: Mutable<Pod>): void {
   setSpecDefaults(spec);
   spec.enableServiceLinks ??= true;

@@ -1,3 +1,4 @@
+// Upstream: pkg/registry/core/pod/strategy.go and pkg/apis/core/validation/validation.go.
 import { isPodFinished } from "#kube/pods";
 import type { Container, Mutable, Pod, PodSpec, PodTemplate } from "#kube/types";
 import { forbidden, invalid } from "../../errors/field-errors.ts";
@@ -13,11 +14,15 @@ import { checkPodAnnotations, checkPodSpec, checkPodTemplate } from "./validate-
 import { checkResize, checkSpecUpdate, checkStatusUpdate } from "./validate-update.ts";
 import { podSpecWarnings } from "./warnings.ts";
 
-/** A resize keeps only its changes to resources, unless it also adds or removes containers. */
+/**
+ * Returns the spec after a resize, which keeps only the changes to resources. Added or renamed containers are kept
+ * too, for validation to refuse.
+ */
 function resized({ spec }: Mutable<Pod>, old: Pod): Mutable<PodSpec> {
   const result = structuredClone(old.spec) as Mutable<PodSpec>;
   for (const list of ["containers", "initContainers"] as const) {
-    const [wanted = [], before = []] = [spec[list], result[list]];
+    const wanted = spec[list] ?? [];
+    const before = result[list] ?? [];
     if (wanted.length + before.length === 0) continue;
     result[list] = wanted.map((container, i): Mutable<Container> => {
       const { resources, resizePolicy } = container;

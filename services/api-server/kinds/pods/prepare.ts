@@ -4,7 +4,7 @@ import { podAffinityTerms } from "#kube/pods";
 import type { Mutable, Pod, PodAffinityTerm } from "#kube/types";
 import type { WriteContext } from "../kind-rules.ts";
 
-/** `matchLabelKeys` are shorthand: the pod's own values for them join the selector beside them. */
+/** Adds to each selector the pod's own values for its `matchLabelKeys` and `mismatchLabelKeys`. */
 function expandLabelKeys({ spec, metadata: { labels = {} } }: Mutable<Pod>): void {
   const terms = [
     ...podAffinityTerms(spec),

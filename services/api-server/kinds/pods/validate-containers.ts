@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import { isSidecar } from "#kube/pods";
 import type { Container, ContainerPort, PodSecurityContext, PodSpec, SecurityContext } from "#kube/types";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
@@ -58,7 +59,7 @@ function checkResizePolicy(path: string, { resizePolicy }: Container, spec: PodS
   });
 }
 
-/** What a pod's security context and a container's have in common. */
+/** Validates the fields that a pod's security context and a container's have in common. */
 export function* checkIdentity(path: string, context: PodSecurityContext | SecurityContext): Errors {
   yield* inRange(`${path}.runAsUser`, context.runAsUser, 0, MAX_INT32);
   yield* inRange(`${path}.runAsGroup`, context.runAsGroup, 0, MAX_INT32);

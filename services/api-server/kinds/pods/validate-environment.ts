@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import type {
   Container,
   EnvFromSource,

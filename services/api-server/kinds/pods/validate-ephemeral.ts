@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import { sameJson } from "#kube/meta";
 import { allContainers } from "#kube/pods";
 import type { PodSpec } from "#kube/types";
@@ -10,7 +11,7 @@ const PATH = "spec.ephemeralContainers";
 const NOT_ALLOWED = ["ports", "resources", "resizePolicy", "restartPolicy", ...PROBES, "lifecycle"] as const;
 const CANNOT_BE_SET = "cannot be set for an Ephemeral Container";
 
-/** For a write to `pods/ephemeralcontainers`, which can only add some. */
+/** Validates a write to `pods/ephemeralcontainers`, which can only add containers. */
 export function* checkEphemeralContainers(spec: PodSpec, old: PodSpec): Errors {
   const regular = allContainers(spec).map(({ name }) => name);
   const names = new Set<unknown>(regular);

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import type { Affinity, PodAffinityTerm, Toleration, TopologySpreadConstraint } from "#kube/types";
 import { duplicate, forbidden, invalid } from "../../errors/field-errors.ts";
 import { TAINT_EFFECTS } from "../cluster/node.ts";

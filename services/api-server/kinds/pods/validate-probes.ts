@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import type { Lifecycle, LifecycleHandler, Probe } from "#kube/types";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import {

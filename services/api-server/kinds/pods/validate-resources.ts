@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import { podAmounts } from "#kube/pod-resources";
 import { compareQuantities, toMillis, toUnits } from "#kube/quantity";
 import type { PodSpec, ResourceRequirements } from "#kube/types";
@@ -44,7 +45,7 @@ export function* checkRequirements(
 const checkPodResourceName = (path: string, name: string): Errors =>
   isPodLevel(name) ? [] : [unsupported(path, name, ["cpu", "hugepages-", "memory"])];
 
-/** The pod's own resources, and that its containers fit inside them. */
+/** Validates the pod-level resources, and checks that the containers fit inside them. */
 export function* checkPodResources(specPath: string, spec: PodSpec): Errors {
   const { resources, containers, initContainers } = spec;
   if (!resources) return;

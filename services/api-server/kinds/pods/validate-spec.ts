@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import type { PodSpec, PodTemplateSpec } from "#kube/types";
 import { DELETION_COST } from "#kube/well-known";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";

@@ -1,4 +1,5 @@
-// What may change in a pod that exists, through each of its subresources.
+// Validates the changes to an existing pod, through each of its subresources.
+// Upstream: pkg/apis/core/validation/validation.go.
 import { sameJson } from "#kube/meta";
 import { qosClass } from "#kube/pod-resources";
 import { isSidecar } from "#kube/pods";
@@ -32,7 +33,7 @@ function* checkDeadlineChange(seconds: number | undefined, before: number | unde
   else if (seconds > before) yield invalid(path, seconds, "must be less than or equal to previous value");
 }
 
-/** A pod that still has a gate may narrow where it can go. */
+/** Validates the changes to a pod that still has a scheduling gate. It may only narrow where it can be scheduled. */
 function* checkGatedChanges(spec: PodSpec, old: PodSpec): Errors {
   if (Object.entries(old.nodeSelector ?? {}).some(([key, value]) => spec.nodeSelector?.[key] !== value)) {
     const rule = "only additions to spec.nodeSelector are allowed (no mutations or deletions)";
@@ -40,7 +41,8 @@ function* checkGatedChanges(spec: PodSpec, old: PodSpec): Errors {
   }
   const termsOf = ({ affinity }: PodSpec): readonly NodeSelectorTerm[] =>
     affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
-  const [terms, before] = [termsOf(spec), termsOf(old)];
+  const terms = termsOf(spec);
+  const before = termsOf(old);
   const path = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
   if (before.length > 0 && terms.length !== before.length) {
     yield invalid(path, terms, "no additions/deletions to non-empty NodeSelectorTerms list are allowed");
@@ -55,7 +57,7 @@ function* checkGatedChanges(spec: PodSpec, old: PodSpec): Errors {
   }
 }
 
-/** The spec without what an update may change. */
+/** Returns the spec without the fields that an update may change. */
 function fixedPart(spec: PodSpec, isGated: boolean): Record<string, unknown> {
   const { activeDeadlineSeconds, tolerations, schedulingGates, ...rest } = spec;
   const withoutImages = (list: readonly Container[] = []): object[] =>
@@ -111,7 +113,8 @@ function* checkContainerResize(path: string, container: Container, old: Containe
     return;
   }
   for (const side of ["requests", "limits"] as const) {
-    const [now = {}, before = {}] = [container.resources?.[side], old.resources?.[side]];
+    const now = container.resources?.[side] ?? {};
+    const before = old.resources?.[side] ?? {};
     if (Object.keys(before).some((name) => now[name] === undefined)) {
       yield forbidden(`${path}.resources.${side}`, `resource ${side} cannot be removed`);
     }
@@ -130,7 +133,8 @@ export function* checkResize({ spec }: Pod, old: Pod): Errors {
     yield invalid("spec", qosClass(old.spec), "Pod QOS Class may not change as a result of resizing");
   }
   for (const list of CONTAINER_LISTS) {
-    const [containers = [], before = []] = [spec[list], old.spec[list]];
+    const containers = spec[list] ?? [];
+    const before = old.spec[list] ?? [];
     if (containers.length !== before.length) {
       yield forbidden(`spec.${list}`, "containers may not be added or removed on resize");
       continue;
@@ -145,7 +149,7 @@ export function* checkResize({ spec }: Pod, old: Pod): Errors {
   }
 }
 
-/** A container that has ended for good stays ended. */
+/** Checks that a container which has terminated, and will not be restarted, stays terminated. */
 function checkStates(path: string, now: readonly ContainerStatus[] | undefined, old: Pod): Errors {
   return each(path, now, function* (at, { name, state }) {
     const ended = old.status.containerStatuses?.find((status) => status.name === name)?.state?.terminated;

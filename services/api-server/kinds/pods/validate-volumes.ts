@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import type { Container, DownwardAPIVolumeFile, KeyToPath, ProjectedVolumeSource, Volume } from "#kube/types";
 import { forbidden, invalid, notFound, required } from "../../errors/field-errors.ts";
 import { checkClaimSpec } from "../storage/claim.ts";
@@ -6,7 +7,7 @@ import { each, oneOf, present, requiredFormat, unique, type Errors } from "../va
 import { dnsLabel } from "../validation/formats.ts";
 import { checkFieldRef, checkResourceRef, VOLUME_FIELDS } from "./validate-environment.ts";
 
-/** The order decides which of two sources is the one complained of. */
+/** The common volume sources. If a volume has two, this order decides which one the error names. */
 const COMMON_SOURCES = [
   "emptyDir",
   "hostPath",
@@ -102,7 +103,7 @@ function* checkSource(path: string, volume: Volume): Errors {
   }
 }
 
-/** Adds to `usable` the name of each volume that passes. */
+/** Validates a pod's volumes, and adds the name of each valid one to `usable`. */
 export const checkVolumes = (
   path: string,
   volumes: readonly Volume[] | undefined,

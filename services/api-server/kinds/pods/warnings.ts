@@ -1,10 +1,11 @@
-import type { Container, PodSpec } from "#kube/types";
-import { inertPodFieldWarnings } from "../no-effect.ts";
+// Upstream: pkg/api/pod/warnings.go.
+import type { Container, PodSpec, Volume } from "#kube/types";
+import { ignoredPodFieldWarnings } from "../no-effect.ts";
 import { isWholeQuantity } from "../quantities.ts";
 import { PREFERRED, REQUIRED } from "./validate-placement.ts";
 
 const MATCHES_NO_POD = "labelSelector: a null labelSelector results in matching no pod";
-/** Each is compared with every other. */
+/** The most items of a volume that are checked for overlap, since each is compared with every other. */
 const MAX_COMPARED_ITEMS = 200;
 
 const REPLACED_NODE_LABELS: ReadonlyMap<string, string> = new Map([
@@ -48,15 +49,17 @@ function* podAffinityWarnings(path: string, { affinity }: PodSpec): Iterable<str
   }
 }
 
-/** Of two items with one path, or one beneath the other, only one gets written. */
+function sourceText({ configMap, secret }: Volume): string {
+  if (configMap) return `ConfigMap "${configMap.name}"`;
+  return secret ? `Secret "${secret.secretName}"` : "DownwardAPI";
+}
+
+/** Warns of two items with the same path, or one beneath the other, since only one of them gets written. */
 function* overlapWarnings({ volumes = [] }: PodSpec): Iterable<string> {
   const contains = (outer: string, inner: string): boolean => `${inner}/`.startsWith(`${outer}/`);
-  for (const { name, configMap, secret, downwardAPI } of volumes) {
-    const source = configMap
-      ? `ConfigMap "${configMap.name}"`
-      : secret
-        ? `Secret "${secret.secretName}"`
-        : "DownwardAPI";
+  for (const volume of volumes) {
+    const { name, configMap, secret, downwardAPI } = volume;
+    const source = sourceText(volume);
     const paths = ((configMap ?? secret ?? downwardAPI)?.items ?? [])
       .slice(0, MAX_COMPARED_ITEMS)
       .map(({ path }) => path);
@@ -98,7 +101,7 @@ function* portNameWarnings(path: string, { containers }: PodSpec): Iterable<stri
   }
 }
 
-/** For a pod's spec or a template's. */
+/** Returns the warnings for a pod's spec or a template's. */
 export function podSpecWarnings(path: string, spec: PodSpec | undefined): string[] {
   if (!spec) return [];
   const ofContainers = (["initContainers", "containers"] as const).flatMap((list) =>
@@ -110,6 +113,6 @@ export function podSpecWarnings(path: string, spec: PodSpec | undefined): string
     ...overlapWarnings(spec),
     ...ofContainers,
     ...portNameWarnings(path, spec),
-    ...inertPodFieldWarnings(path, spec),
+    ...ignoredPodFieldWarnings(path, spec),
   ];
 }

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/policy/validation/validation.go.
 import type { PodDisruptionBudget } from "#kube/types";
 import { invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
@@ -6,7 +7,7 @@ import { count, table, text } from "../printing.ts";
 import { atMostAll, countOrPercent, fieldsSet, oneOf, type Errors } from "../validation/fields.ts";
 import { pathSegmentName } from "../validation/formats.ts";
 import { checkSelector } from "../validation/labels.ts";
-import { validating } from "../workloads/shared.ts";
+import { validateSpecOrStatus } from "../workloads/shared.ts";
 
 function* checkBudget({ spec }: PodDisruptionBudget): Errors {
   const bounds = fieldsSet(spec, ["minAvailable", "maxUnavailable"]);
@@ -29,7 +30,7 @@ export const disruptionBudgetRules: KindRules<PodDisruptionBudget> = {
     if (!old)
       budget.status = { currentHealthy: 0, desiredHealthy: 0, disruptionsAllowed: 0, expectedPods: 0 };
   },
-  validate: validating(checkBudget),
+  validate: validateSpecOrStatus(checkBudget),
   changesGeneration: specChanged,
   columns: table(
     text("Min Available", ({ spec }) => String(spec.minAvailable ?? "N/A")),

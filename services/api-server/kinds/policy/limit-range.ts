@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go and pkg/apis/core/v1/defaults.go.
 import { compareQuantities, toMillis } from "#kube/quantity";
 import type { LimitRange, LimitRangeItem, Mutable } from "#kube/types";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
@@ -35,9 +36,11 @@ function* checkBounds(path: string, item: LimitRangeItem): Errors {
       if (high === undefined || compareQuantities(low, high) <= 0) continue;
       const upperTitle = lower === "defaultRequest" && upper === "default" ? "default limit" : TITLES[upper];
       const rule = `${TITLES[lower]} value ${low} is greater than ${upperTitle} value ${high}`;
+      // For a default that is out of bounds, Kubernetes shows the bound.
+      const shownForDefault = lower === "min" ? low : high;
       yield invalid(
         `${path}.${blamed}[${name}]`,
-        blamed === "default" ? (lower === "min" ? low : high) : item[blamed]?.[name],
+        blamed === "default" ? shownForDefault : item[blamed]?.[name],
         rule,
       );
     }

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/scheduling/validation/validation.go.
 import type { PriorityClass } from "#kube/types";
 import { CLUSTER_CRITICAL_PRIORITY, NODE_CRITICAL_PRIORITY } from "#kube/well-known";
 import { forbidden } from "../../errors/field-errors.ts";

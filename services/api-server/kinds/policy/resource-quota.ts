@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import { sameJson } from "#kube/meta";
 import type { ResourceQuota } from "#kube/types";
 import { invalid, required } from "../../errors/field-errors.ts";
@@ -16,7 +17,7 @@ const SCOPES = [...FLAG_SCOPES, "PriorityClass", "VolumeAttributesClass"];
 
 const POD_COMPUTE = /^(pods|(requests\.|limits\.)?(cpu|memory))$/;
 
-/** Names with a slash are not checked. */
+/** Whether a quota with this scope may limit the resource. Names with a slash are not checked. */
 function appliesTo(scope: string, name: string): boolean {
   if (name.includes("/") || !SCOPES.includes(scope)) return true;
   if (scope === "VolumeAttributesClass")

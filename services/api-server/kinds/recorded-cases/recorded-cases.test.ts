@@ -7,7 +7,7 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { accepted, write } from "../rules.fixtures.ts";
 
-function verdictOf({ object, patch, subresource }) {
+function outcomeOf({ object, patch, subresource }) {
   if (!patch) return write(object);
   const old = accepted(object);
   return write(jsonPatch.applyPatch(structuredClone(old), structuredClone(patch)).newDocument, {
@@ -24,9 +24,9 @@ for (const file of readdirSync(import.meta.dirname).filter((name) => name.endsWi
       test(name, () => {
         const shortened = (message) =>
           errors.find((e) => e.endsWith("…") && message.startsWith(e.slice(0, -1))) ?? message;
-        const verdict = verdictOf(request);
-        expect(new Set(verdict.errors.map(shortened))).toEqual(new Set(errors));
-        expect(new Set(verdict.warnings)).toEqual(new Set(warnings));
+        const outcome = outcomeOf(request);
+        expect(new Set(outcome.errors.map(shortened))).toEqual(new Set(errors));
+        expect(new Set(outcome.warnings)).toEqual(new Set(warnings));
       });
     }
   });

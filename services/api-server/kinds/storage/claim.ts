@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import { compareQuantities } from "#kube/quantity";
 import type { PersistentVolumeClaim, PersistentVolumeClaimSpec } from "#kube/types";
 import { classOf, requestedSize } from "#kube/volumes";

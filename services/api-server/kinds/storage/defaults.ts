@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/v1/defaults.go.
 import type { Mutable, PersistentVolumeClaim, PersistentVolumeClaimSpec } from "#kube/types";
 import { roundUpResources } from "../quantities.ts";
 
@@ -9,7 +10,7 @@ const SOURCE_DEFAULTS: Readonly<Record<string, object>> = {
   scaleIO: { fsType: "xfs", storageMode: "ThinProvisioned" },
 };
 
-/** For a pod's volume or a PersistentVolume's spec, which name their sources alike. */
+/** Sets the defaults of a pod's volume or a PersistentVolume's spec, which name their sources alike. */
 export function setVolumeSourceDefaults(sources: Record<string, unknown>): void {
   for (const [name, defaults] of Object.entries(SOURCE_DEFAULTS)) {
     if (sources[name]) sources[name] = { ...defaults, ...sources[name] };

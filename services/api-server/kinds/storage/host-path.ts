@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import type { HostPathVolumeSource } from "#kube/types";
 import { invalid } from "../../errors/field-errors.ts";
 import { oneOf, present, type Errors } from "../validation/fields.ts";

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/storage/validation/validation.go and pkg/apis/storage/v1/defaults.go.
 import { sameJson } from "#kube/meta";
 import type { StorageClass } from "#kube/types";
 import { FOLDER_DRIVER, isDefaultClass, NO_PROVISIONER } from "#kube/volumes";

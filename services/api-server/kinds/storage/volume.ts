@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go and pkg/apis/core/v1/defaults.go.
 import { sameJson } from "#kube/meta";
 import type { PersistentVolume, PersistentVolumeSpec } from "#kube/types";
 import { folderOf } from "#kube/volumes";
@@ -25,7 +26,7 @@ const SETTINGS: readonly string[] = [
   "volumeMode",
 ] satisfies (keyof PersistentVolumeSpec)[];
 
-/** Every other field of the spec is a kind of storage. */
+/** Returns the volume sources of a spec, which are all its fields but the settings. */
 const sourcesOf = (spec: PersistentVolumeSpec): object =>
   Object.fromEntries(Object.entries(spec).filter(([field]) => !SETTINGS.includes(field)));
 

@@ -1,4 +1,4 @@
-// Checks of one field. A validator is a generator of errors, so `yield*` composes these.
+// Validators of single fields. Each returns an iterable of errors, so that `yield*` composes them.
 import { sameJson } from "#kube/meta";
 import { duplicate, invalid, required, unsupported, type FieldError } from "../../errors/field-errors.ts";
 import { MAX_PORT, outOfRange, percent, portName, type Format } from "./formats.ts";
@@ -9,9 +9,9 @@ const NONE: Errors = [];
 export const NOT_NEGATIVE = "must be greater than or equal to 0";
 export const PROTOCOLS = ["SCTP", "TCP", "UDP"];
 
-/** An absent value passes. */
+/** Checks a text against a format. An absent value passes. */
 export const formatted = (path: string, text: string | undefined, format: Format): Errors =>
-  text === undefined ? NONE : format(text).map((complaint) => invalid(path, text, complaint));
+  text === undefined ? NONE : format(text).map((problem) => invalid(path, text, problem));
 
 export const requiredFormat = (path: string, text: string | undefined, format: Format): Errors =>
   text ? formatted(path, text, format) : [required(path)];
@@ -33,7 +33,7 @@ export function* nonNegativeFields<K extends string>(
 export const inRange = (path: string, value: number | undefined, min: number, max: number): Errors =>
   value !== undefined && (value < min || value > max) ? [invalid(path, value, outOfRange(min, max))] : NONE;
 
-/** An absent value passes. */
+/** Checks that a value is a supported one. An absent value passes. */
 export const oneOf = (path: string, value: string | undefined, supported: readonly string[]): Errors =>
   value === undefined || supported.includes(value) ? NONE : [unsupported(path, value, supported)];
 
@@ -60,7 +60,7 @@ export const portNumber = (path: string, port = 0): Errors => inRange(path, port
 export const portNumberOrName = (path: string, port: number | string = 0): Errors =>
   typeof port === "string" ? formatted(path, port, portName) : portNumber(path, port);
 
-/** A count such as `3` or `"25%"`. */
+/** Validates a count such as `3` or `"25%"`. */
 export const countOrPercent = (path: string, value: number | string | undefined): Errors =>
   typeof value === "string" ? formatted(path, value, percent) : nonNegative(path, value);
 
@@ -69,7 +69,7 @@ export const atMostAll = (path: string, value: number | string | undefined): Err
     ? [invalid(path, value, "must not be greater than 100%")]
     : NONE;
 
-/** Text that is no number counts as zero. */
+/** Whether a count or percentage is zero. Text that is no number counts as zero. */
 export const isZeroCount = (value: number | string = 0): boolean => !Number(String(value).replace(/%$/, ""));
 
 export function* each<T>(
@@ -80,7 +80,7 @@ export function* each<T>(
   for (const [index, item] of items?.entries() ?? []) yield* check(`${path}[${index}]`, item);
 }
 
-/** Notes the value in `seen`, and complains if it was there already. */
+/** Adds the value to `seen`, and returns an error if it was there already. */
 export function unique(path: string, value: string | number | undefined, seen: Set<unknown>): Errors {
   if (value === undefined || value === "") return NONE;
   if (seen.has(value)) return [duplicate(path, value)];
@@ -88,15 +88,16 @@ export function unique(path: string, value: string | number | undefined, seen: S
   return NONE;
 }
 
-/** Those of the named fields that are set, for types in which only one may be. */
+/** Returns the names of the given fields that are set, for types in which only one may be. */
 export const fieldsSet = <T, K extends keyof T>(object: T, names: readonly K[]): K[] =>
   names.filter((name) => object[name] !== undefined);
 
-/** Where two values differ, such as `spec.containers[0].image`. */
+/** Returns the paths at which two values differ, such as `spec.containers[0].image`. */
 export function changedPaths(path: string, value: unknown, old: unknown): string[] {
   if (sameJson(value, old)) return [];
   if (!(value instanceof Object && old instanceof Object)) return [path];
-  const [now, before] = [value, old] as [Record<string, unknown>, Record<string, unknown>];
+  const now = value as Record<string, unknown>;
+  const before = old as Record<string, unknown>;
   return Object.keys({ ...before, ...now }).flatMap((key) =>
     changedPaths(Array.isArray(value) ? `${path}[${key}]` : `${path}.${key}`, now[key], before[key]),
   );

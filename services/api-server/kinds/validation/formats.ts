@@ -1,4 +1,5 @@
-// Each format returns its complaints about a text, worded as Kubernetes words them.
+// Formats of text. Each returns what is wrong with a text, in Kubernetes' words.
+// Upstream: staging/src/k8s.io/apimachinery/pkg/util/validation/validation.go.
 import { isIP } from "node:net";
 
 export type Format = (text: string) => readonly string[];
@@ -17,8 +18,8 @@ function matching(maxLength: number, source: string, rule: string, ...examples: 
   const shown = examples.map((example) => `'${example}', `).join(" or ");
   const mismatch = `${rule} (e.g. ${shown}regex used for validation is '${source}')`;
   return (text) => {
-    const complaints = text.length > maxLength ? [tooManyCharacters(maxLength)] : [];
-    return pattern.test(text) ? complaints : [...complaints, mismatch];
+    const problems = text.length > maxLength ? [tooManyCharacters(maxLength)] : [];
+    return pattern.test(text) ? problems : [...problems, mismatch];
   };
 }
 
@@ -79,7 +80,7 @@ const namePart = matching(
   "123-abc",
 );
 
-/** A label key and the like: `name` or `example.com/name`. */
+/** The format of a label key and the like: `name` or `example.com/name`. */
 export const qualifiedName: Format = (text) => {
   const parts = text.split("/");
   if (parts.length > 2) {
@@ -135,7 +136,7 @@ export const portName: Format = (text) =>
     !/[a-z]/.test(text) && "must contain at least one letter (a-z)",
     text.includes("--") && "must not contain consecutive hyphens",
     /^-|-$/.test(text) && "must not begin or end with a hyphen",
-  ].filter((complaint) => complaint !== false);
+  ].filter((problem) => problem !== false);
 
 export const ipAddress: Format = (text) =>
   isIP(text) ? [] : ["must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)"];
@@ -148,7 +149,7 @@ export const cidr: Format = (text) => {
     : ["must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)"];
 };
 
-/** The loosest kind of name: anything that fits in one segment of a URL. */
+/** Validates the loosest kind of name: anything that fits in one segment of a URL. */
 export function pathSegmentName(name: string, isPrefix: boolean): readonly string[] {
   if (!isPrefix && (name === "." || name === "..")) return [`may not be '${name}'`];
   return ["/", "%"].filter((mark) => name.includes(mark)).map((mark) => `may not contain '${mark}'`);

@@ -1,3 +1,4 @@
+// Upstream: staging/src/k8s.io/apimachinery/pkg/apis/meta/v1/validation/validation.go.
 import type { LabelSelector, LabelSelectorRequirement, Labels } from "#kube/types";
 import { forbidden, invalid, required, tooLong } from "../../errors/field-errors.ts";
 import { each, formatted, type Errors } from "./fields.ts";
@@ -21,7 +22,7 @@ export function* checkAnnotations(path: string, annotations: Labels = {}): Error
   if (bytes > MAX_ANNOTATION_BYTES) yield tooLong(path, MAX_ANNOTATION_BYTES);
 }
 
-/** Whether a set operator has the values that it needs. */
+/** Checks that a selector's operator has the values that it needs. */
 export function* checkOperands(
   path: string,
   { operator = "", values = [] }: Partial<LabelSelectorRequirement>,

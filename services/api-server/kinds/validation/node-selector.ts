@@ -29,7 +29,7 @@ export function* checkNodeTerm(path: string, term: NodeSelectorTerm = {}): Error
   yield* each(`${path}.matchFields`, term.matchFields, checkNodeField);
 }
 
-/** Only a required term's values must be possible label values. */
+/** Validates a required term. Unlike a preferred term's, its values must be valid label values. */
 function* checkRequiredTerm(path: string, term: NodeSelectorTerm): Errors {
   yield* checkNodeTerm(path, term);
   yield* each(`${path}.matchExpressions`, term.matchExpressions, (at, { values }) =>

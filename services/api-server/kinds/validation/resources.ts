@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/core/validation/validation.go.
 import type { ResourceList } from "#kube/types";
 import { invalid } from "../../errors/field-errors.ts";
 import { isWholeQuantity } from "../quantities.ts";

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/apps/validation/validation.go.
 import { controllerOf } from "#kube/meta";
 import { groupOf } from "#kube/resources";
 import type { ControllerRevision } from "#kube/types";

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/apps/validation/validation.go.
 import { sameJson } from "#kube/meta";
 import type { DaemonSet, DaemonSetUpdateStrategy } from "#kube/types";
 import { TEMPLATE_GENERATION } from "#kube/well-known";
@@ -15,12 +16,12 @@ import {
 } from "../validation/fields.ts";
 import { setDaemonSetDefaults } from "./defaults.ts";
 import {
-  checkLastingTemplate,
+  checkLongRunningTemplate,
   checkOwnSelector,
   containerColumns,
   selectorColumn,
   templateWarnings,
-  validating,
+  validateSpecOrStatus,
 } from "./shared.ts";
 
 function* checkStrategy(strategy: DaemonSetUpdateStrategy = {}): Errors {
@@ -44,7 +45,7 @@ function* checkStrategy(strategy: DaemonSetUpdateStrategy = {}): Errors {
 function* checkDaemonSet({ spec }: DaemonSet, old: DaemonSet | undefined): Errors {
   if (old) yield* immutable("spec.selector", spec.selector, old.spec.selector);
   if (spec.selector) yield* checkOwnSelector(spec, "daemonset");
-  yield* checkLastingTemplate(spec, "DaemonSet");
+  yield* checkLongRunningTemplate(spec, "DaemonSet");
   yield* nonNegativeFields("spec", spec, ["minReadySeconds", "revisionHistoryLimit"]);
   yield* checkStrategy(spec.updateStrategy);
 }
@@ -64,7 +65,7 @@ export const daemonSetRules: KindRules<DaemonSet> = {
     const generation = sameJson(set.spec.template, old?.spec.template) ? before : before + 1;
     set.metadata.annotations = { ...set.metadata.annotations, [TEMPLATE_GENERATION]: String(generation) };
   },
-  validate: validating(checkDaemonSet),
+  validate: validateSpecOrStatus(checkDaemonSet),
   warnings: templateWarnings,
   changesGeneration: specChanged,
   columns: table<DaemonSet>(

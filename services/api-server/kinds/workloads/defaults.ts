@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/apps/v1/defaults.go and pkg/apis/core/v1/defaults.go.
 import type {
   DaemonSet,
   Deployment,
@@ -31,7 +32,8 @@ export function setDeploymentDefaults({ spec }: Mutable<Deployment>): void {
   spec.progressDeadlineSeconds ??= 600;
   spec.template = withTemplateDefaults(spec.template);
   const strategy = (spec.strategy ??= {});
-  if ((strategy.type ||= "RollingUpdate") !== "RollingUpdate") return;
+  strategy.type ||= "RollingUpdate";
+  if (strategy.type !== "RollingUpdate") return;
   strategy.rollingUpdate = { maxUnavailable: "25%", maxSurge: "25%", ...strategy.rollingUpdate };
 }
 
@@ -39,7 +41,8 @@ export function setDaemonSetDefaults({ spec }: Mutable<DaemonSet>): void {
   spec.revisionHistoryLimit ??= REVISION_HISTORY_LIMIT;
   spec.template = withTemplateDefaults(spec.template);
   const strategy = (spec.updateStrategy ??= {});
-  if ((strategy.type ||= "RollingUpdate") !== "RollingUpdate") return;
+  strategy.type ||= "RollingUpdate";
+  if (strategy.type !== "RollingUpdate") return;
   strategy.rollingUpdate = { maxUnavailable: 1, maxSurge: 0, ...strategy.rollingUpdate };
 }
 

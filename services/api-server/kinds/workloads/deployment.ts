@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/apps/validation/validation.go.
 import { sameJson } from "#kube/meta";
 import type { Deployment, DeploymentStrategy } from "#kube/types";
 import { forbidden, invalid, unsupported } from "../../errors/field-errors.ts";
@@ -22,7 +23,7 @@ import {
   scaleOf,
   selectorColumn,
   templateWarnings,
-  validating,
+  validateSpecOrStatus,
 } from "./shared.ts";
 
 function* checkStrategy(strategy: DeploymentStrategy = {}): Errors {
@@ -64,7 +65,7 @@ function* checkDeployment({ spec }: Deployment, old: Deployment | undefined): Er
 
 export const deploymentRules: KindRules<Deployment> = {
   setDefaults: setDeploymentDefaults,
-  validate: validating(checkDeployment),
+  validate: validateSpecOrStatus(checkDeployment),
   warnings: (deployment) => [...hostnameWarnings(deployment), ...templateWarnings(deployment)],
   // Annotations count because they are copied to the ReplicaSets.
   changesGeneration: (deployment, old) =>

@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/apps/validation/validation.go and pkg/apis/core/validation/validation.go.
 import type { ReplicaSet, ReplicationController } from "#kube/types";
 import { required } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
@@ -7,7 +8,7 @@ import { isEmpty } from "../quantities.ts";
 import { immutable, nonNegativeFields, type Errors } from "../validation/fields.ts";
 import { setReplicaSetDefaults, setReplicationControllerDefaults } from "./defaults.ts";
 import {
-  checkLastingTemplate,
+  checkLongRunningTemplate,
   checkOwnSelector,
   checkReplicaTemplate,
   containerColumns,
@@ -15,7 +16,7 @@ import {
   scaleOf,
   selectorColumn,
   templateWarnings,
-  validating,
+  validateSpecOrStatus,
 } from "./shared.ts";
 
 type Replicated = ReplicaSet | ReplicationController;
@@ -32,7 +33,7 @@ function* checkController({ spec }: ReplicationController): Errors {
   yield* nonNegativeFields("spec", spec, ["minReadySeconds", "replicas"]);
   if (!spec.template) yield required("spec.template");
   else
-    yield* checkLastingTemplate(
+    yield* checkLongRunningTemplate(
       { ...spec, selector: { matchLabels: spec.selector } },
       "ReplicationController",
     );
@@ -57,7 +58,7 @@ export const replicaSetRules: KindRules<ReplicaSet> = {
   prepare(replicaSet, old) {
     if (!old) replicaSet.status = { replicas: 0 };
   },
-  validate: validating(checkReplicaSet),
+  validate: validateSpecOrStatus(checkReplicaSet),
   scale: scaleOf,
   columns: table<ReplicaSet>(...replicaColumns, selectorColumn),
 };
@@ -70,7 +71,7 @@ export const replicationControllerRules: KindRules<ReplicationController> = {
   prepare(controller, old) {
     if (!old) controller.status = { replicas: 0 };
   },
-  validate: validating(checkController),
+  validate: validateSpecOrStatus(checkController),
   scale: ({ spec, status }) =>
     scaleOf({ spec: { ...spec, selector: { matchLabels: spec.selector } }, status }),
   columns: table<ReplicationController>(

@@ -1,4 +1,5 @@
-// What the controllers of long-running pods have in common.
+// Validation, warnings and columns that the workload kinds share.
+// Upstream: pkg/apis/apps/validation/validation.go.
 import { formatSelector, isEmptySelector, matchesSelector } from "#kube/selectors";
 import type { KubeObject, LabelSelector, PodTemplateSpec } from "#kube/types";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
@@ -34,14 +35,14 @@ export function* checkSelected(path: string, { selector, template }: WorkloadSpe
   yield invalid(`${path}.template.metadata.labels`, labels, "`selector` does not match template `labels`");
 }
 
-/** With a malformed selector, Kubernetes looks no further. */
+/** Validates a Deployment's or ReplicaSet's template. If the selector is malformed, Kubernetes reports only that. */
 export const checkReplicaTemplate = (spec: WorkloadSpec): Errors =>
   isMalformed(spec.selector)
     ? [invalid("spec.selector", spec.selector, "invalid label selector")]
-    : checkLastingTemplate(spec, "ReplicaSet");
+    : checkLongRunningTemplate(spec, "ReplicaSet");
 
-/** These pods run until they are deleted. `kind` is the one that the message names. */
-export function* checkLastingTemplate(spec: WorkloadSpec, kind: string): Errors {
+/** Validates the template of pods that run until they are deleted. `kind` is the kind that the message names. */
+export function* checkLongRunningTemplate(spec: WorkloadSpec, kind: string): Errors {
   const podSpec = spec.template?.spec;
   yield* checkSelected("spec", spec);
   yield* checkPodTemplate("spec.template", spec.template);
@@ -53,7 +54,7 @@ export function* checkLastingTemplate(spec: WorkloadSpec, kind: string): Errors 
   );
 }
 
-/** No count is negative, and none that counts some of the replicas exceeds all of them. */
+/** Checks that no count is negative, and that no count of some replicas exceeds the count of all. */
 function* checkStatusCounts(status: object): Errors {
   const counts = new Map(
     Object.entries(status).filter((entry): entry is [string, number] => typeof entry[1] === "number"),
@@ -70,8 +71,11 @@ function* checkStatusCounts(status: object): Errors {
   }
 }
 
-/** A status update cannot change the spec, nor any other update the status, so each checks its half. */
-export const validating =
+/**
+ * Makes a `validate` rule that checks the status on a status update, and the spec on any other write. Neither write
+ * can change the other part.
+ */
+export const validateSpecOrStatus =
   <T extends KubeObject & { readonly status: object }>(
     check: (object: T, old: T | undefined) => Errors,
   ): KindRules<T>["validate"] =>
@@ -80,9 +84,9 @@ export const validating =
   ];
 
 export function hostnameWarnings({ metadata }: KubeObject, usedIn = "Pod names and hostnames"): string[] {
-  const complaints = dnsLabel(metadata.name).join(" ");
+  const problems = dnsLabel(metadata.name).join(" ");
   const risk = `this is used in ${usedIn}, which can result in surprising behavior`;
-  return complaints ? [`metadata.name: ${risk}; a DNS label is recommended: [${complaints}]`] : [];
+  return problems ? [`metadata.name: ${risk}; a DNS label is recommended: [${problems}]`] : [];
 }
 
 export const templateWarnings = ({ spec }: { readonly spec: Pick<WorkloadSpec, "template"> }): string[] =>

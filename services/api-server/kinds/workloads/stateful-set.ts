@@ -1,3 +1,4 @@
+// Upstream: pkg/apis/apps/validation/validation.go.
 import type { StatefulSet, StatefulSetSpec } from "#kube/types";
 import { forbidden, invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
@@ -17,12 +18,12 @@ import { dnsLabel, namedLike } from "../validation/formats.ts";
 import { isMalformed } from "../validation/labels.ts";
 import { setStatefulSetDefaults } from "./defaults.ts";
 import {
-  checkLastingTemplate,
+  checkLongRunningTemplate,
   checkOwnSelector,
   containerColumns,
   scaleOf,
   templateWarnings,
-  validating,
+  validateSpecOrStatus,
 } from "./shared.ts";
 
 const UPDATABLE = [
@@ -54,7 +55,7 @@ function* checkPolicies(spec: StatefulSetSpec): Errors {
   }
 }
 
-/** The template as its pods will have it: each claim template is a volume too. */
+/** Returns the spec with a volume added for each claim template, as its pods will have. */
 function withClaimVolumes(spec: StatefulSetSpec): StatefulSetSpec {
   const podSpec = spec.template.spec ?? { containers: [] };
   const claimed = (spec.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? "");
@@ -75,7 +76,7 @@ function* checkStatefulSet({ spec }: StatefulSet, old: StatefulSet | undefined):
   yield* formatted("spec.serviceName", spec.serviceName || undefined, dnsLabel);
   yield* checkOwnSelector(spec, "statefulset");
   if (isMalformed(spec.selector)) yield invalid("spec.selector", spec.selector, "");
-  else yield* checkLastingTemplate(withClaimVolumes(spec), "StatefulSet");
+  else yield* checkLongRunningTemplate(withClaimVolumes(spec), "StatefulSet");
   if (!old || sameExcept(spec, old.spec, UPDATABLE)) return;
   const fields = `'${UPDATABLE.slice(0, -1).join("', '")}' and '${UPDATABLE.at(-1)}'`;
   yield forbidden("spec", `updates to statefulset spec for fields other than ${fields} are forbidden`);
@@ -89,7 +90,7 @@ export const statefulSetRules: KindRules<StatefulSet> = {
     // Kubernetes 1.34 drops this field, whose feature is off by default.
     delete set.spec.updateStrategy?.rollingUpdate?.maxUnavailable;
   },
-  validate: validating(checkStatefulSet),
+  validate: validateSpecOrStatus(checkStatefulSet),
   warnings: (set) => [
     ...templateWarnings(set),
     ...(set.spec.volumeClaimTemplates ?? []).flatMap(({ spec }, i) =>

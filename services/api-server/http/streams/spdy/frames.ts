@@ -9,15 +9,15 @@ const RST_STREAM = 3;
 const PING = 6;
 const HEADERS = 8;
 
-/** kubectl's hold at most 32 KiB. */
+/** The largest frame that is accepted. kubectl's frames hold at most 32 KiB. */
 export const MAX_FRAME_BYTES = 2 ** 20;
 
-/** The peer broke the protocol or one of our bounds, and its connection ends. */
+/** An error for a peer that broke the protocol or one of its limits. It ends the connection. */
 export class ProtocolError extends Error {}
 
 export type Frame =
   | { readonly type: "data"; readonly stream: number; readonly fin: boolean; readonly data: Buffer }
-  /** Every block must be inflated, wanted or not, since each builds on those before. */
+  /** A frame with a header block. Every block must be inflated, wanted or not, since each builds on those before it. */
   | {
       readonly type: "open" | "headers";
       readonly stream: number;
@@ -52,7 +52,7 @@ function decodeFrame(head: Buffer, body: Buffer): Frame {
   }
 }
 
-/** Reads no further than its caller has come. */
+/** Decodes frames, reading no more input than the caller has asked for. */
 export async function* readFrames(chunks: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
   let head: Buffer | undefined;
   let part = Buffer.allocUnsafe(HEAD_BYTES);
@@ -61,12 +61,14 @@ export async function* readFrames(chunks: AsyncIterable<Buffer>): AsyncGenerator
     for (let at = 0; at < chunk.length || filled === part.length;) {
       const copied = chunk.copy(part, filled, at);
       at += copied;
-      if ((filled += copied) < part.length) break;
+      filled += copied;
+      if (filled < part.length) break;
       if (head) yield decodeFrame(head, part);
       head = head ? undefined : part;
       const length = head ? head.readUIntBE(5, 3) : HEAD_BYTES;
       if (length > MAX_FRAME_BYTES) throw new ProtocolError(`a frame has over ${MAX_FRAME_BYTES} bytes`);
-      [part, filled] = [Buffer.allocUnsafe(length), 0];
+      part = Buffer.allocUnsafe(length);
+      filled = 0;
     }
   }
 }
@@ -86,7 +88,7 @@ const control = (type: number, ...parts: readonly Buffer[]): Buffer =>
   frame(CONTROL_V3 * 2 ** 16 + type, 0, ...parts);
 
 const ZLIB_HEADER = Buffer.from("7801", "hex");
-/** A count of zero headers in a stored block, and the empty block that flushes it. */
+/** An empty header block: a count of zero in a stored deflate block, and the empty block that flushes it. */
 const NO_HEADERS = Buffer.from("000400fbff00000000" + "000000ffff", "hex");
 const REFUSED_STREAM = 3;
 

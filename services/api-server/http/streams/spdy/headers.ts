@@ -10,7 +10,8 @@ function parseHeaders(bytes: Buffer): Headers {
   let at = 0;
   const take = (length: number): Buffer => {
     if (at + length > bytes.length) throw new ProtocolError("a header block is cut short");
-    return bytes.subarray(at, (at += length));
+    at += length;
+    return bytes.subarray(at - length, at);
   };
   const text = (): string => take(take(4).readUInt32BE()).toString();
   const headers = new Map<string, string>();
@@ -31,7 +32,8 @@ export class HeaderReader {
       inflate.removeAllListeners("data").removeAllListeners("error").on("error", fail);
       inflate.on("data", (data: Buffer) => {
         parts.push(data);
-        if ((length += data.length) <= MAX_HEADER_BYTES) return;
+        length += data.length;
+        if (length <= MAX_HEADER_BYTES) return;
         fail(new Error(`it has over ${MAX_HEADER_BYTES} bytes`));
         inflate.destroy();
       });

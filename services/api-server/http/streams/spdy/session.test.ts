@@ -3,7 +3,7 @@ import { setImmediate as turn } from "node:timers/promises";
 import { constants, deflateRawSync, deflateSync, inflateSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { pairing } from "../port-forward.ts";
+import { streamPairer } from "../port-forward.ts";
 import { DICTIONARY } from "./dictionary.ts";
 import { dataFrame, finFrame, MAX_FRAME_BYTES, pingFrame, ProtocolError, readFrames } from "./frames.ts";
 import { MAX_HEADER_BYTES } from "./headers.ts";
@@ -16,7 +16,7 @@ const word = (value) => Buffer.from(value.toString(16).padStart(8, "0"), "hex");
 const control = (type, body) => Buffer.concat([word(0x8003_0000 + type), word(body.length), body]);
 const opening = (stream, block) => control(1, Buffer.concat([word(stream), Buffer.alloc(6), block]));
 
-/** The frame that opens a client's nth stream. */
+/** Returns the frame that opens a client's nth stream. */
 function open(n, headers = {}) {
   const texts = Object.entries(headers)
     .flat()
@@ -66,10 +66,13 @@ test("headers and data arrive whole, however the bytes are cut up", async () => 
       finFrame(2 * n + 1),
     ]);
     const got = [];
-    const { done } = start(cut(Buffer.concat([...bytes, open(wanted.length)]), size), (lane, headers) => {
-      if (headers.size > 0)
-        got.push(lane.input.toArray().then((parts) => [headers.get("port"), Buffer.concat(parts)]));
-    });
+    const { done } = start(
+      cut(Buffer.concat([...bytes, open(wanted.length)]), size),
+      (substream, headers) => {
+        if (headers.size > 0)
+          got.push(substream.input.toArray().then((parts) => [headers.get("port"), Buffer.concat(parts)]));
+      },
+    );
     await done;
     expect(await Promise.all(got)).toEqual(wanted.map(([port, parts]) => [port, Buffer.concat(parts)]));
   });
@@ -91,7 +94,7 @@ test("a damaged conversation ends, at worst with a protocol error", async () => 
     for (const [at, value] of changes) bytes[at] = value;
     await start(
       [bytes],
-      pairing(() => {}),
+      streamPairer(() => {}),
     ).done.catch(onlyProtocolErrors);
   });
   await fc.assert(property, SEEDED);
@@ -108,9 +111,14 @@ test("any run of frames ends, at worst with a protocol error, and leaves no stre
     body.filter((bytes) => bytes.length > 0),
   );
   const property = fc.asyncProperty(fc.array(frame), async (frames) => {
-    const lanes = [];
-    await start([open(0), ...frames], (lane) => lanes.push(lane)).done.catch(onlyProtocolErrors);
-    expect(lanes.map(({ closed }) => closed.aborted)).toEqual([true, ...lanes.slice(1).map(() => true)]);
+    const substreams = [];
+    await start([open(0), ...frames], (substream) => substreams.push(substream)).done.catch(
+      onlyProtocolErrors,
+    );
+    expect(substreams.map(({ closed }) => closed.aborted)).toEqual([
+      true,
+      ...substreams.slice(1).map(() => true),
+    ]);
   });
   await fc.assert(property, SEEDED);
 });
@@ -138,10 +146,12 @@ test("replies to each stream up to the bound, and answers only a client's pings"
 });
 
 test("stops reading while a stream is full, and still ends when its connection does", async () => {
-  const lanes = [];
+  const substreams = [];
   const data = dataFrame(1, Buffer.alloc(2 ** 16));
-  const { wire, left, done } = start([open(0), ...Array(100).fill(data)], (lane) => lanes.push(lane));
-  await vi.waitFor(() => expect(lanes[0].input.readableLength).toBe(2 ** 18), {
+  const { wire, left, done } = start([open(0), ...Array(100).fill(data)], (substream) =>
+    substreams.push(substream),
+  );
+  await vi.waitFor(() => expect(substreams[0].input.readableLength).toBe(2 ** 18), {
     interval: 1,
     timeout: 30_000,
   });

@@ -5,13 +5,13 @@ import { aNode, aPod } from "#kube/objects.fixtures";
 import { nodeMetrics, nodes, podMetrics, pods } from "#kube/resources";
 import { NodeUsage } from "#proto/node";
 import { testCache } from "../storage/collection.fixtures.ts";
-import { MetricsApi } from "./metrics-api.ts";
+import { ResourceMetrics } from "./resource-metrics.ts";
 
 function measuring(lag) {
   const [clock, cache] = [new FakeClock(), testCache()];
   cache.put(nodes, aNode("n1"));
   cache.put(pods, aPod("web", { spec: { nodeName: "n1" } }));
-  const api = new MetricsApi(cache.collection, clusterSeconds(15, { floorSeconds: 1 }), clock, lag);
+  const api = new ResourceMetrics(cache.collection, clusterSeconds(15, { floorSeconds: 1 }), clock, lag);
   const all = { scope: {}, matches: () => true };
   const read = (resource) => (resource === podMetrics ? api.podMetrics(all) : api.nodeMetrics(all));
   const sampleAfter = async (seconds, cpuSeconds, ...containers) => {

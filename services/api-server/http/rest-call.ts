@@ -9,8 +9,8 @@ const WRITE_BYTES = 2 ** 20;
 
 export const JSON_TYPE = "application/json";
 
-/** One HTTP request and its response. */
-export class Exchange {
+/** An HTTP request to the Kubernetes API, together with its response. */
+export class RestCall {
   readonly path: string;
   readonly query: URLSearchParams;
   private readonly warnings = new Set<string>();
@@ -18,7 +18,7 @@ export class Exchange {
   constructor(
     readonly request: IncomingMessage,
     readonly response: ServerResponse,
-    /** The client asked for another protocol, and the HTTP server has let go of its socket. */
+    /** The client asked to upgrade the protocol, and the HTTP server has handed over its socket. */
     readonly upgradable = false,
   ) {
     const url = request.url ?? "/";
@@ -35,7 +35,7 @@ export class Exchange {
     return this.request.headers.accept ?? "";
   }
 
-  /** Undefined if absent or empty. */
+  /** Returns a query parameter, or undefined if it is absent or empty. */
   text(name: string): string | undefined {
     return this.query.get(name) || undefined;
   }
@@ -104,13 +104,13 @@ export class Exchange {
     this.response.flushHeaders();
   }
 
-  /** From here on the socket is the caller's, who writes the 101. */
+  /** Hands the socket over to the caller, who then writes the 101 response. */
   switchProtocols(): void {
     this.response.statusCode = 101;
     this.response.detachSocket(this.request.socket);
   }
 
-  /** Aborts when the response ends or the client leaves. */
+  /** Returns a signal that aborts when the response ends or the client leaves. */
   closeSignal(): AbortSignal {
     const controller = new AbortController();
     if (this.response.destroyed || this.request.socket.destroyed) controller.abort();
@@ -118,7 +118,7 @@ export class Exchange {
     return controller.signal;
   }
 
-  /** Resolves when the client is ready for more, or gone. */
+  /** Writes a chunk, and resolves when the client is ready for more or has left. */
   async write(chunk: Uint8Array, closed: AbortSignal): Promise<void> {
     if (closed.aborted || this.response.write(chunk)) return;
     await once(this.response, "drain", { signal: closed }).catch(() => undefined);

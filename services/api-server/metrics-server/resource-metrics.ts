@@ -9,20 +9,20 @@ import type { Selection } from "../core/selection.ts";
 import { nodeOf, type Collection } from "../storage/collection.ts";
 import { nodeUsage, podUsages, type Usage } from "./rates.ts";
 
-/** The next sample is due after one period; a node that lets a second pass is silent. */
+/** How many periods a sample stays valid. The next one is due after one period, so a node gets one period of slack. */
 const PERIODS_UNTIL_STALE = 2;
-/** Real time on top, so that a busy host silences nobody. */
+/** Real time added to a sample's lifetime, so that a busy host does not make samples stale. */
 const STALE_FLOOR_MARGIN_MS = 2000;
 
-/** Decoded when first asked for: in a large cluster most samples never are. */
+/** A node's sample, decoded when first read. In a large cluster most samples never are. */
 type Sample = () => NodeUsage;
 
 interface Samples {
   readonly earlier: Sample | undefined;
   readonly later: Sample;
-  /** When the later one was taken, plus the lag. */
+  /** When the later sample was taken, plus the lag. */
   readonly shownAtMs: number;
-  /** Worked out when first asked for. */
+  /** The usage of the node's pods, computed when first read. */
   byPod?: Map<string, Map<string, Usage>>;
 }
 
@@ -33,8 +33,8 @@ const quantities = ({ cpuCores, memoryBytes }: Usage): ResourceList => ({
   memory: fromUnits(Math.ceil(memoryBytes / 1024) * 1024),
 });
 
-/** `metrics.k8s.io`, from each node's two latest samples. */
-export class MetricsApi {
+/** Computes the objects of `metrics.k8s.io` from each node's two latest samples. */
+export class ResourceMetrics {
   private readonly byNode = new Map<string, Samples>();
   private readonly lifetime: ClusterDuration;
 
@@ -49,7 +49,9 @@ export class MetricsApi {
       ms: resolution.ms * PERIODS_UNTIL_STALE,
       floorMs: resolution.floorMs * PERIODS_UNTIL_STALE + STALE_FLOOR_MARGIN_MS,
     };
-    collectionOf(nodes.id).watch(({ entry, deleted }) => deleted && this.byNode.delete(entry.key));
+    collectionOf(nodes.id).watch(({ entry, deleted }) => {
+      if (deleted) this.byNode.delete(entry.key);
+    });
   }
 
   nodeMetrics(selection: Selection): KubeObject[] {
@@ -60,7 +62,7 @@ export class MetricsApi {
     return this.select(pods.id, selection).flatMap((pod) => this.ofPod(pod) ?? []);
   }
 
-  /** Takes an encoded NodeUsage. */
+  /** Receives an encoded NodeUsage from the bus. */
   receive(payload: Uint8Array): void {
     const { node, sampledAtMs } = NodeUsageHeading.decode(payload);
     // A copy, since the payload is a view of all that the bus read with it.
