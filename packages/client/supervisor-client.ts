@@ -7,7 +7,7 @@ import { hasRoom } from "#host/disk-space";
 import {
   LoadHistoryService,
   LoadService,
-  type LoadNews,
+  type LoadUpdates,
   type LoadPlanInit,
   type LoadProgress,
 } from "#proto/load";
@@ -130,11 +130,11 @@ export class SupervisorClient implements ClusterControl {
     }
   }
 
-  async steerLoad(id: string, ratePerSecond: number): Promise<void> {
-    await this.call((options) => this.client.call(LoadService.steer, { id, ratePerSecond }, options));
+  async setLoadRate(id: string, ratePerSecond: number): Promise<void> {
+    await this.call((options) => this.client.call(LoadService.setRate, { id, ratePerSecond }, options));
   }
 
-  loadsAfter(cursor: number): Promise<LoadNews> {
+  loadsAfter(cursor: number): Promise<LoadUpdates> {
     return this.call((options) => this.client.call(LoadHistoryService.after, { cursor }, options));
   }
 

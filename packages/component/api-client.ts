@@ -13,7 +13,7 @@ const PATCH_TYPES = {
 } as const;
 
 export interface PatchOptions {
-  /** Merge by default. */
+  /** The kind of patch. By default, a JSON merge patch. */
   readonly type?: keyof typeof PATCH_TYPES;
   readonly subresource?: string;
 }
@@ -24,17 +24,18 @@ export interface ListOptions {
   readonly fieldSelector?: string;
 }
 
-/** The caches of this process, as far as writes care. */
+/** The informers of this process, as far as a write waits for them. */
 export interface LocalCaches {
+  /** Resolves once the resource's caches hold every change up to that revision. */
   reach(resourceId: string, revision: number): Promise<void>;
-  /** Resolves once they hold every write committed before the call. */
+  /** Resolves once the resource's caches hold every write committed before the call. */
   refresh(resourceId: string): Promise<void>;
 }
 
 export const parseJsonBytes = <T>(bytes: Uint8Array): T => JSON.parse(asBuffer(bytes).toString()) as T;
 
 /**
- * The Kubernetes API, for components. Failures are ApiErrors.
+ * A component's client of the Kubernetes API. Failures are ApiErrors.
  *
  * With `caches`, a write settles only once this process's informers show its outcome, even if its
  * reply was lost. So a reconciler's next pass sees its own writes, and creates nothing twice.
@@ -45,22 +46,22 @@ export class ApiClient {
     private readonly options: { readonly caches?: LocalCaches; readonly fence?: FenceInit } = {},
   ) {}
 
-  /** A client whose writes land only during this term of leadership. */
+  /** Returns a client whose writes are committed only during this term of leadership. */
   fenced(fence: FenceInit): ApiClient {
     return new ApiClient(this.sender, { ...this.options, fence });
   }
 
-  /** A client whose writes do not wait for the informers. */
+  /** Returns a client whose writes do not wait for the informers. */
   direct(): ApiClient {
     return new ApiClient(this.sender, { fence: this.options.fence });
   }
 
-  /** What is `cached` may trail the store, and costs it nothing. */
+  /** Gets an object. With `cached`, the API server does not ask the store, so the answer may be stale. */
   get<T>(resource: Resource<T>, { namespace, name }: ObjectName, { cached = false } = {}): Promise<T> {
     return this.request({ verb: Verb.GET, resource: resource.id, namespace, name, cached });
   }
 
-  /** For the custom and external metrics APIs, whose paths name no resource. */
+  /** Gets a path of the custom or external metrics API, whose paths name no resource. */
   getPath<T>(path: string): Promise<T> {
     return this.request({ verb: Verb.GET, path });
   }
@@ -69,7 +70,7 @@ export class ApiClient {
     return this.items({ ...options, resource: resource.id });
   }
 
-  /** For a caller that needs no object's content, which may be a megabyte each. */
+  /** Lists objects without their content, which may be a megabyte each. */
   listMetadata(resource: Resource<unknown>, options: ListOptions = {}): Promise<KubeObject[]> {
     return this.items({ ...options, resource: resource.id, metadataOnly: true });
   }
@@ -82,7 +83,7 @@ export class ApiClient {
     );
   }
 
-  /** Fails with Conflict unless the object's resourceVersion is still the stored one. */
+  /** Replaces an object. Fails with Conflict unless its resourceVersion is still the stored one. */
   update<T extends KubeObject>(resource: Resource<T>, object: NoInfer<T>): Promise<T> {
     return this.updateSubresource(resource, object.metadata, "", object);
   }
@@ -91,7 +92,7 @@ export class ApiClient {
     return this.updateSubresource(resource, object.metadata, "status", object);
   }
 
-  /** A `metadata.uid` or `metadata.resourceVersion` in the patch is a precondition. */
+  /** Patches an object. A `metadata.uid` or `metadata.resourceVersion` in the patch is a precondition. */
   patch<T>(
     resource: Resource<T>,
     { namespace, name }: ObjectName,
@@ -122,7 +123,7 @@ export class ApiClient {
     return this.request({ verb: Verb.GET, resource: resource.id, namespace, name, subresource });
   }
 
-  /** For `status`, `scale` and `finalize`. */
+  /** Replaces a subresource: `status`, `scale` or `finalize`. */
   updateSubresource<S>(
     resource: Resource<unknown>,
     { namespace, name }: ObjectName,
@@ -132,7 +133,7 @@ export class ApiClient {
     return this.write({ verb: Verb.UPDATE, resource: resource.id, namespace, name, subresource }, body);
   }
 
-  /** For `binding` and `eviction`. */
+  /** Creates a subresource: `binding` or `eviction`. */
   async createSubresource(
     resource: Resource<unknown>,
     { namespace, name }: ObjectName,

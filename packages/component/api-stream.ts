@@ -8,12 +8,12 @@ import { ApiService, type Reply, type ReplyBatch, type RequestBatchInit, type Re
 import type { Duplex, RpcClient } from "#transport/rpc-client";
 
 /** With requests open and no reply to any for this long, the connection counts as dead. */
-const SILENCE_LIMIT = realSeconds(8);
+const SILENCE_TIMEOUT = realSeconds(8);
 const MAX_OPEN_REQUESTS = 20_000;
 const MAX_BATCH_REQUESTS = 256;
 const MAX_BATCH_BYTES = 4 * 2 ** 20;
 
-/** The request may or may not have been carried out. */
+/** Builds the error for a lost connection. The request may or may not have been carried out. */
 export const unavailable = (reason: string): ApiError =>
   new ApiError(503, "ServiceUnavailable", `cannot reach the API server: ${reason}`);
 
@@ -30,7 +30,7 @@ interface OpenRequest {
 
 const bodyBytes = ({ body }: RequestInit): number => body?.length ?? 0;
 
-/** Sends the requests of one turn of the event loop as one message: a tenth of the cost of a call each. */
+/** Sends the requests of one turn of the event loop in one gRPC message, at a tenth of the cost of a call for each. */
 export class ApiStream implements RequestSender {
   private call: Duplex<RequestBatchInit, ReplyBatch> | undefined;
   private readonly batcher: Batcher<RequestInit>;
@@ -52,7 +52,8 @@ export class ApiStream implements RequestSender {
         new ApiError(429, "TooManyRequests", `${MAX_OPEN_REQUESTS} API requests are already open`),
       );
     }
-    const id = (this.lastId = (this.lastId % 2 ** 31) + 1);
+    this.lastId = (this.lastId % 2 ** 31) + 1;
+    const id = this.lastId;
     this.batcher.add({ ...request, id });
     return new Promise((resolve, reject) => this.open.set(id, { resolve, reject }));
   }
@@ -98,7 +99,7 @@ export class ApiStream implements RequestSender {
     this.watchdog?.cancel();
     this.watchdog = undefined;
     if (this.open.size === 0) return;
-    this.watchdog = this.clock.after(SILENCE_LIMIT, () => {
+    this.watchdog = this.clock.after(SILENCE_TIMEOUT, () => {
       this.abandon("it does not answer");
       this.rpc.reconnect();
     });

@@ -2,6 +2,7 @@ import type { ComponentDeps } from "#base/component-deps";
 import type { Duration, Moment } from "#base/time";
 import { Mailbox } from "./mailbox.ts";
 
+/** The outcome of one decision: the actions to apply, and when to decide again if nothing changes. */
 export interface Plan<A> {
   readonly actions: readonly A[];
   readonly wakeIn?: Duration;
@@ -12,18 +13,21 @@ export type Enqueue = (key: string, storedAtMs?: number) => void;
 /** A reconciler: it decides in `plan`, which is pure, and does its I/O in `apply`. */
 export interface Controller<O, A> {
   readonly name: string;
-  /** If its keys name objects, their kind. */
+  /** The kind of the objects that the keys name, if they name objects. */
   readonly kind?: string;
   readonly workers?: number;
-  /** Called once, to subscribe to whatever should prompt a pass. */
+  /** Subscribes to the changes that should prompt a pass. It is called once. */
   readonly watch: (enqueue: Enqueue) => void;
   readonly observe: (key: string) => O | Promise<O>;
   readonly plan: (observed: O, now: Moment) => Plan<A>;
-  /** Actions run in order. One that throws drops the rest, and the key is planned afresh later. */
+  /**
+   * Applies one action, in the plan's order. If it throws, the rest are dropped and the key is planned afresh
+   * later.
+   */
   readonly apply: (action: A) => Promise<unknown>;
 }
 
-/** Start it once the informers that it reads have synced. */
+/** Runs a controller on a mailbox of its own. Call it once the informers that the controller reads have synced. */
 export function runController<O, A>(controller: Controller<O, A>, deps: ComponentDeps): Mailbox {
   const { name, kind, workers, watch, observe, plan, apply } = controller;
   const { clock } = deps;

@@ -1,4 +1,5 @@
-// The two rules by which Kubernetes' components keep an object's events few. Both follow the speed.
+// The spam filter and the aggregator of staging/src/k8s.io/client-go/tools/record/events_cache.go, which keep an
+// object's events few. Both run on cluster time.
 import { RecentMap } from "#base/recent-map";
 import { clusterSeconds, type Moment } from "#base/time";
 
@@ -8,23 +9,26 @@ const MAX_MESSAGES = 9;
 const SIMILAR_WINDOW = clusterSeconds(600);
 
 export class EventLimits {
-  private readonly allowances: RecentMap<{ readonly left: number; readonly at: Moment }>;
+  private readonly tokenBuckets: RecentMap<{ readonly left: number; readonly at: Moment }>;
   private readonly groups: RecentMap<{ readonly messages: readonly string[]; readonly at: Moment }>;
 
-  constructor(mostKeys: number) {
-    this.allowances = new RecentMap(mostKeys);
-    this.groups = new RecentMap(mostKeys);
+  constructor(maxKeys: number) {
+    this.tokenBuckets = new RecentMap(maxKeys);
+    this.groups = new RecentMap(maxKeys);
   }
 
-  /** The spam filter: a burst, and then one event in five minutes. */
+  /** Applies the spam filter, which admits a burst and then one event in five minutes. */
   admits(key: string, now: Moment): boolean {
-    const before = this.allowances.get(key);
+    const before = this.tokenBuckets.get(key);
     const left = before ? Math.min(BURST, before.left + now.clusterMsSince(before.at) / MS_PER_EVENT) : BURST;
-    this.allowances.set(key, { left: left >= 1 ? left - 1 : left, at: now });
+    this.tokenBuckets.set(key, { left: left >= 1 ? left - 1 : left, at: now });
     return left >= 1;
   }
 
-  /** Whether this message is one too many among those that share the key. */
+  /**
+   * Applies the aggregator. Returns true if the key has had so many distinct messages that this one is to be
+   * combined.
+   */
   combines(key: string, message: string, now: Moment): boolean {
     const group = this.groups.get(key);
     const known = group && !now.hasElapsed(SIMILAR_WINDOW, { since: group.at }) ? group.messages : [];

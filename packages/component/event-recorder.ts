@@ -10,35 +10,39 @@ import type { Draft, Event, KubeObject } from "#kube/types";
 import type { ApiClient } from "./api-client.ts";
 import { EventLimits } from "./event-limits.ts";
 
+/** The content of an Event, without the object that it is about. */
 export interface EventNote {
   readonly type: "Normal" | "Warning";
   readonly reason: string;
   readonly message: string;
-  /** The part of the object that it concerns, such as `spec.containers{app}`. */
+  /** The part of the object that the Event concerns, such as `spec.containers{app}`. */
   readonly fieldPath?: string;
-  /** What was being done. With it, the Event takes the form of `events.k8s.io`, as the scheduler's do. */
+  /** The action that was being taken. With one, the Event takes the form of `events.k8s.io`, as the scheduler's do. */
   readonly action?: string;
-  /** It cannot happen to its object again, so it is not remembered. */
+  /** Set for an event that cannot happen to its object again, and so need not be remembered. */
   readonly once?: boolean;
 }
 
 export const normal = (reason: string, message: string): EventNote => ({ type: "Normal", reason, message });
 export const warning = (reason: string, message: string): EventNote => ({ type: "Warning", reason, message });
 
-/** Distinct events remembered for counting their repeats. */
+/** The number of distinct events that are remembered, in order to count their repeats. */
 const MAX_REMEMBERED = 4096;
 /** Beyond this many unfinished writes, events are dropped: they never hold up the work they describe. */
 const MAX_WRITING = 2000;
-const RETRY_WAIT = realSeconds(2);
-/** By then a stored event would have expired. */
-const RETRY_LIMIT = realSeconds(3600);
+const RETRY_DELAY = realSeconds(2);
+/** After this time a stored Event would have expired. */
+const RETRY_TIMEOUT = realSeconds(3600);
 
 const isOutage = (error: unknown): boolean =>
   error instanceof ApiError && (error.code >= 500 || error.code === 429);
 
 const inMicroseconds = (timestamp?: string): string | undefined => timestamp?.replace("Z", ".000000Z");
 
-/** The newer form names no source, and counts repeats in a `series` that the first occurrence lacks. */
+/**
+ * Converts an Event with an action to the newer form, which names no source and counts repeats in a `series`. The
+ * first occurrence has no `series`.
+ */
 function storedForm(event: Draft<Event>): Draft<Event> {
   if (!event.action) return event;
   const { source, count = 1, firstTimestamp, lastTimestamp, ...rest } = event;
@@ -61,7 +65,10 @@ interface Series {
   writing: boolean;
 }
 
-/** Writes Events in the background, through an outage too. A repeat raises the count of the first. */
+/**
+ * Writes Events in the background, and retries through an outage. A repeat raises the count of the first, as in
+ * staging/src/k8s.io/client-go/tools/record/event.go.
+ */
 export class EventRecorder {
   private readonly series = new RecentMap<Series>(MAX_REMEMBERED);
   private readonly limits?: EventLimits;
@@ -146,11 +153,11 @@ export class EventRecorder {
       try {
         await this.store(series);
       } catch (error) {
-        if (!isOutage(error) || clock.now().hasElapsed(RETRY_LIMIT, { since })) {
+        if (!isOutage(error) || clock.now().hasElapsed(RETRY_TIMEOUT, { since })) {
           log.debug({ event: series.event.reason, reason: messageOf(error) }, "dropped an event");
           break;
         }
-        await clock.sleep(RETRY_WAIT);
+        await clock.sleep(RETRY_DELAY);
       }
     }
     series.writing = false;
@@ -162,7 +169,8 @@ export class EventRecorder {
     const stored = storedForm(event);
     const { count, lastTimestamp, message } = stored;
     const repeat = { count, lastTimestamp, message, series: stored.series };
-    // Set first: after a lost reply the next try patches, and creates only if that finds nothing.
+    // This is set before the write, so that after a lost reply the next try patches, and creates only if it finds
+    // nothing.
     series.sent = true;
     const patched = sent && (await this.api.patch(events, event.metadata, repeat).catch(ignoreNotFound));
     if (!patched) await this.api.create(events, stored);

@@ -113,7 +113,7 @@ test("reach waits 200 ms for the bus and then asks", async () => {
   expect([reached.state, informer.keys()]).toEqual(["resolved", ["a", "b"]]);
 });
 
-test("reach is content with a message, or a bookmark past other feeds' writes", async () => {
+test("reach resolves on a message, or a bookmark past other feeds' writes", async () => {
   const { feed, informer, clock } = await following();
   const reached = outcomeOf(Promise.all([informer.reach(3), informer.reach(4)]));
   informer.receive(feed.put("b"));
@@ -136,7 +136,7 @@ test("refresh does not settle for an answer to an earlier question", async () =>
   ]);
 });
 
-test("waiters outlast an outage, and are let go by stop", async () => {
+test("waiters outlast an outage, and are released by stop", async () => {
   const { feed, informer, clock } = await following();
   feed.down = true;
   const waiters = [informer.refresh(), informer.reach(99)].map(outcomeOf);

@@ -9,23 +9,24 @@ import { counter } from "#telemetry/metrics";
 import { parseJsonBytes } from "./api-client.ts";
 import { ObjectCache } from "./object-cache.ts";
 
+/** A feed's changes, complete up to `revision`. The incarnation differs each time that the API server starts. */
 export interface FeedAnswer {
   readonly incarnation: string;
   readonly revision: number;
   readonly changes: readonly Change[];
 }
 
-/** One feed, as the API server gives it over gRPC. */
+/** The API server's gRPC calls for one feed. */
 export interface FeedSource {
   snapshot(): Promise<FeedAnswer>;
-  /** Undefined if the server no longer has the changes after that revision. */
+  /** Returns the changes after a revision, or undefined if the server no longer has them. */
   replay(afterRevision: number, fresh: boolean): Promise<FeedAnswer | undefined>;
 }
 
-/** How long a writer waits for the bus to bring its change before it asks. */
+/** The time that a writer waits for the bus to bring its change, before it asks the API server. */
 const BUS_TIMEOUT = realMs(200);
 const RETRY_DELAY = realMs(100);
-/** Messages kept while catching up. Dropping more is safe: it is one more gap. */
+/** The number of messages that are kept while catching up. Dropping more is safe, since it only makes another gap. */
 const MAX_HELD_MESSAGES = 1000;
 
 const GAPS = {
@@ -36,10 +37,10 @@ const RELISTS = { name: "kubedrill_feed_relists_total", help: "Times that an inf
 
 /** A cache that follows a feed. The bus may drop anything; the informer sees the gap and fills it. */
 export class Informer<T extends KubeObject> extends ObjectCache<T> {
-  /** Resolves once it first holds everything. */
+  /** Resolves once the cache has been filled for the first time. */
   readonly synced: Promise<void>;
 
-  /** It holds every change up to here. */
+  /** The revision up to which the cache holds every change. */
   private revision = 0;
   private incarnation: string | undefined;
   private catchingUp = false;
@@ -47,8 +48,9 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
   private held: FeedMessage[] = [];
   private refreshers: (() => void)[] = [];
   private waiters: { readonly revision: number; readonly resolve: () => void }[] = [];
+  /** The object that was parsed last. The next one shares its equal parts, which saves memory. */
   private latest: T | undefined;
-  private patience: Timer | undefined;
+  private busTimer: Timer | undefined;
 
   constructor(
     private readonly resourceId: string,
@@ -56,8 +58,8 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
     private readonly deps: ComponentDeps,
   ) {
     super((error, key) => deps.log.error({ err: error, resource: resourceId, key }, "a listener failed"));
-    // From 0, or Prometheus would not see the first as an increase.
-    for (const mishap of [GAPS, RELISTS]) this.count(mishap, 0);
+    // The counters start at 0, or Prometheus would not see the first increase.
+    for (const metric of [GAPS, RELISTS]) this.count(metric, 0);
     this.synced = this.refresh();
   }
 
@@ -68,21 +70,24 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
       if (this.held.length < MAX_HELD_MESSAGES) this.held.push(message);
       return;
     }
-    const news = changes.filter(({ revision }) => revision > this.revision);
+    const unseen = changes.filter(({ revision }) => revision > this.revision);
     if (incarnation !== this.incarnation || previousRevision > this.revision) return this.fillGap();
-    if (news.some(({ object }) => object.length === 0)) return this.catchUp();
-    this.applyChanges(news);
-    this.advanceTo(news.at(-1)?.revision ?? 0);
+    if (unseen.some(({ object }) => object.length === 0)) return this.catchUp();
+    this.applyChanges(unseen);
+    this.advanceTo(unseen.at(-1)?.revision ?? 0);
   }
 
-  /** The server has published everything up to `revision`, and on this feed nothing after `lastRevision`. */
+  /**
+   * Handles a bookmark: the server has published everything up to `revision`, and on this feed nothing after
+   * `lastRevision`.
+   */
   receiveBookmark(incarnation: string, lastRevision: number, revision: number): void {
     if (this.catchingUp) return;
     if (incarnation !== this.incarnation || lastRevision > this.revision) this.fillGap();
     else this.advanceTo(revision);
   }
 
-  /** Resolves once it holds every change up to that revision. */
+  /** Resolves once the cache holds every change up to that revision. */
   reach(revision: number): Promise<void> {
     if (revision <= this.revision || this.stopped) return Promise.resolve();
     return new Promise((resolve) => {
@@ -91,7 +96,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
     });
   }
 
-  /** Resolves once it holds every write committed before this call, however long that takes. */
+  /** Resolves once the cache holds every write committed before this call, however long that takes. */
   refresh(): Promise<void> {
     if (this.stopped) return Promise.resolve();
     return new Promise((resolve) => {
@@ -100,7 +105,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
     });
   }
 
-  /** Asks the server for what is new, unless it is asking already. */
+  /** Asks the API server for the changes that the cache lacks, unless such a call is under way. */
   catchUp(): void {
     if (this.catchingUp || this.stopped) return;
     this.catchingUp = true;
@@ -109,7 +114,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
 
   stop(): void {
     this.stopped = true;
-    this.patience?.cancel();
+    this.busTimer?.cancel();
     for (const { resolve } of this.waiters.splice(0)) resolve();
     for (const resolve of this.refreshers.splice(0)) resolve();
   }
@@ -121,8 +126,8 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
 
   private awaitBus(): void {
     if (this.waiters.length === 0) return;
-    this.patience ??= this.deps.clock.after(BUS_TIMEOUT, () => {
-      this.patience = undefined;
+    this.busTimer ??= this.deps.clock.after(BUS_TIMEOUT, () => {
+      this.busTimer = undefined;
       this.catchUp();
     });
   }
@@ -141,7 +146,7 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
       }
     }
     this.catchingUp = false;
-    // What an earlier incarnation sent is in the answer already.
+    // The messages of an earlier incarnation are covered by the answer already.
     for (const message of this.held.splice(0))
       if (message.incarnation === this.incarnation) this.receive(message);
   }
@@ -161,7 +166,8 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
 
   private applyChanges(changes: readonly Change[]): void {
     for (const { key, deleted, object, storedAtMs } of changes) {
-      const state = (this.latest = shareParts(parseJsonBytes<T>(object), this.latest));
+      const state = shareParts(parseJsonBytes<T>(object), this.latest);
+      this.latest = state;
       if (deleted) this.remove(key, state, storedAtMs || undefined);
       else this.put(key, state, storedAtMs || undefined);
     }
@@ -183,8 +189,8 @@ export class Informer<T extends KubeObject> extends ObjectCache<T> {
       return waiter.revision > this.revision;
     });
     if (this.waiters.length < before) {
-      this.patience?.cancel();
-      this.patience = undefined;
+      this.busTimer?.cancel();
+      this.busTimer = undefined;
     }
     this.awaitBus();
   }

@@ -19,19 +19,22 @@ import type { LocalCaches } from "./api-client.ts";
 import { Informer, type FeedAnswer, type FeedSource } from "./informer.ts";
 
 /** Bookmarks come each second. Without them the bus is down, and informers poll instead. */
-const BUS_SILENCE_LIMIT = realSeconds(2.5);
+const BUS_SILENCE_TIMEOUT = realSeconds(2.5);
 const POLL_PERIOD = realSeconds(1);
-const ANSWER_SILENCE_LIMIT = realSeconds(10);
+const ANSWER_SILENCE_TIMEOUT = realSeconds(10);
 
-interface Followed {
+interface FeedSubscription {
   readonly resourceId: string;
   readonly informer: Informer<KubeObject>;
   readonly unsubscribe: () => void;
 }
 
-/** The informers of one process: one per feed, shared by all who ask. */
+/**
+ * The informers of one process, one for each feed and shared by all callers, like client-go's
+ * SharedInformerFactory.
+ */
 export class Informers implements LocalCaches {
-  private readonly bySubject = new Map<string, Followed>();
+  private readonly bySubject = new Map<string, FeedSubscription>();
   private poll: Timer | undefined;
 
   constructor(
@@ -40,7 +43,10 @@ export class Informers implements LocalCaches {
     private readonly deps: ComponentDeps,
   ) {}
 
-  /** Starts following on first use. With `node`, it holds only the pods bound to that node. */
+  /**
+   * Returns a resource's informer, which starts on first use. With `node`, it holds only the pods bound to that
+   * node.
+   */
   of<T extends KubeObject>(resource: Resource<T>, { node }: { readonly node?: string } = {}): Informer<T> {
     const subject = feedSubject(resource.id, node);
     const followed = this.bySubject.get(subject) ?? this.follow(subject, resource.id, node);
@@ -55,7 +61,7 @@ export class Informers implements LocalCaches {
     this.bySubject.delete(subject);
   }
 
-  /** Resolves once every informer started so far holds everything. */
+  /** Resolves once every informer that has been started so far has filled its cache. */
   async synced(): Promise<void> {
     await Promise.all([...this.bySubject.values()].map(({ informer }) => informer.synced));
   }
@@ -79,10 +85,10 @@ export class Informers implements LocalCaches {
       .map((entry) => entry.informer);
   }
 
-  private follow(subject: string, resourceId: string, node: string | undefined): Followed {
+  private follow(subject: string, resourceId: string, node: string | undefined): FeedSubscription {
     if (!this.poll) {
       this.bus.subscribe(BOOKMARK_SUBJECT, (payload) => this.receiveBookmark(FeedBookmark.decode(payload)));
-      this.pollAfter(BUS_SILENCE_LIMIT);
+      this.pollAfter(BUS_SILENCE_TIMEOUT);
     }
     const unsubscribe = this.bus.subscribe(subject, (payload) =>
       informer.receive(FeedMessage.decode(payload)),
@@ -97,7 +103,7 @@ export class Informers implements LocalCaches {
     for (const [subject, { informer }] of this.bySubject) {
       informer.receiveBookmark(incarnation, lastRevisions[subject] ?? firstRevision, revision);
     }
-    this.pollAfter(BUS_SILENCE_LIMIT);
+    this.pollAfter(BUS_SILENCE_TIMEOUT);
   }
 
   private pollAfter(delay: typeof POLL_PERIOD): void {
@@ -128,7 +134,7 @@ export class Informers implements LocalCaches {
     let last: ChangeChunk | undefined;
     try {
       for (;;) {
-        const next = await this.deps.clock.within(ANSWER_SILENCE_LIMIT, () => chunks.next());
+        const next = await this.deps.clock.within(ANSWER_SILENCE_TIMEOUT, () => chunks.next());
         if (next.done) break;
         last = next.value;
         for (const change of last.changes) changes.push(change);

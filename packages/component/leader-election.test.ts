@@ -4,7 +4,7 @@ import { outcomeOf, testDeps } from "#base/deps.fixtures";
 import { ApiError } from "#kube/api-error";
 import { Candidate } from "./leader-election.ts";
 
-/** One stored Lease, and candidates whose `link` to it can be "up", "refused", "silent" or "replies lost". */
+/** Sets up a stored Lease, and candidates whose `link` to it can be "up", "refused", "silent" or "replies lost". */
 function election(speed = 1) {
   const deps = testDeps();
   const { clock } = deps;
@@ -73,16 +73,19 @@ test.each([
   },
 );
 
-test.each(["refused", "replies lost"])("a leader rides out 8 s of a link that is %s", async (link) => {
-  const { clock, join } = election();
-  const [a, b] = [join("a"), join("b")];
-  await clock.advance(1000);
-  a.link = link;
-  await clock.advance(8000);
-  a.link = "up";
-  await clock.advance(30_000);
-  expect([a.leading, b.leading]).toEqual([true, false]);
-});
+test.each(["refused", "replies lost"])(
+  "a leader keeps its Lease through 8 s of a link that is %s",
+  async (link) => {
+    const { clock, join } = election();
+    const [a, b] = [join("a"), join("b")];
+    await clock.advance(1000);
+    a.link = link;
+    await clock.advance(8000);
+    a.link = "up";
+    await clock.advance(30_000);
+    expect([a.leading, b.leading]).toEqual([true, false]);
+  },
+);
 
 test("a candidate whose winning reply was lost leads without waiting out its own Lease", async () => {
   const { clock, join } = election();

@@ -14,9 +14,12 @@ import { ApiClient } from "./api-client.ts";
 import { connect, type Connection } from "./connection.ts";
 import type { ClientDeps } from "./service-deps.ts";
 
-/** One process's bid for a Lease in kube-system. */
+/**
+ * A replica that competes for a Lease in kube-system, by the rules of
+ * staging/src/k8s.io/client-go/tools/leaderelection/leaderelection.go.
+ */
 export class Candidate {
-  private seen: { readonly lease: Lease; readonly since: Moment } | undefined;
+  private observed: { readonly lease: Lease; readonly since: Moment } | undefined;
   private holding = false;
 
   constructor(
@@ -32,7 +35,7 @@ export class Candidate {
       const outcome = await this.attempt();
       if (outcome === "held") break;
       if (outcome === "taken") onStandby();
-      await this.nextBeat();
+      await this.untilNextAttempt();
     }
     return { lease: this.lease, holder: this.identity, term: this.term };
   }
@@ -49,15 +52,18 @@ export class Candidate {
         await clock.sleep(RETRY_PERIOD, signal);
       }
     };
-    do await this.nextBeat();
-    while (await clock.within(RENEW_DEADLINE, renew).catch(() => false));
+    let isHeld = true;
+    while (isHeld) {
+      await this.untilNextAttempt();
+      isHeld = await clock.within(RENEW_DEADLINE, renew).catch(() => false);
+    }
   }
 
   private get term(): number {
-    return this.seen?.lease.spec.leaseTransitions ?? 0;
+    return this.observed?.lease.spec.leaseTransitions ?? 0;
   }
 
-  private nextBeat(): Promise<void> {
+  private untilNextAttempt(): Promise<void> {
     const { clock } = this.deps;
     return clock.sleep(clock.now().untilAlignedTick(RETRY_PERIOD));
   }
@@ -66,20 +72,21 @@ export class Candidate {
     const { clock, log } = this.deps;
     const metadata = { namespace: "kube-system", name: this.lease };
     try {
-      // The holder's own copy, or the server's, is current unless the update says otherwise.
+      // A stale copy does no harm, since the update then fails with a conflict. So the holder uses its own, and
+      // others use the server's cache.
       if (!this.holding)
-        this.see(await this.api.get(leases, metadata, { cached: true }).catch(ignoreNotFound));
+        this.observe(await this.api.get(leases, metadata, { cached: true }).catch(ignoreNotFound));
       this.holding = false;
-      const { seen } = this;
+      const { observed } = this;
       const spec = nextLeaseSpec(
-        seen && { spec: seen.lease.spec, since: seen.since },
+        observed && { spec: observed.lease.spec, since: observed.since },
         this.identity,
         clock.now(),
       );
       if (!spec) return "taken";
-      this.see(
-        await (seen
-          ? this.api.update(leases, { ...seen.lease, spec })
+      this.observe(
+        await (observed
+          ? this.api.update(leases, { ...observed.lease, spec })
           : this.api.create(leases, { metadata, spec })),
       );
       this.holding = true;
@@ -91,15 +98,15 @@ export class Candidate {
     }
   }
 
-  private see(lease: Lease | undefined): void {
-    if (lease?.metadata.resourceVersion === this.seen?.lease.metadata.resourceVersion) return;
-    this.seen = lease && { lease, since: this.deps.clock.now() };
+  private observe(lease: Lease | undefined): void {
+    if (lease?.metadata.resourceVersion === this.observed?.lease.metadata.resourceVersion) return;
+    this.observed = lease && { lease, since: this.deps.clock.now() };
   }
 }
 
 /**
  * Starts a component with a leader and standbys. `lead` runs once this replica is elected,
- * with a client whose writes are fenced, and resolves when it is at work. A deposed leader exits,
+ * with a client whose writes are fenced, and resolves when it is running. A leader that loses its Lease exits,
  * as in Kubernetes, and comes back as a standby with no stale state.
  */
 export function whileLeading(
@@ -110,7 +117,7 @@ export function whileLeading(
   const { launch, log, metrics } = deps;
   const connection = connect(deps, lease);
   const identity = holderIdentityOf(launch.name, deps.random.uuid());
-  // A stream of its own, so that a renewal never queues behind the leader's work.
+  // The Lease has a stream of its own, so that a renewal never queues behind the leader's work.
   const candidate = new Candidate(new ApiClient(connection.openStream()), lease, identity, deps);
   const leading = gauge(metrics, "leader_election_master_status", "1 if this replica leads, else 0.", [
     "name",

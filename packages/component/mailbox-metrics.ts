@@ -1,7 +1,7 @@
 import type { Counter, Histogram, Registry } from "prom-client";
 import { counter, latencyHistogram, readOnScrape } from "#telemetry/metrics";
 
-/** What a mailbox is asked when it is scraped. */
+/** The values that are read from a mailbox at each scrape. */
 export interface MailboxReadings {
   readonly depth: () => number;
   readonly adds: () => number;
@@ -17,7 +17,10 @@ export interface MailboxMetrics {
 const DURATION = "kubedrill_reconcile_duration_seconds";
 const ERRORS = "kubedrill_reconcile_errors_total";
 
-/** Under our names by `controller`, and under those of client-go's work queue by `name`. */
+/**
+ * Registers a mailbox's metrics: kubedrill's own, labelled `controller`, and client-go's `workqueue_*`, labelled
+ * `name`.
+ */
 export function mailboxMetrics(
   registry: Registry,
   controller: string,

@@ -11,29 +11,41 @@ const FIRST_RETRY_MS = 5;
 const MAX_RETRY_MS = 30_000;
 
 export interface MailboxOptions {
-  /** The `controller` label of its metrics and logs. */
+  /** The `controller` label of the mailbox's metrics and logs. */
   readonly name: string;
-  /** If its keys name objects, their kind, for its logs. */
+  /** The kind of the objects that the keys name, if they name objects. It is used in logs. */
   readonly kind?: string;
-  /** How many keys are handled at once. One key never is twice. */
+  /** The number of keys that are handled at once. No key is ever handled twice at once. */
   readonly workers?: number;
-  /** Returns when to handle the key again, if nothing happens before. Throwing backs the key off. */
+  /**
+   * Handles a key, and returns when to handle it again if nothing happens before. If it throws, the key is backed
+   * off.
+   */
   readonly handle: (key: string) => Promise<Duration | undefined>;
 }
 
-/** An actor's queue of keys. It merges repeated keys, so a burst of changes costs one pass. */
+/**
+ * An actor's queue of keys, like client-go's workqueue. It merges repeated keys, so a burst of changes costs one
+ * pass.
+ */
 export class Mailbox {
-  /** From key to when its oldest unhandled change was stored; Infinity if no change caused it. */
+  /**
+   * For each waiting key, the time at which its oldest unhandled change was stored, or Infinity if no change
+   * caused it.
+   */
   private readonly waiting = new Map<string, number>();
-  /** Kept, and never read past its end: a new iterator would step over every key deleted so far. */
-  private readonly line = this.waiting.entries();
+  /**
+   * An iterator that is kept, and never read past its end, because a new one would step over every key deleted so
+   * far.
+   */
+  private readonly nextWaiting = this.waiting.entries();
   private readonly running = new Map<string, number>();
-  /** Keys that came in while running, or that failed, with the same time. */
+  /** The keys that were added while they ran, or that failed, with the same kind of time as `waiting`. */
   private readonly held = new Map<string, number>();
   private readonly addedWhileRunning = new Set<string>();
   private readonly wakeUps = new Map<string, Timer>();
   private readonly failures = new Map<string, number>();
-  private pumpQueued = false;
+  private isDispatchScheduled = false;
   private stopped = false;
 
   private adds = 0;
@@ -50,7 +62,7 @@ export class Mailbox {
     });
   }
 
-  /** `storedAtMs` is when the change that prompts this was stored, if one does. */
+  /** Queues a key. `storedAtMs` is when the change that prompts the pass was stored, if a change does. */
   add(key: string, storedAtMs = Infinity): void {
     if (this.stopped) return;
     const oldestMs = Math.min(storedAtMs, this.waiting.get(key) ?? Infinity, this.held.get(key) ?? Infinity);
@@ -61,12 +73,12 @@ export class Mailbox {
     }
     if (this.waiting.size >= MAX_WAITING_KEYS) return this.overflow();
     this.held.delete(key);
-    const { size } = this.waiting;
-    this.adds += this.waiting.set(key, oldestMs).size - size;
-    this.queuePump();
+    if (!this.waiting.has(key)) this.adds++;
+    this.waiting.set(key, oldestMs);
+    this.scheduleDispatch();
   }
 
-  /** Replaces the key's pending wake-up. Any pass over the key cancels it. */
+  /** Queues a key after a delay, in place of its pending wake-up. Any pass over the key cancels the wake-up. */
   addAfter(key: string, delay: Duration): void {
     if (this.stopped) return;
     this.wakeUps.get(key)?.cancel();
@@ -83,7 +95,7 @@ export class Mailbox {
     for (const timer of this.wakeUps.values()) timer.cancel();
   }
 
-  /** Lag is known only once a pass succeeds; this rises while none does. */
+  /** Returns the age of the oldest unhandled change. Unlike the lag, it rises while no pass succeeds. */
   private backlogSeconds(): number {
     const nowMs = this.deps.clock.now().epochMs;
     let oldestMs = nowMs;
@@ -92,7 +104,10 @@ export class Mailbox {
     return (nowMs - oldestMs) / 1000;
   }
 
-  /** Throws from a timer: the caller is often an informer, which would log the error and carry on. */
+  /**
+   * Stops the mailbox and throws. It throws from a timer, since the caller is often an informer, which would only
+   * log the error.
+   */
   private overflow(): void {
     this.stop();
     this.deps.clock.after(realMs(0), () => {
@@ -100,14 +115,14 @@ export class Mailbox {
     });
   }
 
-  /** Waits for the caller's turn to end, so that one feed message's changes are all in the cache. */
-  private queuePump(): void {
-    if (this.pumpQueued) return;
-    this.pumpQueued = true;
+  /** Starts passes once the caller has returned, so that one feed message's changes are all in the cache. */
+  private scheduleDispatch(): void {
+    if (this.isDispatchScheduled) return;
+    this.isDispatchScheduled = true;
     queueMicrotask(() => {
-      this.pumpQueued = false;
+      this.isDispatchScheduled = false;
       while (this.waiting.size > 0 && this.running.size < (this.options.workers ?? 32)) {
-        const [key, storedAtMs] = this.line.next().value as [string, number];
+        const [key, storedAtMs] = this.nextWaiting.next().value as [string, number];
         this.waiting.delete(key);
         void this.pass(key, storedAtMs);
       }
@@ -132,8 +147,9 @@ export class Mailbox {
     }
     this.metrics.duration.observe((clock.monotonicMs() - startedMs) / 1000);
     this.running.delete(key);
-    if (this.addedWhileRunning.delete(key)) this.add(key);
-    this.queuePump();
+    const wasAddedAgain = this.addedWhileRunning.delete(key);
+    if (wasAddedAgain) this.add(key);
+    this.scheduleDispatch();
   }
 
   private backOff(key: string, error: unknown): void {

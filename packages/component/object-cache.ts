@@ -3,29 +3,32 @@ import type { KubeObject } from "#kube/types";
 
 export interface ObjectChange<T> {
   readonly key: string;
-  /** Absent for a new object. */
+  /** The state before the change. Absent for a new object. */
   readonly before?: T;
-  /** Absent for a deleted one. An object replaced by a namesake is a deletion and then a creation. */
+  /**
+   * The state after the change. Absent for a deleted object. An object that is replaced by another of the same
+   * name is a deletion and then a creation.
+   */
   readonly after?: T;
-  /** The state after, or for a deletion the last one. */
+  /** The state after the change, or for a deletion the last state. */
   readonly object: T;
-  /** When the change was stored. Absent if it was learnt from a list. */
+  /** The time at which the change was stored. Absent if it was learnt from a list. */
   readonly storedAtMs?: number;
 }
 
-/** The objects filed under a value. */
+/** Returns the objects that are indexed under a value. */
 export type Index<T> = (value: string) => T[];
 
 /** An index that can also say how many objects a value has, without copying them. */
 export type CountingIndex<T> = Index<T> & { readonly count: (value: string) => number };
 
-/** Objects by key, with indexes. Everyone shares the objects, so nobody changes them. */
+/** A cache of objects by key, with indexes. All readers share the objects, so none may change them. */
 export class ObjectCache<T extends KubeObject> {
   private readonly objects = new Map<string, T>();
   private readonly indexers: ((change: ObjectChange<T>) => void)[] = [];
   private readonly listeners = new Set<(change: ObjectChange<T>) => void>();
 
-  /** A listener that throws is reported here, so that it costs the others nothing. */
+  /** `onListenerError` receives what a listener throws, so that the other listeners are still called. */
   constructor(private readonly onListenerError: (error: unknown, key: string) => void = rethrow) {}
 
   get size(): number {
@@ -44,7 +47,7 @@ export class ObjectCache<T extends KubeObject> {
     return [...this.objects.keys()];
   }
 
-  /** Make each index once, at set-up. It is up to date before any listener hears of a change. */
+  /** Adds an index; call it once, at set-up. The index is updated before any listener is told of a change. */
   index(valuesOf: (object: T) => string | undefined | readonly string[]): CountingIndex<T> {
     const buckets = new Map<string, Map<string, T>>();
     const valuesFor = (object: T | undefined): readonly string[] => {
@@ -55,7 +58,8 @@ export class ObjectCache<T extends KubeObject> {
       const current = valuesFor(after);
       for (const value of valuesFor(before)) {
         const bucket = current.includes(value) ? undefined : buckets.get(value);
-        if (bucket?.delete(key) && bucket.size === 0) buckets.delete(value);
+        bucket?.delete(key);
+        if (bucket?.size === 0) buckets.delete(value);
       }
       if (!after) return;
       for (const value of current)
@@ -68,7 +72,10 @@ export class ObjectCache<T extends KubeObject> {
     });
   }
 
-  /** The listener first hears of every object already here. Returns the function that removes it. */
+  /**
+   * Adds a listener, and calls it first for every object that is here already. Returns the function that removes
+   * it.
+   */
   onChange(listener: (change: ObjectChange<T>) => void): () => void {
     this.listeners.add(listener);
     this.replay(listener);
@@ -90,15 +97,15 @@ export class ObjectCache<T extends KubeObject> {
   }
 
   private replay(listener: (change: ObjectChange<T>) => void): void {
-    for (const [key, object] of this.objects) this.tell(listener, { key, after: object, object });
+    for (const [key, object] of this.objects) this.callListener(listener, { key, after: object, object });
   }
 
   private notify(change: ObjectChange<T>): void {
-    for (const indexer of this.indexers) this.tell(indexer, change);
-    for (const listener of this.listeners) this.tell(listener, change);
+    for (const indexer of this.indexers) this.callListener(indexer, change);
+    for (const listener of this.listeners) this.callListener(listener, change);
   }
 
-  private tell(listener: (change: ObjectChange<T>) => void, change: ObjectChange<T>): void {
+  private callListener(listener: (change: ObjectChange<T>) => void, change: ObjectChange<T>): void {
     try {
       listener(change);
     } catch (error) {

@@ -1,5 +1,5 @@
 import type { RealDuration } from "#base/time";
-import type { LoadNews, LoadPlanInit, LoadProgress } from "#proto/load";
+import type { LoadUpdates, LoadPlanInit, LoadProgress } from "#proto/load";
 import type { ClusterStatus, FaultRequestInit, NodeStatus } from "#proto/supervisor";
 import type { BackendConnection, PodInjection, ServicePortRef } from "#protocol/messages/component-api";
 import type { ContainerReading } from "#protocol/messages/container-reading";
@@ -51,7 +51,7 @@ export interface ClusterControl extends ComponentReadings {
   /** Sends requests to a Service, and yields reports until the plan ends. Ends quietly when the signal aborts. */
   load(plan: LoadPlanInit, signal: AbortSignal): AsyncGenerator<LoadProgress>;
   /** Sets the rate of a load that has reported. At 0 the load ends, once its requests have. */
-  steerLoad(id: string, ratePerSecond: number): Promise<void>;
+  setLoadRate(id: string, ratePerSecond: number): Promise<void>;
   /** The loads that run, and the results of all loads since that cursor. */
-  loadsAfter(cursor: number): Promise<LoadNews>;
+  loadsAfter(cursor: number): Promise<LoadUpdates>;
 }

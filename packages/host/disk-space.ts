@@ -1,12 +1,12 @@
-// Whether a disk has room, and what to say when it has none.
+// Checks for free disk space, and the error for a disk that has none.
 import { existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { errnoOf, UserError } from "#base/errors";
 
-/** The disk is full, or the user's quota on it is used up. */
+/** Tells whether an error means that the disk is full, or that the user's quota on it is used up. */
 export const isOutOfRoom = (error: unknown): boolean => ["ENOSPC", "EDQUOT"].includes(errnoOf(error) ?? "");
 
-/** Whether the disk that holds `path`, or would hold it, can take that many bytes and a new file. */
+/** Tells whether the disk that holds `path`, or would hold it, can take that many bytes and a new file. */
 export function hasRoom(path: string, bytes: number): boolean {
   if (!existsSync(path) && dirname(path) !== path) return hasRoom(dirname(path), bytes);
   const { blocks, bavail, bsize, files, ffree } = statfsSync(path);

@@ -1,12 +1,12 @@
-// What ends a command early: a signal, or output that has nowhere to go.
+// The process wiring that ends a command early: on a signal, or when its output has nowhere to go.
 import type { Clock } from "#base/clock";
 import { errnoOf } from "#base/errors";
 import { realSeconds, type Moment } from "#base/time";
 
 /** `npx` passes on a Ctrl-C that its child has had from the terminal too. */
-const SAME_CTRL_C = realSeconds(1);
+const REPEATED_SIGINT_WINDOW = realSeconds(1);
 const INTERRUPTED_EXIT_CODE = 130;
-/** A reader such as `head` has left, or the terminal has closed. */
+/** The errors which mean that a reader such as `head` has exited, or that the terminal has closed. */
 const OUTPUT_GONE = ["EPIPE", "EIO"];
 
 let onOutputGone = (): void => process.exit();
@@ -15,12 +15,13 @@ export function handleOutputErrors(report: (error: unknown) => void): void {
   process.stdout.on("error", (error) =>
     OUTPUT_GONE.includes(errnoOf(error) ?? "") ? onOutputGone() : report(error),
   );
-  // A remark that cannot be shown is no reason to stop.
+  // A warning that cannot be shown is no reason to stop.
   process.stderr.on("error", () => {});
 }
 
 /**
- * For a command that has a report to write first. Aborts at Ctrl-C, a request to end, or the end of its output.
+ * Returns a signal for a command that must write a report before it exits. The signal aborts at Ctrl-C, SIGTERM,
+ * SIGHUP, or when the output is gone.
  * Only a second Ctrl-C ends the process at once: a terminal that closes sends several hang-ups.
  */
 export function interruption(clock: Clock): AbortSignal {
@@ -31,7 +32,7 @@ export function interruption(clock: Clock): AbortSignal {
   let since: Moment | undefined;
   process.on("SIGINT", () => {
     since ??= clock.now();
-    if (clock.now().hasElapsed(SAME_CTRL_C, { since })) process.exit(INTERRUPTED_EXIT_CODE);
+    if (clock.now().hasElapsed(REPEATED_SIGINT_WINDOW, { since })) process.exit(INTERRUPTED_EXIT_CODE);
     abort();
   });
   return controller.signal;

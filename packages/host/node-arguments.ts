@@ -1,5 +1,6 @@
 import { join } from "node:path";
 
+/** The bundles that cache every pod of the cluster, and so need a large heap in a large one. */
 const HOLDS_EVERY_POD = new Set([
   "etcd-store",
   "api-server",
@@ -13,11 +14,15 @@ const LARGE_HEAP = [
   "--heap-growing-percent=150",
   "--max-old-space-size=8192",
   "--max-semi-space-size=64",
-  // While a cluster fills, V8 takes code whose objects wait in a queue for code whose objects last.
+  // While a cluster fills, objects wait in queues, and V8 would take the code that makes them for code whose
+  // objects are long-lived.
   "--no-allocation-site-pretenuring",
 ];
 
-/** What Node is given to run a bundle. Any V8 flag voids Node's own bytecode, so only a large cluster pays that. */
+/**
+ * Returns the arguments with which Node runs a bundle. Any V8 flag invalidates Node's built-in bytecode, so only a
+ * large cluster gets flags.
+ */
 export const nodeArguments = (distDirectory: string, bundle: string, isLarge = false): string[] => [
   ...(isLarge && HOLDS_EVERY_POD.has(bundle) ? LARGE_HEAP : []),
   join(distDirectory, "warm-start.cjs"),

@@ -1,7 +1,7 @@
 const NAMESPACE_FILES = { user: "user", mount: "mnt", net: "net", pid: "pid", uts: "uts", ipc: "ipc" };
 
 /**
- * The flags with which `nsenter` joins namespaces of the process that /proc lists as `pid`.
+ * Returns the flags with which `nsenter` joins namespaces of the process that /proc lists as `pid`.
  * `--target` will not do: from util-linux 2.41 it first looks for that number in the caller's own PID
  * namespace, where it can belong to another process.
  */

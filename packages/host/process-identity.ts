@@ -1,13 +1,17 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 
+/** Identifies a process, even after its id has been reused. */
 export interface ProcessIdentity {
   readonly pid: number;
-  /** Tells it from a later process that is given the same id. */
+  /** The process's start time, in the system's own terms. This key is stored in state folders. */
   readonly birth: string;
 }
 
-/** `state` is the letter that `ps` shows. Undefined if there is no such process. */
+/**
+ * Reads a process's state, as the letter that `ps` shows, and its start time. Returns undefined if there is no
+ * such process.
+ */
 function statusOf(pid: number): { readonly state?: string; readonly birth?: string } | undefined {
   if (process.platform !== "linux") {
     const { stdout } = spawnSync("ps", ["-o", "stat=,lstart=", "-p", String(pid)], {
@@ -26,15 +30,18 @@ function statusOf(pid: number): { readonly state?: string; readonly birth?: stri
   }
 }
 
-/** When a process started, in the system's own terms. Undefined once it has exited. */
-export function birthOf(pid: number): string | undefined {
+/** Returns a process's start time, in the system's own terms, or undefined once it has exited. */
+export function processStartTimeOf(pid: number): string | undefined {
   const status = statusOf(pid);
   return status?.state === "Z" ? undefined : status?.birth;
 }
 
-export const ownIdentity = (): ProcessIdentity => ({ pid: process.pid, birth: birthOf(process.pid) ?? "" });
+export const ownIdentity = (): ProcessIdentity => ({
+  pid: process.pid,
+  birth: processStartTimeOf(process.pid) ?? "",
+});
 
-export const isAlive = ({ pid, birth }: ProcessIdentity): boolean => birthOf(pid) === birth;
+export const isAlive = ({ pid, birth }: ProcessIdentity): boolean => processStartTimeOf(pid) === birth;
 
-/** As by SIGSTOP. */
+/** Tells whether a process is stopped, as by SIGSTOP. */
 export const isSuspended = ({ pid }: ProcessIdentity): boolean => statusOf(pid)?.state === "T";

@@ -1,6 +1,6 @@
 import { errnoOf } from "#base/errors";
 
-/** A process that has just exited is no error. */
+/** Sends a signal to a process or a process group. It is no error if the process has just exited. */
 export function signal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);

@@ -16,7 +16,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { UserError } from "#base/errors";
 import { FakeClock } from "#base/fake-clock";
-import { birthOf } from "#host/process-identity";
+import { processStartTimeOf } from "#host/process-identity";
 import { readJsonFile, StateFolder, writePrivateFile } from "./state-folder.ts";
 import { claimCluster, liveContact } from "./supervisor-contact.ts";
 
@@ -99,7 +99,7 @@ describe("claiming a cluster", () => {
   });
 
   test.each([
-    ["has exited", () => ({ pid: spawnSync("true").pid, birth: birthOf(process.pid) })],
+    ["has exited", () => ({ pid: spawnSync("true").pid, birth: processStartTimeOf(process.pid) })],
     ["left its id to another process", () => ({ pid: process.pid, birth: "earlier" })],
   ])("takes over from a supervisor that %s", async (_name, previous) => {
     const folder = emptyFolder();
@@ -116,7 +116,7 @@ describe("claiming a cluster", () => {
     writeFileSync(folder.contact, dead);
     writeFileSync(
       `${folder.contact}.next`,
-      JSON.stringify({ pid: process.pid, birth: birthOf(process.pid), token: "rival" }),
+      JSON.stringify({ pid: process.pid, birth: processStartTimeOf(process.pid), token: "rival" }),
     );
     const claim = claimCluster(folder, endpoint, clock);
     await clock.advance(100);

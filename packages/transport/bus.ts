@@ -4,7 +4,7 @@ export type BusListener = (payload: Uint8Array) => void;
 export interface Bus {
   readonly maxPayloadBytes: number;
   publish(subject: string, payload: Uint8Array): void;
-  /** Returns the function that ends the subscription. The subject may hold NATS wildcards. */
+  /** Subscribes to a subject, which may hold NATS wildcards. Returns the function that ends the subscription. */
   subscribe(subject: string, listener: BusListener): () => void;
   close(): Promise<void>;
 }

@@ -5,17 +5,17 @@ import { AuthService, WatchService, type WatchRequestInit, type WatchResponse } 
 import type { Address } from "#protocol/names/network";
 import type { Servers } from "#protocol/settings/servers";
 import { hasRpcCode, RpcCode, TOKEN_KEY, type Incoming, type Outgoing } from "./rpc.ts";
-import type { RpcClient, CallOptions, Shaped } from "./rpc-client.ts";
+import type { RpcClient, CallOptions, MethodOfShape } from "./rpc-client.ts";
 import type { RpcTransport } from "./rpc-transport.ts";
 
 interface Member {
   readonly rpc: RpcClient;
-  /** What it gave for the password. */
+  /** The token that the member gave in exchange for the password. */
   session?: string;
 }
 
 /**
- * These find a silent connection that holds only the watch. etcd hangs up on a client that pings more
+ * Keepalive pings find a silent connection that holds only the watch. etcd hangs up on a client that pings more
  * often than every 5 s, or with no call open, which grpc-js does not do unless asked.
  */
 const KEEPALIVE = { periodMs: 30_000, timeoutMs: 10_000 };
@@ -34,13 +34,16 @@ function dial(
   );
 }
 
-/** Whether the member is at fault, rather than the request. A learner's status code differs between versions. */
+/** Tells whether the member is at fault, rather than the request. A learner's status code differs between versions. */
 export const isOutage = (error: unknown): boolean =>
   error instanceof TimeoutError ||
   hasRpcCode(error, RpcCode.UNAVAILABLE) ||
   messageOf(error).endsWith("rpc not supported for learner");
 
-/** It has expired, or the users have changed since it began. */
+/**
+ * Tells whether a call failed because its session has expired, or etcd's users have changed since the session
+ * began.
+ */
 const isStaleSession = (error: unknown): boolean =>
   hasRpcCode(error, RpcCode.UNAUTHENTICATED) ||
   /revision (of auth store|in header) is old/.test(messageOf(error));
@@ -48,14 +51,14 @@ const isStaleSession = (error: unknown): boolean =>
 /** Talks to one member of an etcd cluster, and moves to the next when that one fails or falls silent. */
 export class EtcdClient {
   private readonly members: Member[];
-  /** Aborts when the connection in use is left. */
-  private stay = new AbortController();
+  /** Aborts when the client fails over from the connection that it uses now. */
+  private inUse = new AbortController();
 
   constructor(
     connect: RpcTransport["connect"],
     private readonly servers: Servers,
     private readonly clock: Clock,
-    private readonly patience: Duration,
+    private readonly timeout: Duration,
   ) {
     this.members = servers.addresses.map((address, position) => ({
       rpc: dial(connect, servers, address, position),
@@ -66,15 +69,15 @@ export class EtcdClient {
     return this.member.rpc;
   }
 
-  /** A call that fails is not sent to another member: a write may have landed all the same. */
-  async call<M extends Shaped<"unary">>(
+  /** Makes a call. One that fails is not sent to another member, since a write may have been committed all the same. */
+  async call<M extends MethodOfShape<"unary">>(
     method: M,
     request: Outgoing<M["request"]>,
     { waitForServer = false }: Pick<CallOptions, "waitForServer"> = {},
   ): Promise<Incoming<M["response"]>> {
-    const { member, stay } = this;
+    const { member, inUse } = this;
     try {
-      return await this.clock.within(this.patience, async (signal) => {
+      return await this.clock.within(this.timeout, async (signal) => {
         const send = async (): Promise<Incoming<M["response"]>> =>
           member.rpc.call(method, request, await this.options(member, signal, waitForServer));
         return send().catch((error: unknown) => {
@@ -85,23 +88,23 @@ export class EtcdClient {
         });
       });
     } catch (error) {
-      if (isOutage(error)) this.leave(stay, error);
+      if (isOutage(error)) this.failOver(inUse, error);
       throw error;
     }
   }
 
-  /** Fails when its connection is left, since a frozen one would keep it open and silent. */
+  /** Opens a watch. It fails when the client fails over, since a frozen member would keep it open and silent. */
   async *watch(request: WatchRequestInit): AsyncGenerator<WatchResponse> {
-    const { member, stay } = this;
+    const { member, inUse } = this;
     try {
       // etcd reports an expired session on a watch only in words.
       member.session = undefined;
-      const options = await this.clock.within(this.patience, (signal) => this.options(member, signal, true));
-      const call = member.rpc.duplex(WatchService.watch, { ...options, signal: stay.signal });
+      const options = await this.clock.within(this.timeout, (signal) => this.options(member, signal, true));
+      const call = member.rpc.duplex(WatchService.watch, { ...options, signal: inUse.signal });
       call.send(request);
       yield* call.responses;
     } catch (error) {
-      this.leave(stay, error);
+      this.failOver(inUse, error);
       throw error;
     }
   }
@@ -123,19 +126,17 @@ export class EtcdClient {
       metadata: { hasleader: "true" },
     };
     if (name === undefined) return options;
-    const session = (member.session ??= (
-      await member.rpc.call(AuthService.authenticate, { name, password }, options)
-    ).token);
-    return { ...options, metadata: { ...options.metadata, [TOKEN_KEY]: session } };
+    member.session ??= (await member.rpc.call(AuthService.authenticate, { name, password }, options)).token;
+    return { ...options, metadata: { ...options.metadata, [TOKEN_KEY]: member.session } };
   }
 
   /** Moves to the next member. A connection that was silent is replaced, even if its member is the only one. */
-  private leave(stay: AbortController, error: unknown): void {
+  private failOver(inUse: AbortController, error: unknown): void {
     const wasSilent = error instanceof TimeoutError;
-    if (stay !== this.stay || (this.members.length === 1 && !wasSilent)) return;
+    if (inUse !== this.inUse || (this.members.length === 1 && !wasSilent)) return;
     if (wasSilent) this.member.rpc.reconnect();
     this.members.push(...this.members.splice(0, 1));
-    this.stay = new AbortController();
-    stay.abort();
+    this.inUse = new AbortController();
+    inUse.abort();
   }
 }

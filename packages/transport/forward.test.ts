@@ -3,15 +3,15 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { forward, listenUntouched } from "./forward.ts";
+import { forward, listenPaused } from "./forward.ts";
 import { PortPool } from "./port-pool.ts";
 import { splice } from "./splice.ts";
 
 const host = "127.0.0.1";
 
-/** Both ends of one loopback connection. */
+/** Returns both ends of one loopback connection. */
 async function socketPair() {
-  const server = await listenUntouched({ host, port: 0 }, () => {});
+  const server = await listenPaused({ host, port: 0 }, () => {});
   const near = connect({ ...server.address(), host, allowHalfOpen: true });
   const [[far]] = await Promise.all([once(server, "connection"), once(near, "connect")]);
   server.close();
@@ -22,7 +22,7 @@ async function socketPair() {
 /** The outer ends of a forwarded connection, and the socket between them. */
 async function forwarded(beforeForwarding = (_client) => {}) {
   const [client, middle] = await socketPair();
-  const target = await listenUntouched({ host, port: 0 }, () => {});
+  const target = await listenPaused({ host, port: 0 }, () => {});
   beforeForwarding(client);
   forward(middle, { host, port: target.address().port });
   const [server] = await once(target, "connection");
@@ -75,7 +75,7 @@ test("a connection to where nothing listens is reset", async () => {
   await expect(readToEnd(client)).rejects.toMatchObject({ code: "ECONNRESET" });
 });
 
-test("parted sockets hear nothing of each other", async () => {
+test("separated sockets do not affect each other", async () => {
   const [[client, a], [server, b]] = [await socketPair(), await socketPair()];
   splice(a, b)();
   client.write("unheard");
@@ -91,7 +91,7 @@ test("a closed server leaves nothing behind in the processes that its connection
   const script = `process.on("message", (_, socket) => socket.end(String(process.listenerCount("internalMessage"))))`;
   const child = spawn(process.execPath, ["-e", script], { stdio: ["ignore", "ignore", "ignore", "ipc"] });
   onTestFinished(() => void child.kill());
-  const server = await listenUntouched({ host, port: 0 }, (socket) => child.send("take", socket));
+  const server = await listenPaused({ host, port: 0 }, (socket) => child.send("take", socket));
   const listenersInChild = String(await readToEnd(connect(server.address().port, host)));
   server.close();
   expect(child.listenerCount("exit")).toBe(0);

@@ -13,7 +13,7 @@ import { onAbort } from "#base/abort";
 import { formatEndpoint, isSocketEndpoint, type RpcEndpoint } from "#protocol/names/endpoint";
 import { decoderOf, encoderOf, MAX_MESSAGE_BYTES, RpcError, TOKEN_KEY } from "./rpc.ts";
 import type { Incoming, MethodDescription, Outgoing } from "./rpc.ts";
-import type { CallOptions, ConnectOptions, Duplex, RpcClient, Shaped } from "./rpc-client.ts";
+import type { CallOptions, ConnectOptions, Duplex, RpcClient, MethodOfShape } from "./rpc-client.ts";
 
 const CHANNEL_OPTIONS = {
   "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
@@ -63,7 +63,7 @@ export class GrpcClient implements RpcClient {
     this.client = this.open();
   }
 
-  call<M extends Shaped<"unary">>(
+  call<M extends MethodOfShape<"unary">>(
     method: M,
     request: Outgoing<M["request"]>,
     options: CallOptions = {},
@@ -83,7 +83,7 @@ export class GrpcClient implements RpcClient {
     });
   }
 
-  stream<M extends Shaped<"stream">>(
+  stream<M extends MethodOfShape<"stream">>(
     method: M,
     request: Outgoing<M["request"]>,
     options: CallOptions = {},
@@ -94,7 +94,7 @@ export class GrpcClient implements RpcClient {
     );
   }
 
-  duplex<M extends Shaped<"duplex">>(
+  duplex<M extends MethodOfShape<"duplex">>(
     method: M,
     options: CallOptions = {},
   ): Duplex<Outgoing<M["request"]>, Incoming<M["response"]>> {
@@ -155,7 +155,7 @@ const codecs = ({
 
 function responsesOf<T>(call: Readable & { cancel(): void }, { signal }: CallOptions): AsyncIterable<T> {
   const release = onAbort(signal, () => call.cancel());
-  // Listening from the start: the call may fail before anyone reads, or after the reader has left.
+  // The listener is added at once, since the call may fail before anyone reads, or after the reader has left.
   let failure: RpcError | undefined;
   call.on("error", (error: ServiceError) => (failure = toRpcError(error)));
   return (async function* read(): AsyncGenerator<T> {

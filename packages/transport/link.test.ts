@@ -10,12 +10,12 @@ import { RpcCode } from "./rpc.ts";
 test("what is sent during a cut arrives in order when it ends, unless its sender gave up", async () => {
   const clock = new FakeClock();
   const link = new Link(clock, seededRandom(1));
-  const [arrived, impatient] = [[], new AbortController()];
+  const [arrived, caller] = [[], new AbortController()];
   link.state = { ...HEALTHY_LINK, cut: true };
-  link.carry(() => arrived.push("status"));
-  link.carry(() => arrived.push("abandoned"), impatient.signal);
-  link.carry(() => arrived.push("lease"));
-  impatient.abort();
+  link.transmit(() => arrived.push("status"));
+  link.transmit(() => arrived.push("abandoned"), caller.signal);
+  link.transmit(() => arrived.push("lease"));
+  caller.abort();
   link.state = { ...HEALTHY_LINK, cut: true, delayMs: 50 };
   await clock.advance(1000);
   expect(arrived).toEqual([]);

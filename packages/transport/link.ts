@@ -7,12 +7,12 @@ import type { Bus } from "./bus.ts";
 import { RpcCode, RpcError } from "./rpc.ts";
 import type { RpcClient } from "./rpc-client.ts";
 
-const RETRANSMISSION = realMs(200);
+const RECONNECT_POLL_PERIOD = realMs(200);
 
-/** The wire between a component and the control plane, which faults can slow, thin out or cut. */
+/** A component's network link to the control plane. Faults can delay its traffic, drop a share of it, or cut it. */
 export class Link {
   private current: LinkState = HEALTHY_LINK;
-  /** What waits for a cut to end, in order. Callers' time limits bound it. */
+  /** The deliveries that wait for a cut to end, in order. Callers' timeouts bound their number. */
   private readonly held = new Set<{ readonly deliver: () => void; readonly signal?: AbortSignal }>();
 
   constructor(
@@ -28,24 +28,28 @@ export class Link {
     this.current = state;
     const held = [...this.held];
     this.held.clear();
-    for (const { deliver, signal } of held) this.carry(deliver, signal);
+    for (const { deliver, signal } of held) this.transmit(deliver, signal);
   }
 
-  /** Delivers at once or late, unless the caller gives up during a cut. As in TCP, nothing is skipped. */
-  carry(deliver: () => void, signal?: AbortSignal): void {
+  /**
+   * Calls `deliver` at once, or after the delay or the cut, unless the caller gives up during a cut. As in TCP,
+   * nothing is skipped.
+   */
+  transmit(deliver: () => void, signal?: AbortSignal): void {
     const { cut, delayMs } = this.state;
     if (signal?.aborted) return;
     if (cut) {
       for (const each of this.held) if (each.signal?.aborted) this.held.delete(each);
-      return void this.held.add({ deliver, signal });
+      this.held.add({ deliver, signal });
+      return;
     }
     if (delayMs === 0) deliver();
     else this.clock.after(realMs(delayMs), deliver);
   }
 
-  /** Resolves once it is not cut, or the signal aborts. */
-  async whole(signal: AbortSignal): Promise<void> {
-    while (this.state.cut && !signal.aborted) await this.clock.sleep(RETRANSMISSION);
+  /** Resolves once the link is not cut, or the signal aborts. */
+  async untilConnected(signal: AbortSignal): Promise<void> {
+    while (this.state.cut && !signal.aborted) await this.clock.sleep(RECONNECT_POLL_PERIOD);
   }
 
   losesMessage(): boolean {
@@ -54,7 +58,10 @@ export class Link {
   }
 }
 
-/** A client whose streaming calls cross a link. A caller of a cut one hears nothing until its own time limit. */
+/**
+ * Returns a client whose streaming calls cross a link. While the link is cut, a caller hears nothing until its own
+ * timeout.
+ */
 export const linkedRpcClient = (rpc: RpcClient, link: Link): RpcClient => ({
   call: (method, request, options) => rpc.call(method, request, options),
   reconnect: () => rpc.reconnect(),
@@ -63,7 +70,7 @@ export const linkedRpcClient = (rpc: RpcClient, link: Link): RpcClient => ({
   async *stream(method, request, options = {}) {
     await new Promise<void>((resolve, reject) => {
       onAbort(options.signal, () => reject(new RpcError(RpcCode.CANCELLED, "cancelled")));
-      link.carry(resolve, options.signal);
+      link.transmit(resolve, options.signal);
     });
     yield* rpc.stream(method, request, options);
   },
@@ -73,7 +80,7 @@ export const linkedRpcClient = (rpc: RpcClient, link: Link): RpcClient => ({
     const cancelled = new AbortController();
     return {
       ...call,
-      send: (message) => link.carry(() => call.send(message), cancelled.signal),
+      send: (message) => link.transmit(() => call.send(message), cancelled.signal),
       cancel() {
         cancelled.abort();
         call.cancel();
@@ -82,7 +89,7 @@ export const linkedRpcClient = (rpc: RpcClient, link: Link): RpcClient => ({
   },
 });
 
-/** A bus whose messages cross a link, and are lost while it is cut or lossy. */
+/** Returns a bus whose messages cross a link, and are lost while it is cut or lossy. */
 export const linkedBus = (bus: Bus, link: Link): Bus => ({
   get maxPayloadBytes(): number {
     return bus.maxPayloadBytes;
@@ -91,6 +98,8 @@ export const linkedBus = (bus: Bus, link: Link): Bus => ({
     if (!link.state.cut) bus.publish(subject, payload);
   },
   subscribe: (subject, listener) =>
-    bus.subscribe(subject, (payload) => link.losesMessage() || listener(payload)),
+    bus.subscribe(subject, (payload) => {
+      if (!link.losesMessage()) listener(payload);
+    }),
   close: () => bus.close(),
 });

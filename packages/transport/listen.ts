@@ -5,15 +5,18 @@ import type { Logger } from "pino";
 import { formatAddress, type Address } from "#protocol/names/network";
 
 const BACKLOG = 4096;
-/** A client on a dead node closes nothing. This is long, so that an idle connection outlives a partition. */
-export const PROBE_IDLE_CLIENTS = { keepAlive: true, keepAliveInitialDelay: 600_000 };
+/**
+ * TCP keepalive, which finds clients on dead nodes. The delay is long, so that an idle connection outlives a
+ * partition.
+ */
+export const TCP_KEEPALIVE = { keepAlive: true, keepAliveInitialDelay: 600_000 };
 
 export async function listenTcp(
   address: Address,
   accept: (socket: Socket) => void,
   log: Logger,
 ): Promise<Server> {
-  const server = createServer({ allowHalfOpen: true, noDelay: true, ...PROBE_IDLE_CLIENTS }, (socket) =>
+  const server = createServer({ allowHalfOpen: true, noDelay: true, ...TCP_KEEPALIVE }, (socket) =>
     // A peer's reset is routine, and "close" follows it.
     accept(socket.on("error", () => {})),
   );

@@ -9,7 +9,7 @@ import { asServers, type Servers } from "#protocol/settings/servers";
 import type { Bus, BusListener } from "./bus.ts";
 
 const RETRY_MS = 100;
-/** nats-server's default, assumed until it says otherwise. */
+/** The default limit of nats-server, which is assumed until the server states its own. */
 const DEFAULT_MAX_PAYLOAD_BYTES = 2 ** 20;
 
 export function natsOptions({ addresses, tls, user, password, token }: Servers): ConnectionOptions {
@@ -21,7 +21,7 @@ export function natsOptions({ addresses, tls, user, password, token }: Servers):
   const secure = tls && { ca: tls.ca, cert: tls.cert, key: tls.key, checkServerIdentity: checkIdentity };
   return {
     servers: addresses.map(formatAddress),
-    // Only the members that the user named can be reached.
+    // The client must not discover other members, since only those that the user named can be reached.
     ignoreClusterUpdates: true,
     tls: secure ?? null,
     ...(user === undefined ? { token } : { user, pass: password }),
@@ -36,7 +36,7 @@ export class NatsBus implements Bus {
   private connection: NatsConnection | undefined;
   private connected = false;
   private closed = false;
-  /** Only the first refusal is logged, since every message would bring another. */
+  /** Set once a refusal has been logged. Only the first is, since every message would bring another. */
   private wasRefused = false;
   private readonly subscriptions = new Map<(connection: NatsConnection) => void, () => void>();
 
@@ -99,7 +99,7 @@ export class NatsBus implements Bus {
         this.connection = connection;
         this.connected = true;
         for (const attach of this.subscriptions.keys()) attach(connection);
-        void this.follow(connection);
+        void this.watchStatus(connection);
         await connection.closed();
       } catch (error) {
         log.debug({ reason: messageOf(error) }, "cannot reach the bus");
@@ -110,7 +110,7 @@ export class NatsBus implements Bus {
     }
   }
 
-  private async follow(connection: NatsConnection): Promise<void> {
+  private async watchStatus(connection: NatsConnection): Promise<void> {
     for await (const { type, permissionContext } of connection.status()) {
       if (permissionContext && !this.wasRefused) {
         this.wasRefused = true;

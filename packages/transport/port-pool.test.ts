@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { listenUntouched } from "./forward.ts";
+import { listenPaused } from "./forward.ts";
 import { PortPool } from "./port-pool.ts";
 
 function newPool() {
@@ -32,7 +32,7 @@ test("a released port comes back last, and once even if released twice", async (
 test("skips a port that something else listens on", async () => {
   const pool = newPool();
   const port = await pool.take();
-  const squatter = await listenUntouched({ host: "127.0.0.1", port }, (socket) => socket.destroy());
+  const squatter = await listenPaused({ host: "127.0.0.1", port }, (socket) => socket.destroy());
   onTestFinished(() => void squatter.close());
   pool.release(port);
   expect(await takeMany(pool, 16)).not.toContain(port);

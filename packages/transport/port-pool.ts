@@ -3,7 +3,8 @@ import { UserError } from "#base/errors";
 import type { Random } from "#base/random";
 import { systemRandom } from "#base/system-random";
 
-// Below the ranges that Linux and macOS use for outgoing connections, and below Kubernetes' node ports.
+// The pool lies below the ranges that Linux and macOS use for outgoing connections, and below Kubernetes' node
+// ports.
 const FIRST_PORT = 12_000;
 const BLOCK_SIZE = 16;
 const BLOCKS = 1100;
@@ -23,13 +24,13 @@ async function isUnused(port: number): Promise<boolean> {
 }
 
 /**
- * Loopback ports that stay ours while nothing listens on them, as between a crash and a restart.
+ * A pool of loopback ports that stay reserved while nothing listens on them, as between a crash and a restart.
  * A pool claims a block by holding its first port, which every other kubedrill process respects.
  */
 export class PortPool {
   private readonly free = new Set<number>();
   private readonly claims: Server[] = [];
-  /** Shared, so that a burst of takers does not claim a block each. */
+  /** The claim that is under way. Callers share it, so that a burst of them does not claim a block each. */
   private claiming: Promise<void> | undefined;
 
   /** `random` chooses the blocks, so that pools seldom try the same ones. */
@@ -39,7 +40,10 @@ export class PortPool {
     for (;;) {
       const [port] = this.free;
       if (port === undefined) {
-        await (this.claiming ??= this.claimBlock().finally(() => (this.claiming = undefined)));
+        this.claiming ??= this.claimBlock().finally(() => {
+          this.claiming = undefined;
+        });
+        await this.claiming;
         continue;
       }
       this.free.delete(port);
@@ -55,7 +59,7 @@ export class PortPool {
     return this.free.delete(port) && isUnused(port);
   }
 
-  /** It goes to the back of the queue, so that a stale route does not reach its next user soon. */
+  /** Returns a port to the back of the queue, so that a stale route does not reach its next user soon. */
   release(port: number): void {
     this.free.add(port);
   }

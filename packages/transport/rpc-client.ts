@@ -3,7 +3,7 @@ import type { Incoming, MethodDescription, Outgoing } from "./rpc.ts";
 export interface CallOptions {
   /** Cancels the call. `Clock.within` gives one for a time limit. */
   readonly signal?: AbortSignal;
-  /** Wait for a server that is not up, instead of failing at once with UNAVAILABLE. */
+  /** Whether to wait for a server that is not up, instead of failing at once with UNAVAILABLE. */
   readonly waitForServer?: boolean;
   readonly metadata?: Readonly<Record<string, string>>;
 }
@@ -12,27 +12,27 @@ export interface Duplex<Request, Response> {
   readonly send: (message: Request) => void;
   /** Sends, and resolves once the transport has taken the message or the call has ended. Never rejects. */
   readonly write: (message: Request) => Promise<void>;
-  /** Leaving a loop over these cancels the call. */
+  /** The server's messages. Leaving a loop over them cancels the call. */
   readonly responses: AsyncIterable<Response>;
   readonly cancel: () => void;
 }
 
-export type Shaped<Shape> = MethodDescription & { readonly shape: Shape };
+export type MethodOfShape<Shape> = MethodDescription & { readonly shape: Shape };
 
 /** A connection to one RPC server. Calls name a method of a generated service, and fail with RpcError. */
 export interface RpcClient {
-  call<M extends Shaped<"unary">>(
+  call<M extends MethodOfShape<"unary">>(
     method: M,
     request: Outgoing<M["request"]>,
     options?: CallOptions,
   ): Promise<Incoming<M["response"]>>;
-  /** Leaving a loop over the result cancels the call. */
-  stream<M extends Shaped<"stream">>(
+  /** Makes a call with a stream of responses. Leaving a loop over them cancels the call. */
+  stream<M extends MethodOfShape<"stream">>(
     method: M,
     request: Outgoing<M["request"]>,
     options?: CallOptions,
   ): AsyncIterable<Incoming<M["response"]>>;
-  duplex<M extends Shaped<"duplex">>(
+  duplex<M extends MethodOfShape<"duplex">>(
     method: M,
     options?: CallOptions,
   ): Duplex<Outgoing<M["request"]>, Incoming<M["response"]>>;

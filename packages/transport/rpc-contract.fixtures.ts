@@ -27,7 +27,7 @@ async function ask(client, shape, options = {}, answers = []) {
 
 /** Registers the tests, and gives the helpers for those that only one transport has. */
 export function testRpcContract(transport) {
-  /** One handler serves all three shapes. */
+  /** Starts a server on which one handler serves all three shapes. */
   async function serve(handler, port = 0) {
     const server = transport.serve(endpointAt(port));
     onTestFinished(() => server.close());

@@ -15,11 +15,11 @@ export interface ServerCall {
 export interface StreamCall<Response> extends ServerCall {
   /** Queues the message at once and in order. Await it to keep pace with the reader. Never rejects. */
   readonly send: (message: Response) => Promise<void>;
-  /** Messages queued that the transport has not taken. */
+  /** Returns the number of queued messages that the transport has not taken. */
   readonly backlog: () => number;
 }
 
-/** A stream ends when its handler resolves. Throw RpcError to choose the status. */
+/** The handler of one method. A stream ends when its handler resolves. Throw RpcError to choose the status. */
 export type Handler<M extends MethodDescription> = {
   unary: (
     request: Incoming<M["request"]>,
@@ -51,7 +51,7 @@ export function refusingUserErrors<S extends ServiceDescription>(handlers: Handl
 }
 
 export interface ServiceOptions {
-  /** The service is asked for no token, because it is how a caller gets one. */
+  /** Set for a service that checks credentials itself and needs no token, because it is how a caller gets one. */
   readonly checksCallers?: boolean;
 }
 

@@ -2,7 +2,7 @@ import type { RpcEndpoint } from "#protocol/names/endpoint";
 import type { ConnectOptions, RpcClient } from "./rpc-client.ts";
 import type { RpcServer } from "./rpc-server.ts";
 
-/** How a component calls others and is called: gRPC between processes, or calls in memory in the simulator. */
+/** Creates a component's RPC clients and servers: gRPC between processes, or calls in memory in the simulator. */
 export interface RpcTransport {
   readonly connect: (endpoint: RpcEndpoint, options?: ConnectOptions) => RpcClient;
   readonly serve: (endpoint: RpcEndpoint) => RpcServer;

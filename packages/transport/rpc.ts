@@ -1,4 +1,4 @@
-// What gRPC clients and servers share: the types of generated service descriptions, and errors.
+// The definitions that RPC clients and servers share: the types of generated service descriptions, and errors.
 import type { Writer } from "protobufjs/minimal.js";
 
 /** gRPC's status codes. grpc-js has them too, but importing them from there would load it into every process. */
@@ -36,9 +36,9 @@ export interface MethodDescription {
 
 export type ServiceDescription = Readonly<Record<string, MethodDescription>>;
 
-/** What one may send: every field is optional. */
+/** A message as it is sent. Every field is optional. */
 export type Outgoing<C extends Codec> = Parameters<C["encode"]>[0];
-/** What one receives. Fields at their zero value are on the prototype, so spreading drops them. */
+/** A message as it is received. Fields at their zero value are on the prototype, so spreading drops them. */
 export type Incoming<C extends Codec> = C extends new () => infer Message ? Message : never;
 
 export const MAX_MESSAGE_BYTES = 256 * 2 ** 20;
@@ -55,7 +55,7 @@ export class RpcError extends Error {
   }
 }
 
-/** A request that cannot be served as things stand. Its message is for the user. */
+/** Builds the error for a request that cannot be served as things stand. Its message is for the user. */
 export const refusal = (message: string): RpcError => new RpcError(RpcCode.FAILED_PRECONDITION, message);
 
 export const hasRpcCode = (error: unknown, code: RpcCode): boolean =>
@@ -65,12 +65,15 @@ export const asBuffer = (bytes: Uint8Array): Buffer =>
   Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
 const MAX_SCRATCH_BYTES = 2 * 2 ** 20;
-/** A new writer doubles its buffer a dozen times on the way to a batch, and the collector pays for each. */
+/**
+ * A writer that is reused, because a new one doubles its buffer a dozen times on the way to a batch, and leaves
+ * each as garbage.
+ */
 let scratch: Writer | undefined;
 
 export function encode<C extends Codec>(codec: C, message: Outgoing<C>): Buffer {
   const given = scratch;
-  // One that a failure leaves half-written is not used again.
+  // A writer that a failure leaves half-written must not be used again.
   scratch = undefined;
   const writer = codec.encode(message, given);
   const bytes = asBuffer(writer.finish());

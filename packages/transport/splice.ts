@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 
 /**
  * Joins two sockets made with `allowHalfOpen`. An end passes on as an end, and an error as a reset.
- * Returns the function that parts them, after which neither hears of the other.
+ * Returns the function that separates them, after which neither affects the other.
  */
 export function splice(a: Socket, b: Socket): () => void {
   let joined = true;

@@ -4,15 +4,15 @@ import { realSeconds } from "#base/time";
 import type { Address } from "#protocol/names/network";
 import { listenUdp, type Reply } from "./listen.ts";
 
-/** As long as the kernel remembers a UDP flow. */
-const IDLE_LIMIT = realSeconds(30);
-/** For each listening port. Beyond this, the quietest flow makes room. */
+/** The time for which the kernel's connection tracking remembers a UDP flow. */
+const IDLE_TIMEOUT = realSeconds(30);
+/** The number of flows for each listening port. Beyond it, the least recently used flow is closed. */
 const MAX_FLOWS = 1024;
 
 export interface Backends<Backend> {
   readonly pick: (clientIp: string) => Backend | undefined;
   readonly includes: (backend: Backend) => boolean;
-  /** Where its datagrams go; nowhere if they are to be dropped. */
+  /** Returns the address that a backend's datagrams go to, or undefined if they are to be dropped. */
   readonly reach: (backend: Backend) => Address | undefined;
 }
 
@@ -36,20 +36,20 @@ export async function relayUdp<Backend>(
   };
   const touch = (client: string, flow: Flow<Backend>): void => {
     flow.idle?.cancel();
-    flow.idle = clock.after(IDLE_LIMIT, () => end(client));
+    flow.idle = clock.after(IDLE_TIMEOUT, () => end(client));
     flows.delete(client);
     flows.set(client, flow);
   };
   const begin = (client: string, backend: Backend, reply: Reply): Flow<Backend> => {
-    const [quietest = client] = flows.keys();
-    if (flows.size >= MAX_FLOWS) end(quietest);
+    const [leastRecent = client] = flows.keys();
+    if (flows.size >= MAX_FLOWS) end(leastRecent);
     const socket = createSocket("udp4", (datagram, from) => {
       const pod = backends.reach(backend);
       if (from.address !== pod?.host || from.port !== pod.port) return;
       touch(client, flow);
       reply(datagram);
     });
-    // Bound to the listener's own address, so that without namespaces it is not open to the network.
+    // The socket is bound to the listener's own address, so that without namespaces it is not open to the network.
     const flow = { backend, socket: socket.on("error", () => {}).bind(0, address.host) };
     return flow;
   };

@@ -76,7 +76,7 @@ export class Actions {
         await this.startLoad(action);
         return "started";
       case "steer":
-        await control.steerLoad(action.id, action.rate);
+        await control.setLoadRate(action.id, action.rate);
         return "done";
     }
   }

@@ -61,7 +61,10 @@ export class Committer {
     this.onCommit();
   }
 
-  /** A group that fails is tried again one by one, so that a write which finds no room fails no read beside it. */
+  /**
+   * Commits a group. If that fails, each transaction is tried alone, so that a write which finds no room fails no
+   * read beside it.
+   */
   private commit(txns: readonly TxnRequest[]): Outcome[] {
     try {
       return this.keyspace.commit(() => txns.map((txn) => this.run(txn)));
@@ -74,7 +77,8 @@ export class Committer {
 
   private logFailure(error: unknown): void {
     const { clock, log } = this.deps;
-    const [now, since] = [clock.now(), this.failureLoggedAt];
+    const now = clock.now();
+    const since = this.failureLoggedAt;
     if (since && !now.hasElapsed(FAILURE_LOG_PERIOD, { since })) return;
     this.failureLoggedAt = now;
     log.error({ reason: messageOf(error) }, "cannot write to the disk; the stored data is as it was");

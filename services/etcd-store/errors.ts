@@ -1,4 +1,4 @@
-// etcd's clients recognise an error by its exact text.
+// The errors of etcd's api/v3rpc/rpctypes/error.go. Its clients recognise an error by the exact text.
 import { RpcCode, RpcError } from "#transport/rpc";
 
 const ERRORS = {

@@ -7,7 +7,7 @@ import type { Keyspace } from "./mvcc/keyspace.ts";
 import { readRange } from "./mvcc/range.ts";
 import { validateRange } from "./mvcc/validate.ts";
 
-/** Batches of one stream that may wait for their answers before it is read no further. */
+/** The number of one stream's batches that may wait for their answers before the stream is read no further. */
 const MAX_UNANSWERED_BATCHES = 256;
 
 export function kvHandlers(keyspace: Keyspace, committer: Committer): Handlers<typeof KVService> {
@@ -16,14 +16,14 @@ export function kvHandlers(keyspace: Keyspace, committer: Committer): Handlers<t
     if (outcome instanceof RpcError) throw outcome;
     return outcome;
   };
-  const alone = async (op: RequestOpInit): Promise<ResponseOpInit | undefined> =>
+  const runAsTxn = async (op: RequestOpInit): Promise<ResponseOpInit | undefined> =>
     (await txn(new TxnRequest({ success: [new RequestOp(op)] }))).responses?.[0];
 
   return {
     txn,
-    put: async (requestPut) => (await alone({ requestPut }))?.responsePut ?? {},
+    put: async (requestPut) => (await runAsTxn({ requestPut }))?.responsePut ?? {},
     deleteRange: async (requestDeleteRange) =>
-      (await alone({ requestDeleteRange }))?.responseDeleteRange ?? {},
+      (await runAsTxn({ requestDeleteRange }))?.responseDeleteRange ?? {},
     range(request) {
       validateRange(request);
       keyspace.checkReadable(request.revision);
@@ -53,7 +53,8 @@ export function batchHandlers(committer: Committer): Handlers<typeof BatchServic
           await send({ outcomes });
           unanswered--;
         });
-        if (++unanswered >= MAX_UNANSWERED_BATCHES) await answered;
+        unanswered++;
+        if (unanswered >= MAX_UNANSWERED_BATCHES) await answered;
       }
       await answered;
     },

@@ -15,7 +15,7 @@ export interface StoreDeps extends ServiceDeps<StoreLaunch> {
 
 export async function start(deps: StoreDeps): Promise<void> {
   const { launch, clock, metrics, records } = deps;
-  const keyspace = new Keyspace(records);
+  const keyspace = new Keyspace(records, clock);
   const streams = new WatchStreams(keyspace, clock);
   const committer = new Committer(keyspace, () => streams.wakeAll(), deps);
 

@@ -6,7 +6,7 @@ import type { StreamCall } from "#transport/rpc-server";
 import type { Keyspace } from "./mvcc/keyspace.ts";
 import { Watchers } from "./watchers.ts";
 
-/** etcd's default. */
+/** The default period of progress notifications in etcd's server/etcdserver/api/v3rpc/watch.go. */
 const PROGRESS_PERIOD = realSeconds(600);
 
 /** Serves watch streams, each at the pace of its reader. */
@@ -51,9 +51,10 @@ export class WatchStreams {
             wake();
           });
         }
-        const reply = createRequest
-          ? watchers.create(createRequest)
-          : cancelRequest && watchers.cancel(cancelRequest.watchId);
+        let reply: WatchResponseInit | undefined;
+        if (createRequest) reply = watchers.create(createRequest);
+        else if (cancelRequest) reply = watchers.cancel(cancelRequest.watchId);
+        // The reply is queued before any event of the watcher that it creates.
         const sent = reply && send(reply);
         wake();
         await sent;

@@ -9,8 +9,8 @@ import { contains, rangeOf, type KeyRange } from "./mvcc/key-range.ts";
 import type { Keyspace } from "./mvcc/keyspace.ts";
 
 /** A response ends with the revision that takes it past either of these. */
-const RESPONSE_BYTES = 2 ** 20;
-const RESPONSE_EVENTS = 1000;
+const MAX_RESPONSE_BYTES = 2 ** 20;
+const MAX_RESPONSE_EVENTS = 1000;
 const MAX_WATCHERS_PER_STREAM = 10_000;
 /** The id of a response that is about the whole stream, or about no watcher. */
 const NO_WATCHER = -1;
@@ -20,17 +20,17 @@ interface Watcher {
   readonly range: KeyRange;
   readonly request: WatchCreateRequest;
   nextRevision: number;
-  owedProgress: boolean;
+  isProgressDue: boolean;
 }
 
 /**
- * The watchers of one stream. Each is only a place in the history, so one that is read slowly holds
+ * The watchers of one stream. Each is only a position in the history, so one that is read slowly holds
  * no memory: it falls behind, and is cancelled if compaction overtakes it.
  */
 export class Watchers {
   private readonly watchers = new Map<number, Watcher>();
   private nextId = 0;
-  private owedProgress = false;
+  private isProgressDue = false;
 
   constructor(private readonly keyspace: Keyspace) {}
 
@@ -41,7 +41,7 @@ export class Watchers {
     while (this.watchers.has(this.nextId)) this.nextId++;
     const id = request.watchId || this.nextId++;
     const nextRevision = request.startRevision || this.keyspace.revision + 1;
-    this.watchers.set(id, { id, range, request, nextRevision, owedProgress: false });
+    this.watchers.set(id, { id, range, request, nextRevision, isProgressDue: false });
     return this.response(id, { created: true });
   }
 
@@ -50,14 +50,17 @@ export class Watchers {
   }
 
   requestProgress(): void {
-    this.owedProgress = true;
+    this.isProgressDue = true;
   }
 
   notifyProgress(): void {
-    for (const watcher of this.watchers.values()) watcher.owedProgress = watcher.request.progressNotify;
+    for (const watcher of this.watchers.values()) watcher.isProgressDue = watcher.request.progressNotify;
   }
 
-  /** Each response is made when it is asked for. Progress follows every event up to its revision. */
+  /**
+   * Yields the responses that are due, each built only when it is asked for. A progress notification follows every
+   * event up to its revision.
+   */
   *due(): Generator<WatchResponseInit> {
     while (this.someBehind()) {
       for (const watcher of this.watchers.values()) {
@@ -65,10 +68,10 @@ export class Watchers {
         if (response) yield response;
       }
     }
-    const progress = [...this.watchers.values()].filter((watcher) => watcher.owedProgress);
-    const ids = [...progress.map(({ id }) => id), ...(this.owedProgress ? [NO_WATCHER] : [])];
-    for (const watcher of progress) watcher.owedProgress = false;
-    this.owedProgress = false;
+    const progress = [...this.watchers.values()].filter((watcher) => watcher.isProgressDue);
+    const ids = [...progress.map(({ id }) => id), ...(this.isProgressDue ? [NO_WATCHER] : [])];
+    for (const watcher of progress) watcher.isProgressDue = false;
+    this.isProgressDue = false;
     yield* ids.map((id) => this.response(id, {}));
   }
 
@@ -85,7 +88,7 @@ export class Watchers {
     const events: WatchEventInit[] = [];
     let bytes = 0;
     for (const change of keyspace.index.since(watcher.nextRevision)) {
-      const full = bytes >= RESPONSE_BYTES || events.length >= RESPONSE_EVENTS;
+      const full = bytes >= MAX_RESPONSE_BYTES || events.length >= MAX_RESPONSE_EVENTS;
       if (full && change.modRevision >= watcher.nextRevision) break;
       watcher.nextRevision = change.modRevision + 1;
       if (!wants(watcher, change)) continue;

@@ -3,7 +3,7 @@ import { errnoOf } from "#base/errors";
 import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
 import type { Endpoint } from "#protocol/names/endpoint";
 import { RpcCode, RpcError } from "#transport/rpc";
-import type { Cause } from "./tally.ts";
+import type { Cause } from "./run-totals.ts";
 
 const OUT_OF_SOCKETS = new Set(["EMFILE", "ENFILE", "EADDRNOTAVAIL"]);
 
@@ -13,14 +13,14 @@ const REJECTION_CODES = {
   unusable: RpcCode.INVALID_ARGUMENT,
 };
 
-export interface Dialling {
+export interface DialListener {
   readonly routed: (pod: string) => void;
   readonly connected: () => void;
   readonly failed: (cause: Cause) => void;
 }
 
-/** `lost` is called if the connection ends before `receive` is done. */
-function ask(
+/** Sends a request to the proxy's gateway. `lost` is called if the connection ends before `receive` is done. */
+function sendRequest(
   { host, port }: Endpoint,
   request: GatewayRequest,
   receive: (reply: GatewayReply) => "more" | "done",
@@ -39,10 +39,10 @@ function ask(
   return socket;
 }
 
-/** The number of the Service's port that `port` names. */
+/** Returns the number of the Service's port that `port` names. */
 export function findPort(gateway: Endpoint, service: string, port: string): Promise<number> {
   return new Promise((resolve, reject) => {
-    const socket = ask(
+    const socket = sendRequest(
       gateway,
       { type: "find", token: gateway.token, service, port },
       (reply) => {
@@ -60,20 +60,20 @@ export const proxyDown = (): RpcError =>
   new RpcError(RpcCode.UNAVAILABLE, "the proxy does not answer, so no Service can be reached");
 
 /** Asks for a connection to the Service. Destroying the socket gives up. */
-export function dial(gateway: Endpoint, service: string, port: number, dialling: Dialling): Socket {
-  return ask(
+export function dial(gateway: Endpoint, service: string, port: number, listener: DialListener): Socket {
+  return sendRequest(
     gateway,
     { type: "connect", token: gateway.token, service, port },
     (reply) => {
       if (reply.type === "routed") {
-        dialling.routed(reply.pod);
+        listener.routed(reply.pod);
         return "more";
       }
-      // Handed over only once the line reader has let go of it.
-      if (reply.type === "connected") queueMicrotask(dialling.connected);
-      else dialling.failed(reply.type === "failed" ? reply.cause : "proxy-down");
+      // The socket is handed over only once the line reader has let go of it.
+      if (reply.type === "connected") queueMicrotask(listener.connected);
+      else listener.failed(reply.type === "failed" ? reply.cause : "proxy-down");
       return "done";
     },
-    (errno) => dialling.failed(OUT_OF_SOCKETS.has(errno ?? "") ? "overloaded" : "proxy-down"),
+    (errno) => listener.failed(OUT_OF_SOCKETS.has(errno ?? "") ? "overloaded" : "proxy-down"),
   );
 }

@@ -2,21 +2,21 @@ import type { Socket } from "node:net";
 import type { Clock, Timer } from "#base/clock";
 import { realMs } from "#base/time";
 import { reset } from "#transport/splice";
-import type { Dialling } from "./gateway-client.ts";
+import type { DialListener } from "./gateway-client.ts";
 import { encodeRequest, type RequestSettings } from "./request.ts";
 import { ResponseReader } from "./response-reader.ts";
-import type { Cause, Outcome } from "./tally.ts";
+import type { Cause, Outcome } from "./run-totals.ts";
 
 /**
- * Connections that the proxy has yet to route. Without a bound, a moment's lag makes every request
- * open one, and their cost keeps the lag going. A slow pod never holds a request back.
+ * The number of connections that the proxy has yet to route. Without a bound, a moment's lag makes every
+ * request open one, and their cost keeps the lag going. A slow pod never holds a request back.
  */
 const MAX_UNROUTED = 32;
 /** A connection is not reused this close to the server's idle limit. */
 const IDLE_MARGIN_MS = 1000;
 
 export interface HttpTarget extends RequestSettings {
-  readonly dial: (dialling: Dialling) => Socket;
+  readonly dial: (listener: DialListener) => Socket;
   readonly timeoutMs: number;
 }
 
@@ -42,7 +42,7 @@ export class HttpSender {
   private readonly waiting = new Set<Exchange>();
   private readonly open = new Set<Connection>();
   private readonly unrouted = new Set<Connection>();
-  /** Taken in turn, which keeps all of them, and so all their pods, in use. */
+  /** The idle connections. They are taken in turn, which keeps all of them, and so all their pods, in use. */
   private readonly idle = new Set<Connection>();
 
   constructor(
@@ -61,7 +61,7 @@ export class HttpSender {
     this.waiting.add(exchange);
     this.dispatch();
     // Until it is routed, a request has waited only for kubedrill.
-    if (!exchange.timer) this.limit(exchange, "overloaded");
+    if (!exchange.timer) this.startTimeout(exchange, "overloaded");
   }
 
   /** Drops the requests under way, without their outcomes. */
@@ -83,7 +83,7 @@ export class HttpSender {
       exchange.connection = idle ?? this.dial();
       exchange.connection.exchange = exchange;
       if (!idle) continue;
-      this.underWay(exchange);
+      this.markRouted(exchange);
       idle.socket.write(this.request);
     }
   }
@@ -101,7 +101,7 @@ export class HttpSender {
     const socket = this.target.dial({
       routed: (pod) => {
         connection.pod = pod;
-        if (connection.exchange) this.underWay(connection.exchange);
+        if (connection.exchange) this.markRouted(connection.exchange);
         this.unrouted.delete(connection);
         this.dispatch();
       },
@@ -121,12 +121,12 @@ export class HttpSender {
     return connection;
   }
 
-  private underWay(exchange: Exchange): void {
+  private markRouted(exchange: Exchange): void {
     exchange.heldMs = this.clock.monotonicMs() - exchange.sinceMs;
-    this.limit(exchange, "timeout");
+    this.startTimeout(exchange, "timeout");
   }
 
-  private limit(exchange: Exchange, cause: Cause): void {
+  private startTimeout(exchange: Exchange, cause: Cause): void {
     exchange.timer?.cancel();
     exchange.timer = this.clock.after(realMs(this.target.timeoutMs), () => {
       if (exchange.connection) return this.drop(exchange.connection, cause);
@@ -146,7 +146,7 @@ export class HttpSender {
     this.settle(connection, undefined);
   }
 
-  /** With no cause, its request has had its whole response. */
+  /** Closes a connection and ends its request. With no cause, the request has had its whole response. */
   private drop(connection: Connection, cause: Cause | undefined): void {
     for (const set of [this.open, this.unrouted, this.idle]) set.delete(connection);
     // The proxy would pass a plain close on as a half-close, and keep the connection to a hung pod.

@@ -8,37 +8,42 @@ import type { Handlers } from "#transport/rpc-server";
 import { dial, findPort, proxyDown } from "./gateway-client.ts";
 import { HttpSender } from "./http-sender.ts";
 import { checkPlan, checkRate } from "./plan.ts";
-import { Run } from "./run.ts";
+import { LoadRun } from "./run.ts";
 
-const FIND_LIMIT = realSeconds(10);
+const FIND_PORT_TIMEOUT = realSeconds(10);
 
-/** It asks only the proxy, so that load can start and go on while the API server is down. */
+/**
+ * Implements the Load service. It asks only the proxy, so that load can start and go on while the API server is
+ * down.
+ */
 export function loadHandlers(gateway: Endpoint, clock: Clock): Handlers<typeof LoadService> {
-  let run: Run | undefined;
+  let run: LoadRun | undefined;
   return {
-    steer({ ratePerSecond }) {
-      run?.steer(checkRate(ratePerSecond));
+    setRate({ ratePerSecond }) {
+      run?.setRate(checkRate(ratePerSecond));
       return {};
     },
     async run(request, { send, backlog, signal }) {
       const plan = checkPlan(request);
       const port = await clock
-        .within(FIND_LIMIT, () => findPort(gateway, plan.service, plan.port))
+        .within(FIND_PORT_TIMEOUT, () => findPort(gateway, plan.service, plan.port))
         .catch((error: Error) => Promise.reject(error instanceof TimeoutError ? proxyDown() : error));
       const { namespace, name } = splitKey(plan.service);
       const sender = new HttpSender(
         {
           ...plan,
-          dial: (dialling) => dial(gateway, plan.service, port, dialling),
+          dial: (listener) => dial(gateway, plan.service, port, listener),
           authority: `${name}.${namespace}.svc.${CLUSTER_DOMAIN}:${port}`,
         },
         clock,
       );
-      run = new Run(
+      run = new LoadRun(
         {
           schedule: plan.schedule,
           send: (done) => sender.send(done),
-          onProgress: (report) => void (backlog() === 0 && send(report())),
+          onProgress(report) {
+            if (backlog() === 0) void send(report());
+          },
           signal,
         },
         clock,

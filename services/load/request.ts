@@ -7,7 +7,7 @@ export interface RequestSettings extends LoadRequest {
   readonly keepAlive: boolean;
 }
 
-/** The bytes that every request of a run sends. */
+/** Returns the bytes that every request of a run sends. */
 export function encodeRequest({
   method,
   path,

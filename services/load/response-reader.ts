@@ -23,7 +23,7 @@ export class ResponseReader {
   status = 0;
   /** Whether the connection can carry another request. */
   reusable = false;
-  /** How long the server says that it keeps an idle connection. */
+  /** The time for which the server says that it keeps an idle connection. */
   idleLimitMs = Infinity;
 
   private phase: Phase = "status";
@@ -62,8 +62,8 @@ export class ResponseReader {
     const newline = bytes.indexOf(NEWLINE, at);
     const end = newline < 0 ? bytes.length : newline + 1;
     this.line += bytes.toString("latin1", at, end);
-    const foreign = this.phase === "status" && !"HTTP/".startsWith(this.line.slice(0, 5));
-    if (foreign || this.line.length > MAX_LINE_BYTES) this.phase = "malformed";
+    const isNotHttp = this.phase === "status" && !"HTTP/".startsWith(this.line.slice(0, 5));
+    if (isNotHttp || this.line.length > MAX_LINE_BYTES) this.phase = "malformed";
     else if (newline >= 0) {
       this.phase = this.after(this.line.trimEnd());
       this.line = "";

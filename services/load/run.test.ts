@@ -3,7 +3,7 @@ import { FakeClock } from "#base/fake-clock";
 import { realMs } from "#base/time";
 import { percentileMs } from "#load/latency-buckets";
 import { plateau, ratePoints } from "#load/shape";
-import { MAX_IN_FLIGHT, Run } from "./run.ts";
+import { MAX_IN_FLIGHT, LoadRun } from "./run.ts";
 import { scheduleOf, sendTimesMs } from "./schedule.ts";
 
 const constantRate = (rate, durationMs) => scheduleOf(plateau(0, durationMs, rate));
@@ -38,7 +38,7 @@ function start(schedule, send, clock = new FakeClock()) {
   const controller = new AbortController();
   const reports = [];
   const onProgress = (report) => reports.push(report());
-  const run = new Run({ schedule, send, onProgress, signal: controller.signal }, clock);
+  const run = new LoadRun({ schedule, send, onProgress, signal: controller.signal }, clock);
   return { clock, reports, controller, run, totals: run.finished };
 }
 
@@ -130,14 +130,14 @@ test("a failure belongs to the second in which it was due, which is reported onc
   expect(percentileMs(buckets, 99) / 3000).toBeCloseTo(1, 2);
 });
 
-test("steering changes the rate, and steering to 0 ends the run after its last request", async () => {
+test("a run's rate can be changed, and a rate of 0 ends the run after its last request", async () => {
   const clock = new FakeClock();
   const slow = (done) => clock.after(realMs(700), () => done({ status: 200 }));
   const { run, totals } = start(constantRate(10, 60_000), slow, clock);
   await clock.advance(950);
-  run.steer(100);
+  run.setRate(100);
   await clock.advance(995);
-  run.steer(0);
+  run.setRate(0);
   await clock.advance(700);
   expect(await totals).toMatchObject({ sent: 110, ok: 110 });
 });

@@ -3,11 +3,11 @@ import { realMs, realSeconds } from "#base/time";
 import { plateau } from "#load/shape";
 import type { LoadProgressInit } from "#proto/load";
 import { scheduleOf, sendTimesMs, type Schedule } from "./schedule.ts";
-import { Seconds } from "./seconds.ts";
-import { endingOf, Tally, type Outcome } from "./tally.ts";
+import { PerSecondResults } from "./per-second-results.ts";
+import { resultOf, RunTotals, type Outcome } from "./run-totals.ts";
 
 export const MAX_IN_FLIGHT = 10_000;
-/** After a stall, the requests that are overdue leave in bursts, with replies read in between. */
+/** After a stall, the requests that are overdue are sent in bursts of this size, with replies read in between. */
 const MAX_BURST = 500;
 const PROGRESS_PERIOD = realSeconds(0.5);
 
@@ -15,18 +15,21 @@ export interface RunSettings {
   readonly schedule: Schedule;
   /** Sends one request, and calls back exactly once. */
   readonly send: (done: (outcome: Outcome) => void) => void;
-  /** Offers a report. What a reader that lags does not ask for goes into the next. */
+  /** Offers a report. If a reader that lags does not ask for it, its content goes into the next. */
   readonly onProgress: (report: () => LoadProgressInit) => void;
   readonly signal: AbortSignal;
 }
 
-/** One run of load, which starts at once. */
-export class Run {
-  /** The last report: once the time is up and every request has ended, or at once if aborted. */
+/** A run of load, which starts as it is constructed. */
+export class LoadRun {
+  /**
+   * Resolves with the last report: once the time is up and every request has ended, or at once if the run is
+   * aborted.
+   */
   readonly finished: Promise<LoadProgressInit>;
   private finish = (): void => {};
-  private readonly tally = new Tally();
-  private readonly seconds: Seconds;
+  private readonly totals = new RunTotals();
+  private readonly seconds: PerSecondResults;
   private readonly startMs: number;
   private readonly startEpochMs: number;
   private durationMs: number;
@@ -42,7 +45,7 @@ export class Run {
     const { schedule, onProgress, signal } = settings;
     this.startMs = clock.monotonicMs();
     this.startEpochMs = clock.now().epochMs;
-    this.seconds = new Seconds(this.startEpochMs);
+    this.seconds = new PerSecondResults(this.startEpochMs);
     this.durationMs = schedule.durationMs;
     this.times = sendTimesMs(schedule);
     this.dueMs = this.times.next().value;
@@ -61,8 +64,8 @@ export class Run {
     else this.pace();
   }
 
-  /** Goes on at a constant rate for the rest of its time. At 0 it ends, once its requests have. */
-  steer(ratePerSecond: number): void {
+  /** Sets a constant rate for the rest of the run. At 0 the run ends, once its requests have. */
+  setRate(ratePerSecond: number): void {
     const nowMs = this.elapsedMs;
     if (nowMs >= this.durationMs) return;
     if (ratePerSecond === 0) this.durationMs = nowMs;
@@ -80,33 +83,33 @@ export class Run {
 
   private report(settledMs: number): LoadProgressInit {
     const seconds = this.seconds.take(this.startEpochMs + settledMs);
-    return { ...this.tally.totals(), elapsedMs: this.elapsedMs, seconds };
+    return { ...this.totals.snapshot(), elapsedMs: this.elapsedMs, seconds };
   }
 
   private pace(): void {
     const nowMs = this.elapsedMs;
     for (let burst = 0; this.dueMs !== undefined && this.dueMs <= nowMs && burst < MAX_BURST; burst++) {
-      this.launch(this.dueMs);
+      this.sendOne(this.dueMs);
       this.dueMs = this.times.next().value;
     }
     this.timeIsUp = this.dueMs === undefined && nowMs >= this.durationMs;
     const waitMs = Math.max(0, Math.ceil((this.dueMs ?? this.durationMs) - this.elapsedMs));
     if (!this.timeIsUp) this.pacer = this.clock.after(realMs(waitMs), () => this.pace());
-    else if (this.tally.inFlight === 0) this.finish();
+    else if (this.totals.inFlight === 0) this.finish();
   }
 
-  private launch(scheduledMs: number): void {
-    const { tally, seconds } = this;
+  private sendOne(scheduledMs: number): void {
+    const { totals, seconds } = this;
     const latenessMs = this.elapsedMs - scheduledMs;
     const done = (outcome: Outcome): void => {
-      const ending = endingOf(outcome, this.elapsedMs - scheduledMs, latenessMs);
-      tally.ended(ending);
-      seconds.ended(this.startEpochMs + scheduledMs, ending);
-      if (this.timeIsUp && tally.inFlight === 0) this.finish();
+      const result = resultOf(outcome, this.elapsedMs - scheduledMs, latenessMs);
+      totals.countResult(result);
+      seconds.countResult(this.startEpochMs + scheduledMs, result);
+      if (this.timeIsUp && totals.inFlight === 0) this.finish();
     };
-    tally.left();
-    seconds.left(this.startEpochMs + scheduledMs);
-    if (tally.inFlight > MAX_IN_FLIGHT) done({ cause: "overloaded" });
+    totals.countSent();
+    seconds.countSent(this.startEpochMs + scheduledMs);
+    if (totals.inFlight > MAX_IN_FLIGHT) done({ cause: "overloaded" });
     else this.settings.send(done);
   }
 }

@@ -59,9 +59,9 @@ export function serveControl(server: RpcServer, started: Promise<Cluster>): void
   });
   server.add(LoadService, {
     run: (plan, call) => withCluster(({ loads }) => loads.run(plan, call)),
-    steer: (steering) =>
+    setRate: (change) =>
       withCluster(async ({ loads }) => {
-        await loads.steer(steering);
+        await loads.setRate(change);
         return {};
       }),
   });

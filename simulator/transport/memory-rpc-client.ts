@@ -7,7 +7,7 @@ import {
   type MethodDescription,
   type Outgoing,
 } from "#transport/rpc";
-import type { CallOptions, Duplex, RpcClient, Shaped } from "#transport/rpc-client";
+import type { CallOptions, Duplex, RpcClient, MethodOfShape } from "#transport/rpc-client";
 import { MemoryCall } from "./memory-call.ts";
 import type { SimulatedProcess } from "./process.ts";
 
@@ -25,7 +25,7 @@ export class MemoryRpcClient implements RpcClient {
     private readonly process: SimulatedProcess,
   ) {}
 
-  async call<M extends Shaped<"unary">>(
+  async call<M extends MethodOfShape<"unary">>(
     method: M,
     request: Outgoing<M["request"]>,
     options?: CallOptions,
@@ -36,7 +36,7 @@ export class MemoryRpcClient implements RpcClient {
     throw new RpcError(RpcCode.INTERNAL, "No message received");
   }
 
-  stream<M extends Shaped<"stream">>(
+  stream<M extends MethodOfShape<"stream">>(
     method: M,
     request: Outgoing<M["request"]>,
     options?: CallOptions,
@@ -46,7 +46,7 @@ export class MemoryRpcClient implements RpcClient {
     return responsesOf(call);
   }
 
-  duplex<M extends Shaped<"duplex">>(
+  duplex<M extends MethodOfShape<"duplex">>(
     method: M,
     options?: CallOptions,
   ): Duplex<Outgoing<M["request"]>, Incoming<M["response"]>> {

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { birthOf } from "#host/process-identity";
+import { processStartTimeOf } from "#host/process-identity";
 
 /** A process and all that descend from it, as `{ pid, args, birth }`. */
 export function processTree(rootPid) {
@@ -8,11 +8,11 @@ export function processTree(rootPid) {
   const descends = (pid) => pid === rootPid || (parents.has(pid) && descends(parents.get(pid)));
   return all
     .filter(({ pid }) => descends(pid))
-    .map(({ pid, args }) => ({ pid, args, birth: birthOf(pid) }))
+    .map(({ pid, args }) => ({ pid, args, birth: processStartTimeOf(pid) }))
     .filter(({ birth }) => birth);
 }
 
-export const survivorsOf = (tree) => tree.filter(({ pid, birth }) => birthOf(pid) === birth);
+export const survivorsOf = (tree) => tree.filter(({ pid, birth }) => processStartTimeOf(pid) === birth);
 
 /** The machine's living processes, as `ps` sees them. */
 export function processes() {

@@ -106,7 +106,7 @@ export class LoadRunner {
 
   private async end(runs: readonly RunningLoad[]): Promise<void> {
     // A load that ends by itself just now refuses the call, which is harmless.
-    await Promise.all(runs.map(({ id }) => this.context.control.steerLoad(id, 0).catch(() => {})));
+    await Promise.all(runs.map(({ id }) => this.context.control.setLoadRate(id, 0).catch(() => {})));
     await this.awaitAll(runs);
   }
 

@@ -1,9 +1,15 @@
 import type { ProfileText } from "../settings/stand-in-profile.ts";
 
-/** `own` is the user's program, mapped by an `images:` rule. A `hollow` container runs none. */
+/**
+ * The kind of program that a container runs. `own` is the user's, mapped by an `images:` rule. A `hollow`
+ * container runs none.
+ */
 export type ProgramKind = "own" | "built-in" | "stand-in" | "hollow";
 
-/** A running container, read on request rather than at the metrics resolution. Totals count from its start. */
+/**
+ * The usage of a running container, read on request rather than at the metrics resolution. Totals count from its
+ * start.
+ */
 export interface ContainerReading {
   readonly id: string;
   readonly podUid: string;

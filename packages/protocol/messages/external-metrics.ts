@@ -5,18 +5,21 @@ import type { ConfigMap, Labels } from "#kube/types";
 
 export const SET_METRICS_CONFIG_MAP = { namespace: "kube-system", name: "kubedrill-external-metrics" };
 
-/** Wide enough for the names that cloud adapters use, such as `pubsub.googleapis.com|topic|size`. */
+/**
+ * The pattern of a metric's name. It is wide enough for those of cloud adapters, such as
+ * `pubsub.googleapis.com|topic|size`.
+ */
 export const EXTERNAL_METRIC_NAME = /^[A-Za-z0-9_][\w.:|@-]{0,252}$/;
 
 export interface SeriesName {
   readonly name: string;
   readonly labels: Labels;
-  /** Absent for one that every namespace sees. */
+  /** Absent for a series that every namespace sees. */
   readonly namespace?: string;
 }
 
 export interface SetMetric extends SeriesName {
-  /** A quantity. */
+  /** The value, as a Kubernetes quantity. */
   readonly value: string;
 }
 
@@ -43,7 +46,10 @@ function parseEntry(text: string): SetMetric[] {
   }
 }
 
-/** Ordered by name. An entry that someone spoiled by editing the ConfigMap is no series. */
+/**
+ * Returns the ConfigMap's series, ordered by name. An entry that someone has made invalid by editing it is left
+ * out.
+ */
 export const setMetricsIn = (configMap: ConfigMap | undefined): SetMetric[] =>
   Object.values(configMap?.data ?? {})
     .flatMap(parseEntry)

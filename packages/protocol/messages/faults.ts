@@ -6,13 +6,13 @@ import type { StandInFault } from "./stand-in.ts";
  */
 export const UNDELAYED_HEADER = "kubedrill-undelayed";
 
-/** How a component's connections to the API server and the bus are impaired. */
+/** The faults on a component's connections to the API server and the bus. */
 export interface LinkState {
-  /** Added to each API call that it makes. The API server adds it to each that it answers. */
+  /** The delay added to each API call that the component makes. The API server adds it to each that it answers. */
   readonly delayMs: number;
-  /** From 0 to 1: how much of the change feed is lost. */
+  /** The share of the change feed that is lost, from 0 to 1. */
   readonly dropShare: number;
-  /** Nothing gets through. Where nodes have no network of their own, this is their partition. */
+  /** Set if nothing gets through. Where nodes have no network of their own, this is their partition. */
   readonly cut: boolean;
 }
 

@@ -1,23 +1,26 @@
-// How the load generator reaches Services through the proxy: one request on a TCP connection, and
-// its replies, each a line of JSON. After `connected`, the connection belongs to the pod.
+// The protocol by which the load generator reaches Services through the proxy: one request on a TCP connection,
+// and its replies, each a line of JSON. After `connected`, the connection belongs to the pod.
 import type { Socket } from "node:net";
 
 const MAX_LINE_BYTES = 4096;
 const NEWLINE = 0x0a;
 
-interface Asking {
+interface RequestBase {
   readonly token: string;
   /** `namespace/name` */
   readonly service: string;
 }
 
 export type GatewayRequest =
-  /** `port` is a number or a name, or empty for the first. Answered by `found` or `rejected`. */
-  | (Asking & { readonly type: "find"; readonly port: string })
-  /** Answered by `routed` if there is an endpoint, and then by `connected` or `failed`. */
-  | (Asking & { readonly type: "connect"; readonly port: number });
+  /** Looks up a port: a number, a name, or empty for the first. The reply is `found` or `rejected`. */
+  | (RequestBase & { readonly type: "find"; readonly port: string })
+  /** Connects to a backend. The replies are `routed` if there is an endpoint, and then `connected` or `failed`. */
+  | (RequestBase & { readonly type: "connect"; readonly port: number });
 
-/** `overloaded` is the proxy's own limit and `hollow` a pod with no program. Neither says anything of the Service. */
+/**
+ * The cause of a failed connection. `overloaded` is the proxy's own limit and `hollow` a pod with no program, so
+ * neither says anything of the Service.
+ */
 export type ConnectFailure = "no-endpoint" | "refused" | "timeout" | "overloaded" | "hollow";
 
 export type GatewayReply =
@@ -43,9 +46,12 @@ export function readLines<T extends object>(socket: Socket, receive: (message: T
   let unread: Buffer = Buffer.alloc(0);
   const onData = (chunk: Buffer): void => {
     unread = unread.length === 0 ? chunk : Buffer.concat([unread, chunk]);
-    for (let end; (end = unread.indexOf(NEWLINE)) >= 0;) {
+    for (let end = unread.indexOf(NEWLINE); end >= 0; end = unread.indexOf(NEWLINE)) {
       const message = end <= MAX_LINE_BYTES ? parseObject(unread.toString("utf8", 0, end)) : undefined;
-      if (!message) return void socket.destroy();
+      if (!message) {
+        socket.destroy();
+        return;
+      }
       unread = unread.subarray(end + 1);
       if (receive(message as T) === "more") continue;
       socket.off("data", onData).pause();

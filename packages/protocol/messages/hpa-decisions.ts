@@ -3,25 +3,25 @@ import type { MetricTarget, MetricValueStatus } from "#kube/types";
 
 export interface PodCounts {
   readonly counted: number;
-  /** Pending, or for CPU still starting. */
+  /** Pods that are pending, or, for a CPU metric, still starting. */
   readonly unready: number;
-  /** Without metrics. */
+  /** Pods that have no metrics. */
   readonly missing: number;
-  /** Failed or being deleted. */
+  /** Pods that have failed or are being deleted. */
   readonly ignored: number;
 }
 
-/** One metric's arithmetic. */
+/** The replica count that one metric proposes, with the steps that led to it. */
 export interface Proposal {
   readonly pods?: PodCounts;
-  /** As measured, which is what the status shows. */
+  /** The usage as it was measured, which is what the status shows. */
   readonly usage: MetricValueStatus;
   readonly ratio: number;
-  /** With cautious values assumed for the pods set aside, if any had to be. */
+  /** The ratio with conservative values assumed for unready and missing pods, if there were any. */
   readonly adjustedRatio?: number;
   /** The number of pods that the ratio was multiplied by. Absent if the count is held. */
   readonly times?: number;
-  /** Why the count stays as it is, if the ratio did not set it. */
+  /** The reason that the count stays as it is, if the ratio did not set it. */
   readonly heldBy?: "tolerance" | "pods set aside";
   readonly replicas: number;
 }
@@ -40,33 +40,33 @@ export interface ReplicaCalculation {
   readonly metrics?: readonly MetricCalculation[];
   /** The largest of the metrics' proposals. */
   readonly proposed?: number;
-  /** After the stabilization windows. */
+  /** The proposal after the stabilization windows. */
   readonly stabilized?: number;
   /** Absent if the pass could not decide. */
   readonly desired?: number;
   /** The last rule that kept the proposal from being followed, by its reason in the conditions. */
   readonly limitedBy?: string;
-  /** Why the pass could not decide, or could not set the scale. */
+  /** The reason that the pass could not decide, or could not set the scale. */
   readonly error?: string;
 }
 
 export interface DecisionRecord extends ReplicaCalculation {
-  /** On the wall clock. */
+  /** The time of the pass, on the wall clock. */
   readonly atMs: number;
   readonly namespace: string;
   readonly name: string;
 }
 
-/** Whatever is left out matches all. */
+/** Selects decisions. A field that is left out matches all of them. */
 export interface DecisionFilter {
   readonly namespace?: string;
   readonly name?: string;
-  /** Only passes after this time. */
+  /** Selects only the passes after this time. */
   readonly sinceMs?: number;
-  /** Only so many of each autoscaler's latest. */
+  /** Selects only this many of each autoscaler's latest passes. */
   readonly last?: number;
 }
 
-/** Whether the pass changed the target's scale. */
+/** Tells whether the pass changed the target's scale. */
 export const rescaled = ({ current, desired, error }: ReplicaCalculation): boolean =>
   desired !== undefined && desired !== current && error === undefined;

@@ -1,11 +1,11 @@
-/** What the scheduler made of one node. */
+/** The result of filtering and scoring one node. */
 export interface NodeExplanation {
   readonly name: string;
-  /** The first filter that refused it, and why. */
+  /** The first filter that refused the node, and why. */
   readonly refusal?: { readonly plugin: string; readonly reasons: readonly string[] };
-  /** Absent if it was refused, or was the only node that fitted. */
+  /** The sum of the scores. Absent if the node was refused, or was the only one that fitted. */
   readonly total?: number;
-  /** Weighted, by plugin. */
+  /** The weighted score of each plugin. */
   readonly scores?: Readonly<Record<string, number>>;
 }
 
@@ -13,17 +13,17 @@ export interface NodeExplanation {
 export interface PlacementExplanation {
   readonly at: string;
   readonly attempt: number;
-  /** Absent if it fitted nowhere. */
+  /** The chosen node. Absent if the pod fitted nowhere. */
   readonly node?: string;
-  /** Whether it went, unscored, to the node that preemption had cleared for it. */
+  /** Whether the pod went, unscored, to the node that preemption had cleared for it. */
   readonly wasNominated?: boolean;
-  /** If it fitted nowhere: the message of its FailedScheduling event. */
+  /** The message of the pod's FailedScheduling event, if it fitted nowhere. */
   readonly message?: string;
   readonly preemption?: { readonly node: string; readonly victims: readonly string[] };
-  /** In a large cluster the search stops early, so the first is not always the sum of the next two. */
+  /** Numbers of nodes. In a large cluster the search stops early, so `nodes` can exceed `fitting` plus `refused`. */
   readonly counts: Readonly<Record<"nodes" | "fitting" | "refused" | "tied", number>>;
-  /** How many nodes were refused for each reason. */
+  /** The number of nodes that were refused for each reason. */
   readonly reasons: Readonly<Record<string, number>>;
-  /** The chosen node, its closest rivals, and a sample of those refused that has every reason in it. */
+  /** The chosen node, the next best, and a sample of the refused nodes that includes every reason. */
   readonly nodes: readonly NodeExplanation[];
 }

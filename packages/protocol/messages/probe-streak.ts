@@ -1,12 +1,12 @@
 export type ProbeKind = "startup" | "readiness" | "liveness";
 
-/** Results in a row of one probe that were alike. */
+/** A run of consecutive results of one probe that were alike. */
 export interface ProbeStreak {
   readonly runId: string;
   readonly container: string;
   readonly kind: ProbeKind;
   readonly result: "success" | "failure" | "error";
-  /** Of the latest. */
+  /** The message of the latest result. */
   readonly message: string;
   readonly fromMs: number;
   readonly toMs: number;

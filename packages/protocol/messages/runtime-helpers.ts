@@ -1,24 +1,24 @@
-// What the container runtime and its two helper processes say to each other.
+// The messages between the container runtime and its two helper processes.
 
-/** To `pod-dialer`. */
+/** Asks `pod-dialer` to connect to a port on the pod's localhost. */
 export interface DialRequest {
   readonly id: number;
   readonly port: number;
 }
 
-/** From `pod-dialer`: with the connected socket, or with why there is none. */
+/** The reply of `pod-dialer`. It comes with the connected socket, or says why there is none. */
 export interface DialReply {
   readonly id: number;
   readonly errno?: string;
 }
 
-/** To `terminal`: the first opens it, and the others resize it. */
+/** Gives `terminal` a size. The first such message opens the terminal, and later ones resize it. */
 export interface TerminalRequest {
   readonly columns: number;
   readonly rows: number;
 }
 
-/** From `terminal`, once. It keeps the device open until it is sent "release". */
+/** The one reply of `terminal`, which keeps the device open until it is sent "release". */
 export interface TerminalReply {
   readonly device: string;
 }

@@ -1,17 +1,17 @@
-// What the container runtime and the stand-in say to each other.
+// The set-up that the container runtime gives the stand-in, and the messages between them.
 import type { Listener, StandInProfile } from "../settings/stand-in-profile.ts";
 import type { ProbeKind } from "./probe-streak.ts";
 
 export const STAND_IN_IMAGE = "kubedrill/app";
 
-/** Holds a StandInSetup as JSON. */
+/** The environment variable that holds a StandInSetup as JSON. */
 export const SETUP_VARIABLE = "KUBEDRILL_SETUP";
 
 /** Names the descriptor of the control channel: a socket that only the runtime holds the other end of. */
 export const CONTROL_FD_VARIABLE = "KUBEDRILL_CONTROL_FD";
 
 export interface StandInPort extends Listener {
-  /** Neither `ports` nor `listens` names it, so another container of the pod may have it. */
+  /** Set if neither `ports` nor `listens` names the port, so that another container of the pod may have it. */
   readonly isGuess?: boolean;
 }
 
@@ -20,13 +20,16 @@ export interface StandInSetup {
   readonly pod: string;
   readonly image: string;
   readonly ports: readonly StandInPort[];
-  /** Empty where there is no such HTTP probe. */
+  /** The path of each HTTP probe, which is empty where there is no such probe. */
   readonly probePaths: Readonly<Record<ProbeKind, string>>;
   readonly runsToCompletion: boolean;
   readonly profile: StandInProfile;
 }
 
-/** `slow`, `leak` and `burn` add to the profile; `clear` goes back to it and frees what was leaked. */
+/**
+ * A fault that the stand-in acts out. `slow`, `leak` and `burn` add to the profile; `clear` returns to it and
+ * frees what was leaked.
+ */
 export type StandInFault =
   | { readonly type: "unready" | "burn" | "clear" }
   | { readonly type: "slow"; readonly latencyMs: number }
@@ -39,31 +42,31 @@ export interface ControlReply {
   readonly text: string;
 }
 
-/** The channel carries one of these a line, as JSON. A reply has its request's id. */
+/** A message on the control channel, written as one line of JSON. A reply has its request's id. */
 export interface ControlLine<Body> {
   readonly id: number;
   readonly body: Body;
 }
 
-/** Without namespaces, the variable that holds the loopback port for a dependency. */
+/** Names the variable that holds a dependency's loopback port, in a cluster without namespaces. */
 export const loopbackVariableOf = (service: string, port: number): string =>
   `${service.toUpperCase().replace(/[-.]/g, "_")}_PORT_${port}_TCP_PORT`;
 
-/** The stand-in answers this caller with its metrics, whichever path the pod's annotations name. */
+/** The User-Agent that the stand-in answers with its metrics, whichever path the pod's annotations name. */
 export const SCRAPER_USER_AGENT = "kubedrill-scraper";
 
-/** Whether `paths` covers a path that has no query. A final `*` stands for any ending. */
+/** Tells whether `paths` covers a path that has no query. A final `*` stands for any ending. */
 export const servesPath = (paths: readonly string[], path: string): boolean =>
   paths.some((each) => (each.endsWith("*") ? path.startsWith(each.slice(0, -1)) : path === each));
 
 export interface PlannedExit {
-  /** From the end of start-up. */
+  /** The time from the end of start-up to the exit. */
   readonly afterMs: number;
   readonly verb: "finishing" | "crashing";
   readonly exitCode: number;
 }
 
-/** How it ends by itself, if it does. */
+/** Returns the exit that the stand-in will make by itself, if any. */
 export function plannedExitOf({
   profile,
   runsToCompletion,

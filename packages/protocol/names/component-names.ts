@@ -9,7 +9,7 @@ export const LEASE_OF_GROUP = {
 
 export const ELECTED: readonly string[] = Object.keys(LEASE_OF_GROUP);
 
-/** How a replica names itself in a Lease, such as `scheduler-2_UUID`. */
+/** Returns the identity under which a replica holds a Lease, such as `scheduler-2_UUID`. */
 export const holderIdentityOf = (replica: string, uuid: string): string =>
   `${replica.replace("/", "-")}_${uuid}`;
 
@@ -18,7 +18,7 @@ export const isOwnHolderIdentity = (identity: string): boolean =>
 
 export const groupOf = (component: string): string => component.split("/")[0] ?? component;
 
-/** Takes a group, or one replica such as `scheduler/2`. */
+/** Tells whether a group, or a replica such as `scheduler/2`, takes part in a leader election. */
 export const isElected = (component: string): boolean => ELECTED.includes(groupOf(component));
 
 export const agentOf = (node: string): string => `node-agent/${node}`;
@@ -27,6 +27,6 @@ export const componentsOn = (node: string): string[] => [agentOf(node), runtimeO
 
 export const isRuntime = (component: string): boolean => component.startsWith("container-runtime/");
 
-/** Undefined for a component of the control plane. */
+/** Returns the node that a component runs on, or undefined for one of the control plane. */
 export const nodeOf = (component: string): string | undefined =>
   /^(?:node-agent|container-runtime)\/(.*)/.exec(component)?.[1];

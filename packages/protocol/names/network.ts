@@ -1,8 +1,8 @@
 // The cluster's address plan. Without namespaces these addresses still name things, but nothing listens on them.
 
-/** The control plane, on the bridge that joins the nodes. */
+/** The control plane's address, on the bridge that joins the nodes. */
 export const CONTROL_PLANE_IP = "10.200.0.1";
-/** Where pods find the host's ports that the cluster file names. */
+/** The address at which pods reach the host's ports that the cluster file names. */
 export const HOST_IP = "10.200.0.2";
 export const HOST_NAME = "host.kubedrill.internal";
 export const LOOPBACK_IP = "127.0.0.1";
@@ -13,7 +13,7 @@ export const CLUSTER_DNS_IP = "10.96.0.10";
 export const CLUSTER_DOMAIN = "cluster.local";
 export const MAX_NODES = 200;
 
-/** Kubernetes' own limit. */
+/** The largest cluster that Kubernetes supports. */
 export const MAX_HOLLOW_NODES = 5000;
 /** Nodes from this index on have addresses that no route leads to. */
 export const FIRST_HOLLOW_INDEX = 256;
@@ -21,12 +21,12 @@ export const FIRST_HOLLOW_INDEX = 256;
 export const nodeIp = (index: number): string =>
   index < FIRST_HOLLOW_INDEX ? `10.200.0.${10 + index}` : `10.201.${index >> 8}.${index & 255}`;
 
-/** The first three parts of the node's /24 of pod addresses. `.1` is the node's own. */
+/** Returns the first three parts of the node's /24 of pod addresses. `.1` is the node's own. */
 export const podSubnet = (index: number): string =>
   index < FIRST_HOLLOW_INDEX ? `10.244.${index}` : `10.${127 + (index >> 8)}.${index & 255}`;
 export const podCidr = (index: number): string => `${podSubnet(index)}.0/24`;
 
-/** Hollow nodes take their pod ranges from 10.128.0.0/11. */
+/** Tells whether an address is in 10.128.0.0/11, from which hollow nodes take their pod ranges. */
 export const isHollowPodIp = (ip: string): boolean => /^10\.1(2[89]|[345]\d)\./.test(ip);
 
 export interface Address {
@@ -34,12 +34,15 @@ export interface Address {
   readonly port: number;
 }
 
-/** Where the relay leads to the cluster file's Prometheus. It is on the control plane's loopback, which pods cannot reach. */
-export const PROMETHEUS_DOOR: Address = { host: "127.0.0.2", port: 9090 };
+/**
+ * The address that the relay forwards to the cluster file's Prometheus. It is on the control plane's loopback,
+ * which pods cannot reach.
+ */
+export const PROMETHEUS_RELAY_ADDRESS: Address = { host: "127.0.0.2", port: 9090 };
 
 export const formatAddress = ({ host, port }: Address): string =>
   host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 
-/** Of an HTTP or HTTPS URL. */
+/** Returns the port of an HTTP or HTTPS URL. */
 export const portOfUrl = ({ port, protocol }: URL): number =>
   Number(port) || (protocol === "https:" ? 443 : 80);

@@ -7,16 +7,16 @@ export const KUBERNETES_VERSION = "v1.34.3";
 
 export const MAX_SPEED = 1000;
 
-/** What the nodes of a pool have in common. */
+/** The settings that the nodes of a pool have in common. */
 export interface NodeShape {
   readonly cpuMillis: number;
   readonly memoryBytes: number;
   readonly maxPods: number;
-  /** Read through node-resources.ts, which has the defaults. */
+  /** Disk, reservations and eviction. Read them through node-resources.ts, which has the defaults. */
   readonly resources?: ResourceSettings;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
-  /** It has no processes of its own, and its containers are scripts that run no program. */
+  /** Set for a hollow node, which has no processes of its own and whose containers run no program. */
   readonly hollow?: true;
 }
 
@@ -30,7 +30,7 @@ export const DEFAULT_SHAPE: NodeShape = {
 
 export interface NodeConfig extends NodeShape {
   readonly name: string;
-  /** From 1. Fixes the node's address and pod range. */
+  /** A number from 1 up, which decides the node's address and pod range. */
   readonly index: number;
   readonly zone: string;
   readonly pool?: string;
@@ -42,11 +42,11 @@ export interface NodePool {
   readonly zones: readonly string[];
   readonly min: number;
   readonly max: number;
-  /** Cluster time. */
+  /** A duration in cluster time. */
   readonly provisioningMs: number;
 }
 
-/** The times are cluster time. */
+/** The node autoscaler's settings. The durations are in cluster time. */
 export interface NodeAutoscalerConfig {
   readonly scanIntervalMs: number;
   readonly utilizationThreshold: number;
@@ -58,11 +58,11 @@ export interface NodeAutoscalerConfig {
 
 export interface PrometheusConfig {
   readonly url: string;
-  /** PromQL, by the name of the external metric that it gives. */
+  /** The PromQL query of each external metric, by the metric's name. */
   readonly queries: Readonly<Record<string, string>>;
 }
 
-/** The least that a VerticalPodAutoscaler recommends for a pod, shared among its containers. */
+/** The smallest requests that a VerticalPodAutoscaler recommends for a pod, shared among its containers. */
 export interface VerticalMinimum {
   readonly cpuMillis: number;
   readonly memoryBytes: number;
@@ -72,21 +72,21 @@ export interface VerticalMinimum {
 export interface ClusterConfig {
   readonly name: string;
   readonly isolation: Isolation;
-  /** Without namespaces: run the shell commands of manifests all the same. */
+  /** Whether to run the shell commands of manifests even where containers cannot be confined. */
   readonly allowHostCommands: boolean;
-  /** Those that it first starts with, the pools' included. */
+  /** The nodes that the cluster first starts with, including those of the pools. */
   readonly nodes: readonly NodeConfig[];
   readonly pools: readonly NodePool[];
   readonly nodeAutoscaler: NodeAutoscalerConfig;
   readonly images: readonly ImageRule[];
   readonly unknownImages: "stand-in" | "fail";
-  /** Workload time. */
+  /** A duration in real time, which the speed does not shorten. */
   readonly imagePullTimeMs: number;
   /** The host's loopback ports that pods may reach, at `HOST_IP`. */
   readonly hostPorts: readonly number[];
-  /** Workload time. */
+  /** A duration in real time, which the speed does not shorten. */
   readonly routingDelayMs: number;
-  /** Cluster time. */
+  /** A duration in cluster time. */
   readonly metricsResolutionMs: number;
   /** Cluster time from a sample of usage to its being served. */
   readonly metricsLagMs: number;

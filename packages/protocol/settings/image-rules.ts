@@ -1,4 +1,4 @@
-// Services import only the types from here, which keeps zod out of their bundles.
+// The schema of an `images:` rule. Services import only the types from here, which keeps zod out of their bundles.
 import { z } from "zod";
 import { problemWith, SETTING_NAMES, type ProfileText } from "./stand-in-profile.ts";
 
@@ -33,7 +33,7 @@ export const imageRule = z
       .array(text, { error: 'must be a list of words, such as ["node", "server.js"]' })
       .refine(([program]) => Boolean(program), "must start with the program to run")
       .optional(),
-    /** Made absolute, from the cluster file's folder, before any service sees it. */
+    /** The program's folder. It is made absolute, from the cluster file's folder, before any service sees it. */
     directory: z.string().min(1, "must name a folder").optional(),
     env: z
       .record(z.string(), text)

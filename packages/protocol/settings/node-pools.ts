@@ -3,7 +3,7 @@ import type { ClusterConfig, NodeConfig, NodePool } from "./cluster-config.ts";
 
 export const POOL_LABEL = "kubedrill.dev/pool";
 
-/** The component that holds every hollow node. As the target of a fault it means them all. */
+/** The name of the component that runs every hollow node. As the target of a fault it means them all. */
 export const HOLLOW_HOST = "hollow-nodes";
 
 export const DEFAULT_ZONES = ["zone-a", "zone-b", "zone-c"];
@@ -20,7 +20,7 @@ export const poolNode = (pool: NodePool, name: string, index: number, zone: stri
   labels: { ...pool.shape.labels, [POOL_LABEL]: pool.name },
 });
 
-/** The one with the fewest of these nodes first. */
+/** Sorts zones by how many of these nodes each has, fewest first. */
 export function emptiestFirst(
   zones: readonly string[],
   nodes: readonly { readonly zone: string }[],

@@ -1,11 +1,14 @@
-// What a node has, what it keeps back, and when it evicts: the cluster file's settings over a kubelet's defaults.
+// A node's capacity, reservations and eviction thresholds: the cluster file's settings over a kubelet's defaults.
 import { sum } from "#base/collections";
 import type { Amounts } from "#kube/pod-resources";
 import { fromMillis, fromUnits } from "#kube/quantity";
 import type { ResourceList } from "#kube/types";
 import type { NodeConfig } from "./cluster-config.ts";
 
-/** In the order in which a node reclaims. It has one disk, so `imagefs` is `nodefs` by another name. */
+/**
+ * The eviction signals, in the order in which a node reclaims. A node has one disk, so `imagefs` is `nodefs` by
+ * another name.
+ */
 export const SIGNALS = [
   "memory.available",
   "nodefs.available",
@@ -16,17 +19,17 @@ export const SIGNALS = [
 export type Signal = (typeof SIGNALS)[number];
 export type BySignal<T> = Readonly<Partial<Record<Signal, T>>>;
 
-/** Bytes or inodes, or a part of the capacity from 0 to 1. */
+/** A threshold: a number of bytes or inodes, or a share of the capacity from 0 to 1. */
 export type Level = { readonly amount: number } | { readonly share: number };
 
 export interface EvictionSettings {
   readonly hard?: BySignal<Level>;
   readonly soft?: BySignal<Level>;
-  /** Workload time. */
+  /** Durations in real time, which the speed does not shorten. */
   readonly softGraceMs?: BySignal<number>;
   readonly minimumReclaim?: BySignal<Level>;
   readonly maxPodGraceSeconds?: number;
-  /** Cluster time. */
+  /** A duration in cluster time. */
   readonly transitionMs?: number;
 }
 
@@ -35,7 +38,7 @@ export interface ResourceSettings {
   readonly inodes?: number;
   /** Bytes, by resource name: `hugepages-2Mi`. */
   readonly hugePages?: Amounts;
-  /** For the system and Kubernetes together. */
+  /** The sum of the kubelet's `systemReserved` and `kubeReserved`. */
   readonly reserved?: Amounts;
   readonly eviction?: EvictionSettings;
 }
@@ -43,7 +46,7 @@ export interface ResourceSettings {
 export type NodeSize = Pick<NodeConfig, "cpuMillis" | "memoryBytes" | "maxPods" | "resources">;
 
 const DEFAULT_DISK_BYTES = 100 * 2 ** 30;
-/** As ext4 makes them. */
+/** The default ratio of ext4. */
 const BYTES_PER_INODE = 16_384;
 const DEFAULT_MEMORY_MARGIN = 100 * 2 ** 20;
 
@@ -60,10 +63,13 @@ export function levelOf(node: NodeSize, signal: Signal, levels: BySignal<Level> 
   return "amount" in level ? level.amount : Math.floor(level.share * signalCapacity(node, signal));
 }
 
-/** As in a kubelet, naming one hard threshold turns the default ones off. */
+/**
+ * Returns the hard eviction thresholds. The defaults are those of pkg/kubelet/eviction/defaults_linux.go, and as
+ * in a kubelet, naming one threshold turns them all off.
+ */
 export const hardThresholds = ({ memoryBytes, resources }: NodeSize): BySignal<Level> =>
   resources?.eviction?.hard ?? {
-    // A node smaller than any real one would otherwise be born under pressure.
+    // A node smaller than any real one would otherwise start under memory pressure.
     "memory.available": { amount: Math.min(DEFAULT_MEMORY_MARGIN, Math.floor(memoryBytes / 10)) },
     "nodefs.available": { share: 0.1 },
     "imagefs.available": { share: 0.15 },
@@ -71,7 +77,7 @@ export const hardThresholds = ({ memoryBytes, resources }: NodeSize): BySignal<L
     "imagefs.inodesFree": { share: 0.05 },
   };
 
-/** The most that its pods can hold before the kernel kills one. */
+/** Returns the memory that a node's pods can hold together before the kernel kills one. */
 export function podMemoryBytes({ memoryBytes, resources }: NodeSize): number {
   const hugePages = sum(Object.values(resources?.hugePages ?? {}));
   return memoryBytes - hugePages - (resources?.reserved?.memory ?? 0);
@@ -87,6 +93,10 @@ export const capacityOf = (node: NodeSize): Amounts => ({
   pods: node.maxPods,
 });
 
+/**
+ * Returns the capacity less reservations and hard thresholds, as pkg/kubelet/cm/node_container_manager_linux.go
+ * does.
+ */
 export function allocatableOf(node: NodeSize): Amounts {
   const reserved = node.resources?.reserved ?? {};
   const margin = (signal: Signal): number => levelOf(node, signal, hardThresholds(node));

@@ -1,9 +1,10 @@
-// What a node will say of itself, for its agent and for whoever must know before it exists.
+// The labels and system information that a node reports. Its agent uses them, and so does code that must know them
+// before the node exists.
 import { HOSTNAME_LABEL, ZONE_LABEL } from "#kube/node-affinity";
 import type { Labels, Node } from "#kube/types";
 import type { NodeConfig } from "./cluster-config.ts";
 
-/** As Go names it: `amd64`, `arm64`. */
+/** The host's architecture, as Go names it: `amd64`, `arm64`. */
 export const HOST_ARCHITECTURE = process.arch === "x64" ? "amd64" : process.arch;
 
 export const OS_IMAGE = "kubedrill";
@@ -13,11 +14,11 @@ export const HOLLOW_LABEL = "kubedrill.dev/hollow";
 const HOLLOW_LABELS = { [HOLLOW_LABEL]: "true", "node-role.kubernetes.io/hollow": "" };
 export const HOLLOW_RUNTIME = "hollow";
 
-/** By what its agent reports, since anyone can change a label. */
+/** Tells whether a Node is hollow by the runtime that its agent reports, since anyone can change a label. */
 export const isHollowNode = ({ status }: Node): boolean =>
   status.nodeInfo?.containerRuntimeVersion?.startsWith(`${HOLLOW_RUNTIME}://`) ?? false;
 
-/** Pods see Linux whatever the host is, since that is what manifests select. */
+/** Returns a node's labels. They say Linux whatever the host is, since that is what manifests select. */
 export const nodeLabels = (config: NodeConfig, architecture: string): Labels => ({
   "beta.kubernetes.io/arch": architecture,
   "beta.kubernetes.io/os": "linux",

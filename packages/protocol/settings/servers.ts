@@ -1,4 +1,5 @@
-// An etcd or NATS cluster of the user's own: how they name it, and how components reach it.
+// An etcd or NATS cluster of the user's own: its settings in the cluster file, and what components need to reach
+// it.
 import { readFileSync } from "node:fs";
 import { messageOf, UserError } from "#base/errors";
 import type { Endpoint } from "../names/endpoint.ts";
@@ -13,7 +14,7 @@ export type ServerKind = keyof typeof SCHEMES;
 
 export const SECRET_FILES = ["caFile", "certFile", "keyFile", "passwordFile", "tokenFile"] as const;
 
-/** As the cluster file has it. It holds no secret, only the files that do. */
+/** The servers as the cluster file names them. The settings hold no secret, only the paths of files that do. */
 export interface ServerSettings extends Readonly<Partial<Record<(typeof SECRET_FILES)[number], string>>> {
   readonly urls: readonly string[];
   readonly user?: string;
@@ -27,14 +28,14 @@ export interface Tls {
   readonly key?: string;
 }
 
-/** Any one of the addresses will do. */
+/** The addresses and credentials of a replicated server. Any one of the addresses will do. */
 export interface Servers {
   readonly addresses: readonly Address[];
   readonly tls?: Tls;
   readonly user?: string;
   readonly password?: string;
   readonly token?: string;
-  /** NATS: keeps this cluster's messages apart from those of others on the same servers. */
+  /** For NATS: a prefix that keeps this cluster's messages apart from those of others on the same servers. */
   readonly subjectPrefix?: string;
 }
 

@@ -1,4 +1,5 @@
-// How the stand-in behaves. A rule's `standIn` keys and a container's variables are the same settings.
+// The settings that decide how the stand-in behaves. A rule's `standIn` keys and a container's variables are the
+// same settings.
 import { UserError } from "#base/errors";
 import { parseGoDuration } from "#kube/go-duration";
 import { toUnits } from "#kube/quantity";
@@ -30,23 +31,23 @@ const LISTENER = /^(\d{1,5})(?:\/(tcp|udp|http|https|grpc))?$/;
 const PATH = /^\/[^\s?#*]{0,1024}\*?$/;
 const DEPENDENCY = /^([a-z](?:[a-z0-9.-]{0,251}[a-z0-9])?)(?::(\d{1,5}))?(\/[!-~]*)?$/;
 
-const upTo = (most: number, value: number | undefined): number | undefined =>
-  value !== undefined && value >= 0 && value <= most ? value : undefined;
+const upTo = (max: number, value: number | undefined): number | undefined =>
+  value !== undefined && value >= 0 && value <= max ? value : undefined;
 
 const milliseconds: Reader<number> = {
   expected: "a duration of at most 24h, such as 5ms or 1m30s",
   read: (text) => upTo(MAX_DURATION_MS, parseGoDuration(text)),
 };
 
-/** Refuses "64m": a valid quantity, but one of thousandths of a byte. */
+/** Parses a number of bytes. It refuses "64m", which is a valid quantity, but one of thousandths of a byte. */
 export const parseBytes = (text: string): number | undefined =>
   /^\d{1,15}(\.\d{1,9})?([kMGT]|[KMGT]i)?$/.test(text) ? upTo(MAX_BYTES, toUnits(text)) : undefined;
 
 const bytes: Reader<number> = { expected: "a quantity of at most 1Ti, such as 64Mi", read: parseBytes };
 
-const wholeNumber = (least: number, most: number): Reader<number> => ({
-  expected: `a whole number from ${least} to ${most}`,
-  read: (text) => (/^\d+$/.test(text) && Number(text) >= least ? upTo(most, Number(text)) : undefined),
+const wholeNumber = (min: number, max: number): Reader<number> => ({
+  expected: `a whole number from ${min} to ${max}`,
+  read: (text) => (/^\d+$/.test(text) && Number(text) >= min ? upTo(max, Number(text)) : undefined),
 });
 
 const oneOf = <const T extends string>(...choices: T[]): Reader<T> => ({
@@ -59,9 +60,9 @@ const flag: Reader<boolean> = {
   read: (text) => (text === "true" || text === "false" ? text === "true" : undefined),
 };
 
-function readList<T>(text: string, most: number, readItem: (item: string) => T | undefined): T[] | undefined {
+function readList<T>(text: string, max: number, readItem: (item: string) => T | undefined): T[] | undefined {
   const list = text === "" ? [] : text.split(",").map((item) => readItem(item.trim()));
-  return list.length <= most && list.every((item) => item !== undefined) ? list : undefined;
+  return list.length <= max && list.every((item) => item !== undefined) ? list : undefined;
 }
 
 function readDependency(text: string): Dependency | undefined {
@@ -129,7 +130,10 @@ const SETTINGS = {
 export type SettingName = keyof typeof SETTINGS;
 export const SETTING_NAMES = Object.keys(SETTINGS) as readonly SettingName[];
 
-/** Durations are real milliseconds and amounts are bytes (`leak`: each second). What is unset is absent. */
+/**
+ * The parsed settings, without those that are unset. Durations are real milliseconds and amounts are bytes (for
+ * `leak`, each second).
+ */
 export type StandInProfile = {
   readonly [Name in SettingName]?: NonNullable<ReturnType<(typeof SETTINGS)[Name]["read"]>>;
 };
@@ -137,7 +141,7 @@ export type StandInProfile = {
 /** Settings as the user wrote them. */
 export type ProfileText = Readonly<Partial<Record<SettingName, string>>>;
 
-/** `cpuPerRequest` is `KUBEDRILL_CPU_PER_REQUEST`. */
+/** Returns a setting's environment variable: `KUBEDRILL_CPU_PER_REQUEST` for `cpuPerRequest`. */
 export const variableOf = (name: SettingName): string =>
   `KUBEDRILL_${name.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
 
@@ -150,7 +154,10 @@ export function problemWith(name: SettingName, text: string): string | undefined
   return read(text) === undefined ? `must be ${expected}, not ${JSON.stringify(text)}` : undefined;
 }
 
-/** The settings among a container's variables. A misspelt one is an error, lest it be silently ignored. */
+/**
+ * Picks the settings out of a container's variables. A misspelt one is an error, so that it is not silently
+ * ignored.
+ */
 export function settingsIn(env: Readonly<Record<string, string>>): ProfileText {
   const settings: Partial<Record<SettingName, string>> = {};
   for (const [variable, text] of Object.entries(env)) {

@@ -4,7 +4,7 @@ import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { urlToHttpOptions } from "node:url";
 import type { Clock } from "#base/clock";
 import type { Labels } from "#kube/types";
-import { PROMETHEUS_DOOR } from "#protocol/names/network";
+import { PROMETHEUS_RELAY_ADDRESS } from "#protocol/names/network";
 import type { PrometheusConfig } from "#protocol/settings/cluster-config";
 import type { Capabilities } from "#protocol/settings/isolation";
 import { HTTP_TIMEOUT, httpGet, type HttpReply } from "./http-get.ts";
@@ -56,7 +56,10 @@ export async function queryPrometheus(
   const name = options.hostname ?? "";
   const request = {
     ...options,
-    ...(hasPrivateNetwork && { hostname: PROMETHEUS_DOOR.host, port: PROMETHEUS_DOOR.port }),
+    ...(hasPrivateNetwork && {
+      hostname: PROMETHEUS_RELAY_ADDRESS.host,
+      port: PROMETHEUS_RELAY_ADDRESS.port,
+    }),
     checkServerIdentity: (_: string, certificate: PeerCertificate) => checkServerIdentity(name, certificate),
     servername: isIP(name) ? "" : name,
     headers: { host: server.host },

@@ -4,8 +4,8 @@ import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, UserError } from "#base/errors";
 import { diskIsFull, hasRoom } from "#host/disk-space";
-import { Records } from "./records.ts";
-import { Reserve } from "./reserve.ts";
+import { LmdbRecords } from "./records.ts";
+import { DiskReserve } from "./reserve.ts";
 
 const FORMAT = 1;
 const FORMAT_FILE = "format";
@@ -18,8 +18,8 @@ const MIN_FREE_BYTES = 128 * 1024;
 /** The argument that makes this program check a data file and exit. */
 export const VERIFY_FLAG = "--verify";
 
-/** Opens the folder, or makes it. One that it refuses is left as it was. */
-export async function openDataFolder(directory: string): Promise<Records> {
+/** Opens the data folder, or creates it. A folder that is refused is left as it was. */
+export async function openDataFolder(directory: string): Promise<LmdbRecords> {
   const file = join(directory, DATA_FILE);
   try {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
@@ -28,8 +28,8 @@ export async function openDataFolder(directory: string): Promise<Records> {
     if (!existsSync(`${file}-lock`) && !hasRoom(directory, MIN_FREE_BYTES)) throw diskIsFull(directory);
     if (hasData) verifyInChild(directory, file);
     else await create(directory);
-    const reserve = new Reserve(join(directory, RESERVE_FILE));
-    const records = new Records(file, { reserve });
+    const reserve = new DiskReserve(join(directory, RESERVE_FILE));
+    const records = new LmdbRecords(file, { reserve });
     reserve.refillIfRoom();
     return records;
   } catch (error) {
@@ -40,9 +40,10 @@ export async function openDataFolder(directory: string): Promise<Records> {
 
 /** Reads every record, and throws at the first sign of damage. */
 export function verifyDataFile(file: string): void {
-  const records = new Records(file, { readOnly: true });
+  const records = new LmdbRecords(file, { readOnly: true });
   const compacted = records.compacted();
-  let [count, revision] = [0, 1];
+  let count = 0;
+  let revision = 1;
   for (const [id, { modRevision }] of records.all()) {
     if (modRevision < revision || modRevision > Math.max(revision + 1, compacted)) {
       throw new Error(`record ${id} has revision ${modRevision}, after ${revision}`);
@@ -70,7 +71,10 @@ function checkFormat(directory: string): void {
   }
 }
 
-/** LMDB trusts its pages, so a damaged file can crash whichever process reads it. */
+/**
+ * Verifies the data file in a child process. LMDB trusts its pages, so a damaged file can crash whichever process
+ * reads it.
+ */
 function verifyInChild(directory: string, file: string): void {
   const { status, stdout, error } = spawnSync(process.execPath, [process.argv[1] ?? "", VERIFY_FLAG, file], {
     encoding: "utf8",
@@ -79,12 +83,15 @@ function verifyInChild(directory: string, file: string): void {
   if (status !== 0) throw damaged(directory, stdout.trim() || `LMDB cannot read ${DATA_FILE}`);
 }
 
-/** Each file gets its name only once whole, so that a crash here never looks like damage. */
+/**
+ * Creates an empty store. Each file gets its name only once it is complete, so that a crash here never looks like
+ * damage.
+ */
 async function create(directory: string): Promise<void> {
   const draft = join(directory, NEW_DATA_FILE);
   writeFileSync(draft, `${FORMAT}\n`, { flush: true });
   renameSync(draft, join(directory, FORMAT_FILE));
-  await new Records(draft).close();
+  await new LmdbRecords(draft).close();
   rmSync(`${draft}-lock`);
   renameSync(draft, join(directory, DATA_FILE));
   const folder = openSync(directory, "r");

@@ -8,23 +8,23 @@ const RESERVE_BYTES = 2 ** 20;
  * A file that holds back some of the disk. LMDB needs new pages even to remove a record, so without
  * it a store that had filled its disk could never be made smaller.
  */
-export class Reserve {
-  private isWhole = false;
+export class DiskReserve {
+  private isFullSize = false;
 
   constructor(private readonly file: string) {}
 
-  /** Cheap enough to call after every commit. */
+  /** Restores the file to its full size if the disk has room. It is cheap enough to call after every commit. */
   refillIfRoom(): void {
     try {
-      if (!this.isWhole && hasRoom(this.file, RESERVE_BYTES)) this.takeWhatFits();
+      if (!this.isFullSize && hasRoom(this.file, RESERVE_BYTES)) this.takeWhatFits();
     } catch {
       // The commit that came before is durable, and must not seem to have failed.
     }
   }
 
   /** Gives the room back to the disk while `work` runs. */
-  lend<T>(work: () => T): T {
-    this.isWhole = false;
+  releaseDuring<T>(work: () => T): T {
+    this.isFullSize = false;
     if (existsSync(this.file)) truncateSync(this.file);
     try {
       return work();
@@ -36,9 +36,9 @@ export class Reserve {
   private takeWhatFits(): void {
     try {
       const held = existsSync(this.file) ? statSync(this.file).size : 0;
-      // Random, because a file system that compresses would give zeros no room.
+      // The bytes are random, because a file system that compresses would allocate no space for zeros.
       appendFileSync(this.file, randomBytes(Math.max(0, RESERVE_BYTES - held)), { mode: 0o600 });
-      this.isWhole = true;
+      this.isFullSize = true;
     } catch {
       // The file keeps what was written, and gets the rest once there is room.
     }

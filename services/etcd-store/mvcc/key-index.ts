@@ -2,20 +2,23 @@ import { firstWhere } from "#base/collections";
 import type { KeyRange } from "./key-range.ts";
 import { SortedKeys } from "./sorted-keys.ts";
 
-/** One put or deletion of one key. Its value stays on disk. */
+/** A put or a deletion of one key. Its value stays on disk. */
 export interface Change {
-  /** Its record's place on disk. Later changes have higher ones. */
+  /** The number of the change's record on disk. Later changes have higher ones. */
   readonly id: number;
   readonly key: string;
   readonly createRevision: number;
   readonly modRevision: number;
-  /** 0 for a deletion. */
+  /** The key's version after the change, or 0 for a deletion. */
   readonly version: number;
 }
 
 export const isDeletion = ({ version }: Change): boolean => version === 0;
 
-/** Every change that compaction has left, by key and by revision. */
+/**
+ * An index of every change that compaction has left, by key and by revision. It keeps what etcd's
+ * server/storage/mvcc/key_index.go keeps.
+ */
 export class KeyIndex {
   private readonly byKey = new Map<string, Change[]>();
   private readonly keys = new SortedKeys();
@@ -38,7 +41,7 @@ export class KeyIndex {
     this.log.push(change);
   }
 
-  /** The put that gave the key its value at that revision, if it had one. */
+  /** Returns the put that gave the key its value at that revision, if it had one. */
   at(key: string, revision: number): Change | undefined {
     const history = this.byKey.get(key) ?? [];
     const change = history[countUpTo(history, revision) - 1];
@@ -50,24 +53,24 @@ export class KeyIndex {
   }
 
   *since(revision: number): Generator<Change> {
-    for (let at = countUpTo(this.log, revision - 1), change; (change = this.log[at]); at++) yield change;
+    for (let at = countUpTo(this.log, revision - 1); at < this.log.length; at++) yield this.log[at] as Change;
   }
 
-  /** Takes back what came after the revision. */
+  /** Removes the changes after the revision. */
   rollBackTo(revision: number): void {
     for (const { key } of this.log.splice(countUpTo(this.log, revision))) {
       this.byKey.get(key)?.pop();
-      this.tidy(key);
+      this.dropStaleEntries(key);
     }
   }
 
-  /** Drops the log before the revision, and gives the keys to ask `obsolete` about. */
+  /** Drops the log before the revision, and returns the keys that may have obsolete changes. */
   beginCompaction(revision: number): string[] {
     this.log.splice(0, countUpTo(this.log, revision - 1));
     return [...this.rewritten];
   }
 
-  /** The key's changes that no read or watch from the revision on can see. */
+  /** Returns the key's changes that no read or watch from the revision on can see. */
   obsolete(key: string, revision: number): Change[] {
     const history = this.byKey.get(key) ?? [];
     const upTo = history.slice(0, countUpTo(history, revision));
@@ -77,10 +80,10 @@ export class KeyIndex {
 
   forgetOldest(key: string, count: number): void {
     this.byKey.get(key)?.splice(0, count);
-    this.tidy(key);
+    this.dropStaleEntries(key);
   }
 
-  private tidy(key: string): void {
+  private dropStaleEntries(key: string): void {
     const history = this.byKey.get(key);
     if (!history || history.length > 1 || history.some(isDeletion)) return;
     this.rewritten.delete(key);

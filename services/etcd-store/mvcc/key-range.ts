@@ -1,10 +1,10 @@
 import { asBuffer } from "#transport/rpc";
 
-/** One character for each byte, so that strings compare as the bytes do. */
+/** Converts a key to a string with one character for each byte, so that strings compare as the bytes do. */
 export const keyOf = (bytes: Uint8Array): string => asBuffer(bytes).toString("latin1");
 export const bytesOf = (key: string): Buffer => Buffer.from(key, "latin1");
 
-/** From `start` up to, but without, `end`. */
+/** The keys from `start` up to, but not including, `end`. */
 export interface KeyRange {
   readonly start: string;
   readonly end: string;
@@ -13,9 +13,10 @@ export interface KeyRange {
 /** Sorts after every key, since no byte becomes this character. */
 const PAST_ALL_KEYS = "\u0100";
 
-/** In etcd's requests no end means one key, and a zero byte means no upper bound. */
+/** Returns a request's range. In etcd's API no end means one key, and a zero byte means no upper bound. */
 export function rangeOf(request: { readonly key: Uint8Array; readonly rangeEnd: Uint8Array }): KeyRange {
-  const [start, end] = [keyOf(request.key), keyOf(request.rangeEnd)];
+  const start = keyOf(request.key);
+  const end = keyOf(request.rangeEnd);
   if (end === "") return { start, end: `${start}\0` };
   return { start, end: end === "\0" ? PAST_ALL_KEYS : end };
 }

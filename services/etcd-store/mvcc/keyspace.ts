@@ -1,5 +1,5 @@
-import type { KeyValueInit, WatchEventInit } from "#proto/etcd";
-import { EventType } from "#proto/etcd";
+import type { Clock } from "#base/clock";
+import { EventType, type KeyValueInit, type WatchEventInit } from "#proto/etcd";
 import { etcdError } from "../errors.ts";
 import { isDeletion, KeyIndex, type Change } from "./key-index.ts";
 import { bytesOf, keyOf } from "./key-range.ts";
@@ -9,7 +9,7 @@ const KEYS_PER_COMPACTION_STEP = 1000;
 const NO_VALUE = Buffer.alloc(0);
 
 /**
- * Keys with their history. Changes are staged and then committed within one turn of the event loop,
+ * The store's keys, with their history. Changes are staged and then committed within one turn of the event loop,
  * so no reader or watcher meets one that is not yet durable.
  */
 export class Keyspace {
@@ -21,10 +21,16 @@ export class Keyspace {
   private durableRevision: number;
   private lastId = 0;
   private staged = new Map<number, KeyValueInit>();
-  /** Watchers ask for these next. Reading them back would bring every page of the file into memory. */
+  /**
+   * The records of the last commit, which watchers ask for next. Reading them back would bring every page of the
+   * file into memory.
+   */
   private lastCommitted = new Map<number, KeyValueInit>();
 
-  constructor(private readonly records: RecordStore) {
+  constructor(
+    private readonly records: RecordStore,
+    private readonly clock: Clock,
+  ) {
     this.compacted = records.compacted();
     for (const [id, { key, createRevision, modRevision, version }] of records.all()) {
       this.index.add({ id, key: keyOf(key), createRevision, modRevision, version });
@@ -34,7 +40,7 @@ export class Keyspace {
     this.durableRevision = this.revision;
   }
 
-  /** With what the running transaction has staged. */
+  /** Returns a key's newest change, including what the running transaction has staged. */
   latest(key: string): Change | undefined {
     return this.index.at(key, Infinity);
   }
@@ -54,7 +60,7 @@ export class Keyspace {
     };
   }
 
-  /** 0 or less stands for the newest revision. */
+  /** Throws unless the revision can be read. 0 or less stands for the newest revision. */
   checkReadable(revision: number): void {
     if (revision > this.revision) throw etcdError("futureRevision");
     if (revision > 0 && revision < this.compacted) throw etcdError("compacted");
@@ -96,7 +102,10 @@ export class Keyspace {
     }
   }
 
-  /** Frees space in steps, between which other requests are served. A later run finishes a broken one. */
+  /**
+   * Compacts in steps, between which other requests are served. A later compaction finishes one that was
+   * interrupted.
+   */
   async compact(revision: number): Promise<void> {
     if (revision > this.revision) throw etcdError("futureRevision");
     if (revision <= this.compacted) throw etcdError("compacted");
@@ -109,7 +118,7 @@ export class Keyspace {
         .map((key) => ({ key, changes: this.index.obsolete(key, revision) }));
       this.records.remove(step.flatMap(({ changes }) => changes.map(({ id }) => id)));
       for (const { key, changes } of step) this.index.forgetOldest(key, changes.length);
-      await new Promise((resolve) => setImmediate(resolve));
+      await new Promise<void>((resolve) => this.clock.nextTurn(resolve));
     }
   }
 }

@@ -30,6 +30,11 @@ const withinBounds = (change: Change, request: RangeRequest): boolean =>
   between(change.modRevision, request.minModRevision, request.maxModRevision) &&
   between(change.createRevision, request.minCreateRevision, request.maxCreateRevision);
 
+function compareRanks(a: number | string, b: number | string): number {
+  if (a === b) return 0;
+  return a < b ? -1 : 1;
+}
+
 function sorted(keyspace: Keyspace, byKey: Change[], { sortOrder, sortTarget }: RangeRequest): Change[] {
   const descending = sortOrder === SortOrder.DESCEND;
   if (sortTarget === SortTarget.BY_KEY) return descending ? byKey.reverse() : byKey;
@@ -42,6 +47,6 @@ function sorted(keyspace: Keyspace, byKey: Change[], { sortOrder, sortTarget }: 
   const sign = descending ? -1 : 1;
   return byKey
     .map((change) => ({ change, rank: rank(change) }))
-    .sort((a, b) => (a.rank === b.rank ? 0 : a.rank < b.rank ? -sign : sign))
+    .sort((a, b) => sign * compareRanks(a.rank, b.rank))
     .map(({ change }) => change);
 }

@@ -7,16 +7,19 @@ export class SortedKeys {
 
   constructor(private readonly longestRun = 512) {}
 
-  /** The key must not be in the set. */
+  /** Adds a key, which must not be in the set. */
   add(key: string): void {
     const at = Math.min(this.runReaching(key), this.runs.length - 1);
     const run = this.runs[at];
-    if (!run) return void this.runs.push([key]);
+    if (!run) {
+      this.runs.push([key]);
+      return;
+    }
     run.splice(positionIn(run, key), 0, key);
     if (run.length > this.longestRun) this.runs.splice(at + 1, 0, run.splice(run.length >>> 1));
   }
 
-  /** The key must be in the set. */
+  /** Deletes a key, which must be in the set. */
   delete(key: string): void {
     const at = this.runReaching(key);
     const run = this.runs[at];
@@ -26,7 +29,8 @@ export class SortedKeys {
 
   within({ start, end }: KeyRange): string[] {
     const found: string[] = [];
-    for (let at = this.runReaching(start), run; (run = this.runs[at]); at++) {
+    for (let at = this.runReaching(start); at < this.runs.length; at++) {
+      const run = this.runs[at] ?? [];
       const stop = positionIn(run, end);
       found.push(...run.slice(positionIn(run, start), stop));
       if (stop < run.length) break;

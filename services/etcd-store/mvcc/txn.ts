@@ -16,14 +16,17 @@ interface Branch {
   readonly steps: readonly (RequestOp | Branch)[];
 }
 
-/** Stages the transaction under one new revision. One that it refuses has staged nothing. */
+/**
+ * Stages a transaction under one new revision, by the rules of etcd's server/etcdserver/txn/txn.go. A transaction
+ * that is refused has staged nothing.
+ */
 export function runTxn(keyspace: Keyspace, txn: TxnRequest): TxnResponseInit {
   validateTxn(txn);
   const response = run(keyspace, choose(keyspace, txn), keyspace.revision + 1);
   return { ...response, header: { revision: keyspace.revision } };
 }
 
-/** Every comparison and check sees the store as it was before the transaction. */
+/** Chooses the operations to run. Every comparison and check sees the store as it was before the transaction. */
 function choose(keyspace: Keyspace, txn: TxnRequest): Branch {
   const succeeded = txn.compare.every((compare) => holds(keyspace, compare));
   const steps = (succeeded ? txn.success : txn.failure).map((op) => {
@@ -48,7 +51,7 @@ function holds(keyspace: Keyspace, compare: Compare): boolean {
   return compare.target !== CompareTarget.VALUE && accepts(compare, order(keyspace, compare, undefined));
 }
 
-/** Above zero where what is stored is the greater. */
+/** Compares the stored value with the request's. The result is above zero if the stored one is the greater. */
 function order(keyspace: Keyspace, compare: Compare, change: Change | undefined): number {
   switch (compare.target) {
     case CompareTarget.VERSION:
@@ -91,8 +94,8 @@ function put(keyspace: Keyspace, request: PutRequest, revision: number): PutResp
 }
 
 function remove(keyspace: Keyspace, request: DeleteRangeRequest, revision: number): DeleteRangeResponseInit {
-  const doomed = keyspace.index.within(rangeOf(request), keyspace.revision);
-  const prevKvs = request.prevKv ? doomed.map((change) => keyspace.read(change)) : [];
-  for (const { key } of doomed) keyspace.stage(key, undefined, revision);
-  return { header: { revision: keyspace.revision }, deleted: doomed.length, prevKvs };
+  const deleted = keyspace.index.within(rangeOf(request), keyspace.revision);
+  const prevKvs = request.prevKv ? deleted.map((change) => keyspace.read(change)) : [];
+  for (const { key } of deleted) keyspace.stage(key, undefined, revision);
+  return { header: { revision: keyspace.revision }, deleted: deleted.length, prevKvs };
 }

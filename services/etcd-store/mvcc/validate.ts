@@ -1,4 +1,5 @@
-// What is wrong with a request whatever the store holds. The limits are etcd's defaults.
+// The checks of a request that do not depend on the store's content, as in etcd's
+// server/etcdserver/api/v3rpc/key.go. The limits are etcd's defaults.
 import { SortOrder, SortTarget } from "#proto/etcd";
 import type { PutRequest, RangeRequest, RequestOp, TxnRequest } from "#proto/etcd";
 import { etcdError } from "../errors.ts";

@@ -80,7 +80,7 @@ export function agentRequestSender(
       };
       const begin = (): void => {
         if (link.state.cut) clock.after(PARTITION_TIMEOUT, () => reject(unavailable("it does not answer")));
-        else link.carry(() => queue.add(queued));
+        else link.transmit(() => queue.add(queued));
       };
       begin();
     });

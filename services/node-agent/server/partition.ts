@@ -11,17 +11,17 @@ type AgentHandlers = Handlers<typeof AgentService>;
 export function blockedWhilePartitioned(link: Link, { logs, connect }: AgentHandlers): AgentHandlers {
   const held = <T>(call: StreamCall<T>): StreamCall<T> => ({
     ...call,
-    send: (message) => link.whole(call.signal).then(() => call.send(message)),
+    send: (message) => link.untilConnected(call.signal).then(() => call.send(message)),
   });
   async function* arriving<T>(inputs: AsyncIterable<T>, signal: AbortSignal): AsyncIterable<T> {
     for await (const input of inputs) {
-      await link.whole(signal);
+      await link.untilConnected(signal);
       if (signal.aborted) return;
       yield input;
     }
   }
   return {
-    logs: (request, call) => link.whole(call.signal).then(() => logs(request, held(call))),
+    logs: (request, call) => link.untilConnected(call.signal).then(() => logs(request, held(call))),
     connect: (inputs, call) => connect(arriving(inputs, call.signal), held(call)),
   };
 }

@@ -25,7 +25,7 @@ export interface InstanceConnection {
   flushed(): Promise<void>;
 }
 
-/** One start of a component. A restart makes a new instance. */
+/** A component from one start to the exit that follows. A restart makes a new instance. */
 export interface Instance {
   readonly process: RunningProcess;
   /** Absent for a third-party program. */

@@ -1,6 +1,6 @@
 import type { AddressInfo, Socket } from "node:net";
 import { LOOPBACK_IP } from "#protocol/names/network";
-import { listenUntouched } from "#transport/forward";
+import { listenPaused } from "#transport/forward";
 import type { SupervisedProcess } from "../components/supervised-process.ts";
 
 const MAX_WAITING_CONNECTIONS = 64;
@@ -26,7 +26,7 @@ export async function openDashboardPort(dashboard: SupervisedProcess): Promise<n
     const wasTaken = await handOver(socket);
     if (!wasTaken) socket.destroy();
   };
-  const server = await listenUntouched({ host: LOOPBACK_IP, port: 0 }, (socket) => void accept(socket));
+  const server = await listenPaused({ host: LOOPBACK_IP, port: 0 }, (socket) => void accept(socket));
   const { port } = server.address() as AddressInfo;
   // Each waiting connection listens for the dashboard's state.
   dashboard.setMaxListeners(2 * MAX_WAITING_CONNECTIONS);

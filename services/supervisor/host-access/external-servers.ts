@@ -6,7 +6,7 @@ import {
   CONTROL_PLANE_IP,
   HOST_IP,
   LOOPBACK_IP,
-  PROMETHEUS_DOOR,
+  PROMETHEUS_RELAY_ADDRESS,
   portOfUrl,
   type Address,
 } from "#protocol/names/network";
@@ -36,7 +36,8 @@ export async function prepareExternalServers(
     target: { host: LOOPBACK_IP, port },
   }));
   const { prometheus } = launch.cluster;
-  if (prometheus) routes.push({ listen: PROMETHEUS_DOOR, target: addressOf(new URL(prometheus.url)) });
+  if (prometheus)
+    routes.push({ listen: PROMETHEUS_RELAY_ADDRESS, target: addressOf(new URL(prometheus.url)) });
   const { hasPrivateNetwork } = capabilitiesOf(launch.cluster);
   const throughRelay = (kind: ServerKind, servers: Servers): Servers => {
     if (!hasPrivateNetwork) return servers;

@@ -22,7 +22,7 @@ export interface ExposedPorts extends PortReserver, HostPortOpener {
   readonly openStore: () => Promise<StoreAccessInit>;
 }
 
-/** Everything that connects a cluster with the user's machine, in either direction. */
+/** The connections between a cluster and the user's machine, in either direction. */
 export interface HostAccess {
   /** Checks the user's own etcd and NATS, if the cluster file names any, and plans the routes to them. */
   prepareExternalServers(): Promise<ExternalServers>;

@@ -1,12 +1,12 @@
-export interface Access {
+export interface KubeconfigOptions {
   readonly clusterName: string;
   readonly url: string;
   readonly certificatePem: string;
   readonly token: string;
 }
 
-/** JSON is YAML, so clients read this as any other kubeconfig. */
-export function kubeconfigFor({ clusterName, url, certificatePem, token }: Access): string {
+/** Returns a kubeconfig. It is JSON, which clients read as any other YAML. */
+export function kubeconfigFor({ clusterName, url, certificatePem, token }: KubeconfigOptions): string {
   const name = `kubedrill-${clusterName}`;
   const cluster = {
     server: url,

@@ -2,7 +2,7 @@ import type { Server, Socket } from "node:net";
 import { KeyedMutex } from "#base/keyed-mutex";
 import type { HostPort } from "#protocol/messages/supervision";
 import { LOOPBACK_IP, type Address } from "#protocol/names/network";
-import { listenUntouched } from "#transport/forward";
+import { listenPaused } from "#transport/forward";
 
 /** Forwards a connection from the host to an address in the cluster. */
 export type ForwardInward = (socket: Socket, target: Address) => void;
@@ -19,7 +19,7 @@ export class PortForward {
 
   async open(): Promise<void> {
     const address = { host: LOOPBACK_IP, port: this.port };
-    this.server ??= listenUntouched(address, (socket) => this.forwardInward(socket, this.target));
+    this.server ??= listenPaused(address, (socket) => this.forwardInward(socket, this.target));
     const { server } = this;
     try {
       await server;

@@ -1,6 +1,6 @@
 import {
   LoadSecond,
-  type LoadNewsInit,
+  type LoadUpdatesInit,
   type LoadPlan,
   type LoadProgress,
   type LoadSecondInit,
@@ -9,12 +9,15 @@ import {
 
 const MAX_SECONDS = 1800;
 
-/** As objects, a full log takes megabytes. Text, since a small Buffer would pin the slab that it was cut from. */
+/**
+ * Encodes a second, since as objects a full log takes megabytes. The result is a string, because a small Buffer
+ * would keep its whole pool block alive.
+ */
 const packed = (second: LoadSecondInit): string =>
   Buffer.from(LoadSecond.encode(second).finish()).toString("latin1");
 const unpacked = (text: string): LoadSecond => LoadSecond.decode(Buffer.from(text, "latin1"));
 
-/** What all loads are doing and did lately, whoever started them. */
+/** The progress of all running loads, and their recent results, whoever started them. */
 export class LoadLog {
   private readonly running = new Map<string, RunningLoadInit>();
   private readonly seconds: string[] = [];
@@ -33,7 +36,7 @@ export class LoadLog {
     this.running.delete(id);
   }
 
-  after(cursor: number): LoadNewsInit {
+  after(cursor: number): LoadUpdatesInit {
     const seconds = this.seconds.slice(Math.max(0, this.seconds.length - (this.count - cursor)));
     return { running: [...this.running.values()], seconds: seconds.map(unpacked), cursor: this.count };
   }

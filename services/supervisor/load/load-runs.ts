@@ -2,7 +2,7 @@ import type { ComponentDeps } from "#base/component-deps";
 import { UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import { newToken } from "#base/tokens";
-import { LoadService, type LoadPlan, type LoadProgressInit, type Steering } from "#proto/load";
+import { LoadService, type LoadPlan, type LoadProgressInit, type RateChange } from "#proto/load";
 import type { RpcClient } from "#transport/rpc-client";
 import type { StreamCall } from "#transport/rpc-server";
 import type { RpcTransport } from "#transport/rpc-transport";
@@ -25,7 +25,7 @@ export class LoadRuns {
   private readonly running = new Set<SupervisedProcess>();
   private readonly clientsById = new Map<string, RpcClient>();
 
-  /** `specs` throws unless the cluster runs. */
+  /** `specs` throws unless the cluster is running. */
   constructor(
     private readonly specs: () => ComponentSpecs,
     private readonly deps: LoadRunsDeps,
@@ -63,7 +63,7 @@ export class LoadRuns {
   }
 
   /** Changes a run's rate. A run that has ended is ignored. */
-  async steer(steering: Steering): Promise<void> {
-    await this.clientsById.get(steering.id)?.call(LoadService.steer, steering);
+  async setRate(change: RateChange): Promise<void> {
+    await this.clientsById.get(change.id)?.call(LoadService.setRate, change);
   }
 }

@@ -1,4 +1,4 @@
-// Shell that wires the cluster's network: a bridge, and on it the uplink of each node.
+// The shell scripts that set up the cluster's network: a bridge, and on it the uplink of each node.
 import * as network from "#protocol/names/network";
 
 export const BRIDGE = "br0";
@@ -26,14 +26,15 @@ export const CLUSTER_SCRIPT = [
   ]),
 ].join("\n");
 
-/** Runs in the node's new namespaces, with the cluster's network namespace as descriptor 5. */
+/** Returns the script that runs in a node's new namespaces, with the cluster's network namespace as descriptor 5. */
 export function nodeScript(index: number): string {
-  const [uplink, ip] = [uplinkOf(index), network.nodeIp(index)];
+  const uplink = uplinkOf(index);
+  const ip = network.nodeIp(index);
   const clusterIp = "nsenter --net=/proc/self/fd/5 ip";
   return [
     "mount -n -t tmpfs tmpfs /run",
     FORWARDING,
-    // The kernel takes its time to remove the links of a node that died.
+    // The kernel is slow to remove the links of a node that died.
     `${clusterIp} link delete ${uplink} 2>/dev/null || true`,
     batch([
       "link set lo up",

@@ -6,13 +6,14 @@ const MAX_SERIES_PER_FAMILY = 100_000;
 /** Kubernetes' own names, which break Prometheus' rules for their types. Queries need the name, not the type. */
 const MISNAMED = /^(# TYPE (?:kubelet_evictions|cluster_autoscaler_\w+_count)) \w+$/gm;
 
-export const conventional = (page: string): string => page.replace(MISNAMED, "$1 untyped");
+/** Marks those metrics as untyped, so that the page passes Prometheus' checks. */
+export const withValidTypes = (page: string): string => page.replace(MISNAMED, "$1 untyped");
 
 export interface Page {
-  /** Plain names, which need no escaping. */
+  /** The labels to add to each sample. Their values are plain names, which need no escaping. */
   readonly labels: Readonly<Record<string, string>>;
   readonly text: string;
-  /** Which of its metrics are wanted. By default, all. */
+  /** Selects the page's metrics. By default, all are included. */
   readonly includes?: (metric: string) => boolean;
 }
 
@@ -24,7 +25,7 @@ export function mergeExpositions(pages: readonly Page[], maxSeries = MAX_SERIES_
     const addLabels = labelAdder(labels);
     for (const [name, { header, samples }] of linesByFamily(text)) {
       if (includes && !includes(name)) continue;
-      const family = merged.get(name) ?? { header: header.map(conventional), samples: [] };
+      const family = merged.get(name) ?? { header: header.map(withValidTypes), samples: [] };
       merged.set(name, family);
       if (family.samples.length + samples.length > maxSeries) omitted += samples.length;
       else for (const sample of samples) family.samples.push(addLabels(sample));

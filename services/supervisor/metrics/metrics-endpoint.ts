@@ -11,7 +11,7 @@ import { writePrivateFile } from "#state/state-folder";
 import { gauge } from "#telemetry/metrics";
 import type { Components } from "../components/components.ts";
 import type { SupervisedProcess } from "../components/supervised-process.ts";
-import { conventional, mergeExpositions, type Page } from "./exposition.ts";
+import { withValidTypes, mergeExpositions, type Page } from "./exposition.ts";
 import { JOBS, OWN_JOB, sourcesOf, type Source } from "./jobs.ts";
 import { discoveryFileOf, jobTarget, targetsOf, type ScrapedComponents, type Target } from "./targets.ts";
 
@@ -86,7 +86,7 @@ export class MetricsEndpoint {
     if (!component || component.spec.kind === "third-party")
       return [404, "No component has metrics there.\n"];
     const text = await this.scrape(component, "getMetrics");
-    return text === undefined ? [503, `${component.name} does not answer.\n`] : [200, conventional(text)];
+    return text === undefined ? [503, `${component.name} does not answer.\n`] : [200, withValidTypes(text)];
   }
 
   private async scrapeTarget({

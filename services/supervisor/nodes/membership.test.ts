@@ -15,7 +15,7 @@ test("a new node takes neither the name nor the address of one that left", () =>
   expect(summary(add(rest))).toEqual(["node-1 1 zone-a", "node-3 3 zone-b"]);
 });
 
-test("addresses go round, and run out only at the limit", () => {
+test("addresses are used in rotation, and run out only at the limit", () => {
   let membership = initialMembership(declared("node-1"));
   while (membership.nodes.length < MAX_NODES) membership = add(membership);
   expect(() => add(membership)).toThrow("at most 200 nodes");

@@ -16,13 +16,13 @@ test("only a full log is moved aside", async () => {
   expect([file, `${file}.1`].map((path) => readFileSync(path, "utf8"))).toEqual(["", "12345"]);
 });
 
-test("a death is never explained by an earlier life's error", () => {
+test("a crash is never explained by an earlier instance's error", () => {
   const earlier = "TypeError: old\n    at main\n";
   writeFileSync(file, `${earlier}{"msg":"ready"}\n`);
   expect([0, earlier.length].map((from) => crashMessageIn(file, from))).toEqual([" (TypeError: old)", ""]);
 });
 
-test("nor by the middle of a long log entry", () => {
+test("a crash is never explained by the middle of a long log entry", () => {
   const stack = "Error.fromStatus".padEnd(4096 - '"}\n'.length);
   writeFileSync(file, `{"msg":"pass failed","stack":"at Api${stack}"}\n`);
   expect(crashMessageIn(file, 0)).toBe("");

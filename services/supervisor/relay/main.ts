@@ -4,7 +4,7 @@ import { handConnectionToSupervisor, onHandedConnection, runChildProcess } from 
 import { serveComponent } from "#component/supervision/component-server";
 import type { RelayLaunch } from "#protocol/messages/launch";
 import { counter } from "#telemetry/metrics";
-import { forward, listenUntouched } from "#transport/forward";
+import { forward, listenPaused } from "#transport/forward";
 import { GrpcServer } from "#transport/grpc-server";
 
 // The relay calls no gRPC server, so it does without `runComponent`, which would load grpc-js at start.
@@ -22,7 +22,7 @@ runChildProcess<RelayLaunch>(async (message, deps) => {
   });
 
   for (const { listen, target } of message.launch.routes) {
-    await listenUntouched(listen, (socket) => {
+    await listenPaused(listen, (socket) => {
       connections.inc({ direction: "outward" });
       handConnectionToSupervisor(socket, target);
     });

@@ -3,6 +3,7 @@ import { agentOf } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { nodeKindOf } from "#protocol/settings/node-kinds";
 import type { Components } from "../../components/components.ts";
+import type { SupervisedProcess } from "../../components/supervised-process.ts";
 import type { Machines } from "../../machines/machines.ts";
 
 type Reason = FaultVerb | "off";
@@ -57,6 +58,7 @@ export class NodeOutages {
   /** Skips a node that is off, since it has no network to lose or regain. */
   private async set(nodes: readonly NodeConfig[], fault: FaultVerb, isOn: boolean): Promise<NodeConfig[]> {
     const changed: NodeConfig[] = [];
+    const agents: SupervisedProcess[] = [];
     for (const node of nodes) {
       const reasons = this.reasonsByNode.get(node.name) ?? new Set();
       if (reasons.has("off") || reasons.has(fault) === isOn) continue;
@@ -69,8 +71,13 @@ export class NodeOutages {
       const cut = reasons.size > 0;
       const uplink = hasMachine ? this.machines.machineOf(node).uplink : undefined;
       if (uplink) await uplink.setPlugged(!cut);
-      else this.components.get(agentOf(node.name))?.impair({ cut });
+      else {
+        const agent = this.components.get(agentOf(node.name));
+        if (agent?.impair({ cut })) agents.push(agent);
+      }
     }
+    // An agent that is about to be paused must take the change first, or it would get it only after it resumes.
+    if (agents.length > 0) await this.components.flushed(agents);
     return changed;
   }
 }

@@ -1,8 +1,8 @@
 import { countLatency, type LatencyBuckets } from "#load/latency-buckets";
 import type { FailureGroupInit, LoadSecondInit } from "#proto/load";
-import type { Ending } from "./tally.ts";
+import type { RequestResult } from "./run-totals.ts";
 
-/** A request that left later than this counts as late: the host, not the Service, kept it waiting. */
+/** A request that was sent later than this counts as late: the host, not the Service, kept it waiting. */
 const LATE_MS = 100;
 
 interface Second {
@@ -15,10 +15,10 @@ interface Second {
 }
 
 /**
- * Results by the wall-clock second in which each request was due, which is the second whose events explain
- * its fate. It holds only the seconds that have not been taken.
+ * Counts results by the wall-clock second in which each request was due, since that second's events explain
+ * its outcome. It holds only the seconds that have not been taken.
  */
-export class Seconds {
+export class PerSecondResults {
   private readonly open = new Map<number, Second>();
   private nextMs: number;
 
@@ -26,11 +26,11 @@ export class Seconds {
     this.nextMs = startEpochMs - (startEpochMs % 1000);
   }
 
-  left(dueEpochMs: number): void {
+  countSent(dueEpochMs: number): void {
     this.of(dueEpochMs).sent++;
   }
 
-  ended(dueEpochMs: number, { failure, pod = "", latencyMs, latenessMs }: Ending): void {
+  countResult(dueEpochMs: number, { failure, pod = "", latencyMs, latenessMs }: RequestResult): void {
     const second = this.of(dueEpochMs);
     second.ended++;
     if (latenessMs > LATE_MS) second.late++;
@@ -47,7 +47,7 @@ export class Seconds {
     second.failures.set(key, group);
   }
 
-  /** The seconds before that time whose requests have all ended, in order and with no gap. */
+  /** Removes and returns the seconds before that time whose requests have all ended, in order and with no gap. */
   take(beforeEpochMs: number): LoadSecondInit[] {
     const closed: LoadSecondInit[] = [];
     for (; this.nextMs + 1000 <= beforeEpochMs; this.nextMs += 1000) {

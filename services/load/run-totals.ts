@@ -5,16 +5,16 @@ import type { ConnectFailure } from "#protocol/messages/gateway";
 
 export type Cause = ConnectFailure | "reset" | "not-http" | "proxy-down";
 
-/** How one request ended. */
+/** The outcome of one request: a response's status, or the cause of a failure. */
 export type Outcome = ({ readonly status: number } | { readonly cause: Cause }) & {
-  /** Absent if it was routed to none. */
+  /** The pod that the request was routed to, if any. */
   readonly pod?: string;
-  /** How long it waited for the proxy to route it. */
+  /** The time that the request waited for the proxy to route it. */
   readonly heldMs?: number;
 };
 
-/** An outcome, as it is counted. */
-export interface Ending {
+/** An outcome with its timing, as the totals count it. */
+export interface RequestResult {
   readonly failure?: Cause | "status";
   readonly status?: number;
   readonly pod?: string;
@@ -24,9 +24,9 @@ export interface Ending {
 
 const FIRST_ERROR_STATUS = 400;
 
-export function endingOf(outcome: Outcome, latencyMs: number, leftLateMs: number): Ending {
+export function resultOf(outcome: Outcome, latencyMs: number, sentLateMs: number): RequestResult {
   const { pod, heldMs = 0 } = outcome;
-  const latenessMs = leftLateMs + heldMs;
+  const latenessMs = sentLateMs + heldMs;
   if ("status" in outcome) {
     const { status } = outcome;
     return {
@@ -48,9 +48,11 @@ export function endingOf(outcome: Outcome, latencyMs: number, leftLateMs: number
 
 type Counts = Record<string, number>;
 
-const count = (counts: Counts, key: string | number): void => void (counts[key] = (counts[key] ?? 0) + 1);
+function count(counts: Counts, key: string | number): void {
+  counts[key] = (counts[key] ?? 0) + 1;
+}
 
-interface PodTally {
+interface PodTotals {
   requests: number;
   failed: number;
   readonly failuresByCause: Counts;
@@ -58,7 +60,7 @@ interface PodTally {
 }
 
 /** The totals of a run, in memory that does not grow with its length. */
-export class Tally {
+export class RunTotals {
   private sent = 0;
   private ok = 0;
   private failed = 0;
@@ -66,28 +68,31 @@ export class Tally {
   private readonly latencyMicros = createHistogram();
   private readonly causes: Counts = {};
   private readonly statuses: Counts = {};
-  private readonly pods = new Map<string, PodTally>();
+  private readonly pods = new Map<string, PodTotals>();
 
   get inFlight(): number {
     return this.sent - this.ok - this.failed;
   }
 
-  left(): void {
+  countSent(): void {
     this.sent++;
   }
 
-  ended(ending: Ending): void {
-    const { failure, status, pod, latencyMs, latenessMs } = ending;
+  countResult(result: RequestResult): void {
+    const { failure, status, pod, latencyMs, latenessMs } = result;
     this.maxLatenessMs = Math.max(this.maxLatenessMs, latenessMs);
     if (status !== undefined) count(this.statuses, status);
     if (latencyMs !== undefined) this.latencyMicros.record(Math.max(1, Math.round(latencyMs * 1000)));
-    if (pod !== undefined) this.endedAt(pod, ending);
-    if (!failure) return void this.ok++;
-    this.failed++;
-    count(this.causes, failure);
+    if (pod !== undefined) this.countForPod(pod, result);
+    if (failure) {
+      this.failed++;
+      count(this.causes, failure);
+    } else {
+      this.ok++;
+    }
   }
 
-  totals(): LoadProgressInit {
+  snapshot(): LoadProgressInit {
     const { sent, ok, failed, maxLatenessMs, latencyMicros } = this;
     const percentileMs = (rank: number): number => latencyMicros.percentile(rank) / 1000;
     const pods = [...this.pods].map(([pod, { latency, failuresByCause, ...counts }]): PodResultInit => ({
@@ -108,7 +113,7 @@ export class Tally {
     };
   }
 
-  private endedAt(name: string, { failure, latencyMs }: Ending): void {
+  private countForPod(name: string, { failure, latencyMs }: RequestResult): void {
     const pod = this.pods.get(name) ?? { requests: 0, failed: 0, failuresByCause: {}, latency: {} };
     this.pods.set(name, pod);
     pod.requests++;
