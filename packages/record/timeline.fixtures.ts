@@ -32,7 +32,9 @@ export const aRecordedPod = (name, node, states, container = {}) => ({
 /** 100 requests in each second, of which `failedBySecond` time out. */
 export function aRecordedLoad(length, failedBySecond = {}, more = {}) {
   const seconds = Array.from({ length }, (_, second) => {
-    const [atMs, failed, latencyBuckets] = [second * 1000, failedBySecond[second] ?? 0, {}];
+    const atMs = second * 1000;
+    const failed = failedBySecond[second] ?? 0;
+    const latencyBuckets = {};
     for (let request = 0; request < 100; request++)
       countLatency(latencyBuckets, request < failed ? 5000 : 10);
     const failures = failed ? [{ cause: "timeout", pod: "a", count: failed, firstAtMs: atMs }] : [];

@@ -1,4 +1,4 @@
-// The body of `kubedrill compare`.
+// Compares two recorded runs, for `kubedrill compare`.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Output } from "#base/output";
@@ -14,7 +14,8 @@ export function compareFiles(
   out: string | undefined,
   { print }: Output,
 ): void {
-  const [a, b] = [reportOf(readRecord(first)), reportOf(readRecord(second))];
+  const a = reportOf(readRecord(first));
+  const b = reportOf(readRecord(second));
   const { figures, checks, cautions } = comparisonOf(runResultOf(a), runResultOf(b));
   const parts = [
     [`A: ${first}`, `B: ${second}`].map(oneLine),
@@ -29,7 +30,7 @@ export function compareFiles(
       .join("\n\n"),
   );
   if (out === undefined) return;
-  // `run --out` names a folder, so this may too. It also keeps a slip from overwriting a run.json.
+  // `run --out` names a folder, so this may too. That also keeps a mistyped path from overwriting a run.json.
   const file = /\.html?$/i.test(out) ? out : join(out, "comparison.html");
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, comparisonPage([a, b], readAssets()));
