@@ -5,6 +5,7 @@ import type { ClusterAccess } from "#driver/cluster-driver";
 import { amountsOf } from "#kube/pod-resources";
 import * as resources from "#kube/resources";
 import type { KubeObject } from "#kube/types";
+import { nodeKindOf } from "#protocol/settings/node-kinds";
 import type { ContainerUsage } from "#record/recorder/container-usage";
 import type { ChangeHandler, Recorder } from "#record/recorder/recorder";
 import * as gauges from "./model/gauges.ts";
@@ -35,7 +36,7 @@ export class Subscriptions {
   private isStale = true;
   private starvedAtMs = -Infinity;
   private noticeSinceMs = new Map<string, number>();
-  private hollowUsage = new Map<string, Amount>();
+  private reportedUsage = new Map<string, Amount>();
   private subjectsWithUsage: readonly string[] = [];
   private lagTotals: gauges.LagTotals | undefined;
 
@@ -52,7 +53,7 @@ export class Subscriptions {
     poll(realSeconds(1), () => this.updateUsage());
     poll(realSeconds(2), () => this.scrapeApiServer());
     poll(realSeconds(2), () => this.scrapeControllers());
-    poll(realSeconds(5), () => this.updateHollowUsage());
+    poll(realSeconds(5), () => this.updateReportedUsage());
     poll(realSeconds(10), () => recorder.forgetBefore(this.nowMs - gauges.KEPT_MINUTES * 60_000));
   }
 
@@ -126,7 +127,7 @@ export class Subscriptions {
       // A node whose containers have been read only once has no rate yet, which is not the same as using nothing.
       if (current.length > 0 || onNode.length === 0) usageByNode.set(node, gauges.totalUsageOf(current));
     }, READ_TIMEOUT);
-    model.setUsage(new Map([...this.hollowUsage, ...usageByNode]));
+    model.setUsage(new Map([...this.reportedUsage, ...usageByNode]));
 
     const { nowMs } = this;
     if (containers.some(({ sample }) => sample.starvedMillis > MAX_STARVED_MILLIS)) this.starvedAtMs = nowMs;
@@ -137,14 +138,15 @@ export class Subscriptions {
     this.subjectsWithUsage = [...bySubject.keys()];
   }
 
-  /** Hollow nodes have no processes to measure, so their usage is what they report to the metrics API. */
-  private async updateHollowUsage(): Promise<void> {
+  /** A node that runs no programs cannot be measured, so its usage is what it reports to the metrics API. */
+  private async updateReportedUsage(): Promise<void> {
     const { rows } = this.deps.model.tables.nodes;
-    const hasHollowNodes = [...rows.values()].some(({ hollow }) => hollow);
-    const metrics = hasHollowNodes ? await this.tryRead(() => this.deps.api.list(resources.nodeMetrics)) : [];
-    const ofHollowNodes = (metrics ?? []).filter(({ metadata }) => rows.get(metadata.name)?.hollow);
-    this.hollowUsage = new Map(
-      ofHollowNodes.map(({ metadata, usage }) => [metadata.name, summaries.amountOf(amountsOf(usage))]),
+    const isUnmeasured = (name: string): boolean => !nodeKindOf(rows.get(name) ?? {}).runsPrograms;
+    const isNeeded = [...rows.keys()].some(isUnmeasured);
+    const metrics = isNeeded ? await this.tryRead(() => this.deps.api.list(resources.nodeMetrics)) : [];
+    const unmeasured = (metrics ?? []).filter(({ metadata }) => isUnmeasured(metadata.name));
+    this.reportedUsage = new Map(
+      unmeasured.map(({ metadata, usage }) => [metadata.name, summaries.amountOf(amountsOf(usage))]),
     );
   }
 

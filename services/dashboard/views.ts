@@ -2,19 +2,20 @@
 import { messageOf, UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import type { Span } from "#charts/model";
-import { diagnoseLive } from "#driver/snapshot";
 import { describeDecision } from "#diagnosis/hpa-decision-text";
 import { lastSeenMs } from "#diagnosis/snapshot-view";
+import type { ClusterAccess } from "#driver/cluster-driver";
+import { diagnoseLive } from "#driver/snapshot";
 import { allContainers, containerStatusesOf } from "#kube/pods";
 import { events, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
-import type { PageModel } from "./model/page-model.ts";
+import { nodeKindOf } from "#protocol/settings/node-kinds";
 import type { Recorder } from "#record/recorder/recorder";
-import { KEPT_MINUTES } from "./model/gauges.ts";
 import { clusterCharts, podCharts } from "./model/charts.ts";
+import { KEPT_MINUTES } from "./model/gauges.ts";
+import type { PageModel } from "./model/page-model.ts";
 import type { ContainerRow, EventRow, Fetched, Views, WorkloadDetail, WorkloadRow } from "./protocol.ts";
 import { NO_NODE } from "./protocol.ts";
-import type { ClusterAccess } from "#driver/cluster-driver";
 
 const READ_TIMEOUT = realSeconds(3);
 const POD_MINUTES = 3;
@@ -106,11 +107,12 @@ export function viewsOf(model: PageModel, recorder: Recorder, cluster: ClusterAc
     async pod({ uid = "", container, previous }) {
       const pod = model.pods.get(uid);
       if (!pod) return null;
-      const isReal = pod.node !== NO_NODE && !model.tables.nodes.rows.get(pod.node)?.hollow;
+      const runsPrograms =
+        pod.node !== NO_NODE && nodeKindOf(model.tables.nodes.rows.get(pod.node) ?? {}).runsPrograms;
       const object = api.get(pods, pod);
       const [containers, streaks, events, logs] = await Promise.all([
         fetched(async () => containersOf(await object)),
-        fetched(async () => (isReal ? control.probeResults(pod.node ?? "", uid) : [])),
+        fetched(async () => (runsPrograms ? control.probeResults(pod.node ?? "", uid) : [])),
         fetched(() => eventsOf(pod.namespace, `involvedObject.uid=${uid}`)),
         fetched(async () => {
           const chosen = container || ((await object).spec.containers[0]?.name ?? "");

@@ -8,6 +8,7 @@ import { secondsIn, type SecondResult } from "#load/results";
 import type { RunningLoadInit } from "#proto/load";
 import type { ClusterStatus } from "#proto/supervisor";
 import { groupOf, runtimeOf } from "#protocol/names/component-names";
+import { nodeKindOf } from "#protocol/settings/node-kinds";
 import { emptyTimeline } from "../record.ts";
 import { usageSince, type ContainerUsage } from "./container-usage.ts";
 import { TimeSeries } from "./time-series.ts";
@@ -130,10 +131,12 @@ export class Recorder {
     const running = new Set(
       status.components.flatMap(({ name, state }) => (state === "running" ? name : [])),
     );
-    const realNodes = status.nodes.flatMap(({ name, hollow }) => (name && !hollow ? name : []));
-    this.nodesWithRuntime = new Set(realNodes.filter((node) => running.has(runtimeOf(node))));
+    const measuredNodes = status.nodes.flatMap((node) =>
+      node.name && nodeKindOf(node).runsPrograms ? node.name : [],
+    );
+    this.nodesWithRuntime = new Set(measuredNodes.filter((node) => running.has(runtimeOf(node))));
     for (const node of this.usageByNode.keys()) {
-      if (!realNodes.includes(node)) this.usageByNode.delete(node);
+      if (!measuredNodes.includes(node)) this.usageByNode.delete(node);
     }
     return status;
   }
