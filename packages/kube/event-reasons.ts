@@ -22,7 +22,7 @@ const RECORDED = words(`
   WaitForPodScheduled
 `);
 
-/** Other common reasons of Kubernetes, many of them from `pkg/kubelet/events/event.go`. */
+/** Common reasons that only Kubernetes records, many of them from `pkg/kubelet/events/event.go`. */
 const UPSTREAM = words(`
   ContainerGCFailed DNSConfigForming DeletingNode DeploymentRollback EnsuredLoadBalancer EnsuringLoadBalancer
   ExceededGracePeriod ExternalExpanding FailedCreatePodContainer FailedKillPod FailedMapVolume FailedNeedsStart

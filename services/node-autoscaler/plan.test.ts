@@ -83,7 +83,7 @@ const words = (action) =>
     event: () => action.note.message,
   })[action.type]();
 
-/** Each step is a time in seconds and the cluster then. Gives the last decision. */
+/** Runs a scan for each step, which is a time in seconds and the cluster at that time. Returns the last decision. */
 function scans(...steps) {
   let decision = { history: NO_HISTORY };
   for (const [seconds, cluster] of steps) decision = plan(observe(cluster), decision.history, at(seconds));

@@ -1,101 +1,82 @@
-import { testDeps } from "#base/deps.fixtures";
-import { seededRandom } from "#base/random";
-import { stateOf } from "#scheduling/cluster.fixtures";
-import { Scheduler } from "./scheduler.ts";
+import { findCondition } from "#kube/conditions";
+import { nodes, pods, priorityClasses } from "#kube/resources";
+import { SteppedCluster } from "../../simulator/stepped-cluster.fixtures.ts";
 
-/** A scheduler over pods held in a Map. `beforeWrite` may delay a write, or fail it by throwing. While `lags`, its news waits for `hear`. */
-export function startScheduler({
-  nodes = [],
-  pods = [],
-  beforeWrite = () => {},
-  seed = 1,
-  lags = () => false,
-} = {}) {
-  const deps = testDeps();
-  const store = new Map();
-  const [bound, evicted, reports] = [[], [], []];
-  const state = stateOf();
-  let updater;
-  let term = 0;
+const nameOf = ({ metadata }) => metadata.name;
 
-  const news = [];
-  const hear = (count = Infinity) => news.splice(0, count).forEach((tell) => tell());
-  const publish = (tell) => {
-    news.push(tell);
-    if (!lags()) hear();
-  };
-  const put = (pod) => {
-    store.set(pod.metadata.name, pod);
-    publish(() => updater.setPod(pod));
-  };
-  const change = (name, { metadata, spec, status }) => {
-    const pod = store.get(name);
-    put({
-      ...pod,
-      metadata: { ...pod.metadata, ...metadata },
-      spec: { ...pod.spec, ...spec },
-      status: { ...pod.status, ...status },
-    });
-    // A write settles only once the cache shows it.
-    hear();
-  };
-  const remove = (name) => {
-    const pod = store.get(name);
-    if (pod) publish(() => updater.removePod(pod.metadata.uid));
-    store.delete(name);
-  };
+/** The scheduler on the simulator, with no controllers or node agents: a deleted pod stays until it is removed. */
+export class SchedulerCluster extends SteppedCluster {
+  /** The scheduler's bindings in order, each as `pod@node`. */
+  bound = [];
+  /** The names of the pods that it has preempted, in order. */
+  evicted = [];
 
-  /** A new leader, which knows only what is stored. The writes of the last one are fenced off. */
-  const elect = (ownState = stateOf()) => {
-    const ownTerm = ++term;
-    news.length = 0;
-    const write = async (name) => {
-      await beforeWrite(name);
-      if (ownTerm !== term) await new Promise(() => {});
-    };
-    const effects = {
-      async bind({ metadata: { name } }, nodeName) {
-        await write(name);
-        if (!store.has(name)) throw new Error("not found");
-        if (store.get(name).metadata.deletionTimestamp) throw new Error("being deleted");
-        bound.push(`${name}@${nodeName}`);
-        change(name, { spec: { nodeName } });
-      },
-      async evict({ metadata: { name } }) {
-        await write(name);
-        if (!store.has(name)) return;
-        evicted.push(name);
-        const conditions = [{ type: "DisruptionTarget", status: "True", reason: "PreemptionByScheduler" }];
-        change(name, { metadata: { deletionTimestamp: "2026-01-01T00:00:30Z" }, status: { conditions } });
-      },
-      report: ({ metadata }, failure) => reports.push({ name: metadata.name, ...failure }),
-    };
-    deps.metrics.clear();
-    ({ updater } = new Scheduler(ownState, effects, seededRandom(seed), deps));
-    for (const node of nodes) updater.setNode(node);
-    for (const pod of store.values()) updater.setPod(pod);
-  };
-  elect(state);
-  pods.forEach(put);
+  /** Stores the nodes and pods, and then starts the scheduler. `onWrite` gets each of its writes to send, fail or keep. */
+  async create({
+    nodes: initialNodes = [],
+    pods: initialPods = [],
+    seed = 1,
+    speed = 1,
+    onWrite = ({ send }) => send(),
+  }) {
+    await this.open({ group: "scheduler", watched: [nodes, pods, priorityClasses], settings: { seed } });
+    this.clock.setSpeed(speed);
+    for (const node of initialNodes) await this.putNode(node);
+    for (const pod of initialPods) await this.createPod(pod);
+    this.simulator.client.informers.of(pods).onChange((change) => this.#record(change));
+    this.interceptor.onRequest = (request) => (request.isWrite ? onWrite(request) : request.send());
+    await this.startLeader();
+    return this;
+  }
 
-  return {
-    ...deps,
-    store,
-    state,
-    bound,
-    evicted,
-    reports,
-    put,
-    change,
-    remove,
-    elect,
-    hear,
-    setNode: (node) => updater.setNode(node),
-    removeNode: (name) => updater.removeNode(name),
-    /** Lets the scheduler work until it has nothing left that is due. */
-    async settle(ms = 0) {
-      await deps.clock.advance(ms);
-      for (let turn = 0; turn < 8; turn++) await deps.clock.advance(0);
-    },
-  };
+  podNamed(name) {
+    return this.pods.find((pod) => nameOf(pod) === name);
+  }
+
+  /** Stores a pod from the scheduling fixtures. Admission takes a priority only from a PriorityClass. */
+  async createPod({ metadata: { namespace, name, labels, finalizers, deletionTimestamp }, spec, status }) {
+    const { priority, preemptionPolicy, ...rest } = spec;
+    const priorityClassName = priority ? await this.#priorityClassOf(priority, preemptionPolicy) : undefined;
+    const metadata = { namespace, name, labels, finalizers };
+    const pod = await this.call("create", pods, { metadata, spec: { ...rest, priorityClassName } });
+    if (status.nominatedNodeName) await this.setStatus(pods, pod, status);
+    if (deletionTimestamp) await this.call("delete", pods, metadata);
+  }
+
+  patchPod(name, patch, subresource) {
+    return this.call("patch", pods, this.podNamed(name).metadata, patch, { subresource });
+  }
+
+  remove(name) {
+    return this.removePod(this.podNamed(name));
+  }
+
+  /** The pod's PodScheduled condition, if it is false. */
+  failureOf(name) {
+    const condition = findCondition(this.podNamed(name).status.conditions, "PodScheduled");
+    return condition?.status === "False" ? condition : undefined;
+  }
+
+  /** The number of attempts so far that found no node for their pod. */
+async failedAttempts() {
+const { values } = await this.leader.metrics.getSingleMetric("scheduler_schedule_attempts_total").get();
+return values.find(({ labels }) => labels.result === "unschedulable")?.value ?? 0;
 }
+
+  async #priorityClassOf(value, preemptionPolicy = "PreemptLowerPriority") {
+    const name = `p${value}-${preemptionPolicy.toLowerCase()}`;
+    const exists = this.list(priorityClasses).some((known) => nameOf(known) === name);
+    if (!exists) await this.call("create", priorityClasses, { metadata: { name }, value, preemptionPolicy });
+    return name;
+  }
+
+  #record({ before, after }) {
+    if (!before || !after) return;
+    const isPreempted = ({ status }) => findCondition(status.conditions, "DisruptionTarget") !== undefined;
+    if (!before.spec.nodeName && after.spec.nodeName)
+      this.bound.push(`${nameOf(after)}@${after.spec.nodeName}`);
+    if (!isPreempted(before) && isPreempted(after)) this.evicted.push(nameOf(after));
+  }
+}
+
+export const startScheduler = (options) => new SchedulerCluster().create(options);

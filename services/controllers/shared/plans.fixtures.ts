@@ -1,6 +1,7 @@
 import { Moment } from "#base/time";
 import { controlledBy } from "#kube/meta";
-import { aPod, CREATED_AT } from "#kube/objects.fixtures";
+import { aPod, CREATED_AT, storedObject } from "#kube/objects.fixtures";
+import { controllerRevisions } from "#kube/resources";
 
 export const START_MS = Date.parse(CREATED_AT);
 
@@ -35,4 +36,27 @@ export function runningPod(
       ...status,
     },
   });
+}
+
+/** The ControllerRevisions that a StatefulSet's or DaemonSet's plan records for each set in turn, oldest first. */
+export function revisionsOf(plan, ...sets) {
+  const revisions = [];
+  for (const set of sets) {
+    const drafts = created(
+      plan(
+        {
+          set,
+          candidates: [],
+          revisions,
+          nodes: [],
+          isRevisionNameTaken: () => false,
+          claimNamed: () => undefined,
+        },
+        at(0),
+      ),
+    );
+    const draft = drafts.find(({ revision }) => revision);
+    if (draft) revisions.push(storedObject(controllerRevisions, draft.metadata.name, draft));
+  }
+  return revisions;
 }

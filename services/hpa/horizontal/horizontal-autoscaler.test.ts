@@ -1,12 +1,10 @@
 import { expect, test } from "vitest";
-import { testDeps } from "#base/deps.fixtures";
-import { ObjectCache } from "#component/object-cache";
-import { keyOf } from "#kube/meta";
-import { deployments, podMetrics, pods, servedResources } from "#kube/resources";
+import { deployments, horizontalPodAutoscalers, pods } from "#kube/resources";
 import { metricsResolution } from "#protocol/settings/timings";
-import { HorizontalAutoscaler, SYNC_PERIOD } from "./horizontal-autoscaler.ts";
-import { ago, anHpa, averageValue, conditionsOf, queueAt, replica } from "../hpa.fixtures.ts";
-import { clusterMetrics, resourceReading } from "./metric-source.ts";
+import { SteppedCluster } from "../../../simulator/stepped-cluster.fixtures.ts";
+import { ago, anHpa, APP, averageValue, conditionsOf, queueAt } from "../hpa.fixtures.ts";
+import { SYNC_PERIOD } from "./horizontal-autoscaler.ts";
+import { resourceReading } from "./metric-source.ts";
 
 const measured = (name, ...containers) => ({
   metadata: { namespace: "default", name },
@@ -15,59 +13,54 @@ const measured = (name, ...containers) => ({
   containers: containers.map(([name, cpu]) => ({ name, usage: cpu ? { cpu } : {} })),
 });
 
-/** One pod far above its target, behind an API that holds only the scale and the autoscalers. */
-function start(...autoscalers) {
-  const deps = testDeps();
-  const hpas = new ObjectCache();
-  const world = { replicas: 1, statusWrites: 0, statusFails: false };
-  const lists = new Map([
-    [servedResources, [{ ...deployments, subresources: ["scale"] }]],
-    [pods, [replica("web-0")]],
-    [podMetrics, [measured("web-0", ["app", "5"])]],
-  ]);
-  const api = {
-    direct: () => ({ create: async () => {}, patch: async () => ({}) }),
-    getPath: async (path) => {
-      throw new Error(path);
-    },
-    list: async (resource) => lists.get(resource),
-    getSubresource: async () => ({
-      spec: { replicas: world.replicas },
-      status: { replicas: 1, selector: "app=web" },
-    }),
-    async patch(_resource, name, { spec, status }) {
-      if (spec) return void (world.replicas = spec.replicas);
-      if (world.statusFails) throw new Error("the store is down");
-      world.statusWrites += 1;
-      put({ ...hpas.get(name), status: { ...status, currentMetrics: status.currentMetrics ?? undefined } });
-    },
-  };
-  const put = (hpa) => hpas.put(keyOf(hpa), hpa);
-  autoscalers.forEach(put);
-  new HorizontalAutoscaler(api, hpas, clusterMetrics(api), deps);
-  return {
-    clock: deps.clock,
-    hpas,
-    world,
-    put,
-    conditions: (name = "web") => conditionsOf(hpas.get(`default/${name}`)),
-  };
+const WEB = { namespace: "default", name: "web" };
+const labels = { app: "web" };
+// No controller publishes the root certificate that the token's volume would wait for.
+const spec = { automountServiceAccountToken: false, containers: [{ ...APP, image: "app:1" }] };
+
+/** A Deployment with a single pod, far above its target. No controllers run, so scaling adds no pod. */
+async function start(...autoscalers) {
+  const cluster = await new SteppedCluster().open({
+    group: "hpa",
+    watched: [deployments, horizontalPodAutoscalers],
+    alongside: ["node-agent", "container-runtime"],
+  });
+  await cluster.call("create", deployments, {
+    metadata: WEB,
+    spec: { replicas: 1, selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+  });
+  const metadata = { ...WEB, labels, annotations: { "kubedrill.dev/hollow-cpu": "1" } };
+  await cluster.call("create", pods, { metadata, spec: { ...spec, nodeName: "node-1" } });
+  // Long enough for the pod to have metrics from after it got ready.
+  await cluster.advance(60_000);
+  await cluster.startLeader();
+  for (const hpa of autoscalers) {
+    await cluster.call("create", horizontalPodAutoscalers, {
+      metadata: { ...WEB, name: hpa.metadata.name },
+      spec: hpa.spec,
+    });
+  }
+  return cluster;
 }
 
+const replicasIn = (cluster) => cluster.list(deployments)[0].spec.replicas;
+const conditionsIn = (cluster, name = "web") =>
+  conditionsOf(cluster.list(horizontalPodAutoscalers).find(({ metadata }) => metadata.name === name));
+
 test("passes come every 15 cluster seconds, whatever is edited or fails", async () => {
-  const { clock, world, put } = start(anHpa());
-  await clock.advance(14_999);
-  put(anHpa({ maxReplicas: 100 }));
-  await clock.advance(0);
-  expect(world.replicas).toBe(1);
-  world.statusFails = true;
-  await clock.advance(15_000);
-  expect(world.replicas).toBe(4);
-  await clock.advance(1);
-  expect(world.replicas).toBe(8);
-  clock.setSpeed(5);
-  await clock.advance(3000);
-  expect(world.replicas).toBe(16);
+  const cluster = await start(anHpa());
+  await cluster.advance(14_999);
+  await cluster.call("patch", horizontalPodAutoscalers, WEB, { spec: { maxReplicas: 100 } });
+  expect(replicasIn(cluster)).toBe(1);
+  cluster.interceptor.onRequest = ({ request, send, fail }) =>
+    request.subresource === "status" ? fail("the store is down") : send();
+  await cluster.advance(15_000);
+  expect(replicasIn(cluster)).toBe(4);
+  await cluster.advance(1);
+  expect(replicasIn(cluster)).toBe(8);
+  cluster.clock.setSpeed(5);
+  await cluster.advance(3000);
+  expect(replicasIn(cluster)).toBe(16);
 });
 
 test("no speed makes passes come faster than metrics can", () => {
@@ -77,20 +70,25 @@ test("no speed makes passes come faster than metrics can", () => {
 });
 
 test("an unchanged status is not written again", async () => {
-  const { clock, world } = start(anHpa({ maxReplicas: 1 }));
-  await clock.advance(60_000);
-  expect(world.statusWrites).toBe(1);
+  const cluster = await start(anHpa({ maxReplicas: 1 }));
+  let writes = 0;
+  cluster.interceptor.onRequest = ({ isWrite, send }) => {
+    if (isWrite) writes += 1;
+    send();
+  };
+  await cluster.advance(60_000);
+  expect(writes).toBe(1);
 });
 
 test("two autoscalers of the same pods stop until one goes", async () => {
-  const { clock, hpas, conditions } = start(anHpa(), anHpa({}, "rival"));
-  await clock.advance(30_000);
+  const cluster = await start(anHpa(), anHpa({}, "rival"));
+  await cluster.advance(30_000);
   const ambiguous =
     "ScalingActive False AmbiguousSelector: pods by selector app=web are controlled by multiple HPAs: [default/rival default/web]";
-  expect([conditions()[1], conditions("rival")[1]]).toEqual([ambiguous, ambiguous]);
-  hpas.remove("default/rival");
-  await clock.advance(15_000);
-  expect(conditions()[1]).toMatch(/^ScalingActive True/);
+  expect([conditionsIn(cluster)[1], conditionsIn(cluster, "rival")[1]]).toEqual([ambiguous, ambiguous]);
+  await cluster.call("delete", horizontalPodAutoscalers, { ...WEB, name: "rival" });
+  await cluster.advance(15_000);
+  expect(conditionsIn(cluster)[1]).toMatch(/^ScalingActive True/);
 });
 
 test.each([
@@ -107,9 +105,10 @@ test.each([
     "ScalingActive False FailedGetPodsMetric: the HPA was unable to compute the replica count: unable to get metric rps: unable to fetch metrics from custom metrics API: /apis/custom.metrics.k8s.io/v1beta2/namespaces/default/pods/*/rps?labelSelector=app%3Dweb&metricLabelSelector=",
   ],
 ])("asks the right path, and passes on why that fails: %j", async (spec, want) => {
-  const { clock, conditions } = start(anHpa(spec));
-  await clock.advance(15_000);
-  expect(conditions().at(-1)).toBe(want);
+  const cluster = await start(anHpa(spec));
+  cluster.interceptor.onRequest = ({ request, send, fail }) => (request.path ? fail(request.path) : send());
+  await cluster.advance(15_000);
+  expect(conditionsIn(cluster).at(-1)).toBe(want);
 });
 
 test("a pod's sample sums its containers, each rounded up, and needs them all", () => {
