@@ -124,10 +124,10 @@ export class SteppedCluster {
   }
 
   /** Takes the newest write most of the time, so that one controller often stalls while another gets far ahead. */
-takeHeldWrite(choice) {
-if (choice >= 6) return this.heldWrites.pop();
-return this.heldWrites.splice(choice % this.heldWrites.length, 1)[0];
-}
+  takeHeldWrite(choice) {
+    if (choice >= 6) return this.heldWrites.pop();
+    return this.heldWrites.splice(choice % this.heldWrites.length, 1)[0];
+  }
 
   /** Lets one lagging informer catch up: by one message, or all the way. */
   deliver(choice) {

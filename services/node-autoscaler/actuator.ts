@@ -16,7 +16,7 @@ import type { CloudProvider } from "#protocol/messages/supervision";
 import {
   annotation,
   DELETION_TAINT,
-  type Action,
+  type ScanAction,
   type ScaleDown,
   type ScaleUp,
   type TaintKey,
@@ -54,7 +54,7 @@ export class Actuator {
     this.events = new EventRecorder(api, { component: "cluster-autoscaler" }, deps);
   }
 
-  async apply(action: Action): Promise<unknown> {
+  async apply(action: ScanAction): Promise<unknown> {
     switch (action.type) {
       case "scale-up":
         return this.scaleUp(action);

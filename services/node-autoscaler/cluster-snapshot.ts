@@ -12,7 +12,7 @@ import { PodFilters } from "#scheduling/pod-filters";
 import { ClusterState } from "#scheduling/state/cluster-state";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import { podInfoOf, type PodInfo } from "#scheduling/state/pod-info";
-import type { Observation } from "./observation.ts";
+import type { ScanObservation } from "./observation.ts";
 
 const EXPENDABLE_BELOW_PRIORITY = -10;
 /** The time after its creation for which a node can count as still starting. */
@@ -63,7 +63,7 @@ export class ClusterSnapshot {
 
   /** Builds the snapshot. The `upcoming` nodes count as present already. */
   constructor(
-    private readonly observed: Observation,
+    private readonly observed: ScanObservation,
     upcoming: readonly NodeConfig[],
   ) {
     this.state = new ClusterState(observed.lookups);

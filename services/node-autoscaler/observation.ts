@@ -6,7 +6,7 @@ import type { NodeAutoscalerConfig, NodePool } from "#protocol/settings/cluster-
 import type { ManagedNode } from "#protocol/messages/supervision";
 import type { Lookups } from "#scheduling/state/cluster-state";
 
-export interface Observation {
+export interface ScanObservation {
   readonly settings: NodeAutoscalerConfig;
   readonly pools: readonly NodePool[];
   readonly members: readonly ManagedNode[];
@@ -63,7 +63,7 @@ export interface ScaleDown {
   readonly pods: readonly Pod[];
 }
 
-export type Action =
+export type ScanAction =
   | ScaleUp
   | ScaleDown
   /** Removes a machine that never registered. */

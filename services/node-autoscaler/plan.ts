@@ -10,7 +10,7 @@ import type { Pod } from "#kube/types";
 import { POOL_LABEL } from "#protocol/settings/node-pools";
 import { podInfoOf, type PodInfo } from "#scheduling/state/pod-info";
 import { annotation, CANDIDATE_TAINT, DELETION_TAINT, nodeGroupKey } from "./observation.ts";
-import type { Action, ScanHistory, Observation } from "./observation.ts";
+import type { ScanAction, ScanHistory, ScanObservation } from "./observation.ts";
 import { dueForRemoval, needsAnotherNode, findUnneededNodes } from "./scale-down.ts";
 import { planScaleUp } from "./scale-up.ts";
 import { isExpendable, isStarting, ClusterSnapshot, unbound } from "./cluster-snapshot.ts";
@@ -28,8 +28,8 @@ const NEW_POD_AGE = clusterSeconds(2);
 const TOLERATED_UNREADY = { count: 3, share: 0.45 };
 const MAX_SOFT_TAINTS = 10;
 
-export interface Decision {
-  readonly actions: readonly Action[];
+export interface ScanDecision {
+  readonly actions: readonly ScanAction[];
   readonly history: ScanHistory;
   readonly healthy: boolean;
   /** The number of pods that fit no node, not even an upcoming one. */
@@ -56,12 +56,12 @@ function needsScaleUp(pod: Pod, now: Moment): boolean {
  * done.
  */
 function reconcileMachines(
-  observed: Observation,
+  observed: ScanObservation,
   history: ScanHistory,
   now: Moment,
-): { actions: Action[]; history: ScanHistory } {
+): { actions: ScanAction[]; history: ScanHistory } {
   const { members, nodes, leaving } = observed;
-  const actions: Action[] = [];
+  const actions: ScanAction[] = [];
   const awaitedSince = new Map<string, Moment>();
   const backoffs = new Map(history.backoffs);
   const registered = new Set(nodes.map(({ metadata }) => metadata.name));
@@ -93,7 +93,11 @@ function reconcileMachines(
 }
 
 /** Places the pending pods, and the pods of nodes being removed, in the snapshot. Returns those that fit nowhere. */
-function placePendingPods(snapshot: ClusterSnapshot, { pods, leaving }: Observation, now: Moment): PodInfo[] {
+function placePendingPods(
+  snapshot: ClusterSnapshot,
+  { pods, leaving }: ScanObservation,
+  now: Moment,
+): PodInfo[] {
   const displaced = [...leaving.keys()].flatMap((name) =>
     snapshot.podsOn(name).filter(needsAnotherNode).map(unbound),
   );
@@ -103,7 +107,7 @@ function placePendingPods(snapshot: ClusterSnapshot, { pods, leaving }: Observat
     .filter((pod) => snapshot.place(pod) === undefined);
 }
 
-export function plan(observed: Observation, before: ScanHistory, now: Moment): Decision {
+export function plan(observed: ScanObservation, before: ScanHistory, now: Moment): ScanDecision {
   const { nodes, members, leaving, settings } = observed;
   const { actions, history } = reconcileMachines(observed, before, now);
   const resetHistory = { ...history, unneededSince: new Map() };
@@ -154,7 +158,7 @@ export function plan(observed: Observation, before: ScanHistory, now: Moment): D
     within(clusterSeconds(settings.delayAfterAddMs / 1000), history.lastScaleUp) ||
     within(DELAY_AFTER_FAILURE, observed.lastFailedRemoval);
   const removals = inCooldown ? [] : dueForRemoval(unneeded, unneededSince, observed, now);
-  const marks = candidates.flatMap((node): Action[] => {
+  const marks = candidates.flatMap((node): ScanAction[] => {
     const on = unneededSince.has(node.metadata.name);
     return on === hasTaint(node, CANDIDATE_TAINT) ? [] : [{ type: "taint", node, key: CANDIDATE_TAINT, on }];
   });

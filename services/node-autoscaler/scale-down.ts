@@ -9,7 +9,7 @@ import type { Node, Pod, PodDisruptionBudget } from "#kube/types";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import { budgetsOf, whyPodBlocksRemoval } from "./blocking-pods.ts";
-import { annotation, type Observation, type ScaleDown } from "./observation.ts";
+import { annotation, type ScanObservation, type ScaleDown } from "./observation.ts";
 import { unbound, type ClusterSnapshot } from "./cluster-snapshot.ts";
 
 const UNREADY_UNNEEDED_TIME = clusterSeconds(20 * 60, { floorSeconds: 10 });
@@ -67,7 +67,7 @@ function tryRemoval(snapshot: ClusterSnapshot, { name, node }: NodeInfo): Pod | 
 
 /** Finds the unneeded nodes among the candidates, and removes them from the snapshot. */
 export function findUnneededNodes(
-  observed: Observation,
+  observed: ScanObservation,
   snapshot: ClusterSnapshot,
   candidates: readonly Node[],
   now: Moment,
@@ -132,7 +132,7 @@ export function findUnneededNodes(
 export function dueForRemoval(
   unneeded: readonly ScaleDown[],
   unneededSince: ReadonlyMap<string, Moment>,
-  { settings, leaving }: Observation,
+  { settings, leaving }: ScanObservation,
   now: Moment,
 ): ScaleDown[] {
   const unneededTime = clusterSeconds(settings.unneededMs / 1000, { floorSeconds: UNNEEDED_FLOOR_SECONDS });

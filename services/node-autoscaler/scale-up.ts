@@ -8,7 +8,7 @@ import { emptiestFirst, poolNode } from "#protocol/settings/node-pools";
 import type { NodeInfo } from "#scheduling/state/node-info";
 import type { PodInfo } from "#scheduling/state/pod-info";
 import type { ClusterSnapshot } from "./cluster-snapshot.ts";
-import type { Action, Observation, ScaleUp } from "./observation.ts";
+import type { ScanAction, ScanObservation, ScaleUp } from "./observation.ts";
 
 interface Option extends ScaleUp {
   /** The shares of the new CPU and memory that would stay unused, added up. */
@@ -76,13 +76,13 @@ function estimate(
 }
 
 interface ScaleUpContext {
-  readonly observed: Observation;
+  readonly observed: ScanObservation;
   readonly snapshot: ClusterSnapshot;
   readonly isBackedOff: IsBackedOff;
 }
 
 /** Grows the one pool that would waste least. If no pool helps, records on each pod why not. */
-export function planScaleUp(waiting: readonly PodInfo[], deps: ScaleUpContext): Action[] {
+export function planScaleUp(waiting: readonly PodInfo[], deps: ScaleUpContext): ScanAction[] {
   const refusals = new Map(waiting.map((pod) => [pod, new Map<string, number>()]));
   const refuse = (pod: PodInfo, reasons: readonly string[]): void => {
     const counts = refusals.get(pod);

@@ -1,5 +1,5 @@
-import type { Observation } from "./observation.ts";
-import type { Decision } from "./plan.ts";
+import type { ScanObservation } from "./observation.ts";
+import type { ScanDecision } from "./plan.ts";
 
 export const STATUS_NAME = { namespace: "kube-system", name: "cluster-autoscaler-status" };
 
@@ -8,8 +8,8 @@ export const STATUS_NAME = { namespace: "kube-system", name: "cluster-autoscaler
  * pool does.
  */
 export function statusText(
-  { pools, members, leaving }: Observation,
-  { healthy, waiting, kept, history }: Decision,
+  { pools, members, leaving }: ScanObservation,
+  { healthy, waiting, kept, history }: ScanDecision,
 ): string {
   const stateOf = (name: string): string => {
     if (leaving.has(name)) return "being removed";

@@ -58,10 +58,10 @@ export class SchedulerCluster extends SteppedCluster {
   }
 
   /** The number of attempts so far that found no node for their pod. */
-async failedAttempts() {
-const { values } = await this.leader.metrics.getSingleMetric("scheduler_schedule_attempts_total").get();
-return values.find(({ labels }) => labels.result === "unschedulable")?.value ?? 0;
-}
+  async failedAttempts() {
+    const { values } = await this.leader.metrics.getSingleMetric("scheduler_schedule_attempts_total").get();
+    return values.find(({ labels }) => labels.result === "unschedulable")?.value ?? 0;
+  }
 
   async #priorityClassOf(value, preemptionPolicy = "PreemptLowerPriority") {
     const name = `p${value}-${preemptionPolicy.toLowerCase()}`;

@@ -15,7 +15,7 @@ import type { ClaimBinding } from "#scheduling/state/storage";
 import { schedulerMetrics, type SchedulerMetrics } from "./metrics.ts";
 import { explanationOf } from "./placement/explanation.ts";
 import { Placer, type Placed, type Unschedulable } from "./placement/placer.ts";
-import { SchedulingQueue, type Entry } from "./queue/scheduling-queue.ts";
+import { SchedulingQueue, type QueuedPod } from "./queue/scheduling-queue.ts";
 import { StateUpdater } from "./state-updater.ts";
 
 /**
@@ -80,7 +80,7 @@ export class Scheduler {
     });
   }
 
-  private async attempt(entry: Entry): Promise<void> {
+  private async attempt(entry: QueuedPod): Promise<void> {
     const startedMs = this.deps.clock.monotonicMs();
     try {
       const decision = this.placer.decide(entry.info);
@@ -95,7 +95,7 @@ export class Scheduler {
     }
   }
 
-  private async bind(entry: Entry, decision: Placed): Promise<void> {
+  private async bind(entry: QueuedPod, decision: Placed): Promise<void> {
     const { pod } = entry.info;
     const { nodeName } = decision;
     const { counts, reasons } = this.recordExplanation(entry, decision);
@@ -119,7 +119,7 @@ export class Scheduler {
     );
   }
 
-  private async refuse(entry: Entry, decision: Unschedulable): Promise<void> {
+  private async refuse(entry: QueuedPod, decision: Unschedulable): Promise<void> {
     const { info } = entry;
     const { message, preemption, refusals } = decision;
     if (preemption) this.metrics.triedPreemption(preemption.type === "found" ? preemption.victims.length : 0);
@@ -150,7 +150,7 @@ export class Scheduler {
   }
 
   private recordExplanation(
-    { info: { uid }, attempts }: Entry,
+    { info: { uid }, attempts }: QueuedPod,
     decision: Placed | Unschedulable,
   ): PlacementExplanation {
     const { state, deps } = this;
@@ -182,7 +182,7 @@ export class Scheduler {
     await Promise.all(victims.map((victim) => this.effects.evict(victim, pod, nodeName)));
   }
 
-  private recover(entry: Entry, error: unknown): void {
+  private recover(entry: QueuedPod, error: unknown): void {
     const { uid, pod } = entry.info;
     // The pod was deleted meanwhile, or was bound after all.
     if (this.queue.get(uid) !== entry) return;

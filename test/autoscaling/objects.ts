@@ -2,7 +2,7 @@ import { deployment } from "../support/objects.ts";
 
 export const averageValue = (value) => ({ type: "AverageValue", averageValue: String(value) });
 
-/** It follows its metrics down at once. */
+/** An HPA that follows its metrics down at once. */
 export const hpa = (name, metric, spec = {}) => ({
   apiVersion: "autoscaling/v2",
   kind: "HorizontalPodAutoscaler",

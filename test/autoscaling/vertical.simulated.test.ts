@@ -26,7 +26,11 @@ const uidsOf = (pods) => pods.map(({ metadata }) => metadata.uid).sort();
 const requestsOf = (pods) => pods.map(({ spec }) => spec.containers[0].resources.requests?.cpu).sort();
 
 /** Two pods that ask for too little, and then an autoscaler that has a recommendation for them. */
-async function undersized(namespace, mode, { resources = { requests: { cpu: "10m" } }, others = [] } = {}) {
+async function startUndersizedPods(
+  namespace,
+  mode,
+  { resources = { requests: { cpu: "10m" } }, others = [] } = {},
+) {
   await cluster.apply(
     namespace,
     deployment("web", { replicas: 2, container: { ...PAUSE, resources } }),
@@ -53,7 +57,7 @@ test.each([
   ["Initial", ["10m", "10m", "200m"]],
 ])("%s leaves running pods alone, and new ones get %j", async (mode, want) => {
   const namespace = mode.toLowerCase();
-  const before = await undersized(namespace, mode);
+  const before = await startUndersizedPods(namespace, mode);
   expect(await cluster.kubectl("get", "vpa", "-n", namespace)).toMatch(
     new RegExp(`^web +${mode} +200m +True `, "m"),
   );
@@ -64,7 +68,9 @@ test.each([
 });
 
 test("Recreate replaces pods once their disruption budget lets it", async () => {
-  const before = await undersized("recreate", "Recreate", { others: [budget("web", { maxUnavailable: 0 })] });
+  const before = await startUndersizedPods("recreate", "Recreate", {
+    others: [budget("web", { maxUnavailable: 0 })],
+  });
   await eventIn(cluster, "recreate", { reason: "FailedEviction" });
   expect(uidsOf(await readyPods(cluster, "recreate", 2))).toEqual(uidsOf(before));
   await cluster.kubectl("delete", "pdb", "web", "-n", "recreate");
@@ -73,14 +79,14 @@ test("Recreate replaces pods once their disruption budget lets it", async () => 
 });
 
 test("InPlaceOrRecreate resizes pods as they run", async () => {
-  const before = await undersized("in-place", "InPlaceOrRecreate");
+  const before = await startUndersizedPods("in-place", "InPlaceOrRecreate");
   const after = await resized("in-place");
   expect(uidsOf(after)).toEqual(uidsOf(before));
   expect(after.map(({ status }) => status.containerStatuses[0].restartCount)).toEqual([0, 0]);
 });
 
 test("InPlaceOrRecreate replaces pods whose QoS class would change", async () => {
-  const before = await undersized("best-effort", "InPlaceOrRecreate", { resources: {} });
+  const before = await startUndersizedPods("best-effort", "InPlaceOrRecreate", { resources: {} });
   expect(uidsOf(await resized("best-effort"))).not.toContain(before[0].metadata.uid);
 });
 

@@ -1,4 +1,4 @@
-// The wiring that the planners' own tests cannot see: which change prompts which pass.
+// The wiring that the planners' own tests cannot see: which change triggers which pass.
 import { describe, expect, test } from "vitest";
 import { NODE_GRACE_PERIOD } from "#protocol/settings/timings";
 import { useSimulatedCluster } from "../support/simulated-cluster.ts";

@@ -17,10 +17,10 @@ const storageClass = (name, more) => ({
   ...more,
 });
 const claimed = (claimName, more) => ({ persistentVolumeClaim: { claimName, ...more } });
-const SIGN = "echo $HOSTNAME >> /data/names; echo $(cat /data/names)";
+const APPEND_HOSTNAME = "echo $HOSTNAME >> /data/names; echo $(cat /data/names)";
 
-/** Signs the volume, prints who has, and idles. */
-const user = (name, source, spec = {}, script = SIGN) =>
+/** A pod that appends its name to a file on the volume, prints the file, and idles. */
+const user = (name, source, spec = {}, script = APPEND_HOSTNAME) =>
   pod(
     name,
     shellContainer(`${script}; exec sleep 600`, { volumeMounts: [{ name: "data", mountPath: "/data" }] }),
@@ -37,7 +37,7 @@ async function outputOf(namespace, name) {
     return status === 200 && body.trim();
   });
 }
-const said = (namespace, name, reason, text) => eventIn(cluster, namespace, { name, reason, text });
+const eventSays = (namespace, name, reason, text) => eventIn(cluster, namespace, { name, reason, text });
 const volumeOf = async (namespace, name) =>
   cluster.api.get(
     "persistentVolumes",
@@ -49,7 +49,7 @@ const remove = (namespace, ...what) => cluster.kubectl("delete", "-n", namespace
 describe.concurrent("claims and volumes", () => {
   test("the default class follows the first pod, ties later ones to its zone, and erases with the claim", async () => {
     await cluster.apply("life", claim("data"));
-    await said("life", "data", "WaitForFirstConsumer", "waiting for first consumer");
+    await eventSays("life", "data", "WaitForFirstConsumer", "waiting for first consumer");
     await cluster.apply("life", user("first", claimed("data"), onNode("node-2")));
     expect(await outputOf("life", "first")).toBe("first");
     const volume = await volumeOf("life", "data");
@@ -65,10 +65,15 @@ describe.concurrent("claims and volumes", () => {
       user("far", claimed("data"), onNode("node-1")),
     );
     expect(await outputOf("life", "second")).toBe("first second");
-    await said("life", "far", "FailedScheduling", "1 node(s) didn't match PersistentVolume's node affinity");
+    await eventSays(
+      "life",
+      "far",
+      "FailedScheduling",
+      "1 node(s) didn't match PersistentVolume's node affinity",
+    );
 
     await remove("life", "pvc/data", "--wait=false");
-    await said("life", "far", "FailedScheduling", 'persistentvolumeclaim "data" is being deleted');
+    await eventSays("life", "far", "FailedScheduling", 'persistentvolumeclaim "data" is being deleted');
     expect(readdirSync(folderOf(volume))).toEqual(["names"]);
     await remove("life", "pod/second");
     await gone(cluster, "persistentVolumes", volume.metadata.name);
@@ -88,7 +93,7 @@ describe.concurrent("claims and volumes", () => {
     );
     await outputOf("once", "old");
     await cluster.apply("once", user("new", claimed("data"), onNode("node-2")));
-    await said("once", "new", "FailedAttachVolume", "Volume is already used by pod(s) old");
+    await eventSays("once", "new", "FailedAttachVolume", "Volume is already used by pod(s) old");
     expect((await cluster.api.get("pods", "new", "once")).status.phase).toBe("Pending");
     await remove("once", "pod/old");
     expect(await outputOf("once", "new")).toBe("old new");
@@ -120,7 +125,7 @@ describe.concurrent("claims and volumes", () => {
       user("rival", claimed("one")),
     );
     expect(await outputOf("modes", "reader")).toBe("writer");
-    await said("modes", "rival", "FailedScheduling", "ReadWriteOncePod access mode already in-use");
+    await eventSays("modes", "rival", "FailedScheduling", "ReadWriteOncePod access mode already in-use");
     await remove("modes", "pod/holder");
     expect(await outputOf("modes", "rival")).toBe("holder rival");
   });
@@ -194,7 +199,7 @@ describe.concurrent("claims and volumes", () => {
     expect(await Promise.all([outputOf("host", "a"), outputOf("host", "b")])).toEqual(["a", "b"]);
     await cluster.apply("host", user("c", source, onNode("node-1")));
     expect(await outputOf("host", "c")).toBe("a c");
-    await said(
+    await eventSays(
       "host",
       "strict",
       "FailedMount",

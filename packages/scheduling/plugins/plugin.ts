@@ -84,13 +84,12 @@ export const addedOrChangedNode = (
 
 export const labelsOf = ({ node }: NodeInfo): unknown => node.metadata.labels;
 
-export const highest = (values: readonly number[]): number =>
+export const maxOf = (values: readonly number[]): number =>
   values.reduce((a, b) => Math.max(a, b), -Infinity);
-export const lowest = (values: readonly number[]): number =>
-  values.reduce((a, b) => Math.min(a, b), Infinity);
+export const minOf = (values: readonly number[]): number => values.reduce((a, b) => Math.min(a, b), Infinity);
 
 /** Scales the values so that the highest is MAX_SCORE. */
 export function scaleToHighest(values: readonly number[]): number[] {
-  const top = highest(values);
+  const top = maxOf(values);
   return values.map((value) => (top === 0 ? 0 : Math.floor((MAX_SCORE * value) / top)));
 }

@@ -1,6 +1,6 @@
 // Upstream: pkg/scheduler/framework/plugins/interpodaffinity/scoring.go.
 import { classesMatching, DomainSums, preferredTerms, requiredTerms } from "./affinity-terms.ts";
-import { highest, lowest, MAX_SCORE, type ScorePlugin } from "./plugin.ts";
+import { maxOf, minOf, MAX_SCORE, type ScorePlugin } from "./plugin.ts";
 
 /** Scores both directions: the pod's preferred terms, and the terms of existing pods that match it. */
 export const podAffinityScore: ScorePlugin = {
@@ -22,8 +22,8 @@ export const podAffinityScore: ScorePlugin = {
     }
     if (weights.isEmpty) return undefined;
     const sums = nodes.map((node) => weights.totalFor(node));
-    const least = lowest(sums);
-    const most = highest(sums);
+    const least = minOf(sums);
+    const most = maxOf(sums);
     return sums.map((sum) => (most === least ? 0 : Math.floor(MAX_SCORE * ((sum - least) / (most - least)))));
   },
 };

@@ -7,7 +7,7 @@ import type { NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
 import {
   labelsOf,
-  lowest,
+  minOf,
   nodeChanged,
   resolvable,
   unresolvable,
@@ -50,7 +50,7 @@ class DomainCounts {
     const domain = labels.get(topologyKey);
     if (domain === undefined) return UNLABELLED;
     // With fewer domains than `minDomains`, the global minimum is 0.
-    this.globalMinimum ??= this.counts.size < minDomains ? 0 : lowest([...this.counts.values()]);
+    this.globalMinimum ??= this.counts.size < minDomains ? 0 : minOf([...this.counts.values()]);
     return (this.counts.get(domain) ?? 0) + this.ownCount - this.globalMinimum > maxSkew ? SKEWED : undefined;
   }
 

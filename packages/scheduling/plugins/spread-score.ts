@@ -5,7 +5,7 @@ import { HOSTNAME_LABEL } from "#kube/node-affinity";
 import type { ClusterState } from "../state/cluster-state.ts";
 import type { NodeInfo } from "../state/node-info.ts";
 import type { PodInfo } from "../state/pod-info.ts";
-import { highest, lowest, MAX_SCORE, type ScorePlugin } from "./plugin.ts";
+import { maxOf, minOf, MAX_SCORE, type ScorePlugin } from "./plugin.ts";
 import {
   defaultConstraints,
   countByNode,
@@ -71,8 +71,8 @@ export const spreadScore: ScorePlugin = {
       isEligible(node) ? Math.round(measures.reduce((sum, measure) => sum + measure(node), 0)) : undefined,
     );
     const known = penalties.filter((value) => value !== undefined);
-    const least = lowest(known);
-    const most = highest(known);
+    const least = minOf(known);
+    const most = maxOf(known);
     return penalties.map((value) => {
       if (value === undefined) return 0;
       return most === 0 ? MAX_SCORE : Math.floor((MAX_SCORE * (most + least - value)) / most);

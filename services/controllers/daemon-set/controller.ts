@@ -4,7 +4,7 @@ import type { Node, Pod } from "#kube/types";
 import { controllerKey } from "../shared/ownership.ts";
 import { startReconciler, synced, type ControllerContext } from "../shared/context.ts";
 import { indexHistory } from "../shared/history.ts";
-import { withFailure, type Failures } from "./finished-pods.ts";
+import { withFailure, type FailedPodBackoff } from "./finished-pods.ts";
 import { targetOf } from "./placement.ts";
 import { DAEMON_SET, planDaemonSet, type Observed } from "./plan.ts";
 
@@ -24,7 +24,7 @@ export async function startDaemonSets(context: ControllerContext): Promise<void>
   );
   const history = indexHistory(DAEMON_SET, sets, allPods, revisions);
   /** The failed pods of each DaemonSet, by set key and then by node. A changed spec resets them. */
-  const failures = new Map<string, Map<string, Failures>>();
+  const failures = new Map<string, Map<string, FailedPodBackoff>>();
   sets.onChange(({ key, before, after }) => {
     if (!after) failures.delete(key);
     else if (before?.metadata.generation !== after.metadata.generation) failures.set(key, new Map());
@@ -46,7 +46,7 @@ export async function startDaemonSets(context: ControllerContext): Promise<void>
     },
     observe(key) {
       const set = sets.get(key);
-      const failuresOn = (nodeName: string): Failures | undefined => failures.get(key)?.get(nodeName);
+      const failuresOn = (nodeName: string): FailedPodBackoff | undefined => failures.get(key)?.get(nodeName);
       return set && { ...history.observe(set), nodes: allNodes.list(), failuresOn };
     },
     plan: planDaemonSet,

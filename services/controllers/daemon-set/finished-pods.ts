@@ -14,17 +14,17 @@ const MAX_WAIT_SECONDS = 900;
 const BACKOFF_RESET = clusterSeconds(2 * MAX_WAIT_SECONDS);
 
 /** A count of the failed pods that were deleted from one node. */
-export interface Failures {
+export interface FailedPodBackoff {
   readonly count: number;
   readonly lastAt: Moment;
 }
 
-export const withFailure = (before: Failures | undefined, now: Moment): Failures => ({
+export const withFailure = (before: FailedPodBackoff | undefined, now: Moment): FailedPodBackoff => ({
   count: before && !now.hasElapsed(BACKOFF_RESET, { since: before.lastAt }) ? before.count + 1 : 1,
   lastAt: now,
 });
 
-const waitAfter = ({ count, lastAt }: Failures, now: Moment): Duration =>
+const waitAfter = ({ count, lastAt }: FailedPodBackoff, now: Moment): Duration =>
   now.remaining(clusterSeconds(Math.min(2 ** (count - 1), MAX_WAIT_SECONDS)), { since: lastAt });
 
 function deleteFinishedPod(set: DaemonSet, pod: Pod, nodeName: string): Action[] {
@@ -39,7 +39,7 @@ function deleteFinishedPod(set: DaemonSet, pod: Pod, nodeName: string): Action[]
 export function deleteFinishedPods(
   set: DaemonSet,
   daemonNodes: readonly DaemonNode[],
-  failuresOn: (nodeName: string) => Failures | undefined,
+  failuresOn: (nodeName: string) => FailedPodBackoff | undefined,
   now: Moment,
 ): ActionPlan {
   const actions: Action[] = [];

@@ -21,7 +21,7 @@ import {
 } from "../shared/history.ts";
 import { oldestFirst } from "../shared/ordering.ts";
 import { availabilityOf, createPods, deletePods, isAvailable, MAX_BURST } from "../shared/pod-control.ts";
-import { deleteFinishedPods, type Failures } from "./finished-pods.ts";
+import { deleteFinishedPods, type FailedPodBackoff } from "./finished-pods.ts";
 import { daemonSpecOf, fitOn, podFor, targetOf } from "./placement.ts";
 import { manageNodes, rollingUpdateStep, type DaemonSetState } from "./steps.ts";
 
@@ -34,7 +34,7 @@ export const DAEMON_SET: VersionedKind<DaemonSet> = {
 
 export interface Observed extends ObservedHistory<DaemonSet> {
   readonly nodes: readonly Node[];
-  readonly failuresOn: (nodeName: string) => Failures | undefined;
+  readonly failuresOn: (nodeName: string) => FailedPodBackoff | undefined;
 }
 
 const isBound = ({ spec }: Pod): boolean => Boolean(spec.nodeName);

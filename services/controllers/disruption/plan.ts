@@ -20,14 +20,14 @@ const DELETION_TIMEOUT = realSeconds(120);
 const RECOUNT_DELAY = realSeconds(5);
 
 /** The replicas that the pods' controllers ask for in all, or why that is not known. */
-export type Scale = { readonly replicas: number } | { readonly failure: string };
+export type ExpectedScale = { readonly replicas: number } | { readonly failure: string };
 
 export interface Observed {
   readonly budget: PodDisruptionBudget;
   /** The pods that the budget selects, from a view no older than its `disruptedPods`. */
   readonly pods: readonly Pod[];
   /** The pods' expected count. Absent unless `needsScale`. */
-  readonly scale?: Scale;
+  readonly scale?: ExpectedScale;
 }
 
 /** Whether the budget depends on how many pods there should be. Only an integer `minAvailable` does not. */

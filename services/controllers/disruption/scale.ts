@@ -12,9 +12,9 @@ import {
   type Resource,
   type ServedResource,
 } from "#kube/resources";
-import type { KubeObject, OwnerReference, Pod, Scale as ScaleObject } from "#kube/types";
+import type { KubeObject, OwnerReference, Pod, Scale } from "#kube/types";
 import type { ObjectGraph, ResourceObject } from "../shared/object-graph.ts";
-import type { Scale } from "./plan.ts";
+import type { ExpectedScale } from "./plan.ts";
 
 type Owners = Pick<ObjectGraph, "get" | "resourceOf">;
 
@@ -37,14 +37,12 @@ function scaledBy(reference: OwnerReference, owners: Owners): ResourceObject | u
 
 async function replicasOf({ resource, object }: ResourceObject, api: ApiClient): Promise<number | undefined> {
   if (BUILT_IN.includes(resource.id)) return builtInReplicas(object) ?? 0;
-  const scale = await api
-    .getSubresource<ScaleObject>(resource, object.metadata, "scale")
-    .catch(ignoreNotFound);
+  const scale = await api.getSubresource<Scale>(resource, object.metadata, "scale").catch(ignoreNotFound);
   return scale && (scale.spec?.replicas ?? 0);
 }
 
 /** Adds up the sizes of the pods' controllers, each once. A pod without one adds nothing. */
-export async function scaleOf(pods: readonly Pod[], owners: Owners, api: ApiClient): Promise<Scale> {
+export async function scaleOf(pods: readonly Pod[], owners: Owners, api: ApiClient): Promise<ExpectedScale> {
   const sizes = new Map<string, number>();
   for (const pod of pods) {
     const reference = controllerOf(pod);

@@ -6,7 +6,7 @@ import { planDeletion } from "./deletion.ts";
 import { planNamespaceDefaults } from "./defaults.ts";
 
 const deletionTimestamp = CREATED_AT;
-const toDelete = storedObject(namespaces, "shop", {
+const terminatingNamespace = storedObject(namespaces, "shop", {
   metadata: { deletionTimestamp },
   spec: { finalizers: ["kubernetes", "x/y"] },
 });
@@ -14,7 +14,7 @@ const item = (resource, name, metadata = {}) => ({
   resource,
   object: storedObject(resource, name, { metadata }),
 });
-const plan = (content, namespace = toDelete) => planDeletion({ namespace, content }, at(0));
+const plan = (content, namespace = terminatingNamespace) => planDeletion({ namespace, content }, at(0));
 
 test("a namespace loses its pods first, and the rest once they are gone", () => {
   const settings = item(configMaps, "settings");
@@ -44,7 +44,7 @@ test("a namespace found empty twice loses only Kubernetes' finalizer", () => {
   ]);
 });
 
-test("a live namespace gets its account and root CA, and an edit is undone", () => {
+test("a live namespace gets its ServiceAccount and root CA, and an edit is undone", () => {
   const namespace = storedObject(namespaces, "shop");
   const [account, rootCa] = created(planNamespaceDefaults({ namespace }));
   expect([account.metadata.name, rootCa.metadata.name]).toEqual(["default", "kube-root-ca.crt"]);
@@ -52,5 +52,5 @@ test("a live namespace gets its account and root CA, and an edit is undone", () 
   expect(written(planNamespaceDefaults({ namespace, account, rootCa: { ...rootCa, data: {} } }))).toEqual([
     rootCa,
   ]);
-  expect(planNamespaceDefaults({ namespace: toDelete }).actions).toEqual([]);
+  expect(planNamespaceDefaults({ namespace: terminatingNamespace }).actions).toEqual([]);
 });

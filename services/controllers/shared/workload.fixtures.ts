@@ -17,7 +17,7 @@ export const podStep = (weight, which, act) =>
     return pod && act(cluster, pod, choice);
   });
 
-/** One workload and its controllers on the simulator. The test plays the scheduler and the node agents. */
+/** A workload and its controllers on the simulator. The test plays the scheduler and the node agents. */
 export class WorkloadCluster extends SteppedCluster {
   /** Starts the controllers, each given by its start function, and lets them finish with a new workload. */
   async create(resource, { metadata, spec }, { controllers, watched = [], nodes = [], speed = 1 }) {

@@ -185,7 +185,7 @@ test.each([
   expect(planUpdates(controlled, new FakeClock().now()).map(({ type, pod }) => `${type} ${pod.metadata.name}`)).toEqual(want);
 });
 
-test("a pod is governed by the oldest autoscaler of its topmost controller that is not Off", () => {
+test("a pod is controlled by the oldest autoscaler of its topmost controller that is not Off", () => {
   const all = [
     aVpa({}, { name: "young", creationTimestamp: ago(1) }),
     aVpa({}, { name: "old", creationTimestamp: ago(2) }),

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { explanationOf } from "./explanation.ts";
 
-test("an account names the chosen node, and then the nine best of the others", () => {
+test("an explanation names the chosen node, and then the nine best of the others", () => {
   const scores = fc.array(fc.nat(5), { minLength: 2, maxLength: 30, size: "max" });
   fc.assert(
     fc.property(scores, (totals) => {

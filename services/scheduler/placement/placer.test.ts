@@ -92,7 +92,7 @@ test("breaks ties at random, the same way for one seed in whatever order the nod
   expect(choices(nodes.toReversed())).toEqual(choices(nodes));
 });
 
-test("accounts for its choice with weighted scores and refusals", () => {
+test("explains its choice with weighted scores and refusals", () => {
   const disliked = node("b", { taints: [{ key: "k", effect: "PreferNoSchedule" }] });
   const decision = decide(pod("new"), { nodes: [node("a", { unschedulable: true }), disliked, node("c")] });
   expect(decision.nodeName).toBe("c");
@@ -103,7 +103,7 @@ test("accounts for its choice with weighted scores and refusals", () => {
   ]);
 });
 
-test("an account of many nodes is bounded, and still shows the rare reason", () => {
+test("an explanation of many nodes is bounded, and still shows the rare reason", () => {
   const some = (prefix, options) => Array.from({ length: 30 }, (_, i) => node(`${prefix}${i}`, options));
   const nodes = [...some("a", { unschedulable: true }), ...some("b"), node("z", { room: { cpu: "10m" } })];
   const explanation = explanationOf(decide(pod("p", { cpu: "1" }), { nodes }), { nodeCount: 61 });

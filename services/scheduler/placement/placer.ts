@@ -1,6 +1,6 @@
 // Upstream: pkg/scheduler/schedule_one.go.
 import type { Random } from "#base/random";
-import { highest } from "#scheduling/plugins/plugin";
+import { maxOf } from "#scheduling/plugins/plugin";
 import { SCORERS } from "#scheduling/plugins/profile";
 import { PodFilters, type PluginRefusal } from "#scheduling/pod-filters";
 import type { ClusterState } from "#scheduling/state/cluster-state";
@@ -66,7 +66,7 @@ export class Placer {
     }
     const filters = new PodFilters(pod, state);
     const ranking = this.rank(pod, this.search(filters, refusals));
-    const best = highest(ranking.totals);
+    const best = maxOf(ranking.totals);
     const tied = ranking.nodes.filter((_, index) => ranking.totals[index] === best);
     const chosen = tied[tied.length > 1 ? this.random.below(tied.length) : 0];
     return chosen

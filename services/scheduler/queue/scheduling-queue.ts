@@ -29,7 +29,7 @@ const backOffAfter = (failures: number): ClusterDuration =>
 export type Stage = "active" | "backoff" | "failed" | "unschedulable" | "gated" | "inFlight";
 
 /** A pod that has no node. There is one for each such pod in the store, which bounds the queue. */
-export interface Entry {
+export interface QueuedPod {
   info: PodInfo;
   stage: Stage;
   attempts: number;
@@ -52,12 +52,12 @@ export class SchedulingQueue {
     gated: 0,
     inFlight: 0,
   };
-  private readonly entries = new Map<string, Entry>();
-  private readonly active = new Heap<Entry>(
+  private readonly entries = new Map<string, QueuedPod>();
+  private readonly active = new Heap<QueuedPod>(
     (a, b) => b.info.priority - a.info.priority || a.sequence - b.sequence,
   );
-  private readonly backingOff = new Heap<Entry>((a, b) => a.dueMs - b.dueMs || a.sequence - b.sequence);
-  private readonly unschedulableByPlugin = new SetsByKey<Entry>();
+  private readonly backingOff = new Heap<QueuedPod>((a, b) => a.dueMs - b.dueMs || a.sequence - b.sequence);
+  private readonly unschedulableByPlugin = new SetsByKey<QueuedPod>();
   private lastSequence = 0;
 
   /** Makes an empty queue. `onReady` is called whenever a pod becomes ready to be taken. */
@@ -66,7 +66,7 @@ export class SchedulingQueue {
     private readonly onReady: () => void,
   ) {}
 
-  get(uid: string): Entry | undefined {
+  get(uid: string): QueuedPod | undefined {
     return this.entries.get(uid);
   }
 
@@ -76,7 +76,7 @@ export class SchedulingQueue {
     const known = this.entries.get(info.uid);
     if (!known) {
       const sequence = ++this.lastSequence;
-      const entry: Entry = {
+      const entry: QueuedPod = {
         info,
         stage: "inFlight",
         attempts: 0,
@@ -104,7 +104,7 @@ export class SchedulingQueue {
     this.entries.delete(uid);
   }
 
-  take(): Entry | undefined {
+  take(): QueuedPod | undefined {
     const nowMs = this.clock.monotonicMs();
     for (let due = this.backingOff.peek(); due && due.dueMs <= nowMs; due = this.backingOff.peek()) {
       this.move(due, "active");
@@ -118,7 +118,7 @@ export class SchedulingQueue {
   }
 
   /** Marks an in-flight pod as unschedulable, until a change concerns one of the plugins that refused it. */
-  markUnschedulable(entry: Entry, refusedBy: readonly string[]): void {
+  markUnschedulable(entry: QueuedPod, refusedBy: readonly string[]): void {
     if (!this.startBackOff(entry)) return;
     entry.refusedBy = refusedBy;
     this.move(entry, "unschedulable");
@@ -127,7 +127,7 @@ export class SchedulingQueue {
 
   /** Marks an in-flight pod as unschedulable, and postpones any requeueing of it until the work is done. */
   async markUnschedulableDuring(
-    entry: Entry,
+    entry: QueuedPod,
     refusedBy: readonly string[],
     work: () => Promise<void>,
   ): Promise<void> {
@@ -143,7 +143,7 @@ export class SchedulingQueue {
   }
 
   /** Requeues an in-flight pod after an error, once its back-off is over. */
-  fail(entry: Entry): void {
+  fail(entry: QueuedPod): void {
     if (!this.startBackOff(entry)) return;
     this.move(entry, "failed");
     entry.timer = this.clock.after(backOffAfter(entry.attempts), () => this.move(entry, "active"));
@@ -158,13 +158,13 @@ export class SchedulingQueue {
       if (worthRetrying(entry.info)) this.retry(entry);
   }
 
-  private retry(entry: Entry): void {
+  private retry(entry: QueuedPod): void {
     if (entry.hold) entry.hold.requeueRequested = true;
     else this.move(entry, "backoff");
   }
 
   /** Sets when the pod's back-off ends. Returns false if the pod has left the queue meanwhile. */
-  private startBackOff(entry: Entry): boolean {
+  private startBackOff(entry: QueuedPod): boolean {
     if (this.entries.get(entry.info.uid) !== entry) return false;
     this.move(entry, "inFlight");
     entry.sequence = ++this.lastSequence;
@@ -172,7 +172,7 @@ export class SchedulingQueue {
     return true;
   }
 
-  private move(entry: Entry, stage: Stage): void {
+  private move(entry: QueuedPod, stage: Stage): void {
     entry.timer?.cancel();
     entry.timer = undefined;
     this.active.delete(entry);

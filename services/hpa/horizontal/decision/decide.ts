@@ -15,7 +15,7 @@ import type { History } from "./history.ts";
 import type { Observation, Target } from "./observation.ts";
 import { recommend } from "./recommend.ts";
 
-export interface Decision {
+export interface ScalingDecision {
   readonly calculation: ReplicaCalculation;
   readonly status: Status;
   readonly events: readonly EventNote[];
@@ -47,7 +47,11 @@ const withConditions = (status: Status, conditions: readonly Condition[], now: M
 });
 
 /** Decides one pass over one HPA. `remembered` is the history that its last pass returned. */
-export function decide({ hpa, target }: Observation, remembered: History | undefined, now: Moment): Decision {
+export function decide(
+  { hpa, target }: Observation,
+  remembered: History | undefined,
+  now: Moment,
+): ScalingDecision {
   if (target.type === "unreachable") {
     const message = `the HPA controller was unable to get the target's current scale: ${target.message}`;
     return {
@@ -66,7 +70,7 @@ export function decide({ hpa, target }: Observation, remembered: History | undef
     [GOT_SCALE],
     now,
   );
-  const intoRange = (to: number, limitedBy: string, reason: string): Decision => ({
+  const intoRange = (to: number, limitedBy: string, reason: string): ScalingDecision => ({
     calculation: { current, desired: to, limitedBy },
     status,
     events: [],
@@ -94,7 +98,7 @@ function decideByMetrics(
   target: Target,
   history: History,
   now: Moment,
-): Decision {
+): ScalingDecision {
   const current = target.specReplicas;
   const { calculations: metrics, statuses, events, outcome } = recommend(hpa, target, now);
   const status = { ...hpa.status, currentMetrics: statuses };
@@ -150,7 +154,11 @@ function rescaleReason(current: number, proposed: number, metric: string): strin
 }
 
 /** Completes a decision once its scaling has been attempted. `error` says why the attempt failed, if it did. */
-export function afterRescale(decision: Decision, error: string | undefined, now: Moment): Decision {
+export function afterRescale(
+  decision: ScalingDecision,
+  error: string | undefined,
+  now: Moment,
+): ScalingDecision {
   const { rescale, calculation, status, events, history } = decision;
   if (!rescale) return decision;
   const { from, to, reason } = rescale;

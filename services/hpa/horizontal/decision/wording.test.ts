@@ -55,7 +55,7 @@ test("a fall, and one that the window holds back", () => {
   ]);
 });
 
-test("the status shows the measured average, and only the account shows why nothing happened", () => {
+test("the status shows the measured average, and only the calculation shows why nothing happened", () => {
   const decision = autoscaling().pass([150, ...times(3, { uses: 150, ready: false })]);
   expect(decision.status.currentMetrics).toEqual([cpuStatus(150)]);
   expect(conditionsOf(decision)).toEqual([
