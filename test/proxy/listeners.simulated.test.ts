@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { deployments, services } from "#kube/resources";
 import { formatAddress } from "#protocol/names/network";
 import { SimulatedCluster } from "../../simulator/cluster.ts";
-import { start } from "./start.ts";
+import { start } from "../../services/proxy/start.ts";
 
 const GATEWAY = { host: "127.0.0.1", port: 10249, token: "token" };
 const metadata = { name: "web", namespace: "default" };
