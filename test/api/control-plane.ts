@@ -41,7 +41,7 @@ class ControlPlane {
     const [api, bus, https] = [await freeEndpoint(), await freeEndpoint(), await freeEndpoint("user")];
     const store = await freeEndpoint(this.storeKind === "etcd" ? "" : "store");
     const tls = await makeCertificate(this.deps.clock.now());
-    const cluster = { metricsResolutionMs: 15_000, metricsLagMs: 0 };
+    const cluster = { isolation: "namespaces", metricsResolutionMs: 15_000, metricsLagMs: 0 };
     this.launch = { api, bus, https, store, tls, cluster, agentToken: AGENT_TOKEN };
 
     const kubeconfig = join(this.folder, "kubeconfig");
