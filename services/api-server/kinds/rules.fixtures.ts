@@ -55,14 +55,15 @@ export function write(input, { old = undefined, subresource = "", stored = [], c
   const describe = ({ field, message }) => `${field}: ${message}`;
   try {
     rules.setDefaults?.(object);
-    admission.mutate(attributes);
+    // No default plugin waits, so each phase has finished when it returns.
+    void admission.mutate(attributes);
     rules.prepare?.(object, old, context);
     const errors = [
       ...validateObjectMeta(object, old, { namespaced, validateName: rules.validateName }),
       ...(rules.validate?.(object, old, context) ?? []),
     ].map(describe);
     if (errors.length > 0) return { object, errors, warnings: [] };
-    admission.validate(attributes);
+    void admission.validate(attributes);
     return { object, errors, warnings: warningsFor(rules, object, context) };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
