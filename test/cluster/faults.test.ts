@@ -117,12 +117,20 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
 describe("the control plane", () => {
   const cluster = useCluster({ nodes: 1, speed: 10 });
 
-  test("a frozen leader is replaced, and comes back as a standby", async () => {
-    const frozen = await cluster.leaderOf("controllers");
-    await cluster.kubedrill("pause", "controllers/leader");
+  test("a frozen leader is replaced, repeats none of the work, and comes back as a standby", async () => {
     await cluster.apply("takeover", deployment("web", { replicas: 1 }));
     await readyPods(cluster, "takeover", 1);
+    const frozen = await cluster.leaderOf("controllers");
+    await cluster.kubedrill("pause", "controllers/leader");
+
+    // The frozen leader may act on this change when it wakes, before it sees the pods that the standby made.
+    await cluster.kubectl("scale", "-n", "takeover", "deploy/web", "--replicas=3");
+    await readyPods(cluster, "takeover", 3);
     expect(await cluster.leaderOf("controllers")).not.toBe(frozen);
+    const everSeen = new Set();
+    const stop = await cluster.api.follow("pods", "takeover", (pods) =>
+      pods.forEach((one) => everSeen.add(nameOf(one))),
+    );
 
     await cluster.kubedrill("resume", "controllers/leader");
     const isBack = ({ restarts, state, leader }) => restarts === 1 && state === "running" && !leader;
@@ -131,9 +139,11 @@ describe("the control plane", () => {
       async () => isBack(await cluster.component(frozen)),
       SPARINGLY,
     );
+    stop();
+    expect(everSeen.size).toBe(3);
   });
 
-  // A standby that took over would do the work first and leave the old leader nothing to write. So the test
+  // After a standby has done the work, it is a race whether the old leader tries any write. So this test
   // takes the Lease itself, at speed 1, where a leader works on for 2 s before it learns of that.
   test("a frozen leader that wakes after losing its Lease has its writes refused", async () => {
     const setHolder = (holderIdentity) => {
