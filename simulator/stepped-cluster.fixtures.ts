@@ -18,9 +18,7 @@ export const step = (weight, run) => ({
   weight,
   arbitrary: fc
     .noBias(fc.nat(59))
-    .map((choice) =>
-      Object.assign((cluster) => run(cluster, choice), { toString: () => `${run} with ${choice}` }),
-    ),
+    .map((choice) => (cluster) => run(cluster, choice)),
 });
 
 /** The steps that let the component get on, in any order, and that replace it between any two writes. */
@@ -30,7 +28,9 @@ export const INTERLEAVING = [
   step(1, (cluster) => cluster.replaceLeader()),
 ];
 
-export const scripts = (steps) => fc.array(fc.oneof(...steps), { minLength: 250, maxLength: 300 });
+/** Random scripts of these steps. A failure prints only a script's length, since its seed and path repeat it. */
+export const scripts = (steps) =>
+fc.array(fc.oneof(...steps), { minLength: 250, maxLength: 300 }).map((script) => Object.assign(script, { [fc.toStringMethod]: () => `${script.length} steps` }));
 
 /** Checks a property on `runs` random inputs, or on ten times as many in the full tests. */
 export const checkProperty = (runs, ...arbitrariesAndPredicate) =>
