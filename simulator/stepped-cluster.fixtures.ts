@@ -16,9 +16,7 @@ export const pick = (items, choice) => items[choice % items.length];
 /** A kind of step in a random script. `run` gets the cluster and a random number below 60. */
 export const step = (weight, run) => ({
   weight,
-  arbitrary: fc
-    .noBias(fc.nat(59))
-    .map((choice) => (cluster) => run(cluster, choice)),
+  arbitrary: fc.noBias(fc.nat(59)).map((choice) => (cluster) => run(cluster, choice)),
 });
 
 /** The steps that let the component get on, in any order, and that replace it between any two writes. */
@@ -30,7 +28,9 @@ export const INTERLEAVING = [
 
 /** Random scripts of these steps. A failure prints only a script's length, since its seed and path repeat it. */
 export const scripts = (steps) =>
-fc.array(fc.oneof(...steps), { minLength: 250, maxLength: 300 }).map((script) => Object.assign(script, { [fc.toStringMethod]: () => `${script.length} steps` }));
+  fc
+    .array(fc.oneof(...steps), { minLength: 250, maxLength: 300 })
+    .map((script) => Object.assign(script, { [fc.toStringMethod]: () => `${script.length} steps` }));
 
 /** Checks a property on `runs` random inputs, or on ten times as many in the full tests. */
 export const checkProperty = (runs, ...arbitrariesAndPredicate) =>

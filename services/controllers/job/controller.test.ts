@@ -266,6 +266,8 @@ test(
       const uids = { Succeeded: new Set(), Failed: new Set() };
       cluster.afterWrite = (object) => {
         uids[object?.status.phase]?.add(object.metadata.uid);
+        // A pod that is deleted while Pending is killed, or was never bound and leaves with no further phase.
+        if (object?.status.phase === "Pending" && isTerminating(object)) uids.Failed.add(object.metadata.uid);
         const { active, workload } = cluster;
         const indexes = active.flatMap((pod) => indexOf(workload, pod) ?? []);
         if (active.length > spec.parallelism) throw new Error(`${active.length} pods are active`);
