@@ -16,6 +16,7 @@ const PROGRAMS = {
   // The supervisor finds a component's bundle by the name of its group.
   supervisor: "services/supervisor/main.ts",
   relay: "services/supervisor/relay/main.ts",
+  "relay-rpc": "services/supervisor/relay/rpc.ts",
   "etcd-store": "services/etcd-store/main.ts",
   "api-server": "services/api-server/main.ts",
   controllers: "services/controllers/main.ts",

@@ -19,7 +19,7 @@ export interface Route {
   readonly needsToken: boolean;
 }
 
-/** The part of a GrpcServer that needs grpc-js: it speaks gRPC on accepted sockets, and calls the handlers. */
+/** Speaks gRPC on the sockets that a GrpcServer has accepted, checks each call's token, and runs its handler. */
 export class GrpcDispatcher {
   private readonly server = new Server({
     "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,

@@ -1,19 +1,17 @@
-import { once } from "node:events";
-import { rmSync } from "node:fs";
-import { createServer, type AddressInfo, type Socket } from "node:net";
+import { createServer, type Socket } from "node:net";
 import type { Logger } from "pino";
-import { messageOf } from "#base/errors";
-import { formatEndpoint, isSocketEndpoint, type RpcEndpoint } from "#protocol/names/endpoint";
-import type { GrpcDispatcher, Route } from "./grpc-dispatcher.ts";
+import type { RpcEndpoint } from "#protocol/names/endpoint";
+import { GrpcDispatcher, type Route } from "./grpc-dispatcher.ts";
+import { listenAtEndpoint } from "./listen-at-endpoint.ts";
 import type { Handlers, RpcServer, ServiceOptions } from "./rpc-server.ts";
 import type { ServiceDescription } from "./rpc.ts";
 
 /** TCP keepalive finds clients on dead nodes. Unlike a gRPC ping, it is answered for a client that is only frozen. */
 const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 5000 };
 
-/** An RpcServer over gRPC. Until its first connection it is only a listening socket, and has not loaded grpc-js. */
+/** An RpcServer over gRPC. Until its first connection it is only a listening socket, which costs next to nothing. */
 export class GrpcServer implements RpcServer {
-  private readonly listener = createServer(SOCKET_OPTIONS, (socket) => void this.accept(socket));
+  private readonly listener = createServer(SOCKET_OPTIONS, (socket) => this.accept(socket));
   private readonly routes: Route[] = [];
   private dispatcher: GrpcDispatcher | undefined;
 
@@ -32,22 +30,8 @@ export class GrpcServer implements RpcServer {
     return this;
   }
 
-  async listen(): Promise<number> {
-    const { listener, endpoint, log } = this;
-    try {
-      if (isSocketEndpoint(endpoint)) {
-        // A server that was killed has left its socket file behind.
-        rmSync(endpoint.path, { force: true });
-        listener.listen(endpoint.path);
-      } else {
-        listener.listen(endpoint.port, endpoint.host);
-      }
-      await once(listener, "listening");
-    } catch (error) {
-      throw new Error(`cannot listen on ${formatEndpoint(endpoint)}: ${messageOf(error)}`, { cause: error });
-    }
-    listener.on("error", (err) => log.warn({ err }, "cannot accept"));
-    return isSocketEndpoint(endpoint) ? 0 : (listener.address() as AddressInfo).port;
+  listen(): Promise<number> {
+    return listenAtEndpoint(this.listener, this.endpoint, this.log);
   }
 
   close(): void {
@@ -55,14 +39,8 @@ export class GrpcServer implements RpcServer {
     this.dispatcher?.close();
   }
 
-  private async accept(socket: Socket): Promise<void> {
-    // A client's reset is routine, and may come before grpc-js has the socket.
-    socket.on("error", () => {});
-    const { GrpcDispatcher } = await import("./grpc-dispatcher.ts");
-    if (!this.listener.listening || socket.destroyed) {
-      socket.destroy();
-      return;
-    }
+  /** Serves calls on a connection, which another listener may have accepted. */
+  accept(socket: Socket): void {
     this.dispatcher ??= new GrpcDispatcher(this.routes, this.endpoint.token, this.log);
     this.dispatcher.accept(socket);
   }

@@ -139,6 +139,14 @@ describe("a call to the supervisor", () => {
     expect(reserved).toEqual({ fresh: [12_000], lost: [7] });
   });
 
+  test("from an idle dashboard ends it, which is neither a fault nor a crash", async () => {
+    const { clock, instances, statusOf } = await startSupervisor();
+    instances.dashboard.deps.supervisor.reportIdle().catch(() => {});
+    await clock.advance(10_000);
+    const { state, pid, restarts } = await statusOf("dashboard");
+    expect({ state, pid, restarts }).toEqual({ state: "idle", pid: null, restarts: 0 });
+  });
+
   test("is refused to a component that it is not for", async () => {
     const { instances } = await startSupervisor();
     await expect(instances[AGENT].deps.supervisor.removeNode("node-2")).rejects.toThrow(

@@ -107,6 +107,10 @@ export async function startSupervisor({ settings = {}, services = {} } = {}) {
     reservePorts: async ({ held, count }) => ({ fresh: Array(count).fill(12_000), lost: held }),
     setHostPorts: async (wanted) => void hostPorts.push(wanted),
   };
+  async function expose({ components, specs }) {
+    components.addOne(specs.dashboard("token")).start();
+    return ports;
+  }
   let endpointCount = 0;
   const rpc = transportOf(new SimulatedProcess(clock));
   const controlServer = rpc.serve(CONTROL);
@@ -123,7 +127,7 @@ export async function startSupervisor({ settings = {}, services = {} } = {}) {
     runner: { prepare: async (name) => (message, listener) => startProcess(name, message, listener) },
     localEndpoints: { allocate: () => ({ path: `socket-${++endpointCount}`, token: "token" }), release() {} },
     machines,
-    hostAccess: { prepareExternalServers: async () => ({ routes: [] }), expose: async () => ports },
+    hostAccess: { prepareExternalServers: async () => ({ routes: [] }), expose },
     folder: {
       path: "/state",
       store: "/state/store",

@@ -1,11 +1,16 @@
 // The relay runs inside the cluster's network, which has no uplink. A connection into or out of that network
 // passes between the relay and the supervisor as a file descriptor, and the receiver forwards it.
+import { createRequire } from "node:module";
+import { createServer, type Socket } from "node:net";
 import { handConnectionToSupervisor, onHandedConnection, runChildProcess } from "#component/child-process";
-import { serveComponent } from "#component/supervision/component-server";
 import type { RelayLaunch } from "#protocol/messages/launch";
 import { counter } from "#telemetry/metrics";
 import { forward, listenPaused } from "#transport/forward";
-import { GrpcServer } from "#transport/grpc-server";
+import { listenAtEndpoint } from "#transport/listen-at-endpoint";
+import type * as rpcBundle from "./rpc.ts";
+
+const loadRpcBundle = (): typeof rpcBundle =>
+  createRequire(__filename)("./relay-rpc.cjs") as typeof rpcBundle;
 
 // The relay calls no gRPC server, so it does without `runComponent`, which would load grpc-js at start.
 runChildProcess<RelayLaunch>(async (message, deps) => {
@@ -28,7 +33,10 @@ runChildProcess<RelayLaunch>(async (message, deps) => {
     });
   }
 
-  const server = new GrpcServer(message.endpoint, deps.log);
-  serveComponent(server, message, deps);
-  await server.listen();
+  let serve: ((socket: Socket) => void) | undefined;
+  const listener = createServer((socket) => {
+    serve ??= loadRpcBundle().createConnectionHandler(message, deps);
+    serve(socket);
+  });
+  await listenAtEndpoint(listener, message.endpoint, deps.log);
 });
