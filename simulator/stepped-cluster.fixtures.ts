@@ -56,7 +56,7 @@ export class SteppedCluster {
   afterWrite = () => {};
   /** The number of stored changes to watched resources. */
   changes = 0;
-  #violations = [];
+  #violations: Error[] = [];
   #errorsLogged = [];
 
   /** Starts all but the component. `start` replaces how that starts, and `alongside` names other groups to run. */

@@ -92,7 +92,7 @@ export async function startSupervisor({ settings = {}, services = {} } = {}) {
   const machines = {
     // A test sets `onPowerOff` to look at the moment between a kill's start and the processes' end.
     onPowerOff: async () => {},
-    machineOf: ({ name }) => ({
+    machineOf: () => ({
       async powerOff() {
         await machines.onPowerOff();
       },

@@ -66,7 +66,7 @@ test("the typed API runs on any driver, and refuses a step that the driver canno
       async *watch() {},
     },
     control: {
-      status: async () => ({ components: [], faults: [] }),
+      status: async () => ({ components: [], nodes: [], faults: [] }),
       fault: async ({ verb, target }) => faults.push(`${verb} ${target}`),
     },
     async dispose() {},

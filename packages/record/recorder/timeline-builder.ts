@@ -37,9 +37,9 @@ function findOrAdd<T>(index: Map<string, T>, list: T[], key: string, create: () 
   return created;
 }
 
-function desiredReplicasOf(kind: string, workload: Deployment | StatefulSet | DaemonSet): number {
-  if (kind === "DaemonSet") return (workload as DaemonSet).status.desiredNumberScheduled ?? 0;
-  return (workload as Deployment | StatefulSet).spec.replicas ?? 0;
+function desiredReplicasOf({ spec, status }: Deployment | StatefulSet | DaemonSet): number {
+  if ("desiredNumberScheduled" in status) return status.desiredNumberScheduled ?? 0;
+  return "replicas" in spec ? (spec.replicas ?? 0) : 0;
 }
 
 function nodeStateOf(node: Node | undefined): RecordedNode["states"][number]["state"] {
@@ -96,7 +96,7 @@ export class TimelineBuilder {
     atMs: number,
   ): void {
     const { desired } = this.recordedWorkload(idOf(kind, (after ?? before)?.metadata ?? {}));
-    const replicas = after ? desiredReplicasOf(kind, after) : 0;
+    const replicas = after ? desiredReplicasOf(after) : 0;
     if (desired.at(-1)?.replicas !== replicas) desired.push({ atMs, replicas });
   }
 
