@@ -80,9 +80,12 @@ export function usageOf(resourceId: string, object: KubeObject): Amounts {
  * The time for which a terminating pod still counts against quota; undefined for any other object. The limit
  * keeps the pods of a lost node from holding quota for ever.
  */
-export function quotaGraceLeftMs({ kind, metadata }: KubeObject, now: Moment): number | undefined {
+export function quotaGraceLeftMs(
+  { apiVersion, kind, metadata }: KubeObject,
+  now: Moment,
+): number | undefined {
   const { deletionTimestamp: since, deletionGracePeriodSeconds = 0 } = metadata;
-  if (kind !== "Pod" || !since) return undefined;
+  if (apiVersion !== "v1" || kind !== "Pod" || !since) return undefined;
   return now.remaining(realSeconds(deletionGracePeriodSeconds), { since }).ms;
 }
 

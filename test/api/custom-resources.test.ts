@@ -35,6 +35,27 @@ describe.concurrent("a custom resource", () => {
     expect(table.rows.map(({ cells }) => cells)).toEqual([["a", 1, null]]);
   });
 
+  test.each(["Pod", "Binding", "Namespace", "Service", "Node", "Event"])(
+    "that is named %s gets none of that built-in kind's rules",
+    async (kind) => {
+      const group = `${kind.toLowerCase()}.example.com`;
+      const plural = `${kind.toLowerCase()}s`;
+      const { spec, ...rest } = definition(group);
+      const metadata = { name: `${plural}.${group}` };
+      await plane.call("POST", DEFINITIONS, {
+        ...rest,
+        metadata,
+        spec: { ...spec, names: { plural, kind } },
+      });
+
+      const path = `/apis/${group}/v1/namespaces/default/${plural}`;
+      expect((await plane.call("POST", path, { metadata: { name: "a" } })).status).toBe(201);
+      expect((await plane.call("GET", path)).body.items).toMatchObject([{ kind, metadata: { name: "a" } }]);
+      expect((await plane.call("DELETE", `${path}/a`)).status).toBe(200);
+      expect((await plane.call("GET", `${path}/a`)).status).toBe(404);
+    },
+  );
+
   test("keeps spec, status and scale apart", async () => {
     const path = (await define("parts.example.com"))();
     await plane.call("POST", path, widget("a"));
@@ -88,7 +109,7 @@ describe.concurrent("a custom resource", () => {
     await plane.call("POST", path, widget("plain"));
     await plane.call("POST", path, widget("held", {}, { finalizers: ["example.com/hold"] }));
     await plane.call("DELETE", `${DEFINITIONS}/widgets.gone.example.com`);
-    await waitFor("the clean-up", async () => (await plane.call("GET", path)).body.items.length === 1);
+    await waitFor("the clean-up", async () => (await plane.call("GET", path)).body.items?.length === 1);
     expect((await plane.call("POST", path, widget("late"))).body.message).toContain("is terminating");
 
     // The watch ends by itself.

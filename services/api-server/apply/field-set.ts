@@ -19,7 +19,7 @@ const stepsOf = (set: FieldSet = LEAF): string[] => Object.keys(set).filter((ste
 export const hasSelf = (set: FieldSet | undefined): boolean =>
   set !== undefined && (SELF in set || Object.keys(set).length === 0);
 
-export function nodeOf(self: boolean, children: Children): FieldSet | undefined {
+export function fieldSetOf(self: boolean, children: Children): FieldSet | undefined {
   if (Object.keys(children).length === 0) return self ? LEAF : undefined;
   return self ? { [SELF]: LEAF, ...children } : children;
 }
@@ -38,7 +38,7 @@ function combine(
     const child = operation(a[step], b[step]);
     if (child) children[step] = child;
   }
-  return nodeOf(self, children);
+  return fieldSetOf(self, children);
 }
 
 export const union: Operation = (a, b) =>
@@ -58,7 +58,7 @@ export function onlyFields(
   passes: (name: string) => boolean,
 ): FieldSet | undefined {
   const kept = stepsOf(set).filter((step) => passes(step.slice(2)));
-  return nodeOf(false, Object.fromEntries(kept.map((step) => [step, set?.[step] ?? LEAF])));
+  return fieldSetOf(false, Object.fromEntries(kept.map((step) => [step, set?.[step] ?? LEAF])));
 }
 
 /** Formats a step for a message, as `.name`, `[port=80,protocol="TCP"]` or `[="text"]`. */

@@ -2,7 +2,7 @@
 import { isJsonObject, type JsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
 import { ownValue, setOwn } from "../codec/json.ts";
-import { formatStep, hasSelf, LEAF, nodeOf, union, type Children, type FieldSet } from "./field-set.ts";
+import { formatStep, hasSelf, LEAF, fieldSetOf, union, type Children, type FieldSet } from "./field-set.ts";
 import { partsOf, shapeOfKey, stepToItem, type Part, type Shape } from "./shape.ts";
 
 const EXPECTED = {
@@ -57,11 +57,11 @@ export function fieldsClaimed(shape: Shape, value: unknown, claimsSelf = false):
   const parts = partsOf(shape, value);
   if (!parts) return LEAF;
   const children = mapParts(parts, (part) => fieldsClaimed(part.shape, part.value, !part.isNamedField));
-  return nodeOf(claimsSelf || (parts.size === 0 && isJsonObject(value)), children);
+  return fieldSetOf(claimsSelf || (parts.size === 0 && isJsonObject(value)), children);
 }
 
 const everyField = ({ shape, value }: Pick<Part, "shape" | "value">): FieldSet | undefined =>
-  nodeOf(true, mapParts(partsOf(shape, value) ?? [], everyField));
+  fieldSetOf(true, mapParts(partsOf(shape, value) ?? [], everyField));
 
 export interface Difference {
   /** The fields that were added or modified. */
@@ -84,7 +84,7 @@ export function differenceOf(shape: Shape, before: unknown, after: unknown): Dif
     if (inner.changed) changed[step] = inner.changed;
     if (inner.removed) removed[step] = inner.removed;
   }
-  return { changed: nodeOf(!was || !now, changed), removed: nodeOf(false, removed) };
+  return { changed: fieldSetOf(!was || !now, changed), removed: fieldSetOf(false, removed) };
 }
 
 export const touchedBy = ({ changed, removed }: Difference): FieldSet | undefined => union(changed, removed);

@@ -22,8 +22,9 @@ export type KeysOf = (object: KubeObject) => readonly string[];
 
 const MAX_HISTORY_BYTES = 32 * 2 ** 20;
 
+/** The node of a bound pod. A custom kind may be named Pod too, so the group is checked. */
 export const nodeOf = (object: KubeObject): string | undefined =>
-  object.kind === "Pod" ? (object as Pod).spec.nodeName : undefined;
+  object.kind === "Pod" && object.apiVersion === "v1" ? (object as Pod).spec.nodeName : undefined;
 
 const isInScope = (object: KubeObject, { namespace, node }: Scope): boolean =>
   (!namespace || object.metadata.namespace === namespace) && (!node || nodeOf(object) === node);
