@@ -224,7 +224,7 @@ describe("deletion", () => {
   test("the kubernetes Service comes back", async () => {
     const path = "/api/v1/namespaces/default/services/kubernetes";
     const { uid } = (await plane.call("DELETE", path)).body.metadata;
-    const again = await waitFor("the Service", async () => (await get(path)).body.metadata.uid);
+    const again = await waitFor("the Service", async () => (await get(path)).body.metadata?.uid);
     expect(again).not.toBe(uid);
   });
 });

@@ -71,11 +71,11 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
     );
     await cluster.apply("rate", scrapedDeployment("web", { replicas: 1 }), service("web"), autoscaler);
     const path = `${CUSTOM}/v1beta1/namespaces/rate/services/web/${metric.name}`;
-    await waitFor("an idle rate", async () => (await read(path)).items[0].value === "0");
+    await waitFor("an idle rate", async () => (await read(path)).items?.[0]?.value === "0");
     await readyPods(cluster, "rate", 1);
 
     const load = cluster.load("rate", "svc/web", { rate: 30, duration: "10s" });
-    const near30 = ({ items: [{ value }] }) =>
+    const near30 = ({ items: [{ value = "0" } = {}] = [] }) =>
       Math.abs(parseInt(value) / (value.endsWith("m") ? 1000 : 1) - 30) < 3;
     const reached = Promise.all([
       scaledTo("rate", "web", 3),
@@ -116,7 +116,7 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
     const container = shellContainer(script, { ports: [{ containerPort: 8080 }] });
     await cluster.apply("moved", scrapedDeployment("web", { replicas: 1, container }));
     const path = `${CUSTOM}/v1beta2/namespaces/moved/pods/*/jobs`;
-    await waitFor("the gauge", async () => (await read(path)).items[0].value === "7");
+    await waitFor("the gauge", async () => (await read(path)).items?.[0]?.value === "7");
   });
 
   test.concurrent("scales a StatefulSet on an Object metric", async () => {
@@ -163,7 +163,7 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
       conditionOf(
         await cluster.api.get("horizontalPodAutoscalers", "worker", "queue"),
         "ScalingActive",
-      ).message.includes("kubedrill metric set"),
+      )?.message.includes("kubedrill metric set"),
     );
     await cluster.kubedrill("metric", "set", "jobs", "20", "shard=a");
     await cluster.kubedrill("metric", "set", "jobs", "5", "shard=b");

@@ -41,7 +41,7 @@ async function startUndersizedPods(
   const path = `/apis/autoscaling.k8s.io/v1/namespaces/${namespace}/verticalpodautoscalers/web`;
   await waitFor("a recommendation", async () => {
     const { status } = JSON.parse((await cluster.api.send(path)).body);
-    return status.recommendation.containerRecommendations[0].lowerBound.cpu === "200m";
+    return status?.recommendation?.containerRecommendations[0].lowerBound.cpu === "200m";
   });
   return pods;
 }
@@ -49,7 +49,7 @@ async function startUndersizedPods(
 const resized = (namespace) =>
   waitFor("both pods to run with the recommendation", async () => {
     const pods = await readyPods(cluster, namespace, 2);
-    return pods.every(({ status }) => status.containerStatuses[0].resources.requests.cpu === "200m") && pods;
+    return pods.every(({ status }) => status.containerStatuses[0].resources.requests?.cpu === "200m") && pods;
   });
 
 test.each([

@@ -16,7 +16,7 @@ describe.concurrent.each(ISOLATIONS)("with isolation %s", (isolation) => {
     const replicas = async () => (await cluster.api.get("deployments", "web", "demo")).spec.replicas;
     await waitFor("the HPA to read usage", async () => {
       const { status } = await cluster.api.get("horizontalPodAutoscalers", "web", "demo");
-      return status.currentMetrics[0].resource.current.averageUtilization < 50;
+      return status.currentMetrics?.[0]?.resource?.current.averageUtilization < 50;
     });
     expect(await replicas()).toBe(3);
 

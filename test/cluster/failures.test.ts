@@ -51,7 +51,7 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
 
     await cluster.kubedrill("kill", "node/node-2");
     const taint = await waitFor("the NoExecute taint", async () =>
-      (await cluster.api.get("nodes", "node-2")).spec.taints.find(({ effect }) => effect === "NoExecute"),
+      (await cluster.api.get("nodes", "node-2")).spec.taints?.find(({ effect }) => effect === "NoExecute"),
     );
     expect(taint.key).toBe("node.kubernetes.io/unreachable");
     expect(await cluster.kubectl("get", "node", "node-2")).toContain("NotReady");

@@ -8,8 +8,8 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
 
   const restarted = (name) =>
     waitFor(`${name} to restart`, async () => {
-      const [status] = (await cluster.api.get("pods", name, name)).status.containerStatuses;
-      return status.lastState.terminated && status.restartCount > 0 && status;
+      const status = (await cluster.api.get("pods", name, name)).status.containerStatuses?.[0];
+      return status?.lastState.terminated && status.restartCount > 0 && status;
     });
 
   test.concurrent("a hung container is restarted by its liveness probe", async () => {

@@ -43,8 +43,8 @@ describe.concurrent("resources", () => {
     const restartsFor = async (cpu, memory) => {
       await resize(size(cpu, memory));
       const { status } = await podWhen(cluster, "resize", "app", (found) => {
-        const { limits } = found.status.containerStatuses[0].resources;
-        return limits.cpu === cpu && limits.memory === memory && isReady(found);
+        const limits = found.status.containerStatuses[0].resources?.limits;
+        return limits?.cpu === cpu && limits.memory === memory && isReady(found);
       });
       return status.containerStatuses[0].restartCount;
     };

@@ -60,7 +60,7 @@ describe.each(LONG_TEST_ISOLATIONS)("with isolation %s", (isolation) => {
 
     const { status } = await waitFor("the deadline to pass", async () => {
       const web = await cluster.api.get("deployments", "web", "stall");
-      return conditionOf(web, "Progressing").reason === "ProgressDeadlineExceeded" && web;
+      return conditionOf(web, "Progressing")?.reason === "ProgressDeadlineExceeded" && web;
     });
     expect(status).toMatchObject({ replicas: 4, updatedReplicas: 1, availableReplicas: 3 });
     const { stderr } = await cluster.tryKubectl("rollout", "status", "-n", "stall", "deploy/web");

@@ -101,7 +101,7 @@ describe("ownership", () => {
     await cluster.kubectl("delete", "namespace", "doomed", "--wait=false");
     await waitFor("the finalizer to be named", async () => {
       const namespace = await cluster.api.get("namespaces", "doomed");
-      return conditionOf(namespace, "NamespaceFinalizersRemaining").message.includes("example.com/hold");
+      return conditionOf(namespace, "NamespaceFinalizersRemaining")?.message.includes("example.com/hold");
     });
     await none(cluster, "deployments", "doomed");
     await kubectlIn("doomed")("patch", "configmap", "held", "-p", '{"metadata":{"finalizers":null}}');

@@ -33,7 +33,7 @@ const cluster = useCluster(
 const HOLLOW = { nodeSelector: { "kubedrill.dev/hollow": "true" } };
 const scripted = (variables, rest = {}) => webContainer({ env: envOf(variables), ...rest });
 const containerOf = async (namespace, name) =>
-  (await cluster.api.get("pods", name, namespace)).status.containerStatuses[0];
+  (await cluster.api.get("pods", name, namespace)).status.containerStatuses?.[0];
 const pinnedPod = (name, nodeName) =>
   pod(name, webContainer(), { nodeName, tolerations: [{ operator: "Exists" }] });
 
@@ -111,13 +111,13 @@ describe.concurrent("beside a real node", () => {
       pod("gone", webContainer({ image: "example.com/gone:1" }), HOLLOW),
     );
     const ending = (name) =>
-      waitFor(`${name} to end`, async () => (await containerOf("scripts", name)).state.terminated);
+      waitFor(`${name} to end`, async () => (await containerOf("scripts", name))?.state.terminated);
     expect(await ending("exits")).toMatchObject({ exitCode: 42, reason: "Error" });
     expect(await ending("leaks")).toMatchObject({ exitCode: 137, reason: "OOMKilled" });
     await waitFor("the pull to fail", async () =>
-      /ImagePull/.test((await containerOf("scripts", "gone")).state.waiting.reason),
+      /ImagePull/.test((await containerOf("scripts", "gone"))?.state.waiting?.reason),
     );
-    await waitFor("hangs to be ready", async () => (await containerOf("scripts", "hangs")).ready);
+    await waitFor("hangs to be ready", async () => (await containerOf("scripts", "hangs"))?.ready);
     await cluster.kubedrill("inject", "pod/hangs", "hang", "-n", "scripts");
     await waitFor(
       "liveness to restart it",

@@ -11,7 +11,7 @@ const DELETION_TAINT = "ToBeDeletedByClusterAutoscaler";
 const requesting = (cpu) => webContainer({ resources: { requests: { cpu } } });
 const nodeNames = async () => (await cluster.api.list("nodes")).map(nameOf);
 const autoscalerStatus = async () =>
-  (await cluster.api.get("configMaps", "cluster-autoscaler-status", "kube-system")).data.status;
+  (await cluster.api.get("configMaps", "cluster-autoscaler-status", "kube-system"))?.data.status;
 
 test("a pod that fits no pool is told why", async () => {
   await cluster.apply("huge", pod("huge", requesting("2")));

@@ -114,7 +114,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
       const trace = join(cluster.home, "ran");
       const space = await Space.of(cluster, pod("shell", shellContainer(`touch ${trace}`)));
       expect((await space.event("shell", "Failed")).message).toContain("--allow-host-commands");
-      await space.container("shell", ({ state }) => state.waiting.reason === "CreateContainerError");
+      await space.container("shell", ({ state }) => state.waiting?.reason === "CreateContainerError");
       expect(existsSync(trace)).toBe(false);
     });
 

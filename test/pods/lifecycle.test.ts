@@ -63,7 +63,7 @@ describe.concurrent("starting and ending", () => {
     const space = await spaceOf(pod("job", step("app", "echo app >>/shared/order"), spec));
     const done = await space.pod(
       "job",
-      (object) => statusOf(object, "sidecar").state.terminated && object.status.phase === "Succeeded",
+      (object) => statusOf(object, "sidecar")?.state.terminated && object.status.phase === "Succeeded",
     );
     expect(statusOf(done, "sidecar").state.terminated.message).toBe("first\nsidecar\nlast\napp\n");
   });
@@ -90,7 +90,7 @@ describe.concurrent("starting and ending", () => {
     const space = await spaceOf(pod("gated", webContainer(), { readinessGates: [{ conditionType: type }] }));
     const held = await space.pod(
       "gated",
-      (object) => conditionOf(object, "ContainersReady").status === "True",
+      (object) => conditionOf(object, "ContainersReady")?.status === "True",
     );
     expect(conditionOf(held, "Ready")).toMatchObject({ status: "False", reason: "ReadinessGatesNotReady" });
     const patch = JSON.stringify({ status: { conditions: [{ type, status: "True" }] } });
@@ -111,7 +111,7 @@ describe.concurrent("a container that cannot be made", () => {
     ],
   ])("with %j waits in %s", async (overrides, reason, message) => {
     const space = await spaceOf(pod("bad", webContainer(overrides)));
-    const { state } = await space.container("bad", ({ state }) => state.waiting.reason === reason);
+    const { state } = await space.container("bad", ({ state }) => state.waiting?.reason === reason);
     expect(state.waiting.message).toContain(message);
     expect((await space.get("pods", "bad")).status.phase).toBe("Pending");
   });
@@ -119,7 +119,7 @@ describe.concurrent("a container that cannot be made", () => {
   test("starts once its missing Secret exists", async () => {
     const envFrom = [{ secretRef: { name: "late" } }];
     const space = await spaceOf(pod("needy", shellContainer(`echo $WORD; ${IDLE}`, { envFrom })));
-    const { state } = await space.container("needy", ({ state }) => state.waiting.message);
+    const { state } = await space.container("needy", ({ state }) => state.waiting?.message);
     expect(state.waiting).toEqual({
       reason: "CreateContainerConfigError",
       message: 'secret "late" not found',

@@ -149,7 +149,7 @@ describe.concurrent("from the host", () => {
     await waitFor("the pod to answer", answer);
     await space.kubectl("delete", "pod", "old", "--wait=false");
     const { conditions } = await waitFor("its endpoint to be terminating", async () =>
-      (await cluster.api.list("endpointSlices", space.name))[0].endpoints.find(
+      (await cluster.api.list("endpointSlices", space.name))[0].endpoints?.find(
         ({ conditions }) => conditions.terminating,
       ),
     );

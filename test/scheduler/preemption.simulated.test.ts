@@ -32,7 +32,7 @@ test("a preemptor keeps its node through a change of leader, and lands once its 
 
   await cluster.fault("kill", "scheduler/leader");
   await waitFor("the new leader to wait for the same victim", async () =>
-    conditionOf(await stored("high"), "PodScheduled").message.includes(
+    conditionOf(await stored("high"), "PodScheduled")?.message?.includes(
       "terminating pod on the nominated node",
     ),
   );

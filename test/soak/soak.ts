@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pods } from "#kube/resources";
-import { waitFor } from "../support/wait.ts";
+import { waitFor, WaitTimeout } from "../support/wait.ts";
 import { convergenceProblems } from "./checks/convergence.ts";
 import { unexpectedExits } from "./checks/deaths.ts";
 import { trendsOf } from "./checks/flatness.ts";
@@ -147,6 +147,7 @@ class Soak {
       return ok === sent;
     };
     await waitFor("convergence", settled, { ...TIMEOUT, intervalMs: 700 }).catch((error) => {
+      if (!(error instanceof WaitTimeout)) throw error;
       this.findings.add("convergence", error.cause ? [error.cause.message] : problems);
       throw new FatalViolation();
     });
@@ -207,6 +208,7 @@ class Soak {
       return left.length === 0;
     };
     await waitFor("nothing to be left", isClean, { timeoutMs: 30_000 }).catch((error) => {
+      if (!(error instanceof WaitTimeout)) throw error;
       this.findings.add(`after ${how}`, left ?? [error.cause.message]);
       throw new FatalViolation();
     });

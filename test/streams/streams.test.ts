@@ -332,7 +332,7 @@ describe.concurrent("debug", () => {
       cluster,
       "default",
       "patient",
-      ({ status }) => status.ephemeralContainerStatuses[0].state.terminated,
+      ({ status }) => status.ephemeralContainerStatuses?.[0].state.terminated,
     );
     expect(ended.status.ephemeralContainerStatuses).toMatchObject([
       { name: "look", restartCount: 0, ready: false, state: { terminated: { exitCode: 5 } } },

@@ -93,7 +93,7 @@ export class TestCluster {
 
   /** Where the host reaches `NAMESPACE/SERVICE:PORT`, once it does. */
   hostPortOf(service) {
-    const port = async () => (await this.status()).ports.find((each) => each.service === service).port;
+    const port = async () => (await this.status()).ports.find((each) => each.service === service)?.port;
     return waitFor(`a port on the host for ${service}`, port, SPARINGLY);
   }
 

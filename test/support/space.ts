@@ -54,7 +54,7 @@ export class Space {
 
   /** The status of the container `app`, once `check` holds for it. */
   async container(name, check) {
-    return statusOf(await this.pod(name, (object) => check(statusOf(object))));
+    return statusOf(await this.pod(name, (object) => statusOf(object) && check(statusOf(object))));
   }
 
   async events(name, reason) {

@@ -28,7 +28,16 @@ function pacer({ timeoutMs, intervalMs = 100 }) {
   };
 }
 
-/** Polls until `check` gives something truthy, and returns that. A check that throws counts as "not yet". */
+export class WaitTimeout extends Error {}
+
+/** Whether an error is a mistake in the check itself. `fetch` also throws a TypeError, but gives it a cause. */
+const isProgrammingError = (error) =>
+  error instanceof ReferenceError || (error instanceof TypeError && error.cause === undefined);
+
+/**
+ * Polls until `check` gives something truthy, and returns that. A check that throws counts as "not yet", unless it is a
+ * programming error, which ends the wait at once. So read a field that is not set at first with `?.`.
+ */
 export async function waitFor(what, check, options = {}) {
   const passTime = pacer(options);
   for (;;) {
@@ -37,9 +46,10 @@ export async function waitFor(what, check, options = {}) {
       const result = await check();
       if (result) return result;
     } catch (error) {
+      if (isProgrammingError(error)) throw error;
       cause = error;
     }
-    if (!(await passTime())) throw new Error(`timed out waiting for ${what}`, { cause });
+    if (!(await passTime())) throw new WaitTimeout(`timed out waiting for ${what}`, { cause });
   }
 }
 
@@ -47,6 +57,7 @@ export async function waitFor(what, check, options = {}) {
 export const objectWhen = (cluster, plural, name, namespace, check) =>
   waitFor(`${plural}/${name}: ${check}`, async () => {
     const object = await cluster.api.get(plural, name, namespace);
+    if (!object) throw new Error("it does not exist");
     if (check(object)) return object;
     throw new Error(JSON.stringify(object.status));
   });
@@ -57,7 +68,7 @@ export const podWhen = (cluster, namespace, name, check) =>
 export const nodeReadyIs = (cluster, name, status) =>
   waitFor(
     `${name} to be Ready=${status}`,
-    async () => conditionOf(await cluster.api.get("nodes", name), "Ready").status === status,
+    async () => conditionOf(await cluster.api.get("nodes", name), "Ready")?.status === status,
   );
 
 export const gone = (cluster, plural, name, namespace) =>

@@ -25,7 +25,7 @@ const ONE_AND_ONE = { rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } };
 
 const sizesBecome = (space, sizes) =>
   waitFor(`ReplicaSets of ${sizes}, by revision`, async () => {
-    const revisionOf = ({ metadata }) => metadata.annotations["deployment.kubernetes.io/revision"];
+    const revisionOf = ({ metadata }) => metadata.annotations?.["deployment.kubernetes.io/revision"];
     const sets = (await listed(space, "replicaSets")).sort((a, b) => revisionOf(a) - revisionOf(b));
     expect(sets.map(({ spec, status }) => [spec.replicas, status.replicas])).toEqual(
       sizes.map((n) => [n, n]),

@@ -13,9 +13,6 @@ import { show } from "./summaries.ts";
 const QUIET_MS = 2000;
 const TIMEOUT_MS = 240_000;
 
-/** A check may read a field of an object that does not exist yet. */
-const isMissingField = (error) => error instanceof TypeError && /of (undefined|null)/.test(error.message);
-
 /**
  * The `s` that a scenario is given: it acts in one namespace, and writes the transcript. It has no access to
  * the recording, so a cluster that agrees with it is watched for as long as one that does not.
@@ -91,14 +88,7 @@ export class ScenarioContext {
 
   /** Waits until `check` holds. */
   until(check) {
-    const holds = async () => {
-      try {
-        return await check();
-      } catch (error) {
-        throw isMissingField(error) ? new Error("a field is not set", { cause: error }) : error;
-      }
-    };
-    return waitFor(String(check).replace(/\s+/g, " "), holds, { timeoutMs: TIMEOUT_MS, intervalMs: 50 });
+    return waitFor(String(check).replace(/\s+/g, " "), check, { timeoutMs: TIMEOUT_MS, intervalMs: 50 });
   }
 
   untilReady(count) {
@@ -106,7 +96,7 @@ export class ScenarioContext {
   }
 
   untilCondition(plural, name, type, status = "True") {
-    return this.until(() => conditionOf(this.get(plural, name), type).status === status);
+    return this.until(() => conditionOf(this.get(plural, name), type)?.status === status);
   }
 
   untilEvent(reason) {
@@ -177,7 +167,7 @@ export class ScenarioContext {
     });
     const entry = () => this.observer.entries.get(metadata.uid);
     await this.until(
-      () => Number(entry().object.metadata.resourceVersion) >= Number(metadata.resourceVersion),
+      () => Number(entry()?.object.metadata.resourceVersion) >= Number(metadata.resourceVersion),
     );
   }
 

@@ -14,7 +14,7 @@ const QUEUE = {
 async function autoscale(s, replicas, queue, spec) {
   if (queue !== undefined) await s.target.setMetric(s.namespace, "queue", queue);
   await s.create(workload("replicaSets", { replicas }));
-  await s.until(() => s.get("replicaSets", "web").status.replicas === replicas);
+  await s.until(() => s.get("replicaSets", "web")?.status.replicas === replicas);
   const scaleTargetRef = { apiVersion: "apps/v1", kind: "ReplicaSet", name: "web" };
   await s.create(
     object(HPAS, "web", { spec: { scaleTargetRef, maxReplicas: 10, metrics: [QUEUE], ...spec } }),

@@ -29,7 +29,7 @@ const cronJob = (spec) =>
 /** Suspends the CronJob after its first run, so that no second one races the scenario. */
 const runsOnce = (spec) => async (s) => {
   await s.create(cronJob(spec));
-  await s.until(() => s.get("cronJobs", "tick").status.active);
+  await s.until(() => s.get("cronJobs", "tick")?.status.active);
   await s.patch("cronJobs", "tick", { spec: { suspend: true } });
   await s.snapshot("cronJobs", "jobs");
   await s.markExited(0);

@@ -10,7 +10,7 @@ const tolerating = (key, tolerationSeconds) => ({
   tolerations: [{ key, operator: "Exists", effect: "NoExecute", tolerationSeconds }],
 });
 const on = (s, spec) => running({}, { nodeName: s.namespace, ...spec });
-const isDeleting = (s, name) => s.get("pods", name).metadata.deletionTimestamp;
+const isDeleting = (s, name) => s.get("pods", name)?.metadata.deletionTimestamp;
 
 function statusWith(conditions) {
   const lastHeartbeatTime = new Date().toISOString();
@@ -56,7 +56,7 @@ export default [
         });
         await s.time(
           "turning unready",
-          () => conditionOf(s.get("pods", "app"), "Ready").status === "False",
+          () => conditionOf(s.get("pods", "app"), "Ready")?.status === "False",
           5,
         );
         await s.time("the toleration", () => isDeleting(s, "app"), 5);

@@ -5,7 +5,7 @@ import { configMap, pod, requesting, running, service, shell } from "./objects.t
 
 const PODS = { follow: ["pods"], runsPods: true };
 const app = (s) => s.get("pods", "app");
-const status = (s) => app(s).status.containerStatuses[0];
+const status = (s) => app(s)?.status.containerStatuses?.[0];
 const script = (text, more) => ({ command: ["sh", "-c", text], ...more });
 const exec = (text, timing) => ({
   exec: { command: ["sh", "-c", text] },
@@ -18,18 +18,18 @@ const SERVE = `mkdir /tmp/www; echo ok >/tmp/www/index.html; httpd -p 8080 -h /t
 const IGNORE_SIGTERM = "trap '' TERM; sleep 600";
 
 const start = (s, container, spec) => s.create(pod("app", running(container, spec)));
-const hasEnded = (s) => isFinished(app(s));
+const hasEnded = (s) => app(s) && isFinished(app(s));
 
 const ends = (container, spec) => async (s) => {
   await start(s, container, { ...NEVER, ...spec });
   await s.until(() => hasEnded(s));
-  await s.until(() => conditionOf(app(s), "PodReadyToStartContainers").status === "False");
+  await s.until(() => conditionOf(app(s), "PodReadyToStartContainers")?.status === "False");
   await s.snapshot();
 };
 
 const waits = (reason, container, spec) => async (s) => {
   await start(s, container, spec);
-  await s.until(() => status(s).state.waiting.reason === reason);
+  await s.until(() => status(s)?.state.waiting?.reason === reason);
   await s.snapshot();
 };
 
@@ -111,7 +111,7 @@ export default [
       await s.snapshot();
       const containers = [{ name: "app", image: "busybox:1.37" }];
       await s.patch("pods", "app", { spec: { containers } }, { type: "strategic" });
-      await s.until(() => status(s).restartCount === 1 && isReady(app(s)));
+      await s.until(() => status(s)?.restartCount === 1 && isReady(app(s)));
       await s.snapshot();
     },
   }),
@@ -164,8 +164,8 @@ export default [
         const text = `echo >>/state/runs; [ $(wc -l </state/runs) -gt 2 ] || { sleep 5; exit 1; }; ${IDLE}`;
         const volumeMounts = [{ name: "state", mountPath: "/state" }];
         await start(s, script(text, { volumeMounts }), { volumes: [{ name: "state", emptyDir: {} }] });
-        await s.until(() => status(s).restartCount === 1);
-        await s.time("a life and the first back-off", () => status(s).restartCount === 2, 6);
+        await s.until(() => status(s)?.restartCount === 1);
+        await s.time("a life and the first back-off", () => status(s)?.restartCount === 2, 6);
         await s.untilReady(1);
         await s.snapshot();
       },

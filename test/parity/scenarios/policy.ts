@@ -6,7 +6,7 @@ const asking = (name, requests, limits) => pod(name, unscheduled(requesting(requ
 
 async function quota(s, hard, more) {
   await s.create(object("resourceQuotas", "limit", { spec: { hard, ...more } }));
-  await s.until(() => s.get("resourceQuotas", "limit").status.used);
+  await s.until(() => s.get("resourceQuotas", "limit")?.status.used);
   await s.snapshot("resourceQuotas");
 }
 

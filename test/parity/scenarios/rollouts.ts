@@ -84,7 +84,7 @@ export default [
         await changeTemplate(s, "deployments");
         await s.time(
           "the deadline",
-          () => conditionOf(s.get("deployments", "web"), "Progressing").status === "False",
+          () => conditionOf(s.get("deployments", "web"), "Progressing")?.status === "False",
         );
         await snapshot(s);
       },
@@ -96,7 +96,7 @@ export default [
       async "minReadySeconds delays availability"(s) {
         await s.create(workload("deployments", { minReadySeconds: 10 }));
         await s.markReady(1);
-        await s.time("becoming available", () => s.get("deployments", "web").status.availableReplicas);
+        await s.time("becoming available", () => s.get("deployments", "web")?.status.availableReplicas);
         await snapshot(s);
       },
     },
