@@ -7,12 +7,26 @@ const [UNIT, SIMULATED, ALONE, SLOW] = ["unit", "simulated", "alone", "slow"].ma
 const CONTAINERS = "test/containers/*.test.ts";
 
 /** With no earlier run to go by, Vitest starts the largest files first. These are small, but take long. */
-const LONG = /test\/(cluster\/(failures|faults|workloads)|streams\/outages|parity\/quick)\.test\.ts$/;
+const LONG = [
+  "catalogue/catalogue",
+  "cli/lifecycle",
+  "cluster/failures",
+  "cluster/faults",
+  "cluster/workloads",
+  "drills/run",
+  "nodes/autoscaler",
+  "nodes/by-hand",
+  "parity/quick",
+  "proxy/services",
+  "streams/outages",
+  "examples/web",
+];
+const isLong = (file) => LONG.some((name) => file.endsWith(`/${name}.test.ts`));
 
 class LongFilesFirst extends BaseSequencer {
   async sort(files) {
     const rank = ({ project, moduleId }) =>
-      2 * project.config.sequence.groupOrder + (LONG.test(moduleId) ? 0 : 1);
+      2 * project.config.sequence.groupOrder + (isLong(moduleId) ? 0 : 1);
     return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
   }
 }
@@ -20,6 +34,9 @@ class LongFilesFirst extends BaseSequencer {
 const onClusters = (name, groupOrder, settings) => ({
   test: { name, testTimeout: 180_000, hookTimeout: 120_000, sequence: { groupOrder }, ...settings },
 });
+
+/** Each worker loads the test helpers once, and provides the tools before any command needs them. */
+const QUICK_START = { isolate: false, setupFiles: ["test/support/provide-tools.ts"] };
 
 export default defineConfig({
   test: {
@@ -44,14 +61,15 @@ export default defineConfig({
           hookTimeout: 60_000,
         },
       },
-      // These often wait for the cluster's timers. Three at once keep two cores nearly full.
+      // These often wait for the cluster's timers. Four at once keep two cores nearly full.
       onClusters("e2e", 1, {
         include: ["{examples,test}/**/*.test.ts"],
         exclude: [UNIT, SIMULATED, ALONE, SLOW, CONTAINERS],
-        maxWorkers: 3,
+        maxWorkers: 4,
+        ...QUICK_START,
       }),
       // These measure CPU time, so each file gets the machine to itself.
-      onClusters("alone", 2, { include: [ALONE], maxWorkers: 1 }),
+      onClusters("alone", 2, { include: [ALONE], maxWorkers: 1, ...QUICK_START }),
       onClusters("slow", 3, { include: [SLOW], maxWorkers: 1, testTimeout: 900_000 }),
       // These need a Docker API. Their set-up may pull and build images.
       onClusters("containers", 4, { include: [CONTAINERS], maxWorkers: 1, hookTimeout: 900_000 }),

@@ -34,9 +34,10 @@ test("the imperative commands drive a Deployment from creation to deletion", asy
 test("apply changes only what changed, and refuses a mistyped field", async () => {
   const web = (variables) =>
     deployment("web", { replicas: 0, container: webContainer({ env: envOf(variables) }) });
-  await cluster.apply("applied", web({ A: 1, B: 2 }));
   const apply = (object) =>
     cluster.tryKubectl("apply", "-n", "applied", "-f", "-", { input: JSON.stringify(object) });
+  await cluster.kubectl("create", "namespace", "applied");
+  expect((await apply(web({ A: 1, B: 2 }))).stdout).toBe("deployment.apps/web created\n");
   expect(await apply(web({ A: 1, B: 2 }))).toEqual({
     code: 0,
     stdout: "deployment.apps/web unchanged\n",

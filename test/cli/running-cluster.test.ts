@@ -110,7 +110,9 @@ test("load remarks on a gap in its series before it begins", async () => {
 
 test("a mistyped manifest is refused, with the field's name", async () => {
   const container = { ...shellContainer("true"), livenessProbe: { httpget: { port: 80 } } };
-  await expect(cluster.apply("typo", pod("typo", container))).rejects.toThrow(
+  const input = JSON.stringify(pod("typo", container));
+  await cluster.kubectl("create", "namespace", "typo");
+  await expect(cluster.kubectl("apply", "-n", "typo", "-f", "-", { input })).rejects.toThrow(
     'unknown field "spec.containers[0].livenessProbe.httpget"',
   );
   expect(await cluster.api.list("pods", "typo")).toEqual([]);

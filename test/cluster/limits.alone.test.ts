@@ -3,7 +3,8 @@ import { ISOLATIONS, useCluster } from "../support/cluster.ts";
 import { envOf, httpProbe, pod, shellContainer, webContainer } from "../support/objects.ts";
 import { waitFor } from "../support/wait.ts";
 
-describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
+// Together the two clusters' pods are held to under half a core.
+describe.concurrent.each(ISOLATIONS)("with isolation %s", (isolation) => {
   const cluster = useCluster({ isolation, nodes: 1, metricsResolution: "3s" });
 
   const restarted = (name) =>
@@ -12,7 +13,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
       return status?.lastState.terminated && status.restartCount > 0 && status;
     });
 
-  test.concurrent("a hung container is restarted by its liveness probe", async () => {
+  test("a hung container is restarted by its liveness probe", async () => {
     const container = webContainer({
       env: envOf({ KUBEDRILL_HANG_AFTER: "2s" }),
       startupProbe: httpProbe("/alive", { failureThreshold: 30 }),
@@ -27,7 +28,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     await cluster.kubectl("delete", "namespace", "hung");
   });
 
-  test.concurrent("a container past its memory limit ends OOMKilled", async () => {
+  test("a container past its memory limit ends OOMKilled", async () => {
     const container = webContainer({
       env: envOf({ KUBEDRILL_LEAK: "40Mi" }),
       resources: { limits: { memory: "64Mi" } },
@@ -41,7 +42,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     await cluster.kubectl("delete", "namespace", "leaky");
   });
 
-  test.concurrent("a busy loop limited to 200m shows about 200m in kubectl top", async () => {
+  test("a busy loop limited to 200m shows about 200m in kubectl top", async () => {
     const resources = { limits: { cpu: "200m" } };
     const container =
       isolation === "none"

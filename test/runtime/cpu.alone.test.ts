@@ -5,7 +5,8 @@ import { TestNode } from "./node.ts";
 const CAPACITY_MILLIS = 300;
 const BUSY = "while :; do :; done";
 
-describe.each(ISOLATIONS)("with isolation %s", (mode) => {
+// The two nodes together get 0.6 of a core. On each, the tests take turns.
+describe.concurrent.each(ISOLATIONS)("with isolation %s", (mode) => {
   let node;
   beforeAll(async () => {
     node = await TestNode.start(mode, { cpuMillis: CAPACITY_MILLIS });
@@ -28,7 +29,7 @@ describe.each(ISOLATIONS)("with isolation %s", (mode) => {
   const expectWithin = (share, actual, wanted) =>
     expect(Math.abs(actual - wanted), `${actual} against ${wanted}`).toBeLessThanOrEqual(wanted * share);
 
-  test("a CPU limit holds the program, its children and its execs together", async () => {
+  test.sequential("a CPU limit holds the program, its children and its execs together", async () => {
     const container = await node.run(`(${BUSY}) & ${BUSY}`, { resources: { cpuLimitMillis: 200 } });
     const exec = node.exec(container, BUSY);
     const [{ millis, throttled, throttledPeriods }] = await measure(container);
@@ -39,7 +40,7 @@ describe.each(ISOLATIONS)("with isolation %s", (mode) => {
     expect((await exec).exitCode).toBe(137);
   });
 
-  test.runIf(mode === "namespaces")("a pod's limit holds its containers together", async () => {
+  test.sequential.runIf(mode === "namespaces")("a pod's limit holds its containers together", async () => {
     const { podUid } = await node.pod();
     const limit = { cpuLimitMillis: 200 };
     const run = (name) => node.run(BUSY, { podUid, name, resources: limit, podResources: limit });
@@ -48,7 +49,7 @@ describe.each(ISOLATIONS)("with isolation %s", (mode) => {
     expect(first.throttled).toBeGreaterThan(0.2);
   });
 
-  test("a full node is shared by requests, and that is not counted as throttling", async () => {
+  test.sequential("a full node is shared by requests, and that is not counted as throttling", async () => {
     const large = await node.run(BUSY, { resources: { cpuRequestMillis: 200 } });
     const small = await node.run(BUSY, { resources: { cpuRequestMillis: 100 } });
     const [first, second] = await measure(large, small);

@@ -5,7 +5,6 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "#base/system-clock";
 import { SupervisorClient } from "#client/supervisor-client";
 import { StateFolder } from "#state/state-folder";
-import { provideTool } from "#toolbox/provide";
 import { apiClient } from "../support/api.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { attempt, KUBEDRILL, PROJECT, run } from "../support/programs.ts";
@@ -24,7 +23,6 @@ beforeAll(async () => {
   );
   outputs = await Promise.all([1, 2, 3].map(() => cluster.kubedrill("up")));
   cluster.api = apiClient(cluster.kubeconfig);
-  await provideTool("etcdctl");
 });
 afterAll(() => cluster.dispose());
 

@@ -3,10 +3,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { stringify } from "yaml";
-import { KeyedMutex } from "#base/keyed-mutex";
 import { samplesNamed } from "#telemetry/exposition";
 import { provideTool } from "#toolbox/provide";
 import { apiClient, type ApiClient } from "./api.ts";
+import { applyObjects } from "./apply.ts";
 import { attempt, KUBEDRILL, run, startProgram } from "./programs.ts";
 import { SPARINGLY, waitFor } from "./wait.ts";
 
@@ -21,7 +21,6 @@ export class TestCluster {
   env = { KUBEDRILL_HOME: this.home, KUBEDRILL_NAME: "", KUBECACHEDIR: join(this.home, "kubectl") };
   /** See `apiClient`. Set by `up`. */
   api: ApiClient;
-  #applies = new KeyedMutex();
 
   /** `settings` is the cluster file. */
   async up(settings = {}, ...flags) {
@@ -67,14 +66,9 @@ export class TestCluster {
     ];
   }
 
-  /**
-   * Applies objects to a namespace, which it creates first.
-   * Calls run one at a time: kubectl reads and then creates, so two at once can both try to create an object.
-   */
+  /** See `applyObjects`. */
   apply(namespace, ...objects) {
-    const all = [{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }, ...objects];
-    const input = all.map((object) => stringify(object, { version: "1.1" })).join("---\n");
-    return this.#applies.runExclusive(() => this.kubectl("apply", "-n", namespace, "-f", "-", { input }));
+    return applyObjects(this.api, namespace, objects);
   }
 
   async status() {

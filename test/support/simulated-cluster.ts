@@ -5,6 +5,7 @@ import { componentsOn, groupOf } from "#protocol/names/component-names";
 import { SimulatedCluster } from "../../simulator/cluster.ts";
 import { KUBERNETES_API } from "../../simulator/endpoints.ts";
 import { apiClientOver, type ApiClient } from "./api.ts";
+import { applyObjects } from "./apply.ts";
 import { KubectlBridge } from "./kubectl-bridge.ts";
 import { waitOnClock } from "./wait.ts";
 
@@ -72,23 +73,9 @@ export class SimulatedTestCluster {
     return this.#bridge.run(args, options);
   }
 
-  /** Applies objects on the server's side to a namespace, which it creates first. */
-  async apply(namespace, ...objects) {
-    for (const object of [
-      { apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } },
-      ...objects,
-    ]) {
-      const path = await this.#pathOf(object, namespace);
-      const { status, body } = await this.api.send(
-        `${path}?fieldManager=test&force=true&fieldValidation=Strict`,
-        {
-          method: "PATCH",
-          headers: { "content-type": "application/apply-patch+yaml" },
-          body: JSON.stringify(object),
-        },
-      );
-      if (status >= 300) throw new Error(JSON.parse(body).message);
-    }
+  /** See `applyObjects`. */
+  apply(namespace, ...objects) {
+    return applyObjects(this.api, namespace, objects);
   }
 
   /** Does a fault or its remedy to a component, a group, `GROUP/leader` or `node/NAME`. */
@@ -99,13 +86,6 @@ export class SimulatedTestCluster {
   /** The name of the replica that leads, if one does. */
   leaderOf(group) {
     return this.#componentsOf(group).find(({ isLeading }) => isLeading)?.name;
-  }
-
-  async #pathOf({ apiVersion, kind, metadata }, namespace) {
-    const root = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-    const { resources } = JSON.parse((await this.api.send(root)).body);
-    const { name: plural, namespaced } = resources.find((resource) => resource.kind === kind);
-    return `${root}${namespaced ? `/namespaces/${namespace}` : ""}/${plural}/${metadata.name}`;
   }
 
   #componentsOf(target) {
