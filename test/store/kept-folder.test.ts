@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "#base/system-clock";
 import { SupervisorClient } from "#client/supervisor-client";
 import { StateFolder } from "#state/state-folder";
+import { provideTool } from "#toolbox/provide";
 import { apiClient } from "../support/api.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { attempt, KUBEDRILL, PROJECT, run } from "../support/programs.ts";
