@@ -63,7 +63,8 @@ const processes = await build({
   minifySyntax: true,
   lineLimit: 200,
   legalComments: "external",
-  external: ["lmdb"],
+  // grpc-js needs its .proto loader only for channelz and ORCA, which nothing here turns on.
+  external: ["lmdb", "@grpc/proto-loader"],
   absWorkingDir: root,
   metafile: true,
   logLevel: "warning",
