@@ -55,3 +55,16 @@ test("closing removes the link that a long path needed", () => {
   endpoints.close();
   expect(existsSync(linkFolder)).toBe(false);
 });
+
+test("a new link replaces those that killed supervisors left, and no running cluster's", () => {
+  const [restarted, erased, running] = [1, 2, 3].map(() => endpointsIn("x".repeat(200)));
+  const linkFolders = [restarted, erased, running].map(({ endpoints }) =>
+    dirname(dirname(endpoints.allocate().path)),
+  );
+  rmSync(erased.folder, { recursive: true });
+
+  const successor = new SocketEndpoints(restarted.folder);
+  onTestFinished(() => successor.close());
+  successor.allocate();
+  expect(linkFolders.map((linkFolder) => existsSync(linkFolder))).toEqual([false, false, true]);
+});

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { newToken } from "#base/tokens";
 import { diskIsFull, isOutOfRoom } from "#host/disk-space";
@@ -8,7 +8,21 @@ import type { LocalEndpoints } from "../components/component-runner.ts";
 /** A socket's path may have 104 bytes on macOS and 108 on Linux. The rest is for the socket's own name. */
 const MAX_FOLDER_BYTES = 80;
 /** `$TMPDIR` can be too long as well. */
-const LINK_FOLDER_PREFIX = "/tmp/kubedrill-socket-";
+const LINKS_HOME = "/tmp";
+const LINK_FOLDER_PREFIX = "kubedrill-socket-";
+const LINK_NAME = "s";
+
+/** Removes the links that killed supervisors left: those to this folder, and those whose folder is gone. */
+function removeStaleLinks(folder: string): void {
+  for (const name of readdirSync(LINKS_HOME).filter((each) => each.startsWith(LINK_FOLDER_PREFIX))) {
+    try {
+      const target = readlinkSync(join(LINKS_HOME, name, LINK_NAME));
+      if (target === folder || !existsSync(target)) rmSync(join(LINKS_HOME, name), { recursive: true });
+    } catch {
+      // The link is another user's, or its supervisor is making or removing it.
+    }
+  }
+}
 
 /**
  * Allocates Unix sockets in a private part of the cluster's state folder, which no container can see.
@@ -52,8 +66,9 @@ export class SocketEndpoints implements LocalEndpoints {
       throw isOutOfRoom(error) ? diskIsFull(this.folder) : error;
     }
     if (Buffer.byteLength(this.folder) <= MAX_FOLDER_BYTES) return this.folder;
-    this.linkFolder = mkdtempSync(LINK_FOLDER_PREFIX);
-    const link = join(this.linkFolder, "s");
+    removeStaleLinks(this.folder);
+    this.linkFolder = mkdtempSync(join(LINKS_HOME, LINK_FOLDER_PREFIX));
+    const link = join(this.linkFolder, LINK_NAME);
     symlinkSync(this.folder, link);
     return link;
   }
