@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { TestCluster } from "../support/cluster.ts";
 import { testFolder } from "../support/folders.ts";
 import { deployment, pod, service, shellContainer } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { answerOn, readyPods, waitFor } from "../support/wait.ts";
 
 const cluster = new TestCluster();
 const [named, unnamed] = ["named", "unnamed"].map((text) =>
@@ -69,10 +69,7 @@ test("the relay carries a NodePort Service in from the host", async () => {
   await cluster.apply("inward", deployment("web", { replicas: 1 }), service("web", { type: "NodePort" }));
   const [{ metadata }] = await readyPods(cluster, "inward", 1);
   const port = await cluster.hostPortOf("inward/web:80");
-  const reply = await waitFor("the Service to answer on the host", async () =>
-    (await fetch(`http://127.0.0.1:${port}/`)).text(),
-  );
-  expect(reply).toContain(metadata.name);
+  expect(await answerOn(port)).toContain(metadata.name);
 });
 
 test("the relay carries a pod out to the host's named port, and to no other", async () => {

@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { loopbackPortsOf } from "#pod-network/loopback-ports";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
 import { deployment, service } from "../support/objects.ts";
-import { waitFor } from "../support/wait.ts";
+import { answerOn } from "../support/wait.ts";
 
 describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   const settings = { isolation, nodes: 1 };
@@ -13,8 +13,6 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     const { metadata } = await cluster.api.get("services", name, "shop");
     return { version: metadata.resourceVersion, port: loopbackPortsOf(metadata).get(80) };
   };
-  const answers = ({ port }) =>
-    waitFor(`port ${port} to answer`, async () => (await fetch(`http://127.0.0.1:${port}`)).ok);
 
   test("a kept cluster's Service keeps its port and version, unless another program has taken the port", async () => {
     const exposed = (name) => service(name, { type: "NodePort", selector: { app: "web" } });
@@ -28,7 +26,7 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     await cluster.up(settings);
     const moved = await read("ousted");
     expect(moved.port).not.toBe(ousted.port);
-    await Promise.all([answers(kept), answers(moved)]);
+    await Promise.all([answerOn(kept.port), answerOn(moved.port)]);
 
     await cluster.kubedrill("kill", "api-server");
     await cluster.kubedrill("start", "api-server");

@@ -8,7 +8,7 @@ import { StateFolder } from "#state/state-folder";
 import { pathOf } from "../support/api.ts";
 import { ISOLATIONS, useCluster } from "../support/cluster.ts";
 import { deployment, nameOf, pod, service, shellContainer } from "../support/objects.ts";
-import { readyPods, waitFor } from "../support/wait.ts";
+import { answerOn, readyPods, waitFor } from "../support/wait.ts";
 
 const NS = "shop";
 const BURST = { rate: "200", duration: "500ms" };
@@ -19,8 +19,6 @@ describe.each(ISOLATIONS)("Services with isolation %s", (isolation) => {
   let pods;
   const get = (name) => cluster.api.get("services", name, NS);
   const loopbackPort = async (name) => loopbackPortsOf((await get(name)).metadata).get(80);
-  const answers = (port) =>
-    waitFor(`port ${port} to answer`, async () => (await fetch(`http://127.0.0.1:${port}`)).ok);
   const connect = (name, port = 80) =>
     new SupervisorClient(
       { name: "default", folder: new StateFolder(join(cluster.home, "default")) },
@@ -73,10 +71,10 @@ describe.each(ISOLATIONS)("Services with isolation %s", (isolation) => {
     expect((await get("public")).status.loadBalancer.ingress).toMatchObject([{ ip: "127.0.0.1" }]);
     const names = isolation === "none" ? ["public", "web"] : ["public"];
     const ports = await Promise.all(names.map(loopbackPort));
-    for (const port of ports) await answers(port);
+    for (const port of ports) await answerOn(port);
     await cluster.kubedrill("kill", "proxy");
     await cluster.kubedrill("start", "proxy");
-    for (const port of ports) await answers(port);
+    for (const port of ports) await answerOn(port);
     expect(await Promise.all(names.map(loopbackPort))).toEqual(ports);
   });
 
@@ -90,7 +88,7 @@ describe.each(ISOLATIONS)("Services with isolation %s", (isolation) => {
     const draft = web("fresh", { type: "NodePort", ports: [{ name: "a", port: 80, targetPort: 8080 }] });
     const created = await send("POST", path, draft);
     const port = loopbackPortsOf(created.metadata).get(80);
-    await answers(port);
+    await answerOn(port);
     expect(await cluster.hostPortOf(`${NS}/fresh:80`)).toBe(port);
     // As `kubectl replace` does, this leaves the annotation out.
     expect((await send("PUT", `${path}/fresh`, draft)).metadata).toEqual(created.metadata);
@@ -98,7 +96,7 @@ describe.each(ISOLATIONS)("Services with isolation %s", (isolation) => {
     created.spec.ports.push({ name: "b", port: 81, targetPort: 8080 });
     const updated = await send("PUT", `${path}/fresh`, created);
     expect(loopbackPortsOf(updated.metadata).get(80)).toBe(port);
-    await answers(loopbackPortsOf(updated.metadata).get(81));
+    await answerOn(loopbackPortsOf(updated.metadata).get(81));
     expect((await get("fresh")).metadata.resourceVersion).toBe(updated.metadata.resourceVersion);
   });
 

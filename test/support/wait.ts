@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { get } from "node:http";
+import { text as readText } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
 import { conditionOf, isReady, nameOf } from "./objects.ts";
 
@@ -103,6 +106,17 @@ export const routedTo = (cluster, namespace, pods, target = "svc/web") =>
   waitFor(`${target} to be routed to its pods`, async () => {
     const { requestsByPod } = await cluster.load(namespace, target, { rate: 100, duration: "300ms" });
     return Object.keys(requestsByPod).sort().join() === pods.map(nameOf).sort().join();
+  });
+
+/**
+ * The body of the first 200 from a port on loopback. A Service's port closes connections until a pod is ready, and the
+ * first `fetch` of a Node 20 process never settles if that happens to it.
+ */
+export const answerOn = (port) =>
+  waitFor(`port ${port} to answer`, async () => {
+    const [response] = await once(get({ host: "127.0.0.1", port, agent: false }), "response");
+    const body = await readText(response);
+    return response.statusCode === 200 && body;
   });
 
 /** Only NATS carries usage samples, so a new one shows that it works. */
