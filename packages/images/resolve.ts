@@ -74,6 +74,7 @@ export function requireImage(
 export interface PulledImage extends Pick<ProfileText, "listens" | "paths"> {
   readonly id: string;
   readonly standIn: boolean;
+  readonly user?: string;
 }
 
 /** The ID of an image that has no content: the digest in its name, or else a hash of the name. */

@@ -57,6 +57,12 @@ export const TOOLS = {
     isSuitable: async (path) =>
       (await runProgram([path, "sh", "-c", "PATH=/dev/null; command -v wget || :"])) === "",
   },
+  /** The only program of the smallest images that tests build. */
+  "busybox-static": {
+    sources: [debian("busybox-static", "busybox")],
+    packages: { apt: "busybox-static", apk: "busybox-static" },
+    homePage: "https://busybox.net",
+  },
   nginx: {
     sources: [debian("nginx", "nginx")],
     packages: { ...onLinux("nginx"), brew: "nginx" },

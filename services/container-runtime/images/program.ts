@@ -2,8 +2,27 @@ import type { ProbeKind } from "#protocol/messages/probe-streak";
 
 export type Environment = Readonly<Record<string, string>>;
 
+/** An OCI image that has been unpacked, with the settings of its configuration that the sandbox applies. */
+export interface UnpackedImage {
+  /** The container's root, with every layer applied. Containers share it, so it must not be written to. */
+  readonly folder: string;
+  /** The image's `USER`: "", "user", "uid", "user:group" and so on. Names are those of the image's own /etc. */
+  readonly user: string;
+  /** The image's `WORKDIR`, or "/". The manifest's `workingDir` wins over it. */
+  readonly workingDir: string;
+  /** The signal that asks the program to stop, by number. */
+  readonly stopSignal: number;
+  /** The image's `VOLUME` paths. Unless a mount covers one, it is writable even in a read-only root. */
+  readonly volumes: readonly string[];
+}
+
 /** The main program of a container. */
 export interface Program {
+  /**
+   * The image that the container's root is made of. Without one, the root is made of the host's folders. With one,
+   * `env` has a `HOME` only if the image or the manifest sets it: the sandbox adds the home of the user that it runs as.
+   */
+  readonly image?: UnpackedImage;
   /** The command line. Its first word is looked up on `env.PATH`. */
   readonly argv: readonly string[];
   /** The whole environment. */
