@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import {
   existsSync,
   mkdirSync,
@@ -13,6 +12,7 @@ import {
 import { basename, join } from "node:path";
 import { errnoOf, messageOf, UserError } from "#base/errors";
 import { diskIsFull, isOutOfRoom } from "#host/disk-space";
+import { removeTree } from "#host/remove-tree";
 import { nodeOf } from "#protocol/names/component-names";
 
 /** The files of one cluster. */
@@ -166,16 +166,6 @@ export class StateFolder {
 }
 
 const draftOf = (path: string): string => `${path}.new`;
-
-export function removeTree(path: string): void {
-  try {
-    rmSync(path, { recursive: true, force: true });
-  } catch {
-    // Pods can leave folders that even their owner may not enter.
-    execFileSync("chmod", ["-R", "u+rwx", path]);
-    rmSync(path, { recursive: true, force: true });
-  }
-}
 
 /** Writes a file that only its owner can read. The write is atomic: a crash leaves the old content or the new. */
 export function writePrivateFile(path: string, text: string): void {

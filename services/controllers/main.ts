@@ -2,7 +2,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { runClient } from "#component/run-client";
 import type { ElectedLaunch } from "#protocol/messages/launch";
-import { removeTree } from "#state/state-folder";
+import { removeTree } from "#host/remove-tree";
 import { start } from "./start.ts";
 
 /** Removes a folder. A container may have left read-only folders in it, which only `removeTree` can remove. */

@@ -1,3 +1,4 @@
+import { findHostIds, inUserNamespace } from "#host/host-ids";
 import type { Address } from "#protocol/names/network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { runProgram } from "#toolbox/programs";
@@ -49,7 +50,7 @@ class NodeNamespaces extends NamespaceSet implements Machine {
 export class NamespaceMachines implements RealMachines {
   readonly controlPlane = new NamespaceSet({
     name: "cluster",
-    enter: () => Promise.resolve([...UNSHARE, "--map-root-user"]),
+    enter: () => Promise.resolve([...inUserNamespace(findHostIds()), ...UNSHARE]),
     forks: 1,
     setUpScript: CLUSTER_SCRIPT,
   });
