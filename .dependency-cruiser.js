@@ -6,7 +6,7 @@ const LAYERS = [
   ["packages/kube", "packages/telemetry", "packages/host"],
   ["packages/protocol", "packages/input"],
   ["packages/transport", "packages/toolbox", "packages/charts", "packages/cluster-file"],
-  ["packages/component"],
+  ["packages/component", "packages/netfilter"],
   ["packages/scheduling", "packages/images", "packages/pod-network", "packages/faults", "packages/load"],
   ["packages/diagnosis"],
   ["packages/driver"],

@@ -116,6 +116,7 @@ export class SimulatedComponent {
         listener(this.link);
       },
       onUnreachableNodes: () => {},
+      onNodeNetworks: () => {},
       supervisor: this.supervision(),
     };
   }

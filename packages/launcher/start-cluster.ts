@@ -14,6 +14,7 @@ import type { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import { makeCertificate } from "./certificate.ts";
 import { chooseIsolation } from "./preflight/isolation.ts";
+import { chooseNetfilter } from "./preflight/netfilter.ts";
 import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
 
 /**
@@ -56,7 +57,11 @@ export async function startCluster(
       })
     : undefined;
 
-  const cluster = configOf(name, settings, isolation);
+  const netfilter = capabilitiesOf({ isolation }).hasPrivateNetwork
+    ? await chooseNetfilter(remark)
+    : undefined;
+
+  const cluster = { ...configOf(name, settings, isolation), netfilter };
   const launch = {
     cluster,
     speed: settings.speed ?? 1,

@@ -32,6 +32,7 @@ export class ProgramFailure extends Error {
   constructor(
     message: string,
     readonly output: string,
+    readonly errorOutput: string,
   ) {
     super(message);
   }
@@ -53,7 +54,8 @@ export function runProgram(
         if (error.code === "ENOENT") return reject(new Error(`${program} is not installed`));
         if (error.killed) return reject(new Error(`${program} did not finish within ${timeoutMs / 1000} s`));
         const lastLine = stderr.trim().split("\n").at(-1);
-        reject(new ProgramFailure(lastLine || `${program} failed (${error.signal ?? error.code})`, stdout));
+        const message = lastLine || `${program} failed (${error.signal ?? error.code})`;
+        reject(new ProgramFailure(message, stdout, stderr));
       },
     );
     child.stdin?.end();

@@ -1,7 +1,7 @@
 // The places that a program can be fetched from, all without root. None installs anything on the machine.
 import { createHash } from "node:crypto";
-import { mkdir, readdir, writeFile } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { mkdir, mkdtemp, readdir, rename, writeFile } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
 import { messageOf } from "#base/errors";
 import { download } from "./download.ts";
 import { findProgram, isProgram, ProgramFailure, runProgram } from "./programs.ts";
@@ -25,30 +25,75 @@ const proxiesForApt = (): NodeJS.ProcessEnv =>
     ]),
   );
 
+/** Downloads Debian packages and unpacks them into `files`, in the scratch folder. `choose` may ask apt which. */
+async function unpackDebianPackages(
+  scratch: string,
+  choose: (apt: (...args: string[]) => Promise<string>) => Promise<readonly string[]>,
+): Promise<string> {
+  const apt = (...args: string[]): Promise<string> =>
+    runProgram(["apt-get", ...args], { cwd: scratch, env: { ...proxiesForApt(), LC_ALL: "C" } });
+  const fetchWith = async (options: readonly string[]): Promise<string> =>
+    apt(...options, "download", ...(await choose((...args) => apt(...options, ...args))));
+  await fetchWith([]).catch(async () => {
+    // The system's package lists are missing or old, and only root may update those.
+    await mkdir(join(scratch, "lists", "partial"), { recursive: true });
+    const own = ["-o", `Dir::State::Lists=${join(scratch, "lists")}`, "-o", `Dir::Cache=${scratch}`];
+    // One unreachable repository fails the update, yet the package may be in another.
+    const updated = await apt(...own, "-o", "Acquire::Retries=0", "update").catch(outputOf);
+    await fetchWith(own).catch((error: unknown) => {
+      // With no package lists, apt says only that there is no such package. The output of the update has the cause.
+      const cause = /^Err:\d+ \S+.*\n\s+(.+)/m.exec(updated)?.[1];
+      throw cause ? new Error(`${messageOf(error)} (${cause})`) : error;
+    });
+  });
+  const files = join(scratch, "files");
+  for (const archive of (await readdir(scratch)).filter((name) => name.endsWith(".deb")))
+    await runProgram(["dpkg-deb", "--extract", join(scratch, archive), files]);
+  return files;
+}
+
+function programIn(files: string, program: string): string {
+  const path = ["usr/bin", "usr/sbin", "bin", "sbin"]
+    .map((folder) => join(files, folder, program))
+    .find(isProgram);
+  if (!path) throw new Error(`it holds no ${program}`);
+  return path;
+}
+
 export const debian = (packageName: string, program: string): ToolSource => ({
   name: `Debian's ${packageName} package`,
   isUsable: () => findProgram("apt-get") !== undefined,
+  fetch: async (scratch) =>
+    programIn(await unpackDebianPackages(scratch, () => Promise.resolve([packageName])), program),
+});
+
+/** The libraries that a simulated `apt-get install` would add. An upgrade shows the old version in brackets first. */
+export const librariesToInstall = (simulation: string): string[] =>
+  [...simulation.matchAll(/^Inst (lib\S+) \(/gm)].map(([, name = ""]) => name);
+
+const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+
+/**
+ * A Debian package whose program needs shared libraries that the machine may lack. The program and those libraries
+ * stay in a folder of the cache, and the tool is a script that runs the one with the others.
+ */
+export const debianWithLibraries = (packageName: string, program: string): ToolSource => ({
+  ...debian(packageName, program),
   async fetch(scratch) {
-    const apt = (...args: string[]): Promise<string> =>
-      runProgram(["apt-get", ...args], { cwd: scratch, env: proxiesForApt() });
-    await apt("download", packageName).catch(async () => {
-      // The system's package lists are missing or old, and only root may update those.
-      await mkdir(join(scratch, "lists", "partial"), { recursive: true });
-      const own = ["-o", `Dir::State::Lists=${join(scratch, "lists")}`, "-o", `Dir::Cache=${scratch}`];
-      // One unreachable repository fails the update, yet the package may be in another.
-      const updated = await apt(...own, "-o", "Acquire::Retries=0", "update").catch(outputOf);
-      await apt(...own, "download", packageName).catch((error: unknown) => {
-        // With no package lists, apt says only that there is no such package. The output of the update has the cause.
-        const cause = /^Err:\d+ \S+.*\n\s+(.+)/m.exec(updated)?.[1];
-        throw cause ? new Error(`${messageOf(error)} (${cause})`) : error;
-      });
-    });
-    const archive = (await readdir(scratch)).find((name) => name.endsWith(".deb")) ?? "";
-    await runProgram(["dpkg-deb", "--extract", join(scratch, archive), join(scratch, "files")]);
-    const places = ["usr/bin", "usr/sbin", "bin"].map((folder) => join(scratch, "files", folder, program));
-    const path = places.find(isProgram);
-    if (!path) throw new Error(`it holds no ${program}`);
-    return path;
+    const files = await unpackDebianPackages(scratch, async (apt) => [
+      packageName,
+      ...librariesToInstall(await apt("install", "--simulate", "--no-install-recommends", packageName)),
+    ]);
+    const path = relative(files, programIn(files, program));
+    const libraries = (await readdir(files, { recursive: true })).filter((name) => /\.so\.\d+$/.test(name));
+    const kept = await mkdtemp(join(dirname(scratch), `${program}-files-`));
+    await rename(files, kept);
+    const libraryPath = [...new Set(libraries.map((name) => join(kept, dirname(name))))].join(":");
+    // An empty entry in the variable would stand for the current folder.
+    const variable = libraryPath && `LD_LIBRARY_PATH=${quoted(libraryPath)} `;
+    const script = join(scratch, program);
+    await writeFile(script, `#!/bin/sh\n${variable}exec ${quoted(join(kept, path))} "$@"\n`);
+    return script;
   },
 });
 

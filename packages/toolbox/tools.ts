@@ -1,7 +1,7 @@
 import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import { onLinux, type PackageNames } from "./distribution.ts";
 import { runProgram } from "./programs.ts";
-import { condaForge, debian, release, type ToolSource } from "./sources.ts";
+import { condaForge, debian, debianWithLibraries, release, type ToolSource } from "./sources.ts";
 
 export interface Tool {
   /** Where to fetch the tool from, in order of preference. */
@@ -62,6 +62,16 @@ export const TOOLS = {
     sources: [debian("busybox-static", "busybox")],
     packages: { apt: "busybox-static", apk: "busybox-static" },
     homePage: "https://busybox.net",
+  },
+  nft: {
+    sources: [debianWithLibraries("nftables", "nft")],
+    packages: onLinux("nftables"),
+    homePage: "https://netfilter.org/projects/nftables/",
+  },
+  conntrack: {
+    sources: [debianWithLibraries("conntrack", "conntrack")],
+    packages: { ...onLinux("conntrack-tools"), apt: "conntrack" },
+    homePage: "https://conntrack-tools.netfilter.org",
   },
   nginx: {
     sources: [debian("nginx", "nginx")],

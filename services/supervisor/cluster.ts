@@ -44,6 +44,10 @@ export class Cluster {
     });
     this.nodes = new ClusterNodes(deps.launch.cluster, deps.savedMembership, this.nodeComponents, deps);
     this.loads = new LoadRuns(specs, deps);
+    const { networks } = deps.machines;
+    networks?.onChange(() =>
+      this.components.get("proxy")?.setNodeNetworks(networks.nodes.map(({ node, pid }) => ({ node, pid }))),
+    );
   }
 
   get ports(): ExposedPorts {

@@ -3,7 +3,9 @@ import { UserError } from "#base/errors";
 import { ComponentService, ComponentSettingsService, type LinkInit } from "#proto/component";
 import type { ComponentHandlers } from "#protocol/messages/component-api";
 import type { LinkState } from "#protocol/messages/faults";
+import type { NodeNetwork } from "#protocol/messages/node-network";
 import type { LaunchMessage } from "#protocol/messages/parent-channel";
+import { fromJsonPayload } from "#transport/json-payload";
 import type { RpcServer } from "#transport/rpc-server";
 import { componentService } from "./component-service.ts";
 
@@ -15,6 +17,8 @@ export interface ComponentServer {
   readonly onLink: (listener: (state: LinkState) => void) => void;
   /** Calls the listener at once with the nodes that no packet may reach, and again at each change. */
   readonly onUnreachableNodes: (listener: (nodes: readonly string[]) => void) => void;
+  /** Calls the listener at once with the network namespaces of the booted nodes, and again at each change. */
+  readonly onNodeNetworks: (listener: (networks: readonly NodeNetwork[]) => void) => void;
 }
 
 /** A value that the supervisor sets, and its listeners. */
@@ -48,6 +52,7 @@ export function serveComponent(
 ): ComponentServer {
   const link = new Setting(message.link);
   const unreachableNodes = new Setting(message.unreachableNodes);
+  const nodeNetworks = new Setting(message.nodeNetworks ?? []);
   let handlers: ComponentHandlers = { ping: () => {}, getMetrics: () => metrics.metrics() };
 
   server.add(
@@ -71,6 +76,10 @@ export function serveComponent(
       unreachableNodes.set(names);
       return {};
     },
+    setNodeNetworks(payload) {
+      nodeNetworks.set(fromJsonPayload(payload));
+      return {};
+    },
   });
 
   return {
@@ -79,5 +88,6 @@ export function serveComponent(
     },
     onLink: (listener) => link.listen(listener),
     onUnreachableNodes: (listener) => unreachableNodes.listen(listener),
+    onNodeNetworks: (listener) => nodeNetworks.listen(listener),
   };
 }

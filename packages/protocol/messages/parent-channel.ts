@@ -4,6 +4,7 @@ import type { RpcEndpoint } from "../names/endpoint.ts";
 import type { Address } from "../names/network.ts";
 import type { LinkState } from "./faults.ts";
 import type { Launch } from "./launch.ts";
+import type { NodeNetwork } from "./node-network.ts";
 
 /** The first message to a component. Secrets travel in it, so that none shows in `ps`. */
 export interface LaunchMessage<L extends Launch = Launch> {
@@ -19,6 +20,8 @@ export interface LaunchMessage<L extends Launch = Launch> {
   readonly link: LinkState;
   /** For the proxy: the nodes that are dead, paused or partitioned as it starts. */
   readonly unreachableNodes: readonly string[];
+  /** For the proxy of a cluster with kernel rules: the nodes that are booted as it starts. */
+  readonly nodeNetworks?: readonly NodeNetwork[];
 }
 
 export type LaunchOutcome =

@@ -4,6 +4,11 @@
 export const CONTROL_PLANE_IP = "10.200.0.1";
 /** The address at which pods reach the host's ports that the cluster file names. */
 export const HOST_IP = "10.200.0.2";
+/** The source addresses of the clients that run beside the control plane, by which pods and rules tell them apart. */
+export const INGRESS_IP = "10.200.0.3";
+export const LOAD_IP = "10.200.0.4";
+/** The source address of a connection that came through a Service's port on the host. */
+export const OUTSIDE_CLIENT_IP = "10.200.0.5";
 export const HOST_NAME = "host.kubedrill.internal";
 export const LOOPBACK_IP = "127.0.0.1";
 export const NODE_PREFIX_LENGTH = 16;
@@ -25,6 +30,12 @@ export const nodeIp = (index: number): string =>
 export const podSubnet = (index: number): string =>
   index < FIRST_HOLLOW_INDEX ? `10.244.${index}` : `10.${127 + (index >> 8)}.${index & 255}`;
 export const podCidr = (index: number): string => `${podSubnet(index)}.0/24`;
+/** The node's address on the link to each of its pods, which is the source of its probes. */
+export const podGatewayIp = (index: number): string => `${podSubnet(index)}.1`;
+
+export const POD_LINK_PREFIX = "pod-";
+/** The name of the node's end of a pod's veth pair. The pod's end, and the node's own uplink, are `eth0`. */
+export const podLinkOf = (podIp: string): string => POD_LINK_PREFIX + podIp.slice(podIp.lastIndexOf(".") + 1);
 
 /** Tells whether an address is in 10.128.0.0/11, from which hollow nodes take their pod ranges. */
 export const isHollowPodIp = (ip: string): boolean => /^10\.1(2[89]|[345]\d)\./.test(ip);

@@ -68,10 +68,18 @@ export interface VerticalMinimum {
   readonly memoryBytes: number;
 }
 
+/** The paths of the programs that manage the kernel's packet rules and its tracked connections. */
+export interface NetfilterTools {
+  readonly nft: string;
+  readonly conntrack: string;
+}
+
 /** The cluster file and the flags of `up`, checked and with every default filled in. */
 export interface ClusterConfig {
   readonly name: string;
   readonly isolation: Isolation;
+  /** Set as the cluster starts, if it has namespaces and nftables works in them. See `hasKernelRules`. */
+  readonly netfilter?: NetfilterTools;
   /** Whether to run the shell commands of manifests even where containers cannot be confined. */
   readonly allowHostCommands: boolean;
   /** The nodes that the cluster first starts with, including those of the pools. */

@@ -18,6 +18,8 @@ export interface Capabilities {
   readonly canOpenHostPorts: boolean;
   /** A node's link can be taken down, so that the kernel drops its packets. Otherwise the proxy must drop them. */
   readonly canUnplugNodes: boolean;
+  /** nftables works in the cluster's network, so Services are rules in the kernel and not sockets of the proxy. */
+  readonly hasKernelRules: boolean;
 }
 
 /** The implementations that make up a mode. A process looks up the one that it needs once, as it starts. */
@@ -28,7 +30,8 @@ export interface IsolationMode {
   readonly isolator: "namespaces" | "plain";
   /** The `PodNetwork`: how pods and Services are reached. */
   readonly podNetwork: "routed" | "loopback";
-  readonly capabilities: Capabilities;
+  /** The capabilities that follow from the mode alone. */
+  readonly capabilities: Omit<Capabilities, "hasKernelRules">;
 }
 
 const MODES: Readonly<Record<Isolation, IsolationMode>> = {
@@ -63,8 +66,13 @@ const MODES: Readonly<Record<Isolation, IsolationMode>> = {
 export const isolationModeOf = ({ isolation }: { readonly isolation: Isolation }): IsolationMode =>
   MODES[isolation];
 
-export const capabilitiesOf = (cluster: { readonly isolation: Isolation }): Capabilities =>
-  isolationModeOf(cluster).capabilities;
+export const capabilitiesOf = (cluster: {
+  readonly isolation: Isolation;
+  readonly netfilter?: object;
+}): Capabilities => ({
+  ...isolationModeOf(cluster).capabilities,
+  hasKernelRules: cluster.netfilter !== undefined,
+});
 
 /** Whether a manifest's own commands may run: they are confined, or the user has allowed them on the host. */
 export const allowsManifestCommands = (cluster: {

@@ -1,6 +1,7 @@
 import type { SpeedHistory } from "#base/time";
 import type { ComponentMethod } from "#component/supervision/component-client";
 import type { LinkState } from "#protocol/messages/faults";
+import type { NodeNetwork } from "#protocol/messages/node-network";
 import type { LaunchMessage } from "#protocol/messages/parent-channel";
 import type { Incoming, Outgoing } from "#transport/rpc";
 import type { ProcessListener, RunningProcess } from "./component-runner.ts";
@@ -10,6 +11,7 @@ export interface Settings {
   readonly speedHistory: SpeedHistory;
   readonly link: LinkState;
   readonly unreachableNodes: readonly string[];
+  readonly nodeNetworks: readonly NodeNetwork[];
 }
 
 /** The supervisor's gRPC connection to an instance. */
@@ -32,7 +34,8 @@ export interface Instance {
   readonly connection?: InstanceConnection;
 }
 
-export type InstanceOptions = ProcessListener & Pick<LaunchMessage, "instance" | "link" | "unreachableNodes">;
+export type InstanceOptions = ProcessListener &
+  Pick<LaunchMessage, "instance" | "link" | "unreachableNodes" | "nodeNetworks">;
 
 /** Describes a component, and how to start an instance of it. */
 export interface ComponentSpec {

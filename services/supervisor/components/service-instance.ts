@@ -2,6 +2,7 @@ import type { Clock } from "#base/clock";
 import { ComponentSettingsService } from "#proto/component";
 import type { Launch } from "#protocol/messages/launch";
 import type { RpcEndpoint } from "#protocol/names/endpoint";
+import { toJsonPayload } from "#transport/json-payload";
 import type { RpcClient } from "#transport/rpc-client";
 import type { RpcTransport } from "#transport/rpc-transport";
 import type { LocalEndpoints, RunningProcess, StartProcess } from "./component-runner.ts";
@@ -22,12 +23,16 @@ async function sendSettings(
   changes: readonly Partial<Settings>[],
   signal: AbortSignal,
 ): Promise<void> {
-  const { speedHistory, link, unreachableNodes } = Object.assign({}, ...changes) as Partial<Settings>;
-  const { setSpeedHistory, setLink, setUnreachableNodes } = ComponentSettingsService;
+  const { speedHistory, link, unreachableNodes, nodeNetworks } = Object.assign(
+    {},
+    ...changes,
+  ) as Partial<Settings>;
+  const { setSpeedHistory, setLink, setUnreachableNodes, setNodeNetworks } = ComponentSettingsService;
   const options = { signal, waitForServer: true };
   if (speedHistory) await client.call(setSpeedHistory, { changes: [...speedHistory] }, options);
   if (link) await client.call(setLink, link, options);
   if (unreachableNodes) await client.call(setUnreachableNodes, { names: [...unreachableNodes] }, options);
+  if (nodeNetworks) await client.call(setNodeNetworks, toJsonPayload(nodeNetworks), options);
 }
 
 /** Starts one of kubedrill's own services. The supervisor connects to it only once there is a call to make. */
@@ -37,10 +42,10 @@ export function startServiceInstance(
   options: InstanceOptions,
   { clock, rpc, localEndpoints, supervisor }: ServiceInstanceDeps,
 ): Instance {
-  const { instance, link, unreachableNodes } = options;
+  const { instance, link, unreachableNodes, nodeNetworks } = options;
   const endpoint = localEndpoints.allocate();
   const started = startProcess(
-    { type: "launch", launch, instance, endpoint, supervisor, link, unreachableNodes },
+    { type: "launch", launch, instance, endpoint, supervisor, link, unreachableNodes, nodeNetworks },
     options,
   );
 

@@ -9,6 +9,7 @@ import { componentClient, type ComponentMethod } from "#component/supervision/co
 import { sameJson } from "#kube/meta";
 import type { ComponentApi } from "#protocol/messages/component-api";
 import { HEALTHY_LINK, type LinkState } from "#protocol/messages/faults";
+import type { NodeNetwork } from "#protocol/messages/node-network";
 import type { Address } from "#protocol/names/network";
 import { counter } from "#telemetry/metrics";
 import { hasRpcCode, RpcCode, type Incoming, type Outgoing } from "#transport/rpc";
@@ -40,6 +41,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
   /** The cause of the last exit that nobody asked for. */
   lastExit = "";
   private unreachableNodes: readonly string[] = [];
+  private nodeNetworks: readonly NodeNetwork[] | undefined;
   /** The latest instance, which may have exited. */
   private instance: Instance | undefined;
   /** The calls that the latest instance has yet to answer. Undefined once it has exited. */
@@ -139,6 +141,11 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     this.instance?.connection?.update({ unreachableNodes });
   }
 
+  setNodeNetworks(nodeNetworks: readonly NodeNetwork[]): void {
+    this.nodeNetworks = nodeNetworks;
+    this.instance?.connection?.update({ nodeNetworks });
+  }
+
   /** Updates the instance that runs now. A later one gets the history with its launch. */
   setSpeedHistory(speedHistory: SpeedHistory): void {
     this.instance?.connection?.update({ speedHistory });
@@ -212,6 +219,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
       instance,
       link: this.link,
       unreachableNodes: this.unreachableNodes,
+      nodeNetworks: this.nodeNetworks,
       onReady: () => {
         if (this.isWanted(instance) && this.state === "starting") this.enter("running");
       },

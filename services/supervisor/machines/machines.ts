@@ -1,3 +1,5 @@
+import type { NetworkNamespace } from "#netfilter/network-namespace";
+import type { NodeNetwork } from "#protocol/messages/node-network";
 import type { Address } from "#protocol/names/network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 
@@ -9,8 +11,24 @@ export interface Machine {
   powerOff(): Promise<void>;
 }
 
+/** The network namespace of a node, from one boot until it is powered off. */
+export interface BootedNode extends NodeNetwork {
+  readonly namespace: NetworkNamespace;
+}
+
+/** The network namespaces of a cluster that has kernel rules. */
+export interface ClusterNetworks {
+  controlPlane(): Promise<NetworkNamespace>;
+  /** The nodes that are booted now. Each boot gives a new object, whose namespace starts with no rules. */
+  readonly nodes: readonly BootedNode[];
+  /** Calls the listener whenever a node has booted or has been powered off. */
+  onChange(listener: () => void): void;
+}
+
 /** A cluster's machines and their network: namespaces of its own, the host itself, or the simulator's. */
 export interface Machines {
+  /** Absent unless the cluster has kernel rules. */
+  readonly networks?: ClusterNetworks;
   machineOf(node: NodeConfig): Machine;
   /** Returns an address that a server can listen on. In a private network, that is the preferred one. */
   addressFor(preferred: Address, node?: NodeConfig): Promise<Address>;

@@ -1,7 +1,8 @@
 import { findHostIds, inUserNamespace } from "#host/host-ids";
 import type { Address } from "#protocol/names/network";
-import type { NodeConfig } from "#protocol/settings/cluster-config";
+import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { runProgram } from "#toolbox/programs";
+import { NamespaceNetworks } from "./namespace-networks.ts";
 import { NamespaceSet } from "./namespace-set.ts";
 import { BRIDGE, CLUSTER_SCRIPT, nodeScript, uplinkOf } from "./network-scripts.ts";
 import type { Machine, RealMachines } from "./machines.ts";
@@ -14,12 +15,14 @@ class NodeNamespaces extends NamespaceSet implements Machine {
   constructor(
     private readonly node: NodeConfig,
     private readonly cluster: NamespaceSet,
+    networks: NamespaceNetworks | undefined,
   ) {
     super({
       name: node.name,
       enter: async () => [...(await cluster.commandPrefix()), ...KEEPING_NETWORK_OPEN, ...UNSHARE],
       forks: 2,
       setUpScript: nodeScript(node.index),
+      onBuilt: (init) => networks?.add(node, init),
     });
   }
 
@@ -55,10 +58,16 @@ export class NamespaceMachines implements RealMachines {
     setUpScript: CLUSTER_SCRIPT,
   });
 
+  readonly networks: NamespaceNetworks | undefined;
   private readonly machines = new Map<string, NodeNamespaces>();
 
+  constructor({ netfilter }: Pick<ClusterConfig, "netfilter">) {
+    this.networks = netfilter && new NamespaceNetworks(netfilter, this.controlPlane);
+  }
+
   machineOf(node: NodeConfig): NodeNamespaces {
-    const machine = this.machines.get(node.name) ?? new NodeNamespaces(node, this.controlPlane);
+    const machine =
+      this.machines.get(node.name) ?? new NodeNamespaces(node, this.controlPlane, this.networks);
     this.machines.set(node.name, machine);
     return machine;
   }

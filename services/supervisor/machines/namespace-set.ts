@@ -14,9 +14,11 @@ export interface NamespaceOptions {
   /** The number of forks between the spawned process and that first one. */
   readonly forks: number;
   readonly setUpScript: string;
+  /** Called each time that the namespaces have been set up. */
+  readonly onBuilt?: (init: InitProcess) => void;
 }
 
-interface InitProcess {
+export interface InitProcess {
   readonly pid: number;
   readonly exited: Promise<void>;
 }
@@ -44,9 +46,14 @@ export class NamespaceSet implements CommandWrapper {
     return this.init !== undefined;
   }
 
-  async commandPrefix(): Promise<readonly string[]> {
+  /** The id of the first process. The namespaces are made if need be. */
+  async initPid(): Promise<number> {
     this.init ??= this.build();
-    const { pid } = await this.init;
+    return (await this.init).pid;
+  }
+
+  async commandPrefix(): Promise<readonly string[]> {
+    const pid = await this.initPid();
     const namespaces = nsenterFlags(pid, ["user", "mount", "net", "pid"]);
     const nsenter = ["nsenter", ...namespaces, "--preserve-credentials", "--no-fork"];
     // A shell does the fork: nsenter would stop along with its child, and could not reap it then.
@@ -66,7 +73,7 @@ export class NamespaceSet implements CommandWrapper {
   }
 
   private async build(): Promise<InitProcess> {
-    const { name, enter, forks, setUpScript } = this.options;
+    const { name, enter, forks, setUpScript, onBuilt } = this.options;
     const prefix = await enter().catch((error: unknown) => {
       this.init = undefined;
       throw error;
@@ -85,7 +92,10 @@ export class NamespaceSet implements CommandWrapper {
       child.stdout.once("data", () => resolve(child.pid && descendant(child.pid, forks))),
     );
     const pid = await Promise.race([ready, exited]);
-    if (pid) return { pid, exited };
+    if (pid) {
+      onBuilt?.({ pid, exited });
+      return { pid, exited };
+    }
     child.stdin.destroy();
     throw new UserError(`cannot make the namespaces of ${name}: ${errorOutput.trim()}`);
   }

@@ -9,17 +9,33 @@ const macOf = (index: number): string => `02:6b:64:00:00:${index.toString(16).pa
 const batch = (commands: readonly string[], ip = "ip"): string =>
   `${ip} -batch - <<END\n${commands.join("\n")}\nEND`;
 
-const FORWARDING = "echo 1 >/proc/sys/net/ipv4/ip_forward";
+/** Sets a sysctl that exists only while its kernel module is loaded. */
+const setIfPresent = (path: string, value: number): string =>
+  `[ ! -w /proc/sys/net/${path} ] || echo ${value} >/proc/sys/net/${path}`;
+
+const FORWARDING = [
+  "echo 1 >/proc/sys/net/ipv4/ip_forward",
+  // A packet outside the TCP window would skip NAT, and its receiver would reset the connection.
+  setIfPresent("netfilter/nf_conntrack_tcp_be_liberal", 1),
+  // Only root can enlarge the table of tracked connections, so closed ones leave it early.
+  setIfPresent("netfilter/nf_conntrack_tcp_timeout_time_wait", 5),
+].join("\n");
+
+const CLIENT_IPS = [network.INGRESS_IP, network.LOAD_IP, network.OUTSIDE_CLIENT_IP];
 
 export const CLUSTER_SCRIPT = [
   FORWARDING,
   // Nodes reach each other through the control plane, and must not learn a shorter way.
   "for link in all default; do echo 0 >/proc/sys/net/ipv4/conf/$link/send_redirects; done",
+  // Rules see what is routed, and nothing more where br_netfilter happens to be loaded.
+  setIfPresent("bridge/bridge-nf-call-iptables", 0),
+  // A client that binds its source address cannot share a port with a closed connection, and would run out of them.
+  "echo 8192 >/proc/sys/net/ipv4/tcp_max_tw_buckets",
   batch([
     "link set lo up",
     `link add ${BRIDGE} address ${macOf(0)} type bridge`,
     `address add ${network.CONTROL_PLANE_IP}/${network.NODE_PREFIX_LENGTH} dev ${BRIDGE}`,
-    `address add ${network.HOST_IP}/32 dev lo`,
+    ...[network.HOST_IP, ...CLIENT_IPS].map((ip) => `address add ${ip}/32 dev lo`),
     `link set ${BRIDGE} up`,
     // Lets the proxy bind any ClusterIP.
     `route add local ${network.SERVICE_CIDR} dev lo`,
@@ -43,6 +59,8 @@ export function nodeScript(index: number): string {
       "link set eth0 up",
       `route add default via ${network.CONTROL_PLANE_IP} dev eth0 onlink`,
       `neighbour add ${network.CONTROL_PLANE_IP} lladdr ${macOf(0)} dev eth0 nud permanent`,
+      // A packet for a pod that is gone is dropped. By the default route it would come straight back.
+      `route add blackhole ${network.podCidr(index)}`,
     ]),
     batch(
       [

@@ -5,7 +5,7 @@ import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { RuntimeLaunch } from "#protocol/messages/launch";
-import { podSubnet } from "#protocol/names/network";
+import { podGatewayIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import type { Environment } from "../../images/program.ts";
 import { removeFolder } from "../../files/remove-folder.ts";
@@ -18,7 +18,7 @@ import { layOutRoot, type PodFiles } from "./container-root.ts";
 import type { HostPorts } from "./host-ports.ts";
 import { launchInRoot } from "./launch.ts";
 import { PodLocalhost } from "./localhost.ts";
-import { createBridge, PodNamespaces } from "./network.ts";
+import { prepareNodeNetwork, PodNamespaces } from "./network.ts";
 
 const SCRATCH = "/run/kubedrill";
 /** The total that a node's containers may write outside their volumes. Those writes are kept in memory. */
@@ -111,14 +111,14 @@ export async function namespaceIsolator(
   launch: IsolatorLaunch,
   { hostPortsFor, volumePlugins }: IsolatorDeps,
 ): Promise<Isolator> {
-  const gateway = `${podSubnet(launch.node.index)}.1`;
+  const gateway = podGatewayIp(launch.node.index);
   const secrets = [homedir(), launch.directory, ...(launch.hidden ?? [])];
   const [bases, setEnv] = await Promise.all([
     runTool(shell(MOUNT_SCRATCH, SCRATCH, ROOTS_SIZE)).then(() =>
       makeBaseImages(join(SCRATCH, "base"), secrets, dirname(launch.directory)),
     ),
     findEnvSetter(),
-    createBridge(gateway),
+    prepareNodeNetwork(),
   ]);
   // Mapped programs will need this image, so it is prepared now. A failure is reported when one of them starts.
   if (launch.cluster.images.some(({ command }) => command))

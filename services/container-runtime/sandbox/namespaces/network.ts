@@ -1,32 +1,21 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { POD_LINK_PREFIX, podLinkOf } from "#protocol/names/network";
 import { runTool, shell } from "../../processes/tools.ts";
 
-const BRIDGE = "pods";
-const LINK_PREFIX = "pod-";
-/** Lets any process bind a port below 1024. Containers have no capabilities, and many listen on port 80. */
-const ALLOW_LOW_PORTS = "echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start";
+/** At 0, any process may bind a port below 1024. Containers have no capabilities, and many listen on port 80. */
+const LOW_PORTS_SYSCTL = "/proc/sys/net/ipv4/ip_unprivileged_port_start";
 
-/** Derives a MAC address from an IP, so that a neighbour's ARP entry is still right when the IP goes to another pod. */
-const macOf = (ip: string): string =>
-  ["0a:58", ...ip.split(".").map((part) => Number(part).toString(16).padStart(2, "0"))].join(":");
-
-/** Makes the node's bridge, in place of any links that an earlier runtime left. */
-export async function createBridge(gateway: string): Promise<void> {
+/** Prepares the node's network for pods, and deletes any links that an earlier runtime left. */
+export async function prepareNodeNetwork(): Promise<void> {
+  writeFileSync(LOW_PORTS_SYSCTL, "0");
   const names = [...readFileSync("/proc/net/dev", "utf8").matchAll(/^ *(\S+):/gm)].map(
     ([, name = ""]) => name,
   );
-  const leftovers = names.filter((name) => name === BRIDGE || name.startsWith(LINK_PREFIX));
-  const commands = [
-    `link add ${BRIDGE} address ${macOf(gateway)} type bridge`,
-    `address add ${gateway}/24 dev ${BRIDGE}`,
-    `link set ${BRIDGE} up`,
-  ];
+  const leftovers = names.filter((name) => name.startsWith(POD_LINK_PREFIX));
   // A leftover link may be vanishing with its namespace as we delete it.
-  const script = `for link in $1; do ip link delete "$link" || :; done
-    ${ALLOW_LOW_PORTS}
-    echo "$2" | ip -batch -`;
-  await runTool(shell(script, leftovers.join(" "), commands.join("\n")));
+  if (leftovers.length > 0)
+    await runTool(shell('for link; do ip link delete "$link" || :; done', ...leftovers));
 }
 
 /** The namespaces that a pod's containers share, held by files so that they need no process. */
@@ -39,7 +28,7 @@ export class PodNamespaces {
     private readonly folder: string,
     private readonly address?: { readonly ip: string; readonly gateway: string },
   ) {
-    this.link = address && LINK_PREFIX + address.ip.slice(address.ip.lastIndexOf(".") + 1);
+    this.link = address && podLinkOf(address.ip);
     this.kinds = address ? ["net", "uts", "ipc"] : ["uts", "ipc"];
   }
 
@@ -59,15 +48,22 @@ export class PodNamespaces {
     const { ip, gateway } = this.address;
     const commands = [
       "link set lo up",
-      `link add eth0 address ${macOf(ip)} type veth peer name ${this.link} netns ${process.pid}`,
-      `address add ${ip}/24 dev eth0`,
+      `link add eth0 type veth peer name ${this.link} netns ${process.pid}`,
+      `address add ${ip}/32 dev eth0`,
       "link set eth0 up",
-      `route add default via ${gateway}`,
+      `route add default via ${gateway} dev eth0 onlink`,
     ];
-    const inside = `${name} & ${ALLOW_LOW_PORTS}; echo "$3" | ip -batch -; wait $!`;
+    // With no bridge, the node routes every packet of the pod, so that its rules see those between its own pods too.
+    const onNode = [
+      `address add ${gateway}/32 dev ${this.link}`,
+      `link set ${this.link} up`,
+      `route replace ${ip}/32 dev ${this.link} src ${gateway}`,
+    ];
+    const inside = `${name} & echo 0 >${LOW_PORTS_SYSCTL}; echo "$3" | ip -batch -; wait $!`;
     await runTool(
       shell(
-        `"$@"; exec ip link set ${this.link} master ${BRIDGE} up`,
+        'commands=$1; shift; "$@"; echo "$commands" | ip -batch -',
+        onNode.join("\n"),
         ...["unshare", ...this.flags, ...shell(inside, hostname, busybox ?? "", commands.join("\n"))],
       ),
     );

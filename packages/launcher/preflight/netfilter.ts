@@ -1,0 +1,41 @@
+import { messageOf } from "#base/errors";
+import { NetworkNamespace, replaceTable } from "#netfilter/network-namespace";
+import type { NetfilterTools } from "#protocol/settings/cluster-config";
+import { provideTool } from "#toolbox/provide";
+
+/** Uses each feature of the kernel that Services need, which also loads their modules. */
+const TRIAL = replaceTable(
+  "trial",
+  `map endpoints { type ipv4_addr . inet_proto . inet_service . mark : ipv4_addr . inet_service; }
+  set clients { type ipv4_addr; flags dynamic,timeout; timeout 1s; }
+  chain prerouting {
+    type nat hook prerouting priority -100
+    ct mark set numgen random mod 2 update @clients { ip saddr }
+    meta l4proto { 6, 17 } dnat ip to ip daddr . meta l4proto . th dport . ct mark map @endpoints
+    reject
+  }
+  chain postrouting { type nat hook postrouting priority 100; masquerade; }`,
+);
+
+/** Provides nft and conntrack, and tries them in a namespace. The error says why the kernel cannot route Services. */
+export async function provideNetfilter(remark: (text: string) => void): Promise<NetfilterTools> {
+  const provide = (name: keyof NetfilterTools): Promise<string> =>
+    provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) });
+  const [nft, conntrack] = await Promise.all([provide("nft"), provide("conntrack")]);
+  try {
+    await new NetworkNamespace({ nft, conntrack }, ["unshare", "-Urn"]).nft(TRIAL);
+  } catch (error) {
+    throw new Error(
+      `a trial of nftables failed (${messageOf(error)}); it needs nft 1.0, and nf_tables with NAT in the kernel.`,
+      { cause: error },
+    );
+  }
+  return { nft, conntrack };
+}
+
+/** Decides, once for a cluster, whether it has kernel rules. If it cannot, the user is told why. */
+export const chooseNetfilter = (remark: (text: string) => void): Promise<NetfilterTools | undefined> =>
+  provideNetfilter(remark).catch((error: unknown) => {
+    remark(`Services go through a proxy process, and not through kernel rules: ${messageOf(error)}`);
+    return undefined;
+  });
