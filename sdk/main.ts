@@ -6,12 +6,13 @@ import { systemRandom } from "#base/system-random";
 import { printable } from "#base/text";
 import type { ClusterSettings as FileSettings } from "#cluster-file/schema";
 import { startInteractiveSession } from "#drill/interactive-session";
+import type { OptionName } from "#faults/options";
 import { packageFile } from "#host/package-files";
 import { LiveDriver } from "#launcher/live-driver";
 import { latencySummary } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
 import type { ImageRule as FileImageRule } from "#protocol/settings/image-rules";
-import type { Cluster, ClusterSettings, ImageRule, LoadResult } from "./types.d.ts";
+import type { Cluster, ClusterSettings, FaultOptions, ImageRule, LoadResult } from "./types.d.ts";
 
 type UnsharedKeys<A, B> = Exclude<keyof A, keyof B> | Exclude<keyof B, keyof A>;
 type MustBeEmpty<T extends never> = T;
@@ -19,6 +20,7 @@ type MustBeEmpty<T extends never> = T;
 export type KeysMatchSchemas = [
   MustBeEmpty<UnsharedKeys<ClusterSettings, Omit<FileSettings, "speed" | "store">>>,
   MustBeEmpty<UnsharedKeys<ImageRule, FileImageRule>>,
+  MustBeEmpty<Exclude<OptionName, keyof FaultOptions>>,
 ];
 
 function remark(text: string): void {
@@ -64,7 +66,7 @@ export async function startCluster(settings: ClusterSettings = {}): Promise<Clus
     apply: (...manifests) => step({ apply: manifests }),
     settled: (object, options) => step({ wait: { ...options, settled: object } }),
     fault: (verb, target, options) => step({ [verb]: { ...options, target } }),
-    mend: (verb, target) => step({ [verb]: target }),
+    mend: (verb, target, options) => step({ [verb]: { ...options, target } }),
     inject: (target, fault, options) => step({ inject: { ...options, target, fault } }),
     load: async (target, keys) => resultOf(await load(target, keys)),
   };

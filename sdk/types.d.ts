@@ -88,9 +88,25 @@ export interface LoadResult {
 }
 
 // `make drill-schema` writes these three types from the table of faults.
-export type FaultVerb = "kill" | "pause" | "partition";
+export type FaultVerb = "kill" | "pause" | "partition" | "delay" | "drop" | "throttle";
 export type RemedyVerb = "start" | "resume" | "heal";
 export type InjectedFault = "hang" | "crash" | "unready" | "slow" | "leak" | "burn" | "clear";
+
+/** The keys of a fault's step in a drill file (docs/faults.md). Each fault takes some of them. */
+export interface FaultOptions {
+  /** Undoes the fault after this much real time. */
+  readonly for?: Duration;
+  /** The time that `delay` adds. */
+  readonly by?: Duration;
+  /** The share that `drop` loses, such as `5%`. */
+  readonly share?: string;
+  /** The bandwidth that `throttle` leaves, such as `10mbit`. */
+  readonly rate?: string;
+  /** Limits the fault to the traffic from these pods, or from this node or zone. */
+  readonly from?: string;
+  readonly jitter?: Duration;
+  readonly oneWay?: boolean;
+}
 
 export interface Cluster {
   /** The cluster's name, for `kubedrill --name`. */
@@ -106,10 +122,10 @@ export interface Cluster {
     object: string,
     options?: { readonly timeout?: Duration; readonly fastForward?: boolean },
   ): Promise<void>;
-  /** Applies a fault to a target such as `node/node-2`, `controllers/leader` or `node-of/deploy/web`. */
-  fault(verb: FaultVerb, target: string, options?: { readonly for?: Duration }): Promise<void>;
-  /** Undoes a fault. */
-  mend(verb: RemedyVerb, target: string): Promise<void>;
+  /** Applies a fault to a target such as `node/node-2`, `controllers/leader`, `svc/redis` or `node-of/deploy/web`. */
+  fault(verb: FaultVerb, target: string, options?: FaultOptions): Promise<void>;
+  /** Undoes the faults on a target; with `from`, only those on its traffic from there. */
+  mend(verb: RemedyVerb, target: string, options?: Pick<FaultOptions, "from">): Promise<void>;
   /** Makes the running containers of a pod or a workload misbehave. */
   inject(
     target: string,

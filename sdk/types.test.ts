@@ -3,10 +3,10 @@ import { fileURLToPath } from "node:url";
 import { format, resolveConfig } from "prettier";
 import { expect, test } from "vitest";
 import { INJECTION_TYPES } from "#faults/injections";
-import { PARAMETERLESS_VERBS, REMEDY_VERBS } from "#faults/verbs";
+import { FAULT_VERBS, REMEDY_VERBS } from "#faults/verbs";
 
 const filepath = fileURLToPath(new URL("types.d.ts", import.meta.url));
-const UNIONS = { FaultVerb: PARAMETERLESS_VERBS, RemedyVerb: REMEDY_VERBS, InjectedFault: INJECTION_TYPES };
+const UNIONS = { FaultVerb: FAULT_VERBS, RemedyVerb: REMEDY_VERBS, InjectedFault: INJECTION_TYPES };
 
 test("the published types name the faults of the table (`make drill-schema` renews them)", async () => {
   let text = readFileSync(filepath, "utf8");

@@ -3,6 +3,7 @@ import { UserError } from "#base/errors";
 import { realSeconds, type RealDuration } from "#base/time";
 import { componentClient } from "#component/supervision/component-client";
 import type { ClusterControl } from "#driver/cluster-control";
+import type { FaultRequest } from "#faults/request";
 import { hasRoom } from "#host/disk-space";
 import {
   LoadHistoryService,
@@ -14,7 +15,6 @@ import {
 import {
   SupervisorService,
   type ClusterStatus,
-  type FaultRequestInit,
   type NodeRemovalInit,
   type NodeStatus,
   type StoreAccess,
@@ -63,7 +63,8 @@ export class SupervisorClient implements ClusterControl {
     return this.call((options) => this.client.call(SupervisorService.status, {}, options));
   }
 
-  async fault(request: FaultRequestInit): Promise<string[]> {
+  async fault({ options: named = {}, ...rest }: FaultRequest): Promise<string[]> {
+    const request = { ...rest, optionsJson: JSON.stringify(named) };
     return (await this.call((options) => this.client.call(SupervisorService.fault, request, options)))
       .components;
   }

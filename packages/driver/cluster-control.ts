@@ -1,6 +1,7 @@
 import type { RealDuration } from "#base/time";
+import type { FaultRequest } from "#faults/request";
 import type { LoadUpdates, LoadPlanInit, LoadProgress } from "#proto/load";
-import type { ClusterStatus, FaultRequestInit, NodeStatus } from "#proto/supervisor";
+import type { ClusterStatus, NodeStatus } from "#proto/supervisor";
 import type { BackendConnection, PodInjection, ServicePortRef } from "#protocol/messages/component-api";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
@@ -36,8 +37,8 @@ export interface ClusterControl extends ComponentReadings {
   /** The cluster's folder, if its disk is too full for the store to write. */
   fullFolder(): string | undefined;
 
-  /** Applies a fault or a remedy, and resolves once it is in force. Gives the components that it changed. */
-  fault(request: FaultRequestInit): Promise<string[]>;
+  /** Applies a fault or a remedy, and resolves once it is in force. Gives what it changed: components, or a rule's target. */
+  fault(request: FaultRequest): Promise<string[]>;
   /** Applies a fault to the containers of a pod on that node. Gives their names. */
   injectIntoPod(node: string, injection: PodInjection): Promise<string[]>;
   /** Adds something that was done through the API, such as a drain, to the fault log. */

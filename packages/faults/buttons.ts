@@ -17,12 +17,11 @@ export interface FaultButton {
 
 /** A button for each fault that needs no parameter. A remedy that the target needs replaces its faults' buttons. */
 export function buttonsFor(target: string, needed: readonly RemedyVerb[]): FaultButton[] {
-  const isNodeOrZone = /^(node|zone)\//.test(target);
   const unplaced = new Set(needed);
   const buttons: FaultButton[] = [];
   for (const verb of PARAMETERLESS_VERBS) {
     const { remedy } = definitionOf(verb);
-    const isOffered = isForNodesOnly(verb) ? isNodeOrZone : acceptsTarget(verb, target);
+    const isOffered = acceptsTarget(verb, target);
     if (unplaced.has(remedy)) buttons.push({ key: verb, verb: remedy });
     else if (isOffered && !needed.includes(remedy)) buttons.push({ key: verb, verb });
     unplaced.delete(remedy);

@@ -7,4 +7,8 @@ const CLEAR = "inject clear";
 export const logsFault = (verb: string): boolean =>
   isFaultVerb(verb) || (verb.startsWith("inject ") && verb !== CLEAR);
 
+/** An entry of the fault log in a few words. */
+export const entryText = (entry: { verb: string; target: string; detail?: string }): string =>
+  `${entry.verb} ${entry.target} ${entry.detail ?? ""}`.trimEnd();
+
 export const logsRemedy = (verb: string): boolean => isRemedyVerb(verb) || verb === CLEAR;

@@ -43,6 +43,8 @@ test.each([
 test.each([
   ["heal", "partition", true],
   ["start", "partition", true],
+  ["start", "delay", false],
+  ["start", "drop", false],
   ["resume", "partition", false],
   ["kill", "pause", false],
 ])("%s ends %s: %s", (later, fault, ends) => {
@@ -60,6 +62,7 @@ test("a remedy's button takes the place of its fault's, and only a node is offer
   expect(verbAt("pause", "proxy", [])).toBe("pause");
   expect(verbAt("pause", "proxy", ["resume"])).toBe("resume");
   expect(verbAt("partition", "node/a", [])).toBe("partition");
+  expect(verbAt("partition", "hollow-nodes", [])).toBe("partition");
   expect(verbAt("partition", "proxy", [])).toBeUndefined();
   expect(verbAt("partition", "proxy", ["heal"])).toBe("heal");
   expect(verbAt("delay", "proxy", [])).toBeUndefined();

@@ -2,34 +2,39 @@
 // typed API, the page, the reports and the soak test all derive from this file: see docs/extending.md.
 import { listInWords } from "#base/words";
 import type { FaultDefinition, RemedyDefinition } from "./definition.ts";
-import { TARGET_KINDS } from "./targets.ts";
+import { isProcessTarget, PROCESS_KINDS } from "./targets.ts";
+import { trafficRules } from "./traffic-rules.ts";
 
 const NODES_HELP = "hollow-nodes, node/NAME or zone/NAME";
 const CLIENTS_HELP = `node-agent/NAME, controllers, scheduler, hpa (all replicas, or …/leader), proxy, ${NODES_HELP}`;
+const PODS_HELP = "svc/NAME, deploy/NAME, sts/NAME, ds/NAME, pod/NAME";
 export const ALL_TARGETS_HELP = `api-server, etcd-store, nats, ${CLIENTS_HELP}`;
 
 /** The targets of a fault on the links between the API server, the bus and their clients. */
 const ON_LINKS = {
   targets: ["node", "api-client", "api-server", "bus"],
-  wrongTarget: (target: string) => `${target} makes no API calls and reads no feed`,
+  wrongTarget: (target: string) =>
+    isProcessTarget(target) ? `${target} makes no API calls and reads no feed` : undefined,
 } as const;
 
 export const FAULTS = {
   kill: {
-    targets: TARGET_KINDS,
+    targets: PROCESS_KINDS,
+    rules: [{ enforcer: "traffic", targets: ["dns"], done: "Killed" }],
     remedy: "start",
     outage: { reportedAs: "killed", endsProcesses: true },
     status: "killed",
     command: {
       help: "end a node or a component with SIGKILL; it stays down until `start`",
-      example: "node/node-2 --for 2m",
+      targets: `dns, ${ALL_TARGETS_HELP}`,
+      example: ["node/node-2 --for 2m", "dns --for 30s"],
       done: "Killed",
       unchanged: "is already down",
     },
-    step: "Ends a node or a component",
+    step: "Ends a node, a component or cluster DNS",
   },
   pause: {
-    targets: TARGET_KINDS,
+    targets: PROCESS_KINDS,
     remedy: "resume",
     outage: { reportedAs: "paused" },
     status: "paused",
@@ -43,26 +48,28 @@ export const FAULTS = {
   },
   partition: {
     targets: ["node"],
-    wrongTarget: () => "only a node or a zone can be partitioned",
+    rules: trafficRules("Partitioned", ["oneWay"]),
+    wrongTarget: () => "only a node, a zone, pods or dns can be partitioned",
     remedy: "heal",
     outage: { reportedAs: "cut off" },
     status: "partitioned",
     command: {
-      help: "cut a node off the network until `heal`; its pods run on",
-      targets: NODES_HELP,
-      example: "zone/zone-b --for 90s",
+      help: "cut a node or pods off the network, or off one peer, until `heal`",
+      targets: `${PODS_HELP}, dns, ${NODES_HELP}`,
+      example: ["zone/zone-b --for 90s", "svc/db --from deploy/web --one-way"],
       done: "Partitioned",
       unchanged: "is already partitioned or down",
     },
-    step: "Cuts off a node or a zone",
+    step: "Cuts off a node, a zone or pods",
   },
   delay: {
     ...ON_LINKS,
+    rules: trafficRules("Delaying traffic to", ["jitter"]),
     parameter: {
       type: "duration",
       max: 60_000,
       argument: "time",
-      help: "added to each call",
+      help: "added to each packet or call",
       key: "by",
       preposition: "by",
       outOfRange: "a delay must be above 0 and at most 60 s",
@@ -70,16 +77,21 @@ export const FAULTS = {
     remedy: "heal",
     status: "delay",
     command: {
-      help: "slow a component's API calls until `heal`",
-      targets: `api-server (for every caller), ${CLIENTS_HELP}`,
-      example: "scheduler 500ms --for 1m",
+      help: "slow the traffic to pods, or a component's API calls, until `heal`",
+      targets: `${PODS_HELP}, dns, api-server (for every caller), ${CLIENTS_HELP}`,
+      example: [
+        "svc/redis 200ms --from deploy/web",
+        "zone/zone-a 30ms --from zone/zone-b",
+        "scheduler 500ms --for 1m",
+      ],
       done: "Delaying the API calls of",
       unchanged: "already has that delay",
     },
-    step: "Slows a component's API calls",
+    step: "Slows the traffic to pods, or a component's API calls",
   },
   drop: {
     ...ON_LINKS,
+    rules: trafficRules("Dropping packets to", []),
     parameter: {
       type: "share",
       max: 1,
@@ -91,13 +103,38 @@ export const FAULTS = {
     remedy: "heal",
     status: "drop",
     command: {
-      help: "lose a share of the change feed on its way to a component until `heal`",
-      targets: `nats (for every reader), ${CLIENTS_HELP}`,
-      example: "nats 30%",
+      help: "lose a share of the packets to pods, or of a component's change feed, until `heal`",
+      targets: `${PODS_HELP}, dns, nats (for every reader), ${CLIENTS_HELP}`,
+      example: ["svc/redis 5% --from deploy/web", "nats 30%"],
       done: "Dropping feed messages for",
       unchanged: "already loses that share",
     },
-    step: "Loses a share of the change feed",
+    step: "Loses a share of the packets to pods, or of the change feed",
+  },
+  throttle: {
+    targets: [],
+    rules: trafficRules("Throttling", ["oneWay"], ["pods"]),
+    wrongTarget: () => "only pods can be throttled, or a node or a zone with --from",
+    parameter: {
+      type: "rate",
+      min: 8e3,
+      max: 10e9,
+      argument: "rate",
+      help: "in each direction, such as 10mbit",
+      key: "rate",
+      preposition: "to",
+      outOfRange: "a rate must be from 8kbit to 10gbit",
+    },
+    remedy: "heal",
+    status: "throttle",
+    command: {
+      help: "cap the bandwidth of pods until `heal`",
+      targets: `${PODS_HELP}, node/NAME or zone/NAME`,
+      example: "sts/db 1mbit --from deploy/web",
+      done: "Throttling",
+      unchanged: "already has that cap",
+    },
+    step: "Caps the bandwidth of pods, or between nodes or zones",
   },
 } as const satisfies Record<string, FaultDefinition<RemedyVerb>>;
 
@@ -111,6 +148,7 @@ export const REMEDIES = {
   start: {
     command: {
       help: (faults) => `bring back what ${quoted(faults)} ended`,
+      targets: `dns, ${ALL_TARGETS_HELP}`,
       example: "node/node-2",
       done: "Started",
       unchanged: "is already up",
@@ -125,12 +163,14 @@ export const REMEDIES = {
     },
   },
   heal: {
+    endsEveryRule: true,
     command: {
       help: (faults) => {
         const nouns = faults.map((verb) => `a ${verb}`);
         return `end ${listInWords(nouns, "or")}`;
       },
-      example: "zone/zone-b",
+      targets: `${PODS_HELP}, dns, ${ALL_TARGETS_HELP}`,
+      example: ["zone/zone-b", "svc/redis --from deploy/web"],
       done: "Healed",
       unchanged: "has nothing to heal",
     },

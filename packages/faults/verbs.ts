@@ -1,5 +1,6 @@
 // Questions about faults and remedies, answered from the table.
-import type { FaultDefinition, NodeOutage } from "./definition.ts";
+import type { FaultDefinition, NodeOutage, RemedyDefinition } from "./definition.ts";
+import { optionOf, type OptionName } from "./options.ts";
 import { FAULTS, REMEDIES, type FaultVerb, type RemedyVerb } from "./table.ts";
 import { kindOfTarget } from "./targets.ts";
 
@@ -17,7 +18,29 @@ export const definitionOf = (verb: FaultVerb): FaultDefinition<RemedyVerb> => FA
 export const faultsUndoneBy = (remedy: RemedyVerb): FaultVerb[] =>
   FAULT_VERBS.filter((verb) => definitionOf(verb).remedy === remedy);
 
-/** A fault that needs only a target, and so can be a button on the page or a verb of the typed API's `fault`. */
+/** The faults whose rules a remedy ends. */
+export function rulesEndedBy(remedy: RemedyVerb): readonly FaultVerb[] {
+  const { endsEveryRule }: RemedyDefinition = REMEDIES[remedy];
+  return endsEveryRule ? FAULT_VERBS : faultsUndoneBy(remedy);
+}
+
+/** Every option that a verb takes on some target. A remedy takes those that tell its rules apart. */
+export function optionsOf(verb: FaultVerb | RemedyVerb): OptionName[] {
+  if (!isFaultVerb(verb))
+    return [...new Set(rulesEndedBy(verb).flatMap(optionsOf))].filter((name) => optionOf(name).identifies);
+  const { options = [], rules = [] } = definitionOf(verb);
+  return [...new Set([...options, ...rules.flatMap((form) => form.options ?? [])])];
+}
+
+/** A fault that can be done to processes, and so needs a `FaultEffect`. */
+export type ProcessVerb = {
+  [Verb in FaultVerb]: (typeof FAULTS)[Verb]["targets"] extends readonly [] ? never : Verb;
+}[FaultVerb];
+
+export const isProcessVerb = (verb: string): verb is ProcessVerb =>
+  isFaultVerb(verb) && definitionOf(verb).targets.length > 0;
+
+/** A fault that needs only a target, and so can be a button on the page. */
 export type ParameterlessVerb = {
   [Verb in FaultVerb]: (typeof FAULTS)[Verb] extends { parameter: object } ? never : Verb;
 }[FaultVerb];
@@ -26,20 +49,23 @@ export const PARAMETERLESS_VERBS = FAULT_VERBS.filter(
   (verb): verb is ParameterlessVerb => !definitionOf(verb).parameter,
 );
 
+/** Whether the fault can be done to the processes of that target. */
 export const acceptsTarget = (verb: FaultVerb, target: string): boolean =>
   definitionOf(verb).targets.includes(kindOfTarget(target));
 
 export const isForNodesOnly = (verb: FaultVerb): boolean =>
-  definitionOf(verb).targets.every((kind) => kind === "node");
+  isProcessVerb(verb) && definitionOf(verb).targets.every((kind) => kind === "node");
 
 /** The outage that a verb of the fault log causes on a node, if it causes one. */
 export const outageCausedBy = (verb: string): NodeOutage | undefined =>
   isFaultVerb(verb) ? definitionOf(verb).outage : undefined;
 
-/** Whether a later verb of the fault log ends a fault. Restarting a process counts as ending all of its faults. */
+/** Whether a later verb of the fault log ends a fault. A restart ends every outage, and leaves a delay or a drop. */
 export function endsFault(later: string, fault: string): boolean {
   if (!isRemedyVerb(later)) return false;
-  return faultsUndoneBy(later).some((verb) => verb === fault || outageCausedBy(verb)?.endsProcesses);
+  return faultsUndoneBy(later).some(
+    (verb) => verb === fault || (outageCausedBy(verb)?.endsProcesses && outageCausedBy(fault)),
+  );
 }
 
 /** The faults behind a component's state and impairments in `status`, such as "paused" and "delay 500ms". */

@@ -45,6 +45,7 @@ export const emptyTimeline = (): Timeline => ({
   steps: [],
   phases: [],
   faults: [],
+  rules: [],
   speeds: [],
   loads: [],
   workloads: [],

@@ -3,6 +3,7 @@
 import { z } from "zod";
 import type { SpeedHistory } from "#base/time";
 import type { Cause, Diagnosis } from "#diagnosis/finding";
+import type { RuleRecord } from "#faults/rules";
 import type { PodResult, SecondResult } from "#load/results";
 import type { ProgramKind } from "#protocol/messages/container-reading";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
@@ -187,7 +188,28 @@ export const event = fixed({
   count: number,
 });
 
-export const fault = fixed({ atMs: time, verb: text, target: text, components: texts });
+export const fault = fixed({
+  atMs: time,
+  verb: text,
+  target: text,
+  components: texts,
+  /** Set only for a rule: the words after its target. */
+  detail: text.optional(),
+});
+
+export const rule: z.ZodType<RuleRecord> = z.object({
+  id: number,
+  // A later release may know more enforcers and options.
+  enforcer: z.custom<RuleRecord["enforcer"]>((value) => typeof value === "string"),
+  verb: text,
+  target: text,
+  amount: number,
+  options: z.looseObject({ from: text.optional() }),
+  fromMs: time,
+  toMs: time.optional(),
+  pods: texts.optional(),
+  hits: z.array(z.object({ peer: text, count: number })),
+});
 
 export const step = z.object({
   atMs: time,
@@ -227,6 +249,8 @@ export const timeline = z.object({
   steps: z.array(step),
   phases: z.array(fixed({ atMs: time, name: text })),
   faults: z.array(fault).readonly(),
+  /** The faults that were rules, with what each struck. Earlier releases had none. */
+  rules: z.array(rule).readonly().default([]),
   /** A speed above 1 is a fast-forward. */
   speeds: speedHistory,
   workloads: z.array(workload),

@@ -1,5 +1,6 @@
 import { describeDecision } from "#diagnosis/hpa-decision-text";
 import { during, type RunRecord } from "#record/record";
+import { entryText } from "#faults/fault-log";
 import { rescaled } from "#protocol/messages/hpa-decisions";
 import { namerOf } from "./containers.ts";
 import { exitMarks } from "./timeline-rows.ts";
@@ -17,10 +18,10 @@ export function logOf({ timeline, fromMs }: RunRecord): LogEntry[] {
     ...timeline.steps
       .filter(({ type }) => type !== "expect")
       .map(({ atMs, type, text }) => ({ atMs, source: type === "phase" ? "phase" : "step", text })),
-    ...timeline.faults.map(({ atMs, verb, target }) => ({
-      atMs,
+    ...timeline.faults.map((fault) => ({
+      atMs: fault.atMs,
       source: "fault",
-      text: `${verb} ${target}`,
+      text: entryText(fault),
     })),
     ...timeline.decisions.filter(rescaled).map((decision) => {
       const { summary, steps } = describeDecision(decision);

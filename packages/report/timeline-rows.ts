@@ -2,7 +2,7 @@
 import { groupBy } from "#base/collections";
 import type { Mark, Segment, Tone, TimelineRow } from "#charts/model";
 import { describeDecision } from "#diagnosis/hpa-decision-text";
-import { logsRemedy } from "#faults/fault-log";
+import { entryText, logsRemedy } from "#faults/fault-log";
 import { isFaultVerb, isRemedyVerb } from "#faults/verbs";
 import { outagesOf } from "#judge/availability";
 import { rescaled } from "#protocol/messages/hpa-decisions";
@@ -63,9 +63,9 @@ export function drillRows({ timeline, toMs }: RunRecord): TimelineRow[] {
     .map(({ atMs, text }): Mark => ({ atMs, tone: "idle", symbol: "●", label: text, hasGuideLine: true }));
   const faults = timeline.faults
     .filter(({ verb }) => verb !== "speed")
-    .map(({ atMs, verb, target }): Mark => ({
+    .map(({ atMs, verb, target, detail }): Mark => ({
       atMs,
-      label: `${verb} ${target}`,
+      label: entryText({ verb, target, detail }),
       hasGuideLine: true,
       ...(logsRemedy(verb) ? { tone: "good", symbol: "✚" } : { tone: "bad", symbol: "◆" }),
     }));

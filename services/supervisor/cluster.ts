@@ -6,6 +6,7 @@ import { ComponentSpecs } from "./components/component-specs.ts";
 import { Components } from "./components/components.ts";
 import type { SupervisedProcess } from "./components/supervised-process.ts";
 import { Faults } from "./faults/faults.ts";
+import type { RuleEnforcers } from "./faults/rules.ts";
 import type { ExposedPorts } from "./host-access/host-access.ts";
 import { LoadRuns } from "./load/load-runs.ts";
 import { ClusterNodes } from "./nodes/cluster-nodes.ts";
@@ -35,7 +36,8 @@ export class Cluster {
     };
     this.speed = new ClusterSpeed(deps.savedSpeedHistory);
     this.components = new Components(deps);
-    this.faults = new Faults(this.components, () => this.nodes.provisioned, deps.machines, deps);
+    const enforcers: RuleEnforcers = {};
+    this.faults = new Faults(this.components, () => this.nodes.provisioned, deps.machines, deps, enforcers);
     this.nodeComponents = new NodeComponents({
       ...deps,
       components: this.components,
@@ -126,6 +128,7 @@ export class Cluster {
         provisioning: provisioningSinceMs !== undefined,
       })),
       faults: this.faults.log,
+      rulesJson: JSON.stringify(this.faults.rules.all),
       apiUrl,
       dashboardUrl,
       metricsUrl,

@@ -1,5 +1,6 @@
 import { UserError } from "#base/errors";
 import type { ComponentMethod } from "#component/supervision/component-client";
+import type { FaultOptions } from "#faults/options";
 import { ComponentService } from "#proto/component";
 import { LoadHistoryService, LoadService } from "#proto/load";
 import { SupervisorService } from "#proto/supervisor";
@@ -20,9 +21,15 @@ export function serveControl(server: RpcServer, started: Promise<Cluster>): void
   }
 
   server.add(SupervisorService, {
-    status: () => withCluster((cluster) => cluster.status()),
-    fault: (request) =>
+    status: () =>
+      withCluster(async (cluster) => {
+        await cluster.faults.rules.readImpacts();
+        return cluster.status();
+      }),
+    fault: ({ verb, target, namespace, forMs, amount, optionsJson }) =>
       withCluster(async ({ faults, components }) => {
+        const options = JSON.parse(optionsJson || "{}") as FaultOptions;
+        const request = { verb, target, namespace: namespace ?? undefined, forMs, amount, options };
         const changed = await faults.apply(request);
         // The caller's next step must meet the fault, or the remedy, already in force.
         await components.flushed();

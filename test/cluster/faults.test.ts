@@ -205,7 +205,7 @@ describe("the control plane", () => {
   });
 
   test.each([
-    [["partition", "api-server"], "only a node or a zone can be partitioned"],
+    [["partition", "api-server"], "only a node, a zone, pods or dns can be partitioned"],
     [["delay", "etcd-store", "1s"], "makes no API calls"],
     [["drop", "nats", "0.3"], "a percentage"],
     [["inject", "svc/web", "hang"], "must be pod/NAME"],

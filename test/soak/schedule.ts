@@ -1,5 +1,12 @@
 // Builds a round's schedule of faults and workload changes from its seed alone.
-import { acceptsTarget, definitionOf, FAULT_VERBS, isFaultVerb, outageCausedBy } from "#faults/verbs";
+import {
+  acceptsTarget,
+  definitionOf,
+  FAULT_VERBS,
+  isFaultVerb,
+  isProcessVerb,
+  outageCausedBy,
+} from "#faults/verbs";
 import { ELECTED } from "#protocol/names/component-names";
 import { seededChoices } from "./seeded-choices.ts";
 import { NODES, WORKLOADS } from "./workloads.ts";
@@ -41,15 +48,12 @@ const WEIGHTED_FAULTS = [
 
 const EVERY_TARGET = [...API_AND_STORE, ...CLIENTS, ...RUNTIMES, ...NODES_AND_ZONES, "nats"];
 
-/** A fault of the table that has no row above is done to every target that it accepts. */
+/** A fault on processes that has no row above is done to every target that it accepts. */
 const FAULTS = [
   ...WEIGHTED_FAULTS,
-  ...FAULT_VERBS.filter((verb) => !WEIGHTED_FAULTS.some((row) => row[1] === verb)).map((verb) => [
-    4,
-    verb,
-    EVERY_TARGET.filter((target) => acceptsTarget(verb, target)),
-    SHORT,
-  ]),
+  ...FAULT_VERBS.filter((verb) => isProcessVerb(verb) && !WEIGHTED_FAULTS.some((row) => row[1] === verb)).map(
+    (verb) => [4, verb, EVERY_TARGET.filter((target) => acceptsTarget(verb, target)), SHORT],
+  ),
 ];
 
 /** Picks a value for each type of a fault's parameter. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { FAULT_VERBS } from "#faults/verbs";
+import { FAULT_VERBS, isProcessVerb } from "#faults/verbs";
 import { linesOf, scheduleOf } from "./schedule.ts";
 
 const targetsOf = ({ faults }, ...verbs) =>
@@ -20,7 +20,7 @@ test("everything is killed and paused, and every node is partitioned", () => {
   expect(targetsOf(schedule, "partition")).toEqual(expect.arrayContaining(machines));
 });
 
-test.each(FAULT_VERBS)("%s is scheduled", (verb) => {
+test.each(FAULT_VERBS.filter(isProcessVerb))("%s is scheduled", (verb) => {
   expect(targetsOf(scheduleOf({ seed: 1, faults: 500 }), verb)).not.toEqual([]);
 });
 

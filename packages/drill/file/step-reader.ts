@@ -2,7 +2,8 @@ import { UserError } from "#base/errors";
 import { configOf, type ClusterSettings } from "#cluster-file/schema";
 import { checkMetric } from "#driver/external-metrics";
 import { parseInjection } from "#faults/injections";
-import { isFaultVerb, isForNodesOnly } from "#faults/verbs";
+import { checkRequest } from "#faults/request";
+import { DNS_TARGET, objectTargetOf } from "#faults/targets";
 import { nearMissOf } from "#input/near-miss";
 import { withLocation, checkAll, mapAll, InputErrors, readBoth, suggestion, validate } from "#input/validate";
 import { itemsOf, partOf, type YamlDocument } from "#input/yaml-file";
@@ -19,7 +20,7 @@ import { POD_OWNER_KINDS, WORKLOAD_KINDS, type NameResolver } from "../objects/n
 import { checkContainer, checkObject, checkServicePort } from "../objects/object-check.ts";
 import type { Action, LocatedExpectation, Step } from "./drill.ts";
 import { completeExpectation, expectation } from "./expectations.ts";
-import { isFaultStep } from "./fault-steps.ts";
+import { isFaultStep, requestOf, type FaultStep } from "./fault-steps.ts";
 import { MAX_RUN_MS, stepOutline, STEPS, type WrittenStep } from "./steps.ts";
 
 const WAIT_TIMEOUT_MS = 120_000;
@@ -154,17 +155,22 @@ export class StepReader {
       case "cordon":
       case "uncordon":
       case "drain":
-        return this.checkTarget(written.target, /^node/, "a node");
+        if (!/^node(-of)?\//.test(written.target)) throw new UserError(`${written.target} must be a node`);
+        return this.checkTarget(written.target);
       default:
-        if (!isFaultStep(written)) return;
-        if (isFaultVerb(written.type) && isForNodesOnly(written.type))
-          return this.checkTarget(written.target, /^(node|zone)(-of)?\//, "a node or a zone");
-        return this.checkTarget(written.target, /^/, "");
+        return isFaultStep(written) && this.checkFault(written);
     }
   }
 
-  private checkTarget(target: string, allowed: RegExp, allowedWords: string): void {
-    if (!allowed.test(target)) throw new UserError(`${target} must be ${allowedWords}`);
+  private checkFault(step: FaultStep): void {
+    for (const target of [step.target, step.from ?? []].flat()) {
+      if (objectTargetOf(target)) checkObject(this.names, target);
+      else if (target !== DNS_TARGET) this.checkTarget(target);
+    }
+    checkRequest(requestOf(step, this.names.namespace));
+  }
+
+  private checkTarget(target: string): void {
     const owner = /^(?:node|zone)-of\/(.*)/.exec(target)?.[1];
     if (owner !== undefined) {
       checkObject(this.names, owner, POD_OWNER_KINDS);

@@ -7,7 +7,7 @@ import { isOfRequests } from "#judge/host-doubts";
 import type { StepEntry, RecordedPod } from "#record/record";
 import type { RunRecorder } from "#record/recorder/run-recorder";
 import type { ActionOf, Step } from "../file/drill.ts";
-import { amountOf } from "../file/fault-steps.ts";
+import { requestOf } from "../file/fault-steps.ts";
 import { describeStep } from "./describe-step.ts";
 import { EffectWaiter } from "./effect-waiter.ts";
 import { untilAtRest } from "./end-of-run.ts";
@@ -78,8 +78,11 @@ export class StepRunner {
 
   private withResolvedTarget(step: Step): Step {
     if (!("target" in step)) return step;
-    if (FAULTS.has(step.type)) return { ...step, target: this.targets.forFault(step.target) };
-    return REMEDIES.has(step.type) ? { ...step, target: this.targets.forRemedy(step.target) } : step;
+    if (!FAULTS.has(step.type) && !REMEDIES.has(step.type)) return step;
+    const resolve = (target: string): string =>
+      FAULTS.has(step.type) ? this.targets.forFault(target) : this.targets.forRemedy(target);
+    const from = "from" in step && step.from !== undefined ? { from: resolve(step.from) } : {};
+    return { ...step, target: resolve(step.target), ...from };
   }
 
   private async execute(step: Step, entry: StepEntry): Promise<StepResult> {
@@ -155,12 +158,7 @@ export class StepRunner {
         await waitUntil(() => false, { limitMs: step.by, speed: step.speed }, context);
         return;
       default:
-        await control.fault({
-          verb: step.type,
-          target: step.target,
-          forMs: step.for,
-          amount: amountOf(step),
-        });
+        await control.fault(requestOf(step, names.namespace));
         return;
     }
   }

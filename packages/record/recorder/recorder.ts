@@ -2,6 +2,7 @@ import { onAbort } from "#base/abort";
 import { realSeconds, type RealDuration } from "#base/time";
 import type { ClusterAccess } from "#driver/cluster-driver";
 import { followPart } from "#driver/follow";
+import { rulesIn } from "#faults/rules";
 import type { Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
 import { secondsIn, type SecondResult } from "#load/results";
@@ -120,12 +121,16 @@ export class Recorder {
     const status = await this.cluster.control.status();
     // Two reads can be answered out of order, and the fault log never gets shorter.
     if (status.faults.length >= this.timeline.faults.length) {
-      this.timeline.faults = status.faults.map(({ atMs, verb, target, components }) => ({
+      this.timeline.faults = status.faults.map(({ atMs, verb, target, components, detail }) => ({
         atMs: atMs ?? 0,
         verb: verb ?? "",
         target: target ?? "",
         components: components ?? [],
+        ...(typeof detail === "string" && { detail }),
       }));
+      // The supervisor forgets old rules, and a record does not.
+      const rules = [...this.timeline.rules, ...rulesIn(status)];
+      this.timeline.rules = [...new Map(rules.map((rule) => [rule.id, rule])).values()];
     }
     this.components = status.components;
     const running = new Set(

@@ -11,17 +11,17 @@ const KEYS: Readonly<Record<Exclude<Kind, "quote">, readonly string[]>> = {
   code: [
     ...["verdict", "outcome", "isolation", "type", "state", "cause", "severity", "program", "verb", "fault"],
     ...["scenario", "scenarios", "kind", "apiVersion", "heldBy", "limitedBy", "uid", "matrix", "file"],
-    ...["events.reason", "exits.reason", "metrics.target", "usage"],
+    ...["events.reason", "exits.reason", "metrics.target", "usage", "enforcer"],
   ],
   name: [
     ...["id", "name", "namespace", "workload", "revision", "pod", "pods", "container", "node", "zone"],
     ...["service", "services", "mentions", "components", "target", "of", "subject", "path", "alike"],
-    ...["events.about", "phase", "profile"],
+    ...["events.about", "phase", "profile", "options.from", "peer"],
   ],
   sentence: [
     ...["about", "text", "source", "expected", "doubt", "doubts", "image", "metric", "standing"],
     ...["observed", "summary", "because", "change", "changes", "setting", "patches", "notes", "assumed"],
-    ...["loads.name", "loads.target", "route", "unloaded", "results.reason"],
+    ...["loads.name", "loads.target", "route", "unloaded", "results.reason", "faults.detail"],
   ],
   log: ["lines"],
 };

@@ -1,7 +1,7 @@
 // Builds the page's charts, as data, from the recorder's history.
 import { groupBy, sum } from "#base/collections";
 import type { Chart, Mark, Point, Series, Span, Tone, Unit, TimelineRow, ChartStack } from "#charts/model";
-import { logsRemedy } from "#faults/fault-log";
+import { entryText, logsRemedy } from "#faults/fault-log";
 import { percentileMs } from "#load/latency-buckets";
 import type { SecondResult } from "#load/results";
 import type { ProbeStreak } from "#protocol/messages/probe-streak";
@@ -24,11 +24,13 @@ const chart = (title: string, unit: Unit, ...series: Series[]): Chart => ({
 });
 
 function faultRow({ timeline }: Recorder, { fromMs }: Span): TimelineRow {
-  const marks = timeline.faults.flatMap(({ atMs, verb, target }): Mark[] => {
+  const marks = timeline.faults.flatMap(({ atMs, verb, target, detail }): Mark[] => {
     const look = logsRemedy(verb)
       ? ({ tone: "good", symbol: "▲" } as const)
       : ({ tone: "bad", symbol: "✕" } as const);
-    return atMs >= fromMs ? [{ atMs, label: `${verb} ${target}`, hasGuideLine: true, ...look }] : [];
+    return atMs >= fromMs
+      ? [{ atMs, label: entryText({ verb, target, detail }), hasGuideLine: true, ...look }]
+      : [];
   });
   return { label: marks.at(-1) ? `last: ${marks.at(-1)?.label}` : "none in this period", marks };
 }

@@ -1,4 +1,4 @@
-import type { FaultRequest } from "#proto/supervisor";
+import type { CheckedRequest } from "#faults/request";
 import type { Selection } from "./effects/effect.ts";
 
 const keysOf = (verb: string, { nodes, processes }: Selection): string[] => [
@@ -8,9 +8,9 @@ const keysOf = (verb: string, { nodes, processes }: Selection): string[] => [
 
 /** Remembers which request caused each fault on each node and process. Only that request's timer may end it. */
 export class ActiveFaults {
-  private readonly causes = new Map<string, FaultRequest>();
+  private readonly causes = new Map<string, CheckedRequest>();
 
-  add(request: FaultRequest, selection: Selection): void {
+  add(request: CheckedRequest, selection: Selection): void {
     for (const key of keysOf(request.verb, selection)) this.causes.set(key, request);
   }
 
@@ -19,12 +19,12 @@ export class ActiveFaults {
   }
 
   /** The requests that are still in force somewhere. */
-  requests(): FaultRequest[] {
+  requests(): CheckedRequest[] {
     return [...new Set(this.causes.values())];
   }
 
   /** Narrows a selection to the nodes and processes on which the request is still in force. */
-  causedBy(request: FaultRequest, { nodes, processes }: Selection): Selection {
+  causedBy(request: CheckedRequest, { nodes, processes }: Selection): Selection {
     const isCause = (name: string): boolean => this.causes.get(`${request.verb} ${name}`) === request;
     return {
       nodes: nodes.filter(({ name }) => isCause(`node/${name}`)),

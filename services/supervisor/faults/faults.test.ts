@@ -164,8 +164,8 @@ test("a delay of the API server is logged for its clients too, and one heal ends
 
 test.each([
   ["melt", "node/a", 0, "melt is not a fault"],
-  ["partition", "node-agent/a", 0, "only a node or a zone can be partitioned"],
-  ["heal", "container-runtime/a", 0, "container-runtime/a makes no API calls and reads no feed"],
+  ["partition", "node-agent/a", 0, "only a node, a zone, pods or dns can be partitioned"],
+  ["heal", "container-runtime/a", 0, "container-runtime/a has no fault that heal could end"],
   ["delay", "node/a", 60_001, "a delay must be above 0 and at most 60 s"],
   ["drop", "node/a", 0, "a share must be above 0 and at most 1"],
 ])("%s %s %i is refused", async (verb, target, amount, message) => {

@@ -1,19 +1,25 @@
 import type { ComponentDeps } from "#base/component-deps";
-import { UserError } from "#base/errors";
 import { KeyedMutex } from "#base/keyed-mutex";
 import { realMs } from "#base/time";
-import type { FaultVerb, RemedyVerb } from "#faults/table";
+import type { RuleForm } from "#faults/definition";
+import { OPTION_NAMES } from "#faults/options";
+import { checkRequest, detailOf, type CheckedRequest, type FaultRequest } from "#faults/request";
+import type { FaultRule } from "#faults/rules";
+import type { RemedyVerb } from "#faults/table";
+import { isProcessTarget } from "#faults/targets";
 import {
   acceptsTarget,
   definitionOf,
   FAULT_VERBS,
   faultsUndoneBy,
   isFaultVerb,
+  isProcessVerb,
   isRemedyVerb,
-  MAX_FAULT_MS,
   outageCausedBy,
+  rulesEndedBy,
+  type ProcessVerb,
 } from "#faults/verbs";
-import type { FaultEntryInit, FaultRequest } from "#proto/supervisor";
+import type { FaultEntryInit } from "#proto/supervisor";
 import { nodeOf } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import type { Components } from "../components/components.ts";
@@ -23,34 +29,31 @@ import { ActiveFaults } from "./active-faults.ts";
 import * as allEffects from "./effects/all.ts";
 import type { EffectContext, FaultEffect, Selection } from "./effects/effect.ts";
 import { NodeOutages } from "./effects/node-outages.ts";
-import { resolveTarget } from "./targets.ts";
+import { Rules, type RuleEnforcers } from "./rules.ts";
+import { resolveTarget, targetsOf } from "./targets.ts";
 
 const MAX_LOG_ENTRIES = 1000;
-const EFFECTS: Readonly<Record<FaultVerb, FaultEffect>> = allEffects;
+const EFFECTS: Readonly<Record<ProcessVerb, FaultEffect>> = allEffects;
+const PROCESS_VERBS = FAULT_VERBS.filter(isProcessVerb);
 
 /** The processes on which a remedy undid each of its faults. */
-type Undone = ReadonlyMap<FaultVerb, readonly SupervisedProcess[]>;
+type Undone = ReadonlyMap<ProcessVerb, readonly SupervisedProcess[]>;
 
 const namesOf = (processes: readonly SupervisedProcess[]): string[] => [
   ...new Set(processes.map(({ name }) => name)),
 ];
 
-function checkAmount(verb: FaultVerb, amount: number): void {
-  const { parameter } = definitionOf(verb);
-  if (parameter && !(amount > 0 && amount <= parameter.max)) throw new UserError(parameter.outOfRange);
-}
-
-/** Throws unless at least one of the faults can be done to the target. */
-function checkTarget(verbs: readonly FaultVerb[], target: string): void {
-  if (verbs.some((verb) => acceptsTarget(verb, target))) return;
-  const reason = verbs.flatMap((verb) => definitionOf(verb).wrongTarget?.(target) ?? []).at(-1);
-  throw new UserError(reason ?? `${target} is not a target of ${verbs.join(" or ")}`);
-}
+/** Whether a remedy means this rule: it has the remedy's target, and each option that the remedy gives. */
+const isNamedBy = ({ target, options }: CheckedRequest, remedy: RemedyVerb, rule: FaultRule): boolean =>
+  rule.target === target &&
+  rulesEndedBy(remedy).some((verb) => verb === rule.verb) &&
+  OPTION_NAMES.every((name) => options[name] === undefined || options[name] === rule.options[name]);
 
 /** Applies and undoes the faults of the table, one change at a time, and keeps the fault log. */
 export class Faults {
   readonly log: FaultEntryInit[] = [];
   readonly outages: NodeOutages;
+  readonly rules: Rules;
   private readonly context: EffectContext;
   private readonly active = new ActiveFaults();
   private readonly mutex = new KeyedMutex();
@@ -60,36 +63,44 @@ export class Faults {
     private readonly nodes: () => readonly NodeConfig[],
     machines: Machines,
     private readonly deps: ComponentDeps,
+    enforcers: RuleEnforcers = {},
   ) {
+    this.rules = new Rules(enforcers, deps);
     this.outages = new NodeOutages(components, machines);
     this.context = { components, machines, outages: this.outages, clock: deps.clock, log: deps.log };
   }
 
-  /** Carries out a fault or a remedy, and returns the names of the components that it changed. */
-  async apply(request: FaultRequest): Promise<string[]> {
-    const { verb, target, forMs, amount } = request;
-    if (!isFaultVerb(verb) && !isRemedyVerb(verb)) throw new UserError(`${verb} is not a fault`);
-    if (!(forMs >= 0 && forMs <= MAX_FAULT_MS)) throw new UserError("a fault can last a day at most");
-    if (isFaultVerb(verb)) {
-      checkAmount(verb, amount);
-      return namesOf(await this.runExclusive(() => this.applyFault(verb, request)));
-    }
+  /** Carries out a fault or a remedy. Returns the names of the components that it changed, or a rule's target. */
+  async apply(unchecked: FaultRequest): Promise<string[]> {
+    const request = checkRequest(unchecked);
+    const { verb, target, form } = request;
+    if (form) return this.runExclusive(() => this.addRule(request, form));
+    if (isProcessVerb(verb)) return namesOf(await this.runExclusive(() => this.applyFault(verb, request)));
+    if (!isRemedyVerb(verb)) throw new Error(`${verb} has neither a rule nor an effect`);
+    const ended = await this.runExclusive(() =>
+      this.endRules(verb, (rule) => isNamedBy(request, verb, rule)),
+    );
+    const endedOn = ended.length > 0 ? [target] : [];
+    if (!isProcessTarget(target) || Object.keys(request.options).length > 0) return endedOn;
+    // A rule can outlive the node or zone that it names.
+    if (ended.length > 0 && !this.nodes().some((node) => targetsOf(node).includes(target))) return endedOn;
     const undone = await this.runExclusive(() => this.applyRemedy(verb, target));
     for (const [fault, changed] of undone) await EFFECTS[fault].untilUndone?.(changed, this.context);
-    return namesOf([...undone.values()].flat());
+    return [...endedOn, ...namesOf([...undone.values()].flat())];
   }
 
   /** Adds an entry to the fault log. Changes made by other means, such as an injection, are logged here too. */
-  record(verb: string, target: string, affected: readonly SupervisedProcess[] = []): void {
+  record(verb: string, target: string, affected: readonly SupervisedProcess[] = [], detail?: string): void {
     const components = namesOf(affected);
-    this.deps.log.info({ target, components, object: target.startsWith("node/") ? target : undefined }, verb);
-    this.log.push({ atMs: this.deps.clock.now().epochMs, verb, target, components });
+    const object = target.startsWith("node/") ? target : undefined;
+    this.deps.log.info({ target, detail, components, object }, verb);
+    this.log.push({ atMs: this.deps.clock.now().epochMs, verb, target, components, detail });
     if (this.log.length > MAX_LOG_ENTRIES) this.log.shift();
   }
 
   /** The faults that `status` lists beside a process's state, such as "delay 500ms". */
   impairmentsOf(process: SupervisedProcess): string[] {
-    return FAULT_VERBS.flatMap((verb) => EFFECTS[verb].impairmentOf?.(process, this.context) ?? []);
+    return PROCESS_VERBS.flatMap((verb) => EFFECTS[verb].impairmentOf?.(process, this.context) ?? []);
   }
 
   /** Whether an outage that was done to the whole zone is in force. */
@@ -102,7 +113,7 @@ export class Faults {
   /** Gives a new node's processes the faults in force that cover them. They end when the original faults do. */
   extendTo(added: readonly SupervisedProcess[]): void {
     for (const request of this.active.requests()) {
-      if (!isFaultVerb(request.verb)) continue;
+      if (!isProcessVerb(request.verb)) continue;
       const processes = EFFECTS[request.verb].extendTo?.(added, request) ?? [];
       this.active.add(request, { nodes: [], processes });
     }
@@ -111,7 +122,7 @@ export class Faults {
   /** Kills a node that is being removed from the cluster, and forgets the faults done to it. */
   async killForRemoval(node: NodeConfig, processes: readonly SupervisedProcess[]): Promise<void> {
     const selection = { nodes: [node], processes };
-    await EFFECTS.kill.apply(selection, this.context, 0);
+    await EFFECTS.kill.apply(selection, this.context, 0, {});
     this.outages.forget(node.name);
     this.active.remove(FAULT_VERBS, selection);
   }
@@ -121,13 +132,15 @@ export class Faults {
     return this.mutex.runExclusive(change);
   }
 
-  private async applyFault(verb: FaultVerb, request: FaultRequest): Promise<readonly SupervisedProcess[]> {
-    const { target, forMs, amount } = request;
+  private async applyFault(
+    verb: ProcessVerb,
+    request: CheckedRequest,
+  ): Promise<readonly SupervisedProcess[]> {
+    const { target, forMs, amount, options } = request;
     const effect = EFFECTS[verb];
     const named = this.resolve(target, (group) => [this.components.require(`${group}/leader`)]);
-    checkTarget([verb], target);
     const processes = effect.select?.(target, named, this.context) ?? named.processes;
-    const changed = await effect.apply({ nodes: named.nodes, processes }, this.context, amount);
+    const changed = await effect.apply({ nodes: named.nodes, processes }, this.context, amount, options);
     if (changed.length === 0) return changed;
     this.record(verb, target, this.affectedBy(verb, changed));
 
@@ -136,18 +149,40 @@ export class Faults {
     const selection = { nodes, processes: changed };
     this.active.remove(effect.supersedes?.(selection) ?? [], selection);
     this.active.add(request, { nodes: effect.isPerProcess ? [] : nodes, processes: changed });
-    if (forMs > 0) {
-      this.deps.clock.after(realMs(forMs), () => {
-        this.runExclusive(() => this.expire(verb, request, nodes)).catch((err: unknown) =>
-          this.deps.log.error({ err }, "cannot end a fault"),
-        );
-      });
-    }
+    this.expireAfter(forMs, () => this.expire(verb, request, nodes));
     return changed;
   }
 
+  private async addRule(request: CheckedRequest, { enforcer }: RuleForm): Promise<string[]> {
+    const rule = await this.rules.add(request, enforcer);
+    if (!rule || !isFaultVerb(rule.verb)) return [];
+    const { remedy } = definitionOf(rule.verb);
+    this.record(rule.verb, rule.target, [], detailOf(rule));
+    this.expireAfter(request.forMs, () => this.endRules(remedy, ({ id }) => id === rule.id));
+    return [rule.target];
+  }
+
+  private async endRules(remedy: RemedyVerb, matches: (rule: FaultRule) => boolean): Promise<FaultRule[]> {
+    const ended = await this.rules.end(matches);
+    for (const rule of ended)
+      this.record(remedy, rule.target, [], `(${rule.verb} ${detailOf(rule)}`.trimEnd() + ")");
+    return ended;
+  }
+
+  /** `forMs` is 0 for a fault that lasts until its remedy. */
+  private expireAfter(forMs: number, end: () => Promise<unknown>): void {
+    if (forMs === 0) return;
+    this.deps.clock.after(realMs(forMs), () => {
+      this.runExclusive(end).catch((err: unknown) => this.deps.log.error({ err }, "cannot end a fault"));
+    });
+  }
+
   /** Undoes a timed fault, except where it has since been undone or replaced by a later request. */
-  private async expire(verb: FaultVerb, request: FaultRequest, nodes: readonly NodeConfig[]): Promise<void> {
+  private async expire(
+    verb: ProcessVerb,
+    request: CheckedRequest,
+    nodes: readonly NodeConfig[],
+  ): Promise<void> {
     const remaining = this.active.causedBy(request, { nodes, processes: this.components.all });
     this.active.remove([verb], remaining);
     const changed = await this.undo(verb, remaining);
@@ -157,9 +192,8 @@ export class Faults {
   private async applyRemedy(remedy: RemedyVerb, target: string): Promise<Undone> {
     // A leader that had a fault may lead no longer, so `GROUP/leader` means whichever replica needs the remedy.
     const named = this.resolve(target, (group) => this.components.replicasOf(group));
-    const faults = faultsUndoneBy(remedy);
-    checkTarget(faults, target);
-    const undone = new Map<FaultVerb, readonly SupervisedProcess[]>();
+    const faults = faultsUndoneBy(remedy).filter(isProcessVerb);
+    const undone = new Map<ProcessVerb, readonly SupervisedProcess[]>();
     for (const verb of faults.filter((fault) => acceptsTarget(fault, target))) {
       const processes = EFFECTS[verb].selectToUndo?.(target, named, this.context) ?? named.processes;
       undone.set(verb, await this.undo(verb, { nodes: named.nodes, processes }));
@@ -168,7 +202,7 @@ export class Faults {
     return undone;
   }
 
-  private async undo(verb: FaultVerb, selection: Selection): Promise<readonly SupervisedProcess[]> {
+  private async undo(verb: ProcessVerb, selection: Selection): Promise<readonly SupervisedProcess[]> {
     const changed = await EFFECTS[verb].undo(selection, this.context);
     this.active.remove([verb], { nodes: selection.nodes, processes: changed });
     return changed;
@@ -179,7 +213,7 @@ export class Faults {
     if (affected.length > 0) this.record(remedy, target, affected);
   }
 
-  private affectedBy(verb: FaultVerb, changed: readonly SupervisedProcess[]): readonly SupervisedProcess[] {
+  private affectedBy(verb: ProcessVerb, changed: readonly SupervisedProcess[]): readonly SupervisedProcess[] {
     return EFFECTS[verb].affectedBy?.(changed, this.context) ?? changed;
   }
 

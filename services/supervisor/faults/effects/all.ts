@@ -1,4 +1,4 @@
-// The effect of each fault, exported under the fault's verb. The type check fails if the table has a fault with none.
+// The effect of each fault on processes, exported under the fault's verb. The type check fails if the table has a fault with none.
 export { delay } from "./delay.ts";
 export { drop } from "./drop.ts";
 export { kill } from "./kill.ts";

@@ -1,6 +1,7 @@
 import type { ComponentDeps } from "#base/component-deps";
+import type { FaultOptions } from "#faults/options";
 import type { FaultVerb } from "#faults/table";
-import type { FaultRequest } from "#proto/supervisor";
+import type { CheckedRequest } from "#faults/request";
 import { componentsOn } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import type { Components } from "../../components/components.ts";
@@ -27,7 +28,12 @@ type Changed = readonly SupervisedProcess[];
 /** The effect of one fault of the table on processes and links. Only `apply` and `undo` are required. */
 export interface FaultEffect {
   /** `amount` is the value of the fault's parameter, if it has one. */
-  apply(selection: Selection, context: EffectContext, amount: number): Changed | Promise<Changed>;
+  apply(
+    selection: Selection,
+    context: EffectContext,
+    amount: number,
+    options: FaultOptions,
+  ): Changed | Promise<Changed>;
   undo(selection: Selection, context: EffectContext): Changed | Promise<Changed>;
   /** The text that `status` lists among a process's impairments. A fault that shows as its state needs none. */
   impairmentOf?(process: SupervisedProcess, context: EffectContext): string | undefined;
@@ -39,7 +45,7 @@ export interface FaultEffect {
   /** The processes that the fault log lists for a change, if more are affected than were changed. */
   affectedBy?(changed: Changed, context: EffectContext): Changed;
   /** Applies a fault that is in force to the processes of a new node, if it covers them. */
-  extendTo?(added: readonly SupervisedProcess[], request: FaultRequest): Changed;
+  extendTo?(added: readonly SupervisedProcess[], request: CheckedRequest): Changed;
   /** The other faults that this one has ended on what it changed. Their timers then do nothing. */
   supersedes?(changed: Selection): readonly FaultVerb[];
   /** Waits until the remedy has taken effect. Other faults may be applied meanwhile. */

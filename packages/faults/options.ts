@@ -1,0 +1,59 @@
+// The named options of faults. Each is a flag on the command line, and a key in a drill's step and the typed API.
+import type { NumberRange } from "./values.ts";
+
+export type OptionDefinition = {
+  /** As `--help` shows it, such as `--jitter <time>`. The option's name is the flag in camel case. */
+  readonly flag: string;
+  readonly help: string;
+  /** The words for the option when a fault is narrated. `value` is formatted already. */
+  readonly words: (value: string) => string;
+  /**
+   * Set if rules that differ in this option are separate faults, which can be in force on one target at once. A remedy
+   * takes the option too, to end only some of them.
+   */
+  readonly identifies?: boolean;
+} & (NumberRange | { readonly type: "target" | "switch" });
+
+export const OPTIONS = {
+  from: {
+    type: "target",
+    flag: "--from <target>",
+    help: "only traffic from these pods, or from this node or zone",
+    words: (target) => `from ${target}`,
+    identifies: true,
+  },
+  jitter: {
+    type: "duration",
+    max: 60_000,
+    flag: "--jitter <time>",
+    help: "vary each packet's delay by up to this much, either way",
+    words: (time) => `with ${time} of jitter`,
+  },
+  oneWay: {
+    type: "switch",
+    flag: "--one-way",
+    help: "leave alone the packets that the target sends",
+    words: () => "one way",
+  },
+} as const satisfies Record<string, OptionDefinition>;
+
+export type OptionName = keyof typeof OPTIONS;
+
+type ValueOf<Type> = Type extends "target" ? string : Type extends "switch" ? boolean : number;
+
+export type FaultOptions = { readonly [Name in OptionName]?: ValueOf<(typeof OPTIONS)[Name]["type"]> };
+
+export const OPTION_NAMES = Object.keys(OPTIONS) as readonly OptionName[];
+
+export const optionOf = (name: OptionName): OptionDefinition => OPTIONS[name];
+
+export const isNumberOption = (option: OptionDefinition): option is OptionDefinition & NumberRange =>
+  option.type !== "target" && option.type !== "switch";
+
+/** Picks the options that are set from an object that has other keys too, such as a step or a command's flags. */
+export const optionsIn = (source: FaultOptions): FaultOptions =>
+  Object.fromEntries(
+    OPTION_NAMES.flatMap((name) =>
+      source[name] === undefined || source[name] === false ? [] : [[name, source[name]]],
+    ),
+  );
