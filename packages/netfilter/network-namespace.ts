@@ -4,6 +4,8 @@ import { ProgramFailure, runProgram } from "#toolbox/programs";
 /** Linux limits one argument to 128 KiB. nft joins its arguments, so a longer script goes as several. */
 const MAX_ARGUMENT_LENGTH = 100_000;
 const TIMEOUT_MS = 60_000;
+/** Enough for a list of a million tracked connections. */
+const MAX_OUTPUT_BYTES = 2 ** 28;
 
 function asArguments(script: string): string[] {
   const parts: string[] = [];
@@ -28,7 +30,11 @@ export class NetworkNamespace {
 
   /** Runs a command, such as `ip` or `tc`, and resolves with its output. */
   run(command: readonly string[]): Promise<string> {
-    return runProgram([...this.enter, ...command], { timeoutMs: TIMEOUT_MS, env: { LC_ALL: "C" } });
+    return runProgram([...this.enter, ...command], {
+      timeoutMs: TIMEOUT_MS,
+      maxOutputBytes: MAX_OUTPUT_BYTES,
+      env: { LC_ALL: "C" },
+    });
   }
 
   /**
@@ -47,9 +53,13 @@ export class NetworkNamespace {
     }
   }
 
+  conntrack(flags: readonly string[]): Promise<string> {
+    return this.run([this.tools.conntrack, ...flags]);
+  }
+
   /** Deletes the tracked connections that match conntrack's flags. It is no error if none does. */
   async forgetConnections(filter: readonly string[]): Promise<void> {
-    await this.run([this.tools.conntrack, "--delete", ...filter]).catch((error: unknown) => {
+    await this.conntrack(["--delete", ...filter]).catch((error: unknown) => {
       const hasNoMatch = error instanceof ProgramFailure && / 0 flow entries/.test(error.errorOutput);
       if (!hasNoMatch) throw error;
     });

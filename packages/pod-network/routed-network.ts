@@ -1,4 +1,4 @@
-import { CONTROL_PLANE_IP } from "#protocol/names/network";
+import { balancerIpOf, CONTROL_PLANE_IP } from "#protocol/names/network";
 import { hostReachablePorts } from "./loopback-ports.ts";
 import type { PodNetwork } from "./pod-network.ts";
 
@@ -28,4 +28,11 @@ export const routedNetwork: PodNetwork = {
   portsNeedingLoopback: hostReachablePorts,
 
   forwardingTarget: ({ clusterIp, port }) => ({ host: clusterIp, port }),
+};
+
+/** The routed network with Services as rules in the kernel, so that the proxy listens for none of them. */
+export const kernelNetwork: PodNetwork = {
+  ...routedNetwork,
+  proxyAddresses: () => [],
+  forwardingTarget: ({ clusterIp, port }) => ({ host: balancerIpOf(clusterIp), port }),
 };

@@ -52,6 +52,11 @@ export class StateFolder {
     return join(this.path, "sockets");
   }
 
+  /** The proxy's copy of the routes, with which load can start while the proxy is down. */
+  get routes(): string {
+    return join(this.path, "routes.txt");
+  }
+
   get kubectlCache(): string {
     return join(this.path, "kubectl-cache");
   }
@@ -147,6 +152,8 @@ export class StateFolder {
       this.kubectlCache,
       this.natsConfig,
       this.sockets,
+      this.routes,
+      draftOf(this.routes),
       this.prometheusTargets,
       draftOf(this.prometheusTargets),
       this.neverKept,

@@ -26,6 +26,7 @@ export interface RunOptions {
   /** Variables to add to this process's environment. */
   readonly env?: NodeJS.ProcessEnv;
   readonly timeoutMs?: number;
+  readonly maxOutputBytes?: number;
 }
 
 export class ProgramFailure extends Error {
@@ -41,14 +42,14 @@ export class ProgramFailure extends Error {
 /** Runs a program and resolves with its stdout. If it fails, the error's message is the last line of its stderr. */
 export function runProgram(
   [program = "", ...args]: readonly string[],
-  { cwd, env: extra, timeoutMs = 300_000 }: RunOptions = {},
+  { cwd, env: extra, timeoutMs = 300_000, maxOutputBytes = 2 ** 20 }: RunOptions = {},
 ): Promise<string> {
   const env = { ...process.env, ...extra, PATH: searchPath() };
   return new Promise((resolve, reject) => {
     const child = execFile(
       program,
       args,
-      { cwd, env, timeout: timeoutMs, killSignal: "SIGKILL" },
+      { cwd, env, timeout: timeoutMs, maxBuffer: maxOutputBytes, killSignal: "SIGKILL" },
       (error, stdout, stderr) => {
         if (!error) return resolve(stdout);
         if (error.code === "ENOENT") return reject(new Error(`${program} is not installed`));

@@ -1,11 +1,21 @@
 import { connect, type Socket } from "node:net";
+import { TimeoutError, type Clock } from "#base/clock";
 import { errnoOf } from "#base/errors";
-import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
+import { realSeconds } from "#base/time";
+import {
+  connectFailureOf,
+  MAX_REPLY_BYTES,
+  readLines,
+  writeLine,
+  type GatewayReply,
+  type GatewayRequest,
+  type LoadRoute,
+} from "#protocol/messages/gateway";
 import type { Endpoint } from "#protocol/names/endpoint";
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { Cause } from "./run-totals.ts";
 
-const OUT_OF_SOCKETS = new Set(["EMFILE", "ENFILE", "EADDRNOTAVAIL"]);
+export const PROXY_TIMEOUT = realSeconds(10);
 
 const REJECTION_CODES = {
   credential: RpcCode.UNAUTHENTICATED,
@@ -17,6 +27,14 @@ export interface DialListener {
   readonly routed: (pod: string) => void;
   readonly connected: () => void;
   readonly failed: (cause: Cause) => void;
+}
+
+/** Makes connections to one port of a Service, and says which pod each goes to. */
+export interface ServiceDialer {
+  readonly port: number;
+  /** Destroying the socket gives up. The listener is never called before this returns. */
+  dial(listener: DialListener): Socket;
+  close(): void;
 }
 
 /** Sends a request to the proxy's gateway. `lost` is called if the connection ends before `receive` is done. */
@@ -31,11 +49,15 @@ function sendRequest(
   const socket = connect({ host, port, noDelay: true });
   socket.on("error", (error) => (errno = errnoOf(error))).once("close", onClose);
   writeLine(socket, request);
-  readLines<GatewayReply>(socket, (reply) => {
-    const next = receive(reply);
-    if (next === "done") socket.off("close", onClose);
-    return next;
-  });
+  readLines<GatewayReply>(
+    socket,
+    (reply) => {
+      const next = receive(reply);
+      if (next === "done") socket.off("close", onClose);
+      return next;
+    },
+    MAX_REPLY_BYTES,
+  );
   return socket;
 }
 
@@ -57,10 +79,36 @@ export function findPort(gateway: Endpoint, service: string, port: string): Prom
 }
 
 export const proxyDown = (): RpcError =>
-  new RpcError(RpcCode.UNAVAILABLE, "the proxy does not answer, so no Service can be reached");
+  new RpcError(RpcCode.UNAVAILABLE, "the proxy does not answer, so the Service's pods cannot be found");
 
-/** Asks for a connection to the Service. Destroying the socket gives up. */
-export function dial(gateway: Endpoint, service: string, port: number, listener: DialListener): Socket {
+/** Follows the route of a Service's port until the socket closes. */
+export function watchRoute(
+  gateway: Endpoint,
+  target: { readonly service: string; readonly port: number },
+  onRoute: (route: LoadRoute) => void,
+  lost: () => void,
+): Socket {
+  const receive = (reply: GatewayReply): "more" => {
+    if (reply.type === "route") onRoute(reply.route);
+    return "more";
+  };
+  return sendRequest(gateway, { type: "watch", token: gateway.token, ...target }, receive, lost);
+}
+
+/** The dialer whose connections the proxy carries. `wanted` is a port's number or name, or empty for the first. */
+export async function openProxyDialer(
+  gateway: Endpoint,
+  service: string,
+  wanted: string,
+  clock: Clock,
+): Promise<ServiceDialer> {
+  const port = await clock
+    .within(PROXY_TIMEOUT, () => findPort(gateway, service, wanted))
+    .catch((error: Error) => Promise.reject(error instanceof TimeoutError ? proxyDown() : error));
+  return { port, dial: (listener) => dial(gateway, service, port, listener), close: () => {} };
+}
+
+function dial(gateway: Endpoint, service: string, port: number, listener: DialListener): Socket {
   return sendRequest(
     gateway,
     { type: "connect", token: gateway.token, service, port },
@@ -74,6 +122,6 @@ export function dial(gateway: Endpoint, service: string, port: number, listener:
       else listener.failed(reply.type === "failed" ? reply.cause : "proxy-down");
       return "done";
     },
-    (errno) => listener.failed(OUT_OF_SOCKETS.has(errno ?? "") ? "overloaded" : "proxy-down"),
+    (errno) => listener.failed(connectFailureOf(errno) === "overloaded" ? "overloaded" : "proxy-down"),
   );
 }

@@ -8,7 +8,7 @@ import { ResponseReader } from "./response-reader.ts";
 import type { Cause, Outcome } from "./run-totals.ts";
 
 /**
- * The number of connections that the proxy has yet to route. Without a bound, a moment's lag makes every
+ * The number of connections that have yet to be routed. Without a bound, a moment's lag makes every
  * request open one, and their cost keeps the lag going. A slow pod never holds a request back.
  */
 const MAX_UNROUTED = 32;

@@ -1,22 +1,21 @@
-import { TimeoutError, type Clock } from "#base/clock";
-import { realSeconds } from "#base/time";
+import type { Clock } from "#base/clock";
 import { splitKey } from "#kube/meta";
 import type { LoadService } from "#proto/load";
-import type { Endpoint } from "#protocol/names/endpoint";
 import { CLUSTER_DOMAIN } from "#protocol/names/network";
 import type { Handlers } from "#transport/rpc-server";
-import { dial, findPort, proxyDown } from "./gateway-client.ts";
+import type { ServiceDialer } from "./gateway-client.ts";
 import { HttpSender } from "./http-sender.ts";
 import { checkPlan, checkRate } from "./plan.ts";
 import { LoadRun } from "./run.ts";
 
-const FIND_PORT_TIMEOUT = realSeconds(10);
+/** Finds a port of a Service, by its number or name, and gives the means to connect to it. */
+export type OpenDialer = (service: string, port: string) => Promise<ServiceDialer>;
 
 /**
  * Implements the Load service. It asks only the proxy, so that load can start and go on while the API server is
  * down.
  */
-export function loadHandlers(gateway: Endpoint, clock: Clock): Handlers<typeof LoadService> {
+export function loadHandlers(openDialer: OpenDialer, clock: Clock): Handlers<typeof LoadService> {
   let run: LoadRun | undefined;
   return {
     setRate({ ratePerSecond }) {
@@ -25,15 +24,13 @@ export function loadHandlers(gateway: Endpoint, clock: Clock): Handlers<typeof L
     },
     async run(request, { send, backlog, signal }) {
       const plan = checkPlan(request);
-      const port = await clock
-        .within(FIND_PORT_TIMEOUT, () => findPort(gateway, plan.service, plan.port))
-        .catch((error: Error) => Promise.reject(error instanceof TimeoutError ? proxyDown() : error));
+      const dialer = await openDialer(plan.service, plan.port);
       const { namespace, name } = splitKey(plan.service);
       const sender = new HttpSender(
         {
           ...plan,
-          dial: (listener) => dial(gateway, plan.service, port, listener),
-          authority: `${name}.${namespace}.svc.${CLUSTER_DOMAIN}:${port}`,
+          dial: (listener) => dialer.dial(listener),
+          authority: `${name}.${namespace}.svc.${CLUSTER_DOMAIN}:${dialer.port}`,
         },
         clock,
       );
@@ -50,6 +47,7 @@ export function loadHandlers(gateway: Endpoint, clock: Clock): Handlers<typeof L
       );
       const totals = await run.finished;
       sender.close();
+      dialer.close();
       await send(totals);
     },
   };

@@ -9,7 +9,7 @@ export type Cause = ConnectFailure | "reset" | "not-http" | "proxy-down";
 export type Outcome = ({ readonly status: number } | { readonly cause: Cause }) & {
   /** The pod that the request was routed to, if any. */
   readonly pod?: string;
-  /** The time that the request waited for the proxy to route it. */
+  /** The time that the request waited to be routed. */
   readonly heldMs?: number;
 };
 

@@ -13,5 +13,5 @@ export const hostSockets = ({ clock, log }: ComponentDeps): ProxySockets => ({
   },
   listenUdp,
   relayUdp: (address, backends) => relayUdp(address, clock, backends),
-  connect: ({ host, port }) => connect({ host, port, allowHalfOpen: true }),
+  connect: ({ host, port }, localAddress) => connect({ host, port, localAddress, allowHalfOpen: true }),
 });

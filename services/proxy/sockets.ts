@@ -20,7 +20,7 @@ export interface ProxySockets {
   /** Forwards each client's datagrams to one of the backends, and its replies to the client. */
   relayUdp<Backend>(address: Address, backends: Backends<Backend>): Promise<Listener>;
   /** Starts a TCP connection that allows half-open use. The socket emits `connect` or `error`. */
-  connect(address: Address): Socket;
+  connect(address: Address, sourceIp?: string): Socket;
 }
 
 export interface SocketDeps extends ComponentDeps {

@@ -23,7 +23,7 @@ export interface SupervisorDeps extends ComponentDeps {
   readonly machines: Machines;
   readonly hostAccess: HostAccess;
   /** The paths that components are given, and the removal of a node's files. */
-  readonly folder: Pick<StateFolder, "path" | "store" | "nodes" | "volumes" | "clearNode">;
+  readonly folder: Pick<StateFolder, "path" | "store" | "nodes" | "volumes" | "routes" | "clearNode">;
   readonly savedSpeedHistory: SavedValue<SpeedHistory>;
   readonly savedMembership: SavedValue<Membership>;
   /** The size of the data that was kept from an earlier run, which lengthens the start. */

@@ -122,7 +122,11 @@ describe("a Service port", () => {
 describe("load", () => {
   async function load(gateway, plan = {}, onProgress = () => {}) {
     const endpoint = await freeEndpoint();
-    const { rpc, kill } = await startService("load", endpoint, { load: endpoint, gateway });
+    const { rpc, kill } = await startService("load", endpoint, {
+      load: endpoint,
+      gateway,
+      cluster: { isolation: "none" },
+    });
     onTestFinished(kill);
     let last;
     const { ratePerSecond = 100, durationMs = 200 } = plan;

@@ -69,6 +69,8 @@ export interface RuntimeLaunch extends Launch {
 export interface ProxyLaunch extends ClientLaunch {
   /** The endpoint at which the load generator asks the proxy for connections to Services. */
   readonly gateway: Endpoint;
+  /** Where the proxy of a cluster with kernel rules keeps a copy of the routes. */
+  readonly routesFile: string;
 }
 
 export interface LoadLaunch extends ProxyLaunch {

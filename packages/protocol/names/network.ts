@@ -10,11 +10,23 @@ export const LOAD_IP = "10.200.0.4";
 /** The source address of a connection that came through a Service's port on the host. */
 export const OUTSIDE_CLIENT_IP = "10.200.0.5";
 export const HOST_NAME = "host.kubedrill.internal";
+export const CONTROL_PLANE_ADDRESSES = [CONTROL_PLANE_IP, HOST_IP, INGRESS_IP, LOAD_IP, OUTSIDE_CLIENT_IP];
 export const LOOPBACK_IP = "127.0.0.1";
 export const NODE_PREFIX_LENGTH = 16;
+export const NODE_CIDR = `10.200.0.0/${NODE_PREFIX_LENGTH}`;
+export const KUBELET_PORT = 10250;
+export const NODE_PORTS = { first: 30000, last: 32767 };
 export const SERVICE_CIDR = "10.96.0.0/16";
+export const isServiceIp = (ip: string): boolean => ip.startsWith("10.96.");
+/** With kernel rules, a Service's ports on the host lead to its address in this range, as to a load balancer's. */
+export const BALANCER_CIDR = "10.97.0.0/16";
+export const balancerIpOf = (clusterIp: string): string => clusterIp.replace("10.96.", "10.97.");
+/** With kernel rules, the proxy answers each node's health-check node ports at the node's address in this range. */
+export const HEALTH_CHECK_CIDR = "10.202.0.0/24";
+export const healthCheckIp = (nodeIndex: number): string => `10.202.0.${nodeIndex}`;
 export const KUBERNETES_SERVICE_IP = "10.96.0.1";
 export const CLUSTER_DNS_IP = "10.96.0.10";
+export const DNS_PORT = 53;
 export const CLUSTER_DOMAIN = "cluster.local";
 export const MAX_NODES = 200;
 
@@ -32,6 +44,13 @@ export const podSubnet = (index: number): string =>
 export const podCidr = (index: number): string => `${podSubnet(index)}.0/24`;
 /** The node's address on the link to each of its pods, which is the source of its probes. */
 export const podGatewayIp = (index: number): string => `${podSubnet(index)}.1`;
+
+/** The address of the real node that an address is on, as its own or one of its pods'. */
+export function nodeIpOwning(ip: string): string | undefined {
+  const [, ofPod, ofNode] = /^10\.(?:244\.(\d+)\.\d+|200\.0\.(\d+))$/.exec(ip) ?? [];
+  const index = ofPod ? Number(ofPod) : Number(ofNode) - 10;
+  return index >= 1 && index <= MAX_NODES ? nodeIp(index) : undefined;
+}
 
 export const POD_LINK_PREFIX = "pod-";
 /** The name of the node's end of a pod's veth pair. The pod's end, and the node's own uplink, are `eth0`. */

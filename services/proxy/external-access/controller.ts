@@ -34,7 +34,7 @@ export class ExternalAccessController {
     await this.openOnHost();
   }
 
-  async reconcile(key: string): Promise<void> {
+  async reconcile(key: string): Promise<undefined> {
     const { services, api } = this.deps;
     this.updateWantedPorts(key);
     await this.openOnHost();

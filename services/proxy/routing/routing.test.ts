@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { testDeps } from "#base/deps.fixtures";
+import { BackendPicker } from "#pod-network/backend-picker";
 import { anEndpoint, aService, aSlice, cachesOf } from "../services.fixtures.ts";
-import { BackendPicker } from "./backend-picker.ts";
 import { routesOf } from "./routes.ts";
 import { RoutingTable } from "./table.ts";
 

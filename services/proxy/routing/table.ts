@@ -5,7 +5,7 @@ import type { EndpointSlice, KubeObject, Service } from "#kube/types";
 import { latencyHistogram } from "#telemetry/metrics";
 import { indexByService, serviceKeyOf } from "../service-lookup.ts";
 import { SyncQueue } from "./sync-queue.ts";
-import { routesOf, type Protocol, type Route } from "./routes.ts";
+import { routedPartOf, routesOf, type Protocol, type Route } from "./routes.ts";
 
 export interface ServiceCaches {
   readonly services: ObjectCache<Service>;
@@ -27,7 +27,7 @@ export class RoutingTable {
   private readonly slices = new ObjectCache<EndpointSlice>();
   private readonly slicesOf: Index<EndpointSlice> = indexByService(this.slices);
   private readonly byService = new Map<string, readonly Route[]>();
-  private readonly listeners: ((serviceKey: string) => void)[] = [];
+  private readonly listeners = new Set<(serviceKey: string) => void>();
 
   /** Objects that are already in the caches take effect at once. */
   constructor(
@@ -37,15 +37,19 @@ export class RoutingTable {
   ) {
     const queue = new SyncQueue<Update>(delayMs, (updates) => this.sync(updates), deps.clock);
     live.services.onChange((change) => {
-      // A change to only a Service's annotations or status must not use up a sync.
-      if (!sameJson(change.before?.spec, change.after?.spec))
-        queue.add(updateOf(this.services, change, [change.key]));
+      // A change that leaves the routes as they are, such as one of an annotation, must not use up a sync.
+      const [before, after] = [change.before, change.after].map((each) => each && routedPartOf(each));
+      if (!sameJson(before, after)) queue.add(updateOf(this.services, change, [change.key]));
     });
     live.slices.onChange((change) => {
       const owners = [change.before, change.after].map((slice) => slice && serviceKeyOf(slice));
       queue.add(updateOf(this.slices, change, owners));
     });
     queue.flush();
+  }
+
+  serviceKeys(): Iterable<string> {
+    return this.byService.keys();
   }
 
   routes(serviceKey: string): readonly Route[] {
@@ -63,8 +67,10 @@ export class RoutingTable {
     );
   }
 
-  onChange(listener: (serviceKey: string) => void): void {
-    this.listeners.push(listener);
+  /** Returns the function that removes the listener. */
+  onChange(listener: (serviceKey: string) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
   }
 
   private sync(updates: readonly Update[]): void {

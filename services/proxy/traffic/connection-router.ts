@@ -1,31 +1,20 @@
-import { once } from "node:events";
 import type { Socket } from "node:net";
 import type { Counter, Gauge } from "prom-client";
 import { errnoOf } from "#base/errors";
 import { realSeconds } from "#base/time";
+import { BackendPicker } from "#pod-network/backend-picker";
 import type { EndpointResolver } from "#pod-network/pod-network";
-import type { ConnectFailure } from "#protocol/messages/gateway";
-import type { BackendConnection } from "#protocol/messages/component-api";
+import { connectFailureOf, type ConnectFailure } from "#protocol/messages/gateway";
 import type { Address } from "#protocol/names/network";
 import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
 import { counter, gauge } from "#telemetry/metrics";
 import { reset, splice } from "#transport/splice";
-import { BackendPicker } from "../routing/backend-picker.ts";
 import type { Backend, Route } from "../routing/routes.ts";
 import type { SocketDeps } from "../sockets.ts";
 
 const MAX_CONNECTIONS = 20_000;
 /** How long Linux tries to reach a host that does not answer. */
 const BLACKHOLE_TIMEOUT = realSeconds(127);
-const MAX_TRIED_BACKENDS = 50;
-const TRY_TIMEOUT = realSeconds(2);
-
-const FAILURES: Readonly<Record<string, ConnectFailure>> = {
-  ETIMEDOUT: "timeout",
-  EMFILE: "overloaded",
-  ENFILE: "overloaded",
-  EADDRNOTAVAIL: "overloaded",
-};
 
 /**
  * Reports a connection's progress to the code that accepted it. After `failed`, that code must close the client's
@@ -117,35 +106,11 @@ export class ConnectionRouter {
     else fail("refused");
   }
 
-  /** Tests whether each backend accepts a connection. The attempts are not counted as traffic, and set no affinity. */
-  tryBackends(route: Route | undefined): Promise<BackendConnection[]> {
-    const backends = route?.backends.slice(0, MAX_TRIED_BACKENDS) ?? [];
-    return Promise.all(
-      backends.map(async (backend) => ({
-        pod: backend.pod,
-        port: backend.port,
-        outcome: await this.tryBackend(backend),
-      })),
-    );
-  }
-
-  private async tryBackend(backend: Backend): Promise<BackendConnection["outcome"]> {
-    if (!nodeKindOfPodIp(backend.ip).runsPrograms) return "hollow";
+  /** Starts a connection to a backend that is not counted as traffic. */
+  dialBackend(backend: Backend): Socket | "timeout" | "refused" {
     if (this.cutOff.has(backend.node)) return "timeout";
     const address = this.resolve(backend);
-    if (!address) return "refused";
-    const socket = this.deps.sockets.connect(address);
-    try {
-      await this.deps.clock.within(TRY_TIMEOUT, () => once(socket, "connect"));
-      return "connected";
-    } catch (error) {
-      const errno = errnoOf(error) ?? "";
-      // The proxy's own lack of sockets says nothing of the pod, and an unreachable pod has refused nothing.
-      if (FAILURES[errno] === "overloaded") throw error;
-      return errno === "ECONNREFUSED" ? "refused" : "timeout";
-    } finally {
-      socket.destroy();
-    }
+    return address ? this.deps.sockets.connect(address) : "refused";
   }
 
   private dial(connection: Connection, address: Address, callbacks: ConnectionCallbacks): void {
@@ -154,7 +119,7 @@ export class ConnectionRouter {
     const abandon = (): void => {
       pod.destroy();
     };
-    const onError = (error: Error): void => callbacks.failed(FAILURES[errnoOf(error) ?? ""] ?? "refused");
+    const onError = (error: Error): void => callbacks.failed(connectFailureOf(errnoOf(error)));
     connection.detach = abandon;
     client.once("close", abandon);
     pod.once("error", onError).once("connect", () => {

@@ -3,9 +3,17 @@ import { realSeconds } from "#base/time";
 import { tokenMatches } from "#base/tokens";
 import { splitKey } from "#kube/meta";
 import type { Service } from "#kube/types";
-import { readLines, writeLine, type GatewayReply, type GatewayRequest } from "#protocol/messages/gateway";
+import {
+  MAX_REPLY_BYTES,
+  readLines,
+  writeLine,
+  type GatewayReply,
+  type GatewayRequest,
+  type LoadRoute,
+} from "#protocol/messages/gateway";
 import type { Endpoint } from "#protocol/names/endpoint";
 import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
+import type { Route } from "../routing/routes.ts";
 import type { RoutingTable } from "../routing/table.ts";
 import { clusterIpOf } from "../service-lookup.ts";
 import type { Listener, SocketDeps } from "../sockets.ts";
@@ -15,14 +23,15 @@ const REQUEST_TIMEOUT = realSeconds(10);
 
 export interface GatewayDeps {
   readonly table: RoutingTable;
-  readonly router: ConnectionRouter;
+  /** Absent where the kernel routes Services. */
+  readonly router?: ConnectionRouter;
   /** Reads a Service from the API, which may be ahead of the routing table. The promise never rejects. */
   readonly findService: (key: string) => Promise<Service | undefined>;
 }
 
 /**
- * Serves the load generator. Its connections are routed as any client's are, and it is told which pod each one
- * reached.
+ * Serves the load generator. It is told a Service's routes or, where the proxy carries connections, which pod each
+ * of its own has reached.
  */
 export function serveGateway(
   endpoint: Endpoint,
@@ -44,6 +53,9 @@ export function serveGateway(
       );
       return;
     }
+    if (request.type === "watch") return sendRoutes(client, request, table);
+    if (!router)
+      return finish({ type: "rejected", reason: "unusable", message: "the kernel routes Services" });
     router.connect(client, table.route(request.service, request.port, "TCP"), {
       routed: ({ pod }) => writeLine(client, { type: "routed", pod }),
       connected: () => writeLine(client, { type: "connected" }),
@@ -60,6 +72,31 @@ export function serveGateway(
     });
   };
   return sockets.listenTcp(endpoint, accept);
+}
+
+export const loadRouteOf = ({ port, name, affinityMs, backends }: Route): LoadRoute => ({
+  port,
+  name,
+  affinityMs,
+  backends: backends.map((backend) => ({ ip: backend.ip, port: backend.port, pod: backend.pod })),
+});
+
+function sendRoutes(
+  client: Socket,
+  { service, port }: { service: string; port: number },
+  table: RoutingTable,
+): void {
+  const send = (): void => {
+    // A generator that has stopped reading connects again when it can.
+    if (client.writableLength > MAX_REPLY_BYTES) return void client.destroy();
+    const route = table.route(service, port, "TCP");
+    writeLine(client, { type: "route", route: route ? loadRouteOf(route) : { port, backends: [] } });
+  };
+  const stop = table.onChange((key) => key === service && send());
+  client.once("close", stop).once("end", () => client.destroy());
+  // The line reader pauses the socket after this returns, and a paused socket would not see its end.
+  queueMicrotask(() => client.resume());
+  send();
 }
 
 function rejectIfNoPrograms(reply: GatewayReply, service: string, table: RoutingTable): GatewayReply {

@@ -1,6 +1,7 @@
+import { addressOf } from "#pod-network/backend-picker";
 import { formatAddress, type Address } from "#protocol/names/network";
 import { reset } from "#transport/splice";
-import { addressOf, type Backend, type Route } from "../routing/routes.ts";
+import type { Backend, Route } from "../routing/routes.ts";
 import type { RoutingTable } from "../routing/table.ts";
 import type { Listener, SocketDeps } from "../sockets.ts";
 import type { ConnectionRouter } from "./connection-router.ts";

@@ -4,7 +4,7 @@ import { newToken } from "#base/tokens";
 import type * as launches from "#protocol/messages/launch";
 import { agentOf, ELECTED, runtimeOf } from "#protocol/names/component-names";
 import type { RpcEndpoint } from "#protocol/names/endpoint";
-import { LOOPBACK_IP, nodeIp } from "#protocol/names/network";
+import { KUBELET_PORT, LOOPBACK_IP, nodeIp } from "#protocol/names/network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { HOLLOW_HOST, isAutoscaled } from "#protocol/settings/node-pools";
@@ -16,12 +16,11 @@ import type { ComponentLocation, ComponentRunner } from "./component-runner.ts";
 import type { ComponentSpec } from "./instance.ts";
 import { startServiceInstance, type ServiceInstanceDeps } from "./service-instance.ts";
 
-const KUBELET_PORT = 10250;
 const RUNTIME_PORT = 10010;
 
 export interface ComponentSpecsDeps extends ServiceInstanceDeps {
   readonly launch: launches.SupervisorLaunch;
-  readonly folder: Pick<StateFolder, "path" | "store" | "nodes" | "volumes">;
+  readonly folder: Pick<StateFolder, "path" | "store" | "nodes" | "volumes" | "routes">;
   readonly runner: ComponentRunner;
   readonly machines: Machines;
   readonly endpoints: ClusterEndpoints;
@@ -54,7 +53,7 @@ export class ComponentSpecs {
     }
     if (isAutoscaled(cluster))
       specs.push(this.service<launches.ClientLaunch>("node-autoscaler", { api, bus }));
-    specs.push(this.service<launches.ProxyLaunch>("proxy", { api, bus, gateway }));
+    specs.push(this.service<launches.ProxyLaunch>("proxy", { api, bus, gateway, routesFile: folder.routes }));
     return specs;
   }
 
@@ -95,7 +94,8 @@ export class ComponentSpecs {
 
   loadGenerator(load: RpcEndpoint): ComponentSpec {
     const { api, bus, gateway } = this.deps.endpoints;
-    return this.service<launches.LoadLaunch>("load", { api, bus, gateway, load });
+    const routesFile = this.deps.folder.routes;
+    return this.service<launches.LoadLaunch>("load", { api, bus, gateway, routesFile, load });
   }
 
   dashboard(token: string): ComponentSpec {

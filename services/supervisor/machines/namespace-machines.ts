@@ -1,10 +1,11 @@
 import { findHostIds, inUserNamespace } from "#host/host-ids";
 import type { Address } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { runProgram } from "#toolbox/programs";
 import { NamespaceNetworks } from "./namespace-networks.ts";
 import { NamespaceSet } from "./namespace-set.ts";
-import { BRIDGE, CLUSTER_SCRIPT, nodeScript, uplinkOf } from "./network-scripts.ts";
+import { BRIDGE, clusterScript, nodeScript, uplinkOf } from "./network-scripts.ts";
 import type { Machine, RealMachines } from "./machines.ts";
 
 const UNSHARE = ["unshare", "-nmpf", "--mount-proc", "--kill-child"];
@@ -51,18 +52,18 @@ class NodeNamespaces extends NamespaceSet implements Machine {
 
 /** Gives the cluster a user namespace and a network with no uplink, and each node a network and a PID namespace. */
 export class NamespaceMachines implements RealMachines {
-  readonly controlPlane = new NamespaceSet({
-    name: "cluster",
-    enter: () => Promise.resolve([...inUserNamespace(findHostIds()), ...UNSHARE]),
-    forks: 1,
-    setUpScript: CLUSTER_SCRIPT,
-  });
-
+  readonly controlPlane: NamespaceSet;
   readonly networks: NamespaceNetworks | undefined;
   private readonly machines = new Map<string, NodeNamespaces>();
 
-  constructor({ netfilter }: Pick<ClusterConfig, "netfilter">) {
-    this.networks = netfilter && new NamespaceNetworks(netfilter, this.controlPlane);
+  constructor(cluster: ClusterConfig) {
+    this.controlPlane = new NamespaceSet({
+      name: "cluster",
+      enter: () => Promise.resolve([...inUserNamespace(findHostIds()), ...UNSHARE]),
+      forks: 1,
+      setUpScript: clusterScript(capabilitiesOf(cluster)),
+    });
+    this.networks = cluster.netfilter && new NamespaceNetworks(cluster.netfilter, this.controlPlane);
   }
 
   machineOf(node: NodeConfig): NodeNamespaces {

@@ -1,5 +1,6 @@
 // The shell scripts that set up the cluster's network: a bridge, and on it the uplink of each node.
 import * as network from "#protocol/names/network";
+import type { Capabilities } from "#protocol/settings/isolation";
 
 export const BRIDGE = "br0";
 
@@ -23,24 +24,35 @@ const FORWARDING = [
 
 const CLIENT_IPS = [network.INGRESS_IP, network.LOAD_IP, network.OUTSIDE_CLIENT_IP];
 
-export const CLUSTER_SCRIPT = [
-  FORWARDING,
-  // Nodes reach each other through the control plane, and must not learn a shorter way.
-  "for link in all default; do echo 0 >/proc/sys/net/ipv4/conf/$link/send_redirects; done",
-  // Rules see what is routed, and nothing more where br_netfilter happens to be loaded.
-  setIfPresent("bridge/bridge-nf-call-iptables", 0),
-  // A client that binds its source address cannot share a port with a closed connection, and would run out of them.
-  "echo 8192 >/proc/sys/net/ipv4/tcp_max_tw_buckets",
-  batch([
-    "link set lo up",
-    `link add ${BRIDGE} address ${macOf(0)} type bridge`,
-    `address add ${network.CONTROL_PLANE_IP}/${network.NODE_PREFIX_LENGTH} dev ${BRIDGE}`,
-    ...[network.HOST_IP, ...CLIENT_IPS].map((ip) => `address add ${ip}/32 dev lo`),
-    `link set ${BRIDGE} up`,
-    // Lets the proxy bind any ClusterIP.
-    `route add local ${network.SERVICE_CIDR} dev lo`,
-  ]),
-].join("\n");
+/** A connection to a Service needs a route before the rules can give it another destination. */
+const ROUTES_FOR_KERNEL_RULES = [
+  `route add ${network.SERVICE_CIDR} dev ${BRIDGE} src ${network.CONTROL_PLANE_IP}`,
+  `route add ${network.BALANCER_CIDR} dev ${BRIDGE} src ${network.OUTSIDE_CLIENT_IP}`,
+  `route add local ${network.HEALTH_CHECK_CIDR} dev lo`,
+  `address add ${network.CLUSTER_DNS_IP}/32 dev lo`,
+];
+/** Lets the proxy bind any ClusterIP. */
+const ROUTES_FOR_PROXY_SOCKETS = [`route add local ${network.SERVICE_CIDR} dev lo`];
+
+/** Returns the script that runs in the cluster's new namespaces. */
+export const clusterScript = ({ hasKernelRules }: Capabilities): string =>
+  [
+    FORWARDING,
+    // Nodes reach each other through the control plane, and must not learn a shorter way.
+    "for link in all default; do echo 0 >/proc/sys/net/ipv4/conf/$link/send_redirects; done",
+    // Rules see what is routed, and nothing more where br_netfilter happens to be loaded.
+    setIfPresent("bridge/bridge-nf-call-iptables", 0),
+    // A client that binds its source address cannot share a port with a closed connection, and would run out of them.
+    "echo 8192 >/proc/sys/net/ipv4/tcp_max_tw_buckets",
+    batch([
+      "link set lo up",
+      `link add ${BRIDGE} address ${macOf(0)} type bridge`,
+      `address add ${network.CONTROL_PLANE_IP}/${network.NODE_PREFIX_LENGTH} dev ${BRIDGE}`,
+      ...[network.HOST_IP, ...CLIENT_IPS].map((ip) => `address add ${ip}/32 dev lo`),
+      `link set ${BRIDGE} up`,
+      ...(hasKernelRules ? ROUTES_FOR_KERNEL_RULES : ROUTES_FOR_PROXY_SOCKETS),
+    ]),
+  ].join("\n");
 
 /** Returns the script that runs in a node's new namespaces, with the cluster's network namespace as descriptor 5. */
 export function nodeScript(index: number): string {
@@ -50,6 +62,8 @@ export function nodeScript(index: number): string {
   return [
     "mount -n -t tmpfs tmpfs /run",
     FORWARDING,
+    // Each pod's link checks its source address strictly, which the host's looser setting would override.
+    "for link in all default; do echo 0 >/proc/sys/net/ipv4/conf/$link/rp_filter; done",
     // The kernel is slow to remove the links of a node that died.
     `${clusterIp} link delete ${uplink} 2>/dev/null || true`,
     batch([

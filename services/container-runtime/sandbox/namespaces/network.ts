@@ -59,10 +59,12 @@ export class PodNamespaces {
       `link set ${this.link} up`,
       `route replace ${ip}/32 dev ${this.link} src ${gateway}`,
     ];
+    // A pod with NET_RAW could otherwise pass for another.
+    const dropOtherSources = `echo 1 >/proc/sys/net/ipv4/conf/${this.link}/rp_filter`;
     const inside = `${name} & echo 0 >${LOW_PORTS_SYSCTL}; echo "$3" | ip -batch -; wait $!`;
     await runTool(
       shell(
-        'commands=$1; shift; "$@"; echo "$commands" | ip -batch -',
+        `commands=$1; shift; "$@"; ${dropOtherSources}; echo "$commands" | ip -batch -`,
         onNode.join("\n"),
         ...["unshare", ...this.flags, ...shell(inside, hostname, busybox ?? "", commands.join("\n"))],
       ),

@@ -1,0 +1,100 @@
+import type { ComponentDeps } from "#base/component-deps";
+import { Mailbox } from "#component/mailbox";
+import type { ObjectCache } from "#component/object-cache";
+import { ZONE_LABEL } from "#kube/node-affinity";
+import type { Node } from "#kube/types";
+import type { NetworkNamespace } from "#netfilter/network-namespace";
+import type { NodeNetwork } from "#protocol/messages/node-network";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
+import type { RoutingTable } from "../routing/table.ts";
+import { dependsOnZones } from "../routing/topology.ts";
+import { controlPlaneFrontends, nodeFrontends } from "./frontends.ts";
+import { NamespaceRules } from "./namespace-rules.ts";
+
+/** The mailbox's key for the control plane. Every other key is a node's name, which cannot have a space. */
+const CONTROL_PLANE = "control plane";
+const MAX_CONCURRENT_SYNCS = 8;
+
+export interface ClusterRulesDeps extends ComponentDeps {
+  /** Gives the network namespace of the process with this id or, with none, the proxy's own. */
+  readonly namespaceOf: (pid?: number) => NetworkNamespace;
+  /** Starts an informer, so it is called only once a Service has hints for zones. */
+  readonly watchNodes: () => ObjectCache<Node>;
+}
+
+/** Does for every node, and for the control plane, what its own kube-proxy would. */
+export class ClusterRules {
+  private readonly sites = new Map<string, { readonly pid?: number; readonly rules: NamespaceRules }>();
+  private readonly mailbox: Mailbox;
+  private cutOff: ReadonlySet<string> = new Set();
+  private nodes: ObjectCache<Node> | undefined;
+
+  constructor(
+    private readonly table: RoutingTable,
+    private readonly deps: ClusterRulesDeps,
+  ) {
+    const handle = async (name: string): Promise<undefined> => {
+      if (!this.cutOff.has(name)) await this.sites.get(name)?.rules.sync();
+    };
+    this.mailbox = new Mailbox({ name: "service-rules", workers: MAX_CONCURRENT_SYNCS, handle }, deps);
+    const rules = new NamespaceRules(deps.namespaceOf(), {
+      serviceKeys: () => table.serviceKeys(),
+      frontendsOf: (key) => controlPlaneFrontends(table.routes(key)),
+    });
+    this.sites.set(CONTROL_PLANE, { rules });
+    this.mailbox.add(CONTROL_PLANE);
+    for (const key of table.serviceKeys()) this.followZonesFor(key);
+    table.onChange((key) => {
+      this.followZonesFor(key);
+      for (const name of this.sites.keys()) this.markChanged(name, key);
+    });
+  }
+
+  /** Sets the booted nodes. One that has booted again has lost its rules. */
+  setNodes(networks: readonly NodeNetwork[]): void {
+    const booted = new Set([CONTROL_PLANE, ...networks.map(({ node }) => node.name)]);
+    for (const name of this.sites.keys()) if (!booted.has(name)) this.sites.delete(name);
+    for (const { node, pid } of networks) {
+      if (this.sites.get(node.name)?.pid === pid) continue;
+      this.sites.set(node.name, { pid, rules: this.rulesFor(node, pid) });
+      this.mailbox.add(node.name);
+    }
+  }
+
+  /** Sets the nodes that cannot hear the API server. They keep the rules that they have until they can again. */
+  setCutOff(names: readonly string[]): void {
+    for (const name of this.cutOff) if (this.sites.has(name)) this.mailbox.add(name);
+    this.cutOff = new Set(names);
+  }
+
+  private rulesFor(node: NodeConfig, pid: number): NamespaceRules {
+    const { table } = this;
+    return new NamespaceRules(this.deps.namespaceOf(pid), {
+      nodeIndex: node.index,
+      serviceKeys: () => table.serviceKeys(),
+      frontendsOf: (key) =>
+        nodeFrontends(table.routes(key), { name: node.name, index: node.index, zone: this.zoneOf(node) }),
+    });
+  }
+
+  private zoneOf({ name, zone }: NodeConfig): string | undefined {
+    const registered = this.nodes?.get(name);
+    return registered ? zoneLabelOf(registered) : zone;
+  }
+
+  private markChanged(name: string, serviceKey: string): void {
+    this.sites.get(name)?.rules.markChanged(serviceKey);
+    this.mailbox.add(name);
+  }
+
+  private followZonesFor(serviceKey: string): void {
+    if (this.nodes || !this.table.routes(serviceKey).some(dependsOnZones)) return;
+    this.nodes = this.deps.watchNodes();
+    this.nodes.onChange(({ key: name, before, after }) => {
+      if (!this.sites.has(name) || (before && after && zoneLabelOf(before) === zoneLabelOf(after))) return;
+      for (const key of this.table.serviceKeys()) this.markChanged(name, key);
+    });
+  }
+}
+
+const zoneLabelOf = ({ metadata }: Node): string | undefined => metadata.labels?.[ZONE_LABEL];
