@@ -85,9 +85,11 @@ e2e: build
 format: $(INSTALLED)
 	$(BIN)/prettier --write --cache --cache-location .cache/prettier --log-level warn .
 
-# Derives the schema table anew from a real API server: make schema KUBECONFIG=FILE APISERVER=BINARY
+# Derives the schema table and the default roles anew from a real API server: make schema KUBECONFIG=FILE APISERVER=BINARY
 schema: $(INSTALLED)
 	$(BIN)/tsx tools/schema/derive-table.ts "$(KUBECONFIG)" "$(APISERVER)"
+	kubectl --kubeconfig "$(KUBECONFIG)" get clusterroles,clusterrolebindings,roles,rolebindings -A -o json \
+		| $(BIN)/tsx tools/schema/derive-policy.ts
 
 drill-schema: $(GENERATED)
 	$(BIN)/vitest run --project unit packages/drill/file/read-drill.test.ts sdk/types.test.ts --update

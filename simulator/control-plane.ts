@@ -4,7 +4,7 @@ import { start as startStore } from "../services/etcd-store/start.ts";
 import { start as startAutoscalers } from "../services/hpa/start.ts";
 import { start as startScheduler } from "../services/scheduler/start.ts";
 import type { StartService } from "./component.ts";
-import { AGENT_TOKEN, KUBERNETES_API, STORE } from "./endpoints.ts";
+import { AGENT_TOKEN, KUBERNETES_API, PKI, STORE } from "./endpoints.ts";
 import { MemoryRecords } from "./memory-records.ts";
 import type { MemoryBroker } from "./transport/memory-bus.ts";
 import type { MemoryHttp } from "./transport/memory-http.ts";
@@ -12,7 +12,7 @@ import type { MemoryHttp } from "./transport/memory-http.ts";
 /** How to start each service of the control plane, by the name that `kubedrill status` gives its group. */
 export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Record<string, StartService> {
   const records = new MemoryRecords();
-  const volumesDirectory = "/volumes";
+  const elected = { volumesDirectory: "/volumes", caCertificatePem: PKI.caCertificatePem };
   return {
     nats: (_deps, process) => Promise.resolve(broker.serveIn(process)),
     "etcd-store": (deps) =>
@@ -24,7 +24,7 @@ export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Re
           ...deps.launch,
           store: STORE,
           https: KUBERNETES_API,
-          tls: { certificatePem: "", keyPem: "" },
+          pki: PKI,
           agentToken: AGENT_TOKEN,
         },
         serveHttp: (handlers) => Promise.resolve(http.serveIn(process, handlers)),
@@ -32,11 +32,11 @@ export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Re
     controllers: (deps) =>
       startControllers({
         ...deps,
-        launch: { ...deps.launch, volumesDirectory },
+        launch: { ...deps.launch, ...elected },
         // No simulated container writes to a volume.
         removeVolume: () => Promise.resolve(),
       }),
-    scheduler: (deps) => startScheduler({ ...deps, launch: { ...deps.launch, volumesDirectory } }),
-    hpa: (deps) => startAutoscalers({ ...deps, launch: { ...deps.launch, volumesDirectory } }),
+    scheduler: (deps) => startScheduler({ ...deps, launch: { ...deps.launch, ...elected } }),
+    hpa: (deps) => startAutoscalers({ ...deps, launch: { ...deps.launch, ...elected } }),
   };
 }

@@ -9,10 +9,11 @@ import { nodeArguments } from "#host/node-arguments";
 import { DIST_DIRECTORY } from "#host/package-files";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
 import type { FromSupervisor } from "#protocol/messages/parent-channel";
+import type { ClusterPki } from "#protocol/messages/pki";
 import { capabilitiesOf } from "#protocol/settings/isolation";
-import type { StateFolder } from "#state/state-folder";
+import { readJsonFile, type StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
-import { makeCertificate } from "./certificate.ts";
+import { makePki } from "./pki.ts";
 import { chooseIsolation } from "./preflight/isolation.ts";
 import { chooseNetfilter } from "./preflight/netfilter.ts";
 import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
@@ -45,10 +46,10 @@ export async function startCluster(
   const fetching = (tool: string): { onFetch: () => void } => ({
     onFetch: () => remark(`Fetching ${tool}, this once.`),
   });
-  const [isolation, natsServer, tls] = await Promise.all([
+  const [isolation, natsServer, pki] = await Promise.all([
     chooseIsolation(settings.isolation, folder, remark),
     settings.nats ? undefined : provideTool("nats-server", fetching("nats-server")),
-    makeCertificate(clock.now()),
+    readJsonFile<ClusterPki>(folder.pki) ?? makePki(clock.now()),
   ]);
   const busybox = capabilitiesOf({ isolation }).hasContainerRoots
     ? await provideTool("busybox", fetching("busybox")).catch(() => {
@@ -70,7 +71,7 @@ export async function startCluster(
     nats: settings.nats,
     store: settings.store,
     busybox,
-    tls,
+    pki,
     throwaway,
     settingsFile,
   };

@@ -74,6 +74,11 @@ export class StateFolder {
     return join(this.path, "nodes.json");
   }
 
+  /** The cluster's certificates and keys. */
+  get pki(): string {
+    return join(this.path, "pki.json");
+  }
+
   get speedHistory(): string {
     return join(this.path, "speed.json");
   }
@@ -142,6 +147,7 @@ export class StateFolder {
       this.settings,
       this.membership,
       this.speedHistory,
+      this.pki,
       this.store,
       this.nodes,
       this.volumes,
@@ -162,7 +168,14 @@ export class StateFolder {
       this.owner,
     ];
     for (const path of keepData ? runtimeFiles : [...data, ...runtimeFiles]) removeTree(path);
-    for (const path of [this.kubeconfig, this.natsConfig, this.settings, this.membership, this.speedHistory])
+    for (const path of [
+      this.kubeconfig,
+      this.natsConfig,
+      this.settings,
+      this.membership,
+      this.speedHistory,
+      this.pki,
+    ])
       rmSync(draftOf(path), { force: true });
     try {
       rmdirSync(this.path);

@@ -6,11 +6,9 @@ import type { KubeObject } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import { ApiService } from "#proto/api";
 import type { ApiServerLaunch } from "#protocol/messages/launch";
+import { createAccess, type AccessDeps, type AccessParts } from "./access.ts";
 import type { AdmissionPlugin } from "./admission/plugin.ts";
 import { defaultAdmissionPlugins } from "./admission/plugins/index.ts";
-import { AccessControl } from "./auth/access-control.ts";
-import { defaultAuthenticators, type Authenticator } from "./auth/authenticators.ts";
-import { DEFAULT_AUTHORIZERS, type Authorizer } from "./auth/authorizers.ts";
 import { API_SERVER_USER } from "./auth/user.ts";
 import { createCore, type Core } from "./core/core.ts";
 import { serveCustomResources } from "./custom-resources/definitions.ts";
@@ -22,6 +20,7 @@ import { startPrometheusAdapter } from "./prometheus-adapter/adapter.ts";
 import { RequestDelay } from "./request-delay.ts";
 import { apiService, type ApiBackend } from "./rpc/api-service.ts";
 import { Feed } from "./rpc/feed.ts";
+import { fillTokenSecrets } from "./service-accounts/token-secrets.ts";
 import { compactPeriodically } from "./storage/compaction.ts";
 import { expireEvents } from "./storage/event-expiry.ts";
 import { StoreClient } from "./storage/store-client.ts";
@@ -30,13 +29,9 @@ import { ensureSystemObjects } from "./system-objects.ts";
 import { RequestMetrics } from "./telemetry/request-metrics.ts";
 import { measureStaleStatus } from "./telemetry/stale-status.ts";
 
-export interface ApiServerDeps extends ClientDeps<ApiServerLaunch> {
+export interface ApiServerDeps extends ClientDeps<ApiServerLaunch>, AccessDeps {
   /** Serves the Kubernetes API, and resolves once it listens. */
   readonly serveHttp: (handlers: HttpHandlers) => Promise<void>;
-  /** Tried before the default authenticators. */
-  readonly extraAuthenticators?: readonly Authenticator[];
-  /** Asked before the default authorizers. */
-  readonly extraAuthorizers?: readonly Authorizer[];
   /** Run after the default admission plugins, where Kubernetes calls webhooks. */
   readonly extraAdmissionPlugins?: readonly AdmissionPlugin[];
 }
@@ -53,7 +48,9 @@ async function removeEvent({ registry, writes }: Core, { metadata }: KubeObject)
   await writes.delete({ ...target, body: { preconditions: { resourceVersion } } }).catch(ignoreNotFound);
 }
 
-async function startBackend(access: AccessControl, deps: ApiServerDeps): Promise<ApiBackend> {
+async function startBackend(
+  deps: ApiServerDeps,
+): Promise<ApiBackend & { readonly accessParts: AccessParts }> {
   const { launch, clock, log, bus } = deps;
   const store = new StoreClient(launch.store, deps.rpc, deps);
   // If the cache diverges, a restart is the remedy: it loads the cache again and ends every watch.
@@ -69,34 +66,40 @@ async function startBackend(access: AccessControl, deps: ApiServerDeps): Promise
     startMetricsServer(cache, launch.cluster, deps),
     startPrometheusAdapter(cache, launch.cluster, slicer, deps),
   ];
-  const admissionPlugins = [...defaultAdmissionPlugins(cache, clock), ...(deps.extraAdmissionPlugins ?? [])];
+  const accessParts = createAccess(cache, () => core, deps);
+  const { access, reviews, writeChecks, tokens } = accessParts;
+  const admissionPlugins = [
+    ...writeChecks,
+    ...defaultAdmissionPlugins(cache, clock),
+    ...(deps.extraAdmissionPlugins ?? []),
+  ];
   const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.supervisor.reservePorts };
-  const core = await createCore({ access, admissionPlugins, aggregatedApis, store, cache, ports }, deps);
+  const core: Core = await createCore(
+    { access, admissionPlugins, reviews, aggregatedApis, store, cache, ports },
+    deps,
+  );
 
   serveCustomResources(core, deps);
   await ensureSystemObjects(core, deps);
+  fillTokenSecrets(core, tokens, launch.pki.caCertificatePem, deps);
   measureStaleStatus((id) => cache.collection(id).objects, deps);
   deps.handle({
     getObjectMetrics: () => slicer.run(statePage((id) => cache.collection(id).objects, clock.now().epochMs)),
   });
   compactPeriodically(store, cache, deps);
   expireEvents(cache.collection(events.id).objects, (event) => removeEvent(core, event), deps);
-  return { core, incarnation };
+  return { core, incarnation, accessParts };
 }
 
 export async function start(deps: ApiServerDeps): Promise<void> {
-  const { launch, extraAuthenticators = [], extraAuthorizers = [] } = deps;
+  const { launch } = deps;
   const requestMetrics = new RequestMetrics(deps);
   const delay = new RequestDelay(deps.clock);
   deps.onLink(({ delayMs }) => delay.set(delayMs));
-  const access = new AccessControl(
-    [...extraAuthenticators, ...defaultAuthenticators(launch.https.token)],
-    [...extraAuthorizers, ...DEFAULT_AUTHORIZERS],
-  );
-  const backend = startBackend(access, deps);
+  const backend = startBackend(deps);
   // Both listen at once, so that clients which started at the same time need not back off.
   const rpc = deps.rpc.serve(launch.api).add(ApiService, apiService(backend, requestMetrics, delay, deps));
-  const http = new RestServer(access, requestMetrics, delay, { ...deps, agentToken: launch.agentToken });
-  const [{ core }] = await Promise.all([backend, rpc.listen(), deps.serveHttp(http.handlers)]);
-  http.open(core);
+  const http = new RestServer(requestMetrics, delay, { ...deps, agentToken: launch.agentToken });
+  const [{ core, accessParts }] = await Promise.all([backend, rpc.listen(), deps.serveHttp(http.handlers)]);
+  http.open(core, accessParts);
 }

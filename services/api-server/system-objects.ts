@@ -2,12 +2,29 @@ import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";
 import { ApiError, isAlreadyExists } from "#kube/api-error";
-import { keyOf, type ObjectName } from "#kube/meta";
-import { namespaces, priorityClasses, services, storageClasses, type Resource } from "#kube/resources";
-import type { Draft, KubeObject } from "#kube/types";
+import { keyOf, sameJson, type ObjectName } from "#kube/meta";
+import {
+  configMaps,
+  endpoints,
+  endpointSlices,
+  namespaces,
+  priorityClasses,
+  services,
+  storageClasses,
+  type Resource,
+} from "#kube/resources";
+import type { ConfigMap, Draft, KubeObject } from "#kube/types";
 import { FOLDER_DRIVER } from "#kube/volumes";
-import { CLUSTER_CRITICAL_PRIORITY, NODE_CRITICAL_PRIORITY } from "#kube/well-known";
-import { KUBERNETES_SERVICE_IP } from "#protocol/names/network";
+import {
+  CLUSTER_CRITICAL_PRIORITY,
+  NODE_CRITICAL_PRIORITY,
+  ROOT_CA_NAME,
+  SERVICE_NAME_LABEL,
+} from "#kube/well-known";
+import type { ApiServerLaunch } from "#protocol/messages/launch";
+import { FRONT_PROXY_NAME, type ClusterPki } from "#protocol/messages/pki";
+import { CLUSTER_DNS_IP, IN_CLUSTER_API_ADDRESS, KUBERNETES_SERVICE_IP } from "#protocol/names/network";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import { API_SERVER_USER } from "./auth/user.ts";
 import type { Core } from "./core/core.ts";
@@ -28,14 +45,29 @@ const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", NODE_LEASE_N
   systemObject(namespaces, { metadata: { name } }),
 );
 
+const API_SERVICE = { namespace: "default", name: "kubernetes" };
+const API_PORTS = [{ name: "https", port: IN_CLUSTER_API_ADDRESS.port }];
+
 const OTHER_OBJECTS = [
+  systemObject(endpoints, {
+    metadata: { ...API_SERVICE, labels: { "endpointslice.kubernetes.io/skip-mirror": "true" } },
+    subsets: [{ addresses: [{ ip: IN_CLUSTER_API_ADDRESS.host }], ports: API_PORTS }],
+  }),
+  systemObject(endpointSlices, {
+    metadata: { ...API_SERVICE, labels: { [SERVICE_NAME_LABEL]: API_SERVICE.name } },
+    addressType: "IPv4",
+    endpoints: [{ addresses: [IN_CLUSTER_API_ADDRESS.host], conditions: { ready: true } }],
+    ports: API_PORTS,
+  }),
   systemObject(services, {
     metadata: {
-      namespace: "default",
-      name: "kubernetes",
+      ...API_SERVICE,
       labels: { component: "apiserver", provider: "kubernetes" },
     },
-    spec: { clusterIP: KUBERNETES_SERVICE_IP, ports: [{ name: "https", port: 443, targetPort: 6443 }] },
+    spec: {
+      clusterIP: KUBERNETES_SERVICE_IP,
+      ports: [{ name: "https", port: 443, targetPort: IN_CLUSTER_API_ADDRESS.port }],
+    },
   }),
   systemObject(storageClasses, {
     metadata: { name: "standard", annotations: { "storageclass.kubernetes.io/is-default-class": "true" } },
@@ -55,13 +87,77 @@ const OTHER_OBJECTS = [
   }),
 ];
 
+/** The cluster's DNS listens on this address itself, so the Service has no endpoints. */
+const DNS_SERVICE = systemObject(services, {
+  metadata: {
+    namespace: "kube-system",
+    name: "kube-dns",
+    labels: {
+      "k8s-app": "kube-dns",
+      "kubernetes.io/cluster-service": "true",
+      "kubernetes.io/name": "CoreDNS",
+    },
+  },
+  spec: {
+    clusterIP: CLUSTER_DNS_IP,
+    ports: [
+      { name: "dns", port: 53, protocol: "UDP" },
+      { name: "dns-tcp", port: 53, protocol: "TCP" },
+    ],
+  },
+});
+
+/**
+ * Tells an aggregated API's server how to know that a request came through this one.
+ * Upstream: pkg/controlplane/controller/clusterauthenticationtrust/cluster_authentication_trust_controller.go.
+ */
+const authenticationConfig = ({ caCertificatePem, frontProxy }: ClusterPki): SystemObject =>
+  systemObject(configMaps, {
+    metadata: { namespace: "kube-system", name: "extension-apiserver-authentication" },
+    data: {
+      "client-ca-file": caCertificatePem,
+      "requestheader-client-ca-file": frontProxy.certificatePem,
+      "requestheader-allowed-names": JSON.stringify([FRONT_PROXY_NAME]),
+      "requestheader-username-headers": '["X-Remote-User"]',
+      "requestheader-uid-headers": '["X-Remote-Uid"]',
+      "requestheader-group-headers": '["X-Remote-Group"]',
+      "requestheader-extra-headers-prefix": '["X-Remote-Extra-"]',
+    },
+  });
+
+/**
+ * Puts this cluster's certificates in the ConfigMaps of a kept cluster that hold others. A controller would get to
+ * `kube-root-ca.crt` too, but a pod that started before then would never read it again.
+ */
+async function replaceCertificates(core: Core, pki: ClusterPki): Promise<void> {
+  const authentication = authenticationConfig(pki).body as ConfigMap;
+  const resource = core.registry.require(configMaps);
+  const replace = async (stored: ConfigMap): Promise<void> => {
+    const { namespace = "", name } = stored.metadata;
+    const isAuthentication = keyOf(stored) === keyOf(authentication);
+    if (name !== ROOT_CA_NAME && !isAuthentication) return;
+    const data = isAuthentication ? authentication.data : { "ca.crt": pki.caCertificatePem };
+    if (sameJson(stored.data, data)) return;
+    const body = { ...stored, data };
+    await core.systemWrites.update({
+      user: API_SERVER_USER,
+      resource,
+      namespace,
+      name,
+      subresource: "",
+      body,
+    });
+  };
+  await Promise.all(core.cache.collection(configMaps.id).objectsIn({}).map(replace));
+}
+
 async function ensure(core: Core, object: SystemObject, { clock, log }: ComponentDeps): Promise<void> {
   const { body } = object;
   const resource = core.registry.require(object.resource);
   const { namespace = "" } = body.metadata;
   while (!core.cache.collection(resource.id).get(keyOf(body))) {
     try {
-      await core.writes.create({
+      await core.systemWrites.create({
         user: API_SERVER_USER,
         resource,
         namespace,
@@ -71,11 +167,13 @@ async function ensure(core: Core, object: SystemObject, { clock, log }: Componen
       });
     } catch (error) {
       if (isAlreadyExists(error)) return;
-      if (!(error instanceof ApiError && error.code === 503)) throw error;
+      if (!(error instanceof ApiError)) throw error;
       log.warn(
         { resource: resource.id, key: keyOf(body), reason: messageOf(error) },
-        "cannot create a system object yet",
+        "cannot create a system object",
       );
+      // A kept cluster may have a quota, or a Service of its own, that is in the way.
+      if (error.code !== 503) return;
       await clock.sleep(RETRY_DELAY);
     }
   }
@@ -85,8 +183,16 @@ async function ensure(core: Core, object: SystemObject, { clock, log }: Componen
  * Creates the objects that every cluster has, and creates each again if it is deleted later. Resolves once all are
  * stored.
  */
-export async function ensureSystemObjects(core: Core, deps: ComponentDeps): Promise<void> {
-  for (const objects of [SYSTEM_NAMESPACES, OTHER_OBJECTS]) {
+export async function ensureSystemObjects(
+  core: Core,
+  deps: ComponentDeps & { readonly launch: ApiServerLaunch },
+): Promise<void> {
+  const { cluster, pki } = deps.launch;
+  await replaceCertificates(core, pki).catch((err: unknown) =>
+    deps.log.warn({ err }, "cannot replace a stored certificate"),
+  );
+  const dns = capabilitiesOf(cluster).hasClusterDns ? [DNS_SERVICE] : [];
+  for (const objects of [SYSTEM_NAMESPACES, [...OTHER_OBJECTS, ...dns, authenticationConfig(pki)]]) {
     await Promise.all(objects.map((object) => ensure(core, object, deps)));
     for (const object of objects) {
       core.cache.collection(object.resource.id).watch(({ entry: { key }, deleted }) => {

@@ -14,6 +14,7 @@ import { startNodeMonitor } from "./nodes/monitor.ts";
 import { startPodReadiness } from "./nodes/pod-readiness.ts";
 import { startTaintEviction } from "./nodes/taint-eviction.ts";
 import { startQuotas } from "./quota/controller.ts";
+import { startRoleAggregation } from "./rbac/aggregation.ts";
 import { startReplicaSets, startReplicationControllers } from "./replica-set/controller.ts";
 import type { ControllerContext } from "./shared/context.ts";
 import { ObjectGraph } from "./shared/object-graph.ts";
@@ -38,6 +39,7 @@ const CONTROLLERS: readonly ((context: ControllerContext, graph: ObjectGraph) =>
   startStaleTargets,
   startStorage,
   startQuotas,
+  startRoleAggregation,
   startPodCollector,
   startGarbageCollector,
   startNamespaceDeletion,

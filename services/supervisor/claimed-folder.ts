@@ -62,6 +62,7 @@ async function startOrUndo(deps: ClaimedFolderDeps, ended: Promise<string>): Pro
       supervisor.ready,
       ended.then((reason) => Promise.reject(endedEarly(launch, reason))),
     ]);
+    if (!launch.throwaway) writePrivateFile(folder.pki, JSON.stringify(launch.pki));
     if (launch.settingsFile !== undefined) writePrivateFile(folder.settings, launch.settingsFile);
     return supervisor;
   } catch (error) {

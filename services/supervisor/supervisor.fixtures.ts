@@ -5,6 +5,7 @@ import { startComponent } from "#component/start-component";
 import { componentClient } from "#component/supervision/component-client";
 import { RunState } from "#base/run-state";
 import { SupervisorService } from "#proto/supervisor";
+import { PKI } from "../../simulator/endpoints.ts";
 import { MemoryNetwork } from "../../simulator/transport/memory-network.ts";
 import { SimulatedProcess } from "../../simulator/transport/process.ts";
 import { serveHollowNodes } from "../node-agent/hollow/service.ts";
@@ -120,6 +121,7 @@ export async function startSupervisor({ settings = {}, services = {} } = {}) {
       cluster: configOf("test", clusterFile.parse(settings), "none"),
       speed: 1,
       distDirectory: "/dist",
+      pki: PKI,
     },
     pid: 1,
     rpc,

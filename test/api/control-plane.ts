@@ -8,7 +8,7 @@ import { afterAll, beforeAll } from "vitest";
 import { systemClock } from "#base/system-clock";
 import { systemRandom } from "#base/system-random";
 import { connect } from "#component/connection";
-import { makeCertificate } from "#launcher/certificate";
+import { makePki } from "#launcher/pki";
 import { provideTool } from "#toolbox/provide";
 import { grpcTransport } from "#transport/grpc-transport";
 import { NatsBus } from "#transport/nats-bus";
@@ -40,13 +40,16 @@ class ControlPlane {
   async up() {
     const [api, bus, https] = [await freeEndpoint(), await freeEndpoint(), await freeEndpoint("user")];
     const store = await freeEndpoint(this.storeKind === "etcd" ? "" : "store");
-    const tls = await makeCertificate(this.deps.clock.now());
+    const pki = await makePki(this.deps.clock.now());
     const cluster = { isolation: "namespaces", metricsResolutionMs: 15_000, metricsLagMs: 0 };
-    this.launch = { api, bus, https, store, tls, cluster, agentToken: AGENT_TOKEN };
+    this.launch = { api, bus, https, store, pki, cluster, agentToken: AGENT_TOKEN };
 
     const kubeconfig = join(this.folder, "kubeconfig");
     const url = `https://${https.host}:${https.port}`;
-    writeFileSync(kubeconfig, kubeconfigFor({ clusterName: "test", url, ...tls, token: https.token }));
+    writeFileSync(
+      kubeconfig,
+      kubeconfigFor({ clusterName: "test", url, certificatePem: pki.caCertificatePem, token: https.token }),
+    );
     this.http = apiClient(kubeconfig);
     await Promise.all(["store", "bus", "server"].map((name) => this.start(name)));
   }

@@ -126,7 +126,7 @@ test("a write by either API is authorized, mutated, validated and only then stor
         authorize(attributes) {
           if (isWatched(attributes))
             steps.push(`authorize ${attributes.verb} by ${attributes.user.username}`);
-          return "NoOpinion";
+          return { verdict: "NoOpinion" };
         },
       },
     ],
@@ -182,7 +182,9 @@ test("a caller that no authorizer allows gets a 403, and an unknown one a 401", 
   const jane = { username: "jane", groups: [] };
   const { cluster, api } = await startWith(() => ({
     extraAuthenticators: [{ authenticate: async ({ token }) => (token === "jane" ? jane : undefined) }],
-    extraAuthorizers: [{ authorize: async ({ name }) => (name === "private" ? "Deny" : "NoOpinion") }],
+    extraAuthorizers: [
+      { authorize: async ({ name }) => ({ verdict: name === "private" ? "Deny" : "NoOpinion" }) },
+    ],
   }));
   const codeOf = async (path, token) => (await overHttp(cluster, "GET", path, undefined, token)).code;
 

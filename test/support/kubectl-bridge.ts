@@ -6,7 +6,7 @@ import { pipeline } from "node:stream";
 import { setTimeout as pause } from "node:timers/promises";
 import { createServer } from "node:tls";
 import { systemClock } from "#base/system-clock";
-import { makeCertificate } from "#launcher/certificate";
+import { makePki } from "#launcher/pki";
 import { provideTool } from "#toolbox/provide";
 import { kubeconfigFor } from "../../services/supervisor/host-access/kubeconfig.ts";
 import { KUBERNETES_API } from "../../simulator/endpoints.ts";
@@ -17,7 +17,7 @@ const WAITS = /\b(delete|drain|wait|rollout status)\b(?!.*--wait=false)/;
 const SIMULATED_STEP_MS = 100;
 const MIN_REAL_STEP_MS = 10;
 
-let certificate;
+let pki;
 
 /** Lets the real kubectl reach a simulated cluster, through a port on loopback that opens at its first use. */
 export class KubectlBridge {
@@ -53,7 +53,7 @@ export class KubectlBridge {
 
   async #open() {
     // kubectl sends its token only over TLS.
-    const tls = await (certificate ??= makeCertificate(systemClock().now()));
+    const { serving: tls, caCertificatePem: certificatePem } = await (pki ??= makePki(systemClock().now()));
     const server = createServer({ cert: tls.certificatePem, key: tls.keyPem, noDelay: true }, (socket) =>
       pipeline(socket, this.simulator.http.connect(), socket, () => {}),
     );
@@ -63,7 +63,7 @@ export class KubectlBridge {
     const url = `https://127.0.0.1:${server.address().port}`;
     writeFileSync(
       kubeconfig,
-      kubeconfigFor({ clusterName: "simulated", url, ...tls, token: KUBERNETES_API.token }),
+      kubeconfigFor({ clusterName: "simulated", url, certificatePem, token: KUBERNETES_API.token }),
     );
     return { server, folder, kubeconfig };
   }

@@ -4,6 +4,7 @@ import type { Endpoint, RpcEndpoint } from "../names/endpoint.ts";
 import type { Address } from "../names/network.ts";
 import type { ClusterConfig, NodeConfig } from "../settings/cluster-config.ts";
 import type { Servers, ServerSettings } from "../settings/servers.ts";
+import type { ClusterPki } from "./pki.ts";
 
 /** The configuration that every component is launched with. */
 export interface Launch {
@@ -29,12 +30,14 @@ export interface ApiServerLaunch extends ClientLaunch {
   readonly store: Endpoint | Servers;
   /** The Kubernetes API; its token is the one in the kubeconfig. */
   readonly https: Endpoint;
-  readonly tls: { readonly certificatePem: string; readonly keyPem: string };
+  readonly pki: ClusterPki;
   /** The token that node agents ask of their callers. */
   readonly agentToken: string;
 }
 
 export interface ElectedLaunch extends ClientLaunch {
+  /** What `kube-root-ca.crt` holds in every namespace. */
+  readonly caCertificatePem: string;
   /** The folder of the cluster's provisioned volumes. */
   readonly volumesDirectory: string;
 }
@@ -111,7 +114,7 @@ export interface SupervisorLaunch {
   readonly nats?: ServerSettings;
   readonly store?: ServerSettings;
   readonly busybox?: string;
-  readonly tls: ApiServerLaunch["tls"];
+  readonly pki: ClusterPki;
   /** Set if the cluster is to stop, and remove its folder, when the process that started it ends. */
   readonly throwaway?: boolean;
   /** The text to write to the folder's settings file, once the cluster has started. */

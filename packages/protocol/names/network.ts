@@ -64,6 +64,9 @@ export interface Address {
   readonly port: number;
 }
 
+/** Where the API server listens in the cluster's network: the endpoint of the `kubernetes` Service. */
+export const IN_CLUSTER_API_ADDRESS: Address = { host: CONTROL_PLANE_IP, port: 6443 };
+
 /**
  * The address that the relay forwards to the cluster file's Prometheus. It is on the control plane's loopback,
  * which pods cannot reach.

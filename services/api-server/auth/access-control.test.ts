@@ -1,13 +1,14 @@
 import { expect, test } from "vitest";
 import { AccessControl } from "./access-control.ts";
 import { defaultAuthenticators } from "./authenticators.ts";
-import { DEFAULT_AUTHORIZERS } from "./authorizers.ts";
+import { privilegedGroups } from "./authorizers.ts";
 import { ADMIN_USER } from "./user.ts";
 
 const jane = { username: "jane", groups: [] };
 const scaling = {
   verb: "update",
-  resourceId: "deployments.apps",
+  group: "apps",
+  resource: "deployments",
   subresource: "scale",
   namespace: "shop",
   name: "web",
@@ -30,8 +31,8 @@ test.each([
   [jane, ["NoOpinion", "Allow"], 200],
   [jane, ["Deny", "Allow"], 403],
 ])("%j, with further authorizers that say %j", async (user, decisions, want) => {
-  const further = decisions.map((decision) => ({ authorize: async () => decision }));
-  const access = new AccessControl([], [...DEFAULT_AUTHORIZERS, ...further]);
+  const further = decisions.map((verdict) => ({ authorize: async () => ({ verdict }) }));
+  const access = new AccessControl([], [privilegedGroups, ...further]);
   const code = await access.authorize({ user, ...scaling }).then(
     () => 200,
     (error) => error.code,
@@ -40,7 +41,7 @@ test.each([
 });
 
 test("a denial says who could not do what", async () => {
-  const access = new AccessControl([], DEFAULT_AUTHORIZERS);
+  const access = new AccessControl([], [privilegedGroups]);
   await expect(access.authorize({ user: jane, ...scaling })).rejects.toThrow(
     'deployments.apps "web" is forbidden: User "jane" cannot update resource "deployments/scale" in API group "apps" in the namespace "shop"',
   );

@@ -1,20 +1,29 @@
 import { ApiError } from "#kube/api-error";
 import type { Authenticator, Credentials } from "./authenticators.ts";
-import type { Authorizer, RequestAttributes } from "./authorizers.ts";
+import { ruleResourceOf, type Authorizer, type RequestAttributes } from "./authorizers.ts";
 import type { UserInfo } from "./user.ts";
 
 export const unauthorized = (): ApiError => new ApiError(401, "Unauthorized", "Unauthorized");
 
+export interface AccessDecision {
+  readonly allowed: boolean;
+  /** The authorizer's explanation, which may be empty. */
+  readonly reason: string;
+}
+
 /** Worded as in staging/src/k8s.io/apiserver/pkg/endpoints/handlers/responsewriters/errors.go. */
-function denialMessage(attributes: RequestAttributes): string {
-  const cannot = `User "${attributes.user.username}" cannot ${attributes.verb}`;
-  if ("path" in attributes) return `forbidden: ${cannot} path "${attributes.path}"`;
-  const { resourceId, subresource, namespace, name } = attributes;
-  const [plural = "", ...groupParts] = resourceId.split(".");
-  const subject = name ? `${resourceId} "${name}"` : resourceId;
-  const resource = subresource ? `${plural}/${subresource}` : plural;
+function denial(attributes: RequestAttributes, reason: string): ApiError {
+  const cannot = `User ${JSON.stringify(attributes.user.username)} cannot ${attributes.verb}`;
+  const because = reason && `: ${reason}`;
+  if ("path" in attributes) {
+    return new ApiError(403, "Forbidden", `forbidden: ${cannot} path "${attributes.path}"${because}`, {});
+  }
+  const { group, resource, namespace, name } = attributes;
+  const subject = `${resource}${group && `.${group}`}${name && ` "${name}"`}`;
   const scope = namespace ? `in the namespace "${namespace}"` : "at the cluster scope";
-  return `${subject} is forbidden: ${cannot} resource "${resource}" in API group "${groupParts.join(".")}" ${scope}`;
+  const message = `${subject} is forbidden: ${cannot} resource "${ruleResourceOf(attributes)}" in API group "${group}" ${scope}${because}`;
+  const details = { name: name || undefined, group: group || undefined, kind: resource };
+  return new ApiError(403, "Forbidden", message, details);
 }
 
 /** Authentication and authorization: the first two steps of every request, over HTTP or from a component. */
@@ -22,6 +31,8 @@ export class AccessControl {
   constructor(
     private readonly authenticators: readonly Authenticator[],
     private readonly authorizers: readonly Authorizer[],
+    /** Hears of each request that `authorize` refuses. */
+    private readonly onDenied?: (attributes: RequestAttributes) => void,
   ) {}
 
   /** Returns the user from the first authenticator that recognises the credentials, or rejects with a 401. */
@@ -33,13 +44,22 @@ export class AccessControl {
     throw unauthorized();
   }
 
-  /** Rejects with a 403 unless the first authorizer that has an opinion allows the request. */
-  async authorize(attributes: RequestAttributes): Promise<void> {
+  /** Answers whether a request would be allowed. The first authorizer that has an opinion decides. */
+  async decide(attributes: RequestAttributes): Promise<AccessDecision> {
+    let lastReason = "";
     for (const authorizer of this.authorizers) {
-      const decision = await authorizer.authorize(attributes);
-      if (decision === "Allow") return;
-      if (decision === "Deny") break;
+      const { verdict, reason = "" } = await authorizer.authorize(attributes);
+      if (verdict !== "NoOpinion") return { allowed: verdict === "Allow", reason };
+      lastReason = reason || lastReason;
     }
-    throw new ApiError(403, "Forbidden", denialMessage(attributes));
+    return { allowed: false, reason: lastReason };
+  }
+
+  /** Rejects with a 403 unless the request is allowed. */
+  async authorize(attributes: RequestAttributes): Promise<void> {
+    const { allowed, reason } = await this.decide(attributes);
+    if (allowed) return;
+    this.onDenied?.(attributes);
+    throw denial(attributes, reason);
   }
 }

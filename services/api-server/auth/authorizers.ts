@@ -1,13 +1,14 @@
 // Upstream: staging/src/k8s.io/apiserver/pkg/authorization/authorizer/interfaces.go.
 import type { MaybePromise } from "../maybe-promise.ts";
-import { PRIVILEGED_GROUP, type UserInfo } from "./user.ts";
+import { isPrivileged, type UserInfo } from "./user.ts";
 
 /** A request for an API resource. A field that does not apply is empty. */
 export interface ResourceAttributes {
   readonly user: UserInfo;
   readonly verb: string;
-  /** The resource and its group, such as `pods` or `deployments.apps`. */
-  readonly resourceId: string;
+  readonly group: string;
+  /** The plural, such as `deployments`. */
+  readonly resource: string;
   readonly subresource: string;
   readonly namespace: string;
   readonly name: string;
@@ -22,19 +23,26 @@ export interface NonResourceAttributes {
 
 export type RequestAttributes = ResourceAttributes | NonResourceAttributes;
 
-export type AuthorizerDecision = "Allow" | "Deny" | "NoOpinion";
+export interface AuthorizerDecision {
+  /** `NoOpinion` leaves the request to the next authorizer. */
+  readonly verdict: "Allow" | "Deny" | "NoOpinion";
+  readonly reason?: string;
+}
 
 export interface Authorizer {
   readonly name: string;
-  /** Returns `NoOpinion` to leave the request to the next authorizer. */
   authorize(attributes: RequestAttributes): MaybePromise<AuthorizerDecision>;
 }
 
+const ALLOW: AuthorizerDecision = { verdict: "Allow" };
+const NO_OPINION: AuthorizerDecision = { verdict: "NoOpinion" };
+
 /** Upstream: staging/src/k8s.io/apiserver/pkg/authorization/authorizerfactory/builtin.go. */
-const privilegedGroups: Authorizer = {
+export const privilegedGroups: Authorizer = {
   name: "PrivilegedGroups",
-  authorize: ({ user }) => (user.groups.includes(PRIVILEGED_GROUP) ? "Allow" : "NoOpinion"),
+  authorize: ({ user }) => (isPrivileged(user) ? ALLOW : NO_OPINION),
 };
 
-/** The authorizers, in the order that they are asked. */
-export const DEFAULT_AUTHORIZERS: readonly Authorizer[] = [privilegedGroups];
+/** The resource as a rule names it, such as `pods/log`. */
+export const ruleResourceOf = ({ resource, subresource }: ResourceAttributes): string =>
+  subresource ? `${resource}/${subresource}` : resource;

@@ -12,7 +12,7 @@ import { Writer } from "../storage/writer.ts";
 import { Aggregator, type AggregatedApi } from "./aggregator.ts";
 import { componentStatuses } from "./component-statuses.ts";
 import { Reads, type ListComputed } from "./reads.ts";
-import type { Target } from "./request.ts";
+import type { Review, Target } from "./request.ts";
 import { ServicePortWriter, type LoopbackPortDeps } from "./service-port-writer.ts";
 import { Writes } from "./writes.ts";
 
@@ -23,12 +23,15 @@ export interface Core {
   readonly cache: WatchCache;
   readonly reads: Reads;
   readonly writes: Writes;
+  /** Writes that pass no admission, for what Kubernetes stores before a user could configure any. */
+  readonly systemWrites: Writes;
   readonly aggregator: Aggregator;
 }
 
 export interface CoreParts {
   readonly access: AccessControl;
   readonly admissionPlugins: readonly AdmissionPlugin[];
+  readonly reviews: ReadonlyMap<string, Review>;
   readonly aggregatedApis: readonly AggregatedApi[];
   readonly store: Store;
   readonly cache: WatchCache;
@@ -54,7 +57,8 @@ export async function createCore(parts: CoreParts, deps: ComponentDeps): Promise
     registry,
     cache,
     reads: new Reads(cache, computed),
-    writes: new Writes({ writer, cache, admission, clock, random }),
+    writes: new Writes({ writer, cache, admission, clock, random }, parts.reviews),
+    systemWrites: new Writes({ writer, cache, admission: new AdmissionChain([]), clock, random }),
     aggregator: new Aggregator(aggregatedApis.flatMap((api) => api.groups ?? [])),
   };
 }
@@ -80,4 +84,12 @@ export const resourceAttributes = (
   user: UserInfo,
   verb: ApiVerb,
   { resource, subresource, namespace, name }: Target,
-): ResourceAttributes => ({ user, verb, resourceId: resource.id, subresource, namespace, name });
+): ResourceAttributes => ({
+  user,
+  verb,
+  group: resource.group,
+  resource: resource.plural,
+  subresource,
+  namespace,
+  name,
+});

@@ -3,6 +3,7 @@ import type { KubeObject } from "#kube/types";
 import type { FenceInit } from "#proto/api";
 import type { UserInfo } from "../auth/user.ts";
 import type { Repeats } from "../codec/repeated-keys.ts";
+import type { MaybePromise } from "../maybe-promise.ts";
 import type { ApiResource } from "../registry/registry.ts";
 
 export interface Target {
@@ -47,6 +48,9 @@ export interface WriteRequest extends Target {
   /** Receives the warnings. A caller that cannot show them leaves it out. */
   readonly warn?: (text: string) => void;
 }
+
+/** Answers a creation that stores nothing, such as a TokenReview, with an object. */
+export type Review = (request: WriteRequest) => MaybePromise<object>;
 
 /** An object together with its JSON. Every stored Entry is an Item. */
 export interface Item {

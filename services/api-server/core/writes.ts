@@ -16,7 +16,7 @@ import { evictPod } from "./eviction.ts";
 import { applyTo, configurationOf } from "./field-management.ts";
 import { decodeFor, readInput, type Editable } from "./input.ts";
 import { checkCreatedWithoutVersion } from "./preconditions.ts";
-import { toJson, type ApiResponse, type Item, type WriteRequest } from "./request.ts";
+import { toJson, type ApiResponse, type Item, type Review, type WriteRequest } from "./request.ts";
 import { objectResponse, successResponse } from "./responses.ts";
 import { decideCreation, decideUpdate } from "./update.ts";
 import { bodyTypeOf, viewOf, type View } from "./views.ts";
@@ -44,7 +44,11 @@ function readDeleteOptions(request: WriteRequest): DeleteOptions {
  * Upstream: staging/src/k8s.io/apiserver/pkg/registry/generic/registry/store.go.
  */
 export class Writes {
-  constructor(private readonly deps: WriteDeps) {}
+  constructor(
+    private readonly deps: WriteDeps,
+    /** By the resource's id, which a slash and a subresource may follow. */
+    private readonly reviews?: ReadonlyMap<string, Review>,
+  ) {}
 
   /** Serves a POST: a creation, a review, a binding or an eviction. */
   async create(request: WriteRequest): Promise<ApiResponse> {
@@ -52,6 +56,8 @@ export class Writes {
     if (subresource === "binding" || resource.rules.bindsPod)
       return successResponse(201, await bindPod(request, this.deps));
     if (subresource === "eviction") return successResponse(201, await evictPod(request, this.deps));
+    const review = this.reviews?.get(subresource ? `${resource.id}/${subresource}` : resource.id);
+    if (review) return { code: 201, revision: 0, json: toJson(await review(request)) };
     if (subresource) throw notImplemented(`${resource.plural}/${subresource}`);
     return this.createObject(request, "POST");
   }
@@ -99,11 +105,9 @@ export class Writes {
   }
 
   private async createObject(request: WriteRequest, method: "POST" | "PUT"): Promise<ApiResponse> {
-    const { resource, body, user } = request;
+    const { resource, body } = request;
     const decodeBody = (): Editable => readInput(request, bodyTypeOf(resource), body);
     const input = decodeBody();
-    const status = resource.rules.reviewStatus?.(user);
-    if (status) return { code: 201, revision: 0, json: toJson({ ...input, status }) };
 
     // Admission changes the object, so each attempt after the first decodes the body again.
     const unused = [input];

@@ -13,10 +13,10 @@ export interface HttpHandlers {
 }
 
 export async function listenHttps(
-  { https, tls }: Pick<ApiServerLaunch, "https" | "tls">,
+  { https, pki: { serving } }: Pick<ApiServerLaunch, "https" | "pki">,
   handlers: HttpHandlers,
 ): Promise<void> {
-  const server = createServer({ cert: tls.certificatePem, key: tls.keyPem }, handlers.request);
+  const server = createServer({ cert: serving.certificatePem, key: serving.keyPem }, handlers.request);
   server.on("upgrade", handlers.upgrade);
   // Closing an idle connection races with the client's next request, and it will not repeat a write.
   server.keepAliveTimeout = 0;

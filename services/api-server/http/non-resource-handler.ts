@@ -5,6 +5,8 @@ import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import type { Core } from "../core/core.ts";
 import { toJson } from "../core/request.ts";
 import { noSuchPath } from "../errors/api-errors.ts";
+import { openIdDocument } from "../service-accounts/discovery.ts";
+import type { ServiceAccountTokens } from "../service-accounts/tokens.ts";
 import { acceptsAggregated, AGGREGATED_TYPE, aggregatedDiscovery, legacyDiscovery } from "./discovery.ts";
 import { openApiDocuments } from "./openapi.ts";
 import { openApiV2 } from "./openapi-v2.ts";
@@ -38,6 +40,7 @@ export class NonResourceHandler {
 
   constructor(
     private readonly core: Core,
+    private readonly tokens: ServiceAccountTokens,
     private readonly deps: ComponentDeps,
   ) {}
 
@@ -46,6 +49,8 @@ export class NonResourceHandler {
     const { metrics } = this.deps;
     const { aggregator } = this.core;
     if (aggregator.serves(path)) return call.send(200, toJson(await aggregator.get(path, call.query)));
+    const openId = openIdDocument(path, this.tokens);
+    if (openId) return call.send(200, toJson(openId.content), openId.mediaType);
     switch (path) {
       case "/livez":
         return call.send(200, "ok", TEXT_TYPE);

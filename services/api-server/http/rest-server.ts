@@ -1,19 +1,24 @@
 import { ServerResponse, type IncomingMessage } from "node:http";
 import { ApiError } from "#kube/api-error";
+import { RBAC_GROUP } from "#kube/rbac";
 import { UNDELAYED_HEADER } from "#protocol/messages/faults";
 import { unauthorized, type AccessControl } from "../auth/access-control.ts";
 import type { Credentials } from "../auth/authenticators.ts";
-import { checkVerb, resourceAttributes, type Core } from "../core/core.ts";
+import { IMPERSONATION_PREFIX, impersonationOf } from "../auth/impersonation.ts";
+import type { UserInfo } from "../auth/user.ts";
+import { checkVerb, type Core } from "../core/core.ts";
 import { toJson } from "../core/request.ts";
 import { methodNotAllowed, toApiError } from "../errors/api-errors.ts";
+import type { MaybePromise } from "../maybe-promise.ts";
 import type { RequestDelay } from "../request-delay.ts";
+import type { ServiceAccountTokens } from "../service-accounts/tokens.ts";
 import type { ObservedRequest, RequestMetrics } from "../telemetry/request-metrics.ts";
 import type { HttpDeps } from "./http-deps.ts";
 import type { HttpHandlers } from "./listen-https.ts";
 import { NonResourceHandler } from "./non-resource-handler.ts";
 import { serveResource } from "./resource-requests.ts";
 import { RestCall } from "./rest-call.ts";
-import { routeOf, verbOf } from "./route.ts";
+import { attributesOf, routeOf, targetOf, verbOf } from "./route.ts";
 
 /**
  * Wraps a request that asks for an upgrade. It may still get an ordinary response, which is then the last on its
@@ -42,6 +47,25 @@ function credentialsOf({ headers }: IncomingMessage): Credentials {
   return { type: "bearer", token };
 }
 
+/** Returns the user that a request acts as. Its impersonation headers are removed, so that nothing forwards them. */
+async function actingUser(
+  access: AccessControl,
+  caller: UserInfo,
+  request: IncomingMessage,
+): Promise<UserInfo> {
+  const names = Object.keys(request.headers).filter((name) => name.startsWith(IMPERSONATION_PREFIX));
+  const impersonation = names.length > 0 ? impersonationOf(caller, request.headersDistinct) : undefined;
+  for (const check of impersonation?.checks ?? []) await access.authorize(check);
+  for (const name of names) delete request.headers[name];
+  return impersonation?.user ?? caller;
+}
+
+/** What the server needs for access control, besides the core. */
+interface HttpAccess {
+  readonly tokens: ServiceAccountTokens;
+  readonly storeDefaultPolicy: () => MaybePromise<void>;
+}
+
 function untilClosed(response: ServerResponse): AbortSignal {
   const closed = new AbortController();
   response.once("close", () => closed.abort());
@@ -50,10 +74,10 @@ function untilClosed(response: ServerResponse): AbortSignal {
 
 /** Serves the Kubernetes API over HTTP. Until `open` is called, it answers that the server is starting. */
 export class RestServer {
-  private opened: { readonly core: Core; readonly nonResources: NonResourceHandler } | undefined;
+  private opened:
+    (HttpAccess & { readonly core: Core; readonly nonResources: NonResourceHandler }) | undefined;
 
   constructor(
-    private readonly access: AccessControl,
     private readonly requestMetrics: RequestMetrics,
     private readonly delay: RequestDelay,
     private readonly deps: HttpDeps,
@@ -64,8 +88,8 @@ export class RestServer {
     upgrade: (request, _socket, head) => void this.handle(upgradeCall(request, head)),
   };
 
-  open(core: Core): void {
-    this.opened = { core, nonResources: new NonResourceHandler(core, this.deps) };
+  open(core: Core, access: HttpAccess): void {
+    this.opened = { ...access, core, nonResources: new NonResourceHandler(core, access.tokens, this.deps) };
   }
 
   private async handle(call: RestCall): Promise<void> {
@@ -90,7 +114,7 @@ export class RestServer {
   private async serve(call: RestCall, observed: ObservedRequest): Promise<void> {
     const { method, headers } = call.request;
     if (this.delay.isActive && !headers[UNDELAYED_HEADER]) await this.delay.wait(untilClosed(call.response));
-    const user = await this.access.authenticate(credentialsOf(call.request));
+    const credentials = credentialsOf(call.request);
     if (!this.opened) {
       throw new ApiError(
         503,
@@ -98,17 +122,27 @@ export class RestServer {
         "the API server is starting, and waits for the cluster's store",
       );
     }
-    const { core, nonResources } = this.opened;
-    const route = !core.aggregator.serves(call.path) && routeOf(call.path, core.registry);
-    if (!route) {
+    const { core, nonResources, storeDefaultPolicy } = this.opened;
+    const { access } = core;
+    const caller = await access.authenticate(credentials);
+    const user = await actingUser(access, caller, call.request);
+
+    // A request is authorized from its URL alone, so a refusal says nothing of what the server has.
+    const route = routeOf(call.path);
+    if (route) observed.verb = verbOf(method, route, call.flag("watch") ?? false);
+    await access.authorize(
+      route
+        ? attributesOf(user, observed.verb, route, call.text("fieldSelector"))
+        : { user, verb: method?.toLowerCase() ?? "", path: call.path },
+    );
+    if (!route || core.aggregator.serves(call.path)) {
       if (method !== "GET" && method !== "HEAD") throw methodNotAllowed();
-      await this.access.authorize({ user, verb: "get", path: call.path });
       return nonResources.serve(call);
     }
-    observed.verb = verbOf(method, route, call.flag("watch") ?? false);
-    checkVerb(observed.verb, route.target);
-    observed.target = route.target;
-    await this.access.authorize(resourceAttributes(user, observed.verb, route.target));
-    return serveResource(call, { user, verb: observed.verb, target: route.target }, core, this.deps);
+    const target = targetOf(route, core.registry);
+    checkVerb(observed.verb, target);
+    observed.target = target;
+    if (route.group === RBAC_GROUP || route.plural === "selfsubjectrulesreviews") await storeDefaultPolicy();
+    return serveResource(call, { user, verb: observed.verb, target }, core, this.deps);
   }
 }

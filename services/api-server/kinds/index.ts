@@ -21,12 +21,6 @@ import {
   volumeAttributesClassRules,
   webhookRules,
 } from "./config/extensions.ts";
-import {
-  accessReviewRules,
-  rulesReviewRules,
-  selfSubjectReviewRules,
-  tokenReviewRules,
-} from "./config/reviews.ts";
 import type { KindRules } from "./kind-rules.ts";
 import { endpointSliceRules, endpointsRules } from "./networking/endpoints.ts";
 import { ingressClassRules, ingressRules } from "./networking/ingress.ts";
@@ -76,12 +70,6 @@ const BY_RESOURCE: Readonly<Record<string, object>> = {
   "deployments.apps": deploymentRules,
   "replicasets.apps": replicaSetRules,
   "statefulsets.apps": statefulSetRules,
-  "selfsubjectreviews.authentication.k8s.io": selfSubjectReviewRules,
-  "tokenreviews.authentication.k8s.io": tokenReviewRules,
-  "localsubjectaccessreviews.authorization.k8s.io": accessReviewRules,
-  "selfsubjectaccessreviews.authorization.k8s.io": accessReviewRules,
-  "subjectaccessreviews.authorization.k8s.io": accessReviewRules,
-  "selfsubjectrulesreviews.authorization.k8s.io": rulesReviewRules,
   "horizontalpodautoscalers.autoscaling": autoscalerRules,
   "cronjobs.batch": cronJobRules,
   "jobs.batch": jobRules,

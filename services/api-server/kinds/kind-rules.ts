@@ -3,7 +3,6 @@ import type { Moment } from "#base/time";
 import type { JsonObject } from "#kube/json";
 import type { Resource } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Mutable } from "#kube/types";
-import type { UserInfo } from "../auth/user.ts";
 import type { FieldError } from "../errors/field-errors.ts";
 
 /** The state that a kind's rules and admission plugins may use during one write. Reads come from the watch cache. */
@@ -70,8 +69,6 @@ export interface Conversion {
 export interface KindRules<T extends KubeObject = KubeObject> {
   // Serving
 
-  /** The kind is in Kubernetes' schema, but is left out of the API. */
-  readonly isNotServed?: boolean;
   /** Says what happens instead, for a kind that is stored but not acted on. Every write gets it as a warning. */
   readonly noEffect?: string;
   /** The other versions and groups that serve the same objects, by their apiVersion. */
@@ -101,8 +98,6 @@ export interface KindRules<T extends KubeObject = KubeObject> {
   readonly requiresResourceVersion?: boolean;
   /** No ResourceQuota is checked when an object of this kind is written. */
   readonly isExemptFromQuota?: boolean;
-  /** Makes the kind a review: a creation stores nothing, and is answered with this status. */
-  reviewStatus?(user: UserInfo): unknown;
   /** A creation stores nothing, and acts as a POST to the `binding` subresource of the pod that it names. */
   readonly bindsPod?: boolean;
 

@@ -61,7 +61,7 @@ export class Registry {
     const converted = this.findConversion(apiVersion, plural);
     const rules = converted?.from.rules ?? rulesFor(named.id) ?? {};
     const resource = { ...schema, ...named, struct: findKind(apiVersion, kind), rules, converted };
-    if (!rules.isNotServed) this.put(resource);
+    this.put(resource);
     return resource;
   }
 
@@ -88,7 +88,7 @@ export class Registry {
   }
 
   /** Finds a resource that the server's own code names, and throws if it is not served. */
-  require({ id }: Resource<unknown>): ApiResource {
+  require({ id }: Pick<Resource<unknown>, "id">): ApiResource {
     const resource = this.byId(id);
     if (!resource) throw new Error(`${id} are not served`);
     return resource;

@@ -31,7 +31,8 @@ export interface ApiBackend {
 /** Authorizes a request for a feed, which does not name its component. */
 async function authorizeFeed({ access }: Core, resourceId: string): Promise<void> {
   const user = await access.authenticate({ type: "component", name: "" });
-  await access.authorize({ user, verb: "watch", resourceId, subresource: "", namespace: "", name: "" });
+  const [resource = "", group = ""] = resourceId.split(/\.(.*)/);
+  await access.authorize({ user, verb: "watch", group, resource, subresource: "", namespace: "", name: "" });
 }
 
 /** Returns the handlers of the components' gRPC API. Calls that come early wait for `backend`. */

@@ -1,5 +1,4 @@
-// Keeps the `default` ServiceAccount and the `kube-root-ca.crt` ConfigMap in every namespace, since manifests and
-// tools expect them.
+// Keeps the `default` ServiceAccount and the `kube-root-ca.crt` ConfigMap in every namespace.
 // Upstream: pkg/controller/serviceaccount/serviceaccounts_controller.go and
 // pkg/controller/certificates/rootcacertpublisher/publisher.go.
 import { isTerminating, sameJson } from "#kube/meta";
@@ -16,30 +15,38 @@ import {
 } from "../shared/context.ts";
 
 const ACCOUNT_NAME = "default";
-const ROOT_CA_DATA = {
-  "ca.crt": "This is not a certificate. Pods in kubedrill get no credentials for the Kubernetes API.\n",
+const ROOT_CA_ANNOTATIONS = {
+  "kubernetes.io/description": "Contains a CA bundle that can be used to verify the kube-apiserver.",
 };
 
 export interface NamespaceDefaults {
   readonly namespace: Namespace;
   readonly account?: ServiceAccount;
   readonly rootCa?: ConfigMap;
+  readonly caCertificatePem: string;
 }
 
-export function planNamespaceDefaults({ namespace: home, account, rootCa }: NamespaceDefaults): ActionPlan {
+export function planNamespaceDefaults(observed: NamespaceDefaults): ActionPlan {
+  const { namespace: home, account, rootCa } = observed;
   if (isTerminating(home)) return NO_ACTIONS;
   const namespace = home.metadata.name;
+  const data = { "ca.crt": observed.caCertificatePem };
   const actions: Action[] = [];
   if (!account) actions.push(create(serviceAccounts, { metadata: { namespace, name: ACCOUNT_NAME } }));
   if (!rootCa)
-    actions.push(create(configMaps, { metadata: { namespace, name: ROOT_CA_NAME }, data: ROOT_CA_DATA }));
-  else if (!sameJson(rootCa.data, ROOT_CA_DATA))
-    actions.push(update(configMaps, { ...rootCa, data: ROOT_CA_DATA }));
+    actions.push(
+      create(configMaps, {
+        metadata: { namespace, name: ROOT_CA_NAME, annotations: ROOT_CA_ANNOTATIONS },
+        data,
+      }),
+    );
+  else if (!sameJson(rootCa.data, data)) actions.push(update(configMaps, { ...rootCa, data }));
   return { actions: together(actions) };
 }
 
 export async function startNamespaceDefaults(context: ControllerContext): Promise<void> {
   const { informers } = context;
+  const { caCertificatePem } = context.launch;
   const [all, accounts, maps] = await synced(
     informers.of(namespaces),
     informers.of(serviceAccounts),
@@ -59,7 +66,14 @@ export async function startNamespaceDefaults(context: ControllerContext): Promis
     observe(key) {
       const namespace = all.get(key);
       const account = accounts.get({ namespace: key, name: ACCOUNT_NAME });
-      return namespace && { namespace, account, rootCa: maps.get({ namespace: key, name: ROOT_CA_NAME }) };
+      return (
+        namespace && {
+          namespace,
+          account,
+          caCertificatePem,
+          rootCa: maps.get({ namespace: key, name: ROOT_CA_NAME }),
+        }
+      );
     },
     plan: planNamespaceDefaults,
   });

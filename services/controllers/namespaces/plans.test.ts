@@ -46,11 +46,13 @@ test("a namespace found empty twice loses only Kubernetes' finalizer", () => {
 
 test("a live namespace gets its ServiceAccount and root CA, and an edit is undone", () => {
   const namespace = storedObject(namespaces, "shop");
-  const [account, rootCa] = created(planNamespaceDefaults({ namespace }));
+  const caCertificatePem = "the CA";
+  const [account, rootCa] = created(planNamespaceDefaults({ namespace, caCertificatePem }));
+  expect(rootCa.data).toEqual({ "ca.crt": "the CA" });
   expect([account.metadata.name, rootCa.metadata.name]).toEqual(["default", "kube-root-ca.crt"]);
-  expect(planNamespaceDefaults({ namespace, account, rootCa }).actions).toEqual([]);
-  expect(written(planNamespaceDefaults({ namespace, account, rootCa: { ...rootCa, data: {} } }))).toEqual([
-    rootCa,
-  ]);
+  expect(planNamespaceDefaults({ namespace, account, rootCa, caCertificatePem }).actions).toEqual([]);
+  expect(
+    written(planNamespaceDefaults({ namespace, account, caCertificatePem, rootCa: { ...rootCa, data: {} } })),
+  ).toEqual([rootCa]);
   expect(planNamespaceDefaults({ namespace: terminatingNamespace }).actions).toEqual([]);
 });

@@ -3,6 +3,7 @@ import type { ApiClient } from "#component/api-client";
 import { runController, type Controller, type Plan } from "#component/controller";
 import { EventRecorder } from "#component/event-recorder";
 import type { Informers } from "#component/informers";
+import type { ElectedLaunch } from "#protocol/messages/launch";
 import { logSubject } from "#protocol/names/log-subject";
 import type { KubeObject } from "#kube/types";
 import type { Action } from "./actions.ts";
@@ -12,6 +13,7 @@ import { applyAction } from "./apply.ts";
 export interface ControllerContext extends ComponentDeps {
   readonly api: ApiClient;
   readonly informers: Pick<Informers, "of" | "drop">;
+  readonly launch: Pick<ElectedLaunch, "caCertificatePem">;
   /** Erases the data of a provisioned volume, given the name of its folder. */
   readonly removeVolume: (folder: string) => Promise<void>;
 }

@@ -1,7 +1,7 @@
 import { newToken } from "#base/tokens";
 import type { OutwardRoute } from "#protocol/messages/launch";
 import type { Endpoint } from "#protocol/names/endpoint";
-import { CONTROL_PLANE_IP, LOOPBACK_IP } from "#protocol/names/network";
+import { CONTROL_PLANE_IP, IN_CLUSTER_API_ADDRESS, LOOPBACK_IP } from "#protocol/names/network";
 import type { Servers } from "#protocol/settings/servers";
 import type { Machines } from "../machines/machines.ts";
 
@@ -36,7 +36,7 @@ export async function chooseEndpoints(
   return {
     routes,
     store: store ?? (await endpointAt(LOOPBACK_IP, 2379)),
-    https: await endpointAt(LOOPBACK_IP, 6443),
+    https: await endpointAt(IN_CLUSTER_API_ADDRESS.host, IN_CLUSTER_API_ADDRESS.port),
     gateway: await endpointAt(LOOPBACK_IP, 10249),
     bus: nats ?? (await endpointAt(CONTROL_PLANE_IP, 4222)),
     api: await endpointAt(CONTROL_PLANE_IP, 6444),

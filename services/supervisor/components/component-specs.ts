@@ -39,14 +39,14 @@ export class ComponentSpecs {
     const { agentToken } = this;
     const { folder, launch, endpoints } = this.deps;
     const { store, bus, api, https, gateway, routes } = endpoints;
-    const { cluster, tls } = launch;
+    const { cluster, pki } = launch;
     const specs: ComponentSpec[] = [];
     if (!isExternal(bus)) specs.push(this.thirdParty("nats"));
     if (!isExternal(store)) {
       specs.push(this.service<launches.StoreLaunch>("etcd-store", { store, directory: folder.store }));
     }
     specs.push(
-      this.service<launches.ApiServerLaunch>("api-server", { api, bus, store, https, tls, agentToken }),
+      this.service<launches.ApiServerLaunch>("api-server", { api, bus, store, https, pki, agentToken }),
     );
     if (capabilitiesOf(cluster).hasPrivateNetwork) {
       specs.push(this.service<launches.RelayLaunch>("relay", { routes }));
@@ -61,8 +61,14 @@ export class ComponentSpecs {
   replicas(number: 1 | 2): ComponentSpec[] {
     const { api, bus } = this.deps.endpoints;
     const volumesDirectory = this.deps.folder.volumes;
+    const { caCertificatePem } = this.deps.launch.pki;
     return ELECTED.map((group) =>
-      this.service<launches.ElectedLaunch>(`${group}/${number}`, { api, bus, volumesDirectory }),
+      this.service<launches.ElectedLaunch>(`${group}/${number}`, {
+        api,
+        bus,
+        volumesDirectory,
+        caCertificatePem,
+      }),
     );
   }
 

@@ -88,11 +88,11 @@ export class LoopbackAccess implements HostAccess {
       forward.open().catch((err: unknown) => this.deps.log.error({ err }, "cannot open the API's port"));
     });
     const url = `https://${LOOPBACK_IP}:${forward.port}`;
-    const { cluster, tls } = this.launch;
+    const { cluster, pki } = this.launch;
     const kubeconfig = kubeconfigFor({
       clusterName: cluster.name,
       url,
-      certificatePem: tls.certificatePem,
+      certificatePem: pki.caCertificatePem,
       token,
     });
     writePrivateFile(this.folder.kubeconfig, kubeconfig);

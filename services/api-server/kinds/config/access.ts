@@ -1,51 +1,70 @@
-// ServiceAccounts and the RBAC kinds, which are stored so that whole charts install.
+// ServiceAccounts and the RBAC kinds.
 // Upstream: pkg/apis/rbac/validation/validation.go and pkg/apis/rbac/v1/defaults.go.
 import { sameJson } from "#kube/meta";
+import { RBAC_GROUP } from "#kube/rbac";
 import type { ClusterRole, ClusterRoleBinding, RoleBinding, ServiceAccount } from "#kube/types";
-import { invalid, required } from "../../errors/field-errors.ts";
+import { invalid, required, unsupported } from "../../errors/field-errors.ts";
 import type { Column, KindRules } from "../kind-rules.ts";
 import { createdAtColumn, nameColumn, table, text, wide } from "../printing.ts";
-import { each, oneOf, present, type Errors } from "../validation/fields.ts";
-import { pathSegmentName } from "../validation/formats.ts";
+import { checkSelector } from "../validation/labels.ts";
+import { each, formatted, oneOf, present, type Errors } from "../validation/fields.ts";
+import { dnsSubdomain, pathSegmentName } from "../validation/formats.ts";
 
 type Binding = RoleBinding | ClusterRoleBinding;
 
-const NO_ACCESS_CONTROL = "every request with the cluster's credential is allowed";
-const RBAC_GROUP = "rbac.authorization.k8s.io";
+const SUBJECT_KINDS = ["ServiceAccount", "User", "Group"];
 
 export const serviceAccountRules: KindRules<ServiceAccount> = {
   returnsDeletedObject: true,
   columns: table(text("Secrets", ({ secrets }) => secrets?.length ?? 0)),
 };
 
-const checkRules = ({ rules }: ClusterRole): Errors =>
-  each("rules", rules, function* (at, { verbs, apiGroups, resources, nonResourceURLs }) {
+const checkRules = ({ metadata, rules }: ClusterRole): Errors =>
+  each("rules", rules, function* (at, { verbs, apiGroups, resources, resourceNames, nonResourceURLs }) {
     if (!verbs?.length) yield required(`${at}.verbs`, "verbs must contain at least one value");
-    if (nonResourceURLs?.length) return;
+    if (nonResourceURLs?.length) {
+      const refuse = (why: string): Errors => [invalid(`${at}.nonResourceURLs`, nonResourceURLs, why)];
+      if (metadata.namespace) yield* refuse("namespaced rules cannot apply to non-resource URLs");
+      if (apiGroups?.length || resources?.length || resourceNames?.length)
+        yield* refuse("rules cannot apply to both regular resources and non-resource URLs");
+      return;
+    }
     if (!apiGroups?.length)
       yield required(`${at}.apiGroups`, "resource rules must supply at least one api group");
     if (!resources?.length)
       yield required(`${at}.resources`, "resource rules must supply at least one resource");
   });
 
+function* checkAggregation({ aggregationRule }: ClusterRole): Errors {
+  if (!aggregationRule) return;
+  const path = "aggregationRule.clusterRoleSelectors";
+  if (!aggregationRule.clusterRoleSelectors?.length)
+    yield required(path, "at least one clusterRoleSelector required if aggregationRule is non-nil");
+  yield* each(path, aggregationRule.clusterRoleSelectors, checkSelector);
+}
+
 export const roleRules: KindRules<ClusterRole> = {
-  noEffect: NO_ACCESS_CONTROL,
   allowsCreateOnUpdate: true,
   validateName: pathSegmentName,
-  validate: (role) => [...checkRules(role)],
+  validate: (role) => [...checkRules(role), ...checkAggregation(role)],
   columns: [nameColumn, createdAtColumn],
 };
 
 function* checkBinding({ metadata, roleRef, subjects }: Binding, old: Binding | undefined): Errors {
+  yield* oneOf("roleRef.apiGroup", roleRef.apiGroup, [RBAC_GROUP]);
   yield* oneOf(
     "roleRef.kind",
     roleRef.kind ?? "",
     metadata.namespace ? ["Role", "ClusterRole"] : ["ClusterRole"],
   );
   yield* present("roleRef.name", roleRef.name);
-  yield* each("subjects", subjects, function* (at, { kind = "", name, namespace }) {
+  yield* each("subjects", subjects, function* (at, { kind = "", apiGroup = "", name, namespace }) {
     yield* present(`${at}.name`, name);
-    yield* oneOf(`${at}.kind`, kind, ["ServiceAccount", "User", "Group"]);
+    yield* oneOf(`${at}.kind`, kind, SUBJECT_KINDS);
+    const group = kind === "ServiceAccount" ? "" : RBAC_GROUP;
+    if (kind === "ServiceAccount") yield* formatted(`${at}.name`, name || undefined, dnsSubdomain);
+    if (SUBJECT_KINDS.includes(kind) && apiGroup !== group)
+      yield unsupported(`${at}.apiGroup`, apiGroup, [group]);
     if (kind === "ServiceAccount" && !metadata.namespace) yield* present(`${at}.namespace`, namespace);
   });
   if (old && !sameJson(roleRef, old.roleRef)) yield invalid("roleRef", roleRef, "cannot change roleRef");
@@ -60,7 +79,6 @@ const subjectsColumn = (title: string, wanted: string): Column<Binding> =>
   );
 
 export const roleBindingRules: KindRules<Binding> = {
-  noEffect: NO_ACCESS_CONTROL,
   allowsCreateOnUpdate: true,
   validateName: pathSegmentName,
   setDefaults(binding) {
