@@ -22,7 +22,8 @@ anchors:
         spec:
           containers: [{ name: batch, image: example.com/batch, resources: { requests: { memory: 250Mi } } }]
     - wait: { events: Evicted, fastForward: true, timeout: 3m }
-    - wait: { pods: { state: failed, atLeast: 1 } }
+    # An evicted pod that exits with 0 on SIGTERM ends as Succeeded.
+    - wait: { pods: { state: succeeded, atLeast: 1 } }
 
 steps:
   - phase: With no memory request

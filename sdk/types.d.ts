@@ -88,7 +88,7 @@ export interface LoadResult {
 }
 
 // `make drill-schema` writes these three types from the table of faults.
-export type FaultVerb = "kill" | "pause" | "partition" | "delay" | "drop" | "throttle";
+export type FaultVerb = "kill" | "shutdown" | "pause" | "partition" | "delay" | "drop" | "throttle";
 export type RemedyVerb = "start" | "resume" | "heal";
 export type InjectedFault = "hang" | "crash" | "unready" | "slow" | "leak" | "burn" | "clear";
 
@@ -106,6 +106,8 @@ export interface FaultOptions {
   readonly from?: string;
   readonly jitter?: Duration;
   readonly oneWay?: boolean;
+  /** Makes a `shutdown` a spot reclaim: the node is drained, and loses its power after this much real time. */
+  readonly notice?: Duration;
 }
 
 export interface Cluster {

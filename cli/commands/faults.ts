@@ -69,7 +69,8 @@ function addVerb(program: Command, verb: FaultVerb | RemedyVerb, words: CommandW
     }
     if (changed.length === 0) return print(`${target} ${words.unchanged}.`);
     const parts = changed.includes(target) ? "" : ` (${someOf(changed)})`;
-    print(`${words.done} ${target}${parts}${lasting(forMs)}.`);
+    const detail = Object.keys(options).length > 0 ? ` ${detailOf(checked)}` : "";
+    print(`${words.done} ${target}${parts}${detail}${lasting(forMs)}.`);
   });
 }
 

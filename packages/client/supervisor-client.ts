@@ -38,6 +38,8 @@ import { requireRunning, type ClusterHandle } from "./handle.ts";
 
 /** The time-out of a call, which is long enough for a cluster that is still starting. */
 const CALL_TIMEOUT = realSeconds(90);
+/** `start` waits for a node that is shutting down, whose notice or grace period can be an hour. */
+const START_TIMEOUT = realSeconds(3700);
 const STORE_PAGE_BYTES = 8192;
 const SLOW_AFTER = realSeconds(5);
 
@@ -65,8 +67,10 @@ export class SupervisorClient implements ClusterControl {
 
   async fault({ options: named = {}, ...rest }: FaultRequest): Promise<string[]> {
     const request = { ...rest, optionsJson: JSON.stringify(named) };
-    return (await this.call((options) => this.client.call(SupervisorService.fault, request, options)))
-      .components;
+    const timeout = rest.verb === "start" ? START_TIMEOUT : CALL_TIMEOUT;
+    return (
+      await this.call((options) => this.client.call(SupervisorService.fault, request, options), timeout)
+    ).components;
   }
 
   async note(verb: string, target: string): Promise<void> {

@@ -12,6 +12,7 @@ import {
 } from "#protocol/settings/cluster-config";
 import { NODE_KINDS, nodeKindOf, type NodeKind } from "#protocol/settings/node-kinds";
 import { DEFAULT_ZONES, poolNode } from "#protocol/settings/node-pools";
+import { checkKubelet, kubeletKeys, kubeletSettingsOf } from "./kubelet.ts";
 import { checkResources, resourceKeys, resourceSettingsOf } from "./node-resources.ts";
 
 const DEFAULT_NODE_COUNT = 3;
@@ -37,6 +38,7 @@ export const nodeSettings = z.strictObject({
   maxPods: between(1, MAX_PODS).int().optional(),
   hollow: z.boolean().optional(),
   ...resourceKeys,
+  ...kubeletKeys,
   labels: z.record(labelKey, labelValue).optional(),
   taints: z
     .array(
@@ -51,8 +53,10 @@ export const nodeSettings = z.strictObject({
 
 type NodeSettings = z.output<typeof nodeSettings>;
 
-const checkShape = (settings: NodeSettings, context: z.RefinementCtx): void =>
+function checkShape(settings: NodeSettings, context: z.RefinementCtx): void {
   checkResources(shapeOf(settings), context);
+  checkKubelet(settings, context);
+}
 
 const nameOf = ({ name }: NodeSettings, position: number): string => name ?? `node-${position + 1}`;
 
@@ -159,6 +163,7 @@ export const shapeOf = (settings: NodeSettings): NodeShape => ({
   memoryBytes: settings.memory ?? DEFAULT_SHAPE.memoryBytes,
   maxPods: settings.maxPods ?? DEFAULT_SHAPE.maxPods,
   resources: resourceSettingsOf(settings),
+  kubelet: kubeletSettingsOf(settings),
   labels: settings.labels ?? {},
   taints: settings.taints ?? [],
   ...(settings.hollow && { hollow: true }),

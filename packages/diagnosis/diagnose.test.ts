@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { controlledBy } from "#kube/meta";
 import { aNode, aPod, CREATED_AT, storedObject } from "#kube/objects.fixtures";
+import { NODE_SHUTDOWN } from "#kube/well-known";
 import { SANDBOX_FAILURE } from "#protocol/messages/start-errors";
 import { holderIdentityOf } from "#protocol/names/component-names";
 import { diagnose, diagnoseAll } from "./diagnose.ts";
@@ -317,6 +318,39 @@ describe("a Deployment", () => {
       "fine",
       ["evicted"],
       /requests\.memory/,
+    ],
+    [
+      "that replaced a pod which exited with 0 as its node shut down",
+      {
+        pods: [
+          running("a"),
+          aPod("b", {
+            metadata: ownedBy(current),
+            spec: { nodeName: "n2" },
+            status: {
+              phase: "Succeeded",
+              conditions: [{ type: "DisruptionTarget", status: "True", ...NODE_SHUTDOWN.terminated }],
+            },
+          }),
+        ],
+      },
+      "fine",
+      ["node-shutdown"],
+      /ended as node n2 shut down/,
+    ],
+    [
+      "on a node that is shutting down",
+      {
+        pods: [running("a", { ready: false })],
+        nodes: [
+          aNode("n1", {
+            status: { conditions: [{ type: "Ready", status: "False", message: NODE_SHUTDOWN.notReady }] },
+          }),
+        ],
+      },
+      "waiting",
+      ["node-shutdown"],
+      /n1 is shutting down/,
     ],
     [
       "on a node that the API still trusts",

@@ -31,6 +31,7 @@ export type Cause =
   | "terminating"
   | "finalizer"
   | "lost-node"
+  | "node-shutdown"
   | "node-pressure"
   | "cordoned"
   | "quota"

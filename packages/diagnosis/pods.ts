@@ -4,6 +4,7 @@ import { qosClass } from "#kube/pod-resources";
 import { isPodFinished, isPodReady } from "#kube/pods";
 import { matchesTaint, UNREACHABLE_TAINT } from "#kube/taints";
 import type { KubeObject, Pod } from "#kube/types";
+import { NODE_SHUTDOWN } from "#kube/well-known";
 import { containerFindings } from "./containers.ts";
 import {
   asWarning,
@@ -55,9 +56,27 @@ function outlookOnLostNode(pod: Pod): string {
   return `The pod is evicted ${toleration?.tolerationSeconds ?? 0}s of cluster time after the loss is noticed${owner ? "" : ", and nothing replaces it"}. To evict it sooner, lower tolerationSeconds for ${UNREACHABLE_TAINT}.`;
 }
 
-function failureFindings(view: SnapshotView, pod: Pod): Finding[] {
-  const { reason, message } = pod.status;
+/** Why its node ended a pod. One whose containers exited with 0 has succeeded, and its status gives no reason. */
+function endedBy(view: SnapshotView, pod: Pod): Pick<Pod["status"], "reason" | "message"> {
+  if (pod.status.phase === "Failed") return pod.status;
+  const disruption = findCondition(pod.status.conditions, "DisruptionTarget");
+  if (disruption?.message === NODE_SHUTDOWN.terminated.message) return NODE_SHUTDOWN.terminated;
+  if (disruption?.reason === "TerminationByKubelet")
+    return { reason: "Evicted", message: disruption.message };
+  return view.event(pod, ["Evicted"]) ?? {};
+}
+
+function endFindings(view: SnapshotView, pod: Pod): Finding[] {
+  const { reason, message } = endedBy(view, pod);
+  if (!reason && pod.status.phase === "Succeeded") return [];
   const evidence = `${reason}: ${message?.trim()}`;
+  if (reason === NODE_SHUTDOWN.terminated.reason || reason === NODE_SHUTDOWN.rejected.reason) {
+    const summary = `The pod was ${reason === NODE_SHUTDOWN.rejected.reason ? "rejected" : "ended"} as node ${pod.spec.nodeName} shut down`;
+    const change = controllerOf(pod)
+      ? `It will not run again, and can be deleted: ${kubectl(pod, `delete pod ${pod.metadata.name}`)}.`
+      : "It will not run again, and nothing replaces it. Run it from a Deployment, a StatefulSet or a Job.";
+    return [stuck("node-shutdown", summary, [evidence], [change])];
+  }
   if (reason === "Evicted") {
     const change = /ephemeral|emptydir/i.test(message ?? "")
       ? "Write less, or raise the ephemeral-storage limit or the volume's sizeLimit."
@@ -120,9 +139,7 @@ function startFindings(view: SnapshotView, pod: Pod): Finding[] {
 
 function findingsOf(view: SnapshotView, pod: Pod): Finding[] {
   const { nodeName } = pod.spec;
-  if (isPodFinished(pod) && !isTerminating(pod)) {
-    return pod.status.phase === "Failed" ? failureFindings(view, pod) : [];
-  }
+  if (isPodFinished(pod) && !isTerminating(pod)) return endFindings(view, pod);
   if (nodeName === undefined) {
     return isTerminating(pod) ? terminationFindings(view, pod) : schedulingFindings(view, pod);
   }

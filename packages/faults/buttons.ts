@@ -5,6 +5,7 @@ import {
   definitionOf,
   faultsUndoneBy,
   isForNodesOnly,
+  outageCausedBy,
   PARAMETERLESS_VERBS,
   type ParameterlessVerb,
 } from "./verbs.ts";
@@ -31,6 +32,8 @@ export function buttonsFor(target: string, needed: readonly RemedyVerb[]): Fault
 
 /** Narrows a node's remedies to those that can be given to one of its processes alone. */
 export const remediesForProcess = (remedies: readonly RemedyVerb[]): RemedyVerb[] =>
-  remedies.filter((remedy) => !faultsUndoneBy(remedy).some(isForNodesOnly));
+  remedies.filter(
+    (remedy) => !faultsUndoneBy(remedy).some((verb) => isForNodesOnly(verb) && outageCausedBy(verb)),
+  );
 
 export const labelOf = (verb: string): string => verb.charAt(0).toUpperCase() + verb.slice(1);

@@ -35,6 +35,13 @@ export const OPTIONS = {
     help: "leave alone the packets that the target sends",
     words: () => "one way",
   },
+  notice: {
+    type: "duration",
+    max: 3_600_000,
+    flag: "--notice <time>",
+    help: "reclaim it as a spot node: drain it, and cut its power after this much real time",
+    words: (time) => `with ${time} of notice`,
+  },
 } as const satisfies Record<string, OptionDefinition>;
 
 export type OptionName = keyof typeof OPTIONS;

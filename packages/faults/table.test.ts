@@ -35,6 +35,7 @@ test.each([
   [["running"], [], false],
   [["running", "delay 1s", "drop 30%"], ["heal"], false],
   [["partitioned", "paused"], ["resume", "heal"], true],
+  [["running", "shutting-down"], ["start"], false],
   [["agent killed"], ["start"], true],
 ])("a component shown as %j needs %j", (statuses, remedies, isOut) => {
   expect([remediesFor(statuses), showsOutage(statuses)]).toEqual([remedies, isOut]);
@@ -43,6 +44,7 @@ test.each([
 test.each([
   ["heal", "partition", true],
   ["start", "partition", true],
+  ["start", "power-off", true],
   ["start", "delay", false],
   ["start", "drop", false],
   ["resume", "partition", false],
@@ -66,7 +68,7 @@ test("a remedy's button takes the place of its fault's, and only a node is offer
   expect(verbAt("partition", "proxy", [])).toBeUndefined();
   expect(verbAt("partition", "proxy", ["heal"])).toBe("heal");
   expect(verbAt("delay", "proxy", [])).toBeUndefined();
-  expect(remediesForProcess(["resume", "heal"])).toEqual(["resume"]);
+  expect(remediesForProcess(["start", "resume", "heal"])).toEqual(["start", "resume"]);
 });
 
 test.each([

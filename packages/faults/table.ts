@@ -33,6 +33,21 @@ export const FAULTS = {
     },
     step: "Ends a node, a component or cluster DNS",
   },
+  shutdown: {
+    targets: ["node"],
+    options: ["notice"],
+    wrongTarget: () => "only a node or a zone can be shut down",
+    remedy: "start",
+    status: "shutting-down",
+    command: {
+      help: "have a node end its pods gracefully and power off; it stays down until `start`",
+      targets: NODES_HELP,
+      example: ["node/node-2", "node/node-2 --notice 2m"],
+      done: "Shutting down",
+      unchanged: "is already shutting down or down",
+    },
+    step: "Shuts a node down gracefully, or reclaims it as a spot node",
+  },
   pause: {
     targets: PROCESS_KINDS,
     remedy: "resume",

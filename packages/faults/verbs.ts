@@ -56,9 +56,14 @@ export const acceptsTarget = (verb: FaultVerb, target: string): boolean =>
 export const isForNodesOnly = (verb: FaultVerb): boolean =>
   isProcessVerb(verb) && definitionOf(verb).targets.every((kind) => kind === "node");
 
+/** The verb of the fault log for the end of a shutdown. Until then the node's pods can serve. */
+export const POWER_OFF = "power-off";
+
 /** The outage that a verb of the fault log causes on a node, if it causes one. */
-export const outageCausedBy = (verb: string): NodeOutage | undefined =>
-  isFaultVerb(verb) ? definitionOf(verb).outage : undefined;
+export function outageCausedBy(verb: string): NodeOutage | undefined {
+  if (verb === POWER_OFF) return { reportedAs: "powered off", endsProcesses: true };
+  return isFaultVerb(verb) ? definitionOf(verb).outage : undefined;
+}
 
 /** Whether a later verb of the fault log ends a fault. A restart ends every outage, and leaves a delay or a drop. */
 export function endsFault(later: string, fault: string): boolean {

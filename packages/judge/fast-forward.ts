@@ -14,6 +14,7 @@ import {
   type Window,
 } from "#record/record";
 import { outagesOf } from "./availability.ts";
+import { shutdownsOf } from "./shutdowns.ts";
 
 /** Above these speeds, a timer's minimum in real time would make it last longer in cluster time than it should. */
 const MAX_NODE_DETECTION_SPEED = Math.floor(NODE_GRACE_PERIOD.ms / NODE_GRACE_PERIOD.floorMs);
@@ -69,7 +70,7 @@ export function longestStartMsOf({ containers }: RecordedPod): number {
 
 /**
  * The highest safe speed, up to `wanted`. Programs' own timers do not follow the speed, so it is 1 while a pod starts
- * or stops, a leader is elected, or a load's rate changes.
+ * or stops, a node shuts down, a leader is elected, or a load's rate changes.
  */
 export function allowedSpeed(timeline: Timeline, nowMs: number, wanted: number): number {
   const outages = outagesOf(timeline.faults);
@@ -90,7 +91,8 @@ export function allowedSpeed(timeline: Timeline, nowMs: number, wanted: number):
       toMs === undefined &&
       changes.some((change) => change.fromMs - UNCERTAINTY_MS < nowMs && nowMs <= change.toMs),
   );
-  if (inTransition || electing || loadChanging) return 1;
+  const shuttingDown = shutdownsOf(timeline.faults).some(({ toMs }) => toMs > nowMs);
+  if (inTransition || shuttingDown || electing || loadChanging) return 1;
   const unnoticed = timeline.nodes.some(
     ({ name, states }) => downNodes.has(name) && states.at(-1)?.state === "ready",
   );

@@ -19,7 +19,7 @@ const RECORDED = words(`
   SuccessfulAttachVolume SuccessfulCreate SuccessfulDelete SuccessfulRescale SuccessfulUpdate Suspended SystemOOM
   TaintManagerEviction TaintToleration TooManyMissedTimes TriggeredScaleUp Unhealthy UnmanagedPods
   VolumeFailedDelete VolumeFailedRecycle VolumeMismatch VolumeResizeSuccessful WaitForFirstConsumer
-  WaitForPodScheduled
+  WaitForPodScheduled NodeShutdown Shutdown SpotReclaim
 `);
 
 /** Common reasons that only Kubernetes records, many of them from `pkg/kubelet/events/event.go`. */
@@ -30,7 +30,7 @@ const UPSTREAM = words(`
   FailedValidation FileSystemResizeFailed FileSystemResizeSuccessful FreeDiskSpaceFailed ImageGCFailed
   InvalidDiskCapacity LeaderElection MissSchedule NetworkNotReady NodeAllocatableEnforced NodeHasInsufficientPID
   NodeNotSchedulable NodeSchedulable OOMKilling Preempting Provisioning Rebooted RecreatingFailedPod
-  RecreatingTerminatedPod ResizeDeferred ResizeError ResizeInfeasible ResizeStarted Resizing SelectingAll Shutdown
+  RecreatingTerminatedPod ResizeDeferred ResizeError ResizeInfeasible ResizeStarted Resizing SelectingAll
   SuccessfulMountVolume SyncLoadBalancerFailed UnexpectedAdmissionError UnexpectedJob VolumeResizeFailed
 `);
 

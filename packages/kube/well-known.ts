@@ -22,3 +22,11 @@ export const DEFAULT_SCHEDULER = "default-scheduler";
 
 /** The characters of generated names. It has no vowels and no look-alikes, so that a name spells no word. */
 export const NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
+
+/** The statuses that a node which shuts down gives pods. Upstream: pkg/kubelet/nodeshutdown/nodeshutdown_manager.go. */
+export const NODE_SHUTDOWN = {
+  terminated: { reason: "Terminated", message: "Pod was terminated in response to imminent node shutdown." },
+  rejected: { reason: "NodeShutdown", message: "Pod was rejected as the node is shutting down." },
+  /** The message of the Node's Ready condition. */
+  notReady: "node is shutting down",
+} as const;

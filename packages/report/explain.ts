@@ -6,6 +6,7 @@ import { injectionsCausing } from "#faults/injections";
 import { endsFault, isFaultVerb } from "#faults/verbs";
 import { outagesOf, type Outage } from "#judge/availability";
 import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
+import { shutdownEnding } from "#judge/shutdowns";
 import { stallMs } from "#judge/host-delay";
 import { probeKillsOf } from "#judge/probe-kills";
 import {
@@ -117,6 +118,7 @@ export class FailureExplainer {
       return { why, evidence: this.faultsOn(ROUTING_COMPONENTS, failure) };
     }
     const found =
+      this.nodeShutDown(failure, pod) ??
       this.nodeDown(failure, pod) ??
       this.dependencyDown(failure, pod) ??
       this.terminating(failure, pod) ??
@@ -136,7 +138,9 @@ export class FailureExplainer {
     if (!outage || failure.cause === "status") return undefined;
     if (failure.cause === "refused" && failure.fromMs < outage.fromMs) return undefined;
     const states = this.timeline.nodes.find(({ name }) => name === outage.node)?.states ?? [];
-    const noticed = during(states, outage).find(({ state }) => state !== "ready");
+    const noticed = [inForce(states, outage.fromMs), ...during(states, outage)].find(
+      (entry) => entry && entry.state !== "ready",
+    );
     const noticedText = noticed
       ? `marked it NotReady at ${this.time(noticed.atMs)}`
       : "had not marked it NotReady";
@@ -157,6 +161,19 @@ export class FailureExplainer {
         ? `The pods depend on ${service}, which could not answer`
         : `The pods answered with an error status while ${service} was down`,
       evidence: dependencyLines(this.timeline, pod, failure, this.time),
+    };
+  }
+
+  private nodeShutDown(failure: Failure, pod: RecordedPod): Explanation | undefined {
+    const end = pod.states.find(({ state }) => state === "succeeded" || state === "failed");
+    const shutdown = end && shutdownEnding(this.timeline, pod, end.atMs);
+    if (!shutdown || failure.toMs < shutdown.fromMs || end.atMs > failure.toMs + NEAR_MS) return undefined;
+    return {
+      why: "They went to pods that their node's shutdown ended",
+      evidence: [
+        `${shutdown.node} began to shut down at ${this.time(shutdown.fromMs)}`,
+        `${pod.name} was not deleted, and ended at ${this.time(end.atMs)}`,
+      ],
     };
   }
 

@@ -13,6 +13,7 @@ import type { Address } from "#protocol/names/network";
 import { usageSubject } from "#protocol/names/subjects";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
+import { shutdownGroupsOf, shutdownSecondsOf, syncFrequencyOf } from "#protocol/settings/kubelet";
 import { HOST_ARCHITECTURE } from "#protocol/settings/node-traits";
 import { metricsResolution } from "#protocol/settings/timings";
 import { readOnScrape } from "#telemetry/metrics";
@@ -27,6 +28,8 @@ import { PodManager } from "./pods/pod-manager.ts";
 import type { Prober } from "./probes/prober.ts";
 import type { RuntimeClient } from "./runtime/runtime-client.ts";
 import type { RuntimeTraits } from "./runtime/traits.ts";
+import { shutDownGracefully } from "./shutdown/shutdown-manager.ts";
+import { handleReclaimNotice, setReclaimTaint } from "./shutdown/termination-handler.ts";
 import type { StatusDeduplicator } from "./status/status-deduplicator.ts";
 
 /** How long a runtime that starts along with its agent may take to answer, before the node reports it as down. */
@@ -56,6 +59,11 @@ export interface Agent {
   readonly ready: Promise<void>;
   readonly probesOf: PodManager["probesOf"];
   readonly statusOf: (pod: ObjectName) => PodStatus | undefined;
+  /**
+   * Ends the pods gracefully, and resolves when the node may power off. With a notice, the node is drained until only
+   * its shutdown grace period is left.
+   */
+  readonly shutDown: (noticeMs: number) => Promise<void>;
   /** Stops listening to `objects`, which other agents share. The caller stops the clock, API client and runtime. */
   readonly release: () => void;
 }
@@ -72,6 +80,7 @@ export async function startAgent(deps: AgentDeps): Promise<Agent> {
     capabilities: capabilitiesOf(cluster),
     podNetwork: podNetworkOf(cluster),
     hostIp: address.host,
+    syncFrequency: syncFrequencyOf(config),
     node: () => reporter.node,
     images: new Map(),
   };
@@ -84,6 +93,15 @@ export async function startAgent(deps: AgentDeps): Promise<Agent> {
   void new EvictionManager(config, manager, onPressures, shared).run();
   void watchRuntime(deps, manager, reporter);
   void keepPublishingUsage(deps);
+  const handlerDeps = { ...context, node: shared.node };
+  void setReclaimTaint(false, handlerDeps);
+  const shutDown = async (noticeMs: number): Promise<void> => {
+    const drainMs = noticeMs - shutdownSecondsOf(config) * 1000;
+    if (noticeMs > 0)
+      void handleReclaimNotice(noticeMs, () => (drainMs > 0 ? manager.activePods() : []), handlerDeps);
+    if (drainMs > 0) await deps.clock.sleep(realMs(drainMs));
+    await shutDownGracefully(shutdownGroupsOf(config), manager, reporter, shared);
+  };
   const release = (): void => {
     reporter.release();
     manager.release();
@@ -91,6 +109,7 @@ export async function startAgent(deps: AgentDeps): Promise<Agent> {
   return {
     ready: reporter.ready,
     release,
+    shutDown,
     probesOf: (podUid) => manager.probesOf(podUid),
     statusOf: (pod) => manager.statusOf(pod),
   };

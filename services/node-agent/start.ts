@@ -44,7 +44,7 @@ export async function start(deps: AgentServiceDeps): Promise<void> {
     traits: deps.traits,
     statusDeduplicator: new StatusDeduplicator(),
   });
-  deps.handle({ listProbeResults: (podUid) => agent.probesOf(podUid) });
+  deps.handle({ listProbeResults: (podUid) => agent.probesOf(podUid), shutDownNode: agent.shutDown });
   const handlers = blockedWhilePartitioned(link, {
     ...logsHandler(agent.statusOf, runtime),
     // Streams get a connection of their own, so that a large copy delays no probe.

@@ -54,7 +54,7 @@ describe.concurrent("a container's configuration", () => {
     for (const name of ["ABSENT", "KUBEDRILL_HOME"]) expect(variables).not.toHaveProperty(name);
   });
 
-  test("mounted files follow their sources, except through a subPath", async () => {
+  test("mounted files follow their sources when the pod is edited, except through a subPath", async () => {
     const labels = { downwardAPI: { items: [{ path: "tier", ...field("metadata.labels['tier']") }] } };
     const volumes = [
       { name: "config", configMap: metadata },

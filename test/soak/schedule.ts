@@ -38,6 +38,7 @@ const WEIGHTED_FAULTS = [
   [1, "kill", NODES_AND_ZONES, LONG],
   [8, "pause", [...REPLICAS, ...AGENTS, ...RUNTIMES, ...NODES_AND_ZONES, "nats", "nats", "proxy"], SHORT],
   [3, "pause", [...ELECTED.map((group) => `${group}/leader`), ...AGENTS, ...NODES_AND_ZONES], LONG],
+  [1, "shutdown", NODES_AND_ZONES, SHORT],
   [5, "partition", NODES_AND_ZONES, SHORT],
   [2, "partition", NODES_AND_ZONES, LONG],
   [7, "delay", [...CLIENTS, "api-server"], SHORT],
@@ -68,7 +69,7 @@ function faultAt(atMs, choices, spare) {
   if (lasts) fault.forMs = choices.between(...lasts);
   const parameter = isFaultVerb(verb) && definitionOf(verb).parameter;
   if (parameter) fault.amount = AMOUNTS[parameter.type](choices);
-  const endsProcess = outageCausedBy(verb)?.endsProcesses || verb === "crash";
+  const endsProcess = outageCausedBy(verb)?.endsProcesses || verb === "crash" || verb === "shutdown";
   return spare && endsProcess && LONG_LIVED.test(fault.target)
     ? { forMs: 500, ...fault, verb: "pause" }
     : fault;

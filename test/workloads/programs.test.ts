@@ -109,7 +109,12 @@ test("a node short of disk evicts a pod despite its budget, and the replacement 
     "bs=1M",
     "count=19",
   );
-  expect((await space.finished(name)).status).toMatchObject({ phase: "Failed", reason: "Evicted" });
+  expect((await space.finished(name)).status.conditions).toContainEqual(
+    expect.objectContaining({
+      type: "DisruptionTarget",
+      message: expect.stringContaining("low on resource"),
+    }),
+  );
   const successor = await waitFor("a replacement", async () => (await listed(space, "pods")).find(isReady));
   expect(successor.spec.nodeName).toBe("spare");
 });

@@ -70,8 +70,8 @@ export function isOutOfTime(timeline: Timeline, workload: Workload, fromMs: numb
   if (pods.some((pod) => exitsOf(pod) >= MAX_EXITS[kind]) && (kind === "standIn" || !othersAreStarting))
     return true;
 
-  const evicted = podsOfWorkload(timeline, workload).filter(({ states }) =>
-    states.some(({ reason, atMs }) => reason === "Evicted" && atMs >= fromMs),
+  const evicted = podsOfWorkload(timeline, workload).filter(({ id }) =>
+    timeline.events.some(({ about, reason, atMs }) => reason === "Evicted" && about === id && atMs >= fromMs),
   );
   if (evicted.length >= MAX_EXITS.other) return true;
 

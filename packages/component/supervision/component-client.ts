@@ -24,6 +24,9 @@ export const componentClient = (component: string, call: ComponentCall): Compone
     fromJsonPayload(await call(ComponentService.getPlacement, { component, podUid })),
   listProbeResults: async (podUid) =>
     fromJsonPayload(await call(ComponentService.listProbeResults, { component, podUid })),
+  async shutDownNode(noticeMs) {
+    await call(ComponentService.shutDownNode, { component, noticeMs });
+  },
   listContainers: async () => fromJsonPayload(await call(ComponentService.listContainers, { component })),
   async injectFault({ podUid, container, fault }) {
     const request = { component, podUid, container, fault: toJsonPayload(fault) };

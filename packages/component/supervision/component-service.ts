@@ -31,6 +31,10 @@ export const componentService = (find: FindHandler): Handlers<typeof ComponentSe
       toJsonPayload(await find(component, "getPlacement")(podUid)),
     listProbeResults: async ({ component, podUid }) =>
       toJsonPayload(await find(component, "listProbeResults")(podUid)),
+    async shutDownNode({ component, noticeMs }) {
+      await find(component, "shutDownNode")(noticeMs);
+      return {};
+    },
     listContainers: async ({ component }) => toJsonPayload(await find(component, "listContainers")()),
     async injectFault({ component, podUid, container, fault }) {
       const inject = find(component, "injectFault");

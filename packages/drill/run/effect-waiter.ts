@@ -6,6 +6,7 @@ import { outagesOf } from "#judge/availability";
 import { clusterMs } from "#judge/fast-forward";
 import { undelayedMs } from "#judge/host-delay";
 import { routingLagMs } from "#judge/routes";
+import { shutdownsOf } from "#judge/shutdowns";
 import { ignoreNotFound } from "#kube/api-error";
 import { longRunningContainers, probeAllowanceMs } from "#kube/pods";
 import * as resources from "#kube/resources";
@@ -105,6 +106,11 @@ export class EffectWaiter {
         );
       case "inject":
         return this.awaitInjection(step, entry);
+      case "shutdown":
+        this.delayed.push(() =>
+          shutdownsOf(this.context.timeline.faults).every(({ toMs }) => toMs < Infinity),
+        );
+        return true;
       case "metric":
         this.delayUntilAutoscaled();
         return true;

@@ -5,6 +5,7 @@ import { podDisruptionBudgets } from "#kube/resources";
 import type { PodSpec } from "#kube/types";
 import { TEMPLATE_HASH_LABEL } from "#kube/well-known";
 import { availableAt, outagesOf, pointsIn, replicaSeries } from "../availability.ts";
+import { shutdownsOf } from "../shutdowns.ts";
 import { during, inForce, type Advice, type Timeline, type Window } from "#record/record";
 import { morePodsAdvice, localDataAdvice, localDataOf } from "./replicas.ts";
 import { patchOf, podSpecPatch, podsOfWorkload, specOf, specPatch, type Workload } from "./workloads.ts";
@@ -156,7 +157,9 @@ export function availabilityAdvice(
     (point) => point.atMs < atMs && point.available >= point.desired,
   )?.atMs;
   const before = availableAt(timeline, pods, Math.max(allAvailableMs ?? 0, window.fromMs - 1));
-  const down = outagesOf(timeline.faults).filter(({ fromMs, toMs }) => fromMs <= atMs && atMs < toMs);
+  const down = [...outagesOf(timeline.faults), ...shutdownsOf(timeline.faults)].filter(
+    ({ fromMs, toMs }) => fromMs <= atMs && atMs < toMs,
+  );
   const drain = during(timeline.faults, { fromMs: window.fromMs, toMs: atMs + 1 }).findLast(
     ({ verb }) => verb === "drain",
   );

@@ -7,13 +7,14 @@ import { availableAt } from "../availability.ts";
 import { brokenDependencyOf } from "../dependencies.ts";
 import { secondsOf } from "../request-measures.ts";
 import { routingLagMs } from "../routes.ts";
+import { shutdownEnding } from "../shutdowns.ts";
 import { during, idOf, indexOfPods, inForce, podIdIn, podNamedAt, withoutNamespace } from "#record/record";
 import type { Advice, RecordedLoad, RecordedPod, Timeline, Window } from "#record/record";
 import { envAndArgsOf } from "#record/recorder/mentions";
 import { availabilityAdvice } from "./availability.ts";
 import { morePodsAdvice } from "./replicas.ts";
 import { servingContainerOf, type ServingContainer } from "./serving-container.ts";
-import { shutdownAdvice } from "./shutdown.ts";
+import { nodeShutdownAdvice, shutdownAdvice } from "./shutdown.ts";
 import {
   containerPatch,
   containerWords,
@@ -60,7 +61,8 @@ function failuresOf({ timeline, window, load }: Requests): Failure[] {
 }
 
 /** The state of the pod that a request failed at, which decides the advice. */
-type FailureKind = "dependency-down" | "down" | "terminating" | "slow" | "just-started" | "error-status";
+type FailureKind =
+  "dependency-down" | "node-shutdown" | "down" | "terminating" | "slow" | "just-started" | "error-status";
 
 function failureKindOf(
   { pod, atMs, cause }: Failure,
@@ -70,6 +72,8 @@ function failureKindOf(
     /^(status|timeout)$/.test(cause) &&
     brokenDependencyOf(timeline, pod, { fromMs: atMs, toMs: atMs + SLACK_MS });
   if (broken && broken.isKnown) return "dependency-down";
+  const hasEnded = /^(succeeded|failed)$/.test(inForce(pod.states, atMs + 2 * SLACK_MS)?.state ?? "");
+  if (hasEnded && shutdownEnding(timeline, pod, atMs + SLACK_MS)) return "node-shutdown";
   const terminatingMs = pod.states.find(({ state }) => state === "terminating")?.atMs ?? Infinity;
   // A connection to the address of a pod that is gone is not refused: it times out.
   const goneMs = pod.states.find(({ state }) => state === "gone")?.atMs ?? Infinity;
@@ -242,6 +246,8 @@ export function requestAdvice(requests: Requests): Advice[] {
     switch (failureKindOf(first, requests)) {
       case "dependency-down":
         return dependencyAdvice(workload, first, requests);
+      case "node-shutdown":
+        return [nodeShutdownAdvice(workload, count)];
       case "terminating":
         return [shutdownAdvice({ workload, timeline, window: whole, load, server, count })];
       case "just-started":

@@ -17,6 +17,7 @@ import {
   type RecordedPod,
 } from "#record/record";
 import { outagesOf } from "../availability.ts";
+import { shutdownEnding } from "../shutdowns.ts";
 import { brokenDependencyOf } from "../dependencies.ts";
 import { probeKillsOf, type ProbeKill } from "../probe-kills.ts";
 import { portNumberIn } from "./serving-container.ts";
@@ -34,7 +35,7 @@ export type ContainerExit = RecordedContainer["exits"][number] & {
 };
 
 /**
- * The exits that no deletion, injected crash or lost node accounts for, and that are not a container's normal
+ * The exits that no deletion, injected crash, shutdown or lost node accounts for, and that are not a container's normal
  * completion.
  */
 export function unexpectedExitsOf(
@@ -62,7 +63,10 @@ export function unexpectedExitsOf(
             ({ node, fromMs, toMs }) => node === pod.node && fromMs < run.toMs && toMs > run.fromMs,
           );
           const wasDeleted = pod.states.some((entry) => entry.state === "terminating" && entry.atMs <= atMs);
-          return !wasCrashed && !wasLost && !wasDeleted && (exitCode !== 0 || !container.runsOnce);
+          const wasShutDown = exit.reason !== "OOMKilled" && shutdownEnding(timeline, pod, atMs);
+          return (
+            !wasCrashed && !wasLost && !wasShutDown && !wasDeleted && (exitCode !== 0 || !container.runsOnce)
+          );
         })
         .map((exit) => ({ ...exit, pod, container })),
     ),

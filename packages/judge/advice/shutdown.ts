@@ -107,3 +107,14 @@ export function shutdownAdvice({
       "Have it finish its open requests, and answer them with `Connection: close` for a moment, before it exits.",
   };
 }
+
+/** The advice for requests that failed at pods which their node's shutdown ended. */
+export const nodeShutdownAdvice = ({ target: of }: Workload, count: number): Advice => ({
+  of,
+  because: "A node's shutdown does not delete its pods, so they get requests until they stop being ready",
+  evidence: [`${plural(count, "request")} failed at pods that a node's shutdown ended`],
+  setting: "readinessProbe",
+  change:
+    "On SIGTERM or in the preStop hook, have the app fail its readinessProbe, and serve on until the probe has " +
+    "noticed. A sleep alone does not help. Or drain the node before it shuts down.",
+});

@@ -40,6 +40,8 @@ export interface ComponentApi {
   getPlacement(podUid: string): Promise<PlacementExplanation | null>;
   /** Returns a node agent's recent probe results for a pod, oldest first for each probe. */
   listProbeResults(podUid: string): Promise<readonly ProbeStreak[]>;
+  /** Has a node agent end its pods, and resolves when the node may power off. A notice above 0 is a spot reclaim's. */
+  shutDownNode(noticeMs: number): Promise<void>;
   /** Returns a runtime's running containers, with their usage at this moment. */
   listContainers(): Promise<ContainerReading[]>;
   /** Has a runtime do a fault to a pod's containers, and returns their names. */

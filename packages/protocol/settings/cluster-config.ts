@@ -1,6 +1,7 @@
 import type { Labels, Taint } from "#kube/types";
 import type { ImageRule } from "./image-rules.ts";
 import type { Isolation } from "./isolation.ts";
+import type { KubeletSettings } from "./kubelet.ts";
 import type { ResourceSettings } from "./node-resources.ts";
 
 export const KUBERNETES_VERSION = "v1.34.3";
@@ -14,6 +15,8 @@ export interface NodeShape {
   readonly maxPods: number;
   /** Disk, reservations and eviction. Read them through node-resources.ts, which has the defaults. */
   readonly resources?: ResourceSettings;
+  /** Read these through kubelet.ts, which has the defaults. */
+  readonly kubelet?: KubeletSettings;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
   /** Set for a hollow node, which has no processes of its own and whose containers run no program. */

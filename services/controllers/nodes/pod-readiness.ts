@@ -6,6 +6,7 @@ import { findCondition, withCondition } from "#kube/conditions";
 import { keyOf } from "#kube/meta";
 import { nodes, pods } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
+import { NODE_SHUTDOWN } from "#kube/well-known";
 import { event, setStatus } from "../shared/actions.ts";
 import {
   NO_ACTIONS,
@@ -23,7 +24,10 @@ export interface PlacedPod {
   readonly node?: Node;
 }
 
-const hasFailed = (node: Node | undefined): boolean => (readinessOf(node) ?? "True") !== "True";
+/** A node that reports its own shutdown has not failed: its pods stay ready until they end. */
+const hasFailed = (node: Node | undefined): boolean =>
+  (readinessOf(node) ?? "True") !== "True" &&
+  findCondition(node?.status.conditions, "Ready")?.message !== NODE_SHUTDOWN.notReady;
 
 export function planPodReadiness({ pod, node }: PlacedPod, now: Moment): ActionPlan {
   const ready = findCondition(pod.status.conditions, "Ready");

@@ -124,7 +124,9 @@ describe("the disk", () => {
     const node = await nodeWith({ quiet: [{}, 1], web: [{}, 1] });
     node.runtime.files = [{ podUid: uidOf(node), container: "app", ...usage }];
     await node.wait(30);
-    expect(node.pod.status).toMatchObject({ phase: "Failed", message });
+    // Its container exits with 0 on SIGTERM, so only the condition tells of the eviction.
+    expect([node.pod.status.phase, node.pod.status.reason]).toEqual(["Succeeded", undefined]);
+    expect(node.condition("DisruptionTarget").message).toBe(message);
     expect(evicted(node)).toEqual(["web"]);
     await node.add(asking("1Mi"), "late");
     expect(node.podNamed("late").status.message).toContain("The node had condition: [DiskPressure]. ");
@@ -154,7 +156,8 @@ describe("the disk", () => {
     expect(node.pod.status.phase).toBe("Running");
     node.runtime.files[0].bytes++;
     await node.wait(10);
-    expect(node.pod.status).toMatchObject({ phase: "Failed", reason: "Evicted", message });
+    expect(node.pod.status.phase).toBe("Succeeded");
+    expect(node.events).toContain(`Evicted: ${message}`);
     expect([node.condition("DisruptionTarget"), node.nodeCondition("DiskPressure").status]).toEqual([
       undefined,
       "False",
@@ -166,6 +169,6 @@ describe("the disk", () => {
     const node = await TestNode.running({ containers: [limited("app", "1Mi")], volumes });
     node.runtime.files = [{ podUid: uidOf(node), volume: "cache", bytes: 4050 * MIB }];
     await node.wait(10);
-    expect(node.pod.status.message).toContain("low on resource: memory");
+    expect(node.condition("DisruptionTarget").message).toContain("low on resource: memory");
   });
 });

@@ -130,7 +130,10 @@ export class HollowComponents {
         agent = running;
         return running.ready;
       }),
-      handlers: { listProbeResults: (podUid) => agent?.probesOf(podUid) ?? [] },
+      handlers: {
+        listProbeResults: (podUid) => agent?.probesOf(podUid) ?? [],
+        shutDownNode: (noticeMs) => agent?.shutDown(noticeMs),
+      },
       kill: () => {
         runState.kill();
         runtimeClient.connect(undefined);

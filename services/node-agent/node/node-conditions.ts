@@ -2,10 +2,12 @@
 import { normal, type EventNote } from "#component/event-recorder";
 import { isConditionTrue } from "#kube/conditions";
 import type { NodeCondition } from "#kube/types";
+import { NODE_SHUTDOWN } from "#kube/well-known";
 import type { PressureCondition } from "../eviction/thresholds.ts";
 
 export interface NodeHealth {
   readonly runtimeUp: boolean;
+  readonly isShuttingDown?: boolean;
   readonly pressures: readonly PressureCondition[];
 }
 
@@ -33,12 +35,14 @@ const WORDINGS: Readonly<Record<PressureCondition | "PIDPressure" | "Ready", Con
   },
 };
 
-export function conditionsOf({ runtimeUp, pressures }: NodeHealth): NodeCondition[] {
-  const trueTypes: readonly string[] = runtimeUp ? [...pressures, "Ready"] : pressures;
+export function conditionsOf({ runtimeUp, isShuttingDown, pressures }: NodeHealth): NodeCondition[] {
+  const trueTypes: readonly string[] = runtimeUp && !isShuttingDown ? [...pressures, "Ready"] : pressures;
   return Object.entries(WORDINGS).map(([type, wordings]) => {
     const status = trueTypes.includes(type) ? "True" : "False";
     const [reason, message] = wordings[status] ?? [];
-    return { type, status, reason, message };
+    if (type !== "Ready" || !isShuttingDown) return { type, status, reason, message };
+    const { notReady } = NODE_SHUTDOWN;
+    return { type, status, reason, message: runtimeUp ? notReady : `[${message}, ${notReady}]` };
   });
 }
 

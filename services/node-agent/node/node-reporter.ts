@@ -5,6 +5,7 @@ import type { ApiClient } from "#component/api-client";
 import { normal, type EventRecorder } from "#component/event-recorder";
 import { Mailbox } from "#component/mailbox";
 import { ApiError, ignoreNotFound, isAlreadyExists } from "#kube/api-error";
+import { isNodeReady } from "#kube/nodes";
 import { leases, nodes } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
 import type { Node } from "#kube/types";
@@ -66,6 +67,7 @@ export class NodeReporter {
   private onReady = (): void => {};
   private readonly mailbox: Mailbox;
   private runtimeUp: boolean | undefined;
+  private isShuttingDown = false;
   private pressures: readonly PressureCondition[] = [];
 
   constructor(
@@ -96,6 +98,15 @@ export class NodeReporter {
     this.mailbox.add("status");
   }
 
+  setShuttingDown(): void {
+    this.isShuttingDown = true;
+    this.mailbox.add("status");
+  }
+
+  get hasReportedNotReady(): boolean {
+    return !isNodeReady(this.node);
+  }
+
   setPressures(pressures: readonly PressureCondition[]): void {
     if (pressures.join() === this.pressures.join()) return;
     this.pressures = pressures;
@@ -112,7 +123,7 @@ export class NodeReporter {
     const { api, clock, events } = this.context;
     if (runtimeUp === undefined) return undefined;
     const now = clock.now();
-    const health = { runtimeUp, pressures: this.pressures };
+    const health = { runtimeUp, isShuttingDown: this.isShuttingDown, pressures: this.pressures };
     const status = nodeStatusOf(this.identity, node.status, health, now);
     let wakeIn = now.remaining(REPORT_PERIOD, { since: lastReportOf(node) ?? 0 });
     if (wakeIn.ms === 0 || !sameExceptHeartbeats(status, node.status)) {

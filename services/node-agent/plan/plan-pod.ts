@@ -1,4 +1,4 @@
-import { realSeconds, type Duration, type Moment } from "#base/time";
+import { realSeconds, type Moment } from "#base/time";
 import type { Plan } from "#component/controller";
 import { isTerminating } from "#kube/meta";
 import { isPodFinished, isSidecar, withEphemeralContainers } from "#kube/pods";
@@ -16,6 +16,7 @@ import {
   type ReasonAndMessage,
   type PodState,
 } from "../state/pod-state.ts";
+import { untilVolumeSync } from "../state/volume-sync.ts";
 import { gracePeriodOf, planContainer, type ContainerAction } from "./plan-container.ts";
 import { planResize, type ResizeAction } from "./plan-resize.ts";
 
@@ -92,14 +93,18 @@ function planRunning(state: PodState, now: Moment): Plan<PodAction> {
   const { setUpBackOff, sandbox, volumes } = state;
   const actions: PodAction[] = logTailsToRead(state);
   const usable = sandbox?.running && volumes !== "unmounted";
-  let wakeIn: Duration | undefined;
-  if (!usable || volumes === "stale") {
+  const due = [...containersToSync(state), ...(state.pod.spec.ephemeralContainers ?? [])];
+  const plans = [planResize(state, now), ...due.map((c) => planContainer(state, c, now))];
+  let wakeIn = untilVolumeSync(state, now);
+  // A container starts within a sync, so it never starts on files that are out of date.
+  const isSyncDue =
+    wakeIn && (wakeIn.ms === 0 || plans.some((plan) => plan.actions.some(({ type }) => type === "start")));
+  if (!usable || volumes === "stale" || isSyncDue) {
     wakeIn = setUpBackOff && remainingWait(setUpBackOff.seconds, setUpBackOff.atMs, now);
     if (!wakeIn) actions.push({ type: "set-up" });
     else if (!usable) return { actions, wakeIn };
   }
-  const due = [...containersToSync(state), ...(state.pod.spec.ephemeralContainers ?? [])];
-  for (const plan of [planResize(state, now), ...due.map((c) => planContainer(state, c, now))]) {
+  for (const plan of plans) {
     actions.push(...plan.actions);
     wakeIn = now.soonest(wakeIn, plan.wakeIn);
   }

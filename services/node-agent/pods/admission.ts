@@ -3,6 +3,7 @@ import { amountsOf, podRequests, type Amounts } from "#kube/pod-resources";
 import { hostPortsOf } from "#kube/pods";
 import { tolerates } from "#kube/taints";
 import type { ContainerPort, Node, Pod } from "#kube/types";
+import { NODE_SHUTDOWN } from "#kube/well-known";
 import { pressureRejection } from "../eviction/evictions.ts";
 import type { PressureCondition } from "../eviction/thresholds.ts";
 import type { ReasonAndMessage } from "../state/pod-state.ts";
@@ -29,6 +30,7 @@ const predicateFailed = (reason: string, detail: string): ReasonAndMessage => ({
  */
 export class Admission {
   pressures: readonly PressureCondition[] = [];
+  isShuttingDown = false;
   private readonly requestsByPod = new Map<string, Amounts>();
   private readonly hostPorts = new Map<string, ContainerPort[]>();
   private readonly used: Amounts = {};
@@ -62,7 +64,7 @@ export class Admission {
     ) {
       return predicateFailed("TaintToleration", "node(s) had taints that the pod didn't tolerate");
     }
-    return undefined;
+    return this.isShuttingDown ? NODE_SHUTDOWN.rejected : undefined;
   }
 
   reserve(pod: Pod): void {

@@ -1,5 +1,5 @@
 import type { ComponentDeps } from "#base/component-deps";
-import { realSeconds } from "#base/time";
+import { realSeconds, type ClusterDuration } from "#base/time";
 import type { EventNote, EventRecorder } from "#component/event-recorder";
 import type { Container, Node } from "#kube/types";
 import type { PodNetwork } from "#pod-network/pod-network";
@@ -22,6 +22,7 @@ export interface NodeContext extends ComponentDeps {
   readonly capabilities: Capabilities;
   readonly podNetwork: PodNetwork;
   readonly hostIp: string;
+  readonly syncFrequency: ClusterDuration;
   readonly node: () => Node;
   readonly runtime: RuntimeClient;
   readonly prober: Prober;

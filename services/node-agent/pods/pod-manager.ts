@@ -11,7 +11,7 @@ import type { ProbeStreak } from "#protocol/messages/probe-streak";
 import { EVICTED, type Eviction } from "../eviction/evictions.ts";
 import type { PressureCondition } from "../eviction/thresholds.ts";
 import type { RuntimePodReport } from "../runtime/runtime-pod-cache.ts";
-import { StatusWriter } from "../status/status-writer.ts";
+import { awaitsDeletion, StatusWriter } from "../status/status-writer.ts";
 import { MIN_GRACE_MS } from "./actions/stop-containers.ts";
 import { Admission } from "./admission.ts";
 import type { NodeContext } from "./pod-context.ts";
@@ -88,10 +88,24 @@ export class PodManager {
     return [...this.workers.values()].filter(({ state }) => !state.ended && state.sandbox?.running).length;
   }
 
-  evict({ pod: { metadata }, message, graceSeconds, isDisruption }: Eviction): void {
+  /** Whether the API has the final status of every pod. */
+  get hasReportedAll(): boolean {
+    return [...this.workers.values()].every(
+      ({ state }) => state.removedFromApi || (isPodFinished(state.pod) && !awaitsDeletion(state.pod)),
+    );
+  }
+
+  rejectNewPods(): void {
+    this.admission.isShuttingDown = true;
+  }
+
+  evict(
+    { pod: { metadata }, message, graceSeconds, isDisruption }: Omit<Eviction, "signal">,
+    reason = EVICTED,
+  ): void {
     const state = this.workers.get(metadata.uid)?.state;
     if (!state || state.ended) return;
-    state.failure = { reason: EVICTED, message };
+    state.failure = { reason, message };
     state.eviction = { graceSeconds, isDisruption };
     this.mailbox.add(metadata.uid);
   }

@@ -6,6 +6,7 @@ import { allContainers } from "#kube/pods";
 import type { Pod, PodStatus } from "#kube/types";
 import { logSubject } from "#protocol/names/log-subject";
 import type { WatchedConfig } from "../cluster-objects.ts";
+import { EVICTED } from "../eviction/evictions.ts";
 import { isReadyOnStart, planPod, supersedes, type PodAction } from "../plan/plan-pod.ts";
 import { allContainerStatuses, instanceIdOf } from "../runtime/container-instance.ts";
 import { RuntimePodCache, type RuntimePodReport } from "../runtime/runtime-pod-cache.ts";
@@ -16,6 +17,7 @@ import {
   type PodState,
 } from "../state/pod-state.ts";
 import { adoptedResize, asLastAllocated, resizeCompletedMessage, withAllocationOf } from "../state/resize.ts";
+import { noteSourceChange, noteSync } from "../state/volume-sync.ts";
 import { podStatusOf } from "../status/pod-status.ts";
 import { readLogTail } from "./actions/read-log-tail.ts";
 import { resizeContainers } from "./actions/resize-containers.ts";
@@ -85,6 +87,7 @@ export class PodWorker {
       health: adoptedHealth(pod.status),
       startStates: new Map(),
       volumes: "unmounted",
+      syncedAtMs: node.clock.now().epochMs,
       rejection,
       ended: rejection !== undefined,
     };
@@ -94,7 +97,10 @@ export class PodWorker {
       : undefined;
     this.context = { node, state: this.state, runtimeCache, config, metrics };
     this.setUp = new PodSetUp(this.context);
-    this.probes = new PodProbes(this.context, () => callbacks.requestSync(uid));
+    this.probes = new PodProbes(this.context, () => {
+      noteSync(this.state, node.clock.now());
+      callbacks.requestSync(uid);
+    });
   }
 
   /**
@@ -115,6 +121,7 @@ export class PodWorker {
       sameJson(metadata.labels, pod.metadata.labels) &&
       sameJson(metadata.annotations, pod.metadata.annotations);
     if (!same && state.volumes === "current") state.volumes = "stale";
+    if (pod.metadata.generation !== metadata.generation) noteSync(state, this.context.node.clock.now());
   }
 
   /** Replaces what is known of the pod's containers with the first report of a runtime that has just connected. */
@@ -129,6 +136,7 @@ export class PodWorker {
   /** Takes a change that the runtime has reported. */
   observe(report: RuntimePodReport): void {
     this.context.runtimeCache.apply(report);
+    noteSync(this.state, this.context.node.clock.now());
     for (const { id, name, exit } of report.containers) {
       if (exit) this.probes.stop(id);
       if (exit?.reason === "OOMKilled") this.context.metrics?.countOomKill(name);
@@ -235,7 +243,7 @@ export class PodWorker {
       case "finish":
         if (runtimeCache.sandbox?.running) await node.runtime.stopSandbox(uid);
         // An evicted pod's logs go too, since they may be what filled the disk.
-        if (state.eviction) await node.runtime.removeSandbox(uid);
+        if (state.failure?.reason === EVICTED) await node.runtime.removeSandbox(uid);
         state.ended = true;
         context.config.close();
         return this.callbacks.onEnded(uid);
@@ -246,10 +254,11 @@ export class PodWorker {
     }
   }
 
-  /** Marks the volumes as stale, and retries at once whatever was waiting for a ConfigMap, Secret or claim. */
+  /** Leaves a change to the pod's next sync, but retries at once whatever was waiting for a ConfigMap, Secret or claim. */
   private onConfigChange(): void {
     const { state } = this;
-    if (state.volumes === "current") state.volumes = "stale";
+    const { syncFrequency, random, clock } = this.context.node;
+    noteSourceChange(state, syncFrequency, random.fraction(), clock.now());
     state.setUpBackOff = undefined;
     for (const [name, startState] of state.startStates) {
       if (startState.waiting?.reason === "CreateContainerConfigError")

@@ -86,6 +86,7 @@ describe("volumes", () => {
     await node.create(configMaps, settings({ a: "1" }));
     expect(filesOf(node)).toEqual({ a: "1" });
     await node.cluster.run(node.api.patch(configMaps, named("settings"), { data: { a: "2" } }));
+    await node.wait(90);
     expect(filesOf(node)).toEqual({ a: "2" });
     await node.cluster.run(node.api.delete(configMaps, named("settings")));
     node.runtime.exit("app", 1);

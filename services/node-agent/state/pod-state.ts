@@ -1,4 +1,5 @@
 // The state of one pod on its node, and the queries on it that both plans and statuses need.
+import type { Duration } from "#base/time";
 import { isSidecar } from "#kube/pods";
 import type { Container, Pod } from "#kube/types";
 import type { ContainerInstance } from "../runtime/container-instance.ts";
@@ -40,7 +41,7 @@ export interface ResizeState {
 export interface EvictionTerms {
   /** The longest grace period that the pod gets, whatever its spec asks for. */
   readonly graceSeconds: number;
-  /** True if the node's shortage is the cause, and not the pod's own limit. A Job's failure policy can tell. */
+  /** True if the node's shortage or shutdown is the cause, and not the pod's own limit. A Job's failure policy can tell. */
   readonly isDisruption: boolean;
 }
 
@@ -60,12 +61,16 @@ export interface PodState {
   /** The start state of each container, by container name. */
   readonly startStates: Map<string, ContainerStartState>;
   volumes: "unmounted" | "stale" | "current";
+  /** When a kubelet would last have synced the pod, not counting periodic syncs that found nothing new. */
+  syncedAtMs: number;
+  /** The periodic sync that will bring a changed source into the volumes. */
+  volumeSync?: { readonly sinceMs: number; readonly wait: Duration };
   setUpBackOff?: BackOff;
   /** Why the node refused to admit the pod. */
   rejection?: ReasonAndMessage;
-  /** Why the node ends the pod as Failed, whatever its containers exit with. */
+  /** Why the node ends the pod. */
   failure?: ReasonAndMessage;
-  /** Present if the failure is an eviction. */
+  /** Present if the failure is an eviction or the node's shutdown. */
   eviction?: EvictionTerms;
   /** Whether all of the pod's containers have stopped for good. */
   ended: boolean;

@@ -68,7 +68,8 @@ export function podStatusOf(
   const podIP = pod.spec.hostNetwork ? hostIp : state.sandbox?.ip || before.podIP;
   return {
     ...basics,
-    ...failure,
+    // The reason belongs to the phase Failed, so a pod that still runs or that has succeeded has none.
+    ...(phase === "Failed" && failure),
     phase,
     conditions,
     hostIP: hostIp,
@@ -107,7 +108,9 @@ function disruptionConditions({ eviction, failure, ended }: PodState): PodCondit
 function phaseOf(state: PodState): Phase {
   const { containers } = state.pod.spec;
   if (!state.ended) return containers.every((c) => instancesOf(state, c).length > 0) ? "Running" : "Pending";
-  return !state.failure && containers.every((c) => hasSucceeded(state, c)) ? "Succeeded" : "Failed";
+  // A pod that its node has ended succeeds all the same if its containers exit with 0. One past its deadline does not.
+  const mustFail = state.failure && !state.eviction;
+  return !mustFail && containers.every((c) => hasSucceeded(state, c)) ? "Succeeded" : "Failed";
 }
 
 const listed = (items: readonly { readonly name: string }[]): string =>

@@ -18,6 +18,10 @@ export interface PodStatusSource {
   update(pod: Pod): void;
 }
 
+/** Whether a pod is left for its node to delete. With no grace period left, only finalizers hold it. */
+export const awaitsDeletion = (pod: Pod): boolean =>
+  isTerminating(pod) && pod.metadata.deletionGracePeriodSeconds !== 0;
+
 /**
  * Writes pods' statuses to the API in the background, and deletes terminating pods once they have ended, like
  * `pkg/kubelet/status/status_manager.go`. Only a pod's latest status is sent.
@@ -60,9 +64,7 @@ export class StatusWriter {
     const ports = formatLoopbackPorts(state.sandbox?.loopbackPorts ?? new Map());
     if (!isPodFinished(state.pod)) await this.publish(worker, status, ports);
     const { metadata } = state.pod;
-    // With no grace period left, only finalizers hold the pod.
-    const due = isTerminating(state.pod) && metadata.deletionGracePeriodSeconds !== 0;
-    if (due && state.ended && isPodFinished(state.pod) && !this.deleted.has(worker)) {
+    if (awaitsDeletion(state.pod) && state.ended && isPodFinished(state.pod) && !this.deleted.has(worker)) {
       await this.api.delete(pods, metadata, { gracePeriodSeconds: 0, preconditions: { uid: metadata.uid } });
       this.deleted.add(worker);
     }

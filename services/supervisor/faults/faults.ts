@@ -16,6 +16,7 @@ import {
   isProcessVerb,
   isRemedyVerb,
   outageCausedBy,
+  POWER_OFF,
   rulesEndedBy,
   type ProcessVerb,
 } from "#faults/verbs";
@@ -27,12 +28,14 @@ import type { SupervisedProcess } from "../components/supervised-process.ts";
 import type { Machines } from "../machines/machines.ts";
 import { ActiveFaults } from "./active-faults.ts";
 import * as allEffects from "./effects/all.ts";
-import type { EffectContext, FaultEffect, Selection } from "./effects/effect.ts";
+import { isOnAnyOf, type EffectContext, type FaultEffect, type Selection } from "./effects/effect.ts";
 import { NodeOutages } from "./effects/node-outages.ts";
+import { Shutdowns } from "./effects/shutdowns.ts";
 import { Rules, type RuleEnforcers } from "./rules.ts";
 import { resolveTarget, targetsOf } from "./targets.ts";
 
 const MAX_LOG_ENTRIES = 1000;
+const POWER_OFF_BATCH = realMs(50);
 const EFFECTS: Readonly<Record<ProcessVerb, FaultEffect>> = allEffects;
 const PROCESS_VERBS = FAULT_VERBS.filter(isProcessVerb);
 
@@ -67,7 +70,15 @@ export class Faults {
   ) {
     this.rules = new Rules(enforcers, deps);
     this.outages = new NodeOutages(components, machines);
-    this.context = { components, machines, outages: this.outages, clock: deps.clock, log: deps.log };
+    const shutdowns = new Shutdowns(components, deps);
+    this.context = {
+      components,
+      machines,
+      outages: this.outages,
+      shutdowns,
+      clock: deps.clock,
+      log: deps.log,
+    };
   }
 
   /** Carries out a fault or a remedy. Returns the names of the components that it changed, or a rule's target. */
@@ -84,6 +95,8 @@ export class Faults {
     if (!isProcessTarget(target) || Object.keys(request.options).length > 0) return endedOn;
     // A rule can outlive the node or zone that it names.
     if (ended.length > 0 && !this.nodes().some((node) => targetsOf(node).includes(target))) return endedOn;
+    if (faultsUndoneBy(verb).some((fault) => isProcessVerb(fault) && EFFECTS[fault].endsInPowerOff))
+      await this.context.shutdowns.untilEnded(this.resolve(target, () => []).nodes);
     const undone = await this.runExclusive(() => this.applyRemedy(verb, target));
     for (const [fault, changed] of undone) await EFFECTS[fault].untilUndone?.(changed, this.context);
     return [...endedOn, ...namesOf([...undone.values()].flat())];
@@ -136,21 +149,63 @@ export class Faults {
     verb: ProcessVerb,
     request: CheckedRequest,
   ): Promise<readonly SupervisedProcess[]> {
+    const named = this.resolve(request.target, (group) => [this.components.require(`${group}/leader`)]);
+    return this.applyTo(named, verb, request, {
+      verb,
+      target: request.target,
+      detail: Object.keys(request.options).length > 0 ? detailOf(request) : undefined,
+    });
+  }
+
+  private async applyTo(
+    named: Selection,
+    verb: ProcessVerb,
+    request: CheckedRequest,
+    logged: { readonly verb: string; readonly target: string; readonly detail?: string },
+  ): Promise<readonly SupervisedProcess[]> {
     const { target, forMs, amount, options } = request;
     const effect = EFFECTS[verb];
-    const named = this.resolve(target, (group) => [this.components.require(`${group}/leader`)]);
     const processes = effect.select?.(target, named, this.context) ?? named.processes;
     const changed = await effect.apply({ nodes: named.nodes, processes }, this.context, amount, options);
     if (changed.length === 0) return changed;
-    this.record(verb, target, this.affectedBy(verb, changed));
+    this.record(logged.verb, logged.target, this.affectedBy(verb, changed), logged.detail);
 
     const changedNodes = new Set(changed.map(({ name }) => nodeOf(name)));
     const nodes = named.nodes.filter(({ name }) => changedNodes.has(name));
+    if (effect.endsInPowerOff) {
+      this.powerOffWhenDue(nodes, request);
+      return changed;
+    }
     const selection = { nodes, processes: changed };
     this.active.remove(effect.supersedes?.(selection) ?? [], selection);
     this.active.add(request, { nodes: effect.isPerProcess ? [] : nodes, processes: changed });
     this.expireAfter(forMs, () => this.expire(verb, request, nodes));
     return changed;
+  }
+
+  /** Kills each node once its shutdown is over. The nodes that are due at one time, of thousands, go together. */
+  private powerOffWhenDue(nodes: readonly NodeConfig[], request: CheckedRequest): void {
+    const due = new Map<NodeConfig, () => boolean>();
+    const powerOff = async (): Promise<void> => {
+      const ready = [...due].flatMap(([node, isCurrent]) => (isCurrent() ? node : []));
+      due.clear();
+      const [first, second] = ready;
+      if (!first) return;
+      const selection = { nodes: ready, processes: this.components.all.filter(isOnAnyOf(ready)) };
+      const target = second ? request.target : `node/${first.name}`;
+      await this.applyTo(selection, "kill", { ...request, verb: "kill" }, { verb: POWER_OFF, target });
+    };
+    for (const node of nodes) {
+      this.context.shutdowns.whenDue(node.name, (isCurrent) => {
+        due.set(node, isCurrent);
+        if (due.size > 1) return;
+        this.deps.clock.after(POWER_OFF_BATCH, () => {
+          this.runExclusive(powerOff).catch((err: unknown) =>
+            this.deps.log.error({ err }, "cannot power a node off"),
+          );
+        });
+      });
+    }
   }
 
   private async addRule(request: CheckedRequest, { enforcer }: RuleForm): Promise<string[]> {

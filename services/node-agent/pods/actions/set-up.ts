@@ -40,8 +40,10 @@ export class PodSetUp {
   async run(): Promise<boolean> {
     const { node, state, runtimeCache } = this.context;
     const mounted = state.volumes !== "unmounted" && runtimeCache.sandbox?.running === true;
-    // This is set first, so that a change during the set-up marks the volumes as stale again.
+    // This is set first, so that a change during the set-up is noted for the next one.
     state.volumes = "current";
+    state.volumeSync = undefined;
+    state.syncedAtMs = node.clock.now().epochMs;
     const problems: EventNote[] = [];
     const { contents, isComplete } = await this.readVolumes(problems, mounted);
     if (isComplete && !runtimeCache.sandbox?.running) await this.startSandbox(problems);

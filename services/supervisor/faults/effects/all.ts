@@ -4,3 +4,4 @@ export { drop } from "./drop.ts";
 export { kill } from "./kill.ts";
 export { partition } from "./partition.ts";
 export { pause } from "./pause.ts";
+export { shutdown } from "./shutdown.ts";

@@ -8,6 +8,7 @@ import type { Components } from "../../components/components.ts";
 import type { SupervisedProcess } from "../../components/supervised-process.ts";
 import type { Machines } from "../../machines/machines.ts";
 import type { NodeOutages } from "./node-outages.ts";
+import type { Shutdowns } from "./shutdowns.ts";
 
 /** The nodes and processes that a fault is done to. The nodes' own processes are among `processes`. */
 export interface Selection {
@@ -20,6 +21,7 @@ export interface EffectContext extends Pick<ComponentDeps, "clock" | "log"> {
   readonly components: Components;
   readonly machines: Machines;
   readonly outages: NodeOutages;
+  readonly shutdowns: Shutdowns;
 }
 
 /** The processes whose state changed. When a node changes, all of its processes count as changed. */
@@ -52,6 +54,8 @@ export interface FaultEffect {
   untilUndone?(changed: Changed, context: EffectContext): Promise<void>;
   /** Set if the fault on a node is no more than the fault on each of its processes, which can end separately. */
   readonly isPerProcess?: boolean;
+  /** Set if the fault begins a shutdown on each node. `--for` then counts from the node's power-off. */
+  readonly endsInPowerOff?: boolean;
 }
 
 /** Builds a test for whether a process belongs to one of the nodes. There can be thousands of both. */

@@ -11,10 +11,11 @@ export const kill: FaultEffect = {
   // A node is on again as soon as either of its processes is started.
   isPerProcess: true,
 
-  async apply({ nodes, processes }, { components, outages, machines }) {
+  async apply({ nodes, processes }, { components, outages, machines, shutdowns }) {
     const isOnPoweredNode = isOnAnyOf(nodes.filter(({ name }) => !outages.has(name, "off")));
     const living = processes.filter((process) => process.state !== "killed" || isOnPoweredNode(process));
     for (const process of living) process.markKilled();
+    shutdowns.end(nodes);
     await outages.markOff(nodes.map(({ name }) => name));
     const withMachines = nodes.filter((node) => nodeKindOf(node).hasMachine);
     await Promise.all(withMachines.map((node) => machines.machineOf(node).powerOff()));
