@@ -48,6 +48,18 @@ export interface ClusterSettings {
   readonly imagePullTime?: Duration;
   readonly hostPorts?: readonly number[];
   readonly routingDelay?: Duration;
+  readonly ingress?: {
+    readonly endpointDelay?: Duration;
+    readonly tries?: number;
+    readonly connectTimeout?: Duration;
+    readonly readTimeout?: Duration;
+    readonly idleTimeout?: Duration;
+    readonly runsAs?: {
+      readonly namespace: string;
+      readonly namespaceLabels?: Readonly<Record<string, string>>;
+      readonly podLabels?: Readonly<Record<string, string>>;
+    };
+  };
   readonly metricsResolution?: Duration;
   readonly metricsLag?: Duration;
   readonly rateWindow?: Duration;
@@ -135,7 +147,8 @@ export interface Cluster {
     options?: { readonly amount?: string; readonly count?: number; readonly container?: string },
   ): Promise<void>;
   /**
-   * Sends requests to `svc/NAME[:PORT][/PATH]`. Resolves when the load ends, so leave it unawaited to act meanwhile.
+   * Sends requests to `svc/NAME[:PORT][/PATH]`, or likewise to `ingress/`, `gateway/` or `httproute/`. Resolves when
+   * the load ends, so leave it unawaited to act meanwhile.
    */
   load(target: string, settings: LoadSettings): Promise<LoadResult>;
   /** Runs any step of a drill file. Rejects if the step is a wait or an expectation that does not pass. */

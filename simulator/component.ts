@@ -132,6 +132,7 @@ export class SimulatedComponent {
       },
       reportIdle: () => Promise.resolve(),
       setHostPorts: () => Promise.resolve(),
+      setIngressWanted: () => Promise.resolve(),
       reservePorts: ({ count }) =>
         Promise.resolve({ fresh: Array.from({ length: count }, () => network.freePort()), lost: [] }),
       listNodes: () => Promise.resolve(launch.cluster.nodes.map((node) => ({ node }))),

@@ -27,6 +27,7 @@ const PROGRAMS = {
   "hollow-nodes": "services/node-agent/hollow/main.ts",
   "container-runtime": "services/container-runtime/main.ts",
   proxy: "services/proxy/main.ts",
+  ingress: "services/ingress/main.ts",
   load: "services/load/main.ts",
   dashboard: "services/dashboard/main.ts",
 

@@ -39,8 +39,12 @@ export function addLoad(program: Command): void {
   const time = durationUpTo(MAX_DURATION_SECONDS * 1000);
   program
     .command("load")
-    .description("send HTTP requests to a Service on a schedule, whatever its replies do")
-    .argument("<target>", "svc/NAME[:PORT][/PATH]", parseLoadTarget)
+    .description("send HTTP requests to a Service or an Ingress on a schedule, whatever its replies do")
+    .argument(
+      "<target>",
+      "KIND/NAME[:PORT][/PATH], where KIND is svc, ingress, gateway or httproute",
+      parseLoadTarget,
+    )
     .option("--rate <per-second>", "requests a second; where a shape starts", rate)
     .option("--duration <time>", "for how long, such as 90s", time)
     .addOption(new Option("--shape <shape>", "how the rate changes").choices(SHAPES))
@@ -66,6 +70,7 @@ export function addLoad(program: Command): void {
       examples(
         "load svc/web -n demo --rate 60 --duration 1m",
         "load svc/web:80/cart --shape spike --rate 20 --peak 200 --duration 90s",
+        "load ingress/shop/cart --rate 50 --duration 1m",
       ),
     )
     .action(async (target: LoadTarget, flags: LoadFlags, command: Command) => {

@@ -6,7 +6,7 @@ import type { StandInPort, StandInSetup } from "#protocol/messages/stand-in";
 import { grpcHealthServer } from "../shared/grpc-health.ts";
 import { httpServer, listen, reply, serveUdp } from "../shared/listen.ts";
 import type { App } from "./app.ts";
-import { selfSignedCertificate } from "./certificate.ts";
+import { selfSignedCertificate } from "#transport/self-signed-certificate";
 import { kindsOfService, protocolOf, router } from "./decisions.ts";
 import { HOPS_HEADER } from "./dependencies.ts";
 
@@ -132,7 +132,7 @@ export class Servers {
   }
 
   private tlsServer(accept: (socket: Socket) => void): Server {
-    this.certificate ??= selfSignedCertificate();
+    this.certificate ??= selfSignedCertificate("kubedrill stand-in");
     return process
       .getBuiltinModule("node:tls")
       .createServer({ ...this.certificate, ALPNProtocols: ["http/1.1"] }, accept)

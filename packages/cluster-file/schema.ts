@@ -8,6 +8,7 @@ import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
 import { MAX_SPEED, type ClusterConfig } from "#protocol/settings/cluster-config";
 import { imageRule } from "#protocol/settings/image-rules";
 import { ISOLATION_NAMES, type Isolation } from "#protocol/settings/isolation";
+import { ingressSettings, ingressSettingsOf } from "./ingress.ts";
 import { autoscalerSettings, checkPools, nodeConfigOf, nodeList, poolList } from "./nodes.ts";
 import { serverSettings } from "./servers.ts";
 
@@ -45,6 +46,7 @@ const keys = z.strictObject({
   routingDelay: scalar("a duration up to 5m, such as 100ms", (text) =>
     within(parseGoDuration(text), 0, 300_000),
   ).optional(),
+  ingress: ingressSettings.optional(),
   metricsResolution: scalar("a duration from 1s to 5m", (text) =>
     within(parseGoDuration(text), 1000, 300_000),
   ).optional(),
@@ -76,6 +78,7 @@ export function configOf(name: string, settings: ClusterSettings, isolation: Iso
     imagePullTimeMs: settings.imagePullTime ?? 0,
     hostPorts: [...new Set(settings.hostPorts)],
     routingDelayMs: settings.routingDelay ?? 100,
+    ingress: ingressSettingsOf(settings.ingress),
     metricsResolutionMs: settings.metricsResolution ?? 15_000,
     metricsLagMs: settings.metricsLag ?? 0,
     rateWindowMs: settings.rateWindow ?? 60_000,

@@ -27,7 +27,9 @@ const bounds = (value: z.ZodType<number>): Record<keyof Bounds, z.ZodOptional<z.
 
 const count = bounds(whole(0, 1e12));
 const ofLoad = { load: text.optional() };
-const cause = z.enum(["no-endpoint", "refused", "reset", "timeout", "status", "not-http"]).optional();
+const cause = z
+  .enum(["no-endpoint", "refused", "reset", "timeout", "status", "not-http", "no-route"])
+  .optional();
 /** If `of` is left out, it means the drill's only workload. */
 const ofWorkload = { of: objectName.optional() };
 

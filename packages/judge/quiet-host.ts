@@ -224,6 +224,7 @@ class QuietHost {
     const { timeline } = this;
     if (cause === "overloaded" || cause === "hollow") return true;
     if (cause === "proxy-down") return !proxyWasStruck(timeline);
+    if (cause === "no-route" || cause === "ingress-down") return false;
     if (cause === "no-endpoint") return this.mayHaveRemovedEndpoints(load, atMs);
     const { timeoutMs = SHORTEST_TIMEOUT_MS } = load;
     const inFlight = { fromMs: atMs, toMs: atMs + 1000 + timeoutMs };

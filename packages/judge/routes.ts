@@ -10,8 +10,7 @@ const ENDPOINTS_MS = 250;
 const MAX_HOST_ALLOWANCE_MS = 1000;
 
 /** The time after which every route has followed a change in a pod. */
-export const routingLagMs = ({ routingDelayMs = 0 }: Timeline): number =>
-  SYNC_PERIOD_MS + ENDPOINTS_MS + routingDelayMs;
+export const routingLagMs = (timeline: Timeline): number => longestStaleRouteMs(timeline) + ENDPOINTS_MS;
 
 /** Whether a change at the start of the window has reached the routes by its end. */
 export const routesHaveCaughtUp = (timeline: Timeline, window: Window): boolean =>
@@ -19,9 +18,9 @@ export const routesHaveCaughtUp = (timeline: Timeline, window: Window): boolean 
   routingLagMs(timeline) + Math.min(MAX_HOST_ALLOWANCE_MS, hostDelayMs(timeline, window));
 
 /** The longest that a route can stay stale after a change in a pod, even on an idle host. */
-export const longestStaleRouteMs = ({ routingDelayMs = 0 }: Timeline): number =>
-  SYNC_PERIOD_MS + routingDelayMs;
+export const longestStaleRouteMs = ({ routingDelayMs = 0, ingressDelayMs = 0 }: Timeline): number =>
+  Math.max(SYNC_PERIOD_MS + routingDelayMs, ingressDelayMs);
 
 /** The time for which a route commonly stays stale while other pods change too, as in a rollout. */
-export const usualStaleRouteMs = ({ routingDelayMs = 0 }: Timeline): number =>
-  Math.max(SYNC_PERIOD_MS, routingDelayMs) - 100;
+export const usualStaleRouteMs = ({ routingDelayMs = 0, ingressDelayMs = 0 }: Timeline): number =>
+  Math.max(SYNC_PERIOD_MS, routingDelayMs, ingressDelayMs) - 100;

@@ -82,6 +82,18 @@ export const endpointSlices = defineResource<kube.EndpointSlice>(
   "EndpointSlice",
   "endpointslices",
 );
+export const ingresses = defineResource<kube.Ingress>("networking.k8s.io/v1", "Ingress", "ingresses");
+export const ingressClasses = defineResource<kube.IngressClass>(
+  "networking.k8s.io/v1",
+  "IngressClass",
+  "ingressclasses",
+  "Cluster",
+);
+export const networkPolicies = defineResource<kube.NetworkPolicy>(
+  "networking.k8s.io/v1",
+  "NetworkPolicy",
+  "networkpolicies",
+);
 export const podDisruptionBudgets = defineResource<kube.PodDisruptionBudget>(
   "policy/v1",
   "PodDisruptionBudget",

@@ -6,18 +6,35 @@ import { readRateSeries, type RateSeries } from "./rate-series/rate-series.ts";
 import { problemWithRequest } from "./request.ts";
 import { ratePoints, type RatePoint, type ShapeSettings } from "./shape.ts";
 
-export const LOAD_TARGET_FORM = "svc/NAME[:PORT][/PATH]: load goes only to Services";
+export const LOAD_TARGET_FORM =
+  "svc/NAME[:PORT][/PATH], or the same with ingress, gateway or httproute: load goes only into the cluster";
 
 export interface LoadTarget {
+  /** Empty if the load goes through an entry. */
   readonly service: string;
+  /** `ingress/NAME`, `gateway/NAME` or `httproute/NAME`. Its rules give the port and the path, where they are empty. */
+  readonly entry?: string;
   readonly port: string;
   readonly path: string;
+}
+
+const ENTRY_SPELLINGS = {
+  ingress: /^ing(ress(es)?)?$/,
+  gateway: /^(gtw|gateways?)$/,
+  httproute: /^httproutes?$/,
+};
+
+function entryTargetIn(text: string): LoadTarget | undefined {
+  const [, word = "", name, port = "", path = ""] =
+    /^([a-z]+)\/([a-z0-9.-]+)(?::([1-9]\d*))?(\/[!-~]*)?$/.exec(text) ?? [];
+  const [kind] = Object.entries(ENTRY_SPELLINGS).find(([, spelling]) => spelling.test(word)) ?? [];
+  return kind === undefined ? undefined : { service: "", entry: `${kind}/${name}`, port, path };
 }
 
 export function loadTargetIn(text: string): LoadTarget | undefined {
   const [, service, port = "", path = "/"] =
     /^(?:svc|services?)\/([a-z0-9-]+)(?::([a-z0-9-]+))?(\/[!-~]*)?$/.exec(text) ?? [];
-  return service === undefined ? undefined : { service, port, path };
+  return service === undefined ? entryTargetIn(text) : { service, port, path };
 }
 
 /** The keys of a `load` step, or the flags of `kubedrill load`. Durations are in milliseconds. */

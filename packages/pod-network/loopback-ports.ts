@@ -3,7 +3,7 @@ import type { ObjectMeta, Service } from "#kube/types";
 /**
  * The annotation that maps an object's ports to ports on the host's loopback address. On a pod in the loopback
  * network, the node agent sets it for each container port. On a Service, the API server sets it as it stores the
- * Service, for each port that needs one.
+ * Service, for each port that needs one. So it does on an Ingress and a Gateway.
  */
 export const LOOPBACK_PORTS_ANNOTATION = "kubedrill.dev/loopback-ports";
 

@@ -167,6 +167,8 @@ export const load = z.object({
   target: text,
   /** The id of the target's Service. */
   service: text.optional(),
+  /** For load through an Ingress or a Gateway, that Service's port, and the path without its query string. */
+  entry: z.object({ port: number, path: text }).optional(),
   timeoutMs: number.optional(),
   responsesByStatus: counts.optional(),
   fromMs: time,
@@ -246,6 +248,8 @@ export const timeline = z.object({
   host: z.array(hostSample).default([]),
   logs: z.array(containerLog).default([]),
   routingDelayMs: number.optional(),
+  /** Set once a load has gone through the built-in Ingress controller: its endpoint delay. */
+  ingressDelayMs: number.optional(),
   steps: z.array(step),
   phases: z.array(fixed({ atMs: time, name: text })),
   faults: z.array(fault).readonly(),

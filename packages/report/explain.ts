@@ -49,7 +49,7 @@ const LAG_MS = 1000;
 const NEAR_MS = 3000;
 const HEAVY_THROTTLING = 0.5;
 /** The components without which routes do not follow pods. */
-const ROUTING_COMPONENTS = /^(proxy|controllers|api-server|etcd-store|nats)\b/;
+const ROUTING_COMPONENTS = /^(proxy|ingress|controllers|api-server|etcd-store|nats)\b/;
 const STALLING_FAULTS = injectionsCausing("timeouts");
 
 export const stateText = ({ state, reason }: RecordedPod["states"][number]): string =>
@@ -110,6 +110,16 @@ export class FailureExplainer {
     }
     if (failure.cause === "proxy-down") {
       return { why: "kubedrill's proxy was not running", evidence: this.faultsOn(/^proxy\b/, failure) };
+    }
+    if (failure.cause === "ingress-down") {
+      return {
+        why: "The Ingress controller's port was closed",
+        evidence: this.faultsOn(/^ingress\b/, failure),
+      };
+    }
+    if (failure.cause === "no-route") {
+      const question = `\`kubedrill why ${/^\w+\/[\w.-]+/.exec(load.target)?.[0]}\` says what is wrong with its rules`;
+      return { why: "No rule took them, or its backend does not exist", evidence: [question] };
     }
     if (failure.cause === "no-endpoint") return this.noEndpoint(failure, load);
     const pod = podNamedAt(this.podsByName.get(podIdIn(load, failure.pod)) ?? [], failure.fromMs);

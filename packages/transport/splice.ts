@@ -24,7 +24,7 @@ export function splice(a: Socket, b: Socket): () => void {
 /** Closes with a TCP reset where the socket's state allows one. */
 export function reset(socket: Socket): void {
   if (socket.destroyed) return;
-  // libuv refuses a reset once a shutdown is under way.
-  if (socket.connecting || socket.writableEnded) socket.destroy();
+  // libuv refuses a reset once a shutdown is under way, and Node refuses one on a TLS socket.
+  if (socket.connecting || socket.writableEnded || "encrypted" in socket) socket.destroy();
   else socket.resetAndDestroy();
 }

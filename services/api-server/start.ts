@@ -14,6 +14,7 @@ import { createCore, type Core } from "./core/core.ts";
 import { serveCustomResources } from "./custom-resources/definitions.ts";
 import type { HttpHandlers } from "./http/listen-https.ts";
 import { RestServer } from "./http/rest-server.ts";
+import { reportIngressDemand } from "./ingress-demand.ts";
 import { statePage } from "./kube-state-metrics/page.ts";
 import { startMetricsServer } from "./metrics-server/metrics-server.ts";
 import { startPrometheusAdapter } from "./prometheus-adapter/adapter.ts";
@@ -86,6 +87,7 @@ async function startBackend(
   deps.handle({
     getObjectMetrics: () => slicer.run(statePage((id) => cache.collection(id).objects, clock.now().epochMs)),
   });
+  reportIngressDemand(cache, deps.supervisor, deps);
   compactPeriodically(store, cache, deps);
   expireEvents(cache.collection(events.id).objects, (event) => removeEvent(core, event), deps);
   return { core, incarnation, accessParts };

@@ -6,7 +6,7 @@ import { PARAMETERLESS_VERBS, REMEDY_VERBS } from "#faults/verbs";
 import { pods } from "#kube/resources";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
 import { ratePoints } from "#load/shape";
-import type { Action } from "./protocol.ts";
+import { LOAD_TARGET_KINDS, type Action } from "./protocol.ts";
 import type { Logger } from "pino";
 import type { ClusterAccess } from "#driver/cluster-driver";
 
@@ -25,8 +25,9 @@ const ACTION: z.ZodType<Action> = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("load"),
     namespace: name,
+    kind: z.enum(LOAD_TARGET_KINDS).optional(),
     service: name,
-    port: z.int().min(1).max(65_535),
+    port: z.int().min(1).max(65_535).optional(),
     path: z.string().regex(/^\/[!-~]*$/, "must start with / and hold no spaces"),
     rate: rate.positive(),
     seconds: z.number().min(1).max(MAX_DURATION_SECONDS),
@@ -84,6 +85,7 @@ export class Actions {
   /** Starts a load, and resolves at its first report. The supervisor keeps its results. */
   private startLoad({
     namespace,
+    kind = "svc",
     service,
     port,
     path,
@@ -93,8 +95,8 @@ export class Actions {
     const { control } = this.cluster;
     const plan = {
       namespace,
-      service,
-      port: String(port),
+      ...(kind === "svc" ? { service } : { entry: `${kind}/${service}` }),
+      port: String(port ?? ""),
       path,
       rates: ratePoints({ rate, durationMs: seconds * 1000 }),
     };

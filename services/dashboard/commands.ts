@@ -12,10 +12,10 @@ function wordsOf(action: Action, loads: Overview["loads"]): (string | number)[] 
     case "speed":
       return ["speed", action.speed];
     case "load": {
-      const { service, port, path, namespace, rate, seconds } = action;
+      const { kind = "svc", service, port, path, namespace, rate, seconds } = action;
       return [
         "load",
-        `svc/${service}:${port}${path}`,
+        `${kind}/${service}${port ? `:${port}` : ""}${path}`,
         "-n",
         namespace,
         "--rate",

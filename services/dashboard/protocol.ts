@@ -75,7 +75,11 @@ export interface HpaSummary {
   readonly cpu?: { readonly unit: "share" | "millicores"; readonly target: number; readonly seen?: number };
 }
 
+export const LOAD_TARGET_KINDS = ["svc", "ingress", "httproute"] as const;
+
+/** A Service, or another object that load can be sent to. */
 export interface ServiceRow {
+  readonly kind: (typeof LOAD_TARGET_KINDS)[number];
   readonly namespace: string;
   readonly name: string;
   readonly ports: readonly number[];
@@ -140,8 +144,11 @@ export type Action =
   | {
       readonly type: "load";
       readonly namespace: string;
+      /** The kind of object that `service` names. By default, a Service. */
+      readonly kind?: ServiceRow["kind"];
       readonly service: string;
-      readonly port: number;
+      /** Left out for an Ingress or an HTTPRoute, whose rules give it. */
+      readonly port?: number;
       readonly path: string;
       readonly rate: number;
       readonly seconds: number;

@@ -3,6 +3,7 @@ import { messageOf } from "#base/errors";
 import { realMs, realSeconds, type RealDuration } from "#base/time";
 import type { ClusterAccess } from "#driver/cluster-driver";
 import { amountsOf } from "#kube/pod-resources";
+import { httpRoutes } from "#kube/gateway";
 import * as resources from "#kube/resources";
 import type { KubeObject } from "#kube/types";
 import { nodeKindOf } from "#protocol/settings/node-kinds";
@@ -91,6 +92,8 @@ export class Subscriptions {
       watch(resources.controllerRevisions, summaries.revisionSummary, model.setRevision),
       watch(resources.horizontalPodAutoscalers, summaries.hpaSummary, model.setHpa),
       watch(resources.services, summaries.serviceSummary, model.setService),
+      watch(resources.ingresses, summaries.entrySummary("ingress"), model.setService),
+      watch(httpRoutes, summaries.entrySummary("httproute"), model.setService),
     ]);
     this.isListed = true;
   }

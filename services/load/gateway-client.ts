@@ -24,7 +24,8 @@ const REJECTION_CODES = {
 };
 
 export interface DialListener {
-  readonly routed: (pod: string) => void;
+  /** A connection to the Ingress controller has no pod of its own. */
+  readonly routed: (pod: string | undefined) => void;
   readonly connected: () => void;
   readonly failed: (cause: Cause) => void;
 }

@@ -156,12 +156,15 @@ export class HttpSender {
   }
 
   private settle(connection: Connection, cause: Cause | undefined): void {
-    const { exchange, pod } = connection;
+    const { exchange } = connection;
     if (!exchange) return;
     connection.exchange = undefined;
     exchange.timer?.cancel();
     const { heldMs, response } = exchange;
-    exchange.done(cause ? { cause, pod, heldMs } : { status: response.status, pod, heldMs });
+    const pod = connection.pod ?? response.pod;
+    exchange.done(
+      cause ? { cause, pod, heldMs } : { status: response.status, cause: response.cause, pod, heldMs },
+    );
     this.dispatch();
   }
 }

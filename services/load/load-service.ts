@@ -1,10 +1,12 @@
 import type { Clock } from "#base/clock";
 import { splitKey } from "#kube/meta";
 import type { LoadService } from "#proto/load";
+import { TRACE_HEADER } from "#protocol/messages/ingress";
 import { CLUSTER_DOMAIN } from "#protocol/names/network";
 import type { Handlers } from "#transport/rpc-server";
 import type { ServiceDialer } from "./gateway-client.ts";
 import { HttpSender } from "./http-sender.ts";
+import { ingressDialer } from "./ingress-dialer.ts";
 import { checkPlan, checkRate } from "./plan.ts";
 import { LoadRun } from "./run.ts";
 
@@ -24,13 +26,17 @@ export function loadHandlers(openDialer: OpenDialer, clock: Clock): Handlers<typ
     },
     async run(request, { send, backlog, signal }) {
       const plan = checkPlan(request);
-      const dialer = await openDialer(plan.service, plan.port);
+      const { route, headers } = plan;
+      const dialer = route?.loopbackPort
+        ? ingressDialer(route.loopbackPort, route)
+        : await openDialer(plan.service, plan.port);
       const { namespace, name } = splitKey(plan.service);
       const sender = new HttpSender(
         {
           ...plan,
+          headers: route?.loopbackPort ? { ...headers, [TRACE_HEADER]: "1" } : headers,
           dial: (listener) => dialer.dial(listener),
-          authority: `${name}.${namespace}.svc.${CLUSTER_DOMAIN}:${dialer.port}`,
+          authority: route?.host ?? `${name}.${namespace}.svc.${CLUSTER_DOMAIN}:${dialer.port}`,
         },
         clock,
       );

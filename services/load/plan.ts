@@ -1,8 +1,10 @@
 import { keyFor } from "#kube/meta";
+import { entryRouteIn } from "#load/entry";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND, MAX_TIMEOUT_SECONDS } from "#load/limits";
 import { problemWithRequest, type LoadRequest } from "#load/request";
 import { MAX_RATE_POINTS } from "#load/shape";
 import type { LoadPlan } from "#proto/load";
+import type { EntryRoute } from "#protocol/messages/ingress";
 import { RpcCode, RpcError } from "#transport/rpc";
 import { scheduleOf, type Schedule } from "./schedule.ts";
 
@@ -18,6 +20,8 @@ export interface CheckedPlan extends LoadRequest {
   readonly schedule: Schedule;
   readonly timeoutMs: number;
   readonly keepAlive: boolean;
+  /** Set for load on an Ingress, a Gateway or an HTTPRoute. */
+  readonly route?: EntryRoute;
 }
 
 const invalid = (message: string): RpcError => new RpcError(RpcCode.INVALID_ARGUMENT, message);
@@ -28,10 +32,15 @@ function checkRange(what: string, value: number, max: number, unit: string): voi
 }
 
 export function checkPlan(plan: LoadPlan): CheckedPlan {
-  const { service: name, port, keepAlive, headers, body } = plan;
-  const namespace = plan.namespace || "default";
+  const { keepAlive, headers, body } = plan;
+  const route = entryRouteIn(plan);
+  const { name, namespace } = route?.service ?? {
+    name: plan.service,
+    namespace: plan.namespace || "default",
+  };
+  const port = route ? String(route.service?.port ?? "") : plan.port;
   const timeoutMs = plan.timeoutMs === 0 ? DEFAULT_TIMEOUT_MS : plan.timeoutMs;
-  if (!name) throw invalid("name the Service to send load to");
+  if (!name && !route) throw invalid("name the Service to send load to");
   if ([namespace, name, port].some(({ length }) => length > MAX_NAME_LENGTH)) {
     throw invalid(`the name of a namespace, Service or port has at most ${MAX_NAME_LENGTH} characters`);
   }
@@ -47,6 +56,7 @@ export function checkPlan(plan: LoadPlan): CheckedPlan {
     schedule: checkSchedule(plan),
     timeoutMs,
     keepAlive,
+    route,
   };
 }
 

@@ -1,10 +1,11 @@
 // Finds where an HTTP/1.x response ends, and keeps nothing of its body. Node's client costs several
 // times as much for each request, which is CPU taken from the pods that are being measured.
+import { CAUSE_HEADER, INGRESS_CAUSES, POD_HEADER, type IngressCause } from "#protocol/messages/ingress";
 
 const MAX_LINE_BYTES = 64 * 1024;
 const NEWLINE = 0x0a;
 const STATUS_LINE = /^HTTP\/1\.([01]) ([1-9]\d\d)\b/;
-const FRAMING_HEADER = /^(content-length|transfer-encoding|connection|keep-alive):(.*)/i;
+const READ_HEADER = /^(content-length|transfer-encoding|connection|keep-alive|kubedrill-\w+):(.*)/i;
 const CHUNK_SIZE = /^[\da-f]{1,12}(?![^;\s])/i;
 
 type Phase =
@@ -25,6 +26,9 @@ export class ResponseReader {
   reusable = false;
   /** The time for which the server says that it keeps an idle connection. */
   idleLimitMs = Infinity;
+  /** What the Ingress controller has said so far: the pod of its latest try, and the cause of its own error. */
+  pod: string | undefined;
+  cause: IngressCause | undefined;
 
   private phase: Phase = "status";
   private line = "";
@@ -93,7 +97,7 @@ export class ResponseReader {
   }
 
   private afterHeader(line: string): Phase {
-    const [, name = "", text = ""] = FRAMING_HEADER.exec(line) ?? [];
+    const [, name = "", text = ""] = READ_HEADER.exec(line) ?? [];
     const value = text.trim().toLowerCase();
     switch (name.toLowerCase()) {
       case "content-length":
@@ -104,6 +108,12 @@ export class ResponseReader {
         break;
       case "connection":
         this.reusable = !value.includes("close") && (this.reusable || value.includes("keep-alive"));
+        break;
+      case POD_HEADER:
+        this.pod = value;
+        break;
+      case CAUSE_HEADER:
+        this.cause = INGRESS_CAUSES.find((cause) => cause === value);
         break;
       case "keep-alive":
         this.idleLimitMs = Number(/timeout=(\d+)/.exec(value)?.[1] ?? Infinity) * 1000;

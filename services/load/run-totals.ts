@@ -2,11 +2,12 @@ import { createHistogram } from "node:perf_hooks";
 import { countLatency, latencySummary, type LatencyBuckets } from "#load/latency-buckets";
 import type { LoadProgressInit, PodResultInit } from "#proto/load";
 import type { ConnectFailure } from "#protocol/messages/gateway";
+import type { IngressCause } from "#protocol/messages/ingress";
 
-export type Cause = ConnectFailure | "reset" | "not-http" | "proxy-down";
+export type Cause = ConnectFailure | IngressCause | "proxy-down" | "ingress-down";
 
-/** The outcome of one request: a response's status, or the cause of a failure. */
-export type Outcome = ({ readonly status: number } | { readonly cause: Cause }) & {
+/** The outcome of one request: a response's status, or the cause of a failure. The Ingress controller's errors have both. */
+export type Outcome = ({ readonly status: number; readonly cause?: Cause } | { readonly cause: Cause }) & {
   /** The pod that the request was routed to, if any. */
   readonly pod?: string;
   /** The time that the request waited to be routed. */
@@ -28,12 +29,12 @@ export function resultOf(outcome: Outcome, latencyMs: number, sentLateMs: number
   const { pod, heldMs = 0 } = outcome;
   const latenessMs = sentLateMs + heldMs;
   if ("status" in outcome) {
-    const { status } = outcome;
+    const { status, cause } = outcome;
     return {
-      failure: status < FIRST_ERROR_STATUS ? undefined : "status",
+      failure: cause ?? (status < FIRST_ERROR_STATUS ? undefined : "status"),
       status,
       pod,
-      latencyMs,
+      latencyMs: (cause ?? "timeout") === "timeout" ? latencyMs : undefined,
       latenessMs,
     };
   }

@@ -4,6 +4,7 @@ import type { RpcServer } from "#transport/rpc-server";
 import { chooseEndpoints } from "./components/cluster-endpoints.ts";
 import { ComponentSpecs } from "./components/component-specs.ts";
 import { Components } from "./components/components.ts";
+import { IngressController } from "./components/ingress-controller.ts";
 import type { SupervisedProcess } from "./components/supervised-process.ts";
 import { Faults } from "./faults/faults.ts";
 import type { RuleEnforcers } from "./faults/rules.ts";
@@ -22,6 +23,7 @@ export class Cluster {
   readonly nodes: ClusterNodes;
   readonly loads: LoadRuns;
   private readonly nodeComponents: NodeComponents;
+  private readonly ingress: IngressController;
   private readonly speed: ClusterSpeed;
   /** The next three are set as the cluster starts. */
   private specs: ComponentSpecs | undefined;
@@ -45,7 +47,8 @@ export class Cluster {
       specs,
     });
     this.nodes = new ClusterNodes(deps.launch.cluster, deps.savedMembership, this.nodeComponents, deps);
-    this.loads = new LoadRuns(specs, deps);
+    this.ingress = new IngressController(this.components, specs);
+    this.loads = new LoadRuns(specs, this.ingress, deps);
     const { networks } = deps.machines;
     networks?.onChange(() =>
       this.components.get("proxy")?.setNodeNetworks(networks.nodes.map(({ node, pid }) => ({ node, pid }))),
@@ -84,7 +87,7 @@ export class Cluster {
     this.exposed = ports;
     this.throwIfStopping();
     this.supervisionServer = deps.rpc.serve(supervisor);
-    serveSupervision(this.supervisionServer, { components, nodes, ports });
+    serveSupervision(this.supervisionServer, { components, nodes, ports, ingress: this.ingress });
     await this.supervisionServer.listen();
 
     await this.startAll(first);

@@ -1,16 +1,18 @@
 import { UserError } from "#base/errors";
 import { SupervisionService, type HostPortInit } from "#proto/component";
 import type { HostPort, HostPortOpener, PortReserver } from "#protocol/messages/supervision";
-import { ELECTED, groupOf } from "#protocol/names/component-names";
+import { ELECTED, groupOf, INGRESS } from "#protocol/names/component-names";
 import { toJsonPayload } from "#transport/json-payload";
 import { refusingUserErrors, type RpcServer } from "#transport/rpc-server";
 import type { Components } from "./components/components.ts";
+import type { IngressController } from "./components/ingress-controller.ts";
 import type { SupervisedProcess } from "./components/supervised-process.ts";
 import type { ClusterNodes } from "./nodes/cluster-nodes.ts";
 
 export interface SupervisionDeps {
   readonly components: Components;
   readonly nodes: ClusterNodes;
+  readonly ingress: IngressController;
   readonly ports: PortReserver & HostPortOpener;
 }
 
@@ -26,13 +28,22 @@ const hostPortOf = ({ service, port, target }: HostPortInit): HostPort => ({
 });
 
 /** Serves the calls that components make to the supervisor. */
-export function serveSupervision(server: RpcServer, { components, nodes, ports }: SupervisionDeps): void {
+export function serveSupervision(
+  server: RpcServer,
+  { components, nodes, ingress, ports }: SupervisionDeps,
+): void {
   /** Returns the calling component. Throws unless it is in one of the groups and has not been killed. */
   function admit({ component: name, instance }: Caller, ...groups: string[]): SupervisedProcess {
     if (!groups.includes(groupOf(name))) throw new UserError(`${name} may not make this call`);
     const component = components.get(name);
     if (!component?.isWanted(instance)) throw new UserError(`this instance of ${name} has been killed`);
     return component;
+  }
+
+  const hostPortsByCaller = new Map<string, readonly HostPort[]>();
+  function setHostPortsOf(caller: string, own: readonly HostPort[]): Promise<void> {
+    hostPortsByCaller.set(caller, own);
+    return ports.setHostPorts([...hostPortsByCaller.values()].flat());
   }
 
   const handlers = refusingUserErrors<typeof SupervisionService>({
@@ -50,8 +61,13 @@ export function serveSupervision(server: RpcServer, { components, nodes, ports }
       return { fresh: [...fresh], lost: [...lost] };
     },
     async setHostPorts(request) {
-      admit(request, "proxy");
-      await ports.setHostPorts(request.ports.map(hostPortOf));
+      await setHostPortsOf(admit(request, "proxy", INGRESS).name, request.ports.map(hostPortOf));
+      return {};
+    },
+    async setIngressWanted(request) {
+      admit(request, "api-server");
+      ingress.setWanted(request.wanted);
+      if (!request.wanted) await setHostPortsOf(INGRESS, []);
       return {};
     },
     listNodes(caller) {

@@ -26,7 +26,7 @@ test.each([
   [["upp"], "Did you mean up?"],
   [["status"], "cluster default is not running; start it with `kubedrill up`"],
   [["kubectl", "get", "pods"], "is not running"],
-  [["load", "http://example.com", "--rate", "1", "--duration", "1s"], "load goes only to Services"],
+  [["load", "http://example.com", "--rate", "1", "--duration", "1s"], "load goes only into the cluster"],
   [["load", "svc/web", "--rate", "1", "--duration", "30"], "a duration with a unit"],
 ])("%j says what is wrong, and starts nothing", async (args, message) => {
   const { code, stdout, stderr } = await cluster.tryKubedrill(...args);

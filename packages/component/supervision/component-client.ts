@@ -35,6 +35,8 @@ export const componentClient = (component: string, call: ComponentCall): Compone
   async setPodsFrozen(frozen) {
     await call(ComponentService.setPodsFrozen, { component, frozen });
   },
+  findEntryRoute: async (query) =>
+    fromJsonPayload(await call(ComponentService.findEntryRoute, { component, query: toJsonPayload(query) })),
   listRoutedPods: async () => (await call(ComponentService.listRoutedPods, { component })).names,
   connectToBackends: async (port) =>
     fromJsonPayload(await call(ComponentService.connectToBackends, { component, ...port })),

@@ -46,6 +46,8 @@ export const componentService = (find: FindHandler): Handlers<typeof ComponentSe
       await find(component, "setPodsFrozen")(frozen);
       return {};
     },
+    findEntryRoute: async ({ component, query }) =>
+      toJsonPayload(await find(component, "findEntryRoute")(fromJsonPayload(query))),
     listRoutedPods: async ({ component }) => ({ names: await find(component, "listRoutedPods")() }),
     connectToBackends: async ({ component, namespace, name, port }) =>
       toJsonPayload(await find(component, "connectToBackends")({ namespace, name, port })),

@@ -47,6 +47,9 @@ export function supervisionClient(message: LaunchMessage, rpc: RpcTransport): Su
     async setHostPorts(ports) {
       await call(SupervisionService.setHostPorts, { ...caller, ports: [...ports] });
     },
+    async setIngressWanted(wanted) {
+      await call(SupervisionService.setIngressWanted, { ...caller, wanted });
+    },
     listNodes: async () => fromJsonPayload(await call(SupervisionService.listNodes, caller)),
     async provisionNodes(pool, zones) {
       await call(SupervisionService.provisionNodes, { ...caller, pool, zones: [...zones] });

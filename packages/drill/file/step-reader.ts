@@ -212,8 +212,9 @@ export class StepReader {
         throw new UserError("a drill's load can last 2h at most");
       },
       () => {
-        const service = `${written.namespace === undefined ? "" : `${namespace}/`}svc/${target.service}`;
-        checkServicePort(this.names, checkObject(this.names, service), target.port);
+        const prefix = written.namespace === undefined ? "" : `${namespace}/`;
+        const object = checkObject(this.names, prefix + (target.entry ?? `svc/${target.service}`));
+        if (!target.entry) checkServicePort(this.names, object, target.port);
       },
     );
     this.loads.add(name);

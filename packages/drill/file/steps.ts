@@ -37,7 +37,7 @@ export const manifestSources = z.union(
 );
 
 const load = z.strictObject({
-  target: z.string().describe("svc/NAME[:PORT][/PATH]"),
+  target: z.string().describe("KIND/NAME[:PORT][/PATH], where KIND is svc, ingress, gateway or httproute"),
   name: text.optional(),
   namespace: z.string().optional(),
   background: z.boolean().optional(),

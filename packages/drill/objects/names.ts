@@ -1,5 +1,6 @@
 import { UserError } from "#base/errors";
 import { suggestion } from "#input/validate";
+import { GATEWAY_GROUP, GATEWAY_KINDS, GATEWAY_VERSIONS } from "#kube/gateway";
 import type { JsonObject } from "#kube/json";
 import { listAt, textAt, valueAt } from "#kube/loose-json";
 import { apiVersionOf, defineResource, type Resource } from "#kube/resources";
@@ -27,6 +28,17 @@ const VPA: KindNames = {
   namespaced: true,
 };
 
+const GATEWAY_API: KindNames[] = GATEWAY_VERSIONS.flatMap((version) =>
+  GATEWAY_KINDS.map(({ resource: { kind, namespaced }, plural, shortNames }) => ({
+    group: GATEWAY_GROUP,
+    version,
+    kind,
+    plural,
+    shortNames,
+    namespaced,
+  })),
+);
+
 const spellingsOf = ({ kind, plural, shortNames }: KindNames): string[] => [
   kind.toLowerCase(),
   plural,
@@ -38,7 +50,7 @@ const resourceOf = (names: KindNames): Resource =>
 /** Resolves names such as `deploy/web` against the kinds and objects that a drill has, before its cluster exists. */
 export class NameResolver {
   readonly objects = new KnownObjects();
-  private readonly kinds: KindNames[] = [...schemaTable.resources, VPA];
+  private readonly kinds: KindNames[] = [...schemaTable.resources, VPA, ...GATEWAY_API];
   /** The `openAPIV3Schema` of each custom kind, by `apiVersion/kind`. */
   private readonly schemas = new Map<string, unknown>();
 

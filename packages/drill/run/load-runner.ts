@@ -1,4 +1,5 @@
 import { realMs } from "#base/time";
+import { entryRouteIn } from "#load/entry";
 import { podsIn, secondsIn } from "#load/results";
 import type { RatePoint } from "#load/shape";
 import { idOf, type RecordedLoad, type Window } from "#record/record";
@@ -43,10 +44,14 @@ export class LoadRunner {
     let report = await reports.next();
     if (report.done) return;
     const fromMs = Math.round(clock.now().epochMs - report.value.elapsedMs);
+    const route = entryRouteIn(report.value);
+    const service = route ? route.service : { namespace: plan.namespace, name: plan.service };
+    if (route?.loopbackPort) timeline.ingressDelayMs = route.endpointDelayMs;
     const recorded: RecordedLoad = {
       name,
       target,
-      service: idOf("Service", { namespace: plan.namespace, name: plan.service }),
+      service: service && idOf("Service", service),
+      entry: route?.service && { port: route.service.port, path: route.path.replace(/\?.*/, "") },
       timeoutMs: plan.timeoutMs ?? undefined,
       fromMs,
       changes: changesIn(plan.rates, fromMs),

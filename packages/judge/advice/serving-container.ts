@@ -1,7 +1,7 @@
 // Finds the container, port and path that a load's requests reach.
 import { longRunningContainers } from "#kube/pods";
 import type { Container, PodSpec, ServicePort } from "#kube/types";
-import { loadTargetIn } from "#load/plan";
+import { loadTargetIn, type LoadTarget } from "#load/plan";
 import type { RecordedLoad } from "#record/record";
 import type { Workload } from "./workloads.ts";
 
@@ -22,11 +22,17 @@ export const portNumberIn = (spec: PodSpec, port: string | number): number | und
 export const targetPortOf = (spec: PodSpec, { port, targetPort = port }: ServicePort): number | undefined =>
   portNumberIn(spec, targetPort);
 
+/** The Service port and the path that a load's requests go to, also if they pass an Ingress on their way. */
+const serviceTargetOf = ({ target, service = "", entry }: RecordedLoad): LoadTarget | undefined =>
+  entry
+    ? { service: service.replace(/.*\//, ""), port: String(entry.port), path: entry.path }
+    : loadTargetIn(target);
+
 export function servingContainerOf(
   { podSpec, services }: Workload,
   load: RecordedLoad | undefined,
 ): ServingContainer | undefined {
-  const { service, port: wanted = "", path = "/" } = loadTargetIn(load?.target ?? "") ?? {};
+  const { service, port: wanted = "", path = "/" } = (load && serviceTargetOf(load)) ?? {};
   const servicePort = services
     .find(({ metadata }) => metadata.name === service)
     ?.spec.ports?.find(({ name, port }) => ["", name, String(port)].includes(wanted));

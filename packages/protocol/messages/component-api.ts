@@ -1,6 +1,7 @@
 import type { ContainerReading } from "./container-reading.ts";
 import type { Injection } from "./faults.ts";
 import type { DecisionFilter, DecisionRecord } from "./hpa-decisions.ts";
+import type { EntryQuery, EntryRoute } from "./ingress.ts";
 import type { PlacementExplanation } from "./placement.ts";
 import type { ProbeStreak } from "./probe-streak.ts";
 
@@ -52,6 +53,8 @@ export interface ComponentApi {
   listRoutedPods(): Promise<string[]>;
   /** Has the proxy open and close one connection to each backend, up to 50, of a Service's TCP port. */
   connectToBackends(port: ServicePortRef): Promise<BackendConnection[]>;
+  /** Has the Ingress controller choose a request that reaches an object's rules. */
+  findEntryRoute(query: EntryQuery): Promise<EntryRoute>;
 }
 
 /** A component's implementations of the methods that apply to it. A UserError's message is shown to the user. */

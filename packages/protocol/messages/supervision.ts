@@ -32,7 +32,7 @@ export interface PortReserver {
 
 /** A Service port that the user can reach from the host. */
 export interface HostPort {
-  /** `namespace/name:port` */
+  /** `namespace/name:port`, or `namespace/kind/name:port` for an Ingress or a Gateway. */
   readonly service: string;
   /** The port on the host's loopback, as the Service's annotation gives it. */
   readonly port: number;
@@ -41,8 +41,13 @@ export interface HostPort {
 }
 
 export interface HostPortOpener {
-  /** Replaces the set of Service ports that are open on the host. */
+  /** Replaces the set of ports that are open on the host for the caller. */
   readonly setHostPorts: (ports: readonly HostPort[]) => Promise<void>;
+}
+
+export interface IngressSwitch {
+  /** Tells the supervisor whether the cluster has an object for the Ingress controller to serve. */
+  readonly setIngressWanted: (isWanted: boolean) => Promise<void>;
 }
 
 /** A node that the supervisor runs, or is provisioning. */
@@ -60,4 +65,9 @@ export interface CloudProvider {
   readonly removeNode: (name: string) => Promise<void>;
 }
 
-export type Supervision = LeaderAnnouncer & IdleReporter & PortReserver & HostPortOpener & CloudProvider;
+export type Supervision = LeaderAnnouncer &
+  IdleReporter &
+  PortReserver &
+  HostPortOpener &
+  IngressSwitch &
+  CloudProvider;

@@ -16,6 +16,9 @@ export const holderIdentityOf = (replica: string, uuid: string): string =>
 export const isOwnHolderIdentity = (identity: string): boolean =>
   ELECTED.includes(/^([a-z]+)-\d+_[0-9a-f-]{36}$/.exec(identity)?.[1] ?? "");
 
+/** The built-in controller for Ingresses and Gateways. It runs only while the cluster has one. */
+export const INGRESS = "ingress";
+
 export const groupOf = (component: string): string => component.split("/")[0] ?? component;
 
 /** Tells whether a group, or a replica such as `scheduler/2`, takes part in a leader election. */

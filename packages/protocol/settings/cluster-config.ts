@@ -1,5 +1,6 @@
 import type { Labels, Taint } from "#kube/types";
 import type { ImageRule } from "./image-rules.ts";
+import type { IngressSettings } from "./ingress.ts";
 import type { Isolation } from "./isolation.ts";
 import type { KubeletSettings } from "./kubelet.ts";
 import type { ResourceSettings } from "./node-resources.ts";
@@ -97,6 +98,7 @@ export interface ClusterConfig {
   readonly hostPorts: readonly number[];
   /** A duration in real time, which the speed does not shorten. */
   readonly routingDelayMs: number;
+  readonly ingress: IngressSettings;
   /** A duration in cluster time. */
   readonly metricsResolutionMs: number;
   /** Cluster time from a sample of usage to its being served. */

@@ -21,7 +21,7 @@ const KEYS: Readonly<Record<Exclude<Kind, "quote">, readonly string[]>> = {
   sentence: [
     ...["about", "text", "source", "expected", "doubt", "doubts", "image", "metric", "standing"],
     ...["observed", "summary", "because", "change", "changes", "setting", "patches", "notes", "assumed"],
-    ...["loads.name", "loads.target", "route", "unloaded", "results.reason", "faults.detail"],
+    ...["loads.name", "loads.target", "entry.path", "route", "unloaded", "results.reason", "faults.detail"],
   ],
   log: ["lines"],
 };

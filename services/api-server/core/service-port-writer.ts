@@ -1,14 +1,17 @@
 // A Service gets its loopback ports in the write that stores it, as it gets its node ports. A later write would
-// change its resourceVersion, and so fail the update of a client that has just created it.
+// change its resourceVersion, and so fail the update of a client that has just created it. Ingresses and
+// Gateways get theirs in the same way.
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { KeyedMutex } from "#base/keyed-mutex";
 import { realSeconds } from "#base/time";
 import type { PortReserver } from "#protocol/messages/supervision";
+import { portsOfGateway, portsOfIngress } from "#ingress/ports";
 import { ApiError } from "#kube/api-error";
+import { gateways, type Gateway } from "#kube/gateway";
 import { keyOf } from "#kube/meta";
-import { services } from "#kube/resources";
-import type { Service } from "#kube/types";
+import { ingresses, services } from "#kube/resources";
+import type { Ingress, KubeObject, Service } from "#kube/types";
 import { formatLoopbackPorts, loopbackPortsOf, withLoopbackAnnotation } from "#pod-network/loopback-ports";
 import type { PodNetwork } from "#pod-network/pod-network";
 import { andThen } from "../maybe-promise.ts";
@@ -22,6 +25,8 @@ export interface LoopbackPortDeps {
   readonly reservePorts: PortReserver["reservePorts"];
 }
 
+const RESOURCES = [services, ingresses, gateways];
+
 /** Ends a decision that needs more ports than have been reserved for it. */
 class TooFewPorts extends Error {
   constructor(readonly missing: number) {
@@ -29,7 +34,7 @@ class TooFewPorts extends Error {
   }
 }
 
-/** Passes writes on to the writer, with the `loopback-ports` annotation of each Service brought up to date. */
+/** Passes writes on to the writer, with the `loopback-ports` annotation of each object brought up to date. */
 export class ServicePortWriter implements ObjectWriter {
   /** The ports that are reserved for writes in flight. */
   private readonly pending = new Set<number>();
@@ -45,34 +50,35 @@ export class ServicePortWriter implements ObjectWriter {
   ) {}
 
   write(target: WriteTarget, decide: Decide): Promise<Written> {
-    const needsPorts = target.resourceId === services.id && !target.dryRun;
-    return needsPorts ? this.writeService(target, decide) : this.writer.write(target, decide);
+    const needsPorts = RESOURCES.some(({ id }) => id === target.resourceId) && !target.dryRun;
+    return needsPorts ? this.writeWithPorts(target, decide) : this.writer.write(target, decide);
   }
 
   /**
-   * Reserves the stored Services' ports again, and replaces those that something else on the host has taken. Call it
+   * Reserves the stored objects' ports again, and replaces those that something else on the host has taken. Call it
    * before serving.
    */
   async restore(): Promise<void> {
     if (this.heldPorts().length > 0) await this.reserve(0);
-    const repairs = this.stored()
-      .filter((service) => !this.isSettled(service))
-      .map((service) => this.repair(service));
+    const repairs = RESOURCES.flatMap(({ id }) =>
+      this.stored(id)
+        .filter((object) => !this.isSettled(object))
+        .map((object) => this.repair(id, object)),
+    );
     await Promise.all(repairs);
   }
 
   /**
-   * Gives a Service new ports. A failure is only logged, because a store that refuses writes must still be readable.
+   * Gives an object new ports. A failure is only logged, because a store that refuses writes must still be readable.
    */
-  private async repair(service: Service): Promise<void> {
-    const key = keyOf(service);
-    await this.write({ resourceId: services.id, key }, () => ({ type: "put", object: service })).catch(
-      (error: unknown) =>
-        this.deps.log.error({ key, reason: messageOf(error) }, "cannot give a Service new loopback ports"),
+  private async repair(resourceId: string, object: KubeObject): Promise<void> {
+    const key = keyOf(object);
+    await this.write({ resourceId, key }, () => ({ type: "put", object })).catch((error: unknown) =>
+      this.deps.log.error({ key, reason: messageOf(error) }, "cannot give an object new loopback ports"),
     );
   }
 
-  private async writeService(target: WriteTarget, decide: Decide): Promise<Written> {
+  private async writeWithPorts(target: WriteTarget, decide: Decide): Promise<Written> {
     const reserved: number[] = [];
     try {
       for (;;) {
@@ -92,41 +98,46 @@ export class ServicePortWriter implements ObjectWriter {
 
   private withPorts(decision: Decision, reserved: readonly number[]): Decision {
     if (decision.type !== "put") return decision;
-    const service = decision.object as Service;
-    const ports = this.keptPorts(service);
-    const lacking = this.supply.podNetwork.portsNeedingLoopback(service).filter((port) => !ports.has(port));
+    const { object } = decision;
+    const ports = this.keptPorts(object);
+    const lacking = this.wantedPorts(object).filter((port) => !ports.has(port));
     for (const [index, port] of lacking.entries()) {
       const loopback = reserved[index];
       if (!loopback) throw new TooFewPorts(lacking.length - index);
       ports.set(port, loopback);
     }
-    const metadata = withLoopbackAnnotation(service.metadata, formatLoopbackPorts(ports));
-    return { ...decision, object: { ...service, metadata } };
+    const metadata = withLoopbackAnnotation(object.metadata, formatLoopbackPorts(ports));
+    return { ...decision, object: { ...object, metadata } };
   }
 
-  private isSettled(service: Service): boolean {
-    const { size } = this.keptPorts(service);
-    return (
-      size === this.supply.podNetwork.portsNeedingLoopback(service).length &&
-      size === loopbackPortsOf(service.metadata).size
-    );
+  private wantedPorts(object: KubeObject): number[] {
+    if (object.kind === ingresses.kind) return portsOfIngress(object as Ingress);
+    if (object.kind === gateways.kind) return portsOfGateway(object as Gateway);
+    return this.supply.podNetwork.portsNeedingLoopback(object as Service);
   }
 
-  private keptPorts(service: Service): Map<number, number> {
-    const wanted = this.supply.podNetwork.portsNeedingLoopback(service);
+  private isSettled(object: KubeObject): boolean {
+    const { size } = this.keptPorts(object);
+    return size === this.wantedPorts(object).length && size === loopbackPortsOf(object.metadata).size;
+  }
+
+  private keptPorts(object: KubeObject): Map<number, number> {
+    const wanted = this.wantedPorts(object);
     return new Map(
-      [...loopbackPortsOf(service.metadata)].filter(
+      [...loopbackPortsOf(object.metadata)].filter(
         ([port, loopback]) => wanted.includes(port) && !this.lost.has(loopback),
       ),
     );
   }
 
-  private stored(): Service[] {
-    return this.cache.collection(services.id).objects.list() as Service[];
+  private stored(resourceId: string): KubeObject[] {
+    return this.cache.collection(resourceId).objects.list();
   }
 
   private heldPorts(): number[] {
-    const stored = this.stored().flatMap(({ metadata }) => [...loopbackPortsOf(metadata).values()]);
+    const stored = RESOURCES.flatMap(({ id }) => this.stored(id)).flatMap(({ metadata }) => [
+      ...loopbackPortsOf(metadata).values(),
+    ]);
     return [...stored.filter((port) => !this.lost.has(port)), ...this.pending];
   }
 
@@ -141,7 +152,7 @@ export class ServicePortWriter implements ObjectWriter {
           throw new ApiError(
             503,
             "ServiceUnavailable",
-            `cannot reserve a loopback port for the Service: ${messageOf(error)}`,
+            `cannot reserve a loopback port: ${messageOf(error)}`,
           );
         });
       for (const port of lost) this.lost.add(port);

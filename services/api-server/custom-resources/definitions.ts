@@ -12,6 +12,7 @@ import type { Core } from "../core/core.ts";
 import { CLEANUP_FINALIZER, isEstablished } from "../kinds/apiextensions/definition.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import { resourcesOf } from "./custom-resource.ts";
+import { gatewayResources } from "./gateway-definitions.ts";
 import { verticalAutoscalerResources } from "./vertical-definition.ts";
 
 interface Served {
@@ -26,7 +27,7 @@ const servesAlike = (a: CustomResourceDefinition, b: CustomResourceDefinition): 
 export function serveCustomResources({ registry, cache, writes }: Core, deps: ComponentDeps): void {
   const definitions = cache.collection(customResourceDefinitions.id).objects;
   const served = new Map<string, Served>();
-  for (const resource of verticalAutoscalerResources()) registry.put(resource);
+  for (const resource of [...verticalAutoscalerResources(), ...gatewayResources()]) registry.put(resource);
 
   async function patch(name: string, body: unknown): Promise<void> {
     const target = {

@@ -1,20 +1,11 @@
 // VerticalPodAutoscalers are served from a definition that is built in, so that nothing need be installed.
 import type { CustomResourceDefinition } from "#kube/types";
 import { SIZED_RESOURCES, UPDATE_MODES, verticalPodAutoscalers } from "#kube/vertical/autoscaler";
-import type { VerticalPodAutoscaler } from "#kube/vertical/autoscaler";
 import type { OpenSchema } from "../codec/open-schema.ts";
 import { checkVerticalSpec, verticalWarnings } from "../kinds/autoscaling/vertical.ts";
 import type { ApiResource } from "../registry/registry.ts";
-import { resourcesOf } from "./custom-resource.ts";
-
-const TEXT: OpenSchema = { type: "string" };
-const oneOf = (...values: string[]): OpenSchema => ({ type: "string", enum: values });
-const listOf = (items: OpenSchema): OpenSchema => ({ type: "array", items });
-const record = (properties: Record<string, OpenSchema>, ...required: string[]): OpenSchema => ({
-  type: "object",
-  properties,
-  required,
-});
+import { builtInResourcesOf } from "./built-in-definition.ts";
+import { listOf, oneOf, record, TEXT } from "./schema-parts.ts";
 
 const QUANTITY = String.raw`^(\d{1,20}(\.\d{0,20})?|\.\d{1,20})([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$`;
 const AMOUNTS: OpenSchema = {
@@ -110,18 +101,5 @@ const DEFINITION_SPEC: CustomResourceDefinition["spec"] = {
   ],
 };
 
-export function verticalAutoscalerResources(): ApiResource[] {
-  const definition = { spec: DEFINITION_SPEC, status: {} } as CustomResourceDefinition;
-  return resourcesOf(definition, new AbortController().signal).map(({ resource }) => ({
-    ...resource,
-    builtIn: true,
-    rules: {
-      ...resource.rules,
-      validate(vpa: VerticalPodAutoscaler, old, context) {
-        const errors = resource.rules.validate?.(vpa, old, context) ?? [];
-        return errors.length > 0 ? errors : checkVerticalSpec(vpa);
-      },
-      warnings: verticalWarnings,
-    },
-  }));
-}
+export const verticalAutoscalerResources = (): ApiResource[] =>
+  builtInResourcesOf(DEFINITION_SPEC, { validate: checkVerticalSpec, warnings: verticalWarnings });

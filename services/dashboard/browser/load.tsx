@@ -58,6 +58,15 @@ function Running({ load: { id, target, secondsLeft, sent, failed } }: { load: Lo
   );
 }
 
+type Choice = Pick<Action & { type: "load" }, "namespace" | "kind" | "service" | "port"> & {
+  readonly label: string;
+};
+
+const choicesOf = ({ kind, namespace, name, ports }: ServiceRow): Choice[] =>
+  kind === "svc"
+    ? ports.map((port) => ({ namespace, service: name, port, label: `${namespace}/${name}:${port}` }))
+    : [{ namespace, kind, service: name, label: `${namespace}/${kind}/${name}` }];
+
 export function Load({
   services,
   loads,
@@ -69,13 +78,11 @@ export function Load({
     .filter(
       ({ namespace, name }) => namespace !== "kube-system" && `${namespace}/${name}` !== "default/kubernetes",
     )
-    .flatMap(({ namespace, name, ports }) =>
-      ports.map((port) => ({ namespace, service: name, port, label: `${namespace}/${name}:${port}` })),
-    )
+    .flatMap(choicesOf)
     .slice(0, MAX_CHOICES);
   const [form, setForm] = useState({ label: "", path: "/", rate: 60, seconds: 120 });
   const choice = choices.find(({ label }) => label === form.label) ?? choices[0];
-  const action = { type: "load", namespace: "", service: "", port: 0, ...form, ...choice } as const;
+  const action = { type: "load", namespace: "", service: "", ...form, ...choice } as const;
   const onSubmit = useSubmit(action);
   return (
     <section class="card" aria-label="Load">
@@ -83,7 +90,7 @@ export function Load({
       {choice ? (
         <form class="fields" onSubmit={onSubmit}>
           <label class="wide">
-            Service
+            Service or Ingress
             <select
               value={choice.label}
               onChange={(event) => setForm({ ...form, label: event.currentTarget.value })}

@@ -100,7 +100,9 @@ export class PageModel {
   };
 
   readonly setNode = this.changeHandlerFor(this.nodes, this.tables.nodes, ({ name }: NodeSummary) => name);
-  readonly setService = this.changeHandlerFor(this.services, this.tables.services, keyFor);
+  readonly setService = this.changeHandlerFor(this.services, this.tables.services, (row) =>
+    row.kind === "svc" ? keyFor(row) : `${row.kind}/${keyFor(row)}`,
+  );
   readonly setHpa = this.changeHandlerFor(
     this.hpas,
     this.tables.workloads,

@@ -56,7 +56,7 @@ export function nodeProcessesOf({ components, nodes }: ClusterStatus): Map<strin
 export const loadRow = (load: RunningLoadInit): LoadRow => ({
   id: load.id ?? "",
   namespace: load.namespace ?? "",
-  target: `svc/${load.service}${load.port ? `:${load.port}` : ""}${load.path ?? ""}`,
+  target: `${load.entry || `svc/${load.service}`}${load.port ? `:${load.port}` : ""}${load.path ?? ""}`,
   secondsLeft: Math.max(0, Math.round(((load.durationMs ?? 0) - (load.elapsedMs ?? 0)) / 1000)),
   sent: load.sent ?? 0,
   failed: load.failed ?? 0,

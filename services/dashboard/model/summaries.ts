@@ -186,7 +186,17 @@ export function hpaSummary({
 }
 
 export const serviceSummary = ({ metadata: { namespace = "", name }, spec }: kube.Service): ServiceRow => ({
+  kind: "svc",
   namespace,
   name,
   ports: (spec.ports ?? []).flatMap(({ port, protocol }) => (protocol === "TCP" && port ? port : [])),
 });
+
+export const entrySummary =
+  (kind: ServiceRow["kind"]) =>
+  ({ metadata: { namespace = "", name } }: kube.KubeObject): ServiceRow => ({
+    kind,
+    namespace,
+    name,
+    ports: [],
+  });

@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import type { SpeedHistory } from "#base/time";
 import { newToken } from "#base/tokens";
 import type * as launches from "#protocol/messages/launch";
-import { agentOf, ELECTED, runtimeOf } from "#protocol/names/component-names";
+import { agentOf, ELECTED, INGRESS, runtimeOf } from "#protocol/names/component-names";
 import type { RpcEndpoint } from "#protocol/names/endpoint";
 import { KUBELET_PORT, LOOPBACK_IP, nodeIp } from "#protocol/names/network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
@@ -91,6 +91,11 @@ export class ComponentSpecs {
       this.service<launches.AgentLaunch>(agentOf(node.name), { api, bus, node, agent, runtime }, node),
       this.service<launches.RuntimeLaunch>(runtimeOf(node.name), { node, runtime, ...files }, node),
     ];
+  }
+
+  ingress(): ComponentSpec {
+    const { api, bus } = this.deps.endpoints;
+    return this.service<launches.ClientLaunch>(INGRESS, { api, bus });
   }
 
   hollowNodes(hollowNodes: RpcEndpoint): ComponentSpec {

@@ -40,7 +40,7 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
   link = HEALTHY_LINK;
   /** The cause of the last exit that nobody asked for. */
   lastExit = "";
-  private unreachableNodes: readonly string[] = [];
+  unreachableNodes: readonly string[] = [];
   private nodeNetworks: readonly NodeNetwork[] | undefined;
   /** The latest instance, which may have exited. */
   private instance: Instance | undefined;

@@ -23,10 +23,10 @@ export class LoadLog {
   private readonly seconds: string[] = [];
   private count = 0;
 
-  note({ id, namespace, service, port, path, rates }: LoadPlan, progress: LoadProgress): void {
+  note({ id, namespace, service, entry, port, path, rates }: LoadPlan, progress: LoadProgress): void {
     const { elapsedMs, sent, failed, seconds } = progress;
     const durationMs = rates.at(-1)?.atMs;
-    this.running.set(id, { id, namespace, service, port, path, durationMs, elapsedMs, sent, failed });
+    this.running.set(id, { id, namespace, service, entry, port, path, durationMs, elapsedMs, sent, failed });
     this.count += seconds.length;
     this.seconds.push(...seconds.map(packed));
     this.seconds.splice(0, this.seconds.length - MAX_SECONDS);

@@ -8,7 +8,9 @@ import type { StreamCall } from "#transport/rpc-server";
 import type { RpcTransport } from "#transport/rpc-transport";
 import type { LocalEndpoints } from "../components/component-runner.ts";
 import type { ComponentSpecs } from "../components/component-specs.ts";
+import type { IngressController } from "../components/ingress-controller.ts";
 import { SupervisedProcess } from "../components/supervised-process.ts";
+import { addEntryRoute } from "./entry-plan.ts";
 import { LoadLog } from "./load-log.ts";
 
 const MAX_RUNS = 8;
@@ -28,6 +30,7 @@ export class LoadRuns {
   /** `specs` throws unless the cluster is running. */
   constructor(
     private readonly specs: () => ComponentSpecs,
+    private readonly ingress: IngressController,
     private readonly deps: LoadRunsDeps,
   ) {}
 
@@ -46,10 +49,12 @@ export class LoadRuns {
     this.running.add(generator);
     try {
       generator.start();
+      await addEntryRoute(plan, this.ingress);
       await clock.within(START_TIMEOUT, () => generator.ready());
       this.clientsById.set(plan.id, client);
       for await (const progress of client.stream(LoadService.run, plan, { signal: call.signal })) {
         this.log.note(plan, progress);
+        progress.routeJson = plan.routeJson;
         await call.send(progress);
       }
     } finally {

@@ -1,6 +1,7 @@
 import type { Clock } from "#base/clock";
 import type { WatchCache } from "../../storage/watch-cache.ts";
 import type { AdmissionPlugin } from "../plugin.ts";
+import { defaultIngressClass } from "./default-ingress-class.ts";
 import { defaultStorageClass } from "./default-storage-class.ts";
 import { defaultTolerationSeconds } from "./default-toleration-seconds.ts";
 import { definitionLifecycle } from "./definition-lifecycle.ts";
@@ -32,6 +33,7 @@ export const defaultAdmissionPlugins = (
   defaultStorageClass,
   storageObjectInUseProtection,
   persistentVolumeClaimResize,
+  defaultIngressClass,
   // In Kubernetes this is a webhook, so it has the place of MutatingAdmissionWebhook.
   verticalPodAutoscaler,
   resourceQuota(cache, clock),

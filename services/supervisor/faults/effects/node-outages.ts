@@ -1,5 +1,6 @@
 import type { FaultVerb } from "#faults/table";
 import { agentOf } from "#protocol/names/component-names";
+import { INGRESS } from "#protocol/names/component-names";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { nodeKindOf } from "#protocol/settings/node-kinds";
 import type { Components } from "../../components/components.ts";
@@ -52,7 +53,7 @@ export class NodeOutages {
   /** Without namespaces a dead node's ports would refuse connections, so the proxy drops its traffic instead. */
   private tellProxy(): void {
     const nodes = [...this.reasonsByNode].filter(([, reasons]) => reasons.size > 0).map(([name]) => name);
-    this.components.get("proxy")?.setUnreachableNodes(nodes);
+    for (const name of ["proxy", INGRESS]) this.components.get(name)?.setUnreachableNodes(nodes);
   }
 
   /** Skips a node that is off, since it has no network to lose or regain. */

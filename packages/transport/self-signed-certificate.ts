@@ -1,4 +1,4 @@
-// A self-signed certificate for HTTPS ports. Probes do not verify it, and an X.509 library would triple start-up.
+// A self-signed certificate for an HTTPS port that was given none. An X.509 library would triple a program's start-up.
 const SEQUENCE = 0x30;
 const ECDSA_WITH_SHA256 = Buffer.from("300a06082a8648ce3d040302", "hex");
 const COMMON_NAME = Buffer.from("0603550403", "hex");
@@ -16,10 +16,10 @@ function der(tag: number, ...parts: readonly (Buffer | string)[]): Buffer {
   return Buffer.concat([Buffer.from([tag, ...derLength(body.length)]), body]);
 }
 
-export function selfSignedCertificate(): { cert: string; key: string } {
+export function selfSignedCertificate(commonName: string): { cert: string; key: string } {
   const { generateKeyPairSync, sign, X509Certificate } = process.getBuiltinModule("node:crypto");
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
-  const name = der(SEQUENCE, der(0x31, der(SEQUENCE, COMMON_NAME, der(0x0c, "kubedrill stand-in"))));
+  const name = der(SEQUENCE, der(0x31, der(SEQUENCE, COMMON_NAME, der(0x0c, commonName))));
   const serialNumber = der(0x02, "\x01");
   const validity = der(SEQUENCE, der(0x17, "200101000000Z"), der(0x18, "99991231235959Z"));
   const key = publicKey.export({ type: "spki", format: "der" });
