@@ -5,6 +5,7 @@ import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import type { ImageRule } from "#protocol/settings/image-rules";
 import type { ProfileText } from "#protocol/settings/stand-in-profile";
 import { RpcCode, RpcError } from "#transport/rpc";
+import { builtInUserOf } from "./built-in-users.ts";
 import { builtInFor, type BuiltIn } from "./built-ins.ts";
 import { matchesImage, parseImageName, type ImageName } from "./image-name.ts";
 
@@ -97,5 +98,9 @@ export function pulledImage(image: string, settings: ImageSettings): PulledImage
   const name = parseImageName(image);
   return resolution.type === "stand-in"
     ? pulledStandIn(name, resolution.settings)
-    : { id: imageIdOf(name), standIn: false };
+    : {
+        id: imageIdOf(name),
+        standIn: false,
+        user: resolution.type === "mapped" ? undefined : builtInUserOf(name),
+      };
 }

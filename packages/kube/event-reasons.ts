@@ -17,7 +17,7 @@ const RECORDED = words(`
   ResizeCompleted Resumed SandboxChanged SawCompletedJob ScaleDown ScaleDownEmpty ScaleDownFailed ScaleUpTimedOut
   ScaledUpGroup ScalingReplicaSet Scheduled SelectorRequired StandIn Started Starting SucceededDaemonPod
   SuccessfulAttachVolume SuccessfulCreate SuccessfulDelete SuccessfulRescale SuccessfulUpdate Suspended SystemOOM
-  TaintManagerEviction TaintToleration TooManyMissedTimes TriggeredScaleUp Unhealthy UnmanagedPods
+  SysctlForbidden TaintManagerEviction TaintToleration TooManyMissedTimes TriggeredScaleUp Unhealthy UnmanagedPods
   VolumeFailedDelete VolumeFailedRecycle VolumeMismatch VolumeResizeSuccessful WaitForFirstConsumer
   WaitForPodScheduled NodeShutdown Shutdown SpotReclaim
 `);

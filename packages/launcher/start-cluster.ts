@@ -71,6 +71,7 @@ export async function startCluster(
     nats: settings.nats,
     store: settings.store,
     busybox,
+    crun: capabilitiesOf({ isolation }).hasContainerRoots ? await provideTool("crun") : undefined,
     pki,
     throwaway,
     settingsFile,

@@ -111,6 +111,21 @@ export const condaForge = (specification: string, program: string): ToolSource =
   },
 });
 
+/** A conda-forge package whose program needs the libraries beside it. The tool is a script that runs it where it is. */
+export const condaForgeWithLibraries = (specification: string, program: string): ToolSource => ({
+  ...condaForge(specification, program),
+  async fetch(scratch) {
+    const path = relative(scratch, await condaForge(specification, program).fetch(scratch));
+    const kept = await mkdtemp(join(dirname(scratch), `${program}-files-`));
+    await rename(join(scratch, "prefix"), join(kept, "prefix"));
+    // crun runs a copy of itself from memory, and that copy cannot find its libraries by its own path.
+    const variable = `LD_LIBRARY_PATH=${quoted(join(kept, "prefix", "lib"))}`;
+    const script = join(scratch, program);
+    await writeFile(script, `#!/bin/sh\n${variable} exec ${quoted(join(kept, path))} "$@"\n`);
+    return script;
+  },
+});
+
 interface Release {
   readonly url: string;
   /** A file of SHA-256 sums, or of this one sum alone. */

@@ -1,7 +1,14 @@
 import { KUBERNETES_VERSION } from "#protocol/settings/cluster-config";
 import { onLinux, type PackageNames } from "./distribution.ts";
 import { runProgram } from "./programs.ts";
-import { condaForge, debian, debianWithLibraries, release, type ToolSource } from "./sources.ts";
+import {
+  condaForge,
+  condaForgeWithLibraries,
+  debian,
+  debianWithLibraries,
+  release,
+  type ToolSource,
+} from "./sources.ts";
 
 export interface Tool {
   /** Where to fetch the tool from, in order of preference. */
@@ -62,6 +69,11 @@ export const TOOLS = {
     sources: [debian("busybox-static", "busybox")],
     packages: { apt: "busybox-static", apk: "busybox-static" },
     homePage: "https://busybox.net",
+  },
+  crun: {
+    sources: [debianWithLibraries("crun", "crun"), condaForgeWithLibraries("crun", "crun")],
+    packages: onLinux("crun"),
+    homePage: "https://github.com/containers/crun",
   },
   nft: {
     sources: [debianWithLibraries("nftables", "nft")],

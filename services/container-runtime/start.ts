@@ -46,20 +46,21 @@ export async function start(deps: ServiceDeps<RuntimeLaunch>): Promise<void> {
 
   const processIndex = new ProcessIndex(existsSync("/proc/self/stat") ? new ProcTable() : new PsTable(deps));
   const broadcaster = new ChangeBroadcaster();
+  const pipes = process.platform === "linux" ? new NamedPipes(join(state, "pipes")) : new SocketPipes();
   const images = new ImageService(launch);
   const node: RuntimeContext = {
     clock,
     random,
     log,
     metrics,
-    isolator: await createIsolator(launch, deps),
+    isolator: await createIsolator(launch, deps, pipes),
     allowsManifestCommands: allowsManifestCommands(cluster),
     images,
     puller: new ImagePuller(images, clock, cluster.imagePullTimeMs),
     processIndex,
     enforcer: new LimitEnforcer(clock, processIndex, launch.node.cpuMillis, podMemoryBytes(launch.node)),
     disk: new DiskMeter(clock, directory, state),
-    pipes: process.platform === "linux" ? new NamedPipes(join(state, "pipes")) : new SocketPipes(),
+    pipes,
     broadcast: (change) => broadcaster.broadcast(change),
   };
   const pods = new PodStore(node, join(state, "pods"), addressPool(launch), launch.node.index);

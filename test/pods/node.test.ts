@@ -72,12 +72,12 @@ describe.concurrent.each([
 });
 
 describe.concurrent("a pod", () => {
-  test("is warned that hostPID and privileged are ignored", async () => {
+  test("is warned that hostPID is ignored", async () => {
     const input = JSON.stringify(
       pod("greedy", shellContainer("true", PRIVILEGED.container), PRIVILEGED.spec),
     );
     const { stderr } = await cluster.tryKubectl("create", "--dry-run=server", "-f", "-", { input });
-    expect(stderr).toMatch(/Warning: .*ignores hostPID, .*privileged/);
+    expect(stderr).toMatch(/Warning: .*ignores hostPID$/m);
   });
 
   test("reaches a port of the host that the cluster file names, by name", async () => {

@@ -16,7 +16,7 @@ printf '#!/bin/sh\\nfind /usr/local -type f | sort' >tool/bin/list; chmod 755 to
 ln -s ../tool/bin/list bin/list`;
 
 const SETTINGS = [
-  { name: "as an ordinary user", unprivileged: true },
+  { name: "as an ordinary user with one id", unprivileged: true },
   ...(isRoot ? [{ name: "as root, with mounts in system folders", setUp: NESTED }] : []),
 ];
 
@@ -71,13 +71,13 @@ describe.each(SETTINGS)("namespaces $name", (settings) => {
     expect(output).toContain(`${ip}/32`);
   });
 
-  test("a container and its execs have no privileges, and see no other process or private file", async () => {
-    const script = `grep -E '^(CapEff|NoNewPrivs)' /proc/self/status; whoami
+  test("a container and its execs have only the default privileges, and see no other process or private file", async () => {
+    const script = `grep -E '^(CapEff|Seccomp):' /proc/self/status; whoami
       cat "$SECRET" /etc/shadow /proc/slabinfo 2>/dev/null; ls /run
       ps | grep -c 'container-[r]untime'
       unshare -U true 2>/dev/null || echo confined
       chmod 666 /dev/null 2>/dev/null || echo unchanged`;
-    const wanted = `CapEff:\t${"0".repeat(16)}\nNoNewPrivs:\t1\napp\nlock\n0\nconfined\nunchanged\n`;
+    const wanted = "CapEff:\t00000000a80425fb\nSeccomp:\t2\nroot\nlock\n0\nconfined\nunchanged\n";
     const env = [{ name: "SECRET", value: join(node.home, "diary") }];
     expect(await node.output(script, { env })).toBe(wanted);
     expect((await node.exec(await node.run("sleep 100", { env }), script)).output).toBe(wanted);
@@ -164,18 +164,13 @@ describe.each(SETTINGS)("namespaces $name", (settings) => {
     });
   });
 
-  test("a tool of the sandbox that fails is not taken for the program", async () => {
-    const broken = { path: "tool", content: Buffer.from("#!/bin/sh\necho broken; exit 125\n"), mode: 0o755 };
-    const podUid = await podWith({ tools: { files: { files: [broken] } } });
-    const mounts = ["/usr/bin/env", "/usr/bin/perl"].map((path) => ({
-      volume: "tools",
-      path,
-      subPath: "tool",
-    }));
-    expect((await node.run("true", { podUid, mounts })).exit).toMatchObject({
-      reason: "StartError",
-      message: expect.stringContaining(`${SANDBOX_FAILURE}: broken`),
+  test("a program needs no shell or tool in its container", async () => {
+    const podUid = await podWith({ nothing: { emptyDir: {} } });
+    const container = await node.run(["echo", "ran"], {
+      podUid,
+      mounts: [{ volume: "nothing", path: "/usr/bin" }],
     });
+    await node.logged(container, "ran");
   });
 
   test("a probe that cannot get into its container is an error, and no exit code", async () => {
@@ -193,9 +188,9 @@ describe.each(SETTINGS)("namespaces $name", (settings) => {
     expect(readFileSync(diary, "utf8")).toBe("private");
   });
 
-  test("removed pods leave no link, mount or file", async () => {
+  test("removed pods leave no link, namespace or file", async () => {
     await node.run("sleep 100", { podUid: await podWith({ scratch: { emptyDir: {} } }) });
-    const list = `grep pod- /proc/net/dev; grep kubedrill/pods /proc/mounts; ls /run/kubedrill/pods; ls "$0"`;
+    const list = `grep pod- /proc/net/dev; ls -l /proc/*/fd 2>/dev/null | grep ' -> uts:'; ls /run/kubedrill/pods; ls "$0"`;
     const traces = () => node.onNode("sh", "-c", list, join(node.launch.directory, "runtime/pods"));
     expect(await traces()).not.toBe("");
     await node.removePods();

@@ -1,14 +1,17 @@
 // Runs the runtime's real bundle on a node of its own, as the supervisor would.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, chownSync, copyFileSync, cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { chmodSync, chownSync, copyFileSync, cpSync, mkdirSync, mkdtempSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { newToken } from "#base/tokens";
+import { findHostIds, inUserNamespace } from "#host/host-ids";
+import { removeTree } from "#host/remove-tree";
 import { RuntimeService } from "#proto/node";
 import { nodeIp } from "#protocol/names/network";
+import { findProgram } from "#toolbox/programs";
 import { provideTool } from "#toolbox/provide";
 import { GrpcClient } from "#transport/grpc-client";
 import { PortPool } from "#transport/port-pool";
@@ -26,12 +29,13 @@ export const isRoot = process.getuid() === 0;
 
 // The shell stays as PID 1, and reaps orphans while it waits for its input to close.
 const NODE_INIT = `mount -n -t tmpfs run /run
+echo 1 >/proc/sys/net/ipv4/ip_forward
 ip link set lo up
 ip address add ${nodeIp(1)}/32 dev lo
 eval "$1"
 echo up
 cat`;
-const UNSHARE = ["unshare", "-Urnmpf", "--mount-proc", "--kill-child"];
+const UNSHARE = ["unshare", "-nmpf", "--mount-proc", "--kill-child"];
 
 // Carries connections from a socket file to the runtime's port, inside the node's network.
 const RELAY = `const net = require("net");
@@ -56,7 +60,7 @@ export class TestNode {
   #pool = new PortPool();
   #pods = 0;
 
-  /** With `unprivileged`, a test run as root runs the node as nobody. */
+  /** With `unprivileged`, the node has one id, and a test run as root runs it as nobody. With `oneId`, it has only the id of whoever runs it. */
   static async start(
     isolation,
     {
@@ -64,6 +68,7 @@ export class TestNode {
       cpuMillis = 2000,
       memoryBytes = 2 ** 32,
       unprivileged = false,
+      oneId = unprivileged,
       setUp = "",
     } = {},
   ) {
@@ -73,6 +78,7 @@ export class TestNode {
     mkdirSync(node.state, { recursive: true });
     cpSync(join(DIST, "images"), join(dist, "images"), { recursive: true });
     copyFileSync(join(DIST, "container-runtime.cjs"), join(dist, "container-runtime.cjs"));
+    node.ids = oneId ? { kind: "one" } : findHostIds();
     copyFileSync(await provideTool("busybox"), join(dist, "busybox"));
     chmodSync(node.folder, 0o755);
     node.user = unprivileged && isRoot ? { uid: NOBODY, gid: NOBODY } : {};
@@ -95,6 +101,8 @@ export class TestNode {
       volumesDirectory: join(node.state, "volumes"),
       imagesDirectory: join(dist, "images"),
       busybox: join(dist, "busybox"),
+      // One from the cache would be in root's home folder.
+      crun: (node.user.uid && findProgram("crun")) || (await provideTool("crun")),
       hidden: [node.state],
     };
     node.enter = [];
@@ -109,7 +117,10 @@ export class TestNode {
 
   async #makeNamespaces(setUp) {
     const piped = ["pipe", "pipe", "inherit"];
-    this.init = this.#spawn([...UNSHARE, "sh", "-ec", NODE_INIT, "init", setUp], piped);
+    this.init = this.#spawn(
+      [...inUserNamespace(this.ids), ...UNSHARE, "sh", "-ec", NODE_INIT, "init", setUp],
+      piped,
+    );
     await firstLine(this.init);
     const { pid } = this.init;
     const namespaces = ["-U", "-n", "-m", `--pid=/proc/${pid}/ns/pid_for_children`];
@@ -170,7 +181,7 @@ export class TestNode {
       this.init.stdin.end();
       await once(this.init, "exit");
     }
-    rmSync(this.folder, { recursive: true, force: true });
+    removeTree(this.folder);
   }
 
   call(method, request = {}, options = {}) {

@@ -81,7 +81,7 @@ describe.concurrent.each(TRANSPORTS)("kubectl over %s", (transport, env) => {
 
   test("exec -it has a size that follows ours, job control and Ctrl-C", async (context) => {
     const shell = await kubectlInTerminal(cluster, context, env, "exec", "-it", "box", "--", "sh");
-    await shell.shows(/\$ /);
+    await shell.shows(/[$#] /);
     shell.type("stty size; while [ \"$(stty size)\" = '30 100' ]; do sleep 0.1; done; stty size\r");
     await shell.shows(/^30 100\r/m);
     shell.terminal.resize(120, 40);
@@ -89,7 +89,7 @@ describe.concurrent.each(TRANSPORTS)("kubectl over %s", (transport, env) => {
     shell.type("sh -c 'echo asleep; exec sleep 1000'\r");
     await shell.shows(/^asleep\r/m);
     shell.type("\x03");
-    await shell.shows(/\^C[^]*\$ /);
+    await shell.shows(/\^C[^]*[$#] /);
     shell.type("exit $?\r");
     expect(await shell.exited).toBe(130);
     expect(shell.text).not.toContain("job control");
@@ -326,8 +326,7 @@ describe.concurrent("debug", () => {
       "look",
       "--target=app",
     ];
-    const { stderr } = await cluster.tryKubectl(...args, { input: "wget -qO- localhost:8080; exit 5\n" });
-    expect(stderr).toContain("kubedrill ignores ephemeralContainers[*].targetContainerName");
+    await cluster.tryKubectl(...args, { input: "wget -qO- localhost:8080; cat /proc/1/cmdline; exit 5\n" });
     const ended = await podWhen(
       cluster,
       "default",
@@ -338,7 +337,7 @@ describe.concurrent("debug", () => {
       { name: "look", restartCount: 0, ready: false, state: { terminated: { exitCode: 5 } } },
     ]);
     expect(isReady(ended)).toBe(true);
-    expect(await cluster.kubectl("logs", "patient", "-c", "look")).toContain("patient");
+    expect(await cluster.kubectl("logs", "patient", "-c", "look")).toMatch(/patient[^]*stand-in/);
 
     const patch = (...ephemeralContainers) => {
       const url = "/api/v1/namespaces/default/pods/patient/ephemeralcontainers";

@@ -1,10 +1,11 @@
 import { join } from "node:path";
+import { findHostIds, inUserNamespace } from "#host/host-ids";
 import { DIST_DIRECTORY } from "#host/package-files";
 import { findProgram, runProgram } from "#toolbox/programs";
 import { findTool, provideTool } from "#toolbox/provide";
 
 const TRIAL_TIMEOUT_MS = 60_000;
-const UNSHARE_LIKE_A_NODE = ["unshare", "-Urnmpf", "--mount-proc", "--kill-child"];
+const UNSHARE_LIKE_A_NODE = ["unshare", "-nmpf", "--mount-proc", "--kill-child"];
 /** Node 20 is slow to read extra CA certificates, and the trial needs none. */
 const SCRIPT = 'mount -n -t tmpfs tmpfs /run; unset NODE_EXTRA_CA_CERTS; exec "$@"';
 
@@ -21,15 +22,24 @@ async function busyboxForTrial(): Promise<string | undefined> {
  * Starts a real container with the runtime's own code. Gives why it failed, or undefined if it ran.
  * Rejects if not even a node's namespaces could be made.
  */
-export async function containerTrialFailure(): Promise<string | undefined> {
+export async function containerTrialFailure(crun: string): Promise<string | undefined> {
   const busybox = await busyboxForTrial();
   const trial = [
     process.execPath,
     join(DIST_DIRECTORY, "container-preflight.cjs"),
+    crun,
     ...(busybox ? [busybox] : []),
   ];
   const output = await runProgram(
-    [...UNSHARE_LIKE_A_NODE, "sh", "-ec", SCRIPT, "kubedrill-trial", ...trial],
+    [
+      ...inUserNamespace(findHostIds()),
+      ...UNSHARE_LIKE_A_NODE,
+      "sh",
+      "-ec",
+      SCRIPT,
+      "kubedrill-trial",
+      ...trial,
+    ],
     {
       timeoutMs: TRIAL_TIMEOUT_MS,
     },

@@ -69,7 +69,7 @@ export async function checkHostRequirements(
       provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) }),
     );
   const reinstall = "; install kubedrill again on this machine, with npm's optional dependencies";
-  const problem = await whyNoNamespaces(folder);
+  const problem = await whyNoNamespaces(folder, remark);
   const requirements = [
     // The command has refused a Node that is too old before it comes here.
     { name: "Node.js", state: "ok", detail: process.versions.node } as const,

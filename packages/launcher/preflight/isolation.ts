@@ -5,6 +5,7 @@ import type { Isolation } from "#protocol/settings/isolation";
 import type { StateFolder } from "#state/state-folder";
 import { hostManager, installCommand, onLinux, type PackageNames } from "#toolbox/distribution";
 import { findProgram } from "#toolbox/programs";
+import { provideTool } from "#toolbox/provide";
 import { containerTrialFailure } from "./container-trial.ts";
 
 const UTIL_LINUX = onLinux("util-linux");
@@ -40,7 +41,10 @@ function missingProgram(): string | undefined {
 }
 
 /** Why this machine cannot give a cluster namespaces, and how to change that. Undefined if it can. */
-export async function whyNoNamespaces(folder: StateFolder): Promise<string | undefined> {
+export async function whyNoNamespaces(
+  folder: StateFolder,
+  remark: (text: string) => void,
+): Promise<string | undefined> {
   if (process.platform !== "linux") return "namespaces need Linux; a Linux virtual machine has them";
   const missing = missingProgram();
   if (missing) return missing;
@@ -50,11 +54,17 @@ export async function whyNoNamespaces(folder: StateFolder): Promise<string | und
   }
   const off = USER_NAMESPACE_SYSCTLS.find(({ name, refusing }) => sysctl(name) === refusing);
   const switchOn = off && `run \`sudo sysctl ${off.name}=${off.allowing}\``;
+  let crun: string;
   try {
-    const failure = await containerTrialFailure();
+    crun = await provideTool("crun", { onFetch: () => remark("Fetching crun, this once.") });
+  } catch (error) {
+    return messageOf(error).replace(/\.$/, "");
+  }
+  try {
+    const failure = await containerTrialFailure(crun);
     const remedy =
       switchOn ??
-      "containers need Linux 5.11 and util-linux 2.35, with overlay, veth and bridge in the kernel";
+      "containers need Linux 5.11, util-linux 2.35 and crun 1.8, with overlay, veth and bridge in the kernel";
     return failure && `a trial container failed (${failure}); ${remedy}`;
   } catch (error) {
     const remedy =
@@ -74,7 +84,7 @@ export async function chooseIsolation(
   remark: (text: string) => void,
 ): Promise<Isolation> {
   if (asked === "none") return asked;
-  const problem = await whyNoNamespaces(folder);
+  const problem = await whyNoNamespaces(folder, remark);
   if (problem === undefined) return "namespaces";
   if (asked) throw new UserError(`cannot use --isolation namespaces: ${problem}`);
   remark(`Using --isolation none: ${problem}.`);

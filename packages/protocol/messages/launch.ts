@@ -65,6 +65,8 @@ export interface RuntimeLaunch extends Launch {
   readonly imagesDirectory: string;
   /** The path of a busybox, if one could be provided. */
   readonly busybox?: string;
+  /** The path of crun, if containers have namespaces. */
+  readonly crun?: string;
   /** Folders that no container may see, even inside one that it is shown: the state of all clusters. */
   readonly hidden?: readonly string[];
 }
@@ -114,6 +116,7 @@ export interface SupervisorLaunch {
   readonly nats?: ServerSettings;
   readonly store?: ServerSettings;
   readonly busybox?: string;
+  readonly crun?: string;
   readonly pki: ClusterPki;
   /** Set if the cluster is to stop, and remove its folder, when the process that started it ends. */
   readonly throwaway?: boolean;

@@ -18,7 +18,7 @@ export interface TerminalRequest {
   readonly rows: number;
 }
 
-/** The one reply of `terminal`, which keeps the device open until it is sent "release". */
+/** The one reply of `terminal`, which keeps a device that it opened itself open until it is sent "release". */
 export interface TerminalReply {
   readonly device: string;
 }

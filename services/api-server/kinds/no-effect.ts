@@ -22,14 +22,8 @@ const inAnyContainer = (isSet: (container: Container) => unknown) => (spec: PodS
 const IGNORED_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
   hostPID: (spec) => spec.hostPID,
   hostIPC: (spec) => spec.hostIPC,
-  shareProcessNamespace: (spec) => spec.shareProcessNamespace,
   runtimeClassName: (spec) => spec.runtimeClassName,
   resourceClaims: (spec) => spec.resourceClaims?.length,
-
-  "securityContext.sysctls": (spec) => spec.securityContext?.sysctls?.length,
-  "containers[*].securityContext.privileged": inAnyContainer((c) => c.securityContext?.privileged),
-  "ephemeralContainers[*].targetContainerName": (spec) =>
-    spec.ephemeralContainers?.some(({ targetContainerName }) => targetContainerName),
   "containers[*].volumeDevices": inAnyContainer((c) => c.volumeDevices?.length),
 };
 

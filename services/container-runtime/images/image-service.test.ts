@@ -31,7 +31,7 @@ const refusal = (code, text) => expect.objectContaining({ code, message: expect.
 describe("pulling", () => {
   test("says which images are stood in for, and keeps a pinned digest", () => {
     const images = imagesWith();
-    expect(images.pull("busybox@sha256:abc")).toEqual({ id: "sha256:abc", standIn: false });
+    expect(images.pull("busybox@sha256:abc")).toEqual({ id: "sha256:abc", standIn: false, user: "" });
     expect(images.pull("nginx")).toEqual({ id: images.pull("library/nginx:latest").id, standIn: true });
     expect(images.pull("nginx:2").id).not.toBe(images.pull("nginx").id);
   });

@@ -1,14 +1,8 @@
 // A program's stdin, stdout and stderr, as pipes or as a terminal.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { closeSync, constants, openSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import type { TerminalSizeInit } from "#proto/node";
-import type { TerminalReply, TerminalRequest } from "#protocol/messages/runtime-helpers";
-import { refusal } from "#transport/rpc";
-import { helperCommand } from "../processes/helpers.ts";
-import type { Pipes } from "../processes/pipes.ts";
-import type { Stdio } from "../sandbox/sandbox.ts";
+import type { Stdio, TerminalSize } from "../sandbox/sandbox.ts";
+import type { RuntimeContext } from "./runtime-context.ts";
 
 export interface ContainerIo {
   /** The descriptors to give to the program. */
@@ -31,42 +25,19 @@ export interface IoRequest {
   readonly size?: TerminalSizeInit | null;
 }
 
-const sizeOf = (size?: TerminalSizeInit | null): TerminalRequest => ({
+const sizeOf = (size?: TerminalSizeInit | null): TerminalSize => ({
   columns: size?.columns || 80,
   rows: size?.rows || 24,
 });
 
-async function openTerminal({ stdin, size }: IoRequest): Promise<ContainerIo> {
-  const [node, script] = helperCommand("terminal");
-  const helper = spawn(node, [script], { stdio: ["pipe", "pipe", "inherit", "ipc"], env: {} });
-  const send = (request: TerminalRequest | "release"): void => {
-    helper.send(request, () => {});
-  };
-  send(sizeOf(size));
-  const [reply] = (await Promise.race([once(helper, "message"), once(helper, "exit")])) as unknown[];
-  const device = (reply as TerminalReply | null)?.device;
-  const { stdin: input, stdout: output } = helper;
-  if (!device || !input || !output) {
-    throw refusal("could not open a terminal: see the container runtime's log");
+export async function openContainerIo(
+  { pipes, isolator }: Pick<RuntimeContext, "pipes" | "isolator">,
+  request: IoRequest,
+): Promise<ContainerIo> {
+  if (request.tty) {
+    const { input, resize, ...terminal } = await isolator.openTerminal(sizeOf(request.size));
+    return { ...terminal, input: request.stdin ? input : undefined, resize: (size) => resize(sizeOf(size)) };
   }
-  const fd = openSync(device, constants.O_RDWR | constants.O_NOCTTY);
-  send("release");
-  input.on("error", () => input.destroy());
-  return {
-    stdio: { input: fd, output: fd, errors: fd, terminal: device },
-    closeChildEnds: () => closeSync(fd),
-    input: stdin ? input : undefined,
-    output,
-    resize: (next) => send(sizeOf(next)),
-    close(): void {
-      helper.kill("SIGKILL");
-      output.destroy();
-    },
-  };
-}
-
-export async function openContainerIo(pipes: Pipes, request: IoRequest): Promise<ContainerIo> {
-  if (request.tty) return openTerminal(request);
   const input = request.stdin ? await pipes.openInput() : undefined;
   const output = await pipes.open();
   const errors = request.separateErrors ? await pipes.open() : undefined;

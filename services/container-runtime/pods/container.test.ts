@@ -11,6 +11,6 @@ test("a container whose pipes cannot be opened closes its log, since each retry 
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const node = { ...testDeps(), pipes: { open: () => Promise.reject(new Error("no pipe")) } };
   const container = new Container(node, "id", new ContainerSpec(), "image", folder);
-  await expect(container.start()).rejects.toThrow("no pipe");
+  await expect(container.start(undefined, {})).rejects.toThrow("no pipe");
   expect(container.log.isClosed).toBe(true);
 });

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { closeSync, fstatSync, mkdirSync, openSync, readSync } from "node:fs";
+import { closeSync, fchmodSync, fstatSync, mkdirSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, UserError } from "#base/errors";
 import { realMs } from "#base/time";
@@ -8,14 +8,20 @@ import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
 import { counter } from "#telemetry/metrics";
 import { refusal } from "#transport/rpc";
 import { exitStatusOf, failedStart, type ExitStatus } from "./exit-status.ts";
-import type { Environment, Program } from "../images/program.ts";
+import type { Environment } from "../images/program.ts";
 import { StandInControl } from "../images/stand-in-control.ts";
 import type { LimitViolation, ContainerLimiter } from "../limits/container-limiter.ts";
 import { ContainerLog } from "../logs/container-log.ts";
 import type { RuntimeContext } from "./runtime-context.ts";
 import { ProcessSet } from "../processes/process-set.ts";
 import { signal } from "../processes/process-table.ts";
-import { CONTROL_FD, type RunningProgram, type Sandbox, type VolumeMount } from "../sandbox/sandbox.ts";
+import {
+  CONTROL_FD,
+  type IgnoredField,
+  type LaunchRequest,
+  type RunningProgram,
+  type Sandbox,
+} from "../sandbox/sandbox.ts";
 import { openContainerIo, outputsOf, type ContainerIo } from "./container-io.ts";
 
 const MAX_MESSAGE_BYTES = 4096;
@@ -53,6 +59,8 @@ export class Container {
   private resources: ResourcesInit;
   private exit?: ContainerExitInit;
   private violation?: LimitViolation;
+  private ignored: IgnoredField[] = [];
+  private stopSignal: NodeJS.Signals | number = "SIGTERM";
   private terminating = false;
   private exited: Promise<void> = Promise.resolve();
 
@@ -70,20 +78,23 @@ export class Container {
   }
 
   get status(): ContainerStatusInit {
-    const { id, imageId, startedAtMs, exit, resources } = this;
+    const { id, imageId, startedAtMs, exit, resources, ignored } = this;
     const { podUid, name, attempt, image } = this.spec;
-    return { id, podUid, name, attempt, image, imageId, startedAtMs, exit, resources };
+    return { id, podUid, name, attempt, image, imageId, startedAtMs, exit, resources, ignored };
   }
 
   /**
    * Starts the program. If it cannot be run, the container exits with StartError. The promise rejects only if a
    * retry could help.
    */
-  async start(sandbox: Sandbox, program: Program, mounts: readonly VolumeMount[]): Promise<void> {
+  async start(
+    sandbox: Sandbox,
+    { program, ...request }: Pick<LaunchRequest, "program" | "imageUser" | "mounts" | "target">,
+  ): Promise<void> {
     const { spec, folder } = this;
     // A single pipe keeps the log's lines in order. Only a container with stdin, which is meant for attaching to, gets
     // a separate stderr.
-    const io = await openContainerIo(this.node.pipes, {
+    const io = await openContainerIo(this.node, {
       stdin: spec.stdin,
       tty: spec.tty,
       separateErrors: spec.stdin,
@@ -93,6 +104,8 @@ export class Container {
     });
     const file = join(folder, "termination-log");
     const messageFd = openSync(file, "w+");
+    // The container may run as any user.
+    fchmodSync(messageFd, 0o666);
     if (program.notice) this.log.write(Buffer.from(`${program.notice}\n`));
     for (const output of outputsOf(io)) this.log.collect(output);
     const control = program.hasControlChannel ? { [CONTROL_FD_VARIABLE]: String(CONTROL_FD) } : undefined;
@@ -100,8 +113,9 @@ export class Container {
       const launched = await sandbox.launch({
         id: this.id,
         program: { ...program, env: { ...program.env, ...control } },
-        workingDir: spec.workingDir || "/",
-        mounts,
+        ...request,
+        security: spec.security ?? {},
+        workingDir: spec.workingDir || program.image?.workingDir || "/",
         readOnlyRoot: spec.readOnlyRoot,
         folder,
         terminationMessage: spec.terminationMessagePath
@@ -109,6 +123,8 @@ export class Container {
           : undefined,
         stdio: io.stdio,
       });
+      this.ignored = [...(launched.ignored ?? [])];
+      this.stopSignal = program.image?.stopSignal ?? this.stopSignal;
       this.exited = this.supervise({ program: launched, env: program.env, io }, messageFd);
     } catch (error) {
       closeSync(messageFd);
@@ -122,11 +138,11 @@ export class Container {
   }
 
   /**
-   * Sends SIGTERM once, and SIGKILL when the earliest grace period of any caller ends. Resolves when the container
+   * Sends the stop signal once, and SIGKILL when the earliest grace period of any caller ends. Resolves when the container
    * has exited.
    */
   async stop(graceMs: number): Promise<void> {
-    if (this.running && graceMs > 0 && !this.terminating) signal(this.running.program.pid, "SIGTERM");
+    if (this.running && graceMs > 0 && !this.terminating) signal(this.running.program.pid, this.stopSignal);
     this.terminating = true;
     const timer = this.node.clock.after(realMs(Math.max(0, graceMs)), () => this.running?.processes.kill());
     await this.exited;

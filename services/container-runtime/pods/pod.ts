@@ -6,7 +6,7 @@ import { checkedParts } from "../files/checked-paths.ts";
 import { Container } from "./container.ts";
 import type { RuntimeContext } from "./runtime-context.ts";
 import { removeFolder } from "../files/remove-folder.ts";
-import type { Sandbox, VolumeMount } from "../sandbox/sandbox.ts";
+import type { RunningProgram, Sandbox, VolumeMount } from "../sandbox/sandbox.ts";
 import { Volumes } from "../volumes/volumes.ts";
 
 export const hostCommandRefusal = (): RpcError =>
@@ -27,7 +27,7 @@ export class RuntimePod {
     readonly spec: SandboxSpec,
     readonly folder: string,
   ) {
-    this.volumes = new Volumes(join(folder, "volumes"), node.isolator.volumePlugins);
+    this.volumes = new Volumes(join(folder, "volumes"), node.isolator);
   }
 
   get uid(): string {
@@ -99,9 +99,11 @@ export class RuntimePod {
     });
     if (program.fromManifest && !allowsManifestCommands) throw hostCommandRefusal();
 
-    const container = new Container(this.node, id, spec, images.pull(spec.image).id, folder);
+    const target = this.targetOf(spec);
+    const { id: imageId, user } = images.pull(spec.image);
+    const container = new Container(this.node, id, spec, imageId, folder);
     try {
-      await container.start(sandbox, program, mounts);
+      await container.start(sandbox, { program, imageUser: program.image?.user ?? user, mounts, target });
     } catch (error) {
       await removeFolder(folder);
       throw error;
@@ -120,6 +122,13 @@ export class RuntimePod {
       folders: [folder, ...(running?.program.writableFolders ?? [])],
     }));
     return [...ofVolumes, ...ofContainers];
+  }
+
+  private targetOf({ targetContainer }: ContainerSpec): RunningProgram | undefined {
+    if (!targetContainer) return undefined;
+    const target = [...this.containers].find(({ spec, running }) => spec.name === targetContainer && running);
+    if (!target) throw refusal(`the target container "${targetContainer}" is not running`);
+    return target.running?.program;
   }
 
   private mountsOf({ mounts }: ContainerSpec): VolumeMount[] {

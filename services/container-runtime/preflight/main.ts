@@ -9,7 +9,7 @@ import { podSubnet } from "#protocol/names/network";
 import { SYSTEM_PATH } from "../images/environment.ts";
 import { filesOfNode, hostTools } from "../images/host-tools.ts";
 import { NamedPipes } from "../processes/named-pipes.ts";
-import { exitCodeOf, shell } from "../processes/tools.ts";
+import { shell } from "../processes/tools.ts";
 import { namespaceIsolator } from "../sandbox/namespaces/isolator.ts";
 import { CONTROL_FD, type RunningProgram } from "../sandbox/sandbox.ts";
 import { SandboxError } from "../sandbox/sandbox-error.ts";
@@ -24,6 +24,9 @@ const POD = {
   extraHosts: "",
   hostNetwork: false,
   portMappings: [],
+  sharesProcesses: false,
+  sysctls: {},
+  ids: [],
 };
 const NO_HOST_PORTS = { open: () => Promise.resolve(), close: () => {} };
 
@@ -40,11 +43,14 @@ async function firstLineOf(input: Readable): Promise<string> {
   return "";
 }
 
-async function startContainer(pipes: NamedPipes, busybox: string | undefined): Promise<RunningProgram> {
-  const node = { node: NODE, directory: DIRECTORY, busybox };
+async function startContainer(
+  pipes: NamedPipes,
+  [crun, busybox]: readonly string[],
+): Promise<RunningProgram> {
+  const node = { node: NODE, directory: DIRECTORY, crun, busybox };
   const isolator = await namespaceIsolator(
     { ...node, cluster: { images: [] } },
-    { hostPortsFor: () => NO_HOST_PORTS, volumePlugins: [] },
+    { pipes, hostPortsFor: () => NO_HOST_PORTS, volumePlugins: [] },
   );
   const sandbox = await isolator.createSandbox(POD, `${podSubnet(NODE.index)}.2`);
   const { reader, childEnd } = await pipes.open();
@@ -58,6 +64,7 @@ async function startContainer(pipes: NamedPipes, busybox: string | undefined): P
   const running = await sandbox.launch({
     id: "preflight",
     program,
+    security: {},
     workingDir: "/",
     mounts: [],
     readOnlyRoot: false,
@@ -74,22 +81,23 @@ async function startContainer(pipes: NamedPipes, busybox: string | undefined): P
 /** Checks that Node runs in the container, since the stand-in and the built-in images need it. */
 async function runNodeIn(container: RunningProgram, pipes: NamedPipes): Promise<void> {
   const { reader, childEnd } = await pipes.open();
-  const { child } = container.exec([process.execPath, "--version"], {
+  const { exitCode } = await container.exec([process.execPath, "--version"], {
     output: childEnd.stdio,
     errors: childEnd.stdio,
   });
   childEnd.close();
-  const [code, output] = await Promise.all([exitCodeOf(child), text(reader)]);
+  const [code, output] = await Promise.all([exitCode, text(reader)]);
   if (code !== 0) throw new Error(`a command run in it ended with ${code}: ${output.trim()}`);
 }
 
-async function runPreflight(busybox: string | undefined): Promise<void> {
+/** `tools` are the paths of crun and, if there is one, of busybox. */
+async function runPreflight(tools: readonly string[]): Promise<void> {
   const pipes = new NamedPipes(join(DIRECTORY, "pipes"));
   pipes.preallocate();
-  await runNodeIn(await startContainer(pipes, busybox), pipes);
+  await runNodeIn(await startContainer(pipes, tools), pipes);
 }
 
-runPreflight(process.argv[2]).then(
+runPreflight(process.argv.slice(2)).then(
   () => process.exit(),
   (error: unknown) => {
     console.log(error instanceof SandboxError ? error.detail : messageOf(error));

@@ -1,12 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, constants, mkdirSync, openSync, unlinkSync } from "node:fs";
+import { closeSync, constants, fchmodSync, mkdirSync, openSync, unlinkSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import type { ChildEnd, InputPipe, Pipe, Pipes } from "./pipes.ts";
 import { runTool, TOOL_ENV } from "./tools.ts";
 
 const BATCH = 64;
+/** A program that runs as any user may open /dev/stdout. No other can reach a pipe, as their folder is private. */
+const MODE = 0o666;
 
 const endAt = (fd: number): ChildEnd => ({ stdio: fd, close: () => closeSync(fd) });
 
@@ -22,6 +24,7 @@ function openInputAt(path: string): InputPipe {
   const fd = openSync(path, constants.O_WRONLY | constants.O_NONBLOCK);
   const readFd = openSync(path, constants.O_RDONLY);
   closeSync(placeholder);
+  fchmodSync(readFd, MODE);
   const writer = new Socket({ fd, readable: false, writable: true });
   return { writer: writer.on("error", () => writer.destroy()), childEnd: endAt(readFd) };
 }
@@ -33,7 +36,7 @@ export class NamedPipes implements Pipes {
   private made = 0;
 
   constructor(private readonly folder: string) {
-    mkdirSync(folder, { recursive: true });
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
   }
 
   async open(): Promise<Pipe> {
@@ -83,7 +86,7 @@ export class NamedPipes implements Pipes {
 
   private async makeMore(): Promise<void> {
     const paths = Array.from({ length: BATCH }, () => join(this.folder, String(++this.made)));
-    await runTool(["mkfifo", "-m", "600", ...paths]);
+    await runTool(["mkfifo", "-m", MODE.toString(8), ...paths]);
     this.unused.push(...paths);
   }
 }

@@ -26,7 +26,7 @@ export interface ProcessTable {
 }
 
 /** Signals a process, or its group if the PID is negative. A process that has already exited is ignored. */
-export function signal(pid: number, name: NodeJS.Signals): void {
+export function signal(pid: number, name: NodeJS.Signals | number): void {
   try {
     process.kill(pid, name);
   } catch {

@@ -1,8 +1,7 @@
 // The interfaces between the runtime and each way of isolating containers.
-import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import type { Duplex } from "node:stream";
-import type { SandboxSpec } from "#proto/node";
+import type { Duplex, Readable, Writable } from "node:stream";
+import type { SandboxSpec, SecurityContextInit } from "#proto/node";
 import type { Environment, Program } from "../images/program.ts";
 import type { ChildEnd } from "../processes/pipes.ts";
 import type { StoredVolume, VolumePlugin } from "../volumes/volume-plugin.ts";
@@ -18,19 +17,52 @@ export interface VolumeMount {
   readonly readOnly: boolean;
 }
 
-/** The descriptors that a program starts with. */
+export interface TerminalSize {
+  readonly columns: number;
+  readonly rows: number;
+}
+
+/** The descriptors that a program starts with. One that is absent is /dev/null, or else the terminal. */
 export interface Stdio {
-  /** The program's stdin. If it is absent, the input is empty. */
   readonly input?: ChildEnd["stdio"];
-  readonly output: ChildEnd["stdio"];
-  readonly errors: ChildEnd["stdio"];
-  /** The terminal's device, if the descriptors are a terminal. It becomes the program's controlling terminal. */
-  readonly terminal?: string;
+  readonly output?: ChildEnd["stdio"];
+  readonly errors?: ChildEnd["stdio"];
+  /** The program's controlling terminal, as the isolator's `openTerminal` describes it. */
+  readonly terminal?: {
+    /** The terminal's device, or the socket to send a new terminal to. */
+    readonly path: string;
+    readonly size: TerminalSize;
+    /** Resolves once a terminal that was sent to the socket is being relayed. */
+    readonly isOpen?: Promise<unknown>;
+  };
+}
+
+/** A terminal for one program. */
+export interface Terminal {
+  readonly stdio: Stdio;
+  /** Closes the runtime's copies of `stdio`. Call it once the program has its own. */
+  readonly closeChildEnds: () => void;
+  readonly input: Writable;
+  readonly output: Readable;
+  readonly resize: (size: TerminalSize) => void;
+  /** Hangs up. */
+  readonly close: () => void;
+}
+
+/** A part of the manifest that does not have the effect that it would have in Kubernetes. */
+export interface IgnoredField {
+  readonly field: string;
+  readonly reason: string;
 }
 
 export interface LaunchRequest {
   readonly id: string;
   readonly program: Program;
+  /** The image's `USER`. Undefined if the real image is not known, as for a mapped program. */
+  readonly imageUser?: string;
+  readonly security: SecurityContextInit;
+  /** The program of another container, whose PID namespace this one joins. */
+  readonly target?: Pick<RunningProgram, "pid">;
   readonly workingDir: string;
   readonly mounts: readonly VolumeMount[];
   readonly readOnlyRoot: boolean;
@@ -43,12 +75,10 @@ export interface LaunchRequest {
 
 /** A command that runs beside a container's program. */
 export interface Execution {
-  readonly child: ChildProcess;
-  /**
-   * Resolves with false if the tools that enter the container exited before the command ran. The exit code is then
-   * theirs.
-   */
-  readonly started: Promise<boolean>;
+  readonly pid: number;
+  /** The ID of its process group, which no other command is in. */
+  readonly group: number;
+  readonly exitCode: Promise<number>;
 }
 
 export interface RunningProgram {
@@ -56,10 +86,13 @@ export interface RunningProgram {
   readonly pid: number;
   readonly exitCode: Promise<number>;
   readonly control?: Duplex;
+  /** The link /proc/PID/ns/mnt of all the container's processes, and of no others while one of them lives. */
+  readonly mountNamespace?: string;
+  readonly ignored?: readonly IgnoredField[];
   /** The folders that receive the program's writes outside volumes, other than the container's own folder. */
   readonly writableFolders?: readonly string[];
-  /** Starts another command in the container, with the program's environment and files, in a new process group. */
-  readonly exec: (argv: readonly string[], stdio: Stdio, env?: Environment) => Execution;
+  /** Starts another command in the container, with the program's environment and files. Rejects if it cannot. */
+  readonly exec: (argv: readonly string[], stdio: Stdio, env?: Environment) => Promise<Execution>;
   /** Throws unless the container has the command's program. */
   readonly checkExecutable: (command: Pick<Program, "argv" | "env">) => void;
   /** Must be called with the container's process groups whenever they change. */
@@ -82,12 +115,23 @@ export interface Sandbox {
 
 export type SandboxRequest = Pick<
   SandboxSpec,
-  "hostname" | "fullHostname" | "resolvConf" | "extraHosts" | "hostNetwork" | "portMappings"
+  | "hostname"
+  | "fullHostname"
+  | "resolvConf"
+  | "extraHosts"
+  | "hostNetwork"
+  | "portMappings"
+  | "sharesProcesses"
+  | "sysctls"
+  | "ids"
 >;
 
 /** Creates a node's sandboxes. Each isolation mode has one implementation, listed in isolators.ts. */
 export interface Isolator {
   /** The kinds of volume that can outlive a pod here. Any other volume is a folder of the pod's own. */
   readonly volumePlugins: readonly VolumePlugin[];
+  /** Whether containers have ids of their own, so that the files of volumes can have real owners. */
+  readonly hasFileOwners: boolean;
+  openTerminal(size: TerminalSize): Promise<Terminal>;
   createSandbox(spec: SandboxRequest, ip: string): Promise<Sandbox>;
 }

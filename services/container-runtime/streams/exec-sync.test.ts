@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { PassThrough } from "node:stream";
 import { expect, test, vi } from "vitest";
 import { systemClock } from "#base/system-clock";
@@ -14,11 +13,15 @@ test("output that never ends stays open for a hook's children, and is closed wit
   };
   const program = {
     checkExecutable() {},
-    exec: () => ({ child: spawn("true"), started: Promise.resolve(true) }),
+    exec: () => Promise.resolve({ exitCode: Promise.resolve(0) }),
   };
   let end;
   const ended = new Promise((resolve) => (end = resolve));
-  const container = { spec: {}, running: { program, processes: { addLeader() {} } }, ended: () => ended };
+  const container = {
+    spec: {},
+    running: { program, processes: { add() {}, addLeader() {} } },
+    ended: () => ended,
+  };
 
   expect(await execSync(node, container, {}, new AbortController().signal)).toMatchObject({ exitCode: 0 });
   expect(reader.destroyed).toBe(false);

@@ -3,13 +3,13 @@ import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";
 import type { ExecRequest, ExecResultInit } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
+import type { Environment } from "../images/program.ts";
 import type { Container, RunningState } from "../pods/container.ts";
 import { SIGKILL_EXIT_CODE } from "../pods/exit-status.ts";
 import type { RuntimeContext } from "../pods/runtime-context.ts";
 import { hostCommandRefusal } from "../pods/pod.ts";
 import { signal as sendSignal } from "../processes/process-table.ts";
-import { exitCodeOf, pidOf } from "../processes/tools.ts";
-import { SandboxError } from "../sandbox/sandbox-error.ts";
+import type { Execution, Stdio } from "../sandbox/sandbox.ts";
 
 const MAX_OUTPUT_BYTES = 10 * 2 ** 10;
 /** How long to wait for output after the command exits. A hook's background process can keep it open for ever. */
@@ -23,6 +23,29 @@ export const notRunning = ({ spec }: Container): RpcError =>
  * container.
  */
 const cannotStart = (problem: string): RpcError => refusal(`unable to start container process: ${problem}`);
+
+/** Starts a command in a container, and counts it among the container's processes. */
+export async function execIn(
+  container: Container,
+  argv: readonly string[],
+  stdio: Stdio,
+  signal: AbortSignal,
+  env?: Environment,
+): Promise<Execution> {
+  signal.throwIfAborted();
+  const { running } = container;
+  if (!running) throw notRunning(container);
+  const command = await running.program.exec(argv, stdio, env).catch((error: unknown) => {
+    throw container.running ? cannotStart(messageOf(error)) : notRunning(container);
+  });
+  if (container.running) {
+    running.processes.add(command.pid);
+    running.processes.addLeader(command.group);
+  } else {
+    sendSignal(-command.group, "SIGKILL");
+  }
+  return command;
+}
 
 async function run(
   { pipes, clock }: RuntimeContext,
@@ -39,33 +62,19 @@ async function run(
   });
   const drained = new Promise<void>((resolve) => reader.once("close", resolve));
 
-  let execution;
-  const { running } = container;
-  try {
-    signal.throwIfAborted();
-    if (!running) throw notRunning(container);
-    execution = running.program.exec(argv, { output: childEnd.stdio, errors: childEnd.stdio });
-  } finally {
-    childEnd.close();
-  }
-  const { child, started } = execution;
-  const exited = exitCodeOf(child);
-  const pid = await pidOf(child);
-  running.processes.addLeader(pid);
-  const release = onAbort(signal, () => sendSignal(-pid, "SIGKILL"));
-  const exitCode = await exited;
+  const stdio = { output: childEnd.stdio, errors: childEnd.stdio };
+  const command = await execIn(container, argv, stdio, signal).finally(childEnd.close);
+  const release = onAbort(signal, () => {
+    // The command may have left its group.
+    for (const pid of [-command.group, command.pid]) sendSignal(pid, "SIGKILL");
+  });
+  const exitCode = await command.exitCode;
   release();
 
   await clock.atMost(LAST_OUTPUT_TIMEOUT, drained);
   // Closing the pipe before the container exits would send SIGPIPE to the command's background processes.
   if (!reader.closed) void container.ended().then(() => reader.destroy());
-  const output = Buffer.concat(chunks);
-  if (exitCode !== SIGKILL_EXIT_CODE && !(await started)) {
-    throw container.running
-      ? cannotStart(new SandboxError(output.toString().trim()).message)
-      : notRunning(container);
-  }
-  return { exitCode, output };
+  return { exitCode, output: Buffer.concat(chunks) };
 }
 
 async function executePlan(

@@ -4,9 +4,8 @@ import { realMs } from "#base/time";
 import type { StreamCommand } from "#proto/node";
 import { refusal } from "#transport/rpc";
 import type { Container } from "../pods/container.ts";
-import { notRunning } from "./exec-sync.ts";
+import { execIn, notRunning } from "./exec-sync.ts";
 import type { RuntimeContext } from "../pods/runtime-context.ts";
-import { exitCodeOf, pidOf } from "../processes/tools.ts";
 import { openContainerIo, outputsOf, type ContainerIo } from "../pods/container-io.ts";
 import { relayInput, relayOutput, type SessionHandler, type StreamSession } from "./session.ts";
 
@@ -72,23 +71,14 @@ export function prepareExec(
   }
 
   return async (session: StreamSession) => {
-    const io = await openContainerIo(node.pipes, {
+    const io = await openContainerIo(node, {
       stdin,
       tty,
       separateErrors: true,
       size: session.firstSize,
     });
     onAbort(session.signal, io.close);
-    let child;
-    try {
-      session.signal.throwIfAborted();
-      if (!container.running) throw notRunning(container);
-      ({ child } = running.program.exec(argv, io.stdio, env));
-    } finally {
-      io.closeChildEnds();
-    }
-    const exited = exitCodeOf(child);
-    running.processes.addLeader(await pidOf(child));
+    const command = await execIn(container, argv, io.stdio, session.signal, env).finally(io.closeChildEnds);
 
     if (notice) {
       void session.send({ data: Buffer.from(`${notice}${tty ? "\r\n" : "\n"}`), isError: !tty });
@@ -97,7 +87,7 @@ export function prepareExec(
       if (!tty) io.input?.end();
     });
     const relayed = Promise.all(outputsOf(io).map((each) => relayOutput(session, each, each === io.errors)));
-    const exitCode = await Promise.race([exited, aborted(session.signal)]);
+    const exitCode = await Promise.race([command.exitCode, aborted(session.signal)]);
     if (typeof exitCode !== "number") return;
     await drainOutput(node, io, relayed);
     await session.send({ exitCode });

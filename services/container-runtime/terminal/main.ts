@@ -1,5 +1,6 @@
 // Holds the master side of one pseudo-terminal, and relays it to stdin and stdout. It is a process of its own
 // because that descriptor cannot be closed on exec: in the runtime, every later container would inherit it.
+// Its argument is the descriptor of a master that it was given. Without one, it opens a new terminal.
 import { closeSync, readSync, writeSync } from "node:fs";
 import { createRequire } from "node:module";
 import { ReadStream } from "node:tty";
@@ -67,7 +68,10 @@ function relayRest(master: number): void {
 }
 
 process.once("message", ({ columns, rows }: TerminalRequest) => {
-  const { master, slave, pty } = native.open(columns, rows);
+  const given = process.argv[2];
+  const { master, slave, pty } = given
+    ? { master: Number(given), slave: -1, pty: "" }
+    : native.open(columns, rows);
   process.on("message", (request: TerminalRequest | "release") => {
     if (request === "release") closeSync(slave);
     else if (!output.destroyed) native.resize(master, request.columns, request.rows);

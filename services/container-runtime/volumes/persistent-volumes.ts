@@ -1,6 +1,7 @@
 // Volumes that outlive their pod.
-import { chmodSync, existsSync, mkdirSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { ownerOnDisk } from "#host/id-map";
 import type { NodePath } from "#proto/node";
 import { refusal } from "#transport/rpc";
 import { checkedName, checkedParts } from "../files/checked-paths.ts";
@@ -40,9 +41,6 @@ const HOST_PATH_TYPES = new Map<string, HostPathType>([
  * is trusted.
  */
 function findOnNode(nodeRoot: string, { path, type }: NodePath): readonly string[] {
-  if (!existsSync(nodeRoot)) {
-    for (const folder of USUAL_FOLDERS) mkdirSync(join(nodeRoot, folder), { recursive: true });
-  }
   const parts = checkedParts("hostPath", partsOf(path).join("/"));
   const { missing, accepts, noun } = HOST_PATH_TYPES.get(type) ?? UNCHECKED;
   try {
@@ -54,10 +52,18 @@ function findOnNode(nodeRoot: string, { path, type }: NodePath): readonly string
   throw refusal(`hostPath type check failed: ${path} is not ${noun}`);
 }
 
+function makeNodeRoot(nodeRoot: string, hasFileOwners: boolean): void {
+  mkdirSync(nodeRoot, { recursive: true });
+  if (hasFileOwners) chownSync(nodeRoot, ownerOnDisk(0), ownerOnDisk(0));
+  for (const folder of USUAL_FOLDERS) resolveInVolume(nodeRoot, partsOf(folder), "folder");
+  for (const folder of ["tmp", "var/tmp"]) chmodSync(join(nodeRoot, folder), 0o1777);
+}
+
 /** Serves `hostPath` volumes from `nodeRoot`, the folder that pods see as the node's `/`. */
-export function hostPathPlugin(nodeRoot: string): VolumePlugin {
+export function hostPathPlugin(nodeRoot: string, hasFileOwners: boolean): VolumePlugin {
   return ({ nodePath, readOnly }) => {
     if (!nodePath) return undefined;
+    if (!existsSync(nodeRoot)) makeNodeRoot(nodeRoot, hasFileOwners);
     return { folder: nodeRoot, parts: findOnNode(nodeRoot, nodePath), isProjected: false, readOnly };
   };
 }

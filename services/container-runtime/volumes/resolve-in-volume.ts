@@ -1,10 +1,19 @@
-import { closeSync, fstatSync, mkdirSync, openSync, readlinkSync, realpathSync } from "node:fs";
+import {
+  chmodSync,
+  chownSync,
+  closeSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readlinkSync,
+  realpathSync,
+} from "node:fs";
 import { relative } from "node:path";
 import { errnoOf } from "#base/errors";
 import { isWithin, partsOf } from "../files/paths.ts";
 
 /** Linux's flag for a descriptor that only identifies a file. Opening a device or a pipe with it has no side effect. */
-const O_PATH = 0o10000000;
+export const O_PATH = 0o10000000;
 
 export interface VolumePath {
   /** The volume's folder, with symbolic links resolved. No pod can replace it. */
@@ -14,13 +23,16 @@ export interface VolumePath {
   readonly isFolder: boolean;
 }
 
-function createIfMissing(path: string, kind: "file" | "folder"): void {
+/** Gives false if the path exists already. */
+function createIfMissing(path: string, kind: "file" | "folder"): boolean {
   try {
     // Neither call follows a link in the last part.
     if (kind === "folder") mkdirSync(path);
     else closeSync(openSync(path, "wx"));
+    return true;
   } catch (error) {
     if (errnoOf(error) !== "EEXIST") throw error;
+    return false;
   }
 }
 
@@ -28,11 +40,13 @@ function createIfMissing(path: string, kind: "file" | "folder"): void {
  * Resolves a path in a volume that a running pod may be changing, and creates any missing part unless `kind` is
  * "existing". Each step starts from a descriptor known to be inside the volume, so no symbolic link can lead out
  * of it. The kubelet guards `subPath` against the same race in pkg/volume/util/subpath/subpath_linux.go.
+ * A new part has the owner of the folder that it is in and, with `inheritsMode`, its mode, as a `subPath` does.
  */
 export function resolveInVolume(
   volume: string,
   parts: readonly string[],
   kind: "file" | "folder" | "existing",
+  { inheritsMode = false } = {},
 ): VolumePath {
   const top = realpathSync(volume);
   let fd = openSync(top, O_PATH);
@@ -40,12 +54,17 @@ export function resolveInVolume(
   try {
     for (const [index, part] of parts.entries()) {
       const step = `/proc/self/fd/${fd}/${part}`;
-      if (kind !== "existing") createIfMissing(step, index === parts.length - 1 ? kind : "folder");
+      const parent = fstatSync(fd);
+      const isNew =
+        kind !== "existing" && createIfMissing(step, index === parts.length - 1 ? kind : "folder");
       const next = openSync(step, O_PATH);
       closeSync(fd);
       fd = next;
       path = readlinkSync(`/proc/self/fd/${fd}`);
       if (!isWithin(path, top)) throw new Error("it leads out of its volume");
+      if (!isNew) continue;
+      chownSync(`/proc/self/fd/${fd}`, parent.uid, parent.gid);
+      if (inheritsMode) chmodSync(`/proc/self/fd/${fd}`, parent.mode);
     }
     return { volume: top, parts: partsOf(relative(top, path)), isFolder: fstatSync(fd).isDirectory() };
   } catch (error) {

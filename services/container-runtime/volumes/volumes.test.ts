@@ -7,7 +7,7 @@ import { Volumes } from "./volumes.ts";
 function configVolume() {
   const folder = mkdtempSync(join(tmpdir(), "kubedrill-volume-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  const volumes = new Volumes(folder, []);
+  const volumes = new Volumes(folder, { volumePlugins: [], hasFileOwners: false });
   const put = (texts) => {
     const files = Object.entries(texts).map(([path, text]) => ({
       path,

@@ -1,8 +1,9 @@
-import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Volume, VolumeFile } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { checkedName, checkedParts } from "../files/checked-paths.ts";
+import { projectedAccess, setOwnership, type SetAccess } from "./ownership.ts";
 import type { StoredVolume, VolumePlugin } from "./volume-plugin.ts";
 
 /** The link to the current version of the files. Programs that reload their configuration watch for this name. */
@@ -15,7 +16,10 @@ export class Volumes {
 
   constructor(
     private readonly folder: string,
-    private readonly plugins: readonly VolumePlugin[],
+    private readonly node: {
+      readonly volumePlugins: readonly VolumePlugin[];
+      readonly hasFileOwners: boolean;
+    },
   ) {}
 
   get(name: string): StoredVolume {
@@ -32,7 +36,7 @@ export class Volumes {
   }
 
   put(volume: Volume): void {
-    for (const plugin of this.plugins) {
+    for (const plugin of this.node.volumePlugins) {
       const stored = plugin(volume);
       if (!stored) continue;
       this.persistent.set(volume.name, stored);
@@ -41,35 +45,48 @@ export class Volumes {
     this.putEphemeral(volume);
   }
 
-  private putEphemeral({ name, files }: Volume): void {
+  /** Gives a volume that containers write to its owners. Call it after `put`. */
+  async setOwnership({ name, ownership }: Volume): Promise<void> {
+    const volume = this.get(name);
+    if (this.node.hasFileOwners && !volume.isProjected) await setOwnership(volume, ownership ?? {});
+  }
+
+  private putEphemeral({ name, files, ownership }: Volume): void {
     const folder = join(this.folder, checkedName("volume name", name));
     const volume = this.ephemeral.get(name) ?? { folder, isProjected: !!files, version: 0, names: new Set() };
     if (volume.isProjected !== !!files) {
       throw new RpcError(RpcCode.INVALID_ARGUMENT, `volume "${name}" cannot change its kind`);
     }
-    mkdirSync(folder, { recursive: true });
-    chmodSync(folder, 0o777);
+    const isNew = mkdirSync(folder, { recursive: true }) !== undefined;
+    const setAccess = projectedAccess(this.node.hasFileOwners, ownership?.fsGroup ?? undefined);
+    if (isNew) chmodSync(folder, 0o777);
     if (files) {
-      volume.names = replaceFiles(folder, files.files, volume);
+      setAccess(folder, 0o777, "folder");
+      volume.names = replaceFiles(folder, files.files, volume, setAccess);
       volume.version++;
     }
     this.ephemeral.set(name, volume);
   }
 }
 
-function writeFiles(folder: string, files: readonly VolumeFile[]): Set<string> {
+function writeFiles(folder: string, files: readonly VolumeFile[], setAccess: SetAccess): Set<string> {
   const names = new Set<string>();
-  mkdirSync(folder);
+  const makeFolder = (path: string): void => {
+    if (existsSync(path)) return;
+    makeFolder(dirname(path));
+    mkdirSync(path);
+    setAccess(path, 0o755, "folder");
+  };
+  makeFolder(folder);
   for (const { path, content, mode } of files) {
     const parts = checkedParts("the file path", path);
     if (parts[0] === undefined || parts[0].startsWith("..")) {
       throw new RpcError(RpcCode.INVALID_ARGUMENT, `${JSON.stringify(path)} is not a valid file path`);
     }
     const file = join(folder, ...parts);
-    mkdirSync(dirname(file), { recursive: true });
+    makeFolder(dirname(file));
     writeFileSync(file, content);
-    // The container's user owns the file, and gets read permission because in a real image it would often be root.
-    chmodSync(file, (mode & 0o777 || 0o644) | 0o400);
+    setAccess(file, mode & 0o777 || 0o644, "file");
     names.add(parts[0]);
   }
   return names;
@@ -83,12 +100,13 @@ function replaceFiles(
   folder: string,
   files: readonly VolumeFile[],
   before: { readonly version: number; readonly names: ReadonlySet<string> },
+  setAccess: SetAccess,
 ): Set<string> {
   const remove = (name: string): void => rmSync(join(folder, name), { recursive: true, force: true });
   const next = `..${before.version + 1}`;
   // A refused update may have left this folder behind.
   remove(next);
-  const names = writeFiles(join(folder, next), files);
+  const names = writeFiles(join(folder, next), files, setAccess);
   symlinkSync(next, join(folder, "..data_tmp"));
   renameSync(join(folder, "..data_tmp"), join(folder, DATA_LINK));
   for (const name of names) {

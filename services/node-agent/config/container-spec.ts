@@ -7,6 +7,7 @@ import { variableOf } from "#protocol/settings/stand-in-profile";
 import { ConfigError } from "./config-lookup.ts";
 import { toEnforcedResources, resourcesOf } from "./container-resources.ts";
 import { expand, type Environment } from "./environment.ts";
+import { securityContextOf } from "./security-context.ts";
 import { holdsFiles } from "./volumes.ts";
 
 /** Builds the runtime's description of one container. Throws ConfigError if the manifest cannot be honoured. */
@@ -16,7 +17,6 @@ export function containerSpecOf(
   attempt: number,
   environment: Environment,
 ): ContainerSpecInit {
-  checkUser(pod, container);
   const expanded = (text: string): string => expand(text, (name) => environment.get(name));
   const isInit = pod.spec.initContainers?.some(({ name }) => name === container.name) ?? false;
   const pathOf = (probe: Probe | undefined): string | undefined =>
@@ -52,18 +52,10 @@ export function containerSpecOf(
     stdin: container.stdin,
     stdinOnce: container.stdinOnce,
     tty: container.tty,
+    security: securityContextOf(pod.spec, container),
+    targetContainer: pod.spec.ephemeralContainers?.find(({ name }) => name === container.name)
+      ?.targetContainerName,
   };
-}
-
-/**
- * Enforces `runAsNonRoot` (`pkg/kubelet/kuberuntime/security_context_others.go`). Only the manifest's `runAsUser` is
- * checked, because the user that the real image names is not known.
- */
-function checkUser({ metadata: { name, namespace, uid }, spec }: Pod, container: Container): void {
-  const { runAsNonRoot, runAsUser } = { ...spec.securityContext, ...container.securityContext };
-  if (!runAsNonRoot || runAsUser !== 0) return;
-  const subject = `pod: "${name}_${namespace}(${uid})", container: ${container.name}`;
-  throw new ConfigError(`container's runAsUser breaks non-root policy (${subject})`);
 }
 
 /** Expands and checks a mount's sub-path, like `makeMounts` in `pkg/kubelet/kubelet_pods.go`. */

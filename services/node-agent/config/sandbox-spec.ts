@@ -3,6 +3,8 @@ import type { Pod } from "#kube/types";
 import { PortProtocol, type PortMappingInit, type SandboxSpecInit } from "#proto/node";
 import { CLUSTER_DNS_IP, CLUSTER_DOMAIN } from "#protocol/names/network";
 import { ConfigError } from "./config-lookup.ts";
+import { idsOf } from "./security-context.ts";
+import { sysctlsOf } from "./sysctls.ts";
 
 const MAX_HOSTNAME_LENGTH = 63;
 const MAX_KERNEL_HOSTNAME_LENGTH = 64;
@@ -19,6 +21,9 @@ export function sandboxSpecOf(pod: Pod): SandboxSpecInit {
     name,
     ...hostnamesOf(pod),
     hostNetwork,
+    sharesProcesses: pod.spec.shareProcessNamespace,
+    sysctls: sysctlsOf(pod.spec),
+    ids: idsOf(pod.spec),
     portMappings: hostNetwork ? [] : portMappingsOf(pod),
     resolvConf: resolvConfOf(pod),
     extraHosts: hostAliases.map(({ ip, hostnames = [] }) => `${[ip, ...hostnames].join("\t")}\n`).join(""),

@@ -12,7 +12,9 @@ export interface StorageLookup {
   readonly attachment: (name: string) => VolumeAttachment | undefined;
 }
 
-export type StoredSource = Pick<VolumeInit, "nodePath" | "clusterFolder" | "readOnly">;
+export type StoredSource = Pick<VolumeInit, "nodePath" | "clusterFolder" | "readOnly"> & {
+  readonly isHostPath?: boolean;
+};
 
 /**
  * Thrown while a volume waits to be attached. The agent records no event, because the controllers report a long wait.
@@ -41,7 +43,7 @@ function boundVolume(pod: Pod, volume: Volume, name: string, storage: StorageLoo
 
 /** Says where a hostPath or a claimed volume is stored. Gives undefined for any other kind of volume. */
 export function storedSourceOf(pod: Pod, volume: Volume, storage: StorageLookup): StoredSource | undefined {
-  if (volume.hostPath) return { nodePath: volume.hostPath };
+  if (volume.hostPath) return { nodePath: volume.hostPath, isHostPath: true };
   const claimName = claimNameOf(pod, volume);
   if (claimName === undefined) return undefined;
 
@@ -49,7 +51,7 @@ export function storedSourceOf(pod: Pod, volume: Volume, storage: StorageLookup)
   const { hostPath, local, csi, volumeMode } = bound.spec;
   const readOnly = volume.persistentVolumeClaim?.readOnly || csi?.readOnly;
   if (volumeMode === "Block") throw new ConfigError("kubedrill does not support block volumes");
-  if (hostPath) return { nodePath: hostPath, readOnly };
+  if (hostPath) return { nodePath: hostPath, readOnly, isHostPath: true };
   // The folder is created if it is missing, because nobody can log in to a node to make it first.
   if (local) return { nodePath: { path: local.path, type: "DirectoryOrCreate" }, readOnly };
   const folder = folderOf(bound);

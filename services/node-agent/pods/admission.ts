@@ -4,6 +4,7 @@ import { hostPortsOf } from "#kube/pods";
 import { tolerates } from "#kube/taints";
 import type { ContainerPort, Node, Pod } from "#kube/types";
 import { NODE_SHUTDOWN } from "#kube/well-known";
+import { forbiddenSysctl } from "../config/sysctls.ts";
 import { pressureRejection } from "../eviction/evictions.ts";
 import type { PressureCondition } from "../eviction/thresholds.ts";
 import type { ReasonAndMessage } from "../state/pod-state.ts";
@@ -42,6 +43,8 @@ export class Admission {
   rejectionOf(pod: Pod, node: Node): ReasonAndMessage | undefined {
     const pressure = pressureRejection(pod, this.pressures);
     if (pressure) return pressure;
+    const sysctl = forbiddenSysctl(pod.spec);
+    if (sysctl) return { reason: "SysctlForbidden", message: sysctl };
     if (pod.spec.os && pod.spec.os.name !== "linux") {
       return {
         reason: "PodOSNotSupported",

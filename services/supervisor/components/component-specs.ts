@@ -85,6 +85,7 @@ export class ComponentSpecs {
       volumesDirectory: folder.volumes,
       imagesDirectory: join(launch.distDirectory, "images"),
       busybox: launch.busybox,
+      crun: launch.crun,
       hidden: [dirname(folder.path), folder.path],
     };
     return [

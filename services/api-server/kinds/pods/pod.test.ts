@@ -64,9 +64,7 @@ describe("defaults and admission", () => {
 
   test("warns once of all that it ignores", () => {
     const pod = podWith({ hostPID: true, hostNetwork: true }, { securityContext: { privileged: true } });
-    expect(write(pod).warnings).toEqual([
-      "spec: kubedrill ignores hostPID, containers[*].securityContext.privileged",
-    ]);
+    expect(write(pod).warnings).toEqual(["spec: kubedrill ignores hostPID"]);
   });
 });
 

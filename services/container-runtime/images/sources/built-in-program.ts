@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { UserError } from "#base/errors";
+import { builtInUserOf } from "#images/built-in-users";
 import { builtInFor, type BundledImage } from "#images/built-ins";
 import { imageIdOf } from "#images/resolve";
 import type { ContainerSpec } from "#proto/node";
@@ -15,7 +16,7 @@ export const builtInProgramSource: ImageSource = ({ name }, deps) => {
   const image = builtInFor(name);
   if (image?.type !== "bundled") return undefined;
   return {
-    pulled: () => ({ id: imageIdOf(name), standIn: false }),
+    pulled: () => ({ id: imageIdOf(name), standIn: false, user: builtInUserOf(name) }),
     likelyPorts(spec) {
       const args = argumentsFor(image, spec);
       return [...spec.probedPorts, ...(args ? image.ports(args) : [])];

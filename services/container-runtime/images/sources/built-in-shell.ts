@@ -1,3 +1,4 @@
+import { builtInUserOf } from "#images/built-in-users";
 import { builtInFor, type ShellImage } from "#images/built-ins";
 import { imageIdOf } from "#images/resolve";
 import type { ContainerSpec } from "#proto/node";
@@ -11,7 +12,7 @@ export const builtInShellSource: ImageSource = ({ name }, deps) => {
   const image = builtInFor(name);
   if (image?.type !== "shell") return undefined;
   return {
-    pulled: () => ({ id: imageIdOf(name), standIn: false }),
+    pulled: () => ({ id: imageIdOf(name), standIn: false, user: builtInUserOf(name) }),
     likelyPorts: ({ probedPorts }) => probedPorts,
     programFor: (spec, sandbox) => shellProgram(image, spec, sandbox, deps),
     planExec: (_spec, { command }) => ({ type: "run", argv: command }),

@@ -1,53 +1,47 @@
 // The files that every container of a node starts from: the host's programs, and nothing personal.
-import { chmodSync, cpSync, existsSync, lstatSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
-import { realpathSync, statSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import type { Program } from "../../images/program.ts";
+import {
+  chmodSync,
+  chownSync,
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+} from "node:fs";
+import { realpathSync, statSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { unsharedIn, USR_LOCAL } from "../../images/usr-local.ts";
 import { isWithin } from "../../files/paths.ts";
+import { DEFAULT_HOME, type Owner } from "./accounts.ts";
 import { LayerPlanner, type HostView, type Layer } from "./layers.ts";
-import { hasMountsBelow, parseMountinfo } from "./mount-table.ts";
-import { findPrivate, findPrivateOnce, isPublic, privateKernelFiles } from "./private-files.ts";
-
-export const CONTAINER_UID = 1000;
-export const CONTAINER_HOME = "/home/app";
-export const DEVICES = ["null", "zero", "full", "random", "urandom", "tty"].map((name) => `/dev/${name}`);
+import { hasMountsBelow, parseMountinfo, type HostMount } from "./mount-table.ts";
+import {
+  findPrivate,
+  findPrivateOnce,
+  isPublic,
+  PrivateHostFiles,
+  privateKernelFiles,
+} from "./private-files.ts";
 
 const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 const EMPTY_FOLDERS = [
   "/proc",
   "/sys",
+  "/dev/pts",
   "/dev/shm",
   "/run/lock",
   "/opt",
   "/mnt",
   "/srv",
   "/root",
-  CONTAINER_HOME,
+  DEFAULT_HOME,
 ];
 /** The folders in which servers expect their own subfolders to exist. The host's subfolders are recreated empty. */
 const STATE_FOLDERS = ["/var/lib", "/var/log", "/var/cache"];
 const LINKS = {
   "/var/run": "../run",
   "/var/lock": "../run/lock",
-  "/dev/fd": "/proc/self/fd",
-  "/dev/stdin": "/proc/self/fd/0",
-  "/dev/stdout": "/proc/self/fd/1",
-  "/dev/stderr": "/proc/self/fd/2",
-};
-
-/**
- * The account files of every container. The host's would name its users, and might send look-ups to daemons that a
- * pod cannot reach.
- */
-export const ACCOUNT_FILES = {
-  "/etc/passwd": `root:x:0:0:root:/root:/bin/sh
-app:x:${CONTAINER_UID}:${CONTAINER_UID}::${CONTAINER_HOME}:/bin/sh
-www-data:x:33:33::/var/www:/bin/false
-nobody:x:65534:65534::/:/bin/false
-`,
-  "/etc/group": `root:x:0:\napp:x:${CONTAINER_UID}:\nwww-data:x:33:\nnogroup:x:65534:\n`,
-  "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 };
 
 export interface BaseImage {
@@ -57,48 +51,57 @@ export interface BaseImage {
    * that needs it.
    */
   readonly omitted: readonly string[];
-  /** The layers to mount, beginning with the root. */
+  /** The layers to mount on a skeleton. */
   readonly layers: readonly Layer[];
-  /** Files in /proc that a container could read only because it runs as the host's root. */
-  readonly privateProcFiles: readonly string[];
 }
 
-function makeSkeleton(root: string): void {
+/** Makes the folders of a root, other than those that come from the host. */
+function makeSkeleton(root: string, { uid, gid }: Owner): void {
   const stateFolders = STATE_FOLDERS.filter((folder) => existsSync(folder)).flatMap((folder) =>
     readdirSync(folder, { withFileTypes: true })
       .filter((entry) => entry.isDirectory())
       .map(({ name }) => join(folder, name)),
   );
-  for (const folder of [...EMPTY_FOLDERS, ...STATE_FOLDERS, ...stateFolders, "/tmp", "/var/tmp"]) {
+  const folders = [...EMPTY_FOLDERS, ...STATE_FOLDERS, ...stateFolders, "/tmp", "/var/tmp"];
+  for (const folder of new Set(folders.flatMap((each) => [dirname(each), each]))) {
     mkdirSync(join(root, folder), { recursive: true });
+    chownSync(join(root, folder), uid, gid);
   }
   for (const folder of ["/tmp", "/var/tmp"]) chmodSync(join(root, folder), 0o1777);
   for (const [path, target] of Object.entries(LINKS)) symlinkSync(target, join(root, path));
-  for (const device of DEVICES) writeFileSync(join(root, device), "");
 }
 
 /**
  * Copies the public files of /etc, for a host that has files mounted in it, as Docker does. The folder is small,
  * so a copy is cheaper than a mount for each entry.
  */
-function copyEtc(root: string, { hidden }: HostView): void {
+function copyEtc(copy: string, { hidden }: HostView): void {
   const filter = (path: string): boolean => {
     const stats = lstatSync(path);
     const isOrdinary = stats.isFile() || stats.isDirectory() || stats.isSymbolicLink();
     return isOrdinary && isPublic(path) && !hidden.some((folder) => isWithin(path, folder));
   };
-  cpSync("/etc", join(root, "etc"), { recursive: true, verbatimSymlinks: true, filter });
+  cpSync("/etc", copy, { recursive: true, verbatimSymlinks: true, filter });
 }
 
 /** Folders that stay visible even if they are the user's home, as they can be for a system account. */
 const NEVER_HIDDEN = ["/", "/usr/bin", "/usr/sbin"];
 
+export interface BaseImageNeeds {
+  readonly needsUsrLocal?: boolean;
+  /** Whether the container has the rights of the host's user, and may read files on a manifest's behalf. */
+  readonly readsAsHostUser: boolean;
+}
+
 export interface BaseImages {
-  /**
-   * Gives the base image for a program. If root started the cluster, the first call for a program other than the
-   * stand-in waits for a search for private files.
-   */
-  readonly imageFor: (program: Pick<Program, "hasControlChannel" | "needsUsrLocal">) => Promise<BaseImage>;
+  readonly mounts: readonly HostMount[];
+  /** Files in /proc that a container could read if it were the host's user. */
+  readonly privateProcFiles: readonly string[];
+  readonly privateFiles: PrivateHostFiles;
+  /** The lowest layer of a root that is made of the host's folders, with this owner on disk. */
+  readonly skeletonFor: (owner: Owner) => string;
+  /** If root started the cluster, the first call with `readsAsHostUser` waits for a search for private files. */
+  readonly imageFor: (needs: BaseImageNeeds) => Promise<BaseImage>;
   /** Lists the private files in a folder. Each folder is searched only once. */
   readonly privateIn: (folder: string) => Promise<string[]>;
 }
@@ -132,13 +135,12 @@ export async function makeBaseImages(
     ...secrets.filter((path) => existsSync(path)).map((path) => realpathSync(path)),
     ...(await findPrivate(["/etc"])),
   ].filter((path) => !NEVER_HIDDEN.includes(path));
-  const root = join(folder, "root");
-  makeSkeleton(root);
+  const etc = join(folder, "etc");
   const copiesEtc = hasMountsBelow("/etc", mounts);
-  if (copiesEtc) copyEtc(root, { mounts, hidden });
+  if (copiesEtc) copyEtc(etc, { mounts, hidden });
   const system = SYSTEM_FOLDERS.filter((path) => existsSync(path));
 
-  // If root started the cluster, the kernel treats every container as the owner of the system's files.
+  // If root started the cluster, the kernel treats a container with the host user's id as the owner of the system's files.
   const ownsHost = statSync("/etc").uid === 0;
   const privateProcFiles = ownsHost ? privateKernelFiles("/proc") : [];
 
@@ -151,20 +153,30 @@ export async function makeBaseImages(
       mounts,
       hidden: [...view.hidden, ...omitted],
     });
-    const layers: Layer[] = [{ type: "overlay", path: "/", lowers: [root] }];
+    const layers: Layer[] = copiesEtc ? [{ type: "overlay", path: "/etc", lowers: [etc] }] : [];
     for (const path of copiesEtc ? system : ["/etc", ...system])
       layers.push(...(await planner.layersFor(path)));
-    return { view, omitted, layers, privateProcFiles };
+    return { view, omitted, layers };
   }
 
   const images = asyncCache<BaseImage>();
   const searches = asyncCache<string[]>();
-  const imageFor: BaseImages["imageFor"] = ({ hasControlChannel, needsUsrLocal = false }) => {
-    // The system's private files belong to root, so another user's containers cannot read them anyway. The stand-in
-    // reads no file on a manifest's behalf.
-    const isSearched = ownsHost && !hasControlChannel;
+  const imageFor: BaseImages["imageFor"] = ({ readsAsHostUser, needsUsrLocal = false }) => {
+    // The system's private files belong to root, so containers with any other id cannot read them anyway.
+    const isSearched = ownsHost && readsAsHostUser;
     return images(`${isSearched} ${needsUsrLocal}`, () => makeImage(isSearched, needsUsrLocal));
   };
-  await imageFor({ hasControlChannel: true });
-  return { imageFor, privateIn: (path) => searches(path, () => findPrivate([path])) };
+  await imageFor({ readsAsHostUser: false });
+  return {
+    mounts,
+    privateProcFiles,
+    privateFiles: new PrivateHostFiles([...system, "/etc"], hidden),
+    skeletonFor(owner): string {
+      const skeleton = join(folder, `skeleton-${owner.uid}-${owner.gid}`);
+      if (!existsSync(skeleton)) makeSkeleton(skeleton, owner);
+      return skeleton;
+    },
+    imageFor,
+    privateIn: (path) => searches(path, () => findPrivate([path])),
+  };
 }

@@ -1,41 +1,46 @@
 // The isolator that uses Linux namespaces: each pod has its own network, and each container its own processes and
 // root.
-import { mkdirSync } from "node:fs";
+import { chmodSync, mkdirSync } from "node:fs";
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { hasIdRange } from "#host/host-ids";
 import type { RuntimeLaunch } from "#protocol/messages/launch";
 import { podGatewayIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
 import type { Environment } from "../../images/program.ts";
 import { removeFolder } from "../../files/remove-folder.ts";
-import { runTool, shell } from "../../processes/tools.ts";
+import type { Pipes } from "../../processes/pipes.ts";
 import { connectTo } from "../connect-to.ts";
-import { findEnvSetter, type EnvSetter } from "../env-setter.ts";
-import type { Isolator, LaunchRequest, RunningProgram, Sandbox, SandboxRequest } from "../sandbox.ts";
-import { CONTAINER_HOME, makeBaseImages, type BaseImages } from "./base-image.ts";
-import { layOutRoot, type PodFiles } from "./container-root.ts";
+import type {
+  IgnoredField,
+  Isolator,
+  LaunchRequest,
+  RunningProgram,
+  Sandbox,
+  SandboxRequest,
+} from "../sandbox.ts";
+import { DEFAULT_HOME } from "./accounts.ts";
+import { makeBaseImages } from "./base-image.ts";
+import type { PodFiles } from "./container-root.ts";
+import { Crun } from "./crun.ts";
 import type { HostPorts } from "./host-ports.ts";
-import { launchInRoot } from "./launch.ts";
+import { launchContainer, LAYERS_FOLDER, type NodeContext } from "./launch.ts";
 import { PodLocalhost } from "./localhost.ts";
-import { prepareNodeNetwork, PodNamespaces } from "./network.ts";
-
-const SCRATCH = "/run/kubedrill";
-/** The total that a node's containers may write outside their volumes. Those writes are kept in memory. */
-const ROOTS_SIZE = "1g";
-
-// A new mount drops everything that an earlier runtime left, including the namespaces of its pods.
-const MOUNT_SCRATCH = `mkdir -p "$1"; umount -n -l "$1" 2>/dev/null || :
-  mount -n -t tmpfs -o "size=$2,mode=700" kubedrill "$1"`;
+import { PodLink, prepareNodeNetwork } from "./network.ts";
+import { prepareScratch, SCRATCH } from "./node-scratch.ts";
+import { SharedNamespaces } from "./pod-namespaces.ts";
+import { openConsoleSocket } from "./terminal.ts";
 
 type PodHostPorts = Pick<HostPorts, "open" | "close">;
 
-interface IsolatorLaunch extends Pick<RuntimeLaunch, "directory" | "hidden" | "busybox"> {
+interface IsolatorLaunch extends Pick<RuntimeLaunch, "directory" | "hidden" | "busybox" | "crun"> {
   readonly node: Pick<NodeConfig, "index">;
   readonly cluster: Pick<ClusterConfig, "images">;
 }
 
 interface IsolatorDeps extends Pick<Isolator, "volumePlugins"> {
+  readonly pipes: Pipes;
   readonly hostPortsFor: (podIp: string) => PodHostPorts;
 }
 
@@ -57,85 +62,101 @@ function textsFor(spec: SandboxRequest, ip: string): PodFiles["texts"] {
 class NamespaceSandbox implements Sandbox {
   readonly loopbackPorts = new Map<number, number>();
   private readonly cleanUps = new Set<Promise<unknown>>();
+  private readonly namespaces: SharedNamespaces;
+  private readonly link: PodLink;
   private readonly localhost: PodLocalhost;
+  private readonly files: PodFiles;
+  private ignored: readonly IgnoredField[] = [];
 
   constructor(
     private readonly folder: string,
-    private readonly namespaces: PodNamespaces,
+    private readonly node: NodeContext,
+    private readonly spec: SandboxRequest,
+    private readonly address: { readonly ip: string; readonly gateway: string },
     private readonly hostPorts: PodHostPorts,
-    private readonly bases: BaseImages,
-    private readonly setEnv: EnvSetter,
-    private readonly files: PodFiles,
-    private readonly ip: string,
   ) {
-    this.localhost = new PodLocalhost(namespaces.flags);
+    const { hostNetwork, sharesProcesses, ids } = spec;
+    this.namespaces = new SharedNamespaces({
+      hostNetwork,
+      sharesProcesses,
+      ids: node.hasIdRange ? ids : undefined,
+    });
+    this.link = new PodLink(hostNetwork ? undefined : address);
+    this.localhost = new PodLocalhost(this.namespaces);
+    this.files = { texts: textsFor(spec, address.ip), sharedMemory: join(folder, "shm") };
+  }
+
+  async create(busybox: string | undefined): Promise<void> {
+    const { hostname, sysctls, portMappings } = this.spec;
+    mkdirSync(this.files.sharedMemory, { recursive: true });
+    chmodSync(this.files.sharedMemory, 0o1777);
+    await this.namespaces.create();
+    await this.link.create(this.namespaces.flags, hostname, busybox);
+    this.ignored = await this.namespaces.setSysctls(sysctls);
+    await this.hostPorts.open(portMappings);
   }
 
   prepareContainer([first]: readonly number[]): Promise<Environment> {
-    return Promise.resolve({ HOME: CONTAINER_HOME, ...(first !== undefined && { PORT: String(first) }) });
+    return Promise.resolve({ HOME: DEFAULT_HOME, ...(first !== undefined && { PORT: String(first) }) });
   }
 
   async launch(request: LaunchRequest): Promise<RunningProgram> {
     const folder = join(this.folder, request.id.slice(0, 12));
+    const pod = { files: this.files, namespaces: this.namespaces.files, ids: this.spec.ids };
+    const removeFiles = (): Promise<unknown> =>
+      Promise.all([folder, join(request.folder, LAYERS_FOLDER)].map(removeFolder));
     try {
-      const root = await layOutRoot(folder, this.bases, this.files, request);
-      const running = await launchInRoot(
-        root,
-        { podFlags: this.namespaces.flags, setEnv: this.setEnv },
-        request,
-      );
-      const cleanUp = running.exitCode
-        .then(() => removeFolder(folder))
-        .finally(() => this.cleanUps.delete(cleanUp));
+      const running = await launchContainer(folder, this.node, pod, request);
+      const cleanUp = running.exitCode.then(removeFiles).finally(() => this.cleanUps.delete(cleanUp));
       this.cleanUps.add(cleanUp);
-      return running;
+      return { ...running, ignored: [...this.ignored, ...(running.ignored ?? [])] };
     } catch (error) {
-      await removeFolder(folder);
+      await removeFiles();
       throw error;
     }
   }
 
   dial(port: number, at: "localhost" | "pod-ip"): Promise<Socket> {
-    return at === "localhost" ? this.localhost.dial(port) : connectTo(this.ip, port);
+    return at === "localhost" ? this.localhost.dial(port) : connectTo(this.address.ip, port);
   }
 
   async close(): Promise<void> {
-    this.hostPorts.close();
     this.localhost.close();
-    await Promise.all([this.namespaces.destroy(), ...this.cleanUps]);
+    await Promise.all([Promise.resolve(this.hostPorts.close()), this.link.destroy(), ...this.cleanUps]);
+    this.namespaces.close();
     await removeFolder(this.folder);
   }
 }
 
 export async function namespaceIsolator(
   launch: IsolatorLaunch,
-  { hostPortsFor, volumePlugins }: IsolatorDeps,
+  { pipes, hostPortsFor, volumePlugins }: IsolatorDeps,
 ): Promise<Isolator> {
+  if (launch.crun === undefined) throw new Error("the runtime was given no crun");
+  // Containers with other ids must be able to read what the runtime makes for them.
+  process.umask(0o022);
   const gateway = podGatewayIp(launch.node.index);
   const secrets = [homedir(), launch.directory, ...(launch.hidden ?? [])];
-  const [bases, setEnv] = await Promise.all([
-    runTool(shell(MOUNT_SCRATCH, SCRATCH, ROOTS_SIZE)).then(() =>
-      makeBaseImages(join(SCRATCH, "base"), secrets, dirname(launch.directory)),
-    ),
-    findEnvSetter(),
+  const [{ nullDevice, hasLayersOnDisk }] = await Promise.all([
+    prepareScratch(launch.directory),
     prepareNodeNetwork(),
   ]);
+  const bases = await makeBaseImages(join(SCRATCH, "base"), secrets, dirname(launch.directory));
+  const crun = new Crun(launch.crun, join(SCRATCH, "crun"), pipes, nullDevice);
+  const node = { crun, bases, hasLayersOnDisk, hasIdRange: hasIdRange() };
   // Mapped programs will need this image, so it is prepared now. A failure is reported when one of them starts.
   if (launch.cluster.images.some(({ command }) => command))
-    bases.imageFor({ hasControlChannel: false, needsUsrLocal: true }).catch(() => {});
+    bases.imageFor({ needsUsrLocal: true, readsAsHostUser: !node.hasIdRange }).catch(() => {});
   let made = 0;
   return {
     volumePlugins,
+    hasFileOwners: node.hasIdRange,
+    openTerminal: (size) => openConsoleSocket(join(SCRATCH, `console-${++made}`), size),
     async createSandbox(spec, ip): Promise<Sandbox> {
       const folder = join(SCRATCH, "pods", String(++made));
-      const files = { texts: textsFor(spec, ip), sharedMemory: join(folder, "shm") };
-      mkdirSync(files.sharedMemory, { recursive: true });
-      const namespaces = new PodNamespaces(folder, spec.hostNetwork ? undefined : { ip, gateway });
-      const hostPorts = hostPortsFor(ip);
-      const sandbox = new NamespaceSandbox(folder, namespaces, hostPorts, bases, setEnv, files, ip);
+      const sandbox = new NamespaceSandbox(folder, node, spec, { ip, gateway }, hostPortsFor(ip));
       try {
-        await namespaces.create(spec.hostname, launch.busybox);
-        await hostPorts.open(spec.portMappings);
+        await sandbox.create(launch.busybox);
       } catch (error) {
         await sandbox.close();
         throw error;

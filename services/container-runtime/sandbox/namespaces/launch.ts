@@ -1,99 +1,175 @@
-import { spawn, type ChildProcess, type StdioOptions } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-import type { Duplex } from "node:stream";
-import { exitCodeOf } from "../../processes/tools.ts";
-import type { CommandLine, EnvSetter } from "../env-setter.ts";
+// Starts one container: decides its confinement, lays out its root, and has crun run its program.
+import { close, openSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { ownerOnDisk } from "#host/id-map";
+import type { Environment } from "../../images/program.ts";
+import { parseStat } from "../../processes/proc-table.ts";
+import { signal } from "../../processes/process-table.ts";
 import { checkExecutable } from "../executable.ts";
-import { CONTROL_FD, type Execution, type LaunchRequest, type RunningProgram } from "../sandbox.ts";
-import { SandboxError } from "../sandbox-error.ts";
-import { containerCommand, ENTERED, execCommand, JOINED_FD, MOUNTED } from "./enter.ts";
+import type { Execution, LaunchRequest, RunningProgram, Stdio } from "../sandbox.ts";
+import { DEFAULT_HOME, DEFAULT_UID, hostRootAccountFiles, readAccountFiles } from "./accounts.ts";
+import type { AccountFiles, Owner } from "./accounts.ts";
+import type { BaseImages } from "./base-image.ts";
+import { confine } from "./confinement.ts";
+import { layOutRoot, type PodFiles } from "./container-root.ts";
+import type { Crun, CrunProcess } from "./crun.ts";
 import { parseMountinfo } from "./mount-table.ts";
-import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
-import type { RootBuilder } from "./root-builder.ts";
+import { ociConfig, ociProcess, type Command, type NamespaceFiles } from "./oci-config.ts";
+import { linkTargetOf, locatorIn } from "./resolve-in-root.ts";
 
-const MAX_STDERR_LENGTH = 2000;
-
-function start({ argv: [tool = "", ...args], env }: CommandLine, stdio: StdioOptions): ChildProcess {
-  const child = spawn(tool, args, { env, stdio, cwd: "/", detached: true });
-  // The child may exit before it reads its stdin. Its exit code reports that failure.
-  child.stdin?.on("error", () => {});
-  return child;
+/** The parts of the isolator that all of a node's containers share. */
+export interface NodeContext {
+  readonly crun: Crun;
+  readonly bases: BaseImages;
+  readonly hasIdRange: boolean;
+  /** Whether the node's disk can hold an overlay's writable layer. Another overlay, or NFS, cannot. */
+  readonly hasLayersOnDisk: boolean;
 }
 
-/** Waits for a line on the set-up's stderr. If stderr closes first, rejects with what was written to it. */
-function waitForMessage(child: ChildProcess, line: RegExp): Promise<RegExpExecArray> {
-  return new Promise((resolve, reject) => {
-    let stderr = "";
-    child.stderr?.on("data", (data: Buffer) => {
-      stderr = (stderr + data.toString()).slice(-MAX_STDERR_LENGTH);
-      const match = line.exec(stderr);
-      if (match) resolve(match);
-    });
-    child.once("error", (error) => reject(new SandboxError(error.message)));
-    child.stderr?.once("close", () =>
-      reject(new SandboxError(stderr.trim() || "a tool exited with no message")),
-    );
-  });
+export interface PodContext {
+  readonly files: PodFiles;
+  readonly namespaces: NamespaceFiles;
+  readonly ids: readonly number[];
 }
 
-const hasJoined = (child: ChildProcess): Promise<boolean> =>
-  new Promise((resolve) => {
-    child.stdio[JOINED_FD]?.once("data", () => resolve(true))
-      .once("close", () => resolve(false))
-      .on("error", () => {});
-  });
+/** The folder, within a container's own on the node's disk, that holds its writable layers. */
+export const LAYERS_FOLDER = "layers";
+const ROOT: Owner = { uid: 0, gid: 0 };
+/** The highest exit code with which a program fails by itself, and not by a signal. */
+const MAX_OWN_EXIT_CODE = 127;
 
-const locatorIn =
-  (root: string) =>
-  (path: string): string =>
-    join(
-      root,
-      resolveInRoot(path, (step) => linkTargetOf(join(root, step))),
-    );
+function accountFilesOf({ program, imageUser, security }: LaunchRequest): AccountFiles {
+  if (program.image) return readAccountFiles(program.image.folder);
+  if (imageUser !== undefined) return hostRootAccountFiles();
+  const uid = security.runAsUser ?? DEFAULT_UID;
+  return hostRootAccountFiles({ uid, gid: security.runAsGroup ?? uid });
+}
 
-/** Mounts the root, checks it, and only then lets the program run. */
-export async function launchInRoot(
-  { builder, workingDir }: { readonly builder: RootBuilder; readonly workingDir: string },
-  { podFlags, setEnv }: { readonly podFlags: readonly string[]; readonly setEnv: EnvSetter },
-  { program, stdio }: LaunchRequest,
-): Promise<RunningProgram> {
-  const fstab = join(dirname(builder.root), "fstab");
-  writeFileSync(fstab, builder.fstab);
-  const command = { argv: program.argv, env: program.env, workingDir, stdio, setEnv };
-  const child = start(containerCommand(command, { podFlags, fstab, root: builder.root }), [
-    "pipe",
-    stdio.output,
-    "pipe",
-    program.hasControlChannel ? "pipe" : "ignore",
-    stdio.input ?? "ignore",
-    stdio.errors,
-  ]);
-  const exitCode = exitCodeOf(child);
+const mountNamespaceOf = (pid: number | string): string | undefined => linkTargetOf(`/proc/${pid}/ns/mnt`);
+
+/** The group of a process, or its own PID if it is gone. crun starts a command in a group that it does not lead. */
+function groupOf(pid: number): number {
   try {
-    const pid = Number((await waitForMessage(child, MOUNTED))[1]);
-    const root = `/proc/${pid}/root${builder.root}`;
-    builder.verify(parseMountinfo(readFileSync(`/proc/${pid}/mountinfo`, "utf8")));
-    checkExecutable(program, workingDir, locatorIn(root));
-    child.stdin?.end("go\n");
-    await waitForMessage(child, ENTERED);
-    return {
-      pid,
-      exitCode,
-      writableFolders: builder.uppers,
-      control: (child.stdio[CONTROL_FD] as Duplex | null) ?? undefined,
-      checkExecutable: (other) => checkExecutable(other, workingDir, locatorIn(`/proc/${pid}/root`)),
-      exec(argv, io, env = program.env): Execution {
-        const line = execCommand({ ...command, argv, env, stdio: io }, pid);
-        const execChild = start(line, [io.input ?? "pipe", io.output, io.errors, "pipe"]);
-        execChild.stdin?.end();
-        return { child: execChild, started: hasJoined(execChild) };
-      },
-    };
-  } catch (error) {
-    // The first process exits when its stdin closes with no line.
-    child.stdin?.end();
-    await exitCode;
-    throw error;
+    return parseStat(readFileSync(`/proc/${pid}/stat`, "latin1")).group;
+  } catch {
+    return pid;
   }
+}
+
+/** Kills what a program leaves behind in a PID namespace that is not its own, and that therefore does not end with it. */
+async function exitWithoutLeftovers({ pid, exitCode }: CrunProcess): Promise<number> {
+  let held: number;
+  try {
+    // While the namespace is held open, no other can get its number.
+    held = openSync(`/proc/${pid}/ns/mnt`, "r");
+  } catch {
+    return exitCode;
+  }
+  const code = await exitCode;
+  const namespace = linkTargetOf(`/proc/self/fd/${held}`);
+  const killed = new Set<string>();
+  for (let before = -1; before < killed.size;) {
+    before = killed.size;
+    for (const name of readdirSync("/proc")) {
+      if (killed.has(name) || !/^\d/.test(name) || mountNamespaceOf(name) !== namespace) continue;
+      signal(Number(name), "SIGKILL");
+      killed.add(name);
+    }
+  }
+  close(held, () => {});
+  return code;
+}
+
+/** `bundle` is the container's folder in the node's scratch space. */
+export async function launchContainer(
+  bundle: string,
+  { crun, bases, hasIdRange, hasLayersOnDisk }: NodeContext,
+  pod: PodContext,
+  request: LaunchRequest,
+): Promise<RunningProgram> {
+  const { id, program, imageUser, stdio, target } = request;
+  const accountFiles = accountFilesOf(request);
+  const confinement = confine({
+    context: request.security,
+    imageUser,
+    accountFiles,
+    isRealImage: program.image !== undefined,
+    hasIdRange,
+    podIds: pod.ids,
+    hostNetwork: pod.namespaces.net === undefined,
+    privateHostFile: hasIdRange ? await bases.privateFiles.firstAmong(program.hostPaths) : undefined,
+  });
+  // An image that is not known would have folders that its user can write to.
+  const { uid, gid } = imageUser === undefined ? confinement.user : ROOT;
+  const { builder, workingDir } = await layOutRoot(bundle, bases, pod.files, request, {
+    accountFiles,
+    mapsHostUser: confinement.mapsHostUser,
+    owner: hasIdRange ? { uid: ownerOnDisk(uid), gid: ownerOnDisk(gid) } : ROOT,
+    disk: hasLayersOnDisk ? join(request.folder, LAYERS_FOLDER) : undefined,
+  });
+
+  const commandOf = (argv: readonly string[], env: Environment, { terminal }: Stdio): Command => {
+    const { HOME, ...others } = env;
+    // The sandbox names a home before the user is known. Where it is known, its account has the right one.
+    const hasWrongHome = HOME === DEFAULT_HOME && imageUser !== undefined && !program.image;
+    return { argv, env: hasWrongHome ? others : env, workingDir, terminalSize: terminal?.size };
+  };
+  const namespaces = { ...pod.namespaces, ...(target && { pid: `/proc/${target.pid}/ns/pid` }) };
+  const main = await crun.run({
+    id,
+    bundle,
+    config: ociConfig({
+      command: commandOf(program.argv, program.env, stdio),
+      confinement,
+      root: builder.root,
+      readOnlyRoot: request.readOnlyRoot,
+      namespaces,
+      privateProcFiles: bases.privateProcFiles,
+    }),
+    fstab: builder.fstab,
+    stdio,
+    hasControlChannel: program.hasControlChannel,
+    checkMounts(pid) {
+      builder.verify(parseMountinfo(readFileSync(`/proc/${pid}/mountinfo`, "utf8")));
+      checkExecutable(program, workingDir, locatorIn(`/proc/${pid}/root${builder.root}`));
+    },
+  });
+  const { pid, control } = main;
+  const mountNamespace = mountNamespaceOf(pid);
+  const exitCode = namespaces.pid === undefined ? main.exitCode : exitWithoutLeftovers(main);
+  const hasExited = (): boolean => mountNamespaceOf(pid) === undefined;
+  void exitCode.then((code) => {
+    // The program may have failed on a file that became private since the search.
+    if (code > 0 && code <= MAX_OWN_EXIT_CODE) bases.privateFiles.forget(program.hostPaths);
+  });
+
+  return {
+    pid,
+    exitCode,
+    control,
+    mountNamespace,
+    ignored: confinement.ignored,
+    writableFolders: builder.uppersInMemory,
+    checkExecutable(command): void {
+      try {
+        checkExecutable(command, workingDir, locatorIn(`/proc/${pid}/root`));
+      } catch (error) {
+        // A container that has just ended has no files. The exec then fails for the right reason.
+        if (!hasExited()) throw error;
+      }
+    },
+    async exec(argv, io, env = program.env): Promise<Execution> {
+      try {
+        const command = await crun.exec(
+          { id, bundle },
+          ociProcess(commandOf(argv, env, io), confinement),
+          io,
+        );
+        return { ...command, group: groupOf(command.pid) };
+      } catch (error) {
+        if (hasExited()) await exitCode;
+        throw error;
+      }
+    },
+  };
 }

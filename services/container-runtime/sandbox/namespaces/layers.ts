@@ -9,8 +9,13 @@ import { SandboxError } from "../sandbox-error.ts";
 import { hasMountsBelow, type HostMount } from "./mount-table.ts";
 
 export type Layer =
-  /** An overlay mount, with `lowers` listed from the top down. */
-  | { readonly type: "overlay"; readonly path: string; readonly lowers: readonly string[] }
+  /** An overlay mount, with `lowers` listed from the top down. With `keepsOwners`, their owners are the container's ids. */
+  | {
+      readonly type: "overlay";
+      readonly path: string;
+      readonly lowers: readonly string[];
+      readonly keepsOwners?: boolean;
+    }
   | { readonly type: "file"; readonly path: string; readonly source: string }
   | { readonly type: "link"; readonly path: string; readonly target: string };
 

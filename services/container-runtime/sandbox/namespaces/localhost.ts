@@ -14,7 +14,7 @@ export class PodLocalhost {
   private lastId = 0;
   private closed = false;
 
-  constructor(private readonly podFlags: readonly string[]) {}
+  constructor(private readonly namespaces: { readonly flags: readonly string[] }) {}
 
   dial(port: number): Promise<Socket> {
     return new Promise((resolve, reject) => {
@@ -36,7 +36,7 @@ export class PodLocalhost {
   }
 
   private start(): ChildProcess {
-    const helper = spawn("nsenter", [...this.podFlags, ...helperCommand("pod-dialer")], {
+    const helper = spawn("nsenter", [...this.namespaces.flags, ...helperCommand("pod-dialer")], {
       env: TOOL_ENV,
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });

@@ -1,9 +1,8 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, writeFileSync } from "node:fs";
 import { POD_LINK_PREFIX, podLinkOf } from "#protocol/names/network";
 import { runTool, shell } from "../../processes/tools.ts";
 
-/** At 0, any process may bind a port below 1024. Containers have no capabilities, and many listen on port 80. */
+/** At 0, any process may bind a port below 1024. containerd sets it so too. */
 const LOW_PORTS_SYSCTL = "/proc/sys/net/ipv4/ip_unprivileged_port_start";
 
 /** Prepares the node's network for pods, and deletes any links that an earlier runtime left. */
@@ -18,31 +17,20 @@ export async function prepareNodeNetwork(): Promise<void> {
     await runTool(shell('for link; do ip link delete "$link" || :; done', ...leftovers));
 }
 
-/** The namespaces that a pod's containers share, held by files so that they need no process. */
-export class PodNamespaces {
+/** Gives a pod its host name and its link to the node. */
+export class PodLink {
   private readonly link?: string;
-  private readonly kinds: readonly string[];
 
   /** With no `address`, the pod uses the node's network, as `hostNetwork` asks. */
-  constructor(
-    private readonly folder: string,
-    private readonly address?: { readonly ip: string; readonly gateway: string },
-  ) {
+  constructor(private readonly address?: { readonly ip: string; readonly gateway: string }) {
     this.link = address && podLinkOf(address.ip);
-    this.kinds = address ? ["net", "uts", "ipc"] : ["uts", "ipc"];
   }
 
-  /** The flags with which `unshare` creates the namespaces and `nsenter` enters them. */
-  get flags(): string[] {
-    return this.kinds.map((kind) => `--${kind}=${join(this.folder, kind)}`);
-  }
-
-  async create(hostname: string, busybox: string | undefined): Promise<void> {
-    mkdirSync(this.folder, { recursive: true });
-    for (const kind of this.kinds) writeFileSync(join(this.folder, kind), "");
+  /** `flags` make `nsenter` enter the pod. */
+  async create(flags: readonly string[], hostname: string, busybox: string | undefined): Promise<void> {
     const name = '${2:+"$2"} hostname -- "$1"';
     if (!this.address || !this.link) {
-      await runTool(["unshare", ...this.flags, ...shell(name, hostname, busybox ?? "")]);
+      await runTool(["nsenter", ...flags, ...shell(name, hostname, busybox ?? "")]);
       return;
     }
     const { ip, gateway } = this.address;
@@ -66,15 +54,14 @@ export class PodNamespaces {
       shell(
         `commands=$1; shift; "$@"; ${dropOtherSources}; echo "$commands" | ip -batch -`,
         onNode.join("\n"),
-        ...["unshare", ...this.flags, ...shell(inside, hostname, busybox ?? "", commands.join("\n"))],
+        ...["nsenter", ...flags, ...shell(inside, hostname, busybox ?? "", commands.join("\n"))],
       ),
     );
   }
 
-  /** Deletes the link and the namespaces, even after a `create` that failed half-way. */
+  /** Deletes the link, even after a `create` that failed half-way. */
   async destroy(): Promise<void> {
     // The kernel frees a namespace some time later; until then its link would answer for the address.
-    const script = 'link=$1; shift; [ -z "$link" ] || ip link delete "$link" || :; umount -n -c -l "$@" || :';
-    await runTool(shell(script, this.link ?? "", ...this.kinds.map((kind) => join(this.folder, kind))));
+    if (this.link) await runTool(["ip", "link", "delete", this.link]).catch(() => {});
   }
 }

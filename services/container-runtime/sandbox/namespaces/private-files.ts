@@ -1,7 +1,8 @@
-// Finds the system's files that are not world-readable, so that they can be hidden. A container has the file
-// permissions of the user who started the cluster, including that user's groups.
-import { lstatSync, readdirSync } from "node:fs";
+// Finds the system's files that are not world-readable, so that they can be hidden. A container that has the id of the
+// user who started the cluster has that user's file permissions, including that user's groups.
+import { lstatSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { isWithin } from "../../files/paths.ts";
 import { runTool, shell } from "../../processes/tools.ts";
 
 // `find` exits with 1 for a folder that it may not enter, but still lists that folder.
@@ -35,3 +36,50 @@ export const privateKernelFiles = (proc: string): string[] =>
     .filter((name) => !/^\d+$/.test(name))
     .map((name) => join(proc, name))
     .filter((path) => lstatSync(path).isFile() && !isPublic(path));
+
+/** The tests by which `find` prints the first entry that others may not read, or may not run although its owner may. */
+const FIRST_PRIVATE = "! -type l ! -type s ( ! -perm -o=r -o -perm -u=x ! -perm -o=x ) -print -quit".split(
+  " ",
+);
+
+/** Tells whether the host's files that a program needs can be used by a container with ids of its own. */
+export class PrivateHostFiles {
+  private readonly searches = new Map<string, Promise<string | undefined>>();
+
+  /** A container never sees `hidden`, nor what is private in the `system` folders. */
+  constructor(
+    private readonly system: readonly string[],
+    private readonly hidden: readonly string[],
+  ) {}
+
+  /** A private file among these paths or below them. Each folder is searched once, until it is forgotten. */
+  async firstAmong(paths: readonly string[]): Promise<string | undefined> {
+    const own = paths.filter((path) => !this.system.some((folder) => isWithin(realpathSync(path), folder)));
+    return (await Promise.all(own.map((path) => this.firstIn(path)))).find(Boolean);
+  }
+
+  forget(paths: readonly string[]): void {
+    for (const path of paths) this.searches.delete(path);
+  }
+
+  private async firstIn(path: string): Promise<string | undefined> {
+    const stats = statSync(path);
+    const ownersRights = (stats.mode >> 6) & 0o5;
+    if (!stats.isDirectory()) return (stats.mode & ownersRights) === ownersRights ? undefined : path;
+    const search = this.searches.get(path) ?? this.search(realpathSync(path));
+    this.searches.set(path, search);
+    return search;
+  }
+
+  /** The folder's own mode does not matter, as a container sees that of the overlay's upper folder. */
+  private async search(folder: string): Promise<string | undefined> {
+    const skipped = this.hidden
+      .filter((path) => isWithin(path, folder))
+      .flatMap((path) => ["-path", path.replace(/[*?[\\]/g, "\\$&"), "-prune", "-o"]);
+    const script = 'find "$@" 2>/dev/null || :';
+    return (
+      (await runTool(shell(script, folder, "-mindepth", "1", ...skipped, ...FIRST_PRIVATE))).trim() ||
+      undefined
+    );
+  }
+}

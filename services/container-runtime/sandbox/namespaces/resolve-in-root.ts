@@ -31,3 +31,12 @@ export function resolveInRoot(path: string, linkAt: (path: string) => string | u
   }
   return resolved;
 }
+
+/** Gives a function that turns a path in a container into the path of that file below `root`. */
+export const locatorIn =
+  (root: string) =>
+  (path: string): string =>
+    join(
+      root,
+      resolveInRoot(path, (step) => linkTargetOf(join(root, step))),
+    );

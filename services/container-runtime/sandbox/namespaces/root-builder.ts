@@ -1,7 +1,18 @@
-import { existsSync, lstatSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import {
+  chmodSync,
+  chownSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import type { Stats } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
 import { isWithin, partsOf } from "../../files/paths.ts";
 import { resolveInVolume, type VolumePath } from "../../volumes/resolve-in-volume.ts";
+import type { Owner } from "./accounts.ts";
 import type { Layer } from "./layers.ts";
 import {
   bindOptions,
@@ -12,8 +23,32 @@ import {
 } from "./mount-table.ts";
 import { linkTargetOf, resolveInRoot } from "./resolve-in-root.ts";
 
-/** The storage behind a mount point: an overlay's folders from the upper one down, or else a volume. */
-type Backing = { readonly path: string } & ({ readonly stack: readonly string[] } | VolumePath);
+interface Overlay {
+  readonly path: string;
+  /** The overlay's folders, from the upper one down. */
+  readonly stack: readonly string[];
+  readonly keepsOwners: boolean;
+}
+
+/** The storage behind a mount point. */
+type Backing = Overlay | ({ readonly path: string } & VolumePath);
+
+export interface RootOptions {
+  readonly hostMounts: readonly HostMount[];
+  /** The owner on disk of the files and folders that are made in the root. */
+  readonly owner: Owner;
+  /** A folder on the node's disk for what the container writes. Without one, that stays in memory. */
+  readonly disk?: string;
+}
+
+/** The entry at `path` in the overlay's topmost layer that has one. The host's layers are left out. */
+function statIn({ path: top, stack, keepsOwners }: Overlay, path: string): Stats | undefined {
+  for (const folder of keepsOwners ? stack : stack.slice(0, 1)) {
+    const stats = lstatSync(join(folder, relative(top, path)), { throwIfNoEntry: false });
+    if (stats) return stats;
+  }
+  return undefined;
+}
 
 /** Whether the overlay's layer `folder` has something other than a folder, such as a whiteout, above `file`. */
 function isMaskedIn(folder: string, file: string): boolean {
@@ -34,22 +69,22 @@ export class RootBuilder {
   readonly root: string;
   private readonly entries: FstabEntry[] = [];
   private readonly backings: Backing[] = [];
+  /** The upper folders that receive the container's writes, and are not on the node's disk. */
+  readonly uppersInMemory: string[] = [];
 
   constructor(
     private readonly folder: string,
-    private readonly hostMounts: readonly HostMount[],
+    private readonly options: RootOptions,
   ) {
     this.root = join(folder, "root");
     mkdirSync(this.root, { recursive: true });
+    if (options.disk === undefined) return;
+    mkdirSync(options.disk, { recursive: true });
+    symlinkSync(options.disk, join(folder, "disk"));
   }
 
   get fstab(): string {
     return formatFstab(this.entries);
-  }
-
-  /** The overlays' upper folders, which receive what the container writes to its root. */
-  get uppers(): string[] {
-    return this.backings.flatMap((backing) => ("stack" in backing ? backing.stack.slice(0, 1) : []));
   }
 
   addLayer(layer: Layer, { readOnly }: { readonly readOnly: boolean }): void {
@@ -58,20 +93,33 @@ export class RootBuilder {
 
     const path = layer.path === "/" ? "/" : this.ensure(layer.path, "folder");
     const own = (name: string): string => join(this.folder, `${this.backings.length}-${name}`);
-    for (const name of ["upper", "work"]) mkdirSync(own(name));
-    // The option names symbolic links to the host's paths, because a comma or a colon in a path would end it.
+    // The kernel refuses an upper folder that lies within a lower one.
+    const disk = this.options.disk && !readOnly ? realpathSync(this.options.disk) : undefined;
+    const isOnDisk = disk !== undefined && !layer.lowers.some((lower) => isWithin(disk, lower));
+    const [upper = "", work = ""] = ["upper", "work"].map((name) =>
+      isOnDisk ? join(this.folder, "disk", `${this.backings.length}-${name}`) : own(name),
+    );
+    const keepsOwners = layer.keepsOwners === true;
+    mkdirSync(work);
+    this.makeFolder(upper, keepsOwners ? lstatSync(`${layer.lowers.at(-1)}/.`) : undefined);
+    if (!isOnDisk && !readOnly) this.uppersInMemory.push(upper);
+    // The options name symbolic links to the host's paths, because a comma or a colon in a path would end it.
     const lowers = layer.lowers.map((lower, index) => {
       symlinkSync(lower, own(`lower${index}`));
       return own(`lower${index}`);
     });
-    const folders = [`lowerdir=${lowers.join(":")}`, `upperdir=${own("upper")}`, `workdir=${own("work")}`];
-    this.mount("overlay", path, "overlay", [...folders, "userxattr", ...(readOnly ? ["ro"] : [])]);
-    this.backings.push({ path, stack: [own("upper"), ...layer.lowers] });
+    const folders = [`lowerdir=${lowers.join(":")}`, `upperdir=${upper}`, `workdir=${work}`];
+    // Without `volatile`, the end of a container would wait until the whole disk is synced.
+    this.mount("overlay", path, "overlay", [...folders, "userxattr", readOnly ? "ro" : "volatile"]);
+    this.backings.push({ path, stack: [upper, ...layer.lowers], keepsOwners });
   }
 
   /** Puts a file in place of whatever the layers have there, even a link. */
   writeFile(path: string, text: string): void {
-    writeFileSync(this.upperFor(path), text);
+    const { uid, gid } = this.options.owner;
+    const file = this.upperFor(join(this.ensure(dirname(path), "folder"), basename(path)));
+    writeFileSync(file, text);
+    chownSync(file, uid, gid);
   }
 
   /** Bind-mounts a file or folder whose path no pod can change. */
@@ -82,15 +130,10 @@ export class RootBuilder {
   bind(found: VolumePath, at: string, access: { readonly readOnly: boolean }): void {
     const path = this.ensure(at, found.isFolder ? "folder" : "file");
     const source = join(found.volume, ...found.parts);
-    const options = bindOptions(source, this.hostMounts, access);
+    const options = bindOptions(source, this.options.hostMounts, access);
     const confinedTo = found.parts.length > 0 ? found.volume : undefined;
     this.entries.push({ source, target: join(this.root, path), type: "none", options, confinedTo });
     this.backings.push({ path, ...found });
-  }
-
-  /** Bind-mounts a device read-only, so that the container can use it but cannot change its owner or mode. */
-  bindDevice(device: string, path: string): void {
-    this.mount(device, path, "none", bindOptions(device, this.hostMounts, { readOnly: true, device: true }));
   }
 
   mount(source: string, path: string, type: string, options: readonly string[]): void {
@@ -109,13 +152,13 @@ export class RootBuilder {
         throw new Error(`${path} leads out of its mount`);
       return join(backing.path, ...found.parts.slice(parts.length));
     }
-    const upper = this.upperFor(path);
-    const existing = statSync(upper, { throwIfNoEntry: false });
+    const existing = statIn(backing, path);
     if (existing && existing.isDirectory() !== (kind === "folder")) {
       throw new Error(`cannot put a ${kind} at "${wanted}": ${kind === "folder" ? "not" : "is"} a directory`);
     }
-    if (kind === "folder") mkdirSync(upper, { recursive: true });
-    else writeFileSync(upper, "");
+    if (existing) return path;
+    if (kind === "folder") this.makeFolder(this.upperFor(path));
+    else writeFileSync(this.upperFor(path), "");
     return path;
   }
 
@@ -144,11 +187,21 @@ export class RootBuilder {
     return undefined;
   }
 
+  /** Makes a folder with the owner and mode of the one that it will cover, if there is one to keep. */
+  private makeFolder(folder: string, covered?: Stats): void {
+    const { uid, gid } = covered ?? this.options.owner;
+    mkdirSync(folder);
+    chownSync(folder, uid, gid);
+    if (covered) chmodSync(folder, covered.mode);
+  }
+
+  /** The place of a path in its overlay's upper folder. Makes the folders above it. */
   private upperFor(path: string): string {
     const backing = this.backingOf(path);
     if ("volume" in backing) throw new Error(`${path} lies in a volume`);
     const upper = join(backing.stack[0] ?? "", relative(backing.path, path));
-    mkdirSync(dirname(upper), { recursive: true });
+    if (!existsSync(dirname(upper)))
+      this.makeFolder(this.upperFor(dirname(path)), statIn(backing, dirname(path)));
     return upper;
   }
 }

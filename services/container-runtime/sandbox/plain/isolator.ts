@@ -11,10 +11,11 @@ import { PortPool } from "#transport/port-pool";
 import type { Environment } from "../../images/program.ts";
 import { exitCodeOf, pidOf } from "../../processes/tools.ts";
 import { connectTo } from "../connect-to.ts";
-import { findEnvSetter, withCarriedEnv, type EnvSetter } from "../env-setter.ts";
 import { checkExecutable } from "../executable.ts";
 import { CONTROL_FD } from "../sandbox.ts";
-import type { Isolator, LaunchRequest, RunningProgram, Sandbox, Stdio } from "../sandbox.ts";
+import type { Execution, Isolator, LaunchRequest, RunningProgram, Sandbox, Stdio } from "../sandbox.ts";
+import { findEnvSetter, withCarriedEnv, type EnvSetter } from "./env-setter.ts";
+import { openHostTerminal } from "./terminal.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const REGISTER_AND_RUN = 'echo "+ $$" >&4; exec "$@" 4>&-';
@@ -53,11 +54,17 @@ class PlainSandbox implements Sandbox {
     const { directory: cwd = homeIn(folder) } = program;
     const start = (argv: readonly string[], io: Stdio, env: Environment, control?: "pipe"): ChildProcess => {
       const script = io.terminal
-        ? [`${TAKE_TERMINAL}; ${REGISTER_AND_RUN}`, "sh", io.terminal]
+        ? [`${TAKE_TERMINAL}; ${REGISTER_AND_RUN}`, "sh", io.terminal.path]
         : [REGISTER_AND_RUN, "sh"];
       const line = hasOddNames(env) ? withCarriedEnv(this.setEnv, { argv, env }) : { argv, env };
       return spawn("/bin/sh", ["-c", ...script, ...line.argv], {
-        stdio: [io.input ?? "ignore", io.output, io.errors, control ?? "ignore", this.watchdog.input],
+        stdio: [
+          io.input ?? "ignore",
+          io.output ?? "ignore",
+          io.errors ?? "ignore",
+          control ?? "ignore",
+          this.watchdog.input,
+        ],
         env: line.env,
         cwd,
         detached: true,
@@ -70,10 +77,12 @@ class PlainSandbox implements Sandbox {
       exitCode: exitCodeOf(child),
       pid: await pidOf(child),
       control: (child.stdio[CONTROL_FD] as Duplex | null) ?? undefined,
-      exec: (argv, io, env = program.env) => ({
-        child: start(argv, io, env),
-        started: Promise.resolve(true),
-      }),
+      async exec(argv, io, env = program.env): Promise<Execution> {
+        const command = start(argv, io, env);
+        const exitCode = exitCodeOf(command);
+        const pid = await pidOf(command);
+        return { pid, group: pid, exitCode };
+      },
       checkExecutable: (other) => checkExecutable(other, cwd),
       onGroups: this.watchdog.trackContainer(),
     };
@@ -100,6 +109,8 @@ export async function plainIsolator(): Promise<Isolator> {
   return {
     // Nothing is mounted, so no volume has contents to keep.
     volumePlugins: [],
+    hasFileOwners: false,
+    openTerminal: openHostTerminal,
     createSandbox: () => Promise.resolve(new PlainSandbox(pool, watchdog, setEnv)),
   };
 }

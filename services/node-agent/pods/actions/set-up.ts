@@ -4,6 +4,7 @@ import { normal, warning, type EventNote } from "#component/event-recorder";
 import type { Volume } from "#kube/types";
 import { ConfigError } from "../../config/config-lookup.ts";
 import { sandboxSpecOf } from "../../config/sandbox-spec.ts";
+import { ownershipOf } from "../../config/security-context.ts";
 import { NotAttachedError, storedSourceOf, type StoredSource } from "../../config/stored-volumes.ts";
 import { filesOf, holdsFiles, mountedVolumes, type VolumeFile } from "../../config/volumes.ts";
 import { nextBackOff, SET_UP_BACK_OFF } from "../../state/back-off.ts";
@@ -110,7 +111,13 @@ export class PodSetUp {
     if (this.written.get(volume.name) === digest) return;
     try {
       const source = stored ?? (files ? { files: { files } } : { emptyDir: {} });
-      await node.runtime.putVolume({ podUid: state.pod.metadata.uid, name: volume.name, ...source });
+      const ownership = ownershipOf(state.pod.spec, volume, stored?.isHostPath === true);
+      await node.runtime.putVolume({
+        podUid: state.pod.metadata.uid,
+        name: volume.name,
+        ...source,
+        ownership,
+      });
       this.written.set(volume.name, digest);
     } catch (error) {
       problems.push(failedMount(volume, error));

@@ -2,13 +2,14 @@ import { messageOf } from "#base/errors";
 import { normal, warning } from "#component/event-recorder";
 import { toUnits } from "#kube/quantity";
 import type { Container, Service } from "#kube/types";
-import type { ContainerSpecInit } from "#proto/node";
+import type { ContainerSpecInit, ContainerStatus } from "#proto/node";
 import { hasRpcCode, RpcCode, RpcError } from "#transport/rpc";
 import { ConfigError } from "../../config/config-lookup.ts";
 import { oomScoreAdjOf } from "../../config/container-resources.ts";
 import { containerSpecOf } from "../../config/container-spec.ts";
 import { environmentOf } from "../../config/environment.ts";
-import { ignoredFieldsWarning } from "../../config/ignored-fields.ts";
+import { ignoredFieldsWarning, unhonouredFieldsWarning } from "../../config/ignored-fields.ts";
+import { checkRunAsNonRoot } from "../../config/security-context.ts";
 import { serviceVariables } from "../../config/service-variables.ts";
 import { gracePeriodOf } from "../../plan/plan-container.ts";
 import type { ContainerInstance } from "../../runtime/container-instance.ts";
@@ -76,14 +77,15 @@ async function create(
   signal: AbortSignal,
 ): Promise<ContainerInstance> {
   const image = await ensureImage(context, container, signal);
-  let id: string;
+  let status: ContainerStatus;
   let spec: ContainerSpecInit;
   try {
     spec = await specOf(context, container, attempt);
+    checkRunAsNonRoot(context.state.pod, container, image.user ?? undefined);
     const nodeMemoryBytes = toUnits(context.node.node().status.capacity?.memory);
     const oomScoreAdj = oomScoreAdjOf(context.state.pod, container, nodeMemoryBytes);
     signal.throwIfAborted();
-    ({ id } = await context.node.runtime.startContainer({ ...spec, oomScoreAdj }));
+    status = await context.node.runtime.startContainer({ ...spec, oomScoreAdj });
   } catch (error) {
     const refused = error instanceof RpcError && !hasRpcCode(error, RpcCode.UNAVAILABLE);
     if (!refused && !(error instanceof ConfigError)) throw error;
@@ -93,10 +95,12 @@ async function create(
   const created = { pod: context.state.pod, container, image, spec };
   for (const event of context.node.traits.substitutionEvents(created))
     recordPodEvent(context, event, container);
-  const ignored = ignoredFieldsWarning(container, context.node.capabilities);
+  const ignored =
+    ignoredFieldsWarning(context.state.pod.spec, container, context.node.capabilities) ??
+    unhonouredFieldsWarning(status.ignored);
   if (ignored) recordPodEvent(context, warning("NoEffect", ignored), container);
   recordPodEvent(context, normal("Created", `Created container: ${container.name}`), container);
-  return context.runtimeCache.waitForInstance(container.name, id, signal);
+  return context.runtimeCache.waitForInstance(container.name, status.id, signal);
 }
 
 function specOf(context: PodContext, container: Container, attempt: number): Promise<ContainerSpecInit> {

@@ -1,8 +1,8 @@
 // Gives a program exactly its own environment variables, as the last step before it runs. A shell cannot do that: it
 // drops names such as `log.level`, and reserves some others.
 import { isProgram } from "#toolbox/programs";
-import type { Environment } from "../images/program.ts";
-import { runTool, shell, TOOL_ENV } from "../processes/tools.ts";
+import type { Environment } from "../../images/program.ts";
+import { runTool, shell, TOOL_ENV } from "../../processes/tools.ts";
 
 export interface CommandLine {
   readonly argv: readonly string[];
