@@ -100,7 +100,8 @@ export interface LoadResult {
 }
 
 // `make drill-schema` writes these three types from the table of faults.
-export type FaultVerb = "kill" | "shutdown" | "pause" | "partition" | "delay" | "drop" | "throttle";
+export type FaultVerb =
+  "kill" | "shutdown" | "pause" | "partition" | "delay" | "drop" | "reject" | "expire" | "throttle";
 export type RemedyVerb = "start" | "resume" | "heal";
 export type InjectedFault = "hang" | "crash" | "unready" | "slow" | "leak" | "burn" | "clear";
 
@@ -110,7 +111,16 @@ export interface FaultOptions {
   readonly for?: Duration;
   /** The time that `delay` adds. */
   readonly by?: Duration;
-  /** The share that `drop` loses, such as `5%`. */
+  /** The age at which `expire` ends a watch. */
+  readonly after?: Duration;
+  /** Limits a fault on `sa/NAME` to its requests for one resource, such as `leases`. */
+  readonly resource?: string;
+  /** Has `delay` hold the events of a service account's watches, and not its requests. */
+  readonly watches?: boolean;
+  /** The status that `reject` answers with. */
+  readonly status?: 409 | 429 | 500 | 503;
+  readonly retryAfter?: Duration;
+  /** The share that `drop` loses or `reject` refuses, such as `5%`. */
   readonly share?: string;
   /** The bandwidth that `throttle` leaves, such as `10mbit`. */
   readonly rate?: string;
@@ -139,7 +149,11 @@ export interface Cluster {
   /** Applies a fault to a target such as `node/node-2`, `controllers/leader`, `svc/redis` or `node-of/deploy/web`. */
   fault(verb: FaultVerb, target: string, options?: FaultOptions): Promise<void>;
   /** Undoes the faults on a target; with `from`, only those on its traffic from there. */
-  mend(verb: RemedyVerb, target: string, options?: Pick<FaultOptions, "from">): Promise<void>;
+  mend(
+    verb: RemedyVerb,
+    target: string,
+    options?: Pick<FaultOptions, "from" | "resource" | "status" | "watches">,
+  ): Promise<void>;
   /** Makes the running containers of a pod or a workload misbehave. */
   inject(
     target: string,

@@ -9,6 +9,9 @@ import { MemoryRecords } from "./memory-records.ts";
 import type { MemoryBroker } from "./transport/memory-bus.ts";
 import type { MemoryHttp } from "./transport/memory-http.ts";
 
+/** No simulated container writes to a volume. */
+const removeVolume = (): Promise<void> => Promise.resolve();
+
 /** How to start each service of the control plane, by the name that `kubedrill status` gives its group. */
 export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Record<string, StartService> {
   const records = new MemoryRecords();
@@ -26,15 +29,16 @@ export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Re
           https: KUBERNETES_API,
           pki: PKI,
           agentToken: AGENT_TOKEN,
+          volumesDirectory: elected.volumesDirectory,
         },
+        removeVolume,
         serveHttp: (handlers) => Promise.resolve(http.serveIn(process, handlers)),
       }),
     controllers: (deps) =>
       startControllers({
         ...deps,
         launch: { ...deps.launch, ...elected },
-        // No simulated container writes to a volume.
-        removeVolume: () => Promise.resolve(),
+        removeVolume,
       }),
     scheduler: (deps) => startScheduler({ ...deps, launch: { ...deps.launch, ...elected } }),
     hpa: (deps) => startAutoscalers({ ...deps, launch: { ...deps.launch, ...elected } }),

@@ -19,6 +19,7 @@ import {
   type NodeStatus,
   type StoreAccess,
 } from "#proto/supervisor";
+import type { Refusal } from "#protocol/messages/api-access";
 import type {
   PodInjection,
   ServicePortRef,
@@ -105,6 +106,10 @@ export class SupervisorClient implements ClusterControl {
 
   autoscalerDecisions(filter: DecisionFilter, timeout?: RealDuration): Promise<DecisionRecord[]> {
     return this.component("hpa/leader", timeout).listHpaDecisions(filter);
+  }
+
+  refusals(timeout?: RealDuration): Promise<Refusal[]> {
+    return this.component("api-server", timeout).listRefusals();
   }
 
   placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementExplanation | null> {

@@ -133,14 +133,14 @@ export class ApiClient {
     return this.write({ verb: Verb.UPDATE, resource: resource.id, namespace, name, subresource }, body);
   }
 
-  /** Creates a subresource: `binding` or `eviction`. */
-  async createSubresource(
+  /** Creates a subresource: `binding`, `eviction` or `token`. */
+  createSubresource<S = unknown>(
     resource: Resource<unknown>,
     { namespace, name }: ObjectName,
     subresource: string,
     body: unknown,
-  ): Promise<void> {
-    await this.write({ verb: Verb.CREATE, resource: resource.id, namespace, name, subresource }, body);
+  ): Promise<S> {
+    return this.write({ verb: Verb.CREATE, resource: resource.id, namespace, name, subresource }, body);
   }
 
   private async exchange(request: RequestInit): Promise<Reply> {

@@ -23,6 +23,7 @@ export type Cause =
   | "starting"
   | "failing-probe"
   | "readiness-gate"
+  | "rbac"
   | "throttled"
   | "crash"
   | "oom-kill"

@@ -18,6 +18,7 @@ import {
 } from "./finding.ts";
 import { lostNodeFinding } from "./node-health.ts";
 import { kubectl } from "./phrases.ts";
+import { rbacFindings } from "./rbac.ts";
 import { schedulingFindings } from "./scheduling.ts";
 import type { SnapshotView } from "./snapshot-view.ts";
 
@@ -139,7 +140,8 @@ function startFindings(view: SnapshotView, pod: Pod): Finding[] {
 
 function findingsOf(view: SnapshotView, pod: Pod): Finding[] {
   const { nodeName } = pod.spec;
-  if (isPodFinished(pod) && !isTerminating(pod)) return endFindings(view, pod);
+  if (isPodFinished(pod) && !isTerminating(pod))
+    return [...(pod.status.phase === "Failed" ? rbacFindings(view, pod) : []), ...endFindings(view, pod)];
   if (nodeName === undefined) {
     return isTerminating(pod) ? terminationFindings(view, pod) : schedulingFindings(view, pod);
   }
@@ -152,7 +154,7 @@ function findingsOf(view: SnapshotView, pod: Pod): Finding[] {
   const lost = node && lostNodeFinding(view, node, [outlookOnLostNode(pod)]);
   if (lost) return withPathPrefix(`node/${nodeName}`, [lost]);
   if (isTerminating(pod)) return terminationFindings(view, pod);
-  const findings = containerFindings(view, pod);
+  const findings = [...rbacFindings(view, pod), ...containerFindings(view, pod)];
   return isPodReady(pod) || findings.some(isBlocking) ? findings : [...findings, ...startFindings(view, pod)];
 }
 

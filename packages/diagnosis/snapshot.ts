@@ -1,6 +1,7 @@
 import * as resources from "#kube/resources";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, Lease } from "#kube/types";
+import type { Refusal } from "#protocol/messages/api-access";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
 import type { PlacementExplanation } from "#protocol/messages/placement";
@@ -46,6 +47,8 @@ export interface Snapshot extends Objects {
   readonly components?: readonly ComponentState[];
   /** The Leases of kube-system, by which leaders are elected. */
   readonly leases?: readonly Lease[];
+  /** The requests of pods that RBAC has refused. */
+  readonly refusals?: readonly Refusal[];
   /** The HPA's passes, oldest first. Only each autoscaler's latest is read. */
   readonly decisions?: readonly DecisionRecord[];
   /** The scheduler's last decision on each pod, by UID. */

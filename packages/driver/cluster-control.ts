@@ -2,6 +2,7 @@ import type { RealDuration } from "#base/time";
 import type { FaultRequest } from "#faults/request";
 import type { LoadUpdates, LoadPlanInit, LoadProgress } from "#proto/load";
 import type { ClusterStatus, NodeStatus } from "#proto/supervisor";
+import type { Refusal } from "#protocol/messages/api-access";
 import type { BackendConnection, PodInjection, ServicePortRef } from "#protocol/messages/component-api";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionFilter, DecisionRecord } from "#protocol/messages/hpa-decisions";
@@ -18,6 +19,8 @@ export interface ComponentReadings {
   containersOn(node: string, timeout?: RealDuration): Promise<ContainerReading[]>;
   /** The recent passes of the horizontal pod autoscaler, oldest first. */
   autoscalerDecisions(filter: DecisionFilter, timeout?: RealDuration): Promise<DecisionRecord[]>;
+  /** The recent requests of pods that RBAC refused, and would refuse still. */
+  refusals(timeout?: RealDuration): Promise<Refusal[]>;
   /** The scheduler's last decision on a pod, if it has kept one. */
   placementOf(podUid: string, timeout?: RealDuration): Promise<PlacementExplanation | null>;
   /** A pod's recent probe results, oldest first within each probe. */

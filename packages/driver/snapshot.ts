@@ -85,7 +85,8 @@ export async function takeSnapshot(access: ClusterAccess, namespace?: string): P
   };
   const readContainers = async (node: string): Promise<ContainerReading[]> =>
     (await readIfUp(runtimeOf(node), () => control.containersOn(node, READING_TIMEOUT))) ?? [];
-  const [decisions, placements, readings] = await Promise.all([
+  const [refusals, decisions, placements, readings] = await Promise.all([
+    readIfUp("api-server", () => control.refusals(READING_TIMEOUT)),
     objects.autoscalers?.length ? readDecisions() : [],
     Promise.all(unplaced.map(readPlacement)),
     Promise.all([...nodes].map(readContainers)),
@@ -95,6 +96,7 @@ export async function takeSnapshot(access: ClusterAccess, namespace?: string): P
     nowMs: clock.now().epochMs,
     fullFolder: control.fullFolder(),
     components,
+    refusals,
     decisions,
     placements: Object.fromEntries(placements),
     readings: readings.flat(),

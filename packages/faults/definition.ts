@@ -38,8 +38,8 @@ export interface NodeOutage {
   readonly endsProcesses?: boolean;
 }
 
-/** The parts of the supervisor that put rules into effect. `traffic` acts on packets. */
-export type EnforcerName = "traffic";
+/** The parts of the supervisor that put rules into effect. `traffic` acts on packets, and `api` on API requests. */
+export type EnforcerName = "traffic" | "api";
 
 /**
  * A use of a fault's verb that makes a rule: a fault that is not done to processes, but holds for whatever matches it

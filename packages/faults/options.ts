@@ -12,7 +12,7 @@ export type OptionDefinition = {
    * takes the option too, to end only some of them.
    */
   readonly identifies?: boolean;
-} & (NumberRange | { readonly type: "target" | "switch" });
+} & (NumberRange | { readonly type: "target" | "text" | "switch" });
 
 export const OPTIONS = {
   from: {
@@ -21,6 +21,36 @@ export const OPTIONS = {
     help: "only traffic from these pods, or from this node or zone",
     words: (target) => `from ${target}`,
     identifies: true,
+  },
+  resource: {
+    type: "text",
+    flag: "--resource <plural>",
+    help: "only a service account's requests for this resource, such as leases",
+    words: (plural) => `on ${plural}`,
+    identifies: true,
+  },
+  watches: {
+    type: "switch",
+    flag: "--watches",
+    help: "the events of a service account's watches, and not its requests",
+    words: () => "in its watches",
+    identifies: true,
+  },
+  status: {
+    type: "integer",
+    min: 400,
+    max: 599,
+    flag: "--status <code>",
+    help: "409, 429, 500 or 503; a rejection has 500 by default",
+    words: (code) => `with ${code}`,
+    identifies: true,
+  },
+  retryAfter: {
+    type: "duration",
+    max: 600_000,
+    flag: "--retry-after <time>",
+    help: "the Retry-After header, which is 1s for 429 and otherwise absent",
+    words: (time) => `and Retry-After ${time}`,
   },
   jitter: {
     type: "duration",
@@ -46,7 +76,7 @@ export const OPTIONS = {
 
 export type OptionName = keyof typeof OPTIONS;
 
-type ValueOf<Type> = Type extends "target" ? string : Type extends "switch" ? boolean : number;
+type ValueOf<Type> = Type extends "target" | "text" ? string : Type extends "switch" ? boolean : number;
 
 export type FaultOptions = { readonly [Name in OptionName]?: ValueOf<(typeof OPTIONS)[Name]["type"]> };
 
@@ -55,7 +85,7 @@ export const OPTION_NAMES = Object.keys(OPTIONS) as readonly OptionName[];
 export const optionOf = (name: OptionName): OptionDefinition => OPTIONS[name];
 
 export const isNumberOption = (option: OptionDefinition): option is OptionDefinition & NumberRange =>
-  option.type !== "target" && option.type !== "switch";
+  "max" in option;
 
 /** Picks the options that are set from an object that has other keys too, such as a step or a command's flags. */
 export const optionsIn = (source: FaultOptions): FaultOptions =>

@@ -1,6 +1,7 @@
 // Every fault that can be done to a node or a component, and every remedy. The commands, the drill schema, the
 // typed API, the page, the reports and the soak test all derive from this file: see docs/extending.md.
 import { listInWords } from "#base/words";
+import { apiRule } from "./api-rules.ts";
 import type { FaultDefinition, RemedyDefinition } from "./definition.ts";
 import { isProcessTarget, PROCESS_KINDS } from "./targets.ts";
 import { trafficRules } from "./traffic-rules.ts";
@@ -79,7 +80,10 @@ export const FAULTS = {
   },
   delay: {
     ...ON_LINKS,
-    rules: trafficRules("Delaying traffic to", ["jitter"]),
+    rules: [
+      ...trafficRules("Delaying traffic to", ["jitter"]),
+      apiRule("Delaying the API calls of", ["watches"]),
+    ],
     parameter: {
       type: "duration",
       max: 60_000,
@@ -93,11 +97,12 @@ export const FAULTS = {
     status: "delay",
     command: {
       help: "slow the traffic to pods, or a component's API calls, until `heal`",
-      targets: `${PODS_HELP}, dns, api-server (for every caller), ${CLIENTS_HELP}`,
+      targets: `${PODS_HELP}, dns, sa/NAME, api-server (for every caller), ${CLIENTS_HELP}`,
       example: [
         "svc/redis 200ms --from deploy/web",
         "zone/zone-a 30ms --from zone/zone-b",
         "scheduler 500ms --for 1m",
+        "sa/operator 20s --watches",
       ],
       done: "Delaying the API calls of",
       unchanged: "already has that delay",
@@ -125,6 +130,54 @@ export const FAULTS = {
       unchanged: "already loses that share",
     },
     step: "Loses a share of the packets to pods, or of the change feed",
+  },
+  reject: {
+    targets: [],
+    rules: [apiRule("Rejecting the API calls of", ["status", "retryAfter"])],
+    wrongTarget: () => "only the API calls of a service account, sa/NAME, can be rejected",
+    parameter: {
+      type: "share",
+      max: 1,
+      argument: "share",
+      help: "such as 30%",
+      key: "share",
+      preposition: "at",
+      outOfRange: "a share must be above 0 and at most 1",
+    },
+    remedy: "heal",
+    status: "reject",
+    command: {
+      help: "answer a share of a service account's API calls with an error until `heal`",
+      targets: "sa/NAME",
+      example: ["sa/operator 30% --status 429", "sa/operator 100% --resource leases --for 20s"],
+      done: "Rejecting the API calls of",
+      unchanged: "already gets those errors",
+    },
+    step: "Answers a share of a service account's API calls with an error",
+  },
+  expire: {
+    targets: [],
+    rules: [apiRule("Expiring the watches of", [])],
+    wrongTarget: () => "only the watches of a service account, sa/NAME, can expire",
+    parameter: {
+      type: "duration",
+      max: 3_600_000,
+      argument: "age",
+      help: "how long a watch lasts",
+      key: "after",
+      preposition: "after",
+      outOfRange: "a watch's age must be above 0 and at most 1 h",
+    },
+    remedy: "heal",
+    status: "expire",
+    command: {
+      help: "end a service account's watches with 410 Gone, so that it must list again, until `heal`",
+      targets: "sa/NAME",
+      example: "sa/operator 5s --resource pods",
+      done: "Expiring the watches of",
+      unchanged: "already has that limit",
+    },
+    step: "Ends a service account's watches with 410 Gone",
   },
   throttle: {
     targets: [],
@@ -180,11 +233,8 @@ export const REMEDIES = {
   heal: {
     endsEveryRule: true,
     command: {
-      help: (faults) => {
-        const nouns = faults.map((verb) => `a ${verb}`);
-        return `end ${listInWords(nouns, "or")}`;
-      },
-      targets: `${PODS_HELP}, dns, ${ALL_TARGETS_HELP}`,
+      help: (faults) => `end what ${quoted(faults)} began`,
+      targets: `${PODS_HELP}, dns, sa/NAME, ${ALL_TARGETS_HELP}`,
       example: ["zone/zone-b", "svc/redis --from deploy/web"],
       done: "Healed",
       unchanged: "has nothing to heal",

@@ -15,6 +15,7 @@ export const OBJECT_KINDS = {
   StatefulSet: { targetKind: "pods", spellings: ["sts", "statefulset", "statefulsets"] },
   DaemonSet: { targetKind: "pods", spellings: ["ds", "daemonset", "daemonsets"] },
   Pod: { targetKind: "pods", spellings: ["pod", "po", "pods"] },
+  ServiceAccount: { targetKind: "service-account", spellings: ["sa", "serviceaccount", "serviceaccounts"] },
 } as const;
 
 export type ObjectKind = keyof typeof OBJECT_KINDS;

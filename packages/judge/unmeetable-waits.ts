@@ -18,6 +18,7 @@ export const PERMANENT_CAUSES: ReadonlySet<Cause> = new Set<Cause>([
   "unscheduled",
   "scheduling-gated",
   "readiness-gate",
+  "rbac",
   "quota",
   "create-refused",
   "rollout-paused",

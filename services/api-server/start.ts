@@ -12,6 +12,7 @@ import { defaultAdmissionPlugins } from "./admission/plugins/index.ts";
 import { API_SERVER_USER } from "./auth/user.ts";
 import { createCore, type Core } from "./core/core.ts";
 import { serveCustomResources } from "./custom-resources/definitions.ts";
+import { startFolderDriver, type FolderDriverDeps } from "./folder-driver/folder-driver.ts";
 import type { HttpHandlers } from "./http/listen-https.ts";
 import { RestServer } from "./http/rest-server.ts";
 import { reportIngressDemand } from "./ingress-demand.ts";
@@ -30,7 +31,7 @@ import { ensureSystemObjects } from "./system-objects.ts";
 import { RequestMetrics } from "./telemetry/request-metrics.ts";
 import { measureStaleStatus } from "./telemetry/stale-status.ts";
 
-export interface ApiServerDeps extends ClientDeps<ApiServerLaunch>, AccessDeps {
+export interface ApiServerDeps extends ClientDeps<ApiServerLaunch>, AccessDeps, FolderDriverDeps {
   /** Serves the Kubernetes API, and resolves once it listens. */
   readonly serveHttp: (handlers: HttpHandlers) => Promise<void>;
   /** Run after the default admission plugins, where Kubernetes calls webhooks. */
@@ -88,6 +89,7 @@ async function startBackend(
     getObjectMetrics: () => slicer.run(statePage((id) => cache.collection(id).objects, clock.now().epochMs)),
   });
   reportIngressDemand(cache, deps.supervisor, deps);
+  startFolderDriver(core, deps);
   compactPeriodically(store, cache, deps);
   expireEvents(cache.collection(events.id).objects, (event) => removeEvent(core, event), deps);
   return { core, incarnation, accessParts };
@@ -101,7 +103,11 @@ export async function start(deps: ApiServerDeps): Promise<void> {
   const backend = startBackend(deps);
   // Both listen at once, so that clients which started at the same time need not back off.
   const rpc = deps.rpc.serve(launch.api).add(ApiService, apiService(backend, requestMetrics, delay, deps));
-  const http = new RestServer(requestMetrics, delay, { ...deps, agentToken: launch.agentToken });
+  const http = new RestServer(requestMetrics, delay, {
+    ...deps,
+    agentToken: launch.agentToken,
+    ownAddress: launch.https,
+  });
   const [{ core, accessParts }] = await Promise.all([backend, rpc.listen(), deps.serveHttp(http.handlers)]);
   http.open(core, accessParts);
 }

@@ -6,6 +6,7 @@ import { ComponentSpecs } from "./components/component-specs.ts";
 import { Components } from "./components/components.ts";
 import { IngressController } from "./components/ingress-controller.ts";
 import type { SupervisedProcess } from "./components/supervised-process.ts";
+import { ApiEnforcer } from "./faults/api-enforcer.ts";
 import { Faults } from "./faults/faults.ts";
 import type { RuleEnforcers } from "./faults/rules.ts";
 import type { ExposedPorts } from "./host-access/host-access.ts";
@@ -38,7 +39,7 @@ export class Cluster {
     };
     this.speed = new ClusterSpeed(deps.savedSpeedHistory);
     this.components = new Components(deps);
-    const enforcers: RuleEnforcers = {};
+    const enforcers: RuleEnforcers = { api: new ApiEnforcer(this.components) };
     this.faults = new Faults(this.components, () => this.nodes.provisioned, deps.machines, deps, enforcers);
     this.nodeComponents = new NodeComponents({
       ...deps,

@@ -220,6 +220,7 @@ export function startReason(
       case "oom-kill":
       case "bad-image":
       case "quota":
+      case "rbac":
       case "create-refused":
       case "rollout-paused":
         return false;

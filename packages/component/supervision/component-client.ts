@@ -18,6 +18,10 @@ export const componentClient = (component: string, call: ComponentCall): Compone
   },
   getMetrics: async () => (await call(ComponentService.getMetrics, { component })).text,
   getObjectMetrics: async () => (await call(ComponentService.getObjectMetrics, { component })).text,
+  listRefusals: async () => fromJsonPayload(await call(ComponentService.listRefusals, { component })),
+  listServiceAccounts: async (namespace) =>
+    (await call(ComponentService.listServiceAccounts, { component, namespace })).names,
+  takeApiFaultHits: async () => fromJsonPayload(await call(ComponentService.takeApiFaultHits, { component })),
   listHpaDecisions: async (filter) =>
     fromJsonPayload(await call(ComponentService.listHpaDecisions, { component, ...filter })),
   getPlacement: async (podUid) =>

@@ -38,7 +38,8 @@ class Setting<T> {
   }
 }
 
-export const linkStateOf = ({ delayMs, dropShare, cut }: LinkInit): LinkState => ({
+export const linkStateOf = ({ apiFaultsJson, delayMs, dropShare, cut }: LinkInit): LinkState => ({
+  apiFaultsJson: apiFaultsJson || undefined,
   delayMs: delayMs ?? 0,
   dropShare: dropShare ?? 0,
   cut: cut ?? false,

@@ -18,6 +18,11 @@ export const componentService = (find: FindHandler): Handlers<typeof ComponentSe
     },
     getMetrics: async ({ component }) => ({ text: await find(component, "getMetrics")() }),
     getObjectMetrics: async ({ component }) => ({ text: await find(component, "getObjectMetrics")() }),
+    listRefusals: async ({ component }) => toJsonPayload(await find(component, "listRefusals")()),
+    listServiceAccounts: async ({ component, namespace }) => ({
+      names: await find(component, "listServiceAccounts")(namespace),
+    }),
+    takeApiFaultHits: async ({ component }) => toJsonPayload(await find(component, "takeApiFaultHits")()),
     async listHpaDecisions({ component, namespace, name, sinceMs, last }) {
       const filter = {
         namespace: namespace ?? undefined,

@@ -11,6 +11,7 @@ const SETTINGS: Partial<Record<Cause, string>> = {
   "unbound-claim": "PersistentVolumeClaim",
   "scheduling-gated": "schedulingGates",
   quota: "ResourceQuota",
+  rbac: "Role",
   "rollout-paused": "paused",
 };
 const NEEDED_KINDS = ["Secret", "ConfigMap", "ServiceAccount"];

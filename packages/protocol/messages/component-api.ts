@@ -1,3 +1,4 @@
+import type { ApiFaultHit, Refusal } from "./api-access.ts";
 import type { ContainerReading } from "./container-reading.ts";
 import type { Injection } from "./faults.ts";
 import type { DecisionFilter, DecisionRecord } from "./hpa-decisions.ts";
@@ -35,6 +36,12 @@ export interface ComponentApi {
   getMetrics(): Promise<string>;
   /** Returns the API server's Prometheus page on the cluster's objects, or a runtime's on its containers. */
   getObjectMetrics(): Promise<string>;
+  /** Returns the API server's recent refusals of pods' requests. */
+  listRefusals(): Promise<Refusal[]>;
+  /** Returns the names of a namespace's ServiceAccounts, from the API server. */
+  listServiceAccounts(namespace: string): Promise<string[]>;
+  /** Returns what the API server's faults have struck since the last call. */
+  takeApiFaultHits(): Promise<ApiFaultHit[]>;
   /** Returns the leading HPA controller's recent decisions, oldest first. */
   listHpaDecisions(filter: DecisionFilter): Promise<DecisionRecord[]>;
   /** Returns the leading scheduler's last decision on a pod, if it has kept one. */

@@ -8,6 +8,8 @@ export const UNDELAYED_HEADER = "kubedrill-undelayed";
 
 /** The faults on a component's connections to the API server and the bus. */
 export interface LinkState {
+  /** For the API server: the faults on service accounts' requests to it, as the JSON of a list of ApiFault. */
+  readonly apiFaultsJson?: string;
   /** The delay added to each API call that the component makes. The API server adds it to each that it answers. */
   readonly delayMs: number;
   /** The share of the change feed that is lost, from 0 to 1. */

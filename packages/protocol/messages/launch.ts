@@ -33,6 +33,8 @@ export interface ApiServerLaunch extends ClientLaunch {
   readonly pki: ClusterPki;
   /** The token that node agents ask of their callers. */
   readonly agentToken: string;
+  /** The folder of the cluster's provisioned volumes. */
+  readonly volumesDirectory: string;
 }
 
 export interface ElectedLaunch extends ClientLaunch {

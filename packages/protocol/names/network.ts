@@ -56,6 +56,12 @@ export const POD_LINK_PREFIX = "pod-";
 /** The name of the node's end of a pod's veth pair. The pod's end, and the node's own uplink, are `eth0`. */
 export const podLinkOf = (podIp: string): string => POD_LINK_PREFIX + podIp.slice(podIp.lastIndexOf(".") + 1);
 
+/** Tells whether an address could be that of a node that is not hollow. */
+export const isNodeIp = (ip: string): boolean => /^10\.200\.0\.[1-9]\d\d?$/.test(ip);
+
+/** Tells whether an address could be that of a pod on such a node. A pod with `hostNetwork` has its node's. */
+export const isPodIp = (ip: string): boolean => /^10\.244\.\d{1,3}\.\d{1,3}$/.test(ip) || isNodeIp(ip);
+
 /** Tells whether an address is in 10.128.0.0/11, from which hollow nodes take their pod ranges. */
 export const isHollowPodIp = (ip: string): boolean => /^10\.1(2[89]|[345]\d)\./.test(ip);
 

@@ -32,7 +32,7 @@ export class AccessControl {
     private readonly authenticators: readonly Authenticator[],
     private readonly authorizers: readonly Authorizer[],
     /** Hears of each request that `authorize` refuses. */
-    private readonly onDenied?: (attributes: RequestAttributes) => void,
+    private readonly onDenied?: (attributes: RequestAttributes, message: string) => void,
   ) {}
 
   /** Returns the user from the first authenticator that recognises the credentials, or rejects with a 401. */
@@ -59,7 +59,8 @@ export class AccessControl {
   async authorize(attributes: RequestAttributes): Promise<void> {
     const { allowed, reason } = await this.decide(attributes);
     if (allowed) return;
-    this.onDenied?.(attributes);
-    throw denial(attributes, reason);
+    const error = denial(attributes, reason);
+    this.onDenied?.(attributes, error.message);
+    throw error;
   }
 }

@@ -1,7 +1,7 @@
 // Upstream: staging/src/k8s.io/apiserver/pkg/endpoints/filters/impersonation.go.
 import { unescape } from "node:querystring";
+import { ApiError } from "#kube/api-error";
 import { accountGroupsOf, accountOf } from "#kube/service-accounts";
-import { badRequest } from "../errors/api-errors.ts";
 import type { ResourceAttributes } from "./authorizers.ts";
 import { AUTHENTICATED_GROUP, type UserInfo } from "./user.ts";
 
@@ -37,7 +37,11 @@ export function impersonationOf(
     .map(([header, values = []]) => [unescape(header.slice(EXTRA_PREFIX.length)), values] as const);
   if (!username) {
     if (!uid && groups.length === 0 && extras.length === 0) return undefined;
-    throw badRequest("requested a group, uid or extra field without impersonating a user");
+    throw new ApiError(
+      500,
+      "InternalError",
+      "requested a group, uid or extra field without impersonating a user",
+    );
   }
 
   const check = (resource: string, name: string, more?: Partial<ResourceAttributes>): ResourceAttributes => {

@@ -12,8 +12,9 @@ export interface UserInfo {
 export const PRIVILEGED_GROUP = "system:masters";
 export const AUTHENTICATED_GROUP = "system:authenticated";
 
-/** The key in `extra` of the pod that a service account's token is bound to. */
+/** The keys in `extra` of the pod that a service account's token is bound to. */
 export const POD_NAME_KEY = "authentication.kubernetes.io/pod-name";
+export const POD_UID_KEY = "authentication.kubernetes.io/pod-uid";
 
 const PRIVILEGED_USER_GROUPS = [PRIVILEGED_GROUP, AUTHENTICATED_GROUP];
 

@@ -1,4 +1,5 @@
 import type { ComponentDeps } from "#base/component-deps";
+import type { Address } from "#protocol/names/network";
 import type { RpcTransport } from "#transport/rpc-transport";
 
 /** The dependencies of the HTTP handlers. */
@@ -6,4 +7,6 @@ export interface HttpDeps extends ComponentDeps {
   readonly rpc: RpcTransport;
   /** The token that kubelets ask of the API server. */
   readonly agentToken: string;
+  /** Where the API server listens. */
+  readonly ownAddress: Address;
 }

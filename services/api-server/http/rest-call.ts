@@ -13,6 +13,8 @@ export const JSON_TYPE = "application/json";
 export class RestCall {
   readonly path: string;
   readonly query: URLSearchParams;
+  /** Decides when each chunk of a stream is written. A fault on watches replaces it. */
+  holdWrite = (write: () => void): void => write();
   private readonly warnings = new Set<string>();
 
   constructor(
@@ -120,7 +122,11 @@ export class RestCall {
 
   /** Writes a chunk, and resolves when the client is ready for more or has left. */
   async write(chunk: Uint8Array, closed: AbortSignal): Promise<void> {
-    if (closed.aborted || this.response.write(chunk)) return;
+    if (closed.aborted) return;
+    this.holdWrite(() => {
+      if (!this.response.writableEnded) this.response.write(chunk);
+    });
+    if (!this.response.writableNeedDrain) return;
     await once(this.response, "drain", { signal: closed }).catch(() => undefined);
   }
 

@@ -2,10 +2,11 @@ import { ServerResponse, type IncomingMessage } from "node:http";
 import { ApiError } from "#kube/api-error";
 import { RBAC_GROUP } from "#kube/rbac";
 import { UNDELAYED_HEADER } from "#protocol/messages/faults";
+import type { ApiFaults } from "../api-faults/api-faults.ts";
 import { unauthorized, type AccessControl } from "../auth/access-control.ts";
 import type { Credentials } from "../auth/authenticators.ts";
 import { IMPERSONATION_PREFIX, impersonationOf } from "../auth/impersonation.ts";
-import type { UserInfo } from "../auth/user.ts";
+import { isPrivileged, type UserInfo } from "../auth/user.ts";
 import { checkVerb, type Core } from "../core/core.ts";
 import { toJson } from "../core/request.ts";
 import { methodNotAllowed, toApiError } from "../errors/api-errors.ts";
@@ -13,6 +14,7 @@ import type { MaybePromise } from "../maybe-promise.ts";
 import type { RequestDelay } from "../request-delay.ts";
 import type { ServiceAccountTokens } from "../service-accounts/tokens.ts";
 import type { ObservedRequest, RequestMetrics } from "../telemetry/request-metrics.ts";
+import { faultableWatch } from "./faultable-watch.ts";
 import type { HttpDeps } from "./http-deps.ts";
 import type { HttpHandlers } from "./listen-https.ts";
 import { NonResourceHandler } from "./non-resource-handler.ts";
@@ -62,6 +64,7 @@ async function actingUser(
 
 /** What the server needs for access control, besides the core. */
 interface HttpAccess {
+  readonly faults: ApiFaults;
   readonly tokens: ServiceAccountTokens;
   readonly storeDefaultPolicy: () => MaybePromise<void>;
 }
@@ -122,7 +125,7 @@ export class RestServer {
         "the API server is starting, and waits for the cluster's store",
       );
     }
-    const { core, nonResources, storeDefaultPolicy } = this.opened;
+    const { core, nonResources, faults, storeDefaultPolicy } = this.opened;
     const { access } = core;
     const caller = await access.authenticate(credentials);
     const user = await actingUser(access, caller, call.request);
@@ -130,11 +133,11 @@ export class RestServer {
     // A request is authorized from its URL alone, so a refusal says nothing of what the server has.
     const route = routeOf(call.path);
     if (route) observed.verb = verbOf(method, route, call.flag("watch") ?? false);
-    await access.authorize(
-      route
-        ? attributesOf(user, observed.verb, route, call.text("fieldSelector"))
-        : { user, verb: method?.toLowerCase() ?? "", path: call.path },
-    );
+    const attributes = route
+      ? attributesOf(user, observed.verb, route, call.text("fieldSelector"))
+      : { user, verb: method?.toLowerCase() ?? "", path: call.path };
+    if (faults.isActive) await faults.strike({ ...attributes, user: caller }, () => call.closeSignal());
+    await access.authorize(attributes);
     if (!route || core.aggregator.serves(call.path)) {
       if (method !== "GET" && method !== "HEAD") throw methodNotAllowed();
       return nonResources.serve(call);
@@ -142,7 +145,10 @@ export class RestServer {
     const target = targetOf(route, core.registry);
     checkVerb(observed.verb, target);
     observed.target = target;
+    if (target.resource.rules.deprecation) call.warn(target.resource.rules.deprecation);
     if (route.group === RBAC_GROUP || route.plural === "selfsubjectrulesreviews") await storeDefaultPolicy();
+    if (observed.verb === "watch" && !isPrivileged(caller))
+      faults.follow({ ...attributes, user: caller }, faultableWatch(call));
     return serveResource(call, { user, verb: observed.verb, target }, core, this.deps);
   }
 }

@@ -15,6 +15,8 @@ const LINE_END = Buffer.from("}\n");
 const line = (type: string, json: Buffer): Buffer =>
   Buffer.concat([Buffer.from(`{"type":"${type}","object":`), json, LINE_END]);
 
+export const errorEvent = (error: ApiError): Buffer => line("ERROR", toJson(error.toStatus()));
+
 export async function streamWatch(
   call: RestCall,
   request: ListRequest,
@@ -29,7 +31,7 @@ export async function streamWatch(
   } catch (error) {
     if (!(error instanceof ApiError && error.code === 410)) throw error;
     // Clients look for this in the stream, not in the status line.
-    return call.send(200, line("ERROR", toJson(error.toStatus())));
+    return call.send(200, errorEvent(error));
   }
 
   const render = (event: WatchEvent): Buffer => {

@@ -71,6 +71,8 @@ export interface KindRules<T extends KubeObject = KubeObject> {
 
   /** Says what happens instead, for a kind that is stored but not acted on. Every write gets it as a warning. */
   readonly noEffect?: string;
+  /** A warning that every request over HTTP gets. */
+  readonly deprecation?: string;
   /** The other versions and groups that serve the same objects, by their apiVersion. */
   readonly conversions?: Readonly<Record<string, Conversion>>;
 

@@ -5,7 +5,7 @@ import { pods, services } from "#kube/resources";
 import type { Pod, Service } from "#kube/types";
 import { loopbackPortsOf } from "#pod-network/loopback-ports";
 import type { PodAttachment, PodNetwork } from "#pod-network/pod-network";
-import { CLUSTER_DOMAIN, LOOPBACK_IP, portOfUrl, type Address } from "#protocol/names/network";
+import { CLUSTER_DOMAIN, isPodIp, LOOPBACK_IP, portOfUrl, type Address } from "#protocol/names/network";
 import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
 import type { ObjectReader } from "./described-objects.ts";
 
@@ -46,6 +46,8 @@ function podAddress(pod: Pod, port: number, podNetwork: PodNetwork): Address {
   const attachment = attachmentOf(pod);
   const kind = nodeKindOfPodIp(attachment.ip);
   if (!kind.runsPrograms) throw new Error(`it is ${kind.name}, and runs no program`);
+  // Whoever may write a pod's status chooses its IP, and the scraper is on the control plane's network.
+  if (!isPodIp(attachment.ip)) throw new Error(`${attachment.ip} is not an address that a pod can have`);
   const address = podNetwork.podAddress(attachment, port);
   if (!address) throw new Error(`without namespaces, port ${port} must be among a container's ports`);
   return address;

@@ -31,7 +31,7 @@ function subjectKeysOf(object: KubeObject): string[] {
   return [...new Set(binding.subjects?.map((subject) => subjectKey(subject, binding)))];
 }
 
-export const roleNotFound = ({ kind, name }: RoleRef): string =>
+const roleNotFound = ({ kind, name }: RoleRef): string =>
   `${kind.toLowerCase()}.${RBAC_GROUP} "${name}" not found`;
 
 /** Reads roles and bindings from the watch cache, so a change counts from the next request on. */

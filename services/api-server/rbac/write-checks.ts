@@ -1,5 +1,4 @@
 // The permissions that a write needs besides its own verb. They depend on its object, so they are checked in admission.
-import { ApiError } from "#kube/api-error";
 import { sameJson } from "#kube/meta";
 import { clusterRoles, RBAC_GROUP, roles } from "#kube/rbac";
 import type { ClusterRole, KubeObject, PolicyRule, RoleBinding } from "#kube/types";
@@ -7,8 +6,8 @@ import type { AdmissionPlugin, ObjectAttributes } from "../admission/plugin.ts";
 import type { AccessControl } from "../auth/access-control.ts";
 import { quotedList } from "../auth/quoted-list.ts";
 import { isPrivileged } from "../auth/user.ts";
-import { forbidden } from "../errors/api-errors.ts";
-import { roleNotFound, type RuleResolver } from "./resolver.ts";
+import { forbidden, notFound } from "../errors/api-errors.ts";
+import type { RuleResolver } from "./resolver.ts";
 import { countPermissions, describePermissions, missingPermissions } from "./rules.ts";
 
 /** Each permission is compared with each rule that the user holds. The default role `admin` has under 1,000. */
@@ -80,8 +79,8 @@ export function rbacEscalation(
     if (await may(write, "bind", `${kind}s`, roleRef.name)) return undefined;
     const rules = resolver.rulesOf(roleRef, write.namespace);
     if (rules) return escalationProblem(resolver, write, rules);
-    const details = { name: roleRef.name, group: RBAC_GROUP, kind: write.resource.plural };
-    throw new ApiError(404, "NotFound", roleNotFound(roleRef), details);
+    // Kubernetes gives the role's name with the binding's resource.
+    throw notFound(write.resource, roleRef.name);
   }
 
   return {

@@ -1,5 +1,5 @@
 // Upstream: pkg/registry/authorization and pkg/apis/authorization/validation/validation.go.
-import type { SelfSubjectRulesReviewSpec, SubjectAccessReviewSpec } from "#kube/types";
+import type { NonResourceAttributes, SelfSubjectRulesReviewSpec, SubjectAccessReviewSpec } from "#kube/types";
 import type { AccessControl } from "../auth/access-control.ts";
 import type { RequestAttributes } from "../auth/authorizers.ts";
 import type { UserInfo } from "../auth/user.ts";
@@ -11,10 +11,14 @@ import { reviewOf } from "./review-of.ts";
 
 type Spec = SubjectAccessReviewSpec;
 
+/** The value has the field names of Go's own struct. */
+const invalidPath = ({ path = "", verb = "" }: NonResourceAttributes, detail: string): FieldError =>
+  invalid("spec.nonResourceAttributes", { Path: path, Verb: verb }, detail);
+
 function* questionErrors({ resourceAttributes, nonResourceAttributes }: Spec): Generator<FieldError> {
   if (resourceAttributes && nonResourceAttributes) {
     const detail = "cannot be specified in combination with resourceAttributes";
-    yield invalid("spec.nonResourceAttributes", nonResourceAttributes, detail);
+    yield invalidPath(nonResourceAttributes, detail);
   } else if (!resourceAttributes && !nonResourceAttributes) {
     const detail = "exactly one of nonResourceAttributes or resourceAttributes must be specified";
     yield invalid("spec.resourceAttributes", null, detail);
@@ -31,8 +35,7 @@ function* subjectErrors(spec: Spec, { namespace }: WriteRequest): Generator<Fiel
     const asked = resourceAttributes.namespace ?? "";
     yield invalid("spec.resourceAttributes.namespace", asked, "must match metadata.namespace");
   }
-  if (nonResourceAttributes)
-    yield invalid("spec.nonResourceAttributes", nonResourceAttributes, "disallowed on this kind of request");
+  if (nonResourceAttributes) yield invalidPath(nonResourceAttributes, "disallowed on this kind of request");
 }
 
 function attributesOf(
@@ -55,7 +58,8 @@ function attributesOf(
 export const accessReview = (access: AccessControl, subject: "self" | "spec"): Review =>
   reviewOf<Spec>(async (spec, request) => {
     const errors = [...questionErrors(spec), ...(subject === "spec" ? subjectErrors(spec, request) : [])];
-    if (errors.length > 0) throw invalidObject({ apiVersion: "", kind: "" }, "", errors);
+    if (errors.length > 0)
+      throw invalidObject({ apiVersion: request.resource.apiVersion, kind: "" }, "", errors);
     const { user: username = "", uid, groups = [], extra } = spec;
     const user = subject === "self" ? request.user : { username, uid, groups, extra };
     const { allowed, reason } = await access.decide(attributesOf(user, spec));

@@ -6,7 +6,7 @@ import { nodes, pods, secrets, serviceAccounts, type Resource } from "#kube/reso
 import { accountGroupsOf, usernameOf } from "#kube/service-accounts";
 import type { KubeObject, Secret } from "#kube/types";
 import { CLUSTER_DOMAIN } from "#protocol/names/network";
-import { AUTHENTICATED_GROUP, POD_NAME_KEY, type UserInfo } from "../auth/user.ts";
+import { AUTHENTICATED_GROUP, POD_NAME_KEY, POD_UID_KEY, type UserInfo } from "../auth/user.ts";
 import { quotedList } from "../auth/quoted-list.ts";
 
 /** The issuer of tokens, and the audience of those that are for the API server. It is kubeadm's default. */
@@ -85,7 +85,7 @@ function extraOf({ jti, "kubernetes.io": { pod, node } }: BoundClaims): UserInfo
     "authentication.kubernetes.io/node-name": node?.name,
     "authentication.kubernetes.io/node-uid": node?.uid,
     [POD_NAME_KEY]: pod?.name,
-    "authentication.kubernetes.io/pod-uid": pod?.uid,
+    [POD_UID_KEY]: pod?.uid,
   };
   return Object.fromEntries(
     Object.entries(values).flatMap(([key, value]) => (value ? [[key, [value]]] : [])),

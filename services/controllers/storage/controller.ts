@@ -1,4 +1,5 @@
 import { Mailbox } from "#component/mailbox";
+import { ERASURE_FINALIZER } from "#kube/folder-volumes";
 import { persistentVolumes } from "#kube/resources";
 import { folderOf } from "#kube/volumes";
 import type { ControllerContext } from "../shared/context.ts";
@@ -7,7 +8,6 @@ import { startBinding } from "./binding.ts";
 import { storageCaches, type StorageCaches } from "./caches.ts";
 import { isDueForErasure } from "./plan-volume.ts";
 import { startPodClaims } from "./pod-claims.ts";
-import { ERASURE_FINALIZER } from "./provisioning.ts";
 
 function startErasure(context: ControllerContext, { volumes }: StorageCaches): void {
   const handle = async (name: string): Promise<undefined> => {

@@ -3,6 +3,7 @@
 // Upstream: `syncClaim` in pkg/controller/volume/persistentvolume/pv_controller.go.
 import { clusterSeconds } from "#base/time";
 import { normal, warning, type EventNote } from "#component/event-recorder";
+import { volumeForClaim } from "#kube/folder-volumes";
 import { isTerminating } from "#kube/meta";
 import { compareQuantities } from "#kube/quantity";
 import { persistentVolumeClaims, persistentVolumes } from "#kube/resources";
@@ -23,9 +24,8 @@ import {
   volumesFor,
   waitsForConsumer,
 } from "#kube/volumes";
-import { event, setStatus, update, type Action } from "../shared/actions.ts";
+import { create, event, setStatus, update, type Action } from "../shared/actions.ts";
 import { NO_ACTIONS, type ActionPlan } from "../shared/context.ts";
-import { provision } from "./provisioning.ts";
 
 const RESYNC = clusterSeconds(15, { floorSeconds: 5 });
 
@@ -110,6 +110,15 @@ function awaitingConsumer(users: readonly Pod[]): EventNote {
     return normal("WaitForFirstConsumer", "waiting for first consumer to be created before binding");
   const who = `${names.length > 1 ? "pods" : "pod"} ${names.sort().join(",")}`;
   return normal("WaitForPodScheduled", `waiting for ${who} to be scheduled`);
+}
+
+/** `nodes` holds the node that the scheduler selected, or else all nodes. */
+function provision(claim: PersistentVolumeClaim, storageClass: StorageClass, nodes: readonly Node[]): Action {
+  const outcome = volumeForClaim(claim, storageClass, nodes);
+  if ("failure" in outcome) return event(claim, warning("ProvisioningFailed", outcome.failure));
+  const { volume } = outcome;
+  const done = normal("ProvisioningSucceeded", `Successfully provisioned volume ${volume.metadata.name}`);
+  return { ...create(persistentVolumes, volume), onDone: () => [event(claim, done)] };
 }
 
 function planUnmatched({ claim, storageClass, defaultClass, nodes, users }: ObservedClaim): ActionPlan {

@@ -1,13 +1,13 @@
 // Keeps a PersistentVolume's phase and finalizers, and reclaims it once its claim is gone.
 // Upstream: `syncVolume` in pkg/controller/volume/persistentvolume/pv_controller.go.
 import { warning } from "#component/event-recorder";
+import { ERASURE_FINALIZER, PROVISIONED_BY } from "#kube/folder-volumes";
 import { isTerminating } from "#kube/meta";
 import { persistentVolumes } from "#kube/resources";
 import type { PersistentVolume, PersistentVolumeClaim, PersistentVolumeStatus } from "#kube/types";
 import { BOUND_BY_CONTROLLER, folderOf, VOLUME_PROTECTION } from "#kube/volumes";
 import { event, patchMetadata, remove, setStatus, update, type Action } from "../shared/actions.ts";
 import type { ActionPlan } from "../shared/context.ts";
-import { ERASURE_FINALIZER, PROVISIONED_BY } from "./provisioning.ts";
 
 export interface ObservedVolume {
   readonly volume: PersistentVolume;

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { ERASURE_FINALIZER } from "#kube/folder-volumes";
 import { referenceTo } from "#kube/meta";
 import { aNode, CREATED_AT, storedObject } from "#kube/objects.fixtures";
 import {
@@ -21,7 +22,6 @@ import {
 import { planAttachments } from "./attachments.ts";
 import { planClaim } from "./plan-claim.ts";
 import { isDueForErasure, planVolume } from "./plan-volume.ts";
-import { ERASURE_FINALIZER } from "./provisioning.ts";
 
 const accessModes = ["ReadWriteOnce"];
 const claimOf = (name, { size = "1Gi", metadata, ...spec } = {}) =>

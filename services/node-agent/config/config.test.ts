@@ -10,6 +10,7 @@ import { serviceVariables } from "./service-variables.ts";
 import { filesOf } from "./volumes.ts";
 
 const config = {
+  token: () => Buffer.from("a-token"),
   configMap: (name) =>
     name === "cm" ? { data: { a: "1", empty: "" }, binaryData: { bin: btoa("raw") } } : undefined,
   secret: (name) => (name === "s" ? { data: { password: btoa("hunter2") } } : undefined),
@@ -111,7 +112,7 @@ describe("a volume", () => {
     [{ configMap: { name: "nope", optional: true, items: [{ key: "k", path: "k" }] } }, []],
     [
       { projected: { defaultMode: 0o440, sources } },
-      ["password 440 hunter2", expect.stringContaining("placeholder"), "ns 440 default"],
+      ["password 440 hunter2", "token 440 a-token", "ns 440 default"],
     ],
   ])("%j has its files", (source, want) => expect(files(source)).toEqual(want));
 

@@ -1,5 +1,5 @@
 import { withEphemeralContainers } from "#kube/pods";
-import type { KeyToPath, Pod, Volume, VolumeProjection } from "#kube/types";
+import type { KeyToPath, Pod, ServiceAccountTokenProjection, Volume, VolumeProjection } from "#kube/types";
 import { ConfigError, readConfig } from "./config-lookup.ts";
 import type { ConfigKind, ConfigLookup, ConfigRef } from "./config-lookup.ts";
 import { fieldValue, resourceValue, type DownwardApiSource } from "./downward-api.ts";
@@ -11,7 +11,12 @@ export interface VolumeFile {
 }
 
 const DEFAULT_MODE = 0o644;
-const PLACEHOLDER_TOKEN = Buffer.from("kubedrill-placeholder-token-that-opens-nothing");
+
+/** The sources of a volume's files, besides the pod itself. */
+export interface FileSources extends ConfigLookup {
+  /** Gives nothing on a node whose containers could not use a token. */
+  readonly token?: (projection: ServiceAccountTokenProjection) => Buffer | undefined;
+}
 
 /** Lists the volumes that some container mounts. Any other volume is never set up, so it cannot fail. */
 export function mountedVolumes({ spec }: Pod): Volume[] {
@@ -30,7 +35,7 @@ export const holdsFiles = ({ configMap, secret, downwardAPI, projected }: Volume
 export function filesOf(
   volume: Volume,
   downwardApi: DownwardApiSource,
-  config: ConfigLookup,
+  config: FileSources,
 ): VolumeFile[] | undefined {
   const { configMap, secret, downwardAPI, projected } = volume;
   if (!holdsFiles(volume)) {
@@ -50,13 +55,14 @@ function project(
   source: VolumeProjection,
   defaultMode: number,
   downwardApi: DownwardApiSource,
-  config: ConfigLookup,
+  config: FileSources,
 ): VolumeFile[] {
   const { configMap, secret, downwardAPI, serviceAccountToken } = source;
   if (configMap) return configFiles("ConfigMap", configMap, defaultMode, config);
   if (secret) return configFiles("Secret", secret, defaultMode, config);
   if (serviceAccountToken) {
-    return [{ path: serviceAccountToken.path, content: PLACEHOLDER_TOKEN, mode: defaultMode }];
+    const content = config.token?.(serviceAccountToken);
+    return content ? [{ path: serviceAccountToken.path, content, mode: defaultMode }] : [];
   }
   if (downwardAPI) {
     return (downwardAPI.items ?? []).map(({ path, mode = defaultMode, fieldRef, resourceFieldRef }) => {

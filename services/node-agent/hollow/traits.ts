@@ -8,6 +8,7 @@ export const HOLLOW_TRAITS: RuntimeTraits = {
   name: HOLLOW_RUNTIME,
   osImage: `${OS_IMAGE} (hollow)`,
   kernelVersion: "none",
+  runsPrograms: false,
   // Hollow nodes share one metrics page. Their series could not be told apart there, and their pods' would swamp it.
   hasNodeMetrics: false,
   readyDelayMs: READY_DELAY_MS,

@@ -20,12 +20,15 @@ export interface NodeIdentity {
   readonly traits: Pick<RuntimeTraits, "name" | "osImage" | "kernelVersion">;
 }
 
+/** A real controller manager attaches volumes only to a node that has this. */
+export const NODE_ANNOTATIONS = { "volumes.kubernetes.io/controller-managed-attach-detach": "true" };
+
 export const labelsOf = ({ config, architecture }: NodeIdentity): Labels => nodeLabels(config, architecture);
 
 export function newNode(identity: NodeIdentity, runtimeUp: boolean, now: Moment): Draft<Node> {
   const { name, index, taints } = identity.config;
   return {
-    metadata: { name, labels: labelsOf(identity) },
+    metadata: { name, labels: labelsOf(identity), annotations: NODE_ANNOTATIONS },
     spec: {
       podCIDR: podCidr(index),
       podCIDRs: [podCidr(index)],

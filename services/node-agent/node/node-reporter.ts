@@ -14,7 +14,14 @@ import type { ClusterObjects } from "../cluster-objects.ts";
 import type { PressureCondition } from "../eviction/thresholds.ts";
 import { retryAfterOutage } from "../outage.ts";
 import { transitionEvents } from "./node-conditions.ts";
-import { labelsOf, lastReportOf, newNode, nodeStatusOf, sameExceptHeartbeats } from "./node-object.ts";
+import {
+  labelsOf,
+  lastReportOf,
+  newNode,
+  NODE_ANNOTATIONS,
+  nodeStatusOf,
+  sameExceptHeartbeats,
+} from "./node-object.ts";
 import type { NodeIdentity } from "./node-object.ts";
 
 /**
@@ -43,9 +50,10 @@ export async function registerNode(identity: NodeIdentity, context: NodeReporter
       return await api.create(nodes, draft).catch(async (error: unknown) => {
         if (!isAlreadyExists(error)) throw error;
         const node = await api.get(nodes, identity.config);
-        return hasLabels(labels, node.metadata.labels)
+        return hasLabels(labels, node.metadata.labels) &&
+          hasLabels(NODE_ANNOTATIONS, node.metadata.annotations)
           ? node
-          : api.patch(nodes, node.metadata, { metadata: { labels } });
+          : api.patch(nodes, node.metadata, { metadata: { labels, annotations: NODE_ANNOTATIONS } });
       });
     } catch (error) {
       log.info({ reason: messageOf(error) }, "cannot register yet");

@@ -1,5 +1,6 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { realSeconds, type ClusterDuration } from "#base/time";
+import type { ApiClient } from "#component/api-client";
 import type { EventNote, EventRecorder } from "#component/event-recorder";
 import type { Container, Node } from "#kube/types";
 import type { PodNetwork } from "#pod-network/pod-network";
@@ -16,6 +17,7 @@ import type { RuntimeTraits } from "../runtime/traits.ts";
 import { isEphemeral, isInit, type PodState } from "../state/pod-state.ts";
 import type { StatusDeduplicator } from "../status/status-deduplicator.ts";
 import type { PodMetrics } from "./pod-metrics.ts";
+import type { PodTokens } from "./pod-tokens.ts";
 
 /** The dependencies that the pods of one node share. */
 export interface NodeContext extends ComponentDeps {
@@ -28,6 +30,7 @@ export interface NodeContext extends ComponentDeps {
   readonly prober: Prober;
   readonly traits: RuntimeTraits;
   readonly statusDeduplicator: StatusDeduplicator;
+  readonly api: Pick<ApiClient, "createSubresource">;
   readonly objects: ClusterObjects;
   readonly events: Pick<EventRecorder, "record">;
   /** The images that have been pulled, by name. */
@@ -42,6 +45,8 @@ export interface PodContext {
   readonly config: ConfigLookup & StorageLookup;
   /** Absent on a node that has no metrics of its own. */
   readonly metrics: PodMetrics | undefined;
+  /** Absent on a node whose containers could not use a token. */
+  readonly tokens: PodTokens | undefined;
 }
 
 const REFRESH_TIMEOUT = realSeconds(1);

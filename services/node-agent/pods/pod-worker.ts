@@ -27,6 +27,7 @@ import { stopContainer, terminatePod } from "./actions/stop-containers.ts";
 import { recordPodEvent, type NodeContext, type PodContext } from "./pod-context.ts";
 import { PodMetrics } from "./pod-metrics.ts";
 import { PodProbes } from "./pod-probes.ts";
+import { PodTokens } from "./pod-tokens.ts";
 
 const RETRY_DELAY = realSeconds(1);
 
@@ -95,7 +96,9 @@ export class PodWorker {
     const metrics = node.traits.hasNodeMetrics
       ? new PodMetrics(node.metrics, { namespace, name, uid })
       : undefined;
-    this.context = { node, state: this.state, runtimeCache, config, metrics };
+    const hasTokens = node.traits.runsPrograms && node.capabilities.hasContainerRoots;
+    const tokens = hasTokens ? new PodTokens(pod, node, () => this.onConfigChange()) : undefined;
+    this.context = { node, state: this.state, runtimeCache, config, metrics, tokens };
     this.setUp = new PodSetUp(this.context);
     this.probes = new PodProbes(this.context, () => {
       noteSync(this.state, node.clock.now());
@@ -151,6 +154,7 @@ export class PodWorker {
 
   release(): void {
     this.context.config.close();
+    this.context.tokens?.close();
   }
 
   interrupt(): void {
@@ -245,7 +249,7 @@ export class PodWorker {
         // An evicted pod's logs go too, since they may be what filled the disk.
         if (state.failure?.reason === EVICTED) await node.runtime.removeSandbox(uid);
         state.ended = true;
-        context.config.close();
+        this.release();
         return this.callbacks.onEnded(uid);
       case "remove":
         if (runtimeCache.sandbox) await node.runtime.removeSandbox(uid);

@@ -15,6 +15,7 @@ export const processRuntimeTraits = (kernelVersion: string): RuntimeTraits => ({
   name: "kubedrill",
   osImage: OS_IMAGE,
   kernelVersion,
+  runsPrograms: true,
   hasNodeMetrics: true,
   readyDelayMs: READY_DELAY_MS,
   omittedEvents: new Set(),

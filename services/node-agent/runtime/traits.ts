@@ -17,6 +17,8 @@ export interface RuntimeTraits {
   readonly name: string;
   readonly osImage: string;
   readonly kernelVersion: string;
+  /** Whether its containers are programs, which may call the API and so need tokens. */
+  readonly runsPrograms: boolean;
   /** Whether the agent registers metrics for its node and for each pod. */
   readonly hasNodeMetrics: boolean;
   /** How long a container with no startup or readiness probe must run before it is reported as ready. */

@@ -46,7 +46,15 @@ export class ComponentSpecs {
       specs.push(this.service<launches.StoreLaunch>("etcd-store", { store, directory: folder.store }));
     }
     specs.push(
-      this.service<launches.ApiServerLaunch>("api-server", { api, bus, store, https, pki, agentToken }),
+      this.service<launches.ApiServerLaunch>("api-server", {
+        api,
+        bus,
+        store,
+        https,
+        pki,
+        agentToken,
+        volumesDirectory: folder.volumes,
+      }),
     );
     if (capabilitiesOf(cluster).hasPrivateNetwork) {
       specs.push(this.service<launches.RelayLaunch>("relay", { routes }));

@@ -23,10 +23,10 @@ export class Client {
   }
 
   /** Returns `{ status, headers, body }` whatever the status. `type` is a kind of patch, or a media type. */
-  async send(method, path, content, type = method === "PATCH" ? "merge" : "application/json") {
+  async send(method, path, content, type = method === "PATCH" ? "merge" : "application/json", more = {}) {
     const body = typeof content === "string" ? content : (JSON.stringify(content) ?? "");
     const headers = { "content-type": PATCH_TYPES[type] ?? type, "content-length": Buffer.byteLength(body) };
-    const answer = await this.api.send(path, { method, body, headers });
+    const answer = await this.api.send(path, { method, body, headers: { ...headers, ...more } });
     const isJson = answer.headers["content-type"]?.startsWith("application/json");
     return { ...answer, body: isJson ? JSON.parse(answer.body) : { message: answer.body.trim() } };
   }

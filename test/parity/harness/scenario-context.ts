@@ -41,8 +41,8 @@ export class ScenarioContext {
   }
 
   /** Sends a request and adds its answer to the transcript: the code, refusal and warnings, and what `pick` takes from an accepted body. */
-  async send(method, path, content, { type, pick } = {}) {
-    const { status, headers, body } = await this.client.send(method, path, content, type);
+  async send(method, path, content, { type, pick, headers: sent } = {}) {
+    const { status, headers, body } = await this.client.send(method, path, content, type, sent);
     const refusal = status >= 300 ? [body.reason, body.message] : [pick && show(pick(body))];
     const notices = ["warning", "retry-after"].map((name) => headers[name] && `${name}: ${headers[name]}`);
     const what = path.replace(/^\/apis?\/(.*\/)?v\d\/(namespaces\/[^/]+\/)?/, "");

@@ -1,3 +1,4 @@
+import access from "./access.ts";
 import api from "./api.ts";
 import autoscaling from "./autoscaling.ts";
 import daemonSets from "./daemon-sets.ts";
@@ -12,6 +13,7 @@ import statefulSets from "./stateful-sets.ts";
 
 const AREAS = {
   api,
+  access,
   autoscaling,
   jobs,
   rollouts,

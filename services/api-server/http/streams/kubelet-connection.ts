@@ -10,6 +10,7 @@ import { nodes } from "#kube/resources";
 import type { Node, Pod } from "#kube/types";
 import { AgentService, type StreamInputInit, type StreamOpenInit, type StreamOutput } from "#proto/node";
 import type { Endpoint } from "#protocol/names/endpoint";
+import { formatAddress, isNodeIp, KUBELET_PORT, LOOPBACK_IP, type Address } from "#protocol/names/network";
 import { nodeKindOfObject } from "#protocol/settings/node-kinds";
 import { hasRpcCode, RpcCode } from "#transport/rpc";
 import type { RpcClient } from "#transport/rpc-client";
@@ -28,6 +29,7 @@ const PINGS = { periodMs: 2000, timeoutMs: 2 ** 31 - 1 };
 
 export interface KubeletAccess {
   readonly agentToken: string;
+  readonly ownAddress: Address;
   readonly clock: Clock;
   readonly rpc: RpcTransport;
 }
@@ -55,10 +57,22 @@ export function containerOf({ metadata, spec }: Pod, asked: string | undefined):
 const unreachable = (node: string, why: string): ApiError =>
   new ApiError(503, "ServiceUnavailable", `cannot reach the agent of node ${node}: ${why}`);
 
-function agentOf({ metadata, status }: Node, token: string): Endpoint {
+/**
+ * Whoever may write a Node's status chooses its address, and the agents' token is sent there. So the address must be
+ * one that an agent can have: on a node, or on loopback if that is where the whole cluster runs.
+ */
+const isAgentAddress = ({ host, port }: Address, own: Address): boolean =>
+  own.host === LOOPBACK_IP ? host === LOOPBACK_IP : isNodeIp(host) && port === KUBELET_PORT;
+
+function agentOf({ metadata, status }: Node, { agentToken: token, ownAddress }: KubeletAccess): Endpoint {
   const host = status.addresses?.find(({ type }) => type === "InternalIP")?.address;
   const port = status.daemonEndpoints?.kubeletEndpoint?.Port;
   if (!host || !port) throw unreachable(metadata.name, "the Node has no InternalIP and kubelet port");
+  if (!isAgentAddress({ host, port }, ownAddress))
+    throw unreachable(
+      metadata.name,
+      `its status gives ${formatAddress({ host, port })}, which is no agent's address`,
+    );
   return { host, port, token };
 }
 
@@ -89,7 +103,7 @@ export class KubeletConnection {
       );
     }
     this.nodeName = nodeName;
-    this.agent = access.rpc.connect(agentOf(node, access.agentToken), { keepalive: PINGS });
+    this.agent = access.rpc.connect(agentOf(node, access), { keepalive: PINGS });
     // A stream may be quiet for any time, so it is the node's heartbeat that ends it.
     this.unwatch = cache.collection(nodes.id).watch(({ entry, deleted }) => {
       if (entry.key !== nodeName || !(deleted || hasStoppedReporting(entry.object as Node))) return;

@@ -65,7 +65,7 @@ export const endpointsRules: KindRules<Endpoints> = {
     for (const port of subsets.flatMap(({ ports = [] }) => ports)) port.protocol ||= "TCP";
   },
   validate: (endpoints) => [...checkEndpoints(endpoints)],
-  warnings: () => ["v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"],
+  deprecation: "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice",
   columns: table(text("Endpoints", targetsText)),
 };
 

@@ -65,12 +65,14 @@ export class PodSetUp {
     problems: EventNote[],
     mounted: boolean,
   ): Promise<{ contents: VolumeContent[]; isComplete: boolean }> {
-    const { node, state, config } = this.context;
+    const { node, state, tokens } = this.context;
+    const config = { ...this.context.config, token: tokens?.get };
     const contents: VolumeContent[] = [];
     // Once the volumes are mounted, only those whose files the agent writes can change.
     const wanted = mountedVolumes(state.pod).filter((volume) => !mounted || holdsFiles(volume));
     for (const volume of wanted) {
       try {
+        if (tokens && volume.projected) await tokens.fetchFor(volume);
         const content = await withFreshConfig(node, () => {
           const stored = storedSourceOf(state.pod, volume, config);
           return stored ? { stored } : { files: filesOf(volume, downwardApiSourceOf(this.context), config) };

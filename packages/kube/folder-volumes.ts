@@ -1,18 +1,16 @@
 // The provisioner of folders. A folder is made on its first mount, so provisioning only writes the volume.
 import { createHash } from "node:crypto";
-import { normal, warning } from "#component/event-recorder";
-import { keyOf, referenceTo } from "#kube/meta";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "#kube/node-affinity";
-import { persistentVolumes } from "#kube/resources";
-import type { Node, PersistentVolumeClaim, StorageClass, VolumeNodeAffinity } from "#kube/types";
-import {
-  allowsNode,
-  FOLDER_DRIVER,
-  FOLDER_TOPOLOGIES,
-  requestedSize,
-  allowsMultiAttach,
-} from "#kube/volumes";
-import { create, event, type Action } from "../shared/actions.ts";
+import { keyOf, referenceTo } from "./meta.ts";
+import { HOSTNAME_LABEL, ZONE_LABEL } from "./node-affinity.ts";
+import type {
+  Draft,
+  Node,
+  PersistentVolume,
+  PersistentVolumeClaim,
+  StorageClass,
+  VolumeNodeAffinity,
+} from "./types.ts";
+import { allowsNode, FOLDER_DRIVER, FOLDER_TOPOLOGIES, requestedSize, allowsMultiAttach } from "./volumes.ts";
 
 export const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
 /** The finalizer that keeps a volume whose reclaim policy is Delete until its folder is erased. */
@@ -51,23 +49,22 @@ function pickNode(claim: PersistentVolumeClaim, nodes: readonly Node[]): Node | 
   return nodes.toSorted((a, b) => a.metadata.name.localeCompare(b.metadata.name))[draw % nodes.length];
 }
 
-/** Creates a volume for the claim. `nodes` holds the node that the scheduler selected, or else all nodes. */
-export function provision(
+/** Describes the volume for a claim. `nodes` holds the node that the scheduler selected, or else all nodes. */
+export function volumeForClaim(
   claim: PersistentVolumeClaim,
   storageClass: StorageClass,
   nodes: readonly Node[],
-): Action {
+): { readonly volume: Draft<PersistentVolume> } | { readonly failure: string } {
   const { metadata, reclaimPolicy, mountOptions } = storageClass;
   const allowed = nodes.filter((node) => allowsNode(storageClass, node));
   const node = pickNode(claim, allowed);
   const error = provisioningError(claim, storageClass);
   if (error || !node) {
     const why = error ?? "no available topology found";
-    const message = `failed to provision volume with StorageClass "${metadata.name}": ${why}`;
-    return event(claim, warning("ProvisioningFailed", message));
+    return { failure: `failed to provision volume with StorageClass "${metadata.name}": ${why}` };
   }
   const name = `pvc-${claim.metadata.uid}`;
-  const creation = create(persistentVolumes, {
+  const volume = {
     metadata: {
       name,
       annotations: { [PROVISIONED_BY]: FOLDER_DRIVER },
@@ -83,7 +80,6 @@ export function provision(
       persistentVolumeReclaimPolicy: reclaimPolicy,
       storageClassName: metadata.name,
     },
-  });
-  const done = normal("ProvisioningSucceeded", `Successfully provisioned volume ${name}`);
-  return { ...creation, onDone: () => [event(claim, done)] };
+  };
+  return { volume };
 }
