@@ -1,3 +1,5 @@
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
@@ -37,6 +39,9 @@ const onClusters = (name, groupOrder, settings) => ({
 
 /** Each worker loads the test helpers once, and provides the tools before any command needs them. */
 const QUICK_START = { isolate: false, setupFiles: ["test/support/provide-tools.ts"] };
+
+// No test may find the images of whoever runs it. A TestCluster has a store of its own.
+process.env.KUBEDRILL_IMAGE_STORE = join(tmpdir(), `kubedrill-test-no-images-${process.pid}`);
 
 export default defineConfig({
   test: {

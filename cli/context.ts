@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { Option, type Command } from "commander";
 import { systemClock } from "#base/system-clock";
 import { clusterNamed, type CommandDeps } from "#client/handle";
 import type { SupervisorClient } from "#client/supervisor-client";
@@ -20,6 +20,9 @@ export async function controlOf({ cluster, clock }: CommandContext): Promise<Sup
   const client = await import("#client/supervisor-client");
   return new client.SupervisorClient(cluster, clock, remark);
 }
+
+export const pullOption = (): Option =>
+  new Option("--pull", "download and run the real images that the store lacks, in place of stand-ins");
 
 /** The "Examples" section of a command's help. */
 export const examples = (...lines: string[]): string =>

@@ -13,6 +13,7 @@ import { addDecisions } from "./commands/decisions.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addDown } from "./commands/down.ts";
 import { addFaults } from "./commands/faults.ts";
+import { addImage } from "./commands/image.ts";
 import { addInject } from "./commands/inject.ts";
 import { addKubectl, separatePassThroughArgs } from "./commands/kubectl.ts";
 import { addLoad } from "./commands/load.ts";
@@ -44,7 +45,7 @@ const program = new Command("kubedrill")
   .exitOverride();
 
 const GROUPS = {
-  "Run a cluster:": [addUp, addDown, addKubectl, addNode, addSpeed],
+  "Run a cluster:": [addUp, addDown, addKubectl, addImage, addNode, addSpeed],
   "Break it and load it:": [addFaults, addInject, addLoad, addMetric],
   "See what it does:": [addStatus, addWhy, addPlacement, addDecisions, addLogs, addPrometheus],
   "Get a verdict:": [addRun, addCheck, addCompare],

@@ -21,10 +21,12 @@ export interface NodeSettings extends Readonly<Record<string, unknown>> {
   readonly taints?: readonly { readonly key: string; readonly value?: string; readonly effect: string }[];
 }
 
-/** A rule for what runs in place of an image. Give it one of `command`, `standIn` and `missing`. */
+/** A rule for what runs in place of an image. Give it one of `image`, `archive`, `command`, `standIn` and `missing`. */
 export interface ImageRule {
   /** An image name, where `*` matches any run of characters. */
   readonly match: string;
+  readonly image?: string;
+  readonly archive?: string;
   readonly command?: readonly (string | number)[];
   readonly directory?: string;
   readonly env?: Readonly<Record<string, string | number | boolean>>;
@@ -44,7 +46,8 @@ export interface ClusterSettings {
   readonly isolation?: "namespaces" | "none";
   readonly allowHostCommands?: boolean;
   readonly images?: readonly ImageRule[];
-  readonly unknownImages?: "stand-in" | "fail";
+  readonly unknownImages?: "stand-in" | "fail" | "pull";
+  readonly registryMirrors?: Readonly<Record<string, readonly string[]>>;
   readonly imagePullTime?: Duration;
   readonly hostPorts?: readonly number[];
   readonly routingDelay?: Duration;

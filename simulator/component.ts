@@ -135,6 +135,7 @@ export class SimulatedComponent {
       setIngressWanted: () => Promise.resolve(),
       reservePorts: ({ count }) =>
         Promise.resolve({ fresh: Array.from({ length: count }, () => network.freePort()), lost: [] }),
+      provideImage: () => Promise.resolve(undefined),
       listNodes: () => Promise.resolve(launch.cluster.nodes.map((node) => ({ node }))),
       provisionNodes: refuse,
       removeNode: refuse,

@@ -12,6 +12,7 @@ const PROGRAMS = {
   cli: "cli/main.ts",
   api: "sdk/main.ts",
   "warm-start": "packages/host/warm-start/main.ts",
+  "image-worker": "packages/images/worker/main.ts",
 
   // The supervisor finds a component's bundle by the name of its group.
   supervisor: "services/supervisor/main.ts",

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { CheckFlags } from "#check/plan-check";
 import { numberFrom, outputOption } from "#input/flags";
-import { contextOf, examples } from "../context.ts";
+import { contextOf, examples, pullOption } from "../context.ts";
 
 export function addCheck(program: Command): void {
   program
@@ -19,6 +19,7 @@ export function addCheck(program: Command): void {
       "what to request, as [NAME=][:PORT]/PATH; give it again for other workloads",
       (text, earlier: readonly string[] = []) => [...earlier, text],
     )
+    .addOption(pullOption())
     .option("--keep-alive", "reuse connections, as most clients do")
     .addOption(outputOption())
     .addHelpText(

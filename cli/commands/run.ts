@@ -3,7 +3,7 @@ import { UserError } from "#base/errors";
 import type { RunFlags } from "#drill/run-files";
 import { outputOption } from "#input/flags";
 import type { Variables } from "#record/record";
-import { contextOf, examples } from "../context.ts";
+import { contextOf, examples, pullOption } from "../context.ts";
 import { print } from "../terminal.ts";
 
 function addVariable(text: string, earlier: Variables = {}): Variables {
@@ -23,6 +23,7 @@ export function addRun(program: Command): void {
     .option("--out <folder>", "where the reports go", "kubedrill-reports")
     .option("--set <name=value>", "a variable's value; give it again for more", addVariable)
     .option("--without-fix", "leave out the steps marked `fix: true`")
+    .addOption(pullOption())
     .option("--dry-run", "only read and check the files")
     .addOption(outputOption())
     .option("--list", "list the library's drills")

@@ -3,7 +3,7 @@ import { numberFrom } from "#input/flags";
 import { MAX_HOLLOW_NODES, MAX_NODES } from "#protocol/names/network";
 import { MAX_SPEED } from "#protocol/settings/cluster-config";
 import { ISOLATION_NAMES } from "#protocol/settings/isolation";
-import { contextOf, examples } from "../context.ts";
+import { contextOf, examples, pullOption } from "../context.ts";
 import type { UpFlags } from "./up-action.ts";
 
 export function addUp(program: Command): void {
@@ -23,6 +23,7 @@ export function addUp(program: Command): void {
         ISOLATION_NAMES,
       ),
     )
+    .addOption(pullOption())
     .option("--allow-host-commands", "without namespaces, run manifests' shell commands on this machine")
     .option("--store <urls>", "keep the objects in your own etcd; commas between its members")
     .option("--nats <urls>", "use your own NATS; commas between its members")

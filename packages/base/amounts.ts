@@ -19,3 +19,9 @@ export const countsText = (counts: Readonly<Record<string, number>>): string =>
   mostFirst(counts)
     .map(([name, count]) => `${count} ${name}`)
     .join(", ");
+
+/** A size in the largest binary unit that it fills, such as `71.3 MiB`. */
+export function formatSize(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}

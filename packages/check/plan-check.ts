@@ -1,6 +1,6 @@
 // Reads the manifests and flags of `kubedrill check` into a plan.
 import { UserError } from "#base/errors";
-import { clusterOf } from "#drill/file/read-drill";
+import { clusterOf, withPullFlag, type PullFlag } from "#drill/file/read-drill";
 import { readForCheck, type Manifest } from "#drill/manifests/manifests";
 import { NameResolver } from "#drill/objects/names";
 import type { OutputFlag } from "#input/flags";
@@ -13,7 +13,7 @@ import { parsePathFlag, type PathFlag } from "./model/path-flag.ts";
 
 const MAX_WORKLOADS = 60;
 
-export interface CheckFlags extends OutputFlag {
+export interface CheckFlags extends OutputFlag, PullFlag {
   readonly file?: string;
   readonly out: string;
   readonly rate: number;
@@ -83,10 +83,11 @@ export function planCheck(
   const chosen = workloads.filter((each) => wanted?.includes(each) ?? true);
   if (chosen.length > MAX_WORKLOADS)
     throw new UserError(`that is ${chosen.length} workloads; choose up to ${MAX_WORKLOADS} with --only`);
+  const cluster = clusterOf({ value: file, locate: () => file ?? "" }, ".", { variables: {}, redactor });
   return {
     manifests,
     notTried,
-    cluster: clusterOf({ value: file, locate: () => file ?? "" }, ".", { variables: {}, redactor }),
+    cluster: withPullFlag(cluster, flags),
     chosen,
     isPartial: only !== undefined,
     ratePerSecond: rate,

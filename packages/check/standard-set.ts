@@ -80,6 +80,7 @@ export class StandardSet {
       workloads: runner.workloads,
       nodes,
       classes,
+      imageStore: runner.context.imageStore,
     });
     this.omitted = start.omitted;
     this.others = start.others;

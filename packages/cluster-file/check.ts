@@ -17,11 +17,15 @@ function withFullPaths(servers: ServerSettings, base: string): ServerSettings {
 export function checkClusterDocument(document: YamlDocument, base: string): ClusterSettings {
   const settings = validate(clusterFile, document);
   const images = settings.images?.map((rule, index) => {
-    if (rule.directory === undefined) return rule;
-    const directory = resolve(base, rule.directory);
-    if (statSync(directory, { throwIfNoEntry: false })?.isDirectory()) return { ...rule, directory };
-    const place = document.locate(["images", index, "directory"]);
-    throw new UserError(`${place}: images[${index}].directory is ${directory}, which is not a folder`);
+    const [key, kind] =
+      rule.archive === undefined ? (["directory", "folder"] as const) : (["archive", "file"] as const);
+    const written = rule[key];
+    if (written === undefined) return rule;
+    const path = resolve(base, written);
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (kind === "file" ? stats?.isFile() : stats?.isDirectory()) return { ...rule, [key]: path };
+    const place = document.locate(["images", index, key]);
+    throw new UserError(`${place}: images[${index}].${key} is ${path}, which is not a ${kind}`);
   });
   const [store, nats] = [settings.store, settings.nats].map(
     (servers) => servers && withFullPaths(servers, base),

@@ -10,6 +10,7 @@ import { imageRule } from "#protocol/settings/image-rules";
 import { ISOLATION_NAMES, type Isolation } from "#protocol/settings/isolation";
 import { ingressSettings, ingressSettingsOf } from "./ingress.ts";
 import { autoscalerSettings, checkPools, nodeConfigOf, nodeList, poolList } from "./nodes.ts";
+import { registryMirrors } from "./registry-mirrors.ts";
 import { serverSettings } from "./servers.ts";
 
 const prometheus = z.strictObject({
@@ -38,7 +39,8 @@ const keys = z.strictObject({
   isolation: z.enum(ISOLATION_NAMES).optional(),
   allowHostCommands: z.boolean().optional(),
   images: z.array(imageRule).optional(),
-  unknownImages: z.enum(["stand-in", "fail"]).optional(),
+  unknownImages: z.enum(["stand-in", "fail", "pull"]).optional(),
+  registryMirrors: registryMirrors.optional(),
   imagePullTime: scalar("a duration up to 10m, such as 20s", (text) =>
     within(parseGoDuration(text), 0, 600_000),
   ).optional(),
@@ -75,6 +77,7 @@ export function configOf(name: string, settings: ClusterSettings, isolation: Iso
     ...nodeConfigOf(settings),
     images: settings.images ?? [],
     unknownImages: settings.unknownImages ?? "stand-in",
+    registryMirrors: settings.registryMirrors,
     imagePullTimeMs: settings.imagePullTime ?? 0,
     hostPorts: [...new Set(settings.hostPorts)],
     routingDelayMs: settings.routingDelay ?? 100,

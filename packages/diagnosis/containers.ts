@@ -1,3 +1,4 @@
+import { isFailedDownload } from "#images/resolve";
 import { epochMsOf } from "#base/time";
 import { plural } from "#base/words";
 import { allContainers, containerStatusesOf, isSidecar } from "#kube/pods";
@@ -42,6 +43,14 @@ function killingProbe(
   const isSeries = (killing.count ?? 1) > 1 && STOPPED_CODES.includes(exit.exitCode);
   if (!isThisRun && !isSeries) return undefined;
   return killing.message?.includes("startup") ? "startup" : "liveness";
+}
+
+function imageChangeFor(reason: string, message: string): string {
+  if (reason === "InvalidImageName") return "Correct the image's name.";
+  if (/access denied|failed to authorize|: 40[13] /.test(message))
+    return "Correct the image's name, give the pod imagePullSecrets for its registry, or run `docker login`.";
+  if (isFailedDownload(message)) return "Correct what the message names. The pull is tried again by itself.";
+  return "Correct the image's name or tag, add it with `kubedrill image pull` or `kubedrill image load`, or map it under `images:` in the cluster file.";
 }
 
 function startErrorFinding(name: string, message: string, evidence: readonly OptionalLine[]): Finding {
@@ -123,11 +132,7 @@ function findingsOf(context: ContainerContext, runsOnce: boolean): Finding[] {
   const { reason = "", message = "" } = wait ?? {};
   if (IMAGE_REASONS.includes(reason)) {
     const summary = `The image ${container.image} of container ${container.name} cannot be pulled`;
-    const change =
-      reason === "InvalidImageName"
-        ? "Correct the image's name."
-        : "Correct the image's name or tag, or map it under `images:` in the cluster file.";
-    return [stuck("bad-image", summary, [`${reason}: ${message}`], [change])];
+    return [stuck("bad-image", summary, [`${reason}: ${message}`], [imageChangeFor(reason, message)])];
   }
   if (reason === "RunContainerError")
     return [startErrorFinding(container.name, message, [`${reason}: ${message}`])];

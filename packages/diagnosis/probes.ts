@@ -40,9 +40,12 @@ export const isStandIn = (context: ContainerContext): boolean =>
   context.view.reading(context.pod, context.container.name)?.program === "stand-in" ||
   eventOf(context, "StandIn") !== undefined;
 
-export const standInLine = (context: ContainerContext): OptionalLine =>
-  isStandIn(context) &&
-  `the stand-in runs in place of ${context.container.image}, so this is its behaviour, not your app's`;
+export function standInLine(context: ContainerContext): OptionalLine {
+  if (!isStandIn(context)) return false;
+  // Only the node knows what keeps the real image from running, and its event ends with that advice.
+  const advice = /; to use the real image, .*/.exec(eventOf(context, "StandIn")?.message ?? "")?.[0] ?? "";
+  return `the stand-in runs in place of ${context.container.image}, so this is its behaviour, not your app's${advice}`;
+}
 
 /**
  * The ports and paths that a stand-in serves. Only a running container has a reading, so the StandIn event is the

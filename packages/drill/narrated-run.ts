@@ -40,6 +40,7 @@ export async function narratedRun(
       signal,
       script,
       remark: (text) => remark(redactor.redact(text, "sentence")),
+      showProgress: showProgress && ((text) => showProgress(redactor.redact(text, "sentence"))),
       onStart(_cluster, timeline) {
         const line = (): string => liveLine(timeline, clock.now().epochMs - (startMs ?? Infinity));
         if (showProgress)

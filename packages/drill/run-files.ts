@@ -11,11 +11,11 @@ import { summaryOf } from "#report/summary";
 import { runTables } from "#report/tables";
 import { remarksOn } from "./file/drill.ts";
 import { drillFilesAt, libraryDrills } from "./file/library.ts";
-import { readDrills, type ReadOptions } from "./file/read-drill.ts";
+import { readDrills, withPullFlag, type PullFlag, type ReadOptions } from "./file/read-drill.ts";
 import { narratedRun } from "./narrated-run.ts";
 import { refuseUnsupportedSteps } from "./run/requirements.ts";
 
-export interface RunFlags extends ReadOptions, OutputFlag {
+export interface RunFlags extends ReadOptions, OutputFlag, PullFlag {
   readonly out: string;
   readonly dryRun?: boolean;
 }
@@ -58,7 +58,10 @@ export async function runFiles(paths: readonly string[], flags: RunFlags, deps: 
   const { driver, output, listenForInterrupt } = deps;
   const { print, remark } = output;
   const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
-  const drills = paths.flatMap(drillFilesAt).flatMap((file) => readDrills(file, flags));
+  const drills = paths
+    .flatMap(drillFilesAt)
+    .flatMap((file) => readDrills(file, flags))
+    .map((drill) => ({ ...drill, cluster: withPullFlag(drill.cluster, flags) }));
   refuseUnsupportedSteps(
     driver,
     drills.flatMap(({ steps }) => steps),

@@ -2,6 +2,7 @@
 import type { Clock } from "#base/clock";
 import type { Random } from "#base/random";
 import type { ClusterSettings } from "#cluster-file/schema";
+import type { ImageStoreLocation } from "#protocol/settings/image-store";
 import type { Capability } from "./capabilities.ts";
 import type { ClusterControl } from "./cluster-control.ts";
 import type { KubeApi } from "./kube-api.ts";
@@ -16,6 +17,8 @@ export interface ClusterAccess {
    * cluster, so only then does a run measure the host and spread out its own work.
    */
   readonly sharedCpuCount?: number;
+  /** The store that the cluster's real images come from, if it can run any. */
+  readonly imageStore?: ImageStoreLocation;
 }
 
 /** A cluster that a driver has started. It lasts no longer than this process, however that ends. */
@@ -31,6 +34,11 @@ export interface ClusterRequest {
   readonly settings: ClusterSettings;
   /** Called with messages for the user, such as that a tool is being fetched. */
   readonly remark: (text: string) => void;
+  readonly showProgress?: (text: string) => void;
+  /** The images that the run will use. A driver may fetch them first, so that no step has to wait for a download. */
+  readonly images?: readonly string[];
+  /** Ends the fetching of `images`. */
+  readonly signal?: AbortSignal;
 }
 
 /** A source of clusters for drills, `check` and the typed API. */

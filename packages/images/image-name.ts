@@ -1,4 +1,5 @@
-const DEFAULT_REGISTRY = "docker.io";
+export const DEFAULT_REGISTRY = "docker.io";
+const LEGACY_REGISTRY = "index.docker.io";
 
 export interface ImageName {
   /** The repository with its registry, such as `docker.io/library/nginx`. */
@@ -15,17 +16,35 @@ export function parseImageName(name: string): ImageName {
   const [, path = name, version = ""] = /^(.*?)((?::[^:/@]+)?(?:@.*)?)$/.exec(name) ?? [];
   const [first = "", ...rest] = path.split("/");
   const hasRegistry = rest.length > 0 && (/[.:]/.test(first) || first === "localhost");
-  const registry = hasRegistry ? first : DEFAULT_REGISTRY;
+  const registry = hasRegistry && first !== LEGACY_REGISTRY ? first : DEFAULT_REGISTRY;
   const parts = hasRegistry ? rest : [first, ...rest];
   if (registry === DEFAULT_REGISTRY && parts.length === 1) parts.unshift("library");
   return { repository: [registry, ...parts].join("/"), version: version || ":latest" };
+}
+
+export const digestIn = ({ version }: ImageName): string | undefined => version.split("@")[1];
+
+/** The one spelling of a name. A digest decides which image is meant, so a tag beside it is dropped. */
+export function fullNameOf(name: ImageName): string {
+  const digest = digestIn(name);
+  return digest ? `${name.repository}@${digest}` : name.repository + name.version;
+}
+
+/** A full name as people write it, such as `nginx:1.27`. */
+export const shortNameOf = (fullName: string): string =>
+  fullName.replace(/^docker\.io\/(library\/(?!.*\/))?/, "");
+
+/** Splits a repository into its registry's host, such as `docker.io`, and its path there. */
+export function registryAndPathOf({ repository }: ImageName): [registry: string, path: string] {
+  const slash = repository.indexOf("/");
+  return [repository.slice(0, slash), repository.slice(slash + 1)];
 }
 
 export const baseNameOf = ({ repository }: ImageName): string =>
   repository.slice(repository.lastIndexOf("/") + 1);
 
 /** Matches a pattern with `*` wildcards. Each piece takes its leftmost match, so no pattern causes backtracking. */
-function globMatches(pattern: string, text: string): boolean {
+export function globMatches(pattern: string, text: string): boolean {
   const [head = "", ...pieces] = pattern.split("*");
   const tail = pieces.pop();
   if (tail === undefined) return pattern === text;

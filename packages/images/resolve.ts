@@ -1,58 +1,86 @@
-// What the cluster file and the built-ins say of an image's name.
+// What an image's name stands for. This is the one place that has the order of the sources.
 import { createHash } from "node:crypto";
 import { STAND_IN_IMAGE } from "#protocol/messages/stand-in";
+import type { StoredImage } from "#protocol/messages/real-images";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import type { ImageRule } from "#protocol/settings/image-rules";
 import type { ProfileText } from "#protocol/settings/stand-in-profile";
 import { RpcCode, RpcError } from "#transport/rpc";
 import { builtInUserOf } from "./built-in-users.ts";
 import { builtInFor, type BuiltIn } from "./built-ins.ts";
-import { matchesImage, parseImageName, type ImageName } from "./image-name.ts";
+import { digestIn, matchesImage, parseImageName, type ImageName } from "./image-name.ts";
+import { findStoredImage } from "./stored-image.ts";
 
-export type ImageSettings = Pick<ClusterConfig, "images" | "unknownImages">;
+export type ImageSettings = Pick<ClusterConfig, "images" | "unknownImages" | "imageStore">;
 
-/** An image to look up, with the first rule of the cluster file that matches it. */
-export interface ImageQuery {
-  readonly name: ImageName;
-  readonly rule?: ImageRule;
+/** A real image. Unless it is `stored`, it is yet to be pulled, or read from its `archive`. */
+export interface RealImage {
+  readonly type: "oci";
+  readonly archive?: string;
+  readonly stored?: StoredImage;
 }
 
-/** Matches an image against the cluster file's rules. Undefined if a rule says that the image is missing. */
-export function imageQueryOf(image: string, { images }: ImageSettings): ImageQuery | undefined {
-  const name = parseImageName(image);
-  const isStandIn = matchesImage(STAND_IN_IMAGE, name);
-  const rule = images.find(({ match, missing }) => !(missing && isStandIn) && matchesImage(match, name));
-  const isMissing = rule !== undefined && !rule.command && !rule.standIn;
-  return isMissing ? undefined : { name, rule };
+export interface MappedProgram {
+  readonly type: "mapped";
+  readonly rule: ImageRule & { readonly command: readonly string[] };
 }
 
-/** Whether the stand-in runs for an image that nothing else provides. */
-export const fallsBackToStandIn = (
-  name: ImageName,
-  { unknownImages }: Pick<ImageSettings, "unknownImages">,
-): boolean => unknownImages === "stand-in" || matchesImage(STAND_IN_IMAGE, name);
+export interface StandIn {
+  readonly type: "stand-in";
+  readonly settings: ProfileText;
+  /** Whether a rule asked for the stand-in, so that it would run even if the store had the image. */
+  readonly isByRule: boolean;
+}
 
-export type Resolution =
-  | BuiltIn
-  | { readonly type: "mapped"; readonly rule: ImageRule; readonly command: readonly string[] }
-  | { readonly type: "stand-in"; readonly settings: ProfileText }
-  | { readonly type: "missing" };
+/** What runs for an image. `name` is the image's own, or the one that a rule points it at. */
+export type Resolution = { readonly name: ImageName } & (
+  BuiltIn | RealImage | MappedProgram | StandIn | { readonly type: "missing" }
+);
 
-/** Says what a node would run for an image, for callers that start nothing, such as `check`. */
+export type FoundResolution = Exclude<Resolution, { type: "missing" }>;
+
+export const isStandInName = (name: ImageName): boolean => matchesImage(STAND_IN_IMAGE, name);
+
+/** Whether a rule applies to an image. No rule can make the stand-in's own image missing. */
+export const ruleFits = ({ match, missing }: ImageRule, name: ImageName): boolean =>
+  matchesImage(match, name) && !(missing && isStandInName(name));
+
+function realImage(name: ImageName, { imageStore, unknownImages }: ImageSettings): Resolution | undefined {
+  const stored = imageStore && findStoredImage(imageStore, name);
+  // The stand-in's own name is never pulled, since anyone might register it.
+  const isPulled = unknownImages === "pull" && !isStandInName(name);
+  return stored || isPulled ? { type: "oci", name, stored } : undefined;
+}
+
+function byRule(rule: ImageRule, name: ImageName, settings: ImageSettings): Resolution {
+  const { command, standIn, archive, image } = rule;
+  if (command) return { type: "mapped", name, rule: { ...rule, command } };
+  if (standIn) return { type: "stand-in", name, settings: standIn, isByRule: true };
+  if (archive !== undefined) {
+    const stored = settings.imageStore && findStoredImage(settings.imageStore, name, archive);
+    return { type: "oci", name, archive, stored };
+  }
+  if (image === undefined) return { type: "missing", name };
+  const other = parseImageName(image);
+  return realImage(other, settings) ?? { type: "missing", name: other };
+}
+
+/** Resolves a name to the first of: a rule, an image in the store, a pull if asked for, a built-in, the stand-in. */
 export function resolveImage(image: string, settings: ImageSettings): Resolution {
-  const query = imageQueryOf(image, settings);
-  if (!query) return { type: "missing" };
-  const { name, rule } = query;
-  if (rule?.command) return { type: "mapped", rule, command: rule.command };
-  if (rule?.standIn) return { type: "stand-in", settings: rule.standIn };
+  const name = parseImageName(image);
+  const rule = settings.images.find((each) => ruleFits(each, name));
+  if (rule) return byRule(rule, name, settings);
+  const real = realImage(name, settings);
+  if (real) return real;
   const builtIn = builtInFor(name);
-  if (builtIn) return builtIn;
-  return fallsBackToStandIn(name, settings) ? { type: "stand-in", settings: {} } : { type: "missing" };
+  if (builtIn) return { ...builtIn, name };
+  return settings.unknownImages === "stand-in" || isStandInName(name)
+    ? { type: "stand-in", name, settings: {}, isByRule: false }
+    : { type: "missing", name };
 }
 
 /** The error for a missing image, worded as containerd words it. */
-export function imageNotFound(image: string): RpcError {
-  const { repository, version } = parseImageName(image);
+export function imageNotFound({ repository, version }: ImageName): RpcError {
   const name = repository + version;
   return new RpcError(
     RpcCode.NOT_FOUND,
@@ -61,46 +89,38 @@ export function imageNotFound(image: string): RpcError {
   );
 }
 
+/** Whether a pod's message is of a real pull that failed, which may yet succeed, and not of a missing image. */
+export const isFailedDownload = (message: string): boolean =>
+  /(?<!code = NotFound desc = )failed to pull and unpack image/.test(message);
+
 /** Resolves an image, and throws NOT_FOUND if it is missing. */
-export function requireImage(
-  image: string,
-  settings: ImageSettings,
-): Exclude<Resolution, { type: "missing" }> {
+export function requireImage(image: string, settings: ImageSettings): FoundResolution {
   const resolution = resolveImage(image, settings);
-  if (resolution.type === "missing") throw imageNotFound(image);
+  if (resolution.type === "missing") throw imageNotFound(resolution.name);
   return resolution;
 }
 
-/** The answer to PullImage. */
+/** The answer to PullImage: `Image` in proto/node.proto. */
 export interface PulledImage extends Pick<ProfileText, "listens" | "paths"> {
   readonly id: string;
   readonly standIn: boolean;
+  readonly standInByRule?: boolean;
   readonly user?: string;
+  readonly names?: string[];
+  readonly sizeBytes?: number;
 }
 
 /** The ID of an image that has no content: the digest in its name, or else a hash of the name. */
-export function imageIdOf({ repository, version }: ImageName): string {
-  return (
-    version.split("@")[1] ?? `sha256:${createHash("sha256").update(repository).update(version).digest("hex")}`
-  );
-}
+export const imageIdOf = (name: ImageName): string =>
+  digestIn(name) ??
+  `sha256:${createHash("sha256").update(name.repository).update(name.version).digest("hex")}`;
 
-export const pulledStandIn = (name: ImageName, { listens, paths }: ProfileText): PulledImage => ({
-  id: imageIdOf(name),
-  standIn: true,
-  listens,
-  paths,
-});
-
-/** Answers PullImage for a node that starts nothing, or throws NOT_FOUND. */
-export function pulledImage(image: string, settings: ImageSettings): PulledImage {
-  const resolution = requireImage(image, settings);
-  const name = parseImageName(image);
-  return resolution.type === "stand-in"
-    ? pulledStandIn(name, resolution.settings)
-    : {
-        id: imageIdOf(name),
-        standIn: false,
-        user: resolution.type === "mapped" ? undefined : builtInUserOf(name),
-      };
+/** The answer to PullImage where no real image runs: for another kind of image, or on a node that starts nothing. */
+export function pulledWithoutContent(resolution: FoundResolution): PulledImage {
+  const id = imageIdOf(resolution.name);
+  if (resolution.type === "mapped") return { id, standIn: false };
+  if (resolution.type === "oci") return { id, standIn: false, user: resolution.stored?.config.user };
+  if (resolution.type !== "stand-in") return { id, standIn: false, user: builtInUserOf(resolution.name) };
+  const { listens, paths } = resolution.settings;
+  return { id, standIn: true, standInByRule: resolution.isByRule, listens, paths };
 }

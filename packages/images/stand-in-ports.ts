@@ -64,7 +64,7 @@ export function notVerifiedText(container: Container, fields: readonly string[],
 export const NOT_VERIFIED_ADVICE =
   "If the app does open that port, declare it in `ports` or set the stand-in's `listens`.";
 
-/** Formats the end of the `StandIn` event's message, which the `why` command parses when the container is not running. */
+/** Formats a part of the `StandIn` event's message, which the `why` command parses when the container is not running. */
 export function formatServingSettings({ listens, paths }: ServingSettings): string {
   const settings = Object.entries({ listens, paths }).flatMap(([name, text]) =>
     text === undefined ? [] : [`${name}=${text.replace(/\s/g, "")}`],
@@ -73,6 +73,6 @@ export function formatServingSettings({ listens, paths }: ServingSettings): stri
 }
 
 export const parseServingSettings = (message: string): ServingSettings => ({
-  listens: / listens=(\S*)/.exec(message)?.[1],
-  paths: / paths=(\S*)/.exec(message)?.[1],
+  listens: / listens=(\S*?);?(?: |$)/.exec(message)?.[1],
+  paths: / paths=(\S*?);?(?: |$)/.exec(message)?.[1],
 });

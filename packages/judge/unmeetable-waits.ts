@@ -1,4 +1,5 @@
 // Recognizes waits that can no longer be met, so that a drill fails at once instead of timing out.
+import { isFailedDownload } from "#images/resolve";
 import { isStuck, type Cause, type Diagnosis } from "#diagnosis/finding";
 import { findCondition, isConditionTrue } from "#kube/conditions";
 import { controllerOf } from "#kube/meta";
@@ -62,16 +63,17 @@ function endOf(object: KubeObject): string | undefined {
   return hasEnded ? `the pod has ended as ${(object as Pod).status.phase}` : undefined;
 }
 
-/** Says if a pod cannot pull its image. Image rules are fixed for a cluster's life, so a failed pull never succeeds. */
+/** Says if a pod cannot pull its image. Image rules are fixed for a cluster's life, so only a download may yet succeed. */
 function missingImageOf(input: JudgeInput): string | undefined {
   const object = input.object as Deployment | Pod;
   const spec = "template" in object.spec ? object.spec.template.spec : object.spec;
   if (!spec?.containers) return undefined;
   const wanted = new Set(allContainers(spec).map(({ image }) => image));
   const isStuckOnIt = podsOf(input).some(
-    ({ states, containers }) =>
+    ({ id, states, containers }) =>
       /ImagePull|InvalidImageName|ErrImageNeverPull/.test(states.at(-1)?.reason ?? "") &&
-      containers.every(({ image }) => wanted.has(image)),
+      containers.every(({ image }) => wanted.has(image)) &&
+      !input.timeline.events.some(({ about, message }) => about === id && isFailedDownload(message)),
   );
   return isStuckOnIt ? "its image cannot be pulled" : undefined;
 }

@@ -8,6 +8,7 @@ const RECORDED = words(`
   FailedComputeMetricsReplicas FailedCreate FailedCreatePodSandBox FailedDaemonPod FailedDelete FailedEviction
   FailedGetContainerResourceMetric FailedGetExternalMetric FailedGetObjectMetric FailedGetPodsMetric
   FailedGetResourceMetric FailedGetScale FailedIndexes FailedMount FailedPostStartHook FailedPreStopHook
+  FailedToRetrieveImagePullSecret
   FailedRescale FailedScheduling FailedUpdate Hollow InPlaceResizedByVPA InspectFailed InvalidSelector
   JobAlreadyActive Killing MaxFailedIndexesExceeded MissingJob NoEffect NoPods NodeAffinity NodeHasDiskPressure
   NodeHasInsufficientMemory NodeHasNoDiskPressure NodeHasSufficientMemory NodeHasSufficientPID NodeNotReady
@@ -26,7 +27,7 @@ const RECORDED = words(`
 const UPSTREAM = words(`
   ContainerGCFailed DNSConfigForming DeletingNode DeploymentRollback EnsuredLoadBalancer EnsuringLoadBalancer
   ExceededGracePeriod ExternalExpanding FailedCreatePodContainer FailedKillPod FailedMapVolume FailedNeedsStart
-  FailedPlacement FailedSync FailedToRetrieveImagePullSecret FailedToUpdateEndpoint FailedToUpdateEndpointSlices
+  FailedPlacement FailedSync FailedToUpdateEndpoint FailedToUpdateEndpointSlices
   FailedValidation FileSystemResizeFailed FileSystemResizeSuccessful FreeDiskSpaceFailed ImageGCFailed
   InvalidDiskCapacity LeaderElection MissSchedule NetworkNotReady NodeAllocatableEnforced NodeHasInsufficientPID
   NodeNotSchedulable NodeSchedulable OOMKilling Preempting Provisioning Rebooted RecreatingFailedPod

@@ -27,7 +27,7 @@ export class LiveDriver implements ClusterDriver<LiveCluster> {
     readonly random: Random,
   ) {}
 
-  async start({ namePrefix, settings, remark }: ClusterRequest): Promise<LiveCluster> {
+  async start({ namePrefix, settings, ...request }: ClusterRequest): Promise<LiveCluster> {
     const { clock } = this;
     const handle = clusterNamed(`${namePrefix}-${this.random.hex(8)}`);
     const { name, folder } = handle;
@@ -37,7 +37,7 @@ export class LiveDriver implements ClusterDriver<LiveCluster> {
     };
     try {
       writeThrowawayOwner(folder, clock);
-      await startCluster(handle, settings, { clock, remark, throwaway: true });
+      const started = await startCluster(handle, settings, { ...request, clock, throwaway: true });
       const api = new KubeClient(folder);
       const nodeNames = configOf(name, settings, "none").nodes.map((node) => node.name);
       await nodesTakePods(api, nodeNames, clock);
@@ -48,6 +48,7 @@ export class LiveDriver implements ClusterDriver<LiveCluster> {
         control,
         clock,
         sharedCpuCount: availableParallelism(),
+        imageStore: started?.imageStore,
         kubeconfig: folder.kubeconfig,
         dispose,
       };

@@ -1,21 +1,25 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Clock } from "#base/clock";
 import { UserError } from "#base/errors";
 import type { ClusterHandle } from "#client/handle";
 import { configOf, type ClusterSettings } from "#cluster-file/schema";
+import type { ClusterRequest } from "#driver/cluster-driver";
 import { diskIsFull, hasRoom } from "#host/disk-space";
 import { nodeArguments } from "#host/node-arguments";
 import { DIST_DIRECTORY } from "#host/package-files";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
 import type { FromSupervisor } from "#protocol/messages/parent-channel";
 import type { ClusterPki } from "#protocol/messages/pki";
+import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { readJsonFile, type StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import { makePki } from "./pki.ts";
 import { chooseIsolation } from "./preflight/isolation.ts";
 import { chooseNetfilter } from "./preflight/netfilter.ts";
+import { prefetchImages, withImageStore } from "./real-images.ts";
 import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
 
 /**
@@ -24,21 +28,23 @@ import { removeAbandonedThrowaways } from "./throwaway-owner.ts";
  */
 const MIN_FREE_MIB = 4;
 
-export interface StartOptions {
+export interface StartOptions extends Pick<ClusterRequest, "images" | "remark" | "showProgress" | "signal"> {
   readonly clock: Clock;
-  readonly remark: (text: string) => void;
   /** Whether the cluster ends with this process, and keeps nothing. */
   readonly throwaway?: boolean;
   /** The content of the file that the next `up` reads its settings from. */
   readonly settingsFile?: string;
 }
 
-/** Starts the cluster's supervisor in the background. Gives false if another supervisor claimed the cluster first. */
+/**
+ * Starts the cluster's supervisor in the background, and gives the cluster's configuration. Gives undefined if another
+ * supervisor claimed the cluster first.
+ */
 export async function startCluster(
   { name, folder }: ClusterHandle,
   settings: ClusterSettings,
-  { clock, remark, throwaway, settingsFile }: StartOptions,
-): Promise<boolean> {
+  { clock, remark, throwaway, settingsFile, images = [], showProgress, signal }: StartOptions,
+): Promise<ClusterConfig | undefined> {
   removeAbandonedThrowaways(clock);
   if (!hasRoom(folder.path, MIN_FREE_MIB * 2 ** 20)) {
     throw diskIsFull(folder.path, `a cluster needs ${MIN_FREE_MIB} MiB there to start`);
@@ -62,11 +68,13 @@ export async function startCluster(
     ? await chooseNetfilter(remark)
     : undefined;
 
-  const cluster = { ...configOf(name, settings, isolation), netfilter };
+  const cluster = withImageStore({ ...configOf(name, settings, isolation), netfilter });
+  await prefetchImages(images, cluster, clock, { remark, showProgress, signal });
   const launch = {
     cluster,
     speed: settings.speed ?? 1,
     distDirectory: DIST_DIRECTORY,
+    extraCaFile: process.env.NODE_EXTRA_CA_CERTS && resolve(process.env.NODE_EXTRA_CA_CERTS),
     natsServer,
     nats: settings.nats,
     store: settings.store,
@@ -78,7 +86,7 @@ export async function startCluster(
   };
   const answer = await runSupervisor(folder, launch);
   if (answer.type === "failed") throw new UserError(answer.message);
-  return answer.type === "ready";
+  return answer.type === "ready" ? cluster : undefined;
 }
 
 /**

@@ -17,6 +17,7 @@ export interface SettingFlags {
   readonly speed?: number;
   readonly isolation?: Isolation;
   readonly allowHostCommands?: boolean;
+  readonly pull?: boolean;
   /** The URLs of an external etcd, with commas between. `nats` has the same form. */
   readonly store?: string;
   readonly nats?: string;
@@ -47,9 +48,15 @@ export const settingsFileOf = (written: WrittenSettings): string =>
 export function chooseSettings(flags: SettingFlags, stored: WrittenSettings | undefined): WrittenSettings {
   const { file, nodes, hollowNodes, speed, isolation, allowHostCommands } = flags;
   const { values, base } = file === undefined ? (stored ?? { values: {}, base: "/" }) : readClusterFile(file);
-  const given = Object.entries({ nodes, hollowNodes, speed, isolation, allowHostCommands }).filter(
-    ([, v]) => v !== undefined,
-  );
+  const unknownImages = flags.pull ? "pull" : undefined;
+  const given = Object.entries({
+    nodes,
+    hollowNodes,
+    speed,
+    isolation,
+    allowHostCommands,
+    unknownImages,
+  }).filter(([, v]) => v !== undefined);
   if (file !== undefined && nodes !== undefined && "nodes" in values && Array.isArray(values.nodes)) {
     throw new UserError(`--nodes would discard the nodes that ${file} lists; leave out one or the other`);
   }

@@ -122,6 +122,8 @@ export const container = z.object({
   runsOnce: z.boolean().optional(),
   /** Unknown for a container that exited before it was first read, unless it was the stand-in. */
   program: programKind.optional(),
+  /** Set if the program was a real image. */
+  digest: text.optional(),
   profile: profile.optional(),
   usage: z.array(usageSample),
   restartsAtMs: z.array(time),

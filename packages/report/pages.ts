@@ -23,10 +23,11 @@ import {
   type Assets,
 } from "./page-parts.ts";
 import { runResultOf, type RunResult, type Report } from "./report.ts";
+import { REAL_IMAGES_TITLE, realImageLine } from "./real-images.ts";
 import { LIVENESS_TITLE } from "./restarts.ts";
 import { SIZING_TITLE, sizingNotes, sizingRows } from "./sizing.ts";
 import { runChartsOf, onOneScale } from "./run-charts.ts";
-import { STAND_IN_TITLE, standInLine } from "./stand-ins.ts";
+import { STAND_IN_TITLE, standInAdvice, standInLine } from "./stand-ins.ts";
 import { comparisonOf, runTables } from "./tables.ts";
 import { adviceIn, firstFew, spanText, tallyText, timeFormatterOf, WITHOUT_FIX_NOTE } from "./wording.ts";
 
@@ -100,7 +101,7 @@ export function evidenceSections(report: Report): Content {
 }
 
 export function runPage(report: Report, assets: Assets): string {
-  const { record, figures, standIns, livenessRestarts } = report;
+  const { record, figures, realImages, standIns, livenessRestarts } = report;
   const advice = adviceIn(record);
   const tiles = figures
     .slice(0, MAX_FIGURES)
@@ -115,11 +116,15 @@ export function runPage(report: Report, assets: Assets): string {
     ),
     notice("inconclusive", "Why this run proves nothing", record.doubts),
     notice("error", LIVENESS_TITLE, livenessRestarts),
-    notice("inconclusive", STAND_IN_TITLE, standIns.map(standInLine)),
+    notice("inconclusive", STAND_IN_TITLE, [
+      ...standIns.map(standInLine),
+      ...standInAdvice(standIns, record.isolation),
+    ]),
     markup`<dl class="figures">${tiles}</dl>\n`,
     record.checks.length > 0 && section(`Checks: ${tallyText(record)}`, checkTable(record)),
     advice.length > 0 && section("What to change", advice.map(adviceBlock)),
     evidenceSections(report),
+    realImages.length > 0 && section(REAL_IMAGES_TITLE, list(realImages.map(realImageLine))),
   ];
   return page(
     `${record.verdict.toUpperCase()} ${titleOf(record)}`,

@@ -81,7 +81,8 @@ Warnings
   odd PASS in 1s
 
 Stand-ins ran in place of these images, so the results are not those of your app
-  web (deployment/web app): it ended before its profile was read`);
+  web (deployment/web app): it ended before its profile was read
+  To use the real image, run \`kubedrill image pull web\`.`);
 });
 
 test("a matrix is tabulated apart from other runs", () => {

@@ -1,6 +1,7 @@
 import type { RunRecord } from "#record/record";
 import { burstsOf, type Burst } from "./bursts.ts";
 import { figuresOf, type Figure } from "./figures.ts";
+import { realImagesOf, type RealImage } from "./real-images.ts";
 import { livenessRestartsOf } from "./restarts.ts";
 import { provenSizingsOf, type Sizing } from "./sizing.ts";
 import { standInsOf, type StandIn } from "./stand-ins.ts";
@@ -12,6 +13,7 @@ export interface Report {
   /** The restarts that liveness probes caused, in words. */
   readonly livenessRestarts: readonly string[];
   readonly bursts: readonly Burst[];
+  readonly realImages: readonly RealImage[];
   readonly standIns: readonly StandIn[];
   readonly sizings: readonly Sizing[];
 }
@@ -21,6 +23,7 @@ export const reportOf = (record: RunRecord): Report => ({
   figures: figuresOf(record),
   livenessRestarts: livenessRestartsOf(record),
   bursts: burstsOf(record),
+  realImages: realImagesOf(record.timeline),
   standIns: standInsOf(record.timeline),
   sizings: provenSizingsOf(record),
 });

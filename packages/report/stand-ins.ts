@@ -1,5 +1,7 @@
 // Lists the containers that did not run the user's program.
 import { groupBy } from "#base/collections";
+import { realImageAdvice } from "#images/real-image-advice";
+import { capabilitiesOf, ISOLATION_NAMES } from "#protocol/settings/isolation";
 import type { RecordedContainer, Timeline } from "#record/record";
 import { containerGroups } from "./containers.ts";
 
@@ -46,3 +48,20 @@ export const STAND_IN_TITLE =
 
 export const standInLine = (standIn: StandIn): string =>
   `${standIn.image} (${standIn.container}): ${profileText(standIn)}`;
+
+/** The line that says how to run the real images, if there are any. A record does not say which profiles rules set. */
+export function standInAdvice(
+  standIns: readonly Omit<StandIn, "container">[],
+  isolationName: string,
+): string[] {
+  const replaced = standIns.filter(({ hollow }) => !hollow);
+  const isolation = ISOLATION_NAMES.find((name) => name === isolationName);
+  const advice = realImageAdvice(
+    replaced.map(({ image }) => image),
+    {
+      hasRule: replaced.some(({ profile = {} }) => Object.keys(profile).length > 0),
+      lacksNamespaces: isolation && !capabilitiesOf({ isolation }).hasContainerRoots,
+    },
+  );
+  return advice === undefined ? [] : [`${advice}.`];
+}

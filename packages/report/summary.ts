@@ -6,9 +6,10 @@ import { oneLine, tableLines } from "#base/text";
 import { adviceLines } from "./drill-lines.ts";
 import { burstHeadline, largestBursts, type Burst } from "./bursts.ts";
 import type { RunResult } from "./report.ts";
+import { REAL_IMAGES_TITLE, realImageLine } from "./real-images.ts";
 import { LIVENESS_TITLE } from "./restarts.ts";
 import { SIZING_TITLE, sizingNotes, sizingRows } from "./sizing.ts";
-import { STAND_IN_TITLE, standInLine } from "./stand-ins.ts";
+import { STAND_IN_TITLE, standInAdvice, standInLine } from "./stand-ins.ts";
 import {
   adviceIn,
   checkName,
@@ -65,7 +66,11 @@ export function summaryOf(run: RunResult): string {
     ...section("What happened", burstLines(run.bursts, run)),
     ...section("What to change", adviceIn(run).flatMap(adviceLines)),
     ...section("Warnings", list(run.warnings)),
-    ...section(STAND_IN_TITLE, list(run.standIns.map(standInLine))),
+    ...section(REAL_IMAGES_TITLE, list(run.realImages.map(realImageLine))),
+    ...section(STAND_IN_TITLE, [
+      ...list(run.standIns.map(standInLine)),
+      ...standInAdvice(run.standIns, run.isolation).map(oneLine),
+    ]),
     ...section(
       SIZING_TITLE,
       run.sizings.length > 0

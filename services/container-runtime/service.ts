@@ -18,14 +18,17 @@ export function runtimeHandlers(
 ): Handlers<typeof RuntimeService> {
   return {
     watch: (_request, call) => broadcaster.serve(pods.snapshot(), call),
-    pullImage: ({ name, preloaded }) => (preloaded ? node.images.pull(name) : node.puller.pull(name)),
+    pullImage: (request) => node.images.pull(request),
 
     runSandbox: async (spec) => (await pods.run(spec)).status,
     stopSandbox: ({ podUid }) => pods.stop(podUid).then(empty),
     removeSandbox: ({ podUid }) => pods.remove(podUid).then(empty),
     putVolume: (volume) => pods.putVolume(volume).then(empty),
 
-    startContainer: async (spec) => (await pods.startContainer(spec)).status,
+    async startContainer(spec) {
+      await node.images.assign(spec);
+      return (await pods.startContainer(spec)).status;
+    },
     async stopContainer({ id, graceMs }) {
       const container = pods.container(id);
       await container.stop(graceMs);

@@ -1,7 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ServiceDeps } from "#component/service-deps";
-import { ImagePuller } from "#images/image-puller";
 import { AddressPool } from "#pod-network/pod-addresses";
 import { RuntimeService } from "#proto/node";
 import type { RuntimeLaunch } from "#protocol/messages/launch";
@@ -47,7 +46,7 @@ export async function start(deps: ServiceDeps<RuntimeLaunch>): Promise<void> {
   const processIndex = new ProcessIndex(existsSync("/proc/self/stat") ? new ProcTable() : new PsTable(deps));
   const broadcaster = new ChangeBroadcaster();
   const pipes = process.platform === "linux" ? new NamedPipes(join(state, "pipes")) : new SocketPipes();
-  const images = new ImageService(launch);
+  const images = new ImageService(launch, deps);
   const node: RuntimeContext = {
     clock,
     random,
@@ -56,7 +55,6 @@ export async function start(deps: ServiceDeps<RuntimeLaunch>): Promise<void> {
     isolator: await createIsolator(launch, deps, pipes),
     allowsManifestCommands: allowsManifestCommands(cluster),
     images,
-    puller: new ImagePuller(images, clock, cluster.imagePullTimeMs),
     processIndex,
     enforcer: new LimitEnforcer(clock, processIndex, launch.node.cpuMillis, podMemoryBytes(launch.node)),
     disk: new DiskMeter(clock, directory, state),

@@ -22,6 +22,7 @@ import { encode } from "#transport/rpc";
 import type { ClusterObjects } from "./cluster-objects.ts";
 import { EvictionManager } from "./eviction/eviction-manager.ts";
 import type { PressureCondition } from "./eviction/thresholds.ts";
+import { NodeImages } from "./node/node-images.ts";
 import { NodeReporter, registerNode } from "./node/node-reporter.ts";
 import type { NodeContext } from "./pods/pod-context.ts";
 import { PodManager } from "./pods/pod-manager.ts";
@@ -82,7 +83,7 @@ export async function startAgent(deps: AgentDeps): Promise<Agent> {
     hostIp: address.host,
     syncFrequency: syncFrequencyOf(config),
     node: () => reporter.node,
-    images: new Map(),
+    images: new NodeImages((images) => reporter.setImages(images)),
   };
   const manager = new PodManager(pods, api, shared);
   if (traits.hasNodeMetrics) registerNodeMetrics(deps, manager);

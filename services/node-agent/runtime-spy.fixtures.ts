@@ -35,9 +35,9 @@ export class RuntimeSpy {
   wrap(client) {
     const overrides = {
       watch: () => this.#watch(client),
-      pullImage: (name, ...rest) => {
-        this.#record("pull", name);
-        return client.pullImage(name, ...rest);
+      pullImage: (image, ...rest) => {
+        if (!image.preloaded) this.#record("pull", image.name);
+        return client.pullImage(image, ...rest);
       },
       putVolume: (volume) => {
         const texts = volume.files?.files.map(({ path, content }) => [path, content.toString()]) ?? [];

@@ -88,7 +88,13 @@ export class Cluster {
     this.exposed = ports;
     this.throwIfStopping();
     this.supervisionServer = deps.rpc.serve(supervisor);
-    serveSupervision(this.supervisionServer, { components, nodes, ports, ingress: this.ingress });
+    serveSupervision(this.supervisionServer, {
+      components,
+      images: deps.images,
+      nodes,
+      ports,
+      ingress: this.ingress,
+    });
     await this.supervisionServer.listen();
 
     await this.startAll(first);

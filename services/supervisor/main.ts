@@ -14,6 +14,7 @@ import { registerProcessMetrics } from "#telemetry/metrics";
 import { grpcTransport } from "#transport/grpc-transport";
 import { PortPool } from "#transport/port-pool";
 import { runInClaimedFolder } from "./claimed-folder.ts";
+import { hostImages, withImageHolder } from "./host-access/host-images.ts";
 import { LoopbackAccess } from "./host-access/loopback-access.ts";
 import { createMachines } from "./machines/real-machines.ts";
 import { ProcessRunner } from "./processes/process-runner.ts";
@@ -55,6 +56,7 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
     localEndpoints,
     machines,
     hostAccess: new LoopbackAccess(launch, folder, ports, base),
+    images: hostImages(launch, base),
     folder,
     savedSpeedHistory: savedInFile(folder.speedHistory),
     savedMembership: savedInFile(folder.membership),
@@ -75,7 +77,7 @@ if (!process.send) {
   process.exit(2);
 }
 process.once("message", (launch: SupervisorLaunch) => {
-  supervise(launch).then(
+  supervise(withImageHolder(launch)).then(
     () => process.exit(0),
     async (error: unknown) => {
       log.fatal({ err: error }, messageOf(error));

@@ -1,8 +1,9 @@
 import { UserError } from "#base/errors";
 import { SupervisionService, type HostPortInit } from "#proto/component";
+import type { ImageSupplier } from "#protocol/messages/real-images";
 import type { HostPort, HostPortOpener, PortReserver } from "#protocol/messages/supervision";
 import { ELECTED, groupOf, INGRESS } from "#protocol/names/component-names";
-import { toJsonPayload } from "#transport/json-payload";
+import { fromJsonPayload, toJsonPayload } from "#transport/json-payload";
 import { refusingUserErrors, type RpcServer } from "#transport/rpc-server";
 import type { Components } from "./components/components.ts";
 import type { IngressController } from "./components/ingress-controller.ts";
@@ -11,6 +12,7 @@ import type { ClusterNodes } from "./nodes/cluster-nodes.ts";
 
 export interface SupervisionDeps {
   readonly components: Components;
+  readonly images: ImageSupplier;
   readonly nodes: ClusterNodes;
   readonly ingress: IngressController;
   readonly ports: PortReserver & HostPortOpener;
@@ -30,7 +32,7 @@ const hostPortOf = ({ service, port, target }: HostPortInit): HostPort => ({
 /** Serves the calls that components make to the supervisor. */
 export function serveSupervision(
   server: RpcServer,
-  { components, nodes, ingress, ports }: SupervisionDeps,
+  { components, images, nodes, ingress, ports }: SupervisionDeps,
 ): void {
   /** Returns the calling component. Throws unless it is in one of the groups and has not been killed. */
   function admit({ component: name, instance }: Caller, ...groups: string[]): SupervisedProcess {
@@ -69,6 +71,11 @@ export function serveSupervision(
       ingress.setWanted(request.wanted);
       if (!request.wanted) await setHostPortsOf(INGRESS, []);
       return {};
+    },
+    async provideImage(request) {
+      admit(request, "container-runtime");
+      const provided = await images.provideImage(fromJsonPayload(request.image ?? {}));
+      return toJsonPayload(provided ?? null);
     },
     listNodes(caller) {
       admit(caller, "node-autoscaler");

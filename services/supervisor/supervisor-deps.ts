@@ -1,6 +1,7 @@
 import type { ComponentDeps } from "#base/component-deps";
 import type { SpeedHistory } from "#base/time";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
+import type { ImageSupplier } from "#protocol/messages/real-images";
 import type { SavedValue } from "#state/saved-value";
 import type { StateFolder } from "#state/state-folder";
 import type { RpcServer } from "#transport/rpc-server";
@@ -22,6 +23,7 @@ export interface SupervisorDeps extends ComponentDeps {
   readonly localEndpoints: LocalEndpoints;
   readonly machines: Machines;
   readonly hostAccess: HostAccess;
+  readonly images: ImageSupplier;
   /** The paths that components are given, and the removal of a node's files. */
   readonly folder: Pick<StateFolder, "path" | "store" | "nodes" | "volumes" | "routes" | "clearNode">;
   readonly savedSpeedHistory: SavedValue<SpeedHistory>;

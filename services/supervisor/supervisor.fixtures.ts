@@ -129,6 +129,7 @@ export async function startSupervisor({ settings = {}, services = {} } = {}) {
     runner: { prepare: async (name) => (message, listener) => startProcess(name, message, listener) },
     localEndpoints: { allocate: () => ({ path: `socket-${++endpointCount}`, token: "token" }), release() {} },
     machines,
+    images: { provideImage: async () => undefined },
     hostAccess: { prepareExternalServers: async () => ({ routes: [] }), expose },
     folder: {
       path: "/state",

@@ -25,11 +25,12 @@ export const soon = (what, check) => waitFor(what, check, { timeoutMs: 30_000, i
 
 export async function startContainer({ env = {}, ...fields }, { images = [], ...launch } = {}) {
   const cluster = { images, isolation: "none", unknownImages: "stand-in" };
-  const imageService = new ImageService({ cluster, imagesDirectory, directory: testFolder(), ...launch });
+  const imageService = new ImageService({ cluster, imagesDirectory, directory: testFolder(), ...launch }, {});
   const spec = new ContainerSpec({
     ...fields,
     env: Object.entries(env).map(([name, value]) => ({ name, value })),
   });
+  await imageService.assign(spec);
   const ports = new Map();
   for (const port of [...spec.ports.map(({ number }) => number), ...imageService.extraPorts(spec)]) {
     ports.set(port, await pool.take());

@@ -1,12 +1,15 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { stringify } from "yaml";
+import { removeTree } from "#host/remove-tree";
 import { samplesNamed } from "#telemetry/exposition";
 import { provideTool } from "#toolbox/provide";
 import { apiClient, type ApiClient } from "./api.ts";
 import { applyObjects } from "./apply.ts";
+import { ociArchive } from "./images/archives.ts";
 import { attempt, KUBEDRILL, run, startProgram } from "./programs.ts";
 import { SPARINGLY, waitFor } from "./wait.ts";
 
@@ -18,7 +21,13 @@ export const LONG_TEST_ISOLATIONS = process.env.KUBEDRILL_FULL_TESTS ? ISOLATION
 export class TestCluster {
   home = mkdtempSync(join(tmpdir(), "kubedrill-test-"));
   kubeconfig = join(this.home, "default", "kubeconfig");
-  env = { KUBEDRILL_HOME: this.home, KUBEDRILL_NAME: "", KUBECACHEDIR: join(this.home, "kubectl") };
+  env = {
+    KUBEDRILL_HOME: this.home,
+    KUBEDRILL_NAME: "",
+    KUBECACHEDIR: join(this.home, "kubectl"),
+    KUBEDRILL_IMAGE_STORE: join(this.home, ".images"),
+    DOCKER_CONFIG: join(this.home, ".docker"),
+  };
   /** See `apiClient`. Set by `up`. */
   api: ApiClient;
 
@@ -32,7 +41,7 @@ export class TestCluster {
 
   async dispose() {
     await this.kubedrill("down", "--erase");
-    rmSync(this.home, { recursive: true, force: true });
+    removeTree(this.home);
   }
 
   kubedrill(...args) {
@@ -41,6 +50,13 @@ export class TestCluster {
 
   tryKubedrill(...args) {
     return attempt(KUBEDRILL, args, { env: this.env });
+  }
+
+  /** Adds images to this cluster's own store. See `TestImage`. */
+  async loadImages(...images) {
+    const file = join(this.home, `${randomUUID()}.tar`);
+    writeFileSync(file, ociArchive(...images));
+    return this.kubedrill("image", "load", file);
   }
 
   /** See `startProgram`. */

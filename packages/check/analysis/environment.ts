@@ -4,6 +4,7 @@ import { resolveImage } from "#images/resolve";
 import type { Workload, Workloads } from "#judge/advice/workloads";
 import { allContainers } from "#kube/pods";
 import type { ConfigMap, Container, KubeObject, Node, Service, StorageClass } from "#kube/types";
+import type { ImageStoreLocation } from "#protocol/settings/image-store";
 import { namesService, envAndArgsOf } from "#record/recorder/mentions";
 import type { CheckPlan } from "../model/check-plan.ts";
 
@@ -12,6 +13,7 @@ export interface Environment {
   readonly workloads: Workloads;
   readonly nodes: readonly Node[];
   readonly classes: readonly StorageClass[];
+  readonly imageStore?: ImageStoreLocation;
 }
 
 interface Rbac extends KubeObject {
@@ -42,10 +44,10 @@ export function customObjectsOf({ plan }: Pick<Environment, "plan">): KubeObject
 
 /** The stand-in's settings if it runs in the container's place; undefined for a real program. */
 export function standInSettingsOf(
-  { plan }: Pick<Environment, "plan">,
+  { plan, imageStore }: Pick<Environment, "plan" | "imageStore">,
   { image = "", env = [] }: Container,
 ): { listens: boolean } | undefined {
-  const resolution = resolveImage(image, configOf("", plan.cluster, "none"));
+  const resolution = resolveImage(image, { ...configOf("", plan.cluster, "none"), imageStore });
   if (resolution.type !== "stand-in") return undefined;
   return {
     listens:

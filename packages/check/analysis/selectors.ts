@@ -78,7 +78,7 @@ export function judgeEmptyService(environment: Environment, service: Service, of
     Object.entries(selector).every(([key, value]) => (nearest.podLabels[key] ?? value) === value);
   if (labelsItself)
     return {
-      untested: `it selects by a label that ${nearest.target} may set on its own pods, and a stand-in runs there; map that image to a real program with -f`,
+      untested: `it selects by a label that ${nearest.target} may set on its own pods, and a stand-in runs there; add --pull to run the real image, or map it to a program with -f`,
     };
 
   const wanted = `its selector is ${labelsText(selector)}`;

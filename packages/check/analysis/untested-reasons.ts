@@ -1,5 +1,6 @@
 // Finds failures that are not the manifests' fault. Each function gives a clause that follows "untested, as".
 import { isStuck, type Diagnosis } from "#diagnosis/finding";
+import { isFailedDownload } from "#images/resolve";
 import { unverifiedPorts } from "#images/stand-in-ports";
 import { isNearMiss } from "#input/near-miss";
 import { targetPortOf } from "#judge/advice/serving-container";
@@ -168,7 +169,7 @@ export function standInReason(environment: Environment, workload: Workload): str
   const containers = allContainers(workload.podSpec);
   const real = containers.filter((container) => !standInSettingsOf(environment, container));
   if (real.length === 0) return undefined;
-  const help = "map that image to a real program with -f";
+  const help = "add --pull to run the real image, or map it to a program with -f";
   const sharesFiles = (other: Container): boolean =>
     Boolean(
       other.volumeMounts?.some(
@@ -217,8 +218,12 @@ export function startReason(
       case "crash":
       case "failing-probe":
         return (!/statuscode: 4\d\d/.test(text) && standInReason(environment, workload)) || false;
-      case "oom-kill":
       case "bad-image":
+        return (
+          isFailedDownload(text) &&
+          "its image could not be pulled on this machine; try `kubedrill image pull`"
+        );
+      case "oom-kill":
       case "quota":
       case "rbac":
       case "create-refused":

@@ -77,7 +77,9 @@ export function scorecardPage(scorecard: Scorecard, report: Report, assets: Asse
     notice(
       "inconclusive",
       words.STAND_INS_TITLE,
-      standIns.length > 0 ? [[...new Set(standIns.map(({ image }) => image))].join(", ")] : [],
+      [[...new Set(standIns.map(({ image }) => image))].join(", "), scorecard.realImageAdvice ?? ""].filter(
+        Boolean,
+      ),
     ),
     section(
       `Scorecard: ${words.tallyOf(scorecard)}`,

@@ -11,6 +11,8 @@ export interface Program {
   readonly image: string;
   /** Absent for a real program that ended before it was read. */
   readonly program?: ProgramKind;
+  /** Set where a real image ran. */
+  readonly digest?: string;
   readonly profile?: ProfileText;
   /** The assumptions made about the app. Absent where a real program ran. */
   readonly assumed?: readonly string[];
@@ -69,6 +71,6 @@ export function programsOf(timeline: Timeline, workloads: Workloads): Program[] 
         ? /^(own|built-in)$/.test(program)
         : exits.length > 0 && !recorded.some((container) => container.image === image && container.program),
     )
-    .map(({ image, program }) => ({ image, program }));
+    .map(({ image, program, digest }) => ({ image, program, digest }));
   return [...new Map([...real, ...standIns].map((each) => [JSON.stringify(each), each])).values()];
 }

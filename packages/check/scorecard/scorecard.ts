@@ -11,6 +11,7 @@ import {
   type Outcome,
   type RunRecord,
 } from "#record/record";
+import { standInAdvice, standInsOf } from "#report/stand-ins";
 import type { CheckPlan } from "../model/check-plan.ts";
 import {
   isWorkloadSubject,
@@ -80,6 +81,8 @@ export interface Scorecard {
   readonly causes: readonly Cause[];
   readonly notTried: readonly { readonly name: string; readonly source: string; readonly reason: string }[];
   readonly standIns: readonly Program[];
+  /** The command that would run the real images in place of the stand-ins. */
+  readonly realImageAdvice?: string;
   /** The images that ran as the user's own program or as a built-in. */
   readonly programs: readonly Program[];
   /** Why the whole run proves nothing. */
@@ -244,6 +247,7 @@ export function score(
     causes: causesOf(rows),
     notTried: plan.notTried.map(({ name, source, reason }) => ({ name, source, reason })),
     standIns: programs.filter(({ assumed }) => assumed),
+    realImageAdvice: standInAdvice(standInsOf(record.timeline), record.isolation)[0],
     programs: programs.filter(({ assumed }) => !assumed),
     doubts,
     warnings,

@@ -37,7 +37,7 @@ const remarkLines = (mark: string, remarks: readonly words.Remark[]): string[] =
     section(`${mark} ${oneLine(text.replace(/^./, (first) => first.toUpperCase()))}`, places),
   );
 
-function standInLines({ standIns }: Scorecard): string[] {
+function standInLines({ standIns, realImageAdvice }: Scorecard): string[] {
   const [first] = standIns;
   if (!first) return [];
   return [
@@ -47,7 +47,8 @@ function standInLines({ standIns }: Scorecard): string[] {
       .flatMap(({ images, assumed }) =>
         indented([...images, `  assumed: ${assumed.join("; ")}`].map((line) => line.replace(/\n/g, " "))),
       ),
-    "To run the real one, or describe it better, pass -f with a cluster file such as:",
+    ...(realImageAdvice ? [oneLine(realImageAdvice)] : []),
+    "To run a program of yours in its place, or describe it better, pass -f with a cluster file such as:",
     "  images:",
     `    - match: ${JSON.stringify(first.image)}`,
     "      command: [./server, --port, $PORT] # or standIn: { startup: 8s, cpuPerRequest: 5ms, paths: '/,/healthz' }",

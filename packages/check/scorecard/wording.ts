@@ -87,8 +87,8 @@ const PROGRAM_WORDS: Partial<Record<string, string>> = {
   "built-in": "kubedrill's built-in",
 };
 
-export const programLine = ({ image, program }: Program): string =>
-  `${image}: ${PROGRAM_WORDS[program ?? ""] ?? "a real program"}`;
+export const programLine = ({ image, program, digest }: Program): string =>
+  `${image}: ${digest ? `the image itself, ${digest}` : (PROGRAM_WORDS[program ?? ""] ?? "a real program")}`;
 
 export const placeText = ({ target, source, scenarios }: Cause["objects"][number]): string =>
   `${target}${source ? ` at ${source}` : ""} (${scenariosText(scenarios)})`;

@@ -1,8 +1,9 @@
 import { UserError } from "#base/errors";
 import { SupervisionService } from "#proto/component";
 import type { LaunchMessage } from "#protocol/messages/parent-channel";
+import type { ProvidedImage } from "#protocol/messages/real-images";
 import type { Supervision } from "#protocol/messages/supervision";
-import { fromJsonPayload } from "#transport/json-payload";
+import { fromJsonPayload, toJsonPayload } from "#transport/json-payload";
 import { hasRpcCode, RpcCode, type Incoming, type Outgoing, type RpcError } from "#transport/rpc";
 import type { RpcClient } from "#transport/rpc-client";
 import type { RpcTransport } from "#transport/rpc-transport";
@@ -49,6 +50,13 @@ export function supervisionClient(message: LaunchMessage, rpc: RpcTransport): Su
     },
     async setIngressWanted(wanted) {
       await call(SupervisionService.setIngressWanted, { ...caller, wanted });
+    },
+    async provideImage(request) {
+      const answer = await call(SupervisionService.provideImage, {
+        ...caller,
+        image: toJsonPayload(request),
+      });
+      return fromJsonPayload<ProvidedImage | null>(answer) ?? undefined;
     },
     listNodes: async () => fromJsonPayload(await call(SupervisionService.listNodes, caller)),
     async provisionNodes(pool, zones) {

@@ -78,6 +78,14 @@ export interface ReadOptions {
   readonly withoutFix?: boolean;
 }
 
+/** The flag `--pull`, which overrides a cluster file's `unknownImages`. */
+export interface PullFlag {
+  readonly pull?: boolean;
+}
+
+export const withPullFlag = (cluster: ClusterSettings, { pull }: PullFlag): ClusterSettings =>
+  pull ? { ...cluster, unknownImages: "pull" } : cluster;
+
 /** A single run of the matrix, with all of its steps: both those of the fix and those that replace them. */
 type WrittenDrill = Omit<Drill, "images" | "withoutFix">;
 

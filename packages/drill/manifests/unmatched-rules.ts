@@ -1,8 +1,8 @@
 // Finds the image rules that have no effect, and the image that each was probably written for.
 import { distance } from "fastest-levenshtein";
 import { baseNameOf, matchesImage, parseImageName, type ImageName } from "#images/image-name";
+import { ruleFits } from "#images/resolve";
 import { nearMissOf } from "#input/near-miss";
-import { STAND_IN_IMAGE } from "#protocol/messages/stand-in";
 import type { ImageRule } from "#protocol/settings/image-rules";
 
 export interface UnmatchedRule {
@@ -16,10 +16,6 @@ export interface UnmatchedRule {
 }
 
 const WORD = /[a-z0-9]+/gi;
-
-/** Whether a rule applies to an image. As in `resolveImage`, no rule can make the stand-in's own image missing. */
-const fits = ({ match, missing }: ImageRule, name: ImageName): boolean =>
-  matchesImage(match, name) && !(missing && matchesImage(STAND_IN_IMAGE, name));
 
 const withoutVersion = (pattern: string): string => pattern.replace(/(:[^:/@]+)?(@.*)?$/, "");
 
@@ -52,7 +48,7 @@ function isMeantFor(match: string, name: ImageName, appliedRule?: ImageRule): bo
 export function unmatchedRules(rules: readonly ImageRule[], images: readonly string[]): UnmatchedRule[] {
   const resolved = images.map((image) => {
     const name = parseImageName(image);
-    return { image, name, appliedRule: rules.find((rule) => fits(rule, name)) };
+    return { image, name, appliedRule: rules.find((rule) => ruleFits(rule, name)) };
   });
   return rules
     .filter((rule) => !resolved.some(({ appliedRule }) => appliedRule === rule))
@@ -60,7 +56,7 @@ export function unmatchedRules(rules: readonly ImageRule[], images: readonly str
       const { match } = rule;
       const distanceTo = (image: string): number => distance(withoutVersion(match), withoutVersion(image));
       const byDistance = resolved.toSorted((a, b) => distanceTo(a.image) - distanceTo(b.image));
-      const taken = byDistance.find(({ name }) => fits(rule, name));
+      const taken = byDistance.find(({ name }) => ruleFits(rule, name));
       if (taken?.appliedRule) {
         const shadowedBy = taken.appliedRule.match;
         // A narrow rule after a broad one is in the wrong place. A broad one after a narrow one is a fallback.

@@ -27,6 +27,7 @@ export interface RunOptions extends SessionOptions {
   /** Runs in place of the drill's steps, for a run whose next step depends on what it has seen. */
   readonly script?: (session: DrillSession) => Promise<void>;
   readonly remark: (text: string) => void;
+  readonly showProgress?: (text: string) => void;
   /** Called once the cluster is up, with the timeline that fills from then on. */
   readonly onStart?: (cluster: StartedCluster, timeline: Timeline) => void;
 }
@@ -36,9 +37,16 @@ export interface RunOptions extends SessionOptions {
  * cluster. The caller must put the record through `redactReport`.
  */
 export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRecord> {
-  const { driver, remark } = options;
+  const { driver, remark, showProgress, signal } = options;
   refuseUnsupportedSteps(driver, drill.steps);
-  const cluster = await driver.start({ namePrefix: "drill", settings: drill.cluster, remark });
+  const cluster = await driver.start({
+    namePrefix: "drill",
+    settings: drill.cluster,
+    images: drill.images,
+    remark,
+    showProgress,
+    signal,
+  });
   const abortController = sharedAbortController();
   const limit = driver.clock.after(realMs(MAX_RUN_MS), () =>
     abortController.abort(new UserError("a drill can last 2h at most")),

@@ -32,7 +32,7 @@ export function sharedAbortController(): AbortController {
 }
 
 export function createSession(
-  { api, control, clock, sharedCpuCount }: ClusterAccess,
+  { api, control, clock, sharedCpuCount, imageStore }: ClusterAccess,
   { names, cluster, redactor }: Pick<Drill, "names" | "cluster" | "redactor">,
   { driver, signal, onStep = () => {}, onCheck = () => {} }: SessionOptions,
 ): DrillSession {
@@ -41,6 +41,7 @@ export function createSession(
   recorder.timeline.routingDelayMs = configOf("", cluster, "none").routingDelayMs;
   const context = {
     ...access,
+    imageStore,
     capabilities: driver.capabilities,
     random: driver.random,
     signal,

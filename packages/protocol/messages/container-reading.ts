@@ -1,8 +1,8 @@
 import type { ProfileText } from "../settings/stand-in-profile.ts";
 
 /**
- * The kind of program that a container runs. `own` is the user's, mapped by an `images:` rule. A `hollow`
- * container runs none.
+ * The kind of program that a container runs. `own` is the user's: a real image, or a program that an `images:` rule
+ * maps. A `hollow` container runs none.
  */
 export type ProgramKind = "own" | "built-in" | "stand-in" | "hollow";
 

@@ -113,6 +113,8 @@ export interface SupervisorLaunch {
   readonly speed: number;
   /** The folder of the bundles. */
   readonly distDirectory: string;
+  /** The user's NODE_EXTRA_CA_CERTS, for pulls. Components are started without that variable. */
+  readonly extraCaFile?: string;
   /** The path of nats-server, unless `nats` names the user's own servers. */
   readonly natsServer?: string;
   readonly nats?: ServerSettings;

@@ -1,6 +1,7 @@
 // What components ask of the supervisor: the Supervision service in proto/component.proto, by kind of caller.
 import type { Address } from "../names/network.ts";
 import type { NodeConfig } from "../settings/cluster-config.ts";
+import type { ImageSupplier } from "./real-images.ts";
 
 export interface LeaderAnnouncer {
   /** Tells the supervisor that this replica holds its Lease. */
@@ -70,4 +71,5 @@ export type Supervision = LeaderAnnouncer &
   PortReserver &
   HostPortOpener &
   IngressSwitch &
+  ImageSupplier &
   CloudProvider;

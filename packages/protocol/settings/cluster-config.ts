@@ -1,5 +1,6 @@
 import type { Labels, Taint } from "#kube/types";
 import type { ImageRule } from "./image-rules.ts";
+import type { ImageStoreLocation, RegistryMirrors } from "./image-store.ts";
 import type { IngressSettings } from "./ingress.ts";
 import type { Isolation } from "./isolation.ts";
 import type { KubeletSettings } from "./kubelet.ts";
@@ -91,7 +92,10 @@ export interface ClusterConfig {
   readonly pools: readonly NodePool[];
   readonly nodeAutoscaler: NodeAutoscalerConfig;
   readonly images: readonly ImageRule[];
-  readonly unknownImages: "stand-in" | "fail";
+  readonly unknownImages: "stand-in" | "fail" | "pull";
+  readonly registryMirrors?: RegistryMirrors;
+  /** Set as the cluster starts, if it can run real images. */
+  readonly imageStore?: ImageStoreLocation;
   /** A duration in real time, which the speed does not shorten. */
   readonly imagePullTimeMs: number;
   /** The host's loopback ports that pods may reach, at `HOST_IP`. */

@@ -1,5 +1,6 @@
 // The schema of an `images:` rule. Services import only the types from here, which keeps zod out of their bundles.
 import { z } from "zod";
+import { referenceProblem } from "#kube/image-reference";
 import { problemWith, SETTING_NAMES, type ProfileText } from "./stand-in-profile.ts";
 
 /** YAML reads `8080` and `true` as a number and a boolean, where people mean the text. */
@@ -20,7 +21,7 @@ const profile: z.ZodType<ProfileText> = z.strictObject(
   Object.fromEntries(SETTING_NAMES.map((name) => [name, setting(name)])),
 );
 
-const TARGETS = ["command", "standIn", "missing"] as const;
+const TARGETS = ["image", "archive", "command", "standIn", "missing"] as const;
 const NEED_A_COMMAND = ["directory", "env", "mounts", "useManifestCommand"] as const;
 
 export const imageRule = z
@@ -29,6 +30,16 @@ export const imageRule = z
     match: z
       .string({ error: "must be an image name or pattern, such as example.com/shop/*" })
       .regex(/^\S{1,512}$/, "must be an image name or pattern with no spaces, such as example.com/shop/*"),
+    /** Another real image to run, from the store or from a pull. */
+    image: z
+      .string({ error: "must be an image's name, such as shop/web:dev" })
+      .superRefine((name, context) => {
+        const problem = referenceProblem(name);
+        if (problem) context.addIssue({ code: "custom", message: `is not an image's name: ${problem}` });
+      })
+      .optional(),
+    /** The file of `docker save`, or an OCI archive. It is made absolute as `directory` is. */
+    archive: z.string().min(1, "must name a file").optional(),
     command: z
       .array(text, { error: 'must be a list of words, such as ["node", "server.js"]' })
       .refine(([program]) => Boolean(program), "must start with the program to run")
@@ -53,7 +64,7 @@ export const imageRule = z
     const targets = TARGETS.filter((key) => rule[key] !== undefined);
     if (targets.length !== 1) {
       const found = targets.length === 0 ? "none" : targets.join(" and ");
-      const message = `needs exactly one of command, standIn and missing, but has ${found}`;
+      const message = `needs exactly one of image, archive, command, standIn and missing, but has ${found}`;
       context.addIssue({ code: "custom", message });
     }
     for (const key of NEED_A_COMMAND) {

@@ -106,6 +106,9 @@ export function notePodChange(
     container.limits = cpuAndMemoryOf(limits);
     const old = before && containerStatusesOf(before).find(named);
     const status = containerStatusesOf(pod).find(named);
+    // Only a real image's ID names a repository.
+    const digest = status?.imageID.split("@")[1];
+    if (digest && container.program !== "stand-in") Object.assign(container, { program: "own", digest });
     const known = [old?.lastState?.terminated?.containerID, old?.state?.terminated?.containerID];
     for (const exit of [status?.lastState?.terminated, status?.state?.terminated]) {
       if (!exit?.containerID || known.includes(exit.containerID)) continue;

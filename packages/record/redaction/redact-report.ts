@@ -11,7 +11,7 @@ const KEYS: Readonly<Record<Exclude<Kind, "quote">, readonly string[]>> = {
   code: [
     ...["verdict", "outcome", "isolation", "type", "state", "cause", "severity", "program", "verb", "fault"],
     ...["scenario", "scenarios", "kind", "apiVersion", "heldBy", "limitedBy", "uid", "matrix", "file"],
-    ...["events.reason", "exits.reason", "metrics.target", "usage", "enforcer"],
+    ...["events.reason", "exits.reason", "metrics.target", "digest", "usage", "enforcer"],
   ],
   name: [
     ...["id", "name", "namespace", "workload", "revision", "pod", "pods", "container", "node", "zone"],
@@ -22,6 +22,7 @@ const KEYS: Readonly<Record<Exclude<Kind, "quote">, readonly string[]>> = {
     ...["about", "text", "source", "expected", "doubt", "doubts", "image", "metric", "standing"],
     ...["observed", "summary", "because", "change", "changes", "setting", "patches", "notes", "assumed"],
     ...["loads.name", "loads.target", "entry.path", "route", "unloaded", "results.reason", "faults.detail"],
+    "realImageAdvice",
   ],
   log: ["lines"],
 };

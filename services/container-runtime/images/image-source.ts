@@ -1,6 +1,7 @@
-import type { ImageQuery, PulledImage } from "#images/resolve";
+import type { FoundResolution, PulledImage } from "#images/resolve";
 import type { ContainerSpec, ExecRequest } from "#proto/node";
 import type { ContainerReading } from "#protocol/messages/container-reading";
+import type { ProvidedImage } from "#protocol/messages/real-images";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import type { Capabilities } from "#protocol/settings/isolation";
 import type { HostTools } from "./host-tools.ts";
@@ -32,15 +33,20 @@ export interface Image {
 
 /** The node's settings and tools, which every image source is given. */
 export interface ImageSourceDeps {
-  readonly cluster: Pick<ClusterConfig, "unknownImages" | "hostPorts">;
+  readonly cluster: Pick<ClusterConfig, "hostPorts">;
   readonly capabilities: Capabilities;
   readonly allowsManifestCommands: boolean;
   readonly host: HostTools;
   /** The folder that holds the bundles of the stand-in and the built-in images. */
   readonly imagesDirectory: string;
-  /** Looks up another image, such as that of a sibling container, in all the sources. */
-  readonly findImage: (name: string) => Image | undefined;
+  /** Says what another image is, such as that of a sibling container, without pulling it. */
+  readonly inspect: (name: string) => PulledImage | undefined;
+  /** Has the supervisor get a real image ready. */
+  readonly provide: () => Promise<ProvidedImage>;
 }
 
-/** Provides one kind of image. A source gives undefined for an image that it does not have, and the next is asked. */
-export type ImageSource = (query: ImageQuery, deps: ImageSourceDeps) => Image | undefined;
+/** Makes the Image for one kind of resolution. `resolveImage` decides which kind a name is. */
+export type ImageSource<T extends FoundResolution["type"]> = (
+  resolution: Extract<FoundResolution, { type: T }>,
+  deps: ImageSourceDeps,
+) => Image | Promise<Image>;

@@ -100,7 +100,7 @@ export class RuntimePod {
     if (program.fromManifest && !allowsManifestCommands) throw hostCommandRefusal();
 
     const target = this.targetOf(spec);
-    const { id: imageId, user } = images.pull(spec.image);
+    const { id: imageId, user } = images.of(spec).pulled();
     const container = new Container(this.node, id, spec, imageId, folder);
     try {
       await container.start(sandbox, { program, imageUser: program.image?.user ?? user, mounts, target });

@@ -1,5 +1,4 @@
 import type { ComponentDeps } from "#base/component-deps";
-import type { ImagePuller } from "#images/image-puller";
 import type { RuntimeChangeInit } from "#proto/node";
 import type { DiskMeter } from "../disk/disk-meter.ts";
 import type { ImageService } from "../images/image-service.ts";
@@ -12,7 +11,6 @@ import type { Isolator } from "../sandbox/sandbox.ts";
 export interface RuntimeContext extends ComponentDeps {
   readonly isolator: Isolator;
   readonly images: ImageService;
-  readonly puller: ImagePuller;
   readonly processIndex: ProcessIndex;
   readonly enforcer: LimitEnforcer;
   readonly disk: DiskMeter;

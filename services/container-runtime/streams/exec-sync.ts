@@ -84,7 +84,7 @@ async function executePlan(
   request: ExecRequest,
   signal: AbortSignal,
 ): Promise<ExecResultInit> {
-  const plan = node.images.get(container.spec.image).planExec(container.spec, request);
+  const plan = node.images.of(container.spec).planExec(container.spec, request);
   switch (plan.type) {
     case "run":
       if (!node.allowsManifestCommands) throw hostCommandRefusal();

@@ -61,7 +61,7 @@ export function prepareExec(
   if (!running) throw notRunning(container);
   if (!node.allowsManifestCommands) throw refusal(HOST_EXEC_REFUSAL);
   const { spec } = container;
-  const { hasTools, notice, env: imageEnv } = node.images.get(spec.image).execEnvironment(spec, running.env);
+  const { hasTools, notice, env: imageEnv } = node.images.of(spec).execEnvironment(spec, running.env);
   const env = { ...(tty && { TERM: "xterm" }), ...imageEnv };
   try {
     if (!hasTools) throw new Error(`exec: ${JSON.stringify(argv[0])}: executable file not found in $PATH`);

@@ -18,7 +18,7 @@ export function readContainers(
       name: spec.name,
       atMs,
       startedAtMs,
-      ...images.get(spec.image).describe(spec),
+      ...images.of(spec).describe(spec),
       ...totals,
     };
   });

@@ -1,6 +1,6 @@
 import { UserError } from "#base/errors";
 import { RecentMap } from "#base/recent-map";
-import { pulledImage, requireImage, type ImageSettings, type PulledImage } from "#images/resolve";
+import { pulledWithoutContent, requireImage, type ImageSettings, type PulledImage } from "#images/resolve";
 import type { ContainerSpecInit } from "#proto/node";
 import {
   parseProfile,
@@ -49,7 +49,7 @@ export class HollowImages {
     if (!known) {
       const resolution = requireImage(image, this.cluster);
       const settings = resolution.type === "stand-in" ? resolution.settings : {};
-      known = { pulled: pulledImage(image, this.cluster), settings, profile: parseProfile(settings) };
+      known = { pulled: pulledWithoutContent(resolution), settings, profile: parseProfile(settings) };
       this.known.set(image, known);
     }
     return known;

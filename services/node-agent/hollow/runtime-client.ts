@@ -44,8 +44,8 @@ export class HollowRuntimeClient implements RuntimeClient {
     }
   }
 
-  pullImage(name: string, signal: AbortSignal, preloaded?: boolean): Promise<pb.Image> {
-    return this.call((runtime) => runtime.pullImage(name, preloaded), signal);
+  pullImage(image: pb.ImageRefInit, signal: AbortSignal): Promise<pb.Image> {
+    return this.call((runtime) => runtime.pullImage(image), signal);
   }
 
   runSandbox(spec: pb.SandboxSpecInit): Promise<pb.SandboxStatus> {

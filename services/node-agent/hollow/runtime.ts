@@ -4,7 +4,7 @@ import type { Random } from "#base/random";
 import { RunState } from "#base/run-state";
 import { realMs } from "#base/time";
 import { sleepMsOf } from "#images/hook-sleep";
-import { ImagePuller } from "#images/image-puller";
+import { PullDelay } from "#images/pull-delay";
 import { keyFor } from "#kube/meta";
 import { AddressPool } from "#pod-network/pod-addresses";
 import * as pb from "#proto/node";
@@ -47,7 +47,7 @@ export class HollowRuntime {
   private readonly pods = new Map<string, HollowPod>();
   private readonly containers = new Map<string, HollowContainer>();
   private readonly addresses: AddressPool;
-  private readonly pulls: ImagePuller;
+  private readonly pullDelay: PullDelay;
   private readonly containerDeps: HollowContainerDeps;
   /** A random prefix, because a pod's status may hold container ids from an earlier runtime. */
   private readonly idPrefix: string;
@@ -61,7 +61,7 @@ export class HollowRuntime {
     const clock = deps.clock.controlledBy(this.containersRunState);
     this.idPrefix = `hollow-${deps.random.hex(8)}-`;
     this.containerDeps = { clock, report: (status) => this.onChange?.({ containers: [status] }) };
-    this.pulls = new ImagePuller(deps.images, clock, deps.cluster.imagePullTimeMs);
+    this.pullDelay = new PullDelay(clock, deps.cluster.imagePullTimeMs);
     this.addresses = new AddressPool(node.index, 0, () => {});
   }
 
@@ -76,8 +76,10 @@ export class HollowRuntime {
     return this.containers.get(id);
   }
 
-  async pullImage(name: string, preloaded?: boolean): Promise<pb.Image> {
-    return new pb.Image(preloaded ? this.deps.images.pull(name) : await this.pulls.pull(name));
+  async pullImage({ name, preloaded }: pb.ImageRefInit): Promise<pb.Image> {
+    const image = this.deps.images.pull(name ?? "");
+    if (!preloaded) await this.pullDelay.wait(image.id);
+    return new pb.Image(image);
   }
 
   runSandbox({ podUid, namespace, name, hostNetwork }: pb.SandboxSpecInit): pb.SandboxStatus {

@@ -8,7 +8,7 @@ import { ApiError, ignoreNotFound, isAlreadyExists } from "#kube/api-error";
 import { isNodeReady } from "#kube/nodes";
 import { leases, nodes } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
-import type { Node } from "#kube/types";
+import type { Node, NodeStatus } from "#kube/types";
 import { NODE_HEARTBEAT_PERIOD, NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import type { PressureCondition } from "../eviction/thresholds.ts";
@@ -76,6 +76,7 @@ export class NodeReporter {
   private readonly mailbox: Mailbox;
   private runtimeUp: boolean | undefined;
   private isShuttingDown = false;
+  private images: NodeStatus["images"];
   private pressures: readonly PressureCondition[] = [];
 
   constructor(
@@ -121,6 +122,11 @@ export class NodeReporter {
     this.mailbox.add("status");
   }
 
+  setImages(images: NodeStatus["images"]): void {
+    this.images = images;
+    this.mailbox.add("status");
+  }
+
   private keepIfNewer(node: Node | undefined): void {
     if (node && Number(node.metadata.resourceVersion) > Number(this.node.metadata.resourceVersion))
       this.node = node;
@@ -132,7 +138,12 @@ export class NodeReporter {
     if (runtimeUp === undefined) return undefined;
     const now = clock.now();
     const health = { runtimeUp, isShuttingDown: this.isShuttingDown, pressures: this.pressures };
-    const status = nodeStatusOf(this.identity, node.status, health, now);
+    const status = nodeStatusOf(
+      this.identity,
+      { ...node.status, images: this.images ?? node.status.images },
+      health,
+      now,
+    );
     let wakeIn = now.remaining(REPORT_PERIOD, { since: lastReportOf(node) ?? 0 });
     if (wakeIn.ms === 0 || !sameExceptHeartbeats(status, node.status)) {
       this.keepIfNewer(await api.updateStatus(nodes, { ...node, status }));

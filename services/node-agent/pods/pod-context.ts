@@ -4,12 +4,12 @@ import type { ApiClient } from "#component/api-client";
 import type { EventNote, EventRecorder } from "#component/event-recorder";
 import type { Container, Node } from "#kube/types";
 import type { PodNetwork } from "#pod-network/pod-network";
-import type { Image } from "#proto/node";
 import type { Capabilities } from "#protocol/settings/isolation";
 import type { ClusterObjects } from "../cluster-objects.ts";
 import { ConfigError, type ConfigLookup } from "../config/config-lookup.ts";
 import type { DownwardApiSource } from "../config/downward-api.ts";
 import type { StorageLookup } from "../config/stored-volumes.ts";
+import type { NodeImages } from "../node/node-images.ts";
 import type { Prober } from "../probes/prober.ts";
 import type { RuntimeClient } from "../runtime/runtime-client.ts";
 import type { RuntimePodCache } from "../runtime/runtime-pod-cache.ts";
@@ -33,8 +33,7 @@ export interface NodeContext extends ComponentDeps {
   readonly api: Pick<ApiClient, "createSubresource">;
   readonly objects: ClusterObjects;
   readonly events: Pick<EventRecorder, "record">;
-  /** The images that have been pulled, by name. */
-  readonly images: Map<string, Image>;
+  readonly images: NodeImages;
 }
 
 /** The state and dependencies that the actions on one pod use. */

@@ -5,7 +5,7 @@ import type { RuntimeClient } from "./runtime-client.ts";
 /** Gives the client for a container runtime that is a process of its own. */
 export const grpcRuntimeClient = (rpc: RpcClient): RuntimeClient => ({
   watch: () => rpc.stream(service.watch, {}, { waitForServer: true }),
-  pullImage: (name, signal, preloaded) => rpc.call(service.pullImage, { name, preloaded }, { signal }),
+  pullImage: (image, signal) => rpc.call(service.pullImage, image, { signal }),
   runSandbox: (spec) => rpc.call(service.runSandbox, spec),
   stopSandbox: (podUid) => rpc.call(service.stopSandbox, { podUid }),
   removeSandbox: (podUid) => rpc.call(service.removeSandbox, { podUid }),

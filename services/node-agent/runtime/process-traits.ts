@@ -1,5 +1,6 @@
 import { groupBy } from "#base/collections";
 import { normal, warning, type EventNote } from "#component/event-recorder";
+import { realImageAdvice } from "#images/real-image-advice";
 import {
   formatServingSettings,
   NOT_VERIFIED_ADVICE,
@@ -23,13 +24,15 @@ export const processRuntimeTraits = (kernelVersion: string): RuntimeTraits => ({
 });
 
 function standInEvents(created: CreatedContainer): EventNote[] {
-  const { container, image, spec } = created;
+  const { container, image, spec, capabilities } = created;
   const setting = (name: "listens" | "paths"): string | undefined =>
     spec.env?.find((variable) => variable.name === variableOf(name))?.value ?? image[name] ?? undefined;
   const served = { listens: setting("listens"), paths: setting("paths") };
   const message = `Image "${container.image}" is not run: kubedrill's stand-in takes its place${formatServingSettings(served)}`;
   const warnings = served.listens === undefined ? unverifiedPortWarnings(created) : [];
-  return [normal("StandIn", message), ...warnings];
+  const obstacles = { hasRule: image.standInByRule, lacksNamespaces: !capabilities.hasContainerRoots };
+  const advice = realImageAdvice([container.image ?? ""], obstacles);
+  return [normal("StandIn", advice ? `${message}; ${advice.replace(/^T/, "t")}` : message), ...warnings];
 }
 
 /** A pod's warnings are rate-limited, so the probes that share a port share one warning. */

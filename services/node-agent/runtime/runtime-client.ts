@@ -13,7 +13,7 @@ export interface RuntimeClient {
    * down.
    */
   watch(): AsyncIterable<pb.RuntimeChange>;
-  pullImage(name: string, signal: AbortSignal, preloaded?: boolean): Promise<pb.Image>;
+  pullImage(image: pb.ImageRefInit, signal: AbortSignal): Promise<pb.Image>;
   runSandbox(spec: pb.SandboxSpecInit): Promise<pb.SandboxStatus>;
   stopSandbox(podUid: string): Promise<unknown>;
   removeSandbox(podUid: string): Promise<unknown>;

@@ -2,6 +2,7 @@ import type { Duration } from "#base/time";
 import type { EventNote } from "#component/event-recorder";
 import type { Container, Pod } from "#kube/types";
 import type { ContainerSpecInit, Image } from "#proto/node";
+import type { Capabilities } from "#protocol/settings/isolation";
 
 /** A container that the runtime has just created. */
 export interface CreatedContainer {
@@ -9,6 +10,7 @@ export interface CreatedContainer {
   readonly container: Container;
   readonly image: Image;
   readonly spec: ContainerSpecInit;
+  readonly capabilities: Capabilities;
 }
 
 /** How an agent reports on one kind of container runtime. The traits are chosen with the runtime, at start-up. */

@@ -65,3 +65,16 @@ function blocksOf(entry: TarEntry): Buffer[] {
 
 export const tarOf = (entries: TarEntry[]): Buffer =>
   Buffer.concat([...entries.flatMap(blocksOf), Buffer.alloc(2 * BLOCK)]);
+
+/** Stores bytes as zstd, without compressing them: a skippable frame, and then a frame for each 50,000 bytes. */
+export function zstdOf(bytes: Buffer): Buffer {
+  const frames = [Buffer.from("502a4d1803000000616263", "hex")];
+  for (let at = 0; at < bytes.length; at += 50_000) {
+    const block = bytes.subarray(at, at + 50_000);
+    const header = Buffer.from("28b52ffd0038000000", "hex");
+    // The block's size, and the flag for a frame's last block.
+    header.writeUIntLE((block.length << 3) | 1, 6, 3);
+    frames.push(header, block);
+  }
+  return Buffer.concat(frames);
+}

@@ -1,8 +1,7 @@
 import { basename } from "node:path";
 import { UserError } from "#base/errors";
-import { builtInUserOf } from "#images/built-in-users";
-import { builtInFor, type BundledImage } from "#images/built-ins";
-import { imageIdOf } from "#images/resolve";
+import type { BundledImage } from "#images/built-ins";
+import { pulledWithoutContent } from "#images/resolve";
 import type { ContainerSpec } from "#proto/node";
 import { forBundle, manifestEnvOf } from "../environment.ts";
 import { shellTools, SYSTEM_TOOLS } from "../host-tools.ts";
@@ -12,21 +11,17 @@ import { shellProgram } from "./built-in-shell.ts";
 import { bundleProgram, execEnvBesideBundle } from "./bundle.ts";
 
 /** Runs kubedrill's own version of a well-known program, for an image such as agnhost or pause. */
-export const builtInProgramSource: ImageSource = ({ name }, deps) => {
-  const image = builtInFor(name);
-  if (image?.type !== "bundled") return undefined;
-  return {
-    pulled: () => ({ id: imageIdOf(name), standIn: false, user: builtInUserOf(name) }),
-    likelyPorts(spec) {
-      const args = argumentsFor(image, spec);
-      return [...spec.probedPorts, ...(args ? image.ports(args) : [])];
-    },
-    programFor: (spec, sandbox) => builtInProgram(image, spec, sandbox, deps),
-    planExec: (_spec, { command }) => (image.hasShell ? { type: "run", argv: command } : { type: "missing" }),
-    execEnvironment: (spec, env) => ({ hasTools: image.hasShell, env: execEnvBesideBundle(spec, env, deps) }),
-    describe: () => ({ program: "built-in" }),
-  };
-};
+export const builtInProgramSource: ImageSource<"bundled"> = (image, deps) => ({
+  pulled: () => pulledWithoutContent(image),
+  likelyPorts(spec) {
+    const args = argumentsFor(image, spec);
+    return [...spec.probedPorts, ...(args ? image.ports(args) : [])];
+  },
+  programFor: (spec, sandbox) => builtInProgram(image, spec, sandbox, deps),
+  planExec: (_spec, { command }) => (image.hasShell ? { type: "run", argv: command } : { type: "missing" }),
+  execEnvironment: (spec, env) => ({ hasTools: image.hasShell, env: execEnvBesideBundle(spec, env, deps) }),
+  describe: () => ({ program: "built-in" }),
+});
 
 /** The arguments for the image's own program. Undefined if the manifest's command is some other program. */
 function argumentsFor({ entrypoints }: BundledImage, { command, args }: ContainerSpec): string[] | undefined {

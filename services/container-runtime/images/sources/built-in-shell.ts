@@ -1,6 +1,5 @@
-import { builtInUserOf } from "#images/built-in-users";
-import { builtInFor, type ShellImage } from "#images/built-ins";
-import { imageIdOf } from "#images/resolve";
+import type { ShellImage } from "#images/built-ins";
+import { pulledWithoutContent } from "#images/resolve";
 import type { ContainerSpec } from "#proto/node";
 import { manifestEnvOf, mergeEnv, SYSTEM_PATH } from "../environment.ts";
 import { shellTools } from "../host-tools.ts";
@@ -8,18 +7,14 @@ import type { ImageSource, ImageSourceDeps, SandboxInfo } from "../image-source.
 import type { Program } from "../program.ts";
 
 /** Runs the manifest's command on the host's shell and tools, for an image such as busybox or debian. */
-export const builtInShellSource: ImageSource = ({ name }, deps) => {
-  const image = builtInFor(name);
-  if (image?.type !== "shell") return undefined;
-  return {
-    pulled: () => ({ id: imageIdOf(name), standIn: false, user: builtInUserOf(name) }),
-    likelyPorts: ({ probedPorts }) => probedPorts,
-    programFor: (spec, sandbox) => shellProgram(image, spec, sandbox, deps),
-    planExec: (_spec, { command }) => ({ type: "run", argv: command }),
-    execEnvironment: (_spec, env) => ({ hasTools: true, env }),
-    describe: () => ({ program: "built-in" }),
-  };
-};
+export const builtInShellSource: ImageSource<"shell"> = (image, deps) => ({
+  pulled: () => pulledWithoutContent(image),
+  likelyPorts: ({ probedPorts }) => probedPorts,
+  programFor: (spec, sandbox) => shellProgram(image, spec, sandbox, deps),
+  planExec: (_spec, { command }) => ({ type: "run", argv: command }),
+  execEnvironment: (_spec, env) => ({ hasTools: true, env }),
+  describe: () => ({ program: "built-in" }),
+});
 
 /** A shell with no command and no input exits at once with 0. Nothing from the manifest is needed to do the same. */
 const EXITS_AT_ONCE: Program = {

@@ -1,6 +1,5 @@
-import { imageIdOf } from "#images/resolve";
+import { pulledWithoutContent, type MappedProgram } from "#images/resolve";
 import type { ContainerSpec } from "#proto/node";
-import type { ImageRule } from "#protocol/settings/image-rules";
 import {
   expand,
   expandAll,
@@ -13,24 +12,18 @@ import {
 import type { ImageSource, ImageSourceDeps, SandboxInfo } from "../image-source.ts";
 import type { Program } from "../program.ts";
 
-type MappedRule = ImageRule & { readonly command: readonly string[] };
-
 /** Runs the user's own program for an image that a rule of the cluster file maps to a command. */
-export const mappedProgramSource: ImageSource = ({ name, rule }, deps) => {
-  if (!rule?.command) return undefined;
-  const mappedRule = { ...rule, command: rule.command };
-  return {
-    pulled: () => ({ id: imageIdOf(name), standIn: false }),
-    likelyPorts: ({ probedPorts }) => probedPorts,
-    programFor: (spec, sandbox) => mappedProgram(mappedRule, spec, sandbox, deps),
-    planExec: (_spec, { command }) => ({ type: "run", argv: command }),
-    execEnvironment: (_spec, env) => ({ hasTools: true, env }),
-    describe: () => ({ program: "own" }),
-  };
-};
+export const mappedProgramSource: ImageSource<"mapped"> = (mapped, deps) => ({
+  pulled: () => pulledWithoutContent(mapped),
+  likelyPorts: ({ probedPorts }) => probedPorts,
+  programFor: (spec, sandbox) => mappedProgram(mapped.rule, spec, sandbox, deps),
+  planExec: (_spec, { command }) => ({ type: "run", argv: command }),
+  execEnvironment: (_spec, env) => ({ hasTools: true, env }),
+  describe: () => ({ program: "own" }),
+});
 
 function mappedProgram(
-  rule: MappedRule,
+  rule: MappedProgram["rule"],
   spec: ContainerSpec,
   sandbox: SandboxInfo,
   { host, capabilities, allowsManifestCommands }: ImageSourceDeps,

@@ -1,13 +1,12 @@
 import { sleepMsOf } from "#images/hook-sleep";
-import type { ImageName } from "#images/image-name";
-import { fallsBackToStandIn, pulledStandIn } from "#images/resolve";
+import { pulledWithoutContent } from "#images/resolve";
 import { ExecPurpose, type ContainerSpec } from "#proto/node";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
 import { SETUP_VARIABLE, type StandInPort } from "#protocol/messages/stand-in";
-import { settingsIn, variableOf, type ProfileText } from "#protocol/settings/stand-in-profile";
+import { settingsIn, variableOf } from "#protocol/settings/stand-in-profile";
 import { expand, forBundle, hostPortVariables, manifestEnvOf } from "../environment.ts";
 import { shellTools } from "../host-tools.ts";
-import type { Image, ImageSource, ImageSourceDeps } from "../image-source.ts";
+import type { ImageSource } from "../image-source.ts";
 import { bundleProgram, execEnvBesideBundle } from "./bundle.ts";
 import { standInPorts, standInSetup } from "./stand-in-setup.ts";
 
@@ -17,21 +16,15 @@ const PROBE_KINDS: ReadonlyMap<ExecPurpose, ProbeKind> = new Map([
   [ExecPurpose.LIVENESS_PROBE, "liveness"],
 ]);
 
-/** Runs the stand-in for an image whose rule in the cluster file has `standIn` settings. */
-export const configuredStandInSource: ImageSource = ({ name, rule }, deps) =>
-  rule?.standIn && standInImage(name, rule.standIn, deps);
-
-/** Runs the stand-in for an image that no other source has, unless the cluster file says that such images fail. */
-export const fallbackStandInSource: ImageSource = ({ name }, deps) =>
-  fallsBackToStandIn(name, deps.cluster) ? standInImage(name, {}, deps) : undefined;
-
-function standInImage(name: ImageName, settings: ProfileText, deps: ImageSourceDeps): Image {
+/** Runs the stand-in in place of an image. */
+export const standInSource: ImageSource<"stand-in"> = (resolution, deps) => {
+  const { settings } = resolution;
   const portsOf = (spec: ContainerSpec): readonly StandInPort[] => {
     const listens = manifestEnvOf(spec)[variableOf("listens")] ?? settings.listens;
-    return standInPorts(spec, listens, (sibling) => deps.findImage(sibling)?.pulled());
+    return standInPorts(spec, listens, deps.inspect);
   };
   return {
-    pulled: () => pulledStandIn(name, settings),
+    pulled: () => pulledWithoutContent(resolution),
 
     likelyPorts: (spec) => portsOf(spec).map(({ number }) => number),
 
@@ -78,4 +71,4 @@ function standInImage(name: ImageName, settings: ProfileText, deps: ImageSourceD
       profile: { ...settings, ...settingsIn(manifestEnvOf(spec)) },
     }),
   };
-}
+};

@@ -1,11 +1,13 @@
 import { messageOf } from "#base/errors";
 import { normal, warning } from "#component/event-recorder";
 import { formatGoDuration } from "#kube/go-duration";
-import type { Container } from "#kube/types";
+import { imageNameProblem } from "#kube/image-reference";
+import type { Container, Secret } from "#kube/types";
 import type { Image } from "#proto/node";
 import { hasRpcCode, RpcCode } from "#transport/rpc";
-import { imageNameProblem } from "../../config/image-name.ts";
-import { recordPodEvent, type PodContext } from "../pod-context.ts";
+import { ConfigError } from "../../config/config-lookup.ts";
+import { passwordsFor } from "../../config/pull-secrets.ts";
+import { recordPodEvent, withFreshConfig, type PodContext } from "../pod-context.ts";
 
 /** The error for a container that could not be created. The reason and message become its waiting state. */
 export class StartFailure extends Error {
@@ -36,24 +38,47 @@ export async function ensureImage(
   const nameProblem = imageNameProblem(name);
   if (nameProblem) fail("InvalidImageName", nameProblem, "InspectFailed");
 
-  const present = policy === "Always" ? undefined : images.get(name);
-  const pulls = !present && policy !== "Never";
+  const secrets = await pullSecretsOf(context);
+  const pulls = policy === "Always" || (policy !== "Never" && !images.has(name));
   if (pulls) recordPodEvent(context, normal("Pulling", `Pulling image "${name}"`), container);
   const startedMs = clock.monotonicMs();
-  const failIfNotFound = (error: unknown): never => {
-    if (!hasRpcCode(error, RpcCode.NOT_FOUND)) throw error;
-    const problem = messageOf(error);
-    if (pulls) return fail("ErrImagePull", problem, "Failed", `Failed to pull image "${name}": ${problem}`);
+  const failPull = (error: unknown): never => {
+    const isMissing = hasRpcCode(error, RpcCode.NOT_FOUND);
+    if (!isMissing && !hasRpcCode(error, RpcCode.FAILED_PRECONDITION)) throw error;
     const absent = `Container image "${name}" is not present with pull policy of Never`;
-    return fail("ErrImageNeverPull", absent, "ErrImageNeverPull");
+    if (isMissing && policy === "Never") return fail("ErrImageNeverPull", absent, "ErrImageNeverPull");
+    const problem = messageOf(error);
+    return fail("ErrImagePull", problem, "Failed", `Failed to pull image "${name}": ${problem}`);
   };
-  const image = present ?? (await runtime.pullImage(name, signal, !pulls).catch(failIfNotFound));
+  // The runtime is asked even for an image that is present, since `kubedrill image load` may have replaced it.
+  const request = pulls
+    ? { name, always: policy === "Always", passwords: passwordsFor(name, secrets) }
+    : { name, preloaded: true };
+  const image = await runtime.pullImage(request, signal).catch(failPull);
   images.set(name, image);
 
   const took = formatGoDuration(clock.monotonicMs() - startedMs);
+  const size = image.sizeBytes > 0 ? `. Image size: ${image.sizeBytes} bytes.` : "";
   const message = pulls
-    ? `Successfully pulled image "${name}" in ${took} (${took} including waiting)`
+    ? `Successfully pulled image "${name}" in ${took} (${took} including waiting)${size}`
     : `Container image "${name}" already present on machine`;
   recordPodEvent(context, normal("Pulled", message), container);
   return image;
+}
+
+/** The pod's pull Secrets. One that is missing gives only a warning (`pkg/kubelet/kubelet_pods.go`). */
+async function pullSecretsOf(context: PodContext): Promise<Secret[]> {
+  const { node, state, config } = context;
+  const names = (state.pod.spec.imagePullSecrets ?? []).flatMap(({ name }) => name || []);
+  try {
+    await withFreshConfig(node, () => {
+      const missing = names.filter((name) => !config.secret(name));
+      if (missing.length > 0) throw new ConfigError(missing.join(", "));
+    });
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    const message = `Unable to retrieve some image pull secrets (${error.message}); attempting to pull the image may not succeed.`;
+    recordPodEvent(context, warning("FailedToRetrieveImagePullSecret", message));
+  }
+  return names.flatMap((name) => config.secret(name) ?? []);
 }

@@ -92,7 +92,7 @@ async function create(
     recordPodEvent(context, warning("Failed", `Error: ${messageOf(error)}`), container);
     throw new StartFailure(refused ? "CreateContainerError" : "CreateContainerConfigError", messageOf(error));
   }
-  const created = { pod: context.state.pod, container, image, spec };
+  const created = { pod: context.state.pod, container, image, spec, capabilities: context.node.capabilities };
   for (const event of context.node.traits.substitutionEvents(created))
     recordPodEvent(context, event, container);
   const ignored =

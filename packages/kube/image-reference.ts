@@ -19,7 +19,8 @@ export function imageNameProblem(image: string): string | undefined {
   );
 }
 
-function referenceProblem(image: string): string | undefined {
+/** Says why an image name is invalid, in the words of Docker's parser, or gives undefined. */
+export function referenceProblem(image: string): string | undefined {
   const [, registry, rest = image] = /^([^/]*[.:A-Z][^/]*|localhost)\/(.*)$/.exec(image) ?? [];
   const reference = registry || rest.includes("/") ? rest : `library/${rest}`;
   const [beforeTag = ""] = reference.split(":");
