@@ -14,7 +14,7 @@ export function pathOf(plural, namespace, name) {
 }
 
 /** The current context of a kubeconfig whose user has a token or a client certificate. */
-function accessFrom(kubeconfig) {
+export function accessFrom(kubeconfig) {
   const config = parse(readFileSync(kubeconfig, "utf8"));
   const named = (list, wanted) => config[list].find(({ name }) => name === wanted);
   const { context } = named("contexts", config["current-context"]);

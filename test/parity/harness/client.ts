@@ -19,6 +19,7 @@ export class Client {
   #nextRoundTrip;
 
   constructor(kubeconfig) {
+    this.kubeconfig = kubeconfig;
     this.api = apiClient(kubeconfig);
   }
 

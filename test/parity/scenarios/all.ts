@@ -9,6 +9,7 @@ import pods from "./pods.ts";
 import policy from "./policy.ts";
 import rollouts from "./rollouts.ts";
 import scheduling from "./scheduling.ts";
+import services from "./services.ts";
 import statefulSets from "./stateful-sets.ts";
 
 const AREAS = {
@@ -22,6 +23,7 @@ const AREAS = {
   garbage,
   policy,
   scheduling,
+  services,
   pods,
   nodes,
 };
