@@ -53,6 +53,7 @@ export class Servers {
   private readonly route: ReturnType<typeof router>;
   private keepsAlive = true;
   private lastKeptAliveMs = -Infinity;
+  private readonly firstReplyMs = new WeakMap<Socket, number>();
   // The certificate and the gRPC server are made on first use, because most stand-ins never need them.
   private certificate?: ReturnType<typeof selfSignedCertificate>;
   private grpc?: Server;
@@ -155,8 +156,17 @@ export class Servers {
     this.reply(response, failure === undefined ? 200 : 503, `${bannerOf(this.setup)}: ${failure ?? "ok"}\n`);
   }
 
+  /** A connection's age counts from its first reply. */
+  private isTooOld(socket: Socket): boolean {
+    const { maxConnectionAge } = this.setup.profile;
+    if (maxConnectionAge === undefined) return false;
+    const sinceMs = this.firstReplyMs.get(socket) ?? performance.now();
+    this.firstReplyMs.set(socket, sinceMs);
+    return performance.now() - sinceMs >= maxConnectionAge;
+  }
+
   private reply(response: ServerResponse, status: number, body: string, type?: string): void {
-    if (!this.keepsAlive) response.setHeader("connection", "close");
+    if (!this.keepsAlive || this.isTooOld(response.req.socket)) response.setHeader("connection", "close");
     else if (response.shouldKeepAlive) this.lastKeptAliveMs = performance.now();
     reply(response, status, body, type);
   }

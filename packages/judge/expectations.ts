@@ -44,6 +44,9 @@ export const EXPECTATIONS = {
     "atMost",
     z.strictObject({ ...bounds(duration()), ...ofLoad, percentile: number(1, 100).default(99) }),
   ).describe("A percentile of latency; by default the 99th"),
+  idlePods: orJust("atMost", z.strictObject({ ...count, ...ofLoad, ...ofWorkload })).describe(
+    "The ready pods to which the loads that ran in this phase have sent no request",
+  ),
   restarts: orJust("atMost", z.strictObject({ ...count, of: objectName.optional() })).describe(
     "Restarts of containers",
   ),

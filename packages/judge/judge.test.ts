@@ -35,6 +35,18 @@ describe("requests", () => {
     expect(outcomeOf({ type: "latency", percentile: 99, atMost: 1000 }, starved)).toBe(outcome);
   });
 
+  test.each([
+    [{ a: 70, b: 30 }, {}, "pass", "0 of 2 (each got from 30 to 70 requests)"],
+    [{ a: 100, gone: 5 }, {}, "fail", "1 of 2 (each got from 0 to 100 requests)"],
+    [{ a: 70, b: 30 }, { toMs: 5000 }, "fail", "no request was sent to any of its pods"],
+    [{ a: 70, b: 30 }, { service: "other/service/web" }, "fail", "no request was sent to any of its pods"],
+  ])("idle pods after %o, with %o: %s", (counts, more, outcome, observed) => {
+    const pods = Object.entries(counts).map(([pod, requests]) => ({ pod, requests }));
+    const loaded = aTimeline({ loads: [{ ...aRecordedLoad(20), pods, ...more }] });
+    const window = { fromMs: 10_000, toMs: 20_000 };
+    expect(judge({ type: "idlePods", atMost: 0 }, loaded, { window })).toMatchObject({ outcome, observed });
+  });
+
   test("a phase counts its own seconds, and one without requests proves nothing", () => {
     const none = { type: "failedRequests", atMost: 0 };
     expect(outcomeOf(none, timeline, { window: { fromMs: 6000, toMs: 60_000 } })).toBe("pass");

@@ -4,9 +4,10 @@ import { sum } from "#base/collections";
 import { fasterBy, percentileMs } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
 import type { Expectation } from "./expectations.ts";
-import { inForce } from "#record/record";
+import { inForce, overlaps } from "#record/record";
 import { requestDelaysMs } from "./host-delay.ts";
 import type { Measurement, JudgeInput } from "./measurement.ts";
+import { podsOf } from "./workload-measures.ts";
 
 type Of<Type> = Expectation & { readonly type: Type };
 
@@ -61,6 +62,27 @@ export function measureLatency({ percentile, load }: Of<"latency">, input: Judge
   const onQuietHost = percentileMs(undelayed, percentile - 100 * lateShare) ?? value;
   const because = value - onQuietHost > Math.abs(value - unskipped) ? BUSY_HOST_DOUBT : FAST_FORWARD_DOUBT;
   return { ...what, values: [value], otherwise: { values: [unskipped, onQuietHost], because } };
+}
+
+/** A load counts its requests to each pod since it began, so those from before the window count too. */
+export function measureIdlePods({ of, load }: Of<"idlePods">, input: JudgeInput): Measurement {
+  const { timeline, window, subject = "" } = input;
+  const what = `idle pods of ${of}`;
+  const namespace = `${subject.split("/")[0]}/`;
+  const loads = timeline.loads.filter(
+    ({ name, service = namespace, fromMs, toMs = Infinity }) =>
+      (load ?? name) === name && service.startsWith(namespace) && overlaps({ fromMs, toMs }, window),
+  );
+  const served = loads.flatMap(({ pods }) => pods);
+  const requestsTo = (name: string): number => sum(served, ({ pod, requests }) => (pod === name ? requests : 0));
+  const ready = podsOf(input).filter(({ states }) => inForce(states, window.toMs)?.state === "ready");
+  if (ready.length === 0) return { what, values: [], observed: "no pod is ready" };
+  if (sum(podsOf(input), ({ name }) => requestsTo(name)) === 0)
+    return { what, values: [], observed: "no request was sent to any of its pods" };
+  const counts = ready.map(({ name }) => requestsTo(name)).sort((a, b) => b - a);
+  const idle = counts.filter((count) => count === 0).length;
+  const range = `each got from ${counts.at(-1)} to ${counts[0]} requests`;
+  return { what, values: [idle], observed: `${idle} of ${ready.length} (${range})` };
 }
 
 export function measureFailures(

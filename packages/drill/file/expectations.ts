@@ -98,6 +98,11 @@ export function completeExpectation(written: Expectation, context: ExpectationCo
     case "latency":
       checkBounded(written, () => checkLoad(written.type, written.load, context));
       return written;
+    case "idlePods": {
+      const { of = onlyWorkload(written, context) } = written;
+      checkBounded(written, () => checkLoad(written.type, written.load, context), () => checkOf(of, WORKLOAD_KINDS));
+      return { ...written, of };
+    }
     case "restarts":
     case "oomKills":
     case "pods":

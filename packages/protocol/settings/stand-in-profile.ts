@@ -110,6 +110,7 @@ const SETTINGS = {
   cpuPerRequest: milliseconds,
   latency: milliseconds,
   concurrency: wholeNumber(1, 100_000),
+  maxConnectionAge: milliseconds,
   memory: bytes,
   memoryPerRequest: bytes,
   leak: bytes,
