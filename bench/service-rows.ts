@@ -19,7 +19,11 @@ const exec = ({ access }: MeasuredCluster, pod: string, ...command: string[]): P
   access.kubedrill("kubectl", "exec", pod, "--", ...command);
 
 /** Starts a pod on each of these nodes, named as its node is, in which to run commands. */
-async function startClients(cluster: MeasuredCluster, nodes: readonly string[], image = "busybox"): Promise<void> {
+async function startClients(
+  cluster: MeasuredCluster,
+  nodes: readonly string[],
+  image = "busybox",
+): Promise<void> {
   for (const nodeName of nodes) {
     const containers = [{ name: "app", image, command: ["sleep", "3600"] }];
     await cluster.create(pods, nodeName, { spec: { nodeName, containers } });
@@ -35,10 +39,15 @@ async function startServer(cluster: MeasuredCluster): Promise<void> {
   await cluster.create(configMaps, "web", { data: { "default.conf": NGINX_CONFIG } });
   const spec = {
     nodeName: "node-1",
-    containers: [{ name: "app", image: "nginx", volumeMounts: [{ name: "config", mountPath: "/etc/nginx/conf.d" }] }],
+    containers: [
+      { name: "app", image: "nginx", volumeMounts: [{ name: "config", mountPath: "/etc/nginx/conf.d" }] },
+    ],
     volumes: [{ name: "config", configMap: { name: "web" } }],
   };
-  await cluster.create(pods, "web", { metadata: { name: "web", namespace: "default", labels: { app: "web" } }, spec });
+  await cluster.create(pods, "web", {
+    metadata: { name: "web", namespace: "default", labels: { app: "web" } },
+    spec,
+  });
 }
 
 const podIpOf = async ({ access }: MeasuredCluster, name: string): Promise<string> =>
@@ -52,14 +61,26 @@ async function requestRates(cluster: MeasuredCluster): Promise<Figures> {
   await startClients(cluster, ["node-2"]);
   await untilConnects(cluster, "node-2", service);
   const rateAt = async (address: string, flags: readonly string[]): Promise<number> => {
-    const output = await exec(cluster, "node-2", WRK, "-t1", "-c16", `-d${WRK_SECONDS}s`, ...flags, `http://${address}/`);
+    const output = await exec(
+      cluster,
+      "node-2",
+      WRK,
+      "-t1",
+      "-c16",
+      `-d${WRK_SECONDS}s`,
+      ...flags,
+      `http://${address}/`,
+    );
     const rate = /Requests\/sec:\s+([\d.]+)/.exec(output)?.[1];
     if (!rate || /Socket errors|Non-2xx/.test(output)) throw new Error(`wrk failed: ${output}`);
     return Number(rate);
   };
   const podAddress = `${await podIpOf(cluster, "web")}:8080`;
   const figures: Figures = {};
-  for (const [kind, flags] of Object.entries({ "keep-alive": [], "new connections": ["-H", "Connection: close"] })) {
+  for (const [kind, flags] of Object.entries({
+    "keep-alive": [],
+    "new connections": ["-H", "Connection: close"],
+  })) {
     // In turn, so that a change in the machine's load affects both alike.
     for (let round = 0; round < WRK_ROUNDS; round++) {
       const direct = await rateAt(podAddress, flags);
@@ -73,7 +94,11 @@ async function requestRates(cluster: MeasuredCluster): Promise<Figures> {
 }
 
 /** Creates Services with slices written for them, so that the time is not that of the endpoints controller. */
-async function createServices(cluster: MeasuredCluster, count: number, podIps: readonly string[]): Promise<Service[]> {
+async function createServices(
+  cluster: MeasuredCluster,
+  count: number,
+  podIps: readonly string[],
+): Promise<Service[]> {
   const created: Service[] = [];
   let next = 0;
   const work = async (): Promise<void> => {
@@ -94,7 +119,11 @@ async function createServices(cluster: MeasuredCluster, count: number, podIps: r
 
 async function programmingTimes(cluster: MeasuredCluster): Promise<Figures> {
   const { kubedrill, api } = cluster.access;
-  await cluster.deployAndWait("web", ENDPOINTS, { name: "app", image: STAND_IN_IMAGE, ports: [{ containerPort: 8080 }] });
+  await cluster.deployAndWait("web", ENDPOINTS, {
+    name: "app",
+    image: STAND_IN_IMAGE,
+    ports: [{ containerPort: 8080 }],
+  });
   const podIps = (await api.list(pods)).flatMap(({ status }) => status.podIP ?? []);
   await startClients(cluster, NODES);
   const onEveryNode = (script: string): Promise<unknown> =>
@@ -105,7 +134,9 @@ async function programmingTimes(cluster: MeasuredCluster): Promise<Figures> {
   // The proxy is down as the Services are written, so that it has all their rules to make at once.
   await kubedrill("kill", "proxy");
   const created = await createServices(cluster, sized(SERVICES), podIps);
-  const all = await cluster.measure(() => Promise.all([kubedrill("start", "proxy"), untilRouted(created.at(-1))]));
+  const all = await cluster.measure(() =>
+    Promise.all([kubedrill("start", "proxy"), untilRouted(created.at(-1))]),
+  );
   // New rules come into use together, so a sample shows that the last Service did not come early.
   const sample = created.filter((_, index) => index % 50 === 0).map(({ spec }) => spec.clusterIP);
   await onEveryNode(`for ip in ${sample.join(" ")}; do nc -z -w 2 $ip 80; done`);

@@ -16,7 +16,7 @@ RUN npm pack --loglevel warn && npm install --global --prefix /installed --ignor
 
 FROM ${NODE_IMAGE}
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends busybox crun iproute2 mount nats-server tini \
+    && apt-get install -y --no-install-recommends busybox conntrack crun iproute2 mount nats-server nftables tini \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o 1000 -g 1000 /state /work
 COPY --from=kubectl /bin/kubectl /usr/local/bin/

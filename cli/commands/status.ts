@@ -27,6 +27,7 @@ function asJson(name: string, status: ClusterStatus): object {
   return {
     name,
     isolation: status.isolation,
+    kernelRules: !status.hasProxiedServices,
     speed: status.speed,
     components: status.components.map(({ name, pid, state, leader, restarts, impairments }) => ({
       name,
@@ -49,7 +50,7 @@ function asJson(name: string, status: ClusterStatus): object {
       verb,
       target,
     })),
-    ports: status.ports.map(({ service, port }) => ({ service, port })),
+    ports: status.ports.map(({ service, host, port, node }) => ({ service, host, port, node: node ?? null })),
   };
 }
 
@@ -73,7 +74,10 @@ function asText(name: string, status: ClusterStatus): string {
     ["API", status.apiUrl],
     ["Dashboard", status.dashboardUrl],
     ["Metrics", status.metricsUrl],
-    ...status.ports.map(({ service, port }) => [service, `${LOOPBACK_IP}:${port}`]),
+    ...status.ports.map(({ service, host, port, node }) => [
+      node ? `${service} at ${node}` : service,
+      `${host || LOOPBACK_IP}:${port}`,
+    ]),
   ];
   return [
     `Cluster ${name}: isolation ${status.isolation}, speed ${status.speed}`,

@@ -13,7 +13,8 @@ const CONSEQUENCES = {
   controllers: "no pod is created or replaced, no rollout moves, and statuses and endpoints go stale",
   scheduler: "new pods get no node",
   hpa: "no autoscaler acts",
-  proxy: "no Service carries traffic",
+  proxy:
+    "cluster DNS does not answer, and Services keep the routes that they have or, without kernel rules, carry no traffic",
 };
 
 export type Group = keyof typeof CONSEQUENCES;

@@ -8,7 +8,6 @@ import { overlaps, type Timeline, type Window } from "#record/record";
 import type { Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs, starvationsOf } from "./host-delay.ts";
 import type { Evaluation, JudgeInput } from "./measurement.ts";
-import { proxyWasStruck } from "./quiet-host.ts";
 import { secondsOf } from "./request-measures.ts";
 import { podsOf } from "./workload-measures.ts";
 
@@ -38,7 +37,6 @@ function loadDoubt(input: JudgeInput, load?: string): string | undefined {
   const late = sum(seconds.filter(wasFarBehind), (second) => second.late);
   const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
   if (hollow) return `${hollow} requests went to hollow pods, which run no program`;
-  if (proxyWasStruck(input.timeline)) return undefined;
   if (late > Math.max(2, sent * MAX_LATE_SHARE))
     return `the host was too busy to keep the schedule: ${formatShare(late / sent)} of the requests were sent over a second late`;
   if (overloaded) return `kubedrill could not keep up with ${overloaded} requests`;

@@ -7,8 +7,9 @@ import { missedFaultDoubtOn } from "./missed-faults.ts";
 import { compare, type Evaluation, type JudgeInput } from "./measurement.ts";
 import { evaluateGone, evaluateReady } from "./object-expectations.ts";
 import { slowStartDoubt } from "./fast-forward.ts";
+import { proxiedServicesDoubtOn } from "./proxied-services.ts";
 import { onQuietHost } from "./quiet-host.ts";
-import { measureFailures, measureLatency } from "./request-measures.ts";
+import { measureFailures, measureIdlePods, measureLatency } from "./request-measures.ts";
 import {
   measureRestarts,
   measureEvents,
@@ -36,6 +37,8 @@ export function evaluate(expectation: Expectation, input: JudgeInput): Evaluatio
       return compare(measureFailures(expectation, input), expectation);
     case "latency":
       return compare(measureLatency(expectation, input), expectation);
+    case "idlePods":
+      return compare(measureIdlePods(expectation, input), expectation);
     case "restarts":
     case "oomKills":
       return compare(measureRestarts(expectation, input), expectation);
@@ -60,6 +63,7 @@ export function judge(
   const quiet = evaluate(expectation, { ...input, timeline: onQuiet });
   const doubt =
     evaluation.doubt ??
+    proxiedServicesDoubtOn(expectation, input) ??
     hostDoubtOn(expectation, input, evaluation, quiet) ??
     (evaluation.holds ? missedFaultDoubtOn(expectation, input) : undefined);
   return { ...evaluation, doubt };

@@ -1,6 +1,5 @@
 // Estimates how a run would have gone, at best, on a quiet host. A check whose outcome differs there is inconclusive.
 import { groupBy, sum } from "#base/collections";
-import { outageCausedBy } from "#faults/verbs";
 import type { SecondResult } from "#load/results";
 import { during, indexOfPods, inForce, overlaps, podIdIn, podNamedAt } from "#record/record";
 import type { EventEntry, RecordedLoad, RecordedPod, Timeline, Window } from "#record/record";
@@ -222,9 +221,8 @@ class QuietHost {
 
   private mayHaveCaused({ cause, pod: name, firstAtMs: atMs }: FailureGroup, load: RecordedLoad): boolean {
     const { timeline } = this;
-    if (cause === "overloaded" || cause === "hollow") return true;
-    if (cause === "proxy-down") return !proxyWasStruck(timeline);
     if (cause === "no-route" || cause === "ingress-down") return false;
+    if (cause === "overloaded" || cause === "hollow" || cause === "proxy-down") return true;
     if (cause === "no-endpoint") return this.mayHaveRemovedEndpoints(load, atMs);
     const { timeoutMs = SHORTEST_TIMEOUT_MS } = load;
     const inFlight = { fromMs: atMs, toMs: atMs + 1000 + timeoutMs };
@@ -265,9 +263,6 @@ class QuietHost {
     return { ...load, seconds };
   }
 }
-
-export const proxyWasStruck = ({ faults }: Timeline): boolean =>
-  faults.some(({ verb, components }) => outageCausedBy(verb) && components.includes("proxy"));
 
 /**
  * The timeline without the failed requests, probes and restarts that the host may have caused, and with earlier

@@ -74,7 +74,8 @@ export function measureIdlePods({ of, load }: Of<"idlePods">, input: JudgeInput)
       (load ?? name) === name && service.startsWith(namespace) && overlaps({ fromMs, toMs }, window),
   );
   const served = loads.flatMap(({ pods }) => pods);
-  const requestsTo = (name: string): number => sum(served, ({ pod, requests }) => (pod === name ? requests : 0));
+  const requestsTo = (name: string): number =>
+    sum(served, ({ pod, requests }) => (pod === name ? requests : 0));
   const ready = podsOf(input).filter(({ states }) => inForce(states, window.toMs)?.state === "ready");
   if (ready.length === 0) return { what, values: [], observed: "no pod is ready" };
   if (sum(podsOf(input), ({ name }) => requestsTo(name)) === 0)

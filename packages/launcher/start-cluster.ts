@@ -13,7 +13,7 @@ import type { SupervisorLaunch } from "#protocol/messages/launch";
 import type { FromSupervisor } from "#protocol/messages/parent-channel";
 import type { ClusterPki } from "#protocol/messages/pki";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
-import { capabilitiesOf } from "#protocol/settings/isolation";
+import { capabilitiesOf, type Isolation } from "#protocol/settings/isolation";
 import { readJsonFile, type StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import { makePki } from "./pki.ts";
@@ -52,8 +52,16 @@ export async function startCluster(
   const fetching = (tool: string): { onFetch: () => void } => ({
     onFetch: () => remark(`Fetching ${tool}, this once.`),
   });
-  const [isolation, natsServer, pki] = await Promise.all([
-    chooseIsolation(settings.isolation, folder, remark),
+  const hasNetwork = (isolation: Isolation): boolean => capabilitiesOf({ isolation }).hasPrivateNetwork;
+  const chosenIsolation = chooseIsolation(settings.isolation, folder, remark);
+  const [isolation, netfilter, natsServer, pki] = await Promise.all([
+    chosenIsolation,
+    settings.isolation && !hasNetwork(settings.isolation)
+      ? undefined
+      : chooseNetfilter(
+          chosenIsolation.then(hasNetwork, () => false),
+          remark,
+        ),
     settings.nats ? undefined : provideTool("nats-server", fetching("nats-server")),
     readJsonFile<ClusterPki>(folder.pki) ?? makePki(clock.now()),
   ]);
@@ -62,10 +70,6 @@ export async function startCluster(
         remark("No busybox could be found or fetched, so pods have only the tools that this machine has.");
         return undefined;
       })
-    : undefined;
-
-  const netfilter = capabilitiesOf({ isolation }).hasPrivateNetwork
-    ? await chooseNetfilter(remark)
     : undefined;
 
   const cluster = withImageStore({ ...configOf(name, settings, isolation), netfilter });

@@ -47,9 +47,9 @@ export class NetworkNamespace {
       return await this.run([this.tools.nft, ...flags, ...asArguments(script)]);
     } catch (error) {
       if (!(error instanceof ProgramFailure)) throw error;
-      // nft prints the cause, then the line at fault, then a line of carets.
-      const [cause = error.message, line = ""] = error.errorOutput.trim().split("\n");
-      throw new Error(`nft: ${cause} ${line.trim().slice(0, 300)}`.trim(), { cause: error });
+      // nft prints the cause first. The line that it quotes after that is always the script's first.
+      const [cause] = error.errorOutput.trim().split("\n");
+      throw new Error(`nft: ${cause || error.message}`, { cause: error });
     }
   }
 

@@ -252,6 +252,8 @@ export const timeline = z.object({
   routingDelayMs: number.optional(),
   /** Set once a load has gone through the built-in Ingress controller: its endpoint delay. */
   ingressDelayMs: number.optional(),
+  /** Set if the cluster had no kernel rules. It lists the ids of the Services whose routing fields were ignored. */
+  proxiedServices: z.object({ withTrafficPolicy: z.array(text) }).optional(),
   steps: z.array(step),
   phases: z.array(fixed({ atMs: time, name: text })),
   faults: z.array(fault).readonly(),

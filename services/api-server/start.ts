@@ -6,6 +6,7 @@ import type { KubeObject } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import { ApiService } from "#proto/api";
 import type { ApiServerLaunch } from "#protocol/messages/launch";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { createAccess, type AccessDeps, type AccessParts } from "./access.ts";
 import type { AdmissionPlugin } from "./admission/plugin.ts";
 import { defaultAdmissionPlugins } from "./admission/plugins/index.ts";
@@ -77,7 +78,16 @@ async function startBackend(
   ];
   const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.supervisor.reservePorts };
   const core: Core = await createCore(
-    { access, admissionPlugins, reviews, aggregatedApis, store, cache, ports },
+    {
+      access,
+      admissionPlugins,
+      reviews,
+      aggregatedApis,
+      store,
+      cache,
+      ports,
+      capabilities: capabilitiesOf(launch.cluster),
+    },
     deps,
   );
 

@@ -12,6 +12,7 @@ import { capabilitiesOf } from "#protocol/settings/isolation";
 import { serveDns } from "./dns/server.ts";
 import { DnsZone } from "./dns/zone.ts";
 import { ExternalAccessController } from "./external-access/controller.ts";
+import { followExistingNodes } from "./external-access/existing-nodes.ts";
 import { startKernelRouting } from "./kernel/kernel-routing.ts";
 import { RoutingTable } from "./routing/table.ts";
 import type { ProxySockets } from "./sockets.ts";
@@ -63,6 +64,9 @@ export async function start(deps: ProxyDeps): Promise<void> {
   services.onChange(({ key, storedAtMs }) => serviceQueue.add(key, storedAtMs));
   // A Service may have been deleted while its ports were being opened.
   for (const key of known) serviceQueue.add(key);
+  followExistingNodes(deps, (nodes) => {
+    for (const key of externalAccess.setNodes(nodes)) serviceQueue.add(key);
+  });
 
   const findService = async (key: string): Promise<Service | undefined> => {
     await clock.within(REFRESH_TIMEOUT, () => services.refresh()).catch(() => {});

@@ -1,5 +1,6 @@
 import { UserError } from "#base/errors";
 import type { ClusterStatusInit, ComponentStatusInit } from "#proto/supervisor";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import type { RpcServer } from "#transport/rpc-server";
 import { chooseEndpoints } from "./components/cluster-endpoints.ts";
 import { ComponentSpecs } from "./components/component-specs.ts";
@@ -128,6 +129,7 @@ export class Cluster {
     const listed = this.components.all.filter((component) => this.isListed(component));
     return {
       isolation: this.deps.launch.cluster.isolation,
+      hasProxiedServices: !capabilitiesOf(this.deps.launch.cluster).hasKernelRules,
       speed: this.speed.current,
       components: [
         { name: "supervisor", pid: this.deps.pid, state: "running" },

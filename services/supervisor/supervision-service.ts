@@ -23,7 +23,8 @@ interface Caller {
   readonly instance: number;
 }
 
-const hostPortOf = ({ service, port, target }: HostPortInit): HostPort => ({
+const hostPortOf = ({ service, port, target, node }: HostPortInit): HostPort => ({
+  node: node ?? undefined,
   service: service ?? "",
   port: port ?? 0,
   target: target ? { host: target.host ?? "", port: target.port ?? 0 } : undefined,

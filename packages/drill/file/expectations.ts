@@ -100,7 +100,11 @@ export function completeExpectation(written: Expectation, context: ExpectationCo
       return written;
     case "idlePods": {
       const { of = onlyWorkload(written, context) } = written;
-      checkBounded(written, () => checkLoad(written.type, written.load, context), () => checkOf(of, WORKLOAD_KINDS));
+      checkBounded(
+        written,
+        () => checkLoad(written.type, written.load, context),
+        () => checkOf(of, WORKLOAD_KINDS),
+      );
       return { ...written, of };
     }
     case "restarts":

@@ -5,6 +5,7 @@ import { located } from "#input/validate";
 import { lostNodeDoubts } from "#judge/host-doubts";
 import { verdictOf } from "#judge/judge";
 import { missedFaultDoubt } from "#judge/missed-faults";
+import { proxiedServicesWarnings } from "#judge/proxied-services";
 import { isExpected } from "#kube/api-error";
 import { RECORD_FORMAT } from "#record/format";
 import type { RunRecord, Timeline } from "#record/record";
@@ -72,7 +73,8 @@ async function runAndRecord(drill: Drill, cluster: StartedCluster, options: RunO
   const { timeline } = recorder;
   const warnings = new Set<string>();
   api.onWarning = (warning) => warnings.add(warning);
-  const { isolation } = await control.status();
+  const { isolation, hasProxiedServices } = await control.status();
+  if (hasProxiedServices) timeline.proxiedServices = { withTrafficPolicy: [] };
   options.onStart?.(cluster, timeline);
 
   let fromMs = clock.now().epochMs;
@@ -119,7 +121,12 @@ async function runAndRecord(drill: Drill, cluster: StartedCluster, options: RunO
     error,
     doubts,
     checks,
-    warnings: [...warnings, ...rules.warnings, ...remarksOn(drill.steps)],
+    warnings: [
+      ...warnings,
+      ...rules.warnings,
+      ...proxiedServicesWarnings(timeline),
+      ...remarksOn(drill.steps),
+    ],
     // The timeline is copied, so that the cluster's shutdown is not recorded.
     timeline: structuredClone(timeline),
   };

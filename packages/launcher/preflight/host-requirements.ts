@@ -9,6 +9,7 @@ import type { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
 import type { ToolName } from "#toolbox/tools";
 import { whyNoNamespaces } from "./isolation.ts";
+import { provideNetfilter } from "./netfilter.ts";
 
 interface HostRequirement {
   readonly name: string;
@@ -69,6 +70,7 @@ export async function checkHostRequirements(
       provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) }),
     );
   const reinstall = "; install kubedrill again on this machine, with npm's optional dependencies";
+  const tryRules = async (): Promise<string> => `${(await provideNetfilter(remark)).nft} applied trial rules`;
   const problem = await whyNoNamespaces(folder, remark);
   const requirements = [
     // The command has refused a Node that is too old before it comes here.
@@ -88,7 +90,7 @@ export async function checkHostRequirements(
       state: problem ? "limited" : "ok",
       detail: problem ?? "a trial container ran",
     } as const,
-    ...(problem ? [] : [tool("busybox", "limited")]),
+    ...(problem ? [] : [tool("busybox", "limited"), tryRequirement("nftables", "limited", tryRules)]),
     capacityRequirement(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
   ];
   return Promise.all(requirements.map(async (each) => each));

@@ -1,7 +1,7 @@
 import { messageOf } from "#base/errors";
 import { NetworkNamespace, replaceTable } from "#netfilter/network-namespace";
 import type { NetfilterTools } from "#protocol/settings/cluster-config";
-import { provideTool } from "#toolbox/provide";
+import { findTool, provideTool } from "#toolbox/provide";
 
 /** Uses each feature of the kernel that Services need, which also loads their modules. */
 const TRIAL = replaceTable(
@@ -33,9 +33,24 @@ export async function provideNetfilter(remark: (text: string) => void): Promise<
   return { nft, conntrack };
 }
 
-/** Decides, once for a cluster, whether it has kernel rules. If it cannot, the user is told why. */
-export const chooseNetfilter = (remark: (text: string) => void): Promise<NetfilterTools | undefined> =>
-  provideNetfilter(remark).catch((error: unknown) => {
-    remark(`Services go through a proxy process, and not through kernel rules: ${messageOf(error)}`);
+const isAtHand = (name: keyof NetfilterTools): Promise<boolean> => findTool(name).then(Boolean, () => false);
+
+/**
+ * Decides, once for a cluster, whether it has kernel rules. If it cannot, the user is told why. The trial runs while
+ * `hasNetwork` is being found out, so that it adds nothing to the start; a download waits for the answer.
+ */
+export async function chooseNetfilter(
+  hasNetwork: Promise<boolean>,
+  remark: (text: string) => void,
+): Promise<NetfilterTools | undefined> {
+  const hasTools = (await isAtHand("nft")) && (await isAtHand("conntrack"));
+  if (!hasTools && !(await hasNetwork)) return undefined;
+  try {
+    const tools = await provideNetfilter(remark);
+    return (await hasNetwork) ? tools : undefined;
+  } catch (error) {
+    if (await hasNetwork)
+      remark(`Services go through a proxy process, and not through kernel rules: ${messageOf(error)}`);
     return undefined;
-  });
+  }
+}

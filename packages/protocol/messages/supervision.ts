@@ -39,6 +39,8 @@ export interface HostPort {
   readonly port: number;
   /** The proxy's address for it in the cluster's network. Absent if the proxy listens on `port` itself. */
   readonly target?: Address;
+  /** Set if the target is this node's node port. The port is then open at the node's own loopback address. */
+  readonly node?: string;
 }
 
 export interface HostPortOpener {

@@ -38,6 +38,9 @@ export const FIRST_HOLLOW_INDEX = 256;
 export const nodeIp = (index: number): string =>
   index < FIRST_HOLLOW_INDEX ? `10.200.0.${10 + index}` : `10.201.${index >> 8}.${index & 255}`;
 
+/** The address on the host's loopback that stands for a real node's. */
+export const loopbackIpOf = (ofNode: string): string => ofNode.replace(/^10\./, "127.");
+
 /** Returns the first three parts of the node's /24 of pod addresses. `.1` is the node's own. */
 export const podSubnet = (index: number): string =>
   index < FIRST_HOLLOW_INDEX ? `10.244.${index}` : `10.${127 + (index >> 8)}.${index & 255}`;

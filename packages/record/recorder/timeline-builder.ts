@@ -12,6 +12,7 @@ import type {
   Service,
   StatefulSet,
 } from "#kube/types";
+import { fieldsNeedingKernelRules } from "#pod-network/service-fields";
 import { isHollowNode } from "#protocol/settings/node-traits";
 import {
   type Timeline,
@@ -86,6 +87,9 @@ export class TimelineBuilder {
     const id = idOf("Service", service.metadata);
     const isNew = !sameJson(this.services.get(id)?.spec.selector, service.spec.selector);
     this.services.set(id, service);
+    const ignored = this.timeline.proxiedServices?.withTrafficPolicy;
+    if (ignored && fieldsNeedingKernelRules(service.spec).length > 0 && !ignored.includes(id))
+      ignored.push(id);
     if (isNew) for (const pod of this.livePods.values()) this.link(pod, service);
   }
 

@@ -1,6 +1,7 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { AdmissionChain } from "../admission/chain.ts";
 import type { AdmissionPlugin } from "../admission/plugin.ts";
+import type { Capabilities } from "#protocol/settings/isolation";
 import type { AccessControl } from "../auth/access-control.ts";
 import type { ResourceAttributes } from "../auth/authorizers.ts";
 import type { UserInfo } from "../auth/user.ts";
@@ -36,10 +37,11 @@ export interface CoreParts {
   readonly store: Store;
   readonly cache: WatchCache;
   readonly ports: LoopbackPortDeps;
+  readonly capabilities: Capabilities;
 }
 
 export async function createCore(parts: CoreParts, deps: ComponentDeps): Promise<Core> {
-  const { access, admissionPlugins, aggregatedApis, store, cache, ports } = parts;
+  const { access, admissionPlugins, aggregatedApis, store, cache, ports, capabilities } = parts;
   const { clock, random } = deps;
   const registry = builtInRegistry();
   const computed = new Map<string, ListComputed>([
@@ -57,8 +59,15 @@ export async function createCore(parts: CoreParts, deps: ComponentDeps): Promise
     registry,
     cache,
     reads: new Reads(cache, computed),
-    writes: new Writes({ writer, cache, admission, clock, random }, parts.reviews),
-    systemWrites: new Writes({ writer, cache, admission: new AdmissionChain([]), clock, random }),
+    writes: new Writes({ writer, cache, admission, capabilities, clock, random }, parts.reviews),
+    systemWrites: new Writes({
+      writer,
+      cache,
+      admission: new AdmissionChain([]),
+      capabilities,
+      clock,
+      random,
+    }),
     aggregator: new Aggregator(aggregatedApis.flatMap((api) => api.groups ?? [])),
   };
 }

@@ -4,6 +4,7 @@ import type { Moment } from "#base/time";
 import { keyFor } from "#kube/meta";
 import type { Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
+import type { Capabilities } from "#protocol/settings/isolation";
 import type { AdmissionChain } from "../admission/chain.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import type { KeysOf } from "../storage/collection.ts";
@@ -16,21 +17,24 @@ export interface WriteDeps extends Pick<ComponentDeps, "clock" | "random"> {
   readonly writer: ObjectWriter;
   readonly cache: WatchCache;
   readonly admission: AdmissionChain;
+  readonly capabilities: Capabilities;
 }
 
 /** The WriteContext of one attempt at a write. */
 export class AttemptContext implements WriteContext {
   readonly now: Moment;
   readonly random: Random;
+  readonly capabilities: Capabilities;
   private readonly cache: WatchCache;
 
   constructor(
-    { cache, clock, random }: WriteDeps,
+    { cache, capabilities, clock, random }: WriteDeps,
     readonly subresource: string,
     private readonly attempt: WriteAttempt,
   ) {
     this.now = clock.now();
     this.random = random;
+    this.capabilities = capabilities;
     this.cache = cache;
   }
 

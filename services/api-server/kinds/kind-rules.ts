@@ -3,12 +3,15 @@ import type { Moment } from "#base/time";
 import type { JsonObject } from "#kube/json";
 import type { Resource } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Mutable } from "#kube/types";
+import type { Capabilities } from "#protocol/settings/isolation";
 import type { FieldError } from "../errors/field-errors.ts";
 
 /** The state that a kind's rules and admission plugins may use during one write. Reads come from the watch cache. */
 export interface WriteContext {
   readonly now: Moment;
   readonly random: Random;
+  /** What this cluster can do, for warnings about fields that need more. */
+  readonly capabilities: Capabilities;
   /** Empty for a write to the object itself. */
   readonly subresource: string;
   get<T extends KubeObject>(

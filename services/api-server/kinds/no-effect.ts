@@ -1,6 +1,8 @@
 // Warnings about fields that kubedrill stores without acting on, where that could change a result.
 import { allContainers } from "#kube/pods";
 import type { Container, KubeObject, PodSpec, ServiceSpec, Volume } from "#kube/types";
+import { fieldsNeedingKernelRules } from "#pod-network/service-fields";
+import type { Capabilities } from "#protocol/settings/isolation";
 import type { KindRules, WriteContext } from "./kind-rules.ts";
 
 const PROVIDED_VOLUMES: readonly string[] = [
@@ -28,11 +30,7 @@ const IGNORED_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> =
 };
 
 const IGNORED_SERVICE_FIELDS: Readonly<Record<string, (spec: ServiceSpec) => unknown>> = {
-  externalIPs: (spec) => spec.externalIPs?.length,
-  externalTrafficPolicy: (spec) => spec.externalTrafficPolicy === "Local",
-  internalTrafficPolicy: (spec) => spec.internalTrafficPolicy === "Local",
   loadBalancerSourceRanges: (spec) => spec.loadBalancerSourceRanges?.length,
-  trafficDistribution: (spec) => spec.trafficDistribution,
 };
 
 const reliedOn = <S>(fields: Readonly<Record<string, (spec: S) => unknown>>, spec: S): string[] =>
@@ -45,8 +43,11 @@ const ignoring = (path: string, fields: readonly string[]): string[] =>
 export const noEffect = (subject: string, instead?: string): string =>
   `kubedrill stores ${subject} but does not act on it${instead ? `: ${instead}` : ""}`;
 
-export const ignoredServiceFieldWarnings = (spec: ServiceSpec): string[] =>
-  ignoring("spec", reliedOn(IGNORED_SERVICE_FIELDS, spec));
+export const ignoredServiceFieldWarnings = (spec: ServiceSpec, { hasKernelRules }: Capabilities): string[] =>
+  ignoring("spec", [
+    ...(hasKernelRules ? [] : fieldsNeedingKernelRules(spec)),
+    ...reliedOn(IGNORED_SERVICE_FIELDS, spec),
+  ]);
 
 export function ignoredPodFieldWarnings(path: string, spec: PodSpec): string[] {
   const fields = reliedOn(IGNORED_POD_FIELDS, spec);

@@ -3,6 +3,7 @@ import { seededRandom } from "#base/random";
 import { Moment } from "#base/time";
 import { ApiError } from "#kube/api-error";
 import { schemaTable } from "#kube/schema/table";
+import { capabilitiesOf } from "#protocol/settings/isolation";
 import { AdmissionChain } from "../admission/chain.ts";
 import { defaultAdmissionPlugins } from "../admission/plugins/index.ts";
 import { decode } from "../codec/decode.ts";
@@ -26,7 +27,16 @@ function typeOf(kind) {
 export const rulesOf = (kind) => typeOf(kind).rules;
 
 /** Runs one write. `stored` is the rest of the cluster, and `claimed` holds the claims of other writes in flight. */
-export function write(input, { old = undefined, subresource = "", stored = [], claimed = new Set() } = {}) {
+export function write(
+  input,
+  {
+    old = undefined,
+    subresource = "",
+    stored = [],
+    claimed = new Set(),
+    capabilities = capabilitiesOf({ isolation: "namespaces", netfilter: {} }),
+  } = {},
+) {
   const resource = typeOf(input.kind);
   const { apiVersion, namespaced, rules } = resource;
   const metadata = {
@@ -41,6 +51,7 @@ export function write(input, { old = undefined, subresource = "", stored = [], c
   const context = {
     now: NOW,
     random,
+    capabilities,
     subresource,
     list,
     get: (resource, _namespace, name) => list(resource).find((other) => other.metadata.name === name),

@@ -28,7 +28,7 @@ const POD = {
   sysctls: {},
   ids: [],
 };
-const NO_HOST_PORTS = { open: () => Promise.resolve(), close: () => {} };
+const NO_HOST_PORTS = { open: () => Promise.resolve(), close: () => Promise.resolve() };
 
 /**
  * The container's script, which prints its PID, an argument and a variable, and runs until its control channel

@@ -6,6 +6,7 @@ import { services as serviceResource } from "#kube/resources";
 import type { Service } from "#kube/types";
 import type { PodNetwork } from "#pod-network/pod-network";
 import type { HostPort, HostPortOpener } from "#protocol/messages/supervision";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { hostPortsOf, planStatusPatch } from "./plan.ts";
 
 export interface ExternalAccessDeps {
@@ -22,6 +23,7 @@ export interface ExternalAccessDeps {
 export class ExternalAccessController {
   private readonly wanted = new Map<string, readonly HostPort[]>();
   private opened: Promise<void> | undefined;
+  private nodes: readonly NodeConfig[] = [];
 
   constructor(private readonly deps: ExternalAccessDeps) {}
 
@@ -32,6 +34,12 @@ export class ExternalAccessController {
   async restore(): Promise<void> {
     for (const key of this.deps.services.keys()) this.updateWantedPorts(key);
     await this.openOnHost();
+  }
+
+  /** Sets the nodes that have node ports, and returns the keys of the Services to reconcile. */
+  setNodes(nodes: readonly NodeConfig[]): string[] {
+    this.nodes = nodes;
+    return [...this.wanted.keys()];
   }
 
   async reconcile(key: string): Promise<undefined> {
@@ -48,7 +56,7 @@ export class ExternalAccessController {
 
   private updateWantedPorts(key: string): void {
     const service = this.deps.services.get(key);
-    const hostPorts = service ? hostPortsOf(service, this.deps.podNetwork) : [];
+    const hostPorts = service ? hostPortsOf(service, this.deps.podNetwork, this.nodes) : [];
     if (sameJson(hostPorts, this.wanted.get(key) ?? [])) return;
     if (hostPorts.length > 0) this.wanted.set(key, hostPorts);
     else this.wanted.delete(key);

@@ -3,18 +3,38 @@ import type { Service } from "#kube/types";
 import { hostReachablePorts, loopbackPortsOf } from "#pod-network/loopback-ports";
 import type { PodNetwork } from "#pod-network/pod-network";
 import type { HostPort } from "#protocol/messages/supervision";
-import { LOOPBACK_IP } from "#protocol/names/network";
+import { LOOPBACK_IP, nodeIp } from "#protocol/names/network";
+import type { NodeConfig } from "#protocol/settings/cluster-config";
 import { clusterIpOf } from "../service-lookup.ts";
 
-/** The ports of a Service that the supervisor must open on the host. */
-export function hostPortsOf(service: Service, podNetwork: PodNetwork): HostPort[] {
+/** Under the `Local` policy each node answers differently, so the host gets a way to each one's node port. */
+function nodeTargetsOf(
+  { spec }: Service,
+  port: number,
+  nodes: readonly NodeConfig[],
+): Pick<HostPort, "node" | "target">[] {
+  const { nodePort } =
+    spec.ports?.find((each) => each.port === port && (each.protocol ?? "TCP") === "TCP") ?? {};
+  if (spec.externalTrafficPolicy !== "Local" || !nodePort) return [];
+  return nodes.map(({ name, index }) => ({ node: name, target: { host: nodeIp(index), port: nodePort } }));
+}
+
+/** The ports of a Service that the supervisor must open on the host. `nodes` are those that have node ports. */
+export function hostPortsOf(
+  service: Service,
+  podNetwork: PodNetwork,
+  nodes: readonly NodeConfig[],
+): HostPort[] {
   const clusterIp = clusterIpOf(service);
   const loopbackPorts = loopbackPortsOf(service.metadata);
   return hostReachablePorts(service).flatMap((port) => {
     const loopback = loopbackPorts.get(port);
     if (!clusterIp || !loopback) return [];
-    const target = podNetwork.forwardingTarget({ clusterIp, port });
-    return { service: `${keyOf(service)}:${port}`, port: loopback, target };
+    const targets = [
+      { target: podNetwork.forwardingTarget({ clusterIp, port }) },
+      ...nodeTargetsOf(service, port, nodes),
+    ];
+    return targets.map((each) => ({ service: `${keyOf(service)}:${port}`, port: loopback, ...each }));
   });
 }
 

@@ -93,6 +93,12 @@ const isDraining = ({ conditions }: Endpoint): boolean =>
   conditions?.terminating === true && (conditions.serving ?? true);
 
 /**
+ * Kubernetes does not route from one ClusterIP to another, and here that could be an endless loop. A loopback address
+ * would lead to the control plane's own servers.
+ */
+const isRoutable = (ip: string): boolean => isIPv4(ip) && !isServiceIp(ip) && !/^(0|127)\./.test(ip);
+
+/**
  * Finds the backends of a Service port. A slice gives the pods' number for each port's name, so a named
  * `targetPort` is already resolved.
  */
@@ -109,8 +115,7 @@ function servingBackendsOf(
     if (!port || port < 0 || port > 65_535) continue;
     for (const endpoint of endpoints ?? []) {
       const [ip = ""] = endpoint.addresses;
-      // Kubernetes does not route from one ClusterIP to another; here it could be an endless loop.
-      if (!isIPv4(ip) || isServiceIp(ip) || !(isReady(endpoint) || isDraining(endpoint))) continue;
+      if (!isRoutable(ip) || !(isReady(endpoint) || isDraining(endpoint))) continue;
       const { targetRef, nodeName: node, hints } = endpoint;
       const backend = { ip, port, pod: targetRef?.name ?? ip, node, isReady: isReady(endpoint), hints };
       if (!backends.get(addressOf(backend))?.isReady) backends.set(addressOf(backend), backend);

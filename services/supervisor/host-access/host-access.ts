@@ -3,6 +3,7 @@ import type { HostPortOpener, PortReserver } from "#protocol/messages/supervisio
 import type { ClusterEndpoints, ExternalServers } from "../components/cluster-endpoints.ts";
 import type { ComponentSpecs } from "../components/component-specs.ts";
 import type { Components } from "../components/components.ts";
+import type { OpenPort } from "./port-forward.ts";
 
 /** A cluster whose components have been added, and not started yet. */
 export interface AssembledCluster {
@@ -17,7 +18,7 @@ export interface ExposedPorts extends PortReserver, HostPortOpener {
   readonly dashboardUrl: string;
   readonly metricsUrl: string;
   /** Lists the Service ports that are open on the host. */
-  readonly servicePorts: () => { service: string; port: number }[];
+  readonly servicePorts: () => OpenPort[];
   /** Opens a port that leads to etcd-store, which has none until the user asks. */
   readonly openStore: () => Promise<StoreAccessInit>;
 }

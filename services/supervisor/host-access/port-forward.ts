@@ -1,7 +1,7 @@
 import type { Server, Socket } from "node:net";
 import { KeyedMutex } from "#base/keyed-mutex";
 import type { HostPort } from "#protocol/messages/supervision";
-import { LOOPBACK_IP, type Address } from "#protocol/names/network";
+import { LOOPBACK_IP, loopbackIpOf, type Address } from "#protocol/names/network";
 import { listenPaused } from "#transport/forward";
 
 /** Forwards a connection from the host to an address in the cluster. */
@@ -15,10 +15,11 @@ export class PortForward {
     readonly port: number,
     public target: Address,
     private readonly forwardInward: ForwardInward,
+    private readonly host = LOOPBACK_IP,
   ) {}
 
   async open(): Promise<void> {
-    const address = { host: LOOPBACK_IP, port: this.port };
+    const address = { host: this.host, port: this.port };
     this.server ??= listenPaused(address, (socket) => this.forwardInward(socket, this.target));
     const { server } = this;
     try {
@@ -37,16 +38,27 @@ export class PortForward {
   }
 }
 
+/** A Service port that is open on the host, as `status` lists it. */
+export interface OpenPort extends Pick<HostPort, "service" | "port" | "node"> {
+  readonly host: string;
+}
+
+const hostOf = ({ node, target }: HostPort): string =>
+  node && target ? loopbackIpOf(target.host) : LOOPBACK_IP;
+const keyOf = (wanted: HostPort): string => `${wanted.service} ${hostOf(wanted)}:${wanted.port}`;
+
 /** The Service ports that the proxy wants open on the host. They stay open while the proxy restarts. */
 export class ServicePortForwards {
-  /** Keyed by `namespace/name:port`. A port that the proxy listens on by itself has no forward. */
-  private readonly open = new Map<string, { readonly port: number; readonly forward?: PortForward }>();
+  /** A port that the proxy listens on by itself has no forward. */
+  private readonly open = new Map<string, { readonly listed: OpenPort; readonly forward?: PortForward }>();
   private readonly mutex = new KeyedMutex();
 
   constructor(private readonly forwardInward: ForwardInward) {}
 
-  list(): { service: string; port: number }[] {
-    return [...this.open].map(([service, { port }]) => ({ service, port }));
+  /** A Service's own port comes before those at its nodes. */
+  list(): OpenPort[] {
+    const all = [...this.open.values()].map(({ listed }) => listed);
+    return [...all.filter(({ node }) => !node), ...all.filter(({ node }) => node)];
   }
 
   /** Opens these ports and closes all others. If one cannot be opened it rejects, once the rest are open. */
@@ -55,24 +67,27 @@ export class ServicePortForwards {
   }
 
   private async change(wanted: readonly HostPort[]): Promise<void> {
-    const kept = new Map(wanted.map(({ service, port }) => [service, port]));
-    for (const [service, { port, forward }] of this.open) {
-      if (kept.get(service) === port) continue;
+    const kept = new Set(wanted.map(keyOf));
+    for (const [key, { forward }] of this.open) {
+      if (kept.has(key)) continue;
       forward?.close();
-      this.open.delete(service);
+      this.open.delete(key);
     }
     const results = await Promise.allSettled(wanted.map((each) => this.openOne(each)));
     for (const result of results) if (result.status === "rejected") throw result.reason;
   }
 
-  private async openOne({ service, port, target }: HostPort): Promise<void> {
+  private async openOne(wanted: HostPort): Promise<void> {
+    const { service, port, target, node } = wanted;
+    const [key, host] = [keyOf(wanted), hostOf(wanted)];
+    const listed = { service, host, port, node };
     if (!target) {
-      this.open.set(service, { port });
+      this.open.set(key, { listed });
       return;
     }
-    const forward = this.open.get(service)?.forward ?? new PortForward(port, target, this.forwardInward);
+    const forward = this.open.get(key)?.forward ?? new PortForward(port, target, this.forwardInward, host);
     forward.target = target;
     await forward.open();
-    this.open.set(service, { port, forward });
+    this.open.set(key, { listed, forward });
   }
 }

@@ -12,7 +12,9 @@ const EXTERNAL_LOCAL = { type: "NodePort", externalTrafficPolicy: "Local" };
 const STICKY = { sessionAffinity: "ClientIP" };
 
 const withTraffic = (scripts) =>
-  Object.fromEntries(Object.entries(scripts).map(([name, script]) => [name, (s) => script(new Traffic(s), s)]));
+  Object.fromEntries(
+    Object.entries(scripts).map(([name, script]) => [name, (s) => script(new Traffic(s), s)]),
+  );
 
 /** Starts pods `a` and `b` on the first two nodes, and `client` on the third. */
 const startTwo = (t, spec = {}, ...more) =>
@@ -29,7 +31,11 @@ async function change(t, s, patch) {
 /** Which of `a` and `b` get datagrams over the next few that the client sends. Neither listens, so each counts them. */
 async function datagramReceivers(t, s) {
   const counts = () =>
-    Promise.all(["a", "b"].map(async (name) => Number(await t.exec(name, "awk '/^Udp: [0-9]/ {print $3}' /proc/net/snmp"))));
+    Promise.all(
+      ["a", "b"].map(async (name) =>
+        Number(await t.exec(name, "awk '/^Udp: [0-9]/ {print $3}' /proc/net/snmp")),
+      ),
+    );
   const before = await counts();
   let added;
   await s.until(async () => {
@@ -204,12 +210,22 @@ const SCRIPTS = {
     await t.call("client", t.nodePort(2));
   },
   "internalTrafficPolicy Local prefers a terminating pod to another node's": async (t) => {
-    await t.start({ internalTrafficPolicy: "Local" }, t.server("a", 0), t.server("b", 1), t.client("client", 0));
+    await t.start(
+      { internalTrafficPolicy: "Local" },
+      t.server("a", 0),
+      t.server("b", 1),
+      t.client("client", 0),
+    );
     await t.terminate("a");
     await t.call("client", t.clusterIp());
   },
   "PreferSameNode uses the node's own pod while it is ready": async (t) => {
-    await t.start({ trafficDistribution: "PreferSameNode" }, t.server("a", 0), t.server("b", 1), t.client("client", 0));
+    await t.start(
+      { trafficDistribution: "PreferSameNode" },
+      t.server("a", 0),
+      t.server("b", 1),
+      t.client("client", 0),
+    );
     await t.call("client", t.clusterIp());
     await t.setReady("a", false);
     await t.call("client", t.clusterIp());
@@ -228,7 +244,9 @@ const ZONE_SCRIPTS = {
     const setZone = async (node, zone) => {
       const path = s.path("nodes", s.nodes[node]);
       const { metadata } = await s.client.sendOrThrow("GET", path);
-      s.cleanUpWith("PATCH", path, { metadata: { labels: { [ZONE_LABEL]: metadata.labels[ZONE_LABEL] ?? null } } });
+      s.cleanUpWith("PATCH", path, {
+        metadata: { labels: { [ZONE_LABEL]: metadata.labels[ZONE_LABEL] ?? null } },
+      });
       await s.client.sendOrThrow("PATCH", path, { metadata: { labels: { [ZONE_LABEL]: zone } } });
     };
     for (const [node, zone] of ["east", "west", "east"].entries()) await setZone(node, zone);

@@ -32,7 +32,12 @@ export class Traffic {
     const container = {
       command: ["sh", "-c", serverScript(name, port)],
       ports: [{ name: "http", containerPort: port }],
-      readinessProbe: { httpGet: { path: "/ready", port }, periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 1 },
+      readinessProbe: {
+        httpGet: { path: "/ready", port },
+        periodSeconds: 1,
+        timeoutSeconds: 10,
+        failureThreshold: 1,
+      },
     };
     return pod(name, running(container, { ...this.#on(node), terminationGracePeriodSeconds: 1, ...spec }));
   }
@@ -65,7 +70,9 @@ export class Traffic {
       s
         .all("endpointSlices")
         .flatMap(({ endpoints }) => endpoints ?? [])
-        .map(({ targetRef, conditions }) => stateOf(targetRef.name, conditions.serving, conditions.terminating));
+        .map(({ targetRef, conditions }) =>
+          stateOf(targetRef.name, conditions.serving, conditions.terminating),
+        );
     const ofPods = () =>
       s
         .all("pods")
@@ -114,7 +121,10 @@ export class Traffic {
 
   /** The different outcomes of many calls, in order. The calls end at the first that fails. */
   async outcomes(from, { ip, port }) {
-    const lines = await this.exec(from, `${CALL}; for n in $(seq ${CALLS}); do call ${ip} ${port} || break; done`);
+    const lines = await this.exec(
+      from,
+      `${CALL}; for n in $(seq ${CALLS}); do call ${ip} ${port} || break; done`,
+    );
     return [...new Set(lines.split("\n").map((line) => this.#describe(line)))].sort();
   }
 
@@ -126,7 +136,10 @@ export class Traffic {
   /** Adds a node's answer to a load balancer's health check to the transcript. */
   async checkHealth(from, node) {
     const address = `${this.nodeIps[node]} ${this.service.spec.healthCheckNodePort}`;
-    const answer = await this.exec(from, `printf 'GET /healthz HTTP/1.0\\r\\n\\r\\n' | busybox nc -w 2 ${address}`);
+    const answer = await this.exec(
+      from,
+      `printf 'GET /healthz HTTP/1.0\\r\\n\\r\\n' | busybox nc -w 2 ${address}`,
+    );
     const [head, body] = answer.split("\r\n\r\n");
     const [status, ...headers] = head.split("\r\n");
     const compared = headers.filter((line) => /^(Content-Type|X-)/.test(line)).sort();

@@ -39,11 +39,12 @@ test("TCP and UDP on one port share a node port", () => {
   expect(udp.nodePort).toBe(tcp.nodePort);
 });
 
-test("warns of routing fields that the proxy does not follow", () => {
-  expect(write(service()).warnings).toEqual([]);
-  expect(write(service({ internalTrafficPolicy: "Local" })).warnings).toEqual([
-    "spec: kubedrill ignores internalTrafficPolicy",
-  ]);
+test("warns of a traffic policy only where there are no kernel rules to follow it", () => {
+  const local = service({ internalTrafficPolicy: "Local" });
+  const withoutRules = { capabilities: { hasKernelRules: false } };
+  expect(write(local).warnings).toEqual([]);
+  expect(write(service(), withoutRules).warnings).toEqual([]);
+  expect(write(local, withoutRules).warnings).toEqual(["spec: kubedrill ignores internalTrafficPolicy"]);
 });
 
 test("an invalid Service reserves nothing", () => {

@@ -51,7 +51,10 @@ export const serviceRules: KindRules<Service> = {
     if ([...checkServiceSpec(service.spec, old?.spec)].length === 0) allocate(service, old, context);
   },
   validate: ({ spec }, old) => [...checkServiceSpec(spec, old?.spec)],
-  warnings: (service) => [...warningsOf(service), ...ignoredServiceFieldWarnings(service.spec)],
+  warnings: (service, { capabilities }) => [
+    ...warningsOf(service),
+    ...ignoredServiceFieldWarnings(service.spec, capabilities),
+  ],
   selectableFields: {
     "spec.clusterIP": ({ spec }) => spec.clusterIP ?? "",
     "spec.type": ({ spec }) => spec.type ?? "",

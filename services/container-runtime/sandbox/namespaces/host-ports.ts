@@ -10,7 +10,18 @@ import { relayUdp } from "#transport/udp-relay";
 const MAX_CONNECTIONS = 1024;
 
 /** Forwards a pod's `hostPort`s from its node's address to the pod. */
-export class HostPorts {
+export interface PodHostPorts {
+  open(mappings: readonly PortMapping[]): Promise<void>;
+  /** Closes what is open, even after an `open` that failed half-way. */
+  close(): Promise<void>;
+}
+
+/** A `hostIP` that is not the node's names an address that nothing can reach. */
+export const isAtNodeIp = ({ hostIp }: PortMapping, nodeIp: string): boolean =>
+  ["", "0.0.0.0", nodeIp].includes(hostIp);
+
+/** Host ports for a cluster with no kernel rules: the runtime listens, so the pod sees the node as its client. */
+export class HostPortSockets implements PodHostPorts {
   private readonly listeners: { close(): unknown }[] = [];
   private readonly clients = new Set<Socket>();
 
@@ -22,8 +33,9 @@ export class HostPorts {
 
   async open(mappings: readonly PortMapping[]): Promise<void> {
     const { clock, log } = this.deps;
-    for (const { hostIp, hostPort, containerPort, protocol } of mappings) {
-      if (!["", "0.0.0.0", this.nodeIp].includes(hostIp)) continue;
+    for (const { hostPort, containerPort, protocol } of mappings.filter((each) =>
+      isAtNodeIp(each, this.nodeIp),
+    )) {
       const address = { host: this.nodeIp, port: hostPort };
       const pod = { host: this.podIp, port: containerPort };
       this.listeners.push(
@@ -34,10 +46,10 @@ export class HostPorts {
     }
   }
 
-  /** Closes the listeners and their connections, even after an `open` that failed half-way. */
-  close(): void {
+  close(): Promise<void> {
     for (const listener of this.listeners.splice(0)) listener.close();
     for (const client of this.clients) reset(client);
+    return Promise.resolve();
   }
 
   private forward(client: Socket, address: Address): void {

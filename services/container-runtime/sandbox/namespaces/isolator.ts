@@ -24,15 +24,13 @@ import { DEFAULT_HOME } from "./accounts.ts";
 import { makeBaseImages } from "./base-image.ts";
 import type { PodFiles } from "./container-root.ts";
 import { Crun } from "./crun.ts";
-import type { HostPorts } from "./host-ports.ts";
+import type { PodHostPorts } from "./host-ports.ts";
 import { launchContainer, LAYERS_FOLDER, type NodeContext } from "./launch.ts";
 import { PodLocalhost } from "./localhost.ts";
 import { PodLink, prepareNodeNetwork } from "./network.ts";
 import { prepareScratch, SCRATCH } from "./node-scratch.ts";
 import { SharedNamespaces } from "./pod-namespaces.ts";
 import { openConsoleSocket } from "./terminal.ts";
-
-type PodHostPorts = Pick<HostPorts, "open" | "close">;
 
 interface IsolatorLaunch extends Pick<RuntimeLaunch, "directory" | "hidden" | "busybox" | "crun"> {
   readonly node: Pick<NodeConfig, "index">;
@@ -122,7 +120,7 @@ class NamespaceSandbox implements Sandbox {
 
   async close(): Promise<void> {
     this.localhost.close();
-    await Promise.all([Promise.resolve(this.hostPorts.close()), this.link.destroy(), ...this.cleanUps]);
+    await Promise.all([this.hostPorts.close(), this.link.destroy(), ...this.cleanUps]);
     this.namespaces.close();
     await removeFolder(this.folder);
   }
