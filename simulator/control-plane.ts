@@ -1,3 +1,4 @@
+import { celEngine } from "../services/api-server/cel/engine.ts";
 import { start as startApiServer } from "../services/api-server/start.ts";
 import { start as startControllers } from "../services/controllers/start.ts";
 import { start as startStore } from "../services/etcd-store/start.ts";
@@ -32,6 +33,10 @@ export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Re
           volumesDirectory: elected.volumesDirectory,
         },
         removeVolume,
+        loadCel: () => celEngine,
+        sendHttps() {
+          throw new Error("a simulated pod runs no program, so it cannot be called");
+        },
         serveHttp: (handlers) => Promise.resolve(http.serveIn(process, handlers)),
       }),
     controllers: (deps) =>

@@ -20,6 +20,7 @@ const PROGRAMS = {
   "relay-rpc": "services/supervisor/relay/rpc.ts",
   "etcd-store": "services/etcd-store/main.ts",
   "api-server": "services/api-server/main.ts",
+  "api-server-cel": "services/api-server/cel/engine.ts",
   controllers: "services/controllers/main.ts",
   scheduler: "services/scheduler/main.ts",
   hpa: "services/hpa/main.ts",

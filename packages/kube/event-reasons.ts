@@ -2,7 +2,8 @@ const words = (text: string): string[] => text.trim().split(/\s+/);
 
 /** The reasons of the Events that kubedrill's components record. */
 const RECORDED = words(`
-  AmbiguousSelector AutoscalersConflict BackOff BackoffLimitExceeded CalculateExpectedPodCountFailed ClaimLost
+  AmbiguousSelector AutoscalersConflict BackendSkipped
+  BackOff BackoffLimitExceeded CalculateExpectedPodCountFailed ClaimLost
   ClaimMisbound ClusterUnhealthy Completed Created DeadlineExceeded DeleteUnregistered ErrImageNeverPull Evicted
   EvictedByVPA EvictedPod EvictionThresholdMet ExternalProvisioning Failed FailedAttachVolume FailedBinding
   FailedComputeMetricsReplicas FailedCreate FailedCreatePodSandBox FailedDaemonPod FailedDelete FailedEviction

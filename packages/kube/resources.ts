@@ -27,6 +27,8 @@ export function defineResource<T = kube.KubeObject>(
   return { id: group ? `${plural}.${group}` : plural, apiVersion, kind, namespaced: scope === "Namespaced" };
 }
 
+const ADMISSION = "admissionregistration.k8s.io/v1";
+
 export const configMaps = defineResource<kube.ConfigMap>("v1", "ConfigMap", "configmaps");
 export const endpoints = defineResource<kube.Endpoints>("v1", "Endpoints", "endpoints");
 export const events = defineResource<kube.Event>("v1", "Event", "events");
@@ -73,6 +75,42 @@ export const horizontalPodAutoscalers = defineResource<kube.HorizontalPodAutosca
   "autoscaling/v2",
   "HorizontalPodAutoscaler",
   "horizontalpodautoscalers",
+);
+export const mutatingWebhookConfigurations = defineResource<kube.MutatingWebhookConfiguration>(
+  ADMISSION,
+  "MutatingWebhookConfiguration",
+  "mutatingwebhookconfigurations",
+  "Cluster",
+);
+export const validatingWebhookConfigurations = defineResource<kube.ValidatingWebhookConfiguration>(
+  ADMISSION,
+  "ValidatingWebhookConfiguration",
+  "validatingwebhookconfigurations",
+  "Cluster",
+);
+export const validatingAdmissionPolicies = defineResource<kube.ValidatingAdmissionPolicy>(
+  ADMISSION,
+  "ValidatingAdmissionPolicy",
+  "validatingadmissionpolicies",
+  "Cluster",
+);
+export const validatingAdmissionPolicyBindings = defineResource<kube.ValidatingAdmissionPolicyBinding>(
+  ADMISSION,
+  "ValidatingAdmissionPolicyBinding",
+  "validatingadmissionpolicybindings",
+  "Cluster",
+);
+export const apiServices = defineResource<kube.APIService>(
+  "apiregistration.k8s.io/v1",
+  "APIService",
+  "apiservices",
+  "Cluster",
+);
+export const runtimeClasses = defineResource<kube.RuntimeClass>(
+  "node.k8s.io/v1",
+  "RuntimeClass",
+  "runtimeclasses",
+  "Cluster",
 );
 export const cronJobs = defineResource<kube.CronJob>("batch/v1", "CronJob", "cronjobs");
 export const jobs = defineResource<kube.Job>("batch/v1", "Job", "jobs");
@@ -131,6 +169,8 @@ export const nodeMetrics = defineResource<kube.NodeMetrics>(
 export interface ServedResource extends Resource {
   readonly verbs: readonly string[];
   readonly subresources: readonly string[];
+  /** Set on an entry that stands for a whole aggregated API, whose server does not say what resources it has. */
+  readonly isUndiscovered?: true;
 }
 
 /** Discovery for components: listing this gives what the server serves. Not part of the HTTP API. */

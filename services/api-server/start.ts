@@ -1,16 +1,22 @@
 import { TimeSlicer } from "#base/time-slicer";
 import type { ClientDeps } from "#component/service-deps";
 import { ignoreNotFound } from "#kube/api-error";
-import { events } from "#kube/resources";
+import { apiServices, events, validatingAdmissionPolicies, type Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import { ApiService } from "#proto/api";
 import type { ApiServerLaunch } from "#protocol/messages/launch";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { createAccess, type AccessDeps, type AccessParts } from "./access.ts";
+import { dynamicAdmissionPlugins } from "./admission/dynamic/index.ts";
+import { typeCheckPolicies } from "./admission/dynamic/type-checking.ts";
 import type { AdmissionPlugin } from "./admission/plugin.ts";
 import { defaultAdmissionPlugins } from "./admission/plugins/index.ts";
+import { trackAvailability } from "./aggregation/availability.ts";
+import { RemoteApis } from "./aggregation/remote-apis.ts";
 import { API_SERVER_USER } from "./auth/user.ts";
+import { Backends, type SendHttps } from "./backends/backends.ts";
+import type { CelEngine } from "./cel-engine.ts";
 import { createCore, type Core } from "./core/core.ts";
 import { serveCustomResources } from "./custom-resources/definitions.ts";
 import { startFolderDriver, type FolderDriverDeps } from "./folder-driver/folder-driver.ts";
@@ -20,10 +26,12 @@ import { reportIngressDemand } from "./ingress-demand.ts";
 import { statePage } from "./kube-state-metrics/page.ts";
 import { startMetricsServer } from "./metrics-server/metrics-server.ts";
 import { startPrometheusAdapter } from "./prometheus-adapter/adapter.ts";
+import { builtInRegistry } from "./registry/registry.ts";
 import { RequestDelay } from "./request-delay.ts";
 import { apiService, type ApiBackend } from "./rpc/api-service.ts";
 import { Feed } from "./rpc/feed.ts";
 import { fillTokenSecrets } from "./service-accounts/token-secrets.ts";
+import { skippedBackendRecorder } from "./skipped-backend-events.ts";
 import { compactPeriodically } from "./storage/compaction.ts";
 import { expireEvents } from "./storage/event-expiry.ts";
 import { StoreClient } from "./storage/store-client.ts";
@@ -35,11 +43,15 @@ import { measureStaleStatus } from "./telemetry/stale-status.ts";
 export interface ApiServerDeps extends ClientDeps<ApiServerLaunch>, AccessDeps, FolderDriverDeps {
   /** Serves the Kubernetes API, and resolves once it listens. */
   readonly serveHttp: (handlers: HttpHandlers) => Promise<void>;
-  /** Run after the default admission plugins, where Kubernetes calls webhooks. */
+  /** Calls webhooks and aggregated APIs. */
+  readonly sendHttps: SendHttps;
+  /** Returns the CEL engine, which the first call may load. */
+  readonly loadCel: () => CelEngine;
+  /** Run after all the other admission plugins. */
   readonly extraAdmissionPlugins?: readonly AdmissionPlugin[];
 }
 
-async function removeEvent({ registry, writes }: Core, { metadata }: KubeObject): Promise<void> {
+async function removeEvent({ registry, systemWrites }: Core, { metadata }: KubeObject): Promise<void> {
   const { namespace = "", name, resourceVersion } = metadata;
   const target = {
     user: API_SERVER_USER,
@@ -48,13 +60,28 @@ async function removeEvent({ registry, writes }: Core, { metadata }: KubeObject)
     name,
     subresource: "",
   };
-  await writes.delete({ ...target, body: { preconditions: { resourceVersion } } }).catch(ignoreNotFound);
+  await systemWrites
+    .delete({ ...target, body: { preconditions: { resourceVersion } } })
+    .catch(ignoreNotFound);
 }
+
+/** Returns a function that stores the status of a cluster-scoped object. */
+const statusWriter =
+  ({ registry, systemWrites }: Core, resource: Resource<unknown>) =>
+  (body: KubeObject): Promise<unknown> => {
+    const target = {
+      resource: registry.require(resource),
+      namespace: "",
+      name: body.metadata.name,
+      subresource: "status",
+    };
+    return systemWrites.update({ ...target, user: API_SERVER_USER, fieldManager: "api-server", body });
+  };
 
 async function startBackend(
   deps: ApiServerDeps,
 ): Promise<ApiBackend & { readonly accessParts: AccessParts }> {
-  const { launch, clock, log, bus } = deps;
+  const { launch, clock, log, bus, loadCel } = deps;
   const store = new StoreClient(launch.store, deps.rpc, deps);
   // If the cache diverges, a restart is the remedy: it loads the cache again and ends every watch.
   const cache = await WatchCache.open(store, deps, (reason) => {
@@ -71,15 +98,25 @@ async function startBackend(
   ];
   const accessParts = createAccess(cache, () => core, deps);
   const { access, reviews, writeChecks, tokens } = accessParts;
+  const registry = builtInRegistry();
+  const backends = new Backends(cache, launch.cluster, {
+    ...deps,
+    onSkipped: skippedBackendRecorder(() => core, deps),
+  });
+  const remoteApis = new RemoteApis(cache, { backends, frontProxy: launch.pki.frontProxy });
   const admissionPlugins = [
     ...writeChecks,
-    ...defaultAdmissionPlugins(cache, clock),
+    ...defaultAdmissionPlugins(cache, deps),
+    ...dynamicAdmissionPlugins({ ...deps, cache, registry, access, backends }),
     ...(deps.extraAdmissionPlugins ?? []),
   ];
   const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.supervisor.reservePorts };
   const core: Core = await createCore(
     {
       access,
+      registry,
+      remoteApis,
+      loadCel,
       admissionPlugins,
       reviews,
       aggregatedApis,
@@ -91,7 +128,9 @@ async function startBackend(
     deps,
   );
 
-  serveCustomResources(core, deps);
+  serveCustomResources(core, { ...deps, backends });
+  trackAvailability(cache, remoteApis, statusWriter(core, apiServices), deps);
+  typeCheckPolicies(core, statusWriter(core, validatingAdmissionPolicies), deps);
   await ensureSystemObjects(core, deps);
   fillTokenSecrets(core, tokens, launch.pki.caCertificatePem, deps);
   measureStaleStatus((id) => cache.collection(id).objects, deps);

@@ -1,6 +1,7 @@
 // Records the scenarios from a real cluster, or checks any cluster against the recordings.
 import { parseArgs } from "node:util";
 import { KUBEDRILL, run } from "../support/programs.ts";
+import { serveWebhooks } from "../support/webhook-server.ts";
 import { GENERATORS } from "./generators/all.ts";
 import { check, checkGenerated, isKnownDifferenceIn } from "./harness/check.ts";
 import { differences } from "./harness/compare.ts";
@@ -13,6 +14,7 @@ const USAGE = `usage: tsx test/parity/main.ts record|check --kubeconfig FILE [OP
   --only PATTERN    the scenarios whose "area: name" matches
   --generator NAME  instead of scenarios: ${Object.keys(GENERATORS).join(" or ")}
   --metrics HOW     "scripted" on the reference cluster, or "kubedrill"; without it, what needs metrics is left out
+  --host-port N     one of a kubedrill cluster's hostPorts; without it, what needs a webhook is left out there
   --speed N         the speed that a kubedrill cluster runs at`;
 
 const MAX_RUNS = 4;
@@ -28,7 +30,7 @@ const {
   positionals: [command],
 } = parseArgs({
   allowPositionals: true,
-  options: { kubeconfig: text, only: text, generator: text, metrics: text, speed: text },
+  options: { kubeconfig: text, only: text, generator: text, metrics: text, speed: text, "host-port": text },
 });
 const generator = GENERATORS[flags.generator];
 if (!["record", "check"].includes(command) || !flags.kubeconfig || (flags.generator && !generator))
@@ -85,8 +87,11 @@ async function record(scenario) {
 }
 
 async function runScenarios() {
+  if (flags["host-port"] || !gitVersion.includes("kubedrill"))
+    target.webhooks = await serveWebhooks(Number(flags["host-port"] ?? 0));
   const chosen = SCENARIOS.filter(
-    ({ id, metrics }) => new RegExp(flags.only ?? "").test(id) && (flags.metrics || !metrics),
+    ({ id, metrics, callsBack }) =>
+      new RegExp(flags.only ?? "").test(id) && (flags.metrics || !metrics) && (target.webhooks || !callsBack),
   );
   const scripted =
     flags.metrics === "scripted" ? await serveMetrics(target.client, flags.kubeconfig) : undefined;
@@ -98,6 +103,7 @@ async function runScenarios() {
     command === "record" ? record : async (each) => report(each.id, await check(target, each)),
   );
   await scripted?.stop();
+  target.webhooks?.stop();
 }
 
 await (generator ? generate() : runScenarios());

@@ -1,9 +1,14 @@
-import { describe } from "vitest";
+import { afterAll, describe } from "vitest";
 import { useCluster } from "../support/cluster.ts";
+import { serveWebhooks } from "../support/webhook-server.ts";
 import { SCENARIOS } from "./scenarios/all.ts";
 import { testScenarios } from "./suite.ts";
 
-describe("at speed 1", () => testScenarios(useCluster(), SCENARIOS));
+const webhooks = await serveWebhooks();
+afterAll(webhooks.stop);
+
+describe("at speed 1", () =>
+  testScenarios(useCluster({ hostPorts: [webhooks.port] }), SCENARIOS, { webhooks }));
 
 // The same recordings: speed may change how long things take, and nothing else.
 describe("at speed 20", () => {

@@ -15,7 +15,7 @@ function expectOnlyKnown(id, found) {
 }
 
 /** Defines a test for each scenario. The scenarios start before the first test, so that their waits overlap. */
-export function testScenarios(cluster, scenarios, { speed = 1, concurrency } = {}) {
+export function testScenarios(cluster, scenarios, { speed = 1, concurrency, webhooks } = {}) {
   const outcomes = new Map();
   const resolvers = new Map();
   for (const { id } of scenarios) outcomes.set(id, new Promise((resolve) => resolvers.set(id, resolve)));
@@ -23,7 +23,7 @@ export function testScenarios(cluster, scenarios, { speed = 1, concurrency } = {
   beforeAll(async () => {
     const setMetric = (namespace, name, value) =>
       cluster.kubedrill("metric", "set", name, value, "-n", namespace);
-    const target = await targetOf(cluster.kubeconfig, { speed, setMetric });
+    const target = await targetOf(cluster.kubeconfig, { speed, setMetric, webhooks });
     const run = async (scenario) => {
       const found = await check(target, scenario).catch((error) => [error.stack]);
       resolvers.get(scenario.id)(found);

@@ -1,4 +1,4 @@
-// Upstream: staging/src/k8s.io/apiserver/pkg/admission/chain.go.
+// Upstream: staging/src/k8s.io/apiserver/pkg/admission/chain.go and reinvocation.go.
 import { andThen, forEachInOrder, type MaybePromise } from "../maybe-promise.ts";
 import type { CommitCheck } from "../storage/writer.ts";
 import type { AdmissionAttributes, AdmissionPlugin } from "./plugin.ts";
@@ -15,7 +15,16 @@ export class AdmissionChain {
     this.commitChecks = plugins.flatMap((plugin) => plugin.checkAtCommit ?? []);
   }
 
+  /** Runs a second time if a webhook changes the object, so that the plugins also complete what it has added. */
   mutate(attributes: AdmissionAttributes): MaybePromise<void> {
+    return andThen(this.mutateOnce(attributes), () => {
+      if (attributes.reinvocation !== "wanted") return undefined;
+      attributes.reinvocation = "running";
+      return this.mutateOnce(attributes);
+    });
+  }
+
+  private mutateOnce(attributes: AdmissionAttributes): MaybePromise<void> {
     return forEachInOrder(this.mutating, (plugin) =>
       plugin.handles(attributes) ? plugin.mutate?.(attributes) : undefined,
     );

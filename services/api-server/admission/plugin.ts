@@ -9,6 +9,24 @@ import type { MaybePromise } from "../maybe-promise.ts";
 import type { ApiResource } from "../registry/registry.ts";
 import type { CommitCheck } from "../storage/writer.ts";
 
+/** A request's objects in one version of their resource. One that the operation lacks is null. */
+export interface VersionedObjects {
+  readonly object: unknown;
+  readonly oldObject: unknown;
+  /** Puts a changed copy of `object` in its place, and throws if that does not decode. A deletion has none. */
+  readonly replaceObject?: (document: unknown) => MaybePromise<void>;
+}
+
+/** A request as its client, webhooks and admission policies see it. */
+export interface ExternalRequest {
+  /** Adds a warning to the response. */
+  warn(text: string): void;
+  /** Its CreateOptions, UpdateOptions or DeleteOptions. */
+  options(): object | null;
+  /** Converts its objects, which may take a call to a conversion webhook. The `scale` subresource shows a Scale. */
+  objectsIn(version: ApiResource): Promise<VersionedObjects>;
+}
+
 interface CommonAttributes {
   readonly user: UserInfo;
   readonly resource: ApiResource;
@@ -20,6 +38,9 @@ interface CommonAttributes {
   readonly name: string;
   readonly dryRun: boolean;
   readonly context: WriteContext;
+  readonly external: ExternalRequest;
+  /** A plugin sets `wanted` to have all the mutating plugins run once more. It is `running` while they do. */
+  reinvocation?: "wanted" | "running";
 }
 
 /** A creation or an update. A patch or an apply counts as whichever of the two it amounts to. */
@@ -36,11 +57,19 @@ export interface DeleteAttributes extends CommonAttributes {
   readonly oldObject: KubeObject;
 }
 
-export type AdmissionAttributes = ObjectAttributes | DeleteAttributes;
+/** An `exec`, `attach`, `portforward` or `proxy`. */
+export interface ConnectAttributes extends CommonAttributes {
+  readonly operation: "CONNECT";
+  readonly object: undefined;
+  readonly oldObject: undefined;
+}
+
+export type AdmissionAttributes = ObjectAttributes | DeleteAttributes | ConnectAttributes;
 
 /**
  * An admission plugin. It refuses a write by throwing an ApiError. `mutate` and `validate` may return a promise, and
- * other writes go on meanwhile. They are called again if the stored object changes before the write commits.
+ * other writes go on meanwhile. They are called again if the stored object changes before the write commits,
+ * and `mutate` also after a webhook has changed the object.
  * `A` is the kind of request that `handles` lets through.
  */
 export interface AdmissionPlugin<A extends AdmissionAttributes = AdmissionAttributes> {

@@ -1,6 +1,7 @@
-// The way in for APIs that are not part of the core, as APIServices are in Kubernetes.
+// The way in for the APIs that run in this process but are not part of the core, such as the metrics APIs.
 // Upstream: staging/src/k8s.io/kube-aggregator/pkg/apiserver/apiserver.go.
 import type { ResourceSchema } from "#kube/schema/table-format";
+import type { RemoteApis } from "../aggregation/remote-apis.ts";
 import { noSuchPath } from "../errors/api-errors.ts";
 import { decodeSegment } from "./path-segment.ts";
 import type { ListComputed } from "./reads.ts";
@@ -27,7 +28,15 @@ export interface AggregatedApi {
 
 /** Routes requests to the aggregated groups. */
 export class Aggregator {
-  constructor(readonly groups: readonly AggregatedGroup[]) {}
+  constructor(
+    private readonly builtIn: readonly AggregatedGroup[],
+    private readonly remoteApis: RemoteApis,
+  ) {}
+
+  /** An APIService for any version of a group takes over the whole group, so that two adapters never mix. */
+  get groups(): readonly AggregatedGroup[] {
+    return this.builtIn.filter(({ name }) => !this.remoteApis.all.some(({ group }) => group === name));
+  }
 
   serves(path: string): boolean {
     return this.groupOf(path) !== undefined;

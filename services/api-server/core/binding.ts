@@ -7,8 +7,8 @@ import type { Binding, Pod } from "#kube/types";
 import { structOfKind } from "../codec/struct.ts";
 import { conflict, invalidObject, notFound } from "../errors/api-errors.ts";
 import { required, unsupported } from "../errors/field-errors.ts";
-import { andThen } from "../maybe-promise.ts";
 import type { Decision } from "../storage/writer.ts";
+import { ExternalAction } from "./external-request.ts";
 import { readInput } from "./input.ts";
 import { admissionAttributesOf } from "./mutate-and-validate.ts";
 import { checkIntendedFor } from "./preconditions.ts";
@@ -51,18 +51,20 @@ export async function bindPod(request: WriteRequest, deps: WriteDeps): Promise<n
   const { namespace, fence, dryRun } = request;
   const binding = readInput(request, BINDING, request.body);
   const { name = "" } = binding.metadata;
+  const context = new AttemptContext(deps, request);
+  const external = new ExternalAction(request, BINDING, binding);
+  const admitted = deps.admission.admit(
+    admissionAttributesOf({ request, object: binding, old: undefined, context }, name, external),
+  );
+  if (admitted) await admitted;
+
   const target = { resourceId: pods.id, key: keyFor({ namespace, name }), fence, dryRun };
-  const { entry } = await deps.writer.write(target, (attempt) => {
-    const { current } = attempt;
+  const { entry } = await deps.writer.write(target, ({ current }): Decision => {
     if (!current) throw notFound(pods, name);
-    const context = new AttemptContext(deps, "binding", attempt);
-    const attributes = admissionAttributesOf({ request, object: binding, old: undefined, context }, name);
-    return andThen(deps.admission.admit(attributes), (): Decision => {
-      return {
-        type: "put",
-        object: boundPod(current.object as Pod, binding as unknown as Binding, context.now),
-      };
-    });
+    return {
+      type: "put",
+      object: boundPod(current.object as Pod, binding as unknown as Binding, context.now),
+    };
   });
   return entry.revision;
 }

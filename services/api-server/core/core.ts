@@ -2,11 +2,13 @@ import type { ComponentDeps } from "#base/component-deps";
 import { AdmissionChain } from "../admission/chain.ts";
 import type { AdmissionPlugin } from "../admission/plugin.ts";
 import type { Capabilities } from "#protocol/settings/isolation";
+import type { RemoteApis } from "../aggregation/remote-apis.ts";
 import type { AccessControl } from "../auth/access-control.ts";
 import type { ResourceAttributes } from "../auth/authorizers.ts";
 import type { UserInfo } from "../auth/user.ts";
+import type { CelEngine } from "../cel-engine.ts";
 import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
-import { builtInRegistry, type Registry } from "../registry/registry.ts";
+import type { Registry } from "../registry/registry.ts";
 import type { Store } from "../storage/store-client.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import { Writer } from "../storage/writer.ts";
@@ -27,10 +29,14 @@ export interface Core {
   /** Writes that pass no admission, for what Kubernetes stores before a user could configure any. */
   readonly systemWrites: Writes;
   readonly aggregator: Aggregator;
+  readonly remoteApis: RemoteApis;
 }
 
 export interface CoreParts {
   readonly access: AccessControl;
+  readonly registry: Registry;
+  readonly remoteApis: RemoteApis;
+  readonly loadCel: () => CelEngine;
   readonly admissionPlugins: readonly AdmissionPlugin[];
   readonly reviews: ReadonlyMap<string, Review>;
   readonly aggregatedApis: readonly AggregatedApi[];
@@ -41,9 +47,19 @@ export interface CoreParts {
 }
 
 export async function createCore(parts: CoreParts, deps: ComponentDeps): Promise<Core> {
-  const { access, admissionPlugins, aggregatedApis, store, cache, ports, capabilities } = parts;
+  const {
+    access,
+    registry,
+    remoteApis,
+    loadCel,
+    admissionPlugins,
+    aggregatedApis,
+    store,
+    cache,
+    ports,
+    capabilities,
+  } = parts;
   const { clock, random } = deps;
-  const registry = builtInRegistry();
   const computed = new Map<string, ListComputed>([
     ["componentstatuses", () => componentStatuses(cache, clock)],
   ]);
@@ -59,7 +75,7 @@ export async function createCore(parts: CoreParts, deps: ComponentDeps): Promise
     registry,
     cache,
     reads: new Reads(cache, computed),
-    writes: new Writes({ writer, cache, admission, capabilities, clock, random }, parts.reviews),
+    writes: new Writes({ writer, cache, admission, capabilities, clock, random, loadCel }, parts.reviews),
     systemWrites: new Writes({
       writer,
       cache,
@@ -67,8 +83,13 @@ export async function createCore(parts: CoreParts, deps: ComponentDeps): Promise
       capabilities,
       clock,
       random,
+      loadCel,
     }),
-    aggregator: new Aggregator(aggregatedApis.flatMap((api) => api.groups ?? [])),
+    aggregator: new Aggregator(
+      aggregatedApis.flatMap((api) => api.groups ?? []),
+      remoteApis,
+    ),
+    remoteApis,
   };
 }
 

@@ -7,10 +7,10 @@ import { podDisruptionBudgets, pods } from "#kube/resources";
 import type { Eviction, Pod, PodDisruptionBudget } from "#kube/types";
 import { structOfKind } from "../codec/struct.ts";
 import { badRequest, notFound } from "../errors/api-errors.ts";
-import { andThen } from "../maybe-promise.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision, WriteTarget, Written } from "../storage/writer.ts";
 import { decisionFor, checkDeleteOptions, markDeleted } from "./deletion.ts";
+import { ExternalAction } from "./external-request.ts";
 import { readInput, type Editable } from "./input.ts";
 import { admissionAttributesOf } from "./mutate-and-validate.ts";
 import type { WriteRequest } from "./request.ts";
@@ -71,8 +71,11 @@ async function commitDecrement(
  * The budget is decremented first, in a write of its own, so that two evictions cannot use the same allowance.
  */
 export async function evictPod(request: WriteRequest, deps: WriteDeps): Promise<number> {
-  const { resource, subresource, namespace, name, fence } = request;
+  const { resource, namespace, name, fence } = request;
   const eviction = readEviction(request);
+  const external = new ExternalAction(request, EVICTION, eviction);
+  const write = { request, object: eviction, old: undefined, context: new AttemptContext(deps, request) };
+  await deps.admission.admit(admissionAttributesOf(write, name, external));
   const { deleteOptions = {} } = eviction;
   checkDeleteOptions(deleteOptions);
   const dryRun = request.dryRun || deleteOptions.dryRun !== undefined;
@@ -93,13 +96,9 @@ export async function evictPod(request: WriteRequest, deps: WriteDeps): Promise<
   }
 
   const tryToDelete = (decrementedForUid: string | undefined): Promise<Written> =>
-    deps.writer.write(target, (attempt) => {
-      const { current } = attempt;
+    deps.writer.write(target, ({ current }) => {
       if (!current) throw notFound(pods, name);
-      const context = new AttemptContext(deps, subresource, attempt);
-      const write = { request: { ...request, dryRun }, object: eviction, old: undefined, context };
-      const admitted = deps.admission.admit(admissionAttributesOf(write, name));
-      return andThen(admitted, () => decideDeletion(current, decrementedForUid));
+      return decideDeletion(current, decrementedForUid);
     });
 
   let decrementedForUid: string | undefined;

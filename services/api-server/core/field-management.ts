@@ -11,10 +11,10 @@ import { decode } from "../codec/decode.ts";
 import { perStruct } from "../codec/struct.ts";
 import { badRequest, conflict, invalidOptions } from "../errors/api-errors.ts";
 import { required } from "../errors/field-errors.ts";
-import { hasSubresource } from "../registry/registry.ts";
+import { hasSubresource, inServedForm } from "../registry/registry.ts";
 import type { BodyType, Editable } from "./input.ts";
 import type { WriteRequest } from "./request.ts";
-import { bodyTypeOf, fromStored, setReplicas, viewOf } from "./views.ts";
+import { bodyTypeOf, setReplicas, viewOf } from "./views.ts";
 
 /** The manager that gets the fields of an untracked object when it is first applied to. */
 const BEFORE_FIRST_APPLY_MANAGER = "before-first-apply";
@@ -39,7 +39,7 @@ const writableBy =
 /** Returns an object in the request's version, without its `managedFields`. */
 function documentOf({ resource }: WriteRequest, object: KubeObject | undefined): Document {
   if (!object) return blankOf(bodyTypeOf(resource).struct);
-  const shown = fromStored(resource, object) as KubeObject;
+  const shown = inServedForm(resource, object) as KubeObject;
   return { ...shown, metadata: { ...shown.metadata, managedFields: undefined } };
 }
 

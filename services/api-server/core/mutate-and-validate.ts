@@ -2,13 +2,14 @@
 // `BeforeCreate` and `BeforeUpdate` in staging/src/k8s.io/apiserver/pkg/registry/rest/create.go and update.go.
 import type { KubeObject } from "#kube/types";
 import type { AdmissionChain } from "../admission/chain.ts";
-import type { ObjectAttributes } from "../admission/plugin.ts";
+import type { ExternalRequest, ObjectAttributes } from "../admission/plugin.ts";
 import { invalidObject } from "../errors/api-errors.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { warningsFor } from "../kinds/no-effect.ts";
 import { validateObjectMeta } from "../kinds/object-meta.ts";
 import { andThen, type MaybePromise } from "../maybe-promise.ts";
 import { hasSubresource, storedFormOf } from "../registry/registry.ts";
+import { ExternalObjectWrite } from "./external-request.ts";
 import type { Editable } from "./input.ts";
 import type { WriteRequest } from "./request.ts";
 import { emptyStatus } from "./views.ts";
@@ -23,16 +24,38 @@ export interface PendingWrite {
   readonly context: WriteContext;
   /** The request gave only a `generateName`. */
   readonly nameIsGenerated?: boolean;
+  /** The mutating webhooks have been called for this object already. */
+  readonly isMutated?: boolean;
+}
+
+/** Ends a creation whose object a webhook has renamed, because the write holds the lock of the old name. */
+export class RenamedByWebhook extends Error {
+  constructor(readonly object: Editable) {
+    super("a mutating webhook has renamed the object");
+  }
 }
 
 export function admissionAttributesOf(
   { request, object, old, context }: PendingWrite,
   name: string,
+  external: ExternalRequest,
 ): ObjectAttributes {
   const { user, resource, namespace, dryRun = false } = request;
   const { subresource } = context;
   const operation = old ? "UPDATE" : "CREATE";
-  return { operation, user, resource, subresource, namespace, name, dryRun, object, oldObject: old, context };
+  return {
+    operation,
+    user,
+    resource,
+    subresource,
+    namespace,
+    name,
+    dryRun,
+    object,
+    oldObject: old,
+    context,
+    external,
+  };
 }
 
 function prepareCreation({ request: { resource }, object, context }: PendingWrite): void {
@@ -88,14 +111,22 @@ function sendWarnings({ request: { resource, subresource, warn }, object, contex
  * Completes the object in place, or throws.
  */
 export function mutateAndValidate(write: PendingWrite, admission: AdmissionChain): MaybePromise<void> {
-  const { object, old, nameIsGenerated } = write;
+  const { request, object, old, nameIsGenerated = false, isMutated } = write;
   const { name } = object.metadata;
-  const mutated = admission.mutate(admissionAttributesOf(write, nameIsGenerated ? "" : name));
-  const validated = andThen(mutated, () => {
+  const attributesFor = (hidesName: boolean): ObjectAttributes =>
+    admissionAttributesOf(
+      write,
+      hidesName ? "" : name,
+      new ExternalObjectWrite(request, object, old, hidesName),
+    );
+  const mutating = attributesFor(nameIsGenerated);
+  if (isMutated) mutating.reinvocation = "running";
+  const validated = andThen(admission.mutate(mutating), () => {
+    if (!old && (object.metadata.name ?? "") !== name) throw new RenamedByWebhook(object);
     if (old) prepareUpdate(write, old);
     else prepareCreation(write);
     validateObject(write);
-    return admission.validate(admissionAttributesOf(write, name));
+    return admission.validate(attributesFor(false));
   });
   return andThen(validated, () => sendWarnings(write));
 }

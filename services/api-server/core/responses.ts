@@ -1,8 +1,9 @@
 // The responses to writes that succeeded.
 import type { Status, StatusDetails } from "#kube/types";
+import { andThen, type MaybePromise } from "../maybe-promise.ts";
 import type { Entry } from "../storage/entry.ts";
 import { toJson, type ApiResponse, type WriteRequest } from "./request.ts";
-import { jsonAt } from "./views.ts";
+import { itemAt, jsonAt } from "./views.ts";
 
 export function successResponse(code: number, revision: number, details?: StatusDetails): ApiResponse {
   const status: Status = {
@@ -16,8 +17,13 @@ export function successResponse(code: number, revision: number, details?: Status
   return { code, revision, json: toJson(status) };
 }
 
-export const objectResponse = (request: WriteRequest, code: number, entry: Entry): ApiResponse => ({
-  code,
-  revision: entry.revision,
-  json: jsonAt(request, entry),
-});
+export const objectResponse = (
+  request: WriteRequest,
+  code: number,
+  entry: Entry,
+): MaybePromise<ApiResponse> =>
+  andThen(itemAt(request, entry, request.warn), (item) => ({
+    code,
+    revision: entry.revision,
+    json: jsonAt(request, item),
+  }));

@@ -5,6 +5,7 @@ import type { AdmissionChain } from "../admission/chain.ts";
 import { sameButForTimes, type ManagedFields } from "../apply/ownership.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { andThen, type MaybePromise } from "../maybe-promise.ts";
+import { inStorageVersion } from "../registry/registry.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision } from "../storage/writer.ts";
 import { decisionFor } from "./deletion.ts";
@@ -22,6 +23,8 @@ export interface Submission {
   readonly context: WriteContext;
   /** The field managers after an apply. Undefined for any other request. */
   readonly appliedManagers?: ManagedFields;
+  /** The input is in its stored form, and has been through the mutating webhooks. */
+  readonly isMutated?: boolean;
 }
 
 function setManagedFields({ metadata }: Editable, managers: ManagedFields): void {
@@ -29,23 +32,23 @@ function setManagedFields({ metadata }: Editable, managers: ManagedFields): void
 }
 
 export function decideCreation(
-  { request, input, context, appliedManagers }: Submission,
+  { request, input, context, appliedManagers, isMutated }: Submission,
   admission: AdmissionChain,
   nameIsGenerated = false,
 ): MaybePromise<Decision> {
-  const object = toStored(input, request);
-  setManagedFields(
-    object,
-    appliedManagers ?? managedFieldsAfterUpdate(request, undefined, object, context.now.timestamp),
-  );
+  const object = isMutated ? input : toStored(input, request);
+  if (!isMutated) {
+    setManagedFields(
+      object,
+      appliedManagers ?? managedFieldsAfterUpdate(request, undefined, object, context.now.timestamp),
+    );
+  }
   const admitted = mutateAndValidate(
-    { request, object, old: undefined, context, nameIsGenerated },
+    { request, object, old: undefined, context, nameIsGenerated, isMutated },
     admission,
   );
-  return andThen(admitted, (): Decision => ({
-    type: "put",
-    object: request.resource.custom?.toStored(object) ?? object,
-  }));
+  const converted = andThen(admitted, () => inStorageVersion(request.resource, object, request.warn));
+  return andThen(converted, (stored): Decision => ({ type: "put", object: stored }));
 }
 
 /** The object that an update replaces. */
@@ -61,13 +64,15 @@ export function decideUpdate(
   { view, current, old }: Replaced,
   admission: AdmissionChain,
 ): MaybePromise<Decision> {
-  const { rules, custom } = request.resource;
+  const { rules } = request.resource;
   if (request.byUser) checkIdentityGiven(request, input.metadata, old);
   checkIntendedFor(request.resource, input.metadata, old);
   const object = view.write(input, old, request);
   const managers = appliedManagers ?? managedFieldsAfterUpdate(request, old, object, context.now.timestamp);
-  return andThen(mutateAndValidate({ request, object, old, context }, admission), () => {
-    const stored = (custom?.toStored(object) ?? object) as Editable;
+  const admitted = mutateAndValidate({ request, object, old, context }, admission);
+  const converted = andThen(admitted, () => inStorageVersion(request.resource, object, request.warn));
+  return andThen(converted, (storable) => {
+    const stored = storable as Editable;
     const { managedFields } = old.metadata;
     // Applying the same configuration again is no change, although its manager's entry would get a new time.
     if (managedFields && sameButForTimes(managers, managedFields)) {

@@ -6,7 +6,14 @@ import { cloneJson } from "../codec/json.ts";
 import { structOfKind } from "../codec/struct.ts";
 import { invalidObject, methodNotAllowed, noSuchPath, notImplemented } from "../errors/api-errors.ts";
 import { nonNegative } from "../kinds/validation/fields.ts";
-import { inRequestVersion, hasSubresource, storedFormOf, type ApiResource } from "../registry/registry.ts";
+import { andThen, type MaybePromise } from "../maybe-promise.ts";
+import {
+  hasSubresource,
+  inServedForm,
+  inVersionOf,
+  storedFormOf,
+  type ApiResource,
+} from "../registry/registry.ts";
 import { decodeFor, type BodyType, type Editable } from "./input.ts";
 import { toJson, type Item, type Target, type WriteRequest } from "./request.ts";
 
@@ -20,10 +27,6 @@ export interface View extends BodyType {
 export function bodyTypeOf({ apiVersion, kind, struct }: ApiResource): BodyType {
   if (!struct) throw methodNotAllowed();
   return { apiVersion, kind, struct };
-}
-
-export function fromStored({ apiVersion, converted }: ApiResource, stored: KubeObject): unknown {
-  return converted ? converted.conversion.fromStored({ ...stored, apiVersion }) : stored;
 }
 
 /** Converts the input to its stored form, and sets its defaults. */
@@ -48,7 +51,7 @@ const objectView =
   (combine: (next: Editable, old: Editable, resource: ApiResource) => Editable) =>
   (resource: ApiResource): View => ({
     ...bodyTypeOf(resource),
-    read: (stored) => fromStored(resource, stored),
+    read: (stored) => inServedForm(resource, stored),
     write: (input, old, request) => combine(toStored(input, request), old as Editable, resource),
   });
 
@@ -115,10 +118,34 @@ export function viewOf({ resource, subresource }: Target): View {
   return view;
 }
 
-/** Returns a stored object's JSON as the target shows it. Most often that is the stored JSON, unchanged. */
-export function jsonAt(target: Target, { object, json }: Item): Buffer {
-  const { resource, subresource } = target;
-  if (!subresource && !resource.converted && !resource.custom) return json;
-  const shown = viewOf(target).read(inRequestVersion(resource, object));
-  return shown === object ? json : toJson(shown);
+/** Returns stored items in the version of the target. Only custom resources differ, and only they may have to wait. */
+export function itemsAt(
+  { resource }: Target,
+  items: readonly Item[],
+  warn?: WriteRequest["warn"],
+): MaybePromise<readonly Item[]> {
+  if (!resource.custom) return items;
+  const converted = inVersionOf(
+    resource,
+    items.map(({ object }) => object),
+    warn,
+  );
+  return andThen(converted, (objects) =>
+    objects.map((object) => ({
+      object,
+      get json(): Buffer {
+        return toJson(object);
+      },
+    })),
+  );
+}
+
+export const itemAt = (target: Target, item: Item, warn?: WriteRequest["warn"]): MaybePromise<Item> =>
+  target.resource.custom ? andThen(itemsAt(target, [item], warn), ([converted = item]) => converted) : item;
+
+/** Returns the JSON that the target shows for one of `itemsAt`. Most often that is the stored JSON, unchanged. */
+export function jsonAt(target: Target, item: Item): Buffer {
+  if (!target.subresource && !target.resource.converted) return item.json;
+  const shown = viewOf(target).read(item.object);
+  return shown === item.object ? item.json : toJson(shown);
 }

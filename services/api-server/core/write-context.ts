@@ -6,11 +6,13 @@ import type { Resource } from "#kube/resources";
 import type { KubeObject } from "#kube/types";
 import type { Capabilities } from "#protocol/settings/isolation";
 import type { AdmissionChain } from "../admission/chain.ts";
+import type { CelEngine } from "../cel-engine.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import type { KeysOf } from "../storage/collection.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";
-import type { WriteAttempt } from "../storage/write-attempt.ts";
+import { WriteAttempt } from "../storage/write-attempt.ts";
 import type { ObjectWriter } from "../storage/writer.ts";
+import type { WriteRequest } from "./request.ts";
 
 /** The parts that every kind of write uses. */
 export interface WriteDeps extends Pick<ComponentDeps, "clock" | "random"> {
@@ -18,6 +20,7 @@ export interface WriteDeps extends Pick<ComponentDeps, "clock" | "random"> {
   readonly cache: WatchCache;
   readonly admission: AdmissionChain;
   readonly capabilities: Capabilities;
+  readonly loadCel: () => CelEngine;
 }
 
 /** The WriteContext of one attempt at a write. */
@@ -25,13 +28,20 @@ export class AttemptContext implements WriteContext {
   readonly now: Moment;
   readonly random: Random;
   readonly capabilities: Capabilities;
+  readonly subresource: string;
+  readonly loadCel: () => CelEngine;
+  readonly warn: WriteRequest["warn"];
   private readonly cache: WatchCache;
 
+  /** Without an attempt, it serves the admission of a request that stores no object of its own. */
   constructor(
-    { cache, capabilities, clock, random }: WriteDeps,
-    readonly subresource: string,
-    private readonly attempt: WriteAttempt,
+    { cache, capabilities, clock, random, loadCel }: WriteDeps,
+    { subresource, warn }: Pick<WriteRequest, "subresource" | "warn">,
+    private readonly attempt = new WriteAttempt(undefined, new Set()),
   ) {
+    this.subresource = subresource;
+    this.warn = warn;
+    this.loadCel = loadCel;
     this.now = clock.now();
     this.random = random;
     this.capabilities = capabilities;

@@ -1,20 +1,24 @@
 import { ignoreNotFound, isAlreadyExists, isNotFound } from "#kube/api-error";
+import type { JsonObject } from "#kube/json";
 import { isTerminating, keyFor, keyOf } from "#kube/meta";
 import type { DeleteOptions, KubeObject } from "#kube/types";
+import { cloneJson } from "../codec/json.ts";
 import { structOfKind } from "../codec/struct.ts";
 import { alreadyExists, badRequest, detailsOf, notFound, notImplemented } from "../errors/api-errors.ts";
 import { generateName } from "../kinds/generate-name.ts";
 import type { WriteContext } from "../kinds/kind-rules.ts";
 import { andThen, type MaybePromise } from "../maybe-promise.ts";
 import { APPLY_PATCH, patcherFor } from "../patch/patchers.ts";
-import { inRequestVersion, storedFormOf } from "../registry/registry.ts";
+import { objectInVersionOf, storedFormOf } from "../registry/registry.ts";
 import type { Entry } from "../storage/entry.ts";
 import type { Decision, Written } from "../storage/writer.ts";
 import { bindPod } from "./binding.ts";
 import { decisionFor, checkDeleteOptions, markDeleted } from "./deletion.ts";
 import { evictPod } from "./eviction.ts";
+import { ExternalConnection, ExternalDeletion } from "./external-request.ts";
 import { applyTo, configurationOf } from "./field-management.ts";
 import { decodeFor, readInput, type Editable } from "./input.ts";
+import { RenamedByWebhook } from "./mutate-and-validate.ts";
 import { checkCreatedWithoutVersion } from "./preconditions.ts";
 import { toJson, type ApiResponse, type Item, type Review, type WriteRequest } from "./request.ts";
 import { objectResponse, successResponse } from "./responses.ts";
@@ -67,7 +71,7 @@ export class Writes {
     try {
       return await this.replace(request, viewOf(request), () => body);
     } catch (error) {
-      const mayCreate = byUser && !subresource && !resource.converted && resource.rules.allowsCreateOnUpdate;
+      const mayCreate = byUser && !subresource && resource.rules.allowsCreateOnUpdate;
       if (!isNotFound(error) || !mayCreate) throw error;
       return this.createObject(request, "PUT");
     }
@@ -104,9 +108,28 @@ export class Writes {
     }
   }
 
-  private async createObject(request: WriteRequest, method: "POST" | "PUT"): Promise<ApiResponse> {
+  /** Rejects if admission refuses a connection to a pod. A webhook may change `options` in place. */
+  async admitConnection(request: Omit<WriteRequest, "body">, options: JsonObject): Promise<void> {
+    const { warn = () => {}, ...target } = request;
+    await this.deps.admission.admit({
+      ...target,
+      operation: "CONNECT",
+      dryRun: false,
+      object: undefined,
+      oldObject: undefined,
+      context: new AttemptContext(this.deps, request),
+      external: new ExternalConnection(options, warn),
+    });
+  }
+
+  /** `renamed` is the object as the mutating webhooks left it, if one of them changed its name. */
+  private async createObject(
+    request: WriteRequest,
+    method: "POST" | "PUT",
+    renamed?: Editable,
+  ): Promise<ApiResponse> {
     const { resource, body } = request;
-    const decodeBody = (): Editable => readInput(request, bodyTypeOf(resource), body);
+    const decodeBody = (): Editable => cloneJson(renamed) ?? readInput(request, bodyTypeOf(resource), body);
     const input = decodeBody();
 
     // Admission changes the object, so each attempt after the first decodes the body again.
@@ -116,9 +139,16 @@ export class Writes {
     for (let attempt = 1; ; attempt++) {
       const generated = !name && prefix ? generateName(prefix, this.deps.random) : undefined;
       try {
-        const { entry } = await this.insert(request, generated ?? name, freshInput, method);
+        const { entry } = await this.insert(
+          request,
+          generated ?? name,
+          freshInput,
+          method,
+          renamed !== undefined,
+        );
         return objectResponse(request, 201, entry);
       } catch (error) {
+        if (error instanceof RenamedByWebhook) return this.createObject(request, method, error.object);
         if (!generated || !isAlreadyExists(error) || attempt === MAX_NAME_ATTEMPTS) throw error;
       }
     }
@@ -129,13 +159,14 @@ export class Writes {
     name: string,
     freshInput: () => Editable,
     method: "POST" | "PUT",
+    isMutated: boolean,
   ): Promise<Written> {
     return this.write(request, name, (current, context) => {
       const input = freshInput();
       const { name: givenName, resourceVersion } = input.metadata;
       input.metadata.name = name;
       return andThen(
-        decideCreation({ request, input, context }, this.deps.admission, !givenName),
+        decideCreation({ request, input, context, isMutated }, this.deps.admission, !givenName),
         (decision) => {
           // A PUT that creates its object ignores the resourceVersion in it.
           if (method === "POST") checkCreatedWithoutVersion(request, resourceVersion);
@@ -154,9 +185,10 @@ export class Writes {
     const { resource, name } = request;
     const { entry } = await this.write(request, name, (current, context) => {
       if (!current) throw notFound(resource, name);
-      const old = inRequestVersion(resource, current.object);
-      const input = readInput(request, view, documentFor(old));
-      return decideUpdate({ request, input, context }, { view, current, old }, this.deps.admission);
+      return andThen(objectInVersionOf(resource, current.object, request.warn), (old) => {
+        const input = readInput(request, view, documentFor(old));
+        return decideUpdate({ request, input, context }, { view, current, old }, this.deps.admission);
+      });
     });
     return objectResponse(request, 200, entry);
   }
@@ -168,16 +200,17 @@ export class Writes {
     const view = viewOf(subresource === "scale" ? { ...request, subresource: "" } : request);
     const { entry, created } = await this.write(request, name, (current, context) => {
       if (!current && subresource) throw notFound(resource, name);
-      const old = current && inRequestVersion(resource, current.object);
-      const { document, managers } = applyTo(request, configuration, old, context.now.timestamp);
-      const submission = {
-        request,
-        input: readInput(request, view, document),
-        context,
-        appliedManagers: managers,
-      };
-      if (!current || !old) return decideCreation(submission, admission);
-      return decideUpdate(submission, { view, current, old }, admission);
+      return andThen(current && objectInVersionOf(resource, current.object, request.warn), (old) => {
+        const { document, managers } = applyTo(request, configuration, old, context.now.timestamp);
+        const submission = {
+          request,
+          input: readInput(request, view, document),
+          context,
+          appliedManagers: managers,
+        };
+        if (!current || !old) return decideCreation(submission, admission);
+        return decideUpdate(submission, { view, current, old }, admission);
+      });
     });
     return objectResponse(request, created ? 201 : 200, entry);
   }
@@ -192,19 +225,23 @@ export class Writes {
         if (!current) throw notFound(resource, request.name);
         const oldObject = current.object;
         const { namespace = "", name } = oldObject.metadata;
-        const context = new AttemptContext(this.deps, subresource, attempt);
-        const admitted = this.deps.admission.admit({
-          operation: "DELETE",
-          user,
-          resource,
-          subresource,
-          namespace,
-          name,
-          dryRun,
-          object: undefined,
-          oldObject,
-          context,
-        });
+        const context = new AttemptContext(this.deps, request, attempt);
+        // An object that cannot be converted is not deleted, since the answer could not be given.
+        const admitted = andThen(objectInVersionOf(resource, oldObject, request.warn), (old) =>
+          this.deps.admission.admit({
+            operation: "DELETE",
+            user,
+            resource,
+            subresource,
+            namespace,
+            name,
+            dryRun,
+            object: undefined,
+            oldObject: old,
+            context,
+            external: new ExternalDeletion(request, old, options),
+          }),
+        );
         return andThen(admitted, () =>
           decisionFor(
             resource.rules,
@@ -217,13 +254,14 @@ export class Writes {
   }
 
   private write(
-    { resource, subresource, namespace, fence, dryRun }: WriteRequest,
+    request: WriteRequest,
     name: string,
     decide: (current: Entry | undefined, context: WriteContext) => MaybePromise<Decision>,
   ): Promise<Written> {
+    const { resource, namespace, fence, dryRun } = request;
     const target = { resourceId: storedFormOf(resource).id, key: keyFor({ namespace, name }), fence, dryRun };
     return this.deps.writer.write(target, (attempt) =>
-      decide(attempt.current, new AttemptContext(this.deps, subresource, attempt)),
+      decide(attempt.current, new AttemptContext(this.deps, request, attempt)),
     );
   }
 }

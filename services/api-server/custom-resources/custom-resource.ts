@@ -17,12 +17,13 @@ import { cloneJson } from "../codec/json.ts";
 import { fillDefaults, pruned, type OpenSchema } from "../codec/open-schema.ts";
 import { customStruct } from "../codec/struct.ts";
 import { badRequest } from "../errors/api-errors.ts";
+import { evaluateRules } from "../kinds/apiextensions/evaluate-rules.ts";
 import { schemaOf } from "../kinds/apiextensions/validate-definition.ts";
 import { checkValue } from "../kinds/apiextensions/validate-value.ts";
 import type { Column, KindRules } from "../kinds/kind-rules.ts";
-import { noEffect } from "../kinds/no-effect.ts";
 import { nameColumn, since } from "../kinds/printing.ts";
-import type { ApiResource } from "../registry/registry.ts";
+import type { ApiResource, CustomVersion } from "../registry/registry.ts";
+import { convertByWebhook, type ConversionDeps } from "./conversion-webhook.ts";
 import { compilePath, setAtPath } from "./json-path.ts";
 
 const VERBS = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
@@ -84,7 +85,7 @@ function scaleRules(paths: CustomResourceSubresourceScale): KindRules {
   };
 }
 
-function rulesOf(version: Version, warnings: readonly string[]): KindRules {
+function rulesOf(version: Version): KindRules {
   const { subresources, additionalPrinterColumns = [AGE], selectableFields = [] } = version;
   const schema = schemaOf(version);
   const content = (object: KubeObject): JsonObject => ({
@@ -106,8 +107,12 @@ function rulesOf(version: Version, warnings: readonly string[]): KindRules {
       for (const key in object) object[key] = undefined;
       Object.assign(object, cloneJson(old), { status });
     },
-    validate: (object, old) => [...checkValue("", schema, object, old)],
-    warnings: () => warnings,
+    validate(object, old, { loadCel, warn }) {
+      const errors = [...checkValue("", schema, object, old)];
+      const byRules = evaluateRules({ path: "", schema, value: object, old }, errors, loadCel);
+      for (const warning of byRules.warnings) warn?.(warning);
+      return [...errors, ...byRules.errors];
+    },
     changesGeneration: (object, old) => !sameJson(content(object), content(old)),
     selectableFields: Object.fromEntries(selectable),
     columns: [nameColumn, ...additionalPrinterColumns.map(columnOf)],
@@ -115,30 +120,82 @@ function rulesOf(version: Version, warnings: readonly string[]): KindRules {
   };
 }
 
-/** Returns a copy of an object in one version of its definition. */
-function inVersion({ spec }: CustomResourceDefinition, version: Version, object: KubeObject): KubeObject {
-  const schema = schemaOf(version);
-  const apiVersion = `${spec.group}/${version.name}`;
-  // A conversion webhook is never called. The fields that it would have moved are kept, so that none is lost.
-  const copy = spec.conversion?.strategy === "Webhook" ? cloneJson(object) : pruned(schema, object);
-  return { ...(copy as KubeObject), apiVersion };
+const apiVersionIn = ({ spec }: CustomResourceDefinition, { name }: Version): string =>
+  `${spec.group}/${name}`;
+
+const storageVersionOf = ({ spec }: CustomResourceDefinition): Version | undefined =>
+  spec.versions.find(({ storage }) => storage);
+
+/** Returns a copy of an object with a version's name, and only the fields of its schema. */
+const prunedTo = (
+  definition: CustomResourceDefinition,
+  version: Version,
+  object: KubeObject,
+): KubeObject => ({
+  ...(pruned(schemaOf(version), object) as KubeObject),
+  apiVersion: apiVersionIn(definition, version),
+});
+
+/** The strategy `None`. It goes through the storage version, so that defaults added since the last write show. */
+function renamingConverter(definition: CustomResourceDefinition, version: Version): CustomVersion["convert"] {
+  const storage = storageVersionOf(definition) ?? version;
+  return (objects) =>
+    objects.map((object) => {
+      const stored = prunedTo(definition, storage, object);
+      setDefaults(schemaOf(storage), stored);
+      return version === storage ? stored : prunedTo(definition, version, stored);
+    });
+}
+
+/** The strategy `Webhook`. An object gets the defaults of the version that it is in, before it is converted. */
+function webhookConverter(
+  definition: CustomResourceDefinition,
+  version: Version,
+  deps: ConversionDeps,
+): CustomVersion["convert"] {
+  const { metadata, spec } = definition;
+  const apiVersion = apiVersionIn(definition, version);
+  const withDefaults = (object: KubeObject): KubeObject => {
+    const own = spec.versions.find((each) => apiVersionIn(definition, each) === object.apiVersion);
+    if (own) setDefaults(schemaOf(own), object);
+    return object;
+  };
+  return (objects, warn) => {
+    const copies = objects.map((object) => withDefaults(cloneJson(object)));
+    const foreign = copies.filter((object) => object.apiVersion !== apiVersion);
+    if (foreign.length === 0) return copies;
+    const subject = `the conversion webhook of ${metadata.name}`;
+    const skipped = deps.backends.skipIfStandIn(
+      spec.conversion?.webhook?.clientConfig ?? {},
+      definition,
+      subject,
+    );
+    if (skipped) {
+      warn?.(skipped);
+      // Nothing is pruned, so that the fields that the webhook would have moved are not lost.
+      return copies.map((object) => ({ ...object, apiVersion }));
+    }
+    return convertByWebhook(definition, foreign, apiVersion, deps).then((converted) => {
+      const results = new Map(
+        converted.map((object, index) => [foreign[index], prunedTo(definition, version, object)]),
+      );
+      return copies.map((object) => {
+        const result = results.get(object) ?? object;
+        return version.storage ? withDefaults(result) : result;
+      });
+    });
+  };
 }
 
 function resourceOf(
   definition: CustomResourceDefinition,
   version: Version,
-  retired: AbortSignal,
+  custom: Pick<CustomVersion, "retired" | "versions" | "convert">,
 ): ApiResource {
-  const { group, names: wanted, scope, versions, conversion } = definition.spec;
+  const { group, names: wanted, scope } = definition.spec;
   const names = definition.status.acceptedNames ?? wanted;
   const { plural, kind, singular = "", shortNames = [], categories = [] } = names;
   const apiVersion = `${group}/${version.name}`;
-  const storage = versions.find((each) => each.storage) ?? version;
-  const toStored = (object: KubeObject): KubeObject => {
-    const stored = inVersion(definition, storage, object);
-    setDefaults(schemaOf(storage), stored);
-    return stored;
-  };
   const subresources: SubresourceSchema[] = [];
   if (version.subresources?.status) {
     subresources.push({ name: "status", group, version: version.name, kind, verbs: SUBRESOURCE_VERBS });
@@ -152,10 +209,6 @@ function resourceOf(
       verbs: SUBRESOURCE_VERBS,
     });
   }
-  const needsWebhook = conversion?.strategy === "Webhook" && version !== storage;
-  const warnings = needsWebhook
-    ? [noEffect("the conversion webhook", `this is stored as ${storage.name} unchanged`)]
-    : [];
   return {
     ...defineResource(apiVersion, kind, plural, scope === "Cluster" ? "Cluster" : "Namespaced"),
     group,
@@ -170,29 +223,37 @@ function resourceOf(
       `${group.split(".").reverse().join(".")}.${version.name}.${kind}`,
       schemaOf(version),
     ),
-    rules: rulesOf(version, warnings),
+    rules: rulesOf(version),
     custom: {
-      retired,
+      ...custom,
       listKind: names.listKind,
       deprecation: version.deprecated
         ? (version.deprecationWarning ?? `${apiVersion} ${kind} is deprecated`)
         : undefined,
-      toStored,
-      // This goes through the stored form, so that defaults added to the schema since the last write show.
-      fromStored: (stored) =>
-        version === storage ? toStored(stored) : inVersion(definition, version, toStored(stored)),
     },
   };
 }
 
 /**
  * Returns a resource for each version of a definition, whether it is served or not. The storage version comes first.
+ * A built-in definition has no conversion webhook, and needs no `deps`.
  */
 export function resourcesOf(
   definition: CustomResourceDefinition,
   retired: AbortSignal,
+  deps?: ConversionDeps,
 ): { readonly resource: ApiResource; readonly served: boolean }[] {
-  return definition.spec.versions
+  const { conversion, versions: declared } = definition.spec;
+  const versions: ApiResource[] = [];
+  return declared
     .toSorted((a, b) => Number(b.storage) - Number(a.storage))
-    .map((version) => ({ resource: resourceOf(definition, version, retired), served: version.served }));
+    .map((version) => {
+      const convert =
+        conversion?.strategy === "Webhook" && deps
+          ? webhookConverter(definition, version, deps)
+          : renamingConverter(definition, version);
+      const resource = resourceOf(definition, version, { retired, versions, convert });
+      versions.push(resource);
+      return { resource, served: version.served };
+    });
 }

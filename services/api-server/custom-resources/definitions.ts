@@ -11,6 +11,7 @@ import { API_SERVER_USER } from "../auth/user.ts";
 import type { Core } from "../core/core.ts";
 import { CLEANUP_FINALIZER, isEstablished } from "../kinds/apiextensions/definition.ts";
 import type { ApiResource } from "../registry/registry.ts";
+import type { ConversionDeps } from "./conversion-webhook.ts";
 import { resourcesOf } from "./custom-resource.ts";
 import { gatewayResources } from "./gateway-definitions.ts";
 import { verticalAutoscalerResources } from "./vertical-definition.ts";
@@ -24,7 +25,10 @@ interface Served {
 const servesAlike = (a: CustomResourceDefinition, b: CustomResourceDefinition): boolean =>
   a.metadata.generation === b.metadata.generation && sameJson(a.status.acceptedNames, b.status.acceptedNames);
 
-export function serveCustomResources({ registry, cache, writes }: Core, deps: ComponentDeps): void {
+export function serveCustomResources(
+  { registry, cache, systemWrites: writes }: Core,
+  deps: ComponentDeps & ConversionDeps,
+): void {
   const definitions = cache.collection(customResourceDefinitions.id).objects;
   const served = new Map<string, Served>();
   for (const resource of [...verticalAutoscalerResources(), ...gatewayResources()]) registry.put(resource);
@@ -68,7 +72,7 @@ export function serveCustomResources({ registry, cache, writes }: Core, deps: Co
   function serve(name: string, definition: CustomResourceDefinition): void {
     const retirement = new AbortController();
     setMaxListeners(0, retirement.signal);
-    const versions = resourcesOf(definition, retirement.signal);
+    const versions = resourcesOf(definition, retirement.signal, deps);
     for (const { resource, served: isServed } of versions) if (isServed) registry.put(resource);
     const unwatch = cache.collection(name).watch(({ deleted }) => {
       if (deleted && definitions.get(name)?.metadata.deletionTimestamp) mailbox.add(name);

@@ -29,6 +29,9 @@ export const methodNotAllowed = (): ApiError =>
 export const notImplemented = (what: string): ApiError =>
   new ApiError(501, "NotImplemented", `kubedrill does not support ${what}`);
 
+export const internalError = (message: string): ApiError =>
+  new ApiError(500, "InternalError", `Internal error occurred: ${message}`, { causes: [{ message }] });
+
 export const expired = (message: string): ApiError => new ApiError(410, "Expired", message);
 
 export const notFound = (resource: Resource<unknown>, name: string): ApiError =>
@@ -90,5 +93,5 @@ export const invalidOptions = (kind: string, ...errors: FieldError[]): ApiError 
 export function toApiError(error: unknown, log: Logger): ApiError {
   if (error instanceof ApiError) return error;
   log.error({ err: error }, "a request failed");
-  return new ApiError(500, "InternalError", `Internal error occurred: ${messageOf(error)}`);
+  return internalError(messageOf(error));
 }

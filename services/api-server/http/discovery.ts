@@ -1,5 +1,7 @@
+import { groupBy } from "#base/collections";
 import { groupOf } from "#kube/resources";
 import { unlessEmpty } from "#kube/stored-form";
+import type { DiscoveredResource, RemoteApi } from "../aggregation/remote-api.ts";
 import type { AggregatedGroup } from "../core/aggregator.ts";
 import type { ApiResource } from "../registry/registry.ts";
 
@@ -23,12 +25,23 @@ export interface ServedApis {
   readonly resources: readonly ApiResource[];
   /** An aggregated group has no resources here, because it lists them itself when asked. */
   readonly aggregatedGroups: readonly Pick<AggregatedGroup, "name" | "versions">[];
+  readonly remoteApis: readonly RemoteApi[];
 }
 
-const namedGroupsOf = ({ resources, aggregatedGroups }: ServedApis): string[] =>
-  distinct([...resources.map(({ group }) => group), ...aggregatedGroups.map(({ name }) => name)]).filter(
-    Boolean,
-  );
+const byGroupPriority = (
+  { apiService: { spec: a } }: RemoteApi,
+  { apiService: { spec: b } }: RemoteApi,
+): number => b.groupPriorityMinimum - a.groupPriorityMinimum;
+
+const namedGroupsOf = ({ resources, aggregatedGroups, remoteApis }: ServedApis): string[] =>
+  distinct([
+    ...resources.map(({ group }) => group),
+    ...aggregatedGroups.map(({ name }) => name),
+    ...remoteApis.toSorted(byGroupPriority).map(({ group }) => group),
+  ]).filter(Boolean);
+
+/** The `versionPriority` that Kubernetes gives the versions of a CustomResourceDefinition. */
+const LOCAL_VERSION_PRIORITY = 100;
 
 /** The stages of a version, least stable first. A stable version has none. */
 const STABILITY_ORDER = ["alpha", "beta", undefined];
@@ -43,11 +56,62 @@ function byPreference(a: string, b: string): number {
   return rank(b) - rank(a) || (a < b ? -1 : 1);
 }
 
-const versionsIn = ({ resources, aggregatedGroups }: ServedApis, group: string): readonly string[] =>
-  aggregatedGroups.find(({ name }) => name === group)?.versions ??
-  distinct(resources.filter((resource) => resource.group === group).map(({ version }) => version)).sort(
-    byPreference,
+function versionsIn(
+  { resources, aggregatedGroups, remoteApis }: ServedApis,
+  group: string,
+): readonly string[] {
+  const remotes = remoteApis.filter((remote) => remote.group === group);
+  const priorityOf = (version: string): number =>
+    remotes.find((remote) => remote.version === version)?.apiService.spec.versionPriority ??
+    LOCAL_VERSION_PRIORITY;
+  const versions = [...resources.filter((resource) => resource.group === group), ...remotes].map(
+    ({ version }) => version,
   );
+  return (
+    aggregatedGroups.find(({ name }) => name === group)?.versions ??
+    distinct(versions).sort((a, b) => priorityOf(b) - priorityOf(a) || byPreference(a, b))
+  );
+}
+
+/** Upstream: `ConvertGroupVersionIntoToDiscovery` in staging/src/k8s.io/apiserver/pkg/endpoints/installer.go. */
+function remoteVersion({ version, discovered }: RemoteApi): unknown {
+  const kindOf = ({
+    group = "",
+    version: own = "",
+    kind = "",
+  }: Partial<DiscoveredResource> = {}): unknown => ({ group, version: own, kind });
+  const byParent = groupBy(discovered ?? [], ({ name }) => name.split("/")[0]);
+  const resources = [...byParent].map(([resource, entries]) => {
+    // A metrics adapter lists subresources whose parent it does not serve.
+    const parent = entries.find(({ name }) => name === resource);
+    const subresources = entries
+      .filter((entry) => entry !== parent)
+      .map((entry) => ({
+        subresource: entry.name.replace(/^[^/]*\//, ""),
+        responseKind: kindOf(entry),
+        verbs: entry.verbs,
+      }));
+    return {
+      resource,
+      responseKind: kindOf(parent),
+      scope: (parent ?? entries[0]).namespaced ? "Namespaced" : "Cluster",
+      singularResource: parent?.singularName ?? "",
+      verbs: parent?.verbs ?? [],
+      shortNames: parent?.shortNames,
+      categories: parent?.categories,
+      subresources: unlessEmpty(subresources),
+    };
+  });
+  return { version, resources: unlessEmpty(resources), freshness: discovered ? "Current" : "Stale" };
+}
+
+function aggregatedVersion({ resources, remoteApis }: ServedApis, group: string, version: string): unknown {
+  const isIn = (each: ApiResource | RemoteApi): boolean => each.group === group && each.version === version;
+  const remote = remoteApis.find(isIn);
+  return remote
+    ? remoteVersion(remote)
+    : { version, resources: resources.filter(isIn).map(aggregatedResource), freshness: "Current" };
+}
 
 function aggregatedResource(resource: ApiResource): unknown {
   const { group, version, kind } = resource;
@@ -77,13 +141,7 @@ export function aggregatedDiscovery(path: string, served: ServedApis): unknown {
     metadata: {},
     items: (path === "/api" ? [""] : namedGroupsOf(served)).map((group) => ({
       metadata: { name: group || undefined },
-      versions: versionsIn(served, group).map((version) => ({
-        version,
-        resources: served.resources
-          .filter((each) => each.group === group && each.version === version)
-          .map(aggregatedResource),
-        freshness: "Current",
-      })),
+      versions: versionsIn(served, group).map((version) => aggregatedVersion(served, group, version)),
     })),
   };
 }

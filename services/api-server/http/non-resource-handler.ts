@@ -90,7 +90,14 @@ export class NonResourceHandler {
   private describeApi(call: RestCall): void {
     const { path, accept } = call;
     const { resources } = this.core.registry;
-    const served = { resources, aggregatedGroups: this.core.aggregator.groups };
+    const remoteApis = this.core.remoteApis.all;
+    const served = {
+      resources: resources.filter(
+        (each) => !remoteApis.some(({ apiVersion }) => apiVersion === each.apiVersion),
+      ),
+      aggregatedGroups: this.core.aggregator.groups,
+      remoteApis,
+    };
     if ((path === "/api" || path === "/apis") && acceptsAggregated(accept)) {
       return call.send(200, toJson(aggregatedDiscovery(path, served)), AGGREGATED_TYPE);
     }

@@ -6,7 +6,6 @@ import { toJson, type Item, type ListMetadata, type ListPage, type Target } from
 import { jsonAt } from "../core/views.ts";
 import { badRequest } from "../errors/api-errors.ts";
 import { createdAtColumn, nameColumn } from "../kinds/printing.ts";
-import { inRequestVersion } from "../registry/registry.ts";
 
 const META_VERSION = "meta.k8s.io/v1";
 const PARTIAL = { kind: "PartialObjectMetadata", apiVersion: META_VERSION };
@@ -57,6 +56,7 @@ function* withItems<T>(
   yield LIST_END;
 }
 
+/** Takes items that are already in the version of the target: see `itemsAt`. */
 export class Presenter {
   private columnsSent = false;
   private readonly form: Form;
@@ -111,9 +111,8 @@ export class Presenter {
       rows: [],
     };
     return withItems(head, items, (item) => {
-      const object = inRequestVersion(this.target.resource, item.object);
       return toJson({
-        cells: columns.map((column) => column.cell(object, now)),
+        cells: columns.map((column) => column.cell(item.object, now)),
         object: this.rowObject(item),
       });
     });

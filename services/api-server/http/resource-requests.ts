@@ -1,13 +1,15 @@
 import { isJsonObject } from "#kube/json";
 import type { UserInfo } from "../auth/user.ts";
 import type { ApiVerb, Core } from "../core/core.ts";
-import type { FieldValidation, ListRequest, Target, WriteRequest } from "../core/request.ts";
+import type { FieldValidation, ListPage, ListRequest, Target, WriteRequest } from "../core/request.ts";
+import { itemAt, itemsAt } from "../core/views.ts";
 import { invalidOptions } from "../errors/api-errors.ts";
 import { forbidden, tooLong, unsupported, type FieldError } from "../errors/field-errors.ts";
 import { APPLY_PATCH } from "../patch/patchers.ts";
 import type { HttpDeps } from "./http-deps.ts";
 import { negotiate, Presenter } from "./presentation.ts";
 import type { RestCall } from "./rest-call.ts";
+import { admitConnection } from "./streams/admit-connection.ts";
 import { streamLogs } from "./streams/pod-logs.ts";
 import { streamPorts } from "./streams/port-forward.ts";
 import { proxyRequest } from "./streams/proxy.ts";
@@ -125,6 +127,7 @@ export async function serveResource(
 ): Promise<void> {
   const { verb, target } = authorized;
   const stream = STREAMS.get(target.subresource);
+  if (stream && target.subresource !== "log") await admitConnection(call, authorized.user, target, core);
   if (stream) return stream(call, target, core, deps);
 
   const { deprecation } = target.resource.custom ?? {};
@@ -132,20 +135,27 @@ export async function serveResource(
   const { reads, writes } = core;
   const { clock } = deps;
   const presenter = new Presenter(target, negotiate(call.accept), call.text("includeObject"));
+  const inVersion = async ({ items, metadata }: ListPage): Promise<ListPage> => ({
+    items: await itemsAt(target, items, call.warn),
+    metadata,
+  });
   switch (verb) {
     case "get": {
       const item = await reads.get({ ...target, resourceVersion: call.text("resourceVersion") });
-      return call.send(200, presenter.one(item, clock.now()));
+      return call.send(200, presenter.one(await itemAt(target, item, call.warn), clock.now()));
     }
     case "list":
-      return call.sendParts(presenter.list(await reads.list(listRequest(call, target)), clock.now()));
+      return call.sendParts(
+        presenter.list(await reads.list(listRequest(call, target)).then(inVersion), clock.now()),
+      );
     case "watch":
       return streamWatch(call, listRequest(call, target), presenter, core, deps);
     case "deletecollection": {
       const request = await deleteRequest(call, authorized);
       const page = await reads.list(listRequest(call, target));
+      const shown = await inVersion(page);
       await writes.deleteAll(request, page.items);
-      return call.sendParts(presenter.list(page, clock.now()));
+      return call.sendParts(presenter.list(shown, clock.now()));
     }
     default:
       return write(call, verb, authorized, core);

@@ -4,7 +4,9 @@ import { bodyTooLarge, MAX_BODY_BYTES, parseBody, type Body } from "../codec/bod
 import { badRequest } from "../errors/api-errors.ts";
 
 const MAX_WARNINGS = 32;
-const MAX_WARNING_CHARACTERS = 400;
+/** If all the warnings together are longer than this, each is cut short. Upstream: endpoints/filters/warning.go. */
+const MAX_WARNING_CHARACTERS = 4096;
+const CUT_WARNING_CHARACTERS = 256;
 const WRITE_BYTES = 2 ** 20;
 
 export const JSON_TYPE = "application/json";
@@ -131,13 +133,18 @@ export class RestCall {
   }
 
   private writeHead(code: number, contentType: string): void {
-    if (this.warnings.size > 0) this.response.setHeader("Warning", [...this.warnings].map(warningHeader));
+    if (this.warnings.size > 0) this.response.setHeader("Warning", warningHeaders([...this.warnings]));
     this.response.writeHead(code, { "Content-Type": contentType, "Cache-Control": "no-cache, private" });
   }
 }
 
+function warningHeaders(texts: readonly string[]): string[] {
+  const fits = texts.join("").length <= MAX_WARNING_CHARACTERS;
+  return texts.map((text) => warningHeader(fits ? text : text.slice(0, CUT_WARNING_CHARACTERS)));
+}
+
 function warningHeader(text: string): string {
-  const line = text.slice(0, MAX_WARNING_CHARACTERS).replaceAll(/\p{Cc}/gu, " ");
+  const line = text.replaceAll(/\p{Cc}/gu, " ");
   // Node writes a header's characters as single bytes, and clients read UTF-8.
   return Buffer.from(`299 - "${line.replaceAll(/["\\]/g, "\\$&")}"`).toString("latin1");
 }

@@ -15,6 +15,7 @@ import type { RequestDelay } from "../request-delay.ts";
 import type { ServiceAccountTokens } from "../service-accounts/tokens.ts";
 import type { ObservedRequest, RequestMetrics } from "../telemetry/request-metrics.ts";
 import { faultableWatch } from "./faultable-watch.ts";
+import { proxyToRemote } from "./aggregated-proxy.ts";
 import type { HttpDeps } from "./http-deps.ts";
 import type { HttpHandlers } from "./listen-https.ts";
 import { NonResourceHandler } from "./non-resource-handler.ts";
@@ -138,6 +139,8 @@ export class RestServer {
       : { user, verb: method?.toLowerCase() ?? "", path: call.path };
     if (faults.isActive) await faults.strike({ ...attributes, user: caller }, () => call.closeSignal());
     await access.authorize(attributes);
+    const remote = core.remoteApis.atPath(call.path);
+    if (remote) return proxyToRemote(call, remote, user);
     if (!route || core.aggregator.serves(call.path)) {
       if (method !== "GET" && method !== "HEAD") throw methodNotAllowed();
       return nonResources.serve(call);

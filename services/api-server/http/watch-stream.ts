@@ -4,7 +4,9 @@ import { ApiError } from "#kube/api-error";
 import { counter } from "#telemetry/metrics";
 import type { Core } from "../core/core.ts";
 import { toJson, type ListRequest } from "../core/request.ts";
+import { itemAt } from "../core/views.ts";
 import type { Watch, WatchEvent } from "../core/watch.ts";
+import { andThen, type MaybePromise } from "../maybe-promise.ts";
 import type { Presenter } from "./presentation.ts";
 import { JSON_TYPE, type RestCall } from "./rest-call.ts";
 
@@ -34,8 +36,9 @@ export async function streamWatch(
     return call.send(200, errorEvent(error));
   }
 
-  const render = (event: WatchEvent): Buffer => {
-    if (event.type !== "BOOKMARK") return presenter.one(event.entry, clock.now());
+  const render = (event: WatchEvent): MaybePromise<Buffer> => {
+    if (event.type !== "BOOKMARK")
+      return andThen(itemAt(request, event.entry), (item) => presenter.one(item, clock.now()));
     const annotations = event.endsInitialEvents ? { "k8s.io/initial-events-end": "true" } : undefined;
     const metadata = { resourceVersion: String(event.revision), annotations };
     return presenter.bookmark(metadata, clock.now());
@@ -66,10 +69,14 @@ export async function streamWatch(
     if (closed.aborted) return;
     call.stream(JSON_TYPE);
     for await (const event of watch) {
-      await call.write(line(event.type, render(event)), closed);
+      await andThen(render(event), (json) => call.write(line(event.type, json), closed));
       if (closed.aborted) return;
     }
     call.response.end();
+  } catch (error) {
+    // A conversion webhook has failed.
+    if (!(error instanceof ApiError)) throw error;
+    call.response.end(line("ERROR", toJson(error.toStatus())));
   } finally {
     watch.end();
     bookmarks?.cancel();

@@ -1,7 +1,10 @@
+import { admissionPolicyRules, policyBindingRules } from "./admissionregistration/admission-policy.ts";
+import { webhookRules } from "./admissionregistration/webhook-configuration.ts";
 import { definitionRules } from "./apiextensions/definition.ts";
 import { autoscalerRules } from "./autoscaling/autoscaler.ts";
 import { cronJobRules } from "./batch/cron-job.ts";
 import { jobRules } from "./batch/job.ts";
+import { apiServiceRules } from "./cluster/api-service.ts";
 import { componentStatusRules } from "./cluster/component-status.ts";
 import { eventRules } from "./cluster/event.ts";
 import { leaseRules } from "./cluster/lease.ts";
@@ -10,16 +13,12 @@ import { nodeRules } from "./cluster/node.ts";
 import { roleBindingRules, roleRules, serviceAccountRules } from "./config/access.ts";
 import { configMapRules, secretRules } from "./config/data.ts";
 import {
-  admissionPolicyRules,
-  apiServiceRules,
   csiDriverRules,
   deviceRules,
   flowControlRules,
-  runtimeClassRules,
   serviceCidrRules,
   signingRequestRules,
   volumeAttributesClassRules,
-  webhookRules,
 } from "./config/extensions.ts";
 import type { KindRules } from "./kind-rules.ts";
 import { endpointSliceRules, endpointsRules } from "./networking/endpoints.ts";
@@ -31,6 +30,7 @@ import { disruptionBudgetRules } from "./policy/disruption-budget.ts";
 import { limitRangeRules } from "./policy/limit-range.ts";
 import { priorityClassRules } from "./policy/priority-class.ts";
 import { resourceQuotaRules } from "./policy/resource-quota.ts";
+import { runtimeClassRules } from "./policy/runtime-class.ts";
 import { claimRules } from "./storage/claim.ts";
 import { storageClassRules } from "./storage/storage-class.ts";
 import { volumeRules } from "./storage/volume.ts";
@@ -62,7 +62,7 @@ const BY_RESOURCE: Readonly<Record<string, object>> = {
   "mutatingwebhookconfigurations.admissionregistration.k8s.io": webhookRules,
   "validatingwebhookconfigurations.admissionregistration.k8s.io": webhookRules,
   "validatingadmissionpolicies.admissionregistration.k8s.io": admissionPolicyRules,
-  "validatingadmissionpolicybindings.admissionregistration.k8s.io": admissionPolicyRules,
+  "validatingadmissionpolicybindings.admissionregistration.k8s.io": policyBindingRules,
   "customresourcedefinitions.apiextensions.k8s.io": definitionRules,
   "apiservices.apiregistration.k8s.io": apiServiceRules,
   "controllerrevisions.apps": controllerRevisionRules,

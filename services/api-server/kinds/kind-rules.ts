@@ -4,6 +4,7 @@ import type { JsonObject } from "#kube/json";
 import type { Resource } from "#kube/resources";
 import type { DeleteOptions, KubeObject, Mutable } from "#kube/types";
 import type { Capabilities } from "#protocol/settings/isolation";
+import type { CelEngine } from "../cel-engine.ts";
 import type { FieldError } from "../errors/field-errors.ts";
 
 /** The state that a kind's rules and admission plugins may use during one write. Reads come from the watch cache. */
@@ -14,6 +15,10 @@ export interface WriteContext {
   readonly capabilities: Capabilities;
   /** Empty for a write to the object itself. */
   readonly subresource: string;
+  /** Returns the CEL engine, which the first call loads. */
+  readonly loadCel: () => CelEngine;
+  /** Sends the client a warning, even if the write then fails. Undefined if the client cannot show one. */
+  readonly warn?: (text: string) => void;
   get<T extends KubeObject>(
     resource: Resource<T>,
     namespace: string | undefined,

@@ -24,7 +24,6 @@ const inAnyContainer = (isSet: (container: Container) => unknown) => (spec: PodS
 const IGNORED_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
   hostPID: (spec) => spec.hostPID,
   hostIPC: (spec) => spec.hostIPC,
-  runtimeClassName: (spec) => spec.runtimeClassName,
   resourceClaims: (spec) => spec.resourceClaims?.length,
   "containers[*].volumeDevices": inAnyContainer((c) => c.volumeDevices?.length),
 };
@@ -56,12 +55,6 @@ export function ignoredPodFieldWarnings(path: string, spec: PodSpec): string[] {
     if (source) fields.push(`volumes[${i}].${source}`);
   }
   return ignoring(path, fields);
-}
-
-export function podSecurityWarnings(labels: Readonly<Record<string, string>> = {}): string[] {
-  const key = "pod-security.kubernetes.io/enforce";
-  const isEnforced = (labels[key] ?? "privileged") !== "privileged";
-  return isEnforced ? [noEffect(`the label ${key}`, "no pod is refused")] : [];
 }
 
 /** Returns all the warnings for a write of a valid object. */

@@ -6,6 +6,7 @@ import { schemaTable } from "#kube/schema/table";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { AdmissionChain } from "../admission/chain.ts";
 import { defaultAdmissionPlugins } from "../admission/plugins/index.ts";
+import { celEngine } from "../cel/engine.ts";
 import { decode } from "../codec/decode.ts";
 import { structOfKind } from "../codec/struct.ts";
 import { rulesFor } from "./index.ts";
@@ -13,8 +14,8 @@ import { warningsFor } from "./no-effect.ts";
 import { validateObjectMeta } from "./object-meta.ts";
 
 const NOW = new Moment(Date.parse("2026-01-01T01:00:00Z"));
-/** The plugins without the cache and the clock, which only the check of quota at commit uses. */
-const admission = new AdmissionChain(defaultAdmissionPlugins());
+/** The plugins without the cache, the clock and the log, which only quota and auditing use. */
+const admission = new AdmissionChain(defaultAdmissionPlugins(undefined, {}));
 const random = seededRandom(1);
 
 function typeOf(kind) {
@@ -54,6 +55,7 @@ export function write(
     capabilities,
     subresource,
     list,
+    loadCel: () => celEngine,
     get: (resource, _namespace, name) => list(resource).find((other) => other.metadata.name === name),
     // Every namespace exists.
     getAndGuard: (_resource, name) => ({ metadata: { name } }),

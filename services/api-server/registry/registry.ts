@@ -5,6 +5,9 @@ import type { KubeObject } from "#kube/types";
 import { findKind, type Struct } from "../codec/struct.ts";
 import { rulesFor } from "../kinds/index.ts";
 import type { Conversion, KindRules } from "../kinds/kind-rules.ts";
+import { andThen, type MaybePromise } from "../maybe-promise.ts";
+
+type Warn = (text: string) => void;
 
 /** The extra parts of a resource that comes from a CustomResourceDefinition. Its id is the definition's name. */
 export interface CustomVersion {
@@ -13,9 +16,10 @@ export interface CustomVersion {
   readonly listKind: string | undefined;
   /** A warning that every request gets. */
   readonly deprecation: string | undefined;
-  /** Converts a copy to the storage version. A write is validated in its own version, and converted last. */
-  toStored(object: KubeObject): KubeObject;
-  fromStored(stored: KubeObject): KubeObject;
+  /** All the versions of the definition, whether they are served or not. The storage version comes first. */
+  readonly versions: readonly ApiResource[];
+  /** Returns copies of objects of any version in this one. It waits only if a conversion webhook must be called. */
+  convert(objects: readonly KubeObject[], warn?: Warn): MaybePromise<readonly KubeObject[]>;
 }
 
 /** A resource in one version, as the server offers it. */
@@ -33,9 +37,30 @@ export interface ApiResource extends Resource, ResourceSchema {
 /** Returns the resource under which this one's objects are stored. */
 export const storedFormOf = (resource: ApiResource): ApiResource => resource.converted?.from ?? resource;
 
-/** Returns a stored object as the resource's rules see it: a custom resource in the version that was requested. */
-export const inRequestVersion = ({ custom }: ApiResource, stored: KubeObject): KubeObject =>
-  custom?.fromStored(stored) ?? stored;
+/** Returns objects as the resource's rules see them: custom resources in its version, and others as they are stored. */
+export const inVersionOf = (
+  { custom }: ApiResource,
+  objects: readonly KubeObject[],
+  warn?: Warn,
+): MaybePromise<readonly KubeObject[]> => custom?.convert(objects, warn) ?? objects;
+
+export const objectInVersionOf = (
+  { custom }: ApiResource,
+  object: KubeObject,
+  warn?: Warn,
+): MaybePromise<KubeObject> =>
+  custom ? andThen(custom.convert([object], warn), ([converted = object]) => converted) : object;
+
+/** A write is validated in its own version, and converted last. */
+export const inStorageVersion = (
+  resource: ApiResource,
+  object: KubeObject,
+  warn?: Warn,
+): MaybePromise<KubeObject> => objectInVersionOf(resource.custom?.versions[0] ?? resource, object, warn);
+
+/** Returns an object as clients see it, for a built-in resource that is stored in another version or group. */
+export const inServedForm = ({ apiVersion, converted }: ApiResource, stored: KubeObject): unknown =>
+  converted ? converted.conversion.fromStored({ ...stored, apiVersion }) : stored;
 
 export const hasSubresource = ({ subresources }: ResourceSchema, name: string): boolean =>
   subresources.some((subresource) => subresource.name === name);
@@ -80,6 +105,17 @@ export class Registry {
 
   find(apiVersion: string, plural: string): ApiResource | undefined {
     return this.byPath.get(`${apiVersion}/${plural}`);
+  }
+
+  /** Returns the other versions and groups in which the same objects, or that subresource of theirs, are served. */
+  equivalentsOf(resource: ApiResource, subresource: string): readonly ApiResource[] {
+    const stored = storedFormOf(resource);
+    if (!resource.custom && !stored.rules.conversions) return [];
+    const all = resource.custom?.versions ?? this.resources.filter((each) => storedFormOf(each) === stored);
+    return all.filter(
+      (each) =>
+        each.apiVersion !== resource.apiVersion && (!subresource || hasSubresource(each, subresource)),
+    );
   }
 
   /** Finds a resource in its preferred version. */

@@ -1,6 +1,8 @@
 import { Batcher } from "#base/batcher";
+import type { Timer } from "#base/clock";
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
+import { realSeconds } from "#base/time";
 import type { ApiService, ChangeChunkInit, ChangeInit, FeedScopeInit, ReplyInit, Request } from "#proto/api";
 import { RpcCode, RpcError } from "#transport/rpc";
 import type { Handlers, StreamCall } from "#transport/rpc-server";
@@ -22,6 +24,8 @@ const CHUNK_BYTES = 2 ** 20;
  * and not ahead of a Lease renewal.
  */
 const MAX_UNANSWERED_REQUESTS = 512;
+/** A request may wait half a minute for a webhook, and a client takes a much shorter silence for a dead server. */
+const KEEP_ALIVE_PERIOD = realSeconds(3);
 
 export interface ApiBackend {
   readonly core: Core;
@@ -97,12 +101,20 @@ export function apiService(
       const { core } = await backend;
       let unanswered = 0;
       let onAnswered: (() => void) | undefined;
+      let keepAlive: Timer | undefined;
+      const sendKeepAlive = (): void => {
+        if (!delay.isActive && !signal.aborted) void send({ replies: [] });
+      };
       const untilAtMost = async (count: number): Promise<void> => {
         while (unanswered > count) await new Promise<void>((resolve) => (onAnswered = resolve));
       };
       const sendReplies = async (replies: readonly ReplyInit[]): Promise<void> => {
         for (const some of inMessages(replies)) await send({ replies: some });
         unanswered -= replies.length;
+        if (unanswered === 0) {
+          keepAlive?.cancel();
+          keepAlive = undefined;
+        }
         onAnswered?.();
       };
       const finished = new Batcher<ReplyInit>(clock, (replies) => void sendReplies(replies));
@@ -114,6 +126,7 @@ export function apiService(
         // A client that has given up has been told that these failed.
         if (signal.aborted) return;
         unanswered += requests.length;
+        if (unanswered > 0) keepAlive ??= clock.every(KEEP_ALIVE_PERIOD, sendKeepAlive);
         for (const request of requests) void reply(core, request, caller, signal).then(finish);
         // Requests that waited to be read would be delayed twice. The client's own limit bounds them.
         if (!delay.isActive) await untilAtMost(MAX_UNANSWERED_REQUESTS);

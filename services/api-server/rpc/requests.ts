@@ -6,10 +6,10 @@ import type { UserInfo } from "../auth/user.ts";
 import { parseJsonBody } from "../codec/body.ts";
 import { checkVerb, resourceAttributes, type ApiVerb, type Core } from "../core/core.ts";
 import { toJson, type ApiResponse, type Target } from "../core/request.ts";
-import { jsonAt } from "../core/views.ts";
+import { itemAt, itemsAt, jsonAt } from "../core/views.ts";
 import { methodNotAllowed, noSuchPath } from "../errors/api-errors.ts";
-import type { Registry } from "../registry/registry.ts";
 import type { ObservedRequest } from "../telemetry/request-metrics.ts";
+import { forwardRequest, getRemotePath, remoteServing, servedBy } from "./remote-requests.ts";
 
 /** The component that sent a batch of requests. */
 export interface Caller {
@@ -34,13 +34,14 @@ const read = (json: Buffer): ApiResponse => ({ code: 200, revision: 0, json });
 /**
  * Lists the served resources, without other versions and groups of one, so that no component handles an object twice.
  */
-function servedList(registry: Registry): Buffer[] {
+function servedList({ registry, remoteApis }: Core): Buffer[] {
   const items = registry.resources
     .filter((resource) => !resource.converted && registry.byId(resource.id) === resource)
+    .filter((resource) => !remoteApis.all.some(({ apiVersion }) => apiVersion === resource.apiVersion))
     .map(({ id, apiVersion, kind, namespaced, verbs, subresources }): ServedResource => {
       return { id, apiVersion, kind, namespaced, verbs, subresources: subresources.map(({ name }) => name) };
     });
-  return items.map(toJson);
+  return [...items, ...remoteApis.all.flatMap(servedBy)].map(toJson);
 }
 
 /** Authorizes and carries out a request. A list returns the JSON of each of its objects. */
@@ -55,12 +56,31 @@ export async function handleRequest(
   if (!verb) throw methodNotAllowed();
   if (verb === "list" && request.resource === servedResources.id) {
     await access.authorize({ user, verb: "get", path: "/apis" });
-    return servedList(registry);
+    return servedList(core);
   }
   if (verb === "get" && request.path) {
     const [path = "", query] = request.path.split("?");
     await access.authorize({ user, verb, path });
-    return read(toJson(await core.aggregator.get(path, new URLSearchParams(query))));
+    const remote = core.remoteApis.atPath(path);
+    const answer = remote
+      ? getRemotePath(remote, user, request.path)
+      : core.aggregator.get(path, new URLSearchParams(query));
+    return read(toJson(await answer));
+  }
+  const remote = remoteServing(request.resource, core);
+  if (remote) {
+    const { namespace, name, subresource } = request;
+    const plural = request.resource.split(".")[0] ?? "";
+    await access.authorize({
+      user,
+      verb,
+      group: remote.group,
+      resource: plural,
+      subresource,
+      namespace,
+      name,
+    });
+    return forwardRequest(remote, user, verb, request);
   }
 
   const resource = registry.byId(request.resource);
@@ -78,16 +98,14 @@ export async function handleRequest(
 
   if (verb === "get") {
     const resourceVersion = request.cached ? "0" : undefined;
-    return read(jsonAt(target, await reads.get({ ...target, resourceVersion })));
+    return read(jsonAt(target, await itemAt(target, await reads.get({ ...target, resourceVersion }))));
   }
   if (verb === "list") {
     const { items } = await reads.list({ ...target, labelSelector, fieldSelector });
     const { apiVersion, kind } = resource;
-    return items.map((item) =>
-      request.metadataOnly
-        ? toJson({ apiVersion, kind, metadata: item.object.metadata })
-        : jsonAt(target, item),
-    );
+    if (request.metadataOnly)
+      return items.map(({ object: { metadata } }) => toJson({ apiVersion, kind, metadata }));
+    return (await itemsAt(target, items)).map((item) => jsonAt(target, item));
   }
   const body = parseJsonBody(asBuffer(request.body));
   // The target is not spread here, because V8 builds an object that starts with a spread and then grows many times more slowly.

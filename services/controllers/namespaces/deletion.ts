@@ -1,23 +1,27 @@
 // Deletes the content of a terminating namespace, and then finalizes it.
 // Upstream: namespaced_resources_deleter.go and status_condition_utils.go in pkg/controller/namespace/deletion.
 import { groupBy } from "#base/collections";
-import { realMs, type Moment } from "#base/time";
+import { realMs, realSeconds, type Moment } from "#base/time";
 import { withCondition } from "#kube/conditions";
 import { isTerminating } from "#kube/meta";
-import { groupOf, namespaces, pods } from "#kube/resources";
+import { groupOf, namespaces, pods, servedResources } from "#kube/resources";
 import type { Namespace, NamespaceCondition, NamespaceStatus } from "#kube/types";
 import { NAMESPACE_FINALIZER } from "#kube/well-known";
 import { inOrder, remove, setStatus, together, update } from "../shared/actions.ts";
 import { startReconciler, synced, type ControllerContext, type ActionPlan } from "../shared/context.ts";
-import { deletableResources, type ObjectGraph, type ResourceObject } from "../shared/object-graph.ts";
+import { withVerbs, type ObjectGraph, type ResourceObject } from "../shared/object-graph.ts";
 
 /** The delay before listing again after deletions. No informer watches Events, so their deletion triggers no pass. */
 const RECHECK_DELAY = realMs(10);
+/** Nor does any informer watch what an aggregated API holds, or whether it answers. */
+const POLL_PERIOD = realSeconds(5);
 
 export interface Observed {
   readonly namespace: Namespace;
   /** The metadata of every object in the namespace, listed from the server because a cache could lag. */
   readonly content: readonly ResourceObject[];
+  /** The group versions of the aggregated APIs that do not say what they hold. */
+  readonly undiscovered?: readonly string[];
 }
 
 function describeCounts(names: readonly string[], phrase: string): string {
@@ -27,7 +31,11 @@ function describeCounts(names: readonly string[], phrase: string): string {
   return counts.sort().join(", ");
 }
 
-function statusOf({ namespace, content }: Observed, now: Moment, failure?: string): NamespaceStatus {
+function statusOf(
+  { namespace, content, undiscovered = [] }: Observed,
+  now: Moment,
+  failure?: string,
+): NamespaceStatus {
   const kinds = describeCounts(
     content.map(({ resource: { id, apiVersion } }) => (groupOf(apiVersion) ? id : `${id}.`)),
     "has",
@@ -46,11 +54,17 @@ function statusOf({ namespace, content }: Observed, now: Moment, failure?: strin
     reason,
     message,
   });
+  const stale = undiscovered
+    .map((name) => `${name}: stale GroupVersion discovery: ${name}`)
+    .sort()
+    .join(", ");
   const wanted = {
-    NamespaceDeletionDiscoveryFailure: noProblem(
-      "ResourcesDiscovered",
-      "All resources successfully discovered",
-    ),
+    NamespaceDeletionDiscoveryFailure: stale
+      ? problem(
+          "DiscoveryFailed",
+          `Discovery failed for some groups, ${undiscovered.length} failing: unable to retrieve the complete list of server APIs: ${stale}`,
+        )
+      : noProblem("ResourcesDiscovered", "All resources successfully discovered"),
     NamespaceDeletionGroupVersionParsingFailure: noProblem(
       "ParsedGroupVersions",
       "All legacy kube types successfully parsed",
@@ -75,10 +89,17 @@ function statusOf({ namespace, content }: Observed, now: Moment, failure?: strin
   return { phase: "Terminating", conditions };
 }
 
-export function planDeletion({ namespace, content: everything }: Observed, now: Moment): ActionPlan {
+export function planDeletion(
+  { namespace, content: everything, undiscovered = [] }: Observed,
+  now: Moment,
+): ActionPlan {
   // Pods go first, so that none outlives the policies and configuration that it runs under.
   const remainingPods = everything.filter(({ resource }) => resource.id === pods.id);
-  const observed = { namespace, content: remainingPods.length > 0 ? remainingPods : everything };
+  const observed = {
+    namespace,
+    undiscovered,
+    content: remainingPods.length > 0 ? remainingPods : everything,
+  };
   const deletions = observed.content
     .filter(({ object }) => !isTerminating(object))
     .map(({ resource, object }) => remove(resource, object, { propagationPolicy: "Background" }));
@@ -90,7 +111,8 @@ export function planDeletion({ namespace, content: everything }: Observed, now: 
 
   // Finalizing takes a second pass that also finds nothing, by when any create under way has landed.
   const report = setStatus(namespaces, namespace, statusOf(observed, now));
-  if (report.length > 0 || everything.length > 0) return { actions: report };
+  if (everything.length > 0 || undiscovered.length > 0) return { actions: report, wakeIn: POLL_PERIOD };
+  if (report.length > 0) return { actions: report };
   const finalizers = namespace.spec.finalizers?.filter((finalizer) => finalizer !== NAMESPACE_FINALIZER);
   return { actions: [update(namespaces, { ...namespace, spec: { finalizers } }, "finalize")] };
 }
@@ -104,12 +126,16 @@ export async function startNamespaceDeletion(context: ControllerContext, graph: 
       ? namespace
       : undefined;
   };
-  async function contentOf(namespace: string): Promise<ResourceObject[]> {
-    const resources = (await deletableResources(api)).filter(({ namespaced }) => namespaced);
+  async function contentOf(namespace: string): Promise<Omit<Observed, "namespace">> {
+    const served = await api.list(servedResources);
+    const resources = withVerbs(served, "list", "delete").filter(({ namespaced }) => namespaced);
     const lists = resources.map(async (resource) =>
       (await api.listMetadata(resource, { namespace })).map((object) => ({ resource, object })),
     );
-    return (await Promise.all(lists)).flat();
+    const undiscovered = served
+      .filter(({ isUndiscovered }) => isUndiscovered)
+      .map(({ apiVersion }) => apiVersion);
+    return { content: (await Promise.all(lists)).flat(), undiscovered };
   }
   startReconciler<Observed>(context, {
     name: "namespace",
@@ -121,7 +147,7 @@ export async function startNamespaceDeletion(context: ControllerContext, graph: 
       }),
     async observe(name) {
       const namespace = emptying(name);
-      return namespace && { namespace, content: await contentOf(name) };
+      return namespace && { namespace, ...(await contentOf(name)) };
     },
     plan: planDeletion,
   });

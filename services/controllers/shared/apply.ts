@@ -19,7 +19,8 @@ export interface ApplyDeps {
 }
 
 const isRefusal = (error: unknown): error is ApiError =>
-  error instanceof ApiError && error.code < 500 && !TRANSIENT_CODES.includes(error.code);
+  // A webhook that cannot be called gives a 500.
+  error instanceof ApiError && error.code <= 500 && !TRANSIENT_CODES.includes(error.code);
 
 const isNamespaceTerminating = (error: unknown): boolean =>
   error instanceof ApiError &&

@@ -1,11 +1,10 @@
 // Upstream: pkg/controller/garbagecollector/graph_builder.go.
 import { SetsByKey } from "#base/collections";
 import { realSeconds } from "#base/time";
-import type { ApiClient } from "#component/api-client";
 import type { Informer } from "#component/informer";
 import { Mailbox } from "#component/mailbox";
 import type { ObjectChange } from "#component/object-cache";
-import { events, groupOf, servedResources, type Resource } from "#kube/resources";
+import { events, groupOf, servedResources, type Resource, type ServedResource } from "#kube/resources";
 import type { KubeObject, OwnerReference } from "#kube/types";
 import type { ControllerContext } from "./context.ts";
 
@@ -28,10 +27,8 @@ const groupKind = ({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">):
 
 const isEvents = ({ id }: Resource): boolean => id === events.id || id === "events.events.k8s.io";
 
-export async function deletableResources(api: ApiClient): Promise<Resource[]> {
-  const served = await api.list(servedResources);
-  return served.filter(({ verbs }) => ["list", "watch", "delete"].every((verb) => verbs.includes(verb)));
-}
+export const withVerbs = (served: readonly ServedResource[], ...wanted: string[]): Resource[] =>
+  served.filter(({ verbs }) => wanted.every((verb) => verbs.includes(verb)));
 
 /** A cache of every object of every served kind except Events, by uid and by owner. */
 export class ObjectGraph {
@@ -77,7 +74,7 @@ export class ObjectGraph {
 
   private async discover(): Promise<void> {
     const { api, informers } = this.context;
-    const served = await deletableResources(api);
+    const served = withVerbs(await api.list(servedResources), "list", "watch", "delete");
     this.kinds = new Map(served.map((resource) => [groupKind(resource), resource]));
 
     for (const [id, { resource, informer }] of this.watched) {

@@ -5,6 +5,7 @@ import { messageOf } from "#base/errors";
 import { epochMsOf } from "#base/time";
 import type { ApiClient } from "#component/api-client";
 import { CUSTOM_METRICS_GROUP, EXTERNAL_METRICS_GROUP, type MetricValueList } from "#kube/adapter-metrics";
+import { isNotFound } from "#kube/api-error";
 import { parseGoDuration } from "#kube/go-duration";
 import { keyOf } from "#kube/meta";
 import { toMillis } from "#kube/quantity";
@@ -47,6 +48,8 @@ export function resourceReading(items: readonly PodMetrics[], resource: string, 
 }
 
 const CUSTOM_API = `/apis/${CUSTOM_METRICS_GROUP}/v1beta2`;
+/** The only version that some adapters register. An autoscaler reads the same fields in both. */
+const OLDER_CUSTOM_API = `/apis/${CUSTOM_METRICS_GROUP}/v1beta1`;
 const EXTERNAL_API = `/apis/${EXTERNAL_METRICS_GROUP}/v1beta1`;
 
 const pathOf = (api: string, parts: readonly string[], parameters: Record<string, string>): string =>
@@ -67,8 +70,15 @@ const total = ({ items }: MetricValueList): Reading => ({
 /** Reads the three metrics APIs. */
 export function clusterMetrics(api: ApiClient): MetricSource {
   const kinds = new ServedKinds(api);
+  const get = (path: string): Promise<MetricValueList> =>
+    api.getPath<MetricValueList>(path).catch((error: unknown) => {
+      const isNotServed =
+        isNotFound(error) && messageOf(error) === "the server could not find the requested resource";
+      if (!isNotServed || !path.startsWith(CUSTOM_API)) throw error;
+      return api.getPath<MetricValueList>(path.replace(CUSTOM_API, OLDER_CUSTOM_API));
+    });
   const ask = (name: string, path: string, read: (list: MetricValueList) => Reading): Promise<Reading> =>
-    api.getPath<MetricValueList>(path).then(
+    get(path).then(
       (list) => (list.items.length > 0 ? read(list) : failed(`no metrics returned from ${name} metrics API`)),
       (error: unknown) => unfetchable(name, messageOf(error)),
     );

@@ -9,18 +9,19 @@ import { ScenarioContext } from "./scenario-context.ts";
  * - `follow`: the kinds that are watched; `trace`: those whose histories and events are compared (all, by default).
  * - `runsPods`: the scenario starts containers. `alone`: it changes nodes, which other scenarios would notice.
  * - `timers`: it waits for a "cluster" timer, which follows the speed, or a "workload" one.
+ * - `callsBack`: the API server calls the test's own server, `target.webhooks`, on this machine's loopback.
  * - `metrics`: it sets an external metric, for which the Kubernetes API has no call.
  */
 export const group = (settings, scripts) =>
   Object.entries(scripts).map(([name, script]) => ({ name, script, ...settings }));
 
 /** Describes the cluster that scenarios run against. */
-export async function targetOf(kubeconfig, { speed = 1, setMetric } = {}) {
+export async function targetOf(kubeconfig, { speed = 1, setMetric, webhooks } = {}) {
   const client = new Client(kubeconfig);
   const nodes = (await client.sendOrThrow("GET", "/api/v1/nodes")).items.filter(
     (node) => node.status.addresses,
   );
-  return { client, nodes: nodes.map(nameOf), speed, setMetric };
+  return { client, nodes: nodes.map(nameOf), speed, setMetric, webhooks };
 }
 
 /** Runs `use` with a new namespace that is ready for pods. */

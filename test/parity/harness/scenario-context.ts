@@ -25,7 +25,7 @@ export class ScenarioContext {
   /** The count of steps, and the time of the last change, when the namespace was last found at rest. */
   #lastRest;
 
-  /** `target` is `{ client, nodes, speed, setMetric }`. */
+  /** `target` is `{ client, nodes, speed, setMetric, webhooks }`. */
   constructor(target, namespace, { follow = [], trace = follow }) {
     Object.assign(this, { target, namespace, follow, trace, client: target.client, nodes: target.nodes });
     this.mask = masker(namespace, target.nodes);

@@ -23,6 +23,7 @@ function applyRecommendation(pod: Mutable<Pod>, context: WriteContext): void {
 /** Sets a new pod's resources to the recommendation of its VerticalPodAutoscaler. */
 export const verticalPodAutoscaler: AdmissionPlugin<ObjectAttributes<Pod>> = {
   name: "VerticalPodAutoscaler",
-  handles: (attributes) => isWriteOf(attributes, pods, "CREATE"),
+  // Its webhook is not called a second time.
+  handles: (attributes) => isWriteOf(attributes, pods, "CREATE") && attributes.reinvocation !== "running",
   mutate: ({ object, context }) => applyRecommendation(object, context),
 };

@@ -8,10 +8,9 @@ import { cloneJson, DecodeError } from "../../codec/json.ts";
 import { badRequest } from "../../errors/api-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules } from "../kind-rules.ts";
-import { noEffect } from "../no-effect.ts";
 import { createdAtColumn, nameColumn } from "../printing.ts";
 import { checkDefinition, schemaOf } from "./validate-definition.ts";
-import { decodeNestedSchemas, partsOf } from "./validate-schema.ts";
+import { decodeNestedSchemas } from "./validate-schema.ts";
 
 /** The finalizer that keeps a deleted definition until its objects are gone. */
 export const CLEANUP_FINALIZER = "customresourcecleanup.apiextensions.k8s.io";
@@ -97,17 +96,7 @@ export const definitionRules: KindRules<CustomResourceDefinition> = {
       .filter((other) => other.spec.group === spec.group && other.metadata.name !== metadata.name);
     updateStatus(definition, others, context.now.timestamp);
   },
-  validate: (definition, old) => [...checkDefinition(definition, old)],
-  warnings({ spec }) {
-    const parts = spec.versions.flatMap((version) => [...partsOf(schemaOf(version))]);
-    const hasRules = parts.some(({ schema }) => schema["x-kubernetes-validations"]);
-    return [
-      ...(hasRules ? [noEffect("x-kubernetes-validations", "CEL rules are not evaluated")] : []),
-      ...(spec.conversion?.strategy === "Webhook"
-        ? [noEffect("spec.conversion.webhook", "versions differ only in apiVersion")]
-        : []),
-    ];
-  },
+  validate: (definition, old, { loadCel }) => [...checkDefinition(definition, old, loadCel)],
   changesGeneration: specChanged,
   markDeleted(marked, old, now) {
     if (isTerminating(old)) return marked;

@@ -1,6 +1,7 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { RE2JS } from "re2js";
 import { RecentMap } from "#base/recent-map";
+import { parseGoDuration } from "#kube/go-duration";
 import { cidr } from "../validation/formats.ts";
 
 const MAX_REMEMBERED_PATTERNS = 1024;
@@ -16,6 +17,21 @@ export function compilePattern(pattern: string): RE2JS {
 const like = (syntax: RegExp) => (text: string) => syntax.test(text);
 const dateLike = (syntax: RegExp) => (text: string) => syntax.test(text) && !Number.isNaN(Date.parse(text));
 const dateTime = dateLike(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i);
+
+const HOURS_PER_UNIT = new Map([
+  ["d", 24],
+  ["w", 168],
+]);
+
+/** Reads a value of the format `duration` as milliseconds. Besides Go's units it may have days and weeks. */
+export function parseSchemaDuration(text: string): number | undefined {
+  const inHours = text.replaceAll(
+    /(\d{1,9})([dw])/g,
+    (_all, count: string, unit: string) => `${Number(count) * (HOURS_PER_UNIT.get(unit) ?? 0)}h`,
+  );
+  const ms = parseGoDuration(inHours.replace(/^[+-]/, ""));
+  return ms !== undefined && text.startsWith("-") ? -ms : ms;
+}
 
 /** The checks of string formats, by name. Any other format is not checked. */
 export const STRING_FORMATS = new Map<string, (text: string) => boolean>([

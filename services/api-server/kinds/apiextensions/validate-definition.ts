@@ -1,9 +1,14 @@
 // Upstream: staging/src/k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation/validation.go.
 import { sameJson } from "#kube/meta";
 import { schemaTable } from "#kube/schema/table";
-import type { CustomResourceDefinition, CustomResourceDefinitionVersion } from "#kube/types";
+import type {
+  CustomResourceConversion,
+  CustomResourceDefinition,
+  CustomResourceDefinitionVersion,
+} from "#kube/types";
+import type { CelEngine } from "../../cel-engine.ts";
 import type { OpenSchema } from "../../codec/open-schema.ts";
-import { invalid, invalidWhole, required } from "../../errors/field-errors.ts";
+import { forbidden, invalid, invalidWhole, required } from "../../errors/field-errors.ts";
 import {
   each,
   formatted,
@@ -14,6 +19,7 @@ import {
   type Errors,
 } from "../validation/fields.ts";
 import { dns1035Label, dnsSubdomain, type Format } from "../validation/formats.ts";
+import { checkClientConfig, checkReviewVersions } from "../validation/webhook-client.ts";
 import { checkSchema } from "./validate-schema.ts";
 
 const APPROVAL = "api-approved.kubernetes.io";
@@ -36,11 +42,23 @@ const under =
 const simplePath: Format = (text) =>
   text.startsWith(".") ? [] : ["must be a simple json path starting with ."];
 
+/** Kubernetes checks a schema that all versions share once, under the name that it has internally. */
+function* checkSchemas(
+  versions: readonly CustomResourceDefinitionVersion[],
+  loadCel: () => CelEngine,
+): Errors {
+  const isShared = versions.every(
+    ({ schema }) => schema?.openAPIV3Schema && sameJson(schema, versions[0]?.schema),
+  );
+  for (const [index, version] of versions.slice(0, isShared ? 1 : undefined).entries()) {
+    const path = `${isShared ? "spec.validation" : `spec.versions[${index}].schema`}.openAPIV3Schema`;
+    yield* version.schema?.openAPIV3Schema ? checkSchema(path, schemaOf(version), loadCel) : [required(path)];
+  }
+}
+
 function* checkVersion(path: string, version: CustomResourceDefinitionVersion): Errors {
-  const { name, schema, subresources, additionalPrinterColumns, selectableFields } = version;
+  const { name, subresources, additionalPrinterColumns, selectableFields } = version;
   yield* formatted(`${path}.name`, name, dns1035Label);
-  const schemaPath = `${path}.schema.openAPIV3Schema`;
-  yield* schema?.openAPIV3Schema ? checkSchema(schemaPath, schemaOf(version)) : [required(schemaPath)];
   yield* each(`${path}.additionalPrinterColumns`, additionalPrinterColumns, function* (at, column) {
     yield* present(`${at}.name`, column.name);
     yield* requiredOneOf(`${at}.type`, column.type, COLUMN_TYPES);
@@ -82,16 +100,34 @@ function* checkNames({ metadata, spec: { group, names } }: CustomResourceDefinit
   }
 }
 
+function* checkConversion(path: string, conversion: CustomResourceConversion | undefined): Errors {
+  const { clientConfig, conversionReviewVersions = [] } = conversion?.webhook ?? {};
+  const [clientPath, versionsPath] = [`${path}.webhookClientConfig`, `${path}.conversionReviewVersions`];
+  yield* requiredOneOf(`${path}.strategy`, conversion?.strategy, ["None", "Webhook"]);
+  if (conversion?.strategy === "Webhook") {
+    yield* clientConfig
+      ? checkClientConfig(clientPath, clientConfig)
+      : [required(clientPath, "required when strategy is set to Webhook")];
+    yield* checkReviewVersions(versionsPath, conversionReviewVersions, "");
+    return;
+  }
+  const why = "should not be set when strategy is not set to Webhook";
+  if (clientConfig) yield forbidden(clientPath, why);
+  if (conversionReviewVersions.length > 0) yield forbidden(versionsPath, why);
+}
+
 export function* checkDefinition(
   definition: CustomResourceDefinition,
   old: CustomResourceDefinition | undefined,
+  loadCel: () => CelEngine,
 ): Errors {
   const { spec, status } = definition;
   if (!old || !sameJson(spec, old.spec)) {
     yield* checkNames(definition);
     yield* requiredOneOf("spec.scope", spec.scope, ["Cluster", "Namespaced"]);
     yield* each("spec.versions", spec.versions, checkVersion);
-    yield* requiredOneOf("spec.conversion.strategy", spec.conversion?.strategy, ["None", "Webhook"]);
+    yield* checkSchemas(spec.versions, loadCel);
+    yield* checkConversion("spec.conversion", spec.conversion);
   }
   const names = new Set(spec.versions.map(({ name }) => name));
   if (names.size < spec.versions.length)

@@ -3,11 +3,14 @@
 import { messageOf } from "#base/errors";
 import { isJsonObject } from "#kube/json";
 import { sameJson } from "#kube/meta";
+import type { CelEngine } from "../../cel-engine.ts";
 import { decode } from "../../codec/decode.ts";
 import { pruned, type OpenSchema } from "../../codec/open-schema.ts";
 import { structOfType } from "../../codec/struct.ts";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { oneOf, type Errors } from "../validation/fields.ts";
+import { checkRule, compileRules } from "./compile-rules.ts";
+import { evaluateRules } from "./evaluate-rules.ts";
 import { compilePattern } from "./string-formats.ts";
 import { checkValue } from "./validate-value.ts";
 
@@ -116,16 +119,42 @@ function* checkPart(part: Part): Errors {
   yield* checkListType(part);
 }
 
-function* checkDefault({ path, schema }: Part): Errors {
+function* checkDefault({ path, schema }: Part, loadCel: () => CelEngine): Errors {
   if (schema.default === undefined) return;
   if (!sameJson(pruned(schema, schema.default, undefined, path), schema.default)) {
     yield invalid(`${path}.default`, schema.default, "must not have unknown fields");
   }
-  yield* checkValue(`${path}.default`, schema, schema.default);
+  const errors = [...checkValue(`${path}.default`, schema, schema.default)];
+  const place = { path: `${path}.default`, schema, value: schema.default, old: undefined };
+  yield* errors.length > 0 ? errors : evaluateRules(place, [], loadCel).errors;
 }
 
-export function checkSchema(path: string, schema: OpenSchema): Errors {
+function* checkRules({ path, schema, place }: Part, all: readonly Part[], loadCel: () => CelEngine): Errors {
+  const at = `${path}.x-kubernetes-validations`;
+  if (!schema["x-kubernetes-validations"]) return;
+  if (place === "rule") {
+    yield forbidden(at, "must be empty to be structural");
+    return;
+  }
+  const uncorrelated = all.find(
+    (outer) => path.startsWith(`${outer.path}.items`) && outer.schema["x-kubernetes-list-type"] !== "map",
+  );
+  for (const [index, rule] of compileRules(loadCel(), schema, place === "root").entries()) {
+    yield* checkRule(`${at}[${index}]`, rule, uncorrelated?.path);
+  }
+}
+
+/** Returns the errors of the first stage that has any, since each relies on those before it. */
+export function checkSchema(path: string, schema: OpenSchema, loadCel: () => CelEngine): Errors {
   const parts = [...partsOf(schema, path)];
-  const errors = parts.flatMap((part) => [...checkPart(part)]);
-  return errors.length > 0 ? errors : parts.flatMap((part) => [...checkDefault(part)]);
+  const stages = [
+    checkPart,
+    (part: Part) => checkRules(part, parts, loadCel),
+    (part: Part) => checkDefault(part, loadCel),
+  ];
+  for (const check of stages) {
+    const errors = parts.flatMap((part) => [...check(part)]);
+    if (errors.length > 0) return errors;
+  }
+  return [];
 }

@@ -54,14 +54,20 @@ function* checkString(path: string, schema: OpenSchema, value: string): Errors {
   if (STRING_FORMATS.get(format)?.(value) === false) yield wrongType(path, format, value);
 }
 
+/** Returns what tells an item from the others of its list: its keys in a list of type `map`, or else all of it. */
+export function listItemIdentity(list: OpenSchema, item: unknown): unknown {
+  const keys = list["x-kubernetes-list-map-keys"];
+  return keys && isJsonObject(item)
+    ? Object.fromEntries(keys.map((key) => [key, ownValue(item, key)]))
+    : item;
+}
+
 function* checkList(path: string, schema: OpenSchema, list: readonly unknown[], old: unknown): Errors {
   const { minItems = 0, maxItems = Infinity, items = {} } = schema;
   if (list.length < minItems) yield inBody(path, list.length, `should have at least ${minItems} items`);
   if (list.length > maxItems) yield tooMany(path, list.length, maxItems);
 
-  const keys = schema["x-kubernetes-list-map-keys"];
-  const identityOf = (item: unknown): unknown =>
-    keys && isJsonObject(item) ? Object.fromEntries(keys.map((key) => [key, ownValue(item, key)])) : item;
+  const identityOf = (item: unknown): unknown => listItemIdentity(schema, item);
   const isKeyed = (schema["x-kubernetes-list-type"] ?? "atomic") !== "atomic";
   const oldItems: readonly unknown[] = isKeyed && Array.isArray(old) ? old : [];
   const before = new Map(oldItems.map((item) => [canonicalJson(identityOf(item)), item]));

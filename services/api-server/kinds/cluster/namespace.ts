@@ -1,9 +1,8 @@
 // Upstream: pkg/registry/core/namespace/strategy.go and pkg/apis/core/validation/validation.go.
-import type { Namespace } from "#kube/types";
+import type { Mutable, Namespace } from "#kube/types";
 import { FOREGROUND_FINALIZER, NAMESPACE_FINALIZER, ORPHAN_FINALIZER } from "#kube/well-known";
 import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
-import { podSecurityWarnings } from "../no-effect.ts";
 import { table, text } from "../printing.ts";
 import { formatted, type Errors } from "../validation/fields.ts";
 import { dnsLabel, namedLike, qualifiedName } from "../validation/formats.ts";
@@ -22,17 +21,22 @@ function* checkNamespace({ spec }: Namespace): Errors {
   }
 }
 
+function setNameLabel({ metadata }: Mutable<Namespace>): void {
+  if (metadata.name) (metadata.labels ??= {})["kubernetes.io/metadata.name"] = metadata.name;
+}
+
 export const namespaceRules: KindRules<Namespace> = {
   validateName: namedLike(dnsLabel),
+  // The label is a default too, so that the selectors of mutating webhooks see it.
+  setDefaults: setNameLabel,
   prepare(namespace, old, { subresource }) {
     const { metadata, spec } = namespace;
-    (metadata.labels ??= {})["kubernetes.io/metadata.name"] = metadata.name;
+    setNameLabel(namespace);
     namespace.status = { ...namespace.status, phase: metadata.deletionTimestamp ? "Terminating" : "Active" };
     if (!old) spec.finalizers = [...new Set([...(spec.finalizers ?? []), NAMESPACE_FINALIZER])];
     else if (subresource === "") namespace.spec = structuredClone(old.spec) as typeof spec;
   },
   validate: (namespace) => [...checkNamespace(namespace)],
-  warnings: ({ metadata }) => podSecurityWarnings(metadata.labels),
   selectableFields: { "status.phase": ({ status }) => status.phase ?? "" },
   specFinalizers: ({ spec }) => spec.finalizers,
   markDeleted: (marked) => ({

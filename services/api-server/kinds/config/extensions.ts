@@ -1,33 +1,8 @@
 // The kinds that would extend a cluster. They are stored, but not acted on.
-// Upstream: pkg/apis/admissionregistration/v1/defaults.go and pkg/apis/storage/v1/defaults.go.
-import { sameJson } from "#kube/meta";
-import type { CSIDriver, MutatingWebhookConfiguration, RuntimeClass } from "#kube/types";
+// Upstream: pkg/apis/storage/v1/defaults.go.
+import type { CSIDriver } from "#kube/types";
 import type { KindRules } from "../kind-rules.ts";
-import { count, flag, table, text } from "../printing.ts";
-
-/** The rules of both kinds of webhook configuration. Validating webhooks lack only `reinvocationPolicy`. */
-export const webhookRules: KindRules<MutatingWebhookConfiguration> = {
-  noEffect: "webhooks are never called",
-  setDefaults({ kind, webhooks = [] }) {
-    for (const webhook of webhooks) {
-      webhook.failurePolicy ??= "Fail";
-      webhook.matchPolicy ??= "Equivalent";
-      webhook.namespaceSelector ??= {};
-      webhook.objectSelector ??= {};
-      webhook.timeoutSeconds ??= 10;
-      if (kind === "MutatingWebhookConfiguration") webhook.reinvocationPolicy ??= "Never";
-      if (webhook.clientConfig?.service) webhook.clientConfig.service.port ??= 443;
-      for (const rule of webhook.rules ?? []) rule.scope ??= "*";
-    }
-  },
-  changesGeneration: ({ webhooks }, old) => !sameJson(webhooks, old.webhooks),
-  columns: table(count("Webhooks", ({ webhooks }) => webhooks?.length)),
-};
-
-export const runtimeClassRules: KindRules<RuntimeClass> = {
-  noEffect: "its overhead and scheduling rules are not applied",
-  columns: table(text("Handler", ({ handler }) => handler)),
-};
+import { flag, table, text } from "../printing.ts";
 
 export const csiDriverRules: KindRules<CSIDriver> = {
   noEffect: "no driver is called",
@@ -53,8 +28,6 @@ export const csiDriverRules: KindRules<CSIDriver> = {
   ),
 };
 
-export const admissionPolicyRules: KindRules = { noEffect: "admission policies are not evaluated" };
-export const apiServiceRules: KindRules = { noEffect: "requests are not forwarded to it" };
 export const deviceRules: KindRules = { noEffect: "devices are not allocated" };
 export const flowControlRules: KindRules = { noEffect: "API requests are not throttled" };
 export const serviceCidrRules: KindRules = { noEffect: "the range of Service addresses is fixed" };
