@@ -128,6 +128,22 @@ export const TOOLS = {
     packages: PROMETHEUS_PACKAGES,
     homePage: "https://prometheus.io/download/",
   },
+  /** Debian's build may lack the discovery of Kubernetes. */
+  "prometheus-upstream": {
+    sources: [condaForge("prometheus", "prometheus")],
+    packages: {},
+    homePage: "https://prometheus.io/download/",
+  },
+  traefik: {
+    sources: [condaForge("traefik=3", "traefik")],
+    packages: { brew: "traefik" },
+    homePage: "https://traefik.io",
+  },
+  "kube-controller-manager": {
+    sources: [condaForge(`kubernetes-server=${KUBERNETES_VERSION.slice(1)}`, "kube-controller-manager")],
+    packages: {},
+    homePage: "https://kubernetes.io/releases/download/",
+  },
   promtool: {
     // Debian 13 moved it to a package of its own.
     sources: [debian("promtool", "promtool"), debian("prometheus", "promtool")],

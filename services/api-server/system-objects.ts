@@ -1,7 +1,7 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { messageOf } from "#base/errors";
 import { realMs } from "#base/time";
-import { ApiError, isAlreadyExists } from "#kube/api-error";
+import { ApiError } from "#kube/api-error";
 import { keyOf, sameJson, type ObjectName } from "#kube/meta";
 import {
   configMaps,
@@ -13,7 +13,7 @@ import {
   storageClasses,
   type Resource,
 } from "#kube/resources";
-import type { ConfigMap, Draft, KubeObject } from "#kube/types";
+import type { Draft, KubeObject } from "#kube/types";
 import { FOLDER_DRIVER } from "#kube/volumes";
 import {
   CLUSTER_CRITICAL_PRIORITY,
@@ -34,6 +34,8 @@ const RETRY_DELAY = realMs(250);
 interface SystemObject {
   readonly resource: Resource<unknown>;
   readonly body: { readonly metadata: ObjectName };
+  /** An edit of anything but its metadata is undone. The body must then have all its defaults. */
+  readonly isEnforced?: boolean;
 }
 
 const systemObject = <T extends KubeObject>(
@@ -41,19 +43,21 @@ const systemObject = <T extends KubeObject>(
   body: NoInfer<Draft<T>> & SystemObject["body"],
 ): SystemObject => ({ resource, body });
 
+const enforced: typeof systemObject = (resource, body) => ({ resource, body, isEnforced: true });
+
 const SYSTEM_NAMESPACES = ["default", "kube-system", "kube-public", NODE_LEASE_NAMESPACE].map((name) =>
   systemObject(namespaces, { metadata: { name } }),
 );
 
 const API_SERVICE = { namespace: "default", name: "kubernetes" };
-const API_PORTS = [{ name: "https", port: IN_CLUSTER_API_ADDRESS.port }];
+const API_PORTS = [{ name: "https", port: IN_CLUSTER_API_ADDRESS.port, protocol: "TCP" as const }];
 
 const OTHER_OBJECTS = [
-  systemObject(endpoints, {
+  enforced(endpoints, {
     metadata: { ...API_SERVICE, labels: { "endpointslice.kubernetes.io/skip-mirror": "true" } },
     subsets: [{ addresses: [{ ip: IN_CLUSTER_API_ADDRESS.host }], ports: API_PORTS }],
   }),
-  systemObject(endpointSlices, {
+  enforced(endpointSlices, {
     metadata: { ...API_SERVICE, labels: { [SERVICE_NAME_LABEL]: API_SERVICE.name } },
     addressType: "IPv4",
     endpoints: [{ addresses: [IN_CLUSTER_API_ADDRESS.host], conditions: { ready: true } }],
@@ -112,7 +116,7 @@ const DNS_SERVICE = systemObject(services, {
  * Upstream: pkg/controlplane/controller/clusterauthenticationtrust/cluster_authentication_trust_controller.go.
  */
 const authenticationConfig = ({ caCertificatePem, frontProxy }: ClusterPki): SystemObject =>
-  systemObject(configMaps, {
+  enforced(configMaps, {
     metadata: { namespace: "kube-system", name: "extension-apiserver-authentication" },
     data: {
       "client-ca-file": caCertificatePem,
@@ -126,51 +130,44 @@ const authenticationConfig = ({ caCertificatePem, frontProxy }: ClusterPki): Sys
   });
 
 /**
- * Puts this cluster's certificates in the ConfigMaps of a kept cluster that hold others. A controller would get to
- * `kube-root-ca.crt` too, but a pod that started before then would never read it again.
+ * The `kube-root-ca.crt` ConfigMaps of a kept cluster, with this cluster's CA. A controller would get to them too, but
+ * a pod that started before then would never read its file again.
  */
-async function replaceCertificates(core: Core, pki: ClusterPki): Promise<void> {
-  const authentication = authenticationConfig(pki).body as ConfigMap;
-  const resource = core.registry.require(configMaps);
-  const replace = async (stored: ConfigMap): Promise<void> => {
-    const { namespace = "", name } = stored.metadata;
-    const isAuthentication = keyOf(stored) === keyOf(authentication);
-    if (name !== ROOT_CA_NAME && !isAuthentication) return;
-    const data = isAuthentication ? authentication.data : { "ca.crt": pki.caCertificatePem };
-    if (sameJson(stored.data, data)) return;
-    const body = { ...stored, data };
-    await core.systemWrites.update({
-      user: API_SERVER_USER,
-      resource,
-      namespace,
-      name,
-      subresource: "",
-      body,
-    });
+const storedRootCas = ({ cache }: Core, { caCertificatePem }: ClusterPki): SystemObject[] =>
+  cache
+    .collection(configMaps.id)
+    .objectsIn({})
+    .filter(({ metadata }) => metadata.name === ROOT_CA_NAME)
+    .map(({ metadata: { namespace, name } }) =>
+      enforced(configMaps, { metadata: { namespace, name }, data: { "ca.crt": caCertificatePem } }),
+    );
+
+/** Makes the write that an object needs, if it needs one. */
+async function write({ registry, cache, systemWrites }: Core, object: SystemObject): Promise<void> {
+  const { metadata, ...content } = object.body;
+  const { namespace = "", name } = metadata;
+  const request = {
+    user: API_SERVER_USER,
+    resource: registry.require(object.resource),
+    namespace,
+    subresource: "",
   };
-  await Promise.all(core.cache.collection(configMaps.id).objectsIn({}).map(replace));
+  const stored = cache.collection(object.resource.id).get(keyOf(object.body))?.object;
+  if (!stored) return void (await systemWrites.create({ ...request, name: "", body: object.body }));
+  const body = { ...stored, ...content };
+  if (object.isEnforced && !sameJson(body, stored)) await systemWrites.update({ ...request, name, body });
 }
 
 async function ensure(core: Core, object: SystemObject, { clock, log }: ComponentDeps): Promise<void> {
-  const { body } = object;
-  const resource = core.registry.require(object.resource);
-  const { namespace = "" } = body.metadata;
-  while (!core.cache.collection(resource.id).get(keyOf(body))) {
+  for (;;) {
     try {
-      await core.systemWrites.create({
-        user: API_SERVER_USER,
-        resource,
-        namespace,
-        name: "",
-        subresource: "",
-        body,
-      });
+      return await write(core, object);
     } catch (error) {
-      if (isAlreadyExists(error)) return;
       if (!(error instanceof ApiError)) throw error;
+      if (error.code === 409) return;
       log.warn(
-        { resource: resource.id, key: keyOf(body), reason: messageOf(error) },
-        "cannot create a system object",
+        { resource: object.resource.id, key: keyOf(object.body), reason: messageOf(error) },
+        "cannot store a system object",
       );
       // A kept cluster may have a quota, or a Service of its own, that is in the way.
       if (error.code !== 503) return;
@@ -188,19 +185,17 @@ export async function ensureSystemObjects(
   deps: ComponentDeps & { readonly launch: ApiServerLaunch },
 ): Promise<void> {
   const { cluster, pki } = deps.launch;
-  await replaceCertificates(core, pki).catch((err: unknown) =>
-    deps.log.warn({ err }, "cannot replace a stored certificate"),
-  );
+  await Promise.all(storedRootCas(core, pki).map((object) => ensure(core, object, deps)));
   const dns = capabilitiesOf(cluster).hasClusterDns ? [DNS_SERVICE] : [];
   for (const objects of [SYSTEM_NAMESPACES, [...OTHER_OBJECTS, ...dns, authenticationConfig(pki)]]) {
     await Promise.all(objects.map((object) => ensure(core, object, deps)));
     for (const object of objects) {
       core.cache.collection(object.resource.id).watch(({ entry: { key }, deleted }) => {
-        if (!deleted || key !== keyOf(object.body)) return;
+        if (key !== keyOf(object.body) || !(deleted || object.isEnforced)) return;
         // A write must not start from inside the cache's own update.
         deps.clock.nextTurn(() => {
           ensure(core, object, deps).catch((err: unknown) =>
-            deps.log.error({ err, key }, "could not recreate a system object"),
+            deps.log.error({ err, key }, "could not restore a system object"),
           );
         });
       });

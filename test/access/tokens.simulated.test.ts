@@ -47,6 +47,16 @@ test("the published key verifies a token, and a changed token is refused", async
     expect(await statusWith({ authorization: `Bearer ${token}` })).toBe(401);
 });
 
+test("an edit of the kubernetes Service's endpoints is undone", async () => {
+  const path = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes";
+  const { endpoints } = await read(path);
+  const headers = { "content-type": "application/merge-patch+json" };
+  const body = JSON.stringify({ endpoints: [{ addresses: ["10.244.1.9"] }] });
+  expect((await cluster.api.send(path, { method: "PATCH", headers, body })).status).toBe(200);
+  await cluster.passSeconds(1);
+  expect((await read(path)).endpoints).toEqual(endpoints);
+});
+
 test("a restart restores the default roles, but for one that opts out", async () => {
   const patch = (name, body) =>
     cluster.api.send(`${ROLES}/${name}`, {

@@ -1,11 +1,12 @@
 // format-1.tar.gz is the folder of a one-node cluster after `down --keep`. Never remake it: every later version must open it.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "#base/system-clock";
 import { SupervisorClient } from "#client/supervisor-client";
 import { StateFolder } from "#state/state-folder";
 import { provideTool } from "#toolbox/provide";
+import { headersOf } from "../access/accounts.ts";
 import { apiClient } from "../support/api.ts";
 import { TestCluster } from "../support/cluster.ts";
 import { attempt, KUBEDRILL, PROJECT, run } from "../support/programs.ts";
@@ -37,6 +38,16 @@ test("a folder of format 1 opens, with its objects, and its pods run again", asy
     "an answer",
     async () => (await cluster.load("default", "svc/web", { rate: 10, duration: "300ms" })).ok,
   );
+});
+
+test("it gains what a pod needs to call the API", async () => {
+  const { caCertificatePem } = JSON.parse(readFileSync(join(cluster.home, "default", "pki.json"), "utf8"));
+  expect((await cluster.api.get("configMaps", "kube-root-ca.crt", "default")).data).toEqual({
+    "ca.crt": caCertificatePem,
+  });
+  expect((await cluster.api.get("endpointSlices", "kubernetes", "default")).endpoints).toHaveLength(1);
+  const headers = await headersOf(cluster.api, "default", "default");
+  expect((await cluster.api.send("/apis", { headers })).status).toBe(200);
 });
 
 test("etcdctl gets, puts, watches and runs transactions", async () => {

@@ -173,7 +173,7 @@ export class StepReader {
   private checkTarget(target: string): void {
     const owner = /^(?:node|zone)-of\/(.*)/.exec(target)?.[1];
     if (owner !== undefined) {
-      checkObject(this.names, owner, POD_OWNER_KINDS);
+      checkObject(this.names, owner, [...POD_OWNER_KINDS, "Lease"]);
       return;
     }
     if (this.names.objects.nodesChange && /^(node|node-agent|zone)\/./.test(target)) return;

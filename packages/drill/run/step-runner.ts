@@ -49,7 +49,7 @@ export class StepRunner {
   /** Runs a step, and waits for its effect. Gives false if the later steps must not run. */
   async run(written: Step): Promise<boolean> {
     const { clock, timeline } = this.context;
-    const step = this.withResolvedTarget(written);
+    const step = await this.withResolvedTarget(written);
     const until = step.type === "waitUntil" ? ` ${this.checker.describeExpectation(step.until)}` : "";
     const entry: StepEntry = { atMs: clock.now().epochMs, type: step.type, text: describeStep(step) + until };
     timeline.steps.push(entry);
@@ -76,13 +76,13 @@ export class StepRunner {
     this.checker.record({ expected, observed: "that was not seen", holds: false, doubt }, { source });
   }
 
-  private withResolvedTarget(step: Step): Step {
+  private async withResolvedTarget(step: Step): Promise<Step> {
     if (!("target" in step)) return step;
     if (!FAULTS.has(step.type) && !REMEDIES.has(step.type)) return step;
-    const resolve = (target: string): string =>
+    const resolve = (target: string): Promise<string> =>
       FAULTS.has(step.type) ? this.targets.forFault(target) : this.targets.forRemedy(target);
-    const from = "from" in step && step.from !== undefined ? { from: resolve(step.from) } : {};
-    return { ...step, target: resolve(step.target), ...from };
+    const from = "from" in step && step.from !== undefined ? { from: await resolve(step.from) } : {};
+    return { ...step, target: await resolve(step.target), ...from };
   }
 
   private async execute(step: Step, entry: StepEntry): Promise<StepResult> {

@@ -69,6 +69,17 @@ test.each([
   }
 });
 
+test.each(["127.0.0.2", "10.200.0.1", "10.200.0.2", "localhost"])(
+  "a status that gives the IP %s is not believed",
+  (ip) => {
+    const pod = podAt(ip, "");
+    const network = { objects, podNetwork: podNetworkOf({ isolation: "namespaces" }) };
+    expect(() => addressInCluster(scrapeUrlOf(pod), pod, network)).toThrow(
+      "not an address that a pod can have",
+    );
+  },
+);
+
 describe("a scrape", () => {
   /** Starts a server. `redirect` returns the location that a request is redirected to, if any. */
   async function startServer(redirect) {
