@@ -63,6 +63,8 @@ function textOf(file: string): string {
   }
 }
 
+export const subordinateGrants = (): string[] => ["/etc/subuid", "/etc/subgid"].map(textOf);
+
 /** The user's name, or the number if the user has no account. */
 export function userName(): string {
   try {
@@ -84,9 +86,7 @@ export function findHostIds(): HostIds {
     return { kind: "root", firstUid: FIRST_ID_FOR_ROOT, firstGid: FIRST_ID_FOR_ROOT };
 
   const names = [userName(), String(process.getuid?.())];
-  const [firstUid, firstGid] = ["/etc/subuid", "/etc/subgid"].map((file) =>
-    firstGrantedId(textOf(file), names),
-  );
+  const [firstUid, firstGid] = subordinateGrants().map((text) => firstGrantedId(text, names));
   if (firstUid === undefined || firstGid === undefined) {
     const file = firstUid === undefined ? "/etc/subuid" : "/etc/subgid";
     return {

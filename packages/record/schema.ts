@@ -324,7 +324,7 @@ export const runRecord = fixed({
   isolation: text,
   /** The reasons why the whole run proves nothing, such as a component that crashed. */
   doubts: texts,
-  /** The API server's warnings about the manifests, image rules that matched nothing, and remarks on rate series. */
+  /** The API server's warnings about the manifests, image rules that matched nothing, fields that nodes could not honour, and remarks on rate series. */
   warnings: texts,
   /** `error` means that a step could not be carried out, or that the run was interrupted. */
   verdict: z.enum([...outcome.options, "error"]),

@@ -39,15 +39,12 @@ test.each([
 test("where no container can start, up and doctor name the cause", async () => {
   const tool = writeFiles(
     cluster.home,
-    { "broken-env": "#!/bin/sh\necho 'env: no such option' >&2; exit 125\n" },
+    { crun: "#!/bin/sh\necho 'crun: no such option' >&2; exit 125\n" },
     { mode: 0o755 },
   );
-  // Only in a mount namespace of their own.
-  const breaking =
-    'for tool in env perl; do [ ! -e /usr/bin/$tool ] || mount -n --bind "$0" /usr/bin/$tool; done; exec "$@"';
-  const prefix = ["-Urm", "sh", "-ec", breaking, join(tool, "broken-env"), process.execPath, KUBEDRILL];
-  const broken = (...args) => attempt("unshare", [...prefix, ...args], { env: cluster.env });
-  const cause = "a trial container failed (env: no such option)";
+  const env = { ...cluster.env, KUBEDRILL_CRUN: join(tool, "crun") };
+  const broken = (...args) => attempt(KUBEDRILL, args, { env });
+  const cause = "a trial container failed (crun: no such option)";
   const [up, doctor] = await Promise.all([broken("up", "--isolation", "namespaces"), broken("doctor")]);
   expect(up).toMatchObject({ code: 2, stderr: expect.stringContaining(cause) });
   expect(doctor.stdout.match(/^limited +namespaces +(.*)/m)?.[1]).toContain(cause);

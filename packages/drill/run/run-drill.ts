@@ -19,6 +19,7 @@ import { applyManifests, refOf } from "./object-steps.ts";
 import { refuseUnsupportedSteps } from "./requirements.ts";
 import { untilRouted } from "./routing.ts";
 import { createSession, sharedAbortController, type DrillSession, type SessionOptions } from "./session.ts";
+import { unhonouredFieldWarnings } from "./unhonoured-fields.ts";
 
 const READY_TIMEOUT_MS = 120_000;
 const FINAL_READ_TIMEOUT = realSeconds(2);
@@ -125,6 +126,7 @@ async function runAndRecord(drill: Drill, cluster: StartedCluster, options: RunO
       ...warnings,
       ...rules.warnings,
       ...proxiedServicesWarnings(timeline),
+      ...unhonouredFieldWarnings(timeline),
       ...remarksOn(drill.steps),
     ],
     // The timeline is copied, so that the cluster's shutdown is not recorded.

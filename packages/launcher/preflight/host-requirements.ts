@@ -4,12 +4,16 @@ import { createRequire } from "node:module";
 import { availableParallelism, loadavg, totalmem } from "node:os";
 import { dirname } from "node:path";
 import { messageOf } from "#base/errors";
+import { findHostIds, subordinateGrants, userName } from "#host/host-ids";
 import { packageFile } from "#host/package-files";
 import type { StateFolder } from "#state/state-folder";
+import { hostManager, installCommand, onLinux } from "#toolbox/distribution";
+import { findProgram } from "#toolbox/programs";
 import { provideTool } from "#toolbox/provide";
 import type { ToolName } from "#toolbox/tools";
 import { whyNoNamespaces } from "./isolation.ts";
 import { provideNetfilter } from "./netfilter.ts";
+import { describeIds } from "./user-ids.ts";
 
 interface HostRequirement {
   readonly name: string;
@@ -60,6 +64,19 @@ function loadable(name: string): string {
   }
 }
 
+function idsRequirement(): HostRequirement {
+  const machine = { user: userName(), manager: hostManager(), grants: subordinateGrants().join("\n") };
+  return { name: "user ids", ...describeIds(findHostIds(), machine) };
+}
+
+function perlRequirement(): HostRequirement {
+  const path = findProgram("perl");
+  if (path) return { name: "perl", state: "ok", detail: path };
+  const command = installCommand(onLinux("perl"), hostManager());
+  const fix = command ? `run \`${command}\`` : "install it";
+  return { name: "perl", state: "limited", detail: `without it, containers have no terminals; ${fix}` };
+}
+
 /** Checks every requirement, and fetches the programs that are missing, as `up` would. */
 export async function checkHostRequirements(
   folder: StateFolder,
@@ -90,7 +107,7 @@ export async function checkHostRequirements(
       state: problem ? "limited" : "ok",
       detail: problem ?? "a trial container ran",
     } as const,
-    ...(problem ? [] : [tool("busybox", "limited"), tryRequirement("nftables", "limited", tryRules)]),
+    ...(problem ? [] : [idsRequirement(), tool("crun", "limited"), tool("busybox", "limited"), perlRequirement(), tryRequirement("nftables", "limited", tryRules)]),
     capacityRequirement(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
   ];
   return Promise.all(requirements.map(async (each) => each));

@@ -61,17 +61,23 @@ async function startContainer(
     fromManifest: false,
     hasControlChannel: true,
   };
-  const running = await sandbox.launch({
-    id: "preflight",
-    program,
-    security: {},
-    workingDir: "/",
-    mounts: [],
-    readOnlyRoot: false,
-    folder: DIRECTORY,
-    stdio: { output: childEnd.stdio, errors: childEnd.stdio },
-  });
-  childEnd.close();
+  const running = await sandbox
+    .launch({
+      id: "preflight",
+      program,
+      security: {},
+      workingDir: "/",
+      mounts: [],
+      readOnlyRoot: false,
+      folder: DIRECTORY,
+      stdio: { output: childEnd.stdio, errors: childEnd.stdio },
+    })
+    .finally(childEnd.close)
+    .catch(async (error: unknown) => {
+      // A crun that cannot run at all, as when it lacks a library, says why only on stderr.
+      const printed = await firstLineOf(reader);
+      throw printed ? new Error(printed) : error;
+    });
   const output = await firstLineOf(reader);
   const expected = `1 ${ARGUMENT} ${WORD}`;
   if (output === expected) return running;

@@ -12,6 +12,7 @@ import pods from "./pods.ts";
 import policy from "./policy.ts";
 import rollouts from "./rollouts.ts";
 import scheduling from "./scheduling.ts";
+import security from "./security.ts";
 import services from "./services.ts";
 import statefulSets from "./stateful-sets.ts";
 import webhooks from "./webhooks.ts";
@@ -29,6 +30,7 @@ const AREAS = {
   scheduling,
   services,
   pods,
+  security,
   nodes,
   webhooks,
   cel,

@@ -5,9 +5,10 @@ import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { each, formatted, inRange, oneOf, unique, type Errors } from "../validation/fields.ts";
 import { dnsLabel, dnsSubdomain, ipAddress, qualifiedName, searchDomain } from "../validation/formats.ts";
 import { checkAnnotations, checkLabels } from "../validation/labels.ts";
-import { checkContainers, checkIdentity, MAX_INT32 } from "./validate-containers.ts";
+import { checkContainers, MAX_INT32 } from "./validate-containers.ts";
 import { checkAffinity, checkSpread, checkToleration } from "./validate-placement.ts";
 import { checkPodResources, checkRequirements } from "./validate-resources.ts";
+import { checkPodSecurityContext } from "./validate-security.ts";
 import { checkVolumes } from "./validate-volumes.ts";
 
 const MAX_NAMESERVERS = 3;
@@ -62,8 +63,7 @@ export function* checkPodSpec(path: string, spec: PodSpec): Errors {
     "None",
   ]);
   yield* checkLabels(`${path}.nodeSelector`, spec.nodeSelector);
-  yield* inRange(`${path}.securityContext.fsGroup`, spec.securityContext?.fsGroup, 0, MAX_INT32);
-  yield* checkIdentity(`${path}.securityContext`, spec.securityContext ?? {});
+  yield* checkPodSecurityContext(path, spec);
   yield* checkAffinity(`${path}.affinity`, spec.affinity);
   yield* checkDns(path, spec);
   yield* each(`${path}.readinessGates`, spec.readinessGates, (at, { conditionType = "" }) =>

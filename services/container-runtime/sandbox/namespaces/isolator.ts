@@ -126,6 +126,15 @@ class NamespaceSandbox implements Sandbox {
   }
 }
 
+/** Starts the searches that the first mapped program would otherwise wait for. */
+async function prepareForMappedPrograms({ bases, hasIdRange }: NodeContext, rules: ClusterConfig["images"]): Promise<void> {
+  const mapped = rules.filter(({ command }) => command);
+  if (mapped.length === 0) return;
+  const folders = mapped.flatMap(({ directory, mounts = [] }) => [directory ?? [], mounts].flat());
+  const readsAsHostUser = !hasIdRange || (await bases.privateFiles.firstAmong(folders)) !== undefined;
+  await bases.imageFor({ needsUsrLocal: true, readsAsHostUser });
+}
+
 export async function namespaceIsolator(
   launch: IsolatorLaunch,
   { pipes, hostPortsFor, volumePlugins }: IsolatorDeps,
@@ -142,9 +151,8 @@ export async function namespaceIsolator(
   const bases = await makeBaseImages(join(SCRATCH, "base"), secrets, dirname(launch.directory));
   const crun = new Crun(launch.crun, join(SCRATCH, "crun"), pipes, nullDevice);
   const node = { crun, bases, hasLayersOnDisk, hasIdRange: hasIdRange() };
-  // Mapped programs will need this image, so it is prepared now. A failure is reported when one of them starts.
-  if (launch.cluster.images.some(({ command }) => command))
-    bases.imageFor({ needsUsrLocal: true, readsAsHostUser: !node.hasIdRange }).catch(() => {});
+  // A failure is reported when a mapped program starts.
+  prepareForMappedPrograms(node, launch.cluster.images).catch(() => {});
   let made = 0;
   return {
     volumePlugins,
