@@ -38,6 +38,8 @@ const isRefused = (container, spec) => async (s) => {
 };
 
 const IDS = "id -u; id -g; id -G";
+/** Kubernetes turns `$$` into `$`. */
+const IS_FIRST = "[ $$$$ = 1 ] && echo first || echo not first";
 const OWNER = "stat -L -c %u:%g:%a";
 const CAPABILITIES = "grep -E '^Cap(Eff|Bnd|Amb)' /proc/self/status";
 const DATA = { volumeMounts: [{ name: "data", mountPath: "/data" }] };
@@ -89,9 +91,9 @@ export default [
         confined: as(0, { seccompProfile: { type: "RuntimeDefault" } }),
         unconfined: as(0, { seccompProfile: { type: "Unconfined" } }),
       }),
-      "only a privileged container may mount": compare("mount -t tmpfs x /tmp 2>/dev/null && echo mounted", {
+      "only a container with SYS_ADMIN may mount": compare("mount -t tmpfs x /tmp 2>/dev/null && echo mounted", {
         ordinary: {},
-        privileged: as(0, { privileged: true }),
+        able: as(0, { capabilities: { add: ["SYS_ADMIN"] } }),
       }),
       "NET_ADMIN changes the pod's own network": compare("ip link set lo mtu 9000 && echo changed", {
         ordinary: {},
@@ -124,14 +126,14 @@ export default [
       "a container signals another in a shared process namespace": report(
         [
           reporting("httpd -f -p 9000 & wait $!; echo $?", { name: "proxy" }),
-          reporting("[ $$ != 1 ] && echo not first; until killall -q httpd; do sleep 0.2; done; echo sent"),
+          reporting(`${IS_FIRST}; until killall -q httpd; do sleep 0.2; done; echo sent`),
         ],
         { shareProcessNamespace: true },
       ),
       "an ephemeral container sees the processes of its target": async (s) => {
         await s.create(pod("app", running({ command: ["sh", "-c", `touch /tmp/mark; ${IDLE}`] })));
         await s.untilReady(1);
-        const script = "sleep 1; [ $$ = 1 ] && echo first; ls /proc/1/root/tmp";
+        const script = `sleep 1; ${IS_FIRST}; ls /proc/1/root/tmp`;
         const ephemeralContainers = [
           reporting(script, { name: "targeted", targetContainerName: "app" }),
           reporting(script, { name: "apart" }),

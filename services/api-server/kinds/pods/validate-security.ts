@@ -5,12 +5,12 @@ import { each, inRange, oneOf, unique, type Errors } from "../validation/fields.
 import { checkIdentity, MAX_INT32 } from "./validate-containers.ts";
 
 const SYSCTL_SEGMENT = "[a-z0-9]([-_a-z0-9]*[a-z0-9])?";
-const SYSCTL_FORMAT = `(${SYSCTL_SEGMENT}[\\./])*${SYSCTL_SEGMENT}`;
+const SYSCTL_FORMAT = `^(${SYSCTL_SEGMENT}[\\./])*${SYSCTL_SEGMENT}$`;
 const MAX_SYSCTL_LENGTH = 253;
 const IPC_SYSCTL = /^(kernel[./](sem|msg(max|mnb|mni)?|shm(all|max|mni|_rmid_forced)?)$|fs[./]mqueue[./])/;
 
 const isSysctlName = (name: string): boolean =>
-  name.length <= MAX_SYSCTL_LENGTH && new RegExp(`^${SYSCTL_FORMAT}$`).test(name);
+  name.length <= MAX_SYSCTL_LENGTH && new RegExp(SYSCTL_FORMAT).test(name);
 
 function checkSysctls(path: string, { securityContext, hostNetwork, hostIPC }: PodSpec): Errors {
   const names = new Set();
