@@ -25,7 +25,9 @@ function useNode(options) {
     },
   };
   beforeAll(async () => {
-    const cluster = ({ home }) => ({ images: [{ match: "mine", command: ["./start"], directory: join(home, "app") }] });
+    const cluster = ({ home }) => ({
+      images: [{ match: "mine", command: ["./start"], directory: join(home, "app") }],
+    });
     shared.node = await TestNode.start("namespaces", { ...options, cluster });
   });
   afterEach(() => shared.node.removePods());
@@ -38,7 +40,8 @@ function testAnyIds(shared) {
   test("a root init container chowns a volume for the app's user", async () => {
     const { node } = shared;
     const podUid = await shared.podWith({ emptyDir: {} });
-    const run = (name, runAsUser, script) => node.output(script, { podUid, name, mounts: DATA, security: { runAsUser } });
+    const run = (name, runAsUser, script) =>
+      node.output(script, { podUid, name, mounts: DATA, security: { runAsUser } });
     expect(await run("init", 0, "chown -R 472:472 /data && chmod 700 /data && id -u")).toBe("0\n");
     expect(await run("app", 472, "touch /data/x && stat -c %u /data /data/x")).toBe("472\n472\n");
   });
@@ -64,11 +67,17 @@ function testAnyIds(shared) {
     const target = await node.run("echo up; exec sleep 4321");
     const { podUid } = target;
     await node.logged(target, "up");
-    const debug = await node.run("ps -o pid,args; sleep 100", { podUid, name: "debug", targetContainer: "app" });
+    const debug = await node.run("ps -o pid,args; sleep 100", {
+      podUid,
+      name: "debug",
+      targetContainer: "app",
+    });
     await node.logged(debug, "1 sleep 4321");
     await node.call("stopContainer", { id: target.id, graceMs: 0 });
     expect((await node.exitOf(debug)).code).toBe(137);
-    await expect(node.run("true", { podUid, name: "late", targetContainer: "app" })).rejects.toThrow("is not running");
+    await expect(node.run("true", { podUid, name: "late", targetContainer: "app" })).rejects.toThrow(
+      "is not running",
+    );
   });
 
   test("a pod's sysctls are its own, and a bad value fails its sandbox", async () => {
@@ -84,7 +93,8 @@ function testAnyIds(shared) {
 
   test("a mapped program runs from files that only the host's user may read, and cannot change them", async () => {
     const { node } = shared;
-    const script = "#!/bin/sh\nid -u; id -un; cat secret; touch /var/log/a /run/b; exec 2>&-; echo no >secret";
+    const script =
+      "#!/bin/sh\nid -u; id -un; cat secret; touch /var/log/a /run/b; exec 2>&-; echo no >secret";
     const folder = writeFiles(join(node.home, "app"), { start: script, secret: "text\n" }, { mode: 0o700 });
     for (const runAsUser of [undefined, 999]) {
       const output = await node.output([], { image: "mine", security: { runAsUser } });
@@ -100,7 +110,9 @@ function testAnyIds(shared) {
       ip link set lo mtu 9000 && echo changed the network
       echo tried`;
     const volume = { clusterFolder: "fixed", readOnly: true };
-    expect(await shared.linesWith(volume, script, { privileged: true }, { hostNetwork: true })).toEqual(["tried"]);
+    expect(await shared.linesWith(volume, script, { privileged: true }, { hostNetwork: true })).toEqual([
+      "tried",
+    ]);
     expect(await node.onNode("ip", "link", "show", "lo")).not.toContain("9000");
   });
 }
@@ -113,22 +125,38 @@ describe.skipIf(!CAN_HAVE_ID_RANGE)("with a range of ids", () => {
     const { node } = shared;
     const seconds = uniqueSeconds();
     await node.run(["sleep", seconds]);
-    const [{ pid }] = await waitFor("the program", () => processesWith(seconds).length > 0 && processesWith(seconds));
+    const [{ pid }] = await waitFor(
+      "the program",
+      () => processesWith(seconds).length > 0 && processesWith(seconds),
+    );
     expect(statSync(`/proc/${pid}`).uid).toBe(node.ids.firstUid);
 
     const security = { runAsUser: 5, runAsGroup: 6, supplementalGroups: [7], noNewPrivileges: true };
     const script = "id -u; id -G; grep -E 'CapEff|NoNewPrivs|Seccomp:' /proc/self/status >/dev/stdout";
     const { output } = await node.exec(await node.run("sleep 100", { security }), script);
-    expect(linesOf(output)).toEqual(["5", "6 7", `CapEff:\t${"0".repeat(16)}`, "NoNewPrivs:\t1", "Seccomp:\t2"]);
+    expect(linesOf(output)).toEqual([
+      "5",
+      "6 7",
+      `CapEff:\t${"0".repeat(16)}`,
+      "NoNewPrivs:\t1",
+      "Seccomp:\t2",
+    ]);
   });
 
   test("fsGroup changes a whole volume, follows no link, and with OnRootMismatch does so once", async () => {
     const outside = join(writeFiles(shared.node.home, { outside: "" }, { mode: 0o600 }), "outside");
     const volume = (ownership) => ({ clusterFolder: "shared", ownership });
     const list = `${OWNER} /data /data/d /data/d/f`;
-    await shared.linesWith(volume(), `umask 077; mkdir /data/d; touch /data/d/f; ln -s "${outside}" /data/link`);
+    await shared.linesWith(
+      volume(),
+      `umask 077; mkdir /data/d; touch /data/d/f; ln -s "${outside}" /data/link`,
+    );
     const once = volume({ fsGroup: 20, onlyOnRootMismatch: true });
-    expect(await shared.linesWith(once, `${list}; chmod 600 /data/d/f`)).toEqual(["0:20:2777", "0:20:2770", "0:20:660"]);
+    expect(await shared.linesWith(once, `${list}; chmod 600 /data/d/f`)).toEqual([
+      "0:20:2777",
+      "0:20:2770",
+      "0:20:660",
+    ]);
     expect((await shared.linesWith(once, list))[2]).toBe("0:20:600");
     expect((await shared.linesWith(volume({ fsGroup: 20 }), list))[2]).toBe("0:20:660");
     expect(statSync(outside)).toMatchObject({ gid: process.getgid(), mode: 0o100600 });
@@ -151,7 +179,11 @@ describe.skipIf(!CAN_HAVE_ID_RANGE)("with a range of ids", () => {
     symlinkSync("db/rows", join(folder, "link"));
     const volume = { ...source, ownership: { heirUid: 999 } };
     const database = `echo new >>/data/link; touch /data/db/more; cat /data/db/rows; ${OWNER} /data/db`;
-    expect(await shared.linesWith(volume, database, { runAsUser: 999 })).toEqual(["old", "new", "999:999:700"]);
+    expect(await shared.linesWith(volume, database, { runAsUser: 999 })).toEqual([
+      "old",
+      "new",
+      "999:999:700",
+    ]);
     const sidecar = "echo line >>/data/logs/today && touch /data/empty/x /data/y && echo wrote";
     expect(await shared.linesWith(volume, sidecar, { runAsUser: 5 })).toEqual(["wrote"]);
   });
@@ -165,8 +197,13 @@ describe.skipIf(!CAN_HAVE_ID_RANGE)("with a range of ids", () => {
     const { node } = shared;
     const container = await node.run(["sleep", "100"]);
     await node.exec(container, "for i in 1 2 3; do (sleep 0.1 &); done >/dev/null 2>&1");
-    await waitFor("three zombies", async () => (await node.exec(container, "ps -o stat | grep -c Z")).output === "3\n");
-    const probes = Array.from({ length: 5 }, () => node.exec(container, "true").catch(({ message }) => message));
+    await waitFor(
+      "three zombies",
+      async () => (await node.exec(container, "ps -o stat | grep -c Z")).output === "3\n",
+    );
+    const probes = Array.from({ length: 5 }, () =>
+      node.exec(container, "true").catch(({ message }) => message),
+    );
     await node.call("stopContainer", { id: container.id, graceMs: 0 });
     const errors = (await Promise.all(probes)).filter((result) => typeof result === "string");
     expect(errors.filter((message) => !message.includes("is not running"))).toEqual([]);

@@ -107,7 +107,15 @@ export async function checkHostRequirements(
       state: problem ? "limited" : "ok",
       detail: problem ?? "a trial container ran",
     } as const,
-    ...(problem ? [] : [idsRequirement(), tool("crun", "limited"), tool("busybox", "limited"), perlRequirement(), tryRequirement("nftables", "limited", tryRules)]),
+    ...(problem
+      ? []
+      : [
+          idsRequirement(),
+          tool("crun", "limited"),
+          tool("busybox", "limited"),
+          perlRequirement(),
+          tryRequirement("nftables", "limited", tryRules),
+        ]),
     capacityRequirement(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
   ];
   return Promise.all(requirements.map(async (each) => each));

@@ -5,7 +5,13 @@ import { installCommand, type PackageManager } from "#toolbox/distribution";
 
 /** The lowest id that useradd gives out as a subordinate one. */
 const FIRST_SUBORDINATE_ID = 100_000;
-const NEWUIDMAP = { apt: "uidmap", dnf: "shadow-utils", zypper: "shadow", pacman: "shadow", apk: "shadow-subids" };
+const NEWUIDMAP = {
+  apt: "uidmap",
+  dnf: "shadow-utils",
+  zypper: "shadow",
+  pacman: "shadow",
+  apk: "shadow-subids",
+};
 
 interface Machine {
   readonly user: string;
@@ -18,8 +24,11 @@ function fixFor({ problem }: HostIds & { kind: "one" }, { user, manager, grants 
   const install = installCommand(NEWUIDMAP, manager);
   const getNewuidmap = install ? `run \`${install}\`` : "install newuidmap";
   if (problem === "no-newuidmap") return getNewuidmap;
-  if (problem === "refused") return "newuidmap must be setuid root, and kubedrill must not run with no_new_privs";
-  const ends = [...grants.matchAll(/:(\d+):(\d+)\s*$/gm)].map(([, first, count]) => Number(first) + Number(count));
+  if (problem === "refused")
+    return "newuidmap must be setuid root, and kubedrill must not run with no_new_privs";
+  const ends = [...grants.matchAll(/:(\d+):(\d+)\s*$/gm)].map(
+    ([, first, count]) => Number(first) + Number(count),
+  );
   const first = Math.max(FIRST_SUBORDINATE_ID, ...ends);
   const range = `${first}-${first + ID_COUNT - 1}`;
   return `run \`sudo usermod --add-subuids ${range} --add-subgids ${range} ${user}\` and, if newuidmap is missing, ${getNewuidmap}`;

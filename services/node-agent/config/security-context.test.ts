@@ -3,7 +3,10 @@ import { checkRunAsNonRoot, idsOf, ownershipOf, securityContextOf } from "./secu
 import { forbiddenSysctl } from "./sysctls.ts";
 
 function refusalOf(securityContext, imageUser) {
-  const pod = { metadata: { name: "p", namespace: "n", uid: "u" }, spec: { securityContext: { runAsNonRoot: true } } };
+  const pod = {
+    metadata: { name: "p", namespace: "n", uid: "u" },
+    spec: { securityContext: { runAsNonRoot: true } },
+  };
   try {
     return checkRunAsNonRoot(pod, { name: "c", securityContext }, imageUser);
   } catch (error) {
@@ -16,7 +19,11 @@ const AS_ROOT = "container has runAsNonRoot and image will run as root";
 test.each([
   [{}, "", AS_ROOT],
   [{}, "0:5", AS_ROOT],
-  [{}, "app:5", "container has runAsNonRoot and image has non-numeric user (app), cannot verify user is non-root"],
+  [
+    {},
+    "app:5",
+    "container has runAsNonRoot and image has non-numeric user (app), cannot verify user is non-root",
+  ],
   [{}, "65532:app", undefined],
   [{}, undefined, undefined],
   [{ runAsUser: 5 }, "root", undefined],
@@ -26,15 +33,28 @@ test.each([
   expect(refusalOf(context, imageUser)).toBe(wanted);
 });
 
-const mounting = (runAsUser, readOnly) => ({ securityContext: { runAsUser }, volumeMounts: [{ name: "data", readOnly }] });
+const mounting = (runAsUser, readOnly) => ({
+  securityContext: { runAsUser },
+  volumeMounts: [{ name: "data", readOnly }],
+});
 const SPEC = {
-  securityContext: { runAsUser: 1, runAsGroup: 2, fsGroup: 3, supplementalGroups: [4], seccompProfile: { type: "Unconfined" } },
+  securityContext: {
+    runAsUser: 1,
+    runAsGroup: 2,
+    fsGroup: 3,
+    supplementalGroups: [4],
+    seccompProfile: { type: "Unconfined" },
+  },
   initContainers: [mounting(0)],
   containers: [mounting(5, true), mounting(6)],
 };
 
 test("a container's settings override its pod's", () => {
-  const securityContext = { runAsUser: 0, allowPrivilegeEscalation: false, seccompProfile: { type: "RuntimeDefault" } };
+  const securityContext = {
+    runAsUser: 0,
+    allowPrivilegeEscalation: false,
+    seccompProfile: { type: "RuntimeDefault" },
+  };
   expect(securityContextOf(SPEC, { securityContext })).toMatchObject({
     runAsUser: 0,
     runAsGroup: 2,

@@ -15,7 +15,9 @@ const as = (runAsUser, more) => ({ securityContext: { runAsUser, ...more } });
 async function addReport(s, name) {
   await s.until(() => statusOf(s, name)?.state.terminated);
   const { reason, message = "" } = statusOf(s, name).state.terminated;
-  s.addStep(`${name} ends as ${reason}, and reports: ${message.trim().replace(/\s*\n/g, " | ").replace(/\s+/g, " ")}`);
+  s.addStep(
+    `${name} ends as ${reason}, and reports: ${message.trim().replace(/\s*\n/g, " | ").replace(/\s+/g, " ")}`,
+  );
 }
 
 /** Runs the containers together, and adds the report of each. */
@@ -78,10 +80,13 @@ export default [
         one: as(0, { capabilities: { drop: ["ALL"], add: ["NET_BIND_SERVICE"] } }),
         changed: as(0, { capabilities: { drop: ["CHOWN", "net_raw"], add: ["SYS_PTRACE"] } }),
       }),
-      "root without CHOWN cannot give a file away": compare("touch /tmp/a; chown 5:6 /tmp/a; stat -c %u:%g /tmp/a", {
-        able: {},
-        unable: as(0, { capabilities: { drop: ["CHOWN"] } }),
-      }),
+      "root without CHOWN cannot give a file away": compare(
+        "touch /tmp/a; chown 5:6 /tmp/a; stat -c %u:%g /tmp/a",
+        {
+          able: {},
+          unable: as(0, { capabilities: { drop: ["CHOWN"] } }),
+        },
+      ),
       "allowPrivilegeEscalation sets no_new_privs": compare("grep NoNewPrivs /proc/self/status", {
         unset: as(1234),
         allowed: as(1234, { allowPrivilegeEscalation: true }),
@@ -91,10 +96,13 @@ export default [
         confined: as(0, { seccompProfile: { type: "RuntimeDefault" } }),
         unconfined: as(0, { seccompProfile: { type: "Unconfined" } }),
       }),
-      "only a container with SYS_ADMIN may mount": compare("mount -t tmpfs x /tmp 2>/dev/null && echo mounted", {
-        ordinary: {},
-        able: as(0, { capabilities: { add: ["SYS_ADMIN"] } }),
-      }),
+      "only a container with SYS_ADMIN may mount": compare(
+        "mount -t tmpfs x /tmp 2>/dev/null && echo mounted",
+        {
+          ordinary: {},
+          able: as(0, { capabilities: { add: ["SYS_ADMIN"] } }),
+        },
+      ),
       "NET_ADMIN changes the pod's own network": compare("ip link set lo mtu 9000 && echo changed", {
         ordinary: {},
         able: as(0, { capabilities: { add: ["NET_ADMIN"] } }),
@@ -105,7 +113,10 @@ export default [
       ),
       "a root init container gives a volume to the app's user": report(
         [reporting(`touch /data/new; ${OWNER} /data /data/new`, { ...DATA, ...as(472) })],
-        { ...SCRATCH, initContainers: [shell("chown 472:472 /data; chmod 700 /data", { name: "init", ...DATA })] },
+        {
+          ...SCRATCH,
+          initContainers: [shell("chown 472:472 /data; chmod 700 /data", { name: "init", ...DATA })],
+        },
       ),
       "fsGroup owns an emptyDir and what is made in it": report(
         [
@@ -117,11 +128,17 @@ export default [
       ),
       "a private Secret is root's alone": readsSecret({}),
       "fsGroup may read a private Secret": readsSecret({ fsGroup: 2000 }),
-      "ids as large as OpenShift's work": report([reporting(`${IDS}; touch /data/new; ${OWNER} /data/new`, DATA)], {
-        ...SCRATCH,
-        securityContext: { runAsUser: 1_000_680_000, fsGroup: 1_000_680_000 },
-      }),
-      "runAsNonRoot refuses an image that runs as root": isRefused({}, { securityContext: { runAsNonRoot: true } }),
+      "ids as large as OpenShift's work": report(
+        [reporting(`${IDS}; touch /data/new; ${OWNER} /data/new`, DATA)],
+        {
+          ...SCRATCH,
+          securityContext: { runAsUser: 1_000_680_000, fsGroup: 1_000_680_000 },
+        },
+      ),
+      "runAsNonRoot refuses an image that runs as root": isRefused(
+        {},
+        { securityContext: { runAsNonRoot: true } },
+      ),
       "runAsNonRoot refuses runAsUser 0": isRefused(as(0), { securityContext: { runAsNonRoot: true } }),
       "a container signals another in a shared process namespace": report(
         [
@@ -160,9 +177,16 @@ export default [
       "a pod's security context is validated": async (s) => {
         const twice = { name: "kernel.shm_rmid_forced", value: "1" };
         for (const spec of [
-          { securityContext: { sysctls: [{ name: "", value: "1" }, { name: "Net.a b", value: "1" }, twice, twice] } },
+          {
+            securityContext: {
+              sysctls: [{ name: "", value: "1" }, { name: "Net.a b", value: "1" }, twice, twice],
+            },
+          },
           { hostNetwork: true, ...sysctls({ "net.ipv4.tcp_syncookies": "1", "net/ipv4/tcp_rmem": "1" }) },
-          { hostIPC: true, ...sysctls({ "kernel.shm_rmid_forced": "1", "kernel.sem": "1", "fs.mqueue.msg_max": "1" }) },
+          {
+            hostIPC: true,
+            ...sysctls({ "kernel.shm_rmid_forced": "1", "kernel.sem": "1", "fs.mqueue.msg_max": "1" }),
+          },
           { securityContext: { supplementalGroups: [1, -1, 2 ** 31] } },
           { securityContext: { fsGroupChangePolicy: "Never" } },
           { securityContext: { supplementalGroupsPolicy: "Loose" } },

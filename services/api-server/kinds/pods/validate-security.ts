@@ -18,9 +18,16 @@ function checkSysctls(path: string, { securityContext, hostNetwork, hostIPC }: P
     const at = `${entry}.name`;
     if (!name) yield required(at);
     else if (isSysctlName(name)) yield* unique(at, name, names);
-    else yield invalid(at, name, `must have at most ${MAX_SYSCTL_LENGTH} characters and match regex ${SYSCTL_FORMAT}`);
-    if (hostNetwork && /^net[./]/.test(name)) yield invalid(at, name, "may not be specified when 'hostNetwork' is true");
-    if (hostIPC && IPC_SYSCTL.test(name)) yield invalid(at, name, "may not be specified when 'hostIPC' is true");
+    else
+      yield invalid(
+        at,
+        name,
+        `must have at most ${MAX_SYSCTL_LENGTH} characters and match regex ${SYSCTL_FORMAT}`,
+      );
+    if (hostNetwork && /^net[./]/.test(name))
+      yield invalid(at, name, "may not be specified when 'hostNetwork' is true");
+    if (hostIPC && IPC_SYSCTL.test(name))
+      yield invalid(at, name, "may not be specified when 'hostIPC' is true");
   });
 }
 
@@ -29,7 +36,9 @@ export function* checkPodSecurityContext(specPath: string, spec: PodSpec): Error
   const context = spec.securityContext ?? {};
   yield* inRange(`${path}.fsGroup`, context.fsGroup, 0, MAX_INT32);
   yield* checkIdentity(path, context);
-  yield* each(`${path}.supplementalGroups`, context.supplementalGroups, (at, id) => inRange(at, id, 0, MAX_INT32));
+  yield* each(`${path}.supplementalGroups`, context.supplementalGroups, (at, id) =>
+    inRange(at, id, 0, MAX_INT32),
+  );
   yield* checkSysctls(`${path}.sysctls`, spec);
   yield* oneOf(`${path}.fsGroupChangePolicy`, context.fsGroupChangePolicy, ["Always", "OnRootMismatch"]);
   yield* oneOf(`${path}.supplementalGroupsPolicy`, context.supplementalGroupsPolicy, ["Merge", "Strict"]);

@@ -35,8 +35,10 @@ const configOf = (context, more, namespaces = { user: "/u", net: "/n", uts: "/h"
     namespaces,
     privateProcFiles: ["/proc/slabinfo"],
   });
-const refusedCalls = ({ linux }) => linux.seccomp.syscalls.flatMap(({ names, errnoRet }) => (errnoRet ? names : []));
-const fakedCalls = ({ linux }) => linux.seccomp.syscalls.flatMap(({ names, errnoRet }) => (errnoRet ? [] : names));
+const refusedCalls = ({ linux }) =>
+  linux.seccomp.syscalls.flatMap(({ names, errnoRet }) => (errnoRet ? names : []));
+const fakedCalls = ({ linux }) =>
+  linux.seccomp.syscalls.flatMap(({ names, errnoRet }) => (errnoRet ? [] : names));
 
 describe("the user", () => {
   test.each([
@@ -83,7 +85,11 @@ describe("with a range of ids", () => {
       mount: "new",
       cgroup: "new",
     });
-    expect(process).toMatchObject({ env: ["HOME=/home/root", "log.level=a=b"], cwd: "/work", noNewPrivileges: true });
+    expect(process).toMatchObject({
+      env: ["HOME=/home/root", "log.level=a=b"],
+      cwd: "/work",
+      noNewPrivileges: true,
+    });
     expect(process.capabilities.bounding).toHaveLength(14);
     expect(linux.readonlyPaths).toContain("/proc/sys");
   });
@@ -116,7 +122,11 @@ describe("with a range of ids", () => {
 
   test.each([
     [{ runAsUser: 5, fsGroup: 6, addCapabilities: ["NET_ADMIN", "SYS_PTRACE"] }, {}, []],
-    [{ addCapabilities: ["NET_ADMIN", "SYS_TIME"] }, { hostNetwork: true }, ["capability SYS_TIME", "capability NET_ADMIN"]],
+    [
+      { addCapabilities: ["NET_ADMIN", "SYS_TIME"] },
+      { hostNetwork: true },
+      ["capability SYS_TIME", "capability NET_ADMIN"],
+    ],
     [{ privileged: true }, {}, ["privileged"]],
     [{ seccompProfile: "Localhost" }, {}, ["seccompProfile"]],
     [{}, { privateHostFile: "/app/.env" }, []],
@@ -148,20 +158,60 @@ describe("with one id", () => {
   test("an image that would leave root starts as its own account, and says so", () => {
     const { user, uidMappings, ignored } = confined({}, ONE);
     expect([user.uid, user.gid, uidMappings]).toEqual([999, 998, [{ containerID: 999, hostID: 0, size: 1 }]]);
-    expect(ignored).toEqual([{ field: "the image's user", reason: expect.stringContaining("runs as redis") }]);
+    expect(ignored).toEqual([
+      { field: "the image's user", reason: expect.stringContaining("runs as redis") },
+    ]);
   });
 
   test("chown succeeds, and the fields about owners are named", () => {
     expect(fakedCalls(configOf({}, ONE))).toContain("fchownat");
     expect(ignoredIn({}, { ...ONE, isRealImage: false })).toEqual([]);
-    expect(ignoredIn({ runAsUser: 5, fsGroup: 0, supplementalGroups: [] }, ONE)).toEqual(["runAsUser", "fsGroup"]);
+    expect(ignoredIn({ runAsUser: 5, fsGroup: 0, supplementalGroups: [] }, ONE)).toEqual([
+      "runAsUser",
+      "fsGroup",
+    ]);
   });
 
   test.each([
-    ["Debian", [["root", 0], ["www-data", 33], ["nobody", 65534], ["_apt", 100]], undefined],
-    ["Alpine", [["root", 0], ["ntp", 123], ["guest", 405], ["nobody", 65534]], undefined],
-    ["nginx", [["root", 0], ["nobody", 65534], ["nginx", 101]], "nginx"],
-    ["Alpine's postgres", [["root", 0], ["guest", 405], ["nobody", 65534], ["postgres", 70]], "postgres"],
+    [
+      "Debian",
+      [
+        ["root", 0],
+        ["www-data", 33],
+        ["nobody", 65534],
+        ["_apt", 100],
+      ],
+      undefined,
+    ],
+    [
+      "Alpine",
+      [
+        ["root", 0],
+        ["ntp", 123],
+        ["guest", 405],
+        ["nobody", 65534],
+      ],
+      undefined,
+    ],
+    [
+      "nginx",
+      [
+        ["root", 0],
+        ["nobody", 65534],
+        ["nginx", 101],
+      ],
+      "nginx",
+    ],
+    [
+      "Alpine's postgres",
+      [
+        ["root", 0],
+        ["guest", 405],
+        ["nobody", 65534],
+        ["postgres", 70],
+      ],
+      "postgres",
+    ],
   ])("the account of an image like %s", (_name, accounts, wanted) => {
     expect(serviceAccountIn({ passwd: passwdOf(...accounts) })?.name).toBe(wanted);
   });

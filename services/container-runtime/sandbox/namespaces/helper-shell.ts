@@ -1,10 +1,13 @@
 import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
+import { once } from "node:events";
 import { TOOL_ENV } from "../../processes/tools.ts";
 
 export interface HelperShell {
   readonly child: ChildProcessWithoutNullStreams;
   readonly pid: number;
   readonly firstLine: string;
+  /** Resolves when the command has exited, and rejects with its stderr if it failed. */
+  readonly finished: Promise<void>;
 }
 
 /**
@@ -17,9 +20,13 @@ export function startHelperShell([tool = "", ...args]: readonly string[], env = 
     let errors = "";
     child.stdin.on("error", () => {});
     child.stderr.on("data", (data: Buffer) => (errors = (errors + data.toString()).slice(-2000)));
+    const failure = (): Error => new Error(errors.trim() || `${tool} exited`);
+    const finished = once(child, "close").then(([code]) =>
+      code === 0 ? undefined : Promise.reject(failure()),
+    );
+    finished.then(() => reject(failure()), reject);
     child.stdout.once("data", (data: Buffer) => {
-      resolve({ child, pid: child.pid ?? 0, firstLine: data.toString().trim() });
+      resolve({ child, pid: child.pid ?? 0, firstLine: data.toString().trim(), finished });
     });
-    child.once("error", reject).once("close", () => reject(new Error(errors.trim() || `${tool} exited`)));
   });
 }

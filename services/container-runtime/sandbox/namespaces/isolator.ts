@@ -88,8 +88,7 @@ class NamespaceSandbox implements Sandbox {
     const { hostname, sysctls, portMappings } = this.spec;
     mkdirSync(this.files.sharedMemory, { recursive: true });
     chmodSync(this.files.sharedMemory, 0o1777);
-    await this.namespaces.create();
-    await this.link.create(this.namespaces.flags, hostname, busybox);
+    await this.namespaces.create(this.link.createCommand(hostname, busybox));
     this.ignored = await this.namespaces.setSysctls(sysctls);
     await this.hostPorts.open(portMappings);
   }
@@ -127,7 +126,10 @@ class NamespaceSandbox implements Sandbox {
 }
 
 /** Starts the searches that the first mapped program would otherwise wait for. */
-async function prepareForMappedPrograms({ bases, hasIdRange }: NodeContext, rules: ClusterConfig["images"]): Promise<void> {
+async function prepareForMappedPrograms(
+  { bases, hasIdRange }: NodeContext,
+  rules: ClusterConfig["images"],
+): Promise<void> {
   const mapped = rules.filter(({ command }) => command);
   if (mapped.length === 0) return;
   const folders = mapped.flatMap(({ directory, mounts = [] }) => [directory ?? [], mounts].flat());

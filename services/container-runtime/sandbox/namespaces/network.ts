@@ -26,13 +26,11 @@ export class PodLink {
     this.link = address && podLinkOf(address.ip);
   }
 
-  /** `flags` make `nsenter` enter the pod. */
-  async create(flags: readonly string[], hostname: string, busybox: string | undefined): Promise<void> {
+  /** The command that makes the link. It needs the flags with which `nsenter` enters the pod, in $POD_FLAGS. */
+  createCommand(hostname: string, busybox: string | undefined): string[] {
     const name = '${2:+"$2"} hostname -- "$1"';
-    if (!this.address || !this.link) {
-      await runTool(["nsenter", ...flags, ...shell(name, hostname, busybox ?? "")]);
-      return;
-    }
+    if (!this.address || !this.link)
+      return shell('exec nsenter $POD_FLAGS "$@"', ...shell(name, hostname, busybox ?? ""));
     const { ip, gateway } = this.address;
     const commands = [
       "link set lo up",
@@ -50,16 +48,14 @@ export class PodLink {
     // A pod with NET_RAW could otherwise pass for another.
     const dropOtherSources = `echo 1 >/proc/sys/net/ipv4/conf/${this.link}/rp_filter`;
     const inside = `${name} & echo 0 >${LOW_PORTS_SYSCTL}; echo "$3" | ip -batch -; wait $!`;
-    await runTool(
-      shell(
-        `commands=$1; shift; "$@"; ${dropOtherSources}; echo "$commands" | ip -batch -`,
-        onNode.join("\n"),
-        ...["nsenter", ...flags, ...shell(inside, hostname, busybox ?? "", commands.join("\n"))],
-      ),
+    return shell(
+      `commands=$1; shift; nsenter $POD_FLAGS "$@"; ${dropOtherSources}; echo "$commands" | ip -batch -`,
+      onNode.join("\n"),
+      ...shell(inside, hostname, busybox ?? "", commands.join("\n")),
     );
   }
 
-  /** Deletes the link, even after a `create` that failed half-way. */
+  /** Deletes the link, even if it was made only in part. */
   async destroy(): Promise<void> {
     // The kernel frees a namespace some time later; until then its link would answer for the address.
     if (this.link) await runTool(["ip", "link", "delete", this.link]).catch(() => {});

@@ -7,6 +7,11 @@ import type { IgnoredField } from "../sandbox.ts";
 import { startHelperShell, type HelperShell } from "./helper-shell.ts";
 import type { NamespaceFiles } from "./oci-config.ts";
 
+/** Holds new namespaces until the runtime has opened them, and then runs the command that sets them up. */
+const CREATE = `unshare $1 /bin/sh -c 'echo $$; read -r _'; shift
+read -r POD_FLAGS; export POD_FLAGS
+exec "$@"`;
+
 /** The first process of a shared PID namespace. A shell reaps orphans each time that a signal interrupts its `read`. */
 const PAUSE = `printf pause >/proc/self/comm
 trap 'interrupted=yes' CHLD
@@ -57,21 +62,24 @@ export class SharedNamespaces {
     return flagsOf({ ...this.held, user: undefined });
   }
 
-  async create(): Promise<void> {
+  /** `setUp` is a command that finds `flags` in $POD_FLAGS. It runs in the same shell, since a spawn is slow. */
+  async create(setUp: readonly string[]): Promise<void> {
     const { ids, hostNetwork, sharesProcesses } = this.options;
     const map = ids && formatIdMap(rangeMappings(ids));
     const kinds = [...(ids ? ["user"] : []), ...(hostNetwork ? [] : ["net"]), "uts", "ipc"];
-    const { child, pid } = await startHelperShell([
-      "unshare",
-      ...kinds.map((kind) => `--${kind}`),
-      ...shell("echo; read -r _"),
-    ]);
+    const {
+      child,
+      firstLine: pid,
+      finished,
+    } = await startHelperShell(shell(CREATE, kinds.map((kind) => `--${kind}`).join(" "), ...setUp));
     try {
       if (map) for (const file of ["uid_map", "gid_map"]) writeFileSync(`/proc/${pid}/${file}`, map);
       for (const kind of kinds) this.descriptors.set(kind, openSync(`/proc/${pid}/ns/${kind}`, "r"));
+      child.stdin.write(`\n${this.flags.join(" ")}\n`);
     } finally {
       child.stdin.end();
     }
+    await finished;
     if (!sharesProcesses) return;
     this.pause = await startHelperShell(
       ["unshare", "--pid", "--fork", "/bin/sh", "-c", 'eval "$PAUSE"', "/pause"],
