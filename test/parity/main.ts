@@ -1,6 +1,11 @@
 // Records the scenarios from a real cluster, or checks any cluster against the recordings.
+import { randomUUID } from "node:crypto";
+import { rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { KUBEDRILL, run } from "../support/programs.ts";
+import { ociArchive } from "../support/images/archives.ts";
+import { KUBEDRILL, PROJECT, run } from "../support/programs.ts";
 import { serveWebhooks } from "../support/webhook-server.ts";
 import { GENERATORS } from "./generators/all.ts";
 import { check, checkGenerated, isKnownDifferenceIn } from "./harness/check.ts";
@@ -39,6 +44,12 @@ if (!["record", "check"].includes(command) || !flags.kubeconfig || (flags.genera
 const target = await targetOf(flags.kubeconfig, { speed: Number(flags.speed ?? 1) });
 const { gitVersion } = await target.client.sendOrThrow("GET", "/version");
 if (command === "record" && gitVersion.includes("kubedrill")) fail("only real Kubernetes may be recorded");
+target.loadImages = async (...images) => {
+  const file = join(tmpdir(), `kubedrill-parity-${randomUUID()}.tar`);
+  writeFileSync(file, ociArchive(...images));
+  const isReference = !gitVersion.includes("kubedrill");
+  await (isReference ? run(`${PROJECT}tools/reference/cluster`, ["load", file]) : run(KUBEDRILL, ["image", "load", file])).finally(() => rmSync(file));
+};
 const nodeCount = generator ? generator.nodes : 3;
 if (nodeCount !== undefined && target.nodes.length !== nodeCount) {
   fail(`this needs a cluster of ${nodeCount} nodes, not ${target.nodes.length}`);

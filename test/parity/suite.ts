@@ -23,7 +23,8 @@ export function testScenarios(cluster, scenarios, { speed = 1, concurrency, webh
   beforeAll(async () => {
     const setMetric = (namespace, name, value) =>
       cluster.kubedrill("metric", "set", name, value, "-n", namespace);
-    const target = await targetOf(cluster.kubeconfig, { speed, setMetric, webhooks });
+    const loadImages = (...images) => cluster.loadImages(...images);
+    const target = await targetOf(cluster.kubeconfig, { speed, setMetric, webhooks, loadImages });
     const run = async (scenario) => {
       const found = await check(target, scenario).catch((error) => [error.stack]);
       resolvers.get(scenario.id)(found);

@@ -10,18 +10,19 @@ import { ScenarioContext } from "./scenario-context.ts";
  * - `runsPods`: the scenario starts containers. `alone`: it changes nodes, which other scenarios would notice.
  * - `timers`: it waits for a "cluster" timer, which follows the speed, or a "workload" one.
  * - `callsBack`: the API server calls the test's own server, `target.webhooks`, on this machine's loopback.
+ * - `images`: a function that builds the real images that it runs (see `TestImage`). Each group's are loaded once.
  * - `metrics`: it sets an external metric, for which the Kubernetes API has no call.
  */
 export const group = (settings, scripts) =>
   Object.entries(scripts).map(([name, script]) => ({ name, script, ...settings }));
 
 /** Describes the cluster that scenarios run against. */
-export async function targetOf(kubeconfig, { speed = 1, setMetric, webhooks } = {}) {
+export async function targetOf(kubeconfig, { speed = 1, setMetric, webhooks, loadImages } = {}) {
   const client = new Client(kubeconfig);
   const nodes = (await client.sendOrThrow("GET", "/api/v1/nodes")).items.filter(
     (node) => node.status.addresses,
   );
-  return { client, nodes: nodes.map(nameOf), speed, setMetric, webhooks };
+  return { client, nodes: nodes.map(nameOf), speed, setMetric, webhooks, loadImages, loaded: new Map() };
 }
 
 /** Runs `use` with a new namespace that is ready for pods. */
@@ -38,7 +39,11 @@ export async function inNamespace(client, use) {
 }
 
 /** Returns the scenario's transcript. If the scenario cannot go on, the transcript ends with a line that starts with "stopped". */
-export function runScenario(target, scenario) {
+export async function runScenario(target, scenario) {
+  const { images } = scenario;
+  if (images && !target.loaded.has(images))
+    target.loaded.set(images, images().then((built) => target.loadImages(...built)));
+  await target.loaded.get(images);
   return inNamespace(target.client, async (namespace) => {
     const context = new ScenarioContext(target, namespace, scenario);
     try {
