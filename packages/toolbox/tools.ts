@@ -163,6 +163,11 @@ export const TOOLS = {
     // The first version, in Python, refuses a Compose file that has a `name`.
     isSuitable: async (path) => !(await runProgram([path, "version", "--short"])).startsWith("1."),
   },
+  "docker-registry": {
+    sources: [debian("docker-registry", "docker-registry")],
+    packages: { apt: "docker-registry", apk: "docker-registry" },
+    homePage: "https://distribution.github.io/distribution/",
+  },
   etcdctl: {
     sources: [debian("etcd-client", "etcdctl"), condaForge("etcd", "etcdctl")],
     packages: { apt: "etcd-client", dnf: "etcd", apk: "etcd-ctl", brew: "etcd" },

@@ -5,6 +5,7 @@ import autoscaling from "./autoscaling.ts";
 import cel from "./cel.ts";
 import daemonSets from "./daemon-sets.ts";
 import garbage from "./garbage.ts";
+import images from "./images.ts";
 import jobs from "./jobs.ts";
 import nodes from "./nodes.ts";
 import podAdmission from "./pod-admission.ts";
@@ -31,6 +32,7 @@ const AREAS = {
   services,
   pods,
   security,
+  images,
   nodes,
   webhooks,
   cel,
