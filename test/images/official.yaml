@@ -63,7 +63,8 @@ spec:
           envFrom: [{ secretRef: { name: postgres } }]
           env: [{ name: PGDATA, value: /var/lib/postgresql/data/pgdata }]
           ports: [{ containerPort: 5432 }]
-          readinessProbe: { exec: { command: [pg_isready, -U, postgres] }, periodSeconds: 2, timeoutSeconds: 5 }
+          readinessProbe:
+            { exec: { command: [pg_isready, -U, postgres] }, periodSeconds: 2, timeoutSeconds: 5 }
           volumeMounts: [{ name: data, mountPath: /var/lib/postgresql/data }]
   volumeClaimTemplates:
     - metadata: { name: data }

@@ -33,7 +33,11 @@ const pullSecret = (password = REGISTRY_USER.password) => ({
   kind: "Secret",
   metadata: { name: "hub" },
   type: "kubernetes.io/dockerconfigjson",
-  stringData: { ".dockerconfigjson": JSON.stringify({ auths: { "https://index.docker.io/v1/": { ...REGISTRY_USER, password } } }) },
+  stringData: {
+    ".dockerconfigjson": JSON.stringify({
+      auths: { "https://index.docker.io/v1/": { ...REGISTRY_USER, password } },
+    }),
+  },
 });
 const WITH_SECRET = { imagePullSecrets: [{ name: "hub" }] };
 
@@ -47,8 +51,18 @@ async function outputOf(space, name, container) {
 describe.concurrent("with --pull", () => {
   test("nginx is pulled with the pod's Secret, serves, and stops on its own signal", async () => {
     const digest = registry.push(await nginxImage("library/nginx:1.27"));
-    const container = { name: "app", image: "nginx:1.27", ports: [{ name: "http", containerPort: 80 }], readinessProbe: { tcpSocket: { port: 80 }, periodSeconds: 1 } };
-    const space = await Space.of(cluster, pullSecret(), deployment("web", { replicas: 2, container, podSpec: WITH_SECRET }), service("web", { type: "LoadBalancer" }));
+    const container = {
+      name: "app",
+      image: "nginx:1.27",
+      ports: [{ name: "http", containerPort: 80 }],
+      readinessProbe: { tcpSocket: { port: 80 }, periodSeconds: 1 },
+    };
+    const space = await Space.of(
+      cluster,
+      pullSecret(),
+      deployment("web", { replicas: 2, container, podSpec: WITH_SECRET }),
+      service("web", { type: "LoadBalancer" }),
+    );
     const [first] = await readyPods(cluster, space.name, 2);
     expect(await answerOn(await cluster.hostPortOf(`${space.name}/web:80`))).toBe("Welcome to nginx!");
     expect(statusOf(first).imageID).toBe(`docker.io/library/nginx@${digest}`);
@@ -64,7 +78,12 @@ describe.concurrent("with --pull", () => {
   test("a distroless program runs as its own user, and has no shell to exec", async () => {
     registry.push(await distrolessImage("shop/static:1"));
     const securityContext = { runAsNonRoot: true, readOnlyRootFilesystem: true };
-    const container = { name: "app", image: "shop/static:1", securityContext, readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1 } };
+    const container = {
+      name: "app",
+      image: "shop/static:1",
+      securityContext,
+      readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1 },
+    };
     const space = await Space.of(cluster, pullSecret(), pod("static", container, WITH_SECRET));
     await space.ready("static");
     const { code, stderr } = await cluster.tryKubectl("-n", space.name, "exec", "static", "--", "sh");
@@ -73,10 +92,22 @@ describe.concurrent("with --pull", () => {
 
   test("a wrong password and a missing tag fail as on a node, and `why` names the remedy", async () => {
     registry.push(await printing("shop/private:1", "private"));
-    const denied = await Space.of(cluster, pullSecret("wrong"), pod("app", { name: "app", image: "shop/private:1" }, WITH_SECRET));
-    const missing = await Space.of(cluster, pullSecret(), pod("app", { name: "app", image: "shop/private:2" }, WITH_SECRET));
-    await denied.event("app", "Failed", ({ message }) => /^Failed to pull image "shop\/private:1": failed to pull.* 401 Unauthorized/.test(message));
-    await missing.event("app", "Failed", ({ message }) => /code = NotFound .*private:2: not found$/.test(message));
+    const denied = await Space.of(
+      cluster,
+      pullSecret("wrong"),
+      pod("app", { name: "app", image: "shop/private:1" }, WITH_SECRET),
+    );
+    const missing = await Space.of(
+      cluster,
+      pullSecret(),
+      pod("app", { name: "app", image: "shop/private:2" }, WITH_SECRET),
+    );
+    await denied.event("app", "Failed", ({ message }) =>
+      /^Failed to pull image "shop\/private:1": failed to pull.* 401 Unauthorized/.test(message),
+    );
+    await missing.event("app", "Failed", ({ message }) =>
+      /code = NotFound .*private:2: not found$/.test(message),
+    );
     const { stdout } = await cluster.tryKubedrill("why", "pod/app", "-n", denied.name);
     expect(stdout).toContain("imagePullSecrets");
 
@@ -107,7 +138,9 @@ describe.concurrent("with --pull", () => {
     await space.ready("running");
 
     await cluster.loadImages(await busyboxImage(image, {}, [{ path: "build", content: "2" }]));
-    expect(await outputOf(space, "rebuilt", { image, args: ["cat", "/build"], imagePullPolicy: "IfNotPresent" })).toBe("2");
+    expect(
+      await outputOf(space, "rebuilt", { image, args: ["cat", "/build"], imagePullPolicy: "IfNotPresent" }),
+    ).toBe("2");
     expect(await cluster.kubedrill("image", "remove", image)).toContain("A running cluster keeps it");
     expect(await space.kubectl("exec", "running", "--", "cat", "/build")).toBe("1");
     expect(await outputOf(space, "removed", { image, args: ["cat", "/build"] })).toBe("2");

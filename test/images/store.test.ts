@@ -11,7 +11,10 @@ import { mockRegistry } from "../support/images/mock-registry.ts";
 import { attempt, KUBEDRILL, run } from "../support/programs.ts";
 import { waitFor } from "../support/wait.ts";
 
-const WEB = { name: "shop/web:1", layers: [[{ path: "a", content: "1".repeat(5000), uid: 999 }], [{ path: "b" }]] };
+const WEB = {
+  name: "shop/web:1",
+  layers: [[{ path: "a", content: "1".repeat(5000), uid: 999 }], [{ path: "b" }]],
+};
 
 function newStore() {
   const home = testFolder();
@@ -31,11 +34,16 @@ function newStore() {
 
 test("loads from a pipe, lists, and removes all or nothing", async () => {
   const { env, image, names, counts } = newStore();
-  expect(await image(["load"], { input: dockerArchive(WEB) })).toMatch(/^Loaded shop\/web:1 \(.*KiB, sha256:\w{64}\)\.\n$/);
+  expect(await image(["load"], { input: dockerArchive(WEB) })).toMatch(
+    /^Loaded shop\/web:1 \(.*KiB, sha256:\w{64}\)\.\n$/,
+  );
   expect(await image(["list"])).toMatch(/^NAME +IMAGE ID +DIGEST +SIZE +FROM\nshop\/web:1 .* loaded\n$/);
 
   const { code, stderr } = await attempt(KUBEDRILL, ["image", "remove", "shop/web:1", "shop/web:2"], { env });
-  expect([code, stderr]).toEqual([2, "kubedrill: the store has no image shop/web:2; did you mean shop/web:1?\n"]);
+  expect([code, stderr]).toEqual([
+    2,
+    "kubedrill: the store has no image shop/web:2; did you mean shop/web:1?\n",
+  ]);
   expect(await names()).toEqual(["docker.io/shop/web:1"]);
   await image(["remove", "--all"]);
   expect(counts()).toEqual({ blobs: 0, roots: 0, processes: 0 });
@@ -53,7 +61,11 @@ test("a pull that is killed leaves no image, and pulls at the same time leave on
   const manifest = registry.push("1", WEB);
   const args = ["pull", WEB.name, "--mirror", registry.origin];
 
-  const command = spawn(KUBEDRILL, ["image", ...args], { env: { ...process.env, ...env }, stdio: "ignore", detached: true });
+  const command = spawn(KUBEDRILL, ["image", ...args], {
+    env: { ...process.env, ...env },
+    stdio: "ignore",
+    detached: true,
+  });
   await waitFor("the download to begin", () => Boolean(stalled));
   process.kill(-command.pid, "SIGKILL");
   await stalled;
@@ -67,6 +79,11 @@ test("a pull that is killed leaves no image, and pulls at the same time leave on
 test("a cluster without namespaces refuses to pull", async () => {
   const { home, env } = newStore();
   writeFileSync(join(home, "cluster.yaml"), "isolation: none");
-  const { code, stderr } = await attempt(KUBEDRILL, ["up", "--pull", "-f", join(home, "cluster.yaml")], { env });
-  expect([code, stderr]).toEqual([2, expect.stringContaining("--pull (unknownImages: pull) asks for real images, which need namespaces")]);
+  const { code, stderr } = await attempt(KUBEDRILL, ["up", "--pull", "-f", join(home, "cluster.yaml")], {
+    env,
+  });
+  expect([code, stderr]).toEqual([
+    2,
+    expect.stringContaining("--pull (unknownImages: pull) asks for real images, which need namespaces"),
+  ]);
 });

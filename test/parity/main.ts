@@ -48,7 +48,11 @@ target.loadImages = async (...images) => {
   const file = join(tmpdir(), `kubedrill-parity-${randomUUID()}.tar`);
   writeFileSync(file, ociArchive(...images));
   const isReference = !gitVersion.includes("kubedrill");
-  await (isReference ? run(`${PROJECT}tools/reference/cluster`, ["load", file]) : run(KUBEDRILL, ["image", "load", file])).finally(() => rmSync(file));
+  await (
+    isReference
+      ? run(`${PROJECT}tools/reference/cluster`, ["load", file])
+      : run(KUBEDRILL, ["image", "load", file])
+  ).finally(() => rmSync(file));
 };
 const nodeCount = generator ? generator.nodes : 3;
 if (nodeCount !== undefined && target.nodes.length !== nodeCount) {

@@ -42,7 +42,10 @@ export async function inNamespace(client, use) {
 export async function runScenario(target, scenario) {
   const { images } = scenario;
   if (images && !target.loaded.has(images))
-    target.loaded.set(images, images().then((built) => target.loadImages(...built)));
+    target.loaded.set(
+      images,
+      images().then((built) => target.loadImages(...built)),
+    );
   await target.loaded.get(images);
   return inNamespace(target.client, async (namespace) => {
     const context = new ScenarioContext(target, namespace, scenario);

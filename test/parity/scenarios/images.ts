@@ -10,7 +10,10 @@ const nameOf = (image) => `example.com/parity/${image}:1`;
 const WAIT_FOR_SIGNAL = "trap 'exit 15' TERM; trap 'exit 3' QUIT; touch /tmp/up; sleep 600 & wait";
 
 const LOWER = [
-  ...["data/removed", "data/kept", "data/hidden/old", "data/replaced/old"].map((path) => ({ path, content: "old" })),
+  ...["data/removed", "data/kept", "data/hidden/old", "data/replaced/old"].map((path) => ({
+    path,
+    content: "old",
+  })),
   { path: "data/shared/", mode: 0o1777 },
   { path: "data/private", content: "old", mode: 0o4750, uid: 1001, gid: 1003 },
   { path: "data/link", type: "symlink", target: "/data/shared" },
@@ -28,7 +31,10 @@ const UPPER = [
 
 async function images() {
   const program = { path: "sleep", content: readFileSync(await provideTool("busybox-static")), mode: 0o755 };
-  const programs = [program, ...["true", "echo"].map((path) => ({ path, type: "link", target: "sleep", mode: 0o755 }))];
+  const programs = [
+    program,
+    ...["true", "echo"].map((path) => ({ path, type: "link", target: "sleep", mode: 0o755 })),
+  ];
   return Promise.all([
     busyboxImage(nameOf("entrypoint"), { Entrypoint: ["echo", "entrypoint"], Cmd: ["cmd"] }),
     busyboxImage(nameOf("no-command"), { Cmd: null }),
@@ -40,7 +46,11 @@ async function images() {
     }),
     busyboxImage(nameOf("bare"), { Env: null }),
     busyboxImage(nameOf("layers"), { Volumes: { "/data": {} } }, LOWER, UPPER),
-    { name: nameOf("no-shell"), layers: [programs], config: { Entrypoint: ["/sleep"], Cmd: ["600"], User: "65532" } },
+    {
+      name: nameOf("no-shell"),
+      layers: [programs],
+      config: { Entrypoint: ["/sleep"], Cmd: ["600"], User: "65532" },
+    },
   ]);
 }
 
@@ -75,16 +85,24 @@ export default group(
   {
     "the entrypoint runs with the image's command": prints("entrypoint"),
     "args replace the image's command": prints("entrypoint", { args: ["args"] }),
-    "command replaces the entrypoint and the image's command": prints("entrypoint", { command: ["echo", "command"] }),
+    "command replaces the entrypoint and the image's command": prints("entrypoint", {
+      command: ["echo", "command"],
+    }),
     "command and args replace both": prints("entrypoint", { command: ["echo", "command"], args: ["args"] }),
     "the manifest's variables win, and only they are expanded": prints("settings", {
       command: ["sh", "-c", 'echo "$KEPT $REPLACED $ADDED $PORT." "$@"', "-", "$(KEPT)", "$(REPLACED)"],
       env: envOf({ REPLACED: "manifest", ADDED: "$(KEPT)" }),
     }),
-    "an image with no variables gets a PATH, a HOME and a HOSTNAME": prints("bare", script('echo "$PATH $HOME $HOSTNAME"; pwd')),
+    "an image with no variables gets a PATH, a HOME and a HOSTNAME": prints(
+      "bare",
+      script('echo "$PATH $HOME $HOSTNAME"; pwd'),
+    ),
     "the image's working directory is made": prints("settings", script("pwd; stat -c '%a %u' .")),
     "the manifest's working directory wins": prints("settings", script("pwd", { workingDir: "/tmp" })),
-    "the image's user has its groups and home": prints("settings", script('id; echo "$HOME"; touch ~/a /etc/a 2>&1')),
+    "the image's user has its groups and home": prints(
+      "settings",
+      script('id; echo "$HOME"; touch ~/a /etc/a 2>&1'),
+    ),
     "layers replace, hide and link files": prints(
       "layers",
       script("cd /data; find . | sort | xargs stat -c '%N %F %a %u:%g'; stat -c %h twin"),
@@ -103,7 +121,9 @@ export default group(
       s.addStep(`${reason} ${exitCode}: ${/exec: "sh": executable file not found in \$PATH/.exec(message)}`);
     },
     "an exec probe runs in an image with no shell": async (s) => {
-      await start(s, "no-shell", { readinessProbe: { exec: { command: ["/true"] }, periodSeconds: 1, timeoutSeconds: 10 } });
+      await start(s, "no-shell", {
+        readinessProbe: { exec: { command: ["/true"] }, periodSeconds: 1, timeoutSeconds: 10 },
+      });
       await s.untilReady(1);
     },
     "a container with no command cannot be created": async (s) => {
@@ -113,15 +133,26 @@ export default group(
       s.addStep(`${reason}: ${message.split(": ").at(-1)}`);
     },
     "the image's stop signal is sent": async (s) => {
-      const livenessProbe = { exec: { command: ["test", "!", "-e", "/tmp/up"] }, periodSeconds: 2, timeoutSeconds: 10, failureThreshold: 1 };
+      const livenessProbe = {
+        exec: { command: ["test", "!", "-e", "/tmp/up"] },
+        periodSeconds: 2,
+        timeoutSeconds: 10,
+        failureThreshold: 1,
+      };
       const container = script(WAIT_FOR_SIGNAL, { livenessProbe });
       await prints("settings", container, { terminationGracePeriodSeconds: 30 })(s);
     },
     "a restart begins from the image again": async (s) => {
-      const container = script("cat /data/kept; ls /tmp; echo new >/data/kept; touch /tmp/a; test -e /once/done || { touch /once/done; exit 1; }", {
-        volumeMounts: [{ name: "once", mountPath: "/once" }],
-      });
-      await prints("layers", container, { restartPolicy: "OnFailure", volumes: [{ name: "once", emptyDir: {} }] })(s);
+      const container = script(
+        "cat /data/kept; ls /tmp; echo new >/data/kept; touch /tmp/a; test -e /once/done || { touch /once/done; exit 1; }",
+        {
+          volumeMounts: [{ name: "once", mountPath: "/once" }],
+        },
+      );
+      await prints("layers", container, {
+        restartPolicy: "OnFailure",
+        volumes: [{ name: "once", emptyDir: {} }],
+      })(s);
     },
     "a missing pull secret is only a warning": async (s) => {
       await prints("entrypoint", {}, { imagePullSecrets: [{ name: "first" }, { name: "second" }] })(s);

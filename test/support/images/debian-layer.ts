@@ -1,6 +1,15 @@
 // Layers made of Debian's packages, without root. No package's script runs, so a recipe writes what those would.
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { run } from "../programs.ts";
@@ -18,14 +27,30 @@ async function build(file, packages, except) {
     const [debs, root, status] = ["debs", "root", "status"].map((name) => join(scratch, name));
     mkdirSync(join(debs, "partial"), { recursive: true });
     writeFileSync(status, "");
-    const options = [`Dir::State::status=${status}`, `Dir::Cache::archives=${debs}`, "Debug::NoLocking=1", "APT::Sandbox::User=root"];
-    const apt = (...args) => run("apt-get", [...options.flatMap((each) => ["-o", each]), "-qq", "--no-install-recommends", ...args]);
+    const options = [
+      `Dir::State::status=${status}`,
+      `Dir::Cache::archives=${debs}`,
+      "Debug::NoLocking=1",
+      "APT::Sandbox::User=root",
+    ];
+    const apt = (...args) =>
+      run("apt-get", [...options.flatMap((each) => ["-o", each]), "-qq", "--no-install-recommends", ...args]);
     const below = except.length > 0 ? await apt("--print-uris", "install", ...except) : "";
     await apt("--download-only", "install", ...packages);
-    for (const deb of readdirSync(debs).filter((name) => name.endsWith(".deb")).sort()) {
-      if (!UNUSED.test(deb) && !below.includes(` ${deb} `)) await run("dpkg-deb", ["--extract", join(debs, deb), root]);
+    for (const deb of readdirSync(debs)
+      .filter((name) => name.endsWith(".deb"))
+      .sort()) {
+      if (!UNUSED.test(deb) && !below.includes(` ${deb} `))
+        await run("dpkg-deb", ["--extract", join(debs, deb), root]);
     }
-    const flags = ["--owner=0", "--group=0", "--numeric-owner", "--sort=name", "--exclude=./usr/share/doc", "--exclude=./usr/share/locale"];
+    const flags = [
+      "--owner=0",
+      "--group=0",
+      "--numeric-owner",
+      "--sort=name",
+      "--exclude=./usr/share/doc",
+      "--exclude=./usr/share/locale",
+    ];
     await run("tar", [...flags, "-C", root, "-cf", join(scratch, "layer.tar"), "."]);
     renameSync(join(scratch, "layer.tar"), file);
   } finally {
@@ -34,7 +59,9 @@ async function build(file, packages, except) {
 }
 
 async function cached(packages, except) {
-  const key = createHash("sha256").update(JSON.stringify([packages, except, UNUSED.source])).digest("hex");
+  const key = createHash("sha256")
+    .update(JSON.stringify([packages, except, UNUSED.source]))
+    .digest("hex");
   const file = join(CACHE, `${packages[0]}-${key.slice(0, 12)}.tar`);
   mkdirSync(CACHE, { recursive: true });
   if (!existsSync(file)) await build(file, packages, except);

@@ -13,7 +13,10 @@ const program = (path, content): TarEntry => ({ path, content, mode: 0o755 });
 const symlink = (path, target): TarEntry => ({ path, type: "symlink", target });
 
 const accounts = (name, id, home): TarEntry[] => [
-  { path: "etc/passwd", content: `root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n${name}:x:${id}:${id}::${home}:/bin/sh\n` },
+  {
+    path: "etc/passwd",
+    content: `root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n${name}:x:${id}:${id}::${home}:/bin/sh\n`,
+  },
   { path: "etc/group", content: `root:x:0:\nnogroup:x:65534:\n${name}:x:${id}:\n` },
 ];
 
@@ -32,7 +35,9 @@ http {
 /** The master runs as root, gives its folders to `nginx`, logs through links to /dev/stdout, and stops on SIGQUIT. */
 export async function nginxImage(name = "nginx:1.27"): Promise<TestImage> {
   const nginx = await provideTool("nginx");
-  const libraries = (await run("ldd", [nginx])).match(/\/\S+/g).map((path) => program(path, readFileSync(path)));
+  const libraries = (await run("ldd", [nginx]))
+    .match(/\/\S+/g)
+    .map((path) => program(path, readFileSync(path)));
   const files = [
     ...accounts("nginx", 101, "/nonexistent"),
     { path: "run/" },
@@ -47,7 +52,12 @@ export async function nginxImage(name = "nginx:1.27"): Promise<TestImage> {
   return {
     name,
     layers: [await busyboxLayer(), [program("usr/sbin/nginx", readFileSync(nginx)), ...libraries], files],
-    config: { Env: [PATH], Entrypoint: ["/docker-entrypoint.sh"], Cmd: ["nginx", "-g", "daemon off;"], StopSignal: "SIGQUIT" },
+    config: {
+      Env: [PATH],
+      Entrypoint: ["/docker-entrypoint.sh"],
+      Cmd: ["nginx", "-g", "daemon off;"],
+      StopSignal: "SIGQUIT",
+    },
   };
 }
 
@@ -60,7 +70,12 @@ export async function distrolessImage(name: string, page = "distroless"): Promis
       [...base, program("httpd", readFileSync(await provideTool("busybox-static")))],
       [{ path: "www/index.html", content: page }],
     ],
-    config: { Env: [PATH], User: "65532:65532", WorkingDir: "/www", Entrypoint: ["/httpd", "-f", "-p", "8080"] },
+    config: {
+      Env: [PATH],
+      User: "65532:65532",
+      WorkingDir: "/www",
+      Entrypoint: ["/httpd", "-f", "-p", "8080"],
+    },
   };
 }
 
@@ -85,7 +100,13 @@ export const redisImage = async (name = "redis:7"): Promise<TestImage> => ({
       program("usr/local/bin/docker-entrypoint.sh", REDIS_ENTRYPOINT),
     ],
   ],
-  config: { Env: [PATH], WorkingDir: "/data", Volumes: { "/data": {} }, Entrypoint: ["docker-entrypoint.sh"], Cmd: ["redis-server"] },
+  config: {
+    Env: [PATH],
+    WorkingDir: "/data",
+    Volumes: { "/data": {} },
+    Entrypoint: ["docker-entrypoint.sh"],
+    Cmd: ["redis-server"],
+  },
 });
 
 const POSTGRES_ENTRYPOINT = `#!/usr/bin/env bash
@@ -124,7 +145,11 @@ export async function postgresImage(name = "postgres:17"): Promise<TestImage> {
       ],
     ],
     config: {
-      Env: [PATH.replace("=", `=/usr/lib/postgresql/${version}/bin:`), "LANG=C.UTF-8", "PGDATA=/var/lib/postgresql/data"],
+      Env: [
+        PATH.replace("=", `=/usr/lib/postgresql/${version}/bin:`),
+        "LANG=C.UTF-8",
+        "PGDATA=/var/lib/postgresql/data",
+      ],
       Volumes: { "/var/lib/postgresql/data": {} },
       Entrypoint: ["docker-entrypoint.sh"],
       Cmd: ["postgres"],
@@ -134,12 +159,25 @@ export async function postgresImage(name = "postgres:17"): Promise<TestImage> {
 }
 
 /** A JRE with `java` on its PATH, and `files` on top. Debian's can run a program from its source file. */
-export async function jreImage(name = "eclipse-temurin:17-jre", files: TarEntry[] = [], config = {}): Promise<TestImage> {
-  const version = /openjdk-(\d+)-jre-headless/.exec(await run("apt-cache", ["depends", "default-jre-headless"]))[1];
+export async function jreImage(
+  name = "eclipse-temurin:17-jre",
+  files: TarEntry[] = [],
+  config = {},
+): Promise<TestImage> {
+  const version = /openjdk-(\d+)-jre-headless/.exec(
+    await run("apt-cache", ["depends", "default-jre-headless"]),
+  )[1];
   const home = `/usr/lib/jvm/java-${version}-openjdk-${(await run("dpkg", ["--print-architecture"])).trim()}`;
   return {
     name,
-    layers: [...(await debianLayers(`openjdk-${version}-jre-headless`)), [...accounts("ubuntu", 1000, "/home/ubuntu"), ...files]],
-    config: { Env: [PATH.replace("=", `=${home}/bin:`), `JAVA_HOME=${home}`], Cmd: ["java", "-version"], ...config },
+    layers: [
+      ...(await debianLayers(`openjdk-${version}-jre-headless`)),
+      [...accounts("ubuntu", 1000, "/home/ubuntu"), ...files],
+    ],
+    config: {
+      Env: [PATH.replace("=", `=${home}/bin:`), `JAVA_HOME=${home}`],
+      Cmd: ["java", "-version"],
+      ...config,
+    },
   };
 }

@@ -23,12 +23,25 @@ const HTPASSWD = "tester:$2y$04$z2Ym8dIF8dMwhOcWHyZdq.idodnxeNYTDC0yAELco2qkwTsl
 /** Gives anyone a token to pull, as Docker Hub does for a public image. */
 function tokenServer({ certificatePem, keyPem }) {
   const encoded = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
-  const header = encoded({ typ: "JWT", alg: "ES256", x5c: [new X509Certificate(certificatePem).raw.toString("base64")] });
+  const header = encoded({
+    typ: "JWT",
+    alg: "ES256",
+    x5c: [new X509Certificate(certificatePem).raw.toString("base64")],
+  });
   return createServer((request, response) => {
     const query = new URL(request.url, "http://tokens").searchParams;
     const now = Math.floor(Date.now() / 1000);
     const access = [{ type: "repository", name: query.get("scope").split(":")[1], actions: ["pull"] }];
-    const claims = { iss: "tests", sub: "", aud: query.get("service"), jti: randomUUID(), iat: now, nbf: now - 60, exp: now + 300, access };
+    const claims = {
+      iss: "tests",
+      sub: "",
+      aud: query.get("service"),
+      jti: randomUUID(),
+      iat: now,
+      nbf: now - 60,
+      exp: now + 300,
+      access,
+    };
     const signed = `${header}.${encoded(claims)}`;
     const signature = sign("sha256", Buffer.from(signed), { key: keyPem, dsaEncoding: "ieee-p1363" });
     response.end(JSON.stringify({ token: `${signed}.${signature.toString("base64url")}` }));
@@ -55,7 +68,9 @@ export function useRegistry(auth: "password" | "token") {
       for (const [each, bytes] of blobs) {
         const hex = each.slice("sha256:".length);
         files[`blobs/sha256/${hex.slice(0, 2)}/${hex}/data`] = bytes;
-        files[`repositories/${path}/${each === digest ? "_manifests/revisions" : "_layers"}/sha256/${hex}/link`] = each;
+        files[
+          `repositories/${path}/${each === digest ? "_manifests/revisions" : "_layers"}/sha256/${hex}/link`
+        ] = each;
       }
       writeFiles(file("storage/docker/registry/v2"), files);
       return digest;
@@ -70,7 +85,14 @@ export function useRegistry(auth: "password" | "token") {
     await once(tokens, "listening");
     const ways = {
       password: { htpasswd: { realm: "tests", path: file("htpasswd") } },
-      token: { token: { realm: `http://${host}:${tokens.address().port}/token`, service: "registry", issuer: "tests", rootcertbundle: file("ca.pem") } },
+      token: {
+        token: {
+          realm: `http://${host}:${tokens.address().port}/token`,
+          service: "registry",
+          issuer: "tests",
+          rootcertbundle: file("ca.pem"),
+        },
+      },
     };
     const config = {
       version: 0.1,
@@ -78,10 +100,18 @@ export function useRegistry(auth: "password" | "token") {
       http: { addr: `${host}:${port}`, tls: { certificate: file("tls.pem"), key: file("tls.key") } },
       auth: ways[auth],
     };
-    writeFiles(folder, { "config.yaml": stringify(config), "ca.pem": caCertificatePem, "tls.pem": serving.certificatePem, "tls.key": serving.keyPem, htpasswd: HTPASSWD });
+    writeFiles(folder, {
+      "config.yaml": stringify(config),
+      "ca.pem": caCertificatePem,
+      "tls.pem": serving.certificatePem,
+      "tls.key": serving.keyPem,
+      htpasswd: HTPASSWD,
+    });
     // An unprivileged user reads the authority's certificate.
     chmodSync(folder, 0o755);
-    const server = spawn(await provideTool("docker-registry"), ["serve", file("config.yaml")], { stdio: "ignore" });
+    const server = spawn(await provideTool("docker-registry"), ["serve", file("config.yaml")], {
+      stdio: "ignore",
+    });
     stops.push(() => server.kill("SIGKILL"));
     await waitFor("the registry", async () => {
       const socket = connect(port, host);
