@@ -8,7 +8,7 @@ test("output that never ends stays open for a hook's children, and is closed wit
   const node = {
     clock: systemClock(),
     pipes: { open: () => Promise.resolve({ reader, childEnd: { close() {} } }) },
-    images: { get: () => ({ planExec: () => ({ type: "run", argv: ["true"] }) }) },
+    images: { of: () => ({ planExec: () => ({ type: "run", argv: ["true"] }) }) },
     allowsManifestCommands: true,
   };
   const program = {
