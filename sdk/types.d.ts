@@ -63,6 +63,9 @@ export interface ClusterSettings {
       readonly podLabels?: Readonly<Record<string, string>>;
     };
   };
+  /** The time that a round trip between two zones takes longer: one for all, or a list in which a later entry wins. */
+  readonly zoneLatency?:
+    Duration | readonly { readonly between?: readonly [string, string]; readonly roundTrip: Duration }[];
   readonly metricsResolution?: Duration;
   readonly metricsLag?: Duration;
   readonly rateWindow?: Duration;

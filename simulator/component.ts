@@ -136,6 +136,7 @@ export class SimulatedComponent {
       reservePorts: ({ count }) =>
         Promise.resolve({ fresh: Array.from({ length: count }, () => network.freePort()), lost: [] }),
       provideImage: () => Promise.resolve(undefined),
+      announcePod: () => Promise.resolve(),
       listNodes: () => Promise.resolve(launch.cluster.nodes.map((node) => ({ node }))),
       provisionNodes: refuse,
       removeNode: refuse,

@@ -18,6 +18,7 @@ const PROGRAMS = {
   supervisor: "services/supervisor/main.ts",
   relay: "services/supervisor/relay/main.ts",
   "relay-rpc": "services/supervisor/relay/rpc.ts",
+  "delay-line": "services/supervisor/delay-line/main.ts",
   "etcd-store": "services/etcd-store/main.ts",
   "api-server": "services/api-server/main.ts",
   "api-server-cel": "services/api-server/cel/engine.ts",

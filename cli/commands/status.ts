@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { formatTable } from "#base/text";
 import { plural } from "#base/words";
+import { describeFault } from "#faults/request";
+import { impactText, isInForce, rulesIn } from "#faults/rules";
 import { outputOption, type OutputFlag } from "#input/flags";
 import type { ClusterStatus } from "#proto/supervisor";
 import { nodeOf } from "#protocol/names/component-names";
@@ -45,10 +47,16 @@ function asJson(name: string, status: ClusterStatus): object {
       hollow,
     })),
     urls: { api: status.apiUrl, dashboard: status.dashboardUrl, metrics: status.metricsUrl },
-    faults: status.faults.map(({ atMs, verb, target }) => ({
+    faults: status.faults.map(({ atMs, verb, target, detail }) => ({
       at: new Date(atMs).toISOString(),
       verb,
       target,
+      detail: detail ?? undefined,
+    })),
+    rules: rulesIn(status).map(({ fromMs, toMs, ...rule }) => ({
+      ...rule,
+      since: new Date(fromMs).toISOString(),
+      until: toMs === undefined ? null : new Date(toMs).toISOString(),
     })),
     ports: status.ports.map(({ service, host, port, node }) => ({ service, host, port, node: node ?? null })),
   };
@@ -79,9 +87,13 @@ function asText(name: string, status: ClusterStatus): string {
       `${host || LOOPBACK_IP}:${port}`,
     ]),
   ];
+  const rules = rulesIn(status)
+    .filter(isInForce)
+    .map((rule) => [describeFault(rule), impactText(rule)]);
   return [
     `Cluster ${name}: isolation ${status.isolation}, speed ${status.speed}`,
     formatTable([["COMPONENT", "PID", "STATE", "RESTARTS"], ...components, ...provisioningRows]),
+    ...(rules.length > 0 ? [formatTable([["FAULT", "HAS STRUCK"], ...rules])] : []),
     formatTable(addresses),
   ].join("\n\n");
 }

@@ -12,6 +12,7 @@ import { ingressSettings, ingressSettingsOf } from "./ingress.ts";
 import { autoscalerSettings, checkPools, nodeConfigOf, nodeList, poolList } from "./nodes.ts";
 import { registryMirrors } from "./registry-mirrors.ts";
 import { serverSettings } from "./servers.ts";
+import { checkZones, zoneLatency, zoneLatencyOf } from "./zone-latency.ts";
 
 const prometheus = z.strictObject({
   url: scalar("an http or https URL, such as http://localhost:9090", (text) =>
@@ -49,6 +50,7 @@ const keys = z.strictObject({
     within(parseGoDuration(text), 0, 300_000),
   ).optional(),
   ingress: ingressSettings.optional(),
+  zoneLatency: zoneLatency.optional(),
   metricsResolution: scalar("a duration from 1s to 5m", (text) =>
     within(parseGoDuration(text), 1000, 300_000),
   ).optional(),
@@ -64,7 +66,12 @@ const keys = z.strictObject({
 });
 
 // The pools are checked only once every key is valid, so that a refused count is never used to build nodes.
-export const clusterFile = keys.pipe(z.custom<z.output<typeof keys>>().superRefine(checkPools));
+const checked = z.custom<z.output<typeof keys>>();
+export const clusterFile = keys.pipe(checked.superRefine(checkPools)).pipe(
+  checked.superRefine((settings, context) => {
+    if (settings.zoneLatency) checkZones(settings.zoneLatency, nodeConfigOf(settings), context);
+  }),
+);
 
 export type ClusterSettings = z.output<typeof clusterFile>;
 
@@ -82,6 +89,7 @@ export function configOf(name: string, settings: ClusterSettings, isolation: Iso
     hostPorts: [...new Set(settings.hostPorts)],
     routingDelayMs: settings.routingDelay ?? 100,
     ingress: ingressSettingsOf(settings.ingress),
+    zoneLatency: zoneLatencyOf(settings.zoneLatency),
     metricsResolutionMs: settings.metricsResolution ?? 15_000,
     metricsLagMs: settings.metricsLag ?? 0,
     rateWindowMs: settings.rateWindow ?? 60_000,

@@ -15,6 +15,7 @@ import { diagnoseService } from "./services.ts";
 import { diagnoseDaemonSet, diagnoseStatefulSet } from "./sets.ts";
 import { SOURCES, type ObjectOf, type Snapshot, type Source } from "./snapshot.ts";
 import { SnapshotView } from "./snapshot-view.ts";
+import { trafficFaultFindings } from "./traffic-faults.ts";
 
 export interface Subject extends ObjectName {
   /** The kind as a manifest writes it, such as `Deployment`. */
@@ -113,6 +114,7 @@ function diagnoseObject<S extends DiagnosedSource>(
     ),
     ...(source === "pods" ? [] : finalizerFindings(view, { metadata })),
     ...assessment.findings,
+    ...trafficFaultFindings(view, SOURCES[source].kind, object),
   ]);
 
   return {

@@ -7,6 +7,7 @@ type Severity = "stuck" | "waiting" | "warning";
 export type Cause =
   | "component-down"
   | "component-impaired"
+  | "traffic-fault"
   | "disk-full"
   | "no-leader"
   | "other-leader"

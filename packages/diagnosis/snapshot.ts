@@ -1,3 +1,4 @@
+import type { RuleRecord } from "#faults/rules";
 import * as resources from "#kube/resources";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, Lease } from "#kube/types";
@@ -45,6 +46,8 @@ export interface Snapshot extends Objects {
   /** The cluster's folder, if the disk that holds it is full. */
   readonly fullFolder?: string;
   readonly components?: readonly ComponentState[];
+  /** The faults that are rules, such as those on traffic. */
+  readonly rules?: readonly RuleRecord[];
   /** The Leases of kube-system, by which leaders are elected. */
   readonly leases?: readonly Lease[];
   /** The requests of pods that RBAC has refused. */

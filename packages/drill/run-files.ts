@@ -13,7 +13,7 @@ import { remarksOn } from "./file/drill.ts";
 import { drillFilesAt, libraryDrills } from "./file/library.ts";
 import { readDrills, withPullFlag, type PullFlag, type ReadOptions } from "./file/read-drill.ts";
 import { narratedRun } from "./narrated-run.ts";
-import { refuseUnsupportedSteps } from "./run/requirements.ts";
+import { refuseImpossibleFaults, refuseUnsupportedSteps } from "./run/requirements.ts";
 
 export interface RunFlags extends ReadOptions, OutputFlag, PullFlag {
   readonly out: string;
@@ -78,6 +78,7 @@ export async function runFiles(paths: readonly string[], flags: RunFlags, deps: 
     if (json) printJson({ runs: drills.map(({ name, file, matrix }) => ({ name, file, matrix })) });
     return 0;
   }
+  await refuseImpossibleFaults(driver, drills, remark);
   const reports = new ReportFolder(flags.out);
   const signal = listenForInterrupt();
   for (const drill of drills) {

@@ -50,6 +50,12 @@ export interface ClusterDriver<C extends StartedCluster = StartedCluster> {
   /** The clock of this driver's clusters, which a run must use for all its waiting. */
   readonly clock: Clock;
   readonly random: Random;
+  /** Of these faults on traffic, those that a cluster with these settings could not have, each with the reason. */
+  refusedTrafficFaults?(
+    verbs: ReadonlySet<string>,
+    settings: ClusterSettings,
+    remark: (text: string) => void,
+  ): Promise<ReadonlyMap<string, string>>;
   /** Resolves once the cluster's nodes take pods. Leaves nothing behind if it fails. */
   start(request: ClusterRequest): Promise<C>;
 }

@@ -5,6 +5,7 @@ import { realSeconds } from "#base/time";
 import { diagnose, type Subject } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
 import { SOURCES, type Objects, type Snapshot, type Source } from "#diagnosis/snapshot";
+import { rulesIn } from "#faults/rules";
 import { suggestion } from "#input/validate";
 import { isExpected } from "#kube/api-error";
 import { isPodActive } from "#kube/pods";
@@ -39,7 +40,8 @@ async function readObjects(
 /** Reads what a diagnosis needs, in one namespace or in all. A component that is down or slow is left out. */
 export async function takeSnapshot(access: ClusterAccess, namespace?: string): Promise<Snapshot> {
   const { control, clock } = access;
-  const components = (await control.status()).components;
+  const status = await control.status();
+  const { components } = status;
   const stateOf = (wanted: string): string | undefined =>
     components.find(({ name }) => name === wanted)?.state;
   const withoutObjects = (unreadable: string): Snapshot => ({
@@ -97,6 +99,7 @@ export async function takeSnapshot(access: ClusterAccess, namespace?: string): P
     fullFolder: control.fullFolder(),
     components,
     refusals,
+    rules: rulesIn(status),
     decisions,
     placements: Object.fromEntries(placements),
     readings: readings.flat(),

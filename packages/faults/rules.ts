@@ -1,4 +1,7 @@
 // Rules: the faults that are not done to processes, but hold for whatever matches them until they end.
+import { sum } from "#base/collections";
+import { plural } from "#base/words";
+import { groupOf } from "#protocol/names/component-names";
 import type { EnforcerName } from "./definition.ts";
 import type { FaultOptions } from "./options.ts";
 
@@ -17,6 +20,8 @@ export interface FaultRule {
 export interface RuleHit {
   /** A target such as `pod/web-0` or `node/node-1`, or a few words for anything else. */
   readonly peer: string;
+  /** For packets, their other end: one of the things that the rule's target means. */
+  readonly target?: string;
   readonly count: number;
 }
 
@@ -40,3 +45,16 @@ export const rulesIn = ({ rulesJson }: { readonly rulesJson?: string }): RuleRec
   JSON.parse(rulesJson || "[]") as RuleRecord[];
 
 export const isInForce = ({ toMs }: RuleRecord): boolean => toMs === undefined;
+
+/** Whether the packets were those between a pod and its node's agent. */
+export const isOfProbes = ({ peer, target = "" }: RuleHit): boolean =>
+  [peer, target].some((end) => groupOf(end) === "node-agent");
+
+/** Completes "it has struck …", as in "340 packets of 3 pods". */
+export function impactText({ enforcer, hits, pods }: RuleRecord): string {
+  const struck = plural(
+    sum(hits, ({ count }) => count),
+    enforcer === "traffic" ? "packet" : "request",
+  );
+  return pods ? `${struck} of ${plural(pods.length, "pod")}` : struck;
+}

@@ -4,7 +4,9 @@ import { nodeOf } from "#protocol/names/component-names";
 import { during, inForce, overlaps, type FaultEntry, type Timeline } from "#record/record";
 import { outagesOf } from "./availability.ts";
 import type { Expectation } from "./expectations.ts";
+import { isOfRequests } from "./host-doubts.ts";
 import type { JudgeInput } from "./measurement.ts";
+import { missedRuleDoubt } from "./missed-rules.ts";
 
 /** Steps that test pods by themselves, whatever an earlier fault did. */
 const WORKLOAD_STEPS = new Set(["apply", "patch", "scale", "restart", "undo", "metric"]);
@@ -51,7 +53,11 @@ export function missedFaultDoubt({ timeline, window, subject }: JudgeInput): str
     : `"${first.verb} ${first.target}" struck no pod, so it proves nothing about pods; aim it with node-of/ or zone-of/`;
 }
 
-export const missedFaultDoubtOn = ({ type }: Expectation, input: JudgeInput): string | undefined =>
-  type === "nodes" || input.subject?.startsWith("node/") || (type === "events" && !input.subject)
-    ? undefined
-    : missedFaultDoubt(input);
+export function missedFaultDoubtOn(expectation: Expectation, input: JudgeInput): string | undefined {
+  const { type } = expectation;
+  const isOfNodes =
+    type === "nodes" || input.subject?.startsWith("node/") || (type === "events" && !input.subject);
+  return (
+    missedRuleDoubt(input, isOfRequests(expectation)) ?? (isOfNodes ? undefined : missedFaultDoubt(input))
+  );
+}

@@ -5,10 +5,11 @@ import type { Random } from "#base/random";
 import { clusterNamed } from "#client/handle";
 import { KubeClient } from "#client/kube-client";
 import { SupervisorClient } from "#client/supervisor-client";
-import { configOf } from "#cluster-file/schema";
+import { configOf, type ClusterSettings } from "#cluster-file/schema";
 import { ALL_CAPABILITIES } from "#driver/capabilities";
 import type { ClusterDriver, ClusterRequest, StartedCluster } from "#driver/cluster-driver";
 import { nodesTakePods } from "#driver/readiness";
+import { refusedTrafficFaults } from "./preflight/traffic-faults.ts";
 import { startCluster } from "./start-cluster.ts";
 import { stopCluster } from "./stop-cluster.ts";
 import { writeThrowawayOwner } from "./throwaway-owner.ts";
@@ -26,6 +27,14 @@ export class LiveDriver implements ClusterDriver<LiveCluster> {
     readonly clock: Clock,
     readonly random: Random,
   ) {}
+
+  refusedTrafficFaults(
+    verbs: ReadonlySet<string>,
+    settings: ClusterSettings,
+    remark: (text: string) => void,
+  ): Promise<ReadonlyMap<string, string>> {
+    return refusedTrafficFaults(verbs, settings, clusterNamed("drill").folder, remark);
+  }
 
   async start({ namePrefix, settings, ...request }: ClusterRequest): Promise<LiveCluster> {
     const { clock } = this;

@@ -28,9 +28,14 @@ export class NetworkNamespace {
     private readonly enter: readonly string[] = [],
   ) {}
 
+  /** The words that run a command in the namespace, for a caller that spawns it. */
+  commandFor(command: readonly string[]): string[] {
+    return [...this.enter, ...command];
+  }
+
   /** Runs a command, such as `ip` or `tc`, and resolves with its output. */
   run(command: readonly string[]): Promise<string> {
-    return runProgram([...this.enter, ...command], {
+    return runProgram(this.commandFor(command), {
       timeoutMs: TIMEOUT_MS,
       maxOutputBytes: MAX_OUTPUT_BYTES,
       env: { LC_ALL: "C" },

@@ -212,7 +212,7 @@ export const rule: z.ZodType<RuleRecord> = z.object({
   fromMs: time,
   toMs: time.optional(),
   pods: texts.optional(),
-  hits: z.array(z.object({ peer: text, count: number })),
+  hits: z.array(z.object({ peer: text, target: text.optional(), count: number })),
 });
 
 export const step = z.object({

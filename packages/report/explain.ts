@@ -9,6 +9,7 @@ import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
 import { shutdownEnding } from "#judge/shutdowns";
 import { stallMs } from "#judge/host-delay";
 import { probeKillsOf } from "#judge/probe-kills";
+import { linkAtFault } from "#judge/traffic-faults";
 import {
   during,
   indexOfPods,
@@ -24,6 +25,7 @@ import {
   type RecordedLoad,
   type RecordedPod,
 } from "#record/record";
+import { linkCause, struckLinkLines } from "./struck-links.ts";
 import type { TimeFormatter } from "./wording.ts";
 
 /** The requests of one second that failed in one way at one pod. The window starts when the first of them was due. */
@@ -134,11 +136,13 @@ export class FailureExplainer {
       this.terminating(failure, pod) ??
       this.containerExited(failure, pod) ??
       this.injected(failure, pod) ??
+      this.linkFault(failure, pod) ??
       this.throttled(failure, pod) ??
       this.notReady(failure, pod) ??
       this.readyTooSoon(failure, pod);
     const { why, evidence } = found ?? this.whileReady(failure, pod);
-    return { why, evidence: [...evidence, ...this.faultsOn(ROUTING_COMPONENTS, failure)] };
+    const links = struckLinkLines(this.timeline, pod, widened(failure, LAG_MS), this.time);
+    return { why, evidence: [...evidence, ...links, ...this.faultsOn(ROUTING_COMPONENTS, failure)] };
   }
 
   private nodeDown(failure: Failure, pod: RecordedPod): Explanation | undefined {
@@ -251,6 +255,12 @@ export class FailureExplainer {
     };
   }
 
+  /** The struck links are evidence whatever the explanation, so `explain` adds them. */
+  private linkFault(failure: Failure, pod: RecordedPod): Explanation | undefined {
+    const link = linkAtFault(this.timeline, pod, widened(failure, LAG_MS), failure.cause);
+    return link && { why: linkCause(link), evidence: [] };
+  }
+
   private throttled(failure: Failure, pod: RecordedPod): Explanation | undefined {
     if (failure.cause !== "timeout") return undefined;
     const container = pod.containers.find(({ usage }) =>
@@ -347,6 +357,9 @@ export class FailureExplainer {
     return {
       why: `The Service had no endpoint${byLiveness ? ", as a liveness probe had restarted its pods" : ""}`,
       evidence: [
+        ...unready
+          .slice(0, 1)
+          .flatMap((pod) => struckLinkLines(this.timeline, pod, sinceReady(pod), this.time)),
         ...needs,
         ...(podCounts.length > 0 ? podCounts : [never]),
         ...backends.flatMap((pod) => this.probes(pod, failure)),

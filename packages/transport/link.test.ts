@@ -27,6 +27,22 @@ test("what is sent during a cut arrives in order when it ends, unless its sender
   expect(arrived).toEqual(["status", "lease"]);
 });
 
+test("what is sent or received during a hold meets the faults that are in force when it ends", async () => {
+  const clock = new FakeClock();
+  const link = new Link(clock, seededRandom(1));
+  const seen = [];
+  for (const after of [{ delayMs: 50 }, { dropShare: 1 }]) {
+    link.state = { ...HEALTHY_LINK, held: true };
+    link.transmit(() => seen.push("call"));
+    link.receive(() => seen.push("message"));
+    link.state = { ...HEALTHY_LINK, ...after, held: true };
+    seen.push("resumed");
+    link.state = { ...HEALTHY_LINK, ...after };
+    await clock.advance(50);
+  }
+  expect(seen).toEqual(["resumed", "message", "call", "resumed", "call"]);
+});
+
 test("a call that was cancelled before it began fails, and does not wait for ever", async () => {
   const rpc = linkedRpcClient(
     new GrpcClient({ host: "127.0.0.1", port: 1, token: "" }),

@@ -12,8 +12,10 @@ const RECONNECT_POLL_PERIOD = realMs(200);
 /** A component's network link to the control plane. Faults can delay its traffic, drop a share of it, or cut it. */
 export class Link {
   private current: LinkState = HEALTHY_LINK;
-  /** The deliveries that wait for a cut to end, in order. Callers' timeouts bound their number. */
+  /** The deliveries that wait for a cut or a hold to end, in order. Callers' timeouts bound their number. */
   private readonly held = new Set<{ readonly deliver: () => void; readonly signal?: AbortSignal }>();
+  /** The messages that came during a hold, which lasts only for the moments around a pause. */
+  private readonly arrived: (() => void)[] = [];
 
   constructor(
     private readonly clock: Clock,
@@ -29,6 +31,7 @@ export class Link {
     const held = [...this.held];
     this.held.clear();
     for (const { deliver, signal } of held) this.transmit(deliver, signal);
+    for (const deliver of this.arrived.splice(0)) this.receive(deliver);
   }
 
   /**
@@ -36,9 +39,9 @@ export class Link {
    * nothing is skipped.
    */
   transmit(deliver: () => void, signal?: AbortSignal): void {
-    const { cut, delayMs } = this.state;
+    const { cut, held, delayMs } = this.state;
     if (signal?.aborted) return;
-    if (cut) {
+    if (cut || held) {
       for (const each of this.held) if (each.signal?.aborted) this.held.delete(each);
       this.held.add({ deliver, signal });
       return;
@@ -50,6 +53,12 @@ export class Link {
   /** Resolves once the link is not cut, or the signal aborts. */
   async untilConnected(signal: AbortSignal): Promise<void> {
     while (this.state.cut && !signal.aborted) await this.clock.sleep(RECONNECT_POLL_PERIOD);
+  }
+
+  /** Calls `deliver` unless the message is lost. During a hold, the state that follows decides that. */
+  receive(deliver: () => void): void {
+    if (this.state.held) this.arrived.push(deliver);
+    else if (!this.losesMessage()) deliver();
   }
 
   losesMessage(): boolean {
@@ -98,8 +107,6 @@ export const linkedBus = (bus: Bus, link: Link): Bus => ({
     if (!link.state.cut) bus.publish(subject, payload);
   },
   subscribe: (subject, listener) =>
-    bus.subscribe(subject, (payload) => {
-      if (!link.losesMessage()) listener(payload);
-    }),
+    bus.subscribe(subject, (payload) => link.receive(() => listener(payload))),
   close: () => bus.close(),
 });

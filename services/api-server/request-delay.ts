@@ -2,6 +2,9 @@ import type { Clock, Timer } from "#base/clock";
 import { realMs } from "#base/time";
 import { ApiError } from "#kube/api-error";
 
+/** The delay while the server is paused: longer than any pause, so that requests wait for the delay that follows. */
+export const HOLD_MS = 2 ** 31 - 1;
+
 interface Held {
   readonly arrivedMs: number;
   readonly release: () => void;

@@ -27,7 +27,7 @@ import { statePage } from "./kube-state-metrics/page.ts";
 import { startMetricsServer } from "./metrics-server/metrics-server.ts";
 import { startPrometheusAdapter } from "./prometheus-adapter/adapter.ts";
 import { builtInRegistry } from "./registry/registry.ts";
-import { RequestDelay } from "./request-delay.ts";
+import { HOLD_MS, RequestDelay } from "./request-delay.ts";
 import { apiService, type ApiBackend } from "./rpc/api-service.ts";
 import { Feed } from "./rpc/feed.ts";
 import { fillTokenSecrets } from "./service-accounts/token-secrets.ts";
@@ -148,7 +148,7 @@ export async function start(deps: ApiServerDeps): Promise<void> {
   const { launch } = deps;
   const requestMetrics = new RequestMetrics(deps);
   const delay = new RequestDelay(deps.clock);
-  deps.onLink(({ delayMs }) => delay.set(delayMs));
+  deps.onLink(({ delayMs, held }) => delay.set(held ? HOLD_MS : delayMs));
   const backend = startBackend(deps);
   // Both listen at once, so that clients which started at the same time need not back off.
   const rpc = deps.rpc.serve(launch.api).add(ApiService, apiService(backend, requestMetrics, delay, deps));

@@ -2,7 +2,9 @@ import { z } from "zod";
 import { messageOf, UserError } from "#base/errors";
 import { inject } from "#driver/inject";
 import { ANY_PROCESS_INJECTIONS } from "#faults/injections";
-import { PARAMETERLESS_VERBS, REMEDY_VERBS } from "#faults/verbs";
+import { OPTION_NAMES } from "#faults/options";
+import { FAULT_VERBS, REMEDY_VERBS } from "#faults/verbs";
+import { readRequest } from "#faults/written-request";
 import { pods } from "#kube/resources";
 import { MAX_DURATION_SECONDS, MAX_RATE_PER_SECOND } from "#load/limits";
 import { ratePoints } from "#load/shape";
@@ -16,8 +18,10 @@ const rate = z.number().min(0).max(MAX_RATE_PER_SECOND);
 const ACTION: z.ZodType<Action> = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("fault"),
-    verb: z.enum([...PARAMETERLESS_VERBS, ...REMEDY_VERBS]),
+    verb: z.enum([...FAULT_VERBS, ...REMEDY_VERBS]),
     target: z.string(),
+    amount: z.string().optional(),
+    options: z.partialRecord(z.enum(OPTION_NAMES), z.union([z.string(), z.boolean()])).optional(),
   }),
   z.object({ type: z.literal("delete"), namespace: name, name }),
   z.object({ type: z.literal("inject"), namespace: name, name, fault: z.enum(ANY_PROCESS_INJECTIONS) }),
@@ -58,7 +62,7 @@ export class Actions {
     const { api, control } = this.cluster;
     switch (action.type) {
       case "fault":
-        return (await control.fault(action)).length > 0 ? "done" : "nothing to change";
+        return (await control.fault(readRequest(action))).length > 0 ? "done" : "nothing to change";
       case "delete":
         await api.delete(pods, action);
         await control.note("delete", `pod/${action.name} in ${action.namespace}`);

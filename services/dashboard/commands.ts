@@ -1,10 +1,11 @@
 import { shellWord } from "#base/shell-word";
+import { argumentsOf } from "#faults/written-request";
 import type { Action, Overview } from "./protocol.ts";
 
 function wordsOf(action: Action, loads: Overview["loads"]): (string | number)[] {
   switch (action.type) {
     case "fault":
-      return [action.verb, action.target];
+      return argumentsOf(action);
     case "delete":
       return ["kubectl", "-n", action.namespace, "delete", "pod", action.name];
     case "inject":

@@ -3,7 +3,7 @@ import type { Tone, ChartStack } from "#charts/model";
 import type { Diagnosis } from "#diagnosis/finding";
 import type { AnyProcessInjection } from "#faults/injections";
 import type { RemedyVerb } from "#faults/table";
-import type { ParameterlessVerb } from "#faults/verbs";
+import type { WrittenRequest } from "#faults/written-request";
 import type { DecisionText } from "#diagnosis/hpa-decision-text";
 
 /** In a cluster with more pods, or more nodes, the page gets each node's counts and not the pods themselves. */
@@ -100,10 +100,20 @@ export interface LoadRow {
   readonly failed: number;
 }
 
+/** A fault that is a rule, and is in force. */
+export interface RuleRow {
+  readonly id: number;
+  readonly text: string;
+  /** Completes "Has struck …". */
+  readonly impact: string;
+  readonly remedy: Action & { readonly type: "fault" };
+}
+
 export interface Overview {
   readonly name: string;
   readonly speed: number;
   readonly components: readonly ComponentRow[];
+  readonly rules: readonly RuleRow[];
   readonly loads: readonly LoadRow[];
   /** Warnings about the parts of the page that cannot be trusted now. */
   readonly notices: readonly { readonly text: string; readonly sinceMs: number }[];
@@ -128,11 +138,7 @@ export type Update = { readonly [T in keyof Rows]?: Readonly<Record<string, Rows
 };
 
 export type Action =
-  | {
-      readonly type: "fault";
-      readonly verb: ParameterlessVerb | RemedyVerb;
-      readonly target: string;
-    }
+  | ({ readonly type: "fault" } & WrittenRequest)
   | { readonly type: "delete"; readonly namespace: string; readonly name: string }
   | {
       readonly type: "inject";

@@ -11,7 +11,7 @@ import type { ContainerUsage } from "#record/recorder/container-usage";
 import type { ChangeHandler, Recorder } from "#record/recorder/recorder";
 import * as gauges from "./model/gauges.ts";
 import type { PageModel } from "./model/page-model.ts";
-import { controlPlaneOf, loadRow, nodeProcessesOf, noticesFor } from "./model/processes.ts";
+import { controlPlaneOf, loadRow, nodeProcessesOf, noticesFor, ruleRows } from "./model/processes.ts";
 import * as summaries from "./model/summaries.ts";
 import type { Amount, Update } from "./protocol.ts";
 
@@ -113,6 +113,7 @@ export class Subscriptions {
       name: clusterName,
       speed: status.speed,
       components,
+      rules: ruleRows(status),
       notices,
       stale,
       loads: loads.map(loadRow),

@@ -51,6 +51,7 @@ export interface AgentDeps extends ComponentDeps {
   readonly objects: ClusterObjects;
   readonly runtime: RuntimeClient;
   readonly prober: Prober;
+  readonly announcePod?: NodeContext["announcePod"];
   readonly traits: RuntimeTraits;
   readonly statusDeduplicator: StatusDeduplicator;
 }

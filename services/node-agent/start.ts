@@ -4,6 +4,7 @@ import { pods } from "#kube/resources";
 import { AgentService } from "#proto/node";
 import type { AgentLaunch } from "#protocol/messages/launch";
 import { startAgent } from "./agent.ts";
+import { PodAnnouncer } from "./pod-announcer.ts";
 import type { Prober } from "./probes/prober.ts";
 import type { RuntimeClient } from "./runtime/runtime-client.ts";
 import type { RuntimeTraits } from "./runtime/traits.ts";
@@ -27,6 +28,7 @@ export async function start(deps: AgentServiceDeps): Promise<void> {
   const objects = watchClusterObjects(informers);
   await informers.synced();
 
+  const announcer = new PodAnnouncer(deps);
   const agent = await startAgent({
     clock,
     random,
@@ -41,10 +43,12 @@ export async function start(deps: AgentServiceDeps): Promise<void> {
     objects,
     runtime,
     prober: deps.prober,
+    announcePod: announcer.announce,
     traits: deps.traits,
     statusDeduplicator: new StatusDeduplicator(),
   });
   deps.handle({ listProbeResults: (podUid) => agent.probesOf(podUid), shutDownNode: agent.shutDown });
+  announcer.announceUnreported(ownPods, ({ metadata }) => agent.statusOf(metadata)?.podIP);
   const handlers = blockedWhilePartitioned(link, {
     ...logsHandler(agent.statusOf, runtime),
     // Streams get a connection of their own, so that a large copy delays no probe.

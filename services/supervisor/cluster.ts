@@ -10,6 +10,7 @@ import type { SupervisedProcess } from "./components/supervised-process.ts";
 import { ApiEnforcer } from "./faults/api-enforcer.ts";
 import { Faults } from "./faults/faults.ts";
 import type { RuleEnforcers } from "./faults/rules.ts";
+import { TrafficEnforcer } from "./faults/traffic/traffic-enforcer.ts";
 import type { ExposedPorts } from "./host-access/host-access.ts";
 import { LoadRuns } from "./load/load-runs.ts";
 import { ClusterNodes } from "./nodes/cluster-nodes.ts";
@@ -27,6 +28,7 @@ export class Cluster {
   private readonly nodeComponents: NodeComponents;
   private readonly ingress: IngressController;
   private readonly speed: ClusterSpeed;
+  private readonly traffic: TrafficEnforcer;
   /** The next three are set as the cluster starts. */
   private specs: ComponentSpecs | undefined;
   private exposed: ExposedPorts | undefined;
@@ -40,7 +42,15 @@ export class Cluster {
     };
     this.speed = new ClusterSpeed(deps.savedSpeedHistory);
     this.components = new Components(deps);
-    const enforcers: RuleEnforcers = { api: new ApiEnforcer(this.components) };
+    this.traffic = new TrafficEnforcer({
+      ...deps,
+      cluster: deps.launch.cluster,
+      distDirectory: deps.launch.distDirectory,
+      networks: deps.machines.networks,
+      components: this.components,
+      nodes: () => this.nodes.provisioned,
+    });
+    const enforcers: RuleEnforcers = { api: new ApiEnforcer(this.components), traffic: this.traffic };
     this.faults = new Faults(this.components, () => this.nodes.provisioned, deps.machines, deps, enforcers);
     this.nodeComponents = new NodeComponents({
       ...deps,
@@ -95,9 +105,11 @@ export class Cluster {
       nodes,
       ports,
       ingress: this.ingress,
+      traffic: this.traffic,
     });
     await this.supervisionServer.listen();
 
+    await this.traffic.start();
     await this.startAll(first);
     await this.startAll(standbys);
     nodes.save();
@@ -108,6 +120,7 @@ export class Cluster {
     this.nodes.close();
     const { all } = this.components;
     for (const component of all) component.markKilled();
+    await this.traffic.close();
     await this.deps.machines.close();
     await Promise.all([...this.loads.generators, ...all].map((component) => component.terminate()));
     this.supervisionServer?.close();

@@ -4,6 +4,7 @@ import { messageOf } from "#base/errors";
 import { systemClock } from "#base/system-clock";
 import { systemRandom } from "#base/system-random";
 import { newToken } from "#base/tokens";
+import { KubeClient } from "#client/kube-client";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
 import type { FromSupervisor } from "#protocol/messages/parent-channel";
 import { LOOPBACK_IP } from "#protocol/names/network";
@@ -57,6 +58,7 @@ async function supervise(launch: SupervisorLaunch): Promise<void> {
     machines,
     hostAccess: new LoopbackAccess(launch, folder, ports, base),
     images: hostImages(launch, base),
+    openApi: () => new KubeClient(folder),
     folder,
     savedSpeedHistory: savedInFile(folder.speedHistory),
     savedMembership: savedInFile(folder.membership),

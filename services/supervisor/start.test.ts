@@ -100,9 +100,18 @@ describe("a setting", () => {
     const { instances, fault } = await startSupervisor();
     await fault("pause", AGENT);
     for (const delayMs of [100, 200, 300]) await fault("delay", AGENT, delayMs);
-    expect(instances[AGENT].links).toEqual([HEALTHY_LINK]);
+    expect(instances[AGENT].links).toEqual([HEALTHY_LINK, { ...HEALTHY_LINK, held: true }]);
     await fault("resume", AGENT);
-    expect(instances[AGENT].links.at(-1).delayMs).toBe(300);
+    // Its link is held until then, so that it makes no call without the delay.
+    expect(instances[AGENT].links.slice(1).filter(({ held }) => !held)).toEqual([
+      { ...HEALTHY_LINK, delayMs: 300 },
+    ]);
+  });
+
+  test("gives a component that died while paused a link that is not held", async () => {
+    const { instances, fault } = await startSupervisor();
+    for (const verb of ["pause", "kill", "start"]) await fault(verb, "proxy");
+    expect(instances.proxy.links).toEqual([{ ...HEALTHY_LINK, held: false }]);
   });
 
   test("cuts the link of a node without an uplink before its agent is paused", async () => {

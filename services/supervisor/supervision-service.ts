@@ -1,7 +1,12 @@
 import { UserError } from "#base/errors";
 import { SupervisionService, type HostPortInit } from "#proto/component";
 import type { ImageSupplier } from "#protocol/messages/real-images";
-import type { HostPort, HostPortOpener, PortReserver } from "#protocol/messages/supervision";
+import type {
+  HostPort,
+  HostPortOpener,
+  PodAnnouncements,
+  PortReserver,
+} from "#protocol/messages/supervision";
 import { ELECTED, groupOf, INGRESS } from "#protocol/names/component-names";
 import { fromJsonPayload, toJsonPayload } from "#transport/json-payload";
 import { refusingUserErrors, type RpcServer } from "#transport/rpc-server";
@@ -13,6 +18,7 @@ import type { ClusterNodes } from "./nodes/cluster-nodes.ts";
 export interface SupervisionDeps {
   readonly components: Components;
   readonly images: ImageSupplier;
+  readonly traffic: PodAnnouncements;
   readonly nodes: ClusterNodes;
   readonly ingress: IngressController;
   readonly ports: PortReserver & HostPortOpener;
@@ -33,7 +39,7 @@ const hostPortOf = ({ service, port, target, node }: HostPortInit): HostPort => 
 /** Serves the calls that components make to the supervisor. */
 export function serveSupervision(
   server: RpcServer,
-  { components, images, nodes, ingress, ports }: SupervisionDeps,
+  { components, images, nodes, ingress, traffic, ports }: SupervisionDeps,
 ): void {
   /** Returns the calling component. Throws unless it is in one of the groups and has not been killed. */
   function admit({ component: name, instance }: Caller, ...groups: string[]): SupervisedProcess {
@@ -77,6 +83,11 @@ export function serveSupervision(
       admit(request, "container-runtime");
       const provided = await images.provideImage(fromJsonPayload(request.image ?? {}));
       return toJsonPayload(provided ?? null);
+    },
+    async announcePod(request) {
+      admit(request, "node-agent");
+      await traffic.announcePod(fromJsonPayload(request.metadata ?? {}), request.ip);
+      return {};
     },
     listNodes(caller) {
       admit(caller, "node-autoscaler");

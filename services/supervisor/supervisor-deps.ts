@@ -1,5 +1,6 @@
 import type { ComponentDeps } from "#base/component-deps";
 import type { SpeedHistory } from "#base/time";
+import type { KubeApi } from "#driver/kube-api";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
 import type { ImageSupplier } from "#protocol/messages/real-images";
 import type { SavedValue } from "#state/saved-value";
@@ -24,6 +25,8 @@ export interface SupervisorDeps extends ComponentDeps {
   readonly machines: Machines;
   readonly hostAccess: HostAccess;
   readonly images: ImageSupplier;
+  /** Makes a client of the cluster's own API. Only faults on traffic need one. */
+  readonly openApi: () => KubeApi;
   /** The paths that components are given, and the removal of a node's files. */
   readonly folder: Pick<StateFolder, "path" | "store" | "nodes" | "volumes" | "routes" | "clearNode">;
   readonly savedSpeedHistory: SavedValue<SpeedHistory>;

@@ -255,3 +255,22 @@ test("a page outlives its process, and says so meanwhile", async () => {
   // The browser logs each request that failed meanwhile.
   errors.splice(0, Infinity, ...errors.filter((error) => !error.startsWith("Failed to load resource")));
 });
+
+test("it gives a fault on traffic, shows what that struck, and heals it", async () => {
+  undoAfterTest({ type: "fault", verb: "heal", target: "demo/svc/web" });
+  const card = region("Faults on traffic");
+  await card.getByLabel("To").selectOption("demo/svc/web");
+  await card.getByLabel("Time").fill("soon");
+  await card.getByRole("button", { name: "Apply" }).click();
+  await shows(page.getByRole("status"), "the time must be a duration");
+  errors.splice(0);
+
+  await card.getByLabel("Time").fill("20ms");
+  await card.getByLabel("Jitter").fill("5ms");
+  await card.getByRole("button", { name: "Apply" }).click();
+  await shows(page.getByRole("status"), "kubedrill delay demo/svc/web 20ms --jitter 5ms → done");
+  await shows(card, /Has struck [1-9]\d* packets/);
+  const heal = button("Heal delay demo/svc/web by 20ms with 5ms of jitter");
+  await heal.click();
+  await heal.waitFor({ state: "detached" });
+});

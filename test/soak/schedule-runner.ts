@@ -12,6 +12,10 @@ import { job, NAMESPACE, WORKLOADS } from "./workloads.ts";
 /** How long a deposed leader is given to try its writes. A standby waits 6 s before it takes a silent holder's Lease. */
 const LEADERLESS_MS = 1500;
 
+/** A group may have no leader, and a target cannot be found while the API is down or it is being replaced. */
+const EXPECTED_REFUSAL =
+  /leader|cannot find the pods|cannot reach the API server|^api-server |there is no (Deployment|StatefulSet)/;
+
 export class ScheduleRunner {
   /** The ranges of revisions in which a group had no leader. See `deposedWrites`. */
   leaderlessPeriods = [];
@@ -54,13 +58,17 @@ export class ScheduleRunner {
     if (!(await (act ? act() : this.#requestFault(fault)))) return;
     this.findings.count("faults");
     this.findings.count(`faults: ${verb}`);
+    if (fault.options) this.findings.count("faults on traffic");
   }
 
-  async #requestFault({ verb, target, forMs, amount }) {
+  async #requestFault({ verb, target, forMs, amount, options }) {
     try {
-      return (await this.cluster.control.fault({ verb, target, forMs, amount })).length > 0;
+      return (
+        (await this.cluster.control.fault({ verb, target, namespace: NAMESPACE, forMs, amount, options }))
+          .length > 0
+      );
     } catch (error) {
-      if (error instanceof UserError && /leader/.test(error.message)) return false;
+      if (error instanceof UserError && EXPECTED_REFUSAL.test(error.message)) return false;
       this.findings.add("faults", [`${verb} ${target} failed: ${error.message}`]);
       return false;
     }

@@ -43,8 +43,28 @@ const WEIGHTED_FAULTS = [
   [2, "partition", NODES_AND_ZONES, LONG],
   [7, "delay", [...CLIENTS, "api-server"], SHORT],
   [9, "drop", [...CLIENTS, "nats", "nats", "nats"], [1000, 8000]],
+  ...["delay", "reject", "expire"].map((verb) => [1, verb, ["sa/default"], SHORT]),
   [3, "crash", [...API_AND_STORE, ...AGENTS, ...RUNTIMES, "nats", "proxy", "controllers/1", "scheduler/1"]],
   [3, "depose", ["controllers", "controllers", "scheduler", "scheduler", "hpa"]],
+];
+
+const PODS = ["svc/web", "svc/web", "deploy/rolling", "deploy/filler", "sts/ordered"];
+const PEERS = [undefined, undefined, "deploy/rolling", "zone/zone-b", "node/node-1"];
+
+/** Faults on traffic. A row also has the choices for `--from`. */
+const TRAFFIC_FAULTS = [
+  [4, "delay", [...PODS, "dns"], [1000, 8000], PEERS],
+  [3, "drop", [...PODS, "dns"], SHORT, PEERS],
+  [3, "partition", PODS, [1000, 8000], PEERS],
+  [3, "throttle", PODS, [1000, 8000], PEERS],
+  [1, "kill", ["dns"], SHORT, [undefined]],
+  ...["delay", "drop", "partition", "throttle"].map((verb) => [
+    1,
+    verb,
+    ["zone/zone-a", "node/node-3"],
+    SHORT,
+    ["zone/zone-b"],
+  ]),
 ];
 
 const EVERY_TARGET = [...API_AND_STORE, ...CLIENTS, ...RUNTIMES, ...NODES_AND_ZONES, "nats"];
@@ -61,12 +81,15 @@ const FAULTS = [
 const AMOUNTS = {
   duration: (choices) => choices.between(50, 1500),
   share: (choices) => choices.between(2, 10) / 10,
+  rate: (choices) => choices.between(1, 100) * 100_000,
 };
 
-function faultAt(atMs, choices, spare) {
-  const [verb, targets, lasts] = choices.weighted(FAULTS.map(([weight, ...fault]) => [weight, fault]));
+function faultAt(atMs, choices, { spare, traffic }) {
+  const rows = [...FAULTS, ...(traffic ? TRAFFIC_FAULTS : [])];
+  const [verb, targets, lasts, peers] = choices.weighted(rows.map(([weight, ...fault]) => [weight, fault]));
   const fault = { atMs, verb, target: choices.pick(targets) };
   if (lasts) fault.forMs = choices.between(...lasts);
+  if (peers) fault.options = { from: choices.pick(peers) };
   const parameter = isFaultVerb(verb) && definitionOf(verb).parameter;
   if (parameter) fault.amount = AMOUNTS[parameter.type](choices);
   const endsProcess = outageCausedBy(verb)?.endsProcesses || verb === "crash" || verb === "shutdown";
@@ -94,14 +117,14 @@ function changeAt(atMs, choices) {
 }
 
 /** Builds the schedule. Faults come 0.8 s apart on average, and overlap. Workloads change every four seconds or so. */
-export function scheduleOf({ seed, faults: count, spare = false }) {
+export function scheduleOf({ seed, faults: count, spare = false, traffic = true }) {
   const choices = seededChoices(seed);
   const faults = [];
   const changes = [];
   let endMs = 0;
   while (faults.length < count) {
     endMs += choices.between(100, 1500);
-    faults.push(faultAt(endMs, choices, spare));
+    faults.push(faultAt(endMs, choices, { spare, traffic }));
   }
   for (let atMs = 0; atMs < endMs; atMs += choices.between(500, 7500)) changes.push(changeAt(atMs, choices));
   return { faults, changes, endMs };
@@ -110,8 +133,15 @@ export function scheduleOf({ seed, faults: count, spare = false }) {
 export const linesOf = ({ faults, changes }) =>
   [...faults, ...changes]
     .sort((a, b) => a.atMs - b.atMs)
-    .map(({ atMs, verb, target, amount, forMs }) =>
-      [`${(atMs / 1000).toFixed(3).padStart(8)} s `, verb, target, amount, forMs && `for ${forMs} ms`]
+    .map(({ atMs, verb, target, amount, options, forMs }) =>
+      [
+        `${(atMs / 1000).toFixed(3).padStart(8)} s `,
+        verb,
+        target,
+        amount,
+        options?.from && `from ${options.from}`,
+        forMs && `for ${forMs} ms`,
+      ]
         .filter((part) => part !== undefined)
         .join(" "),
     );

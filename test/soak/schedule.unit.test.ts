@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { FAULT_VERBS, isProcessVerb } from "#faults/verbs";
+import { FAULT_VERBS } from "#faults/verbs";
 import { linesOf, scheduleOf } from "./schedule.ts";
 
 const targetsOf = ({ faults }, ...verbs) =>
@@ -20,8 +20,14 @@ test("everything is killed and paused, and every node is partitioned", () => {
   expect(targetsOf(schedule, "partition")).toEqual(expect.arrayContaining(machines));
 });
 
-test.each(FAULT_VERBS.filter(isProcessVerb))("%s is scheduled", (verb) => {
+test.each(FAULT_VERBS)("%s is scheduled", (verb) => {
   expect(targetsOf(scheduleOf({ seed: 1, faults: 500 }), verb)).not.toEqual([]);
+});
+
+test("traffic is struck only on a cluster that can have such faults", () => {
+  const countOn = (traffic) =>
+    scheduleOf({ seed: 1, faults: 500, traffic }).faults.filter(({ options }) => options).length;
+  expect([countOn(true) > 50, countOn(false)]).toEqual([true, 0]);
 });
 
 test("a sparing round lets the store, the API server and the first node live", () => {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { systemClock } from "#base/system-clock";
 import { KubeClient } from "#client/kube-client";
 import { SupervisorClient } from "#client/supervisor-client";
+import { rulesIn } from "#faults/rules";
 import * as resources from "#kube/resources";
 import { StateFolder } from "#state/state-folder";
 import { liveContact } from "#state/supervisor-contact";
@@ -54,10 +55,11 @@ export class SoakCluster {
 
   /** The components as the supervisor sees them, and the containers as the kernel does. */
   async processes() {
-    const { components } = await this.control.status();
+    const status = await this.control.status();
+    const { components } = status;
     const runtimes = components.filter(({ name }) => name.startsWith("container-runtime/"));
     this.processTree.refresh(new Map(runtimes.map(({ pid, name }) => [pid, name.split("/")[1]])));
-    return { components, containers: this.processTree.containers() };
+    return { components, rules: rulesIn(status), containers: this.processTree.containers() };
   }
 
   /** Reads the state that `convergenceProblems` checks. */

@@ -9,6 +9,7 @@ import { convergenceProblems } from "./checks/convergence.ts";
 import { unexpectedExits } from "./checks/deaths.ts";
 import { trendsOf } from "./checks/flatness.ts";
 import { deposedWrites } from "./checks/leaders.ts";
+import { lapsedFaults } from "./checks/lapses.ts";
 import { leftovers } from "./checks/leftovers.ts";
 import { runningTwice } from "./checks/placement.ts";
 import { ConfigMapWriter } from "./config-map-writer.ts";
@@ -87,9 +88,9 @@ class Soak {
 
   async #round(round) {
     const { cluster, findings } = this;
-    const schedule = scheduleOf(round);
     const violationsBefore = findings.violations.length;
     const { isolation } = this.settings;
+    const schedule = scheduleOf({ ...round, traffic: isolation !== "none" });
     const again = `make soak SEED=${round.seed} FAULTS=${round.faults} ISOLATION=${isolation}${round.spare ? " SPARE=1" : ""}`;
     this.schedules.push([`The round of seed ${round.seed} (${again}):`, ...linesOf(schedule)].join("\n"));
 
@@ -109,6 +110,7 @@ class Soak {
         deposedWrites(this.runner.leaderlessPeriods.splice(0), this.watchers.leadersWrites.splice(0)),
       );
       findings.add("crashes", unexpectedExits(cluster.logEntries("supervisor").filter(({ death }) => death)));
+      findings.add("traffic", lapsedFaults(cluster.logEntries("supervisor")));
     }
     findings.count("seeds");
     if (findings.violations.length === violationsBefore) this.schedules.pop();

@@ -38,11 +38,20 @@ class Setting<T> {
   }
 }
 
-export const linkStateOf = ({ apiFaultsJson, delayMs, dropShare, cut }: LinkInit): LinkState => ({
+export const linkStateOf = ({
+  apiFaultsJson,
+  delayMs,
+  dropShare,
+  cut,
+  held,
+  announcesPods,
+}: LinkInit): LinkState => ({
   apiFaultsJson: apiFaultsJson || undefined,
   delayMs: delayMs ?? 0,
   dropShare: dropShare ?? 0,
   cut: cut ?? false,
+  ...(held && { held }),
+  ...(announcesPods && { announcesPods }),
 });
 
 /** Adds the services that every component has to its server. The caller makes the server listen. */

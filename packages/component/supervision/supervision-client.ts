@@ -58,6 +58,9 @@ export function supervisionClient(message: LaunchMessage, rpc: RpcTransport): Su
       });
       return fromJsonPayload<ProvidedImage | null>(answer) ?? undefined;
     },
+    async announcePod(metadata, ip) {
+      await call(SupervisionService.announcePod, { ...caller, metadata: toJsonPayload(metadata), ip });
+    },
     listNodes: async () => fromJsonPayload(await call(SupervisionService.listNodes, caller)),
     async provisionNodes(pool, zones) {
       await call(SupervisionService.provisionNodes, { ...caller, pool, zones: [...zones] });

@@ -5,6 +5,7 @@ import { located } from "#input/validate";
 import { lostNodeDoubts } from "#judge/host-doubts";
 import { verdictOf } from "#judge/judge";
 import { missedFaultDoubt } from "#judge/missed-faults";
+import { missedRuleDoubt } from "#judge/missed-rules";
 import { proxiedServicesWarnings } from "#judge/proxied-services";
 import { isExpected } from "#kube/api-error";
 import { RECORD_FORMAT } from "#record/format";
@@ -100,9 +101,13 @@ async function runAndRecord(drill: Drill, cluster: StartedCluster, options: RunO
   // A drill that only waits has no check to carry this doubt.
   const missedFault =
     checks.length === 0 && !options.script ? missedFaultDoubt({ timeline, window }) : undefined;
+  // A rule may have been in force in no window that was judged.
+  const missedRule = checks.every(({ outcome }) => outcome === "pass")
+    ? missedRuleDoubt({ timeline, window })
+    : undefined;
   const doubts = [
     ...rules.doubts,
-    ...(missedFault === undefined ? [] : [missedFault]),
+    ...[missedFault, missedRule].filter((doubt) => doubt !== undefined),
     ...lostNodeDoubts(timeline, window),
     ...recorder.crashed.map((name) => `kubedrill's ${name} died, which the drill did not ask for`),
     ...(recorder.overflowed ? [`the run was too large to record: over ${MAX_ENTRIES} entries`] : []),

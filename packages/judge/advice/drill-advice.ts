@@ -5,12 +5,14 @@ import { podsBehind } from "../dependencies.ts";
 import { isOfRequests } from "../host-doubts.ts";
 import type { Evaluation, JudgeInput } from "../measurement.ts";
 import { secondsOf } from "../request-measures.ts";
-import { stateNow, type Advice, type RecordedPod, type Timeline } from "#record/record";
+import { linkAtFault } from "../traffic-faults.ts";
+import { stateNow, type Advice, type RecordedPod, type Timeline, type Window } from "#record/record";
 import { availabilityAdvice, blockingBudgetAdvice } from "./availability.ts";
 import { diagnosedAdvice } from "./diagnosed.ts";
+import { linkAdvice } from "./links.ts";
 import { capacityAdvice, requestAdvice } from "./requests.ts";
 import { restartAdvice } from "./restarts.ts";
-import type { Workload, Workloads } from "./workloads.ts";
+import { podsOfWorkload, type Workload, type Workloads } from "./workloads.ts";
 
 /** A key that is equal for advice about the same cause, whichever objects it is for. */
 export const causeKeyOf = ({ because, setting, change }: Advice): string =>
@@ -24,6 +26,14 @@ export const distinctAdvice = (advice: readonly Advice[]): Advice[] =>
 
 const ownersOf = (pods: readonly RecordedPod[], workloads: Workloads): Workload[] =>
   [...new Set(pods.map(({ workload, id }) => workload ?? id))].flatMap((id) => workloads.get(id) ?? []);
+
+/** More pods would not make up for a slow link. */
+function slownessAdvice(workload: Workload, timeline: Timeline, window: Window): Advice[] {
+  const [link] = podsOfWorkload(timeline, workload).flatMap(
+    (pod) => linkAtFault(timeline, pod, window) ?? [],
+  );
+  return link ? linkAdvice(workload, link) : [capacityAdvice(workload, timeline, window)];
+}
 
 function adviceForRequests(
   expectation: Expectation,
@@ -45,7 +55,7 @@ function adviceForRequests(
         ...requestAdvice({ timeline, workloads, window, load }),
       ];
       const isOnlySlow = expectation.type === "latency" && advice.length === 0;
-      return isOnlySlow ? served.map((workload) => capacityAdvice(workload, timeline, window)) : advice;
+      return isOnlySlow ? served.flatMap((workload) => slownessAdvice(workload, timeline, window)) : advice;
     });
 }
 

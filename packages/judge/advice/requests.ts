@@ -8,10 +8,12 @@ import { brokenDependencyOf } from "../dependencies.ts";
 import { secondsOf } from "../request-measures.ts";
 import { routingLagMs } from "../routes.ts";
 import { shutdownEnding } from "../shutdowns.ts";
+import { linkAtFault, type StruckLink } from "../traffic-faults.ts";
 import { during, idOf, indexOfPods, inForce, podIdIn, podNamedAt, withoutNamespace } from "#record/record";
 import type { Advice, RecordedLoad, RecordedPod, Timeline, Window } from "#record/record";
 import { envAndArgsOf } from "#record/recorder/mentions";
 import { availabilityAdvice } from "./availability.ts";
+import { linkAdvice } from "./links.ts";
 import { morePodsAdvice } from "./replicas.ts";
 import { servingContainerOf, type ServingContainer } from "./serving-container.ts";
 import { nodeShutdownAdvice, shutdownAdvice } from "./shutdown.ts";
@@ -60,9 +62,21 @@ function failuresOf({ timeline, window, load }: Requests): Failure[] {
     });
 }
 
+const linkBehind = (
+  { pod, atMs, cause }: Omit<Failure, "count">,
+  timeline: Timeline,
+): StruckLink | undefined => linkAtFault(timeline, pod, { fromMs: atMs, toMs: atMs + SLACK_MS }, cause);
+
 /** The state of the pod that a request failed at, which decides the advice. */
 type FailureKind =
-  "dependency-down" | "node-shutdown" | "down" | "terminating" | "slow" | "just-started" | "error-status";
+  | "faulty-link"
+  | "dependency-down"
+  | "node-shutdown"
+  | "down"
+  | "terminating"
+  | "slow"
+  | "just-started"
+  | "error-status";
 
 function failureKindOf(
   { pod, atMs, cause }: Failure,
@@ -71,7 +85,8 @@ function failureKindOf(
   const broken =
     /^(status|timeout)$/.test(cause) &&
     brokenDependencyOf(timeline, pod, { fromMs: atMs, toMs: atMs + SLACK_MS });
-  if (broken && broken.isKnown) return "dependency-down";
+  const link = linkBehind({ pod, atMs, cause }, timeline);
+  if (broken && broken.isKnown) return link ? "faulty-link" : "dependency-down";
   const hasEnded = /^(succeeded|failed)$/.test(inForce(pod.states, atMs + 2 * SLACK_MS)?.state ?? "");
   if (hasEnded && shutdownEnding(timeline, pod, atMs + SLACK_MS)) return "node-shutdown";
   const terminatingMs = pod.states.find(({ state }) => state === "terminating")?.atMs ?? Infinity;
@@ -98,6 +113,7 @@ function failureKindOf(
     pod.states[0]?.atMs ?? 0,
     ...pod.containers.flatMap(({ restartsAtMs }) => restartsAtMs.filter((ms) => ms <= atMs)),
   );
+  if (link) return "faulty-link";
   if (cause === "timeout") return "slow";
   if (startedMs >= sinceMs) return "just-started";
   if (broken) return "dependency-down";
@@ -244,6 +260,10 @@ export function requestAdvice(requests: Requests): Advice[] {
       return [notReadyAddressesAdvice(service, workload)];
     const count = sum(failures, (failure) => failure.count);
     switch (failureKindOf(first, requests)) {
+      case "faulty-link": {
+        const link = linkBehind(first, timeline);
+        return link ? linkAdvice(workload, link) : [];
+      }
       case "dependency-down":
         return dependencyAdvice(workload, first, requests);
       case "node-shutdown":

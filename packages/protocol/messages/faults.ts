@@ -16,6 +16,13 @@ export interface LinkState {
   readonly dropShare: number;
   /** Set if nothing gets through. Where nodes have no network of their own, this is their partition. */
   readonly cut: boolean;
+  /**
+   * Set just before the component is paused, and cleared after it resumes. Its traffic waits meanwhile, so that none
+   * escapes a fault that was set during the pause.
+   */
+  readonly held?: boolean;
+  /** Set for a node's agent while a fault on traffic names pods. It must then announce each pod that it starts. */
+  readonly announcesPods?: boolean;
 }
 
 export const HEALTHY_LINK: LinkState = { delayMs: 0, dropShare: 0, cut: false };

@@ -1,4 +1,5 @@
 // What components ask of the supervisor: the Supervision service in proto/component.proto, by kind of caller.
+import type { ObjectMeta } from "#kube/types";
 import type { Address } from "../names/network.ts";
 import type { NodeConfig } from "../settings/cluster-config.ts";
 import type { ImageSupplier } from "./real-images.ts";
@@ -11,6 +12,11 @@ export interface LeaderAnnouncer {
 export interface IdleReporter {
   /** Tells the supervisor to end this component until it is next needed. */
   readonly reportIdle: () => Promise<void>;
+}
+
+export interface PodAnnouncements {
+  /** Resolves once the faults on traffic cover the pod at this address. */
+  readonly announcePod: (metadata: ObjectMeta, ip: string) => Promise<void>;
 }
 
 export interface PortReservation {
@@ -74,4 +80,5 @@ export type Supervision = LeaderAnnouncer &
   HostPortOpener &
   IngressSwitch &
   ImageSupplier &
+  PodAnnouncements &
   CloudProvider;

@@ -73,6 +73,14 @@ export interface VerticalMinimum {
   readonly memoryBytes: number;
 }
 
+/** The latency that is always added between zones. */
+export interface ZoneLatency {
+  /** Absent for any two zones. */
+  readonly between?: readonly string[];
+  /** A duration in real time, which the speed does not shorten. */
+  readonly roundTripMs: number;
+}
+
 /** The paths of the programs that manage the kernel's packet rules and its tracked connections. */
 export interface NetfilterTools {
   readonly nft: string;
@@ -103,6 +111,8 @@ export interface ClusterConfig {
   /** A duration in real time, which the speed does not shorten. */
   readonly routingDelayMs: number;
   readonly ingress: IngressSettings;
+  /** Absent if none is added. Of two entries for one pair of zones, the later wins. */
+  readonly zoneLatency?: readonly ZoneLatency[];
   /** A duration in cluster time. */
   readonly metricsResolutionMs: number;
   /** Cluster time from a sample of usage to its being served. */

@@ -13,6 +13,7 @@ import { byName, Nodes } from "./nodes.tsx";
 import { NodePanel, PodPanel } from "./panels.tsx";
 import { Badge } from "./pods.tsx";
 import { Unavailable } from "./sections.tsx";
+import { Traffic } from "./traffic.tsx";
 import { WorkloadPanel, Workloads } from "./workloads.tsx";
 import "./page.css";
 import "./cluster.css";
@@ -166,6 +167,7 @@ function Page(): JSX.Element {
         </div>
         <aside class="column" onKeyDown={onKeyDown}>
           <Load services={[...live.services.values()]} loads={loads} />
+          <Traffic live={live} />
           <Workloads workloads={workloads} chosen={workload?.key} />
           <Detail live={live} selection={selection} workload={workload} />
         </aside>

@@ -1,10 +1,13 @@
 // Turns the supervisor's reports into rows and notices. It knows the state of processes, which Kubernetes learns later
 // or never.
+import { describeFault } from "#faults/request";
+import { impactText, isInForce, rulesIn } from "#faults/rules";
 import { remediesFor } from "#faults/verbs";
+import { remedyOf } from "#faults/written-request";
 import type { RunningLoadInit } from "#proto/load";
 import type { ClusterStatus, ComponentStatusInit } from "#proto/supervisor";
 import { agentOf, isElected, nodeOf, runtimeOf } from "#protocol/names/component-names";
-import type { LoadRow, ComponentRow, FaultState } from "../protocol.ts";
+import type { LoadRow, ComponentRow, FaultState, RuleRow } from "../protocol.ts";
 
 export interface NodeProcesses extends FaultState {
   readonly zone: string;
@@ -61,6 +64,16 @@ export const loadRow = (load: RunningLoadInit): LoadRow => ({
   sent: load.sent ?? 0,
   failed: load.failed ?? 0,
 });
+
+export const ruleRows = (status: ClusterStatus): RuleRow[] =>
+  rulesIn(status)
+    .filter(isInForce)
+    .map((rule) => ({
+      id: rule.id,
+      text: describeFault(rule),
+      impact: impactText(rule),
+      remedy: { type: "fault", ...remedyOf(rule) },
+    }));
 
 export interface Notices {
   readonly texts: readonly string[];

@@ -2,7 +2,7 @@ import type { ComponentDeps } from "#base/component-deps";
 import { realSeconds, type ClusterDuration } from "#base/time";
 import type { ApiClient } from "#component/api-client";
 import type { EventNote, EventRecorder } from "#component/event-recorder";
-import type { Container, Node } from "#kube/types";
+import type { Container, Node, Pod } from "#kube/types";
 import type { PodNetwork } from "#pod-network/pod-network";
 import type { Capabilities } from "#protocol/settings/isolation";
 import type { ClusterObjects } from "../cluster-objects.ts";
@@ -28,6 +28,8 @@ export interface NodeContext extends ComponentDeps {
   readonly node: () => Node;
   readonly runtime: RuntimeClient;
   readonly prober: Prober;
+  /** Resolves once the faults on traffic cover the pod. Absent on a node whose pods send no packets. */
+  readonly announcePod?: (pod: Pod, ip: string | undefined) => Promise<void>;
   readonly traits: RuntimeTraits;
   readonly statusDeduplicator: StatusDeduplicator;
   readonly api: Pick<ApiClient, "createSubresource">;

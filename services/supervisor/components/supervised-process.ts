@@ -119,11 +119,13 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     // A component that has no process now is not paused when it gets one.
     this.paused = this.pid !== undefined;
     if (this.paused) this.process?.signal("SIGSTOP");
+    else this.releaseLink();
   }
 
   resume(): void {
     this.paused = false;
     this.process?.signal("SIGCONT");
+    this.releaseLink();
   }
 
   /** Changes the faults on the component's link. Returns false if they were so already. */
@@ -240,8 +242,14 @@ export class SupervisedProcess extends EventEmitter<ProcessEvents> {
     if (this.instance === instance) {
       this.openCalls = undefined;
       this.paused = false;
+      this.releaseLink();
     }
     return cause;
+  }
+
+  /** Ends the hold that came with a pause. */
+  private releaseLink(): void {
+    if (this.link.held) this.impair({ held: false });
   }
 
   private scheduleRestart(cause: string, since: Moment): void {

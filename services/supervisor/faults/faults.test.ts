@@ -9,6 +9,7 @@ const NODE = { name: "a", zone: "east" };
 function fakeProcess(name) {
   const process = {
     name,
+    spec: { kind: "service" },
     state: "running",
     pid: 1,
     paused: false,
@@ -43,7 +44,11 @@ function setUp() {
     powerOff: async () => {},
   };
   const deps = testDeps();
-  const components = { all, get: (name) => all.find((process) => process.name === name) };
+  const components = {
+    all,
+    flushed: async () => {},
+    get: (name) => all.find((process) => process.name === name),
+  };
   const faults = new Faults(components, () => [NODE], { machineOf: () => machine }, deps);
   return {
     all,

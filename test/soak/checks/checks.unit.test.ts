@@ -6,6 +6,7 @@ import { DELETED, lostWrites } from "./durability.ts";
 import { trendsOf } from "./flatness.ts";
 import { violationsInEvent, violationsInList } from "./history.ts";
 import { writerOf, deposedWrites } from "./leaders.ts";
+import { lapsedFaults } from "./lapses.ts";
 import { leftovers } from "./leftovers.ts";
 import { overcommitted, runningTwice } from "./placement.ts";
 
@@ -210,4 +211,9 @@ describe("flatness", () => {
     expect(trends("memory of x", [1, 1, 1, 1, 1, 1, 1, 1])).toEqual([]);
     expect(trends("memory of x", [0, 0, 0, 0, 1, 1, 1, 1, 1])).toEqual([]);
   });
+});
+
+test("a fault on traffic that lapsed is caught", () => {
+  const entries = [{ msg: "delay" }, { msg: "a delay line died; restarting it", cause: "EIO" }];
+  expect(lapsedFaults(entries)).toEqual(["a delay line died; restarting it: EIO"]);
 });

@@ -47,7 +47,7 @@ function processProblems(pods, containers) {
 
 /** Lists the ways in which the cluster has not converged. A Job is gone once it has finished and its TTL has passed. */
 export function convergenceProblems(state) {
-  const { components, nodes, workloads, jobs, containers } = state;
+  const { components, nodes, workloads, jobs, containers, rules = [] } = state;
   // The agent may refuse a pod, which then stays as Failed until someone deletes it.
   const pods = state.pods.filter((pod) => pod.status.phase !== "Failed" || !isLive(pod));
   const isHealthy = (node) => conditionOf(node, "Ready")?.status === "True" && !node.spec.taints?.length;
@@ -55,6 +55,7 @@ export function convergenceProblems(state) {
     ...components
       .filter(({ state, impairments }) => !["running", "idle"].includes(state) || impairments?.length)
       .map(({ name, state, impairments = [] }) => `${name} is ${[state, ...impairments].join(", ")}`),
+    ...rules.filter(({ toMs }) => !toMs).map(({ verb, target }) => `${verb} ${target} is still in force`),
     ...nodes.filter((node) => !isHealthy(node)).map((node) => `${nameOf(node)} is not ready, or is tainted`),
     ...workloads.flatMap((workload) => workloadProblems(workload, { nodes, pods })),
     ...jobs.map((job) => `Job ${nameOf(job)} is still there`),

@@ -84,6 +84,7 @@ async function create(
     checkRunAsNonRoot(context.state.pod, container, image.user ?? undefined);
     const nodeMemoryBytes = toUnits(context.node.node().status.capacity?.memory);
     const oomScoreAdj = oomScoreAdjOf(context.state.pod, container, nodeMemoryBytes);
+    await context.node.announcePod?.(context.state.pod, context.runtimeCache.sandbox?.ip);
     signal.throwIfAborted();
     status = await context.node.runtime.startContainer({ ...spec, oomScoreAdj });
   } catch (error) {

@@ -1,6 +1,8 @@
+import { isApiClient } from "#faults/targets";
 import { isRuntime } from "#protocol/names/component-names";
 import type { SupervisedProcess } from "../../components/supervised-process.ts";
 import { isOnAnyOf, type EffectContext, type FaultEffect } from "./effect.ts";
+import { API_SERVER, impair } from "./links.ts";
 
 const runtimesIn = (processes: readonly SupervisedProcess[]): SupervisedProcess[] =>
   processes.filter(({ name }) => isRuntime(name));
@@ -25,6 +27,19 @@ async function setPodsFrozen(
     });
 }
 
+/** A stopped process cannot be told of a delay or a drop, and would make its first calls without it as it resumed. */
+async function holdLinks(
+  processes: readonly SupervisedProcess[],
+  { components }: EffectContext,
+): Promise<void> {
+  // The link of a hollow agent is in a process that is not stopped.
+  const linked = processes.filter(
+    ({ name, spec, state }) =>
+      (isApiClient(name) || name === API_SERVER) && spec.kind !== "hollow" && state === "running",
+  );
+  await components.flushed(impair(linked, { held: true }));
+}
+
 /** Stops processes with SIGSTOP. On a paused node the pods stop too, and no packet is answered. */
 export const pause: FaultEffect = {
   async apply({ nodes, processes }, context) {
@@ -32,6 +47,7 @@ export const pause: FaultEffect = {
     const running = processes.filter(
       (process) => (process.pid !== undefined && !process.paused) || isOnPausedNode(process),
     );
+    await holdLinks(running, context);
     for (const process of running) if (!isRuntime(process.name)) process.pause();
     await Promise.all(
       runtimesIn(running).map(async (runtime) => {
