@@ -7,6 +7,7 @@ import daemonSets from "./daemon-sets.ts";
 import garbage from "./garbage.ts";
 import images from "./images.ts";
 import jobs from "./jobs.ts";
+import limits from "./limits.ts";
 import nodes from "./nodes.ts";
 import podAdmission from "./pod-admission.ts";
 import pods from "./pods.ts";
@@ -33,6 +34,7 @@ const AREAS = {
   pods,
   security,
   images,
+  limits,
   nodes,
   webhooks,
   cel,
