@@ -45,6 +45,13 @@ export const resourceKeys = {
   evictionMinimumReclaim: bySignal(level).optional(),
   evictionMaxPodGracePeriod: between(0, 86_400).int().optional(),
   evictionPressureTransitionPeriod: period.optional(),
+  maxProcesses: between(1, 2 ** 22)
+    .int()
+    .optional(),
+  hostDiskReserve: size.optional(),
+  maxLayerMemory: scalar("a size from 1Mi to 1Pi", (text) =>
+    within(toUnits(text), 2 ** 20, MAX_BYTES),
+  ).optional(),
 };
 
 type Written = z.output<z.ZodObject<typeof resourceKeys>>;
@@ -59,6 +66,11 @@ export function resourceSettingsOf(written: Written): ResourceSettings | undefin
     inodes: written.inodes,
     hugePages: amounts(written.hugePages, "hugepages-"),
     reserved: addAmounts(amounts(written.systemReserved), amounts(written.kubeReserved)),
+    hostCaps: {
+      maxProcesses: written.maxProcesses,
+      diskReserveBytes: written.hostDiskReserve,
+      layerMemoryBytes: written.maxLayerMemory,
+    },
     eviction: {
       hard: written.evictionHard,
       soft: written.evictionSoft,

@@ -3,7 +3,7 @@ import { epochMsOf } from "#base/time";
 import { plural } from "#base/words";
 import { allContainers, containerStatusesOf, isSidecar } from "#kube/pods";
 import type { ContainerStateTerminated, Pod } from "#kube/types";
-import { startErrorCause } from "#protocol/messages/start-errors";
+import { OWN_CAP, startErrorCause } from "#protocol/messages/start-errors";
 import { asWarning, stuck, withPathPrefix, waiting, type Finding, type OptionalLine } from "./finding.ts";
 import { kubectl } from "./phrases.ts";
 import {
@@ -76,6 +76,12 @@ function startErrorFinding(name: string, message: string, evidence: readonly Opt
   }
 }
 
+function memoryVolumeLine({ spec }: Pod): OptionalLine {
+  const names =
+    spec.volumes?.flatMap(({ name, emptyDir }) => (emptyDir?.medium === "Memory" ? name : [])) ?? [];
+  return names.length > 0 && `the files in volume ${names.join(", ")} count as memory, and outlast a restart`;
+}
+
 function exitFinding(context: ContainerContext, exit: ContainerStateTerminated): Finding {
   const { view, pod, container, status } = context;
   const { exitCode, reason = "", message, startedAt, finishedAt } = exit;
@@ -91,11 +97,21 @@ function exitFinding(context: ContainerContext, exit: ContainerStateTerminated):
     return stuck(
       "oom-kill",
       `Container ${container.name} was OOM-killed ${limit ? `at its memory limit of ${limit}` : "when its node ran out of memory"}`,
-      [...evidence, standInLine(context)],
+      [...evidence, memoryVolumeLine(pod), standInLine(context)],
       [
         limit
           ? "Raise resources.limits.memory above the app's peak. If its use only grows, that is a leak, and a higher limit only delays the kill."
           : "Set resources.requests.memory to what it uses, so that it is scheduled to a node with room.",
+      ],
+    );
+  }
+  if (message?.startsWith(OWN_CAP)) {
+    return stuck(
+      "crash",
+      `Container ${container.name} passed a cap with which kubedrill protects this machine`,
+      evidence,
+      [
+        "If the app should do that, change the node's setting in the cluster file. Kubernetes would not have killed it.",
       ],
     );
   }

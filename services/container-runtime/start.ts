@@ -5,7 +5,6 @@ import { AddressPool } from "#pod-network/pod-addresses";
 import { RuntimeService } from "#proto/node";
 import type { RuntimeLaunch } from "#protocol/messages/launch";
 import { allowsManifestCommands } from "#protocol/settings/isolation";
-import { podMemoryBytes } from "#protocol/settings/node-resources";
 import { DiskMeter } from "./disk/disk-meter.ts";
 import { handleFaults } from "./faults.ts";
 import { ImageService } from "./images/image-service.ts";
@@ -56,7 +55,7 @@ export async function start(deps: ServiceDeps<RuntimeLaunch>): Promise<void> {
     allowsManifestCommands: allowsManifestCommands(cluster),
     images,
     processIndex,
-    enforcer: new LimitEnforcer(clock, processIndex, launch.node.cpuMillis, podMemoryBytes(launch.node)),
+    enforcer: new LimitEnforcer(clock, processIndex, launch.node, directory),
     disk: new DiskMeter(clock, directory, state),
     pipes,
     broadcast: (change) => broadcaster.broadcast(change),

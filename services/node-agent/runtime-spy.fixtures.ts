@@ -17,6 +17,8 @@ export class RuntimeSpy {
   memory = {};
   /** The files that disk samples report, for as long as their pod's sandbox runs. */
   files = [];
+  /** The files in memory that ended containers are reported to have left, while their pod's sandbox runs. */
+  leftInMemory = [];
   /** The loopback ports that a sandbox is reported to have once a container has started in it. */
   loopbackPorts;
   #specs = new Map();
@@ -123,11 +125,12 @@ export class RuntimeSpy {
       ...each,
       memoryBytes: this.memory[each.podUid] ?? 0,
     }));
-    const files = this.files.filter((file) =>
-      this.sandboxes.some(({ podUid, running }) => running && podUid === file.podUid),
-    );
+    const isOfRunningPod = (each) =>
+      this.sandboxes.some(({ podUid, running }) => running && podUid === each.podUid);
+    const [files, leftInMemory] = [this.files, this.leftInMemory].map((list) => list.filter(isOfRunningPod));
+    const memoryBytes = sumOf(containers, "memoryBytes") + sumOf(leftInMemory, "bytes");
     const disk = { bytes: sumOf(files, "bytes"), inodes: sumOf(files, "inodes"), files };
-    return new NodeUsage({ ...sample, containers, memoryBytes: sumOf(containers, "memoryBytes"), disk });
+    return new NodeUsage({ ...sample, containers, memoryBytes, leftInMemory, disk });
   }
 
   #statusOf(id) {

@@ -19,7 +19,7 @@ beforeAll(async () => {
   const images = [
     { match: "mine", command: ["sh"], directory: join(home, "project"), useManifestCommand: true },
   ];
-  await cluster.up({ nodes: 1, images, hostPorts: [database.address().port] });
+  await cluster.up({ nodes: [{ maxProcesses: 256 }], images, hostPorts: [database.address().port] });
 });
 afterAll(() => {
   database.close();

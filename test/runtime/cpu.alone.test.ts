@@ -40,6 +40,27 @@ describe.concurrent.each(ISOLATIONS)("with isolation %s", (mode) => {
     expect((await exec).exitCode).toBe(137);
   });
 
+  test.sequential.runIf(mode === "namespaces")(
+    "a CPU limit holds children that nobody waits for",
+    async () => {
+      // Each child burns 15 ms. The parent adds up what they report, which kubedrill has no part in.
+      const program = `import os, signal, time
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+def burn(seconds):
+  start, used = time.time(), -time.process_time()
+  while time.time() - start < seconds:
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+      while time.process_time() < 0.015: pass
+      os.write(writer, str(time.process_time()).encode()); os._exit(0)
+    os.close(writer); used += float(os.read(reader, 99)); os.close(reader)
+  return 1000 * (used + time.process_time()) / (time.time() - start)
+burn(1); print(burn(4))`;
+      const spec = { image: "debian", resources: { cpuLimitMillis: 100 } };
+      expectWithin(0.25, Number(await node.output(["python3", "-c", program], spec)), 100);
+    },
+  );
+
   test.sequential.runIf(mode === "namespaces")("a pod's limit holds its containers together", async () => {
     const { podUid } = await node.pod();
     const limit = { cpuLimitMillis: 200 };

@@ -13,7 +13,11 @@ const GROW = "awk 'BEGIN { for (i = 0; ; i++) kept[i] = sprintf(\"%1000d\", i) }
 describe.each(ISOLATIONS)("with isolation %s", (mode) => {
   let node;
   beforeAll(async () => {
-    node = await TestNode.start(mode, { cpuMillis: CAPACITY_MILLIS, memoryBytes: 200 * MIB });
+    node = await TestNode.start(mode, {
+      cpuMillis: CAPACITY_MILLIS,
+      memoryBytes: 200 * MIB,
+      hostCaps: { maxProcesses: 300 },
+    });
   });
   afterEach(() => node.removePods());
   afterAll(() => node.stop());
@@ -77,11 +81,11 @@ describe.each(ISOLATIONS)("with isolation %s", (mode) => {
     expect((await node.usage(guarded))[0].memoryBytes).toBeGreaterThan(150 * MIB);
   });
 
-  test("too many processes kill the container, and the message says so", async () => {
+  test("too many processes kill the container, and the message says that the cap is ours", async () => {
     const container = await node.run("for i in $(seq 400); do sleep 100 & done; wait");
     expect(await node.exitOf(container)).toMatchObject({
       code: 137,
-      message: "killed for running more than 256 processes",
+      message: expect.stringMatching(/kubedrill's own.*more than 300 processes.*maxProcesses/),
     });
   });
 });

@@ -70,6 +70,7 @@ export class TestNode {
       unprivileged = false,
       oneId = unprivileged,
       setUp = "",
+      hostCaps = {},
     } = {},
   ) {
     const node = new TestNode();
@@ -95,7 +96,7 @@ export class TestNode {
         unknownImages: "stand-in",
         ...cluster(node),
       },
-      node: { name: "node-1", index: 1, cpuMillis, memoryBytes },
+      node: { name: "node-1", index: 1, cpuMillis, memoryBytes, resources: { hostCaps } },
       runtime: isolation === "none" ? node.endpoint : { ...node.endpoint, port: RUNTIME_PORT },
       directory: join(node.state, "node-1"),
       volumesDirectory: join(node.state, "volumes"),
@@ -211,8 +212,11 @@ export class TestNode {
     });
   }
 
-  exitOf({ id }) {
-    return waitFor("the container to exit", () => this.containers.get(id)?.exit, { intervalMs: 10 });
+  exitOf({ id }, { timeoutMs } = {}) {
+    return waitFor("the container to exit", () => this.containers.get(id)?.exit, {
+      intervalMs: 10,
+      timeoutMs,
+    });
   }
 
   async logs({ id }, options = {}) {

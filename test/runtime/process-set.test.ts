@@ -25,7 +25,7 @@ describe.each(TABLES)("sampled through $name", ({ open }) => {
     await waitFor("both to be measured", () => {
       index.discover();
       set.sample();
-      return set.size === 2 && set.cpuMs > 0 && set.memoryBytes > 0;
+      return set.size === 2 && set.cpuMs > 0 && set.memory.boundBytes > 0;
     });
 
     const stopped = () => processesWith(seconds).filter(({ state }) => state === "T").length;

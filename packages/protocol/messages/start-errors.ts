@@ -7,3 +7,6 @@ export function startErrorCause(message: string): "sandbox" | "command" | "confi
   if (message.includes(SANDBOX_FAILURE)) return "sandbox";
   return message.includes('exec: "') ? "command" : "configuration";
 }
+
+/** How the termination message begins when a container has passed a cap that protects the host. */
+export const OWN_CAP = "killed by a cap of kubedrill's own, which Kubernetes does not have";

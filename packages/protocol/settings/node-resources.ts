@@ -41,6 +41,17 @@ export interface ResourceSettings {
   /** The sum of the kubelet's `systemReserved` and `kubeReserved`. */
   readonly reserved?: Amounts;
   readonly eviction?: EvictionSettings;
+  readonly hostCaps?: Partial<HostCaps>;
+}
+
+/** The caps that protect the host from a node's containers. Kubernetes has none of them. */
+export interface HostCaps {
+  /** For each container, zombies included. */
+  readonly maxProcesses: number;
+  /** The free space on the host's disk that containers may not use up. */
+  readonly diskReserveBytes: number;
+  /** What a pod may write outside its volumes, on a host where that must be kept in memory. */
+  readonly layerMemoryBytes: number;
 }
 
 export type NodeSize = Pick<NodeConfig, "cpuMillis" | "memoryBytes" | "maxPods" | "resources">;
@@ -49,6 +60,12 @@ const DEFAULT_DISK_BYTES = 100 * 2 ** 30;
 /** The default ratio of ext4. */
 const BYTES_PER_INODE = 16_384;
 const DEFAULT_MEMORY_MARGIN = 100 * 2 ** 20;
+
+export const hostCapsOf = ({ resources }: Pick<NodeSize, "resources">): HostCaps => ({
+  maxProcesses: resources?.hostCaps?.maxProcesses ?? 10_000,
+  diskReserveBytes: resources?.hostCaps?.diskReserveBytes ?? 2 * 2 ** 30,
+  layerMemoryBytes: resources?.hostCaps?.layerMemoryBytes ?? 4 * 2 ** 30,
+});
 
 const diskBytesOf = ({ resources }: NodeSize): number => resources?.diskBytes ?? DEFAULT_DISK_BYTES;
 

@@ -1,20 +1,30 @@
 import type { ResourcesInit } from "#proto/node";
+import type { MeasuringPurpose } from "../processes/memory-meter.ts";
 import type { ProcessSet } from "../processes/process-set.ts";
+import type { CgroupFiles } from "./cgroup-files.ts";
 import { demandMillis, initialBudget, isSpent, nextCpuCheckMs, refill, spend } from "./cpu-budget.ts";
 import type { CpuBudget } from "./cpu-budget.ts";
 import type { Allowance, CpuClaim, PodClaim } from "./cpu-shares.ts";
 import { couldFill, updateTrend, isOverLimit, nextMemoryCheckMs, type MemoryTrend } from "./memory.ts";
 import type { CpuWindow } from "./starvation.ts";
 
-export const MAX_PROCESSES = 256;
+/** How often a container is sampled while it has children that nobody waits for. */
+const LOST_CHILD_CHECK_MS = 4;
+/** The least time between checks, for each process. It keeps sampling to about a tenth of a core. */
+const CHECK_PAUSE_MS = 0.1;
 
-export type LimitViolation = "memory" | "node-memory" | "processes";
+/** Why a container is killed. The last two are kubedrill's own caps, which protect the host. */
+export type LimitViolation = "memory" | "node-memory" | "processes" | "host-disk";
 
 /** The pod that a container shares limits with, and the container's rank for the OOM killer. */
 export interface LimiterSpec {
   readonly podUid: string;
   readonly podResources?: ResourcesInit | null;
   readonly oomScoreAdj: number;
+  /** The folders in memory that it can write to. */
+  readonly memoryFolders: readonly string[];
+  /** The files that tell it of its limits and usage. */
+  readonly cgroupFiles?: CgroupFiles;
 }
 
 /** Tracks one container's usage, and suspends or kills it to keep it within its limits. */
@@ -27,30 +37,30 @@ export class ContainerLimiter {
   dueAtMs = 0;
   /** The memory that its pod and its node have left. */
   sharedRoomBytes = Infinity;
+  /** The files in memory that are charged to it. */
+  fileBytes = 0;
   isKilled = false;
-  readonly pod: PodClaim & { readonly memoryLimitBytes: number };
+  readonly pod: PodClaim;
   readonly oomScoreAdj: number;
+  private readonly cgroupFiles?: CgroupFiles;
   private allowance: Allowance;
   private budget: CpuBudget;
   private memory: MemoryTrend;
   private exactBytes?: number;
+  private writtenBytes = 0;
   private sampledAtMs: number;
   private window = { cpuBeforeMs: 0, lateMs: 0, wasStopped: false };
 
   constructor(
     readonly processes: ProcessSet,
     public resources: ResourcesInit,
-    { podUid, podResources, oomScoreAdj }: LimiterSpec,
+    { podUid, podResources, oomScoreAdj, cgroupFiles }: LimiterSpec,
     private readonly onViolation: (violation: LimitViolation) => void,
     { capacityMillis, nowMs }: { readonly capacityMillis: number; readonly nowMs: number },
   ) {
-    const { cpuRequestMillis = 0, cpuLimitMillis = 0, memoryLimitBytes = 0 } = podResources ?? {};
-    this.pod = {
-      uid: podUid,
-      requestMillis: cpuRequestMillis,
-      limitMillis: cpuLimitMillis,
-      memoryLimitBytes,
-    };
+    const { cpuRequestMillis = 0, cpuLimitMillis = 0 } = podResources ?? {};
+    this.pod = { uid: podUid, requestMillis: cpuRequestMillis, limitMillis: cpuLimitMillis };
+    this.cgroupFiles = cgroupFiles;
     this.oomScoreAdj = oomScoreAdj;
     const millis = Math.min(resources.cpuLimitMillis || Infinity, capacityMillis);
     this.allowance = { millis, isLimit: millis === resources.cpuLimitMillis };
@@ -59,8 +69,13 @@ export class ContainerLimiter {
     this.sampledAtMs = nowMs;
   }
 
+  /** Its working set: an upper bound, unless it has been measured exactly since the last sample. */
   get memoryBytes(): number {
-    return this.exactBytes ?? this.memory.bytes;
+    return (this.exactBytes ?? this.processes.memory.boundBytes) + this.fileBytes;
+  }
+
+  get roomBytes(): number {
+    return (this.resources.memoryLimitBytes || Infinity) - this.memoryBytes;
   }
 
   get largestProcessBytes(): number {
@@ -74,7 +89,12 @@ export class ContainerLimiter {
   canSkipChecksFor(ms: number): boolean {
     if (couldFill(this.sharedRoomBytes, ms)) return false;
     const { cpuLimitMillis, memoryLimitBytes } = this.resources;
-    return !cpuLimitMillis && !memoryLimitBytes && this.budget.watchedPeriods === 0;
+    return (
+      !cpuLimitMillis &&
+      !memoryLimitBytes &&
+      this.budget.watchedPeriods === 0 &&
+      !this.processes.losesChildren
+    );
   }
 
   sample(nowMs: number): void {
@@ -83,23 +103,51 @@ export class ContainerLimiter {
     const cpuBeforeMs = processes.cpuMs;
     this.sampledAtMs = nowMs;
     if (processes.isSuspendedFor("throttled")) this.throttledMs += elapsedMs;
-    processes.sample();
+    processes.sample(processes.isSuspended ? 0 : elapsedMs);
     this.exactBytes = undefined;
     this.budget = spend(this.budget, processes.cpuMs - cpuBeforeMs, elapsedMs);
+  }
 
+  /** Kills the container if the last sample of its processes and files is above its memory limit. */
+  checkMemory(): void {
     const limitBytes = this.resources.memoryLimitBytes ?? 0;
-    this.memory = updateTrend(this.memory, processes.memoryBytes, nowMs);
-    if (isOverLimit(this.memoryBytes, limitBytes)) this.measureExactly();
+    this.memory = updateTrend(this.memory, this.memoryBytes, this.sampledAtMs);
+    if (isOverLimit(this.memoryBytes, limitBytes)) this.measureExactly("to-enforce");
     if (isOverLimit(this.memoryBytes, limitBytes)) this.kill("memory");
-    else if (processes.size > MAX_PROCESSES) this.kill("processes");
+  }
+
+  resize(resources: ResourcesInit): void {
+    this.resources = resources;
+    this.cgroupFiles?.setLimits(resources);
+  }
+
+  /** Brings the container's cgroup files up to date with the last sample. */
+  showUsage(): void {
+    if (!this.cgroupFiles) return;
+    const { processes, fileBytes, cpuPeriods, throttledPeriods, throttledMs } = this;
+    const memoryBytes = processes.memory.estimate(this.sampledAtMs) + fileBytes;
+    this.cgroupFiles.setUsage({
+      memoryBytes,
+      fileBytes,
+      cpuMs: processes.cpuMs,
+      cpuPeriods,
+      throttledPeriods,
+      throttledMs,
+    });
+  }
+
+  takeWrittenBytes(): number {
+    const before = this.writtenBytes;
+    this.writtenBytes = this.processes.writtenBytes().all + this.processes.mappedSharedBytes;
+    return this.writtenBytes - before;
   }
 
   /**
    * Replaces the sampled memory with an exact figure, which is slow to read. A sample counts pages that are shared
    * since a fork once for each process.
    */
-  measureExactly(): void {
-    this.exactBytes ??= this.processes.exactMemoryBytes();
+  measureExactly(purpose: MeasuringPurpose): void {
+    this.exactBytes ??= this.processes.memory.measure(purpose, this.sampledAtMs);
   }
 
   kill(violation: LimitViolation): void {
@@ -152,7 +200,9 @@ export class ContainerLimiter {
     const bytes = this.memoryBytes;
     const ceilingBytes = Math.min(this.resources.memoryLimitBytes || Infinity, bytes + this.sharedRoomBytes);
     const memoryCheckMs = nextMemoryCheckMs({ ...this.memory, bytes }, ceilingBytes, nowMs);
-    this.dueAtMs = reason ? Infinity : nowMs + Math.min(nextCpuCheckMs(this.budget), memoryCheckMs);
+    const childCheckMs = this.processes.losesChildren ? LOST_CHILD_CHECK_MS : Infinity;
+    const checkMs = Math.min(nextCpuCheckMs(this.budget), memoryCheckMs, childCheckMs);
+    this.dueAtMs = reason ? Infinity : nowMs + Math.max(checkMs, this.processes.size * CHECK_PAUSE_MS);
   }
 
   private reasonToSuspend(): "throttled" | "contended" | undefined {

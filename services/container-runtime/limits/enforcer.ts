@@ -1,12 +1,15 @@
 import type { Clock, Timer } from "#base/clock";
-import { sum } from "#base/collections";
+import { groupBy, sum } from "#base/collections";
 import { realMs } from "#base/time";
 import type { ResourcesInit } from "#proto/node";
+import { hostCapsOf, podMemoryBytes, type HostCaps, type NodeSize } from "#protocol/settings/node-resources";
 import type { ProcessIndex, ProcessSet } from "../processes/process-set.ts";
 import { PERIOD_MS } from "./cpu-budget.ts";
-import { byPod, shareNode } from "./cpu-shares.ts";
+import { shareNode } from "./cpu-shares.ts";
 import { ContainerLimiter, type LimitViolation, type LimiterSpec } from "./container-limiter.ts";
-import { enforceSharedLimit } from "./shared-memory.ts";
+import { freeBytesAt, HostDiskGuard, isInMemory } from "./host-disk.ts";
+import { MemoryFolders } from "./memory-folders.ts";
+import { enforceSharedLimit } from "./shared-limit.ts";
 import { starvedMs } from "./starvation.ts";
 
 const IDLE_CHECK_PERIODS = 5;
@@ -18,21 +21,43 @@ const SLACK_MS = 1.5;
 /** The window over which starvation is measured. Waiting that a container makes up for within it costs nothing. */
 const WINDOW_MS = 1000;
 
+/** The memory that a pod's containers share. */
+interface PodMemory {
+  /** 0 if the pod has no limit. */
+  limitBytes: number;
+  readonly folders: MemoryFolders;
+}
+
 /** Enforces the CPU and memory limits of a node's containers, and the node's capacity, by sampling on one timer. */
 export class LimitEnforcer {
+  readonly caps: HostCaps;
   private readonly containers = new Set<ContainerLimiter>();
+  private readonly pods = new Map<string, PodMemory>();
+  private readonly capacityMillis: number;
+  private readonly memoryBytes: number;
+  private readonly hostDisk: HostDiskGuard;
   private periodStartMs = 0;
   private endedCpuMs = 0;
   private windowStartMs = 0;
   private allStarvedMs = 0;
   private timer?: Timer;
 
+  /** `disk` is the node's folder. */
   constructor(
     private readonly clock: Clock,
     private readonly index: ProcessIndex,
-    private readonly capacityMillis: number,
-    private readonly memoryBytes: number,
-  ) {}
+    node: NodeSize,
+    disk: string,
+  ) {
+    this.caps = hostCapsOf(node);
+    this.capacityMillis = node.cpuMillis;
+    this.memoryBytes = podMemoryBytes(node);
+    this.hostDisk = new HostDiskGuard(
+      () => freeBytesAt(disk),
+      this.caps.diskReserveBytes,
+      isInMemory(disk) ? "all" : "toDisk",
+    );
+  }
 
   /** The CPU time used by all the containers that have run on this node. */
   get cpuMs(): number {
@@ -62,16 +87,49 @@ export class LimitEnforcer {
       this.periodStartMs = nowMs;
       this.windowStartMs = nowMs;
     }
+    const pod = this.pods.get(spec.podUid) ?? { limitBytes: 0, folders: new MemoryFolders() };
+    pod.limitBytes = resources.podMemoryLimitBytes ?? 0;
+    pod.folders.addWriter(limiter, spec.memoryFolders);
+    this.pods.set(spec.podUid, pod);
     this.containers.add(limiter);
     limiter.enforce(nowMs);
     this.scheduleTick();
     return limiter;
   }
 
-  remove(limiter: ContainerLimiter): void {
+  resize(limiter: ContainerLimiter, resources: ResourcesInit): void {
+    limiter.resize(resources);
+    const pod = this.pods.get(limiter.pod.uid);
+    if (pod) pod.limitBytes = resources.podMemoryLimitBytes ?? 0;
+  }
+
+  /**
+   * Stops tracking a container that has exited, and leaves its files in memory to its pod. Returns whether they had
+   * filled its limit. The kernel would then have killed it, where here it may have failed a write or finished first.
+   */
+  remove(limiter: ContainerLimiter): { readonly ranOutOfMemory: boolean } {
+    const pod = this.pods.get(limiter.pod.uid);
+    pod?.folders.sample();
+    const roomBytes = (pod?.limitBytes || Infinity) - (pod?.folders.leftBytes ?? 0);
+    const limitBytes = Math.min(limiter.resources.memoryLimitBytes || Infinity, roomBytes);
+    pod?.folders.removeWriter(limiter);
     const wasTracked = this.containers.delete(limiter);
     if (wasTracked) this.endedCpuMs += limiter.processes.cpuMs;
     if (this.containers.size === 0) this.timer?.cancel();
+    return { ranOutOfMemory: limiter.fileBytes > 0 && limiter.fileBytes >= limitBytes };
+  }
+
+  /** Forgets a pod whose memory folders are gone. */
+  removePod(podUid: string): void {
+    this.pods.delete(podUid);
+  }
+
+  /** The files in memory that ended containers have left behind, for each pod that has any. */
+  leftFiles(): { readonly podUid: string; readonly bytes: number }[] {
+    return [...this.pods].flatMap(([podUid, { folders }]) => {
+      const bytes = folders.leftBytes;
+      return bytes > 0 ? { podUid, bytes } : [];
+    });
   }
 
   /** Samples every container now. */
@@ -87,7 +145,15 @@ export class LimitEnforcer {
     );
     this.index.discover();
     for (const limiter of due) limiter.sample(nowMs);
-    if (sampleAll) for (const limiter of due) limiter.measureExactly();
+    const endsWindow = periods > 0 && nowMs - this.windowStartMs >= WINDOW_MS - SLACK_MS;
+    // A short write can leave no sign in a sample, so the folders of quiet pods are measured once in each window.
+    const writers = due.filter(({ processes }) => sampleAll || endsWindow || processes.wasActive);
+    for (const uid of new Set(writers.map(({ pod }) => pod.uid))) this.pods.get(uid)?.folders.sample();
+    for (const limiter of due) {
+      if (sampleAll) limiter.measureExactly("to-report");
+      limiter.checkMemory();
+      if (limiter.processes.size > this.caps.maxProcesses) limiter.kill("processes");
+    }
     this.enforceSharedMemoryLimits();
     if (periods > 0) {
       const lateMs = Math.max(0, nowMs - this.periodStartMs - PERIOD_MS);
@@ -96,19 +162,28 @@ export class LimitEnforcer {
       shareNode(this.capacityMillis, claims).forEach((share, at) =>
         due[at]?.startPeriod(share, periods, lateMs),
       );
+      for (const limiter of this.hostDisk.offenders(due, nowMs)) limiter.kill("host-disk");
     }
     for (const limiter of due) limiter.enforce(nowMs);
-    if (periods > 0 && nowMs - this.windowStartMs >= WINDOW_MS - SLACK_MS) this.endWindow(due, nowMs);
+    if (periods > 0) for (const limiter of due) limiter.showUsage();
+    if (endsWindow) this.endWindow(due, nowMs);
     this.scheduleTick();
   }
 
   private enforceSharedMemoryLimits(): void {
     const all = [...this.containers];
     for (const limiter of all) limiter.sharedRoomBytes = Infinity;
-    for (const [, members] of byPod(all.filter(({ pod }) => pod.memoryLimitBytes > 0))) {
-      enforceSharedLimit(members, members[0]?.pod.memoryLimitBytes ?? Infinity, "memory");
+    for (const [uid, members] of groupBy(all, ({ pod }) => pod.uid)) {
+      const pod = this.pods.get(uid);
+      if (pod?.limitBytes)
+        enforceSharedLimit(
+          members,
+          { limitBytes: pod.limitBytes, leftBytes: pod.folders.leftBytes },
+          "memory",
+        );
     }
-    enforceSharedLimit(all, this.memoryBytes, "node-memory");
+    const leftBytes = sum(this.pods.values(), ({ folders }) => folders.leftBytes);
+    enforceSharedLimit(all, { limitBytes: this.memoryBytes, leftBytes }, "node-memory");
   }
 
   private endWindow(all: readonly ContainerLimiter[], nowMs: number): void {

@@ -7,7 +7,7 @@ import type { ContainerExitInit, ContainerSpec, ContainerStatusInit, ResourcesIn
 import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
 import { counter } from "#telemetry/metrics";
 import { refusal } from "#transport/rpc";
-import { exitStatusOf, failedStart, type ExitStatus } from "./exit-status.ts";
+import { exitStatusOf, failedStart, SIGKILL_EXIT_CODE, type ExitStatus } from "./exit-status.ts";
 import type { Environment } from "../images/program.ts";
 import { StandInControl } from "../images/stand-in-control.ts";
 import type { LimitViolation, ContainerLimiter } from "../limits/container-limiter.ts";
@@ -117,6 +117,7 @@ export class Container {
         security: spec.security ?? {},
         workingDir: spec.workingDir || program.image?.workingDir || "/",
         readOnlyRoot: spec.readOnlyRoot,
+        resources: this.resources,
         folder,
         terminationMessage: spec.terminationMessagePath
           ? { file, path: spec.terminationMessagePath }
@@ -156,7 +157,7 @@ export class Container {
 
   resize(resources: ResourcesInit): void {
     this.resources = resources;
-    if (this.running) this.running.limiter.resources = resources;
+    if (this.running) this.node.enforcer.resize(this.running.limiter, resources);
     this.node.broadcast({ containers: [this.status] });
   }
 
@@ -167,8 +168,12 @@ export class Container {
     const { program, io } = started;
     const { clock, enforcer, processIndex } = this.node;
     const processes = new ProcessSet(processIndex, program.onGroups);
+    if (program.mountNamespace) processes.addNamespace(program.mountNamespace, program.pid);
     processes.addLeader(program.pid);
-    const limiter = enforcer.add(processes, this.resources, this.spec, (violation) => {
+    const { podUid, podResources, oomScoreAdj } = this.spec;
+    const { memoryFolders = [], cgroupFiles } = program;
+    const spec = { podUid, podResources, oomScoreAdj, memoryFolders, cgroupFiles };
+    const limiter = enforcer.add(processes, this.resources, spec, (violation) => {
       this.violation ??= violation;
       processes.kill();
     });
@@ -180,10 +185,13 @@ export class Container {
       control: program.control && new StandInControl(program.control),
     };
 
-    const code = await program.exitCode;
+    let code = await program.exitCode;
     this.running = undefined;
     processes.kill();
-    enforcer.remove(limiter);
+    if (enforcer.remove(limiter).ranOutOfMemory) {
+      this.violation ??= "memory";
+      code = SIGKILL_EXIT_CODE;
+    }
     processes.close();
     program.control?.destroy();
 
@@ -193,7 +201,8 @@ export class Container {
     io.close();
     this.log.close();
     const systemOomPid = this.violation === "node-memory" ? program.pid : undefined;
-    this.recordExit({ ...exitStatusOf(code, this.violation, readMessage(messageFd)), systemOomPid });
+    const status = exitStatusOf(code, this.violation, readMessage(messageFd), enforcer.caps);
+    this.recordExit({ ...status, systemOomPid });
     closeSync(messageFd);
     this.node.broadcast({ containers: [this.status] });
   }

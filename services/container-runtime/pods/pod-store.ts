@@ -72,11 +72,7 @@ export class PodStore {
   }
 
   putVolume(volume: Volume): Promise<void> {
-    return this.withPodLock(volume.podUid, async () => {
-      const { volumes } = this.pod(volume.podUid);
-      volumes.put(volume);
-      await volumes.setOwnership(volume);
-    });
+    return this.withPodLock(volume.podUid, () => this.pod(volume.podUid).putVolume(volume));
   }
 
   startContainer(spec: ContainerSpec): Promise<Container> {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { ContainerSpec, SandboxSpec, SandboxStatusInit } from "#proto/node";
+import type { ContainerSpec, SandboxSpec, SandboxStatusInit, Volume } from "#proto/node";
 import { refusal, RpcError } from "#transport/rpc";
 import type { OwnedFolders } from "../disk/disk-meter.ts";
 import { checkedParts } from "../files/checked-paths.ts";
@@ -66,11 +66,20 @@ export class RuntimePod {
     const { active } = this;
     if (!active) return;
     await Promise.all([...this.containers].map((container) => container.stop(0)));
+    this.node.enforcer.removePod(this.uid);
     await active.sandbox.close();
     await Promise.all(this.volumes.emptyDirs().map(([, folder]) => removeFolder(folder)));
     active.releaseIp();
     this.active = undefined;
     this.node.broadcast({ sandboxes: [this.status] });
+  }
+
+  async putVolume(volume: Volume): Promise<void> {
+    const bytes = volume.emptyDir?.memoryBytes;
+    const folder = bytes ? await this.active?.sandbox.memoryVolume?.(volume.name, bytes) : undefined;
+    if (folder === undefined) this.volumes.put(volume);
+    else this.volumes.putInMemory(volume.name, folder);
+    await this.volumes.setOwnership(volume);
   }
 
   async startContainer(spec: ContainerSpec): Promise<Container> {

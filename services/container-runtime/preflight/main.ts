@@ -66,6 +66,7 @@ async function startContainer(
       id: "preflight",
       program,
       security: {},
+      resources: {},
       workingDir: "/",
       mounts: [],
       readOnlyRoot: false,

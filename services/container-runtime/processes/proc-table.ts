@@ -1,5 +1,11 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
-import type { ProcessIds, ProcessInfo, ProcessTable } from "./process-table.ts";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readlinkSync, readSync } from "node:fs";
+import type {
+  ProcessIds,
+  ProcessInfo,
+  ProcessTable,
+  ProportionalMemory,
+  SharedSegment,
+} from "./process-table.ts";
 
 /** The length of a clock tick. USER_HZ is 100 on every architecture that Node runs on. */
 const TICK_MS = 10;
@@ -10,7 +16,13 @@ const SIGSTOP_BIT = 1 << 18;
  */
 const MAX_SKIPPED_LISTINGS = 20;
 
-type Stat = Omit<ProcessInfo, "memoryBytes"> & { readonly residentPages: number };
+/** The processes beyond this many are opened anew for each read, so that no container can use up our descriptors. */
+const MAX_KEPT_OPEN = 1000;
+/** The names that /proc gives anonymous shared memory, System V segments and memfds. */
+const SEGMENT =
+  /^\S+ \S+ \S+ (\S+ \d+) +(\/dev\/zero \(deleted\)|\[anon_shmem:|\/SYSV|\/memfd:).*\n(?:.*\n)*?Pss: +(\d+)/gm;
+
+type Stat = Omit<ProcessInfo, keyof ProportionalMemory> & { readonly residentPages: number };
 
 export function parseStat(text: string): Stat {
   // The command's name comes before the last bracket, and may itself hold spaces and brackets.
@@ -21,6 +33,9 @@ export function parseStat(text: string): Stat {
     parent: at(1),
     group: at(2),
     stopped: fields[0] === "T",
+    runnable: fields[0] === "R",
+    faults: at(7),
+    childFaults: at(8),
     cpuMs: (at(11) + at(12) + at(13) + at(14)) * TICK_MS,
     residentPages: at(21),
   };
@@ -39,6 +54,36 @@ function bytesOf(field: string, text: string): number | undefined {
   return kibibytes === undefined ? undefined : Number(kibibytes) * 1024;
 }
 
+export const parseSegments = (smaps: string): SharedSegment[] =>
+  [...smaps.matchAll(SEGMENT)].map(([, id = "", name, kibibytes]) => ({
+    id,
+    bytes: Number(kibibytes) * 1024,
+    isFixed: name !== "/memfd:",
+  }));
+
+function proportionalMemory(pid: number): ProportionalMemory | undefined {
+  const text = textOf(`/proc/${pid}/smaps_rollup`);
+  const memoryBytes = bytesOf("Pss_Anon", text);
+  if (memoryBytes !== undefined) return { memoryBytes, sharedBytes: bytesOf("Pss_Shmem", text) ?? 0 };
+  // Some kernels lack these figures, and none shows them for a process that has made itself undumpable.
+  const status = textOf(`/proc/${pid}/status`);
+  return status ? { memoryBytes: bytesOf("RssAnon", status) ?? 0, sharedBytes: 0 } : undefined;
+}
+
+function mountNamespaceOf(pid: number): string | undefined {
+  try {
+    return readlinkSync(`/proc/${pid}/ns/mnt`);
+  } catch {
+    return undefined;
+  }
+}
+
+function writtenBytes(pid: number): { all: number; toDisk: number } {
+  const [, all = 0, toDisk = 0] =
+    /^wchar: (\d+)[^]*^write_bytes: (\d+)/m.exec(textOf(`/proc/${pid}/io`)) ?? [];
+  return { all: Number(all), toDisk: Number(toDisk) };
+}
+
 function runQueueMs(pid: number): [string, number][] {
   const folder = `/proc/${pid}/task`;
   try {
@@ -55,9 +100,17 @@ function runQueueMs(pid: number): [string, number][] {
  */
 export class ProcTable implements ProcessTable {
   readonly runQueueMs = existsSync("/proc/self/schedstat") ? runQueueMs : undefined;
+  readonly proportionalMemory = proportionalMemory;
+  readonly mountNamespaceOf = mountNamespaceOf;
+  readonly writtenBytes = writtenBytes;
+  readonly sharedSegments = (pid: number): SharedSegment[] => parseSegments(textOf(`/proc/${pid}/smaps`));
+  readonly fineCpuMs = (pid: number): number => parseInt(textOf(`/proc/${pid}/schedstat`)) / 1e6 || 0;
   private readonly buffer = Buffer.alloc(1024);
   private readonly loadavg = openSync("/proc/loadavg", "r");
-  private readonly open = new Map<number, { fd: number; residentPages: number; memoryBytes: number }>();
+  private readonly open = new Map<
+    number,
+    { fd?: number; residentPages: number; memory: ProportionalMemory }
+  >();
   private listed = new Set(readdirSync("/proc"));
   private lastPid = "";
   private skipped = 0;
@@ -81,15 +134,22 @@ export class ProcTable implements ProcessTable {
     try {
       let entry = this.open.get(pid);
       if (!entry) {
-        entry = { fd: openSync(`/proc/${pid}/stat`, "r"), residentPages: 0, memoryBytes: 0 };
+        const fd = this.open.size < MAX_KEPT_OPEN ? openSync(`/proc/${pid}/stat`, "r") : undefined;
+        entry = { fd, residentPages: 0, memory: { memoryBytes: 0, sharedBytes: 0 } };
         this.open.set(pid, entry);
       }
-      const stat = parseStat(this.reread(entry.fd));
+      const stat = parseStat(
+        entry.fd === undefined ? readFileSync(`/proc/${pid}/stat`, "latin1") : this.reread(entry.fd),
+      );
       if (stat.residentPages !== entry.residentPages) {
         entry.residentPages = stat.residentPages;
-        entry.memoryBytes = bytesOf("RssAnon", textOf(`/proc/${pid}/status`)) ?? 0;
+        const status = textOf(`/proc/${pid}/status`);
+        entry.memory = {
+          memoryBytes: bytesOf("RssAnon", status) ?? 0,
+          sharedBytes: bytesOf("RssShmem", status) ?? 0,
+        };
       }
-      return { ...stat, memoryBytes: entry.memoryBytes };
+      return Object.assign(stat, entry.memory);
     } catch {
       return undefined;
     }
@@ -97,17 +157,13 @@ export class ProcTable implements ProcessTable {
 
   forget(pid: number): void {
     const entry = this.open.get(pid);
-    if (entry) closeSync(entry.fd);
+    if (entry?.fd !== undefined) closeSync(entry.fd);
     this.open.delete(pid);
   }
 
   wasStoppedAgain(pid: number): boolean {
     const pending = /^State:\s*T[^]*^ShdPnd:\s*\w*(\w{8})$/m.exec(textOf(`/proc/${pid}/status`))?.[1];
     return (parseInt(pending ?? "0", 16) & SIGSTOP_BIT) !== 0;
-  }
-
-  proportionalMemoryBytes(pid: number): number | undefined {
-    return bytesOf("Pss_Anon", textOf(`/proc/${pid}/smaps_rollup`));
   }
 
   private reread(fd: number): string {

@@ -1,15 +1,23 @@
-import { cpuUsed } from "./cpu-account.ts";
+import { sum } from "#base/collections";
+import { cpuUsed, livingAncestor } from "./cpu-account.ts";
+import { MemoryMeter } from "./memory-meter.ts";
 import { signal, type ProcessIds, type ProcessInfo, type ProcessTable } from "./process-table.ts";
 
 /** Why a container is suspended: it has used up its CPU limit or its share of a full node, or a fault was injected. */
 export type SuspendReason = "throttled" | "contended" | "hung" | "paused";
 
 const MAX_UNOWNED = 4096;
+/** For how much running time a container is watched closely, after a child of its has ended unawaited. */
+const LOST_CHILD_WATCH_MS = 2000;
+/** Above this CPU time, the 10 ms steps of a reading are too small a part of it to matter. */
+const FINE_READING_BELOW_MS = 500;
 
-/** Tracks which container each process belongs to: that of its process group, or else that of its parent. */
+/** Tracks which container each process belongs to: that of its process group, its parent or its mount namespace. */
 export class ProcessIndex {
   readonly byPid = new Map<number, ProcessSet>();
   readonly byGroup = new Map<number, ProcessSet>();
+  /** By mount namespace, the container and its first process. */
+  readonly byNamespace = new Map<string, { readonly set: ProcessSet; readonly pid: number }>();
   /** The most recent processes that were found to belong to no container. */
   private unowned: readonly ProcessIds[] = [];
 
@@ -49,37 +57,64 @@ export class ProcessIndex {
 
   private assign(ids: ProcessIds, isCurrent?: (ids: ProcessIds) => boolean): boolean {
     const { pid, parent, group } = ids;
-    const owner = this.byGroup.get(group) ?? this.byPid.get(parent);
+    const owner = this.byGroup.get(group) ?? this.byPid.get(parent) ?? this.ownerByNamespace(pid);
     if (owner && (isCurrent?.(ids) ?? true)) owner.add(pid);
     return owner !== undefined;
+  }
+
+  /** Finds a daemon that has left its group, and whose new parent is the first process of a shared PID namespace. */
+  private ownerByNamespace(pid: number): ProcessSet | undefined {
+    const namespace = this.byNamespace.size > 0 ? this.table.mountNamespaceOf?.(pid) : undefined;
+    const owner = this.byNamespace.get(namespace ?? "");
+    // Once the container's first process is gone, another container can get its namespace's number.
+    return owner && this.table.mountNamespaceOf?.(owner.pid) === namespace ? owner.set : undefined;
   }
 }
 
 /** The processes of one container. The set measures their usage, and is the only code that suspends and resumes them. */
 export class ProcessSet {
   cpuMs = 0;
-  memoryBytes = 0;
+  readonly memory: MemoryMeter;
+  /** Whether the last sample showed any sign that a process had run. */
+  wasActive = false;
   /** The PIDs, with parents before their children. */
   private readonly pids = new Set<number>();
   private readonly groups = new Set<number>();
   private readonly reasons = new Set<SuspendReason>();
   private readonly stoppedByUs = new Set<number>();
   private readings = new Map<number, ProcessInfo>();
+  private namespace = "";
   private awaitedMs = 0;
+  private faults = 0;
+  private sinceLostChildMs = Infinity;
   private queuedMs = new Map<string, number>();
 
   /** `onGroups` is called with the process groups in use, whenever they change. */
   constructor(
     private readonly index: ProcessIndex,
     private readonly onGroups?: (groups: ReadonlySet<number>) => void,
-  ) {}
+  ) {
+    this.memory = new MemoryMeter(index.table);
+  }
 
   get size(): number {
     return this.pids.size;
   }
 
   get largestMemoryBytes(): number {
-    return Math.max(0, ...[...this.readings.values()].map(({ memoryBytes }) => memoryBytes));
+    let largest = 0;
+    for (const { memoryBytes, sharedBytes } of this.readings.values())
+      largest = Math.max(largest, memoryBytes + sharedBytes);
+    return largest;
+  }
+
+  get mappedSharedBytes(): number {
+    return sum(this.readings.values(), ({ sharedBytes }) => sharedBytes);
+  }
+
+  /** Whether children have lately ended that nobody waited for. Their CPU time can be read only while they live. */
+  get losesChildren(): boolean {
+    return this.sinceLostChildMs < LOST_CHILD_WATCH_MS;
   }
 
   /** Adds a process that leads its own group. Its descendants are added as they appear. */
@@ -90,37 +125,51 @@ export class ProcessSet {
     this.onGroups?.(this.groups);
   }
 
+  /** Adds every process that has, or will have, the mount namespace of the container's first process. */
+  addNamespace(namespace: string, pid: number): void {
+    this.namespace = namespace;
+    this.index.byNamespace.set(namespace, { set: this, pid });
+  }
+
   add(pid: number): void {
     this.pids.add(pid);
     this.index.byPid.set(pid, this);
   }
 
-  sample(): void {
+  /** Reads the processes. `runningMs` is how long they have been free to run since the last sample. */
+  sample(runningMs = 0): void {
+    const before = this.readings;
     const readings = new Map<number, ProcessInfo>();
-    this.memoryBytes = 0;
     for (const pid of this.pids) {
-      const info = this.index.table.read(pid);
+      const info = this.read(pid);
       if (info) readings.set(pid, info);
       else this.remove(pid);
-      this.memoryBytes += info?.memoryBytes ?? 0;
     }
-    const { usedMs, awaitedMs } = cpuUsed(this.readings, readings, this.awaitedMs);
+    const heirs = new Set<number | undefined>();
+    for (const [pid, info] of before)
+      if (!readings.has(pid)) heirs.add(livingAncestor(info, before, readings));
+    // A parent is read before its children, so it may since have waited for one that is gone.
+    for (const pid of heirs) {
+      const info = pid === undefined ? undefined : this.read(pid);
+      if (info) readings.set(info.pid, info);
+    }
+    const { usedMs, awaitedMs, hasLostChild } = cpuUsed(before, readings, this.awaitedMs, runningMs);
     this.cpuMs += usedMs;
     this.awaitedMs = awaitedMs;
+    this.sinceLostChildMs = hasLostChild ? 0 : this.sinceLostChildMs + runningMs;
+    const faults = sum(readings.values(), (info) => info.faults + (info.childFaults ?? 0));
+    this.wasActive = usedMs > 0 || faults !== this.faults;
+    this.faults = faults;
     this.readings = readings;
+    this.memory.update(readings);
     this.updateGroups();
     if (this.reasons.size > 0) this.stopAll();
   }
 
-  /** Measures memory, counting pages that are shared since a fork only once. This is slower than `memoryBytes`. */
-  exactMemoryBytes(): number {
-    if (this.readings.size < 2) return this.memoryBytes;
-    let total = 0;
-    for (const { pid } of this.readings.values()) {
-      const { table } = this.index;
-      total += table.proportionalMemoryBytes(pid) ?? table.read(pid)?.memoryBytes ?? 0;
-    }
-    return total;
+  /** What the processes have written by any `write` call, and to a disk. This is slow to read. */
+  writtenBytes(): { readonly all: number; readonly toDisk: number } {
+    const each = [...this.pids].flatMap((pid) => this.index.table.writtenBytes?.(pid) ?? []);
+    return { all: sum(each, ({ all }) => all), toDisk: sum(each, ({ toDisk }) => toDisk) };
   }
 
   /** How long the container's threads have waited for a CPU since the last call. This is slow to read. */
@@ -130,6 +179,10 @@ export class ProcessSet {
     let total = 0;
     for (const [thread, ms] of this.queuedMs) total += Math.max(0, ms - (before.get(thread) ?? 0));
     return total;
+  }
+
+  get isSuspended(): boolean {
+    return this.reasons.size > 0;
   }
 
   isSuspendedFor(reason: SuspendReason): boolean {
@@ -159,9 +212,20 @@ export class ProcessSet {
   }
 
   close(): void {
+    if (this.index.byNamespace.get(this.namespace)?.set === this)
+      this.index.byNamespace.delete(this.namespace);
     for (const pid of this.pids) this.remove(pid);
     for (const group of this.groups) this.removeGroup(group);
     this.onGroups?.(this.groups);
+  }
+
+  private read(pid: number): ProcessInfo | undefined {
+    const { table } = this.index;
+    const info = table.read(pid);
+    if (!info) return undefined;
+    const isFine = this.losesChildren && info.cpuMs < FINE_READING_BELOW_MS;
+    const cpuMs = Math.max(this.readings.get(pid)?.cpuMs ?? 0, (isFine && table.fineCpuMs?.(pid)) || 0);
+    return cpuMs > info.cpuMs ? { ...info, cpuMs } : info;
   }
 
   private stopAll(): void {

@@ -19,6 +19,9 @@ export function parsePs(text: string): ProcessInfo[] {
       group: Number(group),
       // A listing is too old to say whether our own SIGCONT has taken effect.
       stopped: false,
+      runnable: false,
+      sharedBytes: 0,
+      faults: 0,
       cpuMs: parseCpuMs(time),
       memoryBytes: Number(kibibytes) * 1024,
     }),
@@ -49,10 +52,6 @@ export class PsTable implements ProcessTable {
 
   wasStoppedAgain(): boolean {
     return false;
-  }
-
-  proportionalMemoryBytes(): undefined {
-    return undefined;
   }
 
   private async refresh(): Promise<void> {

@@ -1,8 +1,9 @@
 // The interfaces between the runtime and each way of isolating containers.
 import type { Socket } from "node:net";
 import type { Duplex, Readable, Writable } from "node:stream";
-import type { SandboxSpec, SecurityContextInit } from "#proto/node";
+import type { ResourcesInit, SandboxSpec, SecurityContextInit } from "#proto/node";
 import type { Environment, Program } from "../images/program.ts";
+import type { CgroupFiles } from "../limits/cgroup-files.ts";
 import type { ChildEnd } from "../processes/pipes.ts";
 import type { StoredVolume, VolumePlugin } from "../volumes/volume-plugin.ts";
 
@@ -66,6 +67,7 @@ export interface LaunchRequest {
   readonly workingDir: string;
   readonly mounts: readonly VolumeMount[];
   readonly readOnlyRoot: boolean;
+  readonly resources: ResourcesInit;
   /** The container's own folder on the node's disk. */
   readonly folder: string;
   /** A file on the node's disk, and where the container finds it. */
@@ -91,6 +93,10 @@ export interface RunningProgram {
   readonly ignored?: readonly IgnoredField[];
   /** The folders that receive the program's writes outside volumes, other than the container's own folder. */
   readonly writableFolders?: readonly string[];
+  /** The file systems in memory that it can write to, whose files count as its memory. */
+  readonly memoryFolders?: readonly string[];
+  /** The files in which it sees its limits and usage. */
+  readonly cgroupFiles?: CgroupFiles;
   /** Starts another command in the container, with the program's environment and files. Rejects if it cannot. */
   readonly exec: (argv: readonly string[], stdio: Stdio, env?: Environment) => Promise<Execution>;
   /** Throws unless the container has the command's program. */
@@ -107,6 +113,8 @@ export interface Sandbox {
   prepareContainer(ports: readonly number[], folder: string): Promise<Environment>;
   /** Starts a container's program. Rejects if it cannot be run, and with a UserError if a retry could help. */
   launch(request: LaunchRequest): Promise<RunningProgram>;
+  /** Gives the folder of an emptyDir in memory, which lasts as long as the sandbox. Absent where nothing is mounted. */
+  memoryVolume?(name: string, bytes: number): Promise<string>;
   /** Connects to one of the pod's TCP ports. */
   dial(port: number, at: "localhost" | "pod-ip"): Promise<Socket>;
   /** Frees the sandbox. Call it once its containers have exited. */

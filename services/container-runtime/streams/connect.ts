@@ -10,7 +10,7 @@ import { prepareExec } from "./exec.ts";
 import type { SessionHandler } from "./session.ts";
 
 /** The most streams of each kind that one node serves at once. */
-const MAX_OPEN = { "exec and attach sessions": 128, "forwarded connections": 1024 };
+const MAX_OPEN = { "exec and attach sessions": 1024, "forwarded connections": 8192 };
 
 function prepare(node: RuntimeContext, pods: PodStore, open: StreamOpenInit): SessionHandler {
   const { podUid = "", containerId = "", exec, attach, dial } = open;
@@ -40,7 +40,7 @@ export function connectHandler(node: RuntimeContext, pods: PodStore): Handler<ty
     if (counts[kind] >= MAX_OPEN[kind]) {
       throw new RpcError(
         RpcCode.RESOURCE_EXHAUSTED,
-        `a node serves at most ${MAX_OPEN[kind]} ${kind} at once`,
+        `a kubedrill node serves at most ${MAX_OPEN[kind]} ${kind} at once; Kubernetes has no such limit`,
       );
     }
     counts[kind]++;

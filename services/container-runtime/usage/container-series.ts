@@ -53,7 +53,7 @@ const SERIES: ObjectSeries<Measured> = {
     ],
     [
       "container_memory_rss",
-      "The same as its working set: no page cache is counted.",
+      "The same as its working set, shared memory included.",
       ({ memoryBytes }) => memoryBytes ?? 0,
     ],
     [

@@ -29,12 +29,14 @@ export async function nodeUsage(
   const disk = request.disk ? await node.disk.read(() => pods.all()) : undefined;
   const containers = containerUsage(node, pods);
   const { cpuMs, starvedMs } = node.enforcer;
+  const leftInMemory = node.enforcer.leftFiles();
   return {
     sampledAtMs: node.clock.now().epochMs,
     cpuSeconds: cpuMs / 1000,
     starvedSeconds: starvedMs && starvedMs / 1000,
-    memoryBytes: sum(containers, ({ memoryBytes }) => memoryBytes),
+    memoryBytes: sum(containers, ({ memoryBytes }) => memoryBytes) + sum(leftInMemory, ({ bytes }) => bytes),
     containers,
+    leftInMemory,
     disk,
   };
 }

@@ -7,6 +7,7 @@ export interface StoredVolume {
   readonly isProjected: boolean;
   /** The path within `folder` at which the volume begins. */
   readonly parts?: readonly string[];
+  readonly isInMemory?: boolean;
   readonly readOnly?: boolean;
 }
 

@@ -12,6 +12,7 @@ const DATA_LINK = "..data";
 /** A pod's volumes, as folders on the node's disk. */
 export class Volumes {
   private readonly ephemeral = new Map<string, StoredVolume & { version: number; names: Set<string> }>();
+  private readonly inMemory = new Map<string, StoredVolume>();
   private readonly persistent = new Map<string, StoredVolume>();
 
   constructor(
@@ -23,12 +24,12 @@ export class Volumes {
   ) {}
 
   get(name: string): StoredVolume {
-    const volume = this.ephemeral.get(name) ?? this.persistent.get(name);
+    const volume = this.ephemeral.get(name) ?? this.inMemory.get(name) ?? this.persistent.get(name);
     if (!volume) throw refusal(`the pod has no volume "${name}"`);
     return volume;
   }
 
-  /** The name and folder of each volume that containers write to and that is deleted with the pod. */
+  /** The name and folder of each volume on the disk that containers write to and that is deleted with the pod. */
   emptyDirs(): [string, string][] {
     return [...this.ephemeral].flatMap(([name, { folder, isProjected }]) =>
       isProjected ? [] : [[name, folder]],
@@ -43,6 +44,11 @@ export class Volumes {
       return;
     }
     this.putEphemeral(volume);
+  }
+
+  /** Adds an emptyDir in memory, whose folder the pod's sandbox has made and will remove. */
+  putInMemory(name: string, folder: string): void {
+    this.inMemory.set(name, { folder, isProjected: false, isInMemory: true });
   }
 
   /** Gives a volume that containers write to its owners. Call it after `put`. */

@@ -1,9 +1,9 @@
 // A container's resources, in the form that its runtime takes.
 import { sum } from "#base/collections";
-import { qosClass } from "#kube/pod-resources";
+import { podAmounts, qosClass } from "#kube/pod-resources";
 import { allContainers, isSidecar } from "#kube/pods";
 import { toMillis, toUnits } from "#kube/quantity";
-import type { Container, Pod, ResourceRequirements } from "#kube/types";
+import type { Container, Pod, PodSpec, ResourceRequirements, Volume } from "#kube/types";
 import type { EnforcedResources } from "../runtime/runtime-client.ts";
 
 const GUARANTEED_ADJ = -997;
@@ -17,8 +17,27 @@ export const toEnforcedResources = ({ requests, limits }: ResourceRequirements =
 });
 
 /** Gives the resources to enforce on a container. One with no limit of its own is held to the pod's. */
-export const resourcesOf = ({ spec }: Pod, { resources }: Container): EnforcedResources =>
-  toEnforcedResources({ ...resources, limits: { ...spec.resources?.limits, ...resources?.limits } });
+export const resourcesOf = ({ spec }: Pod, { resources }: Container): EnforcedResources => ({
+  ...toEnforcedResources({ ...resources, limits: { ...spec.resources?.limits, ...resources?.limits } }),
+  podMemoryLimitBytes: podMemoryLimitOf(spec),
+});
+
+/** The memory limit of a pod's cgroup, or 0 for none. Upstream: ResourceConfigForPod in pkg/kubelet/cm/helpers_linux.go. */
+function podMemoryLimitOf(spec: PodSpec): number {
+  const hasLimit = ({ resources }: Pick<Container, "resources">): boolean =>
+    toUnits(resources?.limits?.memory) > 0;
+  return hasLimit(spec) || allContainers(spec).every(hasLimit) ? (podAmounts(spec, "limits").memory ?? 0) : 0;
+}
+
+/** The size of an emptyDir in memory, or 0 for one on the disk. Upstream: pkg/volume/emptydir/empty_dir.go. */
+export function memoryVolumeBytesOf({ spec }: Pod, { emptyDir }: Volume, allocatableBytes: number): number {
+  if (emptyDir?.medium !== "Memory") return 0;
+  return Math.min(
+    allocatableBytes,
+    podMemoryLimitOf(spec) || Infinity,
+    toUnits(emptyDir.sizeLimit) || Infinity,
+  );
+}
 
 /**
  * Gives a container's `oom_score_adj`, as `pkg/kubelet/qos/policy.go` does. The more of the node's memory a Burstable

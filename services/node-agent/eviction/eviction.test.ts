@@ -164,10 +164,10 @@ describe("the disk", () => {
     ]);
   });
 
-  test("an emptyDir in memory counts as memory, and not as storage", async () => {
+  test("what ended containers left in a memory volume counts as the pod's memory, and not as storage", async () => {
     const volumes = [{ name: "cache", emptyDir: { medium: "Memory" } }];
     const node = await TestNode.running({ containers: [limited("app", "1Mi")], volumes });
-    node.runtime.files = [{ podUid: uidOf(node), volume: "cache", bytes: 4050 * MIB }];
+    node.runtime.leftInMemory = [{ podUid: uidOf(node), bytes: 4050 * MIB }];
     await node.wait(10);
     expect(node.condition("DisruptionTarget").message).toContain("low on resource: memory");
   });

@@ -36,24 +36,17 @@ export function groupUsageByPod(
   };
   for (const { podUid, name, memoryBytes } of sample.containers)
     addUsage(podUid, name, "memory", memoryBytes);
+  for (const { podUid = "", bytes = 0 } of sample.leftInMemory) addUsage(podUid, "", "memory", bytes);
 
   const { disk } = sample;
-  const inMemory = { bytes: 0, inodes: 0 };
   for (const { podUid = "", volume = "", container = "", bytes = 0, inodes = 0 } of disk?.files ?? []) {
-    const usage = byUid.get(podUid);
-    if (volume) usage?.volumeBytes.set(volume, bytes);
-    if (usage?.pod.spec.volumes?.find(({ name }) => name === volume)?.emptyDir?.medium === "Memory") {
-      addUsage(podUid, "", "memory", bytes);
-      inMemory.bytes += bytes;
-      inMemory.inodes += inodes;
-    } else {
-      addUsage(podUid, container, "ephemeral-storage", bytes);
-      addUsage(podUid, container, "inodes", inodes);
-    }
+    if (volume) byUid.get(podUid)?.volumeBytes.set(volume, bytes);
+    addUsage(podUid, container, "ephemeral-storage", bytes);
+    addUsage(podUid, container, "inodes", inodes);
   }
   const onDisk = disk && {
-    "ephemeral-storage": (disk.bytes ?? 0) - inMemory.bytes,
-    inodes: (disk.inodes ?? 0) - inMemory.inodes,
+    "ephemeral-storage": disk.bytes ?? 0,
+    inodes: disk.inodes ?? 0,
   };
-  return { used: { memory: sample.memoryBytes + inMemory.bytes, ...onDisk }, pods: [...byUid.values()] };
+  return { used: { memory: sample.memoryBytes, ...onDisk }, pods: [...byUid.values()] };
 }

@@ -1,7 +1,8 @@
 import type * as pb from "#proto/node";
 
 /** The requests and limits that a runtime holds a container to. Zero means that there is none. */
-export type EnforcedResources = Omit<Required<pb.ResourcesInit>, "$unknowns">;
+export type EnforcedResources = Omit<Required<pb.ResourcesInit>, "$unknowns" | "podMemoryLimitBytes"> &
+  Pick<pb.ResourcesInit, "podMemoryLimitBytes">;
 
 /**
  * An agent's client for its node's container runtime. The calls are those of the `Runtime` service in

@@ -14,7 +14,8 @@ const limitedTo = (memory) => requesting(undefined, { memory });
 const volumeMounts = [{ name: "v", mountPath: "/v" }];
 const inMemory = (more) => ({ volumes: [{ name: "v", emptyDir: { medium: "Memory", ...more } }] });
 const fill = (file, mebibytes) => `dd if=/dev/zero of=${file} bs=1M count=${mebibytes}`;
-const tryToFill = (file, mebibytes) => `${fill(file, mebibytes)} 2>&1 | grep -o 'No space.*' | xargs printf '%s '`;
+const tryToFill = (file, mebibytes) =>
+  `${fill(file, mebibytes)} 2>&1 | grep -o 'No space.*' | xargs printf '%s '`;
 const sizeOf = (folder) => `printf %s $(stat -f -c '%T %b' ${folder})`;
 
 /** Sets `memory`, `quota` and `used` from the files of cgroup v2, or else of v1. */
@@ -23,7 +24,8 @@ const READ_CGROUP = `cd /sys/fs/cgroup; if [ -e memory.max ]
   else memory=$(cat memory/memory.limit_in_bytes); used=$(cat memory/memory.usage_in_bytes)
     quota="$(cat cpu/cpu.cfs_quota_us) $(cat cpu/cpu.cfs_period_us)"; fi`;
 
-const start = (s, container, spec) => s.create(pod("app", running(container, { restartPolicy: "Never", ...spec })));
+const start = (s, container, spec) =>
+  s.create(pod("app", running(container, { restartPolicy: "Never", ...spec })));
 
 async function seeItsEnd(s) {
   await s.until(() => hasEnded(s));
@@ -104,7 +106,10 @@ export default [
       const show = 'printf "%s, %s, %s; " "$memory" "$quota" $((used / 16777216))';
       const untilResized = `until [ "$memory" != 134217728 ] && [ "$quota" != "50000 100000" ]; do sleep 1; ${READ_CGROUP}; done`;
       const text = `${fill("/dev/shm/a", 20)}; sleep 2; { ${READ_CGROUP}; ${show}; ${untilResized}; ${show}; } >/dev/termination-log; sleep 8`;
-      await start(s, script(text, requesting({ cpu: "100m", memory: "32Mi" }, { cpu: "500m", memory: "128Mi" })));
+      await start(
+        s,
+        script(text, requesting({ cpu: "100m", memory: "32Mi" }, { cpu: "500m", memory: "128Mi" })),
+      );
       await s.untilReady(1);
       await s.idle(6);
       const resources = { limits: { cpu: "1500m", memory: "256Mi" } };

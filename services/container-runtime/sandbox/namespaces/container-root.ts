@@ -5,9 +5,11 @@ import type { UnpackedImage } from "../../images/program.ts";
 import { USR_LOCAL } from "../../images/usr-local.ts";
 import { isWithin, partsOf } from "../../files/paths.ts";
 import { resolveInVolume, type VolumePath } from "../../volumes/resolve-in-volume.ts";
+import type { CgroupFiles } from "../../limits/cgroup-files.ts";
 import type { LaunchRequest, VolumeMount } from "../sandbox.ts";
 import type { AccountFiles } from "./accounts.ts";
 import type { BaseImage, BaseImages } from "./base-image.ts";
+import type { CgroupView } from "./cgroup-view.ts";
 import { LayerPlanner } from "./layers.ts";
 import { locatorIn } from "./resolve-in-root.ts";
 import { RootBuilder, type RootOptions } from "./root-builder.ts";
@@ -66,6 +68,7 @@ function missingFrom({ layers, view, omitted }: BaseImage, hostPaths: readonly s
 export interface RootPlan extends Pick<RootOptions, "owner" | "disk"> {
   readonly accountFiles: AccountFiles;
   readonly mapsHostUser: boolean;
+  readonly cgroupView: CgroupView;
 }
 
 /** A mount that is made once the lowest layers are in place. */
@@ -149,7 +152,7 @@ export async function layOutRoot(
   pod: PodFiles,
   request: LaunchRequest,
   plan: RootPlan,
-): Promise<{ builder: RootBuilder; workingDir: string }> {
+): Promise<{ builder: RootBuilder; workingDir: string; cgroupFiles?: CgroupFiles }> {
   const { program, mounts, terminationMessage, workingDir } = request;
   const builder = new RootBuilder(folder, { hostMounts: bases.mounts, owner: plan.owner, disk: plan.disk });
   const ownSteps = program.image
@@ -158,6 +161,11 @@ export async function layOutRoot(
   for (const [path, text] of Object.entries(pod.texts)) builder.writeFile(path, text);
   builder.bindWhole(pod.sharedMemory, "/dev/shm", WRITABLE);
   if (terminationMessage) builder.bindWhole(terminationMessage.file, terminationMessage.path, WRITABLE);
+  // A pod that mounts a volume there has asked to see something else.
+  const coversCgroups = mounts.some(({ path }) => isWithin(resolve(path), "/sys"));
+  const cgroupFiles = coversCgroups
+    ? undefined
+    : plan.cgroupView(builder, join(folder, "cgroup"), request.resources);
 
   const volumeSteps = mounts.map((mount): MountStep => {
     const { path, readOnly, volume } = mount;
@@ -170,5 +178,5 @@ export async function layOutRoot(
     if (partsOf(path).length === 0) throw new Error("cannot mount a volume on /");
     await add();
   }
-  return { builder, workingDir: builder.ensure(program.directory ?? workingDir, "folder") };
+  return { builder, cgroupFiles, workingDir: builder.ensure(program.directory ?? workingDir, "folder") };
 }

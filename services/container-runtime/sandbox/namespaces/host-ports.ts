@@ -7,7 +7,7 @@ import { reset, splice } from "#transport/splice";
 import { relayUdp } from "#transport/udp-relay";
 
 /** The most connections that one pod's host ports carry at once. */
-const MAX_CONNECTIONS = 1024;
+const MAX_CONNECTIONS = 20_000;
 
 /** Forwards a pod's `hostPort`s from its node's address to the pod. */
 export interface PodHostPorts {

@@ -1,13 +1,14 @@
 // The isolator that uses Linux namespaces: each pod has its own network, and each container its own processes and
 // root.
-import { chmodSync, mkdirSync } from "node:fs";
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { hasIdRange } from "#host/host-ids";
+import { ownerOnDisk } from "#host/id-map";
 import type { RuntimeLaunch } from "#protocol/messages/launch";
 import { podGatewayIp } from "#protocol/names/network";
 import type { ClusterConfig, NodeConfig } from "#protocol/settings/cluster-config";
+import { hostCapsOf } from "#protocol/settings/node-resources";
 import type { Environment } from "../../images/program.ts";
 import { removeFolder } from "../../files/remove-folder.ts";
 import type { Pipes } from "../../processes/pipes.ts";
@@ -22,18 +23,20 @@ import type {
 } from "../sandbox.ts";
 import { DEFAULT_HOME } from "./accounts.ts";
 import { makeBaseImages } from "./base-image.ts";
+import { findCgroupView, plainView, type CgroupView } from "./cgroup-view.ts";
 import type { PodFiles } from "./container-root.ts";
 import { Crun } from "./crun.ts";
 import type { PodHostPorts } from "./host-ports.ts";
-import { launchContainer, LAYERS_FOLDER, type NodeContext } from "./launch.ts";
+import { launchContainer, type NodeContext } from "./launch.ts";
 import { PodLocalhost } from "./localhost.ts";
+import { MemoryMounts, type MemoryMount } from "./memory-mounts.ts";
 import { PodLink, prepareNodeNetwork } from "./network.ts";
 import { prepareScratch, SCRATCH } from "./node-scratch.ts";
 import { SharedNamespaces } from "./pod-namespaces.ts";
 import { openConsoleSocket } from "./terminal.ts";
 
 interface IsolatorLaunch extends Pick<RuntimeLaunch, "directory" | "hidden" | "busybox" | "crun"> {
-  readonly node: Pick<NodeConfig, "index">;
+  readonly node: Pick<NodeConfig, "index" | "resources">;
   readonly cluster: Pick<ClusterConfig, "images">;
 }
 
@@ -63,7 +66,11 @@ class NamespaceSandbox implements Sandbox {
   private readonly namespaces: SharedNamespaces;
   private readonly link: PodLink;
   private readonly localhost: PodLocalhost;
-  private readonly files: PodFiles;
+  private readonly texts: PodFiles["texts"];
+  private sharedMemory?: MemoryMount;
+  /** Holds the containers' writable layers, if the node's disk cannot. */
+  private layerMemory?: MemoryMount;
+  private readonly memoryVolumes = new Map<string, MemoryMount>();
   private ignored: readonly IgnoredField[] = [];
 
   constructor(
@@ -81,13 +88,17 @@ class NamespaceSandbox implements Sandbox {
     });
     this.link = new PodLink(hostNetwork ? undefined : address);
     this.localhost = new PodLocalhost(this.namespaces);
-    this.files = { texts: textsFor(spec, address.ip), sharedMemory: join(folder, "shm") };
+    this.texts = textsFor(spec, address.ip);
   }
 
   async create(busybox: string | undefined): Promise<void> {
     const { hostname, sysctls, portMappings } = this.spec;
-    mkdirSync(this.files.sharedMemory, { recursive: true });
-    chmodSync(this.files.sharedMemory, 0o1777);
+    const { memory, hasLayersOnDisk, layerMemoryBytes, cgroupView } = this.node;
+    // On a node's first pod, this takes some milliseconds, which can pass beside the rest.
+    void cgroupView();
+    this.sharedMemory = await memory.sharedMemory();
+    if (!hasLayersOnDisk)
+      this.layerMemory = await memory.ofSize(layerMemoryBytes, "kubedrill-maxLayerMemory");
     await this.namespaces.create(this.link.createCommand(hostname, busybox));
     this.ignored = await this.namespaces.setSysctls(sysctls);
     await this.hostPorts.open(portMappings);
@@ -98,10 +109,13 @@ class NamespaceSandbox implements Sandbox {
   }
 
   async launch(request: LaunchRequest): Promise<RunningProgram> {
-    const folder = join(this.folder, request.id.slice(0, 12));
-    const pod = { files: this.files, namespaces: this.namespaces.files, ids: this.spec.ids };
-    const removeFiles = (): Promise<unknown> =>
-      Promise.all([folder, join(request.folder, LAYERS_FOLDER)].map(removeFolder));
+    if (!this.sharedMemory) throw new Error("the sandbox has not been created");
+    const name = request.id.slice(0, 12);
+    const folder = join(this.folder, name);
+    const layers = this.layerMemory ? join(this.layerMemory.folder, name) : join(request.folder, "layers");
+    const files = { texts: this.texts, sharedMemory: this.sharedMemory.folder };
+    const pod = { files, layers, namespaces: this.namespaces.files, ids: this.spec.ids };
+    const removeFiles = (): Promise<unknown> => Promise.all([folder, layers].map(removeFolder));
     try {
       const running = await launchContainer(folder, this.node, pod, request);
       const cleanUp = running.exitCode.then(removeFiles).finally(() => this.cleanUps.delete(cleanUp));
@@ -113,6 +127,12 @@ class NamespaceSandbox implements Sandbox {
     }
   }
 
+  async memoryVolume(name: string, bytes: number): Promise<string> {
+    const mount = this.memoryVolumes.get(name) ?? (await this.node.memory.ofSize(bytes));
+    this.memoryVolumes.set(name, mount);
+    return mount.folder;
+  }
+
   dial(port: number, at: "localhost" | "pod-ip"): Promise<Socket> {
     return at === "localhost" ? this.localhost.dial(port) : connectTo(this.address.ip, port);
   }
@@ -121,7 +141,11 @@ class NamespaceSandbox implements Sandbox {
     this.localhost.close();
     await Promise.all([this.hostPorts.close(), this.link.destroy(), ...this.cleanUps]);
     this.namespaces.close();
-    await removeFolder(this.folder);
+    const inMemory = [this.sharedMemory, this.layerMemory, ...this.memoryVolumes.values()];
+    this.sharedMemory = undefined;
+    this.layerMemory = undefined;
+    this.memoryVolumes.clear();
+    await Promise.all([removeFolder(this.folder), ...inMemory.flatMap((mount) => mount?.release() ?? [])]);
   }
 }
 
@@ -152,7 +176,17 @@ export async function namespaceIsolator(
   ]);
   const bases = await makeBaseImages(join(SCRATCH, "base"), secrets, dirname(launch.directory));
   const crun = new Crun(launch.crun, join(SCRATCH, "crun"), pipes, nullDevice);
-  const node = { crun, bases, hasLayersOnDisk, hasIdRange: hasIdRange() };
+  const root = hasIdRange() ? ownerOnDisk(0) : 0;
+  let view: Promise<CgroupView> | undefined;
+  const node: NodeContext = {
+    crun,
+    bases,
+    hasLayersOnDisk,
+    layerMemoryBytes: hostCapsOf(launch.node).layerMemoryBytes,
+    hasIdRange: hasIdRange(),
+    memory: new MemoryMounts(join(SCRATCH, "memory"), { uid: root, gid: root }),
+    cgroupView: () => (view ??= findCgroupView(join(SCRATCH, "cgroups")).catch(() => plainView)),
+  };
   // A failure is reported when a mapped program starts.
   prepareForMappedPrograms(node, launch.cluster.images).catch(() => {});
   let made = 0;

@@ -1,6 +1,5 @@
 // Starts one container: decides its confinement, lays out its root, and has crun run its program.
 import { close, openSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { ownerOnDisk } from "#host/id-map";
 import type { Environment } from "../../images/program.ts";
 import { parseStat } from "../../processes/proc-table.ts";
@@ -10,9 +9,11 @@ import type { Execution, LaunchRequest, RunningProgram, Stdio } from "../sandbox
 import { DEFAULT_HOME, DEFAULT_UID, hostRootAccountFiles, readAccountFiles } from "./accounts.ts";
 import type { AccountFiles, Owner } from "./accounts.ts";
 import type { BaseImages } from "./base-image.ts";
+import { plainView, type CgroupView } from "./cgroup-view.ts";
 import { confine } from "./confinement.ts";
 import { layOutRoot, type PodFiles } from "./container-root.ts";
 import type { Crun, CrunProcess } from "./crun.ts";
+import type { MemoryMounts } from "./memory-mounts.ts";
 import { parseMountinfo } from "./mount-table.ts";
 import { ociConfig, ociProcess, type Command, type NamespaceFiles } from "./oci-config.ts";
 import { linkTargetOf, locatorIn } from "./resolve-in-root.ts";
@@ -22,18 +23,28 @@ export interface NodeContext {
   readonly crun: Crun;
   readonly bases: BaseImages;
   readonly hasIdRange: boolean;
+  readonly memory: MemoryMounts;
+  /** Found when it is first needed, so that a node without pods pays nothing. */
+  readonly cgroupView: () => Promise<CgroupView>;
   /** Whether the node's disk can hold an overlay's writable layer. Another overlay, or NFS, cannot. */
   readonly hasLayersOnDisk: boolean;
+  /** The size of the memory in which a pod's layers are kept otherwise. */
+  readonly layerMemoryBytes: number;
 }
 
 export interface PodContext {
   readonly files: PodFiles;
   readonly namespaces: NamespaceFiles;
   readonly ids: readonly number[];
+  /** The folder for the container's writable layers. */
+  readonly layers: string;
 }
 
-/** The folder, within a container's own on the node's disk, that holds its writable layers. */
-export const LAYERS_FOLDER = "layers";
+const UNSEEN_LIMITS = {
+  field: "cgroup files",
+  reason:
+    "this machine lets no container mount cgroups, so the JVM and Go size themselves by the host and not by the limits",
+};
 const ROOT: Owner = { uid: 0, gid: 0 };
 /** The highest exit code with which a program fails by itself, and not by a signal. */
 const MAX_OWN_EXIT_CODE = 127;
@@ -83,7 +94,7 @@ async function exitWithoutLeftovers({ pid, exitCode }: CrunProcess): Promise<num
 /** `bundle` is the container's folder in the node's scratch space. */
 export async function launchContainer(
   bundle: string,
-  { crun, bases, hasIdRange, hasLayersOnDisk }: NodeContext,
+  { crun, bases, hasIdRange, hasLayersOnDisk, cgroupView }: NodeContext,
   pod: PodContext,
   request: LaunchRequest,
 ): Promise<RunningProgram> {
@@ -99,13 +110,18 @@ export async function launchContainer(
     hostNetwork: pod.namespaces.net === undefined,
     privateHostFile: hasIdRange ? await bases.privateFiles.firstAmong(program.hostPaths) : undefined,
   });
+  const view = await cgroupView();
+  const { cpuLimitMillis, memoryLimitBytes } = request.resources;
+  const hidesLimits =
+    view === plainView && Boolean(cpuLimitMillis || memoryLimitBytes) && !program.hasControlChannel;
   // An image that is not known would have folders that its user can write to.
   const { uid, gid } = imageUser === undefined ? confinement.user : ROOT;
-  const { builder, workingDir } = await layOutRoot(bundle, bases, pod.files, request, {
+  const { builder, workingDir, cgroupFiles } = await layOutRoot(bundle, bases, pod.files, request, {
     accountFiles,
     mapsHostUser: confinement.mapsHostUser,
     owner: hasIdRange ? { uid: ownerOnDisk(uid), gid: ownerOnDisk(gid) } : ROOT,
-    disk: hasLayersOnDisk ? join(request.folder, LAYERS_FOLDER) : undefined,
+    disk: pod.layers,
+    cgroupView: view,
   });
 
   const commandOf = (argv: readonly string[], env: Environment, { terminal }: Stdio): Command => {
@@ -148,8 +164,15 @@ export async function launchContainer(
     exitCode,
     control,
     mountNamespace,
-    ignored: confinement.ignored,
-    writableFolders: builder.uppersInMemory,
+    ignored: [...confinement.ignored, ...(hidesLimits ? [UNSEEN_LIMITS] : [])],
+    writableFolders: [...builder.uppersInMemory, ...(hasLayersOnDisk ? [] : [pod.layers])],
+    memoryFolders: [
+      pod.files.sharedMemory,
+      ...request.mounts.flatMap(({ volume, readOnly }) =>
+        volume.isInMemory && !readOnly ? volume.folder : [],
+      ),
+    ],
+    cgroupFiles,
     checkExecutable(command): void {
       try {
         checkExecutable(command, workingDir, locatorIn(`/proc/${pid}/root`));

@@ -6,7 +6,7 @@ import { startHelperShell } from "./helper-shell.ts";
 import { bindOptions, parseMountinfo } from "./mount-table.ts";
 
 export const SCRATCH = "/run/kubedrill";
-/** It holds containers' configuration and, on a disk that cannot, their writable layers. */
+/** It holds containers' configuration and cgroup files. No container can write to it. */
 const SCRATCH_SIZE = "1g";
 const NULL_DEVICE = join(SCRATCH, "null");
 

@@ -37,8 +37,8 @@ export interface RootOptions {
   readonly hostMounts: readonly HostMount[];
   /** The owner on disk of the files and folders that are made in the root. */
   readonly owner: Owner;
-  /** A folder on the node's disk for what the container writes. Without one, that stays in memory. */
-  readonly disk?: string;
+  /** A folder for what the container writes: on the node's disk, if that can hold an overlay's layer. */
+  readonly disk: string;
 }
 
 /** The entry at `path` in the overlay's topmost layer that has one. The host's layers are left out. */
@@ -78,7 +78,6 @@ export class RootBuilder {
   ) {
     this.root = join(folder, "root");
     mkdirSync(this.root, { recursive: true });
-    if (options.disk === undefined) return;
     mkdirSync(options.disk, { recursive: true });
     symlinkSync(options.disk, join(folder, "disk"));
   }
@@ -94,7 +93,7 @@ export class RootBuilder {
     const path = layer.path === "/" ? "/" : this.ensure(layer.path, "folder");
     const own = (name: string): string => join(this.folder, `${this.backings.length}-${name}`);
     // The kernel refuses an upper folder that lies within a lower one.
-    const disk = this.options.disk && !readOnly ? realpathSync(this.options.disk) : undefined;
+    const disk = readOnly ? undefined : realpathSync(this.options.disk);
     const isOnDisk = disk !== undefined && !layer.lowers.some((lower) => isWithin(disk, lower));
     const [upper = "", work = ""] = ["upper", "work"].map((name) =>
       isOnDisk ? join(this.folder, "disk", `${this.backings.length}-${name}`) : own(name),

@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
 import { messageOf } from "#base/errors";
 import { normal, warning, type EventNote } from "#component/event-recorder";
+import { toUnits } from "#kube/quantity";
 import type { Volume } from "#kube/types";
 import { ConfigError } from "../../config/config-lookup.ts";
+import { memoryVolumeBytesOf } from "../../config/container-resources.ts";
 import { sandboxSpecOf } from "../../config/sandbox-spec.ts";
 import { ownershipOf } from "../../config/security-context.ts";
 import { NotAttachedError, storedSourceOf, type StoredSource } from "../../config/stored-volumes.ts";
@@ -112,7 +114,12 @@ export class PodSetUp {
     const digest = digestOf(files);
     if (this.written.get(volume.name) === digest) return;
     try {
-      const source = stored ?? (files ? { files: { files } } : { emptyDir: {} });
+      const memoryBytes = memoryVolumeBytesOf(
+        state.pod,
+        volume,
+        toUnits(node.node().status.allocatable?.memory),
+      );
+      const source = stored ?? (files ? { files: { files } } : { emptyDir: { memoryBytes } });
       const ownership = ownershipOf(state.pod.spec, volume, stored?.isHostPath === true);
       await node.runtime.putVolume({
         podUid: state.pod.metadata.uid,

@@ -1,0 +1,10 @@
+// Runs in the virtual machine, once for each layout of cgroups, and prints what the runtimes made of it.
+import { sizesOfRuntimes } from "./runtimes.ts";
+
+const [layout, go] = process.argv.slice(2);
+void sizesOfRuntimes({ go, timeoutMs: 300_000 })
+  .catch((error) => ({ error: error.stack }))
+  .then((sizes) => {
+    console.log(`RESULT ${JSON.stringify([layout, sizes])}`);
+    process.exit(0);
+  });
