@@ -54,7 +54,7 @@ export async function startCluster(
   });
   const hasNetwork = (isolation: Isolation): boolean => capabilitiesOf({ isolation }).hasPrivateNetwork;
   const chosenIsolation = chooseIsolation(settings.isolation, folder, remark);
-  const [isolation, netfilter, natsServer, pki] = await Promise.all([
+  const [isolation, netfilter, natsServer] = await Promise.all([
     chosenIsolation,
     settings.isolation && !hasNetwork(settings.isolation)
       ? undefined
@@ -63,8 +63,8 @@ export async function startCluster(
           remark,
         ),
     settings.nats ? undefined : provideTool("nats-server", fetching("nats-server")),
-    readJsonFile<ClusterPki>(folder.pki) ?? makePki(clock.now()),
   ]);
+  const pki = readJsonFile<ClusterPki>(folder.pki) ?? makePki();
   const busybox = capabilitiesOf({ isolation }).hasContainerRoots
     ? await provideTool("busybox", fetching("busybox")).catch(() => {
         remark("No busybox could be found or fetched, so pods have only the tools that this machine has.");

@@ -40,7 +40,7 @@ class ControlPlane {
   async up() {
     const [api, bus, https] = [await freeEndpoint(), await freeEndpoint(), await freeEndpoint("user")];
     const store = await freeEndpoint(this.storeKind === "etcd" ? "" : "store");
-    const pki = await makePki(this.deps.clock.now());
+    const pki = makePki();
     const cluster = { isolation: "namespaces", metricsResolutionMs: 15_000, metricsLagMs: 0 };
     this.launch = { api, bus, https, store, pki, cluster, agentToken: AGENT_TOKEN };
 

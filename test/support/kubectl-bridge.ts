@@ -5,7 +5,6 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { setTimeout as pause } from "node:timers/promises";
 import { createServer } from "node:tls";
-import { systemClock } from "#base/system-clock";
 import { makePki } from "#launcher/pki";
 import { provideTool } from "#toolbox/provide";
 import { kubeconfigFor } from "../../services/supervisor/host-access/kubeconfig.ts";
@@ -16,8 +15,6 @@ import { attempt } from "./programs.ts";
 const WAITS = /\b(delete|drain|wait|rollout status)\b(?!.*--wait=false)/;
 const SIMULATED_STEP_MS = 100;
 const MIN_REAL_STEP_MS = 10;
-
-let pki;
 
 /** Lets the real kubectl reach a simulated cluster, through a port on loopback that opens at its first use. */
 export class KubectlBridge {
@@ -53,7 +50,7 @@ export class KubectlBridge {
 
   async #open() {
     // kubectl sends its token only over TLS.
-    const { serving: tls, caCertificatePem: certificatePem } = await (pki ??= makePki(systemClock().now()));
+    const { serving: tls, caCertificatePem: certificatePem } = makePki();
     const server = createServer({ cert: tls.certificatePem, key: tls.keyPem, noDelay: true }, (socket) =>
       pipeline(socket, this.simulator.http.connect(), socket, () => {}),
     );

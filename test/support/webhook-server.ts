@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
-import { systemClock } from "#base/system-clock";
 import { makePki } from "#launcher/pki";
 
 /** Wraps a function from an AdmissionRequest to the rest of its response, as the handler of a path. */
@@ -38,7 +37,7 @@ export const converting =
  * lies beneath one. It gets `{ request, response, body }`, and gives `{ status, body }` unless it answers by itself.
  */
 export async function serveWebhooks(port = 0) {
-  const { serving, caCertificatePem } = await makePki(systemClock().now());
+  const { serving, caCertificatePem } = makePki();
   const handlers = new Map();
   async function answer(request, response) {
     const [path] = request.url.split("?");

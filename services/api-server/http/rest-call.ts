@@ -125,10 +125,11 @@ export class RestCall {
   /** Writes a chunk, and resolves when the client is ready for more or has left. */
   async write(chunk: Uint8Array, closed: AbortSignal): Promise<void> {
     if (closed.aborted) return;
+    let isFull = false;
     this.holdWrite(() => {
-      if (!this.response.writableEnded) this.response.write(chunk);
+      isFull = !this.response.writableEnded && !this.response.write(chunk);
     });
-    if (!this.response.writableNeedDrain) return;
+    if (!isFull) return;
     await once(this.response, "drain", { signal: closed }).catch(() => undefined);
   }
 

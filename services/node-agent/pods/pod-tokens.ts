@@ -35,14 +35,16 @@ export class PodTokens {
 
   readonly get = (projection: Projection): Buffer | undefined => this.tokens.get(keyOf(projection));
 
-  /** Gets the tokens that a volume projects and that are not known yet. Throws ConfigError if one is refused. */
-  async fetchFor({ projected }: Volume): Promise<void> {
+  /** Gets the tokens that a volume projects and that are not known yet, and tells whether there were any. Throws ConfigError if one is refused. */
+  async fetchFor({ projected }: Volume): Promise<boolean> {
+    const known = this.tokens.size;
     for (const { serviceAccountToken: projection } of projected?.sources ?? []) {
       if (!projection || this.get(projection)) continue;
       await this.fetch(projection).catch((error: unknown) => {
         throw new ConfigError(`failed to fetch token: ${messageOf(error)}`);
       });
     }
+    return this.tokens.size > known;
   }
 
   close(): void {

@@ -8,7 +8,6 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { stringify } from "yaml";
-import { systemClock } from "#base/system-clock";
 import { makePki } from "#launcher/pki";
 import { provideTool } from "#toolbox/provide";
 import { suiteFolder, writeFiles } from "../folders.ts";
@@ -78,7 +77,7 @@ export function useRegistry(auth: "password" | "token") {
   };
 
   beforeAll(async () => {
-    const { caCertificatePem, serving } = await makePki(systemClock().now());
+    const { caCertificatePem, serving } = makePki();
     const { host, port } = await freeEndpoint();
     const tokens = tokenServer(serving).listen(0, host);
     stops.push(() => tokens.close());

@@ -74,12 +74,14 @@ export class PodSetUp {
     const wanted = mountedVolumes(state.pod).filter((volume) => !mounted || holdsFiles(volume));
     for (const volume of wanted) {
       try {
-        if (tokens && volume.projected) await tokens.fetchFor(volume);
-        const content = await withFreshConfig(node, () => {
+        const read = (): Omit<VolumeContent, "volume"> => {
           const stored = storedSourceOf(state.pod, volume, config);
           return stored ? { stored } : { files: filesOf(volume, downwardApiSourceOf(this.context), config) };
-        });
-        contents.push({ volume, ...content });
+        };
+        const content = await withFreshConfig(node, read);
+        // Tokens come last: in a new namespace, the wait for the CA is also one for the default account.
+        const hasNewTokens = tokens && volume.projected && (await tokens.fetchFor(volume));
+        contents.push({ volume, ...(hasNewTokens ? read() : content) });
       } catch (error) {
         if (error instanceof NotAttachedError) continue;
         problems.push(failedMount(volume, error));
