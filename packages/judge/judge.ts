@@ -7,6 +7,7 @@ import { missedFaultDoubtOn } from "./missed-faults.ts";
 import { compare, type Evaluation, type JudgeInput } from "./measurement.ts";
 import { evaluateGone, evaluateReady } from "./object-expectations.ts";
 import { slowStartDoubt } from "./fast-forward.ts";
+import { unenforcedPolicyDoubtOn } from "./network-policies.ts";
 import { proxiedServicesDoubtOn } from "./proxied-services.ts";
 import { onQuietHost } from "./quiet-host.ts";
 import { measureFailures, measureIdlePods, measureLatency } from "./request-measures.ts";
@@ -63,6 +64,7 @@ export function judge(
   const quiet = evaluate(expectation, { ...input, timeline: onQuiet });
   const doubt =
     evaluation.doubt ??
+    unenforcedPolicyDoubtOn(expectation, input) ??
     proxiedServicesDoubtOn(expectation, input) ??
     hostDoubtOn(expectation, input, evaluation, quiet) ??
     (evaluation.holds ? missedFaultDoubtOn(expectation, input) : undefined);

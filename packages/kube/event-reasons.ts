@@ -21,6 +21,7 @@ const RECORDED = words(`
   SuccessfulAttachVolume SuccessfulCreate SuccessfulDelete SuccessfulRescale SuccessfulUpdate Suspended SystemOOM
   SysctlForbidden TaintManagerEviction TaintToleration TooManyMissedTimes TriggeredScaleUp Unhealthy UnmanagedPods
   VolumeFailedDelete VolumeFailedRecycle VolumeMismatch VolumeResizeSuccessful WaitForFirstConsumer
+  BackendNotFound Conflict InvalidCertificateRef InvalidPath NoMainIngress NoRules OwnController UnsupportedBackend
   WaitForPodScheduled NodeShutdown Shutdown SpotReclaim
 `);
 

@@ -254,6 +254,8 @@ export const timeline = z.object({
   ingressDelayMs: number.optional(),
   /** Set if the cluster had no kernel rules. It lists the ids of the Services whose routing fields were ignored. */
   proxiedServices: z.object({ withTrafficPolicy: z.array(text) }).optional(),
+  /** Absent if the run had none. */
+  networkPolicies: z.array(z.object({ id: text, fromMs: time, toMs: time.optional() })).optional(),
   steps: z.array(step),
   phases: z.array(fixed({ atMs: time, name: text })),
   faults: z.array(fault).readonly(),

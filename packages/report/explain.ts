@@ -1,6 +1,7 @@
 // Explains a failed request by the first recorded fact that accounts for it, or says that none does.
 import { formatShare } from "#base/amounts";
 import { groupBy } from "#base/collections";
+import { someOf } from "#base/words";
 import { largestOf } from "#charts/scales";
 import { injectionsCausing } from "#faults/injections";
 import { endsFault, isFaultVerb } from "#faults/verbs";
@@ -8,6 +9,7 @@ import { outagesOf, type Outage } from "#judge/availability";
 import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
 import { shutdownEnding } from "#judge/shutdowns";
 import { stallMs } from "#judge/host-delay";
+import { policiesDuring } from "#judge/network-policies";
 import { probeKillsOf } from "#judge/probe-kills";
 import { linkAtFault } from "#judge/traffic-faults";
 import {
@@ -313,6 +315,11 @@ export class FailureExplainer {
       ...needs,
       ...(starved ? [`${pod.name} was short of CPU, as the host was busy`] : []),
     ];
+    const namespace = `${pod.id.split("/")[0]}/`;
+    const policies = policiesDuring(this.timeline, failure).filter((id) => id.startsWith(namespace));
+    const mayBeBlocked =
+      policies.length > 0 && !this.timeline.proxiedServices && /^(status|timeout)$/.test(failure.cause);
+    if (mayBeBlocked) evidence.unshift(`in force: ${someOf(policies.map(withoutNamespace), 4)}`);
     if (failure.cause === "status") return { why: "The pods answered with an error status", evidence };
     if (starved && failure.cause === "timeout") {
       return { why: "They went to pods that the host was too busy to run", evidence };
@@ -320,6 +327,11 @@ export class FailureExplainer {
     if (stallMs(this.timeline, widened(failure, NEAR_MS)) >= LAG_MS / 2)
       return { why: "The host stalled", evidence };
     if (probes.length > 0) return { why: "They went to pods that were failing their probes too", evidence };
+    if (mayBeBlocked)
+      return {
+        why: "Their pods were ready, and a NetworkPolicy may have blocked them or their calls",
+        evidence,
+      };
     return { why: "No recorded pod state, fault or event explains them", evidence };
   }
 

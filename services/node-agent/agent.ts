@@ -24,6 +24,7 @@ import { EvictionManager } from "./eviction/eviction-manager.ts";
 import type { PressureCondition } from "./eviction/thresholds.ts";
 import { NodeImages } from "./node/node-images.ts";
 import { NodeReporter, registerNode } from "./node/node-reporter.ts";
+import type { PodIsolation } from "./network-policy/enforcer.ts";
 import type { NodeContext } from "./pods/pod-context.ts";
 import { PodManager } from "./pods/pod-manager.ts";
 import type { Prober } from "./probes/prober.ts";
@@ -49,6 +50,8 @@ export interface AgentDeps extends ComponentDeps {
   /** The pods that are bound to this node. This cache and `objects` must have synced. */
   readonly pods: ObjectCache<Pod>;
   readonly objects: ClusterObjects;
+  /** Absent on a node that cannot enforce NetworkPolicies. */
+  readonly isolation?: PodIsolation;
   readonly runtime: RuntimeClient;
   readonly prober: Prober;
   readonly announcePod?: NodeContext["announcePod"];

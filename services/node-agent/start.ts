@@ -1,10 +1,12 @@
 import { connect } from "#component/connection";
 import type { ClientDeps } from "#component/service-deps";
-import { pods } from "#kube/resources";
+import { networkPolicies, pods } from "#kube/resources";
+import { NetworkNamespace } from "#netfilter/network-namespace";
 import { AgentService } from "#proto/node";
 import type { AgentLaunch } from "#protocol/messages/launch";
 import { startAgent } from "./agent.ts";
 import { PodAnnouncer } from "./pod-announcer.ts";
+import { PolicyEnforcer } from "./network-policy/enforcer.ts";
 import type { Prober } from "./probes/prober.ts";
 import type { RuntimeClient } from "./runtime/runtime-client.ts";
 import type { RuntimeTraits } from "./runtime/traits.ts";
@@ -26,7 +28,19 @@ export async function start(deps: AgentServiceDeps): Promise<void> {
   const { api, informers, bus, link } = connect(deps, "kubelet");
   const ownPods = informers.of(pods, { node: launch.node.name });
   const objects = watchClusterObjects(informers);
+  const { netfilter, ingress } = launch.cluster;
+  if (netfilter) informers.of(networkPolicies);
   await informers.synced();
+  const isolation =
+    netfilter &&
+    new PolicyEnforcer({
+      ...deps,
+      informers,
+      ingress,
+      node: launch.node.name,
+      namespace: new NetworkNamespace(netfilter),
+      isRestart: objects.caches.nodes.get(launch.node.name) !== undefined,
+    });
 
   const announcer = new PodAnnouncer(deps);
   const agent = await startAgent({
@@ -41,6 +55,7 @@ export async function start(deps: AgentServiceDeps): Promise<void> {
     bus,
     pods: ownPods,
     objects,
+    isolation,
     runtime,
     prober: deps.prober,
     announcePod: announcer.announce,

@@ -5,7 +5,7 @@ import type { Workload, Workloads } from "#judge/advice/workloads";
 import { allContainers } from "#kube/pods";
 import type { ConfigMap, Container, KubeObject, Node, Service, StorageClass } from "#kube/types";
 import type { ImageStoreLocation } from "#protocol/settings/image-store";
-import { namesService, envAndArgsOf } from "#record/recorder/mentions";
+import { namesService, envAndArgsOf } from "#kube/mentions";
 import type { CheckPlan } from "../model/check-plan.ts";
 
 export interface Environment {

@@ -11,7 +11,7 @@ import { shutdownEnding } from "../shutdowns.ts";
 import { linkAtFault, type StruckLink } from "../traffic-faults.ts";
 import { during, idOf, indexOfPods, inForce, podIdIn, podNamedAt, withoutNamespace } from "#record/record";
 import type { Advice, RecordedLoad, RecordedPod, Timeline, Window } from "#record/record";
-import { envAndArgsOf } from "#record/recorder/mentions";
+import { envAndArgsOf } from "#kube/mentions";
 import { availabilityAdvice } from "./availability.ts";
 import { linkAdvice } from "./links.ts";
 import { morePodsAdvice } from "./replicas.ts";

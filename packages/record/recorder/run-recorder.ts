@@ -107,6 +107,7 @@ export class RunRecorder extends Recorder {
         signal,
       ),
       record(resources.services, (_before, after) => after && builder.noteService(after)),
+      record(resources.networkPolicies, (...change) => builder.noteNetworkPolicy(...change)),
       record(resources.nodes, (...change) => builder.noteNode(...change)),
       record(resources.events, (before, after, atMs) => after && builder.noteEvent(before, after, atMs)),
       record(resources.horizontalPodAutoscalers, (_before, after) => after && builder.noteAutoscaler(after)),

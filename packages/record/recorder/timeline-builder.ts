@@ -7,6 +7,7 @@ import type {
   Deployment,
   Event,
   HorizontalPodAutoscaler,
+  KubeObject,
   Node,
   Pod,
   Service,
@@ -21,7 +22,7 @@ import {
   type RecordedPod,
   type RecordedWorkload,
 } from "../record.ts";
-import { namesService, envAndArgsOf } from "./mentions.ts";
+import { namesService, envAndArgsOf } from "#kube/mentions";
 import type { ContainerUsage } from "./container-usage.ts";
 import { newRecordedPod, notePodChange } from "./pod-changes.ts";
 
@@ -81,6 +82,14 @@ export class TimelineBuilder {
     this.livePods.set(uid, after);
     if (before && sameJson(before.metadata.labels, after.metadata.labels)) return;
     for (const service of this.services.values()) this.link(after, service);
+  }
+
+  noteNetworkPolicy(before: KubeObject | undefined, after: KubeObject | undefined, atMs: number): void {
+    const policies = (this.timeline.networkPolicies ??= []);
+    if (after && !before) policies.push({ id: idOf("NetworkPolicy", after.metadata), fromMs: atMs });
+    if (!before || after) return;
+    const ended = policies.findLast(({ id }) => id === idOf("NetworkPolicy", before.metadata));
+    if (ended) ended.toMs = atMs;
   }
 
   noteService(service: Service): void {

@@ -99,8 +99,9 @@ test("an autoscaler's policies have a default when absent, but may not be empty"
 
 test("every kind with rules exists, and one without effect says so", () => {
   expect(schemaTable.resources.map(idOf)).toEqual(expect.arrayContaining([...RULES_BY_RESOURCE.keys()]));
-  expect(write({ kind: "NetworkPolicy" }).warnings).toEqual([
-    "kubedrill stores this NetworkPolicy but does not act on it: all traffic between pods is allowed",
+  expect(write({ kind: "NetworkPolicy" }).warnings).toEqual([]);
+  expect(write({ kind: "NetworkPolicy" }, { capabilities: { hasKernelRules: false } }).warnings).toEqual([
+    expect.stringContaining("kubedrill stores this NetworkPolicy but does not act on it"),
   ]);
 });
 

@@ -7,6 +7,7 @@ import { ADAPTER_VERSIONS, CUSTOM_METRICS_GROUP, EXTERNAL_METRICS_GROUP } from "
 import { horizontalPodAutoscalers, pods, type Resource } from "#kube/resources";
 import type { HorizontalPodAutoscaler, KubeObject, Pod } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
+import { LOAD_IP } from "#protocol/names/network";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import type { AggregatedApi, AggregatedGroup } from "../core/aggregator.ts";
@@ -72,7 +73,10 @@ export function startPrometheusAdapter(
   const podNetwork = podNetworkOf(cluster);
   const capabilities = capabilitiesOf(cluster);
   const objects = objectsIn(cache);
-  const readPage = (pod: Pod): Promise<string> => scrapePod(pod, { objects, podNetwork }, clock);
+  // To a NetworkPolicy, a scrape stands for the user's Prometheus, and so comes from where load does.
+  const localAddress = capabilities.hasKernelRules ? LOAD_IP : undefined;
+  const readPage = (pod: Pod): Promise<string> =>
+    scrapePod(pod, { objects, podNetwork, localAddress }, clock);
   const podsIn = (namespace: string): readonly Pod[] => objects.list(pods, namespace);
   const scraper = new Scraper({ cluster, readPage, podsIn, slicer }, deps);
   scrapeForAutoscalers(cache, scraper, clock);

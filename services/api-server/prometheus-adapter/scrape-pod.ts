@@ -12,6 +12,7 @@ export function scrapePod(pod: Pod, network: ScrapeNetwork, clock: Clock): Promi
     httpGet(
       {
         ...addressInCluster(url, pod, network),
+        localAddress: network.localAddress,
         protocol: url.protocol,
         // As for a probe: no certificate names a pod's IP.
         rejectUnauthorized: false,

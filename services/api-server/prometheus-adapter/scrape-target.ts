@@ -12,6 +12,8 @@ import type { ObjectReader } from "./described-objects.ts";
 export interface ScrapeNetwork {
   readonly objects: ObjectReader;
   readonly podNetwork: PodNetwork;
+  /** The address to connect from, if not the API server's. */
+  readonly localAddress?: string;
 }
 
 export const SCRAPE_ANNOTATION = "prometheus.io/scrape";

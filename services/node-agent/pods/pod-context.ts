@@ -10,6 +10,7 @@ import { ConfigError, type ConfigLookup } from "../config/config-lookup.ts";
 import type { DownwardApiSource } from "../config/downward-api.ts";
 import type { StorageLookup } from "../config/stored-volumes.ts";
 import type { NodeImages } from "../node/node-images.ts";
+import type { PodIsolation } from "../network-policy/enforcer.ts";
 import type { Prober } from "../probes/prober.ts";
 import type { RuntimeClient } from "../runtime/runtime-client.ts";
 import type { RuntimePodCache } from "../runtime/runtime-pod-cache.ts";
@@ -34,6 +35,7 @@ export interface NodeContext extends ComponentDeps {
   readonly statusDeduplicator: StatusDeduplicator;
   readonly api: Pick<ApiClient, "createSubresource">;
   readonly objects: ClusterObjects;
+  readonly isolation?: PodIsolation;
   readonly events: Pick<EventRecorder, "record">;
   readonly images: NodeImages;
 }

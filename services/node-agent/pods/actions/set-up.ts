@@ -50,6 +50,7 @@ export class PodSetUp {
     const problems: EventNote[] = [];
     const { contents, isComplete } = await this.readVolumes(problems, mounted);
     if (isComplete && !runtimeCache.sandbox?.running) await this.startSandbox(problems);
+    if (!mounted && node.isolation) await this.isolate(problems);
     if (runtimeCache.sandbox?.running)
       await Promise.all(contents.map((content) => this.write(content, problems)));
 
@@ -109,6 +110,21 @@ export class PodSetUp {
     } catch (error) {
       problems.push(warning("FailedCreatePodSandBox", `Failed to create pod sandbox: ${messageOf(error)}`));
     }
+  }
+
+  /** No container starts until the NetworkPolicies that select its pod are in force. */
+  private async isolate(problems: EventNote[]): Promise<void> {
+    const {
+      node,
+      state,
+      runtimeCache: { sandbox },
+    } = this.context;
+    if (!sandbox?.running || !sandbox.ip) return;
+    await node.isolation?.cover(state.pod, sandbox.ip).catch((error: unknown) => {
+      problems.push(
+        warning("FailedCreatePodSandBox", `Failed to apply NetworkPolicies: ${messageOf(error)}`),
+      );
+    });
   }
 
   private async write({ volume, files, stored }: VolumeContent, problems: EventNote[]): Promise<void> {
