@@ -15,6 +15,7 @@ const CONSEQUENCES = {
   hpa: "no autoscaler acts",
   proxy:
     "cluster DNS does not answer, and Services keep the routes that they have or, without kernel rules, carry no traffic",
+  ingress: "no Ingress or Gateway carries traffic",
 };
 
 export type Group = keyof typeof CONSEQUENCES;
@@ -85,7 +86,9 @@ function groupFinding(
 
 /** The findings on a component, for an object that depends on it. */
 export function componentFindings(view: SnapshotView, group: Group): Finding[] {
-  const members = (view.snapshot.components ?? []).filter(({ name }) => name.split("/")[0] === group);
+  const members = (view.snapshot.components ?? []).filter(
+    ({ name, state }) => name.split("/")[0] === group && state !== "idle",
+  );
   const problem = members.length > 0 ? groupFinding(view, group, members) : undefined;
   return problem ? [{ ...problem, path: [`component/${group}`] }] : [];
 }

@@ -1,14 +1,20 @@
 // Explains why an object is not in its desired state, from a snapshot of the cluster. `kubedrill why` prints this.
+import { UserError } from "#base/errors";
 import { controllerOf, type ObjectName } from "#kube/meta";
+import { isPodActive } from "#kube/pods";
 import type { KubeObject, Pod } from "#kube/types";
 import { diagnoseAutoscaler } from "./autoscalers.ts";
 import { budgetFindings, diagnoseBudget } from "./budgets.ts";
 import { diagnoseClaim } from "./claims.ts";
 import { componentFindings, GROUPS } from "./components.ts";
+import { assessConnection } from "./connections.ts";
 import { diagnoseDeployment, diagnoseReplicaSet, podsOfDeployment } from "./deployments.ts";
+import { diagnoseGateway, diagnoseHttpRoute, diagnoseIngress } from "./entries.ts";
 import { asWarning, isBlocking, isStuck, mergeAlike, pathStepOf, stuck, withPathPrefix } from "./finding.ts";
 import type { Assessment, Diagnosis, Finding } from "./finding.ts";
 import { diagnoseCronJob, diagnoseJob } from "./jobs.ts";
+import { diagnoseNetworkPolicy, outboundFindings } from "./network-policies.ts";
+import type { NetworkView } from "./network-view.ts";
 import { diagnoseNode } from "./nodes.ts";
 import { diagnosePod, finalizerFindings } from "./pods.ts";
 import { diagnoseService } from "./services.ts";
@@ -48,6 +54,26 @@ function withAutoscalersAndBudgets(
   return { ...own, findings: [...own.findings, ...autoscalers, ...budgetFindings(view, pods)] };
 }
 
+/** A snapshot that holds such an object has a network part, unless the object was made as the snapshot was taken. */
+const onNetwork =
+  <T>(assess: (view: SnapshotView, network: NetworkView, object: T) => Assessment) =>
+  (view: SnapshotView, object: T): Assessment =>
+    view.network ? assess(view, view.network, object) : { standing: "it is new", findings: [] };
+
+/** One of the pods of a workload, or the pod itself. Its fellows look the same to a NetworkPolicy. */
+function somePodOf(view: SnapshotView, source: DiagnosedSource, object: KubeObject): Pod | undefined {
+  if (source === "pods") return [object as Pod].find(isPodActive);
+  const owners = source === "deployments" ? view.ownedBy("replicaSets", object) : [object];
+  return source === "nodes"
+    ? undefined
+    : owners.flatMap((owner) => view.ownedBy("pods", owner)).find(isPodActive);
+}
+
+function policyFindings(view: SnapshotView, source: DiagnosedSource, object: KubeObject): Finding[] {
+  const pod = view.network && somePodOf(view, source, object);
+  return pod ? outboundFindings(view.network, pod) : [];
+}
+
 const ASSESSORS: {
   readonly [S in DiagnosedSource]: (view: SnapshotView, object: ObjectOf<S>) => Assessment;
 } = {
@@ -80,6 +106,10 @@ const ASSESSORS: {
   cronJobs: diagnoseCronJob,
   pods: (view, pod) => withAutoscalersAndBudgets(view, "Pod", pod, [pod], diagnosePod(view, pod)),
   services: diagnoseService,
+  ingresses: onNetwork(diagnoseIngress),
+  gateways: onNetwork(diagnoseGateway),
+  httpRoutes: onNetwork(diagnoseHttpRoute),
+  networkPolicies: onNetwork((_, network, policy) => diagnoseNetworkPolicy(network, policy)),
   autoscalers: diagnoseAutoscaler,
   budgets: diagnoseBudget,
   claims: diagnoseClaim,
@@ -113,6 +143,7 @@ function diagnoseObject<S extends DiagnosedSource>(
       isBlocked ? finding : asWarning(finding),
     ),
     ...(source === "pods" ? [] : finalizerFindings(view, { metadata })),
+    ...policyFindings(view, source, object),
     ...assessment.findings,
     ...trafficFaultFindings(view, SOURCES[source].kind, object),
   ]);
@@ -154,6 +185,24 @@ export function diagnose(snapshot: Snapshot, subject: Subject): Diagnosis | unde
   const source = DIAGNOSED_SOURCES.find((each) => SOURCES[each].kind === subject.kind);
   const object = source && view.named(source, subject);
   return object && diagnoseObject(view, source, object);
+}
+
+/** Says whether NetworkPolicies let the pods of `client` reach a Service. The snapshot must hold both. */
+export function diagnoseConnection(snapshot: Snapshot, server: Subject, client: Subject): Diagnosis {
+  if (snapshot.unreadable !== undefined) return unreadableDiagnosis(snapshot, server, snapshot.unreadable);
+  const view = new SnapshotView(snapshot);
+  const service = view.named("services", server);
+  const source = DIAGNOSED_SOURCES.find((each) => SOURCES[each].kind === client.kind);
+  const owner = source && view.named(source, client);
+  const pod = owner && somePodOf(view, source, owner);
+  const { subject } = nameOf(client);
+  if (!service) throw new UserError(`Service ${server.name} was not found in namespace ${server.namespace}`);
+  if (!pod)
+    throw new UserError(
+      `${subject} ${owner ? "has no pod" : `was not found in namespace ${client.namespace}`}`,
+    );
+  const { standing, findings } = assessConnection(view.network, subject, pod, service);
+  return { ...nameOf(server), state: stateOf(findings), standing, findings: mergeAlike(findings) };
 }
 
 /** Diagnoses every object that has no controller. */

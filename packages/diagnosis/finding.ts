@@ -49,6 +49,13 @@ export type Cause =
   | "job-failed"
   | "suspended"
   | "selects-nothing"
+  | "bad-route"
+  | "route-unknown"
+  | "route-note"
+  | "policy-blocked"
+  | "policy-may-block"
+  | "policy-unenforced"
+  | "policy-note"
   | "no-ready-endpoint"
   | "wrong-port";
 

@@ -3,6 +3,7 @@ import { hasLabels } from "#kube/selectors";
 import type { Labels, Pod, Service } from "#kube/types";
 import { componentFindings } from "./components.ts";
 import { asWarning, isStuck, stuck, waiting, warning, type Assessment, type Finding } from "./finding.ts";
+import { inboundFindings } from "./network-policies.ts";
 import { readinessText } from "./owners.ts";
 import { labelsText, firstNames } from "./phrases.ts";
 import { podFindings } from "./pods.ts";
@@ -70,7 +71,11 @@ export function diagnoseService(view: SnapshotView, service: Service): Assessmen
     };
   }
   const causes = podFindings(view, pods);
-  const findings = [...components, ...portFindings(service, pods)];
+  const findings = [
+    ...components,
+    ...portFindings(service, pods),
+    ...(view.network ? inboundFindings(view.network, service) : []),
+  ];
   if (publishNotReadyAddresses || pods.some(isPodReady)) {
     // A pod that is shown as ready gets requests, even if it cannot serve them.
     const routed = new Set(pods.filter(isPodReady).map(({ metadata }) => `pod/${metadata.name}`));

@@ -4,6 +4,7 @@ import { formatGoDuration } from "#kube/go-duration";
 import { controllerOf, keyFor, keyOf, type ObjectName } from "#kube/meta";
 import type { Event, KubeObject, Pod } from "#kube/types";
 import type { ContainerReading } from "#protocol/messages/container-reading";
+import { NetworkView } from "./network-view.ts";
 import type { ObjectOf, Lists, Snapshot, Source } from "./snapshot.ts";
 
 type Named = Pick<KubeObject, "metadata">;
@@ -17,7 +18,14 @@ export const lastSeenMs = (event: Event): number => epochMsOf(lastSeen(event));
 export class SnapshotView {
   private readonly indexes = new Map<string, Map<string | undefined, unknown[]>>();
 
+  private networkView: NetworkView | undefined;
+
   constructor(readonly snapshot: Snapshot) {}
+
+  get network(): NetworkView | undefined {
+    const { network } = this.snapshot;
+    return network && (this.networkView ??= new NetworkView(network));
+  }
 
   all<S extends Source>(source: S): readonly ObjectOf<S>[] {
     const objects: Partial<Lists> = this.snapshot;

@@ -1,4 +1,5 @@
 import type { RuleRecord } from "#faults/rules";
+import { gatewayClasses, gateways, httpRoutes, referenceGrants } from "#kube/gateway";
 import * as resources from "#kube/resources";
 import type { Resource } from "#kube/resources";
 import type { KubeObject, Lease } from "#kube/types";
@@ -6,6 +7,7 @@ import type { Refusal } from "#protocol/messages/api-access";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
 import type { PlacementExplanation } from "#protocol/messages/placement";
+import type { IngressSettings } from "#protocol/settings/ingress";
 
 /** The resources that a diagnosis reads, by their names in a snapshot. */
 export const SOURCES = {
@@ -17,6 +19,10 @@ export const SOURCES = {
   cronJobs: resources.cronJobs,
   pods: resources.pods,
   services: resources.services,
+  ingresses: resources.ingresses,
+  gateways,
+  httpRoutes,
+  networkPolicies: resources.networkPolicies,
   autoscalers: resources.horizontalPodAutoscalers,
   budgets: resources.podDisruptionBudgets,
   claims: resources.persistentVolumeClaims,
@@ -29,6 +35,25 @@ export type ObjectOf<S extends Source> =
   (typeof SOURCES)[S] extends Resource<infer T extends KubeObject> ? T : never;
 export type Lists = { readonly [S in Source]: readonly ObjectOf<S>[] };
 export type Objects = Partial<Lists>;
+
+/** The resources that routes and policies depend on. They are read in all namespaces. */
+export const NETWORK_SOURCES = {
+  networkPolicies: resources.networkPolicies,
+  namespaces: resources.namespaces,
+  pods: resources.pods,
+  services: resources.services,
+  secrets: resources.secrets,
+  ingresses: resources.ingresses,
+  ingressClasses: resources.ingressClasses,
+  gateways,
+  gatewayClasses,
+  httpRoutes,
+  referenceGrants,
+};
+
+export type NetworkSnapshot = {
+  readonly [S in keyof typeof NETWORK_SOURCES]: readonly NonNullable<(typeof NETWORK_SOURCES)[S]["holds"]>[];
+} & { readonly settings: IngressSettings; readonly arePoliciesEnforced: boolean };
 
 /** A process of the cluster, as the supervisor's status gives it. */
 export interface ComponentState {
@@ -45,6 +70,8 @@ export interface Snapshot extends Objects {
   readonly unreadable?: string;
   /** The cluster's folder, if the disk that holds it is full. */
   readonly fullFolder?: string;
+  /** Absent if there is no Ingress, Gateway, HTTPRoute or NetworkPolicy. */
+  readonly network?: NetworkSnapshot;
   readonly components?: readonly ComponentState[];
   /** The faults that are rules, such as those on traffic. */
   readonly rules?: readonly RuleRecord[];

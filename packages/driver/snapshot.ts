@@ -6,15 +6,18 @@ import { diagnose, type Subject } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
 import { SOURCES, type Objects, type Snapshot, type Source } from "#diagnosis/snapshot";
 import { rulesIn } from "#faults/rules";
+import { NETWORK_SOURCES, SOURCES, type Objects, type Snapshot, type Source } from "#diagnosis/snapshot";
 import { suggestion } from "#input/validate";
 import { isExpected } from "#kube/api-error";
 import { isPodActive } from "#kube/pods";
 import { leases, type Resource } from "#kube/resources";
 import type { Pod } from "#kube/types";
+import type { ClusterStatus } from "#proto/supervisor";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { PlacementExplanation } from "#protocol/messages/placement";
 import { runtimeOf } from "#protocol/names/component-names";
 import type { ClusterAccess } from "./cluster-driver.ts";
+import { readNetwork } from "./network-snapshot.ts";
 
 const LIST_TIMEOUT = realSeconds(15);
 const READING_TIMEOUT = realSeconds(3);
@@ -24,16 +27,18 @@ const isOutage = (error: unknown): boolean => isExpected(error) || error instanc
 
 async function readObjects(
   { api, clock }: ClusterAccess,
+  status: ClusterStatus,
   namespace?: string,
-): Promise<Objects & Pick<Snapshot, "leases">> {
+): Promise<Objects & Pick<Snapshot, "leases" | "network">> {
   const sources: [string, Resource<unknown>][] = Object.entries({ ...SOURCES, leases });
   return clock.within(LIST_TIMEOUT, async (signal) => {
-    setMaxListeners(sources.length + 1, signal);
+    setMaxListeners(sources.length + Object.keys(NETWORK_SOURCES).length + 2, signal);
     const lists = sources.map(async ([source, resource]) => [
       source,
       await api.list(resource, resource === leases ? "kube-system" : namespace, signal),
     ]);
-    return Object.fromEntries(await Promise.all(lists)) as Objects;
+    const objects = Object.fromEntries(await Promise.all(lists)) as Objects;
+    return { ...objects, network: await readNetwork(api, objects, status, signal) };
   });
 }
 
@@ -53,7 +58,7 @@ export async function takeSnapshot(access: ClusterAccess, namespace?: string): P
   if (stateOf("api-server") === "paused") return withoutObjects("the API server is paused");
   let objects: Objects;
   try {
-    objects = await readObjects(access, namespace);
+    objects = await readObjects(access, status, namespace);
   } catch (error) {
     if (!isOutage(error)) throw error;
     return withoutObjects(

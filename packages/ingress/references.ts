@@ -34,7 +34,8 @@ export function backendOf(
   const { spec } = context.service(key) ?? {};
   if (!spec) {
     const change = "Create that Service, or correct the backend's name.";
-    return broken("BackendNotFound", `does not exist in namespace ${name.namespace}`, change);
+    const message = `Service ${name.name} does not exist in namespace ${name.namespace}`;
+    return brokenBackend(key, { reason: "BackendNotFound", message, change, missing: key });
   }
   if (spec.type === "ExternalName") {
     const fault = "is an ExternalName, which kubedrill's controller does not follow";

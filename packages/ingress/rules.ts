@@ -9,6 +9,8 @@ export interface Problem {
   readonly message: string;
   /** What the user can do about it. */
   readonly change: string;
+  /** The key of a Service that does not exist. */
+  readonly missing?: string;
   /** Set if requests are served all the same. */
   readonly isHarmless?: boolean;
 }

@@ -144,6 +144,7 @@ export class Cluster {
       isolation: this.deps.launch.cluster.isolation,
       hasProxiedServices: !capabilitiesOf(this.deps.launch.cluster).hasKernelRules,
       speed: this.speed.current,
+      ingressSettingsJson: JSON.stringify(this.deps.launch.cluster.ingress),
       components: [
         { name: "supervisor", pid: this.deps.pid, state: "running" },
         ...listed.map((component) => this.statusOf(component)),

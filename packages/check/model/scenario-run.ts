@@ -29,7 +29,7 @@ export interface Subject {
 export type Traffic =
   | {
       readonly type: "loaded";
-      /** The load's target, as `svc/NAME:PORT/PATH`. */
+      /** The load's target, as `svc/NAME:PORT/PATH` or `ingress/NAME:PORT/PATH`. */
       readonly route: string;
       /** Whether only a probe's path answered, which does none of the app's work. */
       readonly isProbePath?: boolean;
@@ -72,7 +72,7 @@ export interface ScenarioRun {
 }
 
 /** The result of the start scenario for a Service, an HPA or a budget. */
-export interface ObjectResult extends Pick<ScenarioRun, "assertions" | "skipped" | "untested"> {
+export interface ObjectResult extends Pick<ScenarioRun, "assertions" | "skipped" | "untested" | "notes"> {
   /** The workloads that the object selects or scales, or else the one that it was most likely meant for. */
   readonly workloads?: readonly Workload[];
 }

@@ -1,4 +1,5 @@
 import { realMs } from "#base/time";
+import type { SnapshotView } from "#diagnosis/snapshot-view";
 import type { Action } from "#drill/file/drill";
 import { MAX_RUN_MS } from "#drill/file/steps";
 import type { RunContext } from "#drill/run/run-context";
@@ -19,6 +20,10 @@ export class ScenarioRunner {
   readonly recorder: RunRecorder;
   /** Every workload that was applied, as it was at the start. */
   workloads: Workloads = new Map();
+  /** The cluster once every workload was up, if the manifests hold routes or policies. */
+  view: SnapshotView | undefined;
+  /** By a workload's id, the Host header of its load through an Ingress or an HTTPRoute. */
+  readonly hosts = new Map<string, string>();
 
   constructor(
     private readonly session: DrillSession,
@@ -57,17 +62,20 @@ export class ScenarioRunner {
 
   /** Starts a load that is named after the workload, and runs until `stopLoad`. */
   async startLoad(
-    { target: name, namespace = "" }: WorkloadSubject,
+    { id, target: name, namespace = "" }: WorkloadSubject,
     route: string,
     rate = this.plan.ratePerSecond,
   ): Promise<RecordedLoad | undefined> {
     const target = loadTargetIn(route);
     if (!target) throw new Error(`${route} is no route`);
+    const host = target.entry && this.hosts.get(id);
     const settings = {
+      headers: host ? { Host: host } : undefined,
       rate,
       duration: MAX_RUN_MS,
       timeout: REQUEST_TIMEOUT_MS,
-      keepAlive: this.plan.keepAlive,
+      // The controller picks a pod for each request either way, and a TLS handshake for each would only cost CPU.
+      keepAlive: this.plan.keepAlive || target.entry !== undefined,
     };
     await this.runStep({
       type: "load",

@@ -60,7 +60,7 @@ export const excusedLines = (scorecard: Scorecard): string[] =>
   });
 
 export const loadTitle = ({ ratePerSecond, keepAlive }: Scorecard): string =>
-  `Load: ${ratePerSecond} requests a second, and ${ratePerSecond * SPIKE_FACTOR} in a spike, ${keepAlive ? "on kept-alive connections" : "each on a new connection"}`;
+  `Load: ${ratePerSecond} requests a second, and ${ratePerSecond * SPIKE_FACTOR} in a spike, ${keepAlive ? "on kept-alive connections" : "each on a new connection unless it goes through an Ingress"}`;
 
 export const loadLines = (scorecard: Scorecard): string[] =>
   rowsOf(scorecard).flatMap(({ target, route }) => (route === undefined ? [] : `${target}: GET ${route}`));

@@ -13,6 +13,7 @@ import { routingLagMs } from "#judge/routes";
 import { services } from "#kube/resources";
 import { failuresByCause, type SecondResult } from "#load/results";
 import type { RecordedLoad } from "#record/record";
+import { entryFor } from "../analysis/entries.ts";
 import { planRoutes, type Route } from "../analysis/routes.ts";
 import { selectorLabelsOf } from "../analysis/selectors.ts";
 import type { Assertion, WorkloadSubject, Traffic } from "../model/scenario-run.ts";
@@ -138,14 +139,26 @@ export async function firstLoad(runner: ScenarioRunner, subject: WorkloadSubject
   const plan = planRoutes(subject.workload, flag);
   if (plan.type !== "try") return { traffic: plan };
   const refusals: string[] = [];
-  for (const route of plan.routes) {
-    const address = await addressOf(runner, subject, route);
+  const network = runner.view?.network;
+  const throughEntries = plan.routes.flatMap((route) => {
+    const entry = network && entryFor(network, subject.namespace ?? "", route);
+    return entry ? [{ route, entry }] : [];
+  });
+  for (const { route, entry } of [
+    ...throughEntries,
+    ...plan.routes.map((each) => ({ route: each, entry: undefined })),
+  ]) {
+    if (entry) runner.hosts.set(subject.id, entry.host);
+    const address = entry?.target ?? (await addressOf(runner, subject, route));
     const load = await sample(runner, subject, address);
     if (!load) break;
     const expected = `${address} serves ${ratePerSecond} requests a second at rest`;
     const traffic = { type: "loaded", route: address, isProbePath: route.isProbePath } as const;
     if (load.seconds.slice(1).some(isClean)) {
       const notes = [
+        !entry &&
+          throughEntries[0] &&
+          `No GET succeeds on ${throughEntries[0].entry.target}, so its load went to its Service. Name a path that does with --path.`,
         route.service === undefined &&
           "Its load went through a Service that check added, as it has none with a ClusterIP.",
         route.isProbePath &&
@@ -160,7 +173,7 @@ export async function firstLoad(runner: ScenarioRunner, subject: WorkloadSubject
     if (refusal === undefined)
       return { traffic, assertion: await failureAtRest(runner, subject, load, expected) };
     refusals.push(`${address} (${refusal})`);
-    if (route.isNamed) {
+    if (route.isNamed && !entry) {
       const advice = {
         of: subject.target,
         because: "The app refuses the request that --path names",

@@ -1,4 +1,6 @@
-// Judges the objects that have no pods: each Service, and the HPAs and budgets that match no workload.
+// Judges the objects that have no pods: each Service, route and policy, and the HPAs and budgets that match no workload.
+import { isStuck } from "#diagnosis/finding";
+import { inboundFindings } from "#diagnosis/network-policies";
 import { selectsPods } from "#judge/advice/workloads";
 import { podsBehind } from "#judge/dependencies";
 import * as resources from "#kube/resources";
@@ -15,6 +17,7 @@ import {
 } from "../model/scenario-run.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { runsToCompletion } from "./jobs.ts";
+import { failureOf, judgeNetworkObject, NETWORK_KINDS } from "./network-objects.ts";
 import { tryService } from "./service-ports.ts";
 
 export interface OtherObjects {
@@ -45,7 +48,19 @@ async function judgeService(
   const [first, ...more] = workloads.filter(
     (workload) => !omitted.has(workload.id) && !runsToCompletion(workload),
   );
-  if (first) return { workloads, ...(await tryService(runner, environment, service, [first, ...more])) };
+  const network = runner.view?.network;
+  const blocked = network ? inboundFindings(network, service) : [];
+  if (blocked.some(isStuck))
+    return {
+      workloads,
+      assertions: [failureOf(subject, `clients can reach ${subject.target}`, blocked.filter(isStuck))],
+    };
+  if (first) {
+    const ports = service.spec.ports?.filter(({ port }) => !blocked.some((each) => each.port === port));
+    const open = { ...service, spec: { ...service.spec, ports } };
+    const notes = blocked.map(({ summary }) => `${summary}, so that port was not tried.`);
+    return { workloads, notes, ...(await tryService(runner, environment, open, [first, ...more])) };
+  }
   const untested = workloads.find(({ id }) => omitted.get(id)?.untested);
   return untested
     ? { workloads, untested: "its pods are untested" }
@@ -72,7 +87,9 @@ async function judgeObject(others: OtherObjects, subject: Subject): Promise<Obje
         subject.target,
       );
     default:
-      return undefined;
+      return runner.view && NETWORK_KINDS.includes(subject.kind)
+        ? judgeNetworkObject(runner.view.snapshot, subject)
+        : undefined;
   }
 }
 

@@ -1,5 +1,7 @@
 // The first scenario: checks that every workload comes up, and that each Service leads to its pods.
+import { SnapshotView } from "#diagnosis/snapshot-view";
 import { untilRouted } from "#drill/run/routing";
+import { takeSnapshot } from "#driver/snapshot";
 import { adviceOf } from "#judge/advice/diagnosed";
 import { podsOfWorkload, readWorkloads, specOf, type Workload } from "#judge/advice/workloads";
 import { brokenDependencyOf, podsBehind } from "#judge/dependencies";
@@ -11,8 +13,10 @@ import type { Assertion, WorkloadSubject, Omission, Subject } from "../model/sce
 import { batchSizeAt, chunksOf } from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { diagnoseWorkload, removeIfStartingOrCrashing, settle } from "../runner/settling.ts";
+import { addMissingGateways } from "./added-gateways.ts";
 import { firstLoad } from "./first-load.ts";
 import { runsToCompletion, startOnce, untilEnded } from "./jobs.ts";
+import { NETWORK_KINDS } from "./network-objects.ts";
 import { notesAtStart } from "./notes.ts";
 import { judgeOtherObjects } from "./other-objects.ts";
 import { scaleToMinimum, untilAutoscalersHavePassed, untilProbed } from "./steady-state.ts";
@@ -44,6 +48,7 @@ export class StartScenario {
     const { runner } = this;
     this.fromMs = await runner.beginPhase("start");
     const all = [...runner.workloads.values()];
+    await addMissingGateways(runner);
     for (const workload of all) await this.prepare(workload);
     const batchWorkloads = this.remaining(this.workloadSubjects.map(({ workload }) => workload)).filter(
       runsToCompletion,
@@ -63,6 +68,8 @@ export class StartScenario {
     this.steadyMs = runner.nowMs;
     await this.awaitJobs(batchWorkloads, jobs);
     await untilRouted(runner.context);
+    if (runner.plan.manifests.some(({ resource }) => NETWORK_KINDS.includes(resource.kind)))
+      runner.view = new SnapshotView(await takeSnapshot(runner.context));
 
     // The workloads are read again, because advice uses the status that their budgets have by now.
     const fresh = await readWorkloads(runner.context);
