@@ -4,6 +4,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { messageOf } from "#base/errors";
 import { formatTable } from "#base/text";
 import { COMPARED_ROWS } from "./compared-rows.ts";
+import { INGRESS_ROWS } from "./ingress-rows.ts";
 import { SCALE_ROWS } from "./scale-rows.ts";
 import { SERVICE_ROWS } from "./service-rows.ts";
 import { cleanUps, insideReference, onKubedrill, onReference, referenceObstacle } from "./clusters.ts";
@@ -12,7 +13,9 @@ import { ratio, summary } from "./statistics.ts";
 import { tryPods } from "./warm-up.ts";
 import { WORKLOAD_ROWS } from "./workload-rows.ts";
 
-const ROWS = new Map(Object.entries({ ...COMPARED_ROWS, ...SCALE_ROWS, ...WORKLOAD_ROWS, ...SERVICE_ROWS }));
+const ROWS = new Map(
+  Object.entries({ ...COMPARED_ROWS, ...SCALE_ROWS, ...WORKLOAD_ROWS, ...SERVICE_ROWS, ...INGRESS_ROWS }),
+);
 const LOAD_AVERAGE = "load average";
 
 const WARM_UP_NAME = "trial";

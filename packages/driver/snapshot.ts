@@ -4,7 +4,6 @@ import { messageOf, UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
 import { diagnose, type Subject } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
-import { SOURCES, type Objects, type Snapshot, type Source } from "#diagnosis/snapshot";
 import { rulesIn } from "#faults/rules";
 import { NETWORK_SOURCES, SOURCES, type Objects, type Snapshot, type Source } from "#diagnosis/snapshot";
 import { suggestion } from "#input/validate";
