@@ -31,9 +31,12 @@ async function startClients(
   await cluster.access.kubedrill("kubectl", "wait", "--for=condition=Ready", "--timeout=2m", "pod", "--all");
 }
 
-/** Waits inside a pod until a Service takes connections. */
-const untilConnects = (cluster: MeasuredCluster, pod: string, { spec }: Service): Promise<string> =>
-  exec(cluster, pod, "sh", "-c", `until nc -z -w 1 ${spec.clusterIP} 80; do sleep 0.05; done`);
+/** Waits inside a pod until a Service takes connections. An attempt before then is dropped, so the attempts overlap. */
+function untilConnects(cluster: MeasuredCluster, pod: string, { spec }: Service): Promise<string> {
+  const attempt = 'nc -z -w 1 "$0" 80 && touch "/tmp/$0"';
+  const script = `until [ -e "/tmp/$0" ]; do (${attempt}) >/dev/null 2>&1 & sleep 0.1; done`;
+  return exec(cluster, pod, "sh", "-c", script, spec.clusterIP ?? "");
+}
 
 async function startServer(cluster: MeasuredCluster): Promise<void> {
   await cluster.create(configMaps, "web", { data: { "default.conf": NGINX_CONFIG } });

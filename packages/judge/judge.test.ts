@@ -47,6 +47,12 @@ describe("requests", () => {
     expect(judge({ type: "idlePods", atMost: 0 }, loaded, { window })).toMatchObject({ outcome, observed });
   });
 
+  test("a pod that is idle because it has only just become ready decides nothing", () => {
+    const pods = [aRecordedPod("a", "n1", { 0: "ready" }), aRecordedPod("b", "n2", { 19.5: "ready" })];
+    const loads = [{ ...aRecordedLoad(20), toMs: 20_000, pods: [{ pod: "a", requests: 2000 }] }];
+    expect(outcomeOf({ type: "idlePods", atMost: 0 }, aTimeline({ pods, loads }))).toBe("inconclusive");
+  });
+
   test("a phase counts its own seconds, and one without requests proves nothing", () => {
     const none = { type: "failedRequests", atMost: 0 };
     expect(outcomeOf(none, timeline, { window: { fromMs: 6000, toMs: 60_000 } })).toBe("pass");

@@ -7,11 +7,13 @@ import type { Expectation } from "./expectations.ts";
 import { inForce, overlaps } from "#record/record";
 import { requestDelaysMs } from "./host-delay.ts";
 import type { Measurement, JudgeInput } from "./measurement.ts";
+import { routesHaveCaughtUp } from "./routes.ts";
 import { podsOf } from "./workload-measures.ts";
 
 type Of<Type> = Expectation & { readonly type: Type };
 
 const FAST_FORWARD_DOUBT = "requests in the time that a fast-forward skipped could change the result";
+const UNROUTED_DOUBT = "a pod became ready too late for the routes to lead the load to it";
 const BUSY_HOST_DOUBT =
   "the host was busy, and kept requests or pods waiting for long enough to change the result";
 
@@ -83,7 +85,12 @@ export function measureIdlePods({ of, load }: Of<"idlePods">, input: JudgeInput)
   const counts = ready.map(({ name }) => requestsTo(name)).sort((a, b) => b - a);
   const idle = counts.filter((count) => count === 0).length;
   const range = `each got from ${counts.at(-1)} to ${counts[0]} requests`;
-  return { what, values: [idle], observed: `${idle} of ${ready.length} (${range})` };
+  const endMs = Math.min(window.toMs, Math.max(...loads.map(({ toMs = Infinity }) => toMs)));
+  const routed = ready.filter(({ states }) =>
+    routesHaveCaughtUp(timeline, { fromMs: inForce(states, window.toMs)?.atMs ?? endMs, toMs: endMs }),
+  );
+  const otherwise = { values: [routed.filter(({ name }) => requestsTo(name) === 0).length], because: UNROUTED_DOUBT };
+  return { what, values: [idle], observed: `${idle} of ${ready.length} (${range})`, otherwise };
 }
 
 export function measureFailures(

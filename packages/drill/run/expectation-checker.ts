@@ -173,6 +173,7 @@ export class ExpectationChecker {
       evaluation.doubt !== undefined ||
       isOfRequests(expectation) ||
       expectation.type === "timeToRecover" ||
+      expectation.type === "idlePods" ||
       whyUnmeetable(expectation, input, evaluation) !== undefined;
     let { doubt } = evaluation;
     if (!isFinal && !holdsOnAnyHost(await this.diagnose(expectation))) {
