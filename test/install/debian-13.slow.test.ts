@@ -62,7 +62,7 @@ describe.runIf(process.getuid() === 0)("on Debian 13 with uutils", () => {
   test("the machine is what it claims, and doctor and up pass their trial", async () => {
     const versions = await debian.run(["sh", "-c", "id -u; nsenter --version; readlink -f /usr/bin/env"]);
     expect(versions).toMatch(/^65534\n.*util-linux 2\.41.*\n\/usr\/bin\/coreutils\n$/);
-    expect(await kubedrill("doctor")).toMatch(/^ok +namespaces/m);
+    expect(await kubedrill("doctor")).toMatch(/^ok +namespaces[^]*^ok +nftables/m);
     await kubedrill("up", "--isolation", "namespaces", "-f", "/srv/cluster.yaml");
   });
 

@@ -10,11 +10,11 @@ const TRIAL = replaceTable(
   set clients { type ipv4_addr; flags dynamic,timeout; timeout 1s; }
   chain prerouting {
     type nat hook prerouting priority -100
-    ct mark set numgen random mod 2 update @clients { ip saddr }
+    ct mark set numgen random mod 2 offset 1 update @clients { ip saddr }
     meta l4proto { 6, 17 } dnat ip to ip daddr . meta l4proto . th dport . ct mark map @endpoints
     reject
   }
-  chain postrouting { type nat hook postrouting priority 100; masquerade; }`,
+  chain postrouting { type nat hook postrouting priority 100; ct status dnat snat to 10.0.0.1; }`,
 );
 
 /** Provides nft and conntrack, and tries them in a namespace. The error says why the kernel cannot route Services. */
@@ -23,10 +23,11 @@ export async function provideNetfilter(remark: (text: string) => void): Promise<
     provideTool(name, { onFetch: () => remark(`Fetching ${name}, this once.`) });
   const [nft, conntrack] = await Promise.all([provide("nft"), provide("conntrack")]);
   try {
-    await new NetworkNamespace({ nft, conntrack }, ["unshare", "-Urn"]).nft(TRIAL);
+    const namespace = new NetworkNamespace({ nft, conntrack }, ["unshare", "-Urn"]);
+    await Promise.all([namespace.nft(TRIAL), namespace.conntrack(["--dump"])]);
   } catch (error) {
     throw new Error(
-      `a trial of nftables failed (${messageOf(error)}); it needs nft 1.0, and nf_tables with NAT in the kernel.`,
+      `a trial of nftables failed (${messageOf(error)}); it needs nft 1.0, and nf_tables, NAT and nf_conntrack_netlink in the kernel.`,
       { cause: error },
     );
   }

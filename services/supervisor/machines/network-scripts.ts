@@ -10,9 +10,9 @@ const macOf = (index: number): string => `02:6b:64:00:00:${index.toString(16).pa
 const batch = (commands: readonly string[], ip = "ip"): string =>
   `${ip} -batch - <<END\n${commands.join("\n")}\nEND`;
 
-/** Sets a sysctl that exists only while its kernel module is loaded. */
+/** Sets a sysctl that only some kernels have, or have only while a module is loaded. */
 const setIfPresent = (path: string, value: number): string =>
-  `[ ! -w /proc/sys/net/${path} ] || echo ${value} >/proc/sys/net/${path}`;
+  `echo ${value} 2>/dev/null >/proc/sys/net/${path} || true`;
 
 const FORWARDING = [
   "echo 1 >/proc/sys/net/ipv4/ip_forward",
@@ -43,7 +43,7 @@ export const clusterScript = ({ hasKernelRules }: Capabilities): string =>
     // Rules see what is routed, and nothing more where br_netfilter happens to be loaded.
     setIfPresent("bridge/bridge-nf-call-iptables", 0),
     // A client that binds its source address cannot share a port with a closed connection, and would run out of them.
-    "echo 8192 >/proc/sys/net/ipv4/tcp_max_tw_buckets",
+    setIfPresent("ipv4/tcp_max_tw_buckets", 8192),
     batch([
       "link set lo up",
       `link add ${BRIDGE} address ${macOf(0)} type bridge`,
