@@ -89,7 +89,10 @@ export function measureIdlePods({ of, load }: Of<"idlePods">, input: JudgeInput)
   const routed = ready.filter(({ states }) =>
     routesHaveCaughtUp(timeline, { fromMs: inForce(states, window.toMs)?.atMs ?? endMs, toMs: endMs }),
   );
-  const otherwise = { values: [routed.filter(({ name }) => requestsTo(name) === 0).length], because: UNROUTED_DOUBT };
+  const otherwise = {
+    values: [routed.filter(({ name }) => requestsTo(name) === 0).length],
+    because: UNROUTED_DOUBT,
+  };
   return { what, values: [idle], observed: `${idle} of ${ready.length} (${range})`, otherwise };
 }
 

@@ -23,6 +23,8 @@ import { tryBackends } from "./traffic/try-backends.ts";
 /** How long to wait for fresh Services. If the API server is down, the cache answers instead. */
 const REFRESH_TIMEOUT = realSeconds(2);
 
+const APPLY_TIMEOUT = realSeconds(2);
+
 export interface ProxyDeps extends ClientDeps<ProxyLaunch> {
   readonly sockets: ProxySockets;
 }
@@ -52,7 +54,17 @@ export async function start(deps: ProxyDeps): Promise<void> {
     ? startKernelRouting(table, netfilter, informers, deps)
     : startSocketRouting(table, { services, podNetwork, resolve }, deps);
   deps.handle({
-    listRoutedPods: () => table.routedPods(),
+    listRoutedPods() {
+      const pods = table.routedPods();
+      const { whenApplied } = routing;
+      // A drill's next step may depend on these routes, which nodes take a moment to apply.
+      return whenApplied
+        ? clock.within(APPLY_TIMEOUT, whenApplied).then(
+            () => pods,
+            () => pods,
+          )
+        : pods;
+    },
     connectToBackends: ({ port, ...service }) =>
       tryBackends(table.route(keyFor(service), port, "TCP"), routing, clock),
   });

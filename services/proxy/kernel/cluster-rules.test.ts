@@ -13,10 +13,11 @@ async function setUp() {
   const deps = testDeps();
   const caches = cachesOf(aService("web"), aSlice("web", [anEndpoint(2)]));
   const scripts = new Map();
-  const state = { nodes: undefined, failing: undefined };
+  const state = { nodes: undefined, failing: undefined, slow: undefined };
   const namespaceOf = (pid = 0) => ({
     async nft(script) {
       if (state.failing === pid) throw new Error("nft: no memory");
+      await state.slow;
       scripts.set(pid, `${scripts.get(pid) ?? ""}${script}\n`);
       return "\tmap endpoints-g1 {\n\tchain prerouting {\n";
     },
@@ -43,6 +44,20 @@ test("a change reaches every namespace after the routing delay, and nothing is d
   expect(await appliedIn(1)).toEqual({ 0: TO_POD_3, 1: TO_POD_3, 2: TO_POD_3 });
   expect(await appliedIn(3_600_000)).toEqual({});
   expect(state.nodes).toBeUndefined();
+});
+
+test("routes count as applied only once nft has finished", async () => {
+  const { rules, state, appliedIn, route } = await setUp();
+  let [finish, isApplied] = [undefined, false];
+  state.slow = new Promise((resolve) => (finish = resolve));
+  route(anEndpoint(3));
+  await appliedIn(100);
+  void rules.whenApplied().then(() => (isApplied = true));
+  await appliedIn(1000);
+  expect(isApplied).toBe(false);
+  finish();
+  await appliedIn(0);
+  expect(isApplied).toBe(true);
 });
 
 test("a node that is cut off keeps its rules until it is back", async () => {

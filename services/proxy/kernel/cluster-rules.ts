@@ -26,6 +26,10 @@ export interface ClusterRulesDeps extends ComponentDeps {
 export class ClusterRules {
   private readonly sites = new Map<string, { readonly pid?: number; readonly rules: NamespaceRules }>();
   private readonly mailbox: Mailbox;
+  /** The sites that wait for a sync, and the number that are in one. */
+  private readonly queued = new Set<string>();
+  private running = 0;
+  private readonly waiters: (() => void)[] = [];
   private cutOff: ReadonlySet<string> = new Set();
   private nodes: ObjectCache<Node> | undefined;
 
@@ -33,16 +37,14 @@ export class ClusterRules {
     private readonly table: RoutingTable,
     private readonly deps: ClusterRulesDeps,
   ) {
-    const handle = async (name: string): Promise<undefined> => {
-      if (!this.cutOff.has(name)) await this.sites.get(name)?.rules.sync();
-    };
+    const handle = (name: string): Promise<undefined> => this.sync(name);
     this.mailbox = new Mailbox({ name: "service-rules", workers: MAX_CONCURRENT_SYNCS, handle }, deps);
     const rules = new NamespaceRules(deps.namespaceOf(), {
       serviceKeys: () => table.serviceKeys(),
       frontendsOf: (key) => controlPlaneFrontends(table.routes(key)),
     });
     this.sites.set(CONTROL_PLANE, { rules });
-    this.mailbox.add(CONTROL_PLANE);
+    this.enqueue(CONTROL_PLANE);
     for (const key of table.serviceKeys()) this.followZonesFor(key);
     table.onChange((key) => {
       this.followZonesFor(key);
@@ -57,14 +59,36 @@ export class ClusterRules {
     for (const { node, pid } of networks) {
       if (this.sites.get(node.name)?.pid === pid) continue;
       this.sites.set(node.name, { pid, rules: this.rulesFor(node, pid) });
-      this.mailbox.add(node.name);
+      this.enqueue(node.name);
     }
   }
 
   /** Sets the nodes that cannot hear the API server. They keep the rules that they have until they can again. */
   setCutOff(names: readonly string[]): void {
-    for (const name of this.cutOff) if (this.sites.has(name)) this.mailbox.add(name);
+    for (const name of this.cutOff) if (this.sites.has(name)) this.enqueue(name);
     this.cutOff = new Set(names);
+  }
+
+  /** Resolves once every site that can be reached has tried to apply the routes as they are now. */
+  whenApplied(): Promise<void> {
+    if (this.queued.size + this.running === 0) return Promise.resolve();
+    return new Promise((resolve) => this.waiters.push(resolve));
+  }
+
+  private enqueue(name: string): void {
+    this.queued.add(name);
+    this.mailbox.add(name);
+  }
+
+  private async sync(name: string): Promise<undefined> {
+    this.queued.delete(name);
+    this.running++;
+    try {
+      if (!this.cutOff.has(name)) await this.sites.get(name)?.rules.sync();
+    } finally {
+      this.running--;
+      if (this.queued.size + this.running === 0) for (const resolve of this.waiters.splice(0)) resolve();
+    }
   }
 
   private rulesFor(node: NodeConfig, pid: number): NamespaceRules {
@@ -84,7 +108,7 @@ export class ClusterRules {
 
   private markChanged(name: string, serviceKey: string): void {
     this.sites.get(name)?.rules.markChanged(serviceKey);
-    this.mailbox.add(name);
+    this.enqueue(name);
   }
 
   private followZonesFor(serviceKey: string): void {

@@ -38,5 +38,8 @@ export function startKernelRouting(
   for (const key of table.serviceKeys()) mailbox.add(key);
   table.onChange((key) => mailbox.add(key));
   saveRoutesTo(deps.launch.routesFile, table, deps);
-  return { dialBackend: ({ ip, port }) => deps.sockets.connect({ host: ip, port }, LOAD_IP) };
+  return {
+    whenApplied: () => rules.whenApplied(),
+    dialBackend: ({ ip, port }) => deps.sockets.connect({ host: ip, port }, LOAD_IP),
+  };
 }

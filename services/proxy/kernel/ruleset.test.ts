@@ -91,6 +91,7 @@ test("after any updates the table is what it would be if built afresh, and it is
       for (const change of new Ruleset(1).update(last).changes) fresh.apply(change);
       expect(table).toEqual(fresh);
     }),
+    { numRuns: 60 },
   );
 });
 

@@ -6,6 +6,8 @@ import type { ConnectionRouter } from "./connection-router.ts";
 export interface ServiceRouting {
   /** Starts a connection to one backend, or says how it would end if it cannot be started. */
   dialBackend(backend: Backend): Socket | "timeout" | "refused";
+  /** Present if traffic follows the routing table only after a while. Resolves once it does. */
+  readonly whenApplied?: () => Promise<void>;
   /** Present if the proxy carries connections itself, and so those of the load generator too. */
   readonly router?: ConnectionRouter;
 }
