@@ -16,13 +16,12 @@ import {
   folderOf,
   allowsMultiAttach,
 } from "#kube/volumes";
-import { create, event, patchMetadata, remove, setStatus, type Action } from "../shared/actions.ts";
+import { create, event, remove, setStatus, type Action } from "../shared/actions.ts";
 import { startReconciler, type ControllerContext, type ActionPlan } from "../shared/context.ts";
 import type { StorageCaches } from "./caches.ts";
 
 /** The time after which a volume is detached from a node that cannot confirm that it has unmounted it. */
 const FORCED_DETACH_AFTER = clusterSeconds(360);
-const UNUSED_SINCE = "kubedrill.dev/unused-since";
 
 export interface ObservedAttachments {
   /** The volume; absent once it is deleted. */
@@ -30,6 +29,8 @@ export interface ObservedAttachments {
   readonly users: readonly Pod[];
   readonly attachments: readonly VolumeAttachment[];
   readonly nodeNamed: (name: string) => Node | undefined;
+  /** When this leader first saw that no pod uses an attachment, by the name of its node. */
+  readonly unusedSince?: ReadonlyMap<string, Moment>;
 }
 
 const usesNode = (pod: Pod | undefined): string | undefined =>
@@ -38,16 +39,9 @@ const usesNode = (pod: Pod | undefined): string | undefined =>
 const canDetachAtOnce = (node: Node | undefined): boolean =>
   !node || isNodeReady(node) || hasTaint(node, OUT_OF_SERVICE_TAINT);
 
-function markUnused(attachment: VolumeAttachment, since: string): Action[] {
-  if ((attachment.metadata.annotations?.[UNUSED_SINCE] ?? "") === since) return [];
-  return [patchMetadata(volumeAttachments, attachment, { annotations: { [UNUSED_SINCE]: since } })];
-}
-
-function planDetach(attachment: VolumeAttachment, node: Node | undefined, now: Moment): ActionPlan {
+function planDetach(attachment: VolumeAttachment, node: Node | undefined, since: Moment, now: Moment): ActionPlan {
   const detach = { actions: [remove(volumeAttachments, attachment)] };
   if (canDetachAtOnce(node)) return detach;
-  const since = attachment.metadata.annotations?.[UNUSED_SINCE];
-  if (!since) return { actions: markUnused(attachment, now.microTimestamp) };
   const left = now.remaining(FORCED_DETACH_AFTER, { since });
   return left.ms > 0 ? { actions: [], wakeIn: left } : detach;
 }
@@ -61,7 +55,7 @@ function multiAttachError(volumeName: string, holders: readonly Pod[]): string {
 }
 
 export function planAttachments(observed: ObservedAttachments, now: Moment): ActionPlan {
-  const { volume, users, attachments, nodeNamed } = observed;
+  const { volume, users, attachments, nodeNamed, unusedSince } = observed;
   const name = volume?.metadata.name ?? "";
   const usersOn = (nodeName: string): Pod[] => users.filter((pod) => usesNode(pod) === nodeName);
   const actions: Action[] = [];
@@ -70,11 +64,10 @@ export function planAttachments(observed: ObservedAttachments, now: Moment): Act
   for (const attachment of attachments) {
     const { nodeName } = attachment.spec;
     if (usersOn(nodeName).length === 0) {
-      const detach = planDetach(attachment, volume && nodeNamed(nodeName), now);
+      const detach = planDetach(attachment, volume && nodeNamed(nodeName), unusedSince?.get(nodeName) ?? now, now);
       actions.push(...detach.actions);
       waits.push(detach.wakeIn);
-    } else if (attachment.status.attached) actions.push(...markUnused(attachment, ""));
-    else {
+    } else if (!attachment.status.attached) {
       const note = normal("SuccessfulAttachVolume", `AttachVolume.Attach succeeded for volume "${name}" `);
       actions.push(...setStatus(volumeAttachments, attachment, { attached: true }));
       actions.push(...usersOn(nodeName).map((pod) => event(pod, note)));
@@ -105,6 +98,20 @@ export function startAttachments(context: ControllerContext, caches: StorageCach
     spec.attacher === FOLDER_DRIVER ? spec.source.persistentVolumeName : undefined;
   const attachmentsOf = attachments.index(volumeOf);
   const attachmentsOn = attachments.index(({ spec }) => spec.nodeName);
+  /** By volume. As in Kubernetes, it is not stored, so a new leader starts the wait again. */
+  const unusedByVolume = new Map<string, ReadonlyMap<string, Moment>>();
+
+  function noteUnused(name: string, users: readonly Pod[]): ReadonlyMap<string, Moment> {
+    const nodeNames = attachmentsOf(name).map(({ spec }) => spec.nodeName);
+    const unused = new Map(
+      nodeNames
+        .filter((nodeName) => !users.some((pod) => usesNode(pod) === nodeName))
+        .map((nodeName) => [nodeName, unusedByVolume.get(name)?.get(nodeName) ?? context.clock.now()]),
+    );
+    if (unused.size > 0) unusedByVolume.set(name, unused);
+    else unusedByVolume.delete(name);
+    return unused;
+  }
 
   startReconciler<ObservedAttachments>(context, {
     name: "attachdetach",
@@ -128,7 +135,7 @@ export function startAttachments(context: ControllerContext, caches: StorageCach
       const volume = volumes.get(name);
       const claimKey = (volume && claimKeyOf(volume)) ?? "";
       const users = claims.get(claimKey)?.spec.volumeName === name ? usersOf(claimKey) : [];
-      return { volume, users, attachments: attachmentsOf(name), nodeNamed: (node) => nodes.get(node) };
+      return { volume, users, attachments: attachmentsOf(name), unusedSince: noteUnused(name, users), nodeNamed: (node) => nodes.get(node) };
     },
     plan: planAttachments,
   });

@@ -127,7 +127,6 @@ test.each([
   ["unless it is out of service", "Unknown", [{ key: "node.kubernetes.io/out-of-service" }], 0, ["va"]],
 ])("%s", (_name, status, taints, seconds, want) => {
   const attachment = storedObject(volumeAttachments, "va", {
-    metadata: { annotations: { "kubedrill.dev/unused-since": CREATED_AT } },
     spec: { nodeName: "old" },
     status: { attached: true },
   });
@@ -137,6 +136,7 @@ test.each([
     volume: volumeOf("v", { csi }),
     users: [runningPod("p")],
     attachments: [attachment],
+    unusedSince: new Map([["old", at(0)]]),
     nodeNamed,
   };
   const decision = planAttachments(observed, at(seconds));

@@ -1,6 +1,7 @@
 // Upstream: pkg/registry/core/pod/strategy.go and pkg/apis/core/validation/validation.go.
 import { isPodFinished } from "#kube/pods";
 import type { Container, Mutable, Pod, PodSpec, PodTemplate } from "#kube/types";
+import { LOOPBACK_PORTS_ANNOTATION, withLoopbackAnnotation } from "#pod-network/loopback-ports";
 import { forbidden, invalid } from "../../errors/field-errors.ts";
 import { specChanged } from "../generation.ts";
 import type { KindRules, WriteContext } from "../kind-rules.ts";
@@ -33,6 +34,10 @@ function resized({ spec }: Mutable<Pod>, old: Pod): Mutable<PodSpec> {
 }
 
 function prepare(pod: Mutable<Pod>, old: Pod | undefined, context: WriteContext): void {
+  if (old && context.subresource !== "status") {
+    // Only the pod's node sets this annotation, and it would write it back if an update left it out.
+    pod.metadata = withLoopbackAnnotation(pod.metadata, old.metadata.annotations?.[LOOPBACK_PORTS_ANNOTATION]);
+  }
   if (!old) prepareNewPod(pod, context);
   else if (context.subresource === "status") pod.status.qosClass ??= old.status.qosClass;
   else if (context.subresource === "resize") pod.spec = resized(pod, old);
