@@ -23,6 +23,10 @@ export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Re
       startStore({ ...deps, launch: { ...deps.launch, store: STORE, directory: "" }, records }),
     "api-server": (deps, process) =>
       startApiServer({
+        loadCel: () => celEngine,
+        sendHttps() {
+          throw new Error("a simulated pod runs no program, so it cannot be called");
+        },
         ...deps,
         launch: {
           ...deps.launch,
@@ -33,10 +37,6 @@ export function controlPlaneServices(broker: MemoryBroker, http: MemoryHttp): Re
           volumesDirectory: elected.volumesDirectory,
         },
         removeVolume,
-        loadCel: () => celEngine,
-        sendHttps() {
-          throw new Error("a simulated pod runs no program, so it cannot be called");
-        },
         serveHttp: (handlers) => Promise.resolve(http.serveIn(process, handlers)),
       }),
     controllers: (deps) =>

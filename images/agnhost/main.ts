@@ -5,6 +5,7 @@ import { exitAsGoDoes, log, onStopSignal, run } from "../shared/process.ts";
 import { grpcHealthChecking, liveness } from "./health.ts";
 import { netexec } from "./netexec.ts";
 import { serveHostname } from "./serve-hostname.ts";
+import { webhook } from "./webhook.ts";
 
 function pause(args: readonly string[]): void {
   requireNoArguments(args);
@@ -18,6 +19,7 @@ const COMMANDS = new Map<string, (args: readonly string[]) => void | Promise<voi
   ["netexec", netexec],
   ["pause", pause],
   ["serve-hostname", serveHostname],
+  ["webhook", webhook],
 ]);
 
 run("agnhost", ([name = "pause", ...args]) => {

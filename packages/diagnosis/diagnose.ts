@@ -22,6 +22,7 @@ import { diagnoseDaemonSet, diagnoseStatefulSet } from "./sets.ts";
 import { SOURCES, type ObjectOf, type Snapshot, type Source } from "./snapshot.ts";
 import { SnapshotView } from "./snapshot-view.ts";
 import { trafficFaultFindings } from "./traffic-faults.ts";
+import { blockingWebhookFindings } from "./webhooks.ts";
 
 export interface Subject extends ObjectName {
   /** The kind as a manifest writes it, such as `Deployment`. */
@@ -144,6 +145,7 @@ function diagnoseObject<S extends DiagnosedSource>(
     ),
     ...(source === "pods" ? [] : finalizerFindings(view, { metadata })),
     ...policyFindings(view, source, object),
+    ...blockingWebhookFindings(view, metadata.namespace, assessment.findings),
     ...assessment.findings,
     ...trafficFaultFindings(view, SOURCES[source].kind, object),
   ]);

@@ -38,6 +38,7 @@ export type Cause =
   | "cordoned"
   | "quota"
   | "create-refused"
+  | "webhook"
   | "budget"
   | "hpa-blind"
   | "hpa-limited"

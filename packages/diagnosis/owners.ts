@@ -6,6 +6,7 @@ import { componentFindings } from "./components.ts";
 import { asWarning, isBlocking, stuck, waiting, type Finding, type OptionalLine } from "./finding.ts";
 import { kubectl } from "./phrases.ts";
 import type { SnapshotView } from "./snapshot-view.ts";
+import { admissionRefusal } from "./webhooks.ts";
 
 export interface Owner extends Pick<KubeObject, "metadata"> {
   readonly status: { readonly observedGeneration?: number };
@@ -63,6 +64,8 @@ export function refusalFindings(
   const message = fromCondition ?? (isCurrent ? failure.message : undefined);
   if (message === undefined) return [];
   const evidence = [view.quote(failure) ?? message];
+  const byAdmission = admissionRefusal(view, owner, message, evidence);
+  if (byAdmission) return [byAdmission];
   const [, how, quota] = /(exceeded|failed) quota: ([a-z0-9.-]+)/.exec(message) ?? [];
   if (quota === undefined) {
     const change = "Correct the pod template, or create what the message names.";

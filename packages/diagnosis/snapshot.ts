@@ -2,7 +2,7 @@ import type { RuleRecord } from "#faults/rules";
 import { gatewayClasses, gateways, httpRoutes, referenceGrants } from "#kube/gateway";
 import * as resources from "#kube/resources";
 import type { Resource } from "#kube/resources";
-import type { KubeObject, Lease } from "#kube/types";
+import type { Event, KubeObject, Lease, MutatingWebhookConfiguration } from "#kube/types";
 import type { Refusal } from "#protocol/messages/api-access";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
@@ -79,6 +79,10 @@ export interface Snapshot extends Objects {
   readonly leases?: readonly Lease[];
   /** The requests of pods that RBAC has refused. */
   readonly refusals?: readonly Refusal[];
+  /** Both kinds. A validating one lacks only a field that no diagnosis reads. */
+  readonly webhookConfigurations?: readonly MutatingWebhookConfiguration[];
+  /** The Events of the namespace in which the API server reports on webhooks. */
+  readonly webhookEvents?: readonly Event[];
   /** The HPA's passes, oldest first. Only each autoscaler's latest is read. */
   readonly decisions?: readonly DecisionRecord[];
   /** The scheduler's last decision on each pod, by UID. */

@@ -8,8 +8,15 @@ import { rulesIn } from "#faults/rules";
 import { NETWORK_SOURCES, SOURCES, type Objects, type Snapshot, type Source } from "#diagnosis/snapshot";
 import { suggestion } from "#input/validate";
 import { isExpected } from "#kube/api-error";
+import { BACKEND_EVENTS_NAMESPACE } from "#kube/backend-events";
 import { isPodActive } from "#kube/pods";
-import { leases, type Resource } from "#kube/resources";
+import {
+  events,
+  leases,
+  mutatingWebhookConfigurations,
+  validatingWebhookConfigurations,
+  type Resource,
+} from "#kube/resources";
 import type { Pod } from "#kube/types";
 import type { ClusterStatus } from "#proto/supervisor";
 import type { ContainerReading } from "#protocol/messages/container-reading";
@@ -24,6 +31,18 @@ const MAX_PLACEMENTS = 50;
 
 const isOutage = (error: unknown): boolean => isExpected(error) || error instanceof TimeoutError;
 
+async function readWebhooks(
+  api: ClusterAccess["api"],
+  signal: AbortSignal,
+): Promise<Pick<Snapshot, "webhookConfigurations" | "webhookEvents">> {
+  const kinds = [mutatingWebhookConfigurations, validatingWebhookConfigurations];
+  const webhookConfigurations = (
+    await Promise.all(kinds.map((kind) => api.list(kind, undefined, signal)))
+  ).flat();
+  if (webhookConfigurations.length === 0) return {};
+  return { webhookConfigurations, webhookEvents: await api.list(events, BACKEND_EVENTS_NAMESPACE, signal) };
+}
+
 async function readObjects(
   { api, clock }: ClusterAccess,
   status: ClusterStatus,
@@ -31,13 +50,14 @@ async function readObjects(
 ): Promise<Objects & Pick<Snapshot, "leases" | "network">> {
   const sources: [string, Resource<unknown>][] = Object.entries({ ...SOURCES, leases });
   return clock.within(LIST_TIMEOUT, async (signal) => {
-    setMaxListeners(sources.length + Object.keys(NETWORK_SOURCES).length + 2, signal);
+    setMaxListeners(sources.length + Object.keys(NETWORK_SOURCES).length + 5, signal);
     const lists = sources.map(async ([source, resource]) => [
       source,
       await api.list(resource, resource === leases ? "kube-system" : namespace, signal),
     ]);
-    const objects = Object.fromEntries(await Promise.all(lists)) as Objects;
-    return { ...objects, network: await readNetwork(api, objects, status, signal) };
+    const [entries, webhooks] = await Promise.all([Promise.all(lists), readWebhooks(api, signal)]);
+    const objects = Object.fromEntries(entries) as Objects;
+    return { ...objects, ...webhooks, network: await readNetwork(api, objects, status, signal) };
   });
 }
 

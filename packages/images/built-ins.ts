@@ -51,6 +51,8 @@ function agnhostPorts([command, ...args]: readonly string[]): number[] {
       return [...portFlag(args, "http-port", 8080), ...portFlag(args, "udp-port", 8081)];
     case "serve-hostname":
       return portFlag(args, "port", 9376);
+    case "webhook":
+      return portFlag(args, "port", 443);
     case "grpc-health-checking":
       return [...portFlag(args, "port", 5000), ...portFlag(args, "http-port", 8080)];
     default:

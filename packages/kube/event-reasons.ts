@@ -23,6 +23,7 @@ const RECORDED = words(`
   VolumeFailedDelete VolumeFailedRecycle VolumeMismatch VolumeResizeSuccessful WaitForFirstConsumer
   BackendNotFound Conflict InvalidCertificateRef InvalidPath NoMainIngress NoRules OwnController UnsupportedBackend
   WaitForPodScheduled NodeShutdown Shutdown SpotReclaim
+  WebhookFailed WebhookRecovered
 `);
 
 /** Common reasons that only Kubernetes records, many of them from `pkg/kubelet/events/event.go`. */

@@ -1,8 +1,9 @@
 import { TimeSlicer } from "#base/time-slicer";
 import type { ClientDeps } from "#component/service-deps";
 import { ignoreNotFound } from "#kube/api-error";
+import { BACKEND_EVENTS_NAMESPACE } from "#kube/backend-events";
 import { apiServices, events, validatingAdmissionPolicies, type Resource } from "#kube/resources";
-import type { KubeObject } from "#kube/types";
+import type { Draft, Event, KubeObject } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import { ApiService } from "#proto/api";
 import type { ApiServerLaunch } from "#protocol/messages/launch";
@@ -15,6 +16,7 @@ import { defaultAdmissionPlugins } from "./admission/plugins/index.ts";
 import { trackAvailability } from "./aggregation/availability.ts";
 import { RemoteApis } from "./aggregation/remote-apis.ts";
 import { API_SERVER_USER } from "./auth/user.ts";
+import { BackendEvents } from "./backends/backend-events.ts";
 import { Backends, type SendHttps } from "./backends/backends.ts";
 import type { CelEngine } from "./cel-engine.ts";
 import { createCore, type Core } from "./core/core.ts";
@@ -31,7 +33,6 @@ import { HOLD_MS, RequestDelay } from "./request-delay.ts";
 import { apiService, type ApiBackend } from "./rpc/api-service.ts";
 import { Feed } from "./rpc/feed.ts";
 import { fillTokenSecrets } from "./service-accounts/token-secrets.ts";
-import { skippedBackendRecorder } from "./skipped-backend-events.ts";
 import { compactPeriodically } from "./storage/compaction.ts";
 import { expireEvents } from "./storage/event-expiry.ts";
 import { StoreClient } from "./storage/store-client.ts";
@@ -63,6 +64,16 @@ async function removeEvent({ registry, systemWrites }: Core, { metadata }: KubeO
   await systemWrites
     .delete({ ...target, body: { preconditions: { resourceVersion } } })
     .catch(ignoreNotFound);
+}
+
+function createEvent({ registry, systemWrites }: Core, body: Draft<Event>): Promise<unknown> {
+  const target = {
+    resource: registry.require(events),
+    namespace: BACKEND_EVENTS_NAMESPACE,
+    name: "",
+    subresource: "",
+  };
+  return systemWrites.create({ ...target, user: API_SERVER_USER, body });
 }
 
 /** Returns a function that stores the status of a cluster-scoped object. */
@@ -99,15 +110,13 @@ async function startBackend(
   const accessParts = createAccess(cache, () => core, deps);
   const { access, reviews, writeChecks, tokens } = accessParts;
   const registry = builtInRegistry();
-  const backends = new Backends(cache, launch.cluster, {
-    ...deps,
-    onSkipped: skippedBackendRecorder(() => core, deps),
-  });
+  const backendEvents = new BackendEvents((event) => createEvent(core, event), deps);
+  const backends = new Backends(cache, launch.cluster, { ...deps, events: backendEvents });
   const remoteApis = new RemoteApis(cache, { backends, frontProxy: launch.pki.frontProxy });
   const admissionPlugins = [
     ...writeChecks,
     ...defaultAdmissionPlugins(cache, deps),
-    ...dynamicAdmissionPlugins({ ...deps, cache, registry, access, backends }),
+    ...dynamicAdmissionPlugins({ ...deps, cache, registry, access, backends, events: backendEvents }),
     ...(deps.extraAdmissionPlugins ?? []),
   ];
   const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.supervisor.reservePorts };

@@ -1,6 +1,7 @@
-// `kubectl get all` leaves out ServiceAccounts and PriorityClasses, and a pod is refused without those that it names.
+// `kubectl get all` leaves out ServiceAccounts, PriorityClasses and RuntimeClasses, and a pod is refused without
+// those that it names.
 import { podSpecIn, textAt } from "#kube/loose-json";
-import { priorityClasses, serviceAccounts, type Resource } from "#kube/resources";
+import { priorityClasses, runtimeClasses, serviceAccounts, type Resource } from "#kube/resources";
 import { idOf } from "#record/record";
 import type { NameResolver } from "../objects/names.ts";
 import type { WrittenObject } from "../objects/written-objects.ts";
@@ -18,6 +19,13 @@ function priorityOf(className: string, input: readonly WrittenObject[]): object 
   return { value: priority, ...(preemptionPolicy === "Never" && { preemptionPolicy }) };
 }
 
+/** A RuntimeClass with the overhead that admission copied into one of its pods. */
+function runtimeClassOf(className: string, input: readonly WrittenObject[]): object {
+  const specs = input.map(({ kind, value }) => podSpecIn(kind, value));
+  const { overhead } = specs.find((spec) => spec.runtimeClassName === className && spec.overhead) ?? {};
+  return { handler: "runc", ...(overhead !== undefined && { overhead: { podFixed: overhead } }) };
+}
+
 /**
  * Makes up the objects that the live workloads in `kept` refer to, and that neither the input nor a new cluster has.
  */
@@ -27,7 +35,12 @@ export function missingReferences(
   names: NameResolver,
 ): WrittenObject[] {
   const held = new Set(
-    kept.map((each) => idOf(each.kind, each.kind === priorityClasses.kind ? { name: each.name } : each)),
+    kept.map((each) =>
+      idOf(
+        each.kind,
+        [priorityClasses.kind, runtimeClasses.kind].includes(each.kind) ? { name: each.name } : each,
+      ),
+    ),
   );
   const supplied: WrittenObject[] = [];
   for (const workload of kept.filter(({ live, apiVersion }) => live && isBuiltIn(apiVersion))) {
@@ -55,6 +68,8 @@ export function missingReferences(
     const className = textAt(spec, "priorityClassName");
     if (account && account !== "default") supply(serviceAccounts, account);
     if (className) supply(priorityClasses, className, () => priorityOf(className, input));
+    const runtime = textAt(spec, "runtimeClassName");
+    if (runtime) supply(runtimeClasses, runtime, () => runtimeClassOf(runtime, input));
   }
   return supplied;
 }

@@ -24,6 +24,7 @@ const FIRST_KINDS = [
   "Namespace",
   "CustomResourceDefinition",
   "PriorityClass",
+  "RuntimeClass",
   "ServiceAccount",
   "LimitRange",
   "ResourceQuota",

@@ -8,6 +8,7 @@ import { missedFaultDoubt } from "#judge/missed-faults";
 import { missedRuleDoubt } from "#judge/missed-rules";
 import { proxiedServicesWarnings } from "#judge/proxied-services";
 import { isExpected } from "#kube/api-error";
+import { BACKEND_SKIPPED } from "#kube/backend-events";
 import { RECORD_FORMAT } from "#record/format";
 import type { RunRecord, Timeline } from "#record/record";
 import { MAX_ENTRIES } from "#record/recorder/timeline-builder";
@@ -128,7 +129,11 @@ async function runAndRecord(drill: Drill, cluster: StartedCluster, options: RunO
     doubts,
     checks,
     warnings: [
-      ...warnings,
+      // Only an Event tells of a backend that was skipped for a controller's write.
+      ...new Set([
+        ...warnings,
+        ...timeline.events.flatMap(({ reason, message }) => (reason === BACKEND_SKIPPED ? [message] : [])),
+      ]),
       ...rules.warnings,
       ...proxiedServicesWarnings(timeline),
       ...unhonouredFieldWarnings(timeline),

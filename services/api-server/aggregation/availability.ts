@@ -14,7 +14,7 @@ import {
   services,
   statefulSets,
 } from "#kube/resources";
-import { BACKEND_SKIPPED } from "#kube/skipped-backends";
+import { BACKEND_SKIPPED } from "#kube/backend-events";
 import type { APIService, APIServiceCondition, EndpointSlice, KubeObject, Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";
 import { formatAddress } from "#protocol/names/network";

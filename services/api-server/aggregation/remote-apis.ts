@@ -1,7 +1,7 @@
 import { findCondition } from "#kube/conditions";
 import { apiServices } from "#kube/resources";
 import { schemaTable } from "#kube/schema/table";
-import { BACKEND_SKIPPED } from "#kube/skipped-backends";
+import { BACKEND_SKIPPED } from "#kube/backend-events";
 import type { APIService } from "#kube/types";
 import type { Collection } from "../storage/collection.ts";
 import type { WatchCache } from "../storage/watch-cache.ts";

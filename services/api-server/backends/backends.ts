@@ -8,7 +8,7 @@ import { messageOf } from "#base/errors";
 import { realSeconds } from "#base/time";
 import { keyFor } from "#kube/meta";
 import { services, type Resource } from "#kube/resources";
-import { skippedBackendText } from "#kube/skipped-backends";
+import { skippedBackendText } from "#kube/backend-events";
 import type { KubeObject } from "#kube/types";
 import { podNetworkOf } from "#pod-network/networks";
 import { HOST_IP, LOOPBACK_IP, portOfUrl, type Address } from "#protocol/names/network";
@@ -16,6 +16,7 @@ import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import type { WatchCache } from "../storage/watch-cache.ts";
 import { addressOfHost, addressOfService, serviceAt, type BackendNetwork } from "./addresses.ts";
+import type { BackendEvents } from "./backend-events.ts";
 import { checkHostName, connectionErrorText, statusErrorText } from "./go-errors.ts";
 import { standInImageOf } from "./stand-ins.ts";
 
@@ -53,8 +54,7 @@ export interface BackendAnswer {
 export interface BackendDeps {
   readonly clock: Clock;
   readonly sendHttps: SendHttps;
-  /** Hears of each call that is skipped. `owner` is the object that configures the backend. */
-  readonly onSkipped: (owner: KubeObject, message: string) => void;
+  readonly events: Pick<BackendEvents, "skipped">;
 }
 
 function urlOf({ url, service = {} }: Backend): { origin: string; host: string; port: number; path: string } {
@@ -114,7 +114,7 @@ export class Backends {
     const image = service && standInImageOf(service, port, objects, this.cluster);
     if (image === undefined) return undefined;
     const warning = skippedBackendText(subject, image);
-    this.deps.onSkipped(owner, warning);
+    this.deps.events.skipped(owner, warning);
     return warning;
   }
 

@@ -1,6 +1,5 @@
 // Tells whether a Service is served by stand-ins, which cannot answer as a webhook or an aggregated API would.
-import { parseImageName } from "#images/image-name";
-import { imageIdOf, resolveImage } from "#images/resolve";
+import { resolveImage } from "#images/resolve";
 import { containerStatusesOf, isPodActive, longRunningContainers } from "#kube/pods";
 import { daemonSets, deployments, nodes, pods, statefulSets } from "#kube/resources";
 import { hasLabels } from "#kube/selectors";
@@ -42,9 +41,10 @@ function containersBehind(spec: PodSpec, targetPort: number | string | undefined
 
 function runsStandIn({ name, image = "" }: Container, { status }: Backend, cluster: ClusterConfig): boolean {
   const startedAs = status && containerStatusesOf({ status }).find((each) => each.name === name)?.imageID;
-  // Only a real image has an ID of its own.
-  if (startedAs && !startedAs.endsWith(imageIdOf(parseImageName(image)))) return false;
-  return resolveImage(image, cluster).type === "stand-in";
+  const { type } = resolveImage(image, cluster);
+  if (!startedAs) return type === "stand-in";
+  // The image store may have changed since the container started. Only a real image's ID names its repository.
+  return !startedAs.includes("@") && (type === "stand-in" || type === "oci");
 }
 
 /** Returns the image that a stand-in replaces, if nothing behind the Service's port runs a program of its own. */

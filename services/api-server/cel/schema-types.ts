@@ -38,7 +38,7 @@ export function typeOfSchema(schema: OpenSchema, isRoot = false): CelType {
   if (type === "string") return STRING_FORMATS.get(format) ?? STRING;
   if (type === "array") return { name: "list", element: items ? typeOfSchema(items) : DYN };
   if (type !== "object") return { name: SCALARS.get(type) ?? "dyn" };
-  if (values) return { name: "map", element: values === true ? DYN : typeOfSchema(values) };
+  if (typeof values === "object") return { name: "map", element: typeOfSchema(values) };
 
   const isResource = isRoot || schema["x-kubernetes-embedded-resource"];
   // An embedded resource whose schema spells out more of its metadata may be read that far.

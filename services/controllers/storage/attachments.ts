@@ -39,7 +39,12 @@ const usesNode = (pod: Pod | undefined): string | undefined =>
 const canDetachAtOnce = (node: Node | undefined): boolean =>
   !node || isNodeReady(node) || hasTaint(node, OUT_OF_SERVICE_TAINT);
 
-function planDetach(attachment: VolumeAttachment, node: Node | undefined, since: Moment, now: Moment): ActionPlan {
+function planDetach(
+  attachment: VolumeAttachment,
+  node: Node | undefined,
+  since: Moment,
+  now: Moment,
+): ActionPlan {
   const detach = { actions: [remove(volumeAttachments, attachment)] };
   if (canDetachAtOnce(node)) return detach;
   const left = now.remaining(FORCED_DETACH_AFTER, { since });
@@ -64,7 +69,12 @@ export function planAttachments(observed: ObservedAttachments, now: Moment): Act
   for (const attachment of attachments) {
     const { nodeName } = attachment.spec;
     if (usersOn(nodeName).length === 0) {
-      const detach = planDetach(attachment, volume && nodeNamed(nodeName), unusedSince?.get(nodeName) ?? now, now);
+      const detach = planDetach(
+        attachment,
+        volume && nodeNamed(nodeName),
+        unusedSince?.get(nodeName) ?? now,
+        now,
+      );
       actions.push(...detach.actions);
       waits.push(detach.wakeIn);
     } else if (!attachment.status.attached) {
@@ -135,7 +145,13 @@ export function startAttachments(context: ControllerContext, caches: StorageCach
       const volume = volumes.get(name);
       const claimKey = (volume && claimKeyOf(volume)) ?? "";
       const users = claims.get(claimKey)?.spec.volumeName === name ? usersOf(claimKey) : [];
-      return { volume, users, attachments: attachmentsOf(name), unusedSince: noteUnused(name, users), nodeNamed: (node) => nodes.get(node) };
+      return {
+        volume,
+        users,
+        attachments: attachmentsOf(name),
+        unusedSince: noteUnused(name, users),
+        nodeNamed: (node) => nodes.get(node),
+      };
     },
     plan: planAttachments,
   });

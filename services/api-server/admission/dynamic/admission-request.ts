@@ -2,6 +2,7 @@
 import { namespaces } from "#kube/resources";
 import type { ApiResource } from "../../registry/registry.ts";
 import type { AdmissionAttributes } from "../plugin.ts";
+import { userShownFor } from "./component-users.ts";
 
 function kindOf(resource: ApiResource, subresource: string): object {
   const { group, version, kind } = resource.subresources.find(({ name }) => name === subresource) ?? resource;
@@ -16,7 +17,7 @@ const resourceOf = ({ group, version, plural }: ApiResource): object => ({
 
 /** Returns an AdmissionRequest without its uid and its objects. `version` is the one that the rules matched. */
 export function admissionRequestOf(attributes: AdmissionAttributes, version: ApiResource): object {
-  const { resource, subresource, namespace, name, operation, user, dryRun, external } = attributes;
+  const { resource, subresource, namespace, name, operation, dryRun, external } = attributes;
   return {
     kind: kindOf(version, subresource),
     resource: resourceOf(version),
@@ -27,7 +28,7 @@ export function admissionRequestOf(attributes: AdmissionAttributes, version: Api
     name: name || undefined,
     namespace: (resource.id === namespaces.id ? name : namespace) || undefined,
     operation,
-    userInfo: user,
+    userInfo: userShownFor(attributes),
     dryRun,
     options: external.options(),
   };

@@ -1,6 +1,7 @@
 import type { ComponentDeps } from "#base/component-deps";
 import type { KubeObject } from "#kube/types";
 import type { AccessControl } from "../../auth/access-control.ts";
+import type { BackendEvents } from "../../backends/backend-events.ts";
 import type { Backends } from "../../backends/backends.ts";
 import type { Registry } from "../../registry/registry.ts";
 import type { Collection } from "../../storage/collection.ts";
@@ -12,6 +13,7 @@ export interface DynamicAdmissionDeps extends ComponentDeps {
   readonly registry: Registry;
   readonly access: Pick<AccessControl, "decide">;
   readonly backends: Backends;
+  readonly events: Pick<BackendEvents, "webhookFailed" | "webhookAnswered">;
 }
 
 /** Returns a function that lists a collection in the order of its names. It sorts again only after a change. */

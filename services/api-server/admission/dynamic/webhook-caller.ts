@@ -106,11 +106,11 @@ export class WebhookCaller {
 
   /** Measures a call, and applies the failure policy. Resolves to undefined for a failure that is ignored. */
   private async observe(
-    { webhook: { name, failurePolicy } }: MatchedWebhook,
-    { operation }: AdmissionAttributes,
+    { configuration, webhook: { name, failurePolicy } }: MatchedWebhook,
+    { operation, resource, subresource, namespace }: AdmissionAttributes,
     post: () => Promise<WebhookResponse>,
   ): Promise<WebhookResponse | undefined> {
-    const { clock, log, metrics } = this.deps;
+    const { clock, log, metrics, events } = this.deps;
     const labels = { name, operation, type: this.type };
     const countRejection = (error_type: string): void => {
       const help = "Requests that a webhook refused, or that failed because it could not be called.";
@@ -122,6 +122,7 @@ export class WebhookCaller {
     const startedMs = clock.monotonicMs();
     try {
       const response = await post();
+      events.webhookAnswered(configuration, name);
       if (!response.allowed) countRejection("no_error");
       return response;
     } catch (error) {
@@ -132,6 +133,8 @@ export class WebhookCaller {
         return undefined;
       }
       countRejection("calling_webhook_error");
+      const action = `${operation} of ${resource.id}${subresource && `/${subresource}`}`;
+      events.webhookFailed(configuration, name, { action, namespace, reason: messageOf(error) });
       throw internalError(`failed calling webhook "${name}": ${messageOf(error)}`);
     } finally {
       const [metric, help] = [

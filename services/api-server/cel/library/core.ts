@@ -9,6 +9,7 @@ type MapKey = Parameters<ReturnType<typeof celMap>["get"]>[0];
 
 /** A list that is passed on as it is, where LIST would copy its items and forget its list type. */
 const WHOLE_LIST = { ...ANY, celType: LIST.celType, accepts: isCelList };
+const MAP = { ...ANY, celType: celType(celMap(new Map())), accepts: isCelMap };
 
 const keyText = (key: CelValue): string =>
   isCelUint(key) ? String(key.value) : typeof key === "object" ? celType(key).name : String(key);
@@ -105,6 +106,8 @@ export const CORE_FUNCTIONS = [
 
   func("_==_", [ANY, ANY], BOOL, equal),
   func("_!=_", [ANY, ANY], BOOL, (a, b) => !equal(a, b)),
+  // The library takes a key whose value is null for absent.
+  func("@in", [STRING, MAP], BOOL, (key, map) => lookUp(map, key) !== undefined),
   func("@in", [ANY, LIST], BOOL, (item, items) => includes(items, item)),
   func("_+_", [WHOLE_LIST, WHOLE_LIST], WHOLE_LIST, (a, b) =>
     concatenate(a as ReturnType<typeof celList>, LIST.unwrap(b)),

@@ -36,7 +36,10 @@ function resized({ spec }: Mutable<Pod>, old: Pod): Mutable<PodSpec> {
 function prepare(pod: Mutable<Pod>, old: Pod | undefined, context: WriteContext): void {
   if (old && context.subresource !== "status") {
     // Only the pod's node sets this annotation, and it would write it back if an update left it out.
-    pod.metadata = withLoopbackAnnotation(pod.metadata, old.metadata.annotations?.[LOOPBACK_PORTS_ANNOTATION]);
+    pod.metadata = withLoopbackAnnotation(
+      pod.metadata,
+      old.metadata.annotations?.[LOOPBACK_PORTS_ANNOTATION],
+    );
   }
   if (!old) prepareNewPod(pod, context);
   else if (context.subresource === "status") pod.status.qosClass ??= old.status.qosClass;
