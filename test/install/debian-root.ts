@@ -8,7 +8,7 @@ import { attempt, PROJECT, run } from "../support/programs.ts";
 
 const SUITE = "trixie";
 const PACKAGES =
-  "rust-coreutils,iproute2,mount,nodejs,busybox,nats-server,nftables,conntrack,python3-minimal";
+  "rust-coreutils,crun,iproute2,mount,nodejs,busybox,nats-server,nftables,conntrack,python3-minimal";
 const UUTILS = "/usr/lib/cargo/bin/coreutils";
 const ROOTS = join(PROJECT, ".cache", "roots");
 export const USER_ID = 65534;

@@ -26,7 +26,7 @@ function useNode(options) {
   };
   beforeAll(async () => {
     const cluster = ({ home }) => ({
-      images: [{ match: "mine", command: ["./start"], directory: join(home, "app") }],
+      images: [{ match: "mine", command: ["./start"], directory: join(home, "app") }, { match: "sh", command: ["sh"], useManifestCommand: true }],
     });
     shared.node = await TestNode.start("namespaces", { ...options, cluster });
   });
@@ -177,7 +177,7 @@ describe.skipIf(!CAN_HAVE_ID_RANGE)("with a range of ids", () => {
     chmodSync(join(folder, "db"), 0o700);
     mkdirSync(join(folder, "empty"));
     symlinkSync("db/rows", join(folder, "link"));
-    const volume = { ...source, ownership: { heirUid: 999 } };
+    const volume = { ...source, ownership: { writerUid: 999 } };
     const database = `echo new >>/data/link; touch /data/db/more; cat /data/db/rows; ${OWNER} /data/db`;
     expect(await shared.linesWith(volume, database, { runAsUser: 999 })).toEqual([
       "old",
@@ -186,6 +186,15 @@ describe.skipIf(!CAN_HAVE_ID_RANGE)("with a range of ids", () => {
     ]);
     const sidecar = "echo line >>/data/logs/today && touch /data/empty/x /data/y && echo wrote";
     expect(await shared.linesWith(volume, sidecar, { runAsUser: 5 })).toEqual(["wrote"]);
+  });
+
+  test("a mapped program owns a new volume, and fsGroup leaves its data folder private", async () => {
+    const { node } = shared;
+    const volume = { clusterFolder: "database", ownership: { fsGroup: 20, writerImage: "sh" } };
+    const run = async (script) =>
+      node.output(script, { image: "sh", podUid: await shared.podWith(volume), mounts: DATA, security: { fsGroup: 20 } });
+    await run("chmod 700 /data");
+    expect(await run("stat -c %u:%A /data")).toMatch(/^1000:drwx--[-S]---\n$/);
   });
 
   test("NET_RAW and NET_ADMIN work within the pod's own network", async () => {

@@ -38,7 +38,7 @@ export function unprivilegedUser(folder, { subordinateIds }) {
       project: PROJECT,
     };
   }
-  for (const name of ["project", "bin"]) mkdirSync(join(folder, name));
+  for (const name of ["project", "bin"]) mkdirSync(join(folder, name), { recursive: true });
   writeFileSync(join(folder, "bin", "node"), "");
   writeFileSync(join(folder, "subids"), subordinateIds ? `${NOBODY}:1900000000:65536\n` : "");
   chownSync(folder, NOBODY, NOBODY);
@@ -53,8 +53,13 @@ export function unprivilegedUser(folder, { subordinateIds }) {
 
 /** A TestCluster whose `kubedrill` commands run as an unprivileged user. Files that they read must be public. */
 export class UnprivilegedCluster extends TestCluster {
-  constructor({ subordinateIds }) {
+  constructor(user) {
     super();
+    this.setUser(user);
+  }
+
+  /** Gives the user subordinate ids or takes them away, for the commands that follow. */
+  setUser({ subordinateIds }) {
     this.user = unprivilegedUser(this.home, { subordinateIds });
   }
 

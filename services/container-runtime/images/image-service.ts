@@ -88,6 +88,10 @@ export class ImageService {
     return image;
   }
 
+  isMapped(name: string): boolean {
+    return name !== "" && resolveImage(name, this.launch.cluster).type === "mapped";
+  }
+
   /** The ports that a container may listen on without declaring them. Its sandbox needs these before `programFor`. */
   extraPorts(spec: ContainerSpec): readonly number[] {
     const ports = new Set(this.of(spec).likelyPorts(spec));

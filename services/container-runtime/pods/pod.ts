@@ -79,7 +79,10 @@ export class RuntimePod {
     const folder = bytes ? await this.active?.sandbox.memoryVolume?.(volume.name, bytes) : undefined;
     if (folder === undefined) this.volumes.put(volume);
     else this.volumes.putInMemory(volume.name, folder);
-    await this.volumes.setOwnership(volume);
+    await this.volumes.setOwnership(volume.name, {
+...volume.ownership,
+isForMappedProgram: this.node.images.isMapped(volume.ownership?.writerImage ?? ""),
+});
   }
 
   async startContainer(spec: ContainerSpec): Promise<Container> {

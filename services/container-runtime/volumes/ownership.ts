@@ -11,7 +11,8 @@ import type { StoredVolume } from "./volume-plugin.ts";
 /** The user who started the cluster, as its user namespace names that user. */
 const HOST_USER = 0;
 /** The user that every container ran as when the cluster had one id, unless the manifest names another. */
-const DEFAULT_HEIR = 1000;
+const DEFAULT_WRITER = 1000;
+const UNCHANGED = -1;
 const PERMISSIONS = 0o7777;
 const SETGID = 0o2000;
 
@@ -33,13 +34,13 @@ export function withFsGroup({ uid, mode, isFolder }: Entry, fsGroup: number, isR
  * What becomes of a file that was written when the cluster had one id. All containers owned it then, so all get its
  * owner's rights, unless the program that wrote it kept it private, as a database may insist on.
  */
-export function inherited({ mode }: Access, { heirUid, heirGid }: VolumeOwnershipInit): Access {
-  const uid = heirUid ?? DEFAULT_HEIR;
+export function inherited({ mode }: Access, { writerUid, writerGid }: VolumeOwnershipInit): Access {
+  const uid = writerUid ?? DEFAULT_WRITER;
   const rights = (mode >> 6) & 0o7;
   const isPrivate = (mode & 0o007) === 0;
   return {
     uid: ownerOnDisk(uid),
-    gid: ownerOnDisk(heirGid ?? uid),
+    gid: ownerOnDisk(writerGid ?? uid),
     mode: isPrivate ? mode : mode | (rights * 0o11),
   };
 }
@@ -89,23 +90,37 @@ async function changeTree(handle: FileHandle, change: (entry: Entry) => Access):
   await chmod(pathOf(handle), access.mode);
 }
 
-/** Gives a new volume to root, one from a cluster with one id to the pod's user, and then either to the `fsGroup`. */
-export async function setOwnership(volume: StoredVolume, ownership: VolumeOwnershipInit): Promise<void> {
+export interface Ownership extends VolumeOwnershipInit {
+  /**
+   * Whether a mapped program writes to the volume. The real image's entrypoint would make the data folder its user's
+   * own and private, as a database insists on, but a mapped program has no such step.
+   */
+  readonly isForMappedProgram: boolean;
+}
+
+/** Gives a new volume to root, one from a cluster with one id to its writer, and then either to the `fsGroup`. */
+export async function setOwnership(volume: StoredVolume, ownership: Ownership): Promise<void> {
+  const { fsGroup, onlyOnRootMismatch, writerUid, isForMappedProgram } = ownership;
+  const writer = ownerOnDisk(writerUid ?? DEFAULT_WRITER);
   const path = join(await realpath(volume.folder), ...(volume.parts ?? []));
   const top = await openEntry(path);
+  const readTop = async (): Promise<Entry> => entryOf(await top.stat());
   try {
     if ((await readlink(pathOf(top))) !== path) throw new Error("its path changed while it was being set up");
-    const { uid, mode, isFolder } = entryOf(await top.stat());
+    const { uid, mode, isFolder } = await readTop();
     if (uid === HOST_USER) {
       const isNew = isFolder && (mode & 0o777) === 0o777 && (await readdir(pathOf(top))).length === 0;
       if (isNew) await chown(pathOf(top), ownerOnDisk(0), ownerOnDisk(0));
       else await changeTree(top, (entry) => (entry.uid === HOST_USER ? inherited(entry, ownership) : entry));
     }
+    const mayBeRoot = isForMappedProgram && typeof writerUid !== "number";
+    if (mayBeRoot && (await readTop()).uid === ownerOnDisk(0)) await chown(pathOf(top), writer, UNCHANGED);
 
-    const { fsGroup, onlyOnRootMismatch } = ownership;
     if (typeof fsGroup !== "number" || volume.readOnly) return;
-    const change = (entry: Entry): Access => withFsGroup(entry, fsGroup, false);
-    const root = entryOf(await top.stat());
+    const isDataFolder = (entry: Entry): boolean =>
+      isForMappedProgram && entry.isFolder && entry.uid === writer && (entry.mode & 0o077) === 0;
+    const change = (entry: Entry): Access => (isDataFolder(entry) ? entry : withFsGroup(entry, fsGroup, false));
+    const root = await readTop();
     if (!onlyOnRootMismatch || !isSame(change(root), root)) await changeTree(top, change);
   } finally {
     await top.close();

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import type { Volume, VolumeFile } from "#proto/node";
 import { refusal, RpcCode, RpcError } from "#transport/rpc";
 import { checkedName, checkedParts } from "../files/checked-paths.ts";
-import { projectedAccess, setOwnership, type SetAccess } from "./ownership.ts";
+import { projectedAccess, setOwnership, type Ownership, type SetAccess } from "./ownership.ts";
 import type { StoredVolume, VolumePlugin } from "./volume-plugin.ts";
 
 /** The link to the current version of the files. Programs that reload their configuration watch for this name. */
@@ -14,6 +14,7 @@ export class Volumes {
   private readonly ephemeral = new Map<string, StoredVolume & { version: number; names: Set<string> }>();
   private readonly inMemory = new Map<string, StoredVolume>();
   private readonly persistent = new Map<string, StoredVolume>();
+  private readonly owned = new Set<string>();
 
   constructor(
     private readonly folder: string,
@@ -52,9 +53,12 @@ export class Volumes {
   }
 
   /** Gives a volume that containers write to its owners. Call it after `put`. */
-  async setOwnership({ name, ownership }: Volume): Promise<void> {
+  async setOwnership(name: string, ownership: Ownership): Promise<void> {
     const volume = this.get(name);
-    if (this.node.hasFileOwners && !volume.isProjected) await setOwnership(volume, ownership ?? {});
+    if (!this.node.hasFileOwners || volume.isProjected || this.owned.has(name)) return;
+    await setOwnership(volume, ownership);
+    // A large volume can take longer than the agent waits, and its next call must not start again.
+    if (this.persistent.has(name)) this.owned.add(name);
   }
 
   private putEphemeral({ name, files, ownership }: Volume): void {

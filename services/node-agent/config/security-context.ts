@@ -63,12 +63,13 @@ export function ownershipOf(spec: PodSpec, volume: Volume, isHostPath: boolean):
   const { fsGroup, fsGroupChangePolicy } = spec.securityContext ?? {};
   const writes = ({ volumeMounts = [] }: Container): boolean =>
     volumeMounts.some(({ name, readOnly }) => name === volume.name && !readOnly);
-  const heir = [...spec.containers, ...(spec.initContainers ?? [])].find(writes);
-  const { runAsUser, runAsGroup } = { ...spec.securityContext, ...heir?.securityContext };
+  const writer = [...spec.containers, ...(spec.initContainers ?? [])].find(writes);
+  const { runAsUser, runAsGroup } = { ...spec.securityContext, ...writer?.securityContext };
   return {
     fsGroup: isHostPath ? undefined : fsGroup,
     onlyOnRootMismatch: fsGroupChangePolicy === "OnRootMismatch",
-    heirUid: runAsUser,
-    heirGid: runAsGroup,
+    writerUid: runAsUser,
+    writerGid: runAsGroup,
+    writerImage: writer?.image,
   };
 }

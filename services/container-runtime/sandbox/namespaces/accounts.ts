@@ -1,5 +1,6 @@
 // A container's accounts, and the user that it runs as.
 import { readFileSync, statSync } from "node:fs";
+import { UserError } from "#base/errors";
 import type { SecurityContextInit } from "#proto/node";
 import { locatorIn } from "./resolve-in-root.ts";
 
@@ -86,7 +87,7 @@ export function resolveUser(imageUser: string, context: SecurityContextInit, fil
     isNumber ? uid === Number(wanted) : name === wanted,
   );
   if (!account && !isNumber)
-    throw new Error(`unable to find user ${wanted}: no matching entries in passwd file`);
+    throw new UserError(`unable to find user ${wanted}: no matching entries in passwd file`);
   const gid = context.runAsGroup ?? account?.gid ?? 0;
   const ofImage = rowsOf(files.group)
     .filter(([, , , members = ""]) => account && members.split(",").includes(account.name))

@@ -59,7 +59,7 @@ describe("the user", () => {
   });
 
   test("of an unknown image may use any file of its volumes, until the manifest names one", () => {
-    expect(confined({}, { imageUser: undefined }).ambientCapabilities).toEqual(["DAC_OVERRIDE"]);
+    expect(confined({}, { imageUser: undefined }).ambientCapabilities).toEqual(["DAC_OVERRIDE", "FOWNER"]);
     expect(confined({ runAsUser: 5 }, { imageUser: undefined }).ambientCapabilities).toEqual([]);
     expect(confined({}, { imageUser: "redis" }).ambientCapabilities).toEqual([]);
   });

@@ -9,6 +9,8 @@ import type { SeccompOptions } from "./seccomp.ts";
 
 /** The id under which a container sees the host's user, if it must read that user's private files. */
 const HOST_USER_ID = 2 ** 31 - 2;
+/** The capabilities with which a user may treat any file as its own. */
+const ANY_FILE = ["DAC_OVERRIDE", "FOWNER"];
 const ONE_ID = "this cluster has only one user id; `kubedrill doctor` says how to get more";
 
 export interface ConfinementRequest {
@@ -86,7 +88,7 @@ function identityInRange(user: User, request: ConfinementRequest): Identity {
     const mayBeRoot = imageUser === undefined && !isSet(context.runAsUser);
     return {
       ...inRange,
-      ambientCapabilities: mayBeRoot ? ["DAC_OVERRIDE"] : [],
+      ambientCapabilities: mayBeRoot ? ANY_FILE : [],
       joinsPodUsers: mappings.length === rangeMappings(podIds).length,
       whyApart: "the container has an id above 65535 that its pod did not name when it started",
     };
@@ -98,7 +100,7 @@ function identityInRange(user: User, request: ConfinementRequest): Identity {
     uidMappings: withHostUser,
     gidMappings: withHostUser,
     mapsHostUser: true,
-    ambientCapabilities: ["DAC_OVERRIDE"],
+    ambientCapabilities: ANY_FILE,
     joinsPodUsers: false,
     whyApart,
     ignored: ignoring(ownerFieldsOf(context), whyApart),
@@ -118,7 +120,7 @@ function identityWithOneId(
   const fields = ownerFieldsOf(context);
   return {
     user: { uid, gid, home, groups: [] },
-    ambientCapabilities: account ? capabilitiesOf(context).filter((name) => name === "DAC_OVERRIDE") : [],
+    ambientCapabilities: account ? capabilitiesOf(context).filter((name) => ANY_FILE.includes(name)) : [],
     uidMappings: [{ containerID: uid, hostID: 0, size: 1 }],
     gidMappings: [{ containerID: gid, hostID: 0, size: 1 }],
     joinsPodUsers: false,
