@@ -27,7 +27,8 @@ const START_CHANGES: Readonly<Record<string, string>> = {
   CreateContainerError: "Correct what the message names.",
   PostStartHookError: "Correct lifecycle.postStart.",
 };
-const NON_ROOT_CHANGE = "Set securityContext.runAsUser to a number other than 0, or give the image a numeric USER.";
+const NON_ROOT_CHANGE =
+  "Set securityContext.runAsUser to a number other than 0, or give the image a numeric USER.";
 /** The exit codes of a process that stopped on SIGTERM, or was killed by SIGTERM or SIGKILL. */
 const STOPPED_CODES = [0, 137, 143];
 
@@ -155,7 +156,14 @@ function findingsOf(context: ContainerContext, runsOnce: boolean): Finding[] {
     return [startErrorFinding(container.name, message, [`${reason}: ${message}`])];
   if (Object.hasOwn(START_CHANGES, reason)) {
     const summary = `Container ${container.name} cannot be started as it is configured`;
-    return [stuck("bad-config", summary, [`${reason}: ${message}`], [message.includes("has runAsNonRoot") ? NON_ROOT_CHANGE : START_CHANGES[reason]])];
+    return [
+      stuck(
+        "bad-config",
+        summary,
+        [`${reason}: ${message}`],
+        [message.includes("has runAsNonRoot") ? NON_ROOT_CHANGE : START_CHANGES[reason]],
+      ),
+    ];
   }
   const mayEnd = runsOnce || pod.spec.restartPolicy !== "Always";
   if (terminated?.exitCode === 0 && mayEnd) return [];

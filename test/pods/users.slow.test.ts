@@ -43,12 +43,19 @@ describe.skipIf(!CAN_HAVE_ID_RANGE)("an unprivileged user", () => {
     await cluster.provideTools();
     expect(await idsLine()).toMatch(/^limited .*runAsUser, fsGroup.*; (run `sudo usermod|newuidmap must)/);
     const app = pod("app", shellContainer("sleep 1000"), { securityContext: { runAsUser: 5, fsGroup: 6 } });
-    const drill = { cluster: { nodes: 1 }, manifests: app, steps: [{ expect: [{ restarts: 0 }] }] };
+    const drill = {
+      cluster: { nodes: 1 },
+      manifests: app,
+      steps: [{ wait: { ready: "pod/app", timeout: "60s" } }, { expect: [{ restarts: 0 }] }],
+    };
     writeFiles(cluster.home, { "drill.yaml": stringify(drill) });
-    const { stdout, stderr } = await cluster.tryKubedrill("run", join(cluster.home, "drill.yaml"));
-    expect(stdout + stderr).toMatch(
-      /pod\/\S*app: kubedrill cannot honour runAsUser, fsGroup: .*one user id/,
+    const { stdout, stderr } = await cluster.tryKubedrill(
+      "run",
+      join(cluster.home, "drill.yaml"),
+      "--out",
+      join(cluster.home, "reports"),
     );
+    expect(stdout + stderr).toMatch(/pod\/\S*app: kubedrill cannot honour runAsUser, fsGroup: .*one user id/);
   });
 
   test("with one id, writes a volume, and has terminals", async (context) => {
@@ -94,9 +101,16 @@ describe("conda-forge's crun", () => {
     const tool = { sources: [condaForgeWithLibraries("crun", "crun")], packages: {} };
     cluster.env.KUBEDRILL_CRUN = await provide("newest-crun", tool, { cacheFolder });
     await cluster.up({ nodes: 1 });
-    const readinessProbe = { exec: { command: ["sh", "-c", "[ $(id -u) = 5 ]"] }, periodSeconds: 1, timeoutSeconds: 20 };
+    const readinessProbe = {
+      exec: { command: ["sh", "-c", "[ $(id -u) = 5 ]"] },
+      periodSeconds: 1,
+      timeoutSeconds: 20,
+    };
     const spec = { shareProcessNamespace: true, securityContext: { runAsUser: 5 } };
-    const space = await Space.of(cluster, pod("app", shellContainer("cat /proc/1/comm; sleep 1000", { readinessProbe }), spec));
+    const space = await Space.of(
+      cluster,
+      pod("app", shellContainer("cat /proc/1/comm; sleep 1000", { readinessProbe }), spec),
+    );
     await space.ready("app");
     expect(await space.log("app")).toBe("pause\n");
     await expectTerminalToWork(cluster, context);

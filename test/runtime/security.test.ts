@@ -26,7 +26,10 @@ function useNode(options) {
   };
   beforeAll(async () => {
     const cluster = ({ home }) => ({
-      images: [{ match: "mine", command: ["./start"], directory: join(home, "app") }, { match: "sh", command: ["sh"], useManifestCommand: true }],
+      images: [
+        { match: "mine", command: ["./start"], directory: join(home, "app") },
+        { match: "sh", command: ["sh"], useManifestCommand: true },
+      ],
     });
     shared.node = await TestNode.start("namespaces", { ...options, cluster });
   });
@@ -60,6 +63,9 @@ function testAnyIds(shared) {
     await waitFor("only the pause and work", async () => (await others()) === "COMMAND\npause\nsleep\nps\n");
     expect(processesWith(seconds)).toEqual([]);
     expect((await node.exec(work, "ls /proc/1/root/")).output).toContain("Permission denied");
+    expect((await node.exec(work, "grep ' /proc' /proc/mounts")).output).toMatch(
+      /^proc \/proc(\/sys)? proc ro,/m,
+    );
   });
 
   test("a container sees the processes of its target, and ends with it", async () => {
@@ -192,7 +198,12 @@ describe.skipIf(!CAN_HAVE_ID_RANGE)("with a range of ids", () => {
     const { node } = shared;
     const volume = { clusterFolder: "database", ownership: { fsGroup: 20, writerImage: "sh" } };
     const run = async (script) =>
-      node.output(script, { image: "sh", podUid: await shared.podWith(volume), mounts: DATA, security: { fsGroup: 20 } });
+      node.output(script, {
+        image: "sh",
+        podUid: await shared.podWith(volume),
+        mounts: DATA,
+        security: { fsGroup: 20 },
+      });
     await run("chmod 700 /data");
     expect(await run("stat -c %u:%A /data")).toMatch(/^1000:drwx--[-S]---\n$/);
   });

@@ -80,9 +80,9 @@ export class RuntimePod {
     if (folder === undefined) this.volumes.put(volume);
     else this.volumes.putInMemory(volume.name, folder);
     await this.volumes.setOwnership(volume.name, {
-...volume.ownership,
-isForMappedProgram: this.node.images.isMapped(volume.ownership?.writerImage ?? ""),
-});
+      ...volume.ownership,
+      isForMappedProgram: this.node.images.isMapped(volume.ownership?.writerImage ?? ""),
+    });
   }
 
   async startContainer(spec: ContainerSpec): Promise<Container> {

@@ -119,7 +119,8 @@ export async function setOwnership(volume: StoredVolume, ownership: Ownership): 
     if (typeof fsGroup !== "number" || volume.readOnly) return;
     const isDataFolder = (entry: Entry): boolean =>
       isForMappedProgram && entry.isFolder && entry.uid === writer && (entry.mode & 0o077) === 0;
-    const change = (entry: Entry): Access => (isDataFolder(entry) ? entry : withFsGroup(entry, fsGroup, false));
+    const change = (entry: Entry): Access =>
+      isDataFolder(entry) ? entry : withFsGroup(entry, fsGroup, false);
     const root = await readTop();
     if (!onlyOnRootMismatch || !isSame(change(root), root)) await changeTree(top, change);
   } finally {

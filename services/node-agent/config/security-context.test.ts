@@ -65,7 +65,11 @@ test("a container's settings override its pod's", () => {
 });
 
 test("a hostPath takes no fsGroup, and old files go to the container that writes them", () => {
-  expect(ownershipOf(SPEC, { name: "data" }, false)).toMatchObject({ fsGroup: 3, writerUid: 6, writerGid: 2 });
+  expect(ownershipOf(SPEC, { name: "data" }, false)).toMatchObject({
+    fsGroup: 3,
+    writerUid: 6,
+    writerGid: 2,
+  });
   expect(ownershipOf(SPEC, { name: "data" }, true).fsGroup).toBeUndefined();
 });
 

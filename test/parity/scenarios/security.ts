@@ -1,5 +1,6 @@
 // Users, capabilities, volume owners, shared processes and sysctls. Each pod reports what it finds as its termination
 // message. The scripts print only numbers, since the reference cluster's busybox has no account but root.
+import { busyboxImage } from "../../support/images/busybox.ts";
 import { IDLE, isFinished } from "../../support/objects.ts";
 import { group } from "../harness/run-scenario.ts";
 import { object, pod, running, shell, unscheduled } from "./objects.ts";
@@ -57,7 +58,32 @@ const readsSecret = (securityContext) => async (s) => {
   await compare(script, { root: DATA, other: { ...DATA, ...as(1234) } }, { volumes, securityContext })(s);
 };
 
+const USERS = { named: "app", numbered: "1001", grouped: "1234:5678" };
+const imageOf = (name) => ({ image: `example.com/parity/user-${name}:1`, imagePullPolicy: "Never" });
+const images = () =>
+  Promise.all(Object.entries(USERS).map(([name, User]) => busyboxImage(imageOf(name).image, { User })));
+
 export default [
+  ...group(
+    { follow: ["pods"], trace: [], runsPods: true, images },
+    {
+      "an image's USER is looked up in its own accounts": compare(`${IDS}; echo $HOME`, {
+        named: imageOf("named"),
+        numbered: imageOf("numbered"),
+        grouped: imageOf("grouped"),
+        overridden: { ...imageOf("grouped"), ...as(1001) },
+        regrouped: { ...imageOf("named"), securityContext: { runAsGroup: 8 } },
+      }),
+      "runAsNonRoot refuses a USER that is a name": isRefused(imageOf("named"), {
+        securityContext: { runAsNonRoot: true },
+      }),
+      "runAsNonRoot accepts a USER that is a number": compare(
+        "id -u",
+        { app: imageOf("numbered") },
+        { securityContext: { runAsNonRoot: true } },
+      ),
+    },
+  ),
   ...group(
     { follow: ["pods"], trace: [], runsPods: true },
     {

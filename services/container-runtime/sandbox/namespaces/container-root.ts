@@ -11,6 +11,7 @@ import type { AccountFiles } from "./accounts.ts";
 import type { BaseImage, BaseImages } from "./base-image.ts";
 import type { CgroupView } from "./cgroup-view.ts";
 import { LayerPlanner } from "./layers.ts";
+import { PROC_OPTIONS } from "./oci-config.ts";
 import { locatorIn } from "./resolve-in-root.ts";
 import { RootBuilder, type RootOptions } from "./root-builder.ts";
 
@@ -179,4 +180,10 @@ export async function layOutRoot(
     await add();
   }
   return { builder, cgroupFiles, workingDir: builder.ensure(program.directory ?? workingDir, "folder") };
+}
+
+/** Mounts /proc for a container that joins a PID namespace. Its user namespace does not own that one, so crun may not. */
+export function mountProc(builder: RootBuilder): void {
+  if (builder.ensure("/proc", "folder") !== "/proc") throw new Error("/proc must not be a symbolic link");
+  builder.mount("proc", "/proc", "proc", PROC_OPTIONS);
 }

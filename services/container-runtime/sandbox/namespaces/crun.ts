@@ -18,7 +18,7 @@ const PRIVATE = { mode: 0o600 };
 
 // The mounts are made before crun enters the container's user namespace. The kernel then locks them, so that not even a
 // privileged container can undo one or make it writable. The runtime checks them before it answers.
-const MOUNT_AND_WAIT = `mount -n -c -i -a -T "$1" 2>&4; shift
+const MOUNT_AND_WAIT = `\${2:+nsenter --pid="$2"} mount -n -c -i -a -T "$1" 2>&4; shift 2
 echo mounted >&4
 read -r go
 exec "$@" <&5 5<&-`;
@@ -35,6 +35,8 @@ export interface RunRequest {
   readonly bundle: string;
   readonly config: OciConfig;
   readonly fstab: string;
+  /** The PID namespace whose processes a /proc in `fstab` shows. */
+  readonly pidNamespace?: string;
   readonly stdio: Stdio;
   readonly hasControlChannel: boolean;
   /** Throws if the program must not run. `pid` is a process that has the mounts of `fstab`. */
@@ -99,7 +101,12 @@ export class Crun {
     const crun = this.commandLine("run", [...flags, id], stdio);
     const [input, output, errors] = this.descriptorsOf(stdio);
     const { child, exitCode, waitFor } = await this.start(
-      ["unshare", "--mount", "--cgroup", ...shell(MOUNT_AND_WAIT, fstab, ...crun)],
+      [
+        "unshare",
+        "--mount",
+        "--cgroup",
+        ...shell(MOUNT_AND_WAIT, fstab, request.pidNamespace ?? "", ...crun),
+      ],
       (report) => ["pipe", output, errors, hasControlChannel ? "pipe" : "ignore", report, input],
     );
     try {

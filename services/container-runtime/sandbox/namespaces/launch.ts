@@ -11,7 +11,7 @@ import type { AccountFiles, Owner } from "./accounts.ts";
 import type { BaseImages } from "./base-image.ts";
 import { plainView, type CgroupView } from "./cgroup-view.ts";
 import { confine } from "./confinement.ts";
-import { layOutRoot, type PodFiles } from "./container-root.ts";
+import { layOutRoot, mountProc, type PodFiles } from "./container-root.ts";
 import type { Crun, CrunProcess } from "./crun.ts";
 import type { MemoryMounts } from "./memory-mounts.ts";
 import { parseMountinfo } from "./mount-table.ts";
@@ -131,6 +131,7 @@ export async function launchContainer(
     return { argv, env: hasWrongHome ? others : env, workingDir, terminalSize: terminal?.size };
   };
   const namespaces = { ...pod.namespaces, ...(target && { pid: `/proc/${target.pid}/ns/pid` }) };
+  if (namespaces.pid !== undefined) mountProc(builder);
   const main = await crun.run({
     id,
     bundle,
@@ -143,6 +144,7 @@ export async function launchContainer(
       privateProcFiles: bases.privateProcFiles,
     }),
     fstab: builder.fstab,
+    pidNamespace: namespaces.pid,
     stdio,
     hasControlChannel: program.hasControlChannel,
     checkMounts(pid) {

@@ -7,6 +7,7 @@ import { seccompProfile, type SeccompProfile } from "./seccomp.ts";
 
 export const DEVICES = ["null", "zero", "full", "random", "urandom", "tty"].map((name) => `/dev/${name}`);
 
+export const PROC_OPTIONS = ["nosuid", "noexec", "nodev"];
 const TTY_GID = 5;
 // Upstream: pkg/securitycontext/util.go
 const inProc = (names: string): string[] => names.split(" ").map((name) => `/proc/${name}`);
@@ -65,7 +66,7 @@ export type NamespaceFiles = Readonly<Partial<Record<"user" | "pid" | "net" | "u
 export interface ContainerPlan {
   readonly command: Command;
   readonly confinement: Confinement;
-  /** The container's root, with its layers and volumes already mounted. */
+  /** The container's root, with its layers and volumes already mounted, and /proc too if it joins a PID namespace. */
   readonly root: string;
   readonly readOnlyRoot: boolean;
   readonly namespaces: NamespaceFiles;
@@ -129,7 +130,9 @@ export function ociConfig(plan: ContainerPlan): OciConfig {
     process: ociProcess(command, confinement),
     root: { path: root, readonly: readOnlyRoot },
     mounts: [
-      { destination: "/proc", type: "proc", source: "proc", options: ["nosuid", "noexec", "nodev"] },
+      ...(plan.namespaces.pid === undefined
+        ? [{ destination: "/proc", type: "proc", source: "proc", options: PROC_OPTIONS }]
+        : []),
       {
         destination: "/dev/pts",
         type: "devpts",
