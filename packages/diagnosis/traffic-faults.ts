@@ -1,4 +1,4 @@
-// The faults on traffic that are in force on an object's pods, or on a node.
+// The faults on traffic and on API calls that are in force on an object's pods, or on a node.
 import { identityOf, targetMeans } from "#faults/pod-targets";
 import { describeFault } from "#faults/request";
 import { impactText, isInForce, type RuleRecord } from "#faults/rules";
@@ -30,12 +30,14 @@ function namesNode(view: SnapshotView, target: string, name = ""): boolean {
 function namesPod(view: SnapshotView, target: string, { metadata, spec }: Pod): boolean {
   const object = objectTargetOf(target);
   if (!object) return namesNode(view, target, spec.nodeName);
+  if (object.kind === "ServiceAccount")
+    return object.namespace === metadata.namespace && object.name === spec.serviceAccountName;
   return targetMeans(object, identityOf(metadata), view.named("services", object)?.spec.selector);
 }
 
 /** Such a fault is a warning: the object may well be in its desired state while its traffic suffers. */
 export function trafficFaultFindings(view: SnapshotView, kind: string, object: KubeObject): Finding[] {
-  const rules = (view.snapshot.rules ?? []).filter((rule) => rule.enforcer === "traffic" && isInForce(rule));
+  const rules = (view.snapshot.rules ?? []).filter(isInForce);
   const pods = rules.length > 0 ? podsOf(view, kind, object) : [];
   const isNamed = (target: string): boolean =>
     (kind === "Node" && namesNode(view, target, object.metadata.name)) ||
@@ -47,7 +49,7 @@ export function trafficFaultFindings(view: SnapshotView, kind: string, object: K
     .map((rule) =>
       warning(
         "traffic-fault",
-        `Its traffic has a fault: ${describeFault(rule)}`,
+        `Its ${rule.enforcer === "api" ? "API calls have" : "traffic has"} a fault: ${describeFault(rule)}`,
         [`it has struck ${impactText(rule)}`],
         [`Run \`kubedrill ${argumentsOf(remedyOf(rule)).join(" ")}\`.`],
       ),

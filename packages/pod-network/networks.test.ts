@@ -20,6 +20,12 @@ const serviceOf = (spec = {}) => ({
 
 test.each([
   ["a pod's port", (network) => network.podAddress(POD, 80), at(POD.ip, 80), at("127.0.0.1", 20001)],
+  [
+    "a pod whose status gives a loopback address",
+    (network) => network.podAddress({ ...POD, ip: "127.0.0.2" }, 80),
+    undefined,
+    at("127.0.0.1", 20001),
+  ],
   ["a pod's undeclared port", (network) => network.podAddress(POD, 81), at(POD.ip, 81), undefined],
   [
     "a Service's port",

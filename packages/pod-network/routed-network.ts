@@ -1,10 +1,11 @@
-import { balancerIpOf, CONTROL_PLANE_IP } from "#protocol/names/network";
+import { balancerIpOf, CONTROL_PLANE_IP, isPodIp } from "#protocol/names/network";
 import { hostReachablePorts } from "./loopback-ports.ts";
 import type { PodNetwork } from "./pod-network.ts";
 
 /** The network in which pod IPs and ClusterIPs are real addresses, routed between network namespaces. */
 export const routedNetwork: PodNetwork = {
-  podAddress: ({ ip }, port) => ({ host: ip, port }),
+  // Whoever may write a pod's status chooses its IP, and the caller may be on the control plane's own network.
+  podAddress: ({ ip }, port) => (isPodIp(ip) ? { host: ip, port } : undefined),
 
   serviceAddress({ spec: { clusterIP, ports = [] } }, port) {
     const hasPort = ports.some((servicePort) => servicePort.port === port);

@@ -42,9 +42,9 @@ const patch = (name) =>
   });
 
 /** Opens a watch. `seen` grows with each event, and ends with "end". */
-async function watch(name) {
+async function watch(name, query = "") {
   const seen = [];
-  const response = await cluster.api.open(`${MAPS}?watch=true`, { headers: headers[name] });
+  const response = await cluster.api.open(`${MAPS}?watch=true${query}`, { headers: headers[name] });
   createInterface({ input: response })
     .on("error", () => {})
     .on("line", (line) => {
@@ -115,6 +115,13 @@ test("delay --watches makes an open watch lag, in order, and loses nothing", asy
   await cluster.apply("default", configMap("e"));
   await cluster.passSeconds(0.1);
   expect(own).toEqual(["a", "b", "c", "d", "e"]);
+});
+
+test("a lag that holds only bookmarks has struck nothing", async () => {
+  const seen = await watch("app", "&allowWatchBookmarks=true");
+  setFaults(["delay", 1000, { watches: true }]);
+  await cluster.passSeconds(25);
+  expect([seen.length, hits()]).toEqual([2, []]);
 });
 
 test("expire ends a watch that is old at once, and a new one at that age", async () => {

@@ -83,6 +83,12 @@ test("why names the rule that a ready pod lacks, and a fault strikes its calls",
   await expect(kubedrill("reject", "sa/ap", "100%")).rejects.toThrow("ServiceAccount ap was not found");
   await kubedrill("reject", "sa/app", "100%", "--status", "429");
   await space.logWith("caller", "429");
+  expect((await why()).findings).toMatchObject([
+    {
+      summary: expect.stringContaining("API calls have a fault"),
+      evidence: [expect.stringMatching(/struck [1-9]/)],
+    },
+  ]);
   await kubedrill("heal", "sa/app");
   await space.logWith("caller", "429\n200");
 });

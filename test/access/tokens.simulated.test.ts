@@ -2,6 +2,7 @@
 import { createPublicKey, verify } from "node:crypto";
 import { expect, test } from "vitest";
 import { useSimulatedCluster } from "../support/simulated-cluster.ts";
+import { waitFor } from "../support/wait.ts";
 import { account, headersOf } from "./accounts.ts";
 
 const cluster = useSimulatedCluster({}, { without: ["controllers", "scheduler", "hpa", "node-agent"] });
@@ -55,6 +56,13 @@ test("an edit of the kubernetes Service's endpoints is undone", async () => {
   expect((await cluster.api.send(path, { method: "PATCH", headers, body })).status).toBe(200);
   await cluster.passSeconds(1);
   expect((await read(path)).endpoints).toEqual(endpoints);
+});
+
+test("the role view reads the resource metrics", async () => {
+  await cluster.fault("start", "controllers");
+  const readsMetrics = async () =>
+    (await read(`${ROLES}/view`)).rules.some(({ apiGroups }) => apiGroups.includes("metrics.k8s.io"));
+  expect(await waitFor("the role to be aggregated", readsMetrics)).toBe(true);
 });
 
 test("a restart restores the default roles, but for one that opts out", async () => {

@@ -14,8 +14,8 @@ import { RequestDelay } from "../request-delay.ts";
 /** An open watch, as far as a fault acts on it. */
 export interface FaultableWatch {
   readonly closed: AbortSignal;
-  /** Passes each later write through `hold`, which must call `write` at once or later. */
-  readonly holdWrites: (hold: (write: () => void) => void) => void;
+  /** Passes each later write through `hold`, which must call `write` at once or later. A bookmark is no news. */
+  readonly holdWrites: (hold: (write: () => void, isNews: boolean) => void) => void;
   /** Sends an ERROR event, and ends the watch. */
   readonly fail: (error: ApiError) => void;
 }
@@ -127,10 +127,10 @@ export class ApiFaults {
 
     /** The last write that is held. A later one waits for it, so that events keep their order. */
     let held: Promise<unknown> | undefined;
-    watch.holdWrites((write) => {
+    watch.holdWrites((write, isNews) => {
       const lags = this.isActive ? this.aimedAt(request, "lag") : [];
       if (lags.length === 0 && !held) return write();
-      for (const fault of lags) this.count(fault, request);
+      if (isNews) for (const fault of lags) this.count(fault, request);
       const own = Promise.all([held, ...lags.map(({ delay }) => delay.wait(watch.closed))])
         .then(write, () => {})
         .finally(() => {

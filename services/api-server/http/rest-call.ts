@@ -16,7 +16,7 @@ export class RestCall {
   readonly path: string;
   readonly query: URLSearchParams;
   /** Decides when each chunk of a stream is written. A fault on watches replaces it. */
-  holdWrite = (write: () => void): void => write();
+  holdWrite = (write: () => void, _chunk: Uint8Array): void => write();
   private readonly warnings = new Set<string>();
 
   constructor(
@@ -128,7 +128,7 @@ export class RestCall {
     let isFull = false;
     this.holdWrite(() => {
       isFull = !this.response.writableEnded && !this.response.write(chunk);
-    });
+    }, chunk);
     if (!isFull) return;
     await once(this.response, "drain", { signal: closed }).catch(() => undefined);
   }

@@ -17,6 +17,11 @@ const LINE_END = Buffer.from("}\n");
 const line = (type: string, json: Buffer): Buffer =>
   Buffer.concat([Buffer.from(`{"type":"${type}","object":`), json, LINE_END]);
 
+const BOOKMARK_START = Buffer.from('{"type":"BOOKMARK"');
+
+export const isBookmark = (event: Uint8Array): boolean =>
+  BOOKMARK_START.equals(event.subarray(0, BOOKMARK_START.length));
+
 export const errorEvent = (error: ApiError): Buffer => line("ERROR", toJson(error.toStatus()));
 
 export async function streamWatch(

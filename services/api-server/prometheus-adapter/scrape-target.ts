@@ -48,11 +48,10 @@ function podAddress(pod: Pod, port: number, podNetwork: PodNetwork): Address {
   const attachment = attachmentOf(pod);
   const kind = nodeKindOfPodIp(attachment.ip);
   if (!kind.runsPrograms) throw new Error(`it is ${kind.name}, and runs no program`);
-  // Whoever may write a pod's status chooses its IP, and the scraper is on the control plane's network.
-  if (!isPodIp(attachment.ip)) throw new Error(`${attachment.ip} is not an address that a pod can have`);
   const address = podNetwork.podAddress(attachment, port);
-  if (!address) throw new Error(`without namespaces, port ${port} must be among a container's ports`);
-  return address;
+  if (address) return address;
+  if (!isPodIp(attachment.ip)) throw new Error(`${attachment.ip} is not an address that a pod can have`);
+  throw new Error(`without namespaces, port ${port} must be among a container's ports`);
 }
 
 function serviceNamed(host: string, { metadata }: Pod, objects: ObjectReader): Service | undefined {

@@ -14,6 +14,16 @@ const AUTO_UPDATE = "rbac.authorization.kubernetes.io/autoupdate";
 export type PolicyObject = Pick<ClusterRole, "kind" | "metadata" | "rules" | "aggregationRule"> &
   Partial<Pick<RoleBinding, "roleRef" | "subjects">>;
 
+/** The role that metrics-server brings. It has another name, so that metrics-server's own chart still installs. */
+const METRICS_READER = {
+  kind: "ClusterRole",
+  metadata: {
+    name: "kubedrill:aggregated-metrics-reader",
+    labels: { [`${RBAC_GROUP}/aggregate-to-view`]: "true" },
+  },
+  rules: [{ apiGroups: ["metrics.k8s.io"], resources: ["pods", "nodes"], verbs: ["get", "list", "watch"] }],
+};
+
 /**
  * Returns a stored role or binding with the rules, subjects and labels of its default that it lacks. What a user
  * added stays. Upstream: staging/src/k8s.io/component-helpers/auth/rbac/reconciliation.
@@ -57,7 +67,9 @@ export function defaultPolicyOnDemand(coreOf: () => Core): () => MaybePromise<vo
   let storing: Promise<void> | undefined;
   async function storeAll(): Promise<void> {
     const { default: objects } = await import("./default-policy.json", { with: { type: "json" } });
-    await Promise.all(objects.map((object) => store(coreOf(), object as unknown as PolicyObject)));
+    await Promise.all(
+      [...objects, METRICS_READER].map((object) => store(coreOf(), object as unknown as PolicyObject)),
+    );
     isStored = true;
   }
   return () => (isStored ? undefined : (storing ??= storeAll().finally(() => (storing = undefined))));
