@@ -8,6 +8,7 @@ import { ScenarioContext } from "./scenario-context.ts";
  * Builds scenarios, by name, that share these settings:
  * - `follow`: the kinds that are watched; `trace`: those whose histories and events are compared (all, by default).
  * - `runsPods`: the scenario starts containers. `alone`: it changes nodes, which other scenarios would notice.
+ * - `needsIdRange`: its containers need ids of their own, which root and a user with subordinate ids can give them.
  * - `timers`: it waits for a "cluster" timer, which follows the speed, or a "workload" one.
  * - `callsBack`: the API server calls the test's own server, `target.webhooks`, on this machine's loopback.
  * - `images`: a function that builds the real images that it runs (see `TestImage`). Each group's are loaded once.

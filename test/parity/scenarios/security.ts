@@ -65,7 +65,7 @@ const images = () =>
 
 export default [
   ...group(
-    { follow: ["pods"], trace: [], runsPods: true, images },
+    { follow: ["pods"], trace: [], runsPods: true, needsIdRange: true, images },
     {
       "an image's USER is looked up in its own accounts": compare(`${IDS}; echo $HOME`, {
         named: imageOf("named"),
@@ -85,7 +85,7 @@ export default [
     },
   ),
   ...group(
-    { follow: ["pods"], trace: [], runsPods: true },
+    { follow: ["pods"], trace: [], runsPods: true, needsIdRange: true },
     {
       "a container's ids override its pod's": compare(
         IDS,
@@ -176,7 +176,7 @@ export default [
       "an ephemeral container sees the processes of its target": async (s) => {
         await s.create(pod("app", running({ command: ["sh", "-c", `touch /tmp/mark; ${IDLE}`] })));
         await s.untilReady(1);
-        const script = `sleep 1; ${IS_FIRST}; ls /proc/1/root/tmp`;
+        const script = `sleep 1; ${IS_FIRST}; ls /proc/1/root/tmp | grep mark`;
         const ephemeralContainers = [
           reporting(script, { name: "targeted", targetContainerName: "app" }),
           reporting(script, { name: "apart" }),
