@@ -1,9 +1,10 @@
 // Runs one row on a new cluster of either kind.
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
 import { KubeClient } from "#client/kube-client";
+import { removeTree } from "#host/remove-tree";
 import { StateFolder } from "#state/state-folder";
 import { liveContact } from "#state/supervisor-contact";
 import { runProgram } from "#toolbox/programs";
@@ -18,6 +19,7 @@ import {
   type Row,
   type ClusterAccess,
 } from "./measured-cluster.ts";
+import { webImageArchive } from "./web-image.ts";
 
 const KUBEDRILL = resolve("bin/kubedrill");
 const REFERENCE = resolve("tools/reference/cluster");
@@ -44,12 +46,17 @@ async function runOn(row: Row, access: ClusterAccess): Promise<Figures> {
 export async function onKubedrill(row: Row, image: string): Promise<Figures> {
   const [busybox] = await Promise.all([provideTool("busybox"), provideTool("nats-server")]);
   const home = mkdtempSync(join(tmpdir(), "kubedrill-bench-"));
+  const env = { KUBEDRILL_IMAGE_STORE: join(home, ".images") };
   const kubedrill = (...args: string[]): Promise<string> =>
-    runProgram(["env", `KUBEDRILL_HOME=${home}`, "KUBEDRILL_NAME=default", KUBEDRILL, ...args]);
-  const images = [{ match: WEB_IMAGE, command: [busybox, "sh", "-c", SERVE, busybox] }];
+    runProgram(["env", `KUBEDRILL_HOME=${home}`, "KUBEDRILL_NAME=default", KUBEDRILL, ...args], { env });
+  const images = row.withRealImage ? [] : [{ match: WEB_IMAGE, command: [busybox, "sh", "-c", SERVE, busybox] }];
   const file = join(home, "cluster.yaml");
   writeFileSync(file, JSON.stringify({ isolation: "namespaces", images, ...row.cluster }));
   const work = async (): Promise<Figures> => {
+    if (row.withRealImage) {
+      writeFileSync(join(home, "image.tar"), await webImageArchive());
+      await kubedrill("image", "load", join(home, "image.tar"));
+    }
     const upSeconds = await secondsOf(() => kubedrill("up", "-f", file));
     const folder = new StateFolder(join(home, "default"));
     const supervisor = liveContact(folder)?.pid;
@@ -57,7 +64,7 @@ export async function onKubedrill(row: Row, image: string): Promise<Figures> {
     const pids = (): Promise<number[]> => Promise.resolve(treeOf(supervisor));
     return runOn(row, { api: new KubeClient(folder), image, upSeconds, pids, kubedrill });
   };
-  return thenCleanUp(work, () => kubedrill("down").then(() => rmSync(home, { recursive: true })));
+  return thenCleanUp(work, () => kubedrill("down").then(() => removeTree(home)));
 }
 
 /** Why the reference cannot run here, if it cannot. */

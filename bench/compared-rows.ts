@@ -7,7 +7,7 @@ import { leases, nodes, pods } from "#kube/resources";
 import type { Pod } from "#kube/types";
 import { NODE_LEASE_NAMESPACE } from "#protocol/settings/timings";
 import { pssMibOf } from "./processes.ts";
-import { secondsOf, sized, type Row, type MeasuredCluster } from "./measured-cluster.ts";
+import { secondsOf, sized, type Figures, type Row, type MeasuredCluster } from "./measured-cluster.ts";
 
 const THREE_NODES = { reference: ["--nodes", "3"], withStandIn: true };
 const SAMPLES = 5;
@@ -57,6 +57,15 @@ async function addFakeNodes(cluster: MeasuredCluster, count: number): Promise<No
   return setInterval(() => void Promise.allSettled(names.map(renew)), LEASE_PERIOD_MS);
 }
 
+async function createPods(cluster: MeasuredCluster): Promise<Figures> {
+      const ready = await readyPods(cluster);
+      const create = async (number: number): Promise<void> => {
+        await cluster.create(pods, `single-${number}`, { spec: { containers: [cluster.container()] } });
+        await cluster.until("the pod", () => ready().length === number);
+      };
+      return { "time (s)": await samples(create) };
+}
+
 export const COMPARED_ROWS: Record<string, Row> = {
   cold: {
     ...THREE_NODES,
@@ -71,14 +80,14 @@ export const COMPARED_ROWS: Record<string, Row> = {
     ...THREE_NODES,
     title: "Pod created to Ready",
     target: "10× faster",
-    async run(cluster) {
-      const ready = await readyPods(cluster);
-      const create = async (number: number): Promise<void> => {
-        await cluster.create(pods, `single-${number}`, { spec: { containers: [cluster.container()] } });
-        await cluster.until("the pod", () => ready().length === number);
-      };
-      return { "time (s)": await samples(create) };
-    },
+    run: createPods,
+  },
+  image: {
+    reference: THREE_NODES.reference,
+    withRealImage: true,
+    title: "Pod of a cached real image created to Ready",
+    target: "5× faster",
+    run: createPods,
   },
   replace: {
     ...THREE_NODES,

@@ -144,6 +144,8 @@ export interface Row {
   readonly reference?: readonly string[];
   /** Whether it is measured with the stand-in too. */
   readonly withStandIn?: boolean;
+  /** Whether kubedrill has WEB_IMAGE as a real image in its store, and not as a rule for a local program. */
+  readonly withRealImage?: boolean;
   readonly run: (cluster: MeasuredCluster) => Promise<Figures>;
 }
 

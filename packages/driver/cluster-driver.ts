@@ -2,6 +2,7 @@
 import type { Clock } from "#base/clock";
 import type { Random } from "#base/random";
 import type { ClusterSettings } from "#cluster-file/schema";
+import type { ImageRequest } from "#protocol/messages/real-images";
 import type { ImageStoreLocation } from "#protocol/settings/image-store";
 import type { Capability } from "./capabilities.ts";
 import type { ClusterControl } from "./cluster-control.ts";
@@ -36,7 +37,7 @@ export interface ClusterRequest {
   readonly remark: (text: string) => void;
   readonly showProgress?: (text: string) => void;
   /** The images that the run will use. A driver may fetch them first, so that no step has to wait for a download. */
-  readonly images?: readonly string[];
+  readonly images?: readonly ImageRequest[];
   /** Ends the fetching of `images`. */
   readonly signal?: AbortSignal;
 }

@@ -23,3 +23,9 @@ export function realImageAdvice(
   ];
   return `To use the real ${names.length > 1 ? "images" : "image"}, ${listInWords(steps, "and")}`;
 }
+
+/** The same advice for a stand-in in a running cluster, as the end of a sentence. A container keeps its image. */
+export function adviceForContainer(image: string, obstacles?: Obstacles): string {
+  const advice = realImageAdvice([image], obstacles);
+  return advice === undefined ? "" : `; ${advice.replace(/^T/, "t")}, then replace the pod`;
+}

@@ -8,6 +8,7 @@ import { imageStoreFolder } from "#images/store/location";
 import { ImageProvider } from "#images/worker/image-provider";
 import type { WorkerOptions } from "#images/worker/run-worker";
 import { referenceProblem } from "#kube/image-reference";
+import type { ImageRequest } from "#protocol/messages/real-images";
 import type { ClusterConfig } from "#protocol/settings/cluster-config";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 
@@ -26,22 +27,22 @@ export function withImageStore(cluster: ClusterConfig): ClusterConfig {
 }
 
 /**
- * Pulls and unpacks those of these images that are real ones. A failure is only remarked on: a pod's pull Secrets may
- * yet succeed, or the image may be meant to be missing.
+ * Pulls and unpacks those of these images that are real ones. A failure is only remarked on: a step may yet
+ * add a pull Secret, or the image may be meant to be missing.
  */
 export async function prefetchImages(
-  images: readonly string[],
+  images: readonly ImageRequest[],
   cluster: ClusterConfig,
   clock: Clock,
   options: Pick<WorkerOptions, "remark" | "showProgress" | "signal">,
 ): Promise<void> {
-  const real = images.filter((name) => !referenceProblem(name) && resolveImage(name, cluster).type === "oci");
+  const real = images.filter(({ name }) => !referenceProblem(name) && resolveImage(name, cluster).type === "oci");
   if (!cluster.imageStore || real.length === 0) return;
   const place = { distDirectory: DIST_DIRECTORY, storeFolder: cluster.imageStore.folder, ids: findHostIds() };
   const provider = new ImageProvider(cluster, { ...options, ...place }, clock);
   try {
-    for (const name of real) {
-      const problem = await provider.provideImage({ name, policy: "IfNotPresent" }).then(
+    for (const request of real) {
+      const problem = await provider.provideImage(request).then(
         (provided) => (provided ? undefined : "the registry has no such image"),
         (error: unknown) => {
           if (error instanceof UserError) return error.message;
@@ -49,7 +50,7 @@ export async function prefetchImages(
         },
       );
       if (options.signal?.aborted) throw new UserError("the run was interrupted");
-      if (problem) options.remark(`${name} is left for its pods to pull: ${problem}`);
+      if (problem) options.remark(`${request.name} is left for its pods to pull: ${problem}`);
     }
   } finally {
     provider.release();

@@ -14,6 +14,7 @@ import type { RunRecord, Timeline } from "#record/record";
 import { MAX_ENTRIES } from "#record/recorder/timeline-builder";
 import { remarksOn, type Drill } from "../file/drill.ts";
 import { MAX_RUN_MS } from "../file/steps.ts";
+import { imageRequestsFor } from "../manifests/image-requests.ts";
 import { WORKLOAD_KINDS } from "../objects/names.ts";
 import { untilActedOn } from "./controller-effects.ts";
 import { imageRuleProblems } from "./image-rules.ts";
@@ -46,7 +47,7 @@ export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRe
   const cluster = await driver.start({
     namePrefix: "drill",
     settings: drill.cluster,
-    images: drill.images,
+    images: imageRequestsFor(drill.images, drill.manifests.map(({ object }) => object)),
     remark,
     showProgress,
     signal,

@@ -87,6 +87,17 @@ describe("what a name stands for", () => {
     await expect(pullWeb(registry)).rejects.toThrow(`the image is for windows/${HOST_ARCHITECTURE}`);
   });
 
+  test("an image that was pulled by its digest stays when its tag moves", async () => {
+    const registry = await registryWithWeb();
+    const pinned = `${registry.host}/shop/web@${(await pullWeb(registry)).digest}`;
+    await pullName(pinned);
+    registry.push("1", versionedImage("web", "2"));
+    await pullWeb(registry);
+    context.store.release();
+    context.store.collectGarbage();
+    expect(versionOf(findStoredImage(context.store, parseImageName(pinned)))).toBe("1");
+  });
+
   test("layers may be zstd", async () => {
     expect(
       versionOf(await pullWeb(await registryWithWeb(undefined, { suffix: "+zstd", compress: zstdOf }))),

@@ -39,10 +39,9 @@ async function resolve(name: string, repository: Repository, { store }: TaskCont
   const parsed = parseImageName(name);
   const reference = digestIn(parsed) ?? parsed.version.slice(1);
   const stored = findStoredImage({ folder: store.folder }, parsed);
-  const isCurrent =
-    stored &&
-    [stored.digest, stored.manifestDigest].includes((await repository.currentDigest(reference)) ?? "");
-  if (isCurrent) return { ...stored, origin: "pulled" };
+  const digest = stored && (await repository.currentDigest(reference));
+  if (digest && [stored.digest, stored.manifestDigest].includes(digest))
+    return { ...stored, name: fullNameOf(parsed), origin: "pulled", digest };
   const content = await readImage(await repository.manifest(reference), repository.readDocument);
   return { name: fullNameOf(parsed), origin: "pulled", ...content };
 }

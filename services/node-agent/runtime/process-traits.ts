@@ -1,6 +1,6 @@
 import { groupBy } from "#base/collections";
 import { normal, warning, type EventNote } from "#component/event-recorder";
-import { realImageAdvice } from "#images/real-image-advice";
+import { adviceForContainer } from "#images/real-image-advice";
 import {
   formatServingSettings,
   NOT_VERIFIED_ADVICE,
@@ -31,8 +31,7 @@ function standInEvents(created: CreatedContainer): EventNote[] {
   const message = `Image "${container.image}" is not run: kubedrill's stand-in takes its place${formatServingSettings(served)}`;
   const warnings = served.listens === undefined ? unverifiedPortWarnings(created) : [];
   const obstacles = { hasRule: image.standInByRule, lacksNamespaces: !capabilities.hasContainerRoots };
-  const advice = realImageAdvice([container.image ?? ""], obstacles);
-  return [normal("StandIn", advice ? `${message}; ${advice.replace(/^T/, "t")}` : message), ...warnings];
+  return [normal("StandIn", message + adviceForContainer(container.image ?? "", obstacles)), ...warnings];
 }
 
 /** A pod's warnings are rate-limited, so the probes that share a port share one warning. */

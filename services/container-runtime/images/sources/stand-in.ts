@@ -1,4 +1,5 @@
 import { sleepMsOf } from "#images/hook-sleep";
+import { adviceForContainer } from "#images/real-image-advice";
 import { pulledWithoutContent } from "#images/resolve";
 import { ExecPurpose, type ContainerSpec } from "#proto/node";
 import type { ProbeKind } from "#protocol/messages/probe-streak";
@@ -19,6 +20,7 @@ const PROBE_KINDS: ReadonlyMap<ExecPurpose, ProbeKind> = new Map([
 /** Runs the stand-in in place of an image. */
 export const standInSource: ImageSource<"stand-in"> = (resolution, deps) => {
   const { settings } = resolution;
+  const obstacles = { hasRule: resolution.isByRule, lacksNamespaces: !deps.capabilities.hasContainerRoots };
   const portsOf = (spec: ContainerSpec): readonly StandInPort[] => {
     const listens = manifestEnvOf(spec)[variableOf("listens")] ?? settings.listens;
     return standInPorts(spec, listens, deps.inspect);
@@ -63,7 +65,7 @@ export const standInSource: ImageSource<"stand-in"> = (resolution, deps) => {
     execEnvironment: (spec, programEnv) => ({
       hasTools: true,
       env: execEnvBesideBundle(spec, programEnv, deps),
-      notice: `kubedrill: a stand-in runs in place of ${spec.image}, so these are your machine's programs, not the image's`,
+      notice: `kubedrill: a stand-in runs in place of ${spec.image}, so these are your machine's programs, not the image's${adviceForContainer(spec.image, obstacles)}`,
     }),
 
     describe: (spec) => ({

@@ -1,12 +1,12 @@
 import { messageOf } from "#base/errors";
 import { normal, warning } from "#component/event-recorder";
+import { passwordsFor } from "#images/pull-secrets";
 import { formatGoDuration } from "#kube/go-duration";
 import { imageNameProblem } from "#kube/image-reference";
 import type { Container, Secret } from "#kube/types";
 import type { Image } from "#proto/node";
 import { hasRpcCode, RpcCode } from "#transport/rpc";
 import { ConfigError } from "../../config/config-lookup.ts";
-import { passwordsFor } from "../../config/pull-secrets.ts";
 import { recordPodEvent, withFreshConfig, type PodContext } from "../pod-context.ts";
 
 /** The error for a container that could not be created. The reason and message become its waiting state. */

@@ -1,14 +1,15 @@
 // Which of a pod's pull Secrets apply to an image.
 // Upstream: pkg/credentialprovider/keyring.go and pkg/credentialprovider/secrets/secrets.go.
-import { hostAndPathOfKey, passwordIn } from "#images/credentials";
-import { globMatches, parseImageName, registryAndPathOf } from "#images/image-name";
 import { isJsonObject } from "#kube/json";
 import type { Secret } from "#kube/types";
 import type { Password } from "#protocol/messages/real-images";
+import { hostAndPathOfKey, passwordIn } from "./credentials.ts";
+import { globMatches, parseImageName, registryAndPathOf } from "./image-name.ts";
 
-function jsonAt({ data }: Secret, key: string): unknown {
+/** Only a Secret that is still a manifest has `stringData`. */
+function jsonAt({ data, stringData }: Secret, key: string): unknown {
   try {
-    return JSON.parse(Buffer.from(data?.[key] ?? "", "base64").toString());
+    return JSON.parse(stringData?.[key] ?? Buffer.from(data?.[key] ?? "", "base64").toString());
   } catch {
     return undefined;
   }
