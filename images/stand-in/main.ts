@@ -76,7 +76,7 @@ run("kubedrill stand-in", async () => {
   onStopSignal(() => {
     stopping ??= stop(setup, app, servers);
   });
-  log(`${bannerOf(setup)}: the image's own program is not running`);
+  log(`${bannerOf(setup)}: the image's own program is not running${setup.advice}`);
   const app = new App(setup.profile);
   const servers = new Servers(setup, app);
   if (controlFd !== undefined)

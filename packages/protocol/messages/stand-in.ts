@@ -19,6 +19,8 @@ export interface StandInSetup {
   /** `namespace/name` */
   readonly pod: string;
   readonly image: string;
+  /** The end of its first log line, which says how to run the real image. */
+  readonly advice: string;
   readonly ports: readonly StandInPort[];
   /** The path of each HTTP probe, which is empty where there is no such probe. */
   readonly probePaths: Readonly<Record<ProbeKind, string>>;

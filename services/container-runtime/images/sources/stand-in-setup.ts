@@ -57,6 +57,7 @@ export function standInPorts(
 
 interface SetupInputs {
   readonly pod: string;
+  readonly advice: string;
   readonly settings: ProfileText;
   readonly env: Environment;
   readonly ports: readonly StandInPort[];
@@ -66,10 +67,11 @@ interface SetupInputs {
  * Builds the stand-in's set-up. The container's variables override the rule's settings, and a bad one throws
  * UserError.
  */
-export function standInSetup(spec: ContainerSpec, { pod, settings, env, ports }: SetupInputs): StandInSetup {
+export function standInSetup(spec: ContainerSpec, { pod, advice, settings, env, ports }: SetupInputs): StandInSetup {
   return {
     pod,
     image: spec.image,
+    advice,
     ports,
     probePaths: { startup: spec.startupPath, readiness: spec.readinessPath, liveness: spec.livenessPath },
     runsToCompletion: spec.runsToCompletion,

@@ -34,6 +34,7 @@ export const standInSource: ImageSource<"stand-in"> = (resolution, deps) => {
       const manifestEnv = manifestEnvOf(spec);
       const setup = standInSetup(spec, {
         pod: sandbox.pod,
+        advice: adviceForContainer(spec.image, obstacles),
         settings,
         env: manifestEnv,
         ports: portsOf(spec),
