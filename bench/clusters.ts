@@ -49,7 +49,9 @@ export async function onKubedrill(row: Row, image: string): Promise<Figures> {
   const env = { KUBEDRILL_IMAGE_STORE: join(home, ".images") };
   const kubedrill = (...args: string[]): Promise<string> =>
     runProgram(["env", `KUBEDRILL_HOME=${home}`, "KUBEDRILL_NAME=default", KUBEDRILL, ...args], { env });
-  const images = row.withRealImage ? [] : [{ match: WEB_IMAGE, command: [busybox, "sh", "-c", SERVE, busybox] }];
+  const images = row.withRealImage
+    ? []
+    : [{ match: WEB_IMAGE, command: [busybox, "sh", "-c", SERVE, busybox] }];
   const file = join(home, "cluster.yaml");
   writeFileSync(file, JSON.stringify({ isolation: "namespaces", images, ...row.cluster }));
   const work = async (): Promise<Figures> => {

@@ -58,12 +58,12 @@ async function addFakeNodes(cluster: MeasuredCluster, count: number): Promise<No
 }
 
 async function createPods(cluster: MeasuredCluster): Promise<Figures> {
-      const ready = await readyPods(cluster);
-      const create = async (number: number): Promise<void> => {
-        await cluster.create(pods, `single-${number}`, { spec: { containers: [cluster.container()] } });
-        await cluster.until("the pod", () => ready().length === number);
-      };
-      return { "time (s)": await samples(create) };
+  const ready = await readyPods(cluster);
+  const create = async (number: number): Promise<void> => {
+    await cluster.create(pods, `single-${number}`, { spec: { containers: [cluster.container()] } });
+    await cluster.until("the pod", () => ready().length === number);
+  };
+  return { "time (s)": await samples(create) };
 }
 
 export const COMPARED_ROWS: Record<string, Row> = {

@@ -36,7 +36,9 @@ export async function prefetchImages(
   clock: Clock,
   options: Pick<WorkerOptions, "remark" | "showProgress" | "signal">,
 ): Promise<void> {
-  const real = images.filter(({ name }) => !referenceProblem(name) && resolveImage(name, cluster).type === "oci");
+  const real = images.filter(
+    ({ name }) => !referenceProblem(name) && resolveImage(name, cluster).type === "oci",
+  );
   if (!cluster.imageStore || real.length === 0) return;
   const place = { distDirectory: DIST_DIRECTORY, storeFolder: cluster.imageStore.folder, ids: findHostIds() };
   const provider = new ImageProvider(cluster, { ...options, ...place }, clock);

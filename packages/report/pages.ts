@@ -148,7 +148,13 @@ export function indexPage(runs: readonly (RunResult & { readonly link: string })
     return section(title, table([[...heading, ""], ...linked]));
   });
   const images = new Set(runs.flatMap(({ standIns }) => standIns.map(({ image }) => image)));
-  const standIns = notice("inconclusive", STAND_IN_TITLE, [...images, ...standInAdvice(runs.flatMap((run) => run.standIns), runs[0]?.isolation ?? "")]);
+  const standIns = notice("inconclusive", STAND_IN_TITLE, [
+    ...images,
+    ...standInAdvice(
+      runs.flatMap((run) => run.standIns),
+      runs[0]?.isolation ?? "",
+    ),
+  ]);
   return page(title, markup`<main><header><h1>${title}</h1></header>${standIns}${tables}</main>`, assets);
 }
 

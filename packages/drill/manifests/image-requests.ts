@@ -15,22 +15,36 @@ function podSpecIn(holder: unknown): PodSpec | undefined {
 function pullSecretsOf(owner: KubeObject, objects: readonly KubeObject[]): Secret[] {
   const find = (kind: string, name?: string): KubeObject | undefined =>
     objects.find(
-      (each) => each.kind === kind && each.metadata.name === name && each.metadata.namespace === owner.metadata.namespace,
+      (each) =>
+        each.kind === kind &&
+        each.metadata.name === name &&
+        each.metadata.namespace === owner.metadata.namespace,
     );
   const spec = podSpecIn(owner);
   if (!spec) return [];
   const account: ServiceAccount | undefined = find("ServiceAccount", spec.serviceAccountName ?? "default");
-  const references: unknown = spec.imagePullSecrets?.length ? spec.imagePullSecrets : account?.imagePullSecrets;
+  const references: unknown = spec.imagePullSecrets?.length
+    ? spec.imagePullSecrets
+    : account?.imagePullSecrets;
   // The API server has not checked these manifests yet.
-  const names = Array.isArray(references) ? references.filter(isJsonObject).map(({ name }) => String(name)) : [];
+  const names = Array.isArray(references)
+    ? references.filter(isJsonObject).map(({ name }) => String(name))
+    : [];
   return names.flatMap((name) => find("Secret", name) ?? []);
 }
 
 /** The requests that fetch a run's images before it starts, each with the credentials that its pods would use. */
-export const imageRequestsFor = (images: readonly string[], objects: readonly KubeObject[]): ImageRequest[] => {
-  const owners = objects.map((object) => ({ secrets: pullSecretsOf(object, objects), object })).filter(({ secrets }) => secrets.length > 0);
+export const imageRequestsFor = (
+  images: readonly string[],
+  objects: readonly KubeObject[],
+): ImageRequest[] => {
+  const owners = objects
+    .map((object) => ({ secrets: pullSecretsOf(object, objects), object }))
+    .filter(({ secrets }) => secrets.length > 0);
   return images.map((name) => {
-    const secrets = owners.flatMap(({ object, secrets: own }) => (imagesIn(object).includes(name) ? own : []));
+    const secrets = owners.flatMap(({ object, secrets: own }) =>
+      imagesIn(object).includes(name) ? own : [],
+    );
     return { name, policy: "IfNotPresent", passwords: passwordsFor(name, [...new Set(secrets)]) };
   });
 };

@@ -47,7 +47,10 @@ export async function runDrill(drill: Drill, options: RunOptions): Promise<RunRe
   const cluster = await driver.start({
     namePrefix: "drill",
     settings: drill.cluster,
-    images: imageRequestsFor(drill.images, drill.manifests.map(({ object }) => object)),
+    images: imageRequestsFor(
+      drill.images,
+      drill.manifests.map(({ object }) => object),
+    ),
     remark,
     showProgress,
     signal,

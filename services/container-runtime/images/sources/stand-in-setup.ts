@@ -67,7 +67,10 @@ interface SetupInputs {
  * Builds the stand-in's set-up. The container's variables override the rule's settings, and a bad one throws
  * UserError.
  */
-export function standInSetup(spec: ContainerSpec, { pod, advice, settings, env, ports }: SetupInputs): StandInSetup {
+export function standInSetup(
+  spec: ContainerSpec,
+  { pod, advice, settings, env, ports }: SetupInputs,
+): StandInSetup {
   return {
     pod,
     image: spec.image,
