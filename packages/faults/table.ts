@@ -18,6 +18,15 @@ const ON_LINKS = {
     isProcessTarget(target) ? `${target} makes no API calls and reads no feed` : undefined,
 } as const;
 
+const SHARE = {
+  type: "share",
+  max: 1,
+  argument: "share",
+  help: "such as 30%",
+  key: "share",
+  outOfRange: "a share must be above 0 and at most 1",
+} as const;
+
 export const FAULTS = {
   kill: {
     targets: PROCESS_KINDS,
@@ -112,14 +121,7 @@ export const FAULTS = {
   drop: {
     ...ON_LINKS,
     rules: trafficRules("Dropping packets to", []),
-    parameter: {
-      type: "share",
-      max: 1,
-      argument: "share",
-      help: "such as 30%",
-      key: "share",
-      outOfRange: "a share must be above 0 and at most 1",
-    },
+    parameter: SHARE,
     remedy: "heal",
     status: "drop",
     command: {
@@ -135,15 +137,7 @@ export const FAULTS = {
     targets: [],
     rules: [apiRule("Rejecting the API calls of", ["status", "retryAfter"])],
     wrongTarget: () => "only the API calls of a service account, sa/NAME, can be rejected",
-    parameter: {
-      type: "share",
-      max: 1,
-      argument: "share",
-      help: "such as 30%",
-      key: "share",
-      preposition: "at",
-      outOfRange: "a share must be above 0 and at most 1",
-    },
+    parameter: { ...SHARE, preposition: "at" },
     remedy: "heal",
     status: "reject",
     command: {
