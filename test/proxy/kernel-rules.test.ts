@@ -1,4 +1,5 @@
 // Services as rules in the kernel. The parity scenarios compare much more of this with kube-proxy.
+import { connect } from "node:net";
 import { beforeAll, expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
 import { conditionOf, isReady, nameOf } from "../support/objects.ts";
@@ -42,6 +43,27 @@ test("a pod sees its client's address, through a Service and through a hostPort"
   expect(await outcomes("client", "web")).toEqual(seeing("client", "one", "two"));
   expect(await outcomes("client", "10.200.0.11", 7080, 1)).toEqual(seeing("client", "one"));
   expect(await outcomes("one", "10.200.0.11", 7080, 1)).toEqual(["one 10.244.1.1"]);
+});
+
+test("the metrics count each connection once, and the open ones", async () => {
+  const routed = async () =>
+    (await cluster.metric("kubedrill_proxy_connections_total")).find(
+      ({ labels }) => labels.outcome === "routed",
+    ).value;
+  const open = async () => (await cluster.metric("kubedrill_proxy_open_connections"))[0].value;
+  const startMs = Date.now();
+  const before = await routed();
+  await outcomes("client", "web", 80, 30);
+  const { host, port } = (await cluster.status()).ports.find(({ service }) => service === `${NS}/local:80`);
+  const sockets = Array.from({ length: 20 }, () => connect({ host, port }).on("error", () => {}));
+  await expect.poll(open, PATIENTLY).toBeGreaterThanOrEqual(20);
+  expect(await open()).toBeLessThan(40);
+  const added = (await routed()) - before;
+  expect(added).toBeGreaterThanOrEqual(50);
+  // The probe of the pod `app` adds a connection every other second.
+  expect(added).toBeLessThanOrEqual(50 + (Date.now() - startMs) / 2000 + 2);
+  for (const socket of sockets) socket.destroy();
+  await expect.poll(open, PATIENTLY).toBeLessThan(5);
 });
 
 test("PreferClose keeps every call in the client's zone", async () => {

@@ -8,9 +8,10 @@ const TRIAL = replaceTable(
   "trial",
   `map endpoints { type ipv4_addr . inet_proto . inet_service . mark : ipv4_addr . inet_service; }
   set clients { type ipv4_addr; flags dynamic,timeout; timeout 1s; }
+  counter routed { }
   chain prerouting {
     type nat hook prerouting priority -100
-    ct mark set numgen random mod 2 offset 1 update @clients { ip saddr }
+    ct mark set numgen random mod 2 offset 1 update @clients { ip saddr } counter name "routed"
     meta l4proto { 6, 17 } dnat ip to ip daddr . meta l4proto . th dport . ct mark map @endpoints
     reject
   }

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import type { Protocol } from "../routing/routes.ts";
 import type { Forwarding, PortFrontend } from "./frontends.ts";
-import { DESTINATION, endpointMap, MASQUERADE_BIT, REFUSE_RULES } from "./table-layout.ts";
+import { countRule, DESTINATION, endpointMap, MASQUERADE_BIT, REFUSE_RULES } from "./table-layout.ts";
 
 /** nft knows protocols' names only from /etc/protocols, which a small system may lack. */
 export const PROTOCOL_NUMBERS: Readonly<Record<Protocol, number>> = { TCP: 6, UDP: 17 };
@@ -34,24 +34,27 @@ const NO_SLOTS: FrontendRules["slots"] = new Map();
 
 const digestOf = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 16);
 
-const markRules = ({ masquerades }: Forwarding): string[] =>
-  masquerades ? [`meta mark set meta mark | ${MASQUERADE_BIT}`] : [];
+const firstRules = ({ masquerades, isRelayed }: Forwarding): string[] => [
+  ...(isRelayed ? [] : [countRule("routed")]),
+  ...(masquerades ? [`meta mark set meta mark | ${MASQUERADE_BIT}`] : []),
+];
 
 /** The rules for a connection that no endpoint has taken, because it drew a hollow pod. */
 const hollowRules = ({ hollowCount }: Forwarding): string[] =>
   hollowCount > 0 ? ["meta l4proto 6 reject with tcp reset", "drop"] : [];
 
 function randomRules(scope: PortFrontend["scope"], action: Forwarding, generation: number): FrontendRules {
-  const { addresses, hollowCount, masquerades } = action;
+  const { addresses, hollowCount, masquerades, isRelayed } = action;
   const [first, count] = [FIRST_SLOTS[scope], addresses.length + hollowCount];
   const traits = [
     count,
     scope,
     ...(masquerades ? ["masquerade"] : []),
     ...(hollowCount > 0 ? ["hollow"] : []),
+    ...(isRelayed ? ["relayed"] : []),
   ];
   const rules = [
-    ...markRules(action),
+    ...firstRules(action),
     // Older versions of nft cannot use a random number in a key, so it passes through the connection's mark.
     `ct mark set numgen random mod ${count} offset ${first}`,
     `meta l4proto { 6, 17 } dnat ip to ${DESTINATION} . ct mark map @${endpointMap(generation)}`,
@@ -76,7 +79,7 @@ function affinityChain(
   });
   const count = endpoints.length + action.hollowCount;
   const rules = [
-    ...markRules(action),
+    ...firstRules(action),
     ...endpoints.map(({ name, send }) => `ip saddr @${name} ${send}`),
     ...endpoints.map(({ send }, position) => `numgen random mod ${count - position} 0 ${send}`),
     ...hollowRules(action),
@@ -85,7 +88,7 @@ function affinityChain(
 }
 
 export const refusalRules = (generation: number): FrontendRules => ({
-  chain: { name: `refuse-g${generation}`, rules: REFUSE_RULES, sets: [] },
+  chain: { name: `refuse-g${generation}`, rules: [countRule("no-endpoint"), ...REFUSE_RULES], sets: [] },
   slots: NO_SLOTS,
 });
 

@@ -8,6 +8,7 @@ import type { NodeNetwork } from "#protocol/messages/node-network";
 import type { NodeConfig } from "#protocol/settings/cluster-config";
 import type { RoutingTable } from "../routing/table.ts";
 import { dependsOnZones } from "../routing/topology.ts";
+import type { CountedSite } from "./connection-counts.ts";
 import { controlPlaneFrontends, nodeFrontends } from "./frontends.ts";
 import { NamespaceRules } from "./namespace-rules.ts";
 
@@ -22,9 +23,14 @@ export interface ClusterRulesDeps extends ComponentDeps {
   readonly watchNodes: () => ObjectCache<Node>;
 }
 
+interface Site extends CountedSite {
+  readonly pid?: number;
+  readonly rules: NamespaceRules;
+}
+
 /** Does for every node, and for the control plane, what its own kube-proxy would. */
 export class ClusterRules {
-  private readonly sites = new Map<string, { readonly pid?: number; readonly rules: NamespaceRules }>();
+  private readonly sites = new Map<string, Site>();
   private readonly mailbox: Mailbox;
   /** The sites that wait for a sync, and the number that are in one. */
   private readonly queued = new Set<string>();
@@ -39,11 +45,12 @@ export class ClusterRules {
   ) {
     const handle = (name: string): Promise<undefined> => this.sync(name);
     this.mailbox = new Mailbox({ name: "service-rules", workers: MAX_CONCURRENT_SYNCS, handle }, deps);
-    const rules = new NamespaceRules(deps.namespaceOf(), {
+    const namespace = deps.namespaceOf();
+    const rules = new NamespaceRules(namespace, {
       serviceKeys: () => table.serviceKeys(),
       frontendsOf: (key) => controlPlaneFrontends(table.routes(key)),
     });
-    this.sites.set(CONTROL_PLANE, { rules });
+    this.sites.set(CONTROL_PLANE, { namespace, rules, isControlPlane: true });
     this.enqueue(CONTROL_PLANE);
     for (const key of table.serviceKeys()) this.followZonesFor(key);
     table.onChange((key) => {
@@ -58,7 +65,13 @@ export class ClusterRules {
     for (const name of this.sites.keys()) if (!booted.has(name)) this.sites.delete(name);
     for (const { node, pid } of networks) {
       if (this.sites.get(node.name)?.pid === pid) continue;
-      this.sites.set(node.name, { pid, rules: this.rulesFor(node, pid) });
+      const namespace = this.deps.namespaceOf(pid);
+      this.sites.set(node.name, {
+        pid,
+        namespace,
+        rules: this.rulesFor(node, namespace),
+        isControlPlane: false,
+      });
       this.enqueue(node.name);
     }
   }
@@ -73,6 +86,10 @@ export class ClusterRules {
   whenApplied(): Promise<void> {
     if (this.queued.size + this.running === 0) return Promise.resolve();
     return new Promise((resolve) => this.waiters.push(resolve));
+  }
+
+  countedSites(): CountedSite[] {
+    return [...this.sites.values()];
   }
 
   private enqueue(name: string): void {
@@ -91,9 +108,9 @@ export class ClusterRules {
     }
   }
 
-  private rulesFor(node: NodeConfig, pid: number): NamespaceRules {
+  private rulesFor(node: NodeConfig, namespace: NetworkNamespace): NamespaceRules {
     const { table } = this;
-    return new NamespaceRules(this.deps.namespaceOf(pid), {
+    return new NamespaceRules(namespace, {
       nodeIndex: node.index,
       serviceKeys: () => table.serviceKeys(),
       frontendsOf: (key) =>

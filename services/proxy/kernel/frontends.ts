@@ -14,6 +14,8 @@ export interface Forwarding {
   readonly hollowCount: number;
   /** Whether the pod sees the node as its client, so that its replies come back the same way. */
   readonly masquerades: boolean;
+  /** Whether the addresses are not the Service's endpoints, so that a connection is not counted here. */
+  readonly isRelayed?: boolean;
   /** Frontends with the same `id` share their clients' affinities. */
   readonly affinity?: { readonly id: string; readonly seconds: number };
 }
@@ -95,7 +97,7 @@ function routeFrontendsOnNode(route: Route, node: NodeSite): Frontend[] {
 /** The one proxy process answers every node's health checks, and tells the node by the address that was called. */
 function healthCheckFrontend(port: number, { index }: NodeSite): Frontend {
   const addresses = [addressOf({ ip: network.healthCheckIp(index), port })];
-  const action = { type: "forward", addresses, hollowCount: 0, masquerades: true } as const;
+  const action = { type: "forward", addresses, hollowCount: 0, masquerades: true, isRelayed: true } as const;
   return { scope: "all", ip: network.nodeIp(index), protocol: "TCP", port, action };
 }
 
@@ -114,13 +116,15 @@ export function nodeFrontends(routes: readonly Route[], node: NodeSite): Fronten
  * Where the load balancer behind a Service's port on the host sends connections. With the `Local` policy, a cloud's
  * load balancer gives an equal share to each node that passes its health check, however many pods the node has.
  */
-function balancerTargets({ isExternalLocal, nodePort, backends }: Route): readonly Target[] {
-  if (!isExternalLocal || !nodePort) return backends;
+function balancerAction(route: Route): Action {
+  const { isExternalLocal, nodePort, backends } = route;
+  if (!isExternalLocal || !nodePort) return actionOf(route, backends);
   const targets = backends.map((backend): [string, Target] => {
     const ip = network.nodeIpOwning(backend.ip);
     return ip ? [ip, { ip, port: nodePort }] : [backend.node ?? backend.ip, backend];
   });
-  return [...new Map(targets).values()];
+  const action = actionOf(route, [...new Map(targets).values()]);
+  return action.type === "forward" ? { ...action, isRelayed: true } : action;
 }
 
 /** The frontends of one Service beside the control plane, which is on no node and in no zone. */
@@ -133,7 +137,7 @@ export function controlPlaneFrontends(routes: readonly Route[]): Frontend[] {
     frontends.push(frontendOf(route, { ip: clusterIp, port }, actionOf(route, backends)));
     if (route.isExposed && route.protocol === "TCP") {
       const balancer = { ip: network.balancerIpOf(clusterIp), port };
-      frontends.push(frontendOf(route, balancer, actionOf(route, balancerTargets(route))));
+      frontends.push(frontendOf(route, balancer, balancerAction(route)));
     }
     if (nodePort) {
       const target = { ip: network.CONTROL_PLANE_IP, port: nodePort };

@@ -1,3 +1,4 @@
+import { realSeconds } from "#base/time";
 import type { Informers } from "#component/informers";
 import { Mailbox } from "#component/mailbox";
 import type { ClientDeps } from "#component/service-deps";
@@ -11,8 +12,11 @@ import type { RoutingTable } from "../routing/table.ts";
 import type { SocketDeps } from "../sockets.ts";
 import type { ServiceRouting } from "../traffic/service-routing.ts";
 import { ClusterRules } from "./cluster-rules.ts";
+import { connectionCounter } from "./connection-counts.ts";
 import { HealthChecks } from "./health-checks.ts";
 import { saveRoutesTo } from "./saved-routes.ts";
+
+const COUNT_TIMEOUT = realSeconds(2);
 
 /** Routes Services by nftables rules on each node. No traffic passes through the proxy. */
 export function startKernelRouting(
@@ -37,6 +41,14 @@ export function startKernelRouting(
   const mailbox = new Mailbox({ name: "health-checks", handle: (key) => healthChecks.reconcile(key) }, deps);
   for (const key of table.serviceKeys()) mailbox.add(key);
   table.onChange((key) => mailbox.add(key));
+  const countConnections = connectionCounter(deps.metrics, () => rules.countedSites());
+  deps.handle({
+    async getMetrics() {
+      // A slow count must not fail the scrape. The next one shows its result.
+      await deps.clock.within(COUNT_TIMEOUT, countConnections).catch(() => {});
+      return deps.metrics.metrics();
+    },
+  });
   saveRoutesTo(deps.launch.routesFile, table, deps);
   return {
     whenApplied: () => rules.whenApplied(),

@@ -14,6 +14,11 @@ export const MASQUERADE_BIT = "0x4000";
 export const DESTINATION = "ip daddr . meta l4proto . th dport";
 export const REFUSE_RULES = ["meta l4proto 6 reject with tcp reset", "reject"];
 
+/** The table's counters of TCP connections, by outcome. They have no generation, so they outlast a proxy. */
+export const CONNECTION_COUNTERS = ["routed", "no-endpoint"] as const;
+export const countRule = (outcome: (typeof CONNECTION_COUNTERS)[number]): string =>
+  `meta l4proto 6 counter name "${outcome}"`;
+
 const DESTINATION_TYPE = "ipv4_addr . inet_proto . inet_service";
 const VERDICT_MAPS = { all: DESTINATION_TYPE, internal: DESTINATION_TYPE, address: "ipv4_addr" };
 
@@ -26,6 +31,7 @@ const HOOK_PRIORITIES = { prerouting: -100, output: -100, postrouting: 100 };
 
 export const createMaps = (generation: number): Change =>
   before(
+    ...CONNECTION_COUNTERS.map((name) => `add counter ${TABLE} ${name}`),
     ...Object.entries(VERDICT_MAPS).map(
       ([scope, key]) =>
         `add map ${TABLE} ${frontendMap(scope as keyof typeof VERDICT_MAPS, generation)} { type ${key} : verdict; }`,
@@ -72,6 +78,8 @@ function controlPlaneRules(generation: number): HookRules {
     // What a node has not routed by its own rules is not routed for it.
     prerouting: [TO_DNS, UNKNOWN_SERVICE, `ip daddr ${CONTROL_PLANE_IP} ${lookUp("all", generation)}`],
     output: [
+      // `load` draws its pods itself.
+      `ip saddr ${network.LOAD_IP} ${countRule("routed")}`,
       ...dispatch(generation),
       ...REFUSE_RULES.map((rule) => `ip daddr ${network.BALANCER_CIDR} ${rule}`),
     ],

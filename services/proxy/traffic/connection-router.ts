@@ -7,10 +7,10 @@ import type { EndpointResolver } from "#pod-network/pod-network";
 import { connectFailureOf, type ConnectFailure } from "#protocol/messages/gateway";
 import type { Address } from "#protocol/names/network";
 import { nodeKindOfPodIp } from "#protocol/settings/node-kinds";
-import { counter, gauge } from "#telemetry/metrics";
 import { reset, splice } from "#transport/splice";
 import type { Backend, Route } from "../routing/routes.ts";
 import type { SocketDeps } from "../sockets.ts";
+import { connectionMetrics } from "./connection-metrics.ts";
 
 const MAX_CONNECTIONS = 20_000;
 /** How long Linux tries to reach a host that does not answer. */
@@ -50,10 +50,7 @@ export class ConnectionRouter {
   ) {
     const { metrics, random } = deps;
     this.picker = new BackendPicker(random.fraction);
-    this.total = counter(metrics, "kubedrill_proxy_connections_total", "TCP connections routed.", [
-      "outcome",
-    ]);
-    this.open = gauge(metrics, "kubedrill_proxy_open_connections", "TCP connections open.");
+    ({ total: this.total, open: this.open } = connectionMetrics(metrics));
   }
 
   pick(route: Route | undefined, clientIp: string): Backend | undefined {
