@@ -116,7 +116,7 @@ async function startBackend(
   const admissionPlugins = [
     ...writeChecks,
     ...defaultAdmissionPlugins(cache, deps),
-    ...dynamicAdmissionPlugins({ ...deps, cache, registry, access, backends, events: backendEvents }),
+    ...dynamicAdmissionPlugins({ ...deps, cache, registry, access, backends, events: backendEvents, clusterStartedAt: launch.clusterStartedAt }),
     ...(deps.extraAdmissionPlugins ?? []),
   ];
   const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.supervisor.reservePorts };

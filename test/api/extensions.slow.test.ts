@@ -5,10 +5,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { drillWorkspace } from "../drills/workspace.ts";
-import { ISOLATIONS, useCluster } from "../support/cluster.ts";
+import { ISOLATIONS, TestCluster, useCluster } from "../support/cluster.ts";
 import { conditionOf, deployment, PAUSE, service } from "../support/objects.ts";
 import { PROJECT } from "../support/programs.ts";
 import { gone, objectWhen, readyPods, waitFor } from "../support/wait.ts";
@@ -249,6 +249,23 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
     expect(items.size).toBe(0);
     await remove();
   });
+});
+
+test("a kept cluster starts although a webhook blocks every write", async () => {
+  const cluster = new TestCluster();
+  onTestFinished(() => cluster.dispose());
+  await cluster.up({ nodes: 1 });
+  const rules = [{ apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"] }];
+  const input = JSON.stringify(webhookFor({ service: { namespace: "default", name: "missing" } }, { rules }));
+  await cluster.kubectl("apply", "-f", "-", { input });
+  const nextSecondMs = Math.ceil(Date.now() / 1000) * 1000;
+  await cluster.kubedrill("down", "--keep");
+  await waitFor("a later timestamp than the webhook's", () => Date.now() > nextSecondMs);
+  await cluster.up({ nodes: 1 });
+
+  await expect(cluster.kubectl("label", "node", "node-1", "a=b")).rejects.toThrow("failed calling webhook");
+  await cluster.kubectl("delete", "mutatingwebhookconfiguration", "labeller");
+  await cluster.kubectl("label", "node", "node-1", "a=b");
 });
 
 test("a drill's verdict names a webhook that was skipped for a controller's write", async () => {

@@ -31,6 +31,8 @@ export interface ApiServerLaunch extends ClientLaunch {
   /** The Kubernetes API; its token is the one in the kubeconfig. */
   readonly https: Endpoint;
   readonly pki: ClusterPki;
+  /** The time of the last `up`, as a timestamp. A simulated cluster, which is never kept, has none. */
+  readonly clusterStartedAt?: string;
   /** The token that node agents ask of their callers. */
   readonly agentToken: string;
   /** The folder of the cluster's provisioned volumes. */

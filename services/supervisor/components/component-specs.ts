@@ -52,6 +52,7 @@ export class ComponentSpecs {
         store,
         https,
         pki,
+        clusterStartedAt: this.deps.clock.now().timestamp,
         agentToken,
         volumesDirectory: folder.volumes,
       }),

@@ -1,11 +1,13 @@
 // Shows kubedrill's components to webhooks and policies as the users that they are in Kubernetes, since rules often
 // exempt some of those. Here they are all in `system:masters`, which rules exempt even more often.
-import { nodes, leases } from "#kube/resources";
+import { leases, nodes } from "#kube/resources";
 import type { Pod } from "#kube/types";
 import { AUTHENTICATED_GROUP, type UserInfo } from "../../auth/user.ts";
 import type { AdmissionAttributes } from "../plugin.ts";
 
 const COMPONENT_PREFIX = "system:kubedrill:";
+
+export const isComponent = ({ username }: UserInfo): boolean => username.startsWith(COMPONENT_PREFIX);
 
 /** A kubelet's request does not name its node, but the pod, Node or Lease that it writes does. */
 function nodeNameIn({ resource, name, object, oldObject }: AdmissionAttributes): string {
@@ -15,7 +17,7 @@ function nodeNameIn({ resource, name, object, oldObject }: AdmissionAttributes):
 
 export function userShownFor(attributes: AdmissionAttributes): UserInfo {
   const { user } = attributes;
-  if (!user.username.startsWith(COMPONENT_PREFIX)) return user;
+  if (!isComponent(user)) return user;
   const component = user.username.slice(COMPONENT_PREFIX.length);
   if (component === "kubelet") {
     return {

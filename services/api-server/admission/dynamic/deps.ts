@@ -13,6 +13,8 @@ export interface DynamicAdmissionDeps extends ComponentDeps {
   readonly registry: Registry;
   readonly access: Pick<AccessControl, "decide">;
   readonly backends: Backends;
+  /** The time of the last `up`, as a timestamp. */
+  readonly clusterStartedAt?: string;
   readonly events: Pick<BackendEvents, "webhookFailed" | "webhookAnswered">;
 }
 

@@ -16,6 +16,7 @@ import { sortedByName, type DynamicAdmissionDeps } from "./deps.ts";
 import { RequestScope } from "./evaluation.ts";
 import { matchRequest } from "./matching.ts";
 import { evaluatePolicy, type PolicyFailure, type PolicyResult } from "./policy-evaluation.ts";
+import { isExemptAtStartUp } from "./start-up.ts";
 import { typeText } from "./webhook-response.ts";
 
 const STATUS_CODES = new Map([
@@ -116,6 +117,7 @@ class PolicyPlugin implements AdmissionPlugin {
       return;
     const { registry } = this.deps;
     for (const binding of this.bindings()) {
+      if (isExemptAtStartUp(attributes, binding, this.deps)) continue;
       const policy = context.get(validatingAdmissionPolicies, undefined, binding.spec.policyName ?? "");
       const constraints = policy?.spec.matchConstraints;
       const version = constraints?.resourceRules && matchRequest(constraints, attributes, registry);

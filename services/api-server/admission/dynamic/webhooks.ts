@@ -13,6 +13,7 @@ import { applyJsonPatch } from "../../patch/json-patch.ts";
 import type { AdmissionAttributes, AdmissionPlugin } from "../plugin.ts";
 import { sortedByName, type DynamicAdmissionDeps } from "./deps.ts";
 import { matchRequest } from "./matching.ts";
+import { isExemptAtStartUp } from "./start-up.ts";
 import { WebhookCaller, type MatchedWebhook, type WebhookOutcome } from "./webhook-caller.ts";
 
 /** No webhook is called for this group, so that a broken one can always be removed. */
@@ -37,6 +38,7 @@ class WebhookSource {
   *matching(attributes: AdmissionAttributes): Generator<MatchedWebhook> {
     if (attributes.resource.group === EXEMPT_GROUP) return;
     for (const configuration of this.configurations()) {
+      if (isExemptAtStartUp(attributes, configuration, this.deps)) continue;
       for (const webhook of configuration.webhooks ?? []) {
         const { rules: resourceRules = [], matchPolicy, namespaceSelector, objectSelector } = webhook;
         const criteria = { resourceRules, matchPolicy, namespaceSelector, objectSelector };
