@@ -8,6 +8,8 @@ export interface CelType {
   readonly name: string;
   /** The type of a list's items, of a map's values, or of what an optional holds. */
   readonly element?: CelType;
+  /** The largest size that a schema allows a string, list or map. */
+  readonly maxSize?: number;
   /** For an object: the type of a field, or undefined if it has no such field. */
   readonly field?: (name: string) => CelType | undefined;
 }
@@ -40,6 +42,8 @@ export type CelOutcome = { readonly value: CelValue } | { readonly error: string
 
 export interface CelProgram {
   readonly resultType: CelType;
+  /** Kubernetes estimates the highest cost of one evaluation at this, or more. */
+  readonly leastEstimatedCost: number;
   /** The variables that the expression reads. */
   readonly uses: ReadonlySet<string>;
   run(variables: Readonly<Record<string, CelValue>>, budget: CostBudget): CelOutcome;

@@ -116,7 +116,15 @@ async function startBackend(
   const admissionPlugins = [
     ...writeChecks,
     ...defaultAdmissionPlugins(cache, deps),
-    ...dynamicAdmissionPlugins({ ...deps, cache, registry, access, backends, events: backendEvents, clusterStartedAt: launch.clusterStartedAt }),
+    ...dynamicAdmissionPlugins({
+      ...deps,
+      cache,
+      registry,
+      access,
+      backends,
+      events: backendEvents,
+      clusterStartedAt: launch.clusterStartedAt,
+    }),
     ...(deps.extraAdmissionPlugins ?? []),
   ];
   const ports = { podNetwork: podNetworkOf(launch.cluster), reservePorts: deps.supervisor.reservePorts };

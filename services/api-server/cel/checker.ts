@@ -48,6 +48,7 @@ export class Checker {
   /** The declared variables that the expression reads. */
   readonly uses = new Set<string>();
   readonly errors: CompileError[] = [];
+  readonly types = new Map<Node, CelType>();
 
   constructor(
     private readonly source: string,
@@ -57,6 +58,12 @@ export class Checker {
 
   /** Returns the node's type. `locals` holds the variables of enclosing macros. */
   check(node: Node, locals: Scope = new Map()): CelType {
+    const type = this.typeOf(node, locals);
+    this.types.set(node, type);
+    return type;
+  }
+
+  private typeOf(node: Node, locals: Scope): CelType {
     switch (node.kind) {
       case "constant":
         return { name: CONSTANT_TYPES.get(node.value.case ?? "") ?? "dyn" };

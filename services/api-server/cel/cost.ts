@@ -4,7 +4,7 @@ import { isCelList, type CelValue } from "@bufbuild/cel";
 import { COST_LIMIT_EXCEEDED, MAX_EXPRESSION_COST } from "../cel-engine.ts";
 
 export const COST_PER_CHARACTER = 0.1;
-const COST_PER_PATTERN_CHARACTER = 0.25;
+export const COST_PER_PATTERN_CHARACTER = 0.25;
 const AUTHORIZATION_COST = 350_000;
 /** The reads of the accumulator and the test that each turn of a loop makes. */
 const LOOP_STEP_COST = 3;

@@ -3,6 +3,7 @@
 import { celMap, type CelValue } from "@bufbuild/cel";
 import type { CelCompilation, CelEngine, CelType } from "../cel-engine.ts";
 import { Checker, TYPE_NAMES } from "./checker.ts";
+import { leastEstimateOf } from "./estimate.ts";
 import { evaluatorOf, FUNCTIONS } from "./evaluator.ts";
 import { authorizerVariables } from "./library/authorizer.ts";
 import { OPTIONAL } from "./library/optionals.ts";
@@ -32,7 +33,10 @@ function compile(source: string, declared: Readonly<Record<string, CelType>>): C
     const node = parseExpression(source, isDottedName);
     const checker = new Checker(source, variables, (name) => FUNCTIONS.find(name));
     const resultType = checker.check(node);
-    if (checker.errors.length === 0) return { resultType, uses: checker.uses, run: evaluatorOf(node) };
+    if (checker.errors.length === 0) {
+      const leastEstimatedCost = leastEstimateOf(node, checker.types);
+      return { resultType, leastEstimatedCost, uses: checker.uses, run: evaluatorOf(node) };
+    }
     const errors = checker.errors.slice(0, MAX_REPORTED_ERRORS).sort((a, b) => a.offset - b.offset);
     return { error: errors.map((error) => describe(source, error)).join("\n") };
   } catch (error) {

@@ -1,6 +1,7 @@
 // The CEL types of a custom resource's fields. Upstream: staging/src/k8s.io/apiserver/pkg/cel/common/schemas.go.
 import { DYN, objectWith, type CelType } from "../cel-engine.ts";
 import type { OpenSchema } from "../codec/open-schema.ts";
+import { maxSizeOf } from "../kinds/apiextensions/value-sizes.ts";
 
 const ESCAPES: Readonly<Record<string, string>> = { underscores: "__", dot: ".", dash: "-", slash: "/" };
 
@@ -35,10 +36,12 @@ export const unescapeField = (identifier: string): string =>
 
 export function typeOfSchema(schema: OpenSchema, isRoot = false): CelType {
   const { type = "", format = "", properties = {}, additionalProperties: values, items } = schema;
-  if (type === "string") return STRING_FORMATS.get(format) ?? STRING;
-  if (type === "array") return { name: "list", element: items ? typeOfSchema(items) : DYN };
+  if (type === "string") return STRING_FORMATS.get(format) ?? { ...STRING, maxSize: maxSizeOf(schema) };
+  if (type === "array")
+    return { name: "list", element: items ? typeOfSchema(items) : DYN, maxSize: maxSizeOf(schema) };
   if (type !== "object") return { name: SCALARS.get(type) ?? "dyn" };
-  if (typeof values === "object") return { name: "map", element: typeOfSchema(values) };
+  if (typeof values === "object")
+    return { name: "map", element: typeOfSchema(values), maxSize: maxSizeOf(schema) };
 
   const isResource = isRoot || schema["x-kubernetes-embedded-resource"];
   // An embedded resource whose schema spells out more of its metadata may be read that far.

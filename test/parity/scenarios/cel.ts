@@ -224,6 +224,33 @@ export default group(
         );
       }
     },
+    async "a rule that could cost too much for its schema is refused"(s) {
+      const [anyText, pairs] = [{ type: "string" }, "self.all(a, self.all(b, a == b))"];
+      const pattern = "self.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')";
+      const ofAnyLength = (items) => ({ type: "array", items });
+      const fields = [
+        ruled(ofAnyLength(INT), pairs),
+        ruled(listOf(INT, { maxItems: 1000 }), pairs),
+        ruled(listOf(INT, { maxItems: 2000 }), pairs),
+        ruled(ofAnyLength(INT), "self.all(a, a > 0)"),
+        ruled(listOf(anyText), pairs),
+        ruled(anyText, pattern),
+        listOf(ruled(anyText, pattern)),
+        ofAnyLength(ruled(TEXT, pattern)),
+        listOf(ruled(TEXT, pattern)),
+        ofAnyLength(ruled(anyText, "self == 'a'")),
+        { type: "object", additionalProperties: ruled(anyText, "self.contains('a')") },
+      ];
+      for (const a of fields) {
+        const definition = definitionWith(s, [versionWith({ properties: { a } })]);
+        const { status, body } = await s.client.send(
+          "POST",
+          `${s.path("customResourceDefinitions")}?dryRun=All`,
+          definition,
+        );
+        s.addStep(`${status} ${/estimated rule cost exceeds budget/.exec(body.message) ?? ""}`);
+      }
+    },
     async "a policy denies, warns or only audits"(s) {
       await eachCase(s, {
         plain: checking("object.data.a == '2'"),

@@ -3,9 +3,10 @@
 import type { ValidationRule } from "#kube/types";
 import type { CelCompilation, CelEngine, CelType } from "../../cel-engine.ts";
 import { schemaOfKey, type OpenSchema } from "../../codec/open-schema.ts";
-import { invalid, invalidWhole, required, type FieldError } from "../../errors/field-errors.ts";
+import { forbidden, invalid, invalidWhole, required, type FieldError } from "../../errors/field-errors.ts";
 import { oneOf, type Errors } from "../validation/fields.ts";
 
+const MAX_ESTIMATED_COST = 10_000_000;
 const REASONS = ["FieldValueDuplicate", "FieldValueForbidden", "FieldValueInvalid", "FieldValueRequired"];
 const FIELD_PATH_STEP = /\.([^.[\]]+)|\['((?:[^'\\]|\\.)*)'\]/gy;
 
@@ -84,6 +85,16 @@ function invalidRule(path: string, rule: ValidationRule, why: string): FieldErro
     path,
     `${json.replaceAll(/[<>&]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`)}: ${why}`,
   );
+}
+
+/** Refuses a rule that Kubernetes is sure to find too costly, if an object can hold `count` of its values. */
+export function checkEstimatedCost(path: string, { test }: CompiledRule, count: number): Errors {
+  const factor = "error" in test ? 0 : (test.leastEstimatedCost * count) / MAX_ESTIMATED_COST;
+  if (factor <= 1) return [];
+  const times = factor > 100 ? "more than 100x" : `at least ${Math.floor(factor * 10) / 10}x`;
+  const advice =
+    "try simplifying the rule, or adding maxItems, maxProperties, and maxLength where arrays, maps, and strings are declared";
+  return [forbidden(`${path}.rule`, `estimated rule cost exceeds budget by factor of ${times} (${advice})`)];
 }
 
 /** `uncorrelatedAt` is the path of the enclosing list, if any, whose items have no old value. */

@@ -9,10 +9,11 @@ import { pruned, type OpenSchema } from "../../codec/open-schema.ts";
 import { structOfType } from "../../codec/struct.ts";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import { oneOf, type Errors } from "../validation/fields.ts";
-import { checkRule, compileRules } from "./compile-rules.ts";
+import { checkEstimatedCost, checkRule, compileRules } from "./compile-rules.ts";
 import { evaluateRules } from "./evaluate-rules.ts";
 import { compilePattern } from "./string-formats.ts";
 import { checkValue } from "./validate-value.ts";
+import { maxCountOf } from "./value-sizes.ts";
 
 const SCHEMA_TYPE = structOfType("apiextensions.v1.JSONSchemaProps");
 const TYPES = ["array", "boolean", "integer", "number", "object", "string"];
@@ -139,8 +140,18 @@ function* checkRules({ path, schema, place }: Part, all: readonly Part[], loadCe
   const uncorrelated = all.find(
     (outer) => path.startsWith(`${outer.path}.items`) && outer.schema["x-kubernetes-list-type"] !== "map",
   );
+  const bounds = all.flatMap((outer) => {
+    if (path.startsWith(`${outer.path}.items`)) return [outer.schema.maxItems ?? Infinity];
+    return path.startsWith(`${outer.path}.additionalProperties`)
+      ? [outer.schema.maxProperties ?? Infinity]
+      : [];
+  });
+  const count = bounds.includes(Infinity)
+    ? maxCountOf(schema)
+    : bounds.reduce((product, bound) => product * bound, 1);
   for (const [index, rule] of compileRules(loadCel(), schema, place === "root").entries()) {
     yield* checkRule(`${at}[${index}]`, rule, uncorrelated?.path);
+    yield* checkEstimatedCost(`${at}[${index}]`, rule, count);
   }
 }
 
