@@ -20,9 +20,11 @@ export function usePeers(nodes, settings = {}) {
   const [ports, ips] = [{}, {}];
 
   async function ask(name, method, query = {}) {
+    // A route can still lead to a pod that is gone, and then nothing answers.
+    const signal = AbortSignal.timeout((query.timeoutMs ?? 30_000) + 5000);
     const path = `/${method}?${new URLSearchParams(query)}`;
     const [response] = await once(
-      get({ host: "127.0.0.1", port: ports[name], path, agent: false }),
+      get({ host: "127.0.0.1", port: ports[name], path, agent: false, signal }),
       "response",
     );
     return json(response);
