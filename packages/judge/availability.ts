@@ -3,6 +3,7 @@ import type { NodeOutage } from "#faults/definition";
 import { endsFault, outageCausedBy } from "#faults/verbs";
 import { agentOf, isRuntime, nodeOf } from "#protocol/names/component-names";
 import { overlaps, type FaultEntry, type RecordedPod, type Timeline, type Window } from "#record/record";
+import { targetOfRecordedPod, windowOfRule } from "./recorded-rules.ts";
 
 /** A window in which a fault kept a node's pods from serving. */
 export type Outage = Window & NodeOutage & { readonly node: string; readonly verb: string };
@@ -49,6 +50,13 @@ export function hangsOf({ steps }: Timeline, { name, containers, states }: Recor
     .map(({ atMs }) => ({ fromMs: atMs, toMs: Math.min(...endsMs.filter((endMs) => endMs > atMs)) }));
 }
 
+/** The windows in which a fault on traffic let no packet reach the pod, from anyone. */
+export const cutOffsOf = ({ rules }: Timeline, pod: RecordedPod): Window[] =>
+  rules
+    .filter(({ verb, amount }) => verb === "partition" || (verb === "drop" && amount === 1))
+    .filter(({ options, pods }) => options.from === undefined && pods?.includes(targetOfRecordedPod(pod)))
+    .map(windowOfRule);
+
 /** The times when a pod could not serve, around a window in which the API showed it as ready. */
 function downtimesOf(
   timeline: Timeline,
@@ -61,6 +69,7 @@ function downtimesOf(
     // A killed node comes back without its containers, so the pod is down until it is ready anew.
     ...own.map(({ endsProcesses, fromMs, toMs }) => ({ fromMs, toMs: endsProcesses ? Infinity : toMs })),
     ...hangsOf(timeline, pod),
+    ...cutOffsOf(timeline, pod),
     // With no readiness probe, a restart may never show as unready.
     ...(pod.states.some(({ atMs, state }) => atMs === ready.toMs && state === "ready")
       ? [{ fromMs: ready.toMs - 1, toMs: ready.toMs }]
@@ -87,7 +96,7 @@ export interface ReplicaPoint {
   readonly desired: number;
   /** The pods that the API shows as ready and not terminating. */
   readonly ready: number;
-  /** The ready pods that are not hung and whose node works. The API is slow to learn of either failure. */
+  /** The ready pods that are not hung or cut off, and whose node works. The API is slow to learn of each. */
   readonly available: number;
 }
 

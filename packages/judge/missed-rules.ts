@@ -3,7 +3,7 @@ import { describeFault } from "#faults/request";
 import { isOfProbes, type RuleRecord } from "#faults/rules";
 import { during, overlaps, type Timeline } from "#record/record";
 import type { JudgeInput } from "./measurement.ts";
-import { targetOfRecordedPod, windowOfRule } from "./traffic-faults.ts";
+import { targetOfRecordedPod, windowOfRule } from "./recorded-rules.ts";
 
 /** Whether a pod whose probes the rule struck stopped being ready meanwhile, which its clients would feel. */
 function hasFailedProbes({ pods }: Timeline, rule: RuleRecord): boolean {

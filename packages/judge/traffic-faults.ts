@@ -1,9 +1,9 @@
 // Ties a pod's failures to the faults on traffic that struck its links, by the packets that each was seen to strike.
-import { targetOfPod } from "#faults/pod-targets";
 import { isOfProbes, type RuleHit, type RuleRecord } from "#faults/rules";
 import { DNS_TARGET } from "#faults/targets";
 import { overlaps, type RecordedPod, type Timeline, type Window } from "#record/record";
 import { podsBehind, servicesCalledBy } from "./dependencies.ts";
+import { targetOfRecordedPod, windowOfRule } from "./recorded-rules.ts";
 
 /** The peers that send a load's requests to a pod. */
 const ENTRANCES = ["load", "ingress"];
@@ -15,11 +15,6 @@ export interface StruckLink {
   /** The link that the requests arrive by, a link of a call that they need, or that of the pod's probes. */
   readonly role: "entrance" | "call" | "probe";
 }
-
-export const windowOfRule = ({ fromMs, toMs = Infinity }: RuleRecord): Window => ({ fromMs, toMs });
-
-export const targetOfRecordedPod = ({ id, name }: RecordedPod): string =>
-  targetOfPod({ namespace: id.split("/")[0] ?? "", name });
 
 /** The pod, and the pods that it is known to call, directly or through others. */
 function callChainOf(timeline: Timeline, pod: RecordedPod): Set<string> {

@@ -1,7 +1,8 @@
 // How verdicts, advice and explanations treat faults on traffic. Pod `a` of web gets the load, and calls svc/db.
 import { expect, test } from "vitest";
+import { replicaSeries } from "#judge/availability";
 import { judge } from "#judge/judge";
-import { aRecordedLoad, aRecordedPod, aTimeline } from "#record/timeline.fixtures";
+import { aRecordedLoad, aRecordedPod, aTimeline, WEB } from "#record/timeline.fixtures";
 import { burstsOf } from "./bursts.ts";
 
 const web = aRecordedPod("a", "n1", { 0: "ready" }, { profile: { requestNeeds: "db:5432" } });
@@ -67,4 +68,23 @@ test.each([
   const timeline = aTimeline({ pods: [web, dbPod], rules: [rule], loads: [aRecordedLoad(20)] });
   const evaluation = judge(expectation, { timeline, window: { fromMs: 2000, toMs: 20_000 } });
   expect([evaluation.holds, evaluation.doubt]).toEqual([true, doubt && expect.stringContaining(doubt)]);
+});
+
+test.each([
+  [{ verb: "partition" }, [1, 0, 1]],
+  [{ verb: "drop", amount: 1 }, [1, 0, 1]],
+  [{ verb: "drop", amount: 0.5 }, [1]],
+  [{ verb: "partition", options: { from: "sts/db" } }, [1]],
+])("under %j a ready pod is available %j", (fault, counts) => {
+  const timeline = aTimeline({ pods: [web], rules: [aRule([], { pods: ["pod/a"], toMs: 9000, ...fault })] }, [1]);
+  expect(replicaSeries(timeline, WEB).map(({ available }) => available)).toEqual(counts);
+});
+
+test("a dependency that is cut off from everyone is not called hung", () => {
+  const rules = [aRule([hit("pod/a")], { verb: "partition" })];
+  const timeline = aTimeline({ pods: [web, db()], rules, loads: [aRecordedLoad(20, { 10: 5 })] });
+  expect(burstsOf({ fromMs: 0, timeline })[0].evidence).toEqual([
+    expect.stringContaining("db-0 of statefulset/db was cut off by a fault on its traffic"),
+    '"partition svc/db", begun at 0:05, struck 40 packets between pod/a and pod/db-0',
+  ]);
 });

@@ -1,8 +1,9 @@
 // Faults on traffic while the cluster changes beneath them, on a cluster that has latency between its zones.
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { envOf, onNode, pod } from "../support/objects.ts";
 import { processTree } from "../support/processes.ts";
-import { nodeReadyIs, waitFor } from "../support/wait.ts";
-import { expectDelay, expectLeast, expectNoDelay, NAMESPACE, usePeers } from "./peers.ts";
+import { nodeReadyIs, SPARINGLY, waitFor } from "../support/wait.ts";
+import { expectDelay, expectLeast, expectNoDelay, NAMESPACE, peerContainer, usePeers } from "./peers.ts";
 
 const { cluster, kubedrill, ask, measure, podOf, fault } = usePeers(
   { db: "node-1", web: "node-1", api: "node-2", far: "node-3" },
@@ -51,6 +52,31 @@ test("a fault follows both of its ends through a rollout and a node's reboot", a
   await expectDelay(() => measure("web", "connect", "api"), 100);
   await expectNoDelay(() => measure("db", "connect", "api"));
   expect((await cluster.status()).rules.at(-1).pods).toHaveLength(2);
+});
+
+test("a delayed connection is judged by NetworkPolicy once, and its answers pass", async () => {
+  const from = [{ podSelector: { matchLabels: { app: "web" } } }];
+  const spec = { podSelector: { matchLabels: { app: "db" } }, policyTypes: ["Ingress", "Egress"], ingress: [{ from }] };
+  await cluster.apply(NAMESPACE, { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata: { name: "db" }, spec });
+  onTestFinished(() => cluster.kubectl("delete", "networkpolicy", "db", "-n", NAMESPACE));
+  const isBlocked = async () => (await measure("api", "connect", "db", { timeoutMs: 1000 })) === "timeout";
+  await waitFor("the policy", isBlocked);
+  await fault("delay", "svc/db", "100ms");
+  await kubedrill("throttle", "svc/db", "10mbit");
+  await expectDelay(() => measure("web", "connect", "db"), 100);
+  expect(await isBlocked()).toBe(true);
+});
+
+test("a node that is added has its zone's latency and faults", async () => {
+  await fault("delay", "svc/db", "100ms", "--from", "zone/zone-c");
+  await kubedrill("node", "add", "late", "--zone", "zone-c");
+  const container = peerContainer({ env: envOf({ REACH: (await podOf("db")).status.podIP }) });
+  await cluster.apply(NAMESPACE, pod("late", container, onNode("late")));
+  const log = () => cluster.kubectl("logs", "late", "-n", NAMESPACE);
+  const firstConnection = await waitFor("its first connection", log, SPARINGLY);
+  // A busy host can make it miss its time-out.
+  if (firstConnection !== "timeout\n") expect(Number(firstConnection)).toBeGreaterThanOrEqual(160);
+  expect((await cluster.status()).rules.at(-1).hits).toMatchObject([{ peer: "shop/pod/late" }]);
 });
 
 test("a fault outlives the API server, without which no new one can name pods", async () => {

@@ -10,6 +10,7 @@ test("a short soak finds no violation", { timeout: 600_000 }, async () => {
     "audits",
     "watch events",
     "process scans",
+    "faults on traffic",
     "workload changes",
   ])
     expect(counts[evidence], evidence).toBeGreaterThan(0);

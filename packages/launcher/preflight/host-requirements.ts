@@ -13,6 +13,7 @@ import { provideTool } from "#toolbox/provide";
 import type { ToolName } from "#toolbox/tools";
 import { whyNoNamespaces } from "./isolation.ts";
 import { provideNetfilter } from "./netfilter.ts";
+import { describeShaping } from "./traffic-faults.ts";
 import { describeIds } from "./user-ids.ts";
 
 interface HostRequirement {
@@ -115,6 +116,7 @@ export async function checkHostRequirements(
           tool("busybox", "limited"),
           perlRequirement(),
           tryRequirement("nftables", "limited", tryRules),
+          tryRequirement("delay and throttle", "limited", describeShaping),
         ]),
     capacityRequirement(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
   ];
