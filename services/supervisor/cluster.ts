@@ -155,6 +155,7 @@ export class Cluster {
       })),
       faults: this.faults.log,
       rulesJson: JSON.stringify(this.faults.rules.all),
+      hasUsedDelayLine: this.traffic.hasUsedDelayLine,
       apiUrl,
       dashboardUrl,
       metricsUrl,

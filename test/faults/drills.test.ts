@@ -1,5 +1,7 @@
 // Faults on traffic in drills: what is refused before a cluster starts, and what a verdict says.
 import { expect, test } from "vitest";
+import { findDelayMechanism } from "#netfilter/shaping";
+import { runProgram } from "#toolbox/programs";
 import { drillWorkspace } from "../drills/workspace.ts";
 import { deployment, envOf, service, webContainer } from "../support/objects.ts";
 
@@ -48,7 +50,7 @@ test("a report names the link that failed requests, and a fault that struck noth
       { expect: { errorRate: { atMost: "1%" } } },
       { heal: { target: "svc/db", from: "deploy/web" } },
       { phase: "missed" },
-      { drop: { target: "svc/web", share: "50%", from: "deploy/db" } },
+      { delay: { target: "svc/web", by: "1s", from: "deploy/db" } },
       { expect: { restarts: 0 } },
     ],
   }).run();
@@ -59,10 +61,12 @@ test("a report names the link that failed requests, and a fault that struck noth
   ]);
   expect(record.checks[1]).toMatchObject({
     outcome: "inconclusive",
-    doubt: expect.stringContaining('"drop svc/web 50% from deploy/db" struck no packet'),
+    doubt: expect.stringContaining('"delay svc/web by 1s from deploy/db" struck no packet'),
   });
   expect(record.timeline.rules.map(({ verb, hits, toMs }) => [verb, hits.length, toMs > 0])).toEqual([
     ["partition", 1, true],
-    ["drop", 0, false],
+    ["delay", 0, false],
   ]);
+  const mechanism = await findDelayMechanism((command) => runProgram(["unshare", "-Ur", ...command]));
+  expect(record.warnings.some((warning) => warning.includes("no netem"))).toBe(mechanism === "tun");
 });

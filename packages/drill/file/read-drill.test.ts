@@ -159,3 +159,8 @@ test.each([
 ])("refuses %j", (text, message) => {
   expect(() => read(text)).toThrow(message);
 });
+
+test("hollow-nodes can be partitioned", () => {
+  const [drill] = read(`cluster: { hollowNodes: 2 }\n${withSteps("  - partition: hollow-nodes")}`);
+  expect(drill.steps).toMatchObject([{ type: "partition", target: "hollow-nodes" }]);
+});

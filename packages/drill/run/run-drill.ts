@@ -26,6 +26,8 @@ import { unhonouredFieldWarnings } from "./unhonoured-fields.ts";
 
 const READY_TIMEOUT_MS = 120_000;
 const FINAL_READ_TIMEOUT = realSeconds(2);
+const DELAY_LINE_WARNING =
+  "This kernel has no netem, so a process delayed packets. That adds about 1ms, and more on a busy host, and it can hold delayed traffic to tens of megabits a second.";
 
 /** The options of a run. A run that `signal` interrupts has the verdict `error`. */
 export interface RunOptions extends SessionOptions {
@@ -140,6 +142,7 @@ async function runAndRecord(drill: Drill, cluster: StartedCluster, options: RunO
       ]),
       ...rules.warnings,
       ...proxiedServicesWarnings(timeline),
+      ...(recorder.hasUsedDelayLine ? [DELAY_LINE_WARNING] : []),
       ...unhonouredFieldWarnings(timeline),
       ...remarksOn(drill.steps),
     ],

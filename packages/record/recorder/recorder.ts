@@ -43,6 +43,8 @@ export class Recorder {
   loadSeconds: SecondResult[] = [];
   /** The components, as of the last `readStatus`. */
   components: ClusterStatus["components"] = [];
+  /** Whether a process has delayed packets in netem's place, as of the last `readStatus`. */
+  hasUsedDelayLine = false;
 
   private nodesWithRuntime: ReadonlySet<string> = new Set();
   private readonly usageByNode = new Map<string, readonly ContainerUsage[]>();
@@ -133,6 +135,7 @@ export class Recorder {
       this.timeline.rules = [...new Map(rules.map((rule) => [rule.id, rule])).values()];
     }
     this.components = status.components;
+    this.hasUsedDelayLine ||= status.hasUsedDelayLine;
     const running = new Set(
       status.components.flatMap(({ name, state }) => (state === "running" ? name : [])),
     );

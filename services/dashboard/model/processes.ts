@@ -7,6 +7,7 @@ import { remedyOf } from "#faults/written-request";
 import type { RunningLoadInit } from "#proto/load";
 import type { ClusterStatus, ComponentStatusInit } from "#proto/supervisor";
 import { agentOf, isElected, nodeOf, runtimeOf } from "#protocol/names/component-names";
+import { HOLLOW_HOST } from "#protocol/settings/node-pools";
 import type { LoadRow, ComponentRow, FaultState, RuleRow } from "../protocol.ts";
 
 export interface NodeProcesses extends FaultState {
@@ -21,7 +22,17 @@ function faultStateOf({ state, impairments }: ComponentStatusInit = {}): FaultSt
   return { problems, remedies: remediesFor(problems) };
 }
 
-export function controlPlaneOf({ components }: ClusterStatus): ComponentRow[] {
+/** A fault done to `hollow-nodes` shows on the nodes, and not on their process. Gives those that all of them have. */
+function sharedByHollowNodes({ components, nodes }: ClusterStatus): string[] {
+  const problemsByName = new Map(components.map((each) => [each.name, faultStateOf(each).problems]));
+  const [first = [], ...others] = nodes.flatMap(({ name, hollow }) =>
+    hollow ? [problemsByName.get(agentOf(name)) ?? []] : [],
+  );
+  return first.filter((problem) => others.every((problems) => problems.includes(problem)));
+}
+
+export function controlPlaneOf(status: ClusterStatus): ComponentRow[] {
+  const { components } = status;
   return components.flatMap((component) => {
     const name = component.name ?? "";
     if (nodeOf(name) || HIDDEN_COMPONENTS.includes(name)) return [];
@@ -31,7 +42,7 @@ export function controlPlaneOf({ components }: ClusterStatus): ComponentRow[] {
       name,
       role: isElected(name) ? role : undefined,
       restarts: component.restarts ?? 0,
-      ...faultStateOf(component),
+      ...faultStateOf(name === HOLLOW_HOST ? { ...component, impairments: sharedByHollowNodes(status) } : component),
     };
   });
 }

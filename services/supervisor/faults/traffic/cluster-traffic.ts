@@ -36,6 +36,11 @@ export class ClusterTraffic {
     private readonly deps: ClusterTrafficDeps,
   ) {}
 
+  /** Whether a delay has been asked for on a kernel that has no netem. */
+  get hasUsedDelayLine(): boolean {
+    return this.mechanism === "tun";
+  }
+
   /** Whether any namespace has had a flow. */
   get isInUse(): boolean {
     return this.byPlace.size > 0;
@@ -45,7 +50,6 @@ export class ClusterTraffic {
   async requireDelays(): Promise<void> {
     const namespace = await this.networks.controlPlane();
     this.mechanism ??= await findDelayMechanism((command) => namespace.run(command));
-    this.deps.log.info({ mechanism: this.mechanism }, "delaying packets");
   }
 
   async requireRateLimits(): Promise<void> {

@@ -66,6 +66,10 @@ export class TrafficEnforcer implements RuleEnforcer {
     components.onListChange(() => this.announcesPods && void this.setAnnouncing(true));
   }
 
+  get hasUsedDelayLine(): boolean {
+    return this.traffic?.hasUsedDelayLine ?? false;
+  }
+
   /** Puts the latency between zones in force, or throws a `UserError` that says why this cluster cannot have it. */
   async start(): Promise<void> {
     if (!this.deps.cluster.zoneLatency) return;
