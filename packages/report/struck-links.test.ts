@@ -76,7 +76,10 @@ test.each([
   [{ verb: "drop", amount: 0.5 }, [1]],
   [{ verb: "partition", options: { from: "sts/db" } }, [1]],
 ])("under %j a ready pod is available %j", (fault, counts) => {
-  const timeline = aTimeline({ pods: [web], rules: [aRule([], { pods: ["pod/a"], toMs: 9000, ...fault })] }, [1]);
+  const timeline = aTimeline(
+    { pods: [web], rules: [aRule([], { pods: ["pod/a"], toMs: 9000, ...fault })] },
+    [1],
+  );
   expect(replicaSeries(timeline, WEB).map(({ available }) => available)).toEqual(counts);
 });
 

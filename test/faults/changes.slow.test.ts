@@ -56,8 +56,17 @@ test("a fault follows both of its ends through a rollout and a node's reboot", a
 
 test("a delayed connection is judged by NetworkPolicy once, and its answers pass", async () => {
   const from = [{ podSelector: { matchLabels: { app: "web" } } }];
-  const spec = { podSelector: { matchLabels: { app: "db" } }, policyTypes: ["Ingress", "Egress"], ingress: [{ from }] };
-  await cluster.apply(NAMESPACE, { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata: { name: "db" }, spec });
+  const spec = {
+    podSelector: { matchLabels: { app: "db" } },
+    policyTypes: ["Ingress", "Egress"],
+    ingress: [{ from }],
+  };
+  await cluster.apply(NAMESPACE, {
+    apiVersion: "networking.k8s.io/v1",
+    kind: "NetworkPolicy",
+    metadata: { name: "db" },
+    spec,
+  });
   onTestFinished(() => cluster.kubectl("delete", "networkpolicy", "db", "-n", NAMESPACE));
   const isBlocked = async () => (await measure("api", "connect", "db", { timeoutMs: 1000 })) === "timeout";
   await waitFor("the policy", isBlocked);

@@ -13,7 +13,9 @@ const asRoot = (command: readonly string[]): Promise<string> => runProgram(["uns
 /** Says how packets would be delayed, or throws with what a delay or a bandwidth cap lacks. */
 export async function describeShaping(): Promise<string> {
   const [mechanism] = await Promise.all([findDelayMechanism(asRoot), requireRateLimits(asRoot)]);
-  return mechanism === "netem" ? "by the kernel" : "delays go through a tun device, as the kernel has no netem";
+  return mechanism === "netem"
+    ? "by the kernel"
+    : "delays go through a tun device, as the kernel has no netem";
 }
 
 /** Finds out, without starting it, which of these faults on traffic a cluster could not have. Gives the reason for each. */

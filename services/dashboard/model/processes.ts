@@ -42,7 +42,9 @@ export function controlPlaneOf(status: ClusterStatus): ComponentRow[] {
       name,
       role: isElected(name) ? role : undefined,
       restarts: component.restarts ?? 0,
-      ...faultStateOf(name === HOLLOW_HOST ? { ...component, impairments: sharedByHollowNodes(status) } : component),
+      ...faultStateOf(
+        name === HOLLOW_HOST ? { ...component, impairments: sharedByHollowNodes(status) } : component,
+      ),
     };
   });
 }
