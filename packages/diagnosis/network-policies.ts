@@ -1,10 +1,11 @@
 // Finds the connections that NetworkPolicies block, and names the policies.
 import { listInWords, plural } from "#base/words";
 import { envAndArgsOf, namesService } from "#kube/mentions";
-import { keyOf } from "#kube/meta";
+import { keyFor, keyOf } from "#kube/meta";
 import { formatSelector } from "#kube/selectors";
 import type { NetworkPolicy, NetworkPolicyPeer, Pod, Service, ServicePort } from "#kube/types";
 import {
+  API_SERVER,
   DNS_SERVER,
   INTENDED_CLIENT,
   isSubjectToPolicy,
@@ -20,6 +21,11 @@ import type { BlockedPod, NetworkView } from "./network-view.ts";
 const MAX_RULES_SHOWN = 4;
 /** The names of ports, and the selectors of clients, that are for monitoring and not for the app's users. */
 const MONITORING = /metrics|prom|exporter|telemetry|monitor|observab|health|admin|debug/i;
+const DEFAULT_WEBHOOK_PORT = 443;
+const KONNECTIVITY_AGENT = {
+  identities: [{ namespace: "kube-system", labels: { "k8s-app": "konnectivity-agent" } }],
+  addresses: [],
+};
 const DNS_RULE =
   "Add an egress rule for port 53, over UDP and TCP, to the namespace with kubernetes.io/metadata.name=kube-system.";
 
@@ -162,6 +168,29 @@ export function outboundFindings(view: NetworkView, pod: Pod): PolicyFinding[] {
   return [{ ...harmless(dns), cause: mayCall ? "policy-may-block" : "policy-note" }];
 }
 
+/** The finding on a webhook's port that the API server cannot reach. */
+function webhookFinding(view: NetworkView, service: Service, port: ServicePort): PolicyFinding | undefined {
+  const { mutatingWebhooks, validatingWebhooks } = view.snapshot;
+  const isWebhook = [...mutatingWebhooks, ...validatingWebhooks]
+    .flatMap(({ webhooks = [] }) => webhooks.flatMap(({ clientConfig }) => clientConfig.service ?? []))
+    .some((each) => keyFor(each) === keyOf(service) && (each.port ?? DEFAULT_WEBHOOK_PORT) === port.port);
+  const [first] = isWebhook ? view.blockedPods(API_SERVER, service, port) : [];
+  if (!first) return undefined;
+  // On GKE and AKS the API server calls through an agent in kube-system, which a selector can match.
+  const mayWork = view.blockedPods(KONNECTIVITY_AGENT, service, port).length === 0;
+  const finding = blockedAtPort(
+    mayWork ? "policy-may-block" : "policy-blocked",
+    "the API server's calls to the webhook",
+    service,
+    port,
+    first,
+  );
+  return {
+    ...finding,
+    changes: [`Allow port ${first.number} with no \`from\`, or from an ipBlock: the API server is no pod.`],
+  };
+}
+
 /** The findings on the ports of a Service that their clients cannot reach. */
 export function inboundFindings(
   view: NetworkView,
@@ -173,7 +202,10 @@ export function inboundFindings(
     const [closed] = view.blockedPods(INTENDED_CLIENT, service, port);
     const [inward] = type === "LoadBalancer" ? view.blockedPods(OUTSIDE_CLIENT, service, port) : [];
     const first = closed ?? inward;
-    if (!first) return [];
+    if (!first) {
+      const finding = webhookFinding(view, service, port);
+      return finding ? [{ ...finding, port: port.port }] : [];
+    }
     const finding = blockedAtPort(
       "policy-blocked",
       closed ? "every client" : "clients outside the cluster",

@@ -35,6 +35,8 @@ export function snapshotWith(objects, arePoliciesEnforced = true) {
     namespaces: [],
     secrets: [],
     referenceGrants: [],
+    mutatingWebhooks: [],
+    validatingWebhooks: all.filter(({ webhooks }) => webhooks),
     settings: DEFAULT_INGRESS_SETTINGS,
     arePoliciesEnforced,
   };

@@ -121,3 +121,13 @@ test("a connection is judged for the client that is named, with what the policy 
     "NetworkPolicy default/rules allows as ingress only any port from pods with app=web in its own namespace",
   ]);
 });
+
+test("a webhook's Service must let the API server in, which no selector does", () => {
+  const webhook = {
+    webhooks: [{ clientConfig: { service: { namespace: "default", name: "db", port: 80 } } }],
+  };
+  const under = (rule) =>
+    findingsOf("Service/db", [webhook, policyOf("Ingress", [rule])]).map((line) => line.split(":")[0]);
+  const rules = [{ ports: [{ port: 8080 }] }, { from: [{ podSelector: {} }] }, from("kube-system")];
+  expect(rules.map(under)).toEqual([[], ["stuck policy-blocked"], ["stuck policy-may-block"]]);
+});

@@ -49,6 +49,8 @@ export const NETWORK_SOURCES = {
   gatewayClasses,
   httpRoutes,
   referenceGrants,
+  mutatingWebhooks: resources.mutatingWebhookConfigurations,
+  validatingWebhooks: resources.validatingWebhookConfigurations,
 };
 
 export type NetworkSnapshot = {

@@ -11,6 +11,7 @@ export const portsOfIngress = ({ spec }: Ingress): number[] =>
 export const speaksHttp = ({ protocol }: GatewayListener): boolean =>
   protocol === "HTTP" || protocol === "HTTPS";
 
-export const portsOfGateway = ({ spec }: Gateway): number[] => [
-  ...new Set(spec.listeners.filter(speaksHttp).map(({ port }) => port)),
+/** A kept cluster may hold a Gateway with no listeners, stored under a lax definition of the user's. */
+export const portsOfGateway = ({ spec }: Partial<Gateway>): number[] => [
+  ...new Set(spec?.listeners?.filter(speaksHttp).map(({ port }) => port)),
 ];

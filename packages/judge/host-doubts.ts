@@ -4,6 +4,7 @@ import { sum } from "#base/collections";
 import { isFaultVerb } from "#faults/verbs";
 import { percentileMs } from "#load/latency-buckets";
 import { failuresByCause, type SecondResult } from "#load/results";
+import { INGRESS } from "#protocol/names/component-names";
 import { overlaps, type Timeline, type Window } from "#record/record";
 import type { Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs, starvationsOf } from "./host-delay.ts";
@@ -35,10 +36,18 @@ function loadDoubt(input: JudgeInput, load?: string): string | undefined {
     (percentileMs([latencyBuckets], 100) ?? Infinity) >= usualMs + MAX_LATENESS_MS;
   const sent = sum(seconds, (second) => second.sent);
   const late = sum(seconds.filter(wasFarBehind), (second) => second.late);
-  const { overloaded, hollow, "proxy-down": proxyDown } = failuresByCause(seconds);
+  const {
+    overloaded,
+    hollow,
+    "proxy-down": proxyDown,
+    "ingress-down": ingressDown,
+  } = failuresByCause(seconds);
   if (hollow) return `${hollow} requests went to hollow pods, which run no program`;
   if (late > Math.max(2, sent * MAX_LATE_SHARE))
     return `the host was too busy to keep the schedule: ${formatShare(late / sent)} of the requests were sent over a second late`;
+  const ingressWasStruck = input.timeline.faults.some(({ components }) => components.includes(INGRESS));
+  if (ingressDown && !ingressWasStruck)
+    return `${ingressDown} requests found the port of kubedrill's Ingress controller closed`;
   if (overloaded) return `kubedrill could not keep up with ${overloaded} requests`;
   return proxyDown ? `${proxyDown} requests found kubedrill's proxy down` : undefined;
 }

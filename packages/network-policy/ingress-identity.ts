@@ -43,7 +43,12 @@ export function ingressIdentityOf(
   const assumed = new Set<Product>();
   for (const each of classes.values()) {
     const pods = objects.pods.filter((pod) => isControllerPod(each, pod));
-    identities.push(...pods.map(({ metadata: { namespace = "", labels } }) => ({ namespace, labels })));
+    for (const {
+      metadata: { namespace = "", labels: own },
+    } of pods) {
+      // Some controllers send no request themselves, and would start pods beside them that do.
+      for (const labels of [own, ...(each.product?.podLabels ?? [])]) identities.push({ namespace, labels });
+    }
     if (pods.length === 0)
       for (const product of each.product ? [each.product] : PRODUCTS) assumed.add(product);
   }

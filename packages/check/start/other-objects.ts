@@ -50,10 +50,11 @@ async function judgeService(
   );
   const network = runner.view?.network;
   const blocked = network ? inboundFindings(network, service) : [];
-  if (blocked.some(isStuck))
+  const closed = blocked.filter((each) => isStuck(each) && each.cause === "policy-blocked");
+  if (closed.length > 0)
     return {
       workloads,
-      assertions: [failureOf(subject, `clients can reach ${subject.target}`, blocked.filter(isStuck))],
+      assertions: [failureOf(subject, `clients can reach ${subject.target}`, closed)],
     };
   if (first) {
     const ports = service.spec.ports?.filter(({ port }) => !blocked.some((each) => each.port === port));

@@ -8,6 +8,7 @@ import { invalid } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
 import { each, type Errors } from "../validation/fields.ts";
 import { controllerWarnings } from "./ingress.ts";
+import { keepLoopbackPorts } from "./loopback-ports.ts";
 
 const broken = (path: string, rule: string): Errors => [invalid(path, "object", rule)];
 const lowerFirst = (text: string): string => text.replace(/^(URL|CORS|.)/, (start) => start.toLowerCase());
@@ -106,6 +107,7 @@ const gatewayClassRules: KindRules<GatewayClass> = {
 };
 
 const gatewayRules: KindRules<Gateway> = {
+  prepare: keepLoopbackPorts,
   validate: (gateway) => [...checkGateway(gateway)],
   warnings: (gateway) => controllerWarnings("spec", ignoredGatewayFields(gateway)),
 };

@@ -10,6 +10,7 @@ import type { KindRules, WriteContext } from "../kind-rules.ts";
 import { abridged, NONE, table, text } from "../printing.ts";
 import { each, formatted, oneOf, portNumber, requiredFormat, type Errors } from "../validation/fields.ts";
 import { dns1035Label, dnsSubdomain, portName, type Format } from "../validation/formats.ts";
+import { keepLoopbackPorts } from "./loopback-ports.ts";
 import { balancerAddresses } from "./service.ts";
 
 const PATH_TYPES = ["Exact", "ImplementationSpecific", "Prefix"];
@@ -91,6 +92,7 @@ function ingressWarnings(ingress: Ingress, context: WriteContext): string[] {
 }
 
 export const ingressRules: KindRules<Ingress> = {
+  prepare: keepLoopbackPorts,
   // An Ingress that was stored under laxer rules must still take a status, and be deleted.
   validate: (ingress, old) => (old && !specChanged(ingress, old) ? [] : [...checkIngress(ingress)]),
   warnings: ingressWarnings,

@@ -1,9 +1,9 @@
 // Upstream: pkg/registry/core/service/strategy.go and pkg/api/service/warnings.go.
 import type { Service } from "#kube/types";
-import { LOOPBACK_PORTS_ANNOTATION, withLoopbackAnnotation } from "#pod-network/loopback-ports";
 import type { KindRules } from "../kind-rules.ts";
 import { ignoredServiceFieldWarnings } from "../no-effect.ts";
 import { labelsText, NONE, table, text, wide } from "../printing.ts";
+import { keepLoopbackPorts } from "./loopback-ports.ts";
 import { dns1035Label, namedLike } from "../validation/formats.ts";
 import { allocate } from "./service-allocation.ts";
 import { completeService, setServiceDefaults } from "./service-defaults.ts";
@@ -40,11 +40,7 @@ export const serviceRules: KindRules<Service> = {
   validateName: namedLike(dns1035Label),
   setDefaults: setServiceDefaults,
   prepare(service, old, context) {
-    // Only the server sets this annotation, so a write that leaves it out or edits it changes nothing.
-    service.metadata = withLoopbackAnnotation(
-      service.metadata,
-      old?.metadata.annotations?.[LOOPBACK_PORTS_ANNOTATION],
-    );
+    keepLoopbackPorts(service, old);
     if (context.subresource === "status") return;
     completeService(service, old);
     // An invalid Service gets nothing: validation is about to say what is wrong with it.
