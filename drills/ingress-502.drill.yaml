@@ -3,7 +3,7 @@ about: |
   A rollout gives 502s through an Ingress if old pods stop before the controller has dropped them.
   The controller goes straight to pods and hears of changes later than a Service does, so a hook that suits the Service is too short.
 
-variables: { replicas: 3 }
+variables: { replicas: 2 }
 show: [replicas]
 cluster:
   nodes: 1
@@ -24,10 +24,10 @@ anchors:
 
 steps:
   - phase: With a preStop sleep of 2s
-  - say: Three pods behind a Service and an Ingress, whose controller takes 3s to follow their endpoints.
+  - say: Two pods behind a Service and an Ingress, whose controller takes 3s to follow their endpoints.
   - *rollout-under-load
   - expect:
-      - leastAvailable: 3
+      - leastAvailable: 2
       - failedRequests: { load: service, atMost: 0 }
       - failedRequests: { load: ingress, cause: refused, atLeast: 1 }
   - say: The Service lost no request. The controller still sent some to pods that had stopped listening, and answered those with 502. Once the pods were gone, they timed out.
@@ -50,5 +50,5 @@ steps:
   - phase: With a sleep of 5s
   - *rollout-under-load
   - expect:
-      - leastAvailable: 3
+      - leastAvailable: 2
       - failedRequests: 0

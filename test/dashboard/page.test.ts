@@ -13,6 +13,7 @@ import {
   webContainer,
   IDLE,
 } from "../support/objects.ts";
+import { ingress } from "../ingress/objects.ts";
 import { readyPods, waitFor } from "../support/wait.ts";
 
 const SPEED = 10;
@@ -140,6 +141,17 @@ test("load is started, steered and stopped, and the workload explains itself", a
   await waitFor("the new rate", async () => (await peakOf("Requests and errors", "sent")) >= 19);
   await button("Stop").click();
   await button("Stop").waitFor({ state: "detached" });
+});
+
+test("load goes through an Ingress", async () => {
+  await cluster.apply("demo", ingress("shop", ["shop.test/ Prefix web"]));
+  await region("Load").getByLabel("Service").selectOption("demo/ingress/shop");
+  await button("Send").click();
+  await shows(page.getByRole("status").last(), "kubedrill load ingress/shop/ -n demo");
+  await shows(page.getByRole("form", { name: "load on ingress/shop/" }), /[1-9]\d* sent, 0 failed/);
+  await button("Stop").click();
+  await button("Stop").waitFor({ state: "detached" });
+  await cluster.kubectl("delete", "ingress", "shop", "-n", "demo");
 });
 
 test("a node is killed from the page by keyboard, and its pod reappears elsewhere", async () => {
