@@ -2,7 +2,7 @@
 import { ingresses, networkPolicies, services } from "#kube/resources";
 import { secondsOf, sized, STAND_IN_IMAGE, type MeasuredCluster, type Row } from "./measured-cluster.ts";
 
-const RATE = 1000;
+const RATE = 500;
 const POLICIES = sized(200);
 const STAND_IN = { name: "app", image: STAND_IN_IMAGE, ports: [{ containerPort: 8080 }] };
 

@@ -83,7 +83,7 @@ export class HttpSender {
       exchange.connection = idle ?? this.dial();
       exchange.connection.exchange = exchange;
       if (!idle) continue;
-      this.markRouted(exchange);
+      if (idle.pod !== undefined) this.markRouted(exchange);
       idle.socket.write(this.request);
     }
   }
@@ -101,7 +101,7 @@ export class HttpSender {
     const socket = this.target.dial({
       routed: (pod) => {
         connection.pod = pod;
-        if (connection.exchange) this.markRouted(connection.exchange);
+        if (connection.exchange && pod !== undefined) this.markRouted(connection.exchange);
         this.unrouted.delete(connection);
         this.dispatch();
       },
@@ -136,7 +136,10 @@ export class HttpSender {
   }
 
   private receive(connection: Connection, bytes: Buffer): void {
-    const response = connection.exchange?.response;
+    const { exchange } = connection;
+    // The Ingress controller routes each request, and writes as soon as it has.
+    if (exchange && exchange.heldMs === undefined) this.markRouted(exchange);
+    const response = exchange?.response;
     const state = response?.read(bytes);
     if (state === "more") return;
     if (!response || state === "malformed") return this.drop(connection, "not-http");

@@ -3,11 +3,12 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
+import { sum } from "#base/collections";
 import { to } from "#ingress/ingress.fixtures";
 import { loopbackPortsOf } from "#pod-network/loopback-ports";
 import { useCluster } from "../support/cluster.ts";
 import { deployment, service } from "../support/objects.ts";
-import { answerOn, readyPods } from "../support/wait.ts";
+import { answerOn, readyPods, waitFor } from "../support/wait.ts";
 import { httpRoute, ingress, networkPolicy } from "./objects.ts";
 
 const BURST = { rate: 20, duration: "500ms" };
@@ -22,6 +23,18 @@ test("a fault on the way to pods strikes the controller's requests, on connectio
   await cluster.kubedrill("delay", "deploy/web", "300ms", "-n", "shop");
   expect((await cluster.load("shop", "ingress/web", BURST)).latencyMs.p50).toBeGreaterThan(290);
   await cluster.kubedrill("heal", "deploy/web", "-n", "shop");
+});
+
+test("requests that the controller never reads are blamed on no pod", async () => {
+  const load = cluster.load("shop", "ingress/web", { rate: 20, duration: "10s" }, "--timeout", "500ms");
+  const answered = async () =>
+    sum(await cluster.metric("kubedrill_ingress_requests_total"), ({ value }) => value);
+  const before = await answered();
+  await waitFor("the load to begin", async () => (await answered()) > before);
+  await cluster.kubedrill("pause", "ingress", "--for", "2s");
+  const { failuresByCause } = await load;
+  // A request that was on its way at the pause does time out at its pod.
+  expect(failuresByCause.overloaded).toBeGreaterThan(failuresByCause.timeout ?? 0);
 });
 
 test("why names a controller that is dead, and load refuses to start", async () => {
