@@ -20,7 +20,7 @@ echo $$ >cgroup.procs; rmdir session; echo -memory -pids >cgroup.subtree_control
 mount -t tmpfs tmpfs /sys/fs/cgroup; cd /sys/fs/cgroup
 for each in cpu,cpuacct cpuset memory; do
   mkdir $each
-  until mount -t cgroup -o $each cgroup $each; do sleep 1; done
+  for try in $(seq 30); do mount -t cgroup -o $each cgroup $each && break; sleep 1; done
 done
 mkdir memory/session; echo $$ >memory/session/cgroup.procs
 measure v1`;

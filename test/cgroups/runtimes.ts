@@ -28,7 +28,7 @@ export async function goProgram() {
 }
 
 /** Starts an unprivileged node, and runs each runtime as a mapped program with 512Mi and 1 CPU. */
-export async function sizesOfRuntimes({ go, timeoutMs }) {
+export async function sizesOfRuntimes({ go, pace, onProgress = () => {} }) {
   const images = [
     { match: "java", command: ["java", "-Xlog:gc+init", "-version"] },
     { match: "go", command: [go] },
@@ -37,8 +37,9 @@ export async function sizesOfRuntimes({ go, timeoutMs }) {
   const node = await TestNode.start("namespaces", { unprivileged: true, cluster: () => ({ images }) });
   const resources = { cpuLimitMillis: 1000, memoryLimitBytes: 512 * MIB };
   async function outputOf(image, command = []) {
+    onProgress(`running ${image}`);
     const container = await node.run(command, { image, resources });
-    const { code, message } = await node.exitOf(container, { timeoutMs });
+    const { code, message } = await node.exitOf(container, pace);
     const output = await node.logs(container);
     if (code !== 0) throw new Error(`${image} ended with ${code}: ${message}${output}`);
     return output.trim();

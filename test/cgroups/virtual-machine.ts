@@ -1,6 +1,6 @@
 // A small Debian 12 machine under qemu's software emulation, which needs no KVM. Making its disk needs root.
 import { createHash } from "node:crypto";
-import { copyFileSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { attempt, PROJECT, run } from "../support/programs.ts";
 
@@ -58,10 +58,10 @@ export async function runInVirtualMachine(payload, { cpus }) {
   const machine = await cachedMachine();
   await makeDisk(payload, `${payload}.disk`);
   const drive = (file, id) => ["-drive", `file=${file},format=raw,if=none,snapshot=on,id=${id}`];
-  const { stdout, stderr } = await attempt(
+  const { stderr } = await attempt(
     "qemu-system-x86_64",
     [
-      ...["-accel", "tcg", "-smp", cpus, "-m", 2048, "-nographic", "-no-reboot", "-nic", "none"],
+      ...["-accel", "tcg", "-smp", cpus, "-m", 2048, "-display", "none", "-no-reboot", "-nic", "none"],
       ...[...drive(join(machine, "disk"), "root"), ...drive(`${payload}.disk`, "payload")],
       // Two namespaces of one controller get their names in a fixed order.
       ...[
@@ -72,10 +72,10 @@ export async function runInVirtualMachine(payload, { cpus }) {
         "-device",
         "nvme-ns,drive=payload",
       ],
-      ...["-kernel", join(machine, "kernel")],
+      ...["-serial", `file:${payload}.console`, "-kernel", join(machine, "kernel")],
       ...["-append", "root=/dev/nvme0n1 rw init=/init console=ttyS0 quiet panic=-1 mitigations=off"],
     ],
     { timeout: 850_000 },
   );
-  return stdout + stderr;
+  return readFileSync(`${payload}.console`, "utf8") + stderr;
 }

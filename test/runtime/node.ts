@@ -212,10 +212,10 @@ export class TestNode {
     });
   }
 
-  exitOf({ id }, { timeoutMs } = {}) {
+  exitOf({ id }, pace = {}) {
     return waitFor("the container to exit", () => this.containers.get(id)?.exit, {
       intervalMs: 10,
-      timeoutMs,
+      ...pace,
     });
   }
 
