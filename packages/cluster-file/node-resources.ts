@@ -61,16 +61,18 @@ const amounts = (given: Readonly<Record<string, number | undefined>> = {}, prefi
 
 export function resourceSettingsOf(written: Written): ResourceSettings | undefined {
   if (!Object.keys(resourceKeys).some((key) => key in written)) return undefined;
+  const hostCaps = {
+      maxProcesses: written.maxProcesses,
+      diskReserveBytes: written.hostDiskReserve,
+      layerMemoryBytes: written.maxLayerMemory,
+    };
   return {
     diskBytes: written.disk,
     inodes: written.inodes,
     hugePages: amounts(written.hugePages, "hugepages-"),
     reserved: addAmounts(amounts(written.systemReserved), amounts(written.kubeReserved)),
-    hostCaps: {
-      maxProcesses: written.maxProcesses,
-      diskReserveBytes: written.hostDiskReserve,
-      layerMemoryBytes: written.maxLayerMemory,
-    },
+    // Absent unless one is set, so that a kept cluster which sets none still has the same description.
+    hostCaps: Object.values(hostCaps).some((cap) => cap !== undefined) ? hostCaps : undefined,
     eviction: {
       hard: written.evictionHard,
       soft: written.evictionSoft,
