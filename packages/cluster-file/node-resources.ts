@@ -62,10 +62,10 @@ const amounts = (given: Readonly<Record<string, number | undefined>> = {}, prefi
 export function resourceSettingsOf(written: Written): ResourceSettings | undefined {
   if (!Object.keys(resourceKeys).some((key) => key in written)) return undefined;
   const hostCaps = {
-      maxProcesses: written.maxProcesses,
-      diskReserveBytes: written.hostDiskReserve,
-      layerMemoryBytes: written.maxLayerMemory,
-    };
+    maxProcesses: written.maxProcesses,
+    diskReserveBytes: written.hostDiskReserve,
+    layerMemoryBytes: written.maxLayerMemory,
+  };
   return {
     diskBytes: written.disk,
     inodes: written.inodes,

@@ -1,6 +1,15 @@
 // A small Debian 12 machine under qemu's software emulation, which needs no KVM. Making its disk needs root.
 import { createHash } from "node:crypto";
-import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { attempt, PROJECT, run } from "../support/programs.ts";
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pods } from "#kube/resources";
 import { waitFor, WaitTimeout } from "../support/wait.ts";
-import { convergenceProblems } from "./checks/convergence.ts";
+import { isLeftBehind, convergenceProblems } from "./checks/convergence.ts";
 import { unexpectedExits } from "./checks/deaths.ts";
 import { trendsOf } from "./checks/flatness.ts";
 import { deposedWrites } from "./checks/leaders.ts";
@@ -153,7 +153,7 @@ class Soak {
       this.findings.add("convergence", error.cause ? [error.cause.message] : problems);
       throw new FatalViolation();
     });
-    for (const { metadata } of this.lastState.pods.filter(({ status }) => status.phase === "Failed")) {
+    for (const { metadata } of this.lastState.pods.filter(isLeftBehind)) {
       this.findings.count("failed pods");
       await this.cluster.retry("a failed pod to go", (api) => api.delete(pods, metadata), 404);
     }

@@ -140,6 +140,17 @@ describe("convergence", () => {
   test.each([
     ["", () => {}],
     ["", addWaiting("700m", -5)],
+    [
+      "q is Succeeded",
+      ({ pods }) => pods.push({ ...podOf("q", { phase: "Succeeded" }), metadata: { name: "q", labels: {} } }),
+    ],
+    [
+      "",
+      ({ pods }) => {
+        const conditions = [{ type: "DisruptionTarget", reason: "TerminationByKubelet" }];
+        pods.push({ ...podOf("q"), status: { phase: "Succeeded", conditions } });
+      },
+    ],
     ["q is Pending", addWaiting("600m", -5)],
     ["q is Pending", addWaiting("700m", 0)],
     ["proxy is paused", ({ components }) => (components[0].state = "paused")],

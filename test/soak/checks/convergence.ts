@@ -45,11 +45,16 @@ function processProblems(pods, containers) {
   ];
 }
 
+/** A pod that an agent has refused, or that a shutdown has ended, stays until someone deletes it. */
+export const isLeftBehind = (pod) =>
+  pod.status.phase === "Failed" ||
+  (pod.status.phase === "Succeeded" &&
+    conditionOf(pod, "DisruptionTarget")?.reason === "TerminationByKubelet");
+
 /** Lists the ways in which the cluster has not converged. A Job is gone once it has finished and its TTL has passed. */
 export function convergenceProblems(state) {
   const { components, nodes, workloads, jobs, containers, rules = [] } = state;
-  // The agent may refuse a pod, which then stays as Failed until someone deletes it.
-  const pods = state.pods.filter((pod) => pod.status.phase !== "Failed" || !isLive(pod));
+  const pods = state.pods.filter((pod) => !isLeftBehind(pod) || !isLive(pod));
   const isHealthy = (node) => conditionOf(node, "Ready")?.status === "True" && !node.spec.taints?.length;
   return [
     ...components
