@@ -32,6 +32,11 @@ test.each([
   expect(matchesImage(pattern, parseImageName(image))).toBe(matches);
 });
 
+test("a store that is no folder has no images", () => {
+  const settings = { images: [], unknownImages: "stand-in", imageStore: { folder: "/dev/null" } };
+  expect(resolveImage(`web@${DIGEST}`, settings).type).toBe("stand-in");
+});
+
 const images = [
   { match: "shop/web:broken", missing: true },
   { match: "shop/web", command: ["node", "web.js"] },

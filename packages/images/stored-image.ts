@@ -49,7 +49,8 @@ export const answersTo = (image: StoredImage, name: ImageName): boolean =>
 function findInFolder(folder: string, name: ImageName, archivePath?: string): StoredImage | undefined {
   const file = join(folder, nameFileOf(fullNameOf(name), archivePath));
   if (existsSync(file)) return readImageFile(file);
-  if (archivePath !== undefined || digestIn(name) === undefined) return undefined;
+  // A store that cannot be reached, as in a home folder that is not the user's, must not fail names with digests.
+  if (archivePath !== undefined || digestIn(name) === undefined || !existsSync(folder)) return undefined;
   return imagesInFolder(folder).find((image) => !image.archive && answersTo(image, name));
 }
 
