@@ -65,7 +65,7 @@ export function matchesImage(pattern: string, { repository, version }: ImageName
     repository.replace(/^docker\.io\/library\//, "docker.io/"),
     repository.replace(/^docker\.io\//, ""),
     repository.replace(/^docker\.io\/library\//, ""),
-  ];
+  ].flatMap((name) => [name, name.replace(/^docker\.io\//, `${LEGACY_REGISTRY}/`)]);
   const versions = ["", version, version.replace(/@.*/, ""), version.replace(/^[^@]*/, "")];
   return repositories.some((name) => versions.some((suffix) => globMatches(pattern, name + suffix)));
 }

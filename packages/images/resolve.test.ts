@@ -18,6 +18,7 @@ test.each([
 test.each([
   ["nginx", "docker.io/library/nginx:1.27", true],
   ["docker.io/nginx", "nginx", true],
+  ["index.docker.io/shop/*", "index.docker.io/shop/web", true],
   ["nginx:latest", "nginx", true],
   ["nginx:1.27", `nginx:1.27@${DIGEST}`, true],
   [`nginx@${DIGEST}`, `nginx:1.27@${DIGEST}`, true],
