@@ -46,17 +46,19 @@ test("on v1, controllers that share a hierarchy share a folder, and the files co
   ]);
 });
 
-test("on v2, a file is mounted only over one that exists, and a second mount has those that do not", () => {
+test("on v2, a file is mounted only over one that exists, and two more mounts have those that do not", () => {
   expect(show(v2View(() => ["cpu.max", "memory.max", "io.stat"])).mounts).toEqual([
     "cgroup2 /sys/fs/cgroup",
     "none /sys/fs/cgroup/memory.max",
     "none /sys/fs/cgroup/cpu.max",
   ]);
   expect(show(v2View(() => ["memory.max"])).mounts).toEqual([
-    "cgroup2 /sys/fs/cgroup.limits",
-    "none /sys/fs/cgroup.limits",
+    "cgroup2 /sys/fs/cgroup.first",
+    "none /sys/fs/cgroup.first",
     "cgroup2 /sys/fs/cgroup",
     "none /sys/fs/cgroup/memory.max",
+    "cgroup2 /sys/fs/cgroup.last",
+    "none /sys/fs/cgroup.last",
   ]);
 });
 

@@ -10,8 +10,6 @@ import { runTool, shell } from "../../processes/tools.ts";
 import type { RootBuilder } from "./root-builder.ts";
 
 export const CGROUP_ROOT = "/sys/fs/cgroup";
-/** A second mount of cgroup v2, which the JVM and Go take for the only one because it comes first. */
-const SECOND_ROOT = `${CGROUP_ROOT}.limits`;
 const READ_ONLY = ["ro", "nosuid", "nodev", "noexec"];
 const BIND = ["bind", ...READ_ONLY];
 /** The JVM takes a machine that lacks one of these for one with no cgroups. */
@@ -57,15 +55,19 @@ export function v2View(realFiles: () => readonly string[]): CgroupView {
     mkdirSync(folder, { recursive: true });
     const files = new CgroupFiles(CGROUP_V2, (name) => join(folder, name), resources);
     const real = realFiles();
-    if (!real.includes("cpu.max") || !real.includes("memory.max")) {
-      const second = builder.ensure(SECOND_ROOT, "folder");
-      builder.mount("cgroup", second, "cgroup2", READ_ONLY);
-      builder.mount(folder, second, "none", BIND);
-    }
+    const lacksLimits = !real.includes("cpu.max") || !real.includes("memory.max");
+    const mountWholeSet = (suffix: string): void => {
+      const path = builder.ensure(`${CGROUP_ROOT}.${suffix}`, "folder");
+      builder.mount("cgroup", path, "cgroup2", READ_ONLY);
+      builder.mount(folder, path, "none", BIND);
+    };
+    // Of several mounts of cgroup2, the JVM reads the first and Go the last.
+    if (lacksLimits) mountWholeSet("first");
     const root = builder.ensure(CGROUP_ROOT, "folder");
     builder.mount("cgroup", root, "cgroup2", READ_ONLY);
     for (const name of files.names.filter((each) => real.includes(each)))
       builder.mount(join(folder, name), join(root, name), "none", BIND);
+    if (lacksLimits) mountWholeSet("last");
     return files;
   };
 }
