@@ -99,12 +99,16 @@ function testAnyIds(shared) {
 
   test("a mapped program runs from files that only the host's user may read, and cannot change them", async () => {
     const { node } = shared;
-    const script =
-      "#!/bin/sh\nid -u; id -un; cat secret; touch /var/log/a /run/b; exec 2>&-; echo no >secret";
-    const folder = writeFiles(join(node.home, "app"), { start: script, secret: "text\n" }, { mode: 0o700 });
+    const script = `#!/bin/sh
+      id -u; id -un; cat secret; touch /var/log/a /run/b
+      perl -MPOSIX -le 'print "exists" if access("keys/key", F_OK)'
+      exec 2>&-; echo no >secret`;
+    const files = { start: script, secret: "text\n", "keys/key": "" };
+    const folder = writeFiles(join(node.home, "app"), files, { mode: 0o700 });
+    chmodSync(join(folder, "keys"), 0o700);
     for (const runAsUser of [undefined, 999]) {
       const output = await node.output([], { image: "mine", security: { runAsUser } });
-      expect(linesOf(output)).toEqual([String(runAsUser ?? 1000), "app", "text"]);
+      expect(linesOf(output)).toEqual([String(runAsUser ?? 1000), "app", "text", "exists"]);
     }
     expect(readFileSync(join(folder, "secret"), "utf8")).toBe("text\n");
   });

@@ -69,6 +69,8 @@ function missingFrom({ layers, view, omitted }: BaseImage, hostPaths: readonly s
 export interface RootPlan extends Pick<RootOptions, "owner" | "disk"> {
   readonly accountFiles: AccountFiles;
   readonly mapsHostUser: boolean;
+  /** Whether the program must enter the private folders of the host's user, as another user. */
+  readonly needsPublicFolders: boolean;
   readonly cgroupView: CgroupView;
 }
 
@@ -84,7 +86,7 @@ async function addHostLayers(
   folder: string,
   bases: BaseImages,
   { program, readOnlyRoot }: LaunchRequest,
-  { owner, accountFiles, mapsHostUser }: RootPlan,
+  { owner, accountFiles, mapsHostUser, needsPublicFolders }: RootPlan,
 ): Promise<MountStep[]> {
   // The stand-in reads no file on a manifest's behalf.
   const readsAsHostUser = mapsHostUser && !program.hasControlChannel;
@@ -106,11 +108,19 @@ async function addHostLayers(
     .filter((path) => program.needsUsrLocal && isWithin(path, USR_LOCAL));
   const hidden = [...base.view.hidden, ...(await Promise.all(toSearch.map(bases.privateIn))).flat()];
   const planner = new LayerPlanner(join(folder, "masks"), { ...base.view, hidden });
-  return hostPaths.map((path) => ({
+  return hostPaths.map((path, index) => ({
     path,
     async add(): Promise<void> {
-      for (const layer of await planner.layersFor(realpathSync(path), path))
-        builder.addLayer(layer, { readOnly: true });
+      const mirror = join(folder, `mirror-${index}`);
+      for (const layer of await planner.layersFor(realpathSync(path), path)) {
+        const isMirrored =
+          needsPublicFolders &&
+          layer.type === "overlay" &&
+          layer.path === path &&
+          (await bases.privateFiles.mirrorPrivateFolders(path, mirror));
+        const lowers = isMirrored && [...layer.lowers.slice(0, -1), mirror, ...layer.lowers.slice(-1)];
+        builder.addLayer(lowers ? { ...layer, lowers } : layer, { readOnly: true });
+      }
     },
   }));
 }

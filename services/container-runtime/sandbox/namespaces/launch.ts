@@ -119,6 +119,7 @@ export async function launchContainer(
   const { builder, workingDir, cgroupFiles } = await layOutRoot(bundle, bases, pod.files, request, {
     accountFiles,
     mapsHostUser: confinement.mapsHostUser,
+    needsPublicFolders: hasIdRange && confinement.mapsHostUser,
     owner: hasIdRange ? { uid: ownerOnDisk(uid), gid: ownerOnDisk(gid) } : ROOT,
     disk: pod.layers,
     cgroupView: view,

@@ -1,7 +1,7 @@
 // Finds the system's files that are not world-readable, so that they can be hidden. A container that has the id of the
 // user who started the cluster has that user's file permissions, including that user's groups.
-import { lstatSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { lstatSync, mkdirSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { join, relative } from "node:path";
 import { isWithin } from "../../files/paths.ts";
 import { runTool, shell } from "../../processes/tools.ts";
 
@@ -42,9 +42,14 @@ const FIRST_PRIVATE = "! -type l ! -type s ( ! -perm -o=r -o -perm -u=x ! -perm 
   " ",
 );
 
+const MIRROR_PRIVATE_FOLDERS = `folder=$1 mirror=$2; shift 2
+cd "$folder"
+find . -mindepth 1 "$@" -type d ! -perm -o=rx -print0 2>/dev/null | { cd "$mirror"; xargs -0 -r mkdir -p; }`;
+
 /** Tells whether the host's files that a program needs can be used by a container with ids of its own. */
 export class PrivateHostFiles {
   private readonly searches = new Map<string, Promise<string | undefined>>();
+  private readonly withoutPrivateFolders = new Set<string>();
 
   /** A container never sees `hidden`, nor what is private in the `system` folders. */
   constructor(
@@ -59,7 +64,33 @@ export class PrivateHostFiles {
   }
 
   forget(paths: readonly string[]): void {
-    for (const path of paths) this.searches.delete(path);
+    for (const path of paths) {
+      this.searches.delete(path);
+      this.withoutPrivateFolders.delete(path);
+    }
+  }
+
+  /**
+   * Fills `mirror` with an empty, public folder for each private one below `path`, and tells whether there was any. As
+   * an overlay's higher layer it opens those folders. Capabilities alone do not: access(2) ignores them, and programs
+   * use it to ask whether a file exists.
+   */
+  async mirrorPrivateFolders(path: string, mirror: string): Promise<boolean> {
+    if (this.withoutPrivateFolders.has(path) || !(await this.firstAmong([path]))) return false;
+    const folder = realpathSync(path);
+    mkdirSync(mirror, { recursive: true });
+    await runTool(shell(MIRROR_PRIVATE_FOLDERS, folder, mirror, ...this.skipping(folder, ".")));
+    const hasAny = readdirSync(mirror).length > 0;
+    if (!hasAny) this.withoutPrivateFolders.add(path);
+    return hasAny;
+  }
+
+  /** The arguments with which `find` skips what is hidden in `folder`, which it knows as `top`. */
+  private skipping(folder: string, top: string): string[] {
+    return this.hidden
+      .filter((path) => isWithin(path, folder))
+      .map((path) => `${top}/${relative(folder, path)}`.replace(/[*?[\\]/g, "\\$&"))
+      .flatMap((pattern) => ["-path", pattern, "-prune", "-o"]);
   }
 
   private async firstIn(path: string): Promise<string | undefined> {
@@ -73,9 +104,7 @@ export class PrivateHostFiles {
 
   /** The folder's own mode does not matter, as a container sees that of the overlay's upper folder. */
   private async search(folder: string): Promise<string | undefined> {
-    const skipped = this.hidden
-      .filter((path) => isWithin(path, folder))
-      .flatMap((path) => ["-path", path.replace(/[*?[\\]/g, "\\$&"), "-prune", "-o"]);
+    const skipped = this.skipping(folder, folder);
     const script = 'find "$@" 2>/dev/null || :';
     return (
       (await runTool(shell(script, folder, "-mindepth", "1", ...skipped, ...FIRST_PRIVATE))).trim() ||
