@@ -33,8 +33,8 @@ exec nsenter --user=/proc/self/fd/9 --preserve-credentials sh -c 'exec "$@" 9<&-
 
 /** Shell functions that take "uid" or "gid", the user's own id and the first of the range. */
 const MAP_WRITERS = {
-  // The kernel takes a map only in a single write, and bash's own printf writes each line apart.
-  root: `write_map() { env printf '0 %s 1\\n1 %s ${ID_COUNT}\\n' $2 $3 >"/proc/$pid/$1_map"; }`,
+  // The kernel takes a map only in a single write. The `echo` of dash, BusyBox and GNU makes one, but not bash's own.
+  root: `write_map() { \${BASH_VERSION:+env} echo "0 $2 1\n1 $3 ${ID_COUNT}" >"/proc/$pid/$1_map"; }`,
   subordinate: `write_map() { "new$1map" $pid 0 $2 1 1 $3 ${ID_COUNT}; }`,
 };
 
