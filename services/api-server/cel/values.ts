@@ -91,6 +91,8 @@ export function equal(a: CelValue, b: CelValue): boolean {
   spend(COST_PER_CHARACTER);
   if (a === b) return true;
   if (typeof a === "string" || typeof a === "boolean" || a === null) return false;
+  // Walking into a list or a map takes far longer than comparing a character, so it costs a whole step.
+  if (isCelList(a) || isCelMap(a)) spend(1);
   const [left, right] = [opaqueValueOf(a), opaqueValueOf(b)];
   if (left || right)
     return left?.type === right?.type && Boolean(left?.type.equals(left.content, right?.content));
