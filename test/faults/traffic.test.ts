@@ -42,12 +42,16 @@ test("a delay strikes one client, through a Service and on an open connection, a
 
 test("a loss of 5% measures within a tenth of that, and other pairs lose nothing", async () => {
   await fault("drop", "svc/db", "5%", "--from", "deploy/api");
+  expect([await delivered("web", "db", 500), await delivered("db", "api", 500)]).toEqual([500, 500]);
+
+  // A new rule counts from 0. The first has also struck the ICMP errors with which api answered db's datagrams.
+  await kubedrill("heal", "svc/db");
+  await kubedrill("drop", "svc/db", "5%", "--from", "deploy/api");
   // A tenth is over five standard deviations of so many.
   const count = 50_000;
   const lost = count - (await delivered("api", "db", count));
   expect(lost / count).toBeGreaterThan(0.045);
   expect(lost / count).toBeLessThan(0.055);
-  expect([await delivered("web", "db", 500), await delivered("db", "api", 500)]).toEqual([500, 500]);
 
   await kubedrill("heal", "svc/db");
   const [peer, target] = [await podOf("api"), await podOf("db")].map(
