@@ -14,7 +14,7 @@ test("with 1,000 nodes and 100,000 made-up pods, the page gets summaries and is 
   const deps = testDeps(systemClock());
   const model = aPageModel({ nodes: 1000, pods: 100_000 });
   model.setProcesses(
-    { name: "large", speed: 1, components: [], loads: [], notices: [], stale: false },
+    { name: "large", speed: 1, components: [], loads: [], rules: [], notices: [], stale: false },
     new Map(),
   );
   const stream = new UpdateStream(model, deps.clock);

@@ -271,14 +271,14 @@ test("a page outlives its process, and says so meanwhile", async () => {
 test("it gives a fault on traffic, shows what that struck, and heals it", async () => {
   undoAfterTest({ type: "fault", verb: "heal", target: "demo/svc/web" });
   const card = region("Faults on traffic");
-  await card.getByLabel("To").selectOption("demo/svc/web");
-  await card.getByLabel("Time").fill("soon");
+  await card.getByRole("combobox", { name: /^To/ }).selectOption("demo/svc/web");
+  await card.getByRole("textbox", { name: "Time" }).fill("soon");
   await card.getByRole("button", { name: "Apply" }).click();
   await shows(page.getByRole("status"), "the time must be a duration");
   errors.splice(0);
 
-  await card.getByLabel("Time").fill("20ms");
-  await card.getByLabel("Jitter").fill("5ms");
+  await card.getByRole("textbox", { name: "Time" }).fill("20ms");
+  await card.getByRole("textbox", { name: "Jitter" }).fill("5ms");
   await card.getByRole("button", { name: "Apply" }).click();
   await shows(page.getByRole("status"), "kubedrill delay demo/svc/web 20ms --jitter 5ms → done");
   await shows(card, /Has struck [1-9]\d* packets/);

@@ -17,7 +17,7 @@ const VERBS = FAULT_VERBS.filter(formOf);
 
 function targetsIn({ services, workloads, nodes }: PageState): string[] {
   const objects = [
-    ...[...services.values()].map((each) => ({ ...each, kind: "Service" })),
+    ...[...services.values()].flatMap((each) => (each.kind === "svc" ? { ...each, kind: "Service" } : [])),
     ...workloads.values(),
   ]
     .filter(
