@@ -14,13 +14,11 @@ export const shutdownsOf = (faults: readonly FaultEntry[]): Shutdown[] =>
       if (outageCausedBy(later.verb)?.endsProcesses)
         for (const name of later.components) offAtMs.set(name, later.atMs);
     }
-    return components
-      .filter(isRuntime)
-      .map((runtime) => ({
-        node: nodeOf(runtime) ?? "",
-        fromMs: atMs,
-        toMs: offAtMs.get(runtime) ?? Infinity,
-      }));
+    return components.filter(isRuntime).map((runtime) => ({
+      node: nodeOf(runtime) ?? "",
+      fromMs: atMs,
+      toMs: offAtMs.get(runtime) ?? Infinity,
+    }));
   });
 
 /** How late the end of a pod can be recorded. */

@@ -8,7 +8,7 @@ import { realSeconds } from "#base/time";
 import type { PortReserver } from "#protocol/messages/supervision";
 import { portsOfGateway, portsOfIngress } from "#ingress/ports";
 import { ApiError } from "#kube/api-error";
-import { gateways, type Gateway } from "#kube/gateway";
+import { gateways } from "#kube/gateway";
 import { keyOf } from "#kube/meta";
 import { ingresses, services } from "#kube/resources";
 import type { Ingress, KubeObject, Service } from "#kube/types";
@@ -112,7 +112,7 @@ export class ServicePortWriter implements ObjectWriter {
 
   private wantedPorts(object: KubeObject): number[] {
     if (object.kind === ingresses.kind) return portsOfIngress(object as Ingress);
-    if (object.kind === gateways.kind) return portsOfGateway(object as Gateway);
+    if (object.kind === gateways.kind) return portsOfGateway(object);
     return this.supply.podNetwork.portsNeedingLoopback(object as Service);
   }
 
