@@ -1,5 +1,5 @@
 // What a Service costs: for each request through it, and for the rules of many.
-import { configMaps, endpointSlices, pods, services } from "#kube/resources";
+import { endpointSlices, pods, services } from "#kube/resources";
 import type { Service } from "#kube/types";
 import { SERVICE_NAME_LABEL } from "#kube/well-known";
 import { findProgram } from "#toolbox/programs";
@@ -13,7 +13,11 @@ const ENDPOINTS = 3;
 const CONCURRENT_WRITES = 32;
 const NODES = ["node-1", "node-2", "node-3"];
 
-const NGINX_CONFIG = `server { listen 8080; access_log off; keepalive_requests 1000000; location / { return 200 "ok"; } }`;
+/**
+ * Each run of wrk has a port of its own. The kernel tracks a closed connection for two minutes, so a run on a port that
+ * an earlier one used would spend its time on the search for a free source port.
+ */
+const RUN_PORTS = Array.from({ length: 4 * WRK_ROUNDS }, (_, run) => 8100 + run);
 
 const exec = ({ access }: MeasuredCluster, pod: string, ...command: string[]): Promise<string> =>
   access.kubedrill("kubectl", "exec", pod, "--", ...command);
@@ -39,14 +43,8 @@ function untilConnects(cluster: MeasuredCluster, pod: string, { spec }: Service)
 }
 
 async function startServer(cluster: MeasuredCluster): Promise<void> {
-  await cluster.create(configMaps, "web", { data: { "default.conf": NGINX_CONFIG } });
-  const spec = {
-    nodeName: "node-1",
-    containers: [
-      { name: "app", image: "nginx", volumeMounts: [{ name: "config", mountPath: "/etc/nginx/conf.d" }] },
-    ],
-    volumes: [{ name: "config", configMap: { name: "web" } }],
-  };
+  const ports = [8080, ...RUN_PORTS].map((containerPort) => ({ containerPort }));
+  const spec = { nodeName: "node-1", containers: [{ name: "app", image: STAND_IN_IMAGE, ports }] };
   await cluster.create(pods, "web", {
     metadata: { name: "web", namespace: "default", labels: { app: "web" } },
     spec,
@@ -58,12 +56,13 @@ const podIpOf = async ({ access }: MeasuredCluster, name: string): Promise<strin
 
 async function requestRates(cluster: MeasuredCluster): Promise<Figures> {
   if (!WRK) return { "wrk (not installed)": [] };
-  const ports = [{ port: 80, targetPort: 8080 }];
+  const ports = [{ name: "ready", port: 80, targetPort: 8080 }, ...RUN_PORTS.map((port) => ({ name: `run-${port}`, port }))];
   const service = await cluster.create(services, "web", { spec: { selector: { app: "web" }, ports } });
   await startServer(cluster);
   await startClients(cluster, ["node-2"]);
   await untilConnects(cluster, "node-2", service);
-  const rateAt = async (address: string, flags: readonly string[]): Promise<number> => {
+  const unusedPorts = [...RUN_PORTS];
+  const rateAt = async (ip: string, flags: readonly string[]): Promise<number> => {
     const output = await exec(
       cluster,
       "node-2",
@@ -72,13 +71,13 @@ async function requestRates(cluster: MeasuredCluster): Promise<Figures> {
       "-c16",
       `-d${WRK_SECONDS}s`,
       ...flags,
-      `http://${address}/`,
+      `http://${ip}:${unusedPorts.shift()}/`,
     );
     const rate = /Requests\/sec:\s+([\d.]+)/.exec(output)?.[1];
     if (!rate || /Socket errors|Non-2xx/.test(output)) throw new Error(`wrk failed: ${output}`);
     return Number(rate);
   };
-  const podAddress = `${await podIpOf(cluster, "web")}:8080`;
+  const podIp = await podIpOf(cluster, "web");
   const figures: Figures = {};
   for (const [kind, flags] of Object.entries({
     "keep-alive": [],
@@ -86,7 +85,7 @@ async function requestRates(cluster: MeasuredCluster): Promise<Figures> {
   })) {
     // In turn, so that a change in the machine's load affects both alike.
     for (let round = 0; round < WRK_ROUNDS; round++) {
-      const direct = await rateAt(podAddress, flags);
+      const direct = await rateAt(podIp, flags);
       const routed = await rateAt(service.spec.clusterIP ?? "", flags);
       (figures[`${kind}: pod's address (requests/s)`] ??= []).push(direct);
       (figures[`${kind}: Service (requests/s)`] ??= []).push(routed);
@@ -157,7 +156,7 @@ async function programmingTimes(cluster: MeasuredCluster): Promise<Figures> {
 
 export const SERVICE_ROWS: Record<string, Row> = {
   "service-rate": {
-    title: "wrk in a pod, on nginx in a pod of another node: through a Service, and at the pod's own address",
+    title: "wrk in a pod, on a stand-in on another node: through a Service, and at the pod's own address",
     target: "a Service at 0.8 of the pod's address or better",
     cluster: { nodes: 2, images: [] },
     run: requestRates,
