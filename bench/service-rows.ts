@@ -56,7 +56,10 @@ const podIpOf = async ({ access }: MeasuredCluster, name: string): Promise<strin
 
 async function requestRates(cluster: MeasuredCluster): Promise<Figures> {
   if (!WRK) return { "wrk (not installed)": [] };
-  const ports = [{ name: "ready", port: 80, targetPort: 8080 }, ...RUN_PORTS.map((port) => ({ name: `run-${port}`, port }))];
+  const ports = [
+    { name: "ready", port: 80, targetPort: 8080 },
+    ...RUN_PORTS.map((port) => ({ name: `run-${port}`, port })),
+  ];
   const service = await cluster.create(services, "web", { spec: { selector: { app: "web" }, ports } });
   await startServer(cluster);
   await startClients(cluster, ["node-2"]);
