@@ -5,7 +5,8 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { LOOPBACK_PORTS_ANNOTATION } from "#pod-network/loopback-ports";
-import { CONTROL_PLANE_IP, HOST_IP } from "#protocol/names/network";
+import { CONTROL_PLANE_IP, HOST_IP, KUBELET_PORT, nodeIp } from "#protocol/names/network";
+import { RpcCode, TOKEN_KEY } from "#transport/rpc";
 import { pathOf } from "../support/api.ts";
 import { useCluster } from "../support/cluster.ts";
 import { member, PAUSE, pod, service, webContainer } from "../support/objects.ts";
@@ -219,6 +220,36 @@ describe("an account that may do anything", () => {
       await waitFor("the volume to go", async () => !(await cluster.api.get("persistentVolumes", name)));
     }
     expect(existsSync(join(folder, "file"))).toBe(true);
+  });
+
+  test("has a token that the bus, the components' API and the kubelet refuse, and no way to the store", async () => {
+    const { space } = await powerful();
+    const script = `
+      const token = read("token");
+      const overTcp = (port, text) => new Promise((resolve) => {
+        let answer = "";
+        const socket = require("net").connect(port, "${CONTROL_PLANE_IP}", () => socket.write(text));
+        socket.on("data", (data) => { if (/-ERR|PONG/.test((answer += data))) resolve(answer.trim().split("\\n").at(-1)); });
+        socket.on("error", (error) => resolve(error.code));
+      });
+      const overGrpc = (address, path) => new Promise((resolve) => {
+        const session = require("http2").connect("http://" + address);
+        const headers = { ":method": "POST", ":path": path, "content-type": "application/grpc", te: "trailers" };
+        const finish = (answer) => answer["grpc-status"] && resolve("status " + answer["grpc-status"]);
+        session.request({ ...headers, ${TOKEN_KEY}: token }).on("response", finish).on("trailers", finish).resume().end(Buffer.alloc(5));
+      });
+      console.log(await overTcp(4222, "CONNECT " + JSON.stringify({ auth_token: token, verbose: false }) + "\\r\\nPING\\r\\n"));
+      console.log(await overGrpc("${CONTROL_PLANE_IP}:6444", "/kubedrill_api.Api/Snapshot"));
+      console.log(await overGrpc("${nodeIp(1)}:${KUBELET_PORT}", "/kubedrill_node.Agent/Logs"));
+      console.log(await overTcp(2379, ""));
+      process.exit();`;
+    const container = { ...client(script), command: undefined };
+    expect(await space.run("caller", "", container, { serviceAccountName: space.name })).toEqual([
+      "-ERR 'Authorization Violation'",
+      `status ${RpcCode.UNAUTHENTICATED}`,
+      `status ${RpcCode.UNAUTHENTICATED}`,
+      "ECONNREFUSED",
+    ]);
   });
 
   test("has a token that the supervisor's own port refuses", async () => {

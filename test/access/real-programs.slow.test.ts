@@ -73,6 +73,16 @@ test("Traefik is refused until it has its role, and then routes an Ingress", asy
   expect((await throughApi(space, "traefik", "/shop")).body).toContain("web-");
   expect((await throughApi(space, "traefik", "/other")).status).toBe(404);
   expect((await why(space, "traefik")).findings).toEqual([]);
+
+  // The built-in controller stands aside, so load on the Ingress is answered by Traefik's pod.
+  await space.apply(service("traefik", { ports: [{ port: 80, targetPort: 8000 }] }));
+  const load = () => cluster.load(space.name, "ingress/web", { rate: "20", duration: "500ms" });
+  const { requestsByPod } = await waitFor(
+    "load through Traefik",
+    () => load().then((totals) => totals.ok === 10 && totals),
+    SPARINGLY,
+  );
+  expect(requestsByPod).toEqual({ traefik: 10 });
 });
 
 test("Prometheus discovers and scrapes pods and the API server, also through broken watches", async () => {
