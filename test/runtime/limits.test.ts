@@ -60,8 +60,9 @@ describe.each(ISOLATIONS)("with isolation %s", (mode) => {
   });
 
   test("memory that forks share counts once", async () => {
-    const script =
-      "big=$(yes | head -c 6000000); for i in $(seq 20); do (sleep 100; :) & done; echo up; wait";
+    // The forks only wait on a pipe, so none is still starting a program when the memory is read.
+    const forks = "for i in $(seq 20); do (read line <&3) & done";
+    const script = `sleep 100 | { exec 3<&0; big=$(yes | head -c 6000000); ${forks}; echo up; wait; }`;
     const container = await node.run(script, { resources: { memoryLimitBytes: 48 * MIB } });
     await node.logged(container, "up");
     const [{ memoryBytes }] = await node.usage(container);

@@ -78,8 +78,9 @@ export class ContainerLimiter {
     return (this.resources.memoryLimitBytes || Infinity) - this.memoryBytes;
   }
 
+  /** It includes growth since the sample, or a container that had just filled its pod would seem the smaller one. */
   get largestProcessBytes(): number {
-    return this.processes.largestMemoryBytes;
+    return this.processes.largestMemoryBytes + this.processes.memory.unsampledBytes;
   }
 
   /**

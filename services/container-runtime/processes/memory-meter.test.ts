@@ -76,3 +76,12 @@ test("a memfd can shrink, and a mapped file is not a segment", () => {
   host.segment = undefined;
   expect(measure()).toBe(1);
 });
+
+test("growth between a sample and the measurement is known until the next sample shows it", () => {
+  const { host, meter, sample, measure } = setUp();
+  sample(2, { memory: 5 });
+  host.each = { ...host.each, memoryBytes: 30 * MIB };
+  expect([measure(), meter.unsampledBytes / MIB]).toEqual([30, 20]);
+  sample(2, { memory: 30 });
+  expect(meter.unsampledBytes).toBe(0);
+});

@@ -37,6 +37,13 @@ export class MemoryMeter {
 
   constructor(private readonly table: Pick<ProcessTable, "proportionalMemory" | "sharedSegments">) {}
 
+  /** What the last measurement found beyond the sample before it, because the processes grew between the two. */
+  get unsampledBytes(): number {
+    return this.exact?.sampledBytes === this.sampledBytes
+      ? Math.max(0, this.exact.bytes - this.sampledBytes)
+      : 0;
+  }
+
   update(readings: Readings): void {
     let sampledBytes = 0;
     for (const [pid, { memoryBytes, sharedBytes, faults }] of readings) {
