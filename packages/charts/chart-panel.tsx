@@ -91,7 +91,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
 
   return (
     <section class="tc-row tc-chart" aria-label={title}>
-      <div class="tc-side">
+      <div class="tc-side tc-legend">
         <h3>{title}</h3>
         {series.map((each, index) => (
           <div class="tc-key" key={each.label}>
@@ -102,7 +102,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
                 stroke-dasharray={dashOf(index).join(" ")}
               />
             </svg>
-            <span title={each.label}>{each.label}</span>
+            <span>{each.label}</span>
             <output>{legendValue(each, index)}</output>
           </div>
         ))}

@@ -17,7 +17,7 @@ function Row({
   const marks = (row.marks ?? []).filter(({ atMs }) => contains(span, atMs));
   return (
     <div class="tc-row tc-timeline-row">
-      <div class="tc-side tc-key" title={[row.label, row.note].join(" ").trim()}>
+      <div class="tc-side tc-name">
         <span>{row.label}</span>
         <small>{row.note}</small>
       </div>

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { align, axisTop, formatTime, formatValue, timeTicks, valueAt } from "./scales.ts";
+import { align, axisTop, formatTime, formatValue, ticksThatFit, timeTicks, valueAt } from "./scales.ts";
 
 test("aligns series on the span, carrying values forward and keeping gaps", () => {
   const series = [
@@ -50,4 +50,14 @@ test("formats values and times", () => {
 test("ticks fall on round times from the origin, and are few however long the span", () => {
   expect(timeTicks({ fromMs: 1500, toMs: 31_000 }, 500, 4)).toEqual([10_500, 20_500, 30_500]);
   expect(timeTicks({ fromMs: 0, toMs: 8e15 }).length).toBeLessThanOrEqual(11);
+});
+
+test.each([
+  [20, 1000, ["0:00", "0:02", "0:04", "0:06", "0:08", "0:10", "0:12", "0:14", "0:16", "0:18"]],
+  [20, 200, ["0:00", "0:05", "0:10", "0:15"]],
+  [3 * 86_400, 320, ["0:00", "1d 0:00:00", "2d 0:00:00"]],
+  [20, 0, []],
+])("an axis of %d s and %d pixels has only the labels that fit", (seconds, width, labels) => {
+  const ticks = ticksThatFit({ fromMs: 0, toMs: seconds * 1000 }, 0, width);
+  expect(ticks.map((atMs) => formatTime(atMs, 0))).toEqual(labels);
 });

@@ -1,5 +1,6 @@
 // Formats values and times, and works out the axes of charts.
 import type { Point, Series, Span, Unit } from "./model.ts";
+import { shareOf } from "./placement.ts";
 
 const short = (value: number): string => String(Number(value.toPrecision(Math.abs(value) < 1000 ? 3 : 6)));
 const MEBIBYTE = 2 ** 20;
@@ -49,6 +50,16 @@ export function timeTicks({ fromMs, toMs }: Span, originMs = 0, most = 10): numb
   const firstMs = originMs + Math.ceil((fromMs - originMs) / stepMs) * stepMs;
   const length = Math.max(0, Math.floor((toMs - firstMs) / stepMs) + 1);
   return Array.from({ length }, (_, index) => firstMs + index * stepMs);
+}
+
+/** The width of a digit in an axis label, and the space around the label, in pixels. Both err on the wide side. */
+const [DIGIT_WIDTH, LABEL_MARGIN] = [8, 14];
+
+/** The ticks whose labels fit on an axis of that many pixels. A label starts at its tick. */
+export function ticksThatFit(span: Span, originMs: number | undefined, width: number): number[] {
+  const labelWidth = formatTime(span.toMs, originMs).length * DIGIT_WIDTH + LABEL_MARGIN;
+  const most = Math.max(1, Math.min(12, width / labelWidth));
+  return timeTicks(span, originMs, most).filter((atMs) => (1 - shareOf(span, atMs)) * width >= labelWidth - LABEL_MARGIN);
 }
 
 export const valueAt = (points: readonly Point[], atMs: number): number | null =>
