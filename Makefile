@@ -9,7 +9,7 @@ ENGINE := $(or $(DOCKER_HOST),$(wildcard /var/run/docker.sock $(HOME)/.docker/ru
 # The make of macOS is 3.81, which lacks this flag.
 SYNC_OUTPUT := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-.PHONY: build up down demo bench drill-schema no-effect test test-full test-containers browser parity soak lint oxlint prettier dependencies typecheck unit simulated e2e format schema clean
+.PHONY: build up down demo bench drill-schema no-effect test test-full test-containers browser firefox parity soak lint oxlint prettier dependencies typecheck unit simulated e2e format schema clean
 
 build: $(BUILT)
 
@@ -44,8 +44,11 @@ test-containers: build
 browser: $(GENERATED)
 	@$(BIN)/tsx tools/provide.ts chromium >/dev/null
 
+firefox: $(GENERATED)
+	@$(BIN)/tsx tools/provide.ts firefox >/dev/null
+
 test-full: export KUBEDRILL_FULL_TESTS = yes
-test-full: test test-containers
+test-full: firefox test test-containers
 	$(BIN)/vitest run --project slow
 	KUBEDRILL_STORE_KILLS=100 $(BIN)/vitest run --project e2e --testTimeout 900000 test/store/durability -t kills
 

@@ -59,7 +59,9 @@ const [DIGIT_WIDTH, LABEL_MARGIN] = [8, 14];
 export function ticksThatFit(span: Span, originMs: number | undefined, width: number): number[] {
   const labelWidth = formatTime(span.toMs, originMs).length * DIGIT_WIDTH + LABEL_MARGIN;
   const most = Math.max(1, Math.min(12, width / labelWidth));
-  return timeTicks(span, originMs, most).filter((atMs) => (1 - shareOf(span, atMs)) * width >= labelWidth - LABEL_MARGIN);
+  return timeTicks(span, originMs, most).filter(
+    (atMs) => (1 - shareOf(span, atMs)) * width >= labelWidth - LABEL_MARGIN,
+  );
 }
 
 export const valueAt = (points: readonly Point[], atMs: number): number | null =>

@@ -140,7 +140,10 @@ export function TimeCharts({ stack, highlight, reveal }: TimeChartsProps): JSX.E
             <time style={placeAt(span, atMs)}>{formatTime(atMs, originMs)}</time>
           ))}
           {cursorMs !== undefined && (
-            <time class="tc-now" style={{ ...placeAt(span, cursorMs), translate: `${-100 * shareOf(span, cursorMs)}%` }}>
+            <time
+              class="tc-now"
+              style={{ ...placeAt(span, cursorMs), translate: `${-100 * shareOf(span, cursorMs)}%` }}
+            >
               {time(cursorMs)}
             </time>
           )}

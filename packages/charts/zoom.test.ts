@@ -19,7 +19,12 @@ test.each([
     { cursorMs: 20_000, zoom: seconds(10, 20) },
     { cursorMs: 20_100, zoom: seconds(10.1, 20.1) },
   ],
-  ["End goes no further than the run", ["+", "End", "ArrowRight"], {}, { cursorMs: 1e5, zoom: seconds(50, 100) }],
+  [
+    "End goes no further than the run",
+    ["+", "End", "ArrowRight"],
+    {},
+    { cursorMs: 1e5, zoom: seconds(50, 100) },
+  ],
 ])("%s", (_, keys, view, wanted) => {
   expect(after(keys, view)).toEqual(wanted);
 });

@@ -184,11 +184,16 @@ export const TOOLS = {
     packages: PROMETHEUS_PACKAGES,
     homePage: "https://prometheus.io/download/",
   },
-  // Chromium needs many libraries and fonts, so only a package manager can provide it.
+  // A browser needs many libraries and fonts, so only a package manager can provide it.
   chromium: {
     sources: [],
     packages: { ...onLinux("chromium"), brew: "--cask chromium" },
     homePage: "https://www.chromium.org",
+  },
+  firefox: {
+    sources: [],
+    packages: { ...onLinux("firefox"), apt: "firefox-esr", zypper: "MozillaFirefox", brew: "--cask firefox" },
+    homePage: "https://www.firefox.com",
   },
   "docker-compose": {
     sources: [condaForge("docker-compose", "docker-compose")],
