@@ -1,7 +1,7 @@
 // Diagnoses HorizontalPodAutoscalers from the conditions that pkg/controller/podautoscaler/horizontal.go sets.
 import { plural } from "#base/words";
 import { findCondition } from "#kube/conditions";
-import type { HorizontalPodAutoscaler } from "#kube/types";
+import type { HorizontalPodAutoscaler, KubeObject } from "#kube/types";
 import { componentFindings } from "./components.ts";
 import { stuck, waiting, warning, type Assessment, type Finding } from "./finding.ts";
 import { describeDecision } from "./hpa-decision-text.ts";
@@ -21,6 +21,9 @@ const OWN_FIELDS: AutoscalerFields = {
   behavior: "behavior",
   oneContainer: "scale on a ContainerResource metric of the main container",
 };
+
+/** Two samples at the slowest usual resolution, and the pass after them. */
+const WARM_UP_MS = 150_000;
 
 function metricFailureFinding(
   hpa: HorizontalPodAutoscaler,
@@ -48,6 +51,19 @@ function metricFailureFinding(
     `Correct what the message names${isExternal ? ", or give the external metric a value with `kubedrill metric`" : ""}.`,
   ]);
 }
+
+/** Whether the count could move once a window ends. At its minimum an idle HPA is "stabilized" too, and waits for nothing. */
+function canMove({ spec, status }: HorizontalPodAutoscaler, window: string): boolean {
+  const { minReplicas = 1, maxReplicas } = spec;
+  const { desiredReplicas } = status;
+  return window === "ScaleUpStabilized" ? desiredReplicas < maxReplicas : desiredReplicas > minReplicas;
+}
+
+/** Whether a finding only says that a new autoscaler has yet to make a pass or get a sample, as every new one does. */
+export const isWarmingUp = (view: SnapshotView, { metadata }: KubeObject, finding: Finding): boolean =>
+  finding.severity === "waiting" &&
+  (finding.cause === "not-reconciled" || finding.cause === "hpa-blind") &&
+  view.msSince(metadata.creationTimestamp) < WARM_UP_MS;
 
 export function autoscalerFindings(
   view: SnapshotView,
@@ -97,7 +113,7 @@ export function autoscalerFindings(
         `For larger steps, widen ${fields.behavior}.${side}.policies.`,
       ]),
     );
-  } else if (able.reason?.endsWith("Stabilized")) {
+  } else if (able.reason?.endsWith("Stabilized") && canMove(hpa, able.reason)) {
     const side = able.reason === "ScaleUpStabilized" ? "scaleUp" : "scaleDown";
     const summary = `The autoscaler is waiting out its ${side} stabilization window`;
     const change = `For a shorter wait, lower ${fields.behavior}.${side}.stabilizationWindowSeconds.`;

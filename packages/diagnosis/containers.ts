@@ -1,19 +1,30 @@
 import { isFailedDownload } from "#images/resolve";
 import { epochMsOf } from "#base/time";
 import { plural } from "#base/words";
-import { allContainers, containerStatusesOf, isSidecar } from "#kube/pods";
+import { allContainers, containerStatusesOf, isPodFinished, isSidecar } from "#kube/pods";
 import type { ContainerStateTerminated, Pod } from "#kube/types";
 import { OWN_CAP, startErrorCause } from "#protocol/messages/start-errors";
-import { asWarning, stuck, withPathPrefix, waiting, type Finding, type OptionalLine } from "./finding.ts";
+import { faultFindings } from "./container-faults.ts";
+import {
+  asWarning,
+  stuck,
+  withPathPrefix,
+  waiting,
+  type Cause,
+  type Finding,
+  type OptionalLine,
+} from "./finding.ts";
 import { kubectl } from "./phrases.ts";
 import {
   eventOf,
   isStandIn,
   probeFinding,
+  recentProbeFindings,
   standInLine,
   throttlingFindings,
   unreadyFinding,
   unsentLivenessFindings,
+  wasReady,
 } from "./probes.ts";
 import type { ContainerContext } from "./probes.ts";
 import { lastSeenMs, type SnapshotView } from "./snapshot-view.ts";
@@ -127,10 +138,15 @@ function exitFinding(context: ContainerContext, exit: ContainerStateTerminated):
     );
   }
   const probe = killingProbe(context, exit);
-  if (probe) return probeFinding(context, probe, "and is killed for it", evidence);
+  if (probe) {
+    const finding = probeFinding(context, probe, "and is killed for it", evidence);
+    const summary = `Container ${container.name} was killed for failing its ${probe} probe`;
+    return isPodFinished(pod) ? { ...finding, summary } : finding;
+  }
   if (reason === "StartError") return startErrorFinding(container.name, message ?? "", evidence);
   const previous = status.state?.terminated ? "" : " --previous";
-  const looping = status.restartCount > 1 || status.state?.waiting?.reason === "CrashLoopBackOff";
+  const looping =
+    !isPodFinished(pod) && (status.restartCount > 1 || status.state?.waiting?.reason === "CrashLoopBackOff");
   return stuck(
     "crash",
     `Container ${container.name} ${looping ? "is in a crash loop: it exits" : "exited"} with code ${exitCode}`,
@@ -142,6 +158,19 @@ function exitFinding(context: ContainerContext, exit: ContainerStateTerminated):
       isStandIn(context) && "The stand-in exits only as its profile or `kubedrill inject` tells it to.",
     ],
   );
+}
+
+/** Says in the past tense what an exit's finding says, since the container has been ready after it. */
+function recoveredFinding(context: ContainerContext, exit: ContainerStateTerminated): Finding {
+  const finding = exitFinding(context, exit);
+  const events: Partial<Record<Cause, string>> = {
+    "failing-probe": `failing its ${killingProbe(context, exit)} probe`,
+    "lost-node": "its node, or the node's container runtime, went down",
+    crash: `an exit with code ${exit.exitCode}`,
+  };
+  const summary = `Container ${context.container.name} was restarted after ${events[finding.cause] ?? "a failed start"}`;
+  // The summary of an OOM kill is in the past tense already, and names the limit.
+  return asWarning(finding.cause === "oom-kill" ? finding : { ...finding, summary });
 }
 
 function findingsOf(context: ContainerContext, runsOnce: boolean): Finding[] {
@@ -170,10 +199,16 @@ function findingsOf(context: ContainerContext, runsOnce: boolean): Finding[] {
   const exit = terminated ?? status.lastState?.terminated;
   if (!running) return exit?.startedAt ? [exitFinding(context, exit)] : [];
 
-  const past = exit && view.msSince(exit.finishedAt) < RECENT_MS ? [exitFinding(context, exit)] : [];
-  if (status.ready)
-    return [...past.map(asWarning), ...unsentLivenessFindings(context), ...throttlingFindings(context)];
-  if (past.length > 0 && status.restartCount > 1) return past;
+  const recentExits = exit && view.msSince(exit.finishedAt) < RECENT_MS ? [exit] : [];
+  const faults = faultFindings(context);
+  if (status.ready || wasReady(context)) {
+    const now = status.ready
+      ? [...recentProbeFindings(context), ...unsentLivenessFindings(context), ...throttlingFindings(context)]
+      : [unreadyFinding(context)];
+    return [...faults, ...now, ...recentExits.map((each) => recoveredFinding(context, each))];
+  }
+  const past = recentExits.map((each) => exitFinding(context, each));
+  if (past.length > 0 && status.restartCount > 1) return [...faults, ...past];
   const now = runsOnce
     ? waiting(
         "starting",
@@ -182,7 +217,7 @@ function findingsOf(context: ContainerContext, runsOnce: boolean): Finding[] {
         [`If that is too long, read ${kubectl(pod, `logs ${pod.metadata.name} -c ${container.name}`)}.`],
       )
     : unreadyFinding(context);
-  return [...past.map((finding) => ({ ...finding, severity: now.severity })), now];
+  return [...faults, ...past.map((finding) => ({ ...finding, severity: now.severity })), now];
 }
 
 export function containerFindings(view: SnapshotView, pod: Pod): Finding[] {

@@ -21,6 +21,7 @@ import {
   withProgressFinding,
   readinessText,
   refusalFindings,
+  rolloutText,
 } from "./owners.ts";
 import { kubectl, quoteCondition } from "./phrases.ts";
 import { podFindings, replaceablePodFindings } from "./pods.ts";
@@ -88,7 +89,8 @@ export function diagnoseDeployment(view: SnapshotView, deployment: Deployment): 
   const current = sets.find((set) => sameJson(withoutTemplateHash(set.spec.template), template));
   const oldSets = sets.filter((set) => set !== current);
   const pods = sets.flatMap((set) => activePods(view, set));
-  const oldCount = oldSets.flatMap((set) => activePods(view, set)).length;
+  const oldPods = oldSets.flatMap((set) => activePods(view, set));
+  const oldCount = oldPods.length;
   const findingsOn = (set: ReplicaSet): Finding[] =>
     withPathPrefix(pathStepOf("replicaset", set), setFindings(view, set));
   const causes = current ? findingsOn(current) : [];
@@ -123,7 +125,7 @@ export function diagnoseDeployment(view: SnapshotView, deployment: Deployment): 
     findings.push(waiting("rolling-out", summary, [`${status.availableReplicas ?? 0} available`]));
   }
   return {
-    standing: readinessText(pods, replicas) + (oldCount > 0 ? `, ${pods.length - oldCount} up to date` : ""),
+    standing: rolloutText(pods, oldPods, replicas),
     findings: withProgressFinding(findings, pendingWork),
   };
 }

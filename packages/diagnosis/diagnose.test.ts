@@ -90,6 +90,16 @@ const anHpa = (...conditions) =>
     spec: { scaleTargetRef: { kind: "Deployment", name: "web" }, maxReplicas: 4 },
     status: { conditions: [{ type: "AbleToScale", status: "True" }, ...conditions] },
   });
+const stabilized = (reason, desiredReplicas) => ({
+  ...anHpa(),
+  status: { desiredReplicas, conditions: [{ type: "AbleToScale", status: "True", reason }] },
+});
+function unsampled(ageSeconds) {
+  const hpa = anHpa({ type: "ScalingActive", status: "False", message: "did not receive metrics" });
+  return { ...hpa, metadata: { ...hpa.metadata, creationTimestamp: ago(ageSeconds) } };
+}
+const selecting = (name, value) =>
+  storedObject(SOURCES.services, name, { spec: { selector: { app: value } } });
 const budget = storedObject(SOURCES.budgets, "web", {
   spec: { minAvailable: 1, selector: { matchLabels: labels } },
   status: { ...seen, disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1 },
@@ -357,7 +367,7 @@ describe("a Deployment", () => {
       { components: [{ name: "node-agent/n1", state: "running", impairments: ["partitioned"] }] },
       "stuck",
       ["lost-node"],
-      /still shows it Ready.*heal node\/n1/s,
+      /^deployment\/web is stuck: node n1 is lost \(.*still shows it Ready.*heal node\/n1/s,
     ],
     [
       "whose rollout is deadlocked",
@@ -367,7 +377,7 @@ describe("a Deployment", () => {
       },
       "stuck",
       ["no-fitting-node", "rollout-stalled"],
-      /maxUnavailable to 1.*rollout undo/s,
+      /stuck: no node fits the pod \(0 of 1 new pod and 1 old pod shown as ready\).*maxUnavailable to 1.*rollout undo/s,
     ],
     [
       "whose pod waits for a node that is being provisioned",
@@ -404,11 +414,136 @@ describe("a Deployment", () => {
       },
       "stuck",
       ["hpa-limited"],
-      /ask for 9/,
+      /^deployment\/web is stuck: the autoscaler is limited by maxReplicas.*ask for 9/s,
     ],
     [
       "at its HPA's least",
       { autoscalers: [anHpa({ type: "ScalingLimited", status: "True", reason: "TooFewReplicas" })] },
+      "fine",
+      [],
+      /Nothing/,
+    ],
+    [
+      "idle at its HPA's least, inside the scale-down window",
+      { autoscalers: [stabilized("ScaleDownStabilized", 1)] },
+      "fine",
+      [],
+      /Nothing/,
+    ],
+    [
+      "above its HPA's least, inside the scale-down window",
+      { autoscalers: [stabilized("ScaleDownStabilized", 2)] },
+      "fine",
+      ["hpa-limited"],
+      /scaleDown stabilization window/,
+    ],
+    ["with a new HPA that has no usage yet", { autoscalers: [unsampled(20)] }, "fine", [], /Nothing/],
+    [
+      "with an HPA that has long had no usage",
+      { autoscalers: [unsampled(600)] },
+      "fine",
+      ["hpa-blind"],
+      /no usage/,
+    ],
+    [
+      "that is ready again after several crashes",
+      { pods: [running("a", { status: { restartCount: 3, lastState: exited(1, "Error", 100) } })] },
+      "fine",
+      ["crash"],
+      /^(?!.*crash loop).*was restarted after an exit with code 1.*3 restarts/s,
+    ],
+    [
+      "that is ready again after a liveness kill",
+      {
+        pods: [running("a", { status: { restartCount: 1, lastState: exited(137, "Error", 100) } })],
+        events: [eventOf("a", "Killing", "Container app failed liveness probe", 101)],
+      },
+      "fine",
+      ["failing-probe"],
+      /! Container app was restarted after failing its liveness probe\n/,
+    ],
+    [
+      "that turned unready long after its crashes",
+      {
+        pods: [
+          running("a", {
+            ready: false,
+            forSeconds: 5,
+            status: {
+              restartCount: 3,
+              state: { running: { startedAt: ago(300) } },
+              lastState: exited(1, "Error", 300),
+            },
+          }),
+        ],
+      },
+      "stuck",
+      ["failing-probe", "crash"],
+      /✗ Container app fails its readiness probe.*! Container app was restarted/s,
+    ],
+    [
+      "with a hung pod that is still ready",
+      { readings: [{ podUid: "uid-a", name: "app", injected: ["hang"] }] },
+      "stuck",
+      ["hang"],
+      /^deployment\/web is stuck: container app hangs \(1 of 1 pod shown as ready\).*inject pod\/a clear`.*Add a livenessProbe/s,
+    ],
+    [
+      "with a stand-in past its hangAfter",
+      {
+        readings: [
+          { podUid: "uid-a", name: "app", profile: { hangAfter: "30s" }, startedAtMs: 0, atMs: 40_000 },
+        ],
+      },
+      "stuck",
+      ["hang"],
+      /hangAfter: 30s/,
+    ],
+    [
+      "with a stand-in before its hangAfter",
+      {
+        readings: [
+          { podUid: "uid-a", name: "app", profile: { hangAfter: "30s" }, startedAtMs: 0, atMs: 9000 },
+        ],
+      },
+      "fine",
+      [],
+      /Nothing/,
+    ],
+    [
+      "with a pod that was made slow",
+      { readings: [{ podUid: "uid-a", name: "app", injected: ["slow"] }] },
+      "fine",
+      ["injected-fault"],
+      /answers slowly/,
+    ],
+    [
+      "with a ready pod whose probe has just failed",
+      { events: [timeOut] },
+      "fine",
+      ["failing-probe"],
+      /is still ready.*hangs/s,
+    ],
+    [
+      "whose probe failed only while it started",
+      { pods: [running("a", { forSeconds: 1 })], events: [timeOut] },
+      "fine",
+      [],
+      /Nothing/,
+    ],
+    [
+      "whose Service has a misspelt selector",
+      { services: [selecting("front", "wbe"), selecting("db", "db"), selecting("web", "web")] },
+      "fine",
+      ["selects-nothing"],
+      /Service front selects no pod.*app=wbe.*app=web/s,
+    ],
+    [
+      "whose namesake Service selects other pods",
+      {
+        services: [selecting("web", "green")],
+        pods: [running("a"), aPod("b", { metadata: { labels: { app: "green" } } })],
+      },
       "fine",
       [],
       /Nothing/,
@@ -493,7 +628,7 @@ describe("other kinds", () => {
       { jobs: [job], pods: [failedPod] },
       "stuck",
       ["crash", "job-failed"],
-      /code 3.*backoffLimit/s,
+      /exited with code 3 \(it is Failed, with 1 failed pod.*backoffLimit/s,
     ],
     ["DaemonSet", "agent", { daemonSets: [agents] }, "fine", ["selects-nothing"], /No node is eligible/],
     ["Service", "web", { services: [aService("http")] }, "stuck", ["wrong-port"], /targetPort http/],

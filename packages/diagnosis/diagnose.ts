@@ -1,10 +1,11 @@
 // Explains why an object is not in its desired state, from a snapshot of the cluster. `kubedrill why` prints this.
 import { UserError } from "#base/errors";
 import { scales } from "#kube/keda/objects";
+import { isWellFormed } from "#kube/keda/shape";
 import { controllerOf, type ObjectName } from "#kube/meta";
 import { isPodActive } from "#kube/pods";
 import type { KubeObject, Pod } from "#kube/types";
-import { diagnoseAutoscaler } from "./autoscalers.ts";
+import { diagnoseAutoscaler, isWarmingUp } from "./autoscalers.ts";
 import { budgetFindings, diagnoseBudget } from "./budgets.ts";
 import { diagnoseClaim } from "./claims.ts";
 import { componentFindings, GROUPS } from "./components.ts";
@@ -20,7 +21,7 @@ import { diagnoseNetworkPolicy, outboundFindings } from "./network-policies.ts";
 import type { NetworkView } from "./network-view.ts";
 import { diagnoseNode } from "./nodes.ts";
 import { diagnosePod, finalizerFindings } from "./pods.ts";
-import { diagnoseService } from "./services.ts";
+import { diagnoseService, missedServiceFindings } from "./services.ts";
 import { diagnoseDaemonSet, diagnoseStatefulSet } from "./sets.ts";
 import { SOURCES, type ObjectOf, type Snapshot, type Source } from "./snapshot.ts";
 import { SnapshotView } from "./snapshot-view.ts";
@@ -46,19 +47,20 @@ function withAutoscalersAndBudgets(
   own: Assessment,
 ): Assessment {
   const { name } = owner.metadata;
+  const findingsOn = (step: string, autoscaler: KubeObject, { findings }: Assessment): Finding[] =>
+    withPathPrefix(
+      pathStepOf(step, autoscaler),
+      findings.filter((finding) => !isWarmingUp(view, autoscaler, finding)),
+    );
   const ofHpas = view
     .inNamespaceOf("autoscalers", owner)
     .filter(({ spec: { scaleTargetRef: target } }) => target.kind === kind && target.name === name)
     .filter((hpa) => !scaledObjectOwning(view, hpa))
-    .flatMap((hpa) =>
-      withPathPrefix(pathStepOf("horizontalpodautoscaler", hpa), diagnoseAutoscaler(view, hpa).findings),
-    );
+    .flatMap((hpa) => findingsOn("horizontalpodautoscaler", hpa, diagnoseAutoscaler(view, hpa)));
   const ofKeda = view
     .inNamespaceOf("scaledObjects", owner)
-    .filter((each) => scales(each, kind, name))
-    .flatMap((each) =>
-      withPathPrefix(pathStepOf("scaledobject", each), diagnoseScaledObject(view, each).findings),
-    );
+    .filter((each) => isWellFormed(each) && scales(each, kind, name))
+    .flatMap((each) => findingsOn("scaledobject", each, diagnoseScaledObject(view, each)));
   // An autoscaler that is only waiting does not block the workload.
   const autoscalers = [...ofHpas, ...ofKeda].map((finding) =>
     isStuck(finding) ? finding : asWarning(finding),
@@ -171,6 +173,7 @@ function diagnoseObject<S extends DiagnosedSource>(
     ...policyFindings(view, source, object),
     ...blockingWebhookFindings(view, metadata.namespace, assessment.findings),
     ...assessment.findings,
+    ...missedServiceFindings(view, source, object),
     ...deschedulingFindings(view, SOURCES[source].kind, object, replicasOf(view, source, object)),
     ...trafficFaultFindings(view, SOURCES[source].kind, object),
   ]);

@@ -27,6 +27,8 @@ export type Cause =
   | "rbac"
   | "throttled"
   | "crash"
+  | "hang"
+  | "injected-fault"
   | "oom-kill"
   | "evicted"
   | "pod-failed"
@@ -127,6 +129,12 @@ export const waiting = ofSeverity("waiting");
 export const warning = ofSeverity("warning");
 
 export const asWarning = (finding: Finding): Finding => ({ ...finding, severity: "warning" });
+/** A finding's summary as part of a sentence. Acronyms and the names of kinds keep their capitals. */
+export const asClause = ({ summary }: Pick<Finding, "summary">): string =>
+  /^(\w+[A-Z]|Service|Ingress|Gateway|Secret)/.test(summary)
+    ? summary
+    : summary.charAt(0).toLowerCase() + summary.slice(1);
+
 export const isStuck = ({ severity }: Finding): boolean => severity === "stuck";
 export const isBlocking = ({ severity }: Finding): boolean => severity !== "warning";
 

@@ -1,15 +1,17 @@
 // Formats a diagnosis as plain text.
-import type { Diagnosis, Finding } from "./finding.ts";
+import { asClause, type Diagnosis, type Finding } from "./finding.ts";
 import { firstNames } from "./phrases.ts";
 
 const MARKS = { stuck: "✗", waiting: "…", warning: "!" };
 
-export function headline({ subject, state, standing }: Diagnosis): string {
+/** Where a summary turns from a cause to its effects or details. */
+const AFTER_CAUSE = /(, (so|which|and its) |: ).*/s;
+
+/** One line that leads with the first cause, since a status such as "3 of 3 ready" may show nothing wrong. */
+export function headline({ subject, state, standing, findings: [first] }: Diagnosis): string {
   if (state === "unknown") return `${subject} cannot be read: ${standing}`;
-  if (state === "stuck") return `${subject} is stuck: ${standing}`;
-  return state === "fine"
-    ? `Nothing is stuck in ${subject}: ${standing}`
-    : `${subject} is waiting: ${standing}`;
+  if (state === "fine" || !first) return `Nothing is stuck in ${subject}: ${standing}`;
+  return `${subject} is ${state}: ${asClause(first).replace(AFTER_CAUSE, "")} (${standing})`;
 }
 
 export function findingLines({ severity, summary, path, alike = [], evidence, changes }: Finding): string[] {

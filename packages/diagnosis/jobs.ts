@@ -1,5 +1,6 @@
 import { plural } from "#base/words";
 import { findCondition, isConditionTrue } from "#kube/conditions";
+import { controllerOf } from "#kube/meta";
 import { isPodActive } from "#kube/pods";
 import type { CronJob, Job } from "#kube/types";
 import { componentFindings } from "./components.ts";
@@ -20,6 +21,9 @@ import type { SnapshotView } from "./snapshot-view.ts";
 const CHANGE_BY_FAILURE_REASON: Readonly<Record<string, string>> = {
   BackoffLimitExceeded: "Fix what makes its pods fail, or raise backoffLimit if failures are expected.",
   DeadlineExceeded: "Raise activeDeadlineSeconds, or find what delays its pods.",
+  PodFailurePolicy: "Fix the failure that the message names, or change that rule of podFailurePolicy.",
+  FailedIndexes: "Fix what makes those indexes fail, or raise backoffLimitPerIndex.",
+  MaxFailedIndexesExceeded: "Fix what makes its indexes fail, or raise maxFailedIndexes.",
 };
 const SUSPENDED = ["It is suspended", ["spec.suspend is true"], ["Set spec.suspend to false."]] as const;
 
@@ -29,14 +33,21 @@ export function diagnoseJob(view: SnapshotView, job: Job): Assessment {
   const pods = view.ownedBy("pods", job);
   const active = pods.filter(isPodActive).length;
   const standing = `${plural(active, "pod")} active, ${succeeded} succeeded, ${failed} failed`;
-  if (isConditionTrue(conditions, "Failed")) {
-    const failure = findCondition(conditions, "Failed");
+  // A Job has the condition FailureTarget while its last pods are being ended.
+  const failedAs = ["Failed", "FailureTarget"].find((type) => isConditionTrue(conditions, type));
+  if (failedAs) {
+    const failure = findCondition(conditions, failedAs);
     const changes = [
       CHANGE_BY_FAILURE_REASON[failure?.reason ?? ""],
-      "A failed Job never runs again: delete it and create it again.",
+      controllerOf(job)
+        ? "A failed Job never runs again, and its owner makes the next one."
+        : "A failed Job never runs again: delete it and create it again.",
     ];
     const finding = stuck("job-failed", "The Job has failed", [quoteCondition(failure)], changes);
-    return { standing, findings: [...podFindings(view, pods), finding] };
+    return {
+      standing: `it is Failed, with ${plural(failed, "failed pod")} and ${succeeded} succeeded`,
+      findings: [...podFindings(view, pods), finding],
+    };
   }
   if (job.spec.suspend) return { standing, findings: [stuck("suspended", ...SUSPENDED)] };
   const controllers = componentFindings(view, "controllers");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { controlledBy } from "#kube/meta";
 import { CREATED_AT, storedObject } from "#kube/objects.fixtures";
-import { diagnose } from "./diagnose.ts";
+import { diagnose, diagnoseAll } from "./diagnose.ts";
 import { formatDiagnosis } from "./format.ts";
 import { SOURCES } from "./snapshot.ts";
 
@@ -12,6 +12,12 @@ const ACTIVE = condition("Active", "True", "ScalerActive");
 const FAILING = condition("Ready", "False", "TriggerError");
 const reading = { trigger: "kafka", metricName: "s0-kafka", target: 5, activation: 0, isActive: false };
 const unread = { ...reading, error: "it has no value", needsValueAs: "orders" };
+
+const worker = storedObject(SOURCES.deployments, "worker", {
+  metadata: { uid: "deployment" },
+  spec: { replicas: 0, template: { spec: { containers: [] } } },
+  status: { observedGeneration: 1 },
+});
 
 /** The diagnoses of a Deployment at zero, of its ScaledObject and of that one's HPA. */
 function diagnoses({
@@ -30,16 +36,11 @@ function diagnoses({
     spec: { scaleTargetRef: { kind: "Deployment", name: "worker" }, maxReplicas: 4 },
     status: { desiredReplicas: 0, conditions: [condition("AbleToScale", "True", "ReadyForNewScale"), ofHpa] },
   });
-  const deployment = storedObject(SOURCES.deployments, "worker", {
-    metadata: { uid: "deployment" },
-    spec: { replicas: 0, template: { spec: { containers: [] } } },
-    status: { observedGeneration: 1 },
-  });
   const snapshot = {
     nowMs: Date.parse(CREATED_AT),
     scaledObjects: [object],
     autoscalers: [hpa],
-    deployments: [deployment],
+    deployments: [worker],
   };
   return ["Deployment", "ScaledObject", "HorizontalPodAutoscaler"].map((kind) =>
     diagnose(snapshot, { kind, name: "worker", namespace: object.metadata.namespace }),
@@ -95,3 +96,27 @@ test.each([
     }
   },
 );
+
+const VALID = { scaleTargetRef: { name: "worker" }, jobTargetRef: { template: {} }, triggers: [] };
+
+test.each([
+  ["spec", { spec: undefined }],
+  ["spec", { spec: "worker" }],
+  ["TargetRef", { spec: { triggers: [] } }],
+  ["TargetRef", { spec: { ...VALID, scaleTargetRef: null, jobTargetRef: null } }],
+  ["spec.triggers", { spec: { ...VALID, triggers: [null] } }],
+  ["status", { spec: VALID, status: null }],
+  ["status.conditions", { spec: VALID, status: { conditions: "Ready" } }],
+  ["status.conditions", { spec: VALID, status: { conditions: [{ type: "Ready", reason: 5 }] } }],
+  ["status.kubedrillReadings", { spec: VALID, status: { kubedrillReadings: [{ givenAs: "a" }] } }],
+])("an object with a malformed %s is stuck, and spoils no other answer", (field, parts) => {
+  const diagnosed = diagnoseAll({
+    nowMs: Date.parse(CREATED_AT),
+    deployments: [worker],
+    scaledObjects: [{ ...storedObject(SOURCES.scaledObjects, "a"), ...parts }],
+    scaledJobs: [{ ...storedObject(SOURCES.scaledJobs, "b"), ...parts }],
+  });
+  expect(diagnosed.map(({ state }) => state)).toEqual(["fine", "stuck", "stuck"]);
+  for (const diagnosis of diagnosed.slice(1))
+    expect(formatDiagnosis(diagnosis)).toContain(`${field} is missing`);
+});

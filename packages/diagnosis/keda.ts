@@ -14,6 +14,7 @@ import {
   type ScaledObject,
   type TriggerReading,
 } from "#kube/keda/objects";
+import { malformedFieldOf } from "#kube/keda/shape";
 import { controllerOf } from "#kube/meta";
 import type { HorizontalPodAutoscaler } from "#kube/types";
 import type { DecisionRecord } from "#protocol/messages/hpa-decisions";
@@ -141,7 +142,22 @@ function activityOf(object: Scalable): string {
   return isConditionTrue(object.status?.conditions, "Active") ? "it is active" : "it is not active";
 }
 
+function assessMalformed(object: Scalable): Assessment | undefined {
+  const field = malformedFieldOf(object);
+  if (field === undefined) return undefined;
+  const evidence = `${field} is missing, or is not of the type that KEDA gives it`;
+  const finding = stuck(
+    "keda-refused",
+    `It is not a valid ${object.kind}`,
+    [evidence],
+    [`Correct ${field}.`],
+  );
+  return { standing: "it scales nothing", findings: [finding] };
+}
+
 export function diagnoseScaledObject(view: SnapshotView, object: ScaledObject): Assessment {
+  const malformed = assessMalformed(object);
+  if (malformed) return malformed;
   const { kind, name } = scaleTargetOf(object);
   const range = `${restingReplicasOf(object)} to ${maxReplicasOf(object)}`;
   return {
@@ -161,6 +177,8 @@ export function scaledObjectOwning(
 }
 
 export function diagnoseScaledJob(view: SnapshotView, object: ScaledJob): Assessment {
+  const malformed = assessMalformed(object);
+  if (malformed) return malformed;
   const jobs = view
     .ownedBy("jobs", object)
     .toSorted((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp));

@@ -20,6 +20,13 @@ export const readinessText = (pods: readonly Pod[], wanted: number): string =>
     ? "it wants no pods"
     : `${readyCount(pods)} of ${plural(wanted, "pod")} shown as ready`;
 
+/** Counts old and new pods apart, as the old ones can make a rollout that gets nowhere look complete. */
+export function rolloutText(pods: readonly Pod[], outdated: readonly Pod[], wanted: number): string {
+  if (!outdated.some(isPodActive)) return readinessText(pods, wanted);
+  const [all, old] = [readyCount(pods), readyCount(outdated)];
+  return `${all - old} of ${plural(wanted, "new pod")} and ${plural(old, "old pod")} shown as ready`;
+}
+
 /**
  * The findings on the controllers. `pendingWork` is evidence of work that they have yet to do on the object. Without
  * any, a controller that is down is only a warning.

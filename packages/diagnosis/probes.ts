@@ -1,9 +1,9 @@
 import { epochMsOf } from "#base/time";
 import { parseServingSettings, type ServingSettings } from "#images/stand-in-ports";
 import { findCondition } from "#kube/conditions";
-import { probeAllowanceMs } from "#kube/pods";
+import { isPodReady, probeAllowanceMs } from "#kube/pods";
 import type { Container, ContainerStatus, Event, Pod, Probe } from "#kube/types";
-import { stuck, waiting, warning, type Finding, type OptionalLine } from "./finding.ts";
+import { asWarning, stuck, waiting, warning, type Finding, type OptionalLine } from "./finding.ts";
 import { unknownPortName, unservedTarget, type WrongTarget } from "./probe-targets.ts";
 import { lastSeenMs, type SnapshotView } from "./snapshot-view.ts";
 
@@ -21,6 +21,8 @@ export interface ContainerContext {
 const THROTTLED_SHARE = 0.25;
 /** The fewest periods to judge throttling by. Almost any container is throttled for a moment as it starts. */
 const MIN_PERIODS = 20;
+/** For how long a failed probe of a container that is still ready is worth a warning. */
+const RECENT_FAILURE_MS = 60_000;
 const TIMED_OUT = /deadline exceeded|timeout|timed out/i;
 
 export const eventOf = (
@@ -35,6 +37,9 @@ export const eventOf = (
       Boolean(event.involvedObject.fieldPath?.endsWith(`{${container.name}}`)) &&
       message.test(event.message ?? ""),
   );
+
+const failureOf = (context: ContainerContext, kind: ProbeKind): Event | undefined =>
+  eventOf(context, "Unhealthy", new RegExp(`^(\\(combined.*?\\): )?${kind} probe`, "i"));
 
 export const isStandIn = (context: ContainerContext): boolean =>
   context.view.reading(context.pod, context.container.name)?.program === "stand-in" ||
@@ -95,7 +100,7 @@ function throttling({ view, pod, container }: ContainerContext): string | undefi
 
 export function throttlingFindings(context: ContainerContext): Finding[] {
   const evidence = throttling(context);
-  const summary = `Container ${context.container.name} is throttled by its CPU limit`;
+  const summary = `Container ${context.container.name} has been throttled by its CPU limit`;
   const change = "Raise or remove resources.limits.cpu.";
   return evidence ? [warning("throttled", summary, [evidence, standInLine(context)], [change])] : [];
 }
@@ -134,7 +139,7 @@ export function probeFinding(
 ): Finding {
   const { view, pod, container } = context;
   const probe = container[`${kind}Probe`];
-  const failure = eventOf(context, "Unhealthy", new RegExp(`^(\\(combined.*?\\): )?${kind} probe`, "i"));
+  const failure = failureOf(context, kind);
   const message = failure?.message ?? "";
   const wrong = wrongTarget(context, kind, message);
   const isExplained = wrong !== undefined && !wrong.isUncertain;
@@ -158,19 +163,46 @@ export function probeFinding(
   );
 }
 
+/** When the pod last became ready or unready. */
+function readinessChangedMs({ pod }: ContainerContext): number {
+  const changedAt = findCondition(pod.status.conditions, "Ready")?.lastTransitionTime;
+  return changedAt === undefined ? 0 : epochMsOf(changedAt);
+}
+
+/** Whether a container that is running and not ready has been ready since it started. */
+export function wasReady(context: ContainerContext): boolean {
+  const { view, container, status } = context;
+  const startedMs = view.snapshot.nowMs - view.msSince(status.state?.running?.startedAt);
+  if (!container.readinessProbe || (container.startupProbe && !status.started)) return false;
+  return readinessChangedMs(context) > startedMs + 1000;
+}
+
+/** The warnings on a ready container whose probes have just failed. They are the first sign of a hang. */
+export function recentProbeFindings(context: ContainerContext): Finding[] {
+  const { view, container, status } = context;
+  const { nowMs } = view.snapshot;
+  const startedMs = nowMs - view.msSince(status.state?.running?.startedAt);
+  // Failures from before it became ready belong to its start.
+  const sinceMs = Math.max(startedMs, readinessChangedMs(context), nowMs - RECENT_FAILURE_MS);
+  return (["readiness", "liveness"] as const).flatMap((kind) => {
+    const failure = failureOf(context, kind);
+    if (!isPodReady(context.pod) || !failure || lastSeenMs(failure) <= sinceMs) return [];
+    const summary = `Container ${container.name} failed a ${kind} probe within the last minute, and is still ready`;
+    return [{ ...asWarning(probeFinding(context, kind, "")), summary }];
+  });
+}
+
 /** The finding on a container that is running and not ready. */
 export function unreadyFinding(context: ContainerContext): Finding {
-  const { view, pod, container, status } = context;
+  const { view, container, status } = context;
   const startedAt = status.state?.running?.startedAt;
   const startedMs = view.snapshot.nowMs - view.msSince(startedAt);
   const kind = container.startupProbe && !status.started ? "startup" : "readiness";
   const probe = container[`${kind}Probe`];
   const running = `it has run for ${view.age(startedAt)}`;
-  const changedAt = findCondition(pod.status.conditions, "Ready")?.lastTransitionTime;
-  const wasReady = kind === "readiness" && changedAt !== undefined && epochMsOf(changedAt) > startedMs + 1000;
   const allowed =
     probeAllowanceMs(probe) + (kind === "readiness" ? probeAllowanceMs(container.startupProbe) : 0);
-  if (probe && (wasReady || view.msSince(startedAt) > allowed)) {
+  if (probe && (wasReady(context) || view.msSince(startedAt) > allowed)) {
     return probeFinding(context, kind, "so the pod gets no traffic", [running]);
   }
   const failure = eventOf(context, "Unhealthy");

@@ -51,7 +51,7 @@ export function rbacFindings(view: SnapshotView, pod: Pod): Finding[] {
   return [
     (keepsAsking || hasCrashed ? stuck : warning)(
       "rbac",
-      `RBAC refuses the pod's requests as ServiceAccount ${name}`,
+      `RBAC ${keepsAsking || hasCrashed ? "refuses" : "refused"} the pod's requests as ServiceAccount ${name}`,
       [
         ...refusals.slice(0, MAX_QUOTED).map(({ message }) => message),
         `${requests === 1 ? "1 request was" : `${requests} requests were`} refused, the last ${view.age(new Date(lastAtMs).toISOString())} ago`,

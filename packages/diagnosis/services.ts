@@ -1,19 +1,24 @@
+import { isNearMiss } from "#input/near-miss";
 import { isPodActive, isPodReady, longRunningContainers } from "#kube/pods";
 import { hasLabels } from "#kube/selectors";
-import type { Labels, Pod, Service } from "#kube/types";
+import type { Deployment, KubeObject, Labels, Pod, Service } from "#kube/types";
 import { componentFindings } from "./components.ts";
-import { asWarning, isStuck, stuck, waiting, warning, type Assessment, type Finding } from "./finding.ts";
+import { asWarning, isStuck, pathStepOf, stuck, waiting, warning } from "./finding.ts";
+import type { Assessment, Finding } from "./finding.ts";
 import { inboundFindings } from "./network-policies.ts";
 import { readinessText } from "./owners.ts";
 import { labelsText, firstNames } from "./phrases.ts";
 import { podFindings } from "./pods.ts";
+import type { Source } from "./snapshot.ts";
 import type { SnapshotView } from "./snapshot-view.ts";
+
+const WORKLOAD_SOURCES = ["deployments", "statefulSets", "daemonSets"] as const;
 
 function emptySelection(view: SnapshotView, service: Service, selector: Labels): Finding {
   const wanted = `its selector is ${labelsText(selector)}`;
-  const owner = (["deployments", "statefulSets", "daemonSets"] as const)
-    .flatMap((source) => view.inNamespaceOf(source, service).map((workload) => ({ source, workload })))
-    .find(({ workload }) => hasLabels(selector, workload.spec.template.metadata?.labels));
+  const owner = WORKLOAD_SOURCES.flatMap((source) =>
+    view.inNamespaceOf(source, service).map((workload) => ({ source, workload })),
+  ).find(({ workload }) => hasLabels(selector, workload.spec.template.metadata?.labels));
   if (owner) {
     const target = `${owner.source.toLowerCase().slice(0, -1)}/${owner.workload.metadata.name}`;
     const evidence = [wanted, `${target} matches it, and has no pod`];
@@ -32,6 +37,38 @@ function emptySelection(view: SnapshotView, service: Service, selector: Labels):
     : "its namespace has no pods";
   const change = "Match spec.selector to the labels of the pod template, in the same namespace.";
   return stuck("selects-nothing", "The Service selects no pod", [wanted, near], [change]);
+}
+
+/** The warnings on Services that select nothing, and that have a workload's name or nearly its labels. */
+export function missedServiceFindings(view: SnapshotView, source: Source, workload: KubeObject): Finding[] {
+  if (!WORKLOAD_SOURCES.some((each) => each === source)) return [];
+  const labelsOf = (object: KubeObject): Labels =>
+    (object as Deployment).spec.template.metadata?.labels ?? {};
+  const labels = labelsOf(workload);
+  const isNear = (written: string, actual: string): boolean =>
+    written === actual || isNearMiss(written, actual);
+  return view.inNamespaceOf("services", workload).flatMap((service) => {
+    const { selector = {}, type } = service.spec;
+    if (type === "ExternalName" || hasLabels(selector, labels)) return [];
+    const isMeant =
+      service.metadata.name === workload.metadata.name ||
+      Object.entries(selector).every(([key, value]) =>
+        Object.entries(labels).some(([ownKey, ownValue]) => isNear(key, ownKey) && isNear(value, ownValue)),
+      );
+    const selectsOthers = (): boolean =>
+      view.inNamespaceOf("pods", service).some(({ metadata }) => hasLabels(selector, metadata.labels)) ||
+      WORKLOAD_SOURCES.some((each) =>
+        view.inNamespaceOf(each, service).some((other) => hasLabels(selector, labelsOf(other))),
+      );
+    if (!isMeant || selectsOthers()) return [];
+    const finding = warning(
+      "selects-nothing",
+      `Service ${service.metadata.name} selects no pod, so every request to it is refused`,
+      [`its selector is ${labelsText(selector)}`, `these pods have ${labelsText(labels)}`],
+      ["Match the Service's spec.selector to the labels of the pod template."],
+    );
+    return [{ ...finding, path: [pathStepOf("service", service)] }];
+  });
 }
 
 function portFindings({ spec }: Service, pods: readonly Pod[]): Finding[] {

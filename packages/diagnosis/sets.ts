@@ -38,7 +38,10 @@ function assessSet(
     ...more,
     ...(old && heldBy ? [warning("rollout-held", `The rollout is held by ${heldBy}`, [old], [change])] : []),
   ];
-  return { standing: readinessText(pods, wanted), findings: withProgressFinding(findings, pendingWork) };
+  return {
+    standing: readinessText(pods, wanted) + (old ? `, with ${old}` : ""),
+    findings: withProgressFinding(findings, pendingWork),
+  };
 }
 
 const onDelete = ({ spec }: StatefulSet | DaemonSet): string | undefined =>

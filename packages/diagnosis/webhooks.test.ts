@@ -61,7 +61,11 @@ test.each([
     [`stuck: Webhook ${NAME} refuses its pods`],
   ],
   ["explains what nothing else does", { webhookEvents: [failed] }, [`stuck: ${BLOCKS}`]],
-  ["is a warning for a whole workload", { replicas: 0, webhookEvents: [failed] }, [`warning: ${BLOCKS}`]],
+  [
+    "is a warning for a whole workload",
+    { replicas: 0, webhookEvents: [failed] },
+    [`warning: Webhook ${NAME} failed its last call, and its failurePolicy blocks writes`],
+  ],
   [
     "concerns everyone if it blocks leaders' Leases",
     { webhookEvents: [eventOf("9", "WebhookFailed", "kube-system")] },

@@ -151,6 +151,8 @@ export function blockingWebhookFindings(
       ...stuck("webhook", blockingSummary(name), evidence, remediesFor(stored)),
       path: [stepOf(stored)],
     };
-    return [isUnexplained ? finding : asWarning(finding)];
+    // With no write since, nothing shows whether its server has come back.
+    const summary = `Webhook ${name} failed its last call, and its failurePolicy blocks writes`;
+    return [isUnexplained ? finding : { ...asWarning(finding), summary }];
   });
 }

@@ -5,6 +5,7 @@ import { realSeconds } from "#base/time";
 import type { ServiceDeps } from "#component/service-deps";
 import { ANY_PROCESS_HELP, injectionOf } from "#faults/injections";
 import type { PodInjection } from "#protocol/messages/component-api";
+import { faultsAfter } from "#protocol/messages/container-reading";
 import type { RunningState } from "./pods/container.ts";
 import type { RuntimeContext } from "./pods/runtime-context.ts";
 import type { PodStore } from "./pods/pod-store.ts";
@@ -40,7 +41,11 @@ async function inject(
     throw new UserError(`only the stand-in can be told "${fault.type}"; ${ANY_PROCESS_HELP}`);
   }
   node.enforcer.sampleAll();
-  for (const { running } of chosen) if (running) await applyFault(running, fault, node);
+  for (const { running } of chosen) {
+    if (!running) continue;
+    await applyFault(running, fault, node);
+    if (fault.type !== "work-done") running.injected = faultsAfter(running.injected, fault.type);
+  }
   return chosen.map(({ spec }) => spec.name);
 }
 

@@ -1,6 +1,6 @@
 // Judges Ingresses, Gateways, HTTPRoutes and NetworkPolicies by what `why` finds in them.
 import { diagnose } from "#diagnosis/diagnose";
-import { isStuck, type Cause, type Finding } from "#diagnosis/finding";
+import { asClause, isStuck, type Cause, type Finding } from "#diagnosis/finding";
 import type { Snapshot } from "#diagnosis/snapshot";
 import { gatewayKeyOf } from "#ingress/gateway-rules";
 import { isSameObject } from "#ingress/routing";
@@ -14,9 +14,6 @@ export const NETWORK_KINDS = ["Ingress", "Gateway", "HTTPRoute", "NetworkPolicy"
 
 const DEFECTS: readonly Cause[] = ["bad-route", "policy-blocked"];
 const REMARKS: readonly Cause[] = ["route-note", "policy-note", "bad-route"];
-
-const asClause = ({ summary }: Finding): string =>
-  summary.replace(/^(It|Its|The|This|No)\b/, (word) => word.toLowerCase());
 
 export const failureOf = (
   subject: Pick<Subject, "target">,

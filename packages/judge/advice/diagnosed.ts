@@ -154,7 +154,8 @@ export function diagnosedAdvice(
   window: Window,
   diagnosis?: Diagnosis,
 ): Advice[] {
-  const findings = (diagnosis?.findings ?? []).filter(isBlocking);
+  // A hang is the fault that was tried, and the advice on probes comes from what followed it.
+  const findings = (diagnosis?.findings ?? []).filter((each) => isBlocking(each) && each.cause !== "hang");
   const deadlock = deadlockAdvice(workload, findings);
   if (deadlock) return [deadlock];
   const shared = findings.find(({ evidence }) => /Multi-Attach|ReadWriteOncePod/.test(evidence.join()));

@@ -1,7 +1,15 @@
 // Reads workloads as the API server stores them, with their related objects, and builds patches for them.
 import type { KubeApi } from "#driver/kube-api";
 import { noneIfNotServed } from "#kube/api-error";
-import { scaledJobs, scaledObjects, scales, type ScaledJob, type ScaledObject } from "#kube/keda/objects";
+import {
+  scaledJobs,
+  scaledObjects,
+  scales,
+  type Scalable,
+  type ScaledJob,
+  type ScaledObject,
+} from "#kube/keda/objects";
+import { isWellFormed } from "#kube/keda/shape";
 import * as resources from "#kube/resources";
 import { hasLabels, matchesSelector } from "#kube/selectors";
 import type {
@@ -73,15 +81,15 @@ interface WorkloadSource {
 
 /** Reads every object that makes pods, except those that a built-in controller made. */
 export async function readWorkloads({ api, names }: WorkloadSource): Promise<Workloads> {
+  const listWellFormed = async <T extends Scalable>(resource: resources.Resource<T>): Promise<T[]> =>
+    (await api.list(resource).catch(noneIfNotServed)).filter(isWellFormed);
   const [autoscalers, scalers, budgets, services, claims, ...lists] = await Promise.all([
     api.list(resources.horizontalPodAutoscalers),
-    api.list(scaledObjects).catch(noneIfNotServed),
+    listWellFormed(scaledObjects),
     api.list(resources.podDisruptionBudgets),
     api.list(resources.services),
     api.list(resources.persistentVolumeClaims),
-    ...KINDS.map((resource) =>
-      resource === scaledJobs ? api.list(resource).catch(noneIfNotServed) : api.list(resource),
-    ),
+    ...KINDS.map((resource) => (resource === scaledJobs ? listWellFormed(scaledJobs) : api.list(resource))),
   ]);
   const workloads = KINDS.flatMap(({ apiVersion, kind }, at) =>
     (lists[at] ?? [])

@@ -1,3 +1,4 @@
+import type { Injection } from "./faults.ts";
 import type { ProfileText } from "../settings/stand-in-profile.ts";
 
 /**
@@ -5,6 +6,9 @@ import type { ProfileText } from "../settings/stand-in-profile.ts";
  * maps. A `hollow` container runs none.
  */
 export type ProgramKind = "own" | "built-in" | "stand-in" | "hollow";
+
+/** A fault of `kubedrill inject` that lasts until it is cleared, or until its container ends. */
+export type LastingFault = Exclude<Injection["type"], "crash" | "clear">;
 
 /**
  * The usage of a running container, read on request rather than at the metrics resolution. Totals count from its
@@ -19,6 +23,8 @@ export interface ContainerReading {
   readonly program: ProgramKind;
   /** The stand-in's settings. */
   readonly profile?: ProfileText;
+  /** The injected faults that are in force. Absent if there are none. */
+  readonly injected?: readonly LastingFault[];
   readonly cpuMs: number;
   readonly cpuPeriods: number;
   readonly throttledPeriods: number;
@@ -27,4 +33,12 @@ export interface ContainerReading {
   /** The most that was used since the previous reading, from a runtime that is read seldom. */
   readonly peakCpuMillis?: number;
   readonly peakMemoryBytes?: number;
+}
+
+/** The faults that are in force after one more injection. */
+export function faultsAfter(
+  before: ContainerReading["injected"],
+  type: Injection["type"],
+): ContainerReading["injected"] {
+  return type === "clear" || type === "crash" ? undefined : [...new Set([...(before ?? []), type])];
 }

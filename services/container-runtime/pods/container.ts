@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { messageOf, UserError } from "#base/errors";
 import { realMs } from "#base/time";
 import type { ContainerExitInit, ContainerSpec, ContainerStatusInit, ResourcesInit } from "#proto/node";
+import type { ContainerReading } from "#protocol/messages/container-reading";
 import { CONTROL_FD_VARIABLE } from "#protocol/messages/stand-in";
 import { counter } from "#telemetry/metrics";
 import { refusal } from "#transport/rpc";
@@ -39,6 +40,7 @@ export interface RunningState {
   readonly processes: ProcessSet;
   readonly limiter: ContainerLimiter;
   readonly control?: StandInControl;
+  injected?: ContainerReading["injected"];
 }
 
 /**

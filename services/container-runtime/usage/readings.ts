@@ -19,6 +19,7 @@ export function readContainers(
       atMs,
       startedAtMs,
       ...images.of(spec).describe(spec),
+      injected: running.injected,
       ...totals,
     };
   });

@@ -3,6 +3,7 @@ import { UserError } from "#base/errors";
 import { realMs } from "#base/time";
 import { ANY_PROCESS_HELP, injectionOf } from "#faults/injections";
 import type { ContainerExitInit, ContainerSpec, ResourcesInit } from "#proto/node";
+import { faultsAfter, type ContainerReading } from "#protocol/messages/container-reading";
 import type { Injection } from "#protocol/messages/faults";
 import { itemMsOf, plannedExitOf, type StandInSetup } from "#protocol/messages/stand-in";
 import type { CpuGrant } from "#queueing/cpu";
@@ -56,6 +57,7 @@ export class ModelledContainer extends HollowContainer {
   readonly log = new MemoryLog();
   readonly meter: CpuMeter;
   readonly vouches = new Set<Vouch>();
+  injected: ContainerReading["injected"];
   private readonly app: App;
   private grant: CpuGrant;
   private readonly stoppedFor = new Set<"hung" | "deadlocked" | "frozen">();
@@ -184,6 +186,7 @@ export class ModelledContainer extends HollowContainer {
     const { type } = fault;
     if (this.program.kind !== "stand-in" && !injectionOf(type).worksOnAnyProcess)
       throw new UserError(`only the stand-in can be told "${type}"; ${ANY_PROCESS_HELP}`);
+    this.injected = faultsAfter(this.injected, type);
     this.alter(() => {
       const { app } = this;
       if (type === "slow") app.faults = { ...app.faults, latencyMs: fault.latencyMs };

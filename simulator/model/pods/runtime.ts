@@ -314,6 +314,7 @@ function readingOf(container: ModelledContainer, atMs: number, lagMs: number): C
     startedAtMs,
     program: kind,
     profile: kind === "stand-in" ? settings : undefined,
+    injected: container.injected,
     cpuMs: meter.cpuMs,
     cpuPeriods: Math.round(meter.periods),
     throttledPeriods: Math.round(meter.throttled),
