@@ -53,7 +53,14 @@ export function addCompletion(program: Command): void {
     .command("completion")
     .description("print a script that completes commands and flags in your shell")
     .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS)))
-    .addHelpText("after", examples("completion bash >> ~/.bashrc"))
+    .addHelpText(
+      "after",
+      examples(
+        "completion bash >> ~/.bashrc",
+        "completion zsh >> ~/.zshrc    # after compinit",
+        "completion fish > ~/.config/fish/completions/kubedrill.fish",
+      ),
+    )
     .action((shell: keyof typeof SCRIPTS) => print(SCRIPTS[shell]));
   program
     .command("__complete", { hidden: true })
