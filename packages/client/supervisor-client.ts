@@ -20,6 +20,7 @@ import {
   type StoreAccess,
 } from "#proto/supervisor";
 import type { Refusal } from "#protocol/messages/api-access";
+import type { CallReport } from "#protocol/messages/calls";
 import type {
   PodInjection,
   ServicePortRef,
@@ -136,6 +137,10 @@ export class SupervisorClient implements ClusterControl {
 
   connectToBackends(port: ServicePortRef): Promise<BackendConnection[]> {
     return this.component("proxy").connectToBackends(port);
+  }
+
+  takeCalls(component: string, timeout?: RealDuration): Promise<CallReport> {
+    return this.component(component, timeout).takeCalls();
   }
 
   metricsOf(component: string): Promise<string> {

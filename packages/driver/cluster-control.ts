@@ -3,6 +3,7 @@ import type { FaultRequest } from "#faults/request";
 import type { LoadUpdates, LoadPlanInit, LoadProgress } from "#proto/load";
 import type { ClusterStatus, NodeStatus } from "#proto/supervisor";
 import type { Refusal } from "#protocol/messages/api-access";
+import type { CallReport } from "#protocol/messages/calls";
 import type { BackendConnection, PodInjection, ServicePortRef } from "#protocol/messages/component-api";
 import type { ContainerReading } from "#protocol/messages/container-reading";
 import type { DeschedulerPass, PassFilter } from "#protocol/messages/descheduler-passes";
@@ -32,6 +33,8 @@ export interface ComponentReadings {
   routedPods(): Promise<string[]>;
   /** Opens and closes one connection to each backend, up to 50, of a Service's TCP port. */
   connectToBackends(port: ServicePortRef): Promise<BackendConnection[]>;
+  /** Who has called whom since the last call, as `proxy` or `ingress` saw it. Only the live page may ask. */
+  takeCalls?(component: string, timeout?: RealDuration): Promise<CallReport>;
   /** A component's Prometheus page. `component` is a name that `status` lists, or `GROUP/leader`. */
   metricsOf(component: string): Promise<string>;
 }

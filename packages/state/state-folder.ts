@@ -84,6 +84,11 @@ export class StateFolder {
     return join(this.path, "pki.json");
   }
 
+  /** The cluster's ports on the host, and the tokens of its live page and its metrics. */
+  get addresses(): string {
+    return join(this.path, "addresses.json");
+  }
+
   get speedHistory(): string {
     return join(this.path, "speed.json");
   }
@@ -153,6 +158,7 @@ export class StateFolder {
       this.membership,
       this.speedHistory,
       this.pki,
+      this.addresses,
       this.store,
       this.nodes,
       this.volumes,
@@ -181,6 +187,7 @@ export class StateFolder {
       this.membership,
       this.speedHistory,
       this.pki,
+      this.addresses,
     ])
       rmSync(draftOf(path), { force: true });
     try {

@@ -3,6 +3,7 @@ import { Mailbox } from "#component/mailbox";
 import type { ClientDeps } from "#component/service-deps";
 import { frontendsIn } from "#ingress/routing";
 import { endpointSlices } from "#kube/resources";
+import { CallTally } from "#pod-network/call-tally";
 import { podNetworkOf } from "#pod-network/networks";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { handleEntryRoutes } from "./find-entry-route.ts";
@@ -26,10 +27,13 @@ export async function start(deps: ClientDeps): Promise<void> {
   const endpoints = new EndpointTable(slices, cluster.ingress.endpointDelayMs, clock);
   const connections = new PodConnections(resolve, hasPrivateNetwork, cluster.ingress, clock);
   if (!canUnplugNodes) deps.onUnreachableNodes((nodes) => connections.setCutOff(nodes));
+  const calls = new CallTally(clock);
+  deps.handle({ takeCalls: () => calls.take() });
   const servers = new FrontendServers({
     ...deps,
     endpoints,
     connections,
+    calls,
     secureContextOf: (key) => objects.secureContextOf(key),
     needsForwarding: hasPrivateNetwork,
     setHostPorts: deps.supervisor.setHostPorts,

@@ -85,10 +85,11 @@ describe.each(ISOLATIONS)("with isolation %s", (isolation) => {
   });
 });
 
-test("down --keep keeps the objects and the settings", async () => {
+test("down --keep keeps the objects, the settings and the addresses", async () => {
   const cluster = newCluster();
   await cluster.up({ nodes: [{ name: "solo", cpu: "1500m", memory: "1Gi", labels: { disk: "ssd" } }] });
   await cluster.kubectl("create", "configmap", "note", "--from-literal=text=hello");
+  const { urls } = await cluster.status();
   await cluster.kubedrill("down", "--keep");
   expect(existsSync(cluster.kubeconfig)).toBe(false);
   expect(await cluster.kubedrill("down")).toContain(
@@ -96,6 +97,7 @@ test("down --keep keeps the objects and the settings", async () => {
   );
 
   expect(await cluster.kubedrill("up")).toContain("up again, with 1 node,");
+  expect((await cluster.status()).urls).toEqual(urls);
   expect(await cluster.kubectl("get", "configmap", "note", "-o", "jsonpath={.data.text}")).toBe("hello");
   const capacity = "jsonpath={.items[*].status.capacity['cpu','memory']}";
   expect(await cluster.kubectl("get", "nodes", "-l", "disk=ssd", "-o", capacity)).toBe("1500m 1Gi");

@@ -13,6 +13,7 @@ import { ObjectCache } from "#component/object-cache";
 import { aGateway, anIngress, aRoute, nginx, routingOf, to } from "#ingress/ingress.fixtures";
 import { frontendsIn } from "#ingress/routing";
 import { listening, send as sendLoad } from "#load/engine/load.fixtures";
+import { CallTally } from "#pod-network/call-tally";
 import { DEFAULT_INGRESS_SETTINGS } from "#protocol/settings/ingress";
 import { selfSignedCertificate } from "#transport/self-signed-certificate";
 import { EndpointTable } from "../../services/ingress/serving/endpoint-table.ts";
@@ -58,8 +59,10 @@ async function startIngress(objects, pods, { frontendPort = 80, secureContextOf 
     );
   setEndpoints(...pods.keys());
   const resolve = ({ pod: name }) => ({ host, port: pods[Number(name.at(-1))].port });
+  const calls = new CallTally(deps.clock);
   const servers = new FrontendServers({
     ...deps,
+    calls,
     endpoints: new EndpointTable(live, 1000, deps.clock),
     connections: new PodConnections(resolve, false, DEFAULT_INGRESS_SETTINGS, deps.clock),
     secureContextOf,
@@ -88,7 +91,7 @@ async function startIngress(objects, pods, { frontendPort = 80, secureContextOf 
     const { statusCode: status, headers } = response;
     return { status, headers, tried, cause: headers["kubedrill-cause"], body: await text(response) };
   };
-  return { port, send, setEndpoints, clock: deps.clock };
+  return { port, send, setEndpoints, calls, clock: deps.clock };
 }
 
 test("takes pods in turn, over one kept connection to each", async () => {
@@ -102,12 +105,17 @@ test("takes pods in turn, over one kept connection to each", async () => {
 });
 
 test("sends requests to a pod that has left until its endpoint delay has passed", async () => {
-  const { send, setEndpoints, clock } = await startIngress([plain], [await refusing()]);
+  const { send, setEndpoints, calls, clock } = await startIngress([plain], [await refusing()]);
+  calls.take();
   setEndpoints();
   await clock.advance(999);
   expect(await send()).toMatchObject({ status: 502, cause: "refused", tried: ["pod-0"] });
   await clock.advance(1);
   expect(await send()).toMatchObject({ status: 503, cause: "no-endpoint", tried: [] });
+  expect(calls.take().calls).toMatchObject([
+    { to: "default/web", podIp: "10.244.1.0", count: 1, failures: { refused: 1 } },
+    { to: "default/web", podIp: undefined, count: 1, failures: { "no-endpoint": 1 } },
+  ]);
 });
 
 test.each([

@@ -68,7 +68,7 @@ async function startProxy(podPorts, protocol = "TCP") {
   };
   await routeTo(...podPorts.keys());
   onTestFinished(() => routeTo().then(() => void server.close()));
-  return { gateway, port: address.port, routeTo, router, caches, server };
+  return { gateway, port: address.port, routeTo, router, listeners, caches, server };
 }
 
 describe("a Service port", () => {
@@ -78,11 +78,13 @@ describe("a Service port", () => {
   const say = async (socket) => (socket.write("?"), (await once(socket, "data"))[0]);
 
   test("keeps an established connection on its pod, and refuses new ones when it has no endpoint", async () => {
-    const { port, routeTo } = await startProxy([await named("zero"), await named("one")]);
+    const { port, routeTo, listeners } = await startProxy([await named("zero"), await named("one")]);
     await routeTo(0);
+    listeners.takeCalls();
     const established = dial(port);
     expect(await say(established)).toBe("zero");
     await routeTo(1);
+    expect(listeners.takeCalls().calls).toMatchObject([{ podIp: "10.244.1.0", count: 1, open: 1 }]);
     expect(await text(dial(port).end("?"))).toBe("onebye");
     await routeTo();
     await expect(once(dial(port), "connect")).rejects.toMatchObject({ code: "ECONNREFUSED" });

@@ -43,6 +43,7 @@ export const componentClient = (component: string, call: ComponentCall): Compone
   },
   findEntryRoute: async (query) =>
     fromJsonPayload(await call(ComponentService.findEntryRoute, { component, query: toJsonPayload(query) })),
+  takeCalls: async () => fromJsonPayload(await call(ComponentService.takeCalls, { component })),
   listRoutedPods: async () => (await call(ComponentService.listRoutedPods, { component })).names,
   connectToBackends: async (port) =>
     fromJsonPayload(await call(ComponentService.connectToBackends, { component, ...port })),

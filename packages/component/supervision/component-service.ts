@@ -57,6 +57,7 @@ export const componentService = (find: FindHandler): Handlers<typeof ComponentSe
     },
     findEntryRoute: async ({ component, query }) =>
       toJsonPayload(await find(component, "findEntryRoute")(fromJsonPayload(query))),
+    takeCalls: async ({ component }) => toJsonPayload(await find(component, "takeCalls")()),
     listRoutedPods: async ({ component }) => ({ names: await find(component, "listRoutedPods")() }),
     connectToBackends: async ({ component, namespace, name, port }) =>
       toJsonPayload(await find(component, "connectToBackends")({ namespace, name, port })),

@@ -1,4 +1,5 @@
 import type { ApiFaultHit, Refusal } from "./api-access.ts";
+import type { CallReport } from "./calls.ts";
 import type { ContainerReading } from "./container-reading.ts";
 import type { DeschedulerPass, PassFilter } from "./descheduler-passes.ts";
 import type { Injection } from "./faults.ts";
@@ -65,6 +66,8 @@ export interface ComponentApi {
   listRoutedPods(): Promise<string[]>;
   /** Has the proxy open and close one connection to each backend, up to 50, of a Service's TCP port. */
   connectToBackends(port: ServicePortRef): Promise<BackendConnection[]>;
+  /** Returns the connections that the proxy has seen, or the requests of the Ingress controller, since the last call. */
+  takeCalls(): Promise<CallReport>;
   /** Has the Ingress controller choose a request that reaches an object's rules. */
   findEntryRoute(query: EntryQuery): Promise<EntryRoute>;
 }

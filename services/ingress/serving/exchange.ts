@@ -7,6 +7,7 @@ import { realMs } from "#base/time";
 import { redirectOf, rewrittenTarget } from "#ingress/filters";
 import { forwardingTo, pickBackend, requestHeadOf, ruleFor, type Frontend, type Rule } from "#ingress/rules";
 import type { RouteFilter } from "#kube/gateway";
+import type { CallTally } from "#pod-network/call-tally";
 import { CAUSE_HEADER, POD_HEADER, TRACE_HEADER, type IngressCause } from "#protocol/messages/ingress";
 import { counter } from "#telemetry/metrics";
 import { splice } from "#transport/splice";
@@ -42,6 +43,7 @@ export const statusOfCause = (cause: IngressCause): number => STATUS_OF_CAUSE[ca
 export interface ExchangeDeps extends ComponentDeps {
   readonly endpoints: EndpointTable;
   readonly connections: PodConnections;
+  readonly calls: CallTally;
 }
 
 /** Serves one request: finds its rule, tries pods until one answers or the tries are spent, and replies. */
@@ -50,6 +52,9 @@ export class Exchange {
   private readonly ended = new AbortController();
   private rule: Rule | undefined;
   private filters: readonly RouteFilter[] = [];
+  /** The key of the Service that the rule chose, and the address of the last pod that was tried. */
+  private service = "";
+  private podIp: string | undefined;
 
   constructor(
     private readonly frontend: Frontend,
@@ -98,6 +103,7 @@ export class Exchange {
       response.end();
       return;
     }
+    this.service = backend?.service ?? "";
     if (!backend?.port) return this.refuse(rule.brokenStatus, "no-route");
     const length = bodyLengthOf(request);
     if ((length ?? 0) > (forwarding.maxBodyBytes ?? Infinity)) return this.refuse(413);
@@ -127,6 +133,7 @@ export class Exchange {
     let endpoint = endpoints.pick(service, portName, tried);
     while (endpoint) {
       if (signal.aborted) return { cause: "timeout" };
+      this.podIp = endpoint.ip;
       this.trace(endpoint);
       const result = await connections.send(endpoint, request);
       const step = nextStep(
@@ -183,7 +190,7 @@ export class Exchange {
 
   private refuse(status: number, cause?: IngressCause): void {
     const text = `${status} ${STATUS_CODES[status]}${cause ? ` (${cause})` : ""}\n`;
-    this.count(status);
+    this.count(status, cause);
     const traced = this.isTraced && cause ? { [CAUSE_HEADER]: cause } : {};
     (this.response as ServerResponse)
       .writeHead(status, { "content-type": "text/plain", "content-length": text.length, ...traced })
@@ -195,10 +202,13 @@ export class Exchange {
     (this.response as ServerResponse).writeHead(status, responseHeadersOf(headers, this.filters));
   }
 
-  private count(status: number): void {
+  private count(status: number, cause?: IngressCause): void {
     const { kind, metadata } = this.rule?.source ?? this.frontend.owner;
     const labels = { kind, namespace: metadata.namespace ?? "", name: metadata.name, status };
     const help = "Responses of the built-in Ingress controller.";
     counter(this.deps.metrics, "kubedrill_ingress_requests_total", help, Object.keys(labels)).inc(labels);
+    const call = { from: `${kind}/${labels.namespace}/${labels.name}`, to: this.service, podIp: this.podIp };
+    this.deps.calls.addCall(call);
+    if (cause || status >= 500) this.deps.calls.addFailure(call, cause ?? "status");
   }
 }

@@ -11,6 +11,7 @@ import { dependsOnZones } from "../routing/topology.ts";
 import type { CountedSite } from "./connection-counts.ts";
 import { controlPlaneFrontends, nodeFrontends } from "./frontends.ts";
 import { NamespaceRules } from "./namespace-rules.ts";
+import type { TrackedSite } from "./tracked-calls.ts";
 
 /** The mailbox's key for the control plane. Every other key is a node's name, which cannot have a space. */
 const CONTROL_PLANE = "control plane";
@@ -23,7 +24,8 @@ export interface ClusterRulesDeps extends ComponentDeps {
   readonly watchNodes: () => ObjectCache<Node>;
 }
 
-interface Site extends CountedSite {
+interface Site extends CountedSite, TrackedSite {
+  readonly namespace: NetworkNamespace;
   readonly pid?: number;
   readonly rules: NamespaceRules;
 }
@@ -68,6 +70,7 @@ export class ClusterRules {
       const namespace = this.deps.namespaceOf(pid);
       this.sites.set(node.name, {
         pid,
+        nodeIndex: node.index,
         namespace,
         rules: this.rulesFor(node, namespace),
         isControlPlane: false,
@@ -88,7 +91,7 @@ export class ClusterRules {
     return new Promise((resolve) => this.waiters.push(resolve));
   }
 
-  countedSites(): CountedSite[] {
+  countedSites(): (CountedSite & TrackedSite)[] {
     return [...this.sites.values()];
   }
 

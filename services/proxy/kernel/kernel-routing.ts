@@ -15,6 +15,7 @@ import { ClusterRules } from "./cluster-rules.ts";
 import { connectionCounter } from "./connection-counts.ts";
 import { HealthChecks } from "./health-checks.ts";
 import { saveRoutesTo } from "./saved-routes.ts";
+import { trackedCalls } from "./tracked-calls.ts";
 
 const COUNT_TIMEOUT = realSeconds(2);
 
@@ -43,6 +44,7 @@ export function startKernelRouting(
   table.onChange((key) => mailbox.add(key));
   const countConnections = connectionCounter(deps.metrics, () => rules.countedSites());
   deps.handle({
+    takeCalls: trackedCalls(() => rules.countedSites(), deps.clock),
     async getMetrics() {
       // A slow count must not fail the scrape. The next one shows its result.
       await deps.clock.within(COUNT_TIMEOUT, countConnections).catch(() => {});

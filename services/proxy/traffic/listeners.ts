@@ -1,4 +1,7 @@
+import type { Socket } from "node:net";
 import { addressOf } from "#pod-network/backend-picker";
+import { CallTally } from "#pod-network/call-tally";
+import type { Call, CallReport } from "#protocol/messages/calls";
 import { formatAddress, type Address } from "#protocol/names/network";
 import { reset } from "#transport/splice";
 import type { Backend, Route } from "../routing/routes.ts";
@@ -12,13 +15,21 @@ import type { ConnectionRouter } from "./connection-router.ts";
  */
 export class ServiceListeners {
   private readonly byService = new Map<string, Map<string, Listener>>();
+  private readonly openCalls = new Set<Call>();
+  private readonly tally: CallTally;
 
   constructor(
     private readonly table: RoutingTable,
     private readonly addressesOf: (serviceKey: string, route: Route) => readonly Address[],
     private readonly router: ConnectionRouter,
     private readonly deps: SocketDeps,
-  ) {}
+  ) {
+    this.tally = new CallTally(deps.clock);
+  }
+
+  takeCalls(): CallReport {
+    return this.tally.take(this.openCalls);
+  }
 
   /**
    * Opens and closes a Service's listeners to match its routes. Calls for one Service must not overlap. If an
@@ -52,7 +63,11 @@ export class ServiceListeners {
     for (const result of results) if (result.status === "rejected") throw result.reason;
   }
 
-  private listen(serviceKey: string, { port, protocol }: Route, address: Address): Promise<Listener> {
+  private listen(
+    serviceKey: string,
+    { clusterIp, port, protocol }: Route,
+    address: Address,
+  ): Promise<Listener> {
     const { router, deps } = this;
     const current = (): Route | undefined => this.table.route(serviceKey, port, protocol);
     if (protocol === "UDP") {
@@ -62,8 +77,21 @@ export class ServiceListeners {
         reach: (backend) => router.datagramAddress(backend),
       });
     }
-    return deps.sockets.listenTcp(address, (client) =>
-      router.connect(client, current(), { failed: () => reset(client) }),
-    );
+    return deps.sockets.listenTcp(address, (client) => this.accept(client, clusterIp, current()));
+  }
+
+  private accept(client: Socket, clusterIp: string, route: Route | undefined): void {
+    const { tally, openCalls } = this;
+    let call: Call = { from: client.remoteAddress ?? "", to: clusterIp };
+    client.once("close", () => openCalls.delete(call));
+    this.router.connect(client, route, {
+      routed: ({ ip }) => (call = { ...call, podIp: ip }),
+      connected: () => openCalls.add(call),
+      failed(cause) {
+        tally.addFailure(call, cause);
+        reset(client);
+      },
+    });
+    tally.addCall(call);
   }
 }

@@ -31,6 +31,7 @@ export function startSocketRouting(
     router,
     deps,
   );
+  deps.handle({ takeCalls: () => listeners.takeCalls() });
   const mailbox = new Mailbox({ name: "service-listeners", handle: (key) => listeners.reconcile(key) }, deps);
   table.onChange((key) => mailbox.add(key));
   // A Service's loopback ports are in its annotations, which the table does not follow.

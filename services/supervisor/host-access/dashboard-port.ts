@@ -1,12 +1,12 @@
-import type { AddressInfo, Socket } from "node:net";
+import type { Socket } from "node:net";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import { listenPaused } from "#transport/forward";
 import type { SupervisedProcess } from "../components/supervised-process.ts";
 
 const MAX_WAITING_CONNECTIONS = 64;
 
-/** Listens on the dashboard's behalf, so that its process need run only while it has visitors. Returns the port. */
-export async function openDashboardPort(dashboard: SupervisedProcess): Promise<number> {
+/** Listens on the dashboard's behalf, so that its process need run only while it has visitors. */
+export async function openDashboardPort(dashboard: SupervisedProcess, port: number): Promise<void> {
   let waiting = 0;
   const handOver = async (socket: Socket): Promise<boolean> => {
     if (waiting >= MAX_WAITING_CONNECTIONS) return false;
@@ -26,10 +26,8 @@ export async function openDashboardPort(dashboard: SupervisedProcess): Promise<n
     const wasTaken = await handOver(socket);
     if (!wasTaken) socket.destroy();
   };
-  const server = await listenPaused({ host: LOOPBACK_IP, port: 0 }, (socket) => void accept(socket));
-  const { port } = server.address() as AddressInfo;
+  await listenPaused({ host: LOOPBACK_IP, port }, (socket) => void accept(socket));
   // Each waiting connection listens for the dashboard's state.
   dashboard.setMaxListeners(2 * MAX_WAITING_CONNECTIONS);
   dashboard.makeIdle();
-  return port;
 }

@@ -1,10 +1,10 @@
 import type { ComponentDeps } from "#base/component-deps";
 import { UserError } from "#base/errors";
-import { newToken } from "#base/tokens";
 import type { SupervisorLaunch } from "#protocol/messages/launch";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import { capabilitiesOf } from "#protocol/settings/isolation";
 import { isExternal } from "#protocol/settings/servers";
+import { savedInFile } from "#state/saved-value";
 import { writePrivateFile, type StateFolder } from "#state/state-folder";
 import { claimStore } from "#state/store-claim";
 import { forward as forwardDirectly } from "#transport/forward";
@@ -14,6 +14,7 @@ import { MetricsEndpoint } from "../metrics/metrics-endpoint.ts";
 import { openDashboardPort } from "./dashboard-port.ts";
 import { prepareExternalServers } from "./external-servers.ts";
 import type { AssembledCluster, ExposedPorts, HostAccess } from "./host-access.ts";
+import { chooseAddresses, type HostAddress, type HostAddresses } from "./kept-addresses.ts";
 import { kubeconfigFor } from "./kubeconfig.ts";
 import { natsConfigFor } from "./nats-config.ts";
 import { PortForward, ServicePortForwards, type ForwardInward } from "./port-forward.ts";
@@ -43,6 +44,11 @@ export class LoopbackAccess implements HostAccess {
     const forwardInward = capabilitiesOf(launch.cluster).hasPrivateNetwork
       ? connectRelay(components.require("relay"), endpoints.routes)
       : forwardDirectly;
+    const saved = savedInFile<HostAddresses>(folder.addresses);
+    const { api, store, dashboard, metrics } = await chooseAddresses(
+      this.ports,
+      launch.throwaway ? { ...saved, write() {} } : saved,
+    );
     const reservations = new PortReservations(this.ports);
     const services = new ServicePortForwards(forwardInward);
     return {
@@ -50,26 +56,28 @@ export class LoopbackAccess implements HostAccess {
       setHostPorts: (ports) =>
         services.set(ports).catch((err: unknown) => deps.log.error({ err }, "cannot open a Service's port")),
       servicePorts: () => services.list(),
-      openStore: await this.exposeStore(cluster, forwardInward),
-      dashboardUrl: await this.exposeDashboard(cluster),
-      apiUrl: await this.exposeApi(cluster, forwardInward),
-      metricsUrl: await new MetricsEndpoint(components, deps).listen(
+      openStore: this.exposeStore(cluster, store.port, forwardInward),
+      dashboardUrl: await this.exposeDashboard(cluster, dashboard),
+      apiUrl: this.exposeApi(cluster, api.port, forwardInward),
+      metricsUrl: await new MetricsEndpoint(components, metrics.token, deps).listen(
+        metrics.port,
         launch.cluster.name,
         folder.prometheusTargets,
       ),
     };
   }
 
-  private async exposeStore(
+  private exposeStore(
     { endpoints: { store } }: AssembledCluster,
+    port: number,
     forwardInward: ForwardInward,
-  ): Promise<ExposedPorts["openStore"]> {
+  ): ExposedPorts["openStore"] {
     if (isExternal(store)) {
       const message = "this cluster's store is your own etcd; give etcdctl its address and credentials";
       return () => Promise.reject(new UserError(message));
     }
     const { token, ...address } = store;
-    const forward = new PortForward(await this.ports.take(), address, forwardInward);
+    const forward = new PortForward(port, address, forwardInward);
     return async () => {
       await forward.open();
       return { url: `http://${LOOPBACK_IP}:${forward.port}`, password: token };
@@ -77,12 +85,13 @@ export class LoopbackAccess implements HostAccess {
   }
 
   /** Writes the kubeconfig. The port is open only while the API server runs, so that a dead one refuses clients. */
-  private async exposeApi(
+  private exposeApi(
     { components, endpoints }: AssembledCluster,
+    port: number,
     forwardInward: ForwardInward,
-  ): Promise<string> {
+  ): string {
     const { token, ...address } = endpoints.https;
-    const forward = new PortForward(await this.ports.take(), address, forwardInward);
+    const forward = new PortForward(port, address, forwardInward);
     components.require("api-server").on("state", (state) => {
       if (state !== "running") return forward.close();
       forward.open().catch((err: unknown) => this.deps.log.error({ err }, "cannot open the API's port"));
@@ -99,9 +108,11 @@ export class LoopbackAccess implements HostAccess {
     return url;
   }
 
-  private async exposeDashboard({ components, specs }: AssembledCluster): Promise<string> {
-    const token = newToken();
-    const port = await openDashboardPort(components.addOne(specs.dashboard(token)));
+  private async exposeDashboard(
+    { components, specs }: AssembledCluster,
+    { port, token }: HostAddress,
+  ): Promise<string> {
+    await openDashboardPort(components.addOne(specs.dashboard(token)), port);
     return `http://${LOOPBACK_IP}:${port}/?token=${token}`;
   }
 }

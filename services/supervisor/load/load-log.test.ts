@@ -25,6 +25,23 @@ test("a reader gets each second once, and a late one the last 1800", () => {
   expect([late.running, late.seconds.length, late.seconds[0].atMs]).toEqual([[], 1800, 3]);
 });
 
+test("a run has the rate of its plan until it is steered, and keeps its causes once it has ended", () => {
+  const log = new LoadLog();
+  const rates = [
+    { atMs: 0, ratePerSecond: 10 },
+    { atMs: 1000, ratePerSecond: 30 },
+  ];
+  const rateAt = (elapsedMs) => {
+    log.note({ id: "a", rates }, { elapsedMs, failuresByCause: { refused: 2 }, seconds: [] });
+    return log.after(0).running[0].ratePerSecond;
+  };
+  expect([rateAt(0), rateAt(250), rateAt(1200)]).toEqual([10, 15, 30]);
+  log.noteRate("a", 7);
+  expect(rateAt(500)).toBe(7);
+  log.end("a");
+  expect(log.after(0)).toMatchObject({ running: [], ended: [{ id: "a", failuresByCause: { refused: 2 } }] });
+});
+
 function liveBytes() {
   setFlagsFromString("--expose-gc");
   runInNewContext("gc")();

@@ -70,5 +70,6 @@ export class LoadRuns {
   /** Changes a run's rate. A run that has ended is ignored. */
   async setRate(change: RateChange): Promise<void> {
     await this.clientsById.get(change.id)?.call(LoadService.setRate, change);
+    this.log.noteRate(change.id, change.ratePerSecond);
   }
 }

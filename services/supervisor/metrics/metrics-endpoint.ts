@@ -1,10 +1,9 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
-import type { AddressInfo } from "node:net";
 import { Registry } from "prom-client";
 import type { ComponentDeps } from "#base/component-deps";
 import { realSeconds } from "#base/time";
-import { newToken, tokenMatches } from "#base/tokens";
+import { tokenMatches } from "#base/tokens";
 import { ELECTED, groupOf, isRuntime } from "#protocol/names/component-names";
 import { LOOPBACK_IP } from "#protocol/names/network";
 import { writePrivateFile } from "#state/state-folder";
@@ -23,23 +22,23 @@ const SCRAPE_TIMEOUT = realSeconds(3);
  * one job's at `/jobs/JOB`, and each scrape target's at its own path.
  */
 export class MetricsEndpoint {
-  private readonly token = newToken();
   private targets: readonly Target[] = [];
 
   constructor(
     private readonly components: Components,
+    private readonly token: string,
     private readonly deps: ComponentDeps,
   ) {}
 
   /** Listens, and keeps the scrape targets listed in `targetsFile`. Resolves with the page's address, credential included. */
-  async listen(cluster: string, targetsFile: string): Promise<string> {
+  async listen(port: number, cluster: string, targetsFile: string): Promise<string> {
     const server = createServer((request, response) => {
       void this.answer(request).then(([code, text]) =>
         response.writeHead(code, { "content-type": Registry.PROMETHEUS_CONTENT_TYPE }).end(text),
       );
     });
-    await once(server.listen(0, LOOPBACK_IP), "listening");
-    const address = `${LOOPBACK_IP}:${(server.address() as AddressInfo).port}`;
+    await once(server.listen(port, LOOPBACK_IP), "listening");
+    const address = `${LOOPBACK_IP}:${port}`;
     let written = "";
     const publish = (): void => {
       this.targets = targetsOf(this.scraped);
