@@ -1,8 +1,7 @@
 // Reads and formats the passes of an HPA, and the polls of a ScaledObject or ScaledJob.
-import { groupBy } from "#base/collections";
 import { formatTimestamp } from "#base/time";
 import type { KubeClient } from "#client/kube-client";
-import { deciderOf, describeDecision } from "#diagnosis/hpa-decision-text";
+import { deciderOf, describeDecision, groupRepeats } from "#diagnosis/hpa-decision-text";
 import type { ClusterAccess } from "#driver/cluster-driver";
 import { hpaNameOf, pollLogNameOf, scaledJobs, scaledObjects } from "#kube/keda/objects";
 import { horizontalPodAutoscalers } from "#kube/resources";
@@ -46,32 +45,15 @@ export async function decisionsOf(
   return records;
 }
 
-const outcomeOf = (record?: DecisionRecord): string =>
-  JSON.stringify(
-    record && [
-      ...[record.current, record.proposed, record.desired, record.limitedBy],
-      record.poll?.readings.map(({ isActive, error }) => [isActive, error]),
-    ],
-  );
-
 /** Consecutive passes of one autoscaler with the same outcome are shown once, with the latest one's arithmetic. */
 export function decisionsText(records: readonly DecisionRecord[]): string {
-  const byDecider = groupBy(records, deciderOf);
-  const counts = new Map<DecisionRecord, number>();
-  for (const own of byDecider.values()) {
-    let count = 0;
-    for (const [index, record] of own.entries()) {
-      count += 1;
-      if (outcomeOf(record) === outcomeOf(own[index + 1])) continue;
-      counts.set(record, count);
-      count = 0;
-    }
-  }
+  const hasSeveralDeciders = new Set(records.map(deciderOf)).size > 1;
+  const counts = new Map(groupRepeats(records).map((passes) => [passes.at(-1), passes.length]));
   const linesOf = (record: DecisionRecord): string[] => {
     const count = counts.get(record);
     if (count === undefined) return [];
     const { summary, steps } = describeDecision(record);
-    const decider = byDecider.size > 1 ? `${record.poll ? "KEDA" : "HPA "}  ` : "";
+    const decider = hasSeveralDeciders ? `${record.poll ? "KEDA" : "HPA "}  ` : "";
     const repeats = count > 1 ? ` (${count} ${record.poll ? "polls" : "passes"})` : "";
     return [
       `${formatTimestamp(record.atMs)}  ${decider}${summary}${repeats}`,

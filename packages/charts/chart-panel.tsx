@@ -10,7 +10,7 @@ const COLOURS = 6;
 const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3], [4, 6]];
 
 const colourOf = ({ tone }: Series, index: number): string => `--${tone ?? `series-${index % COLOURS}`}`;
-const dashOf = (index: number): number[] => DASHES[index % DASHES.length] ?? [];
+const dashOf = ({ dash }: Series, index: number): number[] => DASHES[(dash ?? index) % DASHES.length] ?? [];
 
 function createPlot(element: HTMLElement, series: readonly Series[]): uPlot {
   const options: uPlot.Options = {
@@ -30,7 +30,7 @@ function createPlot(element: HTMLElement, series: readonly Series[]): uPlot {
           stroke: colour,
           fill: each.filled ? () => `${colour()}30` : undefined,
           width: 1.75,
-          dash: dashOf(index).map((length) => length * devicePixelRatio),
+          dash: dashOf(each, index).map((length) => length * devicePixelRatio),
           paths: uPlot.paths.stepped?.({ align: 1 }),
           points: { show: false },
         };
@@ -55,7 +55,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
   const data = useMemo(() => align(series, span), [series, span.fromMs, span.toMs]);
   const peaks = useMemo(() => data.slice(1).map(largestOf), [data]);
   const top = axisTop(largestOf([...peaks, chart.minAxisTop ?? 0]), unit);
-  const styleKey = series.map(({ tone, filled }) => `${tone} ${filled}`).join();
+  const styleKey = series.map(({ tone, dash, filled }) => `${tone} ${dash} ${filled}`).join();
 
   useLayoutEffect(() => {
     const element = container.current;
@@ -99,7 +99,7 @@ export function ChartPanel({ chart, span, cursorMs, children }: ChartPanelProps)
               <path
                 d="M0 4H22"
                 stroke={`var(${colourOf(each, index)})`}
-                stroke-dasharray={dashOf(index).join(" ")}
+                stroke-dasharray={dashOf(each, index).join(" ")}
               />
             </svg>
             <span>{each.label}</span>

@@ -23,6 +23,8 @@ export interface Series {
   readonly points: readonly Point[];
   /** Without a tone, a series is coloured by its position in the chart. */
   readonly tone?: Tone;
+  /** The number of the line's dash pattern, where 0 is solid. By default it is the series' position in the chart. */
+  readonly dash?: number;
   readonly filled?: boolean;
 }
 
@@ -49,6 +51,8 @@ export interface Mark {
   /** A single character. */
   readonly symbol: string;
   readonly label: string;
+  /** More lines, which are shown when the mark is pointed at. */
+  readonly details?: readonly string[];
   /** Whether a vertical line runs from the mark through every panel. */
   readonly hasGuideLine?: boolean;
 }

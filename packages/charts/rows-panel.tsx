@@ -33,14 +33,14 @@ function Row({
               <span>{segment.label}</span>
             </div>
           ))}
-        {marks.map(({ atMs, tone, symbol, label }, index) => {
+        {marks.map(({ atMs, tone, symbol, label, details = [] }, index) => {
           const toMs = marks[index + 1]?.atMs ?? span.toMs;
           const hasLabel = !row.segments && shareOf(span, toMs) - shareOf(span, atMs) > ROOM_FOR_LABEL;
           return (
             <div
               class={`tc-mark tc-${tone}`}
               style={hasLabel ? placeOver(span, { fromMs: atMs, toMs }) : placeAt(span, atMs)}
-              title={`${time(atMs)} ${label}`}
+              title={[`${time(atMs)} ${label}`, ...details].join("\n")}
             >
               <b>{symbol}</b>
               {hasLabel && <span>{label}</span>}

@@ -1,4 +1,6 @@
 // Describes one pass of the HorizontalPodAutoscaler, or one poll of KEDA, in words and arithmetic.
+import { formatMs } from "#base/amounts";
+import { groupBy } from "#base/collections";
 import { plural } from "#base/words";
 import type { TriggerReading } from "#kube/keda/objects";
 import { parseQuantity } from "#kube/quantity";
@@ -61,13 +63,22 @@ function metricText(calculation: MetricCalculation): string {
   // The name is worded as in Kubernetes' events, where a selector is printed as a Go value.
   const metric = calculation.metric.replace(/\((nil|&LabelSelector.*scaledobject\.keda\.sh.*)\)$/, "");
   if ("error" in calculation) return `${metric}: failed: ${calculation.error}`;
-  const { usage, target, ratio, adjustedRatio, heldBy, times = 1, replicas } = calculation;
+  const { usage, target, ratio, adjustedRatio, heldBy, tolerance, times = 1, replicas } = calculation;
   const measured = `${valueText(usage)} ÷ target ${valueText(target)} = ${decimal(ratio)}${podCountsText(calculation)}`;
   const adjusted = adjustedRatio === undefined ? "" : `, or ${decimal(adjustedRatio)} with those set aside`;
+  const range = tolerance ? ` (${decimal(1 - tolerance.down)} to ${decimal(1 + tolerance.up)})` : "";
   const outcome = heldBy
-    ? `${HOLD_REASONS[heldBy]}, so ${replicas}`
+    ? `${HOLD_REASONS[heldBy]}${range}, so ${replicas}`
     : `ceil(${decimal(adjustedRatio ?? ratio)} × ${times}) = ${replicas}`;
   return `${metric}: ${measured}${adjusted}; ${outcome}`;
+}
+
+function windowText({ proposed = 0, stabilized = 0, stabilizedBy }: ReplicaCalculation): string {
+  const outcome = `the stabilization window makes it ${stabilized}`;
+  if (!stabilizedBy) return outcome;
+  const { windowSeconds, replicas, ageSeconds } = stabilizedBy;
+  const age = ageSeconds > 0 ? `${formatMs(ageSeconds * 1000)} ago` : "just now";
+  return `${outcome}: the ${stabilized > proposed ? "highest" : "lowest"} recommendation of the last ${formatMs(windowSeconds * 1000)} is ${replicas}, made ${age}`;
 }
 
 function reasonOf({ metrics = [], proposed, limitedBy, error }: ReplicaCalculation): string {
@@ -103,9 +114,28 @@ export function describeDecision(calculation: ReplicaCalculation): DecisionText 
   if (poll) return { summary: `${move}: ${error ?? poll.reason}`, steps: poll.readings.map(readingText) };
   const steps = metrics.map(metricText);
   if (proposed !== undefined && metrics.length > 1) steps.push(`the largest proposal is ${proposed}`);
-  if (stabilized !== proposed) steps.push(`the stabilization window makes it ${stabilized}`);
+  if (stabilized !== proposed) steps.push(windowText(calculation));
   if (stabilized !== undefined && desired !== stabilized) {
     steps.push(`${RULES[limitedBy] ?? "limited"}: ${desired}`);
   }
   return { summary: `${current === undefined ? "no decision" : move}: ${reasonOf(calculation)}`, steps };
+}
+
+const outcomeOf = ({ current, proposed, desired, limitedBy, poll }: DecisionRecord): string =>
+  JSON.stringify([
+    ...[current, proposed, desired, limitedBy],
+    poll?.readings.map(({ isActive, error }) => [isActive, error]),
+  ]);
+
+/** Groups each autoscaler's consecutive passes that left the scale as it was, for one reason. Any other pass is alone. */
+export function groupRepeats(records: readonly DecisionRecord[]): [DecisionRecord, ...DecisionRecord[]][] {
+  const groups: [DecisionRecord, ...DecisionRecord[]][] = [];
+  for (const own of groupBy(records, (record) => `${record.namespace}/${deciderOf(record)}`).values()) {
+    for (const [index, record] of own.entries()) {
+      const before = own[index - 1];
+      if (before && !rescaled(record) && outcomeOf(before) === outcomeOf(record)) groups.at(-1)?.push(record);
+      else groups.push([record]);
+    }
+  }
+  return groups;
 }

@@ -70,6 +70,7 @@ const proposal = metric.extend({
   replicas: number,
   pods: z.object({ counted: number, unready: number, missing: number, ignored: number }).optional(),
   heldBy: z.enum(["tolerance", "pods set aside"]).optional(),
+  tolerance: z.object({ down: number, up: number }).optional(),
 });
 
 const triggerReading = z.object({
@@ -95,6 +96,7 @@ const hpaDecision: z.ZodType<DecisionRecord> = z.object({
   current: number.optional(),
   proposed: number.optional(),
   stabilized: number.optional(),
+  stabilizedBy: z.object({ windowSeconds: number, replicas: number, ageSeconds: number }).optional(),
   desired: number.optional(),
   metrics: z.array(z.union([proposal, metric.extend({ error: text })])).optional(),
 });

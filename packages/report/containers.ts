@@ -8,9 +8,17 @@ export interface ContainerGroup {
   readonly containers: readonly RecordedContainer[];
 }
 
+const hasSeveralNamespaces = ({ pods }: Timeline): boolean =>
+  new Set(pods.map(({ id }) => id.split("/")[0])).size > 1;
+
 /** Returns a function that names objects without their namespace, unless the run's pods are in several. */
-export function namerOf({ pods }: Timeline): (id: string) => string {
-  return new Set(pods.map(({ id }) => id.split("/")[0])).size > 1 ? (id) => id : withoutNamespace;
+export function namerOf(timeline: Timeline): (id: string) => string {
+  return hasSeveralNamespaces(timeline) ? (id) => id : withoutNamespace;
+}
+
+/** Like `namerOf`, for a place where the kind goes without saying. */
+export function shortNamerOf(timeline: Timeline): (namespace: string | undefined, name: string) => string {
+  return hasSeveralNamespaces(timeline) ? (namespace, name) => `${namespace}/${name}` : (_, name) => name;
 }
 
 export function containerGroups(timeline: Timeline): ContainerGroup[] {

@@ -12,7 +12,7 @@ import { driverText, standInNoticeOf, withDriver, type StandInNotice } from "./d
 import { FAULT_COUNTS_TITLE, faultCountRows } from "./fault-counts.ts";
 import { figureText, type Figure } from "./figures.ts";
 import { detailLines, DETAILS_TITLE, MIX_TITLE, mixRows } from "./load-results.ts";
-import { logOf } from "./log.ts";
+import { logOf, shortened } from "./log.ts";
 import { markup, type Content, type Markup } from "./markup.ts";
 import {
   badge,
@@ -78,10 +78,12 @@ function checkTable(record: RunRecord): Markup {
 function logTable(record: RunRecord): Content {
   const log = logOf(record);
   const time = timeFormatterOf(record);
-  const rows = log
-    .slice(0, MAX_LOG_ENTRIES)
-    .map(({ atMs, source, text }) => [time(atMs), source, text.trim()]);
-  const count = rows.length < log.length ? `the first ${rows.length} of ${log.length}` : log.length;
+  const rows = shortened(log, MAX_LOG_ENTRIES).map(({ atMs, source, text }) => [
+    time(atMs),
+    source,
+    text.trim(),
+  ]);
+  const count = rows.length < log.length ? `${rows.length} of ${log.length}; run.json has all` : log.length;
   return markup`<details class="card log"><summary>Steps, faults, decisions and events (${count})</summary>${table([["Time", "Source", "What"], ...rows])}</details>`;
 }
 

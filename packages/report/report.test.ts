@@ -5,6 +5,7 @@ import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { aFault, aRecordedLoad, aRecordedPod, speeds } from "#record/timeline.fixtures";
 import { junitOf } from "./junit.ts";
+import { logOf, shortened } from "./log.ts";
 import { runPage } from "./pages.ts";
 import { parseRecord, readRecord } from "#record/read-record";
 import { aCheck, aRecord, usage } from "./record.fixtures.ts";
@@ -355,4 +356,72 @@ test("the page counts what an API fault struck, by pod", () => {
   };
   const page = runPage(reportOf(aRecord({}, { rules: [rule] })), { script: "", style: "" });
   expect(page).toMatch(/What the faults struck.*reject sa\/app.*7 requests.*pod\/b: 5, pod\/a: 2/s);
+});
+
+const aPass = (second, current, proposed, desired, more = {}) => ({
+  ...{
+    atMs: second * 1000,
+    namespace: "default",
+    name: "web",
+    current,
+    proposed,
+    stabilized: proposed,
+    desired,
+  },
+  metrics: [
+    {
+      ...{ metric: "cpu", target: { type: "Utilization", averageUtilization: 50 }, replicas: proposed },
+      ...{
+        usage: { averageUtilization: (50 * proposed) / current },
+        ratio: proposed / current,
+        times: current,
+      },
+    },
+  ],
+  ...more,
+});
+
+test("the log and the charts give each new decision not to scale, with its arithmetic", () => {
+  const capped = { limitedBy: "TooManyReplicas" };
+  const decisions = [aPass(1, 2, 2, 2), aPass(2, 2, 2, 2), aPass(3, 2, 8, 4, capped)];
+  decisions.push(...[4, 5, 6].map((second) => aPass(second, 4, 8, 4, capped)));
+  const record = aRecord({}, { decisions });
+  expect(logOf(record).map(({ atMs, text }) => [atMs, ...text.split("\n")])).toEqual([
+    [
+      1000,
+      "stays at 2: 50% against a target of 50%",
+      "cpu: 50% ÷ target 50% = 1; ceil(1 × 2) = 2",
+      "each pass until 0:02 came to the same result",
+    ],
+    [
+      3000,
+      "2 → 4: 8 proposed, capped by maxReplicas",
+      "cpu: 200% ÷ target 50% = 4; ceil(4 × 2) = 8",
+      "capped by maxReplicas: 4",
+    ],
+    [
+      4000,
+      "stays at 4: 8 proposed, capped by maxReplicas",
+      "cpu: 100% ÷ target 50% = 2; ceil(2 × 4) = 8",
+      "capped by maxReplicas: 4",
+      "each pass until 0:06 came to the same result",
+    ],
+  ]);
+  expect(panel(runChartsOf(record), "Drill").rows[0].marks).toMatchObject([
+    { atMs: 1000, symbol: "◇", details: ["cpu: 50% ÷ target 50% = 1; ceil(1 × 2) = 2"] },
+    { atMs: 3000, symbol: "▲" },
+    { atMs: 4000, symbol: "◇", tone: "warn" },
+  ]);
+  expect(shortened(logOf(record), 2).map(({ atMs }) => atMs)).toEqual([1000, 3000]);
+});
+
+test("pods of one name in two namespaces can be told apart in the charts", () => {
+  const pods = ["eu", "us"].map((namespace) => ({
+    ...aRecordedPod("db-0", "n1", { 0: "ready" }),
+    id: `${namespace}/pod/db-0`,
+  }));
+  expect(panel(runChartsOf(aRecord({}, { pods })), "Pods").rows.map(({ label }) => label)).toEqual([
+    "eu/db-0",
+    "us/db-0",
+  ]);
 });

@@ -6,7 +6,7 @@ import { largestOf } from "#charts/scales";
 import { fastForwardsIn } from "#judge/fast-forward";
 import { during, inForce, type RecordedPod, type RunRecord } from "#record/record";
 import { queueCharts, replicaChart, requestCharts, usageCharts } from "./charts.ts";
-import { containerGroups } from "./containers.ts";
+import { containerGroups, shortNamerOf } from "./containers.ts";
 import { drillRows, exitMarks, nodeRow, podRow } from "./timeline-rows.ts";
 
 const MAX_DRAWN = { load: 8, queue: 8, workload: 8, container: 6, node: 30, pod: 200 };
@@ -51,6 +51,7 @@ export function runChartsOf(record: RunRecord): RunCharts {
   );
   const pods = keep("pod", [...byOwner.values()].flat(), eventfulness);
   const nodes = keep("node", timeline.nodes, ({ states }) => states.length);
+  const nameOf = shortNamerOf(timeline);
   const panels = [
     ...rowsPanel("Drill", drillRows(record)),
     ...loads.flatMap(([name, all]) => requestCharts(name, all)),
@@ -58,7 +59,7 @@ export function runChartsOf(record: RunRecord): RunCharts {
     ...workloads.flatMap(({ id }) => replicaChart(timeline, id)),
     ...rowsPanel(
       "Pods",
-      pods.map((pod) => podRow(pod, record)),
+      pods.map((pod) => podRow(pod, record, nameOf(pod.id.split("/")[0], pod.name))),
     ),
     ...rowsPanel(
       "Nodes",

@@ -7,15 +7,17 @@ import { entryText, logsRemedy } from "#faults/fault-log";
 import { isFaultVerb, isRemedyVerb } from "#faults/verbs";
 import { outagesOf } from "#judge/availability";
 import { wasEvicted } from "#protocol/messages/descheduler-passes";
-import { rescaled } from "#protocol/messages/hpa-decisions";
+import { rescaled, type DecisionRecord } from "#protocol/messages/hpa-decisions";
 import {
   changesSomething,
+  during,
   type PodState,
   type RunRecord,
   type Timeline,
   type RecordedNode,
   type RecordedPod,
 } from "#record/record";
+import { shortNamerOf } from "./containers.ts";
 import { stateText } from "./explain.ts";
 
 const POD_TONES: Readonly<Record<PodState, Tone | undefined>> = {
@@ -40,19 +42,25 @@ function segmentsOf(
   );
 }
 
+/** Why a pass left the scale as it was, in a form that is the same for passes with the same reason. */
+const holdReasonOf = (decision: DecisionRecord | undefined): string | undefined =>
+  decision && !rescaled(decision) ? (decision.error ?? decision.limitedBy ?? "on target") : undefined;
+
 /** A row for each HPA, which marks the passes that changed the scale or first gave a new reason not to. */
-function decisionRows({ decisions }: Timeline): TimelineRow[] {
+function decisionRows({ timeline, fromMs }: RunRecord): TimelineRow[] {
+  const nameOf = shortNamerOf(timeline);
+  const decisions = during(timeline.decisions, { fromMs, toMs: Infinity });
   return [...groupBy(decisions, ({ namespace, name }) => `${namespace}/${name}`).values()].map((own) => ({
-    label: own[0].poll ? `KEDA ${own[0].name}` : `HPA ${own[0].name}`,
+    label: `${own[0].poll ? "KEDA" : "HPA"} ${nameOf(own[0].namespace, own[0].name)}`,
     marks: own.flatMap((decision, index): Mark[] => {
       const { atMs, current = 0, desired = 0, limitedBy, error } = decision;
-      const label = describeDecision(decision).summary;
-      if (rescaled(decision))
-        return [{ atMs, tone: "busy", symbol: desired > current ? "▲" : "▼", label, hasGuideLine: true }];
-      const before = own[index - 1];
-      const isNewReason =
-        (error ?? limitedBy) !== undefined && (error ?? limitedBy) !== (before?.error ?? before?.limitedBy);
-      return isNewReason ? [{ atMs, tone: "warn", symbol: "◇", label }] : [];
+      if (!rescaled(decision) && holdReasonOf(decision) === holdReasonOf(own[index - 1])) return [];
+      const { summary: label, steps: details } = describeDecision(decision);
+      if (!rescaled(decision))
+        return [{ atMs, tone: (error ?? limitedBy) ? "warn" : "idle", symbol: "◇", label, details }];
+      return [
+        { atMs, tone: "busy", symbol: desired > current ? "▲" : "▼", label, details, hasGuideLine: true },
+      ];
     }),
   }));
 }
@@ -68,7 +76,8 @@ function deschedulerRow({ deschedulerPasses = [] }: Timeline): TimelineRow {
   return { label: "Descheduler", marks };
 }
 
-export function drillRows({ timeline, toMs }: RunRecord): TimelineRow[] {
+export function drillRows(record: RunRecord): TimelineRow[] {
+  const { timeline, toMs } = record;
   const isFault = (type: string): boolean => type === "inject" || isFaultVerb(type) || isRemedyVerb(type);
   const phases = timeline.phases.map(({ atMs, name }) => ({ atMs, tone: "idle" as const, label: name }));
   const steps = timeline.steps
@@ -86,7 +95,7 @@ export function drillRows({ timeline, toMs }: RunRecord): TimelineRow[] {
     { label: "Phases", segments: segmentsOf(phases, toMs) },
     { label: "Steps", marks: steps },
     { label: "Faults", marks: faults },
-    ...decisionRows(timeline),
+    ...decisionRows(record),
     deschedulerRow(timeline),
   ];
   return rows.filter(({ segments, marks }) => (segments ?? marks ?? []).length > 0);
@@ -131,12 +140,12 @@ export const exitMarks = ({ containers }: RecordedPod): Mark[] =>
       })),
   );
 
-export function podRow(pod: RecordedPod, { timeline, toMs }: RunRecord): TimelineRow {
+export function podRow(pod: RecordedPod, { timeline, toMs }: RunRecord, label: string): TimelineRow {
   const entries = pod.states.map((each) => ({
     atMs: each.atMs,
     tone: POD_TONES[each.state],
     label: stateText(each),
   }));
   const segments = withOutages(segmentsOf(entries, toMs), pod.node, timeline);
-  return { label: pod.name, note: pod.node, segments, marks: exitMarks(pod) };
+  return { label, note: pod.node, segments, marks: exitMarks(pod) };
 }

@@ -24,7 +24,16 @@ export interface Proposal {
   readonly times?: number;
   /** The reason that the count stays as it is, if the ratio did not set it. */
   readonly heldBy?: "tolerance" | "pods set aside";
+  /** How far the ratio may be below and above 1 without a change. Set if that held the count. */
+  readonly tolerance?: { readonly down: number; readonly up: number };
   readonly replicas: number;
+}
+
+/** The earlier recommendation by which a stabilization window overruled a proposal. Its times are cluster time. */
+export interface WindowRecommendation {
+  readonly windowSeconds: number;
+  readonly replicas: number;
+  readonly ageSeconds: number;
 }
 
 export interface Unmeasurable {
@@ -51,6 +60,8 @@ export interface ReplicaCalculation {
   readonly proposed?: number;
   /** The proposal after the stabilization windows. */
   readonly stabilized?: number;
+  /** Set if `stabilized` is not the proposal. */
+  readonly stabilizedBy?: WindowRecommendation;
   /** Absent if the pass could not decide. */
   readonly desired?: number;
   /** The last rule that kept the proposal from being followed, by its reason in the conditions. */

@@ -14,13 +14,13 @@ test.each([
   ]],
   ["a fall that the window holds", {}, times(4, 10), {}, "stays at 4: 1 proposed, held by the scale-down stabilization window", [
     `${CPU}: 10% ÷ target 50% = 0.2 (4 pods counted); ceil(0.2 × 4) = 1`,
-    "the stabilization window makes it 4",
+    "the stabilization window makes it 4: the highest recommendation of the last 5m is 4, made just now",
   ]],
   ["pods set aside", {}, [200, null, { uses: 9, ready: false }], {}, "3 → 4: 200% against a target of 50%", [
     `${CPU}: 200% ÷ target 50% = 4 (1 pod counted, 1 unready, 1 without metrics), or 1.32 with those set aside; ceil(1.32 × 3) = 4`,
   ]],
   ["two metrics", { metrics: [cpuAt(50), queueAt(averageValue("30"))] }, times(2, 52), { others: [total(82_500)] }, "2 → 3: 41.25 a pod against a target of 30 a pod", [
-    `${CPU}: 52% ÷ target 50% = 1.04 (2 pods counted); within the tolerance, so 2`,
+    `${CPU}: 52% ÷ target 50% = 1.04 (2 pods counted); within the tolerance (0.9 to 1.1), so 2`,
     "external metric queue: 41.25 a pod ÷ target 30 a pod = 1.375; ceil(1.375 × 2) = 3",
     "the largest proposal is 3",
   ]],
@@ -31,6 +31,21 @@ test.each([
 ])("puts into words %s", (_, spec, usages, options, summary, steps) => {
   expect(describeDecision(autoscaling(spec).pass(usages, options).calculation)).toEqual({ summary, steps });
 });
+
+test.each([
+  ["scaleDown", 100, 10, 8, "makes it 8: the highest recommendation of the last 2m is 8, made 30s ago"],
+  ["scaleUp", 50, 100, 4, "makes it 4: the lowest recommendation of the last 2m is 4, made 30s ago"],
+])(
+  "names the recommendation by which a %s window holds the count",
+  async (direction, before, after, count, text) => {
+    const hpa = autoscaling({ behavior: { [direction]: { stabilizationWindowSeconds: 120 } } });
+    hpa.pass(times(4, before));
+    await hpa.clock.advance(15_000);
+    hpa.pass(times(count, after));
+    await hpa.clock.advance(15_000);
+    expect(describeDecision(hpa.pass(times(count, after)).calculation).steps.at(-1)).toContain(text);
+  },
+);
 
 const passAt = (atMs, name = "web", namespace = "default") => ({ atMs, namespace, name });
 

@@ -2,6 +2,7 @@
 // Upstream: pkg/controller/podautoscaler/horizontal.go.
 import type { Moment } from "#base/time";
 import type { HorizontalPodAutoscalerSpec, HPAScalingPolicy, HPAScalingRules } from "#kube/types";
+import type { WindowRecommendation } from "#protocol/messages/hpa-decisions";
 import { recent, type TimestampedReplicas, type History } from "./history.ts";
 
 const DEFAULT_DOWN_WINDOW_SECONDS = 300;
@@ -43,6 +44,22 @@ export function stabilize(
   // Without a behavior, an earlier peak also keeps the count climbing after the load has gone.
   if (!spec.behavior) return highest;
   return Math.min(Math.max(current, Math.min(proposed, ...within(up))), highest);
+}
+
+/** The recommendation that kept `stabilize` from following the proposal. Of equal ones, it is the last to expire. */
+export function overrulingRecommendation(
+  spec: HorizontalPodAutoscalerSpec,
+  { proposed, stabilized }: { readonly proposed: number; readonly stabilized: number },
+  earlier: readonly TimestampedReplicas[],
+  now: Moment,
+): WindowRecommendation | undefined {
+  if (stabilized === proposed) return undefined;
+  const isHighest = stabilized > proposed;
+  const windowSeconds = windowsOf(spec)[isHighest ? "down" : "up"];
+  const inWindow = recent(earlier, windowSeconds, now);
+  const replicas = (isHighest ? Math.max : Math.min)(...inWindow.map((each) => each.replicas));
+  const found = inWindow.findLast((each) => each.replicas === replicas);
+  return found && { windowSeconds, replicas, ageSeconds: Math.round(now.clusterMsSince(found.atMs) / 1000) };
 }
 
 /** The furthest replica count that the scaling policies allow, upward (1) or downward (-1). */

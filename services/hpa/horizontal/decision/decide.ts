@@ -9,7 +9,7 @@ import type {
   HorizontalPodAutoscalerStatus as Status,
 } from "#kube/types";
 import type { ReplicaCalculation } from "#protocol/messages/hpa-decisions";
-import { limit, prune, stabilize } from "./behavior.ts";
+import { limit, overrulingRecommendation, prune, stabilize } from "./behavior.ts";
 import { ableToScale, limitCondition, scalingActive, windowCondition, type Window } from "./conditions.ts";
 import type { History } from "./history.ts";
 import type { Observation, Target } from "./observation.ts";
@@ -113,6 +113,12 @@ function decideByMetrics(
 
   const { replicas: proposed, metric } = outcome;
   const stabilized = stabilize(hpa.spec, { current, proposed }, history.recommendations, now);
+  const stabilizedBy = overrulingRecommendation(
+    hpa.spec,
+    { proposed, stabilized },
+    history.recommendations,
+    now,
+  );
   const side: Window = stabilized < proposed ? "ScaleUpStabilized" : "ScaleDownStabilized";
   const window = stabilized === proposed ? undefined : side;
   const { replicas: desired, limitedBy } = limit(
@@ -131,7 +137,15 @@ function decideByMetrics(
     limitCondition(limitedBy),
   ];
   const decision = {
-    calculation: { current, metrics, proposed, stabilized, desired, limitedBy: limitedBy ?? window },
+    calculation: {
+      current,
+      metrics,
+      proposed,
+      stabilized,
+      stabilizedBy,
+      desired,
+      limitedBy: limitedBy ?? window,
+    },
     status: withConditions(status, conditions, now),
     events,
     history: {

@@ -80,6 +80,7 @@ export function recommend(
     metric: kind.name,
     target: kind.target,
     ...result,
+    ...("heldBy" in result && result.heldBy === "tolerance" && { tolerance }),
   }));
   const statuses = results.map(({ kind, result }) =>
     "error" in result ? { type: "" } : kind.status(result.usage),
