@@ -1,5 +1,5 @@
 // `kubedrill up`: starts a cluster that outlasts the command, or accepts the one that runs.
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { UserError } from "#base/errors";
 import { nameFlagOf, type CommandDeps } from "#client/handle";
 import { KubeClient } from "#client/kube-client";
@@ -29,7 +29,7 @@ export type UpOutcome = "already-up" | "created" | "restarted";
 
 /**
  * Starts the cluster unless it runs, and calls `onUp` once its nodes take pods. A cluster whose nodes never do is
- * stopped again.
+ * stopped again. A start that fails keeps its logs.
  */
 export async function bringUp(
   deps: CommandDeps,
@@ -43,7 +43,14 @@ export async function bringUp(
   const options = { clock, remark, settingsFile: settingsFileOf(written) };
   const hadData = existsSync(folder.store);
 
-  if (liveContact(folder) || !(await startCluster(cluster, settings, options))) {
+  const startedAtMs = clock.now().epochMs;
+  const failWithLogs = (error: unknown): never => {
+    const loggedAtMs = statSync(folder.logOf("supervisor"), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (!(error instanceof UserError) || loggedAtMs < startedAtMs) throw error;
+    throw new UserError(`${error.message}\nRead its logs with \`kubedrill logs${nameFlagOf(cluster)}\`.`);
+  };
+
+  if (liveContact(folder) || !(await startCluster(cluster, settings, options).catch(failWithLogs))) {
     await acceptRunning(deps, settings, flags);
     return onUp("already-up");
   }
@@ -60,8 +67,8 @@ export async function bringUp(
     if (areNodesReady) throw error;
     await stopCluster(folder, clock);
     if (!hadData) await releaseStore(folder, clock);
-    folder.clear({ keepData: hadData });
-    throw error;
+    folder.clear({ keepData: hadData, keepLogs: true });
+    failWithLogs(error);
   }
 }
 

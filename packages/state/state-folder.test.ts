@@ -52,6 +52,12 @@ describe("clearing", () => {
     expect(readdirSync(folder.path).sort()).toEqual(["cluster.json", "logs", "nodes", "speed.json", "store"]);
   });
 
+  test("can keep only the logs", () => {
+    const folder = usedFolder();
+    folder.clear({ keepData: false, keepLogs: true });
+    expect(readdirSync(folder.path)).toEqual(["logs"]);
+  });
+
   test("spares the user's files, beside it or behind a link", () => {
     const [folder, elsewhere] = [usedFolder(), emptyFolder()];
     for (const { path } of [folder, elsewhere]) writeFileSync(join(path, "notes.txt"), "mine");

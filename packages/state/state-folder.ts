@@ -152,7 +152,7 @@ export class StateFolder {
   }
 
   /** Removes the cluster's files, and leaves all others in case the user keeps files in the folder too. */
-  clear({ keepData }: { readonly keepData: boolean }): void {
+  clear({ keepData, keepLogs = false }: { readonly keepData: boolean; readonly keepLogs?: boolean }): void {
     const data = [
       this.settings,
       this.membership,
@@ -162,7 +162,7 @@ export class StateFolder {
       this.store,
       this.nodes,
       this.volumes,
-      this.logs,
+      ...(keepLogs ? [] : [this.logs]),
     ];
     const runtimeFiles = [
       this.kubeconfig,

@@ -31,8 +31,11 @@ export interface ClaimedFolderDeps extends ComponentDeps {
   readonly abandoned: Promise<string>;
 }
 
+/** A start that did not fail by itself, and so leaves nothing to look into. */
+class EndedEarly extends Error {}
+
 const endedEarly = ({ cluster }: SupervisorLaunch, reason: string): Error =>
-  new Error(`cluster ${cluster.name} ended as it started: ${reason}`);
+  new EndedEarly(`cluster ${cluster.name} ended as it started: ${reason}`);
 
 /** Returns false if another supervisor runs the cluster. */
 async function claim({
@@ -50,7 +53,7 @@ async function claim({
   }
 }
 
-/** Starts the cluster, unless `ended` resolves first. A start that fails leaves the folder as it was. */
+/** Starts the cluster, unless `ended` resolves first. A start that fails leaves the folder as it was, but for its logs. */
 async function startOrUndo(deps: ClaimedFolderDeps, ended: Promise<string>): Promise<Supervisor> {
   const { launch, folder, clock } = deps;
   const hadData = existsSync(folder.store);
@@ -70,7 +73,7 @@ async function startOrUndo(deps: ClaimedFolderDeps, ended: Promise<string>): Pro
     // The claim is checked again, since a removal that broke the start may only now have reached it.
     if (!holdsClaim(folder)) throw endedEarly(launch, FOLDER_REMOVED);
     if (!hadData) await releaseStore(folder, clock);
-    folder.clear({ keepData: hadData });
+    folder.clear({ keepData: hadData, keepLogs: !launch.throwaway && !(error instanceof EndedEarly) });
     throw error;
   }
 }

@@ -121,7 +121,10 @@ test("a component that cannot start is named, and nothing is left", async () => 
 
   expect(await cluster.tryKubedrill("up")).toMatchObject({
     code: 2,
-    stderr: "kubedrill: nats could not start: exit code 3 (nats-server: out of luck)\n",
+    stderr: "kubedrill: nats could not start: exit code 3 (nats-server: out of luck)\nRead its logs with `kubedrill logs`.\n",
   });
+  expect(readdirSync(join(cluster.home, "default"))).toEqual(["logs"]);
+  expect(await cluster.kubedrill("logs")).toContain("out of luck");
+  await cluster.kubedrill("down");
   expect(readdirSync(cluster.home)).toEqual(["broken"]);
 });

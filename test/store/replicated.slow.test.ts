@@ -83,7 +83,7 @@ test.concurrent.for([
   );
   const { code, stderr } = await cluster.tryKubedrill("up", "--name", name, "-f", file(`${name}.json`));
   expect(stderr).toMatch(message);
-  expect([code, existsSync(file(name))]).toEqual([2, false]);
+  expect([code, existsSync(join(file(name), "store"))]).toEqual([2, false]);
 });
 
 test("signs in again when etcd ends its session", async () => {
