@@ -11,6 +11,7 @@ import { hostManager, installCommand, onLinux } from "#toolbox/distribution";
 import { findProgram } from "#toolbox/programs";
 import { provideTool } from "#toolbox/provide";
 import type { ToolName } from "#toolbox/tools";
+import { describeCapacity } from "./capacity.ts";
 import { whyNoNamespaces } from "./isolation.ts";
 import { provideNetfilter } from "./netfilter.ts";
 import { describeShaping } from "./traffic-faults.ts";
@@ -22,17 +23,6 @@ interface HostRequirement {
   readonly state: "ok" | "limited" | "missing";
   /** The finding and, unless the state is `ok`, how to fix it. */
   readonly detail: string;
-}
-
-const MIN_MEMORY_BYTES = 2 * 2 ** 30;
-
-function capacityRequirement(cores: number, load: number, memoryBytes: number): HostRequirement {
-  const name = "capacity";
-  const found = `${cores} cores at load ${load.toFixed(1)}, ${(memoryBytes / 2 ** 30).toFixed(1)} GiB`;
-  if (memoryBytes < MIN_MEMORY_BYTES)
-    return { name, state: "limited", detail: `${found}; use fewer nodes, or get 2 GiB` };
-  if (load < cores) return { name, state: "ok", detail: found };
-  return { name, state: "limited", detail: `${found}; drills will be inconclusive until other work ends` };
 }
 
 async function tryRequirement(
@@ -118,7 +108,15 @@ export async function checkHostRequirements(
           tryRequirement("nftables", "limited", tryRules),
           tryRequirement("delay and throttle", "limited", describeShaping),
         ]),
-    capacityRequirement(availableParallelism(), loadavg()[0] ?? 0, totalmem()),
+    {
+      name: "capacity",
+      ...describeCapacity({
+        cores: availableParallelism(),
+        load: loadavg()[0] ?? 0,
+        machineBytes: totalmem(),
+        limitBytes: process.constrainedMemory(),
+      }),
+    },
   ];
   return Promise.all(requirements.map(async (each) => each));
 }
