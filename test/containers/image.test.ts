@@ -87,6 +87,12 @@ describe("the Compose file", () => {
     await prometheusHas('ALERTS{alertname="KubedrillComponentDown",name="proxy"}');
   });
 
+  test("has helm and kustomize, and a range of user ids", async () => {
+    expect(await inside("helm", "version", "--short")).toMatch(/^v4\./);
+    expect(await inside("kustomize", "version")).toMatch(/^v5\./);
+    expect(await inside("sh", "-c", "kubedrill doctor || :")).toMatch(/ok +user ids/);
+  });
+
   test("keeps the objects through a restart, and Prometheus finds the new port", async () => {
     await kubedrill("kubectl", "create", "namespace", "kept");
     await compose("restart", "cluster");

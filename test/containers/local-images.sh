@@ -31,6 +31,7 @@ fetch_for_images() {
   # The tests run these once the network is gone.
   provide busybox docker-compose >/dev/null
   for name in etcd kubectl nats-server prometheus; do program_root $name; done
+  for name in helm kustomize; do install -D "$(provide $name)" "$WORK/tools/$name"; done
   node_root
 }
 
@@ -47,6 +48,7 @@ build_images() {
     --change "ENV NODE_EXTRA_CA_CERTS=$AUTHORITIES"
   echo "Building deploy/Dockerfile."
   podman build --pull-never --network host --layers=false --tag localhost/kubedrill --file "$PROJECT/deploy/Dockerfile" \
+    --volume "$WORK/tools:/mnt:ro" --build-arg KUBEDRILL_HELM=/mnt/helm --build-arg KUBEDRILL_KUSTOMIZE=/mnt/kustomize \
     --build-arg NODE_IMAGE=localhost/node --build-arg KUBECTL_IMAGE=localhost/kubectl "$PROJECT" >"$WORK/build.log" 2>&1 ||
     { cat "$WORK/build.log" >&2 && return 1; }
   export ETCD_IMAGE=localhost/etcd NATS_IMAGE=localhost/nats-server
