@@ -77,6 +77,9 @@ const STORED_PART_ENTRIES: Readonly<Record<keyof typeof STORED_PARTS, readonly E
   credentialProvider: fields("TriggerAuthentication", otherFields(AUTHENTICATION, READ_PROVIDERS), {
     note: "KEDA contacts no identity provider or vault",
   }),
+  mountOptions: ["PersistentVolume", "StorageClass"].flatMap((kind) =>
+    fields(kind, ["mountOptions"], { note: STORED_PARTS.mountOptions }),
+  ),
   networkPolicy: [
     { kind: "NetworkPolicy", part: WHOLE_OBJECT, when: "No nftables", note: "all traffic is allowed" },
   ],
@@ -84,6 +87,10 @@ const STORED_PART_ENTRIES: Readonly<Record<keyof typeof STORED_PARTS, readonly E
     { kind: "StorageClass", part: `Another ${code("provisioner")} (4)`, note: STORED_PARTS.provisioner },
   ],
   recommenders: fields("VerticalPodAutoscaler", ["recommenders"], { note: STORED_PARTS.recommenders }),
+  runtimeHandler: fields("RuntimeClass", ["handler"], { note: STORED_PARTS.runtimeHandler }),
+  volumeAttributesClass: fields("PersistentVolumeClaim", ["volumeAttributesClassName"], {
+    note: STORED_PARTS.volumeAttributesClass,
+  }),
   volumeSource: [{ kind: "PersistentVolume", part: "Other sources (4)", note: STORED_PARTS.volumeSource }],
 };
 
@@ -164,21 +171,9 @@ const eventEntries = (): Entry[] => [
   ...Object.values(UNHONOURED_ENTRIES).flat(),
 ];
 
-/** What no component reads or warns of. There is no table to derive these from, so this list is kept by hand. */
-const SILENT_ENTRIES: readonly Entry[] = [
-  ...["CSINode", "CSIStorageCapacity", "IPAddress"].map((kind) => ({ kind, part: WHOLE_OBJECT })),
-  ...fields("Pod", ["appArmorProfile", "procMount", "recursiveReadOnly"]),
-  ...fields("Pod", ["seLinuxChangePolicy", "seLinuxOptions", "windowsOptions"]),
-  ...fields("PersistentVolume", ["mountOptions"]),
-  ...fields("PersistentVolumeClaim", ["volumeAttributesClassName"], { note: "only quotas count it" }),
-  ...fields("RuntimeClass", ["handler"], { note: "every handler runs the same containers" }),
-  ...fields("Service", ["loadBalancerIP"]),
-  ...fields("StorageClass", ["mountOptions"]),
-];
-
 function tableRows(): string[] {
   const order = Object.keys(CONDITIONS);
-  const notices = { Warning: warnedEntries(), Event: eventEntries(), None: SILENT_ENTRIES };
+  const notices = { Warning: warnedEntries(), Event: eventEntries() };
   return Object.entries(notices)
     .flatMap(([notice, entries]) => entries.map((entry) => ({ when: "Always", ...entry, notice })))
     .sort((a, b) => order.indexOf(a.when) - order.indexOf(b.when) || a.kind.localeCompare(b.kind, "en"))
@@ -201,7 +196,8 @@ The column **Notice** says how kubedrill tells you:
 
 - **Warning.** The API server warns you when you apply the object.
 - **Event.** The pod gets a \`NoEffect\` event when its container starts.
-- **None.** Nothing tells you. These rows are kept by hand and may be incomplete. The others come from the code that gives the notice.
+
+The table is made from the code that gives these notices.
 
 A [drill](concepts.md#drill) and \`kubedrill check\` repeat the warnings and events in their reports. The column **When** says where a row holds:
 

@@ -106,6 +106,62 @@ test("every kind with rules exists, and one without effect says so", () => {
   ]);
 });
 
+const aPodWith = (securityContext) => ({
+  kind: "Pod",
+  spec: { containers: [{ name: "app", image: "app:1", securityContext }] },
+});
+const aClaim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+
+test.each([
+  ["appArmorProfile", aPodWith({ appArmorProfile: { type: "RuntimeDefault" } })],
+  ["seLinuxOptions", aPodWith({ seLinuxOptions: { level: "s0" } })],
+  [undefined, aPodWith({ seLinuxOptions: {}, appArmorProfile: { type: "Unconfined" } })],
+  ["this CSINode", { kind: "CSINode", spec: { drivers: [] } }],
+  ["the handler gvisor", { kind: "RuntimeClass", handler: "gvisor" }],
+  ["mountOptions", { kind: "StorageClass", provisioner: "kubernetes.io/no-provisioner", mountOptions: ["ro"] }],
+  ["volumeAttributesClassName", { kind: "PersistentVolumeClaim", spec: { ...aClaim, volumeAttributesClassName: "a" } }],
+])("%#: a write warns that %s has no effect", (part, object) => {
+  expect(write(object)).toMatchObject({ errors: [], warnings: part ? [expect.stringContaining(part)] : [] });
+});
+
+test("an autoscaling/v1 autoscaler takes its metrics and behavior from Kubernetes' annotations", () => {
+  const metrics = [
+    { type: "Resource", resource: { name: "memory", targetAverageUtilization: 70 } },
+    { type: "Pods", pods: { metricName: "rps", targetAverageValue: "10" } },
+    { type: "Object", object: { target: { kind: "Service", name: "web" }, metricName: "hits", targetValue: "2k" } },
+    { type: "External", external: { metricName: "queue", targetAverageValue: "5" } },
+  ];
+  const policies = [{ Type: "Pods", Value: 1, PeriodSeconds: 60 }];
+  const behavior = { ScaleUp: null, ScaleDown: { StabilizationWindowSeconds: 30, SelectPolicy: null, Policies: policies } };
+  const annotations = {
+    "autoscaling.alpha.kubernetes.io/metrics": JSON.stringify(metrics),
+    "autoscaling.alpha.kubernetes.io/behavior": JSON.stringify(behavior),
+  };
+  const { toStored } = rulesOf("HorizontalPodAutoscaler").conversions["autoscaling/v1"];
+  const stored = toStored({ metadata: { annotations }, spec: { targetCPUUtilizationPercentage: 50 }, status: {} });
+  const average = (averageValue) => ({ type: "AverageValue", averageValue });
+  expect(stored.metadata.annotations).toEqual({});
+  expect(stored.spec).toEqual({
+    behavior: {
+      scaleDown: { stabilizationWindowSeconds: 30, policies: [{ type: "Pods", value: 1, periodSeconds: 60 }] },
+    },
+    metrics: [
+      { type: "Resource", resource: { name: "memory", target: { type: "Utilization", averageUtilization: 70 } } },
+      { type: "Pods", pods: { metric: { name: "rps" }, target: average("10") } },
+      {
+        type: "Object",
+        object: {
+          describedObject: { kind: "Service", name: "web" },
+          metric: { name: "hits" },
+          target: { type: "Value", value: "2k" },
+        },
+      },
+      { type: "External", external: { metric: { name: "queue" }, target: average("5") } },
+      { type: "Resource", resource: { name: "cpu", target: { type: "Utilization", averageUtilization: 50 } } },
+    ],
+  });
+});
+
 test.each([
   [119, "119s"],
   [125, "2m5s"],

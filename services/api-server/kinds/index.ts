@@ -14,8 +14,10 @@ import { roleBindingRules, roleRules, serviceAccountRules } from "./config/acces
 import { configMapRules, secretRules } from "./config/data.ts";
 import {
   csiDriverRules,
+  csiRules,
   deviceRules,
   flowControlRules,
+  ipAddressRules,
   serviceCidrRules,
   signingRequestRules,
   volumeAttributesClassRules,
@@ -80,6 +82,7 @@ const BY_RESOURCE: Readonly<Record<string, object>> = {
   "prioritylevelconfigurations.flowcontrol.apiserver.k8s.io": flowControlRules,
   "ingressclasses.networking.k8s.io": ingressClassRules,
   "ingresses.networking.k8s.io": ingressRules,
+  "ipaddresses.networking.k8s.io": ipAddressRules,
   "networkpolicies.networking.k8s.io": networkPolicyRules,
   "servicecidrs.networking.k8s.io": serviceCidrRules,
   "runtimeclasses.node.k8s.io": runtimeClassRules,
@@ -94,6 +97,8 @@ const BY_RESOURCE: Readonly<Record<string, object>> = {
   "resourceslices.resource.k8s.io": deviceRules,
   "priorityclasses.scheduling.k8s.io": priorityClassRules,
   "csidrivers.storage.k8s.io": csiDriverRules,
+  "csinodes.storage.k8s.io": csiRules,
+  "csistoragecapacities.storage.k8s.io": csiRules,
   "storageclasses.storage.k8s.io": storageClassRules,
   "volumeattributesclasses.storage.k8s.io": volumeAttributesClassRules,
 };

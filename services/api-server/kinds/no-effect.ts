@@ -22,6 +22,11 @@ export const PROVIDED_VOLUMES: readonly string[] = [
 const inAnyContainer = (isSet: (container: Container) => unknown) => (spec: PodSpec) =>
   allContainers(spec).some(isSet);
 
+type SharedSecurityContext = NonNullable<PodSpec["securityContext"] | Container["securityContext"]>;
+
+const inAnySecurityContext = (isSet: (context: SharedSecurityContext) => unknown) => (spec: PodSpec) =>
+  [spec, ...allContainers(spec)].some(({ securityContext = {} }) => isSet(securityContext));
+
 /** The ignored fields of a pod's spec, by path, each with a test of whether a spec relies on it. */
 export const IGNORED_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unknown>> = {
   hostPID: (spec) => spec.hostPID,
@@ -32,11 +37,24 @@ export const IGNORED_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unkn
   "containers[*].volumeMounts[*].mountPropagation": inAnyContainer((c) =>
     c.volumeMounts?.some(({ mountPropagation = "None" }) => mountPropagation !== "None"),
   ),
+  "containers[*].volumeMounts[*].recursiveReadOnly": inAnyContainer((c) =>
+    c.volumeMounts?.some(({ recursiveReadOnly = "Disabled" }) => recursiveReadOnly !== "Disabled"),
+  ),
+  "containers[*].securityContext.procMount": inAnyContainer((c) => c.securityContext?.procMount === "Unmasked"),
+  "securityContext.appArmorProfile": inAnySecurityContext(
+    ({ appArmorProfile }) => appArmorProfile && appArmorProfile.type !== "Unconfined",
+  ),
+  "securityContext.seLinuxChangePolicy": (spec) => spec.securityContext?.seLinuxChangePolicy,
+  // Many charts write these as empty mappings.
+  "securityContext.seLinuxOptions": inAnySecurityContext((each) => Object.keys(each.seLinuxOptions ?? {}).length),
+  "securityContext.windowsOptions": inAnySecurityContext((each) => Object.keys(each.windowsOptions ?? {}).length),
 };
 
 const TOPOLOGY_MODE = "service.kubernetes.io/topology-mode";
 
 export const IGNORED_SERVICE_FIELDS: Readonly<Record<string, (service: Service) => unknown>> = {
+  // Kubernetes has a warning of its own for a headless Service.
+  loadBalancerIP: ({ spec }) => spec.loadBalancerIP && spec.clusterIP !== "None",
   loadBalancerSourceRanges: ({ spec }) => spec.loadBalancerSourceRanges?.length,
   "ports[protocol=SCTP]": ({ spec }) => spec.ports?.some(({ protocol }) => protocol === "SCTP"),
   [TOPOLOGY_MODE]: ({ metadata }) => /^[Aa]uto$/.test(metadata.annotations?.[TOPOLOGY_MODE] ?? ""),
@@ -45,9 +63,12 @@ export const IGNORED_SERVICE_FIELDS: Readonly<Record<string, (service: Service) 
 /** The parts of other kinds that are stored but not acted on, each with what happens instead. */
 export const STORED_PARTS = {
   credentialProvider: "it contacts no identity provider or vault",
+  mountOptions: "every volume is a folder of this machine",
   networkPolicy: "that needs namespaces and nftables, so all traffic between pods is allowed",
   provisioner: `only ${FOLDER_DRIVER} makes volumes`,
   recommenders: "only the default recommender runs, and it leaves this object alone",
+  runtimeHandler: "every handler runs the same containers",
+  volumeAttributesClass: "only quotas count it",
   volumeSource: "no pod can mount this volume",
 } as const;
 

@@ -44,7 +44,14 @@ export class ScenarioContext {
   async send(method, path, content, { type, pick, headers: sent } = {}) {
     const { status, headers, body } = await this.client.send(method, path, content, type, sent);
     const refusal = status >= 300 ? [body.reason, body.message] : [pick && show(pick(body))];
-    const notices = ["warning", "retry-after"].map((name) => headers[name] && `${name}: ${headers[name]}`);
+    // kubedrill adds a warning of its own for what it stores without acting on.
+    const warning = headers.warning
+      ?.split(/, (?=299 - )/)
+      .filter((text) => !/kubedrill (stores|ignores)/.test(text))
+      .join(", ");
+    const notices = Object.entries({ warning, "retry-after": headers["retry-after"] }).map(
+      ([name, value]) => value && `${name}: ${value}`,
+    );
     const what = path.replace(/^\/apis?\/(.*\/)?v\d\/(namespaces\/[^/]+\/)?/, "");
     this.addStep([`${method} ${what}:`, status, ...refusal, ...notices].filter(Boolean).join(" "));
     return body;

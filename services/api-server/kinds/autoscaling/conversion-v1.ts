@@ -10,6 +10,7 @@ import type {
 } from "#kube/types";
 import { badRequest } from "../../errors/api-errors.ts";
 import type { Conversion } from "../kind-rules.ts";
+import { BEHAVIOR_ANNOTATION, behaviorIn, METRICS_ANNOTATION, metricsIn } from "./v1-annotations.ts";
 
 const REST_OF_SPEC = "kubedrill.dev/autoscaling-v2-spec";
 const CONDITIONS = "autoscaling.alpha.kubernetes.io/conditions";
@@ -85,11 +86,15 @@ function toStored(object: JsonObject): JsonObject {
   const { metadata, spec, status } = object as unknown as AutoscalerV1;
   const {
     [REST_OF_SPEC]: rest,
+    [METRICS_ANNOTATION]: writtenMetrics,
+    [BEHAVIOR_ANNOTATION]: writtenBehavior,
     [CONDITIONS]: conditions,
     [CURRENT_METRICS]: measured,
     ...annotations
   } = metadata.annotations ?? {};
-  const { metrics, behavior } = parseRest(rest);
+  const kept = parseRest(rest);
+  const metrics = metricsIn(writtenMetrics) ?? kept.metrics;
+  const behavior = behaviorIn(writtenBehavior) ?? kept.behavior;
   const { targetCPUUtilizationPercentage: target, ...shared } = spec;
   const { currentCPUUtilizationPercentage: averageUtilization, ...counts } = status;
   return {

@@ -28,6 +28,8 @@ export const csiDriverRules: KindRules<CSIDriver> = {
   ),
 };
 
+export const csiRules: KindRules = { noEffect: "no driver is called" };
+export const ipAddressRules: KindRules = { noEffect: "it reserves no address" };
 export const deviceRules: KindRules = { noEffect: "devices are not allocated" };
 export const flowControlRules: KindRules = { noEffect: "API requests are not throttled" };
 export const serviceCidrRules: KindRules = { noEffect: "the range of Service addresses is fixed" };

@@ -1,6 +1,7 @@
 // Upstream: pkg/apis/node/validation/validation.go.
 import type { RuntimeClass } from "#kube/types";
 import type { KindRules } from "../kind-rules.ts";
+import { storedPartWarning } from "../no-effect.ts";
 import { checkToleration } from "../pods/validate-placement.ts";
 import { table, text } from "../printing.ts";
 import { each, formatted, immutable, type Errors } from "../validation/fields.ts";
@@ -25,5 +26,6 @@ export const runtimeClassRules: KindRules<RuntimeClass> = {
     ...checkRuntimeClass(runtimeClass),
     ...(old ? immutable("handler", runtimeClass.handler, old.handler) : []),
   ],
+  warnings: ({ handler }) => [storedPartWarning("runtimeHandler", `the handler ${handler}`)],
   columns: table(text("Handler", ({ handler }) => handler)),
 };

@@ -4,6 +4,7 @@ import type { PersistentVolumeClaim, PersistentVolumeClaimSpec } from "#kube/typ
 import { classOf, requestedSize } from "#kube/volumes";
 import { forbidden, invalid, required } from "../../errors/field-errors.ts";
 import type { KindRules } from "../kind-rules.ts";
+import { storedPartWarning } from "../no-effect.ts";
 import { table, text, UNSET, wide } from "../printing.ts";
 import { isWholeQuantity, nanosOf } from "../quantities.ts";
 import { formatted, oneOf, sameExcept, type Errors } from "../validation/fields.ts";
@@ -68,9 +69,12 @@ const whenBound = (cell: (claim: PersistentVolumeClaim) => string) => (claim: Pe
 
 export function claimSpecWarnings(path: string, spec: PersistentVolumeClaim["spec"] | undefined): string[] {
   const size = spec?.resources?.requests?.storage ?? "0";
-  if (isWholeQuantity(size)) return [];
+  const fractional = `${path}.resources.requests[storage]: fractional byte value "${size}" is invalid, must be an integer`;
   return [
-    `${path}.resources.requests[storage]: fractional byte value "${size}" is invalid, must be an integer`,
+    ...(isWholeQuantity(size) ? [] : [fractional]),
+    ...(spec?.volumeAttributesClassName
+      ? [storedPartWarning("volumeAttributesClass", `${path}.volumeAttributesClassName`)]
+      : []),
   ];
 }
 

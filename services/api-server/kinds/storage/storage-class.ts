@@ -27,10 +27,11 @@ export const storageClassRules: KindRules<StorageClass> = {
     object.volumeBindingMode ??= "Immediate";
   },
   validate: (object, old) => [...checkClass(object, old)],
-  warnings: ({ provisioner }) =>
-    provisioner === FOLDER_DRIVER || provisioner === NO_PROVISIONER
-      ? []
-      : [storedPartWarning("provisioner", `the provisioner ${provisioner}`)],
+  warnings({ provisioner, mountOptions }) {
+    if (provisioner !== FOLDER_DRIVER && provisioner !== NO_PROVISIONER)
+      return [storedPartWarning("provisioner", `the provisioner ${provisioner}`)];
+    return mountOptions?.length ? [storedPartWarning("mountOptions", "mountOptions")] : [];
+  },
   columns: [
     { ...nameColumn, cell: (object) => object.metadata.name + (isDefaultClass(object) ? " (default)" : "") },
     text("Provisioner", (object) => object.provisioner),

@@ -79,7 +79,8 @@ export const volumeRules: KindRules<PersistentVolume> = {
   validate: ({ spec }, old) => [...checkSpec(spec), ...(old ? checkUpdate(spec, old.spec) : [])],
   warnings(volume) {
     const { spec } = volume;
-    if (spec.hostPath || spec.local || folderOf(volume)) return [];
+    if (spec.hostPath || spec.local || folderOf(volume))
+      return spec.mountOptions?.length ? [storedPartWarning("mountOptions", "spec.mountOptions")] : [];
     return [storedPartWarning("volumeSource", `spec.${Object.keys(sourcesOf(spec)).join()}`)];
   },
   columns: table(
