@@ -61,11 +61,16 @@ const containerStartupMs = (container: RecordedContainer): number => settingOf(c
 export const standInStartupMsOf = ({ containers }: RecordedPod): number =>
   Math.max(0, ...containers.map(containerStartupMs));
 
+/** In a pod that runs to completion, the record does not tell init containers from the others. */
+const initContainersOf = (containers: readonly RecordedContainer[]): RecordedContainer[] =>
+  containers.every(({ runsOnce }) => runsOnce) ? [] : containers.filter(({ runsOnce }) => runsOnce);
+
 /** The time within which a pod that is going to become ready does. */
 export function longestStartMsOf({ containers }: RecordedPod): number {
   const ownMs = (container: RecordedContainer): number =>
     container.startAllowanceMs + containerStartupMs(container);
-  return START_MS + Math.max(0, ...containers.map(ownMs));
+  const initMs = sum(initContainersOf(containers), (container) => settingOf(container, "runTime") ?? 0);
+  return START_MS + initMs + Math.max(0, ...containers.map(ownMs));
 }
 
 /**
@@ -116,7 +121,10 @@ export function slowStartDoubt(timeline: Timeline, window: Window): string | und
       const start = { fromMs: Math.max(atMs, window.fromMs), toMs: ended?.atMs ?? window.toMs };
       if (state !== "starting" || fastMs(timeline, start) <= UNCERTAINTY_MS) continue;
       if (ended?.state === "ready") return `pod ${name} was starting during a fast-forward`;
-      if (containers.some(({ program }) => program === "own")) {
+      const isInitializing = initContainersOf(containers).some(
+        ({ program, exits }) => program !== undefined && exits.every((exit) => exit.atMs >= window.toMs),
+      );
+      if (isInitializing || containers.some(({ program }) => program === "own")) {
         return `pod ${name} might have become ready in the time that a fast-forward skipped`;
       }
     }

@@ -34,7 +34,7 @@ export async function startDeployments(context: ControllerContext): Promise<void
           deployment,
           candidates: dependentIndex.candidatesOf(deployment),
           isNameTaken: (name) => sets.get({ namespace: deployment.metadata.namespace, name }) !== undefined,
-          hasLivePods: ({ metadata }) => !podsOf(metadata.uid).every(isPodFinished),
+          podsOf: ({ metadata }) => podsOf(metadata.uid),
         }
       );
     },

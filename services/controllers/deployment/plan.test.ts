@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { findCondition } from "#kube/conditions";
-import { CREATED_AT } from "#kube/objects.fixtures";
+import { aPod, CREATED_AT } from "#kube/objects.fixtures";
 import { at, created, deleted, recordedEvents, stepsOf, written } from "../shared/plans.fixtures.ts";
 import { aDeployment, aRevision, rolling, templateOf } from "./deployment.fixtures.ts";
 import { planDeployment } from "./plan.ts";
@@ -9,7 +9,7 @@ const REVISION = "deployment.kubernetes.io/revision";
 
 const plan = (deployment, candidates = [], { now = at(0), ...rest } = {}) =>
   planDeployment(
-    { deployment, candidates, isNameTaken: () => false, hasLivePods: () => false, ...rest },
+    { deployment, candidates, isNameTaken: () => false, podsOf: () => [], ...rest },
     now,
   );
 
@@ -114,7 +114,7 @@ describe("the next step", () => {
 
   test("Recreate waits for terminating pods", () => {
     const { decision } = settle(aDeployment({ version: 2, strategy: RECREATE }), [aRevision(1, 0)], {
-      hasLivePods: () => true,
+      podsOf: () => [aPod("old")],
     });
     expect(decision.actions).toEqual([]);
   });
@@ -208,6 +208,25 @@ describe("conditions", () => {
     const { deployment, decision } = settle(aDeployment({ template: slowStarter }), sets, { now: at(0, 30) });
     expect(at(0, 30).toRealMs(decision.wakeIn)).toBe(306_000);
     expect(plan(deployment, sets, { now: at(305, 30) }).actions).toEqual([]);
+  });
+
+  const finished = { terminated: { exitCode: 0, finishedAt: at(100).timestamp } };
+  test.each([
+    ["runs", { state: { running: {} } }, 100, "ReplicaSetUpdated"],
+    ["runs for longer than the deadline", { state: { running: {} } }, 601, "ProgressDeadlineExceeded"],
+    ["has just finished", { state: finished }, 103, "ReplicaSetUpdated"],
+    ["finished long ago", { state: finished }, 200, "ProgressDeadlineExceeded"],
+    ["keeps failing", { state: { running: {} }, restartCount: 2 }, 100, "ProgressDeadlineExceeded"],
+  ])("at speed 30, with an init container that %s", (_name, status, seconds, reason) => {
+    const template = templateOf(2);
+    template.spec.initContainers = [{ name: "migrate" }];
+    const set = aRevision(1, 3, 0);
+    const sets = [{ ...set, spec: { ...set.spec, template } }];
+    const initContainerStatuses = [{ name: "migrate", restartCount: 0, ...status }];
+    const pod = aPod("new", { spec: template.spec, status: { initContainerStatuses } });
+    const { deployment } = settle(aDeployment({ template }), sets, { now: at(0, 30) });
+    const later = settle(deployment, sets, { now: at(seconds, 30), podsOf: () => [pod] }).deployment;
+    expect(conditionOf(later, "Progressing").reason).toBe(reason);
   });
 
   test("a pause stops the deadline, and resuming starts it afresh", () => {

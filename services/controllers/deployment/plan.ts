@@ -4,12 +4,14 @@ import type { Moment } from "#base/time";
 import { normal, warning } from "#component/event-recorder";
 import { findCondition } from "#kube/conditions";
 import { isTerminating, sameJson } from "#kube/meta";
+import { isPodFinished } from "#kube/pods";
 import { deployments, replicaSets } from "#kube/resources";
-import type { Deployment, DeploymentStatus, Labels, ReplicaSet } from "#kube/types";
+import type { Deployment, DeploymentStatus, Labels, Pod, ReplicaSet } from "#kube/types";
 import { REVISION_ANNOTATION } from "#kube/well-known";
 import { create, event, remove, setStatus, update, type Action } from "../shared/actions.ts";
 import { controlledAmong, planOwnership, type OwnerRelation } from "../shared/ownership.ts";
 import type { ActionPlan } from "../shared/context.ts";
+import { lastInitMs } from "./progress-deadline.ts";
 import { draftReplicaSet, expiredRevisions, syncedReplicaSet, sizeAnnotations } from "./revisions.ts";
 import { isObserved, rolloutOf, sizeOf, type Resize, type Rollout } from "./rollout.ts";
 import { rescale, wasRescaled } from "./scaling.ts";
@@ -35,8 +37,8 @@ export interface Observed {
   readonly candidates: readonly ReplicaSet[];
   /** Whether any ReplicaSet of the namespace has this name. */
   readonly isNameTaken: (name: string) => boolean;
-  /** Whether any pod of the ReplicaSet has yet to finish, terminating ones included. */
-  readonly hasLivePods: (set: ReplicaSet) => boolean;
+  /** The pods of a ReplicaSet, terminating and finished ones included. */
+  readonly podsOf: (set: ReplicaSet) => readonly Pod[];
 }
 
 /** Plans the next step of a Deployment. Each write triggers another pass, which takes the step after. */
@@ -65,13 +67,15 @@ export function planDeployment(observed: Observed, now: Moment): ActionPlan {
 
   const step = nextStep(rollout, observed, now);
   if (step.length > 0) return { actions: step };
-  const status = rolloutStatus(rollout, now);
+  const { current } = rollout;
+  const initMs = current?.spec.template?.spec?.initContainers ? lastInitMs(observed.podsOf(current), now) : 0;
+  const status = rolloutStatus(rollout, now, initMs);
   return {
     actions: [
       ...(isComplete(rollout, status) ? deleteExpiredRevisions(rollout) : []),
       ...writeStatus(stored, status),
     ],
-    wakeIn: deadlineLeft({ ...stored, status }, now),
+    wakeIn: deadlineLeft({ ...stored, status }, now, initMs),
   };
 }
 
@@ -99,7 +103,7 @@ function nextStep(rollout: Rollout, observed: Observed, now: Moment): Action[] {
   if (!sets.every(isObserved)) return [];
   if (
     !rolling &&
-    old.some((set) => sizeOf(set) > 0 || set.status.replicas > 0 || observed.hasLivePods(set))
+    old.some((set) => sizeOf(set) > 0 || set.status.replicas > 0 || !observed.podsOf(set).every(isPodFinished))
   ) {
     return resize(rollout, emptyOld(rollout));
   }

@@ -1,7 +1,7 @@
 import { sum } from "#base/collections";
-import { clusterSeconds, type Duration } from "#base/time";
+import { clusterSeconds, epochMsOf, type Duration, type Moment } from "#base/time";
 import { isSidecar } from "#kube/pods";
-import type { Container, DeploymentSpec, Probe } from "#kube/types";
+import type { Container, DeploymentSpec, Pod, Probe } from "#kube/types";
 
 /** The value of `progressDeadlineSeconds` that means "no deadline". */
 const NO_DEADLINE = 2 ** 31 - 1;
@@ -31,13 +31,26 @@ function workloadSecondsAllowed({ template, minReadySeconds = 0, strategy }: Dep
   return START_SECONDS + stopping + starting + readying + minReadySeconds;
 }
 
+/** The last time at which one of these pods ran an init container that has not failed, or 0. */
+export function lastInitMs(pods: readonly Pod[], now: Moment): number {
+  const endsMs = pods.flatMap(({ spec, status }) =>
+    (status.initContainerStatuses ?? []).map(({ name, state, restartCount }) => {
+      if (spec.initContainers?.some((each) => each.name === name && isSidecar(each))) return 0;
+      if (state?.running && restartCount === 0) return now.epochMs;
+      const { exitCode, finishedAt } = state?.terminated ?? {};
+      return exitCode === 0 && finishedAt ? epochMsOf(finishedAt) : 0;
+    }),
+  );
+  return endsMs.reduce((latest, ms) => Math.max(latest, ms), 0);
+}
+
 /**
- * The progress deadline, in cluster time. Its floor allows for probes, which run in real time, so that speed
- * alone cannot time out a healthy rollout.
+ * The progress deadline, in cluster time. Its floor allows for probes and for the `initMs` that init containers have
+ * taken, which are real time, so that speed alone cannot time out a healthy rollout.
  */
-export function progressDeadline(spec: DeploymentSpec): Duration | undefined {
+export function progressDeadline(spec: DeploymentSpec, initMs = 0): Duration | undefined {
   const { progressDeadlineSeconds: seconds = NO_DEADLINE } = spec;
   return seconds === NO_DEADLINE
     ? undefined
-    : clusterSeconds(seconds, { floorSeconds: workloadSecondsAllowed(spec) });
+    : clusterSeconds(seconds, { floorSeconds: initMs / 1000 + workloadSecondsAllowed(spec) });
 }

@@ -96,17 +96,18 @@ const hasAdvanced = (before: DeploymentStatus, after: DeploymentStatus): boolean
   );
 
 /** The time left until the progress deadline, while the deadline runs. */
-export function deadlineLeft({ spec, status }: Deployment, now: Moment): Duration | undefined {
-  const deadline = progressDeadline(spec);
+export function deadlineLeft({ spec, status }: Deployment, now: Moment, lastInitMs: number): Duration | undefined {
   const { reason, lastUpdateTime } = progressOf(status) ?? {};
-  if (!deadline || !lastUpdateTime || reason === COMPLETE || reason === TIMED_OUT) return undefined;
+  if (!lastUpdateTime || reason === COMPLETE || reason === TIMED_OUT) return undefined;
   // The timestamp is rounded down, so count from the end of its second.
-  return now.remaining(deadline, { since: epochMsOf(lastUpdateTime) + 1000 });
+  const since = epochMsOf(lastUpdateTime) + 1000;
+  const deadline = progressDeadline(spec, Math.max(0, lastInitMs - since));
+  return deadline && now.remaining(deadline, { since });
 }
 
 /** The status with its replica counts and every condition up to date. */
-export function rolloutStatus(rollout: Rollout, now: Moment): DeploymentStatus {
-  const status = withProgressingCondition(rollout, countedStatus(rollout, now), now);
+export function rolloutStatus(rollout: Rollout, now: Moment, lastInitMs: number): DeploymentStatus {
+  const status = withProgressingCondition(rollout, countedStatus(rollout, now), now, lastInitMs);
   const failure = rollout.sets
     .map((set) => findCondition(set.status.conditions, "ReplicaFailure"))
     .findLast((condition) => condition !== undefined);
@@ -119,7 +120,7 @@ export function rolloutStatus(rollout: Rollout, now: Moment): DeploymentStatus {
   );
 }
 
-function withProgressingCondition(rollout: Rollout, status: DeploymentStatus, now: Moment): DeploymentStatus {
+function withProgressingCondition(rollout: Rollout, status: DeploymentStatus, now: Moment, lastInitMs: number): DeploymentStatus {
   const { deployment, current } = rollout;
   if (!progressDeadline(deployment.spec)) return without(status, "Progressing");
   // A finished rollout stays finished, whatever happens to its pods later.
@@ -134,7 +135,7 @@ function withProgressingCondition(rollout: Rollout, status: DeploymentStatus, no
     return progressing(["True", COMPLETE, `${subject} has successfully progressed.`]);
   if (hasAdvanced(deployment.status, status))
     return progressing(["True", "ReplicaSetUpdated", `${subject} is progressing.`]);
-  if (deadlineLeft(deployment, now)?.ms === 0)
+  if (deadlineLeft(deployment, now, lastInitMs)?.ms === 0)
     return progressing(["False", TIMED_OUT, `${subject} has timed out progressing.`]);
   return status;
 }
