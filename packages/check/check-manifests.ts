@@ -56,13 +56,14 @@ export async function checkManifests(
   const isGated = flags.baseline !== undefined || waivers.length > 0;
   const checkWith = async (own: ClusterDriver): Promise<CheckResult> => {
     if (flags.seeds !== undefined) output.remark(`Seed ${own.description?.seed}`);
-    const { record, scorecard } = await runCheck(plan, { ...deps, driver: own });
+    const run = await runCheck(plan, { ...deps, driver: own });
+    const { scorecard } = run;
     const unjudged = (plan.isPartial ? plan.installed : [])
       .map((manifest) => subjectOf(manifest, names))
       .filter((subject) => !rowsOf(scorecard).some((row) => isSameObject(row, subject)));
     const missingBaseline = baseline ? undefined : flags.baseline;
     const gate = gateOf(scorecard, { baseline, missingBaseline, waivers, unjudged });
-    return { record, scorecard, gate, isGated, findings: findingsOf(gate, plan.installed, names) };
+    return { ...run, gate, isGated, findings: findingsOf(gate, plan.installed, names) };
   };
   let result = await (flags.seeds === undefined
     ? checkWith(driver)

@@ -3,11 +3,10 @@ import type { Drill } from "#drill/file/drill";
 import { imagesIn } from "#drill/manifests/images";
 import { narratedRun } from "#drill/narrated-run";
 import type { RunDeps } from "#drill/run-files";
-import type { RunRecord } from "#record/record";
 import { redactReport } from "#record/redaction/redact-report";
 import { phaseLine } from "#report/drill-lines";
 import type { CheckPlan } from "./model/check-plan.ts";
-import { score, type Scorecard } from "./scorecard/scorecard.ts";
+import { score, type ScoredRun } from "./scorecard/scorecard.ts";
 import { StandardSet } from "./standard-set.ts";
 
 export interface CheckRunDeps
@@ -42,7 +41,7 @@ export function drillOf(
 export async function runCheck(
   plan: CheckPlan,
   deps: CheckRunDeps,
-): Promise<{ record: RunRecord; scorecard: Scorecard }> {
+): Promise<ScoredRun> {
   const { driver, output, signal, redactor } = deps;
   const set = new StandardSet(plan);
   const unscored = await narratedRun(drillOf(plan, deps), {

@@ -21,7 +21,7 @@ import type {
 } from "./model/scenario-run.ts";
 import { batchesOf, batchSizeAt } from "./runner/grouping.ts";
 import { ScenarioRunner } from "./runner/scenario-runner.ts";
-import { unexpectedExitCountOf, removeIfStartingOrCrashing, settle } from "./runner/settling.ts";
+import { isSettled, unexpectedExitCountOf, removeIfStartingOrCrashing, settle } from "./runner/settling.ts";
 import { proveCommandCanFail } from "./start/first-command.ts";
 import { judgeHook } from "./start/hooks.ts";
 import { runsToCompletion } from "./start/jobs.ts";
@@ -114,7 +114,7 @@ export class StandardSet {
         if (!plan.scenarios.includes(scenario)) continue;
         for (const subject of batch) await this.omitIfUnstable(runner, subject, start.steadyMs);
         const remaining = this.remaining(batch);
-        if (remaining.length > 0) await disrupt(runner, remaining, () => this.recover(runner, scenario));
+        if (remaining.length > 0) await disrupt(runner, remaining, (givenUp) => this.recover(runner, scenario, givenUp));
       }
       await runner.stopLoad();
     }
@@ -175,16 +175,20 @@ export class StandardSet {
   }
 
   /** Waits until every workload has settled, as the disrupted ones may call the others. Gives the failures by id. */
-  private async recover(runner: ScenarioRunner, after: Scenario): Promise<Map<string, Assertion>> {
+  private async recover(runner: ScenarioRunner, after: Scenario, givenUp: readonly Subject[] = []): Promise<Map<string, Assertion>> {
     const workloads = this.remaining([...runner.workloads.values()]).filter(({ kind }) =>
       WORKLOAD_KINDS.includes(kind),
     );
     const failures = new Map<string, Assertion>();
     await Promise.all(
       workloads.map(async (workload) => {
-        const failure = await settle(runner, workload);
-        if (!failure) return;
-        failures.set(workload.id, failure);
+        if (givenUp.some(({ id }) => id === workload.id)) {
+          if (await isSettled(runner, workload)) return;
+        } else {
+          const failure = await settle(runner, workload);
+          if (!failure) return;
+          failures.set(workload.id, failure);
+        }
         this.omitted.set(workload.id, {
           untested: `it was not whole again after the ${scenarioWords(after)}`,
         });

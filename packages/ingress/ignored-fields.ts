@@ -1,6 +1,9 @@
 // The fields of Gateway API's objects, and of classes, that the built-in controller does not act on.
 // `make no-effect` renews docs/no-effect.md from these tables.
 import type { Gateway, HttpRoute, RouteFilter } from "#kube/gateway";
+import type { Ingress, IngressClass, KubeObject } from "#kube/types";
+import { ignoredAnnotationsOf } from "./annotations.ts";
+import { classOfIngress } from "./classes.ts";
 import { gatewayKeyOf } from "./gateway-rules.ts";
 import { speaksHttp } from "./ports.ts";
 
@@ -53,3 +56,20 @@ export const ignoredRouteFields = (route: HttpRoute): string[] => [
     ...otherKeys(rule, FOLLOWED.routeRule).map((key) => `rules[${at}].${key}`),
   ]),
 ];
+
+/** Matches the annotations with which a real controller refuses, redirects, balances or retries requests otherwise. */
+const BEARS_ON_REQUESTS =
+  /limit|auth|(allow|white|deny|black)list|redirect|snippet|middlewares|plugins|modsecurity|waf|affinity|hash-by|load-balanc(e$|ing)|upstream|timeout|retr(y|ies)|custom-http-errors|default-backend/;
+
+/** Whether an annotation has a real controller refuse the requests above some rate. */
+export const limitsRate = (part: string): boolean => /limit-(rps|rpm|connections)|rate-?limit/.test(part);
+
+/** The ignored parts of an Ingress or an HTTPRoute that could change how its requests end. */
+export function ignoredOnRequests(source: KubeObject, classes: readonly IngressClass[]): string[] {
+  if (source.kind === "HTTPRoute")
+    return ignoredRouteFields(source as HttpRoute).filter((part) => part.startsWith("rules["));
+  const ingress = source as Ingress;
+  return ignoredAnnotationsOf(ingress, classOfIngress(ingress, classes)).filter((key) =>
+    BEARS_ON_REQUESTS.test(key.slice(key.indexOf("/") + 1)),
+  );
+}

@@ -17,9 +17,12 @@ export interface SampleRequest extends ServedRule {
 export const samplePathOf = ({ type, value }: PathPattern): string =>
   type === "regex" ? (/^\^?(\/[\w/~%-]*)/.exec(value)?.[1] ?? "/") : value;
 
+/** Whether the controller answers some or all of a rule's requests with a redirect, so that they reach no pod. */
 export const redirects = ({ frontend, rule }: ServedRule): boolean =>
   (rule.requiresTls === true && !frontend.isTls) ||
-  rule.filters.some(({ requestRedirect }) => requestRedirect);
+  [rule, ...rule.backends.filter(({ weight }) => weight > 0)].some(({ filters }) =>
+    filters?.some(({ requestRedirect }) => requestRedirect),
+  );
 
 export const mainBackendOf = ({ backends }: Rule): Backend | undefined =>
   backends.filter(({ weight }) => weight > 0).sort((a, b) => b.weight - a.weight)[0];

@@ -1,5 +1,5 @@
 // Finds the Services that a pod calls, and which of them were down when it failed.
-import { idOf, settingOf, type RecordedPod, type Timeline, type Window } from "#record/record";
+import { idOf, settingOf, type RecordedLoad, type RecordedPod, type Timeline, type Window } from "#record/record";
 import { availableAt, outagesOf } from "./availability.ts";
 
 const MAX_HOPS = 8;
@@ -40,6 +40,21 @@ export function podsNeededBy(timeline: Timeline, pod: RecordedPod): Set<Recorded
       for (const called of podsBehind(timeline, service)) found.add(called);
   }
   return found;
+}
+
+/** Whether a load's requests could depend on a workload. They could if the record does not show where they went. */
+export function mayDependOn(timeline: Timeline, load: RecordedLoad, workload: string | undefined): boolean {
+  const behind = podsBehind(timeline, load.service ?? "");
+  // The Service of a load through the user's own Ingress controller is that controller's.
+  const isThroughOwnController = load.entry !== undefined && timeline.ingressDelayMs === undefined;
+  if (behind.length === 0 || isThroughOwnController) return true;
+  const served = new Set(load.pods.map(({ pod }) => pod));
+  const reached = [...behind, ...timeline.pods.filter(({ name }) => served.has(name))];
+  // The pods of one revision call the same Services.
+  const revisions = new Map(reached.map((pod) => [`${pod.workload ?? pod.id} ${pod.revision}`, pod]));
+  return [...revisions.values()].some((pod) =>
+    [...podsNeededBy(timeline, pod)].some((needed) => (needed.workload ?? needed.id) === workload),
+  );
 }
 
 /** A Service that a failing pod calls, directly or through others, and that could not answer. */

@@ -72,6 +72,28 @@ describe("requests", () => {
   });
 });
 
+test.each([
+  [{ isRedirected: true }, "inconclusive", /reaches no pod/],
+  [{ ignored: ["nginx.ingress.kubernetes.io/limit-rps"] }, "inconclusive", /limit-rps had no effect on/],
+  [{ ignored: ["nginx.ingress.kubernetes.io/auth-url"] }, "pass", /^0 of 2000; \S+auth-url had no effect$/],
+])("a load through an Ingress with %j is %s", (more, outcome, words) => {
+  const timeline = aTimeline({ loads: [{ ...aRecordedLoad(20), ...more }] });
+  const check = judge({ type: "failedRequests", atMost: 0 }, timeline);
+  expect([check.outcome, check.doubt ?? check.observed]).toEqual([outcome, expect.stringMatching(words)]);
+  expect(outcomeOf({ type: "leastAvailable", atLeast: 1 }, timeline)).toBe("pass");
+});
+
+test("a fast-forward waits for a stand-in's init container, and blames no pod for another's", () => {
+  const initializing = (container) => {
+    const pod = aRecordedPod("a", "n1", { 0: "starting" }, { runsOnce: true, ...container });
+    return [{ ...pod, containers: [...pod.containers, ...aRecordedPod("a", "n1", {}).containers] }];
+  };
+  const timed = aTimeline({ pods: initializing({ profile: { runTime: "40s" } }) });
+  expect([30_000, 50_000].map((atMs) => allowedSpeed(timed, atMs, 30))).toEqual([1, 30]);
+  const skipped = aTimeline({ pods: initializing({ program: "built-in" }), speeds: speeds({ 5: 30 }) });
+  expect(outcomeOf({ type: "pods", state: "ready", atLeast: 1 }, skipped)).toBe("inconclusive");
+});
+
 describe("a lost node", () => {
   const lost = {
     steps: [{ atMs: 2000, type: "kill" }],
@@ -105,6 +127,20 @@ describe("a lost node", () => {
       judge(recovery, aTimeline({ faults: [aFault(2, "partition", "n2"), aFault(7, "heal", "n2")] }))
         .observed,
     ).toBe("7s");
+  });
+
+  test.each([
+    ["its own Service", "web", {}, "29s"],
+    ["another workload", "shop", {}, "20s"],
+    ["a workload that calls it", "shop", { profile: { requestNeeds: "web:80" } }, "29s"],
+    ["a real program, which may call it", "shop", { program: "own" }, "29s"],
+  ])("counts a load on %s only if that may need it", (_, target, container, observed) => {
+    const behind = (pod, name) => ({ ...pod, services: [`default/service/${name}`] });
+    const shop = { ...aRecordedPod("s", "n1", { 0: "ready" }, container), workload: "default/deployment/shop" };
+    const pods = [...lost.pods.map((pod) => behind(pod, "web")), behind(shop, "shop")];
+    const loads = [{ ...aRecordedLoad(60, { 30: 1 }), service: `default/service/${target}` }];
+    const timeline = aTimeline({ ...lost, pods, loads });
+    expect(judge({ type: "timeToRecover", atMost: 25_000 }, timeline).observed).toBe(observed);
   });
 
   test("recovers in cluster time, with the uncertainty that a fast-forward adds", () => {

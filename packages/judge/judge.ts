@@ -2,6 +2,7 @@
 import type { Expectation } from "./expectations.ts";
 import type { Check, Outcome, RunRecord } from "#record/record";
 import { isOfCost, measureCost } from "./cost-measures.ts";
+import { entryDoubtOn, withIgnoredParts } from "./entry-loads.ts";
 import { evaluateField } from "./field-expectation.ts";
 import { hostDoubtOn } from "./host-doubts.ts";
 import { missedFaultDoubtOn } from "./missed-faults.ts";
@@ -77,9 +78,10 @@ export function judge(
     evaluation.doubt ??
     unenforcedPolicyDoubtOn(expectation, input) ??
     proxiedServicesDoubtOn(expectation, input) ??
+    entryDoubtOn(expectation, input, evaluation) ??
     hostDoubtOn(expectation, input, evaluation, quiet) ??
     (evaluation.holds ? missedFaultDoubtOn(expectation, input) : undefined);
-  return { ...evaluation, doubt };
+  return { ...evaluation, observed: withIgnoredParts(expectation, input, evaluation.observed), doubt };
 }
 
 export function checkOf(

@@ -13,6 +13,7 @@ import {
   replicaSeries,
   type ReplicaPoint,
 } from "./availability.ts";
+import { mayDependOn } from "./dependencies.ts";
 import type { Bounds, Expectation } from "./expectations.ts";
 import { hostDelayMs, stallMs } from "./host-delay.ts";
 import { boundsText, type JudgeInput, type Measurement } from "./measurement.ts";
@@ -187,12 +188,13 @@ export function measureReplicas(expectation: ReplicaExpectation, input: JudgeInp
   }
 }
 
-/** Measures the time from the first disruption until every desired pod is available and no request fails. */
+/** Measures the time from the first disruption until every desired pod is available and no request that may need one fails. */
 function measureRecovery(points: readonly ReplicaPoint[], input: JudgeInput): Omit<Measurement, "what"> {
   const { timeline, window } = input;
   const lastShort = points.findLastIndex(({ desired, available }) => available < desired);
   const allAvailableAtMs = lastShort < 0 ? 0 : (points[lastShort + 1]?.atMs ?? Infinity);
-  const seconds = secondsOf(input);
+  const loads = timeline.loads.filter((load) => mayDependOn(timeline, load, input.subject));
+  const seconds = secondsOf({ window, timeline: { ...timeline, loads } });
   const failedUntil = seconds
     .flatMap((second) => second.failures.map((group) => failedUntilMs(group, second)))
     .reduce((latestMs, ms) => Math.max(latestMs, ms), 0);

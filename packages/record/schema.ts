@@ -219,6 +219,10 @@ export const load = z.object({
   service: text.optional(),
   /** For load through an Ingress or a Gateway, that Service's port, and the path without its query string. */
   entry: z.object({ port: number, path: text }).optional(),
+  /** Set if the Ingress's or the route's rule is a redirect, and the load did not ask for certain statuses. */
+  isRedirected: z.boolean().optional(),
+  /** That rule's annotations or fields that bear on requests, and had no effect. */
+  ignored: texts.optional(),
   timeoutMs: number.optional(),
   /** Absent in the records of releases that had only `http`. */
   protocol: z.enum(PROTOCOLS).optional(),

@@ -21,6 +21,15 @@ interface TestCase {
   };
 }
 
+/** The decision of `check`'s baseline and waivers. */
+export interface JunitGate {
+  readonly verdict: RunResult["verdict"];
+  readonly message: string;
+  readonly details: readonly string[];
+  /** For each check, why it does not count against the run, if it does not. */
+  readonly excuses: readonly (string | undefined)[];
+}
+
 /** The result of an inconclusive case. JUnit has no such verdict, so it is reported as skipped. */
 const inconclusive = (doubts: readonly string[], details?: readonly string[]): TestCase["result"] => ({
   type: "skipped",
@@ -62,6 +71,23 @@ function casesOf(run: RunResult): TestCase[] {
   return [{ ...whole, result: run.doubts.length > 0 ? inconclusive(run.doubts) : undefined }];
 }
 
+/** Skips the cases that the gate accepts, and adds one for the gate, which can also fail for a pass that was lost. */
+function gatedCasesOf(run: RunResult, { verdict, message, details, excuses }: JunitGate): TestCase[] {
+  const cases = casesOf(run).map((each, index): TestCase => {
+    const [{ result }, excuse] = [each, excuses[index]];
+    return result && excuse
+      ? { ...each, result: { ...result, type: "skipped", message: `${excuse}: ${result.message}` } }
+      : each;
+  });
+  if (verdict === "error") return cases;
+  const results = {
+    pass: undefined,
+    fail: { type: "failure", message, details },
+    inconclusive: inconclusive([message], details),
+  } as const;
+  return [...cases, { name: "passes the gate", toMs: run.toMs, result: results[verdict] }];
+}
+
 const secondsText = (ms: number): string => (Math.max(0, ms) / 1000).toFixed(3);
 
 /** The duration of each case: the time since the case before. Checks overlap, and CI systems add up the durations. */
@@ -75,9 +101,9 @@ function durationsMsOf(cases: readonly TestCase[], run: RunResult): number[] {
 }
 
 /** A run as JUnit XML. Runs need titles that differ, as GitLab drops all but the first case with one class and name. */
-export function junitOf(run: RunResult, ownTitle = titleOf(run)): string {
+export function junitOf(run: RunResult, ownTitle = titleOf(run), gate?: JunitGate): string {
   const title = withDriver(ownTitle, run);
-  const cases = casesOf(run);
+  const cases = gate ? gatedCasesOf(run, gate) : casesOf(run);
   const durationsMs = durationsMsOf(cases, run);
   const count = (type: string): number => cases.filter(({ result }) => result?.type === type).length;
   const totals = markup`tests="${cases.length}" failures="${count("failure")}" errors="${count("error")}"`;
@@ -90,6 +116,7 @@ export function junitOf(run: RunResult, ownTitle = titleOf(run)): string {
   const properties = Object.entries({
     ...run.variables,
     "kubedrill.verdict": run.verdict,
+    ...(gate && { "kubedrill.gate": gate.verdict }),
     ...(run.driver && { "kubedrill.driver": run.driver.name }),
     ...(run.driver?.seed !== undefined && { "kubedrill.seed": run.driver.seed }),
     ...(run.withoutFix && { "kubedrill.withoutFix": true }),

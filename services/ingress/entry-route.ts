@@ -1,5 +1,6 @@
 // Tells the load generator where to send the requests of a load on an Ingress, a Gateway or an HTTPRoute.
 import { UserError } from "#base/errors";
+import { ignoredOnRequests } from "#ingress/ignored-fields";
 import { isSameObject, planRouting } from "#ingress/routing";
 import {
   mainBackendOf,
@@ -60,6 +61,7 @@ export function entryRouteOf(
     return {
       ...request,
       isTls: chosen.frontend.isTls,
+      isRedirected: redirects(chosen) || undefined,
       service: controllerService(chosen, ownPods, objects.services),
     };
   }
@@ -70,5 +72,12 @@ export function entryRouteOf(
   const service = backend?.service
     ? { namespace, ...splitKey(backend.service), port: backend.port?.number ?? 0 }
     : undefined;
-  return { ...request, loopbackPort, service };
+  const ignored = ignoredOnRequests(rule.source, objects.ingressClasses);
+  return {
+    ...request,
+    loopbackPort,
+    service,
+    isRedirected: redirects(sample) || undefined,
+    ignored: ignored.length > 0 ? ignored : undefined,
+  };
 }

@@ -1,6 +1,7 @@
 // Finds the Ingresses and HTTPRoutes through which a workload's Service gets its requests.
 import { controllerFinding } from "#diagnosis/network-policies";
 import type { NetworkView } from "#diagnosis/network-view";
+import { ignoredOnRequests } from "#ingress/ignored-fields";
 import { redirects, sampleRequests } from "#ingress/sample-request";
 import { keyFor } from "#kube/meta";
 import type { Route } from "./routes.ts";
@@ -12,6 +13,8 @@ export interface Entry {
   /** The load's target, such as `ingress/shop:443/cart`. */
   readonly target: string;
   readonly host: string;
+  /** Its annotations or fields that bear on requests, and that the built-in controller ignores. */
+  readonly ignored: readonly string[];
 }
 
 /**
@@ -44,6 +47,7 @@ export function entryFor(network: NetworkView, namespace: string, route: Route):
       return {
         target: `${kind.toLowerCase()}/${metadata.name}:${sample.frontend.port}${sample.path}`,
         host: sample.host,
+        ignored: ignoredOnRequests(sample.rule.source, network.snapshot.ingressClasses),
       };
   }
   return undefined;

@@ -38,8 +38,11 @@ const RETRY_RATE = 200;
 const DELETED_NOTE =
   "A pod was deleted with a grace period of 1s, as the API cannot kill a container. A restart in place was not tried.";
 
-/** Waits until every workload is fully available again, and gives the failures by workload id. */
-export type Recover = () => Promise<ReadonlyMap<string, Assertion>>;
+/**
+ * Waits until every workload is fully available again, and gives the failures by workload id. `givenUp` are those that
+ * have had their time already, and get no more.
+ */
+export type Recover = (givenUp?: readonly WorkloadSubject[]) => Promise<ReadonlyMap<string, Assertion>>;
 export type Disruption = (
   runner: ScenarioRunner,
   subjects: readonly WorkloadSubject[],
@@ -56,6 +59,7 @@ const orPassed = (assertion: Assertion | undefined, expected: string): Assertion
 
 const podKill: Disruption = async (runner, subjects, recover) => {
   const fromMs = await runner.beginPhase(`pod kill: ${namesOf(subjects)}`);
+  const givenUp: WorkloadSubject[] = [];
   const kill = async (subject: WorkloadSubject): Promise<Omit<ScenarioRun, "window">> => {
     const { target, workload } = subject;
     const canCrash = runner.context.capabilities.has("inject");
@@ -67,6 +71,7 @@ const podKill: Disruption = async (runner, subjects, recover) => {
     const judgedFromMs = routedByMs(runner);
     const commands = new CommandLoad([subject], runner.context, { fromMs: judgedFromMs });
     const recovery = orPassed(await settle(runner, workload, fromMs), `${target} recovers`);
+    if (!recovery.holds) givenUp.push(subject);
     const assertions = [recovery, ...(await commands.finish())(subject)];
     return {
       scenario: "pod-kill",
@@ -82,7 +87,7 @@ const podKill: Disruption = async (runner, subjects, recover) => {
     Math.max(...scenarioRuns.map(({ judgedFromMs = 0 }) => judgedFromMs)) + 1,
   );
   for (const scenarioRun of scenarioRuns) runner.record({ ...scenarioRun, window: { fromMs, toMs } });
-  await recover();
+  await recover(givenUp);
 };
 
 /** Why a restart would replace none of the workload's pods, if that is so. */
@@ -183,7 +188,7 @@ const rollout: Disruption = async (runner, all, recover) => {
   }
   for (const { target, kind } of stalled)
     if (kind === "Deployment") await runner.runStep({ type: "undo", target });
-  await recover();
+  await recover(stalled.filter(({ kind }) => kind !== "Deployment"));
 };
 
 /** Disrupts one node after another, until each workload has lost the node that has most of its pods. */

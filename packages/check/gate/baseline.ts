@@ -33,6 +33,7 @@ const row = z
     namespace: z.string().optional(),
     source: z.string(),
     route: z.string().optional(),
+    doesNoWork: z.literal(true).optional(),
     protocol: z.enum(PROTOCOLS).optional().catch(undefined),
     command: z.string().optional(),
     unloaded: z.string().optional(),

@@ -47,6 +47,13 @@ export function judgeAlone({ outcome, advice }: Result): Comparison | undefined 
 const hasCell = ({ results }: BaselineRow, outcome: string): boolean =>
   results.some((result) => result.outcome === outcome);
 
+/** A failure that can no longer be measured may have been mended, or have got worse. */
+const hiddenFailure = ({ advice, reason }: Result): Comparison => ({
+  status: "undecided",
+  note: `its failure can no longer be measured${reason ? `, as ${reason}` : ""}`,
+  advice,
+});
+
 /** Gives undefined for a cell that needs no mention. `old` is the baseline's row, and `before` its cell. */
 export function compareCell(
   now: Result,
@@ -76,19 +83,24 @@ export function compareCell(
         ? { status: "known", advice }
         : { status: "undecided", advice };
     case "untested":
-      if (/^(untested|fail)$/.test(before.outcome) || old.unloaded !== undefined)
-        return { status: "known", advice };
+      // A workload that never got load is untested once its pods pass, which is all that it can reach.
+      if (before.outcome === "fail" && !(old.unloaded !== undefined && now.checks.length > 0))
+        return hiddenFailure(now);
+      if (before.outcome === "untested" || old.unloaded !== undefined) return { status: "known", advice };
       // A workload that a busy host kept from starting has its other cells untested.
       return { status: hasCell(row, "inconclusive") ? "undecided" : "worse", advice };
     case "skipped":
-      // A cell that a failure is in the way of adds nothing to that failure.
-      if (before.outcome !== "pass" || hasCell(row, "fail")) return undefined;
-      return { status: hasCell(row, "inconclusive") ? "undecided" : "worse", advice };
+      if (before.outcome === "fail") return hiddenFailure(now);
+      if (before.outcome !== "pass") return undefined;
+      // How far a known failure gets in the way of later scenarios is partly chance.
+      return { status: hasCell(row, "inconclusive") || hasCell(row, "fail") ? "undecided" : "worse", advice };
     case "pass":
       if (now.podsOnly && (old.command ?? old.route) !== undefined)
         return { status: "worse", note: "it got requests before, and now none", advice };
       if (now.connectionsOnly && (old.command ?? old.route) !== undefined && old.protocol !== "tcp")
         return { status: "worse", note: "it got requests before, and now only connections", advice };
+      if (row.doesNoWork && !old.doesNoWork && old.route !== undefined && old.route !== row.route)
+        return { status: "worse", note: `${old.route} was served before, and now only ${row.route}`, advice };
       return /^(fail|untested)$/.test(before.outcome) ? { status: "fixed", advice } : undefined;
   }
 }

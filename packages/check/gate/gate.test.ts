@@ -22,7 +22,9 @@ test.each([
   ["fail replicas", "fail replicas preStop", "worse", "fail"],
   ["fail replicas", "inconclusive replicas", "known", "pass"],
   ["fail replicas", "inconclusive preStop", "undecided", "inconclusive"],
-  ["fail replicas", "untested", "known", "pass"],
+  ["fail replicas", "untested", "undecided", "inconclusive"],
+  ["fail replicas", "skipped", "undecided", "inconclusive"],
+  ["fail replicas", "pods", "worse", "fail"],
   ["fail replicas", "pass", "fixed", "pass"],
   ["untested", "untested", "known", "pass"],
   ["untested", "pass", "fixed", "pass"],
@@ -54,6 +56,30 @@ test("a workload that stops starting is one regression, and one that starts at l
   expect(statusesOf(gate(aRow(), down))).toEqual(["start worse"]);
   expect(statusesOf(gate(down, aRow({ rollout: "fail preStop" })))).toEqual(["start fixed", "rollout known"]);
   expect(gate(aRow(), aRow({ start: "inconclusive", rest: "untested" })).verdict).toBe("inconclusive");
+});
+
+test("a known failure does not hide the passes that were lost behind it", () => {
+  const before = aRow({ "pod-kill": "fail replicas" });
+  const now = aRow({ start: "pass", "pod-kill": "fail replicas", rest: "skipped" });
+  expect(gate(before, now).verdict).toBe("inconclusive");
+  const worse = aRow({ start: "pass", "pod-kill": "fail replicas image", rest: "skipped" });
+  expect(statusesOf(gate(before, worse))).toEqual(["pod-kill worse"]);
+});
+
+test("an app that now answers only its probe's path is worse, and has fixed nothing", () => {
+  const shallow = aRow({ spike: "skipped" }, { route: "svc/web:80/healthz", doesNoWork: true });
+  const { cells } = gate(aRow({ rollout: "fail preStop", spike: "skipped" }), shallow);
+  expect([...new Set(cells.map(({ status }) => status))]).toEqual(["worse"]);
+  expect(gate(shallow, shallow).verdict).toBe("pass");
+});
+
+test("a workload that gets no load may mend its pods, but not stop being tried", () => {
+  const row = (drain, checks) => {
+    const own = aRow({ start: "untested", drain }, { route: undefined, unloaded: "it is UDP" });
+    return [{ ...own, results: own.results.map((each) => ({ ...each, checks })) }];
+  };
+  expect(gate(row("fail replicas", [{}]), row("untested", [{}])).verdict).toBe("pass");
+  expect(gate(row("fail replicas", [{}]), row("untested", [])).verdict).toBe("inconclusive");
 });
 
 test("a run that proves nothing, or did not finish, never passes", () => {

@@ -126,6 +126,12 @@ function lostCellsOf(old: BaselineRow, { notTried }: Scorecard, waivers: readonl
     });
 }
 
+/** Leaves out the cells of a row that a new failure is in the way of, as they add nothing to that failure. */
+function withoutBlocked(cells: readonly GateCell[]): readonly GateCell[] {
+  const hasNewFailure = cells.some(({ status, now }) => status === "worse" && now === "fail");
+  return hasNewFailure ? cells.filter(({ now }) => now !== "skipped") : cells;
+}
+
 /** Whether no cell has a verdict. Such a run shows nothing, even if the baseline showed no more. */
 const judgedNothing = (scorecard: Scorecard): boolean =>
   !rowsOf(scorecard).some(({ results }) => results.some(({ outcome }) => /^(pass|fail)$/.test(outcome)));
@@ -172,7 +178,7 @@ export function gateOf(scorecard: Scorecard, input: GateInput): Gate {
   };
   const gone = earlier.filter((old) => ![...pairs.values()].includes(old));
   const cells = [
-    ...rows.flatMap((row) => row.results.flatMap((result) => cellOf(row, result) ?? [])),
+    ...rows.flatMap((row) => withoutBlocked(row.results.flatMap((result) => cellOf(row, result) ?? []))),
     ...gone.flatMap((old) => lostCellsOf(old, scorecard, waivers)),
   ];
   const isWaived = (row: Row, result: Result): boolean => cellOf(row, result)?.status === "waived";

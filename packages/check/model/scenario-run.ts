@@ -46,6 +46,8 @@ export type Traffic =
       readonly route: string;
       /** Whether only a probe's path answered, which does none of the app's work. */
       readonly isProbePath?: boolean;
+      /** Whether the app answers only with redirects, which do none of its work either. */
+      readonly isRedirected?: boolean;
       /** By default, a GET over plain HTTP/1.1. */
       readonly request?: LoadRequest;
     }

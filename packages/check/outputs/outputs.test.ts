@@ -3,12 +3,16 @@ import { drillFolder } from "#drill/file/drill-folder.fixtures";
 import { readForCheck } from "#drill/manifests/manifests";
 import { NameResolver } from "#drill/objects/names";
 import { Redactor } from "#record/redaction/redactor";
+import { junitOf } from "#report/junit";
+import { aRecord } from "#report/record.fixtures";
+import { reportOf, runResultOf } from "#report/report";
 import { WEAK_APP } from "../../../test/charts/shop.ts";
 import { gateOf } from "../gate/gate.ts";
 import { gateSections } from "../gate/wording.ts";
 import { anAdvice, aRow, aScorecard } from "../gate/scorecard.fixtures.ts";
 import { githubAnnotations, gitlabCodeQuality } from "./annotations.ts";
 import { findingsOf, placeToChange } from "./findings.ts";
+import { junitGateOf } from "./junit-gate.ts";
 import { asText, markdownOf } from "./markdown.ts";
 
 const { write } = drillFolder();
@@ -50,6 +54,26 @@ test("a cause is one finding, and GitHub is not shown those that are known", () 
   expect(issues.map(({ severity }) => severity)).toEqual(["major", "major", "info"]);
   expect(new Set(issues.map(({ fingerprint }) => fingerprint)).size).toBe(3);
   expect(issues[0].location).toEqual({ path: "web.yaml", lines: { begin: 1 } });
+});
+
+test.each([
+  ["known", { baseline: aScorecard(aRow({ drain: "fail replicas" })) }, {}, 0, "known from the baseline: expected"],
+  ["waived", { waivers: [{ of: "web", reason: "one disk" }] }, {}, 0, "waived (one disk): expected"],
+  ["new", { baseline: aScorecard(aRow()) }, {}, 2, "1 cell got worse"],
+  [
+    "known, beside a lost pass",
+    { baseline: aScorecard(aRow({ drain: "fail replicas" })) },
+    { spike: "untested" },
+    1,
+    "pass → untested",
+  ],
+])("junit.xml has failures only if the gate fails, when a failure is %s", (_, input, more, failures, words) => {
+  const gate = gateOf(aScorecard(aRow({ drain: "fail replicas", ...more })), input);
+  const checks = [{ expected: "a pod", observed: "none", outcome: "fail", fromMs: 0, toMs: 1 }];
+  const run = runResultOf(reportOf(aRecord({ verdict: "fail", checks })));
+  const xml = junitOf(run, undefined, junitGateOf(gate, [{ target: "deployment/web", scenario: "drain" }]));
+  expect(xml).toContain(`tests="2" failures="${failures}"`);
+  expect(xml).toContain(words);
 });
 
 test("users' text stays text in an annotation", () => {

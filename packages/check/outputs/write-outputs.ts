@@ -2,8 +2,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { oneLine } from "#base/text";
-import type { RunRecord } from "#record/record";
 import { withDriver } from "#report/driver-note";
+import { junitOf } from "#report/junit";
 import { list, section } from "#report/page-parts";
 import { ReportFolder } from "#report/report-folder";
 import { fixSections, type Fix } from "../fix/fix.ts";
@@ -12,16 +12,15 @@ import type { Gate } from "../gate/gate.ts";
 import { gateSections, gateTally, type Section } from "../gate/wording.ts";
 import { pathWithin, repositoryOf } from "../model/repository.ts";
 import { scorecardPage } from "../scorecard/page.ts";
-import type { Scorecard } from "../scorecard/scorecard.ts";
+import type { ScoredRun } from "../scorecard/scorecard.ts";
 import { formatScorecard } from "../scorecard/text.ts";
 import { tallyOf } from "../scorecard/wording.ts";
 import { githubAnnotations, gitlabCodeQuality } from "./annotations.ts";
 import type { Finding } from "./findings.ts";
+import { junitGateOf } from "./junit-gate.ts";
 import { markdownOf } from "./markdown.ts";
 
-export interface CheckResult {
-  readonly record: RunRecord;
-  readonly scorecard: Scorecard;
+export interface CheckResult extends ScoredRun {
   readonly gate: Gate;
   /** Whether there is a baseline or a waiver. If not, the gate says nothing that the scorecard does not. */
   readonly isGated: boolean;
@@ -61,9 +60,11 @@ export function writeOutputs(result: CheckResult, out: string): string {
     isGated && section(`Gate: ${gate.verdict}`, list([gateTally(gate)])),
     sections.map(({ title, lines }) => section(title, list(lines))),
   ];
-  const { page } = new ReportFolder(out).write(record, (report, assets) =>
+  const run = new ReportFolder(out).write(record, (report, assets) =>
     scorecardPage(scorecard, report, assets, lead),
-  ).files;
+  );
+  const { page, junit } = run.files;
+  if (isGated) writeFileSync(junit, junitOf(run, undefined, junitGateOf(gate, result.cellsOfChecks)));
   const repository = repositoryOf(".") ?? ".";
   const pathOf = (file: string): string | undefined => pathWithin(repository, file);
   // An annotation is read by itself, far from the summary.

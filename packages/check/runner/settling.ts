@@ -196,6 +196,12 @@ function shortfallOf(
   return holds ? undefined : observed;
 }
 
+export async function isSettled(runner: ScenarioRunner, workload: Workload): Promise<boolean> {
+  const { api, names } = runner.context;
+  const ref = names.resolve(workload.id);
+  return shortfallOf(runner, workload, await api.get(ref.resource, ref)) === undefined;
+}
+
 /**
  * Waits for a workload to settle, and gives a failed assertion if it does not. `sinceMs` is when the disruption began.
  */

@@ -58,6 +58,8 @@ export interface Result {
 
 export interface Row extends Omit<Subject, "id"> {
   readonly route?: string;
+  /** Set if `route` is only a probe's path, or answers only with a redirect. */
+  readonly doesNoWork?: true;
   /** The protocol of the load on `route`. */
   readonly protocol?: PortProtocol["protocol"];
   readonly tls?: true;
@@ -128,12 +130,14 @@ function untestedReasonOf({ scenario, subject, untested, isMeasured }: ScenarioR
 }
 
 /** The parts of a row that say what its load was. */
-function loadOf(subject: Subject): Pick<Row, "route" | "protocol" | "tls" | "command"> {
+function loadOf(subject: Subject): Pick<Row, "route" | "doesNoWork" | "protocol" | "tls" | "command"> {
   if (!isWorkloadSubject(subject)) return {};
   const { traffic } = subject;
   if (traffic.type === "command") return { command: commandName(traffic.command) };
   if (traffic.type !== "loaded") return {};
-  return { route: traffic.route, protocol: traffic.request?.protocol ?? "http", tls: traffic.request?.tls };
+  const { route, request, isProbePath, isRedirected } = traffic;
+  const doesNoWork = isProbePath || isRedirected ? true : undefined;
+  return { route, doesNoWork, protocol: request?.protocol ?? "http", tls: request?.tls };
 }
 
 /** A check's advice. A failure with none is still listed as a cause, in the check's own words. */
@@ -219,17 +223,24 @@ function causesOf(rows: readonly Row[]): Cause[] {
   return causes.sort((a, b) => rank(a) - rank(b));
 }
 
+export interface ScoredRun {
+  readonly record: RunRecord;
+  readonly scorecard: Scorecard;
+  /** The cell that each of the record's checks belongs to. */
+  readonly cellsOfChecks: readonly { readonly target: string; readonly scenario: Scenario }[];
+}
+
 /** Scores a run. The scorecard, the page and JUnit all come from this result, so they agree. */
 export function score(
   unscored: RunRecord,
   { plan, subjects, scenarioRuns, workloads }: ScenarioResults,
-): { record: RunRecord; scorecard: Scorecard } {
+): ScoredRun {
   const { timeline, error, warnings } = unscored;
   const scenarioJudge = new ScenarioJudge(timeline, scenarioRuns, workloads);
   const checksByRun = new Map(
     scenarioRuns.map((scenarioRun) => [scenarioRun, scenarioJudge.checksOf(scenarioRun)]),
   );
-  const checks = scenarioRuns.flatMap((scenarioRun): Check[] => {
+  const recordedChecksOf = (scenarioRun: ScenarioRun): Check[] => {
     const own = (checksByRun.get(scenarioRun) ?? []).map(({ held, ...check }) => check);
     const reason = untestedReasonOf(scenarioRun);
     if (reason === undefined) return own;
@@ -248,7 +259,11 @@ export function score(
         source: subject.source,
       },
     ];
-  });
+  };
+  const checks = scenarioRuns.flatMap(recordedChecksOf);
+  const cellsOfChecks = scenarioRuns.flatMap((each) =>
+    recordedChecksOf(each).map(() => ({ target: each.subject.target, scenario: each.scenario })),
+  );
   const doubts = [
     ...unscored.doubts,
     // The steps of `check` record a check only when their effect was not seen.
@@ -293,5 +308,5 @@ export function score(
     doubts,
     warnings,
   } as const;
-  return { record, scorecard };
+  return { record, scorecard, cellsOfChecks };
 }

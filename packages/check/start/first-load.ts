@@ -1,7 +1,9 @@
 // Finds where a workload takes requests, and whether it serves them before anything is done to it.
 import { countsText } from "#base/amounts";
 import { sum } from "#base/collections";
+import { someOf } from "#base/words";
 import { waitAllowingForHost } from "#drill/run/waiting";
+import { limitsRate } from "#ingress/ignored-fields";
 import { distinctAdvice } from "#judge/advice/drill-advice";
 import { requestAdvice } from "#judge/advice/requests";
 import { restartAdvice } from "#judge/advice/restarts";
@@ -29,7 +31,7 @@ import {
 import { readyPodsOf, runsOnlyStandIns } from "../runner/grouping.ts";
 import type { ScenarioRunner } from "../runner/scenario-runner.ts";
 import { firstCommand } from "./first-command.ts";
-import { GRPC_REFUSALS, refusalIn, type Refusal } from "./refusals.ts";
+import { GRPC_REFUSALS, isOnlyRedirected, isRedirectedBefore, refusalIn, type Refusal } from "./refusals.ts";
 
 /**
  * How long a workload may take to serve a whole second without failures. A real program warms up, and an HPA adds pods.
@@ -192,11 +194,11 @@ export async function firstLoad(runner: ScenarioRunner, subject: WorkloadSubject
     ...plan.routes.map((each) => ({ route: each, entry: undefined })),
   ]) {
     if (route.isLastResort && hasAnswered) continue;
-    const obstacle = obstacleTo(
-      runner,
-      subject,
-      entry?.target ?? `svc/${route.service ?? addedServiceNameOf(subject)}`,
-    );
+    const limit = entry?.ignored.find(limitsRate);
+    const obstacle =
+      limit === undefined
+        ? obstacleTo(runner, subject, entry?.target ?? `svc/${route.service ?? addedServiceNameOf(subject)}`)
+        : `${entry?.target} has ${limit}, so a real controller might refuse some of it`;
     if (obstacle !== undefined) {
       obstacles.push(obstacle);
       continue;
@@ -205,11 +207,18 @@ export async function firstLoad(runner: ScenarioRunner, subject: WorkloadSubject
     const address = entry?.target ?? (await addressOf(runner, subject, route));
     const load = await sample(runner, subject, address, route);
     if (!load) break;
+    if (entry && isRedirectedBefore(podsOfWorkload(runner.context.timeline, subject), load)) {
+      obstacles.push(`${address} answers with a redirect that is not known to come from its pods`);
+      continue;
+    }
+    // A path that the user named for this workload may be meant to redirect.
+    const isRedirected = !route.isNamed && isOnlyRedirected(load);
     const expected = `${address} serves ${ratePerSecond} ${unitOf(route.request)} a second at rest`;
     const traffic = {
       type: "loaded",
       route: address,
       request: requestOf(route, "disrupted"),
+      isRedirected,
       // The stand-in does the work of a request for each health check of load.
       isProbePath:
         route.isProbePath &&
@@ -224,7 +233,11 @@ export async function firstLoad(runner: ScenarioRunner, subject: WorkloadSubject
             : `No GET succeeds on ${throughEntries[0].entry.target}, so its load went to its Service. Name a path that does with --path.`),
         route.service === undefined &&
           "Its load went through a Service that check added, as it has none with a ClusterIP.",
+        entry?.ignored[0] &&
+          `Its load went through ${address}, where ${someOf(entry.ignored, 3)} had no effect.`,
         noteOnDepth(route, load),
+        isRedirected &&
+          `It answers ${route.path} only with a redirect, which was not followed. Name a path that does real work with --path.`,
         flag &&
           route.path !== flag.path &&
           `It does not answer ${flag.path}, so its load went to ${route.path || address}.`,

@@ -1,4 +1,5 @@
 // Tells a port that does not take the kind of request that was tried from one that fails it.
+import { sum } from "#base/collections";
 import { failuresByCause, type SecondResult } from "#load/results";
 import type { RecordedLoad } from "#record/record";
 
@@ -35,4 +36,16 @@ export function refusalIn(load: RecordedLoad, seconds: readonly SecondResult[]):
   if (!causes.every((cause) => OTHER_PROTOCOL.includes(cause))) return undefined;
   const handshake = load.detailByCause?.handshake;
   return { text: handshake ? `TLS fails: ${handshake}` : NO_REPLY[load.protocol ?? "http"], isAnswer: false };
+}
+
+const countOf = ({ responsesByStatus = {} }: RecordedLoad, statuses: RegExp): number =>
+  sum(Object.entries(responsesByStatus), ([status, count]) => (statuses.test(status) ? count : 0));
+
+export const isOnlyRedirected = (load: RecordedLoad): boolean =>
+  countOf(load, /^3/) > 0 && countOf(load, /^2/) === 0;
+
+/** Whether a load was redirected by something in front of these pods, as far as its counts for each pod show. */
+export function isRedirectedBefore(pods: readonly { readonly name: string }[], load: RecordedLoad): boolean {
+  const served = sum(load.pods, ({ pod, requests }) => (pods.some(({ name }) => name === pod) ? requests : 0));
+  return countOf(load, /^3/) > 0 && served < countOf(load, /^[23]/);
 }

@@ -53,12 +53,15 @@ export class LoadRunner {
     const route = entryRouteIn(report.value);
     const service = route ? route.service : { namespace: plan.namespace, name: plan.service };
     if (route?.loopbackPort) timeline.ingressDelayMs = route.endpointDelayMs;
+    const expectsStatuses = [plan, ...(plan.requests ?? [])].some(({ expect }) => expect?.statuses?.length);
     const recorded: RecordedLoad = {
       name,
       target,
       protocol: PROTOCOLS.find((each) => each === plan.protocol),
       service: service && idOf("Service", service),
       entry: route?.service && { port: route.service.port, path: route.path.replace(/\?.*/, "") },
+      isRedirected: expectsStatuses ? undefined : route?.isRedirected,
+      ignored: route?.ignored,
       timeoutMs: plan.timeoutMs ?? undefined,
       fromMs,
       changes: changesIn(plan.rates, fromMs),

@@ -27,6 +27,10 @@ export interface EntryRoute {
   /** The Service that gets most of the requests: a backend, or else the user's own controller. */
   readonly service?: { readonly namespace: string; readonly name: string; readonly port: number };
   readonly endpointDelayMs: number;
+  /** Set if the rule has the controller answer with a redirect. */
+  readonly isRedirected?: true;
+  /** The rule's annotations or fields that bear on requests, and that the built-in controller ignores. */
+  readonly ignored?: readonly string[];
 }
 
 /** A request with this header is traced. The header does not reach the pod. */
