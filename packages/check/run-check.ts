@@ -38,10 +38,7 @@ export function drillOf(
 }
 
 /** Gives the record and the scorecard, both redacted. */
-export async function runCheck(
-  plan: CheckPlan,
-  deps: CheckRunDeps,
-): Promise<ScoredRun> {
+export async function runCheck(plan: CheckPlan, deps: CheckRunDeps): Promise<ScoredRun> {
   const { driver, output, signal, redactor } = deps;
   const set = new StandardSet(plan);
   const unscored = await narratedRun(drillOf(plan, deps), {

@@ -114,7 +114,8 @@ export class StandardSet {
         if (!plan.scenarios.includes(scenario)) continue;
         for (const subject of batch) await this.omitIfUnstable(runner, subject, start.steadyMs);
         const remaining = this.remaining(batch);
-        if (remaining.length > 0) await disrupt(runner, remaining, (givenUp) => this.recover(runner, scenario, givenUp));
+        if (remaining.length > 0)
+          await disrupt(runner, remaining, (givenUp) => this.recover(runner, scenario, givenUp));
       }
       await runner.stopLoad();
     }
@@ -175,7 +176,11 @@ export class StandardSet {
   }
 
   /** Waits until every workload has settled, as the disrupted ones may call the others. Gives the failures by id. */
-  private async recover(runner: ScenarioRunner, after: Scenario, givenUp: readonly Subject[] = []): Promise<Map<string, Assertion>> {
+  private async recover(
+    runner: ScenarioRunner,
+    after: Scenario,
+    givenUp: readonly Subject[] = [],
+  ): Promise<Map<string, Assertion>> {
     const workloads = this.remaining([...runner.workloads.values()]).filter(({ kind }) =>
       WORKLOAD_KINDS.includes(kind),
     );

@@ -1,5 +1,12 @@
 // Finds the Services that a pod calls, and which of them were down when it failed.
-import { idOf, settingOf, type RecordedLoad, type RecordedPod, type Timeline, type Window } from "#record/record";
+import {
+  idOf,
+  settingOf,
+  type RecordedLoad,
+  type RecordedPod,
+  type Timeline,
+  type Window,
+} from "#record/record";
 import { availableAt, outagesOf } from "./availability.ts";
 
 const MAX_HOPS = 8;

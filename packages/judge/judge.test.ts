@@ -136,7 +136,10 @@ describe("a lost node", () => {
     ["a real program, which may call it", "shop", { program: "own" }, "29s"],
   ])("counts a load on %s only if that may need it", (_, target, container, observed) => {
     const behind = (pod, name) => ({ ...pod, services: [`default/service/${name}`] });
-    const shop = { ...aRecordedPod("s", "n1", { 0: "ready" }, container), workload: "default/deployment/shop" };
+    const shop = {
+      ...aRecordedPod("s", "n1", { 0: "ready" }, container),
+      workload: "default/deployment/shop",
+    };
     const pods = [...lost.pods.map((pod) => behind(pod, "web")), behind(shop, "shop")];
     const loads = [{ ...aRecordedLoad(60, { 30: 1 }), service: `default/service/${target}` }];
     const timeline = aTimeline({ ...lost, pods, loads });

@@ -113,7 +113,7 @@ test("two ups at once make one cluster", async () => {
   expect(outputs.map((output) => output.includes("already up")).sort()).toEqual([false, true]);
 });
 
-test("a component that cannot start is named, and nothing is left", async () => {
+test("a component that cannot start is named, and only the logs are left", async () => {
   const cluster = newCluster();
   const broken = join(cluster.home, "broken");
   writeFileSync(broken, "#!/bin/sh\necho 'nats-server: out of luck' >&2\nexit 3\n", { mode: 0o755 });
@@ -121,7 +121,8 @@ test("a component that cannot start is named, and nothing is left", async () => 
 
   expect(await cluster.tryKubedrill("up")).toMatchObject({
     code: 2,
-    stderr: "kubedrill: nats could not start: exit code 3 (nats-server: out of luck)\nRead its logs with `kubedrill logs`.\n",
+    stderr:
+      "kubedrill: nats could not start: exit code 3 (nats-server: out of luck)\nRead its logs with `kubedrill logs`.\n",
   });
   expect(readdirSync(join(cluster.home, "default"))).toEqual(["logs"]);
   expect(await cluster.kubedrill("logs")).toContain("out of luck");

@@ -126,7 +126,7 @@ describe.concurrent("names the cause", () => {
       },
       SPARINGLY,
     );
-    expect(causesOf(diagnosis)).toEqual(["hpa-blind", "budget"]);
+    expect(causesOf(diagnosis)).toEqual(["hpa-blind", "budget", "selects-nothing"]);
     expect(diagnosis.findings[0].changes[0]).toContain("resources.requests.cpu on container app");
     expect(await cluster.kubedrill("why", "svc/web", "-n", "blind")).toMatch(
       /selects no pod.*app=wbe.*app=web/s,
@@ -140,6 +140,9 @@ test("says when nothing is stuck, and refuses what it cannot diagnose", async ()
   expect(await cluster.kubedrill("why", "deploy/web", "-n", "faults")).toMatch(
     /^Nothing is stuck in deployment\/web/,
   );
+  await cluster.kubedrill("inject", "deploy/web", "hang", "-n", "faults");
+  expect(causesOf(await why("faults", "deploy/web"))).toContain("hang");
+  await cluster.kubedrill("inject", "deploy/web", "clear", "-n", "faults");
   expect(await cluster.tryKubedrill("why", "deploy/wbe", "-n", "faults")).toMatchObject({
     code: 2,
     stderr: expect.stringMatching(/not found.*web/),

@@ -41,7 +41,9 @@ test("check takes no route that redirects or limits the rate, and names what had
       rules: [
         {
           host: `${name}.test`,
-          http: { paths: [{ path: "/", pathType: "Prefix", backend: { service: { name, port: { number: 80 } } } }] },
+          http: {
+            paths: [{ path: "/", pathType: "Prefix", backend: { service: { name, port: { number: 80 } } } }],
+          },
         },
       ],
     },
@@ -51,13 +53,20 @@ test("check takes no route that redirects or limits the rate, and names what had
     apiVersion: "gateway.networking.k8s.io/v1",
     kind: "HTTPRoute",
     metadata: { name: "moved" },
-    spec: { parentRefs: [{ name: "edge" }], rules: [{ backendRefs: [{ name: "moved", port: 80, filters }] }] },
+    spec: {
+      parentRefs: [{ name: "edge" }],
+      rules: [{ backendRefs: [{ name: "moved", port: 80, filters }] }],
+    },
   };
   const apps = ["moved", "limited", "guarded"].flatMap((name) => app(name, 2));
   const objects = [...apps, route, ingress("limited", "limit-rps"), ingress("guarded", "auth-url")];
   const { scorecard } = await check(objects, "pod-kill");
   const [moved, limited, guarded] = scorecard.deployments;
-  expect([moved.route, limited.route, guarded.route]).toEqual(["svc/moved:80/", "svc/limited:80/", "ingress/guarded:80/"]);
+  expect([moved.route, limited.route, guarded.route]).toEqual([
+    "svc/moved:80/",
+    "svc/limited:80/",
+    "ingress/guarded:80/",
+  ]);
   expect(limited.results[0].notes.join()).toMatch(/went to its Service, as .*limit-rps/);
   expect(guarded.results[0].notes.join()).toContain("auth-url had no effect");
   expect(guarded.results[1].checks.at(-1).observed).toContain("auth-url had no effect");

@@ -142,7 +142,10 @@ function omissionOf(runner: ScenarioRunner, subject: WorkloadSubject): Omission 
     return { skipped: "the stand-in's requests cost nothing, so no rate would strain it" };
   if (traffic.type === "command") return undefined;
   if (traffic.isRedirected)
-    return { untested: "it answers only with a redirect, and that does none of its work; name a path that does with --path" };
+    return {
+      untested:
+        "it answers only with a redirect, and that does none of its work; name a path that does with --path",
+    };
   if (!traffic.isProbePath) return undefined;
   if (traffic.request?.protocol === "grpc")
     return {

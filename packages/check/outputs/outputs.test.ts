@@ -57,7 +57,13 @@ test("a cause is one finding, and GitHub is not shown those that are known", () 
 });
 
 test.each([
-  ["known", { baseline: aScorecard(aRow({ drain: "fail replicas" })) }, {}, 0, "known from the baseline: expected"],
+  [
+    "known",
+    { baseline: aScorecard(aRow({ drain: "fail replicas" })) },
+    {},
+    0,
+    "known from the baseline: expected",
+  ],
   ["waived", { waivers: [{ of: "web", reason: "one disk" }] }, {}, 0, "waived (one disk): expected"],
   ["new", { baseline: aScorecard(aRow()) }, {}, 2, "1 cell got worse"],
   [
@@ -67,14 +73,17 @@ test.each([
     1,
     "pass → untested",
   ],
-])("junit.xml has failures only if the gate fails, when a failure is %s", (_, input, more, failures, words) => {
-  const gate = gateOf(aScorecard(aRow({ drain: "fail replicas", ...more })), input);
-  const checks = [{ expected: "a pod", observed: "none", outcome: "fail", fromMs: 0, toMs: 1 }];
-  const run = runResultOf(reportOf(aRecord({ verdict: "fail", checks })));
-  const xml = junitOf(run, undefined, junitGateOf(gate, [{ target: "deployment/web", scenario: "drain" }]));
-  expect(xml).toContain(`tests="2" failures="${failures}"`);
-  expect(xml).toContain(words);
-});
+])(
+  "junit.xml has failures only if the gate fails, when a failure is %s",
+  (_, input, more, failures, words) => {
+    const gate = gateOf(aScorecard(aRow({ drain: "fail replicas", ...more })), input);
+    const checks = [{ expected: "a pod", observed: "none", outcome: "fail", fromMs: 0, toMs: 1 }];
+    const run = runResultOf(reportOf(aRecord({ verdict: "fail", checks })));
+    const xml = junitOf(run, undefined, junitGateOf(gate, [{ target: "deployment/web", scenario: "drain" }]));
+    expect(xml).toContain(`tests="2" failures="${failures}"`);
+    expect(xml).toContain(words);
+  },
+);
 
 test("users' text stays text in an annotation", () => {
   const text = "a,b::c%0A\r\n::add-mask::x";

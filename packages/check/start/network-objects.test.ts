@@ -56,7 +56,9 @@ test.each([
   ],
 ])("a workload's load goes through a rule that is for it alone, case %#", (objects, path, want) => {
   const { network } = new SnapshotView(snapshotWith(objects));
-  expect(entryFor(network, "default", { service: "web", port: 80, path })).toEqual(want);
+  expect(entryFor(network, "default", { service: "web", port: 80, path })).toEqual(
+    want && { ...want, ignored: [] },
+  );
 });
 
 test("a Gateway is added for routes that name one from elsewhere, with the listeners that they ask for", () => {

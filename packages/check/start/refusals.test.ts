@@ -8,6 +8,9 @@ test.each([
   ["a real controller's redirect", { 308: 9 }, { controller: 9 }, true, true],
   ["a redirect for a share of the requests", { 200: 5, 301: 4 }, { web: 5 }, false, true],
 ])("tells who redirected, for %s", (_, responsesByStatus, byPod, isOnly, isBefore) => {
-  const load = { responsesByStatus, pods: Object.entries(byPod).map(([pod, requests]) => ({ pod, requests })) };
+  const load = {
+    responsesByStatus,
+    pods: Object.entries(byPod).map(([pod, requests]) => ({ pod, requests })),
+  };
   expect([isOnlyRedirected(load), isRedirectedBefore([{ name: "web" }], load)]).toEqual([isOnly, isBefore]);
 });

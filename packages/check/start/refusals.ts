@@ -46,6 +46,8 @@ export const isOnlyRedirected = (load: RecordedLoad): boolean =>
 
 /** Whether a load was redirected by something in front of these pods, as far as its counts for each pod show. */
 export function isRedirectedBefore(pods: readonly { readonly name: string }[], load: RecordedLoad): boolean {
-  const served = sum(load.pods, ({ pod, requests }) => (pods.some(({ name }) => name === pod) ? requests : 0));
+  const served = sum(load.pods, ({ pod, requests }) =>
+    pods.some(({ name }) => name === pod) ? requests : 0,
+  );
   return countOf(load, /^3/) > 0 && served < countOf(load, /^[23]/);
 }

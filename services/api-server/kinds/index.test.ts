@@ -118,8 +118,14 @@ test.each([
   [undefined, aPodWith({ seLinuxOptions: {}, appArmorProfile: { type: "Unconfined" } })],
   ["this CSINode", { kind: "CSINode", spec: { drivers: [] } }],
   ["the handler gvisor", { kind: "RuntimeClass", handler: "gvisor" }],
-  ["mountOptions", { kind: "StorageClass", provisioner: "kubernetes.io/no-provisioner", mountOptions: ["ro"] }],
-  ["volumeAttributesClassName", { kind: "PersistentVolumeClaim", spec: { ...aClaim, volumeAttributesClassName: "a" } }],
+  [
+    "mountOptions",
+    { kind: "StorageClass", provisioner: "kubernetes.io/no-provisioner", mountOptions: ["ro"] },
+  ],
+  [
+    "volumeAttributesClassName",
+    { kind: "PersistentVolumeClaim", spec: { ...aClaim, volumeAttributesClassName: "a" } },
+  ],
 ])("%#: a write warns that %s has no effect", (part, object) => {
   expect(write(object)).toMatchObject({ errors: [], warnings: part ? [expect.stringContaining(part)] : [] });
 });
@@ -128,25 +134,41 @@ test("an autoscaling/v1 autoscaler takes its metrics and behavior from Kubernete
   const metrics = [
     { type: "Resource", resource: { name: "memory", targetAverageUtilization: 70 } },
     { type: "Pods", pods: { metricName: "rps", targetAverageValue: "10" } },
-    { type: "Object", object: { target: { kind: "Service", name: "web" }, metricName: "hits", targetValue: "2k" } },
+    {
+      type: "Object",
+      object: { target: { kind: "Service", name: "web" }, metricName: "hits", targetValue: "2k" },
+    },
     { type: "External", external: { metricName: "queue", targetAverageValue: "5" } },
   ];
   const policies = [{ Type: "Pods", Value: 1, PeriodSeconds: 60 }];
-  const behavior = { ScaleUp: null, ScaleDown: { StabilizationWindowSeconds: 30, SelectPolicy: null, Policies: policies } };
+  const behavior = {
+    ScaleUp: null,
+    ScaleDown: { StabilizationWindowSeconds: 30, SelectPolicy: null, Policies: policies },
+  };
   const annotations = {
     "autoscaling.alpha.kubernetes.io/metrics": JSON.stringify(metrics),
     "autoscaling.alpha.kubernetes.io/behavior": JSON.stringify(behavior),
   };
   const { toStored } = rulesOf("HorizontalPodAutoscaler").conversions["autoscaling/v1"];
-  const stored = toStored({ metadata: { annotations }, spec: { targetCPUUtilizationPercentage: 50 }, status: {} });
+  const stored = toStored({
+    metadata: { annotations },
+    spec: { targetCPUUtilizationPercentage: 50 },
+    status: {},
+  });
   const average = (averageValue) => ({ type: "AverageValue", averageValue });
   expect(stored.metadata.annotations).toEqual({});
   expect(stored.spec).toEqual({
     behavior: {
-      scaleDown: { stabilizationWindowSeconds: 30, policies: [{ type: "Pods", value: 1, periodSeconds: 60 }] },
+      scaleDown: {
+        stabilizationWindowSeconds: 30,
+        policies: [{ type: "Pods", value: 1, periodSeconds: 60 }],
+      },
     },
     metrics: [
-      { type: "Resource", resource: { name: "memory", target: { type: "Utilization", averageUtilization: 70 } } },
+      {
+        type: "Resource",
+        resource: { name: "memory", target: { type: "Utilization", averageUtilization: 70 } },
+      },
       { type: "Pods", pods: { metric: { name: "rps" }, target: average("10") } },
       {
         type: "Object",
@@ -157,7 +179,10 @@ test("an autoscaling/v1 autoscaler takes its metrics and behavior from Kubernete
         },
       },
       { type: "External", external: { metric: { name: "queue" }, target: average("5") } },
-      { type: "Resource", resource: { name: "cpu", target: { type: "Utilization", averageUtilization: 50 } } },
+      {
+        type: "Resource",
+        resource: { name: "cpu", target: { type: "Utilization", averageUtilization: 50 } },
+      },
     ],
   });
 });

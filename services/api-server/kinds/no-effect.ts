@@ -40,14 +40,20 @@ export const IGNORED_POD_FIELDS: Readonly<Record<string, (spec: PodSpec) => unkn
   "containers[*].volumeMounts[*].recursiveReadOnly": inAnyContainer((c) =>
     c.volumeMounts?.some(({ recursiveReadOnly = "Disabled" }) => recursiveReadOnly !== "Disabled"),
   ),
-  "containers[*].securityContext.procMount": inAnyContainer((c) => c.securityContext?.procMount === "Unmasked"),
+  "containers[*].securityContext.procMount": inAnyContainer(
+    (c) => c.securityContext?.procMount === "Unmasked",
+  ),
   "securityContext.appArmorProfile": inAnySecurityContext(
     ({ appArmorProfile }) => appArmorProfile && appArmorProfile.type !== "Unconfined",
   ),
   "securityContext.seLinuxChangePolicy": (spec) => spec.securityContext?.seLinuxChangePolicy,
   // Many charts write these as empty mappings.
-  "securityContext.seLinuxOptions": inAnySecurityContext((each) => Object.keys(each.seLinuxOptions ?? {}).length),
-  "securityContext.windowsOptions": inAnySecurityContext((each) => Object.keys(each.windowsOptions ?? {}).length),
+  "securityContext.seLinuxOptions": inAnySecurityContext(
+    (each) => Object.keys(each.seLinuxOptions ?? {}).length,
+  ),
+  "securityContext.windowsOptions": inAnySecurityContext(
+    (each) => Object.keys(each.windowsOptions ?? {}).length,
+  ),
 };
 
 const TOPOLOGY_MODE = "service.kubernetes.io/topology-mode";

@@ -8,10 +8,7 @@ import { planDeployment } from "./plan.ts";
 const REVISION = "deployment.kubernetes.io/revision";
 
 const plan = (deployment, candidates = [], { now = at(0), ...rest } = {}) =>
-  planDeployment(
-    { deployment, candidates, isNameTaken: () => false, podsOf: () => [], ...rest },
-    now,
-  );
+  planDeployment({ deployment, candidates, isNameTaken: () => false, podsOf: () => [], ...rest }, now);
 
 /** Passes until the Deployment itself is written no more. Gives its last state and the last plan. */
 function settle(deployment, candidates, options) {

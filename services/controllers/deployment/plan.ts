@@ -103,7 +103,9 @@ function nextStep(rollout: Rollout, observed: Observed, now: Moment): Action[] {
   if (!sets.every(isObserved)) return [];
   if (
     !rolling &&
-    old.some((set) => sizeOf(set) > 0 || set.status.replicas > 0 || !observed.podsOf(set).every(isPodFinished))
+    old.some(
+      (set) => sizeOf(set) > 0 || set.status.replicas > 0 || !observed.podsOf(set).every(isPodFinished),
+    )
   ) {
     return resize(rollout, emptyOld(rollout));
   }

@@ -96,7 +96,11 @@ const hasAdvanced = (before: DeploymentStatus, after: DeploymentStatus): boolean
   );
 
 /** The time left until the progress deadline, while the deadline runs. */
-export function deadlineLeft({ spec, status }: Deployment, now: Moment, lastInitMs: number): Duration | undefined {
+export function deadlineLeft(
+  { spec, status }: Deployment,
+  now: Moment,
+  lastInitMs: number,
+): Duration | undefined {
   const { reason, lastUpdateTime } = progressOf(status) ?? {};
   if (!lastUpdateTime || reason === COMPLETE || reason === TIMED_OUT) return undefined;
   // The timestamp is rounded down, so count from the end of its second.
@@ -120,7 +124,12 @@ export function rolloutStatus(rollout: Rollout, now: Moment, lastInitMs: number)
   );
 }
 
-function withProgressingCondition(rollout: Rollout, status: DeploymentStatus, now: Moment, lastInitMs: number): DeploymentStatus {
+function withProgressingCondition(
+  rollout: Rollout,
+  status: DeploymentStatus,
+  now: Moment,
+  lastInitMs: number,
+): DeploymentStatus {
   const { deployment, current } = rollout;
   if (!progressDeadline(deployment.spec)) return without(status, "Progressing");
   // A finished rollout stays finished, whatever happens to its pods later.

@@ -31,7 +31,8 @@ function targetOf(source: JsonObject): object {
 function sourceOf(source: unknown): object | undefined {
   if (!isJsonObject(source)) return undefined;
   const { name, container, metricName, selector, metricSelector, target: describedObject } = source;
-  const metric = metricName === undefined ? undefined : { name: metricName, selector: selector ?? metricSelector };
+  const metric =
+    metricName === undefined ? undefined : { name: metricName, selector: selector ?? metricSelector };
   return { name, container, describedObject, metric, target: targetOf(source) };
 }
 
