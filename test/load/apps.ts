@@ -2,6 +2,7 @@ import { onTestFinished } from "vitest";
 import { provideTool } from "#toolbox/provide";
 import { PROJECT } from "../support/programs.ts";
 import { startOrders } from "./orders-server.js";
+import { app } from "../simulation/apps.ts";
 
 /** Serves shop.v1.Orders on loopback until the test ends, and gives its port. */
 export async function serveOrders(settings = {}) {
@@ -18,34 +19,8 @@ export const ORDERS_RULE = {
 };
 
 /** A sound Deployment of the image example.com/NAME, and its Service on port 80. */
-export function appObjects(name, replicas) {
-  const labels = { app: name };
-  const container = {
-    name,
-    image: `example.com/${name}:1`,
-    ports: [{ containerPort: 8080 }],
-    readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1 },
-    lifecycle: { preStop: { sleep: { seconds: 3 } } },
-  };
-  return [
-    {
-      apiVersion: "apps/v1",
-      kind: "Deployment",
-      metadata: { name },
-      spec: {
-        replicas,
-        selector: { matchLabels: labels },
-        template: { metadata: { labels }, spec: { containers: [container] } },
-      },
-    },
-    {
-      apiVersion: "v1",
-      kind: "Service",
-      metadata: { name },
-      spec: { selector: labels, ports: [{ port: 80, targetPort: 8080 }] },
-    },
-  ];
-}
+export const appObjects = (name, replicas) =>
+  app(name, replicas, {}, { name, env: undefined, lifecycle: { preStop: { sleep: { seconds: 3 } } } });
 
 /** The real k6, sending 20 requests a second. It exits with 99 if one fails, unless `isLax`. */
 export const k6Command = async (duration, { host = "web", isLax = false } = {}) => [
