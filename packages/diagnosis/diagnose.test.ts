@@ -525,6 +525,13 @@ describe("a Deployment", () => {
       /is still ready.*hangs/s,
     ],
     [
+      "whose probe has passed since it failed",
+      { events: [eventOf("a", "Unhealthy", timeOut.message, 20)] },
+      "fine",
+      [],
+      /Nothing/,
+    ],
+    [
       "whose probe failed only while it started",
       { pods: [running("a", { forSeconds: 1 })], events: [timeOut] },
       "fine",

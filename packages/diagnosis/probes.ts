@@ -21,8 +21,8 @@ export interface ContainerContext {
 const THROTTLED_SHARE = 0.25;
 /** The fewest periods to judge throttling by. Almost any container is throttled for a moment as it starts. */
 const MIN_PERIODS = 20;
-/** For how long a failed probe of a container that is still ready is worth a warning. */
-const RECENT_FAILURE_MS = 60_000;
+/** How much older an event can seem than it is, as its time is in whole seconds and it is sent late. */
+const EVENT_LAG_MS = 2000;
 const TIMED_OUT = /deadline exceeded|timeout|timed out/i;
 
 export const eventOf = (
@@ -183,11 +183,14 @@ export function recentProbeFindings(context: ContainerContext): Finding[] {
   const { nowMs } = view.snapshot;
   const startedMs = nowMs - view.msSince(status.state?.running?.startedAt);
   // Failures from before it became ready belong to its start.
-  const sinceMs = Math.max(startedMs, readinessChangedMs(context), nowMs - RECENT_FAILURE_MS);
+  const sinceMs = Math.max(startedMs, readinessChangedMs(context));
   return (["readiness", "liveness"] as const).flatMap((kind) => {
     const failure = failureOf(context, kind);
     if (!isPodReady(context.pod) || !failure || lastSeenMs(failure) <= sinceMs) return [];
-    const summary = `Container ${container.name} failed a ${kind} probe within the last minute, and is still ready`;
+    // A success leaves no event, so a failure with none after it within a period is over.
+    const { periodSeconds = 10, timeoutSeconds = 1 } = container[`${kind}Probe`] ?? {};
+    if (nowMs - lastSeenMs(failure) > 1000 * (periodSeconds + timeoutSeconds) + EVENT_LAG_MS) return [];
+    const summary = `Container ${container.name} has just failed a ${kind} probe, and is still ready`;
     return [{ ...asWarning(probeFinding(context, kind, "")), summary }];
   });
 }
