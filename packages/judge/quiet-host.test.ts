@@ -132,6 +132,21 @@ describe("failed requests", () => {
     ["that kubedrill could not send", "inconclusive", { loads: failing(10, "overloaded") }],
   ])("%s: %s", (_, outcome, parts) => expect(outcomeOf(NO_FAILURES, parts)).toBe(outcome));
 
+  test.each([
+    ["starved", 10.5, "inconclusive", starved(8, 14)],
+    ["starved", 11.8, "inconclusive", starved(8, 14)],
+    ["not starved", 10.5, "fail", []],
+    ["not starved", 11.8, "fail", []],
+  ])("that timed out at a %s pod which its probe made unready at %d s: %s", (_, second, outcome, usage) => {
+    const message = "Readiness probe failed: context deadline exceeded";
+    const parts = {
+      pods: [pod("a", { 0: "ready", [second]: "unready", 15: "ready" }, { usage })],
+      events: [{ atMs: second * 1000, about: "default/pod/a", reason: "Unhealthy", message, count: 1 }],
+      loads: failing(10, "timeout"),
+    };
+    expect(outcomeOf(NO_FAILURES, parts)).toBe(outcome);
+  });
+
   test("load that was sent far behind its schedule earns no pass for the window in which it was late", () => {
     const load = aRecordedLoad(60);
     delay(load.seconds[45], 1500);

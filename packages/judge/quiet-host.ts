@@ -256,9 +256,10 @@ class QuietHost {
     if (hasLeft && this.routesWereLate({ fromMs: left.atMs, toMs: atMs })) return true;
     if (isWrongAnswer(cause)) return this.wasDelayed(pod, inFlight);
     if (cause === "timeout") {
+      // The delay that keeps a request waiting may also make its pod fail a probe before the request times out.
       const couldServe = hasLeft
-        ? left.state === "terminating"
-        : availableAt(timeline, [pod], inFlight.toMs).length > 0;
+        ? left.state === "terminating" || this.isInHostFailure(pod, left.atMs)
+        : availableAt(timeline, [this.quietPods.get(pod) ?? pod], inFlight.toMs).length > 0;
       return couldServe && (wasMostlyLate || this.wasDelayed(pod, inFlight, timeoutMs));
     }
     if (hasLeft || !ready) return false;
