@@ -31,12 +31,15 @@ function tarOf(files: Iterable<readonly [string, Buffer]>, folders: readonly str
 const parentsOf = (path: string): string[] =>
   dirname(path) === "/" ? [] : [...parentsOf(dirname(path)), dirname(path)];
 
+/** The files of built-in modules that a distribution's Node.js, such as Debian's, reads when it starts. */
+export const sharedBuiltInsOf = (defines: readonly string[]): string[] =>
+  defines.flatMap((define) => /^NODE_SHARED_BUILTIN_\w+_PATH=(.+)$/.exec(define)?.[1] ?? []);
+
 /** Node.js and the libraries that it has loaded. They go in one folder, apart from the loader, whose path is fixed. */
 function filesOfNode(): ImageFiles {
-  const isSelfContained = !(process.config.variables as Record<string, unknown>).node_shared;
-  if (process.platform !== "linux" || !isSelfContained) {
+  if (process.platform !== "linux") {
     throw new UserError(
-      "this Node.js cannot be copied into an image, which needs a build for Linux from nodejs.org; docs/real-clusters.md has a Dockerfile",
+      "this Node.js cannot be copied into an image, which needs a build for Linux; docs/real-clusters.md has a Dockerfile",
     );
   }
   const { sharedObjects } = process.report.getReport() as unknown as { sharedObjects: string[] };
@@ -48,6 +51,9 @@ function filesOfNode(): ImageFiles {
     basename(path).startsWith("ld-") ? path : `/kubedrill/lib/${basename(path)}`;
   return new Map([
     ["/kubedrill/bin/node", readFileSync(process.execPath)],
+    ...sharedBuiltInsOf(process.config.target_defaults.defines).map(
+      (path) => [path, readFileSync(path)] as const,
+    ),
     ...[...loaded, ...resolvers.filter((path) => existsSync(path))].map(
       (path) => [placeOf(path), readFileSync(path)] as const,
     ),
