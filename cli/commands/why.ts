@@ -32,7 +32,11 @@ export function addWhy(program: Command): void {
         import("#drill/objects/names"),
       ]);
       const context = contextOf(command);
-      const names = new NameResolver(context.namespace ?? "default");
+      const names = new NameResolver(
+        context.namespace ?? "default",
+        (kind) =>
+          `there is no built-in kind ${kind} (for a custom object, ask about its operator's Deployment)`,
+      );
       const subjectOf = (text: string, kinds: readonly string[]): Subject => {
         const { resource, namespace, name } = names.resolveAmong(text, kinds);
         return { kind: resource.kind, namespace, name };

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { TimeoutError } from "#base/clock";
 import { messageOf, UserError } from "#base/errors";
 import { realSeconds } from "#base/time";
-import { diagnose, type Subject } from "#diagnosis/diagnose";
+import { diagnose, diagnoseAll, type Subject } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
 import { rulesIn } from "#faults/rules";
 import { NETWORK_SOURCES, SOURCES, type Objects, type Snapshot, type Source } from "#diagnosis/snapshot";
@@ -146,6 +146,15 @@ export async function takeSnapshot(access: ClusterAccess, namespace?: string): P
 /** Diagnoses an object from a fresh snapshot. Gives undefined if there is no such object. */
 export const diagnoseLive = async (access: ClusterAccess, subject: Subject): Promise<Diagnosis | undefined> =>
   diagnose(await takeSnapshot(access, subject.namespace), subject);
+
+/** The first workload, in any namespace, whose requests RBAC keeps refusing, with only the findings on that. */
+export const diagnoseRefusedWorkload = async (access: ClusterAccess): Promise<Diagnosis | undefined> =>
+  diagnoseAll(await takeSnapshot(access))
+    .map((each) => ({
+      ...each,
+      findings: each.findings.filter(({ cause, severity }) => cause === "rbac" && severity === "stuck"),
+    }))
+    .find(({ findings }) => findings.length > 0);
 
 /** Like `diagnoseLive`, but throws a `UserError` that suggests a similar name if there is no such object. */
 export async function diagnoseExisting(access: ClusterAccess, subject: Subject): Promise<Diagnosis> {

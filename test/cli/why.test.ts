@@ -153,6 +153,10 @@ test("says when nothing is stuck, and refuses what it cannot diagnose", async ()
     code: 2,
     stderr: expect.stringContaining("must be a Deployment"),
   });
+  expect(await cluster.tryKubedrill("why", "website/web")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("its operator's Deployment"),
+  });
 });
 
 test("names a dead scheduler, another in its place, paused controllers, a lost node and a dead API server", async () => {

@@ -64,8 +64,11 @@ export class NameResolver {
   /** The `openAPIV3Schema` of each custom kind, by `apiVersion/kind`. */
   private readonly schemas = new Map<string, unknown>();
 
-  /** `namespace` is the default for objects that name none. */
-  constructor(readonly namespace: string) {
+  /** `namespace` is the default for objects that name none. `unknownKindText` suits a caller that adds no custom kinds. */
+  constructor(
+    readonly namespace: string,
+    private readonly unknownKindText = (kind: string): string => `there is no kind ${kind}`,
+  ) {
     this.objects.addNamespace(namespace);
   }
 
@@ -132,8 +135,10 @@ export class NameResolver {
     if (name === undefined)
       throw new UserError(`${JSON.stringify(text)} must be KIND/NAME, such as deploy/web`);
     const found = this.kinds.find((names) => spellingsOf(names).includes(kind.toLowerCase()));
-    if (!found)
-      throw new UserError(`there is no kind ${kind}${suggestion(kind, this.kinds.flatMap(spellingsOf), "")}`);
+    if (!found) {
+      const advice = suggestion(kind, this.kinds.flatMap(spellingsOf), "");
+      throw new UserError(`${this.unknownKindText(kind)}${advice}`);
+    }
     const namespace = found.namespaced ? (given ?? this.namespace) : undefined;
     return { resource: resourceOf(found), namespace, name, id: idOf(found.kind, { namespace, name }) };
   }

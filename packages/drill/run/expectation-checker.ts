@@ -2,7 +2,7 @@ import { formatMs } from "#base/amounts";
 import { UserError } from "#base/errors";
 import { DIAGNOSED_KINDS } from "#diagnosis/diagnose";
 import type { Diagnosis } from "#diagnosis/finding";
-import { diagnoseLive } from "#driver/snapshot";
+import { diagnoseLive, diagnoseRefusedWorkload } from "#driver/snapshot";
 import { located, suggestion } from "#input/validate";
 import { adviceForDrain, adviceForExpectation } from "#judge/advice/drill-advice";
 import { readWorkloads, type Workloads } from "#judge/advice/workloads";
@@ -122,11 +122,7 @@ export class ExpectationChecker {
       holds: false,
       doubt,
     };
-    this.record(evaluation, {
-      source,
-      diagnosis,
-      ...(await this.explain(until, input, evaluation, diagnosis)),
-    });
+    this.record(evaluation, { source, ...(await this.explain(until, input, evaluation, diagnosis)) });
     return last.holds;
   }
 
@@ -197,7 +193,19 @@ export class ExpectationChecker {
     const isOfPods = input.subject !== undefined || ["restarts", "oomKills"].includes(expectation.type);
     const logs = isOfPods && this.recorder.isApiUp ? await this.recorder.logs.of(podsOf(input), 0) : [];
     const advice = adviceForExpectation(expectation, input, evaluation, await this.workloads(), diagnosis);
-    return { logs: logs.length > 0 ? logs : undefined, advice: advice.length > 0 ? advice : undefined };
+    return {
+      logs: logs.length > 0 ? logs : undefined,
+      advice: advice.length > 0 ? advice : undefined,
+      diagnosis: diagnosis ?? (await this.diagnoseOperator(expectation)),
+    };
+  }
+
+  /** A custom object waits for an operator, which RBAC may be refusing. That is shown, and decides no verdict. */
+  private async diagnoseOperator(expectation: Expectation): Promise<Diagnosis | undefined> {
+    if (!("of" in expectation) || expectation.of === undefined || !this.recorder.isApiUp) return undefined;
+    const { names } = this.context;
+    const isCustom = names.customSchemaOf(names.resolve(expectation.of).resource) !== undefined;
+    return isCustom ? diagnoseRefusedWorkload(this.context) : undefined;
   }
 
   private async workloads(): Promise<Workloads> {
