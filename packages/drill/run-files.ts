@@ -11,6 +11,7 @@ import { redactReport } from "#record/redaction/redact-report";
 import { titleOf } from "#report/drill-lines";
 import { withDriver } from "#report/driver-note";
 import type { RunResult } from "#report/report";
+import { headlineOf } from "#report/phase-figures";
 import { ReportFolder } from "#report/report-folder";
 import { drillsOfShard, folderOfShard, ShardLog, type Shard } from "#report/shards";
 import { seedLines, spreadRows } from "#report/spread";
@@ -57,10 +58,11 @@ export const libraryTable = (): string =>
   );
 
 export function comparisonLines({ runs, index }: ReportFolder): string[] {
-  const tables = runTables(runs).flatMap(({ title, rows }) => [
+  const tables = runTables(runs).flatMap(({ title, rows, note }) => [
     "",
     ...(title === undefined ? [] : [oneLine(title)]),
     ...tableLines(rows),
+    ...(note === undefined ? [] : [oneLine(note)]),
   ]);
   return [...tables, "", `All reports: ${index}`];
 }
@@ -131,10 +133,12 @@ export async function runFiles(paths: readonly string[], flags: RunFlags, deps: 
     }
     if (!signal.aborted) shardLog?.noteDone(at, reports.runs.slice(-runs.length));
     if (flags.seeds === undefined || runs.length === 0) continue;
+    const { figures, note } = headlineOf(runs);
     spreads.push(
       "",
       withDriver(oneLine(titleOf(drill)), { driver: driver.description }),
-      ...tableLines(spreadRows(runs)),
+      ...tableLines(spreadRows(runs.map((run, index) => ({ ...run, figures: figures[index] ?? [] })))),
+      ...(note === undefined ? [] : [oneLine(note)]),
       ...seedLines(runs),
     );
   }

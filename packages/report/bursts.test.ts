@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { aFault, aRecordedLoad, aRecordedPod } from "#record/timeline.fixtures";
-import { burstsOf } from "./bursts.ts";
+import { aFault, aRecordedLoad, aRecordedPod, speeds } from "#record/timeline.fixtures";
+import { burstHeadline, burstsOf } from "./bursts.ts";
 import { aRecord, usage } from "./record.fixtures.ts";
 
 /** Five requests fail in each of those seconds. */
@@ -226,4 +226,84 @@ describe("a failure is traced past the first hop", () => {
     expect(burst.why).toBe("The Service had no endpoint, as a liveness probe had restarted its pods");
     expect(burst.evidence[0]).toContain("calls service/db");
   });
+});
+
+describe("a request that was due just before its fault was recorded", () => {
+  const step = (type, from, to) => ({ atMs: from * 1000, toMs: to * 1000, type, text: `${type} node/n1` });
+  const killed = (second, steps = []) => ({ faults: [aFault(second, "kill", "n1")], steps });
+  const burstOf = (cause, dueMs, timeline, timeoutMs) => {
+    const load = { ...failing(cause, [10]), timeoutMs };
+    load.seconds[10].failures[0].firstAtMs = dueMs;
+    return burstsOf(aRecord({}, { loads: [load], ...timeline }))[0];
+  };
+
+  test.each([
+    ["a kill 100 ms later", "timeout", 10_950, killed(11.05), /node that was down/],
+    ["a kill that refused it", "refused", 10_950, killed(11.05), /node that was down/],
+    [
+      "a kill that was slow to carry out",
+      "refused",
+      10_100,
+      killed(13, [step("kill", 10, 13)]),
+      /node that was down/,
+    ],
+    ["a kill that cut it short", "reset", 10_700, killed(11.5), /node that was down/],
+    ["a pause", "timeout", 10_950, { faults: [aFault(11.05, "pause", "n1")] }, /node that was down/],
+    ["a hang", "timeout", 10_950, { steps: [inject(11.05, "hang")] }, /injected fault/],
+    ["a kill within its time-out", "timeout", 10_100, killed(13), /may have been in flight/],
+    ["a kill after its time-out", "timeout", 10_100, killed(17), NOTHING],
+    [
+      "a kill that had not begun when it was refused",
+      "refused",
+      10_100,
+      killed(11.05, [step("kill", 11, 11.1)]),
+      /nothing listened/,
+    ],
+    ["a kill that cannot have made a pod answer", "status", 10_950, killed(11.05), /error status$/],
+  ])("given %s", (_, cause, dueMs, timeline, why) => {
+    expect(burstOf(cause, dueMs, timeline, 5000).why).toMatch(why);
+  });
+
+  test("is traced to a dependency on the node", () => {
+    const pods = [
+      aRecordedPod("a", "n2", READY, { profile: { requestNeeds: "db" } }),
+      { ...aRecordedPod("db", "n1", READY), services: ["default/service/db"] },
+    ];
+    expect(burstOf("status", 10_950, { ...killed(11.05), pods }).why).toMatch(/depend on service\/db/);
+  });
+
+  test("is in one burst with those that followed, which names the fault's step", () => {
+    const load = failing("timeout", [10, 11]);
+    load.seconds[10].failures[0].firstAtMs = 10_950;
+    const timeline = killed(11.05, [step("load", 0, 0), step("kill", 11.01, 11.1)]);
+    expect(burstsOf(aRecord({}, { loads: [load], ...timeline }))).toMatchObject([
+      { failed: 10, afterStep: { text: "kill node/n1" } },
+    ]);
+  });
+});
+
+test("a burst in a fast-forward gives both its lengths", () => {
+  const timeline = {
+    loads: [failing("timeout", [9, 10, 11, 12, 13, 14])],
+    faults: [aFault(9, "kill", "n1")],
+    nodes: noticed,
+  };
+  const [fast] = burstsOf(aRecord({}, { ...timeline, speeds: speeds({ 0: 1, 9: 60 }) }));
+  expect(burstHeadline(fast)).toBe(
+    "30 requests to svc/web failed (30 timeout) over about 6m of cluster time, or 6s of real time",
+  );
+  expect(fast.evidence[0]).toMatch(/NotReady at 0:15, 6m later in cluster time$/);
+  expect(burstHeadline(burstsOf(aRecord({}, timeline))[0])).toBe(
+    "30 requests to svc/web failed (30 timeout)",
+  );
+});
+
+test("of several workloads that were restarted together, a burst names its own", () => {
+  const steps = ["web", "db"].map((name) => ({
+    atMs: 9000,
+    type: "restart",
+    text: `restart deploy/${name}`,
+  }));
+  const [burst] = burstsOf(aRecord({}, { loads: [failing("reset", [10])], steps }));
+  expect(burst.afterStep.text).toBe("restart deploy/web");
 });

@@ -1,5 +1,4 @@
 // The charts of a run: requests, replicas and usage.
-import { mostFirst } from "#base/amounts";
 import { groupBy, sum } from "#base/collections";
 import type { Chart, Point, Series } from "#charts/model";
 import { largestOf } from "#charts/scales";
@@ -16,6 +15,7 @@ import {
 } from "#record/record";
 import { percentileMs } from "#load/latency-buckets";
 import { endOf, failuresByCause, type SecondResult } from "#load/results";
+import { rankOfCause, styleOfCause } from "./cause-styles.ts";
 import { namerOf, type ContainerGroup } from "./containers.ts";
 
 /** The longest period that one usage sample is drawn over. A later reading leaves a gap. */
@@ -50,6 +50,8 @@ const chart = (title: string, unit: Chart["unit"], series: readonly Series[]): C
   return drawn.length > 0 ? [{ type: "chart", title, unit, series: drawn }] : [];
 };
 
+export const failuresTitle = (load: string): string => `Failures: ${load}`;
+
 /** The charts of requests, failures and latency for the loads of one name. */
 export function requestCharts(name: string, loads: readonly RecordedLoad[]): Chart[] {
   const all = loads.flatMap(({ seconds }) => seconds);
@@ -63,20 +65,23 @@ export function requestCharts(name: string, loads: readonly RecordedLoad[]): Cha
         rank,
       ),
     );
+  const failures = Object.keys(failuresByCause(all))
+    .sort((a, b) => rankOfCause(a) - rankOfCause(b))
+    .map((cause): Series => ({
+      label: cause,
+      points: total((second) => failuresByCause([second])[cause] ?? 0),
+      ...styleOfCause(cause),
+      filled: true,
+    }));
   return [
     chart(`Requests: ${name}`, "perSecond", [
       { label: "sent", points: total(({ sent }) => sent), filled: true },
       { label: "succeeded", points: total(({ sent, failed }) => sent - failed), tone: "good" },
     ]),
     chart(
-      `Failures: ${name}`,
+      failuresTitle(name),
       "perSecond",
-      mostFirst(failuresByCause(all)).map(([cause], index) => ({
-        label: cause,
-        points: total((second) => failuresByCause([second])[cause] ?? 0),
-        tone: (["bad", "warn", "leaving"] as const)[index],
-        filled: true,
-      })),
+      failures.length > 0 ? failures : [{ label: "none", points: total(() => 0), tone: "good" }],
     ),
     chart(`Latency: ${name}`, "ms", [
       { label: "p50", points: latency(50) },
@@ -146,8 +151,8 @@ export function usageCharts({ name, containers }: ContainerGroup, run?: RunRecor
       return values.length > 0 ? largestOf(values) : undefined;
     });
   const bounds = (key: "cpuMillis" | "memoryBytes"): Series[] => [
-    { label: "request", points: most(({ container }) => container.requests[key]), tone: "idle" },
-    { label: "limit", points: most(({ container }) => container.limits[key]), tone: "bad" },
+    { label: "request", points: most(({ container }) => container.requests[key]), tone: "idle", dash: 2 },
+    { label: "limit", points: most(({ container }) => container.limits[key]), tone: "bad", dash: 3 },
   ];
   const mean = pointsOf(seconds, (uses) => sum(uses, ({ sample }) => sample.cpuMillis) / uses.length);
   const throttled = most(({ container, sample }) => container.limits.cpuMillis && sample.throttledShare);

@@ -3,12 +3,12 @@ import { COST_NAMES, costValueOf, type CostType } from "#judge/cost-measures";
 import { sloResultOf } from "#judge/slo-measures";
 import type { RunRecord } from "#record/record";
 import { namerOf } from "./containers.ts";
-import { figureText, type Figure } from "./figures.ts";
+import { ABSENT, figureText, type Figure } from "./figures.ts";
+import { neverBegan } from "./wording.ts";
 
 export const COST_TITLE = "Cost and SLO";
 
 const COST_TYPES = Object.keys(COST_NAMES) as CostType[];
-const ABSENT = "–";
 
 function costFigure(record: RunRecord, type: CostType, subject?: string): Figure | undefined {
   const { timeline } = record;
@@ -22,6 +22,7 @@ function costFigure(record: RunRecord, type: CostType, subject?: string): Figure
 
 /** The figures of the whole cluster. A figure that was not measured is left out. */
 export function costFiguresOf(record: RunRecord): Figure[] {
+  if (neverBegan(record)) return [];
   const slo = sloResultOf({ timeline: record.timeline, window: record });
   const ofSlo: Figure[] = slo
     ? [

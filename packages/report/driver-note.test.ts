@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
 import { aRecordedPod } from "#record/timeline.fixtures";
 import { junitOf } from "./junit.ts";
-import { comparisonPage, indexPage, runPage } from "./pages.ts";
+import { comparisonPage } from "./comparison-page.ts";
+import { indexPage, runPage } from "./pages.ts";
 import { aRecord, usage } from "./record.fixtures.ts";
 import { reportOf, runResultOf } from "./report.ts";
 import { seedLines, spreadRows } from "./spread.ts";
 import { summaryOf } from "./summary.ts";
-import { comparisonOf, runTables } from "./tables.ts";
+import { comparisonOf } from "./comparison.ts";
+import { runTables } from "./tables.ts";
 
 const ASSETS = { script: "", style: "" };
 const simulated = (profile, seed = 7) =>
@@ -25,7 +27,11 @@ test("every output says that the run was simulated, and names the profile and it
     junitOf(run),
     runPage(report, ASSETS),
     indexPage([{ ...run, link: "" }], ASSETS),
-    comparisonPage([report, report], ASSETS),
+    comparisonPage(
+      ["A", "B"].map((label) => ({ report, label, path: "" })),
+      comparisonOf(run, run),
+      ASSETS,
+    ),
   ];
   for (const text of outputs) {
     expect(text).toMatch(/simulated/);

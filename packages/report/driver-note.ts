@@ -6,7 +6,7 @@ import { profileText, STAND_IN_TITLE, standInAdvice, standInLine, type StandIn }
 type Driven = Pick<RunRecord, "driver">;
 
 export const SIMULATED_TITLE = "Simulated: no program ran, and the results are those of a model of each pod";
-const DEFAULT_PROFILE_ADVICE =
+export const DEFAULT_PROFILE_ADVICE =
   "The default profile needs next to no CPU or memory, so this run says nothing of capacity or cost. Measure your program with `kubedrill profile`.";
 
 /** The driver in a few words, such as `simulated, seed 3`. */

@@ -1,5 +1,5 @@
 // Explains a failed request by the first recorded fact that accounts for it, or says that none does.
-import { formatShare } from "#base/amounts";
+import { formatMs, formatShare } from "#base/amounts";
 import { groupBy } from "#base/collections";
 import { someOf } from "#base/words";
 import { largestOf } from "#charts/scales";
@@ -29,7 +29,7 @@ import {
   type RecordedPod,
 } from "#record/record";
 import { linkCause, struckLinkLines } from "./struck-links.ts";
-import type { TimeFormatter } from "./wording.ts";
+import { fastForwardedMs, type TimeFormatter } from "./wording.ts";
 
 /** The failures that say by themselves what a ready pod did. */
 const WHY_WHILE_READY: Readonly<Record<string, string>> = {
@@ -55,6 +55,8 @@ interface Explanation {
   /** The cause, in words that are the same for failures that belong in one burst. */
   readonly why: string;
   readonly evidence: readonly string[];
+  /** The time at which the fault that caused it was recorded, which may be after the request was due. */
+  readonly struckAtMs?: number;
 }
 
 /**
@@ -64,6 +66,9 @@ interface Explanation {
 const LAG_MS = 1000;
 /** The longest time between a failure and a container's exit, or a failed probe, that still explains it. */
 const NEAR_MS = 3000;
+/** How long before its entry in the record a fault may have struck, apart from the time that its step took. */
+const RECORDING_LAG_MS = 250;
+const UNEXPLAINED = "No recorded pod state, fault or event explains them";
 const HEAVY_THROTTLING = 0.5;
 /** The components without which routes do not follow pods. */
 const ROUTING_COMPONENTS = /^(proxy|ingress|controllers|api-server|etcd-store|nats)\b/;
@@ -161,29 +166,81 @@ export class FailureExplainer {
       this.linkFault(failure, pod) ??
       this.throttled(failure, pod) ??
       this.notReady(failure, pod) ??
-      this.readyTooSoon(failure, pod);
-    const { why, evidence } = found ?? this.whileReady(failure, pod);
+      this.readyTooSoon(failure, pod) ??
+      this.struckSoonAfter(failure, pod);
+    const { why, evidence, struckAtMs } = found ?? this.withoutEarlierFault(failure, pod, load);
     const links = struckLinkLines(this.timeline, pod, widened(failure, LAG_MS), this.time);
-    return { why, evidence: [...evidence, ...links, ...this.faultsOn(ROUTING_COMPONENTS, failure)] };
+    return {
+      why,
+      evidence: [...evidence, ...links, ...this.faultsOn(ROUTING_COMPONENTS, failure)],
+      struckAtMs,
+    };
+  }
+
+  /** The earliest time at which a fault may have struck. It is recorded only once it has been carried out. */
+  private onsetOf(verb: string, recordedMs: number): number {
+    const step = inForce(this.timeline.steps, recordedMs);
+    const isItsStep = step?.type === verb && recordedMs <= (step.toMs ?? Infinity);
+    return (isItsStep ? step.atMs : recordedMs) - RECORDING_LAG_MS;
+  }
+
+  /** Whether a fault was recorded by the end of the window, or was being carried out at its start. */
+  private hadStruck({ verb, atMs }: Pick<FaultEntry, "verb" | "atMs">, { fromMs, toMs }: Window): boolean {
+    return atMs < toMs || this.onsetOf(verb, atMs) <= fromMs;
+  }
+
+  /** Explains requests that were due at the end of one second by a fault early in the next. */
+  private struckSoonAfter(failure: Failure, pod: RecordedPod): Explanation | undefined {
+    const longer = { ...failure, toMs: failure.fromMs + LAG_MS };
+    if (longer.toMs <= failure.toMs) return undefined;
+    return (
+      this.nodeShutDown(longer, pod) ??
+      this.nodeDown(longer, pod) ??
+      this.dependencyDown(longer, pod) ??
+      this.injected(longer, pod)
+    );
+  }
+
+  /** A slow request can be cut short by a fault that strikes at any time until its time-out. */
+  private withoutEarlierFault(
+    failure: Failure,
+    pod: RecordedPod,
+    { timeoutMs = 0 }: RecordedLoad,
+  ): Explanation {
+    const own = this.whileReady(failure, pod);
+    if (own.why !== UNEXPLAINED || (failure.cause !== "timeout" && failure.cause !== "reset")) return own;
+    const inFlight = { ...failure, toMs: failure.toMs + timeoutMs };
+    const found =
+      this.nodeDown(inFlight, pod) ?? this.containerExited(inFlight, pod) ?? this.injected(inFlight, pod);
+    return found ? { ...found, why: "They may have been in flight when their pod stopped serving" } : own;
   }
 
   private nodeDown(failure: Failure, pod: RecordedPod): Explanation | undefined {
     const outage = this.outages.find(
-      ({ node, fromMs, toMs }) => node === pod.node && fromMs < failure.toMs && failure.fromMs < toMs,
+      ({ node, verb, fromMs, toMs }) =>
+        node === pod.node && this.hadStruck({ verb, atMs: fromMs }, failure) && failure.fromMs < toMs,
     );
     if (!outage || isWrongAnswer(failure.cause)) return undefined;
-    if (failure.cause === "refused" && failure.fromMs < outage.fromMs) return undefined;
+    if (failure.cause === "refused" && failure.fromMs < this.onsetOf(outage.verb, outage.fromMs))
+      return undefined;
     const states = this.timeline.nodes.find(({ name }) => name === outage.node)?.states ?? [];
     const noticed = [inForce(states, outage.fromMs), ...during(states, outage)].find(
       (entry) => entry && entry.state !== "ready",
     );
     const noticedText = noticed
-      ? `marked it NotReady at ${this.time(noticed.atMs)}`
+      ? `marked it NotReady at ${this.time(noticed.atMs)}${this.clusterTimeLater({ fromMs: outage.fromMs, toMs: noticed.atMs })}`
       : "had not marked it NotReady";
     return {
       why: "They went to pods on a node that was down",
       evidence: [`${causeText(outage, this.time)}; the cluster ${noticedText}`],
+      struckAtMs: outage.fromMs,
     };
+  }
+
+  /** Words for the cluster time that a window took, if a fast-forward made that more than its times show. */
+  private clusterTimeLater(window: Window): string {
+    const ms = fastForwardedMs(this.timeline, window);
+    return ms === undefined ? "" : `, ${formatMs(ms)} later in cluster time`;
   }
 
   private dependencyDown(failure: Failure, pod: RecordedPod): Explanation | undefined {
@@ -210,6 +267,7 @@ export class FailureExplainer {
         `${shutdown.node} began to shut down at ${this.time(shutdown.fromMs)}`,
         `${pod.name} was not deleted, and ended at ${this.time(end.atMs)}`,
       ],
+      struckAtMs: shutdown.fromMs,
     };
   }
 
@@ -272,8 +330,9 @@ export class FailureExplainer {
       why: "They went to pods with an injected fault",
       evidence: [
         ...evidence,
-        `${pod.name} counted as ready ${left ? `until ${this.time(left.atMs)}` : "to the end"}`,
+        `${pod.name} counted as ready ${left ? `until ${this.time(left.atMs)}` : "to the end"}${left ? this.clusterTimeLater({ fromMs: injectedMs, toMs: left.atMs }) : ""}`,
       ],
+      struckAtMs: injectedMs,
     };
   }
 
@@ -355,7 +414,7 @@ export class FailureExplainer {
         why: "Their pods were ready, and a NetworkPolicy may have blocked them or their calls",
         evidence,
       };
-    return { why: "No recorded pod state, fault or event explains them", evidence };
+    return { why: UNEXPLAINED, evidence };
   }
 
   private noEndpoint(failure: Failure, load: RecordedLoad): Explanation {
@@ -385,7 +444,11 @@ export class FailureExplainer {
       const counts = [...groupBy(states, stateText)].map(([state, { length }]) => `${length} ${state}`);
       const sinceMs = largestOf(states.map(({ atMs }) => atMs));
       const since = sinceMs > 0 ? ` from ${this.time(sinceMs)}` : "";
-      return `pods of ${withoutNamespace(owner)}${since}: ${counts.sort().join(", ") || "none"}`;
+      const isJustReady = ({ state, atMs }: RecordedPod["states"][number]): boolean =>
+        state === "ready" && failure.fromMs - atMs < NEAR_MS;
+      const ready = states.filter(({ state }) => state === "ready");
+      const lag = ready.length > 0 && ready.every(isJustReady) ? "; routes take a moment to follow" : "";
+      return `pods of ${withoutNamespace(owner)}${since}: ${counts.sort().join(", ") || "none"}${lag}`;
     });
     const never =
       "no request of this load reached a pod: check that its workload has a ready one, and that the Service's selector matches it";
@@ -432,7 +495,7 @@ export class FailureExplainer {
         (later) => endsFault(later.verb, verb) && later.components.includes(component),
       );
     return faults
-      .filter((fault) => fault.atMs < toMs && isFaultVerb(fault.verb))
+      .filter((fault) => isFaultVerb(fault.verb) && this.hadStruck(fault, { fromMs, toMs }))
       .filter((fault) => fault.components.some((name) => pattern.test(name) && !undone(fault, name)))
       .map(({ atMs, verb, target }) => `in effect since ${this.time(atMs)}: ${verb} ${target}`);
   }

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { RunRecord } from "#record/record";
 import { titleOf } from "./drill-lines.ts";
 import { readAssets } from "./assets.ts";
@@ -11,7 +11,7 @@ import { RECORD_FILE } from "#record/format";
 import { runResultOf, reportOf, type RunResult } from "./report.ts";
 import { numbered } from "./wording.ts";
 
-const PAGE_FILE = "report.html";
+export const PAGE_FILE = "report.html";
 
 interface WrittenRun extends RunResult {
   readonly files: { readonly record: string; readonly junit: string; readonly page: string };
@@ -49,7 +49,7 @@ export class ReportFolder {
     const report = reportOf(record);
     const run = { ...runResultOf(report), files };
     writeFileSync(files.junit, junitOf(run, numbered([...this.runs, run].map(titleOf)).at(-1)));
-    writeFileSync(files.page, pageOf(report, this.assets));
+    writeFileSync(files.page, pageOf(report, { ...this.assets, indexLink: `../${basename(this.index)}` }));
     this.runs.push(run);
     this.names.push(name);
     const linked = this.runs.map((each, at) => ({

@@ -8,12 +8,14 @@ import { junitOf } from "./junit.ts";
 import { logOf, shortened } from "./log.ts";
 import { runPage } from "./pages.ts";
 import { parseRecord, readRecord } from "#record/read-record";
+import { emptyTimeline } from "#record/record";
 import { aCheck, aRecord, usage } from "./record.fixtures.ts";
 import { runResultOf, reportOf } from "./report.ts";
 import { ReportFolder } from "./report-folder.ts";
 import { runChartsOf, onOneScale } from "./run-charts.ts";
 import { summaryOf } from "./summary.ts";
-import { comparisonOf, runTables } from "./tables.ts";
+import { comparisonOf } from "./comparison.ts";
+import { runTables } from "./tables.ts";
 
 const aRunResult = (more, timeline) => runResultOf(reportOf(aRecord(more, timeline)));
 const lostNode = { loads: [aRecordedLoad(20, { 5: 40 })], faults: [aFault(5, "kill", "n1")] };
@@ -145,7 +147,9 @@ test("the charts show a dead node's pod, fast-forwards and usage between reading
     ),
   ];
   const charts = runChartsOf(aRecord({}, { ...lostNode, pods, speeds: speeds({ 0: 1, 8: 30, 12: 1 }) }));
-  expect(charts.stack.shadedSpans).toEqual([{ fromMs: 8000, toMs: 12_000, label: "30× fast-forward" }]);
+  expect(charts.stack.shadedSpans).toEqual([
+    { fromMs: 8000, toMs: 12_000, label: "30× fast-forward: 2m of cluster time" },
+  ]);
   expect(panel(charts, "Pods").rows[0].segments).toMatchObject([
     { toMs: 5000, tone: "good" },
     { fromMs: 5000, toMs: 20_000, tone: "bad" },
@@ -205,6 +209,7 @@ test("runs get folders of their own inside the one named, and a user's index is 
   expect(files.map((file) => readRecord(join(file, "..")).name)).toEqual(names);
   expect(readFileSync(join(out, "index.html"), "utf8")).toBe("mine");
   expect(existsSync(folder.index)).toBe(true);
+  expect(readFileSync(folder.runs[0].files.page, "utf8")).toContain('href="../kubedrill-index.html"');
   expect(() => readRecord(out)).toThrow("holds no run.json");
 });
 
@@ -424,4 +429,70 @@ test("pods of one name in two namespaces can be told apart in the charts", () =>
     "eu/db-0",
     "us/db-0",
   ]);
+});
+
+const pageOf = (more, timeline) => runPage(reportOf(aRecord(more, timeline)), { script: "", style: "" });
+const manyWorkloads = (least) => ({
+  workloads: Array.from({ length: 12 }, (_, at) => ({
+    id: `default/deployment/w${at}`,
+    desired: [{ atMs: 0, replicas: at === 11 ? least : 1 }],
+  })),
+});
+
+test("a page has every figure, however many workloads there are", () => {
+  const page = pageOf({}, manyWorkloads(7));
+  expect(page).toContain("<dt>OOM kills</dt>");
+  expect(page).toContain("<td>deployment/w11</td><td>0</td><td>7</td>");
+});
+
+test("a matrix has columns only for the workloads that differ, and a row for a run that never began", () => {
+  const runs = [1, 2].map((n) =>
+    aRunResult({ file: "d.yaml", matrix: { n }, variables: { n } }, manyWorkloads(n)),
+  );
+  const missing = aRunResult(
+    { matrix: { n: 3 }, variables: { n: 3 }, toMs: 0, verdict: "error", error: "missing" },
+    emptyTimeline(),
+  );
+  const [{ rows }, ...others] = runTables([...runs, missing]);
+  expect(rows[0]).toEqual([
+    "verdict",
+    "n",
+    "error rate",
+    "p99 latency",
+    "most replicas of deployment/w11",
+    "restarts",
+    "why",
+  ]);
+  expect([rows[3], others]).toEqual([["error", "3", "–", "–", "–", "–", "missing"], []]);
+});
+
+test("a table gives only the first reasons of a run with many", () => {
+  const checks = ["a", "a", "b", "c", "d"].map((expected) => aCheck("fail", { expected, phase: "rollout" }));
+  expect(runTables([aRunResult({ verdict: "fail", checks })])[0].rows[1].at(-1)).toBe(
+    "expected a; expected b; and 2 more",
+  );
+});
+
+test("the runs of several seeds can be told apart", () => {
+  const seeded = (more) =>
+    runTables([1, 2].map((seed) => aRunResult({ driver: { name: "simulated", seed }, ...more })))[0].rows[2];
+  expect(seeded({})[1]).toBe("drill [simulated], seed 2");
+  expect(seeded({ matrix: { n: 7 }, variables: { n: 7 } }).slice(1, 3)).toEqual(["7", "2"]);
+});
+
+test("the page of a run that never began gives no date and no figure", () => {
+  expect(pageOf({ toMs: 0, verdict: "error", error: "missing", checks: [] }, emptyTimeline())).not.toMatch(
+    /1970|<dd>|Timeline|No load/,
+  );
+});
+
+test.each([
+  [{ verdict: "fail", checks: mixed }, /1 of 3 checks failed.*Expected error rate at most 1%, but saw 2%/],
+  [
+    { verdict: "inconclusive", checks: mixed.slice(2) },
+    /Nothing failed, but 1 of 1 check could not be judged.*too near/,
+  ],
+  [{ checks: [] }, /Nothing was checked/],
+])("a page leads with the reason for verdict %#", (record, reason) => {
+  expect(pageOf(record).split("<dl")[0]).toMatch(reason);
 });

@@ -1,15 +1,20 @@
+import { clusterMs } from "#judge/fast-forward";
 import type { RunRecord } from "#record/record";
 import { burstsOf, type Burst } from "./bursts.ts";
 import { costFiguresOf } from "./cost.ts";
 import { figuresOf, type Figure } from "./figures.ts";
+import { figuresByPhase, type FiguresByPhase } from "./phase-figures.ts";
 import { realImagesOf, type RealImage } from "./real-images.ts";
 import { livenessRestartsOf } from "./restarts.ts";
 import { provenSizingsOf, type Sizing } from "./sizing.ts";
 import { standInsOf, type StandIn } from "./stand-ins.ts";
 
 /** A record and the analyses of it, computed once for all the formats that show them. */
-export interface Report {
+export interface Report extends FiguresByPhase {
   readonly record: RunRecord;
+  /** The run's length in cluster time. */
+  readonly clusterMs: number;
+  /** The figures of the whole run. */
   readonly figures: readonly Figure[];
   /** The figures of cost and SLO. */
   readonly costs: readonly Figure[];
@@ -23,7 +28,9 @@ export interface Report {
 
 export const reportOf = (record: RunRecord): Report => ({
   record,
+  clusterMs: Math.round(clusterMs(record.timeline, record)),
   figures: figuresOf(record),
+  ...figuresByPhase(record),
   costs: costFiguresOf(record),
   livenessRestarts: livenessRestartsOf(record),
   bursts: burstsOf(record),

@@ -1,4 +1,5 @@
 // Chooses and orders the charts of a run's page.
+import { formatMs } from "#base/amounts";
 import { groupBy, sum } from "#base/collections";
 import { plural } from "#base/words";
 import type { Chart, TimelineRow, TimelineRows, ChartStack } from "#charts/model";
@@ -69,7 +70,7 @@ export function runChartsOf(record: RunRecord): RunCharts {
   ];
   const shadedSpans = fastForwardsIn(timeline, span).map(({ speed, ...window }) => ({
     ...window,
-    label: `${speed}× fast-forward`,
+    label: `${speed}× fast-forward: ${formatMs(speed * (window.toMs - window.fromMs))} of cluster time`,
   }));
   return { stack: { span, originMs: fromMs, panels, shadedSpans }, omitted };
 }

@@ -41,7 +41,7 @@ test("a shard that is missing or was cut short is an error in the index and in J
   ]);
   const reports = new ReportFolder(out, ASSETS);
   for (const record of mergedRecords([out])) reports.write(record);
-  expect(readFileSync(reports.index, "utf8")).toContain("5 runs: 2 pass, 3 error");
+  expect(readFileSync(reports.index, "utf8")).toContain("5 runs: 3 did not finish, 2 passed");
   expect(readFileSync(reports.runs[1].files.junit, "utf8")).toContain(`<error message="${missing}">`);
 });
 

@@ -45,7 +45,7 @@ test.each([
   ],
 ])("time-outs during a fault that struck %s", (_name, rule, why) => {
   const timeline = aTimeline({ pods: [web, db()], rules: [rule], loads: [aRecordedLoad(20, { 10: 5 })] });
-  const [burst] = burstsOf({ fromMs: 0, timeline });
+  const [burst] = burstsOf({ fromMs: 0, checks: [], timeline });
   expect(burst.why).toBe(why);
   expect(
     burst.evidence.some((line) => /^"delay .* by 2s.*", begun at 0:05, struck 40 packets between/.test(line)),
@@ -86,7 +86,7 @@ test.each([
 test("a dependency that is cut off from everyone is not called hung", () => {
   const rules = [aRule([hit("pod/a")], { verb: "partition" })];
   const timeline = aTimeline({ pods: [web, db()], rules, loads: [aRecordedLoad(20, { 10: 5 })] });
-  expect(burstsOf({ fromMs: 0, timeline })[0].evidence).toEqual([
+  expect(burstsOf({ fromMs: 0, checks: [], timeline })[0].evidence).toEqual([
     expect.stringContaining("db-0 of statefulset/db was cut off by a fault on its traffic"),
     '"partition svc/db", begun at 0:05, struck 40 packets between pod/a and pod/db-0',
   ]);

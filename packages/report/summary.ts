@@ -7,7 +7,7 @@ import { COST_TITLE } from "./cost.ts";
 import { driverText, standInNoticeOf } from "./driver-note.ts";
 import { figureText } from "./figures.ts";
 import { adviceLines } from "./drill-lines.ts";
-import { burstHeadline, largestBursts, type Burst } from "./bursts.ts";
+import { burstHeadline, EXPECTED_BURST_NOTE, largestBursts, type Burst } from "./bursts.ts";
 import type { RunResult } from "./report.ts";
 import { REAL_IMAGES_TITLE, realImageLine } from "./real-images.ts";
 import { LIVENESS_TITLE } from "./restarts.ts";
@@ -37,6 +37,7 @@ export function burstLines(bursts: readonly Burst[], run: Window): string[] {
       oneLine(`${spanText(burst, time)} ${burstHeadline(burst)}${after}`),
       indent(`${burst.why}${burst.evidence.length > 0 ? ":" : "."}`),
       ...firstFew(burst.evidence, MAX_EVIDENCE).map((line) => indent(indent(oneLine(line)))),
+      ...(burst.isExpected ? [indent(`${EXPECTED_BURST_NOTE}.`)] : []),
     ];
   });
   const hidden = bursts.length - shown.length;

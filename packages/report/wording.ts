@@ -1,8 +1,10 @@
 // Phrases that the terminal summary, the pages and JUnit share.
+import { formatMs } from "#base/amounts";
 import { formatTime } from "#charts/scales";
 import { distinctAdvice } from "#judge/advice/drill-advice";
+import { clusterMs as clusterMsOf } from "#judge/fast-forward";
 import { outcomeOf } from "#judge/judge";
-import type { Advice, Check, RunRecord, Window } from "#record/record";
+import type { Advice, Check, RunRecord, Timeline, Window } from "#record/record";
 
 export type TimeFormatter = (atMs: number) => string;
 
@@ -14,6 +16,21 @@ export const timeFormatterOf =
 
 export const spanText = ({ fromMs, toMs }: Window, time: TimeFormatter): string =>
   [...new Set([time(fromMs), time(Math.max(fromMs, toMs - 1))])].join("–");
+
+/** The length of a window in real time, and in cluster time too if that differs. */
+export function lengthText({ fromMs, toMs }: Window, clusterMs: number): string {
+  const [real, cluster] = [formatMs(toMs - fromMs), formatMs(clusterMs)];
+  return real === cluster ? real : `${real}, or ${cluster} of cluster time`;
+}
+
+/** A window's length in cluster time, if a fast-forward made that longer than its real time. */
+export function fastForwardedMs(timeline: Timeline, window: Window): number | undefined {
+  const ms = Math.round(clusterMsOf(timeline, window));
+  return ms - (window.toMs - window.fromMs) >= 1000 ? ms : undefined;
+}
+
+/** Whether the record only stands for a run that never began, such as that of a missing shard. */
+export const neverBegan = ({ toMs }: Window): boolean => toMs === 0;
 
 export const firstFew = (items: readonly string[], most: number): string[] =>
   items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : [...items];

@@ -1,5 +1,5 @@
 // The page of `check`: the scorecard first, and the run behind it below.
-import { SIMULATED_TITLE, withDriver } from "#report/driver-note";
+import { DEFAULT_PROFILE_ADVICE, SIMULATED_TITLE, withDriver } from "#report/driver-note";
 import { markup, type Content, type Markup } from "#report/markup";
 import {
   badge,
@@ -9,7 +9,8 @@ import {
   notice,
   page,
   section,
-  table,
+  standInBlock,
+  wideTable,
   type Assets,
 } from "#report/page-parts";
 import { evidenceSections, header } from "#report/pages";
@@ -56,7 +57,7 @@ function checkDetails(scorecard: Scorecard): Markup {
       ]),
     ),
   );
-  return markup`<details class="card log"><summary id="checks">Every check (${rows.length})</summary>${table([["Outcome", "Object", "Scenario", "Expected", "Observed"], ...rows])}</details>`;
+  return markup`<details class="card log"><summary id="checks">Every check (${rows.length})</summary>${wideTable([["Outcome", "Object", "Scenario", "Expected", "Observed"], ...rows])}</details>`;
 }
 
 /** `lead` comes before the scorecard. */
@@ -70,7 +71,7 @@ export function scorecardPage(
   const tables = words
     .tablesOf(scorecard)
     .map(({ heading, rows }) =>
-      table([
+      wideTable([
         heading,
         ...rows.map((row) => [
           markup`${row.target}<small>${row.source}</small>`,
@@ -92,7 +93,11 @@ export function scorecardPage(
     notice("error", "The run did not finish", error === undefined ? [] : [error]),
     notice("inconclusive", "Why this run proves nothing", doubts),
     scorecard.profiles
-      ? notice("inconclusive", SIMULATED_TITLE, scorecard.profiles)
+      ? standInBlock({
+          title: SIMULATED_TITLE,
+          lines: scorecard.profiles.filter((line) => line !== DEFAULT_PROFILE_ADVICE),
+          advice: scorecard.profiles.filter((line) => line === DEFAULT_PROFILE_ADVICE),
+        })
       : notice(
           "inconclusive",
           words.STAND_INS_TITLE,

@@ -5,7 +5,17 @@ import { withoutNamespace } from "#record/record";
 import { MINUTE_MS } from "#record/slo-tallies";
 import { SIMULATED_TITLE } from "#report/driver-note";
 import { markup, type Content } from "#report/markup";
-import { badge, charts, list, notice, page, section, table, type Assets } from "#report/page-parts";
+import {
+  badge,
+  charts,
+  list,
+  notice,
+  page,
+  section,
+  table,
+  wideTable,
+  type Assets,
+} from "#report/page-parts";
 import type { RequestCounts, RunHistory } from "../trial/run-history.ts";
 import { plotOf } from "./plot.ts";
 import {
@@ -89,7 +99,7 @@ export function tunePage(
         list(confirmation.notes),
       ),
     chartsOf(histories),
-    section("Every setting that was tried", table(triedRows(report))),
+    section("Every setting that was tried", wideTable(triedRows(report))),
   ];
   return page(`${name}, tuned`, markup`<main data-run>${body}</main>`, assets);
 }

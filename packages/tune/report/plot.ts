@@ -76,7 +76,8 @@ export function plotOf(result: TuneResult): Content {
     rule(yOf(targetShare), "stroke: var(--warn); stroke-dasharray: 6 4; stroke-width: 1.5"),
     label(
       right,
-      yOf(targetShare) + 11,
+      // Beneath the lowest line are the labels of costs.
+      yOf(targetShare) + (yOf(targetShare) > bottom - 11 ? -11 : 11),
       "end",
       `objective ${formatGoodShare(targetShare)}`,
       "fill: var(--warn)",
@@ -108,9 +109,9 @@ export function plotOf(result: TuneResult): Content {
       markup`<svg width="14" height="12" aria-hidden="true">${shape(7, 6, tone, isFilled)}</svg> ${text} &nbsp; `,
   );
   const costName = COST_NAMES[result.minimize];
-  return markup`<svg viewBox="0 -8 ${WIDTH} ${HEIGHT + 8}" role="img" aria-label="Good requests against ${costName}" style="width: 100%; max-height: 460px">
+  return markup`<div class="scrolls"><svg viewBox="0 -8 ${WIDTH} ${HEIGHT + 8}" role="img" aria-label="Good requests against ${costName}" style="width: 100%; min-width: 720px; max-height: 460px">
 ${grid}${ticks.map((cost) => label(xOf(cost), bottom + 16, "middle", costText(cost, result)))}
-${label((left + right) / 2, HEIGHT - 8, "middle", costName)}${label(left - 10, 2, "end", "good requests")}${target}${points}${marked}</svg>
+${label((left + right) / 2, HEIGHT - 8, "middle", costName)}${label(left - 10, 2, "end", "good requests")}${target}${points}${marked}</svg></div>
 <p class="faint">${legend}</p>
 <p class="faint">A run that was stopped is drawn at its projected cost, and at the best share that it could still have reached.</p>`;
 }
