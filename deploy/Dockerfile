@@ -33,7 +33,7 @@ COPY --from=kubectl /bin/kubectl /usr/local/bin/
 COPY --from=build /installed /usr/local
 COPY deploy/entrypoint /usr/local/bin/entrypoint
 # Any `--user` can write there.
-ENV KUBEDRILL_HOME=/tmp/kubedrill
+ENV KUBEDRILL_HOME=/tmp/kubedrill XDG_CACHE_HOME=/tmp/cache
 USER 1000:1000
 WORKDIR /work
 ENTRYPOINT ["tini", "--", "entrypoint"]
