@@ -3,7 +3,7 @@ import { UserError } from "#base/errors";
 import type { ClusterSettings } from "#cluster-file/schema";
 import { clusterOf, withPullFlag, type PullFlag } from "#drill/file/read-drill";
 import { readForCheck, withoutTtl, type Manifest } from "#drill/manifests/manifests";
-import type { RenderFlags } from "#drill/manifests/sources";
+import { pathOfSource, type RenderFlags } from "#drill/manifests/sources";
 import { NameResolver, WORKLOAD_KINDS } from "#drill/objects/names";
 import type { SimulateFlags } from "#drill/seeds";
 import type { Renderer } from "#drill/render/renderer";
@@ -18,6 +18,7 @@ import type { CheckPlan } from "./model/check-plan.ts";
 import { parsePathFlag, type PathFlag } from "./model/path-flag.ts";
 import { SCENARIOS, type Scenario } from "./model/scenario-run.ts";
 import { affinityWarnings, withoutAffinity } from "./session-affinity.ts";
+import { unreadFolderWarnings } from "./unread-folders.ts";
 
 const MAX_WORKLOADS = 60;
 
@@ -156,11 +157,12 @@ export function planCheck(
   const chosen = workloads.filter((each) => wanted?.includes(each) ?? true);
   if (chosen.length > MAX_WORKLOADS)
     throw new UserError(`that is ${chosen.length} workloads; choose up to ${MAX_WORKLOADS} with --only`);
+  const paths = sources.map((source) => (typeof source === "string" ? source : pathOfSource(source.value)));
   return {
     installed,
     manifests,
     notTried,
-    warnings: affinityWarnings(written),
+    warnings: [...unreadFolderWarnings(paths, flags.out), ...affinityWarnings(written)],
     cluster: withPullFlag(clusterFor(flags, redactor), flags),
     chosen: chosen.filter((each) => !isAwaitedHook(each)),
     chosenHooks: chosen.filter(isAwaitedHook),

@@ -133,16 +133,32 @@ function entriesIn(folder: string): Dirent[] {
   }
 }
 
+const visibleEntriesIn = (folder: string): Dirent[] =>
+  entriesIn(folder).filter(({ name }) => !/^(\.|node_modules$)/.test(name));
+
 /** The charts and kustomizations at any depth beneath a folder. Links and hidden folders are not followed. */
 function renderedFoldersIn(folder: string): string[] {
-  return entriesIn(folder)
-    .filter((entry) => !/^(\.|node_modules$)/.test(entry.name))
+  return visibleEntriesIn(folder)
     .flatMap((entry) => {
       const path = join(folder, entry.name);
       if (isChart(path) || kustomizationIn(path)) return [path];
       return entry.isDirectory() ? renderedFoldersIn(path) : [];
     })
     .sort();
+}
+
+const isManifestName = (name: string): boolean => /^[^.].*\.(ya?ml|json)$/i.test(name) && !/\.drill\.ya?ml$/i.test(name);
+
+/** The YAML and JSON files in the subfolders of a plain folder, which naming that folder leaves out. */
+export function filesBeneath(folder: string): string[] {
+  if (!isFolder(folder) || isChart(folder) || kustomizationIn(folder)) return [];
+  return visibleEntriesIn(folder)
+    .filter((entry) => entry.isDirectory())
+    .map(({ name }) => join(folder, name))
+    .flatMap((inner) => [
+      ...entriesIn(inner).flatMap((each) => (each.isFile() && isManifestName(each.name) ? join(inner, each.name) : [])),
+      ...filesBeneath(inner),
+    ]);
 }
 
 /** The manifests in a folder. As with kubectl, those are its own files in name order. Drills are left out. */
@@ -155,9 +171,7 @@ function filesIn(folder: string): string[] {
       `${folder} has charts or kustomizations beneath it, so name the ones to use, and any plain files one by one: ${someOf(rendered, 8)}`,
     );
   }
-  const files = readdirSync(folder)
-    .filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name) && !/\.drill\.ya?ml$/i.test(name))
-    .sort();
+  const files = readdirSync(folder).filter(isManifestName).sort();
   if (files.length === 0) throw new UserError(`${folder} holds no .yaml, .yml or .json file`);
   return files.map((name) => join(folder, name));
 }
